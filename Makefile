@@ -1,0 +1,63 @@
+# make            build/memtrace
+# make test       every test, plain and under ASan and UBSan (needs root)
+# make lint       clang-format, clang-tidy and shellcheck
+# make install    into $(DESTDIR)$(PREFIX)
+
+VERSION := 0.1.0
+BUILD   ?= build
+PREFIX  ?= /usr/local
+CLANG   ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+CFLAGS  ?= -O2 -g
+
+PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror
+HOST_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
+	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protector-strong \
+	$(CFLAGS) $(SANITIZE)
+LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
+BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -Iinclude \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES  := $(filter-out src/cli/main.c,$(wildcard src/*/*.c))
+OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)
+LIBRARY  := $(BUILD)/libmemtrace.a
+SKELETON := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+
+.PHONY: all install clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/memtrace
+
+$(BUILD)/memtrace: $(BUILD)/src/cli/main.o $(LIBRARY)
+	$(CC) $(HOST_CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(LIBRARY): $(OBJECTS)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
+
+# Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CPPFLAGS) -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+		-MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+install: $(BUILD)/memtrace
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/memtrace
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

@@ -1,0 +1,43 @@
+/* Loads the BPF programs, attaches them to processes and drains what they count. */
+#ifndef MEMTRACE_CAPTURE_H
+#define MEMTRACE_CAPTURE_H
+
+#include "epoch.h"
+
+#include <sys/types.h>
+
+#define CAPTURE_DEFAULT_MAX_BLOCKS (1U << 21)
+
+struct capture_options {
+    enum heap_mode heap;
+    uint64_t interval_ns;
+    uint64_t duration_ns; /* 0 for no limit */
+    uint64_t min_size;    /* requests outside these bounds are ignored */
+    uint64_t max_size;
+    uint32_t max_blocks;
+};
+
+struct capture;
+
+int capture_open(const struct capture_options *options, struct capture **out, struct error *error);
+
+/* Adds a running process. */
+int capture_attach(struct capture *capture, pid_t pid, struct error *error);
+/* Adds a child of ours that waits to exec. `paths` are the files that its program will map, in the
+ * order that the dynamic loader searches them, the program first. */
+int capture_expect(struct capture *capture, pid_t pid, char *const *paths, size_t count,
+                   struct error *error);
+
+/* Makes the probes live, prints the "memtrace: tracing" line, and starts the thread that closes
+ * epochs. Gives the start in nanoseconds since 1970. */
+int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *error);
+/* Asks for the last epoch. Safe in a signal handler. */
+void capture_stop(struct capture *capture);
+/* Waits for the next closed epoch, which the caller clears. Returns 1, 0 after the last one (the
+ * duration is over, a stop was asked for, or every target has exited), or a negative errno. */
+int capture_next(struct capture *capture, struct epoch *out, struct error *error);
+
+/* Detaches everything. */
+void capture_close(struct capture *capture);
+
+#endif

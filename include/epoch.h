@@ -1,0 +1,139 @@
+/* One closed epoch: all that capture hands to the recording. */
+#ifndef MEMTRACE_EPOCH_H
+#define MEMTRACE_EPOCH_H
+
+#include "base.h"
+#include "object.h"
+#include "shared.h"
+
+/* name, name in recordings and on the command line */
+#define HEAP_MODES(X)            \
+    X(HEAP_OFF, "off")           \
+    X(HEAP_EXACT, "exact")       \
+    X(HEAP_SAMPLED, "sampled")   \
+    X(HEAP_WINDOWED, "windowed") \
+    X(HEAP_AUTO, "auto")
+
+/* An epoch is never HEAP_AUTO: that is exact or windowed in each. */
+enum heap_mode {
+    HEAP_MODES(AS_ENUM) HEAP_MODE_COUNT
+};
+
+/* Processes, modules and stacks are numbered from 1, and each is defined in the first epoch that
+ * refers to it or earlier. Numbers can have gaps. */
+
+/* One program image: an exec starts a new process with the same pid. */
+struct process_definition {
+    uint32_t id;
+    uint32_t parent; /* the process that forked or exec'd it, or 0 */
+    int32_t pid;
+    char *name;
+    char *command_line;
+    char *allocator;      /* "" when none is probed */
+    bool actual_is_exact; /* otherwise requested sizes stand in for some usable sizes */
+    bool from_start;      /* traced from its first instruction */
+};
+
+struct module_definition {
+    uint32_t id;
+    char *path;
+    struct object *object; /* held; NULL when the file could not be read */
+};
+
+/* Where a module's code lay, for formats that want run-time addresses. */
+struct mapping_definition {
+    uint32_t process;
+    uint32_t module;
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset; /* in the file */
+    uint64_t bias;   /* run-time address minus link-time address */
+};
+
+struct frame {
+    /* Link-time address inside the instruction: for a caller, its return address minus 1. With
+     * module 0, which is code outside any file, the run-time address. */
+    uint64_t address;
+    uint32_t module;
+};
+
+struct stack_definition {
+    uint32_t id;
+    uint32_t process;
+    int32_t thread; /* 0 unless stacks are kept by thread */
+    uint32_t scope; /* 0 outside any scope */
+    enum stack_ending ending;
+    uint32_t depth;
+    struct frame *frames; /* leaf first; for an allocation, the leaf is the allocator's caller */
+};
+
+/* Recordings store these numbers. */
+enum count_kind {
+    COUNT_ALLOC = 1,     /* allocated in this epoch */
+    COUNT_FREE = 2,      /* freed in this epoch, by the stack that allocated them */
+    COUNT_TEMPORARY = 3, /* the frees that came before their thread's next allocation */
+    /* The change in live blocks from the epoch's start to its highest moment; may be negative. */
+    COUNT_AT_PEAK = 4,
+    COUNT_BASE = 5, /* live at the end of an epoch that is `rebased` */
+};
+
+struct amount {
+    int64_t blocks;
+    int64_t requested;
+    int64_t actual;
+};
+
+/* Several counts of an epoch may have the same key: they add up. */
+struct count {
+    enum count_kind kind;
+    uint32_t stack;
+    /* The epochs in which the blocks were allocated. One epoch for young blocks; older frees are
+     * grouped into cohorts that span at most an eighth of their age. */
+    uint32_t born_first;
+    uint32_t born_last;
+    struct amount amount;
+};
+
+/* In bytes, at the epoch's end. All zero when the process is gone. */
+struct memory_use {
+    uint64_t rss;
+    uint64_t anonymous; /* the part of RSS that no file backs */
+    uint64_t swapped;
+    uint64_t data; /* private writable address space, touched or not */
+};
+
+struct process_epoch {
+    uint32_t process;
+    enum heap_mode mode;
+    bool ended; /* it exited or exec'd: this is its last epoch */
+    /* The running sum of allocations and frees went wrong, through a loss. The live heap at this
+     * epoch's end is its COUNT_BASE counts, and the sum goes on from there. */
+    bool rebased;
+    uint64_t peak_actual;     /* the highest live heap at any moment of the epoch */
+    uint64_t largest_request; /* of the successful allocations */
+    uint64_t older_frees;     /* frees of blocks that were not seen to be allocated */
+    uint64_t failed_allocations;
+    struct memory_use memory;
+    ARRAY(struct count) counts;
+};
+
+struct epoch {
+    uint32_t number;   /* from 1, without gaps */
+    uint64_t start_ns; /* since the recording's start */
+    uint64_t end_ns;
+    /* An interval is one or more epochs. The last epoch of a run also ends its interval. */
+    bool ends_interval;
+    uint64_t losses[LOSS_COUNT]; /* in this epoch */
+
+    /* A process is defined again when more is known about it; the later definition holds. */
+    ARRAY(struct process_definition) new_processes;
+    ARRAY(struct module_definition) new_modules;
+    ARRAY(struct mapping_definition) new_mappings;
+    ARRAY(struct stack_definition) new_stacks;
+    ARRAY(struct process_epoch) processes;
+};
+
+/* Frees all that an epoch holds and leaves it empty. */
+void epoch_clear(struct epoch *epoch);
+
+#endif

@@ -1,0 +1,39 @@
+/* Which allocators a process uses, and which of their instructions to probe. */
+#ifndef MEMTRACE_PROBE_H
+#define MEMTRACE_PROBE_H
+
+#include "object.h"
+#include "shared.h"
+
+struct probe_site {
+    uint64_t offset; /* in the file */
+    struct probe_cookie cookie;
+    bool hot;             /* part of malloc, free, or plain new and delete */
+    const char *function; /* a name of the entry point, for messages; static */
+};
+
+/* The probes for one allocator in one file. No two sites have the same offset. */
+struct probe_plan {
+    struct object *object; /* held */
+    const char *allocator; /* "glibc", "jemalloc"; static */
+    ARRAY(struct probe_site) sites;
+};
+
+struct probe_plans {
+    ARRAY(struct probe_plan) list;
+};
+
+struct probe_options {
+    bool no_return_probes; /* end every call at its return instructions */
+    bool no_moves;         /* probe each function's first instruction */
+};
+
+/* Plans for the allocators that a process really uses. `objects` are its files in the order that
+ * the dynamic loader searches them, the program first. An allocator that another one hides gets no
+ * plan. Finding none is not an error: the list is then empty. */
+int probe_plan_process(struct object *const *objects, size_t count,
+                       const struct probe_options *options, struct probe_plans *out,
+                       struct error *error);
+void probe_plans_free(struct probe_plans *plans);
+
+#endif

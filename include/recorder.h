@@ -1,0 +1,34 @@
+/* Takes closed epochs, names their stacks, stores them and writes each interval's reports. */
+#ifndef MEMTRACE_RECORDER_H
+#define MEMTRACE_RECORDER_H
+
+#include "epoch.h"
+
+#include <stdio.h>
+
+struct recorder_options {
+    const char *recording; /* NULL for none */
+    bool force;            /* replace an existing recording */
+    const char *json;      /* NULL for none; "-" for stdout; %p gives a file per process */
+    const char *csv;       /* likewise */
+    FILE *reports;         /* NULL for none */
+    unsigned top;          /* stacks per report, 0 for all */
+    uint64_t interval_ns;
+    const char *command_line; /* memtrace's own */
+};
+
+struct recorder;
+
+/* Creates the outputs, so that a bad path fails before anything is traced. */
+int recorder_open(const struct recorder_options *options, struct recorder **out,
+                  struct error *error);
+/* Sets the recording's start, in nanoseconds since 1970. Comes before the first epoch. */
+int recorder_start(struct recorder *recorder, uint64_t unix_ns, struct error *error);
+/* After a failure the outputs stay readable, and only `recorder_close` may follow. */
+int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct error *error);
+/* Prints the summary and marks the recording as finished. */
+int recorder_finish(struct recorder *recorder, struct error *error);
+/* Removes the outputs that it created if it was never started. */
+void recorder_close(struct recorder *recorder);
+
+#endif

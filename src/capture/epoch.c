@@ -1,0 +1,26 @@
+#include "epoch.h"
+
+#include <stdlib.h>
+
+void epoch_clear(struct epoch *epoch)
+{
+    array_each (process, &epoch->new_processes) {
+        free(process->name);
+        free(process->command_line);
+        free(process->allocator);
+    }
+    array_each (module, &epoch->new_modules) {
+        free(module->path);
+        object_release(module->object);
+    }
+    array_each (stack, &epoch->new_stacks)
+        free(stack->frames);
+    array_each (process, &epoch->processes)
+        array_free(&process->counts);
+    array_free(&epoch->new_processes);
+    array_free(&epoch->new_modules);
+    array_free(&epoch->new_mappings);
+    array_free(&epoch->new_stacks);
+    array_free(&epoch->processes);
+    *epoch = (struct epoch){0};
+}
