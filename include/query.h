@@ -1,0 +1,85 @@
+/* Questions to a recording: `memtrace report` and `memtrace export`. */
+#ifndef MEMTRACE_QUERY_H
+#define MEMTRACE_QUERY_H
+
+#include "base.h"
+
+#include <stdio.h>
+
+enum view {
+    VIEW_LIVE,
+    VIEW_ALLOC,
+    VIEW_PEAK,
+    VIEW_TEMPORARY,
+    VIEW_COUNT
+};
+
+enum weight {
+    WEIGHT_ACTUAL,
+    WEIGHT_REQUESTED,
+    WEIGHT_BLOCKS, /* "count" */
+    WEIGHT_COUNT
+};
+
+enum format {
+    FORMAT_FOLDED,
+    FORMAT_CSV,
+    FORMAT_JSON,
+    FORMAT_COUNT
+};
+
+enum moment_kind {
+    MOMENT_UNSET,
+    MOMENT_RELATIVE, /* since the recording's start */
+    MOMENT_ABSOLUTE, /* since 1970 */
+};
+
+struct moment {
+    enum moment_kind kind;
+    uint64_t ns;
+};
+
+/* All zeroes selects the actual bytes that are live at the end, in every process. */
+struct selection {
+    enum view view;
+    enum weight weight;
+    struct moment from;
+    struct moment to;
+    uint64_t older_ns; /* 0 for any age */
+    const char *focus; /* a POSIX extended regular expression, or NULL */
+    int32_t pid;       /* 0 for all */
+};
+
+/* Names on the command line. `*_named` gives the enum's value, or -ENOENT. */
+const char *view_name(enum view view);
+const char *weight_name(enum weight weight);
+const char *format_name(enum format format);
+int view_named(const char *name);
+int weight_named(const char *name);
+int format_named(const char *name);
+
+/* Finds what is wrong with a selection whatever the recording, which is wrong usage: a bad
+ * expression, --from after --to, --older with a view that has no ages. Returns 0 or -EINVAL. */
+int selection_check(const struct selection *selection, struct error *error);
+
+struct report_options {
+    const char *recording;
+    struct selection selection;
+    unsigned top; /* stacks to show, 0 for all */
+    bool json;
+    FILE *out;
+};
+
+struct export_options {
+    const char *recording;
+    struct selection selection;
+    enum format format;
+    const char *output; /* "-" for stdout */
+};
+
+/* Both return 0 or a negative errno. The caller ignores SIGPIPE and SIGXFSZ, so that a closed pipe
+ * or a size limit is an error like any other. */
+int query_report(const struct report_options *options, struct error *error);
+int query_export(const struct export_options *options, struct error *error);
+
+#endif
