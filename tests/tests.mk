@@ -1,4 +1,131 @@
-# Each tests/unit/NAME.c is one cmocka program, $(BUILD)/tests/unit/NAME.
+# Each tests/unit/NAME.c and tests/integration/NAME.c is one cmocka program. Integration tests trace
+# the programs of tests/targets. All are found by wildcard.
+#
+# make test                          every test, plain and then under ASan and UBSan
+# make test PASSES=plain             one pass: plain or sanitized
+# make test ONLY='unit/% %/stacks'   the programs that match a pattern
+# make test ONLY=%/peak NAME='*us*'  the tests whose names match
+# make test LIMIT=900                seconds allowed for each program
+# make test-programs                 build them, to be run by tests/run
+# make lint [FILES='src/base/%']     every check on every file, or on those that match a pattern
 
-$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY)
-	$(CC) $(HOST_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+PASSES ?= plain sanitized
+ONLY   ?= %
+NAME   ?= *
+LIMIT  ?= 300
+FILES  ?= %
+
+.PHONY: test test-programs test-targets sanitized-programs lint
+
+# ---- Programs to trace. They are never sanitized, so both passes share them. ----
+
+TARGETS ?= $(BUILD)/tests/targets
+# Each call in the source must be a call in the program, made from a frame of its own.
+TARGET_FLAGS := -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -fno-builtin -fno-optimize-sibling-calls \
+	-fno-ipa-icf -pthread -Wall -Wextra -Wshadow -Werror
+TARGET_NAMES := $(basename $(notdir $(wildcard tests/targets/*.c tests/targets/*.cpp)))
+TARGET_LINK = $(if $(wildcard tests/targets/$*.cpp),$(CXX),$(CC)) -pthread -Wl,--build-id,-z,lazy
+TARGET_FILES := $(foreach name,$(TARGET_NAMES),$(TARGETS)/$(name) $(TARGETS)/$(name)-jemalloc) \
+	$(patsubst tests/targets/libraries/%.c,$(TARGETS)/lib%.so,$(wildcard tests/targets/libraries/*.c))
+
+test-targets: $(TARGET_FILES)
+
+$(TARGETS)/objects/%.o: tests/targets/%.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -c -o $@ $<
+
+$(TARGETS)/objects/%.o: tests/targets/%.cpp $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -c -o $@ $<
+
+$(TARGETS)/lib%.so: tests/targets/libraries/%.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -fPIC -shared -Wl,--build-id -o $@ $<
+
+$(TARGET_NAMES:%=$(TARGETS)/%): $(TARGETS)/%: $(TARGETS)/objects/%.o
+	$(TARGET_LINK) -o $@ $< $(TARGET_LIBS) -lm
+
+$(TARGET_NAMES:%=$(TARGETS)/%-jemalloc): $(TARGETS)/%-jemalloc: $(TARGETS)/objects/%.o
+	$(TARGET_LINK) -o $@ $< -Wl,--no-as-needed -ljemalloc $(TARGET_LIBS) -lm
+
+$(TARGETS)/startup $(TARGETS)/startup-jemalloc: $(TARGETS)/libearly.so
+$(TARGETS)/startup $(TARGETS)/startup-jemalloc: TARGET_LIBS = \
+	-Wl,--no-as-needed,-rpath,'$$ORIGIN' -L$(TARGETS) -learly
+
+# ---- Tests ----
+
+TESTS := $(filter $(ONLY),$(patsubst tests/%.c,%,$(wildcard tests/unit/*.c tests/integration/*.c)))
+SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
+SANITIZED := $(BUILD)/sanitized
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+TEST_CPPFLAGS = -DTEST_MEMTRACE='"$(BUILD)/memtrace"' -DTEST_TARGETS='"$(TARGETS)"'
+# Puts tests/support/group.c between each program and cmocka.
+TEST_LIBS := -Wl,--wrap=_cmocka_run_group_tests $(LIBS) -lcmocka
+
+$(BUILD)/tests/%.o: HOST_CPPFLAGS += $(TEST_CPPFLAGS)
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/tests/support/group.o $(LIBRARY)
+	$(CC) $(HOST_CFLAGS) $(LDFLAGS) -o $@ $^ $(TEST_LIBS)
+
+$(BUILD)/tests/integration/%: $(BUILD)/tests/integration/%.o $(SUPPORT) $(LIBRARY)
+	$(CC) $(HOST_CFLAGS) $(LDFLAGS) -o $@ $^ $(TEST_LIBS)
+
+NEEDS_PRODUCT := $(filter integration/%,$(TESTS))
+
+test-programs: $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_PRODUCT),$(BUILD)/memtrace test-targets)
+
+sanitized-programs: $(if $(NEEDS_PRODUCT),test-targets)
+	$(MAKE) --no-print-directory BUILD=$(SANITIZED) TARGETS=$(TARGETS) SANITIZE='$(SANITIZERS)' \
+		CFLAGS='-O1 -g' test-programs
+
+test: $(if $(filter plain,$(PASSES)),test-programs) \
+	$(if $(filter sanitized,$(PASSES)),sanitized-programs)
+	@tests/run --limit $(LIMIT) --name '$(NAME)' \
+		$(if $(filter plain,$(PASSES)),$(TESTS:%=$(BUILD)/tests/%)) \
+		$(if $(filter sanitized,$(PASSES)),$(TESTS:%=$(SANITIZED)/tests/%))
+
+# ---- Lint. A stamp for each file and check makes it incremental and parallel. ----
+
+LINT := $(BUILD)/lint
+LINT_FILES := $(filter $(FILES),$(shell find $(wildcard bpf include src tests tools .ci) -type f))
+LINT_CODE := $(filter %.c %.cpp %.h,$(LINT_FILES))
+LINT_PLAIN := $(foreach file,$(LINT_FILES),$(if $(suffix $(notdir $(file))),,$(file)))
+scripts_in = $(if $(LINT_PLAIN),$(shell grep -lE '^\#!/.*$(1)$$' $(LINT_PLAIN)))
+LINT_SHELL := $(filter %.sh,$(LINT_FILES)) $(call scripts_in,sh)
+LINT_PYTHON := $(strip $(filter %.py,$(LINT_FILES)) $(call scripts_in,python3))
+# A file under bpf/ that is not a program is checked as part of the programs that include it.
+LINT_UNITS := $(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE))
+
+lint: $(LINT_CODE:%=$(LINT)/%.format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
+	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python)
+
+$(LINT)/%.format: % .clang-format
+	@mkdir -p $(@D)
+	@clang-format --dry-run --Werror $<
+	@touch $@
+
+TIDY_FLAGS = $(HOST_CPPFLAGS) $(TEST_CPPFLAGS)
+# The analyzer's default budget takes seconds on each long function, and finds little more.
+TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
+$(LINT)/%.bpf.c.tidy: TIDY_FLAGS = $(BPF_CPPFLAGS)
+$(LINT)/%.cpp.tidy: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation
+
+$(LINT)/%.tidy: % $(wildcard .clang-tidy tests/*/.clang-tidy tools/*/.clang-tidy) | $(SKELETON)
+	@mkdir -p $(@D)
+	@echo clang-tidy $<
+	@$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) > $@.log 2>&1 || { cat $@.log; false; }
+	@touch $@
+
+$(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))
+	@mkdir -p $(@D)
+	shellcheck --external-sources $<
+	@touch $@
+
+$(LINT)/python: $(LINT_PYTHON)
+	@mkdir -p $(@D)
+	/usr/bin/python3 -m flake8 --max-line-length 100 $^
+	/usr/bin/python3 -m mypy --strict --scripts-are-modules --cache-dir $(LINT)/mypy $^
+	@touch $@
+
+-include $(wildcard $(LINT_UNITS:%=$(LINT)/%.tidy.d))
