@@ -18,7 +18,11 @@ struct object;
 int object_open(const char *path, const char *name, int root_fd, struct object **out);
 /* The vDSO, which is the same in every 64-bit process of this kernel. Its name is "[vdso]". */
 int object_open_vdso(struct object **out);
+/* Opens a file of debug data, which need hold no code. `path` and its links resolve inside the root
+ * of `owner`, or inside our own when that is NULL. */
+int object_open_debug(const struct object *owner, const char *path, struct object **out);
 struct object *object_hold(struct object *object);
+/* Does nothing with NULL. */
 void object_release(struct object *object);
 
 const char *object_name(const struct object *object);
@@ -28,8 +32,39 @@ const char *object_build_id(const struct object *object);
 const char *object_interpreter(const struct object *object);
 int object_fd(const struct object *object);
 
-/* A handle of the caller's own, since libelf is not thread-safe; end it with elf_end. */
+/* The size of the file when it was opened. */
+uint64_t object_size(const struct object *object);
+/* Reads exactly `size` bytes at a file offset. */
+bool object_read(const struct object *object, uint64_t offset, void *buffer, size_t size);
+/* The first program header of a type, or NULL. Only those of PT_LOAD have been checked. */
+const Elf64_Phdr *object_segment(const struct object *object, uint32_t type);
+/* The loaded segment, executable or not, whose file contents hold a link-time address, or NULL. */
+const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t address);
+
+/* What a file can make us allocate. Past a limit, it loses that kind of data and nothing else. */
+#define OBJECT_MAX_SEGMENTS 256
+#define OBJECT_MAX_SECTIONS 4096
+#define OBJECT_MAX_NOTE_BYTES (16ULL << 20)
+#define OBJECT_MAX_TABLE_BYTES (256ULL << 20) /* each table of symbols, strings or unwind data */
+#define OBJECT_MAX_DWARF_BYTES (1ULL << 30)   /* the DWARF that is used, once inflated */
+/* Data above OBJECT_SMALL_BYTES may be only so many times the file's blocks on disk, which stops
+ * sparse files and compression bombs and leaves room for file systems that compress. */
+#define OBJECT_SMALL_BYTES (32ULL << 20)
+#define OBJECT_MAX_EXPANSION 32
+
+/* Whether the file is large enough on disk to account for `size` bytes in memory. */
+bool object_affords(const struct object *object, uint64_t size);
+
+/* A handle of the caller's own, since libelf is not thread-safe; end it with elf_end, before the
+ * object is released. Sections past the limits appear as empty ones of type SHT_NOBITS. Returns
+ * NULL, which libelf's functions accept, when the headers are unusable. */
 Elf *object_elf(const struct object *object);
+/* The first section of that name that has contents, or NULL. */
+Elf_Scn *object_section(Elf *elf, const char *name);
+/* Makes a section an empty, nameless one in this handle, so that no library reads it. */
+void object_hide_section(Elf_Scn *section);
+/* The bytes that a section takes in memory, inflated if it is compressed. */
+uint64_t object_section_size(Elf_Scn *section);
 
 /* Convert between file offsets and link-time addresses, in executable segments. `offset` may be
  * the page-aligned start of a mapping, which can lie before its segment. */
