@@ -63,8 +63,8 @@ uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 #define array_add(array)                                                                          \
     ((__typeof__((array)->items))array_grow(&(array)->items, &(array)->count, &(array)->capacity, \
                                             sizeof(__typeof__(*(array)->items))))
-#define array_each(item, array)                             \
-    for (__typeof__((array)->items)(item) = (array)->items; \
+#define array_each(item, array)                                \
+    for (__typeof__(*(array)->items) *(item) = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 #define array_free(array) array_release(&(array)->items, &(array)->count, &(array)->capacity)
 
