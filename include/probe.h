@@ -15,12 +15,20 @@ struct probe_site {
 /* The probes for one allocator in one file. No two sites have the same offset. */
 struct probe_plan {
     struct object *object; /* held */
-    const char *allocator; /* "glibc", "jemalloc"; static */
+    const char *allocator; /* "glibc", "jemalloc", "unknown"; static */
     ARRAY(struct probe_site) sites;
+};
+
+/* An entry point whose calls will be missed, in whole or in part. The user must be told. */
+struct probe_gap {
+    const char *allocator; /* static, as the next two */
+    const char *function;
+    const char *reason; /* completes "calls of FUNCTION may be missed: " */
 };
 
 struct probe_plans {
     ARRAY(struct probe_plan) list;
+    ARRAY(struct probe_gap) gaps;
 };
 
 struct probe_options {
@@ -29,8 +37,9 @@ struct probe_options {
 };
 
 /* Plans for the allocators that a process really uses. `objects` are its files in the order that
- * the dynamic loader searches them, the program first. An allocator that another one hides gets no
- * plan. Finding none is not an error: the list is then empty. */
+ * the dynamic loader searches them, the program first. An entry point that an earlier file hides
+ * gets no site, and an allocator without sites no plan. Finding none is not an error: the list is
+ * then empty. */
 int probe_plan_process(struct object *const *objects, size_t count,
                        const struct probe_options *options, struct probe_plans *out,
                        struct error *error);

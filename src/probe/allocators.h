@@ -1,0 +1,46 @@
+/* What memtrace knows about allocators: names, argument roles and size rules. */
+#ifndef MEMTRACE_PROBE_ALLOCATORS_H
+#define MEMTRACE_PROBE_ALLOCATORS_H
+
+#include "base.h"
+#include "shared.h"
+
+/* Entry points come in families, and an allocator lists those that it implements itself. */
+enum family {
+    FAMILY_C = 1,
+    FAMILY_C_EXTRA = 2, /* which glibc builds on realloc and free */
+    FAMILY_MALLOCX = 4,
+    FAMILY_CXX = 8, /* which libstdc++ builds on malloc and free */
+};
+
+struct entry_point {
+    const char *name;
+    /* A letter for each argument: s size, n count, a alignment, p pointer, - of no interest. */
+    const char *arguments;
+    enum family family;
+    enum probe_role role;
+    unsigned flags; /* enum probe_flag */
+    bool hot;
+};
+
+struct allocator {
+    const char *name;
+    const char *prefix; /* of its marker and its entry points */
+    const char *marker; /* a function that a file defines if it holds this allocator */
+    /* The marker is a name that any program might give to a private function. */
+    bool marker_must_be_global;
+    unsigned families;
+    enum size_rule size_rule;
+};
+
+extern const struct entry_point entry_points[];
+extern const size_t entry_point_count;
+/* Of the rows with one prefix, a file holds the first whose marker it defines. */
+extern const struct allocator allocators[];
+extern const size_t allocator_count;
+
+/* The cookie for the function's first instruction. */
+struct probe_cookie entry_point_cookie(const struct entry_point *entry,
+                                       const struct allocator *allocator);
+
+#endif

@@ -1,0 +1,64 @@
+/* The boundary to the CPU: what planning needs to know about an instruction. */
+#ifndef MEMTRACE_PROBE_INSTRUCTION_H
+#define MEMTRACE_PROBE_INSTRUCTION_H
+
+#include "base.h"
+#include "shared.h"
+
+#define INSTRUCTION_MAX_SIZE 15
+/* No branch that `far_branch_target` overlooks spans more bytes than this. */
+#define NEAR_BRANCH_REACH 144
+#define NO_REGISTER 0xff
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_CALL,     /* to `target`, or 0 if it is computed */
+    FLOW_BRANCH,   /* to `target` or the next instruction */
+    FLOW_JUMP,     /* to `target` */
+    FLOW_SLOT,     /* to the address stored at `target` */
+    FLOW_INDIRECT, /* to a computed address */
+    FLOW_RETURN,
+    FLOW_STOP, /* traps */
+};
+
+/* What the kernel does with a uprobe on the instruction, in every supported version. */
+enum probing {
+    PROBING_REFUSED,
+    PROBING_STEPPED,
+    PROBING_EMULATED,
+};
+
+struct instruction {
+    uint64_t address;
+    uint64_t target;
+    enum flow flow;
+    enum probing probing;
+    uint8_t size;
+    /* It changes nothing but the flags and `written`, which is a scratch register. */
+    bool plain;
+    uint8_t written;    /* a DWARF number or NO_REGISTER; only if plain */
+    uint8_t copied;     /* the register whose whole value `written` gets, or NO_REGISTER */
+    bool landing_mark;  /* marks a target of indirect branches, and does nothing */
+    bool indexes_table; /* a jump through a table, or the sum that gives such a jump its target */
+};
+
+struct decoder;
+
+/* NULL if the disassembler was built without this CPU. */
+struct decoder *decoder_open(void);
+void decoder_close(struct decoder *decoder);
+bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
+                    struct instruction *out);
+
+/* Where `bytes` would lead if a long direct jump or call began there. Far cheaper than decoding,
+ * and needs no instruction boundaries. */
+bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target);
+
+/* The DWARF number of the register that carries an integer argument, counted from 0. */
+uint8_t argument_register(unsigned index);
+/* Whether the rule describes a stack that is as the call left it. */
+bool rule_has_no_frame(const struct unwind_rule *rule);
+/* Whether a relocation of this type fills a slot with the address of its symbol. */
+bool relocation_fills_slot(uint32_t type);
+
+#endif

@@ -1,0 +1,126 @@
+#include "linkage.h"
+
+#include "instruction.h"
+
+#include <gelf.h>
+#include <limits.h>
+#include <string.h>
+
+/* Longer than any name of interest, and keeps a file from making us hash one string for ever. */
+#define MAX_NAME 512
+
+uint64_t linkage_key(const char *prefix, const char *name)
+{
+    char whole[2 * MAX_NAME];
+    size_t first = strnlen(prefix, MAX_NAME);
+    size_t second = strnlen(name, MAX_NAME);
+    memcpy(whole, prefix, first);
+    memcpy(whole + first, name, second);
+    return hash_bytes(whole, first + second, 0);
+}
+
+/* A program that takes the address of a library's function gives its undefined symbol a value, that
+ * of a PLT entry. Only the section tells that from a definition. */
+static bool defines_function(const GElf_Sym *symbol)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+           (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
+}
+
+static int rank(const struct definition *definition)
+{
+    return definition->exported + definition->global;
+}
+
+static void read_definitions(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
+                             const struct table *wanted, struct table *out)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && i < INT_MAX && gelf_getsym(data, i, &symbol); i++) {
+        if (!defines_function(&symbol))
+            continue;
+        const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
+        if (!name)
+            continue;
+        uint64_t key = linkage_key("", name);
+        if (!table_find(wanted, key))
+            continue;
+        bool global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
+        struct definition found = {
+            .address = symbol.st_value,
+            .exported = global && header->sh_type == SHT_DYNSYM,
+            .global = global,
+            .indirect = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
+        };
+        const struct definition *known = table_find(out, key);
+        if (!known || rank(&found) > rank(known))
+            *(struct definition *)table_put(out, key) = found;
+    }
+}
+
+struct table linkage_definitions(const struct object *object, const struct table *wanted)
+{
+    struct table definitions = TABLE_OF(struct definition);
+    Elf *elf = object_elf(object);
+    if (!elf)
+        return definitions;
+    /* A file has at most one table of each type. More would only multiply our work. */
+    static const GElf_Word types[] = {SHT_DYNSYM, SHT_SYMTAB};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+            GElf_Shdr header;
+            if (gelf_getshdr(section, &header) && header.sh_type == types[i]) {
+                read_definitions(elf, section, &header, wanted, &definitions);
+                break;
+            }
+        }
+    }
+    elf_end(elf);
+    return definitions;
+}
+
+static void read_slots(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, struct table *out)
+{
+    Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
+    GElf_Shdr symbol_header;
+    if (!symbol_section || !gelf_getshdr(symbol_section, &symbol_header) ||
+        symbol_header.sh_type != SHT_DYNSYM)
+        return;
+    Elf_Data *symbols = elf_getdata(symbol_section, NULL);
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Rela relocation;
+    for (int i = 0; symbols && data && i < INT_MAX && gelf_getrela(data, i, &relocation); i++) {
+        GElf_Sym symbol;
+        if (!relocation_fills_slot(GELF_R_TYPE(relocation.r_info)) ||
+            GELF_R_SYM(relocation.r_info) > INT_MAX ||
+            !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+            continue;
+        const char *name = elf_strptr(elf, symbol_header.sh_link, symbol.st_name);
+        if (!name)
+            continue;
+        bool own = defines_function(&symbol) && GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC;
+        *(struct slot *)table_put(out, relocation.r_offset) =
+            (struct slot){linkage_key("", name), own ? symbol.st_value : 0};
+    }
+}
+
+struct table linkage_slots(const struct object *object)
+{
+    struct table slots = TABLE_OF(struct slot);
+    Elf *elf = object_elf(object);
+    if (!elf)
+        return slots;
+    unsigned left = 4; /* linkers make two: .rela.dyn and .rela.plt */
+    for (Elf_Scn *section = NULL; left && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+            (header.sh_flags & SHF_ALLOC)) {
+            read_slots(elf, section, &header, &slots);
+            left--;
+        }
+    }
+    elf_end(elf);
+    return slots;
+}

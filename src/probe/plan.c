@@ -1,0 +1,267 @@
+/* Turns a process's entry points into probe sites. */
+#include "probe.h"
+
+#include "entry.h"
+#include "exits.h"
+#include "resolve.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define MAX_THUNK_CHAIN 8
+#define ENDING_FLAGS (PROBE_BY_SITES | PROBE_MAY_THROW)
+
+struct candidate {
+    const struct binding *binding;
+    struct probe_cookie cookie;
+    bool hot;
+    struct candidate *covered_by; /* sees all calls of this one, which then needs no site */
+};
+
+struct planner {
+    struct object *const *objects;
+    const struct probe_options *options;
+    struct code **codes; /* by file; NULL for one without entry points */
+    ARRAY(struct candidate) candidates;
+    struct probe_plans *plans;
+};
+
+/* The first with this address, which stands for its aliases. */
+static struct candidate *candidate_at(struct planner *planner, size_t file, uint64_t address)
+{
+    array_each (candidate, &planner->candidates)
+        if (candidate->binding->file == file && candidate->binding->definition.address == address)
+            return candidate;
+    return NULL;
+}
+
+static struct candidate *candidate_named(struct planner *planner, uint64_t name)
+{
+    array_each (candidate, &planner->candidates)
+        if (candidate->binding->name == name && candidate->binding->definition.exported)
+            return candidate;
+    return NULL;
+}
+
+static bool same_call(const struct probe_cookie *a, const struct probe_cookie *b)
+{
+    return a->role == b->role && a->size == b->size && a->count == b->count &&
+           a->align == b->align && a->pointer == b->pointer &&
+           ((a->flags ^ b->flags) & ~ENDING_FLAGS) == 0;
+}
+
+/* The entry point that `thunk` does nothing but jump to, or NULL. */
+static struct candidate *thunk_target(struct planner *planner, const struct candidate *thunk)
+{
+    size_t file = thunk->binding->file;
+    uint64_t address = thunk->binding->definition.address;
+    for (unsigned hops = 0; hops < MAX_THUNK_CHAIN; hops++) {
+        struct instruction jump;
+        if (!code_decode_first(planner->codes[file], address, &jump))
+            return NULL;
+        if (jump.flow == FLOW_SLOT) {
+            const struct slot *slot = code_slot_of(planner->codes[file], &jump);
+            return slot ? candidate_named(planner, slot->name) : NULL;
+        }
+        if (jump.flow != FLOW_JUMP)
+            return NULL;
+        address = jump.target;
+        struct candidate *target = candidate_at(planner, file, address);
+        if (target)
+            return target;
+    }
+    return NULL;
+}
+
+static struct candidate *final_cover(struct candidate *candidate)
+{
+    while (candidate->covered_by)
+        candidate = candidate->covered_by;
+    return candidate;
+}
+
+static void cover(struct candidate *candidate, struct candidate *by)
+{
+    by = final_cover(by);
+    if (by == candidate) /* itself, or a ring of thunks */
+        return;
+    candidate->covered_by = by;
+    by->hot |= candidate->hot;
+}
+
+static void merge_aliases_and_thunks(struct planner *planner)
+{
+    array_each (alias, &planner->candidates) {
+        struct candidate *first =
+            candidate_at(planner, alias->binding->file, alias->binding->definition.address);
+        if (first->cookie.role != ROLE_FREE)
+            first->cookie.flags |= alias->cookie.flags & ENDING_FLAGS;
+        cover(alias, first);
+    }
+    array_each (thunk, &planner->candidates) {
+        struct candidate *target = thunk->covered_by ? NULL : thunk_target(planner, thunk);
+        if (!target || !same_call(&thunk->cookie, &target->cookie))
+            continue;
+        /* Whatever the thunk may throw comes from its target. */
+        final_cover(target)->cookie.flags |= thunk->cookie.flags & ENDING_FLAGS;
+        cover(thunk, target);
+    }
+}
+
+static void add_gap(struct planner *planner, const struct binding *binding, const char *reason)
+{
+    *array_add(&planner->plans->gaps) =
+        (struct probe_gap){binding->allocator->name, binding->entry->name, reason};
+}
+
+static void add_site(struct probe_plan *plan, const struct candidate *candidate, uint64_t address,
+                     struct probe_cookie cookie)
+{
+    uint64_t offset;
+    if (!object_offset_of(plan->object, address, &offset))
+        return;
+    array_each (site, &plan->sites) {
+        if (site->offset == offset) {
+            site->hot |= candidate->hot;
+            return;
+        }
+    }
+    *array_add(&plan->sites) =
+        (struct probe_site){offset, cookie, candidate->hot, candidate->binding->entry->name};
+}
+
+/* What the entry points of one file need to know about each other. */
+struct surroundings {
+    struct table entries;
+    struct table allocating_addresses;
+    struct table allocating_names;
+};
+
+static struct surroundings survey(const struct planner *planner, size_t file)
+{
+    struct surroundings around = {TABLE_OF(bool), TABLE_OF(bool), TABLE_OF(bool)};
+    array_each (candidate, &planner->candidates) {
+        const struct binding *binding = candidate->binding;
+        bool allocates = candidate->cookie.role != ROLE_FREE;
+        if (allocates && binding->definition.exported)
+            table_put(&around.allocating_names, binding->name);
+        if (binding->file != file)
+            continue;
+        table_put(&around.entries, binding->definition.address);
+        if (allocates)
+            table_put(&around.allocating_addresses, binding->definition.address);
+    }
+    return around;
+}
+
+static void plan_candidate(struct planner *planner, const struct surroundings *around,
+                           const struct candidate *candidate, struct probe_plan *plan)
+{
+    static const struct probe_cookie at_return = {
+        .role = ROLE_RETURN,
+        .flags = PROBE_SINGLE_STEPPED,
+        .size = NO_ARGUMENT,
+        .count = NO_ARGUMENT,
+        .align = NO_ARGUMENT,
+        .pointer = NO_ARGUMENT,
+    };
+    const struct binding *binding = candidate->binding;
+    struct code *code = planner->codes[binding->file];
+    struct probe_cookie cookie = candidate->cookie;
+    uint64_t address = binding->definition.address;
+    if (!entry_choose(code, &around->entries, !planner->options->no_moves, &address, &cookie)) {
+        add_gap(planner, binding, "the kernel cannot probe its first instruction");
+        return;
+    }
+    if (!(cookie.flags & PROBE_BY_SITES)) {
+        add_site(plan, candidate, address, cookie);
+        return;
+    }
+
+    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names};
+    struct exits exits = exits_find(code, binding->definition.address, &takeovers);
+    if (exits.gap)
+        add_gap(planner, binding, exits.gap);
+    /* A call that can never be seen to end would only hide the calls that it makes. */
+    if (exits.returns.count || exits.taken_over)
+        add_site(plan, candidate, address, cookie);
+    array_each (exit, &exits.returns)
+        if (!table_find(&around->entries, *exit))
+            add_site(plan, candidate, *exit, at_return);
+    array_free(&exits.returns);
+}
+
+static void plan_allocator(struct planner *planner, size_t file, const struct allocator *allocator)
+{
+    struct probe_plan plan = {.object = planner->objects[file], .allocator = allocator->name};
+    struct surroundings around = survey(planner, file);
+    array_each (candidate, &planner->candidates)
+        if (candidate->binding->file == file && candidate->binding->allocator == allocator &&
+            !candidate->covered_by)
+            plan_candidate(planner, &around, candidate, &plan);
+    table_free(&around.entries);
+    table_free(&around.allocating_addresses);
+    table_free(&around.allocating_names);
+    if (plan.sites.count) {
+        object_hold(plan.object);
+        *array_add(&planner->plans->list) = plan;
+    }
+}
+
+static void add_candidate(struct planner *planner, const struct binding *binding)
+{
+    if (binding->definition.indirect) {
+        add_gap(planner, binding, "its code is chosen at run time");
+        return;
+    }
+    struct probe_cookie cookie = entry_point_cookie(binding->entry, binding->allocator);
+    if (planner->options->no_return_probes && cookie.role != ROLE_FREE)
+        cookie.flags |= PROBE_BY_SITES;
+    *array_add(&planner->candidates) =
+        (struct candidate){.binding = binding, .cookie = cookie, .hot = binding->entry->hot};
+}
+
+int probe_plan_process(struct object *const *objects, size_t count,
+                       const struct probe_options *options, struct probe_plans *out,
+                       struct error *error)
+{
+    *out = (struct probe_plans){0};
+    struct decoder *decoder = decoder_open();
+    if (!decoder) {
+        error_set(error, -ENOTSUP, "the Capstone library cannot decode this CPU's instructions");
+        return error_remedy(error, -ENOTSUP, "install a Capstone that was built with them");
+    }
+    struct planner planner = {
+        .objects = objects,
+        .options = options,
+        .codes = memory_new(count + 1, sizeof(struct code *)),
+        .plans = out,
+    };
+    struct bindings bindings = resolve_entry_points(objects, count);
+    array_each (binding, &bindings.list) {
+        add_candidate(&planner, binding);
+        if (!planner.codes[binding->file])
+            planner.codes[binding->file] = code_open(objects[binding->file], decoder);
+    }
+    merge_aliases_and_thunks(&planner);
+    for (size_t file = 0; file < count; file++) {
+        for (size_t i = 0; planner.codes[file] && i < allocator_count; i++)
+            plan_allocator(&planner, file, &allocators[i]);
+        code_close(planner.codes[file]);
+    }
+    array_free(&planner.candidates);
+    array_free(&bindings.list);
+    free(planner.codes);
+    decoder_close(decoder);
+    return 0;
+}
+
+void probe_plans_free(struct probe_plans *plans)
+{
+    array_each (plan, &plans->list) {
+        object_release(plan->object);
+        array_free(&plan->sites);
+    }
+    array_free(&plans->list);
+    array_free(&plans->gaps);
+}

@@ -1,0 +1,23 @@
+/* Finds the entry points that a process's calls really reach. */
+#ifndef MEMTRACE_PROBE_RESOLVE_H
+#define MEMTRACE_PROBE_RESOLVE_H
+
+#include "allocators.h"
+#include "linkage.h"
+
+struct binding {
+    size_t file; /* index among the objects */
+    const struct allocator *allocator;
+    const struct entry_point *entry;
+    uint64_t name; /* its key */
+    struct definition definition;
+};
+
+struct bindings {
+    ARRAY(struct binding) list; /* by file, then allocator, then the order of entry_points */
+};
+
+/* `objects` are in the dynamic loader's search order. The caller frees the list. */
+struct bindings resolve_entry_points(struct object *const *objects, size_t count);
+
+#endif
