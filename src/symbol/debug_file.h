@@ -1,0 +1,13 @@
+/* Finds the files that hold an object's debug data. Each is checked to be the one that was meant.
+ * Both functions return a reference for the caller to release, or NULL. */
+#ifndef MEMTRACE_SYMBOL_DEBUG_FILE_H
+#define MEMTRACE_SYMBOL_DEBUG_FILE_H
+
+#include "object.h"
+
+/* The separate debug file, by build id or .gnu_debuglink; NULL too when it has its own DWARF. */
+struct object *debug_file_find(const struct object *object);
+/* The file into which dwz moved the DWARF that `file` shares with others. */
+struct object *debug_file_find_shared(const struct object *file);
+
+#endif

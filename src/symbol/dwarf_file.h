@@ -1,0 +1,24 @@
+/* A file's DWARF, opened so that libdw sees only the sections that are needed, within the limits
+ * of object.h, and none that would make it open another file. */
+#ifndef MEMTRACE_SYMBOL_DWARF_FILE_H
+#define MEMTRACE_SYMBOL_DWARF_FILE_H
+
+#include "object.h"
+
+#include <elfutils/libdw.h>
+
+struct dwarf_file {
+    struct object *object;
+    Elf *elf;
+    Dwarf *dwarf; /* NULL when the file has none that is usable */
+    uint64_t size;
+};
+
+void dwarf_file_open(struct dwarf_file *file, struct object *object);
+/* Frees what libdw has parsed, which it otherwise keeps for ever. The sections stay in memory. */
+void dwarf_file_restart(struct dwarf_file *file);
+void dwarf_file_close(struct dwarf_file *file);
+/* The length of the line program at an offset in .debug_line, or UINT64_MAX. */
+uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset);
+
+#endif

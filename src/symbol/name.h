@@ -1,0 +1,16 @@
+/* From the names that a linker sees to those that a programmer wrote. */
+#ifndef MEMTRACE_SYMBOL_NAME_H
+#define MEMTRACE_SYMBOL_NAME_H
+
+#include "base.h"
+
+/* Longer names are cut, and end in "...". */
+#define NAME_MAX_BYTES 4096
+
+/* Demangles, and drops symbol versions and the suffixes of compiler clones. The caller frees it. */
+char *name_readable(const char *symbol);
+bool name_is_mangled(const char *symbol);
+/* Of two names for the same code, whether `name` is the likelier to be the one that was called. */
+bool name_is_better(const char *name, const char *other);
+
+#endif

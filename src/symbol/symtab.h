@@ -1,0 +1,15 @@
+/* The functions that an object's symbol tables name, and its PLT stubs. */
+#ifndef MEMTRACE_SYMBOL_SYMTAB_H
+#define MEMTRACE_SYMBOL_SYMTAB_H
+
+#include "object.h"
+
+struct symtab;
+
+/* `debug` is the object's separate debug file, or NULL. Neither is needed afterwards. */
+struct symtab *symtab_read(struct object *object, const struct object *debug);
+void symtab_free(struct symtab *symtab);
+/* The readable name of the function that holds the address, or NULL. The caller frees it. */
+char *symtab_name_at(const struct symtab *symtab, uint64_t address);
+
+#endif
