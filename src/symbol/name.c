@@ -8,6 +8,7 @@
 
 /* What glibc calls a function when it calls it itself. */
 #define INTERNAL_PREFIX "__GI_"
+#define MAX_BINDER_DIGITS 2
 
 struct output {
     char text[NAME_MAX_BYTES + 1];
@@ -61,6 +62,43 @@ static void append(const char *text, size_t size, void *context)
         longjmp(output->full, 1);
 }
 
+/* In a Rust v0 name, "FG" or "DG", a base-62 number and "_" declare that many lifetimes. libiberty
+ * loops over them even where it prints nothing, so a large number would hang it. Spoiling the G
+ * makes such a declaration invalid. The same letters in a crate's hash, which is not shown, lose
+ * nothing by it. Returns whether any was spoiled. */
+static bool spoil_large_binders(char *name)
+{
+    bool spoiled = false;
+
+    for (char *mark = name; (mark = strchr(mark + 1, 'G'));) {
+        size_t digits = 0;
+
+        if (mark[-1] != 'F' && mark[-1] != 'D')
+            continue;
+        while (isalnum((unsigned char)mark[1 + digits]))
+            digits++;
+        if (digits > MAX_BINDER_DIGITS && mark[1 + digits] == '_') {
+            *mark = 'H';
+            spoiled = true;
+        }
+    }
+    return spoiled;
+}
+
+static bool demangle_rust(const char *name, struct output *output)
+{
+    char copy[NAME_MAX_BYTES + 1];
+    bool spoiled;
+
+    memcpy(copy, name, strlen(name) + 1);
+    spoiled = starts_with(copy, "_R") && spoil_large_binders(copy);
+    if (!rust_demangle_callback(copy, 0, append, output))
+        return false;
+    /* An identifier that was spoiled would be shown wrong. */
+    output->text[output->length] = '\0';
+    return !spoiled || (!strstr(output->text, "FH") && !strstr(output->text, "DH"));
+}
+
 static void demangle(const char *name, struct output *output)
 {
     if (setjmp(output->full)) {
@@ -69,7 +107,7 @@ static void demangle(const char *name, struct output *output)
     }
     if (name_is_mangled(name) && strlen(name) <= NAME_MAX_BYTES) {
         /* Rust's older names are valid C++ ones too, so Rust has the first try. */
-        if (rust_demangle_callback(name, 0, append, output))
+        if (demangle_rust(name, output))
             return;
         output->length = 0;
         /* libiberty's own limit refuses names over 1 KB, which templates often reach. */
