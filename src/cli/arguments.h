@@ -1,0 +1,63 @@
+/* What the command line asks for. */
+#ifndef MEMTRACE_CLI_ARGUMENTS_H
+#define MEMTRACE_CLI_ARGUMENTS_H
+
+#include "query.h"
+
+#include <sys/types.h>
+
+enum subcommand {
+    SUBCOMMAND_TRACE,
+    SUBCOMMAND_REPORT,
+    SUBCOMMAND_EXPORT,
+    SUBCOMMAND_COUNT
+};
+
+struct pid_list {
+    ARRAY(pid_t) list; /* without repeats */
+};
+
+/* Defaults are filled in. Text points into argv. */
+struct arguments {
+    enum subcommand subcommand;
+    char *const *argv;
+    bool help;
+    bool version;
+    const char *output;
+    uint64_t top;
+
+    struct pid_list pids;
+    char *const *command; /* ends with NULL; NULL when attaching */
+    uint64_t interval_ns;
+    uint64_t duration_ns;
+    bool force;
+    bool no_record;
+    bool quiet;
+    const char *json_path;
+    const char *csv_path;
+    int heap;
+    uint64_t min_size;
+    uint64_t max_size;
+    uint64_t max_blocks;
+
+    const char *recording;
+    bool json;
+    int format;
+    int view;
+    int weight;
+    struct moment from;
+    struct moment to;
+    uint64_t older_ns;
+    const char *focus;
+    uint64_t selected_pid;
+};
+
+/* `argv` is main's. Returns 0, or -EINVAL for wrong usage; free `out` either way. */
+int arguments_parse(char *const *argv, struct arguments *out, struct error *error);
+void arguments_free(struct arguments *arguments);
+
+struct selection arguments_selection(const struct arguments *arguments);
+/* Whether --json or --csv goes to stdout. */
+bool arguments_claim_stdout(const struct arguments *arguments);
+
+#endif

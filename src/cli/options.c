@@ -1,0 +1,116 @@
+#include "options.h"
+
+#include <stdlib.h>
+
+const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
+    [SUBCOMMAND_TRACE] = {"",
+                          {"-p PID[,PID...] [OPTIONS]", "[OPTIONS] -- COMMAND [ARG...]"},
+                          "Shows which call stacks allocate and hold a process's memory."},
+    [SUBCOMMAND_REPORT] = {"report",
+                           {"report FILE [OPTIONS]"},
+                           "Prints the top stacks of a recording."},
+    [SUBCOMMAND_EXPORT] = {"export",
+                           {"export FILE --format FORMAT -o OUT [OPTIONS]"},
+                           "Converts a recording for other tools."},
+};
+
+static const char *heap_choice(int index)
+{
+    return index == 0 ? "exact" : NULL;
+}
+
+static const char *view_choice(int index)
+{
+    return index < VIEW_COUNT ? view_name((enum view)index) : NULL;
+}
+
+static const char *weight_choice(int index)
+{
+    return index < WEIGHT_COUNT ? weight_name((enum weight)index) : NULL;
+}
+
+static const char *format_choice(int index)
+{
+    return index < FORMAT_COUNT ? format_name((enum format)index) : NULL;
+}
+
+#define TRACE IN(SUBCOMMAND_TRACE)
+#define REPORT IN(SUBCOMMAND_REPORT)
+#define EXPORT IN(SUBCOMMAND_EXPORT)
+#define QUERY (REPORT | EXPORT)
+#define ALL (TRACE | QUERY)
+#define INTO(kind, member) VALUE_##kind, offsetof(struct arguments, member)
+
+const struct option_row option_rows[] = {
+    {"pid", 'p', TRACE, INTO(PIDS, pids), "PID[,PID...]",
+     .help = "attach to running processes; may be repeated"},
+    {"interval", 'i', TRACE, INTO(TIME, interval_ns), "TIME",
+     .help = "length of an interval (default 5s, or 1s with --csv)", .min = NS_PER_MS,
+     .bounds = "at least 1ms"},
+    {"duration", 'd', TRACE, INTO(TIME, duration_ns), "TIME",
+     .help = "stop after this long (default: at a signal, or when the target exits)", .min = 1,
+     .bounds = "more than 0"},
+    {"output", 'o', TRACE, INTO(TEXT, output), "FILE",
+     .help = "the recording (default memtrace.NAME.DATE-TIME.db)"},
+    {"force", 0, TRACE, INTO(NONE, force), .help = "overwrite an existing recording"},
+    {"no-record", 0, TRACE, INTO(NONE, no_record), .help = "write no recording"},
+    {"top", 'T', TRACE | REPORT, INTO(NUMBER, top), "N",
+     .help = "stacks per report (default 10, 0 for all)", .max = INT32_MAX,
+     .bounds = "at most 2147483647"},
+    {"quiet", 'q', TRACE, INTO(NONE, quiet), .help = "print no reports"},
+    {"json", 0, TRACE, INTO(TEXT, json_path), "FILE",
+     .help = "write a JSON line per interval; - is stdout, and %p gives a file per process"},
+    {"csv", 0, TRACE, INTO(TEXT, csv_path), "FILE",
+     .help = "write a CSV row per interval; FILE is as for --json"},
+    {"heap", 0, TRACE, INTO(CHOICE, heap), "MODE", .help = "how to trace the heap",
+     .choice = heap_choice},
+    {"min-size", 0, TRACE, INTO(SIZE, min_size), "SIZE", .help = "ignore smaller requests"},
+    {"max-size", 0, TRACE, INTO(SIZE, max_size), "SIZE", .help = "ignore larger requests"},
+    {"max-blocks", 0, TRACE, INTO(COUNT, max_blocks), "COUNT",
+     .help = "live blocks that can be tracked (default 2097152)", .min = 1, .max = 1000000000,
+     .bounds = "from 1 to 1G"},
+
+    {"format", 0, EXPORT, INTO(CHOICE, format), "FORMAT", .help = "what to write",
+     .choice = format_choice},
+    {"output", 'o', EXPORT, INTO(TEXT, output), "OUT", .help = "where to write it; - is stdout"},
+    {"json", 0, REPORT, INTO(NONE, json), .help = "print JSON"},
+    {"view", 0, QUERY, INTO(CHOICE, view), "VIEW", .help = "which blocks (default live)",
+     .choice = view_choice},
+    {"weight", 0, QUERY, INTO(CHOICE, weight), "WEIGHT", .help = "what to add up (default actual)",
+     .choice = weight_choice},
+    {"from", 0, QUERY, INTO(MOMENT, from), "WHEN", .help = "leave out what came earlier"},
+    {"to", 0, QUERY, INTO(MOMENT, to), "WHEN", .help = "leave out what came later"},
+    {"older", 0, QUERY, INTO(TIME, older_ns), "TIME", .help = "only blocks at least this old"},
+    {"focus", 0, QUERY, INTO(TEXT, focus), "REGEX", .help = "only stacks with a matching frame"},
+    {"pid", 0, QUERY, INTO(NUMBER, selected_pid), "PID", .help = "only this process", .min = 1,
+     .max = INT32_MAX, .bounds = "from 1 to 2147483647"},
+
+    {"help", 'h', ALL, INTO(NONE, help), .help = "print this help"},
+    {"version", 'V', ALL, INTO(NONE, version), .help = "print the version"},
+};
+const size_t option_row_count = COUNT_OF(option_rows);
+
+char *option_choices(const struct option_row *option)
+{
+    char *list = text_copy(option->choice(0));
+    for (int i = 1; option->choice(i); i++) {
+        char *longer =
+            text_format("%s%s%s", list, option->choice(i + 1) ? ", " : " or ", option->choice(i));
+        free(list);
+        list = longer;
+    }
+    return list;
+}
+
+const char *value_form(enum value_kind kind)
+{
+    static const char *const forms[] = {
+        [VALUE_NUMBER] = "a whole number",
+        [VALUE_COUNT] = "a number such as 5000, 200k or 10M",
+        [VALUE_SIZE] = "a size such as 4096, 64k or 1.5G, in powers of 1024",
+        [VALUE_TIME] = "a time such as 500ms, 5s, 2m or 1h, or bare seconds",
+        [VALUE_MOMENT] = "a time since the start, such as 90s, or a date: 2030-01-31T14:05:00Z",
+        [VALUE_PIDS] = "process ids, such as 4242 or 4242,4243",
+    };
+    return kind < COUNT_OF(forms) ? forms[kind] : NULL;
+}

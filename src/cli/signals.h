@@ -1,0 +1,18 @@
+/* How memtrace takes signals. */
+#ifndef MEMTRACE_CLI_SIGNALS_H
+#define MEMTRACE_CLI_SIGNALS_H
+
+#include "capture.h"
+
+/* Makes a closed pipe and a file size limit errors, so that they leave a readable recording. */
+void signals_ignore_write_failures(void);
+
+/* From now on SIGINT, SIGTERM and SIGHUP ask for a stop. */
+void signals_catch(void);
+/* Names the capture to stop, at once if a signal has come already. After it returns, no handler
+ * uses the one named before. */
+void signals_set_capture(struct capture *capture);
+/* From now on those signals end memtrace. */
+void signals_release(void);
+
+#endif

@@ -1,0 +1,171 @@
+#include "trace.h"
+
+#include "capture.h"
+#include "launch.h"
+#include "naming.h"
+#include "recorder.h"
+#include "signals.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+/* Ctrl-C reaches the command too, and one that is on its way out needs no message. */
+#define EXIT_PATIENCE_MS 200
+
+struct trace {
+    const struct arguments *arguments;
+    char *recording;
+    char *command_line;
+    struct launch *launch; /* NULL when attaching */
+    bool released;
+    struct capture *capture;
+    struct recorder *recorder;
+    int failure_status;
+    struct error error;
+};
+
+/* Without multi links, each probe in each process takes descriptors. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int open_launch(struct trace *trace)
+{
+    int result = launch_open(trace->arguments->command, &trace->launch, &trace->error);
+    if (result)
+        trace->failure_status = launch_failure_status(result);
+    return result;
+}
+
+static int open_capture(struct trace *trace)
+{
+    const struct arguments *arguments = trace->arguments;
+    struct capture_options options = {
+        .heap = HEAP_EXACT,
+        .interval_ns = arguments->interval_ns,
+        .duration_ns = arguments->duration_ns,
+        .min_size = arguments->min_size,
+        .max_size = arguments->max_size,
+        .max_blocks = (uint32_t)arguments->max_blocks,
+    };
+    struct capture *capture;
+    int result = capture_open(&options, &capture, &trace->error);
+    if (result)
+        return result;
+    trace->capture = capture;
+    if (trace->launch) {
+        size_t count;
+        char *const *files = launch_files(trace->launch, &count);
+        return capture_expect(capture, launch_pid(trace->launch), files, count, &trace->error);
+    }
+    for (size_t i = 0; !result && i < arguments->pids.list.count; i++)
+        result = capture_attach(capture, arguments->pids.list.items[i], &trace->error);
+    return result;
+}
+
+static int open_recorder(struct trace *trace)
+{
+    const struct arguments *arguments = trace->arguments;
+    if (arguments->output)
+        trace->recording = text_copy(arguments->output);
+    else if (!arguments->no_record)
+        trace->recording = naming_recording(arguments, time(NULL));
+    trace->command_line = naming_command_line(arguments->argv);
+
+    FILE *reports = trace->launch || arguments_claim_stdout(arguments) ? stderr : stdout;
+    struct recorder_options options = {
+        .recording = trace->recording,
+        .force = arguments->force,
+        .json = arguments->json_path,
+        .csv = arguments->csv_path,
+        .reports = arguments->quiet ? NULL : reports,
+        .top = (unsigned)arguments->top,
+        .interval_ns = arguments->interval_ns,
+        .command_line = trace->command_line,
+    };
+    struct recorder *recorder;
+    int result = recorder_open(&options, &recorder, &trace->error);
+    if (!result)
+        trace->recorder = recorder;
+    return result;
+}
+
+static int start(struct trace *trace)
+{
+    signals_catch();
+    uint64_t unix_ns;
+    int result = capture_start(trace->capture, &unix_ns, &trace->error);
+    if (result)
+        return result;
+    signals_set_capture(trace->capture);
+    if (trace->launch) {
+        result = launch_release(trace->launch, &trace->error);
+        if (result) {
+            trace->failure_status = launch_failure_status(result);
+            return result;
+        }
+        trace->released = true;
+    }
+    return recorder_start(trace->recorder, unix_ns, &trace->error);
+}
+
+static int record(struct trace *trace)
+{
+    for (;;) {
+        struct epoch epoch = {0};
+        int result = capture_next(trace->capture, &epoch, &trace->error);
+        if (result <= 0)
+            return result;
+        result = recorder_add(trace->recorder, &epoch, &trace->error);
+        epoch_clear(&epoch);
+        if (result)
+            return result;
+    }
+}
+
+static int wait_for_command(struct trace *trace)
+{
+    if (trace->released && launch_is_running(trace->launch, EXIT_PATIENCE_MS))
+        notice("the trace has ended; waiting for process %d to exit", launch_pid(trace->launch));
+    return launch_close(trace->launch);
+}
+
+int trace_run(const struct arguments *arguments)
+{
+    struct trace trace = {.arguments = arguments, .failure_status = EXIT_FAILURE};
+    /* The child comes first, so that it inherits none of what follows. */
+    int result = arguments->command ? open_launch(&trace) : 0;
+    signals_ignore_write_failures();
+    raise_descriptor_limit();
+    /* The targets come before the outputs, so that a wrong pid with --force destroys nothing. */
+    if (!result)
+        result = open_capture(&trace);
+    if (!result)
+        result = open_recorder(&trace);
+    if (!result)
+        result = start(&trace);
+    if (!result)
+        result = record(&trace);
+
+    /* The target is back at full speed before the summary is worked out. */
+    signals_set_capture(NULL);
+    if (trace.capture)
+        capture_close(trace.capture);
+    if (!result)
+        result = recorder_finish(trace.recorder, &trace.error);
+    if (result)
+        error_print(&trace.error);
+    if (trace.recorder)
+        recorder_close(trace.recorder);
+    free(trace.recording);
+    free(trace.command_line);
+
+    signals_release();
+    int status = trace.launch ? wait_for_command(&trace) : EXIT_SUCCESS;
+    return result ? trace.failure_status : status;
+}

@@ -1,0 +1,10 @@
+/* `memtrace -p PID` and `memtrace -- COMMAND`. */
+#ifndef MEMTRACE_CLI_TRACE_H
+#define MEMTRACE_CLI_TRACE_H
+
+#include "arguments.h"
+
+/* Prints its own errors, and returns the exit status. */
+int trace_run(const struct arguments *arguments);
+
+#endif
