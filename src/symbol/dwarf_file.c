@@ -36,10 +36,8 @@ static void hide_all_but(Elf *elf, Elf_Scn *const *kept, size_t count)
 }
 
 /* libdw takes for granted that the last string of a section ends inside it. */
-static bool strings_end(Elf *elf, const char *name)
+static bool strings_end(const Elf_Data *data)
 {
-    Elf_Data *data = elf_getdata(object_section(elf, name), NULL);
-
     return !data || !data->d_size || ((const char *)data->d_buf)[data->d_size - 1] == '\0';
 }
 
@@ -69,7 +67,11 @@ static bool load_sections(struct dwarf_file *file)
             elf_compress(kept[i], 0, 0) < 0)
             return false;
     }
-    return strings_end(file->elf, ".debug_str") && strings_end(file->elf, ".debug_line_str");
+    file->entries = elf_getdata(object_section(file->elf, ".debug_info"), NULL);
+    file->strings = elf_getdata(object_section(file->elf, ".debug_str"), NULL);
+    file->line_strings = elf_getdata(object_section(file->elf, ".debug_line_str"), NULL);
+    file->lines = elf_getdata(object_section(file->elf, ".debug_line"), NULL);
+    return strings_end(file->strings) && strings_end(file->line_strings);
 }
 
 void dwarf_file_open(struct dwarf_file *file, struct object *object)
@@ -95,9 +97,26 @@ void dwarf_file_close(struct dwarf_file *file)
     *file = (struct dwarf_file){0};
 }
 
+/* The bytes from `text` to the end of a section; 0 when it lies outside. */
+static size_t bytes_left(const Elf_Data *data, const char *text)
+{
+    size_t offset = data ? (uintptr_t)text - (uintptr_t)data->d_buf : 0;
+
+    return data && offset < data->d_size ? data->d_size - offset : 0;
+}
+
+bool dwarf_file_holds(const struct dwarf_file *file, const char *text)
+{
+    size_t inline_bytes = bytes_left(file->entries, text);
+
+    if (inline_bytes)
+        return memchr(text, '\0', inline_bytes);
+    return bytes_left(file->strings, text) || bytes_left(file->line_strings, text);
+}
+
 uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset)
 {
-    Elf_Data *data = elf_getdata(object_section(file->elf, ".debug_line"), NULL);
+    const Elf_Data *data = file->lines;
     struct {
         uint32_t narrow;
         uint64_t wide;

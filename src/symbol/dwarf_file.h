@@ -12,12 +12,15 @@ struct dwarf_file {
     Elf *elf;
     Dwarf *dwarf; /* NULL when the file has none that is usable */
     uint64_t size;
+    Elf_Data *entries, *strings, *line_strings, *lines;
 };
 
 void dwarf_file_open(struct dwarf_file *file, struct object *object);
 /* Frees what libdw has parsed, which it otherwise keeps for ever. The sections stay in memory. */
 void dwarf_file_restart(struct dwarf_file *file);
 void dwarf_file_close(struct dwarf_file *file);
+/* Whether a string lies wholly in the file. libdw can return one that starts just past the end. */
+bool dwarf_file_holds(const struct dwarf_file *file, const char *text);
 /* The length of the line program at an offset in .debug_line, or UINT64_MAX. */
 uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset);
 

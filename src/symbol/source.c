@@ -149,11 +149,14 @@ void source_close(struct source *source)
     free(source);
 }
 
-static const char *text_of(Dwarf_Die *entry, unsigned name)
+static const char *text_of(const struct source *source, Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
+    const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
 
-    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+    if (text && (dwarf_file_holds(&source->main, text) || dwarf_file_holds(&source->shared, text)))
+        return text;
+    return NULL;
 }
 
 static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t otherwise)
@@ -208,7 +211,7 @@ static void add_row(struct unit *unit, Dwarf_Line *line)
 
 static void read_lines(struct source *source, struct unit *unit, Dwarf_Die *entry)
 {
-    const char *directory = text_of(entry, DW_AT_comp_dir);
+    const char *directory = text_of(source, entry, DW_AT_comp_dir);
     uint64_t bytes =
         dwarf_file_line_bytes(&source->main, number_of(entry, DW_AT_stmt_list, UINT64_MAX));
     size_t line_count, file_count;
@@ -294,14 +297,14 @@ static struct symbol_line place_of_address(const struct unit *unit, uint64_t add
 }
 
 /* A mangled name has the namespaces and parameters. In C, a linkage name is an internal alias. */
-static const char *function_of(Dwarf_Die *entry)
+static const char *function_of(const struct source *source, Dwarf_Die *entry)
 {
-    const char *name = text_of(entry, DW_AT_linkage_name);
+    const char *name = text_of(source, entry, DW_AT_linkage_name);
 
     if (!name)
-        name = text_of(entry, DW_AT_MIPS_linkage_name);
+        name = text_of(source, entry, DW_AT_MIPS_linkage_name);
     if (!name || !name_is_mangled(name))
-        name = text_of(entry, DW_AT_name);
+        name = text_of(source, entry, DW_AT_name);
     return name && name[0] ? name : NULL;
 }
 
@@ -326,7 +329,7 @@ size_t source_lookup(struct source *source, uint64_t address,
 
         if (!dwarf_offdie(source->main.dwarf, scope->offset, &entry))
             break;
-        lines[last].function = function_of(&entry);
+        lines[last].function = function_of(source, &entry);
         index = scope->caller;
         if (index == RANGE_NONE)
             break;

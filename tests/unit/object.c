@@ -103,6 +103,38 @@ static void a_compression_bomb_costs_the_lines_and_not_the_names(void **state)
     object_release(object);
 }
 
+static void a_name_just_past_the_end_of_its_section_is_not_read(void **state)
+{
+    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbol_line lines[SYMBOL_MAX_INLINED];
+    const size_t table_header = 8;
+    GElf_Shdr strings, offsets;
+    struct object *object;
+    uint32_t past_end;
+    Elf *elf;
+    int fd;
+
+    (void)state;
+    shell("clang++ -O2 -gdwarf-5 -o $T/program " SAMPLES "inlined.cc");
+    object = must_open("program");
+    elf = object_elf(object);
+    assert_non_null(gelf_getshdr(object_section(elf, ".debug_str"), &strings));
+    assert_non_null(gelf_getshdr(object_section(elf, ".debug_str_offsets"), &offsets));
+    elf_end(elf);
+    past_end = strings.sh_size;
+    fd = open_for_writing("program");
+    for (size_t at = table_header; at < offsets.sh_size; at += sizeof(past_end))
+        assert_int_equal(pwrite(fd, &past_end, sizeof(past_end), (off_t)(offsets.sh_offset + at)),
+                         sizeof(past_end));
+    close(fd);
+    assert_int_equal(symbolizer_lookup(symbolizer, object, address_of("program", "main"), lines),
+                     1);
+    assert_string_equal(lines[0].function, "main");
+    assert_non_null(lines[0].file);
+    symbolizer_free(symbolizer);
+    object_release(object);
+}
+
 /* Returns whether any address got a line. */
 static bool read_everything(struct object *object, uint64_t start, uint64_t end)
 {
@@ -182,6 +214,7 @@ int main(void)
         cmocka_unit_test(only_regular_native_elf_files_open),
         cmocka_unit_test(a_section_that_is_a_hole_is_hidden),
         cmocka_unit_test(a_compression_bomb_costs_the_lines_and_not_the_names),
+        cmocka_unit_test(a_name_just_past_the_end_of_its_section_is_not_read),
         cmocka_unit_test(corrupted_and_shrinking_files_do_no_harm),
     };
 
