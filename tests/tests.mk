@@ -26,7 +26,8 @@ TARGET_FLAGS := -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -fno-builtin -fno-opti
 TARGET_NAMES := $(basename $(notdir $(wildcard tests/targets/*.c tests/targets/*.cpp)))
 TARGET_LINK = $(if $(wildcard tests/targets/$*.cpp),$(CXX),$(CC)) -pthread -Wl,--build-id,-z,lazy
 TARGET_FILES := $(foreach name,$(TARGET_NAMES),$(TARGETS)/$(name) $(TARGETS)/$(name)-jemalloc) \
-	$(patsubst tests/targets/libraries/%.c,$(TARGETS)/lib%.so,$(wildcard tests/targets/libraries/*.c))
+	$(patsubst tests/targets/libraries/%.c,$(TARGETS)/lib%.so,$(wildcard tests/targets/libraries/*.c)) \
+	$(patsubst tests/targets/%.c,$(TARGETS)/%,$(wildcard tests/targets/freestanding/*.c))
 
 test-targets: $(TARGET_FILES)
 
@@ -41,6 +42,10 @@ $(TARGETS)/objects/%.o: tests/targets/%.cpp $(wildcard tests/targets/*.h)
 $(TARGETS)/lib%.so: tests/targets/libraries/%.c $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -fPIC -shared -Wl,--build-id -o $@ $<
+
+$(TARGETS)/freestanding/%: tests/targets/freestanding/%.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -static -nostdlib -o $@ $<
 
 $(TARGET_NAMES:%=$(TARGETS)/%): $(TARGETS)/%: $(TARGETS)/objects/%.o
 	$(TARGET_LINK) -o $@ $< $(TARGET_LIBS) -lm

@@ -1,0 +1,116 @@
+/* What memtrace holds, and what it says when it can hold no more. */
+#include "tests/support/harness.h"
+
+static struct trace *trace_volume(struct test *test, const char *scenario, long amount,
+                                  const char *const *options)
+{
+    test_setenv(test, "AMOUNT", test_format(test, "%ld", amount));
+    return trace_start(test, WORDS(target_path(test, "volume"), scenario), options);
+}
+
+static void two_hundred_thousand_stacks_are_held(struct test *test)
+{
+    struct trace *trace = trace_volume(test, "many_stacks", 200000, WORDS("-q"));
+
+    trace_finish(trace);
+    assert_nothing_lost(trace);
+    struct folded *live = folded_view(trace, "live", "requested");
+    assert_int_equal(live->lines.count, 200000);
+    assert_sum(live, "_start;*;many_stacks;d0;*", 200000 * 24);
+    /* 199,999 is 0606477 in octal. */
+    assert_sum(live, "*;many_stacks;d0;d7;d7;d4;d6;d0;d6;d0", 24);
+}
+
+static void assert_blocks_held(struct test *test, long blocks, const char *const *options)
+{
+    struct trace *trace = trace_volume(test, "many_blocks", blocks, options);
+
+    trace_finish(trace);
+    assert_nothing_lost(trace);
+    assert_int_equal(trace_total(trace, "live_blocks"), blocks);
+    assert_ledger(trace);
+}
+
+static void two_million_blocks_are_held(struct test *test)
+{
+    assert_blocks_held(test, 2000000, NULL);
+}
+
+static void ten_million_blocks_are_held_with_max_blocks(struct test *test)
+{
+    test_is_long();
+    assert_blocks_held(test, 10000000, WORDS("--max-blocks", "10000000"));
+}
+
+static void past_capacity_every_report_says_what_was_lost(struct test *test)
+{
+    struct trace *trace = trace_volume(test, "many_blocks", 20000, WORDS("--max-blocks", "1000"));
+
+    trace_finish(trace);
+    int64_t held = trace_total(trace, "live_blocks");
+    assert_in_range(held, 1000, 19999);
+    assert_int_equal(document_number(trace->summary, "losses.blocks"), 20000 - held);
+    assert_sum(folded_view(trace, "live", "count"), "*;many_blocks", held);
+    assert_sum(folded_view(trace, "alloc", "count"), "*;many_blocks", 20000);
+
+    json_t *lines = document_lines(test, trace->json_path);
+    size_t lines_with_loss = 0;
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        lines_with_loss +=
+            !!json_object_get(json_object_get(json_array_get(lines, i), "losses"), "blocks");
+    assert_true(lines_with_loss > 0);
+
+    assert_contains(trace->reports, "--max-blocks");
+    assert_contains(command_output(test, WORDS(TEST_MEMTRACE, "report", trace->recording)),
+                    "--max-blocks");
+    /* The folded format has no place for a warning, so it goes to the terminal. */
+    struct child *export = child_start(
+        test, WORDS(TEST_MEMTRACE, "export", trace->recording, "--format", "folded", "-o", "-"));
+    child_finish(test, export);
+    assert_contains(export->err, "--max-blocks");
+}
+
+/* The rounds are those of tests/targets/volume.c. */
+static void assert_stacks_come_and_go(struct test *test, long rounds)
+{
+    struct trace *trace =
+        trace_volume(test, "changing_stacks", rounds * 50000, WORDS("-q", "-i", "100ms"));
+
+    for (long round = 0; round < rounds; round++) {
+        target_await(trace->target);
+        trace_await_intervals(trace, 3);
+        target_resume(trace->target);
+    }
+    trace_finish(trace);
+    assert_nothing_lost(trace);
+    assert_int_equal(trace_total(trace, "whole_stack_allocations"), rounds * 50000 + 2);
+    /* Stacks that were idle all along still own their blocks, and are credited with their frees. */
+    struct folded *live = folded_view(trace, "live", "requested");
+    assert_sum(live, "*;changing_stacks;long_lived", 4000);
+    assert_sum(live, "*", 4000);
+}
+
+static void stacks_that_keep_changing_do_not_fill_the_tables(struct test *test)
+{
+    assert_stacks_come_and_go(test, 6);
+}
+
+static void two_million_changing_stacks_do_not_fill_the_tables(struct test *test)
+{
+    test_is_long();
+    assert_stacks_come_and_go(test, 40);
+}
+
+int main(void)
+{
+    static const struct test_row tests[] = {
+        TEST(two_hundred_thousand_stacks_are_held),
+        TEST(two_million_blocks_are_held),
+        TEST(ten_million_blocks_are_held_with_max_blocks),
+        TEST(past_capacity_every_report_says_what_was_lost),
+        TEST(stacks_that_keep_changing_do_not_fill_the_tables),
+        TEST(two_million_changing_stacks_do_not_fill_the_tables),
+    };
+
+    return tests_run(tests, COUNT_OF(tests));
+}

@@ -1,0 +1,195 @@
+/* Runs each test in each of its ways, and cleans up after it. */
+#include "harness.h"
+
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Generous, because tests also run on emulated machines. */
+#define PATIENCE_S 240
+#define EVERY_FALLBACK "multi-links,session-links,return-probes,moved-probes"
+
+static const struct variant {
+    enum way way;
+    bool jemalloc;
+    bool launched;
+    const char *without;
+} variants[] = {
+    {GLIBC_ATTACHED, false, false, NULL},           {GLIBC_LAUNCHED, false, true, NULL},
+    {JEMALLOC_ATTACHED, true, false, NULL},         {JEMALLOC_LAUNCHED, true, true, NULL},
+    {EACH_FALLBACK, false, false, "multi-links"},   {EACH_FALLBACK, true, true, "multi-links"},
+    {EACH_FALLBACK, false, true, "session-links"},  {EACH_FALLBACK, true, false, "session-links"},
+    {EACH_FALLBACK, false, false, "return-probes"}, {EACH_FALLBACK, true, true, "return-probes"},
+    {EACH_FALLBACK, false, true, "moved-probes"},   {EACH_FALLBACK, true, false, "moved-probes"},
+    {ALL_FALLBACKS, false, true, EVERY_FALLBACK},   {ALL_FALLBACKS, true, false, EVERY_FALLBACK},
+};
+
+struct instance {
+    const struct test_row *row;
+    const struct variant *variant;
+    char *name;
+    struct test test;
+};
+
+void test_fail(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+    fail();
+    abort();
+}
+
+void test_skip(const char *reason)
+{
+    print_message("%s\n", reason);
+    skip();
+    abort();
+}
+
+void test_is_long(void)
+{
+    if (!getenv("MEMTRACE_TEST_LONG"))
+        test_skip("takes minutes: set MEMTRACE_TEST_LONG=1");
+}
+
+void *test_own(struct test *test, void *memory)
+{
+    *array_add(&test->memory) = memory;
+    return memory;
+}
+
+char *test_format(struct test *test, const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        test_fail("out of memory");
+    return test_own(test, text);
+}
+
+const char *const *test_join(struct test *test, const char *const *first, const char *const *rest)
+{
+    ARRAY(const char *) words = {0};
+
+    while (first && *first)
+        *array_add(&words) = *first++;
+    while (rest && *rest)
+        *array_add(&words) = *rest++;
+    *array_add(&words) = NULL;
+    return test_own(test, words.items);
+}
+
+void test_setenv(struct test *test, const char *name, const char *value)
+{
+    *array_add(&test->variables) = name;
+    assert_int_equal(setenv(name, value, 1), 0);
+}
+
+void test_wait(uint64_t *deadline, const char *what)
+{
+    if (!*deadline)
+        *deadline = clock_now_ns() + PATIENCE_S * NS_PER_S;
+    if (clock_now_ns() > *deadline)
+        test_fail("waited %d s for %s", PATIENCE_S, what);
+    usleep(3000);
+}
+
+static void run_instance(void **state)
+{
+    struct instance *instance = *state;
+    struct test *test = &instance->test;
+    const char *parent = getenv("TMPDIR");
+    char *directory = test_format(test, "%s/memtrace-test.XXXXXX", parent ? parent : "/tmp");
+
+    if (geteuid() != 0)
+        test_fail("integration tests need root: run them with sudo");
+    if (!mkdtemp(directory) || chmod(directory, 0755))
+        test_fail("cannot create %s", directory);
+    test->directory = directory;
+    test->jemalloc = instance->variant->jemalloc;
+    test->launched = instance->variant->launched;
+    if (instance->variant->without)
+        test_setenv(test, "MEMTRACE_WITHOUT", instance->variant->without);
+    instance->row->run(test);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+static int clean_up(void **state)
+{
+    struct test *test = &((struct instance *)*state)->test;
+    int result = 0;
+
+    array_each (child, &test->children)
+        child_kill(*child);
+    if (test->directory && getenv("MEMTRACE_TEST_KEEP"))
+        fprintf(stderr, "kept %s\n", test->directory);
+    else if (test->directory)
+        result = nftw(test->directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    array_each (name, &test->variables)
+        unsetenv(*name);
+    array_each (document, &test->documents)
+        json_decref(*document);
+    array_each (memory, &test->memory)
+        free(*memory);
+    array_free(&test->children);
+    array_free(&test->variables);
+    array_free(&test->documents);
+    array_free(&test->memory);
+    return result;
+}
+
+static char *instance_name(const struct test_row *row, const struct variant *variant)
+{
+    if (row->ways == GLIBC_ATTACHED)
+        return text_copy(row->name);
+    return text_format("%s (%s, %s%s%s)", row->name, variant->jemalloc ? "jemalloc" : "glibc",
+                       variant->launched ? "launched" : "attached",
+                       variant->without ? ", without " : "",
+                       variant->without ? variant->without : "");
+}
+
+int tests_run(const struct test_row *rows, size_t count)
+{
+    struct instance *instances = memory_new(count * COUNT_OF(variants), sizeof(*instances));
+    struct CMUnitTest *tests = memory_new(count * COUNT_OF(variants), sizeof(*tests));
+    size_t total = 0;
+
+    for (const struct test_row *row = rows; row < rows + count; row++) {
+        for (size_t i = 0; i < COUNT_OF(variants); i++) {
+            if (!(row->ways & variants[i].way))
+                continue;
+            struct instance *instance = &instances[total];
+            instance->row = row;
+            instance->variant = &variants[i];
+            instance->name = instance_name(row, &variants[i]);
+            tests[total++] =
+                (struct CMUnitTest){instance->name, run_instance, NULL, clean_up, instance};
+        }
+    }
+    signal(SIGPIPE, SIG_IGN);
+    umask(022);
+    int failed = _cmocka_run_group_tests("integration", tests, total, NULL, NULL);
+    for (size_t i = 0; i < total; i++)
+        free(instances[i].name);
+    free(tests);
+    free(instances);
+    return failed != 0;
+}
