@@ -134,3 +134,5 @@ $(LINT)/python: $(LINT_PYTHON)
 	@touch $@
 
 -include $(wildcard $(LINT_UNITS:%=$(LINT)/%.tidy.d))
+
+include tools/tools.mk

@@ -18,14 +18,15 @@ SITE void host(void)
     inlined_outer();
 }
 
-SITE void rust_legacy(void) __asm__("_ZN4shop4cart8add_item17h0f3a9c41d27be865E");
-SITE void rust_legacy(void)
+/* Not static: gcc puts only the linkage names of external functions in the DWARF. */
+void rust_legacy(void) __asm__("_ZN4shop4cart8add_item17h0f3a9c41d27be865E");
+OWN_FRAME void rust_legacy(void)
 {
     REQUIRE(malloc(102));
 }
 
-SITE void rust_v0(void) __asm__("_RNvNtCs1234_4shop4cart8checkout");
-SITE void rust_v0(void)
+void rust_v0(void) __asm__("_RNvNtCs1234_4shop4cart8checkout");
+OWN_FRAME void rust_v0(void)
 {
     REQUIRE(malloc(103));
 }

@@ -12,11 +12,13 @@ typedef void *step(long number, int digits);
 static step d0, d1, d2, d3, d4, d5, d6, d7;
 static step *const steps[] = {d0, d1, d2, d3, d4, d5, d6, d7};
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the macro defines a function.
 #define DIGIT(name)                                                             \
     SITE void *name(long number, int digits)                                    \
     {                                                                           \
         return digits ? steps[number % 8](number / 8, digits - 1) : malloc(24); \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 DIGIT(d0)
 DIGIT(d1)

@@ -1,0 +1,61 @@
+"""Selects rows, measures them and prints their figures."""
+
+import argparse
+import fnmatch
+import os
+import platform
+import signal
+import subprocess
+import sys
+
+from . import footprint, overhead, startup
+from .figures import Settings
+from .processes import Failure
+
+GROUPS = (overhead, startup, footprint)
+
+
+def describe_machine() -> str:
+    with open("/proc/cpuinfo", encoding="utf-8") as lines:
+        models = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    return f"Linux {platform.release()}, {os.cpu_count()} cores, {models[0] if models else ''}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="tools/bench", epilog="Exits 1 when a row fails to run or misses its target.")
+    parser.add_argument("patterns", nargs="*", default=["*"], metavar="ROW",
+                        help="a row's name, its start, or a pattern with *; default: all")
+    parser.add_argument("--list", action="store_true", help="print the rows' names")
+    parser.add_argument("--runs", type=int, default=5, help="runs behind each median (5)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the work of a run (1)")
+    options = parser.parse_args()
+    if options.runs < 1 or options.scale <= 0:
+        parser.error("--runs and --scale must be positive")
+
+    rows = [row for group in GROUPS for row in group.ROWS
+            if any(fnmatch.fnmatch(row.name, pattern + "*") for pattern in options.patterns)]
+    if not rows:
+        parser.error("no such row: see --list")
+    if options.list:
+        print("\n".join(row.name for row in rows))
+        return 0
+
+    # Unwinds like Ctrl-C, which ends the processes of the current row.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(f"{describe_machine()}; medians of {options.runs} runs")
+    good = True
+    for row in rows:
+        print(f"\n{row.name}", flush=True)
+        try:
+            for figure in row.measure(Settings(options.runs, options.scale)):
+                print(f"  {figure}", flush=True)
+                good = good and figure.met
+        except (Failure, OSError, subprocess.SubprocessError) as failure:
+            print(f"  FAILED: {failure}", flush=True)
+            good = False
+    return 0 if good else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,99 @@
+"""What memtrace itself uses: memory, and CPU time for a drain."""
+
+import contextlib
+import re
+import statistics
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from .figures import Figure, Row, Settings, medians
+from .processes import new_lab, output_of
+from .tracers import Memtrace
+from .workloads import Loop, Redis
+
+MB = 1e6
+BASE_BYTES = 128 * MB
+BYTES_PER_BLOCK = 150
+DRAINS = 30
+
+
+def field(text: str, name: str) -> int:
+    found = re.search(rf"^{name}:\s+(\d+)", text, re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+def resident_bytes(pid: int) -> int:
+    return field(Path(f"/proc/{pid}/status").read_text(), "VmRSS") * 1024
+
+
+def kernel_map_bytes(pid: int) -> int:
+    sizes = {}
+    for descriptor in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            text = descriptor.read_text()
+            if "map_type:" in text:
+                sizes[field(text, "map_id")] = field(text, "memlock")
+    return sum(sizes.values())
+
+
+def cpu_nanoseconds(pid: int) -> int:
+    return sum(int((task / "schedstat").read_text().split()[0])
+               for task in Path(f"/proc/{pid}/task").iterdir())
+
+
+def memory_once(keys: int) -> tuple[int, int, int]:
+    """Gives memtrace's RSS, its maps and the live blocks."""
+    with new_lab() as lab:
+        redis = Redis(lab)
+        memtrace = Memtrace(lab, redis.process, "-i", "1s")
+        redis.run(20_000)
+        if keys:
+            output_of("redis-benchmark", "-s", redis.socket, "-q", "-t", "set", "-P", "50",
+                      "-n", str(keys), "-r", "1000000000")
+        memtrace.wait_intervals(2)
+        pid = memtrace.process.pid
+        return resident_bytes(pid), kernel_map_bytes(pid), memtrace.finish()["live_blocks"]
+
+
+def measure_memory(keys: int, settings: Settings) -> Iterator[Figure]:
+    runs = [memory_once(round(keys * settings.scale)) for _ in range(settings.runs)]
+    resident, maps, blocks = (statistics.median(column) for column in zip(*runs))
+    yield Figure("live blocks", blocks / 1000, "k")
+    yield Figure("RSS", resident / MB, "MB")
+    yield Figure("kernel maps", maps / MB, "MB")
+    yield Figure("together", (resident + maps) / MB, "MB",
+                 round((BASE_BYTES + BYTES_PER_BLOCK * blocks) / MB, 1))
+
+
+def drain_once(blocks: int) -> float:
+    """Gives memtrace's CPU milliseconds per interval, while the target allocates a little."""
+    with new_lab() as lab:
+        target = Loop(lab).process
+        memtrace = Memtrace(lab, target, "-i", "100ms")
+        target.ask(f"keep 1 {blocks}")
+        target.ask("trickle 1 0")
+        memtrace.wait_intervals(5)
+        before, first = cpu_nanoseconds(memtrace.process.pid), memtrace.intervals()
+        memtrace.wait_intervals(DRAINS)
+        spent = cpu_nanoseconds(memtrace.process.pid) - before
+        drains = memtrace.intervals() - first
+        memtrace.finish()
+        return spent / drains / 1e6
+
+
+def measure_drain(settings: Settings) -> Iterator[Figure]:
+    few = settings.scaled(100_000)
+    costs = medians(settings, {f"CPU per interval, {blocks:,} live blocks":
+                               partial(drain_once, blocks) for blocks in (few, 10 * few)})
+    for name, cost in costs.items():
+        yield Figure(name, cost, "ms")
+    small, large = costs.values()
+    yield Figure("at ten times the blocks", large / small, "x", 1.5)
+
+
+ROWS = [
+    Row("memory-redis-small", partial(measure_memory, 0)),
+    Row("memory-redis-large", partial(measure_memory, 300_000)),
+    Row("drain", measure_drain),
+]

@@ -1,0 +1,74 @@
+"""The time that exact tracing adds, beside bpftrace and heaptrack."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from .figures import Figure, Row, Settings, medians
+from .processes import Failure, Lab, new_lab
+from .tracers import Bpftrace, Memtrace, heaptrack_environment, private_library
+from .workloads import Environment, Loop, Redis, Sqlite, Workload
+
+TRACERS = ("untraced", "memtrace", "bpftrace", "heaptrack")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    allocator: str
+    start: Callable[[Lab, Environment], Workload]
+    operations: int
+    at_most: float | None = None
+    # What bpftrace probes: the fewest functions that see the workload's blocks come and go.
+    allocate: str = "malloc"
+    frees: tuple[str, ...] = ("free",)
+
+
+def run_once(case: Case, tracer: str, operations: int) -> float:
+    with new_lab() as lab:
+        library = private_library(lab, case.allocator)
+        environment = {"LD_PRELOAD": str(library)}
+        if tracer == "heaptrack":
+            environment = heaptrack_environment(lab, library)
+        workload = case.start(lab, environment)
+        if tracer == "memtrace":
+            memtrace = Memtrace(lab, workload.process)
+            taken = workload.run(operations)
+            seen = memtrace.finish()["allocations"]
+        elif tracer == "bpftrace":
+            peer = Bpftrace(lab, library, case.allocate, case.frees)
+            taken = workload.run(operations)
+            seen = peer.finish()
+        else:
+            return workload.run(operations)
+        # Each operation of each workload allocates. The peer's counter can lose a few in a race.
+        if seen < 0.99 * operations:
+            raise Failure(f"{tracer} saw {seen} allocations in {operations} operations")
+        return taken
+
+
+def measure(case: Case, settings: Settings) -> Iterator[Figure]:
+    operations = settings.scaled(case.operations)
+    times = medians(settings, {name: partial(run_once, case, name, operations) for name in TRACERS})
+    added = {name: times[name] - times["untraced"] for name in TRACERS}
+    for name in TRACERS:
+        yield Figure(f"{name}, per operation", times[name], "us")
+    yield Figure("memtrace against untraced", times["memtrace"] / times["untraced"], "x")
+    yield Figure("time added, against bpftrace", added["memtrace"] / added["bpftrace"], "x",
+                 case.at_most)
+
+
+PAIRS = 200_000
+CASES = [
+    *(Case(f"malloc-{allocator}-{threads}", allocator, partial(Loop, threads=threads), PAIRS, limit)
+      for allocator, limit in (("glibc", 0.60), ("jemalloc", 0.45)) for threads in (1, 2)),
+    # libstdc++'s operators call malloc and free. jemalloc has its own.
+    *(Case(f"new-glibc-{threads}", "glibc", partial(Loop, call="new", threads=threads), PAIRS)
+      for threads in (1, 2)),
+    *(Case(f"new-jemalloc-{threads}", "jemalloc", partial(Loop, call="new", threads=threads), PAIRS,
+           0.75, allocate="_Znwm", frees=("_ZdlPvm",)) for threads in (1, 2)),
+    Case("sqlite3", "glibc", Sqlite, 100_000),
+    Case("redis", "jemalloc", Redis, 60_000),
+]
+
+ROWS = [Row(f"overhead-{case.name}", partial(measure, case)) for case in CASES]

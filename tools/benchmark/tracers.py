@@ -1,0 +1,90 @@
+"""memtrace and its peers."""
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from .processes import Failure, Lab, Process, output_of
+
+MEMTRACE = "build/memtrace"
+HEAPTRACK_PRELOAD = "/usr/lib/heaptrack/libheaptrack_preload.so"
+LIBRARIES = {"glibc": "libc.so.6", "jemalloc": "libjemalloc.so.2"}
+
+
+class Memtrace:
+    """Attached, and tracing, once it is made."""
+
+    def __init__(self, lab: Lab, target: Process, *options: str, heap: str = "exact") -> None:
+        self.recording = str(lab.directory / "recording.db")
+        self.json = lab.directory / "intervals.json"
+        self.process = lab.start([MEMTRACE, "-p", str(target.pid), "--heap", heap,
+                                  "-o", self.recording, "--json", str(self.json), *options])
+        self.process.wait_for("memtrace: tracing")
+
+    def intervals(self) -> int:
+        return self.json.read_bytes().count(b"\n") if self.json.exists() else 0
+
+    def wait_intervals(self, count: int) -> None:
+        goal = self.intervals() + count
+        self.process.wait_until(lambda: self.intervals() >= goal, "interval")
+
+    def finish(self) -> dict[str, int]:
+        """Gives the totals. A run that dropped work must not pass for a fast one."""
+        self.process.interrupt()
+        summary = json.loads(output_of(MEMTRACE, "report", self.recording, "--json"))
+        if summary["losses"]:
+            raise Failure(f"memtrace lost events: {summary['losses']}")
+        totals: dict[str, int] = summary["totals"]
+        return totals
+
+
+def private_library(lab: Lab, allocator: str) -> Path:
+    """A copy that only our workload maps, since bpftrace probes a file in every process."""
+    name = LIBRARIES[allocator]
+    source = output_of("gcc", f"-print-file-name={name}").strip()
+    return Path(shutil.copyfile(source, lab.directory / name))
+
+
+class Bpftrace:
+    """The same job as far as bpftrace can do it: it unwinds by frame pointers."""
+
+    def __init__(self, lab: Lab, library: Path, allocate: str, frees: Sequence[str]) -> None:
+        if library.parent != lab.directory:
+            raise Failure(f"{library} is not a private copy")
+        free_probes = ", ".join(f"uprobe:{library}:{name}" for name in frees)
+        script = f"""
+            uprobe:{library}:{allocate} {{ @asked[tid] = arg0; }}
+            uretprobe:{library}:{allocate} /@asked[tid]/ {{
+                @size[retval] = @asked[tid];
+                @owner[retval] = ustack;
+                @allocated[ustack] = sum(@asked[tid]);
+                @calls = count();
+                delete(@asked[tid]);
+            }}
+            {free_probes} /@size[arg0]/ {{
+                @freed[@owner[arg0]] = sum(@size[arg0]);
+                delete(@size[arg0]);
+                delete(@owner[arg0]);
+            }}
+            interval:ms:200 {{ if (!@live) {{ @live = 1; printf("probes are live\\n"); }} }}
+        """
+        self.process = lab.start(["bpftrace", "-B", "none", "-e", script],
+                                 {"BPFTRACE_MAP_KEYS_MAX": "200000",
+                                  "BPFTRACE_NO_USER_SYMBOLS": "1"})
+        self.process.wait_for("probes are live")
+
+    def finish(self) -> int:
+        """Gives the number of allocations that it saw."""
+        self.process.interrupt()
+        calls = re.search(r"@calls: (\d+)", self.process.output())
+        return int(calls[1]) if calls else 0
+
+
+def heaptrack_environment(lab: Lab, library: Path) -> dict[str, str]:
+    """Only its part inside the process: the interpreter and compressor that its script adds would
+    take cores from the workload."""
+    if not Path(HEAPTRACK_PRELOAD).exists():
+        raise Failure(f"{HEAPTRACK_PRELOAD} is missing: install heaptrack")
+    return {"LD_PRELOAD": f"{HEAPTRACK_PRELOAD} {library}", "DUMP_HEAPTRACK_OUTPUT": "/dev/null"}

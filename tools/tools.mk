@@ -1,0 +1,28 @@
+# The programs that tools/demo and tools/bench trace. They are built as the tests' targets are.
+
+WORKLOADS := $(BUILD)/tools
+PART_LIBRARIES := $(patsubst %,$(WORKLOADS)/parts/libpart%.so,$(shell seq 300))
+
+.PHONY: workloads
+workloads: $(addprefix $(WORKLOADS)/,leaky-server loop many-libraries)
+
+$(WORKLOADS)/%: tools/workloads/%.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $<
+
+$(WORKLOADS)/loop: tools/workloads/loop.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -o $@ $<
+
+$(WORKLOADS)/part.o: tools/workloads/part.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -g0 -fPIC -c -o $@ $<
+
+# The name goes into the build id, so that no library can pass for a copy of another.
+$(WORKLOADS)/parts/%.so: $(WORKLOADS)/part.o
+	@mkdir -p $(@D)
+	$(CXX) -shared -Wl,--build-id,-soname,$(@F) -o $@ $<
+
+$(WORKLOADS)/many-libraries: tools/workloads/loop.cpp $(PART_LIBRARIES)
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -o $@ $< \
+		-Wl,--no-as-needed,-rpath,'$$ORIGIN/parts' $(PART_LIBRARIES)
