@@ -5,6 +5,8 @@
 #include "object.h"
 #include "shared.h"
 
+/* At a ROLE_RETURN site, the cookie's `pointer` names the register with the call's result. That is
+ * not always ax: calloc can end by jumping to memset, with the block as its first argument. */
 struct probe_site {
     uint64_t offset; /* in the file */
     struct probe_cookie cookie;

@@ -34,6 +34,21 @@ static void open_function(struct descent *descent, const struct function *functi
     *array_add(&descent->to_open) = function;
 }
 
+static void add_return(struct descent *descent, const struct instruction *instruction,
+                       uint8_t result)
+{
+    /* Where only the sweep vouches for a return, the unwind data must do so too. */
+    if (descent->guessing && !code_has_no_frame(descent->code, instruction->address))
+        descent->exits.gap = "its code and its unwind data disagree";
+    else if (instruction->probing == PROBING_REFUSED)
+        descent->exits.gap = "the kernel cannot probe one of its returns";
+    else if (descent->exits.returns.count == MAX_RETURNS)
+        descent->exits.gap = "it has too many returns";
+    else
+        *array_add(&descent->exits.returns) = (struct exit_point){
+            instruction->address, result, instruction->probing != PROBING_EMULATED};
+}
+
 static void follow_jump(struct descent *descent, const struct instruction *jump)
 {
     const struct slot *slot = code_slot_of(descent->code, jump);
@@ -44,6 +59,9 @@ static void follow_jump(struct descent *descent, const struct instruction *jump)
     if ((slot && table_find(descent->takeovers->names, slot->name)) ||
         (target != descent->entry && table_find(descent->takeovers->addresses, target)))
         descent->exits.taken_over = true;
+    /* calloc ends in memset, whose own returns the whole program would trap on. */
+    else if (slot && slot->returns_argument && jump->flow != FLOW_BRANCH)
+        add_return(descent, jump, argument_register(0));
     else if (target)
         reach(descent, target);
     else
@@ -60,19 +78,6 @@ static void follow_computed_jump(struct descent *descent, const struct function 
         descent->exits.gap = "it can jump through a function pointer";
 }
 
-static void add_return(struct descent *descent, const struct instruction *instruction)
-{
-    /* Where only the sweep vouches for a return, the unwind data must do so too. */
-    if (descent->guessing && !code_has_no_frame(descent->code, instruction->address))
-        descent->exits.gap = "its code and its unwind data disagree";
-    else if (instruction->probing == PROBING_REFUSED)
-        descent->exits.gap = "the kernel cannot probe one of its returns";
-    else if (descent->exits.returns.count == MAX_RETURNS)
-        descent->exits.gap = "it has too many returns";
-    else
-        *array_add(&descent->exits.returns) = instruction->address;
-}
-
 static void visit(struct descent *descent, uint64_t address)
 {
     const struct function *function = code_function_at(descent->code, address);
@@ -87,7 +92,7 @@ static void visit(struct descent *descent, uint64_t address)
     }
     switch (instruction->flow) {
     case FLOW_RETURN:
-        add_return(descent, instruction);
+        add_return(descent, instruction, result_register());
         return;
     case FLOW_JUMP:
     case FLOW_SLOT:

@@ -10,10 +10,17 @@ struct takeovers {
     const struct table *names;     /* in the process */
 };
 
+/* A return instruction, or a tail jump whose result is known. */
+struct exit_point {
+    uint64_t address;
+    uint8_t result; /* the register that holds it */
+    bool stepped;
+};
+
 struct exits {
-    ARRAY(uint64_t) returns; /* each is certainly the start of a return instruction */
-    bool taken_over;         /* some path ends in another probed function */
-    const char *gap;         /* why some path could not be followed, or NULL; static */
+    ARRAY(struct exit_point) returns;
+    bool taken_over; /* some path ends in another probed function */
+    const char *gap; /* why some path could not be followed, or NULL; static */
 };
 
 /* The caller frees `returns`. */

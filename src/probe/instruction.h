@@ -56,9 +56,12 @@ bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint
 
 /* The DWARF number of the register that carries an integer argument, counted from 0. */
 uint8_t argument_register(unsigned index);
+uint8_t result_register(void);
 /* Whether the rule describes a stack that is as the call left it. */
 bool rule_has_no_frame(const struct unwind_rule *rule);
 /* Whether a relocation of this type fills a slot with the address of its symbol. */
 bool relocation_fills_slot(uint32_t type);
+/* Whether it fills a slot with what the resolver at its addend returns. */
+bool relocation_runs_resolver(uint32_t type);
 
 #endif

@@ -81,46 +81,80 @@ struct table linkage_definitions(const struct object *object, const struct table
     return definitions;
 }
 
-static void read_slots(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, struct table *out)
+struct slot_reader {
+    Elf *elf;
+    struct table echo_names;       /* the functions that return their first argument */
+    struct table echo_definitions; /* the file's own */
+    struct table slots;
+};
+
+/* Within libc, and in a static program, such a slot has no symbol: only its resolver names it. */
+static void add_resolved_slot(struct slot_reader *reader, const GElf_Rela *relocation)
 {
-    Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
-    GElf_Shdr symbol_header;
-    if (!symbol_section || !gelf_getshdr(symbol_section, &symbol_header) ||
-        symbol_header.sh_type != SHT_DYNSYM)
+    table_each (at, &reader->echo_definitions) {
+        const struct definition *definition = table_value(&reader->echo_definitions, at);
+        if (definition->indirect && definition->address == (uint64_t)relocation->r_addend)
+            *(struct slot *)table_put(&reader->slots, relocation->r_offset) =
+                (struct slot){table_key(&reader->echo_definitions, at), 0, true};
+    }
+}
+
+static void add_named_slot(struct slot_reader *reader, const GElf_Rela *relocation,
+                           size_t symbol_section)
+{
+    Elf_Scn *section = elf_getscn(reader->elf, symbol_section);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    if (!section || !gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM ||
+        GELF_R_SYM(relocation->r_info) > INT_MAX ||
+        !gelf_getsym(elf_getdata(section, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
         return;
-    Elf_Data *symbols = elf_getdata(symbol_section, NULL);
+    const char *name = elf_strptr(reader->elf, header.sh_link, symbol.st_name);
+    if (!name)
+        return;
+    uint64_t key = linkage_key("", name);
+    bool own = defines_function(&symbol) && GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC;
+    *(struct slot *)table_put(&reader->slots, relocation->r_offset) =
+        (struct slot){key, own ? symbol.st_value : 0, table_find(&reader->echo_names, key) != NULL};
+}
+
+static void read_slots(struct slot_reader *reader, Elf_Scn *section, const GElf_Shdr *header)
+{
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Rela relocation;
-    for (int i = 0; symbols && data && i < INT_MAX && gelf_getrela(data, i, &relocation); i++) {
-        GElf_Sym symbol;
-        if (!relocation_fills_slot(GELF_R_TYPE(relocation.r_info)) ||
-            GELF_R_SYM(relocation.r_info) > INT_MAX ||
-            !gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
-            continue;
-        const char *name = elf_strptr(elf, symbol_header.sh_link, symbol.st_name);
-        if (!name)
-            continue;
-        bool own = defines_function(&symbol) && GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC;
-        *(struct slot *)table_put(out, relocation.r_offset) =
-            (struct slot){linkage_key("", name), own ? symbol.st_value : 0};
+    for (int i = 0; data && i < INT_MAX && gelf_getrela(data, i, &relocation); i++) {
+        if (relocation_fills_slot(GELF_R_TYPE(relocation.r_info)))
+            add_named_slot(reader, &relocation, header->sh_link);
+        else if (relocation_runs_resolver(GELF_R_TYPE(relocation.r_info)))
+            add_resolved_slot(reader, &relocation);
     }
 }
 
 struct table linkage_slots(const struct object *object)
 {
-    struct table slots = TABLE_OF(struct slot);
-    Elf *elf = object_elf(object);
-    if (!elf)
-        return slots;
+    static const char *const echoes[] = {"memset", "memcpy", "memmove"};
+    struct slot_reader reader = {
+        .elf = object_elf(object),
+        .echo_names = TABLE_OF(bool),
+        .slots = TABLE_OF(struct slot),
+    };
+    if (!reader.elf)
+        return reader.slots;
+    for (size_t i = 0; i < COUNT_OF(echoes); i++)
+        table_put(&reader.echo_names, linkage_key("", echoes[i]));
+    reader.echo_definitions = linkage_definitions(object, &reader.echo_names);
+
     unsigned left = 4; /* linkers make two: .rela.dyn and .rela.plt */
-    for (Elf_Scn *section = NULL; left && (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = NULL; left && (section = elf_nextscn(reader.elf, section));) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
             (header.sh_flags & SHF_ALLOC)) {
-            read_slots(elf, section, &header, &slots);
+            read_slots(&reader, section, &header);
             left--;
         }
     }
-    elf_end(elf);
-    return slots;
+    table_free(&reader.echo_names);
+    table_free(&reader.echo_definitions);
+    elf_end(reader.elf);
+    return reader.slots;
 }

@@ -12,8 +12,9 @@ struct definition {
 };
 
 struct slot {
-    uint64_t name;    /* its key */
-    uint64_t address; /* of the file's own definition, or 0 */
+    uint64_t name;         /* its key */
+    uint64_t address;      /* of the file's own definition, or 0 */
+    bool returns_argument; /* it is memset or the like, whose result is its first argument */
 };
 
 /* The key of the name that is `prefix` followed by `name`. */

@@ -154,17 +154,21 @@ static struct surroundings survey(const struct planner *planner, size_t file)
     return around;
 }
 
-static void plan_candidate(struct planner *planner, const struct surroundings *around,
-                           const struct candidate *candidate, struct probe_plan *plan)
+static struct probe_cookie exit_cookie(const struct exit_point *point)
 {
-    static const struct probe_cookie at_return = {
+    return (struct probe_cookie){
         .role = ROLE_RETURN,
-        .flags = PROBE_SINGLE_STEPPED,
+        .flags = point->stepped ? PROBE_SINGLE_STEPPED : 0,
         .size = NO_ARGUMENT,
         .count = NO_ARGUMENT,
         .align = NO_ARGUMENT,
-        .pointer = NO_ARGUMENT,
+        .pointer = point->result,
     };
+}
+
+static void plan_candidate(struct planner *planner, const struct surroundings *around,
+                           const struct candidate *candidate, struct probe_plan *plan)
+{
     const struct binding *binding = candidate->binding;
     struct code *code = planner->codes[binding->file];
     struct probe_cookie cookie = candidate->cookie;
@@ -185,9 +189,9 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
     /* A call that can never be seen to end would only hide the calls that it makes. */
     if (exits.returns.count || exits.taken_over)
         add_site(plan, candidate, address, cookie);
-    array_each (exit, &exits.returns)
-        if (!table_find(&around->entries, *exit))
-            add_site(plan, candidate, *exit, at_return);
+    array_each (point, &exits.returns)
+        if (!table_find(&around->entries, point->address))
+            add_site(plan, candidate, point->address, exit_cookie(point));
     array_free(&exits.returns);
 }
 

@@ -253,6 +253,11 @@ uint8_t argument_register(unsigned index)
     return index < COUNT_OF(order) ? order[index] : NO_ARGUMENT;
 }
 
+uint8_t result_register(void)
+{
+    return DWARF_AX;
+}
+
 bool rule_has_no_frame(const struct unwind_rule *rule)
 {
     return rule->kind == RULE_OFFSET && rule->cfa_register == DWARF_SP && rule->cfa_offset == 8;
@@ -261,4 +266,9 @@ bool rule_has_no_frame(const struct unwind_rule *rule)
 bool relocation_fills_slot(uint32_t type)
 {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+}
+
+bool relocation_runs_resolver(uint32_t type)
+{
+    return type == R_X86_64_IRELATIVE;
 }

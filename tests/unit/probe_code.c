@@ -90,6 +90,7 @@ static const struct example endings[] = {
     ENDS("jump table", NULL,
          "movslq (%rdx,%rdi,4),%rax; add %rdx,%rax; jmp *%rax; exit1: ret; exit2: ret; done"),
     ENDS("not in a probed function", NULL, "jmp malloc@PLT; done; begin malloc; nop; ret; done"),
+    ENDS("at a jump to memset", NULL, "exit1: jmp memset@PLT; done"),
     ENDS("function pointer", "pointer", "je 1f; exit1: ret; 1: jmp *%rax; done"),
     ENDS("another file", "another file", "je 1f; exit1: ret; 1: jmp abort@PLT; done"),
     ENDS("no unwind data", "no unwind", "je 1f; exit1: ret; done; 1: ret"),

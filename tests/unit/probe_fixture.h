@@ -122,9 +122,9 @@ static inline unsigned assert_sites_match_objdump(const struct probe_plan *plan)
         if (!cookie)
             continue;
         returns += cookie->role == ROLE_RETURN;
-        if (cookie->role == ROLE_RETURN
-                ? !strstr(text, "ret")
-                : !(cookie->flags & PROBE_SINGLE_STEPPED) && !looks_emulated(text))
+        if ((cookie->role == ROLE_RETURN &&
+             !strstr(text, cookie->pointer == DWARF_AX ? "ret" : "jmp")) ||
+            (!(cookie->flags & PROBE_SINGLE_STEPPED) && !looks_emulated(text)))
             fail_msg("a site of role %u is on %s", cookie->role, line);
         table_remove(&sites, address);
     }
