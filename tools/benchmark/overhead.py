@@ -22,6 +22,7 @@ class Case:
     # What bpftrace probes: the fewest functions that see the workload's blocks come and go.
     allocate: str = "malloc"
     frees: tuple[str, ...] = ("free",)
+    tracers: tuple[str, ...] = TRACERS
 
 
 def run_once(case: Case, tracer: str, operations: int) -> float:
@@ -49,9 +50,10 @@ def run_once(case: Case, tracer: str, operations: int) -> float:
 
 def measure(case: Case, settings: Settings) -> Iterator[Figure]:
     operations = settings.scaled(case.operations)
-    times = medians(settings, {name: partial(run_once, case, name, operations) for name in TRACERS})
-    added = {name: times[name] - times["untraced"] for name in TRACERS}
-    for name in TRACERS:
+    times = medians(settings,
+                    {name: partial(run_once, case, name, operations) for name in case.tracers})
+    added = {name: time - times["untraced"] for name, time in times.items()}
+    for name in times:
         yield Figure(f"{name}, per operation", times[name], "us")
     yield Figure("memtrace against untraced", times["memtrace"] / times["untraced"], "x")
     yield Figure("time added, against bpftrace", added["memtrace"] / added["bpftrace"], "x",
@@ -62,11 +64,12 @@ PAIRS = 200_000
 CASES = [
     *(Case(f"malloc-{allocator}-{threads}", allocator, partial(Loop, threads=threads), PAIRS, limit)
       for allocator, limit in (("glibc", 0.60), ("jemalloc", 0.45)) for threads in (1, 2)),
-    # libstdc++'s operators call malloc and free. jemalloc has its own.
+    # libstdc++'s operators call malloc and free. jemalloc has its own, unseen by heaptrack.
     *(Case(f"new-glibc-{threads}", "glibc", partial(Loop, call="new", threads=threads), PAIRS)
       for threads in (1, 2)),
     *(Case(f"new-jemalloc-{threads}", "jemalloc", partial(Loop, call="new", threads=threads), PAIRS,
-           0.75, allocate="_Znwm", frees=("_ZdlPvm",)) for threads in (1, 2)),
+           0.75, allocate="_Znwm", frees=("_ZdlPvm",), tracers=TRACERS[:-1])
+      for threads in (1, 2)),
     Case("sqlite3", "glibc", Sqlite, 100_000),
     Case("redis", "jemalloc", Redis, 60_000),
 ]
