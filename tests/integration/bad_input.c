@@ -9,7 +9,8 @@
 
 enum {
     FAILURE = 1,
-    USAGE = 2
+    USAGE = 2,
+    NOT_FOUND = 127, /* as in a shell */
 };
 
 /* `words` must all be in the message, in either case. */
@@ -100,7 +101,7 @@ static void a_command_that_does_not_exist(struct test *test)
 {
     const char *missing = file_path(test, "missing");
 
-    assert_refused(test, WORDS("--no-record", "--", missing), FAILURE, WORDS(missing));
+    assert_refused(test, WORDS("--no-record", "--", missing), NOT_FOUND, WORDS(missing));
 }
 
 static void a_bad_option_value(struct test *test)
