@@ -15,7 +15,7 @@ static bool relocate(const struct origins *origins, __u8 *argument)
     if (*argument == NO_ARGUMENT || origins->of[*argument] == *argument)
         return true;
     /* Cookies name only the registers that enum dwarf_register does. */
-    for (uint8_t holder = 0; holder <= DWARF_R9; holder++) {
+    for (unsigned holder = 0; holder <= DWARF_R9; holder++) {
         if (origins->of[holder] == *argument) {
             *argument = holder;
             return true;
@@ -79,7 +79,7 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
                     uint64_t *address, struct probe_cookie *cookie)
 {
     struct origins origins;
-    for (uint8_t i = 0; i < DWARF_REGISTERS; i++)
+    for (unsigned i = 0; i < DWARF_REGISTERS; i++)
         origins.of[i] = i;
 
     struct instruction next;
