@@ -134,4 +134,291 @@ struct probe_cookie {
 };
 _Static_assert(sizeof(struct probe_cookie) == sizeof(__u64), "a cookie has 64 bits");
 
+/* ---- Unwind tables ---- */
+
+#define MAX_FRAMES 1024
+#define MAX_RULES (1U << 16)
+#define RULE_CACHE_SIZE (1U << 16)
+
+/* A file's rules are kept by page of code, so that one lookup finds them and a large file can be
+ * loaded in part. A page with too many rows is split into fine pages, which always fit. */
+#define PAGE_ROWS 64
+#define CODE_PAGE_SHIFT 10
+#define FINE_PAGE_SHIFT 6
+#define PAGE_IS_SPLIT 0xffff /* in start[0] */
+
+struct rule_page {
+    __u16 start[PAGE_ROWS]; /* ascending from 0, then padded with 0xffff */
+    __u16 rule[PAGE_ROWS];  /* index into the table of distinct rules; 0 is RULE_NONE */
+};
+
+static inline __u64 rule_page_key(__u32 module, __u64 address, int fine)
+{
+    __u64 page = (address & 0xffffffffffULL) >> (fine ? FINE_PAGE_SHIFT : CODE_PAGE_SHIFT);
+
+    return (__u64)module << 35 | (__u64)(fine != 0) << 34 | page;
+}
+
+/* A process's executable mappings, sorted, in chunks keyed by (list number << 32 | chunk). A list
+ * never changes: user space writes a new one and then switches the process over. */
+#define CHUNK_MAPPINGS 32
+#define MAX_MAPPINGS (1U << 14)
+
+struct code_mapping {
+    __u64 start;
+    __u64 end;
+    __u64 bias;
+    __u64 module; /* 0 for code outside any readable file */
+};
+
+struct mapping_chunk {
+    struct code_mapping mappings[CHUNK_MAPPINGS];
+};
+
+/* A walk up a stack, which BPF can start and user space can finish. */
+struct walk {
+    __u64 registers[DWARF_REGISTERS];
+    __u64 ip;
+    __u64 stack_start; /* the main thread's first stack pointer */
+    __u64 hash;
+    __u32 known;       /* a bit for each register that holds this frame's value */
+    __u16 interrupted; /* ip is the next instruction to run, not a return address */
+    __u16 by_frame_pointer;
+    __u32 ending; /* enum stack_ending, or WALK_UNFINISHED */
+    __u32 depth;
+    __u64 frames[MAX_FRAMES];
+};
+
+#define WALK_UNFINISHED 0xff
+
+/* ---- Processes ---- */
+
+#define MAX_PROCESSES 4096
+
+/* Mapped into user space. A slot follows a pid through its execs. */
+struct process_state {
+    __u32 id;         /* a new one at each exec */
+    __u32 heap;       /* enum heap_state */
+    __u32 generation; /* changes when probes come or go: older pending calls never end */
+    __u32 layout;     /* changes when an address changes its meaning */
+    __u64 mappings;   /* list number << 32 | length */
+    /* BPF counts a change whenever the amount of executable memory differs from `code_pages`.
+     * Until user space has caught up with the count, it finishes every walk itself. */
+    __u64 code_pages;
+    __u32 changes;
+    __u32 changes_seen;
+    __u32 heap_after_exec; /* enum heap_state */
+    __u32 padding[5];
+
+    __s64 live; /* actual bytes; on a cache line of its own, as every call writes it */
+    __u64 live_padding[7];
+};
+_Static_assert(sizeof(struct process_state) == 128, "two cache lines");
+
+enum heap_state {
+    HEAP_STATE_OFF,
+    HEAP_STATE_COUNT,
+    HEAP_STATE_SCAN, /* counts, and reports each free, while user space reads the block table */
+};
+
+/* ---- Counts ---- */
+
+/* Stack ids are hashes. Those below this are process ids: that process's lost stack. */
+#define FIRST_STACK_ID (1ULL << 32)
+
+/* The stacks that user space has been sent, as a set-associative cache. */
+#define SENT_SETS (1U << 17)
+#define SENT_WAYS 4
+
+struct sent_set {
+    __u64 stacks[SENT_WAYS];
+};
+
+/* User addresses have 47 bits unless a program asks for more. */
+static inline __u64 block_key(__u32 process, __u64 address)
+{
+    return address ^ (__u64)process << 48;
+}
+
+struct block {
+    __u64 stack;
+    __u64 requested;
+    __u64 actual;
+    __u32 born; /* epoch */
+    __u32 thread;
+};
+
+/* A cohort is an aligned run of birth epochs, written as twice its first epoch plus its length.
+ * The lowest set bit is thus the length. */
+static inline __u32 cohort_of(__u32 born, __u32 epoch)
+{
+    __u32 eighth = born < epoch ? (epoch - born) >> 3 : 0;
+
+    eighth |= eighth >> 1;
+    eighth |= eighth >> 2;
+    eighth |= eighth >> 4;
+    eighth |= eighth >> 8;
+    eighth |= eighth >> 16;
+
+    __u32 length = (eighth >> 1) + 1;
+    return 2 * (born & ~(length - 1)) + length;
+}
+
+static inline __u32 cohort_length(__u32 cohort)
+{
+    return cohort & -cohort;
+}
+
+static inline __u32 cohort_first(__u32 cohort)
+{
+    return (cohort - cohort_length(cohort)) / 2;
+}
+
+enum counter_kind {
+    COUNTER_HEAP,
+    COUNTER_UNTRACKED, /* `freed` holds blocks that left the block table without a free */
+};
+
+struct counter_key {
+    __u64 stack;
+    __u32 epoch;
+    __u32 cohort;
+    __u64 kind; /* enum counter_kind */
+};
+
+struct bytes {
+    __s64 blocks;
+    __s64 requested;
+    __s64 actual;
+};
+
+/* The first change after each new peak saves `allocated - freed` in `at_peak`. A peak's height
+ * serves as its number, since it only rises within an epoch. */
+struct counter {
+    struct bytes allocated;
+    struct bytes freed;
+    struct bytes temporary;
+    struct bytes at_peak;
+    __u64 peak_seen;
+};
+
+/* One process in one epoch, keyed by (epoch << 32 | process id). */
+struct tally {
+    __u64 peak;
+    __u64 largest_request;
+    __u64 older_frees;
+    __u64 failed_allocations;
+};
+
+/* ---- Events ---- */
+
+enum event_type {
+    EVENT_STACK,
+    EVENT_STACK_PAGE,
+    EVENT_COUNTER,
+    EVENT_BLOCK_GONE,
+    EVENT_EXEC,
+    EVENT_FORK,
+};
+
+struct event_header {
+    __u16 type; /* enum event_type */
+    __u16 slot; /* of the process_state */
+    __u32 process;
+    __u64 time;
+};
+
+#define MAX_HIJACKED 4
+
+/* A return address that a return probe has replaced with the trampoline's. */
+struct hijacked_return {
+    __u64 slot;
+    __u64 address;
+};
+
+/* Sent with only `walk.depth` frames. An unfinished walk follows the pages of its stack. */
+struct stack_event {
+    struct event_header header;
+    __u64 id;
+    __u64 trampoline;
+    struct hijacked_return hijacked[MAX_HIJACKED];
+    struct walk walk;
+};
+
+#define STACK_PAGE_SIZE 4096
+
+struct stack_page_event {
+    struct event_header header;
+    __u64 id;
+    __u64 address;
+    __u64 words[STACK_PAGE_SIZE / 8];
+};
+
+/* One call that found the counter table full. */
+struct counter_event {
+    struct event_header header;
+    struct counter_key key;
+    struct counter counter;
+};
+
+struct block_event {
+    struct event_header header;
+    __u64 address;
+    __u64 epoch;
+    struct block block;
+};
+
+struct process_event {
+    struct event_header header; /* for an exec, the new image */
+    __u32 other;                /* the id before an exec, or the pid of a forked child */
+    __u32 epoch;
+    char name[16];
+};
+
+/* ---- Workspaces ---- */
+
+#define STACK_WINDOW_WORDS 128
+
+/* A program can be preempted, so it claims a workspace for each run. That makes the claims the
+ * list of an epoch's writers, and lets the statistics do without atomic instructions. */
+struct workspace {
+    __u64 claimed;
+    __u64 runs;
+    __u64 losses[LOSS_COUNT];
+
+    __u32 index;
+    __u32 slot;
+    __u32 process;
+    __u32 epoch;
+    __u32 thread;
+    __u32 rule;
+    __u64 cache_salt;
+    __u64 mappings;
+    __u64 word;
+    __u64 window_start;
+    __u64 window_size;
+    __u64 window[STACK_WINDOW_WORDS];
+    struct counter_event change;
+    struct stack_event stack;
+} __attribute__((aligned(64)));
+
+/* What user space and BPF both read and write. */
+struct control {
+    __u32 epoch;
+    __u32 last_process_id;
+    /* memtrace's pid namespace, in which processes are known. */
+    __u32 pid_level;
+    __u32 padding;
+    __u64 pid_namespace;
+    __u64 losses[LOSS_COUNT]; /* of programs that have no workspace */
+};
+
+/* Fixed before loading. */
+struct settings {
+    __u64 min_size;
+    __u64 max_size;
+    __u32 workspaces;
+    __u32 ring_size;
+};
+
 #endif

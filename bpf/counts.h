@@ -1,0 +1,194 @@
+/* The table of live blocks, and the counters that follow it. */
+#ifndef MEMTRACE_COUNTS_H
+#define MEMTRACE_COUNTS_H
+
+#include "maps.h"
+
+enum change {
+    CHANGE_ALLOCATED,
+    CHANGE_FREED,
+    CHANGE_FREED_TEMPORARY,
+    CHANGE_UNTRACKED,
+};
+
+static const struct counter empty_counter;
+
+/* Inserting can fail for a moment below capacity, until the CPU's free list has been refilled. */
+static __always_inline long insert(void *map, const void *key, const void *value)
+{
+    long result = bpf_map_update_elem(map, key, value, BPF_NOEXIST);
+
+    if (result == -ENOMEM || result == -EBUSY)
+        result = bpf_map_update_elem(map, key, value, BPF_NOEXIST);
+    return (int)result;
+}
+
+static __always_inline void *find_or_insert(void *map, const void *key, const void *initial)
+{
+    void *value = bpf_map_lookup_elem(map, key);
+
+    if (value)
+        return value;
+    insert(map, key, initial);
+    return bpf_map_lookup_elem(map, key);
+}
+
+static __always_inline struct tally *tally_of(const struct workspace *space,
+                                              const struct process_state *process)
+{
+    __u64 key = (__u64)space->epoch << 32 | space->process;
+    struct tally initial = {.peak = process->live};
+
+    return find_or_insert(&tallies, &key, &initial);
+}
+
+#define RAISE_TRIES 8
+
+/* A failed exchange means that another thread has raised it, so a few tries get very near. */
+static __always_inline void raise_to(__u64 *highest, __u64 value)
+{
+    for (int i = 0; i < RAISE_TRIES; i++) {
+        __u64 seen = FRESH(*highest);
+
+        if (seen >= value || __sync_val_compare_and_swap(highest, seen, value) == seen)
+            return;
+    }
+}
+
+static __always_inline void bytes_add(struct bytes *bytes, const struct block *block)
+{
+    __sync_fetch_and_add(&bytes->blocks, 1);
+    __sync_fetch_and_add(&bytes->requested, block->requested);
+    __sync_fetch_and_add(&bytes->actual, block->actual);
+}
+
+static __always_inline void counter_change(struct counter *counter, const struct block *block,
+                                           enum change change, __u64 peak)
+{
+    __u64 seen = FRESH(counter->peak_seen);
+
+    if (peak > seen) {
+        struct bytes net = {
+            counter->allocated.blocks - counter->freed.blocks,
+            counter->allocated.requested - counter->freed.requested,
+            counter->allocated.actual - counter->freed.actual,
+        };
+
+        if (__sync_val_compare_and_swap(&counter->peak_seen, seen, peak) == seen)
+            counter->at_peak = net;
+    }
+    bytes_add(change == CHANGE_ALLOCATED ? &counter->allocated : &counter->freed, block);
+    if (change == CHANGE_FREED_TEMPORARY)
+        bytes_add(&counter->temporary, block);
+}
+
+/* Counts by stack. What the table has no room for goes through the ring. */
+__noinline int count_by_stack(struct workspace *space, const struct block *block, __u32 change,
+                              __u64 peak)
+{
+    if (!space || !block)
+        return 0;
+
+    struct counter_event *event = &space->change;
+    event->key = (struct counter_key){
+        .stack = block->stack,
+        .epoch = space->epoch,
+        .cohort = cohort_of(block->born, space->epoch),
+        .kind = change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
+    };
+
+    struct counter *counter = find_or_insert(&counters, &event->key, &empty_counter);
+    if (counter) {
+        counter_change(counter, block, change, peak);
+        return 0;
+    }
+    event->counter = (struct counter){};
+    counter_change(&event->counter, block, change, peak);
+    event_begin(&event->header, space, EVENT_COUNTER);
+    if (bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
+        space->losses[LOSS_COUNTS]++;
+    return 0;
+}
+
+/* Counts a block's coming or going. An allocation that is not `tracked` never becomes live. */
+__noinline int count_block(struct workspace *space, const struct block *block, __u32 change,
+                           __u32 tracked)
+{
+    struct process_state *process = space && block ? process_at(space->slot) : NULL;
+    if (!process)
+        return 0;
+
+    struct tally *tally = tally_of(space, process);
+    __u64 peak = tally ? FRESH(tally->peak) : 0;
+    count_by_stack(space, block, change, peak);
+    if (change != CHANGE_ALLOCATED) {
+        __sync_fetch_and_add(&process->live, -block->actual);
+        return 0;
+    }
+
+    __s64 live = 0;
+    if (tracked)
+        live = __sync_fetch_and_add(&process->live, block->actual) + (__s64)block->actual;
+    else
+        count_by_stack(space, block, CHANGE_UNTRACKED, peak);
+    if (tally) {
+        raise_to(&tally->peak, live > 0 ? live : 0);
+        raise_to(&tally->largest_request, block->requested);
+    }
+    return 0;
+}
+
+/* Tells a scan of the block table about a block that it may have missed. */
+__noinline int report_block_gone(struct workspace *space, __u64 address, const struct block *block)
+{
+    struct process_state *process = space && block ? process_at(space->slot) : NULL;
+    if (!process || process->heap != HEAP_STATE_SCAN)
+        return 0;
+
+    struct block_event event = {.address = address, .epoch = space->epoch, .block = *block};
+    event_begin(&event.header, space, EVENT_BLOCK_GONE);
+    if (bpf_ringbuf_output(&events, &event, sizeof(event), unhurried()))
+        space->losses[LOSS_COUNTS]++;
+    return 0;
+}
+
+/* Returns whether the table took the block. */
+__noinline int block_put(struct workspace *space, __u64 address, const struct block *block)
+{
+    if (!space || !block)
+        return false;
+
+    __u64 key = block_key(space->process, address);
+    long result = insert(&blocks, &key, block);
+    if (!result)
+        return true;
+
+    struct block *stale = bpf_map_lookup_elem(&blocks, &key);
+    if (!stale) {
+        space->losses[LOSS_BLOCKS]++;
+        return false;
+    }
+    space->losses[LOSS_FREES]++;
+    report_block_gone(space, address, stale);
+    count_block(space, stale, CHANGE_UNTRACKED, true);
+    *stale = *block;
+    return true;
+}
+
+/* Removes a block before the allocator can hand its address to another thread. */
+__noinline int block_take(struct workspace *space, __u64 address, struct block *block)
+{
+    if (!space || !block)
+        return false;
+
+    __u64 key = block_key(space->process, address);
+    struct block *found = bpf_map_lookup_elem(&blocks, &key);
+    if (!found)
+        return false;
+    *block = *found;
+    report_block_gone(space, address, block);
+    bpf_map_delete_elem(&blocks, &key);
+    return true;
+}
+
+#endif

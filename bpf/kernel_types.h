@@ -1,0 +1,82 @@
+/* The parts of the kernel's structs that the programs read. CO-RE finds the real offsets. */
+#ifndef MEMTRACE_KERNEL_TYPES_H
+#define MEMTRACE_KERNEL_TYPES_H
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+/* Part of the user ABI, so it needs no relocation. */
+struct pt_regs {
+    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    unsigned long orig_ax, ip, cs, flags, sp, ss;
+};
+
+typedef struct {
+    int counter;
+} RELOCATED atomic_t;
+
+struct pid_namespace;
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+} RELOCATED;
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} RELOCATED;
+
+struct xol_area {
+    unsigned long vaddr;
+} RELOCATED;
+
+struct uprobes_state {
+    struct xol_area *xol_area;
+} RELOCATED;
+
+struct mm_struct {
+    unsigned long exec_vm;
+    unsigned long start_stack;
+    struct uprobes_state uprobes_state;
+} RELOCATED;
+
+struct return_instance {
+    unsigned long stack;
+    unsigned long orig_ret_vaddr;
+    struct return_instance *next;
+} RELOCATED;
+
+struct uprobe_task {
+    struct return_instance *return_instances;
+} RELOCATED;
+
+struct signal_struct {
+    atomic_t live;
+} RELOCATED;
+
+struct thread_struct {
+    unsigned long fsbase;
+} RELOCATED;
+
+struct task_struct {
+    int pid;
+    int tgid;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct uprobe_task *utask;
+    struct thread_struct thread;
+} RELOCATED;
+
+/* Keeps the compiler from moving a check away from the value that the verifier must see checked. */
+#define opaque(variable) asm volatile("" : "+r"(variable))
+
+#endif

@@ -1,0 +1,151 @@
+/* The maps, and the claim on a workspace that every run begins with. */
+#ifndef MEMTRACE_MAPS_H
+#define MEMTRACE_MAPS_H
+
+#include "kernel_types.h"
+#include "shared.h"
+
+#define MAP(name, kind, key_type, value_type, entries, flags) \
+    struct {                                                  \
+        __uint(type, kind);                                   \
+        __uint(max_entries, entries);                         \
+        __uint(map_flags, flags);                             \
+        __uint(key_size, sizeof(key_type));                   \
+        __uint(value_size, sizeof(value_type));               \
+    } name SEC(".maps")
+
+/* Entries are allocated as they are used; only the buckets, 16 bytes an entry, are paid up front.
+ */
+#define HASH(name, key, value, entries) \
+    MAP(name, BPF_MAP_TYPE_HASH, key, value, entries, BPF_F_NO_PREALLOC)
+#define SHARED_ARRAY(name, value, entries) \
+    MAP(name, BPF_MAP_TYPE_ARRAY, __u32, value, entries, BPF_F_MMAPABLE)
+
+#define SET_BY_LOADER 1
+
+SHARED_ARRAY(workspaces, struct workspace, SET_BY_LOADER);
+SHARED_ARRAY(processes, struct process_state, MAX_PROCESSES);
+SHARED_ARRAY(sent_stacks, struct sent_set, SENT_SETS);
+MAP(rules, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_rule, MAX_RULES, 0);
+MAP(rule_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, RULE_CACHE_SIZE, 0);
+HASH(slot_of_pid, __u32, __u32, MAX_PROCESSES);
+HASH(mapping_chunks, __u64, struct mapping_chunk, 1 << 15);
+HASH(rule_pages, __u64, struct rule_page, SET_BY_LOADER);
+HASH(blocks, __u64, struct block, SET_BY_LOADER);
+HASH(counters, struct counter_key, struct counter, SET_BY_LOADER);
+HASH(tallies, __u64, struct tally, 1 << 14);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} events SEC(".maps");
+
+const volatile struct settings settings = {};
+struct control control;
+
+#define FRESH(variable) (*(volatile __typeof__(variable) *)&(variable))
+
+static __always_inline struct upid *pid_number(struct pid *pid, __u64 level)
+{
+    __u64 address = 0;
+
+    /* The verifier allows no variable offset from a kernel pointer, so it becomes a number first.
+     */
+    bpf_probe_read_kernel(&address, sizeof(address), &pid);
+    return (struct upid *)(address + bpf_core_field_offset(pid->numbers) +
+                           level * bpf_core_type_size(struct upid));
+}
+
+/* A process's pid in memtrace's namespace, or 0 when it has none there. */
+static __always_inline __u32 pid_of(struct task_struct *task)
+{
+    if (!control.pid_level)
+        return task->tgid;
+
+    struct pid *pid = task->group_leader->thread_pid;
+    if (pid->level < control.pid_level)
+        return 0;
+
+    struct upid *number = pid_number(pid, control.pid_level);
+    return (__u64)BPF_CORE_READ(number, ns) == control.pid_namespace ? BPF_CORE_READ(number, nr)
+                                                                     : 0;
+}
+
+/* The slot of the running process, or -1 when it is not traced. */
+__noinline int current_slot(void)
+{
+    __u32 pid = pid_of(bpf_get_current_task_btf());
+    __u32 *slot = bpf_map_lookup_elem(&slot_of_pid, &pid);
+
+    return slot ? (int)*slot : -1;
+}
+
+static __always_inline struct process_state *process_at(__u32 slot)
+{
+    return bpf_map_lookup_elem(&processes, &slot);
+}
+
+#define CLAIM_TRIES 128
+
+__noinline int claim_index(void)
+{
+    __u32 first = bpf_get_smp_processor_id() * 4;
+
+    for (__u32 i = 0; i < CLAIM_TRIES; i++) {
+        __u32 index = (first + i) & (settings.workspaces - 1);
+        struct workspace *space = bpf_map_lookup_elem(&workspaces, &index);
+
+        if (space && !FRESH(space->claimed) && !__sync_val_compare_and_swap(&space->claimed, 0, 1))
+            return (int)index;
+    }
+    return -1;
+}
+
+/* The epoch is read after the claim. So once user space has advanced the epoch and has seen each
+ * claim end, nothing more is counted in the old one. */
+static __always_inline struct workspace *workspace_claim(__u32 slot,
+                                                         const struct process_state *process)
+{
+    __u32 index = claim_index();
+    struct workspace *space = bpf_map_lookup_elem(&workspaces, &index);
+
+    if (!space) {
+        __sync_fetch_and_add(&control.losses[LOSS_CALLS], 1);
+        return NULL;
+    }
+    space->index = index;
+    space->slot = slot;
+    space->process = process->id;
+    space->epoch = FRESH(control.epoch);
+    space->thread = (__u32)bpf_get_current_pid_tgid();
+    return space;
+}
+
+static __always_inline void workspace_release(struct workspace *space)
+{
+    asm volatile("" ::: "memory");
+    FRESH(space->runs) = space->runs + 1;
+    FRESH(space->claimed) = 0;
+}
+
+static __always_inline void event_begin(struct event_header *header, const struct workspace *space,
+                                        enum event_type type)
+{
+    header->type = type;
+    header->slot = space->slot;
+    header->process = space->process;
+    header->time = bpf_ktime_get_ns();
+}
+
+static __always_inline __u64 ring_backlog(void)
+{
+    return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+}
+
+/* Waking user space costs more than the event, so it waits until the ring begins to fill. */
+static __always_inline __u64 unhurried(void)
+{
+    return ring_backlog() > settings.ring_size / 16 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+#endif

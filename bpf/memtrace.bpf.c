@@ -1,0 +1,112 @@
+/* The programs. Their logic is in global functions, which the verifier checks once each; that is
+ * why those test pointers that are never NULL. */
+#include "calls.h"
+
+/* The kernel lends the helpers that read user memory only to programs that say this. */
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+SEC("uprobe")
+int heap_entry(struct pt_regs *registers)
+{
+    on_heap_probe(registers, false);
+    return 0;
+}
+
+SEC("uretprobe")
+int heap_return(struct pt_regs *registers)
+{
+    on_heap_probe(registers, true);
+    return 0;
+}
+
+/* Runs at both ends, and a result of 1 at the entry spares the return probe. The kfunc that tells
+ * the ends apart changed its signature in Linux 7.0; the instruction pointer tells as much. */
+SEC("uprobe")
+int heap_session(struct pt_regs *registers)
+{
+    return on_heap_probe(registers, registers->ip != bpf_get_func_ip(registers)) ? 0 : 1;
+}
+
+/* For links that exist only to be closed. */
+SEC("uprobe")
+int idle(struct pt_regs *registers)
+{
+    return 0;
+}
+
+static __always_inline void send_process_event(enum event_type type, __u32 slot, __u32 process,
+                                               __u32 other)
+{
+    struct process_event event = {
+        .header = {.type = type, .slot = slot, .process = process, .time = bpf_ktime_get_ns()},
+        .other = other,
+        .epoch = FRESH(control.epoch),
+    };
+
+    bpf_get_current_comm(event.name, sizeof(event.name));
+    bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+}
+
+SEC("tp_btf/sched_process_exec")
+int process_exec(__u64 *arguments)
+{
+    __u32 slot = current_slot();
+    struct process_state *process = process_at(slot);
+    if (!process)
+        return 0;
+
+    __u32 old_thread = arguments[1];
+    __u32 old_id = process->id;
+    struct workspace *space = workspace_claim(slot, process);
+    bpf_map_delete_elem(&threads, &old_thread);
+    process->id = __sync_fetch_and_add(&control.last_process_id, 1) + 1;
+    process->live = 0;
+    process->heap = process->heap_after_exec;
+    __sync_fetch_and_add(&process->changes, 1);
+    send_process_event(EVENT_EXEC, slot, process->id, old_id);
+    if (space)
+        workspace_release(space);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int process_fork(__u64 *arguments)
+{
+    struct task_struct *child = (struct task_struct *)arguments[1];
+    __u32 slot = current_slot();
+    struct process_state *process = process_at(slot);
+
+    if (process && child->pid == child->tgid)
+        send_process_event(EVENT_FORK, slot, process->id, pid_of(child));
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int thread_exit(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 thread = task->pid;
+
+    if (current_slot() < 0)
+        return 0;
+    bpf_map_delete_elem(&threads, &thread);
+    /* Before the pid can go to another process. */
+    if (!task->signal->live.counter) {
+        __u32 pid = pid_of(task);
+
+        bpf_map_delete_elem(&slot_of_pid, &pid);
+    }
+    return 0;
+}
+
+/* Run once by memtrace itself. */
+SEC("raw_tp")
+int learn_namespace(void *context)
+{
+    struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+    struct upid *number = pid_number(pid, pid->level);
+
+    control.pid_level = pid->level;
+    control.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+    return 0;
+}

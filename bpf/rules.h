@@ -1,0 +1,106 @@
+/* From a run-time address to its unwind rule. */
+#ifndef MEMTRACE_RULES_H
+#define MEMTRACE_RULES_H
+
+#include "maps.h"
+
+#define MAPPING_SEARCH_STEPS 15 /* log2(MAX_MAPPINGS) + 1 */
+
+struct mapping_search {
+    __u64 list;
+    __u64 address;
+    __u64 bias;
+    __u64 module;
+    __u32 low;
+    __u32 high;
+    __u64 found;
+};
+
+static long mapping_search_step(__u32 step, struct mapping_search *search)
+{
+    __u32 middle = (search->low + search->high) / 2;
+    __u64 key = search->list | middle / CHUNK_MAPPINGS;
+    struct mapping_chunk *chunk = bpf_map_lookup_elem(&mapping_chunks, &key);
+
+    if (search->low >= search->high || !chunk)
+        return 1;
+
+    const struct code_mapping *mapping = &chunk->mappings[middle % CHUNK_MAPPINGS];
+    if (search->address < mapping->start) {
+        search->high = middle;
+    } else if (search->address >= mapping->end) {
+        search->low = middle + 1;
+    } else {
+        search->bias = mapping->bias;
+        search->module = mapping->module;
+        search->found = true;
+        return 1;
+    }
+    return 0;
+}
+
+/* The index of the rule at a link-time address, or -1 when its page is not loaded. */
+__noinline int rule_in_module(__u32 module, __u64 address)
+{
+    __u64 key = rule_page_key(module, address, false);
+    __u32 offset = address & ((1 << CODE_PAGE_SHIFT) - 1);
+    struct rule_page *page = bpf_map_lookup_elem(&rule_pages, &key);
+
+    if (page && page->start[0] == PAGE_IS_SPLIT) {
+        key = rule_page_key(module, address, true);
+        offset = address & ((1 << FINE_PAGE_SHIFT) - 1);
+        page = bpf_map_lookup_elem(&rule_pages, &key);
+    }
+    if (!page)
+        return -1;
+
+    /* Without branches, which would multiply the verifier's work. */
+    __u64 row = 0;
+    for (__u64 half = PAGE_ROWS / 2; half; half /= 2) {
+        __u64 below = (__u64)page->start[(row + half) & (PAGE_ROWS - 1)] - offset - 1;
+
+        opaque(below);
+        row += half * (below >> 63);
+        opaque(row);
+    }
+    return page->rule[row & (PAGE_ROWS - 1)];
+}
+
+__noinline int rule_in_process(__u64 mappings, __u64 address)
+{
+    struct mapping_search search = {
+        .list = mappings >> 32 << 32,
+        .address = address,
+        .high = (__u32)mappings,
+    };
+
+    bpf_loop(MAPPING_SEARCH_STEPS, mapping_search_step, &search, 0);
+    if (!search.found)
+        return -1;
+    return search.module ? rule_in_module(search.module, address - search.bias) : 0;
+}
+
+/* A cache entry is one word, a tag above a rule's index, so that it cannot be seen half written.
+ * Tag and position together are the whole of a one-to-one hash of the salted address. */
+static __always_inline const struct unwind_rule *rule_at(const struct workspace *space,
+                                                         __u64 address)
+{
+    __u64 hash = (address + space->cache_salt) * 0x9e3779b97f4a7c15ULL;
+    __u32 position = hash >> 48;
+    __u64 *cached = bpf_map_lookup_elem(&rule_cache, &position);
+
+    if (!cached)
+        return NULL;
+
+    __u64 entry = FRESH(*cached);
+    __u32 index = entry & (MAX_RULES - 1);
+    if ((entry ^ hash << 16) >= MAX_RULES) {
+        index = rule_in_process(space->mappings, address);
+        if (index >= MAX_RULES)
+            return NULL;
+        FRESH(*cached) = hash << 16 | index;
+    }
+    return bpf_map_lookup_elem(&rules, &index);
+}
+
+#endif

@@ -1,0 +1,272 @@
+/* From registers to a stack id that user space knows. */
+#ifndef MEMTRACE_STACK_H
+#define MEMTRACE_STACK_H
+
+#include "rules.h"
+
+typedef struct workspace walk_context;
+#include "walk.h"
+
+#define WINDOW_BYTES (STACK_WINDOW_WORDS * 8ULL)
+/* Saved registers lie just below the return address, which is read first. */
+#define WINDOW_LOOK_BACK 64
+#define PAGE_OF(address) ((address) & ~(STACK_PAGE_SIZE - 1ULL))
+
+/* Copies the stack around `address`. One page at most, since a read fails whole if any part of it
+ * is not resident. */
+__noinline int window_fill(struct workspace *space, __u64 address)
+{
+    if (!space || address & 7)
+        return false;
+
+    __u64 start = address - WINDOW_LOOK_BACK;
+    if (address - PAGE_OF(address) < WINDOW_LOOK_BACK)
+        start = PAGE_OF(address);
+    __u64 size = PAGE_OF(address) + STACK_PAGE_SIZE - start;
+    opaque(size);
+    if (size > WINDOW_BYTES)
+        size = WINDOW_BYTES;
+
+    space->window_size = 0;
+    if (bpf_probe_read_user(space->window, size, (void *)start))
+        return false;
+    space->window_start = start;
+    space->window_size = size;
+    return true;
+}
+
+WALK_INLINE bool walk_read(struct workspace *space, __u64 address, __u64 *word)
+{
+    if (address - space->window_start >= space->window_size && !window_fill(space, address))
+        return false;
+    *word = space->window[(address - space->window_start) / 8 % STACK_WINDOW_WORDS];
+    return true;
+}
+
+WALK_INLINE enum walk_lookup walk_rule(struct workspace *space, __u64 address,
+                                       const struct unwind_rule **rule)
+{
+    *rule = rule_at(space, address);
+    return *rule ? WALK_FOUND : WALK_NOT_LOADED;
+}
+
+static __always_inline __u64 current_trampoline(void)
+{
+    return bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+}
+
+/* Notes the thread's innermost pending return probes, ours or another tracer's. */
+__noinline int note_hijacked_returns(struct workspace *space)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
+
+    if (!space)
+        return 0;
+    space->stack.trampoline = current_trampoline();
+    for (int i = 0; i < MAX_HIJACKED; i++) {
+        space->stack.hijacked[i] = (struct hijacked_return){};
+        if (!pending)
+            continue;
+        space->stack.hijacked[i].slot = BPF_CORE_READ(pending, stack);
+        space->stack.hijacked[i].address = BPF_CORE_READ(pending, orig_ret_vaddr);
+        pending = BPF_CORE_READ(pending, next);
+    }
+    return 0;
+}
+
+WALK_INLINE bool walk_real_return(struct workspace *space, __u64 slot, __u64 *address)
+{
+    note_hijacked_returns(space);
+    return hijacked_return_find(&space->stack, slot, address);
+}
+
+__noinline int walk_one_frame(struct workspace *space)
+{
+    return space && walk_step(space, &space->stack.walk);
+}
+
+static long walk_loop(__u32 step, struct workspace **space)
+{
+    return walk_one_frame(*space) ? 0 : 1;
+}
+
+/* How much of a stack is handed to user space: the pages that are copied, with a nearly empty ring
+ * and without, and how far past untouched pages (a large frame) the search goes. */
+#define COPY_PAGES 128
+#define COPY_PAGES_WHEN_BUSY 8
+#define COPY_SPAN_PAGES 2048
+#define RED_ZONE 128
+
+struct page_copier {
+    struct workspace *space;
+    __u64 next;
+    __u64 end; /* 0 when the stack's extent is unknown */
+    __u64 pages_left;
+};
+
+static long copy_page(__u32 step, struct page_copier *copy)
+{
+    struct workspace *space = copy->space;
+    __u64 address = copy->next;
+
+    if (!copy->pages_left || (copy->end && address > copy->end))
+        return 1;
+    copy->next += STACK_PAGE_SIZE;
+    if (bpf_probe_read_user(&space->word, sizeof(space->word), (void *)address))
+        return !copy->end && step;
+
+    struct stack_page_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
+    if (!event)
+        return 1;
+    event_begin(&event->header, space, EVENT_STACK_PAGE);
+    event->id = space->stack.id;
+    event->address = address;
+    if (bpf_probe_read_user(event->words, STACK_PAGE_SIZE, (void *)address))
+        bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
+    else
+        bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+    copy->pages_left--;
+    return 0;
+}
+
+/* The main thread's stack ends at its first frame, and another thread's at its control block. */
+__noinline int send_stack_pages(struct workspace *space)
+{
+    if (!space)
+        return 0;
+
+    __u64 sp = space->stack.walk.registers[DWARF_SP];
+    __u64 control_block = bpf_get_current_task_btf()->thread.fsbase;
+    __u64 span = (__u64)COPY_SPAN_PAGES * STACK_PAGE_SIZE;
+    __u64 backlog = ring_backlog();
+    struct page_copier copy = {.space = space, .next = PAGE_OF(sp - RED_ZONE)};
+
+    if (space->stack.walk.stack_start - sp < span)
+        copy.end = space->stack.walk.stack_start;
+    else if (control_block - sp < span)
+        copy.end = control_block;
+
+    /* The last quarter of the ring is kept for finished stacks and counts. */
+    if (backlog < settings.ring_size / 4)
+        copy.pages_left = copy.end ? COPY_PAGES : COPY_PAGES / 4;
+    else if (backlog < settings.ring_size / 4ULL * 3)
+        copy.pages_left = COPY_PAGES_WHEN_BUSY;
+    else
+        space->losses[LOSS_STACKS]++;
+    bpf_loop(COPY_SPAN_PAGES, copy_page, &copy, 0);
+    return 0;
+}
+
+__noinline int send_stack(struct workspace *space, __u64 wake)
+{
+    if (!space)
+        return false;
+
+    __u64 depth = space->stack.walk.depth;
+    opaque(depth);
+    if (depth > MAX_FRAMES)
+        return false;
+    event_begin(&space->stack.header, space, EVENT_STACK);
+    if (!bpf_ringbuf_output(&events, &space->stack,
+                            __builtin_offsetof(struct stack_event, walk.frames) + depth * 8, wake))
+        return true;
+    space->losses[LOSS_STACKS]++;
+    space->stack.id = space->process;
+    return false;
+}
+
+/* Sends a finished stack unless user space has it already. */
+__noinline int announce_stack(struct workspace *space)
+{
+    if (!space)
+        return 0;
+
+    __u64 id = space->stack.id;
+    __u32 position = id % SENT_SETS;
+    struct sent_set *set = bpf_map_lookup_elem(&sent_stacks, &position);
+    if (!set)
+        return 0;
+
+    __u64 way = space->runs;
+    for (__u64 i = 0; i < SENT_WAYS; i++) {
+        if (set->stacks[i] == id)
+            return 0;
+        if (!set->stacks[i])
+            way = i;
+    }
+    opaque(way);
+    if (send_stack(space, unhurried()))
+        set->stacks[way % SENT_WAYS] = id;
+    return 0;
+}
+
+/* Walks from the registers in `space->stack.walk` and leaves the stack's id in `space->stack.id`.
+ */
+__noinline int identify_stack(struct workspace *space)
+{
+    struct process_state *process = space ? process_at(space->slot) : NULL;
+    if (!process)
+        return 0;
+
+    struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+    __u64 code_pages = mm->exec_vm;
+    if (process->code_pages != code_pages) {
+        __sync_fetch_and_add(&process->changes, 1);
+        process->code_pages = code_pages;
+    }
+
+    /* Read in the reverse of the order in which user space writes them. */
+    bool up_to_date = FRESH(process->changes_seen) == FRESH(process->changes);
+    __u64 salt = walk_mix((__u64)space->process << 32 | FRESH(process->layout), 0);
+    struct walk *walk = &space->stack.walk;
+    space->mappings = FRESH(process->mappings);
+    space->cache_salt = salt;
+    space->window_size = 0;
+    walk->stack_start = mm->start_stack;
+    walk->hash = salt;
+    walk->depth = 0;
+    walk->by_frame_pointer = false;
+    walk->ending = WALK_UNFINISHED;
+    if (up_to_date)
+        bpf_loop(WALK_MAX_STEPS, walk_loop, &space, 0);
+
+    if (walk->ending != WALK_UNFINISHED) {
+        space->stack.id = walk_mix(walk->hash, walk->ending) | FIRST_STACK_ID;
+        return announce_stack(space);
+    }
+
+    /* A provisional id, used once. */
+    space->stack.id = walk_mix(walk_mix(salt, space->index), space->runs) | FIRST_STACK_ID;
+    note_hijacked_returns(space);
+    send_stack_pages(space);
+    send_stack(space, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+static __always_inline void walk_load_registers(struct walk *walk, const struct pt_regs *registers)
+{
+    __u64 *to = walk->registers;
+
+    to[DWARF_AX] = registers->ax;
+    to[DWARF_DX] = registers->dx;
+    to[DWARF_CX] = registers->cx;
+    to[DWARF_BX] = registers->bx;
+    to[DWARF_SI] = registers->si;
+    to[DWARF_DI] = registers->di;
+    to[DWARF_BP] = registers->bp;
+    to[DWARF_SP] = registers->sp;
+    to[DWARF_R8] = registers->r8;
+    to[DWARF_R8 + 1] = registers->r9;
+    to[DWARF_R8 + 2] = registers->r10;
+    to[DWARF_R8 + 3] = registers->r11;
+    to[DWARF_R8 + 4] = registers->r12;
+    to[DWARF_R8 + 5] = registers->r13;
+    to[DWARF_R8 + 6] = registers->r14;
+    to[DWARF_R8 + 7] = registers->r15;
+    walk->ip = registers->ip;
+    walk->known = ALL_REGISTERS;
+    walk->interrupted = true;
+}
+
+#endif
