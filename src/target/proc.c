@@ -1,0 +1,157 @@
+#include "target.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_TEXT 4096
+
+static ssize_t read_file(pid_t pid, const char *file, char *text, size_t size)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    if (length < 0)
+        length = -errno;
+    if (fd >= 0)
+        close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length;
+}
+
+/* The last number on the line that starts with `name`. The kernel escapes line breaks in the one
+ * field that the process chooses. */
+static uint64_t field(const char *status, const char *name)
+{
+    const char *at = strstr(status, name);
+    uint64_t value = 0;
+
+    for (at = at ? at + strlen(name) : ""; *at == '\t';) {
+        char *end;
+
+        value = strtoull(at + 1, &end, 10);
+        at = end;
+    }
+    return value;
+}
+
+int proc_status(pid_t pid, struct process_status *out)
+{
+    char text[4 * MAX_TEXT];
+    ssize_t length = read_file(pid, "status", text, sizeof(text));
+
+    *out = (struct process_status){0};
+    if (length <= 0)
+        return length ? (int)length : -ESRCH;
+    out->leader = (pid_t)field(text, "\nTgid:");
+    out->parent = (pid_t)field(text, "\nPPid:");
+    out->inner_pid = (pid_t)field(text, "\nNStgid:");
+    out->threads = (unsigned)field(text, "\nThreads:");
+    out->zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
+    out->kernel_thread = !out->zombie && !strstr(text, "\nVmSize:");
+    out->memory = (struct memory_use){
+        .rss = field(text, "\nVmRSS:") << 10,
+        .anonymous = field(text, "\nRssAnon:") << 10,
+        .swapped = field(text, "\nVmSwap:") << 10,
+        .data = field(text, "\nVmData:") << 10,
+    };
+    return 0;
+}
+
+int proc_threads(pid_t pid, struct pids *out)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    DIR *directory = opendir(path);
+    if (!directory)
+        return -errno;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        long thread = strtol(entry->d_name, NULL, 10);
+
+        if (thread > 0)
+            *array_add(&out->list) = (pid_t)thread;
+    }
+    closedir(directory);
+    return 0;
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    struct process_status status;
+    struct pids threads = {0};
+    pid_t live = pid;
+
+    if (proc_status(pid, &status) || status.memory.rss)
+        return pid;
+    proc_threads(pid, &threads);
+    array_each (thread, &threads.list) {
+        if (!proc_status(*thread, &status) && status.memory.rss) {
+            live = *thread;
+            break;
+        }
+    }
+    array_free(&threads.list);
+    return live;
+}
+
+char *proc_text(pid_t pid, const char *file)
+{
+    char text[MAX_TEXT];
+    ssize_t length = read_file(pid, file, text, sizeof(text));
+
+    while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == '\n'))
+        text[--length] = '\0';
+    for (ssize_t i = 0; i < length; i++) {
+        if (!text[i])
+            text[i] = ' ';
+    }
+    return text_copy(text);
+}
+
+uint64_t proc_cpu_ns(pid_t pid)
+{
+    struct timespec time;
+    clockid_t clock;
+
+    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
+        return 0;
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
+{
+    struct iovec local = {out, size};
+    struct iovec remote = {(void *)(uintptr_t)address, size};
+
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+bool region_parse(char *line, struct region *out)
+{
+    char *at;
+
+    out->start = strtoull(line, &at, 16);
+    if (*at != '-')
+        return false;
+    out->end = strtoull(at + 1, &at, 16);
+    if (strnlen(at, 6) < 6 || at[3] != 'x' || out->end <= out->start)
+        return false;
+    out->offset = strtoull(at + 5, &at, 16);
+    at = *at ? strchr(at + 1, ' ') : NULL; /* past the device */
+    if (!at)
+        return false;
+    out->inode = strtoull(at, &at, 10);
+    at += strspn(at, " ");
+    at[strcspn(at, "\n")] = '\0';
+    out->path = at;
+    return true;
+}
