@@ -75,6 +75,8 @@ enum count_kind {
     /* The change in live blocks from the epoch's start to its highest moment; may be negative. */
     COUNT_AT_PEAK = 4,
     COUNT_BASE = 5, /* live at the end of an epoch that is `rebased` */
+    /* Leave the live heap without a free: the block table had no room, or a free was missed. */
+    COUNT_UNTRACKED = 6,
 };
 
 struct amount {

@@ -1,0 +1,106 @@
+/* The loaded BPF programs, their maps, and their links to processes. */
+#ifndef MEMTRACE_KERNEL_H
+#define MEMTRACE_KERNEL_H
+
+#include "probe.h"
+#include "target.h"
+
+/* name, name in MEMTRACE_WITHOUT */
+#define FEATURES(X)                           \
+    X(FEATURE_BTF, "btf")                     \
+    X(FEATURE_MULTI_LINKS, "multi-links")     \
+    X(FEATURE_SESSION_LINKS, "session-links") \
+    X(FEATURE_RETURN_PROBES, "return-probes") \
+    X(FEATURE_MOVED_PROBES, "moved-probes")
+
+enum feature {
+    FEATURES(AS_ENUM) FEATURE_COUNT
+};
+
+struct features {
+    bool has[FEATURE_COUNT];
+};
+
+/* Tries each feature, except those that the environment variable MEMTRACE_WITHOUT lists. Fails with
+ * -EPERM when we may not use BPF, since a refusal does not say what the kernel has. */
+int features_probe(struct features *out, struct error *error);
+
+/* Attach types that libbpf 1.1 has no name for. */
+#define ATTACH_UPROBE_MULTI 48
+#define ATTACH_UPROBE_SESSION 57
+
+struct multi_link {
+    int program;
+    int attach_type;
+    const char *path;
+    pid_t pid;
+    bool at_return;
+    const uint64_t *offsets;
+    const uint64_t *cookies;
+    uint32_t count;
+};
+
+/* Returns the link's descriptor. */
+int multi_link_create(const struct multi_link *link);
+
+#define KERNEL_MAPS(X)                                                                      \
+    X(MAP_SLOT_OF_PID, slot_of_pid)                                                         \
+    X(MAP_MAPPING_CHUNKS, mapping_chunks) X(MAP_RULES, rules) X(MAP_RULE_PAGES, rule_pages) \
+        X(MAP_BLOCKS, blocks) X(MAP_COUNTERS, counters) X(MAP_TALLIES, tallies)             \
+            X(MAP_EVENTS, events)
+
+enum kernel_map {
+    KERNEL_MAPS(AS_ENUM) MAP_COUNT
+};
+
+#define KERNEL_MAX_COUNTERS (1U << 19)
+
+struct kernel_options {
+    struct settings settings; /* the sizes in it are filled in */
+    uint32_t max_blocks;
+};
+
+struct kernel {
+    struct memtrace_bpf *skeleton;
+    struct features features;
+    int maps[MAP_COUNT];
+    /* Memory that the programs share with us. */
+    struct control *control;
+    struct process_state *processes;
+    struct sent_set *sent_stacks;
+    struct workspace *workspaces;
+    uint32_t workspace_count;
+    ARRAY(struct closing) closing;
+};
+
+int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error);
+void kernel_unload(struct kernel *kernel);
+
+/* Returns once every program that was running at the call has ended. */
+void kernel_wait_for_writers(const struct kernel *kernel);
+/* Since loading. */
+void kernel_losses(const struct kernel *kernel, uint64_t losses[LOSS_COUNT]);
+
+/* Visits a hash map's entries in batches, and deletes those for which `visit` returns true.
+ * `between` runs after each batch. */
+struct map_scan {
+    size_t key_size;
+    size_t value_size;
+    bool (*visit)(const void *key, const void *value, void *context);
+    void (*between)(void *context);
+    void *context;
+};
+
+int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct map_scan *scan);
+
+/* Probes a plan's sites in one process, adding to `links`. `thread` is one of its live threads. */
+int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pid, pid_t thread,
+                  struct descriptors *links);
+/* Takes the plan's breakpoints out of the children that `pid` has forked. */
+void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid);
+/* Closes descriptors in the background, since a close blocks for long after the probes are gone. */
+void kernel_detach(struct kernel *kernel, struct descriptors *links);
+/* Whether some close has not returned yet. With `wait`, waits for them all. */
+bool kernel_is_detaching(struct kernel *kernel, bool wait);
+
+#endif

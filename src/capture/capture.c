@@ -1,0 +1,249 @@
+/* The capture thread. It answers the kernel promptly while the main thread names and stores. */
+#include "state.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Past this many closed epochs that the main thread has not taken, the open one grows longer. */
+#define MAX_WAITING_EPOCHS 64
+#define CAPTURE_NICENESS (-15)
+
+int capture_open(const struct capture_options *options, struct capture **out, struct error *error)
+{
+    struct capture *capture = memory_new(1, sizeof(*capture));
+    struct kernel_options kernel = {
+        .settings = {.min_size = options->min_size, .max_size = options->max_size},
+        .max_blocks = options->max_blocks,
+    };
+
+    capture->options = *options;
+    capture->by_pid = TABLE_OF(struct process *);
+    capture->images = TABLE_OF(struct image);
+    capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    capture->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    modules_init(&capture->modules);
+    stacks_init(&capture->stacks);
+    pthread_mutex_init(&capture->handover.lock, NULL);
+    pthread_cond_init(&capture->handover.ready, NULL);
+
+    struct epoll_event stop = {.events = EPOLLIN, .data.ptr = capture};
+    int result = kernel_load(&capture->kernel, &kernel, error);
+    if (!result && (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->stop_fd, &stop) ||
+                    events_open(capture)))
+        result = error_set(error, -errno, "cannot listen to the kernel: %s", strerror(errno));
+    if (result) {
+        capture_close(capture);
+        return result;
+    }
+    capture->maplog = maplog_open(capture->epoll_fd);
+    capture->tables = mappings_new_tables(capture);
+    *out = capture;
+    return 0;
+}
+
+static int close_epoch(struct capture *capture, bool ends_interval, bool last)
+{
+    struct handover *handover = &capture->handover;
+    struct epoch epoch;
+
+    pthread_mutex_lock(&handover->lock);
+    bool behind = handover->epochs.count >= MAX_WAITING_EPOCHS;
+    pthread_mutex_unlock(&handover->lock);
+    if (behind && !last)
+        return 0;
+
+    int result = drain_epoch(capture, &epoch);
+    if (result) {
+        epoch_clear(&epoch);
+        return result;
+    }
+    epoch.ends_interval = ends_interval;
+    pthread_mutex_lock(&handover->lock);
+    *array_add(&handover->epochs) = epoch;
+    pthread_cond_signal(&handover->ready);
+    pthread_mutex_unlock(&handover->lock);
+    return 0;
+}
+
+/* Returns whether a stop was asked for. */
+static bool wait_until(struct capture *capture, uint64_t deadline)
+{
+    struct epoll_event ready[64];
+    uint64_t now = clock_now_ns(), wait = deadline > now ? deadline - now : 0;
+    struct timespec timeout = {(time_t)(wait / NS_PER_S), (long)(wait % NS_PER_S)};
+    int count = epoll_pwait2(capture->epoll_fd, ready, COUNT_OF(ready), &timeout, NULL);
+    bool stop = false;
+
+    for (int i = 0; i < count; i++) {
+        if (ready[i].data.ptr == capture)
+            stop = true;
+        else if (ready[i].data.ptr)
+            process_note_exit(capture, ready[i].data.ptr);
+    }
+    return stop;
+}
+
+static bool counters_are_filling(const struct capture *capture)
+{
+    return capture->spilled.count || capture->stacks.new_since_drain > KERNEL_MAX_COUNTERS / 4;
+}
+
+static int run_epochs(struct capture *capture)
+{
+    const struct capture_options *options = &capture->options;
+    uint64_t end = options->duration_ns ? capture->start_ns + options->duration_ns : UINT64_MAX;
+    uint64_t interval_end = capture->start_ns + options->interval_ns;
+    int result = 0;
+
+    while (!result) {
+        uint64_t wake = events_handle(capture);
+
+        wake = interval_end < wake ? interval_end : wake;
+        bool stop = wait_until(capture, end < wake ? end : wake);
+        uint64_t now = clock_now_ns();
+        if (stop || now >= end || !capture->by_pid.count)
+            break;
+        if (now >= interval_end) {
+            interval_end +=
+                ((now - interval_end) / options->interval_ns + 1) * options->interval_ns;
+            result = close_epoch(capture, true, false);
+        } else if (counters_are_filling(capture)) {
+            result = close_epoch(capture, false, false);
+        }
+    }
+    array_each (process, &capture->processes)
+        probes_detach(capture, *process);
+    return result ? result : close_epoch(capture, true, true);
+}
+
+static void *run(void *context)
+{
+    struct capture *capture = context;
+    struct handover *handover = &capture->handover;
+
+    /* Until this thread has answered, a new library's stacks take the slow way through the ring. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), CAPTURE_NICENESS);
+
+    int result = run_epochs(capture);
+    pthread_mutex_lock(&handover->lock);
+    handover->result = result;
+    handover->done = true;
+    pthread_cond_signal(&handover->ready);
+    pthread_mutex_unlock(&handover->lock);
+    return NULL;
+}
+
+static void announce(const struct capture *capture)
+{
+    const struct process *first = capture->processes.items[0];
+    char *allocators = probes_describe(first);
+
+    if (capture->processes.count > 1) {
+        notice("tracing %zu processes; Ctrl-C stops", capture->processes.count);
+    } else if (first->image) {
+        notice("tracing %s (pid %d) on %s; Ctrl-C stops", capture->open.new_processes.items[0].name,
+               first->target.pid, allocators);
+    } else {
+        notice("tracing the command (pid %d) on %s", first->target.pid, allocators);
+    }
+    free(allocators);
+}
+
+int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *error)
+{
+    struct timespec now;
+    sigset_t all, before;
+
+    malloc_trim(0);
+    array_each (process, &capture->processes) {
+        int result = probes_attach(capture, *process, error);
+
+        if (result)
+            return result;
+        mappings_publish(capture, *process);
+    }
+
+    /* Counting starts only now, so that no block is seen to come without being seen to go. */
+    clock_gettime(CLOCK_REALTIME, &now);
+    *unix_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+    capture->start_ns = capture->last_cut_ns = clock_now_ns();
+    array_each (process, &capture->processes) {
+        (*process)->state->heap_after_exec = HEAP_STATE_COUNT;
+        if ((*process)->image)
+            (*process)->state->heap = HEAP_STATE_COUNT;
+    }
+    announce(capture);
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = -pthread_create(&capture->thread, NULL, run, capture);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result)
+        return error_set(error, result, "cannot start a thread: %s", strerror(-result));
+    capture->started = true;
+    return 0;
+}
+
+void capture_stop(struct capture *capture)
+{
+    int saved = errno;
+
+    eventfd_write(capture->stop_fd, 1);
+    errno = saved;
+}
+
+int capture_next(struct capture *capture, struct epoch *out, struct error *error)
+{
+    struct handover *handover = &capture->handover;
+
+    pthread_mutex_lock(&handover->lock);
+    while (!handover->epochs.count && !handover->done)
+        pthread_cond_wait(&handover->ready, &handover->lock);
+
+    int result = handover->epochs.count ? 1 : handover->result;
+    if (result == 1) {
+        *out = handover->epochs.items[0];
+        memmove(handover->epochs.items, handover->epochs.items + 1,
+                --handover->epochs.count * sizeof(*out));
+    }
+    pthread_mutex_unlock(&handover->lock);
+    if (result < 0)
+        error_set(error, result, "cannot read the kernel's counters: %s", strerror(-result));
+    return result;
+}
+
+void capture_close(struct capture *capture)
+{
+    if (!capture)
+        return;
+    if (capture->started) {
+        capture_stop(capture);
+        pthread_join(capture->thread, NULL);
+    }
+    processes_free(capture);
+    array_each (epoch, &capture->handover.epochs)
+        epoch_clear(epoch);
+    array_free(&capture->handover.epochs);
+    epoch_clear(&capture->open);
+    array_free(&capture->stale_lists);
+    array_free(&capture->spilled);
+    array_free(&capture->gone);
+    stacks_free(&capture->stacks);
+    unwind_tables_free(capture->tables);
+    modules_free(&capture->modules);
+    maplog_close(capture->maplog);
+    ring_buffer__free(capture->ring);
+    kernel_unload(&capture->kernel);
+    close(capture->epoll_fd);
+    close(capture->stop_fd);
+    free(capture);
+}

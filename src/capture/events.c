@@ -1,0 +1,91 @@
+/* Reads the ring. */
+#include "state.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+
+/* Most children exec at once, which sheds the breakpoints without us. */
+#define CHILD_GRACE_NS (10 * NS_PER_MS)
+#define MAPS_RETRY_NS (50 * NS_PER_MS)
+
+static void take_stack(struct capture *capture, struct process *process,
+                       const struct stack_event *stack, size_t size)
+{
+    if (stack->header.time >= capture->log_read_ns)
+        mappings_read_log(capture);
+    stacks_take(capture, process, stack, size);
+}
+
+static int take_event(void *context, void *data, size_t size)
+{
+    struct capture *capture = context;
+    const struct event_header *header = data;
+    struct process *process = capture->by_slot[header->slot % MAX_PROCESSES];
+
+    if (!process)
+        return 0;
+    switch ((enum event_type)header->type) {
+    case EVENT_STACK:
+        take_stack(capture, process, data, size);
+        break;
+    case EVENT_STACK_PAGE:
+        stacks_take_page(capture, data);
+        break;
+    case EVENT_COUNTER:
+        *array_add(&capture->spilled) = *(const struct counter_event *)data;
+        break;
+    case EVENT_BLOCK_GONE:
+        *array_add(&capture->gone) = *(const struct block_event *)data;
+        break;
+    case EVENT_EXEC:
+        process_note_exec(capture, process, data);
+        break;
+    case EVENT_FORK:
+        if (process->links.list.count && !process->free_children_ns)
+            process->free_children_ns = header->time + CHILD_GRACE_NS;
+        break;
+    }
+    /* A busy target could keep us here for ever. */
+    return header->time > capture->read_until_ns ? -EAGAIN : 0;
+}
+
+int events_open(struct capture *capture)
+{
+    int fd = capture->kernel.maps[MAP_EVENTS];
+
+    capture->ring = ring_buffer__new(fd, take_event, capture, NULL);
+    if (!capture->ring ||
+        epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}))
+        return -errno;
+    return 0;
+}
+
+uint64_t events_handle(struct capture *capture)
+{
+    uint64_t next = UINT64_MAX;
+
+    mappings_read_log(capture);
+    capture->read_until_ns = clock_now_ns();
+    ring_buffer__consume(capture->ring);
+    array_each (each, &capture->processes) {
+        struct process *process = *each;
+
+        if (process->exited || !process->image)
+            continue;
+
+        uint64_t wanted = probes_tend(capture, process, mappings_publish(capture, process));
+        if (process->maps_wanted && capture->read_until_ns + MAPS_RETRY_NS < wanted)
+            wanted = capture->read_until_ns + MAPS_RETRY_NS;
+        next = wanted < next ? wanted : next;
+    }
+    return next;
+}
+
+/* A record can be held up by an earlier one that a later program has reserved, hence two waits. */
+void events_handle_all(struct capture *capture)
+{
+    kernel_wait_for_writers(&capture->kernel);
+    kernel_wait_for_writers(&capture->kernel);
+    events_handle(capture);
+}

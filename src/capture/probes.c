@@ -1,0 +1,128 @@
+/* Puts a process's heap probes in place, and keeps them right. */
+#include "state.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_plan_for(const struct process *process, const struct probe_plan *wanted)
+{
+    array_each (plan, &process->plans.list) {
+        if (plan->object == wanted->object && strcmp(plan->allocator, wanted->allocator) == 0)
+            return true;
+    }
+    return false;
+}
+
+int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
+                struct error *error)
+{
+    const bool *has = capture->kernel.features.has;
+    struct probe_options options = {
+        .no_return_probes = !has[FEATURE_RETURN_PROBES],
+        .no_moves = !has[FEATURE_MOVED_PROBES],
+    };
+    struct object **objects = memory_new(modules->list.count, sizeof(struct object *));
+    struct probe_plans found = {0};
+    size_t kept = 0;
+
+    for (size_t i = 0; i < modules->list.count; i++)
+        objects[i] = modules->list.items[i]->object;
+    int result = probe_plan_process(objects, modules->list.count, &options, &found, error);
+    free(objects);
+
+    array_each (plan, &found.list) {
+        if (result || has_plan_for(process, plan))
+            found.list.items[kept++] = *plan;
+        else
+            *array_add(&process->plans.list) = *plan;
+    }
+    if (kept < found.list.count) {
+        array_each (gap, &found.gaps)
+            notice("calls of %s's %s may be missed: %s", gap->allocator, gap->function,
+                   gap->reason);
+    }
+    found.list.count = kept;
+    probe_plans_free(&found);
+    return result;
+}
+
+static int attach_from(struct capture *capture, struct process *process, size_t first,
+                       struct error *error)
+{
+    const struct target *target = &process->target;
+
+    for (size_t i = first; i < process->plans.list.count; i++) {
+        const struct probe_plan *plan = &process->plans.list.items[i];
+        int result =
+            kernel_attach(&capture->kernel, plan, target->pid, target->thread, &process->links);
+
+        if (result) {
+            error_set(error, result, "cannot probe %s in process %d: %s", object_name(plan->object),
+                      target->pid, strerror(-result));
+            return error_remedy(error, result, "%s",
+                                result == -ESRCH
+                                    ? "it has exited; start it again"
+                                    : "the kernel needs CONFIG_UPROBE_EVENTS, and the "
+                                      "file must be on a file system that uprobes support");
+        }
+    }
+    return 0;
+}
+
+int probes_attach(struct capture *capture, struct process *process, struct error *error)
+{
+    process->state->generation++;
+    return attach_from(capture, process, 0, error);
+}
+
+void probes_detach(struct capture *capture, struct process *process)
+{
+    process->state->heap = process->state->heap_after_exec = HEAP_STATE_OFF;
+    kernel_detach(&capture->kernel, &process->links);
+}
+
+/* Links outlive an exec, so an allocator that the process had before is traced without a gap. */
+static void follow_exec(struct capture *capture, struct process *process)
+{
+    struct module_list modules = {0};
+    size_t known = process->plans.list.count;
+    struct error error;
+
+    target_search_order(&process->target, &modules);
+    int result = probes_plan(capture, process, &modules, &error);
+    array_free(&modules.list);
+    if (!result)
+        result = attach_from(capture, process, known, &error);
+    if (result && result != -ESRCH)
+        error_print(&error);
+    if (process->plans.list.count > known)
+        capture->open.losses[LOSS_LATE]++;
+}
+
+uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
+{
+    if (mappings_changed && clock_now_ns() < process->replan_until_ns)
+        follow_exec(capture, process);
+    if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
+        process->free_children_ns = 0;
+        array_each (plan, &process->plans.list)
+            kernel_free_children(&capture->kernel, plan, process->target.pid);
+    }
+    return process->free_children_ns ? process->free_children_ns : UINT64_MAX;
+}
+
+char *probes_describe(const struct process *process)
+{
+    char *text = text_copy("");
+
+    array_each (plan, &process->plans.list) {
+        if (strstr(text, plan->allocator))
+            continue;
+
+        char *longer = text_format("%s%s%s", text, *text ? ", " : "", plan->allocator);
+        free(text);
+        text = longer;
+    }
+    return text;
+}

@@ -1,0 +1,200 @@
+/* The traced processes, and the programs that they run. */
+#include "state.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define REPLAN_NS (2 * NS_PER_S)
+
+static int process_check(pid_t pid, struct error *error)
+{
+    struct process_status status;
+
+    if (proc_status(pid, &status)) {
+        error_set(error, -ESRCH, "cannot trace process %d: no such process", pid);
+        return error_remedy(error, -ESRCH, "find its pid with `pgrep NAME`");
+    }
+    if (status.kernel_thread) {
+        error_set(error, -EINVAL, "cannot trace process %d: it is a kernel thread", pid);
+        return error_remedy(error, -EINVAL, "name a user process; kernel threads have no heap");
+    }
+    if (status.leader != pid) {
+        error_set(error, -EINVAL, "cannot trace %d: it is a thread of process %d", pid,
+                  status.leader);
+        return error_remedy(error, -EINVAL, "use -p %d, which covers all its threads",
+                            status.leader);
+    }
+    if (status.zombie && status.threads <= 1) {
+        error_set(error, -ESRCH, "cannot trace process %d: it has exited", pid);
+        return error_remedy(error, -ESRCH,
+                            "start it again, or launch it with `memtrace -- COMMAND`");
+    }
+    if (pid == getpid()) {
+        error_set(error, -EINVAL, "cannot trace process %d: it is this memtrace", pid);
+        return error_remedy(error, -EINVAL, "name another process");
+    }
+    return 0;
+}
+
+int process_add(struct capture *capture, pid_t pid, struct process **out, struct error *error)
+{
+    uint32_t slot = 0;
+    int result = process_check(pid, error);
+
+    if (result)
+        return result;
+    while (slot < MAX_PROCESSES && capture->by_slot[slot])
+        slot++;
+    if (slot == MAX_PROCESSES)
+        return error_set(error, -ENOSPC, "cannot trace more than %d processes", MAX_PROCESSES);
+
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
+
+    struct process *process = memory_new(1, sizeof(*process));
+    process->slot = slot;
+    process->pidfd = pidfd;
+    process->state = &capture->kernel.processes[slot];
+    *process->state = (struct process_state){.changes = 1};
+    target_init(&process->target, pid, &capture->modules);
+    capture->by_slot[slot] = process;
+    *array_add(&capture->processes) = process;
+    *(struct process **)table_put(&capture->by_pid, (uint64_t)pid) = process;
+    *out = process;
+
+    struct epoll_event exit = {.events = EPOLLIN, .data.ptr = process};
+    if (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, pidfd, &exit) ||
+        bpf_map_update_elem(capture->kernel.maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_ANY))
+        return error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
+    return 0;
+}
+
+struct image *image_find(const struct capture *capture, uint32_t id)
+{
+    return table_find(&capture->images, id);
+}
+
+static bool sizes_are_exact(const struct process *process)
+{
+    array_each (plan, &process->plans.list) {
+        array_each (site, &plan->sites) {
+            if (site->cookie.size != NO_ARGUMENT && site->cookie.role != ROLE_RETURN &&
+                site->cookie.role != ROLE_FREE && site->cookie.size_rule == SIZE_REQUESTED)
+                return false;
+        }
+    }
+    return true;
+}
+
+void image_begin(struct capture *capture, struct process *process, uint32_t id, uint32_t epoch,
+                 const char *name)
+{
+    *(struct image *)table_put(&capture->images, id) =
+        (struct image){.id = id, .process = process, .first_epoch = epoch};
+    *array_add(&capture->open.new_processes) = (struct process_definition){
+        .id = id,
+        .parent = process->image,
+        .pid = process->target.pid,
+        .name = name ? text_copy(name) : proc_text(process->target.pid, "comm"),
+        .command_line = proc_text(process->target.thread, "cmdline"),
+        .allocator = probes_describe(process),
+        .actual_is_exact = sizes_are_exact(process),
+        .from_start = name != NULL,
+    };
+    process->image = id;
+}
+
+void process_note_exec(struct capture *capture, struct process *process,
+                       const struct process_event *event)
+{
+    struct image *old = image_find(capture, process->image);
+    char name[sizeof(event->name) + 1] = "";
+
+    if (old) {
+        old->last_epoch = event->epoch;
+        process->replan_until_ns = clock_now_ns() + REPLAN_NS;
+    }
+    memcpy(name, event->name, sizeof(event->name));
+    process->target.thread = process->target.pid;
+    image_begin(capture, process, event->header.process, event->epoch, name);
+}
+
+static void forget_pid(struct capture *capture, struct process *process)
+{
+    struct process **holder = table_find(&capture->by_pid, (uint64_t)process->target.pid);
+
+    if (holder && *holder == process)
+        table_remove(&capture->by_pid, (uint64_t)process->target.pid);
+}
+
+void process_note_exit(struct capture *capture, struct process *process)
+{
+    /* Its last exec and mappings may still be on their way. */
+    events_handle(capture);
+
+    struct image *image = image_find(capture, process->image);
+    if (image)
+        image->last_epoch = capture->kernel.control->epoch;
+    process->exited = true;
+    epoll_ctl(capture->epoll_fd, EPOLL_CTL_DEL, process->pidfd, NULL);
+    forget_pid(capture, process);
+    probes_detach(capture, process);
+}
+
+static void process_free(struct capture *capture, struct process *process)
+{
+    probes_detach(capture, process);
+    probe_plans_free(&process->plans);
+    array_each (fd, &process->log_events.list)
+        close(*fd);
+    array_free(&process->log_events.list);
+    array_each (module, &process->expected.list)
+        module_release(*module);
+    array_free(&process->expected.list);
+    *array_add(&capture->stale_lists) = process->state->mappings;
+    capture->by_slot[process->slot] = NULL;
+    target_free(&process->target);
+    close(process->pidfd);
+    free(process);
+}
+
+static bool still_running(uint64_t id, void *value, void *context)
+{
+    struct capture *capture = context;
+    const struct image *image = value;
+
+    (void)id;
+    if (!image->last_epoch || image->last_epoch > capture->last_drained)
+        return true;
+    capture->dead_blocks += image->live_blocks;
+    return false;
+}
+
+void processes_sweep(struct capture *capture)
+{
+    size_t kept = 0;
+
+    table_filter(&capture->images, still_running, capture);
+    array_each (process, &capture->processes) {
+        if ((*process)->exited && !image_find(capture, (*process)->image))
+            process_free(capture, *process);
+        else
+            capture->processes.items[kept++] = *process;
+    }
+    capture->processes.count = kept;
+}
+
+void processes_free(struct capture *capture)
+{
+    array_each (process, &capture->processes)
+        process_free(capture, *process);
+    array_free(&capture->processes);
+    table_free(&capture->by_pid);
+    table_free(&capture->images);
+}

@@ -1,0 +1,196 @@
+/* Turns the kernel's stack ids, which come and go, into the recording's. */
+#include "state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An id with no live blocks is withdrawn from the kernel after this many idle drains, and
+ * forgotten two drains later, when no program can still be using it. */
+#define IDLE_DRAINS 4
+#define IDLE_DRAINS_WHEN_FULL 1
+#define GRACE_DRAINS 2
+
+void stacks_init(struct stacks *stacks)
+{
+    *stacks = (struct stacks){
+        .known = TABLE_OF(struct known_stack),
+        .by_content = TABLE_OF(uint32_t),
+        .copies = TABLE_OF(struct stack_copy),
+        .unfinished = memory_new(1, sizeof(struct stack_event)),
+    };
+}
+
+static void copy_free(struct stack_copy *copy)
+{
+    array_each (page, &copy->pages)
+        free(*page);
+    array_free(&copy->pages);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    table_each (slot, &stacks->copies)
+        copy_free(table_value(&stacks->copies, slot));
+    table_free(&stacks->copies);
+    table_free(&stacks->known);
+    table_free(&stacks->by_content);
+    free(stacks->unfinished);
+}
+
+void stacks_take_page(struct capture *capture, const struct stack_page_event *page)
+{
+    struct stack_copy *copy = table_put(&capture->stacks.copies, page->id);
+
+    *array_add(&copy->pages) = memcpy(memory_resize(NULL, 1, sizeof(*page)), page, sizeof(*page));
+}
+
+static struct frame frame_at(struct capture *capture, struct mapping *mapping, uint32_t image,
+                             uint64_t address)
+{
+    struct module *module = mapping ? mapping->module : NULL;
+
+    if (!module)
+        return (struct frame){.address = address};
+    if (!module->announced) {
+        module->announced = true;
+        *array_add(&capture->open.new_modules) =
+            (struct module_definition){module->id, text_copy(module->path),
+                                       module->object ? object_hold(module->object) : NULL};
+    }
+    if (mapping->announced_for != image) {
+        mapping->announced_for = image;
+        *array_add(&capture->open.new_mappings) = (struct mapping_definition){
+            image, module->id, mapping->start, mapping->end, mapping->offset, mapping->bias};
+    }
+    return (struct frame){address - mapping->bias, module->id};
+}
+
+/* Takes over the definition's frames. */
+static struct known_stack *define(struct capture *capture, uint64_t id,
+                                  struct stack_definition stack)
+{
+    struct stacks *stacks = &capture->stacks;
+    uint64_t facts[] = {stack.process, (uint64_t)stack.thread, stack.scope, stack.ending};
+    uint64_t content = hash_bytes(facts, sizeof(facts), 0);
+
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        uint64_t frame[] = {stack.frames[i].address, stack.frames[i].module};
+
+        content = hash_bytes(frame, sizeof(frame), content);
+    }
+
+    uint32_t *number = table_put(&stacks->by_content, content);
+    if (*number) {
+        free(stack.frames);
+    } else {
+        stack.id = *number = ++stacks->last_id;
+        *array_add(&capture->open.new_stacks) = stack;
+    }
+
+    struct known_stack *known = table_put(&stacks->known, id);
+    *known = (struct known_stack){
+        .stack = *number, .image = stack.process, .last_drain = capture->drains};
+    stacks->new_since_drain++;
+    return known;
+}
+
+static const struct stack_event *finish(struct capture *capture, struct process *process,
+                                        const struct stack_event *event, size_t size)
+{
+    struct stacks *stacks = &capture->stacks;
+    struct stack_event *stack = memcpy(stacks->unfinished, event, size);
+    struct stack_copy *copy = table_put(&stacks->copies, event->id);
+    const struct layout *layout = &process->target.layout;
+
+    unwind_finish(capture->tables, layout, false, copy, stack);
+    if (stack->walk.ending == WALK_UNFINISHED) {
+        if (process->target.read_ns < event->header.time)
+            mappings_reread(capture, process);
+        unwind_finish(capture->tables, layout, true, copy, stack);
+    }
+    if (!copy->pages.count && stack->walk.ending == STACK_UNREADABLE)
+        stack->walk.ending = STACK_LOST;
+    copy_free(copy);
+    table_remove(&stacks->copies, event->id);
+    return stack;
+}
+
+void stacks_take(struct capture *capture, struct process *process, const struct stack_event *event,
+                 size_t size)
+{
+    if (event->walk.ending == WALK_UNFINISHED)
+        event = finish(capture, process, event, size);
+    else if (stacks_use(capture, event->id))
+        return;
+
+    struct stack_definition stack = {
+        .process = event->header.process,
+        .ending = event->walk.ending,
+        .depth = event->walk.depth,
+        .frames = memory_new(event->walk.depth, sizeof(struct frame)),
+    };
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        uint64_t address = event->walk.frames[i];
+        struct mapping *mapping = layout_find(&process->target.layout, address, event->header.time);
+
+        stack.frames[i] = frame_at(capture, mapping, stack.process, address);
+    }
+    define(capture, event->id, stack);
+}
+
+struct known_stack *stacks_use(struct capture *capture, uint64_t id)
+{
+    struct known_stack *known = table_find(&capture->stacks.known, id);
+
+    if (known) {
+        known->last_drain = capture->drains;
+        known->withdrawn = false;
+    } else if (id < FIRST_STACK_ID && image_find(capture, (uint32_t)id)) {
+        known = define(capture, id,
+                       (struct stack_definition){.process = (uint32_t)id, .ending = STACK_LOST});
+    }
+    return known;
+}
+
+static bool keep_stack(uint64_t id, void *value, void *context)
+{
+    const struct capture *capture = context;
+    struct known_stack *known = value;
+    uint32_t idle = capture->drains - known->last_drain;
+    bool full = capture->stacks.known.count > SENT_SETS;
+
+    if (known->withdrawn)
+        return idle < GRACE_DRAINS;
+    if ((known->live_blocks > 0 && image_find(capture, known->image)) ||
+        idle < (full ? IDLE_DRAINS_WHEN_FULL : IDLE_DRAINS))
+        return true;
+
+    struct sent_set *set = &capture->kernel.sent_stacks[id % SENT_SETS];
+    for (size_t way = 0; way < SENT_WAYS; way++) {
+        if (set->stacks[way] == id)
+            set->stacks[way] = 0;
+    }
+    known->withdrawn = true;
+    known->last_drain = capture->drains;
+    return true;
+}
+
+/* The pages of a stack whose last event found no room in the ring. */
+static bool keep_copy(uint64_t id, void *value, void *context)
+{
+    const struct capture *capture = context;
+    struct stack_copy *copy = value;
+
+    (void)id;
+    if (copy->pages.items[0]->header.time + 10 * NS_PER_S > capture->last_cut_ns)
+        return true;
+    copy_free(copy);
+    return false;
+}
+
+void stacks_sweep(struct capture *capture)
+{
+    table_filter(&capture->stacks.known, keep_stack, capture);
+    table_filter(&capture->stacks.copies, keep_copy, capture);
+    capture->stacks.new_since_drain = 0;
+}

@@ -1,0 +1,118 @@
+/* Takes on the processes that the user has named. */
+#include "state.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Logging a thread's mappings takes a descriptor for each CPU. The mappings of threads beyond this
+ * many descriptors are found in /proc/PID/maps, a little later. */
+#define MAX_LOG_EVENTS 512
+
+static int refuse_foreign(const char *what, struct error *error)
+{
+    error_set(error, -ENOTSUP, "cannot trace %s: it is a 32-bit or foreign program", what);
+    return error_remedy(error, -ENOTSUP, "memtrace traces x86-64 programs; use a 64-bit build");
+}
+
+/* Reorders `modules`. */
+static int prepare(struct capture *capture, struct process *process, const char *what,
+                   struct module_list *modules, struct error *error)
+{
+    int result = probes_plan(capture, process, modules, error);
+
+    if (result)
+        return result;
+    if (!process->plans.list.count) {
+        error_set(error, -ENOENT, "cannot trace %s: found no allocator in it", what);
+        return error_remedy(error, -ENOENT,
+                            "it must use a known malloc, and keep its symbols if that is linked "
+                            "statically");
+    }
+    mappings_preload(capture, modules);
+    return 0;
+}
+
+static void log_mappings(struct capture *capture, struct process *process)
+{
+    struct pids threads = {0};
+
+    proc_threads(process->target.pid, &threads);
+    array_each (thread, &threads.list) {
+        if (process->log_events.list.count < MAX_LOG_EVENTS)
+            maplog_watch(capture->maplog, *thread, MAPLOG_THREAD, &process->log_events);
+    }
+    array_free(&threads.list);
+}
+
+static bool is_foreign(const struct target *target)
+{
+    struct object *program = NULL;
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/exe", target->thread);
+    int result = object_open(path, path, -1, &program);
+    object_release(program);
+    return result == -ENOTSUP;
+}
+
+int capture_attach(struct capture *capture, pid_t pid, struct error *error)
+{
+    struct module_list modules = {0};
+    struct process *process;
+    char what[32];
+
+    if (table_find(&capture->by_pid, (uint64_t)pid))
+        return 0;
+
+    int result = process_add(capture, pid, &process, error);
+    if (result)
+        return result;
+
+    uint32_t id =
+        __atomic_add_fetch(&capture->kernel.control->last_process_id, 1, __ATOMIC_SEQ_CST);
+    process->state->id = id;
+    snprintf(what, sizeof(what), "process %d", pid);
+    log_mappings(capture, process);
+    result = target_read_maps(&process->target);
+    if (result) {
+        error_set(error, result, "cannot trace %s: %s", what, strerror(-result));
+        return error_remedy(error, result, "%s",
+                            result == -EACCES ? "run it with sudo"
+                                              : "check that it is still running");
+    }
+    if (is_foreign(&process->target))
+        return refuse_foreign(what, error);
+
+    target_search_order(&process->target, &modules);
+    result = prepare(capture, process, what, &modules, error);
+    array_free(&modules.list);
+    if (!result)
+        image_begin(capture, process, id, 1, NULL);
+    return result;
+}
+
+int capture_expect(struct capture *capture, pid_t pid, char *const *paths, size_t count,
+                   struct error *error)
+{
+    const char *what = count ? paths[0] : "the command";
+    struct process *process;
+    int result = process_add(capture, pid, &process, error);
+
+    if (result)
+        return result;
+    for (size_t i = 0; i < count; i++) {
+        struct module *module = modules_for_path(&capture->modules, paths[i]);
+
+        if (module && module->object) {
+            *array_add(&process->expected.list) = module;
+            continue;
+        }
+        module_release(module);
+        if (module && i == 0 && module->open_error == -ENOTSUP)
+            return refuse_foreign(what, error);
+    }
+    maplog_watch(capture->maplog, pid, MAPLOG_NEW_THREADS, &process->log_events);
+    return prepare(capture, process, what, &process->expected, error);
+}

@@ -1,0 +1,98 @@
+#include "kernel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define AS_NAME(feature, name) name,
+static const char *const feature_names[] = {FEATURES(AS_NAME)};
+
+static int load_empty_program(int attach_type)
+{
+    static const struct bpf_insn return_zero[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
+
+    return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero, COUNT_OF(return_zero),
+                         &options);
+}
+
+/* A kernel that knows the link type gets as far as finding that "/" is no regular file. One whose
+ * pid filter covers every thread (Linux 6.10 and its backports) refuses a negative pid first. */
+static bool has_link(int attach_type)
+{
+    uint64_t offset = 0;
+    struct multi_link link = {
+        .program = load_empty_program(attach_type),
+        .attach_type = attach_type,
+        .path = "/",
+        .pid = getpid(),
+        .offsets = &offset,
+        .count = 1,
+    };
+
+    if (link.program < 0)
+        return false;
+
+    bool known = multi_link_create(&link) == -EBADF;
+    link.pid = -1;
+    bool covers_threads = multi_link_create(&link) == -EINVAL;
+    close(link.program);
+    return known && covers_threads;
+}
+
+static int read_exclusions(struct features *features, struct error *error)
+{
+    const char *list = getenv("MEMTRACE_WITHOUT");
+
+    for (size_t i = 0; i < FEATURE_COUNT; i++)
+        features->has[i] = true;
+    while (list && *list) {
+        size_t length = strcspn(list, ","), i = 0;
+
+        while (i < FEATURE_COUNT &&
+               (strlen(feature_names[i]) != length || strncmp(feature_names[i], list, length) != 0))
+            i++;
+        if (i == FEATURE_COUNT) {
+            error_set(error, -EINVAL, "MEMTRACE_WITHOUT names no feature `%.*s`", (int)length,
+                      list);
+            return error_remedy(error, -EINVAL,
+                                "unset it, or see docs/architecture.md for the names");
+        }
+        features->has[i] = false;
+        list += length + (list[length] == ',');
+    }
+    return 0;
+}
+
+int features_probe(struct features *out, struct error *error)
+{
+    bool *has = out->has;
+    int result = read_exclusions(out, error);
+    if (result)
+        return result;
+
+    int program = load_empty_program(0);
+    if (program == -EPERM || program == -EACCES) {
+        error_set(error, -EPERM, "cannot load BPF programs: permission denied");
+        return error_remedy(error, -EPERM, "%s",
+                            geteuid() ? "run it with sudo"
+                                      : "run it outside any container, or give that CAP_SYS_ADMIN; "
+                                        "kernel lockdown also forbids tracing");
+    }
+    if (program < 0) {
+        error_set(error, program, "cannot load BPF programs: %s", strerror(-program));
+        return error_remedy(error, program, "use a kernel with CONFIG_BPF_EVENTS, 6.1 or later");
+    }
+    close(program);
+
+    has[FEATURE_BTF] = has[FEATURE_BTF] && access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+    has[FEATURE_MULTI_LINKS] = has[FEATURE_MULTI_LINKS] && has_link(ATTACH_UPROBE_MULTI);
+    has[FEATURE_SESSION_LINKS] =
+        has[FEATURE_SESSION_LINKS] && has[FEATURE_MULTI_LINKS] && has_link(ATTACH_UPROBE_SESSION);
+    return 0;
+}

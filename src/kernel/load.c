@@ -1,0 +1,139 @@
+#include "kernel.h"
+
+#include "memtrace.skel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define RING_BYTES (8U << 20)
+#define MAX_RULE_PAGES (1U << 17)
+#define MIN_WORKSPACES 128U
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+    PRINTF_LIKE(2, 0);
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN && getenv("MEMTRACE_DEBUG") ? vfprintf(stderr, format, arguments)
+                                                            : 0;
+}
+
+static void choose_programs(struct kernel *kernel)
+{
+    const bool *has = kernel->features.has;
+    struct memtrace_bpf *skeleton = kernel->skeleton;
+
+    bpf_program__set_autoload(skeleton->progs.heap_session, has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_autoload(skeleton->progs.heap_entry, !has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_autoload(skeleton->progs.heap_return, !has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_expected_attach_type(skeleton->progs.heap_session, ATTACH_UPROBE_SESSION);
+    if (has[FEATURE_MULTI_LINKS]) {
+        bpf_program__set_expected_attach_type(skeleton->progs.heap_entry, ATTACH_UPROBE_MULTI);
+        bpf_program__set_expected_attach_type(skeleton->progs.heap_return, ATTACH_UPROBE_MULTI);
+        bpf_program__set_expected_attach_type(skeleton->progs.idle, ATTACH_UPROBE_MULTI);
+    }
+}
+
+static void size_maps(struct kernel *kernel, const struct kernel_options *options)
+{
+    struct memtrace_bpf *skeleton = kernel->skeleton;
+    struct settings settings = options->settings;
+    uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+
+    /* A larger machine fills the ring faster. Both sizes must be powers of two. */
+    for (settings.workspaces = MIN_WORKSPACES; settings.workspaces < 4 * cpus;)
+        settings.workspaces *= 2;
+    settings.ring_size = cpus <= 8 ? RING_BYTES : 4 * RING_BYTES;
+    kernel->workspace_count = settings.workspaces;
+    memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
+    bpf_map__set_max_entries(skeleton->maps.workspaces, settings.workspaces);
+    bpf_map__set_max_entries(skeleton->maps.events, settings.ring_size);
+    bpf_map__set_max_entries(skeleton->maps.rule_pages, MAX_RULE_PAGES);
+    bpf_map__set_max_entries(skeleton->maps.counters, KERNEL_MAX_COUNTERS);
+    bpf_map__set_max_entries(skeleton->maps.blocks, options->max_blocks);
+}
+
+static size_t map_bytes(const struct bpf_map *map)
+{
+    return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *share(const struct bpf_map *map)
+{
+    void *memory =
+        mmap(NULL, map_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int connect_maps(struct kernel *kernel)
+{
+    struct memtrace_bpf *skeleton = kernel->skeleton;
+
+#define CONNECT(index, name) kernel->maps[index] = bpf_map__fd(skeleton->maps.name);
+    KERNEL_MAPS(CONNECT)
+    kernel->control = &skeleton->bss->control;
+    kernel->control->epoch = 1;
+    kernel->processes = share(skeleton->maps.processes);
+    kernel->sent_stacks = share(skeleton->maps.sent_stacks);
+    kernel->workspaces = share(skeleton->maps.workspaces);
+    if (!kernel->processes || !kernel->sent_stacks || !kernel->workspaces)
+        return -ENOMEM;
+
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    return bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run);
+}
+
+static int explain(int code, struct error *error)
+{
+    error_set(error, code, "the kernel refused memtrace's BPF programs: %s", strerror(-code));
+    if (code == -ENOMEM || code == -E2BIG)
+        return error_remedy(error, code, "lower --max-blocks, or free some memory");
+    return error_remedy(
+        error, code, "it needs Linux 6.1 or later with uprobes; MEMTRACE_DEBUG=1 shows the reason");
+}
+
+int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error)
+{
+    libbpf_set_print(print_libbpf);
+
+    int result = features_probe(&kernel->features, error);
+    if (result)
+        return result;
+    if (!kernel->features.has[FEATURE_BTF]) {
+        error_set(error, -ENOTSUP, "this kernel has no BTF (/sys/kernel/btf/vmlinux)");
+        return error_remedy(error, -ENOTSUP,
+                            "mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF");
+    }
+
+    kernel->skeleton = memtrace_bpf__open();
+    if (!kernel->skeleton)
+        return explain(-errno, error);
+    choose_programs(kernel);
+    size_maps(kernel, options);
+    result = memtrace_bpf__load(kernel->skeleton);
+    if (!result)
+        result = connect_maps(kernel);
+    if (!result)
+        result = memtrace_bpf__attach(kernel->skeleton);
+    return result ? explain(result, error) : 0;
+}
+
+void kernel_unload(struct kernel *kernel)
+{
+    struct memtrace_bpf *skeleton = kernel->skeleton;
+
+    kernel_is_detaching(kernel, true);
+    array_free(&kernel->closing);
+    if (kernel->processes)
+        munmap(kernel->processes, map_bytes(skeleton->maps.processes));
+    if (kernel->sent_stacks)
+        munmap(kernel->sent_stacks, map_bytes(skeleton->maps.sent_stacks));
+    if (kernel->workspaces)
+        munmap(kernel->workspaces, map_bytes(skeleton->maps.workspaces));
+    memtrace_bpf__destroy(skeleton);
+}
