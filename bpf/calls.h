@@ -224,25 +224,14 @@ static __always_inline __u64 usable_size(const struct call *call, __u64 address)
     return usable > call->size ? usable : call->size;
 }
 
-/* The walk's registers are the caller's by now. `actual` is 0 when the size rule must give it. */
-__noinline int count_allocation(struct workspace *space, struct thread *thread,
-                                const struct call *call, __u64 address, __u64 actual)
+/* Counts the block in `space->address` and `space->block`, once its stack is known. */
+__noinline int count_allocation(struct workspace *space)
 {
-    if (!space || !thread || !call || !size_is_wanted(call->size))
+    if (!space)
         return 0;
-
-    identify_stack(space);
-    struct block block = {
-        .stack = space->stack.id,
-        .requested = call->size,
-        .actual = actual ? actual : usable_size(call, address),
-        .born = space->epoch,
-        .thread = space->thread,
-    };
-    thread->allocations++;
-    thread->last_allocated = address;
-    thread->last_freed = 0;
-    return count_block(space, &block, CHANGE_ALLOCATED, block_put(space, address, &block));
+    space->block.stack = space->stack.id;
+    return count_block(space, &space->block, CHANGE_ALLOCATED,
+                       block_put(space, space->address, &space->block));
 }
 
 /* Settles the block that a call was to replace. */
@@ -260,6 +249,7 @@ __noinline int settle_old_block(struct workspace *space, struct thread *thread,
     return 0;
 }
 
+/* Returns whether the call made a block, which it leaves in the workspace. */
 __noinline int finish_call(struct workspace *space, struct thread *thread, struct call *call)
 {
     if (!space || !thread || !call)
@@ -287,15 +277,30 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
         break;
     }
 
-    if (failed)
-        return count_outcome(space, OUTCOME_FAILED);
+    if (failed) {
+        count_outcome(space, OUTCOME_FAILED);
+        return false;
+    }
     /* What a throwing function allocates is counted as it happens, its own result included. */
-    if (!result || (thread->allocations != call->allocations && thread->last_allocated == result))
-        return 0;
-    return count_allocation(space, thread, call, result, actual);
+    if (!result || (thread->allocations != call->allocations && thread->last_allocated == result) ||
+        !size_is_wanted(call->size))
+        return false;
+
+    thread->allocations++;
+    thread->last_allocated = result;
+    thread->last_freed = 0;
+    space->address = result;
+    space->block = (struct block){
+        .requested = call->size,
+        .actual = actual ? actual : usable_size(call, result),
+        .born = space->epoch,
+        .thread = space->thread,
+    };
+    return true;
 }
 
-/* At a return instruction, or in a return probe, which runs just after one. */
+/* At a return instruction, or in a return probe, which runs just after one. Returns as
+ * finish_call does, with the caller's registers in the walk. */
 __noinline int on_return(struct workspace *space, struct thread *thread, __u32 at_instruction,
                          __u32 result_register)
 {
@@ -339,12 +344,17 @@ static __always_inline bool on_heap_probe(struct pt_regs *registers, bool return
     struct thread *thread = thread_of(space, process);
     bool wants_return = false;
     walk_load_registers(&space->stack.walk, registers);
-    if (returning || site.cookie.role == ROLE_RETURN)
-        on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
-    else if (site.cookie.role == ROLE_FREE)
+    if (returning || site.cookie.role == ROLE_RETURN) {
+        /* From here, since calls may nest only eight deep. */
+        if (on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer)) {
+            identify_stack(space);
+            count_allocation(space);
+        }
+    } else if (site.cookie.role == ROLE_FREE) {
         on_free(space, thread, argument(space, site.cookie.pointer, 0));
-    else
+    } else {
         wants_return = on_entry(space, thread, site.bits);
+    }
     workspace_release(space);
     return wants_return;
 }

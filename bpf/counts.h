@@ -13,7 +13,8 @@ enum change {
 
 static const struct counter empty_counter;
 
-/* Inserting can fail for a moment below capacity, until the CPU's free list has been refilled. */
+/* On Linux 6.1, keys and values must be on the stack, not behind a global function's pointer.
+ * Inserting can fail for a moment below capacity, until the CPU's free list has been refilled. */
 static __always_inline long insert(void *map, const void *key, const void *value)
 {
     long result = bpf_map_update_elem(map, key, value, BPF_NOEXIST);
@@ -89,19 +90,20 @@ __noinline int count_by_stack(struct workspace *space, const struct block *block
     if (!space || !block)
         return 0;
 
-    struct counter_event *event = &space->change;
-    event->key = (struct counter_key){
+    struct counter_key key = {
         .stack = block->stack,
         .epoch = space->epoch,
         .cohort = cohort_of(block->born, space->epoch),
         .kind = change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
     };
 
-    struct counter *counter = find_or_insert(&counters, &event->key, &empty_counter);
+    struct counter *counter = find_or_insert(&counters, &key, &empty_counter);
     if (counter) {
         counter_change(counter, block, change, peak);
         return 0;
     }
+    struct counter_event *event = &space->change;
+    event->key = key;
     event->counter = (struct counter){};
     counter_change(&event->counter, block, change, peak);
     event_begin(&event->header, space, EVENT_COUNTER);
@@ -159,7 +161,8 @@ __noinline int block_put(struct workspace *space, __u64 address, const struct bl
         return false;
 
     __u64 key = block_key(space->process, address);
-    long result = insert(&blocks, &key, block);
+    struct block value = *block;
+    long result = insert(&blocks, &key, &value);
     if (!result)
         return true;
 

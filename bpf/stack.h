@@ -52,7 +52,11 @@ WALK_INLINE enum walk_lookup walk_rule(struct workspace *space, __u64 address,
 
 static __always_inline __u64 current_trampoline(void)
 {
-    return bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+    __u64 address = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+
+    /* A load that is shared with another kind of pointer is refused. */
+    opaque(address);
+    return address;
 }
 
 /* Notes the thread's innermost pending return probes, ours or another tracer's. */

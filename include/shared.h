@@ -395,6 +395,8 @@ struct workspace {
     __u64 cache_salt;
     __u64 mappings;
     __u64 word;
+    __u64 address;
+    struct block block;
     __u64 window_start;
     __u64 window_size;
     __u64 window[STACK_WINDOW_WORDS];
