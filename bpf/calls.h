@@ -125,11 +125,11 @@ enum outcome {
 __noinline int count_outcome(struct workspace *space, __u32 outcome)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
-    struct tally *tally = process ? tally_of(space, process) : NULL;
+    struct epoch_totals *totals = process ? totals_of(space, process) : NULL;
 
-    if (tally)
+    if (totals)
         __sync_fetch_and_add(
-            outcome == OUTCOME_FAILED ? &tally->failed_allocations : &tally->older_frees, 1);
+            outcome == OUTCOME_FAILED ? &totals->failed_allocations : &totals->older_frees, 1);
     return 0;
 }
 

@@ -34,13 +34,13 @@ static __always_inline void *find_or_insert(void *map, const void *key, const vo
     return bpf_map_lookup_elem(map, key);
 }
 
-static __always_inline struct tally *tally_of(const struct workspace *space,
-                                              const struct process_state *process)
+static __always_inline struct epoch_totals *totals_of(const struct workspace *space,
+                                                      const struct process_state *process)
 {
     __u64 key = (__u64)space->epoch << 32 | space->process;
-    struct tally initial = {.peak = process->live};
+    struct epoch_totals initial = {.peak = process->live};
 
-    return find_or_insert(&tallies, &key, &initial);
+    return find_or_insert(&process_totals, &key, &initial);
 }
 
 #define RAISE_TRIES 8
@@ -120,8 +120,8 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
     if (!process)
         return 0;
 
-    struct tally *tally = tally_of(space, process);
-    __u64 peak = tally ? FRESH(tally->peak) : 0;
+    struct epoch_totals *totals = totals_of(space, process);
+    __u64 peak = totals ? FRESH(totals->peak) : 0;
     count_by_stack(space, block, change, peak);
     if (change != CHANGE_ALLOCATED) {
         __sync_fetch_and_add(&process->live, -block->actual);
@@ -133,9 +133,9 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
         live = __sync_fetch_and_add(&process->live, block->actual) + (__s64)block->actual;
     else
         count_by_stack(space, block, CHANGE_UNTRACKED, peak);
-    if (tally) {
-        raise_to(&tally->peak, live > 0 ? live : 0);
-        raise_to(&tally->largest_request, block->requested);
+    if (totals) {
+        raise_to(&totals->peak, live > 0 ? live : 0);
+        raise_to(&totals->largest_request, block->requested);
     }
     return 0;
 }

@@ -33,7 +33,7 @@ HASH(mapping_chunks, __u64, struct mapping_chunk, 1 << 15);
 HASH(rule_pages, __u64, struct rule_page, SET_BY_LOADER);
 HASH(blocks, __u64, struct block, SET_BY_LOADER);
 HASH(counters, struct counter_key, struct counter, SET_BY_LOADER);
-HASH(tallies, __u64, struct tally, 1 << 14);
+HASH(process_totals, __u64, struct epoch_totals, 1 << 14);
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -43,11 +43,11 @@ struct multi_link {
 /* Returns the link's descriptor. */
 int multi_link_create(const struct multi_link *link);
 
-#define KERNEL_MAPS(X)                                                                      \
-    X(MAP_SLOT_OF_PID, slot_of_pid)                                                         \
-    X(MAP_MAPPING_CHUNKS, mapping_chunks) X(MAP_RULES, rules) X(MAP_RULE_PAGES, rule_pages) \
-        X(MAP_BLOCKS, blocks) X(MAP_COUNTERS, counters) X(MAP_TALLIES, tallies)             \
-            X(MAP_EVENTS, events)
+#define KERNEL_MAPS(X)                                                      \
+    X(MAP_SLOT_OF_PID, slot_of_pid)                                         \
+    X(MAP_MAPPING_CHUNKS, mapping_chunks)                                   \
+    X(MAP_RULES, rules) X(MAP_RULE_PAGES, rule_pages) X(MAP_BLOCKS, blocks) \
+        X(MAP_COUNTERS, counters) X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events)
 
 enum kernel_map {
     KERNEL_MAPS(AS_ENUM) MAP_COUNT

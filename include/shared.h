@@ -303,7 +303,7 @@ struct counter {
 };
 
 /* One process in one epoch, keyed by (epoch << 32 | process id). */
-struct tally {
+struct epoch_totals {
     __u64 peak;
     __u64 largest_request;
     __u64 older_frees;

@@ -25,7 +25,7 @@ static void list_images(struct drain *drain)
         struct process_status status;
 
         image->position = 0;
-        image->tally = (struct tally){.peak = (uint64_t)image->live_actual};
+        image->totals = (struct epoch_totals){.peak = (uint64_t)image->live_actual};
         if (image->first_epoch > drain->number)
             continue;
 
@@ -39,7 +39,7 @@ static void list_images(struct drain *drain)
     }
 }
 
-static bool take_tally(const void *key, const void *value, void *context)
+static bool take_totals(const void *key, const void *value, void *context)
 {
     const struct drain *drain = context;
     uint64_t epoch_and_image = *(const uint64_t *)key;
@@ -48,7 +48,7 @@ static bool take_tally(const void *key, const void *value, void *context)
     if (epoch_and_image >> 32 > drain->number)
         return false;
     if (image)
-        image->tally = *(const struct tally *)value;
+        image->totals = *(const struct epoch_totals *)value;
     return true;
 }
 
@@ -99,7 +99,7 @@ static bool take_counter(const void *key_bytes, const void *value, void *context
     add_count(part, count_of(gone, known->stack, key->cohort), counter->freed);
     add_count(part, count_of(COUNT_TEMPORARY, known->stack, key->cohort), counter->temporary);
     add_count(part, count_of(COUNT_AT_PEAK, known->stack, key->cohort),
-              counter->peak_seen >= image->tally.peak ? counter->at_peak : net);
+              counter->peak_seen >= image->totals.peak ? counter->at_peak : net);
     known->live_blocks += net.blocks;
     image->live_blocks += net.blocks;
     image->live_actual += net.actual;
@@ -115,12 +115,13 @@ static void keep_up(void *context)
 static int take_counters(struct drain *drain)
 {
     struct capture *capture = drain->capture;
-    struct map_scan tallies = {sizeof(uint64_t), sizeof(struct tally), take_tally, NULL, drain};
+    struct map_scan process_totals = {sizeof(uint64_t), sizeof(struct epoch_totals), take_totals,
+                                      NULL, drain};
     struct map_scan counters = {sizeof(struct counter_key), sizeof(struct counter), take_counter,
                                 keep_up, drain};
     size_t kept = 0;
 
-    int result = kernel_scan(&capture->kernel, MAP_TALLIES, &tallies);
+    int result = kernel_scan(&capture->kernel, MAP_PROCESS_TOTALS, &process_totals);
     if (!result)
         result = kernel_scan(&capture->kernel, MAP_COUNTERS, &counters);
     array_each (event, &capture->spilled) {
@@ -137,10 +138,10 @@ static int take_counters(struct drain *drain)
 
         if (!part)
             continue;
-        part->peak_actual = image->tally.peak;
-        part->largest_request = image->tally.largest_request;
-        part->older_frees = image->tally.older_frees;
-        part->failed_allocations = image->tally.failed_allocations;
+        part->peak_actual = image->totals.peak;
+        part->largest_request = image->totals.largest_request;
+        part->older_frees = image->totals.older_frees;
+        part->failed_allocations = image->totals.failed_allocations;
     }
     return result;
 }

@@ -37,7 +37,7 @@ struct image {
     int64_t live_blocks;
     int64_t live_actual;
     size_t position; /* in the processes of the epoch that is being drained, plus one */
-    struct tally tally;
+    struct epoch_totals totals;
 };
 
 /* A stack id of the kernel's. */
