@@ -1,0 +1,104 @@
+/* What the numbers in a recording stand for: processes, modules, code locations and stacks. All
+ * text in a catalog is safe to print. */
+#ifndef MEMTRACE_CATALOG_H
+#define MEMTRACE_CATALOG_H
+
+#include "epoch.h"
+
+struct source_line {
+    uint32_t function; /* a name's number */
+    uint32_t file;     /* likewise; 0 when unknown */
+    uint32_t line;     /* 0 when unknown */
+};
+
+struct location {
+    uint64_t address;
+    uint32_t module;
+    bool named;          /* otherwise its one line is called [file+0xaddress] */
+    uint32_t first_line; /* index in `lines`; the innermost inlined call comes first */
+    uint32_t line_count;
+};
+
+struct stack {
+    uint32_t process;
+    int32_t thread;
+    uint32_t scope;
+    enum stack_ending ending;
+    uint32_t depth;
+    uint32_t *locations; /* their numbers, leaf first */
+    uint32_t alike;      /* index of the first stack that reads the same, which may be this one */
+};
+
+struct module {
+    char *path;
+    char *build_id;
+};
+
+/* Names and locations are numbered from 1 in the order of their arrays. */
+struct catalog {
+    ARRAY(char *) names;
+    ARRAY(struct source_line) lines;
+    ARRAY(struct location) locations;
+    ARRAY(struct stack) stacks;
+    struct table processes;     /* id to struct process_definition */
+    struct table modules;       /* id to struct module */
+    struct table stack_indexes; /* id to uint32_t */
+    struct table name_numbers;  /* hash to uint32_t */
+    struct table readings;      /* hash of how a stack reads to its index */
+};
+
+/* One call of a stack, as it is shown. */
+struct call {
+    struct source_line source;
+    uint32_t location;
+    bool inlined; /* into the next call */
+};
+
+struct calls {
+    ARRAY(struct call) list;
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+
+/* These copy their arguments, and replace an earlier definition. */
+void catalog_put_process(struct catalog *catalog, const struct process_definition *process);
+void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
+                        const char *build_id);
+/* Gives the name's number, a new one only if the name is new. */
+uint32_t catalog_add_name(struct catalog *catalog, const char *name);
+/* Gives the location's number. Its lines follow, before the next location. */
+uint32_t catalog_add_location(struct catalog *catalog, struct frame frame, bool named);
+void catalog_add_line(struct catalog *catalog, struct source_line line);
+/* Takes over `stack.locations`. Returns -EINVAL if the id is taken, or if the process or one of
+ * the locations is not defined. */
+int catalog_add_stack(struct catalog *catalog, uint32_t id, struct stack stack);
+
+/* NULL for number 0. */
+const char *catalog_name(const struct catalog *catalog, uint32_t number);
+/* NULL when it is not defined, as the next two. */
+const struct process_definition *catalog_process(const struct catalog *catalog, uint32_t id);
+const struct module *catalog_module(const struct catalog *catalog, uint32_t id);
+const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id);
+/* The module that holds a call's code, or NULL. */
+const struct module *catalog_module_of(const struct catalog *catalog, const struct call *call);
+
+/* Replaces `out` with a stack's calls, leaf first and inlined ones included. Leading calls of
+ * `operator new` are left out, so that a block is reported at the code that asked for it. */
+void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out);
+
+/* The words for the enums of an epoch, as recordings and reports use them. */
+struct term {
+    const char *name;
+    const char *meaning;
+    const char *remedy;
+};
+
+extern const struct term heap_mode_terms[HEAP_MODE_COUNT];
+extern const struct term ending_terms[STACK_ENDING_COUNT];
+extern const struct term loss_terms[LOSS_COUNT];
+
+/* The index of the term with this name, or -ENOENT. */
+int term_named(const struct term *terms, size_t count, const char *name);
+
+#endif

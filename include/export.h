@@ -1,0 +1,22 @@
+/* Formats for other programs, described in docs/formats.md. Write errors stay in the stream. */
+#ifndef MEMTRACE_EXPORT_H
+#define MEMTRACE_EXPORT_H
+
+#include "view.h"
+
+/* One interval of one pid, or of all processes. */
+struct interval_row {
+    const struct ledger *ledger;
+    const struct tally *tally;
+    uint64_t start_unix_ns;
+    unsigned top; /* stacks in each list, 0 for all */
+};
+
+void csv_write_header(FILE *out);
+void csv_write_row(FILE *out, const struct interval_row *row);
+void json_write_row(FILE *out, const struct interval_row *row);
+
+void folded_write(FILE *out, const struct answer *answer);
+void json_write_answer(FILE *out, const struct answer *answer);
+
+#endif

@@ -1,0 +1,187 @@
+/* Replays a recording into a ledger, and hands the result to a view or a format. */
+#include "export.h"
+#include "output.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* A format is written either row by row during the replay, or from the profile after it. */
+struct writer {
+    const char *name;
+    void (*begin)(FILE *out);
+    void (*row)(FILE *out, const struct interval_row *row);
+    void (*end)(FILE *out, const struct answer *answer);
+    bool has_caveats; /* it can say what is lost, estimated or unfinished */
+};
+
+static const struct writer formats[FORMAT_COUNT] = {
+    [FORMAT_FOLDED] = {"folded", .end = folded_write},
+    [FORMAT_CSV] = {"csv", .begin = csv_write_header, .row = csv_write_row},
+    [FORMAT_JSON] = {"json", .end = json_write_answer, .has_caveats = true},
+};
+
+static const struct writer text_writer = {"text", .end = report_answer, .has_caveats = true};
+
+const char *format_name(enum format format)
+{
+    return formats[format].name;
+}
+
+int format_named(const char *name)
+{
+    for (int format = 0; format < FORMAT_COUNT; format++)
+        if (!strcmp(formats[format].name, name))
+            return format;
+    return -ENOENT;
+}
+
+struct query {
+    const struct selection *selection;
+    struct catalog catalog;
+    struct recording_facts facts;
+    struct store_reader *reader;
+    struct ledger ledger;
+    regex_t focus;
+    bool has_focus;
+};
+
+/* The caller closes the query whatever the result. */
+static int query_open(struct query *query, const char *path, const struct selection *selection,
+                      struct error *error)
+{
+    struct ledger_filter filter = WHOLE_RUN;
+
+    *query = (struct query){.selection = selection};
+    catalog_init(&query->catalog);
+
+    int result = selection_check(selection, error);
+    if (!result && selection->focus) {
+        result = focus_compile(selection->focus, &query->focus, error);
+        query->has_focus = !result;
+    }
+    if (!result)
+        result = store_open(path, &query->catalog, &query->facts, &query->reader, error);
+    if (!result)
+        result = store_resolve(query->reader, selection, &filter, error);
+    /* Following births costs time, and only the live view depends on them. */
+    if (views[selection->view].measure != MEASURE_LIVE)
+        filter.births = ALL_EPOCHS;
+    ledger_init(&query->ledger, &query->catalog, filter);
+    return result;
+}
+
+static void query_close(struct query *query)
+{
+    if (query->has_focus)
+        regfree(&query->focus);
+    ledger_free(&query->ledger);
+    store_reader_close(query->reader);
+    catalog_free(&query->catalog);
+}
+
+static int replay(struct query *query, const struct writer *writer, FILE *out, struct error *error)
+{
+    struct ledger *ledger = &query->ledger;
+    struct interval_row row = {ledger, &ledger->all, query->facts.start_unix_ns, 0};
+    unsigned kinds = query->selection->view == VIEW_PEAK ? ~0U : ~(1U << COUNT_AT_PEAK);
+    const struct epoch *epoch;
+
+    while (ledger->epoch < ledger->filter.epochs.last) {
+        int result = store_next(query->reader, kinds, &epoch, error);
+
+        if (result <= 0)
+            return result;
+        if (ledger_add(ledger, epoch))
+            return store_damaged(query->reader, "counts of an unknown process or stack", error);
+        if (!writer->row || !epoch->ends_interval || epoch->number < ledger->filter.epochs.first)
+            continue;
+
+        const struct tally *own = table_find(&ledger->tallies, (uint32_t)ledger->filter.pid);
+        if (!ledger->filter.pid || (own && own->interval == ledger->interval))
+            writer->row(out, &row);
+    }
+    return 0;
+}
+
+static void tell_caveats(const struct answer *answer)
+{
+    if (!answer->facts.finished)
+        notice("the recording is unfinished: memtrace is still writing it, or was cut short");
+    if (answer->profile->estimate)
+        notice("some figures are estimates; `memtrace report` marks which");
+    report_losses(answer->ledger);
+}
+
+static void write_answer(struct query *query, const struct writer *writer, unsigned top, FILE *out)
+{
+    struct profile profile;
+    struct answer answer = {&query->ledger, &profile, query->selection, query->facts, top};
+    struct profile_request request = {
+        .measure = views[query->selection->view].measure,
+        .weight = query->selection->weight,
+        .focus = query->has_focus ? &query->focus : NULL,
+    };
+
+    profile_build(&query->ledger, &request, &profile);
+    if (!writer->has_caveats)
+        tell_caveats(&answer);
+    if (writer->end)
+        writer->end(out, &answer);
+    profile_free(&profile);
+}
+
+int query_report(const struct report_options *options, struct error *error)
+{
+    const struct writer *writer = options->json ? &formats[FORMAT_JSON] : &text_writer;
+    struct query query;
+    int result = query_open(&query, options->recording, &options->selection, error);
+
+    if (!result)
+        result = replay(&query, writer, options->out, error);
+    if (!result) {
+        write_answer(&query, writer, options->top, options->out);
+        result = stream_flush(options->out, "the report", error);
+    }
+    query_close(&query);
+    return result;
+}
+
+static int export_to(struct query *query, const struct writer *writer, struct output *output,
+                     struct error *error)
+{
+    /* Where it can, an old file is kept until the recording has been read to its end. */
+    int result = writer->row ? output_begin(output, error) : 0;
+
+    if (!result && writer->begin)
+        writer->begin(output->file);
+    if (!result)
+        result = replay(query, writer, output->file, error);
+    if (!result && !writer->row)
+        result = output_begin(output, error);
+    if (result)
+        return result;
+    write_answer(query, writer, 0, output->file);
+    return output_flush(output, error);
+}
+
+int query_export(const struct export_options *options, struct error *error)
+{
+    const struct writer *writer = &formats[options->format];
+    struct output output = {0};
+    struct query query;
+
+    if (writer->row && (options->selection.focus || options->selection.older_ns)) {
+        error_set(error, -EINVAL,
+                  "%s holds whole-heap figures, so --focus and --older do not apply", writer->name);
+        return error_remedy(error, -EINVAL, "leave them out, or use --format folded or json");
+    }
+
+    int result = query_open(&query, options->recording, &options->selection, error);
+    if (!result)
+        result = output_open(options->output, &output, error);
+    if (!result)
+        result = export_to(&query, writer, &output, error);
+    output_close(&output, result != 0);
+    query_close(&query);
+    return result;
+}

@@ -1,0 +1,235 @@
+#include "catalog.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define AS_MODE(id, text) [id] = {.name = (text)},
+#define AS_ENDING(id, text, why) [id] = {.name = (text), .meaning = (why)},
+#define AS_LOSS(id, text, what, cure) [id] = {text, what, cure},
+
+const struct term heap_mode_terms[HEAP_MODE_COUNT] = {HEAP_MODES(AS_MODE)};
+const struct term ending_terms[STACK_ENDING_COUNT] = {STACK_ENDINGS(AS_ENDING)};
+const struct term loss_terms[LOSS_COUNT] = {LOSSES(AS_LOSS)};
+
+int term_named(const struct term *terms, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(terms[i].name, name))
+            return (int)i;
+    return -ENOENT;
+}
+
+void catalog_init(struct catalog *catalog)
+{
+    *catalog = (struct catalog){
+        .processes = TABLE_OF(struct process_definition),
+        .modules = TABLE_OF(struct module),
+        .stack_indexes = TABLE_OF(uint32_t),
+        .name_numbers = TABLE_OF(uint32_t),
+        .readings = TABLE_OF(uint32_t),
+    };
+}
+
+static void free_process(struct process_definition *process)
+{
+    free(process->name);
+    free(process->command_line);
+    free(process->allocator);
+}
+
+static void free_module(struct module *module)
+{
+    free(module->path);
+    free(module->build_id);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    array_each (name, &catalog->names)
+        free(*name);
+    array_each (stack, &catalog->stacks)
+        free(stack->locations);
+    table_each (slot, &catalog->processes)
+        free_process(table_value(&catalog->processes, slot));
+    table_each (slot, &catalog->modules)
+        free_module(table_value(&catalog->modules, slot));
+    array_free(&catalog->names);
+    array_free(&catalog->lines);
+    array_free(&catalog->locations);
+    array_free(&catalog->stacks);
+    table_free(&catalog->processes);
+    table_free(&catalog->modules);
+    table_free(&catalog->stack_indexes);
+    table_free(&catalog->name_numbers);
+    table_free(&catalog->readings);
+}
+
+static char *printable_or_empty(const char *text)
+{
+    return text_printable(text ? text : "");
+}
+
+void catalog_put_process(struct catalog *catalog, const struct process_definition *process)
+{
+    struct process_definition *own = table_put(&catalog->processes, process->id);
+
+    free_process(own);
+    *own = *process;
+    own->name = printable_or_empty(process->name);
+    own->command_line = printable_or_empty(process->command_line);
+    own->allocator = printable_or_empty(process->allocator);
+}
+
+void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
+                        const char *build_id)
+{
+    struct module *own = table_put(&catalog->modules, id);
+
+    free_module(own);
+    *own = (struct module){printable_or_empty(path), printable_or_empty(build_id)};
+}
+
+uint32_t catalog_add_name(struct catalog *catalog, const char *name)
+{
+    char *text = text_printable(name);
+
+    for (uint64_t key = hash_bytes(text, strlen(text), 0);; key++) {
+        uint32_t *number = table_put(&catalog->name_numbers, key);
+
+        if (!*number) {
+            *array_add(&catalog->names) = text;
+            *number = (uint32_t)catalog->names.count;
+            return *number;
+        }
+        if (!strcmp(catalog_name(catalog, *number), text)) {
+            free(text);
+            return *number;
+        }
+    }
+}
+
+uint32_t catalog_add_location(struct catalog *catalog, struct frame frame, bool named)
+{
+    *array_add(&catalog->locations) = (struct location){
+        .address = frame.address,
+        .module = frame.module,
+        .named = named,
+        .first_line = (uint32_t)catalog->lines.count,
+    };
+    return (uint32_t)catalog->locations.count;
+}
+
+void catalog_add_line(struct catalog *catalog, struct source_line line)
+{
+    *array_add(&catalog->lines) = line;
+    catalog->locations.items[catalog->locations.count - 1].line_count++;
+}
+
+static bool is_operator_new(const char *function)
+{
+    static const char prefix[] = "operator new";
+    size_t length = sizeof(prefix) - 1;
+
+    return !strncmp(function, prefix, length) && strchr("([ ", function[length]);
+}
+
+void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out)
+{
+    out->list.count = 0;
+    for (uint32_t depth = 0; depth < stack->depth; depth++) {
+        const struct location *location = &catalog->locations.items[stack->locations[depth] - 1];
+
+        for (uint32_t i = 0; i < location->line_count; i++) {
+            struct source_line source = catalog->lines.items[location->first_line + i];
+            bool inlined = i + 1 < location->line_count;
+            bool outermost = !inlined && depth + 1 == stack->depth;
+
+            if (out->list.count || outermost ||
+                !is_operator_new(catalog_name(catalog, source.function)))
+                *array_add(&out->list) = (struct call){source, stack->locations[depth], inlined};
+        }
+    }
+}
+
+static bool reads_as(const struct catalog *catalog, const struct stack *stack,
+                     const struct calls *calls, const struct stack *other)
+{
+    if (stack->process != other->process || stack->thread != other->thread ||
+        stack->scope != other->scope || stack->ending != other->ending)
+        return false;
+
+    struct calls others = {0};
+    catalog_calls(catalog, other, &others);
+    bool same = others.list.count == calls->list.count;
+    for (size_t i = 0; same && i < calls->list.count; i++)
+        same = !memcmp(&calls->list.items[i].source, &others.list.items[i].source,
+                       sizeof(struct source_line));
+    array_free(&others.list);
+    return same;
+}
+
+/* One line of source can be many addresses, and the kernel can give one stack several ids. */
+static uint32_t find_alike(struct catalog *catalog, const struct stack *stack)
+{
+    uint32_t identity[] = {stack->process, (uint32_t)stack->thread, stack->scope, stack->ending};
+    uint64_t key = hash_bytes(identity, sizeof(identity), 0);
+    struct calls calls = {0};
+    uint32_t *index;
+
+    catalog_calls(catalog, stack, &calls);
+    array_each (call, &calls.list)
+        key = hash_bytes(&call->source, sizeof(call->source), key);
+    while ((index = table_find(&catalog->readings, key)) &&
+           !reads_as(catalog, stack, &calls, &catalog->stacks.items[*index]))
+        key++;
+    if (!index) {
+        index = table_put(&catalog->readings, key);
+        *index = (uint32_t)catalog->stacks.count;
+    }
+    array_free(&calls.list);
+    return *index;
+}
+
+int catalog_add_stack(struct catalog *catalog, uint32_t id, struct stack stack)
+{
+    bool valid = !catalog_stack(catalog, id) && catalog_process(catalog, stack.process);
+
+    for (uint32_t i = 0; valid && i < stack.depth; i++)
+        valid = stack.locations[i] && stack.locations[i] <= catalog->locations.count;
+    if (!valid) {
+        free(stack.locations);
+        return -EINVAL;
+    }
+    stack.alike = find_alike(catalog, &stack);
+    *(uint32_t *)table_put(&catalog->stack_indexes, id) = (uint32_t)catalog->stacks.count;
+    *array_add(&catalog->stacks) = stack;
+    return 0;
+}
+
+const char *catalog_name(const struct catalog *catalog, uint32_t number)
+{
+    return number ? catalog->names.items[number - 1] : NULL;
+}
+
+const struct process_definition *catalog_process(const struct catalog *catalog, uint32_t id)
+{
+    return table_find(&catalog->processes, id);
+}
+
+const struct module *catalog_module(const struct catalog *catalog, uint32_t id)
+{
+    return table_find(&catalog->modules, id);
+}
+
+const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id)
+{
+    const uint32_t *index = table_find(&catalog->stack_indexes, id);
+
+    return index ? &catalog->stacks.items[*index] : NULL;
+}
+
+const struct module *catalog_module_of(const struct catalog *catalog, const struct call *call)
+{
+    return catalog_module(catalog, catalog->locations.items[call->location - 1].module);
+}

@@ -1,0 +1,152 @@
+#include "recorder.h"
+#include "naming.h"
+#include "series.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct recorder {
+    struct recorder_options options;
+    bool started;
+    uint64_t start_unix_ns;
+    struct catalog catalog;
+    struct naming naming;
+    struct ledger ledger;
+    struct store_writer *store; /* or NULL */
+    struct series json;
+    struct series csv;
+};
+
+/* Text is refused any file that is a database, but a file that --force is to replace may be
+ * anything. Writing to it would be in vain. */
+static int check_apart(const struct series *series, const char *recording, struct error *error)
+{
+    const struct output *output = table_find(&series->outputs, 0);
+    struct stat status;
+
+    if (!output || stat(recording, &status) || status.st_dev != output->status.st_dev ||
+        status.st_ino != output->status.st_ino)
+        return 0;
+    error_set(error, -EEXIST, "will not write to %s: it is also the recording", output->path);
+    return error_remedy(error, -EEXIST, "give each output a file of its own");
+}
+
+static int open_series(struct recorder *recorder, struct series *series, const char *pattern,
+                       struct error *error)
+{
+    int result = series_open(series, pattern, error);
+
+    if (result || !recorder->store)
+        return result;
+    return check_apart(series, recorder->options.recording, error);
+}
+
+static const char *copy_option(const char *text)
+{
+    return text ? text_copy(text) : NULL;
+}
+
+int recorder_open(const struct recorder_options *options, struct recorder **out,
+                  struct error *error)
+{
+    struct recorder *recorder = memory_new(1, sizeof(*recorder));
+    int result = 0;
+
+    recorder->options = *options;
+    recorder->options.recording = copy_option(options->recording);
+    recorder->options.command_line = copy_option(options->command_line);
+    recorder->json = (struct series){.row = json_write_row, .sibling = &recorder->csv};
+    recorder->csv = (struct series){
+        .header = csv_write_header, .row = csv_write_row, .sibling = &recorder->json};
+    catalog_init(&recorder->catalog);
+    naming_init(&recorder->naming, &recorder->catalog);
+    ledger_init(&recorder->ledger, &recorder->catalog, WHOLE_RUN);
+
+    if (options->recording)
+        result = store_create(options->recording, options->force, &recorder->store, error);
+    if (!result)
+        result = open_series(recorder, &recorder->json, options->json, error);
+    if (!result)
+        result = open_series(recorder, &recorder->csv, options->csv, error);
+    if (result)
+        recorder_close(recorder);
+    else
+        *out = recorder;
+    return result;
+}
+
+int recorder_start(struct recorder *recorder, uint64_t unix_ns, struct error *error)
+{
+    const struct recorder_options *options = &recorder->options;
+    int result = 0;
+
+    recorder->start_unix_ns = unix_ns;
+    if (recorder->store)
+        result = store_start(recorder->store, unix_ns, options->interval_ns, options->command_line,
+                             error);
+    if (result)
+        return result;
+    recorder->started = true;
+    result = series_start(&recorder->json, error);
+    return result ? result : series_start(&recorder->csv, error);
+}
+
+static int end_interval(struct recorder *recorder, struct error *error)
+{
+    const struct ledger *ledger = &recorder->ledger;
+    struct interval_row row = {ledger, &ledger->all, recorder->start_unix_ns,
+                               recorder->options.top};
+    FILE *reports = recorder->options.reports;
+    int result = series_write(&recorder->json, &row, error);
+
+    if (!result)
+        result = series_write(&recorder->csv, &row, error);
+    if (result || !reports)
+        return result;
+    report_interval(reports, ledger, recorder->start_unix_ns, recorder->options.top);
+    return stream_flush(reports, "the report", error);
+}
+
+int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct error *error)
+{
+    if (naming_add(&recorder->naming, epoch) || ledger_add(&recorder->ledger, epoch)) {
+        error_set(error, -EINVAL, "epoch %u has a stack or process that is not defined once",
+                  epoch->number);
+        return error_remedy(error, -EINVAL, "this is a bug in memtrace; please report it");
+    }
+
+    /* The recording comes first: whoever sees a row can rely on finding it there. */
+    int result = recorder->store ? store_add(recorder->store, &recorder->catalog, epoch, error) : 0;
+    return result || !epoch->ends_interval ? result : end_interval(recorder, error);
+}
+
+int recorder_finish(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_options *options = &recorder->options;
+    int result = recorder->store ? store_finish(recorder->store, error) : 0;
+
+    if (result)
+        return result;
+    if (!options->reports) {
+        report_losses(&recorder->ledger);
+        return 0;
+    }
+    report_summary(options->reports, &recorder->ledger, recorder->store ? options->recording : NULL,
+                   options->top);
+    return stream_flush(options->reports, "the summary", error);
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    series_close(&recorder->csv, !recorder->started);
+    series_close(&recorder->json, !recorder->started);
+    store_writer_close(recorder->store);
+    ledger_free(&recorder->ledger);
+    naming_free(&recorder->naming);
+    catalog_free(&recorder->catalog);
+    free((char *)recorder->options.recording);
+    free((char *)recorder->options.command_line);
+    free(recorder);
+}

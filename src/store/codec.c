@@ -1,0 +1,207 @@
+#include "codec.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LAST_KIND COUNT_UNTRACKED
+
+/* Bit numbers in a section's field mask. Recordings store them. */
+enum field {
+    FIELD_AGE,
+    FIELD_SPAN,
+    FIELD_BLOCKS,
+    FIELD_REQUESTED,
+    FIELD_SLACK,
+    FIELD_COUNT
+};
+
+struct cursor {
+    const unsigned char *at;
+    const unsigned char *end;
+    bool failed;
+};
+
+static void put(struct blob *blob, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *array_add(&blob->bytes) = (unsigned char)(value | 0x80);
+    *array_add(&blob->bytes) = (unsigned char)value;
+}
+
+static inline uint64_t get(struct cursor *cursor)
+{
+    uint64_t value = 0;
+
+    for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
+        unsigned char byte = *cursor->at++;
+
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+static uint64_t zigzag(uint64_t value)
+{
+    return value << 1 ^ -(value >> 63);
+}
+
+static uint64_t unzigzag(uint64_t value)
+{
+    return value >> 1 ^ -(value & 1);
+}
+
+static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields[FIELD_COUNT])
+{
+    /* The other kinds are about this epoch, whatever births they name. */
+    bool aged =
+        count->kind == COUNT_FREE || count->kind == COUNT_BASE || count->kind == COUNT_UNTRACKED;
+    uint32_t last = aged && count->born_last < epoch ? count->born_last : epoch;
+    uint32_t first = aged && count->born_first < last ? count->born_first : last;
+
+    fields[FIELD_AGE] = epoch - last;
+    fields[FIELD_SPAN] = last - first;
+    fields[FIELD_BLOCKS] = zigzag((uint64_t)count->amount.blocks);
+    fields[FIELD_REQUESTED] = zigzag((uint64_t)count->amount.requested);
+    fields[FIELD_SLACK] =
+        zigzag((uint64_t)count->amount.actual - (uint64_t)count->amount.requested);
+}
+
+static void put_section(const struct count *counts, size_t size, uint32_t epoch, struct blob *out)
+{
+    uint64_t fields[FIELD_COUNT], mask = 0, previous = 0;
+    struct blob body = {0};
+
+    for (size_t i = 0; i < size; i++) {
+        fields_of(&counts[i], epoch, fields);
+        for (int field = 0; field < FIELD_COUNT; field++)
+            mask |= (uint64_t)(fields[field] != 0) << field;
+    }
+    for (size_t i = 0; i < size; i++) {
+        put(&body, counts[i].stack - previous);
+        previous = counts[i].stack;
+        fields_of(&counts[i], epoch, fields);
+        for (int field = 0; field < FIELD_COUNT; field++)
+            if (mask >> field & 1)
+                put(&body, fields[field]);
+    }
+    put(out, counts[0].kind);
+    put(out, mask);
+    put(out, body.bytes.count);
+    array_each (byte, &body.bytes)
+        *array_add(&out->bytes) = *byte;
+    array_free(&body.bytes);
+}
+
+static int by_kind_and_stack(const void *left, const void *right)
+{
+    const struct count *one = left, *other = right;
+
+    if (one->kind != other->kind)
+        return one->kind < other->kind ? -1 : 1;
+    return (one->stack > other->stack) - (one->stack < other->stack);
+}
+
+void counts_encode(const struct process_epoch *part, uint32_t epoch, struct blob *out)
+{
+    size_t size = part->counts.count;
+
+    out->bytes.count = 0;
+    if (!size)
+        return;
+
+    struct count *sorted = memory_new(size, sizeof(*sorted));
+    memcpy(sorted, part->counts.items, size * sizeof(*sorted));
+    qsort(sorted, size, sizeof(*sorted), by_kind_and_stack);
+    for (size_t start = 0, end = 0; start < size; start = end) {
+        while (end < size && sorted[end].kind == sorted[start].kind)
+            end++;
+        put_section(sorted + start, end - start, epoch, out);
+    }
+    free(sorted);
+}
+
+static inline uint64_t get_field(struct cursor *cursor, uint64_t mask, enum field field)
+{
+    return mask >> field & 1 ? get(cursor) : 0;
+}
+
+static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, uint32_t epoch,
+                       struct process_epoch *part)
+{
+    int unknown_fields = __builtin_popcountll(mask >> FIELD_COUNT);
+    uint32_t stack = 0;
+
+    while (body.at < body.end) {
+        uint64_t step = get(&body);
+        uint64_t age = get_field(&body, mask, FIELD_AGE);
+        uint64_t span = get_field(&body, mask, FIELD_SPAN);
+        uint64_t blocks = unzigzag(get_field(&body, mask, FIELD_BLOCKS));
+        uint64_t requested = unzigzag(get_field(&body, mask, FIELD_REQUESTED));
+        uint64_t actual = requested + unzigzag(get_field(&body, mask, FIELD_SLACK));
+
+        for (int i = 0; i < unknown_fields; i++)
+            get(&body);
+        if (body.failed || step > UINT32_MAX - stack || age > epoch || span > epoch - age)
+            return -EINVAL;
+        stack += (uint32_t)step;
+        *array_add(&part->counts) = (struct count){
+            .kind = kind,
+            .stack = stack,
+            .born_first = (uint32_t)(epoch - age - span),
+            .born_last = (uint32_t)(epoch - age),
+            .amount = {(int64_t)blocks, (int64_t)requested, (int64_t)actual},
+        };
+    }
+    return 0;
+}
+
+int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds,
+                  struct process_epoch *part)
+{
+    if (!size)
+        return 0;
+
+    struct cursor cursor = {.at = bytes, .end = (const unsigned char *)bytes + size};
+    while (cursor.at < cursor.end) {
+        uint64_t kind = get(&cursor);
+        uint64_t mask = get(&cursor);
+        uint64_t length = get(&cursor);
+
+        if (cursor.failed || length > (uint64_t)(cursor.end - cursor.at))
+            return -EINVAL;
+        struct cursor body = {.at = cursor.at, .end = cursor.at + length};
+        cursor.at = body.end;
+        if (kind >= COUNT_ALLOC && kind <= LAST_KIND && kinds >> kind & 1 &&
+            get_section(body, (enum count_kind)kind, mask, epoch, part))
+            return -EINVAL;
+    }
+    return 0;
+}
+
+void frames_encode(const struct stack *stack, struct blob *out)
+{
+    out->bytes.count = 0;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        put(out, stack->locations[i]);
+}
+
+int frames_decode(const void *bytes, size_t size, struct stack *stack)
+{
+    uint32_t locations[CODEC_MAX_DEPTH];
+    struct cursor cursor = {.at = bytes, .end = size ? (const unsigned char *)bytes + size : bytes};
+
+    for (stack->depth = 0; cursor.at != cursor.end; stack->depth++) {
+        uint64_t location = get(&cursor);
+
+        if (cursor.failed || location > UINT32_MAX || stack->depth == CODEC_MAX_DEPTH)
+            return -EINVAL;
+        locations[stack->depth] = (uint32_t)location;
+    }
+    stack->locations = memory_new(stack->depth + 1, sizeof(uint32_t));
+    memcpy(stack->locations, locations, stack->depth * sizeof(uint32_t));
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* The two kinds of blob in a recording: an epoch's counts and a stack's frames. */
+#ifndef MEMTRACE_STORE_CODEC_H
+#define MEMTRACE_STORE_CODEC_H
+
+#include "catalog.h"
+
+#define CODEC_MAX_DEPTH 4096
+
+struct blob {
+    ARRAY(unsigned char) bytes;
+};
+
+/* Encoders replace the blob's contents. Decoders return 0 or -EINVAL. */
+void counts_encode(const struct process_epoch *part, uint32_t epoch, struct blob *out);
+/* Appends the counts of the wanted kinds, skipping the kinds and fields that it does not know. */
+int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds,
+                  struct process_epoch *part);
+
+void frames_encode(const struct stack *stack, struct blob *out);
+/* Sets `depth` and `locations`, which the caller frees after a success. */
+int frames_decode(const void *bytes, size_t size, struct stack *stack);
+
+#endif

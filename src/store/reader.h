@@ -1,0 +1,48 @@
+#ifndef MEMTRACE_STORE_READER_H
+#define MEMTRACE_STORE_READER_H
+
+#include "database.h"
+#include "store.h"
+
+struct store_reader {
+    char *path;
+    struct database database;
+    struct catalog *catalog;
+    struct recording_facts facts;
+    sqlite3_stmt *epochs;
+    sqlite3_stmt *losses;
+    sqlite3_stmt *parts;
+    struct epoch epoch;
+    size_t parts_made; /* entries of `epoch.processes` that own an array, to be used again */
+    unsigned kinds;
+    bool told_of_unknown_loss;
+};
+
+/* Takes one row. Returns 0, or -EINVAL if it makes no sense. */
+typedef int row_reader(struct store_reader *reader, sqlite3_stmt *row);
+
+int reader_prepare(struct store_reader *reader, const char *sql, sqlite3_stmt **out,
+                   struct error *error);
+/* Runs a statement to its end and resets it. `what` names the rows in an error. */
+int reader_each(struct store_reader *reader, sqlite3_stmt *statement, row_reader *read,
+                const char *what, struct error *error);
+int reader_load_catalog(struct store_reader *reader, struct error *error);
+
+static inline uint64_t column_number(sqlite3_stmt *row, int column)
+{
+    return (uint64_t)sqlite3_column_int64(row, column);
+}
+
+static inline uint32_t column_id(sqlite3_stmt *row, int column)
+{
+    return (uint32_t)sqlite3_column_int64(row, column);
+}
+
+static inline const char *column_text(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+
+    return text ? text : "";
+}
+
+#endif
