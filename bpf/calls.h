@@ -2,56 +2,9 @@
 #ifndef MEMTRACE_CALLS_H
 #define MEMTRACE_CALLS_H
 
-#include "counts.h"
+#include "cost.h"
+#include "growth.h"
 #include "size_rules.h"
-#include "stack.h"
-
-#define MAX_PENDING 4
-/* An allocator that calls its own entry points does so within this much stack. A signal frame is
- * larger, so a handler's calls are not mistaken for the allocator's. */
-#define NESTED_CALL_BYTES 1024
-
-struct call {
-    __u64 sp;
-    __u64 return_address; /* only with PROBE_BY_SITES */
-    __u64 size;
-    __u64 align;
-    __u64 pointer;
-    struct probe_cookie cookie;
-    __u32 allocations; /* the thread's, at entry */
-    __u32 holds_old;
-    struct block old; /* what `pointer` was, out of the table while the call runs */
-};
-
-struct thread {
-    __u64 last_allocated; /* until it is freed */
-    __u64 last_freed;     /* until the next allocation */
-    __u64 generation;
-    __u32 allocations;
-    __u32 depth;
-    struct call calls[MAX_PENDING];
-};
-
-HASH(threads, __u32, struct thread, 1 << 16);
-
-static const struct thread new_thread;
-
-static __always_inline struct thread *thread_of(struct workspace *space,
-                                                const struct process_state *process)
-{
-    struct thread *thread = find_or_insert(&threads, &space->thread, &new_thread);
-    __u64 generation = (__u64)space->process << 32 | process->generation;
-
-    if (!thread) {
-        space->losses[LOSS_CALLS]++;
-    } else if (thread->generation != generation) {
-        thread->generation = generation;
-        thread->depth = 0;
-        thread->last_allocated = 0;
-        thread->last_freed = 0;
-    }
-    return thread;
-}
 
 static __always_inline __u64 argument(const struct workspace *space, __u8 number, __u64 absent)
 {
@@ -114,7 +67,9 @@ __noinline int count_free(struct workspace *space, struct thread *thread, __u64 
     } else if (maker && maker->last_allocated == address) {
         change = CHANGE_FREED_TEMPORARY;
     }
-    return count_block(space, block, change, true);
+    if (space->heap == HEAP_STATE_COUNT)
+        return count_block(space, block, change, true);
+    return send_block(space, EVENT_FREED, address, block, change == CHANGE_FREED_TEMPORARY);
 }
 
 enum outcome {
@@ -125,12 +80,30 @@ enum outcome {
 __noinline int count_outcome(struct workspace *space, __u32 outcome)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
-    struct epoch_totals *totals = process ? totals_of(space, process) : NULL;
+    bool counts = process && space->heap == HEAP_STATE_COUNT;
+    struct epoch_totals *totals = counts ? totals_of(space, process) : NULL;
 
     if (totals)
         __sync_fetch_and_add(
             outcome == OUTCOME_FAILED ? &totals->failed_allocations : &totals->older_frees, 1);
     return 0;
+}
+
+/* A free of a block that is not in the table. It may be a survivor of a window. */
+__noinline int count_stranger(struct workspace *space, __u64 address)
+{
+    struct process_state *process = space ? process_at(space->slot) : NULL;
+
+    if (!process || space->heap != HEAP_STATE_COUNT)
+        return 0;
+    if (process->reports_strangers)
+        send_block(space, EVENT_FREED, address, &(struct block){}, false);
+    return count_outcome(space, OUTCOME_OLDER_FREE);
+}
+
+static __always_inline bool in_window(const struct workspace *space)
+{
+    return space->heap == HEAP_STATE_WINDOW || space->heap == HEAP_STATE_WATCH;
 }
 
 __noinline int on_free(struct workspace *space, struct thread *thread, __u64 address)
@@ -141,13 +114,30 @@ __noinline int on_free(struct workspace *space, struct thread *thread, __u64 add
         return 0;
 
     /* An unknown address is the same free again when one entry point has called another. */
-    if (block_take(space, address, &block))
+    block.thread = space->thread;
+    if (in_window(space) || block_take(space, address, &block))
         count_free(space, thread, address, &block);
     else if (thread->last_freed != address &&
              !inside_call(thread, space->stack.walk.registers[DWARF_SP]))
-        count_outcome(space, OUTCOME_OLDER_FREE);
+        count_stranger(space, address);
     thread->last_freed = address;
     return 0;
+}
+
+const volatile __u32 sample_gaps[SAMPLE_GAPS] = {};
+
+/* Whether a point of the thread's Poisson process falls into the next `size` bytes. */
+__noinline int wins_lottery(struct thread *thread, __u64 size)
+{
+    if (!thread)
+        return false;
+
+    __u64 left = thread->bytes_to_sample;
+    if (!left)
+        left = (sample_gaps[bpf_get_prandom_u32() % SAMPLE_GAPS] * settings.sample_bytes >> 16) + 1;
+    size = size ? size : 1;
+    thread->bytes_to_sample = left > size ? left - size : 0;
+    return left <= size;
 }
 
 static __always_inline bool size_is_wanted(__u64 size)
@@ -190,8 +180,26 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     bool takes_over = thread->depth && call->sp == sp;
     if (takes_over)
         thread->depth--;
-    if (inside_call(thread, sp) || (!replaces && !size_is_wanted(size)))
+    if (!(cookie.flags & PROBE_GROWTH) && inside_call(thread, sp))
         return false;
+    if (replaces && in_window(space)) {
+        on_free(space, thread, pointer);
+        replaces = false;
+    }
+
+    bool wanted = size_is_wanted(size) && space->heap != HEAP_STATE_WATCH;
+    if (cookie.flags & PROBE_GROWTH)
+        wanted = (__s64)size >= LARGE_BLOCK_BYTES;
+    else if (wanted && space->heap == HEAP_STATE_SAMPLE)
+        wanted = takes_over ? call->wanted : wins_lottery(thread, size);
+    /* A call that may make others stays pending, or they would get a second ticket. */
+    bool is_plain = cookie.role == ROLE_ALLOC && cookie.count == NO_ARGUMENT &&
+                    cookie.align == NO_ARGUMENT && !thread->depth;
+    if (!wanted && !replaces &&
+        (is_plain || (cookie.flags & PROBE_GROWTH) || space->heap != HEAP_STATE_SAMPLE)) {
+        thread->last_allocated = 0;
+        return false;
+    }
     if (thread->depth >= MAX_PENDING) {
         space->losses[LOSS_CALLS]++;
         return false;
@@ -206,6 +214,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     call->align = alignment_of(space, cookie);
     call->pointer = pointer;
     call->cookie = cookie;
+    call->wanted = wanted;
     call->allocations = thread->allocations;
     return !(cookie.flags & PROBE_BY_SITES);
 }
@@ -230,8 +239,11 @@ __noinline int count_allocation(struct workspace *space)
     if (!space)
         return 0;
     space->block.stack = space->stack.id;
-    return count_block(space, &space->block, CHANGE_ALLOCATED,
-                       block_put(space, space->address, &space->block));
+
+    bool tracked = in_window(space) || block_put(space, space->address, &space->block);
+    if (space->heap == HEAP_STATE_COUNT)
+        return count_block(space, &space->block, CHANGE_ALLOCATED, tracked);
+    return tracked ? send_block(space, EVENT_ALLOCATED, space->address, &space->block, false) : 0;
 }
 
 /* Settles the block that a call was to replace. */
@@ -241,15 +253,21 @@ __noinline int settle_old_block(struct workspace *space, struct thread *thread,
     if (!space || !call || !call->pointer)
         return 0;
     if (!call->holds_old)
-        return replaced ? count_outcome(space, OUTCOME_OLDER_FREE) : 0;
+        return replaced ? count_stranger(space, call->pointer) : 0;
     if (replaced)
         return count_free(space, thread, call->pointer, &call->old);
     if (!block_put(space, call->pointer, &call->old))
-        count_block(space, &call->old, CHANGE_UNTRACKED, true);
+        forget_block(space, call->pointer, &call->old);
     return 0;
 }
 
-/* Returns whether the call made a block, which it leaves in the workspace. */
+/* What a call has made, which is left in the workspace. */
+enum made {
+    MADE_NOTHING,
+    MADE_BLOCK,
+    MADE_MAPPING,
+    MADE_BREAK
+};
 __noinline int finish_call(struct workspace *space, struct thread *thread, struct call *call)
 {
     if (!space || !thread || !call)
@@ -259,6 +277,13 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
     __u64 actual = 0;
     bool failed = !result;
     switch (call->cookie.role) {
+    case ROLE_MAP:
+    case ROLE_BREAK:
+        space->address = result;
+        space->block.actual = call->size;
+        return (__s64)result == -1             ? MADE_NOTHING
+               : call->cookie.role == ROLE_MAP ? MADE_MAPPING
+                                               : MADE_BREAK;
     case ROLE_ALLOC_OUT:
         result = (__u32)result ? 0 : user_word(call->pointer);
         failed = !result;
@@ -279,24 +304,26 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
 
     if (failed) {
         count_outcome(space, OUTCOME_FAILED);
-        return false;
+        return MADE_NOTHING;
     }
     /* What a throwing function allocates is counted as it happens, its own result included. */
-    if (!result || (thread->allocations != call->allocations && thread->last_allocated == result) ||
-        !size_is_wanted(call->size))
-        return false;
+    if (!result || (thread->allocations != call->allocations && thread->last_allocated == result))
+        return MADE_NOTHING;
 
     thread->allocations++;
     thread->last_allocated = result;
     thread->last_freed = 0;
+    if (!call->wanted || space->heap == HEAP_STATE_WATCH)
+        return MADE_NOTHING;
     space->address = result;
+    space->size_rule = call->cookie.size_rule;
     space->block = (struct block){
         .requested = call->size,
         .actual = actual ? actual : usable_size(call, result),
         .born = space->epoch,
         .thread = space->thread,
     };
-    return true;
+    return MADE_BLOCK;
 }
 
 /* At a return instruction, or in a return probe, which runs just after one. Returns as
@@ -329,32 +356,49 @@ __noinline int on_return(struct workspace *space, struct thread *thread, __u32 a
 }
 
 /* Returns whether a return probe is wanted. */
+static __always_inline bool serve_probe(struct workspace *space, struct thread *thread,
+                                        union cookie_bits site, bool returning)
+{
+    if (!returning && site.cookie.role == ROLE_FREE) {
+        on_free(space, thread, argument(space, site.cookie.pointer, 0));
+        return false;
+    }
+    if (!returning && site.cookie.role != ROLE_RETURN)
+        return on_entry(space, thread, site.bits);
+
+    /* The walk starts from here, since calls may nest only eight deep. */
+    int made = on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
+    if (made != MADE_NOTHING)
+        identify_stack(space, made != MADE_BLOCK);
+    if (made == MADE_BLOCK)
+        count_allocation(space);
+    else if (made != MADE_NOTHING)
+        send_growth(space, made == MADE_MAPPING ? EVENT_MAPPED : EVENT_BREAK_MOVED, 0);
+    return false;
+}
+
 static __always_inline bool on_heap_probe(struct pt_regs *registers, bool returning)
 {
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    if (!process || process->heap == HEAP_STATE_OFF)
-        return false;
-
-    struct workspace *space = workspace_claim(slot, process);
+    struct workspace *space = process ? workspace_claim(slot, process) : NULL;
     if (!space)
         return false;
 
+    __u64 began = stopwatch_start(space);
     union cookie_bits site = {.bits = bpf_get_attach_cookie(registers)};
     struct thread *thread = thread_of(space, process);
     bool wants_return = false;
-    walk_load_registers(&space->stack.walk, registers);
-    if (returning || site.cookie.role == ROLE_RETURN) {
-        /* From here, since calls may nest only eight deep. */
-        if (on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer)) {
-            identify_stack(space);
-            count_allocation(space);
-        }
-    } else if (site.cookie.role == ROLE_FREE) {
-        on_free(space, thread, argument(space, site.cookie.pointer, 0));
-    } else {
-        wants_return = on_entry(space, thread, site.bits);
+    if (site.cookie.flags & PROBE_GROWTH ? process->watches_growth
+                                         : space->heap != HEAP_STATE_OFF) {
+        walk_load_registers(&space->stack.walk, registers);
+        wants_return = serve_probe(space, thread, site, returning);
     }
+
+    __u64 trap_ns = site.cookie.flags & PROBE_SINGLE_STEPPED ? control.trap_ns[TRAP_STEPPED]
+                                                             : control.trap_ns[TRAP_EMULATED];
+    opaque(trap_ns);
+    bill(space, thread, returning ? control.trap_ns[TRAP_RETURN] : trap_ns, began);
     workspace_release(space);
     return wants_return;
 }

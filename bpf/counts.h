@@ -140,18 +140,41 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
     return 0;
 }
 
-/* Tells a scan of the block table about a block that it may have missed. */
-__noinline int report_block_gone(struct workspace *space, __u64 address, const struct block *block)
+__noinline int send_block(struct workspace *space, __u32 type, __u64 address,
+                          const struct block *block, __u32 temporary)
 {
-    struct process_state *process = space && block ? process_at(space->slot) : NULL;
-    if (!process || process->heap != HEAP_STATE_SCAN)
+    if (!space || !block)
         return 0;
 
-    struct block_event event = {.address = address, .epoch = space->epoch, .block = *block};
-    event_begin(&event.header, space, EVENT_BLOCK_GONE);
+    struct block_event event = {
+        .address = address,
+        .epoch = space->epoch,
+        .temporary = temporary,
+        .size_rule = space->size_rule,
+        .block = *block,
+    };
+    event_begin(&event.header, space, type);
     if (bpf_ringbuf_output(&events, &event, sizeof(event), unhurried()))
         space->losses[LOSS_COUNTS]++;
     return 0;
+}
+
+/* Tells a scan of the block table about a block that it may have missed. */
+static __always_inline void report_block_gone(struct workspace *space, __u64 address,
+                                              const struct block *block)
+{
+    if (FRESH(control.scanning))
+        send_block(space, EVENT_BLOCK_GONE, address, block, false);
+}
+
+/* A block leaves the table that the process has not been seen to free. */
+static __always_inline void forget_block(struct workspace *space, __u64 address,
+                                         const struct block *block)
+{
+    if (space->heap == HEAP_STATE_SAMPLE)
+        send_block(space, EVENT_FREED, address, block, false);
+    else
+        count_block(space, block, CHANGE_UNTRACKED, true);
 }
 
 /* Returns whether the table took the block. */
@@ -173,7 +196,7 @@ __noinline int block_put(struct workspace *space, __u64 address, const struct bl
     }
     space->losses[LOSS_FREES]++;
     report_block_gone(space, address, stale);
-    count_block(space, stale, CHANGE_UNTRACKED, true);
+    forget_block(space, address, stale);
     *stale = *block;
     return true;
 }

@@ -17,6 +17,12 @@ struct pt_regs {
     unsigned long orig_ax, ip, cs, flags, sp, ss;
 };
 
+struct bpf_perf_event_data {
+    struct pt_regs regs;
+    __u64 sample_period;
+    __u64 addr;
+};
+
 typedef struct {
     int counter;
 } RELOCATED atomic_t;

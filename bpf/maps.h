@@ -116,6 +116,7 @@ static __always_inline struct workspace *workspace_claim(__u32 slot,
     space->index = index;
     space->slot = slot;
     space->process = process->id;
+    space->heap = FRESH(process->heap);
     space->epoch = FRESH(control.epoch);
     space->thread = (__u32)bpf_get_current_pid_tgid();
     return space;

@@ -27,7 +27,26 @@ int heap_session(struct pt_regs *registers)
     return on_heap_probe(registers, registers->ip != bpf_get_func_ip(registers)) ? 0 : 1;
 }
 
-/* For links that exist only to be closed. */
+SEC("perf_event")
+int page_fault(struct bpf_perf_event_data *sample)
+{
+    __u32 slot = current_slot();
+    struct process_state *process = process_at(slot);
+    struct workspace *space =
+        process && process->watches_growth ? workspace_claim(slot, process) : NULL;
+    if (!space)
+        return 0;
+
+    __u64 began = stopwatch_start(space);
+    struct thread *thread = thread_of(space, process);
+    if (thread)
+        on_first_touch(space, &thread->run, sample->addr);
+    bill(space, thread, 0, began);
+    workspace_release(space);
+    return 0;
+}
+
+/* For links that are only timed, or only closed. */
 SEC("uprobe")
 int idle(struct pt_regs *registers)
 {

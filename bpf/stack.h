@@ -135,12 +135,11 @@ static long copy_page(__u32 step, struct page_copier *copy)
 }
 
 /* The main thread's stack ends at its first frame, and another thread's at its control block. */
-__noinline int send_stack_pages(struct workspace *space)
+__noinline int send_stack_pages(struct workspace *space, __u64 sp)
 {
     if (!space)
         return 0;
 
-    __u64 sp = space->stack.walk.registers[DWARF_SP];
     __u64 control_block = bpf_get_current_task_btf()->thread.fsbase;
     __u64 span = (__u64)COPY_SPAN_PAGES * STACK_PAGE_SIZE;
     __u64 backlog = ring_backlog();
@@ -207,7 +206,7 @@ __noinline int announce_stack(struct workspace *space)
 
 /* Walks from the registers in `space->stack.walk` and leaves the stack's id in `space->stack.id`.
  */
-__noinline int identify_stack(struct workspace *space)
+__noinline int identify_stack(struct workspace *space, __u32 in_library)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     if (!process)
@@ -228,12 +227,21 @@ __noinline int identify_stack(struct workspace *space)
     space->cache_salt = salt;
     space->window_size = 0;
     walk->stack_start = mm->start_stack;
-    walk->hash = salt;
+    walk->hash = salt + in_library;
+    space->stack.in_library = in_library;
     walk->depth = 0;
     walk->by_frame_pointer = false;
     walk->ending = WALK_UNFINISHED;
-    if (up_to_date)
-        bpf_loop(WALK_MAX_STEPS, walk_loop, &space, 0);
+    walk->signal_sp = 0;
+    if (!up_to_date)
+        __builtin_memcpy(space->first_position, walk, WALK_POSITION_BYTES);
+    bpf_loop(WALK_MAX_STEPS, walk_loop, &space, 0);
+    if (!up_to_date) {
+        /* The old rules are good enough to say which stacks to copy, and for nothing else. */
+        __builtin_memcpy(walk, space->first_position, WALK_POSITION_BYTES);
+        walk->depth = 0;
+        walk->ending = WALK_UNFINISHED;
+    }
 
     if (walk->ending != WALK_UNFINISHED) {
         space->stack.id = walk_mix(walk->hash, walk->ending) | FIRST_STACK_ID;
@@ -243,7 +251,9 @@ __noinline int identify_stack(struct workspace *space)
     /* A provisional id, used once. */
     space->stack.id = walk_mix(walk_mix(salt, space->index), space->runs) | FIRST_STACK_ID;
     note_hijacked_returns(space);
-    send_stack_pages(space);
+    send_stack_pages(space, walk->registers[DWARF_SP]);
+    if (!up_to_date && walk->signal_sp)
+        send_stack_pages(space, walk->signal_sp);
     send_stack(space, BPF_RB_FORCE_WAKEUP);
     return 0;
 }

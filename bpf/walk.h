@@ -134,6 +134,7 @@ WALK_INLINE bool walk_through_signal(walk_context *context, struct walk *walk)
     }
     if (!walk_read(context, ucontext + UCONTEXT_IP, &walk->ip))
         return walk_end(walk, STACK_UNREADABLE);
+    walk->signal_sp = walk->registers[DWARF_SP];
     walk->known = ALL_REGISTERS;
     walk->interrupted = true;
     walk->by_frame_pointer = false;

@@ -98,6 +98,8 @@ enum probe_role {
     ROLE_REALLOC,   /* returns the block that replaces `pointer` */
     ROLE_RESIZE,    /* resizes `pointer` in place and returns its usable size: xallocx */
     ROLE_FREE,      /* frees `pointer` */
+    ROLE_MAP,       /* the allocator's way to grow: returns a new mapping, as mmap does */
+    ROLE_BREAK,     /* likewise: returns the old end of the heap, as sbrk does */
     ROLE_RETURN,    /* not an entry: a return instruction that ends calls flagged PROBE_BY_SITES */
 };
 
@@ -115,6 +117,7 @@ enum probe_flag {
     PROBE_ALIGN_IN_FLAGS = 8, /* `align` holds mallocx flags, whose low 6 bits are its log2 */
     PROBE_ZERO_FREES = 16,    /* realloc(p, 0) that returns NULL has freed p */
     PROBE_SINGLE_STEPPED = 32, /* the kernel cannot emulate the instruction, so a hit costs more */
+    PROBE_GROWTH = 64, /* on a path by which the allocator gets memory, not one of its own */
 };
 
 #define NO_ARGUMENT 0xff
@@ -179,15 +182,20 @@ struct mapping_chunk {
 struct walk {
     __u64 registers[DWARF_REGISTERS];
     __u64 ip;
-    __u64 stack_start; /* the main thread's first stack pointer */
-    __u64 hash;
     __u32 known;       /* a bit for each register that holds this frame's value */
     __u16 interrupted; /* ip is the next instruction to run, not a return address */
     __u16 by_frame_pointer;
+
+    __u64 stack_start; /* the main thread's first stack pointer */
+    __u64 signal_sp;   /* of the code that a signal interrupted, which may be on another stack */
+    __u64 hash;
     __u32 ending; /* enum stack_ending, or WALK_UNFINISHED */
     __u32 depth;
     __u64 frames[MAX_FRAMES];
 };
+
+/* The part of a walk that says where it stands. */
+#define WALK_POSITION_BYTES __builtin_offsetof(struct walk, stack_start)
 
 #define WALK_UNFINISHED 0xff
 
@@ -207,19 +215,39 @@ struct process_state {
     __u64 code_pages;
     __u32 changes;
     __u32 changes_seen;
-    __u32 heap_after_exec; /* enum heap_state */
-    __u32 padding[5];
+    __u32 heap_after_exec;   /* enum heap_state */
+    __u32 reports_strangers; /* send the frees of blocks that are not in the table */
+    __u32 watches_growth;
+    __u32 padding[3];
 
-    __s64 live; /* actual bytes; on a cache line of its own, as every call writes it */
-    __u64 live_padding[7];
+    /* On a cache line of their own, as every call writes some of them. */
+    __s64 live;     /* actual bytes */
+    __u64 spent_ns; /* what the probes have cost the process */
+    __u64 alarm_ns; /* when that reaches this, user space is woken */
+    __u64 watch_ns; /* and when it reaches this, HEAP_STATE_WINDOW turns into HEAP_STATE_WATCH */
+    __u64 watch_began;
+    __u64 hot_padding[3];
 };
 _Static_assert(sizeof(struct process_state) == 128, "two cache lines");
 
 enum heap_state {
     HEAP_STATE_OFF,
     HEAP_STATE_COUNT,
-    HEAP_STATE_SCAN, /* counts, and reports each free, while user space reads the block table */
+    HEAP_STATE_SAMPLE, /* sends the allocations that a lottery picks, and their frees */
+    HEAP_STATE_WINDOW, /* sends every allocation and free */
+    HEAP_STATE_WATCH,  /* sends every free */
 };
+
+/* What a hit costs before any program runs. */
+enum trap {
+    TRAP_EMULATED,
+    TRAP_STEPPED,
+    TRAP_RETURN,
+    TRAP_COUNT,
+};
+
+/* One page fault in this many is looked at. */
+#define FAULT_PERIOD 8
 
 /* ---- Counts ---- */
 
@@ -317,6 +345,12 @@ enum event_type {
     EVENT_STACK_PAGE,
     EVENT_COUNTER,
     EVENT_BLOCK_GONE,
+    EVENT_ALLOCATED,
+    EVENT_FREED,
+    EVENT_MAPPED,
+    EVENT_BREAK_MOVED,
+    EVENT_TOUCHED,
+    EVENT_ALARM,
     EVENT_EXEC,
     EVENT_FORK,
 };
@@ -340,6 +374,7 @@ struct hijacked_return {
 struct stack_event {
     struct event_header header;
     __u64 id;
+    __u64 in_library; /* the stack may begin inside the allocator or the C library */
     __u64 trampoline;
     struct hijacked_return hijacked[MAX_HIJACKED];
     struct walk walk;
@@ -364,9 +399,22 @@ struct counter_event {
 struct block_event {
     struct event_header header;
     __u64 address;
-    __u64 epoch;
+    __u32 epoch;
+    __u16 temporary;
+    __u16 size_rule;
     struct block block;
 };
+
+/* The heap has grown by a large piece. A run of first touches is sent again as it gets longer. */
+struct growth_event {
+    struct event_header header; /* a run keeps the time of its start */
+    __u64 address;
+    __u64 size;
+    __u64 stack;
+    __u64 epoch;
+};
+
+#define LARGE_BLOCK_BYTES (128U << 10)
 
 struct process_event {
     struct event_header header; /* for an exec, the new image */
@@ -391,7 +439,8 @@ struct workspace {
     __u32 process;
     __u32 epoch;
     __u32 thread;
-    __u32 rule;
+    __u16 heap; /* enum heap_state, as it was at the claim */
+    __u16 size_rule;
     __u64 cache_salt;
     __u64 mappings;
     __u64 word;
@@ -400,6 +449,7 @@ struct workspace {
     __u64 window_start;
     __u64 window_size;
     __u64 window[STACK_WINDOW_WORDS];
+    __u64 first_position[WALK_POSITION_BYTES / 8];
     struct counter_event change;
     struct stack_event stack;
 } __attribute__((aligned(64)));
@@ -410,8 +460,9 @@ struct control {
     __u32 last_process_id;
     /* memtrace's pid namespace, in which processes are known. */
     __u32 pid_level;
-    __u32 padding;
+    __u32 scanning; /* user space is reading the block table, and must be told of each free */
     __u64 pid_namespace;
+    __u64 trap_ns[TRAP_COUNT];
     __u64 losses[LOSS_COUNT]; /* of programs that have no workspace */
 };
 
@@ -421,6 +472,10 @@ struct settings {
     __u64 max_size;
     __u32 workspaces;
     __u32 ring_size;
+    __u64 sample_bytes;
 };
+
+/* Quantiles of the exponential distribution with a mean of 1, in units of 2^-16. */
+#define SAMPLE_GAPS 1024
 
 #endif

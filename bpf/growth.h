@@ -1,0 +1,60 @@
+/* Finds large blocks where the heap grows, without a probe on malloc. */
+#ifndef MEMTRACE_GROWTH_H
+#define MEMTRACE_GROWTH_H
+
+#include "stack.h"
+#include "thread.h"
+
+#define RUN_STEP_BYTES ((__u64)FAULT_PERIOD * STACK_PAGE_SIZE)
+/* Filling one block touches its pages back to back. Small blocks that push the heap's end along
+ * touch them in order too, but would have to leak 40 MB a second to be this quick. */
+#define RUN_STEP_NS (FAULT_PERIOD * 100000ULL)
+
+/* Sends the piece in `space->address` and `space->block.actual`, at the stack just identified. */
+__noinline int send_growth(struct workspace *space, __u32 type, __u64 time)
+{
+    if (!space)
+        return 0;
+
+    struct growth_event event = {
+        .address = space->address,
+        .size = space->block.actual,
+        .stack = space->stack.id,
+        .epoch = space->epoch,
+    };
+    event_begin(&event.header, space, type);
+    if (time)
+        event.header.time = time;
+    bpf_ringbuf_output(&events, &event, sizeof(event), unhurried());
+    return 0;
+}
+
+static __always_inline void on_first_touch(struct workspace *space, struct touch_run *run,
+                                           __u64 address)
+{
+    __u64 now = bpf_ktime_get_ns(), page = PAGE_OF(address);
+    __u64 step = page - run->last;
+
+    /* One slow step is forgiven for each quick one before it, since the thread may be preempted. */
+    __u64 allowed = RUN_STEP_NS * ((page - run->start) / RUN_STEP_BYTES);
+    if (!step || step > 2 * RUN_STEP_BYTES || now - run->last_time > allowed)
+        *run = (struct touch_run){.start = page, .start_time = now};
+    run->last = page;
+    run->last_time = now;
+
+    __u64 size = page - run->start + RUN_STEP_BYTES;
+    if (size < LARGE_BLOCK_BYTES)
+        return;
+    if (!run->stack) {
+        walk_load_registers(&space->stack.walk,
+                            (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+        identify_stack(space, true);
+        run->stack = space->stack.id;
+    }
+    space->stack.id = run->stack;
+    space->address = run->start;
+    space->block.actual = size;
+    send_growth(space, EVENT_TOUCHED, run->start_time);
+}
+
+#endif

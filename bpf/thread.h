@@ -1,0 +1,68 @@
+/* What is kept for each thread between probes. */
+#ifndef MEMTRACE_THREAD_H
+#define MEMTRACE_THREAD_H
+
+#include "counts.h"
+
+#define MAX_PENDING 4
+/* An allocator that calls its own entry points does so within this much stack. A signal frame is
+ * larger, so a handler's calls are not mistaken for the allocator's. */
+#define NESTED_CALL_BYTES 1024
+
+struct call {
+    __u64 sp;
+    __u64 return_address; /* only with PROBE_BY_SITES */
+    __u64 size;
+    __u64 align;
+    __u64 pointer;
+    struct probe_cookie cookie;
+    __u32 allocations; /* the thread's, at entry */
+    __u16 holds_old;
+    __u16 wanted;     /* its size passes the filter and, when sampling, the lottery */
+    struct block old; /* what `pointer` was, out of the table while the call runs */
+};
+
+/* Pages that a thread has touched for the first time, in order and in quick succession. */
+struct touch_run {
+    __u64 start;
+    __u64 start_time;
+    __u64 last;
+    __u64 last_time;
+    __u64 stack; /* 0 until the run is long enough to need one */
+};
+
+struct thread {
+    __u64 last_allocated; /* until it is freed */
+    __u64 last_freed;     /* until the next allocation */
+    __u64 generation;
+    __u32 allocations;
+    __u32 depth;
+    __u64 unbilled_ns;
+    __u64 bytes_to_sample; /* plus one; 0 when no gap has been drawn */
+    struct touch_run run;
+    struct call calls[MAX_PENDING];
+};
+
+HASH(threads, __u32, struct thread, 1 << 16);
+
+static const struct thread new_thread;
+
+static __always_inline struct thread *thread_of(struct workspace *space,
+                                                const struct process_state *process)
+{
+    struct thread *thread = find_or_insert(&threads, &space->thread, &new_thread);
+    __u64 generation = (__u64)space->process << 32 | process->generation;
+
+    if (!thread) {
+        space->losses[LOSS_CALLS]++;
+    } else if (thread->generation != generation) {
+        thread->generation = generation;
+        thread->depth = 0;
+        thread->last_allocated = 0;
+        thread->last_freed = 0;
+        thread->run.last = 0;
+    }
+    return thread;
+}
+
+#endif

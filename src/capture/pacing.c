@@ -1,0 +1,285 @@
+/* Keeps each process's slowdown within the budget: when its windows are, and for `auto`, whether
+ * it needs any. */
+#include "state.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LEARNING_NS (40 * NS_PER_MS)
+#define FIRST_PATIENCE_NS (2 * NS_PER_S)
+#define LONGEST_PATIENCE_NS (64 * NS_PER_S)
+/* Exact tracing costs more than a window's does, and must not be given up again at once. */
+#define QUIET_SHARE 0.5
+#define BUSY_THREADS_MEMORY_NS (1.0 * NS_PER_S)
+#define CHECK_PERIOD_NS (250 * NS_PER_MS)
+#define CHECKS_AT_A_TIME 1024
+/* A debt that takes this long to pay off comes from the growth paths, which then rest too. */
+#define LONGEST_DEBT_NS (30.0 * NS_PER_S)
+
+static void account(struct process *process, uint64_t own_ns)
+{
+    struct pace *pace = &process->pace;
+    uint64_t now = clock_now_ns(), spent = process->state->spent_ns;
+    uint64_t cpu = process->exited ? 0 : proc_cpu_ns(process->target.pid);
+    uint64_t wall = now - pace->accounted_ns, cost = spent - pace->spent_ns + own_ns;
+    uint64_t busy = cpu > pace->cpu_ns ? cpu - pace->cpu_ns : 0;
+
+    /* CPU time arrives a tick at a time, so only its average is compared with the clock. */
+    double memory = BUSY_THREADS_MEMORY_NS;
+    pace->load = (pace->load * memory + (double)busy) / (memory + (double)wall);
+    pace->busy_threads = fmax(pace->load, 1);
+
+    uint64_t work = (uint64_t)((double)wall * pace->busy_threads);
+    budget_spend(&pace->budget, cost);
+    budget_earn(&pace->budget, work);
+    pace->cost_ns += cost;
+    pace->work_ns += work;
+    pace->accounted_ns = now;
+    pace->spent_ns = spent;
+    pace->cpu_ns += busy;
+}
+
+/* On a busy machine our own time is taken from the targets, so windows pay for it. */
+static void account_all(struct capture *capture)
+{
+    size_t windowed = 0;
+
+    kernel_is_detaching(&capture->kernel, false);
+    uint64_t own = clock_thread_ns() + capture->kernel.closing_cpu_ns;
+    array_each (process, &capture->processes)
+        windowed += (*process)->pace.mode == HEAP_WINDOWED;
+    array_each (process, &capture->processes) {
+        bool pays = windowed && (*process)->pace.mode == HEAP_WINDOWED;
+
+        account(*process, pays ? (own - capture->own_cpu_ns) / windowed : 0);
+    }
+    capture->own_cpu_ns = own;
+}
+
+/* Watches the frees, which costs about half of what exact tracing would. */
+static bool is_quiet(struct capture *capture, struct process *process)
+{
+    struct process_state *state = process->state;
+    uint64_t began = clock_now_ns(), before = state->spent_ns;
+    double allowed = capture->options.budget * QUIET_SHARE * LEARNING_NS;
+
+    state->heap = HEAP_STATE_WATCH;
+    while (clock_now_ns() - began < LEARNING_NS && (double)(state->spent_ns - before) <= allowed)
+        usleep(500);
+    state->heap = HEAP_STATE_OFF;
+    state->generation++;
+    return (double)(state->spent_ns - before) <= allowed;
+}
+
+int pacing_prepare(struct capture *capture, struct process *process, struct error *error)
+{
+    enum heap_mode mode = capture->options.heap;
+    /* Also in windows, so that a file that cannot be probed is an error at the start. */
+    int result = probes_attach(capture, process, error);
+
+    if (result)
+        return result;
+    if (mode == HEAP_AUTO)
+        mode = !process->image || is_quiet(capture, process) ? HEAP_EXACT : HEAP_WINDOWED;
+    if (mode == HEAP_WINDOWED) {
+        probes_detach(capture, process);
+        probes_watch_growth(capture, process, true);
+    }
+    process->pace = (struct pace){
+        .mode = mode,
+        .next_mode = mode,
+        .budget = budget_new(capture->options.budget),
+        .busy_threads = 1,
+        .load = 1,
+        .patience_ns = FIRST_PATIENCE_NS,
+    };
+    return 0;
+}
+
+static void begin_mode(struct process *process, uint64_t now)
+{
+    struct process_state *state = process->state;
+    struct pace *pace = &process->pace;
+
+    pace->due_ns = pace->covered_until_ns = now;
+    pace->quiet_since_ns = pace->stall_ns = 0;
+    pace->cost_at_open_ns = pace->cost_ns;
+    if (pace->mode == HEAP_WINDOWED)
+        return;
+    state->heap_after_exec = pace->mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
+    if (process->image)
+        state->heap = state->heap_after_exec;
+}
+
+void pacing_start(struct capture *capture, struct process *process)
+{
+    struct pace *pace = &process->pace;
+
+    pace->accounted_ns = capture->start_ns;
+    pace->spent_ns = process->state->spent_ns;
+    pace->cpu_ns = proc_cpu_ns(process->target.pid);
+    if (pace->mode == HEAP_EXACT)
+        pace->budget.credit_ns = pace->budget.most_ns;
+    begin_mode(process, capture->start_ns);
+}
+
+void pacing_explain(const struct capture *capture, const struct process *process)
+{
+    if (capture->options.heap == HEAP_AUTO && process->pace.mode == HEAP_WINDOWED)
+        notice("process %d is too busy to trace exactly within %g%%, so it is traced in windows; "
+               "--heap exact forces exact figures",
+               process->target.pid, capture->options.budget * 100);
+}
+
+static void change_mode(struct capture *capture, struct process *process, enum heap_mode mode)
+{
+    process->pace.next_mode = mode;
+    capture->wants_cut = true;
+}
+
+/* The alarm is set to the credit that there is. By the time it rings, more may have been earned. */
+static void tend_exact(struct capture *capture, struct process *process)
+{
+    struct pace *pace = &process->pace;
+
+    if (pace->budget.credit_ns > 0) {
+        process->state->alarm_ns = pace->spent_ns + (uint64_t)pace->budget.credit_ns + NS_PER_MS;
+        return;
+    }
+    probes_detach(capture, process);
+    change_mode(capture, process, HEAP_WINDOWED);
+}
+
+static void end_window(struct capture *capture, struct process *process)
+{
+    struct pace *pace = &process->pace;
+    bool quiet = window_close(capture, process) < capture->options.budget * QUIET_SHARE;
+
+    if (!quiet || process->attach_failed)
+        pace->quiet_since_ns = 0;
+    else if (!pace->quiet_since_ns)
+        pace->quiet_since_ns = pace->opened_ns;
+    account_all(capture);
+    pace->due_ns = pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
+    if (capture->options.heap == HEAP_AUTO && pace->next_mode == HEAP_WINDOWED && pace->quiet_since_ns &&
+        pace->accounted_ns - pace->quiet_since_ns >= pace->patience_ns && pace->budget.credit_ns >= 0)
+        change_mode(capture, process, HEAP_EXACT);
+}
+
+static void begin_window(struct capture *capture, struct process *process)
+{
+    struct pace *pace = &process->pace;
+    uint64_t beside_stall = pace->cost_ns - pace->cost_at_open_ns - pace->stall_ns;
+
+    /* A slow detach goes on costing after the pause was chosen. */
+    if (budget_is_overdrawn(&pace->budget, budget_window_allowance(pace->fixed_cost_ns))) {
+        probes_watch_growth(capture, process, -pace->budget.credit_ns < LONGEST_DEBT_NS * pace->budget.share);
+        pace->due_ns = pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
+        return;
+    }
+    probes_watch_growth(capture, process, true);
+    if (pace->cost_ns > pace->cost_at_open_ns + pace->stall_ns)
+        pace->fixed_cost_ns = (3 * pace->fixed_cost_ns + beside_stall) / 4;
+    pace->cost_at_open_ns = pace->cost_ns;
+    window_open(capture, process);
+}
+
+static uint64_t check_survivors(struct capture *capture, struct process *process, uint64_t now)
+{
+    const struct image *image = image_find(capture, process->image);
+    struct pace *pace = &process->pace;
+
+    if (!image || !image->survivors || capture->open_windows)
+        return UINT64_MAX;
+    if (now >= pace->check_due_ns) {
+        bool more = survivors_check(image->survivors, now, CHECKS_AT_A_TIME);
+
+        pace->check_due_ns = now + (more ? CHECK_PERIOD_NS / 8 : CHECK_PERIOD_NS);
+    }
+    process->state->reports_strangers = survivors_count(image->survivors) > 0;
+    return pace->check_due_ns;
+}
+
+static uint64_t tend(struct capture *capture, struct process *process)
+{
+    struct pace *pace = &process->pace;
+
+    if (pace->mode == HEAP_EXACT && capture->options.heap == HEAP_AUTO)
+        tend_exact(capture, process);
+    if (pace->mode == HEAP_WINDOWED && pace->window_is_open) {
+        if (window_tend(process, clock_now_ns()))
+            end_window(capture, process);
+    } else if (pace->mode == HEAP_WINDOWED && clock_now_ns() >= pace->due_ns) {
+        begin_window(capture, process);
+    }
+
+    uint64_t next = check_survivors(capture, process, clock_now_ns());
+    return pace->mode == HEAP_WINDOWED && pace->due_ns < next ? pace->due_ns : next;
+}
+
+uint64_t pacing_tend(struct capture *capture)
+{
+    uint64_t next = UINT64_MAX;
+
+    account_all(capture);
+    array_each (each, &capture->processes) {
+        struct process *process = *each;
+
+        if (process->exited || !process->image || process->pace.next_mode != process->pace.mode)
+            continue;
+
+        uint64_t wanted = tend(capture, process);
+        next = wanted < next ? wanted : next;
+    }
+    return next;
+}
+
+void pacing_before_cut(struct capture *capture)
+{
+    array_each (process, &capture->processes) {
+        if ((*process)->pace.window_is_open)
+            end_window(capture, *process);
+        if ((*process)->pace.next_mode == HEAP_OFF)
+            probes_detach(capture, *process);
+    }
+    account_all(capture);
+}
+
+static void switch_mode(struct capture *capture, struct process *process)
+{
+    struct pace *pace = &process->pace;
+    struct error error;
+
+    if (pace->next_mode == HEAP_EXACT && probes_attach(capture, process, &error)) {
+        probes_detach(capture, process);
+        pace->next_mode = HEAP_WINDOWED;
+        pace->quiet_since_ns = 0;
+        return;
+    }
+    pace->mode = pace->next_mode;
+    probes_watch_growth(capture, process, pace->mode == HEAP_WINDOWED);
+    if (pace->mode == HEAP_WINDOWED) {
+        blocks_hand_over(capture, process->image);
+        process->state->live = 0;
+        process->state->alarm_ns = UINT64_MAX;
+        pacing_explain(capture, process);
+    } else {
+        notice("process %d has gone quiet, so it is traced exactly", process->target.pid);
+        pace->budget.credit_ns = pace->budget.most_ns / 2;
+        if (pace->patience_ns < LONGEST_PATIENCE_NS)
+            pace->patience_ns *= 2;
+    }
+    begin_mode(process, capture->last_cut_ns);
+}
+
+void pacing_after_cut(struct capture *capture)
+{
+    capture->wants_cut = false;
+    array_each (each, &capture->processes) {
+        const struct pace *pace = &(*each)->pace;
+
+        if (pace->next_mode != pace->mode && pace->next_mode != HEAP_OFF && !(*each)->exited)
+            switch_mode(capture, *each);
+    }
+}

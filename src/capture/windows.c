@@ -1,0 +1,115 @@
+/* One window: probes go in, allocations are recorded, frees are watched a little longer, the
+ * blocks that are left get their fingerprints, and the probes come out. */
+#include "state.h"
+
+#include <errno.h>
+#include <sched.h>
+
+/* A quiet process's window ends by the clock. */
+#define LONGEST_RECORDING_NS (200 * NS_PER_MS)
+#define LONGEST_WATCH_NS (25 * NS_PER_MS)
+#define RECORDING_SHARE 0.85
+
+/* The target is slow until we have answered its alarm, so no other thread may come first. The
+ * threads that close the links inherit this. Where it is refused, windows end a little later. */
+static void hurry(struct capture *capture, int change)
+{
+    capture->open_windows += (unsigned)change;
+
+    struct sched_param priority = {.sched_priority = capture->open_windows > 0};
+    sched_setscheduler(0, capture->open_windows ? SCHED_FIFO : SCHED_OTHER, &priority);
+}
+
+void window_open(struct capture *capture, struct process *process)
+{
+    struct process_state *state = process->state;
+    struct pace *pace = &process->pace;
+    struct error error;
+
+    hurry(capture, 1);
+    int result = probes_attach(capture, process, &error);
+    if (result && result != -ESRCH && !process->attach_failed)
+        error_print(&error);
+    process->attach_failed = result;
+
+    pace->window_is_open = true;
+    pace->allowance_ns = budget_window_allowance(pace->fixed_cost_ns);
+    pace->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
+    pace->opened_ns = clock_now_ns();
+    pace->due_ns = pace->opened_ns + (result ? 0 : LONGEST_RECORDING_NS);
+    state->watch_began = 0;
+    __atomic_store_n(&state->heap, result ? HEAP_STATE_OFF : HEAP_STATE_WINDOW, __ATOMIC_SEQ_CST);
+    pace->recording_stall_ns = (uint64_t)((double)pace->allowance_ns * RECORDING_SHARE);
+    state->watch_ns = pace->spent_at_open_ns + pace->recording_stall_ns;
+    state->alarm_ns = pace->spent_at_open_ns + pace->allowance_ns;
+}
+
+/* Returns whether it was still recording. */
+static bool stop_recording(struct process *process, uint64_t now)
+{
+    struct process_state *state = process->state;
+    uint32_t recording = HEAP_STATE_WINDOW;
+    __u64 watch_ns = __atomic_exchange_n(&state->watch_ns, UINT64_MAX, __ATOMIC_SEQ_CST);
+
+    if (watch_ns == UINT64_MAX)
+        return false;
+    __atomic_compare_exchange_n(&state->heap, &recording, HEAP_STATE_WATCH, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+    state->watch_began = now;
+    process->pace.recording_stall_ns = state->spent_ns - process->pace.spent_at_open_ns;
+    return true;
+}
+
+bool window_tend(struct process *process, uint64_t now)
+{
+    if (process->state->alarm_ns == UINT64_MAX)
+        return true;
+    if (now < process->pace.due_ns)
+        return false;
+    process->pace.due_ns = now + LONGEST_WATCH_NS;
+    return !stop_recording(process, now) || process->attach_failed;
+}
+
+static void weigh(struct image *image, struct window_facts *facts)
+{
+    for (size_t i = image->weighed; i < image->sightings.count; i++)
+        facts->calls += image->sightings.items[i].kind == COUNT_ALLOC;
+
+    struct weight weight = weight_of_window(facts);
+    for (; image->weighed < image->sightings.count; image->weighed++)
+        image->sightings.items[image->weighed].weight = weight;
+    if (image->survivors)
+        survivors_admit(image->survivors, weight);
+}
+
+double window_close(struct capture *capture, struct process *process)
+{
+    struct process_state *state = process->state;
+    struct pace *pace = &process->pace;
+
+    stop_recording(process, clock_now_ns());
+    events_handle(capture);
+    struct image *image = image_find(capture, process->image);
+    if (image && image->survivors)
+        survivors_fingerprint(image->survivors);
+    state->alarm_ns = UINT64_MAX;
+    probes_detach(capture, process);
+    hurry(capture, -1);
+    pace->window_is_open = false;
+    pace->windows++;
+    pace->stall_ns = state->spent_ns - pace->spent_at_open_ns;
+    events_handle_all(capture);
+
+    uint64_t end = state->watch_began > pace->opened_ns ? state->watch_began : pace->opened_ns + 1;
+    struct window_facts facts = {
+        .span_ns = end - pace->covered_until_ns,
+        .length_ns = end - pace->opened_ns,
+        .stall_ns = pace->recording_stall_ns,
+        .threads = pace->busy_threads,
+    };
+    pace->covered_until_ns = end;
+    image = image_find(capture, process->image);
+    if (image)
+        weigh(image, &facts);
+    return (double)facts.stall_ns / (double)facts.length_ns / facts.threads;
+}

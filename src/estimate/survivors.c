@@ -1,0 +1,331 @@
+/* docs/leaks.md explains the method. */
+#include "estimate.h"
+
+#include <stdlib.h>
+
+#define MOST_SURVIVORS 16384
+#define SAMPLE_PER_STACK 48 /* of one window's newcomers */
+#define SAMPLE_PER_WINDOW 512
+#define FIRST_CHECK_NS (500 * NS_PER_MS)
+#define LONGEST_UNCHECKED_NS (8 * NS_PER_S)
+#define READ_BATCH 64
+#define RECENT_LARGE 16
+
+/* Survivors count once they are this many times older than any of their stack that was caught
+ * dying with its contents intact. */
+#define HORIZON_FACTOR 3
+#define FEW_DEATHS 5
+
+struct survivor {
+    struct seen_block block;
+    struct weight weight;
+    struct fingerprint print;
+    uint64_t check_ns;
+    uint8_t checks;
+    uint8_t writes; /* checks that found it written to */
+    bool large;
+};
+
+/* What became of a stack's survivors. */
+struct record {
+    uint32_t checked;
+    uint32_t gone;         /* found by a check */
+    uint32_t caught;       /* by a later window */
+    uint32_t caught_silent; /* and had passed a check */
+    uint32_t restless;     /* written to again and again */
+    uint64_t horizon_ns;   /* the greatest age at which one was caught */
+    uint32_t present;      /* a scratch count */
+};
+
+struct survivors {
+    struct block_reader reader;
+    uint64_t random;
+    uint64_t secret;
+    struct table newcomers; /* struct survivor by address, as the next */
+    struct table blocks;
+    struct table records; /* by stack */
+    struct block_place recent_large[RECENT_LARGE];
+    size_t large_count;
+};
+
+struct survivors *survivors_new(const struct block_reader *reader, uint64_t seed)
+{
+    struct survivors *survivors = memory_new(1, sizeof(*survivors));
+
+    survivors->reader = *reader;
+    survivors->random = seed;
+    survivors->secret = random_next(&survivors->random);
+    survivors->newcomers = TABLE_OF(struct survivor);
+    survivors->blocks = TABLE_OF(struct survivor);
+    survivors->records = TABLE_OF(struct record);
+    return survivors;
+}
+
+void survivors_free(struct survivors *survivors)
+{
+    if (!survivors)
+        return;
+    table_free(&survivors->newcomers);
+    table_free(&survivors->blocks);
+    table_free(&survivors->records);
+    free(survivors);
+}
+
+size_t survivors_count(const struct survivors *survivors)
+{
+    return survivors->blocks.count;
+}
+
+static struct record *record_of(struct survivors *survivors, const struct survivor *survivor)
+{
+    return table_put(&survivors->records, survivor->block.stack);
+}
+
+bool survivors_depart(struct survivors *survivors, uint64_t address, uint64_t time,
+                      struct seen_block *newcomer)
+{
+    const struct survivor *survivor = table_find(&survivors->newcomers, address);
+
+    if (survivor) {
+        *newcomer = survivor->block;
+        return table_remove(&survivors->newcomers, address);
+    }
+    survivor = table_find(&survivors->blocks, address);
+    if (survivor && time > survivor->block.time) {
+        struct record *record = record_of(survivors, survivor);
+
+        record->caught++;
+        record->caught_silent += survivor->checks && !survivor->writes;
+        if (time - survivor->block.time > record->horizon_ns)
+            record->horizon_ns = time - survivor->block.time;
+        table_remove(&survivors->blocks, address);
+    }
+    return false;
+}
+
+void survivors_arrive(struct survivors *survivors, const struct seen_block *block)
+{
+    struct seen_block replaced;
+
+    survivors_depart(survivors, block->place.address, block->time, &replaced);
+    *(struct survivor *)table_put(&survivors->newcomers, block->place.address) =
+        (struct survivor){.block = *block, .weight = {1, 1, 1}};
+}
+
+static struct weight scaled(struct weight weight, double factor)
+{
+    return (struct weight){weight.likely * factor, weight.low * factor, weight.high * factor};
+}
+
+struct thinning {
+    struct survivors *survivors;
+    double per_stack;
+    double overall; /* the share that is kept besides */
+};
+
+static bool keep_by_lot(uint64_t address, void *value, void *context)
+{
+    const struct thinning *thinning = context;
+    struct survivor *survivor = value;
+    double chance = thinning->per_stack / record_of(thinning->survivors, survivor)->present;
+
+    (void)address;
+    chance = (chance < 1 ? chance : 1) * thinning->overall;
+    survivor->weight = scaled(survivor->weight, 1 / chance);
+    return random_unit(&thinning->survivors->random) < chance;
+}
+
+/* Keeps a random sample of about `most`, with weights to match. Stacks with few blocks keep them
+ * all if they can, since a leak is often one of those. */
+static void thin(struct survivors *survivors, struct table *blocks, size_t per_stack, size_t most)
+{
+    double expected = 0;
+
+    table_each (slot, blocks)
+        record_of(survivors, table_value(blocks, slot))->present = 0;
+    table_each (slot, blocks)
+        expected += ++record_of(survivors, table_value(blocks, slot))->present <= per_stack;
+
+    double overall = expected > (double)most ? (double)most / expected : 1;
+    table_filter(blocks, keep_by_lot, &(struct thinning){survivors, (double)per_stack, overall});
+}
+
+struct batch {
+    struct survivor *members[READ_BATCH];
+    size_t count;
+    ARRAY(uint64_t) gone;
+};
+
+static void note_verdict(struct survivors *survivors, struct survivor *survivor, enum verdict verdict)
+{
+    struct record *record = record_of(survivors, survivor);
+
+    record->checked += !survivor->checks;
+    record->gone += verdict == VERDICT_GONE;
+    survivor->checks += survivor->checks < UINT8_MAX;
+    if (verdict == VERDICT_WRITTEN && survivor->writes < 2)
+        record->restless += ++survivor->writes == 2;
+}
+
+static void read_batch(struct survivors *survivors, struct batch *batch, bool is_check)
+{
+    struct block_place places[READ_BATCH];
+    struct block_view views[READ_BATCH];
+
+    if (!batch->count)
+        return;
+    for (size_t i = 0; i < batch->count; i++)
+        places[i] = batch->members[i]->block.place;
+    survivors->reader.read(survivors->reader.context, places, views, batch->count);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct survivor *survivor = batch->members[i];
+        enum verdict verdict = fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
+
+        if (is_check)
+            note_verdict(survivors, survivor, verdict);
+        if (verdict == VERDICT_GONE)
+            *array_add(&batch->gone) = places[i].address;
+    }
+    batch->count = 0;
+}
+
+static void add_to_batch(struct survivors *survivors, struct batch *batch, struct survivor *survivor,
+                         bool is_check)
+{
+    batch->members[batch->count++] = survivor;
+    if (batch->count == READ_BATCH)
+        read_batch(survivors, batch, is_check);
+}
+
+static void finish_batch(struct survivors *survivors, struct batch *batch, struct table *blocks,
+                         bool is_check)
+{
+    read_batch(survivors, batch, is_check);
+    array_each (address, &batch->gone)
+        table_remove(blocks, *address);
+    array_free(&batch->gone);
+}
+
+void survivors_fingerprint(struct survivors *survivors)
+{
+    struct batch batch = {0};
+
+    thin(survivors, &survivors->newcomers, SAMPLE_PER_STACK, SAMPLE_PER_WINDOW);
+    table_each (slot, &survivors->newcomers)
+        add_to_batch(survivors, &batch, table_value(&survivors->newcomers, slot), false);
+    finish_batch(survivors, &batch, &survivors->newcomers, false);
+}
+
+static void add(struct survivors *survivors, const struct survivor *survivor)
+{
+    if (survivors->blocks.count >= MOST_SURVIVORS)
+        thin(survivors, &survivors->blocks, MOST_SURVIVORS / 8, MOST_SURVIVORS * 3 / 4);
+    *(struct survivor *)table_put(&survivors->blocks, survivor->block.place.address) = *survivor;
+}
+
+/* Whether a growth path has lately found some of the same memory. */
+static bool overlaps_large(const struct survivors *survivors, const struct block_place *place)
+{
+    for (size_t i = 0; i < RECENT_LARGE; i++) {
+        const struct block_place *large = &survivors->recent_large[i];
+
+        if (large->address < place->address + place->actual &&
+            place->address < large->address + large->actual)
+            return true;
+    }
+    return false;
+}
+
+void survivors_admit(struct survivors *survivors, struct weight weight)
+{
+    table_each (slot, &survivors->newcomers) {
+        struct survivor *survivor = table_value(&survivors->newcomers, slot);
+        const struct block_place *place = &survivor->block.place;
+
+        if (table_find(&survivors->blocks, place->address) ||
+            (place->actual >= LARGE_BLOCK_BYTES && overlaps_large(survivors, place)))
+            continue;
+        survivor->weight = scaled(weight, survivor->weight.likely);
+        survivor->check_ns = survivor->block.time + FIRST_CHECK_NS;
+        add(survivors, survivor);
+    }
+    table_free(&survivors->newcomers);
+}
+
+void survivors_adopt(struct survivors *survivors, const struct seen_block *block)
+{
+    add(survivors, &(struct survivor){.block = *block, .weight = {1, 1, 1}});
+}
+
+void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block, bool touched)
+{
+    struct survivor *known = table_find(&survivors->blocks, block->place.address);
+
+    if (known && known->block.time == block->time) {
+        known->block.place = block->place;
+        return;
+    }
+    /* First touches may only repeat what the allocator's own call has said. */
+    if (touched && overlaps_large(survivors, &block->place))
+        return;
+    if (!touched)
+        survivors->recent_large[survivors->large_count++ % RECENT_LARGE] = block->place;
+    add(survivors, &(struct survivor){.block = *block,
+                                      .weight = {1, 1, 1},
+                                      .check_ns = block->time + FIRST_CHECK_NS,
+                                      .large = true});
+}
+
+bool survivors_check(struct survivors *survivors, uint64_t now, size_t most)
+{
+    struct batch batch = {0};
+
+    table_each (slot, &survivors->blocks) {
+        struct survivor *survivor = table_value(&survivors->blocks, slot);
+        uint64_t wait = now - survivor->block.time;
+
+        if (survivor->check_ns > now)
+            continue;
+        if (!most--)
+            break;
+        if (wait < FIRST_CHECK_NS || !survivor->print.taken)
+            wait = FIRST_CHECK_NS;
+        if (!survivor->print.taken && survivor->checks)
+            wait = LONGEST_UNCHECKED_NS;
+        survivor->check_ns = now + (wait < LONGEST_UNCHECKED_NS ? wait : LONGEST_UNCHECKED_NS);
+        add_to_batch(survivors, &batch, survivor, true);
+    }
+    finish_batch(survivors, &batch, &survivors->blocks, true);
+    return most == SIZE_MAX;
+}
+
+/* EVIDENCE_NONE for a block that is more likely another one at the same address. */
+static enum evidence evidence_for(const struct survivor *survivor, const struct record *record,
+                                  uint64_t now)
+{
+    uint64_t deaths = (uint64_t)record->gone + record->caught;
+
+    if (!survivor->checks || now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns)
+        return EVIDENCE_NONE;
+    /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
+    if (survivor->writes && 4 * (deaths + (survivor->writes == 1 ? record->restless : 0)) > record->checked)
+        return EVIDENCE_NONE;
+    if (survivor->writes > 1 || (record->caught_silent >= FEW_DEATHS && record->caught_silent > record->gone))
+        return EVIDENCE_WEAK;
+    if (survivor->large)
+        return EVIDENCE_LARGE;
+    return survivor->writes ? EVIDENCE_LINKED : EVIDENCE_UNCHANGED;
+}
+
+void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch, struct sums *sums)
+{
+    table_each (slot, &survivors->blocks) {
+        const struct survivor *survivor = table_value(&survivors->blocks, slot);
+        const struct seen_block *block = &survivor->block;
+        struct count key = count_in_cohort(COUNT_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
+
+        key.evidence = evidence_for(survivor, record_of(survivors, survivor), now);
+        if (key.evidence != EVIDENCE_NONE && block->epoch <= epoch)
+            sums_add(sums, &key, block->place.requested, block->place.actual, survivor->weight);
+    }
+}
