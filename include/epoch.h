@@ -77,6 +77,29 @@ enum count_kind {
     COUNT_BASE = 5, /* live at the end of an epoch that is `rebased` */
     /* Leave the live heap without a free: the block table had no room, or a free was missed. */
     COUNT_UNTRACKED = 6,
+    /* Live at this epoch's end as far as checks from outside can tell, and no part of the running
+     * sum. Each epoch lists them all anew. */
+    COUNT_SURVIVOR = 7,
+};
+
+/* Why a survivor is taken to be live. Recordings store these numbers. */
+enum evidence {
+    EVIDENCE_NONE = 0,
+    EVIDENCE_UNCHANGED = 1, /* its contents are as they were */
+    EVIDENCE_LINKED = 2,    /* they are, but for a word or two that were written once */
+    /* It is written to all the time, or its stack's blocks are reused with the same contents. */
+    EVIDENCE_WEAK = 3,
+    /* Found where the heap grew, by its allocation or by its first touch, and unchanged since. */
+    EVIDENCE_LARGE = 4,
+};
+
+/* All zero for an exact count. Each field adds up over counts, and a free takes away what its
+ * allocation added. The truth lies between `low` and `high`, give or take the sampling error. */
+struct estimate {
+    int64_t samples; /* blocks really seen */
+    double low;      /* actual bytes, as `high` */
+    double high;
+    double variance; /* of the actual bytes, from sampling */
 };
 
 struct amount {
@@ -94,7 +117,12 @@ struct count {
     uint32_t born_first;
     uint32_t born_last;
     struct amount amount;
+    struct estimate estimate;
+    enum evidence evidence; /* of COUNT_SURVIVOR */
 };
+
+/* A count of nothing yet, for a cohort as cohort_of gives it. */
+struct count count_in_cohort(enum count_kind kind, uint32_t stack, uint32_t cohort);
 
 /* In bytes, at the epoch's end. All zero when the process is gone. */
 struct memory_use {
@@ -104,6 +132,8 @@ struct memory_use {
     uint64_t data; /* private writable address space, touched or not */
 };
 
+/* In a HEAP_WINDOWED epoch the running sum stands still: the allocations and frees are estimates of
+ * the traffic, and the live heap is the survivors. The first such epoch is `rebased` to nothing. */
 struct process_epoch {
     uint32_t process;
     enum heap_mode mode;
@@ -115,6 +145,13 @@ struct process_epoch {
     uint64_t largest_request; /* of the successful allocations */
     uint64_t older_frees;     /* frees of blocks that were not seen to be allocated */
     uint64_t failed_allocations;
+    /* The slowdown is cost over work. Work is the epoch's length, or the CPU time if that is more.
+     */
+    uint64_t cost_ns;
+    uint64_t work_ns;
+    uint64_t windows;      /* how many ended in this epoch */
+    uint64_t sample_bytes; /* the mean distance between samples, with HEAP_SAMPLED */
+    bool watched_growth;   /* large blocks were looked for on the paths by which the heap grows */
     struct memory_use memory;
     ARRAY(struct count) counts;
 };

@@ -68,8 +68,12 @@ void sums_free(struct sums *sums);
 
 /* What there is to read at a block. */
 struct block_view {
-    enum { PAGE_RESIDENT, PAGE_ABSENT, PAGE_UNKNOWN /* swapped out, or unreadable */ } page;
-    uint64_t header;      /* glibc only: the chunk's size word */
+    enum {
+        PAGE_RESIDENT,
+        PAGE_ABSENT,
+        PAGE_UNKNOWN /* swapped out, or unreadable */
+    } page;
+    uint64_t header; /* glibc only: the chunk's size word */
     uint64_t words[FINGERPRINT_WORDS];
     uint64_t next_header; /* glibc only: the next chunk's; 0 when it was not read */
 };
@@ -133,7 +137,8 @@ void survivors_admit(struct survivors *survivors, struct weight weight);
 void survivors_adopt(struct survivors *survivors, const struct seen_block *block);
 /* The same for one found on a growth path. One that was `touched` comes again, with the same time,
  * as it turns out to be larger. */
-void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block, bool touched);
+void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block,
+                           bool touched);
 /* Checks at most `most` of those that are due. Returns whether more are. */
 bool survivors_check(struct survivors *survivors, uint64_t now, size_t most);
 /* Adds those that pass as COUNT_SURVIVOR. */

@@ -24,7 +24,8 @@ static bool is_glibc_free_link(uint64_t word, uint64_t address)
 {
     uint64_t next = word ^ address >> 12;
 
-    return !next || (next % 16 == 0 && next - address + GLIBC_NEIGHBOURHOOD < 2 * GLIBC_NEIGHBOURHOOD);
+    return !next ||
+           (next % 16 == 0 && next - address + GLIBC_NEIGHBOURHOOD < 2 * GLIBC_NEIGHBOURHOOD);
 }
 
 enum verdict fingerprint_check(struct fingerprint *print, const struct block_place *place,

@@ -29,12 +29,12 @@ struct survivor {
 /* What became of a stack's survivors. */
 struct record {
     uint32_t checked;
-    uint32_t gone;         /* found by a check */
-    uint32_t caught;       /* by a later window */
+    uint32_t gone;          /* found by a check */
+    uint32_t caught;        /* by a later window */
     uint32_t caught_silent; /* and had passed a check */
-    uint32_t restless;     /* written to again and again */
-    uint64_t horizon_ns;   /* the greatest age at which one was caught */
-    uint32_t present;      /* a scratch count */
+    uint32_t restless;      /* written to again and again */
+    uint64_t horizon_ns;    /* the greatest age at which one was caught */
+    uint32_t present;       /* a scratch count */
 };
 
 struct survivors {
@@ -156,7 +156,8 @@ struct batch {
     ARRAY(uint64_t) gone;
 };
 
-static void note_verdict(struct survivors *survivors, struct survivor *survivor, enum verdict verdict)
+static void note_verdict(struct survivors *survivors, struct survivor *survivor,
+                         enum verdict verdict)
 {
     struct record *record = record_of(survivors, survivor);
 
@@ -179,7 +180,8 @@ static void read_batch(struct survivors *survivors, struct batch *batch, bool is
     survivors->reader.read(survivors->reader.context, places, views, batch->count);
     for (size_t i = 0; i < batch->count; i++) {
         struct survivor *survivor = batch->members[i];
-        enum verdict verdict = fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
+        enum verdict verdict =
+            fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
 
         if (is_check)
             note_verdict(survivors, survivor, verdict);
@@ -189,8 +191,8 @@ static void read_batch(struct survivors *survivors, struct batch *batch, bool is
     batch->count = 0;
 }
 
-static void add_to_batch(struct survivors *survivors, struct batch *batch, struct survivor *survivor,
-                         bool is_check)
+static void add_to_batch(struct survivors *survivors, struct batch *batch,
+                         struct survivor *survivor, bool is_check)
 {
     batch->members[batch->count++] = survivor;
     if (batch->count == READ_BATCH)
@@ -257,7 +259,8 @@ void survivors_adopt(struct survivors *survivors, const struct seen_block *block
     add(survivors, &(struct survivor){.block = *block, .weight = {1, 1, 1}});
 }
 
-void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block, bool touched)
+void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block,
+                           bool touched)
 {
     struct survivor *known = table_find(&survivors->blocks, block->place.address);
 
@@ -308,9 +311,11 @@ static enum evidence evidence_for(const struct survivor *survivor, const struct 
     if (!survivor->checks || now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns)
         return EVIDENCE_NONE;
     /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
-    if (survivor->writes && 4 * (deaths + (survivor->writes == 1 ? record->restless : 0)) > record->checked)
+    if (survivor->writes &&
+        4 * (deaths + (survivor->writes == 1 ? record->restless : 0)) > record->checked)
         return EVIDENCE_NONE;
-    if (survivor->writes > 1 || (record->caught_silent >= FEW_DEATHS && record->caught_silent > record->gone))
+    if (survivor->writes > 1 ||
+        (record->caught_silent >= FEW_DEATHS && record->caught_silent > record->gone))
         return EVIDENCE_WEAK;
     if (survivor->large)
         return EVIDENCE_LARGE;
@@ -322,7 +327,8 @@ void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch,
     table_each (slot, &survivors->blocks) {
         const struct survivor *survivor = table_value(&survivors->blocks, slot);
         const struct seen_block *block = &survivor->block;
-        struct count key = count_in_cohort(COUNT_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
+        struct count key =
+            count_in_cohort(COUNT_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
 
         key.evidence = evidence_for(survivor, record_of(survivors, survivor), now);
         if (key.evidence != EVIDENCE_NONE && block->epoch <= epoch)

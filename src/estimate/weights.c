@@ -24,7 +24,8 @@ struct weight weight_of_window(const struct window_facts *window)
     return (struct weight){
         .likely = span / likely,
         .low = span / length,
-        .high = span / fmin(likely, fmax(length - (double)window->stall_ns * COST_UNCERTAINTY, shortest)),
+        .high = span /
+                fmin(likely, fmax(length - (double)window->stall_ns * COST_UNCERTAINTY, shortest)),
     };
 }
 
