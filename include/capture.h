@@ -8,6 +8,8 @@
 
 #define CAPTURE_DEFAULT_MAX_BLOCKS (1U << 21)
 
+#define CAPTURE_DEFAULT_SAMPLE_BYTES (512U << 10)
+
 struct capture_options {
     enum heap_mode heap;
     uint64_t interval_ns;
@@ -15,6 +17,8 @@ struct capture_options {
     uint64_t min_size;    /* requests outside these bounds are ignored */
     uint64_t max_size;
     uint32_t max_blocks;
+    double budget; /* the slowdown allowed: 0.02 for 2% */
+    uint64_t sample_bytes;
 };
 
 struct capture;

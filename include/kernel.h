@@ -43,11 +43,12 @@ struct multi_link {
 /* Returns the link's descriptor. */
 int multi_link_create(const struct multi_link *link);
 
-#define KERNEL_MAPS(X)                                                      \
-    X(MAP_SLOT_OF_PID, slot_of_pid)                                         \
-    X(MAP_MAPPING_CHUNKS, mapping_chunks)                                   \
-    X(MAP_RULES, rules) X(MAP_RULE_PAGES, rule_pages) X(MAP_BLOCKS, blocks) \
-        X(MAP_COUNTERS, counters) X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events)
+#define KERNEL_MAPS(X)                                                            \
+    X(MAP_SLOT_OF_PID, slot_of_pid)                                               \
+    X(MAP_MAPPING_CHUNKS, mapping_chunks)                                         \
+    X(MAP_RULES, rules)                                                           \
+    X(MAP_RULE_PAGES, rule_pages) X(MAP_BLOCKS, blocks) X(MAP_COUNTERS, counters) \
+        X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events)
 
 enum kernel_map {
     KERNEL_MAPS(AS_ENUM) MAP_COUNT
@@ -71,10 +72,15 @@ struct kernel {
     struct workspace *workspaces;
     uint32_t workspace_count;
     ARRAY(struct closing) closing;
+    uint64_t closing_cpu_ns; /* what the closes have used so far */
 };
 
 int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error);
 void kernel_unload(struct kernel *kernel);
+
+/* Tries probes on a child of our own: times each kind of trap, and withdraws FEATURE_RETURN_PROBES
+ * if a return probe breaks a seccomp filter. Must come before any thread is started. */
+int kernel_try_probes(struct kernel *kernel, struct error *error);
 
 /* Returns once every program that was running at the call has ended. */
 void kernel_wait_for_writers(const struct kernel *kernel);
@@ -96,6 +102,11 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
 /* Probes a plan's sites in one process, adding to `links`. `thread` is one of its live threads. */
 int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pid, pid_t thread,
                   struct descriptors *links);
+/* Runs the empty program at one place in a file. */
+int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
+                       bool at_return, struct descriptors *links);
+/* Samples the page faults of a thread, and of the threads that it starts. */
+int kernel_sample_faults(struct kernel *kernel, pid_t thread, struct descriptors *links);
 /* Takes the plan's breakpoints out of the children that `pid` has forked. */
 void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid);
 /* Closes descriptors in the background, since a close blocks for long after the probes are gone. */

@@ -14,11 +14,18 @@ struct probe_site {
     const char *function; /* a name of the entry point, for messages; static */
 };
 
+/* Link-time addresses. */
+struct code_range {
+    uint64_t start;
+    uint64_t end;
+};
+
 /* The probes for one allocator in one file. No two sites have the same offset. */
 struct probe_plan {
     struct object *object; /* held */
     const char *allocator; /* "glibc", "jemalloc", "unknown"; static */
     ARRAY(struct probe_site) sites;
+    ARRAY(struct code_range) functions; /* the code of the entry points */
 };
 
 /* An entry point whose calls will be missed, in whole or in part. The user must be told. */
@@ -35,6 +42,7 @@ struct probe_plans {
 
 struct probe_options {
     bool no_return_probes; /* end every call at its return instructions */
+    bool growth;           /* plan for the paths by which the heap grows, not for the allocator */
     bool no_moves;         /* probe each function's first instruction */
 };
 

@@ -33,6 +33,12 @@ char *proc_text(pid_t pid, const char *file);
 uint64_t proc_cpu_ns(pid_t pid);
 bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
 
+/* Reads the first words of blocks, and only from pages that are resident. */
+struct block_place;
+struct block_view;
+void proc_peek_blocks(pid_t thread, const struct block_place *places, struct block_view *views,
+                      size_t count);
+
 /* An executable mapping, as the kernel describes it. */
 struct region {
     uint64_t start;
@@ -68,6 +74,8 @@ struct module *modules_for_region(struct modules *modules, pid_t pid, int root_f
                                   const struct region *region);
 /* The module of a file that a process is going to map, held; NULL when there is no such file. */
 struct module *modules_for_path(struct modules *modules, const char *path);
+/* Going by its name; the dynamic loader counts as part of it. */
+bool module_is_c_library(const struct module *module);
 void module_release(struct module *module);
 /* Frees the modules that nothing holds, telling `dropped` first. */
 void modules_sweep(struct modules *modules, void (*dropped)(struct module *, void *context),

@@ -21,7 +21,8 @@ static void add_to_base(struct rebase *rebase, uint64_t key, const struct block 
         return;
 
     struct sums *sums = table_put(&rebase->sums, image->id);
-    struct count count = count_in_cohort(COUNT_BASE, known->stack, cohort_of(block->born, capture->last_drained));
+    struct count count =
+        count_in_cohort(COUNT_BASE, known->stack, cohort_of(block->born, capture->last_drained));
     struct weight weight = {1, 1, 1};
     if (image->drained_mode == HEAP_SAMPLED)
         weight = weight_of_sample(block->requested, capture->options.sample_bytes);
@@ -66,7 +67,8 @@ static void move_base(struct rebase *rebase, struct process_epoch *part)
 int blocks_rebase(struct capture *capture, struct epoch *epoch)
 {
     struct rebase rebase = {capture, TABLE_OF(bool), TABLE_OF(struct sums)};
-    struct map_scan scan = {sizeof(uint64_t), sizeof(struct block), take_base_block, keep_up, &rebase};
+    struct map_scan scan = {sizeof(uint64_t), sizeof(struct block), take_base_block, keep_up,
+                            &rebase};
 
     table_each (slot, &capture->stacks.known)
         ((struct known_stack *)table_value(&capture->stacks.known, slot))->live_blocks = 0;
@@ -133,7 +135,8 @@ static void keep_up_removing(void *removal)
 int blocks_hand_over(struct capture *capture, uint32_t image)
 {
     struct removal removal = {capture, image};
-    struct map_scan scan = {sizeof(uint64_t), sizeof(struct block), remove_block, keep_up_removing, &removal};
+    struct map_scan scan = {sizeof(uint64_t), sizeof(struct block), remove_block, keep_up_removing,
+                            &removal};
 
     capture->dead_blocks = 0;
     return kernel_scan(&capture->kernel, MAP_BLOCKS, &scan);

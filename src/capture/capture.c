@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,16 +17,25 @@
 /* Past this many closed epochs that the main thread has not taken, the open one grows longer. */
 #define MAX_WAITING_EPOCHS 64
 #define CAPTURE_NICENESS (-15)
+#define MAX_SIGHTINGS (1U << 18)
+/* Ages are known to the epoch, and a leak shows only over several. So no epoch is longer than an
+ * eighth of the run so far, whatever the interval. */
+#define SHORTEST_SPLIT_NS (500 * NS_PER_MS)
+#define SPLITS_PER_RUN 8
 
 int capture_open(const struct capture_options *options, struct capture **out, struct error *error)
 {
     struct capture *capture = memory_new(1, sizeof(*capture));
     struct kernel_options kernel = {
-        .settings = {.min_size = options->min_size, .max_size = options->max_size},
+        .settings = {.min_size = options->min_size,
+                     .max_size = options->max_size,
+                     .sample_bytes = options->sample_bytes},
         .max_blocks = options->max_blocks,
     };
 
     capture->options = *options;
+    if (getrandom(&capture->random, sizeof(capture->random), GRND_INSECURE) < 0)
+        capture->random = clock_now_ns();
     capture->by_pid = TABLE_OF(struct process *);
     capture->images = TABLE_OF(struct image);
     capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -50,17 +60,18 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     return 0;
 }
 
-static int close_epoch(struct capture *capture, bool ends_interval, bool last)
+static bool is_behind(struct capture *capture)
+{
+    pthread_mutex_lock(&capture->handover.lock);
+    bool behind = capture->handover.epochs.count >= MAX_WAITING_EPOCHS;
+    pthread_mutex_unlock(&capture->handover.lock);
+    return behind;
+}
+
+static int close_epoch(struct capture *capture, bool ends_interval)
 {
     struct handover *handover = &capture->handover;
     struct epoch epoch;
-
-    pthread_mutex_lock(&handover->lock);
-    bool behind = handover->epochs.count >= MAX_WAITING_EPOCHS;
-    pthread_mutex_unlock(&handover->lock);
-    if (behind && !last)
-        return 0;
-
     int result = drain_epoch(capture, &epoch);
     if (result) {
         epoch_clear(&epoch);
@@ -92,9 +103,26 @@ static bool wait_until(struct capture *capture, uint64_t deadline)
     return stop;
 }
 
-static bool counters_are_filling(const struct capture *capture)
+static bool tables_are_filling(const struct capture *capture)
 {
-    return capture->spilled.count || capture->stacks.new_since_drain > KERNEL_MAX_COUNTERS / 4;
+    return capture->spilled.count || capture->sightings > MAX_SIGHTINGS ||
+           capture->stacks.new_since_drain > KERNEL_MAX_COUNTERS / 4;
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* When the open epoch should end: at an even share of what is left of the interval. */
+static uint64_t next_cut(const struct capture *capture, uint64_t interval_end)
+{
+    uint64_t longest = (capture->last_cut_ns - capture->start_ns) / SPLITS_PER_RUN;
+    uint64_t left = interval_end > capture->last_cut_ns ? interval_end - capture->last_cut_ns : 0;
+    uint64_t parts = (left + SHORTEST_SPLIT_NS / 4) /
+                     (longest > SHORTEST_SPLIT_NS ? longest : SHORTEST_SPLIT_NS);
+
+    return parts > 1 ? capture->last_cut_ns + left / parts : interval_end;
 }
 
 static int run_epochs(struct capture *capture)
@@ -102,27 +130,35 @@ static int run_epochs(struct capture *capture)
     const struct capture_options *options = &capture->options;
     uint64_t end = options->duration_ns ? capture->start_ns + options->duration_ns : UINT64_MAX;
     uint64_t interval_end = capture->start_ns + options->interval_ns;
+    uint64_t cut = next_cut(capture, earlier(interval_end, end));
     int result = 0;
 
     while (!result) {
         uint64_t wake = events_handle(capture);
 
-        wake = interval_end < wake ? interval_end : wake;
-        bool stop = wait_until(capture, end < wake ? end : wake);
+        wake = earlier(earlier(wake, pacing_tend(capture)), cut);
+        bool stop = wait_until(capture, capture->wants_cut ? 0 : wake);
         uint64_t now = clock_now_ns();
         if (stop || now >= end || !capture->by_pid.count)
             break;
-        if (now >= interval_end) {
+        if (now < cut && !capture->wants_cut &&
+            (!tables_are_filling(capture) || is_behind(capture)))
+            continue;
+
+        bool ends_interval = now >= interval_end;
+        if (ends_interval)
             interval_end +=
                 ((now - interval_end) / options->interval_ns + 1) * options->interval_ns;
-            result = close_epoch(capture, true, false);
-        } else if (counters_are_filling(capture)) {
-            result = close_epoch(capture, false, false);
+        if (capture->wants_cut || !is_behind(capture)) {
+            result = close_epoch(capture, ends_interval);
+            cut = next_cut(capture, earlier(interval_end, end));
+        } else {
+            cut = earlier(interval_end, end);
         }
     }
     array_each (process, &capture->processes)
-        probes_detach(capture, *process);
-    return result ? result : close_epoch(capture, true, true);
+        (*process)->pace.next_mode = HEAP_OFF;
+    return result ? result : close_epoch(capture, true);
 }
 
 static void *run(void *context)
@@ -165,23 +201,22 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
 
     malloc_trim(0);
     array_each (process, &capture->processes) {
-        int result = probes_attach(capture, *process, error);
+        mappings_publish(capture, *process);
 
+        int result = pacing_prepare(capture, *process, error);
         if (result)
             return result;
-        mappings_publish(capture, *process);
     }
 
     /* Counting starts only now, so that no block is seen to come without being seen to go. */
     clock_gettime(CLOCK_REALTIME, &now);
     *unix_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
     capture->start_ns = capture->last_cut_ns = clock_now_ns();
-    array_each (process, &capture->processes) {
-        (*process)->state->heap_after_exec = HEAP_STATE_COUNT;
-        if ((*process)->image)
-            (*process)->state->heap = HEAP_STATE_COUNT;
-    }
+    array_each (process, &capture->processes)
+        pacing_start(capture, *process);
     announce(capture);
+    array_each (process, &capture->processes)
+        pacing_explain(capture, *process);
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

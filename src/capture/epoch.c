@@ -24,3 +24,15 @@ void epoch_clear(struct epoch *epoch)
     array_free(&epoch->processes);
     *epoch = (struct epoch){0};
 }
+
+struct count count_in_cohort(enum count_kind kind, uint32_t stack, uint32_t cohort)
+{
+    uint32_t first = cohort_first(cohort);
+
+    return (struct count){
+        .kind = kind,
+        .stack = stack,
+        .born_first = first ? first : 1,
+        .born_last = first + cohort_length(cohort) - 1,
+    };
+}

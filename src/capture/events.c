@@ -38,11 +38,23 @@ static int take_event(void *context, void *data, size_t size)
     case EVENT_BLOCK_GONE:
         *array_add(&capture->gone) = *(const struct block_event *)data;
         break;
+    case EVENT_ALLOCATED:
+    case EVENT_FREED:
+        sightings_take(capture, data);
+        break;
+    case EVENT_MAPPED:
+    case EVENT_BREAK_MOVED:
+    case EVENT_TOUCHED:
+        sightings_take_growth(capture, data);
+        break;
+    case EVENT_ALARM:
+        /* It has woken us; the process's state says the rest. */
+        break;
     case EVENT_EXEC:
         process_note_exec(capture, process, data);
         break;
     case EVENT_FORK:
-        if (process->links.list.count && !process->free_children_ns)
+        if (!process->free_children_ns)
             process->free_children_ns = header->time + CHILD_GRACE_NS;
         break;
     }

@@ -161,9 +161,11 @@ static void end_window(struct capture *capture, struct process *process)
     else if (!pace->quiet_since_ns)
         pace->quiet_since_ns = pace->opened_ns;
     account_all(capture);
-    pace->due_ns = pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
-    if (capture->options.heap == HEAP_AUTO && pace->next_mode == HEAP_WINDOWED && pace->quiet_since_ns &&
-        pace->accounted_ns - pace->quiet_since_ns >= pace->patience_ns && pace->budget.credit_ns >= 0)
+    pace->due_ns =
+        pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
+    if (capture->options.heap == HEAP_AUTO && pace->next_mode == HEAP_WINDOWED &&
+        pace->quiet_since_ns && pace->accounted_ns - pace->quiet_since_ns >= pace->patience_ns &&
+        pace->budget.credit_ns >= 0)
         change_mode(capture, process, HEAP_EXACT);
 }
 
@@ -174,8 +176,10 @@ static void begin_window(struct capture *capture, struct process *process)
 
     /* A slow detach goes on costing after the pause was chosen. */
     if (budget_is_overdrawn(&pace->budget, budget_window_allowance(pace->fixed_cost_ns))) {
-        probes_watch_growth(capture, process, -pace->budget.credit_ns < LONGEST_DEBT_NS * pace->budget.share);
-        pace->due_ns = pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
+        probes_watch_growth(capture, process,
+                            -pace->budget.credit_ns < LONGEST_DEBT_NS * pace->budget.share);
+        pace->due_ns =
+            pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
         return;
     }
     probes_watch_growth(capture, process, true);

@@ -5,25 +5,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool has_plan_for(const struct process *process, const struct probe_plan *wanted)
+static bool has_plan_for(const struct probe_plans *plans, const struct probe_plan *wanted)
 {
-    array_each (plan, &process->plans.list) {
+    array_each (plan, &plans->list) {
         if (plan->object == wanted->object && strcmp(plan->allocator, wanted->allocator) == 0)
             return true;
     }
     return false;
 }
 
-int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
-                struct error *error)
+/* A growth path is worth watching only where its allocator is the one that serves malloc. */
+static bool serves_malloc(const struct process *process, const struct object *object)
+{
+    array_each (plan, &process->plans.list) {
+        array_each (site, &plan->sites) {
+            if (site->hot && plan->object == object)
+                return true;
+        }
+    }
+    return false;
+}
+
+static int add_plans(struct capture *capture, struct process *process,
+                     const struct module_list *modules, bool growth, struct error *error)
 {
     const bool *has = capture->kernel.features.has;
     struct probe_options options = {
         .no_return_probes = !has[FEATURE_RETURN_PROBES],
         .no_moves = !has[FEATURE_MOVED_PROBES],
+        .growth = growth,
     };
     struct object **objects = memory_new(modules->list.count, sizeof(struct object *));
-    struct probe_plans found = {0};
+    struct probe_plans found = {0}, *plans = growth ? &process->growth_plans : &process->plans;
     size_t kept = 0;
 
     for (size_t i = 0; i < modules->list.count; i++)
@@ -32,10 +45,11 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
     free(objects);
 
     array_each (plan, &found.list) {
-        if (result || has_plan_for(process, plan))
+        if (result || has_plan_for(plans, plan) ||
+            (growth && !serves_malloc(process, plan->object)))
             found.list.items[kept++] = *plan;
         else
-            *array_add(&process->plans.list) = *plan;
+            *array_add(&plans->list) = *plan;
     }
     if (kept < found.list.count) {
         array_each (gap, &found.gaps)
@@ -45,6 +59,17 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
     found.list.count = kept;
     probe_plans_free(&found);
     return result;
+}
+
+int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
+                struct error *error)
+{
+    enum heap_mode mode = capture->options.heap;
+    int result = add_plans(capture, process, modules, false, error);
+
+    if (result || (mode != HEAP_WINDOWED && mode != HEAP_AUTO))
+        return result;
+    return add_plans(capture, process, modules, true, error);
 }
 
 static int attach_from(struct capture *capture, struct process *process, size_t first,
@@ -82,6 +107,27 @@ void probes_detach(struct capture *capture, struct process *process)
     kernel_detach(&capture->kernel, &process->links);
 }
 
+/* Whatever part of this fails, windows still find what they can. */
+void probes_watch_growth(struct capture *capture, struct process *process, bool watch)
+{
+    const struct target *target = &process->target;
+    struct pids threads = {0};
+
+    if (watch == (bool)process->state->watches_growth)
+        return;
+    process->state->watches_growth = watch;
+    if (!watch) {
+        kernel_detach(&capture->kernel, &process->growth_links);
+        return;
+    }
+    array_each (plan, &process->growth_plans.list)
+        kernel_attach(&capture->kernel, plan, target->pid, target->thread, &process->growth_links);
+    proc_threads(target->pid, &threads);
+    array_each (thread, &threads.list)
+        kernel_sample_faults(&capture->kernel, *thread, &process->growth_links);
+    array_free(&threads.list);
+}
+
 /* Links outlive an exec, so an allocator that the process had before is traced without a gap. */
 static void follow_exec(struct capture *capture, struct process *process)
 {
@@ -92,6 +138,8 @@ static void follow_exec(struct capture *capture, struct process *process)
     target_search_order(&process->target, &modules);
     int result = probes_plan(capture, process, &modules, &error);
     array_free(&modules.list);
+    if (!process->links.list.count && process->pace.mode == HEAP_WINDOWED)
+        return;
     if (!result)
         result = attach_from(capture, process, known, &error);
     if (result && result != -ESRCH)
@@ -100,14 +148,23 @@ static void follow_exec(struct capture *capture, struct process *process)
         capture->open.losses[LOSS_LATE]++;
 }
 
+static void free_children(struct capture *capture, const struct process *process,
+                          const struct probe_plans *plans)
+{
+    array_each (plan, &plans->list)
+        kernel_free_children(&capture->kernel, plan, process->target.pid);
+}
+
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
 {
     if (mappings_changed && clock_now_ns() < process->replan_until_ns)
         follow_exec(capture, process);
     if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
         process->free_children_ns = 0;
-        array_each (plan, &process->plans.list)
-            kernel_free_children(&capture->kernel, plan, process->target.pid);
+        if (process->pace.mode != HEAP_WINDOWED)
+            free_children(capture, process, &process->plans);
+        if (process->state->watches_growth)
+            free_children(capture, process, &process->growth_plans);
     }
     return process->free_children_ns ? process->free_children_ns : UINT64_MAX;
 }

@@ -61,7 +61,8 @@ int process_add(struct capture *capture, pid_t pid, struct process **out, struct
     process->slot = slot;
     process->pidfd = pidfd;
     process->state = &capture->kernel.processes[slot];
-    *process->state = (struct process_state){.changes = 1};
+    *process->state =
+        (struct process_state){.changes = 1, .alarm_ns = UINT64_MAX, .watch_ns = UINT64_MAX};
     target_init(&process->target, pid, &capture->modules);
     capture->by_slot[slot] = process;
     *array_add(&capture->processes) = process;
@@ -95,8 +96,14 @@ static bool sizes_are_exact(const struct process *process)
 void image_begin(struct capture *capture, struct process *process, uint32_t id, uint32_t epoch,
                  const char *name)
 {
-    *(struct image *)table_put(&capture->images, id) =
-        (struct image){.id = id, .process = process, .first_epoch = epoch};
+    *(struct image *)table_put(&capture->images, id) = (struct image){
+        .id = id,
+        .process = process,
+        .first_epoch = epoch,
+        .drained_cost_ns = process->pace.cost_ns,
+        .drained_work_ns = process->pace.work_ns,
+        .drained_windows = process->pace.windows,
+    };
     *array_add(&capture->open.new_processes) = (struct process_definition){
         .id = id,
         .parent = process->image,
@@ -144,13 +151,18 @@ void process_note_exit(struct capture *capture, struct process *process)
     process->exited = true;
     epoll_ctl(capture->epoll_fd, EPOLL_CTL_DEL, process->pidfd, NULL);
     forget_pid(capture, process);
+    if (process->pace.window_is_open)
+        window_close(capture, process);
     probes_detach(capture, process);
+    probes_watch_growth(capture, process, false);
 }
 
 static void process_free(struct capture *capture, struct process *process)
 {
     probes_detach(capture, process);
+    probes_watch_growth(capture, process, false);
     probe_plans_free(&process->plans);
+    probe_plans_free(&process->growth_plans);
     array_each (fd, &process->log_events.list)
         close(*fd);
     array_free(&process->log_events.list);
@@ -164,15 +176,22 @@ static void process_free(struct capture *capture, struct process *process)
     free(process);
 }
 
+static void image_free(struct image *image)
+{
+    array_free(&image->sightings);
+    survivors_free(image->survivors);
+}
+
 static bool still_running(uint64_t id, void *value, void *context)
 {
     struct capture *capture = context;
-    const struct image *image = value;
+    struct image *image = value;
 
     (void)id;
     if (!image->last_epoch || image->last_epoch > capture->last_drained)
         return true;
     capture->dead_blocks += image->live_blocks;
+    image_free(image);
     return false;
 }
 
@@ -196,5 +215,7 @@ void processes_free(struct capture *capture)
         process_free(capture, *process);
     array_free(&capture->processes);
     table_free(&capture->by_pid);
+    table_each (slot, &capture->images)
+        image_free(table_value(&capture->images, slot));
     table_free(&capture->images);
 }

@@ -7,7 +7,8 @@
 #define GLIBC_HEADER 16
 #define GLIBC_TOP_PAD (128U << 10)
 
-static void peek(void *process, const struct block_place *places, struct block_view *views, size_t count)
+static void peek(void *process, const struct block_place *places, struct block_view *views,
+                 size_t count)
 {
     proc_peek_blocks(((const struct process *)process)->target.thread, places, views, count);
 }
@@ -20,7 +21,8 @@ struct survivors *survivors_of(struct capture *capture, struct image *image)
     return image->survivors;
 }
 
-static void note(struct capture *capture, struct image *image, struct sighting sighting, bool temporary)
+static void note(struct capture *capture, struct image *image, struct sighting sighting,
+                 bool temporary)
 {
     *array_add(&image->sightings) = sighting;
     sighting.kind = COUNT_TEMPORARY;
@@ -48,8 +50,9 @@ static void take_sample(struct capture *capture, const struct block_event *event
 
 static struct sighting sighting_of(enum count_kind kind, const struct seen_block *block)
 {
-    return (struct sighting){kind, block->stack, block->epoch, block->epoch, block->place.requested,
-                             block->place.actual, {0, 0, 0}};
+    return (struct sighting){kind,         block->stack,           block->epoch,
+                             block->epoch, block->place.requested, block->place.actual,
+                             {0, 0, 0}};
 }
 
 void sightings_take(struct capture *capture, const struct block_event *event)
@@ -101,12 +104,14 @@ void sightings_take_growth(struct capture *capture, const struct growth_event *e
             return;
         place.requested = place.actual = event->size - GLIBC_TOP_PAD;
     }
-    survivors_adopt_large(survivors_of(capture, image),
-                          &(struct seen_block){place, known->stack, (uint32_t)event->epoch, event->header.time},
-                          event->header.type == EVENT_TOUCHED);
+    survivors_adopt_large(
+        survivors_of(capture, image),
+        &(struct seen_block){place, known->stack, (uint32_t)event->epoch, event->header.time},
+        event->header.type == EVENT_TOUCHED);
 }
 
-static void add_up(struct sums *sums, enum count_kind kind, const struct sighting *sighting, uint32_t epoch)
+static void add_up(struct sums *sums, enum count_kind kind, const struct sighting *sighting,
+                   uint32_t epoch)
 {
     struct count key = count_in_cohort(kind, sighting->stack, cohort_of(sighting->born, epoch));
 
@@ -144,12 +149,14 @@ static void find_sampled_peak(struct image *image, uint32_t epoch, struct proces
 
     size_t first_fall = part->counts.count;
     sums_move(&falls, part);
-    for (struct count *count = part->counts.items + first_fall; first_fall++ < part->counts.count; count++) {
+    for (struct count *count = part->counts.items + first_fall; first_fall++ < part->counts.count;
+         count++) {
         struct amount amount = count->amount;
         struct estimate estimate = count->estimate;
 
         count->amount = (struct amount){-amount.blocks, -amount.requested, -amount.actual};
-        count->estimate = (struct estimate){-estimate.samples, -estimate.low, -estimate.high, -estimate.variance};
+        count->estimate =
+            (struct estimate){-estimate.samples, -estimate.low, -estimate.high, -estimate.variance};
     }
 }
 

@@ -115,6 +115,36 @@ static const struct stack_event *finish(struct capture *capture, struct process 
     return stack;
 }
 
+#define DEEPEST_LIBRARY_CALL 16
+
+/* How many frames at the leaf are the allocator's or the C library's. Where those are linked into
+ * the program, only the allocator's entry points can be told from the rest. */
+static uint32_t library_depth(const struct process *process, const struct stack_event *event)
+{
+    uint32_t depth = 0;
+
+    for (uint32_t i = 0; i < event->walk.depth && i < DEEPEST_LIBRARY_CALL; i++) {
+        uint64_t address = event->walk.frames[i];
+        const struct mapping *mapping =
+            layout_find(&process->target.layout, address, event->header.time);
+        const struct module *module = mapping ? mapping->module : NULL;
+
+        if (module && depth == i && module_is_c_library(module))
+            depth = i + 1;
+        array_each (plan, &process->plans.list) {
+            if (!module || plan->object != module->object)
+                continue;
+            if (depth == i && strstr(module->path, ".so"))
+                depth = i + 1;
+            array_each (function, &plan->functions) {
+                if (address - mapping->bias - function->start < function->end - function->start)
+                    depth = i + 1;
+            }
+        }
+    }
+    return depth < event->walk.depth ? depth : 0;
+}
+
 void stacks_take(struct capture *capture, struct process *process, const struct stack_event *event,
                  size_t size)
 {
@@ -123,14 +153,15 @@ void stacks_take(struct capture *capture, struct process *process, const struct 
     else if (stacks_use(capture, event->id))
         return;
 
+    uint32_t skipped = event->in_library ? library_depth(process, event) : 0;
     struct stack_definition stack = {
         .process = event->header.process,
         .ending = event->walk.ending,
-        .depth = event->walk.depth,
+        .depth = event->walk.depth - skipped,
         .frames = memory_new(event->walk.depth, sizeof(struct frame)),
     };
     for (uint32_t i = 0; i < stack.depth; i++) {
-        uint64_t address = event->walk.frames[i];
+        uint64_t address = event->walk.frames[skipped + i];
         struct mapping *mapping = layout_find(&process->target.layout, address, event->header.time);
 
         stack.frames[i] = frame_at(capture, mapping, stack.process, address);

@@ -3,10 +3,43 @@
 #define MEMTRACE_CAPTURE_STATE_H
 
 #include "capture.h"
+#include "estimate.h"
 #include "kernel.h"
 #include "unwinder.h"
 
 #include <pthread.h>
+
+/* When a process's probes are in place, and what they cost. */
+struct pace {
+    enum heap_mode mode;      /* of the open epoch; never HEAP_AUTO */
+    enum heap_mode next_mode; /* from the next cut on */
+    struct budget budget;
+    double load;         /* CPU time over time, lately */
+    double busy_threads; /* the same, but at least 1 */
+
+    /* As of the last accounting. */
+    uint64_t accounted_ns;
+    uint64_t spent_ns;
+    uint64_t cpu_ns;
+    /* Since the process was added. */
+    uint64_t cost_ns;
+    uint64_t work_ns;
+    uint64_t windows;
+
+    bool window_is_open;
+    uint64_t due_ns;    /* of the next window's start, or of the open one's next stage */
+    uint64_t opened_ns; /* of the latest window */
+    uint64_t allowance_ns;
+    uint64_t spent_at_open_ns;
+    uint64_t cost_at_open_ns;
+    uint64_t stall_ns;           /* of the latest window */
+    uint64_t recording_stall_ns; /* the part of that until it stopped recording */
+    uint64_t fixed_cost_ns;      /* of a window, beside its stall */
+    uint64_t covered_until_ns;
+    uint64_t quiet_since_ns; /* since when every window would have fitted the budget, or 0 */
+    uint64_t patience_ns;    /* how long that must last before exact tracing is tried again */
+    uint64_t check_due_ns;
+};
 
 /* A pid, through all its execs. */
 struct process {
@@ -20,12 +53,27 @@ struct process {
 
     struct probe_plans plans;
     struct descriptors links;
+    struct probe_plans growth_plans;
+    struct descriptors growth_links;
+    struct pace pace;
+    bool attach_failed;          /* for the latest window */
     struct module_list expected; /* held until the launched command has mapped them */
     uint64_t replan_until_ns;    /* after an exec, new libraries may bring another allocator */
     uint64_t free_children_ns;   /* when to take the breakpoints out of new children, or 0 */
 
     bool maps_wanted;
     uint64_t maps_debt_ns; /* reading /proc/PID/maps is paid off by this time */
+};
+
+/* An allocation or a free that stands for others too. */
+struct sighting {
+    enum count_kind kind;
+    uint32_t stack;
+    uint32_t born;
+    uint32_t epoch;
+    uint64_t requested;
+    uint64_t actual;
+    struct weight weight;
 };
 
 /* One program that a process runs. It is what the recording calls a process. */
@@ -38,6 +86,14 @@ struct image {
     int64_t live_actual;
     size_t position; /* in the processes of the epoch that is being drained, plus one */
     struct epoch_totals totals;
+
+    ARRAY(struct sighting) sightings; /* until they are drained */
+    size_t weighed;                   /* the rest are of the open window */
+    struct survivors *survivors;      /* NULL until there can be any */
+    enum heap_mode drained_mode;      /* of its previous epoch */
+    uint64_t drained_cost_ns;         /* its pace's figures at that time */
+    uint64_t drained_work_ns;
+    uint64_t drained_windows;
 };
 
 /* A stack id of the kernel's. */
@@ -98,6 +154,11 @@ struct capture {
     uint64_t log_read_ns;
     uint64_t preload_until_ns;
     uint64_t read_until_ns;
+    uint64_t random;
+    uint64_t own_cpu_ns; /* as of the last accounting */
+    unsigned open_windows;
+    size_t sightings; /* since the last drain */
+    bool wants_cut;
 
     pthread_t thread;
     bool started;
@@ -134,10 +195,39 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
                 struct error *error);
 int probes_attach(struct capture *capture, struct process *process, struct error *error);
 void probes_detach(struct capture *capture, struct process *process);
+/* Starts or stops watching the paths by which the heap grows. */
+void probes_watch_growth(struct capture *capture, struct process *process, bool watch);
 /* Follows new libraries and children. Returns when it wants to run again, or UINT64_MAX. */
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed);
 /* The allocators' names, which the caller frees. */
 char *probes_describe(const struct process *process);
+
+/* pacing.c */
+/* Chooses a process's first mode and attaches what that needs; counting starts with the next. */
+int pacing_prepare(struct capture *capture, struct process *process, struct error *error);
+void pacing_start(struct capture *capture, struct process *process);
+/* Says so if `auto` has put the process into windows. */
+void pacing_explain(const struct capture *capture, const struct process *process);
+/* Does what is due. Returns when it wants to run again. */
+uint64_t pacing_tend(struct capture *capture);
+/* Around the end of an epoch, which no window spans and at which a mode can change. */
+void pacing_before_cut(struct capture *capture);
+void pacing_after_cut(struct capture *capture);
+
+/* windows.c */
+void window_open(struct capture *capture, struct process *process);
+/* Moves the open window on. Returns whether it should close. */
+bool window_tend(struct process *process, uint64_t now);
+/* Returns the slowdown that probes would cause if they stayed, going by this window. */
+double window_close(struct capture *capture, struct process *process);
+
+/* sightings.c */
+struct survivors *survivors_of(struct capture *capture, struct image *image);
+void sightings_take(struct capture *capture, const struct block_event *event);
+void sightings_take_growth(struct capture *capture, const struct growth_event *event);
+/* Adds what the image's estimates say of `epoch`, which has just been closed. */
+void sightings_drain(struct capture *capture, struct image *image, uint32_t epoch,
+                     struct process_epoch *part);
 
 /* stacks.c */
 void stacks_init(struct stacks *stacks);
@@ -156,6 +246,15 @@ int events_open(struct capture *capture);
 uint64_t events_handle(struct capture *capture);
 /* Also waits for the events of the programs that are running now. */
 void events_handle_all(struct capture *capture);
+
+/* blocks.c: each of these reads the whole block table. */
+/* Gives the epoch that is being drained its live heap. control.scanning is on since before its cut.
+ */
+int blocks_rebase(struct capture *capture, struct epoch *epoch);
+/* Removes the blocks of programs that have ended, once they take up a noticeable part of it. */
+int blocks_remove_dead(struct capture *capture);
+/* Turns the blocks of a program whose frees are not seen any more into survivors. */
+int blocks_hand_over(struct capture *capture, uint32_t image);
 
 /* drain.c */
 /* Closes the open epoch and moves all that belongs to it into `out`. */

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DEFAULT_BUDGET (2 * PERCENT)
 #define DEFAULT_TOP 10
 #define DEFAULT_INTERVAL_NS (5 * NS_PER_S)
 #define DEFAULT_CSV_INTERVAL_NS NS_PER_S
@@ -84,6 +85,8 @@ static int store(const struct option_row *option, const char *text, void *field)
         return store_bounded(option, parse_number, text, field);
     case VALUE_COUNT:
         return store_bounded(option, parse_count, text, field);
+    case VALUE_PERCENT:
+        return store_bounded(option, parse_percent, text, field);
     case VALUE_SIZE:
         return store_bounded(option, parse_size, text, field);
     case VALUE_TIME:
@@ -225,6 +228,29 @@ bool arguments_claim_stdout(const struct arguments *arguments)
     return same_path(arguments->json_path, "-") || same_path(arguments->csv_path, "-");
 }
 
+/* A mode that the user named stands, or is refused. Only `auto` gives way. */
+static int choose_heap_mode(struct parser *parser)
+{
+    struct arguments *out = parser->out;
+    out->heap_mode = out->command ? HEAP_EXACT : HEAP_AUTO;
+    if (out->heap != NO_CHOICE)
+        out->heap_mode = (enum heap_mode)(HEAP_EXACT + out->heap);
+    if (out->csv_path && out->heap_mode == HEAP_AUTO) {
+        out->heap_mode = HEAP_EXACT;
+        out->exact_because = "--csv cannot mark estimates";
+    }
+    if (out->csv_path && out->heap_mode != HEAP_EXACT)
+        return misuse(parser,
+                      "--csv cannot mark estimates, which is all that this --heap mode gives",
+                      "use --heap exact, or --json");
+    if (out->sample_bytes && out->heap_mode != HEAP_SAMPLED)
+        return misuse(parser, "--sample-bytes applies only to --heap sampled",
+                      "add --heap sampled, or leave it out");
+    if (!out->sample_bytes)
+        out->sample_bytes = CAPTURE_DEFAULT_SAMPLE_BYTES;
+    return 0;
+}
+
 static int check_trace(struct parser *parser)
 {
     struct arguments *out = parser->out;
@@ -248,7 +274,7 @@ static int check_trace(struct parser *parser)
         return misuse(parser, "--min-size is above --max-size", "swap them, or leave one out");
     if (!out->interval_ns)
         out->interval_ns = out->csv_path ? DEFAULT_CSV_INTERVAL_NS : DEFAULT_INTERVAL_NS;
-    return 0;
+    return choose_heap_mode(parser);
 }
 
 static int check_query(struct parser *parser)
@@ -276,6 +302,8 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         .top = DEFAULT_TOP,
         .max_size = UINT64_MAX,
         .max_blocks = CAPTURE_DEFAULT_MAX_BLOCKS,
+        .heap = NO_CHOICE,
+        .budget = DEFAULT_BUDGET,
         .format = NO_CHOICE,
     };
     struct parser parser = {argv[0] ? argv + 1 : argv, out, error};

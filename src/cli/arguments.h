@@ -2,6 +2,7 @@
 #ifndef MEMTRACE_CLI_ARGUMENTS_H
 #define MEMTRACE_CLI_ARGUMENTS_H
 
+#include "epoch.h"
 #include "query.h"
 
 #include <sys/types.h>
@@ -35,7 +36,11 @@ struct arguments {
     bool quiet;
     const char *json_path;
     const char *csv_path;
-    int heap;
+    int heap; /* as chosen from the list */
+    enum heap_mode heap_mode;
+    const char *exact_because; /* why `auto` was turned into `exact`, or NULL */
+    uint64_t budget;           /* in millionths */
+    uint64_t sample_bytes;
     uint64_t min_size;
     uint64_t max_size;
     uint64_t max_blocks;

@@ -1,5 +1,8 @@
 #include "options.h"
 
+#include "catalog.h"
+#include "values.h"
+
 #include <stdlib.h>
 
 const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
@@ -16,7 +19,7 @@ const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
 
 static const char *heap_choice(int index)
 {
-    return index == 0 ? "exact" : NULL;
+    return HEAP_EXACT + index < HEAP_MODE_COUNT ? heap_mode_terms[HEAP_EXACT + index].name : NULL;
 }
 
 static const char *view_choice(int index)
@@ -62,8 +65,15 @@ const struct option_row option_rows[] = {
      .help = "write a JSON line per interval; - is stdout, and %p gives a file per process"},
     {"csv", 0, TRACE, INTO(TEXT, csv_path), "FILE",
      .help = "write a CSV row per interval; FILE is as for --json"},
-    {"heap", 0, TRACE, INTO(CHOICE, heap), "MODE", .help = "how to trace the heap",
+    {"heap", 0, TRACE, INTO(CHOICE, heap), "MODE",
+     .help = "how to trace the heap (default auto with -p, exact for a command)",
      .choice = heap_choice},
+    {"budget", 0, TRACE, INTO(PERCENT, budget), "PCT",
+     .help = "slowdown that windowed and auto may cause (default 2%)", .min = PERCENT / 100,
+     .max = 50 * PERCENT, .bounds = "from 0.01% to 50%"},
+    {"sample-bytes", 0, TRACE, INTO(SIZE, sample_bytes), "SIZE",
+     .help = "mean bytes between samples with --heap sampled (default 512k)", .min = 1,
+     .max = 1ULL << 40, .bounds = "from 1 to 1T"},
     {"min-size", 0, TRACE, INTO(SIZE, min_size), "SIZE", .help = "ignore smaller requests"},
     {"max-size", 0, TRACE, INTO(SIZE, max_size), "SIZE", .help = "ignore larger requests"},
     {"max-blocks", 0, TRACE, INTO(COUNT, max_blocks), "COUNT",
@@ -107,6 +117,7 @@ const char *value_form(enum value_kind kind)
     static const char *const forms[] = {
         [VALUE_NUMBER] = "a whole number",
         [VALUE_COUNT] = "a number such as 5000, 200k or 10M",
+        [VALUE_PERCENT] = "a percentage such as 2% or 0.5%",
         [VALUE_SIZE] = "a size such as 4096, 64k or 1.5G, in powers of 1024",
         [VALUE_TIME] = "a time such as 500ms, 5s, 2m or 1h, or bare seconds",
         [VALUE_MOMENT] = "a time since the start, such as 90s, or a date: 2030-01-31T14:05:00Z",

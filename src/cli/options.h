@@ -16,7 +16,8 @@ struct subcommand_row {
 enum value_kind {
     VALUE_NONE,   /* bool */
     VALUE_TEXT,   /* const char * */
-    VALUE_NUMBER, /* uint64_t, as the next three */
+    VALUE_NUMBER, /* uint64_t, as the next four */
+    VALUE_PERCENT,
     VALUE_COUNT,
     VALUE_SIZE,
     VALUE_TIME,

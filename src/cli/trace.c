@@ -5,6 +5,7 @@
 #include "naming.h"
 #include "recorder.h"
 #include "signals.h"
+#include "values.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -46,7 +47,9 @@ static int open_capture(struct trace *trace)
 {
     const struct arguments *arguments = trace->arguments;
     struct capture_options options = {
-        .heap = HEAP_EXACT,
+        .heap = arguments->heap_mode,
+        .budget = (double)arguments->budget / (100 * PERCENT),
+        .sample_bytes = arguments->sample_bytes,
         .interval_ns = arguments->interval_ns,
         .duration_ns = arguments->duration_ns,
         .min_size = arguments->min_size,
@@ -98,6 +101,9 @@ static int open_recorder(struct trace *trace)
 static int start(struct trace *trace)
 {
     signals_catch();
+    if (trace->arguments->exact_because)
+        notice("%s, so the heap is traced exactly, whatever that costs",
+               trace->arguments->exact_because);
     uint64_t unix_ns;
     int result = capture_start(trace->capture, &unix_ns, &trace->error);
     if (result)

@@ -94,6 +94,12 @@ int parse_number(const char *text, uint64_t *out)
     return parse_quantity(text, none, UINT64_MAX, out);
 }
 
+int parse_percent(const char *text, uint64_t *out)
+{
+    static const struct unit units[] = {{"", PERCENT}, {"%", PERCENT}, {NULL, 0}};
+    return parse_quantity(text, units, UINT64_MAX, out);
+}
+
 int parse_count(const char *text, uint64_t *out)
 {
     return parse_quantity(text, count_units, UINT64_MAX, out);

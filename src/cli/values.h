@@ -12,6 +12,9 @@
 int parse_number(const char *text, uint64_t *out);
 /* 5000, 200k, 1.5M: powers of 1000. */
 int parse_count(const char *text, uint64_t *out);
+#define PERCENT 10000ULL
+/* 2%, 0.5%, or a bare number of them; gives millionths. */
+int parse_percent(const char *text, uint64_t *out);
 /* 4096, 64k, 64 KiB, 1.5G: powers of 1024, rounded down to a byte. */
 int parse_size(const char *text, uint64_t *out);
 /* 500ms, 1.5s, 2m, 1h, 7d, or bare seconds; gives nanoseconds. */

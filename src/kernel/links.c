@@ -54,7 +54,24 @@ static int uprobe_event_type(void)
     return type;
 }
 
-/* One perf event for each site. The link holds the event, so only its descriptor is kept. */
+/* The link holds the event, so only its descriptor is kept. */
+static int perf_link_create(struct perf_event_attr *attributes, pid_t thread, int program,
+                            uint64_t cookie, struct descriptors *links)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+    int event = (int)syscall(SYS_perf_event_open, attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (event < 0)
+        return -errno;
+
+    int fd = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+    close(event);
+    if (fd < 0)
+        return fd;
+    *array_add(&links->list) = fd;
+    return 0;
+}
+
+/* One perf event for each site. */
 static int perf_links_create(const struct multi_link *link, struct descriptors *links)
 {
     int type = uprobe_event_type();
@@ -67,17 +84,11 @@ static int perf_links_create(const struct multi_link *link, struct descriptors *
             .uprobe_path = (uintptr_t)link->path,
             .probe_offset = link->offsets[i],
         };
-        LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = link->cookies[i]);
-        int event =
-            (int)syscall(SYS_perf_event_open, &attributes, link->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-        if (event < 0)
-            return -errno;
+        int result =
+            perf_link_create(&attributes, link->pid, link->program, link->cookies[i], links);
 
-        int fd = bpf_link_create(link->program, event, BPF_PERF_EVENT, &options);
-        close(event);
-        if (fd < 0)
-            return fd;
-        *array_add(&links->list) = fd;
+        if (result)
+            return result;
     }
     return type < 0 ? type : 0;
 }
@@ -88,6 +99,18 @@ static bool wants_return_probe(const struct probe_site *site)
            !(site->cookie.flags & PROBE_BY_SITES);
 }
 
+static int links_create(const struct multi_link *link, struct descriptors *links)
+{
+    if (!link->attach_type)
+        return perf_links_create(link, links);
+
+    int fd = multi_link_create(link);
+    if (fd < 0)
+        return fd;
+    *array_add(&links->list) = fd;
+    return 0;
+}
+
 /* `link` says how to attach; the file and the sites come from the plan. */
 static int attach_sites(const struct probe_plan *plan, struct multi_link link,
                         struct descriptors *links)
@@ -95,7 +118,6 @@ static int attach_sites(const struct probe_plan *plan, struct multi_link link,
     uint64_t *offsets = memory_new(plan->sites.count, sizeof(*offsets));
     uint64_t *cookies = memory_new(plan->sites.count, sizeof(*cookies));
     char path[64];
-    int result = 0;
 
     snprintf(path, sizeof(path), "/proc/self/fd/%d", object_fd(plan->object));
     /* The hot sites come last: they are then the last to start trapping and the first to stop. */
@@ -110,13 +132,10 @@ static int attach_sites(const struct probe_plan *plan, struct multi_link link,
     link.path = path;
     link.offsets = offsets;
     link.cookies = cookies;
-    if (link.count && !link.attach_type)
-        result = perf_links_create(&link, links);
-    else if (link.count && (result = multi_link_create(&link)) >= 0)
-        *array_add(&links->list) = result;
+    int result = link.count ? links_create(&link, links) : 0;
     free(offsets);
     free(cookies);
-    return result < 0 ? result : 0;
+    return result;
 }
 
 int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pid, pid_t thread,
@@ -140,6 +159,39 @@ int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pi
     return result ? result : attach_sites(plan, link, links);
 }
 
+int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
+                       bool at_return, struct descriptors *links)
+{
+    struct multi_link link = {
+        .program = bpf_program__fd(kernel->skeleton->progs.idle),
+        .attach_type = kernel->features.has[FEATURE_MULTI_LINKS] ? ATTACH_UPROBE_MULTI : 0,
+        .path = path,
+        .pid = pid,
+        .at_return = at_return,
+        .offsets = &offset,
+        .cookies = &(uint64_t){0},
+        .count = 1,
+    };
+
+    return links_create(&link, links);
+}
+
+int kernel_sample_faults(struct kernel *kernel, pid_t thread, struct descriptors *links)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof(attributes),
+        .config = PERF_COUNT_SW_PAGE_FAULTS,
+        .sample_period = FAULT_PERIOD,
+        .sample_type = PERF_SAMPLE_ADDR,
+        .inherit = 1,
+        .inherit_thread = 1,
+    };
+
+    return perf_link_create(&attributes, thread,
+                            bpf_program__fd(kernel->skeleton->progs.page_fault), 0, links);
+}
+
 /* A child inherits the breakpoints, and under a multi link it traps on them for ever. Removing any
  * link from a site takes the breakpoint out of every process that no other link wants. */
 void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid)
@@ -159,7 +211,7 @@ void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, 
 static void *close_descriptor(void *fd)
 {
     close((int)(intptr_t)fd);
-    return NULL;
+    return (void *)(uintptr_t)clock_thread_ns();
 }
 
 void kernel_detach(struct kernel *kernel, struct descriptors *links)
@@ -187,8 +239,12 @@ bool kernel_is_detaching(struct kernel *kernel, bool wait)
     size_t kept = 0;
 
     array_each (closing, &kernel->closing) {
-        if (wait ? pthread_join(closing->thread, NULL) : pthread_tryjoin_np(closing->thread, NULL))
+        void *cpu_ns = NULL;
+
+        if (wait ? pthread_join(closing->thread, &cpu_ns)
+                 : pthread_tryjoin_np(closing->thread, &cpu_ns))
             kernel->closing.items[kept++] = *closing;
+        kernel->closing_cpu_ns += (uintptr_t)cpu_ns;
     }
     kernel->closing.count = kept;
     return kept > 0;

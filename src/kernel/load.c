@@ -4,6 +4,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,9 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     settings.ring_size = cpus <= 8 ? RING_BYTES : 4 * RING_BYTES;
     kernel->workspace_count = settings.workspaces;
     memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
+    for (size_t i = 0; i < SAMPLE_GAPS; i++)
+        skeleton->rodata->sample_gaps[i] =
+            (uint32_t)lround(-log(((double)i + 0.5) / SAMPLE_GAPS) * 0x1p16);
     bpf_map__set_max_entries(skeleton->maps.workspaces, settings.workspaces);
     bpf_map__set_max_entries(skeleton->maps.events, settings.ring_size);
     bpf_map__set_max_entries(skeleton->maps.rule_pages, MAX_RULE_PAGES);
@@ -120,7 +124,7 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
         result = connect_maps(kernel);
     if (!result)
         result = memtrace_bpf__attach(kernel->skeleton);
-    return result ? explain(result, error) : 0;
+    return result ? explain(result, error) : kernel_try_probes(kernel, error);
 }
 
 void kernel_unload(struct kernel *kernel)

@@ -93,7 +93,8 @@ static int to_offset(struct dl_phdr_info *file, size_t size, void *context)
     uint64_t *address = context;
 
     (void)size;
-    for (const ElfW(Phdr) *header = file->dlpi_phdr; header < file->dlpi_phdr + file->dlpi_phnum; header++) {
+    for (const ElfW(Phdr) *header = file->dlpi_phdr; header < file->dlpi_phdr + file->dlpi_phnum;
+         header++) {
         uint64_t within = *address - file->dlpi_addr - header->p_vaddr;
 
         if (header->p_type == PT_LOAD && within < header->p_filesz) {
@@ -113,17 +114,20 @@ static int time_child(struct kernel *kernel, pid_t child, int socket, struct des
         uint64_t offset = (uintptr_t)functions[trap];
 
         dl_iterate_phdr(to_offset, &offset);
-        int result = kernel_attach_idle(kernel, "/proc/self/exe", offset, child, trap == TRAP_RETURN, links);
+        int result =
+            kernel_attach_idle(kernel, "/proc/self/exe", offset, child, trap == TRAP_RETURN, links);
         if (result)
             return result;
     }
-    if (send(socket, "", 1, MSG_NOSIGNAL) != 1 || recv(socket, times, sizeof(times), MSG_WAITALL) != sizeof(times))
+    if (send(socket, "", 1, MSG_NOSIGNAL) != 1 ||
+        recv(socket, times, sizeof(times), MSG_WAITALL) != sizeof(times))
         return -ECHILD;
 
     /* A return probe's entry is counted as a hit of its own. */
     trap_ns[TRAP_EMULATED] = times[TRAP_EMULATED];
     trap_ns[TRAP_STEPPED] = times[TRAP_STEPPED];
-    trap_ns[TRAP_RETURN] = times[TRAP_RETURN] > times[TRAP_EMULATED] ? times[TRAP_RETURN] - times[TRAP_EMULATED] : 0;
+    trap_ns[TRAP_RETURN] =
+        times[TRAP_RETURN] > times[TRAP_EMULATED] ? times[TRAP_RETURN] - times[TRAP_EMULATED] : 0;
     return 0;
 }
 
@@ -150,7 +154,8 @@ int kernel_try_probes(struct kernel *kernel, struct error *error)
         continue;
     kernel_detach(kernel, &links);
     if (result) {
-        error_set(error, result, "cannot place a probe, even in a child of memtrace: %s", strerror(-result));
+        error_set(error, result, "cannot place a probe, even in a child of memtrace: %s",
+                  strerror(-result));
         return error_remedy(error, result, "the kernel needs CONFIG_UPROBE_EVENTS");
     }
     if (status)

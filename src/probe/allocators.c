@@ -27,6 +27,9 @@ const struct entry_point entry_points[] = {
     {"dallocx", "p", FAMILY_MALLOCX, ROLE_FREE, 0, false},
     {"sdallocx", "p", FAMILY_MALLOCX, ROLE_FREE, 0, false},
 
+    {"mmap", "-s", FAMILY_GROWTH, ROLE_MAP, PROBE_GROWTH, false},
+    {"sbrk", "s", FAMILY_GROWTH, ROLE_BREAK, PROBE_GROWTH, false},
+
     {"_Znwm", "s", FAMILY_CXX, ROLE_ALLOC, THROWS, true},
     {"_Znam", "s", FAMILY_CXX, ROLE_ALLOC, THROWS, true},
     {"_ZnwmRKSt9nothrow_t", "s", FAMILY_CXX, ROLE_ALLOC, THROWS, false},
@@ -55,7 +58,7 @@ const size_t entry_point_count = COUNT_OF(entry_points);
 const struct allocator allocators[] = {
     {"jemalloc", "", "mallctl", false, STANDARD | FAMILY_MALLOCX, SIZE_JEMALLOC},
     /* Not __libc_malloc, which replacements define as well. */
-    {"glibc", "", "__libc_mallinfo", false, FAMILY_C, SIZE_GLIBC},
+    {"glibc", "", "__libc_mallinfo", false, FAMILY_C | FAMILY_GROWTH, SIZE_GLIBC},
     {"unknown", "", "malloc", true, STANDARD, SIZE_REQUESTED},
 };
 const size_t allocator_count = COUNT_OF(allocators);

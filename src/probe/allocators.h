@@ -10,7 +10,8 @@ enum family {
     FAMILY_C = 1,
     FAMILY_C_EXTRA = 2, /* which glibc builds on realloc and free */
     FAMILY_MALLOCX = 4,
-    FAMILY_CXX = 8, /* which libstdc++ builds on malloc and free */
+    FAMILY_CXX = 8,     /* which libstdc++ builds on malloc and free */
+    FAMILY_GROWTH = 16, /* by which it gets memory; planned apart from the rest */
 };
 
 struct entry_point {

@@ -154,11 +154,11 @@ static struct surroundings survey(const struct planner *planner, size_t file)
     return around;
 }
 
-static struct probe_cookie exit_cookie(const struct exit_point *point)
+static struct probe_cookie exit_cookie(const struct exit_point *point, uint8_t entry_flags)
 {
     return (struct probe_cookie){
         .role = ROLE_RETURN,
-        .flags = point->stepped ? PROBE_SINGLE_STEPPED : 0,
+        .flags = (point->stepped ? PROBE_SINGLE_STEPPED : 0) | (entry_flags & PROBE_GROWTH),
         .size = NO_ARGUMENT,
         .count = NO_ARGUMENT,
         .align = NO_ARGUMENT,
@@ -173,6 +173,9 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
     struct code *code = planner->codes[binding->file];
     struct probe_cookie cookie = candidate->cookie;
     uint64_t address = binding->definition.address;
+    const struct function *function = code_function_at(code, address);
+    if (function)
+        *array_add(&plan->functions) = (struct code_range){function->start, function->end};
     if (!entry_choose(code, &around->entries, !planner->options->no_moves, &address, &cookie)) {
         add_gap(planner, binding, "the kernel cannot probe its first instruction");
         return;
@@ -191,7 +194,7 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
         add_site(plan, candidate, address, cookie);
     array_each (point, &exits.returns)
         if (!table_find(&around->entries, point->address))
-            add_site(plan, candidate, point->address, exit_cookie(point));
+            add_site(plan, candidate, point->address, exit_cookie(point, cookie.flags));
     array_free(&exits.returns);
 }
 
@@ -209,6 +212,8 @@ static void plan_allocator(struct planner *planner, size_t file, const struct al
     if (plan.sites.count) {
         object_hold(plan.object);
         *array_add(&planner->plans->list) = plan;
+    } else {
+        array_free(&plan.functions);
     }
 }
 
@@ -243,6 +248,8 @@ int probe_plan_process(struct object *const *objects, size_t count,
     };
     struct bindings bindings = resolve_entry_points(objects, count);
     array_each (binding, &bindings.list) {
+        if ((binding->entry->family == FAMILY_GROWTH) != options->growth)
+            continue;
         add_candidate(&planner, binding);
         if (!planner.codes[binding->file])
             planner.codes[binding->file] = code_open(objects[binding->file], decoder);
@@ -265,6 +272,7 @@ void probe_plans_free(struct probe_plans *plans)
     array_each (plan, &plans->list) {
         object_release(plan->object);
         array_free(&plan->sites);
+        array_free(&plan->functions);
     }
     array_free(&plans->list);
     array_free(&plans->gaps);

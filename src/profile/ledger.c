@@ -110,6 +110,8 @@ static int post_count(struct posting *posting, const struct count *count)
     case COUNT_BASE:
         add_births(posting, account, count);
         break;
+    case COUNT_SURVIVOR:
+        break;
     }
     return 0;
 }

@@ -133,6 +133,14 @@ struct module *modules_for_path(struct modules *modules, const char *path)
     return module;
 }
 
+bool module_is_c_library(const struct module *module)
+{
+    const char *name = module ? strrchr(module->path, '/') : NULL;
+
+    return name && (!strncmp(name, "/libc.so", 8) || !strncmp(name, "/libc-", 6) ||
+                    !strncmp(name, "/ld-", 4));
+}
+
 void module_release(struct module *module)
 {
     if (module)

@@ -21,7 +21,8 @@ struct reads {
     size_t count;
 };
 
-static void add_read(struct reads *reads, struct block_view *view, void *to, uint64_t from, size_t size)
+static void add_read(struct reads *reads, struct block_view *view, void *to, uint64_t from,
+                     size_t size)
 {
     size_t last = reads->count - 1;
 
@@ -40,7 +41,8 @@ static void plan_reads(int pagemap, const struct block_place *place, struct bloc
 {
     bool glibc = place->rule == SIZE_GLIBC;
     uint64_t first = place->address - (glibc ? 8 : 0);
-    uint64_t size = place->actual < sizeof(view->words) ? place->actual & ~7ULL : sizeof(view->words);
+    uint64_t size =
+        place->actual < sizeof(view->words) ? place->actual & ~7ULL : sizeof(view->words);
     uint64_t pages[2] = {0};
 
     /* A process that has gone has no page map; its blocks stay as they were last seen. */
@@ -59,7 +61,8 @@ static void plan_reads(int pagemap, const struct block_place *place, struct bloc
     if (glibc)
         add_read(reads, view, &view->header, first, 8);
     if (place->address < end)
-        add_read(reads, view, view->words, place->address, place->address + size > end ? end - place->address : size);
+        add_read(reads, view, view->words, place->address,
+                 place->address + size > end ? end - place->address : size);
     if (glibc && place->address + place->actual + 8 <= end)
         add_read(reads, view, &view->next_header, place->address + place->actual, 8);
 }
@@ -69,7 +72,8 @@ static void run_reads(pid_t thread, const struct reads *reads)
 {
     for (size_t done = 0; done < reads->count;) {
         size_t count = reads->count - done < IOV_MAX ? reads->count - done : IOV_MAX;
-        ssize_t size = process_vm_readv(thread, reads->local + done, count, reads->remote + done, count, 0);
+        ssize_t size =
+            process_vm_readv(thread, reads->local + done, count, reads->remote + done, count, 0);
         size_t end = done + count;
 
         for (; done < end && size >= (ssize_t)reads->local[done].iov_len; done++)

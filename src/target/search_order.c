@@ -68,14 +68,6 @@ static void add_once(struct module_list *out, struct module *module)
     *array_add(&out->list) = module;
 }
 
-static bool is_c_library(const struct module *module)
-{
-    const char *name = module ? strrchr(module->path, '/') : NULL;
-
-    return name && (!strncmp(name, "/libc.so", 8) || !strncmp(name, "/libc-", 6) ||
-                    !strncmp(name, "/ld-", 4));
-}
-
 void target_search_order(const struct target *target, struct module_list *out)
 {
     const struct layout *layout = &target->layout;
@@ -100,7 +92,7 @@ void target_search_order(const struct target *target, struct module_list *out)
      */
     for (int c_library = 0; c_library < 2; c_library++) {
         for (size_t i = layout->current.count; i--;) {
-            if (is_c_library(layout->current.items[i].module) == c_library)
+            if (module_is_c_library(layout->current.items[i].module) == c_library)
                 add_once(out, layout->current.items[i].module);
         }
     }
