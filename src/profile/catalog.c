@@ -155,6 +155,7 @@ void catalog_calls(const struct catalog *catalog, const struct stack *stack, str
 static bool reads_as(const struct catalog *catalog, const struct stack *stack,
                      const struct calls *calls, const struct stack *other)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each reading has its stack */
     if (stack->process != other->process || stack->thread != other->thread ||
         stack->scope != other->scope || stack->ending != other->ending)
         return false;

@@ -1,0 +1,293 @@
+/* Synthetic epochs through the recorder and back. Each test runs in a directory of its own. */
+#include "recorder.h"
+#include "query.h"
+#include "workbench.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define NOBODY 65534
+#define OPTIONS(...) (&(struct recorder_options){__VA_ARGS__})
+
+static struct error error;
+
+/* Each second, stack 1 makes 3 blocks and frees 2, and stack 2, which is cut short, keeps 1. */
+static int add_second(struct recorder *recorder, uint32_t number)
+{
+    struct process_definition process = {1, 0, 42, "demo", "demo", "glibc", true, true};
+    struct module_definition module = {1, "/lib/a;b\033.so", NULL};
+    struct frame frames[] = {{0x10, 1}, {0x20, 1}};
+    struct stack_definition stacks[] = {{1, 1, 0, 0, STACK_WHOLE, 2, frames},
+                                        {2, 1, 0, 0, STACK_UNREADABLE, 1, frames}};
+    struct count counts[] = {{COUNT_ALLOC, 1, number, number, {3, 30, 72}},
+                             {COUNT_FREE, 1, number, number, {2, 20, 48}},
+                             {COUNT_ALLOC, 2, number, number, {1, 100, 104}}};
+    struct process_epoch part = {.process = 1,
+                                 .mode = HEAP_EXACT,
+                                 .peak_actual = 128 * number + 48,
+                                 .largest_request = 100,
+                                 .counts = {counts, 3, 3}};
+    size_t first = number == 1;
+    struct epoch epoch = {.number = number,
+                          .start_ns = (number - 1) * NS_PER_S,
+                          .end_ns = number * NS_PER_S,
+                          .ends_interval = true,
+                          .losses[LOSS_BLOCKS] = first,
+                          .new_processes = {&process, first, 1},
+                          .new_modules = {&module, first, 1},
+                          .new_stacks = {stacks, 2 * first, 2},
+                          .processes = {&part, 1, 1}};
+
+    return recorder_add(recorder, &epoch, &error);
+}
+
+static struct recorder *begin(const struct recorder_options *options, uint32_t seconds)
+{
+    struct recorder *recorder = NULL;
+
+    if (recorder_open(options, &recorder, &error) ||
+        recorder_start(recorder, 100 * NS_PER_S, &error))
+        fail_msg("%s", error.cause);
+    for (uint32_t number = 1; number <= seconds; number++)
+        assert_int_equal(add_second(recorder, number), 0);
+    return recorder;
+}
+
+static void record(const struct recorder_options *options)
+{
+    struct recorder *recorder = begin(options, 3);
+
+    assert_int_equal(recorder_finish(recorder, &error), 0);
+    recorder_close(recorder);
+}
+
+static int export(const char *recording, enum format format, struct selection selection,
+                  const char *output)
+{
+    return query_export(&(struct export_options){recording, selection, format, output}, &error);
+}
+
+static int export_json(const char *recording, const char *output)
+{
+    return export(recording, FORMAT_JSON, (struct selection){0}, output);
+}
+
+static void assert_holds(const char *path, const char *expected)
+{
+    char text[1024] = {0};
+    FILE *file = fopen(path, "r");
+
+    assert_non_null(file);
+    assert_true(fread(text, 1, sizeof(text) - 1, file) > 0);
+    fclose(file);
+    assert_string_equal(text, expected);
+}
+
+static void refused(const struct recorder_options *options, int code)
+{
+    struct recorder *recorder = NULL;
+
+    assert_int_equal(recorder_open(options, &recorder, &error), code);
+    assert_true(error.remedy[0]);
+}
+
+static void csv_is_the_same_live_per_process_and_exported(void **state)
+{
+    static const char rows[] =
+        "timestamp, total-requested, max-actual, present-actual, max-single, nAllocs, nDeallocs\n"
+        "1000, 130, 176, 128, 100, 4, 2\n2000, 260, 304, 256, 100, 8, 4\n"
+        "3000, 390, 432, 384, 100, 12, 6\n";
+
+    (void)state;
+    record(OPTIONS(.recording = "r.db", .csv = "live.csv"));
+    record(OPTIONS(.csv = "%p.csv"));
+    assert_int_equal(export("r.db", FORMAT_CSV, (struct selection){0}, "later.csv"), 0);
+    assert_holds("live.csv", rows);
+    assert_holds("42.csv", rows);
+    assert_holds("later.csv", rows);
+    shell("test \"$(echo r.db*)\" = r.db");
+}
+
+static void selections_round_to_epochs(void **state)
+{
+    static const struct {
+        struct selection selection;
+        int bytes;
+    } cases[] = {
+        {{0}, 3 * 24},
+        {{.from = {MOMENT_RELATIVE, 999 * NS_PER_MS}}, 2 * 24},
+        {{.to = {MOMENT_ABSOLUTE, 101200 * NS_PER_MS}}, 24},
+        {{.to = {MOMENT_RELATIVE, 1}}, 24},
+        {{.older_ns = 1500 * NS_PER_MS}, 24},
+        {{.view = VIEW_ALLOC, .weight = WEIGHT_REQUESTED}, 90},
+    };
+
+    (void)state;
+    record(OPTIONS(.recording = "r.db"));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct selection selection = cases[i].selection;
+        char *line = text_format("[a:b\\x1b.so+0x20];[a:b\\x1b.so+0x10] %d\n", cases[i].bytes);
+
+        selection.focus = "0x2.";
+        assert_int_equal(export("r.db", FORMAT_FOLDED, selection, "out"), 0);
+        assert_holds("out", line);
+        free(line);
+    }
+    assert_int_equal(export("r.db", FORMAT_FOLDED, (struct selection){.pid = 5}, "out"), -ESRCH);
+}
+
+static void every_report_tells_of_an_earlier_loss(void **state)
+{
+    FILE *reports = fopen("reports", "w");
+
+    (void)state;
+    record(OPTIONS(.reports = reports, .json = "lines"));
+    fclose(reports);
+    shell("test $(grep -c 'raise --max-blocks' reports) = 4 && "
+          "test $(grep -c 'truncated: stack memory' reports) = 4 && "
+          "test $(grep -c '\"losses\":{\"blocks\":1}' lines) = 3");
+}
+
+static void assert_owner_reads_unfinished(const char *recording)
+{
+    int status;
+    pid_t child = fork();
+
+    if (!child)
+        _exit(setgid(NOBODY) || setuid(NOBODY) || export_json(recording, "open/out"));
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    shell("grep '\"finished\":false' open/out | grep -q '\"allocations\":8,' && rm open/out");
+}
+
+static void its_owner_reads_it_while_written_and_after_a_crash(void **state)
+{
+    int status;
+
+    (void)state;
+    shell("chmod 755 . && mkdir -m 777 open");
+    pid_t writer = fork();
+    if (!writer) {
+        setenv("SUDO_UID", "65534", 1);
+        begin(OPTIONS(.recording = "r.db"), 2);
+        raise(SIGSTOP);
+        _exit(1);
+    }
+    assert_int_equal(waitpid(writer, &status, WUNTRACED), writer);
+    assert_owner_reads_unfinished("r.db");
+    refused(OPTIONS(.recording = "r.db", .force = true), -EBUSY);
+    kill(writer, SIGKILL);
+    assert_int_equal(waitpid(writer, &status, 0), writer);
+    shell("cp -p r.db alone.db");
+    assert_owner_reads_unfinished("r.db");
+    assert_owner_reads_unfinished("alone.db");
+}
+
+static void no_output_overwrites_a_recording_or_another_output(void **state)
+{
+    struct recorder *recorder = NULL;
+
+    (void)state;
+    record(OPTIONS(.recording = "r.db"));
+    shell("cp r.db copy && echo kept > text");
+    refused(OPTIONS(.recording = "r.db"), -EEXIST);
+    refused(OPTIONS(.csv = "r.db"), -EEXIST);
+    refused(OPTIONS(.recording = "new.db", .json = "./new.db"), -EEXIST);
+    refused(OPTIONS(.recording = "new.db", .json = "new.db-wal"), -EEXIST);
+    refused(OPTIONS(.csv = "text", .json = "./text"), -EEXIST);
+    assert_int_equal(export_json("r.db", "r.db"), -EEXIST);
+    assert_int_equal(recorder_open(OPTIONS(.recording = "r.db", .force = true), &recorder, &error),
+                     0);
+    recorder_close(recorder);
+    shell("cmp r.db copy && grep -q kept text && test \"$(echo *)\" = 'copy r.db text'");
+    record(OPTIONS(.recording = "r.db", .force = true, .csv = "/dev/null", .json = "/dev/null"));
+}
+
+static void only_trusted_links_are_followed(void **state)
+{
+    (void)state;
+    shell("mkdir real && echo kept > real/file && ln -s real own && ln -s real dir && "
+          "ln -s real/file link && ln -s real/file r.db-wal && chown -h 65534 dir link r.db-wal");
+    refused(OPTIONS(.csv = "link"), -EPERM);
+    refused(OPTIONS(.recording = "dir/r.db"), -EPERM);
+    record(OPTIONS(.recording = "r.db", .csv = "own/rows"));
+    shell("test -s real/rows");
+    assert_holds("real/file", "kept\n");
+}
+
+static void a_failed_write_leaves_the_recording_readable(void **state)
+{
+    struct recorder *recorder = begin(OPTIONS(.recording = "r.db"), 1);
+    struct rlimit old;
+    int result = 0;
+
+    (void)state;
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &old);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){80000, old.rlim_max});
+    for (uint32_t number = 2; number < 10000 && !result; number++)
+        result = add_second(recorder, number);
+    recorder_close(recorder);
+    setrlimit(RLIMIT_FSIZE, &old);
+    assert_int_equal(result, -EFBIG);
+    assert_int_equal(export_json("r.db", "out"), 0);
+    assert_int_equal(export_json("r.db", "/dev/full"), -ENOSPC);
+}
+
+static void foreign_and_damaged_files_are_refused(void **state)
+{
+    static const char *const cases[][2] = {
+        {"PRAGMA user_version = 1000", "newer memtrace"},
+        {"PRAGMA application_id = 1", "not a memtrace recording"},
+        {"UPDATE stack SET frames = x'7f'", "damaged"},
+        {"UPDATE line SET function = 99", "damaged"},
+        {"UPDATE process_epoch SET counts = x'01000109'", "damaged"},
+        {"DELETE FROM epoch WHERE number = 2", "damaged"},
+        {"DROP TABLE meta; CREATE VIEW meta AS SELECT 1 key, 2 value", "damaged"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        sqlite3 *database;
+
+        record(OPTIONS(.recording = "r.db", .force = true));
+        assert_int_equal(sqlite3_open("r.db", &database), 0);
+        assert_int_equal(sqlite3_exec(database, cases[i][0], NULL, NULL, NULL), 0);
+        sqlite3_close(database);
+        assert_true(export_json("r.db", "out") < 0);
+        assert_non_null(strstr(error.cause, cases[i][1]));
+    }
+    shell("test ! -e out");
+}
+
+static int enter_workbench(void **state)
+{
+    unsetenv("SUDO_UID");
+    if (workbench_open(state))
+        return -1;
+
+    const char *directory = getenv("T");
+    return directory ? chdir(directory) : -1;
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, enter_workbench, workbench_close)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(csv_is_the_same_live_per_process_and_exported),
+        TEST(selections_round_to_epochs),
+        TEST(every_report_tells_of_an_earlier_loss),
+        TEST(its_owner_reads_it_while_written_and_after_a_crash),
+        TEST(no_output_overwrites_a_recording_or_another_output),
+        TEST(only_trusted_links_are_followed),
+        TEST(a_failed_write_leaves_the_recording_readable),
+        TEST(foreign_and_damaged_files_are_refused),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
