@@ -41,8 +41,11 @@ static struct count count_for(const struct model *model, enum count_kind kind,
 {
     uint32_t spread = model->coarse && now - block->born >= 8 ? 3 : 0;
 
-    return (struct count){kind, block->stack, block->born & ~spread, block->born | spread,
-                          block->amount};
+    return (struct count){.kind = kind,
+                          .stack = block->stack,
+                          .born_first = block->born & ~spread,
+                          .born_last = block->born | spread,
+                          .amount = block->amount};
 }
 
 static void make_call(struct model *model, uint32_t now, struct process_epoch *part)
@@ -80,8 +83,12 @@ static void make_epoch(struct model *model, uint32_t now, bool selected, struct 
     part->peak_actual = (uint64_t)top[0];
     for (uint32_t stack = 1; stack <= STACKS; stack++)
         if (top[stack] != start[stack])
-            *array_add(&part->counts) = (struct count){
-                COUNT_AT_PEAK, stack, now, now, {.actual = top[stack] - start[stack]}};
+            *array_add(&part->counts) =
+                (struct count){.kind = COUNT_AT_PEAK,
+                               .stack = stack,
+                               .born_first = now,
+                               .born_last = now,
+                               .amount = {.actual = top[stack] - start[stack]}};
     if (selected && top[0] > model->highest[0])
         memcpy(model->highest, top, sizeof(top));
 

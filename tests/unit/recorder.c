@@ -23,9 +23,21 @@ static int add_second(struct recorder *recorder, uint32_t number)
     struct frame frames[] = {{0x10, 1}, {0x20, 1}};
     struct stack_definition stacks[] = {{1, 1, 0, 0, STACK_WHOLE, 2, frames},
                                         {2, 1, 0, 0, STACK_UNREADABLE, 1, frames}};
-    struct count counts[] = {{COUNT_ALLOC, 1, number, number, {3, 30, 72}},
-                             {COUNT_FREE, 1, number, number, {2, 20, 48}},
-                             {COUNT_ALLOC, 2, number, number, {1, 100, 104}}};
+    struct count counts[] = {{.kind = COUNT_ALLOC,
+                              .stack = 1,
+                              .born_first = number,
+                              .born_last = number,
+                              .amount = {3, 30, 72}},
+                             {.kind = COUNT_FREE,
+                              .stack = 1,
+                              .born_first = number,
+                              .born_last = number,
+                              .amount = {2, 20, 48}},
+                             {.kind = COUNT_ALLOC,
+                              .stack = 2,
+                              .born_first = number,
+                              .born_last = number,
+                              .amount = {1, 100, 104}}};
     struct process_epoch part = {.process = 1,
                                  .mode = HEAP_EXACT,
                                  .peak_actual = 128 * number + 48,
