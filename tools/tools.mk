@@ -2,9 +2,10 @@
 
 WORKLOADS := $(BUILD)/tools
 PART_LIBRARIES := $(patsubst %,$(WORKLOADS)/parts/libpart%.so,$(shell seq 300))
+WITH_JEMALLOC := -Wl,--no-as-needed -ljemalloc
 
 .PHONY: workloads
-workloads: $(addprefix $(WORKLOADS)/,leaky-server loop many-libraries)
+workloads: $(addprefix $(WORKLOADS)/,busy leaky-server loop many-libraries)
 
 $(WORKLOADS)/%: tools/workloads/%.c
 	@mkdir -p $(@D)
@@ -26,3 +27,10 @@ $(WORKLOADS)/parts/%.so: $(WORKLOADS)/part.o
 $(WORKLOADS)/many-libraries: tools/workloads/loop.cpp $(PART_LIBRARIES)
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -o $@ $< \
 		-Wl,--no-as-needed,-rpath,'$$ORIGIN/parts' $(PART_LIBRARIES)
+
+# The tests trace the busy program too.
+test-targets: $(TARGETS)/busy $(TARGETS)/busy-jemalloc
+
+$(TARGETS)/busy $(TARGETS)/busy-jemalloc: tools/workloads/busy.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(if $(filter %-jemalloc,$@),$(WITH_JEMALLOC))
