@@ -34,7 +34,8 @@ struct record {
     uint32_t caught_silent; /* and had passed a check */
     uint32_t restless;      /* written to again and again */
     uint64_t horizon_ns;    /* the greatest age at which one was caught */
-    uint32_t present;       /* a scratch count */
+    uint32_t present;       /* scratch: how many there are, and their total weight */
+    double present_weight;
 };
 
 struct survivors {
@@ -127,9 +128,13 @@ static bool keep_by_lot(uint64_t address, void *value, void *context)
 {
     const struct thinning *thinning = context;
     struct survivor *survivor = value;
-    double chance = thinning->per_stack / record_of(thinning->survivors, survivor)->present;
+    const struct record *record = record_of(thinning->survivors, survivor);
+    double chance = 1;
 
     (void)address;
+    /* By weight, or those that stand for many after earlier thinnings would soon all be lost. */
+    if (record->present > thinning->per_stack)
+        chance = thinning->per_stack * survivor->weight.likely / record->present_weight;
     chance = (chance < 1 ? chance : 1) * thinning->overall;
     survivor->weight = scaled(survivor->weight, 1 / chance);
     return random_unit(&thinning->survivors->random) < chance;
@@ -141,10 +146,19 @@ static void thin(struct survivors *survivors, struct table *blocks, size_t per_s
 {
     double expected = 0;
 
-    table_each (slot, blocks)
-        record_of(survivors, table_value(blocks, slot))->present = 0;
-    table_each (slot, blocks)
-        expected += ++record_of(survivors, table_value(blocks, slot))->present <= per_stack;
+    table_each (slot, blocks) {
+        struct record *record = record_of(survivors, table_value(blocks, slot));
+
+        record->present = 0;
+        record->present_weight = 0;
+    }
+    table_each (slot, blocks) {
+        const struct survivor *survivor = table_value(blocks, slot);
+        struct record *record = record_of(survivors, survivor);
+
+        expected += ++record->present <= per_stack;
+        record->present_weight += survivor->weight.likely;
+    }
 
     double overall = expected > (double)most ? (double)most / expected : 1;
     table_filter(blocks, keep_by_lot, &(struct thinning){survivors, (double)per_stack, overall});
