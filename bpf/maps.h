@@ -56,19 +56,25 @@ static __always_inline struct upid *pid_number(struct pid *pid, __u64 level)
                            level * bpf_core_type_size(struct upid));
 }
 
-/* A process's pid in memtrace's namespace, or 0 when it has none there. */
-static __always_inline __u32 pid_of(struct task_struct *task)
+/* A thread's id in memtrace's namespace, or 0 when it has none there. */
+static __always_inline __u32 visible_id(struct pid *pid)
 {
-    if (!control.pid_level)
-        return task->tgid;
-
-    struct pid *pid = task->group_leader->thread_pid;
     if (pid->level < control.pid_level)
         return 0;
 
     struct upid *number = pid_number(pid, control.pid_level);
     return (__u64)BPF_CORE_READ(number, ns) == control.pid_namespace ? BPF_CORE_READ(number, nr)
                                                                      : 0;
+}
+
+static __always_inline __u32 pid_of(struct task_struct *task)
+{
+    return control.pid_level ? visible_id(task->group_leader->thread_pid) : (__u32)task->tgid;
+}
+
+static __always_inline __u32 tid_of(struct task_struct *task)
+{
+    return control.pid_level ? visible_id(task->thread_pid) : (__u32)task->pid;
 }
 
 /* The slot of the running process, or -1 when it is not traced. */

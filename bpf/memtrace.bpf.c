@@ -1,6 +1,7 @@
 /* The programs. Their logic is in global functions, which the verifier checks once each; that is
  * why those test pointers that are never NULL. */
 #include "calls.h"
+#include "lives.h"
 
 /* The kernel lends the helpers that read user memory only to programs that say this. */
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -53,19 +54,6 @@ int idle(struct pt_regs *registers)
     return 0;
 }
 
-static __always_inline void send_process_event(enum event_type type, __u32 slot, __u32 process,
-                                               __u32 other)
-{
-    struct process_event event = {
-        .header = {.type = type, .slot = slot, .process = process, .time = bpf_ktime_get_ns()},
-        .other = other,
-        .epoch = FRESH(control.epoch),
-    };
-
-    bpf_get_current_comm(event.name, sizeof(event.name));
-    bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
-}
-
 SEC("tp_btf/sched_process_exec")
 int process_exec(__u64 *arguments)
 {
@@ -75,14 +63,14 @@ int process_exec(__u64 *arguments)
         return 0;
 
     __u32 old_thread = arguments[1];
-    __u32 old_id = process->id;
     struct workspace *space = workspace_claim(slot, process);
     bpf_map_delete_elem(&threads, &old_thread);
-    process->id = __sync_fetch_and_add(&control.last_process_id, 1) + 1;
+    process->id = new_process_id();
     process->live = 0;
     process->heap = process->heap_after_exec;
     __sync_fetch_and_add(&process->changes, 1);
-    send_process_event(EVENT_EXEC, slot, process->id, old_id);
+    process->anchor = pid_of(bpf_get_current_task_btf());
+    send_process_event(EVENT_EXEC, slot, process->anchor, MAX_PROCESSES);
     if (space)
         workspace_release(space);
     return 0;
@@ -95,8 +83,12 @@ int process_fork(__u64 *arguments)
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
 
-    if (process && child->pid == child->tgid)
-        send_process_event(EVENT_FORK, slot, process->id, pid_of(child));
+    if (!process || child->pid != child->tgid)
+        return 0;
+    if (settings.follows_children)
+        take_on_process(pid_of(child), slot);
+    else
+        send_process_event(EVENT_FORK, slot, 0, MAX_PROCESSES);
     return 0;
 }
 
@@ -105,8 +97,10 @@ int thread_exit(__u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 thread = task->pid;
+    __u32 slot = current_slot();
+    struct process_state *process = process_at(slot);
 
-    if (current_slot() < 0)
+    if (!process)
         return 0;
     bpf_map_delete_elem(&threads, &thread);
     /* Before the pid can go to another process. */
@@ -114,6 +108,8 @@ int thread_exit(__u64 *arguments)
         __u32 pid = pid_of(task);
 
         bpf_map_delete_elem(&slot_of_pid, &pid);
+    } else if (tid_of(task) == process->anchor) {
+        send_process_event(EVENT_ANCHOR_GONE, slot, process->anchor, MAX_PROCESSES);
     }
     return 0;
 }

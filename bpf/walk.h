@@ -189,6 +189,7 @@ WALK_INLINE bool walk_step(walk_context *context, struct walk *walk)
     __u64 depth = walk->depth;
     if (depth >= MAX_FRAMES)
         return walk_end(walk, STACK_TOO_DEEP);
+    address += rule->kind == RULE_BEFORE_ROOT;
     walk->frames[depth] = address;
     walk->depth = depth + 1;
     walk->hash = walk_mix(walk->hash, address);
@@ -199,6 +200,7 @@ WALK_INLINE bool walk_step(walk_context *context, struct walk *walk)
     case RULE_PLT:
         return walk_by_rule(context, walk, rule);
     case RULE_ROOT:
+    case RULE_BEFORE_ROOT:
         return walk_end(walk, STACK_WHOLE);
     case RULE_SIGNAL:
         return walk_through_signal(context, walk);

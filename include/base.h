@@ -36,6 +36,7 @@ char *text_printable(const char *text);
  * be checked against a limit first. `memory_new` gives zeroed memory. */
 void *memory_new(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+void *memory_copy(const void *memory, size_t size) __attribute__((returns_nonnull));
 char *text_copy(const char *text) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 
@@ -66,6 +67,11 @@ uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 #define array_each(item, array)                                \
     for (__typeof__(*(array)->items) *(item) = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
+/* Gives an array that was copied by assignment items of its own. */
+#define array_unshare(array)             \
+    ((array)->capacity = (array)->count, \
+     (array)->items =                    \
+         memory_copy((array)->items, (array)->count * sizeof(__typeof__(*(array)->items))))
 #define array_free(array) array_release(&(array)->items, &(array)->count, &(array)->capacity)
 
 void *array_grow(void *items, size_t *count, size_t *capacity, size_t item_size)

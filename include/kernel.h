@@ -43,12 +43,13 @@ struct multi_link {
 /* Returns the link's descriptor. */
 int multi_link_create(const struct multi_link *link);
 
-#define KERNEL_MAPS(X)                                                            \
-    X(MAP_SLOT_OF_PID, slot_of_pid)                                               \
-    X(MAP_MAPPING_CHUNKS, mapping_chunks)                                         \
-    X(MAP_RULES, rules)                                                           \
-    X(MAP_RULE_PAGES, rule_pages) X(MAP_BLOCKS, blocks) X(MAP_COUNTERS, counters) \
-        X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events)
+#define KERNEL_MAPS(X)                                                                    \
+    X(MAP_SLOT_OF_PID, slot_of_pid)                                                       \
+    X(MAP_MAPPING_CHUNKS, mapping_chunks)                                                 \
+    X(MAP_RULES, rules)                                                                   \
+    X(MAP_RULE_PAGES, rule_pages)                                                         \
+    X(MAP_BLOCKS, blocks) X(MAP_COUNTERS, counters) X(MAP_PROCESS_TOTALS, process_totals) \
+        X(MAP_EVENTS, events)
 
 enum kernel_map {
     KERNEL_MAPS(AS_ENUM) MAP_COUNT
@@ -63,6 +64,7 @@ struct kernel_options {
 
 struct kernel {
     struct memtrace_bpf *skeleton;
+    struct memtrace_bpf *for_perf_events; /* the heap programs again, on the same maps, or NULL */
     struct features features;
     int maps[MAP_COUNT];
     /* Memory that the programs share with us. */
@@ -77,6 +79,15 @@ struct kernel {
 
 int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error);
 void kernel_unload(struct kernel *kernel);
+
+/* The heap programs for perf-event uprobes. A program serves only the kind of link that it was
+ * loaded for, so with multi links these are loaded on first use. NULL if that fails. */
+struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel);
+
+/* Takes a blank slot for a process, or returns -ENOSPC. */
+int kernel_take_slot(struct kernel *kernel);
+/* No program may still be using it. */
+void kernel_free_slot(struct kernel *kernel, uint32_t slot);
 
 /* Tries probes on a child of our own: times each kind of trap, and withdraws FEATURE_RETURN_PROBES
  * if a return probe breaks a seccomp filter. Must come before any thread is started. */

@@ -53,6 +53,8 @@ struct probe_options {
 int probe_plan_process(struct object *const *objects, size_t count,
                        const struct probe_options *options, struct probe_plans *out,
                        struct error *error);
+/* Appends copies of the plans, without the gaps. */
+void probe_plans_copy(struct probe_plans *to, const struct probe_plans *from);
 void probe_plans_free(struct probe_plans *plans);
 
 #endif

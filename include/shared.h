@@ -29,6 +29,7 @@ enum rule_kind {
     RULE_OFFSET,      /* cfa_register + cfa_offset */
     RULE_DEREF,       /* *(cfa_register + cfa_offset) + cfa_addend: a realigned stack */
     RULE_PLT,         /* sp + cfa_offset, and 8 more when (ip & 15) >= cfa_addend */
+    RULE_BEFORE_ROOT, /* the byte before a root that is returned to without having called */
     RULE_SIGNAL,      /* the signal trampoline: sp points at a ucontext_t */
 };
 
@@ -82,6 +83,8 @@ enum stack_ending {
       "check the machine's free memory")                                                      \
     X(LOSS_FREES, "frees", "frees not seen, found when the address was handed out again",     \
       "look for a free function that memtrace does not know")                                 \
+    X(LOSS_PROCESSES, "processes",                                                            \
+      "times that a process could not be traced: there were too many", "trace fewer at once") \
     X(LOSS_LATE, "late-probes", "times that a program ran before its probes were in place",   \
       "launch the program itself, or attach once it has started")
 
@@ -218,7 +221,9 @@ struct process_state {
     __u32 heap_after_exec;   /* enum heap_state */
     __u32 reports_strangers; /* send the frees of blocks that are not in the table */
     __u32 watches_growth;
-    __u32 padding[3];
+    __u32 taken;  /* BPF and user space both take slots, by an atomic exchange */
+    __u32 anchor; /* the thread through which user space reaches the process */
+    __u32 padding;
 
     /* On a cache line of their own, as every call writes some of them. */
     __s64 live;     /* actual bytes */
@@ -352,7 +357,9 @@ enum event_type {
     EVENT_TOUCHED,
     EVENT_ALARM,
     EVENT_EXEC,
-    EVENT_FORK,
+    EVENT_FORK,        /* a child that is not traced */
+    EVENT_NEW_PROCESS, /* one that is */
+    EVENT_ANCHOR_GONE,
 };
 
 struct event_header {
@@ -417,8 +424,9 @@ struct growth_event {
 #define LARGE_BLOCK_BYTES (128U << 10)
 
 struct process_event {
-    struct event_header header; /* for an exec, the new image */
-    __u32 other;                /* the id before an exec, or the pid of a forked child */
+    struct event_header header; /* of the new image, if there is one */
+    __u32 pid;                  /* of a new process, or of the anchor */
+    __u32 parent_slot;          /* of a new process, or MAX_PROCESSES */
     __u32 epoch;
     char name[16];
 };
@@ -473,6 +481,8 @@ struct settings {
     __u32 workspaces;
     __u32 ring_size;
     __u64 sample_bytes;
+    __u32 follows_children;
+    __u32 padding;
 };
 
 /* Quantiles of the exponential distribution with a mean of 1, in units of 2^-16. */

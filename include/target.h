@@ -25,8 +25,8 @@ struct pids {
 int proc_status(pid_t pid, struct process_status *out);
 /* The main thread comes first. */
 int proc_threads(pid_t pid, struct pids *out);
-/* A thread that still has the address space: the main one unless that has exited. */
-pid_t proc_live_thread(pid_t pid);
+/* A thread other than `leaving` that still has the address space: the main one if it can be. */
+pid_t proc_live_thread(pid_t pid, pid_t leaving);
 /* The start of a file such as "comm" or "cmdline" as one line, or "". The caller frees it. */
 char *proc_text(pid_t pid, const char *file);
 /* CPU time of all its threads, or 0. */
@@ -61,6 +61,11 @@ struct module {
     uint64_t inode;
     unsigned users;
     bool announced;
+    enum {
+        ALLOCATOR_UNASKED,
+        ALLOCATOR_NONE,
+        ALLOCATOR_SOME
+    } allocator;
 };
 
 struct modules {
@@ -107,6 +112,8 @@ void layout_add(struct layout *layout, const struct mapping *mapping, uint64_t t
 void layout_retire_unless(struct layout *layout, const struct layout *present, uint64_t time);
 /* The mapping that held `address` at `time`; valid until the layout changes. */
 struct mapping *layout_find(const struct layout *layout, uint64_t address, uint64_t time);
+/* Fills an empty layout with what another held at `time`. */
+void layout_copy(struct layout *layout, const struct layout *from, uint64_t time);
 void layout_forget_before(struct layout *layout, uint64_t time);
 void layout_free(struct layout *layout);
 

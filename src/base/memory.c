@@ -24,6 +24,13 @@ void *memory_resize(void *memory, size_t count, size_t size)
     return checked(reallocarray(memory, count ? count : 1, size ? size : 1));
 }
 
+void *memory_copy(const void *memory, size_t size)
+{
+    void *copy = memory_resize(NULL, 1, size);
+
+    return size ? memcpy(copy, memory, size) : copy;
+}
+
 /* `items` is the address of a pointer of any type, so it is read and written as bytes. */
 void *array_grow(void *items, size_t *count, size_t *capacity, size_t item_size)
 {

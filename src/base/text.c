@@ -6,9 +6,7 @@
 
 char *text_copy(const char *text)
 {
-    size_t size = strlen(text) + 1;
-
-    return memcpy(memory_new(size, 1), text, size);
+    return memory_copy(text, strlen(text) + 1);
 }
 
 char *text_format(const char *format, ...)

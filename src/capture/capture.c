@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <malloc.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +30,8 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     struct kernel_options kernel = {
         .settings = {.min_size = options->min_size,
                      .max_size = options->max_size,
-                     .sample_bytes = options->sample_bytes},
+                     .sample_bytes = options->sample_bytes,
+                     .follows_children = options->follow},
         .max_blocks = options->max_blocks,
     };
 
@@ -58,6 +60,14 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     capture->tables = mappings_new_tables(capture);
     *out = capture;
     return 0;
+}
+
+void capture_hurry(struct capture *capture, int change)
+{
+    capture->hurries += change;
+
+    struct sched_param priority = {.sched_priority = capture->hurries > 0};
+    sched_setscheduler(0, capture->hurries ? SCHED_FIFO : SCHED_OTHER, &priority);
 }
 
 static bool is_behind(struct capture *capture)
@@ -91,8 +101,17 @@ static bool wait_until(struct capture *capture, uint64_t deadline)
     struct epoll_event ready[64];
     uint64_t now = clock_now_ns(), wait = deadline > now ? deadline - now : 0;
     struct timespec timeout = {(time_t)(wait / NS_PER_S), (long)(wait % NS_PER_S)};
+    /* A child runs unseen until we have woken up and probed it. */
+    if (capture->options.follow)
+        capture_hurry(capture, 1);
+
     int count = epoll_pwait2(capture->epoll_fd, ready, COUNT_OF(ready), &timeout, NULL);
     bool stop = false;
+
+    if (capture->options.follow) {
+        events_handle(capture);
+        capture_hurry(capture, -1);
+    }
 
     for (int i = 0; i < count; i++) {
         if (ready[i].data.ptr == capture)
@@ -105,7 +124,9 @@ static bool wait_until(struct capture *capture, uint64_t deadline)
 
 static bool tables_are_filling(const struct capture *capture)
 {
-    return capture->spilled.count || capture->sightings > MAX_SIGHTINGS ||
+    return capture->spilled.count ||
+           capture->processes.count - capture->by_pid.count > MAX_PROCESSES / 8 ||
+           capture->sightings > MAX_SIGHTINGS ||
            capture->stacks.new_since_drain > KERNEL_MAX_COUNTERS / 4;
 }
 
@@ -213,7 +234,7 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     *unix_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
     capture->start_ns = capture->last_cut_ns = clock_now_ns();
     array_each (process, &capture->processes)
-        pacing_start(capture, *process);
+        pacing_start(*process, capture->start_ns);
     announce(capture);
     array_each (process, &capture->processes)
         pacing_explain(capture, *process);

@@ -38,6 +38,8 @@ static void list_images(struct drain *drain)
         part->work_ns = pace->work_ns - image->drained_work_ns;
         part->windows = pace->windows - image->drained_windows;
         part->watched_growth = image->process->state->watches_growth;
+        drain->epoch->losses[LOSS_LATE] += image->late;
+        image->late = false;
         image->drained_mode = part->mode;
         image->drained_cost_ns = pace->cost_ns;
         image->drained_work_ns = pace->work_ns;
@@ -205,6 +207,7 @@ int drain_epoch(struct capture *capture, struct epoch *out)
     stacks_sweep(capture);
     array_each (process, &capture->processes)
         layout_forget_before(&(*process)->target.layout, previous_cut);
+    mappings_forget_unclaimed(capture, capture->last_cut_ns);
     mappings_delete_stale(capture);
     modules_sweep(&capture->modules, drop_tables, capture);
     return result;

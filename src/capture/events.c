@@ -14,6 +14,8 @@ static void take_stack(struct capture *capture, struct process *process,
 {
     if (stack->header.time >= capture->log_read_ns)
         mappings_read_log(capture);
+    if (stack->walk.ending == WALK_UNFINISHED)
+        process_wants_attention(capture, process);
     stacks_take(capture, process, stack, size);
 }
 
@@ -23,7 +25,7 @@ static int take_event(void *context, void *data, size_t size)
     const struct event_header *header = data;
     struct process *process = capture->by_slot[header->slot % MAX_PROCESSES];
 
-    if (!process)
+    if (!process && header->type != EVENT_NEW_PROCESS)
         return 0;
     switch ((enum event_type)header->type) {
     case EVENT_STACK:
@@ -56,6 +58,14 @@ static int take_event(void *context, void *data, size_t size)
     case EVENT_FORK:
         if (!process->free_children_ns)
             process->free_children_ns = header->time + CHILD_GRACE_NS;
+        process_wants_attention(capture, process);
+        break;
+    case EVENT_NEW_PROCESS:
+        process_note_new(capture, data);
+        break;
+    case EVENT_ANCHOR_GONE:
+        process_note_anchor_gone(capture, process,
+                                 (pid_t)((const struct process_event *)data)->pid);
         break;
     }
     /* A busy target could keep us here for ever. */
@@ -73,6 +83,15 @@ int events_open(struct capture *capture)
     return 0;
 }
 
+/* Returns when the process wants attention again, or UINT64_MAX. */
+static uint64_t attend(struct capture *capture, struct process *process)
+{
+    uint64_t wanted = probes_tend(capture, process, mappings_publish(capture, process));
+    uint64_t retry = capture->read_until_ns + MAPS_RETRY_NS;
+
+    return process->maps_wanted && retry < wanted ? retry : wanted;
+}
+
 uint64_t events_handle(struct capture *capture)
 {
     uint64_t next = UINT64_MAX;
@@ -80,17 +99,20 @@ uint64_t events_handle(struct capture *capture)
     mappings_read_log(capture);
     capture->read_until_ns = clock_now_ns();
     ring_buffer__consume(capture->ring);
-    array_each (each, &capture->processes) {
-        struct process *process = *each;
 
-        if (process->exited || !process->image)
-            continue;
+    /* The list can grow meanwhile. */
+    size_t kept = 0;
+    for (size_t i = 0; i < capture->wanting.count; i++) {
+        struct process *process = capture->wanting.items[i];
+        uint64_t wanted =
+            process->exited || !process->image ? UINT64_MAX : attend(capture, process);
 
-        uint64_t wanted = probes_tend(capture, process, mappings_publish(capture, process));
-        if (process->maps_wanted && capture->read_until_ns + MAPS_RETRY_NS < wanted)
-            wanted = capture->read_until_ns + MAPS_RETRY_NS;
+        process->listed = wanted != UINT64_MAX;
+        if (process->listed)
+            capture->wanting.items[kept++] = process;
         next = wanted < next ? wanted : next;
     }
+    capture->wanting.count = kept;
     return next;
 }
 

@@ -9,20 +9,58 @@
 #define MAPS_COST_FACTOR 20
 #define MAPS_CREDIT_NS (MAPS_COST_FACTOR * 50 * NS_PER_MS)
 
+#define MAX_UNCLAIMED 4096
+
 /* What is not loaded by then is loaded when a stack first runs into it. */
 #define PRELOAD_NS (300 * NS_PER_MS)
 
-static void take_entry(const struct maplog_entry *entry, void *context)
+static void apply_entry(struct process *process, const struct maplog_entry *entry)
 {
-    const struct capture *capture = context;
-    struct process **process = table_find(&capture->by_pid, (uint64_t)entry->pid);
-
-    if (!process || entry->time < (*process)->target.read_ns)
+    if (entry->time < process->target.read_ns)
         return;
     if (entry->exec)
-        layout_retire_unless(&(*process)->target.layout, &(struct layout){0}, entry->time);
+        layout_retire_unless(&process->target.layout, &(struct layout){0}, entry->time);
     else
-        target_add_region(&(*process)->target, &entry->region, entry->time);
+        target_add_region(&process->target, &entry->region, entry->time);
+}
+
+static void take_entry(const struct maplog_entry *entry, void *context)
+{
+    struct capture *capture = context;
+    struct process **process = table_find(&capture->by_pid, (uint64_t)entry->pid);
+
+    if (process) {
+        apply_entry(*process, entry);
+        process_wants_attention(capture, *process);
+    } else if (capture->unclaimed.count < MAX_UNCLAIMED) {
+        struct maplog_entry *kept = array_add(&capture->unclaimed);
+
+        *kept = *entry;
+        kept->region.path = entry->exec ? NULL : text_copy(entry->region.path);
+    }
+}
+
+void mappings_inherit(struct capture *capture, struct process *child, const struct process *parent,
+                      uint64_t time)
+{
+    layout_copy(&child->target.layout, &parent->target.layout, time);
+    array_each (entry, &capture->unclaimed) {
+        if (entry->pid == child->target.pid && entry->time >= time)
+            apply_entry(child, entry);
+    }
+}
+
+void mappings_forget_unclaimed(struct capture *capture, uint64_t before)
+{
+    size_t kept = 0;
+
+    array_each (entry, &capture->unclaimed) {
+        if (entry->time < before)
+            free((char *)entry->region.path);
+        else
+            capture->unclaimed.items[kept++] = *entry;
+    }
+    capture->unclaimed.count = kept;
 }
 
 void mappings_read_log(struct capture *capture)

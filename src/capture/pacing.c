@@ -72,6 +72,18 @@ static bool is_quiet(struct capture *capture, struct process *process)
     return (double)(state->spent_ns - before) <= allowed;
 }
 
+static struct pace new_pace(const struct capture *capture, enum heap_mode mode)
+{
+    return (struct pace){
+        .mode = mode,
+        .next_mode = mode,
+        .budget = budget_new(capture->options.budget),
+        .busy_threads = 1,
+        .load = 1,
+        .patience_ns = FIRST_PATIENCE_NS,
+    };
+}
+
 int pacing_prepare(struct capture *capture, struct process *process, struct error *error)
 {
     enum heap_mode mode = capture->options.heap;
@@ -86,14 +98,7 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
         probes_detach(capture, process);
         probes_watch_growth(capture, process, true);
     }
-    process->pace = (struct pace){
-        .mode = mode,
-        .next_mode = mode,
-        .budget = budget_new(capture->options.budget),
-        .busy_threads = 1,
-        .load = 1,
-        .patience_ns = FIRST_PATIENCE_NS,
-    };
+    process->pace = new_pace(capture, mode);
     return 0;
 }
 
@@ -112,16 +117,28 @@ static void begin_mode(struct process *process, uint64_t now)
         state->heap = state->heap_after_exec;
 }
 
-void pacing_start(struct capture *capture, struct process *process)
+void pacing_start(struct process *process, uint64_t now)
 {
     struct pace *pace = &process->pace;
 
-    pace->accounted_ns = capture->start_ns;
+    pace->accounted_ns = now;
     pace->spent_ns = process->state->spent_ns;
     pace->cpu_ns = proc_cpu_ns(process->target.pid);
     if (pace->mode == HEAP_EXACT)
         pace->budget.credit_ns = pace->budget.most_ns;
-    begin_mode(process, capture->start_ns);
+    begin_mode(process, now);
+}
+
+void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent)
+{
+    struct error error;
+
+    child->pace = new_pace(capture, parent->pace.mode);
+    if (child->pace.mode != HEAP_WINDOWED) {
+        probes_attach(capture, child, &error);
+        child->attached_ns = clock_now_ns();
+    }
+    pacing_start(child, clock_now_ns());
 }
 
 void pacing_explain(const struct capture *capture, const struct process *process)

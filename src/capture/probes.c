@@ -26,15 +26,21 @@ static bool serves_malloc(const struct process *process, const struct object *ob
     return false;
 }
 
-static int add_plans(struct capture *capture, struct process *process,
-                     const struct module_list *modules, bool growth, struct error *error)
+static struct probe_options options_for(const struct capture *capture, bool growth)
 {
     const bool *has = capture->kernel.features.has;
-    struct probe_options options = {
+
+    return (struct probe_options){
         .no_return_probes = !has[FEATURE_RETURN_PROBES],
         .no_moves = !has[FEATURE_MOVED_PROBES],
         .growth = growth,
     };
+}
+
+static int add_plans(struct capture *capture, struct process *process,
+                     const struct module_list *modules, bool growth, struct error *error)
+{
+    struct probe_options options = options_for(capture, growth);
     struct object **objects = memory_new(modules->list.count, sizeof(struct object *));
     struct probe_plans found = {0}, *plans = growth ? &process->growth_plans : &process->plans;
     size_t kept = 0;
@@ -128,6 +134,55 @@ void probes_watch_growth(struct capture *capture, struct process *process, bool 
     array_free(&threads.list);
 }
 
+/* The new links come first. While both are there a call is seen twice, and counted once. */
+void probes_move(struct capture *capture, struct process *process, bool had_multi_links)
+{
+    struct descriptors old = process->links;
+    bool watched_growth = process->state->watches_growth;
+    struct error error;
+
+    probes_watch_growth(capture, process, false);
+    probes_watch_growth(capture, process, watched_growth);
+    if (!old.list.count)
+        return;
+    process->links = (struct descriptors){0};
+    attach_from(capture, process, 0, &error);
+    kernel_detach(&capture->kernel, &old);
+    /* A perf event stops with its thread. */
+    if (!had_multi_links && process->pace.mode != HEAP_WINDOWED)
+        capture->open.losses[LOSS_LATE]++;
+}
+
+/* Asked once for each file, which spares most execs the planning. */
+static bool holds_allocator(struct capture *capture, struct module *module)
+{
+    struct probe_plans found = {0};
+    struct error error;
+
+    if (module->allocator == ALLOCATOR_UNASKED) {
+        struct probe_options options = options_for(capture, false);
+
+        probe_plan_process(&module->object, 1, &options, &found, &error);
+        module->allocator = found.list.count ? ALLOCATOR_SOME : ALLOCATOR_NONE;
+        probe_plans_free(&found);
+    }
+    return module->allocator == ALLOCATOR_SOME;
+}
+
+static bool may_lack_a_plan(struct capture *capture, const struct process *process)
+{
+    array_each (mapping, &process->target.layout.current) {
+        struct module *module = mapping->module;
+        bool planned = !module || !module->object;
+
+        array_each (plan, &process->plans.list)
+            planned = planned || plan->object == module->object;
+        if (!planned && holds_allocator(capture, module))
+            return true;
+    }
+    return false;
+}
+
 /* Links outlive an exec, so an allocator that the process had before is traced without a gap. */
 static void follow_exec(struct capture *capture, struct process *process)
 {
@@ -138,14 +193,16 @@ static void follow_exec(struct capture *capture, struct process *process)
     target_search_order(&process->target, &modules);
     int result = probes_plan(capture, process, &modules, &error);
     array_free(&modules.list);
+    if (process->plans.list.count == known)
+        return;
+    image_describe(capture, process);
     if (!process->links.list.count && process->pace.mode == HEAP_WINDOWED)
         return;
     if (!result)
         result = attach_from(capture, process, known, &error);
     if (result && result != -ESRCH)
         error_print(&error);
-    if (process->plans.list.count > known)
-        capture->open.losses[LOSS_LATE]++;
+    image_find(capture, process->image)->late = process->pace.mode != HEAP_WINDOWED;
 }
 
 static void free_children(struct capture *capture, const struct process *process,
@@ -157,7 +214,8 @@ static void free_children(struct capture *capture, const struct process *process
 
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
 {
-    if (mappings_changed && clock_now_ns() < process->replan_until_ns)
+    if (mappings_changed && clock_now_ns() < process->replan_until_ns &&
+        may_lack_a_plan(capture, process))
         follow_exec(capture, process);
     if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
         process->free_children_ns = 0;
@@ -174,7 +232,7 @@ char *probes_describe(const struct process *process)
     char *text = text_copy("");
 
     array_each (plan, &process->plans.list) {
-        if (strstr(text, plan->allocator))
+        if (strstr(text, plan->allocator) || (*text && !serves_malloc(process, plan->object)))
             continue;
 
         char *longer = text_format("%s%s%s", text, *text ? ", " : "", plan->allocator);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,39 +42,48 @@ static int process_check(pid_t pid, struct error *error)
     return 0;
 }
 
-int process_add(struct capture *capture, pid_t pid, struct process **out, struct error *error)
+static struct process *process_new(struct capture *capture, pid_t pid, uint32_t slot)
 {
-    uint32_t slot = 0;
-    int result = process_check(pid, error);
-
-    if (result)
-        return result;
-    while (slot < MAX_PROCESSES && capture->by_slot[slot])
-        slot++;
-    if (slot == MAX_PROCESSES)
-        return error_set(error, -ENOSPC, "cannot trace more than %d processes", MAX_PROCESSES);
-
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (pidfd < 0)
-        return error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
-
     struct process *process = memory_new(1, sizeof(*process));
+    struct epoll_event exit = {.events = EPOLLIN, .data.ptr = process};
+
     process->slot = slot;
-    process->pidfd = pidfd;
     process->state = &capture->kernel.processes[slot];
-    *process->state =
-        (struct process_state){.changes = 1, .alarm_ns = UINT64_MAX, .watch_ns = UINT64_MAX};
+    /* For one that is gone already, a descriptor that says so at once. */
+    process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process->pidfd < 0)
+        process->pidfd = eventfd(1, EFD_CLOEXEC);
+    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, process->pidfd, &exit);
     target_init(&process->target, pid, &capture->modules);
     capture->by_slot[slot] = process;
     *array_add(&capture->processes) = process;
     *(struct process **)table_put(&capture->by_pid, (uint64_t)pid) = process;
-    *out = process;
+    return process;
+}
 
-    struct epoll_event exit = {.events = EPOLLIN, .data.ptr = process};
-    if (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, pidfd, &exit) ||
-        bpf_map_update_elem(capture->kernel.maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_ANY))
+int process_add(struct capture *capture, pid_t pid, struct process **out, struct error *error)
+{
+    int result = process_check(pid, error);
+    if (result)
+        return result;
+
+    int slot = kernel_take_slot(&capture->kernel);
+    if (slot < 0)
+        return error_set(error, slot, "cannot trace more than %d processes", MAX_PROCESSES);
+
+    struct process *process = *out = process_new(capture, pid, (uint32_t)slot);
+    process->target.thread = proc_live_thread(pid, 0);
+    process->state->anchor = (uint32_t)process->target.thread;
+    if (bpf_map_update_elem(capture->kernel.maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_ANY))
         return error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
     return 0;
+}
+
+void process_wants_attention(struct capture *capture, struct process *process)
+{
+    if (!process->listed && !process->exited)
+        *array_add(&capture->wanting) = process;
+    process->listed = !process->exited;
 }
 
 struct image *image_find(const struct capture *capture, uint32_t id)
@@ -93,43 +103,93 @@ static bool sizes_are_exact(const struct process *process)
     return true;
 }
 
+void image_describe(struct capture *capture, const struct process *process)
+{
+    const struct image *image = image_find(capture, process->image);
+
+    *array_add(&capture->open.new_processes) = (struct process_definition){
+        .id = image->id,
+        .parent = image->parent,
+        .pid = process->target.pid,
+        .name = text_copy(image->name),
+        .command_line = proc_text(process->target.thread, "cmdline"),
+        .allocator = probes_describe(process),
+        .actual_is_exact = sizes_are_exact(process),
+        .from_start = image->from_start,
+    };
+}
+
 void image_begin(struct capture *capture, struct process *process, uint32_t id, uint32_t epoch,
                  const char *name)
 {
     *(struct image *)table_put(&capture->images, id) = (struct image){
         .id = id,
+        .parent = process->image,
+        .name = name ? text_copy(name) : proc_text(process->target.pid, "comm"),
+        .from_start = name != NULL,
         .process = process,
         .first_epoch = epoch,
         .drained_cost_ns = process->pace.cost_ns,
         .drained_work_ns = process->pace.work_ns,
         .drained_windows = process->pace.windows,
     };
-    *array_add(&capture->open.new_processes) = (struct process_definition){
-        .id = id,
-        .parent = process->image,
-        .pid = process->target.pid,
-        .name = name ? text_copy(name) : proc_text(process->target.pid, "comm"),
-        .command_line = proc_text(process->target.thread, "cmdline"),
-        .allocator = probes_describe(process),
-        .actual_is_exact = sizes_are_exact(process),
-        .from_start = name != NULL,
-    };
     process->image = id;
+    image_describe(capture, process);
+}
+
+static void begin_named_image(struct capture *capture, struct process *process,
+                              const struct process_event *event)
+{
+    char name[sizeof(event->name) + 1] = "";
+
+    memcpy(name, event->name, sizeof(event->name));
+    image_begin(capture, process, event->header.process, event->epoch, name);
+    process_wants_attention(capture, process);
 }
 
 void process_note_exec(struct capture *capture, struct process *process,
                        const struct process_event *event)
 {
     struct image *old = image_find(capture, process->image);
-    char name[sizeof(event->name) + 1] = "";
+    bool late = process->attached_ns > event->header.time;
 
     if (old) {
         old->last_epoch = event->epoch;
+        /* What a child does between fork and exec is of no account if it is missed. */
+        old->late = false;
         process->replan_until_ns = clock_now_ns() + REPLAN_NS;
     }
-    memcpy(name, event->name, sizeof(event->name));
     process->target.thread = process->target.pid;
-    image_begin(capture, process, event->header.process, event->epoch, name);
+    begin_named_image(capture, process, event);
+    image_find(capture, process->image)->late = late;
+}
+
+void process_note_new(struct capture *capture, const struct process_event *event)
+{
+    const struct process *parent = capture->by_slot[event->parent_slot % MAX_PROCESSES];
+    struct process *child = process_new(capture, (pid_t)event->pid, event->header.slot);
+
+    if (parent) {
+        probe_plans_copy(&child->plans, &parent->plans);
+        probe_plans_copy(&child->growth_plans, &parent->growth_plans);
+        child->image = parent->image;
+        pacing_inherit(capture, child, parent);
+        mappings_inherit(capture, child, parent, event->header.time);
+    }
+    begin_named_image(capture, child, event);
+    image_find(capture, child->image)->late = child->attached_ns;
+}
+
+void process_note_anchor_gone(struct capture *capture, struct process *process, pid_t anchor)
+{
+    struct target *target = &process->target;
+    bool had_multi_links =
+        capture->kernel.features.has[FEATURE_MULTI_LINKS] && anchor == target->pid;
+
+    target->thread = proc_live_thread(target->pid, anchor);
+    process->state->anchor = (uint32_t)target->thread;
+    if (target->thread != target->pid)
+        probes_move(capture, process, had_multi_links);
 }
 
 static void forget_pid(struct capture *capture, struct process *process)
@@ -171,6 +231,7 @@ static void process_free(struct capture *capture, struct process *process)
     array_free(&process->expected.list);
     *array_add(&capture->stale_lists) = process->state->mappings;
     capture->by_slot[process->slot] = NULL;
+    kernel_free_slot(&capture->kernel, process->slot);
     target_free(&process->target);
     close(process->pidfd);
     free(process);
@@ -178,6 +239,7 @@ static void process_free(struct capture *capture, struct process *process)
 
 static void image_free(struct image *image)
 {
+    free(image->name);
     array_free(&image->sightings);
     survivors_free(image->survivors);
 }
@@ -199,6 +261,12 @@ void processes_sweep(struct capture *capture)
 {
     size_t kept = 0;
 
+    array_each (process, &capture->wanting) {
+        if (!(*process)->exited)
+            capture->wanting.items[kept++] = *process;
+    }
+    capture->wanting.count = kept;
+    kept = 0;
     table_filter(&capture->images, still_running, capture);
     array_each (process, &capture->processes) {
         if ((*process)->exited && !image_find(capture, (*process)->image))
@@ -214,6 +282,9 @@ void processes_free(struct capture *capture)
     array_each (process, &capture->processes)
         process_free(capture, *process);
     array_free(&capture->processes);
+    array_free(&capture->wanting);
+    mappings_forget_unclaimed(capture, UINT64_MAX);
+    array_free(&capture->unclaimed);
     table_free(&capture->by_pid);
     table_each (slot, &capture->images)
         image_free(table_value(&capture->images, slot));

@@ -41,7 +41,7 @@ void stacks_take_page(struct capture *capture, const struct stack_page_event *pa
 {
     struct stack_copy *copy = table_put(&capture->stacks.copies, page->id);
 
-    *array_add(&copy->pages) = memcpy(memory_resize(NULL, 1, sizeof(*page)), page, sizeof(*page));
+    *array_add(&copy->pages) = memory_copy(page, sizeof(*page));
 }
 
 static struct frame frame_at(struct capture *capture, struct mapping *mapping, uint32_t image,

@@ -50,12 +50,14 @@ struct process {
     struct descriptors log_events;
     uint32_t image; /* the current one; 0 before a launched command's exec */
     bool exited;
+    bool listed; /* among those that want attention */
 
     struct probe_plans plans;
     struct descriptors links;
     struct probe_plans growth_plans;
     struct descriptors growth_links;
     struct pace pace;
+    uint64_t attached_ns;        /* when a child's probes came, if they were to stay */
     bool attach_failed;          /* for the latest window */
     struct module_list expected; /* held until the launched command has mapped them */
     uint64_t replan_until_ns;    /* after an exec, new libraries may bring another allocator */
@@ -79,11 +81,15 @@ struct sighting {
 /* One program that a process runs. It is what the recording calls a process. */
 struct image {
     uint32_t id;
+    uint32_t parent;
+    char *name;
+    bool from_start;
     struct process *process;
     uint32_t first_epoch;
     uint32_t last_epoch; /* 0 while it runs */
     int64_t live_blocks;
     int64_t live_actual;
+    bool late;       /* it ran before its probes were in place */
     size_t position; /* in the processes of the epoch that is being drained, plus one */
     struct epoch_totals totals;
 
@@ -136,8 +142,10 @@ struct capture {
 
     ARRAY(struct process *) processes;
     struct process *by_slot[MAX_PROCESSES];
-    struct table by_pid; /* struct process *, while it runs */
-    struct table images; /* struct image by id */
+    ARRAY(struct process *) wanting;      /* attention to their mappings or probes */
+    ARRAY(struct maplog_entry) unclaimed; /* of children that we have yet to hear of */
+    struct table by_pid;                  /* struct process *, while it runs */
+    struct table images;                  /* struct image by id */
     uint32_t last_list;
     ARRAY(uint64_t) stale_lists; /* as process_state.mappings; deleted once no program reads them */
 
@@ -157,6 +165,7 @@ struct capture {
     uint64_t random;
     uint64_t own_cpu_ns; /* as of the last accounting */
     unsigned open_windows;
+    int hurries;
     size_t sightings; /* since the last drain */
     bool wants_cut;
 
@@ -165,14 +174,26 @@ struct capture {
     struct handover handover;
 };
 
+/* capture.c */
+/* While the changes add up to more than 0, the capture thread has real-time priority, as do the
+ * threads that it starts to close links. Where that is refused, it only answers a little later. */
+void capture_hurry(struct capture *capture, int change);
+
 /* processes.c */
 int process_add(struct capture *capture, pid_t pid, struct process **out, struct error *error);
 struct image *image_find(const struct capture *capture, uint32_t id);
 /* Makes the process's current program known, from `epoch` on. `name` may be NULL. */
 void image_begin(struct capture *capture, struct process *process, uint32_t id, uint32_t epoch,
                  const char *name);
+/* Defines it for the recording: again when its allocators have changed. */
+void image_describe(struct capture *capture, const struct process *process);
 void process_note_exec(struct capture *capture, struct process *process,
                        const struct process_event *event);
+/* For a process that BPF has taken on. */
+void process_note_new(struct capture *capture, const struct process_event *event);
+void process_note_anchor_gone(struct capture *capture, struct process *process, pid_t anchor);
+/* Has events_handle look at its mappings and probes. */
+void process_wants_attention(struct capture *capture, struct process *process);
 void process_note_exit(struct capture *capture, struct process *process);
 /* Forgets the images whose last epoch is drained, and the processes that have none left. */
 void processes_sweep(struct capture *capture);
@@ -180,6 +201,10 @@ void processes_free(struct capture *capture);
 
 /* mappings.c */
 void mappings_read_log(struct capture *capture);
+/* Gives a new child its parent's mappings, and those that it has made since. */
+void mappings_inherit(struct capture *capture, struct process *child, const struct process *parent,
+                      uint64_t time);
+void mappings_forget_unclaimed(struct capture *capture, uint64_t before);
 /* Reads /proc/PID/maps unless that has lately cost too much. Returns whether it did. */
 bool mappings_reread(struct capture *capture, struct process *process);
 /* Gives the kernel what has changed. Returns whether anything had. */
@@ -195,6 +220,8 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
                 struct error *error);
 int probes_attach(struct capture *capture, struct process *process, struct error *error);
 void probes_detach(struct capture *capture, struct process *process);
+/* Moves the probes to the process's new anchor thread. */
+void probes_move(struct capture *capture, struct process *process, bool had_multi_links);
 /* Starts or stops watching the paths by which the heap grows. */
 void probes_watch_growth(struct capture *capture, struct process *process, bool watch);
 /* Follows new libraries and children. Returns when it wants to run again, or UINT64_MAX. */
@@ -205,7 +232,9 @@ char *probes_describe(const struct process *process);
 /* pacing.c */
 /* Chooses a process's first mode and attaches what that needs; counting starts with the next. */
 int pacing_prepare(struct capture *capture, struct process *process, struct error *error);
-void pacing_start(struct capture *capture, struct process *process);
+void pacing_start(struct process *process, uint64_t now);
+/* Starts a new child in its parent's mode. */
+void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent);
 /* Says so if `auto` has put the process into windows. */
 void pacing_explain(const struct capture *capture, const struct process *process);
 /* Does what is due. Returns when it wants to run again. */

@@ -41,7 +41,9 @@ static void log_mappings(struct capture *capture, struct process *process)
     proc_threads(process->target.pid, &threads);
     array_each (thread, &threads.list) {
         if (process->log_events.list.count < MAX_LOG_EVENTS)
-            maplog_watch(capture->maplog, *thread, MAPLOG_THREAD, &process->log_events);
+            maplog_watch(capture->maplog, *thread,
+                         capture->options.follow ? MAPLOG_NEW_CHILDREN : MAPLOG_THREAD,
+                         &process->log_events);
     }
     array_free(&threads.list);
 }
@@ -113,6 +115,8 @@ int capture_expect(struct capture *capture, pid_t pid, char *const *paths, size_
         if (module && i == 0 && module->open_error == -ENOTSUP)
             return refuse_foreign(what, error);
     }
-    maplog_watch(capture->maplog, pid, MAPLOG_NEW_THREADS, &process->log_events);
+    maplog_watch(capture->maplog, pid,
+                 capture->options.follow ? MAPLOG_NEW_CHILDREN : MAPLOG_NEW_THREADS,
+                 &process->log_events);
     return prepare(capture, process, what, &process->expected, error);
 }

@@ -3,22 +3,11 @@
 #include "state.h"
 
 #include <errno.h>
-#include <sched.h>
 
 /* A quiet process's window ends by the clock. */
 #define LONGEST_RECORDING_NS (200 * NS_PER_MS)
 #define LONGEST_WATCH_NS (25 * NS_PER_MS)
 #define RECORDING_SHARE 0.85
-
-/* The target is slow until we have answered its alarm, so no other thread may come first. The
- * threads that close the links inherit this. Where it is refused, windows end a little later. */
-static void hurry(struct capture *capture, int change)
-{
-    capture->open_windows += (unsigned)change;
-
-    struct sched_param priority = {.sched_priority = capture->open_windows > 0};
-    sched_setscheduler(0, capture->open_windows ? SCHED_FIFO : SCHED_OTHER, &priority);
-}
 
 void window_open(struct capture *capture, struct process *process)
 {
@@ -26,7 +15,9 @@ void window_open(struct capture *capture, struct process *process)
     struct pace *pace = &process->pace;
     struct error error;
 
-    hurry(capture, 1);
+    /* The target is slow until we have answered its alarm. */
+    capture->open_windows++;
+    capture_hurry(capture, 1);
     int result = probes_attach(capture, process, &error);
     if (result && result != -ESRCH && !process->attach_failed)
         error_print(&error);
@@ -94,7 +85,8 @@ double window_close(struct capture *capture, struct process *process)
         survivors_fingerprint(image->survivors);
     state->alarm_ns = UINT64_MAX;
     probes_detach(capture, process);
-    hurry(capture, -1);
+    capture->open_windows--;
+    capture_hurry(capture, -1);
     pace->window_is_open = false;
     pace->windows++;
     pace->stall_ns = state->spent_ns - pace->spent_at_open_ns;

@@ -31,6 +31,7 @@ struct arguments {
     char *const *command; /* ends with NULL; NULL when attaching */
     uint64_t interval_ns;
     uint64_t duration_ns;
+    bool follow;
     bool force;
     bool no_record;
     bool quiet;

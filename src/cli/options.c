@@ -47,6 +47,8 @@ static const char *format_choice(int index)
 const struct option_row option_rows[] = {
     {"pid", 'p', TRACE, INTO(PIDS, pids), "PID[,PID...]",
      .help = "attach to running processes; may be repeated"},
+    {"follow", 0, TRACE, INTO(NONE, follow),
+     .help = "trace new children too, each with its own heap"},
     {"interval", 'i', TRACE, INTO(TIME, interval_ns), "TIME",
      .help = "length of an interval (default 5s, or 1s with --csv)", .min = NS_PER_MS,
      .bounds = "at least 1ms"},

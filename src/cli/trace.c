@@ -48,6 +48,7 @@ static int open_capture(struct trace *trace)
     const struct arguments *arguments = trace->arguments;
     struct capture_options options = {
         .heap = arguments->heap_mode,
+        .follow = arguments->follow,
         .budget = (double)arguments->budget / (100 * PERCENT),
         .sample_bytes = arguments->sample_bytes,
         .interval_ns = arguments->interval_ns,

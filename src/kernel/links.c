@@ -141,20 +141,24 @@ static int attach_sites(const struct probe_plan *plan, struct multi_link link,
 int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pid, pid_t thread,
                   struct descriptors *links)
 {
-    const bool *has = kernel->features.has;
-    struct multi_link link = {.pid = has[FEATURE_MULTI_LINKS] ? pid : thread};
+    /* A multi link finds the address space through the main thread, and none once that has gone. */
+    bool multi = kernel->features.has[FEATURE_MULTI_LINKS] && thread == pid;
+    const struct memtrace_bpf *skeleton = multi ? kernel->skeleton : kernel_perf_programs(kernel);
+    struct multi_link link = {.pid = thread};
 
-    if (has[FEATURE_SESSION_LINKS]) {
-        link.program = bpf_program__fd(kernel->skeleton->progs.heap_session);
+    if (!skeleton)
+        return -ENOTSUP;
+    if (multi && kernel->features.has[FEATURE_SESSION_LINKS]) {
+        link.program = bpf_program__fd(skeleton->progs.heap_session);
         link.attach_type = ATTACH_UPROBE_SESSION;
         return attach_sites(plan, link, links);
     }
 
-    link.attach_type = has[FEATURE_MULTI_LINKS] ? ATTACH_UPROBE_MULTI : 0;
-    link.program = bpf_program__fd(kernel->skeleton->progs.heap_return);
+    link.attach_type = multi ? ATTACH_UPROBE_MULTI : 0;
+    link.program = bpf_program__fd(skeleton->progs.heap_return);
     link.at_return = true;
     int result = attach_sites(plan, link, links);
-    link.program = bpf_program__fd(kernel->skeleton->progs.heap_entry);
+    link.program = bpf_program__fd(skeleton->progs.heap_entry);
     link.at_return = false;
     return result ? result : attach_sites(plan, link, links);
 }

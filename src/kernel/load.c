@@ -88,6 +88,9 @@ static int connect_maps(struct kernel *kernel)
     if (!kernel->processes || !kernel->sent_stacks || !kernel->workspaces)
         return -ENOMEM;
 
+    for (uint32_t slot = 0; slot < MAX_PROCESSES; slot++)
+        kernel_free_slot(kernel, slot);
+
     LIBBPF_OPTS(bpf_test_run_opts, run);
     return bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run);
 }
@@ -127,6 +130,46 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
     return result ? explain(result, error) : kernel_try_probes(kernel, error);
 }
 
+struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
+{
+    if (!kernel->features.has[FEATURE_MULTI_LINKS])
+        return kernel->skeleton;
+    if (kernel->for_perf_events)
+        return kernel->for_perf_events;
+
+    struct memtrace_bpf *again = memtrace_bpf__open();
+    struct bpf_program *program;
+    struct bpf_map *map;
+    int result = 0;
+    if (!again)
+        return NULL;
+    bpf_object__for_each_program(program, again->obj) bpf_program__set_autoload(
+        program, program == again->progs.heap_entry || program == again->progs.heap_return);
+    bpf_object__for_each_map(map, again->obj) result |= bpf_map__reuse_fd(
+        map, bpf_object__find_map_fd_by_name(kernel->skeleton->obj, bpf_map__name(map)));
+    if (result || bpf_object__load(again->obj))
+        memtrace_bpf__destroy(again);
+    else
+        kernel->for_perf_events = again;
+    return kernel->for_perf_events;
+}
+
+int kernel_take_slot(struct kernel *kernel)
+{
+    for (int slot = 0; slot < MAX_PROCESSES; slot++) {
+        if (!__atomic_exchange_n(&kernel->processes[slot].taken, 1, __ATOMIC_SEQ_CST))
+            return slot;
+    }
+    return -ENOSPC;
+}
+
+void kernel_free_slot(struct kernel *kernel, uint32_t slot)
+{
+    kernel->processes[slot] = (struct process_state){
+        .changes = 1, .taken = 1, .alarm_ns = UINT64_MAX, .watch_ns = UINT64_MAX};
+    __atomic_store_n(&kernel->processes[slot].taken, 0, __ATOMIC_RELEASE);
+}
+
 void kernel_unload(struct kernel *kernel)
 {
     struct memtrace_bpf *skeleton = kernel->skeleton;
@@ -139,5 +182,6 @@ void kernel_unload(struct kernel *kernel)
         munmap(kernel->sent_stacks, map_bytes(skeleton->maps.sent_stacks));
     if (kernel->workspaces)
         munmap(kernel->workspaces, map_bytes(skeleton->maps.workspaces));
+    memtrace_bpf__destroy(kernel->for_perf_events);
     memtrace_bpf__destroy(skeleton);
 }

@@ -267,6 +267,18 @@ int probe_plan_process(struct object *const *objects, size_t count,
     return 0;
 }
 
+void probe_plans_copy(struct probe_plans *to, const struct probe_plans *from)
+{
+    array_each (plan, &from->list) {
+        struct probe_plan *copy = array_add(&to->list);
+
+        *copy = *plan;
+        object_hold(copy->object);
+        array_unshare(&copy->sites);
+        array_unshare(&copy->functions);
+    }
+}
+
 void probe_plans_free(struct probe_plans *plans)
 {
     array_each (plan, &plans->list) {

@@ -120,6 +120,19 @@ struct mapping *layout_find(const struct layout *layout, uint64_t address, uint6
     return found;
 }
 
+void layout_copy(struct layout *layout, const struct layout *from, uint64_t time)
+{
+    array_each (mapping, &from->current)
+        *array_add(&layout->current) = part_of(*mapping, mapping->start, mapping->end);
+    for (size_t i = from->retired.count; i && from->retired.items[i - 1].until_ns > time; i--) {
+        const struct mapping *retired = &from->retired.items[i - 1];
+        struct mapping copy = part_of(*retired, retired->start, retired->end);
+
+        layout_add(layout, &copy, 0);
+    }
+    layout->changed = true;
+}
+
 void layout_forget_before(struct layout *layout, uint64_t time)
 {
     size_t kept = 0;

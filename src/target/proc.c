@@ -84,17 +84,17 @@ int proc_threads(pid_t pid, struct pids *out)
     return 0;
 }
 
-pid_t proc_live_thread(pid_t pid)
+pid_t proc_live_thread(pid_t pid, pid_t leaving)
 {
     struct process_status status;
     struct pids threads = {0};
     pid_t live = pid;
 
-    if (proc_status(pid, &status) || status.memory.rss)
+    if (proc_status(pid, &status) || (status.memory.rss && pid != leaving))
         return pid;
     proc_threads(pid, &threads);
     array_each (thread, &threads.list) {
-        if (!proc_status(*thread, &status) && status.memory.rss) {
+        if (*thread != leaving && !proc_status(*thread, &status) && status.memory.rss) {
             live = *thread;
             break;
         }

@@ -65,7 +65,6 @@ int target_read_maps(struct target *target)
     char path[64], *line = NULL;
     size_t size = 0;
 
-    target->thread = proc_live_thread(target->pid);
     snprintf(path, sizeof(path), "/proc/%d/maps", target->thread);
     FILE *maps = fopen(path, "re");
     if (!maps)

@@ -9,8 +9,11 @@
 
 struct module_tables {
     struct cfi *cfi;
-    struct table loaded; /* keys of the pages that the sink has */
-    struct table rules;  /* the rule's index for each address that the host unwinder has met */
+    struct object *object;  /* held by the module */
+    uint64_t searched_page; /* its number plus one */
+    uint64_t before_root;   /* what was found there, or 0 */
+    struct table loaded;    /* keys of the pages that the sink has */
+    struct table rules;     /* the rule's index for each address that the host unwinder has met */
 };
 
 struct unwind_tables {
@@ -78,21 +81,57 @@ static struct module_tables *tables_of(struct unwind_tables *tables, const struc
         own->loaded = TABLE_OF(bool);
         own->rules = TABLE_OF(uint16_t);
     }
+    own->object = module->object;
     if (!own->cfi)
         own->cfi = cfi_open(module->object);
     return own;
 }
 
+/* glibc's makecontext has a coroutine return to the first byte of __start_context. That has no
+ * symbol in a stripped library, and its unwind data does not say that it is a root. */
+static uint64_t byte_before_coroutine_root(struct module_tables *own, uint64_t address)
+{
+    /* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
+    static const unsigned char root[] = {0x48, 0x89, 0xdc, 0x48, 0x8b,
+                                         0x3c, 0x24, 0x48, 0x85, 0xff};
+    unsigned char code[(1U << CODE_PAGE_SHIFT) + sizeof(root)];
+    uint64_t page = address >> CODE_PAGE_SHIFT, start = page << CODE_PAGE_SHIFT, offset;
+
+    if (own->searched_page == page + 1)
+        return own->before_root;
+
+    const unsigned char *found = NULL;
+    if (object_offset_of(own->object, start, &offset) &&
+        object_read(own->object, offset, code, sizeof(code)))
+        found = memmem(code + 1, sizeof(code) - 1, root, sizeof(root));
+    own->searched_page = page + 1;
+    own->before_root = found ? start + (uint64_t)(found - code) - 1 : 0;
+    return own->before_root;
+}
+
+static uint64_t rule_at(struct module_tables *own, uint64_t address, struct unwind_rule *rule)
+{
+    uint64_t next = cfi_rule_at(own->cfi, address, rule);
+    uint64_t before_root = byte_before_coroutine_root(own, address);
+
+    if (!before_root || before_root < address || before_root >= next)
+        return next;
+    if (before_root > address)
+        return before_root;
+    *rule = (struct unwind_rule){.kind = RULE_BEFORE_ROOT};
+    return address + 1;
+}
+
 /* Returns false when the rows do not fit. */
-static bool fill_page(struct unwind_tables *tables, struct cfi *cfi, uint64_t start, unsigned shift,
-                      struct rule_page *page)
+static bool fill_page(struct unwind_tables *tables, struct module_tables *own, uint64_t start,
+                      unsigned shift, struct rule_page *page)
 {
     size_t rows = 0;
 
     memset(page, 0xff, sizeof(*page));
     for (uint64_t address = start; address - start < 1ULL << shift;) {
         struct unwind_rule rule;
-        uint64_t next = cfi_rule_at(cfi, address, &rule);
+        uint64_t next = rule_at(own, address, &rule);
         uint16_t index = index_of(tables, &rule);
 
         if (!rows || page->rule[rows - 1] != index) {
@@ -125,11 +164,11 @@ static int load_page(struct unwind_tables *tables, const struct module *module, 
 
     if (table_find(&own->loaded, key))
         return 0;
-    if (fill_page(tables, own->cfi, start, CODE_PAGE_SHIFT, &page))
+    if (fill_page(tables, own, start, CODE_PAGE_SHIFT, &page))
         return put_page(tables, own, key, &page);
 
     for (uint64_t at = 0; at < 1U << CODE_PAGE_SHIFT; at += 1U << FINE_PAGE_SHIFT) {
-        fill_page(tables, own->cfi, start + at, FINE_PAGE_SHIFT, &page);
+        fill_page(tables, own, start + at, FINE_PAGE_SHIFT, &page);
         int result = put_page(tables, own, rule_page_key(module->id, start + at, true), &page);
         if (result)
             return result;
@@ -173,7 +212,7 @@ struct unwind_rule unwind_tables_rule(struct unwind_tables *tables, const struct
 
     if (own->rules.count >= MAX_REMEMBERED_ADDRESSES)
         table_free(&own->rules);
-    cfi_rule_at(own->cfi, address, &rule);
+    rule_at(own, address, &rule);
     if (!load_page(tables, module, address))
         *(uint16_t *)table_put(&own->rules, address) = index_of(tables, &rule);
     return rule;
