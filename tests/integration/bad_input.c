@@ -107,11 +107,14 @@ static void a_command_that_does_not_exist(struct test *test)
 static void a_bad_option_value(struct test *test)
 {
     static const char *const options[][2] = {
-        {"--interval", "soon"}, {"--interval", "0"},
-        {"--interval", "-1s"},  {"--duration", "5parsecs"},
-        {"--top", "-3"},        {"--heap", "psychic"},
-        {"--max-blocks", "0"},  {"--max-blocks", "99999999999999999999"},
-        {"-p", "twelve"},
+        {"--interval", "soon"},  {"--interval", "0"},
+        {"--interval", "-1s"},   {"--duration", "5parsecs"},
+        {"--top", "-3"},         {"--heap", "psychic"},
+        {"--max-blocks", "0"},   {"--max-blocks", "99999999999999999999"},
+        {"-p", "twelve"},        {"--budget", "0%"},
+        {"--budget", "-1%"},     {"--budget", "101%"},
+        {"--budget", "nan"},     {"--budget", "2%%"},
+        {"--sample-bytes", "0"},
     };
     const char *pid = waiting_pid(test, "history");
 

@@ -25,6 +25,11 @@ enum way {
     JEMALLOC_LAUNCHED = 8,
     EACH_FALLBACK = 16, /* one at a time, on both allocators */
     ALL_FALLBACKS = 32, /* together, on both allocators */
+    /* These attach, on both allocators, and name their mode. All others trace exactly. */
+    WINDOWED = 64,
+    WINDOWED_WITHOUT_MULTI_LINKS = 128,
+    SAMPLED = 256,
+    AUTOMATIC = 512, /* names no mode */
 
     ATTACHED = GLIBC_ATTACHED | JEMALLOC_ATTACHED,
     LAUNCHED = GLIBC_LAUNCHED | JEMALLOC_LAUNCHED,
@@ -35,6 +40,7 @@ enum way {
 struct test {
     bool jemalloc;
     bool launched;
+    const char *heap;      /* for --heap, or NULL for the default. A test may change it. */
     const char *directory; /* empty at the start, and readable by all */
 
     ARRAY(void *) memory;
@@ -136,7 +142,7 @@ struct trace {
     struct child *target; /* after a launch, the same child as `memtrace` */
     const char *recording;
     const char *json_path;
-    const char *csv_path;
+    const char *csv_path; /* written only when the heap is traced exactly */
     /* Once it has ended: */
     const char *output;  /* the target's */
     const char *reports; /* memtrace's */
@@ -161,6 +167,26 @@ void trace_stop(struct trace *trace, int signal);
 struct trace *trace_scenario(struct test *test, const char *target, const char *scenario);
 int64_t trace_total(const struct trace *trace, const char *name);
 void assert_nothing_lost(const struct trace *trace);
+
+/* ---- The busy program, tools/workloads/busy.c, and estimates (busy.c) ---- */
+
+/* Returns once it is running. */
+struct child *busy_start(struct test *test, const char *const *options);
+enum busy_counter {
+    BUSY_ALLOCATIONS,
+    BUSY_SMALL_LEAKS,
+    BUSY_LARGE_LEAKS
+};
+/* Of its first thread, so far. */
+int64_t busy_count(struct test *test, enum busy_counter counter);
+/* The document of `report --json` for a view. */
+json_t *trace_report(const struct trace *trace, const char *view);
+/* The function that allocated for a stack of such a document. */
+const char *stack_site(const json_t *stack);
+/* The one of a report's stacks with that site. */
+const json_t *report_stack(const json_t *report, const char *site);
+/* The heap modes of a report or an interval, as in "exact+windowed". */
+const char *document_modes(struct test *test, const json_t *document);
 
 /* ---- Folded stacks (folded.c) ---- */
 

@@ -17,14 +17,30 @@ static const struct variant {
     bool jemalloc;
     bool launched;
     const char *without;
+    const char *heap;
 } variants[] = {
-    {GLIBC_ATTACHED, false, false, NULL},           {GLIBC_LAUNCHED, false, true, NULL},
-    {JEMALLOC_ATTACHED, true, false, NULL},         {JEMALLOC_LAUNCHED, true, true, NULL},
-    {EACH_FALLBACK, false, false, "multi-links"},   {EACH_FALLBACK, true, true, "multi-links"},
-    {EACH_FALLBACK, false, true, "session-links"},  {EACH_FALLBACK, true, false, "session-links"},
-    {EACH_FALLBACK, false, false, "return-probes"}, {EACH_FALLBACK, true, true, "return-probes"},
-    {EACH_FALLBACK, false, true, "moved-probes"},   {EACH_FALLBACK, true, false, "moved-probes"},
-    {ALL_FALLBACKS, false, true, EVERY_FALLBACK},   {ALL_FALLBACKS, true, false, EVERY_FALLBACK},
+    {GLIBC_ATTACHED, false, false, NULL, "exact"},
+    {GLIBC_LAUNCHED, false, true, NULL, "exact"},
+    {JEMALLOC_ATTACHED, true, false, NULL, "exact"},
+    {JEMALLOC_LAUNCHED, true, true, NULL, "exact"},
+    {EACH_FALLBACK, false, false, "multi-links", "exact"},
+    {EACH_FALLBACK, true, true, "multi-links", "exact"},
+    {EACH_FALLBACK, false, true, "session-links", "exact"},
+    {EACH_FALLBACK, true, false, "session-links", "exact"},
+    {EACH_FALLBACK, false, false, "return-probes", "exact"},
+    {EACH_FALLBACK, true, true, "return-probes", "exact"},
+    {EACH_FALLBACK, false, true, "moved-probes", "exact"},
+    {EACH_FALLBACK, true, false, "moved-probes", "exact"},
+    {ALL_FALLBACKS, false, true, EVERY_FALLBACK, "exact"},
+    {ALL_FALLBACKS, true, false, EVERY_FALLBACK, "exact"},
+    {WINDOWED, false, false, NULL, "windowed"},
+    {WINDOWED, true, false, NULL, "windowed"},
+    {WINDOWED_WITHOUT_MULTI_LINKS, false, false, "multi-links", "windowed"},
+    {WINDOWED_WITHOUT_MULTI_LINKS, true, false, "multi-links", "windowed"},
+    {SAMPLED, false, false, NULL, "sampled"},
+    {SAMPLED, true, false, NULL, "sampled"},
+    {AUTOMATIC, false, false, NULL, NULL},
+    {AUTOMATIC, true, false, NULL, NULL},
 };
 
 struct instance {
@@ -119,6 +135,7 @@ static void run_instance(void **state)
     test->directory = directory;
     test->jemalloc = instance->variant->jemalloc;
     test->launched = instance->variant->launched;
+    test->heap = instance->variant->heap;
     if (instance->variant->without)
         test_setenv(test, "MEMTRACE_WITHOUT", instance->variant->without);
     instance->row->run(test);
@@ -160,9 +177,9 @@ static char *instance_name(const struct test_row *row, const struct variant *var
 {
     if (row->ways == GLIBC_ATTACHED)
         return text_copy(row->name);
-    return text_format("%s (%s, %s%s%s)", row->name, variant->jemalloc ? "jemalloc" : "glibc",
+    return text_format("%s (%s, %s, %s%s%s)", row->name, variant->jemalloc ? "jemalloc" : "glibc",
                        variant->launched ? "launched" : "attached",
-                       variant->without ? ", without " : "",
+                       variant->heap ? variant->heap : "auto", variant->without ? ", without " : "",
                        variant->without ? variant->without : "");
 }
 

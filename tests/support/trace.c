@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 const char *target_path(struct test *test, const char *name)
@@ -31,8 +32,12 @@ static struct trace *begin(struct test *test, const char *const *options,
     trace->recording = test_format(test, "%s.db", stem);
     trace->json_path = test_format(test, "%s.json", stem);
     trace->csv_path = test_format(test, "%s.csv", stem);
-    const char *const *always = WORDS(TEST_MEMTRACE, "--heap", "exact", "-o", trace->recording,
-                                      "--json", trace->json_path, "--csv", trace->csv_path);
+    const char *const *always =
+        WORDS(TEST_MEMTRACE, "-o", trace->recording, "--json", trace->json_path);
+    if (test->heap)
+        always = test_join(test, always, WORDS("--heap", test->heap));
+    if (test->heap && !strcmp(test->heap, "exact"))
+        always = test_join(test, always, WORDS("--csv", trace->csv_path));
     trace->memtrace = child_start(test, test_join(test, always, test_join(test, options, subject)));
     child_await(trace->memtrace, trace->memtrace->err_path, "memtrace: tracing", 1);
     return trace;
