@@ -8,11 +8,11 @@ import signal
 import subprocess
 import sys
 
-from . import footprint, overhead, startup
+from . import accuracy, budget, detection, footprint, overhead, startup
 from .figures import Settings
 from .processes import Failure
 
-GROUPS = (overhead, startup, footprint)
+GROUPS = (overhead, startup, footprint, budget, accuracy, detection)
 
 
 def describe_machine() -> str:
@@ -29,17 +29,27 @@ def main() -> int:
     parser.add_argument("--list", action="store_true", help="print the rows' names")
     parser.add_argument("--runs", type=int, default=5, help="runs behind each median (5)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the work of a run (1)")
+    parser.add_argument("--long", action="store_true",
+                        help="include the rows that take ten minutes or more each")
+    parser.add_argument("--trials", type=int, default=20,
+                        help="runs behind each rate of success (20)")
+    parser.add_argument("--jobs", type=int, default=1,
+                        help="trials of a long row at a time; each needs a core (1)")
     options = parser.parse_args()
-    if options.runs < 1 or options.scale <= 0:
-        parser.error("--runs and --scale must be positive")
+    if min(options.runs, options.trials, options.jobs) < 1 or options.scale <= 0:
+        parser.error("--runs, --trials, --jobs and --scale must be positive")
 
     rows = [row for group in GROUPS for row in group.ROWS
             if any(fnmatch.fnmatch(row.name, pattern + "*") for pattern in options.patterns)]
     if not rows:
         parser.error("no such row: see --list")
     if options.list:
-        print("\n".join(row.name for row in rows))
+        print("\n".join(row.name + " (--long)" * row.long for row in rows))
         return 0
+    rows = [row for row in rows if options.long or not row.long]
+    if not rows:
+        parser.error("these rows are long: add --long")
+    settings = Settings(options.runs, options.scale, options.trials, options.jobs)
 
     # Unwinds like Ctrl-C, which ends the processes of the current row.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -48,7 +58,7 @@ def main() -> int:
     for row in rows:
         print(f"\n{row.name}", flush=True)
         try:
-            for figure in row.measure(Settings(options.runs, options.scale)):
+            for figure in row.measure(settings):
                 print(f"  {figure}", flush=True)
                 good = good and figure.met
         except (Failure, OSError, subprocess.SubprocessError) as failure:

@@ -1,4 +1,4 @@
-"""The time that exact tracing adds, beside bpftrace and heaptrack."""
+"""The time that exact and sampled tracing add, beside bpftrace and heaptrack."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ class Case:
     allocate: str = "malloc"
     frees: tuple[str, ...] = ("free",)
     tracers: tuple[str, ...] = TRACERS
+    heap: str = "exact"
 
 
 def run_once(case: Case, tracer: str, operations: int) -> float:
@@ -33,7 +34,7 @@ def run_once(case: Case, tracer: str, operations: int) -> float:
             environment = heaptrack_environment(lab, library)
         workload = case.start(lab, environment)
         if tracer == "memtrace":
-            memtrace = Memtrace(lab, workload.process)
+            memtrace = Memtrace(lab, workload.process, heap=case.heap)
             taken = workload.run(operations)
             seen = memtrace.finish()["allocations"]
         elif tracer == "bpftrace":
@@ -43,7 +44,9 @@ def run_once(case: Case, tracer: str, operations: int) -> float:
         else:
             return workload.run(operations)
         # Each operation of each workload allocates. The peer's counter can lose a few in a race.
-        if seen < 0.99 * operations:
+        # A few dozen samples give only a rough count.
+        is_estimate = tracer == "memtrace" and case.heap == "sampled"
+        if seen < (0.3 if is_estimate else 0.99) * operations:
             raise Failure(f"{tracer} saw {seen} allocations in {operations} operations")
         return taken
 
@@ -70,6 +73,8 @@ CASES = [
     *(Case(f"new-jemalloc-{threads}", "jemalloc", partial(Loop, call="new", threads=threads), PAIRS,
            0.75, allocate="_Znwm", frees=("_ZdlPvm",), tracers=TRACERS[:-1])
       for threads in (1, 2)),
+    *(Case(f"sampled-{allocator}", allocator, Loop, PAIRS, 0.30, tracers=TRACERS[:-1],
+           heap="sampled") for allocator in ("glibc", "jemalloc")),
     Case("sqlite3", "glibc", Sqlite, 100_000),
     Case("redis", "jemalloc", Redis, 60_000),
 ]

@@ -3,23 +3,30 @@
 import json
 import re
 import shutil
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from .processes import Failure, Lab, Process, output_of
 
 MEMTRACE = "build/memtrace"
 HEAPTRACK_PRELOAD = "/usr/lib/heaptrack/libheaptrack_preload.so"
 LIBRARIES = {"glibc": "libc.so.6", "jemalloc": "libjemalloc.so.2"}
+ALLOCATORS = tuple(LIBRARIES)
+
+Document = dict[str, Any]
 
 
 class Memtrace:
     """Attached, and tracing, once it is made."""
 
-    def __init__(self, lab: Lab, target: Process, *options: str, heap: str = "exact") -> None:
-        self.recording = str(lab.directory / "recording.db")
-        self.json = lab.directory / "intervals.json"
-        self.process = lab.start([MEMTRACE, "-p", str(target.pid), "--heap", heap,
+    def __init__(self, lab: Lab, target: Process, *options: str,
+                 heap: str | None = "exact") -> None:
+        self.recording = str(lab.directory / f"{len(lab.processes)}.db")
+        self.json = lab.directory / f"{len(lab.processes)}.json"
+        mode = ["--heap", heap] if heap else []
+        self.process = lab.start([MEMTRACE, "-p", str(target.pid), *mode,
                                   "-o", self.recording, "--json", str(self.json), *options])
         self.process.wait_for("memtrace: tracing")
 
@@ -33,11 +40,34 @@ class Memtrace:
     def finish(self) -> dict[str, int]:
         """Gives the totals. A run that dropped work must not pass for a fast one."""
         self.process.interrupt()
-        summary = json.loads(output_of(MEMTRACE, "report", self.recording, "--json"))
+        summary = self.report()
         if summary["losses"]:
             raise Failure(f"memtrace lost events: {summary['losses']}")
         totals: dict[str, int] = summary["totals"]
         return totals
+
+    def run_for(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self.finish()
+
+    def report(self, *selection: str) -> Document:
+        report: Document = json.loads(
+            output_of(MEMTRACE, "report", self.recording, "--json", *selection))
+        return report
+
+
+def site_of(stack: Document) -> str:
+    return str(stack["frames"][0]["function"])
+
+
+def stated_range(stack: Document) -> tuple[int, int] | None:
+    """Of the actual bytes."""
+    bounds = stack.get("range")
+    return (bounds["low"], bounds["high"]) if bounds else None
+
+
+def stated_overhead(report: Document) -> float:
+    return float(report["overhead"])
 
 
 def private_library(lab: Lab, allocator: str) -> Path:
@@ -45,6 +75,10 @@ def private_library(lab: Lab, allocator: str) -> Path:
     name = LIBRARIES[allocator]
     source = output_of("gcc", f"-print-file-name={name}").strip()
     return Path(shutil.copyfile(source, lab.directory / name))
+
+
+def preloading(lab: Lab, allocator: str) -> dict[str, str]:
+    return {"LD_PRELOAD": str(private_library(lab, allocator))}
 
 
 class Bpftrace:

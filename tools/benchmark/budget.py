@@ -1,0 +1,131 @@
+"""What plain `memtrace -p PID` costs a busy process, and the processes beside it.
+
+Costs of a percent drown in the differences between runs. So one run alternates untraced and traced
+stretches, each traced one under a memtrace of its own and counted from its `tracing` line.
+"""
+
+import contextlib
+import math
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from .figures import Figure, Row, Settings
+from .processes import Failure, Lab, Process, new_lab
+from .tracers import ALLOCATORS, Memtrace, private_library, stated_overhead
+from .workloads import Busy, Bystanders, Redis
+
+STRETCH_S = 1.25
+TRACED_STRETCHES = 13
+CROWD = 500
+# --budget, and the most throughput that may be lost with it, in percent
+BUDGETS = {None: 3.0, "1%": 1.5}
+
+Reading = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Change:
+    untraced: float
+    ratio: float
+    error: float  # the standard error of the ratio
+
+
+@dataclass
+class Stretches:
+    untraced: list[Reading]
+    traced: list[Reading]
+    stated: list[float]
+
+    def change(self, name: str) -> Change:
+        """Compares each traced stretch with its two neighbours, which cancels a slow drift."""
+        plain = [reading[name] for reading in self.untraced]
+        ratios = [2 * reading[name] / (before + after)
+                  for reading, before, after in zip(self.traced, plain, plain[1:])]
+        # Successive ratios share a neighbour, which makes their mean a third more variable.
+        error = statistics.stdev(ratios) * math.sqrt(4 / 3 / len(ratios))
+        return Change(statistics.mean(plain), statistics.mean(ratios), error)
+
+
+def alternate(lab: Lab, target: Process, budget: str | None, settings: Settings,
+              read: Callable[[], Reading],
+              keep_busy: Callable[[], contextlib.AbstractContextManager[None]]
+              = contextlib.nullcontext) -> Stretches:
+    stretches = Stretches([read()], [], [])
+    for _ in range(max(2, settings.scaled(TRACED_STRETCHES))):
+        with keep_busy():
+            memtrace = Memtrace(lab, target, *(["--budget", budget] if budget else []), heap=None)
+        stretches.traced.append(read())
+        if not memtrace.finish()["allocations"]:
+            raise Failure("memtrace saw no allocation")
+        stretches.stated.append(stated_overhead(memtrace.report()))
+        stretches.untraced.append(read())
+    return stretches
+
+
+def throughput_figures(stretches: Stretches, budget: str | None) -> Iterator[Figure]:
+    change = stretches.change("rate")
+    yield Figure("untraced, per second", change.untraced / 1000, "k")
+    yield Figure("throughput lost", 100 * (1 - change.ratio), "%", BUDGETS[budget],
+                 error=100 * change.error)
+    yield Figure("overhead that memtrace states", 100 * statistics.mean(stretches.stated), "%")
+
+
+@contextlib.contextmanager
+def setting(allocator: str, crowd: int) -> Iterator[tuple[Lab, dict[str, str], Bystanders]]:
+    with new_lab() as lab:
+        library = private_library(lab, allocator)
+        yield lab, {"LD_PRELOAD": str(library)}, Bystanders(lab, library, crowd)
+
+
+def measure_loop(threads: int, allocator: str, budget: str | None, crowd: int,
+                 settings: Settings) -> Iterator[Figure]:
+    with setting(allocator, crowd) as (lab, environment, _):
+        busy = Busy(lab, environment, "--threads", str(threads))
+        yield from throughput_figures(
+            alternate(lab, busy.process, budget, settings, lambda: {"rate": busy.rate(STRETCH_S)}),
+            budget)
+
+
+def measure_redis(allocator: str, budget: str | None, crowd: int,
+                  settings: Settings) -> Iterator[Figure]:
+    with setting(allocator, crowd) as (lab, environment, _):
+        redis = Redis(lab, environment)
+        requests = round(redis.sets(100_000)["rate"] * STRETCH_S)
+        stretches = alternate(lab, redis.process, budget, settings, partial(redis.sets, requests),
+                              redis.under_load)
+    yield from throughput_figures(stretches, budget)
+    latency = stretches.change("p99")
+    yield Figure("p99 latency, untraced", latency.untraced, "ms")
+    yield Figure("p99 latency, against untraced", latency.ratio, "x", 1.25, error=latency.error)
+
+
+def measure_bystanders(allocator: str, settings: Settings) -> Iterator[Figure]:
+    operations = ("fork", "mmap")
+    with setting(allocator, CROWD) as (lab, environment, bystanders):
+        stretches = alternate(
+            lab, Busy(lab, environment).process, None, settings,
+            lambda: {name: bystanders.time(name, STRETCH_S / 2) for name in operations})
+    for name in operations:
+        change = stretches.change(name)
+        yield Figure(f"{name}, untraced", change.untraced, "us")
+        # "Within noise" is three standard errors.
+        yield Figure(f"{name}, time added", 100 * (change.ratio - 1), "%",
+                     round(300 * change.error, 1), error=100 * change.error)
+
+
+SUBJECTS: dict[str, Callable[[str, str | None, int, Settings], Iterator[Figure]]] = {
+    "loop1": partial(measure_loop, 1),
+    "loop2": partial(measure_loop, 2),
+    "redis": measure_redis,
+}
+CONDITIONS = (("default", None, 0), ("1pct", "1%", 0), ("crowd", None, CROWD))
+
+ROWS = [
+    *(Row(f"budget-{condition}-{subject}-{allocator}", partial(measure, allocator, budget, crowd))
+      for condition, budget, crowd in CONDITIONS
+      for subject, measure in SUBJECTS.items() for allocator in ALLOCATORS),
+    *(Row(f"bystanders-{allocator}", partial(measure_bystanders, allocator))
+      for allocator in ALLOCATORS),
+]
