@@ -3,6 +3,7 @@
 #define MEMTRACE_PROFILE_H
 
 #include "catalog.h"
+#include "quantity.h"
 #include "query.h"
 
 #include <regex.h>
@@ -32,15 +33,19 @@ enum period {
 };
 
 struct figures {
-    struct amount allocated;
-    struct amount freed;
-    struct amount temporary;
-    struct amount growth;
+    struct quantity allocated;
+    struct quantity freed;
+    struct quantity temporary;
+    struct quantity growth;
     uint64_t by_ending[STACK_ENDING_COUNT]; /* allocations */
     uint64_t older_frees;
     uint64_t failed_allocations;
     uint64_t largest_request;
     uint64_t peak_actual;
+    uint64_t cost_ns;
+    uint64_t work_ns;
+    uint64_t windows;
+    uint64_t sample_bytes;
     unsigned modes; /* a bit for each enum heap_mode */
 };
 
@@ -48,11 +53,12 @@ struct figures {
 struct tally {
     int32_t pid; /* 0 for all */
     struct figures over[PERIOD_COUNT];
-    struct amount live;
-    struct memory_use memory; /* in the latest epoch that had any */
-    uint32_t process;         /* the latest */
-    uint32_t processes;       /* how many there were */
-    uint32_t interval;        /* the latest that it took part in */
+    struct quantity live;      /* the running sum */
+    struct quantity survivors; /* the rest of the live heap */
+    struct memory_use memory;  /* in the latest epoch that had any */
+    uint32_t process;          /* the latest */
+    uint32_t processes;        /* how many there were */
+    uint32_t interval;         /* the latest that it took part in */
     bool ended;
 
     /* Scratch for the epoch that is being added. */
@@ -66,12 +72,34 @@ struct span {
     uint64_t end_ns;
 };
 
+/* 0 for one that ends before it starts. */
+static inline double span_seconds(struct span span)
+{
+    return span.end_ns > span.start_ns ? (double)(span.end_ns - span.start_ns) / NS_PER_S : 0;
+}
+
+#define MOST_SLICES 16
+
+struct slice {
+    struct epoch_range epochs;
+    struct span span;
+};
+
+/* The selected epochs so far. */
+struct timeline {
+    struct slice slices[MOST_SLICES];
+    size_t count;
+};
+
 struct ledger {
     const struct catalog *catalog;
     struct ledger_filter filter;
     uint32_t epoch;    /* the latest */
     uint32_t interval; /* likewise, from 1 */
+    uint32_t interval_first_epoch;
     bool interval_ended;
+    bool keeps_history; /* which MEASURE_LEAKS needs; it can be cleared before the first epoch */
+    struct timeline timeline;
     struct span spans[PERIOD_COUNT];
     uint64_t losses[LOSS_COUNT]; /* since the start: an early loss taints every later figure */
     struct tally all;
@@ -86,25 +114,21 @@ void ledger_free(struct ledger *ledger);
  * catalog. Returns -EINVAL if one refers to a process or stack that is not there. */
 int ledger_add(struct ledger *ledger, const struct epoch *epoch);
 
-/* Sums wrap around, since a recording can hold any numbers. `sign` is 1 or -1. */
-static inline void amount_add(struct amount *sum, struct amount amount, int sign)
-{
-    uint64_t factor = (uint64_t)(int64_t)sign;
-
-    sum->blocks = (int64_t)((uint64_t)sum->blocks + factor * (uint64_t)amount.blocks);
-    sum->requested = (int64_t)((uint64_t)sum->requested + factor * (uint64_t)amount.requested);
-    sum->actual = (int64_t)((uint64_t)sum->actual + factor * (uint64_t)amount.actual);
-}
-
-int64_t amount_weigh(struct amount amount, enum weight weight);
+int64_t quantity_weigh(struct quantity amount, enum weight weight);
 /* Whether some of the figures come from a mode that does not see every call. */
 bool figures_are_estimates(const struct figures *figures);
+/* Windows know no peak, no growth, and nothing of the calls between them. */
+bool figures_have_windows(const struct figures *figures);
+struct quantity tally_live(const struct tally *tally);
+/* Of a period without windows. */
+struct range tally_growth_range(const struct tally *tally, enum period period);
 
 enum measure {
     MEASURE_LIVE,
     MEASURE_ALLOCATED,
     MEASURE_AT_PEAK,
     MEASURE_TEMPORARY,
+    MEASURE_LEAKS, /* MEASURE_LIVE of the suspects */
     MEASURE_INTERVAL_GROWTH,
     MEASURE_INTERVAL_ALLOCATED,
 };
@@ -117,6 +141,49 @@ struct view_definition {
 
 extern const struct view_definition views[VIEW_COUNT];
 
+/* Whether it counts live blocks, which can be selected by their births. */
+bool measure_has_ages(enum measure measure);
+
+/* id, name in JSON, words for people */
+#define LEAK_GROUNDS(X)                                                                  \
+    X(GROUNDS_NONE, "none", "no suspect")                                                \
+    X(GROUNDS_COUNTED, "counted", "never freed")                                         \
+    X(GROUNDS_SAMPLED, "sampled", "sampled blocks never freed")                          \
+    X(GROUNDS_UNCHANGED, "unchanged", "contents unchanged, and memory grew")             \
+    X(GROUNDS_LINKED, "linked", "contents unchanged but for a link, and memory grew")    \
+    X(GROUNDS_LARGE, "large", "large blocks found where the heap grew, unchanged since") \
+    X(GROUNDS_WEAK, "weak", "WEAK evidence: memory grew, but these blocks may be in use or reused")
+
+enum grounds {
+    LEAK_GROUNDS(AS_ENUM) GROUNDS_COUNT
+};
+
+extern const struct term grounds_terms[GROUNDS_COUNT];
+
+struct suspicion {
+    enum grounds grounds;
+    double rate; /* actual bytes a second */
+    struct range range;
+    bool estimate;
+    bool from_memory; /* the rate is its share of the growth of the process's memory */
+    double oldest_seconds;
+    double median_seconds;
+};
+
+/* What the search for leaks could see. */
+struct leak_search {
+    unsigned judged; /* processes */
+    unsigned too_short;
+    /* The smallest leak that would show in `seconds`. Each is 0 where its mode was not used. */
+    double seconds;
+    unsigned blocks;
+    double bytes;
+    bool windowed;
+    double one_in;           /* allocations; 0 if the windows saw too few */
+    bool large_blocks;       /* those of LARGE_BLOCK_BYTES or more would show however rare */
+    double unexplained_rate; /* bytes a second of RSS that the traced heap did not gain */
+};
+
 struct profile_request {
     enum measure measure;
     enum weight weight;
@@ -126,23 +193,26 @@ struct profile_request {
 
 struct profile_entry {
     const struct stack *stack; /* holds until the catalog grows */
-    struct amount amount;
+    struct quantity amount;
     int64_t value; /* by the weight */
     bool estimate;
+    struct suspicion suspicion; /* with MEASURE_LEAKS */
 };
 
-/* Stacks that read the same are merged. The heaviest comes first. */
+/* Stacks that read the same are merged. The heaviest, or the firmest and fastest leak, is first. */
 struct profile {
     const struct catalog *catalog;
     enum weight weight;
-    struct amount total;
-    bool estimate; /* some figure is one */
+    struct quantity total;
+    bool estimate;             /* some figure is one */
+    struct leak_search search; /* with MEASURE_LEAKS */
     ARRAY(struct profile_entry) entries;
 };
 
 void profile_build(const struct ledger *ledger, const struct profile_request *request,
                    struct profile *out);
 void profile_free(struct profile *profile);
+double profile_share(const struct profile *profile, const struct profile_entry *entry);
 /* How many entries a limit of `top` leaves; 0 is no limit. */
 size_t profile_top(const struct profile *profile, unsigned top);
 

@@ -11,6 +11,7 @@ enum view {
     VIEW_ALLOC,
     VIEW_PEAK,
     VIEW_TEMPORARY,
+    VIEW_LEAKS,
     VIEW_COUNT
 };
 

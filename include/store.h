@@ -32,6 +32,9 @@ int store_open(const char *path, struct catalog *catalog, struct recording_facts
 /* Rounds a selection's times to epochs. */
 int store_resolve(struct store_reader *reader, const struct selection *selection,
                   struct ledger_filter *out, struct error *error);
+/* Gives a bit for each enum heap_mode that these epochs used. `pid` is 0 for all. */
+int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,
+                struct error *error);
 /* Gives the next epoch, without definitions, which holds until the next call. `kinds` has a bit
  * for each enum count_kind that is wanted. Returns 1, 0 at the end, or a negative errno. */
 int store_next(struct store_reader *reader, unsigned kinds, const struct epoch **out,

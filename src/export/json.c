@@ -3,9 +3,11 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define JSON_VERSION 1
+#define JSON_STYLE (JSON_COMPACT | JSON_REAL_PRECISION(6))
 
 static void set_number(json_t *object, const char *key, uint64_t value)
 {
@@ -30,33 +32,105 @@ static json_t *add_object(json_t *parent, const char *key)
     return object;
 }
 
-static void set_amount(json_t *object, struct amount amount)
+static void set_known(json_t *object, const char *key, uint64_t value, bool known)
 {
-    set_number(object, "blocks", amount.blocks);
-    set_number(object, "requested", amount.requested);
-    set_number(object, "actual", amount.actual);
+    json_object_set_new(object, key, known ? json_integer((json_int_t)value) : json_null());
+}
+
+/* NAN gives null. */
+static void set_real(json_t *object, const char *key, double value)
+{
+    json_object_set_new(object, key, isfinite(value) ? json_real(value) : json_null());
+}
+
+static void set_range(json_t *object, const char *key, struct range range)
+{
+    json_t *bounds = add_object(object, key);
+
+    set_number(bounds, "low", whole_number(floor(range.low)));
+    set_number(bounds, "high", whole_number(ceil(range.high)));
+}
+
+static void set_real_range(json_t *object, const char *key, struct range range)
+{
+    json_t *bounds = add_object(object, key);
+
+    set_real(bounds, "low", range.low);
+    set_real(bounds, "high", range.high);
+}
+
+/* An estimate gets its range under the same key in the object's `ranges`. */
+static void set_figure(json_t *object, const char *key, struct quantity quantity, int64_t value)
+{
+    json_t *ranges = json_object_get(object, "ranges");
+
+    set_number(object, key, value);
+    if (quantity.samples)
+        set_range(ranges ? ranges : add_object(object, "ranges"), key,
+                  quantity_range_of(quantity, value));
+}
+
+/* `keys` name the blocks, the requested bytes and the actual bytes. */
+static void set_quantity(json_t *object, const char *const keys[3], struct quantity quantity,
+                         bool known)
+{
+    const int64_t values[] = {quantity.blocks, quantity.requested, quantity.actual};
+
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        if (known)
+            set_figure(object, keys[i], quantity, values[i]);
+        else
+            set_known(object, keys[i], 0, false);
+}
+
+static void set_amount(json_t *object, struct quantity amount)
+{
+    set_quantity(object, (const char *[]){"blocks", "requested", "actual"}, amount, true);
+    if (amount.samples)
+        set_number(object, "samples", amount.samples);
+}
+
+static void set_cost(json_t *object, const struct figures *figures)
+{
+    set_real(object, "overhead",
+             figures->work_ns ? (double)figures->cost_ns / (double)figures->work_ns : NAN);
+    set_number(object, "windows", figures->windows);
 }
 
 static void set_figures(json_t *object, const struct tally *tally, enum period period)
 {
     const struct figures *figures = &tally->over[period];
+    struct quantity peak = quantity_sampled(figures->peak_actual, figures->sample_bytes);
+    bool continuous = !figures_have_windows(figures), exact = !figures_are_estimates(figures);
+    bool looked = continuous || figures->windows || figures->allocated.blocks;
 
-    set_number(object, "allocations", figures->allocated.blocks);
-    set_number(object, "allocated_requested", figures->allocated.requested);
-    set_number(object, "allocated_actual", figures->allocated.actual);
-    set_number(object, "frees", figures->freed.blocks);
-    set_number(object, "freed_requested", figures->freed.requested);
-    set_number(object, "freed_actual", figures->freed.actual);
-    set_number(object, "older_frees", figures->older_frees);
-    set_number(object, "failed_allocations", figures->failed_allocations);
-    set_number(object, "temporary_allocations", figures->temporary.blocks);
-    set_number(object, "whole_stack_allocations", figures->by_ending[STACK_WHOLE]);
-    set_number(object, "largest_request", figures->largest_request);
-    set_number(object, "peak_actual", figures->peak_actual);
-    set_number(object, "growth_actual", figures->growth.actual);
-    set_number(object, "live_blocks", tally->live.blocks);
-    set_number(object, "live_requested", tally->live.requested);
-    set_number(object, "live_actual", tally->live.actual);
+    set_flag(object, "estimate", !exact || tally->survivors.samples);
+    set_flag(object, "shares_only", quantity_is_vague(figures->allocated));
+    set_cost(object, figures);
+    set_known(object, "sample_bytes", figures->sample_bytes, figures->sample_bytes);
+    set_known(object, "samples", figures->allocated.samples, !exact);
+    set_quantity(object, (const char *[]){"allocations", "allocated_requested", "allocated_actual"},
+                 figures->allocated, looked);
+    set_quantity(object, (const char *[]){"frees", "freed_requested", "freed_actual"},
+                 figures->freed, continuous);
+    set_quantity(object, (const char *[]){"live_blocks", "live_requested", "live_actual"},
+                 tally_live(tally), true);
+    set_known(object, "older_frees", figures->older_frees, exact);
+    set_known(object, "failed_allocations", figures->failed_allocations, exact);
+    set_known(object, "largest_request", figures->largest_request, exact);
+    set_figure(object, "temporary_allocations", figures->temporary, figures->temporary.blocks);
+    set_figure(object, "whole_stack_allocations", figures->allocated,
+               (int64_t)figures->by_ending[STACK_WHOLE]);
+    if (continuous) {
+        set_figure(object, "peak_actual", peak, peak.actual);
+        set_number(object, "growth_actual", figures->growth.actual);
+    } else {
+        set_known(object, "peak_actual", 0, false);
+        set_known(object, "growth_actual", 0, false);
+    }
+    if (continuous && json_object_get(object, "ranges"))
+        set_range(json_object_get(object, "ranges"), "growth_actual",
+                  tally_growth_range(tally, period));
 
     json_t *cut = add_object(object, "truncated_allocations");
     for (int ending = 0; ending < STACK_ENDING_COUNT; ending++)
@@ -80,6 +154,8 @@ static json_t *document_new(const struct ledger *ledger, const struct tally *tal
             json_array_append_new(modes, json_string(heap_mode_terms[mode].name));
     json_object_set_new(document, "heap_modes", modes);
     set_flag(document, "estimate", figures_are_estimates(&tally->over[period]));
+
+    set_cost(document, &tally->over[period]);
 
     json_t *losses = add_object(document, "losses");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
@@ -112,13 +188,48 @@ static json_t *frame_new(const struct catalog *catalog, const struct call *call)
     return frame;
 }
 
-static json_t *stack_new(const struct catalog *catalog, const struct profile_entry *entry)
+static void set_suspicion(json_t *stack, const struct suspicion *suspicion)
 {
+    json_t *ranges = json_object_get(stack, "ranges"), *ages = add_object(stack, "ages");
+
+    set_real(stack, "growth_per_second", suspicion->rate);
+    set_real_range(ranges ? ranges : add_object(stack, "ranges"), "growth_per_second",
+                   suspicion->range);
+    set_flag(stack, "growth_from_memory", suspicion->from_memory);
+    set_real(ages, "oldest_seconds", suspicion->oldest_seconds);
+    set_real(ages, "median_seconds", suspicion->median_seconds);
+    set_text(stack, "evidence", grounds_terms[suspicion->grounds].name);
+}
+
+static void set_search(json_t *document, const struct leak_search *search)
+{
+    json_t *smallest = add_object(document, "smallest_leak");
+
+    set_flag(smallest, "too_short", !search->judged);
+    set_real(smallest, "seconds", search->judged ? search->seconds : NAN);
+    set_known(smallest, "blocks", search->blocks, search->blocks);
+    set_known(smallest, "bytes", whole_number(search->bytes), search->bytes > 0);
+    set_known(smallest, "one_in_allocations", whole_number(search->one_in), search->one_in > 0);
+    set_known(smallest, "large_block_bytes", LARGE_BLOCK_BYTES, search->large_blocks);
+    set_real(document, "unexplained_rss_per_second",
+             search->unexplained_rate > 0 ? search->unexplained_rate : NAN);
+}
+
+static json_t *stack_new(const struct profile *profile, const struct profile_entry *entry)
+{
+    const struct catalog *catalog = profile->catalog;
+    double share = profile_share(profile, entry);
     json_t *stack = json_object(), *frames = json_array();
     struct calls calls = {0};
 
     set_amount(stack, entry->amount);
     set_flag(stack, "estimate", entry->estimate);
+    set_real(stack, "share", share);
+    if (entry->amount.samples)
+        set_real_range(json_object_get(stack, "ranges"), "share",
+                       quantity_share_range(entry->amount, profile->total, share));
+    if (entry->suspicion.grounds)
+        set_suspicion(stack, &entry->suspicion);
     set_number(stack, "pid", catalog_process(catalog, entry->stack->process)->pid);
     set_number(stack, "process", entry->stack->process);
     set_text(stack, "ending", ending_terms[entry->stack->ending].name);
@@ -135,7 +246,7 @@ static json_t *stack_new(const struct catalog *catalog, const struct profile_ent
 static void write_opening(FILE *out, json_t *document)
 {
     fputc('{', out);
-    json_dumpf(document, out, JSON_COMPACT | JSON_EMBED);
+    json_dumpf(document, out, JSON_STYLE | JSON_EMBED);
     json_decref(document);
 }
 
@@ -143,11 +254,11 @@ static void write_stacks(FILE *out, const char *key, const struct profile *profi
 {
     fprintf(out, ",\"%s\":[", key);
     for (size_t i = 0; i < profile_top(profile, top); i++) {
-        json_t *stack = stack_new(profile->catalog, &profile->entries.items[i]);
+        json_t *stack = stack_new(profile, &profile->entries.items[i]);
 
         if (i)
             fputc(',', out);
-        json_dumpf(stack, out, JSON_COMPACT);
+        json_dumpf(stack, out, JSON_STYLE);
         json_decref(stack);
     }
     fputc(']', out);
@@ -170,8 +281,19 @@ void json_write_row(FILE *out, const struct interval_row *row)
 
     set_number(document, "number", row->ledger->interval);
     set_figures(add_object(document, "interval"), row->tally, PERIOD_INTERVAL);
+
+    struct profile leaks;
+    profile_build(row->ledger,
+                  &(struct profile_request){.measure = MEASURE_LEAKS, .pid = row->tally->pid},
+                  &leaks);
+    set_search(document, &leaks.search);
     write_opening(out, document);
-    write_ranking(out, "top_growth", row, MEASURE_INTERVAL_GROWTH);
+    write_stacks(out, "leaks", &leaks, row->top);
+    profile_free(&leaks);
+    if (figures_have_windows(&row->tally->over[PERIOD_INTERVAL]))
+        fputs(",\"top_growth\":null", out);
+    else
+        write_ranking(out, "top_growth", row, MEASURE_INTERVAL_GROWTH);
     write_ranking(out, "top_alloc", row, MEASURE_INTERVAL_ALLOCATED);
     fputs("}\n", out);
 }
@@ -222,8 +344,12 @@ void json_write_answer(FILE *out, const struct answer *answer)
     set_text(document, "view", view_name(answer->selection->view));
     set_text(document, "weight", weight_name(answer->selection->weight));
 
+    if (answer->selection->view == VIEW_LEAKS)
+        set_search(document, &answer->profile->search);
+
     json_t *total = add_object(document, "view_total");
     set_amount(total, answer->profile->total);
+    set_flag(total, "shares_only", quantity_is_vague(answer->profile->total));
     set_number(total, "stacks", answer->profile->entries.count);
     write_opening(out, document);
     write_stacks(out, "stacks", answer->profile, answer->top);

@@ -63,11 +63,39 @@ static int query_open(struct query *query, const char *path, const struct select
         result = store_open(path, &query->catalog, &query->facts, &query->reader, error);
     if (!result)
         result = store_resolve(query->reader, selection, &filter, error);
-    /* Following births costs time, and only the live view depends on them. */
-    if (views[selection->view].measure != MEASURE_LIVE)
+    /* Following births costs time, and only the views of live blocks depend on them. */
+    if (!measure_has_ages(views[selection->view].measure))
         filter.births = ALL_EPOCHS;
     ledger_init(&query->ledger, &query->catalog, filter);
+    query->ledger.keeps_history = selection->view == VIEW_LEAKS;
     return result;
+}
+
+/* Refuses what the recording's modes cannot support, before anything is written. */
+static int check_modes(struct query *query, const struct writer *writer, struct error *error)
+{
+    struct ledger_filter filter = query->ledger.filter;
+    struct figures figures = {0};
+
+    if (!writer->row && query->selection->view != VIEW_PEAK)
+        return 0;
+    /* Rows count from the recording's start. */
+    if (writer->row)
+        filter.epochs.first = 0;
+    if (store_modes(query->reader, filter.epochs, filter.pid, &figures.modes, error))
+        return -EINVAL;
+    if (writer->row && figures_are_estimates(&figures)) {
+        error_set(error, -ENOTSUP, "%s cannot mark estimates, and this recording has some",
+                  writer->name);
+        return error_remedy(error, -ENOTSUP,
+                            "record with --heap exact, end the selection with --to while it is "
+                            "exact, or use --format json");
+    }
+    if (!figures_have_windows(&figures))
+        return 0;
+    error_set(error, -ENOTSUP, "the peak is not known: the heap was traced in windows");
+    return error_remedy(error, -ENOTSUP,
+                        "record with --heap exact, or select exact epochs with --from and --to");
 }
 
 static void query_close(struct query *query)
@@ -109,6 +137,10 @@ static void tell_caveats(const struct answer *answer)
         notice("the recording is unfinished: memtrace is still writing it, or was cut short");
     if (answer->profile->estimate)
         notice("some figures are estimates; `memtrace report` marks which");
+    if (quantity_is_vague(answer->profile->total))
+        notice("windows give only the shares of these stacks: do not rely on the sizes");
+    if (answer->selection->view == VIEW_LEAKS && !answer->profile->entries.count)
+        notice("no leak suspect; `memtrace report --view leaks` says what could have been seen");
     report_losses(answer->ledger);
 }
 
@@ -136,6 +168,8 @@ int query_report(const struct report_options *options, struct error *error)
     struct query query;
     int result = query_open(&query, options->recording, &options->selection, error);
 
+    if (!result)
+        result = check_modes(&query, writer, error);
     if (!result)
         result = replay(&query, writer, options->out, error);
     if (!result) {
@@ -177,6 +211,8 @@ int query_export(const struct export_options *options, struct error *error)
     }
 
     int result = query_open(&query, options->recording, &options->selection, error);
+    if (!result)
+        result = check_modes(&query, writer, error);
     if (!result)
         result = output_open(options->output, &output, error);
     if (!result)

@@ -3,28 +3,51 @@
 #define MEMTRACE_PROFILE_ACCOUNT_H
 
 #include "cohort.h"
+#include "history.h"
+
+#define EVIDENCE_COUNT (EVIDENCE_LARGE + 1)
+
+struct survivor_group {
+    size_t stack; /* its index */
+    struct epoch_range born;
+    enum evidence evidence;
+    struct quantity quantity;
+};
 
 struct heap {
-    struct amount live;
+    struct quantity live;
     uint64_t peak_actual;
     uint32_t peak_epoch; /* the highest of the selected epochs; 0 before the first */
     bool seen;
+    bool replaced;                          /* by an exec */
+    ARRAY(struct survivor_group) survivors; /* of its latest epoch */
+    struct quantity surviving;              /* their sum */
+
+    /* Of the selected epochs in which its heap was traced, if `traced`. */
+    bool traced;
+    struct span span;
+    uint64_t windowed_until_ns;
+    double window_samples; /* allocations that windows saw */
+    uint64_t sample_bytes;
+    bool watched_growth;
+    struct heap_slice slices[MOST_SLICES];
 };
 
 struct account {
-    struct amount live;
-    struct amount allocated;
-    struct amount temporary;
+    struct quantity live;
+    struct quantity allocated;
+    struct quantity temporary;
     /* Saved when the stack first changes in or after `peak_epoch`. If that is not its heap's
      * peak epoch, it has not changed since, and `live` is the figure. */
-    struct amount at_peak;
+    struct quantity at_peak;
     uint32_t peak_epoch;
     uint32_t interval; /* the one that the next two belong to */
-    struct amount interval_growth;
-    struct amount interval_allocated;
+    struct quantity interval_growth;
+    struct quantity interval_allocated;
+    struct stack_history *history; /* NULL until the running sum changes in the selection */
 
     /* Kept only when the filter leaves out some births. */
-    struct amount selected;
+    struct quantity selected;
     bool estimate;
     struct cohorts cohorts;
 };

@@ -1,6 +1,8 @@
 #include "account.h"
 
 #include <errno.h>
+#include <math.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 /* One process's part of an epoch, while it is being entered. */
@@ -10,6 +12,8 @@ struct posting {
     struct heap *heap;
     bool selected;
     bool cuts_births;
+    bool windowed;
+    bool keeps_history;
     struct figures figures;
 };
 
@@ -19,6 +23,7 @@ void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct le
         .catalog = catalog,
         .filter = filter,
         .interval_ended = true,
+        .keeps_history = true,
         .tallies = TABLE_OF(struct tally),
         .heaps = TABLE_OF(struct heap),
     };
@@ -26,8 +31,12 @@ void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct le
 
 void ledger_free(struct ledger *ledger)
 {
-    array_each (account, &ledger->accounts)
+    array_each (account, &ledger->accounts) {
         array_free(&account->cohorts.list);
+        free(account->history);
+    }
+    table_each (slot, &ledger->heaps)
+        array_free(&((struct heap *)table_value(&ledger->heaps, slot))->survivors);
     array_free(&ledger->accounts);
     table_free(&ledger->tallies);
     table_free(&ledger->heaps);
@@ -50,17 +59,44 @@ static struct account *open_account(const struct posting *posting, size_t index)
     }
     if (account->interval != posting->ledger->interval) {
         account->interval = posting->ledger->interval;
-        account->interval_growth = account->interval_allocated = (struct amount){0};
+        account->interval_growth = account->interval_allocated = (struct quantity){0};
     }
     return account;
 }
 
-static void change_live(struct posting *posting, struct account *account, struct amount amount,
-                        int sign)
+/* Whatever its sign, a change of sampled blocks adds to the error of the growth, unless it undoes
+ * a birth of the same period. */
+static void add_growth(struct quantity *growth, struct quantity amount, int sign, bool undoes)
 {
-    amount_add(&account->live, amount, sign);
-    amount_add(&account->interval_growth, amount, sign);
-    amount_add(&posting->figures.growth, amount, sign);
+    if (sign < 0 && !undoes) {
+        amount.samples = wrapping_add(0, amount.samples, -1);
+        amount.variance = -amount.variance;
+    }
+    quantity_add(growth, amount, sign);
+}
+
+static inline void change_live(struct posting *posting, struct account *account,
+                               struct epoch_range born, struct quantity amount, int sign)
+{
+    const struct ledger *ledger = posting->ledger;
+
+    quantity_add(&account->live, amount, sign);
+    /* Rounded weights leave a residue. */
+    if (amount.samples && !account->live.samples && !account->live.actual)
+        account->live = (struct quantity){0};
+    add_growth(&account->interval_growth, amount, sign, born.first >= ledger->interval_first_epoch);
+    quantity_add(&posting->figures.growth, amount, sign);
+    if (!posting->keeps_history)
+        return;
+    if (!account->history)
+        account->history = memory_new(1, sizeof(*account->history));
+    stock_add(&account->history->slices[ledger->timeline.count - 1].change, stock_of(amount), sign);
+    history_move(account->history, &ledger->timeline, born, stock_of(amount), sign);
+}
+
+static struct epoch_range births_of(const struct count *count)
+{
+    return (struct epoch_range){count->born_first, count->born_last};
 }
 
 static void add_births(struct posting *posting, struct account *account, const struct count *count)
@@ -69,7 +105,14 @@ static void add_births(struct posting *posting, struct account *account, const s
 
     if (posting->cuts_births)
         account_select_births(account, count, ledger->epoch, ledger->filter.births);
-    change_live(posting, account, count->amount, 1);
+    change_live(posting, account, births_of(count), quantity_of(count), 1);
+}
+
+static void add_survivors(struct heap *heap, size_t stack, const struct count *count)
+{
+    *array_add(&heap->survivors) =
+        (struct survivor_group){stack, births_of(count), count->evidence, quantity_of(count)};
+    quantity_add(&heap->surviving, quantity_of(count), 1);
 }
 
 static int post_count(struct posting *posting, const struct count *count)
@@ -80,37 +123,44 @@ static int post_count(struct posting *posting, const struct count *count)
     if (!stack || stack->process != posting->process)
         return -EINVAL;
 
-    struct account *account = open_account(posting, stack - ledger->catalog->stacks.items);
+    size_t index = (size_t)(stack - ledger->catalog->stacks.items);
+    struct account *account = open_account(posting, index);
+    struct quantity amount = quantity_of(count);
+
     switch (count->kind) {
     case COUNT_ALLOC:
-        add_births(posting, account, count);
-        amount_add(&account->interval_allocated, count->amount, 1);
-        amount_add(&posting->figures.allocated, count->amount, 1);
-        posting->figures.by_ending[stack->ending] += (uint64_t)count->amount.blocks;
+        if (!posting->windowed)
+            add_births(posting, account, count);
+        quantity_add(&account->interval_allocated, amount, 1);
+        quantity_add(&posting->figures.allocated, amount, 1);
+        posting->figures.by_ending[stack->ending] += (uint64_t)amount.blocks;
         if (posting->selected)
-            amount_add(&account->allocated, count->amount, 1);
+            quantity_add(&account->allocated, amount, 1);
         break;
     case COUNT_FREE:
     case COUNT_UNTRACKED:
+        if (count->kind == COUNT_FREE)
+            quantity_add(&posting->figures.freed, amount, 1);
+        if (posting->windowed)
+            break;
         if (posting->cuts_births)
             account_select_frees(account, count, ledger->filter.births);
-        change_live(posting, account, count->amount, -1);
-        if (count->kind == COUNT_FREE)
-            amount_add(&posting->figures.freed, count->amount, 1);
+        change_live(posting, account, births_of(count), amount, -1);
         break;
     case COUNT_TEMPORARY:
-        amount_add(&posting->figures.temporary, count->amount, 1);
+        quantity_add(&posting->figures.temporary, amount, 1);
         if (posting->selected)
-            amount_add(&account->temporary, count->amount, 1);
+            quantity_add(&account->temporary, amount, 1);
         break;
     case COUNT_AT_PEAK:
         if (posting->heap->peak_epoch == ledger->epoch)
-            amount_add(&account->at_peak, count->amount, 1);
+            quantity_add(&account->at_peak, amount, 1);
         break;
     case COUNT_BASE:
         add_births(posting, account, count);
         break;
     case COUNT_SURVIVOR:
+        add_survivors(posting->heap, index, count);
         break;
     }
     return 0;
@@ -132,23 +182,30 @@ static void empty_heap(struct posting *posting)
         if (catalog->stacks.items[i].process != posting->process)
             continue;
         struct account *account = open_account(posting, i);
-        change_live(posting, account, account->live, -1);
+        if (account->live.blocks || account->live.actual || account->live.samples)
+            change_live(posting, account, (struct epoch_range){0, 0}, account->live, -1);
+        for (size_t slice = 0; account->history && slice < MOST_SLICES; slice++)
+            account->history->slices[slice].born = (struct stock){0};
         account_select_nothing(account);
     }
 }
 
 static void figures_add(struct figures *sum, const struct figures *figures)
 {
-    amount_add(&sum->allocated, figures->allocated, 1);
-    amount_add(&sum->freed, figures->freed, 1);
-    amount_add(&sum->temporary, figures->temporary, 1);
-    amount_add(&sum->growth, figures->growth, 1);
+    quantity_add(&sum->allocated, figures->allocated, 1);
+    quantity_add(&sum->freed, figures->freed, 1);
+    quantity_add(&sum->temporary, figures->temporary, 1);
+    quantity_add(&sum->growth, figures->growth, 1);
     for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
         sum->by_ending[i] += figures->by_ending[i];
     sum->older_frees += figures->older_frees;
     sum->failed_allocations += figures->failed_allocations;
     sum->largest_request = MAX(sum->largest_request, figures->largest_request);
     sum->peak_actual = MAX(sum->peak_actual, figures->peak_actual);
+    sum->cost_ns += figures->cost_ns;
+    sum->work_ns += figures->work_ns;
+    sum->windows += figures->windows;
+    sum->sample_bytes = MAX(sum->sample_bytes, figures->sample_bytes);
     sum->modes |= figures->modes;
 }
 
@@ -161,17 +218,57 @@ static void tally_add(const struct ledger *ledger, struct tally *tally,
     for (int period = 0; period < PERIOD_COUNT; period++)
         if (period != PERIOD_SELECTED || is_selected(ledger))
             figures_add(&tally->over[period], figures);
-    amount_add(&tally->live, figures->growth, 1);
+    quantity_add(&tally->live, figures->growth, 1);
+}
+
+static void tally_survivors(const struct posting *posting, struct tally *tally, int sign)
+{
+    quantity_add(&tally->survivors, posting->heap->surviving, sign);
+    quantity_add(&posting->ledger->all.survivors, posting->heap->surviving, sign);
+}
+
+static void forget_survivors(const struct posting *posting, struct tally *tally)
+{
+    tally_survivors(posting, tally, -1);
+    posting->heap->surviving = (struct quantity){0};
+    posting->heap->survivors.count = 0;
+}
+
+/* Keeps what the search for leaks needs to know of the process as a whole. */
+static void observe_heap(const struct posting *posting, const struct process_epoch *part,
+                         struct span span)
+{
+    struct heap *heap = posting->heap;
+    struct heap_slice *slice = &heap->slices[posting->ledger->timeline.count - 1];
+
+    if (!heap->traced)
+        heap->span.start_ns = span.start_ns;
+    heap->traced = true;
+    heap->span.end_ns = span.end_ns;
+    heap->sample_bytes = MAX(heap->sample_bytes, part->sample_bytes);
+    if (posting->windowed) {
+        heap->windowed_until_ns = span.end_ns;
+        heap->window_samples += (double)posting->figures.allocated.samples;
+        heap->watched_growth |= part->watched_growth;
+    } else {
+        slice->older_frees += (double)part->older_frees;
+        slice->traced_change += (double)posting->figures.growth.actual;
+    }
+    if (part->memory.rss) {
+        slice->memory = part->memory;
+        slice->memory_ns = span.end_ns;
+    }
 }
 
 static void close_posting(const struct posting *posting, struct tally *tally)
 {
-    amount_add(&posting->heap->live, posting->figures.growth, 1);
+    quantity_add(&posting->heap->live, posting->figures.growth, 1);
+    tally_survivors(posting, tally, 1);
     tally_add(posting->ledger, tally, &posting->figures);
     tally_add(posting->ledger, &posting->ledger->all, &posting->figures);
 }
 
-static int post_process(struct ledger *ledger, const struct process_epoch *part,
+static int post_process(struct ledger *ledger, const struct process_epoch *part, struct span span,
                         struct tally *tally)
 {
     struct posting posting = {
@@ -180,7 +277,13 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
         .heap = table_put(&ledger->heaps, part->process),
         .selected = is_selected(ledger),
         .cuts_births = filter_cuts_births(&ledger->filter),
-        .figures = {.older_frees = part->older_frees,
+        .windowed = part->mode == HEAP_WINDOWED,
+        .keeps_history = ledger->keeps_history && is_selected(ledger),
+        .figures = {.cost_ns = part->cost_ns,
+                    .work_ns = part->work_ns,
+                    .windows = part->windows,
+                    .sample_bytes = part->sample_bytes,
+                    .older_frees = part->older_frees,
                     .failed_allocations = part->failed_allocations,
                     .largest_request = part->largest_request,
                     .modes = 1U << part->mode},
@@ -188,7 +291,9 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
     struct heap *heap = posting.heap;
     const unsigned leaving = 1U << COUNT_FREE | 1U << COUNT_UNTRACKED;
 
-    if (posting.selected && (!heap->peak_epoch || part->peak_actual > heap->peak_actual)) {
+    forget_survivors(&posting, tally);
+    if (posting.selected && !posting.windowed &&
+        (!heap->peak_epoch || part->peak_actual > heap->peak_actual)) {
         heap->peak_epoch = ledger->epoch;
         heap->peak_actual = part->peak_actual;
     }
@@ -201,6 +306,8 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
         if (post_kinds(&posting, part, 1U << COUNT_BASE))
             return -EINVAL;
     }
+    if (posting.selected && part->mode != HEAP_OFF)
+        observe_heap(&posting, part, span);
     close_posting(&posting, tally);
     return 0;
 }
@@ -225,6 +332,8 @@ static void greet_process(struct ledger *ledger, const struct process_definition
     tally->process = MAX(tally->process, process->id);
     ledger->all.process = MAX(ledger->all.process, process->id);
     if (parent && parent->pid == process->pid && posting.heap) {
+        posting.heap->replaced = true;
+        forget_survivors(&posting, tally);
         empty_heap(&posting);
         close_posting(&posting, tally);
     }
@@ -237,6 +346,7 @@ static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
     ledger->epoch = epoch->number;
     if (ledger->interval_ended) {
         ledger->interval++;
+        ledger->interval_first_epoch = epoch->number;
         ledger->spans[PERIOD_INTERVAL].start_ns = epoch->start_ns;
     }
     ledger->interval_ended = epoch->ends_interval;
@@ -245,6 +355,7 @@ static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
         if (!was_selected)
             ledger->spans[PERIOD_SELECTED].start_ns = epoch->start_ns;
         ledger->spans[PERIOD_SELECTED].end_ns = epoch->end_ns;
+        history_advance(ledger, epoch);
     }
     for (size_t i = 0; i < LOSS_COUNT; i++)
         ledger->losses[i] += epoch->losses[i];
@@ -314,11 +425,38 @@ int ledger_add(struct ledger *ledger, const struct epoch *epoch)
         if (!tally)
             continue;
         tally->epoch_peak = MAX(tally->epoch_peak, part->peak_actual);
-        if (post_process(ledger, part, tally))
+        if (post_process(ledger, part, (struct span){epoch->start_ns, epoch->end_ns}, tally))
             return -EINVAL;
     }
     end_epoch(ledger, epoch, live_at_start);
     return 0;
+}
+
+struct quantity tally_live(const struct tally *tally)
+{
+    struct quantity live = tally->live;
+
+    quantity_add(&live, tally->survivors, 1);
+    if (!live.samples && !live.actual && tally->over[PERIOD_RUN].sample_bytes)
+        return (struct quantity){0};
+    return live;
+}
+
+/* The error is at most that of the heaps at both ends, and at most that of all the traffic. */
+struct range tally_growth_range(const struct tally *tally, enum period period)
+{
+    const struct figures *figures = &tally->over[period];
+    double growth = (double)figures->growth.actual;
+    double variance = fmin(2 * tally->live.variance - figures->growth.variance,
+                           figures->allocated.variance + figures->freed.variance);
+    double error = 2 * sqrt(fmax(variance, 0)) + 2 * (double)figures->sample_bytes;
+
+    return (struct range){growth - error, growth + error};
+}
+
+bool figures_have_windows(const struct figures *figures)
+{
+    return figures->modes & 1U << HEAP_WINDOWED;
 }
 
 bool figures_are_estimates(const struct figures *figures)

@@ -1,24 +1,26 @@
 #include "account.h"
+#include "leaks.h"
 
 #include <stdlib.h>
 
-int64_t amount_weigh(struct amount amount, enum weight weight)
+int64_t quantity_weigh(struct quantity amount, enum weight weight)
 {
     if (weight == WEIGHT_BLOCKS)
         return amount.blocks;
     return weight == WEIGHT_REQUESTED ? amount.requested : amount.actual;
 }
 
-static struct amount measure_account(const struct ledger *ledger, size_t index,
-                                     enum measure measure)
+static struct quantity measure_account(const struct ledger *ledger, size_t index,
+                                       enum measure measure)
 {
     const struct account *account = &ledger->accounts.items[index];
     bool in_interval = account->interval == ledger->interval;
-    const struct amount nothing = {0};
+    const struct quantity nothing = {0};
     const struct heap *heap;
 
     switch (measure) {
     case MEASURE_LIVE:
+    case MEASURE_LEAKS:
         return filter_cuts_births(&ledger->filter) ? account->selected : account->live;
     case MEASURE_ALLOCATED:
         return account->allocated;
@@ -64,10 +66,29 @@ static bool in_focus(struct focus *focus, const struct catalog *catalog, const s
 static int heaviest_first(const void *left, const void *right)
 {
     const struct profile_entry *one = left, *other = right;
+    bool weak = one->suspicion.grounds == GROUNDS_WEAK;
 
+    if (weak != (other->suspicion.grounds == GROUNDS_WEAK))
+        return weak ? 1 : -1;
+    if (one->suspicion.rate != other->suspicion.rate)
+        return one->suspicion.rate < other->suspicion.rate ? 1 : -1;
     if (one->value != other->value)
         return one->value < other->value ? 1 : -1;
     return (one->stack > other->stack) - (one->stack < other->stack);
+}
+
+static void add_survivors(const struct ledger *ledger, struct profile_entry *sums)
+{
+    table_each (slot, &ledger->heaps) {
+        const struct heap *heap = table_value(&ledger->heaps, slot);
+
+        array_each (group, &heap->survivors) {
+            struct profile_entry *sum = &sums[ledger->catalog->stacks.items[group->stack].alike];
+            double share = range_share(group->born, ledger->filter.births);
+
+            quantity_add(&sum->amount, quantity_portion(group->quantity, share), 1);
+        }
+    }
 }
 
 /* Gives an entry for each stack, with the figures of those that read alike in the first. */
@@ -80,9 +101,11 @@ static struct profile_entry *sum_alike(const struct ledger *ledger, enum measure
         struct profile_entry *sum = &sums[stack->alike];
 
         sums[i].stack = stack;
-        amount_add(&sum->amount, measure_account(ledger, i, measure), 1);
-        sum->estimate |= measure == MEASURE_LIVE && ledger->accounts.items[i].estimate;
+        quantity_add(&sum->amount, measure_account(ledger, i, measure), 1);
+        sum->estimate |= measure_has_ages(measure) && ledger->accounts.items[i].estimate;
     }
+    if (measure_has_ages(measure))
+        add_survivors(ledger, sums);
     return sums;
 }
 
@@ -93,11 +116,19 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
     struct profile_entry *sums = sum_alike(ledger, request->measure);
     struct focus focus = {.pattern = request->focus,
                           .verdicts = memory_new(catalog->names.count + 1, 1)};
-    bool sampled = figures_are_estimates(&ledger->all.over[PERIOD_SELECTED]);
+    bool of_interval = request->measure == MEASURE_INTERVAL_GROWTH ||
+                       request->measure == MEASURE_INTERVAL_ALLOCATED;
+    const struct figures *figures =
+        &ledger->all.over[of_interval ? PERIOD_INTERVAL : PERIOD_SELECTED];
+    bool sampled = figures_are_estimates(figures);
 
     *out = (struct profile){.catalog = catalog, .weight = request->weight, .estimate = sampled};
+    if (request->measure == MEASURE_LEAKS)
+        leaks_judge(ledger, request->pid, sums, &out->search);
     for (struct profile_entry *sum = sums; sum->stack; sum++) {
-        sum->value = amount_weigh(sum->amount, request->weight);
+        if (request->measure == MEASURE_LEAKS && !sum->suspicion.grounds)
+            continue;
+        sum->value = quantity_weigh(sum->amount, request->weight);
         /* Blocks of no bytes weigh nothing, and are blocks all the same. */
         bool present = sum->value > 0 || (sum->value == 0 && sum->amount.blocks > 0);
 
@@ -105,10 +136,10 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
             (request->pid && catalog_process(catalog, sum->stack->process)->pid != request->pid) ||
             !in_focus(&focus, catalog, sum->stack))
             continue;
-        sum->estimate |= sampled;
+        sum->estimate |= sum->amount.samples || sum->suspicion.estimate;
         out->estimate |= sum->estimate;
         if (present) {
-            amount_add(&out->total, sum->amount, 1);
+            quantity_add(&out->total, sum->amount, 1);
             *array_add(&out->entries) = *sum;
         }
     }
@@ -122,6 +153,13 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
 void profile_free(struct profile *profile)
 {
     array_free(&profile->entries);
+}
+
+double profile_share(const struct profile *profile, const struct profile_entry *entry)
+{
+    double total = (double)quantity_weigh(profile->total, profile->weight);
+
+    return total > 0 ? (double)entry->value / total : 0;
 }
 
 size_t profile_top(const struct profile *profile, unsigned top)

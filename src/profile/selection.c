@@ -8,7 +8,13 @@ const struct view_definition views[VIEW_COUNT] = {
     [VIEW_ALLOC] = {"alloc", "Allocated", MEASURE_ALLOCATED},
     [VIEW_PEAK] = {"peak", "Held at the peak", MEASURE_AT_PEAK},
     [VIEW_TEMPORARY] = {"temporary", "Freed before the next allocation", MEASURE_TEMPORARY},
+    [VIEW_LEAKS] = {"leaks", "Leak suspects", MEASURE_LEAKS},
 };
+
+bool measure_has_ages(enum measure measure)
+{
+    return measure == MEASURE_LIVE || measure == MEASURE_LEAKS;
+}
 
 static const struct term weights[WEIGHT_COUNT] = {
     [WEIGHT_ACTUAL] = {.name = "actual"},
@@ -60,7 +66,7 @@ int selection_check(const struct selection *selection, struct error *error)
         error_set(error, -EINVAL, "--from is not before --to");
         return error_remedy(error, -EINVAL, "both count from the recording's start");
     }
-    if (selection->older_ns && views[selection->view].measure != MEASURE_LIVE) {
+    if (selection->older_ns && !measure_has_ages(views[selection->view].measure)) {
         error_set(error, -EINVAL, "--older does not apply to the view '%s'",
                   view_name(selection->view));
         return error_remedy(error, -EINVAL, "use --view live, or select a time with --to");

@@ -1,10 +1,14 @@
 #include "codec.h"
+#include "quantity.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define LAST_KIND COUNT_UNTRACKED
+#define LAST_KIND COUNT_SURVIVOR
+/* The square of the most bytes that a count can hold. */
+#define LARGEST_VARIANCE 0x1p128
 
 /* Bit numbers in a section's field mask. Recordings store them. */
 enum field {
@@ -13,6 +17,11 @@ enum field {
     FIELD_BLOCKS,
     FIELD_REQUESTED,
     FIELD_SLACK,
+    FIELD_SAMPLES,
+    FIELD_BELOW,
+    FIELD_ABOVE,
+    FIELD_VARIANCE,
+    FIELD_EVIDENCE,
     FIELD_COUNT
 };
 
@@ -54,11 +63,30 @@ static uint64_t unzigzag(uint64_t value)
     return value >> 1 ^ -(value & 1);
 }
 
+/* Reversing the bytes puts a round number's zeroes where a varint leaves them out. */
+static uint64_t bits_of(double value)
+{
+    uint64_t bits;
+
+    memcpy(&bits, &value, sizeof(bits));
+    return __builtin_bswap64(bits);
+}
+
+static double double_of(uint64_t bits)
+{
+    double value;
+
+    bits = __builtin_bswap64(bits);
+    memcpy(&value, &bits, sizeof(value));
+    return value;
+}
+
 static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields[FIELD_COUNT])
 {
     /* The other kinds are about this epoch, whatever births they name. */
-    bool aged =
-        count->kind == COUNT_FREE || count->kind == COUNT_BASE || count->kind == COUNT_UNTRACKED;
+    bool aged = count->kind == COUNT_FREE || count->kind == COUNT_BASE ||
+                count->kind == COUNT_UNTRACKED || count->kind == COUNT_SURVIVOR;
+    struct quantity quantity = quantity_of(count);
     uint32_t last = aged && count->born_last < epoch ? count->born_last : epoch;
     uint32_t first = aged && count->born_first < last ? count->born_first : last;
 
@@ -68,6 +96,11 @@ static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields
     fields[FIELD_REQUESTED] = zigzag((uint64_t)count->amount.requested);
     fields[FIELD_SLACK] =
         zigzag((uint64_t)count->amount.actual - (uint64_t)count->amount.requested);
+    fields[FIELD_SAMPLES] = zigzag((uint64_t)quantity.samples);
+    fields[FIELD_BELOW] = zigzag((uint64_t)whole_number(quantity.below));
+    fields[FIELD_ABOVE] = zigzag((uint64_t)whole_number(quantity.above));
+    fields[FIELD_VARIANCE] = bits_of(quantity.variance);
+    fields[FIELD_EVIDENCE] = count->evidence;
 }
 
 static void put_section(const struct count *counts, size_t size, uint32_t epoch, struct blob *out)
@@ -129,6 +162,22 @@ static inline uint64_t get_field(struct cursor *cursor, uint64_t mask, enum fiel
     return mask >> field & 1 ? get(cursor) : 0;
 }
 
+static void get_estimate(struct cursor *body, uint64_t mask, struct count *count)
+{
+    int64_t samples = (int64_t)unzigzag(get_field(body, mask, FIELD_SAMPLES));
+    double below = (double)(int64_t)unzigzag(get_field(body, mask, FIELD_BELOW));
+    double above = (double)(int64_t)unzigzag(get_field(body, mask, FIELD_ABOVE));
+    double variance = double_of(get_field(body, mask, FIELD_VARIANCE));
+    uint64_t evidence = get_field(body, mask, FIELD_EVIDENCE);
+    double actual = (double)count->amount.actual;
+
+    body->failed |= !(fabs(variance) <= LARGEST_VARIANCE);
+    if (samples)
+        count->estimate = (struct estimate){samples, actual - below, actual + above, variance};
+    /* Evidence of a kind that a newer memtrace knows is not relied on. */
+    count->evidence = evidence > EVIDENCE_LARGE ? EVIDENCE_WEAK : (enum evidence)evidence;
+}
+
 static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, uint32_t epoch,
                        struct process_epoch *part)
 {
@@ -143,18 +192,22 @@ static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, 
         uint64_t requested = unzigzag(get_field(&body, mask, FIELD_REQUESTED));
         uint64_t actual = requested + unzigzag(get_field(&body, mask, FIELD_SLACK));
 
-        for (int i = 0; i < unknown_fields; i++)
-            get(&body);
-        if (body.failed || step > UINT32_MAX - stack || age > epoch || span > epoch - age)
+        if (step > UINT32_MAX - stack || age > epoch || span > epoch - age)
             return -EINVAL;
         stack += (uint32_t)step;
-        *array_add(&part->counts) = (struct count){
-            .kind = kind,
-            .stack = stack,
-            .born_first = (uint32_t)(epoch - age - span),
-            .born_last = (uint32_t)(epoch - age),
-            .amount = {(int64_t)blocks, (int64_t)requested, (int64_t)actual},
-        };
+
+        struct count *count = array_add(&part->counts);
+        count->kind = kind;
+        count->stack = stack;
+        count->born_first = (uint32_t)(epoch - age - span);
+        count->born_last = (uint32_t)(epoch - age);
+        count->amount = (struct amount){(int64_t)blocks, (int64_t)requested, (int64_t)actual};
+        if (mask >> FIELD_SAMPLES)
+            get_estimate(&body, mask, count);
+        for (int i = 0; i < unknown_fields; i++)
+            get(&body);
+        if (body.failed)
+            return -EINVAL;
     }
     return 0;
 }

@@ -41,6 +41,11 @@ static int read_part(struct store_reader *reader, sqlite3_stmt *row)
         .largest_request = column_number(row, 4),
         .older_frees = column_number(row, 5),
         .failed_allocations = column_number(row, 6),
+        .cost_ns = column_number(row, 13),
+        .work_ns = column_number(row, 14),
+        .windows = column_number(row, 15),
+        .sample_bytes = column_number(row, 16),
+        .watched_growth = column_number(row, 17),
         .memory = {column_number(row, 7), column_number(row, 8), column_number(row, 9),
                    column_number(row, 10)},
         .counts = {.items = part->counts.items, .capacity = part->counts.capacity},
@@ -57,7 +62,8 @@ static int prepare_epochs(struct store_reader *reader, struct error *error)
     static const char losses[] = "SELECT name, count FROM loss WHERE epoch = ?";
     static const char parts[] =
         "SELECT process, ended, rebased, peak_actual, largest_request, older_frees, "
-        "failed_allocations, rss, anonymous, swapped, data, mode, counts "
+        "failed_allocations, rss, anonymous, swapped, data, mode, counts, "
+        "cost_ns, work_ns, windows, sample_bytes, watched_growth "
         "FROM process_epoch WHERE epoch = ? ORDER BY process";
 
     if (reader_prepare(reader, losses, &reader->losses, error) ||
@@ -96,6 +102,30 @@ int store_next(struct store_reader *reader, unsigned kinds, const struct epoch *
         return -EINVAL;
     *out = epoch;
     return 1;
+}
+
+int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,
+                struct error *error)
+{
+    static const char sql[] =
+        "SELECT DISTINCT process, mode FROM process_epoch WHERE epoch BETWEEN ? AND ?";
+    sqlite3_stmt *row;
+    int code;
+
+    if (reader_prepare(reader, sql, &row, error))
+        return -EINVAL;
+    sqlite3_bind_int64(row, 1, epochs.first);
+    sqlite3_bind_int64(row, 2, epochs.last);
+    for (*out = 0; (code = sqlite3_step(row)) == SQLITE_ROW;) {
+        const struct process_definition *process =
+            catalog_process(reader->catalog, column_id(row, 0));
+        int mode = term_named(heap_mode_terms, HEAP_MODE_COUNT, column_text(row, 1));
+
+        if (mode >= 0 && process && (!pid || process->pid == pid))
+            *out |= 1U << mode;
+    }
+    sqlite3_finalize(row);
+    return code == SQLITE_DONE ? 0 : store_damaged(reader, sqlite3_errstr(code), error);
 }
 
 struct boundary {

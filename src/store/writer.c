@@ -27,7 +27,7 @@ struct store_writer {
     int system_error; /* its errno */
     size_t names;     /* how many of the catalog's are written, as the next */
     size_t locations;
-    struct table live; /* process id to struct amount */
+    struct table live; /* process id to struct quantity */
     struct blob blob;
 };
 
@@ -229,7 +229,7 @@ int store_create(const char *path, bool force, struct store_writer **out, struct
 
     writer->path = text_copy(path);
     writer->fd = -1;
-    writer->live = TABLE_OF(struct amount);
+    writer->live = TABLE_OF(struct quantity);
     int result = place_find(path, &writer->place, error);
     if (!result &&
         fstatat(writer->place.directory, writer->place.name, &status, AT_SYMLINK_NOFOLLOW))
@@ -322,36 +322,41 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
     }
 }
 
-static struct amount sum_of(const struct process_epoch *part, enum count_kind kind)
+static struct quantity sum_of(const struct process_epoch *part, enum count_kind kind)
 {
-    struct amount sum = {0};
+    struct quantity sum = {0};
 
     array_each (count, &part->counts)
         if (count->kind == kind)
-            amount_add(&sum, count->amount, 1);
+            quantity_add(&sum, quantity_of(count), 1);
     return sum;
 }
 
 static void put_process_epoch(struct store_writer *writer, uint32_t epoch,
                               const struct process_epoch *part)
 {
-    struct amount made = sum_of(part, COUNT_ALLOC), freed = sum_of(part, COUNT_FREE);
-    struct amount *live = table_put(&writer->live, part->process);
+    struct quantity made = sum_of(part, COUNT_ALLOC), freed = sum_of(part, COUNT_FREE);
+    struct quantity *sum = table_put(&writer->live, part->process);
+    struct quantity live = sum_of(part, COUNT_SURVIVOR);
     const struct memory_use *memory = &part->memory;
 
-    amount_add(live, made, 1);
-    amount_add(live, freed, -1);
-    amount_add(live, sum_of(part, COUNT_UNTRACKED), -1);
+    if (part->mode != HEAP_WINDOWED) {
+        quantity_add(sum, made, 1);
+        quantity_add(sum, freed, -1);
+        quantity_add(sum, sum_of(part, COUNT_UNTRACKED), -1);
+    }
     if (part->rebased)
-        *live = sum_of(part, COUNT_BASE);
+        *sum = sum_of(part, COUNT_BASE);
+    quantity_add(&live, *sum, 1);
     counts_encode(part, epoch, &writer->blob);
     insert(writer, TABLE_PROCESS_EPOCH,
            (struct row){NUMBERS(epoch, part->process, part->ended, part->rebased, part->peak_actual,
                                 part->largest_request, part->older_frees, part->failed_allocations,
                                 memory->rss, memory->anonymous, memory->swapped, memory->data,
-                                made.blocks, made.requested, made.actual, freed.blocks,
-                                freed.requested, freed.actual, live->blocks, live->requested,
-                                live->actual),
+                                part->cost_ns, part->work_ns, part->windows, part->sample_bytes,
+                                part->watched_growth, made.blocks, made.requested, made.actual,
+                                freed.blocks, freed.requested, freed.actual, live.blocks,
+                                live.requested, live.actual),
                         .texts = {heap_mode_terms[part->mode].name}, .blob = &writer->blob});
     if (part->ended)
         table_remove(&writer->live, part->process);

@@ -1,4 +1,5 @@
 #include "calls.h"
+#include "suspects.h"
 #include "units.h"
 #include "view.h"
 
@@ -51,19 +52,72 @@ static void print_subject(const struct report *report)
     fputs(figures_are_estimates(figures_of(report)) ? " (estimates)\n" : "\n", report->out);
 }
 
+static void print_cost(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    double percent = 100 * (double)figures->cost_ns / fmax((double)figures->work_ns, 1);
+    FILE *out = report->out;
+
+    fprintf(out, LABEL, "cost");
+    if (!figures->work_ns)
+        fputs("overhead not measured", out);
+    else if (percent < 0.1)
+        fputs("overhead under 0.1%", out);
+    else
+        fprintf(out, "overhead about %.*f%%", percent < 9.95, percent);
+    if (figures_have_windows(figures) || figures->windows)
+        fprintf(out, "; %s", words_count((int64_t)figures->windows, "window").text);
+    if (figures_are_estimates(figures))
+        fprintf(out, "; %s", words_count(figures->allocated.samples, "sample").text);
+    if (figures->sample_bytes)
+        fprintf(out, ", one per %s allocated", words_bytes((double)figures->sample_bytes).text);
+    fputc('\n', out);
+}
+
+/* " in 3 blocks", or as much of it as an estimate supports. */
+static void print_blocks(FILE *out, struct quantity amount, const char *noun)
+{
+    if (!amount.samples)
+        fprintf(out, " in %s", words_count(amount.blocks, noun).text);
+    else if (quantity_is_vague(amount))
+        fprintf(out, " in %s %ss",
+                words_number_range(quantity_range_of(amount, amount.blocks)).text, noun);
+    else
+        fprintf(out, " in about %s %s%s", words_rough_number((double)amount.blocks).text, noun,
+                amount.blocks == 1 ? "" : "s");
+}
+
+static void print_growth_and_peak(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    struct quantity peak = quantity_sampled(figures->peak_actual, figures->sample_bytes);
+    FILE *out = report->out;
+
+    if (report->period == PERIOD_INTERVAL && figures_are_estimates(figures))
+        fprintf(out, "; changed by %s",
+                words_byte_range(tally_growth_range(&report->ledger->all, report->period)).text);
+    else if (report->period == PERIOD_INTERVAL)
+        fprintf(out, " (%s%s)", figures->growth.actual < 0 ? "" : "+",
+                words_bytes((double)figures->growth.actual).text);
+    fprintf(out, "; peak %s%s", report->ledger->tallies.count > 1 ? "at most " : "",
+            words_quantity(peak, peak.actual).text);
+}
+
 static void print_heap(const struct report *report)
 {
     const struct tally *all = &report->ledger->all;
     const struct figures *figures = figures_of(report);
+    struct quantity live = tally_live(all);
     FILE *out = report->out;
 
-    fprintf(out, LABEL "%s live in %s", "heap", words_bytes((double)all->live.actual).text,
-            words_count(all->live.blocks, "block").text);
-    if (report->period == PERIOD_INTERVAL)
-        fprintf(out, " (%s%s)", figures->growth.actual < 0 ? "" : "+",
-                words_bytes((double)figures->growth.actual).text);
-    fprintf(out, "; peak %s%s", report->ledger->tallies.count > 1 ? "at most " : "",
-            words_bytes((double)figures->peak_actual).text);
+    if (figures_are_estimates(figures) && !live.samples && !live.blocks) {
+        fprintf(out, LABEL "no sampled block is known to be live", "heap");
+    } else {
+        fprintf(out, LABEL "%s live", "heap", words_quantity(live, live.actual).text);
+        print_blocks(out, live, "block");
+    }
+    if (!figures_have_windows(figures))
+        print_growth_and_peak(report);
     if (all->memory.rss)
         fprintf(out, "; RSS %s", words_bytes((double)all->memory.rss).text);
     if (all->memory.swapped)
@@ -71,12 +125,37 @@ static void print_heap(const struct report *report)
     fputc('\n', out);
 }
 
-static void print_flow(const struct report *report, const char *label, struct amount amount)
+static void print_estimated_flow(FILE *out, struct quantity amount, double seconds)
 {
-    const struct span *span = &report->ledger->spans[report->period];
-    double seconds = (double)(span->end_ns - span->start_ns) / NS_PER_S;
+    struct range bytes = quantity_range(amount), calls = quantity_range_of(amount, amount.blocks);
+    struct words byte_rates =
+        words_byte_range((struct range){bytes.low / seconds, bytes.high / seconds});
+    struct words call_rates =
+        words_number_range((struct range){calls.low / seconds, calls.high / seconds});
 
-    fprintf(report->out, LABEL "%s in %s", label, words_bytes((double)amount.actual).text,
+    if (quantity_is_vague(amount))
+        fprintf(out, "the rate is known only as a range: %s a second, in %s calls", byte_rates.text,
+                call_rates.text);
+    else
+        fprintf(out, "about %s/s (%s), about %s calls/s (%s)",
+                words_rough_bytes((double)amount.actual / seconds).text, byte_rates.text,
+                words_rough_number((double)amount.blocks / seconds).text, call_rates.text);
+}
+
+static void print_flow(const struct report *report, const char *label, struct quantity amount)
+{
+    double seconds = span_seconds(report->ledger->spans[report->period]);
+
+    fprintf(report->out, LABEL, label);
+    if (amount.samples && seconds > 0) {
+        print_estimated_flow(report->out, amount, seconds);
+        return;
+    }
+    if (!amount.blocks && figures_are_estimates(figures_of(report))) {
+        fputs("none was seen", report->out);
+        return;
+    }
+    fprintf(report->out, "%s in %s", words_bytes((double)amount.actual).text,
             words_count(amount.blocks, "call").text);
     if (seconds > 0 && amount.blocks) {
         double rate = (double)amount.blocks / seconds;
@@ -98,8 +177,11 @@ static void print_calls(const struct report *report)
     if (figures->failed_allocations)
         fprintf(out, "; %s failed", words_number((int64_t)figures->failed_allocations).text);
     fputc('\n', out);
+    /* A window sees the frees of its own blocks only. */
+    if (figures_have_windows(figures))
+        return;
     print_flow(report, "free", figures->freed);
-    if (figures->older_frees)
+    if (figures->older_frees && !figures_are_estimates(figures))
         fprintf(out, "; %s more of untraced blocks",
                 words_number((int64_t)figures->older_frees).text);
     fputc('\n', out);
@@ -135,6 +217,11 @@ static void print_caveats(const struct report *report)
     }
     if (attached && report->period != PERIOD_INTERVAL)
         fprintf(report->out, LABEL "blocks from before the trace are in RSS only\n", "note");
+    if (figures_have_windows(figures_of(report)) && report->period != PERIOD_INTERVAL)
+        fprintf(report->out,
+                LABEL "windows give no peak and no frees (--heap exact does); live blocks are "
+                      "those that pass checks\n",
+                "note");
     if (inexact)
         fprintf(report->out, LABEL "requested sizes stand in for some actual sizes\n", "note");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
@@ -147,22 +234,50 @@ static void print_caveats(const struct report *report)
 static void print_overview(const struct report *report)
 {
     print_subject(report);
+    print_cost(report);
     print_heap(report);
     print_calls(report);
     print_endings(report);
     print_caveats(report);
 }
 
-static void print_amount(FILE *out, struct amount amount, enum weight weight, bool growth)
+static void print_amount(FILE *out, struct quantity amount, enum weight weight, bool growth)
 {
     int64_t bytes = weight == WEIGHT_REQUESTED ? amount.requested : amount.actual;
 
+    if (amount.samples) {
+        fprintf(out, "%s%s", words_quantity(amount, bytes).text,
+                weight == WEIGHT_REQUESTED ? " requested" : "");
+        print_blocks(out, amount, "block");
+        return;
+    }
     fprintf(out, "%s%s%s%s%s", growth ? "+" : "", words_bytes((double)bytes).text,
             weight == WEIGHT_REQUESTED ? " requested" : "",
             !growth             ? " in "
             : amount.blocks < 0 ? ", "
                                 : ", +",
             words_count(amount.blocks, "block").text);
+}
+
+static void print_weight(FILE *out, const struct profile *profile,
+                         const struct profile_entry *entry, bool growth)
+{
+    double share = profile_share(profile, entry);
+
+    if (!entry->amount.samples) {
+        fputs(entry->estimate ? "about " : "", out);
+        print_amount(out, entry->amount, profile->weight, growth);
+        fprintf(out, " (%s%s)", profile->total.samples ? "about " : "", words_share(share, 1).text);
+        return;
+    }
+    if (!quantity_is_vague(entry->amount)) {
+        print_amount(out, entry->amount, profile->weight, growth);
+        fputs("; ", out);
+    }
+    fprintf(
+        out, "about %s, from %s",
+        words_share_range(share, quantity_share_range(entry->amount, profile->total, share)).text,
+        words_count(entry->amount.samples, "sample").text);
 }
 
 static void print_entry(struct report *report, const struct profile *profile,
@@ -176,15 +291,17 @@ static void print_entry(struct report *report, const struct profile *profile,
 
     if (!repeated)
         *number = report->shown.count;
-    fprintf(out, "  #%-3zu%s", *number, entry->estimate ? "about " : "");
-    print_amount(out, entry->amount, profile->weight, growth);
-    fprintf(out, " (%s)",
-            words_share((double)entry->value, (double)amount_weigh(profile->total, profile->weight))
-                .text);
+    fprintf(out, "  #%-3zu", *number);
+    if (entry->suspicion.grounds)
+        suspect_print_growth(out, entry);
+    else
+        print_weight(out, profile, entry, growth);
     if (report->ledger->all.processes > 1)
         fprintf(out, " in %s (pid %d)", process->name, process->pid);
     if (!repeated) {
         fputc('\n', out);
+        if (entry->suspicion.grounds)
+            suspect_print_evidence(out, entry);
         calls_print(out, catalog, entry->stack);
         return;
     }
@@ -203,9 +320,30 @@ static void print_peak_notes(const struct report *report, const struct profile *
     if (report->ledger->all.processes > 1)
         fputs("  Each process is shown at its own peak; they need not have coincided.\n",
               report->out);
-    else if ((uint64_t)profile->total.actual != peak)
+    else if ((uint64_t)profile->total.actual != peak && !profile->estimate)
         fprintf(report->out, "  These stacks hold %s of the peak's %s bytes.\n",
                 words_number(profile->total.actual).text, words_number((int64_t)peak).text);
+}
+
+static bool has_estimates(const struct profile *profile)
+{
+    array_each (entry, &profile->entries)
+        if (entry->estimate)
+            return true;
+    return false;
+}
+
+static void print_leaks(struct report *report, const char *title, const struct profile *profile)
+{
+    size_t shown = profile_top(profile, report->top), count = profile->entries.count;
+
+    fprintf(report->out, "\n%s: ", title);
+    suspects_print_verdict(report->out, profile);
+    for (size_t i = 0; i < shown; i++)
+        print_entry(report, profile, &profile->entries.items[i], false);
+    if (shown < count)
+        fprintf(report->out, "  and %s (-T 0 shows all)\n",
+                words_count((int64_t)(count - shown), "more suspect").text);
 }
 
 static void print_profile(struct report *report, const char *title, enum measure measure,
@@ -213,21 +351,31 @@ static void print_profile(struct report *report, const char *title, enum measure
 {
     size_t shown = profile_top(profile, report->top);
     bool growth = measure == MEASURE_INTERVAL_GROWTH;
-    struct amount rest = profile->total;
+    struct quantity rest = profile->total;
     FILE *out = report->out;
 
-    fprintf(out, "\n%s: %s", title, profile->estimate ? "about " : "");
-    if (!shown) {
-        fputs("nothing\n", out);
+    if (measure == MEASURE_LEAKS) {
+        print_leaks(report, title, profile);
         return;
     }
+    fprintf(out, "\n%s: ", title);
+    if (!shown) {
+        fputs(profile->estimate ? "nothing that was seen\n" : "nothing\n", out);
+        return;
+    }
+    if (!profile->total.samples && has_estimates(profile))
+        fputs("about ", out);
     print_amount(out, profile->total, profile->weight, growth);
     fprintf(out, ", from %s\n", words_count((int64_t)profile->entries.count, "stack").text);
+    if (quantity_is_vague(profile->total))
+        fputs("  Windows slow what they measure, so the total is known only as that range. These "
+              "are shares.\n",
+              out);
     if (measure == MEASURE_AT_PEAK)
         print_peak_notes(report, profile);
     for (size_t i = 0; i < shown; i++) {
         print_entry(report, profile, &profile->entries.items[i], growth);
-        amount_add(&rest, profile->entries.items[i].amount, -1);
+        quantity_add(&rest, profile->entries.items[i].amount, -1);
     }
     if (shown < profile->entries.count) {
         fputs("  and ", out);
@@ -239,10 +387,13 @@ static void print_profile(struct report *report, const char *title, enum measure
 
 static void print_section(struct report *report, const char *title, enum measure measure)
 {
+    bool needs_every_call = measure == MEASURE_AT_PEAK || measure == MEASURE_INTERVAL_GROWTH;
     struct profile profile;
 
+    if (needs_every_call && figures_have_windows(figures_of(report)))
+        return;
     profile_build(report->ledger, &(struct profile_request){.measure = measure}, &profile);
-    if (profile.entries.count || measure == MEASURE_LIVE)
+    if (profile.entries.count || measure_has_ages(measure))
         print_profile(report, title, measure, &profile);
     profile_free(&profile);
 }
@@ -254,6 +405,7 @@ void report_interval(FILE *out, const struct ledger *ledger, uint64_t start_unix
 
     fprintf(out, "== %s: ", words_time(now, false).text);
     print_overview(&report);
+    print_section(&report, views[VIEW_LEAKS].title, MEASURE_LEAKS);
     print_section(&report, "Grew", MEASURE_INTERVAL_GROWTH);
     print_section(&report, "Allocated", MEASURE_INTERVAL_ALLOCATED);
     fputc('\n', out);
@@ -262,7 +414,7 @@ void report_interval(FILE *out, const struct ledger *ledger, uint64_t start_unix
 
 void report_summary(FILE *out, const struct ledger *ledger, const char *recording, unsigned top)
 {
-    static const enum view sections[] = {VIEW_LIVE, VIEW_PEAK, VIEW_ALLOC};
+    static const enum view sections[] = {VIEW_LEAKS, VIEW_LIVE, VIEW_PEAK, VIEW_ALLOC};
     struct report report = report_new(out, ledger, PERIOD_RUN, top);
 
     fputs("== Summary: ", out);
@@ -296,7 +448,7 @@ static void print_selection(FILE *out, const struct answer *answer)
         fprintf(out, LABEL "stacks with a function that matches %s\n", "focus", focus);
         free(focus);
     }
-    if (answer->profile->estimate &&
+    if (answer->profile->estimate && !answer->profile->total.samples &&
         !figures_are_estimates(&answer->ledger->all.over[PERIOD_SELECTED]))
         fprintf(out,
                 LABEL "\"about\" marks an estimate: the selection cuts through old blocks "

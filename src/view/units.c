@@ -17,16 +17,23 @@ PRINTF_LIKE(1, 2) static struct words words_of(const char *format, ...)
     return words;
 }
 
-struct words words_bytes(double bytes)
+/* Scales `bytes` to the unit that it gives. */
+static const char *unit_for(double *bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
 
-    for (; fabs(bytes) >= 1023.5 && unit + 1 < COUNT_OF(units); unit++)
-        bytes /= 1024;
+    for (; fabs(*bytes) >= 1023.5 && unit + 1 < COUNT_OF(units); unit++)
+        *bytes /= 1024;
+    return units[unit];
+}
 
-    int decimals = unit ? (fabs(bytes) < 99.95) + (fabs(bytes) < 9.995) : 0;
-    return words_of("%.*f %s", decimals, bytes, units[unit]);
+struct words words_bytes(double bytes)
+{
+    const char *unit = unit_for(&bytes);
+    int decimals = *unit != 'B' ? (fabs(bytes) < 99.95) + (fabs(bytes) < 9.995) : 0;
+
+    return words_of("%.*f %s", decimals, bytes, unit);
 }
 
 struct words words_number(int64_t number)
@@ -70,6 +77,80 @@ struct words words_share(double part, double whole)
     if (percent < 0.1)
         return words_of("<0.1%%");
     return percent > 99.9 ? words_of(">99.9%%") : words_of("%.1f%%", percent);
+}
+
+static double two_digits(double value, double (*rounding)(double))
+{
+    double step = fabs(value) < 10 ? 0.1 : pow(10, floor(log10(fabs(value))) - 1);
+
+    /* Adding zero turns -0 into 0. */
+    return rounding(value / step) * step + 0.0;
+}
+
+static struct words rough_bytes(double bytes, double (*rounding)(double))
+{
+    const char *unit = unit_for(&bytes);
+
+    bytes = two_digits(*unit == 'B' ? rounding(bytes) : bytes, rounding);
+    return words_of("%.*f %s", *unit != 'B' && fabs(bytes) < 9.95, bytes, unit);
+}
+
+static struct words rough_number(double number, double (*rounding)(double))
+{
+    return words_number(whole_number(two_digits(rounding(number), rounding)));
+}
+
+struct words words_rough_bytes(double bytes)
+{
+    return rough_bytes(bytes, round);
+}
+
+struct words words_rough_number(double number)
+{
+    return rough_number(number, round);
+}
+
+struct words words_rough_seconds(double seconds)
+{
+    double unit = seconds < 120 ? 1 : seconds < 7200 ? 60 : 3600;
+    double value = seconds / unit;
+
+    return words_of("%.*f%c", value < 9.95, value, unit < 60 ? 's' : unit < 3600 ? 'm' : 'h');
+}
+
+struct words words_byte_range(struct range range)
+{
+    return words_of("%s to %s", rough_bytes(range.low, floor).text,
+                    rough_bytes(range.high, ceil).text);
+}
+
+struct words words_number_range(struct range range)
+{
+    return words_of("%s to %s", rough_number(range.low, floor).text,
+                    rough_number(range.high, ceil).text);
+}
+
+struct words words_share_range(double share, struct range range)
+{
+    int decimals = range.high < 0.05;
+    double scale = decimals ? 10 : 1;
+
+    return words_of("%.*f%% (%.*f%% to %.*f%%)", decimals, 100 * share, decimals,
+                    floor(100 * scale * range.low) / scale, decimals,
+                    ceil(100 * scale * range.high) / scale);
+}
+
+struct words words_quantity(struct quantity quantity, int64_t bytes)
+{
+    struct words range = words_byte_range(quantity_range_of(quantity, bytes));
+
+    if (!quantity.samples)
+        return words_bytes((double)bytes);
+    if (quantity_is_vague(quantity))
+        return range;
+    if (quantity.variance <= 0 && quantity.above <= 0)
+        return words_of("about %s", words_rough_bytes((double)bytes).text);
+    return words_of("about %s (%s)", words_rough_bytes((double)bytes).text, range.text);
 }
 
 struct words words_time(uint64_t unix_ns, bool with_date)

@@ -2,10 +2,10 @@
 #ifndef MEMTRACE_VIEW_UNITS_H
 #define MEMTRACE_VIEW_UNITS_H
 
-#include "base.h"
+#include "quantity.h"
 
 struct words {
-    char text[64];
+    char text[160];
 };
 
 struct words words_bytes(double bytes);                     /* 1.50 MiB */
@@ -14,6 +14,18 @@ struct words words_count(int64_t number, const char *noun); /* 1 block; 2 blocks
 struct words words_duration(uint64_t ns);                   /* 5.0s; 2m05s */
 /* Never 100% for less than all, nor 0% for more than none. */
 struct words words_share(double part, double whole);
+
+/* Estimates keep two digits, and ranges are rounded outwards. */
+struct words words_rough_bytes(double bytes);                     /* 1.5 MiB */
+struct words words_rough_number(double number);                   /* 1,200,000 */
+struct words words_rough_seconds(double seconds);                 /* 40s; 12m */
+struct words words_byte_range(struct range range);                /* 1.2 MiB to 1.9 MiB */
+struct words words_number_range(struct range range);              /* 1,100 to 1,400 */
+struct words words_share_range(double share, struct range range); /* 41% (38% to 44%) */
+/* "1.50 MiB", "about 1.5 MiB (1.2 MiB to 1.9 MiB)", or the range alone if the quantity is vague.
+ * `bytes` is one of its figures. */
+struct words words_quantity(struct quantity quantity, int64_t bytes);
+
 /* In local time. */
 struct words words_time(uint64_t unix_ns, bool with_date);
 

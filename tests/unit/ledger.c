@@ -185,8 +185,9 @@ static void every_view_equals_the_model_or_is_marked(void **state)
 
 static void unknown_kinds_and_fields_are_skipped(void **state)
 {
-    /* Kind 99 of two bytes; then allocations with blocks and field 6: stack 3, 5 blocks. */
-    static const unsigned char bytes[] = {99, 1, 2, 0xff, 0xff, COUNT_ALLOC, 0x44, 3, 3, 10, 77};
+    /* Kind 99 of two bytes; then allocations with blocks and field 13: stack 3, 5 blocks. */
+    static const unsigned char bytes[] = {99,   1,    2, 0xff, 0xff, COUNT_ALLOC,
+                                          0x84, 0x40, 3, 3,    10,   77};
     struct process_epoch part = {0};
 
     (void)state;

@@ -1,0 +1,48 @@
+/* The selected time as a few slices of about equal length, and what happened in each. Slices merge
+ * as the run goes on, so a stack's history has one size however long the run is. */
+#ifndef MEMTRACE_PROFILE_HISTORY_H
+#define MEMTRACE_PROFILE_HISTORY_H
+
+#include "profile.h"
+
+/* `seen` counts the blocks that were really seen: all of them, or the samples. */
+struct stock {
+    double seen;
+    double bytes;
+};
+
+struct stack_slice {
+    struct stock born;   /* in this slice, and still live */
+    struct stock change; /* of the running sum during this slice */
+};
+
+struct stack_history {
+    struct stack_slice slices[MOST_SLICES];
+};
+
+struct heap_slice {
+    struct memory_use memory; /* the last that was known in it */
+    uint64_t memory_ns;
+    double older_frees;
+    double traced_change; /* bytes */
+};
+
+static inline struct stock stock_of(struct quantity quantity)
+{
+    return (struct stock){(double)(quantity.samples ? quantity.samples : quantity.blocks),
+                          (double)quantity.actual};
+}
+
+static inline void stock_add(struct stock *sum, struct stock term, double factor)
+{
+    sum->seen += factor * term.seen;
+    sum->bytes += factor * term.bytes;
+}
+
+/* Extends the slices by a selected epoch. */
+void history_advance(struct ledger *ledger, const struct epoch *epoch);
+/* Adds (1) or takes out (-1) live blocks. Births before the selection are left out. */
+void history_move(struct stack_history *history, const struct timeline *timeline,
+                  struct epoch_range born, struct stock stock, int sign);
+
+#endif

@@ -1,0 +1,279 @@
+/* Sets up each process's trial, and sums up what the trials could and could not see. */
+#include "leaks.h"
+#include "trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define SHORTEST_COUNTED_NS (1900 * NS_PER_MS)
+#define SHORTEST_WINDOWED_NS (4900 * NS_PER_MS)
+#define LEAST_GROWTH (32.0 * 1024)
+#define NOTABLE_GROWTH (1024.0 * 1024)
+/* A leak that leaves this many samples on average is found about 19 times in 20. */
+#define SURE_SAMPLES 20
+
+#define AS_GROUNDS(id, name, meaning) [id] = {name, meaning, NULL},
+const struct term grounds_terms[GROUNDS_COUNT] = {LEAK_GROUNDS(AS_GROUNDS)};
+
+/* The slice in [first, last] whose start is nearest to `ns`. */
+static size_t nearest_edge(const struct timeline *timeline, size_t first, size_t last, double ns)
+{
+    size_t best = first;
+
+    for (size_t i = first; i <= last; i++)
+        if (fabs((double)timeline->slices[i].span.start_ns - ns) <
+            fabs((double)timeline->slices[best].span.start_ns - ns))
+            best = i;
+    return best;
+}
+
+/* The running sum is the better witness, if it has run for the last half of the time. */
+static void choose_span(struct trial *trial)
+{
+    const struct heap *heap = trial->heap;
+    struct span counted = {MAX(heap->span.start_ns, heap->windowed_until_ns), heap->span.end_ns};
+    bool by_sum = 2 * span_seconds(counted) >= span_seconds(heap->span);
+
+    trial->span = by_sum ? counted : heap->span;
+    trial->mode = !by_sum ? HEAP_WINDOWED : heap->sample_bytes ? HEAP_SAMPLED : HEAP_EXACT;
+}
+
+/* Returns false if the time is too short to tell. */
+static bool cut_in_parts(struct trial *trial)
+{
+    const struct timeline *timeline = trial->timeline;
+    const struct slice *slices = timeline->slices;
+    struct span span = trial->span;
+    uint64_t shortest = trial->mode == HEAP_WINDOWED ? SHORTEST_WINDOWED_NS : SHORTEST_COUNTED_NS;
+    size_t first = 0, end = timeline->count, *edges = trial->edges;
+
+    while (first < end && slices[first].span.end_ns <= span.start_ns)
+        first++;
+    while (end > first && slices[end - 1].span.start_ns >= span.end_ns)
+        end--;
+    if (end - first < PART_COUNT || span.end_ns - span.start_ns < shortest)
+        return false;
+
+    double start = (double)span.start_ns, third = (double)(span.end_ns - span.start_ns) / 3;
+    edges[EARLY] = first;
+    edges[MIDDLE] = nearest_edge(timeline, first + 1, end - 2, start + third);
+    edges[RECENT] = nearest_edge(timeline, edges[MIDDLE] + 1, end - 1, start + 2 * third);
+    edges[PART_COUNT] = end;
+    for (int part = 0; part < PART_COUNT; part++) {
+        trial->seconds[part] =
+            span_seconds((struct span){MAX(slices[edges[part]].span.start_ns, span.start_ns),
+                                       MIN(slices[edges[part + 1] - 1].span.end_ns, span.end_ns)});
+        if (trial->seconds[part] <= 0)
+            return false;
+    }
+    trial->later_seconds = trial->seconds[MIDDLE] + trial->seconds[RECENT];
+    return true;
+}
+
+/* The last reading of memory before a part begins. It is empty if there was none. */
+static const struct heap_slice *reading_before(const struct trial *trial, enum part part)
+{
+    size_t index = trial->edges[part] - 1;
+
+    while (index && !trial->heap->slices[index].memory.rss)
+        index--;
+    return &trial->heap->slices[index];
+}
+
+static double resident(const struct heap_slice *reading)
+{
+    return (double)reading->memory.anonymous + (double)reading->memory.swapped;
+}
+
+static void measure_memory(struct trial *trial)
+{
+    const struct heap_slice *from = reading_before(trial, MIDDLE);
+    const struct heap_slice *to = reading_before(trial, PART_COUNT);
+    double seconds = span_seconds((struct span){from->memory_ns, to->memory_ns});
+    double touched = resident(to) - resident(from);
+    double data = (double)to->memory.data - (double)from->memory.data;
+
+    if (!from->memory.rss || seconds <= 0)
+        return;
+    trial->resident_rate = touched >= LEAST_GROWTH ? touched / seconds : 0;
+    trial->data_rate = data >= LEAST_GROWTH ? data / seconds : 0;
+}
+
+struct court {
+    const struct ledger *ledger;
+    struct profile_entry *entries;
+    struct table trials; /* process id to struct trial */
+    uint32_t *places;    /* by stack index: its place among its trial's candidates, from 1 */
+};
+
+static struct candidate *candidate_of(const struct court *court, struct trial *trial,
+                                      const struct stack *stack)
+{
+    uint32_t *place = &court->places[stack->alike];
+
+    if (!*place) {
+        array_add(&trial->candidates)->entry = &court->entries[stack->alike];
+        *place = (uint32_t)trial->candidates.count;
+    }
+    return &trial->candidates.items[*place - 1];
+}
+
+static void enter_account(const struct court *court, size_t index)
+{
+    const struct account *account = &court->ledger->accounts.items[index];
+    const struct stack *stack = &court->ledger->catalog->stacks.items[index];
+    struct trial *trial = table_find(&court->trials, stack->process);
+
+    if (!trial || !account->history)
+        return;
+
+    struct candidate *candidate = candidate_of(court, trial, stack);
+    quantity_add(&candidate->held, account->live, 1);
+    for (size_t i = 0; i < MOST_SLICES; i++) {
+        const struct stack_slice *slice = &account->history->slices[i];
+
+        stock_add(&candidate->history.slices[i].born, slice->born, 1);
+        stock_add(&candidate->history.slices[i].change, slice->change, 1);
+        if (i >= trial->edges[MIDDLE]) {
+            candidate->later.actual =
+                wrapping_add(candidate->later.actual, whole_number(slice->born.bytes), 1);
+            candidate->by_evidence[EVIDENCE_NONE] += slice->born.bytes;
+        }
+    }
+}
+
+static void enter_survivors(const struct court *court, struct trial *trial)
+{
+    struct epoch_range later = {trial->timeline->slices[trial->edges[MIDDLE]].epochs.first,
+                                UINT32_MAX};
+
+    array_each (survivor, &trial->heap->survivors) {
+        const struct stack *stack = &court->ledger->catalog->stacks.items[survivor->stack];
+        struct candidate *candidate = candidate_of(court, trial, stack);
+        struct quantity part =
+            quantity_portion(survivor->quantity, range_share(survivor->born, later));
+
+        history_move(&candidate->history, trial->timeline, survivor->born,
+                     stock_of(survivor->quantity), 1);
+        quantity_add(&candidate->later, part, 1);
+        candidate->by_evidence[survivor->evidence] += (double)part.actual;
+    }
+}
+
+/* Blocks are taken to be spread evenly over their slice. */
+static void find_ages(const struct trial *trial, const struct candidate *candidate)
+{
+    struct suspicion *suspicion = &candidate->entry->suspicion;
+    const struct stack_slice *slices = candidate->history.slices;
+    double all = 0, older = 0;
+
+    for (size_t i = 0; i < trial->edges[PART_COUNT]; i++)
+        all += fmax(slices[i].born.seen, 0);
+    for (size_t i = 0; i < trial->edges[PART_COUNT] && older < all / 2; i++) {
+        struct span span = trial->timeline->slices[i].span;
+        double seen = slices[i].born.seen;
+
+        if (seen <= 0)
+            continue;
+        span.start_ns = MAX(span.start_ns, trial->heap->span.start_ns);
+
+        double age = span_seconds((struct span){span.start_ns, trial->span.end_ns});
+        if (older <= 0)
+            suspicion->oldest_seconds = fmax(age - span_seconds(span) / (seen + 1), 0);
+        suspicion->median_seconds = fmax(age - span_seconds(span) * (all / 2 - older) / seen, 0);
+        older += seen;
+    }
+}
+
+static void note_unexplained(const struct trial *trial, double suspected,
+                             struct leak_search *search)
+{
+    double traced = 0, growth = trial->resident_rate * trial->later_seconds;
+    double lately =
+        resident(reading_before(trial, PART_COUNT)) - resident(reading_before(trial, RECENT));
+
+    for (size_t i = trial->edges[MIDDLE]; i < trial->edges[PART_COUNT]; i++)
+        traced += trial->heap->slices[i].traced_change;
+    traced = fmax(traced, suspected * trial->later_seconds);
+    /* Growth within a few samples says nothing about a sampled heap. */
+    if (growth >= fmax(NOTABLE_GROWTH, 8 * (double)trial->heap->sample_bytes) &&
+        lately >= growth / 8 && traced < growth / 4)
+        search->unexplained_rate += trial->resident_rate;
+}
+
+/* Of several processes, the one that was seen worst sets each limit. */
+static void note_limits(const struct trial *trial, struct leak_search *search)
+{
+    const struct heap *heap = trial->heap;
+
+    search->seconds = search->judged++ ? fmin(search->seconds, span_seconds(trial->span))
+                                       : span_seconds(trial->span);
+    if (trial->mode == HEAP_EXACT) {
+        search->blocks = FEWEST_SEEN;
+    } else if (trial->mode == HEAP_SAMPLED) {
+        search->bytes = fmax(search->bytes, SURE_SAMPLES * (double)heap->sample_bytes);
+    } else {
+        double one_in = floor(heap->window_samples / SURE_SAMPLES);
+
+        search->one_in = search->windowed ? fmin(search->one_in, one_in) : one_in;
+        search->large_blocks = heap->watched_growth && (search->large_blocks || !search->windowed);
+        search->windowed = true;
+    }
+}
+
+static void hold_trial(const struct court *court, struct trial *trial, struct leak_search *search)
+{
+    double suspected = 0;
+
+    if (trial->mode == HEAP_WINDOWED) {
+        enter_survivors(court, trial);
+        trial_judge_survivors(trial);
+    } else {
+        trial_judge_sums(trial);
+    }
+    array_each (candidate, &trial->candidates) {
+        struct suspicion *suspicion = &candidate->entry->suspicion;
+
+        if (!suspicion->grounds)
+            continue;
+        suspicion->estimate = trial->mode != HEAP_EXACT;
+        suspected += suspicion->rate;
+        find_ages(trial, candidate);
+    }
+    note_unexplained(trial, suspected, search);
+    note_limits(trial, search);
+    array_free(&trial->candidates);
+}
+
+void leaks_judge(const struct ledger *ledger, int32_t pid, struct profile_entry *entries,
+                 struct leak_search *out)
+{
+    struct court court = {ledger, entries, TABLE_OF(struct trial),
+                          memory_new(ledger->accounts.count + 1, sizeof(uint32_t))};
+
+    *out = (struct leak_search){0};
+    table_each (slot, &ledger->heaps) {
+        uint32_t id = (uint32_t)table_key(&ledger->heaps, slot);
+        const struct process_definition *process = catalog_process(ledger->catalog, id);
+        struct trial trial = {.timeline = &ledger->timeline,
+                              .heap = table_value(&ledger->heaps, slot),
+                              .from_start = process->from_start};
+
+        if ((pid && process->pid != pid) || !trial.heap->traced || trial.heap->replaced)
+            continue;
+        choose_span(&trial);
+        if (!cut_in_parts(&trial)) {
+            out->too_short++;
+            continue;
+        }
+        measure_memory(&trial);
+        *(struct trial *)table_put(&court.trials, id) = trial;
+    }
+    for (size_t i = 0; i < ledger->accounts.count; i++)
+        enter_account(&court, i);
+    table_each (slot, &court.trials)
+        hold_trial(&court, table_value(&court.trials, slot), out);
+    table_free(&court.trials);
+    free(court.places);
+}

@@ -1,0 +1,48 @@
+/* One process's time, cut into three parts, and the stacks that are judged by it. */
+#ifndef MEMTRACE_PROFILE_TRIAL_H
+#define MEMTRACE_PROFILE_TRIAL_H
+
+#include "account.h"
+
+enum part {
+    EARLY,
+    MIDDLE,
+    RECENT,
+    PART_COUNT
+};
+
+/* The fewest blocks or samples that can show a pattern. */
+#define FEWEST_SEEN 6
+/* Sampled growth must be this many standard deviations. */
+#define SIGNIFICANT 3
+
+/* A stack with those that read alike. */
+struct candidate {
+    struct profile_entry *entry;
+    struct stack_history history;
+    struct quantity held;               /* in the running sum */
+    struct quantity later;              /* survivors that were born after the early part */
+    double by_evidence[EVIDENCE_COUNT]; /* their bytes */
+    double later_blocks;                /* the growth after the early part */
+};
+
+/* Rates are taken after the early part, which holds the start-up. */
+struct trial {
+    const struct timeline *timeline;
+    const struct heap *heap;
+    bool from_start;
+    enum heap_mode mode;
+    size_t edges[PART_COUNT + 1]; /* each part's first slice, and the end of the last */
+    struct span span;
+    double seconds[PART_COUNT];
+    double later_seconds;
+    double resident_rate; /* bytes a second of anonymous RSS and swap; 0 unless it grew */
+    double data_rate;
+    ARRAY(struct candidate) candidates;
+};
+
+/* Sets the suspicion of each candidate that is a suspect. */
+void trial_judge_sums(struct trial *trial);
+void trial_judge_survivors(struct trial *trial);
+
+#endif

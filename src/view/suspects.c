@@ -1,0 +1,84 @@
+#include "suspects.h"
+#include "units.h"
+
+static void print_smallest(FILE *out, const struct leak_search *search)
+{
+    const char *const opening = "  The smallest leak that this run could have seen:";
+    struct words time = words_rough_seconds(search->seconds);
+
+    if (search->blocks)
+        fprintf(out, "%s %u blocks, spread over its %s.\n", opening, search->blocks, time.text);
+    if (search->bytes > 0)
+        fprintf(out, "%s about %s, spread over its %s.\n", opening,
+                words_rough_bytes(search->bytes).text, time.text);
+    if (!search->windowed)
+        return;
+    if (search->one_in > 0)
+        fprintf(out, "%s about 1 allocation in %s, if memory grows with it.\n", opening,
+                words_rough_number(search->one_in).text);
+    else
+        fprintf(out, "%s none of small blocks; the windows saw too few allocations.\n", opening);
+    if (search->large_blocks)
+        fprintf(
+            out,
+            "  A steady leak of blocks of %s or more would show, however rare among the calls.\n",
+            words_bytes(LARGE_BLOCK_BYTES).text);
+}
+
+void suspects_print_verdict(FILE *out, const struct profile *profile)
+{
+    const struct leak_search *search = &profile->search;
+
+    if (!search->judged) {
+        fputs(search->too_short ? "the run is too short to tell\n" : "no heap was traced\n", out);
+        return;
+    }
+    if (profile->entries.count) {
+        fprintf(out, "%s, old and still growing\n",
+                words_count((int64_t)profile->entries.count, "stack").text);
+    } else {
+        fputs("no suspect\n", out);
+        print_smallest(out, search);
+    }
+    if (search->too_short)
+        fprintf(out, "  Too short a time to tell for %u of the %u processes.\n", search->too_short,
+                search->too_short + search->judged);
+    if (search->unexplained_rate > 0)
+        fprintf(
+            out,
+            "  RSS grows by about %s/s, and the traced heap does not%s. Look for memory mapped\n"
+            "  outside the allocator, first touches of older blocks, or fragmentation: compare\n"
+            "  /proc/PID/smaps over time.\n",
+            words_rough_bytes(search->unexplained_rate).text,
+            search->windowed ? ", as far as windows see" : "");
+}
+
+void suspect_print_growth(FILE *out, const struct profile_entry *entry)
+{
+    const struct suspicion *suspicion = &entry->suspicion;
+    struct words range = words_byte_range(suspicion->range);
+
+    if (!suspicion->estimate)
+        fprintf(out, "+%s/s", words_bytes(suspicion->rate).text);
+    else if (quantity_is_vague(entry->amount) && !suspicion->from_memory)
+        fprintf(out, "grows by %s a second", range.text);
+    else
+        fprintf(out, "about +%s/s (%s)%s", words_rough_bytes(suspicion->rate).text, range.text,
+                suspicion->from_memory ? " by the growth of memory" : "");
+    fprintf(out, "; holds %s%s", entry->estimate && !entry->amount.samples ? "about " : "",
+            words_quantity(entry->amount, entry->amount.actual).text);
+    if (!entry->amount.samples)
+        fprintf(out, " in %s", words_count(entry->amount.blocks, "block").text);
+}
+
+void suspect_print_evidence(FILE *out, const struct profile_entry *entry)
+{
+    const struct suspicion *suspicion = &entry->suspicion;
+
+    fprintf(out, "      ages up to about %s, half over %s; ",
+            words_rough_seconds(suspicion->oldest_seconds).text,
+            words_rough_seconds(suspicion->median_seconds).text);
+    if (entry->amount.samples)
+        fprintf(out, "%s: ", words_count(entry->amount.samples, "sample").text);
+    fprintf(out, "%s\n", grounds_terms[suspicion->grounds].meaning);
+}
