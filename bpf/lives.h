@@ -23,7 +23,7 @@ __noinline int send_process_event(__u32 type, __u32 slot, __u32 pid, __u32 paren
         .epoch = FRESH(control.epoch),
     };
     bpf_get_current_comm(event.name, sizeof(event.name));
-    return !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+    return !bpf_ringbuf_output(&process_events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
 }
 
 struct slot_search {

@@ -40,6 +40,12 @@ struct {
     __uint(max_entries, 4096);
 } events SEC(".maps");
 
+/* Forks and execs, which must not wait behind a backlog of stacks. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 256 << 10);
+} process_events SEC(".maps");
+
 const volatile struct settings settings = {};
 struct control control;
 

@@ -17,6 +17,7 @@ struct capture_options {
     uint64_t min_size;    /* requests outside these bounds are ignored */
     uint64_t max_size;
     uint32_t max_blocks;
+    bool launches;
     bool follow;   /* trace children too */
     double budget; /* the slowdown allowed: 0.02 for 2% */
     uint64_t sample_bytes;

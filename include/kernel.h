@@ -48,8 +48,9 @@ int multi_link_create(const struct multi_link *link);
     X(MAP_MAPPING_CHUNKS, mapping_chunks)                                                 \
     X(MAP_RULES, rules)                                                                   \
     X(MAP_RULE_PAGES, rule_pages)                                                         \
-    X(MAP_BLOCKS, blocks) X(MAP_COUNTERS, counters) X(MAP_PROCESS_TOTALS, process_totals) \
-        X(MAP_EVENTS, events)
+    X(MAP_BLOCKS, blocks)                                                                 \
+    X(MAP_COUNTERS, counters) X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events) \
+        X(MAP_PROCESS_EVENTS, process_events)
 
 enum kernel_map {
     KERNEL_MAPS(AS_ENUM) MAP_COUNT
@@ -60,6 +61,7 @@ enum kernel_map {
 struct kernel_options {
     struct settings settings; /* the sizes in it are filled in */
     uint32_t max_blocks;
+    bool sees_start_ups; /* which send many stacks that the kernel cannot finish */
 };
 
 struct kernel {

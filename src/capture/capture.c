@@ -33,6 +33,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
                      .sample_bytes = options->sample_bytes,
                      .follows_children = options->follow},
         .max_blocks = options->max_blocks,
+        .sees_start_ups = options->follow || options->launches,
     };
 
     capture->options = *options;
@@ -298,6 +299,7 @@ void capture_close(struct capture *capture)
     modules_free(&capture->modules);
     maplog_close(capture->maplog);
     ring_buffer__free(capture->ring);
+    ring_buffer__free(capture->process_ring);
     kernel_unload(&capture->kernel);
     close(capture->epoll_fd);
     close(capture->stop_fd);

@@ -19,13 +19,34 @@ static void take_stack(struct capture *capture, struct process *process,
     stacks_take(capture, process, stack, size);
 }
 
+static int take_process_event(void *context, void *data, size_t size)
+{
+    struct capture *capture = context;
+    const struct process_event *event = data;
+    struct process *process = capture->by_slot[event->header.slot % MAX_PROCESSES];
+
+    (void)size;
+    if (event->header.type == EVENT_NEW_PROCESS) {
+        process_note_new(capture, event);
+    } else if (process && event->header.type == EVENT_EXEC) {
+        process_note_exec(capture, process, event);
+    } else if (process && event->header.type == EVENT_ANCHOR_GONE) {
+        process_note_anchor_gone(capture, process, (pid_t)event->pid);
+    } else if (process && !process->free_children_ns) {
+        process->free_children_ns = event->header.time + CHILD_GRACE_NS;
+        process_wants_attention(capture, process);
+    }
+    return 0;
+}
+
 static int take_event(void *context, void *data, size_t size)
 {
     struct capture *capture = context;
     const struct event_header *header = data;
-    struct process *process = capture->by_slot[header->slot % MAX_PROCESSES];
 
-    if (!process && header->type != EVENT_NEW_PROCESS)
+    ring_buffer__consume(capture->process_ring);
+    struct process *process = capture->by_slot[header->slot % MAX_PROCESSES];
+    if (!process)
         return 0;
     switch ((enum event_type)header->type) {
     case EVENT_STACK:
@@ -49,38 +70,29 @@ static int take_event(void *context, void *data, size_t size)
     case EVENT_TOUCHED:
         sightings_take_growth(capture, data);
         break;
-    case EVENT_ALARM:
-        /* It has woken us; the process's state says the rest. */
-        break;
-    case EVENT_EXEC:
-        process_note_exec(capture, process, data);
-        break;
-    case EVENT_FORK:
-        if (!process->free_children_ns)
-            process->free_children_ns = header->time + CHILD_GRACE_NS;
-        process_wants_attention(capture, process);
-        break;
-    case EVENT_NEW_PROCESS:
-        process_note_new(capture, data);
-        break;
-    case EVENT_ANCHOR_GONE:
-        process_note_anchor_gone(capture, process,
-                                 (pid_t)((const struct process_event *)data)->pid);
+    default:
+        /* An alarm has woken us; the process's state says the rest. */
         break;
     }
     /* A busy target could keep us here for ever. */
     return header->time > capture->read_until_ns ? -EAGAIN : 0;
 }
 
+static struct ring_buffer *open_ring(struct capture *capture, enum kernel_map map,
+                                     ring_buffer_sample_fn take)
+{
+    int fd = capture->kernel.maps[map];
+
+    if (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}))
+        return NULL;
+    return ring_buffer__new(fd, take, capture, NULL);
+}
+
 int events_open(struct capture *capture)
 {
-    int fd = capture->kernel.maps[MAP_EVENTS];
-
-    capture->ring = ring_buffer__new(fd, take_event, capture, NULL);
-    if (!capture->ring ||
-        epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}))
-        return -errno;
-    return 0;
+    capture->ring = open_ring(capture, MAP_EVENTS, take_event);
+    capture->process_ring = open_ring(capture, MAP_PROCESS_EVENTS, take_process_event);
+    return capture->ring && capture->process_ring ? 0 : -errno;
 }
 
 /* Returns when the process wants attention again, or UINT64_MAX. */
@@ -96,6 +108,7 @@ uint64_t events_handle(struct capture *capture)
 {
     uint64_t next = UINT64_MAX;
 
+    ring_buffer__consume(capture->process_ring);
     mappings_read_log(capture);
     capture->read_until_ns = clock_now_ns();
     ring_buffer__consume(capture->ring);

@@ -133,6 +133,7 @@ struct capture {
     struct capture_options options;
     struct kernel kernel;
     struct ring_buffer *ring;
+    struct ring_buffer *process_ring;
     struct maplog *maplog;
     struct modules modules;
     struct unwind_tables *tables;

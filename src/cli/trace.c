@@ -49,6 +49,7 @@ static int open_capture(struct trace *trace)
     struct capture_options options = {
         .heap = arguments->heap_mode,
         .follow = arguments->follow,
+        .launches = trace->launch != NULL,
         .budget = (double)arguments->budget / (100 * PERCENT),
         .sample_bytes = arguments->sample_bytes,
         .interval_ns = arguments->interval_ns,

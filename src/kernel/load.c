@@ -48,7 +48,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     /* A larger machine fills the ring faster. Both sizes must be powers of two. */
     for (settings.workspaces = MIN_WORKSPACES; settings.workspaces < 4 * cpus;)
         settings.workspaces *= 2;
-    settings.ring_size = cpus <= 8 ? RING_BYTES : 4 * RING_BYTES;
+    settings.ring_size = cpus <= 8 && !options->sees_start_ups ? RING_BYTES : 4 * RING_BYTES;
     kernel->workspace_count = settings.workspaces;
     memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
     for (size_t i = 0; i < SAMPLE_GAPS; i++)
