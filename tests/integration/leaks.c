@@ -1,0 +1,115 @@
+/* The leaks view of a busy process, whose churn and cache have the leak's block size. */
+#include "tests/support/harness.h"
+
+#include <signal.h>
+#include <string.h>
+
+#define EVERY_MODE (ATTACHED | WINDOWED | WINDOWED_WITHOUT_MULTI_LINKS | SAMPLED | AUTOMATIC)
+#define INTERVAL "200ms"
+/* Far more than it takes, since a slow machine gets fewer windows into each. */
+#define MOST_INTERVALS 300
+/* Windows give a verdict after 5 s. */
+#define WATCHED_INTERVALS 30
+
+static struct trace *trace_busy(struct test *test, const char *const *options)
+{
+    /* The cache must turn over within the test, also when every call is traced. */
+    struct child *busy = busy_start(test, test_join(test, WORDS("--cache", "2000"), options));
+    bool sampled = test->heap && !strcmp(test->heap, "sampled");
+    const char *const *effort = sampled ? WORDS("--sample-bytes", "8k") : WORDS("--budget", "20%");
+
+    return trace_attach(test, busy, test_join(test, WORDS("-i", INTERVAL), effort));
+}
+
+static const json_t *suspects_of_last_interval(struct trace *trace)
+{
+    struct test *test = trace->test;
+    char *text = file_read(test, trace->json_path);
+
+    *strrchr(text, '\n') = '\0';
+    const char *line = strrchr(text, '\n');
+    const json_t *suspects = json_object_get(document_parse(test, line ? line : text), "leaks");
+    assert_true(json_is_array(suspects));
+    return suspects;
+}
+
+/* The first suspect that the intervals name must be the leak, and so must the summary's only one.
+ */
+static void expect_leak(struct test *test, const char *site, const char *const *options)
+{
+    struct trace *trace = trace_busy(test, options);
+    const json_t *suspects = NULL;
+
+    for (int i = 0; i < MOST_INTERVALS && !json_array_size(suspects); i++) {
+        trace_await_intervals(trace, 1);
+        suspects = suspects_of_last_interval(trace);
+    }
+    assert_string_equal(stack_site(json_array_get(suspects, 0)), site);
+    trace_await_intervals(trace, 2);
+    trace_stop(trace, SIGINT);
+    suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
+    assert_string_equal(stack_site(json_array_get(suspects, 0)), site);
+    assert_int_equal(json_array_size(suspects), 1);
+}
+
+static void the_leak_is_ranked_first(struct test *test)
+{
+    expect_leak(test, "leak_small", WORDS("--leak", "100"));
+}
+
+static void a_leak_of_nodes_that_are_linked_later_is_found(struct test *test)
+{
+    expect_leak(test, "leak_small", WORDS("--leak", "100", "--fill", "linked"));
+}
+
+static void a_leak_among_blocks_with_the_same_contents_is_found(struct test *test)
+{
+    expect_leak(test, "leak_small", WORDS("--leak", "100", "--fill", "identical"));
+}
+
+static void a_rare_and_large_leak_is_found(struct test *test)
+{
+    expect_leak(test, "leak_large", WORDS("--large-leak", "200"));
+}
+
+static const char *expect_no_suspect(struct test *test, const char *const *options)
+{
+    struct trace *trace = trace_busy(test, options);
+
+    trace_await_intervals(trace, WATCHED_INTERVALS);
+    trace_stop(trace, SIGINT);
+
+    const json_t *suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
+    assert_true(json_is_array(suspects));
+    assert_string_equal(stack_site(json_array_get(suspects, 0)), "");
+    return command_output(test,
+                          WORDS(TEST_MEMTRACE, "report", trace->recording, "--view", "leaks"));
+}
+
+static void churn_and_a_full_cache_give_no_suspect_but_the_smallest_leak_seen(struct test *test)
+{
+    assert_contains(expect_no_suspect(test, NULL), "smallest");
+}
+
+static void growth_outside_the_heap_is_said_and_blames_no_stack(struct test *test)
+{
+    test->heap = "windowed";
+    const char *report = expect_no_suspect(test, WORDS("--map-leak", "50"));
+
+    assert_contains(report, "RSS grows");
+    assert_contains(report, "fragmentation");
+}
+
+int main(void)
+{
+    static const struct test_row tests[] = {
+        TEST_IN(EVERY_MODE, the_leak_is_ranked_first),
+        TEST_IN(WINDOWED, a_leak_of_nodes_that_are_linked_later_is_found),
+        TEST_IN(WINDOWED, a_leak_among_blocks_with_the_same_contents_is_found),
+        TEST_IN(WINDOWED, a_rare_and_large_leak_is_found),
+        TEST_IN(WINDOWED, churn_and_a_full_cache_give_no_suspect_but_the_smallest_leak_seen),
+        TEST(growth_outside_the_heap_is_said_and_blames_no_stack),
+    };
+
+    return tests_run(tests, COUNT_OF(tests));
+}
