@@ -30,7 +30,7 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=5, help="runs behind each median (5)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the work of a run (1)")
     parser.add_argument("--long", action="store_true",
-                        help="include the rows that take ten minutes or more each")
+                        help="include the rows that take many minutes each")
     parser.add_argument("--trials", type=int, default=20,
                         help="runs behind each rate of success (20)")
     parser.add_argument("--jobs", type=int, default=1,

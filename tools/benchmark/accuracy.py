@@ -7,11 +7,12 @@ from functools import partial
 
 from .figures import Figure, Row, Settings, trials
 from .processes import Failure, new_lab
-from .tracers import ALLOCATORS, Document, Memtrace, preloading, site_of, stated_range
+from .tracers import ALLOCATORS, Document, Memtrace, preloading, site_of
 from .workloads import Busy, Loop
 
 SAMPLE_BYTES = 64 * 1024
 SAMPLES_WORTH = 200
+LEAK_EVERY = 500
 
 
 def alloc_shares(allocator: str, heap: str, seconds: float) -> dict[str, float]:
@@ -33,39 +34,46 @@ def measure_shares(allocator: str, settings: Settings) -> Iterator[Figure]:
                      "", 5)
 
 
+def contains(stack: Document, figure: str, truth: float) -> bool:
+    bounds = stack["ranges"][figure]
+    return bool(bounds["low"] <= truth <= bounds["high"])
+
+
 def ranges_hold(allocator: str, heap: str, seconds: float) -> list[tuple[str, bool]]:
-    """For each stated range of one run, its view and whether it contains the truth."""
+    """For each stated range of one run, what it is of and whether it contains the truth."""
     with new_lab() as lab:
-        busy = Busy(lab, preloading(lab, allocator), "--leak", "2000")
-        memtrace = Memtrace(lab, busy.process, heap=heap)
+        busy = Busy(lab, preloading(lab, allocator), "--leak", str(LEAK_EVERY))
+        options = ["--sample-bytes", "4k"] if heap == "sampled" else []
+        memtrace = Memtrace(lab, busy.process, *options, heap=heap)
         before = busy.progress()
         time.sleep(seconds)
         allocations, leaks = (now - then for now, then in zip(busy.progress(), before))
         memtrace.finish()
-        size = Busy.USABLE_BYTES[allocator]
-        truths = {site: (allocations - leaks) * share * size for site, share in Busy.SHARES.items()}
-        truths["leak_small"] = leaks * size
-        stacks = [(view, stack) for view in ("alloc", "leaks")
-                  for stack in memtrace.report("--view", view)["stacks"]]
-    return [(view, contains(stack, truths[site_of(stack)])) for view, stack in stacks
-            if stated_range(stack) and (view == "alloc" or site_of(stack) == "leak_small")]
-
-
-def contains(stack: Document, truth: float) -> bool:
-    bounds = stated_range(stack)
-    return bounds is not None and bounds[0] <= truth <= bounds[1]
+        allocated, suspects = (memtrace.report("--view", view)["stacks"]
+                               for view in ("alloc", "leaks"))
+    size = Busy.USABLE_BYTES[allocator]
+    verdicts = []
+    for stack in allocated:
+        site = site_of(stack)
+        blocks = leaks if site == "leak_small" else (allocations - leaks) * Busy.SHARES[site]
+        verdicts.append(("bytes allocated", contains(stack, "actual", blocks * size)))
+        verdicts.append(("shares", contains(stack, "share", blocks / allocations)))
+    for stack in suspects:
+        leaked = leaks * size if site_of(stack) == "leak_small" else 0
+        verdicts.append(("bytes leaked", contains(stack, "actual", leaked)))
+        verdicts.append(("leak rates", contains(stack, "growth_per_second", leaked / seconds)))
+    return verdicts
 
 
 def measure_ranges(allocator: str, heap: str, settings: Settings) -> Iterator[Figure]:
     runs = trials(settings, partial(ranges_hold, allocator, heap, 20 * settings.scale),
                   settings.trials)
-    for view in ("alloc", "leaks"):
-        verdicts = [held for run in runs for name, held in run if name == view]
-        if verdicts:
-            yield Figure(f"{view}: of {len(verdicts)} ranges, contain the truth",
-                         100 * statistics.mean(verdicts), "%", at_least=90)
-        elif view == "alloc":
-            raise Failure("no range was stated")
+    for kind in ("bytes allocated", "shares", "bytes leaked", "leak rates"):
+        verdicts = [held for run in runs for name, held in run if name == kind]
+        if not verdicts:
+            raise Failure(f"no range was stated for {kind}")
+        yield Figure(f"{kind}: truth within, of {len(verdicts)} ranges",
+                     100 * statistics.mean(verdicts), "%", at_least=90)
 
 
 def sampled_error(allocator: str) -> float:

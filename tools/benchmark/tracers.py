@@ -60,12 +60,6 @@ def site_of(stack: Document) -> str:
     return str(stack["frames"][0]["function"])
 
 
-def stated_range(stack: Document) -> tuple[int, int] | None:
-    """Of the actual bytes."""
-    bounds = stack.get("range")
-    return (bounds["low"], bounds["high"]) if bounds else None
-
-
 def stated_overhead(report: Document) -> float:
     return float(report["overhead"])
 
