@@ -1,16 +1,20 @@
-/* A small server with a leak, and a thread that plays its client over a socket pair. */
+/* A busy server with a leak, and a thread that plays its client over a socket pair. For each byte
+ * of input, it prints the requests a second that it has served since the previous one. */
 #include <err.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #define OWN_FRAME __attribute__((noinline))
 #define CACHE_PAGES 256
 #define PAGE_BYTES 2048
 #define PRODUCTS 1000
+#define BATCH 2000
+#define LINE_BYTES 24
 
 struct request {
     long product;
@@ -21,6 +25,8 @@ struct server {
     int socket;
     char *cache[CACHE_PAGES];
     size_t oldest;
+    long reply_bytes;
+    _Atomic long served;
 };
 
 static OWN_FRAME struct request *parse_request(const char *line)
@@ -48,13 +54,14 @@ static OWN_FRAME const char *cache_page(struct server *server, long product)
 }
 
 /* Allocates often, and keeps nothing. */
-static OWN_FRAME void send_reply(const struct server *server, int status, const char *body)
+static OWN_FRAME void send_reply(struct server *server, int status, const char *body)
 {
     char *reply;
     int length = asprintf(&reply, "%d %s", status, body);
 
-    if (length < 0 || send(server->socket, reply, length, 0) < 0)
+    if (length < 0)
         err(1, "reply");
+    server->reply_bytes += length;
     free(reply);
 }
 
@@ -70,43 +77,62 @@ static OWN_FRAME void handle_request(struct server *server, const char *line)
     free(request);
 }
 
-static OWN_FRAME void serve(struct server *server)
+static OWN_FRAME void *serve(void *argument)
 {
-    char line[128];
-    ssize_t length;
+    static char batch[BATCH][LINE_BYTES];
+    struct server *server = argument;
 
-    while ((length = recv(server->socket, line, sizeof(line) - 1, 0)) > 0) {
-        line[length] = '\0';
-        handle_request(server, line);
+    while (recv(server->socket, batch, sizeof(batch), 0) == sizeof(batch)) {
+        for (int i = 0; i < BATCH; i++)
+            handle_request(server, batch[i]);
+        server->served += BATCH;
     }
+    err(1, "recv");
 }
 
-/* One request in eleven is for a product that does not exist. */
+/* Keeps the socket full. Three requests in a thousand are for products that do not exist. */
 static void *run_client(void *argument)
 {
+    static char batch[BATCH][LINE_BYTES];
     int socket = *(int *)argument;
-    char text[128];
 
-    for (long i = 0;; i++) {
-        int length = snprintf(text, sizeof(text), "GET /product/%ld", i * 37 % (PRODUCTS + 100));
-        if (send(socket, text, length, 0) < 0 || recv(socket, text, sizeof(text), 0) <= 0)
-            err(1, "client");
-        usleep(200);
-    }
-    return NULL;
+    for (int i = 0; i < BATCH; i++)
+        snprintf(batch[i], LINE_BYTES, "GET /product/%d", i * 37 % (PRODUCTS + 3));
+    while (send(socket, batch, sizeof(batch), 0) > 0)
+        continue;
+    err(1, "send");
+}
+
+static double seconds(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 int main(void)
 {
+    static struct server server;
     int sockets[2];
-    pthread_t client;
+    pthread_t thread;
+    double since = seconds();
+    long before = 0;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) ||
-        pthread_create(&client, NULL, run_client, &sockets[1]))
-        err(1, "start");
-    struct server server = {.socket = sockets[0]};
-    puts("ready");
-    fflush(stdout);
-    serve(&server);
-    return 0;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets))
+        err(1, "socketpair");
+    server.socket = sockets[0];
+    if (pthread_create(&thread, NULL, run_client, &sockets[1]) ||
+        pthread_create(&thread, NULL, serve, &server))
+        errx(1, "cannot start a thread");
+    while (getchar() != EOF) {
+        long served = server.served;
+        double now = seconds();
+
+        printf("%.0f\n", (double)(served - before) / (now - since));
+        fflush(stdout);
+        before = served;
+        since = now;
+    }
+    _exit(0);
 }
