@@ -86,8 +86,10 @@ static void set_quantity(json_t *object, const char *const keys[3], struct quant
 static void set_amount(json_t *object, struct quantity amount)
 {
     set_quantity(object, (const char *[]){"blocks", "requested", "actual"}, amount, true);
-    if (amount.samples)
-        set_number(object, "samples", amount.samples);
+    if (!amount.samples)
+        return;
+    set_number(object, "samples", amount.samples);
+    set_range(object, "range", quantity_range(amount));
 }
 
 static void set_cost(json_t *object, const struct figures *figures)
@@ -118,9 +120,14 @@ static void set_figures(json_t *object, const struct tally *tally, enum period p
     set_known(object, "older_frees", figures->older_frees, exact);
     set_known(object, "failed_allocations", figures->failed_allocations, exact);
     set_known(object, "largest_request", figures->largest_request, exact);
-    set_figure(object, "temporary_allocations", figures->temporary, figures->temporary.blocks);
-    set_figure(object, "whole_stack_allocations", figures->allocated,
-               (int64_t)figures->by_ending[STACK_WHOLE]);
+    if (looked) {
+        set_figure(object, "temporary_allocations", figures->temporary, figures->temporary.blocks);
+        set_figure(object, "whole_stack_allocations", figures->allocated,
+                   (int64_t)figures->by_ending[STACK_WHOLE]);
+    } else {
+        set_known(object, "temporary_allocations", 0, false);
+        set_known(object, "whole_stack_allocations", 0, false);
+    }
     if (continuous) {
         set_figure(object, "peak_actual", peak, peak.actual);
         set_number(object, "growth_actual", figures->growth.actual);

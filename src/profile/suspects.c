@@ -9,6 +9,8 @@
 #define GROWTH_OF_BIRTHS 0.3
 #define RECENT_OF_MIDDLE 0.4
 #define SAMPLES_OF_OTHERS 0.3
+/* With this much, two parts count as alike. */
+#define EVEN 0.6
 /* A block is no survivor until its first check. */
 #define UNCHECKED_SECONDS 0.75
 #define LARGE_MUST_EXPLAIN 0.3
@@ -70,6 +72,12 @@ static void judge_sum(const struct trial *trial, struct candidate *candidate)
         recent.change.seen / seconds[RECENT] <
             RECENT_OF_MIDDLE * modest_rate(middle.change.seen, seconds[MIDDLE]) ||
         has_stopped(trial, candidate))
+        return;
+
+    /* A full cache swings with its turnover, and its blocks thin out with age. */
+    double turnover = fmax(middle.born.seen + recent.born.seen - growth.seen, 0);
+    if (growth.seen < SIGNIFICANT * sqrt(2 * turnover) &&
+        early.born.seen / seconds[EARLY] < EVEN * births)
         return;
 
     struct quantity gain = {.actual = whole_number(growth.bytes)};
@@ -158,7 +166,7 @@ static bool births_are_spread(const struct trial *trial, const struct candidate 
         return false;
     /* The same stack may also hold blocks for a while, which swells the recent part alone. */
     return rate[EARLY] >= SAMPLES_OF_OTHERS * fmax(rate[MIDDLE], rate[RECENT]) ||
-           (seen[EARLY] >= 10 && rate[EARLY] >= 2 * SAMPLES_OF_OTHERS * rate[MIDDLE]);
+           (seen[EARLY] >= 10 && rate[EARLY] >= EVEN * rate[MIDDLE]);
 }
 
 /* The growth that blocks of at least this rate would be part of. Address space grows in large

@@ -13,7 +13,7 @@ enum part {
 
 /* The fewest blocks or samples that can show a pattern. */
 #define FEWEST_SEEN 6
-/* Sampled growth must be this many standard deviations. */
+/* Growth must be this many standard deviations. */
 #define SIGNIFICANT 3
 
 /* A stack with those that read alike. */

@@ -137,7 +137,7 @@ static void print_estimated_flow(FILE *out, struct quantity amount, double secon
         fprintf(out, "the rate is known only as a range: %s a second, in %s calls", byte_rates.text,
                 call_rates.text);
     else
-        fprintf(out, "about %s/s (%s), about %s calls/s (%s)",
+        fprintf(out, "about %s/s (%s/s), about %s calls/s (%s)",
                 words_rough_bytes((double)amount.actual / seconds).text, byte_rates.text,
                 words_rough_number((double)amount.blocks / seconds).text, call_rates.text);
 }

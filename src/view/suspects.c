@@ -43,14 +43,15 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
     if (search->too_short)
         fprintf(out, "  Too short a time to tell for %u of the %u processes.\n", search->too_short,
                 search->too_short + search->judged);
-    if (search->unexplained_rate > 0)
-        fprintf(
-            out,
-            "  RSS grows by about %s/s, and the traced heap does not%s. Look for memory mapped\n"
-            "  outside the allocator, first touches of older blocks, or fragmentation: compare\n"
-            "  /proc/PID/smaps over time.\n",
-            words_rough_bytes(search->unexplained_rate).text,
-            search->windowed ? ", as far as windows see" : "");
+    if (search->unexplained_rate <= 0)
+        return;
+    fprintf(
+        out,
+        "  RSS grows by about %s/s, and the traced heap does not. Look for memory mapped outside\n"
+        "  the allocator, first touches of older blocks, or fragmentation; /proc/PID/smaps shows\n"
+        "  which mapping grows.%s\n",
+        words_rough_bytes(search->unexplained_rate).text,
+        search->windowed ? " A leak too rare for the windows so far looks the same." : "");
 }
 
 void suspect_print_growth(FILE *out, const struct profile_entry *entry)
@@ -61,9 +62,9 @@ void suspect_print_growth(FILE *out, const struct profile_entry *entry)
     if (!suspicion->estimate)
         fprintf(out, "+%s/s", words_bytes(suspicion->rate).text);
     else if (quantity_is_vague(entry->amount) && !suspicion->from_memory)
-        fprintf(out, "grows by %s a second", range.text);
+        fprintf(out, "grows by %s/s", range.text);
     else
-        fprintf(out, "about +%s/s (%s)%s", words_rough_bytes(suspicion->rate).text, range.text,
+        fprintf(out, "about +%s/s (%s/s)%s", words_rough_bytes(suspicion->rate).text, range.text,
                 suspicion->from_memory ? " by the growth of memory" : "");
     fprintf(out, "; holds %s%s", entry->estimate && !entry->amount.samples ? "about " : "",
             words_quantity(entry->amount, entry->amount.actual).text);

@@ -4,6 +4,7 @@
 #include "workbench.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <sys/resource.h>
@@ -152,6 +153,68 @@ static void selections_round_to_epochs(void **state)
     assert_int_equal(export("r.db", FORMAT_FOLDED, (struct selection){.pid = 5}, "out"), -ESRCH);
 }
 
+/* One window saw 4 blocks of stack 1, each standing for 100 (50 to 1,000), and one survives. */
+static void add_window(struct recorder *recorder, uint32_t number)
+{
+    struct count counts[] = {
+        {COUNT_ALLOC, 1, number, number, {400, 4000, 9600}, {4, 4800, 96000, 4 * 576 * 9900}, 0},
+        {COUNT_SURVIVOR,
+         1,
+         2,
+         2,
+         {100, 1000, 2400},
+         {1, 1200, 24000, 576 * 9900},
+         EVIDENCE_UNCHANGED}};
+    struct process_epoch part = {.process = 1,
+                                 .mode = HEAP_WINDOWED,
+                                 .rebased = number == 4,
+                                 .cost_ns = NS_PER_S / 50,
+                                 .work_ns = NS_PER_S,
+                                 .windows = 1,
+                                 .counts = {counts, 2, 2}};
+    struct epoch epoch = {.number = number,
+                          .start_ns = (number - 1) * NS_PER_S,
+                          .end_ns = number * NS_PER_S,
+                          .ends_interval = true,
+                          .processes = {&part, 1, 1}};
+
+    assert_int_equal(recorder_add(recorder, &epoch, &error), 0);
+}
+
+static void windows_give_only_what_they_can_support(void **state)
+{
+    const struct moment switched = {MOMENT_RELATIVE, 3 * NS_PER_S};
+    struct recorder *recorder = begin(OPTIONS(.recording = "w.db"), 3);
+
+    (void)state;
+    add_window(recorder, 4);
+    add_window(recorder, 5);
+    assert_int_equal(recorder_finish(recorder, &error), 0);
+    recorder_close(recorder);
+
+    assert_int_equal(export_json("w.db", "out"), 0);
+    json_t *report = json_load_file("out", 0, NULL);
+    const json_t *totals = json_object_get(report, "totals");
+    assert_int_equal(json_integer_value(json_object_get(totals, "live_actual")), 2400);
+    assert_int_equal(json_integer_value(json_object_get(totals, "allocations")), 3 * 4 + 2 * 400);
+    assert_true(json_is_null(json_object_get(totals, "peak_actual")));
+    assert_true(json_is_true(json_object_get(totals, "shares_only")));
+    assert_float_equal(json_real_value(json_object_get(report, "overhead")), 0.02, 1e-6);
+    assert_int_equal(json_integer_value(json_object_get(report, "windows")), 2);
+    json_decref(report);
+
+    assert_int_equal(export("w.db", FORMAT_FOLDED, (struct selection){.from = switched}, "out"), 0);
+    assert_holds("out", "");
+    assert_int_equal(export("w.db", FORMAT_CSV, (struct selection){0}, "out"), -ENOTSUP);
+    assert_int_equal(export("w.db", FORMAT_JSON, (struct selection){.view = VIEW_PEAK}, "out"),
+                     -ENOTSUP);
+    assert_non_null(strstr(error.remedy, "--heap exact"));
+    assert_int_equal(
+        export("w.db", FORMAT_JSON, (struct selection){.view = VIEW_PEAK, .to = switched}, "out"),
+        0);
+    assert_int_equal(export("w.db", FORMAT_CSV, (struct selection){.to = switched}, "out"), 0);
+}
+
 static void every_report_tells_of_an_earlier_loss(void **state)
 {
     FILE *reports = fopen("reports", "w");
@@ -293,6 +356,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(csv_is_the_same_live_per_process_and_exported),
         TEST(selections_round_to_epochs),
+        TEST(windows_give_only_what_they_can_support),
         TEST(every_report_tells_of_an_earlier_loss),
         TEST(its_owner_reads_it_while_written_and_after_a_crash),
         TEST(no_output_overwrites_a_recording_or_another_output),

@@ -1,0 +1,364 @@
+/* Simulated heaps, block by block, through the codec and the ledger to the leaks view. */
+#include "profile.h"
+#include "store/codec.h"
+#include "workbench.h"
+
+#include <math.h>
+
+#define SEEDS 100
+#define BLOCK 64
+#define MIB (1024.0 * 1024)
+#define MOST_SITES 4
+#define FOR_EVER 1e9
+#define SAMPLE_BYTES 65536
+
+/* Blocks come at random. `rate` counts those that the mode sees, and each stands for `weight`. */
+struct site {
+    double rate;
+    double until;    /* when it stops allocating; 0 for never */
+    double lifetime; /* 0 for a leak */
+    bool random_lifetime;
+    bool was_full; /* of blocks from before the attach, which die as its own do */
+    double weight;
+    int64_t size;
+    enum evidence evidence;
+};
+
+struct scene {
+    enum heap_mode mode;
+    double seconds;
+    double rss_rate;
+    struct site sites[MOST_SITES]; /* stack ids from 1 */
+};
+
+struct life {
+    uint32_t stack, epoch;
+    double birth, death;
+};
+
+struct simulation {
+    const struct scene *scene;
+    uint64_t random;
+    ARRAY(struct life) lives;
+    double next_birth[MOST_SITES];
+};
+
+struct outcome {
+    size_t count;
+    int stacks[MOST_SITES];
+    struct suspicion first;
+    struct leak_search search;
+};
+
+static double wait_for(struct simulation *simulation, double rate)
+{
+    return rate > 0 ? -log(random_unit(&simulation->random)) / rate : FOR_EVER;
+}
+
+static void add_count(struct process_epoch *part, const struct site *site, enum count_kind kind,
+                      const struct life *life, uint32_t epoch)
+{
+    struct count count = count_in_cohort(kind, life->stack, cohort_of(life->epoch, epoch));
+    double weight = fmax(site->weight, 1), size = site->size ? (double)site->size : BLOCK;
+    double doubt = part->mode == HEAP_WINDOWED && weight > 1 ? 5 : 1, bytes = size * weight;
+
+    count.amount = (struct amount){llround(weight), llround(bytes), llround(bytes)};
+    if (part->mode != HEAP_EXACT)
+        count.estimate =
+            (struct estimate){1, round(bytes / doubt), bytes * doubt, size * bytes * (weight - 1)};
+    if (kind == COUNT_SURVIVOR)
+        count.evidence = site->evidence ? site->evidence : EVIDENCE_UNCHANGED;
+    *array_add(&part->counts) = count;
+}
+
+static void simulate_epoch(struct simulation *simulation, uint32_t epoch, double end,
+                           struct process_epoch *part)
+{
+    const struct site *sites = simulation->scene->sites;
+    size_t kept = 0;
+
+    for (uint32_t i = 0; i < MOST_SITES; i++) {
+        const struct site *site = &sites[i];
+        double *next = &simulation->next_birth[i];
+
+        while (*next < end && (site->until <= 0 || *next < site->until)) {
+            double lifetime = site->lifetime <= 0     ? FOR_EVER
+                              : site->random_lifetime ? wait_for(simulation, 1 / site->lifetime)
+                                                      : site->lifetime;
+            struct life *life = array_add(&simulation->lives);
+
+            *life = (struct life){i + 1, epoch, *next, *next + lifetime};
+            add_count(part, site, COUNT_ALLOC, life, epoch);
+            part->older_frees += site->was_full && *next < site->lifetime;
+            *next += wait_for(simulation, site->rate);
+        }
+    }
+    array_each (life, &simulation->lives) {
+        const struct site *site = &sites[life->stack - 1];
+
+        if (life->death < end) {
+            add_count(part, site, COUNT_FREE, life, epoch);
+            continue;
+        }
+        if (part->mode == HEAP_WINDOWED && life->birth < end - 0.5)
+            add_count(part, site, COUNT_SURVIVOR, life, epoch);
+        simulation->lives.items[kept++] = *life;
+    }
+    simulation->lives.count = kept;
+}
+
+static void run_scene(const struct scene *scene, uint64_t seed, struct ledger *ledger)
+{
+    struct simulation simulation = {.scene = scene, .random = seed};
+    struct blob blob = {0};
+    double start = 0;
+
+    for (size_t i = 0; i < MOST_SITES; i++)
+        simulation.next_birth[i] = wait_for(&simulation, scene->sites[i].rate);
+    for (uint32_t number = 1; start < scene->seconds; number++) {
+        double end = fmin(start + fmin(fmax(0.5, start / 8), 5), scene->seconds);
+        uint64_t rss = (uint64_t)(8 * MIB + scene->rss_rate * end);
+        struct process_epoch part = {.process = 1,
+                                     .mode = scene->mode,
+                                     .sample_bytes = scene->mode == HEAP_SAMPLED ? SAMPLE_BYTES : 0,
+                                     .memory = {rss, rss, 0, rss}};
+        struct epoch epoch = {.number = number,
+                              .start_ns = (uint64_t)(start * NS_PER_S),
+                              .end_ns = (uint64_t)(end * NS_PER_S),
+                              .processes = {&part, 1, 1}};
+
+        simulate_epoch(&simulation, number, end, &part);
+        counts_encode(&part, number, &blob);
+        part.counts.count = 0;
+        assert_int_equal(counts_decode(blob.bytes.items, blob.bytes.count, number, ~0U, &part), 0);
+        assert_int_equal(ledger_add(ledger, &epoch), 0);
+        array_free(&part.counts);
+        start = end;
+    }
+    array_free(&blob.bytes);
+    array_free(&simulation.lives);
+}
+
+static struct outcome outcome_of(const struct scene *scene, uint64_t seed)
+{
+    struct outcome outcome = {0};
+    struct catalog catalog;
+    struct profile profile;
+    struct ledger ledger;
+
+    catalog_init(&catalog);
+    catalog_put_process(&catalog, &(struct process_definition){.id = 1, .pid = 7});
+    for (uint32_t id = 1; id <= MOST_SITES; id++)
+        catalog_add_stack(&catalog, id, (struct stack){.process = 1, .thread = (int32_t)id});
+    ledger_init(&ledger, &catalog, WHOLE_RUN);
+    run_scene(scene, seed, &ledger);
+    profile_build(&ledger, &(struct profile_request){.measure = MEASURE_LEAKS}, &profile);
+    array_each (entry, &profile.entries)
+        outcome.stacks[outcome.count++] = entry->stack->thread;
+    if (outcome.count)
+        outcome.first = profile.entries.items->suspicion;
+    outcome.search = profile.search;
+    profile_free(&profile);
+    ledger_free(&ledger);
+    catalog_free(&catalog);
+    return outcome;
+}
+
+/* In 19 runs of 20 the first site is the only suspect, and 9 ranges in 10 hold its rate. */
+static void assert_found(struct scene scene)
+{
+    const struct site *leak = scene.sites;
+    double rate = leak->rate * fmax(leak->weight, 1) * (leak->size ? (double)leak->size : BLOCK);
+    unsigned found = 0, held = 0;
+
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct outcome outcome = outcome_of(&scene, seed);
+
+        found += outcome.count == 1 && outcome.stacks[0] == 1;
+        held += outcome.first.range.low <= rate && rate <= outcome.first.range.high;
+    }
+    assert_in_range(found, SEEDS * 19 / 20, SEEDS);
+    if (scene.mode != HEAP_EXACT)
+        assert_in_range(held, SEEDS * 9 / 10, SEEDS);
+}
+
+static void assert_clean(struct scene scene)
+{
+    unsigned accused = 0;
+
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct outcome outcome = outcome_of(&scene, seed);
+
+        assert_int_equal(outcome.search.judged, 1);
+        accused += outcome.count > 0;
+    }
+    assert_in_range(accused, 0, SEEDS / 20);
+}
+
+static const struct site pool = {.rate = 2000, .until = 0.3};
+static const struct site churn = {.rate = 300, .lifetime = 0.05};
+
+static void a_slow_leak_is_found_in_seconds(void **state)
+{
+    (void)state;
+    assert_found(
+        (struct scene){HEAP_EXACT, 6, 0, {{.rate = 5}, pool, churn, {.rate = 200, .lifetime = 1}}});
+}
+
+static void an_exact_leak_has_its_rate_and_ages(void **state)
+{
+    struct outcome outcome = outcome_of(&(struct scene){HEAP_EXACT, 3000, 0, {{.rate = 10}}}, 1);
+
+    (void)state;
+    assert_int_equal(outcome.first.grounds, GROUNDS_COUNTED);
+    assert_false(outcome.first.estimate);
+    assert_float_equal(outcome.first.rate, 10 * BLOCK, 20);
+    assert_float_equal(outcome.first.oldest_seconds, 3000, 5);
+    assert_float_equal(outcome.first.median_seconds, 1500, 50);
+}
+
+static void pools_churn_and_filled_caches_are_no_leaks(void **state)
+{
+    (void)state;
+    assert_clean((struct scene){HEAP_EXACT, 20, 0, {pool, churn, {.rate = 100, .until = 15}}});
+    assert_clean((struct scene){HEAP_EXACT, 20, 0, {{.rate = 100, .lifetime = 12}}});
+    assert_clean(
+        (struct scene){HEAP_EXACT, 20, 0, {{.rate = 100, .lifetime = 3, .random_lifetime = true}}});
+}
+
+static void a_cache_that_replaces_older_blocks_is_no_leak_and_hides_none(void **state)
+{
+    const struct site cache = {.rate = 500, .lifetime = 100, .was_full = true};
+
+    (void)state;
+    assert_clean((struct scene){HEAP_EXACT, 10, 0, {cache}});
+    assert_found((struct scene){HEAP_EXACT, 10, 0, {{.rate = 5}, cache}});
+}
+
+static void a_short_run_gives_no_verdict(void **state)
+{
+    struct outcome outcome = outcome_of(&(struct scene){HEAP_EXACT, 1.5, 0, {{.rate = 100}}}, 1);
+
+    (void)state;
+    assert_int_equal(outcome.count, 0);
+    assert_int_equal(outcome.search.judged, 0);
+    assert_int_equal(outcome.search.too_short, 1);
+}
+
+static void sampled_growth_must_be_significant(void **state)
+{
+    const double weight = (double)SAMPLE_BYTES / BLOCK;
+    const struct site cache = {.rate = 5, .lifetime = 5, .random_lifetime = true, .weight = weight};
+
+    (void)state;
+    assert_found(
+        (struct scene){HEAP_SAMPLED, 40, SAMPLE_BYTES, {{.rate = 1, .weight = weight}, cache}});
+    assert_clean((struct scene){HEAP_SAMPLED, 40, SAMPLE_BYTES, {cache}});
+}
+
+static const struct site rare_leak = {.rate = 1.25, .weight = 1600};
+static const struct site stray_cache = {
+    .rate = 2, .lifetime = 4, .random_lifetime = true, .weight = 20000};
+#define RARE_RATE (1.25 * 1600 * BLOCK)
+
+static void windows_find_a_leak_by_its_births(void **state)
+{
+    (void)state;
+    assert_found((struct scene){HEAP_WINDOWED, 40, RARE_RATE, {rare_leak, stray_cache}});
+    assert_clean((struct scene){
+        HEAP_WINDOWED, 40, RARE_RATE, {stray_cache, {.rate = 9, .until = 10, .weight = 9}}});
+}
+
+static void survivors_are_no_leak_unless_memory_grows(void **state)
+{
+    struct scene scene = {HEAP_WINDOWED, 40, 0, {rare_leak, churn}};
+
+    (void)state;
+    assert_clean(scene);
+    /* 12,000 samples, of which a leak needs 20. */
+    assert_float_equal(outcome_of(&scene, 1).search.one_in, 600, 30);
+}
+
+static void the_growth_of_memory_sets_a_windowed_rate(void **state)
+{
+    struct outcome outcome =
+        outcome_of(&(struct scene){HEAP_WINDOWED, 40, 3 * RARE_RATE, {rare_leak}}, 1);
+
+    (void)state;
+    assert_true(outcome.first.from_memory);
+    assert_float_equal(outcome.first.rate, 3 * RARE_RATE, 10);
+}
+
+static void large_blocks_count_only_if_they_explain_the_growth(void **state)
+{
+    const struct site large = {.rate = 2, .size = 1 << 20, .evidence = EVIDENCE_LARGE};
+    struct outcome outcome = outcome_of(&(struct scene){HEAP_WINDOWED, 40, 20 * MIB, {large}}, 1);
+
+    (void)state;
+    assert_int_equal(outcome.count, 0);
+    assert_float_equal(outcome.search.unexplained_rate, 20 * MIB, 100);
+    outcome = outcome_of(&(struct scene){HEAP_WINDOWED, 40, 2 * MIB, {large}}, 1);
+    assert_int_equal(outcome.first.grounds, GROUNDS_LARGE);
+    assert_true(outcome.search.unexplained_rate <= 0);
+}
+
+static void weak_evidence_comes_last_or_not_at_all(void **state)
+{
+    const struct site weak = {.rate = 5, .weight = 16000, .evidence = EVIDENCE_WEAK};
+    struct outcome outcome =
+        outcome_of(&(struct scene){HEAP_WINDOWED, 40, 41 * RARE_RATE, {weak, rare_leak}}, 1);
+
+    (void)state;
+    assert_int_equal(outcome.count, 2);
+    assert_int_equal(outcome.stacks[1], 1);
+    assert_found((struct scene){HEAP_WINDOWED, 40, RARE_RATE, {rare_leak, weak}});
+}
+
+static void ranges_hold_the_truth_for_few_samples_and_many(void **state)
+{
+    static const double means[] = {3, 5, 10, 50, 400};
+    struct simulation simulation = {.random = 1};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(means); i++) {
+        unsigned runs = 0, held = 0;
+        double width = 0;
+
+        while (runs < 1000) {
+            double time = wait_for(&simulation, means[i]);
+            int64_t samples = 0;
+
+            for (; time < 1; samples++)
+                time += wait_for(&simulation, means[i]);
+            if (!samples)
+                continue;
+            struct range range = quantity_range((struct quantity){
+                .actual = 1000 * samples, .samples = samples, .variance = 1e6 * (double)samples});
+            runs++;
+            held += range.low <= 1000 * means[i] && 1000 * means[i] <= range.high;
+            width += (range.high - range.low) / 1000 / 1000;
+        }
+        assert_in_range(held, 930, 1000);
+        assert_true(width < 4 * sqrt(means[i]) + 3);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_slow_leak_is_found_in_seconds),
+        cmocka_unit_test(an_exact_leak_has_its_rate_and_ages),
+        cmocka_unit_test(pools_churn_and_filled_caches_are_no_leaks),
+        cmocka_unit_test(a_cache_that_replaces_older_blocks_is_no_leak_and_hides_none),
+        cmocka_unit_test(a_short_run_gives_no_verdict),
+        cmocka_unit_test(sampled_growth_must_be_significant),
+        cmocka_unit_test(windows_find_a_leak_by_its_births),
+        cmocka_unit_test(survivors_are_no_leak_unless_memory_grows),
+        cmocka_unit_test(the_growth_of_memory_sets_a_windowed_rate),
+        cmocka_unit_test(large_blocks_count_only_if_they_explain_the_growth),
+        cmocka_unit_test(weak_evidence_comes_last_or_not_at_all),
+        cmocka_unit_test(ranges_hold_the_truth_for_few_samples_and_many),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
