@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sqlite3.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -204,7 +205,9 @@ static void windows_give_only_what_they_can_support(void **state)
     json_decref(report);
 
     assert_int_equal(export("w.db", FORMAT_FOLDED, (struct selection){.from = switched}, "out"), 0);
-    assert_holds("out", "");
+    struct stat status;
+    assert_int_equal(stat("out", &status), 0);
+    assert_int_equal(status.st_size, 0); /* the survivor was born before --from */
     assert_int_equal(export("w.db", FORMAT_CSV, (struct selection){0}, "out"), -ENOTSUP);
     assert_int_equal(export("w.db", FORMAT_JSON, (struct selection){.view = VIEW_PEAK}, "out"),
                      -ENOTSUP);
