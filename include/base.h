@@ -78,6 +78,11 @@ void *array_grow(void *items, size_t *count, size_t *capacity, size_t item_size)
     __attribute__((returns_nonnull));
 void array_release(void *items, size_t *count, size_t *capacity);
 
+/* The texts belong to somebody else. */
+struct text_list {
+    ARRAY(const char *) list;
+};
+
 /* A hash table from 64-bit keys to values of one size. Adding or removing moves the values. */
 struct table {
     size_t value_size;

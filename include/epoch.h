@@ -29,9 +29,10 @@ struct process_definition {
     int32_t pid;
     char *name;
     char *command_line;
-    char *allocator;      /* "" when none is probed */
-    bool actual_is_exact; /* otherwise requested sizes stand in for some usable sizes */
-    bool from_start;      /* traced from its first instruction */
+    char *allocator;           /* "" when none is probed */
+    bool actual_is_exact;      /* otherwise requested sizes stand in for some usable sizes */
+    bool from_start;           /* traced from its first instruction */
+    struct perf_map *perf_map; /* held by an epoch, or NULL; a catalog has none */
 };
 
 struct module_definition {

@@ -21,6 +21,9 @@ int object_open_vdso(struct object **out);
 /* Opens a file of debug data, which need hold no code. `path` and its links resolve inside the root
  * of `owner`, or inside our own when that is NULL. */
 int object_open_debug(const struct object *owner, const char *path, struct object **out);
+/* Turns an O_PATH descriptor, which it closes, into a readable one for the same file. Returns
+ * -ENOEXEC unless that is a regular file whose reading cannot act on the kernel. */
+int object_reopen_regular(int path_fd);
 struct object *object_hold(struct object *object);
 /* Does nothing with NULL. */
 void object_release(struct object *object);

@@ -46,9 +46,10 @@ struct selection {
     enum weight weight;
     struct moment from;
     struct moment to;
-    uint64_t older_ns; /* 0 for any age */
-    const char *focus; /* a POSIX extended regular expression, or NULL */
-    int32_t pid;       /* 0 for all */
+    uint64_t older_ns;                       /* 0 for any age */
+    const char *focus;                       /* a POSIX extended regular expression, or NULL */
+    int32_t pid;                             /* 0 for all */
+    const struct debug_search *debug_search; /* for names that the recording lacks, or NULL */
 };
 
 /* Names on the command line. `*_named` gives the enum's value, or -ENOENT. */

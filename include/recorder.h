@@ -14,7 +14,8 @@ struct recorder_options {
     FILE *reports;         /* NULL for none */
     unsigned top;          /* stacks per report, 0 for all */
     uint64_t interval_ns;
-    const char *command_line; /* memtrace's own */
+    const char *command_line;                /* memtrace's own */
+    const struct debug_search *debug_search; /* or NULL; must outlive the recorder */
 };
 
 struct recorder;

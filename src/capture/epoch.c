@@ -1,4 +1,5 @@
 #include "epoch.h"
+#include "perf_map.h"
 
 #include <stdlib.h>
 
@@ -8,6 +9,7 @@ void epoch_clear(struct epoch *epoch)
         free(process->name);
         free(process->command_line);
         free(process->allocator);
+        perf_map_release(process->perf_map);
     }
     array_each (module, &epoch->new_modules) {
         free(module->path);

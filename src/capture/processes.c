@@ -1,4 +1,5 @@
 /* The traced processes, and the programs that they run. */
+#include "perf_map.h"
 #include "state.h"
 
 #include <bpf/bpf.h>
@@ -113,6 +114,7 @@ void image_describe(struct capture *capture, const struct process *process)
         .pid = process->target.pid,
         .name = text_copy(image->name),
         .command_line = proc_text(process->target.thread, "cmdline"),
+        .perf_map = perf_map_of(process->target.thread),
         .allocator = probes_describe(process),
         .actual_is_exact = sizes_are_exact(process),
         .from_start = image->from_start,

@@ -81,6 +81,9 @@ static int store(const struct option_row *option, const char *text, void *field)
     case VALUE_TEXT:
         *(const char **)field = text;
         return *text ? 0 : -EINVAL;
+    case VALUE_TEXTS:
+        *array_add(&((struct text_list *)field)->list) = text;
+        return *text ? 0 : -EINVAL;
     case VALUE_NUMBER:
         return store_bounded(option, parse_number, text, field);
     case VALUE_COUNT:
@@ -186,7 +189,7 @@ static int parse_letters(struct parser *parser, const char *word)
 static int parse_operand(struct parser *parser, const char *word)
 {
     bool tracing = parser->out->subcommand == SUBCOMMAND_TRACE;
-    if (!tracing && !parser->out->recording) {
+    if (!tracing && parser->out->subcommand != SUBCOMMAND_DOCTOR && !parser->out->recording) {
         parser->out->recording = word;
         return 0;
     }
@@ -315,7 +318,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         }
     }
     int result = parse_words(&parser);
-    if (result || out->help || out->version)
+    if (result || out->help || out->version || out->subcommand == SUBCOMMAND_DOCTOR)
         return result;
     return out->subcommand == SUBCOMMAND_TRACE ? check_trace(&parser) : check_query(&parser);
 }
@@ -323,6 +326,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
 void arguments_free(struct arguments *arguments)
 {
     array_free(&arguments->pids.list);
+    array_free(&arguments->debug_search.directories.list);
 }
 
 struct selection arguments_selection(const struct arguments *arguments)
@@ -334,6 +338,7 @@ struct selection arguments_selection(const struct arguments *arguments)
         .to = arguments->to,
         .older_ns = arguments->older_ns,
         .focus = arguments->focus,
+        .debug_search = &arguments->debug_search,
         .pid = (int32_t)arguments->selected_pid,
     };
 }

@@ -4,6 +4,7 @@
 
 #include "epoch.h"
 #include "query.h"
+#include "symbol.h"
 
 #include <sys/types.h>
 
@@ -11,6 +12,7 @@ enum subcommand {
     SUBCOMMAND_TRACE,
     SUBCOMMAND_REPORT,
     SUBCOMMAND_EXPORT,
+    SUBCOMMAND_DOCTOR,
     SUBCOMMAND_COUNT
 };
 
@@ -26,6 +28,7 @@ struct arguments {
     bool version;
     const char *output;
     uint64_t top;
+    struct debug_search debug_search;
 
     struct pid_list pids;
     char *const *command; /* ends with NULL; NULL when attaching */

@@ -1,4 +1,5 @@
 #include "arguments.h"
+#include "doctor.h"
 #include "help.h"
 #include "signals.h"
 #include "trace.h"
@@ -45,18 +46,35 @@ static int run_export(const struct arguments *arguments, struct error *error)
     return query_export(&options, error);
 }
 
+static int run_doctor(const struct arguments *arguments, struct error *error)
+{
+    struct doctor_options options = {
+        .pids = arguments->pids.list.items,
+        .pid_count = arguments->pids.list.count,
+        .debug_search = &arguments->debug_search,
+        .out = stdout,
+    };
+    return doctor_run(&options, error);
+}
+
 static int run(const struct arguments *arguments)
 {
+    struct error error;
+    if (debug_search_check(&arguments->debug_search, &error)) {
+        error_print(&error);
+        return EXIT_FAILURE;
+    }
     if (arguments->subcommand == SUBCOMMAND_TRACE && !arguments->help && !arguments->version)
         return trace_run(arguments);
 
     signals_ignore_write_failures();
-    struct error error;
     int result = 0;
     if (arguments->help)
         help_print(arguments->subcommand, stdout);
     else if (arguments->version)
         puts("memtrace " MEMTRACE_VERSION);
+    else if (arguments->subcommand == SUBCOMMAND_DOCTOR)
+        result = run_doctor(arguments, &error);
     else if (arguments->subcommand == SUBCOMMAND_REPORT)
         result = run_report(arguments, &error);
     else

@@ -15,6 +15,9 @@ const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
     [SUBCOMMAND_EXPORT] = {"export",
                            {"export FILE --format FORMAT -o OUT [OPTIONS]"},
                            "Converts a recording for other tools."},
+    [SUBCOMMAND_DOCTOR] = {"doctor",
+                           {"doctor [-p PID]"},
+                           "Says what can be traced here, and what to do about each gap."},
 };
 
 static const char *heap_choice(int index)
@@ -41,7 +44,8 @@ static const char *format_choice(int index)
 #define REPORT IN(SUBCOMMAND_REPORT)
 #define EXPORT IN(SUBCOMMAND_EXPORT)
 #define QUERY (REPORT | EXPORT)
-#define ALL (TRACE | QUERY)
+#define DOCTOR IN(SUBCOMMAND_DOCTOR)
+#define ALL (TRACE | QUERY | DOCTOR)
 #define INTO(kind, member) VALUE_##kind, offsetof(struct arguments, member)
 
 const struct option_row option_rows[] = {
@@ -97,6 +101,11 @@ const struct option_row option_rows[] = {
     {"pid", 0, QUERY, INTO(NUMBER, selected_pid), "PID", .help = "only this process", .min = 1,
      .max = INT32_MAX, .bounds = "from 1 to 2147483647"},
 
+    {"pid", 'p', DOCTOR, INTO(PIDS, pids), "PID[,PID...]", .help = "examine these processes too"},
+    {"debug-dir", 0, ALL, INTO(TEXTS, debug_search.directories), "DIR",
+     .help = "look here for debug files, by build id; may be repeated"},
+    {"debuginfod", 0, ALL, INTO(NONE, debug_search.debuginfod),
+     .help = "ask the servers in DEBUGINFOD_URLS for debug files"},
     {"help", 'h', ALL, INTO(NONE, help), .help = "print this help"},
     {"version", 'V', ALL, INTO(NONE, version), .help = "print the version"},
 };

@@ -24,6 +24,7 @@ enum value_kind {
     VALUE_MOMENT, /* struct moment */
     VALUE_CHOICE, /* int */
     VALUE_PIDS,   /* struct pid_list */
+    VALUE_TEXTS,  /* struct text_list */
 };
 
 struct option_row {

@@ -92,6 +92,7 @@ static int open_recorder(struct trace *trace)
         .top = (unsigned)arguments->top,
         .interval_ns = arguments->interval_ns,
         .command_line = trace->command_line,
+        .debug_search = &arguments->debug_search,
     };
     struct recorder *recorder;
     int result = recorder_open(&options, &recorder, &trace->error);

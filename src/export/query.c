@@ -1,5 +1,6 @@
 /* Replays a recording into a ledger, and hands the result to a view or a format. */
 #include "export.h"
+#include "late_names.h"
 #include "output.h"
 
 #include <errno.h>
@@ -61,6 +62,8 @@ static int query_open(struct query *query, const char *path, const struct select
     }
     if (!result)
         result = store_open(path, &query->catalog, &query->facts, &query->reader, error);
+    if (!result)
+        late_names_add(&query->catalog, selection->debug_search);
     if (!result)
         result = store_resolve(query->reader, selection, &filter, error);
     /* Following births costs time, and only the views of live blocks depend on them. */

@@ -51,8 +51,7 @@ static bool is_kernel_interface(const struct statfs *filesystem)
     }
 }
 
-/* Turns an O_PATH descriptor, which it closes, into a readable one for the same regular file. */
-static int reopen_regular(int path_fd)
+int object_reopen_regular(int path_fd)
 {
     struct statfs filesystem;
     struct stat status;
@@ -177,7 +176,7 @@ int object_open(const char *path, const char *name, int root_fd, struct object *
 {
     int path_fd = open(path, O_PATH | O_CLOEXEC);
 
-    return path_fd < 0 ? -errno : adopt(reopen_regular(path_fd), name, root_fd, out);
+    return path_fd < 0 ? -errno : adopt(object_reopen_regular(path_fd), name, root_fd, out);
 }
 
 int object_open_debug(const struct object *owner, const char *path, struct object **out)
@@ -191,7 +190,7 @@ int object_open_debug(const struct object *owner, const char *path, struct objec
     if (!owner || owner->root_fd < 0)
         return object_open(path, path, -1, out);
     path_fd = (int)syscall(SYS_openat2, owner->root_fd, path, &how, sizeof(how));
-    return path_fd < 0 ? -errno : adopt(reopen_regular(path_fd), path, owner->root_fd, out);
+    return path_fd < 0 ? -errno : adopt(object_reopen_regular(path_fd), path, owner->root_fd, out);
 }
 
 int object_open_vdso(struct object **out)

@@ -76,6 +76,7 @@ void catalog_put_process(struct catalog *catalog, const struct process_definitio
 
     free_process(own);
     *own = *process;
+    own->perf_map = NULL;
     own->name = printable_or_empty(process->name);
     own->command_line = printable_or_empty(process->command_line);
     own->allocator = printable_or_empty(process->allocator);

@@ -1,4 +1,5 @@
 #include "naming.h"
+#include "perf_map.h"
 #include "symbol.h"
 
 #include <errno.h>
@@ -11,9 +12,25 @@ struct named_module {
     struct table locations; /* address to its number */
 };
 
-void naming_init(struct naming *naming, struct catalog *catalog)
+struct named_process {
+    struct perf_map *map; /* held */
+    uint32_t updated_in;  /* the epoch in which the map was last read */
+    bool was_refused;
+    struct table locations; /* hash of an address and its name to the location's number */
+};
+
+void naming_init(struct naming *naming, struct catalog *catalog, const struct debug_search *search)
 {
-    *naming = (struct naming){catalog, symbolizer_new(), TABLE_OF(struct named_module)};
+    *naming = (struct naming){catalog, symbolizer_new(), TABLE_OF(struct named_module),
+                              TABLE_OF(struct named_process)};
+    if (search)
+        symbolizer_search(naming->symbolizer, search);
+}
+
+static void process_free(struct named_process *process)
+{
+    perf_map_release(process->map);
+    table_free(&process->locations);
 }
 
 void naming_free(struct naming *naming)
@@ -27,6 +44,9 @@ void naming_free(struct naming *naming)
         table_free(&module->locations);
     }
     table_free(&naming->modules);
+    table_each (slot, &naming->processes)
+        process_free(table_value(&naming->processes, slot));
+    table_free(&naming->processes);
 }
 
 static struct named_module *module_of(struct naming *naming, uint32_t id)
@@ -80,8 +100,61 @@ static uint32_t location_of(struct naming *naming, struct frame frame)
     return *number;
 }
 
-static int add_stack(struct naming *naming, const struct stack_definition *definition)
+static void update_map(struct named_process *process, uint32_t epoch)
 {
+    const char *refusal = perf_map_update(process->map);
+
+    process->updated_in = epoch;
+    if (refusal && !process->was_refused)
+        notice("no names are taken from %s: %s", perf_map_path(process->map), refusal);
+    process->was_refused |= refusal != NULL;
+}
+
+/* An address outside any file means something else in each process, and as code is replaced. */
+static uint32_t jit_location_of(struct naming *naming, struct named_process *process,
+                                struct frame frame, uint32_t epoch)
+{
+    struct catalog *catalog = naming->catalog;
+
+    if (process->updated_in != epoch)
+        update_map(process, epoch);
+
+    const char *name = perf_map_name_at(process->map, frame.address);
+    if (!name)
+        return location_of(naming, frame);
+
+    uint64_t identity[] = {frame.address, catalog_add_name(catalog, name)};
+    uint32_t *number = table_put(&process->locations, hash_bytes(identity, sizeof(identity), 0));
+    if (!*number) {
+        *number = catalog_add_location(catalog, frame, true);
+        catalog_add_line(catalog, (struct source_line){.function = (uint32_t)identity[1]});
+    }
+    return *number;
+}
+
+static void add_process(struct naming *naming, const struct process_definition *definition)
+{
+    catalog_put_process(naming->catalog, definition);
+    if (definition->perf_map && !table_find(&naming->processes, definition->id))
+        *(struct named_process *)table_put(&naming->processes, definition->id) =
+            (struct named_process){.map = perf_map_hold(definition->perf_map),
+                                   .locations = TABLE_OF(uint32_t)};
+}
+
+static void end_process(struct naming *naming, uint32_t id)
+{
+    struct named_process *process = table_find(&naming->processes, id);
+
+    if (!process)
+        return;
+    process_free(process);
+    table_remove(&naming->processes, id);
+}
+
+static int add_stack(struct naming *naming, const struct stack_definition *definition,
+                     uint32_t epoch)
+{
+    struct named_process *process = table_find(&naming->processes, definition->process);
     struct stack stack = {
         .process = definition->process,
         .thread = definition->thread,
@@ -91,15 +164,20 @@ static int add_stack(struct naming *naming, const struct stack_definition *defin
         .locations = memory_new(definition->depth + 1, sizeof(uint32_t)),
     };
 
-    for (uint32_t i = 0; i < stack.depth; i++)
-        stack.locations[i] = location_of(naming, definition->frames[i]);
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        struct frame frame = definition->frames[i];
+
+        stack.locations[i] = process && !frame.module
+                                 ? jit_location_of(naming, process, frame, epoch)
+                                 : location_of(naming, frame);
+    }
     return catalog_add_stack(naming->catalog, definition->id, stack);
 }
 
 int naming_add(struct naming *naming, const struct epoch *epoch)
 {
     array_each (process, &epoch->new_processes)
-        catalog_put_process(naming->catalog, process);
+        add_process(naming, process);
     array_each (added, &epoch->new_modules) {
         struct named_module *module = module_of(naming, added->id);
 
@@ -109,8 +187,11 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
                            module->object ? object_build_id(module->object) : "");
     }
     array_each (stack, &epoch->new_stacks)
-        if (add_stack(naming, stack))
+        if (add_stack(naming, stack, epoch->number))
             return -EINVAL;
+    array_each (process, &epoch->processes)
+        if (process->ended)
+            end_process(naming, process->process);
     if (epoch->ends_interval)
         symbolizer_trim(naming->symbolizer);
     return 0;

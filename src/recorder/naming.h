@@ -4,13 +4,17 @@
 
 #include "catalog.h"
 
+struct debug_search;
+
 struct naming {
     struct catalog *catalog;
     struct symbolizer *symbolizer;
-    struct table modules; /* id to private state */
+    struct table modules;   /* id to private state */
+    struct table processes; /* likewise, while they run */
 };
 
-void naming_init(struct naming *naming, struct catalog *catalog);
+/* `search` may be NULL. */
+void naming_init(struct naming *naming, struct catalog *catalog, const struct debug_search *search);
 /* Returns -EINVAL for a stack that is defined twice or has no process. */
 int naming_add(struct naming *naming, const struct epoch *epoch);
 void naming_free(struct naming *naming);

@@ -59,7 +59,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
     recorder->csv = (struct series){
         .header = csv_write_header, .row = csv_write_row, .sibling = &recorder->json};
     catalog_init(&recorder->catalog);
-    naming_init(&recorder->naming, &recorder->catalog);
+    naming_init(&recorder->naming, &recorder->catalog, options->debug_search);
     ledger_init(&recorder->ledger, &recorder->catalog, WHOLE_RUN);
 
     if (options->recording)

@@ -134,20 +134,35 @@ static struct object *find_by_link(const struct object *object)
     return file;
 }
 
-struct object *debug_file_find(const struct object *object)
+enum symbol_detail symbol_detail_in(const struct object *file)
 {
-    Elf *elf = object_elf(object);
-    bool has_dwarf = object_section(elf, ".debug_info");
-    struct object *file;
+    Elf *elf = object_elf(file);
+    enum symbol_detail detail = DETAIL_EXPORTS;
 
+    if (object_section(elf, ".debug_info"))
+        detail = DETAIL_LINES;
+    else if (object_section(elf, ".symtab"))
+        detail = DETAIL_FUNCTIONS;
     elf_end(elf);
-    if (has_dwarf)
-        return NULL;
-    file = find_by_build_id(object, object_build_id(object));
-    return file ? file : find_by_link(object);
+    return detail;
 }
 
-struct object *debug_file_find_shared(const struct object *file)
+struct object *debug_file_find(const struct object *object, struct debug_store *store)
+{
+    const char *id = object_build_id(object);
+    struct object *file;
+
+    if (symbol_detail_in(object) == DETAIL_LINES)
+        return NULL;
+    file = debug_store_find(store, id);
+    if (!file)
+        file = find_by_build_id(object, id);
+    if (!file)
+        file = find_by_link(object);
+    return file ? file : debug_store_fetch(store, id);
+}
+
+struct object *debug_file_find_shared(const struct object *file, struct debug_store *store)
 {
     char id[2 * MAX_ID_BYTES + 1] = "";
     struct object *shared;
@@ -157,10 +172,12 @@ struct object *debug_file_find_shared(const struct object *file)
         return NULL;
     for (size_t i = 0; i < link.size - link.path_size; i++)
         snprintf(id + 2 * i, 3, "%02x", (unsigned char)link.path[link.path_size + i]);
-    shared = find_by_build_id(file, id);
-    if (shared)
-        return shared;
-    return try_path(file,
-                    link.path[0] == '/' ? text_copy(link.path) : path_beside(file, "", link.path),
-                    &(struct identity){.build_id = id});
+    shared = debug_store_find(store, id);
+    if (!shared)
+        shared = find_by_build_id(file, id);
+    if (!shared)
+        shared = try_path(
+            file, link.path[0] == '/' ? text_copy(link.path) : path_beside(file, "", link.path),
+            &(struct identity){.build_id = id});
+    return shared ? shared : debug_store_fetch(store, id);
 }

@@ -3,11 +3,11 @@
 #ifndef MEMTRACE_SYMBOL_DEBUG_FILE_H
 #define MEMTRACE_SYMBOL_DEBUG_FILE_H
 
-#include "object.h"
+#include "debug_store.h"
 
 /* The separate debug file, by build id or .gnu_debuglink; NULL too when it has its own DWARF. */
-struct object *debug_file_find(const struct object *object);
+struct object *debug_file_find(const struct object *object, struct debug_store *store);
 /* The file into which dwz moved the DWARF that `file` shares with others. */
-struct object *debug_file_find_shared(const struct object *file);
+struct object *debug_file_find_shared(const struct object *file, struct debug_store *store);
 
 #endif

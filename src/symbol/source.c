@@ -6,6 +6,7 @@
 
 #include "debug_file.h"
 #include "dwarf_file.h"
+#include "line_header.h"
 #include "name.h"
 #include "ranges.h"
 
@@ -17,6 +18,8 @@
 #define MAX_UNITS (1U << 17)
 #define MAX_DEPTH 256
 #define MAX_LINE_PROGRAM_BYTES (16U << 20)
+#define MAX_PATH_BYTES (64U << 20) /* of one line table */
+#define PATH_BYTES_PER_STEP 256
 /* libdw's form of a line table is many times the size of ours, so it is dropped this often. */
 #define LINE_BYTES_PER_RESTART (256U << 10)
 /* Units and entries can share lists, so a small file could describe endless work. Each entry,
@@ -107,10 +110,11 @@ static bool list_units(struct source *source)
     return source->units.count > 0;
 }
 
-struct source *source_open(const struct object *object, struct object *file)
+struct source *source_open(const struct object *object, struct object *file,
+                           struct debug_store *store)
 {
     struct source *source = memory_new(1, sizeof(*source));
-    struct object *shared = debug_file_find_shared(file);
+    struct object *shared = debug_file_find_shared(file, store);
     uint64_t code_end;
 
     source->paths = TABLE_OF(char *);
@@ -212,15 +216,18 @@ static void add_row(struct unit *unit, Dwarf_Line *line)
 static void read_lines(struct source *source, struct unit *unit, Dwarf_Die *entry)
 {
     const char *directory = text_of(source, entry, DW_AT_comp_dir);
-    uint64_t bytes =
-        dwarf_file_line_bytes(&source->main, number_of(entry, DW_AT_stmt_list, UINT64_MAX));
+    uint64_t offset = number_of(entry, DW_AT_stmt_list, UINT64_MAX);
+    uint64_t bytes = dwarf_file_line_bytes(&source->main, offset), path_bytes;
     size_t line_count, file_count;
     Dwarf_Lines *lines;
     Dwarf_Files *files;
 
     if (bytes > MAX_LINE_PROGRAM_BYTES || !spend(source, bytes))
         return;
-    source->line_bytes += bytes;
+    path_bytes = line_header_path_bytes(&source->main, offset, directory);
+    if (path_bytes > MAX_PATH_BYTES || !spend(source, path_bytes / PATH_BYTES_PER_STEP))
+        return;
+    source->line_bytes += bytes + path_bytes / PATH_BYTES_PER_STEP;
     if (dwarf_getsrclines(entry, &lines, &line_count) ||
         dwarf_getsrcfiles(entry, &files, &file_count))
         return;

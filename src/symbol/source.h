@@ -2,12 +2,13 @@
 #ifndef MEMTRACE_SYMBOL_SOURCE_H
 #define MEMTRACE_SYMBOL_SOURCE_H
 
-#include "symbol.h"
+#include "debug_store.h"
 
 struct source;
 
 /* Reads the DWARF in `file`, which describes `object`. Returns NULL when it has none. */
-struct source *source_open(const struct object *object, struct object *file);
+struct source *source_open(const struct object *object, struct object *file,
+                           struct debug_store *store);
 void source_close(struct source *source);
 
 /* Fills at least one line, innermost first. The last is that of the function that holds the code,

@@ -17,18 +17,19 @@ struct module {
 };
 
 struct symbolizer {
-    struct table modules; /* by the address of the object, which each holds */
+    struct table modules;      /* by the address of the object, which each holds */
+    struct debug_store *store; /* or NULL */
     char *names[SYMBOL_MAX_INLINED];
     size_t name_count;
 };
 
-static void module_load(struct module *module, struct object *object)
+static void module_load(struct module *module, struct object *object, struct debug_store *store)
 {
-    struct object *debug = debug_file_find(object);
+    struct object *debug = debug_file_find(object, store);
 
     module->object = object_hold(object);
     module->symtab = symtab_read(object, debug);
-    module->source = source_open(object, debug ? debug : object);
+    module->source = source_open(object, debug ? debug : object, store);
     object_release(debug);
 }
 
@@ -66,7 +67,31 @@ void symbolizer_free(struct symbolizer *symbolizer)
         module_free(table_value(&symbolizer->modules, slot));
     table_free(&symbolizer->modules);
     free_names(symbolizer);
+    debug_store_free(symbolizer->store);
     free(symbolizer);
+}
+
+void symbolizer_search(struct symbolizer *symbolizer, const struct debug_search *search)
+{
+    debug_store_free(symbolizer->store);
+    symbolizer->store = debug_store_new(search);
+}
+
+struct object *symbolizer_find_debug_file(struct symbolizer *symbolizer, const char *build_id)
+{
+    struct object *file = debug_store_find(symbolizer->store, build_id);
+
+    return file ? file : debug_store_fetch(symbolizer->store, build_id);
+}
+
+enum symbol_detail symbolizer_detail(struct symbolizer *symbolizer, const struct object *object)
+{
+    struct object *debug = debug_file_find(object, symbolizer->store);
+    enum symbol_detail own = symbol_detail_in(object);
+    enum symbol_detail added = debug ? symbol_detail_in(debug) : own;
+
+    object_release(debug);
+    return added > own ? added : own;
 }
 
 size_t symbolizer_lookup(struct symbolizer *symbolizer, struct object *object, uint64_t address,
@@ -78,7 +103,7 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, struct object *object, u
 
     free_names(symbolizer);
     if (!module->object)
-        module_load(module, object);
+        module_load(module, object, symbolizer->store);
     module->was_asked = true;
 
     lines[0] = (struct symbol_line){0};

@@ -1,0 +1,161 @@
+/* What the kernel and our privileges allow. Each thing is tried, not told from a version. */
+#include "checkup.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define TRIAL_BLOCKS 1024
+
+static void check_privileges(struct checkup *checkup)
+{
+    char *text = checkup_read("/proc/self/status", "CapEff:");
+    uint64_t held = text ? strtoull(text, NULL, 16) : 0;
+
+    free(text);
+    if (held >> CAP_SYS_ADMIN & 1) {
+        checkup_say(checkup, VERDICT_OK, "privileges", "user %u, with CAP_SYS_ADMIN", geteuid());
+        return;
+    }
+    checkup_say(checkup, VERDICT_NOTE, "privileges", "user %u, without CAP_SYS_ADMIN", geteuid());
+    checkup_advise(checkup, "tracing needs root; reading a recording does not");
+}
+
+static void check_lockdown(struct checkup *checkup)
+{
+    char *modes = checkup_read("/sys/kernel/security/lockdown", "");
+
+    if (!modes) {
+        checkup_say(checkup, VERDICT_OK, "lockdown", "none reported");
+    } else if (strstr(modes, "[confidentiality]")) {
+        checkup_say(checkup, VERDICT_FAIL, "lockdown", "confidentiality, which forbids tracing");
+        checkup_advise(checkup, "boot with lockdown=integrity");
+    } else {
+        checkup_say(checkup, VERDICT_OK, "lockdown", "%s",
+                    strstr(modes, "[integrity]") ? "integrity, which allows tracing" : "none");
+    }
+    free(modes);
+}
+
+static void tell_features(struct checkup *checkup)
+{
+    static const struct {
+        enum feature feature;
+        const char *subject, *with, *without, *remedy;
+    } rows[] = {
+        {FEATURE_MULTI_LINKS, "multi links", "a process's probes are placed together",
+         "missing: probes are placed and removed one by one, which takes longer",
+         "Linux 6.10 and later have them"},
+        {FEATURE_SESSION_LINKS, "session links", "a call's return is probed only when it matters",
+         "missing: some calls pay for a return probe that they do not need",
+         "Linux 6.13 and later have them"},
+        {FEATURE_RETURN_PROBES, "return probes", "safe under seccomp",
+         "not used, as they could kill a process under seccomp; return instructions are probed",
+         "nothing is needed; they are safe from Linux 6.12.14 and 6.13.3 on"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        bool has = checkup->features.has[rows[i].feature];
+
+        checkup_say(checkup, has ? VERDICT_OK : VERDICT_NOTE, rows[i].subject, "%s",
+                    has ? rows[i].with : rows[i].without);
+        if (!has)
+            checkup_advise(checkup, rows[i].remedy);
+    }
+}
+
+static void check_programs(struct checkup *checkup)
+{
+    struct kernel_options options = {.max_blocks = TRIAL_BLOCKS};
+    struct kernel kernel = {0};
+    struct error error;
+
+    if (kernel_load(&kernel, &options, &error)) {
+        checkup_fail(checkup, "BPF", &error);
+    } else {
+        const __u64 *trap_ns = kernel.control->trap_ns;
+
+        checkup->knows_features = true;
+        checkup->features = kernel.features;
+        checkup_say(checkup, VERDICT_OK, "BPF", "the programs load, and probes fire");
+        checkup_say(checkup, VERDICT_OK, "probe cost",
+                    "%llu ns emulated, %llu ns single-stepped, %llu ns more for a return",
+                    trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED], trap_ns[TRAP_RETURN]);
+        tell_features(checkup);
+    }
+    kernel_unload(&kernel);
+}
+
+/* Opens a sampling event on ourselves, and never enables it. */
+static int try_event(uint32_t type, uint64_t config)
+{
+    struct perf_event_attr event = {
+        .size = sizeof(event),
+        .type = type,
+        .config = config,
+        .sample_period = NS_PER_MS,
+        .disabled = true,
+        .exclude_kernel = true,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    close(fd);
+    return 0;
+}
+
+static void check_events(struct checkup *checkup)
+{
+    int result = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+
+    if (result) {
+        checkup_say(checkup, VERDICT_NOTE, "perf events",
+                    "%s: no samples, and short-lived libraries may go unnamed", strerror(-result));
+        checkup_advise(checkup, "run as root; a container must allow perf_event_open");
+        return;
+    }
+    checkup_say(checkup, VERDICT_OK, "perf events", "available");
+    result = try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+    checkup_say(checkup, result ? VERDICT_NOTE : VERDICT_OK, "cycle counter", "%s",
+                result ? "missing: CPU time can be sampled only by the clock" : "available");
+    if (result)
+        checkup_advise(checkup, "a virtual machine has one if its host passes the PMU through");
+}
+
+static void check_cgroups(struct checkup *checkup)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    const struct mntent *mount = NULL;
+
+    while (mounts && (mount = getmntent(mounts)) && strcmp(mount->mnt_type, "cgroup2") != 0)
+        continue;
+    if (mount) {
+        checkup_say(checkup, VERDICT_OK, "cgroup v2", "mounted at %s", mount->mnt_dir);
+    } else {
+        checkup_say(checkup, VERDICT_NOTE, "cgroup v2", "not mounted: no tracing by cgroup");
+        checkup_advise(checkup, "mount -t cgroup2 none DIRECTORY");
+    }
+    if (mounts)
+        endmntent(mounts);
+}
+
+void checkup_machine(struct checkup *checkup)
+{
+    struct utsname system = {0};
+
+    uname(&system);
+    checkup_heading(checkup, "Linux %s on %s", system.release, system.machine);
+    check_privileges(checkup);
+    check_lockdown(checkup);
+    check_programs(checkup);
+    check_events(checkup);
+    check_cgroups(checkup);
+}
