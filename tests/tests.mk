@@ -47,6 +47,8 @@ $(TARGETS)/freestanding/%: tests/targets/freestanding/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -static -nostdlib -o $@ $<
 
+$(TARGETS)/freestanding/narrow: TARGET_FLAGS += -m32
+
 $(TARGET_NAMES:%=$(TARGETS)/%): $(TARGETS)/%: $(TARGETS)/objects/%.o
 	$(TARGET_LINK) -o $@ $< $(TARGET_LIBS) -lm
 
