@@ -35,9 +35,12 @@ def main() -> int:
                         help="runs behind each rate of success (20)")
     parser.add_argument("--jobs", type=int, default=1,
                         help="trials of a long row at a time; each needs a core (1)")
+    parser.add_argument("--stretch", type=float, default=1.25,
+                        help="seconds of each traced or untraced stretch (1.25)")
     options = parser.parse_args()
-    if min(options.runs, options.trials, options.jobs) < 1 or options.scale <= 0:
-        parser.error("--runs, --trials, --jobs and --scale must be positive")
+    if min(options.runs, options.trials, options.jobs) < 1 or \
+            min(options.scale, options.stretch) <= 0:
+        parser.error("--runs, --trials, --jobs, --scale and --stretch must be positive")
 
     rows = [row for group in GROUPS for row in group.ROWS
             if any(fnmatch.fnmatch(row.name, pattern + "*") for pattern in options.patterns)]
@@ -49,7 +52,7 @@ def main() -> int:
     rows = [row for row in rows if options.long or not row.long]
     if not rows:
         parser.error("these rows are long: add --long")
-    settings = Settings(options.runs, options.scale, options.trials, options.jobs)
+    settings = Settings(options.runs, options.scale, options.trials, options.jobs, options.stretch)
 
     # Unwinds like Ctrl-C, which ends the processes of the current row.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,7 +1,9 @@
 """What plain `memtrace -p PID` costs a busy process, and the processes beside it.
 
 Costs of a percent drown in the differences between runs. So one run alternates untraced and traced
-stretches, each traced one under a memtrace of its own and counted from its `tracing` line.
+stretches, each traced one under a memtrace of its own and counted from its `tracing` line. A stretch
+opens with a window and ends before the last one is paid off, so short ones overstate the cost by
+about half a window each: --stretch lengthens them.
 """
 
 import contextlib
@@ -16,7 +18,6 @@ from .processes import Failure, Lab, Process, new_lab
 from .tracers import ALLOCATORS, Memtrace, private_library, stated_overhead
 from .workloads import Busy, Bystanders, Redis
 
-STRETCH_S = 1.25
 TRACED_STRETCHES = 13
 CROWD = 500
 # --budget, and the most throughput that may be lost with it, in percent
@@ -84,15 +85,15 @@ def measure_loop(threads: int, allocator: str, budget: str | None, crowd: int,
     with setting(allocator, crowd) as (lab, environment, _):
         busy = Busy(lab, environment, "--threads", str(threads))
         yield from throughput_figures(
-            alternate(lab, busy.process, budget, settings, lambda: {"rate": busy.rate(STRETCH_S)}),
-            budget)
+            alternate(lab, busy.process, budget, settings,
+                      lambda: {"rate": busy.rate(settings.stretch)}), budget)
 
 
 def measure_redis(allocator: str, budget: str | None, crowd: int,
                   settings: Settings) -> Iterator[Figure]:
     with setting(allocator, crowd) as (lab, environment, _):
         redis = Redis(lab, environment)
-        requests = round(redis.sets(100_000)["rate"] * STRETCH_S)
+        requests = round(redis.sets(100_000)["rate"] * settings.stretch)
         stretches = alternate(lab, redis.process, budget, settings, partial(redis.sets, requests),
                               redis.under_load)
     yield from throughput_figures(stretches, budget)
@@ -106,7 +107,7 @@ def measure_bystanders(allocator: str, settings: Settings) -> Iterator[Figure]:
     with setting(allocator, CROWD) as (lab, environment, bystanders):
         stretches = alternate(
             lab, Busy(lab, environment).process, None, settings,
-            lambda: {name: bystanders.time(name, STRETCH_S / 2) for name in operations})
+            lambda: {name: bystanders.time(name, settings.stretch / 2) for name in operations})
     for name in operations:
         change = stretches.change(name)
         yield Figure(f"{name}, untraced", change.untraced, "us")

@@ -15,6 +15,7 @@ class Settings:
     scale: float
     trials: int
     jobs: int
+    stretch: float
 
     def scaled(self, amount: int) -> int:
         return max(1, round(amount * self.scale))
