@@ -1,9 +1,9 @@
 """What plain `memtrace -p PID` costs a busy process, and the processes beside it.
 
 Costs of a percent drown in the differences between runs. So one run alternates untraced and traced
-stretches, each traced one under a memtrace of its own and counted from its `tracing` line. A stretch
-opens with a window and ends before the last one is paid off, so short ones overstate the cost by
-about half a window each: --stretch lengthens them.
+stretches, each traced one under a memtrace of its own and counted from its `tracing` line.
+A stretch opens with a window and ends before the last is paid off, so short ones overstate the cost
+by about half a window each: --stretch lengthens them.
 """
 
 import contextlib
