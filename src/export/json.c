@@ -86,10 +86,8 @@ static void set_quantity(json_t *object, const char *const keys[3], struct quant
 static void set_amount(json_t *object, struct quantity amount)
 {
     set_quantity(object, (const char *[]){"blocks", "requested", "actual"}, amount, true);
-    if (!amount.samples)
-        return;
-    set_number(object, "samples", amount.samples);
-    set_range(object, "range", quantity_range(amount));
+    if (amount.samples)
+        set_number(object, "samples", amount.samples);
 }
 
 static void set_cost(json_t *object, const struct figures *figures)

@@ -110,9 +110,16 @@ static void add_births(struct posting *posting, struct account *account, const s
 
 static void add_survivors(struct heap *heap, size_t stack, const struct count *count)
 {
+    struct quantity quantity = quantity_of(count);
+    double actual = (double)quantity.actual;
+
+    /* Large blocks carry no weight, yet the growth paths miss some and can find one twice. Their
+     * number is trusted no more than a sample's. */
+    if (count->evidence == EVIDENCE_LARGE && quantity.samples > 0)
+        quantity.variance = fmax(quantity.variance, actual * actual / (double)quantity.samples);
     *array_add(&heap->survivors) =
-        (struct survivor_group){stack, births_of(count), count->evidence, quantity_of(count)};
-    quantity_add(&heap->surviving, quantity_of(count), 1);
+        (struct survivor_group){stack, births_of(count), count->evidence, quantity};
+    quantity_add(&heap->surviving, quantity, 1);
 }
 
 static int post_count(struct posting *posting, const struct count *count)

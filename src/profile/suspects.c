@@ -214,10 +214,7 @@ static void judge_survivors(const struct trial *trial, struct candidate *candida
     if (suspicion.grounds == GROUNDS_LARGE) {
         if (suspicion.rate < LARGE_MUST_EXPLAIN * growth_behind(trial, suspicion.rate))
             return;
-        /* No sampling, but a check can lose a block, and the last is one more or less. */
-        double slack = 0.1 + 1 / fmax((double)candidate->later.samples, 1);
-        suspicion.range.low = fmin(suspicion.range.low, suspicion.rate * fmax(1 - slack, 0));
-        suspicion.range.high = fmax(suspicion.range.high, suspicion.rate * (1 + slack));
+        suspicion.rate = fmin(suspicion.rate, growth_limit(trial));
     }
     /* More than the process has gained: most of these blocks must have replaced others. */
     if (suspicion.range.low > 2 * growth_limit(trial))
@@ -247,12 +244,12 @@ static double apportion(struct trial *trial, bool weak, double explained)
 
         if (!suspicion->grounds || (suspicion->grounds == GROUNDS_WEAK) != weak)
             continue;
+        if (range->low > growth_limit(trial))
+            range->low = 0;
+        range->high = fmin(range->high, growth_limit(trial));
         if (suspicion->grounds != GROUNDS_LARGE) {
             double part = growth * suspicion->rate / likely;
 
-            if (range->low > growth_limit(trial))
-                range->low = 0;
-            range->high = fmin(range->high, growth_limit(trial));
             suspicion->from_memory = part >= range->low && part <= range->high;
             suspicion->rate = fmin(fmax(part, range->low), range->high);
         }
