@@ -32,6 +32,8 @@ WALK_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *addr
 /* Start-up code has no unwind data in some C libraries. It stands this near the first frame. */
 #define START_UP_FRAME_BYTES 128
 
+#define LARGEST_CHAINED_FRAME_BYTES 65536
+
 /* Where a ucontext_t has its general registers, and their order there as DWARF numbers. */
 #define UCONTEXT_REGISTERS 40
 #define UCONTEXT_ORDER 0x72013645fedcba98ULL
@@ -156,6 +158,9 @@ WALK_INLINE bool walk_by_frame_pointer(walk_context *context, struct walk *walk)
         !walk->ip)
         return walk_end(walk, STACK_NO_RULE);
 
+    /* Go calls C on a stack apart from the goroutine's, and the chain leads back to that one. */
+    if (!walk->signal_sp && bp - walk->registers[DWARF_SP] > LARGEST_CHAINED_FRAME_BYTES)
+        walk->signal_sp = bp;
     walk->registers[DWARF_SP] = bp + 16;
     walk->registers[DWARF_BP] = next;
     walk->known = REGISTER_BIT(DWARF_SP) | REGISTER_BIT(DWARF_BP);

@@ -58,9 +58,9 @@ const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t addres
 /* Whether the file is large enough on disk to account for `size` bytes in memory. */
 bool object_affords(const struct object *object, uint64_t size);
 
-/* A handle of the caller's own, since libelf is not thread-safe; end it with elf_end, before the
- * object is released. Sections past the limits appear as empty ones of type SHT_NOBITS. Returns
- * NULL, which libelf's functions accept, when the headers are unusable. */
+/* A handle for the calling thread alone, since libelf is not thread-safe; end it with elf_end,
+ * before the object is released. Sections past the limits appear as empty ones of type SHT_NOBITS.
+ * Returns NULL, which libelf's functions accept, when the headers are unusable. */
 Elf *object_elf(const struct object *object);
 /* The first section of that name that has contents, or NULL. */
 Elf_Scn *object_section(Elf *elf, const char *name);
@@ -73,6 +73,9 @@ uint64_t object_section_size(Elf_Scn *section);
  * the page-aligned start of a mapping, which can lie before its segment. */
 bool object_address_of(const struct object *object, uint64_t offset, uint64_t *address);
 bool object_offset_of(const struct object *object, uint64_t address, uint64_t *offset);
+/* Whether an executable segment covers a link-time address, also in a debug file, which has the
+ * segments without their contents. */
+bool object_has_code_at(const struct object *object, uint64_t address);
 /* The link-time addresses from the first executable byte to just after the last. */
 void object_code_range(const struct object *object, uint64_t *start, uint64_t *end);
 

@@ -190,7 +190,7 @@ struct walk {
     __u16 by_frame_pointer;
 
     __u64 stack_start; /* the main thread's first stack pointer */
-    __u64 signal_sp;   /* of the code that a signal interrupted, which may be on another stack */
+    __u64 signal_sp;   /* on another stack: of what a signal interrupted, or of a goroutine */
     __u64 hash;
     __u32 ending; /* enum stack_ending, or WALK_UNFINISHED */
     __u32 depth;

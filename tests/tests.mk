@@ -59,6 +59,12 @@ $(TARGETS)/startup $(TARGETS)/startup-jemalloc: $(TARGETS)/libearly.so
 $(TARGETS)/startup $(TARGETS)/startup-jemalloc: TARGET_LIBS = \
 	-Wl,--no-as-needed,-rpath,'$$ORIGIN' -L$(TARGETS) -learly
 
+test-targets: $(TARGETS)/cgo
+
+$(TARGETS)/cgo: tests/targets/runtimes/cgo.go
+	GOCACHE=$(abspath $(TARGETS))/go-cache GOPATH=$(abspath $(TARGETS))/go CGO_ENABLED=1 \
+		go build -buildvcs=false -o $@ $<
+
 # ---- Tests ----
 
 TESTS := $(filter $(ONLY),$(patsubst tests/%.c,%,$(wildcard tests/unit/*.c tests/integration/*.c)))
@@ -137,4 +143,5 @@ $(LINT)/python: $(LINT_PYTHON)
 
 -include $(wildcard $(LINT_UNITS:%=$(LINT)/%.tidy.d))
 
+include tests/fuzz/fuzz.mk
 include tools/tools.mk

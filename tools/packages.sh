@@ -5,7 +5,8 @@ declare -A PACKAGES=(
     [build]="bpftool clang gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
         libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev"
     [lint]="clang-format clang-tidy flake8 mypy shellcheck"
-    [test]="binutils g++ libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3 redis-server
+    [test]="golang-go libclang-rt-dev libdebuginfod1 nodejs
+        binutils g++ libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3 redis-server
         redis-tools sqlite3 util-linux valgrind"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3"

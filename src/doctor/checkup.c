@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define SUBJECT_WIDTH 15
 #define MAX_FINDING_BYTES 8192
@@ -76,7 +77,11 @@ char *checkup_read(const char *path, const char *label)
 int doctor_run(const struct doctor_options *options, struct error *error)
 {
     struct checkup checkup = {.options = options};
+    struct rlimit limit;
 
+    /* As a trace does: each file of a process takes descriptors. */
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     checkup_machine(&checkup);
     for (size_t i = 0; i < options->pid_count; i++) {
         fputc('\n', options->out);

@@ -1,6 +1,8 @@
 /* Opens ELF files without trusting their paths, and reads their program headers. */
 #include "object.h"
 
+#include "handles.h"
+
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,10 +25,21 @@
 #define MAX_BUILD_ID_BYTES 64
 #define STAT_BLOCK_BYTES 512
 
+struct thread_fd {
+    pthread_t thread;
+    int fd;
+};
+
+struct thread_fds {
+    pthread_mutex_t lock;
+    ARRAY(struct thread_fd) list;
+};
+
 struct object {
     atomic_uint references;
     int fd;
     int root_fd;
+    struct thread_fds *thread_fds;
     uint64_t size;
     uint64_t disk_size;
     char *name;
@@ -153,6 +166,8 @@ static int adopt(int fd, const char *name, int root_fd, struct object **out)
     object = memory_new(1, sizeof(*object));
     atomic_init(&object->references, 1);
     object->fd = fd;
+    object->thread_fds = memory_new(1, sizeof(*object->thread_fds));
+    pthread_mutex_init(&object->thread_fds->lock, NULL);
     object->name = text_copy(name);
     object->root_fd = root_fd < 0 ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
     if ((root_fd >= 0 && object->root_fd < 0) || fstat(fd, &status)) {
@@ -225,6 +240,11 @@ void object_release(struct object *object)
     if (!object || atomic_fetch_sub(&object->references, 1) > 1)
         return;
     close(object->fd);
+    array_each (own, &object->thread_fds->list)
+        close(own->fd);
+    array_free(&object->thread_fds->list);
+    pthread_mutex_destroy(&object->thread_fds->lock);
+    free(object->thread_fds);
     if (object->root_fd >= 0)
         close(object->root_fd);
     array_free(&object->segments);
@@ -251,6 +271,24 @@ const char *object_interpreter(const struct object *object)
 int object_fd(const struct object *object)
 {
     return object->fd;
+}
+
+int object_thread_fd(const struct object *object)
+{
+    struct thread_fds *fds = object->thread_fds;
+    int fd = -1;
+
+    pthread_mutex_lock(&fds->lock);
+    array_each (own, &fds->list)
+        if (pthread_equal(own->thread, pthread_self()))
+            fd = own->fd;
+    if (fd < 0) {
+        fd = fcntl(object->fd, F_DUPFD_CLOEXEC, 0);
+        if (fd >= 0)
+            *array_add(&fds->list) = (struct thread_fd){pthread_self(), fd};
+    }
+    pthread_mutex_unlock(&fds->lock);
+    return fd;
 }
 
 uint64_t object_size(const struct object *object)
@@ -320,6 +358,15 @@ bool object_offset_of(const struct object *object, uint64_t address, uint64_t *o
         return false;
     *offset = segment->p_offset + (address - segment->p_vaddr);
     return true;
+}
+
+bool object_has_code_at(const struct object *object, uint64_t address)
+{
+    array_each (segment, &object->segments)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            address - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
 }
 
 void object_code_range(const struct object *object, uint64_t *start, uint64_t *end)

@@ -1,19 +1,57 @@
 /* Makes libelf handles, and holds them to the limits in object.h. libelf allocates whatever a
  * header claims, so each claim is checked on the copy of the header that the handle keeps. */
-#include "object.h"
+#include "handles.h"
 
+#include <fcntl.h>
 #include <gelf.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 /* elf_begin allocates by the section count, so that is checked before. A count of zero with a table
  * present means that the real one, up to 2^32, is in the first entry. */
-static bool section_count_is_modest(const struct object *object)
+static bool section_count_is_modest(const Elf64_Ehdr *header)
 {
-    Elf64_Ehdr header;
+    return !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+           header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_shnum <= OBJECT_MAX_SECTIONS &&
+           (header->e_shnum || !header->e_shoff);
+}
 
-    return object_read(object, 0, &header, sizeof(header)) &&
-           header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_shnum <= OBJECT_MAX_SECTIONS &&
-           (header.e_shnum || !header.e_shoff);
+/* A file of the object's size that holds only the header, or -1. */
+static int header_copy(const struct object *object, const Elf64_Ehdr *header)
+{
+    struct rlimit limit;
+    int fd;
+
+    if (getrlimit(RLIMIT_FSIZE, &limit) || object_size(object) > limit.rlim_cur)
+        return -1;
+    fd = memfd_create("header", MFD_CLOEXEC);
+    if (fd >= 0 && (write(fd, header, sizeof(*header)) != sizeof(*header) ||
+                    ftruncate(fd, (off_t)object_size(object)))) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+/* The file can be rewritten between our check of its header and libelf's reading. So libelf begins
+ * on a copy of what was checked, and the real file then takes the copy's descriptor. Where our own
+ * limits allow no copy, it begins on the file. */
+static Elf *begin_on(const struct object *object, const Elf64_Ehdr *header)
+{
+    int fd = object_thread_fd(object), copy = fd < 0 ? -1 : header_copy(object, header);
+    Elf *elf = NULL;
+
+    if (copy < 0)
+        return elf_begin(object_fd(object), ELF_C_READ, NULL);
+    if (dup3(copy, fd, O_CLOEXEC) >= 0)
+        elf = elf_begin(fd, ELF_C_READ, NULL);
+    close(copy);
+    if (dup3(object_fd(object), fd, O_CLOEXEC) >= 0)
+        return elf;
+    elf_end(elf);
+    return NULL;
 }
 
 static bool headers_are_modest(Elf *elf)
@@ -69,11 +107,12 @@ static void hide_oversized_sections(const struct object *object, Elf *elf)
 
 Elf *object_elf(const struct object *object)
 {
+    Elf64_Ehdr header;
     Elf *elf;
 
-    if (!section_count_is_modest(object))
+    if (!object_read(object, 0, &header, sizeof(header)) || !section_count_is_modest(&header))
         return NULL;
-    elf = elf_begin(object_fd(object), ELF_C_READ, NULL);
+    elf = begin_on(object, &header);
     if (!headers_are_modest(elf)) {
         elf_end(elf);
         return NULL;

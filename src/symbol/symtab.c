@@ -96,14 +96,13 @@ static void add_symbol(struct reading *reading, const void *record)
 {
     const Elf64_Sym *entry = record;
     int type = GELF_ST_TYPE(entry->st_info);
-    uint64_t offset;
     struct symbol symbol = {
         .name = name_of(&reading->section, entry),
         .is_local = GELF_ST_BIND(entry->st_info) == STB_LOCAL,
     };
 
     if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS ||
-        !object_offset_of(reading->object, entry->st_value, &offset) ||
+        !object_has_code_at(reading->object, entry->st_value) ||
         (type != STT_FUNC && type != STT_GNU_IFUNC && (type != STT_NOTYPE || !entry->st_size)))
         return;
     if (entry->st_size)

@@ -1,0 +1,40 @@
+/* The blobs of a recording. */
+#include "fuzz.h"
+#include "store/codec.h"
+
+#define EPOCH 1000
+
+static void try_counts(const uint8_t *data, size_t size)
+{
+    struct process_epoch part = {0};
+
+    if (!counts_decode(data, size, EPOCH, ~0U, &part)) {
+        array_each (count, &part.counts)
+            REQUIRE(count->born_first <= count->born_last);
+    }
+    array_free(&part.counts);
+}
+
+static void try_frames(const uint8_t *data, size_t size)
+{
+    struct stack stack = {0}, again = {0};
+    struct blob blob = {0};
+
+    if (frames_decode(data, size, &stack))
+        return;
+    frames_encode(&stack, &blob);
+    REQUIRE(!frames_decode(blob.bytes.items, blob.bytes.count, &again));
+    REQUIRE(again.depth == stack.depth);
+    for (uint32_t i = 0; i < stack.depth; i++)
+        REQUIRE(again.locations[i] == stack.locations[i]);
+    array_free(&blob.bytes);
+    free(stack.locations);
+    free(again.locations);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    try_counts(data, size);
+    try_frames(data, size);
+    return 0;
+}

@@ -1,0 +1,29 @@
+/* ELF headers and .eh_frame. */
+#include "cfi.h"
+#include "fuzz.h"
+
+#define MAX_ROWS 512
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct object *object = input_object(data, size);
+    uint64_t address, end, first, last;
+    struct unwind_rule rule;
+
+    if (!object)
+        return 0;
+
+    struct cfi *cfi = cfi_open(object);
+    object_code_range(object, &address, &end);
+    for (int row = 0; row < MAX_ROWS && address < end; row++) {
+        uint64_t next = cfi_rule_at(cfi, address, &rule);
+
+        REQUIRE(next > address);
+        if (cfi_function_at(cfi, address, &first, &last))
+            REQUIRE(first <= address && address < last);
+        address = next;
+    }
+    cfi_close(cfi);
+    object_release(object);
+    return 0;
+}

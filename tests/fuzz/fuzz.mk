@@ -1,0 +1,37 @@
+# Each tests/fuzz/NAME.c is one libFuzzer target, built with ASan and UBSan.
+#
+# make fuzz                                   each for a moment, from the same seeds every time
+# make fuzz FUZZ='-max_total_time=600'        libFuzzer's options; it then picks its own seed
+# make fuzz FUZZERS=cfi                       some of them
+#
+# An input that fails is left in $(BUILD)/fuzz; give it to the target to see the fault again.
+
+FUZZ    ?= -seed=1 -runs=3000
+FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+FUZZED  := $(BUILD)/fuzz
+ELF_FUZZERS := cfi planner symbolizer unwinder
+ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
+
+.PHONY: fuzz fuzz-programs
+
+fuzz-programs:
+	$(MAKE) --no-print-directory BUILD=$(FUZZED) CC=$(CLANG) CFLAGS='-O1 -g -Wno-error' \
+		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:%=$(FUZZED)/fuzz-%)
+
+$(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
+	$(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(FUZZED)/elf/dwarf%.so: tests/fuzz/seeds/allocator.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -gdwarf-$* -fno-builtin -fPIC -shared -nostartfiles \
+		-Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ $<
+
+fuzz: $(FUZZERS:%=fuzz-run-%)
+
+fuzz-run-%: fuzz-programs $(ELF_SEEDS)
+	@rm -rf $(FUZZED)/corpus/$* && mkdir -p $(FUZZED)/corpus/$*
+	@$(FUZZED)/fuzz-$* -timeout=20 -rss_limit_mb=2048 -artifact_prefix=$(FUZZED)/$*- $(FUZZ) \
+		$(FUZZED)/corpus/$* $(wildcard tests/fuzz/seeds/$*) \
+		$(if $(filter $*,$(ELF_FUZZERS)),$(FUZZED)/elf) > $(FUZZED)/$*.log 2>&1 || \
+		{ tail -n 60 $(FUZZED)/$*.log; false; }
+	@echo "fuzz $*: $$(tail -n 1 $(FUZZED)/$*.log)"

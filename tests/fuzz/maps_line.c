@@ -1,0 +1,14 @@
+/* A line of /proc/PID/maps. */
+#include "fuzz.h"
+#include "target.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *line = input_text(data, size);
+    struct region region;
+
+    if (region_parse(line, &region))
+        REQUIRE(region.start < region.end && !strchr(region.path, '\n'));
+    free(line);
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* Symbol tables, DWARF and demangling. */
+#include "fuzz.h"
+#include "symbol.h"
+
+#define LOOKUPS 128
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct object *object = input_object(data, size);
+    struct symbol_line lines[SYMBOL_MAX_INLINED];
+    uint64_t start, end;
+
+    if (!object)
+        return 0;
+
+    struct symbolizer *symbolizer = symbolizer_new();
+    object_code_range(object, &start, &end);
+    for (uint64_t i = 0; i < LOOKUPS; i++) {
+        size_t count =
+            symbolizer_lookup(symbolizer, object, start + (end - start) / LOOKUPS * i, lines);
+
+        REQUIRE(count <= SYMBOL_MAX_INLINED);
+        while (count--) {
+            free(text_printable(lines[count].function));
+            free(text_printable(lines[count].file ? lines[count].file : ""));
+        }
+    }
+    symbolizer_free(symbolizer);
+    object_release(object);
+    return 0;
+}

@@ -1,0 +1,97 @@
+/* `memtrace doctor` says whether tracing can work, and what to do when it cannot. */
+#include "tests/support/harness.h"
+
+#include <string.h>
+
+static struct child *waiting(struct test *test, const char *const *command)
+{
+    struct child *target = child_start(test, command);
+
+    target_await(target);
+    return target;
+}
+
+static struct child *examine(struct test *test, pid_t pid)
+{
+    return child_wait(test, child_start(test, WORDS(TEST_MEMTRACE, "doctor", "-p",
+                                                    test_format(test, "%d", pid))));
+}
+
+static void a_healthy_process_has_its_allocator_and_files_listed(struct test *test)
+{
+    struct child *target = waiting(test, WORDS(target_path(test, "names")));
+    struct child *doctor = examine(test, target->pid);
+
+    assert_int_equal(doctor->status, 0);
+    assert_contains(doctor->out, test->jemalloc ? "jemalloc in /" : "glibc in /");
+    assert_contains(doctor->out, test_format(test, "%s: unwind data, names and lines",
+                                             target_path(test, "names")));
+    assert_true(text_number(doctor->out, "probe cost") > 0);
+    assert_null(strstr(doctor->out, "FAIL"));
+}
+
+static void each_gap_has_its_remedy(struct test *test)
+{
+    const char *program = file_path(test, "odd\033name");
+
+    command_output(test, WORDS("objcopy", "--strip-all", "-R", ".eh_frame", "-R", ".eh_frame_hdr",
+                               target_path(test, "jit"), program));
+    test_setenv(test, "MEMTRACE_WITHOUT", "multi-links");
+
+    struct child *target = waiting(test, WORDS("unshare", "--mount", program));
+    struct child *doctor = examine(test, target->pid);
+    assert_int_equal(doctor->status, 0);
+    assert_contains(doctor->out, "odd\\x1bname: no unwind data, exported names only");
+    assert_contains(doctor->out, "-> its stacks need frame pointers");
+    assert_contains(doctor->out, "-> use --debug-dir");
+    assert_contains(doctor->out, "no perf map");
+    assert_contains(doctor->out, "note  multi links");
+    assert_contains(doctor->out, "its own: mnt;");
+    assert_null(strchr(doctor->out, '\033'));
+}
+
+static void what_would_stop_a_trace_fails(struct test *test)
+{
+    struct child *bare = child_start(test, WORDS(TEST_TARGETS "/freestanding/bare"));
+    struct child *doctor = examine(test, bare->pid);
+
+    assert_int_equal(doctor->status, 1);
+    assert_contains(doctor->out, "FAIL  allocator");
+    doctor = examine(test, INT32_MAX);
+    assert_int_equal(doctor->status, 1);
+    assert_contains(doctor->out, "no such process");
+    test_setenv(test, "MEMTRACE_WITHOUT", "btf");
+    doctor = child_wait(test, child_start(test, WORDS(TEST_MEMTRACE, "doctor")));
+    assert_int_equal(doctor->status, 1);
+    assert_contains(doctor->out, "CONFIG_DEBUG_INFO_BTF");
+}
+
+static void without_root_it_still_examines_the_users_own_process(struct test *test)
+{
+    const char *memtrace = file_path(test, "memtrace"), *program = file_path(test, "names");
+
+    command_output(test, WORDS("install", TEST_MEMTRACE, memtrace));
+    command_output(test, WORDS("install", target_path(test, "names"), program));
+    struct child *target = child_start_as(test, NOBODY, WORDS(program));
+    target_await(target);
+
+    const char *const *command =
+        WORDS(memtrace, "doctor", "-p", test_format(test, "%d", target->pid));
+    struct child *doctor = child_wait(test, child_start_as(test, NOBODY, command));
+    assert_int_equal(doctor->status, 1);
+    assert_contains(doctor->out, "run it with sudo");
+    assert_contains(doctor->out, "glibc in /");
+    assert_contains(doctor->out, "names: unwind data, names and lines");
+}
+
+int main(void)
+{
+    static const struct test_row tests[] = {
+        TEST_IN(ATTACHED, a_healthy_process_has_its_allocator_and_files_listed),
+        TEST(each_gap_has_its_remedy),
+        TEST(what_would_stop_a_trace_fails),
+        TEST(without_root_it_still_examines_the_users_own_process),
+    };
+
+    return tests_run(tests, COUNT_OF(tests));
+}
