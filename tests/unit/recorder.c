@@ -20,8 +20,14 @@ static struct error error;
 /* Each second, stack 1 makes 3 blocks and frees 2, and stack 2, which is cut short, keeps 1. */
 static int add_second(struct recorder *recorder, uint32_t number)
 {
-    struct process_definition process = {1, 0, 42, "demo", "demo", "glibc", true, true};
-    struct module_definition module = {1, "/lib/a;b\033.so", NULL};
+    struct process_definition process = {.id = 1,
+                                         .pid = 42,
+                                         .name = "demo",
+                                         .command_line = "demo",
+                                         .allocator = "glibc",
+                                         .actual_is_exact = true,
+                                         .from_start = true};
+    struct module_definition module = {.id = 1, .path = "/lib/a;b\033.so"};
     struct frame frames[] = {{0x10, 1}, {0x20, 1}};
     struct stack_definition stacks[] = {{1, 1, 0, 0, STACK_WHOLE, 2, frames},
                                         {2, 1, 0, 0, STACK_UNREADABLE, 1, frames}};
