@@ -118,7 +118,8 @@ SITE void fault_in_allocator(void)
 {
     void **volatile nowhere = (void **)8;
 
-    REQUIRE(posix_memalign(nowhere, 64, 64) < 0);
+    REQUIRE(!posix_memalign(nowhere, 64, 64));
+    abort();
 }
 
 /* Its frame covers the abandoned call's return address, and leaves that as it was. */
