@@ -16,7 +16,8 @@ bool cfi_has_data(const struct cfi *cfi);
  * which it holds. Unused fields of the rule are zero, so equal rules are equal bytes. */
 uint64_t cfi_rule_at(struct cfi *cfi, uint64_t address, struct unwind_rule *rule);
 
-/* The bounds of the FDE that covers `address`: a function, or its cold part. */
+/* The bounds of the FDE that covers `address`: a function, or its cold part. In musl's code, which
+ * has none, they run from one function that was found to the next. */
 bool cfi_function_at(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end);
 
 #endif

@@ -1,6 +1,7 @@
 /* Turns the rows that libdw computes from .eh_frame into the unwinder's rules, for x86-64. */
 #include "cfi.h"
 
+#include "musl.h"
 #include "object/eh_frame.h"
 
 #include <dwarf.h>
@@ -14,6 +15,7 @@
 
 struct cfi {
     struct eh_frame frames;
+    struct derived_rows derived;
     Dwarf_CFI *reader;
     unsigned rows;
 };
@@ -28,6 +30,7 @@ struct cfi *cfi_open(struct object *object)
     struct cfi *cfi = memory_new(1, sizeof(*cfi));
 
     eh_frame_read(object, &cfi->frames);
+    musl_derive_rows(object, &cfi->frames, &cfi->derived);
     return cfi;
 }
 
@@ -37,12 +40,13 @@ void cfi_close(struct cfi *cfi)
         return;
     dwarf_cfi_end(cfi->reader);
     eh_frame_free(&cfi->frames);
+    array_free(&cfi->derived.list);
     free(cfi);
 }
 
 bool cfi_has_data(const struct cfi *cfi)
 {
-    return cfi->frames.fdes.count > 0;
+    return cfi->frames.fdes.count > 0 || cfi->derived.list.count > 0;
 }
 
 /* The first FDE that ends after `address`, or NULL. */
@@ -62,12 +66,48 @@ static const struct fde *fde_from(const struct cfi *cfi, uint64_t address)
     return low < cfi->frames.fdes.count ? &fdes[low] : NULL;
 }
 
+/* The first derived row that ends after `address`, or NULL. */
+static const struct derived_row *derived_from(const struct cfi *cfi, uint64_t address)
+{
+    const struct derived_row *rows = cfi->derived.list.items;
+    size_t low = 0, high = cfi->derived.list.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (rows[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < cfi->derived.list.count ? &rows[low] : NULL;
+}
+
+/* For an address in no FDE. `limit` is the start of the next. */
+static uint64_t derived_rule_at(const struct cfi *cfi, uint64_t address, uint64_t limit,
+                                struct unwind_rule *rule)
+{
+    const struct derived_row *row = derived_from(cfi, address);
+    bool inside = row && address >= row->start;
+    uint64_t end = inside ? row->end : row ? row->start : limit;
+
+    *rule = inside ? row->rule : (struct unwind_rule){.kind = RULE_NONE};
+    return end < limit ? end : limit;
+}
+
 bool cfi_function_at(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end)
 {
     const struct fde *fde = fde_from(cfi, address);
 
-    if (!fde || address < fde->start)
-        return false;
+    if (!fde || address < fde->start) {
+        const struct derived_row *row = derived_from(cfi, address);
+
+        if (!row || address < row->start || !row->function)
+            return false;
+        *start = row->function;
+        *end = row->function_end;
+        return true;
+    }
     *start = fde->start;
     *end = fde->start + fde->size;
     return true;
@@ -224,10 +264,8 @@ uint64_t cfi_rule_at(struct cfi *cfi, uint64_t address, struct unwind_rule *rule
     Dwarf_Addr end, row_end;
     Dwarf_Frame *frame;
 
-    if (!fde || address < fde->start) {
-        *rule = (struct unwind_rule){.kind = RULE_NONE};
-        return fde ? fde->start : UINT64_MAX;
-    }
+    if (!fde || address < fde->start)
+        return derived_rule_at(cfi, address, fde ? fde->start : UINT64_MAX, rule);
     end = fde->start + fde->size;
     if (!fde->safe || dwarf_cfi_addrframe(reader_of(cfi), address, &frame)) {
         *rule = (struct unwind_rule){.kind = RULE_UNSUPPORTED};
