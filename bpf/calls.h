@@ -4,21 +4,13 @@
 
 #include "cost.h"
 #include "growth.h"
-#include "size_rules.h"
+#include "usable_size.h"
 
 static __always_inline __u64 argument(const struct workspace *space, __u8 number, __u64 absent)
 {
     __u64 value = space->stack.walk.registers[number % DWARF_REGISTERS];
 
     return number == NO_ARGUMENT ? absent : value;
-}
-
-static __always_inline __u64 user_word(__u64 address)
-{
-    __u64 word = 0;
-
-    bpf_probe_read_user(&word, sizeof(word), (void *)address);
-    return word;
 }
 
 static __always_inline struct call *call_at(struct thread *thread, __u64 index)
@@ -219,20 +211,6 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     return !(cookie.flags & PROBE_BY_SITES);
 }
 
-static __always_inline __u64 usable_size(const struct call *call, __u64 address)
-{
-    __u64 usable = 0;
-
-    if (call->cookie.size_rule == SIZE_GLIBC) {
-        __u64 header = user_word(address - 8);
-
-        usable = header ? size_glibc(header) : 0;
-    } else if (call->cookie.size_rule == SIZE_JEMALLOC) {
-        usable = size_jemalloc(call->size, call->align, 16);
-    }
-    return usable > call->size ? usable : call->size;
-}
-
 /* Counts the block in `space->address` and `space->block`, once its stack is known. */
 __noinline int count_allocation(struct workspace *space)
 {
@@ -323,6 +301,8 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
         .born = space->epoch,
         .thread = space->thread,
     };
+    if (call->cookie.size == NO_ARGUMENT) /* as in mi_strdup */
+        space->block.requested = space->block.actual;
     return MADE_BLOCK;
 }
 

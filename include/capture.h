@@ -3,6 +3,7 @@
 #define MEMTRACE_CAPTURE_H
 
 #include "epoch.h"
+#include "probe.h"
 
 #include <sys/types.h>
 
@@ -21,6 +22,7 @@ struct capture_options {
     bool follow;   /* trace children too */
     double budget; /* the slowdown allowed: 0.02 for 2% */
     uint64_t sample_bytes;
+    struct named_functions allocator; /* borrowed */
 };
 
 struct capture;

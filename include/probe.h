@@ -23,7 +23,7 @@ struct code_range {
 /* The probes for one allocator in one file. No two sites have the same offset. */
 struct probe_plan {
     struct object *object; /* held */
-    const char *allocator; /* "glibc", "jemalloc", "unknown"; static */
+    const char *allocator; /* "glibc", "jemalloc", "custom" and so on; static */
     ARRAY(struct probe_site) sites;
     ARRAY(struct code_range) functions; /* the code of the entry points */
 };
@@ -40,16 +40,37 @@ struct probe_plans {
     ARRAY(struct probe_gap) gaps;
 };
 
+/* A function that the user has named with --allocator. */
+struct named_function {
+    const char *text; /* as it was given; borrowed */
+    char *file;       /* NULL for any file or, with an offset, the program */
+    char *name;       /* as written, also if it is an offset */
+    bool by_offset;
+    uint64_t offset;
+    enum probe_role role;
+    char
+        arguments[7]; /* a letter each: s size, n count, a alignment, p pointer, - of no interest */
+};
+
+struct named_functions {
+    ARRAY(struct named_function) list;
+};
+
+/* Adds ROLE=[FILE:]FUNCTION[(ARGUMENT,...)]. Returns 0 or -EINVAL. */
+int named_functions_add(struct named_functions *functions, const char *text, struct error *error);
+void named_functions_free(struct named_functions *functions);
+
 struct probe_options {
-    bool no_return_probes; /* end every call at its return instructions */
-    bool growth;           /* plan for the paths by which the heap grows, not for the allocator */
-    bool no_moves;         /* probe each function's first instruction */
+    struct named_functions named; /* borrowed; if there are any, nothing else is probed */
+    bool no_return_probes;        /* end every call at its return instructions */
+    bool growth;   /* plan for the paths by which the heap grows, not for the allocator */
+    bool no_moves; /* probe each function's first instruction */
 };
 
 /* Plans for the allocators that a process really uses. `objects` are its files in the order that
  * the dynamic loader searches them, the program first. An entry point that an earlier file hides
  * gets no site, and an allocator without sites no plan. Finding none is not an error: the list is
- * then empty. */
+ * then empty. A named function that cannot be probed safely is one. */
 int probe_plan_process(struct object *const *objects, size_t count,
                        const struct probe_options *options, struct probe_plans *out,
                        struct error *error);

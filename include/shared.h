@@ -108,9 +108,13 @@ enum probe_role {
 
 /* How the usable size of a block follows. */
 enum size_rule {
-    SIZE_REQUESTED, /* unknown: the requested size stands in */
-    SIZE_GLIBC,     /* from the chunk header */
-    SIZE_JEMALLOC,  /* from the size classes and the alignment */
+    SIZE_REQUESTED,  /* unknown: the requested size stands in */
+    SIZE_GLIBC,      /* from the chunk header */
+    SIZE_JEMALLOC,   /* from the size classes and the alignment */
+    SIZE_JEMALLOC_8, /* the same, in a build whose quantum is 8 bytes */
+    SIZE_TCMALLOC,   /* from the size classes, the alignment and the size before a realloc */
+    SIZE_MIMALLOC,   /* from the descriptor of the block's page */
+    SIZE_MUSL,       /* known to be the requested size */
 };
 
 enum probe_flag {

@@ -65,6 +65,8 @@ $(TARGETS)/cgo: tests/targets/runtimes/cgo.go
 	GOCACHE=$(abspath $(TARGETS))/go-cache GOPATH=$(abspath $(TARGETS))/go CGO_ENABLED=1 \
 		go build -buildvcs=false -o $@ $<
 
+include tests/targets/allocators/targets.mk
+
 # ---- Tests ----
 
 TESTS := $(filter $(ONLY),$(patsubst tests/%.c,%,$(wildcard tests/unit/*.c tests/integration/*.c)))

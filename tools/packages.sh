@@ -7,9 +7,11 @@ declare -A PACKAGES=(
     [lint]="clang-format clang-tidy flake8 mypy shellcheck"
     [test]="golang-go libclang-rt-dev libdebuginfod1 nodejs
         binutils g++ libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3 redis-server
-        redis-tools sqlite3 util-linux valgrind"
+        redis-tools sqlite3 util-linux valgrind
+        libgoogle-perftools-dev libmimalloc-dev musl-tools rustc"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
-    [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3"
+    [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
+        libmimalloc2.0 libtcmalloc-minimal4"
 )
 
 require_root() {

@@ -34,6 +34,7 @@ static struct probe_options options_for(const struct capture *capture, bool grow
         .no_return_probes = !has[FEATURE_RETURN_PROBES],
         .no_moves = !has[FEATURE_MOVED_PROBES],
         .growth = growth,
+        .named = capture->options.allocator,
     };
 }
 
@@ -70,6 +71,11 @@ static int add_plans(struct capture *capture, struct process *process,
 int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
                 struct error *error)
 {
+    /* Named functions are looked up once: in another program, an offset would mean something else.
+     */
+    if (capture->options.allocator.list.count && process->plans.list.count)
+        return 0;
+
     enum heap_mode mode = capture->options.heap;
     int result = add_plans(capture, process, modules, false, error);
 

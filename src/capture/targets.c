@@ -27,8 +27,8 @@ static int prepare(struct capture *capture, struct process *process, const char 
     if (!process->plans.list.count) {
         error_set(error, -ENOENT, "cannot trace %s: found no allocator in it", what);
         return error_remedy(error, -ENOENT,
-                            "it must use a known malloc, and keep its symbols if that is linked "
-                            "statically");
+                            "if it is static and stripped, or has a pool of its own, name the "
+                            "functions with --allocator");
     }
     mappings_preload(capture, modules);
     return 0;

@@ -77,6 +77,7 @@ static int store(const struct option_row *option, const char *text, void *field)
 {
     switch (option->kind) {
     case VALUE_NONE:
+    case VALUE_FUNCTION:
         break;
     case VALUE_TEXT:
         *(const char **)field = text;
@@ -140,6 +141,9 @@ static int apply(struct parser *parser, const struct option_row *option, const c
         error_set(parser->error, -EINVAL, "--%s needs a value", option->name);
         return explain_value(parser, option);
     }
+
+    if (option->kind == VALUE_FUNCTION)
+        return named_functions_add(field, text, parser->error);
 
     int result = store(option, text, field);
     if (!result)
@@ -326,6 +330,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
 void arguments_free(struct arguments *arguments)
 {
     array_free(&arguments->pids.list);
+    named_functions_free(&arguments->allocator);
     array_free(&arguments->debug_search.directories.list);
 }
 

@@ -3,6 +3,7 @@
 #define MEMTRACE_CLI_ARGUMENTS_H
 
 #include "epoch.h"
+#include "probe.h"
 #include "query.h"
 #include "symbol.h"
 
@@ -45,6 +46,7 @@ struct arguments {
     const char *exact_because; /* why `auto` was turned into `exact`, or NULL */
     uint64_t budget;           /* in millionths */
     uint64_t sample_bytes;
+    struct named_functions allocator;
     uint64_t min_size;
     uint64_t max_size;
     uint64_t max_blocks;

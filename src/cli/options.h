@@ -21,10 +21,11 @@ enum value_kind {
     VALUE_COUNT,
     VALUE_SIZE,
     VALUE_TIME,
-    VALUE_MOMENT, /* struct moment */
-    VALUE_CHOICE, /* int */
-    VALUE_PIDS,   /* struct pid_list */
-    VALUE_TEXTS,  /* struct text_list */
+    VALUE_MOMENT,   /* struct moment */
+    VALUE_CHOICE,   /* int */
+    VALUE_PIDS,     /* struct pid_list */
+    VALUE_FUNCTION, /* struct named_functions */
+    VALUE_TEXTS,    /* struct text_list */
 };
 
 struct option_row {

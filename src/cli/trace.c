@@ -54,6 +54,7 @@ static int open_capture(struct trace *trace)
         .sample_bytes = arguments->sample_bytes,
         .interval_ns = arguments->interval_ns,
         .duration_ns = arguments->duration_ns,
+        .allocator = arguments->allocator,
         .min_size = arguments->min_size,
         .max_size = arguments->max_size,
         .max_blocks = (uint32_t)arguments->max_blocks,

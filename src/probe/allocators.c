@@ -6,6 +6,13 @@
  * nothrow forms count too: they run the program's new-handler, and may be built on the others. */
 #define THROWS (PROBE_BY_SITES | PROBE_MAY_THROW)
 
+/* A function of mimalloc, and its twin that takes a heap first. */
+// clang-format off
+#define MI_PAIR(name, arguments, role, hot)                 \
+    {"mi_" name, arguments, FAMILY_MIMALLOC, role, 0, hot}, \
+    {"mi_heap_" name, "-" arguments, FAMILY_MIMALLOC, role, 0, hot}
+// clang-format on
+
 const struct entry_point entry_points[] = {
     {"malloc", "s", FAMILY_C, ROLE_ALLOC, 0, true},
     {"free", "p", FAMILY_C, ROLE_FREE, 0, true},
@@ -50,18 +57,83 @@ const struct entry_point entry_points[] = {
     {"_ZdaPvmSt11align_val_t", "p", FAMILY_CXX, ROLE_FREE, 0, false},
     {"_ZdlPvSt11align_val_tRKSt9nothrow_t", "p", FAMILY_CXX, ROLE_FREE, 0, false},
     {"_ZdaPvSt11align_val_tRKSt9nothrow_t", "p", FAMILY_CXX, ROLE_FREE, 0, false},
+
+    /* tcmalloc's other functions are aliases of the standard ones. */
+    {"tc_malloc_skip_new_handler", "s", FAMILY_TCMALLOC, ROLE_ALLOC, 0, false},
+
+    {"mi_free", "p", FAMILY_MIMALLOC, ROLE_FREE, 0, true},
+    {"mi_free_size", "p", FAMILY_MIMALLOC, ROLE_FREE, 0, false},
+    {"mi_free_aligned", "p", FAMILY_MIMALLOC, ROLE_FREE, 0, false},
+    {"mi_free_size_aligned", "p", FAMILY_MIMALLOC, ROLE_FREE, 0, false},
+    {"mi_cfree", "p", FAMILY_MIMALLOC, ROLE_FREE, 0, false},
+    {"mi_posix_memalign", "pas", FAMILY_MIMALLOC, ROLE_ALLOC_OUT, 0, false},
+    {"mi_memalign", "as", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
+    {"mi_aligned_alloc", "as", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
+    {"mi_valloc", "s", FAMILY_MIMALLOC, ROLE_ALLOC, PROBE_PAGE_ALIGNED, false},
+    {"mi_pvalloc", "s", FAMILY_MIMALLOC, ROLE_ALLOC, PROBE_PAGE_ALIGNED, false},
+    {"mi_reallocarray", "pns", FAMILY_MIMALLOC, ROLE_REALLOC, 0, false},
+    {"mi_zalloc_small", "s", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
+    {"mi_new", "s", FAMILY_MIMALLOC, ROLE_ALLOC, THROWS, true},
+    {"mi_new_nothrow", "s", FAMILY_MIMALLOC, ROLE_ALLOC, THROWS, false},
+    {"mi_new_n", "ns", FAMILY_MIMALLOC, ROLE_ALLOC, THROWS, false},
+    {"mi_new_aligned", "sa", FAMILY_MIMALLOC, ROLE_ALLOC, THROWS, false},
+    {"mi_new_aligned_nothrow", "sa", FAMILY_MIMALLOC, ROLE_ALLOC, THROWS, false},
+    {"mi_heap_alloc_new", "-s", FAMILY_MIMALLOC, ROLE_ALLOC, THROWS, false},
+    {"mi_heap_alloc_new_n", "-ns", FAMILY_MIMALLOC, ROLE_ALLOC, THROWS, false},
+    {"mi_new_realloc", "ps", FAMILY_MIMALLOC, ROLE_REALLOC, THROWS, false},
+    {"mi_new_reallocn", "pns", FAMILY_MIMALLOC, ROLE_REALLOC, THROWS, false},
+    MI_PAIR("malloc", "s", ROLE_ALLOC, true),
+    MI_PAIR("malloc_aligned", "sa", ROLE_ALLOC, true),
+    MI_PAIR("malloc_small", "s", ROLE_ALLOC, false),
+    MI_PAIR("mallocn", "ns", ROLE_ALLOC, false),
+    MI_PAIR("zalloc", "s", ROLE_ALLOC, false),
+    MI_PAIR("calloc", "ns", ROLE_ALLOC, false),
+    MI_PAIR("malloc_aligned_at", "sa", ROLE_ALLOC, false),
+    MI_PAIR("zalloc_aligned", "sa", ROLE_ALLOC, false),
+    MI_PAIR("zalloc_aligned_at", "sa", ROLE_ALLOC, false),
+    MI_PAIR("calloc_aligned", "nsa", ROLE_ALLOC, false),
+    MI_PAIR("calloc_aligned_at", "nsa", ROLE_ALLOC, false),
+    MI_PAIR("strdup", "", ROLE_ALLOC, false),
+    MI_PAIR("strndup", "", ROLE_ALLOC, false),
+    MI_PAIR("realloc", "ps", ROLE_REALLOC, false),
+    MI_PAIR("reallocn", "pns", ROLE_REALLOC, false),
+    MI_PAIR("reallocf", "ps", ROLE_REALLOC, false),
+    MI_PAIR("rezalloc", "ps", ROLE_REALLOC, false),
+    MI_PAIR("recalloc", "pns", ROLE_REALLOC, false),
+    MI_PAIR("realloc_aligned", "psa", ROLE_REALLOC, false),
+    MI_PAIR("realloc_aligned_at", "psa", ROLE_REALLOC, false),
+    MI_PAIR("rezalloc_aligned", "psa", ROLE_REALLOC, false),
+    MI_PAIR("rezalloc_aligned_at", "psa", ROLE_REALLOC, false),
+    MI_PAIR("recalloc_aligned", "pnsa", ROLE_REALLOC, false),
+    MI_PAIR("recalloc_aligned_at", "pnsa", ROLE_REALLOC, false),
 };
 const size_t entry_point_count = COUNT_OF(entry_points);
 
 #define STANDARD (FAMILY_C | FAMILY_C_EXTRA | FAMILY_CXX)
+#define PREFIXED_JEMALLOC (FAMILY_C | FAMILY_C_EXTRA | FAMILY_MALLOCX)
 
 const struct allocator allocators[] = {
-    {"jemalloc", "", "mallctl", false, STANDARD | FAMILY_MALLOCX, SIZE_JEMALLOC},
+    {"jemalloc", "", "mallctl", MARKER_ANY, STANDARD | FAMILY_MALLOCX, SIZE_REQUESTED},
+    {"jemalloc", "je_", "malloc", MARKER_ANY, PREFIXED_JEMALLOC, SIZE_REQUESTED},
+    {"jemalloc", "_rjem_", "malloc", MARKER_ANY, PREFIXED_JEMALLOC, SIZE_REQUESTED},
+    /* Its operators take no prefix. The marker is their slow path. */
+    {"jemalloc", "", "_Z13fallback_implILb0EEPvm", MARKER_ANY, FAMILY_CXX, SIZE_REQUESTED},
+    {"tcmalloc", "", "tc_malloc", MARKER_IS_MALLOC, STANDARD | FAMILY_TCMALLOC, SIZE_REQUESTED},
+    {"tcmalloc", "tc_", "malloc", MARKER_ANY, FAMILY_C, SIZE_REQUESTED},
+    {"mimalloc", "", "mi_malloc", MARKER_IS_MALLOC, STANDARD, SIZE_REQUESTED},
+    {"mimalloc", "", "mi_free", MARKER_ANY, FAMILY_MIMALLOC, SIZE_REQUESTED},
     /* Not __libc_malloc, which replacements define as well. */
-    {"glibc", "", "__libc_mallinfo", false, FAMILY_C | FAMILY_GROWTH, SIZE_GLIBC},
-    {"unknown", "", "malloc", true, STANDARD, SIZE_REQUESTED},
+    {"glibc", "", "__libc_mallinfo", MARKER_ANY, FAMILY_C | FAMILY_GROWTH, SIZE_GLIBC},
+    /* Linked statically, from 1.2.1 on; and as a shared library. */
+    {"musl", "", "__malloc_alloc_meta", MARKER_ANY, FAMILY_C, SIZE_MUSL},
+    {"musl", "", "__dls3", MARKER_ANY, FAMILY_C, SIZE_REQUESTED},
+    {"unknown", "", "malloc", MARKER_GLOBAL, STANDARD, SIZE_REQUESTED},
 };
 const size_t allocator_count = COUNT_OF(allocators);
+
+const char *const failure_handlers[] = {"_ZN8tcmalloc13cpp_throw_oomEm",
+                                        "_ZN8tcmalloc15cpp_nothrow_oomEm"};
+const size_t failure_handler_count = COUNT_OF(failure_handlers);
 
 static uint8_t register_of(const struct entry_point *entry, char letter)
 {
@@ -71,12 +143,11 @@ static uint8_t register_of(const struct entry_point *entry, char letter)
     return NO_ARGUMENT;
 }
 
-struct probe_cookie entry_point_cookie(const struct entry_point *entry,
-                                       const struct allocator *allocator)
+struct probe_cookie entry_point_cookie(const struct entry_point *entry, enum size_rule size_rule)
 {
     return (struct probe_cookie){
         .role = entry->role,
-        .size_rule = allocator->size_rule,
+        .size_rule = size_rule,
         .flags = entry->flags,
         .size = register_of(entry, 's'),
         .count = register_of(entry, 'n'),

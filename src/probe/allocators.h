@@ -12,6 +12,8 @@ enum family {
     FAMILY_MALLOCX = 4,
     FAMILY_CXX = 8,     /* which libstdc++ builds on malloc and free */
     FAMILY_GROWTH = 16, /* by which it gets memory; planned apart from the rest */
+    FAMILY_TCMALLOC = 32,
+    FAMILY_MIMALLOC = 64,
 };
 
 struct entry_point {
@@ -24,24 +26,33 @@ struct entry_point {
     bool hot;
 };
 
+enum marking {
+    MARKER_ANY,
+    MARKER_GLOBAL,    /* it is a name that any program might give to a private function */
+    MARKER_IS_MALLOC, /* the allocator can also be built to leave malloc to another */
+};
+
 struct allocator {
     const char *name;
     const char *prefix; /* of its marker and its entry points */
     const char *marker; /* a function that a file defines if it holds this allocator */
-    /* The marker is a name that any program might give to a private function. */
-    bool marker_must_be_global;
+    enum marking marking;
     unsigned families;
-    enum size_rule size_rule;
+    enum size_rule size_rule; /* unless builds.c can tell a better one from the code */
 };
 
 extern const struct entry_point entry_points[];
 extern const size_t entry_point_count;
-/* Of the rows with one prefix, a file holds the first whose marker it defines. */
+/* A file holds the rows whose markers it defines; but of those that have FAMILY_C under one prefix,
+ * only the first. The rows with one name are one allocator. */
 extern const struct allocator allocators[];
 extern const size_t allocator_count;
 
+/* The functions that an allocator's `operator new` may jump to through a pointer. */
+extern const char *const failure_handlers[];
+extern const size_t failure_handler_count;
+
 /* The cookie for the function's first instruction. */
-struct probe_cookie entry_point_cookie(const struct entry_point *entry,
-                                       const struct allocator *allocator);
+struct probe_cookie entry_point_cookie(const struct entry_point *entry, enum size_rule size_rule);
 
 #endif

@@ -74,7 +74,12 @@ static void follow_computed_jump(struct descent *descent, const struct function 
     open_function(descent, function);
     bool by_table =
         jump->indexes_table || (jump != function->instructions.items && jump[-1].indexes_table);
-    if (!by_table && code_has_no_frame(descent->code, jump->address))
+    if (by_table || !code_has_no_frame(descent->code, jump->address))
+        return;
+    const struct table *handlers = descent->takeovers->handlers;
+    table_each (slot, handlers)
+        reach(descent, table_key(handlers, slot));
+    if (!handlers->count)
         descent->exits.gap = "it can jump through a function pointer";
 }
 

@@ -8,6 +8,8 @@
 struct takeovers {
     const struct table *addresses; /* in this file */
     const struct table *names;     /* in the process */
+    /* Not probed: the addresses to which a tail jump through a pointer is known to lead. */
+    const struct table *handlers;
 };
 
 /* A return instruction, or a tail jump whose result is known. */

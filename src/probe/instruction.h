@@ -31,6 +31,8 @@ enum probing {
 struct instruction {
     uint64_t address;
     uint64_t target;
+    uint32_t immediate; /* the low halves of its constants, or 0 */
+    uint32_t displacement;
     enum flow flow;
     enum probing probing;
     uint8_t size;

@@ -86,11 +86,16 @@ struct slot_reader {
     struct table echo_names;       /* the functions that return their first argument */
     struct table echo_definitions; /* the file's own */
     struct table slots;
+    bool is_stripped_static;
 };
 
-/* Within libc, and in a static program, such a slot has no symbol: only its resolver names it. */
+/* Within libc, and in a static program, such a slot has no symbol: only its resolver names it.
+ * In a stripped one nothing does. These are all string functions, though, and only one that returns
+ * its first argument can give an allocator's result. */
 static void add_resolved_slot(struct slot_reader *reader, const GElf_Rela *relocation)
 {
+    if (reader->is_stripped_static)
+        *(struct slot *)table_put(&reader->slots, relocation->r_offset) = (struct slot){0, 0, true};
     table_each (at, &reader->echo_definitions) {
         const struct definition *definition = table_value(&reader->echo_definitions, at);
         if (definition->indirect && definition->address == (uint64_t)relocation->r_addend)
@@ -143,6 +148,8 @@ struct table linkage_slots(const struct object *object)
     for (size_t i = 0; i < COUNT_OF(echoes); i++)
         table_put(&reader.echo_names, linkage_key("", echoes[i]));
     reader.echo_definitions = linkage_definitions(object, &reader.echo_names);
+    reader.is_stripped_static =
+        !object_section(reader.elf, ".symtab") && !object_section(reader.elf, ".gnu.version");
 
     unsigned left = 4; /* linkers make two: .rela.dyn and .rela.plt */
     for (Elf_Scn *section = NULL; left && (section = elf_nextscn(reader.elf, section));) {

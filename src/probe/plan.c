@@ -1,12 +1,15 @@
 /* Turns a process's entry points into probe sites. */
 #include "probe.h"
 
+#include "builds.h"
 #include "entry.h"
 #include "exits.h"
+#include "named.h"
 #include "resolve.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_THUNK_CHAIN 8
 #define ENDING_FLAGS (PROBE_BY_SITES | PROBE_MAY_THROW)
@@ -21,7 +24,8 @@ struct candidate {
 struct planner {
     struct object *const *objects;
     const struct probe_options *options;
-    struct code **codes; /* by file; NULL for one without entry points */
+    struct code **codes;  /* by file; NULL for one without entry points */
+    struct build *builds; /* likewise */
     ARRAY(struct candidate) candidates;
     struct probe_plans *plans;
 };
@@ -185,7 +189,8 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
         return;
     }
 
-    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names};
+    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names,
+                                  &planner->builds[binding->file].handlers};
     struct exits exits = exits_find(code, binding->definition.address, &takeovers);
     if (exits.gap)
         add_gap(planner, binding, exits.gap);
@@ -198,13 +203,13 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
     array_free(&exits.returns);
 }
 
-static void plan_allocator(struct planner *planner, size_t file, const struct allocator *allocator)
+static void plan_allocator(struct planner *planner, size_t file, const char *allocator)
 {
-    struct probe_plan plan = {.object = planner->objects[file], .allocator = allocator->name};
+    struct probe_plan plan = {.object = planner->objects[file], .allocator = allocator};
     struct surroundings around = survey(planner, file);
     array_each (candidate, &planner->candidates)
-        if (candidate->binding->file == file && candidate->binding->allocator == allocator &&
-            !candidate->covered_by)
+        if (candidate->binding->file == file &&
+            strcmp(candidate->binding->allocator->name, allocator) == 0 && !candidate->covered_by)
             plan_candidate(planner, &around, candidate, &plan);
     table_free(&around.entries);
     table_free(&around.allocating_addresses);
@@ -217,13 +222,28 @@ static void plan_allocator(struct planner *planner, size_t file, const struct al
     }
 }
 
+static void plan_file(struct planner *planner, size_t file)
+{
+    struct table planned = TABLE_OF(bool);
+    array_each (candidate, &planner->candidates) {
+        const char *allocator = candidate->binding->allocator->name;
+        uint64_t key = linkage_key("", allocator);
+        if (candidate->binding->file != file || table_find(&planned, key))
+            continue;
+        table_put(&planned, key);
+        plan_allocator(planner, file, allocator);
+    }
+    table_free(&planned);
+}
+
 static void add_candidate(struct planner *planner, const struct binding *binding)
 {
     if (binding->definition.indirect) {
         add_gap(planner, binding, "its code is chosen at run time");
         return;
     }
-    struct probe_cookie cookie = entry_point_cookie(binding->entry, binding->allocator);
+    struct probe_cookie cookie = entry_point_cookie(
+        binding->entry, build_size_rule(&planner->builds[binding->file], binding->allocator));
     if (planner->options->no_return_probes && cookie.role != ROLE_FREE)
         cookie.flags |= PROBE_BY_SITES;
     *array_add(&planner->candidates) =
@@ -244,27 +264,38 @@ int probe_plan_process(struct object *const *objects, size_t count,
         .objects = objects,
         .options = options,
         .codes = memory_new(count + 1, sizeof(struct code *)),
+        .builds = memory_new(count + 1, sizeof(struct build)),
         .plans = out,
     };
-    struct bindings bindings = resolve_entry_points(objects, count);
+    struct bindings bindings = {0};
+    int result = 0;
+    if (!options->named.list.count)
+        bindings = resolve_entry_points(objects, count);
+    else if (!options->growth)
+        result = named_resolve(&options->named, objects, count, decoder, &bindings, error);
     array_each (binding, &bindings.list) {
-        if ((binding->entry->family == FAMILY_GROWTH) != options->growth)
+        size_t file = binding->file;
+        if (result || (binding->entry->family == FAMILY_GROWTH) != options->growth)
             continue;
+        if (!planner.codes[file]) {
+            planner.codes[file] = code_open(objects[file], decoder);
+            planner.builds[file] = build_examine(objects[file], planner.codes[file]);
+        }
         add_candidate(&planner, binding);
-        if (!planner.codes[binding->file])
-            planner.codes[binding->file] = code_open(objects[binding->file], decoder);
     }
     merge_aliases_and_thunks(&planner);
     for (size_t file = 0; file < count; file++) {
-        for (size_t i = 0; planner.codes[file] && i < allocator_count; i++)
-            plan_allocator(&planner, file, &allocators[i]);
+        plan_file(&planner, file);
+        build_free(&planner.builds[file]);
         code_close(planner.codes[file]);
     }
     array_free(&planner.candidates);
     array_free(&bindings.list);
+    free(bindings.named_entries);
+    free(planner.builds);
     free(planner.codes);
     decoder_close(decoder);
-    return 0;
+    return result;
 }
 
 void probe_plans_copy(struct probe_plans *to, const struct probe_plans *from)

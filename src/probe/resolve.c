@@ -8,7 +8,8 @@ static struct table wanted_names(void)
     for (const struct allocator *row = allocators; row < allocators + allocator_count; row++) {
         table_put(&wanted, linkage_key(row->prefix, row->marker));
         for (size_t i = 0; i < entry_point_count; i++)
-            table_put(&wanted, linkage_key(row->prefix, entry_points[i].name));
+            if (entry_points[i].family & row->families)
+                table_put(&wanted, linkage_key(row->prefix, entry_points[i].name));
     }
     return wanted;
 }
@@ -17,13 +18,17 @@ static bool has_marker(const struct table *definitions, const struct allocator *
 {
     const struct definition *marker =
         table_find(definitions, linkage_key(allocator->prefix, allocator->marker));
-    return marker && (marker->global || !allocator->marker_must_be_global);
+    const struct definition *standard = table_find(definitions, linkage_key("", "malloc"));
+    if (marker && allocator->marking == MARKER_IS_MALLOC)
+        return standard && standard->address == marker->address;
+    return marker && (marker->global || allocator->marking != MARKER_GLOBAL);
 }
 
 static bool holds(const struct table *definitions, const struct allocator *allocator)
 {
     for (const struct allocator *earlier = allocators; earlier < allocator; earlier++)
-        if (strcmp(earlier->prefix, allocator->prefix) == 0 && has_marker(definitions, earlier))
+        if ((earlier->families & allocator->families & FAMILY_C) &&
+            strcmp(earlier->prefix, allocator->prefix) == 0 && has_marker(definitions, earlier))
             return false;
     return has_marker(definitions, allocator);
 }

@@ -14,7 +14,8 @@ struct binding {
 };
 
 struct bindings {
-    ARRAY(struct binding) list; /* by file, then allocator, then the order of entry_points */
+    ARRAY(struct binding) list;        /* by file, then allocator, then the order of entry_points */
+    struct entry_point *named_entries; /* those that the user has described, or NULL */
 };
 
 /* `objects` are in the dynamic loader's search order. The caller frees the list. */

@@ -111,6 +111,17 @@ static void describe_effect(const cs_insn *decoded, struct instruction *out)
     out->plain = out->written != NO_REGISTER;
 }
 
+static void describe_constants(const cs_x86 *x86, struct instruction *out)
+{
+    for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+         operand++) {
+        if (operand->type == X86_OP_IMM)
+            out->immediate = (uint32_t)operand->imm;
+        else if (operand->type == X86_OP_MEM)
+            out->displacement = (uint32_t)operand->mem.disp;
+    }
+}
+
 static bool in_group(const cs_insn *decoded, uint8_t group)
 {
     return memchr(decoded->detail->groups, group, decoded->detail->groups_count) != NULL;
@@ -226,8 +237,10 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
         return false;
     out->size = (uint8_t)decoder->decoded->size;
     describe_flow(decoder->decoded, out);
-    if (out->flow == FLOW_NEXT)
+    if (out->flow == FLOW_NEXT) {
         describe_effect(decoder->decoded, out);
+        describe_constants(&decoder->decoded->detail->x86, out);
+    }
     out->probing = probing_of(decoder->decoded, out);
     return true;
 }

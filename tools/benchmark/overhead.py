@@ -73,6 +73,11 @@ CASES = [
     *(Case(f"new-jemalloc-{threads}", "jemalloc", partial(Loop, call="new", threads=threads), PAIRS,
            0.75, allocate="_Znwm", frees=("_ZdlPvm",), tracers=TRACERS[:-1])
       for threads in (1, 2)),
+    *(Case(f"malloc-{allocator}-1", allocator, Loop, PAIRS, tracers=TRACERS[:-1])
+      for allocator in ("tcmalloc", "mimalloc")),
+    *(Case(f"new-{allocator}-1", allocator, partial(Loop, call="new"), PAIRS,
+           allocate="_Znwm", frees=("_ZdlPvm",), tracers=TRACERS[:-1])
+      for allocator in ("tcmalloc", "mimalloc")),
     *(Case(f"sampled-{allocator}", allocator, Loop, PAIRS, 0.30, tracers=TRACERS[:-1],
            heap="sampled") for allocator in ("glibc", "jemalloc")),
     Case("sqlite3", "glibc", Sqlite, 100_000),

@@ -12,8 +12,9 @@ from .processes import Failure, Lab, Process, output_of
 
 MEMTRACE = "build/memtrace"
 HEAPTRACK_PRELOAD = "/usr/lib/heaptrack/libheaptrack_preload.so"
-LIBRARIES = {"glibc": "libc.so.6", "jemalloc": "libjemalloc.so.2"}
-ALLOCATORS = tuple(LIBRARIES)
+LIBRARIES = {"glibc": "libc.so.6", "jemalloc": "libjemalloc.so.2",
+             "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"}
+ALLOCATORS = ("glibc", "jemalloc")  # those that every kind of row is measured on
 
 Document = dict[str, Any]
 

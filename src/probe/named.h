@@ -1,0 +1,13 @@
+/* Finds the functions that the user has named, and refuses those that cannot be probed safely. */
+#ifndef MEMTRACE_PROBE_NAMED_H
+#define MEMTRACE_PROBE_NAMED_H
+
+#include "instruction.h"
+#include "probe.h"
+#include "resolve.h"
+
+/* `objects` are in the dynamic loader's search order. The caller frees `out` either way. */
+int named_resolve(const struct named_functions *functions, struct object *const *objects,
+                  size_t count, struct decoder *decoder, struct bindings *out, struct error *error);
+
+#endif

@@ -1,0 +1,50 @@
+# One program under each allocator and each way of linking it.
+
+VARIANTS := $(TARGETS)/allocators
+VARIANT_SOURCES := tests/targets/allocators
+RUSTC ?= $(firstword $(wildcard /usr/bin/rustc) rustc)
+
+link_glibc :=
+link_glibc-static := -static
+link_jemalloc := -Wl,--no-as-needed -ljemalloc
+link_jemalloc-static := -static -ljemalloc_pic -lm
+link_tcmalloc := -Wl,--no-as-needed -ltcmalloc_minimal
+link_tcmalloc-static := -static -ltcmalloc_minimal -lstdc++ -lm
+link_tcmalloc-debug := -Wl,--no-as-needed -ltcmalloc_minimal_debug
+link_mimalloc := -DDIRECT_MIMALLOC -Wl,--no-as-needed -lmimalloc
+link_musl :=
+link_musl-static := -static
+
+BOTH_LANGUAGES := glibc glibc-static jemalloc jemalloc-static tcmalloc tcmalloc-static mimalloc
+test-targets: $(addprefix $(VARIANTS)/,$(BOTH_LANGUAGES:%=exhausted-%) pool boxes \
+	$(addprefix classes-,$(BOTH_LANGUAGES) tcmalloc-debug musl musl-static je_ _rjem_))
+
+$(VARIANTS)/classes-%: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(if $(filter musl%,$*),musl-gcc,$(CC)) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(link_$*)
+
+$(VARIANTS)/%.o: $(VARIANT_SOURCES)/%.cpp $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -c -o $@ $<
+
+$(VARIANTS)/exhausted-%: $(VARIANTS)/exhausted.o
+	$(CXX) -pthread -o $@ $< $(link_$*)
+
+$(VARIANTS)/pool: $(VARIANTS)/pool.o
+	$(CXX) -pthread -o $@ $<
+
+$(VARIANTS)/boxes: $(VARIANT_SOURCES)/boxes.rs
+	@mkdir -p $(@D)
+	$(RUSTC) --edition 2021 -g -C opt-level=1 -o $@ $<
+
+# jemalloc as --with-jemalloc-prefix builds it, beside the C library's malloc.
+PREFIXED := malloc calloc realloc free posix_memalign aligned_alloc memalign valloc \
+	malloc_usable_size mallocx rallocx xallocx sallocx dallocx sdallocx nallocx mallctl
+
+$(VARIANTS)/classes-%_: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	objcopy $(foreach name,$(PREFIXED),--redefine-sym $(name)=$*_$(name)) \
+		$(shell $(CC) -print-file-name=libjemalloc_pic.a) $@.a
+	$(CC) -std=gnu11 $(TARGET_FLAGS) $(foreach name,$(PREFIXED),-D$(name)=$*_$(name)) \
+		-Wno-attributes -o $@ $< $@.a -lm
+	@rm $@.a
