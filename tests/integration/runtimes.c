@@ -20,7 +20,8 @@ struct jit {
     uint64_t code;
 };
 
-static struct trace *attach_inside(struct test *test, const char *const *command, int *pid)
+static struct trace *attach_inside(struct test *test, const char *const *command,
+                                   const char *const *options, int *pid)
 {
     struct child *outer = child_start(test, test_join(test, WORDS(CONTAINED), command));
 
@@ -28,7 +29,7 @@ static struct trace *attach_inside(struct test *test, const char *const *command
     const char *children = command_output(
         test, WORDS("cat", test_format(test, "/proc/%d/task/%d/children", outer->pid, outer->pid)));
     struct child inner = {.pid = (pid_t)text_number(test_format(test, "pid %s", children), "pid")};
-    struct trace *trace = trace_attach(test, &inner, WORDS("-i", "100ms"));
+    struct trace *trace = trace_attach(test, &inner, options);
 
     trace->target = outer;
     *pid = inner.pid;
@@ -40,7 +41,8 @@ static struct jit start_jit(struct test *test, const char *more)
     struct jit jit;
     int pid;
 
-    jit.trace = attach_inside(test, WORDS(target_path(test, "jit"), "first", more), &pid);
+    jit.trace = attach_inside(test, WORDS(target_path(test, "jit"), "first", more),
+                              WORDS("-i", "100ms"), &pid);
     jit.map = test_format(test, "/proc/%d/root/tmp/perf-1.map", pid);
     jit.code = (uint64_t)text_number(file_read(test, jit.trace->target->out_path), "code");
     return jit;
@@ -154,10 +156,9 @@ static void javascript_functions_have_their_names(struct test *test)
     struct trace *trace = attach_inside(test,
                                         WORDS("env", "-C", "/tmp", "node", "--perf-basic-prof",
                                               "--interpreted-frames-native-stack", "-e", script),
-                                        &pid);
+                                        WORDS("--min-size", "70001", "--max-size", "70001"), &pid);
 
-    assert_sum(finish(trace), "_start;*fillCache*;*makeBuffer*ArrayBufferAllocator::Allocate*",
-               50 * 70001LL);
+    assert_sum(finish(trace), "*;__libc_start_main;*fillCache*;*makeBuffer*", 50 * 70001LL);
 }
 
 static void go_frames_lead_into_c(struct test *test)

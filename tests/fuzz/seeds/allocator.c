@@ -1,5 +1,6 @@
 /* Built into the small ELF files from which the fuzzers start. */
-#include <stdlib.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,6 +41,6 @@ void *new_block(size_t size)
     void *block = malloc(size);
 
     if (!block)
-        abort();
+        __builtin_trap();
     return block;
 }
