@@ -2,6 +2,7 @@
 #ifndef MEMTRACE_DOCTOR_H
 #define MEMTRACE_DOCTOR_H
 
+#include "probe.h"
 #include "symbol.h"
 
 #include <stdio.h>
@@ -11,6 +12,7 @@ struct doctor_options {
     const pid_t *pids;
     size_t pid_count;
     const struct debug_search *debug_search;
+    struct named_functions allocator; /* borrowed */
     FILE *out;
 };
 

@@ -50,6 +50,7 @@ static int run_doctor(const struct arguments *arguments, struct error *error)
 {
     struct doctor_options options = {
         .pids = arguments->pids.list.items,
+        .allocator = arguments->allocator,
         .pid_count = arguments->pids.list.count,
         .debug_search = &arguments->debug_search,
         .out = stdout,

@@ -80,7 +80,7 @@ const struct option_row option_rows[] = {
     {"sample-bytes", 0, TRACE, INTO(SIZE, sample_bytes), "SIZE",
      .help = "mean bytes between samples with --heap sampled (default 512k)", .min = 1,
      .max = 1ULL << 40, .bounds = "from 1 to 1T"},
-    {"allocator", 0, TRACE, INTO(FUNCTION, allocator), "ROLE=FUNCTION",
+    {"allocator", 0, TRACE | DOCTOR, INTO(FUNCTION, allocator), "ROLE=FUNCTION",
      .help = "trace these functions instead of malloc, as in 'alloc=pool_get(_,size)'; repeat it"},
     {"min-size", 0, TRACE, INTO(SIZE, min_size), "SIZE", .help = "ignore smaller requests"},
     {"max-size", 0, TRACE, INTO(SIZE, max_size), "SIZE", .help = "ignore larger requests"},

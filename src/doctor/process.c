@@ -106,6 +106,7 @@ static void check_allocators(struct checkup *checkup, const struct target *targe
 {
     const bool *has = checkup->features.has;
     struct probe_options options = {
+        .named = checkup->options->allocator,
         .no_return_probes = checkup->knows_features && !has[FEATURE_RETURN_PROBES],
         .no_moves = checkup->knows_features && !has[FEATURE_MOVED_PROBES],
     };

@@ -66,6 +66,18 @@ static void what_would_stop_a_trace_fails(struct test *test)
     assert_contains(doctor->out, "CONFIG_DEBUG_INFO_BTF");
 }
 
+static void a_named_allocator_is_tried(struct test *test)
+{
+    const char *pid = test_format(test, "%d", waiting(test, WORDS(target_path(test, "jit")))->pid);
+    const char *const *command = WORDS(TEST_MEMTRACE, "doctor", "-p", pid, "--allocator");
+    const char *out =
+        command_output(test, test_join(test, command, WORDS("alloc=call_slot(_,size)")));
+
+    assert_null(strstr(out, "glibc in /"));
+    command = test_join(test, command, WORDS("alloc=missing(size)"));
+    assert_int_equal(child_wait(test, child_start(test, command))->status, 1);
+}
+
 static void without_root_it_still_examines_the_users_own_process(struct test *test)
 {
     const char *memtrace = file_path(test, "memtrace"), *program = file_path(test, "names");
@@ -90,6 +102,7 @@ int main(void)
         TEST_IN(ATTACHED, a_healthy_process_has_its_allocator_and_files_listed),
         TEST(each_gap_has_its_remedy),
         TEST(what_would_stop_a_trace_fails),
+        TEST(a_named_allocator_is_tried),
         TEST(without_root_it_still_examines_the_users_own_process),
     };
 
