@@ -30,17 +30,23 @@ __noinline int drop_abandoned_calls(struct thread *thread, __u64 sp)
     return 0;
 }
 
-/* Whether code running at `sp` is the allocator's own, serving the thread's innermost call. */
-__noinline int inside_call(struct thread *thread, __u64 sp)
+/* Whether this entry is the allocator's own doing, in the thread's innermost call. A call that was
+ * left by longjmp can still look pending, but then the caller is the program. */
+__noinline int inside_call(struct workspace *space, struct thread *thread)
 {
-    if (!thread || !thread->depth)
+    struct process_state *process = space && thread ? process_at(space->slot) : NULL;
+    if (!process || !thread->depth)
         return false;
 
     const struct call *call = call_at(thread, thread->depth - 1);
-    if (call->cookie.flags & PROBE_MAY_THROW || call->sp - sp >= NESTED_CALL_BYTES)
+    __u64 sp = space->stack.walk.registers[DWARF_SP];
+    if (call->cookie.flags & PROBE_MAY_THROW || call->sp - sp >= NESTED_CALL_BYTES ||
+        user_word(call->sp) !=
+            (call->cookie.flags & PROBE_BY_SITES ? call->return_address : current_trampoline()))
         return false;
-    return user_word(call->sp) ==
-           (call->cookie.flags & PROBE_BY_SITES ? call->return_address : current_trampoline());
+
+    int caller = module_at(process->mappings, user_word(sp));
+    return !caller || caller == module_at(process->mappings, space->stack.walk.ip);
 }
 
 __noinline int count_free(struct workspace *space, struct thread *thread, __u64 address,
@@ -109,8 +115,7 @@ __noinline int on_free(struct workspace *space, struct thread *thread, __u64 add
     block.thread = space->thread;
     if (in_window(space) || block_take(space, address, &block))
         count_free(space, thread, address, &block);
-    else if (thread->last_freed != address &&
-             !inside_call(thread, space->stack.walk.registers[DWARF_SP]))
+    else if (thread->last_freed != address && !inside_call(space, thread))
         count_stranger(space, address);
     thread->last_freed = address;
     return 0;
@@ -172,7 +177,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     bool takes_over = thread->depth && call->sp == sp;
     if (takes_over)
         thread->depth--;
-    if (!(cookie.flags & PROBE_GROWTH) && inside_call(thread, sp))
+    if (!(cookie.flags & PROBE_GROWTH) && inside_call(space, thread))
         return false;
     if (replaces && in_window(space)) {
         on_free(space, thread, pointer);

@@ -183,7 +183,7 @@ __noinline int block_put(struct workspace *space, __u64 address, const struct bl
     if (!space || !block)
         return false;
 
-    __u64 key = block_key(space->process, address);
+    struct block_key key = {address, space->process};
     struct block value = *block;
     long result = insert(&blocks, &key, &value);
     if (!result)
@@ -207,7 +207,7 @@ __noinline int block_take(struct workspace *space, __u64 address, struct block *
     if (!space || !block)
         return false;
 
-    __u64 key = block_key(space->process, address);
+    struct block_key key = {address, space->process};
     struct block *found = bpf_map_lookup_elem(&blocks, &key);
     if (!found)
         return false;

@@ -23,7 +23,10 @@ __noinline int send_process_event(__u32 type, __u32 slot, __u32 pid, __u32 paren
         .epoch = FRESH(control.epoch),
     };
     bpf_get_current_comm(event.name, sizeof(event.name));
-    return !bpf_ringbuf_output(&process_events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+    if (!bpf_ringbuf_output(&process_events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
+        return true;
+    __sync_fetch_and_add(&control.losses[LOSS_PROCESSES], 1);
+    return false;
 }
 
 struct slot_search {
@@ -65,7 +68,7 @@ __noinline int take_on_process(__u32 pid, __u32 parent_slot)
         process->taken = 0;
     }
     /* Another thread of the process may have been quicker. */
-    if (result != -EEXIST)
+    if (result && result != -EEXIST)
         __sync_fetch_and_add(&control.losses[LOSS_PROCESSES], 1);
     return -1;
 }

@@ -31,7 +31,7 @@ MAP(rule_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, RULE_CACHE_SIZE, 0);
 HASH(slot_of_pid, __u32, __u32, MAX_PROCESSES);
 HASH(mapping_chunks, __u64, struct mapping_chunk, 1 << 15);
 HASH(rule_pages, __u64, struct rule_page, SET_BY_LOADER);
-HASH(blocks, __u64, struct block, SET_BY_LOADER);
+HASH(blocks, struct block_key, struct block, SET_BY_LOADER);
 HASH(counters, struct counter_key, struct counter, SET_BY_LOADER);
 HASH(process_totals, __u64, struct epoch_totals, 1 << 14);
 

@@ -70,7 +70,9 @@ int process_exec(__u64 *arguments)
     process->heap = process->heap_after_exec;
     __sync_fetch_and_add(&process->changes, 1);
     process->anchor = pid_of(bpf_get_current_task_btf());
-    send_process_event(EVENT_EXEC, slot, process->anchor, MAX_PROCESSES);
+    bool by_leader = old_thread == (__u32)bpf_get_current_pid_tgid();
+    send_process_event(by_leader ? EVENT_EXEC : EVENT_EXEC_BY_THREAD, slot, process->anchor,
+                       MAX_PROCESSES);
     if (space)
         workspace_release(space);
     return 0;
@@ -100,9 +102,10 @@ int thread_exit(__u64 *arguments)
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
 
+    /* Another thread may just have taken the process out of its slot. */
+    bpf_map_delete_elem(&threads, &thread);
     if (!process)
         return 0;
-    bpf_map_delete_elem(&threads, &thread);
     /* Before the pid can go to another process. */
     if (!task->signal->live.counter) {
         __u32 pid = pid_of(task);

@@ -66,7 +66,7 @@ __noinline int rule_in_module(__u32 module, __u64 address)
     return page->rule[row & (PAGE_ROWS - 1)];
 }
 
-__noinline int rule_in_process(__u64 mappings, __u64 address)
+static __always_inline struct mapping_search find_mapping(__u64 mappings, __u64 address)
 {
     struct mapping_search search = {
         .list = mappings >> 32 << 32,
@@ -75,6 +75,19 @@ __noinline int rule_in_process(__u64 mappings, __u64 address)
     };
 
     bpf_loop(MAPPING_SEARCH_STEPS, mapping_search_step, &search, 0);
+    return search;
+}
+
+/* 0 when it is not known. */
+__noinline int module_at(__u64 mappings, __u64 address)
+{
+    return (int)find_mapping(mappings, address).module;
+}
+
+__noinline int rule_in_process(__u64 mappings, __u64 address)
+{
+    struct mapping_search search = find_mapping(mappings, address);
+
     if (!search.found)
         return -1;
     return search.module ? rule_in_module(search.module, address - search.bias) : 0;

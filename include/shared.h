@@ -84,7 +84,8 @@ enum stack_ending {
     X(LOSS_FREES, "frees", "frees not seen, found when the address was handed out again",     \
       "look for a free function that memtrace does not know")                                 \
     X(LOSS_PROCESSES, "processes",                                                            \
-      "times that a process could not be traced: there were too many", "trace fewer at once") \
+      "times that a new process or program was missed: there were too many",                  \
+      "trace fewer at once")                                                                  \
     X(LOSS_LATE, "late-probes", "times that a program ran before its probes were in place",   \
       "launch the program itself, or attach once it has started")
 
@@ -271,11 +272,10 @@ struct sent_set {
     __u64 stacks[SENT_WAYS];
 };
 
-/* User addresses have 47 bits unless a program asks for more. */
-static inline __u64 block_key(__u32 process, __u64 address)
-{
-    return address ^ (__u64)process << 48;
-}
+struct block_key {
+    __u64 address;
+    __u64 process;
+};
 
 struct block {
     __u64 stack;
@@ -361,8 +361,9 @@ enum event_type {
     EVENT_TOUCHED,
     EVENT_ALARM,
     EVENT_EXEC,
-    EVENT_FORK,        /* a child that is not traced */
-    EVENT_NEW_PROCESS, /* one that is */
+    EVENT_EXEC_BY_THREAD, /* by another than the main thread, whose place it takes */
+    EVENT_FORK,           /* a child that is not traced */
+    EVENT_NEW_PROCESS,    /* one that is */
     EVENT_ANCHOR_GONE,
 };
 

@@ -22,6 +22,8 @@ struct pids {
     ARRAY(pid_t) list;
 };
 
+/* Fails unless /proc shows the processes of our own pid namespace. */
+int proc_check(struct error *error);
 int proc_status(pid_t pid, struct process_status *out);
 /* The main thread comes first. */
 int proc_threads(pid_t pid, struct pids *out);

@@ -7,9 +7,11 @@ struct rebase {
     struct table sums; /* struct sums by image */
 };
 
-static void add_to_base(struct rebase *rebase, uint64_t key, const struct block *block)
+static void add_to_base(struct rebase *rebase, const struct block_key *place,
+                        const struct block *block)
 {
     struct capture *capture = rebase->capture;
+    uint64_t key = hash_bytes(place, sizeof(*place), 0);
 
     if (block->born > capture->last_drained || table_find(&rebase->seen, key))
         return;
@@ -35,7 +37,7 @@ static void add_to_base(struct rebase *rebase, uint64_t key, const struct block 
 
 static bool take_base_block(const void *key, const void *value, void *rebase)
 {
-    add_to_base(rebase, *(const uint64_t *)key, value);
+    add_to_base(rebase, key, value);
     return false;
 }
 
@@ -67,8 +69,8 @@ static void move_base(struct rebase *rebase, struct process_epoch *part)
 int blocks_rebase(struct capture *capture, struct epoch *epoch)
 {
     struct rebase rebase = {capture, TABLE_OF(bool), TABLE_OF(struct sums)};
-    struct map_scan scan = {sizeof(uint64_t), sizeof(struct block), take_base_block, keep_up,
-                            &rebase};
+    struct map_scan scan = {sizeof(struct block_key), sizeof(struct block), take_base_block,
+                            keep_up, &rebase};
 
     table_each (slot, &capture->stacks.known)
         ((struct known_stack *)table_value(&capture->stacks.known, slot))->live_blocks = 0;
@@ -80,7 +82,8 @@ int blocks_rebase(struct capture *capture, struct epoch *epoch)
     events_handle_all(capture);
     array_each (gone, &capture->gone) {
         if (gone->epoch > capture->last_drained)
-            add_to_base(&rebase, block_key(gone->header.process, gone->address), &gone->block);
+            add_to_base(&rebase, &(struct block_key){gone->address, gone->header.process},
+                        &gone->block);
     }
     array_each (part, &epoch->processes)
         move_base(&rebase, part);
@@ -97,11 +100,11 @@ struct removal {
     uint32_t image; /* whose blocks become survivors, or 0 */
 };
 
-static void adopt(struct capture *capture, struct image *image, uint32_t stack, uint64_t key,
+static void adopt(struct capture *capture, struct image *image, uint32_t stack, uint64_t address,
                   const struct block *block)
 {
     struct seen_block seen = {
-        .place = {block_key(image->id, key), block->requested, block->actual, SIZE_REQUESTED},
+        .place = {address, block->requested, block->actual, SIZE_REQUESTED},
         .stack = stack,
         .epoch = block->born,
         .time = capture->last_cut_ns,
@@ -123,7 +126,7 @@ static bool remove_block(const void *key, const void *value, void *context)
     if (image->id != removal->image)
         return false;
     known->live_blocks = image->live_blocks = image->live_actual = 0;
-    adopt(capture, image, known->stack, *(const uint64_t *)key, block);
+    adopt(capture, image, known->stack, ((const struct block_key *)key)->address, block);
     return true;
 }
 
@@ -135,8 +138,8 @@ static void keep_up_removing(void *removal)
 int blocks_hand_over(struct capture *capture, uint32_t image)
 {
     struct removal removal = {capture, image};
-    struct map_scan scan = {sizeof(uint64_t), sizeof(struct block), remove_block, keep_up_removing,
-                            &removal};
+    struct map_scan scan = {sizeof(struct block_key), sizeof(struct block), remove_block,
+                            keep_up_removing, &removal};
 
     capture->dead_blocks = 0;
     return kernel_scan(&capture->kernel, MAP_BLOCKS, &scan);

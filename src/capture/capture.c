@@ -49,7 +49,9 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     pthread_cond_init(&capture->handover.ready, NULL);
 
     struct epoll_event stop = {.events = EPOLLIN, .data.ptr = capture};
-    int result = kernel_load(&capture->kernel, &kernel, error);
+    int result = proc_check(error);
+    if (!result)
+        result = kernel_load(&capture->kernel, &kernel, error);
     if (!result && (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->stop_fd, &stop) ||
                     events_open(capture)))
         result = error_set(error, -errno, "cannot listen to the kernel: %s", strerror(errno));

@@ -176,6 +176,7 @@ int drain_epoch(struct capture *capture, struct epoch *out)
 
     *out = (struct epoch){0};
     kernel_losses(&capture->kernel, losses);
+    losses[LOSS_COUNTS] += capture->counts_dropped;
     bool rebases = losses[LOSS_COUNTS] > capture->counts_lost_before_rebase;
     if (rebases) {
         capture->counts_lost_before_rebase = losses[LOSS_COUNTS];
@@ -190,6 +191,7 @@ int drain_epoch(struct capture *capture, struct epoch *out)
     capture->last_drained = drain.number;
     capture->sightings = 0;
     events_handle_all(capture);
+    processes_check(capture);
     list_images(&drain);
     int result = take_counters(&drain);
     if (!result && rebases)

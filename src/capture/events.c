@@ -7,6 +7,7 @@
 
 /* Most children exec at once, which sheds the breakpoints without us. */
 #define CHILD_GRACE_NS (10 * NS_PER_MS)
+#define MAX_UNDRAINED_CALLS (1U << 20)
 #define MAPS_RETRY_NS (50 * NS_PER_MS)
 
 static void take_stack(struct capture *capture, struct process *process,
@@ -28,7 +29,8 @@ static int take_process_event(void *context, void *data, size_t size)
     (void)size;
     if (event->header.type == EVENT_NEW_PROCESS) {
         process_note_new(capture, event);
-    } else if (process && event->header.type == EVENT_EXEC) {
+    } else if (process &&
+               (event->header.type == EVENT_EXEC || event->header.type == EVENT_EXEC_BY_THREAD)) {
         process_note_exec(capture, process, event);
     } else if (process && event->header.type == EVENT_ANCHOR_GONE) {
         process_note_anchor_gone(capture, process, (pid_t)event->pid);
@@ -37,6 +39,14 @@ static int take_process_event(void *context, void *data, size_t size)
         process_wants_attention(capture, process);
     }
     return 0;
+}
+
+/* Nothing is drained while the main thread is held up, by a reader of its reports for instance. */
+static bool has_room(struct capture *capture, size_t waiting)
+{
+    capture->open.losses[LOSS_COUNTS] += waiting >= MAX_UNDRAINED_CALLS;
+    capture->counts_dropped += waiting >= MAX_UNDRAINED_CALLS;
+    return waiting < MAX_UNDRAINED_CALLS;
 }
 
 static int take_event(void *context, void *data, size_t size)
@@ -56,14 +66,16 @@ static int take_event(void *context, void *data, size_t size)
         stacks_take_page(capture, data);
         break;
     case EVENT_COUNTER:
-        *array_add(&capture->spilled) = *(const struct counter_event *)data;
+        if (has_room(capture, capture->spilled.count))
+            *array_add(&capture->spilled) = *(const struct counter_event *)data;
         break;
     case EVENT_BLOCK_GONE:
         *array_add(&capture->gone) = *(const struct block_event *)data;
         break;
     case EVENT_ALLOCATED:
     case EVENT_FREED:
-        sightings_take(capture, data);
+        if (has_room(capture, capture->sightings))
+            sightings_take(capture, data);
         break;
     case EVENT_MAPPED:
     case EVENT_BREAK_MOVED:

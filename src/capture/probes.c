@@ -79,6 +79,16 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
     enum heap_mode mode = capture->options.heap;
     int result = add_plans(capture, process, modules, false, error);
 
+    /* These need not be asked again. Only the C library's allocator is often there but hidden. */
+    array_each (module, &modules->list) {
+        bool planned = module_is_c_library(*module);
+
+        array_each (plan, &process->plans.list)
+            planned = planned || plan->object == (*module)->object;
+        if (!planned && (*module)->allocator == ALLOCATOR_UNASKED)
+            (*module)->allocator = ALLOCATOR_NONE;
+    }
+
     if (result || (mode != HEAP_WINDOWED && mode != HEAP_AUTO))
         return result;
     return add_plans(capture, process, modules, true, error);
@@ -175,22 +185,40 @@ static bool holds_allocator(struct capture *capture, struct module *module)
     return module->allocator == ALLOCATOR_SOME;
 }
 
-static bool may_lack_a_plan(struct capture *capture, const struct process *process)
+static uint64_t allocator_files(struct capture *capture, const struct process *process)
 {
+    const struct module *previous = NULL;
+    uint64_t hash = 0;
+
     array_each (mapping, &process->target.layout.current) {
         struct module *module = mapping->module;
-        bool planned = !module || !module->object;
+        bool planned = false;
 
+        if (!module || !module->object || module == previous)
+            continue;
+        previous = module;
         array_each (plan, &process->plans.list)
             planned = planned || plan->object == module->object;
         if (!planned && holds_allocator(capture, module))
-            return true;
+            hash += hash_bytes(&module->id, sizeof(module->id), 0);
     }
-    return false;
+    return hash;
+}
+
+static void warn_if_without_allocator(const struct capture *capture, const struct process *process)
+{
+    array_each (mapping, &process->target.layout.current) {
+        array_each (plan, &process->plans.list) {
+            if (mapping->module && plan->object == mapping->module->object)
+                return;
+        }
+    }
+    notice("process %d now runs %s, which has no known allocator: its heap is not traced",
+           process->target.pid, image_find(capture, process->image)->name);
 }
 
 /* Links outlive an exec, so an allocator that the process had before is traced without a gap. */
-static void follow_exec(struct capture *capture, struct process *process)
+static void probe_new_allocators(struct capture *capture, struct process *process)
 {
     struct module_list modules = {0};
     size_t known = process->plans.list.count;
@@ -220,9 +248,16 @@ static void free_children(struct capture *capture, const struct process *process
 
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
 {
-    if (mappings_changed && clock_now_ns() < process->replan_until_ns &&
-        may_lack_a_plan(capture, process))
-        follow_exec(capture, process);
+    uint64_t unplanned = mappings_changed ? allocator_files(capture, process) : 0;
+
+    if (unplanned && unplanned != process->allocator_files) {
+        probe_new_allocators(capture, process);
+        process->allocator_files = allocator_files(capture, process);
+    }
+    if (process->allocator_due_ns && clock_now_ns() >= process->allocator_due_ns) {
+        process->allocator_due_ns = 0;
+        warn_if_without_allocator(capture, process);
+    }
     if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
         process->free_children_ns = 0;
         if (process->pace.mode != HEAP_WINDOWED)
@@ -230,7 +265,9 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
         if (process->state->watches_growth)
             free_children(capture, process, &process->growth_plans);
     }
-    return process->free_children_ns ? process->free_children_ns : UINT64_MAX;
+    if (process->free_children_ns)
+        return process->free_children_ns;
+    return process->allocator_due_ns ? process->allocator_due_ns : UINT64_MAX;
 }
 
 char *probes_describe(const struct process *process)

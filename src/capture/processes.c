@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define REPLAN_NS (2 * NS_PER_S)
+#define LOADING_NS (2 * NS_PER_S)
 
 static int process_check(pid_t pid, struct error *error)
 {
@@ -154,16 +154,48 @@ void process_note_exec(struct capture *capture, struct process *process,
 {
     struct image *old = image_find(capture, process->image);
     bool late = process->attached_ns > event->header.time;
+    bool lost_anchor = event->header.type == EVENT_EXEC_BY_THREAD;
 
+    if (event->header.process <= process->image)
+        return;
     if (old) {
         old->last_epoch = event->epoch;
         /* What a child does between fork and exec is of no account if it is missed. */
         old->late = false;
-        process->replan_until_ns = clock_now_ns() + REPLAN_NS;
+        process->allocator_due_ns = clock_now_ns() + LOADING_NS;
     }
     process->target.thread = process->target.pid;
     begin_named_image(capture, process, event);
     image_find(capture, process->image)->late = late;
+    if (lost_anchor)
+        probes_move(capture, process, false);
+}
+
+void processes_check(struct capture *capture)
+{
+    for (size_t i = 0; i < capture->processes.count; i++) {
+        struct process *process = capture->processes.items[i];
+        struct process_event exec = {
+            .header = {.type = EVENT_EXEC, .process = process->state->id},
+            .epoch = capture->last_drained,
+        };
+
+        if (process->exited)
+            continue;
+        /* The id is set just before the event is sent. */
+        if (exec.header.process > process->image)
+            events_handle_all(capture);
+        if (exec.header.process > process->image) {
+            char *name = proc_text(process->target.pid, "comm");
+
+            strncpy(exec.name, name, sizeof(exec.name) - 1);
+            free(name);
+            process_note_exec(capture, process, &exec);
+        }
+        /* A thread that is not logged can swap a library for another of the same size. */
+        process->maps_wanted |= !capture->options.launches;
+        process_wants_attention(capture, process);
+    }
 }
 
 void process_note_new(struct capture *capture, const struct process_event *event)
@@ -197,9 +229,14 @@ void process_note_anchor_gone(struct capture *capture, struct process *process, 
 static void forget_pid(struct capture *capture, struct process *process)
 {
     struct process **holder = table_find(&capture->by_pid, (uint64_t)process->target.pid);
+    int slots = capture->kernel.maps[MAP_SLOT_OF_PID];
+    uint32_t slot;
 
     if (holder && *holder == process)
         table_remove(&capture->by_pid, (uint64_t)process->target.pid);
+    /* BPF has done this, unless the process exited while it was being added. */
+    if (!bpf_map_lookup_elem(slots, &process->target.pid, &slot) && slot == process->slot)
+        bpf_map_delete_elem(slots, &process->target.pid);
 }
 
 void process_note_exit(struct capture *capture, struct process *process)

@@ -60,7 +60,8 @@ struct process {
     uint64_t attached_ns;        /* when a child's probes came, if they were to stay */
     bool attach_failed;          /* for the latest window */
     struct module_list expected; /* held until the launched command has mapped them */
-    uint64_t replan_until_ns;    /* after an exec, new libraries may bring another allocator */
+    uint64_t allocator_files;    /* a hash of those that it mapped when it was last planned for */
+    uint64_t allocator_due_ns;   /* after an exec, when it should have an allocator; or 0 */
     uint64_t free_children_ns;   /* when to take the breakpoints out of new children, or 0 */
 
     bool maps_wanted;
@@ -154,6 +155,7 @@ struct capture {
     ARRAY(struct counter_event) spilled;
     ARRAY(struct block_event) gone;
     uint64_t reported_losses[LOSS_COUNT];
+    uint64_t counts_dropped; /* by us rather than the kernel */
     uint64_t counts_lost_before_rebase;
     int64_t dead_blocks; /* of ended programs, still in the block table */
     uint32_t drains;
@@ -196,6 +198,8 @@ void process_note_anchor_gone(struct capture *capture, struct process *process, 
 /* Has events_handle look at its mappings and probes. */
 void process_wants_attention(struct capture *capture, struct process *process);
 void process_note_exit(struct capture *capture, struct process *process);
+/* Makes up for what the rings and the log of mappings may have missed. */
+void processes_check(struct capture *capture);
 /* Forgets the images whose last epoch is drained, and the processes that have none left. */
 void processes_sweep(struct capture *capture);
 void processes_free(struct capture *capture);

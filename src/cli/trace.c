@@ -7,6 +7,7 @@
 #include "signals.h"
 #include "values.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -105,6 +106,9 @@ static int open_recorder(struct trace *trace)
 static int start(struct trace *trace)
 {
     signals_catch();
+    /* Stopped in a window, we would leave the target slow. A command stops along with us. */
+    if (!trace->launch)
+        signal(SIGTSTP, SIG_IGN);
     if (trace->arguments->exact_because)
         notice("%s, so the heap is traced exactly, whatever that costs",
                trace->arguments->exact_because);

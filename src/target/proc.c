@@ -43,6 +43,18 @@ static uint64_t field(const char *status, const char *name)
     return value;
 }
 
+int proc_check(struct error *error)
+{
+    char self[16] = "";
+
+    if (readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return 0;
+    error_set(error, -ENOENT,
+              "/proc is missing, or belongs to another pid namespace than memtrace");
+    return error_remedy(error, -ENOENT,
+                        "mount this namespace's own, as `unshare --mount-proc` does");
+}
+
 int proc_status(pid_t pid, struct process_status *out)
 {
     char text[4 * MAX_TEXT];
