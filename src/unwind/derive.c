@@ -26,6 +26,7 @@ struct node {
     struct frame frame;
     uint32_t attempt; /* that set the frame, or 0 */
     bool is_start;
+    bool is_label;
     bool tried;
     bool never_returns;
 };
@@ -42,6 +43,7 @@ struct attempt {
     uint32_t id;
     ARRAY(size_t) pending;
     ARRAY(size_t) claimed;
+    bool vouched;
     bool contradicted;
     bool witnessed;
     bool returns;
@@ -147,9 +149,11 @@ static void visit(struct analysis *analysis, struct attempt *attempt, size_t ind
     struct frame frame = after(analysis->nodes[index].frame, step);
     size_t target = step->flow == STEP_NEXT ? analysis->count : index_of(analysis, step->target);
 
-    /* Exposes a path that has run from a call that never returns into an unknown function. A
-     * compiler may skip the alignment only for a callee that it knows. */
-    if (step->flow == STEP_CALL && !step->target && !frame.is_root && frame.sp != UNKNOWN)
+    /* Exposes a path that has run from a call that never returns into an unknown function, and
+     * a guess that began amid one. A compiler may skip the alignment only for a callee that it
+     * knows. */
+    if (step->flow == STEP_CALL && (target == analysis->count || !attempt->vouched) &&
+        !frame.is_root && frame.sp != UNKNOWN)
         attempt->contradicted |= frame.sp % 16 != 8;
     if (step->flow == STEP_RETURN) {
         attempt->contradicted |= frame.sp != 0 || frame.is_root;
@@ -168,6 +172,10 @@ static void visit(struct analysis *analysis, struct attempt *attempt, size_t ind
         step->flow == STEP_SIGRETURN ||
         (step->flow == STEP_CALL && !may_return(analysis, target, depth)))
         return;
+    /* A callee outside the steps may not return, and the label after it be another function's. */
+    if (step->flow == STEP_CALL && step->target && target == analysis->count &&
+        analysis->nodes[index + 1].is_label)
+        return;
     /* Code runs into the next function only after a call or system call that does not return. */
     if (index + 1 < analysis->count && step[1].address == step->address + step->size &&
         !analysis->nodes[index + 1].is_start)
@@ -177,7 +185,7 @@ static void visit(struct analysis *analysis, struct attempt *attempt, size_t ind
 static bool try_frame(struct analysis *analysis, size_t index, struct frame frame, bool vouched,
                       unsigned depth)
 {
-    struct attempt attempt = {.id = ++analysis->attempts};
+    struct attempt attempt = {.id = ++analysis->attempts, .vouched = vouched};
 
     reach(analysis, &attempt, index, frame);
     while (attempt.pending.count && !attempt.contradicted) {
@@ -253,6 +261,8 @@ static void analyse(struct analysis *analysis, uint64_t entry)
         if (step->flow == STEP_CALL || (step->flow == STEP_NEXT && target < analysis->count &&
                                         !follows_plain_code(analysis, target)))
             nodes[target].is_start = true;
+        if (step->flow == STEP_BRANCH || step->flow == STEP_JUMP)
+            nodes[target].is_label = true;
         if (step->flow == STEP_SIGRETURN && i && step[-1].flow == STEP_PADDING)
             nodes[i - 1].is_start = true;
     }
