@@ -33,6 +33,11 @@ const struct entry_point entry_points[] = {
     {"xallocx", "ps", FAMILY_MALLOCX, ROLE_RESIZE, 0, false},
     {"dallocx", "p", FAMILY_MALLOCX, ROLE_FREE, 0, false},
     {"sdallocx", "p", FAMILY_MALLOCX, ROLE_FREE, 0, false},
+    /* Redis adds these to the jemalloc that it bundles. */
+    {"malloc_with_usize", "s", FAMILY_MALLOCX, ROLE_ALLOC, 0, true},
+    {"calloc_with_usize", "ns", FAMILY_MALLOCX, ROLE_ALLOC, 0, false},
+    {"realloc_with_usize", "ps", FAMILY_MALLOCX, ROLE_REALLOC, PROBE_ZERO_FREES, false},
+    {"free_with_usize", "p", FAMILY_MALLOCX, ROLE_FREE, 0, true},
 
     {"mmap", "-s", FAMILY_GROWTH, ROLE_MAP, PROBE_GROWTH, false},
     {"sbrk", "s", FAMILY_GROWTH, ROLE_BREAK, PROBE_GROWTH, false},
