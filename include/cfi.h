@@ -11,6 +11,8 @@ struct cfi;
 struct cfi *cfi_open(struct object *object);
 void cfi_close(struct cfi *cfi);
 bool cfi_has_data(const struct cfi *cfi);
+/* Whether its rules had to be derived from instructions. */
+bool cfi_is_slow_to_open(const struct cfi *cfi);
 
 /* Gives the rule in force at a link-time address, and returns the address, above `address`, up to
  * which it holds. Unused fields of the rule are zero, so equal rules are equal bytes. */

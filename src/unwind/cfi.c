@@ -49,6 +49,11 @@ bool cfi_has_data(const struct cfi *cfi)
     return cfi->frames.fdes.count > 0 || cfi->derived.list.count > 0;
 }
 
+bool cfi_is_slow_to_open(const struct cfi *cfi)
+{
+    return cfi->derived.list.count > 0;
+}
+
 /* The first FDE that ends after `address`, or NULL. */
 static const struct fde *fde_from(const struct cfi *cfi, uint64_t address)
 {

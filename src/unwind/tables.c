@@ -184,6 +184,13 @@ void unwind_tables_preload(struct unwind_tables *tables, const struct module *mo
 
     if (!module->object || clock_now_ns() >= deadline)
         return;
+
+    /* Opening musl derives its rules. That time is wasted unless they are then loaded. */
+    uint64_t before = clock_now_ns();
+    tables_of(tables, module);
+    if (deadline != UINT64_MAX)
+        deadline += clock_now_ns() - before;
+
     object_code_range(module->object, &start, &end);
     for (uint64_t page = start >> CODE_PAGE_SHIFT;
          start < end && page <= (end - 1) >> CODE_PAGE_SHIFT; page++) {
@@ -193,6 +200,8 @@ void unwind_tables_preload(struct unwind_tables *tables, const struct module *mo
 
     /* The reader has cached every function by now, and will seldom be asked again. */
     struct module_tables *own = tables_of(tables, module);
+    if (cfi_is_slow_to_open(own->cfi))
+        return;
     cfi_close(own->cfi);
     own->cfi = NULL;
 }
