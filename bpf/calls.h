@@ -354,7 +354,7 @@ static __always_inline bool serve_probe(struct workspace *space, struct thread *
     /* The walk starts from here, since calls may nest only eight deep. */
     int made = on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
     if (made != MADE_NOTHING)
-        identify_stack(space, made != MADE_BLOCK);
+        identify_stack(space, heap_stack_flags(made != MADE_BLOCK));
     if (made == MADE_BLOCK)
         count_allocation(space);
     else if (made != MADE_NOTHING)

@@ -84,8 +84,8 @@ static __always_inline void counter_change(struct counter *counter, const struct
 }
 
 /* Counts by stack. What the table has no room for goes through the ring. */
-__noinline int count_by_stack(struct workspace *space, const struct block *block, __u32 change,
-                              __u64 peak)
+__noinline int count_by_stack(struct workspace *space, const struct block *block, __u32 kind,
+                              __u32 change, __u64 peak)
 {
     if (!space || !block)
         return 0;
@@ -94,7 +94,7 @@ __noinline int count_by_stack(struct workspace *space, const struct block *block
         .stack = block->stack,
         .epoch = space->epoch,
         .cohort = cohort_of(block->born, space->epoch),
-        .kind = change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
+        .kind = kind,
     };
 
     struct counter *counter = find_or_insert(&counters, &key, &empty_counter);
@@ -122,7 +122,8 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
 
     struct epoch_totals *totals = totals_of(space, process);
     __u64 peak = totals ? FRESH(totals->peak) : 0;
-    count_by_stack(space, block, change, peak);
+    count_by_stack(space, block, change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
+                   change, peak);
     if (change != CHANGE_ALLOCATED) {
         __sync_fetch_and_add(&process->live, -block->actual);
         return 0;
@@ -132,7 +133,7 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
     if (tracked)
         live = __sync_fetch_and_add(&process->live, block->actual) + (__s64)block->actual;
     else
-        count_by_stack(space, block, CHANGE_UNTRACKED, peak);
+        count_by_stack(space, block, COUNTER_UNTRACKED, CHANGE_UNTRACKED, peak);
     if (totals) {
         raise_to(&totals->peak, live > 0 ? live : 0);
         raise_to(&totals->largest_request, block->requested);

@@ -10,6 +10,11 @@
  * touch them in order too, but would have to leak 40 MB a second to be this quick. */
 #define RUN_STEP_NS (FAULT_PERIOD * 100000ULL)
 
+static __always_inline __u32 heap_stack_flags(bool in_library)
+{
+    return (in_library ? STACK_IN_LIBRARY : 0) | (settings.heap_by_thread ? STACK_BY_THREAD : 0);
+}
+
 /* Sends the piece in `space->address` and `space->block.actual`, at the stack just identified. */
 __noinline int send_growth(struct workspace *space, __u32 type, __u64 time)
 {
@@ -48,7 +53,7 @@ static __always_inline void on_first_touch(struct workspace *space, struct touch
     if (!run->stack) {
         walk_load_registers(&space->stack.walk,
                             (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-        identify_stack(space, true);
+        identify_stack(space, heap_stack_flags(true));
         run->stack = space->stack.id;
     }
     space->stack.id = run->stack;

@@ -59,7 +59,11 @@ struct return_instance {
     struct return_instance *next;
 } RELOCATED;
 
+struct uprobe;
+
 struct uprobe_task {
+    unsigned long vaddr;
+    struct uprobe *active_uprobe;
     struct return_instance *return_instances;
 } RELOCATED;
 
@@ -71,7 +75,23 @@ struct thread_struct {
     unsigned long fsbase;
 } RELOCATED;
 
+struct file;
+
+#define VM_WRITE 2
+
+struct vm_area_struct {
+    unsigned long vm_flags;
+    struct file *vm_file;
+} RELOCATED;
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+
 struct task_struct {
+    unsigned int flags;
+    int on_cpu; /* of another size in some kernels */
+    char comm[16];
     int pid;
     int tgid;
     struct mm_struct *mm;
@@ -80,6 +100,10 @@ struct task_struct {
     struct signal_struct *signal;
     struct uprobe_task *utask;
     struct thread_struct thread;
+} RELOCATED;
+
+struct bpf_iter__task {
+    struct task_struct *task;
 } RELOCATED;
 
 /* Keeps the compiler from moving a check away from the value that the verifier must see checked. */

@@ -83,13 +83,17 @@ static __always_inline __u32 tid_of(struct task_struct *task)
     return control.pid_level ? visible_id(task->thread_pid) : (__u32)task->pid;
 }
 
-/* The slot of the running process, or -1 when it is not traced. */
-__noinline int current_slot(void)
+/* The slot of a process, or -1 when it is not traced. */
+__noinline int slot_of(__u32 pid)
 {
-    __u32 pid = pid_of(bpf_get_current_task_btf());
     __u32 *slot = bpf_map_lookup_elem(&slot_of_pid, &pid);
 
     return slot ? (int)*slot : -1;
+}
+
+__noinline int current_slot(void)
+{
+    return slot_of(pid_of(bpf_get_current_task_btf()));
 }
 
 static __always_inline struct process_state *process_at(__u32 slot)

@@ -1,7 +1,7 @@
 /* The programs. Their logic is in global functions, which the verifier checks once each; that is
  * why those test pointers that are never NULL. */
 #include "calls.h"
-#include "lives.h"
+#include "samples.h"
 
 /* The kernel lends the helpers that read user memory only to programs that say this. */
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -47,6 +47,108 @@ int page_fault(struct bpf_perf_event_data *sample)
     return 0;
 }
 
+SEC("perf_event")
+int cpu_sample(struct bpf_perf_event_data *sample)
+{
+    struct workspace *space = claim_for_sample();
+
+    if (space) {
+        on_cpu_sample(space, sample);
+        workspace_release(space);
+    }
+    return 0;
+}
+
+SEC("perf_event")
+int fault_sample(struct bpf_perf_event_data *sample)
+{
+    struct workspace *space = claim_for_sample();
+
+    if (space) {
+        on_fault(space, sample);
+        workspace_release(space);
+    }
+    return 0;
+}
+
+/* A workspace for a thread that need not be the running one. */
+static __always_inline struct workspace *claim_for_thread(struct task_struct *task)
+{
+    __u32 slot = slot_of(pid_of(task));
+    struct process_state *process = process_at(slot);
+    bool is_user = !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING));
+
+    return process && process->id && is_user && FRESH(control.sampling)
+               ? workspace_claim(slot, process)
+               : NULL;
+}
+
+SEC("tp_btf/sched_switch")
+int thread_switch(__u64 *arguments)
+{
+    struct task_struct *next = (struct task_struct *)arguments[2];
+    __u32 id = next->pid;
+    struct workspace *space = claim_for_thread(bpf_get_current_task_btf());
+
+    if (space) {
+        on_leaving_cpu(space);
+        workspace_release(space);
+    }
+    space = claim_for_thread(next);
+    if (space) {
+        count_time_off(space, bpf_map_lookup_elem(&threads, &id), 0);
+        workspace_release(space);
+    }
+    return 0;
+}
+
+/* Run at the start and before each cut, for the threads that sleep through them. */
+SEC("iter/task")
+int visit_thread(struct bpf_iter__task *visit)
+{
+    struct task_struct *task = visit->task;
+    struct workspace *space = task ? claim_for_thread(task) : NULL;
+    if (!space)
+        return 0;
+
+    __u32 id = task->pid;
+    struct thread *thread = find_or_insert(&threads, &id, &new_thread);
+    if (thread && thread->off_cpu_since)
+        count_time_off(space, thread, bpf_ktime_get_ns());
+    else if (thread && !thread->off_cpu_stack && !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+        note_sleeper(space, task, thread);
+    workspace_release(space);
+    return 0;
+}
+
+static __always_inline int on_system_call(const struct pt_regs *registers, __u64 number)
+{
+    struct workspace *space = claim_for_sample();
+
+    if (space) {
+        on_mapping_call(space, registers, number);
+        workspace_release(space);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int system_call_entry(__u64 *arguments)
+{
+    return arguments[1] == SYSCALL_MUNMAP ? on_system_call((void *)arguments[0], SYSCALL_MUNMAP)
+                                          : 0;
+}
+
+SEC("tp_btf/sys_exit")
+int system_call_exit(__u64 *arguments)
+{
+    const struct pt_regs *registers = (void *)arguments[0];
+    __u64 number = registers->orig_ax;
+
+    return number == SYSCALL_MMAP || number == SYSCALL_MREMAP ? on_system_call(registers, number)
+                                                              : 0;
+}
+
 /* For links that are only timed, or only closed. */
 SEC("uprobe")
 int idle(struct pt_regs *registers)
@@ -89,7 +191,7 @@ int process_fork(__u64 *arguments)
         return 0;
     if (settings.follows_children)
         take_on_process(pid_of(child), slot);
-    else
+    else if (process->heap != HEAP_STATE_OFF || process->watches_growth)
         send_process_event(EVENT_FORK, slot, 0, MAX_PROCESSES);
     return 0;
 }

@@ -204,9 +204,29 @@ __noinline int announce_stack(struct workspace *space)
     return 0;
 }
 
+static __always_inline void note_thread(struct workspace *space, struct task_struct *task)
+{
+    space->stack.thread = tid_of(task);
+    bpf_core_read(space->stack.thread_name, sizeof(space->stack.thread_name), &task->comm);
+}
+
+/* An id that is used once, for a stack that user space is to finish. */
+static __always_inline __u64 provisional_id(const struct workspace *space)
+{
+    return walk_mix(walk_mix(space->index + 1, 0), space->runs) | FIRST_STACK_ID;
+}
+
+static long hash_kernel_frame(__u32 index, struct workspace **space)
+{
+    struct walk *walk = &(*space)->stack.walk;
+
+    walk->hash = walk_mix(walk->hash, walk->frames[index % MAX_FRAMES]);
+    return 0;
+}
+
 /* Walks from the registers in `space->stack.walk` and leaves the stack's id in `space->stack.id`.
  */
-__noinline int identify_stack(struct workspace *space, __u32 in_library)
+__noinline int identify_stack(struct workspace *space, __u32 flags)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     if (!process)
@@ -227,19 +247,31 @@ __noinline int identify_stack(struct workspace *space, __u32 in_library)
     space->cache_salt = salt;
     space->window_size = 0;
     walk->stack_start = mm->start_stack;
-    walk->hash = salt + in_library;
-    space->stack.in_library = in_library;
-    walk->depth = 0;
+    walk->hash = salt + flags;
+    space->stack.flags = flags;
+    if (flags & STACK_BY_THREAD) {
+        note_thread(space, bpf_get_current_task_btf());
+        walk->hash =
+            walk_mix(walk_mix(walk->hash, space->stack.thread), space->stack.thread_name[0]);
+        walk->hash = walk_mix(walk->hash, space->stack.thread_name[1]);
+    }
+
+    __u32 kernel_depth = walk->depth;
+    bpf_loop(kernel_depth, hash_kernel_frame, &space, 0);
     walk->by_frame_pointer = false;
     walk->ending = WALK_UNFINISHED;
     walk->signal_sp = 0;
+    if (flags & STACK_KERNEL_ONLY) {
+        walk->ip = walk->interrupted = 0;
+        up_to_date = true;
+    }
     if (!up_to_date)
         __builtin_memcpy(space->first_position, walk, WALK_POSITION_BYTES);
     bpf_loop(WALK_MAX_STEPS, walk_loop, &space, 0);
     if (!up_to_date) {
         /* The old rules are good enough to say which stacks to copy, and for nothing else. */
         __builtin_memcpy(walk, space->first_position, WALK_POSITION_BYTES);
-        walk->depth = 0;
+        walk->depth = kernel_depth;
         walk->ending = WALK_UNFINISHED;
     }
 
@@ -248,8 +280,7 @@ __noinline int identify_stack(struct workspace *space, __u32 in_library)
         return announce_stack(space);
     }
 
-    /* A provisional id, used once. */
-    space->stack.id = walk_mix(walk_mix(salt, space->index), space->runs) | FIRST_STACK_ID;
+    space->stack.id = provisional_id(space);
     note_hijacked_returns(space);
     send_stack_pages(space, walk->registers[DWARF_SP]);
     if (!up_to_date && walk->signal_sp)
@@ -279,6 +310,7 @@ static __always_inline void walk_load_registers(struct walk *walk, const struct 
     to[DWARF_R8 + 6] = registers->r14;
     to[DWARF_R8 + 7] = registers->r15;
     walk->ip = registers->ip;
+    walk->depth = 0;
     walk->known = ALL_REGISTERS;
     walk->interrupted = true;
 }

@@ -39,6 +39,9 @@ struct thread {
     __u32 depth;
     __u64 unbilled_ns;
     __u64 bytes_to_sample; /* plus one; 0 when no gap has been drawn */
+    __u64 sampled_ns;      /* when the CPU sampler last met it */
+    __u64 off_cpu_since;   /* 0 while it runs */
+    __u64 off_cpu_stack;
     struct touch_run run;
     struct call calls[MAX_PENDING];
 };

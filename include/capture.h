@@ -18,6 +18,7 @@ struct capture_options {
     uint64_t min_size;    /* requests outside these bounds are ignored */
     uint64_t max_size;
     uint32_t max_blocks;
+    struct sampling sampling;
     bool launches;
     bool follow;   /* trace children too */
     double budget; /* the slowdown allowed: 0.02 for 2% */
@@ -31,6 +32,8 @@ int capture_open(const struct capture_options *options, struct capture **out, st
 
 /* Adds a running process. */
 int capture_attach(struct capture *capture, pid_t pid, struct error *error);
+/* Adds every process of a cgroup v2 subtree, or with NULL of the machine, now and later. */
+int capture_attach_all(struct capture *capture, const char *cgroup, struct error *error);
 /* Adds a child of ours that waits to exec. `paths` are the files that its program will map, in the
  * order that the dynamic loader searches them, the program first. */
 int capture_expect(struct capture *capture, pid_t pid, char *const *paths, size_t count,

@@ -19,6 +19,31 @@ enum heap_mode {
     HEAP_MODES(AS_ENUM) HEAP_MODE_COUNT
 };
 
+/* name, name in recordings and on the command line */
+#define CPU_MODES(X)        \
+    X(CPU_CYCLES, "cycles") \
+    X(CPU_CLOCK, "clock")   \
+    X(CPU_WALL, "wall")     \
+    X(CPU_OFF, "off")
+
+enum cpu_mode {
+    CPU_MODES(AS_ENUM) CPU_MODE_COUNT
+};
+
+/* What a run records beside the heap. */
+struct sampling {
+    enum cpu_mode cpu; /* as it turned out: CPU_CLOCK where there is no cycle counter */
+    uint32_t frequency;
+    uint32_t
+        fault_period; /* one fault in this many is seen, and its counts are scaled; 0 for none */
+    bool mappings;
+    bool heap_by_thread; /* the other stacks always have their thread */
+    bool whole_machine;  /* or a whole cgroup */
+};
+
+/* The module of frames in the kernel. Their addresses are run-time ones, for /proc/kallsyms. */
+#define KERNEL_MODULE_PATH "[kernel]"
+
 /* Processes, modules and stacks are numbered from 1, and each is defined in the first epoch that
  * refers to it or earlier. Numbers can have gaps. */
 
@@ -29,10 +54,18 @@ struct process_definition {
     int32_t pid;
     char *name;
     char *command_line;
+    char *cgroup;              /* its path in cgroup v2, or "" */
     char *allocator;           /* "" when none is probed */
     bool actual_is_exact;      /* otherwise requested sizes stand in for some usable sizes */
     bool from_start;           /* traced from its first instruction */
     struct perf_map *perf_map; /* held by an epoch, or NULL; a catalog has none */
+};
+
+/* Comes again when the thread is renamed. */
+struct thread_definition {
+    uint32_t process;
+    int32_t thread;
+    char name[17];
 };
 
 struct module_definition {
@@ -81,6 +114,13 @@ enum count_kind {
     /* Live at this epoch's end as far as checks from outside can tell, and no part of the running
      * sum. Each epoch lists them all anew. */
     COUNT_SURVIVOR = 7,
+    /* The next three have their value in both `requested` and `actual`. */
+    COUNT_CPU = 8,     /* samples, and the nanoseconds that they stand for */
+    COUNT_OFF_CPU = 9, /* waits, or an epoch's part of one, and their nanoseconds */
+    COUNT_FAULT = 10,  /* page faults in writable memory, and 4 KiB for each */
+    /* Anonymous mappings made outside the allocator. A block is an unbroken piece of one. */
+    COUNT_MAPPED = 11,
+    COUNT_UNMAPPED = 12, /* by the stack that mapped it, with its birth */
 };
 
 /* Why a survivor is taken to be live. Recordings store these numbers. */
@@ -158,8 +198,9 @@ struct process_epoch {
 };
 
 struct epoch {
-    uint32_t number;   /* from 1, without gaps */
-    uint64_t start_ns; /* since the recording's start */
+    struct sampling sampling; /* the same in every epoch */
+    uint32_t number;          /* from 1, without gaps */
+    uint64_t start_ns;        /* since the recording's start */
     uint64_t end_ns;
     /* An interval is one or more epochs. The last epoch of a run also ends its interval. */
     bool ends_interval;
@@ -167,7 +208,9 @@ struct epoch {
 
     /* A process is defined again when more is known about it; the later definition holds. */
     ARRAY(struct process_definition) new_processes;
+    ARRAY(struct thread_definition) new_threads;
     ARRAY(struct module_definition) new_modules;
+    ARRAY(uint32_t) retired_modules; /* no later stack has frames in them */
     ARRAY(struct mapping_definition) new_mappings;
     ARRAY(struct stack_definition) new_stacks;
     ARRAY(struct process_epoch) processes;

@@ -43,13 +43,14 @@ struct multi_link {
 /* Returns the link's descriptor. */
 int multi_link_create(const struct multi_link *link);
 
-#define KERNEL_MAPS(X)                                                                    \
-    X(MAP_SLOT_OF_PID, slot_of_pid)                                                       \
-    X(MAP_MAPPING_CHUNKS, mapping_chunks)                                                 \
-    X(MAP_RULES, rules)                                                                   \
-    X(MAP_RULE_PAGES, rule_pages)                                                         \
-    X(MAP_BLOCKS, blocks)                                                                 \
-    X(MAP_COUNTERS, counters) X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events) \
+#define KERNEL_MAPS(X)                                          \
+    X(MAP_SLOT_OF_PID, slot_of_pid)                             \
+    X(MAP_MAPPING_CHUNKS, mapping_chunks)                       \
+    X(MAP_RULES, rules)                                         \
+    X(MAP_RULE_PAGES, rule_pages)                               \
+    X(MAP_BLOCKS, blocks)                                       \
+    X(MAP_COUNTERS, counters)                                   \
+    X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events) \
         X(MAP_PROCESS_EVENTS, process_events)
 
 enum kernel_map {
@@ -60,6 +61,8 @@ enum kernel_map {
 
 struct kernel_options {
     struct settings settings; /* the sizes in it are filled in */
+    struct sampling sampling;
+    bool heap;
     uint32_t max_blocks;
     bool sees_start_ups; /* which send many stacks that the kernel cannot finish */
 };
@@ -68,6 +71,7 @@ struct kernel {
     struct memtrace_bpf *skeleton;
     struct memtrace_bpf *for_perf_events; /* the heap programs again, on the same maps, or NULL */
     struct features features;
+    struct sampling sampling;
     int maps[MAP_COUNT];
     /* Memory that the programs share with us. */
     struct control *control;
@@ -118,13 +122,31 @@ int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pi
 /* Runs the empty program at one place in a file. */
 int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
                        bool at_return, struct descriptors *links);
-/* Samples the page faults of a thread, and of the threads that it starts. */
-int kernel_sample_faults(struct kernel *kernel, pid_t thread, struct descriptors *links);
 /* Takes the plan's breakpoints out of the children that `pid` has forked. */
 void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid);
 /* Closes descriptors in the background, since a close blocks for long after the probes are gone. */
 void kernel_detach(struct kernel *kernel, struct descriptors *links);
 /* Whether some close has not returned yet. With `wait`, waits for them all. */
 bool kernel_is_detaching(struct kernel *kernel, bool wait);
+
+#define MAX_FREQUENCY 4000
+
+/* Falls back from cycles to the clock, and lowers the frequency with a message, as it must. */
+void sampling_settle(struct sampling *sampling);
+
+enum sampler {
+    SAMPLER_CPU,
+    SAMPLER_FAULTS,
+    SAMPLER_GROWTH, /* the faults that show large blocks */
+};
+
+/* Samples a thread and the threads that it starts. These links close at once. */
+int kernel_sample_thread(struct kernel *kernel, enum sampler sampler, pid_t thread, bool children,
+                         struct descriptors *links);
+/* Samples a cgroup, or with -1 everything. */
+int kernel_sample_cpus(struct kernel *kernel, enum sampler sampler, int cgroup_fd,
+                       struct descriptors *links);
+/* With CPU_WALL, counts the time of the threads that are off the CPU, up to now. */
+void kernel_visit_threads(const struct kernel *kernel);
 
 #endif

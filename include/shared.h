@@ -72,21 +72,23 @@ enum stack_ending {
 };
 
 /* What can be lost: name, name in recordings, what was lost, remedy. Recordings store the name. */
-#define LOSSES(X)                                                                             \
-    X(LOSS_BLOCKS, "blocks", "blocks not tracked, so missing from the live heap",             \
-      "raise --max-blocks")                                                                   \
-    X(LOSS_COUNTS, "counts", "calls not counted by stack: the counter table was full",        \
-      "shorten --interval")                                                                   \
-    X(LOSS_STACKS, "stacks", "stacks lost: memtrace fell behind the target",                  \
-      "give memtrace more CPU")                                                               \
-    X(LOSS_CALLS, "calls", "calls not seen: the kernel had no room for their thread's state", \
-      "check the machine's free memory")                                                      \
-    X(LOSS_FREES, "frees", "frees not seen, found when the address was handed out again",     \
-      "look for a free function that memtrace does not know")                                 \
-    X(LOSS_PROCESSES, "processes",                                                            \
-      "times that a new process or program was missed: there were too many",                  \
-      "trace fewer at once")                                                                  \
-    X(LOSS_LATE, "late-probes", "times that a program ran before its probes were in place",   \
+#define LOSSES(X)                                                                                 \
+    X(LOSS_BLOCKS, "blocks", "blocks not tracked, so missing from the live heap",                 \
+      "raise --max-blocks")                                                                       \
+    X(LOSS_COUNTS, "counts", "calls not counted by stack: the counter table was full",            \
+      "shorten --interval")                                                                       \
+    X(LOSS_STACKS, "stacks", "stacks lost: memtrace fell behind the target",                      \
+      "give memtrace more CPU")                                                                   \
+    X(LOSS_CALLS, "calls", "calls not seen: the kernel had no room for their thread's state",     \
+      "check the machine's free memory")                                                          \
+    X(LOSS_FREES, "frees", "frees not seen, found when the address was handed out again",         \
+      "look for a free function that memtrace does not know")                                     \
+    X(LOSS_MAPPINGS, "mappings", "calls of mmap or munmap lost: memtrace fell behind the target", \
+      "give memtrace more CPU")                                                                   \
+    X(LOSS_PROCESSES, "processes",                                                                \
+      "times that a new process or program was missed: there were too many",                      \
+      "trace fewer at once")                                                                      \
+    X(LOSS_LATE, "late-probes", "times that a program ran before its probes were in place",       \
       "launch the program itself, or attach once it has started")
 
 enum loss {
@@ -313,6 +315,9 @@ static inline __u32 cohort_first(__u32 cohort)
 
 enum counter_kind {
     COUNTER_HEAP,
+    COUNTER_CPU, /* this and the next two use only `allocated` */
+    COUNTER_OFF_CPU,
+    COUNTER_FAULT,
     COUNTER_UNTRACKED, /* `freed` holds blocks that left the block table without a free */
 };
 
@@ -359,6 +364,7 @@ enum event_type {
     EVENT_MAPPED,
     EVENT_BREAK_MOVED,
     EVENT_TOUCHED,
+    EVENT_MAPPING,
     EVENT_ALARM,
     EVENT_EXEC,
     EVENT_EXEC_BY_THREAD, /* by another than the main thread, whose place it takes */
@@ -382,11 +388,24 @@ struct hijacked_return {
     __u64 address;
 };
 
-/* Sent with only `walk.depth` frames. An unfinished walk follows the pages of its stack. */
+enum stack_flag {
+    STACK_IN_LIBRARY = 1, /* wanted from the caller of the allocator or the C library on */
+    STACK_BY_THREAD = 2,
+    STACK_OF_SLEEPER = 4, /* no pages come with it: they can be read from the thread itself */
+    STACK_KERNEL_ONLY = 8,
+};
+
+#define MAX_KERNEL_FRAMES 127
+#define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
+
+/* Sent with only `walk.depth` frames, of which the kernel's come first. An unfinished walk follows
+ * the pages of its stack. */
 struct stack_event {
     struct event_header header;
     __u64 id;
-    __u64 in_library; /* the stack may begin inside the allocator or the C library */
+    __u32 flags;  /* enum stack_flag */
+    __u32 thread; /* with STACK_BY_THREAD, as the name */
+    __u64 thread_name[2];
     __u64 trampoline;
     struct hijacked_return hijacked[MAX_HIJACKED];
     struct walk walk;
@@ -426,6 +445,18 @@ struct growth_event {
     __u64 epoch;
 };
 
+/* What was at [old_start, old_end) is gone, and then [start, end) is there. */
+struct mapping_event {
+    struct event_header header;
+    __u64 old_start;
+    __u64 old_end;
+    __u64 start;
+    __u64 end;
+    __u64 stack;
+    __u32 epoch;
+    __u32 moved; /* the new one is the old one, and of interest only if that was */
+};
+
 #define LARGE_BLOCK_BYTES (128U << 10)
 
 struct process_event {
@@ -433,7 +464,7 @@ struct process_event {
     __u32 pid;                  /* of a new process, or of the anchor */
     __u32 parent_slot;          /* of a new process, or MAX_PROCESSES */
     __u32 epoch;
-    char name[16];
+    char name[16]; /* always terminated */
 };
 
 /* ---- Workspaces ---- */
@@ -475,6 +506,7 @@ struct control {
     __u32 pid_level;
     __u32 scanning; /* user space is reading the block table, and must be told of each free */
     __u64 pid_namespace;
+    __u64 sampling; /* from the start of the recording to its end */
     __u64 trap_ns[TRAP_COUNT];
     __u64 losses[LOSS_COUNT]; /* of programs that have no workspace */
 };
@@ -486,8 +518,11 @@ struct settings {
     __u32 workspaces;
     __u32 ring_size;
     __u64 sample_bytes;
+    __u64 cpu_period_ns;
     __u32 follows_children;
-    __u32 padding;
+    __u32 takes_all; /* trace whatever process a sample falls into */
+    __u32 heap_by_thread;
+    __u32 fault_period; /* of the faults that are counted by stack */
 };
 
 /* Quantiles of the exponential distribution with a mean of 1, in units of 2^-16. */

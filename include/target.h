@@ -31,6 +31,8 @@ int proc_threads(pid_t pid, struct pids *out);
 pid_t proc_live_thread(pid_t pid, pid_t leaving);
 /* The start of a file such as "comm" or "cmdline" as one line, or "". The caller frees it. */
 char *proc_text(pid_t pid, const char *file);
+/* Its path in cgroup v2, or "". The caller frees it. */
+char *proc_cgroup(pid_t pid);
 /* CPU time of all its threads, or 0. */
 uint64_t proc_cpu_ns(pid_t pid);
 bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
@@ -79,6 +81,8 @@ void modules_init(struct modules *modules);
 /* The module behind a region of a process, held; NULL for anonymous code. */
 struct module *modules_for_region(struct modules *modules, pid_t pid, int root_fd,
                                   const struct region *region);
+/* The stand-in for the kernel's code, held. */
+struct module *modules_for_kernel(struct modules *modules);
 /* The module of a file that a process is going to map, held; NULL when there is no such file. */
 struct module *modules_for_path(struct modules *modules, const char *path);
 /* Going by its name; the dynamic loader counts as part of it. */
@@ -159,6 +163,9 @@ void maplog_close(struct maplog *log);
 struct descriptors {
     ARRAY(int) list;
 };
+
+/* Leaves an empty list. */
+void descriptors_close(struct descriptors *descriptors);
 
 enum maplog_reach {
     MAPLOG_THREAD,

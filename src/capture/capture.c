@@ -24,6 +24,13 @@
 #define SHORTEST_SPLIT_NS (500 * NS_PER_MS)
 #define SPLITS_PER_RUN 8
 
+/* The block table's buckets are paid for up front. */
+static bool keeps_blocks(const struct capture_options *options)
+{
+    return options->heap != HEAP_OFF && options->heap != HEAP_WINDOWED &&
+           !options->sampling.whole_machine;
+}
+
 int capture_open(const struct capture_options *options, struct capture **out, struct error *error)
 {
     struct capture *capture = memory_new(1, sizeof(*capture));
@@ -32,11 +39,16 @@ int capture_open(const struct capture_options *options, struct capture **out, st
                      .max_size = options->max_size,
                      .sample_bytes = options->sample_bytes,
                      .follows_children = options->follow},
-        .max_blocks = options->max_blocks,
+        .heap = options->heap != HEAP_OFF,
+        .max_blocks = keeps_blocks(options) ? options->max_blocks : 1,
         .sees_start_ups = options->follow || options->launches,
     };
 
     capture->options = *options;
+    sampling_settle(&capture->options.sampling);
+    kernel.sampling = capture->options.sampling;
+    capture->lacks_cycles = kernel.sampling.cpu != options->sampling.cpu;
+    capture->cgroup_fd = -1;
     if (getrandom(&capture->random, sizeof(capture->random), GRND_INSECURE) < 0)
         capture->random = clock_now_ns();
     capture->by_pid = TABLE_OF(struct process *);
@@ -44,6 +56,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     capture->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     modules_init(&capture->modules);
+    capture->kernel_module = modules_for_kernel(&capture->modules);
     stacks_init(&capture->stacks);
     pthread_mutex_init(&capture->handover.lock, NULL);
     pthread_cond_init(&capture->handover.ready, NULL);
@@ -163,7 +176,7 @@ static int run_epochs(struct capture *capture)
         wake = earlier(earlier(wake, pacing_tend(capture)), cut);
         bool stop = wait_until(capture, capture->wants_cut ? 0 : wake);
         uint64_t now = clock_now_ns();
-        if (stop || now >= end || !capture->by_pid.count)
+        if (stop || now >= end || (!capture->by_pid.count && !options->sampling.whole_machine))
             break;
         if (now < cut && !capture->wants_cut &&
             (!tables_are_filling(capture) || is_behind(capture)))
@@ -204,18 +217,24 @@ static void *run(void *context)
 
 static void announce(const struct capture *capture)
 {
-    const struct process *first = capture->processes.items[0];
-    char *allocators = probes_describe(first);
+    const struct process *first = capture->processes.count ? capture->processes.items[0] : NULL;
+    char *allocators =
+        first && capture->options.heap != HEAP_OFF ? probes_describe(first) : text_copy("");
+    const char *on = *allocators ? " on " : "";
 
-    if (capture->processes.count > 1) {
+    if (!first)
+        notice("tracing every process%s; Ctrl-C stops",
+               capture->cgroup_fd >= 0 ? " of the cgroup" : "");
+    else if (capture->processes.count > 1)
         notice("tracing %zu processes; Ctrl-C stops", capture->processes.count);
-    } else if (first->image) {
-        notice("tracing %s (pid %d) on %s; Ctrl-C stops", capture->open.new_processes.items[0].name,
-               first->target.pid, allocators);
-    } else {
-        notice("tracing the command (pid %d) on %s", first->target.pid, allocators);
-    }
+    else if (first->image)
+        notice("tracing %s (pid %d)%s%s; Ctrl-C stops", image_find(capture, first->image)->name,
+               first->target.pid, on, allocators);
+    else
+        notice("tracing the command (pid %d)%s%s", first->target.pid, on, allocators);
     free(allocators);
+    if (capture->lacks_cycles)
+        notice("this machine has no cycle counter, so the CPU is sampled by the clock");
 }
 
 int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *error)
@@ -224,10 +243,13 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     sigset_t all, before;
 
     malloc_trim(0);
+    int result = samplers_start(capture, error);
+    if (result)
+        return result;
     array_each (process, &capture->processes) {
         mappings_publish(capture, *process);
 
-        int result = pacing_prepare(capture, *process, error);
+        result = pacing_prepare(capture, *process, error);
         if (result)
             return result;
     }
@@ -238,13 +260,16 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     capture->start_ns = capture->last_cut_ns = clock_now_ns();
     array_each (process, &capture->processes)
         pacing_start(*process, capture->start_ns);
+    rounds_start(capture);
+    capture->kernel.control->sampling = true;
+    kernel_visit_threads(&capture->kernel);
     announce(capture);
     array_each (process, &capture->processes)
         pacing_explain(capture, *process);
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = -pthread_create(&capture->thread, NULL, run, capture);
+    result = -pthread_create(&capture->thread, NULL, run, capture);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (result)
         return error_set(error, result, "cannot start a thread: %s", strerror(-result));
@@ -288,6 +313,9 @@ void capture_close(struct capture *capture)
         capture_stop(capture);
         pthread_join(capture->thread, NULL);
     }
+    descriptors_close(&capture->sampler_links);
+    if (capture->cgroup_fd >= 0)
+        close(capture->cgroup_fd);
     processes_free(capture);
     array_each (epoch, &capture->handover.epochs)
         epoch_clear(epoch);

@@ -7,7 +7,8 @@ struct drain {
     struct capture *capture;
     struct epoch *epoch;
     uint32_t number;
-    bool counted; /* some process was traced exactly */
+    uint64_t length_ns;
+    bool counted; /* there can be counters to read */
 };
 
 static struct process_epoch *part_of(const struct drain *drain, const struct image *image)
@@ -21,7 +22,6 @@ static void list_images(struct drain *drain)
 
     table_each (slot, images) {
         struct image *image = table_value(images, slot);
-        struct process_status status;
 
         image->position = 0;
         image->totals = (struct epoch_totals){.peak = (uint64_t)image->live_actual};
@@ -37,6 +37,8 @@ static void list_images(struct drain *drain)
         part->cost_ns = pace->cost_ns - image->drained_cost_ns;
         part->work_ns = pace->work_ns - image->drained_work_ns;
         part->windows = pace->windows - image->drained_windows;
+        if (drain->capture->options.sampling.whole_machine)
+            part->work_ns = drain->length_ns;
         part->watched_growth = image->process->state->watches_growth;
         drain->epoch->losses[LOSS_LATE] += image->late;
         image->late = false;
@@ -46,8 +48,6 @@ static void list_images(struct drain *drain)
         image->drained_windows = pace->windows;
         drain->counted |= part->mode == HEAP_EXACT;
         part->ended = image->last_epoch && image->last_epoch <= drain->number;
-        if (!image->last_epoch && !proc_status(image->process->target.thread, &status))
-            part->memory = status.memory;
     }
 }
 
@@ -71,6 +71,18 @@ static void add_count(struct process_epoch *part, struct count count, struct byt
         *array_add(&part->counts) = count;
 }
 
+static void add_sample(const struct drain *drain, struct process_epoch *part, struct count count,
+                       enum counter_kind kind, struct bytes bytes)
+{
+    if (kind == COUNTER_OFF_CPU)
+        count.kind = COUNT_OFF_CPU;
+    if (kind == COUNTER_FAULT) {
+        count.kind = COUNT_FAULT;
+        bytes.blocks *= drain->capture->options.sampling.fault_period;
+    }
+    add_count(part, count, bytes);
+}
+
 static bool take_counter(const void *key_bytes, const void *value, void *context)
 {
     struct drain *drain = context;
@@ -86,6 +98,12 @@ static bool take_counter(const void *key_bytes, const void *value, void *context
     if (!part) {
         drain->epoch->losses[LOSS_COUNTS] +=
             (uint64_t)(counter->allocated.blocks + counter->freed.blocks);
+        return true;
+    }
+
+    if (key->kind != COUNTER_HEAP && key->kind != COUNTER_UNTRACKED) {
+        add_sample(drain, part, count_in_cohort(COUNT_CPU, known->stack, key->cohort), key->kind,
+                   counter->allocated);
         return true;
     }
 
@@ -111,6 +129,31 @@ static bool take_counter(const void *key_bytes, const void *value, void *context
 static void keep_up(void *context)
 {
     events_handle(((struct drain *)context)->capture);
+}
+
+#define GROWTH_MEMORY_NS (10.0 * NS_PER_S)
+
+/* Of a whole machine's processes, most are idle, and their memory stays as it is. */
+static void read_memory(const struct drain *drain, struct image *image, struct process_epoch *part)
+{
+    const struct capture *capture = drain->capture;
+    struct process_status status;
+
+    if (part->counts.count)
+        image->active_epoch = drain->number;
+    if (image->last_epoch || (capture->options.sampling.whole_machine && !part->counts.count) ||
+        proc_status(image->process->target.thread, &status))
+        return;
+
+    if (image->memory_ns) {
+        double grown = (double)(status.memory.anonymous + status.memory.swapped) -
+                       (double)(image->memory.anonymous + image->memory.swapped);
+
+        image->growth_rate = (image->growth_rate * GROWTH_MEMORY_NS + grown * NS_PER_S) /
+                             (GROWTH_MEMORY_NS + (double)(capture->last_cut_ns - image->memory_ns));
+    }
+    part->memory = image->memory = status.memory;
+    image->memory_ns = capture->last_cut_ns;
 }
 
 static int take_counters(struct drain *drain)
@@ -144,13 +187,19 @@ static int take_counters(struct drain *drain)
         part->older_frees = image->totals.older_frees;
         part->failed_allocations = image->totals.failed_allocations;
         sightings_drain(capture, image, drain->number, part);
+        mapped_drain(image, drain->number, part);
+        read_memory(drain, image, part);
     }
     return result;
 }
 
-static void drop_tables(struct module *module, void *capture)
+static void drop_module(struct module *module, void *context)
 {
-    unwind_tables_drop(((struct capture *)capture)->tables, module);
+    struct capture *capture = context;
+
+    unwind_tables_drop(capture->tables, module);
+    if (module->announced)
+        *array_add(&capture->open.retired_modules) = module->id;
 }
 
 /* Moves the definitions and losses that have come in into the closed epoch. */
@@ -171,7 +220,10 @@ static void take_definitions(struct capture *capture, struct epoch *out)
 
 int drain_epoch(struct capture *capture, struct epoch *out)
 {
-    struct drain drain = {.capture = capture, .epoch = out};
+    const struct sampling *sampling = &capture->options.sampling;
+    struct drain drain = {.capture = capture,
+                          .epoch = out,
+                          .counted = sampling->cpu != CPU_OFF || sampling->fault_period};
     uint64_t previous_cut = capture->last_cut_ns, losses[LOSS_COUNT];
 
     *out = (struct epoch){0};
@@ -185,8 +237,10 @@ int drain_epoch(struct capture *capture, struct epoch *out)
     }
 
     pacing_before_cut(capture);
+    kernel_visit_threads(&capture->kernel);
     capture->last_cut_ns = clock_now_ns();
     drain.number = __atomic_fetch_add(&capture->kernel.control->epoch, 1, __ATOMIC_SEQ_CST);
+    drain.length_ns = capture->last_cut_ns - previous_cut;
     capture->drains++;
     capture->last_drained = drain.number;
     capture->sightings = 0;
@@ -198,6 +252,7 @@ int drain_epoch(struct capture *capture, struct epoch *out)
         result = blocks_rebase(capture, out);
 
     take_definitions(capture, out);
+    out->sampling = *sampling;
     out->number = drain.number;
     out->start_ns = previous_cut - capture->start_ns;
     out->end_ns = capture->last_cut_ns - capture->start_ns;
@@ -211,6 +266,6 @@ int drain_epoch(struct capture *capture, struct epoch *out)
         layout_forget_before(&(*process)->target.layout, previous_cut);
     mappings_forget_unclaimed(capture, capture->last_cut_ns);
     mappings_delete_stale(capture);
-    modules_sweep(&capture->modules, drop_tables, capture);
+    modules_sweep(&capture->modules, drop_module, capture);
     return result;
 }

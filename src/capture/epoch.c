@@ -8,6 +8,7 @@ void epoch_clear(struct epoch *epoch)
     array_each (process, &epoch->new_processes) {
         free(process->name);
         free(process->command_line);
+        free(process->cgroup);
         free(process->allocator);
         perf_map_release(process->perf_map);
     }
@@ -20,7 +21,9 @@ void epoch_clear(struct epoch *epoch)
     array_each (process, &epoch->processes)
         array_free(&process->counts);
     array_free(&epoch->new_processes);
+    array_free(&epoch->new_threads);
     array_free(&epoch->new_modules);
+    array_free(&epoch->retired_modules);
     array_free(&epoch->new_mappings);
     array_free(&epoch->new_stacks);
     array_free(&epoch->processes);

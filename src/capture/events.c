@@ -77,6 +77,9 @@ static int take_event(void *context, void *data, size_t size)
         if (has_room(capture, capture->sightings))
             sightings_take(capture, data);
         break;
+    case EVENT_MAPPING:
+        mapped_take(capture, data);
+        break;
     case EVENT_MAPPED:
     case EVENT_BREAK_MOVED:
     case EVENT_TOUCHED:

@@ -12,8 +12,6 @@
 /* Exact tracing costs more than a window's does, and must not be given up again at once. */
 #define QUIET_SHARE 0.5
 #define BUSY_THREADS_MEMORY_NS (1.0 * NS_PER_S)
-#define CHECK_PERIOD_NS (250 * NS_PER_MS)
-#define CHECKS_AT_A_TIME 1024
 /* A debt that takes this long to pay off comes from the growth paths, which then rest too. */
 #define LONGEST_DEBT_NS (30.0 * NS_PER_S)
 
@@ -88,7 +86,7 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
 {
     enum heap_mode mode = capture->options.heap;
     /* Also in windows, so that a file that cannot be probed is an error at the start. */
-    int result = probes_attach(capture, process, error);
+    int result = mode == HEAP_OFF ? 0 : probes_attach(capture, process, error);
 
     if (result)
         return result;
@@ -110,7 +108,11 @@ static void begin_mode(struct process *process, uint64_t now)
     pace->due_ns = pace->covered_until_ns = now;
     pace->quiet_since_ns = pace->stall_ns = 0;
     pace->cost_at_open_ns = pace->cost_ns;
+    /* On average half of the first window is paid for ahead, so that a short run keeps the budget.
+     */
     if (pace->mode == HEAP_WINDOWED)
+        pace->due_ns += (uint64_t)((double)budget_window_allowance(0) / pace->budget.share / 2);
+    if (!probes_stay(process))
         return;
     state->heap_after_exec = pace->mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
     if (process->image)
@@ -133,8 +135,8 @@ void pacing_inherit(struct capture *capture, struct process *child, const struct
 {
     struct error error;
 
-    child->pace = new_pace(capture, parent->pace.mode);
-    if (child->pace.mode != HEAP_WINDOWED) {
+    child->pace = new_pace(capture, parent ? parent->pace.mode : HEAP_OFF);
+    if (probes_stay(child)) {
         probes_attach(capture, child, &error);
         child->attached_ns = clock_now_ns();
     }
@@ -206,22 +208,6 @@ static void begin_window(struct capture *capture, struct process *process)
     window_open(capture, process);
 }
 
-static uint64_t check_survivors(struct capture *capture, struct process *process, uint64_t now)
-{
-    const struct image *image = image_find(capture, process->image);
-    struct pace *pace = &process->pace;
-
-    if (!image || !image->survivors || capture->open_windows)
-        return UINT64_MAX;
-    if (now >= pace->check_due_ns) {
-        bool more = survivors_check(image->survivors, now, CHECKS_AT_A_TIME);
-
-        pace->check_due_ns = now + (more ? CHECK_PERIOD_NS / 8 : CHECK_PERIOD_NS);
-    }
-    process->state->reports_strangers = survivors_count(image->survivors) > 0;
-    return pace->check_due_ns;
-}
-
 static uint64_t tend(struct capture *capture, struct process *process)
 {
     struct pace *pace = &process->pace;
@@ -235,7 +221,7 @@ static uint64_t tend(struct capture *capture, struct process *process)
         begin_window(capture, process);
     }
 
-    uint64_t next = check_survivors(capture, process, clock_now_ns());
+    uint64_t next = window_check_survivors(capture, process, clock_now_ns());
     return pace->mode == HEAP_WINDOWED && pace->due_ns < next ? pace->due_ns : next;
 }
 
@@ -243,9 +229,13 @@ uint64_t pacing_tend(struct capture *capture)
 {
     uint64_t next = UINT64_MAX;
 
+    if (capture->options.heap == HEAP_OFF)
+        return next;
+    if (capture->options.sampling.whole_machine)
+        return rounds_tend(capture, false);
     account_all(capture);
-    array_each (each, &capture->processes) {
-        struct process *process = *each;
+    for (size_t i = 0; i < capture->processes.count; i++) {
+        struct process *process = capture->processes.items[i];
 
         if (process->exited || !process->image || process->pace.next_mode != process->pace.mode)
             continue;
@@ -258,11 +248,19 @@ uint64_t pacing_tend(struct capture *capture)
 
 void pacing_before_cut(struct capture *capture)
 {
-    array_each (process, &capture->processes) {
-        if ((*process)->pace.window_is_open)
-            end_window(capture, *process);
-        if ((*process)->pace.next_mode == HEAP_OFF)
-            probes_detach(capture, *process);
+    if (capture->options.heap == HEAP_OFF)
+        return;
+    if (capture->options.sampling.whole_machine) {
+        rounds_tend(capture, true);
+        return;
+    }
+    for (size_t i = 0; i < capture->processes.count; i++) {
+        struct process *process = capture->processes.items[i];
+
+        if (process->pace.window_is_open)
+            end_window(capture, process);
+        if (process->pace.next_mode == HEAP_OFF)
+            probes_detach(capture, process);
     }
     account_all(capture);
 }
@@ -297,10 +295,11 @@ static void switch_mode(struct capture *capture, struct process *process)
 void pacing_after_cut(struct capture *capture)
 {
     capture->wants_cut = false;
-    array_each (each, &capture->processes) {
-        const struct pace *pace = &(*each)->pace;
+    for (size_t i = 0; i < capture->processes.count; i++) {
+        struct process *process = capture->processes.items[i];
+        const struct pace *pace = &process->pace;
 
-        if (pace->next_mode != pace->mode && pace->next_mode != HEAP_OFF && !(*each)->exited)
-            switch_mode(capture, *each);
+        if (pace->next_mode != pace->mode && pace->next_mode != HEAP_OFF && !process->exited)
+            switch_mode(capture, process);
     }
 }

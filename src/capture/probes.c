@@ -68,6 +68,16 @@ static int add_plans(struct capture *capture, struct process *process,
     return result;
 }
 
+bool probes_need_plans(const struct capture *capture)
+{
+    const struct capture_options *options = &capture->options;
+
+    /* Mappings are told from the allocator's by its code. Rounds plan when they get to a process.
+     */
+    return (options->heap != HEAP_OFF || options->sampling.mappings) &&
+           !options->sampling.whole_machine;
+}
+
 int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
                 struct error *error)
 {
@@ -89,7 +99,8 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
             (*module)->allocator = ALLOCATOR_NONE;
     }
 
-    if (result || (mode != HEAP_WINDOWED && mode != HEAP_AUTO))
+    if (result || (mode != HEAP_WINDOWED && mode != HEAP_AUTO) ||
+        capture->options.sampling.whole_machine)
         return result;
     return add_plans(capture, process, modules, true, error);
 }
@@ -123,6 +134,11 @@ int probes_attach(struct capture *capture, struct process *process, struct error
     return attach_from(capture, process, 0, error);
 }
 
+bool probes_stay(const struct process *process)
+{
+    return process->pace.mode == HEAP_EXACT || process->pace.mode == HEAP_SAMPLED;
+}
+
 void probes_detach(struct capture *capture, struct process *process)
 {
     process->state->heap = process->state->heap_after_exec = HEAP_STATE_OFF;
@@ -133,21 +149,18 @@ void probes_detach(struct capture *capture, struct process *process)
 void probes_watch_growth(struct capture *capture, struct process *process, bool watch)
 {
     const struct target *target = &process->target;
-    struct pids threads = {0};
 
     if (watch == (bool)process->state->watches_growth)
         return;
     process->state->watches_growth = watch;
     if (!watch) {
         kernel_detach(&capture->kernel, &process->growth_links);
+        descriptors_close(&process->growth_samplers);
         return;
     }
     array_each (plan, &process->growth_plans.list)
         kernel_attach(&capture->kernel, plan, target->pid, target->thread, &process->growth_links);
-    proc_threads(target->pid, &threads);
-    array_each (thread, &threads.list)
-        kernel_sample_faults(&capture->kernel, *thread, &process->growth_links);
-    array_free(&threads.list);
+    samplers_attach(capture, process, SAMPLER_GROWTH, &process->growth_samplers);
 }
 
 /* The new links come first. While both are there a call is seen twice, and counted once. */
@@ -159,13 +172,13 @@ void probes_move(struct capture *capture, struct process *process, bool had_mult
 
     probes_watch_growth(capture, process, false);
     probes_watch_growth(capture, process, watched_growth);
-    if (!old.list.count)
+    if (!probes_stay(process) && !process->pace.window_is_open)
         return;
     process->links = (struct descriptors){0};
     attach_from(capture, process, 0, &error);
     kernel_detach(&capture->kernel, &old);
     /* A perf event stops with its thread. */
-    if (!had_multi_links && process->pace.mode != HEAP_WINDOWED)
+    if (!had_multi_links && probes_stay(process))
         capture->open.losses[LOSS_LATE]++;
 }
 
@@ -230,13 +243,13 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
     if (process->plans.list.count == known)
         return;
     image_describe(capture, process);
-    if (!process->links.list.count && process->pace.mode == HEAP_WINDOWED)
+    if (!probes_stay(process) && !process->pace.window_is_open)
         return;
     if (!result)
         result = attach_from(capture, process, known, &error);
     if (result && result != -ESRCH)
         error_print(&error);
-    image_find(capture, process->image)->late = process->pace.mode != HEAP_WINDOWED;
+    image_find(capture, process->image)->late = probes_stay(process);
 }
 
 static void free_children(struct capture *capture, const struct process *process,
@@ -248,7 +261,8 @@ static void free_children(struct capture *capture, const struct process *process
 
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
 {
-    uint64_t unplanned = mappings_changed ? allocator_files(capture, process) : 0;
+    uint64_t unplanned =
+        mappings_changed && probes_need_plans(capture) ? allocator_files(capture, process) : 0;
 
     if (unplanned && unplanned != process->allocator_files) {
         probe_new_allocators(capture, process);
@@ -260,7 +274,7 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
     }
     if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
         process->free_children_ns = 0;
-        if (process->pace.mode != HEAP_WINDOWED)
+        if (probes_stay(process))
             free_children(capture, process, &process->plans);
         if (process->state->watches_growth)
             free_children(capture, process, &process->growth_plans);

@@ -114,6 +114,7 @@ void image_describe(struct capture *capture, const struct process *process)
         .pid = process->target.pid,
         .name = text_copy(image->name),
         .command_line = proc_text(process->target.thread, "cmdline"),
+        .cgroup = proc_cgroup(process->target.thread),
         .perf_map = perf_map_of(process->target.thread),
         .allocator = probes_describe(process),
         .actual_is_exact = sizes_are_exact(process),
@@ -122,15 +123,19 @@ void image_describe(struct capture *capture, const struct process *process)
 }
 
 void image_begin(struct capture *capture, struct process *process, uint32_t id, uint32_t epoch,
-                 const char *name)
+                 const char *name, bool from_start)
 {
     *(struct image *)table_put(&capture->images, id) = (struct image){
         .id = id,
         .parent = process->image,
         .name = name ? text_copy(name) : proc_text(process->target.pid, "comm"),
-        .from_start = name != NULL,
+        .from_start = from_start,
         .process = process,
         .first_epoch = epoch,
+        .began_ns = clock_now_ns(),
+        .stacks = TABLE_OF(uint32_t),
+        .threads = TABLE_OF(uint64_t),
+        .mapped_counts = TABLE_OF(struct mapped_count),
         .drained_cost_ns = process->pace.cost_ns,
         .drained_work_ns = process->pace.work_ns,
         .drained_windows = process->pace.windows,
@@ -142,10 +147,7 @@ void image_begin(struct capture *capture, struct process *process, uint32_t id, 
 static void begin_named_image(struct capture *capture, struct process *process,
                               const struct process_event *event)
 {
-    char name[sizeof(event->name) + 1] = "";
-
-    memcpy(name, event->name, sizeof(event->name));
-    image_begin(capture, process, event->header.process, event->epoch, name);
+    image_begin(capture, process, event->header.process, event->epoch, event->name, true);
     process_wants_attention(capture, process);
 }
 
@@ -162,7 +164,13 @@ void process_note_exec(struct capture *capture, struct process *process,
         old->last_epoch = event->epoch;
         /* What a child does between fork and exec is of no account if it is missed. */
         old->late = false;
-        process->allocator_due_ns = clock_now_ns() + LOADING_NS;
+        if (process->pace.mode != HEAP_OFF && probes_need_plans(capture))
+            process->allocator_due_ns = clock_now_ns() + LOADING_NS;
+    }
+    if (capture->options.sampling.whole_machine && !process->pace.window_is_open) {
+        probe_plans_free(&process->plans);
+        process->planned_files = 0;
+        process->pace.mode = process->pace.next_mode = HEAP_OFF;
     }
     process->target.thread = process->target.pid;
     begin_named_image(capture, process, event);
@@ -193,14 +201,17 @@ void processes_check(struct capture *capture)
             process_note_exec(capture, process, &exec);
         }
         /* A thread that is not logged can swap a library for another of the same size. */
-        process->maps_wanted |= !capture->options.launches;
-        process_wants_attention(capture, process);
+        if (!capture->options.launches && !capture->options.sampling.whole_machine) {
+            process->maps_wanted = true;
+            process_wants_attention(capture, process);
+        }
     }
 }
 
 void process_note_new(struct capture *capture, const struct process_event *event)
 {
-    const struct process *parent = capture->by_slot[event->parent_slot % MAX_PROCESSES];
+    const struct process *parent =
+        event->parent_slot < MAX_PROCESSES ? capture->by_slot[event->parent_slot] : NULL;
     struct process *child = process_new(capture, (pid_t)event->pid, event->header.slot);
 
     if (parent) {
@@ -209,9 +220,19 @@ void process_note_new(struct capture *capture, const struct process_event *event
         child->image = parent->image;
         pacing_inherit(capture, child, parent);
         mappings_inherit(capture, child, parent, event->header.time);
+        begin_named_image(capture, child, event);
+        image_find(capture, child->image)->late = child->attached_ns;
+        return;
     }
-    begin_named_image(capture, child, event);
-    image_find(capture, child->image)->late = child->attached_ns;
+
+    /* A sample has fallen into it, on whichever thread. */
+    char *name = proc_text(child->target.pid, "comm");
+    pacing_inherit(capture, child, NULL);
+    child->target.thread = proc_live_thread(child->target.pid, 0);
+    child->state->anchor = (uint32_t)child->target.thread;
+    image_begin(capture, child, event->header.process, event->epoch, *name ? name : event->name,
+                false);
+    free(name);
 }
 
 void process_note_anchor_gone(struct capture *capture, struct process *process, pid_t anchor)
@@ -262,9 +283,7 @@ static void process_free(struct capture *capture, struct process *process)
     probes_watch_growth(capture, process, false);
     probe_plans_free(&process->plans);
     probe_plans_free(&process->growth_plans);
-    array_each (fd, &process->log_events.list)
-        close(*fd);
-    array_free(&process->log_events.list);
+    descriptors_close(&process->log_events);
     array_each (module, &process->expected.list)
         module_release(*module);
     array_free(&process->expected.list);
@@ -279,6 +298,10 @@ static void process_free(struct capture *capture, struct process *process)
 static void image_free(struct image *image)
 {
     free(image->name);
+    table_free(&image->stacks);
+    table_free(&image->threads);
+    table_free(&image->mapped_counts);
+    regions_free(&image->regions);
     array_free(&image->sightings);
     survivors_free(image->survivors);
 }

@@ -14,7 +14,6 @@ void stacks_init(struct stacks *stacks)
 {
     *stacks = (struct stacks){
         .known = TABLE_OF(struct known_stack),
-        .by_content = TABLE_OF(uint32_t),
         .copies = TABLE_OF(struct stack_copy),
         .unfinished = memory_new(1, sizeof(struct stack_event)),
     };
@@ -33,7 +32,6 @@ void stacks_free(struct stacks *stacks)
         copy_free(table_value(&stacks->copies, slot));
     table_free(&stacks->copies);
     table_free(&stacks->known);
-    table_free(&stacks->by_content);
     free(stacks->unfinished);
 }
 
@@ -49,6 +47,8 @@ static struct frame frame_at(struct capture *capture, struct mapping *mapping, u
 {
     struct module *module = mapping ? mapping->module : NULL;
 
+    if (IS_KERNEL_ADDRESS(address))
+        module = capture->kernel_module;
     if (!module)
         return (struct frame){.address = address};
     if (!module->announced) {
@@ -57,6 +57,8 @@ static struct frame frame_at(struct capture *capture, struct mapping *mapping, u
             (struct module_definition){module->id, text_copy(module->path),
                                        module->object ? object_hold(module->object) : NULL};
     }
+    if (!mapping)
+        return (struct frame){address, module->id};
     if (mapping->announced_for != image) {
         mapping->announced_for = image;
         *array_add(&capture->open.new_mappings) = (struct mapping_definition){
@@ -79,7 +81,7 @@ static struct known_stack *define(struct capture *capture, uint64_t id,
         content = hash_bytes(frame, sizeof(frame), content);
     }
 
-    uint32_t *number = table_put(&stacks->by_content, content);
+    uint32_t *number = table_put(&image_find(capture, stack.process)->stacks, content);
     if (*number) {
         free(stack.frames);
     } else {
@@ -102,13 +104,14 @@ static const struct stack_event *finish(struct capture *capture, struct process 
     struct stack_copy *copy = table_put(&stacks->copies, event->id);
     const struct layout *layout = &process->target.layout;
 
+    copy->sleeper = event->flags & STACK_OF_SLEEPER ? (pid_t)event->thread : 0;
     unwind_finish(capture->tables, layout, false, copy, stack);
     if (stack->walk.ending == WALK_UNFINISHED) {
         if (process->target.read_ns < event->header.time)
             mappings_reread(capture, process);
         unwind_finish(capture->tables, layout, true, copy, stack);
     }
-    if (!copy->pages.count && stack->walk.ending == STACK_UNREADABLE)
+    if (!copy->pages.count && !copy->sleeper && stack->walk.ending == STACK_UNREADABLE)
         stack->walk.ending = STACK_LOST;
     copy_free(copy);
     table_remove(&stacks->copies, event->id);
@@ -117,11 +120,16 @@ static const struct stack_event *finish(struct capture *capture, struct process 
 
 #define DEEPEST_LIBRARY_CALL 16
 
-/* How many frames at the leaf are the allocator's or the C library's. Where those are linked into
- * the program, only the allocator's entry points can be told from the rest. */
-static uint32_t library_depth(const struct process *process, const struct stack_event *event)
+struct leaf {
+    uint32_t library_depth; /* how many frames are the allocator's or the C library's */
+    bool in_allocator;
+};
+
+/* Where those are linked into the program, only the allocator's entry points can be told from the
+ * rest. */
+static struct leaf survey_leaf(const struct process *process, const struct stack_event *event)
 {
-    uint32_t depth = 0;
+    struct leaf leaf = {0};
 
     for (uint32_t i = 0; i < event->walk.depth && i < DEEPEST_LIBRARY_CALL; i++) {
         uint64_t address = event->walk.frames[i];
@@ -129,20 +137,39 @@ static uint32_t library_depth(const struct process *process, const struct stack_
             layout_find(&process->target.layout, address, event->header.time);
         const struct module *module = mapping ? mapping->module : NULL;
 
-        if (module && depth == i && module_is_c_library(module))
-            depth = i + 1;
+        if (!module)
+            continue;
+        if (leaf.library_depth == i && module_is_c_library(module))
+            leaf.library_depth++;
         array_each (plan, &process->plans.list) {
-            if (!module || plan->object != module->object)
+            bool inside = leaf.library_depth == i && strstr(module->path, ".so");
+
+            if (plan->object != module->object)
                 continue;
-            if (depth == i && strstr(module->path, ".so"))
-                depth = i + 1;
-            array_each (function, &plan->functions) {
-                if (address - mapping->bias - function->start < function->end - function->start)
-                    depth = i + 1;
-            }
+            array_each (function, &plan->functions)
+                inside |=
+                    address - mapping->bias - function->start < function->end - function->start;
+            if (inside)
+                leaf = (struct leaf){i + 1, true};
         }
     }
-    return depth < event->walk.depth ? depth : 0;
+    return leaf;
+}
+
+static void define_thread(struct capture *capture, struct image *image,
+                          const struct stack_event *event)
+{
+    uint64_t name = hash_bytes(event->thread_name, sizeof(event->thread_name), 0);
+    uint64_t *defined = table_put(&image->threads, event->thread);
+
+    if (*defined == name)
+        return;
+    *defined = name;
+
+    struct thread_definition *thread = array_add(&capture->open.new_threads);
+    thread->process = image->id;
+    thread->thread = (int32_t)event->thread;
+    memcpy(thread->name, event->thread_name, sizeof(event->thread_name));
 }
 
 void stacks_take(struct capture *capture, struct process *process, const struct stack_event *event,
@@ -153,9 +180,20 @@ void stacks_take(struct capture *capture, struct process *process, const struct 
     else if (stacks_use(capture, event->id))
         return;
 
-    uint32_t skipped = event->in_library ? library_depth(process, event) : 0;
+    struct image *image = image_find(capture, event->header.process);
+    if (!image)
+        return;
+    if (event->flags & STACK_BY_THREAD)
+        define_thread(capture, image, event);
+
+    bool surveyed = event->flags & STACK_IN_LIBRARY || capture->options.sampling.mappings;
+    struct leaf leaf = surveyed ? survey_leaf(process, event) : (struct leaf){0};
+    uint32_t skipped = event->flags & STACK_IN_LIBRARY && leaf.library_depth < event->walk.depth
+                           ? leaf.library_depth
+                           : 0;
     struct stack_definition stack = {
-        .process = event->header.process,
+        .process = image->id,
+        .thread = event->flags & STACK_BY_THREAD ? (int32_t)event->thread : 0,
         .ending = event->walk.ending,
         .depth = event->walk.depth - skipped,
         .frames = memory_new(event->walk.depth, sizeof(struct frame)),
@@ -166,7 +204,7 @@ void stacks_take(struct capture *capture, struct process *process, const struct 
 
         stack.frames[i] = frame_at(capture, mapping, stack.process, address);
     }
-    define(capture, event->id, stack);
+    define(capture, event->id, stack)->in_allocator = leaf.in_allocator;
 }
 
 struct known_stack *stacks_use(struct capture *capture, uint64_t id)

@@ -5,6 +5,7 @@
 #include "capture.h"
 #include "estimate.h"
 #include "kernel.h"
+#include "regions.h"
 #include "unwinder.h"
 
 #include <pthread.h>
@@ -56,6 +57,8 @@ struct process {
     struct descriptors links;
     struct probe_plans growth_plans;
     struct descriptors growth_links;
+    struct descriptors growth_samplers;
+    uint64_t planned_files; /* in rounds: a hash of the files that its plans were made for */
     struct pace pace;
     uint64_t attached_ns;        /* when a child's probes came, if they were to stay */
     bool attach_failed;          /* for the latest window */
@@ -77,6 +80,11 @@ struct sighting {
     uint64_t requested;
     uint64_t actual;
     struct weight weight;
+};
+
+struct mapped_count {
+    uint32_t epoch;
+    struct count count;
 };
 
 /* One program that a process runs. It is what the recording calls a process. */
@@ -101,6 +109,18 @@ struct image {
     uint64_t drained_cost_ns;         /* its pace's figures at that time */
     uint64_t drained_work_ns;
     uint64_t drained_windows;
+
+    struct table stacks;  /* the recording's ids by a hash of the definition */
+    struct table threads; /* a hash of each one's name, as it was last defined */
+    struct mapped_regions regions;
+    struct table mapped_counts; /* until they are drained */
+
+    uint64_t began_ns;
+    uint32_t active_epoch; /* the latest with a count */
+    struct memory_use memory;
+    uint64_t memory_ns;
+    double growth_rate; /* of its anonymous memory, lately, in bytes a second */
+    bool has_no_allocator;
 };
 
 /* A stack id of the kernel's. */
@@ -109,13 +129,13 @@ struct known_stack {
     uint32_t image;
     int64_t live_blocks;
     uint32_t last_drain; /* in which it was used */
-    bool withdrawn;      /* from the kernel's list of sent stacks */
+    bool in_allocator;
+    bool withdrawn; /* from the kernel's list of sent stacks */
 };
 
 struct stacks {
-    struct table known;      /* struct known_stack by the kernel's id */
-    struct table by_content; /* the recording's id by a hash of the definition */
-    struct table copies;     /* struct stack_copy by provisional id */
+    struct table known;  /* struct known_stack by the kernel's id */
+    struct table copies; /* struct stack_copy by provisional id */
     struct stack_event *unfinished;
     uint32_t last_id;
     size_t new_since_drain;
@@ -130,6 +150,15 @@ struct handover {
     int result;
 };
 
+struct rounds {
+    struct budget budget;
+    uint32_t slot; /* of the process that had the latest window */
+    uint64_t due_ns;
+    uint64_t check_due_ns;
+    uint64_t accounted_ns;
+    uint64_t closing_cpu_ns;
+};
+
 struct capture {
     struct capture_options options;
     struct kernel kernel;
@@ -141,7 +170,13 @@ struct capture {
     struct stacks stacks;
     int epoll_fd;
     int stop_fd;
+    int cgroup_fd;
+    struct descriptors sampler_links;
+    struct module *kernel_module;
+    struct rounds rounds;
+    bool lacks_cycles; /* they were asked for */
 
+    /* Handling events can add to this, so a loop that may do so goes by index. */
     ARRAY(struct process *) processes;
     struct process *by_slot[MAX_PROCESSES];
     ARRAY(struct process *) wanting;      /* attention to their mappings or probes */
@@ -187,7 +222,7 @@ int process_add(struct capture *capture, pid_t pid, struct process **out, struct
 struct image *image_find(const struct capture *capture, uint32_t id);
 /* Makes the process's current program known, from `epoch` on. `name` may be NULL. */
 void image_begin(struct capture *capture, struct process *process, uint32_t id, uint32_t epoch,
-                 const char *name);
+                 const char *name, bool from_start);
 /* Defines it for the recording: again when its allocators have changed. */
 void image_describe(struct capture *capture, const struct process *process);
 void process_note_exec(struct capture *capture, struct process *process,
@@ -220,10 +255,14 @@ struct unwind_tables *mappings_new_tables(struct capture *capture);
 void mappings_preload(struct capture *capture, struct module_list *modules);
 
 /* probes.c */
+/* Whether every process is planned for as soon as its files are known. */
+bool probes_need_plans(const struct capture *capture);
 /* Adds plans for the allocators among `modules` that the process has no plan for. */
 int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
                 struct error *error);
 int probes_attach(struct capture *capture, struct process *process, struct error *error);
+/* Whether its mode keeps them in place all the time. */
+bool probes_stay(const struct process *process);
 void probes_detach(struct capture *capture, struct process *process);
 /* Moves the probes to the process's new anchor thread. */
 void probes_move(struct capture *capture, struct process *process, bool had_multi_links);
@@ -238,7 +277,7 @@ char *probes_describe(const struct process *process);
 /* Chooses a process's first mode and attaches what that needs; counting starts with the next. */
 int pacing_prepare(struct capture *capture, struct process *process, struct error *error);
 void pacing_start(struct process *process, uint64_t now);
-/* Starts a new child in its parent's mode. */
+/* Starts a new process in its parent's mode, or without one in none. */
 void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent);
 /* Says so if `auto` has put the process into windows. */
 void pacing_explain(const struct capture *capture, const struct process *process);
@@ -254,6 +293,22 @@ void window_open(struct capture *capture, struct process *process);
 bool window_tend(struct process *process, uint64_t now);
 /* Returns the slowdown that probes would cause if they stayed, going by this window. */
 double window_close(struct capture *capture, struct process *process);
+/* Checks the survivors that are due. Returns when more are, or UINT64_MAX. */
+uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now);
+
+/* rounds.c: in place of pacing, for a whole machine. */
+void rounds_start(struct capture *capture);
+/* Does what is due, or only ends the open window. Returns when it wants to run again. */
+uint64_t rounds_tend(struct capture *capture, bool must_close);
+
+/* samplers.c */
+int samplers_attach(struct capture *capture, const struct process *process, enum sampler sampler,
+                    struct descriptors *links);
+int samplers_start(struct capture *capture, struct error *error);
+
+/* mapped.c */
+void mapped_take(struct capture *capture, const struct mapping_event *event);
+void mapped_drain(struct image *image, uint32_t epoch, struct process_epoch *part);
 
 /* sightings.c */
 struct survivors *survivors_of(struct capture *capture, struct image *image);

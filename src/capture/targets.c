@@ -20,15 +20,15 @@ static int refuse_foreign(const char *what, struct error *error)
 static int prepare(struct capture *capture, struct process *process, const char *what,
                    struct module_list *modules, struct error *error)
 {
-    int result = probes_plan(capture, process, modules, error);
+    int result = probes_need_plans(capture) ? probes_plan(capture, process, modules, error) : 0;
 
     if (result)
         return result;
-    if (!process->plans.list.count) {
+    if (!process->plans.list.count && capture->options.heap != HEAP_OFF) {
         error_set(error, -ENOENT, "cannot trace %s: found no allocator in it", what);
         return error_remedy(error, -ENOENT,
                             "if it is static and stripped, or has a pool of its own, name the "
-                            "functions with --allocator");
+                            "functions with --allocator; --heap off samples the CPU alone");
     }
     mappings_preload(capture, modules);
     return 0;
@@ -91,7 +91,7 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *error)
     result = prepare(capture, process, what, &modules, error);
     array_free(&modules.list);
     if (!result)
-        image_begin(capture, process, id, 1, NULL);
+        image_begin(capture, process, id, 1, NULL, false);
     return result;
 }
 

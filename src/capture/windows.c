@@ -8,6 +8,8 @@
 #define LONGEST_RECORDING_NS (200 * NS_PER_MS)
 #define LONGEST_WATCH_NS (25 * NS_PER_MS)
 #define RECORDING_SHARE 0.85
+#define CHECK_PERIOD_NS (250 * NS_PER_MS)
+#define CHECKS_AT_A_TIME 1024
 
 void window_open(struct capture *capture, struct process *process)
 {
@@ -19,7 +21,8 @@ void window_open(struct capture *capture, struct process *process)
     capture->open_windows++;
     capture_hurry(capture, 1);
     int result = probes_attach(capture, process, &error);
-    if (result && result != -ESRCH && !process->attach_failed)
+    if (result && result != -ESRCH && !process->attach_failed &&
+        !capture->options.sampling.whole_machine)
         error_print(&error);
     process->attach_failed = result;
 
@@ -104,4 +107,20 @@ double window_close(struct capture *capture, struct process *process)
     if (image)
         weigh(image, &facts);
     return (double)facts.stall_ns / (double)facts.length_ns / facts.threads;
+}
+
+uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now)
+{
+    const struct image *image = image_find(capture, process->image);
+    struct pace *pace = &process->pace;
+
+    if (!image || !image->survivors || capture->open_windows)
+        return UINT64_MAX;
+    if (now >= pace->check_due_ns) {
+        bool more = survivors_check(image->survivors, now, CHECKS_AT_A_TIME);
+
+        pace->check_due_ns = now + (more ? CHECK_PERIOD_NS / 8 : CHECK_PERIOD_NS);
+    }
+    process->state->reports_strangers = survivors_count(image->survivors) > 0;
+    return pace->check_due_ns;
 }

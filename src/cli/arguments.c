@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define DEFAULT_BUDGET (2 * PERCENT)
+#define DEFAULT_FREQUENCY 99
 #define DEFAULT_TOP 10
 #define DEFAULT_INTERVAL_NS (5 * NS_PER_S)
 #define DEFAULT_CSV_INTERVAL_NS NS_PER_S
@@ -239,9 +240,22 @@ bool arguments_claim_stdout(const struct arguments *arguments)
 static int choose_heap_mode(struct parser *parser)
 {
     struct arguments *out = parser->out;
-    out->heap_mode = out->command ? HEAP_EXACT : HEAP_AUTO;
+    bool wide = out->all || out->cgroup;
+    out->heap_mode = wide ? HEAP_OFF : out->command ? HEAP_EXACT : HEAP_AUTO;
     if (out->heap != NO_CHOICE)
-        out->heap_mode = (enum heap_mode)(HEAP_EXACT + out->heap);
+        out->heap_mode = (enum heap_mode)out->heap;
+    if (wide && (out->heap_mode == HEAP_EXACT || out->heap_mode == HEAP_SAMPLED || out->csv_path))
+        return misuse(parser,
+                      "probes that stay, as --heap exact, --heap sampled and --csv need, are for "
+                      "named processes",
+                      "use --heap auto, or -p PID");
+    if (out->csv_path && out->heap_mode == HEAP_OFF)
+        return misuse(parser, "--csv holds heap figures, and --heap is off",
+                      "use --heap exact, or --json");
+    if (out->heap_mode == HEAP_OFF && out->cpu == CPU_OFF && !wide && !out->faults &&
+        !out->mappings)
+        return misuse(parser, "nothing to record",
+                      "turn on one of --heap, --cpu, --faults and --mmap");
     if (out->csv_path && out->heap_mode == HEAP_AUTO) {
         out->heap_mode = HEAP_EXACT;
         out->exact_because = "--csv cannot mark estimates";
@@ -263,11 +277,18 @@ static int check_trace(struct parser *parser)
     struct arguments *out = parser->out;
     if (out->command && !out->command[0])
         return misuse(parser, "no command follows --", "write `memtrace -- COMMAND [ARG...]`");
-    if (!out->command && !out->pids.list.count)
+    int subjects = !!out->command + !!out->pids.list.count + out->all + !!out->cgroup;
+    if (!subjects)
         return misuse(parser, "nothing to trace",
                       "give -p PID or -- COMMAND, or see `memtrace --help`");
     if (out->command && out->pids.list.count)
         return misuse(parser, "cannot both attach and launch", "give either -p or a command");
+    if (subjects > 1)
+        return misuse(parser, "more than one thing to trace",
+                      "give one of -p, -a, --cgroup and a command");
+    if ((out->all || out->cgroup) && (out->mappings || out->follow))
+        return misuse(parser, "--mmap and --follow are for named processes",
+                      "leave them out, or use -p PID");
     if (out->no_record && out->output)
         return misuse(parser, "--output contradicts --no-record", "leave one of them out");
     if (same_path(out->output, "-"))
@@ -310,6 +331,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         .max_size = UINT64_MAX,
         .max_blocks = CAPTURE_DEFAULT_MAX_BLOCKS,
         .heap = NO_CHOICE,
+        .frequency = DEFAULT_FREQUENCY,
         .budget = DEFAULT_BUDGET,
         .format = NO_CHOICE,
     };

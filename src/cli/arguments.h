@@ -35,17 +35,24 @@ struct arguments {
     char *const *command; /* ends with NULL; NULL when attaching */
     uint64_t interval_ns;
     uint64_t duration_ns;
+    bool all;
+    const char *cgroup;
     bool follow;
     bool force;
     bool no_record;
     bool quiet;
     const char *json_path;
     const char *csv_path;
-    int heap; /* as chosen from the list */
+    int heap; /* as it was named */
     enum heap_mode heap_mode;
     const char *exact_because; /* why `auto` was turned into `exact`, or NULL */
     uint64_t budget;           /* in millionths */
     uint64_t sample_bytes;
+    int cpu;
+    uint64_t frequency;
+    bool faults;
+    bool mappings;
+    bool by_thread;
     struct named_functions allocator;
     uint64_t min_size;
     uint64_t max_size;

@@ -25,6 +25,8 @@ char *naming_recording(const struct arguments *arguments, time_t now)
     char name[NAME_SIZE];
     if (arguments->command)
         snprintf(name, sizeof(name), "%s", basename(arguments->command[0]));
+    else if (!arguments->pids.list.count)
+        snprintf(name, sizeof(name), "%s", arguments->cgroup ? "cgroup" : "all");
     else
         read_process_name(arguments->pids.list.items[0], name);
     /* A process chooses its own name, slashes and escapes included. */

@@ -6,9 +6,11 @@
 #include <stdlib.h>
 
 const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
-    [SUBCOMMAND_TRACE] = {"",
-                          {"-p PID[,PID...] [OPTIONS]", "[OPTIONS] -- COMMAND [ARG...]"},
-                          "Shows which call stacks allocate and hold a process's memory."},
+    [SUBCOMMAND_TRACE] =
+        {"",
+         {"-p PID[,PID...] [OPTIONS]", "[OPTIONS] -- COMMAND [ARG...]",
+          "-a | --cgroup PATH [OPTIONS]"},
+         "Shows which call stacks hold, churn and leak memory, and which use the CPU."},
     [SUBCOMMAND_REPORT] = {"report",
                            {"report FILE [OPTIONS]"},
                            "Prints the top stacks of a recording."},
@@ -22,7 +24,15 @@ const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
 
 static const char *heap_choice(int index)
 {
-    return HEAP_EXACT + index < HEAP_MODE_COUNT ? heap_mode_terms[HEAP_EXACT + index].name : NULL;
+    return index < HEAP_MODE_COUNT ? heap_mode_terms[index].name : NULL;
+}
+
+static const char *cpu_choice(int index)
+{
+#define AS_CHOICE(mode, name) name,
+    static const char *const names[] = {CPU_MODES(AS_CHOICE) NULL};
+
+    return names[index];
 }
 
 static const char *view_choice(int index)
@@ -51,6 +61,9 @@ static const char *format_choice(int index)
 const struct option_row option_rows[] = {
     {"pid", 'p', TRACE, INTO(PIDS, pids), "PID[,PID...]",
      .help = "attach to running processes; may be repeated"},
+    {"all", 'a', TRACE, INTO(NONE, all), .help = "sample every process of the machine"},
+    {"cgroup", 0, TRACE, INTO(TEXT, cgroup), "PATH",
+     .help = "sample every process of a cgroup v2 subtree"},
     {"follow", 0, TRACE, INTO(NONE, follow),
      .help = "trace new children too, each with its own heap"},
     {"interval", 'i', TRACE, INTO(TIME, interval_ns), "TIME",
@@ -72,7 +85,7 @@ const struct option_row option_rows[] = {
     {"csv", 0, TRACE, INTO(TEXT, csv_path), "FILE",
      .help = "write a CSV row per interval; FILE is as for --json"},
     {"heap", 0, TRACE, INTO(CHOICE, heap), "MODE",
-     .help = "how to trace the heap (default auto with -p, exact for a command)",
+     .help = "how to trace the heap (default auto with -p, exact for a command, else off)",
      .choice = heap_choice},
     {"budget", 0, TRACE, INTO(PERCENT, budget), "PCT",
      .help = "slowdown that windowed and auto may cause (default 2%)", .min = PERCENT / 100,
@@ -82,6 +95,15 @@ const struct option_row option_rows[] = {
      .max = 1ULL << 40, .bounds = "from 1 to 1T"},
     {"allocator", 0, TRACE | DOCTOR, INTO(FUNCTION, allocator), "ROLE=FUNCTION",
      .help = "trace these functions instead of malloc, as in 'alloc=pool_get(_,size)'; repeat it"},
+    {"by-thread", 0, TRACE, INTO(NONE, by_thread), .help = "keep the heap's stacks by thread"},
+    {"cpu", 0, TRACE, INTO(CHOICE, cpu), "MODE", .help = "how to sample the CPU (default cycles)",
+     .choice = cpu_choice},
+    {"frequency", 'F', TRACE, INTO(COUNT, frequency), "HZ",
+     .help = "CPU samples a second (default 99, at most 4000)", .min = 1, .max = UINT32_MAX,
+     .bounds = "from 1 to 4000"},
+    {"faults", 0, TRACE, INTO(NONE, faults), .help = "record which stacks first touch new memory"},
+    {"mmap", 0, TRACE, INTO(NONE, mappings),
+     .help = "record anonymous mappings made outside the allocator"},
     {"min-size", 0, TRACE, INTO(SIZE, min_size), "SIZE", .help = "ignore smaller requests"},
     {"max-size", 0, TRACE, INTO(SIZE, max_size), "SIZE", .help = "ignore larger requests"},
     {"max-blocks", 0, TRACE, INTO(COUNT, max_blocks), "COUNT",

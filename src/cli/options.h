@@ -8,7 +8,7 @@
 
 struct subcommand_row {
     const char *name;        /* "" for tracing, which has no word of its own */
-    const char *synopses[3]; /* ends with NULL */
+    const char *synopses[4]; /* ends with NULL */
     const char *summary;
 };
 

@@ -13,6 +13,8 @@
 
 /* Ctrl-C reaches the command too, and one that is on its way out needs no message. */
 #define EXIT_PATIENCE_MS 200
+/* A prime, so that it keeps out of step with loops over pages. */
+#define WHOLE_MACHINE_FAULT_PERIOD 61
 
 struct trace {
     const struct arguments *arguments;
@@ -47,7 +49,14 @@ static int open_launch(struct trace *trace)
 static int open_capture(struct trace *trace)
 {
     const struct arguments *arguments = trace->arguments;
+    bool wide = arguments->all || arguments->cgroup;
     struct capture_options options = {
+        .sampling = {.cpu = (enum cpu_mode)arguments->cpu,
+                     .frequency = (uint32_t)arguments->frequency,
+                     .fault_period = wide ? WHOLE_MACHINE_FAULT_PERIOD : arguments->faults,
+                     .mappings = arguments->mappings,
+                     .heap_by_thread = arguments->by_thread,
+                     .whole_machine = wide},
         .heap = arguments->heap_mode,
         .follow = arguments->follow,
         .launches = trace->launch != NULL,
@@ -65,6 +74,8 @@ static int open_capture(struct trace *trace)
     if (result)
         return result;
     trace->capture = capture;
+    if (wide)
+        return capture_attach_all(capture, arguments->cgroup, &trace->error);
     if (trace->launch) {
         size_t count;
         char *const *files = launch_files(trace->launch, &count);

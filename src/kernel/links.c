@@ -1,5 +1,6 @@
 /* Uprobes for one process, by the best means that the kernel has. */
 #include "kernel.h"
+#include "perf.h"
 
 #include "memtrace.skel.h"
 
@@ -41,25 +42,25 @@ int multi_link_create(const struct multi_link *link)
     return fd < 0 ? -errno : fd;
 }
 
-static int uprobe_event_type(void)
+long kernel_file_number(const char *path)
 {
-    FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
-    char text[16];
+    FILE *file = fopen(path, "re");
+    char text[24];
 
     if (!file)
         return -ENOTSUP;
 
-    int type = fgets(text, sizeof(text), file) ? (int)strtol(text, NULL, 10) : -ENOTSUP;
+    long number = fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : -ENOTSUP;
     fclose(file);
-    return type;
+    return number;
 }
 
-/* The link holds the event, so only its descriptor is kept. */
-static int perf_link_create(struct perf_event_attr *attributes, pid_t thread, int program,
-                            uint64_t cookie, struct descriptors *links)
+int perf_link_create(struct perf_event_attr *attributes, struct perf_place place, int program,
+                     uint64_t cookie, struct descriptors *links)
 {
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-    int event = (int)syscall(SYS_perf_event_open, attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int event = (int)syscall(SYS_perf_event_open, attributes, place.thread_or_cgroup, place.cpu, -1,
+                             place.flags | PERF_FLAG_FD_CLOEXEC);
     if (event < 0)
         return -errno;
 
@@ -74,7 +75,7 @@ static int perf_link_create(struct perf_event_attr *attributes, pid_t thread, in
 /* One perf event for each site. */
 static int perf_links_create(const struct multi_link *link, struct descriptors *links)
 {
-    int type = uprobe_event_type();
+    int type = (int)kernel_file_number("/sys/bus/event_source/devices/uprobe/type");
 
     for (uint32_t i = 0; type >= 0 && i < link->count; i++) {
         struct perf_event_attr attributes = {
@@ -84,8 +85,8 @@ static int perf_links_create(const struct multi_link *link, struct descriptors *
             .uprobe_path = (uintptr_t)link->path,
             .probe_offset = link->offsets[i],
         };
-        int result =
-            perf_link_create(&attributes, link->pid, link->program, link->cookies[i], links);
+        int result = perf_link_create(&attributes, (struct perf_place){link->pid, -1, 0},
+                                      link->program, link->cookies[i], links);
 
         if (result)
             return result;
@@ -178,22 +179,6 @@ int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset,
     };
 
     return links_create(&link, links);
-}
-
-int kernel_sample_faults(struct kernel *kernel, pid_t thread, struct descriptors *links)
-{
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof(attributes),
-        .config = PERF_COUNT_SW_PAGE_FAULTS,
-        .sample_period = FAULT_PERIOD,
-        .sample_type = PERF_SAMPLE_ADDR,
-        .inherit = 1,
-        .inherit_thread = 1,
-    };
-
-    return perf_link_create(&attributes, thread,
-                            bpf_program__fd(kernel->skeleton->progs.page_fault), 0, links);
 }
 
 /* A child inherits the breakpoints, and under a multi link it traps on them for ever. Removing any

@@ -23,14 +23,25 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
                                                             : 0;
 }
 
-static void choose_programs(struct kernel *kernel)
+static void choose_programs(struct kernel *kernel, const struct kernel_options *options)
 {
     const bool *has = kernel->features.has;
+    const struct sampling *sampling = &options->sampling;
     struct memtrace_bpf *skeleton = kernel->skeleton;
 
-    bpf_program__set_autoload(skeleton->progs.heap_session, has[FEATURE_SESSION_LINKS]);
-    bpf_program__set_autoload(skeleton->progs.heap_entry, !has[FEATURE_SESSION_LINKS]);
-    bpf_program__set_autoload(skeleton->progs.heap_return, !has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_autoload(skeleton->progs.heap_session,
+                              options->heap && has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_autoload(skeleton->progs.heap_entry,
+                              options->heap && !has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_autoload(skeleton->progs.heap_return,
+                              options->heap && !has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_autoload(skeleton->progs.page_fault, options->heap);
+    bpf_program__set_autoload(skeleton->progs.cpu_sample, sampling->cpu != CPU_OFF);
+    bpf_program__set_autoload(skeleton->progs.thread_switch, sampling->cpu == CPU_WALL);
+    bpf_program__set_autoload(skeleton->progs.visit_thread, sampling->cpu == CPU_WALL);
+    bpf_program__set_autoload(skeleton->progs.fault_sample, sampling->fault_period);
+    bpf_program__set_autoload(skeleton->progs.system_call_entry, sampling->mappings);
+    bpf_program__set_autoload(skeleton->progs.system_call_exit, sampling->mappings);
     bpf_program__set_expected_attach_type(skeleton->progs.heap_session, ATTACH_UPROBE_SESSION);
     if (has[FEATURE_MULTI_LINKS]) {
         bpf_program__set_expected_attach_type(skeleton->progs.heap_entry, ATTACH_UPROBE_MULTI);
@@ -49,6 +60,11 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     for (settings.workspaces = MIN_WORKSPACES; settings.workspaces < 4 * cpus;)
         settings.workspaces *= 2;
     settings.ring_size = cpus <= 8 && !options->sees_start_ups ? RING_BYTES : 4 * RING_BYTES;
+    settings.cpu_period_ns =
+        options->sampling.frequency ? NS_PER_S / options->sampling.frequency : 0;
+    settings.fault_period = options->sampling.fault_period;
+    settings.heap_by_thread = options->sampling.heap_by_thread;
+    settings.takes_all = options->sampling.whole_machine;
     kernel->workspace_count = settings.workspaces;
     memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
     for (size_t i = 0; i < SAMPLE_GAPS; i++)
@@ -120,14 +136,17 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
     kernel->skeleton = memtrace_bpf__open();
     if (!kernel->skeleton)
         return explain(-errno, error);
-    choose_programs(kernel);
+    kernel->sampling = options->sampling;
+    choose_programs(kernel, options);
     size_maps(kernel, options);
     result = memtrace_bpf__load(kernel->skeleton);
     if (!result)
         result = connect_maps(kernel);
     if (!result)
         result = memtrace_bpf__attach(kernel->skeleton);
-    return result ? explain(result, error) : kernel_try_probes(kernel, error);
+    if (result)
+        return explain(result, error);
+    return options->heap ? kernel_try_probes(kernel, error) : 0;
 }
 
 struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)

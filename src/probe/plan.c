@@ -170,6 +170,21 @@ static struct probe_cookie exit_cookie(const struct exit_point *point, uint8_t e
     };
 }
 
+/* With the functions that it ends by jumping to, which take its place on the stack. */
+static void add_function(struct probe_plan *plan, struct code *code,
+                         const struct function *function)
+{
+    *array_add(&plan->functions) = (struct code_range){function->start, function->end};
+    array_each (jump, &function->instructions) {
+        bool leaves = (jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH) &&
+                      jump->target - function->start >= function->end - function->start;
+        const struct function *next = leaves ? code_function_at(code, jump->target) : NULL;
+
+        if (next && !code_slot_of(code, jump))
+            *array_add(&plan->functions) = (struct code_range){next->start, next->end};
+    }
+}
+
 static void plan_candidate(struct planner *planner, const struct surroundings *around,
                            const struct candidate *candidate, struct probe_plan *plan)
 {
@@ -179,7 +194,7 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
     uint64_t address = binding->definition.address;
     const struct function *function = code_function_at(code, address);
     if (function)
-        *array_add(&plan->functions) = (struct code_range){function->start, function->end};
+        add_function(plan, code, function);
     if (!entry_choose(code, &around->entries, !planner->options->no_moves, &address, &cookie)) {
         add_gap(planner, binding, "the kernel cannot probe its first instruction");
         return;

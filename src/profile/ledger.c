@@ -154,6 +154,8 @@ static int post_count(struct posting *posting, const struct count *count)
             account_select_frees(account, count, ledger->filter.births);
         change_live(posting, account, births_of(count), amount, -1);
         break;
+    default:
+        break;
     case COUNT_TEMPORARY:
         quantity_add(&posting->figures.temporary, amount, 1);
         if (posting->selected)

@@ -88,6 +88,13 @@ void maplog_close(struct maplog *log)
     free(log);
 }
 
+void descriptors_close(struct descriptors *descriptors)
+{
+    array_each (fd, &descriptors->list)
+        close(*fd);
+    array_free(&descriptors->list);
+}
+
 int maplog_watch(struct maplog *log, pid_t thread, enum maplog_reach reach,
                  struct descriptors *descriptors)
 {

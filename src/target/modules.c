@@ -118,6 +118,13 @@ struct module *modules_for_region(struct modules *modules, pid_t pid, int root_f
     return module;
 }
 
+struct module *modules_for_kernel(struct modules *modules)
+{
+    bool is_new;
+
+    return hold(modules, 0, KERNEL_MODULE_PATH, &is_new);
+}
+
 struct module *modules_for_path(struct modules *modules, const char *path)
 {
     char *real = realpath(path, NULL);

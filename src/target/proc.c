@@ -129,6 +129,19 @@ char *proc_text(pid_t pid, const char *file)
     return text_copy(text);
 }
 
+char *proc_cgroup(pid_t pid)
+{
+    char text[2 * MAX_TEXT] = "\n";
+
+    read_file(pid, "cgroup", text + 1, sizeof(text) - 1);
+    char *path = strstr(text, "\n0::");
+    if (!path)
+        return text_copy("");
+    path += strlen("\n0::");
+    path[strcspn(path, "\n")] = '\0';
+    return text_copy(path);
+}
+
 uint64_t proc_cpu_ns(pid_t pid)
 {
     struct timespec time;
