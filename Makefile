@@ -1,6 +1,6 @@
 # make            build/memtrace
 # make test       every test, plain and under ASan and UBSan (needs root)
-# make lint       clang-format, clang-tidy and shellcheck
+# make lint       clang-format, clang-tidy, and the checkers of shell, Python and JavaScript
 # make install    into $(DESTDIR)$(PREFIX)
 
 VERSION := 0.1.0
@@ -41,6 +41,8 @@ $(LIBRARY): $(OBJECTS)
 $(BUILD)/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/src/export/svg.o: src/export/svg.js
 
 # Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c

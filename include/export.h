@@ -17,6 +17,9 @@ void csv_write_row(FILE *out, const struct interval_row *row);
 void json_write_row(FILE *out, const struct interval_row *row);
 
 void folded_write(FILE *out, const struct answer *answer);
+void svg_write(FILE *out, const struct answer *answer);
+/* For a profile of another period than the selected one. */
+void svg_write_period(FILE *out, const struct answer *answer, enum period period);
 void json_write_answer(FILE *out, const struct answer *answer);
 
 #endif

@@ -20,6 +20,8 @@ int place_find(const char *path, struct place *out, struct error *error);
 /* Creates the place's name plus `suffix`, owned by the user who ran sudo. Returns a descriptor or
  * a negative errno, -EEXIST if anything has the name. */
 int place_create(const struct place *place, const char *suffix, mode_t mode);
+/* Hands something that we created to the user who ran sudo. `fd` may be an O_PATH one. */
+void place_give(int fd, const char *name);
 /* A name that does not exist is no error. */
 int place_remove(const struct place *place, const char *suffix);
 /* A place of all zeroes may be closed too. */

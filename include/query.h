@@ -24,6 +24,7 @@ enum weight {
 
 enum format {
     FORMAT_FOLDED,
+    FORMAT_SVG,
     FORMAT_CSV,
     FORMAT_JSON,
     FORMAT_COUNT

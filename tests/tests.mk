@@ -108,11 +108,13 @@ LINT_PLAIN := $(foreach file,$(LINT_FILES),$(if $(suffix $(notdir $(file))),,$(f
 scripts_in = $(if $(LINT_PLAIN),$(shell grep -lE '^\#!/.*$(1)$$' $(LINT_PLAIN)))
 LINT_SHELL := $(filter %.sh,$(LINT_FILES)) $(call scripts_in,sh)
 LINT_PYTHON := $(strip $(filter %.py,$(LINT_FILES)) $(call scripts_in,python3))
+LINT_BROWSER := $(filter src/%.js,$(LINT_FILES))
 # A file under bpf/ that is not a program is checked as part of the programs that include it.
 LINT_UNITS := $(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE))
 
 lint: $(LINT_CODE:%=$(LINT)/%.format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
-	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python)
+	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python) \
+	$(LINT_BROWSER:%=$(LINT)/%.browser)
 
 $(LINT)/%.format: % .clang-format
 	@mkdir -p $(@D)
@@ -135,6 +137,14 @@ $(LINT)/%.tidy: % $(wildcard .clang-tidy tests/*/.clang-tidy tools/*/.clang-tidy
 $(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))
 	@mkdir -p $(@D)
 	shellcheck --external-sources $<
+	@touch $@
+
+# Debian's eslint finds its modules only through NODE_PATH when another node comes first in PATH.
+$(LINT)/%.browser: % .eslintrc.json
+	@mkdir -p $(@D)
+	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs /usr/bin/eslint --format unix --max-warnings 0 $<
+	/usr/bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2019 \
+		--typeRoots $(LINT) $<
 	@touch $@
 
 $(LINT)/python: $(LINT_PYTHON)

@@ -17,6 +17,7 @@ struct writer {
 
 static const struct writer formats[FORMAT_COUNT] = {
     [FORMAT_FOLDED] = {"folded", .end = folded_write},
+    [FORMAT_SVG] = {"svg", .end = svg_write, .has_caveats = true},
     [FORMAT_CSV] = {"csv", .begin = csv_write_header, .row = csv_write_row},
     [FORMAT_JSON] = {"json", .end = json_write_answer, .has_caveats = true},
 };

@@ -126,16 +126,23 @@ int place_find(const char *path, struct place *out, struct error *error)
     return result;
 }
 
+void place_give(int fd, const char *name)
+{
+    uid_t user = sudo_id("SUDO_UID");
+
+    /* Some file systems have no owners. The file is of use all the same. */
+    if (user != NO_ID && fchownat(fd, "", user, sudo_id("SUDO_GID"), AT_EMPTY_PATH))
+        notice("cannot give %s to user %u: %s", name, user, strerror(errno));
+}
+
 int place_create(const struct place *place, const char *suffix, mode_t mode)
 {
     char *name = text_format("%s%s", place->name, suffix);
     int fd = openat(place->directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     int result = fd < 0 ? -errno : fd;
-    uid_t user = sudo_id("SUDO_UID");
 
-    /* Some file systems have no owners. The file is of use all the same. */
-    if (fd >= 0 && user != NO_ID && fchown(fd, user, sudo_id("SUDO_GID")))
-        notice("cannot give %s to user %u: %s", name, user, strerror(errno));
+    if (fd >= 0)
+        place_give(fd, name);
     free(name);
     return result;
 }
