@@ -6,13 +6,15 @@
 # make test ONLY='unit/% %/stacks'   the programs that match a pattern
 # make test ONLY=%/peak NAME='*us*'  the tests whose names match
 # make test LIMIT=900                seconds allowed for each program
+# make test JOBS=1                   programs at a time; most of them mostly wait
 # make test-programs                 build them, to be run by tests/run
 # make lint [FILES='src/base/%']     every check on every file, or on those that match a pattern
 
 PASSES ?= plain sanitized
 ONLY   ?= %
 NAME   ?= *
-LIMIT  ?= 300
+LIMIT  ?= 600
+JOBS   ?= 3
 FILES  ?= %
 
 .PHONY: test test-programs test-targets sanitized-programs lint
@@ -95,7 +97,7 @@ sanitized-programs: $(if $(NEEDS_PRODUCT),test-targets)
 
 test: $(if $(filter plain,$(PASSES)),test-programs) \
 	$(if $(filter sanitized,$(PASSES)),sanitized-programs)
-	@tests/run --limit $(LIMIT) --name '$(NAME)' \
+	@tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
 		$(if $(filter plain,$(PASSES)),$(TESTS:%=$(BUILD)/tests/%)) \
 		$(if $(filter sanitized,$(PASSES)),$(TESTS:%=$(SANITIZED)/tests/%))
 
