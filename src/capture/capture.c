@@ -18,6 +18,7 @@
 /* Past this many closed epochs that the main thread has not taken, the open one grows longer. */
 #define MAX_WAITING_EPOCHS 64
 #define CAPTURE_NICENESS (-15)
+#define RECORDER_NICENESS 5
 #define MAX_SIGHTINGS (1U << 18)
 /* Ages are known to the epoch, and a leak shows only over several. So no epoch is longer than an
  * eighth of the run so far, whatever the interval. */
@@ -254,6 +255,11 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
             return result;
     }
 
+    /* A slow detach is over before the windows begin, which need not pay for it. */
+    array_each (process, &capture->processes)
+        kernel_is_detaching(&capture->kernel, (*process)->pace.mode == HEAP_WINDOWED);
+    capture->own_cpu_ns = capture->kernel.closing_cpu_ns;
+
     /* Counting starts only now, so that no block is seen to come without being seen to go. */
     clock_gettime(CLOCK_REALTIME, &now);
     *unix_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
@@ -274,6 +280,9 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     if (result)
         return error_set(error, result, "cannot start a thread: %s", strerror(-result));
     capture->started = true;
+    /* Naming and storing can wait for the target. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(),
+                getpriority(PRIO_PROCESS, (id_t)gettid()) + RECORDER_NICENESS);
     return 0;
 }
 

@@ -86,18 +86,17 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
 {
     enum heap_mode mode = capture->options.heap;
     /* Also in windows, so that a file that cannot be probed is an error at the start. */
+    capture_hurry(capture, 1);
     int result = mode == HEAP_OFF ? 0 : probes_attach(capture, process, error);
-
-    if (result)
-        return result;
-    if (mode == HEAP_AUTO)
+    if (!result && mode == HEAP_AUTO)
         mode = !process->image || is_quiet(capture, process) ? HEAP_EXACT : HEAP_WINDOWED;
-    if (mode == HEAP_WINDOWED) {
+    if (mode == HEAP_WINDOWED)
         probes_detach(capture, process);
+    capture_hurry(capture, -1);
+    if (mode == HEAP_WINDOWED)
         probes_watch_growth(capture, process, true);
-    }
     process->pace = new_pace(capture, mode);
-    return 0;
+    return result;
 }
 
 static void begin_mode(struct process *process, uint64_t now)
@@ -166,7 +165,9 @@ static void tend_exact(struct capture *capture, struct process *process)
         process->state->alarm_ns = pace->spent_ns + (uint64_t)pace->budget.credit_ns + NS_PER_MS;
         return;
     }
+    capture_hurry(capture, 1);
     probes_detach(capture, process);
+    capture_hurry(capture, -1);
     change_mode(capture, process, HEAP_WINDOWED);
 }
 
@@ -179,6 +180,8 @@ static void end_window(struct capture *capture, struct process *process)
         pace->quiet_since_ns = 0;
     else if (!pace->quiet_since_ns)
         pace->quiet_since_ns = pace->opened_ns;
+    /* Now, since waking up at another time would disturb a busy machine once more. */
+    window_check_survivors(capture, process, clock_now_ns());
     account_all(capture);
     pace->due_ns =
         pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
@@ -219,10 +222,11 @@ static uint64_t tend(struct capture *capture, struct process *process)
             end_window(capture, process);
     } else if (pace->mode == HEAP_WINDOWED && clock_now_ns() >= pace->due_ns) {
         begin_window(capture, process);
+        window_check_survivors(capture, process, clock_now_ns());
     }
 
-    uint64_t next = window_check_survivors(capture, process, clock_now_ns());
-    return pace->mode == HEAP_WINDOWED && pace->due_ns < next ? pace->due_ns : next;
+    return pace->mode == HEAP_WINDOWED ? pace->due_ns
+                                       : window_check_survivors(capture, process, clock_now_ns());
 }
 
 uint64_t pacing_tend(struct capture *capture)

@@ -39,6 +39,7 @@ struct pace {
     uint64_t covered_until_ns;
     uint64_t quiet_since_ns; /* since when every window would have fitted the budget, or 0 */
     uint64_t patience_ns;    /* how long that must last before exact tracing is tried again */
+    uint64_t checked_ns;
     uint64_t check_due_ns;
 };
 
@@ -293,7 +294,8 @@ void window_open(struct capture *capture, struct process *process);
 bool window_tend(struct process *process, uint64_t now);
 /* Returns the slowdown that probes would cause if they stayed, going by this window. */
 double window_close(struct capture *capture, struct process *process);
-/* Checks the survivors that are due. Returns when more are, or UINT64_MAX. */
+/* Checks the survivors that are due, unless a window is open. Returns when more are, or UINT64_MAX.
+ */
 uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now);
 
 /* rounds.c: in place of pacing, for a whole machine. */

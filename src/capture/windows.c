@@ -9,7 +9,7 @@
 #define LONGEST_WATCH_NS (25 * NS_PER_MS)
 #define RECORDING_SHARE 0.85
 #define CHECK_PERIOD_NS (250 * NS_PER_MS)
-#define CHECKS_AT_A_TIME 1024
+#define CHECKS_PER_SECOND 8000
 
 void window_open(struct capture *capture, struct process *process)
 {
@@ -117,9 +117,10 @@ uint64_t window_check_survivors(struct capture *capture, struct process *process
     if (!image || !image->survivors || capture->open_windows)
         return UINT64_MAX;
     if (now >= pace->check_due_ns) {
-        bool more = survivors_check(image->survivors, now, CHECKS_AT_A_TIME);
-
-        pace->check_due_ns = now + (more ? CHECK_PERIOD_NS / 8 : CHECK_PERIOD_NS);
+        survivors_check(image->survivors, now,
+                        (now - pace->checked_ns) / (NS_PER_S / CHECKS_PER_SECOND));
+        pace->checked_ns = now;
+        pace->check_due_ns = now + CHECK_PERIOD_NS;
     }
     process->state->reports_strangers = survivors_count(image->survivors) > 0;
     return pace->check_due_ns;

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Reading a debug file again costs far more than a report does. */
+#define TRIM_PERIOD_NS (30 * NS_PER_S)
+
 struct named_module {
     struct object *object;  /* held, or NULL */
     struct table locations; /* address to its number */
@@ -192,7 +195,9 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
     array_each (process, &epoch->processes)
         if (process->ended)
             end_process(naming, process->process);
-    if (epoch->ends_interval)
+    if (epoch->end_ns - naming->trimmed_ns >= TRIM_PERIOD_NS) {
+        naming->trimmed_ns = epoch->end_ns;
         symbolizer_trim(naming->symbolizer);
+    }
     return 0;
 }

@@ -11,6 +11,7 @@ struct naming {
     struct symbolizer *symbolizer;
     struct table modules;   /* id to private state */
     struct table processes; /* likewise, while they run */
+    uint64_t trimmed_ns;
 };
 
 /* `search` may be NULL. */

@@ -1,14 +1,14 @@
 """What plain `memtrace -p PID` costs a busy process, and the processes beside it.
 
 Costs of a percent drown in the differences between runs. So one run alternates untraced and traced
-stretches, each traced one under a memtrace of its own and counted from its `tracing` line.
-A stretch opens with a window and ends before the last is paid off, so short ones overstate the cost
-by about half a window each: --stretch lengthens them.
+stretches, each traced one under a memtrace of its own. That is given a moment after its `tracing`
+line, in which it reads the debug files, once for the whole trace.
 """
 
 import contextlib
 import math
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +19,7 @@ from .tracers import ALLOCATORS, Memtrace, private_library, stated_overhead
 from .workloads import Busy, Bystanders, Redis
 
 TRACED_STRETCHES = 13
+SETTLING_SECONDS = 1.0
 CROWD = 500
 # --budget, and the most throughput that may be lost with it, in percent
 BUDGETS = {None: 3.0, "1%": 1.5}
@@ -57,6 +58,7 @@ def alternate(lab: Lab, target: Process, budget: str | None, settings: Settings,
     for _ in range(max(2, settings.scaled(TRACED_STRETCHES))):
         with keep_busy():
             memtrace = Memtrace(lab, target, *(["--budget", budget] if budget else []), heap=None)
+            time.sleep(SETTLING_SECONDS)
         stretches.traced.append(read())
         if not memtrace.finish()["allocations"]:
             raise Failure("memtrace saw no allocation")
