@@ -25,7 +25,7 @@ struct named_process {
 void naming_init(struct naming *naming, struct catalog *catalog, const struct debug_search *search)
 {
     *naming = (struct naming){catalog, symbolizer_new(), TABLE_OF(struct named_module),
-                              TABLE_OF(struct named_process)};
+                              TABLE_OF(struct named_process), 0};
     if (search)
         symbolizer_search(naming->symbolizer, search);
 }

@@ -105,11 +105,11 @@ def measure_redis(allocator: str, budget: str | None, crowd: int,
 
 
 def measure_bystanders(allocator: str, settings: Settings) -> Iterator[Figure]:
-    operations = ("fork", "mmap")
+    operations = ("fork", "mmap", "library-mmap")
     with setting(allocator, CROWD) as (lab, environment, bystanders):
         stretches = alternate(
             lab, Busy(lab, environment).process, None, settings,
-            lambda: {name: bystanders.time(name, settings.stretch / 2) for name in operations})
+            lambda: {name: bystanders.time(name, settings.stretch / 3) for name in operations})
     for name in operations:
         change = stretches.change(name)
         yield Figure(f"{name}, untraced", change.untraced, "us")

@@ -1,8 +1,9 @@
 /* Processes that are not traced, but map the same allocator as one that is.
  *
  * usage: bystander LIBRARY SLEEPERS
- * Forks that many sleepers and prints "ready". Then, for each line "fork SECONDS" or "mmap
- * SECONDS", repeats that operation for so long and prints its mean time in microseconds. */
+ * Forks that many sleepers and prints "ready". Then, for each line "fork SECONDS", "mmap
+ * SECONDS" or "library-mmap SECONDS", repeats that operation for so long and prints its mean time
+ * in microseconds. */
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -31,10 +32,12 @@ static void fork_once(void)
         err(1, "fork");
 }
 
-/* Executable, since that is when the kernel looks for a file's probes. */
+/* The kernel looks for a file's probes when it is mapped executable. -1 maps anonymous memory. */
 static void map_once(int library, size_t size)
 {
-    void *code = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, library, 0);
+    void *code = library < 0
+                     ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                     : mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, library, 0);
 
     if (code == MAP_FAILED || munmap(code, size))
         err(1, "mmap");
@@ -73,7 +76,7 @@ int main(int count, char **arguments)
             if (!strncmp(line, "fork", 4))
                 fork_once();
             else
-                map_once(library, size);
+                map_once(strncmp(line, "mmap", 4) == 0 ? -1 : library, size);
             done++;
         } while (seconds() - began < length);
         printf("%f\n", (seconds() - began) / done * 1e6);
