@@ -17,6 +17,10 @@ struct budget {
 /* The longest that exact tracing may outrun the budget. */
 #define BUDGET_BURST_NS (50 * NS_PER_MS)
 
+/* Windows aim at this much of the budget, for they also cost what cannot be counted: cold caches.
+ */
+#define BUDGET_AIM 0.8
+
 struct budget budget_new(double share);
 /* Work is the time that has passed, or the target's CPU time when its threads have used more. */
 void budget_earn(struct budget *budget, uint64_t work_ns);

@@ -43,26 +43,25 @@ struct multi_link {
 /* Returns the link's descriptor. */
 int multi_link_create(const struct multi_link *link);
 
-#define KERNEL_MAPS(X)                                          \
-    X(MAP_SLOT_OF_PID, slot_of_pid)                             \
-    X(MAP_MAPPING_CHUNKS, mapping_chunks)                       \
-    X(MAP_RULES, rules)                                         \
-    X(MAP_RULE_PAGES, rule_pages)                               \
-    X(MAP_BLOCKS, blocks)                                       \
-    X(MAP_COUNTERS, counters)                                   \
-    X(MAP_PROCESS_TOTALS, process_totals) X(MAP_EVENTS, events) \
-        X(MAP_PROCESS_EVENTS, process_events)
+#define KERNEL_MAPS(X)                    \
+    X(MAP_SLOT_OF_PID, slot_of_pid)       \
+    X(MAP_MAPPING_CHUNKS, mapping_chunks) \
+    X(MAP_RULES, rules)                   \
+    X(MAP_RULE_PAGES, rule_pages)         \
+    X(MAP_BLOCKS, blocks)                 \
+    X(MAP_COUNTERS, counters)             \
+    X(MAP_PROCESS_TOTALS, process_totals) \
+    X(MAP_EVENTS, events) X(MAP_PROCESS_EVENTS, process_events)
 
 enum kernel_map {
     KERNEL_MAPS(AS_ENUM) MAP_COUNT
 };
 
-#define KERNEL_MAX_COUNTERS (1U << 19)
-
 struct kernel_options {
     struct settings settings; /* the sizes in it are filled in */
     struct sampling sampling;
     bool heap;
+    uint32_t max_counters;
     uint32_t max_blocks;
     bool sees_start_ups; /* which send many stacks that the kernel cannot finish */
 };

@@ -32,6 +32,12 @@ static bool keeps_blocks(const struct capture_options *options)
            !options->sampling.whole_machine;
 }
 
+/* A drain reads every bucket, and a budget allows few calls between drains. */
+static uint32_t max_counters(const struct capture_options *options)
+{
+    return options->heap == HEAP_EXACT || options->sampling.whole_machine ? 1U << 19 : 1U << 16;
+}
+
 int capture_open(const struct capture_options *options, struct capture **out, struct error *error)
 {
     struct capture *capture = memory_new(1, sizeof(*capture));
@@ -41,6 +47,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
                      .sample_bytes = options->sample_bytes,
                      .follows_children = options->follow},
         .heap = options->heap != HEAP_OFF,
+        .max_counters = max_counters(options),
         .max_blocks = keeps_blocks(options) ? options->max_blocks : 1,
         .sees_start_ups = options->follow || options->launches,
     };
@@ -144,7 +151,7 @@ static bool tables_are_filling(const struct capture *capture)
     return capture->spilled.count ||
            capture->processes.count - capture->by_pid.count > MAX_PROCESSES / 8 ||
            capture->sightings > MAX_SIGHTINGS ||
-           capture->stacks.new_since_drain > KERNEL_MAX_COUNTERS / 4;
+           capture->stacks.new_since_drain > max_counters(&capture->options) / 4;
 }
 
 static uint64_t earlier(uint64_t a, uint64_t b)
@@ -265,7 +272,7 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     *unix_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
     capture->start_ns = capture->last_cut_ns = clock_now_ns();
     array_each (process, &capture->processes)
-        pacing_start(*process, capture->start_ns);
+        pacing_start(capture, *process, capture->start_ns);
     rounds_start(capture);
     capture->kernel.control->sampling = true;
     kernel_visit_threads(&capture->kernel);

@@ -9,6 +9,9 @@
 #define MAPS_COST_FACTOR 20
 #define MAPS_CREDIT_NS (MAPS_COST_FACTOR * 50 * NS_PER_MS)
 
+/* Logging a thread's mappings takes a descriptor for each CPU. The mappings of threads beyond this
+ * many descriptors are found in /proc/PID/maps, a little later. */
+#define MAX_LOG_EVENTS 512
 #define MAX_UNCLAIMED 4096
 
 /* What is not loaded by then is loaded when a stack first runs into it. */
@@ -61,6 +64,28 @@ void mappings_forget_unclaimed(struct capture *capture, uint64_t before)
             capture->unclaimed.items[kept++] = *entry;
     }
     capture->unclaimed.count = kept;
+}
+
+/* While any thread is logged, the kernel does a little more for every mmap of the machine. */
+void mappings_keep_log(struct capture *capture, struct process *process, bool keep)
+{
+    bool follow = capture->options.follow;
+    struct pids threads = {0};
+
+    /* Those logs are inherited, and one that is closed would not come back to the heirs. */
+    if (capture->options.launches || (follow && process->image))
+        return;
+    if (!keep)
+        descriptors_close(&process->log_events);
+    if (!keep || process->log_events.list.count)
+        return;
+    proc_threads(process->target.pid, &threads);
+    array_each (thread, &threads.list) {
+        if (process->log_events.list.count < MAX_LOG_EVENTS)
+            maplog_watch(capture->maplog, *thread, follow ? MAPLOG_NEW_CHILDREN : MAPLOG_THREAD,
+                         &process->log_events);
+    }
+    array_free(&threads.list);
 }
 
 void mappings_read_log(struct capture *capture)

@@ -99,11 +99,12 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
     return result;
 }
 
-static void begin_mode(struct process *process, uint64_t now)
+static void begin_mode(struct capture *capture, struct process *process, uint64_t now)
 {
     struct process_state *state = process->state;
     struct pace *pace = &process->pace;
 
+    pace->budget.share = capture->options.budget * (pace->mode == HEAP_WINDOWED ? BUDGET_AIM : 1);
     pace->due_ns = pace->covered_until_ns = now;
     pace->quiet_since_ns = pace->stall_ns = 0;
     pace->cost_at_open_ns = pace->cost_ns;
@@ -111,6 +112,7 @@ static void begin_mode(struct process *process, uint64_t now)
      */
     if (pace->mode == HEAP_WINDOWED)
         pace->due_ns += (uint64_t)((double)budget_window_allowance(0) / pace->budget.share / 2);
+    mappings_keep_log(capture, process, probes_stay(process) || capture->options.sampling.mappings);
     if (!probes_stay(process))
         return;
     state->heap_after_exec = pace->mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
@@ -118,7 +120,7 @@ static void begin_mode(struct process *process, uint64_t now)
         state->heap = state->heap_after_exec;
 }
 
-void pacing_start(struct process *process, uint64_t now)
+void pacing_start(struct capture *capture, struct process *process, uint64_t now)
 {
     struct pace *pace = &process->pace;
 
@@ -127,7 +129,7 @@ void pacing_start(struct process *process, uint64_t now)
     pace->cpu_ns = proc_cpu_ns(process->target.pid);
     if (pace->mode == HEAP_EXACT)
         pace->budget.credit_ns = pace->budget.most_ns;
-    begin_mode(process, now);
+    begin_mode(capture, process, now);
 }
 
 void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent)
@@ -139,7 +141,7 @@ void pacing_inherit(struct capture *capture, struct process *child, const struct
         probes_attach(capture, child, &error);
         child->attached_ns = clock_now_ns();
     }
-    pacing_start(child, clock_now_ns());
+    pacing_start(capture, child, clock_now_ns());
 }
 
 void pacing_explain(const struct capture *capture, const struct process *process)
@@ -293,7 +295,7 @@ static void switch_mode(struct capture *capture, struct process *process)
         if (pace->patience_ns < LONGEST_PATIENCE_NS)
             pace->patience_ns *= 2;
     }
-    begin_mode(process, capture->last_cut_ns);
+    begin_mode(capture, process, capture->last_cut_ns);
 }
 
 void pacing_after_cut(struct capture *capture)

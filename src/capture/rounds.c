@@ -114,7 +114,7 @@ static void account(struct capture *capture, uint64_t own_ns)
 
 void rounds_start(struct capture *capture)
 {
-    capture->rounds = (struct rounds){.budget = budget_new(capture->options.budget),
+    capture->rounds = (struct rounds){.budget = budget_new(capture->options.budget * BUDGET_AIM),
                                       .accounted_ns = capture->start_ns};
 }
 

@@ -241,6 +241,8 @@ void processes_sweep(struct capture *capture);
 void processes_free(struct capture *capture);
 
 /* mappings.c */
+/* Says whether an attached process needs the log, or can do with /proc/PID/maps. */
+void mappings_keep_log(struct capture *capture, struct process *process, bool keep);
 void mappings_read_log(struct capture *capture);
 /* Gives a new child its parent's mappings, and those that it has made since. */
 void mappings_inherit(struct capture *capture, struct process *child, const struct process *parent,
@@ -277,7 +279,7 @@ char *probes_describe(const struct process *process);
 /* pacing.c */
 /* Chooses a process's first mode and attaches what that needs; counting starts with the next. */
 int pacing_prepare(struct capture *capture, struct process *process, struct error *error);
-void pacing_start(struct process *process, uint64_t now);
+void pacing_start(struct capture *capture, struct process *process, uint64_t now);
 /* Starts a new process in its parent's mode, or without one in none. */
 void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent);
 /* Says so if `auto` has put the process into windows. */

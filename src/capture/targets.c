@@ -6,10 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Logging a thread's mappings takes a descriptor for each CPU. The mappings of threads beyond this
- * many descriptors are found in /proc/PID/maps, a little later. */
-#define MAX_LOG_EVENTS 512
-
 static int refuse_foreign(const char *what, struct error *error)
 {
     error_set(error, -ENOTSUP, "cannot trace %s: it is a 32-bit or foreign program", what);
@@ -32,20 +28,6 @@ static int prepare(struct capture *capture, struct process *process, const char 
     }
     mappings_preload(capture, modules);
     return 0;
-}
-
-static void log_mappings(struct capture *capture, struct process *process)
-{
-    struct pids threads = {0};
-
-    proc_threads(process->target.pid, &threads);
-    array_each (thread, &threads.list) {
-        if (process->log_events.list.count < MAX_LOG_EVENTS)
-            maplog_watch(capture->maplog, *thread,
-                         capture->options.follow ? MAPLOG_NEW_CHILDREN : MAPLOG_THREAD,
-                         &process->log_events);
-    }
-    array_free(&threads.list);
 }
 
 static bool is_foreign(const struct target *target)
@@ -76,7 +58,7 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *error)
         __atomic_add_fetch(&capture->kernel.control->last_process_id, 1, __ATOMIC_SEQ_CST);
     process->state->id = id;
     snprintf(what, sizeof(what), "process %d", pid);
-    log_mappings(capture, process);
+    mappings_keep_log(capture, process, true);
     result = target_read_maps(&process->target);
     if (result) {
         error_set(error, result, "cannot trace %s: %s", what, strerror(-result));

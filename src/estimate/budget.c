@@ -4,7 +4,7 @@
 
 /* Each window also delays the requests that are under way at its edges, so fewer and longer ones
  * spare the 99th percentile. */
-#define LEAST_ALLOWANCE_NS (4 * NS_PER_MS)
+#define LEAST_ALLOWANCE_NS (5 * NS_PER_MS)
 #define LEAST_PAUSE_NS (10 * NS_PER_MS)
 
 struct budget budget_new(double share)

@@ -73,7 +73,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     bpf_map__set_max_entries(skeleton->maps.workspaces, settings.workspaces);
     bpf_map__set_max_entries(skeleton->maps.events, settings.ring_size);
     bpf_map__set_max_entries(skeleton->maps.rule_pages, MAX_RULE_PAGES);
-    bpf_map__set_max_entries(skeleton->maps.counters, KERNEL_MAX_COUNTERS);
+    bpf_map__set_max_entries(skeleton->maps.counters, options->max_counters);
     bpf_map__set_max_entries(skeleton->maps.blocks, options->max_blocks);
 }
 
