@@ -213,6 +213,7 @@ struct epoch {
     ARRAY(uint32_t) retired_modules; /* no later stack has frames in them */
     ARRAY(struct mapping_definition) new_mappings;
     ARRAY(struct stack_definition) new_stacks;
+    ARRAY(uint32_t) retired_stacks; /* later counts are only of what they hold now */
     ARRAY(struct process_epoch) processes;
 };
 

@@ -32,6 +32,19 @@ enum period {
     PERIOD_COUNT
 };
 
+/* The counts that are no part of a running sum, in the order of their enum count_kind. */
+enum activity {
+    ACTIVITY_CPU,
+    ACTIVITY_OFF_CPU,
+    ACTIVITY_FAULTS,
+    ACTIVITY_COUNT
+};
+
+struct events {
+    int64_t count;
+    int64_t value; /* nanoseconds or bytes */
+};
+
 struct figures {
     struct quantity allocated;
     struct quantity freed;
@@ -46,7 +59,11 @@ struct figures {
     uint64_t work_ns;
     uint64_t windows;
     uint64_t sample_bytes;
-    unsigned modes; /* a bit for each enum heap_mode */
+    struct events activity[ACTIVITY_COUNT];
+    int64_t whole_cpu_samples; /* whose stack reached its root */
+    int64_t mapped_growth;
+    int64_t memory_growth; /* of anonymous RSS and swap, since each process's first reading */
+    unsigned modes;        /* a bit for each enum heap_mode */
 };
 
 /* The figures of one pid, through all its execs, or of all processes together. */
@@ -55,10 +72,12 @@ struct tally {
     struct figures over[PERIOD_COUNT];
     struct quantity live;      /* the running sum */
     struct quantity survivors; /* the rest of the live heap */
-    struct memory_use memory;  /* in the latest epoch that had any */
-    uint32_t process;          /* the latest */
-    uint32_t processes;        /* how many there were */
-    uint32_t interval;         /* the latest that it took part in */
+    struct quantity mapped;
+    struct memory_use memory; /* the latest that was read */
+    bool outlived_memory;     /* some survivors are of a process that is no longer in `memory` */
+    uint32_t process;         /* the latest */
+    uint32_t processes;       /* how many there were */
+    uint32_t interval;        /* the latest that it took part in */
     bool ended;
 
     /* Scratch for the epoch that is being added. */
@@ -103,9 +122,18 @@ struct ledger {
     struct span spans[PERIOD_COUNT];
     uint64_t losses[LOSS_COUNT]; /* since the start: an early loss taints every later figure */
     struct tally all;
-    struct table tallies;           /* pid to struct tally */
-    struct table heaps;             /* process id to private state */
-    ARRAY(struct account) accounts; /* by stack index */
+    struct table tallies; /* pid to struct tally */
+    struct table heaps;   /* process id to private state */
+    struct sampling sampling;
+    struct id_list active_pids;  /* those that took part in the latest interval */
+    uint64_t forgotten_until_ns; /* see `ledger_forget`; 0 if nothing was */
+    bool attached;               /* some heap was not traced from its start */
+    bool inexact;                /* in some heap, requested sizes stand in for actual ones */
+
+    ARRAY(struct books) books;        /* by stack index */
+    struct id_list changed_stacks;    /* indexes, in the latest interval */
+    struct id_list holders;           /* ids of the processes that have a heap or mappings */
+    struct memory_use running_memory; /* of the processes that have not ended */
 };
 
 void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct ledger_filter filter);
@@ -113,6 +141,45 @@ void ledger_free(struct ledger *ledger);
 /* Epochs come in order from the first, whatever the filter, with their definitions already in the
  * catalog. Returns -EINVAL if one refers to a process or stack that is not there. */
 int ledger_add(struct ledger *ledger, const struct epoch *epoch);
+
+/* Lists the processes that ended up to `out->horizon` with their stacks, and the retired stacks
+ * that hold nothing and have not changed since. */
+void ledger_find_stale(const struct ledger *ledger, struct forgotten *out);
+/* Follows `catalog_forget`. The totals of the run stay, but for what those processes held. The
+ * search for leaks starts from about `horizon_ns`. */
+void ledger_forget(struct ledger *ledger, const struct forgotten *forgotten, uint64_t horizon_ns);
+
+/* As blocks and bytes, with the error that sampling leaves. */
+struct quantity activity_quantity(const struct sampling *sampling, enum activity activity,
+                                  struct events events);
+/* The slowdown as a fraction, or NAN. For a whole machine it is a fraction of one CPU. */
+double ledger_overhead(const struct ledger *ledger, const struct tally *tally, enum period period);
+/* False if the heap was off throughout. */
+bool ledger_has_heap(const struct ledger *ledger);
+
+/* The parts of RSS, in bytes. The heap and the mappings are address space, of which some may not be
+ * resident, so `rest` is 0 when they come to more than the anonymous memory. */
+struct rss_parts {
+    uint64_t heap;
+    uint64_t mappings;
+    uint64_t files;
+    uint64_t rest;
+};
+
+struct rss_parts tally_rss_parts(const struct tally *tally);
+
+enum ranking {
+    RANK_BY_CPU,
+    RANK_BY_GROWTH
+};
+
+struct ranked {
+    ARRAY(const struct tally *) list; /* holds until the next epoch */
+};
+
+/* The pids that have some CPU time, or that grew and still run; the highest first. */
+void ledger_rank(const struct ledger *ledger, enum period period, enum ranking ranking,
+                 struct ranked *out);
 
 int64_t quantity_weigh(struct quantity amount, enum weight weight);
 /* Whether some of the figures come from a mode that does not see every call. */
@@ -131,7 +198,40 @@ enum measure {
     MEASURE_LEAKS, /* MEASURE_LIVE of the suspects */
     MEASURE_INTERVAL_GROWTH,
     MEASURE_INTERVAL_ALLOCATED,
+    MEASURE_CPU,
+    MEASURE_WALL,
+    MEASURE_FAULTS,
+    MEASURE_MAPPED,
+    MEASURE_INTERVAL_CPU,
+    MEASURE_INTERVAL_WALL,
+    MEASURE_INTERVAL_FAULTS,
+    MEASURE_INTERVAL_MAPPED, /* the growth */
+    MEASURE_COUNT
 };
+
+/* What must have been recorded for a measure. It also sets the units. */
+enum source {
+    SOURCE_HEAP,     /* blocks and bytes */
+    SOURCE_CPU,      /* samples and nanoseconds */
+    SOURCE_WALL,     /* samples or waits, and nanoseconds */
+    SOURCE_FAULTS,   /* faults and bytes */
+    SOURCE_MAPPINGS, /* mappings and bytes */
+    SOURCE_COUNT
+};
+
+struct source_definition {
+    const char *what;
+    const char *flag; /* that records it */
+    const char *noun; /* for one of what it counts */
+    bool is_time;
+};
+
+extern const struct source_definition sources[SOURCE_COUNT];
+
+enum source measure_source(enum measure measure);
+bool measure_is_of_interval(enum measure measure);
+/* The heap is taken to be on: see `ledger_has_heap`. */
+bool sampling_has(const struct sampling *sampling, enum source source);
 
 struct view_definition {
     const char *name;
@@ -189,6 +289,8 @@ struct profile_request {
     enum weight weight;
     int32_t pid;          /* 0 for all that the ledger has */
     const regex_t *focus; /* or NULL */
+    const char *thread;   /* an id or a name, or NULL for all */
+    bool split_threads;
 };
 
 struct profile_entry {
@@ -196,6 +298,7 @@ struct profile_entry {
     struct quantity amount;
     int64_t value; /* by the weight */
     bool estimate;
+    bool off_cpu;               /* with SOURCE_WALL, where a stack can have an entry of each kind */
     struct suspicion suspicion; /* with MEASURE_LEAKS */
 };
 
@@ -203,6 +306,8 @@ struct profile_entry {
 struct profile {
     const struct catalog *catalog;
     enum weight weight;
+    enum source source;
+    bool split_threads; /* otherwise the thread of an entry's stack means nothing */
     struct quantity total;
     bool estimate;             /* some figure is one */
     struct leak_search search; /* with MEASURE_LEAKS */

@@ -4,8 +4,8 @@
 
 #include "epoch.h"
 
-/* Every field adds up. The last four are zero for an exact figure, so that exact and estimated
- * counts can share one sum. */
+/* Every field but `ceiling` adds up. The last five are zero for an exact figure, so that exact and
+ * estimated counts can share one sum. */
 struct quantity {
     int64_t blocks;
     int64_t requested;
@@ -14,6 +14,7 @@ struct quantity {
     double below; /* how far the truth may lie from `actual`, apart from the sampling error */
     double above;
     double variance;
+    double ceiling; /* what the truth is known not to exceed, or 0 */
 };
 
 struct range {
@@ -60,6 +61,9 @@ static inline struct quantity quantity_of(const struct count *count)
 struct quantity quantity_portion(struct quantity quantity, double share);
 /* What sampling every `sample_bytes` knows at worst of a heap of this size. */
 struct quantity quantity_sampled(uint64_t actual, uint64_t sample_bytes);
+
+/* Live blocks, given that they must fit in this memory. */
+struct quantity quantity_within(struct quantity live, struct memory_use memory);
 
 /* Holds the true actual bytes about 19 times in 20. */
 struct range quantity_range(struct quantity quantity);

@@ -12,6 +12,10 @@ enum view {
     VIEW_PEAK,
     VIEW_TEMPORARY,
     VIEW_LEAKS,
+    VIEW_CPU,
+    VIEW_WALL,
+    VIEW_FAULTS,
+    VIEW_MMAP,
     VIEW_COUNT
 };
 
@@ -51,6 +55,9 @@ struct selection {
     const char *focus;                       /* a POSIX extended regular expression, or NULL */
     int32_t pid;                             /* 0 for all */
     const struct debug_search *debug_search; /* for names that the recording lacks, or NULL */
+    const char *thread;                      /* an id or a name, or NULL for all */
+    bool split_threads;
+    bool any_view; /* `view` gives way to the first that was recorded, if it was not */
 };
 
 /* Names on the command line. `*_named` gives the enum's value, or -ENOENT. */

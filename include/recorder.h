@@ -14,6 +14,7 @@ struct recorder_options {
     FILE *reports;         /* NULL for none */
     unsigned top;          /* stacks per report, 0 for all */
     uint64_t interval_ns;
+    uint64_t keep_ns;                        /* how much history to keep; 0 for all */
     const char *command_line;                /* memtrace's own */
     const struct debug_search *debug_search; /* or NULL; must outlive the recorder */
 };

@@ -14,6 +14,10 @@ int store_start(struct store_writer *writer, uint64_t unix_ns, uint64_t interval
 /* The epoch's definitions are already in the catalog. Commits when the epoch ends an interval. */
 int store_add(struct store_writer *writer, const struct catalog *catalog, const struct epoch *epoch,
               struct error *error);
+/* Replaces the epochs up to the horizon by one that holds the state at their end, and deletes the
+ * definitions that have left the catalog. Comes between two intervals. */
+int store_forget(struct store_writer *writer, const struct forgotten *forgotten,
+                 struct error *error);
 int store_finish(struct store_writer *writer, struct error *error);
 /* Removes a recording that was never started. */
 void store_writer_close(struct store_writer *writer);
@@ -21,6 +25,9 @@ void store_writer_close(struct store_writer *writer);
 struct recording_facts {
     uint64_t start_unix_ns;
     bool finished;
+    bool heap_off; /* in every process, all the time */
+    struct sampling sampling;
+    uint32_t base_epoch; /* it stands for those that --keep dropped; 0 if none were */
 };
 
 /* Sees the recording as it was when it was opened, and trusts nothing in it. */

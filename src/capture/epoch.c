@@ -24,6 +24,7 @@ void epoch_clear(struct epoch *epoch)
     array_free(&epoch->new_threads);
     array_free(&epoch->new_modules);
     array_free(&epoch->retired_modules);
+    array_free(&epoch->retired_stacks);
     array_free(&epoch->new_mappings);
     array_free(&epoch->new_stacks);
     array_free(&epoch->processes);

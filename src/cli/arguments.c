@@ -334,6 +334,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         .frequency = DEFAULT_FREQUENCY,
         .budget = DEFAULT_BUDGET,
         .format = NO_CHOICE,
+        .view = NO_CHOICE,
     };
     struct parser parser = {argv[0] ? argv + 1 : argv, out, error};
     for (int i = SUBCOMMAND_TRACE + 1; i < SUBCOMMAND_COUNT && *parser.next; i++) {
@@ -359,7 +360,10 @@ void arguments_free(struct arguments *arguments)
 struct selection arguments_selection(const struct arguments *arguments)
 {
     return (struct selection){
-        .view = (enum view)arguments->view,
+        .view = arguments->view == NO_CHOICE ? VIEW_LIVE : (enum view)arguments->view,
+        .any_view = arguments->view == NO_CHOICE,
+        .thread = arguments->thread,
+        .split_threads = arguments->split_threads,
         .weight = (enum weight)arguments->weight,
         .from = arguments->from,
         .to = arguments->to,

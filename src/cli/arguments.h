@@ -35,6 +35,7 @@ struct arguments {
     char *const *command; /* ends with NULL; NULL when attaching */
     uint64_t interval_ns;
     uint64_t duration_ns;
+    uint64_t keep_ns;
     bool all;
     const char *cgroup;
     bool follow;
@@ -67,6 +68,8 @@ struct arguments {
     struct moment to;
     uint64_t older_ns;
     const char *focus;
+    const char *thread;
+    bool split_threads;
     uint64_t selected_pid;
 };
 

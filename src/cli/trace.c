@@ -104,6 +104,7 @@ static int open_recorder(struct trace *trace)
         .reports = arguments->quiet ? NULL : reports,
         .top = (unsigned)arguments->top,
         .interval_ns = arguments->interval_ns,
+        .keep_ns = arguments->keep_ns,
         .command_line = trace->command_line,
         .debug_search = &arguments->debug_search,
     };

@@ -7,7 +7,11 @@
 /* A line's frames as name numbers from the root: far smaller than its text. */
 struct line {
     const struct process_definition *process; /* NULL when there is only one */
+    bool labelled;                            /* with its cgroup and container */
+    int32_t thread;                           /* 0 unless threads are split */
+    const char *thread_name;
     bool truncated;
+    bool off_cpu;
     size_t depth;
     uint32_t *functions;
     uint64_t value;
@@ -18,9 +22,15 @@ static struct line line_of(const struct answer *answer, const struct profile_ent
 {
     const struct catalog *catalog = answer->profile->catalog;
     struct line line = {.truncated = entry->stack->ending != STACK_WHOLE,
+                        .off_cpu = entry->off_cpu,
+                        .labelled = answer->ledger->sampling.whole_machine,
                         .value = (uint64_t)entry->value};
 
-    if (answer->ledger->all.processes > 1)
+    if (answer->profile->split_threads) {
+        line.thread = entry->stack->thread;
+        line.thread_name = catalog_thread_name(catalog, entry->stack);
+    }
+    if (answer->ledger->all.processes > 1 || line.labelled)
         line.process = catalog_process(catalog, entry->stack->process);
     catalog_calls(catalog, entry->stack, calls);
     line.depth = calls->list.count;
@@ -42,6 +52,10 @@ static int compare_lines(const void *left, const void *right, void *catalog)
         if (order)
             return order;
     }
+    if (one->thread != other->thread)
+        return one->thread < other->thread ? -1 : 1;
+    if (one->off_cpu != other->off_cpu)
+        return one->off_cpu - other->off_cpu;
     if (one->truncated != other->truncated)
         return one->truncated - other->truncated;
     for (size_t i = 0; i < one->depth && i < other->depth; i++)
@@ -57,11 +71,31 @@ static void write_name(FILE *out, const char *name)
         putc_unlocked(*name == ';' ? ':' : *name, out);
 }
 
+static void write_labels(FILE *out, const char *cgroup)
+{
+    struct container container = container_of_cgroup(cgroup);
+
+    if (*cgroup) {
+        fputs("[cgroup ", out);
+        write_name(out, cgroup);
+        fputs("];", out);
+    }
+    if (*container.id)
+        fprintf(out, "[container %.12s];", container.id);
+}
+
 static void write_line(FILE *out, const struct catalog *catalog, const struct line *line)
 {
     if (line->process) {
         write_name(out, line->process->name);
         fprintf(out, " (%d);", line->process->pid);
+        if (line->labelled)
+            write_labels(out, line->process->cgroup);
+    }
+    if (line->thread) {
+        fputs("[thread ", out);
+        write_name(out, line->thread_name);
+        fprintf(out, " (%d)];", line->thread);
     }
     if (line->truncated || !line->depth)
         fputs(line->depth ? "[truncated];" : "[truncated]", out);
@@ -70,7 +104,7 @@ static void write_line(FILE *out, const struct catalog *catalog, const struct li
             fputc(';', out);
         write_name(out, catalog_name(catalog, line->functions[i]));
     }
-    fprintf(out, " %" PRIu64 "\n", line->value);
+    fprintf(out, "%s %" PRIu64 "\n", line->off_cpu ? ";" OFF_CPU_FRAME : "", line->value);
 }
 
 void folded_write(FILE *out, const struct answer *answer)

@@ -1,104 +1,44 @@
 /* Field names are a contract: add to them, never change them. */
 #include "export.h"
+#include "json_fields.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define JSON_VERSION 1
 #define JSON_STYLE (JSON_COMPACT | JSON_REAL_PRECISION(6))
 
-static void set_number(json_t *object, const char *key, uint64_t value)
+static void set_amount(json_t *object, enum source source, struct quantity amount)
 {
-    json_object_set_new(object, key, json_integer((json_int_t)value));
-}
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    json_object_set_new(object, key, text ? json_string(text) : json_null());
-}
-
-static void set_flag(json_t *object, const char *key, bool flag)
-{
-    json_object_set_new(object, key, json_boolean(flag));
-}
-
-static json_t *add_object(json_t *parent, const char *key)
-{
-    json_t *object = json_object();
-
-    json_object_set_new(parent, key, object);
-    return object;
-}
-
-static void set_known(json_t *object, const char *key, uint64_t value, bool known)
-{
-    json_object_set_new(object, key, known ? json_integer((json_int_t)value) : json_null());
-}
-
-/* NAN gives null. */
-static void set_real(json_t *object, const char *key, double value)
-{
-    json_object_set_new(object, key, isfinite(value) ? json_real(value) : json_null());
-}
-
-static void set_range(json_t *object, const char *key, struct range range)
-{
-    json_t *bounds = add_object(object, key);
-
-    set_number(bounds, "low", whole_number(floor(range.low)));
-    set_number(bounds, "high", whole_number(ceil(range.high)));
-}
-
-static void set_real_range(json_t *object, const char *key, struct range range)
-{
-    json_t *bounds = add_object(object, key);
-
-    set_real(bounds, "low", range.low);
-    set_real(bounds, "high", range.high);
-}
-
-/* An estimate gets its range under the same key in the object's `ranges`. */
-static void set_figure(json_t *object, const char *key, struct quantity quantity, int64_t value)
-{
-    json_t *ranges = json_object_get(object, "ranges");
-
-    set_number(object, key, value);
-    if (quantity.samples)
-        set_range(ranges ? ranges : add_object(object, "ranges"), key,
-                  quantity_range_of(quantity, value));
-}
-
-/* `keys` name the blocks, the requested bytes and the actual bytes. */
-static void set_quantity(json_t *object, const char *const keys[3], struct quantity quantity,
-                         bool known)
-{
-    const int64_t values[] = {quantity.blocks, quantity.requested, quantity.actual};
-
-    for (size_t i = 0; i < COUNT_OF(values); i++)
-        if (known)
-            set_figure(object, keys[i], quantity, values[i]);
-        else
-            set_known(object, keys[i], 0, false);
-}
-
-static void set_amount(json_t *object, struct quantity amount)
-{
-    set_quantity(object, (const char *[]){"blocks", "requested", "actual"}, amount, true);
-    if (amount.samples)
+    if (source == SOURCE_HEAP) {
+        set_quantity(object, (const char *[]){"blocks", "requested", "actual"}, amount, true);
+    } else if (sources[source].is_time) {
+        set_figure(object, "ns", amount, amount.actual);
+    } else {
+        set_figure(object, source == SOURCE_FAULTS ? "faults" : "mappings", amount, amount.blocks);
+        set_figure(object, "bytes", amount, amount.actual);
+    }
+    if (amount.samples || source == SOURCE_CPU)
         set_number(object, "samples", amount.samples);
 }
 
-static void set_cost(json_t *object, const struct figures *figures)
+static void set_cost(json_t *object, const struct ledger *ledger, const struct tally *tally,
+                     enum period period)
 {
-    set_real(object, "overhead",
-             figures->work_ns ? (double)figures->cost_ns / (double)figures->work_ns : NAN);
-    set_number(object, "windows", figures->windows);
+    set_real(object, "overhead", ledger_overhead(ledger, tally, period));
+    set_number(object, "windows", tally->over[period].windows);
 }
 
-static void set_figures(json_t *object, const struct tally *tally, enum period period)
+static void add_figures(json_t *document, const char *key, const struct ledger *ledger,
+                        const struct tally *tally, enum period period)
 {
+    if (!ledger_has_heap(ledger)) {
+        set_text(document, key, NULL);
+        return;
+    }
+
+    json_t *object = add_object(document, key);
     const struct figures *figures = &tally->over[period];
     struct quantity peak = quantity_sampled(figures->peak_actual, figures->sample_bytes);
     bool continuous = !figures_have_windows(figures), exact = !figures_are_estimates(figures);
@@ -106,7 +46,7 @@ static void set_figures(json_t *object, const struct tally *tally, enum period p
 
     set_flag(object, "estimate", !exact || tally->survivors.samples);
     set_flag(object, "shares_only", quantity_is_vague(figures->allocated));
-    set_cost(object, figures);
+    set_cost(object, ledger, tally, period);
     set_known(object, "sample_bytes", figures->sample_bytes, figures->sample_bytes);
     set_known(object, "samples", figures->allocated.samples, !exact);
     set_quantity(object, (const char *[]){"allocations", "allocated_requested", "allocated_actual"},
@@ -143,9 +83,86 @@ static void set_figures(json_t *object, const struct tally *tally, enum period p
             set_number(cut, ending_terms[ending].name, figures->by_ending[ending]);
 }
 
+/* NULL, and a null field, if the source was not recorded. */
+static json_t *add_source(json_t *document, const char *key, const struct ledger *ledger,
+                          enum source source)
+{
+    if (sampling_has(&ledger->sampling, source))
+        return add_object(document, key);
+    set_text(document, key, NULL);
+    return NULL;
+}
+
+static void set_activity(json_t *document, const struct ledger *ledger, const struct tally *tally,
+                         enum period period)
+{
+    static const struct {
+        const char *key;
+        enum source source;
+    } fields[ACTIVITY_COUNT] = {
+        [ACTIVITY_CPU] = {"cpu", SOURCE_CPU},
+        [ACTIVITY_OFF_CPU] = {"off_cpu", SOURCE_WALL},
+        [ACTIVITY_FAULTS] = {"faults", SOURCE_FAULTS},
+    };
+    const struct sampling *sampling = &ledger->sampling;
+    const struct figures *figures = &tally->over[period];
+
+    for (int i = 0; i < ACTIVITY_COUNT; i++) {
+        json_t *object = add_source(document, fields[i].key, ledger, fields[i].source);
+
+        if (!object)
+            continue;
+        set_amount(object, fields[i].source, activity_quantity(sampling, i, figures->activity[i]));
+        if (i != ACTIVITY_CPU)
+            continue;
+        set_number(object, "whole_stack_samples", figures->whole_cpu_samples);
+        set_text(object, "sampler", cpu_mode_terms[sampling->cpu].name);
+        set_number(object, "frequency", sampling->frequency);
+    }
+
+    json_t *mapped = add_source(document, "mmap", ledger, SOURCE_MAPPINGS);
+    if (mapped) {
+        set_amount(mapped, SOURCE_MAPPINGS, tally->mapped);
+        set_number(mapped, "growth_bytes", figures->mapped_growth);
+    }
+}
+
+static void set_owner(json_t *object, const struct process_definition *process)
+{
+    struct container container = container_of_cgroup(process->cgroup);
+
+    set_number(object, "pid", process->pid);
+    set_text(object, "name", process->name);
+    set_text(object, "cgroup", *process->cgroup ? process->cgroup : NULL);
+    set_text(object, "container", *container.id ? container.id : NULL);
+}
+
+static void set_ranking(json_t *document, const struct ledger *ledger, enum period period,
+                        enum ranking ranking, unsigned top)
+{
+    json_t *list = json_array();
+    struct ranked ranked;
+
+    ledger_rank(ledger, period, ranking, &ranked);
+    for (size_t i = 0; i < ranked.list.count && (!top || i < top); i++) {
+        const struct tally *tally = ranked.list.items[i];
+        json_t *object = json_object();
+
+        set_owner(object, catalog_process(ledger->catalog, tally->process));
+        set_known(object, "cpu_ns", tally->over[period].activity[ACTIVITY_CPU].value,
+                  sampling_has(&ledger->sampling, SOURCE_CPU));
+        set_number(object, "memory_growth", tally->over[period].memory_growth);
+        set_number(object, "rss", tally->memory.rss);
+        json_array_append_new(list, object);
+    }
+    json_object_set_new(document,
+                        ranking == RANK_BY_CPU ? "processes_by_cpu" : "processes_by_growth", list);
+    array_free(&ranked.list);
+}
+
 /* The fields that an interval's line and a report share. */
 static json_t *document_new(const struct ledger *ledger, const struct tally *tally,
-                            enum period period, uint64_t start_unix_ns)
+                            enum period period, uint64_t start_unix_ns, unsigned top)
 {
     json_t *document = json_object(), *modes = json_array();
 
@@ -160,19 +177,30 @@ static json_t *document_new(const struct ledger *ledger, const struct tally *tal
     json_object_set_new(document, "heap_modes", modes);
     set_flag(document, "estimate", figures_are_estimates(&tally->over[period]));
 
-    set_cost(document, &tally->over[period]);
+    set_cost(document, ledger, tally, period);
 
     json_t *losses = add_object(document, "losses");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (ledger->losses[loss])
             set_number(losses, loss_terms[loss].name, ledger->losses[loss]);
-    set_figures(add_object(document, "totals"), tally, PERIOD_SELECTED);
+    add_figures(document, "totals", ledger, tally, PERIOD_SELECTED);
 
     json_t *memory = add_object(document, "memory");
     set_number(memory, "rss", tally->memory.rss);
     set_number(memory, "anonymous", tally->memory.anonymous);
     set_number(memory, "swapped", tally->memory.swapped);
     set_number(memory, "data", tally->memory.data);
+
+    struct rss_parts parts = tally_rss_parts(tally);
+    set_known(memory, "traced_heap", parts.heap, ledger_has_heap(ledger));
+    set_known(memory, "other_mappings", parts.mappings, ledger->sampling.mappings);
+    set_number(memory, "files", parts.files);
+    set_number(memory, "rest", parts.rest);
+    set_activity(document, ledger, tally, period);
+    if (ledger->sampling.whole_machine && !tally->pid) {
+        set_ranking(document, ledger, period, RANK_BY_CPU, top);
+        set_ranking(document, ledger, period, RANK_BY_GROWTH, top);
+    }
     return document;
 }
 
@@ -186,6 +214,7 @@ static json_t *frame_new(const struct catalog *catalog, const struct call *call)
     json_object_set_new(frame, "line",
                         call->source.line ? json_integer(call->source.line) : json_null());
     set_flag(frame, "inlined", call->inlined);
+    set_flag(frame, "kernel", catalog_call_is_kernel(catalog, call));
     set_text(frame, "module", module ? module->path : NULL);
     json_object_set_new(
         frame, "address",
@@ -227,7 +256,9 @@ static json_t *stack_new(const struct profile *profile, const struct profile_ent
     json_t *stack = json_object(), *frames = json_array();
     struct calls calls = {0};
 
-    set_amount(stack, entry->amount);
+    set_amount(stack, profile->source, entry->amount);
+    if (profile->source == SOURCE_WALL)
+        set_flag(stack, "off_cpu", entry->off_cpu);
     set_flag(stack, "estimate", entry->estimate);
     set_real(stack, "share", share);
     if (entry->amount.samples)
@@ -235,7 +266,11 @@ static json_t *stack_new(const struct profile *profile, const struct profile_ent
                        quantity_share_range(entry->amount, profile->total, share));
     if (entry->suspicion.grounds)
         set_suspicion(stack, &entry->suspicion);
-    set_number(stack, "pid", catalog_process(catalog, entry->stack->process)->pid);
+    set_owner(stack, catalog_process(catalog, entry->stack->process));
+    if (profile->split_threads) {
+        set_number(stack, "thread", entry->stack->thread);
+        set_text(stack, "thread_name", catalog_thread_name(catalog, entry->stack));
+    }
     set_number(stack, "process", entry->stack->process);
     set_text(stack, "ending", ending_terms[entry->stack->ending].name);
     catalog_calls(catalog, entry->stack, &calls);
@@ -273,8 +308,16 @@ static void write_ranking(FILE *out, const char *key, const struct interval_row 
                           enum measure measure)
 {
     struct profile_request request = {.measure = measure, .pid = row->tally->pid};
+    enum source source = measure_source(measure);
+    bool known = source == SOURCE_HEAP ? ledger_has_heap(row->ledger)
+                                       : sampling_has(&row->ledger->sampling, source);
     struct profile profile;
 
+    if (!known || (measure == MEASURE_INTERVAL_GROWTH &&
+                   figures_have_windows(&row->tally->over[PERIOD_INTERVAL]))) {
+        fprintf(out, ",\"%s\":null", key);
+        return;
+    }
     profile_build(row->ledger, &request, &profile);
     write_stacks(out, key, &profile, row->top);
     profile_free(&profile);
@@ -282,24 +325,30 @@ static void write_ranking(FILE *out, const char *key, const struct interval_row 
 
 void json_write_row(FILE *out, const struct interval_row *row)
 {
-    json_t *document = document_new(row->ledger, row->tally, PERIOD_INTERVAL, row->start_unix_ns);
+    json_t *document =
+        document_new(row->ledger, row->tally, PERIOD_INTERVAL, row->start_unix_ns, row->top);
 
     set_number(document, "number", row->ledger->interval);
-    set_figures(add_object(document, "interval"), row->tally, PERIOD_INTERVAL);
+    add_figures(document, "interval", row->ledger, row->tally, PERIOD_INTERVAL);
 
     struct profile leaks;
     profile_build(row->ledger,
                   &(struct profile_request){.measure = MEASURE_LEAKS, .pid = row->tally->pid},
                   &leaks);
-    set_search(document, &leaks.search);
+    if (ledger_has_heap(row->ledger))
+        set_search(document, &leaks.search);
     write_opening(out, document);
-    write_stacks(out, "leaks", &leaks, row->top);
-    profile_free(&leaks);
-    if (figures_have_windows(&row->tally->over[PERIOD_INTERVAL]))
-        fputs(",\"top_growth\":null", out);
+    if (ledger_has_heap(row->ledger))
+        write_stacks(out, "leaks", &leaks, row->top);
     else
-        write_ranking(out, "top_growth", row, MEASURE_INTERVAL_GROWTH);
+        fputs(",\"leaks\":null", out);
+    profile_free(&leaks);
+    write_ranking(out, "top_growth", row, MEASURE_INTERVAL_GROWTH);
     write_ranking(out, "top_alloc", row, MEASURE_INTERVAL_ALLOCATED);
+    write_ranking(out, "top_cpu", row, MEASURE_INTERVAL_CPU);
+    write_ranking(out, "top_wall", row, MEASURE_INTERVAL_WALL);
+    write_ranking(out, "top_faults", row, MEASURE_INTERVAL_FAULTS);
+    write_ranking(out, "top_mmap", row, MEASURE_INTERVAL_MAPPED);
     fputs("}\n", out);
 }
 
@@ -324,8 +373,7 @@ static json_t *processes_new(const struct ledger *ledger)
         json_t *object = json_object();
 
         set_number(object, "id", process->id);
-        set_number(object, "pid", process->pid);
-        set_text(object, "name", process->name);
+        set_owner(object, process);
         set_text(object, "command_line", process->command_line);
         set_text(object, "allocator", *process->allocator ? process->allocator : NULL);
         set_flag(object, "actual_is_exact", process->actual_is_exact);
@@ -342,7 +390,8 @@ void json_write_answer(FILE *out, const struct answer *answer)
     struct tally tally = ledger->all;
 
     tally.pid = answer->selection->pid;
-    json_t *document = document_new(ledger, &tally, PERIOD_SELECTED, answer->facts.start_unix_ns);
+    json_t *document =
+        document_new(ledger, &tally, PERIOD_SELECTED, answer->facts.start_unix_ns, answer->top);
     set_flag(document, "finished", answer->facts.finished);
     set_flag(document, "estimate", answer->profile->estimate);
     json_object_set_new(document, "processes", processes_new(ledger));
@@ -353,7 +402,7 @@ void json_write_answer(FILE *out, const struct answer *answer)
         set_search(document, &answer->profile->search);
 
     json_t *total = add_object(document, "view_total");
-    set_amount(total, answer->profile->total);
+    set_amount(total, answer->profile->source, answer->profile->total);
     set_flag(total, "shares_only", quantity_is_vague(answer->profile->total));
     set_number(total, "stacks", answer->profile->entries.count);
     write_opening(out, document);

@@ -38,7 +38,8 @@ int format_named(const char *name)
 }
 
 struct query {
-    const struct selection *selection;
+    struct selection *selection;
+    struct selection settled; /* with the view that the recording allows */
     struct catalog catalog;
     struct recording_facts facts;
     struct store_reader *reader;
@@ -47,13 +48,58 @@ struct query {
     bool has_focus;
 };
 
+static bool is_recorded(const struct recording_facts *facts, enum view view)
+{
+    enum source source = measure_source(views[view].measure);
+
+    return source == SOURCE_HEAP ? !facts->heap_off : sampling_has(&facts->sampling, source);
+}
+
+static int check_threads(const struct query *query, const char *path, struct error *error)
+{
+    const struct selection *selection = query->selection;
+
+    if (!selection->thread && !selection->split_threads)
+        return 0;
+    if (measure_source(views[selection->view].measure) == SOURCE_HEAP &&
+        !query->facts.sampling.heap_by_thread) {
+        error_set(error, -ENOTSUP, "%s does not hold the heap by thread", path);
+        return error_remedy(error, -ENOTSUP, "record with --by-thread");
+    }
+    if (!selection->thread || catalog_has_thread(&query->catalog, selection->thread))
+        return 0;
+    error_set(error, -ESRCH, "%s holds no stack of a thread '%s'", path, selection->thread);
+    return error_remedy(error, -ESRCH, "`memtrace report --split-threads` shows ids and names");
+}
+
+static int settle_view(struct query *query, const char *path, struct error *error)
+{
+    struct selection *selection = query->selection;
+
+    for (int view = 0; selection->any_view && view < VIEW_COUNT; view++)
+        if (!is_recorded(&query->facts, selection->view) && is_recorded(&query->facts, view))
+            selection->view = (enum view)view;
+    if (!is_recorded(&query->facts, selection->view)) {
+        const struct source_definition *source =
+            &sources[measure_source(views[selection->view].measure)];
+
+        error_set(error, -ENOTSUP, "%s holds no %s, which the view '%s' needs", path, source->what,
+                  view_name(selection->view));
+        return error_remedy(error, -ENOTSUP, "record with %s", source->flag);
+    }
+
+    int result = selection_check(selection, error);
+    return result ? result : check_threads(query, path, error);
+}
+
 /* The caller closes the query whatever the result. */
 static int query_open(struct query *query, const char *path, const struct selection *selection,
                       struct error *error)
 {
     struct ledger_filter filter = WHOLE_RUN;
 
-    *query = (struct query){.selection = selection};
+    *query = (struct query){.selection = &query->settled, .settled = *selection};
+    selection = query->selection;
     catalog_init(&query->catalog);
 
     int result = selection_check(selection, error);
@@ -63,6 +109,8 @@ static int query_open(struct query *query, const char *path, const struct select
     }
     if (!result)
         result = store_open(path, &query->catalog, &query->facts, &query->reader, error);
+    if (!result)
+        result = settle_view(query, path, error);
     if (!result)
         late_names_add(&query->catalog, selection->debug_search);
     if (!result)
@@ -83,6 +131,16 @@ static int check_modes(struct query *query, const struct writer *writer, struct 
 
     if (!writer->row && query->selection->view != VIEW_PEAK)
         return 0;
+    if (writer->row && query->facts.heap_off) {
+        error_set(error, -ENOTSUP, "%s holds heap figures, and the heap was not traced",
+                  writer->name);
+        return error_remedy(error, -ENOTSUP, "record with --heap exact, or use another format");
+    }
+    if (writer->row && query->facts.base_epoch) {
+        error_set(error, -ENOTSUP, "%s counts from the start, which --keep has dropped",
+                  writer->name);
+        return error_remedy(error, -ENOTSUP, "write it while recording, with --csv");
+    }
     /* Rows count from the recording's start. */
     if (writer->row)
         filter.epochs.first = 0;
@@ -139,7 +197,8 @@ static void tell_caveats(const struct answer *answer)
 {
     if (!answer->facts.finished)
         notice("the recording is unfinished: memtrace is still writing it, or was cut short");
-    if (answer->profile->estimate)
+    /* That time is sampled goes without saying. */
+    if (answer->profile->estimate && !sources[answer->profile->source].is_time)
         notice("some figures are estimates; `memtrace report` marks which");
     if (quantity_is_vague(answer->profile->total))
         notice("windows give only the shares of these stacks: do not rely on the sizes");
@@ -156,6 +215,8 @@ static void write_answer(struct query *query, const struct writer *writer, unsig
         .measure = views[query->selection->view].measure,
         .weight = query->selection->weight,
         .focus = query->has_focus ? &query->focus : NULL,
+        .thread = query->selection->thread,
+        .split_threads = query->selection->split_threads,
     };
 
     profile_build(&query->ledger, &request, &profile);
@@ -208,9 +269,14 @@ int query_export(const struct export_options *options, struct error *error)
     struct output output = {0};
     struct query query;
 
-    if (writer->row && (options->selection.focus || options->selection.older_ns)) {
+    const struct selection *selection = &options->selection;
+    if (writer->row &&
+        (selection->focus || selection->older_ns || selection->thread || selection->split_threads ||
+         measure_source(views[selection->view].measure) != SOURCE_HEAP)) {
         error_set(error, -EINVAL,
-                  "%s holds whole-heap figures, so --focus and --older do not apply", writer->name);
+                  "%s holds whole-heap figures, so --focus, --older, threads and other views do "
+                  "not apply",
+                  writer->name);
         return error_remedy(error, -EINVAL, "leave them out, or use --format folded or json");
     }
 

@@ -1,6 +1,29 @@
 /* Follows which of a stack's live blocks were born within the selection. */
 #include "account.h"
 
+#include <stdlib.h>
+
+static void account_free(struct account *account)
+{
+    if (!account)
+        return;
+    array_free(&account->cohorts.list);
+    free(account->history);
+    free(account);
+}
+
+void books_free(struct books *books)
+{
+    account_free(books->heap);
+    account_free(books->mappings);
+}
+
+void heap_free(struct heap *heap)
+{
+    array_free(&heap->survivors);
+    array_free(&heap->stacks.list);
+}
+
 bool filter_cuts_births(const struct ledger_filter *filter)
 {
     return filter->births.first > 1 || filter->births.last < filter->epochs.last;
@@ -40,7 +63,7 @@ void account_select_frees(struct account *account, const struct count *count,
     struct quantity left = account->live;
 
     quantity_add(&left, quantity_of(count), -1);
-    if (count->estimate.samples ? !left.samples : !left.blocks) {
+    if (count->estimate.samples ? !left.samples : !left.blocks && !left.actual) {
         account_select_nothing(account);
         return;
     }

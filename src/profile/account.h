@@ -18,6 +18,12 @@ struct heap {
     struct quantity live;
     uint64_t peak_actual;
     uint32_t peak_epoch; /* the highest of the selected epochs; 0 before the first */
+    struct quantity mapped;
+    struct memory_use memory; /* the latest that was read */
+    int32_t pid;
+    uint32_t ended_in;     /* an epoch, or 0 */
+    struct id_list stacks; /* indexes of those that have an account */
+    bool is_holder;        /* listed in the ledger as one */
     bool seen;
     bool replaced;                          /* by an exec */
     ARRAY(struct survivor_group) survivors; /* of its latest epoch */
@@ -27,7 +33,8 @@ struct heap {
     bool traced;
     struct span span;
     uint64_t windowed_until_ns;
-    double window_samples; /* allocations that windows saw */
+    uint64_t last_window_ns; /* the end of the latest epoch that had one */
+    double window_samples;   /* allocations that windows saw */
     uint64_t sample_bytes;
     bool watched_growth;
     struct heap_slice slices[MOST_SLICES];
@@ -51,6 +58,26 @@ struct account {
     bool estimate;
     struct cohorts cohorts;
 };
+
+/* All that is kept for a stack. Most stacks of a machine are only ever sampled. */
+struct books {
+    struct account *heap; /* or NULL, as the next */
+    struct account *mappings;
+    struct events selected[ACTIVITY_COUNT];
+    struct events of_interval[ACTIVITY_COUNT];
+    uint32_t interval; /* the latest in which it changed */
+    uint32_t epoch;    /* likewise */
+    bool has_survived; /* it is among its process's survivors */
+};
+
+void books_free(struct books *books);
+void heap_free(struct heap *heap);
+
+static inline void events_add(struct events *sum, struct events term)
+{
+    sum->count = wrapping_add(sum->count, term.count, 1);
+    sum->value = wrapping_add(sum->value, term.value, 1);
+}
 
 bool filter_cuts_births(const struct ledger_filter *filter);
 

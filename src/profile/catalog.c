@@ -1,4 +1,5 @@
 #include "catalog.h"
+#include "definitions.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #define AS_LOSS(id, text, what, cure) [id] = {text, what, cure},
 
 const struct term heap_mode_terms[HEAP_MODE_COUNT] = {HEAP_MODES(AS_MODE)};
+const struct term cpu_mode_terms[CPU_MODE_COUNT] = {CPU_MODES(AS_MODE)};
 const struct term ending_terms[STACK_ENDING_COUNT] = {STACK_ENDINGS(AS_ENDING)};
 const struct term loss_terms[LOSS_COUNT] = {LOSSES(AS_LOSS)};
 
@@ -28,17 +30,19 @@ void catalog_init(struct catalog *catalog)
         .stack_indexes = TABLE_OF(uint32_t),
         .name_numbers = TABLE_OF(uint32_t),
         .readings = TABLE_OF(uint32_t),
+        .threads = TABLE_OF(char *),
     };
 }
 
-static void free_process(struct process_definition *process)
+void process_definition_free(struct process_definition *process)
 {
     free(process->name);
     free(process->command_line);
     free(process->allocator);
+    free(process->cgroup);
 }
 
-static void free_module(struct module *module)
+void module_definition_free(struct module *module)
 {
     free(module->path);
     free(module->build_id);
@@ -51,9 +55,14 @@ void catalog_free(struct catalog *catalog)
     array_each (stack, &catalog->stacks)
         free(stack->locations);
     table_each (slot, &catalog->processes)
-        free_process(table_value(&catalog->processes, slot));
+        process_definition_free(table_value(&catalog->processes, slot));
     table_each (slot, &catalog->modules)
-        free_module(table_value(&catalog->modules, slot));
+        module_definition_free(table_value(&catalog->modules, slot));
+    table_each (slot, &catalog->threads)
+        free(*(char **)table_value(&catalog->threads, slot));
+    table_free(&catalog->threads);
+    array_free(&catalog->free_names.list);
+    array_free(&catalog->free_locations.list);
     array_free(&catalog->names);
     array_free(&catalog->lines);
     array_free(&catalog->locations);
@@ -74,12 +83,13 @@ void catalog_put_process(struct catalog *catalog, const struct process_definitio
 {
     struct process_definition *own = table_put(&catalog->processes, process->id);
 
-    free_process(own);
+    process_definition_free(own);
     *own = *process;
     own->perf_map = NULL;
     own->name = printable_or_empty(process->name);
     own->command_line = printable_or_empty(process->command_line);
     own->allocator = printable_or_empty(process->allocator);
+    own->cgroup = printable_or_empty(process->cgroup);
 }
 
 void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
@@ -87,8 +97,34 @@ void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
 {
     struct module *own = table_put(&catalog->modules, id);
 
-    free_module(own);
-    *own = (struct module){printable_or_empty(path), printable_or_empty(build_id)};
+    module_definition_free(own);
+    *own = (struct module){printable_or_empty(path), printable_or_empty(build_id), 0};
+}
+
+static uint64_t thread_key(uint32_t process, int32_t thread)
+{
+    return (uint64_t)process << 32 | (uint32_t)thread;
+}
+
+void catalog_put_thread(struct catalog *catalog, uint32_t process, int32_t thread, const char *name)
+{
+    char **own = table_put(&catalog->threads, thread_key(process, thread));
+
+    free(*own);
+    *own = printable_or_empty(name);
+}
+
+const char *catalog_thread_name(const struct catalog *catalog, const struct stack *stack)
+{
+    char *const *name = table_find(&catalog->threads, thread_key(stack->process, stack->thread));
+
+    return name ? *name : catalog_process(catalog, stack->process)->name;
+}
+
+/* 0 when there is none. */
+static uint32_t take_free_number(struct id_list *numbers)
+{
+    return numbers->list.count ? numbers->list.items[--numbers->list.count] : 0;
 }
 
 uint32_t catalog_add_name(struct catalog *catalog, const char *name)
@@ -99,8 +135,12 @@ uint32_t catalog_add_name(struct catalog *catalog, const char *name)
         uint32_t *number = table_put(&catalog->name_numbers, key);
 
         if (!*number) {
-            *array_add(&catalog->names) = text;
-            *number = (uint32_t)catalog->names.count;
+            *number = take_free_number(&catalog->free_names);
+            if (!*number) {
+                array_add(&catalog->names);
+                *number = (uint32_t)catalog->names.count;
+            }
+            catalog->names.items[*number - 1] = text;
             return *number;
         }
         if (!strcmp(catalog_name(catalog, *number), text)) {
@@ -112,19 +152,26 @@ uint32_t catalog_add_name(struct catalog *catalog, const char *name)
 
 uint32_t catalog_add_location(struct catalog *catalog, struct frame frame, bool named)
 {
-    *array_add(&catalog->locations) = (struct location){
+    uint32_t number = take_free_number(&catalog->free_locations);
+
+    if (!number) {
+        array_add(&catalog->locations);
+        number = (uint32_t)catalog->locations.count;
+    }
+    catalog->newest_location = number;
+    catalog->locations.items[number - 1] = (struct location){
         .address = frame.address,
         .module = frame.module,
         .named = named,
         .first_line = (uint32_t)catalog->lines.count,
     };
-    return (uint32_t)catalog->locations.count;
+    return number;
 }
 
 void catalog_add_line(struct catalog *catalog, struct source_line line)
 {
     *array_add(&catalog->lines) = line;
-    catalog->locations.items[catalog->locations.count - 1].line_count++;
+    catalog->locations.items[catalog->newest_location - 1].line_count++;
 }
 
 static bool is_operator_new(const char *function)
@@ -157,8 +204,8 @@ static bool reads_as(const struct catalog *catalog, const struct stack *stack,
                      const struct calls *calls, const struct stack *other)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each reading has its stack */
-    if (stack->process != other->process || stack->thread != other->thread ||
-        stack->scope != other->scope || stack->ending != other->ending)
+    if (stack->process != other->process || stack->scope != other->scope ||
+        stack->ending != other->ending)
         return false;
 
     struct calls others = {0};
@@ -174,7 +221,7 @@ static bool reads_as(const struct catalog *catalog, const struct stack *stack,
 /* One line of source can be many addresses, and the kernel can give one stack several ids. */
 static uint32_t find_alike(struct catalog *catalog, const struct stack *stack)
 {
-    uint32_t identity[] = {stack->process, (uint32_t)stack->thread, stack->scope, stack->ending};
+    uint32_t identity[] = {stack->process, stack->scope, stack->ending};
     uint64_t key = hash_bytes(identity, sizeof(identity), 0);
     struct calls calls = {0};
     uint32_t *index;
@@ -203,10 +250,19 @@ int catalog_add_stack(struct catalog *catalog, uint32_t id, struct stack stack)
         free(stack.locations);
         return -EINVAL;
     }
+    stack.id = id;
     stack.alike = find_alike(catalog, &stack);
     *(uint32_t *)table_put(&catalog->stack_indexes, id) = (uint32_t)catalog->stacks.count;
     *array_add(&catalog->stacks) = stack;
     return 0;
+}
+
+void catalog_retire_stack(struct catalog *catalog, uint32_t id, uint32_t epoch)
+{
+    const uint32_t *index = table_find(&catalog->stack_indexes, id);
+
+    if (index)
+        catalog->stacks.items[*index].retired_in = epoch;
 }
 
 const char *catalog_name(const struct catalog *catalog, uint32_t number)
@@ -234,4 +290,11 @@ const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id)
 const struct module *catalog_module_of(const struct catalog *catalog, const struct call *call)
 {
     return catalog_module(catalog, catalog->locations.items[call->location - 1].module);
+}
+
+bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call)
+{
+    const struct module *module = catalog_module_of(catalog, call);
+
+    return module && !strcmp(module->path, KERNEL_MODULE_PATH);
 }

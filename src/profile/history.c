@@ -17,32 +17,63 @@ static void remove_slice(void *slices, size_t size, size_t index)
     memset(bytes + (MOST_SLICES - 1) * size, 0, size);
 }
 
+static void merge_heap_slices(struct heap_slice *own, const struct heap_slice *next)
+{
+    if (next->memory.rss) {
+        own->memory = next->memory;
+        own->memory_ns = next->memory_ns;
+    }
+    own->older_frees += next->older_frees;
+    own->windows += next->windows;
+    own->traced_change += next->traced_change;
+}
+
+/* Takes a slice out everywhere. What happened in it goes to the one before, if there is one. */
+static void close_slice(struct ledger *ledger, size_t index)
+{
+    remove_slice(ledger->timeline.slices, sizeof(struct slice), index);
+    ledger->timeline.count--;
+    array_each (id, &ledger->holders.list) {
+        struct heap *heap = table_find(&ledger->heaps, *id);
+
+        if (index)
+            merge_heap_slices(&heap->slices[index - 1], &heap->slices[index]);
+        remove_slice(heap->slices, sizeof(*heap->slices), index);
+        array_each (stack, &heap->stacks.list) {
+            const struct account *account = ledger->books.items[*stack].heap;
+
+            if (!account || !account->history)
+                continue;
+            struct stack_slice *own = account->history->slices;
+            if (index) {
+                stock_add(&own[index - 1].born, own[index].born, 1);
+                stock_add(&own[index - 1].change, own[index].change, 1);
+            }
+            remove_slice(own, sizeof(*own), index);
+        }
+    }
+}
+
 static void merge_with_next(struct ledger *ledger, size_t index)
 {
     struct slice *slices = ledger->timeline.slices;
 
     slices[index].epochs.last = slices[index + 1].epochs.last;
     slices[index].span.end_ns = slices[index + 1].span.end_ns;
-    remove_slice(slices, sizeof(*slices), index + 1);
-    ledger->timeline.count--;
-    array_each (account, &ledger->accounts) {
-        if (!account->history)
-            continue;
-        struct stack_slice *own = account->history->slices;
-        stock_add(&own[index].born, own[index + 1].born, 1);
-        stock_add(&own[index].change, own[index + 1].change, 1);
-        remove_slice(own, sizeof(*own), index + 1);
-    }
-    table_each (slot, &ledger->heaps) {
-        struct heap_slice *own = ((struct heap *)table_value(&ledger->heaps, slot))->slices;
+    close_slice(ledger, index + 1);
+}
 
-        if (own[index + 1].memory.rss) {
-            own[index].memory = own[index + 1].memory;
-            own[index].memory_ns = own[index + 1].memory_ns;
-        }
-        own[index].older_frees += own[index + 1].older_frees;
-        own[index].traced_change += own[index + 1].traced_change;
-        remove_slice(own, sizeof(*own), index + 1);
+void history_forget(struct ledger *ledger, uint64_t ns)
+{
+    const struct timeline *timeline = &ledger->timeline;
+
+    while (timeline->count > 1 && timeline->slices->span.end_ns <= ns)
+        close_slice(ledger, 0);
+    array_each (id, &ledger->holders.list) {
+        struct heap *heap = table_find(&ledger->heaps, *id);
+
+        if (heap->span.start_ns < timeline->slices->span.start_ns)
+            heap->span.start_ns = timeline->slices->span.start_ns;
     }
 }
 

@@ -24,6 +24,7 @@ struct heap_slice {
     struct memory_use memory; /* the last that was known in it */
     uint64_t memory_ns;
     double older_frees;
+    double windows;
     double traced_change; /* bytes */
 };
 
@@ -41,6 +42,8 @@ static inline void stock_add(struct stock *sum, struct stock term, double factor
 
 /* Extends the slices by a selected epoch. */
 void history_advance(struct ledger *ledger, const struct epoch *epoch);
+/* Drops the slices that ended by `ns`, but for the last. */
+void history_forget(struct ledger *ledger, uint64_t ns);
 /* Adds (1) or takes out (-1) live blocks. Births before the selection are left out. */
 void history_move(struct stack_history *history, const struct timeline *timeline,
                   struct epoch_range born, struct stock stock, int sign);

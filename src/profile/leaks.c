@@ -36,7 +36,27 @@ static void choose_span(struct trial *trial)
     bool by_sum = 2 * span_seconds(counted) >= span_seconds(heap->span);
 
     trial->span = by_sum ? counted : heap->span;
+    trial->takes_turns &= !by_sum;
+    /* Nothing is known of the births since its last turn. */
+    if (trial->takes_turns)
+        trial->span.end_ns = MAX(heap->last_window_ns, trial->span.start_ns);
     trial->mode = !by_sum ? HEAP_WINDOWED : heap->sample_bytes ? HEAP_SAMPLED : HEAP_EXACT;
+}
+
+/* Moves the inner edges so that the parts have about as many windows each. */
+static void cut_by_windows(struct trial *trial)
+{
+    const struct heap_slice *slices = trial->heap->slices;
+    size_t *edges = trial->edges, with_windows[MOST_SLICES], count = 0;
+
+    for (size_t i = edges[EARLY]; i < edges[PART_COUNT]; i++)
+        if (slices[i].windows > 0)
+            with_windows[count++] = i;
+    if (count < PART_COUNT)
+        return;
+    /* A window stands for the time before it. */
+    edges[MIDDLE] = with_windows[count / 3 - 1] + 1;
+    edges[RECENT] = with_windows[2 * count / 3 - 1] + 1;
 }
 
 /* Returns false if the time is too short to tell. */
@@ -60,11 +80,15 @@ static bool cut_in_parts(struct trial *trial)
     edges[MIDDLE] = nearest_edge(timeline, first + 1, end - 2, start + third);
     edges[RECENT] = nearest_edge(timeline, edges[MIDDLE] + 1, end - 1, start + 2 * third);
     edges[PART_COUNT] = end;
+    if (trial->takes_turns)
+        cut_by_windows(trial);
     for (int part = 0; part < PART_COUNT; part++) {
         trial->seconds[part] =
             span_seconds((struct span){MAX(slices[edges[part]].span.start_ns, span.start_ns),
                                        MIN(slices[edges[part + 1] - 1].span.end_ns, span.end_ns)});
-        if (trial->seconds[part] <= 0)
+        for (size_t i = edges[part]; i < edges[part + 1]; i++)
+            trial->windows[part] += trial->heap->slices[i].windows;
+        if (trial->seconds[part] <= 0 || (trial->takes_turns && trial->windows[part] <= 0))
             return false;
     }
     trial->later_seconds = trial->seconds[MIDDLE] + trial->seconds[RECENT];
@@ -102,33 +126,34 @@ static void measure_memory(struct trial *trial)
 
 struct court {
     const struct ledger *ledger;
-    struct profile_entry *entries;
-    struct table trials; /* process id to struct trial */
-    uint32_t *places;    /* by stack index: its place among its trial's candidates, from 1 */
+    struct profile_sums *sums;
+    uint32_t *places; /* by entry: its place among its trial's candidates, from 1 */
 };
 
-static struct candidate *candidate_of(const struct court *court, struct trial *trial,
-                                      const struct stack *stack)
+/* NULL for a stack that the request leaves out. */
+static struct candidate *candidate_of(const struct court *court, struct trial *trial, size_t stack)
 {
-    uint32_t *place = &court->places[stack->alike];
+    struct profile_entry *entry = profile_sums_entry(court->sums, stack, false);
 
+    if (!entry)
+        return NULL;
+
+    uint32_t *place = &court->places[entry - court->sums->entries.items];
     if (!*place) {
-        array_add(&trial->candidates)->entry = &court->entries[stack->alike];
+        array_add(&trial->candidates)->entry = entry;
         *place = (uint32_t)trial->candidates.count;
     }
     return &trial->candidates.items[*place - 1];
 }
 
-static void enter_account(const struct court *court, size_t index)
+static void enter_account(const struct court *court, struct trial *trial, size_t index)
 {
-    const struct account *account = &court->ledger->accounts.items[index];
-    const struct stack *stack = &court->ledger->catalog->stacks.items[index];
-    struct trial *trial = table_find(&court->trials, stack->process);
+    const struct account *account = court->ledger->books.items[index].heap;
+    struct candidate *candidate =
+        account && account->history ? candidate_of(court, trial, index) : NULL;
 
-    if (!trial || !account->history)
+    if (!candidate)
         return;
-
-    struct candidate *candidate = candidate_of(court, trial, stack);
     quantity_add(&candidate->held, account->live, 1);
     for (size_t i = 0; i < MOST_SLICES; i++) {
         const struct stack_slice *slice = &account->history->slices[i];
@@ -149,11 +174,12 @@ static void enter_survivors(const struct court *court, struct trial *trial)
                                 UINT32_MAX};
 
     array_each (survivor, &trial->heap->survivors) {
-        const struct stack *stack = &court->ledger->catalog->stacks.items[survivor->stack];
-        struct candidate *candidate = candidate_of(court, trial, stack);
+        struct candidate *candidate = candidate_of(court, trial, survivor->stack);
         struct quantity part =
             quantity_portion(survivor->quantity, range_share(survivor->born, later));
 
+        if (!candidate)
+            continue;
         history_move(&candidate->history, trial->timeline, survivor->born,
                      stock_of(survivor->quantity), 1);
         quantity_add(&candidate->later, part, 1);
@@ -226,6 +252,8 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
 {
     double suspected = 0;
 
+    array_each (index, &trial->heap->stacks.list)
+        enter_account(court, trial, *index);
     if (trial->mode == HEAP_WINDOWED) {
         enter_survivors(court, trial);
         trial_judge_survivors(trial);
@@ -246,19 +274,18 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
     array_free(&trial->candidates);
 }
 
-void leaks_judge(const struct ledger *ledger, int32_t pid, struct profile_entry *entries,
-                 struct leak_search *out)
+void leaks_judge(const struct ledger *ledger, struct profile_sums *sums, struct leak_search *out)
 {
-    struct court court = {ledger, entries, TABLE_OF(struct trial),
-                          memory_new(ledger->accounts.count + 1, sizeof(uint32_t))};
+    struct court court = {ledger, sums, memory_new(sums->entries.count + 1, sizeof(uint32_t))};
+    int32_t pid = sums->request->pid;
 
     *out = (struct leak_search){0};
-    table_each (slot, &ledger->heaps) {
-        uint32_t id = (uint32_t)table_key(&ledger->heaps, slot);
-        const struct process_definition *process = catalog_process(ledger->catalog, id);
+    array_each (id, &ledger->holders.list) {
+        const struct process_definition *process = catalog_process(ledger->catalog, *id);
         struct trial trial = {.timeline = &ledger->timeline,
-                              .heap = table_value(&ledger->heaps, slot),
-                              .from_start = process->from_start};
+                              .heap = table_find(&ledger->heaps, *id),
+                              .from_start = process->from_start,
+                              .takes_turns = ledger->sampling.whole_machine};
 
         if ((pid && process->pid != pid) || !trial.heap->traced || trial.heap->replaced)
             continue;
@@ -268,12 +295,7 @@ void leaks_judge(const struct ledger *ledger, int32_t pid, struct profile_entry 
             continue;
         }
         measure_memory(&trial);
-        *(struct trial *)table_put(&court.trials, id) = trial;
+        hold_trial(&court, &trial, out);
     }
-    for (size_t i = 0; i < ledger->accounts.count; i++)
-        enter_account(&court, i);
-    table_each (slot, &court.trials)
-        hold_trial(&court, table_value(&court.trials, slot), out);
-    table_free(&court.trials);
     free(court.places);
 }

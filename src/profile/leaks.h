@@ -2,10 +2,9 @@
 #ifndef MEMTRACE_PROFILE_LEAKS_H
 #define MEMTRACE_PROFILE_LEAKS_H
 
-#include "profile.h"
+#include "sums.h"
 
-/* Sets `suspicion` in the entries, one for each stack, of those that are suspects. */
-void leaks_judge(const struct ledger *ledger, int32_t pid, struct profile_entry *entries,
-                 struct leak_search *out);
+/* Sets `suspicion` in the entries of the suspects. Each stack with an account has its entry. */
+void leaks_judge(const struct ledger *ledger, struct profile_sums *sums, struct leak_search *out);
 
 #endif

@@ -1,8 +1,10 @@
 #include "account.h"
+#include "tally.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* One process's part of an epoch, while it is being entered. */
@@ -14,6 +16,7 @@ struct posting {
     bool cuts_births;
     bool windowed;
     bool keeps_history;
+    struct quantity mapped_growth;
     struct figures figures;
 };
 
@@ -31,28 +34,52 @@ void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct le
 
 void ledger_free(struct ledger *ledger)
 {
-    array_each (account, &ledger->accounts) {
-        array_free(&account->cohorts.list);
-        free(account->history);
-    }
+    array_each (books, &ledger->books)
+        books_free(books);
     table_each (slot, &ledger->heaps)
-        array_free(&((struct heap *)table_value(&ledger->heaps, slot))->survivors);
-    array_free(&ledger->accounts);
+        heap_free(table_value(&ledger->heaps, slot));
+    array_free(&ledger->books);
+    array_free(&ledger->changed_stacks.list);
+    array_free(&ledger->active_pids.list);
+    array_free(&ledger->holders.list);
     table_free(&ledger->tallies);
     table_free(&ledger->heaps);
 }
 
-static bool is_selected(const struct ledger *ledger)
+static struct books *open_books(struct ledger *ledger, size_t index)
 {
-    return ledger->epoch >= ledger->filter.epochs.first &&
-           ledger->epoch <= ledger->filter.epochs.last;
+    struct books *books = &ledger->books.items[index];
+
+    books->epoch = ledger->epoch;
+    if (books->interval != ledger->interval) {
+        books->interval = ledger->interval;
+        memset(books->of_interval, 0, sizeof(books->of_interval));
+        *array_add(&ledger->changed_stacks.list) = (uint32_t)index;
+    }
+    return books;
 }
 
-/* Gives a stack's account, ready to be changed. */
-static struct account *open_account(const struct posting *posting, size_t index)
+static void list_holder(const struct posting *posting)
 {
-    struct account *account = &posting->ledger->accounts.items[index];
+    if (!posting->heap->is_holder)
+        *array_add(&posting->ledger->holders.list) = posting->process;
+    posting->heap->is_holder = true;
+}
 
+/* Gives a stack's account of blocks or of mappings, ready to be changed. */
+static struct account *open_account(const struct posting *posting, size_t index, bool of_mappings)
+{
+    struct books *books = open_books(posting->ledger, index);
+    struct account **place = of_mappings ? &books->mappings : &books->heap;
+
+    if (!books->heap && !books->mappings) {
+        *array_add(&posting->heap->stacks.list) = (uint32_t)index;
+        list_holder(posting);
+    }
+    if (!*place)
+        *place = memory_new(1, sizeof(**place));
+
+    struct account *account = *place;
     if (account->peak_epoch != posting->heap->peak_epoch) {
         account->peak_epoch = posting->heap->peak_epoch;
         account->at_peak = account->live;
@@ -122,16 +149,48 @@ static void add_survivors(struct heap *heap, size_t stack, const struct count *c
     quantity_add(&heap->surviving, quantity, 1);
 }
 
-static int post_count(struct posting *posting, const struct count *count)
+static void change_mapped(struct posting *posting, struct account *account, struct quantity amount,
+                          int sign)
+{
+    quantity_add(&account->live, amount, sign);
+    quantity_add(&account->interval_growth, amount, sign);
+    quantity_add(&posting->mapped_growth, amount, sign);
+}
+
+static void post_mapping(struct posting *posting, size_t index, const struct count *count)
 {
     const struct ledger *ledger = posting->ledger;
-    const struct stack *stack = catalog_stack(ledger->catalog, count->stack);
+    struct account *account = open_account(posting, index, true);
+    bool made = count->kind == COUNT_MAPPED;
 
-    if (!stack || stack->process != posting->process)
-        return -EINVAL;
+    if (posting->cuts_births && made)
+        account_select_births(account, count, ledger->epoch, ledger->filter.births);
+    else if (posting->cuts_births)
+        account_select_frees(account, count, ledger->filter.births);
+    change_mapped(posting, account, quantity_of(count), made ? 1 : -1);
+}
 
-    size_t index = (size_t)(stack - ledger->catalog->stacks.items);
-    struct account *account = open_account(posting, index);
+static void post_activity(struct posting *posting, size_t index, const struct count *count)
+{
+    struct books *books = open_books(posting->ledger, index);
+    enum activity activity = (enum activity)(count->kind - COUNT_CPU);
+    struct events events = {count->amount.blocks, count->amount.actual};
+    struct figures *figures = &posting->figures;
+
+    events_add(&books->of_interval[activity], events);
+    events_add(&figures->activity[activity], events);
+    if (posting->selected)
+        events_add(&books->selected[activity], events);
+    if (activity == ACTIVITY_CPU &&
+        posting->ledger->catalog->stacks.items[index].ending == STACK_WHOLE)
+        figures->whole_cpu_samples = wrapping_add(figures->whole_cpu_samples, events.count, 1);
+}
+
+static void post_blocks(struct posting *posting, size_t index, const struct count *count)
+{
+    const struct ledger *ledger = posting->ledger;
+    const struct stack *stack = &ledger->catalog->stacks.items[index];
+    struct account *account = open_account(posting, index, false);
     struct quantity amount = quantity_of(count);
 
     switch (count->kind) {
@@ -154,8 +213,6 @@ static int post_count(struct posting *posting, const struct count *count)
             account_select_frees(account, count, ledger->filter.births);
         change_live(posting, account, births_of(count), amount, -1);
         break;
-    default:
-        break;
     case COUNT_TEMPORARY:
         quantity_add(&posting->figures.temporary, amount, 1);
         if (posting->selected)
@@ -170,8 +227,28 @@ static int post_count(struct posting *posting, const struct count *count)
         break;
     case COUNT_SURVIVOR:
         add_survivors(posting->heap, index, count);
+        ledger->books.items[index].has_survived = true;
+        break;
+    default:
         break;
     }
+}
+
+static int post_count(struct posting *posting, const struct count *count)
+{
+    const struct catalog *catalog = posting->ledger->catalog;
+    const struct stack *stack = catalog_stack(catalog, count->stack);
+
+    if (!stack || stack->process != posting->process)
+        return -EINVAL;
+
+    size_t index = (size_t)(stack - catalog->stacks.items);
+    if (count->kind == COUNT_MAPPED || count->kind == COUNT_UNMAPPED)
+        post_mapping(posting, index, count);
+    else if (count->kind >= COUNT_CPU && count->kind <= COUNT_FAULT)
+        post_activity(posting, index, count);
+    else
+        post_blocks(posting, index, count);
     return 0;
 }
 
@@ -185,12 +262,10 @@ static int post_kinds(struct posting *posting, const struct process_epoch *part,
 
 static void empty_heap(struct posting *posting)
 {
-    const struct catalog *catalog = posting->ledger->catalog;
-
-    for (size_t i = 0; i < catalog->stacks.count; i++) {
-        if (catalog->stacks.items[i].process != posting->process)
+    array_each (index, &posting->heap->stacks.list) {
+        if (!posting->ledger->books.items[*index].heap)
             continue;
-        struct account *account = open_account(posting, i);
+        struct account *account = open_account(posting, *index, false);
         if (account->live.blocks || account->live.actual || account->live.samples)
             change_live(posting, account, (struct epoch_range){0, 0}, account->live, -1);
         for (size_t slice = 0; account->history && slice < MOST_SLICES; slice++)
@@ -199,35 +274,15 @@ static void empty_heap(struct posting *posting)
     }
 }
 
-static void figures_add(struct figures *sum, const struct figures *figures)
+static void empty_mappings(struct posting *posting)
 {
-    quantity_add(&sum->allocated, figures->allocated, 1);
-    quantity_add(&sum->freed, figures->freed, 1);
-    quantity_add(&sum->temporary, figures->temporary, 1);
-    quantity_add(&sum->growth, figures->growth, 1);
-    for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
-        sum->by_ending[i] += figures->by_ending[i];
-    sum->older_frees += figures->older_frees;
-    sum->failed_allocations += figures->failed_allocations;
-    sum->largest_request = MAX(sum->largest_request, figures->largest_request);
-    sum->peak_actual = MAX(sum->peak_actual, figures->peak_actual);
-    sum->cost_ns += figures->cost_ns;
-    sum->work_ns += figures->work_ns;
-    sum->windows += figures->windows;
-    sum->sample_bytes = MAX(sum->sample_bytes, figures->sample_bytes);
-    sum->modes |= figures->modes;
-}
-
-static void tally_add(const struct ledger *ledger, struct tally *tally,
-                      const struct figures *figures)
-{
-    if (tally->interval != ledger->interval)
-        tally->over[PERIOD_INTERVAL] = (struct figures){0};
-    tally->interval = ledger->interval;
-    for (int period = 0; period < PERIOD_COUNT; period++)
-        if (period != PERIOD_SELECTED || is_selected(ledger))
-            figures_add(&tally->over[period], figures);
-    quantity_add(&tally->live, figures->growth, 1);
+    array_each (index, &posting->heap->stacks.list) {
+        if (!posting->ledger->books.items[*index].mappings)
+            continue;
+        struct account *account = open_account(posting, *index, true);
+        change_mapped(posting, account, account->live, -1);
+        account_select_nothing(account);
+    }
 }
 
 static void tally_survivors(const struct posting *posting, struct tally *tally, int sign)
@@ -240,6 +295,12 @@ static void forget_survivors(const struct posting *posting, struct tally *tally)
 {
     tally_survivors(posting, tally, -1);
     posting->heap->surviving = (struct quantity){0};
+    array_each (group, &posting->heap->survivors) {
+        struct books *books = &posting->ledger->books.items[group->stack];
+
+        books->has_survived = false;
+        books->epoch = posting->ledger->epoch;
+    }
     posting->heap->survivors.count = 0;
 }
 
@@ -250,6 +311,7 @@ static void observe_heap(const struct posting *posting, const struct process_epo
     struct heap *heap = posting->heap;
     struct heap_slice *slice = &heap->slices[posting->ledger->timeline.count - 1];
 
+    list_holder(posting);
     if (!heap->traced)
         heap->span.start_ns = span.start_ns;
     heap->traced = true;
@@ -257,6 +319,9 @@ static void observe_heap(const struct posting *posting, const struct process_epo
     heap->sample_bytes = MAX(heap->sample_bytes, part->sample_bytes);
     if (posting->windowed) {
         heap->windowed_until_ns = span.end_ns;
+        if (part->windows)
+            heap->last_window_ns = span.end_ns;
+        slice->windows += (double)part->windows;
         heap->window_samples += (double)posting->figures.allocated.samples;
         heap->watched_growth |= part->watched_growth;
     } else {
@@ -269,8 +334,42 @@ static void observe_heap(const struct posting *posting, const struct process_epo
     }
 }
 
-static void close_posting(const struct posting *posting, struct tally *tally)
+static void memory_add(struct memory_use *sum, struct memory_use term, int sign)
 {
+    uint64_t factor = (uint64_t)(int64_t)sign;
+
+    sum->rss += factor * term.rss;
+    sum->anonymous += factor * term.anonymous;
+    sum->swapped += factor * term.swapped;
+    sum->data += factor * term.data;
+}
+
+/* A reading stands until the next, since an idle process need not be in an epoch. */
+static void observe_memory(struct posting *posting, const struct process_epoch *part)
+{
+    struct memory_use *last = &posting->heap->memory, *running = &posting->ledger->running_memory;
+    const struct memory_use *now = &part->memory;
+
+    if (posting->heap->ended_in)
+        return;
+    memory_add(running, *last, -1);
+    if (now->rss && last->rss)
+        posting->figures.memory_growth =
+            (int64_t)(now->anonymous + now->swapped - last->anonymous - last->swapped);
+    if (now->rss)
+        *last = *now;
+    if (part->ended)
+        posting->heap->ended_in = posting->ledger->epoch;
+    else
+        memory_add(running, *last, 1);
+}
+
+static void close_posting(struct posting *posting, struct tally *tally)
+{
+    posting->figures.mapped_growth = posting->mapped_growth.actual;
+    quantity_add(&posting->heap->mapped, posting->mapped_growth, 1);
+    quantity_add(&tally->mapped, posting->mapped_growth, 1);
+    quantity_add(&posting->ledger->all.mapped, posting->mapped_growth, 1);
     quantity_add(&posting->heap->live, posting->figures.growth, 1);
     tally_survivors(posting, tally, 1);
     tally_add(posting->ledger, tally, &posting->figures);
@@ -284,10 +383,10 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
         .ledger = ledger,
         .process = part->process,
         .heap = table_put(&ledger->heaps, part->process),
-        .selected = is_selected(ledger),
+        .selected = ledger_is_selected(ledger),
         .cuts_births = filter_cuts_births(&ledger->filter),
         .windowed = part->mode == HEAP_WINDOWED,
-        .keeps_history = ledger->keeps_history && is_selected(ledger),
+        .keeps_history = ledger->keeps_history && ledger_is_selected(ledger),
         .figures = {.cost_ns = part->cost_ns,
                     .work_ns = part->work_ns,
                     .windows = part->windows,
@@ -298,7 +397,7 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
                     .modes = 1U << part->mode},
     };
     struct heap *heap = posting.heap;
-    const unsigned leaving = 1U << COUNT_FREE | 1U << COUNT_UNTRACKED;
+    const unsigned leaving = 1U << COUNT_FREE | 1U << COUNT_UNTRACKED | 1U << COUNT_UNMAPPED;
 
     forget_survivors(&posting, tally);
     if (posting.selected && !posting.windowed &&
@@ -317,6 +416,9 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
     }
     if (posting.selected && part->mode != HEAP_OFF)
         observe_heap(&posting, part, span);
+    observe_memory(&posting, part);
+    if (part->ended && heap->surviving.samples)
+        tally->outlived_memory = ledger->all.outlived_memory = true;
     close_posting(&posting, tally);
     return 0;
 }
@@ -336,6 +438,7 @@ static void greet_process(struct ledger *ledger, const struct process_definition
     if (heap->seen)
         return;
     heap->seen = true;
+    heap->pid = process->pid;
     tally->processes++;
     ledger->all.processes++;
     tally->process = MAX(tally->process, process->id);
@@ -344,23 +447,26 @@ static void greet_process(struct ledger *ledger, const struct process_definition
         posting.heap->replaced = true;
         forget_survivors(&posting, tally);
         empty_heap(&posting);
+        empty_mappings(&posting);
         close_posting(&posting, tally);
     }
 }
 
 static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
 {
-    bool was_selected = ledger->epoch && is_selected(ledger);
+    bool was_selected = ledger->epoch && ledger_is_selected(ledger);
 
     ledger->epoch = epoch->number;
+    ledger->sampling = epoch->sampling;
     if (ledger->interval_ended) {
         ledger->interval++;
+        ledger->changed_stacks.list.count = ledger->active_pids.list.count = 0;
         ledger->interval_first_epoch = epoch->number;
         ledger->spans[PERIOD_INTERVAL].start_ns = epoch->start_ns;
     }
     ledger->interval_ended = epoch->ends_interval;
     ledger->spans[PERIOD_RUN].end_ns = ledger->spans[PERIOD_INTERVAL].end_ns = epoch->end_ns;
-    if (is_selected(ledger)) {
+    if (ledger_is_selected(ledger)) {
         if (!was_selected)
             ledger->spans[PERIOD_SELECTED].start_ns = epoch->start_ns;
         ledger->spans[PERIOD_SELECTED].end_ns = epoch->end_ns;
@@ -368,8 +474,8 @@ static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
     }
     for (size_t i = 0; i < LOSS_COUNT; i++)
         ledger->losses[i] += epoch->losses[i];
-    while (ledger->accounts.count < ledger->catalog->stacks.count)
-        array_add(&ledger->accounts);
+    while (ledger->books.count < ledger->catalog->stacks.count)
+        array_add(&ledger->books);
 }
 
 /* NULL for a process that the filter leaves out. */
@@ -392,8 +498,6 @@ static struct tally *tally_of(struct ledger *ledger, const struct process_defini
  * reached its own at the same moment, which is an upper bound. */
 static void end_epoch(struct ledger *ledger, const struct epoch *epoch, uint64_t peak)
 {
-    struct memory_use memory = {0};
-
     array_each (part, &epoch->processes) {
         const struct process_definition *process = catalog_process(ledger->catalog, part->process);
         struct tally *tally = tally_of(ledger, process);
@@ -410,14 +514,14 @@ static void end_epoch(struct ledger *ledger, const struct epoch *epoch, uint64_t
             tally->ended = part->ended;
         if (part->memory.rss)
             tally->memory = part->memory;
-        memory.rss += part->memory.rss;
-        memory.anonymous += part->memory.anonymous;
-        memory.swapped += part->memory.swapped;
-        memory.data += part->memory.data;
+        if (part->mode != HEAP_OFF) {
+            ledger->attached |= !process->from_start;
+            ledger->inexact |= *process->allocator && !process->actual_is_exact;
+        }
     }
     tally_add(ledger, &ledger->all, &(struct figures){.peak_actual = (int64_t)peak < 0 ? 0 : peak});
-    if (memory.rss)
-        ledger->all.memory = memory;
+    if (ledger->running_memory.rss)
+        ledger->all.memory = ledger->running_memory;
 }
 
 int ledger_add(struct ledger *ledger, const struct epoch *epoch)
@@ -439,36 +543,4 @@ int ledger_add(struct ledger *ledger, const struct epoch *epoch)
     }
     end_epoch(ledger, epoch, live_at_start);
     return 0;
-}
-
-struct quantity tally_live(const struct tally *tally)
-{
-    struct quantity live = tally->live;
-
-    quantity_add(&live, tally->survivors, 1);
-    if (!live.samples && !live.actual && tally->over[PERIOD_RUN].sample_bytes)
-        return (struct quantity){0};
-    return live;
-}
-
-/* The error is at most that of the heaps at both ends, and at most that of all the traffic. */
-struct range tally_growth_range(const struct tally *tally, enum period period)
-{
-    const struct figures *figures = &tally->over[period];
-    double growth = (double)figures->growth.actual;
-    double variance = fmin(2 * tally->live.variance - figures->growth.variance,
-                           figures->allocated.variance + figures->freed.variance);
-    double error = 2 * sqrt(fmax(variance, 0)) + 2 * (double)figures->sample_bytes;
-
-    return (struct range){growth - error, growth + error};
-}
-
-bool figures_have_windows(const struct figures *figures)
-{
-    return figures->modes & 1U << HEAP_WINDOWED;
-}
-
-bool figures_are_estimates(const struct figures *figures)
-{
-    return figures->modes & ~(1U << HEAP_OFF | 1U << HEAP_EXACT);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define WIDEST_USEFUL_RANGE 4
+#define SMALLEST_PAGE 4096
 
 int64_t whole_number(double value)
 {
@@ -27,6 +28,7 @@ struct quantity quantity_portion(struct quantity quantity, double share)
         quantity.below * share,
         quantity.above * share,
         quantity.variance * share,
+        quantity.ceiling,
     };
 }
 
@@ -37,6 +39,17 @@ struct quantity quantity_sampled(uint64_t actual, uint64_t sample_bytes)
     return (struct quantity){.actual = (int64_t)actual,
                              .samples = (int64_t)(actual / sample_bytes + 1),
                              .variance = (double)actual * (double)sample_bytes};
+}
+
+/* Blocks of a page or more may never have been touched, so only the address space bounds them. */
+struct quantity quantity_within(struct quantity live, struct memory_use memory)
+{
+    double resident = (double)memory.anonymous + (double)memory.swapped;
+    bool small = (double)live.actual < SMALLEST_PAGE * (double)live.blocks;
+
+    if (live.samples && memory.rss)
+        live.ceiling = small ? resident : fmax(resident, (double)memory.data);
+    return live;
 }
 
 /* How far sampling may have misled, down and up. A Poisson count of n has a mean between
@@ -65,9 +78,11 @@ struct range quantity_range(struct quantity quantity)
         return (struct range){actual, actual};
     if (actual <= 0)
         return (struct range){actual - error.high, actual + error.high};
+
+    double most = quantity.ceiling > 0 ? fmax(quantity.ceiling, actual) : INFINITY;
     return (struct range){
         fmax(actual - fmax(quantity.below, 0), 0) * fmax(1 - error.low / actual, 0),
-        (actual + fmax(quantity.above, 0)) * (1 + error.high / actual),
+        fmin((actual + fmax(quantity.above, 0)) * (1 + error.high / actual), most),
     };
 }
 

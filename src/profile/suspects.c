@@ -149,20 +149,21 @@ void trial_judge_sums(struct trial *trial)
 static bool births_are_spread(const struct trial *trial, const struct candidate *candidate)
 {
     double seen[PART_COUNT], rate[PART_COUNT], all = 0;
+    const double *exposure = trial->takes_turns ? trial->windows : trial->seconds;
 
     for (int part = 0; part < PART_COUNT; part++) {
-        double seconds = trial->seconds[part];
+        double checked = exposure[part];
 
-        if (part == RECENT)
-            seconds = fmax(seconds - UNCHECKED_SECONDS, seconds / 2);
+        if (part == RECENT && !trial->takes_turns)
+            checked = fmax(checked - UNCHECKED_SECONDS, checked / 2);
         seen[part] = sum_part(trial, candidate, part).born.seen;
-        rate[part] = seen[part] / seconds;
+        rate[part] = seen[part] / checked;
         all += seen[part];
         if (seen[part] < 0.5)
             return false;
     }
     if (all < FEWEST_SEEN || seen[MIDDLE] + seen[RECENT] < 4 ||
-        rate[RECENT] < SAMPLES_OF_OTHERS * modest_rate(seen[MIDDLE], trial->seconds[MIDDLE]))
+        rate[RECENT] < SAMPLES_OF_OTHERS * modest_rate(seen[MIDDLE], exposure[MIDDLE]))
         return false;
     /* The same stack may also hold blocks for a while, which swells the recent part alone. */
     return rate[EARLY] >= SAMPLES_OF_OTHERS * fmax(rate[MIDDLE], rate[RECENT]) ||

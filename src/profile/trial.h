@@ -31,10 +31,12 @@ struct trial {
     const struct timeline *timeline;
     const struct heap *heap;
     bool from_start;
+    bool takes_turns; /* with other processes, so that its windows are few and uneven */
     enum heap_mode mode;
     size_t edges[PART_COUNT + 1]; /* each part's first slice, and the end of the last */
     struct span span;
     double seconds[PART_COUNT];
+    double windows[PART_COUNT];
     double later_seconds;
     double resident_rate; /* bytes a second of anonymous RSS and swap; 0 unless it grew */
     double data_rate;

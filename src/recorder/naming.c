@@ -24,8 +24,12 @@ struct named_process {
 
 void naming_init(struct naming *naming, struct catalog *catalog, const struct debug_search *search)
 {
-    *naming = (struct naming){catalog, symbolizer_new(), TABLE_OF(struct named_module),
-                              TABLE_OF(struct named_process), 0};
+    *naming = (struct naming){.catalog = catalog,
+                              .symbolizer = symbolizer_new(),
+                              .modules = TABLE_OF(struct named_module),
+                              .processes = TABLE_OF(struct named_process),
+                              .kallsyms = {.path = "/proc/kallsyms"},
+                              .probing = TABLE_OF(bool)};
     if (search)
         symbolizer_search(naming->symbolizer, search);
 }
@@ -50,6 +54,8 @@ void naming_free(struct naming *naming)
     table_each (slot, &naming->processes)
         process_free(table_value(&naming->processes, slot));
     table_free(&naming->processes);
+    table_free(&naming->probing);
+    kallsyms_free(&naming->kallsyms);
 }
 
 static struct named_module *module_of(struct naming *naming, uint32_t id)
@@ -101,6 +107,52 @@ static uint32_t location_of(struct naming *naming, struct frame frame)
     if (!count)
         add_unnamed_line(catalog, frame);
     return *number;
+}
+
+static uint32_t add_named_location(struct catalog *catalog, struct frame frame, const char *name)
+{
+    uint32_t number = catalog_add_location(catalog, frame, true);
+
+    catalog_add_line(catalog, (struct source_line){.function = catalog_add_name(catalog, name)});
+    return number;
+}
+
+/* Address 0 stands for the probes. */
+static uint32_t kernel_location_of(struct naming *naming, uint64_t address)
+{
+    struct frame frame = {address, naming->kernel};
+    uint32_t *number = table_put(&module_of(naming, naming->kernel)->locations, address);
+
+    if (*number)
+        return *number;
+    if (!address)
+        return *number = add_named_location(naming->catalog, frame, PROBES_FRAME);
+
+    const char *name = kallsyms_name(&naming->kallsyms, address);
+    char *marked = text_format("%s" KERNEL_MARK, name ? name : "[unknown]");
+    *number = add_named_location(naming->catalog, frame, marked);
+    free(marked);
+    if (name && kernel_function_is_probing(name))
+        table_put(&naming->probing, address);
+    return *number;
+}
+
+/* Fills in the frames at the leaf that are the kernel's. Returns how many of them there were. */
+static uint32_t add_kernel_part(struct naming *naming, const struct stack_definition *definition,
+                                struct stack *stack)
+{
+    const struct frame *frames = definition->frames;
+    bool probing = false;
+    uint32_t count = 0;
+
+    while (naming->kernel && count < definition->depth && frames[count].module == naming->kernel) {
+        stack->locations[count] = kernel_location_of(naming, frames[count].address);
+        probing |= table_find(&naming->probing, frames[count++].address) != NULL;
+    }
+    if (probing)
+        stack->locations[0] = kernel_location_of(naming, 0);
+    stack->depth = probing ? 1 : count;
+    return count;
 }
 
 static void update_map(struct named_process *process, uint32_t epoch)
@@ -163,27 +215,65 @@ static int add_stack(struct naming *naming, const struct stack_definition *defin
         .thread = definition->thread,
         .scope = definition->scope,
         .ending = definition->ending,
-        .depth = definition->depth,
         .locations = memory_new(definition->depth + 1, sizeof(uint32_t)),
     };
 
-    for (uint32_t i = 0; i < stack.depth; i++) {
+    for (uint32_t i = add_kernel_part(naming, definition, &stack); i < definition->depth; i++) {
         struct frame frame = definition->frames[i];
 
-        stack.locations[i] = process && !frame.module
-                                 ? jit_location_of(naming, process, frame, epoch)
-                                 : location_of(naming, frame);
+        stack.locations[stack.depth++] = process && !frame.module
+                                             ? jit_location_of(naming, process, frame, epoch)
+                                             : location_of(naming, frame);
     }
     return catalog_add_stack(naming->catalog, definition->id, stack);
+}
+
+static void retire_module(struct naming *naming, uint32_t id, uint32_t epoch)
+{
+    struct named_module *module = table_find(&naming->modules, id);
+    struct module *known = table_find(&naming->catalog->modules, id);
+
+    if (known)
+        known->retired_in = epoch;
+    if (!module)
+        return;
+    if (module->object) {
+        symbolizer_forget(naming->symbolizer, module->object);
+        object_release(module->object);
+    }
+    table_free(&module->locations);
+    table_remove(&naming->modules, id);
+}
+
+static bool is_still_there(uint64_t key, void *number, void *catalog)
+{
+    (void)key;
+    return ((const struct catalog *)catalog)->locations.items[*(uint32_t *)number - 1].line_count;
+}
+
+void naming_forget(struct naming *naming, const struct forgotten *forgotten)
+{
+    if (!forgotten->locations.list.count)
+        return;
+    table_each (slot, &naming->modules)
+        table_filter(&((struct named_module *)table_value(&naming->modules, slot))->locations,
+                     is_still_there, naming->catalog);
+    table_each (slot, &naming->processes)
+        table_filter(&((struct named_process *)table_value(&naming->processes, slot))->locations,
+                     is_still_there, naming->catalog);
 }
 
 int naming_add(struct naming *naming, const struct epoch *epoch)
 {
     array_each (process, &epoch->new_processes)
         add_process(naming, process);
+    array_each (thread, &epoch->new_threads)
+        catalog_put_thread(naming->catalog, thread->process, thread->thread, thread->name);
     array_each (added, &epoch->new_modules) {
         struct named_module *module = module_of(naming, added->id);
 
+        if (added->path && !strcmp(added->path, KERNEL_MODULE_PATH))
+            naming->kernel = added->id;
         if (added->object && !module->object)
             module->object = object_hold(added->object);
         catalog_put_module(naming->catalog, added->id, added->path,
@@ -195,6 +285,10 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
     array_each (process, &epoch->processes)
         if (process->ended)
             end_process(naming, process->process);
+    array_each (id, &epoch->retired_stacks)
+        catalog_retire_stack(naming->catalog, *id, epoch->number);
+    array_each (id, &epoch->retired_modules)
+        retire_module(naming, *id, epoch->number);
     if (epoch->end_ns - naming->trimmed_ns >= TRIM_PERIOD_NS) {
         naming->trimmed_ns = epoch->end_ns;
         symbolizer_trim(naming->symbolizer);

@@ -3,6 +3,7 @@
 #define MEMTRACE_RECORDER_NAMING_H
 
 #include "catalog.h"
+#include "kallsyms.h"
 
 struct debug_search;
 
@@ -12,12 +13,17 @@ struct naming {
     struct table modules;   /* id to private state */
     struct table processes; /* likewise, while they run */
     uint64_t trimmed_ns;
+    struct kallsyms kallsyms;
+    uint32_t kernel;      /* its module's id, or 0 */
+    struct table probing; /* the kernel addresses that showed probe handling */
 };
 
 /* `search` may be NULL. */
 void naming_init(struct naming *naming, struct catalog *catalog, const struct debug_search *search);
 /* Returns -EINVAL for a stack that is defined twice or has no process. */
 int naming_add(struct naming *naming, const struct epoch *epoch);
+/* Follows `catalog_forget`. */
+void naming_forget(struct naming *naming, const struct forgotten *forgotten);
 void naming_free(struct naming *naming);
 
 #endif

@@ -4,6 +4,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Forgetting visits all that is kept, so it happens this often in the time that is kept. */
+#define TRIMS_PER_KEEP 8
 
 struct recorder {
     struct recorder_options options;
@@ -15,6 +19,7 @@ struct recorder {
     struct store_writer *store; /* or NULL */
     struct series json;
     struct series csv;
+    ARRAY(struct slice) marks; /* ends of intervals at which the history can be cut */
 };
 
 /* Text is refused any file that is a database, but a file that --force is to replace may be
@@ -107,6 +112,39 @@ static int end_interval(struct recorder *recorder, struct error *error)
     return stream_flush(reports, "the report", error);
 }
 
+static int forget_until(struct recorder *recorder, struct slice horizon, struct error *error)
+{
+    struct forgotten forgotten = {.horizon = horizon.epochs.last};
+
+    ledger_find_stale(&recorder->ledger, &forgotten);
+    catalog_forget(&recorder->catalog, &forgotten);
+    ledger_forget(&recorder->ledger, &forgotten, horizon.span.end_ns);
+    naming_forget(&recorder->naming, &forgotten);
+
+    int result = recorder->store ? store_forget(recorder->store, &forgotten, error) : 0;
+    forgotten_free(&forgotten);
+    return result;
+}
+
+static int trim_history(struct recorder *recorder, const struct epoch *epoch, struct error *error)
+{
+    __typeof__(&recorder->marks) marks = &recorder->marks;
+    uint64_t keep = recorder->options.keep_ns, now = epoch->end_ns;
+    size_t due = 0;
+
+    if (!marks->count || now - marks->items[marks->count - 1].span.end_ns >= keep / TRIMS_PER_KEEP)
+        *array_add(marks) = (struct slice){{epoch->number, epoch->number}, {epoch->start_ns, now}};
+    while (due < marks->count && now - marks->items[due].span.end_ns >= keep)
+        due++;
+    if (!due)
+        return 0;
+
+    struct slice horizon = marks->items[due - 1];
+    marks->count -= due;
+    memmove(marks->items, marks->items + due, marks->count * sizeof(*marks->items));
+    return forget_until(recorder, horizon, error);
+}
+
 int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct error *error)
 {
     if (naming_add(&recorder->naming, epoch) || ledger_add(&recorder->ledger, epoch)) {
@@ -117,7 +155,10 @@ int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct er
 
     /* The recording comes first: whoever sees a row can rely on finding it there. */
     int result = recorder->store ? store_add(recorder->store, &recorder->catalog, epoch, error) : 0;
-    return result || !epoch->ends_interval ? result : end_interval(recorder, error);
+    if (result || !epoch->ends_interval)
+        return result;
+    result = end_interval(recorder, error);
+    return result || !recorder->options.keep_ns ? result : trim_history(recorder, epoch, error);
 }
 
 int recorder_finish(struct recorder *recorder, struct error *error)
@@ -143,6 +184,7 @@ void recorder_close(struct recorder *recorder)
     series_close(&recorder->csv, !recorder->started);
     series_close(&recorder->json, !recorder->started);
     store_writer_close(recorder->store);
+    array_free(&recorder->marks);
     ledger_free(&recorder->ledger);
     naming_free(&recorder->naming);
     catalog_free(&recorder->catalog);

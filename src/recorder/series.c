@@ -134,9 +134,9 @@ int series_write(struct series *series, const struct interval_row *sum, struct e
         return 0;
     if (!is_per_process(series))
         return write_row(series, sum, error);
-    table_each (slot, tallies) {
-        row.tally = table_value(tallies, slot);
-        if (!result && row.tally->interval == sum->ledger->interval)
+    array_each (pid, &sum->ledger->active_pids.list) {
+        row.tally = table_find(tallies, *pid);
+        if (!result)
             result = write_row(series, &row, error);
     }
     return result;

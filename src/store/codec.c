@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LAST_KIND COUNT_SURVIVOR
+#define LAST_KIND COUNT_UNMAPPED
 /* The square of the most bytes that a count can hold. */
 #define LARGEST_VARIANCE 0x1p128
 
@@ -85,7 +85,8 @@ static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields
 {
     /* The other kinds are about this epoch, whatever births they name. */
     bool aged = count->kind == COUNT_FREE || count->kind == COUNT_BASE ||
-                count->kind == COUNT_UNTRACKED || count->kind == COUNT_SURVIVOR;
+                count->kind == COUNT_UNTRACKED || count->kind == COUNT_SURVIVOR ||
+                count->kind == COUNT_UNMAPPED;
     struct quantity quantity = quantity_of(count);
     uint32_t last = aged && count->born_last < epoch ? count->born_last : epoch;
     uint32_t first = aged && count->born_first < last ? count->born_first : last;

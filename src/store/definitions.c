@@ -8,10 +8,43 @@
 
 static int read_meta(struct store_reader *reader, sqlite3_stmt *row)
 {
-    if (!strcmp(column_text(row, 0), "start_unix_ns"))
-        reader->facts.start_unix_ns = column_number(row, 1);
-    if (!strcmp(column_text(row, 0), "finished"))
-        reader->facts.finished = column_number(row, 1);
+    struct recording_facts *facts = &reader->facts;
+    struct sampling *sampling = &facts->sampling;
+    const char *key = column_text(row, 0);
+
+    if (!strcmp(key, "cpu")) {
+        int mode = term_named(cpu_mode_terms, CPU_MODE_COUNT, column_text(row, 1));
+
+        sampling->cpu = mode < 0 ? CPU_OFF : (enum cpu_mode)mode;
+        return mode < 0 ? -EINVAL : 0;
+    }
+
+    uint64_t value = column_number(row, 1);
+    if (!strcmp(key, "start_unix_ns"))
+        facts->start_unix_ns = value;
+    else if (!strcmp(key, "finished"))
+        facts->finished = value;
+    else if (!strcmp(key, "heap_off"))
+        facts->heap_off = value;
+    else if (!strcmp(key, "base_epoch"))
+        facts->base_epoch = (uint32_t)value;
+    else if (!strcmp(key, "frequency"))
+        sampling->frequency = (uint32_t)value;
+    else if (!strcmp(key, "fault_period"))
+        sampling->fault_period = (uint32_t)value;
+    else if (!strcmp(key, "mappings"))
+        sampling->mappings = value;
+    else if (!strcmp(key, "heap_by_thread"))
+        sampling->heap_by_thread = value;
+    else if (!strcmp(key, "whole_machine"))
+        sampling->whole_machine = value;
+    return 0;
+}
+
+static int read_thread(struct store_reader *reader, sqlite3_stmt *row)
+{
+    catalog_put_thread(reader->catalog, column_id(row, 0), sqlite3_column_int(row, 1),
+                       column_text(row, 2));
     return 0;
 }
 
@@ -26,6 +59,7 @@ static int read_process(struct store_reader *reader, sqlite3_stmt *row)
         .name = (char *)column_text(row, 5),
         .command_line = (char *)column_text(row, 6),
         .allocator = (char *)column_text(row, 7),
+        .cgroup = (char *)column_text(row, 8),
     };
 
     catalog_put_process(reader->catalog, &process);
@@ -41,23 +75,32 @@ static int read_module(struct store_reader *reader, sqlite3_stmt *row)
 
 static int read_name(struct store_reader *reader, sqlite3_stmt *row)
 {
-    uint32_t number = catalog_add_name(reader->catalog, column_text(row, 1));
+    *(uint32_t *)table_put(&reader->names, column_number(row, 0)) =
+        catalog_add_name(reader->catalog, column_text(row, 1));
+    return 0;
+}
 
-    return number == column_number(row, 0) ? 0 : -EINVAL;
+/* 0 for an id that is not defined. */
+static uint32_t number_of(const struct table *numbers, uint64_t id)
+{
+    const uint32_t *number = table_find(numbers, id);
+
+    return number ? *number : 0;
 }
 
 static int read_line(struct store_reader *reader, sqlite3_stmt *row)
 {
     struct catalog *catalog = reader->catalog;
-    uint64_t number = column_number(row, 0);
+    uint32_t *number = table_put(&reader->locations, column_number(row, 0));
     struct frame frame = {.module = column_id(row, 1), .address = column_number(row, 2)};
-    struct source_line line = {column_id(row, 4), column_id(row, 5), column_id(row, 6)};
+    struct source_line line = {number_of(&reader->names, column_number(row, 4)),
+                               number_of(&reader->names, column_number(row, 5)), column_id(row, 6)};
 
-    if (number == catalog->locations.count + 1)
-        catalog_add_location(catalog, frame, column_number(row, 3));
-    if (!number || number != catalog->locations.count ||
-        catalog->locations.items[number - 1].line_count == SYMBOL_MAX_INLINED || !line.function ||
-        line.function > catalog->names.count || line.file > catalog->names.count)
+    if (!*number)
+        *number = catalog_add_location(catalog, frame, column_number(row, 3));
+    if (*number != catalog->newest_location ||
+        catalog->locations.items[*number - 1].line_count == SYMBOL_MAX_INLINED || !line.function ||
+        (!line.file && column_number(row, 5)))
         return -EINVAL;
     catalog_add_line(catalog, line);
     return 0;
@@ -77,6 +120,8 @@ static int read_stack(struct store_reader *reader, sqlite3_stmt *row)
 
     if (frames_decode(frames, (size_t)sqlite3_column_bytes(row, 5), &stack))
         return -EINVAL;
+    for (uint32_t i = 0; i < stack.depth; i++)
+        stack.locations[i] = number_of(&reader->locations, stack.locations[i]);
     return catalog_add_stack(reader->catalog, column_id(row, 0), stack);
 }
 
@@ -86,11 +131,12 @@ static const struct {
     const char *fault;
 } loaders[] = {
     {"SELECT key, value FROM meta", read_meta, "a bad setting"},
-    {"SELECT id, parent, pid, actual_is_exact, from_start, name, command_line, allocator "
+    {"SELECT id, parent, pid, actual_is_exact, from_start, name, command_line, allocator, cgroup "
      "FROM process",
      read_process, "a bad process"},
+    {"SELECT process, thread, name FROM thread", read_thread, "a bad thread"},
     {"SELECT id, path, build_id FROM module", read_module, "a bad module"},
-    {"SELECT id, text FROM name ORDER BY id", read_name, "a name is missing or repeated"},
+    {"SELECT id, text FROM name ORDER BY id", read_name, "a bad name"},
     {"SELECT id, module, address, named, function, file, line FROM location "
      "JOIN line ON line.location = id ORDER BY id, depth",
      read_line, "a bad code location"},

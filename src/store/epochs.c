@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 static int read_loss(struct store_reader *reader, sqlite3_stmt *row)
 {
@@ -83,9 +84,12 @@ int store_next(struct store_reader *reader, unsigned kinds, const struct epoch *
     int code = sqlite3_step(reader->epochs);
     if (code != SQLITE_ROW)
         return code == SQLITE_DONE ? 0 : store_damaged(reader, sqlite3_errstr(code), error);
+    if (!epoch->number && reader->facts.base_epoch)
+        epoch->number = reader->facts.base_epoch - 1;
     if (column_number(reader->epochs, 0) != (uint64_t)epoch->number + 1)
         return store_damaged(reader, "an epoch is missing", error);
     epoch->number++;
+    epoch->sampling = reader->facts.sampling;
     epoch->start_ns = column_number(reader->epochs, 1);
     epoch->end_ns = column_number(reader->epochs, 2);
     epoch->ends_interval = column_number(reader->epochs, 3);
@@ -177,6 +181,13 @@ static int check_pid(const struct store_reader *reader, int32_t pid, struct erro
     return error_remedy(error, -ESRCH, "`memtrace report --json` lists its processes");
 }
 
+static int refuse_dropped(const struct store_reader *reader, const char *what, struct error *error)
+{
+    error_set(error, -ERANGE, "%s reaches back to a time that --keep has dropped from %s", what,
+              reader->path);
+    return error_remedy(error, -ERANGE, "`memtrace report` shows the time that is left");
+}
+
 int store_resolve(struct store_reader *reader, const struct selection *selection,
                   struct ledger_filter *out, struct error *error)
 {
@@ -196,6 +207,10 @@ int store_resolve(struct store_reader *reader, const struct selection *selection
         return error_remedy(error, -ERANGE, "keep --from and --to within its %.3f s",
                             (double)end.ns / NS_PER_S);
     }
+
+    uint32_t base = reader->facts.base_epoch;
+    if (base && (last.epoch <= base || (from && before.epoch < base)))
+        return refuse_dropped(reader, "the selection", error);
     /* Both round to one boundary: take the epoch that holds `from`. */
     if (before.epoch >= last.epoch) {
         if (last_epoch_by(reader, "start_ns", from, &last, error))
@@ -203,13 +218,15 @@ int store_resolve(struct store_reader *reader, const struct selection *selection
         before.epoch = last.epoch ? last.epoch - 1 : 0;
     }
 
-    struct epoch_range epochs = {before.epoch + 1, last.epoch};
-    *out = (struct ledger_filter){epochs, epochs, selection->pid};
+    struct epoch_range epochs = {MAX(before.epoch, base) + 1, last.epoch};
+    *out = (struct ledger_filter){epochs, {before.epoch + 1, last.epoch}, selection->pid};
     if (!selection->older_ns)
         return 0;
     if (selection->older_ns <= last.ns &&
         last_epoch_by(reader, "end_ns", last.ns - selection->older_ns, &old, error))
         return -EINVAL;
+    if (old.epoch < base)
+        return refuse_dropped(reader, "--older", error);
     out->births.last = old.epoch;
     return 0;
 }

@@ -168,6 +168,7 @@ int store_open(const char *path, struct catalog *catalog, struct recording_facts
 
     reader->path = text_copy(path);
     reader->catalog = catalog;
+    reader->names = reader->locations = TABLE_OF(uint32_t);
     int result = read_header(reader, &header, error);
     if (!result)
         result = connect_reader(reader, &header, error);
@@ -175,6 +176,8 @@ int store_open(const char *path, struct catalog *catalog, struct recording_facts
         result = refuse_newer(reader, error);
     if (!result)
         result = reader_load_catalog(reader, error);
+    table_free(&reader->names);
+    table_free(&reader->locations);
     if (result) {
         store_reader_close(reader);
         return result;

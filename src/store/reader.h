@@ -9,6 +9,8 @@ struct store_reader {
     struct database database;
     struct catalog *catalog;
     struct recording_facts facts;
+    struct table names; /* an id in the file to the catalog's number, as the next */
+    struct table locations;
     sqlite3_stmt *epochs;
     sqlite3_stmt *losses;
     sqlite3_stmt *parts;

@@ -3,37 +3,39 @@
 #define MEMTRACE_STORE_SCHEMA_H
 
 /* id, name, columns, what follows them */
-#define TABLES(X)                                                                                 \
-    X(TABLE_META, "meta", "key TEXT PRIMARY KEY, value", "WITHOUT ROWID")                         \
-    X(TABLE_PROCESS, "process",                                                                   \
-      "id INTEGER PRIMARY KEY, parent INT, pid INT, actual_is_exact INT, from_start INT, "        \
-      "name TEXT, command_line TEXT, allocator TEXT",                                             \
-      "")                                                                                         \
-    X(TABLE_MODULE, "module", "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT", "")             \
-    X(TABLE_MAPPING, "mapping",                                                                   \
-      "epoch INT, process INT, module INT, start_address INT, end_address INT, "                  \
-      "file_offset INT, bias INT",                                                                \
-      "")                                                                                         \
-    X(TABLE_NAME, "name", "id INTEGER PRIMARY KEY, text TEXT", "")                                \
-    X(TABLE_LOCATION, "location", "id INTEGER PRIMARY KEY, module INT, address INT, named INT",   \
-      "")                                                                                         \
-    X(TABLE_LINE, "line",                                                                         \
-      "location INT, depth INT, function INT, file INT, line INT, PRIMARY KEY (location, depth)", \
-      "WITHOUT ROWID")                                                                            \
-    X(TABLE_STACK, "stack",                                                                       \
-      "id INTEGER PRIMARY KEY, process INT, thread INT, scope INT, ending TEXT, frames BLOB", "") \
-    X(TABLE_EPOCH, "epoch",                                                                       \
-      "number INTEGER PRIMARY KEY, start_ns INT, end_ns INT, ends_interval INT", "")              \
-    X(TABLE_LOSS, "loss", "epoch INT, count INT, name TEXT, PRIMARY KEY (epoch, name)",           \
-      "WITHOUT ROWID")                                                                            \
-    X(TABLE_PROCESS_EPOCH, "process_epoch",                                                       \
-      "epoch INT, process INT, ended INT, rebased INT, peak_actual INT, largest_request INT, "    \
-      "older_frees INT, failed_allocations INT, rss INT, anonymous INT, swapped INT, data INT, "  \
-      "cost_ns INT, work_ns INT, windows INT, sample_bytes INT, watched_growth INT, "             \
-      "allocations INT, allocated_requested INT, allocated_actual INT, "                          \
-      "frees INT, freed_requested INT, freed_actual INT, "                                        \
-      "live_blocks INT, live_requested INT, live_actual INT, mode TEXT, counts BLOB, "            \
-      "PRIMARY KEY (epoch, process)",                                                             \
+#define TABLES(X)                                                                                  \
+    X(TABLE_META, "meta", "key TEXT PRIMARY KEY, value", "WITHOUT ROWID")                          \
+    X(TABLE_PROCESS, "process",                                                                    \
+      "id INTEGER PRIMARY KEY, parent INT, pid INT, actual_is_exact INT, from_start INT, "         \
+      "name TEXT, command_line TEXT, allocator TEXT, cgroup TEXT",                                 \
+      "")                                                                                          \
+    X(TABLE_THREAD, "thread", "process INT, thread INT, name TEXT, PRIMARY KEY (process, thread)", \
+      "WITHOUT ROWID")                                                                             \
+    X(TABLE_MODULE, "module", "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT", "")              \
+    X(TABLE_MAPPING, "mapping",                                                                    \
+      "epoch INT, process INT, module INT, start_address INT, end_address INT, "                   \
+      "file_offset INT, bias INT",                                                                 \
+      "")                                                                                          \
+    X(TABLE_NAME, "name", "id INTEGER PRIMARY KEY, text TEXT", "")                                 \
+    X(TABLE_LOCATION, "location", "id INTEGER PRIMARY KEY, module INT, address INT, named INT",    \
+      "")                                                                                          \
+    X(TABLE_LINE, "line",                                                                          \
+      "location INT, depth INT, function INT, file INT, line INT, PRIMARY KEY (location, depth)",  \
+      "WITHOUT ROWID")                                                                             \
+    X(TABLE_STACK, "stack",                                                                        \
+      "id INTEGER PRIMARY KEY, process INT, thread INT, scope INT, ending TEXT, frames BLOB", "")  \
+    X(TABLE_EPOCH, "epoch",                                                                        \
+      "number INTEGER PRIMARY KEY, start_ns INT, end_ns INT, ends_interval INT", "")               \
+    X(TABLE_LOSS, "loss", "epoch INT, count INT, name TEXT, PRIMARY KEY (epoch, name)",            \
+      "WITHOUT ROWID")                                                                             \
+    X(TABLE_PROCESS_EPOCH, "process_epoch",                                                        \
+      "epoch INT, process INT, ended INT, rebased INT, peak_actual INT, largest_request INT, "     \
+      "older_frees INT, failed_allocations INT, rss INT, anonymous INT, swapped INT, data INT, "   \
+      "cost_ns INT, work_ns INT, windows INT, sample_bytes INT, watched_growth INT, "              \
+      "allocations INT, allocated_requested INT, allocated_actual INT, "                           \
+      "frees INT, freed_requested INT, freed_actual INT, "                                         \
+      "live_blocks INT, live_requested INT, live_actual INT, mode TEXT, counts BLOB, "             \
+      "PRIMARY KEY (epoch, process)",                                                              \
       "")
 
 #define AS_TABLE_ID(id, ...) id,

@@ -10,6 +10,8 @@
 #define LONGEST_NAME 200
 #define LONGEST_CYCLE 16
 #define FEWEST_REPEATS 4
+#define BRIEF_CALLS 4
+#define BRIEF_WIDTH 60
 
 struct page {
     FILE *out;
@@ -43,6 +45,8 @@ static char *source_of(const struct catalog *catalog, const struct call *call)
     const char *file = catalog_name(catalog, call->source.file);
     const struct module *module = catalog_module_of(catalog, call);
 
+    if (catalog_call_is_kernel(catalog, call))
+        return text_copy("");
     if (file && call->source.line)
         return text_format("%s:%u", base_name(file), call->source.line);
     if (!file && module && catalog->locations.items[call->location - 1].named)
@@ -129,5 +133,28 @@ void calls_print(FILE *out, const struct catalog *catalog, const struct stack *s
     end_line(&page);
     if (stack->ending != STACK_WHOLE)
         fprintf(out, INDENT "[truncated: %s]\n", ending_terms[stack->ending].meaning);
+    array_free(&calls.list);
+}
+
+void calls_print_brief(FILE *out, const struct catalog *catalog, const struct stack *stack)
+{
+    struct calls calls = {0};
+    size_t shown = 0, width = 0;
+
+    catalog_calls(catalog, stack, &calls);
+    array_each (call, &calls.list) {
+        if (shown && catalog_call_is_kernel(catalog, call))
+            continue;
+        if (shown == BRIEF_CALLS || width > BRIEF_WIDTH) {
+            fputs(" < ...", out);
+            break;
+        }
+
+        char *name = name_of(catalog, &(struct call){.source = call->source});
+        fprintf(out, "%s%s", shown++ ? " < " : "", name);
+        width += strlen(name);
+        free(name);
+    }
+    fputs(shown ? "\n" : "[truncated]\n", out);
     array_free(&calls.list);
 }

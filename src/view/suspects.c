@@ -48,10 +48,9 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
     fprintf(
         out,
         "  RSS grows by about %s/s, and the traced heap does not. Look for memory mapped outside\n"
-        "  the allocator, first touches of older blocks, or fragmentation; /proc/PID/smaps shows\n"
-        "  which mapping grows.%s\n",
+        "  the allocator (--mmap), first touches of older memory (--faults), or fragmentation.%s\n",
         words_rough_bytes(search->unexplained_rate).text,
-        search->windowed ? " A leak too rare for the windows so far looks the same." : "");
+        search->windowed ? "\n  A leak too rare for the windows so far looks the same." : "");
 }
 
 void suspect_print_growth(FILE *out, const struct profile_entry *entry)

@@ -68,6 +68,14 @@ struct words words_duration(uint64_t ns)
                     seconds % 60);
 }
 
+struct words words_thread_time(double ns)
+{
+    const char *unit = ns < 999.5e3 ? "us" : ns < 999.5e6 ? "ms" : "s";
+    double value = ns / (*unit == 'u' ? 1e3 : *unit == 'm' ? 1e6 : 1e9);
+
+    return words_of("%.*f %s", ns ? (value < 99.95) + (value < 9.995) : 0, value, ns ? unit : "s");
+}
+
 struct words words_share(double part, double whole)
 {
     if (part >= whole || part <= 0)

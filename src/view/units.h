@@ -12,6 +12,7 @@ struct words words_bytes(double bytes);                     /* 1.50 MiB */
 struct words words_number(int64_t number);                  /* 1,234,567 */
 struct words words_count(int64_t number, const char *noun); /* 1 block; 2 blocks */
 struct words words_duration(uint64_t ns);                   /* 5.0s; 2m05s */
+struct words words_thread_time(double ns);                  /* 1.25 s; 310 ms */
 /* Never 100% for less than all, nor 0% for more than none. */
 struct words words_share(double part, double whole);
 

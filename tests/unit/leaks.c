@@ -149,12 +149,12 @@ static struct outcome outcome_of(const struct scene *scene, uint64_t seed)
     catalog_init(&catalog);
     catalog_put_process(&catalog, &(struct process_definition){.id = 1, .pid = 7});
     for (uint32_t id = 1; id <= MOST_SITES; id++)
-        catalog_add_stack(&catalog, id, (struct stack){.process = 1, .thread = (int32_t)id});
+        catalog_add_stack(&catalog, id, (struct stack){.process = 1, .scope = id});
     ledger_init(&ledger, &catalog, WHOLE_RUN);
     run_scene(scene, seed, &ledger);
     profile_build(&ledger, &(struct profile_request){.measure = MEASURE_LEAKS}, &profile);
     array_each (entry, &profile.entries)
-        outcome.stacks[outcome.count++] = entry->stack->thread;
+        outcome.stacks[outcome.count++] = entry->stack->scope;
     if (outcome.count)
         outcome.first = profile.entries.items->suspicion;
     outcome.search = profile.search;

@@ -32,8 +32,8 @@ static void fill_catalog(struct catalog *catalog)
     catalog_init(catalog);
     catalog_put_process(catalog, &(struct process_definition){.id = 1, .pid = 7});
     for (uint32_t id = 1; id <= STACKS; id++)
-        assert_int_equal(
-            catalog_add_stack(catalog, id, (struct stack){.process = 1, .thread = (int32_t)id}), 0);
+        assert_int_equal(catalog_add_stack(catalog, id, (struct stack){.process = 1, .scope = id}),
+                         0);
 }
 
 static struct count count_for(const struct model *model, enum count_kind kind,
@@ -124,7 +124,7 @@ static bool compare(const struct ledger *ledger, enum measure measure, const int
 
     profile_build(ledger, &(struct profile_request){.measure = measure}, &profile);
     array_each (entry, &profile.entries)
-        found[entry->stack->thread] = *entry;
+        found[entry->stack->scope] = *entry;
     for (int stack = 1; stack <= STACKS; stack++) {
         if (found[stack].estimate || (profile.estimate && !found[stack].stack))
             assert_in_range(found[stack].value, 0, most[stack]);

@@ -1,0 +1,22 @@
+/* A profile's entries while they are added up: one for all the stacks that read alike. */
+#ifndef MEMTRACE_PROFILE_SUMS_H
+#define MEMTRACE_PROFILE_SUMS_H
+
+#include "profile.h"
+
+struct profile_sums {
+    const struct catalog *catalog;
+    const struct profile_request *request;
+    int32_t thread;         /* the requested one, if it was given as a number */
+    struct table places[2]; /* on and off CPU: a reading and a thread to an index in `entries` */
+    ARRAY(struct profile_entry) entries;
+};
+
+void profile_sums_init(struct profile_sums *sums, const struct catalog *catalog,
+                       const struct profile_request *request);
+void profile_sums_free(struct profile_sums *sums);
+/* The entry for a stack, by its index, or NULL if the request leaves the stack out. A new entry
+ * moves the others. */
+struct profile_entry *profile_sums_entry(struct profile_sums *sums, size_t stack, bool off_cpu);
+
+#endif

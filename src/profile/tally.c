@@ -1,0 +1,174 @@
+/* The figures of whole processes, and what follows from them. */
+#include "tally.h"
+#include "account.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+static void figures_add(struct figures *sum, const struct figures *figures)
+{
+    quantity_add(&sum->allocated, figures->allocated, 1);
+    quantity_add(&sum->freed, figures->freed, 1);
+    quantity_add(&sum->temporary, figures->temporary, 1);
+    quantity_add(&sum->growth, figures->growth, 1);
+    for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
+        sum->by_ending[i] += figures->by_ending[i];
+    sum->older_frees += figures->older_frees;
+    sum->failed_allocations += figures->failed_allocations;
+    sum->largest_request = MAX(sum->largest_request, figures->largest_request);
+    sum->peak_actual = MAX(sum->peak_actual, figures->peak_actual);
+    sum->cost_ns += figures->cost_ns;
+    sum->work_ns += figures->work_ns;
+    sum->windows += figures->windows;
+    sum->sample_bytes = MAX(sum->sample_bytes, figures->sample_bytes);
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        events_add(&sum->activity[i], figures->activity[i]);
+    sum->whole_cpu_samples = wrapping_add(sum->whole_cpu_samples, figures->whole_cpu_samples, 1);
+    sum->mapped_growth = wrapping_add(sum->mapped_growth, figures->mapped_growth, 1);
+    sum->memory_growth = wrapping_add(sum->memory_growth, figures->memory_growth, 1);
+    sum->modes |= figures->modes;
+}
+
+void tally_add(struct ledger *ledger, struct tally *tally, const struct figures *figures)
+{
+    if (tally->interval != ledger->interval) {
+        tally->over[PERIOD_INTERVAL] = (struct figures){0};
+        if (tally != &ledger->all)
+            *array_add(&ledger->active_pids.list) = (uint32_t)tally->pid;
+    }
+    tally->interval = ledger->interval;
+    for (int period = 0; period < PERIOD_COUNT; period++)
+        if (period != PERIOD_SELECTED || ledger_is_selected(ledger))
+            figures_add(&tally->over[period], figures);
+    quantity_add(&tally->live, figures->growth, 1);
+}
+
+struct quantity tally_live(const struct tally *tally)
+{
+    struct quantity live = tally->live;
+
+    quantity_add(&live, tally->survivors, 1);
+    if (!live.samples && !live.actual && tally->over[PERIOD_RUN].sample_bytes)
+        return (struct quantity){0};
+    if (tally->survivors.samples && !tally->outlived_memory)
+        return quantity_within(live, tally->memory);
+    return live;
+}
+
+/* The error is at most that of the heaps at both ends, and at most that of all the traffic. */
+struct range tally_growth_range(const struct tally *tally, enum period period)
+{
+    const struct figures *figures = &tally->over[period];
+    double growth = (double)figures->growth.actual;
+    double variance = fmin(2 * tally->live.variance - figures->growth.variance,
+                           figures->allocated.variance + figures->freed.variance);
+    double error = 2 * sqrt(fmax(variance, 0)) + 2 * (double)figures->sample_bytes;
+
+    return (struct range){growth - error, growth + error};
+}
+
+bool figures_have_windows(const struct figures *figures)
+{
+    return figures->modes & 1U << HEAP_WINDOWED;
+}
+
+bool figures_are_estimates(const struct figures *figures)
+{
+    return figures->modes & ~(1U << HEAP_OFF | 1U << HEAP_EXACT);
+}
+
+bool ledger_has_heap(const struct ledger *ledger)
+{
+    return ledger->all.over[PERIOD_RUN].modes != 1U << HEAP_OFF;
+}
+
+double ledger_overhead(const struct ledger *ledger, const struct tally *tally, enum period period)
+{
+    const struct figures *figures = &tally->over[period];
+    double work = ledger->sampling.whole_machine ? span_seconds(ledger->spans[period]) * NS_PER_S
+                                                 : (double)figures->work_ns;
+
+    return work > 0 ? (double)figures->cost_ns / work : NAN;
+}
+
+struct quantity activity_quantity(const struct sampling *sampling, enum activity activity,
+                                  struct events events)
+{
+    struct quantity quantity = {
+        .blocks = events.count, .requested = events.value, .actual = events.value};
+
+    if (activity == ACTIVITY_CPU)
+        quantity.samples = events.count;
+    else if (activity == ACTIVITY_FAULTS && sampling->fault_period > 1 && events.count > 0)
+        quantity.samples = MAX(events.count / sampling->fault_period, 1);
+    if (quantity.samples)
+        quantity.variance = (double)events.value * (double)events.value / (double)quantity.samples;
+    return quantity;
+}
+
+static uint64_t less(uint64_t whole, uint64_t part)
+{
+    return whole > part ? whole - part : 0;
+}
+
+struct rss_parts tally_rss_parts(const struct tally *tally)
+{
+    int64_t heap = tally_live(tally).actual;
+    struct rss_parts parts = {
+        .heap = (uint64_t)MAX(heap, 0),
+        .mappings = (uint64_t)MAX(tally->mapped.actual, 0),
+        .files = less(tally->memory.rss, tally->memory.anonymous),
+    };
+
+    parts.rest = less(less(tally->memory.anonymous, parts.heap), parts.mappings);
+    return parts;
+}
+
+struct order {
+    enum period period;
+    enum ranking ranking;
+};
+
+static int64_t score(const struct tally *tally, const struct order *order)
+{
+    const struct figures *figures = &tally->over[order->period];
+
+    if (order->ranking == RANK_BY_CPU)
+        return figures->activity[ACTIVITY_CPU].value;
+    return tally->ended ? 0 : figures->memory_growth;
+}
+
+static int highest_first(const void *left, const void *right, void *order)
+{
+    const struct tally *one = *(const struct tally *const *)left;
+    const struct tally *other = *(const struct tally *const *)right;
+
+    if (score(one, order) != score(other, order))
+        return score(one, order) < score(other, order) ? 1 : -1;
+    return (one->pid > other->pid) - (one->pid < other->pid);
+}
+
+static void enter(const struct tally *tally, const struct order *order, struct ranked *out)
+{
+    if (tally && score(tally, order) > 0)
+        *array_add(&out->list) = tally;
+}
+
+void ledger_rank(const struct ledger *ledger, enum period period, enum ranking ranking,
+                 struct ranked *out)
+{
+    struct order order = {period, ranking};
+
+    *out = (struct ranked){0};
+    if (period == PERIOD_INTERVAL) {
+        array_each (pid, &ledger->active_pids.list)
+            enter(table_find(&ledger->tallies, *pid), &order, out);
+    } else {
+        table_each (slot, &ledger->tallies)
+            enter(table_value(&ledger->tallies, slot), &order, out);
+    }
+    if (out->list.count)
+        qsort_r((void *)out->list.items, out->list.count, sizeof(const struct tally *),
+                highest_first, &order);
+}

@@ -1,0 +1,188 @@
+/* Drops old epochs. The last of them stays as the base, which holds what they left behind. */
+#include "writer.h"
+
+/* A process's state after the epochs so far. */
+struct remainder {
+    struct table live; /* stack id to struct quantity, as the next */
+    struct table mapped;
+    struct process_epoch last; /* with its survivors */
+};
+
+static void add_to(struct table *sums, const struct count *count, int sign)
+{
+    struct quantity *sum = table_put(sums, count->stack);
+
+    quantity_add(sum, quantity_of(count), sign);
+}
+
+static void fold_counts(struct remainder *remainder, const struct process_epoch *part)
+{
+    bool summed = part->mode != HEAP_WINDOWED && !part->rebased;
+
+    if (part->rebased)
+        table_free(&remainder->live);
+    remainder->last.counts.count = 0;
+    array_each (count, &part->counts) {
+        enum count_kind kind = count->kind;
+
+        if (kind == COUNT_SURVIVOR)
+            *array_add(&remainder->last.counts) = *count;
+        else if (kind == COUNT_MAPPED || kind == COUNT_UNMAPPED)
+            add_to(&remainder->mapped, count, kind == COUNT_MAPPED ? 1 : -1);
+        else if (kind == COUNT_BASE ? part->rebased : summed)
+            add_to(&remainder->live, count, kind == COUNT_BASE || kind == COUNT_ALLOC ? 1 : -1);
+    }
+}
+
+static uint64_t number_at(sqlite3_stmt *row, int column)
+{
+    return (uint64_t)sqlite3_column_int64(row, column);
+}
+
+static void fold_row(struct store_writer *writer, struct table *remainders, sqlite3_stmt *row)
+{
+    const unsigned kinds = 1U << COUNT_ALLOC | 1U << COUNT_FREE | 1U << COUNT_UNTRACKED |
+                           1U << COUNT_BASE | 1U << COUNT_SURVIVOR | 1U << COUNT_MAPPED |
+                           1U << COUNT_UNMAPPED;
+    struct remainder *remainder = table_put(remainders, number_at(row, 1));
+    const char *name = (const char *)sqlite3_column_text(row, 2);
+    int mode = term_named(heap_mode_terms, HEAP_MODE_COUNT, name ? name : "");
+    struct process_epoch part = {.mode = mode < 0 ? HEAP_OFF : (enum heap_mode)mode,
+                                 .rebased = number_at(row, 3)};
+    const void *counts = sqlite3_column_blob(row, 4);
+    struct process_epoch *last = &remainder->last;
+
+    remainder->live.value_size = remainder->mapped.value_size = sizeof(struct quantity);
+    if (mode < 0 || counts_decode(counts, (size_t)sqlite3_column_bytes(row, 4),
+                                  (uint32_t)number_at(row, 0), kinds, &part))
+        writer_check(writer, SQLITE_CORRUPT);
+    fold_counts(remainder, &part);
+    array_free(&part.counts);
+    last->process = (uint32_t)number_at(row, 1);
+    last->mode = part.mode;
+    last->ended = number_at(row, 5);
+    last->sample_bytes = number_at(row, 6);
+    if (number_at(row, 7))
+        last->memory = (struct memory_use){number_at(row, 7), number_at(row, 8), number_at(row, 9),
+                                           number_at(row, 10)};
+}
+
+static sqlite3_stmt *prepare(struct store_writer *writer, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+
+    writer_check(writer, sqlite3_prepare_v2(writer->database.handle, sql, -1, &statement, NULL));
+    return statement;
+}
+
+static void fold_epochs(struct store_writer *writer, uint32_t horizon, struct table *remainders)
+{
+    sqlite3_stmt *row = prepare(
+        writer,
+        "SELECT epoch, process, mode, rebased, counts, ended, sample_bytes, rss, anonymous, "
+        "swapped, data FROM process_epoch WHERE epoch <= ? ORDER BY epoch");
+    int code = SQLITE_OK;
+
+    sqlite3_bind_int64(row, 1, horizon);
+    while (!writer->failure && (code = sqlite3_step(row)) == SQLITE_ROW)
+        fold_row(writer, remainders, row);
+    writer_check(writer, code);
+    sqlite3_finalize(row);
+}
+
+/* The births are no longer told apart: no selection can cut through them. */
+static void list_sums(const struct table *sums, enum count_kind kind, uint32_t horizon,
+                      struct process_epoch *part)
+{
+    table_each (slot, sums) {
+        const struct quantity *sum = table_value(sums, slot);
+        struct count count = {.kind = kind,
+                              .stack = (uint32_t)table_key(sums, slot),
+                              .born_first = horizon,
+                              .born_last = horizon,
+                              .amount = {sum->blocks, sum->requested, sum->actual}};
+        double actual = (double)sum->actual;
+
+        if (sum->samples)
+            count.estimate = (struct estimate){sum->samples, actual - sum->below,
+                                               actual + sum->above, sum->variance};
+        /* Rounded weights leave a residue in the other figures. */
+        if (sum->actual || sum->samples || (sum->blocks && !part->sample_bytes))
+            *array_add(&part->counts) = count;
+    }
+}
+
+static void put_base(struct store_writer *writer, uint32_t horizon, struct remainder *remainder)
+{
+    struct process_epoch *part = &remainder->last;
+    struct quantity sum = {0};
+
+    if (!part->ended) {
+        list_sums(&remainder->live, COUNT_BASE, horizon, part);
+        list_sums(&remainder->mapped, COUNT_MAPPED, horizon, part);
+        part->rebased = true;
+        writer_put_part(writer, horizon, part, &sum);
+    }
+    array_free(&part->counts);
+    table_free(&remainder->live);
+    table_free(&remainder->mapped);
+}
+
+static void run_with(struct store_writer *writer, const char *sql, const uint32_t *values,
+                     size_t count)
+{
+    sqlite3_stmt *statement = prepare(writer, sql);
+
+    for (size_t i = 0; statement && i < count; i++) {
+        sqlite3_bind_int64(statement, 1, values[i]);
+        writer_step(writer, statement);
+    }
+    sqlite3_finalize(statement);
+}
+
+static void delete_each(struct store_writer *writer, const char *sql, const struct id_list *ids)
+{
+    run_with(writer, sql, ids->list.items, ids->list.count);
+}
+
+static void delete_definitions(struct store_writer *writer, const struct forgotten *forgotten)
+{
+    delete_each(writer, "DELETE FROM process WHERE id = ?", &forgotten->processes);
+    delete_each(writer, "DELETE FROM thread WHERE process = ?", &forgotten->processes);
+    delete_each(writer, "DELETE FROM stack WHERE id = ?", &forgotten->stacks);
+    delete_each(writer, "DELETE FROM location WHERE id = ?", &forgotten->locations);
+    delete_each(writer, "DELETE FROM line WHERE location = ?", &forgotten->locations);
+    delete_each(writer, "DELETE FROM name WHERE id = ?", &forgotten->names);
+    delete_each(writer, "DELETE FROM module WHERE id = ?", &forgotten->modules);
+    writer_run(writer, "DELETE FROM mapping WHERE process NOT IN (SELECT id FROM process) "
+                       "OR module NOT IN (SELECT id FROM module UNION SELECT 0)");
+    array_each (number, &forgotten->locations.list)
+        table_remove(&writer->locations, *number);
+    array_each (number, &forgotten->names.list)
+        table_remove(&writer->names, *number);
+}
+
+int store_forget(struct store_writer *writer, const struct forgotten *forgotten,
+                 struct error *error)
+{
+    static const char *const drops[] = {
+        "DELETE FROM process_epoch WHERE epoch <= ?",
+        "DELETE FROM epoch WHERE number < ?",
+        /* An early loss taints every later figure. */
+        ("REPLACE INTO loss SELECT ?1, sum(count), name FROM loss WHERE epoch <= ?1 GROUP BY name"),
+        "DELETE FROM loss WHERE epoch < ?",
+    };
+    struct table remainders = TABLE_OF(struct remainder);
+
+    writer_run(writer, "BEGIN");
+    fold_epochs(writer, forgotten->horizon, &remainders);
+    for (size_t i = 0; i < COUNT_OF(drops); i++)
+        run_with(writer, drops[i], &forgotten->horizon, 1);
+    table_each (slot, &remainders)
+        put_base(writer, forgotten->horizon, table_value(&remainders, slot));
+    table_free(&remainders);
+    writer_put_meta(writer, "base_epoch", forgotten->horizon);
+    delete_definitions(writer, forgotten);
+    writer_run(writer, "COMMIT; PRAGMA wal_checkpoint(PASSIVE)");
+    return writer_outcome(writer, error);
+}

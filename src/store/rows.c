@@ -1,0 +1,185 @@
+/* Writes an epoch and its definitions. */
+#include "writer.h"
+
+#include <string.h>
+
+static bool is_new(struct table *stored, uint32_t number)
+{
+    bool *known = table_put(stored, number), was_known = *known;
+
+    *known = true;
+    return !was_known;
+}
+
+static void put_name(struct store_writer *writer, const struct catalog *catalog, uint32_t number)
+{
+    if (number && is_new(&writer->names, number))
+        writer_insert(writer, TABLE_NAME,
+                      (struct row){NUMBERS(number), .texts = {catalog_name(catalog, number)}});
+}
+
+static void put_location(struct store_writer *writer, const struct catalog *catalog,
+                         uint32_t number)
+{
+    const struct location *at = &catalog->locations.items[number - 1];
+
+    if (!is_new(&writer->locations, number))
+        return;
+    writer_insert(writer, TABLE_LOCATION,
+                  (struct row){NUMBERS(number, at->module, at->address, at->named)});
+    for (uint32_t depth = 0; depth < at->line_count; depth++) {
+        struct source_line line = catalog->lines.items[at->first_line + depth];
+
+        put_name(writer, catalog, line.function);
+        put_name(writer, catalog, line.file);
+        writer_insert(writer, TABLE_LINE,
+                      (struct row){NUMBERS(number, depth, line.function, line.file, line.line)});
+    }
+}
+
+static void put_sampling(struct store_writer *writer, const struct sampling *sampling)
+{
+    writer_insert(writer, TABLE_META,
+                  (struct row){.texts = {"cpu", cpu_mode_terms[sampling->cpu].name}});
+    writer_put_meta(writer, "frequency", sampling->frequency);
+    writer_put_meta(writer, "fault_period", sampling->fault_period);
+    writer_put_meta(writer, "mappings", sampling->mappings);
+    writer_put_meta(writer, "heap_by_thread", sampling->heap_by_thread);
+    writer_put_meta(writer, "whole_machine", sampling->whole_machine);
+    writer->has_sampling = true;
+}
+
+static void put_definitions(struct store_writer *writer, const struct catalog *catalog,
+                            const struct epoch *epoch)
+{
+    array_each (added, &epoch->new_processes) {
+        const struct process_definition *own = catalog_process(catalog, added->id);
+
+        writer_insert(
+            writer, TABLE_PROCESS,
+            (struct row){
+                NUMBERS(own->id, own->parent, own->pid, own->actual_is_exact, own->from_start),
+                .texts = {own->name, own->command_line, own->allocator, own->cgroup}});
+    }
+    array_each (added, &epoch->new_modules) {
+        const struct module *own = catalog_module(catalog, added->id);
+
+        writer_insert(writer, TABLE_MODULE,
+                      (struct row){NUMBERS(added->id), .texts = {own->path, own->build_id}});
+    }
+    array_each (added, &epoch->new_mappings)
+        writer_insert(writer, TABLE_MAPPING,
+                      (struct row){NUMBERS(epoch->number, added->process, added->module,
+                                           added->start, added->end, added->offset, added->bias)});
+    array_each (added, &epoch->new_threads) {
+        struct stack of_thread = {.process = added->process, .thread = added->thread};
+
+        writer_insert(writer, TABLE_THREAD,
+                      (struct row){NUMBERS(added->process, added->thread),
+                                   .texts = {catalog_thread_name(catalog, &of_thread)}});
+    }
+    array_each (added, &epoch->new_stacks) {
+        const struct stack *own = catalog_stack(catalog, added->id);
+
+        for (uint32_t i = 0; i < own->depth; i++)
+            put_location(writer, catalog, own->locations[i]);
+        frames_encode(own, &writer->blob);
+        writer_insert(writer, TABLE_STACK,
+                      (struct row){NUMBERS(added->id, own->process, own->thread, own->scope),
+                                   .texts = {ending_terms[own->ending].name},
+                                   .blob = &writer->blob});
+    }
+}
+
+static struct quantity sum_of(const struct process_epoch *part, enum count_kind kind)
+{
+    struct quantity sum = {0};
+
+    array_each (count, &part->counts)
+        if (count->kind == kind)
+            quantity_add(&sum, quantity_of(count), 1);
+    return sum;
+}
+
+void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct process_epoch *part,
+                     struct quantity *sum)
+{
+    struct quantity made = sum_of(part, COUNT_ALLOC), freed = sum_of(part, COUNT_FREE);
+    struct quantity live = sum_of(part, COUNT_SURVIVOR);
+    const struct memory_use *memory = &part->memory;
+
+    if (part->mode != HEAP_WINDOWED) {
+        quantity_add(sum, made, 1);
+        quantity_add(sum, freed, -1);
+        quantity_add(sum, sum_of(part, COUNT_UNTRACKED), -1);
+    }
+    if (part->rebased)
+        *sum = sum_of(part, COUNT_BASE);
+    quantity_add(&live, *sum, 1);
+    counts_encode(part, epoch, &writer->blob);
+    writer_insert(
+        writer, TABLE_PROCESS_EPOCH,
+        (struct row){NUMBERS(epoch, part->process, part->ended, part->rebased, part->peak_actual,
+                             part->largest_request, part->older_frees, part->failed_allocations,
+                             memory->rss, memory->anonymous, memory->swapped, memory->data,
+                             part->cost_ns, part->work_ns, part->windows, part->sample_bytes,
+                             part->watched_growth, made.blocks, made.requested, made.actual,
+                             freed.blocks, freed.requested, freed.actual, live.blocks,
+                             live.requested, live.actual),
+                     .texts = {heap_mode_terms[part->mode].name}, .blob = &writer->blob});
+}
+
+/* Whether a reader who never saw this part would come to the same figures. */
+static bool is_idle(const struct stored_process *stored, const struct process_epoch *part)
+{
+    return !part->counts.count && !part->ended && !part->rebased && !part->cost_ns &&
+           !part->windows && !stored->has_survivors && part->mode == stored->mode &&
+           (part->mode == HEAP_OFF || part->mode == HEAP_WINDOWED) &&
+           (!part->memory.rss || !memcmp(&part->memory, &stored->memory, sizeof(part->memory)));
+}
+
+static void put_process_epoch(struct store_writer *writer, const struct epoch *epoch,
+                              const struct process_epoch *part)
+{
+    struct stored_process *stored = table_find(&writer->processes, part->process);
+
+    if (stored && epoch->sampling.whole_machine && is_idle(stored, part))
+        return;
+    if (!writer->has_heap && (!stored || part->mode != HEAP_OFF)) {
+        writer->has_heap = part->mode != HEAP_OFF;
+        writer_put_meta(writer, "heap_off", !writer->has_heap);
+    }
+    stored = table_put(&writer->processes, part->process);
+    writer_put_part(writer, epoch->number, part, &stored->live);
+    stored->mode = part->mode;
+    stored->has_survivors = false;
+    array_each (count, &part->counts)
+        stored->has_survivors |= count->kind == COUNT_SURVIVOR;
+    if (part->memory.rss)
+        stored->memory = part->memory;
+    if (part->ended)
+        table_remove(&writer->processes, part->process);
+}
+
+int store_add(struct store_writer *writer, const struct catalog *catalog, const struct epoch *epoch,
+              struct error *error)
+{
+    if (!writer_in_transaction(writer))
+        writer_run(writer, "BEGIN");
+    if (!writer->has_sampling)
+        put_sampling(writer, &epoch->sampling);
+    put_definitions(writer, catalog, epoch);
+    writer_insert(
+        writer, TABLE_EPOCH,
+        (struct row){NUMBERS(epoch->number, epoch->start_ns, epoch->end_ns, epoch->ends_interval)});
+    for (size_t loss = 0; loss < LOSS_COUNT; loss++)
+        if (epoch->losses[loss])
+            writer_insert(writer, TABLE_LOSS,
+                          (struct row){NUMBERS(epoch->number, epoch->losses[loss]),
+                                       .texts = {loss_terms[loss].name}});
+    array_each (part, &epoch->processes)
+        put_process_epoch(writer, epoch, part);
+    if (epoch->ends_interval)
+        writer_run(writer, "COMMIT; PRAGMA wal_checkpoint(PASSIVE)");
+    return writer_outcome(writer, error);
+}

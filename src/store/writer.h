@@ -1,0 +1,64 @@
+#ifndef MEMTRACE_STORE_WRITER_H
+#define MEMTRACE_STORE_WRITER_H
+
+#include "codec.h"
+#include "database.h"
+#include "output.h"
+#include "schema.h"
+#include "store.h"
+
+/* What a process's rows have said so far. */
+struct stored_process {
+    struct quantity live; /* the running sum */
+    struct memory_use memory;
+    enum heap_mode mode;
+    bool has_survivors;
+};
+
+struct store_writer {
+    char *path;
+    struct place place;
+    int fd; /* locked while we write; closing it would also drop SQLite's locks */
+    bool started;
+    struct database database;
+    sqlite3_stmt *inserts[TABLE_COUNT];
+    int failure;        /* SQLite's code for the first one; nothing is written after it */
+    int system_error;   /* its errno */
+    struct table names; /* the numbers of those that are in the file, as the next */
+    struct table locations;
+    struct table processes; /* id to struct stored_process, until it ends */
+    bool has_sampling;      /* in the file, as the next */
+    bool has_heap;
+    struct blob blob;
+};
+
+/* A row's columns are its numbers, then its texts, then its blob. */
+struct row {
+    const uint64_t *numbers;
+    size_t number_count;
+    const char *texts[4];
+    const struct blob *blob;
+};
+
+#define NUMBERS(...)                            \
+    .numbers = (const uint64_t[]){__VA_ARGS__}, \
+    .number_count = sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
+
+/* These note the first failure, which `writer_outcome` gives. `code` is SQLite's. */
+void writer_check(struct store_writer *writer, int code);
+void writer_run(struct store_writer *writer, const char *sql);
+void writer_step(struct store_writer *writer, sqlite3_stmt *statement);
+void writer_insert(struct store_writer *writer, enum table_id table, struct row row);
+void writer_put_meta(struct store_writer *writer, const char *key, uint64_t value);
+int writer_outcome(const struct store_writer *writer, struct error *error);
+
+/* `sum` is the process's running sum, and is brought up to date. */
+void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct process_epoch *part,
+                     struct quantity *sum);
+
+static inline bool writer_in_transaction(const struct store_writer *writer)
+{
+    return !sqlite3_get_autocommit(writer->database.handle);
+}
+
+#endif

@@ -1,0 +1,165 @@
+#include "activity.h"
+#include "units.h"
+
+#include <math.h>
+
+#define SHORT_ID "%.12s"
+
+void activity_print_amount(FILE *out, enum source source, struct quantity amount)
+{
+    double value = (double)amount.actual;
+    const char *about = amount.samples ? "about " : "";
+
+    if (source == SOURCE_WALL)
+        fprintf(out, "%s%s", about, words_thread_time(value).text);
+    else if (source == SOURCE_CPU)
+        fprintf(out, "%s%s in %s", about, words_thread_time(value).text,
+                words_count(amount.blocks, sources[source].noun).text);
+    else
+        fprintf(out, "%s%s in %s", about,
+                amount.samples ? words_rough_bytes(value).text : words_bytes(value).text,
+                words_count(amount.blocks, sources[source].noun).text);
+}
+
+static struct quantity amount_of(const struct ledger *ledger, enum period period,
+                                 enum activity activity)
+{
+    return activity_quantity(&ledger->sampling, activity,
+                             ledger->all.over[period].activity[activity]);
+}
+
+static double percent_of_a_cpu(const struct ledger *ledger, enum period period, int64_t ns)
+{
+    return 100 * (double)ns / fmax(span_seconds(ledger->spans[period]) * NS_PER_S, 1);
+}
+
+static void print_cpu(FILE *out, const struct ledger *ledger, enum period period)
+{
+    struct quantity cpu = amount_of(ledger, period, ACTIVITY_CPU);
+    double whole = (double)ledger->all.over[period].whole_cpu_samples;
+
+    fprintf(out, LABEL, "cpu");
+    if (cpu.blocks) {
+        activity_print_amount(out, SOURCE_CPU, cpu);
+        fprintf(out, ", %.0f%% of a CPU; %s whole stacks",
+                percent_of_a_cpu(ledger, period, cpu.actual),
+                words_share(whole, (double)cpu.blocks).text);
+    } else {
+        fputs("no sample", out);
+    }
+    fprintf(out, "; sampler %s at %u Hz\n", cpu_mode_terms[ledger->sampling.cpu].name,
+            ledger->sampling.frequency);
+    if (!sampling_has(&ledger->sampling, SOURCE_WALL))
+        return;
+
+    double off = (double)amount_of(ledger, period, ACTIVITY_OFF_CPU).actual;
+    fprintf(out, LABEL "%s, about %s of the threads' time\n", "off cpu",
+            words_thread_time(off).text, words_share(off, off + (double)cpu.actual).text);
+}
+
+static void print_rss(FILE *out, const struct ledger *ledger)
+{
+    const struct memory_use *memory = &ledger->all.memory;
+    struct rss_parts parts = tally_rss_parts(&ledger->all);
+    struct quantity live = tally_live(&ledger->all);
+    bool heap = ledger_has_heap(ledger), mappings = ledger->sampling.mappings;
+
+    fprintf(out, LABEL "%s: ", "RSS", words_bytes((double)memory->rss).text);
+    if (heap && live.samples)
+        fprintf(out, "traced heap roughly %s, ", words_rough_bytes((double)parts.heap).text);
+    else if (heap)
+        fprintf(out, "traced heap %s, ", words_bytes((double)parts.heap).text);
+    if (mappings)
+        fprintf(out, "other mappings %s (address space), ",
+                words_bytes((double)parts.mappings).text);
+    fprintf(out, "files %s", words_bytes((double)parts.files).text);
+    if (parts.heap + parts.mappings > memory->anonymous)
+        fprintf(out, "; only %s of anonymous memory is resident",
+                words_bytes((double)memory->anonymous).text);
+    else
+        fprintf(out, ", %s %s", heap || mappings ? "the rest" : "anonymous",
+                live.samples ? words_rough_bytes((double)parts.rest).text
+                             : words_bytes((double)parts.rest).text);
+    if (memory->swapped)
+        fprintf(out, "; swapped %s", words_bytes((double)memory->swapped).text);
+    fputs(ledger->tallies.count > 1 ? "; shared pages count in each process\n" : "\n", out);
+}
+
+void activity_print_overview(FILE *out, const struct ledger *ledger, enum period period)
+{
+    int64_t growth = ledger->all.over[period].mapped_growth;
+
+    if (sampling_has(&ledger->sampling, SOURCE_CPU))
+        print_cpu(out, ledger, period);
+    if (sampling_has(&ledger->sampling, SOURCE_FAULTS)) {
+        fprintf(out, LABEL, "faults");
+        activity_print_amount(out, SOURCE_FAULTS, amount_of(ledger, period, ACTIVITY_FAULTS));
+        fputs(", at 4 KiB each\n", out);
+    }
+    if (sampling_has(&ledger->sampling, SOURCE_MAPPINGS)) {
+        fprintf(out, LABEL, "mmap");
+        activity_print_amount(out, SOURCE_MAPPINGS, ledger->all.mapped);
+        if (period == PERIOD_INTERVAL)
+            fprintf(out, " (%s%s)", growth < 0 ? "" : "+", words_bytes((double)growth).text);
+        fputc('\n', out);
+    }
+    if (ledger->all.memory.rss)
+        print_rss(out, ledger);
+}
+
+static void print_process(FILE *out, const struct ledger *ledger, uint32_t id)
+{
+    const struct process_definition *process = catalog_process(ledger->catalog, id);
+    struct container container = container_of_cgroup(process->cgroup);
+
+    fprintf(out, "%s (pid %d", process->name, process->pid);
+    if (ledger->sampling.whole_machine && *container.id)
+        fprintf(out, ", container " SHORT_ID, container.id);
+    else if (ledger->sampling.whole_machine && *process->cgroup)
+        fprintf(out, ", cgroup %s", process->cgroup);
+    fputc(')', out);
+}
+
+void activity_print_process(FILE *out, const struct ledger *ledger, uint32_t id)
+{
+    fputs(" in ", out);
+    print_process(out, ledger, id);
+}
+
+static void print_ranking(FILE *out, const struct ledger *ledger, enum period period,
+                          enum ranking ranking, unsigned top)
+{
+    struct ranked ranked;
+
+    ledger_rank(ledger, period, ranking, &ranked);
+    if (ranked.list.count)
+        fputs(ranking == RANK_BY_CPU ? "\nProcesses by CPU, estimated:\n"
+                                     : "\nProcesses by growth of anonymous memory:\n",
+              out);
+    for (size_t i = 0; i < ranked.list.count && (!top || i < top); i++) {
+        const struct tally *tally = ranked.list.items[i];
+        const struct figures *figures = &tally->over[period];
+        int64_t ns = figures->activity[ACTIVITY_CPU].value;
+
+        if (ranking == RANK_BY_CPU)
+            fprintf(out, "  %8s  %5.1f%% of a CPU  ", words_thread_time((double)ns).text,
+                    percent_of_a_cpu(ledger, period, ns));
+        else
+            fprintf(out, "  +%-9s  RSS %-9s  ", words_bytes((double)figures->memory_growth).text,
+                    words_bytes((double)tally->memory.rss).text);
+        print_process(out, ledger, tally->process);
+        fputc('\n', out);
+    }
+    if (top && ranked.list.count > top)
+        fprintf(out, "  and %zu more\n", ranked.list.count - top);
+    array_free(&ranked.list);
+}
+
+void activity_print_rankings(FILE *out, const struct ledger *ledger, enum period period,
+                             unsigned top)
+{
+    if (!ledger->sampling.whole_machine || ledger->filter.pid)
+        return;
+    print_ranking(out, ledger, period, RANK_BY_CPU, top);
+    print_ranking(out, ledger, period, RANK_BY_GROWTH, top);
+}

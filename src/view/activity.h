@@ -1,0 +1,22 @@
+/* The words for what is recorded beside the heap: time, faults, mappings and whole processes. */
+#ifndef MEMTRACE_VIEW_ACTIVITY_H
+#define MEMTRACE_VIEW_ACTIVITY_H
+
+#include "profile.h"
+
+#include <stdio.h>
+
+/* Starts a line of a report's overview. */
+#define LABEL "  %-8s"
+
+/* Whole lines of the overview, for what is on. */
+void activity_print_overview(FILE *out, const struct ledger *ledger, enum period period);
+/* Part of a line, for any source but the heap. */
+void activity_print_amount(FILE *out, enum source source, struct quantity amount);
+/* " in NAME (pid PID, container ID)" */
+void activity_print_process(FILE *out, const struct ledger *ledger, uint32_t id);
+/* The sections that rank processes. `top` is 0 for all. */
+void activity_print_rankings(FILE *out, const struct ledger *ledger, enum period period,
+                             unsigned top);
+
+#endif

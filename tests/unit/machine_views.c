@@ -1,0 +1,302 @@
+/* A synthetic machine through the recorder and back: samples, threads, mappings and --keep. */
+#include "profile.h"
+#include "query.h"
+#include "recorder.h"
+#include "recorder/kallsyms.h"
+#include "workbench.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define SERVER "server (10);[cgroup /docker/" ID "];[container 0123456789ab];"
+#define JOBS 20
+#define SELECT(...) ((struct selection){__VA_ARGS__})
+
+static struct error error;
+
+static void add_count(struct process_epoch *part, enum count_kind kind, uint32_t stack,
+                      uint32_t born, int64_t blocks, int64_t value)
+{
+    *array_add(&part->counts) = (struct count){.kind = kind,
+                                               .stack = stack,
+                                               .born_first = born,
+                                               .born_last = born,
+                                               .amount = {blocks, value, value}};
+}
+
+static void define_process(struct epoch *epoch, uint32_t id, int32_t pid, const char *name,
+                           const char *cgroup)
+{
+    *array_add(&epoch->new_processes) = (struct process_definition){
+        .id = id, .pid = pid, .name = text_copy(name), .cgroup = text_copy(cgroup)};
+    *array_add(&epoch->new_modules) = (struct module_definition){id, text_copy(name), NULL};
+}
+
+static void define_stack(struct epoch *epoch, uint32_t id, uint32_t process, int32_t thread,
+                         uint64_t address)
+{
+    struct frame frame = {address, process};
+
+    *array_add(&epoch->new_stacks) = (struct stack_definition){
+        id, process, thread, 0, STACK_WHOLE, 1, memory_copy(&frame, sizeof(frame))};
+}
+
+/* Each second it leaks 100 bytes, maps two pages and unmaps one of the second before. Its threads
+ * run 30 and 10 ms in the same code, and the second waits for the rest. */
+static void add_server(struct epoch *epoch, enum heap_mode mode)
+{
+    struct process_epoch *part = array_add(&epoch->processes);
+    uint32_t now = epoch->number;
+
+    *part = (struct process_epoch){.process = 1, .mode = mode};
+    part->memory = (struct memory_use){.rss = 9000 + 1000 * now, .anonymous = 1000 * now};
+    if (now == 1) {
+        define_process(epoch, 1, 10, "server", "/docker/" ID);
+        define_stack(epoch, 1, 1, 10, 0xa);
+        define_stack(epoch, 2, 1, 11, 0xa);
+        *array_add(&epoch->new_threads) = (struct thread_definition){1, 11, "worker"};
+    }
+    if (mode != HEAP_OFF)
+        add_count(part, COUNT_ALLOC, 1, now, 1, 100);
+    add_count(part, COUNT_CPU, 1, now, 3, 30 * NS_PER_MS);
+    add_count(part, COUNT_CPU, 2, now, 1, 10 * NS_PER_MS);
+    add_count(part, COUNT_OFF_CPU, 2, now, 1, 990 * NS_PER_MS);
+    add_count(part, COUNT_MAPPED, 1, now, 1, 8192);
+    if (now > 1)
+        add_count(part, COUNT_UNMAPPED, 1, now - 1, 0, 4096);
+}
+
+/* Each lives for one epoch, in code of its own. One more process never does anything. */
+static void add_others(struct epoch *epoch)
+{
+    if (epoch->number == 1)
+        define_process(epoch, 2, 20, "idler", "/");
+    array_add(&epoch->processes)->process = 2;
+    for (uint32_t id = epoch->number * JOBS; id < (epoch->number + 1) * JOBS; id++) {
+        struct process_epoch *part = array_add(&epoch->processes);
+
+        *part = (struct process_epoch){.process = id, .ended = true};
+        define_process(epoch, id, (int32_t)(1000 + id), "job", "/");
+        define_stack(epoch, id, id, (int32_t)(1000 + id), id);
+        add_count(part, COUNT_CPU, id, epoch->number, 1, id);
+        *array_add(&epoch->retired_modules) = id;
+    }
+}
+
+/* A stack that is sampled once and never again. */
+static void add_passing_stack(struct epoch *epoch)
+{
+    uint32_t id = 1000000 + epoch->number;
+
+    define_stack(epoch, id, 1, 10, id);
+    add_count(epoch->processes.items, COUNT_FAULT, id, epoch->number, 1, 4096);
+    *array_add(&epoch->retired_stacks) = id;
+}
+
+static void record(const char *path, enum heap_mode mode, uint32_t seconds, uint32_t keep)
+{
+    struct recorder_options options = {.recording = path,
+                                       .keep_ns = keep * NS_PER_S,
+                                       .top = 3,
+                                       .json = "lines.json",
+                                       .reports = fopen("reports", "w")};
+    struct recorder *recorder = NULL;
+
+    assert_int_equal(recorder_open(&options, &recorder, &error), 0);
+    assert_int_equal(recorder_start(recorder, NS_PER_S, &error), 0);
+    for (uint32_t number = 1; number <= seconds; number++) {
+        struct epoch epoch = {
+            .sampling = {CPU_WALL, 100, .mappings = true, .whole_machine = true},
+            .number = number,
+            .start_ns = (number - 1) * NS_PER_S,
+            .end_ns = number * NS_PER_S,
+            .ends_interval = true,
+            .losses[LOSS_BLOCKS] = number < 3,
+        };
+
+        add_server(&epoch, mode);
+        add_passing_stack(&epoch);
+        add_others(&epoch);
+        if (recorder_add(recorder, &epoch, &error))
+            fail_msg("%s", error.cause);
+        epoch_clear(&epoch);
+    }
+    assert_int_equal(recorder_finish(recorder, &error), 0);
+    recorder_close(recorder);
+    fclose(options.reports);
+}
+
+static int export(enum format format, struct selection selection)
+{
+    return query_export(&(struct export_options){"r.db", selection, format, "out"}, &error);
+}
+
+static void assert_folded(struct selection selection, const char *expected)
+{
+    char text[1024] = {0};
+
+    if (export(FORMAT_FOLDED, selection))
+        fail_msg("%s", error.cause);
+
+    FILE *file = fopen("out", "r");
+    assert_non_null(file);
+    assert_true(fread(text, 1, sizeof(text) - 1, file) > 0);
+    fclose(file);
+    assert_string_equal(text, expected);
+}
+
+static void threads_are_merged_split_or_selected(void **state)
+{
+    (void)state;
+    record("r.db", HEAP_OFF, 2, 0);
+    assert_folded(SELECT(.any_view = true, .pid = 10), SERVER "[server+0xa] 80000000\n");
+    assert_folded(
+        SELECT(.view = VIEW_CPU, .weight = WEIGHT_BLOCKS, .pid = 10, .split_threads = true), SERVER
+        "[thread server (10)];[server+0xa] 6\n" SERVER "[thread worker (11)];[server+0xa] 2\n");
+    assert_folded(SELECT(.view = VIEW_CPU, .thread = "10"), SERVER "[server+0xa] 60000000\n");
+    assert_folded(SELECT(.view = VIEW_WALL, .thread = "worker"),
+                  SERVER "[server+0xa] 20000000\n" SERVER "[server+0xa];[off-cpu] 1980000000\n");
+    assert_int_equal(export(FORMAT_FOLDED, SELECT(.view = VIEW_CPU, .thread = "nobody")), -ESRCH);
+}
+
+static void what_was_not_recorded_is_refused_with_its_flag(void **state)
+{
+    (void)state;
+    record("r.db", HEAP_OFF, 2, 0);
+    shell("! grep -v LOST reports | grep -i 'heap\\|alloc \\|leak' && grep -q 'sampler wall at 100 "
+          "Hz' reports");
+    shell(
+        "grep -A1 'Processes by growth' reports | grep -q '+1000 B .* server (pid 10, container'");
+    assert_int_equal(export(FORMAT_FOLDED, SELECT(.view = VIEW_FAULTS)), -ENOTSUP);
+    assert_non_null(strstr(error.remedy, "--faults"));
+    assert_int_equal(export(FORMAT_FOLDED, SELECT(.view = VIEW_LIVE)), -ENOTSUP);
+    assert_non_null(strstr(error.remedy, "--heap"));
+    unlink("r.db");
+    record("r.db", HEAP_EXACT, 2, 0);
+    assert_int_equal(export(FORMAT_FOLDED, SELECT(.view = VIEW_LIVE, .split_threads = true)),
+                     -ENOTSUP);
+    assert_non_null(strstr(error.remedy, "--by-thread"));
+}
+
+static void old_epochs_leave_and_what_is_live_stays(void **state)
+{
+    const struct moment early = {MOMENT_RELATIVE, 20 * NS_PER_S};
+    const struct moment late = {MOMENT_RELATIVE, 97 * NS_PER_S};
+
+    (void)state;
+    record("r.db", HEAP_EXACT, 100, 8);
+    assert_folded(SELECT(.view = VIEW_LIVE), SERVER "[server+0xa] 10000\n");
+    assert_folded(SELECT(.view = VIEW_LEAKS), SERVER "[server+0xa] 10000\n");
+    assert_folded(SELECT(.view = VIEW_ALLOC), SERVER "[server+0xa] 800\n");
+    assert_folded(SELECT(.view = VIEW_LIVE, .from = late), SERVER "[server+0xa] 300\n");
+    assert_folded(SELECT(.view = VIEW_LIVE, .older_ns = 5 * NS_PER_S),
+                  SERVER "[server+0xa] 9500\n");
+    assert_folded(SELECT(.view = VIEW_MMAP), SERVER "[server+0xa] 413696\n");
+    assert_folded(SELECT(.view = VIEW_MMAP, .from = late), SERVER "[server+0xa] 16384\n");
+    assert_folded(SELECT(.view = VIEW_CPU, .pid = 2999),
+                  "job (2999);[cgroup /];[job+0x7cf] 1999\n");
+    assert_int_equal(export(FORMAT_JSON, SELECT(.view = VIEW_CPU, .pid = 1100)), -ESRCH);
+    assert_int_equal(export(FORMAT_JSON, SELECT(.from = early)), -ERANGE);
+    assert_int_equal(export(FORMAT_JSON, SELECT(.to = early)), -ERANGE);
+    assert_int_equal(export(FORMAT_JSON, SELECT(.older_ns = 50 * NS_PER_S)), -ERANGE);
+    assert_int_equal(export(FORMAT_CSV, SELECT(.view = VIEW_LIVE)), -ENOTSUP);
+    assert_int_equal(export(FORMAT_JSON, SELECT(.view = VIEW_LIVE)), 0);
+    shell("grep -q '\"losses\":{\"[a-z_-]*\":2}' out");
+    shell("tail -n 1 lines.json | grep -q '\"leaks\":\\[{\"blocks\":100,'");
+}
+
+static void a_longer_run_keeps_no_more(void **state)
+{
+    struct stat shorter, longer;
+
+    (void)state;
+    record("short.db", HEAP_EXACT, 60, 8);
+    record("r.db", HEAP_EXACT, 300, 8);
+    assert_int_equal(stat("short.db", &shorter) | stat("r.db", &longer), 0);
+    assert_in_range(longer.st_size, 1, shorter.st_size * 5 / 4);
+    /* The server's two stacks, and those of 8 epochs; the idler has a row in the base alone. */
+    shell("test \"$(sqlite3 r.db 'SELECT count(*) FROM stack; SELECT count(*) FROM name; "
+          "SELECT count(*) FROM module; SELECT count(*) FROM process_epoch WHERE process = 2' "
+          "| xargs)\" = '170 169 162 1'");
+}
+
+static void containers_are_read_from_cgroup_paths(void **state)
+{
+    static const char *const inside[] = {
+        "/docker/" ID,
+        "/system.slice/docker-" ID ".scope",
+        "/kubepods.slice/kubepods-pod1.slice/cri-containerd-" ID ".scope",
+        "/system.slice/containerd.service/kubepods-pod1.slice:cri-containerd:" ID,
+        "/kubepods.slice/crio-" ID ".scope/container",
+        "/machine.slice/libpod-" ID ".scope",
+    };
+    static const char *const outside[] = {"", "/", "/user.slice", "/docker/" ID "0",
+                                          "/machine.slice/libpod-conmon-" ID ".scope"};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(inside); i++)
+        assert_string_equal(container_of_cgroup(inside[i]).id, ID);
+    for (size_t i = 0; i < COUNT_OF(outside); i++)
+        assert_string_equal(container_of_cgroup(outside[i]).id, "");
+}
+
+static void kernel_addresses_get_their_function(void **state)
+{
+    struct kallsyms kallsyms = {.path = "symbols"};
+
+    (void)state;
+    shell("printf '1000 T _stext\\n1000 T first\\n10f0 T __pfx_second\\n1100 t second\\n"
+          "1200 T _etext\\n1300 D data\\nbad\\n9000 t late\\t[module]\\n' > symbols");
+    assert_null(kallsyms_name(&kallsyms, 0xfff));
+    assert_string_equal(kallsyms_name(&kallsyms, 0x10ff), "first");
+    assert_string_equal(kallsyms_name(&kallsyms, 0x1100), "second");
+    assert_null(kallsyms_name(&kallsyms, 0x1300));
+    assert_string_equal(kallsyms_name(&kallsyms, 0x9010), "late");
+    assert_null(kallsyms_name(&kallsyms, 0x900000));
+    kallsyms_free(&kallsyms);
+    assert_true(kernel_function_is_probing("uprobe_notify_resume"));
+    assert_true(kernel_function_is_probing("bpf_prog_ae83319278672478_heap_session"));
+    assert_false(kernel_function_is_probing("bpf_prog_ae83319278672478_firewall"));
+    assert_false(kernel_function_is_probing("uprobe_mmap"));
+}
+
+static void a_range_of_live_blocks_fits_in_memory(void **state)
+{
+    struct memory_use memory = {.rss = 60000, .anonymous = 50000, .swapped = 5000, .data = 90000};
+    struct quantity live = {.blocks = 100, .actual = 20000, .samples = 9, .above = 280000};
+
+    (void)state;
+    assert_int_equal(quantity_range(quantity_within(live, memory)).high, 55000);
+    live.blocks = 2;
+    assert_int_equal(quantity_range(quantity_within(live, memory)).high, 90000);
+    assert_int_equal(quantity_range(quantity_within(live, (struct memory_use){0})).high, 300000);
+}
+
+static int enter_workbench(void **state)
+{
+    unsetenv("SUDO_UID");
+    if (workbench_open(state))
+        return -1;
+
+    const char *directory = getenv("T");
+    return directory ? chdir(directory) : -1;
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, enter_workbench, workbench_close)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(threads_are_merged_split_or_selected),
+        TEST(what_was_not_recorded_is_refused_with_its_flag),
+        TEST(old_epochs_leave_and_what_is_live_stays),
+        TEST(a_longer_run_keeps_no_more),
+        TEST(containers_are_read_from_cgroup_paths),
+        TEST(kernel_addresses_get_their_function),
+        TEST(a_range_of_live_blocks_fits_in_memory),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
