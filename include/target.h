@@ -24,6 +24,8 @@ struct pids {
 
 /* Fails unless /proc shows the processes of our own pid namespace. */
 int proc_check(struct error *error);
+#define FOREIGN_REMEDY "memtrace traces x86-64 programs; use a 64-bit build"
+int proc_check_traceable(pid_t pid, struct error *error);
 int proc_status(pid_t pid, struct process_status *out);
 /* The main thread comes first. */
 int proc_threads(pid_t pid, struct pids *out);

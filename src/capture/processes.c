@@ -13,36 +13,6 @@
 
 #define LOADING_NS (2 * NS_PER_S)
 
-static int process_check(pid_t pid, struct error *error)
-{
-    struct process_status status;
-
-    if (proc_status(pid, &status)) {
-        error_set(error, -ESRCH, "cannot trace process %d: no such process", pid);
-        return error_remedy(error, -ESRCH, "find its pid with `pgrep NAME`");
-    }
-    if (status.kernel_thread) {
-        error_set(error, -EINVAL, "cannot trace process %d: it is a kernel thread", pid);
-        return error_remedy(error, -EINVAL, "name a user process; kernel threads have no heap");
-    }
-    if (status.leader != pid) {
-        error_set(error, -EINVAL, "cannot trace %d: it is a thread of process %d", pid,
-                  status.leader);
-        return error_remedy(error, -EINVAL, "use -p %d, which covers all its threads",
-                            status.leader);
-    }
-    if (status.zombie && status.threads <= 1) {
-        error_set(error, -ESRCH, "cannot trace process %d: it has exited", pid);
-        return error_remedy(error, -ESRCH,
-                            "start it again, or launch it with `memtrace -- COMMAND`");
-    }
-    if (pid == getpid()) {
-        error_set(error, -EINVAL, "cannot trace process %d: it is this memtrace", pid);
-        return error_remedy(error, -EINVAL, "name another process");
-    }
-    return 0;
-}
-
 static struct process *process_new(struct capture *capture, pid_t pid, uint32_t slot)
 {
     struct process *process = memory_new(1, sizeof(*process));
@@ -64,7 +34,7 @@ static struct process *process_new(struct capture *capture, pid_t pid, uint32_t 
 
 int process_add(struct capture *capture, pid_t pid, struct process **out, struct error *error)
 {
-    int result = process_check(pid, error);
+    int result = proc_check_traceable(pid, error);
     if (result)
         return result;
 

@@ -6,12 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static int refuse_foreign(const char *what, struct error *error)
-{
-    error_set(error, -ENOTSUP, "cannot trace %s: it is a 32-bit or foreign program", what);
-    return error_remedy(error, -ENOTSUP, "memtrace traces x86-64 programs; use a 64-bit build");
-}
-
 /* Reorders `modules`. */
 static int prepare(struct capture *capture, struct process *process, const char *what,
                    struct module_list *modules, struct error *error)
@@ -28,17 +22,6 @@ static int prepare(struct capture *capture, struct process *process, const char 
     }
     mappings_preload(capture, modules);
     return 0;
-}
-
-static bool is_foreign(const struct target *target)
-{
-    struct object *program = NULL;
-    char path[64];
-
-    snprintf(path, sizeof(path), "/proc/%d/exe", target->thread);
-    int result = object_open(path, path, -1, &program);
-    object_release(program);
-    return result == -ENOTSUP;
 }
 
 int capture_attach(struct capture *capture, pid_t pid, struct error *error)
@@ -66,9 +49,6 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *error)
                             result == -EACCES ? "run it with sudo"
                                               : "check that it is still running");
     }
-    if (is_foreign(&process->target))
-        return refuse_foreign(what, error);
-
     target_search_order(&process->target, &modules);
     result = prepare(capture, process, what, &modules, error);
     array_free(&modules.list);
@@ -94,8 +74,10 @@ int capture_expect(struct capture *capture, pid_t pid, char *const *paths, size_
             continue;
         }
         module_release(module);
-        if (module && i == 0 && module->open_error == -ENOTSUP)
-            return refuse_foreign(what, error);
+        if (module && i == 0 && module->open_error == -ENOTSUP) {
+            error_set(error, -ENOTSUP, "cannot trace %s: it is a 32-bit or foreign program", what);
+            return error_remedy(error, -ENOTSUP, FOREIGN_REMEDY);
+        }
     }
     maplog_watch(capture->maplog, pid,
                  capture->options.follow ? MAPLOG_NEW_CHILDREN : MAPLOG_NEW_THREADS,

@@ -13,18 +13,9 @@ static bool check_identity(struct checkup *checkup, pid_t pid, struct process_st
 {
     struct error error;
 
-    if (proc_status(pid, status) || (status->zombie && status->threads <= 1)) {
-        error_set(&error, -ESRCH, "no such process");
-        error_remedy(&error, -ESRCH, "find its pid with `pgrep NAME`");
-    } else if (status->kernel_thread) {
-        error_set(&error, -EINVAL, "it is a kernel thread");
-        error_remedy(&error, -EINVAL, "name a user process");
-    } else if (status->leader != pid) {
-        error_set(&error, -EINVAL, "it is a thread of process %d", status->leader);
-        error_remedy(&error, -EINVAL, "use -p %d", status->leader);
-    } else {
+    proc_status(pid, status);
+    if (!proc_check_traceable(pid, &error))
         return true;
-    }
     checkup_fail(checkup, "process", &error);
     return false;
 }
@@ -69,21 +60,6 @@ static void check_namespaces(struct checkup *checkup, pid_t thread, pid_t inner_
                     inner_pid);
     else
         checkup_say(checkup, VERDICT_OK, "namespaces", "the same as memtrace's");
-}
-
-static bool check_program(struct checkup *checkup, pid_t thread)
-{
-    char *path = text_format("/proc/%d/exe", thread);
-    struct object *program = NULL;
-    bool is_foreign = object_open(path, path, -1, &program) == -ENOTSUP;
-
-    object_release(program);
-    free(path);
-    if (is_foreign) {
-        checkup_say(checkup, VERDICT_FAIL, "process", "it is a 32-bit or foreign program");
-        checkup_advise(checkup, "use a build for x86-64");
-    }
-    return !is_foreign;
 }
 
 static void tell_plans(struct checkup *checkup, const struct probe_plans *plans)
@@ -222,7 +198,7 @@ void checkup_process(struct checkup *checkup, pid_t pid)
         checkup_say(checkup, VERDICT_FAIL, "mappings", "cannot be read: %s", strerror(-result));
         checkup_advise(checkup,
                        result == -EACCES ? "run it with sudo" : "check that it still runs");
-    } else if (check_program(checkup, target.thread)) {
+    } else {
         check_namespaces(checkup, target.thread, status.inner_pid);
         check_allocators(checkup, &target);
         check_code(checkup, &target);

@@ -3,6 +3,7 @@
  * where a gap ends. So the FDEs are listed here, and libdw gets a small ELF image made from them.
  */
 #include "eh_frame.h"
+#include "cursor.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -44,11 +45,6 @@ struct extent {
     uint64_t address, offset, size;
 };
 
-struct cursor {
-    const uint8_t *at, *end;
-    bool failed;
-};
-
 struct cie {
     uint8_t encoding;
     bool has_augmentation;
@@ -63,51 +59,17 @@ struct scan {
     uint64_t allowance;
 };
 
-static void skip(struct cursor *cursor, uint64_t size)
-{
-    if (size > (size_t)(cursor->end - cursor->at))
-        cursor->failed = true;
-    else
-        cursor->at += size;
-}
-
-static uint64_t read_fixed(struct cursor *cursor, size_t size)
-{
-    const uint8_t *from = cursor->at;
-    uint64_t value = 0;
-
-    skip(cursor, size);
-    if (!cursor->failed)
-        memcpy(&value, from, size);
-    return value;
-}
-
-static uint64_t read_leb128(struct cursor *cursor)
-{
-    uint64_t value = 0;
-
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = read_fixed(cursor, 1);
-
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    cursor->failed = true;
-    return 0;
-}
-
 static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
 {
     switch (encoding & ENCODING_FORMAT) {
     case DW_EH_PE_absptr:
     case DW_EH_PE_udata8:
     case DW_EH_PE_sdata8:
-        return read_fixed(cursor, 8);
+        return cursor_fixed(cursor, 8);
     case DW_EH_PE_udata4:
-        return read_fixed(cursor, 4);
+        return cursor_fixed(cursor, 4);
     case DW_EH_PE_sdata4:
-        return (int64_t)(int32_t)read_fixed(cursor, 4);
+        return (int64_t)(int32_t)cursor_fixed(cursor, 4);
     default:
         cursor->failed = true;
         return 0;
@@ -172,12 +134,12 @@ static bool instructions_are_safe(struct cursor cursor)
         if (!operand || states < 0 || states > MAX_REMEMBERED_STATES)
             return false;
         for (; *operand; operand++) {
-            uint64_t value = *operand <= '9' ? (uint64_t)(*operand - '0') : read_leb128(&cursor);
+            uint64_t value = *operand <= '9' ? (uint64_t)(*operand - '0') : cursor_leb128(&cursor);
 
             if (*operand == 'r' && value > MAX_REGISTER)
                 return false;
             if (*operand == 'b' || *operand <= '9')
-                skip(&cursor, value);
+                cursor_skip(&cursor, value);
         }
     }
     return !cursor.failed;
@@ -196,11 +158,11 @@ static void add_cie(struct scan *scan, uint64_t offset, const Dwarf_CIE *entry)
         data.end = code.at;
     for (const char *letter = entry->augmentation + cie.has_augmentation; *letter; letter++) {
         if (*letter == 'R')
-            cie.encoding = read_fixed(&data, 1);
+            cie.encoding = cursor_fixed(&data, 1);
         else if (*letter == 'P')
-            read_number(&data, read_fixed(&data, 1));
+            read_number(&data, cursor_fixed(&data, 1));
         else if (*letter == 'L')
-            skip(&data, 1);
+            cursor_skip(&data, 1);
         else if (*letter != 'S')
             return;
     }
@@ -230,7 +192,7 @@ static void add_fde(struct scan *scan, uint64_t offset, const Dwarf_FDE *entry)
     start = read_pointer(&cursor, cie->encoding, scan->address + (cursor.at - scan->bytes));
     size = read_number(&cursor, cie->encoding);
     if (cie->has_augmentation)
-        skip(&cursor, read_leb128(&cursor));
+        cursor_skip(&cursor, cursor_leb128(&cursor));
     if (cursor.failed || !size || size > UINT32_MAX || size > UINT64_MAX - start)
         return;
     *array_add(&scan->frames->fdes) = (struct fde){

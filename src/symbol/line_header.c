@@ -1,4 +1,5 @@
 #include "line_header.h"
+#include "cursor.h"
 
 #include <dwarf.h>
 #include <limits.h>
@@ -9,9 +10,8 @@
 
 struct reader {
     const struct dwarf_file *file;
-    const unsigned char *at, *end;
+    struct cursor bytes;
     size_t offset_size;
-    bool failed;
 };
 
 struct list {
@@ -19,60 +19,29 @@ struct list {
     uint64_t longest;
 };
 
-static void skip(struct reader *reader, uint64_t size)
-{
-    reader->failed |= size > (uint64_t)(reader->end - reader->at);
-    reader->at = reader->failed ? reader->end : reader->at + size;
-}
-
-static uint64_t fixed(struct reader *reader, size_t size)
-{
-    const unsigned char *start = reader->at;
-    uint64_t value = 0;
-
-    skip(reader, size);
-    if (!reader->failed)
-        memcpy(&value, start, size);
-    return value;
-}
-
-static uint64_t leb128(struct reader *reader)
-{
-    uint64_t value = 0;
-
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = fixed(reader, 1);
-
-        value |= (byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            return value;
-    }
-    reader->failed = true;
-    return 0;
-}
-
 static size_t path_length(struct reader *reader, const void *text, size_t room)
 {
     size_t length = strnlen(text, room < PATH_MAX ? room : PATH_MAX);
 
-    reader->failed |= length == PATH_MAX;
+    reader->bytes.failed |= length == PATH_MAX;
     return length;
 }
 
 static size_t inline_path(struct reader *reader)
 {
-    size_t length = path_length(reader, reader->at, (size_t)(reader->end - reader->at));
+    size_t length =
+        path_length(reader, reader->bytes.at, (size_t)(reader->bytes.end - reader->bytes.at));
 
-    skip(reader, length + 1);
+    cursor_skip(&reader->bytes, length + 1);
     return length;
 }
 
 static size_t path_in(struct reader *reader, const Elf_Data *strings, bool is_path)
 {
-    uint64_t offset = fixed(reader, reader->offset_size);
+    uint64_t offset = cursor_fixed(&reader->bytes, reader->offset_size);
 
-    reader->failed |= !strings || offset >= strings->d_size;
-    if (reader->failed || !strings || !is_path)
+    reader->bytes.failed |= !strings || offset >= strings->d_size;
+    if (reader->bytes.failed || !strings || !is_path)
         return 0;
     return path_length(reader, (const char *)strings->d_buf + offset, strings->d_size - offset);
 }
@@ -93,13 +62,13 @@ static size_t field(struct reader *reader, uint64_t content, uint64_t form)
                        form == DW_FORM_strp ? reader->file->strings : reader->file->line_strings,
                        content == DW_LNCT_path);
     if (form == DW_FORM_udata)
-        leb128(reader);
+        cursor_leb128(&reader->bytes);
     else if (form == DW_FORM_block)
-        skip(reader, leb128(reader));
+        cursor_skip(&reader->bytes, cursor_leb128(&reader->bytes));
     else if (form < COUNT_OF(sizes) && sizes[form])
-        skip(reader, sizes[form]);
+        cursor_skip(&reader->bytes, sizes[form]);
     else
-        reader->failed = true;
+        reader->bytes.failed = true;
     return 0;
 }
 
@@ -112,16 +81,16 @@ static void note_length(struct list *list, size_t length)
 /* From DWARF 5 on, a list says what fields its entries have. */
 static struct list described_list(struct reader *reader)
 {
-    uint64_t fields = fixed(reader, 1), contents[UINT8_MAX], forms[UINT8_MAX];
+    uint64_t fields = cursor_fixed(&reader->bytes, 1), contents[UINT8_MAX], forms[UINT8_MAX];
     struct list list = {0};
 
     for (size_t i = 0; i < fields; i++) {
-        contents[i] = leb128(reader);
-        forms[i] = leb128(reader);
+        contents[i] = cursor_leb128(&reader->bytes);
+        forms[i] = cursor_leb128(&reader->bytes);
     }
-    list.count = leb128(reader);
-    reader->failed |= list.count && !fields;
-    for (uint64_t entry = 0; entry < list.count && !reader->failed; entry++)
+    list.count = cursor_leb128(&reader->bytes);
+    reader->bytes.failed |= list.count && !fields;
+    for (uint64_t entry = 0; entry < list.count && !reader->bytes.failed; entry++)
         for (size_t i = 0; i < fields; i++)
             note_length(&list, field(reader, contents[i], forms[i]));
     return list;
@@ -131,10 +100,10 @@ static struct list plain_list(struct reader *reader, int numbers_each)
 {
     struct list list = {0};
 
-    for (size_t length; (length = inline_path(reader)) && !reader->failed; list.count++) {
+    for (size_t length; (length = inline_path(reader)) && !reader->bytes.failed; list.count++) {
         note_length(&list, length);
         for (int i = 0; i < numbers_each; i++)
-            leb128(reader);
+            cursor_leb128(&reader->bytes);
     }
     return list;
 }
@@ -144,7 +113,7 @@ static uint64_t files_defined_later(const struct reader *reader)
 {
     uint64_t count = 0;
 
-    for (const unsigned char *at = reader->at; reader->end - at > 2; at++)
+    for (const unsigned char *at = reader->bytes.at; reader->bytes.end - at > 2; at++)
         count += !at[0] && at[1] && at[2] == DW_LNE_define_file;
     return count;
 }
@@ -158,25 +127,27 @@ uint64_t line_header_path_bytes(const struct dwarf_file *file, uint64_t offset,
 
     if (!file->lines || !file->lines->d_buf)
         return UINT64_MAX;
-    reader.at = file->lines->d_buf;
-    reader.end = reader.at + file->lines->d_size;
-    skip(&reader, offset);
-    length = fixed(&reader, 4);
+    reader.bytes.at = file->lines->d_buf;
+    reader.bytes.end = reader.bytes.at + file->lines->d_size;
+    cursor_skip(&reader.bytes, offset);
+    length = cursor_fixed(&reader.bytes, 4);
     if (length == DWARF3_LENGTH_64_BIT)
-        length = fixed(&reader, reader.offset_size = 8);
-    if (length > (uint64_t)(reader.end - reader.at))
+        length = cursor_fixed(&reader.bytes, reader.offset_size = 8);
+    if (length > (uint64_t)(reader.bytes.end - reader.bytes.at))
         return UINT64_MAX;
-    reader.end = reader.at + length;
+    reader.bytes.end = reader.bytes.at + length;
 
-    version = fixed(&reader, 2);
+    version = cursor_fixed(&reader.bytes, 2);
     /* The sizes of an address, the header's length, and the parameters of the line machine. */
-    skip(&reader, (version >= 5 ? 2 : 0) + reader.offset_size + (version >= 4 ? 5 : 4));
-    skip(&reader, fixed(&reader, 1) - 1); /* the operands of each opcode */
+    cursor_skip(&reader.bytes,
+                (version >= 5 ? 2 : 0) + reader.offset_size + (version >= 4 ? 5 : 4));
+    cursor_skip(&reader.bytes,
+                cursor_fixed(&reader.bytes, 1) - 1); /* the operands of each opcode */
     directories = version >= 5 ? described_list(&reader) : plain_list(&reader, 0);
     files = version >= 5 ? described_list(&reader) : plain_list(&reader, 3);
     if (directory)
         note_length(&directories, path_length(&reader, directory, PATH_MAX));
-    if (reader.failed)
+    if (reader.bytes.failed)
         return UINT64_MAX;
     files.count += files_defined_later(&reader);
     return directories.count * ENTRY_BYTES +
