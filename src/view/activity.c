@@ -1,7 +1,10 @@
 #include "activity.h"
+#include "calls.h"
 #include "units.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define SHORT_ID "%.12s"
 
@@ -124,6 +127,69 @@ void activity_print_process(FILE *out, const struct ledger *ledger, uint32_t id)
 {
     fputs(" in ", out);
     print_process(out, ledger, id);
+}
+
+struct brief_line {
+    char *text;
+    double share;
+};
+
+static char *brief_text(const struct ledger *ledger, const struct profile *profile,
+                        const struct profile_entry *entry)
+{
+    const struct process_definition *process =
+        catalog_process(ledger->catalog, entry->stack->process);
+    const char *state = profile->source != SOURCE_WALL ? "" : entry->off_cpu ? "off  " : "on   ";
+    char *calls = calls_brief(ledger->catalog, entry->stack);
+    char *text = ledger->all.processes > 1
+                     ? text_format("%s%s (%d): %s", state, process->name, process->pid, calls)
+                     : text_format("%s%s", state, calls);
+
+    free(calls);
+    return text;
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(((const struct brief_line *)left)->text,
+                  ((const struct brief_line *)right)->text);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct brief_line *one = left, *other = right;
+
+    if (one->share != other->share)
+        return one->share < other->share ? 1 : -1;
+    return by_text(left, right);
+}
+
+void activity_print_brief(FILE *out, const struct ledger *ledger, const struct profile *profile,
+                          unsigned top)
+{
+    struct brief_line *lines = memory_new(profile->entries.count + 1, sizeof(*lines));
+    size_t count = 0, kept = 0;
+
+    array_each (entry, &profile->entries)
+        lines[count++] =
+            (struct brief_line){brief_text(ledger, profile, entry), profile_share(profile, entry)};
+    qsort(lines, count, sizeof(*lines), by_text);
+    for (size_t i = 0; i < count; i++) {
+        if (kept && !by_text(&lines[kept - 1], &lines[i])) {
+            lines[kept - 1].share += lines[i].share;
+            free(lines[i].text);
+        } else {
+            lines[kept++] = lines[i];
+        }
+    }
+    qsort(lines, kept, sizeof(*lines), largest_first);
+    for (size_t i = 0; i < kept; i++) {
+        if (!top || i < top)
+            fprintf(out, "  %6s  %s\n", words_share(kept > 1 ? lines[i].share : 1, 1).text,
+                    lines[i].text);
+        free(lines[i].text);
+    }
+    free(lines);
 }
 
 static void print_ranking(FILE *out, const struct ledger *ledger, enum period period,

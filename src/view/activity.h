@@ -15,6 +15,9 @@ void activity_print_overview(FILE *out, const struct ledger *ledger, enum period
 void activity_print_amount(FILE *out, enum source source, struct quantity amount);
 /* " in NAME (pid PID, container ID)" */
 void activity_print_process(FILE *out, const struct ledger *ledger, uint32_t id);
+/* A line for each of the `top` heaviest places, with all the stacks that end there. */
+void activity_print_brief(FILE *out, const struct ledger *ledger, const struct profile *profile,
+                          unsigned top);
 /* The sections that rank processes. `top` is 0 for all. */
 void activity_print_rankings(FILE *out, const struct ledger *ledger, enum period period,
                              unsigned top);

@@ -136,25 +136,28 @@ void calls_print(FILE *out, const struct catalog *catalog, const struct stack *s
     array_free(&calls.list);
 }
 
-void calls_print_brief(FILE *out, const struct catalog *catalog, const struct stack *stack)
+char *calls_brief(const struct catalog *catalog, const struct stack *stack)
 {
     struct calls calls = {0};
-    size_t shown = 0, width = 0;
+    char *text = NULL;
+    size_t shown = 0;
 
     catalog_calls(catalog, stack, &calls);
     array_each (call, &calls.list) {
-        if (shown && catalog_call_is_kernel(catalog, call))
+        if (text && catalog_call_is_kernel(catalog, call))
             continue;
-        if (shown == BRIEF_CALLS || width > BRIEF_WIDTH) {
-            fputs(" < ...", out);
-            break;
-        }
 
-        char *name = name_of(catalog, &(struct call){.source = call->source});
-        fprintf(out, "%s%s", shown++ ? " < " : "", name);
-        width += strlen(name);
+        bool is_full = shown++ == BRIEF_CALLS || (text && strlen(text) > BRIEF_WIDTH);
+        char *name =
+            is_full ? text_copy("...") : name_of(catalog, &(struct call){.source = call->source});
+        char *longer = text ? text_format("%s < %s", text, name) : text_copy(name);
+
         free(name);
+        free(text);
+        text = longer;
+        if (is_full)
+            break;
     }
-    fputs(shown ? "\n" : "[truncated]\n", out);
     array_free(&calls.list);
+    return text ? text : text_copy("[truncated]");
 }

@@ -79,20 +79,6 @@ static void print_owner(const struct report *report, const struct profile *profi
                 stack->thread);
 }
 
-static void print_brief_entry(const struct report *report, const struct profile *profile,
-                              const struct profile_entry *entry)
-{
-    const struct process_definition *process =
-        catalog_process(profile->catalog, entry->stack->process);
-
-    fprintf(report->out, "  %6s  ", words_share(profile_share(profile, entry), 1).text);
-    if (profile->source == SOURCE_WALL)
-        fputs(entry->off_cpu ? "off  " : "on   ", report->out);
-    if (report->ledger->all.processes > 1)
-        fprintf(report->out, "%s (%d): ", process->name, process->pid);
-    calls_print_brief(report->out, profile->catalog, entry->stack);
-}
-
 static void print_entry(struct report *report, const struct profile *profile,
                         const struct profile_entry *entry, bool growth)
 {
@@ -165,7 +151,7 @@ static unsigned brief_top(const struct report *report)
 static void print_profile(struct report *report, const char *title, enum measure measure,
                           const struct profile *profile)
 {
-    size_t shown = profile_top(profile, report->brief ? brief_top(report) : report->top);
+    size_t shown = profile_top(profile, report->top);
     bool growth = measure == MEASURE_INTERVAL_GROWTH;
     struct quantity rest = profile->total;
     FILE *out = report->out;
@@ -187,17 +173,18 @@ static void print_profile(struct report *report, const char *title, enum measure
         fputs("  Windows slow what they measure, so the total is known only as that range. These "
               "are shares.\n",
               out);
+    if (report->brief) {
+        activity_print_brief(out, report->ledger, profile, brief_top(report));
+        return;
+    }
     if (measure == MEASURE_AT_PEAK)
         print_peak_notes(report, profile);
     for (size_t i = 0; i < shown; i++) {
-        if (report->brief)
-            print_brief_entry(report, profile, &profile->entries.items[i]);
-        else
-            print_entry(report, profile, &profile->entries.items[i], growth);
+        print_entry(report, profile, &profile->entries.items[i], growth);
         quantity_add(&rest, profile->entries.items[i].amount, -1);
     }
     rest.ceiling = 0;
-    if (shown < profile->entries.count && !report->brief) {
+    if (shown < profile->entries.count) {
         fputs("  and ", out);
         print_amount(out, profile, rest, growth);
         fprintf(out, " from %s (-T 0 shows all)\n",

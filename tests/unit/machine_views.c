@@ -222,6 +222,66 @@ static void a_longer_run_keeps_no_more(void **state)
           "| xargs)\" = '170 169 162 1'");
 }
 
+/* A window every `gap` seconds sees 4 blocks that stay, and 4 that are gone by the next. */
+static void take_turns(struct ledger *ledger, uint32_t gap)
+{
+    for (uint32_t now = 1; now <= 120; now++) {
+        struct epoch epoch = {.sampling.whole_machine = true,
+                              .number = now,
+                              .ends_interval = true,
+                              .start_ns = (now - 1) * NS_PER_S,
+                              .end_ns = now * NS_PER_S};
+        struct process_epoch *part = array_add(&epoch.processes);
+        uint64_t bytes = now * 100000ULL;
+
+        *part = (struct process_epoch){.process = 1,
+                                       .mode = now < gap ? HEAP_OFF : HEAP_WINDOWED,
+                                       .rebased = now == gap,
+                                       .windows = now % gap == 0,
+                                       .memory = {bytes, bytes, 0, bytes}};
+        for (uint32_t born = gap; born <= now; born += gap) {
+            add_count(part, COUNT_SURVIVOR, 1, born, 1000LL * gap, 100000LL * gap);
+            if (born + gap > now)
+                add_count(part, COUNT_SURVIVOR, 2, born, 1000LL * gap, 100000LL * gap);
+        }
+        array_each (count, &part->counts) {
+            double actual = (double)count->amount.actual;
+
+            count->estimate = (struct estimate){4, actual / 2, actual * 2, actual * actual / 4};
+            count->evidence = EVIDENCE_UNCHANGED;
+        }
+        assert_int_equal(ledger_add(ledger, &epoch), 0);
+        epoch_clear(&epoch);
+    }
+}
+
+static void a_leak_is_found_from_three_turns_or_more(void **state)
+{
+    (void)state;
+    for (uint32_t gap = 3; gap < 60; gap++) {
+        struct catalog catalog;
+        struct ledger ledger;
+        struct profile leaks;
+
+        catalog_init(&catalog);
+        catalog_put_process(&catalog, &(struct process_definition){.id = 1, .pid = 7});
+        for (uint32_t id = 1; id <= 2; id++)
+            catalog_add_stack(&catalog, id, (struct stack){.process = 1, .scope = id});
+        ledger_init(&ledger, &catalog, WHOLE_RUN);
+        take_turns(&ledger, gap);
+        profile_build(&ledger, &(struct profile_request){.measure = MEASURE_LEAKS}, &leaks);
+        assert_int_equal(leaks.search.too_short, gap > 40);
+        assert_int_equal(leaks.entries.count, gap <= 40);
+        array_each (entry, &leaks.entries) {
+            assert_int_equal(entry->stack->id, 1);
+            assert_in_range(entry->suspicion.rate, 90000, 110000);
+        }
+        profile_free(&leaks);
+        ledger_free(&ledger);
+        catalog_free(&catalog);
+    }
+}
+
 static void containers_are_read_from_cgroup_paths(void **state)
 {
     static const char *const inside[] = {
@@ -293,6 +353,7 @@ int main(void)
         TEST(what_was_not_recorded_is_refused_with_its_flag),
         TEST(old_epochs_leave_and_what_is_live_stays),
         TEST(a_longer_run_keeps_no_more),
+        TEST(a_leak_is_found_from_three_turns_or_more),
         TEST(containers_are_read_from_cgroup_paths),
         TEST(kernel_addresses_get_their_function),
         TEST(a_range_of_live_blocks_fits_in_memory),
