@@ -11,6 +11,7 @@ struct recorder_options {
     bool force;            /* replace an existing recording */
     const char *json;      /* NULL for none; "-" for stdout; %p gives a file per process */
     const char *csv;       /* likewise */
+    const char *flame_dir; /* NULL for none */
     FILE *reports;         /* NULL for none */
     unsigned top;          /* stacks per report, 0 for all */
     uint64_t interval_ns;

@@ -116,7 +116,7 @@ LINT_UNITS := $(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE)
 
 lint: $(LINT_CODE:%=$(LINT)/%.format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
 	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python) \
-	$(LINT_BROWSER:%=$(LINT)/%.browser)
+	$(if $(LINT_BROWSER),$(LINT)/browser)
 
 $(LINT)/%.format: % .clang-format
 	@mkdir -p $(@D)
@@ -141,12 +141,11 @@ $(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))
 	shellcheck --external-sources $<
 	@touch $@
 
-# Debian's eslint finds its modules only through NODE_PATH when another node comes first in PATH.
-$(LINT)/%.browser: % .eslintrc.json
+# A node that is not Debian's finds eslint's modules only through NODE_PATH.
+$(LINT)/browser: $(LINT_BROWSER) .eslintrc.json tsconfig.json
 	@mkdir -p $(@D)
-	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs /usr/bin/eslint --format unix --max-warnings 0 $<
-	/usr/bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2019 \
-		--typeRoots $(LINT) $<
+	NODE_PATH=/usr/share/nodejs /usr/bin/eslint --format unix --max-warnings 0 $(LINT_BROWSER)
+	/usr/bin/tsc
 	@touch $@
 
 $(LINT)/python: $(LINT_PYTHON)

@@ -44,6 +44,7 @@ struct arguments {
     bool quiet;
     const char *json_path;
     const char *csv_path;
+    const char *flame_dir;
     int heap; /* as it was named */
     enum heap_mode heap_mode;
     const char *exact_because; /* why `auto` was turned into `exact`, or NULL */

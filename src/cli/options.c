@@ -87,6 +87,8 @@ const struct option_row option_rows[] = {
      .help = "write a JSON line per interval; - is stdout, and %p gives a file per process"},
     {"csv", 0, TRACE, INTO(TEXT, csv_path), "FILE",
      .help = "write a CSV row per interval; FILE is as for --json"},
+    {"flame-dir", 0, TRACE, INTO(TEXT, flame_dir), "DIR",
+     .help = "write folded stacks and a flame graph of each view per interval"},
     {"heap", 0, TRACE, INTO(CHOICE, heap), "MODE",
      .help = "how to trace the heap (default auto with -p, exact for a command, else off)",
      .choice = heap_choice},

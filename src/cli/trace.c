@@ -101,6 +101,7 @@ static int open_recorder(struct trace *trace)
         .force = arguments->force,
         .json = arguments->json_path,
         .csv = arguments->csv_path,
+        .flame_dir = arguments->flame_dir,
         .reports = arguments->quiet ? NULL : reports,
         .top = (unsigned)arguments->top,
         .interval_ns = arguments->interval_ns,

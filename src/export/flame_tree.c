@@ -63,25 +63,49 @@ static enum flame_kind kind_of(const struct catalog *catalog, const struct call 
 {
     const struct module *module = catalog_module_of(catalog, call);
 
-    if (!strcmp(catalog_name(catalog, call->source.function), "[memtrace probes]"))
+    if (!strcmp(catalog_name(catalog, call->source.function), PROBES_FRAME))
         return FLAME_MARK;
-    if (module && !strcmp(module->path, "[kernel]"))
+    if (module && !strcmp(module->path, KERNEL_MODULE_PATH))
         return FLAME_KERNEL;
     return call->inlined ? FLAME_INLINED : FLAME_FUNCTION;
+}
+
+static uint32_t add_label(struct builder *builder, uint32_t caller, char *text)
+{
+    return callee_of(builder, caller, own_label(builder->tree, text), FLAME_LABEL);
+}
+
+/* The frames that begin a folded line. Gives the last, or the root. */
+static uint32_t add_labels(struct builder *builder, const struct answer *answer,
+                           const struct stack *stack)
+{
+    const struct catalog *catalog = answer->profile->catalog;
+    const struct process_definition *process = catalog_process(catalog, stack->process);
+    bool whole_machine = answer->ledger->sampling.whole_machine;
+    uint32_t index = 0;
+
+    if (answer->ledger->all.processes > 1 || whole_machine)
+        index = add_label(builder, index, text_format("%s (%d)", process->name, process->pid));
+    if (whole_machine && *process->cgroup) {
+        struct container container = container_of_cgroup(process->cgroup);
+
+        index = add_label(builder, index, text_format("[cgroup %s]", process->cgroup));
+        if (*container.id)
+            index = add_label(builder, index, text_format("[container %.12s]", container.id));
+    }
+    if (answer->profile->split_threads && stack->thread)
+        index = add_label(
+            builder, index,
+            text_format("[thread %s (%d)]", catalog_thread_name(catalog, stack), stack->thread));
+    return index;
 }
 
 static void add_entry(struct builder *builder, const struct answer *answer,
                       const struct profile_entry *entry, struct calls *calls)
 {
     const struct catalog *catalog = answer->profile->catalog;
-    uint32_t index = 0;
+    uint32_t index = add_labels(builder, answer, entry->stack);
 
-    if (answer->ledger->all.processes > 1) {
-        const struct process_definition *process = catalog_process(catalog, entry->stack->process);
-        char *label = text_format("%s (%d)", process->name, process->pid);
-
-        index = callee_of(builder, index, own_label(builder->tree, label), FLAME_LABEL);
-    }
     catalog_calls(catalog, entry->stack, calls);
     if (entry->stack->ending != STACK_WHOLE || !calls->list.count)
         index = callee_of(builder, index, "[truncated]", FLAME_TRUNCATED);
@@ -91,6 +115,8 @@ static void add_entry(struct builder *builder, const struct answer *answer,
         index = callee_of(builder, index, catalog_name(catalog, call->source.function),
                           kind_of(catalog, call));
     }
+    if (entry->off_cpu)
+        index = callee_of(builder, index, OFF_CPU_FRAME, FLAME_MARK);
 
     struct node *leaf = &builder->nodes.items[index];
     leaf->value = saturating_add(leaf->value, (uint64_t)entry->value);

@@ -29,7 +29,7 @@ extern const char svg_script[] __attribute__((visibility("hidden")));
 
 static const char style[] =
     "text{font:12px 'DejaVu Sans Mono',Menlo,Consolas,monospace;fill:#1f2328;white-space:pre}\n"
-    "#heading text,#controls text{font-family:system-ui,'DejaVu Sans',sans-serif;fill:#57606a}\n"
+    "#heading text{font-family:system-ui,'DejaVu Sans',sans-serif;fill:#57606a}\n"
     "#heading .title{font-size:18px;font-weight:600;fill:#1f2328}\n"
     "#heading .warning{fill:#b3261e}\n"
     "#controls text{text-anchor:end;font-size:13px}\n"
@@ -100,11 +100,18 @@ static void write_text(FILE *out, const char *text)
 
 static struct words words_value(const struct picture *picture, uint64_t value, bool rough)
 {
-    const struct selection *selection = picture->answer->selection;
+    const struct profile *profile = picture->answer->profile;
 
-    if (selection->weight == WEIGHT_BLOCKS)
-        return words_count((int64_t)value, "block");
+    if (profile->weight == WEIGHT_BLOCKS)
+        return words_count((int64_t)value, sources[profile->source].noun);
+    if (sources[profile->source].is_time)
+        return words_thread_time((double)value);
     return rough ? words_rough_bytes((double)value) : words_bytes((double)value);
+}
+
+static bool has_only_shares(const struct profile *profile)
+{
+    return profile->source == SOURCE_HEAP && quantity_is_vague(profile->total);
 }
 
 static void write_figures(const struct picture *picture, const struct flame *flame)
@@ -112,7 +119,7 @@ static void write_figures(const struct picture *picture, const struct flame *fla
     const struct profile *profile = picture->answer->profile;
     const char *about = flame->estimate ? "about " : "";
 
-    if (!quantity_is_vague(profile->total))
+    if (!has_only_shares(profile))
         fprintf(picture->out, "%s%s, ", about,
                 words_value(picture, flame->value, flame->estimate).text);
     else
@@ -161,10 +168,20 @@ static void write_title(const struct picture *picture)
 
 static char *describe_mode(const struct picture *picture)
 {
+    const struct sampling *sampling = &picture->answer->ledger->sampling;
+    enum source source = picture->answer->profile->source;
     unsigned modes = picture->answer->ledger->all.over[picture->period].modes;
     const char *joint = " ";
-    char *text = text_copy("heap mode");
 
+    if (sources[source].is_time)
+        return text_format("CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
+                           sampling->frequency);
+    if (source == SOURCE_FAULTS && sampling->fault_period > 1)
+        return text_format("one fault in %u is seen", sampling->fault_period);
+    if (source != SOURCE_HEAP)
+        return text_format("every %s is seen", sources[source].noun);
+
+    char *text = text_copy("heap mode");
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
         if (modes >> mode & 1) {
             char *longer = text_format("%s%s%s", text, joint, heap_mode_terms[mode].name);
@@ -183,18 +200,19 @@ static void write_summary(struct picture *picture)
     const struct profile *profile = answer->profile;
     struct span span = answer->ledger->spans[picture->period];
     uint64_t total = picture->tree.flames.items->value;
-    bool ranged = profile->total.samples && profile->weight != WEIGHT_BLOCKS;
+    bool ranged = profile->total.samples && profile->weight != WEIGHT_BLOCKS &&
+                  !sources[profile->source].is_time;
     char *mode = describe_mode(picture);
 
-    write_note(picture, "note", "%s%s%s from %s; %s for %s; %s",
-               profile->estimate && !ranged ? "about " : "",
-               ranged ? words_quantity(profile->total, (int64_t)total).text
-                      : words_value(picture, total, profile->estimate).text,
-               profile->weight == WEIGHT_REQUESTED ? " requested" : "",
-               words_count((int64_t)profile->entries.count, "stack").text,
-               words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
-               words_duration(span.end_ns > span.start_ns ? span.end_ns - span.start_ns : 0).text,
-               mode);
+    write_note(
+        picture, "note", "%s%s%s from %s; %s for %s; %s",
+        profile->estimate && !ranged ? "about " : "",
+        ranged ? words_quantity(profile->total, (int64_t)total).text
+               : words_value(picture, total, profile->estimate).text,
+        profile->weight == WEIGHT_REQUESTED && profile->source == SOURCE_HEAP ? " requested" : "",
+        words_count((int64_t)profile->entries.count, "stack").text,
+        words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
+        words_duration(span.end_ns > span.start_ns ? span.end_ns - span.start_ns : 0).text, mode);
     free(mode);
 }
 
@@ -206,10 +224,12 @@ static void write_caveats(struct picture *picture)
     if (selection->focus)
         write_note(picture, "note", "Only stacks with a function that matches %s",
                    selection->focus);
+    if (selection->thread)
+        write_note(picture, "note", "Only the thread %s", selection->thread);
     if (selection->older_ns)
         write_note(picture, "note", "Only blocks at least %s old",
                    words_duration(selection->older_ns).text);
-    if (quantity_is_vague(answer->profile->total))
+    if (has_only_shares(answer->profile))
         write_note(picture, "warning", "Estimates: windows give the shares, but not the sizes.");
     else if (answer->profile->estimate)
         write_note(picture, "note", "Estimates: a narrow frame may rest on a single sample.");
@@ -316,13 +336,18 @@ static void write_graph(const struct picture *picture, int64_t floor_y)
     fprintf(out, "<g id='graph' transform='translate(0 %" PRId64 ")'>\n", floor_y);
     array_each (flame, &picture->tree.flames)
         write_flame(picture, flame);
-    fputs("</g>\n"
-          "<g id='controls' class='hidden'><text id='search' class='button' y='27'>Search</text>"
-          "<text id='reset' class='button' x='-64' y='27'>Reset</text>"
-          "<text id='matched' x='-120' y='27'/></g>\n"
-          "<g id='tip' class='hidden'><rect rx='4'/><text/></g>\n",
-          out);
-    fprintf(out, "<script><![CDATA[\n%s]]></script>\n", svg_script);
+    fputs("</g>\n", out);
+}
+
+/* It comes after the graph, which scrolls away beneath it. */
+static void write_heading(const struct picture *picture, const char *heading)
+{
+    fprintf(picture->out,
+            "<g id='heading'><rect width='100%%' height='%d' fill='#fff'/>\n%s"
+            "<g id='controls' class='hidden'><text id='search' class='button' y='27'>Search</text>"
+            "<text id='reset' class='button' x='-64' y='27'>Reset</text>"
+            "<text id='matched' x='-120' y='27'/></g></g>\n",
+            picture->y - ROW / 2, heading);
 }
 
 static void write_picture(struct picture *picture)
@@ -345,14 +370,19 @@ static void write_picture(struct picture *picture)
             WIDTH, height, WIDTH, height, LEAST_WIDTH, MARGIN, ROW, GLYPH, NARROWEST, picture->y);
     write_title(picture);
     fprintf(out,
-            "</title>\n<style>\n%s</style>\n<rect width='100%%' height='100%%' fill='#fff'/>\n"
-            "<g id='heading'>\n%s</g>\n",
-            style, heading);
+            "</title>\n<style>\n%s</style>\n<rect width='100%%' height='100%%' fill='#fff'/>\n",
+            style);
     if (empty)
         fprintf(out, "<text x='%d' y='%d'>No stack has any weight in this view.</text>\n", MARGIN,
-                picture->y);
+                picture->y + ROW / 2);
     else
         write_graph(picture, floor_y);
+    write_heading(picture, heading);
+    if (!empty)
+        fprintf(out,
+                "<g id='tip' class='hidden'><rect rx='4'/><text/></g>\n"
+                "<script><![CDATA[\n%s]]></script>\n",
+                svg_script);
     fputs("</svg>\n", out);
     free(heading);
 }

@@ -130,7 +130,12 @@
         zoomed = flame;
         tip.classList.add('hidden');
         draw();
-        flame.box.scrollIntoView({block: 'nearest', inline: 'nearest'});
+        window.scrollBy(0, flame.box.getBoundingClientRect().bottom + 4 * row - window.innerHeight);
+        pinHeading();
+    }
+
+    function pinHeading() {
+        set(part('heading'), {transform: `translate(0 ${window.scrollY})`});
     }
 
     /**
@@ -166,7 +171,8 @@
         graph.classList.toggle('searched', text !== '');
 
         const bound = graph.querySelector('.rest') ? 'at least ' : '';
-        const share = (100 * sum / flames[0].value).toFixed(1);
+        const percent = 100 * sum / flames[0].value;
+        const share = percent < 0.1 ? percent.toPrecision(1) : percent.toFixed(1);
         part('matched').textContent = text ? `${bound}${share}% matches` : '';
         draw();
     }
@@ -233,6 +239,7 @@
     part('reset').addEventListener('click', reset);
     window.addEventListener('keydown', onKey);
     window.addEventListener('resize', draw);
+    window.addEventListener('scroll', pinHeading);
     part('controls').classList.remove('hidden');
     zoom(flames[0]);
 })();

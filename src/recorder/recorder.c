@@ -1,4 +1,5 @@
 #include "recorder.h"
+#include "flames.h"
 #include "naming.h"
 #include "series.h"
 
@@ -19,6 +20,7 @@ struct recorder {
     struct store_writer *store; /* or NULL */
     struct series json;
     struct series csv;
+    struct flames *flames; /* or NULL */
     ARRAY(struct slice) marks; /* ends of intervals at which the history can be cut */
 };
 
@@ -73,6 +75,8 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
         result = open_series(recorder, &recorder->json, options->json, error);
     if (!result)
         result = open_series(recorder, &recorder->csv, options->csv, error);
+    if (!result && options->flame_dir)
+        result = flames_open(options->flame_dir, options->keep_ns, &recorder->flames, error);
     if (result)
         recorder_close(recorder);
     else
@@ -102,8 +106,12 @@ static int end_interval(struct recorder *recorder, struct error *error)
     struct interval_row row = {ledger, &ledger->all, recorder->start_unix_ns,
                                recorder->options.top};
     FILE *reports = recorder->options.reports;
-    int result = series_write(&recorder->json, &row, error);
+    int result = 0;
 
+    if (recorder->flames)
+        result = flames_write(recorder->flames, ledger, recorder->start_unix_ns, error);
+    if (!result)
+        result = series_write(&recorder->json, &row, error);
     if (!result)
         result = series_write(&recorder->csv, &row, error);
     if (result || !reports)
@@ -181,6 +189,7 @@ void recorder_close(struct recorder *recorder)
 {
     if (!recorder)
         return;
+    flames_close(recorder->flames, !recorder->started);
     series_close(&recorder->csv, !recorder->started);
     series_close(&recorder->json, !recorder->started);
     store_writer_close(recorder->store);

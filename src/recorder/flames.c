@@ -1,0 +1,309 @@
+/* Others may be able to write to the directory. So it is held open, each file is created afresh
+ * under a name of its own and then renamed, and no link in it is ever followed. */
+#include "flames.h"
+
+#include "output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+static const struct flame_view {
+    enum view view;
+    enum measure measure;
+} flame_views[] = {
+    {VIEW_LIVE, MEASURE_LIVE},
+    {VIEW_ALLOC, MEASURE_INTERVAL_ALLOCATED},
+    {VIEW_CPU, MEASURE_INTERVAL_CPU},
+    {VIEW_WALL, MEASURE_INTERVAL_WALL},
+    {VIEW_FAULTS, MEASURE_INTERVAL_FAULTS},
+    {VIEW_MMAP, MEASURE_MAPPED},
+};
+
+static void write_svg(FILE *out, const struct answer *answer)
+{
+    svg_write_period(out, answer, PERIOD_INTERVAL);
+}
+
+/* Whoever sees a picture can rely on finding its stacks. */
+static const struct flame_format {
+    const char *extension;
+    void (*write)(FILE *out, const struct answer *answer);
+} flame_formats[] = {{"folded", folded_write}, {"svg", write_svg}};
+
+struct written {
+    char *name;
+    uint64_t end_ns; /* of its interval */
+    struct stat status;
+};
+
+struct flames {
+    char *path;
+    struct place place; /* of the directory, in its parent */
+    bool created;
+    struct place draft; /* the name in the directory that each file has until it is whole */
+    uint64_t keep_ns;
+    uint64_t stamp_ms;           /* in the latest names */
+    ARRAY(struct written) files; /* oldest first; only with `keep_ns` */
+    bool told_of_latest;
+};
+
+/* ---- The directory ---- */
+
+static int enter(struct flames *flames)
+{
+    const struct place *place = &flames->place;
+    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (place->kernel_link ? 0 : O_NOFOLLOW);
+    uint64_t token = clock_now_ns();
+
+    flames->created = !mkdirat(place->directory, place->name, 0777);
+    if (!flames->created && errno != EEXIST)
+        return -errno;
+
+    int directory = openat(place->directory, place->name, flags);
+    if (directory < 0)
+        return -errno;
+    if (flames->created)
+        place_give(directory, flames->path);
+    if (getrandom(&token, sizeof(token), GRND_NONBLOCK) < 0)
+        token ^= (uint64_t)getpid() << 32;
+    flames->draft = (struct place){directory, text_format(".memtrace-%016" PRIx64, token), false};
+
+    /* A directory that cannot be written to fails before anything is traced. */
+    int trial = place_create(&flames->draft, "", 0600);
+    if (trial < 0)
+        return trial;
+    close(trial);
+    return place_remove(&flames->draft, "");
+}
+
+int flames_open(const char *path, uint64_t keep_ns, struct flames **out, struct error *error)
+{
+    struct flames *flames = memory_new(1, sizeof(*flames));
+    size_t length = strlen(path);
+
+    while (length && path[length - 1] == '/')
+        length--;
+    flames->path = length || !*path ? text_format("%.*s", (int)length, path) : text_copy("/.");
+    flames->keep_ns = keep_ns;
+
+    int result = place_find(flames->path, &flames->place, error);
+    if (!result) {
+        result = enter(flames);
+        if (result) {
+            error_set(error, result, "cannot write flame graphs into %s: %s", path,
+                      strerror(-result));
+            error_remedy(error, result, "give --flame-dir a directory that you can write to");
+        }
+    }
+    if (result)
+        flames_close(flames, true);
+    else
+        *out = flames;
+    return result;
+}
+
+void flames_close(struct flames *flames, bool discard)
+{
+    if (!flames)
+        return;
+    if (discard && flames->created)
+        unlinkat(flames->place.directory, flames->place.name, AT_REMOVEDIR);
+    array_each (file, &flames->files)
+        free(file->name);
+    array_free(&flames->files);
+    place_close(&flames->draft);
+    place_close(&flames->place);
+    free(flames->path);
+    free(flames);
+}
+
+/* ---- One file ---- */
+
+static int write_draft(const struct flames *flames, const struct flame_format *format,
+                       const struct answer *answer, struct stat *status)
+{
+    int fd = place_create(&flames->draft, "", 0666);
+    if (fd < 0)
+        return fd;
+
+    FILE *file = fdopen(fd, "w");
+    if (!file) {
+        close(fd);
+        return -ENOMEM;
+    }
+    format->write(file, answer);
+
+    int result = 0;
+    if (fflush(file) || ferror(file) || fstat(fd, status))
+        result = errno ? -errno : -EIO;
+    return fclose(file) && !result ? -errno : result;
+}
+
+/* Never replaces anything. */
+static int name_draft(const struct place *draft, const char *name)
+{
+    if (!renameat2(draft->directory, draft->name, draft->directory, name, RENAME_NOREPLACE))
+        return 0;
+    /* NFS lacks the flag. */
+    if (errno != EINVAL || linkat(draft->directory, draft->name, draft->directory, name, 0))
+        return -errno;
+    return place_remove(draft, "");
+}
+
+/* Replaces only a link. */
+static int link_draft(const struct place *draft, const char *target, const char *name)
+{
+    struct stat status;
+
+    if (!fstatat(draft->directory, name, &status, AT_SYMLINK_NOFOLLOW) && !S_ISLNK(status.st_mode))
+        return -EEXIST;
+    if (symlinkat(target, draft->directory, draft->name))
+        return -errno;
+
+    int link = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (link < 0)
+        return -errno;
+    if (!fstat(link, &status) && S_ISLNK(status.st_mode) && status.st_nlink == 1)
+        place_give(link, name);
+    close(link);
+    return renameat(draft->directory, draft->name, draft->directory, name) ? -errno : 0;
+}
+
+/* Some file systems have no links, and the files are of use without them. */
+static void point_latest(struct flames *flames, const char *target, const char *name)
+{
+    int result = link_draft(&flames->draft, target, name);
+
+    if (!result)
+        return;
+    place_remove(&flames->draft, "");
+    if (!flames->told_of_latest)
+        notice("cannot make the link %s/%s: %s", flames->path, name, strerror(-result));
+    flames->told_of_latest = true;
+}
+
+/* In UTC, so that names sort by time all year. */
+static char *name_at(uint64_t unix_ms, enum view view, const struct flame_format *format)
+{
+    time_t seconds = (time_t)(unix_ms / 1000);
+    struct tm utc = {0};
+    char stamp[32];
+
+    gmtime_r(&seconds, &utc);
+    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", &utc);
+    return text_format("%s.%s.%03" PRIu64 "Z.%s", view_name(view), stamp, unix_ms % 1000,
+                       format->extension);
+}
+
+static int write_file(struct flames *flames, const struct flame_format *format,
+                      const struct answer *answer, struct error *error)
+{
+    enum view view = answer->selection->view;
+    struct written file = {.end_ns = answer->ledger->spans[PERIOD_INTERVAL].end_ns};
+    int result = write_draft(flames, format, answer, &file.status);
+
+    file.name = name_at(flames->stamp_ms, view, format);
+    /* Another memtrace may have ended an interval in the same millisecond. */
+    while (!result && (result = name_draft(&flames->draft, file.name)) == -EEXIST) {
+        free(file.name);
+        file.name = name_at(++flames->stamp_ms, view, format);
+        result = 0;
+    }
+    if (result) {
+        char *path = text_format("%s/%s", flames->path, file.name);
+
+        place_remove(&flames->draft, "");
+        output_error(error, result, path);
+        free(path);
+    } else {
+        char *latest = text_format("%s.latest.%s", view_name(view), format->extension);
+
+        point_latest(flames, file.name, latest);
+        free(latest);
+    }
+    if (!result && flames->keep_ns)
+        *array_add(&flames->files) = file;
+    else
+        free(file.name);
+    return result;
+}
+
+/* ---- Each interval ---- */
+
+/* A file that was edited or replaced is somebody else's now. */
+static bool is_as_written(int directory, const struct written *file)
+{
+    const struct stat *then = &file->status;
+    struct stat now;
+
+    return !fstatat(directory, file->name, &now, AT_SYMLINK_NOFOLLOW) &&
+           now.st_ino == then->st_ino && now.st_size == then->st_size &&
+           now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static void remove_old(struct flames *flames, uint64_t now_ns)
+{
+    struct written *files = flames->files.items;
+    int directory = flames->draft.directory;
+    size_t old = 0;
+
+    for (; old < flames->files.count && now_ns - files[old].end_ns >= flames->keep_ns; old++) {
+        if (is_as_written(directory, &files[old]) && unlinkat(directory, files[old].name, 0))
+            notice("cannot remove %s/%s: %s", flames->path, files[old].name, strerror(errno));
+        free(files[old].name);
+    }
+    if (!old)
+        return;
+    flames->files.count -= old;
+    memmove(files, files + old, flames->files.count * sizeof(*files));
+}
+
+/* A view stays active once it is, so that no `latest` link is left behind. */
+static bool is_active(const struct flame_view *view, const struct ledger *ledger)
+{
+    enum source source = measure_source(view->measure);
+
+    return source == SOURCE_HEAP ? ledger_has_heap(ledger)
+                                 : sampling_has(&ledger->sampling, source);
+}
+
+static int write_view(struct flames *flames, const struct flame_view *view,
+                      const struct ledger *ledger, uint64_t start_unix_ns, struct error *error)
+{
+    struct selection selection = {.view = view->view};
+    struct profile profile;
+    struct answer answer = {.ledger = ledger,
+                            .profile = &profile,
+                            .selection = &selection,
+                            .facts = {.start_unix_ns = start_unix_ns, .finished = true}};
+    int result = 0;
+
+    profile_build(ledger, &(struct profile_request){.measure = view->measure}, &profile);
+    for (size_t i = 0; !result && i < COUNT_OF(flame_formats); i++)
+        result = write_file(flames, &flame_formats[i], &answer, error);
+    profile_free(&profile);
+    return result;
+}
+
+int flames_write(struct flames *flames, const struct ledger *ledger, uint64_t start_unix_ns,
+                 struct error *error)
+{
+    uint64_t end_ns = ledger->spans[PERIOD_INTERVAL].end_ns;
+    uint64_t stamp_ms = (start_unix_ns + end_ns) / NS_PER_MS;
+    int result = 0;
+
+    flames->stamp_ms = stamp_ms > flames->stamp_ms ? stamp_ms : flames->stamp_ms + 1;
+    for (size_t i = 0; !result && i < COUNT_OF(flame_views); i++)
+        if (is_active(&flame_views[i], ledger))
+            result = write_view(flames, &flame_views[i], ledger, start_unix_ns, error);
+    if (!result)
+        remove_old(flames, end_ns);
+    return result;
+}
