@@ -5,7 +5,7 @@ PART_LIBRARIES := $(patsubst %,$(WORKLOADS)/parts/libpart%.so,$(shell seq 300))
 WITH_JEMALLOC := -Wl,--no-as-needed -ljemalloc
 
 .PHONY: workloads
-workloads: $(addprefix $(WORKLOADS)/,busy bystander leaky-server loop many-libraries)
+workloads: $(addprefix $(WORKLOADS)/,busy bystander crowd leaky-server loop many-libraries)
 
 $(WORKLOADS)/%: tools/workloads/%.c
 	@mkdir -p $(@D)

@@ -8,11 +8,11 @@ import signal
 import subprocess
 import sys
 
-from . import accuracy, budget, detection, footprint, overhead, startup
+from . import accuracy, budget, detection, footprint, machine, overhead, sampling, startup
 from .figures import Settings
 from .processes import Failure
 
-GROUPS = (overhead, startup, footprint, budget, accuracy, detection)
+GROUPS = (overhead, startup, footprint, budget, accuracy, detection, sampling, machine)
 
 
 def describe_machine() -> str:
@@ -37,10 +37,12 @@ def main() -> int:
                         help="trials of a long row at a time; each needs a core (1)")
     parser.add_argument("--stretch", type=float, default=1.25,
                         help="seconds of each traced or untraced stretch (1.25)")
+    parser.add_argument("--soak", type=float, default=20, metavar="MINUTES",
+                        help="length of the soak, which keeps a tenth of it (20)")
     options = parser.parse_args()
     if min(options.runs, options.trials, options.jobs) < 1 or \
-            min(options.scale, options.stretch) <= 0:
-        parser.error("--runs, --trials, --jobs, --scale and --stretch must be positive")
+            min(options.scale, options.stretch, options.soak) <= 0:
+        parser.error("--runs, --trials, --jobs, --scale, --stretch and --soak must be positive")
 
     rows = [row for group in GROUPS for row in group.ROWS
             if any(fnmatch.fnmatch(row.name, pattern + "*") for pattern in options.patterns)]
@@ -52,7 +54,8 @@ def main() -> int:
     rows = [row for row in rows if options.long or not row.long]
     if not rows:
         parser.error("these rows are long: add --long")
-    settings = Settings(options.runs, options.scale, options.trials, options.jobs, options.stretch)
+    settings = Settings(options.runs, options.scale, options.trials, options.jobs, options.stretch,
+                        options.soak * 60)
 
     # Unwinds like Ctrl-C, which ends the processes of the current row.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

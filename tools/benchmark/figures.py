@@ -16,6 +16,7 @@ class Settings:
     trials: int
     jobs: int
     stretch: float
+    soak_seconds: float
 
     def scaled(self, amount: int) -> int:
         return max(1, round(amount * self.scale))

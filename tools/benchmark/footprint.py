@@ -70,7 +70,7 @@ def drain_once(blocks: int) -> float:
     """Gives memtrace's CPU milliseconds per interval, while the target allocates a little."""
     with new_lab() as lab:
         target = Loop(lab).process
-        memtrace = Memtrace(lab, target, "-i", "100ms")
+        memtrace = Memtrace(lab, target, "-i", "100ms", "--cpu", "off")
         target.ask(f"keep 1 {blocks}")
         target.ask("trickle 1 0")
         memtrace.wait_intervals(5)

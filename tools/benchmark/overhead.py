@@ -34,7 +34,7 @@ def run_once(case: Case, tracer: str, operations: int) -> float:
             environment = heaptrack_environment(lab, library)
         workload = case.start(lab, environment)
         if tracer == "memtrace":
-            memtrace = Memtrace(lab, workload.process, heap=case.heap)
+            memtrace = Memtrace(lab, workload.process, "--cpu", "off", heap=case.heap)
             taken = workload.run(operations)
             seen = memtrace.finish()["allocations"]
         elif tracer == "bpftrace":

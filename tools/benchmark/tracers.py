@@ -1,14 +1,16 @@
 """memtrace and its peers."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .processes import Failure, Lab, Process, output_of
+from .processes import PATIENCE_S, Failure, Lab, Process, output_of
 
 MEMTRACE = "build/memtrace"
 HEAPTRACK_PRELOAD = "/usr/lib/heaptrack/libheaptrack_preload.so"
@@ -20,14 +22,15 @@ Document = dict[str, Any]
 
 
 class Memtrace:
-    """Attached, and tracing, once it is made."""
+    """Attached to a process or a cgroup, and tracing, once it is made."""
 
-    def __init__(self, lab: Lab, target: Process, *options: str,
+    def __init__(self, lab: Lab, target: Process | Path, *options: str,
                  heap: str | None = "exact") -> None:
         self.recording = str(lab.directory / f"{len(lab.processes)}.db")
         self.json = lab.directory / f"{len(lab.processes)}.json"
         mode = ["--heap", heap] if heap else []
-        self.process = lab.start([MEMTRACE, "-p", str(target.pid), *mode,
+        subject = ["--cgroup", str(target)] if isinstance(target, Path) else ["-p", str(target.pid)]
+        self.process = lab.start([MEMTRACE, *subject, *mode,
                                   "-o", self.recording, "--json", str(self.json), *options])
         self.process.wait_for("memtrace: tracing")
 
@@ -109,6 +112,27 @@ class Bpftrace:
         self.process.interrupt()
         calls = re.search(r"@calls: (\d+)", self.process.output())
         return int(calls[1]) if calls else 0
+
+
+class Perf:
+    """`perf record --call-graph dwarf`, sampling once it is made."""
+
+    def __init__(self, lab: Lab, target: Process, frequency: int) -> None:
+        self.recording = lab.directory / f"{len(lab.processes)}.perf"
+        control = self.recording.with_suffix(".control")
+        os.mkfifo(control)
+        self.process = lab.start(["perf", "record", "--call-graph", "dwarf", "-F", str(frequency),
+                                  "-p", str(target.pid), "-o", str(self.recording),
+                                  "--no-buildid-cache", "-D", "-1", "--control", f"fifo:{control}"])
+        self.process.wait_for("Events disabled")
+        control.write_text("enable\n")
+        self.process.wait_for("Events enabled")
+
+    def finish(self) -> None:
+        self.process.child.send_signal(signal.SIGINT)
+        self.process.child.wait(PATIENCE_S)
+        if not re.search(r"\(\d+ samples\)", self.process.output()):
+            raise Failure(f"perf recorded nothing:\n{self.process.output()[-2000:]}")
 
 
 def heaptrack_environment(lab: Lab, library: Path) -> dict[str, str]:
