@@ -153,6 +153,8 @@ struct trace {
 struct trace *trace_attach(struct test *test, struct child *target, const char *const *options);
 struct trace *trace_launch(struct test *test, const char *const *command,
                            const char *const *options);
+/* For -a or --cgroup among the options. There is no target: end it with `trace_stop`. */
+struct trace *trace_many(struct test *test, const char *const *options);
 /* Traces a program of tests/targets in the test's way, and lets its scenarios begin. */
 struct trace *trace_start(struct test *test, const char *const *command,
                           const char *const *options);

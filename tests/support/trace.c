@@ -60,6 +60,11 @@ struct trace *trace_launch(struct test *test, const char *const *command,
     return trace;
 }
 
+struct trace *trace_many(struct test *test, const char *const *options)
+{
+    return begin(test, options, NULL);
+}
+
 struct trace *trace_start(struct test *test, const char *const *command, const char *const *options)
 {
     struct trace *trace;
@@ -86,7 +91,7 @@ static void collect(struct trace *trace)
     struct test *test = trace->test;
 
     child_finish(test, trace->memtrace);
-    trace->output = file_read(test, trace->target->out_path);
+    trace->output = trace->target ? file_read(test, trace->target->out_path) : "";
     trace->reports = trace->target == trace->memtrace ? trace->memtrace->err : trace->memtrace->out;
     trace->summary = document_parse(
         test, command_output(test, WORDS(TEST_MEMTRACE, "report", trace->recording, "--json")));
