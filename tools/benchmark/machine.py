@@ -13,7 +13,7 @@ from pathlib import Path
 from .figures import Figure, Row, Settings, trials
 from .footprint import MB, cpu_nanoseconds, kernel_map_bytes, resident_bytes
 from .processes import PATIENCE_S, Failure, Lab, Process, new_lab, output_of
-from .tracers import Memtrace, site_of
+from .tracers import MEMTRACE, Memtrace, site_of
 
 NEWCOMERS_PER_SECOND = 20
 FEW, MANY = 50, 500
@@ -70,11 +70,13 @@ def cost_once(residents: int, seconds: float) -> tuple[float, ...]:
         began, ours, theirs = time.monotonic_ns(), cpu_nanoseconds(pid), group_nanoseconds(group)
         memtrace.wait_intervals(max(1, round(seconds / 5)))
         percent = 100 / (time.monotonic_ns() - began)
-        cost = ((cpu_nanoseconds(pid) - ours) * percent,
-                (group_nanoseconds(group) - theirs) * percent, memory_bytes(pid) / MB)
+        work = group_nanoseconds(group) - theirs
+        cost = (cpu_nanoseconds(pid) - ours) * percent, work * percent, memory_bytes(pid) / MB
         memtrace.finish()
-        if len(memtrace.report()["processes"]) < residents:
-            raise Failure("memtrace saw too few of the processes")
+        folded = output_of(MEMTRACE, "export", memtrace.recording, "--view", "cpu",
+                           "--format", "folded", "-o", "-")
+        if sum(int(line.rsplit(" ", 1)[1]) for line in folded.splitlines()) < work / 2:
+            raise Failure("memtrace saw too little of the cgroup's CPU time")
         return cost
 
 
