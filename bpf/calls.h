@@ -194,7 +194,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
                     cookie.align == NO_ARGUMENT && !thread->depth;
     if (!wanted && !replaces &&
         (is_plain || (cookie.flags & PROBE_GROWTH) || space->heap != HEAP_STATE_SAMPLE)) {
-        thread->last_allocated = 0;
+        thread->last_allocated = thread->last_freed = 0;
         return false;
     }
     if (thread->depth >= MAX_PENDING) {

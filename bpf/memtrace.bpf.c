@@ -189,9 +189,9 @@ int process_fork(__u64 *arguments)
 
     if (!process || child->pid != child->tgid)
         return 0;
-    if (settings.follows_children)
-        take_on_process(pid_of(child), slot);
-    else if (process->heap != HEAP_STATE_OFF || process->watches_growth)
+    if (settings.follows_children && take_on_process(pid_of(child), slot) >= 0)
+        return 0;
+    if (process->heap != HEAP_STATE_OFF || process->watches_growth)
         send_process_event(EVENT_FORK, slot, 0, MAX_PROCESSES);
     return 0;
 }

@@ -19,6 +19,7 @@ struct capture_options {
     uint64_t max_size;
     uint32_t max_blocks;
     struct sampling sampling;
+    bool forgets; /* the recording drops old epochs, so idle stacks are retired */
     bool launches;
     bool follow;   /* trace children too */
     double budget; /* the slowdown allowed: 0.02 for 2% */

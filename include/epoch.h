@@ -35,7 +35,9 @@ struct sampling {
     enum cpu_mode cpu; /* as it turned out: CPU_CLOCK where there is no cycle counter */
     uint32_t frequency;
     uint32_t
-        fault_period; /* one fault in this many is seen, and its counts are scaled; 0 for none */
+        fault_period;  /* one fault in this many is seen, and its counts are scaled; 0 for none */
+    uint64_t min_size; /* requests outside these bounds are ignored */
+    uint64_t max_size; /* 0 for no bound */
     bool mappings;
     bool heap_by_thread; /* the other stacks always have their thread */
     bool whole_machine;  /* or a whole cgroup */
@@ -186,7 +188,7 @@ struct process_epoch {
     uint64_t largest_request; /* of the successful allocations */
     uint64_t older_frees;     /* frees of blocks that were not seen to be allocated */
     uint64_t failed_allocations;
-    /* The slowdown is cost over work. Work is the epoch's length, or the CPU time if that is more.
+    /* The slowdown is cost over work. Work is the time that the process could have worked.
      */
     uint64_t cost_ns;
     uint64_t work_ns;

@@ -21,15 +21,20 @@ struct budget {
  */
 #define BUDGET_AIM 0.8
 
+#define LEAST_CAPACITY 0.02
+
 struct budget budget_new(double share);
-/* Work is the time that has passed, or the target's CPU time when its threads have used more. */
+/* The work that a target could do in a second: its CPU time, or if that is more, the time in which
+ * it does not wait for a CPU. Both arguments are shares of the time, summed over its threads. */
+double budget_capacity(double load, double waiting);
+/* Work is time times capacity. */
 void budget_earn(struct budget *budget, uint64_t work_ns);
 /* Whether the debt is more than the jitter of a pause explains. */
 bool budget_is_overdrawn(const struct budget *budget, uint64_t allowance_ns);
 void budget_spend(struct budget *budget, uint64_t cost_ns);
 /* How much the next window may stall the target, given what opening and closing one costs. */
 uint64_t budget_window_allowance(uint64_t fixed_cost_ns);
-/* A random wait that on average pays off the debt. `threads` is how many are busy. */
+/* A random wait that on average pays off the debt. `threads` is the capacity. */
 uint64_t budget_pause(struct budget *budget, double threads, uint64_t *random);
 
 /* ---- Weights ---- */
@@ -46,7 +51,7 @@ struct window_facts {
     uint64_t length_ns; /* during which it recorded allocations */
     uint64_t stall_ns;  /* the modelled cost of its probes in that time, over all threads */
     uint64_t calls;     /* allocations that it recorded */
-    double threads;     /* how many are busy */
+    double threads;     /* the capacity */
 };
 
 struct weight weight_of_window(const struct window_facts *window);

@@ -248,6 +248,7 @@ bool measure_has_ages(enum measure measure);
 #define LEAK_GROUNDS(X)                                                                  \
     X(GROUNDS_NONE, "none", "no suspect")                                                \
     X(GROUNDS_COUNTED, "counted", "never freed")                                         \
+    X(GROUNDS_SWELLING, "swelling", "no more blocks, but ever larger ones")              \
     X(GROUNDS_SAMPLED, "sampled", "sampled blocks never freed")                          \
     X(GROUNDS_UNCHANGED, "unchanged", "contents unchanged, and memory grew")             \
     X(GROUNDS_LINKED, "linked", "contents unchanged but for a link, and memory grew")    \

@@ -104,7 +104,7 @@ static void adopt(struct capture *capture, struct image *image, uint32_t stack, 
                   const struct block *block)
 {
     struct seen_block seen = {
-        .place = {address, block->requested, block->actual, SIZE_REQUESTED},
+        .place = {address, block->requested, block->actual, probes_size_rule(image->process)},
         .stack = stack,
         .epoch = block->born,
         .time = capture->last_cut_ns,

@@ -53,6 +53,8 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     };
 
     capture->options = *options;
+    capture->options.sampling.min_size = options->min_size;
+    capture->options.sampling.max_size = options->max_size == UINT64_MAX ? 0 : options->max_size;
     sampling_settle(&capture->options.sampling);
     kernel.sampling = capture->options.sampling;
     capture->lacks_cycles = kernel.sampling.cpu != options->sampling.cpu;

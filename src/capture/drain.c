@@ -39,7 +39,11 @@ static void list_images(struct drain *drain)
         part->windows = pace->windows - image->drained_windows;
         if (drain->capture->options.sampling.whole_machine)
             part->work_ns = drain->length_ns;
-        part->watched_growth = image->process->state->watches_growth;
+        part->watched_growth =
+            image->process->state->watches_growth && !image->process->growth_failed;
+        /* The program that it became has the rest. */
+        if (image->id != image->process->image)
+            part->cost_ns = part->work_ns = part->windows = 0;
         drain->epoch->losses[LOSS_LATE] += image->late;
         image->late = false;
         image->drained_mode = part->mode;

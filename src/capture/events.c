@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 
 /* Most children exec at once, which sheds the breakpoints without us. */
 #define CHILD_GRACE_NS (10 * NS_PER_MS)
@@ -35,7 +36,13 @@ static int take_process_event(void *context, void *data, size_t size)
     } else if (process && event->header.type == EVENT_ANCHOR_GONE) {
         process_note_anchor_gone(capture, process, (pid_t)event->pid);
     } else if (process && !process->free_children_ns) {
-        process->free_children_ns = event->header.time + CHILD_GRACE_NS;
+        if (!capture->told_of_children && !capture->options.follow &&
+            !capture->options.sampling.whole_machine)
+            notice("process %d has started a child; children are traced only with --follow",
+                   process->target.pid);
+        capture->told_of_children = true;
+        process->free_children_ns =
+            MAX(event->header.time + CHILD_GRACE_NS, process->next_sweep_ns);
         process_wants_attention(capture, process);
     }
     return 0;

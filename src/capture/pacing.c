@@ -11,31 +11,46 @@
 #define LONGEST_PATIENCE_NS (64 * NS_PER_S)
 /* Exact tracing costs more than a window's does, and must not be given up again at once. */
 #define QUIET_SHARE 0.5
-#define BUSY_THREADS_MEMORY_NS (1.0 * NS_PER_S)
-/* A debt that takes this long to pay off comes from the growth paths, which then rest too. */
-#define LONGEST_DEBT_NS (30.0 * NS_PER_S)
+#define LOAD_PERIOD_NS (200 * NS_PER_MS)
+#define LOAD_MEMORY_NS (0.5 * NS_PER_S)
+
+void pacing_measure_load(struct process *process, uint64_t now)
+{
+    struct pace *pace = &process->pace;
+
+    if (process->exited || now - pace->measured_ns < LOAD_PERIOD_NS)
+        return;
+
+    uint64_t cpu = proc_cpu_ns(process->target.pid), waiting = proc_waiting_ns(process->target.pid);
+    double span = LOAD_MEMORY_NS + (double)(now - pace->measured_ns);
+    if (pace->measured_ns) {
+        pace->load =
+            (pace->load * LOAD_MEMORY_NS + fmax((double)cpu - (double)pace->cpu_ns, 0)) / span;
+        pace->waiting =
+            (pace->waiting * LOAD_MEMORY_NS + fmax((double)waiting - (double)pace->waiting_ns, 0)) /
+            span;
+        pace->capacity = budget_capacity(pace->load, pace->waiting);
+    }
+    pace->measured_ns = now;
+    pace->cpu_ns = cpu;
+    pace->waiting_ns = waiting;
+}
 
 static void account(struct process *process, uint64_t own_ns)
 {
     struct pace *pace = &process->pace;
     uint64_t now = clock_now_ns(), spent = process->state->spent_ns;
-    uint64_t cpu = process->exited ? 0 : proc_cpu_ns(process->target.pid);
-    uint64_t wall = now - pace->accounted_ns, cost = spent - pace->spent_ns + own_ns;
-    uint64_t busy = cpu > pace->cpu_ns ? cpu - pace->cpu_ns : 0;
+    uint64_t cost = spent - pace->spent_ns + own_ns;
 
-    /* CPU time arrives a tick at a time, so only its average is compared with the clock. */
-    double memory = BUSY_THREADS_MEMORY_NS;
-    pace->load = (pace->load * memory + (double)busy) / (memory + (double)wall);
-    pace->busy_threads = fmax(pace->load, 1);
+    pacing_measure_load(process, now);
 
-    uint64_t work = (uint64_t)((double)wall * pace->busy_threads);
+    uint64_t work = (uint64_t)((double)(now - pace->accounted_ns) * pace->capacity);
     budget_spend(&pace->budget, cost);
     budget_earn(&pace->budget, work);
     pace->cost_ns += cost;
     pace->work_ns += work;
     pace->accounted_ns = now;
     pace->spent_ns = spent;
-    pace->cpu_ns += busy;
 }
 
 /* On a busy machine our own time is taken from the targets, so windows pay for it. */
@@ -76,8 +91,7 @@ static struct pace new_pace(const struct capture *capture, enum heap_mode mode)
         .mode = mode,
         .next_mode = mode,
         .budget = budget_new(capture->options.budget),
-        .busy_threads = 1,
-        .load = 1,
+        .capacity = 1,
         .patience_ns = FIRST_PATIENCE_NS,
     };
 }
@@ -99,6 +113,20 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
     return result;
 }
 
+/* Between windows, the alarm rings when the growth paths have cost as much as a window. If that
+ * was too soon for the budget, they rest until the next one. */
+static void watch_growth_cost(struct capture *capture, struct process *process, bool has_rung)
+{
+    struct pace *pace = &process->pace;
+    uint64_t allowance = budget_window_allowance(pace->fixed_cost_ns);
+    double earned = (double)(pace->work_ns - pace->work_at_alarm_ns) * pace->budget.share;
+
+    if (has_rung && (double)allowance > earned / 2 && !kernel_is_detaching(&capture->kernel, false))
+        probes_watch_growth(capture, process, false);
+    pace->work_at_alarm_ns = pace->work_ns;
+    process->state->alarm_ns = pace->spent_ns + allowance;
+}
+
 static void begin_mode(struct capture *capture, struct process *process, uint64_t now)
 {
     struct process_state *state = process->state;
@@ -112,6 +140,8 @@ static void begin_mode(struct capture *capture, struct process *process, uint64_
      */
     if (pace->mode == HEAP_WINDOWED)
         pace->due_ns += (uint64_t)((double)budget_window_allowance(0) / pace->budget.share / 2);
+    if (pace->mode == HEAP_WINDOWED)
+        watch_growth_cost(capture, process, false);
     mappings_keep_log(capture, process, probes_stay(process) || capture->options.sampling.mappings);
     if (!probes_stay(process))
         return;
@@ -126,7 +156,8 @@ void pacing_start(struct capture *capture, struct process *process, uint64_t now
 
     pace->accounted_ns = now;
     pace->spent_ns = process->state->spent_ns;
-    pace->cpu_ns = proc_cpu_ns(process->target.pid);
+    if (capture->options.heap != HEAP_OFF)
+        pacing_measure_load(process, now);
     if (pace->mode == HEAP_EXACT)
         pace->budget.credit_ns = pace->budget.most_ns;
     begin_mode(capture, process, now);
@@ -185,8 +216,9 @@ static void end_window(struct capture *capture, struct process *process)
     /* Now, since waking up at another time would disturb a busy machine once more. */
     window_check_survivors(capture, process, clock_now_ns());
     account_all(capture);
+    watch_growth_cost(capture, process, false);
     pace->due_ns =
-        pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
+        pace->accounted_ns + budget_pause(&pace->budget, pace->capacity, &capture->random);
     if (capture->options.heap == HEAP_AUTO && pace->next_mode == HEAP_WINDOWED &&
         pace->quiet_since_ns && pace->accounted_ns - pace->quiet_since_ns >= pace->patience_ns &&
         pace->budget.credit_ns >= 0)
@@ -200,10 +232,8 @@ static void begin_window(struct capture *capture, struct process *process)
 
     /* A slow detach goes on costing after the pause was chosen. */
     if (budget_is_overdrawn(&pace->budget, budget_window_allowance(pace->fixed_cost_ns))) {
-        probes_watch_growth(capture, process,
-                            -pace->budget.credit_ns < LONGEST_DEBT_NS * pace->budget.share);
         pace->due_ns =
-            pace->accounted_ns + budget_pause(&pace->budget, pace->busy_threads, &capture->random);
+            pace->accounted_ns + budget_pause(&pace->budget, pace->capacity, &capture->random);
         return;
     }
     probes_watch_growth(capture, process, true);
@@ -224,7 +254,8 @@ static uint64_t tend(struct capture *capture, struct process *process)
             end_window(capture, process);
     } else if (pace->mode == HEAP_WINDOWED && clock_now_ns() >= pace->due_ns) {
         begin_window(capture, process);
-        window_check_survivors(capture, process, clock_now_ns());
+    } else if (pace->mode == HEAP_WINDOWED && process->state->alarm_ns == UINT64_MAX) {
+        watch_growth_cost(capture, process, true);
     }
 
     return pace->mode == HEAP_WINDOWED ? pace->due_ns
@@ -268,6 +299,11 @@ void pacing_before_cut(struct capture *capture)
         if (process->pace.next_mode == HEAP_OFF)
             probes_detach(capture, process);
     }
+    /* With many processes, some window is open at all other times. */
+    array_each (process, &capture->processes) {
+        if (!(*process)->exited)
+            window_check_survivors(capture, *process, clock_now_ns());
+    }
     account_all(capture);
 }
 
@@ -287,7 +323,6 @@ static void switch_mode(struct capture *capture, struct process *process)
     if (pace->mode == HEAP_WINDOWED) {
         blocks_hand_over(capture, process->image);
         process->state->live = 0;
-        process->state->alarm_ns = UINT64_MAX;
         pacing_explain(capture, process);
     } else {
         notice("process %d has gone quiet, so it is traced exactly", process->target.pid);

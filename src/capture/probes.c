@@ -134,6 +134,19 @@ int probes_attach(struct capture *capture, struct process *process, struct error
     return attach_from(capture, process, 0, error);
 }
 
+enum size_rule probes_size_rule(const struct process *process)
+{
+    enum size_rule rule = SIZE_REQUESTED;
+    size_t allocators = 0;
+
+    array_each (plan, &process->plans.list) {
+        allocators += serves_malloc(process, plan->object);
+        array_each (site, &plan->sites)
+            rule = site->hot && site->cookie.role == ROLE_ALLOC ? site->cookie.size_rule : rule;
+    }
+    return allocators == 1 ? rule : SIZE_REQUESTED;
+}
+
 bool probes_stay(const struct process *process)
 {
     return process->pace.mode == HEAP_EXACT || process->pace.mode == HEAP_SAMPLED;
@@ -158,20 +171,28 @@ void probes_watch_growth(struct capture *capture, struct process *process, bool 
         descriptors_close(&process->growth_samplers);
         return;
     }
+    process->growth_failed =
+        samplers_attach(capture, process, SAMPLER_GROWTH, &process->growth_samplers);
     array_each (plan, &process->growth_plans.list)
-        kernel_attach(&capture->kernel, plan, target->pid, target->thread, &process->growth_links);
-    samplers_attach(capture, process, SAMPLER_GROWTH, &process->growth_samplers);
+        process->growth_failed |= kernel_attach(&capture->kernel, plan, target->pid, target->thread,
+                                                &process->growth_links) != 0;
+}
+
+static void renew_growth_watch(struct capture *capture, struct process *process)
+{
+    bool watched = process->state->watches_growth;
+
+    probes_watch_growth(capture, process, false);
+    probes_watch_growth(capture, process, watched);
 }
 
 /* The new links come first. While both are there a call is seen twice, and counted once. */
 void probes_move(struct capture *capture, struct process *process, bool had_multi_links)
 {
     struct descriptors old = process->links;
-    bool watched_growth = process->state->watches_growth;
     struct error error;
 
-    probes_watch_growth(capture, process, false);
-    probes_watch_growth(capture, process, watched_growth);
+    renew_growth_watch(capture, process);
     if (!probes_stay(process) && !process->pace.window_is_open)
         return;
     process->links = (struct descriptors){0};
@@ -243,6 +264,7 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
     if (process->plans.list.count == known)
         return;
     image_describe(capture, process);
+    renew_growth_watch(capture, process);
     if (!probes_stay(process) && !process->pace.window_is_open)
         return;
     if (!result)
@@ -251,6 +273,9 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
         error_print(&error);
     image_find(capture, process->image)->late = probes_stay(process);
 }
+
+/* Each sweep visits every process that maps the allocator, so they are spaced by their cost. */
+#define SWEEP_COST_FACTOR 100
 
 static void free_children(struct capture *capture, const struct process *process,
                           const struct probe_plans *plans)
@@ -273,11 +298,14 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
         warn_if_without_allocator(capture, process);
     }
     if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
+        uint64_t began = clock_thread_ns();
+
         process->free_children_ns = 0;
         if (probes_stay(process))
             free_children(capture, process, &process->plans);
         if (process->state->watches_growth)
             free_children(capture, process, &process->growth_plans);
+        process->next_sweep_ns = clock_now_ns() + (clock_thread_ns() - began) * SWEEP_COST_FACTOR;
     }
     if (process->free_children_ns)
         return process->free_children_ns;

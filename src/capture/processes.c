@@ -104,6 +104,7 @@ void image_begin(struct capture *capture, struct process *process, uint32_t id, 
         .first_epoch = epoch,
         .began_ns = clock_now_ns(),
         .stacks = TABLE_OF(uint32_t),
+        .samples = TABLE_OF(uint32_t),
         .threads = TABLE_OF(uint64_t),
         .mapped_counts = TABLE_OF(struct mapped_count),
         .drained_cost_ns = process->pace.cost_ns,
@@ -137,7 +138,7 @@ void process_note_exec(struct capture *capture, struct process *process,
         if (process->pace.mode != HEAP_OFF && probes_need_plans(capture))
             process->allocator_due_ns = clock_now_ns() + LOADING_NS;
     }
-    if (capture->options.sampling.whole_machine && !process->pace.window_is_open) {
+    if (capture->options.sampling.whole_machine) {
         probe_plans_free(&process->plans);
         process->planned_files = 0;
         process->pace.mode = process->pace.next_mode = HEAP_OFF;
@@ -269,6 +270,7 @@ static void image_free(struct image *image)
 {
     free(image->name);
     table_free(&image->stacks);
+    table_free(&image->samples);
     table_free(&image->threads);
     table_free(&image->mapped_counts);
     regions_free(&image->regions);

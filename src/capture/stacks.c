@@ -9,6 +9,7 @@
 #define IDLE_DRAINS 4
 #define IDLE_DRAINS_WHEN_FULL 1
 #define GRACE_DRAINS 2
+#define RETIREMENT_DRAINS 4
 
 void stacks_init(struct stacks *stacks)
 {
@@ -81,7 +82,9 @@ static struct known_stack *define(struct capture *capture, uint64_t id,
         content = hash_bytes(frame, sizeof(frame), content);
     }
 
-    uint32_t *number = table_put(&image_find(capture, stack.process)->stacks, content);
+    struct image *image = image_find(capture, stack.process);
+    bool is_sample = stack.thread && !capture->options.sampling.heap_by_thread;
+    uint32_t *number = table_put(is_sample ? &image->samples : &image->stacks, content);
     if (*number) {
         free(stack.frames);
     } else {
@@ -257,8 +260,46 @@ static bool keep_copy(uint64_t id, void *value, void *context)
     return false;
 }
 
+struct retirement {
+    struct capture *capture;
+    struct table in_use; /* the recording's ids */
+};
+
+static bool keep_definition(uint64_t content, void *id, void *context)
+{
+    struct retirement *retirement = context;
+
+    (void)content;
+    if (table_find(&retirement->in_use, *(uint32_t *)id))
+        return true;
+    *array_add(&retirement->capture->open.retired_stacks) = *(uint32_t *)id;
+    return false;
+}
+
+/* A stack that comes again is defined again, which only a recording that forgets can afford. */
+static void retire_idle_stacks(struct capture *capture)
+{
+    struct retirement retirement = {capture, TABLE_OF(bool)};
+    const struct table *known = &capture->stacks.known;
+
+    table_each (slot, known)
+        table_put(&retirement.in_use,
+                  ((const struct known_stack *)table_value(known, slot))->stack);
+    table_each (slot, &capture->images) {
+        struct image *image = table_value(&capture->images, slot);
+
+        table_filter(&image->samples, keep_definition, &retirement);
+        /* What became of survivors is kept by their stacks' ids. */
+        if (!image->survivors)
+            table_filter(&image->stacks, keep_definition, &retirement);
+    }
+    table_free(&retirement.in_use);
+}
+
 void stacks_sweep(struct capture *capture)
 {
+    if (capture->options.forgets && capture->drains % RETIREMENT_DRAINS == 0)
+        retire_idle_stacks(capture);
     table_filter(&capture->stacks.known, keep_stack, capture);
     table_filter(&capture->stacks.copies, keep_copy, capture);
     capture->stacks.new_since_drain = 0;

@@ -15,13 +15,17 @@ struct pace {
     enum heap_mode mode;      /* of the open epoch; never HEAP_AUTO */
     enum heap_mode next_mode; /* from the next cut on */
     struct budget budget;
-    double load;         /* CPU time over time, lately */
-    double busy_threads; /* the same, but at least 1 */
+    /* Lately, as shares of the time: on a CPU, and waiting for one. */
+    double load;
+    double waiting;
+    double capacity; /* the work that it could do in a second, in seconds */
+    uint64_t measured_ns;
+    uint64_t cpu_ns;
+    uint64_t waiting_ns;
 
     /* As of the last accounting. */
     uint64_t accounted_ns;
     uint64_t spent_ns;
-    uint64_t cpu_ns;
     /* Since the process was added. */
     uint64_t cost_ns;
     uint64_t work_ns;
@@ -31,6 +35,7 @@ struct pace {
     uint64_t due_ns;    /* of the next window's start, or of the open one's next stage */
     uint64_t opened_ns; /* of the latest window */
     uint64_t allowance_ns;
+    uint64_t work_at_alarm_ns; /* when the alarm was last set between windows */
     uint64_t spent_at_open_ns;
     uint64_t cost_at_open_ns;
     uint64_t stall_ns;           /* of the latest window */
@@ -61,13 +66,15 @@ struct process {
     struct descriptors growth_samplers;
     uint64_t planned_files; /* in rounds: a hash of the files that its plans were made for */
     struct pace pace;
-    uint64_t attached_ns;        /* when a child's probes came, if they were to stay */
+    uint64_t attached_ns; /* when a child's probes came, if they were to stay */
+    bool growth_failed;
     bool attach_failed;          /* for the latest window */
     struct module_list expected; /* held until the launched command has mapped them */
     uint64_t allocator_files;    /* a hash of those that it mapped when it was last planned for */
     uint64_t allocator_due_ns;   /* after an exec, when it should have an allocator; or 0 */
     uint64_t free_children_ns;   /* when to take the breakpoints out of new children, or 0 */
 
+    uint64_t next_sweep_ns; /* and not before this */
     bool maps_wanted;
     uint64_t maps_debt_ns; /* reading /proc/PID/maps is paid off by this time */
 };
@@ -112,6 +119,7 @@ struct image {
     uint64_t drained_windows;
 
     struct table stacks;  /* the recording's ids by a hash of the definition */
+    struct table samples; /* likewise, for the stacks that cannot be the heap's */
     struct table threads; /* a hash of each one's name, as it was last defined */
     struct mapped_regions regions;
     struct table mapped_counts; /* until they are drained */
@@ -207,6 +215,7 @@ struct capture {
     int hurries;
     size_t sightings; /* since the last drain */
     bool wants_cut;
+    bool told_of_children;
 
     pthread_t thread;
     bool started;
@@ -264,6 +273,8 @@ bool probes_need_plans(const struct capture *capture);
 int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
                 struct error *error);
 int probes_attach(struct capture *capture, struct process *process, struct error *error);
+/* The rule that all its blocks follow, or SIZE_REQUESTED. */
+enum size_rule probes_size_rule(const struct process *process);
 /* Whether its mode keeps them in place all the time. */
 bool probes_stay(const struct process *process);
 void probes_detach(struct capture *capture, struct process *process);
@@ -282,6 +293,8 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
 void pacing_start(struct capture *capture, struct process *process, uint64_t now);
 /* Starts a new process in its parent's mode, or without one in none. */
 void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent);
+/* Brings the pace's capacity up to date, unless that was done a moment ago. */
+void pacing_measure_load(struct process *process, uint64_t now);
 /* Says so if `auto` has put the process into windows. */
 void pacing_explain(const struct capture *capture, const struct process *process);
 /* Does what is due. Returns when it wants to run again. */

@@ -95,12 +95,13 @@ double window_close(struct capture *capture, struct process *process)
     pace->stall_ns = state->spent_ns - pace->spent_at_open_ns;
     events_handle_all(capture);
 
+    pacing_measure_load(process, clock_now_ns());
     uint64_t end = state->watch_began > pace->opened_ns ? state->watch_began : pace->opened_ns + 1;
     struct window_facts facts = {
         .span_ns = end - pace->covered_until_ns,
         .length_ns = end - pace->opened_ns,
         .stall_ns = pace->recording_stall_ns,
-        .threads = pace->busy_threads,
+        .threads = pace->capacity,
     };
     pace->covered_until_ns = end;
     image = image_find(capture, process->image);

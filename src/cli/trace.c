@@ -59,6 +59,7 @@ static int open_capture(struct trace *trace)
                      .whole_machine = wide},
         .heap = arguments->heap_mode,
         .follow = arguments->follow,
+        .forgets = arguments->keep_ns,
         .launches = trace->launch != NULL,
         .budget = (double)arguments->budget / (100 * PERCENT),
         .sample_bytes = arguments->sample_bytes,
@@ -120,8 +121,10 @@ static int start(struct trace *trace)
 {
     signals_catch();
     /* Stopped in a window, we would leave the target slow. A command stops along with us. */
-    if (!trace->launch)
+    if (!trace->launch) {
         signal(SIGTSTP, SIG_IGN);
+        signal(SIGTTOU, SIG_IGN);
+    }
     if (trace->arguments->exact_because)
         notice("%s, so the heap is traced exactly, whatever that costs",
                trace->arguments->exact_because);

@@ -12,6 +12,11 @@ struct budget budget_new(double share)
     return (struct budget){.share = share, .most_ns = BUDGET_BURST_NS};
 }
 
+double budget_capacity(double load, double waiting)
+{
+    return fmax(fmax(load, 1 - waiting), LEAST_CAPACITY);
+}
+
 void budget_earn(struct budget *budget, uint64_t work_ns)
 {
     budget->credit_ns = fmin(budget->credit_ns + (double)work_ns * budget->share, budget->most_ns);
@@ -39,6 +44,6 @@ uint64_t budget_pause(struct budget *budget, double threads, uint64_t *random)
 {
     budget->credit_ns = fmin(budget->credit_ns, LEAST_ALLOWANCE_NS);
 
-    double pay_off = -budget->credit_ns / (budget->share * fmax(threads, 1));
+    double pay_off = -budget->credit_ns / (budget->share * fmax(threads, LEAST_CAPACITY));
     return (uint64_t)(fmax(pay_off, LEAST_PAUSE_NS) * (0.5 + random_unit(random)));
 }

@@ -11,10 +11,10 @@
 #define READ_BATCH 64
 #define RECENT_LARGE 16
 
-/* Survivors count once they are this many times older than any of their stack that was caught
- * dying with its contents intact. */
+/* Where contents say nothing, survivors count once they are this many times older than any of their
+ * stack that a window caught dying. */
 #define HORIZON_FACTOR 3
-#define FEW_DEATHS 5
+#define MOST_GHOSTS 256
 
 struct survivor {
     struct seen_block block;
@@ -29,12 +29,13 @@ struct survivor {
 /* What became of a stack's survivors. */
 struct record {
     uint32_t checked;
-    uint32_t gone;          /* found by a check */
-    uint32_t caught;        /* by a later window */
-    uint32_t caught_silent; /* and had passed a check */
-    uint32_t restless;      /* written to again and again */
-    uint64_t horizon_ns;    /* the greatest age at which one was caught */
-    uint32_t present;       /* scratch: how many there are, and their total weight */
+    uint32_t gone;       /* found by a check */
+    uint32_t caught;     /* by a later window */
+    uint32_t ghosts;     /* of those, checked once more after their death */
+    uint32_t blind;      /* and unchanged all the same */
+    uint32_t restless;   /* written to again and again */
+    uint64_t horizon_ns; /* the greatest age at which one was caught */
+    uint32_t present;    /* scratch: how many there are, and their total weight */
     double present_weight;
 };
 
@@ -44,6 +45,8 @@ struct survivors {
     uint64_t secret;
     struct table newcomers; /* struct survivor by address, as the next */
     struct table blocks;
+    struct table ghosts;  /* known to be dead, and kept to see whether a check can tell */
+    double window_weight; /* the latest */
     struct table records; /* by stack */
     struct block_place recent_large[RECENT_LARGE];
     size_t large_count;
@@ -58,6 +61,7 @@ struct survivors *survivors_new(const struct block_reader *reader, uint64_t seed
     survivors->secret = random_next(&survivors->random);
     survivors->newcomers = TABLE_OF(struct survivor);
     survivors->blocks = TABLE_OF(struct survivor);
+    survivors->ghosts = TABLE_OF(struct survivor);
     survivors->records = TABLE_OF(struct record);
     return survivors;
 }
@@ -68,6 +72,7 @@ void survivors_free(struct survivors *survivors)
         return;
     table_free(&survivors->newcomers);
     table_free(&survivors->blocks);
+    table_free(&survivors->ghosts);
     table_free(&survivors->records);
     free(survivors);
 }
@@ -96,7 +101,12 @@ bool survivors_depart(struct survivors *survivors, uint64_t address, uint64_t ti
         struct record *record = record_of(survivors, survivor);
 
         record->caught++;
-        record->caught_silent += survivor->checks && !survivor->writes;
+        if (survivor->print.taken && survivors->ghosts.count < MOST_GHOSTS) {
+            struct survivor *ghost = table_put(&survivors->ghosts, address);
+
+            *ghost = *survivor;
+            ghost->check_ns = time + FIRST_CHECK_NS;
+        }
         if (time - survivor->block.time > record->horizon_ns)
             record->horizon_ns = time - survivor->block.time;
         table_remove(&survivors->blocks, address);
@@ -254,6 +264,7 @@ static bool overlaps_large(const struct survivors *survivors, const struct block
 
 void survivors_admit(struct survivors *survivors, struct weight weight)
 {
+    survivors->window_weight = weight.likely;
     table_each (slot, &survivors->newcomers) {
         struct survivor *survivor = table_value(&survivors->newcomers, slot);
         const struct block_place *place = &survivor->block.place;
@@ -270,7 +281,9 @@ void survivors_admit(struct survivors *survivors, struct weight weight)
 
 void survivors_adopt(struct survivors *survivors, const struct seen_block *block)
 {
-    add(survivors, &(struct survivor){.block = *block, .weight = {1, 1, 1}});
+    /* One that is freed before its fingerprint is taken shows only in glibc's headers. */
+    add(survivors,
+        &(struct survivor){.block = *block, .weight = {1, block->place.rule == SIZE_GLIBC, 1}});
 }
 
 void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block,
@@ -293,9 +306,36 @@ void survivors_adopt_large(struct survivors *survivors, const struct seen_block 
                                       .large = true});
 }
 
+struct haunting {
+    struct survivors *survivors;
+    uint64_t now;
+};
+
+static bool keep_ghost(uint64_t address, void *value, void *context)
+{
+    const struct haunting *haunting = context;
+    struct survivors *survivors = haunting->survivors;
+    struct survivor *ghost = value;
+    struct block_view view;
+
+    (void)address;
+    if (ghost->check_ns > haunting->now)
+        return true;
+    survivors->reader.read(survivors->reader.context, &ghost->block.place, &view, 1);
+
+    enum verdict verdict =
+        fingerprint_check(&ghost->print, &ghost->block.place, &view, survivors->secret);
+    struct record *record = record_of(survivors, ghost);
+    record->ghosts++;
+    record->blind += verdict == VERDICT_SAME;
+    return false;
+}
+
 bool survivors_check(struct survivors *survivors, uint64_t now, size_t most)
 {
     struct batch batch = {0};
+
+    table_filter(&survivors->ghosts, keep_ghost, &(struct haunting){survivors, now});
 
     table_each (slot, &survivors->blocks) {
         struct survivor *survivor = table_value(&survivors->blocks, slot);
@@ -317,19 +357,24 @@ bool survivors_check(struct survivors *survivors, uint64_t now, size_t most)
 }
 
 /* EVIDENCE_NONE for a block that is more likely another one at the same address. */
-static enum evidence evidence_for(const struct survivor *survivor, const struct record *record,
+static enum evidence evidence_for(const struct survivors *survivors,
+                                  const struct survivor *survivor, const struct record *record,
                                   uint64_t now)
 {
     uint64_t deaths = (uint64_t)record->gone + record->caught;
+    bool blind = 2 * record->blind > record->ghosts;
+    /* For each death that a window saw, there were about as many as it stands for. */
+    bool many_died_unseen =
+        record->caught * (survivors->window_weight - 1) >= record->checked / 2.0;
 
-    if (!survivor->checks || now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns)
+    if (!survivor->checks || (blind && many_died_unseen &&
+                              now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns))
         return EVIDENCE_NONE;
     /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
     if (survivor->writes &&
         4 * (deaths + (survivor->writes == 1 ? record->restless : 0)) > record->checked)
         return EVIDENCE_NONE;
-    if (survivor->writes > 1 ||
-        (record->caught_silent >= FEW_DEATHS && record->caught_silent > record->gone))
+    if (survivor->writes > 1 || (blind && many_died_unseen))
         return EVIDENCE_WEAK;
     if (survivor->large)
         return EVIDENCE_LARGE;
@@ -344,7 +389,7 @@ void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch,
         struct count key =
             count_in_cohort(COUNT_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
 
-        key.evidence = evidence_for(survivor, record_of(survivors, survivor), now);
+        key.evidence = evidence_for(survivors, survivor, record_of(survivors, survivor), now);
         if (key.evidence != EVIDENCE_NONE && block->epoch <= epoch)
             sums_add(sums, &key, block->place.requested, block->place.actual, survivor->weight);
     }

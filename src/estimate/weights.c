@@ -15,7 +15,7 @@ struct weight weight_of_window(const struct window_facts *window)
 {
     double length = fmax((double)window->length_ns, 1);
     double span = fmax((double)window->span_ns, length);
-    double threads = fmax(window->threads, 1);
+    double threads = fmax(window->threads, LEAST_CAPACITY);
     double stall = (double)window->stall_ns / threads;
     double shortest = fmin(fmax((double)window->calls, 1) * FASTEST_CALL_NS / threads, length);
     double likely = fmax(length - stall, fmax(length / LARGEST_KNOWN_SLOWDOWN, shortest));
@@ -25,7 +25,8 @@ struct weight weight_of_window(const struct window_facts *window)
         .likely = span / likely,
         .low = span / length,
         .high = span /
-                fmin(likely, fmax(length - (double)window->stall_ns * COST_UNCERTAINTY, shortest)),
+                fmin(likely, fmax(length - fmax((double)window->stall_ns, stall) * COST_UNCERTAINTY,
+                                  shortest)),
     };
 }
 

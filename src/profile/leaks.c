@@ -28,6 +28,17 @@ static size_t nearest_edge(const struct timeline *timeline, size_t first, size_t
     return best;
 }
 
+/* Whether some slice of its time has had no window. */
+static bool has_gaps(const struct trial *trial)
+{
+    for (size_t i = 0; i + 1 < trial->timeline->count; i++) {
+        if (trial->timeline->slices[i].span.start_ns >= trial->heap->span.start_ns &&
+            trial->heap->slices[i].windows <= 0)
+            return true;
+    }
+    return false;
+}
+
 /* The running sum is the better witness, if it has run for the last half of the time. */
 static void choose_span(struct trial *trial)
 {
@@ -36,7 +47,8 @@ static void choose_span(struct trial *trial)
     bool by_sum = 2 * span_seconds(counted) >= span_seconds(heap->span);
 
     trial->span = by_sum ? counted : heap->span;
-    trial->takes_turns &= !by_sum;
+    /* So it is in rounds, without multi links, and while a debt is paid off. */
+    trial->takes_turns = !by_sum && (trial->takes_turns || has_gaps(trial));
     /* Nothing is known of the births since its last turn. */
     if (trial->takes_turns)
         trial->span.end_ns = MAX(heap->last_window_ns, trial->span.start_ns);
@@ -215,13 +227,16 @@ static void find_ages(const struct trial *trial, const struct candidate *candida
 static void note_unexplained(const struct trial *trial, double suspected,
                              struct leak_search *search)
 {
-    double traced = 0, growth = trial->resident_rate * trial->later_seconds;
+    double traced = 0, survivors = 0, growth = trial->resident_rate * trial->later_seconds;
     double lately =
         resident(reading_before(trial, PART_COUNT)) - resident(reading_before(trial, RECENT));
 
     for (size_t i = trial->edges[MIDDLE]; i < trial->edges[PART_COUNT]; i++)
         traced += trial->heap->slices[i].traced_change;
-    traced = fmax(traced, suspected * trial->later_seconds);
+    array_each (candidate, &trial->candidates)
+        survivors += (double)candidate->later.actual;
+    traced = fmax(fmax(traced, suspected * trial->later_seconds),
+                  trial->mode == HEAP_WINDOWED ? survivors : 0);
     /* Growth within a few samples says nothing about a sampled heap. */
     if (growth >= fmax(NOTABLE_GROWTH, 8 * (double)trial->heap->sample_bytes) &&
         lately >= growth / 8 && traced < growth / 4)

@@ -17,6 +17,7 @@
 #define FIRM_MUST_EXPLAIN 0.5
 /* Memory grows in steps, and a leak can first fill holes. */
 #define GROWTH_SLACK 1.5
+#define LEAST_SWELLING (64.0 * 1024)
 #define GROWTH_STEP (256.0 * 1024)
 
 static struct stack_slice sum_part(const struct trial *trial, const struct candidate *candidate,
@@ -51,6 +52,29 @@ static bool has_stopped(const struct trial *trial, const struct candidate *candi
 static double modest_rate(double count, double seconds)
 {
     return fmax(count - sqrt(fmax(count, 0)), 0) / seconds;
+}
+
+/* A buffer that is only appended to is never old: each larger block replaces the last. */
+static void judge_swelling(const struct trial *trial, struct candidate *candidate)
+{
+    double growth = 0, blocks = 0;
+
+    for (size_t i = trial->edges[MIDDLE]; i < trial->edges[PART_COUNT]; i++) {
+        if (candidate->history.slices[i].change.bytes < 0)
+            return;
+        growth += candidate->history.slices[i].change.bytes;
+        blocks += candidate->history.slices[i].change.seen;
+    }
+    for (int part = 0; part < PART_COUNT; part++) {
+        if (sum_part(trial, candidate, part).change.bytes <= 0)
+            return;
+    }
+    if (blocks > 0 || growth < LEAST_SWELLING || growth < (double)candidate->held.actual / 3)
+        return;
+
+    double rate = growth / trial->later_seconds;
+    candidate->entry->suspicion =
+        (struct suspicion){.grounds = GROUNDS_SWELLING, .rate = rate, .range = {rate, rate}};
 }
 
 static void judge_sum(const struct trial *trial, struct candidate *candidate)
@@ -143,6 +167,10 @@ void trial_judge_sums(struct trial *trial)
     array_each (candidate, &trial->candidates)
         judge_sum(trial, candidate);
     excuse_replacements(trial);
+    array_each (candidate, &trial->candidates) {
+        if (trial->mode == HEAP_EXACT && !candidate->entry->suspicion.grounds)
+            judge_swelling(trial, candidate);
+    }
 }
 
 /* Goes by the samples: one window's weight can be ten times another's. */

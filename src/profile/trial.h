@@ -31,7 +31,7 @@ struct trial {
     const struct timeline *timeline;
     const struct heap *heap;
     bool from_start;
-    bool takes_turns; /* with other processes, so that its windows are few and uneven */
+    bool takes_turns; /* its windows are few and uneven */
     enum heap_mode mode;
     size_t edges[PART_COUNT + 1]; /* each part's first slice, and the end of the last */
     struct span span;

@@ -32,6 +32,10 @@ static int read_meta(struct store_reader *reader, sqlite3_stmt *row)
         sampling->frequency = (uint32_t)value;
     else if (!strcmp(key, "fault_period"))
         sampling->fault_period = (uint32_t)value;
+    else if (!strcmp(key, "min_size"))
+        sampling->min_size = value;
+    else if (!strcmp(key, "max_size"))
+        sampling->max_size = value;
     else if (!strcmp(key, "mappings"))
         sampling->mappings = value;
     else if (!strcmp(key, "heap_by_thread"))

@@ -36,6 +36,14 @@ static void add_read(struct reads *reads, struct block_view *view, void *to, uin
     reads->views[reads->count++] = view;
 }
 
+static bool is_resident(int pagemap, uint64_t address)
+{
+    uint64_t page = 0;
+
+    return pread(pagemap, &page, sizeof(page), (off_t)(address / PAGE * 8)) > 0 &&
+           page & PAGEMAP_PRESENT;
+}
+
 static void plan_reads(int pagemap, const struct block_place *place, struct block_view *view,
                        struct reads *reads)
 {
@@ -63,8 +71,9 @@ static void plan_reads(int pagemap, const struct block_place *place, struct bloc
     if (place->address < end)
         add_read(reads, view, view->words, place->address,
                  place->address + size > end ? end - place->address : size);
-    if (glibc && place->address + place->actual + 8 <= end)
-        add_read(reads, view, &view->next_header, place->address + place->actual, 8);
+    uint64_t next = place->address + place->actual;
+    if (glibc && (next + 8 <= end || is_resident(pagemap, next)))
+        add_read(reads, view, &view->next_header, next, 8);
 }
 
 /* The kernel stops at the first read that fails. */

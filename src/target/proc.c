@@ -142,6 +142,24 @@ char *proc_cgroup(pid_t pid)
     return text_copy(path);
 }
 
+#define THREADS_ASKED 8
+
+uint64_t proc_waiting_ns(pid_t pid)
+{
+    struct pids threads = {0};
+    uint64_t waited = 0;
+
+    proc_threads(pid, &threads);
+    for (size_t i = 0; i < threads.list.count && i < THREADS_ASKED; i++) {
+        char text[96];
+
+        read_file(threads.list.items[i], "schedstat", text, sizeof(text));
+        waited += strtoull(text + strcspn(text, " "), NULL, 10);
+    }
+    array_free(&threads.list);
+    return waited;
+}
+
 uint64_t proc_cpu_ns(pid_t pid)
 {
     struct timespec time;

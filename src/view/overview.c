@@ -194,6 +194,12 @@ static void print_caveats(const struct report *report)
                 LABEL "windows give no peak and no frees (--heap exact does); live blocks are "
                       "those that pass checks\n",
                 "note");
+    if (ledger->sampling.min_size)
+        fprintf(report->out, LABEL "requests below %s are left out (--min-size)\n", "note",
+                words_bytes((double)ledger->sampling.min_size).text);
+    if (ledger->sampling.max_size)
+        fprintf(report->out, LABEL "requests above %s are left out (--max-size)\n", "note",
+                words_bytes((double)ledger->sampling.max_size).text);
     if (ledger->inexact)
         fprintf(report->out, LABEL "requested sizes stand in for some actual sizes\n", "note");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
