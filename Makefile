@@ -47,7 +47,7 @@ $(BUILD)/src/export/svg.o: src/export/svg.js
 # Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_CPPFLAGS) -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+	$(CLANG) $(BPF_CPPFLAGS) -O2 -g -Wall -Wextra -Werror \
 		-MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 

@@ -9,6 +9,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#define UNUSED __attribute__((unused))
 #define RELOCATED __attribute__((preserve_access_index))
 
 /* Part of the user ABI, so it needs no relocation. */

@@ -151,7 +151,7 @@ int system_call_exit(__u64 *arguments)
 
 /* For links that are only timed, or only closed. */
 SEC("uprobe")
-int idle(struct pt_regs *registers)
+int idle(struct pt_regs *registers UNUSED)
 {
     return 0;
 }
@@ -197,7 +197,7 @@ int process_fork(__u64 *arguments)
 }
 
 SEC("tp_btf/sched_process_exit")
-int thread_exit(__u64 *arguments)
+int thread_exit(__u64 *arguments UNUSED)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 thread = task->pid;
@@ -221,7 +221,7 @@ int thread_exit(__u64 *arguments)
 
 /* Run once by memtrace itself. */
 SEC("raw_tp")
-int learn_namespace(void *context)
+int learn_namespace(void *context UNUSED)
 {
     struct pid *pid = bpf_get_current_task_btf()->thread_pid;
     struct upid *number = pid_number(pid, pid->level);

@@ -16,7 +16,7 @@ struct mapping_search {
     __u64 found;
 };
 
-static long mapping_search_step(__u32 step, struct mapping_search *search)
+static long mapping_search_step(__u32 step UNUSED, struct mapping_search *search)
 {
     __u32 middle = (search->low + search->high) / 2;
     __u64 key = search->list | middle / CHUNK_MAPPINGS;

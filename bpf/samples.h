@@ -182,7 +182,7 @@ static __always_inline void note_sleeper(struct workspace *space, struct task_st
     FRESH(thread->off_cpu_since) = bpf_ktime_get_ns();
 }
 
-static long note_read_only_file(struct task_struct *task, struct vm_area_struct *area,
+static long note_read_only_file(struct task_struct *task UNUSED, struct vm_area_struct *area,
                                 bool *is_file)
 {
     *is_file = area->vm_file && !(area->vm_flags & VM_WRITE);

@@ -90,7 +90,7 @@ __noinline int walk_one_frame(struct workspace *space)
     return space && walk_step(space, &space->stack.walk);
 }
 
-static long walk_loop(__u32 step, struct workspace **space)
+static long walk_loop(__u32 step UNUSED, struct workspace **space)
 {
     return walk_one_frame(*space) ? 0 : 1;
 }

@@ -1,5 +1,14 @@
 #include "kernel.h"
 
+#include <bpf/libbpf.h>
+
+/* The analyzer takes a system header's functions to free nothing, and sees the skeleton leak. */
+#ifdef __clang_analyzer__
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
+    __attribute__((ownership_takes(malloc, 1)));
+#endif
+
 #include "memtrace.skel.h"
 
 #include <bpf/bpf.h>

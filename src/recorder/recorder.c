@@ -20,7 +20,7 @@ struct recorder {
     struct store_writer *store; /* or NULL */
     struct series json;
     struct series csv;
-    struct flames *flames; /* or NULL */
+    struct flames *flames;     /* or NULL */
     ARRAY(struct slice) marks; /* ends of intervals at which the history can be cut */
 };
 

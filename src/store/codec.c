@@ -1,4 +1,5 @@
 #include "codec.h"
+#include "cursor.h"
 #include "quantity.h"
 
 #include <errno.h>
@@ -25,32 +26,11 @@ enum field {
     FIELD_COUNT
 };
 
-struct cursor {
-    const unsigned char *at;
-    const unsigned char *end;
-    bool failed;
-};
-
 static void put(struct blob *blob, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
         *array_add(&blob->bytes) = (unsigned char)(value | 0x80);
     *array_add(&blob->bytes) = (unsigned char)value;
-}
-
-static inline uint64_t get(struct cursor *cursor)
-{
-    uint64_t value = 0;
-
-    for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
-        unsigned char byte = *cursor->at++;
-
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    cursor->failed = true;
-    return 0;
 }
 
 static uint64_t zigzag(uint64_t value)
@@ -160,7 +140,7 @@ void counts_encode(const struct process_epoch *part, uint32_t epoch, struct blob
 
 static inline uint64_t get_field(struct cursor *cursor, uint64_t mask, enum field field)
 {
-    return mask >> field & 1 ? get(cursor) : 0;
+    return mask >> field & 1 ? cursor_leb128(cursor) : 0;
 }
 
 static void get_estimate(struct cursor *body, uint64_t mask, struct count *count)
@@ -186,7 +166,7 @@ static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, 
     uint32_t stack = 0;
 
     while (body.at < body.end) {
-        uint64_t step = get(&body);
+        uint64_t step = cursor_leb128(&body);
         uint64_t age = get_field(&body, mask, FIELD_AGE);
         uint64_t span = get_field(&body, mask, FIELD_SPAN);
         uint64_t blocks = unzigzag(get_field(&body, mask, FIELD_BLOCKS));
@@ -206,7 +186,7 @@ static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, 
         if (mask >> FIELD_SAMPLES)
             get_estimate(&body, mask, count);
         for (int i = 0; i < unknown_fields; i++)
-            get(&body);
+            cursor_leb128(&body);
         if (body.failed)
             return -EINVAL;
     }
@@ -221,9 +201,9 @@ int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds
 
     struct cursor cursor = {.at = bytes, .end = (const unsigned char *)bytes + size};
     while (cursor.at < cursor.end) {
-        uint64_t kind = get(&cursor);
-        uint64_t mask = get(&cursor);
-        uint64_t length = get(&cursor);
+        uint64_t kind = cursor_leb128(&cursor);
+        uint64_t mask = cursor_leb128(&cursor);
+        uint64_t length = cursor_leb128(&cursor);
 
         if (cursor.failed || length > (uint64_t)(cursor.end - cursor.at))
             return -EINVAL;
@@ -249,7 +229,7 @@ int frames_decode(const void *bytes, size_t size, struct stack *stack)
     struct cursor cursor = {.at = bytes, .end = size ? (const unsigned char *)bytes + size : bytes};
 
     for (stack->depth = 0; cursor.at != cursor.end; stack->depth++) {
-        uint64_t location = get(&cursor);
+        uint64_t location = cursor_leb128(&cursor);
 
         if (cursor.failed || location > UINT32_MAX || stack->depth == CODEC_MAX_DEPTH)
             return -EINVAL;
