@@ -13,12 +13,6 @@ static __always_inline __u64 argument(const struct workspace *space, __u8 number
     return number == NO_ARGUMENT ? absent : value;
 }
 
-static __always_inline struct call *call_at(struct thread *thread, __u64 index)
-{
-    opaque(index);
-    return &thread->calls[index % MAX_PENDING];
-}
-
 /* Forgets the calls below `sp`, which an exception or longjmp has left. */
 __noinline int drop_abandoned_calls(struct thread *thread, __u64 sp)
 {
@@ -40,9 +34,13 @@ __noinline int inside_call(struct workspace *space, struct thread *thread)
 
     const struct call *call = call_at(thread, thread->depth - 1);
     __u64 sp = space->stack.walk.registers[DWARF_SP];
-    if (call->cookie.flags & PROBE_MAY_THROW || call->sp - sp >= NESTED_CALL_BYTES ||
-        user_word(call->sp) !=
-            (call->cookie.flags & PROBE_BY_SITES ? call->return_address : current_trampoline()))
+    if (call->cookie.flags & PROBE_MAY_THROW || call->sp - sp >= NESTED_CALL_BYTES)
+        return false;
+
+    /* Another tracer can put a return probe on a call that has none of ours. */
+    __u64 slot = user_word(call->sp);
+    if (slot != current_trampoline() &&
+        (slot != call->return_address || !(call->cookie.flags & PROBE_BY_SITES)))
         return false;
 
     int caller = module_at(process->mappings, user_word(sp));
@@ -206,7 +204,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     if (!takes_over || !call->holds_old || call->pointer != pointer)
         call->holds_old = replaces && pointer && block_take(space, pointer, &call->old);
     call->sp = sp;
-    call->return_address = cookie.flags & PROBE_BY_SITES ? user_word(sp) : 0;
+    call->return_address = user_word(sp);
     call->size = size;
     call->align = alignment_of(space, cookie);
     call->pointer = pointer;

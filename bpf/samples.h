@@ -133,6 +133,15 @@ static __always_inline void on_cpu_sample(struct workspace *space,
     walk->depth = bytes > 0 ? (__u64)bytes / 8 : 0;
     if (walk->depth && walk->interrupted && is_past_breakpoint(walk))
         walk->ip--;
+
+    /* The kernel replaces a return address a little before it lists the original. */
+    __u32 id = space->thread;
+    struct thread *thread = walk->depth ? bpf_map_lookup_elem(&threads, &id) : NULL;
+    if (thread && thread->depth) {
+        const struct call *call = call_at(thread, thread->depth - 1);
+
+        space->own_call = (struct hijacked_return){call->sp, call->return_address};
+    }
     identify_stack(space, flags);
     count_sample(space, COUNTER_CPU, space->stack.id, (__u32)sample_weight(space));
 }

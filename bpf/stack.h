@@ -68,7 +68,8 @@ __noinline int note_hijacked_returns(struct workspace *space)
     if (!space)
         return 0;
     space->stack.trampoline = current_trampoline();
-    for (int i = 0; i < MAX_HIJACKED; i++) {
+    space->stack.hijacked[MAX_HIJACKED - 1] = space->own_call;
+    for (int i = 0; i < MAX_HIJACKED - 1; i++) {
         space->stack.hijacked[i] = (struct hijacked_return){};
         if (!pending)
             continue;

@@ -11,7 +11,7 @@
 
 struct call {
     __u64 sp;
-    __u64 return_address; /* only with PROBE_BY_SITES */
+    __u64 return_address;
     __u64 size;
     __u64 align;
     __u64 pointer;
@@ -66,6 +66,12 @@ static __always_inline struct thread *thread_of(struct workspace *space,
         thread->run.last = 0;
     }
     return thread;
+}
+
+static __always_inline struct call *call_at(struct thread *thread, __u64 index)
+{
+    opaque(index);
+    return &thread->calls[index % MAX_PENDING];
 }
 
 #endif

@@ -380,7 +380,7 @@ struct event_header {
     __u64 time;
 };
 
-#define MAX_HIJACKED 4
+#define MAX_HIJACKED 5
 
 /* A return address that a return probe has replaced with the trampoline's. */
 struct hijacked_return {
@@ -485,6 +485,7 @@ struct workspace {
     __u32 thread;
     __u16 heap; /* enum heap_state, as it was at the claim */
     __u16 size_rule;
+    struct hijacked_return own_call; /* that the kernel may be taking over just now */
     __u64 cache_salt;
     __u64 mappings;
     __u64 word;

@@ -6,8 +6,8 @@ declare -A PACKAGES=(
         libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev"
     [lint]="clang-format clang-tidy eslint flake8 mypy node-typescript shellcheck"
     [test]="golang-go libclang-rt-dev libdebuginfod1 nodejs
-        binutils g++ libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3 redis-server
-        redis-tools sqlite3 util-linux valgrind
+        binutils dwz g++ llvm libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3
+        redis-server redis-tools sqlite3 util-linux valgrind
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3

@@ -44,8 +44,8 @@ static void list_images(struct drain *drain)
         /* The program that it became has the rest. */
         if (image->id != image->process->image)
             part->cost_ns = part->work_ns = part->windows = 0;
-        drain->epoch->losses[LOSS_LATE] += image->late;
-        image->late = false;
+        drain->epoch->losses[LOSS_LATE] += image->late && !image->late_is_counted;
+        image->late_is_counted |= image->late;
         image->drained_mode = part->mode;
         image->drained_cost_ns = pace->cost_ns;
         image->drained_work_ns = pace->work_ns;
@@ -145,7 +145,15 @@ static void read_memory(const struct drain *drain, struct image *image, struct p
 
     if (part->counts.count)
         image->active_epoch = drain->number;
-    if (image->last_epoch || (capture->options.sampling.whole_machine && !part->counts.count) ||
+    /* Growth counts from the first reading, so that is the one from when it was found. */
+    if (image->memory.rss && !image->memory_ns) {
+        part->memory = image->memory;
+        image->memory_ns = image->began_ns;
+        image->active_epoch = drain->number + 1;
+        return;
+    }
+    if (image->last_epoch ||
+        (capture->options.sampling.whole_machine && image->active_epoch < drain->number) ||
         proc_status(image->process->target.thread, &status))
         return;
 

@@ -271,7 +271,7 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
         result = attach_from(capture, process, known, &error);
     if (result && result != -ESRCH)
         error_print(&error);
-    image_find(capture, process->image)->late = probes_stay(process);
+    image_find(capture, process->image)->late |= probes_stay(process);
 }
 
 /* Each sweep visits every process that maps the allocator, so they are spaced by their cost. */
@@ -286,8 +286,11 @@ static void free_children(struct capture *capture, const struct process *process
 
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
 {
-    uint64_t unplanned =
-        mappings_changed && probes_need_plans(capture) ? allocator_files(capture, process) : 0;
+    /* The mappings may be those of an exec that we have yet to hear of. */
+    bool is_current = process->state->id == process->image;
+    uint64_t unplanned = mappings_changed && is_current && probes_need_plans(capture)
+                             ? allocator_files(capture, process)
+                             : 0;
 
     if (unplanned && unplanned != process->allocator_files) {
         probe_new_allocators(capture, process);

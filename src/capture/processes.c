@@ -144,6 +144,7 @@ void process_note_exec(struct capture *capture, struct process *process,
         process->pace.mode = process->pace.next_mode = HEAP_OFF;
     }
     process->target.thread = process->target.pid;
+    process->target.layout.changed = true;
     begin_named_image(capture, process, event);
     image_find(capture, process->image)->late = late;
     if (lost_anchor)
@@ -204,6 +205,10 @@ void process_note_new(struct capture *capture, const struct process_event *event
     image_begin(capture, child, event->header.process, event->epoch, *name ? name : event->name,
                 false);
     free(name);
+
+    struct process_status status;
+    proc_status(child->target.thread, &status);
+    image_find(capture, child->image)->memory = status.memory;
 }
 
 void process_note_anchor_gone(struct capture *capture, struct process *process, pid_t anchor)

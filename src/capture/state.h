@@ -106,7 +106,8 @@ struct image {
     uint32_t last_epoch; /* 0 while it runs */
     int64_t live_blocks;
     int64_t live_actual;
-    bool late;       /* it ran before its probes were in place */
+    bool late; /* it ran before its probes were in place */
+    bool late_is_counted;
     size_t position; /* in the processes of the epoch that is being drained, plus one */
     struct epoch_totals totals;
 

@@ -112,8 +112,14 @@ static int links_create(const struct multi_link *link, struct descriptors *links
     return 0;
 }
 
+enum sites {
+    ALL_SITES,
+    WITH_RETURN_PROBE,
+    WITHOUT_RETURN_PROBE,
+};
+
 /* `link` says how to attach; the file and the sites come from the plan. */
-static int attach_sites(const struct probe_plan *plan, struct multi_link link,
+static int attach_sites(const struct probe_plan *plan, enum sites sites, struct multi_link link,
                         struct descriptors *links)
 {
     uint64_t *offsets = memory_new(plan->sites.count, sizeof(*offsets));
@@ -124,7 +130,8 @@ static int attach_sites(const struct probe_plan *plan, struct multi_link link,
     /* The hot sites come last: they are then the last to start trapping and the first to stop. */
     for (int hot = 0; hot < 2; hot++) {
         array_each (site, &plan->sites) {
-            if (site->hot != hot || (link.at_return && !wants_return_probe(site)))
+            if (site->hot != hot ||
+                (sites != ALL_SITES && wants_return_probe(site) != (sites == WITH_RETURN_PROBE)))
                 continue;
             offsets[link.count] = site->offset;
             memcpy(&cookies[link.count++], &site->cookie, sizeof(*cookies));
@@ -149,19 +156,21 @@ int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pi
 
     if (!skeleton)
         return -ENOTSUP;
-    if (multi && kernel->features.has[FEATURE_SESSION_LINKS]) {
-        link.program = bpf_program__fd(skeleton->progs.heap_session);
-        link.attach_type = ATTACH_UPROBE_SESSION;
-        return attach_sites(plan, link, links);
-    }
 
+    /* A session link gives a return probe to every other process that hits its sites, without
+     * asking the program. Those that an exception may cross must therefore never be in one. */
+    bool session = multi && kernel->features.has[FEATURE_SESSION_LINKS];
+    struct multi_link ends = link;
     link.attach_type = multi ? ATTACH_UPROBE_MULTI : 0;
-    link.program = bpf_program__fd(skeleton->progs.heap_return);
-    link.at_return = true;
-    int result = attach_sites(plan, link, links);
     link.program = bpf_program__fd(skeleton->progs.heap_entry);
-    link.at_return = false;
-    return result ? result : attach_sites(plan, link, links);
+    ends.attach_type = session ? ATTACH_UPROBE_SESSION : link.attach_type;
+    ends.program =
+        bpf_program__fd(session ? skeleton->progs.heap_session : skeleton->progs.heap_return);
+    ends.at_return = !session;
+
+    int result = attach_sites(plan, WITH_RETURN_PROBE, ends, links);
+    return result ? result
+                  : attach_sites(plan, session ? WITHOUT_RETURN_PROBE : ALL_SITES, link, links);
 }
 
 int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
@@ -193,7 +202,7 @@ void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, 
     };
 
     if (kernel->features.has[FEATURE_MULTI_LINKS])
-        attach_sites(plan, link, &links);
+        attach_sites(plan, ALL_SITES, link, &links);
     kernel_detach(kernel, &links);
 }
 

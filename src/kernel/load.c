@@ -40,8 +40,7 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
 
     bpf_program__set_autoload(skeleton->progs.heap_session,
                               options->heap && has[FEATURE_SESSION_LINKS]);
-    bpf_program__set_autoload(skeleton->progs.heap_entry,
-                              options->heap && !has[FEATURE_SESSION_LINKS]);
+    bpf_program__set_autoload(skeleton->progs.heap_entry, options->heap);
     bpf_program__set_autoload(skeleton->progs.heap_return,
                               options->heap && !has[FEATURE_SESSION_LINKS]);
     bpf_program__set_autoload(skeleton->progs.page_fault, options->heap);

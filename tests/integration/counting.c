@@ -30,6 +30,23 @@ static void every_form_of_new_and_delete_counts_once(struct test *test)
     assert_int_equal(trace_total(trace, "older_frees"), 0);
 }
 
+/* The kernel runs one process's probes in every other that has a breakpoint at the same place. */
+static void bad_alloc_is_caught_in_each_of_two_traced_processes(struct test *test)
+{
+    const char *const *command = WORDS(target_path(test, "operators"), "exhaustion");
+    struct child *targets[] = {child_start(test, command), child_start(test, command)};
+
+    target_await(targets[0]);
+    target_await(targets[1]);
+    struct trace *trace =
+        trace_many(test, WORDS("-p", test_format(test, "%d,%d", targets[0]->pid, targets[1]->pid)));
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        target_resume(targets[i]);
+        assert_int_equal(text_number(child_finish(test, targets[i]), "caught"), 401);
+    }
+    child_finish(test, trace->memtrace);
+}
+
 static void a_caught_bad_alloc_is_still_caught(struct test *test)
 {
     struct trace *trace = trace_scenario(test, "operators", "exhaustion");
@@ -87,6 +104,7 @@ static void thirty_two_threads_that_free_for_each_other_match_to_the_byte(struct
 int main(void)
 {
     static const struct test_row tests[] = {
+        TEST_IN(JEMALLOC_ATTACHED, bad_alloc_is_caught_in_each_of_two_traced_processes),
         TEST_IN(EVERY_WAY | EACH_FALLBACK | ALL_FALLBACKS, every_c_entry_point_counts_once),
         TEST_IN(ATTACHED | EACH_FALLBACK, every_form_of_new_and_delete_counts_once),
         TEST_IN(ATTACHED | ALL_FALLBACKS, a_caught_bad_alloc_is_still_caught),

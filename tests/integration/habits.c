@@ -55,7 +55,8 @@ static int64_t live_batch_items(const struct trace *trace)
 static void blocks_freed_just_after_auto_has_left_exact_do_not_stay_live(struct test *test)
 {
     test->heap = "auto";
-    struct trace *trace = trace_start(test, WORDS("habits", "batch"), WORDS(OPTIONS));
+    struct trace *trace =
+        trace_start(test, WORDS(target_path(test, "habits"), "batch"), WORDS(OPTIONS));
 
     target_await(trace->target);
     trace_await_intervals(trace, 2);

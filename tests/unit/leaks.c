@@ -93,6 +93,7 @@ static void simulate_epoch(struct simulation *simulation, uint32_t epoch, double
             *next += wait_for(simulation, site->rate);
         }
     }
+    part->windows = part->mode == HEAP_WINDOWED ? 4 : 0;
     array_each (life, &simulation->lives) {
         const struct site *site = &sites[life->stack - 1];
 
