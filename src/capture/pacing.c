@@ -220,8 +220,7 @@ static void end_window(struct capture *capture, struct process *process)
     pace->due_ns =
         pace->accounted_ns + budget_pause(&pace->budget, pace->capacity, &capture->random);
     if (capture->options.heap == HEAP_AUTO && pace->next_mode == HEAP_WINDOWED &&
-        pace->quiet_since_ns && pace->accounted_ns - pace->quiet_since_ns >= pace->patience_ns &&
-        pace->budget.credit_ns >= 0)
+        pace->quiet_since_ns && pace->accounted_ns - pace->quiet_since_ns >= pace->patience_ns)
         change_mode(capture, process, HEAP_EXACT);
 }
 
@@ -326,7 +325,7 @@ static void switch_mode(struct capture *capture, struct process *process)
         pacing_explain(capture, process);
     } else {
         notice("process %d has gone quiet, so it is traced exactly", process->target.pid);
-        pace->budget.credit_ns = pace->budget.most_ns / 2;
+        pace->budget.credit_ns += pace->budget.most_ns / 2;
         if (pace->patience_ns < LONGEST_PATIENCE_NS)
             pace->patience_ns *= 2;
     }

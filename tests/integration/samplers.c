@@ -136,7 +136,9 @@ static void samples_in_a_probed_malloc_are_whole_and_show_the_probes(struct test
     struct trace *trace = sample(test, "in_malloc", WORDS(FAST));
     struct folded *cpu = view(trace, "cpu");
 
-    assert_near("whole", share(cpu, "_start;*;main;play;in_malloc*", "*"), 100, 1);
+    assert_near("cut", share(cpu, "[truncated]*", "*"), 0, 1);
+    /* A launched program also spends time starting up. */
+    assert_true(share(cpu, "_start;*;main;play;in_malloc*", "*") > 90);
     /* A probe costs many times what the call does. */
     assert_true(share(cpu, "*;in_malloc;*churn;*[memtrace probes]*", "*") > 50);
     assert_sum_near(cpu, "*", said(trace, "time "), 10);
