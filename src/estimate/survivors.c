@@ -10,6 +10,8 @@
 #define LONGEST_UNCHECKED_NS (8 * NS_PER_S)
 #define READ_BATCH 64
 #define RECENT_LARGE 16
+#define TAIL_PARTS 8
+#define BUSY_WINDOW_CALLS 200
 
 /* Where contents say nothing, survivors count once they are this many times older than any of their
  * stack that a window caught dying. */
@@ -21,6 +23,7 @@ struct survivor {
     struct weight weight;
     struct fingerprint print;
     uint64_t check_ns;
+    uint64_t call; /* its place among those of its window */
     uint8_t checks;
     uint8_t writes; /* checks that found it written to */
     bool large;
@@ -45,9 +48,11 @@ struct survivors {
     uint64_t secret;
     struct table newcomers; /* struct survivor by address, as the next */
     struct table blocks;
-    struct table ghosts;  /* known to be dead, and kept to see whether a check can tell */
-    double window_weight; /* the latest */
-    struct table records; /* by stack */
+    struct table ghosts;   /* known to be dead, and kept to see whether a check can tell */
+    uint64_t calls;        /* seen in the open window */
+    uint64_t last_arrival; /* the latest of them that was an allocation */
+    double window_weight;  /* the latest */
+    struct table records;  /* by stack */
     struct block_place recent_large[RECENT_LARGE];
     size_t large_count;
 };
@@ -92,6 +97,7 @@ bool survivors_depart(struct survivors *survivors, uint64_t address, uint64_t ti
 {
     const struct survivor *survivor = table_find(&survivors->newcomers, address);
 
+    survivors->calls++;
     if (survivor) {
         *newcomer = survivor->block;
         return table_remove(&survivors->newcomers, address);
@@ -120,7 +126,8 @@ void survivors_arrive(struct survivors *survivors, const struct seen_block *bloc
 
     survivors_depart(survivors, block->place.address, block->time, &replaced);
     *(struct survivor *)table_put(&survivors->newcomers, block->place.address) =
-        (struct survivor){.block = *block, .weight = {1, 1, 1}};
+        (struct survivor){.block = *block, .weight = {1, 1, 1}, .call = survivors->calls};
+    survivors->last_arrival = survivors->calls;
 }
 
 static struct weight scaled(struct weight weight, double factor)
@@ -232,10 +239,32 @@ static void finish_batch(struct survivors *survivors, struct batch *batch, struc
     array_free(&batch->gone);
 }
 
+struct tail {
+    uint64_t first_call;
+    double factor; /* for the weights of the newcomers before it */
+};
+
+static bool came_before_tail(uint64_t address, void *value, void *context)
+{
+    struct survivor *survivor = value;
+    const struct tail *tail = context;
+
+    (void)address;
+    survivor->weight = scaled(survivor->weight, tail->factor);
+    return survivor->call <= tail->first_call;
+}
+
 void survivors_fingerprint(struct survivors *survivors)
 {
+    struct tail tail = {.first_call = survivors->calls - survivors->calls / TAIL_PARTS};
     struct batch batch = {0};
 
+    /* A busy window that ends before it has watched any frees has blocks that were just about to
+     * be freed. Its last calls then take the place of that watch. */
+    if (survivors->calls >= BUSY_WINDOW_CALLS && survivors->last_arrival > tail.first_call) {
+        tail.factor = (double)survivors->last_arrival / (double)tail.first_call;
+        table_filter(&survivors->newcomers, came_before_tail, &tail);
+    }
     thin(survivors, &survivors->newcomers, SAMPLE_PER_STACK, SAMPLE_PER_WINDOW);
     table_each (slot, &survivors->newcomers)
         add_to_batch(survivors, &batch, table_value(&survivors->newcomers, slot), false);
@@ -265,6 +294,7 @@ static bool overlaps_large(const struct survivors *survivors, const struct block
 void survivors_admit(struct survivors *survivors, struct weight weight)
 {
     survivors->window_weight = weight.likely;
+    survivors->calls = survivors->last_arrival = 0;
     table_each (slot, &survivors->newcomers) {
         struct survivor *survivor = table_value(&survivors->newcomers, slot);
         const struct block_place *place = &survivor->block.place;

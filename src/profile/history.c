@@ -25,6 +25,7 @@ static void merge_heap_slices(struct heap_slice *own, const struct heap_slice *n
     }
     own->older_frees += next->older_frees;
     own->windows += next->windows;
+    own->samples += next->samples;
     own->traced_change += next->traced_change;
 }
 

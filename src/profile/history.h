@@ -25,6 +25,7 @@ struct heap_slice {
     uint64_t memory_ns;
     double older_frees;
     double windows;
+    double samples;       /* allocations that they saw */
     double traced_change; /* bytes */
 };
 

@@ -84,7 +84,7 @@ static bool cut_in_parts(struct trial *trial)
         first++;
     while (end > first && slices[end - 1].span.start_ns >= span.end_ns)
         end--;
-    if (end - first < PART_COUNT || span.end_ns - span.start_ns < shortest)
+    if (end - first < PART_COUNT || trial->heap->span.end_ns - span.start_ns < shortest)
         return false;
 
     double start = (double)span.start_ns, third = (double)(span.end_ns - span.start_ns) / 3;
@@ -98,8 +98,10 @@ static bool cut_in_parts(struct trial *trial)
         trial->seconds[part] =
             span_seconds((struct span){MAX(slices[edges[part]].span.start_ns, span.start_ns),
                                        MIN(slices[edges[part + 1] - 1].span.end_ns, span.end_ns)});
-        for (size_t i = edges[part]; i < edges[part + 1]; i++)
+        for (size_t i = edges[part]; i < edges[part + 1]; i++) {
             trial->windows[part] += trial->heap->slices[i].windows;
+            trial->samples[part] += trial->heap->slices[i].samples;
+        }
         if (trial->seconds[part] <= 0 || (trial->takes_turns && trial->windows[part] <= 0))
             return false;
     }

@@ -322,6 +322,7 @@ static void observe_heap(const struct posting *posting, const struct process_epo
         if (part->windows)
             heap->last_window_ns = span.end_ns;
         slice->windows += (double)part->windows;
+        slice->samples += (double)posting->figures.allocated.samples;
         heap->window_samples += (double)posting->figures.allocated.samples;
         heap->watched_growth |= part->watched_growth;
     } else {

@@ -177,24 +177,27 @@ void trial_judge_sums(struct trial *trial)
 static bool births_are_spread(const struct trial *trial, const struct candidate *candidate)
 {
     double seen[PART_COUNT], rate[PART_COUNT], all = 0;
-    const double *exposure = trial->takes_turns ? trial->windows : trial->seconds;
+    /* Large blocks are found between windows too. */
+    bool by_samples = trial->takes_turns && !candidate->by_evidence[EVIDENCE_LARGE];
+    const double *exposure = by_samples ? trial->samples : trial->seconds;
 
     for (int part = 0; part < PART_COUNT; part++) {
         double checked = exposure[part];
 
-        if (part == RECENT && !trial->takes_turns)
-            checked = fmax(checked - UNCHECKED_SECONDS, checked / 2);
+        if (part == RECENT)
+            checked = by_samples ? checked / 2 : fmax(checked - UNCHECKED_SECONDS, checked / 2);
         seen[part] = sum_part(trial, candidate, part).born.seen;
-        rate[part] = seen[part] / checked;
+        rate[part] = seen[part] / fmax(checked, 1e-3);
         all += seen[part];
         if (seen[part] < 0.5)
             return false;
     }
     if (all < FEWEST_SEEN || seen[MIDDLE] + seen[RECENT] < 4 ||
-        rate[RECENT] < SAMPLES_OF_OTHERS * modest_rate(seen[MIDDLE], exposure[MIDDLE]))
+        rate[RECENT] < SAMPLES_OF_OTHERS * modest_rate(seen[MIDDLE], fmax(exposure[MIDDLE], 1e-3)))
         return false;
     /* The same stack may also hold blocks for a while, which swells the recent part alone. */
-    return rate[EARLY] >= SAMPLES_OF_OTHERS * fmax(rate[MIDDLE], rate[RECENT]) ||
+    return rate[EARLY] >= SAMPLES_OF_OTHERS *
+                              fmax(rate[MIDDLE], by_samples ? rate[RECENT] / 2 : rate[RECENT]) ||
            (seen[EARLY] >= 10 && rate[EARLY] >= EVEN * rate[MIDDLE]);
 }
 

@@ -37,6 +37,7 @@ struct trial {
     struct span span;
     double seconds[PART_COUNT];
     double windows[PART_COUNT];
+    double samples[PART_COUNT];
     double later_seconds;
     double resident_rate; /* bytes a second of anonymous RSS and swap; 0 unless it grew */
     double data_rate;

@@ -33,14 +33,24 @@ static const json_t *suspects_of_last_interval(struct trace *trace)
     return suspects;
 }
 
-/* The first suspect that the intervals name must be the leak, and so must the summary's only one.
- */
-static void expect_leak(struct test *test, const char *site, const char *const *options)
+static size_t firm_suspects(const json_t *suspects)
+{
+    size_t firm = 0;
+
+    for (size_t i = 0; i < json_array_size(suspects); i++)
+        firm += strcmp(json_string_value(json_object_get(json_array_get(suspects, i), "evidence")),
+                       "weak") != 0;
+    return firm;
+}
+
+/* The first firm suspect that the intervals name must be the leak, and so must the summary's only
+ * one. Returns how many weak ones stand beside it. */
+static size_t expect_firm_leak(struct test *test, const char *site, const char *const *options)
 {
     struct trace *trace = trace_busy(test, options);
     const json_t *suspects = NULL;
 
-    for (int i = 0; i < MOST_INTERVALS && !json_array_size(suspects); i++) {
+    for (int i = 0; i < MOST_INTERVALS && !firm_suspects(suspects); i++) {
         trace_await_intervals(trace, 1);
         suspects = suspects_of_last_interval(trace);
     }
@@ -49,7 +59,13 @@ static void expect_leak(struct test *test, const char *site, const char *const *
     trace_stop(trace, SIGINT);
     suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
     assert_string_equal(stack_site(json_array_get(suspects, 0)), site);
-    assert_int_equal(json_array_size(suspects), 1);
+    assert_int_equal(firm_suspects(suspects), 1);
+    return json_array_size(suspects) - 1;
+}
+
+static void expect_leak(struct test *test, const char *site, const char *const *options)
+{
+    assert_int_equal(expect_firm_leak(test, site, options), 0);
 }
 
 static void the_leak_is_ranked_first(struct test *test)
@@ -64,7 +80,8 @@ static void a_leak_of_nodes_that_are_linked_later_is_found(struct test *test)
 
 static void a_leak_among_blocks_with_the_same_contents_is_found(struct test *test)
 {
-    expect_leak(test, "leak_small", WORDS("--leak", "100", "--fill", "identical"));
+    /* The leak takes over addresses from the cache, which can then be a weak suspect. */
+    expect_firm_leak(test, "leak_small", WORDS("--leak", "100", "--fill", "identical"));
 }
 
 static void a_rare_and_large_leak_is_found(struct test *test)

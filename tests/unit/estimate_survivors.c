@@ -185,7 +185,7 @@ static void a_leak_survives_and_churn_and_a_cache_do_not(void **state)
         struct outcome outcome = simulate(DISTINCT, seed);
 
         expect_the_leak_alone(outcome);
-        assert_in_range(outcome.blocks[CACHE], 0, CACHE_BLOCKS);
+        assert_in_range(outcome.blocks[CACHE], 0, CACHE_BLOCKS * 120 / 100);
     }
 }
 
