@@ -279,7 +279,7 @@ static void the_whole_machine_is_sampled_and_pid_1_and_memtrace_get_no_probes(st
         test_skip("samples every process, so it runs only under tools/guest");
 
     struct child *old = start_scenario(test, NULL, "at_length");
-    test->heap = "auto";
+    test->heap = NULL;
     struct trace *trace = trace_many(test, WORDS("-a", "--faults", "-i", "500ms"));
     run(test, old);
     struct child *later = run(test, start_scenario(test, NULL, "at_length"));
@@ -288,6 +288,13 @@ static void the_whole_machine_is_sampled_and_pid_1_and_memtrace_get_no_probes(st
     /* An emulator drops timer interrupts when its host is busy. */
     assert_time_is_right(trace, old, "at_length", 70);
     assert_time_is_right(trace, later, "at_length", 70);
+
+    /* Windows have gone round by the time that a busy process has had one. */
+    test->heap = "auto";
+    busy_start(test, WORDS("--cache", "100"));
+    trace = trace_many(test, WORDS("-a", "--budget", "50%", "-i", "500ms"));
+    child_await(trace->memtrace, trace->json_path, "\"windowed\"", 3);
+    trace_stop(trace, SIGINT);
 
     const json_t *processes = json_object_get(trace->summary, "processes");
     for (size_t i = 0; i < json_array_size(processes); i++) {

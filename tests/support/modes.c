@@ -4,9 +4,12 @@
 
 #define INTERVALS_OF_PATIENCE 150
 
-const struct mode exact_mode = {true, WORDS("--heap", "exact", "-i", "100ms")};
+/* A CPU sample could name a site before any probe has seen it. */
+#define HEAP_ALONE "--cpu", "off", "-i", "100ms"
+
+const struct mode exact_mode = {true, WORDS("--heap", "exact", HEAP_ALONE)};
 const struct mode windowed_mode = {false,
-                                   WORDS("--heap", "windowed", "--budget", "30%", "-i", "100ms")};
+                                   WORDS("--heap", "windowed", "--budget", "30%", HEAP_ALONE)};
 
 void trace_await_site(struct trace *trace, const char *site)
 {
