@@ -32,10 +32,12 @@ static bool keeps_blocks(const struct capture_options *options)
            !options->sampling.whole_machine;
 }
 
-/* A drain reads every bucket, and a budget allows few calls between drains. */
+/* A drain reads every bucket. A budget allows few calls between drains, and a CPU few samples. */
 static uint32_t max_counters(const struct capture_options *options)
 {
-    return options->heap == HEAP_EXACT || options->sampling.whole_machine ? 1U << 19 : 1U << 16;
+    bool many_cpus = options->sampling.whole_machine && sysconf(_SC_NPROCESSORS_ONLN) > 16;
+
+    return options->heap == HEAP_EXACT || many_cpus ? 1U << 19 : 1U << 16;
 }
 
 int capture_open(const struct capture_options *options, struct capture **out, struct error *error)
@@ -58,6 +60,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     sampling_settle(&capture->options.sampling);
     kernel.sampling = capture->options.sampling;
     capture->lacks_cycles = kernel.sampling.cpu != options->sampling.cpu;
+    capture->max_counters = kernel.max_counters;
     capture->cgroup_fd = -1;
     if (getrandom(&capture->random, sizeof(capture->random), GRND_INSECURE) < 0)
         capture->random = clock_now_ns();
@@ -153,7 +156,7 @@ static bool tables_are_filling(const struct capture *capture)
     return capture->spilled.count ||
            capture->processes.count - capture->by_pid.count > MAX_PROCESSES / 8 ||
            capture->sightings > MAX_SIGHTINGS ||
-           capture->stacks.new_since_drain > max_counters(&capture->options) / 4;
+           capture->stacks.new_since_drain > capture->max_counters / 4;
 }
 
 static uint64_t earlier(uint64_t a, uint64_t b)

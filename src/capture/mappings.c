@@ -101,6 +101,7 @@ bool mappings_reread(struct capture *capture, struct process *process)
     process->maps_wanted = !process->exited;
     if (process->exited || process->maps_debt_ns > now + MAPS_CREDIT_NS)
         return false;
+    process->changes_read = __atomic_load_n(&process->state->changes, __ATOMIC_ACQUIRE);
     mappings_read_log(capture);
     target_read_maps(&process->target);
     process->maps_wanted = false;
@@ -139,7 +140,8 @@ bool mappings_publish(struct capture *capture, struct process *process)
     struct layout *layout = &process->target.layout;
     uint32_t changes = __atomic_load_n(&state->changes, __ATOMIC_ACQUIRE);
 
-    if (changes != state->changes_seen || process->maps_wanted) {
+    if ((changes != state->changes_seen && changes != process->changes_read) ||
+        process->maps_wanted) {
         if (!mappings_reread(capture, process))
             mappings_read_log(capture);
     }

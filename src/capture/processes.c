@@ -200,14 +200,15 @@ void process_note_new(struct capture *capture, const struct process_event *event
     /* A sample has fallen into it, on whichever thread. */
     char *name = proc_text(child->target.pid, "comm");
     pacing_inherit(capture, child, NULL);
-    child->target.thread = proc_live_thread(child->target.pid, 0);
+    struct process_status status;
+    if (!proc_status(child->target.pid, &status) && status.zombie) {
+        child->target.thread = proc_live_thread(child->target.pid, 0);
+        proc_status(child->target.thread, &status);
+    }
     child->state->anchor = (uint32_t)child->target.thread;
     image_begin(capture, child, event->header.process, event->epoch, *name ? name : event->name,
                 false);
     free(name);
-
-    struct process_status status;
-    proc_status(child->target.thread, &status);
     image_find(capture, child->image)->memory = status.memory;
 }
 

@@ -75,6 +75,7 @@ struct process {
     uint64_t free_children_ns;   /* when to take the breakpoints out of new children, or 0 */
 
     uint64_t next_sweep_ns; /* and not before this */
+    uint32_t changes_read;  /* the kernel's count of changes when /proc/PID/maps was last read */
     bool maps_wanted;
     uint64_t maps_debt_ns; /* reading /proc/PID/maps is paid off by this time */
 };
@@ -203,6 +204,7 @@ struct capture {
     uint64_t counts_dropped; /* by us rather than the kernel */
     uint64_t counts_lost_before_rebase;
     int64_t dead_blocks; /* of ended programs, still in the block table */
+    uint32_t max_counters;
     uint32_t drains;
     uint32_t last_drained;
     uint64_t start_ns;
