@@ -236,7 +236,11 @@ __noinline int identify_stack(struct workspace *space, __u32 flags)
     struct mm_struct *mm = bpf_get_current_task_btf()->mm;
     __u64 code_pages = mm->exec_vm;
     if (process->code_pages != code_pages) {
-        __sync_fetch_and_add(&process->changes, 1);
+        /* Code that is only added leaves the old rules right. Probes that stay see every library
+         * go before another comes, since the dynamic loader allocates in between. */
+        process->has_lost_code |= code_pages < process->code_pages;
+        if (process->has_lost_code || space->heap != HEAP_STATE_COUNT)
+            __sync_fetch_and_add(&process->changes, 1);
         process->code_pages = code_pages;
     }
 

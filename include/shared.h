@@ -220,7 +220,7 @@ struct process_state {
     __u32 generation; /* changes when probes come or go: older pending calls never end */
     __u32 layout;     /* changes when an address changes its meaning */
     __u64 mappings;   /* list number << 32 | length */
-    /* BPF counts a change whenever the amount of executable memory differs from `code_pages`.
+    /* BPF counts a change when executable memory differs from `code_pages` in a way that matters.
      * Until user space has caught up with the count, it finishes every walk itself. */
     __u64 code_pages;
     __u32 changes;
@@ -230,7 +230,7 @@ struct process_state {
     __u32 watches_growth;
     __u32 taken;  /* BPF and user space both take slots, by an atomic exchange */
     __u32 anchor; /* the thread through which user space reaches the process */
-    __u32 padding;
+    __u32 has_lost_code;
 
     /* On a cache line of their own, as every call writes some of them. */
     __s64 live;     /* actual bytes */

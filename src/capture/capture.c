@@ -130,14 +130,15 @@ static bool wait_until(struct capture *capture, uint64_t deadline)
     struct epoll_event ready[64];
     uint64_t now = clock_now_ns(), wait = deadline > now ? deadline - now : 0;
     struct timespec timeout = {(time_t)(wait / NS_PER_S), (long)(wait % NS_PER_S)};
-    /* A child runs unseen until we have woken up and probed it. */
-    if (capture->options.follow)
+    /* A child runs unseen until we have probed it, and copies of stacks soon fill the ring. */
+    bool urgent = capture->options.follow || capture->options.heap == HEAP_EXACT;
+    if (urgent)
         capture_hurry(capture, 1);
 
     int count = epoll_pwait2(capture->epoll_fd, ready, COUNT_OF(ready), &timeout, NULL);
     bool stop = false;
 
-    if (capture->options.follow) {
+    if (urgent) {
         events_handle(capture);
         capture_hurry(capture, -1);
     }
