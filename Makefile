@@ -10,10 +10,10 @@ CLANG   ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS  ?= -O2 -g
 
-PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib
+PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib ncursesw libmicrohttpd libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror
 HOST_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
-	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
 HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protector-strong \
 	$(CFLAGS) $(SANITIZE)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
@@ -42,7 +42,9 @@ $(BUILD)/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
 
+# Scripts and styles are assembled into the objects of their folder.
 $(BUILD)/src/export/svg.o: src/export/svg.js
+$(filter $(BUILD)/src/html/%,$(OBJECTS)): $(wildcard src/html/*.js src/html/*.css src/html/*.html)
 
 # Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c

@@ -4,12 +4,26 @@
 
 #include "epoch.h"
 #include "probe.h"
+#include "trigger.h"
 
 #include <sys/types.h>
 
 #define CAPTURE_DEFAULT_MAX_BLOCKS (1U << 21)
 
 #define CAPTURE_DEFAULT_SAMPLE_BYTES (512U << 10)
+
+/* What starts, stops and divides the recording. */
+struct cut_options {
+    struct triggers triggers; /* borrowed */
+    uint64_t start_event;     /* 0 for none, as the next two */
+    uint64_t stop_event;
+    uint64_t dump_every;
+    uint64_t scope_skip;
+    uint64_t snapshot_above; /* bytes; UINT64_MAX for none, as the next */
+    uint64_t report_above;
+    bool obey_mallctl;
+    bool late_start;
+};
 
 struct capture_options {
     enum heap_mode heap;
@@ -25,6 +39,8 @@ struct capture_options {
     double budget; /* the slowdown allowed: 0.02 for 2% */
     uint64_t sample_bytes;
     struct named_functions allocator; /* borrowed */
+    struct cut_options cuts;
+    const struct debug_search *debug_search; /* borrowed */
 };
 
 struct capture;
@@ -45,11 +61,16 @@ int capture_expect(struct capture *capture, pid_t pid, char *const *paths, size_
 int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *error);
 /* Asks for the last epoch. Safe in a signal handler. */
 void capture_stop(struct capture *capture);
+/* These ask for the open epoch to end now, the second with a snapshot. Likewise safe. */
+void capture_cut(struct capture *capture);
+void capture_snapshot(struct capture *capture);
 /* Waits for the next closed epoch, which the caller clears. Returns 1, 0 after the last one (the
  * duration is over, a stop was asked for, or every target has exited), or a negative errno. */
 int capture_next(struct capture *capture, struct epoch *out, struct error *error);
 
-/* Detaches everything. */
+/* Takes the probes out and ends the thread. Asking for a stop or a cut stays harmless. */
+void capture_end(struct capture *capture);
+/* Does that too, if it was not done. */
 void capture_close(struct capture *capture);
 
 #endif

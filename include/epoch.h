@@ -41,6 +41,7 @@ struct sampling {
     bool mappings;
     bool heap_by_thread; /* the other stacks always have their thread */
     bool whole_machine;  /* or a whole cgroup */
+    bool free_stacks;    /* of every free; those in scopes always have theirs */
 };
 
 /* The module of frames in the kernel. Their addresses are run-time ones, for /proc/kallsyms. */
@@ -68,6 +69,13 @@ struct thread_definition {
     uint32_t process;
     int32_t thread;
     char name[17];
+};
+
+/* A function whose calls are measured, or one value of the argument that splits it. */
+struct scope_definition {
+    uint32_t id; /* from 1, for all processes */
+    char *name;  /* SYM as it was given, without the split */
+    char *value; /* "" if it is not split */
 };
 
 struct module_definition {
@@ -123,6 +131,16 @@ enum count_kind {
     /* Anonymous mappings made outside the allocator. A block is an unbroken piece of one. */
     COUNT_MAPPED = 11,
     COUNT_UNMAPPED = 12, /* by the stack that mapped it, with its birth */
+    /* The rest change no running sum. A stack has the scope that it ran in. */
+    /* Frees by the stack that called free, with `origin` and births. A block from before the trace
+     * has no origin and no bytes. */
+    COUNT_FREED_BY = 13,
+    COUNT_CHURN = 14, /* those of them that came while the call that allocated was still running */
+    COUNT_KEPT = 15,  /* still allocated when their call ended, which was in this epoch */
+    COUNT_FREED_LATER = 16, /* of such blocks, by the stack that allocated them, with births */
+    /* Live at the highest moment of the scope's call that went highest, of those that ended in this
+     * epoch. */
+    COUNT_CALL_PEAK = 17,
 };
 
 /* Why a survivor is taken to be live. Recordings store these numbers. */
@@ -155,6 +173,7 @@ struct amount {
 struct count {
     enum count_kind kind;
     uint32_t stack;
+    uint32_t origin; /* the stack that allocated, where `stack` is one that freed; or 0 */
     /* The epochs in which the blocks were allocated. One epoch for young blocks; older frees are
      * grouped into cohorts that span at most an eighth of their age. */
     uint32_t born_first;
@@ -173,6 +192,42 @@ struct memory_use {
     uint64_t anonymous; /* the part of RSS that no file backs */
     uint64_t swapped;
     uint64_t data; /* private writable address space, touched or not */
+};
+
+struct scope_call {
+    uint64_t number; /* among its scope's calls in its process, from 1, skipped ones included */
+    int32_t thread;
+    bool returned; /* otherwise its end was only noticed: an exception or longjmp left it, say */
+    uint64_t start_ns; /* since the recording's start */
+    uint64_t end_ns;
+    struct call_figures figures;
+};
+
+/* So many calls of an epoch are kept for each of `peak`, `added` and `requested`. */
+#define WORST_CALLS 5
+
+/* The calls of one scope that ended in an epoch. */
+struct scope_epoch {
+    uint32_t scope;
+    uint64_t calls;
+    struct call_figures total; /* `peak` and `largest` are the highest, and the rest are sums */
+    ARRAY(struct scope_call) worst; /* in no order, each once */
+};
+
+/* Something that happened at a moment. A snapshot is the state at the end of the mark's epoch. */
+struct mark {
+    enum mark_kind kind;
+    uint32_t snapshot; /* its number, from 1; 0 if it is none */
+    bool merged;       /* there was no room for a cut, so the epoch ends later than the mark */
+    uint32_t process;  /* 0 for MARK_ASKED */
+    uint64_t time_ns;  /* since the recording's start */
+    uint64_t event;    /* that began or ended with it, or 0 */
+    uint32_t stack;    /* or 0 */
+    bool has_result;
+    int32_t result;   /* an errno, or 0: of mallctl, or ENOMEM for a request that failed */
+    uint64_t size;    /* of MARK_REQUEST; the threshold of MARK_ABOVE */
+    uint64_t repeats; /* later calls of mallctl in this epoch that were the same in all else */
+    char *label;      /* a dump's file name, mallctl's name or a trigger's SYM; or "" */
 };
 
 /* In a HEAP_WINDOWED epoch the running sum stands still: the allocations and frees are estimates of
@@ -195,8 +250,11 @@ struct process_epoch {
     uint64_t windows;      /* how many ended in this epoch */
     uint64_t sample_bytes; /* the mean distance between samples, with HEAP_SAMPLED */
     bool watched_growth;   /* large blocks were looked for on the paths by which the heap grows */
+    uint64_t events;       /* that ended while it was being recorded */
     struct memory_use memory;
     ARRAY(struct count) counts;
+    ARRAY(struct scope_epoch) scopes;
+    struct size_histogram *sizes; /* of its allocations, weighted as they are; or NULL */
 };
 
 struct epoch {
@@ -211,12 +269,14 @@ struct epoch {
     /* A process is defined again when more is known about it; the later definition holds. */
     ARRAY(struct process_definition) new_processes;
     ARRAY(struct thread_definition) new_threads;
+    ARRAY(struct scope_definition) new_scopes;
     ARRAY(struct module_definition) new_modules;
     ARRAY(uint32_t) retired_modules; /* no later stack has frames in them */
     ARRAY(struct mapping_definition) new_mappings;
     ARRAY(struct stack_definition) new_stacks;
     ARRAY(uint32_t) retired_stacks; /* later counts are only of what they hold now */
     ARRAY(struct process_epoch) processes;
+    ARRAY(struct mark) marks; /* oldest first. The epoch of a MARK_RESET is `rebased` to nothing. */
 };
 
 /* Frees all that an epoch holds and leaves it empty. */

@@ -292,6 +292,8 @@ struct profile_request {
     const regex_t *focus; /* or NULL */
     const char *thread;   /* an id or a name, or NULL for all */
     bool split_threads;
+    const char *scope; /* as in a selection, like the next */
+    const struct suppressions *suppressions;
 };
 
 struct profile_entry {

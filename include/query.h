@@ -31,6 +31,10 @@ enum format {
     FORMAT_SVG,
     FORMAT_CSV,
     FORMAT_JSON,
+    FORMAT_HTML,
+    FORMAT_PPROF,
+    FORMAT_JEPROF,
+    FORMAT_GPERFTOOLS,
     FORMAT_COUNT
 };
 
@@ -57,6 +61,9 @@ struct selection {
     const struct debug_search *debug_search; /* for names that the recording lacks, or NULL */
     const char *thread;                      /* an id or a name, or NULL for all */
     bool split_threads;
+    uint32_t snapshot;                       /* which ends the selection; 0 for none */
+    const char *scope;                       /* NULL for all stacks, inside scopes and outside */
+    const struct suppressions *suppressions; /* or NULL */
     bool any_view; /* `view` gives way to the first that was recorded, if it was not */
 };
 
@@ -78,6 +85,7 @@ struct report_options {
     unsigned top; /* stacks to show, 0 for all */
     bool json;
     FILE *out;
+    const uint64_t *leak_limit; /* of --fail-on-leak, or NULL */
 };
 
 struct export_options {
@@ -87,8 +95,10 @@ struct export_options {
     const char *output; /* "-" for stdout */
 };
 
-/* Both return 0 or a negative errno. The caller ignores SIGPIPE and SIGXFSZ, so that a closed pipe
- * or a size limit is an error like any other. */
+#define QUERY_LEAKED 1
+
+/* Both return 0 or a negative errno, and a report QUERY_LEAKED if its limit was passed. The caller
+ * ignores SIGPIPE and SIGXFSZ, so that a closed pipe or a size limit is an error like any other. */
 int query_report(const struct report_options *options, struct error *error);
 int query_export(const struct export_options *options, struct error *error);
 

@@ -2,7 +2,7 @@
 #ifndef MEMTRACE_RECORDER_H
 #define MEMTRACE_RECORDER_H
 
-#include "epoch.h"
+#include "profile.h"
 
 #include <stdio.h>
 
@@ -18,6 +18,7 @@ struct recorder_options {
     uint64_t keep_ns;                        /* how much history to keep; 0 for all */
     const char *command_line;                /* memtrace's own */
     const struct debug_search *debug_search; /* or NULL; must outlive the recorder */
+    const struct suppressions *suppressions; /* likewise */
 };
 
 struct recorder;
@@ -27,8 +28,13 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
                   struct error *error);
 /* Sets the recording's start, in nanoseconds since 1970. Comes before the first epoch. */
 int recorder_start(struct recorder *recorder, uint64_t unix_ns, struct error *error);
-/* After a failure the outputs stay readable, and only `recorder_close` may follow. */
+/* Hold the lock if other threads use it. After a failure the outputs stay readable, and only
+ * `recorder_close` may follow. */
 int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct error *error);
+/* Keeps the ledger and its catalog as they are, for any thread, until the unlock. The next epoch
+ * waits meanwhile. */
+const struct ledger *recorder_lock(struct recorder *recorder);
+void recorder_unlock(struct recorder *recorder);
 /* Prints the summary and marks the recording as finished. */
 int recorder_finish(struct recorder *recorder, struct error *error);
 /* Removes the outputs that it created if it was never started. */

@@ -3,12 +3,14 @@
 
 declare -A PACKAGES=(
     [build]="bpftool clang gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
-        libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev"
+        libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev
+        libcurl4-openssl-dev libmicrohttpd-dev libncurses-dev"
     [lint]="clang-format clang-tidy eslint flake8 mypy node-typescript shellcheck"
     [test]="golang-go libclang-rt-dev libdebuginfod1 nodejs
         binutils dwz g++ llvm libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3
         redis-server redis-tools sqlite3 util-linux valgrind
-        libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc"
+        libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
+        chromium curl fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
         libmimalloc2.0 libtcmalloc-minimal4 linux-perf"

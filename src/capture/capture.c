@@ -67,7 +67,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     capture->by_pid = TABLE_OF(struct process *);
     capture->images = TABLE_OF(struct image);
     capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    capture->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    capture->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     modules_init(&capture->modules);
     capture->kernel_module = modules_for_kernel(&capture->modules);
     stacks_init(&capture->stacks);
@@ -78,7 +78,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     int result = proc_check(error);
     if (!result)
         result = kernel_load(&capture->kernel, &kernel, error);
-    if (!result && (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->stop_fd, &stop) ||
+    if (!result && (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->wake_fd, &stop) ||
                     events_open(capture)))
         result = error_set(error, -errno, "cannot listen to the kernel: %s", strerror(errno));
     if (result) {
@@ -136,7 +136,7 @@ static bool wait_until(struct capture *capture, uint64_t deadline)
         capture_hurry(capture, 1);
 
     int count = epoll_pwait2(capture->epoll_fd, ready, COUNT_OF(ready), &timeout, NULL);
-    bool stop = false;
+    eventfd_t wakes;
 
     if (urgent) {
         events_handle(capture);
@@ -145,11 +145,12 @@ static bool wait_until(struct capture *capture, uint64_t deadline)
 
     for (int i = 0; i < count; i++) {
         if (ready[i].data.ptr == capture)
-            stop = true;
+            eventfd_read(capture->wake_fd, &wakes);
         else if (ready[i].data.ptr)
             process_note_exit(capture, ready[i].data.ptr);
     }
-    return stop;
+    capture->wants_cut |= __atomic_exchange_n(&capture->cut_asked, false, __ATOMIC_SEQ_CST);
+    return __atomic_load_n(&capture->stop_asked, __ATOMIC_SEQ_CST);
 }
 
 static bool tables_are_filling(const struct capture *capture)
@@ -299,12 +300,30 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     return 0;
 }
 
-void capture_stop(struct capture *capture)
+static void wake(const struct capture *capture)
 {
     int saved = errno;
 
-    eventfd_write(capture->stop_fd, 1);
+    eventfd_write(capture->wake_fd, 1);
     errno = saved;
+}
+
+void capture_stop(struct capture *capture)
+{
+    __atomic_store_n(&capture->stop_asked, true, __ATOMIC_SEQ_CST);
+    wake(capture);
+}
+
+void capture_cut(struct capture *capture)
+{
+    __atomic_store_n(&capture->cut_asked, true, __ATOMIC_SEQ_CST);
+    wake(capture);
+}
+
+void capture_snapshot(struct capture *capture)
+{
+    __atomic_add_fetch(&capture->snapshots_asked, 1, __ATOMIC_SEQ_CST);
+    capture_cut(capture);
 }
 
 int capture_next(struct capture *capture, struct epoch *out, struct error *error)
@@ -327,18 +346,24 @@ int capture_next(struct capture *capture, struct epoch *out, struct error *error
     return result;
 }
 
-void capture_close(struct capture *capture)
+void capture_end(struct capture *capture)
 {
-    if (!capture)
-        return;
     if (capture->started) {
         capture_stop(capture);
         pthread_join(capture->thread, NULL);
     }
+    capture->started = false;
     descriptors_close(&capture->sampler_links);
+    processes_free(capture);
+}
+
+void capture_close(struct capture *capture)
+{
+    if (!capture)
+        return;
+    capture_end(capture);
     if (capture->cgroup_fd >= 0)
         close(capture->cgroup_fd);
-    processes_free(capture);
     array_each (epoch, &capture->handover.epochs)
         epoch_clear(epoch);
     array_free(&capture->handover.epochs);
@@ -354,6 +379,6 @@ void capture_close(struct capture *capture)
     ring_buffer__free(capture->process_ring);
     kernel_unload(&capture->kernel);
     close(capture->epoll_fd);
-    close(capture->stop_fd);
+    close(capture->wake_fd);
     free(capture);
 }

@@ -18,8 +18,21 @@ void epoch_clear(struct epoch *epoch)
     }
     array_each (stack, &epoch->new_stacks)
         free(stack->frames);
-    array_each (process, &epoch->processes)
+    array_each (process, &epoch->processes) {
         array_free(&process->counts);
+        array_each (scope, &process->scopes)
+            array_free(&scope->worst);
+        array_free(&process->scopes);
+        free(process->sizes);
+    }
+    array_each (scope, &epoch->new_scopes) {
+        free(scope->name);
+        free(scope->value);
+    }
+    array_each (mark, &epoch->marks)
+        free(mark->label);
+    array_free(&epoch->new_scopes);
+    array_free(&epoch->marks);
     array_free(&epoch->new_processes);
     array_free(&epoch->new_threads);
     array_free(&epoch->new_modules);

@@ -180,7 +180,11 @@ struct capture {
     struct unwind_tables *tables;
     struct stacks stacks;
     int epoll_fd;
-    int stop_fd;
+    int wake_fd;
+    /* Other threads ask for these, and then write to `wake_fd`. */
+    bool stop_asked;
+    bool cut_asked;
+    uint32_t snapshots_asked;
     int cgroup_fd;
     struct descriptors sampler_links;
     struct module *kernel_module;

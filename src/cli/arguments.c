@@ -1,7 +1,7 @@
 /* Not getopt_long, which accepts abbreviations: each new option would break somebody's script. */
 #include "arguments.h"
 
-#include "capture.h"
+#include "checks.h"
 #include "options.h"
 #include "values.h"
 
@@ -12,21 +12,12 @@
 #define DEFAULT_BUDGET (2 * PERCENT)
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_TOP 10
-#define DEFAULT_INTERVAL_NS (5 * NS_PER_S)
-#define DEFAULT_CSV_INTERVAL_NS NS_PER_S
-#define NO_CHOICE (-1)
 
 struct parser {
     char *const *next;
     struct arguments *out;
     struct error *error;
 };
-
-static int misuse(struct parser *parser, const char *cause, const char *remedy)
-{
-    error_set(parser->error, -EINVAL, "%s", cause);
-    return error_remedy(parser->error, -EINVAL, "%s", remedy);
-}
 
 static int see_help(struct parser *parser)
 {
@@ -79,6 +70,7 @@ static int store(const struct option_row *option, const char *text, void *field)
     switch (option->kind) {
     case VALUE_NONE:
     case VALUE_FUNCTION:
+    case VALUE_TRIGGER:
         break;
     case VALUE_TEXT:
         *(const char **)field = text;
@@ -145,6 +137,8 @@ static int apply(struct parser *parser, const struct option_row *option, const c
 
     if (option->kind == VALUE_FUNCTION)
         return named_functions_add(field, text, parser->error);
+    if (option->kind == VALUE_TRIGGER)
+        return triggers_add(field, option->action, text, parser->error);
 
     int result = store(option, text, field);
     if (!result)
@@ -198,6 +192,10 @@ static int parse_operand(struct parser *parser, const char *word)
         parser->out->recording = word;
         return 0;
     }
+    if (parser->out->subcommand == SUBCOMMAND_DIFF && !parser->out->new_recording) {
+        parser->out->new_recording = word;
+        return 0;
+    }
     error_set(parser->error, -EINVAL, "unexpected argument '%s'", word);
     if (!tracing)
         return see_help(parser);
@@ -226,103 +224,6 @@ static int parse_words(struct parser *parser)
     return result;
 }
 
-static bool same_path(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) == 0;
-}
-
-bool arguments_claim_stdout(const struct arguments *arguments)
-{
-    return same_path(arguments->json_path, "-") || same_path(arguments->csv_path, "-");
-}
-
-/* A mode that the user named stands, or is refused. Only `auto` gives way. */
-static int choose_heap_mode(struct parser *parser)
-{
-    struct arguments *out = parser->out;
-    bool wide = out->all || out->cgroup;
-    out->heap_mode = wide ? HEAP_OFF : out->command ? HEAP_EXACT : HEAP_AUTO;
-    if (out->heap != NO_CHOICE)
-        out->heap_mode = (enum heap_mode)out->heap;
-    if (wide && (out->heap_mode == HEAP_EXACT || out->heap_mode == HEAP_SAMPLED || out->csv_path))
-        return misuse(parser,
-                      "probes that stay, as --heap exact, --heap sampled and --csv need, are for "
-                      "named processes",
-                      "use --heap auto, or -p PID");
-    if (out->csv_path && out->heap_mode == HEAP_OFF)
-        return misuse(parser, "--csv holds heap figures, and --heap is off",
-                      "use --heap exact, or --json");
-    if (out->heap_mode == HEAP_OFF && out->cpu == CPU_OFF && !wide && !out->faults &&
-        !out->mappings)
-        return misuse(parser, "nothing to record",
-                      "turn on one of --heap, --cpu, --faults and --mmap");
-    if (out->csv_path && out->heap_mode == HEAP_AUTO) {
-        out->heap_mode = HEAP_EXACT;
-        out->exact_because = "--csv cannot mark estimates";
-    }
-    if (out->csv_path && out->heap_mode != HEAP_EXACT)
-        return misuse(parser,
-                      "--csv cannot mark estimates, which is all that this --heap mode gives",
-                      "use --heap exact, or --json");
-    if (out->sample_bytes && out->heap_mode != HEAP_SAMPLED)
-        return misuse(parser, "--sample-bytes applies only to --heap sampled",
-                      "add --heap sampled, or leave it out");
-    if (!out->sample_bytes)
-        out->sample_bytes = CAPTURE_DEFAULT_SAMPLE_BYTES;
-    return 0;
-}
-
-static int check_trace(struct parser *parser)
-{
-    struct arguments *out = parser->out;
-    if (out->command && !out->command[0])
-        return misuse(parser, "no command follows --", "write `memtrace -- COMMAND [ARG...]`");
-    int subjects = !!out->command + !!out->pids.list.count + out->all + !!out->cgroup;
-    if (!subjects)
-        return misuse(parser, "nothing to trace",
-                      "give -p PID or -- COMMAND, or see `memtrace --help`");
-    if (out->command && out->pids.list.count)
-        return misuse(parser, "cannot both attach and launch", "give either -p or a command");
-    if (subjects > 1)
-        return misuse(parser, "more than one thing to trace",
-                      "give one of -p, -a, --cgroup and a command");
-    if ((out->all || out->cgroup) && (out->mappings || out->follow))
-        return misuse(parser, "--mmap and --follow are for named processes",
-                      "leave them out, or use -p PID");
-    if (out->no_record && out->output)
-        return misuse(parser, "--output contradicts --no-record", "leave one of them out");
-    if (same_path(out->output, "-"))
-        return misuse(parser, "a recording cannot go to stdout",
-                      "give --output a file, or use `--json -`");
-    if (same_path(out->json_path, out->csv_path) || same_path(out->output, out->json_path) ||
-        same_path(out->output, out->csv_path))
-        return misuse(parser, "two outputs go to the same place",
-                      "give --output, --json and --csv a file each");
-    if (out->min_size > out->max_size)
-        return misuse(parser, "--min-size is above --max-size", "swap them, or leave one out");
-    if (!out->interval_ns)
-        out->interval_ns = out->csv_path ? DEFAULT_CSV_INTERVAL_NS : DEFAULT_INTERVAL_NS;
-    return choose_heap_mode(parser);
-}
-
-static int check_query(struct parser *parser)
-{
-    const struct arguments *out = parser->out;
-    if (!out->recording) {
-        error_set(parser->error, -EINVAL, "no recording was named");
-        return error_remedy(parser->error, -EINVAL, "write `memtrace %s`",
-                            subcommand_rows[out->subcommand].synopses[0]);
-    }
-    if (out->subcommand == SUBCOMMAND_EXPORT && out->format == NO_CHOICE) {
-        error_set(parser->error, -EINVAL, "export needs --format");
-        return see_help(parser);
-    }
-    if (out->subcommand == SUBCOMMAND_EXPORT && !out->output)
-        return misuse(parser, "export needs an output", "give -o FILE, or `-o -` for stdout");
-    struct selection selection = arguments_selection(out);
-    return selection_check(&selection, parser->error);
-}
-
 int arguments_parse(char *const *argv, struct arguments *out, struct error *error)
 {
     *out = (struct arguments){
@@ -335,6 +236,8 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         .budget = DEFAULT_BUDGET,
         .format = NO_CHOICE,
         .view = NO_CHOICE,
+        .cuts = {.snapshot_above = NO_SIZE, .report_above = NO_SIZE},
+        .leak_limit = NO_SIZE,
     };
     struct parser parser = {argv[0] ? argv + 1 : argv, out, error};
     for (int i = SUBCOMMAND_TRACE + 1; i < SUBCOMMAND_COUNT && *parser.next; i++) {
@@ -345,15 +248,21 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         }
     }
     int result = parse_words(&parser);
-    if (result || out->help || out->version || out->subcommand == SUBCOMMAND_DOCTOR)
-        return result;
-    return out->subcommand == SUBCOMMAND_TRACE ? check_trace(&parser) : check_query(&parser);
+    return result || out->help || out->version ? result : arguments_check(out, error);
+}
+
+bool arguments_trace(const struct arguments *arguments)
+{
+    return arguments->subcommand == SUBCOMMAND_TRACE ||
+           (arguments->subcommand == SUBCOMMAND_TOP && !arguments->recording);
 }
 
 void arguments_free(struct arguments *arguments)
 {
     array_free(&arguments->pids.list);
     named_functions_free(&arguments->allocator);
+    triggers_free(&arguments->cuts.triggers);
+    array_free(&arguments->push.labels.list);
     array_free(&arguments->debug_search.directories.list);
 }
 
@@ -371,5 +280,7 @@ struct selection arguments_selection(const struct arguments *arguments)
         .focus = arguments->focus,
         .debug_search = &arguments->debug_search,
         .pid = (int32_t)arguments->selected_pid,
+        .snapshot = (uint32_t)arguments->snapshot,
+        .scope = arguments->scope,
     };
 }

@@ -2,9 +2,9 @@
 #ifndef MEMTRACE_CLI_ARGUMENTS_H
 #define MEMTRACE_CLI_ARGUMENTS_H
 
-#include "epoch.h"
-#include "probe.h"
-#include "query.h"
+#include "capture.h"
+#include "diff.h"
+#include "serve.h"
 #include "symbol.h"
 
 #include <sys/types.h>
@@ -13,6 +13,8 @@ enum subcommand {
     SUBCOMMAND_TRACE,
     SUBCOMMAND_REPORT,
     SUBCOMMAND_EXPORT,
+    SUBCOMMAND_DIFF,
+    SUBCOMMAND_TOP,
     SUBCOMMAND_DOCTOR,
     SUBCOMMAND_COUNT
 };
@@ -20,6 +22,11 @@ enum subcommand {
 struct pid_list {
     ARRAY(pid_t) list; /* without repeats */
 };
+
+/* The value of a size that is off unless it is given. */
+#define NO_SIZE UINT64_MAX
+/* Likewise of a choice. */
+#define NO_CHOICE (-1)
 
 /* Defaults are filled in. Text points into argv. */
 struct arguments {
@@ -59,8 +66,17 @@ struct arguments {
     uint64_t min_size;
     uint64_t max_size;
     uint64_t max_blocks;
+    bool free_stacks;
+    struct cut_options cuts;
+    const char *dump_dir;
+    struct listen_options listen;
+    struct push_options push;
+    const char *suppressions_path;
+    uint64_t leak_limit;
 
     const char *recording;
+    const char *new_recording; /* of a diff */
+    int diff_format;
     bool json;
     int format;
     int view;
@@ -72,6 +88,8 @@ struct arguments {
     const char *thread;
     bool split_threads;
     uint64_t selected_pid;
+    uint64_t snapshot;
+    const char *scope;
 };
 
 /* `argv` is main's. Returns 0, or -EINVAL for wrong usage; free `out` either way. */
@@ -79,6 +97,8 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
 void arguments_free(struct arguments *arguments);
 
 struct selection arguments_selection(const struct arguments *arguments);
+/* Whether it attaches or launches, which `top` may or may not do. */
+bool arguments_trace(const struct arguments *arguments);
 /* Whether --json or --csv goes to stdout. */
 bool arguments_claim_stdout(const struct arguments *arguments);
 

@@ -1,7 +1,10 @@
 #include "arguments.h"
 #include "doctor.h"
 #include "help.h"
+#include "sides.h"
 #include "signals.h"
+#include "suppress.h"
+#include "top.h"
 #include "trace.h"
 
 #include <errno.h>
@@ -11,6 +14,8 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
+/* Beside the results of a query. */
+#define MISUSED (QUERY_LEAKED + 1)
 
 /* If a standard stream is closed, the recording would take its number and receive our messages. */
 static void reserve_standard_streams(void)
@@ -23,27 +28,47 @@ static void reserve_standard_streams(void)
         close(fd);
 }
 
-static int run_report(const struct arguments *arguments, struct error *error)
+static int run_report(const struct arguments *arguments, struct selection selection,
+                      struct error *error)
 {
     struct report_options options = {
         .recording = arguments->recording,
-        .selection = arguments_selection(arguments),
+        .selection = selection,
         .top = (unsigned)arguments->top,
         .json = arguments->json,
+        .leak_limit = arguments->leak_limit == NO_SIZE ? NULL : &arguments->leak_limit,
         .out = stdout,
     };
     return query_report(&options, error);
 }
 
-static int run_export(const struct arguments *arguments, struct error *error)
+static int run_export(const struct arguments *arguments, struct selection selection,
+                      struct error *error)
 {
     struct export_options options = {
         .recording = arguments->recording,
-        .selection = arguments_selection(arguments),
+        .selection = selection,
         .format = (enum format)arguments->format,
         .output = arguments->output,
     };
     return query_export(&options, error);
+}
+
+static int run_diff(const struct arguments *arguments, struct selection selection,
+                    struct error *error)
+{
+    struct diff_options options = {
+        .format = (enum diff_format)arguments->diff_format,
+        .top = (unsigned)arguments->top,
+        .output = arguments->output ? arguments->output : "-",
+    };
+    bool misused = side_parse(arguments->recording, selection, &options.old, error) ||
+                   side_parse(arguments->new_recording, selection, &options.new, error);
+    int result = misused ? MISUSED : diff_run(&options, error);
+
+    free((char *)options.old.recording);
+    free((char *)options.new.recording);
+    return result;
 }
 
 static int run_doctor(const struct arguments *arguments, struct error *error)
@@ -58,34 +83,64 @@ static int run_doctor(const struct arguments *arguments, struct error *error)
     return doctor_run(&options, error);
 }
 
-static int run(const struct arguments *arguments)
+static int answer(const struct arguments *arguments, struct selection selection,
+                  struct error *error)
+{
+    switch (arguments->subcommand) {
+    case SUBCOMMAND_REPORT:
+        return run_report(arguments, selection, error);
+    case SUBCOMMAND_EXPORT:
+        return run_export(arguments, selection, error);
+    case SUBCOMMAND_DIFF:
+        return run_diff(arguments, selection, error);
+    case SUBCOMMAND_TOP:
+        return top_show_recording(arguments->recording, &selection, error);
+    default:
+        return run_doctor(arguments, error);
+    }
+}
+
+static int run_without_tracing(const struct arguments *arguments, struct selection selection)
 {
     struct error error;
-    if (debug_search_check(&arguments->debug_search, &error)) {
-        error_print(&error);
-        return EXIT_FAILURE;
-    }
-    if (arguments->subcommand == SUBCOMMAND_TRACE && !arguments->help && !arguments->version)
-        return trace_run(arguments);
+    int result = 0;
 
     signals_ignore_write_failures();
-    int result = 0;
     if (arguments->help)
         help_print(arguments->subcommand, stdout);
     else if (arguments->version)
         puts("memtrace " MEMTRACE_VERSION);
-    else if (arguments->subcommand == SUBCOMMAND_DOCTOR)
-        result = run_doctor(arguments, &error);
-    else if (arguments->subcommand == SUBCOMMAND_REPORT)
-        result = run_report(arguments, &error);
     else
-        result = run_export(arguments, &error);
+        result = answer(arguments, selection, &error);
     if (!result && fflush(stdout) != 0)
         result = error_set(&error, -errno, "cannot write to stdout: %s", strerror(errno));
+    if (result == QUERY_LEAKED)
+        return EXIT_LEAKED;
     /* `memtrace report FILE | head` deserves no complaint. */
     if (result && result != -EPIPE)
         error_print(&error);
-    return result ? EXIT_FAILURE : EXIT_SUCCESS;
+    return result == MISUSED ? EXIT_USAGE : result ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct selection selection = arguments_selection(arguments);
+    struct suppressions *suppressions = NULL;
+    struct error error;
+
+    if (debug_search_check(&arguments->debug_search, &error) ||
+        (arguments->suppressions_path &&
+         suppressions_load(arguments->suppressions_path, &suppressions, &error))) {
+        error_print(&error);
+        return EXIT_FAILURE;
+    }
+    selection.suppressions = suppressions;
+
+    int status = arguments_trace(arguments) && !arguments->help && !arguments->version
+                     ? trace_run(arguments, &selection)
+                     : run_without_tracing(arguments, selection);
+    suppressions_free(suppressions);
+    return status;
 }
 
 int main(int argc, char **argv)

@@ -26,6 +26,7 @@ enum value_kind {
     VALUE_PIDS,     /* struct pid_list */
     VALUE_FUNCTION, /* struct named_functions */
     VALUE_TEXTS,    /* struct text_list */
+    VALUE_TRIGGER,  /* struct triggers */
 };
 
 struct option_row {
@@ -40,6 +41,7 @@ struct option_row {
     uint64_t max;                     /* 0 for no limit */
     const char *bounds;               /* both, in words */
     const char *(*choice)(int index); /* NULL after the last */
+    enum trigger_action action;
 };
 
 extern const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT];

@@ -14,12 +14,15 @@ static struct {
 
 static void on_signal(int number)
 {
-    (void)number;
+
     int saved = errno;
     stop.running++;
-    stop.requested = true;
+    if (number != SIGUSR1)
+        stop.requested = true;
     struct capture *capture = stop.capture;
-    if (capture)
+    if (capture && number == SIGUSR1)
+        capture_snapshot(capture);
+    else if (capture)
         capture_stop(capture);
     stop.running--;
     errno = saved;
@@ -46,6 +49,7 @@ void signals_ignore_write_failures(void)
 void signals_catch(void)
 {
     set_handler(on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
 }
 
 void signals_set_capture(struct capture *capture)

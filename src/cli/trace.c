@@ -1,10 +1,13 @@
 #include "trace.h"
 
 #include "capture.h"
+#include "foreign.h"
 #include "launch.h"
 #include "naming.h"
 #include "recorder.h"
 #include "signals.h"
+#include "suppress.h"
+#include "top.h"
 #include "values.h"
 
 #include <signal.h>
@@ -18,12 +21,15 @@
 
 struct trace {
     const struct arguments *arguments;
+    const struct selection *selection;
     char *recording;
     char *command_line;
     struct launch *launch; /* NULL when attaching */
     bool released;
     struct capture *capture;
     struct recorder *recorder;
+    struct live live;
+    ARRAY(struct watcher *) watchers;
     int failure_status;
     struct error error;
 };
@@ -56,6 +62,7 @@ static int open_capture(struct trace *trace)
                      .fault_period = wide ? WHOLE_MACHINE_FAULT_PERIOD : arguments->faults,
                      .mappings = arguments->mappings,
                      .heap_by_thread = arguments->by_thread,
+                     .free_stacks = arguments->free_stacks,
                      .whole_machine = wide},
         .heap = arguments->heap_mode,
         .follow = arguments->follow,
@@ -66,6 +73,8 @@ static int open_capture(struct trace *trace)
         .interval_ns = arguments->interval_ns,
         .duration_ns = arguments->duration_ns,
         .allocator = arguments->allocator,
+        .cuts = arguments->cuts,
+        .debug_search = &arguments->debug_search,
         .min_size = arguments->min_size,
         .max_size = arguments->max_size,
         .max_blocks = (uint32_t)arguments->max_blocks,
@@ -108,6 +117,7 @@ static int open_recorder(struct trace *trace)
         .interval_ns = arguments->interval_ns,
         .keep_ns = arguments->keep_ns,
         .command_line = trace->command_line,
+        .suppressions = trace->selection->suppressions,
         .debug_search = &arguments->debug_search,
     };
     struct recorder *recorder;
@@ -115,6 +125,61 @@ static int open_recorder(struct trace *trace)
     if (!result)
         trace->recorder = recorder;
     return result;
+}
+
+static int open_watchers(struct trace *trace)
+{
+    const struct arguments *arguments = trace->arguments;
+    struct error *error = &trace->error;
+    int result = 0;
+
+    if (arguments->dump_dir)
+        result = dumps_open(arguments->dump_dir, array_add(&trace->watchers), error);
+    if (!result && arguments->listen.address)
+        result = server_open(&arguments->listen, array_add(&trace->watchers), error);
+    if (!result && arguments->push.url)
+        result = pusher_open(&arguments->push, array_add(&trace->watchers), error);
+    if (!result && arguments->subcommand == SUBCOMMAND_TOP)
+        result = top_open(trace->selection, array_add(&trace->watchers), error);
+    trace->watchers.count -= result != 0;
+    return result;
+}
+
+static int start_outputs(struct trace *trace, uint64_t unix_ns)
+{
+    int result = recorder_start(trace->recorder, unix_ns, &trace->error);
+
+    trace->live = (struct live){trace->recorder,
+                                trace->capture,
+                                trace->recording,
+                                unix_ns,
+                                trace->arguments->interval_ns,
+                                trace->selection->suppressions};
+    array_each (watcher, &trace->watchers)
+        result = result ? result : (*watcher)->start(*watcher, &trace->live, &trace->error);
+    return result;
+}
+
+static int take_epoch(struct trace *trace, const struct epoch *epoch)
+{
+    const struct ledger *ledger = recorder_lock(trace->recorder);
+    int result = recorder_add(trace->recorder, epoch, &trace->error);
+
+    array_each (watcher, &trace->watchers)
+        result = result ? result : (*watcher)->add(*watcher, ledger, epoch, &trace->error);
+    recorder_unlock(trace->recorder);
+    return result;
+}
+
+static bool has_leaked(const struct trace *trace)
+{
+    struct profile_request request = {.suppressions = trace->selection->suppressions};
+    uint64_t limit = trace->arguments->leak_limit;
+    const struct ledger *ledger = recorder_lock(trace->recorder);
+    bool leaked = limit != NO_SIZE && leaks_exceed(ledger, &request, limit);
+
+    recorder_unlock(trace->recorder);
+    return leaked;
 }
 
 static int start(struct trace *trace)
@@ -141,7 +206,7 @@ static int start(struct trace *trace)
         }
         trace->released = true;
     }
-    return recorder_start(trace->recorder, unix_ns, &trace->error);
+    return start_outputs(trace, unix_ns);
 }
 
 static int record(struct trace *trace)
@@ -151,7 +216,7 @@ static int record(struct trace *trace)
         int result = capture_next(trace->capture, &epoch, &trace->error);
         if (result <= 0)
             return result;
-        result = recorder_add(trace->recorder, &epoch, &trace->error);
+        result = take_epoch(trace, &epoch);
         epoch_clear(&epoch);
         if (result)
             return result;
@@ -165,9 +230,10 @@ static int wait_for_command(struct trace *trace)
     return launch_close(trace->launch);
 }
 
-int trace_run(const struct arguments *arguments)
+int trace_run(const struct arguments *arguments, const struct selection *selection)
 {
-    struct trace trace = {.arguments = arguments, .failure_status = EXIT_FAILURE};
+    struct trace trace = {
+        .arguments = arguments, .selection = selection, .failure_status = EXIT_FAILURE};
     /* The child comes first, so that it inherits none of what follows. */
     int result = arguments->command ? open_launch(&trace) : 0;
     signals_ignore_write_failures();
@@ -178,6 +244,8 @@ int trace_run(const struct arguments *arguments)
     if (!result)
         result = open_recorder(&trace);
     if (!result)
+        result = open_watchers(&trace);
+    if (!result)
         result = start(&trace);
     if (!result)
         result = record(&trace);
@@ -185,11 +253,16 @@ int trace_run(const struct arguments *arguments)
     /* The target is back at full speed before the summary is worked out. */
     signals_set_capture(NULL);
     if (trace.capture)
-        capture_close(trace.capture);
+        capture_end(trace.capture);
+    array_each (watcher, &trace.watchers)
+        (*watcher)->close(*watcher);
+    array_free(&trace.watchers);
+    capture_close(trace.capture);
     if (!result)
         result = recorder_finish(trace.recorder, &trace.error);
     if (result)
         error_print(&trace.error);
+    bool leaked = !result && has_leaked(&trace);
     if (trace.recorder)
         recorder_close(trace.recorder);
     free(trace.recording);
@@ -197,5 +270,5 @@ int trace_run(const struct arguments *arguments)
 
     signals_release();
     int status = trace.launch ? wait_for_command(&trace) : EXIT_SUCCESS;
-    return result ? trace.failure_status : status;
+    return result ? trace.failure_status : leaked && !status ? EXIT_LEAKED : status;
 }

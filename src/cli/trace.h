@@ -4,7 +4,9 @@
 
 #include "arguments.h"
 
+#define EXIT_LEAKED 23
+
 /* Prints its own errors, and returns the exit status. */
-int trace_run(const struct arguments *arguments);
+int trace_run(const struct arguments *arguments, const struct selection *selection);
 
 #endif

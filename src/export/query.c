@@ -1,17 +1,22 @@
-/* Replays a recording into a ledger, and hands the result to a view or a format. */
+/* Hands what a recording says of a selection to a view or a format. */
 #include "export.h"
-#include "late_names.h"
+#include "foreign.h"
+#include "html.h"
 #include "output.h"
+#include "suppress.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* A format is written either row by row during the replay, or from the profile after it. */
+/* A format is written row by row during the replay, from the profile after it, or as a page that
+ * runs the replay itself. */
 struct writer {
     const char *name;
     void (*begin)(FILE *out);
     void (*row)(FILE *out, const struct interval_row *row);
+    int (*check)(const struct answer *answer, struct error *error);
     void (*end)(FILE *out, const struct answer *answer);
+    int (*page)(FILE *out, struct replay *replay, struct error *error);
     bool has_caveats; /* it can say what is lost, estimated or unfinished */
 };
 
@@ -20,6 +25,10 @@ static const struct writer formats[FORMAT_COUNT] = {
     [FORMAT_SVG] = {"svg", .end = svg_write, .has_caveats = true},
     [FORMAT_CSV] = {"csv", .begin = csv_write_header, .row = csv_write_row},
     [FORMAT_JSON] = {"json", .end = json_write_answer, .has_caveats = true},
+    [FORMAT_HTML] = {"html", .page = html_write},
+    [FORMAT_PPROF] = {"pprof", .end = pprof_write},
+    [FORMAT_JEPROF] = {"jeprof", .check = jeprof_check, .end = jeprof_write},
+    [FORMAT_GPERFTOOLS] = {"gperftools", .check = gperftools_check, .end = gperftools_write},
 };
 
 static const struct writer text_writer = {"text", .end = report_answer, .has_caveats = true};
@@ -37,160 +46,51 @@ int format_named(const char *name)
     return -ENOENT;
 }
 
-struct query {
-    struct selection *selection;
-    struct selection settled; /* with the view that the recording allows */
-    struct catalog catalog;
-    struct recording_facts facts;
-    struct store_reader *reader;
-    struct ledger ledger;
-    regex_t focus;
-    bool has_focus;
-};
-
-static bool is_recorded(const struct recording_facts *facts, enum view view)
+/* Refuses what rows cannot hold, before anything is written. */
+static int check_rows(struct replay *replay, const struct writer *writer, struct error *error)
 {
-    enum source source = measure_source(views[view].measure);
-
-    return source == SOURCE_HEAP ? !facts->heap_off : sampling_has(&facts->sampling, source);
-}
-
-static int check_threads(const struct query *query, const char *path, struct error *error)
-{
-    const struct selection *selection = query->selection;
-
-    if (!selection->thread && !selection->split_threads)
-        return 0;
-    if (measure_source(views[selection->view].measure) == SOURCE_HEAP &&
-        !query->facts.sampling.heap_by_thread) {
-        error_set(error, -ENOTSUP, "%s does not hold the heap by thread", path);
-        return error_remedy(error, -ENOTSUP, "record with --by-thread");
-    }
-    if (!selection->thread || catalog_has_thread(&query->catalog, selection->thread))
-        return 0;
-    error_set(error, -ESRCH, "%s holds no stack of a thread '%s'", path, selection->thread);
-    return error_remedy(error, -ESRCH, "`memtrace report --split-threads` shows ids and names");
-}
-
-static int settle_view(struct query *query, const char *path, struct error *error)
-{
-    struct selection *selection = query->selection;
-
-    for (int view = 0; selection->any_view && view < VIEW_COUNT; view++)
-        if (!is_recorded(&query->facts, selection->view) && is_recorded(&query->facts, view))
-            selection->view = (enum view)view;
-    if (!is_recorded(&query->facts, selection->view)) {
-        const struct source_definition *source =
-            &sources[measure_source(views[selection->view].measure)];
-
-        error_set(error, -ENOTSUP, "%s holds no %s, which the view '%s' needs", path, source->what,
-                  view_name(selection->view));
-        return error_remedy(error, -ENOTSUP, "record with %s", source->flag);
-    }
-
-    int result = selection_check(selection, error);
-    return result ? result : check_threads(query, path, error);
-}
-
-/* The caller closes the query whatever the result. */
-static int query_open(struct query *query, const char *path, const struct selection *selection,
-                      struct error *error)
-{
-    struct ledger_filter filter = WHOLE_RUN;
-
-    *query = (struct query){.selection = &query->settled, .settled = *selection};
-    selection = query->selection;
-    catalog_init(&query->catalog);
-
-    int result = selection_check(selection, error);
-    if (!result && selection->focus) {
-        result = focus_compile(selection->focus, &query->focus, error);
-        query->has_focus = !result;
-    }
-    if (!result)
-        result = store_open(path, &query->catalog, &query->facts, &query->reader, error);
-    if (!result)
-        result = settle_view(query, path, error);
-    if (!result)
-        late_names_add(&query->catalog, selection->debug_search);
-    if (!result)
-        result = store_resolve(query->reader, selection, &filter, error);
-    /* Following births costs time, and only the views of live blocks depend on them. */
-    if (!measure_has_ages(views[selection->view].measure))
-        filter.births = ALL_EPOCHS;
-    ledger_init(&query->ledger, &query->catalog, filter);
-    query->ledger.keeps_history = selection->view == VIEW_LEAKS;
-    return result;
-}
-
-/* Refuses what the recording's modes cannot support, before anything is written. */
-static int check_modes(struct query *query, const struct writer *writer, struct error *error)
-{
-    struct ledger_filter filter = query->ledger.filter;
+    struct ledger_filter filter = replay->ledger.filter;
     struct figures figures = {0};
 
-    if (!writer->row && query->selection->view != VIEW_PEAK)
-        return 0;
-    if (writer->row && query->facts.heap_off) {
+    if (replay->facts.heap_off) {
         error_set(error, -ENOTSUP, "%s holds heap figures, and the heap was not traced",
                   writer->name);
         return error_remedy(error, -ENOTSUP, "record with --heap exact, or use another format");
     }
-    if (writer->row && query->facts.base_epoch) {
+    if (replay->facts.base_epoch) {
         error_set(error, -ENOTSUP, "%s counts from the start, which --keep has dropped",
                   writer->name);
         return error_remedy(error, -ENOTSUP, "write it while recording, with --csv");
     }
     /* Rows count from the recording's start. */
-    if (writer->row)
-        filter.epochs.first = 0;
-    if (store_modes(query->reader, filter.epochs, filter.pid, &figures.modes, error))
+    filter.epochs.first = 0;
+    if (store_modes(replay->reader, filter.epochs, filter.pid, &figures.modes, error))
         return -EINVAL;
-    if (writer->row && figures_are_estimates(&figures)) {
-        error_set(error, -ENOTSUP, "%s cannot mark estimates, and this recording has some",
-                  writer->name);
-        return error_remedy(error, -ENOTSUP,
-                            "record with --heap exact, end the selection with --to while it is "
-                            "exact, or use --format json");
-    }
-    if (!figures_have_windows(&figures))
+    if (!figures_are_estimates(&figures))
         return 0;
-    error_set(error, -ENOTSUP, "the peak is not known: the heap was traced in windows");
+    error_set(error, -ENOTSUP, "%s cannot mark estimates, and this recording has some",
+              writer->name);
     return error_remedy(error, -ENOTSUP,
-                        "record with --heap exact, or select exact epochs with --from and --to");
+                        "record with --heap exact, end the selection with --to while it is "
+                        "exact, or use --format json");
 }
 
-static void query_close(struct query *query)
+struct rows {
+    const struct replay *replay;
+    const struct writer *writer;
+    FILE *out;
+};
+
+static void write_row(void *context, const struct epoch *epoch)
 {
-    if (query->has_focus)
-        regfree(&query->focus);
-    ledger_free(&query->ledger);
-    store_reader_close(query->reader);
-    catalog_free(&query->catalog);
-}
+    const struct rows *rows = context;
+    const struct ledger *ledger = &rows->replay->ledger;
+    struct interval_row row = {ledger, &ledger->all, rows->replay->facts.start_unix_ns, 0};
+    const struct tally *own = table_find(&ledger->tallies, (uint32_t)ledger->filter.pid);
 
-static int replay(struct query *query, const struct writer *writer, FILE *out, struct error *error)
-{
-    struct ledger *ledger = &query->ledger;
-    struct interval_row row = {ledger, &ledger->all, query->facts.start_unix_ns, 0};
-    unsigned kinds = query->selection->view == VIEW_PEAK ? ~0U : ~(1U << COUNT_AT_PEAK);
-    const struct epoch *epoch;
-
-    while (ledger->epoch < ledger->filter.epochs.last) {
-        int result = store_next(query->reader, kinds, &epoch, error);
-
-        if (result <= 0)
-            return result;
-        if (ledger_add(ledger, epoch))
-            return store_damaged(query->reader, "counts of an unknown process or stack", error);
-        if (!writer->row || !epoch->ends_interval || epoch->number < ledger->filter.epochs.first)
-            continue;
-
-        const struct tally *own = table_find(&ledger->tallies, (uint32_t)ledger->filter.pid);
-        if (!ledger->filter.pid || (own && own->interval == ledger->interval))
-            writer->row(out, &row);
-    }
-    return 0;
+    if (epoch->ends_interval && epoch->number >= ledger->filter.epochs.first &&
+        (!ledger->filter.pid || (own && own->interval == ledger->interval)))
+        rows->writer->row(rows->out, &row);
 }
 
 static void tell_caveats(const struct answer *answer)
@@ -207,67 +107,72 @@ static void tell_caveats(const struct answer *answer)
     report_losses(answer->ledger);
 }
 
-static void write_answer(struct query *query, const struct writer *writer, unsigned top, FILE *out)
+/* `output` is what `out` belongs to, if that is yet to be begun; or NULL. */
+static int write_answer(struct replay *replay, const struct writer *writer, unsigned top, FILE *out,
+                        struct output *output, struct error *error)
 {
     struct profile profile;
-    struct answer answer = {&query->ledger, &profile, query->selection, query->facts, top};
-    struct profile_request request = {
-        .measure = views[query->selection->view].measure,
-        .weight = query->selection->weight,
-        .focus = query->has_focus ? &query->focus : NULL,
-        .thread = query->selection->thread,
-        .split_threads = query->selection->split_threads,
-    };
+    struct answer answer = {&replay->ledger, &profile, &replay->selection, replay->facts, top};
+    struct profile_request request = replay_request(replay);
 
-    profile_build(&query->ledger, &request, &profile);
-    if (!writer->has_caveats)
+    profile_build(&replay->ledger, &request, &profile);
+
+    int result = writer->check ? writer->check(&answer, error) : 0;
+    if (!result && output)
+        result = output_begin(output, error);
+    if (!result && !writer->has_caveats)
         tell_caveats(&answer);
-    if (writer->end)
+    if (!result && writer->end)
         writer->end(out, &answer);
     profile_free(&profile);
+    return result;
 }
 
 int query_report(const struct report_options *options, struct error *error)
 {
     const struct writer *writer = options->json ? &formats[FORMAT_JSON] : &text_writer;
-    struct query query;
-    int result = query_open(&query, options->recording, &options->selection, error);
+    struct replay replay;
+    int result = replay_open(&replay, options->recording, &options->selection, error);
 
+    replay.ledger.keeps_history |= options->leak_limit != NULL;
     if (!result)
-        result = check_modes(&query, writer, error);
+        result = replay_run(&replay, NULL, NULL, error);
     if (!result)
-        result = replay(&query, writer, options->out, error);
-    if (!result) {
-        write_answer(&query, writer, options->top, options->out);
+        result = write_answer(&replay, writer, options->top, options->out, NULL, error);
+    if (!result)
         result = stream_flush(options->out, "the report", error);
-    }
-    query_close(&query);
+
+    struct profile_request request = replay_request(&replay);
+    if (!result && options->leak_limit &&
+        leaks_exceed(&replay.ledger, &request, *options->leak_limit))
+        result = QUERY_LEAKED;
+    replay_close(&replay);
     return result;
 }
 
-static int export_to(struct query *query, const struct writer *writer, struct output *output,
+static int export_to(struct replay *replay, const struct writer *writer, struct output *output,
                      struct error *error)
 {
+    struct rows rows = {replay, writer, output->file};
     /* Where it can, an old file is kept until the recording has been read to its end. */
-    int result = writer->row ? output_begin(output, error) : 0;
+    int result = writer->end ? 0 : output_begin(output, error);
 
     if (!result && writer->begin)
         writer->begin(output->file);
-    if (!result)
-        result = replay(query, writer, output->file, error);
-    if (!result && !writer->row)
-        result = output_begin(output, error);
-    if (result)
-        return result;
-    write_answer(query, writer, 0, output->file);
-    return output_flush(output, error);
+    if (!result && writer->page)
+        result = writer->page(output->file, replay, error);
+    else if (!result)
+        result = replay_run(replay, writer->row ? write_row : NULL, &rows, error);
+    if (!result && !writer->page)
+        result = write_answer(replay, writer, 0, output->file, writer->end ? output : NULL, error);
+    return result ? result : output_flush(output, error);
 }
 
 int query_export(const struct export_options *options, struct error *error)
 {
     const struct writer *writer = &formats[options->format];
     struct output output = {0};
-    struct query query;
+    struct replay replay;
 
     const struct selection *selection = &options->selection;
     if (writer->row &&
@@ -280,14 +185,14 @@ int query_export(const struct export_options *options, struct error *error)
         return error_remedy(error, -EINVAL, "leave them out, or use --format folded or json");
     }
 
-    int result = query_open(&query, options->recording, &options->selection, error);
-    if (!result)
-        result = check_modes(&query, writer, error);
+    int result = replay_open(&replay, options->recording, &options->selection, error);
+    if (!result && writer->row)
+        result = check_rows(&replay, writer, error);
     if (!result)
         result = output_open(options->output, &output, error);
     if (!result)
-        result = export_to(&query, writer, &output, error);
+        result = export_to(&replay, writer, &output, error);
     output_close(&output, result != 0);
-    query_close(&query);
+    replay_close(&replay);
     return result;
 }

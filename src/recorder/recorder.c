@@ -4,6 +4,7 @@
 #include "series.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@
 struct recorder {
     struct recorder_options options;
     bool started;
+    pthread_mutex_t lock;
     uint64_t start_unix_ns;
     struct catalog catalog;
     struct naming naming;
@@ -60,6 +62,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
     int result = 0;
 
     recorder->options = *options;
+    pthread_mutex_init(&recorder->lock, NULL);
     recorder->options.recording = copy_option(options->recording);
     recorder->options.command_line = copy_option(options->command_line);
     recorder->json = (struct series){.row = json_write_row, .sibling = &recorder->csv};
@@ -167,6 +170,17 @@ int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct er
         return result;
     result = end_interval(recorder, error);
     return result || !recorder->options.keep_ns ? result : trim_history(recorder, epoch, error);
+}
+
+const struct ledger *recorder_lock(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    return &recorder->ledger;
+}
+
+void recorder_unlock(struct recorder *recorder)
+{
+    pthread_mutex_unlock(&recorder->lock);
 }
 
 int recorder_finish(struct recorder *recorder, struct error *error)

@@ -1,0 +1,10 @@
+/* The report as one page, described in docs/html.md. */
+#ifndef MEMTRACE_HTML_H
+#define MEMTRACE_HTML_H
+
+#include "replay.h"
+
+/* Runs a replay that has just been opened, and writes nothing unless that succeeds. */
+int html_write(FILE *out, struct replay *replay, struct error *error);
+
+#endif

@@ -1,0 +1,34 @@
+/* Adds up a recording's epochs in a ledger, as far as a selection reaches. */
+#ifndef MEMTRACE_REPLAY_H
+#define MEMTRACE_REPLAY_H
+
+#include "store.h"
+
+/* It must not move once it is open. */
+struct replay {
+    const char *path;
+    struct selection selection; /* with the view that the recording allows */
+    struct catalog catalog;
+    struct recording_facts facts;
+    struct store_reader *reader;
+    /* Before the run, set `keeps_history` for MEASURE_LEAKS beside the selection's own view. */
+    struct ledger ledger;
+    unsigned kinds; /* likewise: a bit for each enum count_kind that is read */
+    regex_t focus;
+    bool has_focus;
+};
+
+/* Refuses a view that the recording cannot give. The caller closes it whatever the result. */
+int replay_open(struct replay *replay, const char *path, const struct selection *selection,
+                struct error *error);
+/* `each` may be NULL. It runs after the ledger has taken an epoch, also one before the selection.
+ */
+int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
+               void *context, struct error *error);
+/* Whether the recording has what a view needs. */
+bool replay_has_view(const struct replay *replay, enum view view);
+/* For the selection's view. */
+struct profile_request replay_request(const struct replay *replay);
+void replay_close(struct replay *replay);
+
+#endif

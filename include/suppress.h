@@ -1,0 +1,22 @@
+/* Known leaks that are to be left out, and the verdict of --fail-on-leak on the rest. */
+#ifndef MEMTRACE_SUPPRESS_H
+#define MEMTRACE_SUPPRESS_H
+
+#include "profile.h"
+
+struct suppressions;
+
+/* Warns of each line that it does not understand. */
+int suppressions_load(const char *path, struct suppressions **out, struct error *error);
+/* Any thread may ask. */
+bool suppressions_match(const struct suppressions *suppressions, const struct catalog *catalog,
+                        const struct stack *stack);
+/* Does nothing with NULL. */
+void suppressions_free(struct suppressions *suppressions);
+
+/* Whether more than `limit` bytes have leaked, in which case it says so on stderr. The ledger must
+ * keep its history. Of the request, the measure and the weight do not count. */
+bool leaks_exceed(const struct ledger *ledger, const struct profile_request *request,
+                  uint64_t limit);
+
+#endif
