@@ -164,9 +164,10 @@ static void selections_round_to_epochs(void **state)
 static void add_window(struct recorder *recorder, uint32_t number)
 {
     struct count counts[] = {
-        {COUNT_ALLOC, 1, number, number, {400, 4000, 9600}, {4, 4800, 96000, 4 * 576 * 9900}, 0},
+        {COUNT_ALLOC, 1, 0, number, number, {400, 4000, 9600}, {4, 4800, 96000, 4 * 576 * 9900}, 0},
         {COUNT_SURVIVOR,
          1,
+         0,
          2,
          2,
          {100, 1000, 2400},
