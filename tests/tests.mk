@@ -67,7 +67,8 @@ $(TARGETS)/cgo: tests/targets/runtimes/cgo.go
 	GOCACHE=$(abspath $(TARGETS))/go-cache GOPATH=$(abspath $(TARGETS))/go CGO_ENABLED=1 \
 		go build -buildvcs=false -o $@ $<
 
-include tests/targets/allocators/targets.mk
+# A folder whose programs need rules of their own has them in its targets.mk.
+include $(wildcard tests/targets/*/targets.mk)
 
 # ---- Tests ----
 
@@ -110,13 +111,13 @@ LINT_PLAIN := $(foreach file,$(LINT_FILES),$(if $(suffix $(notdir $(file))),,$(f
 scripts_in = $(if $(LINT_PLAIN),$(shell grep -lE '^\#!/.*$(1)$$' $(LINT_PLAIN)))
 LINT_SHELL := $(filter %.sh,$(LINT_FILES)) $(call scripts_in,sh)
 LINT_PYTHON := $(strip $(filter %.py,$(LINT_FILES)) $(call scripts_in,python3))
-LINT_BROWSER := $(filter src/%.js,$(LINT_FILES))
+LINT_JAVASCRIPT := $(filter %.js %.mjs,$(LINT_FILES))
 # A file under bpf/ that is not a program is checked as part of the programs that include it.
 LINT_UNITS := $(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE))
 
 lint: $(LINT_CODE:%=$(LINT)/%.format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
 	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python) \
-	$(if $(LINT_BROWSER),$(LINT)/browser)
+	$(LINT_JAVASCRIPT:%=$(LINT)/%.eslint) $(if $(filter src/%,$(LINT_JAVASCRIPT)),$(LINT)/tsc)
 
 $(LINT)/%.format: % .clang-format
 	@mkdir -p $(@D)
@@ -142,9 +143,14 @@ $(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))
 	@touch $@
 
 # A node that is not Debian's finds eslint's modules only through NODE_PATH.
-$(LINT)/browser: $(LINT_BROWSER) .eslintrc.json tsconfig.json
+$(LINT)/%.eslint: % .eslintrc.json
 	@mkdir -p $(@D)
-	NODE_PATH=/usr/share/nodejs /usr/bin/eslint --format unix --max-warnings 0 $(LINT_BROWSER)
+	NODE_PATH=/usr/share/nodejs /usr/bin/eslint --format unix --max-warnings 0 \
+		$(if $(filter src/%,$<),,--env node) $<
+	@touch $@
+
+$(LINT)/tsc: $(filter src/%,$(LINT_JAVASCRIPT)) tsconfig.json
+	@mkdir -p $(@D)
 	/usr/bin/tsc
 	@touch $@
 

@@ -1,15 +1,26 @@
-# The programs that tools/demo and tools/bench trace. They are built as the tests' targets are.
+# The programs of tools/demo and tools/bench, found by wildcard. tools/workloads/NAME.c is traced, and
+# built as the tests' targets are. tools/workloads/linked/NAME.c links memtrace's library.
 
 WORKLOADS := $(BUILD)/tools
 PART_LIBRARIES := $(patsubst %,$(WORKLOADS)/parts/libpart%.so,$(shell seq 300))
 WITH_JEMALLOC := -Wl,--no-as-needed -ljemalloc
 
 .PHONY: workloads
-workloads: $(addprefix $(WORKLOADS)/,busy bystander crowd leaky-server loop many-libraries)
+workloads: $(WORKLOADS)/loop $(WORKLOADS)/many-libraries $(addprefix $(WORKLOADS)/,$(basename \
+	$(notdir $(wildcard tools/workloads/*.c tools/workloads/linked/*.c))))
+
+$(WORKLOADS)/%: $(BUILD)/tools/workloads/linked/%.o $(LIBRARY)
+	$(CC) $(HOST_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+-include $(wildcard $(BUILD)/tools/workloads/linked/*.d)
 
 $(WORKLOADS)/%: tools/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $<
+
+$(WORKLOADS)/%-jemalloc: tools/workloads/%.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(WITH_JEMALLOC)
 
 $(WORKLOADS)/loop: tools/workloads/loop.cpp
 	@mkdir -p $(@D)

@@ -2,17 +2,24 @@
 
 import argparse
 import fnmatch
+import importlib
 import os
+import pkgutil
 import platform
 import signal
 import subprocess
 import sys
 
-from . import accuracy, budget, detection, footprint, machine, overhead, sampling, startup
-from .figures import Settings
+from .figures import Row, Settings
 from .processes import Failure
 
-GROUPS = (overhead, startup, footprint, budget, accuracy, detection, sampling, machine)
+
+def find_rows() -> list[Row]:
+    """The ROWS of each module of this package that has some."""
+    modules = [importlib.import_module(f".{found.name}", __package__)
+               for found in pkgutil.iter_modules([os.path.dirname(__file__)])
+               if found.name != "__main__"]
+    return [row for module in modules for row in getattr(module, "ROWS", ())]
 
 
 def describe_machine() -> str:
@@ -44,7 +51,7 @@ def main() -> int:
             min(options.scale, options.stretch, options.soak) <= 0:
         parser.error("--runs, --trials, --jobs, --scale, --stretch and --soak must be positive")
 
-    rows = [row for group in GROUPS for row in group.ROWS
+    rows = [row for row in find_rows()
             if any(fnmatch.fnmatch(row.name, pattern + "*") for pattern in options.patterns)]
     if not rows:
         parser.error("no such row: see --list")
