@@ -29,6 +29,9 @@ struct object *object_hold(struct object *object);
 void object_release(struct object *object);
 
 const char *object_name(const struct object *object);
+/* By its path, its base name, or that without a version: libpool.so for libpool.so.1.2. */
+bool object_is_called(const struct object *object, const char *wanted);
+bool object_is_go(const struct object *object);
 /* In hexadecimal; "" when it has none. */
 const char *object_build_id(const struct object *object);
 /* The dynamic loader that it asks for, or NULL. */

@@ -12,6 +12,7 @@ struct trigger {
     const char *text; /* as it was given; borrowed */
     char *label;      /* the text without its split */
     char *file;       /* NULL for any */
+    char *provider;   /* of a USDT probe; NULL for a function */
     char *name;
     struct trigger_rule rule;
 };
@@ -20,12 +21,14 @@ struct triggers {
     ARRAY(struct trigger) list; /* in the order of their actions; at most MAX_TRIGGERS */
 };
 
-/* Parses SYM. Returns 0 or -EINVAL. */
+/* Parses SYM. One that is there already is not added again. Returns 0 or -EINVAL. */
 int triggers_add(struct triggers *triggers, enum trigger_action action, const char *text,
                  struct error *error);
 bool triggers_have(const struct triggers *triggers, enum trigger_action action);
 void triggers_free(struct triggers *triggers);
 
+/* The site of a return instruction has no `triggers`, unless it is a function's first as well. An
+ * operand that no trigger of the site reads may be unknown. */
 struct trigger_place {
     uint64_t offset;    /* in the file */
     uint64_t semaphore; /* likewise, of a USDT probe's; or 0 */
@@ -52,6 +55,7 @@ struct trigger_search {
     uint32_t wanted; /* a bit for each trigger that is to be looked for */
     bool mallctl;    /* look for that too */
     bool no_moves;   /* probe each function's first instruction */
+    bool hurry;      /* the code is running: do not read DWARF only to warn of inlined calls */
     const struct debug_search *debug_search;
 };
 

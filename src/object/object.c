@@ -258,6 +258,26 @@ const char *object_name(const struct object *object)
     return object->name;
 }
 
+bool object_is_called(const struct object *object, const char *wanted)
+{
+    const char *slash = strrchr(object->name, '/');
+    const char *base = slash ? slash + 1 : object->name;
+    size_t length = strlen(wanted);
+
+    return strcmp(object->name, wanted) == 0 ||
+           (strncmp(base, wanted, length) == 0 && (!base[length] || base[length] == '.'));
+}
+
+bool object_is_go(const struct object *object)
+{
+    Elf *elf = object_elf(object);
+    bool found = object_section(elf, ".go.buildinfo") || object_section(elf, ".gopclntab") ||
+                 object_section(elf, ".note.go.buildid");
+
+    elf_end(elf);
+    return found;
+}
+
 const char *object_build_id(const struct object *object)
 {
     return object->build_id;

@@ -8,6 +8,7 @@
 /* Far above what any allocator needs; they bound what a crafted file can cost. */
 #define MAX_FUNCTION_BYTES (256U << 10)
 #define MAX_DECODED_BYTES (2U << 20)
+#define LARGE_FACTOR 4
 #define MAX_SCANNED_BYTES (1ULL << 30)
 
 #define SCAN_CHUNK (64U << 10)
@@ -18,6 +19,7 @@ struct code {
     struct cfi *cfi;
     struct table functions; /* struct function *, by start */
     size_t decoded_bytes;
+    unsigned factor; /* of the limits */
     struct table slots;
     uint64_t start;
     uint64_t end;
@@ -30,11 +32,17 @@ struct code *code_open(struct object *object, struct decoder *decoder)
     struct code *code = memory_new(1, sizeof(*code));
     code->object = object;
     code->decoder = decoder;
+    code->factor = 1;
     code->cfi = cfi_open(object);
     code->functions = TABLE_OF(struct function *);
     code->slots = linkage_slots(object);
     object_code_range(object, &code->start, &code->end);
     return code;
+}
+
+void code_allow_large(struct code *code)
+{
+    code->factor = LARGE_FACTOR;
 }
 
 void code_close(struct code *code)
@@ -93,7 +101,8 @@ const struct instruction *function_instruction_at(const struct function *functio
 static bool sweep(struct code *code, struct function *function)
 {
     uint64_t size = function->end - function->start;
-    if (size > MAX_FUNCTION_BYTES || code->decoded_bytes + size > MAX_DECODED_BYTES)
+    if (size > code->factor * MAX_FUNCTION_BYTES ||
+        code->decoded_bytes + size > code->factor * MAX_DECODED_BYTES)
         return false;
     code->decoded_bytes += size;
     uint8_t *bytes = memory_new(size, 1);

@@ -19,6 +19,8 @@ struct code;
 
 /* Borrows both arguments. */
 struct code *code_open(struct object *object, struct decoder *decoder);
+/* Raises the limits on what is decoded from those of an allocator to those of any program. */
+void code_allow_large(struct code *code);
 void code_close(struct code *code);
 
 bool code_decode(struct code *code, uint64_t address, struct instruction *out);

@@ -4,30 +4,24 @@
 #include "entry.h"
 
 #define MAX_MOVED_INSTRUCTIONS 32
+/* In instructions: Go's stack check, and the code that saves and restores its arguments. */
+#define MAX_GO_CHECK 8
+#define MAX_GO_SPILLS 64
 
 /* For each register, the one whose value at the entry it holds now, or NO_REGISTER. */
 struct origins {
     uint8_t of[DWARF_REGISTERS];
 };
 
-static bool relocate(const struct origins *origins, __u8 *argument)
+static uint8_t holder_of(const struct origins *origins, unsigned original)
 {
-    if (*argument == NO_ARGUMENT || origins->of[*argument] == *argument)
-        return true;
+    if (origins->of[original] == original)
+        return original;
     /* Cookies name only the registers that enum dwarf_register does. */
-    for (unsigned holder = 0; holder <= DWARF_R9; holder++) {
-        if (origins->of[holder] == *argument) {
-            *argument = holder;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool relocate_arguments(const struct origins *origins, struct probe_cookie *cookie)
-{
-    return relocate(origins, &cookie->size) && relocate(origins, &cookie->count) &&
-           relocate(origins, &cookie->align) && relocate(origins, &cookie->pointer);
+    for (unsigned holder = 0; holder <= DWARF_R9; holder++)
+        if (origins->of[holder] == original)
+            return holder;
+    return NO_REGISTER;
 }
 
 static bool jumps_into(const struct function *function, uint64_t first, uint64_t last)
@@ -76,14 +70,14 @@ static bool only_reached_from(struct code *code, const struct table *entries, ui
 
 /* Finds the first instruction that is probed at least as well as `wanted`. */
 static bool move_to(struct code *code, const struct table *entries, enum probing wanted,
-                    uint64_t *address, struct probe_cookie *cookie)
+                    uint64_t entry, uint32_t needed, struct entry_site *site)
 {
     struct origins origins;
     for (unsigned i = 0; i < DWARF_REGISTERS; i++)
         origins.of[i] = i;
 
     struct instruction next;
-    uint64_t at = *address;
+    uint64_t at = entry;
     for (unsigned passed = 0;; passed++, at += next.size) {
         if (passed > MAX_MOVED_INSTRUCTIONS || !code_decode(code, at, &next))
             return false;
@@ -96,20 +90,75 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
                 next.copied == NO_REGISTER ? NO_REGISTER : origins.of[next.copied];
     }
 
-    struct probe_cookie moved = *cookie;
-    if (!relocate_arguments(&origins, &moved) ||
-        (at != *address && !only_reached_from(code, entries, *address, at)))
-        return false;
-    if (next.probing != PROBING_EMULATED)
-        moved.flags |= PROBE_SINGLE_STEPPED;
-    *cookie = moved;
-    *address = at;
-    return true;
+    *site = (struct entry_site){.address = at, .stepped = next.probing != PROBING_EMULATED};
+    for (unsigned i = 0; i < DWARF_REGISTERS; i++) {
+        site->holders[i] = holder_of(&origins, i);
+        if ((needed >> i & 1) && site->holders[i] == NO_REGISTER)
+            return false;
+    }
+    return at == entry || only_reached_from(code, entries, entry, at);
+}
+
+bool entry_find(struct code *code, const struct table *entries, bool cheapest, uint64_t entry,
+                uint32_t needed, struct entry_site *site)
+{
+    return (cheapest && move_to(code, entries, PROBING_EMULATED, entry, needed, site)) ||
+           move_to(code, entries, PROBING_STEPPED, entry, needed, site);
 }
 
 bool entry_choose(struct code *code, const struct table *entries, bool cheapest, uint64_t *address,
                   struct probe_cookie *cookie)
 {
-    return (cheapest && move_to(code, entries, PROBING_EMULATED, address, cookie)) ||
-           move_to(code, entries, PROBING_STEPPED, address, cookie);
+    __u8 *const arguments[] = {&cookie->size, &cookie->count, &cookie->align, &cookie->pointer};
+    struct entry_site site;
+    uint32_t needed = 0;
+
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        if (*arguments[i] != NO_ARGUMENT)
+            needed |= 1U << *arguments[i];
+    if (!entry_find(code, entries, cheapest, *address, needed, &site))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        if (*arguments[i] != NO_ARGUMENT)
+            *arguments[i] = site.holders[*arguments[i]];
+    if (site.stepped)
+        cookie->flags |= PROBE_SINGLE_STEPPED;
+    *address = site.address;
+    return true;
+}
+
+bool entry_is_loop_head(struct code *code, uint64_t entry)
+{
+    const struct function *function = code_function_at(code, entry);
+    return function && jumps_into(function, entry, entry);
+}
+
+/* Whether the code at `at` runs straight to a call, and on to a jump to `entry`. */
+static bool calls_and_restarts(struct code *code, uint64_t at, uint64_t entry)
+{
+    struct instruction next;
+    bool called = false;
+
+    for (unsigned i = 0; i < MAX_GO_SPILLS && code_decode(code, at, &next); i++, at += next.size) {
+        if (next.flow != FLOW_NEXT && next.flow != FLOW_CALL)
+            return called && next.flow == FLOW_JUMP && next.target == entry;
+        called |= next.flow == FLOW_CALL;
+    }
+    return false;
+}
+
+/* The check of a large frame has two branches. */
+uint64_t entry_after_go_stack_check(struct code *code, uint64_t entry)
+{
+    struct instruction next;
+    uint64_t at = entry, after = entry;
+
+    for (unsigned i = 0; i < MAX_GO_CHECK && code_decode(code, at, &next); i++) {
+        at += next.size;
+        if (next.flow == FLOW_BRANCH && calls_and_restarts(code, next.target, entry))
+            after = at;
+        else if (!next.plain)
+            break;
+    }
+    return after;
 }

@@ -3,7 +3,7 @@
  * up where the two disagree. */
 #include "exits.h"
 
-#define MAX_RETURNS 256
+#define MAX_RETURNS 2048
 
 struct descent {
     struct code *code;
@@ -32,6 +32,18 @@ static void open_function(struct descent *descent, const struct function *functi
         return;
     table_put(&descent->opened, function->start);
     *array_add(&descent->to_open) = function;
+}
+
+static void open_parts(struct descent *descent)
+{
+    const struct table *parts = descent->takeovers->parts;
+    if (!parts)
+        return;
+    table_each (slot, parts) {
+        const struct function *part = code_function_at(descent->code, table_key(parts, slot));
+        if (part)
+            open_function(descent, part);
+    }
 }
 
 static void add_return(struct descent *descent, const struct instruction *instruction,
@@ -72,6 +84,7 @@ static void follow_computed_jump(struct descent *descent, const struct function 
                                  const struct instruction *jump)
 {
     open_function(descent, function);
+    open_parts(descent);
     bool by_table =
         jump->indexes_table || (jump != function->instructions.items && jump[-1].indexes_table);
     if (by_table || !code_has_no_frame(descent->code, jump->address))

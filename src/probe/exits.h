@@ -10,6 +10,8 @@ struct takeovers {
     const struct table *names;     /* in the process */
     /* Not probed: the addresses to which a tail jump through a pointer is known to lead. */
     const struct table *handlers;
+    /* Not probed, and may be NULL: the function's cold parts, to which a jump table can lead. */
+    const struct table *parts;
 };
 
 /* A return instruction, or a tail jump whose result is known. */

@@ -38,8 +38,9 @@ struct instruction {
     uint8_t size;
     /* It changes nothing but the flags and `written`, which is a scratch register. */
     bool plain;
-    uint8_t written;    /* a DWARF number or NO_REGISTER; only if plain */
-    uint8_t copied;     /* the register whose whole value `written` gets, or NO_REGISTER */
+    uint8_t written; /* a DWARF number or NO_REGISTER; only if plain */
+    uint8_t copied;  /* the register whose whole value `written` gets, or NO_REGISTER */
+    bool is_nop;
     bool landing_mark;  /* marks a target of indirect branches, and does nothing */
     bool indexes_table; /* a jump through a table, or the sum that gives such a jump its target */
 };
@@ -58,11 +59,19 @@ bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint
 
 /* The DWARF number of the register that carries an integer argument, counted from 0. */
 uint8_t argument_register(unsigned index);
+/* The same for the words of a Go function's arguments. */
+uint8_t go_argument_register(unsigned index);
+/* Where an integer argument that has no register is, at a function's first instruction. */
+struct operand stack_argument(unsigned index);
+/* The DWARF number of a register, or of its low part, as the assembler names it; or NO_REGISTER. */
+uint8_t register_named(const char *name, size_t length);
 uint8_t result_register(void);
 /* Whether the rule describes a stack that is as the call left it. */
 bool rule_has_no_frame(const struct unwind_rule *rule);
 /* Whether a relocation of this type fills a slot with the address of its symbol. */
 bool relocation_fills_slot(uint32_t type);
+/* Whether it stores its addend, as an address in its own file. */
+bool relocation_is_relative(uint32_t type);
 /* Whether it fills a slot with what the resolver at its addend returns. */
 bool relocation_runs_resolver(uint32_t type);
 

@@ -7,28 +7,6 @@
 
 static const struct allocator custom = {.name = "custom", .size_rule = SIZE_REQUESTED};
 
-/* By its path, its base name, or that without a version: libpool.so for libpool.so.1.2. */
-static bool is_called(const struct object *object, const char *wanted)
-{
-    const char *path = object_name(object);
-    const char *slash = strrchr(path, '/');
-    const char *base = slash ? slash + 1 : path;
-    size_t length = strlen(wanted);
-
-    return strcmp(path, wanted) == 0 ||
-           (strncmp(base, wanted, length) == 0 && (!base[length] || base[length] == '.'));
-}
-
-static bool is_go(const struct object *object)
-{
-    Elf *elf = object_elf(object);
-    bool found = object_section(elf, ".go.buildinfo") || object_section(elf, ".gopclntab") ||
-                 object_section(elf, ".note.go.buildid");
-
-    elf_end(elf);
-    return found;
-}
-
 static bool find_name(const struct object *object, struct binding *binding)
 {
     struct table wanted = TABLE_OF(bool);
@@ -64,7 +42,7 @@ static int locate(const struct named_function *function, struct object *const *o
     bool has_file = false;
 
     for (size_t file = 0; file < count; file++) {
-        if (function->file && !is_called(objects[file], function->file))
+        if (function->file && !object_is_called(objects[file], function->file))
             continue;
         has_file = true;
         binding->file = file;
@@ -90,7 +68,7 @@ static int locate(const struct named_function *function, struct object *const *o
 static int check_start(const struct named_function *function, struct object *object,
                        struct decoder *decoder, uint64_t address, struct error *error)
 {
-    if (is_go(object)) {
+    if (object_is_go(object)) {
         error_set(error, -ENOTSUP, "--allocator %s: %s is a Go program, whose stacks move",
                   function->text, object_name(object));
         return error_remedy(error, -ENOTSUP, "use Go's own heap profiler for its pools");

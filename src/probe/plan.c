@@ -205,7 +205,7 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
     }
 
     struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names,
-                                  &planner->builds[binding->file].handlers};
+                                  &planner->builds[binding->file].handlers, NULL};
     struct exits exits = exits_find(code, binding->definition.address, &takeovers);
     if (exits.gap)
         add_gap(planner, binding, exits.gap);

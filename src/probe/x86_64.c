@@ -8,6 +8,7 @@
 
 #define DWARF_R10 (DWARF_R9 + 1)
 #define DWARF_R11 (DWARF_R9 + 2)
+#define ARGUMENT_REGISTERS 6
 
 struct decoder {
     csh handle;
@@ -78,6 +79,7 @@ static void describe_effect(const cs_insn *decoded, struct instruction *out)
     case X86_INS_TEST:
     case X86_INS_BT:
         out->plain = true;
+        out->is_nop = decoded->id == X86_INS_NOP;
         return;
     case X86_INS_MOV:
         if (x86->operands[0].size == 8 && x86->operands[1].size == 8)
@@ -262,8 +264,44 @@ bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint
 
 uint8_t argument_register(unsigned index)
 {
-    static const uint8_t order[] = {DWARF_DI, DWARF_SI, DWARF_DX, DWARF_CX, DWARF_R8, DWARF_R9};
+    static const uint8_t order[ARGUMENT_REGISTERS] = {DWARF_DI, DWARF_SI, DWARF_DX,
+                                                      DWARF_CX, DWARF_R8, DWARF_R9};
     return index < COUNT_OF(order) ? order[index] : NO_ARGUMENT;
+}
+
+uint8_t go_argument_register(unsigned index)
+{
+    static const uint8_t order[] = {DWARF_AX, DWARF_BX, DWARF_CX,  DWARF_DI, DWARF_SI,
+                                    DWARF_R8, DWARF_R9, DWARF_R10, DWARF_R11};
+    return index < COUNT_OF(order) ? order[index] : NO_ARGUMENT;
+}
+
+struct operand stack_argument(unsigned index)
+{
+    /* The return address comes first. */
+    return (struct operand){.kind = OPERAND_MEMORY,
+                            .base = DWARF_SP,
+                            .value = 8 * (1 + (int64_t)index - ARGUMENT_REGISTERS),
+                            .size = 8};
+}
+
+uint8_t register_named(const char *name, size_t length)
+{
+    static const char *const names[DWARF_REGISTERS][4] = {
+        {"rax", "eax", "ax", "al"},      {"rdx", "edx", "dx", "dl"},
+        {"rcx", "ecx", "cx", "cl"},      {"rbx", "ebx", "bx", "bl"},
+        {"rsi", "esi", "si", "sil"},     {"rdi", "edi", "di", "dil"},
+        {"rbp", "ebp", "bp", "bpl"},     {"rsp", "esp", "sp", "spl"},
+        {"r8", "r8d", "r8w", "r8b"},     {"r9", "r9d", "r9w", "r9b"},
+        {"r10", "r10d", "r10w", "r10b"}, {"r11", "r11d", "r11w", "r11b"},
+        {"r12", "r12d", "r12w", "r12b"}, {"r13", "r13d", "r13w", "r13b"},
+        {"r14", "r14d", "r14w", "r14b"}, {"r15", "r15d", "r15w", "r15b"},
+    };
+    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
+        for (size_t i = 0; i < COUNT_OF(names[0]); i++)
+            if (strlen(names[number][i]) == length && !memcmp(names[number][i], name, length))
+                return number;
+    return NO_REGISTER;
 }
 
 uint8_t result_register(void)
@@ -279,6 +317,11 @@ bool rule_has_no_frame(const struct unwind_rule *rule)
 bool relocation_fills_slot(uint32_t type)
 {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+}
+
+bool relocation_is_relative(uint32_t type)
+{
+    return type == R_X86_64_RELATIVE;
 }
 
 bool relocation_runs_resolver(uint32_t type)

@@ -114,6 +114,15 @@ bool dwarf_file_holds(const struct dwarf_file *file, const char *text)
     return bytes_left(file->strings, text) || bytes_left(file->line_strings, text);
 }
 
+const char *dwarf_file_text(const struct dwarf_file *file, const struct dwarf_file *shared,
+                            Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+
+    return text && (dwarf_file_holds(file, text) || dwarf_file_holds(shared, text)) ? text : NULL;
+}
+
 uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset)
 {
     const Elf_Data *data = file->lines;

@@ -21,6 +21,10 @@ void dwarf_file_restart(struct dwarf_file *file);
 void dwarf_file_close(struct dwarf_file *file);
 /* Whether a string lies wholly in the file. libdw can return one that starts just past the end. */
 bool dwarf_file_holds(const struct dwarf_file *file, const char *text);
+/* An attribute of an entry or its origin, if it is a string that one of the files holds; or NULL.
+ */
+const char *dwarf_file_text(const struct dwarf_file *file, const struct dwarf_file *shared,
+                            Dwarf_Die *entry, unsigned name);
 /* The length of the line program at an offset in .debug_line, or UINT64_MAX. */
 uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset);
 

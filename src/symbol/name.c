@@ -48,6 +48,18 @@ static size_t without_suffix(const char *name, size_t length)
     return length;
 }
 
+size_t name_stem_length(const char *symbol)
+{
+    size_t length = strnlen(symbol, NAME_MAX_BYTES + 1);
+    const char *version = memchr(symbol, '@', length);
+
+    if (version && version > symbol)
+        length = version - symbol;
+    for (size_t shorter; (shorter = without_suffix(symbol, length)) < length;)
+        length = shorter;
+    return length;
+}
+
 /* Back references let a short name expand exponentially, so the demangler is abandoned when the
  * output is full. Its callback form keeps its state on the stack. */
 static void append(const char *text, size_t size, void *context)
@@ -123,17 +135,11 @@ char *name_readable(const char *symbol)
 {
     char name[NAME_MAX_BYTES + 2];
     struct output output;
-    const char *version;
     size_t length;
 
     if (starts_with(symbol, INTERNAL_PREFIX))
         symbol += strlen(INTERNAL_PREFIX);
-    length = strnlen(symbol, NAME_MAX_BYTES + 1);
-    version = memchr(symbol, '@', length);
-    if (version && version > symbol)
-        length = version - symbol;
-    for (size_t shorter; (shorter = without_suffix(symbol, length)) < length;)
-        length = shorter;
+    length = name_stem_length(symbol);
     memcpy(name, symbol, length);
     name[length] = '\0';
 

@@ -155,12 +155,7 @@ void source_close(struct source *source)
 
 static const char *text_of(const struct source *source, Dwarf_Die *entry, unsigned name)
 {
-    Dwarf_Attribute attribute;
-    const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-
-    if (text && (dwarf_file_holds(&source->main, text) || dwarf_file_holds(&source->shared, text)))
-        return text;
-    return NULL;
+    return dwarf_file_text(&source->main, &source->shared, entry, name);
 }
 
 static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t otherwise)

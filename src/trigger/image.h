@@ -1,0 +1,24 @@
+/* A file's constant data as it is in memory, at link-time addresses: with its pointers relocated.
+ */
+#ifndef MEMTRACE_TRIGGER_IMAGE_H
+#define MEMTRACE_TRIGGER_IMAGE_H
+
+#include "object.h"
+
+struct pointer {
+    uint64_t address;
+    uint64_t value;
+};
+
+struct image {
+    const struct object *object;    /* borrowed */
+    ARRAY(struct pointer) pointers; /* sorted; those whose value the file need not hold in place */
+};
+
+struct image image_open(const struct object *object);
+void image_close(struct image *image);
+bool image_read_words(const struct image *image, uint64_t address, uint64_t *words, size_t count);
+/* Fails unless the string and its terminator fit. */
+bool image_read_text(const struct image *image, uint64_t address, char *text, size_t size);
+
+#endif

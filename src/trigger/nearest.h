@@ -1,0 +1,23 @@
+/* Keeps the few names that are most like one that was not found. */
+#ifndef MEMTRACE_TRIGGER_NEAREST_H
+#define MEMTRACE_TRIGGER_NEAREST_H
+
+#include "base.h"
+
+#define NEAREST_NAMES 5
+
+struct nearest {
+    const char *wanted; /* borrowed */
+    struct {
+        char *shown;
+        unsigned distance;
+    } best[NEAREST_NAMES];
+    size_t count;
+};
+
+/* `name` is compared, and `shown` kept. */
+void nearest_offer(struct nearest *nearest, const char *name, const char *shown);
+/* Appends the names to the error's cause, and frees them. */
+void nearest_finish(struct nearest *nearest, struct error *error);
+
+#endif

@@ -1,0 +1,118 @@
+#include "sites.h"
+
+#include "probe/entry.h"
+#include "probe/exits.h"
+#include "refusal.h"
+
+#include <errno.h>
+
+struct placing {
+    struct files *files;
+    struct file *file;
+    struct table barriers; /* the addresses past which no probe may move, as keys */
+    uint32_t warned;       /* a bit for each trigger */
+    struct error *error;
+};
+
+static uint8_t register_of(const struct wanted_entry *entry, unsigned argument)
+{
+    return entry->is_go ? go_argument_register(argument) : argument_register(argument);
+}
+
+static struct operand operand_of(const struct wanted_entry *entry, const struct entry_site *site,
+                                 unsigned argument)
+{
+    uint8_t original = register_of(entry, argument);
+
+    if (original == NO_ARGUMENT)
+        return entry->is_go ? (struct operand){0} : stack_argument(argument);
+    if (site->holders[original] == NO_REGISTER)
+        return (struct operand){0};
+    return (struct operand){.kind = OPERAND_REGISTER, .base = site->holders[original], .size = 8};
+}
+
+/* mallctl is probed unasked, so it must not keep the rest from working. */
+static int refuse(const struct placing *placing, const struct wanted_entry *entry,
+                  const char *cause)
+{
+    if (!entry->triggers) {
+        notice("calls of mallctl in %s will not be seen: %s", file_label(placing->file->object),
+               cause);
+        return 0;
+    }
+    return trigger_refuse(
+        &placing->files->search->triggers->list.items[__builtin_ctz(entry->triggers)],
+        placing->error, -ENOTSUP, "name a function that calls it, or one that it calls", "%s",
+        cause);
+}
+
+static int place_entry(struct placing *placing, uint64_t address, const struct wanted_entry *entry)
+{
+    struct code *code = placing->file->code;
+    bool cheapest = !placing->files->search->no_moves;
+    struct trigger_place *place;
+    struct entry_site site;
+    uint32_t needed = 0;
+
+    for (unsigned i = 0; i < MAX_OPERANDS; i++)
+        if ((entry->arguments >> i & 1) && register_of(entry, i) != NO_ARGUMENT)
+            needed |= 1U << register_of(entry, i);
+    if (entry->is_go)
+        address = entry_after_go_stack_check(code, address);
+    if (!entry_find(code, &placing->barriers, cheapest, address, needed, &site) ||
+        !(place = file_place(placing->file, site.address)))
+        return refuse(placing, entry, "the kernel cannot probe its first instruction");
+    if (place->site.flags & SITE_USDT)
+        return refuse(placing, entry, "its first instruction is a USDT probe that is used too");
+
+    place->site.triggers |= entry->triggers;
+    place->site.flags |= entry->flags | (site.stepped ? SITE_SINGLE_STEPPED : 0);
+    for (unsigned i = 0; i < MAX_OPERANDS; i++)
+        place->site.operands[i] = operand_of(entry, &site, i);
+    return 0;
+}
+
+static void place_returns(struct placing *placing, uint64_t address,
+                          const struct wanted_entry *entry)
+{
+    const struct table none = TABLE_OF(bool);
+    struct takeovers takeovers = {&none, &none, &none, &placing->file->parts};
+    struct exits exits = exits_find(placing->file->code, address, &takeovers);
+
+    array_each (point, &exits.returns) {
+        struct trigger_place *place = file_place(placing->file, point->address);
+
+        if (place)
+            place->site.flags |= SITE_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
+    }
+    array_free(&exits.returns);
+    if (!exits.gap)
+        return;
+    array_each (trigger, &placing->files->search->triggers->list)
+        if (entry->ending & ~placing->warned & trigger_bit(placing->files, trigger))
+            trigger_notice(trigger,
+                           "%s, so some calls may be seen to end only at their thread's next probe",
+                           exits.gap);
+    placing->warned |= entry->ending;
+}
+
+int sites_place(struct files *files, struct file *file, struct error *error)
+{
+    struct placing placing = {files, file, TABLE_OF(bool), 0, error};
+    int result = 0;
+
+    table_each (slot, &file->places)
+        table_put(&placing.barriers, table_key(&file->places, slot));
+    table_each (slot, &file->entries)
+        table_put(&placing.barriers, table_key(&file->entries, slot));
+    table_each (slot, &file->entries) {
+        const struct wanted_entry *entry = table_value(&file->entries, slot);
+
+        if ((result = place_entry(&placing, table_key(&file->entries, slot), entry)))
+            break;
+        if (entry->ending)
+            place_returns(&placing, table_key(&file->entries, slot), entry);
+    }
+    table_free(&placing.barriers);
+    return result;
+}
