@@ -26,7 +26,7 @@ static size_t token_length(const char *at)
     while (in_identifier(at[length]))
         length++;
     if (length != strlen(OPERATOR) || !starts_with(at, OPERATOR))
-        return length ? length : 1 + starts_with(at, "->");
+        return length ? length : 1U + starts_with(at, "->");
     length += strspn(at + length, " ");
     if (starts_with(at + length, "()") || starts_with(at + length, "[]"))
         return length + 2;
