@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define DEFAULT_BUDGET (2 * PERCENT)
 #define DEFAULT_FREQUENCY 99
@@ -117,10 +118,32 @@ static bool is_value(const char *word)
     return word && (word[0] != '-' || !word[1] || (word[1] >= '0' && word[1] <= '9'));
 }
 
+/* Takes `--min-size 64 KiB` and `--from 2030-01-31 14:05`, which the shell has split in two. A word
+ * that names a file is left to be the recording. */
+static bool store_with_next_word(struct parser *parser, const struct option_row *option,
+                                 const char *text, void *field)
+{
+    const char *word = *parser->next;
+    bool has_units = option->kind == VALUE_SIZE || option->kind == VALUE_TIME ||
+                     option->kind == VALUE_MOMENT || option->kind == VALUE_COUNT ||
+                     option->kind == VALUE_PERCENT;
+
+    if (!has_units || !word ||
+        (parser->out->subcommand != SUBCOMMAND_TRACE && access(word, F_OK) == 0))
+        return false;
+    char *joined = text_format("%s %s", text, word);
+    bool stored = store(option, joined, field) == 0;
+    free(joined);
+    parser->next += stored;
+    return stored;
+}
+
 /* `text` is the value that came in the same word as the option, or NULL. */
 static int apply(struct parser *parser, const struct option_row *option, const char *text)
 {
     void *field = (char *)parser->out + option->field;
+    if (option_is_for_capture(option))
+        parser->out->capture_option = option->name;
     if (option->kind == VALUE_NONE) {
         *(bool *)field = true;
         if (!text)
@@ -140,7 +163,7 @@ static int apply(struct parser *parser, const struct option_row *option, const c
     if (option->kind == VALUE_TRIGGER)
         return triggers_add(field, option->action, text, parser->error);
 
-    int result = store(option, text, field);
+    int result = store_with_next_word(parser, option, text, field) ? 0 : store(option, text, field);
     if (!result)
         return 0;
     error_set(parser->error, -EINVAL, "%s value for --%s: '%s'",
@@ -154,9 +177,8 @@ static int parse_long(struct parser *parser, const char *word)
 {
     const char *name = word + 2;
     size_t length = strcspn(name, "=");
-    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++)
-        if ((row->subcommands & IN(parser->out->subcommand)) && strlen(row->name) == length &&
-            memcmp(row->name, name, length) == 0)
+    option_each (row, IN(parser->out->subcommand))
+        if (strlen(row->name) == length && memcmp(row->name, name, length) == 0)
             return apply(parser, row, name[length] ? name + length + 1 : NULL);
     error_set(parser->error, -EINVAL, "unknown option --%.*s", (int)length, name);
     return see_help(parser);
@@ -164,8 +186,8 @@ static int parse_long(struct parser *parser, const char *word)
 
 static const struct option_row *option_lettered(enum subcommand subcommand, char letter)
 {
-    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++)
-        if ((row->subcommands & IN(subcommand)) && row->letter == letter)
+    option_each (row, IN(subcommand))
+        if (row->letter == letter)
             return row;
     return NULL;
 }
@@ -214,7 +236,7 @@ static int parse_words(struct parser *parser)
             result = parse_operand(parser, word);
         } else if (strcmp(word, "--") != 0) {
             result = word[1] == '-' ? parse_long(parser, word) : parse_letters(parser, word);
-        } else if (parser->out->subcommand == SUBCOMMAND_TRACE) {
+        } else if (arguments_trace(parser->out)) {
             parser->out->command = parser->next;
             break;
         } else {

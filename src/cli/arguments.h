@@ -38,6 +38,7 @@ struct arguments {
     uint64_t top;
     struct debug_search debug_search;
 
+    const char *capture_option; /* the name of the last such that `top` was given, or NULL */
     struct pid_list pids;
     char *const *command; /* ends with NULL; NULL when attaching */
     uint64_t interval_ns;

@@ -183,9 +183,22 @@ static int check_top(struct arguments *out, struct error *error)
     if (traces == !!out->recording)
         return misuse(error, traces ? "both a recording and something to trace" : "nothing to show",
                       "write `memtrace top -p PID`, `memtrace top -a` or `memtrace top FILE`");
+    if (!traces && out->capture_option) {
+        error_set(error, -EINVAL, "--%s is for tracing, and %s is already recorded",
+                  out->capture_option, out->recording);
+        return error_remedy(error, -EINVAL, "leave it out");
+    }
+    if (!traces)
+        return check_query(out, error);
+    if (out->from.kind || out->to.kind || out->snapshot || out->older_ns || out->scope)
+        return misuse(error,
+                      "--from, --to, --snapshot, --older and --scope select within a recording",
+                      "leave them out, or write `memtrace top FILE`");
     out->quiet = true;
     out->no_record = !out->output;
-    return traces ? check_trace(out, error) : check_query(out, error);
+
+    struct selection selection = arguments_selection(out);
+    return check_trace(out, error) ? -EINVAL : selection_check(&selection, error);
 }
 
 int arguments_check(struct arguments *arguments, struct error *error)

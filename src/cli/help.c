@@ -6,12 +6,14 @@
 #include <string.h>
 
 #define WIDTH 80
-#define TEXT_COLUMN 26
+#define TEXT_COLUMN 29
 
 /* Prints `label`, and `text` beside it, broken between words. */
 static void print_row(const char *label, const char *text, FILE *out)
 {
     int column = fprintf(out, "  %-*s", TEXT_COLUMN - 3, label);
+    if (column >= TEXT_COLUMN)
+        column = WIDTH;
     while (*text) {
         int length = (int)strcspn(text, " ");
         if (column + 1 + length > WIDTH)
@@ -25,13 +27,12 @@ static void print_row(const char *label, const char *text, FILE *out)
 static void print_option(const struct option_row *option, FILE *out)
 {
     char letter[] = {'-', option->letter, ',', '\0'};
-    char *label = text_format("%3s --%s %s", option->letter ? letter : "", option->name,
-                              option->placeholder ? option->placeholder : "");
-    char *choices = option->choice ? option_choices(option) : NULL;
-    char *text = choices ? text_format("%s: %s", option->help, choices) : text_copy(option->help);
+    char *label =
+        text_format("%3s --%s%s%s", option->letter ? letter : "", option->name,
+                    option->placeholder ? " " : "", option->placeholder ? option->placeholder : "");
+    char *text = option_text(option);
     print_row(label, text, out);
     free(text);
-    free(choices);
     free(label);
 }
 
@@ -50,21 +51,24 @@ static void print_synopses(enum subcommand subcommand, FILE *out)
 
 void help_print(enum subcommand subcommand, FILE *out)
 {
-    const struct option_row *end = option_rows + option_row_count;
-    print_synopses(subcommand, out);
-    fprintf(out, "\n%s\n\noptions:\n", subcommand_rows[subcommand].summary);
-    for (const struct option_row *option = option_rows; option < end; option++)
-        if (option->subcommands & IN(subcommand))
-            print_option(option, out);
+    const char *heading = NULL;
+    bool has_values = false;
 
-    fputs("\nvalues:\n", out);
-    unsigned explained = 1U << VALUE_NUMBER | 1U << VALUE_PIDS;
-    for (const struct option_row *option = option_rows; option < end; option++) {
-        if ((option->subcommands & IN(subcommand)) && value_form(option->kind) &&
-            !(explained & 1U << option->kind)) {
-            print_row(option->placeholder, value_form(option->kind), out);
-            explained |= 1U << option->kind;
-        }
+    print_synopses(subcommand, out);
+    fprintf(out, "\n%s\n", subcommand_rows[subcommand].summary);
+    option_each (option, IN(subcommand)) {
+        if (option_heading(option) != heading)
+            fprintf(out, "\n%s:\n", option_heading(option));
+        heading = option_heading(option);
+        print_option(option, out);
+    }
+    option_each (option, IN(subcommand)) {
+        if (!option_introduces_value(option, IN(subcommand)))
+            continue;
+        if (!has_values)
+            fputs("\nValues:\n", out);
+        has_values = true;
+        print_row(option->placeholder, value_form(option->kind), out);
     }
     if (subcommand == SUBCOMMAND_TRACE)
         fputs("\nEach subcommand has its own help: memtrace report --help\n", out);

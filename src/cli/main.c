@@ -146,6 +146,7 @@ static int run(const struct arguments *arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
+    signals_defer_snapshots();
     reserve_standard_streams();
     struct arguments arguments;
     struct error error;

@@ -21,7 +21,7 @@ const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
                          {"diff OLD NEW [OPTIONS]"},
                          "Shows what changed. Each side is FILE, FILE@SNAPSHOT or FILE@FROM..TO."},
     [SUBCOMMAND_TOP] = {"top",
-                        {"top -p PID | -a | FILE [OPTIONS]"},
+                        {"top -p PID | -a | FILE [OPTIONS]", "top [OPTIONS] -- COMMAND [ARG...]"},
                         "Shows a process, the machine or a recording on the terminal."},
     [SUBCOMMAND_DOCTOR] = {"doctor",
                            {"doctor [-p PID]"},
@@ -74,37 +74,53 @@ static const char *diff_format_choice(int index)
 #define ALL (TRACE | QUERY | DOCTOR)
 #define INTO(kind, member) VALUE_##kind, offsetof(struct arguments, member)
 
-const struct option_row option_rows[] = {
+static const struct option_row option_rows[] = {
+    {.heading = "What to trace"},
     {"pid", 'p', CAPTURE, INTO(PIDS, pids), "PID[,PID...]",
      .help = "attach to running processes; may be repeated"},
+    {"pid", 'p', DOCTOR, INTO(PIDS, pids), "PID[,PID...]", .help = "examine these processes too"},
     {"all", 'a', CAPTURE, INTO(NONE, all), .help = "sample every process of the machine"},
     {"cgroup", 0, CAPTURE, INTO(TEXT, cgroup), "PATH",
      .help = "sample every process of a cgroup v2 subtree"},
     {"follow", 0, CAPTURE, INTO(NONE, follow),
      .help = "trace new children too, each with its own heap"},
-    {"interval", 'i', CAPTURE, INTO(TIME, interval_ns), "TIME",
-     .help = "length of an interval (default 5s, or 1s with --csv)", .min = NS_PER_MS,
-     .bounds = "at least 1ms"},
     {"duration", 'd', TRACE, INTO(TIME, duration_ns), "TIME",
      .help = "stop after this long (default: at a signal, or when the target exits)", .min = 1,
      .bounds = "more than 0"},
+
+    {.heading = "Output"},
+    {"interval", 'i', CAPTURE, INTO(TIME, interval_ns), "TIME",
+     .help = "length of an interval (default 5s, or 1s with --csv and in top)", .min = NS_PER_MS,
+     .bounds = "at least 1ms"},
     {"output", 'o', TRACE, INTO(TEXT, output), "FILE",
      .help = "the recording (default memtrace.NAME.DATE-TIME.db)"},
+    {"output", 'o', TOP, INTO(TEXT, output), "FILE", .help = "keep a recording (default: none)"},
     {"keep", 0, CAPTURE, INTO(TIME, keep_ns), "TIME",
      .help = "drop what is older than this (default: keep all)", .min = NS_PER_MS,
      .bounds = "at least 1ms"},
     {"force", 0, CAPTURE, INTO(NONE, force), .help = "overwrite an existing recording"},
     {"no-record", 0, TRACE, INTO(NONE, no_record), .help = "write no recording"},
+    {"format", 0, DIFF, INTO(CHOICE, diff_format), "FORMAT", .help = "what to write (default text)",
+     .choice = diff_format_choice},
+    {"format", 0, EXPORT, INTO(CHOICE, format), "FORMAT", .help = "what to write",
+     .choice = format_choice},
+    {"output", 'o', EXPORT | DIFF, INTO(TEXT, output), "OUT",
+     .help = "where to write it; - is stdout"},
     {"top", 'T', TRACE | REPORT | DIFF, INTO(NUMBER, top), "N",
      .help = "stacks per report (default 10, 0 for all)", .max = INT32_MAX,
      .bounds = "at most 2147483647"},
     {"quiet", 'q', TRACE, INTO(NONE, quiet), .help = "print no reports"},
     {"json", 0, TRACE, INTO(TEXT, json_path), "FILE",
      .help = "write a JSON line per interval; - is stdout, and %p gives a file per process"},
+    {"json", 0, REPORT, INTO(NONE, json), .help = "print JSON"},
     {"csv", 0, TRACE, INTO(TEXT, csv_path), "FILE",
      .help = "write a CSV row per interval; FILE is as for --json"},
     {"flame-dir", 0, TRACE, INTO(TEXT, flame_dir), "DIR",
      .help = "write folded stacks and a flame graph of each view per interval"},
+    {"dump-dir", 0, TRACE, INTO(TEXT, dump_dir), "DIR",
+     .help = "write a heap profile for jeprof at each snapshot"},
+
+    {.heading = "Heap"},
     {"heap", 0, CAPTURE, INTO(CHOICE, heap), "MODE",
      .help = "how to trace the heap (default auto with -p, exact for a command, else off)",
      .choice = heap_choice},
@@ -117,6 +133,14 @@ const struct option_row option_rows[] = {
     {"allocator", 0, CAPTURE | DOCTOR, INTO(FUNCTION, allocator), "ROLE=FUNCTION",
      .help = "trace these functions instead of malloc, as in 'alloc=pool_get(_,size)'; repeat it"},
     {"by-thread", 0, CAPTURE, INTO(NONE, by_thread), .help = "keep the heap's stacks by thread"},
+    {"free-stacks", 0, CAPTURE, INTO(NONE, free_stacks), .help = "record where blocks are freed"},
+    {"min-size", 0, CAPTURE, INTO(SIZE, min_size), "SIZE", .help = "ignore smaller requests"},
+    {"max-size", 0, CAPTURE, INTO(SIZE, max_size), "SIZE", .help = "ignore larger requests"},
+    {"max-blocks", 0, CAPTURE, INTO(COUNT, max_blocks), "COUNT",
+     .help = "live blocks that can be tracked (default 2097152)", .min = 1, .max = 1000000000,
+     .bounds = "from 1 to 1G"},
+
+    {.heading = "CPU, faults and mappings"},
     {"cpu", 0, CAPTURE, INTO(CHOICE, cpu), "MODE", .help = "how to sample the CPU (default cycles)",
      .choice = cpu_choice},
     {"frequency", 'F', CAPTURE, INTO(COUNT, frequency), "HZ",
@@ -126,13 +150,8 @@ const struct option_row option_rows[] = {
      .help = "record which stacks first touch new memory"},
     {"mmap", 0, CAPTURE, INTO(NONE, mappings),
      .help = "record anonymous mappings made outside the allocator"},
-    {"min-size", 0, CAPTURE, INTO(SIZE, min_size), "SIZE", .help = "ignore smaller requests"},
-    {"max-size", 0, CAPTURE, INTO(SIZE, max_size), "SIZE", .help = "ignore larger requests"},
-    {"max-blocks", 0, CAPTURE, INTO(COUNT, max_blocks), "COUNT",
-     .help = "live blocks that can be tracked (default 2097152)", .min = 1, .max = 1000000000,
-     .bounds = "from 1 to 1G"},
 
-    {"free-stacks", 0, CAPTURE, INTO(NONE, free_stacks), .help = "record where blocks are freed"},
+    {.heading = "Events, scopes and snapshots"},
     {"event", 0, TRACE, INTO(TRIGGER, cuts.triggers), "SYM",
      .help = "make each call one event, numbered from 1", .action = TRIGGER_EVENT},
     {"event-end", 0, TRACE, INTO(TRIGGER, cuts.triggers), "SYM",
@@ -161,8 +180,8 @@ const struct option_row option_rows[] = {
      .help = "take a snapshot when the live heap first passes this"},
     {"report-above", 0, TRACE, INTO(SIZE, cuts.report_above), "SIZE",
      .help = "list each larger request, with its stack and time"},
-    {"dump-dir", 0, TRACE, INTO(TEXT, dump_dir), "DIR",
-     .help = "write a heap profile for jeprof at each snapshot"},
+
+    {.heading = "Serving and pushing"},
     {"listen", 0, TRACE, INTO(TEXT, listen.address), "[HOST:]PORT",
      .help = "serve profiles, metrics and the report over HTTP (default host: loopback)"},
     {"token-file", 0, TRACE, INTO(TEXT, listen.token_file), "FILE",
@@ -175,19 +194,8 @@ const struct option_row option_rows[] = {
     {"push-auth-file", 0, TRACE, INTO(TEXT, push.auth_file), "FILE",
      .help = "USER:PASSWORD, or a bearer token, for --push"},
     {"push-tenant", 0, TRACE, INTO(TEXT, push.tenant), "ID", .help = "the tenant for --push"},
-    {"fail-on-leak", 0, TRACE | REPORT, INTO(SIZE, leak_limit), "SIZE",
-     .help = "exit with 23 if more than this has leaked"},
-    {"suppressions", 0, TRACE | QUERY, INTO(TEXT, suppressions_path), "FILE",
-     .help = "leave out the stacks that match its leak:PATTERN lines"},
 
-    {"output", 'o', TOP, INTO(TEXT, output), "FILE", .help = "keep a recording (default: none)"},
-    {"format", 0, DIFF, INTO(CHOICE, diff_format), "FORMAT", .help = "what to write (default text)",
-     .choice = diff_format_choice},
-    {"format", 0, EXPORT, INTO(CHOICE, format), "FORMAT", .help = "what to write",
-     .choice = format_choice},
-    {"output", 'o', EXPORT | DIFF, INTO(TEXT, output), "OUT",
-     .help = "where to write it; - is stdout"},
-    {"json", 0, REPORT, INTO(NONE, json), .help = "print JSON"},
+    {.heading = "Selection"},
     {"view", 0, QUERY, INTO(CHOICE, view), "VIEW",
      .help = "which stacks (default live, or cpu if no heap was traced)", .choice = view_choice},
     {"weight", 0, QUERY, INTO(CHOICE, weight), "WEIGHT", .help = "what to add up (default actual)",
@@ -205,7 +213,13 @@ const struct option_row option_rows[] = {
     {"pid", 0, QUERY & ~TOP, INTO(NUMBER, selected_pid), "PID", .help = "only this process",
      .min = 1, .max = INT32_MAX, .bounds = "from 1 to 2147483647"},
 
-    {"pid", 'p', DOCTOR, INTO(PIDS, pids), "PID[,PID...]", .help = "examine these processes too"},
+    {.heading = "Leak checks"},
+    {"fail-on-leak", 0, TRACE | REPORT, INTO(SIZE, leak_limit), "SIZE",
+     .help = "exit with 23 if more than this has leaked"},
+    {"suppressions", 0, TRACE | QUERY, INTO(TEXT, suppressions_path), "FILE",
+     .help = "leave out the stacks that match its leak:PATTERN lines"},
+
+    {.heading = "General"},
     {"debug-dir", 0, ALL, INTO(TEXTS, debug_search.directories), "DIR",
      .help = "look here for debug files, by build id; may be repeated"},
     {"debuginfod", 0, ALL, INTO(NONE, debug_search.debuginfod),
@@ -213,7 +227,27 @@ const struct option_row option_rows[] = {
     {"help", 'h', ALL, INTO(NONE, help), .help = "print this help"},
     {"version", 'V', ALL, INTO(NONE, version), .help = "print the version"},
 };
-const size_t option_row_count = COUNT_OF(option_rows);
+
+const struct option_row *option_after(const struct option_row *option, unsigned subcommands)
+{
+    for (option = option ? option + 1 : option_rows; option < option_rows + COUNT_OF(option_rows);
+         option++)
+        if (option->subcommands & subcommands)
+            return option;
+    return NULL;
+}
+
+const char *option_heading(const struct option_row *option)
+{
+    while (!option->heading)
+        option--;
+    return option->heading;
+}
+
+bool option_is_for_capture(const struct option_row *option)
+{
+    return !(option->subcommands & EXPORT);
+}
 
 char *option_choices(const struct option_row *option)
 {
@@ -227,14 +261,34 @@ char *option_choices(const struct option_row *option)
     return list;
 }
 
+char *option_text(const struct option_row *option)
+{
+    char *choices = option->choice ? option_choices(option) : NULL;
+    char *text = choices ? text_format("%s: %s", option->help, choices) : text_copy(option->help);
+
+    free(choices);
+    return text;
+}
+
+bool option_introduces_value(const struct option_row *option, unsigned subcommands)
+{
+    if (!value_form(option->kind) || option->kind == VALUE_NUMBER || option->kind == VALUE_PIDS)
+        return false;
+    option_each (first, subcommands) {
+        if (first->kind == option->kind)
+            return first == option;
+    }
+    return false;
+}
+
 const char *value_form(enum value_kind kind)
 {
     static const char *const forms[] = {
         [VALUE_NUMBER] = "a whole number",
         [VALUE_COUNT] = "a number such as 5000, 200k or 10M",
         [VALUE_PERCENT] = "a percentage such as 2% or 0.5%",
-        [VALUE_SIZE] = "a size such as 4096, 64k or 1.5G, in powers of 1024",
-        [VALUE_TIME] = "a time such as 500ms, 5s, 2m or 1h, or bare seconds",
+        [VALUE_SIZE] = "a size such as 4096, 64k, 64 KiB or 1.5G, in powers of 1024",
+        [VALUE_TIME] = "a time such as 500ms, 90s, 2m or 1h30m, or bare seconds",
         [VALUE_MOMENT] = "a time since the start, such as 90s, or a date: 2030-01-31T14:05:00Z",
         [VALUE_PIDS] = "process ids, such as 4242 or 4242,4243",
         [VALUE_TRIGGER] = "[LIBRARY:]FUNCTION or usdt:PROVIDER:NAME, then @arg1=5 or "

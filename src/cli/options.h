@@ -1,4 +1,5 @@
-/* The command line's grammar, written once. Parsing and help both read these tables. */
+/* The command line's grammar, written once. Parsing, help, the manual page and the shells'
+ * completions all read these tables. */
 #ifndef MEMTRACE_CLI_OPTIONS_H
 #define MEMTRACE_CLI_OPTIONS_H
 
@@ -42,12 +43,24 @@ struct option_row {
     const char *bounds;               /* both, in words */
     const char *(*choice)(int index); /* NULL after the last */
     enum trigger_action action;
+    const char *heading; /* in a row of its own, for the rows that follow */
 };
 
 extern const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT];
-extern const struct option_row option_rows[];
-extern const size_t option_row_count;
 
+/* Visits the options that any of the subcommands, given as IN(...), takes. */
+#define option_each(option, subcommands)                                                \
+    for (const struct option_row *(option) = option_after(NULL, subcommands); (option); \
+         (option) = option_after(option, subcommands))
+
+const struct option_row *option_after(const struct option_row *option, unsigned subcommands);
+const char *option_heading(const struct option_row *option);
+/* Of an option of `top`: whether a recording has no use for it. */
+bool option_is_for_capture(const struct option_row *option);
+/* Its help, with its choices; the caller frees it. */
+char *option_text(const struct option_row *option);
+/* Whether it is the first to take a kind of value that needs explaining. */
+bool option_introduces_value(const struct option_row *option, unsigned subcommands);
 /* "a, b or c"; the caller frees it. */
 char *option_choices(const struct option_row *option);
 /* What a value of this kind looks like, in words; NULL if that goes without saying. */

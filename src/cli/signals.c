@@ -14,7 +14,6 @@ static struct {
 
 static void on_signal(int number)
 {
-
     int saved = errno;
     stop.running++;
     if (number != SIGUSR1)
@@ -46,6 +45,20 @@ void signals_ignore_write_failures(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
+static void mask_snapshots(int how)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    pthread_sigmask(how, &signals, NULL);
+}
+
+void signals_defer_snapshots(void)
+{
+    mask_snapshots(SIG_BLOCK);
+}
+
 void signals_catch(void)
 {
     set_handler(on_signal);
@@ -59,6 +72,7 @@ void signals_set_capture(struct capture *capture)
         sched_yield();
     if (capture && stop.requested)
         capture_stop(capture);
+    mask_snapshots(capture ? SIG_UNBLOCK : SIG_BLOCK);
 }
 
 void signals_release(void)

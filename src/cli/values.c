@@ -1,43 +1,46 @@
 #include "values.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <time.h>
 
 #define DIGITS "0123456789"
 
 struct unit {
-    const char *name;
+    const char *names; /* each between two bars */
     uint64_t scale;
 };
 
 static const struct unit count_units[] = {
-    {"", 1}, {"k", 1000}, {"M", 1000000}, {"G", 1000000000}, {NULL, 0},
+    {"||", 1}, {"|k|", 1000}, {"|M|", 1000000}, {"|G|", 1000000000}, {NULL, 0},
 };
 
 static const struct unit size_units[] = {
-    {"", 1},
-    {"B", 1},
-    {"K", 1ULL << 10},
-    {"KB", 1ULL << 10},
-    {"KiB", 1ULL << 10},
-    {"M", 1ULL << 20},
-    {"MB", 1ULL << 20},
-    {"MiB", 1ULL << 20},
-    {"G", 1ULL << 30},
-    {"GB", 1ULL << 30},
-    {"GiB", 1ULL << 30},
-    {"T", 1ULL << 40},
-    {"TB", 1ULL << 40},
-    {"TiB", 1ULL << 40},
-    {NULL, 0},
+    {"||B|byte|bytes|", 1},        {"|K|KB|Ki|KiB|", 1ULL << 10}, {"|M|MB|Mi|MiB|", 1ULL << 20},
+    {"|G|GB|Gi|GiB|", 1ULL << 30}, {"|T|TB|Ti|TiB|", 1ULL << 40}, {NULL, 0},
 };
 
 static const struct unit time_units[] = {
-    {"", NS_PER_S},       {"us", NS_PER_US},      {"ms", NS_PER_MS},       {"s", NS_PER_S},
-    {"m", 60 * NS_PER_S}, {"h", 3600 * NS_PER_S}, {"d", 86400 * NS_PER_S}, {NULL, 0},
+    {"|us|µs|", NS_PER_US},
+    {"|ms|", NS_PER_MS},
+    {"||s|sec|secs|second|seconds|", NS_PER_S},
+    {"|m|min|mins|minute|minutes|", 60 * NS_PER_S},
+    {"|h|hr|hrs|hour|hours|", 3600 * NS_PER_S},
+    {"|d|day|days|", 86400 * NS_PER_S},
+    {NULL, 0},
 };
+
+static const struct unit *find_unit(const struct unit *units, const char *name)
+{
+    char barred[16];
+
+    if (strchr(name, '|') || snprintf(barred, sizeof(barred), "|%s|", name) >= (int)sizeof(barred))
+        return NULL;
+    while (units->names && !strcasestr(units->names, barred))
+        units++;
+    return units->names ? units : NULL;
+}
 
 static bool read_digits(const char *digits, size_t count, uint64_t *value)
 {
@@ -71,10 +74,8 @@ static int parse_quantity(const char *text, const struct unit *units, uint64_t m
     const char *name = fraction + fraction_digits;
     if (name[0] == ' ' && name[1])
         name++;
-    const struct unit *unit = units;
-    while (unit->name && strcasecmp(unit->name, name) != 0)
-        unit++;
-    if (!unit->name || (has_point && unit->scale == 1))
+    const struct unit *unit = find_unit(units, name);
+    if (!unit || (has_point && unit->scale == 1))
         return -EINVAL;
 
     uint64_t value;
@@ -90,13 +91,13 @@ static int parse_quantity(const char *text, const struct unit *units, uint64_t m
 
 int parse_number(const char *text, uint64_t *out)
 {
-    static const struct unit none[] = {{"", 1}, {NULL, 0}};
+    static const struct unit none[] = {{"||", 1}, {NULL, 0}};
     return parse_quantity(text, none, UINT64_MAX, out);
 }
 
 int parse_percent(const char *text, uint64_t *out)
 {
-    static const struct unit units[] = {{"", PERCENT}, {"%", PERCENT}, {NULL, 0}};
+    static const struct unit units[] = {{"||%|", PERCENT}, {NULL, 0}};
     return parse_quantity(text, units, UINT64_MAX, out);
 }
 
@@ -112,7 +113,29 @@ int parse_size(const char *text, uint64_t *out)
 
 int parse_time(const char *text, uint64_t *out)
 {
-    return parse_quantity(text, time_units, MAX_TIME_NS, out);
+    uint64_t sum = 0;
+
+    /* A term ends where the next number starts. Only a term that stands alone may lack a unit. */
+    for (const char *term = text;;) {
+        size_t number = strspn(term, DIGITS "."), unit = strcspn(term + number, DIGITS ".");
+        const char *next = term + number + unit;
+        size_t space = *next && unit && next[-1] == ' ';
+        char *copy = text_format("%.*s", (int)(number + unit - space), term);
+        uint64_t ns;
+        int result = unit == space && (term != text || *next)
+                         ? -EINVAL
+                         : parse_quantity(copy, time_units, MAX_TIME_NS - sum, &ns);
+
+        free(copy);
+        if (result)
+            return result;
+        sum += ns;
+        if (!*next)
+            break;
+        term = next;
+    }
+    *out = sum;
+    return 0;
 }
 
 /* Passes over one character, if it is among `choices`. */

@@ -17,7 +17,7 @@ int parse_count(const char *text, uint64_t *out);
 int parse_percent(const char *text, uint64_t *out);
 /* 4096, 64k, 64 KiB, 1.5G: powers of 1024, rounded down to a byte. */
 int parse_size(const char *text, uint64_t *out);
-/* 500ms, 1.5s, 2m, 1h, 7d, or bare seconds; gives nanoseconds. */
+/* 500ms, 1.5s, 2 min, 1h30m, 7d, or bare seconds; gives nanoseconds. */
 int parse_time(const char *text, uint64_t *out);
 /* A time since the start, or an ISO 8601 date and time, which without a zone is local. */
 int parse_moment(const char *text, struct moment *out);

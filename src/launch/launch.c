@@ -71,6 +71,11 @@ static _Noreturn void run_child(int socket, char *const *command, const struct s
     char **by_shell = shell_command(path, command);
     sigaction(SIGCHLD, on_child, NULL);
     signal(SIGPIPE, SIG_DFL);
+    /* memtrace defers this one from its start, and a mask outlives an exec. */
+    sigset_t deferred;
+    sigemptyset(&deferred);
+    sigaddset(&deferred, SIGUSR1);
+    sigprocmask(SIG_UNBLOCK, &deferred, NULL);
     array_each (file, &files.list)
         send_packet(socket, *file, strlen(*file) + 1);
     send_packet(socket, "", 1);

@@ -2,7 +2,9 @@
 #include "tests/support/harness.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Returns with the target paused, after its ten early blocks. */
@@ -32,6 +34,35 @@ static void a_signal_ends_the_trace_with_one_finished_file(struct test *test)
         assert_int_equal(access(test_format(test, "%s-wal", trace->recording), F_OK), -1);
         assert_target_unharmed(trace);
     }
+}
+
+static bool has_deferred_sigusr1(struct test *test, const struct child *child)
+{
+    char *path = test_format(test, "/proc/%d/status", child->pid);
+    const char *status = command_output(test, WORDS("grep", "SigBlk:", path));
+
+    return strtoull(status + strlen("SigBlk:"), NULL, 16) >> (SIGUSR1 - 1) & 1;
+}
+
+/* The suppressions are a pipe, which holds memtrace at its very start. */
+static void sigusr1_is_harmless_from_start_to_finish(struct test *test)
+{
+    const char *pipe = file_path(test, "pipe");
+    uint64_t deadline = 0;
+
+    assert_int_equal(mkfifo(pipe, 0600), 0);
+    struct child *memtrace =
+        child_start(test, WORDS(TEST_MEMTRACE, "-q", "--no-record", "--suppressions", pipe, "--",
+                                "grep", "SigBlk", "/proc/self/status"));
+    while (!has_deferred_sigusr1(test, memtrace))
+        test_wait(&deadline, "memtrace to start");
+    assert_int_equal(kill(memtrace->pid, SIGUSR1), 0);
+    file_write(pipe, "");
+    while (!child_has_ended(memtrace)) {
+        assert_int_equal(kill(memtrace->pid, SIGUSR1), 0);
+        test_wait(&deadline, "memtrace to end");
+    }
+    assert_string_equal(child_finish(test, memtrace), "SigBlk:\t0000000000000000\n");
 }
 
 static void a_killed_memtrace_leaves_its_intervals_and_the_target(struct test *test)
@@ -102,6 +133,7 @@ int main(void)
 {
     static const struct test_row tests[] = {
         TEST(a_signal_ends_the_trace_with_one_finished_file),
+        TEST(sigusr1_is_harmless_from_start_to_finish),
         TEST(a_killed_memtrace_leaves_its_intervals_and_the_target),
         TEST(an_interval_report_names_the_stacks_while_the_target_runs),
         TEST(a_quiet_trace_ends_after_its_duration),

@@ -1,12 +1,14 @@
 #include "cli/help.h"
 #include "cli/naming.h"
 #include "cli/options.h"
+#include "cli/sides.h"
 
 #include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -98,6 +100,38 @@ static void wrong_usage_names_its_cause_and_a_remedy(void **state)
         {"report a b", "'b'"},
         {"export a -o -", "--format"},
         {"export a --format csv", "output"},
+        {"-p 1 --min-size 64 KiB B", "'B'"},
+        {"-p 1 --event e --dump-every 0", "--dump-every"},
+        {"-p 1 --event e --start-event 0", "--start-event"},
+        {"-p 1 --event e --start-event 5 --stop-event 4", "before --start-event"},
+        {"-p 1 --dump-every 3", "what an event is"},
+        {"-p 1 --event-end e", "what an event is"},
+        {"-p 1 --scope-skip 1", "--scope-skip"},
+        {"-p 1 --event e --late-start", "no start"},
+        {"-a --event e", "named processes"},
+        {"--cgroup c --free-stacks", "named processes"},
+        {"-a --heap exact", "named processes"},
+        {"-p 1 --heap off --fail-on-leak 0", "--heap is off"},
+        {"-p 1 --heap off --dump-dir d", "--heap is off"},
+        {"-p 1 --heap windowed --scope s", "rules out --heap windowed"},
+        {"-p 1 --heap sampled --scope s", "rules out --heap sampled"},
+        {"-p 1 --heap off --scope s", "rules out --heap off"},
+        {"-p 1 --heap sampled --csv c", "rules out --heap sampled"},
+        {"-p 1 --heap sampled --snapshot-above 1M", "--snapshot-above"},
+        {"-p 1 --heap windowed --report-above 1M", "--report-above"},
+        {"-p 1 --heap windowed --free-stacks", "--free-stacks"},
+        {"-p 1 --heap windowed --start-on s --late-start", "--late-start"},
+        {"report a --snapshot 0", "--snapshot"},
+        {"diff a", "two sides"},
+        {"diff a b c", "'c'"},
+        {"top", "nothing to show"},
+        {"top a -p 1", "both"},
+        {"top a --heap exact", "--heap is for tracing"},
+        {"top -i 1s a", "--interval is for tracing"},
+        {"top a -o b", "--output is for tracing"},
+        {"top -p 1 --from 1s", "within a recording"},
+        {"top -a --snapshot 1", "within a recording"},
+        {"top -p 1 --focus (", "--focus"},
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -106,6 +140,128 @@ static void wrong_usage_names_its_cause_and_a_remedy(void **state)
             !parsed.error.remedy[0])
             fail_msg("'%s' gave '%s'", cases[i][0], parsed.error.cause);
         arguments_free(&parsed.arguments);
+    }
+}
+
+static void expect_valid(struct parsed *parsed, const char *line)
+{
+    if (parse(parsed, line))
+        fail_msg("'%s' gave '%s'", line, parsed->error.cause);
+    arguments_free(&parsed->arguments);
+}
+
+static void only_auto_gives_way_to_exact_and_says_why(void **state)
+{
+    static const struct {
+        const char *line;
+        enum heap_mode mode;
+        const char *because;
+    } cases[] = {
+        {"-p 1", HEAP_AUTO, NULL},
+        {"-p 1 --obey-mallctl --dump-dir d", HEAP_AUTO, NULL},
+        {"-p 1 --event e", HEAP_EXACT, "events"},
+        {"-p 1 --heap auto --stop-on s", HEAP_EXACT, "events"},
+        {"-p 1 --scope s", HEAP_EXACT, "--scope"},
+        {"-p 1 --csv c", HEAP_EXACT, "--csv"},
+        {"-p 1 --free-stacks", HEAP_EXACT, "--free-stacks"},
+        {"-p 1 --snapshot-above 0", HEAP_EXACT, "--snapshot-above"},
+        {"-p 1 --report-above 1M", HEAP_EXACT, "--report-above"},
+        {"--scope s -- ls", HEAP_EXACT, NULL},
+        {"-p 1 --heap off --start-on s", HEAP_OFF, NULL},
+        {"-p 1 --heap windowed --event e", HEAP_WINDOWED, NULL},
+        {"-p 1 --heap sampled --free-stacks", HEAP_SAMPLED, NULL},
+        {"top -- ls -l", HEAP_EXACT, NULL},
+        {"top -a", HEAP_OFF, NULL},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct parsed parsed;
+        expect_valid(&parsed, cases[i].line);
+        const char *because = parsed.arguments.exact_because;
+        if (parsed.arguments.heap_mode != cases[i].mode || !because != !cases[i].because ||
+            (because && !strstr(because, cases[i].because)))
+            fail_msg("'%s' gave mode %d", cases[i].line, parsed.arguments.heap_mode);
+    }
+}
+
+static void a_stop_without_a_start_means_from_the_first_event(void **state)
+{
+    (void)state;
+    struct parsed parsed;
+    expect_valid(&parsed, "-p 1 --event e --stop-event 9");
+    assert_int_equal(parsed.arguments.cuts.start_event, 1);
+    expect_valid(&parsed, "-p 1 --event e --stop-event 9 --start-on s");
+    assert_int_equal(parsed.arguments.cuts.start_event, 0);
+    expect_valid(&parsed, "-p 1 --event e --stop-event 9 --start-event 9");
+    assert_int_equal(parsed.arguments.cuts.start_event, 9);
+}
+
+static void a_unit_may_be_a_word_of_its_own(void **state)
+{
+    (void)state;
+    struct parsed parsed;
+    expect_valid(&parsed, "--min-size 64 KiB --max-size=1.5 G -d90 s -i 1m 30s --budget 5 % -- k");
+    assert_int_equal(parsed.arguments.min_size, 64 << 10);
+    assert_int_equal(parsed.arguments.max_size, 3 << 29);
+    assert_int_equal(parsed.arguments.duration_ns, 90 * NS_PER_S);
+    assert_int_equal(parsed.arguments.interval_ns, 90 * NS_PER_S);
+    assert_int_equal(parsed.arguments.budget, 50000);
+    expect_valid(&parsed, "report --from 1970-01-01 00:02Z a.db");
+    assert_int_equal(parsed.arguments.from.ns, 120 * NS_PER_S);
+    assert_string_equal(parsed.arguments.recording, "a.db");
+}
+
+static void a_file_is_never_taken_for_a_unit_or_a_part(void **state)
+{
+    (void)state;
+    char directory[] = "/tmp/memtrace-test.XXXXXX", *before = get_current_dir_name();
+    assert_int_equal(chdir(mkdtemp(directory)), 0);
+    assert_int_equal(symlink(".", "m") || symlink(".", "a@2"), 0);
+
+    struct parsed parsed;
+    struct diff_side side;
+    expect_valid(&parsed, "report --older 5 m");
+    int result = side_parse("a@2", (struct selection){0}, &side, &parsed.error);
+    assert_int_equal(unlink("m") || unlink("a@2") || chdir(before) || rmdir(directory), 0);
+    assert_int_equal(parsed.arguments.older_ns, 5 * NS_PER_S);
+    assert_int_equal(result, 0);
+    assert_string_equal(side.recording, "a@2");
+    free((char *)side.recording);
+    free(before);
+}
+
+static void a_side_of_a_diff_overrides_the_common_selection(void **state)
+{
+    static const struct {
+        const char *text, *recording;
+        uint32_t snapshot;
+        uint64_t from_s, to_s;
+    } cases[] = {
+        {"a.db", "a.db", 0, 1, 500},
+        {"a.db@3", "a.db", 3, 1, 0},
+        {"a@b.db@10s..1m", "a@b.db", 0, 10, 60},
+        {"a.db@..90", "a.db", 0, 0, 90},
+        {"a.db@2m..", "a.db", 0, 120, 0},
+        {"me@host/a.db", "me@host/a.db", 0, 1, 500},
+    };
+    static const char *const wrong[] = {"a@", "a@0", "a@x", "a@4294967296", "a@1..x", "a@2m..1m"};
+    const struct selection common = {.from = {MOMENT_RELATIVE, NS_PER_S},
+                                     .to = {MOMENT_RELATIVE, 500 * NS_PER_S}};
+    struct diff_side side;
+    struct error error;
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(side_parse(cases[i].text, common, &side, &error), 0);
+        assert_string_equal(side.recording, cases[i].recording);
+        assert_int_equal(side.selection.snapshot, cases[i].snapshot);
+        assert_int_equal(side.selection.from.ns, cases[i].from_s * NS_PER_S);
+        assert_int_equal(side.selection.to.ns, cases[i].to_s * NS_PER_S);
+        free((char *)side.recording);
+    }
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        assert_int_equal(side_parse(wrong[i], common, &side, &error), -EINVAL);
+        free((char *)side.recording);
     }
 }
 
@@ -118,18 +274,21 @@ static void help_lists_each_option_once_and_fits_a_terminal(void **state)
         FILE *out = open_memstream(&text, &size);
         help_print((enum subcommand)subcommand, out);
         fclose(out);
-        for (size_t i = 0; i < option_row_count; i++) {
+        option_each (option, IN(subcommand)) {
             unsigned rows = 0;
-            char *name = text_format("--%s ", option_rows[i].name);
+            char *name = text_format("--%s", option->name);
             for (const char *line = text; *line; line = strchr(line, '\n') + 1) {
                 size_t length = strcspn(line, "\n");
                 assert_in_range(length, 0, 80);
-                rows += length > 6 && strncmp(line + 6, name, strlen(name)) == 0;
+                rows += length > 6 && strncmp(line + 6, name, strlen(name)) == 0 &&
+                        strchr(" \n", line[6 + strlen(name)]);
             }
-            if (option_rows[i].subcommands & IN(subcommand))
-                assert_int_equal(rows, 1);
+            assert_int_equal(rows, 1);
             free(name);
         }
+        assert_non_null(strstr(text, "\n\nGeneral:\n"));
+        assert_int_equal(strstr(text, "\n\nSelection:\n") == NULL,
+                         subcommand == SUBCOMMAND_TRACE || subcommand == SUBCOMMAND_DOCTOR);
         free(text);
     }
 }
@@ -155,6 +314,11 @@ int main(void)
         cmocka_unit_test(the_command_keeps_its_own_options),
         cmocka_unit_test(a_query_gives_its_selection),
         cmocka_unit_test(wrong_usage_names_its_cause_and_a_remedy),
+        cmocka_unit_test(only_auto_gives_way_to_exact_and_says_why),
+        cmocka_unit_test(a_stop_without_a_start_means_from_the_first_event),
+        cmocka_unit_test(a_unit_may_be_a_word_of_its_own),
+        cmocka_unit_test(a_file_is_never_taken_for_a_unit_or_a_part),
+        cmocka_unit_test(a_side_of_a_diff_overrides_the_common_selection),
         cmocka_unit_test(help_lists_each_option_once_and_fits_a_terminal),
         cmocka_unit_test(names_are_safe_in_a_directory_and_a_shell),
     };

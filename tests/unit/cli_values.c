@@ -50,6 +50,12 @@ static void units_have_their_documented_meaning(void **state)
     expect(parse_time, "2m", 120000000000);
     expect(parse_time, "1h", 3600000000000);
     expect(parse_time, ".25", 250000000);
+    expect(parse_size, "512Mi", 536870912);
+    expect(parse_size, "100 bytes", 100);
+    expect(parse_time, "90s", 90000000000);
+    expect(parse_time, "2 min", 120000000000);
+    expect(parse_time, "1h30m", 5400000000000);
+    expect(parse_time, "1 minute 1.5 seconds", 61500000000);
 }
 
 static void malformed_values_are_refused(void **state)
@@ -65,6 +71,11 @@ static void malformed_values_are_refused(void **state)
     }
     refuse(parse_size, "1.5", -EINVAL);
     refuse(parse_number, "1k", -EINVAL);
+    refuse(parse_size, "1K|KB", -EINVAL);
+    refuse(parse_time, "1h30", -EINVAL);
+    refuse(parse_time, "1 30s", -EINVAL);
+    refuse(parse_time, "1s ", -EINVAL);
+    refuse(parse_time, "4611686018s1s", -ERANGE);
 }
 
 static void limits_are_exact(void **state)
