@@ -105,13 +105,13 @@ static void rust_on_the_system_allocator_is_exact(struct test *test)
 
 static void check_throwing(struct test *test, const char *build)
 {
-    const char *const *command = WORDS(variant(test, "exhausted", build), "huge", "ordinary");
+    const char *const *command = WORDS(variant(test, "operators", build), "exhaustion", "no_room");
     struct child *untraced = child_start(test, command);
 
     target_resume(untraced);
     const char *expected = child_finish(test, untraced);
     struct trace *trace = trace_whole(test, command);
-    assert_contains(trace->output, "ordinary caught");
+    assert_contains(trace->output, "no room");
     assert_string_equal(trace->output, expected);
     assert_ledger(trace);
     assert_sum(folded_view(trace, "live", "count"), "*;link_to*", 0);
@@ -129,8 +129,8 @@ static void a_throwing_new_does_no_harm_and_arrays_stand_at_their_caller(struct 
 /* Compiled as C, as Debian's is, mimalloc aborts where others throw. */
 static void a_failing_new_ends_as_it_does_untraced_under_mimalloc(struct test *test)
 {
-    for (const char *const *scenario = WORDS("huge", "ordinary"); *scenario; scenario++) {
-        const char *const *command = WORDS(variant(test, "exhausted", "mimalloc"), *scenario);
+    for (const char *const *scenario = WORDS("exhaustion", "no_room"); *scenario; scenario++) {
+        const char *const *command = WORDS(variant(test, "operators", "mimalloc"), *scenario);
         struct child *untraced = child_start(test, command);
 
         target_resume(untraced);

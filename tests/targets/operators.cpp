@@ -1,7 +1,8 @@
-// Calls each form of new and delete, from a function of its own.
+// Calls each form of new and delete, from a function of its own, and makes new fail.
 #include <cstdint>
 #include <initializer_list>
 #include <new>
+#include <sys/resource.h>
 
 #include "target.h"
 
@@ -9,6 +10,7 @@
 static const size_t sizes[] = {128, 384, 1152, 20096, 1 << 20};
 static constexpr std::align_val_t wide{128};
 static volatile size_t too_much = SIZE_MAX / 2 - 4096;
+static volatile size_t items = 250;
 
 // Allocates each size three times, and frees two of the three.
 #define FORM(name, allocate, release)                      \
@@ -89,6 +91,36 @@ SITE void exhaustion()
     say("caught %d", caught);
 }
 
+SITE void leak_array()
+{
+    NOTE(new int[items], items * sizeof(int));
+}
+
+SITE void *link_to(void *last)
+{
+    return new (operator new(60000)) void *(last);
+}
+
+// A request of an ordinary size fails on another path than a huge one.
+SITE void no_room()
+{
+    struct rlimit before;
+    void *last = nullptr;
+
+    REQUIRE(getrlimit(RLIMIT_AS, &before) == 0);
+    struct rlimit none = {0, before.rlim_max};
+    REQUIRE(setrlimit(RLIMIT_AS, &none) == 0);
+    while (!throws([&] { last = link_to(last); }))
+        continue;
+    REQUIRE(setrlimit(RLIMIT_AS, &before) == 0);
+    while (void *block = last) {
+        last = *static_cast<void **>(block);
+        operator delete(block);
+    }
+    leak_array();
+    say("no room");
+}
+
 namespace shop
 {
 template <typename Item> struct Cart {
@@ -107,7 +139,8 @@ SITE void method()
 int main(int, char **arguments)
 {
     static const struct scenario scenarios[] = {SCENARIO(every_form), SCENARIO(exhaustion),
-                                                SCENARIO(method), END_OF_SCENARIOS};
+                                                SCENARIO(no_room), SCENARIO(method),
+                                                END_OF_SCENARIOS};
 
     return play(arguments, scenarios);
 }

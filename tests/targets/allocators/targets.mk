@@ -16,7 +16,7 @@ link_musl :=
 link_musl-static := -static
 
 BOTH_LANGUAGES := glibc glibc-static jemalloc jemalloc-static tcmalloc tcmalloc-static mimalloc
-test-targets: $(addprefix $(VARIANTS)/,$(BOTH_LANGUAGES:%=exhausted-%) pool boxes \
+test-targets: $(addprefix $(VARIANTS)/,$(BOTH_LANGUAGES:%=operators-%) pool boxes \
 	$(addprefix classes-,$(BOTH_LANGUAGES) tcmalloc-debug musl musl-static je_ _rjem_))
 
 $(VARIANTS)/classes-%: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
@@ -27,7 +27,8 @@ $(VARIANTS)/%.o: $(VARIANT_SOURCES)/%.cpp $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -c -o $@ $<
 
-$(VARIANTS)/exhausted-%: $(VARIANTS)/exhausted.o
+$(VARIANTS)/operators-%: $(TARGETS)/objects/operators.o
+	@mkdir -p $(@D)
 	$(CXX) -pthread -o $@ $< $(link_$*)
 
 $(VARIANTS)/pool: $(VARIANTS)/pool.o
