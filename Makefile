@@ -1,7 +1,9 @@
 # make            build/memtrace
 # make test       every test, plain and under ASan and UBSan (needs root)
 # make lint       clang-format, clang-tidy, and the checkers of shell, Python and JavaScript
-# make install    into $(DESTDIR)$(PREFIX)
+# make install    the program, manual page, completions and unit, into $(DESTDIR)$(PREFIX)
+# make uninstall  the reverse
+# make deb        build/memtrace_VERSION_ARCH.deb
 
 VERSION := 0.1.0
 BUILD   ?= build
@@ -10,10 +12,12 @@ CLANG   ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS  ?= -O2 -g
 
+GENERATED := $(BUILD)/generated
+
 PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib ncursesw libmicrohttpd libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror
 HOST_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
-	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
+	-isystem $(GENERATED) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
 HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protector-strong \
 	$(CFLAGS) $(SANITIZE)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
@@ -23,9 +27,9 @@ BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x
 SOURCES  := $(filter-out src/cli/main.c,$(wildcard src/*/*.c))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY  := $(BUILD)/libmemtrace.a
-SKELETON := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+SKELETON := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
 
-.PHONY: all install clean
+.PHONY: all clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -43,7 +47,7 @@ $(BUILD)/%.o: %.c | $(SKELETON)
 	$(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
 
 # Scripts and styles are assembled into the objects of their folder.
-$(BUILD)/src/export/svg.o: src/export/svg.js
+$(filter $(BUILD)/src/export/svg%,$(OBJECTS)): src/export/svg.js
 $(filter $(BUILD)/src/html/%,$(OBJECTS)): $(wildcard src/html/*.js src/html/*.css src/html/*.html)
 
 # Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.
@@ -57,11 +61,9 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-install: $(BUILD)/memtrace
-	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/memtrace
-
 clean:
 	rm -rf $(BUILD)
 
+include packaging/packaging.mk
 include tests/tests.mk
 -include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

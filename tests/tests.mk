@@ -72,7 +72,10 @@ include $(wildcard tests/targets/*/targets.mk)
 
 # ---- Tests ----
 
-TESTS := $(filter $(ONLY),$(patsubst tests/%.c,%,$(wildcard tests/unit/*.c tests/integration/*.c)))
+# The longest come first, so that none is left to run alone at the end.
+LONGEST := $(addprefix integration/,modes leaks counting family samplers allocators)
+FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*.c tests/unit/*.c))
+TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST),$(FOUND)))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -90,11 +93,11 @@ $(BUILD)/tests/integration/%: $(BUILD)/tests/integration/%.o $(SUPPORT) $(LIBRAR
 
 NEEDS_PRODUCT := $(filter integration/%,$(TESTS))
 
-test-programs: $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_PRODUCT),$(BUILD)/memtrace test-targets)
+test-programs: $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_PRODUCT),all test-targets)
 
-sanitized-programs: $(if $(NEEDS_PRODUCT),test-targets)
+sanitized-programs: $(SKELETON) $(if $(NEEDS_PRODUCT),test-targets)
 	$(MAKE) --no-print-directory BUILD=$(SANITIZED) TARGETS=$(TARGETS) SANITIZE='$(SANITIZERS)' \
-		CFLAGS='-O1 -g' test-programs
+		GENERATED=$(GENERATED) CFLAGS='-O1 -g1' test-programs
 
 test: $(if $(filter plain,$(PASSES)),test-programs) \
 	$(if $(filter sanitized,$(PASSES)),sanitized-programs)
@@ -105,11 +108,11 @@ test: $(if $(filter plain,$(PASSES)),test-programs) \
 # ---- Lint. A stamp for each file and check makes it incremental and parallel. ----
 
 LINT := $(BUILD)/lint
-LINT_FILES := $(filter $(FILES),$(shell find $(wildcard bpf include src tests tools .ci) -type f))
+LINT_FILES := $(filter $(FILES),$(shell find $(wildcard bpf include packaging src tests tools .ci) -type f))
 LINT_CODE := $(filter %.c %.cpp %.h,$(LINT_FILES))
 LINT_PLAIN := $(foreach file,$(LINT_FILES),$(if $(suffix $(notdir $(file))),,$(file)))
 scripts_in = $(if $(LINT_PLAIN),$(shell grep -lE '^\#!/.*$(1)$$' $(LINT_PLAIN)))
-LINT_SHELL := $(filter %.sh,$(LINT_FILES)) $(call scripts_in,sh)
+LINT_SHELL := $(filter %.sh %.bash,$(LINT_FILES)) $(call scripts_in,sh)
 LINT_PYTHON := $(strip $(filter %.py,$(LINT_FILES)) $(call scripts_in,python3))
 LINT_JAVASCRIPT := $(filter %.js %.mjs,$(LINT_FILES))
 # A file under bpf/ that is not a program is checked as part of the programs that include it.

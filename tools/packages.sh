@@ -4,23 +4,55 @@
 declare -A PACKAGES=(
     [build]="bpftool clang gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
         libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev
-        libcurl4-openssl-dev libmicrohttpd-dev libncurses-dev"
+        dpkg-dev libcurl4-openssl-dev libmicrohttpd-dev libncurses-dev"
     [lint]="clang-format clang-tidy eslint flake8 mypy node-typescript shellcheck"
     [test]="golang-go libclang-rt-dev libdebuginfod1 nodejs
         binutils dwz g++ llvm libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3
         redis-server redis-tools sqlite3 util-linux valgrind
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
-        chromium curl fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux"
+        chromium curl fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
+        bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
         libmimalloc2.0 libtcmalloc-minimal4 linux-perf"
 )
 
+# The packages that bring a service, and its name. The tests start servers of their own.
+declare -A SERVICES=([nginx-common]=nginx [prometheus]=prometheus [redis-server]=redis-server)
+
 require_root() {
     ((EUID == 0)) && return
-    echo "$0: tracing needs root: run it with sudo" >&2
+    echo "$0: this needs root: run it with sudo" >&2
     exit 1
 }
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
+# Debian starts a service on installing it, and at each boot. Those that were there stay as they are.
+install_without_services() (
+    local package new=() policy=/usr/sbin/policy-rc.d status=0
+
+    for package in "${!SERVICES[@]}"; do
+        is_installed "$package" || new+=("$package")
+    done
+    if [[ ! -e $policy && ! -L $policy ]]; then
+        trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+        printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$policy"
+    fi
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+        -o DPkg::Lock::Timeout=300 "$@" || status=$?
+    for package in "${new[@]}"; do
+        is_installed "$package" || continue
+        if command -v systemctl >/dev/null; then
+            systemctl --quiet disable "${SERVICES[$package]}"
+        else
+            update-rc.d "${SERVICES[$package]}" disable
+        fi
+    done
+    return "$status"
+)
 
 # usage: install_packages PURPOSE...
 install_packages() {
@@ -32,13 +64,11 @@ install_packages() {
     fi
     for purpose; do
         for package in ${PACKAGES[$purpose]}; do
-            [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
-                missing+=("$package")
+            is_installed "$package" || missing+=("$package")
         done
     done
     ((${#missing[@]})) || return 0
     echo "installing ${missing[*]}" >&2
     apt-get update -qq >&2
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-        -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+    install_without_services "${missing[@]}" >&2
 }

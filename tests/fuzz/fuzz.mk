@@ -14,9 +14,10 @@ ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 
 .PHONY: fuzz fuzz-programs
 
-fuzz-programs:
-	$(MAKE) --no-print-directory BUILD=$(FUZZED) CC=$(CLANG) CFLAGS='-O1 -g -Wno-error' \
-		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:%=$(FUZZED)/fuzz-%)
+fuzz-programs: $(SKELETON)
+	$(MAKE) --no-print-directory BUILD=$(FUZZED) GENERATED=$(GENERATED) CC=$(CLANG) \
+		CFLAGS='-O1 -g1 -Wno-error' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(FUZZERS:%=$(FUZZED)/fuzz-%)
 
 $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	$(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)

@@ -1,0 +1,48 @@
+# What is installed, and where. See docs/install.md.
+
+BINDIR  ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR  ?= $(DATADIR)/man
+DOCDIR  ?= $(DATADIR)/doc/memtrace
+BASHDIR ?= $(DATADIR)/bash-completion/completions
+# Debian's zsh has no site-functions under /usr/share.
+ZSHDIR  ?= $(DATADIR)/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+PACKAGING := $(BUILD)/packaging
+DESCRIBED := $(addprefix $(PACKAGING)/,memtrace.1 completion.bash completion.zsh)
+DOCUMENTS := README.md $(wildcard docs/*)
+
+.PHONY: install uninstall deb
+
+all: $(DESCRIBED)
+
+$(PACKAGING)/describe: $(PACKAGING)/describe.o $(LIBRARY)
+	$(CC) $(HOST_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(DESCRIBED): $(PACKAGING)/%: packaging/% $(PACKAGING)/describe
+	$(PACKAGING)/describe < $< > $@
+
+install: all
+	install -D -m 755 $(BUILD)/memtrace "$(DESTDIR)$(BINDIR)/memtrace"
+	install -D -m 644 $(PACKAGING)/memtrace.1 "$(DESTDIR)$(MANDIR)/man1/memtrace.1"
+	install -D -m 644 $(PACKAGING)/completion.bash "$(DESTDIR)$(BASHDIR)/memtrace"
+	install -D -m 644 $(PACKAGING)/completion.zsh "$(DESTDIR)$(ZSHDIR)/_memtrace"
+	sed 's|@BINDIR@|$(BINDIR)|; s|@DOCDIR@|$(DOCDIR)|' packaging/memtrace.service | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/memtrace.service"
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" README.md
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/docs" $(filter docs/%,$(DOCUMENTS))
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/memtrace" "$(DESTDIR)$(MANDIR)/man1/memtrace.1" \
+		"$(DESTDIR)$(BASHDIR)/memtrace" "$(DESTDIR)$(ZSHDIR)/_memtrace" \
+		"$(DESTDIR)$(UNITDIR)/memtrace.service" $(DOCUMENTS:%="$(DESTDIR)$(DOCDIR)/%")
+	rmdir "$(DESTDIR)$(DOCDIR)/docs" "$(DESTDIR)$(DOCDIR)" 2>/dev/null || true
+
+deb: all
+	rm -rf $(PACKAGING)/debian
+	umask 022 && $(MAKE) --no-print-directory install PREFIX=/usr UNITDIR=/lib/systemd/system \
+		DESTDIR=$(PACKAGING)/debian/memtrace
+	packaging/debian/assemble $(VERSION) $(PACKAGING) $(BUILD)
+
+-include $(wildcard $(PACKAGING)/*.d)
