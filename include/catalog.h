@@ -29,6 +29,16 @@ struct stack {
     uint32_t *locations; /* their numbers, leaf first */
     uint32_t alike;      /* index of its process's first stack that reads the same, in any thread */
     uint32_t retired_in; /* the epoch that retired it, or 0 */
+    /* A profile of churn has the outer parts of stacks, which are in no catalog. `catalog_calls`
+     * leaves out the `skipped` innermost lines of their first location. The depth can be 0. */
+    bool is_part;
+    uint8_t skipped;
+};
+
+struct scope {
+    char *name;
+    char *value; /* "" if it is not split */
+    char *title; /* as reports print it: NAME, or NAME=VALUE */
 };
 
 struct module {
@@ -44,6 +54,8 @@ struct module {
 
 /* Ends, in a flame graph, the stack of a thread that was not running. */
 #define OFF_CPU_FRAME "[off-cpu]"
+/* Stands for a part of a stack that has no calls. */
+#define NO_COMMON_FRAME "[no common frame]"
 
 struct id_list {
     ARRAY(uint32_t) list;
@@ -56,12 +68,14 @@ struct catalog {
     ARRAY(struct source_line) lines;
     ARRAY(struct location) locations;
     ARRAY(struct stack) stacks;
-    struct table processes;     /* id to struct process_definition */
-    struct table modules;       /* id to struct module */
-    struct table stack_indexes; /* id to uint32_t */
-    struct table name_numbers;  /* hash to uint32_t */
-    struct table readings;      /* hash of how a stack reads to its index */
-    struct table threads;       /* process id << 32 | thread id to char * */
+    ARRAY(struct mapping_definition) mappings; /* oldest first; a later one may cover an earlier */
+    struct table scopes;                       /* id to struct scope */
+    struct table processes;                    /* id to struct process_definition */
+    struct table modules;                      /* id to struct module */
+    struct table stack_indexes;                /* id to uint32_t */
+    struct table name_numbers;                 /* hash to uint32_t */
+    struct table readings;                     /* hash of how a stack reads to its index */
+    struct table threads;                      /* process id << 32 | thread id to char * */
     struct id_list free_names;
     struct id_list free_locations;
     uint32_t newest_location;
@@ -87,6 +101,7 @@ void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
                         const char *build_id);
 void catalog_put_thread(struct catalog *catalog, uint32_t process, int32_t thread,
                         const char *name);
+void catalog_put_scope(struct catalog *catalog, const struct scope_definition *scope);
 /* Gives the name's number, a new one only if the name is new. */
 uint32_t catalog_add_name(struct catalog *catalog, const char *name);
 /* Gives the location's number. Its lines follow, before the next location. */
@@ -101,14 +116,17 @@ void catalog_retire_stack(struct catalog *catalog, uint32_t id, uint32_t epoch);
 
 /* NULL for number 0. */
 const char *catalog_name(const struct catalog *catalog, uint32_t number);
-/* NULL when it is not defined, as the next two. */
+/* NULL when it is not defined, as the next three. */
 const struct process_definition *catalog_process(const struct catalog *catalog, uint32_t id);
 const struct module *catalog_module(const struct catalog *catalog, uint32_t id);
+const struct scope *catalog_scope(const struct catalog *catalog, uint32_t id);
 const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id);
 /* The latest name of a stack's thread; failing that, its process's. */
 const char *catalog_thread_name(const struct catalog *catalog, const struct stack *stack);
 /* Whether some stack is of the thread with this id or name. */
 bool catalog_has_thread(const struct catalog *catalog, const char *thread);
+/* Whether --scope `wanted` selects it, by its name or its title. False for no scope. */
+bool catalog_scope_is(const struct catalog *catalog, uint32_t id, const char *wanted);
 /* The module that holds a call's code, or NULL. */
 const struct module *catalog_module_of(const struct catalog *catalog, const struct call *call);
 bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call);
@@ -116,6 +134,11 @@ bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *ca
 /* Replaces `out` with a stack's calls, leaf first and inlined ones included. Leading calls of
  * `operator new` are left out, so that a block is reported at the code that asked for it. */
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out);
+
+/* The outer part of `origin`, down to the function in which `freeing` goes another way. It borrows
+ * the locations. */
+struct stack catalog_common_part(const struct catalog *catalog, const struct stack *freeing,
+                                 const struct stack *origin);
 
 /* What is to leave a catalog, and then what left it. */
 struct forgotten {
@@ -155,6 +178,7 @@ extern const struct term heap_mode_terms[HEAP_MODE_COUNT];
 extern const struct term cpu_mode_terms[CPU_MODE_COUNT];
 extern const struct term ending_terms[STACK_ENDING_COUNT];
 extern const struct term loss_terms[LOSS_COUNT];
+extern const struct term mark_terms[MARK_KIND_COUNT];
 
 /* The index of the term with this name, or -ENOENT. */
 int term_named(const struct term *terms, size_t count, const char *name);

@@ -9,7 +9,8 @@ struct interval_row {
     const struct ledger *ledger;
     const struct tally *tally;
     uint64_t start_unix_ns;
-    unsigned top; /* stacks in each list, 0 for all */
+    unsigned top;                            /* stacks in each list, 0 for all */
+    const struct suppressions *suppressions; /* or NULL */
 };
 
 void csv_write_header(FILE *out);

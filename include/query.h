@@ -12,6 +12,9 @@ enum view {
     VIEW_PEAK,
     VIEW_TEMPORARY,
     VIEW_LEAKS,
+    VIEW_FREED,
+    VIEW_CHURN,
+    VIEW_CHURN_ALLOC,
     VIEW_CPU,
     VIEW_WALL,
     VIEW_FAULTS,
@@ -64,7 +67,8 @@ struct selection {
     uint32_t snapshot;                       /* which ends the selection; 0 for none */
     const char *scope;                       /* NULL for all stacks, inside scopes and outside */
     const struct suppressions *suppressions; /* or NULL */
-    bool any_view; /* `view` gives way to the first that was recorded, if it was not */
+    bool any_view;   /* `view` gives way to the first that was recorded, if it was not */
+    bool any_weight; /* `weight` gives way to the view's own */
 };
 
 /* Names on the command line. `*_named` gives the enum's value, or -ENOENT. */

@@ -7,13 +7,15 @@
 /* It must not move once it is open. */
 struct replay {
     const char *path;
-    struct selection selection; /* with the view that the recording allows */
+    struct selection selection; /* with the view that the recording allows, and its weight */
     struct catalog catalog;
     struct recording_facts facts;
     struct store_reader *reader;
     /* Before the run, set `keeps_history` for MEASURE_LEAKS beside the selection's own view. */
     struct ledger ledger;
-    unsigned kinds; /* likewise: a bit for each enum count_kind that is read */
+    unsigned kinds;      /* likewise: a bit for each enum count_kind that is read */
+    bool shows_progress; /* likewise: on stderr, if that is a terminal */
+    unsigned modes;      /* a bit for each enum heap_mode of the selected epochs */
     regex_t focus;
     bool has_focus;
 };
@@ -25,7 +27,7 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
  */
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
                void *context, struct error *error);
-/* Whether the recording has what a view needs. */
+/* Whether the selected epochs have what a view needs. `ledger_has_view` agrees after the run. */
 bool replay_has_view(const struct replay *replay, enum view view);
 /* For the selection's view. */
 struct profile_request replay_request(const struct replay *replay);

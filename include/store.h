@@ -11,7 +11,8 @@ struct store_writer;
 int store_create(const char *path, bool force, struct store_writer **out, struct error *error);
 int store_start(struct store_writer *writer, uint64_t unix_ns, uint64_t interval_ns,
                 const char *command_line, struct error *error);
-/* The epoch's definitions are already in the catalog. Commits when the epoch ends an interval. */
+/* The epoch's definitions are already in the catalog. Commits when the epoch ends an interval or
+ * has a snapshot. */
 int store_add(struct store_writer *writer, const struct catalog *catalog, const struct epoch *epoch,
               struct error *error);
 /* Replaces the epochs up to the horizon by one that holds the state at their end, and deletes the
@@ -27,7 +28,8 @@ struct recording_facts {
     bool finished;
     bool heap_off; /* in every process, all the time */
     struct sampling sampling;
-    uint32_t base_epoch; /* it stands for those that --keep dropped; 0 if none were */
+    uint32_t base_epoch;        /* it stands for those that --keep dropped; 0 if none were */
+    uint32_t dropped_snapshots; /* the number of the last that went with them */
 };
 
 /* Sees the recording as it was when it was opened, and trusts nothing in it. */
@@ -36,13 +38,15 @@ struct store_reader;
 /* Fills an empty catalog, which the caller frees whatever the result. */
 int store_open(const char *path, struct catalog *catalog, struct recording_facts *facts,
                struct store_reader **out, struct error *error);
-/* Rounds a selection's times to epochs. */
+/* Rounds a selection's times to epochs. Without --from it starts after the last reset before its
+ * end. */
 int store_resolve(struct store_reader *reader, const struct selection *selection,
                   struct ledger_filter *out, struct error *error);
 /* Gives a bit for each enum heap_mode that these epochs used. `pid` is 0 for all. */
 int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,
                 struct error *error);
-/* Gives the next epoch, without definitions, which holds until the next call. `kinds` has a bit
+/* Gives the next epoch, without definitions, which holds until the next call. The labels of its
+ * marks are not yet safe to print. `kinds` has a bit
  * for each enum count_kind that is wanted. Returns 1, 0 at the end, or a negative errno. */
 int store_next(struct store_reader *reader, unsigned kinds, const struct epoch **out,
                struct error *error);

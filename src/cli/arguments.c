@@ -258,6 +258,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         .budget = DEFAULT_BUDGET,
         .format = NO_CHOICE,
         .view = NO_CHOICE,
+        .weight = NO_CHOICE,
         .cuts = {.snapshot_above = NO_SIZE, .report_above = NO_SIZE},
         .leak_limit = NO_SIZE,
     };
@@ -295,7 +296,8 @@ struct selection arguments_selection(const struct arguments *arguments)
         .any_view = arguments->view == NO_CHOICE,
         .thread = arguments->thread,
         .split_threads = arguments->split_threads,
-        .weight = (enum weight)arguments->weight,
+        .weight = arguments->weight == NO_CHOICE ? WEIGHT_ACTUAL : (enum weight)arguments->weight,
+        .any_weight = arguments->weight == NO_CHOICE,
         .from = arguments->from,
         .to = arguments->to,
         .older_ns = arguments->older_ns,

@@ -1,4 +1,5 @@
 #include "export.h"
+#include "labels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,10 +8,9 @@
 /* A line's frames as name numbers from the root: far smaller than its text. */
 struct line {
     const struct process_definition *process; /* NULL when there is only one */
-    bool labelled;                            /* with its cgroup and container */
     int32_t thread;                           /* 0 unless threads are split */
-    const char *thread_name;
-    bool truncated;
+    const struct stack *stack;
+    const char *root; /* see `label_of_root` */
     bool off_cpu;
     size_t depth;
     uint32_t *functions;
@@ -21,16 +21,13 @@ static struct line line_of(const struct answer *answer, const struct profile_ent
                            struct calls *calls)
 {
     const struct catalog *catalog = answer->profile->catalog;
-    struct line line = {.truncated = entry->stack->ending != STACK_WHOLE,
+    struct line line = {.thread = answer->profile->split_threads ? entry->stack->thread : 0,
+                        .stack = entry->stack,
+                        .root = label_of_root(entry->stack),
                         .off_cpu = entry->off_cpu,
-                        .labelled = answer->ledger->sampling.whole_machine,
                         .value = (uint64_t)entry->value};
 
-    if (answer->profile->split_threads) {
-        line.thread = entry->stack->thread;
-        line.thread_name = catalog_thread_name(catalog, entry->stack);
-    }
-    if (answer->ledger->all.processes > 1 || line.labelled)
+    if (answer->ledger->all.processes > 1 || answer->ledger->sampling.whole_machine)
         line.process = catalog_process(catalog, entry->stack->process);
     catalog_calls(catalog, entry->stack, calls);
     line.depth = calls->list.count;
@@ -56,8 +53,8 @@ static int compare_lines(const void *left, const void *right, void *catalog)
         return one->thread < other->thread ? -1 : 1;
     if (one->off_cpu != other->off_cpu)
         return one->off_cpu - other->off_cpu;
-    if (one->truncated != other->truncated)
-        return one->truncated - other->truncated;
+    if (one->root != other->root)
+        return strcmp(one->root ? one->root : "", other->root ? other->root : "");
     for (size_t i = 0; i < one->depth && i < other->depth; i++)
         if (one->functions[i] != other->functions[i])
             return strcmp(catalog_name(catalog, one->functions[i]),
@@ -71,38 +68,21 @@ static void write_name(FILE *out, const char *name)
         putc_unlocked(*name == ';' ? ':' : *name, out);
 }
 
-static void write_labels(FILE *out, const char *cgroup)
+static void write_line(FILE *out, const struct answer *answer, const struct line *line)
 {
-    struct container container = container_of_cgroup(cgroup);
+    struct labels labels = labels_of(answer, line->stack);
 
-    if (*cgroup) {
-        fputs("[cgroup ", out);
-        write_name(out, cgroup);
-        fputs("];", out);
+    for (size_t i = 0; i < labels.count; i++) {
+        write_name(out, labels.texts[i]);
+        fputc(';', out);
     }
-    if (*container.id)
-        fprintf(out, "[container %.12s];", container.id);
-}
-
-static void write_line(FILE *out, const struct catalog *catalog, const struct line *line)
-{
-    if (line->process) {
-        write_name(out, line->process->name);
-        fprintf(out, " (%d);", line->process->pid);
-        if (line->labelled)
-            write_labels(out, line->process->cgroup);
-    }
-    if (line->thread) {
-        fputs("[thread ", out);
-        write_name(out, line->thread_name);
-        fprintf(out, " (%d)];", line->thread);
-    }
-    if (line->truncated || !line->depth)
-        fputs(line->depth ? "[truncated];" : "[truncated]", out);
+    labels_free(&labels);
+    if (line->root)
+        fputs(line->root, out);
     for (size_t i = 0; i < line->depth; i++) {
-        if (i)
+        if (i || line->root)
             fputc(';', out);
-        write_name(out, catalog_name(catalog, line->functions[i]));
+        write_name(out, catalog_name(answer->profile->catalog, line->functions[i]));
     }
     fprintf(out, "%s %" PRIu64 "\n", line->off_cpu ? ";" OFF_CPU_FRAME : "", line->value);
 }
@@ -122,7 +102,7 @@ void folded_write(FILE *out, const struct answer *answer)
         if (i + 1 < count && !compare_lines(&lines[i], &lines[i + 1], catalog))
             lines[i + 1].value += lines[i].value;
         else if (lines[i].value)
-            write_line(out, catalog, &lines[i]);
+            write_line(out, answer, &lines[i]);
         free(lines[i].functions);
     }
     array_free(&calls.list);

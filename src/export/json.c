@@ -1,27 +1,11 @@
 /* Field names are a contract: add to them, never change them. */
 #include "export.h"
-#include "json_fields.h"
+#include "json_lists.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define JSON_VERSION 1
-#define JSON_STYLE (JSON_COMPACT | JSON_REAL_PRECISION(6))
-
-static void set_amount(json_t *object, enum source source, struct quantity amount)
-{
-    if (source == SOURCE_HEAP) {
-        set_quantity(object, (const char *[]){"blocks", "requested", "actual"}, amount, true);
-    } else if (sources[source].is_time) {
-        set_figure(object, "ns", amount, amount.actual);
-    } else {
-        set_figure(object, source == SOURCE_FAULTS ? "faults" : "mappings", amount, amount.blocks);
-        set_figure(object, "bytes", amount, amount.actual);
-    }
-    if (amount.samples || source == SOURCE_CPU)
-        set_number(object, "samples", amount.samples);
-}
 
 static void set_cost(json_t *object, const struct ledger *ledger, const struct tally *tally,
                      enum period period)
@@ -127,16 +111,6 @@ static void set_activity(json_t *document, const struct ledger *ledger, const st
     }
 }
 
-static void set_owner(json_t *object, const struct process_definition *process)
-{
-    struct container container = container_of_cgroup(process->cgroup);
-
-    set_number(object, "pid", process->pid);
-    set_text(object, "name", process->name);
-    set_text(object, "cgroup", *process->cgroup ? process->cgroup : NULL);
-    set_text(object, "container", *container.id ? container.id : NULL);
-}
-
 static void set_ranking(json_t *document, const struct ledger *ledger, enum period period,
                         enum ranking ranking, unsigned top)
 {
@@ -158,6 +132,16 @@ static void set_ranking(json_t *document, const struct ledger *ledger, enum peri
     json_object_set_new(document,
                         ranking == RANK_BY_CPU ? "processes_by_cpu" : "processes_by_growth", list);
     array_free(&ranked.list);
+}
+
+static void set_events(json_t *document, const struct ledger *ledger, const struct figures *figures)
+{
+    bool known = figures->events && ledger_has_heap(ledger) && !figures_have_windows(figures);
+    double events = known ? (double)figures->events : NAN;
+
+    set_number(document, "events", figures->events);
+    set_real(document, "growth_per_event_requested", (double)figures->growth.requested / events);
+    set_real(document, "growth_per_event_actual", (double)figures->growth.actual / events);
 }
 
 /* The fields that an interval's line and a report share. */
@@ -197,42 +181,15 @@ static json_t *document_new(const struct ledger *ledger, const struct tally *tal
     set_number(memory, "files", parts.files);
     set_number(memory, "rest", parts.rest);
     set_activity(document, ledger, tally, period);
+    set_known(document, "min_size", ledger->sampling.min_size, ledger->sampling.min_size);
+    set_known(document, "max_size", ledger->sampling.max_size, ledger->sampling.max_size);
+    set_events(document, ledger, &tally->over[period]);
+    set_sizes(document, tally_sizes(tally, period));
     if (ledger->sampling.whole_machine && !tally->pid) {
         set_ranking(document, ledger, period, RANK_BY_CPU, top);
         set_ranking(document, ledger, period, RANK_BY_GROWTH, top);
     }
     return document;
-}
-
-static json_t *frame_new(const struct catalog *catalog, const struct call *call)
-{
-    const struct module *module = catalog_module_of(catalog, call);
-    json_t *frame = json_object();
-
-    set_text(frame, "function", catalog_name(catalog, call->source.function));
-    set_text(frame, "file", catalog_name(catalog, call->source.file));
-    json_object_set_new(frame, "line",
-                        call->source.line ? json_integer(call->source.line) : json_null());
-    set_flag(frame, "inlined", call->inlined);
-    set_flag(frame, "kernel", catalog_call_is_kernel(catalog, call));
-    set_text(frame, "module", module ? module->path : NULL);
-    json_object_set_new(
-        frame, "address",
-        json_sprintf("0x%" PRIx64, catalog->locations.items[call->location - 1].address));
-    return frame;
-}
-
-static void set_suspicion(json_t *stack, const struct suspicion *suspicion)
-{
-    json_t *ranges = json_object_get(stack, "ranges"), *ages = add_object(stack, "ages");
-
-    set_real(stack, "growth_per_second", suspicion->rate);
-    set_real_range(ranges ? ranges : add_object(stack, "ranges"), "growth_per_second",
-                   suspicion->range);
-    set_flag(stack, "growth_from_memory", suspicion->from_memory);
-    set_real(ages, "oldest_seconds", suspicion->oldest_seconds);
-    set_real(ages, "median_seconds", suspicion->median_seconds);
-    set_text(stack, "evidence", grounds_terms[suspicion->grounds].name);
 }
 
 static void set_search(json_t *document, const struct leak_search *search)
@@ -249,65 +206,16 @@ static void set_search(json_t *document, const struct leak_search *search)
              search->unexplained_rate > 0 ? search->unexplained_rate : NAN);
 }
 
-static json_t *stack_new(const struct profile *profile, const struct profile_entry *entry)
+static struct profile_request request_of(const struct interval_row *row, enum measure measure)
 {
-    const struct catalog *catalog = profile->catalog;
-    double share = profile_share(profile, entry);
-    json_t *stack = json_object(), *frames = json_array();
-    struct calls calls = {0};
-
-    set_amount(stack, profile->source, entry->amount);
-    if (profile->source == SOURCE_WALL)
-        set_flag(stack, "off_cpu", entry->off_cpu);
-    set_flag(stack, "estimate", entry->estimate);
-    set_real(stack, "share", share);
-    if (entry->amount.samples)
-        set_real_range(json_object_get(stack, "ranges"), "share",
-                       quantity_share_range(entry->amount, profile->total, share));
-    if (entry->suspicion.grounds)
-        set_suspicion(stack, &entry->suspicion);
-    set_owner(stack, catalog_process(catalog, entry->stack->process));
-    if (profile->split_threads) {
-        set_number(stack, "thread", entry->stack->thread);
-        set_text(stack, "thread_name", catalog_thread_name(catalog, entry->stack));
-    }
-    set_number(stack, "process", entry->stack->process);
-    set_text(stack, "ending", ending_terms[entry->stack->ending].name);
-    catalog_calls(catalog, entry->stack, &calls);
-    array_each (call, &calls.list)
-        json_array_append_new(frames, frame_new(catalog, call));
-    json_object_set_new(stack, "frames", frames);
-    array_free(&calls.list);
-    return stack;
-}
-
-/* Writes a document but for its closing brace. Lists of stacks follow one stack at a time, since
- * all of them as JSON values could take gigabytes. */
-static void write_opening(FILE *out, json_t *document)
-{
-    fputc('{', out);
-    json_dumpf(document, out, JSON_STYLE | JSON_EMBED);
-    json_decref(document);
-}
-
-static void write_stacks(FILE *out, const char *key, const struct profile *profile, unsigned top)
-{
-    fprintf(out, ",\"%s\":[", key);
-    for (size_t i = 0; i < profile_top(profile, top); i++) {
-        json_t *stack = stack_new(profile, &profile->entries.items[i]);
-
-        if (i)
-            fputc(',', out);
-        json_dumpf(stack, out, JSON_STYLE);
-        json_decref(stack);
-    }
-    fputc(']', out);
+    return (struct profile_request){
+        .measure = measure, .pid = row->tally->pid, .suppressions = row->suppressions};
 }
 
 static void write_ranking(FILE *out, const char *key, const struct interval_row *row,
                           enum measure measure)
 {
-    struct profile_request request = {.measure = measure, .pid = row->tally->pid};
+    struct profile_request request = request_of(row, measure);
     enum source source = measure_source(measure);
     bool known = source == SOURCE_HEAP ? ledger_has_heap(row->ledger)
                                        : sampling_has(&row->ledger->sampling, source);
@@ -319,7 +227,7 @@ static void write_ranking(FILE *out, const char *key, const struct interval_row 
         return;
     }
     profile_build(row->ledger, &request, &profile);
-    write_stacks(out, key, &profile, row->top);
+    write_stacks(out, key, &profile, row->top, 0);
     profile_free(&profile);
 }
 
@@ -331,15 +239,15 @@ void json_write_row(FILE *out, const struct interval_row *row)
     set_number(document, "number", row->ledger->interval);
     add_figures(document, "interval", row->ledger, row->tally, PERIOD_INTERVAL);
 
+    struct profile_request request = request_of(row, MEASURE_LEAKS);
     struct profile leaks;
-    profile_build(row->ledger,
-                  &(struct profile_request){.measure = MEASURE_LEAKS, .pid = row->tally->pid},
-                  &leaks);
+    profile_build(row->ledger, &request, &leaks);
+    set_suppressed(document, "suppressed_leaks", &leaks);
     if (ledger_has_heap(row->ledger))
         set_search(document, &leaks.search);
     write_opening(out, document);
     if (ledger_has_heap(row->ledger))
-        write_stacks(out, "leaks", &leaks, row->top);
+        write_stacks(out, "leaks", &leaks, row->top, 0);
     else
         fputs(",\"leaks\":null", out);
     profile_free(&leaks);
@@ -349,6 +257,8 @@ void json_write_row(FILE *out, const struct interval_row *row)
     write_ranking(out, "top_wall", row, MEASURE_INTERVAL_WALL);
     write_ranking(out, "top_faults", row, MEASURE_INTERVAL_FAULTS);
     write_ranking(out, "top_mmap", row, MEASURE_INTERVAL_MAPPED);
+    write_marks(out, row->ledger, PERIOD_INTERVAL, row->tally->pid);
+    write_scopes(out, row->ledger, PERIOD_INTERVAL, row->tally->pid, NULL);
     fputs("}\n", out);
 }
 
@@ -384,9 +294,37 @@ static json_t *processes_new(const struct ledger *ledger)
     return list;
 }
 
+static void write_whole_scope(FILE *out, const struct answer *answer)
+{
+    struct profile profiles[SCOPE_VIEW_COUNT];
+    json_t *reports = json_object();
+    struct calls shared = {0};
+
+    answer_scope_profiles(answer, profiles);
+    profiles_shared_calls(profiles, SCOPE_VIEW_COUNT, &shared);
+    set_frames(reports, "shared_frames", answer->ledger->catalog, &shared);
+    fputs(",\"scope_reports\":", out);
+    write_opening(out, reports);
+    for (size_t i = 0; i < SCOPE_VIEW_COUNT; i++) {
+        json_t *report = json_object();
+
+        set_text(report, "weight", weight_name(profiles[i].weight));
+        set_flag(report, "estimate", profiles[i].estimate);
+        set_totals(report, &profiles[i]);
+        fprintf(out, ",\"%s\":", view_name(scope_views[i]));
+        write_opening(out, report);
+        write_stacks(out, "stacks", &profiles[i], answer->top, shared.list.count);
+        fputc('}', out);
+        profile_free(&profiles[i]);
+    }
+    fputc('}', out);
+    array_free(&shared.list);
+}
+
 void json_write_answer(FILE *out, const struct answer *answer)
 {
     const struct ledger *ledger = answer->ledger;
+    const struct noted_mark *snapshot = ledger_snapshot(ledger, answer->selection->snapshot);
     struct tally tally = ledger->all;
 
     tally.pid = answer->selection->pid;
@@ -397,15 +335,18 @@ void json_write_answer(FILE *out, const struct answer *answer)
     json_object_set_new(document, "processes", processes_new(ledger));
     set_text(document, "view", view_name(answer->selection->view));
     set_text(document, "weight", weight_name(answer->selection->weight));
+    set_text(document, "scope", answer->selection->scope);
+    json_object_set_new(document, "snapshot", snapshot ? mark_new(ledger, snapshot) : json_null());
 
     if (answer->selection->view == VIEW_LEAKS)
         set_search(document, &answer->profile->search);
 
-    json_t *total = add_object(document, "view_total");
-    set_amount(total, answer->profile->source, answer->profile->total);
-    set_flag(total, "shares_only", quantity_is_vague(answer->profile->total));
-    set_number(total, "stacks", answer->profile->entries.count);
+    set_totals(document, answer->profile);
     write_opening(out, document);
-    write_stacks(out, "stacks", answer->profile, answer->top);
+    write_marks(out, ledger, answer_marks_period(answer), 0);
+    write_scopes(out, ledger, PERIOD_SELECTED, 0, answer->selection->scope);
+    write_stacks(out, "stacks", answer->profile, answer->top, 0);
+    if (answer_is_of_whole_scope(answer))
+        write_whole_scope(out, answer);
     fputs("}\n", out);
 }

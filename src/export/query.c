@@ -4,6 +4,7 @@
 #include "html.h"
 #include "output.h"
 #include "suppress.h"
+#include "units.h"
 
 #include <errno.h>
 #include <string.h>
@@ -85,16 +86,31 @@ static void write_row(void *context, const struct epoch *epoch)
 {
     const struct rows *rows = context;
     const struct ledger *ledger = &rows->replay->ledger;
-    struct interval_row row = {ledger, &ledger->all, rows->replay->facts.start_unix_ns, 0};
+    struct interval_row row = {.ledger = ledger,
+                               .tally = &ledger->all,
+                               .start_unix_ns = rows->replay->facts.start_unix_ns};
     const struct tally *own = table_find(&ledger->tallies, (uint32_t)ledger->filter.pid);
+    bool is_snapshot =
+        rows->replay->selection.snapshot && epoch->number == ledger->filter.epochs.last;
 
-    if (epoch->ends_interval && epoch->number >= ledger->filter.epochs.first &&
+    if ((epoch->ends_interval || is_snapshot) && epoch->number >= ledger->filter.epochs.first &&
         (!ledger->filter.pid || (own && own->interval == ledger->interval)))
         rows->writer->row(rows->out, &row);
 }
 
 static void tell_caveats(const struct answer *answer)
 {
+    const struct noted_mark *snapshot =
+        ledger_snapshot(answer->ledger, answer->selection->snapshot);
+
+    if (snapshot && snapshot->mark.merged)
+        notice(SNAPSHOT_IS_MERGED);
+    if (snapshot && snapshot->estimate)
+        notice(SNAPSHOT_IS_ESTIMATE);
+    if (answer->profile->suppressed_stacks)
+        notice("suppressed: %s from %s",
+               words_bytes((double)answer->profile->suppressed.actual).text,
+               words_count((int64_t)answer->profile->suppressed_stacks, "stack").text);
     if (!answer->facts.finished)
         notice("the recording is unfinished: memtrace is still writing it, or was cut short");
     /* That time is sampled goes without saying. */
@@ -134,6 +150,7 @@ int query_report(const struct report_options *options, struct error *error)
     struct replay replay;
     int result = replay_open(&replay, options->recording, &options->selection, error);
 
+    replay.shows_progress = true;
     replay.ledger.keeps_history |= options->leak_limit != NULL;
     if (!result)
         result = replay_run(&replay, NULL, NULL, error);
@@ -173,19 +190,24 @@ int query_export(const struct export_options *options, struct error *error)
     const struct writer *writer = &formats[options->format];
     struct output output = {0};
     struct replay replay;
+    struct selection own = options->selection, *selection = &own;
 
-    const struct selection *selection = &options->selection;
-    if (writer->row &&
-        (selection->focus || selection->older_ns || selection->thread || selection->split_threads ||
-         measure_source(views[selection->view].measure) != SOURCE_HEAP)) {
+    if (selection->any_view && options->format == FORMAT_GPERFTOOLS) {
+        selection->view = VIEW_CPU;
+        selection->any_view = false;
+    }
+    if (writer->row && (selection->scope || selection->suppressions || selection->focus ||
+                        selection->older_ns || selection->thread || selection->split_threads ||
+                        measure_source(views[selection->view].measure) != SOURCE_HEAP)) {
         error_set(error, -EINVAL,
-                  "%s holds whole-heap figures, so --focus, --older, threads and other views do "
-                  "not apply",
+                  "%s holds whole-heap figures, so --focus, --older, --scope, --suppressions, "
+                  "threads and other views do not apply",
                   writer->name);
         return error_remedy(error, -EINVAL, "leave them out, or use --format folded or json");
     }
 
-    int result = replay_open(&replay, options->recording, &options->selection, error);
+    int result = replay_open(&replay, options->recording, selection, error);
+    replay.shows_progress = true;
     if (!result && writer->row)
         result = check_rows(&replay, writer, error);
     if (!result)

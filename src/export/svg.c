@@ -1,7 +1,7 @@
 /* A flame graph that is a whole picture as it stands, and that svg.js makes interactive. */
 #include "export.h"
 #include "flame_tree.h"
-#include "view/units.h"
+#include "units.h"
 
 #include <inttypes.h>
 #include <math.h>

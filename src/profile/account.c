@@ -2,6 +2,7 @@
 #include "account.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void account_free(struct account *account)
 {
@@ -16,12 +17,44 @@ void books_free(struct books *books)
 {
     account_free(books->heap);
     account_free(books->mappings);
+    free(books->details);
 }
 
 void heap_free(struct heap *heap)
 {
     array_free(&heap->survivors);
     array_free(&heap->stacks.list);
+}
+
+void books_restart(struct books *books)
+{
+    struct account *account = books->heap;
+
+    memset(books->selected, 0, sizeof(books->selected));
+    free(books->details);
+    books->details = NULL;
+    if (!account)
+        return;
+    account->allocated = account->temporary = (struct quantity){0};
+    free(account->history);
+    account->history = NULL;
+}
+
+void heap_restart(struct heap *heap)
+{
+    heap->peak_epoch = 0;
+    heap->traced = heap->watched_growth = false;
+    heap->window_samples = 0;
+    heap->windowed_until_ns = heap->last_window_ns = heap->sample_bytes = 0;
+    memset(heap->slices, 0, sizeof(heap->slices));
+}
+
+void ledger_touch_stack(struct ledger *ledger, uint32_t id)
+{
+    const struct stack *stack = id ? catalog_stack(ledger->catalog, id) : NULL;
+
+    if (stack)
+        ledger->books.items[stack - ledger->catalog->stacks.items].epoch = ledger->epoch;
 }
 
 bool filter_cuts_births(const struct ledger_filter *filter)

@@ -22,6 +22,7 @@ struct heap {
     struct memory_use memory; /* the latest that was read */
     int32_t pid;
     uint32_t ended_in;     /* an epoch, or 0 */
+    uint32_t reset_in;     /* likewise, the latest */
     struct id_list stacks; /* indexes of those that have an account */
     bool is_holder;        /* listed in the ledger as one */
     bool seen;
@@ -59,10 +60,18 @@ struct account {
     struct cohorts cohorts;
 };
 
+/* Of the selected epochs. */
+struct details {
+    struct quantity freed; /* by this stack */
+    struct quantity kept;
+    struct quantity freed_later;
+};
+
 /* All that is kept for a stack. Most stacks of a machine are only ever sampled. */
 struct books {
-    struct account *heap; /* or NULL, as the next */
+    struct account *heap; /* or NULL, as the next two */
     struct account *mappings;
+    struct details *details;
     struct events selected[ACTIVITY_COUNT];
     struct events of_interval[ACTIVITY_COUNT];
     uint32_t interval; /* the latest in which it changed */
@@ -72,6 +81,11 @@ struct books {
 
 void books_free(struct books *books);
 void heap_free(struct heap *heap);
+/* These clear what is of the selected epochs. */
+void books_restart(struct books *books);
+void heap_restart(struct heap *heap);
+/* Notes that the latest epoch refers to a stack, if there is one with this id. */
+void ledger_touch_stack(struct ledger *ledger, uint32_t id);
 
 static inline void events_add(struct events *sum, struct events term)
 {

@@ -7,12 +7,14 @@
 
 #define AS_MODE(id, text) [id] = {.name = (text)},
 #define AS_ENDING(id, text, why) [id] = {.name = (text), .meaning = (why)},
+#define AS_MARK(id, text, words, is_snapshot) [id] = {.name = (text), .meaning = (words)},
 #define AS_LOSS(id, text, what, cure) [id] = {text, what, cure},
 
 const struct term heap_mode_terms[HEAP_MODE_COUNT] = {HEAP_MODES(AS_MODE)};
 const struct term cpu_mode_terms[CPU_MODE_COUNT] = {CPU_MODES(AS_MODE)};
 const struct term ending_terms[STACK_ENDING_COUNT] = {STACK_ENDINGS(AS_ENDING)};
 const struct term loss_terms[LOSS_COUNT] = {LOSSES(AS_LOSS)};
+const struct term mark_terms[MARK_KIND_COUNT] = {MARK_KINDS(AS_MARK)};
 
 int term_named(const struct term *terms, size_t count, const char *name)
 {
@@ -27,6 +29,7 @@ void catalog_init(struct catalog *catalog)
     *catalog = (struct catalog){
         .processes = TABLE_OF(struct process_definition),
         .modules = TABLE_OF(struct module),
+        .scopes = TABLE_OF(struct scope),
         .stack_indexes = TABLE_OF(uint32_t),
         .name_numbers = TABLE_OF(uint32_t),
         .readings = TABLE_OF(uint32_t),
@@ -48,6 +51,13 @@ void module_definition_free(struct module *module)
     free(module->build_id);
 }
 
+static void scope_free(struct scope *scope)
+{
+    free(scope->name);
+    free(scope->value);
+    free(scope->title);
+}
+
 void catalog_free(struct catalog *catalog)
 {
     array_each (name, &catalog->names)
@@ -60,7 +70,11 @@ void catalog_free(struct catalog *catalog)
         module_definition_free(table_value(&catalog->modules, slot));
     table_each (slot, &catalog->threads)
         free(*(char **)table_value(&catalog->threads, slot));
+    table_each (slot, &catalog->scopes)
+        scope_free(table_value(&catalog->scopes, slot));
+    table_free(&catalog->scopes);
     table_free(&catalog->threads);
+    array_free(&catalog->mappings);
     array_free(&catalog->free_names.list);
     array_free(&catalog->free_locations.list);
     array_free(&catalog->names);
@@ -99,6 +113,28 @@ void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
 
     module_definition_free(own);
     *own = (struct module){printable_or_empty(path), printable_or_empty(build_id), 0};
+}
+
+void catalog_put_scope(struct catalog *catalog, const struct scope_definition *scope)
+{
+    struct scope *own = table_put(&catalog->scopes, scope->id);
+
+    scope_free(own);
+    own->name = printable_or_empty(scope->name);
+    own->value = printable_or_empty(scope->value);
+    own->title = text_format("%s%s%s", own->name, *own->value ? "=" : "", own->value);
+}
+
+const struct scope *catalog_scope(const struct catalog *catalog, uint32_t id)
+{
+    return id ? table_find(&catalog->scopes, id) : NULL;
+}
+
+bool catalog_scope_is(const struct catalog *catalog, uint32_t id, const char *wanted)
+{
+    const struct scope *scope = catalog_scope(catalog, id);
+
+    return scope && (!strcmp(scope->name, wanted) || !strcmp(scope->title, wanted));
 }
 
 static uint64_t thread_key(uint32_t process, int32_t thread)
@@ -188,7 +224,7 @@ void catalog_calls(const struct catalog *catalog, const struct stack *stack, str
     for (uint32_t depth = 0; depth < stack->depth; depth++) {
         const struct location *location = &catalog->locations.items[stack->locations[depth] - 1];
 
-        for (uint32_t i = 0; i < location->line_count; i++) {
+        for (uint32_t i = depth ? 0 : stack->skipped; i < location->line_count; i++) {
             struct source_line source = catalog->lines.items[location->first_line + i];
             bool inlined = i + 1 < location->line_count;
             bool outermost = !inlined && depth + 1 == stack->depth;

@@ -1,7 +1,11 @@
 /* Takes what no kept epoch needs out of a catalog and a ledger. It visits all that they hold, so it
  * is for now and then. */
 #include "account.h"
+#include "churn.h"
 #include "definitions.h"
+#include "marks.h"
+#include "scopes.h"
+#include "tally.h"
 
 #include <stdlib.h>
 
@@ -154,6 +158,17 @@ static void forget_modules(struct catalog *catalog, struct forgotten *forgotten)
     table_free(&used);
 }
 
+static void forget_mappings(struct catalog *catalog)
+{
+    size_t kept = 0;
+
+    array_each (mapping, &catalog->mappings)
+        if (catalog_process(catalog, mapping->process) &&
+            (!mapping->module || catalog_module(catalog, mapping->module)))
+            catalog->mappings.items[kept++] = *mapping;
+    catalog->mappings.count = kept;
+}
+
 void catalog_forget(struct catalog *catalog, struct forgotten *forgotten)
 {
     forget_stacks(catalog, forgotten);
@@ -165,6 +180,7 @@ void catalog_forget(struct catalog *catalog, struct forgotten *forgotten)
     forget_locations(catalog, forgotten);
     forget_names(catalog, forgotten);
     forget_modules(catalog, forgotten);
+    forget_mappings(catalog);
 }
 
 void forgotten_free(struct forgotten *forgotten)
@@ -192,8 +208,10 @@ static void forget_heap(struct ledger *ledger, uint32_t id)
     take_holdings(&ledger->all, heap);
     if (tally)
         take_holdings(tally, heap);
-    if (tally && tally->process == id)
+    if (tally && tally->process == id) {
+        tally_free(tally);
         table_remove(&ledger->tallies, (uint32_t)heap->pid);
+    }
     heap_free(heap);
     table_remove(&ledger->heaps, id);
 }
@@ -248,5 +266,8 @@ void ledger_forget(struct ledger *ledger, const struct forgotten *forgotten, uin
     }
     ledger->holders.list.count = kept;
     history_forget(ledger, horizon_ns);
+    marks_drop_until(ledger, forgotten->horizon);
+    scopes_forget(ledger);
+    churn_forget(ledger);
     ledger->forgotten_until_ns = horizon_ns;
 }

@@ -1,24 +1,13 @@
-#include "account.h"
+#include "churn.h"
+#include "marks.h"
+#include "posting.h"
+#include "scopes.h"
 #include "tally.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-/* One process's part of an epoch, while it is being entered. */
-struct posting {
-    struct ledger *ledger;
-    uint32_t process;
-    struct heap *heap;
-    bool selected;
-    bool cuts_births;
-    bool windowed;
-    bool keeps_history;
-    struct quantity mapped_growth;
-    struct figures figures;
-};
 
 void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct ledger_filter filter)
 {
@@ -29,6 +18,8 @@ void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct le
         .keeps_history = true,
         .tallies = TABLE_OF(struct tally),
         .heaps = TABLE_OF(struct heap),
+        .scopes = TABLE_OF(struct scope_books),
+        .pairs = TABLE_OF(struct pair),
     };
 }
 
@@ -38,251 +29,19 @@ void ledger_free(struct ledger *ledger)
         books_free(books);
     table_each (slot, &ledger->heaps)
         heap_free(table_value(&ledger->heaps, slot));
+    table_each (slot, &ledger->tallies)
+        tally_free(table_value(&ledger->tallies, slot));
+    tally_free(&ledger->all);
+    marks_drop(ledger, ledger->marks.count);
+    scopes_free(ledger);
+    table_free(&ledger->pairs);
+    array_free(&ledger->marks);
     array_free(&ledger->books);
     array_free(&ledger->changed_stacks.list);
     array_free(&ledger->active_pids.list);
     array_free(&ledger->holders.list);
     table_free(&ledger->tallies);
     table_free(&ledger->heaps);
-}
-
-static struct books *open_books(struct ledger *ledger, size_t index)
-{
-    struct books *books = &ledger->books.items[index];
-
-    books->epoch = ledger->epoch;
-    if (books->interval != ledger->interval) {
-        books->interval = ledger->interval;
-        memset(books->of_interval, 0, sizeof(books->of_interval));
-        *array_add(&ledger->changed_stacks.list) = (uint32_t)index;
-    }
-    return books;
-}
-
-static void list_holder(const struct posting *posting)
-{
-    if (!posting->heap->is_holder)
-        *array_add(&posting->ledger->holders.list) = posting->process;
-    posting->heap->is_holder = true;
-}
-
-/* Gives a stack's account of blocks or of mappings, ready to be changed. */
-static struct account *open_account(const struct posting *posting, size_t index, bool of_mappings)
-{
-    struct books *books = open_books(posting->ledger, index);
-    struct account **place = of_mappings ? &books->mappings : &books->heap;
-
-    if (!books->heap && !books->mappings) {
-        *array_add(&posting->heap->stacks.list) = (uint32_t)index;
-        list_holder(posting);
-    }
-    if (!*place)
-        *place = memory_new(1, sizeof(**place));
-
-    struct account *account = *place;
-    if (account->peak_epoch != posting->heap->peak_epoch) {
-        account->peak_epoch = posting->heap->peak_epoch;
-        account->at_peak = account->live;
-    }
-    if (account->interval != posting->ledger->interval) {
-        account->interval = posting->ledger->interval;
-        account->interval_growth = account->interval_allocated = (struct quantity){0};
-    }
-    return account;
-}
-
-/* Whatever its sign, a change of sampled blocks adds to the error of the growth, unless it undoes
- * a birth of the same period. */
-static void add_growth(struct quantity *growth, struct quantity amount, int sign, bool undoes)
-{
-    if (sign < 0 && !undoes) {
-        amount.samples = wrapping_add(0, amount.samples, -1);
-        amount.variance = -amount.variance;
-    }
-    quantity_add(growth, amount, sign);
-}
-
-static inline void change_live(struct posting *posting, struct account *account,
-                               struct epoch_range born, struct quantity amount, int sign)
-{
-    const struct ledger *ledger = posting->ledger;
-
-    quantity_add(&account->live, amount, sign);
-    /* Rounded weights leave a residue. */
-    if (amount.samples && !account->live.samples && !account->live.actual)
-        account->live = (struct quantity){0};
-    add_growth(&account->interval_growth, amount, sign, born.first >= ledger->interval_first_epoch);
-    quantity_add(&posting->figures.growth, amount, sign);
-    if (!posting->keeps_history)
-        return;
-    if (!account->history)
-        account->history = memory_new(1, sizeof(*account->history));
-    stock_add(&account->history->slices[ledger->timeline.count - 1].change, stock_of(amount), sign);
-    history_move(account->history, &ledger->timeline, born, stock_of(amount), sign);
-}
-
-static struct epoch_range births_of(const struct count *count)
-{
-    return (struct epoch_range){count->born_first, count->born_last};
-}
-
-static void add_births(struct posting *posting, struct account *account, const struct count *count)
-{
-    const struct ledger *ledger = posting->ledger;
-
-    if (posting->cuts_births)
-        account_select_births(account, count, ledger->epoch, ledger->filter.births);
-    change_live(posting, account, births_of(count), quantity_of(count), 1);
-}
-
-static void add_survivors(struct heap *heap, size_t stack, const struct count *count)
-{
-    struct quantity quantity = quantity_of(count);
-    double actual = (double)quantity.actual;
-
-    /* Large blocks carry no weight, yet the growth paths miss some and can find one twice. Their
-     * number is trusted no more than a sample's. */
-    if (count->evidence == EVIDENCE_LARGE && quantity.samples > 0)
-        quantity.variance = fmax(quantity.variance, actual * actual / (double)quantity.samples);
-    *array_add(&heap->survivors) =
-        (struct survivor_group){stack, births_of(count), count->evidence, quantity};
-    quantity_add(&heap->surviving, quantity, 1);
-}
-
-static void change_mapped(struct posting *posting, struct account *account, struct quantity amount,
-                          int sign)
-{
-    quantity_add(&account->live, amount, sign);
-    quantity_add(&account->interval_growth, amount, sign);
-    quantity_add(&posting->mapped_growth, amount, sign);
-}
-
-static void post_mapping(struct posting *posting, size_t index, const struct count *count)
-{
-    const struct ledger *ledger = posting->ledger;
-    struct account *account = open_account(posting, index, true);
-    bool made = count->kind == COUNT_MAPPED;
-
-    if (posting->cuts_births && made)
-        account_select_births(account, count, ledger->epoch, ledger->filter.births);
-    else if (posting->cuts_births)
-        account_select_frees(account, count, ledger->filter.births);
-    change_mapped(posting, account, quantity_of(count), made ? 1 : -1);
-}
-
-static void post_activity(struct posting *posting, size_t index, const struct count *count)
-{
-    struct books *books = open_books(posting->ledger, index);
-    enum activity activity = (enum activity)(count->kind - COUNT_CPU);
-    struct events events = {count->amount.blocks, count->amount.actual};
-    struct figures *figures = &posting->figures;
-
-    events_add(&books->of_interval[activity], events);
-    events_add(&figures->activity[activity], events);
-    if (posting->selected)
-        events_add(&books->selected[activity], events);
-    if (activity == ACTIVITY_CPU &&
-        posting->ledger->catalog->stacks.items[index].ending == STACK_WHOLE)
-        figures->whole_cpu_samples = wrapping_add(figures->whole_cpu_samples, events.count, 1);
-}
-
-static void post_blocks(struct posting *posting, size_t index, const struct count *count)
-{
-    const struct ledger *ledger = posting->ledger;
-    const struct stack *stack = &ledger->catalog->stacks.items[index];
-    struct account *account = open_account(posting, index, false);
-    struct quantity amount = quantity_of(count);
-
-    switch (count->kind) {
-    case COUNT_ALLOC:
-        if (!posting->windowed)
-            add_births(posting, account, count);
-        quantity_add(&account->interval_allocated, amount, 1);
-        quantity_add(&posting->figures.allocated, amount, 1);
-        posting->figures.by_ending[stack->ending] += (uint64_t)amount.blocks;
-        if (posting->selected)
-            quantity_add(&account->allocated, amount, 1);
-        break;
-    case COUNT_FREE:
-    case COUNT_UNTRACKED:
-        if (count->kind == COUNT_FREE)
-            quantity_add(&posting->figures.freed, amount, 1);
-        if (posting->windowed)
-            break;
-        if (posting->cuts_births)
-            account_select_frees(account, count, ledger->filter.births);
-        change_live(posting, account, births_of(count), amount, -1);
-        break;
-    case COUNT_TEMPORARY:
-        quantity_add(&posting->figures.temporary, amount, 1);
-        if (posting->selected)
-            quantity_add(&account->temporary, amount, 1);
-        break;
-    case COUNT_AT_PEAK:
-        if (posting->heap->peak_epoch == ledger->epoch)
-            quantity_add(&account->at_peak, amount, 1);
-        break;
-    case COUNT_BASE:
-        add_births(posting, account, count);
-        break;
-    case COUNT_SURVIVOR:
-        add_survivors(posting->heap, index, count);
-        ledger->books.items[index].has_survived = true;
-        break;
-    default:
-        break;
-    }
-}
-
-static int post_count(struct posting *posting, const struct count *count)
-{
-    const struct catalog *catalog = posting->ledger->catalog;
-    const struct stack *stack = catalog_stack(catalog, count->stack);
-
-    if (!stack || stack->process != posting->process)
-        return -EINVAL;
-
-    size_t index = (size_t)(stack - catalog->stacks.items);
-    if (count->kind == COUNT_MAPPED || count->kind == COUNT_UNMAPPED)
-        post_mapping(posting, index, count);
-    else if (count->kind >= COUNT_CPU && count->kind <= COUNT_FAULT)
-        post_activity(posting, index, count);
-    else
-        post_blocks(posting, index, count);
-    return 0;
-}
-
-static int post_kinds(struct posting *posting, const struct process_epoch *part, unsigned kinds)
-{
-    array_each (count, &part->counts)
-        if (kinds >> count->kind & 1 && post_count(posting, count))
-            return -EINVAL;
-    return 0;
-}
-
-static void empty_heap(struct posting *posting)
-{
-    array_each (index, &posting->heap->stacks.list) {
-        if (!posting->ledger->books.items[*index].heap)
-            continue;
-        struct account *account = open_account(posting, *index, false);
-        if (account->live.blocks || account->live.actual || account->live.samples)
-            change_live(posting, account, (struct epoch_range){0, 0}, account->live, -1);
-        for (size_t slice = 0; account->history && slice < MOST_SLICES; slice++)
-            account->history->slices[slice].born = (struct stock){0};
-        account_select_nothing(account);
-    }
-}
-
-static void empty_mappings(struct posting *posting)
-{
-    array_each (index, &posting->heap->stacks.list) {
-        if (!posting->ledger->books.items[*index].mappings)
-            continue;
-        struct account *account = open_account(posting, *index, true);
-        change_mapped(posting, account, account->live, -1);
-        account_select_nothing(account);
-    }
 }
 
 static void tally_survivors(const struct posting *posting, struct tally *tally, int sign)
@@ -311,7 +70,7 @@ static void observe_heap(const struct posting *posting, const struct process_epo
     struct heap *heap = posting->heap;
     struct heap_slice *slice = &heap->slices[posting->ledger->timeline.count - 1];
 
-    list_holder(posting);
+    posting_list_holder(posting);
     if (!heap->traced)
         heap->span.start_ns = span.start_ns;
     heap->traced = true;
@@ -392,13 +151,13 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
                     .work_ns = part->work_ns,
                     .windows = part->windows,
                     .sample_bytes = part->sample_bytes,
+                    .events = part->events,
                     .older_frees = part->older_frees,
                     .failed_allocations = part->failed_allocations,
                     .largest_request = part->largest_request,
                     .modes = 1U << part->mode},
     };
     struct heap *heap = posting.heap;
-    const unsigned leaving = 1U << COUNT_FREE | 1U << COUNT_UNTRACKED | 1U << COUNT_UNMAPPED;
 
     forget_survivors(&posting, tally);
     if (posting.selected && !posting.windowed &&
@@ -406,21 +165,18 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
         heap->peak_epoch = ledger->epoch;
         heap->peak_actual = part->peak_actual;
     }
-    /* Frees come second: they may be of blocks born in this epoch. */
-    if (post_kinds(&posting, part, ~(leaving | 1U << COUNT_BASE)) ||
-        post_kinds(&posting, part, leaving))
+    if (scopes_add(ledger, part, tally->pid) || posting_enter(&posting, part))
         return -EINVAL;
-    if (part->rebased) {
-        empty_heap(&posting);
-        if (post_kinds(&posting, part, 1U << COUNT_BASE))
-            return -EINVAL;
-    }
     if (posting.selected && part->mode != HEAP_OFF)
         observe_heap(&posting, part, span);
     observe_memory(&posting, part);
     if (part->ended && heap->surviving.samples)
         tally->outlived_memory = ledger->all.outlived_memory = true;
     close_posting(&posting, tally);
+    if (part->sizes) {
+        tally_add_sizes(ledger, tally, part->sizes);
+        tally_add_sizes(ledger, &ledger->all, part->sizes);
+    }
     return 0;
 }
 
@@ -447,20 +203,40 @@ static void greet_process(struct ledger *ledger, const struct process_definition
     if (parent && parent->pid == process->pid && posting.heap) {
         posting.heap->replaced = true;
         forget_survivors(&posting, tally);
-        empty_heap(&posting);
-        empty_mappings(&posting);
+        posting_empty_heap(&posting);
+        posting_empty_mappings(&posting);
         close_posting(&posting, tally);
     }
 }
 
+/* Leaves the ledger as if its filter had always started at the next epoch. */
+static void restart_selection(struct ledger *ledger)
+{
+    ledger->filter.epochs.first = ledger->epoch + 1;
+    ledger->timeline = (struct timeline){0};
+    array_each (books, &ledger->books)
+        books_restart(books);
+    table_each (slot, &ledger->heaps)
+        heap_restart(table_value(&ledger->heaps, slot));
+    table_each (slot, &ledger->tallies)
+        tally_clear(table_value(&ledger->tallies, slot), PERIOD_SELECTED);
+    tally_clear(&ledger->all, PERIOD_SELECTED);
+    scopes_restart(ledger);
+    table_free(&ledger->pairs);
+}
+
 static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
 {
+    if (ledger->follows_resets && ledger->reset_epoch && ledger->reset_epoch == ledger->epoch)
+        restart_selection(ledger);
+
     bool was_selected = ledger->epoch && ledger_is_selected(ledger);
 
     ledger->epoch = epoch->number;
     ledger->sampling = epoch->sampling;
     if (ledger->interval_ended) {
         ledger->interval++;
+        marks_trim(ledger);
         ledger->changed_stacks.list.count = ledger->active_pids.list.count = 0;
         ledger->interval_first_epoch = epoch->number;
         ledger->spans[PERIOD_INTERVAL].start_ns = epoch->start_ns;
@@ -543,5 +319,6 @@ int ledger_add(struct ledger *ledger, const struct epoch *epoch)
             return -EINVAL;
     }
     end_epoch(ledger, epoch, live_at_start);
+    marks_add(ledger, epoch);
     return 0;
 }

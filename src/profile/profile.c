@@ -1,7 +1,11 @@
 #include "account.h"
+#include "churn.h"
 #include "leaks.h"
+#include "scopes.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 int64_t quantity_weigh(struct quantity amount, enum weight weight)
 {
@@ -39,30 +43,6 @@ static struct quantity measure_account(const struct ledger *ledger, size_t index
     default:
         return nothing;
     }
-}
-
-/* Matches each name once, however many stacks hold it. */
-struct focus {
-    const regex_t *pattern;
-    signed char *verdicts; /* by name: 1 matches, -1 does not, 0 not tried */
-    struct calls calls;
-};
-
-static bool in_focus(struct focus *focus, const struct catalog *catalog, const struct stack *stack)
-{
-    if (!focus->pattern)
-        return true;
-    catalog_calls(catalog, stack, &focus->calls);
-    array_each (call, &focus->calls.list) {
-        const char *name = catalog_name(catalog, call->source.function);
-        signed char *verdict = &focus->verdicts[call->source.function];
-
-        if (!*verdict)
-            *verdict = regexec(focus->pattern, name, 0, NULL, 0) ? -1 : 1;
-        if (*verdict > 0)
-            return true;
-    }
-    return false;
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -162,6 +142,58 @@ static void add_stacks(const struct ledger *ledger, struct profile_sums *sums)
     }
 }
 
+/* What was kept by calls that ended before the selection can still be freed within it. */
+static struct quantity at_most(struct quantity part, struct quantity whole)
+{
+    return (struct quantity){.blocks = MIN(part.blocks, whole.blocks),
+                             .requested = MIN(part.requested, whole.requested),
+                             .actual = MIN(part.actual, whole.actual)};
+}
+
+static void add_details(const struct ledger *ledger, struct profile_sums *sums)
+{
+    for (size_t index = 0; index < ledger->books.count; index++) {
+        const struct details *details = ledger->books.items[index].details;
+        struct profile_entry *sum = details ? profile_sums_entry(sums, index, false) : NULL;
+
+        if (sum && sums->request->measure == MEASURE_FREED) {
+            quantity_add(&sum->amount, details->freed, 1);
+        } else if (sum) {
+            quantity_add(&sum->amount, details->kept, 1);
+            quantity_add(&sum->freed_later, at_most(details->freed_later, details->kept), 1);
+        }
+    }
+}
+
+static void add_entries(const struct ledger *ledger, struct profile_sums *sums, struct profile *out)
+{
+    enum measure measure = sums->request->measure;
+
+    if (measure == MEASURE_CHURN || measure == MEASURE_CHURN_ALLOC)
+        out->parts = churn_sum(ledger, sums);
+    else if (measure == MEASURE_FREED || out->has_freed_later)
+        add_details(ledger, sums);
+    else if (measure == MEASURE_AT_PEAK && sums->request->scope)
+        scopes_sum_peak(ledger, sums);
+    else
+        add_stacks(ledger, sums);
+    if (measure == MEASURE_LEAKS)
+        leaks_judge(ledger, sums, &out->search);
+}
+
+static void keep_entry(struct profile *profile, const struct profile_entry *entry,
+                       struct sieve *sieve)
+{
+    if (sieve_suppresses(sieve, entry->stack)) {
+        quantity_add(&profile->suppressed, entry->amount, 1);
+        profile->suppressed_stacks++;
+        return;
+    }
+    quantity_add(&profile->total, entry->amount, 1);
+    quantity_add(&profile->freed_later, entry->freed_later, 1);
+    *array_add(&profile->entries) = *entry;
+}
+
 static bool is_estimated(const struct ledger *ledger, enum measure measure)
 {
     enum period period = measure_is_of_interval(measure) ? PERIOD_INTERVAL : PERIOD_SELECTED;
@@ -177,19 +209,17 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
                    struct profile *out)
 {
     const struct catalog *catalog = ledger->catalog;
-    struct focus focus = {.pattern = request->focus,
-                          .verdicts = memory_new(request->focus ? catalog->names.count + 1 : 1, 1)};
     struct profile_sums sums;
 
     *out = (struct profile){.catalog = catalog,
+                            .request = *request,
                             .weight = request->weight,
                             .source = measure_source(request->measure),
                             .split_threads = request->split_threads,
+                            .has_freed_later = request->scope && request->measure == MEASURE_LIVE,
                             .estimate = is_estimated(ledger, request->measure)};
     profile_sums_init(&sums, catalog, request);
-    add_stacks(ledger, &sums);
-    if (request->measure == MEASURE_LEAKS)
-        leaks_judge(ledger, &sums, &out->search);
+    add_entries(ledger, &sums, out);
     array_each (sum, &sums.entries) {
         if (request->measure == MEASURE_LEAKS && !sum->suspicion.grounds)
             continue;
@@ -197,27 +227,25 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
         /* Blocks of no bytes weigh nothing, and are blocks all the same. */
         bool present = sum->value > 0 || (sum->value == 0 && sum->amount.blocks > 0);
 
-        if ((!present && !sum->estimate) || !in_focus(&focus, catalog, sum->stack))
+        if ((!present && !sum->estimate) || !sieve_focuses(&sums.sieve, sum->stack))
             continue;
         sum->estimate |= sum->amount.samples || sum->suspicion.estimate;
         out->estimate |= sum->estimate;
-        if (present) {
-            quantity_add(&out->total, sum->amount, 1);
-            *array_add(&out->entries) = *sum;
-        }
+        if (present)
+            keep_entry(out, sum, &sums.sieve);
     }
     if (out->source == SOURCE_HEAP && measure_has_ages(request->measure))
         out->total.ceiling = tally_live(&ledger->all).ceiling;
     if (out->entries.count)
         qsort(out->entries.items, out->entries.count, sizeof(*out->entries.items), heaviest_first);
-    array_free(&focus.calls.list);
-    free(focus.verdicts);
     profile_sums_free(&sums);
 }
 
 void profile_free(struct profile *profile)
 {
     array_free(&profile->entries);
+    free(profile->parts);
+    profile->parts = NULL;
 }
 
 double profile_share(const struct profile *profile, const struct profile_entry *entry)
@@ -230,4 +258,40 @@ double profile_share(const struct profile *profile, const struct profile_entry *
 size_t profile_top(const struct profile *profile, unsigned top)
 {
     return top && top < profile->entries.count ? top : profile->entries.count;
+}
+
+/* Drops the innermost of `shared` until the rest are callers in `calls` too. */
+static void narrow_shared(struct calls *shared, const struct calls *calls)
+{
+    struct call *own = shared->list.items;
+    size_t count = shared->list.count, kept = 0;
+
+    while (kept < count && kept + 1 < calls->list.count &&
+           !memcmp(&own[count - 1 - kept].source,
+                   &calls->list.items[calls->list.count - 1 - kept].source, sizeof(own->source)))
+        kept++;
+    memmove(own, own + count - kept, kept * sizeof(*own));
+    shared->list.count = kept;
+}
+
+void profiles_shared_calls(const struct profile *profiles, size_t count, struct calls *out)
+{
+    struct calls calls = {0};
+    bool first = true;
+
+    out->list.count = 0;
+    for (const struct profile *profile = profiles; profile < profiles + count; profile++) {
+        for (size_t i = 0; i < profile->entries.count && (first || out->list.count); i++) {
+            const struct stack *stack = profile->entries.items[i].stack;
+
+            if (!stack->depth)
+                continue;
+            if (first)
+                catalog_calls(profile->catalog, stack, out);
+            first = false;
+            catalog_calls(profile->catalog, stack, &calls);
+            narrow_shared(out, &calls);
+        }
+    }
+    array_free(&calls.list);
 }

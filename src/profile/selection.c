@@ -4,16 +4,27 @@
 #include <string.h>
 
 const struct view_definition views[VIEW_COUNT] = {
-    [VIEW_LIVE] = {"live", "Still allocated", MEASURE_LIVE},
+    [VIEW_LIVE] = {"live", "Still allocated", MEASURE_LIVE,
+                   .scope_title = "Still allocated when the call ended"},
     [VIEW_ALLOC] = {"alloc", "Allocated", MEASURE_ALLOCATED},
-    [VIEW_PEAK] = {"peak", "Held at the peak", MEASURE_AT_PEAK},
+    [VIEW_PEAK] = {"peak", "Held at the peak", MEASURE_AT_PEAK,
+                   .scope_title = "Held at the peak of the highest call"},
     [VIEW_TEMPORARY] = {"temporary", "Freed before the next allocation", MEASURE_TEMPORARY},
     [VIEW_LEAKS] = {"leaks", "Leak suspects", MEASURE_LEAKS},
+    [VIEW_FREED] = {"freed", "Freed here", MEASURE_FREED},
+    [VIEW_CHURN] = {"churn", "Allocated and freed, by the common caller", MEASURE_CHURN,
+                    WEIGHT_BLOCKS, "Allocated and freed within one call, by the common caller"},
+    [VIEW_CHURN_ALLOC] = {"churn-alloc", "Allocated and freed, by the allocation",
+                          MEASURE_CHURN_ALLOC, WEIGHT_BLOCKS,
+                          "Allocated and freed within one call, by the allocation"},
     [VIEW_CPU] = {"cpu", "On CPU", MEASURE_CPU},
     [VIEW_WALL] = {"wall", "On and off CPU", MEASURE_WALL},
     [VIEW_FAULTS] = {"faults", "First touched", MEASURE_FAULTS},
     [VIEW_MMAP] = {"mmap", "Still mapped outside the allocator", MEASURE_MAPPED},
 };
+
+const enum view scope_views[SCOPE_VIEW_COUNT] = {VIEW_ALLOC, VIEW_FREED, VIEW_PEAK,
+                                                 VIEW_LIVE,  VIEW_CHURN, VIEW_CHURN_ALLOC};
 
 const struct source_definition sources[SOURCE_COUNT] = {
     [SOURCE_HEAP] = {"heap trace", "--heap auto or --heap exact", "block", false},
@@ -66,6 +77,46 @@ bool sampling_has(const struct sampling *sampling, enum source source)
     }
 }
 
+static bool needs_free_stacks(enum view view)
+{
+    return view == VIEW_FREED || view == VIEW_CHURN || view == VIEW_CHURN_ALLOC;
+}
+
+bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum view view, bool scoped,
+                       struct error *why)
+{
+    enum source source = measure_source(views[view].measure);
+    struct error unwanted;
+
+    why = why ? why : &unwanted;
+    if (source == SOURCE_HEAP ? modes == 1U << HEAP_OFF : !sampling_has(sampling, source)) {
+        error_set(why, 0, "the recording holds no %s, which the view '%s' needs",
+                  sources[source].what, view_name(view));
+        error_remedy(why, 0, "record with %s", sources[source].flag);
+    } else if (modes & 1U << HEAP_WINDOWED && (view == VIEW_PEAK || needs_free_stacks(view))) {
+        error_set(why, 0, "the %s not known: the heap was traced in windows",
+                  view == VIEW_PEAK ? "peak is" : "frees are");
+        error_remedy(why, 0,
+                     "record with --heap exact%s, or select exact epochs with --from and --to",
+                     view == VIEW_PEAK ? "" : " --free-stacks");
+    } else if (needs_free_stacks(view) && !scoped && !sampling->free_stacks) {
+        error_set(why, 0, "the recording holds no stacks of frees, which the view '%s' needs",
+                  view_name(view));
+        error_remedy(why, 0, "record with --free-stacks, or select a scope with --scope");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+bool ledger_has_view(const struct ledger *ledger, enum view view, bool scoped, struct error *why)
+{
+    unsigned modes = ledger->all.over[PERIOD_SELECTED].modes & ~(1U << HEAP_OFF);
+
+    return sampling_has_view(&ledger->sampling, ledger_has_heap(ledger) ? modes : 1U << HEAP_OFF,
+                             view, scoped, why);
+}
+
 bool measure_has_ages(enum measure measure)
 {
     return measure == MEASURE_LIVE || measure == MEASURE_LEAKS || measure == MEASURE_MAPPED;
@@ -80,6 +131,11 @@ static const struct term weights[WEIGHT_COUNT] = {
 const char *view_name(enum view view)
 {
     return views[view].name;
+}
+
+const char *view_title(enum view view, bool scoped)
+{
+    return scoped && views[view].scope_title ? views[view].scope_title : views[view].title;
 }
 
 int view_named(const char *name)
@@ -125,6 +181,14 @@ int selection_check(const struct selection *selection, struct error *error)
         error_set(error, -EINVAL, "--older does not apply to the view '%s'",
                   view_name(selection->view));
         return error_remedy(error, -EINVAL, "use --view live, or select a time with --to");
+    }
+    if (selection->snapshot && selection->to.kind != MOMENT_UNSET) {
+        error_set(error, -EINVAL, "--snapshot and --to would both end the selection");
+        return error_remedy(error, -EINVAL, "leave one of them out");
+    }
+    if (selection->older_ns && selection->scope && selection->view == VIEW_LIVE) {
+        error_set(error, -EINVAL, "--older does not apply to what a scope's calls left allocated");
+        return error_remedy(error, -EINVAL, "use --view leaks, or select the calls with --to");
     }
     if (!selection->focus)
         return 0;

@@ -7,7 +7,7 @@
 struct profile_sums {
     const struct catalog *catalog;
     const struct profile_request *request;
-    int32_t thread;         /* the requested one, if it was given as a number */
+    struct sieve sieve;
     struct table places[2]; /* on and off CPU: a reading and a thread to an index in `entries` */
     ARRAY(struct profile_entry) entries;
 };

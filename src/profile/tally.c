@@ -21,6 +21,7 @@ static void figures_add(struct figures *sum, const struct figures *figures)
     sum->cost_ns += figures->cost_ns;
     sum->work_ns += figures->work_ns;
     sum->windows += figures->windows;
+    sum->events += figures->events;
     sum->sample_bytes = MAX(sum->sample_bytes, figures->sample_bytes);
     for (size_t i = 0; i < ACTIVITY_COUNT; i++)
         events_add(&sum->activity[i], figures->activity[i]);
@@ -33,7 +34,7 @@ static void figures_add(struct figures *sum, const struct figures *figures)
 void tally_add(struct ledger *ledger, struct tally *tally, const struct figures *figures)
 {
     if (tally->interval != ledger->interval) {
-        tally->over[PERIOD_INTERVAL] = (struct figures){0};
+        tally_clear(tally, PERIOD_INTERVAL);
         if (tally != &ledger->all)
             *array_add(&ledger->active_pids.list) = (uint32_t)tally->pid;
     }
@@ -42,6 +43,47 @@ void tally_add(struct ledger *ledger, struct tally *tally, const struct figures 
         if (period != PERIOD_SELECTED || ledger_is_selected(ledger))
             figures_add(&tally->over[period], figures);
     quantity_add(&tally->live, figures->growth, 1);
+}
+
+static void classes_add(struct size_class *sum, const struct size_class *classes)
+{
+    for (size_t i = 0; i < SIZE_CLASSES; i++) {
+        sum[i].blocks += classes[i].blocks;
+        sum[i].bytes += classes[i].bytes;
+    }
+}
+
+void tally_add_sizes(const struct ledger *ledger, struct tally *tally,
+                     const struct size_histogram *sizes)
+{
+    if (!tally->sizes)
+        tally->sizes = memory_new(PERIOD_COUNT, sizeof(*tally->sizes));
+    for (int period = 0; period < PERIOD_COUNT; period++) {
+        if (period == PERIOD_SELECTED && !ledger_is_selected(ledger))
+            continue;
+        classes_add(tally->sizes[period].requested, sizes->requested);
+        classes_add(tally->sizes[period].actual, sizes->actual);
+    }
+}
+
+const struct size_histogram *tally_sizes(const struct tally *tally, enum period period)
+{
+    for (size_t i = 0; tally->sizes && i < SIZE_CLASSES; i++)
+        if (tally->sizes[period].requested[i].blocks)
+            return &tally->sizes[period];
+    return NULL;
+}
+
+void tally_clear(struct tally *tally, enum period period)
+{
+    tally->over[period] = (struct figures){0};
+    if (tally->sizes)
+        tally->sizes[period] = (struct size_histogram){0};
+}
+
+void tally_free(struct tally *tally)
+{
+    free(tally->sizes);
 }
 
 struct quantity tally_live(const struct tally *tally)

@@ -275,34 +275,35 @@ static bool is_active(const struct flame_view *view, const struct ledger *ledger
 }
 
 static int write_view(struct flames *flames, const struct flame_view *view,
-                      const struct ledger *ledger, uint64_t start_unix_ns, struct error *error)
+                      const struct interval_row *row, struct error *error)
 {
+    struct profile_request request = {.measure = view->measure, .suppressions = row->suppressions};
     struct selection selection = {.view = view->view};
     struct profile profile;
-    struct answer answer = {.ledger = ledger,
+    struct answer answer = {.ledger = row->ledger,
                             .profile = &profile,
                             .selection = &selection,
-                            .facts = {.start_unix_ns = start_unix_ns, .finished = true}};
+                            .facts = {.start_unix_ns = row->start_unix_ns, .finished = true}};
     int result = 0;
 
-    profile_build(ledger, &(struct profile_request){.measure = view->measure}, &profile);
+    profile_build(row->ledger, &request, &profile);
     for (size_t i = 0; !result && i < COUNT_OF(flame_formats); i++)
         result = write_file(flames, &flame_formats[i], &answer, error);
     profile_free(&profile);
     return result;
 }
 
-int flames_write(struct flames *flames, const struct ledger *ledger, uint64_t start_unix_ns,
-                 struct error *error)
+int flames_write(struct flames *flames, const struct interval_row *row, struct error *error)
 {
+    const struct ledger *ledger = row->ledger;
     uint64_t end_ns = ledger->spans[PERIOD_INTERVAL].end_ns;
-    uint64_t stamp_ms = (start_unix_ns + end_ns) / NS_PER_MS;
+    uint64_t stamp_ms = (row->start_unix_ns + end_ns) / NS_PER_MS;
     int result = 0;
 
     flames->stamp_ms = stamp_ms > flames->stamp_ms ? stamp_ms : flames->stamp_ms + 1;
     for (size_t i = 0; !result && i < COUNT_OF(flame_views); i++)
         if (is_active(&flame_views[i], ledger))
-            result = write_view(flames, &flame_views[i], ledger, start_unix_ns, error);
+            result = write_view(flames, &flame_views[i], row, error);
     if (!result)
         remove_old(flames, end_ns);
     return result;

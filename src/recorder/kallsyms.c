@@ -110,9 +110,9 @@ static bool is_among(const char *name, const char *const *names, size_t count)
 static bool is_our_program(const char *name)
 {
     static const char *const programs[] = {
-        "heap_entry",       "heap_return",  "heap_session",  "page_fault",
-        "cpu_sample",       "fault_sample", "thread_switch", "system_call_entry",
-        "system_call_exit", "process_exec", "process_fork",  "thread_exit",
+        "heap_entry",   "heap_return",   "heap_session",      "page_fault",       "cpu_sample",
+        "fault_sample", "thread_switch", "system_call_entry", "system_call_exit", "process_exec",
+        "process_fork", "thread_exit",   "trigger_hit",
     };
     static const char prefix[] = "bpf_prog_";
 

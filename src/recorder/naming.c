@@ -279,6 +279,10 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
         catalog_put_module(naming->catalog, added->id, added->path,
                            module->object ? object_build_id(module->object) : "");
     }
+    array_each (mapping, &epoch->new_mappings)
+        *array_add(&naming->catalog->mappings) = *mapping;
+    array_each (scope, &epoch->new_scopes)
+        catalog_put_scope(naming->catalog, scope);
     array_each (stack, &epoch->new_stacks)
         if (add_stack(naming, stack, epoch->number))
             return -EINVAL;

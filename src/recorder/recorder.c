@@ -10,6 +10,8 @@
 
 /* Forgetting visits all that is kept, so it happens this often in the time that is kept. */
 #define TRIMS_PER_KEEP 8
+/* That stay in memory, for the summary and the watchers. The recording has all. */
+#define MOST_MARKS 10000
 
 struct recorder {
     struct recorder_options options;
@@ -22,8 +24,8 @@ struct recorder {
     struct store_writer *store; /* or NULL */
     struct series json;
     struct series csv;
-    struct flames *flames;     /* or NULL */
-    ARRAY(struct slice) marks; /* ends of intervals at which the history can be cut */
+    struct flames *flames;    /* or NULL */
+    ARRAY(struct slice) cuts; /* ends of intervals at which the history can be cut */
 };
 
 /* Text is refused any file that is a database, but a file that --force is to replace may be
@@ -71,6 +73,8 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
     catalog_init(&recorder->catalog);
     naming_init(&recorder->naming, &recorder->catalog, options->debug_search);
     ledger_init(&recorder->ledger, &recorder->catalog, WHOLE_RUN);
+    recorder->ledger.follows_resets = true;
+    recorder->ledger.most_marks = MOST_MARKS;
 
     if (options->recording)
         result = store_create(options->recording, options->force, &recorder->store, error);
@@ -103,23 +107,28 @@ int recorder_start(struct recorder *recorder, uint64_t unix_ns, struct error *er
     return result ? result : series_start(&recorder->csv, error);
 }
 
+static struct report_style style_of(const struct recorder *recorder)
+{
+    return (struct report_style){recorder->options.top, recorder->options.suppressions};
+}
+
 static int end_interval(struct recorder *recorder, struct error *error)
 {
     const struct ledger *ledger = &recorder->ledger;
-    struct interval_row row = {ledger, &ledger->all, recorder->start_unix_ns,
-                               recorder->options.top};
+    struct interval_row row = {ledger, &ledger->all, recorder->start_unix_ns, recorder->options.top,
+                               recorder->options.suppressions};
     FILE *reports = recorder->options.reports;
     int result = 0;
 
     if (recorder->flames)
-        result = flames_write(recorder->flames, ledger, recorder->start_unix_ns, error);
+        result = flames_write(recorder->flames, &row, error);
     if (!result)
         result = series_write(&recorder->json, &row, error);
     if (!result)
         result = series_write(&recorder->csv, &row, error);
     if (result || !reports)
         return result;
-    report_interval(reports, ledger, recorder->start_unix_ns, recorder->options.top);
+    report_interval(reports, ledger, recorder->start_unix_ns, style_of(recorder));
     return stream_flush(reports, "the report", error);
 }
 
@@ -139,20 +148,20 @@ static int forget_until(struct recorder *recorder, struct slice horizon, struct 
 
 static int trim_history(struct recorder *recorder, const struct epoch *epoch, struct error *error)
 {
-    __typeof__(&recorder->marks) marks = &recorder->marks;
+    __typeof__(&recorder->cuts) cuts = &recorder->cuts;
     uint64_t keep = recorder->options.keep_ns, now = epoch->end_ns;
     size_t due = 0;
 
-    if (!marks->count || now - marks->items[marks->count - 1].span.end_ns >= keep / TRIMS_PER_KEEP)
-        *array_add(marks) = (struct slice){{epoch->number, epoch->number}, {epoch->start_ns, now}};
-    while (due < marks->count && now - marks->items[due].span.end_ns >= keep)
+    if (!cuts->count || now - cuts->items[cuts->count - 1].span.end_ns >= keep / TRIMS_PER_KEEP)
+        *array_add(cuts) = (struct slice){{epoch->number, epoch->number}, {epoch->start_ns, now}};
+    while (due < cuts->count && now - cuts->items[due].span.end_ns >= keep)
         due++;
     if (!due)
         return 0;
 
-    struct slice horizon = marks->items[due - 1];
-    marks->count -= due;
-    memmove(marks->items, marks->items + due, marks->count * sizeof(*marks->items));
+    struct slice horizon = cuts->items[due - 1];
+    cuts->count -= due;
+    memmove(cuts->items, cuts->items + due, cuts->count * sizeof(*cuts->items));
     return forget_until(recorder, horizon, error);
 }
 
@@ -195,7 +204,7 @@ int recorder_finish(struct recorder *recorder, struct error *error)
         return 0;
     }
     report_summary(options->reports, &recorder->ledger, recorder->store ? options->recording : NULL,
-                   options->top);
+                   style_of(recorder));
     return stream_flush(options->reports, "the summary", error);
 }
 
@@ -207,7 +216,7 @@ void recorder_close(struct recorder *recorder)
     series_close(&recorder->csv, !recorder->started);
     series_close(&recorder->json, !recorder->started);
     store_writer_close(recorder->store);
-    array_free(&recorder->marks);
+    array_free(&recorder->cuts);
     ledger_free(&recorder->ledger);
     naming_free(&recorder->naming);
     catalog_free(&recorder->catalog);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LAST_KIND COUNT_UNMAPPED
+#define LAST_KIND COUNT_CALL_PEAK
 /* The square of the most bytes that a count can hold. */
 #define LARGEST_VARIANCE 0x1p128
 
@@ -23,6 +23,7 @@ enum field {
     FIELD_ABOVE,
     FIELD_VARIANCE,
     FIELD_EVIDENCE,
+    FIELD_ORIGIN,
     FIELD_COUNT
 };
 
@@ -66,7 +67,8 @@ static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields
     /* The other kinds are about this epoch, whatever births they name. */
     bool aged = count->kind == COUNT_FREE || count->kind == COUNT_BASE ||
                 count->kind == COUNT_UNTRACKED || count->kind == COUNT_SURVIVOR ||
-                count->kind == COUNT_UNMAPPED;
+                count->kind == COUNT_UNMAPPED || count->kind == COUNT_FREED_BY ||
+                count->kind == COUNT_FREED_LATER;
     struct quantity quantity = quantity_of(count);
     uint32_t last = aged && count->born_last < epoch ? count->born_last : epoch;
     uint32_t first = aged && count->born_first < last ? count->born_first : last;
@@ -82,6 +84,7 @@ static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields
     fields[FIELD_ABOVE] = zigzag((uint64_t)whole_number(quantity.above));
     fields[FIELD_VARIANCE] = bits_of(quantity.variance);
     fields[FIELD_EVIDENCE] = count->evidence;
+    fields[FIELD_ORIGIN] = count->origin;
 }
 
 static void put_section(const struct count *counts, size_t size, uint32_t epoch, struct blob *out)
@@ -185,6 +188,7 @@ static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, 
         count->amount = (struct amount){(int64_t)blocks, (int64_t)requested, (int64_t)actual};
         if (mask >> FIELD_SAMPLES)
             get_estimate(&body, mask, count);
+        count->origin = (uint32_t)get_field(&body, mask, FIELD_ORIGIN);
         for (int i = 0; i < unknown_fields; i++)
             cursor_leb128(&body);
         if (body.failed)
@@ -214,6 +218,38 @@ int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds
             return -EINVAL;
     }
     return 0;
+}
+
+void sizes_encode(const struct size_histogram *sizes, struct blob *out)
+{
+    out->bytes.count = 0;
+    for (size_t i = 0; sizes && i < SIZE_CLASSES; i++) {
+        if (!sizes->requested[i].blocks && !sizes->actual[i].blocks)
+            continue;
+        put(out, i);
+        put(out, sizes->requested[i].blocks);
+        put(out, sizes->requested[i].bytes);
+        put(out, sizes->actual[i].blocks);
+        put(out, sizes->actual[i].bytes);
+    }
+}
+
+int sizes_decode(const void *bytes, size_t size, struct size_histogram *out)
+{
+    struct cursor cursor = {.at = bytes, .end = size ? (const unsigned char *)bytes + size : bytes};
+
+    *out = (struct size_histogram){0};
+    while (cursor.at != cursor.end) {
+        uint64_t index = cursor_leb128(&cursor);
+
+        if (index >= SIZE_CLASSES)
+            return -EINVAL;
+        out->requested[index].blocks = cursor_leb128(&cursor);
+        out->requested[index].bytes = cursor_leb128(&cursor);
+        out->actual[index].blocks = cursor_leb128(&cursor);
+        out->actual[index].bytes = cursor_leb128(&cursor);
+    }
+    return cursor.failed ? -EINVAL : 0;
 }
 
 void frames_encode(const struct stack *stack, struct blob *out)

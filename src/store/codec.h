@@ -1,4 +1,4 @@
-/* The two kinds of blob in a recording: an epoch's counts and a stack's frames. */
+/* The blobs in a recording: an epoch's counts and sizes, and a stack's frames. */
 #ifndef MEMTRACE_STORE_CODEC_H
 #define MEMTRACE_STORE_CODEC_H
 
@@ -15,6 +15,10 @@ void counts_encode(const struct process_epoch *part, uint32_t epoch, struct blob
 /* Appends the counts of the wanted kinds, skipping the kinds and fields that it does not know. */
 int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds,
                   struct process_epoch *part);
+
+/* NULL gives an empty blob. */
+void sizes_encode(const struct size_histogram *sizes, struct blob *out);
+int sizes_decode(const void *bytes, size_t size, struct size_histogram *out);
 
 void frames_encode(const struct stack *stack, struct blob *out);
 /* Sets `depth` and `locations`, which the caller frees after a success. */

@@ -28,6 +28,10 @@ static int read_meta(struct store_reader *reader, sqlite3_stmt *row)
         facts->heap_off = value;
     else if (!strcmp(key, "base_epoch"))
         facts->base_epoch = (uint32_t)value;
+    else if (!strcmp(key, "dropped_snapshots"))
+        facts->dropped_snapshots = (uint32_t)value;
+    else if (!strcmp(key, "free_stacks"))
+        sampling->free_stacks = value;
     else if (!strcmp(key, "frequency"))
         sampling->frequency = (uint32_t)value;
     else if (!strcmp(key, "fault_period"))
@@ -74,6 +78,30 @@ static int read_module(struct store_reader *reader, sqlite3_stmt *row)
 {
     catalog_put_module(reader->catalog, column_id(row, 0), column_text(row, 1),
                        column_text(row, 2));
+    return 0;
+}
+
+static int read_mapping(struct store_reader *reader, sqlite3_stmt *row)
+{
+    struct catalog *catalog = reader->catalog;
+    struct mapping_definition mapping = {column_id(row, 0),     column_id(row, 1),
+                                         column_number(row, 2), column_number(row, 3),
+                                         column_number(row, 4), column_number(row, 5)};
+
+    if (catalog_process(catalog, mapping.process) &&
+        (!mapping.module || catalog_module(catalog, mapping.module)))
+        *array_add(&catalog->mappings) = mapping;
+    return 0;
+}
+
+static int read_scope(struct store_reader *reader, sqlite3_stmt *row)
+{
+    struct scope_definition scope = {column_id(row, 0), (char *)column_text(row, 1),
+                                     (char *)column_text(row, 2)};
+
+    if (!scope.id)
+        return -EINVAL;
+    catalog_put_scope(reader->catalog, &scope);
     return 0;
 }
 
@@ -140,6 +168,10 @@ static const struct {
      read_process, "a bad process"},
     {"SELECT process, thread, name FROM thread", read_thread, "a bad thread"},
     {"SELECT id, path, build_id FROM module", read_module, "a bad module"},
+    {"SELECT process, module, start_address, end_address, file_offset, bias FROM mapping "
+     "ORDER BY rowid",
+     read_mapping, "a bad mapping"},
+    {"SELECT id, name, value FROM scope", read_scope, "a bad scope"},
     {"SELECT id, text FROM name ORDER BY id", read_name, "a bad name"},
     {"SELECT id, module, address, named, function, file, line FROM location "
      "JOIN line ON line.location = id ORDER BY id, depth",

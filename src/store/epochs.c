@@ -1,10 +1,10 @@
-/* Reads a recording's epochs, and finds those that a selection means. */
+/* Reads a recording's epochs. */
 #include "codec.h"
 #include "reader.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 static int read_loss(struct store_reader *reader, sqlite3_stmt *row)
 {
@@ -20,6 +20,88 @@ static int read_loss(struct store_reader *reader, sqlite3_stmt *row)
     return 0;
 }
 
+static int read_mark(struct store_reader *reader, sqlite3_stmt *row)
+{
+    int kind = term_named(mark_terms, MARK_KIND_COUNT, column_text(row, 10));
+
+    /* Of the kinds that a newer memtrace knows, snapshots can still be selected. */
+    if (kind < 0 && !column_id(row, 0))
+        return 0;
+    *array_add(&reader->epoch.marks) = (struct mark){
+        .kind = kind < 0 ? MARK_ASKED : (enum mark_kind)kind,
+        .snapshot = column_id(row, 0),
+        .merged = column_number(row, 1),
+        .process = column_id(row, 2),
+        .time_ns = column_number(row, 3),
+        .event = column_number(row, 4),
+        .stack = column_id(row, 5),
+        .has_result = column_number(row, 6),
+        .result = sqlite3_column_int(row, 7),
+        .size = column_number(row, 8),
+        .repeats = column_number(row, 9),
+        .label = text_copy(column_text(row, 11)),
+    };
+    return 0;
+}
+
+static struct call_figures figures_from(sqlite3_stmt *row)
+{
+    return (struct call_figures){column_number(row, 0), column_number(row, 1),
+                                 column_number(row, 2), sqlite3_column_int64(row, 3),
+                                 column_number(row, 4), column_number(row, 5)};
+}
+
+static struct process_epoch *latest_part(struct store_reader *reader)
+{
+    return &reader->epoch.processes.items[reader->epoch.processes.count - 1];
+}
+
+static int read_call(struct store_reader *reader, sqlite3_stmt *row)
+{
+    struct process_epoch *part = latest_part(reader);
+
+    *array_add(&part->scopes.items[part->scopes.count - 1].worst) = (struct scope_call){
+        .figures = figures_from(row),
+        .number = column_number(row, 6),
+        .thread = sqlite3_column_int(row, 7),
+        .returned = column_number(row, 8),
+        .start_ns = column_number(row, 9),
+        .end_ns = column_number(row, 10),
+    };
+    return 0;
+}
+
+/* For the rows that belong to the latest part. */
+static int read_below(struct store_reader *reader, sqlite3_stmt *statement, row_reader *read)
+{
+    struct error unwanted;
+
+    sqlite3_bind_int64(statement, 1, reader->epoch.number);
+    sqlite3_bind_int64(statement, 2, latest_part(reader)->process);
+    return reader_each(reader, statement, read, "", &unwanted);
+}
+
+static int read_scope(struct store_reader *reader, sqlite3_stmt *row)
+{
+    *array_add(&latest_part(reader)->scopes) = (struct scope_epoch){
+        .total = figures_from(row), .scope = column_id(row, 6), .calls = column_number(row, 7)};
+    sqlite3_bind_int64(reader->calls, 3, column_id(row, 6));
+    return read_below(reader, reader->calls, read_call);
+}
+
+static int read_blobs(struct store_reader *reader, sqlite3_stmt *row, struct process_epoch *part)
+{
+    const void *counts = sqlite3_column_blob(row, 12), *sizes = sqlite3_column_blob(row, 19);
+
+    if (sizes) {
+        part->sizes = memory_new(1, sizeof(*part->sizes));
+        if (sizes_decode(sizes, (size_t)sqlite3_column_bytes(row, 19), part->sizes))
+            return -EINVAL;
+    }
+    return counts_decode(counts, (size_t)sqlite3_column_bytes(row, 12), reader->epoch.number,
+                         reader->kinds, part);
+}
+
 static int read_part(struct store_reader *reader, sqlite3_stmt *row)
 {
     struct epoch *epoch = &reader->epoch;
@@ -32,7 +114,7 @@ static int read_part(struct store_reader *reader, sqlite3_stmt *row)
     else if (array_add(&epoch->processes))
         reader->parts_made++;
 
-    struct process_epoch *part = &epoch->processes.items[epoch->processes.count - 1];
+    struct process_epoch *part = latest_part(reader);
     *part = (struct process_epoch){
         .process = column_id(row, 0),
         .mode = (enum heap_mode)mode,
@@ -47,13 +129,14 @@ static int read_part(struct store_reader *reader, sqlite3_stmt *row)
         .windows = column_number(row, 15),
         .sample_bytes = column_number(row, 16),
         .watched_growth = column_number(row, 17),
+        .events = column_number(row, 18),
         .memory = {column_number(row, 7), column_number(row, 8), column_number(row, 9),
                    column_number(row, 10)},
         .counts = {.items = part->counts.items, .capacity = part->counts.capacity},
     };
-    const void *counts = sqlite3_column_blob(row, 12);
-    return counts_decode(counts, (size_t)sqlite3_column_bytes(row, 12), epoch->number,
-                         reader->kinds, part);
+    if (read_blobs(reader, row, part))
+        return -EINVAL;
+    return reader->catalog->scopes.count ? read_below(reader, reader->scopes, read_scope) : 0;
 }
 
 static int prepare_epochs(struct store_reader *reader, struct error *error)
@@ -64,13 +147,41 @@ static int prepare_epochs(struct store_reader *reader, struct error *error)
     static const char parts[] =
         "SELECT process, ended, rebased, peak_actual, largest_request, older_frees, "
         "failed_allocations, rss, anonymous, swapped, data, mode, counts, "
-        "cost_ns, work_ns, windows, sample_bytes, watched_growth "
+        "cost_ns, work_ns, windows, sample_bytes, watched_growth, events, sizes "
         "FROM process_epoch WHERE epoch = ? ORDER BY process";
+    static const char scopes[] =
+        "SELECT allocations, frees, requested, added, peak, largest, scope, calls "
+        "FROM scope_epoch WHERE epoch = ? AND process = ?";
+    static const char calls[] =
+        "SELECT allocations, frees, requested, added, peak, largest, number, thread, returned, "
+        "start_ns, end_ns FROM scope_call WHERE epoch = ? AND process = ? AND scope = ?";
+    static const char marks[] =
+        "SELECT snapshot, merged, process, time_ns, event, stack, has_result, result, size, "
+        "repeats, kind, label FROM mark WHERE epoch = ? ORDER BY position";
 
     if (reader_prepare(reader, losses, &reader->losses, error) ||
-        reader_prepare(reader, parts, &reader->parts, error))
+        reader_prepare(reader, parts, &reader->parts, error) ||
+        reader_prepare(reader, scopes, &reader->scopes, error) ||
+        reader_prepare(reader, calls, &reader->calls, error) ||
+        reader_prepare(reader, marks, &reader->marks, error))
         return -EINVAL;
     return reader_prepare(reader, epochs, &reader->epochs, error);
+}
+
+/* Keeps the room for counts, which are most of an epoch. */
+static void empty_epoch(struct epoch *epoch)
+{
+    array_each (part, &epoch->processes) {
+        array_each (scope, &part->scopes)
+            array_free(&scope->worst);
+        array_free(&part->scopes);
+        free(part->sizes);
+        part->sizes = NULL;
+    }
+    array_each (mark, &epoch->marks)
+        free(mark->label);
+    epoch->processes.count = epoch->marks.count = 0;
+    memset(epoch->losses, 0, sizeof(epoch->losses));
 }
 
 int store_next(struct store_reader *reader, unsigned kinds, const struct epoch **out,
@@ -93,140 +204,18 @@ int store_next(struct store_reader *reader, unsigned kinds, const struct epoch *
     epoch->start_ns = column_number(reader->epochs, 1);
     epoch->end_ns = column_number(reader->epochs, 2);
     epoch->ends_interval = column_number(reader->epochs, 3);
-    epoch->processes.count = 0;
-    memset(epoch->losses, 0, sizeof(epoch->losses));
+    empty_epoch(epoch);
     if (epoch->end_ns < epoch->start_ns)
         return store_damaged(reader, "an epoch ends before it starts", error);
 
     reader->kinds = kinds;
     sqlite3_bind_int64(reader->losses, 1, epoch->number);
     sqlite3_bind_int64(reader->parts, 1, epoch->number);
+    sqlite3_bind_int64(reader->marks, 1, epoch->number);
     if (reader_each(reader, reader->losses, read_loss, "a bad loss", error) ||
+        reader_each(reader, reader->marks, read_mark, "a bad mark", error) ||
         reader_each(reader, reader->parts, read_part, "an epoch's counts are bad", error))
         return -EINVAL;
     *out = epoch;
     return 1;
-}
-
-int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,
-                struct error *error)
-{
-    static const char sql[] =
-        "SELECT DISTINCT process, mode FROM process_epoch WHERE epoch BETWEEN ? AND ?";
-    sqlite3_stmt *row;
-    int code;
-
-    if (reader_prepare(reader, sql, &row, error))
-        return -EINVAL;
-    sqlite3_bind_int64(row, 1, epochs.first);
-    sqlite3_bind_int64(row, 2, epochs.last);
-    for (*out = 0; (code = sqlite3_step(row)) == SQLITE_ROW;) {
-        const struct process_definition *process =
-            catalog_process(reader->catalog, column_id(row, 0));
-        int mode = term_named(heap_mode_terms, HEAP_MODE_COUNT, column_text(row, 1));
-
-        if (mode >= 0 && process && (!pid || process->pid == pid))
-            *out |= 1U << mode;
-    }
-    sqlite3_finalize(row);
-    return code == SQLITE_DONE ? 0 : store_damaged(reader, sqlite3_errstr(code), error);
-}
-
-struct boundary {
-    uint32_t epoch; /* the one that ends there; 0 for the recording's start */
-    uint64_t ns;
-};
-
-/* The end of the last epoch for which `time`, an SQL expression, is at most `ns`. */
-static int last_epoch_by(struct store_reader *reader, const char *time, uint64_t ns,
-                         struct boundary *out, struct error *error)
-{
-    char sql[128];
-    sqlite3_stmt *statement;
-
-    snprintf(sql, sizeof(sql),
-             "SELECT number, end_ns FROM epoch WHERE %s <= ? ORDER BY number DESC LIMIT 1", time);
-    if (reader_prepare(reader, sql, &statement, error))
-        return -EINVAL;
-    sqlite3_bind_int64(statement, 1, ns > INT64_MAX ? INT64_MAX : (int64_t)ns);
-
-    int code = sqlite3_step(statement);
-    *out = (struct boundary){0};
-    if (code == SQLITE_ROW)
-        *out = (struct boundary){column_id(statement, 0), column_number(statement, 1)};
-    sqlite3_finalize(statement);
-    if (code == SQLITE_ROW || code == SQLITE_DONE)
-        return 0;
-    return store_damaged(reader, sqlite3_errstr(code), error);
-}
-
-static uint64_t since_start(const struct store_reader *reader, struct moment moment,
-                            uint64_t otherwise)
-{
-    uint64_t start = moment.kind == MOMENT_ABSOLUTE ? reader->facts.start_unix_ns : 0;
-
-    if (moment.kind == MOMENT_UNSET)
-        return otherwise;
-    return moment.ns > start ? moment.ns - start : 0;
-}
-
-static int check_pid(const struct store_reader *reader, int32_t pid, struct error *error)
-{
-    const struct table *processes = &reader->catalog->processes;
-
-    table_each (slot, processes)
-        if (((const struct process_definition *)table_value(processes, slot))->pid == pid)
-            return 0;
-    error_set(error, -ESRCH, "%s holds no process %d", reader->path, pid);
-    return error_remedy(error, -ESRCH, "`memtrace report --json` lists its processes");
-}
-
-static int refuse_dropped(const struct store_reader *reader, const char *what, struct error *error)
-{
-    error_set(error, -ERANGE, "%s reaches back to a time that --keep has dropped from %s", what,
-              reader->path);
-    return error_remedy(error, -ERANGE, "`memtrace report` shows the time that is left");
-}
-
-int store_resolve(struct store_reader *reader, const struct selection *selection,
-                  struct ledger_filter *out, struct error *error)
-{
-    static const char middle[] = "(start_ns + end_ns) / 2";
-    uint64_t from = since_start(reader, selection->from, 0);
-    uint64_t to = since_start(reader, selection->to, UINT64_MAX);
-    struct boundary end, before = {0}, last, old = {0};
-
-    if (selection->pid && check_pid(reader, selection->pid, error))
-        return -ESRCH;
-    if (last_epoch_by(reader, "end_ns", UINT64_MAX, &end, error) ||
-        last_epoch_by(reader, middle, to, &last, error) ||
-        (from && last_epoch_by(reader, middle, from, &before, error)))
-        return -EINVAL;
-    if (from >= to || (from && from >= end.ns)) {
-        error_set(error, -ERANGE, "the selected time lies outside %s", reader->path);
-        return error_remedy(error, -ERANGE, "keep --from and --to within its %.3f s",
-                            (double)end.ns / NS_PER_S);
-    }
-
-    uint32_t base = reader->facts.base_epoch;
-    if (base && (last.epoch <= base || (from && before.epoch < base)))
-        return refuse_dropped(reader, "the selection", error);
-    /* Both round to one boundary: take the epoch that holds `from`. */
-    if (before.epoch >= last.epoch) {
-        if (last_epoch_by(reader, "start_ns", from, &last, error))
-            return -EINVAL;
-        before.epoch = last.epoch ? last.epoch - 1 : 0;
-    }
-
-    struct epoch_range epochs = {MAX(before.epoch, base) + 1, last.epoch};
-    *out = (struct ledger_filter){epochs, {before.epoch + 1, last.epoch}, selection->pid};
-    if (!selection->older_ns)
-        return 0;
-    if (selection->older_ns <= last.ns &&
-        last_epoch_by(reader, "end_ns", last.ns - selection->older_ns, &old, error))
-        return -EINVAL;
-    if (old.epoch < base)
-        return refuse_dropped(reader, "--older", error);
-    out->births.last = old.epoch;
-    return 0;
 }

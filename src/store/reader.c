@@ -36,22 +36,49 @@ static int cannot_read(const struct store_reader *reader, int code, struct error
     return error_remedy(error, code, "name a recording that you may read");
 }
 
-static int read_header(const struct store_reader *reader, struct header *header,
+static char *uri_of(const char *path, bool immutable)
+{
+    char *escaped = memory_new(strlen(path) + 1, 3);
+    char *out = escaped;
+
+    for (const unsigned char *in = (const unsigned char *)path; *in; in++)
+        out += snprintf(out, 4, isalnum(*in) || *in == '/' ? "%c" : "%%%02x", *in);
+
+    char *uri = text_format("file://%s?immutable=%d", escaped, immutable);
+    free(escaped);
+    return uri;
+}
+
+/* The writer can be in this process, and would lose its locks if we closed a descriptor of the
+ * file. SQLite puts its own closes off for that reason. */
+static int read_start(const char *path, struct header *header)
+{
+    char *uri = uri_of(path, true);
+    struct database database = {0};
+    sqlite3_file *file = NULL;
+    int result = 0;
+
+    if (database_open(&database, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI))
+        result = faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) ? -errno : -EIO;
+    else if (sqlite3_file_control(database.handle, "main", SQLITE_FCNTL_FILE_POINTER,
+                                  (void *)&file) ||
+             !file->pMethods || file->pMethods->xRead(file, header, sizeof(*header), 0))
+        header->application_id = 0;
+    database_close(&database);
+    free(uri);
+    return result;
+}
+
+static int read_header(const struct store_reader *reader, const char *path, struct header *header,
                        struct error *error)
 {
     struct stat status;
+    int result = stat(path, &status) ? -errno : 0;
 
-    if (stat(reader->path, &status))
-        return cannot_read(reader, -errno, error);
-    if (S_ISREG(status.st_mode)) {
-        int fd = open(reader->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-        if (fd < 0)
-            return cannot_read(reader, -errno, error);
-        if (read(fd, header, sizeof(*header)) != (ssize_t)sizeof(*header))
-            header->application_id = 0;
-        close(fd);
-    }
+    if (!result && S_ISREG(status.st_mode))
+        result = read_start(path, header);
+    if (result)
+        return cannot_read(reader, result, error);
     if (memcmp(header->magic, "SQLite format 3", sizeof(header->magic)) != 0 ||
         be32toh(header->application_id) != RECORDING_APPLICATION_ID) {
         error_set(error, -EINVAL, "%s is not a memtrace recording", reader->path);
@@ -64,19 +91,6 @@ static int check_version(struct store_reader *reader, sqlite3_stmt *row)
 {
     (void)reader;
     return column_number(row, 0) > RECORDING_VERSION ? -EINVAL : 0;
-}
-
-static char *uri_of(const char *path, bool immutable)
-{
-    char *escaped = memory_new(strlen(path) + 1, 3);
-    char *out = escaped;
-
-    for (const unsigned char *in = (const unsigned char *)path; *in; in++)
-        out += snprintf(out, 4, isalnum(*in) || *in == '/' ? "%c" : "%%%02x", *in);
-
-    char *uri = text_format("file://%s?immutable=%d", escaped, immutable);
-    free(escaped);
-    return uri;
 }
 
 /* Leaves a read transaction open, so that all later statements see one state. */
@@ -100,28 +114,27 @@ static int connect_to(struct store_reader *reader, const char *path, bool immuta
                         "PRAGMA cell_size_check = ON; BEGIN; SELECT count(*) FROM sqlite_schema");
 }
 
-static int connect_reader(struct store_reader *reader, const struct header *header,
-                          struct error *error)
+static int connect_reader(struct store_reader *reader, const char *path, struct error *error)
 {
-    char *path = realpath(reader->path, NULL);
+    struct header header = {0};
     struct stat status;
+    int result = read_header(reader, path, &header, error);
 
-    if (!path)
-        return cannot_read(reader, -errno, error);
+    if (result)
+        return result;
 
     /* A main file that was parted from its log is read as it is: SQLite would otherwise create
      * side files, or fail where it cannot. */
     char *log = text_format("%s-wal", path);
     bool has_log = !lstat(log, &status);
     bool usable_log = has_log && S_ISREG(status.st_mode);
-    int code = connect_to(reader, path, !usable_log && (has_log || header->write_version == 2));
+    int code = connect_to(reader, path, !usable_log && (has_log || header.write_version == 2));
     if (has_log && (code == SQLITE_CANTOPEN || code == SQLITE_READONLY)) {
         notice("cannot read %s, so the last interval may be missing", log);
         database_close(&reader->database);
         code = connect_to(reader, path, true);
     }
     free(log);
-    free(path);
     if (code == SQLITE_BUSY)
         return cannot_read(reader, -EBUSY, error);
     return code ? store_damaged(reader, sqlite3_errstr(code), error) : 0;
@@ -164,14 +177,15 @@ int store_open(const char *path, struct catalog *catalog, struct recording_facts
                struct store_reader **out, struct error *error)
 {
     struct store_reader *reader = memory_new(1, sizeof(*reader));
-    struct header header = {0};
 
     reader->path = text_copy(path);
     reader->catalog = catalog;
     reader->names = reader->locations = TABLE_OF(uint32_t);
-    int result = read_header(reader, &header, error);
-    if (!result)
-        result = connect_reader(reader, &header, error);
+
+    /* A pipe under /proc/self/fd has no real path, and is found to be no recording. */
+    char *real = realpath(path, NULL);
+    int result = connect_reader(reader, real ? real : path, error);
+    free(real);
     if (!result)
         result = refuse_newer(reader, error);
     if (!result)

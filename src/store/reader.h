@@ -14,8 +14,11 @@ struct store_reader {
     sqlite3_stmt *epochs;
     sqlite3_stmt *losses;
     sqlite3_stmt *parts;
+    sqlite3_stmt *scopes;
+    sqlite3_stmt *calls;
+    sqlite3_stmt *marks;
     struct epoch epoch;
-    size_t parts_made; /* entries of `epoch.processes` that own an array, to be used again */
+    size_t parts_made; /* entries of `epoch.processes` that own their counts, to be used again */
     unsigned kinds;
     bool told_of_unknown_loss;
 };

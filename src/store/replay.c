@@ -1,14 +1,66 @@
 #include "replay.h"
 #include "late_names.h"
+#include "terminal.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SCOPES_NAMED 8
+
+static bool has_view(const struct replay *replay, enum view view, struct error *why)
+{
+    unsigned modes = replay->facts.heap_off ? 1U << HEAP_OFF : replay->modes & ~(1U << HEAP_OFF);
+
+    return sampling_has_view(&replay->facts.sampling, modes, view, replay->selection.scope, why);
+}
 
 bool replay_has_view(const struct replay *replay, enum view view)
 {
-    const struct recording_facts *facts = &replay->facts;
-    enum source source = measure_source(views[view].measure);
+    return has_view(replay, view, NULL);
+}
 
-    return source == SOURCE_HEAP ? !facts->heap_off : sampling_has(&facts->sampling, source);
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static int refuse_scope(const struct replay *replay, struct error *error)
+{
+    const struct table *scopes = &replay->catalog.scopes;
+    const char **titles = (const char **)memory_new(scopes->count + 1, sizeof(*titles));
+    char *list = text_copy("");
+    size_t count = 0;
+
+    table_each (slot, scopes)
+        titles[count++] = ((const struct scope *)table_value(scopes, slot))->title;
+    qsort((void *)titles, count, sizeof(*titles), by_text);
+    for (size_t i = 0; i < count && i <= SCOPES_NAMED; i++) {
+        char *longer = text_format("%s%s%s", list, i ? ", " : "; it has ",
+                                   i < SCOPES_NAMED ? titles[i] : "and more");
+
+        free(list);
+        list = longer;
+    }
+    error_set(error, -ESRCH, "%s holds no scope '%s'%s", replay->path, replay->selection.scope,
+              list);
+    free(list);
+    free((void *)titles);
+    return error_remedy(error, -ESRCH, "%s",
+                        count ? "`memtrace report -T 0` lists them" : "record with --scope SYM");
+}
+
+static int check_scope(const struct replay *replay, struct error *error)
+{
+    const struct catalog *catalog = &replay->catalog;
+
+    if (!replay->selection.scope)
+        return 0;
+    table_each (slot, &catalog->scopes)
+        if (catalog_scope_is(catalog, (uint32_t)table_key(&catalog->scopes, slot),
+                             replay->selection.scope))
+            return 0;
+    return refuse_scope(replay, error);
 }
 
 static int check_threads(const struct replay *replay, const char *path, struct error *error)
@@ -28,37 +80,22 @@ static int check_threads(const struct replay *replay, const char *path, struct e
     return error_remedy(error, -ESRCH, "`memtrace report --split-threads` shows ids and names");
 }
 
-static int settle_view(struct replay *replay, const char *path, struct error *error)
+static int settle_view(struct replay *replay, struct error *error)
 {
     struct selection *selection = &replay->selection;
 
     for (int view = 0; selection->any_view && view < VIEW_COUNT; view++)
         if (!replay_has_view(replay, selection->view) && replay_has_view(replay, view))
             selection->view = (enum view)view;
-    if (!replay_has_view(replay, selection->view)) {
-        const struct source_definition *source =
-            &sources[measure_source(views[selection->view].measure)];
-
-        error_set(error, -ENOTSUP, "%s holds no %s, which the view '%s' needs", path, source->what,
-                  view_name(selection->view));
-        return error_remedy(error, -ENOTSUP, "record with %s", source->flag);
-    }
+    if (!has_view(replay, selection->view, error))
+        return -ENOTSUP;
+    if (selection->any_weight)
+        selection->weight = views[selection->view].weight;
 
     int result = selection_check(selection, error);
-    return result ? result : check_threads(replay, path, error);
-}
-
-static int check_peak(struct replay *replay, struct ledger_filter filter, struct error *error)
-{
-    struct figures figures = {0};
-
-    if (store_modes(replay->reader, filter.epochs, filter.pid, &figures.modes, error))
-        return -EINVAL;
-    if (!figures_have_windows(&figures))
-        return 0;
-    error_set(error, -ENOTSUP, "the peak is not known: the heap was traced in windows");
-    return error_remedy(error, -ENOTSUP,
-                        "record with --heap exact, or select exact epochs with --from and --to");
+    if (!result)
+        result = check_scope(replay, error);
+    return result ? result : check_threads(replay, replay->path, error);
 }
 
 int replay_open(struct replay *replay, const char *path, const struct selection *selection,
@@ -78,15 +115,16 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
     if (!result)
         result = store_open(path, &replay->catalog, &replay->facts, &replay->reader, error);
     if (!result)
-        result = settle_view(replay, path, error);
+        result = store_resolve(replay->reader, selection, &filter, error);
+    if (!result)
+        result = store_modes(replay->reader, filter.epochs, filter.pid, &replay->modes, error);
+    if (!result)
+        result = settle_view(replay, error);
     if (!result)
         late_names_add(&replay->catalog, selection->debug_search);
-    if (!result)
-        result = store_resolve(replay->reader, selection, &filter, error);
-    if (!result && selection->view == VIEW_PEAK)
-        result = check_peak(replay, filter, error);
-    /* Following births costs time, and only the views of live blocks depend on them. */
-    if (!measure_has_ages(views[selection->view].measure))
+    /* Following births costs time, and only live blocks depend on them. Some formats give those
+     * beside the allocations. */
+    if (!measure_has_ages(views[selection->view].measure) && selection->view != VIEW_ALLOC)
         filter.births = ALL_EPOCHS;
     ledger_init(&replay->ledger, &replay->catalog, filter);
     replay->ledger.keeps_history = selection->view == VIEW_LEAKS;
@@ -98,19 +136,26 @@ int replay_run(struct replay *replay, void (*each)(void *context, const struct e
                void *context, struct error *error)
 {
     struct ledger *ledger = &replay->ledger;
+    uint32_t base = replay->facts.base_epoch, last = ledger->filter.epochs.last;
+    struct progress progress = {0};
     const struct epoch *epoch;
+    int result = 0;
 
-    while (ledger->epoch < ledger->filter.epochs.last) {
-        int result = store_next(replay->reader, replay->kinds, &epoch, error);
-
-        if (result <= 0)
-            return result;
-        if (ledger_add(ledger, epoch))
-            return store_damaged(replay->reader, "counts of an unknown process or stack", error);
+    if (replay->shows_progress)
+        progress = progress_begin("reading the recording");
+    while (ledger->epoch < last &&
+           (result = store_next(replay->reader, replay->kinds, &epoch, error)) > 0) {
+        if (ledger_add(ledger, epoch)) {
+            result = store_damaged(replay->reader, "counts of an unknown process, stack or scope",
+                                   error);
+            break;
+        }
         if (each)
             each(context, epoch);
+        progress_update(&progress, ledger->epoch - base, last - base);
     }
-    return 0;
+    progress_end(&progress);
+    return result < 0 ? result : 0;
 }
 
 struct profile_request replay_request(const struct replay *replay)

@@ -167,6 +167,11 @@ int store_forget(struct store_writer *writer, const struct forgotten *forgotten,
 {
     static const char *const drops[] = {
         "DELETE FROM process_epoch WHERE epoch <= ?",
+        "DELETE FROM scope_epoch WHERE epoch <= ?",
+        "DELETE FROM scope_call WHERE epoch <= ?",
+        ("REPLACE INTO meta SELECT 'dropped_snapshots', snapshot FROM mark "
+         "WHERE epoch <= ? AND snapshot ORDER BY snapshot DESC LIMIT 1"),
+        "DELETE FROM mark WHERE epoch <= ?",
         "DELETE FROM epoch WHERE number < ?",
         /* An early loss taints every later figure. */
         ("REPLACE INTO loss SELECT ?1, sum(count), name FROM loss WHERE epoch <= ?1 GROUP BY name"),

@@ -1,6 +1,7 @@
 /* Writes an epoch and its definitions. */
 #include "writer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_new(struct table *stored, uint32_t number)
@@ -48,6 +49,7 @@ static void put_sampling(struct store_writer *writer, const struct sampling *sam
     writer_put_meta(writer, "mappings", sampling->mappings);
     writer_put_meta(writer, "heap_by_thread", sampling->heap_by_thread);
     writer_put_meta(writer, "whole_machine", sampling->whole_machine);
+    writer_put_meta(writer, "free_stacks", sampling->free_stacks);
     writer->has_sampling = true;
 }
 
@@ -80,6 +82,12 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
                       (struct row){NUMBERS(added->process, added->thread),
                                    .texts = {catalog_thread_name(catalog, &of_thread)}});
     }
+    array_each (added, &epoch->new_scopes) {
+        const struct scope *own = catalog_scope(catalog, added->id);
+
+        writer_insert(writer, TABLE_SCOPE,
+                      (struct row){NUMBERS(added->id), .texts = {own->name, own->value}});
+    }
     array_each (added, &epoch->new_stacks) {
         const struct stack *own = catalog_stack(catalog, added->id);
 
@@ -89,7 +97,7 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
         writer_insert(writer, TABLE_STACK,
                       (struct row){NUMBERS(added->id, own->process, own->thread, own->scope),
                                    .texts = {ending_terms[own->ending].name},
-                                   .blob = &writer->blob});
+                                   .blobs = {&writer->blob}});
     }
 }
 
@@ -119,25 +127,62 @@ void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct p
         *sum = sum_of(part, COUNT_BASE);
     quantity_add(&live, *sum, 1);
     counts_encode(part, epoch, &writer->blob);
+    sizes_encode(part->sizes, &writer->sizes);
     writer_insert(
         writer, TABLE_PROCESS_EPOCH,
-        (struct row){NUMBERS(epoch, part->process, part->ended, part->rebased, part->peak_actual,
-                             part->largest_request, part->older_frees, part->failed_allocations,
-                             memory->rss, memory->anonymous, memory->swapped, memory->data,
-                             part->cost_ns, part->work_ns, part->windows, part->sample_bytes,
-                             part->watched_growth, made.blocks, made.requested, made.actual,
-                             freed.blocks, freed.requested, freed.actual, live.blocks,
-                             live.requested, live.actual),
-                     .texts = {heap_mode_terms[part->mode].name}, .blob = &writer->blob});
+        (struct row){
+            NUMBERS(epoch, part->process, part->ended, part->rebased, part->peak_actual,
+                    part->largest_request, part->older_frees, part->failed_allocations, memory->rss,
+                    memory->anonymous, memory->swapped, memory->data, part->cost_ns, part->work_ns,
+                    part->windows, part->sample_bytes, part->watched_growth, part->events,
+                    made.blocks, made.requested, made.actual, freed.blocks, freed.requested,
+                    freed.actual, live.blocks, live.requested, live.actual),
+            .texts = {heap_mode_terms[part->mode].name}, .blobs = {&writer->blob, &writer->sizes}});
 }
 
 /* Whether a reader who never saw this part would come to the same figures. */
 static bool is_idle(const struct stored_process *stored, const struct process_epoch *part)
 {
     return !part->counts.count && !part->ended && !part->rebased && !part->cost_ns &&
-           !part->windows && !stored->has_survivors && part->mode == stored->mode &&
-           (part->mode == HEAP_OFF || part->mode == HEAP_WINDOWED) &&
+           !part->windows && !part->events && !part->scopes.count && !stored->has_survivors &&
+           part->mode == stored->mode && (part->mode == HEAP_OFF || part->mode == HEAP_WINDOWED) &&
            (!part->memory.rss || !memcmp(&part->memory, &stored->memory, sizeof(part->memory)));
+}
+
+#define FIGURES(of) \
+    (of).allocations, (of).frees, (of).requested, (of).added, (of).peak, (of).largest
+
+static void put_scope(struct store_writer *writer, uint32_t epoch, uint32_t process,
+                      const struct scope_epoch *scope)
+{
+    writer_insert(
+        writer, TABLE_SCOPE_EPOCH,
+        (struct row){NUMBERS(epoch, process, scope->scope, scope->calls, FIGURES(scope->total))});
+    array_each (call, &scope->worst)
+        writer_insert(writer, TABLE_SCOPE_CALL,
+                      (struct row){NUMBERS(epoch, process, scope->scope, call - scope->worst.items,
+                                           call->number, call->thread, call->returned,
+                                           call->start_ns, call->end_ns, FIGURES(call->figures))});
+}
+
+/* Returns whether there was a snapshot among them. */
+static bool put_marks(struct store_writer *writer, const struct epoch *epoch)
+{
+    bool has_snapshot = false;
+
+    array_each (mark, &epoch->marks) {
+        char *label = text_printable(mark->label ? mark->label : "");
+
+        writer_insert(writer, TABLE_MARK,
+                      (struct row){NUMBERS(epoch->number, mark - epoch->marks.items, mark->snapshot,
+                                           mark->merged, mark->process, mark->time_ns, mark->event,
+                                           mark->stack, mark->has_result, mark->result, mark->size,
+                                           mark->repeats),
+                                   .texts = {mark_terms[mark->kind].name, label}});
+        has_snapshot |= mark->snapshot != 0;
+        free(label);
+    }
+    return has_snapshot;
 }
 
 static void put_process_epoch(struct store_writer *writer, const struct epoch *epoch,
@@ -153,6 +198,8 @@ static void put_process_epoch(struct store_writer *writer, const struct epoch *e
     }
     stored = table_put(&writer->processes, part->process);
     writer_put_part(writer, epoch->number, part, &stored->live);
+    array_each (scope, &part->scopes)
+        put_scope(writer, epoch->number, part->process, scope);
     stored->mode = part->mode;
     stored->has_survivors = false;
     array_each (count, &part->counts)
@@ -181,7 +228,12 @@ int store_add(struct store_writer *writer, const struct catalog *catalog, const 
                                        .texts = {loss_terms[loss].name}});
     array_each (part, &epoch->processes)
         put_process_epoch(writer, epoch, part);
+
+    /* A commit alone does not wait for the disk, so a burst of snapshots can have one each. */
+    bool has_snapshot = put_marks(writer, epoch);
     if (epoch->ends_interval)
         writer_run(writer, "COMMIT; PRAGMA wal_checkpoint(PASSIVE)");
+    else if (has_snapshot)
+        writer_run(writer, "COMMIT");
     return writer_outcome(writer, error);
 }

@@ -2,6 +2,8 @@
 #ifndef MEMTRACE_STORE_SCHEMA_H
 #define MEMTRACE_STORE_SCHEMA_H
 
+#define CALL_FIGURES "allocations INT, frees INT, requested INT, added INT, peak INT, largest INT"
+
 /* id, name, columns, what follows them */
 #define TABLES(X)                                                                                  \
     X(TABLE_META, "meta", "key TEXT PRIMARY KEY, value", "WITHOUT ROWID")                          \
@@ -16,6 +18,7 @@
       "epoch INT, process INT, module INT, start_address INT, end_address INT, "                   \
       "file_offset INT, bias INT",                                                                 \
       "")                                                                                          \
+    X(TABLE_SCOPE, "scope", "id INTEGER PRIMARY KEY, name TEXT, value TEXT", "")                   \
     X(TABLE_NAME, "name", "id INTEGER PRIMARY KEY, text TEXT", "")                                 \
     X(TABLE_LOCATION, "location", "id INTEGER PRIMARY KEY, module INT, address INT, named INT",    \
       "")                                                                                          \
@@ -31,12 +34,25 @@
     X(TABLE_PROCESS_EPOCH, "process_epoch",                                                        \
       "epoch INT, process INT, ended INT, rebased INT, peak_actual INT, largest_request INT, "     \
       "older_frees INT, failed_allocations INT, rss INT, anonymous INT, swapped INT, data INT, "   \
-      "cost_ns INT, work_ns INT, windows INT, sample_bytes INT, watched_growth INT, "              \
+      "cost_ns INT, work_ns INT, windows INT, sample_bytes INT, watched_growth INT, events INT, "  \
       "allocations INT, allocated_requested INT, allocated_actual INT, "                           \
       "frees INT, freed_requested INT, freed_actual INT, "                                         \
-      "live_blocks INT, live_requested INT, live_actual INT, mode TEXT, counts BLOB, "             \
+      "live_blocks INT, live_requested INT, live_actual INT, mode TEXT, counts BLOB, sizes BLOB, " \
       "PRIMARY KEY (epoch, process)",                                                              \
-      "")
+      "")                                                                                          \
+    X(TABLE_SCOPE_EPOCH, "scope_epoch",                                                            \
+      "epoch INT, process INT, scope INT, calls INT, " CALL_FIGURES ", "                           \
+      "PRIMARY KEY (epoch, process, scope)",                                                       \
+      "WITHOUT ROWID")                                                                             \
+    X(TABLE_SCOPE_CALL, "scope_call",                                                              \
+      "epoch INT, process INT, scope INT, position INT, number INT, thread INT, returned INT, "    \
+      "start_ns INT, end_ns INT, " CALL_FIGURES ", PRIMARY KEY (epoch, process, scope, position)", \
+      "WITHOUT ROWID")                                                                             \
+    X(TABLE_MARK, "mark",                                                                          \
+      "epoch INT, position INT, snapshot INT, merged INT, process INT, time_ns INT, event INT, "   \
+      "stack INT, has_result INT, result INT, size INT, repeats INT, kind TEXT, label TEXT, "      \
+      "PRIMARY KEY (epoch, position)",                                                             \
+      "WITHOUT ROWID")
 
 #define AS_TABLE_ID(id, ...) id,
 enum table_id {

@@ -68,9 +68,9 @@ void writer_insert(struct store_writer *writer, enum table_id table, struct row 
     for (size_t i = 0; i < COUNT_OF(row.texts) && row.texts[i]; i++)
         writer_check(writer,
                      sqlite3_bind_text(statement, column++, row.texts[i], -1, SQLITE_STATIC));
-    if (row.blob)
-        writer_check(writer, sqlite3_bind_blob64(statement, column, row.blob->bytes.items,
-                                                 row.blob->bytes.count, SQLITE_STATIC));
+    for (size_t i = 0; i < COUNT_OF(row.blobs) && row.blobs[i]; i++)
+        writer_check(writer, sqlite3_bind_blob64(statement, column++, row.blobs[i]->bytes.items,
+                                                 row.blobs[i]->bytes.count, SQLITE_STATIC));
     writer_step(writer, statement);
 }
 
@@ -286,6 +286,7 @@ void store_writer_close(struct store_writer *writer)
     table_free(&writer->locations);
     table_free(&writer->processes);
     array_free(&writer->blob.bytes);
+    array_free(&writer->sizes.bytes);
     free(writer->path);
     free(writer);
 }

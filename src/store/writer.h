@@ -30,14 +30,15 @@ struct store_writer {
     bool has_sampling;      /* in the file, as the next */
     bool has_heap;
     struct blob blob;
+    struct blob sizes;
 };
 
-/* A row's columns are its numbers, then its texts, then its blob. */
+/* A row's columns are its numbers, then its texts, then its blobs. */
 struct row {
     const uint64_t *numbers;
     size_t number_count;
     const char *texts[4];
-    const struct blob *blob;
+    const struct blob *blobs[2];
 };
 
 #define NUMBERS(...)                            \

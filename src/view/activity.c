@@ -103,7 +103,7 @@ void activity_print_overview(FILE *out, const struct ledger *ledger, enum period
         fprintf(out, LABEL, "mmap");
         activity_print_amount(out, SOURCE_MAPPINGS, ledger->all.mapped);
         if (period == PERIOD_INTERVAL)
-            fprintf(out, " (%s%s)", growth < 0 ? "" : "+", words_bytes((double)growth).text);
+            fprintf(out, " (%s)", words_change((double)growth).text);
         fputc('\n', out);
     }
     if (ledger->all.memory.rss)

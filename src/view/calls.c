@@ -15,6 +15,7 @@
 
 struct page {
     FILE *out;
+    const struct palette *palette;
     const struct catalog *catalog;
     size_t printed; /* calls */
     size_t column;
@@ -27,67 +28,105 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-static char *name_of(const struct catalog *catalog, const struct call *call)
+/* A report can have a million calls, so they are put together without printf. */
+struct phrase {
+    char text[LONGEST_NAME + 32];
+    size_t length;
+};
+
+static void append(struct phrase *phrase, const char *text, size_t length)
 {
-    const char *name = catalog_name(catalog, call->source.function);
+    memcpy(phrase->text + phrase->length, text, length);
+    phrase->length += length;
+    phrase->text[phrase->length] = '\0';
+}
+
+static void start_with(struct phrase *phrase, const char *name)
+{
     size_t length = strnlen(name, LONGEST_NAME);
 
     /* Never cut inside a UTF-8 character. */
     while ((name[length] & 0xc0) == 0x80)
         length--;
-    return text_format("%.*s%s%s", (int)length, name, name[length] ? "..." : "",
-                       call->inlined ? " [inlined]" : "");
+    phrase->length = 0;
+    append(phrase, name, length);
+    if (name[length])
+        append(phrase, "...", 3);
+}
+
+static void append_line(struct phrase *phrase, uint32_t line)
+{
+    char digits[12], *end = digits + sizeof(digits), *start = end;
+
+    for (; line; line /= 10)
+        *--start = (char)('0' + line % 10);
+    *--start = ':';
+    append(phrase, start, (size_t)(end - start));
 }
 
 /* File and line; failing that the module, unless the name already says it. */
-static char *source_of(const struct catalog *catalog, const struct call *call)
+static void source_of(const struct catalog *catalog, const struct call *call, struct phrase *out)
 {
     const char *file = catalog_name(catalog, call->source.file);
-    const struct module *module = catalog_module_of(catalog, call);
+    const struct module *module = file ? NULL : catalog_module_of(catalog, call);
 
-    if (catalog_call_is_kernel(catalog, call))
-        return text_copy("");
-    if (file && call->source.line)
-        return text_format("%s:%u", base_name(file), call->source.line);
-    if (!file && module && catalog->locations.items[call->location - 1].named)
+    if (module && catalog->locations.items[call->location - 1].named &&
+        !catalog_call_is_kernel(catalog, call))
         file = module->path;
-    return text_copy(file ? base_name(file) : "");
+    start_with(out, file ? base_name(file) : "");
+    if (call->source.file && call->source.line)
+        append_line(out, call->source.line);
+}
+
+static void put(struct page *page, const char *text)
+{
+    for (; *text; text++)
+        putc_unlocked(*text, page->out);
 }
 
 static void end_line(struct page *page)
 {
     if (page->column)
-        fputc('\n', page->out);
+        put(page, "\n");
     page->column = 0;
 }
 
-static void flow(struct page *page, const char *text)
+/* Makes room for so many more characters among those that run together. */
+static void flow(struct page *page, size_t length)
 {
-    if (page->column + 1 + strlen(text) > WIDTH)
+    if (page->column + 1 + length > WIDTH)
         end_line(page);
-
-    const char *gap = page->column ? " " : INDENT;
-    fprintf(page->out, "%s%s", gap, text);
-    page->column += strlen(gap) + strlen(text);
+    put(page, page->column ? " " : INDENT);
+    page->column += (page->column ? 1 : strlen(INDENT)) + length;
 }
 
 static void print_call(struct page *page, const struct call *call)
 {
-    char *name = name_of(page->catalog, call);
-    char *source = source_of(page->catalog, call);
+    static const char inlined[] = " [inlined]";
+    bool own_line = page->printed++ < OWN_LINES;
+    struct phrase name, source;
 
-    if (page->printed++ >= OWN_LINES) {
-        char *text = *source ? text_format("< %s (%s)", name, source) : text_format("< %s", name);
-
-        flow(page, text);
-        free(text);
-    } else {
+    start_with(&name, catalog_name(page->catalog, call->source.function));
+    if (call->inlined)
+        append(&name, inlined, strlen(inlined));
+    source_of(page->catalog, call, &source);
+    if (own_line)
         end_line(page);
-        fprintf(page->out, INDENT "%-*s%s%s\n", *source ? NAME_COLUMN : 0, name,
-                *source ? "  " : "", source);
+    else
+        flow(page,
+             strlen("< ") + name.length + (source.length ? strlen(" ()") + source.length : 0));
+    put(page, own_line ? INDENT : "< ");
+    put(page, name.text);
+    if (source.length) {
+        for (size_t column = name.length; own_line && column < NAME_COLUMN; column++)
+            put(page, " ");
+        put(page, page->palette->faint);
+        put(page, own_line ? "  " : " (");
+        put(page, source.text);
+        put(page, own_line ? "" : ")");
+        put(page, page->palette->plain);
     }
-    free(source);
-    free(name);
+    put(page, own_line ? "\n" : "");
 }
 
 /* How often the first `period` calls come in a row. */
@@ -114,7 +153,8 @@ static size_t print_next(struct page *page, const struct call *calls, size_t cou
 
         char *note = period == 1 ? text_format("[that call %zu times]", repeats)
                                  : text_format("[those %zu calls %zu times]", period, repeats);
-        flow(page, note);
+        flow(page, strlen(note));
+        put(page, note);
         free(note);
         return period * repeats;
     }
@@ -122,18 +162,24 @@ static size_t print_next(struct page *page, const struct call *calls, size_t cou
     return 1;
 }
 
-void calls_print(FILE *out, const struct catalog *catalog, const struct stack *stack)
+void calls_print(FILE *out, const struct palette *palette, const struct catalog *catalog,
+                 const struct calls *calls)
 {
-    struct page page = {.out = out, .catalog = catalog};
-    struct calls calls = {0};
+    struct page page = {.out = out, .palette = palette, .catalog = catalog};
 
-    catalog_calls(catalog, stack, &calls);
-    for (size_t done = 0; done < calls.list.count;)
-        done += print_next(&page, calls.list.items + done, calls.list.count - done);
+    flockfile(out);
+    for (size_t done = 0; done < calls->list.count;)
+        done += print_next(&page, calls->list.items + done, calls->list.count - done);
     end_line(&page);
+    funlockfile(out);
+}
+
+void calls_print_ending(FILE *out, const struct stack *stack)
+{
+    if (stack->is_part && !stack->depth)
+        fputs(INDENT NO_COMMON_FRAME "\n", out);
     if (stack->ending != STACK_WHOLE)
         fprintf(out, INDENT "[truncated: %s]\n", ending_terms[stack->ending].meaning);
-    array_free(&calls.list);
 }
 
 char *calls_brief(const struct catalog *catalog, const struct stack *stack)
@@ -148,11 +194,11 @@ char *calls_brief(const struct catalog *catalog, const struct stack *stack)
             continue;
 
         bool is_full = shown++ == BRIEF_CALLS || (text && strlen(text) > BRIEF_WIDTH);
-        char *name =
-            is_full ? text_copy("...") : name_of(catalog, &(struct call){.source = call->source});
-        char *longer = text ? text_format("%s < %s", text, name) : text_copy(name);
+        struct phrase name;
 
-        free(name);
+        start_with(&name, is_full ? "..." : catalog_name(catalog, call->source.function));
+
+        char *longer = text ? text_format("%s < %s", text, name.text) : text_copy(name.text);
         free(text);
         text = longer;
         if (is_full)

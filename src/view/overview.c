@@ -1,5 +1,6 @@
-#include "overview.h"
+/* The lines that open every report. */
 #include "activity.h"
+#include "report.h"
 #include "units.h"
 
 #include <math.h>
@@ -26,7 +27,8 @@ static void print_subject(const struct report *report)
             joint = " and ";
         }
     }
-    fputs(figures_are_estimates(figures_of(report)) ? " (estimates)\n" : "\n", report->out);
+    fprintf(report->out, "%s%s\n", figures_are_estimates(figures_of(report)) ? " (estimates)" : "",
+            report->palette->plain);
 }
 
 static void print_cost(const struct report *report)
@@ -77,8 +79,7 @@ static void print_growth_and_peak(const struct report *report)
         fprintf(out, "; changed by %s",
                 words_byte_range(tally_growth_range(&report->ledger->all, report->period)).text);
     else if (report->period == PERIOD_INTERVAL)
-        fprintf(out, " (%s%s)", figures->growth.actual < 0 ? "" : "+",
-                words_bytes((double)figures->growth.actual).text);
+        fprintf(out, " (%s)", words_change((double)figures->growth.actual).text);
     fprintf(out, "; peak %s%s", report->ledger->tallies.count > 1 ? "at most " : "",
             words_quantity(peak, peak.actual).text);
 }
@@ -179,11 +180,31 @@ static void print_endings(const struct report *report)
                     ending_terms[ending].meaning);
 }
 
+static void print_events(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    double events = (double)figures->events;
+
+    if (!figures->events)
+        return;
+    fprintf(report->out, LABEL "%s", "events", words_number((int64_t)figures->events).text);
+    if (ledger_has_heap(report->ledger) && !figures_have_windows(figures))
+        fprintf(report->out, "; growth per event %s%s (%s requested); %s allocated per event",
+                figures_are_estimates(figures) ? "about " : "",
+                words_change((double)figures->growth.actual / events).text,
+                words_change((double)figures->growth.requested / events).text,
+                words_bytes((double)figures->allocated.actual / events).text);
+    fputc('\n', report->out);
+}
+
 static void print_caveats(const struct report *report)
 {
     const struct ledger *ledger = report->ledger;
 
-    if (ledger->forgotten_until_ns && report->period == PERIOD_RUN)
+    if (ledger->reset_epoch && ledger->reset_epoch + 1 == ledger->filter.epochs.first &&
+        report->period == PERIOD_SELECTED)
+        fprintf(report->out, LABEL "the figures start at the last prof.reset\n", "note");
+    if (ledger->forgotten_until_ns && report->period != PERIOD_INTERVAL)
         fprintf(report->out,
                 LABEL "--keep: stacks that were last seen before %s may be in the totals only\n",
                 "note", words_duration(ledger->forgotten_until_ns).text);
@@ -204,7 +225,8 @@ static void print_caveats(const struct report *report)
         fprintf(report->out, LABEL "requested sizes stand in for some actual sizes\n", "note");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (ledger->losses[loss])
-            fprintf(report->out, LABEL "%s %s\n" LABEL "remedy: %s\n", "LOST",
+            fprintf(report->out, "%s" LABEL "%s%s %s\n" LABEL "remedy: %s\n",
+                    report->palette->warning, "LOST", report->palette->plain,
                     words_number((int64_t)ledger->losses[loss]).text, loss_terms[loss].meaning, "",
                     loss_terms[loss].remedy);
 }
@@ -218,6 +240,7 @@ void overview_print(const struct report *report)
         print_calls(report);
         print_endings(report);
     }
+    print_events(report);
     activity_print_overview(report->out, report->ledger, report->period);
     print_caveats(report);
 }

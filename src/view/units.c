@@ -36,6 +36,11 @@ struct words words_bytes(double bytes)
     return words_of("%.*f %s", decimals, bytes, unit);
 }
 
+struct words words_change(double bytes)
+{
+    return words_of("%s%s", bytes < 0 ? "" : "+", words_bytes(bytes).text);
+}
+
 struct words words_number(int64_t number)
 {
     char digits[24];
@@ -66,6 +71,11 @@ struct words words_duration(uint64_t ns)
         return words_of("%" PRIu64 "m%02" PRIu64 "s", seconds / 60, seconds % 60);
     return words_of("%" PRIu64 "h%02" PRIu64 "m%02" PRIu64 "s", seconds / 3600, seconds / 60 % 60,
                     seconds % 60);
+}
+
+struct words words_moment(uint64_t ns)
+{
+    return words_of("%.3fs", (double)ns / NS_PER_S);
 }
 
 struct words words_thread_time(double ns)

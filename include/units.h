@@ -1,6 +1,6 @@
 /* Numbers as people read them. Results are values, so that they can be printf's arguments. */
-#ifndef MEMTRACE_VIEW_UNITS_H
-#define MEMTRACE_VIEW_UNITS_H
+#ifndef MEMTRACE_UNITS_H
+#define MEMTRACE_UNITS_H
 
 #include "quantity.h"
 
@@ -9,10 +9,12 @@ struct words {
 };
 
 struct words words_bytes(double bytes);                     /* 1.50 MiB */
+struct words words_change(double bytes);                    /* +1.50 MiB; -20 B */
 struct words words_number(int64_t number);                  /* 1,234,567 */
 struct words words_count(int64_t number, const char *noun); /* 1 block; 2 blocks */
 struct words words_duration(uint64_t ns);                   /* 5.0s; 2m05s */
-struct words words_thread_time(double ns);                  /* 1.25 s; 310 ms */
+struct words words_moment(uint64_t ns);    /* 125.031s, as --from and --to take it */
+struct words words_thread_time(double ns); /* 1.25 s; 310 ms */
 /* Never 100% for less than all, nor 0% for more than none. */
 struct words words_share(double part, double whole);
 
