@@ -53,6 +53,28 @@ int output_flush(struct output *output, struct error *error);
 /* With `discard`, removes the file if `output_open` created it. */
 void output_close(struct output *output, bool discard);
 
+/* A directory in which files appear whole or not at all. Others may be able to write to it, so it
+ * is held open, and no link in it is ever followed. */
+struct folder {
+    char *path;
+    struct place place; /* of the directory, in its parent */
+    bool created;
+    struct place draft; /* the name in the directory that each file has until it is whole */
+};
+
+/* Creates the directory if need be, and makes sure that it can be written to. `option` names the
+ * flag that gave the path. The caller closes it whatever the result. */
+int folder_open(const char *path, const char *option, struct folder *out, struct error *error);
+/* Writes the draft. This and the next return 0 or a negative errno. `status` may be NULL. */
+int folder_draft(const struct folder *folder, void (*write)(FILE *out, const void *context),
+                 const void *context, struct stat *status);
+/* Gives the draft its name. Never replaces anything: after -EEXIST another name can be tried. */
+int folder_publish(const struct folder *folder, const char *name);
+/* Removes the draft after a failure to write `name`, and sets the error. */
+int folder_fail(const struct folder *folder, int code, const char *name, struct error *error);
+/* With `discard`, removes the directory if `folder_open` created it and it is empty. */
+void folder_close(struct folder *folder, bool discard);
+
 /* Flushes any stream, and reports every write that failed since it was opened. */
 int stream_flush(FILE *stream, const char *name, struct error *error);
 
