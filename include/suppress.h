@@ -8,11 +8,27 @@ struct suppressions;
 
 /* Warns of each line that it does not understand. */
 int suppressions_load(const char *path, struct suppressions **out, struct error *error);
-/* Any thread may ask. */
+/* The same for a file's contents. Warnings call it `name`. */
+int suppressions_parse(const char *name, const void *bytes, size_t size, struct suppressions **out,
+                       struct error *error);
+/* For one stack. Any thread may ask. */
 bool suppressions_match(const struct suppressions *suppressions, const struct catalog *catalog,
                         const struct stack *stack);
 /* Does nothing with NULL. */
 void suppressions_free(struct suppressions *suppressions);
+
+/* For many stacks: it matches each name once. The catalog must not change meanwhile. */
+struct suppressor {
+    const struct suppressions *suppressions;
+    const struct catalog *catalog;
+    struct table verdicts;
+};
+
+/* With NULL for `suppressions`, nothing matches. */
+void suppressor_init(struct suppressor *suppressor, const struct suppressions *suppressions,
+                     const struct catalog *catalog);
+bool suppressor_match(struct suppressor *suppressor, const struct stack *stack);
+void suppressor_free(struct suppressor *suppressor);
 
 /* Whether more than `limit` bytes have leaked, in which case it says so on stderr. The ledger must
  * keep its history. Of the request, the measure and the weight do not count. */

@@ -1,0 +1,199 @@
+/* --fail-on-leak. All that it says goes to stderr, since a report may be off or be JSON. */
+#include "runtime.h"
+#include "suppress.h"
+#include "units.h"
+#include "view/calls.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define SHOWN_STACKS 10
+
+struct leak {
+    struct profile_entry entry;
+    bool at_exit; /* otherwise it is a suspect */
+};
+
+struct verdict {
+    const struct ledger *ledger;
+    struct profile_request request;
+    struct suppressor suppressor;
+    ARRAY(struct leak) leaks;
+    struct quantity leaked;
+    struct quantity suppressed;
+    struct quantity runtime;
+    unsigned counted; /* processes that were traced exactly from start to exit */
+    unsigned judged;  /* others */
+    unsigned too_short;
+    bool unexplained;
+    bool doubted;
+};
+
+/* Whether each of the blocks that it still holds is known, and will never be freed. A forked
+ * child starts at the fork: what it inherited is its parent's. */
+static bool is_counted(const struct ledger *ledger, const struct tally *tally)
+{
+    const struct process_definition *process = catalog_process(ledger->catalog, tally->process);
+
+    return process && (process->from_start || process->parent) && tally->ended &&
+           !figures_are_estimates(&tally->over[PERIOD_RUN]);
+}
+
+static void add_entry(struct verdict *verdict, const struct profile_entry *entry, bool at_exit)
+{
+    if (at_exit && runtime_keeps(verdict->ledger->catalog, entry->stack)) {
+        quantity_add(&verdict->runtime, entry->amount, 1);
+    } else if (suppressor_match(&verdict->suppressor, entry->stack)) {
+        quantity_add(&verdict->suppressed, entry->amount, 1);
+    } else {
+        quantity_add(&verdict->leaked, entry->amount, 1);
+        *array_add(&verdict->leaks) = (struct leak){*entry, at_exit};
+    }
+}
+
+static void judge_process(struct verdict *verdict, const struct tally *tally)
+{
+    struct profile_request request = verdict->request;
+    bool at_exit = is_counted(verdict->ledger, tally);
+    struct profile profile;
+
+    request.pid = tally->pid;
+    request.measure = at_exit ? MEASURE_LIVE : MEASURE_LEAKS;
+    profile_build(verdict->ledger, &request, &profile);
+    array_each (entry, &profile.entries) {
+        /* In a scope, that measure is of what its calls kept, whether it was freed later or not. */
+        if (profile.has_freed_later)
+            quantity_add(&entry->amount, entry->freed_later, -1);
+        if (entry->amount.blocks > 0 || entry->amount.actual > 0)
+            add_entry(verdict, entry, at_exit);
+    }
+    if (at_exit)
+        verdict->counted++;
+    else if (profile.search.judged)
+        verdict->judged++;
+    else
+        verdict->too_short++;
+    verdict->unexplained |= profile.search.unexplained_rate > 0;
+    profile_free(&profile);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct profile_entry *one = left, *other = right;
+
+    if (one->amount.actual != other->amount.actual)
+        return one->amount.actual < other->amount.actual ? 1 : -1;
+    return (one->stack->id > other->stack->id) - (one->stack->id < other->stack->id);
+}
+
+/* Exact to the byte where it can be, since a limit is. */
+static struct words words_amount(struct quantity amount)
+{
+    struct words words;
+
+    if (amount.samples)
+        return words_quantity(amount, amount.actual);
+    snprintf(words.text, sizeof(words.text), "%.40s in %.40s",
+             words_count(amount.actual, "byte").text, words_count(amount.blocks, "block").text);
+    return words;
+}
+
+static void tell_leaks(struct verdict *verdict)
+{
+    const struct catalog *catalog = verdict->ledger->catalog;
+    size_t count = verdict->leaks.count;
+
+    if (count)
+        qsort(verdict->leaks.items, count, sizeof(struct leak), largest_first);
+    for (size_t i = 0; i < count && i < SHOWN_STACKS; i++) {
+        const struct leak *leak = &verdict->leaks.items[i];
+        const struct process_definition *process =
+            catalog_process(catalog, leak->entry.stack->process);
+
+        fprintf(stderr, "  %s %s %s (pid %d)", words_amount(leak->entry.amount).text,
+                leak->at_exit ? "never freed by" : "old and still growing in", process->name,
+                process->pid);
+        if (!leak->at_exit)
+            fprintf(stderr, "; %s", grounds_terms[leak->entry.suspicion.grounds].meaning);
+        fputc('\n', stderr);
+        calls_print(stderr, catalog, leak->entry.stack);
+    }
+    if (count > SHOWN_STACKS)
+        fprintf(stderr, "  and %s\n",
+                words_count((int64_t)(count - SHOWN_STACKS), "smaller stack").text);
+}
+
+static void tell_basis(const struct verdict *verdict)
+{
+    if (verdict->judged)
+        notice("only leak suspects count for a process that was not traced exactly from its start "
+               "to its exit");
+    if (verdict->suppressed.blocks || verdict->suppressed.actual)
+        notice("not counted: %s that are suppressed", words_amount(verdict->suppressed).text);
+    if (verdict->runtime.blocks)
+        notice("not counted: %s that the C and C++ runtimes keep for themselves",
+               words_amount(verdict->runtime).text);
+}
+
+/* Frees the reason. Scripts look for the words before it. */
+static void doubt(struct verdict *verdict, char *reason)
+{
+    notice("leak check incomplete: %s", reason);
+    free(reason);
+    verdict->doubted = true;
+}
+
+static void tell_doubts(struct verdict *verdict)
+{
+    const struct ledger *ledger = verdict->ledger;
+    unsigned processes = verdict->counted + verdict->judged + verdict->too_short;
+
+    if (!processes)
+        doubt(verdict, text_copy("no heap was traced"));
+    if (verdict->too_short)
+        doubt(verdict, text_format("too short a time to tell for %u of %u processes; launch the "
+                                   "program, or trace it for longer or with a shorter --interval",
+                                   verdict->too_short, processes));
+    if (verdict->unexplained)
+        doubt(verdict, text_copy("RSS grows, and the traced heap does not; see --view leaks"));
+    if (ledger->sampling.min_size || ledger->sampling.max_size)
+        doubt(verdict, text_copy("--min-size or --max-size left out some requests"));
+    if (ledger->forgotten_until_ns && ledger->all.processes > 1)
+        doubt(verdict, text_copy("--keep forgets the processes that ended, and their leaks"));
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (ledger->losses[loss])
+            doubt(verdict, text_format("%" PRIu64 " %s; %s", ledger->losses[loss],
+                                       loss_terms[loss].meaning, loss_terms[loss].remedy));
+}
+
+bool leaks_exceed(const struct ledger *ledger, const struct profile_request *request,
+                  uint64_t limit)
+{
+    struct verdict verdict = {.ledger = ledger, .request = *request};
+
+    verdict.request.weight = WEIGHT_ACTUAL;
+    verdict.request.suppressions = NULL;
+    suppressor_init(&verdict.suppressor, request->suppressions, ledger->catalog);
+    table_each (slot, &ledger->tallies) {
+        const struct tally *tally = table_value(&ledger->tallies, slot);
+
+        if ((!request->pid || request->pid == tally->pid) &&
+            tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF))
+            judge_process(&verdict, tally);
+    }
+
+    bool exceeds = verdict.leaked.actual > 0 && (uint64_t)verdict.leaked.actual > limit;
+    tell_doubts(&verdict);
+    notice("leak check %s: %s leaked; the limit is %s",
+           exceeds           ? "failed"
+           : verdict.doubted ? "inconclusive"
+                             : "passed",
+           words_amount(verdict.leaked).text,
+           words_count(limit > INT64_MAX ? INT64_MAX : (int64_t)limit, "byte").text);
+    if (exceeds)
+        tell_leaks(&verdict);
+    tell_basis(&verdict);
+    array_free(&verdict.leaks);
+    suppressor_free(&verdict.suppressor);
+    return exceeds;
+}

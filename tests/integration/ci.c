@@ -1,0 +1,125 @@
+/* --fail-on-leak and --suppressions, as a CI job uses them. */
+#include "tests/support/harness.h"
+
+#include <string.h>
+
+#define LEAKED 23
+
+static struct child *memtrace(struct test *test, const char *const *options)
+{
+    return child_wait(test, child_start(test, test_join(test, WORDS(TEST_MEMTRACE), options)));
+}
+
+static void assert_verdict(const struct child *child, int status, const char *words)
+{
+    assert_contains(child->err, words);
+    assert_int_equal(child->status, status);
+}
+
+static struct child *launch(struct test *test, const char *const *options,
+                            const char *const *command)
+{
+    const char *const *always =
+        WORDS("-q", "--force", "-o", file_path(test, "run.db"), "--fail-on-leak", "0");
+
+    return memtrace(test, test_join(test, test_join(test, always, options),
+                                    test_join(test, WORDS("--"), command)));
+}
+
+static struct child *report(struct test *test, const char *const *options)
+{
+    return memtrace(test, test_join(test, WORDS("report", file_path(test, "run.db")), options));
+}
+
+static void what_the_runtimes_keep_is_no_leak(struct test *test)
+{
+    static const char *const names[] = {"tidy", "tidy-jemalloc", "tidy-static"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct child *run = launch(test, NULL, WORDS(target_path(test, names[i])));
+
+        assert_verdict(run, 0, "leak check passed: 0 bytes in 0 blocks leaked");
+        assert_contains(run->err, "runtimes keep for themselves");
+    }
+}
+
+static void one_lost_block_fails_and_is_shown(struct test *test)
+{
+    struct child *run = launch(test, NULL, WORDS(target_path(test, "tidy"), "block"));
+
+    /* glibc gives exactly 1,000 bytes for 1,000. */
+    assert_verdict(run, LEAKED, "leak check failed: 1,000 bytes in 1 block leaked");
+    assert_true(text_matches(run->err, "*never freed by tidy (pid *lose_block *tidy.cpp:*"));
+    assert_verdict(report(test, WORDS("--fail-on-leak", "999")), LEAKED, "lose_block");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "1000")), 0, "leak check passed");
+
+    struct child *json = report(test, WORDS("--json", "--view", "alloc", "--fail-on-leak", "0"));
+    assert_verdict(json, LEAKED, "lose_block");
+    assert_non_null(document_parse(test, json->out));
+}
+
+static void a_commands_own_failure_comes_first(struct test *test)
+{
+    assert_verdict(launch(test, NULL, WORDS(target_path(test, "tidy"), "block", "fail")), 3,
+                   "leak check failed");
+}
+
+static void suppressions_leave_out_only_what_they_name(struct test *test)
+{
+    const char *path = file_path(test, "known.supp");
+
+    file_write(path, "\xef\xbb\xbf# Known\r\n  leak: ^lose_block$ \r\nlose_through_libc\r\n");
+    struct child *run = launch(test, WORDS("--suppressions", path),
+                               WORDS(target_path(test, "tidy"), "block", "libc"));
+    assert_verdict(run, LEAKED, " in 2 blocks leaked");
+    assert_contains(run->err, "known.supp: line 3 is ignored");
+    assert_contains(run->err, "1,000 bytes in 1 block that are suppressed");
+    assert_contains(run->err, "strdup");
+    assert_null(strstr(run->err, "lose_block"));
+
+    file_write(path, "leak:lose_*\n");
+    struct child *again =
+        report(test, WORDS("--suppressions", path, "--fail-on-leak", "0", "-T", "0"));
+    assert_verdict(again, 0, "leak check passed");
+    assert_null(strstr(again->out, "lose_"));
+    assert_contains(report(test, WORDS("-T", "0"))->out, "lose_block");
+    assert_verdict(report(test, WORDS("--suppressions", file_path(test, "run.db"))), 1, "not text");
+}
+
+static void a_pass_that_proves_nothing_says_so(struct test *test)
+{
+    const char *const *leaky = WORDS(target_path(test, "tidy"), "block");
+    struct child *run = launch(test, WORDS("--heap", "sampled"), leaky);
+
+    assert_verdict(run, 0, "leak check inconclusive");
+    assert_contains(run->err, "leak check incomplete: too short a time");
+    assert_verdict(launch(test, WORDS("--min-size", "2k"), leaky), 0, "leak check inconclusive");
+    assert_contains(launch(test, WORDS("--max-blocks", "4"), leaky)->err,
+                    "blocks not tracked, so missing from the live heap; raise --max-blocks");
+}
+
+static void only_suspects_count_in_a_running_process(struct test *test)
+{
+    struct child *busy = busy_start(test, WORDS("--leak", "100", "--cache", "2000"));
+    const char *pid = test_format(test, "%d", busy->pid), *path = file_path(test, "known.supp");
+    struct child *run =
+        memtrace(test, WORDS("-p", pid, "--heap", "exact", "-q", "-i", "250ms", "-d", "2.5s", "-o",
+                             file_path(test, "run.db"), "--fail-on-leak", "0"));
+
+    assert_verdict(run, LEAKED, "old and still growing in");
+    assert_int_equal(text_occurrences(run->err, "old and still growing in"), 1);
+    file_write(path, "leak:^leak_small$\n");
+    assert_verdict(report(test, WORDS("--suppressions", path, "--fail-on-leak", "0")), 0,
+                   "leak check passed");
+}
+
+int main(void)
+{
+    static const struct test_row rows[] = {
+        TEST(what_the_runtimes_keep_is_no_leak),  TEST(one_lost_block_fails_and_is_shown),
+        TEST(a_commands_own_failure_comes_first), TEST(suppressions_leave_out_only_what_they_name),
+        TEST(a_pass_that_proves_nothing_says_so), TEST(only_suspects_count_in_a_running_process),
+    };
+
+    return tests_run(rows, COUNT_OF(rows));
+}
