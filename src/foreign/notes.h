@@ -1,0 +1,11 @@
+/* What a reader of another profiler's format must be told beside the figures. */
+#ifndef MEMTRACE_FOREIGN_NOTES_H
+#define MEMTRACE_FOREIGN_NOTES_H
+
+#include "profile.h"
+
+/* Calls `put` with each line: estimates, what was left out, and losses. */
+void notes_each(const struct ledger *ledger, enum source source, bool estimate,
+                void (*put)(void *context, const char *note), void *context);
+
+#endif
