@@ -102,6 +102,7 @@ static void tell_leaks(struct verdict *verdict)
 {
     const struct catalog *catalog = verdict->ledger->catalog;
     size_t count = verdict->leaks.count;
+    struct calls calls = {0};
 
     if (count)
         qsort(verdict->leaks.items, count, sizeof(struct leak), largest_first);
@@ -116,8 +117,11 @@ static void tell_leaks(struct verdict *verdict)
         if (!leak->at_exit)
             fprintf(stderr, "; %s", grounds_terms[leak->entry.suspicion.grounds].meaning);
         fputc('\n', stderr);
-        calls_print(stderr, catalog, leak->entry.stack);
+        catalog_calls(catalog, leak->entry.stack, &calls);
+        calls_print(stderr, palette_for(stderr), catalog, &calls);
+        calls_print_ending(stderr, leak->entry.stack);
     }
+    array_free(&calls.list);
     if (count > SHOWN_STACKS)
         fprintf(stderr, "  and %s\n",
                 words_count((int64_t)(count - SHOWN_STACKS), "smaller stack").text);
@@ -158,6 +162,8 @@ static void tell_doubts(struct verdict *verdict)
         doubt(verdict, text_copy("RSS grows, and the traced heap does not; see --view leaks"));
     if (ledger->sampling.min_size || ledger->sampling.max_size)
         doubt(verdict, text_copy("--min-size or --max-size left out some requests"));
+    if (ledger->reset_epoch)
+        doubt(verdict, text_copy("prof.reset dropped the blocks from before it"));
     if (ledger->forgotten_until_ns && ledger->all.processes > 1)
         doubt(verdict, text_copy("--keep forgets the processes that ended, and their leaks"));
     for (int loss = 0; loss < LOSS_COUNT; loss++)
