@@ -23,5 +23,8 @@ int push_check(const struct push_options *options, struct error *error);
 
 int server_open(const struct listen_options *options, struct watcher **out, struct error *error);
 int pusher_open(const struct push_options *options, struct watcher **out, struct error *error);
+/* Puts the state of the pushes into /metrics. Comes before the start; the server is closed first.
+ */
+void server_show_pusher(struct watcher *server, struct watcher *pusher);
 
 #endif

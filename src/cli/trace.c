@@ -139,6 +139,10 @@ static int open_watchers(struct trace *trace)
         result = server_open(&arguments->listen, array_add(&trace->watchers), error);
     if (!result && arguments->push.url)
         result = pusher_open(&arguments->push, array_add(&trace->watchers), error);
+    if (!result && arguments->listen.address && arguments->push.url) {
+        struct watcher **last = &trace->watchers.items[trace->watchers.count - 1];
+        server_show_pusher(last[-1], *last);
+    }
     if (!result && arguments->subcommand == SUBCOMMAND_TOP)
         result = top_open(trace->selection, array_add(&trace->watchers), error);
     trace->watchers.count -= result != 0;

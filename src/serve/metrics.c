@@ -1,0 +1,301 @@
+#include "metrics.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* The series of one name, which must stand together. */
+struct family {
+    FILE *out;
+    const char *name;
+};
+
+static struct family family(FILE *out, const char *name, const char *help)
+{
+    const char *suffix = strrchr(name, '_');
+
+    fprintf(out, "# HELP memtrace_%s %s\n# TYPE memtrace_%s %s\n", name, help, name,
+            suffix && !strcmp(suffix, "_total") ? "counter" : "gauge");
+    return (struct family){out, name};
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* `labels` are names and values in turn, or NULL. Values are printable, as a catalog's text is. */
+static void series(struct family family, const char *const *labels, double value)
+{
+    fprintf(family.out, "memtrace_%s", family.name);
+    for (const char *const *label = labels; label && *label; label += 2) {
+        fprintf(family.out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
+        for (const char *at = label[1]; *at; at++)
+            fprintf(family.out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
+        fputs(label[2] ? "\"" : "\"}", family.out);
+    }
+    fprintf(family.out, " %.16g\n", value);
+}
+
+static void single(FILE *out, const char *name, const char *help, double value)
+{
+    series(family(out, name, help), NULL, value);
+}
+
+static double seconds(uint64_t ns)
+{
+    return (double)ns / NS_PER_S;
+}
+
+/* ---- Processes ---- */
+
+/* The ledger's own total keeps what processes held when they exited, which would graph as a leak.
+ */
+struct running {
+    ARRAY(const struct tally *) list;
+    struct quantity live;
+    struct memory_use memory;
+    int64_t mapped;
+};
+
+static struct running find_running(const struct ledger *ledger)
+{
+    struct running running = {.memory = ledger->running_memory};
+
+    table_each (slot, &ledger->tallies) {
+        const struct tally *tally = table_value(&ledger->tallies, slot);
+
+        if (tally->ended || !catalog_process(ledger->catalog, tally->process))
+            continue;
+        *array_add(&running.list) = tally;
+        if (running.list.count == 1) {
+            running.live = tally_live(tally);
+        } else {
+            quantity_add(&running.live, tally_live(tally), 1);
+            running.live.ceiling = 0;
+        }
+        running.mapped += tally->mapped.actual;
+    }
+    return running;
+}
+
+static double resident_bytes(const struct tally *tally)
+{
+    return (double)tally->memory.rss;
+}
+
+static double cpu_seconds(const struct tally *tally)
+{
+    return seconds((uint64_t)tally->over[PERIOD_RUN].activity[ACTIVITY_CPU].value);
+}
+
+static double live_bytes(const struct tally *tally)
+{
+    return (double)tally_live(tally).actual;
+}
+
+static double allocated_bytes(const struct tally *tally)
+{
+    return (double)tally->over[PERIOD_RUN].allocated.actual;
+}
+
+static double is_estimated(const struct tally *tally)
+{
+    return figures_are_estimates(&tally->over[PERIOD_RUN]);
+}
+
+typedef double figure_of(const struct tally *tally);
+
+static int highest_first(const void *left, const void *right, void *context)
+{
+    const struct tally *one = *(const struct tally *const *)left;
+    const struct tally *other = *(const struct tally *const *)right;
+    figure_of *figure = *(figure_of **)context;
+
+    if (figure(one) != figure(other))
+        return figure(one) < figure(other) ? 1 : -1;
+    return (one->pid > other->pid) - (one->pid < other->pid);
+}
+
+/* Brings the largest to the front, then the busiest of the rest, and gives their number. */
+static size_t choose_processes(struct running *running)
+{
+    figure_of *rankings[] = {resident_bytes, cpu_seconds};
+    size_t chosen = 0;
+
+    for (size_t i = 0; i < COUNT_OF(rankings) && chosen < running->list.count; i++) {
+        qsort_r((void *)(running->list.items + chosen), running->list.count - chosen,
+                sizeof(const struct tally *), highest_first, (void *)&rankings[i]);
+        chosen = MIN(chosen + METRICS_TOP_PROCESSES, running->list.count);
+    }
+    return chosen;
+}
+
+static const struct {
+    const char *name;
+    figure_of *figure;
+    int source; /* that it needs, or -1 */
+    const char *help;
+} process_metrics[] = {
+    {"process_resident_bytes", resident_bytes, -1, "RSS."},
+    {"process_cpu_seconds_total", cpu_seconds, SOURCE_CPU, "CPU time, estimated from samples."},
+    {"process_heap_live_bytes", live_bytes, SOURCE_HEAP, "Actual bytes of the live blocks."},
+    {"process_heap_allocated_bytes_total", allocated_bytes, SOURCE_HEAP, "Actual bytes allocated."},
+    {"process_heap_estimated", is_estimated, SOURCE_HEAP, "1 if its heap figures are estimates."},
+};
+
+static void write_processes(FILE *out, const struct ledger *ledger, struct running *running)
+{
+    size_t chosen = choose_processes(running);
+
+    single(out, "processes", "Traced processes that are running.", (double)running->list.count);
+    single(out, "processes_unlisted", "Those of them that have no series of their own.",
+           (double)(running->list.count - chosen));
+    for (size_t i = 0; i < COUNT_OF(process_metrics); i++) {
+        int source = process_metrics[i].source;
+
+        if (source >= 0 && !sampling_has(&ledger->sampling, (enum source)source))
+            continue;
+
+        struct family all = family(out, process_metrics[i].name, process_metrics[i].help);
+        for (size_t place = 0; place < chosen; place++) {
+            const struct tally *tally = running->list.items[place];
+            const struct process_definition *process =
+                catalog_process(ledger->catalog, tally->process);
+            struct container container = container_of_cgroup(process->cgroup);
+            char pid[16];
+
+            snprintf(pid, sizeof(pid), "%d", tally->pid);
+            if (source != SOURCE_HEAP || tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF))
+                series(all, LABELS("pid", pid, "name", process->name, "container_id", container.id),
+                       process_metrics[i].figure(tally));
+        }
+    }
+}
+
+/* ---- The run ---- */
+
+static void write_leaks(FILE *out, const struct ledger *ledger, const struct live *live)
+{
+    struct profile_request request = {.measure = MEASURE_LEAKS, .suppressions = live->suppressions};
+    struct profile profile;
+    double suspects = 0, rate = 0;
+
+    profile_build(ledger, &request, &profile);
+    array_each (entry, &profile.entries) {
+        int32_t pid = catalog_process(ledger->catalog, entry->stack->process)->pid;
+        const struct tally *tally = table_find(&ledger->tallies, (uint32_t)pid);
+
+        if (tally && !tally->ended && entry->suspicion.grounds != GROUNDS_WEAK) {
+            suspects++;
+            rate += entry->suspicion.rate;
+        }
+    }
+    profile_free(&profile);
+    single(out, "leak_suspects", "Stacks that seem to leak, without the weak ones.", suspects);
+    single(out, "leak_bytes_per_second", "How fast they grow: an estimate.", rate);
+}
+
+static void write_heap(FILE *out, const struct ledger *ledger, struct quantity live)
+{
+    const struct figures *run = &ledger->all.over[PERIOD_RUN];
+    struct range range = quantity_range(live);
+
+    single(out, "heap_estimated", "1 if the heap figures are estimates.",
+           figures_are_estimates(run));
+    single(out, "heap_live_bytes", "Actual bytes of the live blocks.", (double)live.actual);
+    single(out, "heap_live_low_bytes", "The lower end of their range.", floor(range.low));
+    single(out, "heap_live_high_bytes", "The upper end of their range.", ceil(range.high));
+    single(out, "heap_live_requested_bytes", "Their requested bytes.", (double)live.requested);
+    single(out, "heap_live_blocks", "Live blocks.", (double)live.blocks);
+    single(out, "heap_allocations_total", "Successful allocations.", (double)run->allocated.blocks);
+    single(out, "heap_allocated_bytes_total", "Their actual bytes.", (double)run->allocated.actual);
+    single(out, "heap_failed_allocations_total", "Allocations that were seen to fail.",
+           (double)run->failed_allocations);
+    if (!figures_have_windows(run)) {
+        single(out, "heap_frees_total", "Frees of traced blocks.", (double)run->freed.blocks);
+        single(out, "heap_freed_bytes_total", "Their actual bytes.", (double)run->freed.actual);
+        single(out, "heap_peak_bytes", "The highest live heap.", (double)run->peak_actual);
+    }
+
+    struct family cut = family(out, "heap_truncated_allocations_total",
+                               "Allocations whose stack did not reach its root.");
+    for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
+        if (i != STACK_WHOLE)
+            series(cut, LABELS("reason", ending_terms[i].name), (double)run->by_ending[i]);
+}
+
+static void write_modes(FILE *out, const struct ledger *ledger)
+{
+    unsigned used = ledger->all.over[PERIOD_INTERVAL].modes;
+    struct family heap = family(out, "heap_mode", "1 for the modes of the latest interval.");
+
+    for (size_t i = 0; i < HEAP_MODE_COUNT; i++)
+        if (i != HEAP_AUTO)
+            series(heap, LABELS("mode", heap_mode_terms[i].name), used >> i & 1);
+
+    struct family cpu = family(out, "cpu_mode", "1 for the way that the CPU is sampled.");
+    for (size_t i = 0; i < CPU_MODE_COUNT; i++)
+        series(cpu, LABELS("mode", cpu_mode_terms[i].name), i == ledger->sampling.cpu);
+}
+
+static void write_costs(FILE *out, const struct ledger *ledger)
+{
+    double overhead = ledger_overhead(ledger, &ledger->all, PERIOD_RUN);
+    struct family losses = family(out, "losses_total", "What memtrace could not record.");
+
+    for (size_t i = 0; i < LOSS_COUNT; i++)
+        series(losses, LABELS("kind", loss_terms[i].name), (double)ledger->losses[i]);
+    single(out, "overhead_seconds_total", "The time that tracing cost: an estimate.",
+           seconds(ledger->all.over[PERIOD_RUN].cost_ns));
+    if (isfinite(overhead))
+        single(out, "overhead_ratio", "The slowdown since the start: an estimate.", overhead);
+}
+
+static void write_figures(FILE *out, const struct ledger *ledger, const struct live *live)
+{
+    struct running running = find_running(ledger);
+
+    single(out, "data_time_seconds", "The moment that the figures are of, since 1970.",
+           seconds(live->start_unix_ns + ledger->spans[PERIOD_RUN].end_ns));
+    write_modes(out, ledger);
+    write_costs(out, ledger);
+    single(out, "resident_bytes", "RSS of the traced processes.", (double)running.memory.rss);
+    single(out, "anonymous_bytes", "The part that no file backs.",
+           (double)running.memory.anonymous);
+    single(out, "swapped_bytes", "Their memory in swap.", (double)running.memory.swapped);
+    if (sampling_has(&ledger->sampling, SOURCE_MAPPINGS))
+        single(out, "mapped_bytes", "Traced mappings outside the heap.", (double)running.mapped);
+    if (sampling_has(&ledger->sampling, SOURCE_CPU))
+        single(out, "cpu_seconds_total", "CPU time, estimated from samples.",
+               cpu_seconds(&ledger->all));
+    if (ledger_has_heap(ledger)) {
+        write_heap(out, ledger, running.live);
+        write_leaks(out, ledger, live);
+    }
+    write_processes(out, ledger, &running);
+    array_free(&running.list);
+}
+
+void metrics_write_run(FILE *out, const struct ledger *ledger, const struct live *live)
+{
+    series(family(out, "build_info", "The version."), LABELS("version", MEMTRACE_VERSION), 1);
+    single(out, "start_time_seconds", "When tracing began, since 1970.",
+           seconds(live->start_unix_ns));
+    single(out, "epochs_total", "Epochs that have ended.", ledger->epoch);
+    if (ledger->epoch)
+        write_figures(out, ledger, live);
+}
+
+void metrics_write_pushes(FILE *out, struct deliveries deliveries)
+{
+    static const char *const fates[FATE_COUNT] = {
+        [FATE_SENT] = "sent", [FATE_REFUSED] = "refused", [FATE_DROPPED] = "dropped"};
+    struct family profiles = family(out, "push_profiles_total", "Profiles that left the queue.");
+
+    for (size_t i = 0; i < FATE_COUNT; i++)
+        series(profiles, LABELS("result", fates[i]), (double)deliveries.by_fate[i]);
+    single(out, "push_failed_requests_total", "Requests that failed.",
+           (double)deliveries.failed_requests);
+    single(out, "push_failing", "1 if the latest request failed.", deliveries.failing);
+    single(out, "push_queue_profiles", "Profiles that wait.", (double)deliveries.waiting);
+    single(out, "push_queue_bytes", "Their size.", (double)deliveries.waiting_bytes);
+}

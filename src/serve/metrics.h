@@ -1,0 +1,13 @@
+/* /metrics, in Prometheus's text format. The names are listed in docs/fleet.md. */
+#ifndef MEMTRACE_SERVE_METRICS_H
+#define MEMTRACE_SERVE_METRICS_H
+
+#include "courier.h"
+
+/* So many processes have series of their own for each of memory and CPU. */
+#define METRICS_TOP_PROCESSES 25
+
+void metrics_write_run(FILE *out, const struct ledger *ledger, const struct live *live);
+void metrics_write_pushes(FILE *out, struct deliveries deliveries);
+
+#endif

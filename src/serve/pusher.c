@@ -1,0 +1,123 @@
+/* --push: makes a profile of the CPU and one of the heap from each interval. */
+#include "pusher.h"
+#include "destination.h"
+#include "stretch.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define QUEUE_BYTES (16 << 20)
+
+struct pusher {
+    struct watcher watcher;
+    const struct push_options *options;
+    struct courier *courier;
+    uint64_t start_unix_ns;
+    char *series; /* fixed at the first push */
+    struct stretch cpu;
+    struct stretch heap;
+};
+
+/* Named after the first process, as it is called after its execs so far. */
+static char *name_series(const struct pusher *pusher, const struct ledger *ledger)
+{
+    const struct table *processes = &ledger->catalog->processes;
+    const struct process_definition *first = NULL;
+    char host[HOST_NAME_MAX + 1] = "";
+
+    table_each (slot, processes) {
+        const struct process_definition *process = table_value(processes, slot);
+
+        if (!first || process->id < first->id)
+            first = process;
+    }
+    if (ledger->sampling.whole_machine || !first) {
+        gethostname(host, sizeof(host) - 1);
+        return destination_series(pusher->options, host);
+    }
+
+    const struct tally *tally = table_find(&ledger->tallies, (uint32_t)first->pid);
+    const struct process_definition *latest =
+        tally ? catalog_process(ledger->catalog, tally->process) : NULL;
+    return destination_series(pusher->options, (latest ? latest : first)->name);
+}
+
+static void push(struct pusher *pusher, const struct stretch *stretch, const struct ledger *ledger)
+{
+    struct pprof_bytes body = stretch_encode(stretch, ledger, pusher->start_unix_ns);
+    uint64_t from = (pusher->start_unix_ns + stretch->span.start_ns) / NS_PER_S;
+    uint64_t until = (pusher->start_unix_ns + stretch->span.end_ns) / NS_PER_S;
+
+    if (!pusher->series)
+        pusher->series = name_series(pusher, ledger);
+    bytes_gzip(&body);
+    courier_add(pusher->courier,
+                text_format("name=%s&from=%" PRIu64 "&until=%" PRIu64
+                            "&format=pprof&spyName=memtrace",
+                            pusher->series, from, until),
+                body);
+}
+
+static int pusher_add(struct watcher *watcher, const struct ledger *ledger,
+                      const struct epoch *epoch, struct error *error)
+{
+    struct pusher *pusher = (struct pusher *)watcher;
+
+    (void)error;
+    stretch_add_epoch(&pusher->cpu, ledger, epoch);
+    stretch_add_epoch(&pusher->heap, ledger, epoch);
+    if (!epoch->ends_interval)
+        return 0;
+    if (sampling_has(&ledger->sampling, SOURCE_CPU))
+        push(pusher, &pusher->cpu, ledger);
+    if (ledger_has_heap(ledger)) {
+        stretch_add_live(&pusher->heap, ledger, 1);
+        push(pusher, &pusher->heap, ledger);
+    }
+    stretch_clear(&pusher->cpu);
+    stretch_clear(&pusher->heap);
+    return 0;
+}
+
+static int pusher_start(struct watcher *watcher, const struct live *live, struct error *error)
+{
+    (void)error;
+    ((struct pusher *)watcher)->start_unix_ns = live->start_unix_ns;
+    return 0;
+}
+
+static void pusher_close(struct watcher *watcher)
+{
+    struct pusher *pusher = (struct pusher *)watcher;
+
+    courier_close(pusher->courier);
+    stretch_clear(&pusher->cpu);
+    stretch_clear(&pusher->heap);
+    free(pusher->series);
+    free(pusher);
+}
+
+struct deliveries pusher_deliveries(struct watcher *pusher)
+{
+    return courier_deliveries(((struct pusher *)pusher)->courier);
+}
+
+int pusher_open(const struct push_options *options, struct watcher **out, struct error *error)
+{
+    struct courier *courier;
+    int result = courier_open(options, QUEUE_BYTES, &courier, error);
+
+    if (result)
+        return result;
+
+    struct pusher *pusher = memory_new(1, sizeof(*pusher));
+    *pusher = (struct pusher){.watcher = {pusher_start, pusher_add, pusher_close},
+                              .options = options,
+                              .courier = courier,
+                              .cpu = stretch_new(VIEW_CPU),
+                              .heap = stretch_new(VIEW_LIVE)};
+    *out = &pusher->watcher;
+    return 0;
+}

@@ -1,0 +1,117 @@
+#include "stretch.h"
+
+/* No stack has this id, so the encoder calls it [forgotten]. */
+#define FORGOTTEN_STACK 0
+
+struct stretch stretch_new(enum view view)
+{
+    return (struct stretch){.view = view, .samples = TABLE_OF(struct pprof_sample)};
+}
+
+void stretch_clear(struct stretch *stretch)
+{
+    table_free(&stretch->samples);
+    *stretch = stretch_new(stretch->view);
+}
+
+/* Each count is followed by the column of its bytes or nanoseconds. */
+static void add(struct stretch *stretch, uint32_t stack, size_t column, int64_t count,
+                int64_t amount, bool estimate)
+{
+    if (!count && !amount)
+        return;
+
+    struct pprof_sample *sample = table_put(&stretch->samples, stack);
+    sample->stack = stack;
+    sample->estimate |= estimate;
+    sample->values[column] = wrapping_add(sample->values[column], count, 1);
+    sample->values[column + 1] = wrapping_add(sample->values[column + 1], amount, 1);
+    stretch->estimate |= estimate;
+}
+
+void stretch_add_epoch(struct stretch *stretch, const struct ledger *ledger,
+                       const struct epoch *epoch)
+{
+    const struct catalog *catalog = ledger->catalog;
+    bool of_cpu = stretch->view == VIEW_CPU;
+
+    if (!stretch->has_epochs)
+        stretch->span.start_ns = epoch->start_ns;
+    stretch->span.end_ns = epoch->end_ns;
+    stretch->has_epochs = true;
+    array_each (part, &epoch->processes) {
+        bool estimate =
+            of_cpu || figures_are_estimates(&(struct figures){.modes = 1U << part->mode});
+
+        stretch->estimate |= estimate;
+        array_each (count, &part->counts) {
+            if (count->kind != (of_cpu ? COUNT_CPU : COUNT_ALLOC))
+                continue;
+            const struct stack *stack = catalog_stack(catalog, count->stack);
+            add(stretch, stack ? catalog->stacks.items[stack->alike].id : FORGOTTEN_STACK,
+                of_cpu ? PPROF_EVENTS : PPROF_ALLOC_OBJECTS, count->amount.blocks,
+                count->amount.actual, estimate);
+        }
+    }
+}
+
+/* The ledger keeps what a process held when it exited. On a timeline that would look like a leak,
+ * so it counts only until the end of that interval. */
+static bool is_gone(const struct ledger *ledger, const struct stack *stack)
+{
+    int32_t pid = catalog_process(ledger->catalog, stack->process)->pid;
+    const struct tally *tally = table_find(&ledger->tallies, (uint32_t)pid);
+
+    return !tally || tally->process != stack->process ||
+           (tally->ended && tally->interval != ledger->interval);
+}
+
+/* Gives the total. */
+static struct quantity add_measure(struct stretch *stretch, const struct ledger *ledger,
+                                   enum measure measure, int sign)
+{
+    bool live = measure == MEASURE_LIVE;
+    struct profile profile;
+
+    profile_build(ledger, &(struct profile_request){.measure = measure}, &profile);
+    array_each (entry, &profile.entries)
+        if (!live || !is_gone(ledger, entry->stack))
+            add(stretch, entry->stack->id, live ? PPROF_INUSE_OBJECTS : PPROF_ALLOC_OBJECTS,
+                sign * entry->amount.blocks, sign * entry->amount.actual, entry->estimate);
+    stretch->estimate |= profile.estimate;
+    profile_free(&profile);
+    return profile.total;
+}
+
+void stretch_add_live(struct stretch *stretch, const struct ledger *ledger, int sign)
+{
+    if (stretch->view != VIEW_CPU)
+        add_measure(stretch, ledger, MEASURE_LIVE, sign);
+}
+
+void stretch_add_run(struct stretch *stretch, const struct ledger *ledger)
+{
+    const struct figures *run = &ledger->all.over[PERIOD_RUN];
+    struct quantity rest = run->allocated;
+
+    quantity_add(&rest, add_measure(stretch, ledger, MEASURE_ALLOCATED, 1), -1);
+    add(stretch, FORGOTTEN_STACK, PPROF_ALLOC_OBJECTS, rest.blocks, rest.actual,
+        figures_are_estimates(run));
+    stretch_add_live(stretch, ledger, 1);
+}
+
+struct pprof_bytes stretch_encode(const struct stretch *stretch, const struct ledger *ledger,
+                                  uint64_t start_unix_ns)
+{
+    uint64_t now = ledger->spans[PERIOD_RUN].end_ns;
+    struct span span = stretch->has_epochs ? stretch->span : (struct span){now, now};
+    struct pprof_time time = {start_unix_ns + span.start_ns, span.end_ns - span.start_ns};
+    struct pprof_values values = {.view = stretch->view, .estimate = stretch->estimate};
+    struct pprof_bytes bytes = {0};
+
+    table_each (slot, &stretch->samples)
+        *array_add(&values.samples) = *(struct pprof_sample *)table_value(&stretch->samples, slot);
+    pprof_encode(ledger, &values, time, &bytes);
+    pprof_values_free(&values);
+    return bytes;
+}

@@ -1,0 +1,32 @@
+/* The profiles that are served and pushed. All of these need the ledger to be locked. */
+#ifndef MEMTRACE_SERVE_STRETCH_H
+#define MEMTRACE_SERVE_STRETCH_H
+
+#include "foreign.h"
+
+/* What happened in some epochs in a row. It is added up from the epochs, since the difference of
+ * two readings of the ledger would miss what --keep forgot between them. */
+struct stretch {
+    enum view view;       /* VIEW_LIVE, VIEW_ALLOC or VIEW_CPU */
+    struct table samples; /* stack id to struct pprof_sample */
+    struct span span;
+    bool has_epochs;
+    bool estimate;
+};
+
+struct stretch stretch_new(enum view view);
+/* Leaves it as new. */
+void stretch_clear(struct stretch *stretch);
+
+/* Adds the epoch's allocations, or its CPU samples. */
+void stretch_add_epoch(struct stretch *stretch, const struct ledger *ledger,
+                       const struct epoch *epoch);
+/* Adds the live heap, or with a `sign` of -1 takes it away. Does nothing for VIEW_CPU. */
+void stretch_add_live(struct stretch *stretch, const struct ledger *ledger, int sign);
+/* Adds the live heap and all allocations of the run. Their total never falls. */
+void stretch_add_run(struct stretch *stretch, const struct ledger *ledger);
+/* As pprof, not yet compressed. Without epochs it is of this moment, and has no duration. */
+struct pprof_bytes stretch_encode(const struct stretch *stretch, const struct ledger *ledger,
+                                  uint64_t start_unix_ns);
+
+#endif
