@@ -90,8 +90,9 @@ class Bpftrace:
             uprobe:{library}:{allocate} {{ @asked[tid] = arg0; }}
             uretprobe:{library}:{allocate} /@asked[tid]/ {{
                 @size[retval] = @asked[tid];
-                @owner[retval] = ustack;
-                @allocated[ustack] = sum(@asked[tid]);
+                $stack = ustack;
+                @owner[retval] = $stack;
+                @allocated[$stack] = sum(@asked[tid]);
                 @calls = count();
                 delete(@asked[tid]);
             }}
