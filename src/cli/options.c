@@ -291,8 +291,8 @@ const char *value_form(enum value_kind kind)
         [VALUE_TIME] = "a time such as 500ms, 90s, 2m or 1h30m, or bare seconds",
         [VALUE_MOMENT] = "a time since the start, such as 90s, or a date: 2030-01-31T14:05:00Z",
         [VALUE_PIDS] = "process ids, such as 4242 or 4242,4243",
-        [VALUE_TRIGGER] = "[LIBRARY:]FUNCTION or usdt:PROVIDER:NAME, then @arg1=5 or "
-                          "@str(arg2)=TEXT to match, and @arg1 to split a scope",
+        [VALUE_TRIGGER] = ("[LIBRARY:]FUNCTION or usdt:PROVIDER:NAME, then @arg1=5 or "
+                           "@str(arg2)=TEXT to match, and @arg1 to split a scope"),
     };
     return kind < COUNT_OF(forms) ? forms[kind] : NULL;
 }
