@@ -4,6 +4,7 @@
 
 #include "cost.h"
 #include "growth.h"
+#include "scopes.h"
 #include "usable_size.h"
 
 static __always_inline __u64 argument(const struct workspace *space, __u8 number, __u64 absent)
@@ -63,6 +64,10 @@ __noinline int count_free(struct workspace *space, struct thread *thread, __u64 
     } else if (maker && maker->last_allocated == address) {
         change = CHANGE_FREED_TEMPORARY;
     }
+    if (settings.free_stacks || settings.has_scopes) {
+        space->has_freed = true;
+        space->freed = *block;
+    }
     if (space->heap == HEAP_STATE_COUNT)
         return count_block(space, block, change, true);
     return send_block(space, EVENT_FREED, address, block, change == CHANGE_FREED_TEMPORARY);
@@ -94,6 +99,10 @@ __noinline int count_stranger(struct workspace *space, __u64 address)
         return 0;
     if (process->reports_strangers)
         send_block(space, EVENT_FREED, address, &(struct block){}, false);
+    if (space->paused)
+        return 0;
+    space->has_freed = true;
+    space->freed = (struct block){.born = 1};
     return count_outcome(space, OUTCOME_OLDER_FREE);
 }
 
@@ -187,6 +196,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
         wanted = (__s64)size >= LARGE_BLOCK_BYTES;
     else if (wanted && space->heap == HEAP_STATE_SAMPLE)
         wanted = takes_over ? call->wanted : wins_lottery(thread, size);
+    wanted = wanted && !space->paused;
     /* A call that may make others stays pending, or they would get a second ticket. */
     bool is_plain = cookie.role == ROLE_ALLOC && cookie.count == NO_ARGUMENT &&
                     cookie.align == NO_ARGUMENT && !thread->depth;
@@ -220,11 +230,19 @@ __noinline int count_allocation(struct workspace *space)
     if (!space)
         return 0;
     space->block.stack = space->stack.id;
+    space->block.born = space->epoch;
+    space->block.call = space->call;
 
     bool tracked = in_window(space) || block_put(space, space->address, &space->block);
-    if (space->heap == HEAP_STATE_COUNT)
-        return count_block(space, &space->block, CHANGE_ALLOCATED, tracked);
-    return tracked ? send_block(space, EVENT_ALLOCATED, space->address, &space->block, false) : 0;
+    if (space->heap != HEAP_STATE_COUNT)
+        return tracked ? send_block(space, EVENT_ALLOCATED, space->address, &space->block, false)
+                       : 0;
+    count_block(space, &space->block, CHANGE_ALLOCATED, tracked);
+    if (settings.has_scopes && space->call)
+        count_in_scope(space, tracked);
+    if (space->block.requested > settings.report_above)
+        mark_request(space, space->block.requested, false);
+    return settings.snapshot_above == ~0ULL ? 0 : check_threshold(space);
 }
 
 /* Settles the block that a call was to replace. */
@@ -247,7 +265,8 @@ enum made {
     MADE_NOTHING,
     MADE_BLOCK,
     MADE_MAPPING,
-    MADE_BREAK
+    MADE_BREAK,
+    MADE_LARGE_FAILURE, /* only `requested` is set */
 };
 __noinline int finish_call(struct workspace *space, struct thread *thread, struct call *call)
 {
@@ -284,8 +303,11 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
     }
 
     if (failed) {
-        count_outcome(space, OUTCOME_FAILED);
-        return MADE_NOTHING;
+        if (!space->paused)
+            count_outcome(space, OUTCOME_FAILED);
+        space->block.requested = call->size;
+        return call->wanted && call->size > settings.report_above ? MADE_LARGE_FAILURE
+                                                                  : MADE_NOTHING;
     }
     /* What a throwing function allocates is counted as it happens, its own result included. */
     if (!result || (thread->allocations != call->allocations && thread->last_allocated == result))
@@ -294,14 +316,13 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
     thread->allocations++;
     thread->last_allocated = result;
     thread->last_freed = 0;
-    if (!call->wanted || space->heap == HEAP_STATE_WATCH)
+    if (!call->wanted || space->heap == HEAP_STATE_WATCH || space->paused)
         return MADE_NOTHING;
     space->address = result;
     space->size_rule = call->cookie.size_rule;
     space->block = (struct block){
         .requested = call->size,
         .actual = actual ? actual : usable_size(call, result),
-        .born = space->epoch,
         .thread = space->thread,
     };
     if (call->cookie.size == NO_ARGUMENT) /* as in mi_strdup */
@@ -327,12 +348,12 @@ __noinline int on_return(struct workspace *space, struct thread *thread, __u32 a
         return 0;
     thread->depth--;
     if (at_instruction) {
-        walk->ip = user_word(sp);
+        walk_to_caller(walk);
         if (walk->ip != call->return_address && walk->ip != current_trampoline())
             return 0;
     }
     walk->registers[DWARF_AX] = argument(space, result_register, 0);
-    walk->registers[DWARF_SP] = sp + 8;
+
     walk->known = CALLER_REGISTERS;
     walk->interrupted = false;
     return finish_call(space, thread, call);
@@ -342,20 +363,39 @@ __noinline int on_return(struct workspace *space, struct thread *thread, __u32 a
 static __always_inline bool serve_probe(struct workspace *space, struct thread *thread,
                                         union cookie_bits site, bool returning)
 {
-    if (!returning && site.cookie.role == ROLE_FREE) {
+    struct walk *walk = &space->stack.walk;
+    int made = MADE_NOTHING;
+
+    if (settings.has_open_calls)
+        end_calls(space, thread, MAX_DEPTH, walk->registers[DWARF_SP] - (returning ? 8 : 0),
+                  returning ? LEVEL_UNCHECKED : LEVEL_CHECKED);
+    if (returning || site.cookie.role == ROLE_RETURN)
+        made = on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
+    else if (site.cookie.role == ROLE_FREE)
         on_free(space, thread, argument(space, site.cookie.pointer, 0));
-        return false;
-    }
-    if (!returning && site.cookie.role != ROLE_RETURN)
+    else
         return on_entry(space, thread, site.bits);
 
     /* The walk starts from here, since calls may nest only eight deep. */
-    int made = on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
-    if (made != MADE_NOTHING)
-        identify_stack(space, heap_stack_flags(made != MADE_BLOCK));
+    bool freed = (settings.free_stacks || settings.has_scopes) && space->has_freed;
+    bool free_has_stack = freed && free_wants_stack(space);
+    if (free_has_stack && walk->interrupted)
+        walk_to_caller(walk);
+    if (made != MADE_NOTHING || free_has_stack) {
+        identify_stack(space, heap_stack_flags(made == MADE_MAPPING || made == MADE_BREAK));
+        if (settings.has_open_calls)
+            end_calls(space, thread, space->open_depth, 0, LEVEL_CHECKED);
+    }
+    if (freed)
+        count_freeing(space, free_has_stack);
+    /* The end of an event may just have stopped the recording. */
+    if (made == MADE_NOTHING || space->paused)
+        return false;
     if (made == MADE_BLOCK)
         count_allocation(space);
-    else if (made != MADE_NOTHING)
+    else if (made == MADE_LARGE_FAILURE)
+        mark_request(space, space->block.requested, true);
+    else
         send_growth(space, made == MADE_MAPPING ? EVENT_MAPPED : EVENT_BREAK_MOVED, 0);
     return false;
 }
@@ -378,10 +418,7 @@ static __always_inline bool on_heap_probe(struct pt_regs *registers, bool return
         wants_return = serve_probe(space, thread, site, returning);
     }
 
-    __u64 trap_ns = site.cookie.flags & PROBE_SINGLE_STEPPED ? control.trap_ns[TRAP_STEPPED]
-                                                             : control.trap_ns[TRAP_EMULATED];
-    opaque(trap_ns);
-    bill(space, thread, returning ? control.trap_ns[TRAP_RETURN] : trap_ns, began);
+    bill(space, thread, hit_cost(returning, site.cookie.flags & PROBE_SINGLE_STEPPED), began);
     workspace_release(space);
     return wants_return;
 }

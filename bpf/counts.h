@@ -96,12 +96,18 @@ __noinline int count_by_stack(struct workspace *space, const struct block *block
         .cohort = cohort_of(block->born, space->epoch),
         .kind = kind,
     };
+    if (kind == COUNTER_FREED_BY) {
+        key.origin = key.stack;
+        key.stack = space->stack.id;
+    }
 
     struct counter *counter = find_or_insert(&counters, &key, &empty_counter);
     if (counter) {
         counter_change(counter, block, change, peak);
         return 0;
     }
+    control.table_is_full = true;
+
     struct counter_event *event = &space->change;
     event->key = key;
     event->counter = (struct counter){};
@@ -109,6 +115,35 @@ __noinline int count_by_stack(struct workspace *space, const struct block *block
     event_begin(&event->header, space, EVENT_COUNTER);
     if (bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
         space->losses[LOSS_COUNTS]++;
+    return 0;
+}
+
+static const struct size_histogram empty_histogram;
+
+static __always_inline void size_add(struct size_class *classes, __u64 size)
+{
+    __u64 class = size_class_of(size);
+
+    opaque(class);
+    if (class < SIZE_CLASSES) {
+        classes[class].blocks++;
+        classes[class].bytes += size;
+    }
+}
+
+__noinline int count_size(struct workspace *space, __u64 requested, __u64 actual)
+{
+    if (!space)
+        return 0;
+
+    struct sizes_key key = {space->epoch, space->process, space->index};
+    struct size_histogram *histogram = find_or_insert(&sizes, &key, &empty_histogram);
+    if (!histogram) {
+        space->losses[LOSS_SIZES]++;
+        return 0;
+    }
+    size_add(histogram->requested, requested);
+    size_add(histogram->actual, actual);
     return 0;
 }
 
@@ -130,6 +165,7 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
     }
 
     __s64 live = 0;
+    count_size(space, block->requested, block->actual);
     if (tracked)
         live = __sync_fetch_and_add(&process->live, block->actual) + (__s64)block->actual;
     else
@@ -178,6 +214,21 @@ static __always_inline void forget_block(struct workspace *space, __u64 address,
         count_block(space, block, CHANGE_UNTRACKED, true);
 }
 
+static __always_inline void block_copy(struct block *to, const struct block *from)
+{
+    __builtin_memcpy(to, from, SHORT_BLOCK_BYTES);
+    if (settings.has_scopes)
+        to->call = from->call;
+}
+
+static __always_inline bool is_from_before_reset(const struct workspace *space,
+                                                 const struct block *block)
+{
+    const struct process_state *process = settings.obeys_mallctl ? process_at(space->slot) : NULL;
+
+    return process && block->born <= process->reset_epoch;
+}
+
 /* Returns whether the table took the block. */
 __noinline int block_put(struct workspace *space, __u64 address, const struct block *block)
 {
@@ -195,10 +246,12 @@ __noinline int block_put(struct workspace *space, __u64 address, const struct bl
         space->losses[LOSS_BLOCKS]++;
         return false;
     }
+    block_copy(&value, stale);
+    block_copy(stale, block);
     space->losses[LOSS_FREES]++;
-    report_block_gone(space, address, stale);
-    forget_block(space, address, stale);
-    *stale = *block;
+    report_block_gone(space, address, &value);
+    if (!is_from_before_reset(space, &value))
+        forget_block(space, address, &value);
     return true;
 }
 
@@ -212,10 +265,10 @@ __noinline int block_take(struct workspace *space, __u64 address, struct block *
     struct block *found = bpf_map_lookup_elem(&blocks, &key);
     if (!found)
         return false;
-    *block = *found;
+    block_copy(block, found);
     report_block_gone(space, address, block);
     bpf_map_delete_elem(&blocks, &key);
-    return true;
+    return !is_from_before_reset(space, block);
 }
 
 #endif

@@ -58,8 +58,12 @@ __noinline int take_on_process(__u32 pid, __u32 parent_slot)
     struct process_state *process = process_at(slot);
     long result = -ENOSPC;
     if (process) {
+        const struct process_state *parent = process_at(parent_slot);
+
         process->id = new_process_id();
+
         process->anchor = pid;
+        process->paused = parent && parent->paused;
         result = insert(&slot_of_pid, &pid, &slot);
         if (!result && send_process_event(EVENT_NEW_PROCESS, slot, pid, parent_slot))
             return (int)slot;

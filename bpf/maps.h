@@ -34,17 +34,19 @@ HASH(rule_pages, __u64, struct rule_page, SET_BY_LOADER);
 HASH(blocks, struct block_key, struct block, SET_BY_LOADER);
 HASH(counters, struct counter_key, struct counter, SET_BY_LOADER);
 HASH(process_totals, __u64, struct epoch_totals, 1 << 14);
+HASH(sizes, struct sizes_key, struct size_histogram, SET_BY_LOADER);
+HASH(trigger_sites, __u32, struct trigger_site, SET_BY_LOADER);
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 4096);
-} events SEC(".maps");
+#define RING(name, bytes)                   \
+    struct {                                \
+        __uint(type, BPF_MAP_TYPE_RINGBUF); \
+        __uint(max_entries, bytes);         \
+    } name SEC(".maps")
 
-/* Forks and execs, which must not wait behind a backlog of stacks. */
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 256 << 10);
-} process_events SEC(".maps");
+RING(events, 4096);
+/* Forks and execs must not wait behind a backlog of stacks, nor cuts be crowded out by it. */
+RING(process_events, 256 << 10);
+RING(marks, 4096);
 
 const volatile struct settings settings = {};
 struct control control;
@@ -135,6 +137,9 @@ static __always_inline struct workspace *workspace_claim(__u32 slot,
     space->process = process->id;
     space->heap = FRESH(process->heap);
     space->epoch = FRESH(control.epoch);
+    /* After the epoch, since a stop pauses before it cuts. */
+    space->paused = FRESH(process->paused);
+    space->has_freed = space->open_depth = space->scope = space->call = space->open_sp = 0;
     space->thread = (__u32)bpf_get_current_pid_tgid();
     return space;
 }
@@ -164,6 +169,23 @@ static __always_inline __u64 ring_backlog(void)
 static __always_inline __u64 unhurried(void)
 {
     return ring_backlog() > settings.ring_size / 16 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline __u64 current_trampoline(void)
+{
+    __u64 address = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+
+    /* A load that is shared with another kind of pointer is refused. */
+    opaque(address);
+    return address;
+}
+
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
 }
 
 #endif

@@ -2,6 +2,7 @@
  * why those test pointers that are never NULL. */
 #include "calls.h"
 #include "samples.h"
+#include "triggers.h"
 
 /* The kernel lends the helpers that read user memory only to programs that say this. */
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -28,13 +29,20 @@ int heap_session(struct pt_regs *registers)
     return on_heap_probe(registers, registers->ip != bpf_get_func_ip(registers)) ? 0 : 1;
 }
 
-SEC("perf_event")
-int page_fault(struct bpf_perf_event_data *sample)
+SEC("uprobe.s")
+int trigger_hit(struct pt_regs *registers)
+{
+    on_trigger(registers);
+    return 0;
+}
+
+SEC("perf_event") int page_fault(struct bpf_perf_event_data *sample)
 {
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    struct workspace *space =
-        process && process->watches_growth ? workspace_claim(slot, process) : NULL;
+    struct workspace *space = process && process->watches_growth && !process->paused
+                                  ? workspace_claim(slot, process)
+                                  : NULL;
     if (!space)
         return 0;
 
@@ -53,7 +61,8 @@ int cpu_sample(struct bpf_perf_event_data *sample)
     struct workspace *space = claim_for_sample();
 
     if (space) {
-        on_cpu_sample(space, sample);
+        if (!space->paused)
+            on_cpu_sample(space, sample);
         workspace_release(space);
     }
     return 0;
@@ -65,7 +74,8 @@ int fault_sample(struct bpf_perf_event_data *sample)
     struct workspace *space = claim_for_sample();
 
     if (space) {
-        on_fault(space, sample);
+        if (!space->paused)
+            on_fault(space, sample);
         workspace_release(space);
     }
     return 0;
@@ -156,6 +166,16 @@ int idle(struct pt_regs *registers UNUSED)
     return 0;
 }
 
+/* Its open calls end with it. */
+static __always_inline void forget_thread(struct workspace *space, __u32 id)
+{
+    if (settings.has_open_calls && space) {
+        space->thread = id;
+        end_calls(space, bpf_map_lookup_elem(&threads, &id), 0, 0, LEVEL_CHECKED);
+    }
+    bpf_map_delete_elem(&threads, &id);
+}
+
 SEC("tp_btf/sched_process_exec")
 int process_exec(__u64 *arguments)
 {
@@ -166,9 +186,9 @@ int process_exec(__u64 *arguments)
 
     __u32 old_thread = arguments[1];
     struct workspace *space = workspace_claim(slot, process);
-    bpf_map_delete_elem(&threads, &old_thread);
+    forget_thread(space, old_thread);
     process->id = new_process_id();
-    process->live = 0;
+    process->live = process->passed_threshold = 0;
     process->heap = process->heap_after_exec;
     __sync_fetch_and_add(&process->changes, 1);
     process->anchor = pid_of(bpf_get_current_task_btf());
@@ -191,7 +211,7 @@ int process_fork(__u64 *arguments)
         return 0;
     if (settings.follows_children && take_on_process(pid_of(child), slot) >= 0)
         return 0;
-    if (process->heap != HEAP_STATE_OFF || process->watches_growth)
+    if (process->heap != HEAP_STATE_OFF || process->watches_growth || process->has_triggers)
         send_process_event(EVENT_FORK, slot, 0, MAX_PROCESSES);
     return 0;
 }
@@ -200,12 +220,15 @@ SEC("tp_btf/sched_process_exit")
 int thread_exit(__u64 *arguments UNUSED)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u32 thread = task->pid;
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
+    struct workspace *space =
+        settings.has_open_calls && process ? workspace_claim(slot, process) : NULL;
 
     /* Another thread may just have taken the process out of its slot. */
-    bpf_map_delete_elem(&threads, &thread);
+    forget_thread(space, task->pid);
+    if (space)
+        workspace_release(space);
     if (!process)
         return 0;
     /* Before the pid can go to another process. */

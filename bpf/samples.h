@@ -71,7 +71,7 @@ __noinline int count_sample(struct workspace *space, __u32 kind, __u64 stack, __
 {
     struct block sample = {.stack = stack, .requested = value, .actual = value};
 
-    if (!space)
+    if (!space || space->paused)
         return 0;
     sample.born = space->epoch;
     return count_by_stack(space, &sample, kind, CHANGE_ALLOCATED, 0);
@@ -136,12 +136,14 @@ static __always_inline void on_cpu_sample(struct workspace *space,
 
     /* The kernel replaces a return address a little before it lists the original. */
     __u32 id = space->thread;
-    struct thread *thread = walk->depth ? bpf_map_lookup_elem(&threads, &id) : NULL;
-    if (thread && thread->depth) {
+    struct thread *thread = bpf_map_lookup_elem(&threads, &id);
+    if (thread && thread->depth && walk->depth) {
         const struct call *call = call_at(thread, thread->depth - 1);
 
         space->own_call = (struct hijacked_return){call->sp, call->return_address};
     }
+    if (settings.has_scopes && thread)
+        assume_open(space, thread->open_calls);
     identify_stack(space, flags);
     count_sample(space, COUNTER_CPU, space->stack.id, (__u32)sample_weight(space));
 }
@@ -154,7 +156,10 @@ __noinline int count_time_off(struct workspace *space, struct thread *thread, __
     if (!since || __sync_val_compare_and_swap(&thread->off_cpu_since, since, next) != since)
         return 0;
 
+    const struct process_state *process = space ? process_at(space->slot) : NULL;
     __u64 until = next ? next : bpf_ktime_get_ns();
+    if (process && since < process->resumed_ns)
+        since = process->resumed_ns;
     return until > since
                ? count_sample(space, COUNTER_OFF_CPU, thread->off_cpu_stack, until - since)
                : 0;
@@ -167,6 +172,8 @@ static __always_inline void on_leaving_cpu(struct workspace *space)
 
     if (!thread)
         return;
+    if (settings.has_scopes)
+        assume_open(space, thread->open_calls);
     identify_stack(space, load_user_position(space));
     thread->off_cpu_stack = space->stack.id;
     FRESH(thread->off_cpu_since) = bpf_ktime_get_ns();
@@ -184,7 +191,7 @@ static __always_inline void note_sleeper(struct workspace *space, struct task_st
     walk->ending = WALK_UNFINISHED;
     note_thread(space, task);
     space->stack.flags = STACK_BY_THREAD | STACK_OF_SLEEPER;
-    space->stack.trampoline = 0;
+    space->stack.trampoline = space->stack.scope = 0;
     space->stack.id = provisional_id(space);
     send_stack(space, BPF_RB_FORCE_WAKEUP);
     thread->off_cpu_stack = space->stack.id;
@@ -235,7 +242,7 @@ static __always_inline void on_mapping_call(struct workspace *space,
     if (number == SYSCALL_MMAP) {
         event.old_start = event.start = result;
         event.old_end = end_of(result, length);
-        event.end = registers->r10 & MAP_ANONYMOUS ? event.old_end : result;
+        event.end = registers->r10 & MAP_ANONYMOUS && !space->paused ? event.old_end : result;
     } else if (number == SYSCALL_MREMAP) {
         event.start = result;
         event.end = end_of(result, registers->dx);

@@ -2,6 +2,7 @@
 #ifndef MEMTRACE_STACK_H
 #define MEMTRACE_STACK_H
 
+#include "open_calls.h"
 #include "rules.h"
 
 typedef struct workspace walk_context;
@@ -50,15 +51,6 @@ WALK_INLINE enum walk_lookup walk_rule(struct workspace *space, __u64 address,
     return *rule ? WALK_FOUND : WALK_NOT_LOADED;
 }
 
-static __always_inline __u64 current_trampoline(void)
-{
-    __u64 address = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
-
-    /* A load that is shared with another kind of pointer is refused. */
-    opaque(address);
-    return address;
-}
-
 /* Notes the thread's innermost pending return probes, ours or another tracer's. */
 __noinline int note_hijacked_returns(struct workspace *space)
 {
@@ -93,6 +85,8 @@ __noinline int walk_one_frame(struct workspace *space)
 
 static long walk_loop(__u32 step UNUSED, struct workspace **space)
 {
+    if (settings.has_open_calls && (*space)->open_sp)
+        check_open_call(*space);
     return walk_one_frame(*space) ? 0 : 1;
 }
 
@@ -270,8 +264,10 @@ __noinline int identify_stack(struct workspace *space, __u32 flags)
         walk->ip = walk->interrupted = 0;
         up_to_date = true;
     }
-    if (!up_to_date)
+    if (!up_to_date) {
         __builtin_memcpy(space->first_position, walk, WALK_POSITION_BYTES);
+        space->open_sp = 0;
+    }
     bpf_loop(WALK_MAX_STEPS, walk_loop, &space, 0);
     if (!up_to_date) {
         /* The old rules are good enough to say which stacks to copy, and for nothing else. */
@@ -280,8 +276,10 @@ __noinline int identify_stack(struct workspace *space, __u32 flags)
         walk->ending = WALK_UNFINISHED;
     }
 
+    space->stack.scope = space->scope;
     if (walk->ending != WALK_UNFINISHED) {
-        space->stack.id = walk_mix(walk->hash, walk->ending) | FIRST_STACK_ID;
+        space->stack.id =
+            walk_mix(walk->hash, space->stack.scope << 8 | walk->ending) | FIRST_STACK_ID;
         return announce_stack(space);
     }
 
@@ -318,6 +316,16 @@ static __always_inline void walk_load_registers(struct walk *walk, const struct 
     walk->depth = 0;
     walk->known = ALL_REGISTERS;
     walk->interrupted = true;
+}
+
+/* Moves a walk from a function's entry, or from its return instruction, to its caller. */
+static __always_inline void walk_to_caller(struct walk *walk)
+{
+    walk->ip = user_word(walk->registers[DWARF_SP]);
+    walk->registers[DWARF_SP] += 8;
+    walk->known = CALLER_REGISTERS;
+    walk->interrupted = false;
+    walk->depth = 0;
 }
 
 #endif

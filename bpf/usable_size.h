@@ -5,14 +5,6 @@
 #include "size_rules.h"
 #include "thread.h"
 
-static __always_inline __u64 user_word(__u64 address)
-{
-    __u64 word = 0;
-
-    bpf_probe_read_user(&word, sizeof(word), (void *)address);
-    return word;
-}
-
 static __always_inline __u64 read_mimalloc_size(__u64 address)
 {
     __u64 slice = mimalloc_slice_of(address);

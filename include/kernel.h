@@ -36,6 +36,7 @@ struct multi_link {
     pid_t pid;
     bool at_return;
     const uint64_t *offsets;
+    const uint64_t *semaphores; /* or NULL */
     const uint64_t *cookies;
     uint32_t count;
 };
@@ -51,7 +52,11 @@ int multi_link_create(const struct multi_link *link);
     X(MAP_BLOCKS, blocks)                 \
     X(MAP_COUNTERS, counters)             \
     X(MAP_PROCESS_TOTALS, process_totals) \
-    X(MAP_EVENTS, events) X(MAP_PROCESS_EVENTS, process_events)
+    X(MAP_SIZES, sizes)                   \
+    X(MAP_TRIGGER_SITES, trigger_sites)   \
+    X(MAP_EVENTS, events)                 \
+    X(MAP_MARKS, marks)                   \
+    X(MAP_PROCESS_EVENTS, process_events)
 
 enum kernel_map {
     KERNEL_MAPS(AS_ENUM) MAP_COUNT
@@ -61,6 +66,7 @@ struct kernel_options {
     struct settings settings; /* the sizes in it are filled in */
     struct sampling sampling;
     bool heap;
+    bool triggers; /* mallctl counts as one */
     uint32_t max_counters;
     uint32_t max_blocks;
     bool sees_start_ups; /* which send many stacks that the kernel cannot finish */
@@ -68,7 +74,8 @@ struct kernel_options {
 
 struct kernel {
     struct memtrace_bpf *skeleton;
-    struct memtrace_bpf *for_perf_events; /* the heap programs again, on the same maps, or NULL */
+    struct memtrace_bpf
+        *for_perf_events; /* the probes' programs again, on the same maps, or NULL */
     struct features features;
     struct sampling sampling;
     int maps[MAP_COUNT];
@@ -78,6 +85,7 @@ struct kernel {
     struct sent_set *sent_stacks;
     struct workspace *workspaces;
     uint32_t workspace_count;
+    size_t block_bytes; /* how much of a struct block the table holds */
     ARRAY(struct closing) closing;
     uint64_t closing_cpu_ns; /* what the closes have used so far */
 };
@@ -85,7 +93,7 @@ struct kernel {
 int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error);
 void kernel_unload(struct kernel *kernel);
 
-/* The heap programs for perf-event uprobes. A program serves only the kind of link that it was
+/* The probes' programs for perf-event uprobes. A program serves only the kind of link that it was
  * loaded for, so with multi links these are loaded on first use. NULL if that fails. */
 struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel);
 
@@ -118,11 +126,25 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
 /* Probes a plan's sites in one process, adding to `links`. `thread` is one of its live threads. */
 int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pid, pid_t thread,
                   struct descriptors *links);
+/* Instructions of one file. */
+struct site_list {
+    const struct object *object;
+    ARRAY(uint64_t) offsets;
+    ARRAY(uint64_t) semaphores;
+    ARRAY(uint64_t) cookies;
+};
+
+void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
+void site_list_free(struct site_list *sites);
+/* Like `kernel_attach`. The cookies are keys of MAP_TRIGGER_SITES. */
+int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites, bool at_return,
+                           pid_t pid, pid_t thread, struct descriptors *links);
 /* Runs the empty program at one place in a file. */
 int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
                        bool at_return, struct descriptors *links);
 /* Takes the plan's breakpoints out of the children that `pid` has forked. */
 void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid);
+void kernel_free_children_of_sites(struct kernel *kernel, const struct site_list *sites, pid_t pid);
 /* Closes descriptors in the background, since a close blocks for long after the probes are gone. */
 void kernel_detach(struct kernel *kernel, struct descriptors *links);
 /* Whether some close has not returned yet. With `wait`, waits for them all. */

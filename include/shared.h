@@ -398,9 +398,18 @@ struct process_state {
     __u64 alarm_ns; /* when that reaches this, user space is woken */
     __u64 watch_ns; /* and when it reaches this, HEAP_STATE_WINDOW turns into HEAP_STATE_WATCH */
     __u64 watch_began;
-    __u64 hot_padding[3];
+    __u64 events_begun;
+    __u64 events_ended;
+    __u64 mallctl_ns; /* the part of `spent_ns` that its traps took */
+
+    __u32 paused;      /* no new blocks or samples are recorded */
+    __u32 reset_epoch; /* blocks born up to this one are forgotten */
+    __u32 has_triggers;
+    __u32 passed_threshold;
+    __u64 resumed_ns;
+    __u64 padding[5];
 };
-_Static_assert(sizeof(struct process_state) == 128, "two cache lines");
+_Static_assert(sizeof(struct process_state) == 192, "whole cache lines");
 
 enum heap_state {
     HEAP_STATE_OFF,
@@ -445,7 +454,11 @@ struct block {
     __u64 actual;
     __u32 born; /* epoch */
     __u32 thread;
+    __u64
+        call; /* the scope's call that made it, or 0. Only with scopes does the table hold this. */
 };
+
+#define SHORT_BLOCK_BYTES __builtin_offsetof(struct block, call)
 
 /* A cohort is an aligned run of birth epochs, written as twice its first epoch plus its length.
  * The lowest set bit is thus the length. */
@@ -479,10 +492,13 @@ enum counter_kind {
     COUNTER_OFF_CPU,
     COUNTER_FAULT,
     COUNTER_UNTRACKED, /* `freed` holds blocks that left the block table without a free */
+    COUNTER_FREED_BY,  /* `freed` holds frees by this stack, and `temporary` those within a call */
+    COUNTER_FREED_LATER, /* `freed` holds blocks that had outlived their call */
 };
 
 struct counter_key {
     __u64 stack;
+    __u64 origin; /* with COUNTER_FREED_BY, the stack that allocated */
     __u32 epoch;
     __u32 cohort;
     __u64 kind; /* enum counter_kind */
@@ -510,7 +526,47 @@ struct epoch_totals {
     __u64 largest_request;
     __u64 older_frees;
     __u64 failed_allocations;
+    __u64 events;
 };
+
+/* Each workspace has histograms of its own, so that no two CPUs write to one. */
+struct sizes_key {
+    __u32 epoch;
+    __u32 process;
+    __u64 workspace;
+};
+
+static inline __u32 size_class_of(__u64 size)
+{
+    __u64 rest = size ? size - 1 : 0;
+    __u32 bits = 0;
+
+    for (__u32 shift = 32; shift; shift /= 2) {
+        /* Without a branch, which would multiply the verifier's paths. */
+        __u32 step = shift & (__u32)((__s64)(0 - (rest >> shift)) >> 63);
+
+        bits += step;
+        rest >>= step;
+    }
+    bits += (__u32)rest;
+    return bits < SIZE_CLASSES ? bits : SIZE_CLASSES - 1;
+}
+
+/* How many epochs the probes may close before user space has drained them. */
+#define MAX_UNDRAINED_EPOCHS 2048
+/* Half of it holds a mark for each of those. */
+#define MARK_RING_BYTES (1U << 20)
+/* Of all split scopes together. Further values share the scope whose id is their trigger's. */
+#define MAX_SCOPE_VALUES 1024
+/* Over all threads: calls of scopes and events, and the distinct stacks of each call. */
+#define MAX_OPEN_CALLS (1U << 16)
+#define MAX_CALL_PARTS (1U << 18)
+
+/* The id of a trigger's scope. Those of split values follow. */
+#define SCOPE_OF_TRIGGER(index) ((index) + 1)
+#define NO_TRIGGER MAX_TRIGGERS
+/* In a trigger's cookie, beside the number of its site. */
+#define COOKIE_RETURNING (1ULL << 32)
 
 /* ---- Events ---- */
 
@@ -521,6 +577,11 @@ enum event_type {
     EVENT_BLOCK_GONE,
     EVENT_ALLOCATED,
     EVENT_FREED,
+    EVENT_FREED_BY, /* `address` is the stack that freed */
+    EVENT_MARK,
+    EVENT_SCOPE,
+    EVENT_CALL_PART,
+    EVENT_CALL,
     EVENT_MAPPED,
     EVENT_BREAK_MOVED,
     EVENT_TOUCHED,
@@ -566,6 +627,7 @@ struct stack_event {
     __u32 flags;  /* enum stack_flag */
     __u32 thread; /* with STACK_BY_THREAD, as the name */
     __u64 thread_name[2];
+    __u64 scope;
     __u64 trampoline;
     struct hijacked_return hijacked[MAX_HIJACKED];
     struct walk walk;
@@ -627,6 +689,45 @@ struct process_event {
     char name[16]; /* always terminated */
 };
 
+/* As EVENT_SCOPE, it says that scope `number` is for the value in `text`, or in `words[0]`. */
+struct mark_event {
+    struct event_header header;
+    __u64 number; /* an event's, or a size */
+    __u64 stack;
+    __u32 epoch;
+    __s32 result;
+    __u8 kind; /* enum mark_kind */
+    __u8 trigger;
+    __u8 has_cut; /* it has closed `epoch` */
+    __u8 has_result;
+    __u32 mib_length; /* if not 0, `words` holds a MIB */
+    union {
+        char text[TEXT_BYTES];
+        __u64 words[TEXT_BYTES / 8];
+    };
+};
+
+/* What one stack has done in a call that is ending. These come before the call's own event. */
+struct call_part_event {
+    struct event_header header;
+    __u32 epoch;
+    __u32 thread;
+    __u64 stack;
+    struct bytes kept;
+    struct bytes at_peak; /* only if the call may be its epoch's highest */
+};
+
+struct call_event {
+    struct event_header header;
+    __u32 epoch;
+    __u32 thread;
+    __u32 scope;
+    __u32 returned;
+    __u64 number;
+    __u64 start_ns;
+    struct call_figures figures;
+};
+
 /* ---- Workspaces ---- */
 
 #define STACK_WINDOW_WORDS 128
@@ -645,17 +746,29 @@ struct workspace {
     __u32 thread;
     __u16 heap; /* enum heap_state, as it was at the claim */
     __u16 size_rule;
+    __u32 paused;
+    __u32 has_freed; /* `freed` holds a block that this run saw go, or zeroes for an unknown one */
+    /* The thread's innermost open call. While `open_sp` is not 0, the walk checks that it is. */
+    __u32 open_depth;
+    __u32 scope;
+    __u64 call;
+    __u64 open_sp;
+    __u64 open_return;
     struct hijacked_return own_call; /* that the kernel may be taking over just now */
     __u64 cache_salt;
     __u64 mappings;
     __u64 word;
     __u64 address;
     struct block block;
+    struct block freed;
     __u64 window_start;
     __u64 window_size;
     __u64 window[STACK_WINDOW_WORDS];
     __u64 first_position[WALK_POSITION_BYTES / 8];
     struct counter_event change;
+    struct mark_event mark;
+    struct call_part_event part;
+    struct call_event ended;
     struct stack_event stack;
 } __attribute__((aligned(64)));
 
@@ -670,6 +783,11 @@ struct control {
     __u64 sampling; /* from the start of the recording to its end */
     __u64 trap_ns[TRAP_COUNT];
     __u64 losses[LOSS_COUNT]; /* of programs that have no workspace */
+    __u32 drained;            /* the latest epoch that user space has taken */
+    __u32 table_is_full;      /* of counters, so more epochs would make it worse */
+    __u32 return_probes;      /* mallctl has them */
+    __u32 scope_values;
+    struct trigger_rule rules[MAX_TRIGGERS];
 };
 
 /* Fixed before loading. */
@@ -684,6 +802,17 @@ struct settings {
     __u32 takes_all; /* trace whatever process a sample falls into */
     __u32 heap_by_thread;
     __u32 fault_period; /* of the faults that are counted by stack */
+    __u32 free_stacks;
+    __u32 has_scopes;
+    __u32 has_event_end;
+    __u32 has_open_calls; /* scopes, or events that end at a return */
+    __u32 obeys_mallctl;
+    __u64 start_event;
+    __u64 stop_event;
+    __u64 dump_every;
+    __u64 scope_skip;
+    __u64 snapshot_above; /* all ones for none, as the next */
+    __u64 report_above;
 };
 
 /* Quantiles of the exponential distribution with a mean of 1, in units of 2^-16. */

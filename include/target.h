@@ -74,6 +74,7 @@ struct module {
         ALLOCATOR_NONE,
         ALLOCATOR_SOME
     } allocator;
+    bool asked_for_triggers;
 };
 
 struct modules {

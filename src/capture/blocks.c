@@ -19,7 +19,7 @@ static void add_to_base(struct rebase *rebase, const struct block_key *place,
 
     struct known_stack *known = stacks_use(capture, block->stack);
     struct image *image = known ? image_find(capture, known->image) : NULL;
-    if (!image)
+    if (!image || block->born <= image->reset_epoch)
         return;
 
     struct sums *sums = table_put(&rebase->sums, image->id);
@@ -69,7 +69,7 @@ static void move_base(struct rebase *rebase, struct process_epoch *part)
 int blocks_rebase(struct capture *capture, struct epoch *epoch)
 {
     struct rebase rebase = {capture, TABLE_OF(bool), TABLE_OF(struct sums)};
-    struct map_scan scan = {sizeof(struct block_key), sizeof(struct block), take_base_block,
+    struct map_scan scan = {sizeof(struct block_key), capture->kernel.block_bytes, take_base_block,
                             keep_up, &rebase};
 
     table_each (slot, &capture->stacks.known)
@@ -126,7 +126,8 @@ static bool remove_block(const void *key, const void *value, void *context)
     if (image->id != removal->image)
         return false;
     known->live_blocks = image->live_blocks = image->live_actual = 0;
-    adopt(capture, image, known->stack, ((const struct block_key *)key)->address, block);
+    if (block->born > image->reset_epoch)
+        adopt(capture, image, known->stack, ((const struct block_key *)key)->address, block);
     return true;
 }
 
@@ -138,7 +139,7 @@ static void keep_up_removing(void *removal)
 int blocks_hand_over(struct capture *capture, uint32_t image)
 {
     struct removal removal = {capture, image};
-    struct map_scan scan = {sizeof(struct block_key), sizeof(struct block), remove_block,
+    struct map_scan scan = {sizeof(struct block_key), capture->kernel.block_bytes, remove_block,
                             keep_up_removing, &removal};
 
     capture->dead_blocks = 0;

@@ -24,6 +24,8 @@
  * eighth of the run so far, whatever the interval. */
 #define SHORTEST_SPLIT_NS (500 * NS_PER_MS)
 #define SPLITS_PER_RUN 8
+/* A drain reads every bucket, so the cuts of a burst wait this long for each other. */
+#define DRAIN_REST_NS (100 * NS_PER_MS)
 
 /* The block table's buckets are paid for up front. */
 static bool keeps_blocks(const struct capture_options *options)
@@ -49,11 +51,13 @@ int capture_open(const struct capture_options *options, struct capture **out, st
                      .sample_bytes = options->sample_bytes,
                      .follows_children = options->follow},
         .heap = options->heap != HEAP_OFF,
+        .triggers = triggers_are_wanted(options),
         .max_counters = max_counters(options),
         .max_blocks = keeps_blocks(options) ? options->max_blocks : 1,
         .sees_start_ups = options->follow || options->launches,
     };
 
+    triggers_settle(&options->cuts, &kernel.settings);
     capture->options = *options;
     capture->options.sampling.min_size = options->min_size;
     capture->options.sampling.max_size = options->max_size == UINT64_MAX ? 0 : options->max_size;
@@ -71,6 +75,8 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     modules_init(&capture->modules);
     capture->kernel_module = modules_for_kernel(&capture->modules);
     stacks_init(&capture->stacks);
+    scope_calls_init(capture);
+    capture->trigger_sites = TABLE_OF(uint32_t);
     pthread_mutex_init(&capture->handover.lock, NULL);
     pthread_cond_init(&capture->handover.ready, NULL);
 
@@ -110,18 +116,21 @@ static bool is_behind(struct capture *capture)
 static int close_epoch(struct capture *capture, bool ends_interval)
 {
     struct handover *handover = &capture->handover;
-    struct epoch epoch;
-    int result = drain_epoch(capture, &epoch);
-    if (result) {
-        epoch_clear(&epoch);
-        return result;
-    }
-    epoch.ends_interval = ends_interval;
+    struct epochs closed = {0};
+    int result = drain_epochs(capture, &closed);
+
+    closed.list.items[closed.list.count - 1].ends_interval = ends_interval;
     pthread_mutex_lock(&handover->lock);
-    *array_add(&handover->epochs) = epoch;
+    array_each (epoch, &closed.list) {
+        if (result)
+            epoch_clear(epoch);
+        else
+            *array_add(&handover->epochs) = *epoch;
+    }
     pthread_cond_signal(&handover->ready);
     pthread_mutex_unlock(&handover->lock);
-    return 0;
+    array_free(&closed.list);
+    return result;
 }
 
 /* Returns whether a stop was asked for. */
@@ -177,6 +186,18 @@ static uint64_t next_cut(const struct capture *capture, uint64_t interval_end)
     return parts > 1 ? capture->last_cut_ns + left / parts : interval_end;
 }
 
+/* When the epochs that the probes have closed should be drained, or UINT64_MAX. */
+static uint64_t probes_cut(struct capture *capture)
+{
+    uint32_t closed = capture->kernel.control->epoch - 1 - capture->last_drained;
+
+    if (!closed)
+        return UINT64_MAX;
+    if (is_behind(capture))
+        return clock_now_ns() + DRAIN_REST_NS / 4;
+    return closed < MAX_UNDRAINED_EPOCHS / 4 ? capture->drained_ns + DRAIN_REST_NS : 0;
+}
+
 static int run_epochs(struct capture *capture)
 {
     const struct capture_options *options = &capture->options;
@@ -188,12 +209,12 @@ static int run_epochs(struct capture *capture)
     while (!result) {
         uint64_t wake = events_handle(capture);
 
-        wake = earlier(earlier(wake, pacing_tend(capture)), cut);
+        wake = earlier(earlier(wake, pacing_tend(capture)), earlier(cut, probes_cut(capture)));
         bool stop = wait_until(capture, capture->wants_cut ? 0 : wake);
         uint64_t now = clock_now_ns();
         if (stop || now >= end || (!capture->by_pid.count && !options->sampling.whole_machine))
             break;
-        if (now < cut && !capture->wants_cut &&
+        if (now < earlier(cut, probes_cut(capture)) && !capture->wants_cut &&
             (!tables_are_filling(capture) || is_behind(capture)))
             continue;
 
@@ -208,8 +229,11 @@ static int run_epochs(struct capture *capture)
             cut = earlier(interval_end, end);
         }
     }
-    array_each (process, &capture->processes)
+    array_each (process, &capture->processes) {
         (*process)->pace.next_mode = HEAP_OFF;
+        (*process)->awaits_start = false;
+        triggers_detach(capture, *process);
+    }
     return result ? result : close_epoch(capture, true);
 }
 
@@ -371,12 +395,16 @@ void capture_close(struct capture *capture)
     array_free(&capture->stale_lists);
     array_free(&capture->spilled);
     array_free(&capture->gone);
+    marks_forget(capture, SIZE_MAX);
+    scope_calls_free(&capture->scopes);
+    triggers_close(capture);
     stacks_free(&capture->stacks);
     unwind_tables_free(capture->tables);
     modules_free(&capture->modules);
     maplog_close(capture->maplog);
     ring_buffer__free(capture->ring);
     ring_buffer__free(capture->process_ring);
+    ring_buffer__free(capture->mark_ring);
     kernel_unload(&capture->kernel);
     close(capture->epoll_fd);
     close(capture->wake_fd);

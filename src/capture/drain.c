@@ -1,20 +1,7 @@
-/* Closes an epoch and collects its counts. */
+/* Closes an epoch, and collects it with those that the probes have closed before it. */
 #include "state.h"
 
 #include <string.h>
-
-struct drain {
-    struct capture *capture;
-    struct epoch *epoch;
-    uint32_t number;
-    uint64_t length_ns;
-    bool counted; /* there can be counters to read */
-};
-
-static struct process_epoch *part_of(const struct drain *drain, const struct image *image)
-{
-    return image && image->position ? &drain->epoch->processes.items[image->position - 1] : NULL;
-}
 
 static void list_images(struct drain *drain)
 {
@@ -25,7 +12,7 @@ static void list_images(struct drain *drain)
 
         image->position = 0;
         image->totals = (struct epoch_totals){.peak = (uint64_t)image->live_actual};
-        if (image->first_epoch > drain->number)
+        if (image->first_epoch > drain->epoch->number || image->has_ended)
             continue;
 
         struct process_epoch *part = array_add(&drain->epoch->processes);
@@ -38,7 +25,7 @@ static void list_images(struct drain *drain)
         part->work_ns = pace->work_ns - image->drained_work_ns;
         part->windows = pace->windows - image->drained_windows;
         if (drain->capture->options.sampling.whole_machine)
-            part->work_ns = drain->length_ns;
+            part->work_ns = drain->epoch->end_ns - drain->epoch->start_ns;
         part->watched_growth =
             image->process->state->watches_growth && !image->process->growth_failed;
         /* The program that it became has the rest. */
@@ -50,89 +37,9 @@ static void list_images(struct drain *drain)
         image->drained_cost_ns = pace->cost_ns;
         image->drained_work_ns = pace->work_ns;
         image->drained_windows = pace->windows;
-        drain->counted |= part->mode == HEAP_EXACT;
-        part->ended = image->last_epoch && image->last_epoch <= drain->number;
+        image->has_ended = part->ended =
+            image->last_epoch && image->last_epoch <= drain->epoch->number;
     }
-}
-
-static bool take_totals(const void *key, const void *value, void *context)
-{
-    const struct drain *drain = context;
-    uint64_t epoch_and_image = *(const uint64_t *)key;
-    struct image *image = image_find(drain->capture, (uint32_t)epoch_and_image);
-
-    if (epoch_and_image >> 32 > drain->number)
-        return false;
-    if (image)
-        image->totals = *(const struct epoch_totals *)value;
-    return true;
-}
-
-static void add_count(struct process_epoch *part, struct count count, struct bytes bytes)
-{
-    count.amount = (struct amount){bytes.blocks, bytes.requested, bytes.actual};
-    if (bytes.blocks || bytes.requested || bytes.actual)
-        *array_add(&part->counts) = count;
-}
-
-static void add_sample(const struct drain *drain, struct process_epoch *part, struct count count,
-                       enum counter_kind kind, struct bytes bytes)
-{
-    if (kind == COUNTER_OFF_CPU)
-        count.kind = COUNT_OFF_CPU;
-    if (kind == COUNTER_FAULT) {
-        count.kind = COUNT_FAULT;
-        bytes.blocks *= drain->capture->options.sampling.fault_period;
-    }
-    add_count(part, count, bytes);
-}
-
-static bool take_counter(const void *key_bytes, const void *value, void *context)
-{
-    struct drain *drain = context;
-    const struct counter_key *key = key_bytes;
-    const struct counter *counter = value;
-
-    if (key->epoch > drain->number)
-        return false;
-
-    struct known_stack *known = stacks_use(drain->capture, key->stack);
-    struct image *image = known ? image_find(drain->capture, known->image) : NULL;
-    struct process_epoch *part = part_of(drain, image);
-    if (!part) {
-        drain->epoch->losses[LOSS_COUNTS] +=
-            (uint64_t)(counter->allocated.blocks + counter->freed.blocks);
-        return true;
-    }
-
-    if (key->kind != COUNTER_HEAP && key->kind != COUNTER_UNTRACKED) {
-        add_sample(drain, part, count_in_cohort(COUNT_CPU, known->stack, key->cohort), key->kind,
-                   counter->allocated);
-        return true;
-    }
-
-    struct bytes net = {
-        counter->allocated.blocks - counter->freed.blocks,
-        counter->allocated.requested - counter->freed.requested,
-        counter->allocated.actual - counter->freed.actual,
-    };
-    enum count_kind gone = key->kind == COUNTER_UNTRACKED ? COUNT_UNTRACKED : COUNT_FREE;
-    add_count(part, count_in_cohort(COUNT_ALLOC, known->stack, key->cohort), counter->allocated);
-    add_count(part, count_in_cohort(gone, known->stack, key->cohort), counter->freed);
-    add_count(part, count_in_cohort(COUNT_TEMPORARY, known->stack, key->cohort),
-              counter->temporary);
-    add_count(part, count_in_cohort(COUNT_AT_PEAK, known->stack, key->cohort),
-              counter->peak_seen >= image->totals.peak ? counter->at_peak : net);
-    known->live_blocks += net.blocks;
-    image->live_blocks += net.blocks;
-    image->live_actual += net.actual;
-    return true;
-}
-
-/* The ring must not fill up while a large map is read. */
-static void keep_up(void *context)
-{
-    events_handle(((struct drain *)context)->capture);
 }
 
 #define GROWTH_MEMORY_NS (10.0 * NS_PER_S)
@@ -144,16 +51,16 @@ static void read_memory(const struct drain *drain, struct image *image, struct p
     struct process_status status;
 
     if (part->counts.count)
-        image->active_epoch = drain->number;
+        image->active_epoch = drain->epoch->number;
     /* Growth counts from the first reading, so that is the one from when it was found. */
     if (image->memory.rss && !image->memory_ns) {
         part->memory = image->memory;
         image->memory_ns = image->began_ns;
-        image->active_epoch = drain->number + 1;
+        image->active_epoch = drain->epoch->number + 1;
         return;
     }
     if (image->last_epoch ||
-        (capture->options.sampling.whole_machine && image->active_epoch < drain->number) ||
+        (capture->options.sampling.whole_machine && image->active_epoch < drain->epoch->number) ||
         proc_status(image->process->target.thread, &status))
         return;
 
@@ -168,29 +75,29 @@ static void read_memory(const struct drain *drain, struct image *image, struct p
     image->memory_ns = capture->last_cut_ns;
 }
 
-static int take_counters(struct drain *drain)
+static void start_afresh(struct image *image, struct process_epoch *part)
 {
-    struct capture *capture = drain->capture;
-    struct map_scan process_totals = {sizeof(uint64_t), sizeof(struct epoch_totals), take_totals,
-                                      NULL, drain};
-    struct map_scan counters = {sizeof(struct counter_key), sizeof(struct counter), take_counter,
-                                keep_up, drain};
     size_t kept = 0;
 
-    int result = kernel_scan(&capture->kernel, MAP_PROCESS_TOTALS, &process_totals);
-    if (!result && drain->counted)
-        result = kernel_scan(&capture->kernel, MAP_COUNTERS, &counters);
-    array_each (event, &capture->spilled) {
-        if (!take_counter(&event->key, &event->counter, drain))
-            capture->spilled.items[kept++] = *event;
+    array_each (count, &part->counts) {
+        if (count->kind != COUNT_SURVIVOR)
+            part->counts.items[kept++] = *count;
     }
-    capture->spilled.count = kept;
-    if (!kept)
-        array_free(&capture->spilled);
+    part->counts.count = kept;
+    part->rebased = true;
+    image->live_actual = 0;
+    survivors_free(image->survivors);
+    image->survivors = NULL;
+}
+
+static void complete_parts(const struct drain *drain)
+{
+    struct capture *capture = drain->capture;
+    uint32_t number = drain->epoch->number;
 
     table_each (slot, &capture->images) {
         struct image *image = table_value(&capture->images, slot);
-        struct process_epoch *part = part_of(drain, image);
+        struct process_epoch *part = epoch_part(drain->epoch, image);
 
         if (!part)
             continue;
@@ -198,11 +105,18 @@ static int take_counters(struct drain *drain)
         part->largest_request = image->totals.largest_request;
         part->older_frees = image->totals.older_frees;
         part->failed_allocations = image->totals.failed_allocations;
-        sightings_drain(capture, image, drain->number, part);
-        mapped_drain(image, drain->number, part);
-        read_memory(drain, image, part);
+        part->events = image->totals.events;
+        sightings_drain(capture, image, number, part);
+        mapped_drain(image, number, part);
+        scope_calls_drain(capture, number, part);
+        if (image->reset_epoch == number)
+            start_afresh(image, part);
+        /* The cuts of a burst share one reading, which is a moment late. */
+        if (number == drain->first || number == drain->last)
+            read_memory(drain, image, part);
+        else if (!part->ended)
+            part->memory = image->memory;
     }
-    return result;
 }
 
 static void drop_module(struct module *module, void *context)
@@ -221,7 +135,12 @@ static void take_definitions(struct capture *capture, struct epoch *out)
     uint64_t losses[LOSS_COUNT];
 
     capture->open = (struct epoch){0};
+    closed.sampling = capture->options.sampling;
+    closed.number = out->number;
+    closed.start_ns = out->start_ns;
+    closed.end_ns = out->end_ns;
     closed.processes = out->processes;
+    closed.marks = out->marks;
     kernel_losses(&capture->kernel, losses);
     for (size_t loss = 0; loss < LOSS_COUNT; loss++) {
         closed.losses[loss] += out->losses[loss] + losses[loss] - capture->reported_losses[loss];
@@ -230,15 +149,39 @@ static void take_definitions(struct capture *capture, struct epoch *out)
     *out = closed;
 }
 
-int drain_epoch(struct capture *capture, struct epoch *out)
+static int collect(struct drain *drain, uint64_t start_ns, bool rebases, struct epochs *out)
 {
-    const struct sampling *sampling = &capture->options.sampling;
-    struct drain drain = {.capture = capture,
-                          .epoch = out,
-                          .counted = sampling->cpu != CPU_OFF || sampling->fault_period};
-    uint64_t previous_cut = capture->last_cut_ns, losses[LOSS_COUNT];
+    struct capture *capture = drain->capture;
+    size_t next_mark = 0;
+    int result = 0;
 
-    *out = (struct epoch){0};
+    marks_sort(capture);
+    for (uint32_t number = drain->first; !result && number <= drain->last; number++) {
+        struct epoch *epoch = drain->epoch = array_add(&out->list);
+
+        epoch->number = number;
+        epoch->start_ns = start_ns;
+        epoch->end_ns = capture->last_cut_ns - capture->start_ns;
+        marks_drain(capture, &next_mark, epoch);
+        start_ns = epoch->end_ns;
+        list_images(drain);
+        result = counters_drain(drain);
+        complete_parts(drain);
+        if (!result && rebases && number == drain->last)
+            result = blocks_rebase(capture, epoch);
+        take_definitions(capture, epoch);
+    }
+    counters_finish(drain);
+    marks_forget(capture, next_mark);
+    return result;
+}
+
+int drain_epochs(struct capture *capture, struct epochs *out)
+{
+    struct drain drain = {.capture = capture, .first = capture->last_drained + 1};
+    uint64_t previous_cut = capture->last_cut_ns, losses[LOSS_COUNT];
+    uint32_t asked = __atomic_exchange_n(&capture->snapshots_asked, 0, __ATOMIC_SEQ_CST);
+
     kernel_losses(&capture->kernel, losses);
     losses[LOSS_COUNTS] += capture->counts_dropped;
     bool rebases = losses[LOSS_COUNTS] > capture->counts_lost_before_rebase;
@@ -251,24 +194,16 @@ int drain_epoch(struct capture *capture, struct epoch *out)
     pacing_before_cut(capture);
     kernel_visit_threads(&capture->kernel);
     capture->last_cut_ns = clock_now_ns();
-    drain.number = __atomic_fetch_add(&capture->kernel.control->epoch, 1, __ATOMIC_SEQ_CST);
-    drain.length_ns = capture->last_cut_ns - previous_cut;
+    drain.last = __atomic_fetch_add(&capture->kernel.control->epoch, 1, __ATOMIC_SEQ_CST);
     capture->drains++;
-    capture->last_drained = drain.number;
+    capture->last_drained = drain.last;
     capture->sightings = 0;
     events_handle_all(capture);
     processes_check(capture);
-    list_images(&drain);
-    int result = take_counters(&drain);
-    if (!result && rebases)
-        result = blocks_rebase(capture, out);
+    marks_add_asked(capture, drain.last, asked);
 
-    take_definitions(capture, out);
-    out->sampling = *sampling;
-    out->number = drain.number;
-    out->start_ns = previous_cut - capture->start_ns;
-    out->end_ns = capture->last_cut_ns - capture->start_ns;
-
+    int result = collect(&drain, previous_cut - capture->start_ns, rebases, out);
+    capture->drained_ns = clock_now_ns();
     processes_sweep(capture);
     if (!result)
         result = blocks_remove_dead(capture);

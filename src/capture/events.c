@@ -48,6 +48,20 @@ static int take_process_event(void *context, void *data, size_t size)
     return 0;
 }
 
+static int take_mark(void *context, void *data, size_t size)
+{
+    struct capture *capture = context;
+    const struct mark_event *event = data;
+
+    (void)size;
+    ring_buffer__consume(capture->process_ring);
+
+    struct process *process = capture->by_slot[event->header.slot % MAX_PROCESSES];
+    if (process)
+        marks_take(capture, process, event);
+    return event->header.time > capture->read_until_ns ? -EAGAIN : 0;
+}
+
 /* Nothing is drained while the main thread is held up, by a reader of its reports for instance. */
 static bool has_room(struct capture *capture, size_t waiting)
 {
@@ -81,8 +95,18 @@ static int take_event(void *context, void *data, size_t size)
         break;
     case EVENT_ALLOCATED:
     case EVENT_FREED:
+    case EVENT_FREED_BY:
         if (has_room(capture, capture->sightings))
             sightings_take(capture, data);
+        break;
+    case EVENT_SCOPE:
+        scope_calls_take_value(capture, data);
+        break;
+    case EVENT_CALL_PART:
+        scope_calls_take_part(capture, data);
+        break;
+    case EVENT_CALL:
+        scope_calls_take_call(capture, data);
         break;
     case EVENT_MAPPING:
         mapped_take(capture, data);
@@ -114,7 +138,8 @@ int events_open(struct capture *capture)
 {
     capture->ring = open_ring(capture, MAP_EVENTS, take_event);
     capture->process_ring = open_ring(capture, MAP_PROCESS_EVENTS, take_process_event);
-    return capture->ring && capture->process_ring ? 0 : -errno;
+    capture->mark_ring = open_ring(capture, MAP_MARKS, take_mark);
+    return capture->ring && capture->process_ring && capture->mark_ring ? 0 : -errno;
 }
 
 /* Returns when the process wants attention again, or UINT64_MAX. */
@@ -133,6 +158,7 @@ uint64_t events_handle(struct capture *capture)
     ring_buffer__consume(capture->process_ring);
     mappings_read_log(capture);
     capture->read_until_ns = clock_now_ns();
+    ring_buffer__consume(capture->mark_ring);
     ring_buffer__consume(capture->ring);
 
     /* The list can grow meanwhile. */

@@ -11,6 +11,7 @@
 #define LONGEST_PATIENCE_NS (64 * NS_PER_S)
 /* Exact tracing costs more than a window's does, and must not be given up again at once. */
 #define QUIET_SHARE 0.5
+#define MALLCTL_REST_NS (10 * NS_PER_S)
 #define LOAD_PERIOD_NS (200 * NS_PER_MS)
 #define LOAD_MEMORY_NS (0.5 * NS_PER_S)
 
@@ -113,16 +114,30 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
     return result;
 }
 
-/* Between windows, the alarm rings when the growth paths have cost as much as a window. If that
- * was too soon for the budget, they rest until the next one. */
+/* A program that polls mallctl all the time must not be slowed for its rare other calls. */
+static void rest_mallctl(struct capture *capture, struct process *process)
+{
+    process->pace.mallctl_back_ns = clock_now_ns() + MALLCTL_REST_NS;
+    triggers_watch_mallctl(capture, process, false);
+    capture->open.losses[LOSS_MALLCTL]++;
+}
+
+/* Between windows, the alarm rings when the growth paths and mallctl have cost as much as a window.
+ * If that was too soon for the budget, the dearer of them rests. */
 static void watch_growth_cost(struct capture *capture, struct process *process, bool has_rung)
 {
     struct pace *pace = &process->pace;
     uint64_t allowance = budget_window_allowance(pace->fixed_cost_ns);
     double earned = (double)(pace->work_ns - pace->work_at_alarm_ns) * pace->budget.share;
+    uint64_t mallctl_ns = process->state->mallctl_ns;
+    bool too_dear = has_rung && (double)allowance > earned / 2;
 
-    if (has_rung && (double)allowance > earned / 2 && !kernel_is_detaching(&capture->kernel, false))
+    if (too_dear && mallctl_ns - pace->mallctl_at_alarm_ns > allowance / 4 &&
+        !pace->mallctl_back_ns)
+        rest_mallctl(capture, process);
+    else if (too_dear && !kernel_is_detaching(&capture->kernel, false))
         probes_watch_growth(capture, process, false);
+    pace->mallctl_at_alarm_ns = mallctl_ns;
     pace->work_at_alarm_ns = pace->work_ns;
     process->state->alarm_ns = pace->spent_ns + allowance;
 }
@@ -142,7 +157,9 @@ static void begin_mode(struct capture *capture, struct process *process, uint64_
         pace->due_ns += (uint64_t)((double)budget_window_allowance(0) / pace->budget.share / 2);
     if (pace->mode == HEAP_WINDOWED)
         watch_growth_cost(capture, process, false);
-    mappings_keep_log(capture, process, probes_stay(process) || capture->options.sampling.mappings);
+    mappings_keep_log(capture, process,
+                      probes_stay(process) || capture->options.sampling.mappings ||
+                          capture->options.cuts.triggers.list.count);
     if (!probes_stay(process))
         return;
     state->heap_after_exec = pace->mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
@@ -246,6 +263,10 @@ static uint64_t tend(struct capture *capture, struct process *process)
 {
     struct pace *pace = &process->pace;
 
+    if (pace->mallctl_back_ns && clock_now_ns() >= pace->mallctl_back_ns && !pace->window_is_open) {
+        pace->mallctl_back_ns = 0;
+        triggers_watch_mallctl(capture, process, true);
+    }
     if (pace->mode == HEAP_EXACT && capture->options.heap == HEAP_AUTO)
         tend_exact(capture, process);
     if (pace->mode == HEAP_WINDOWED && pace->window_is_open) {

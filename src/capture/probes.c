@@ -105,25 +105,28 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
     return add_plans(capture, process, modules, true, error);
 }
 
+int probes_explain_failure(int code, const struct object *object, pid_t pid, struct error *error)
+{
+    error_set(error, code, "cannot probe %s in process %d: %s", object_name(object), pid,
+              strerror(-code));
+    return error_remedy(error, code, "%s",
+                        code == -ESRCH ? "it has exited; start it again"
+                                       : "the kernel needs CONFIG_UPROBE_EVENTS, and the "
+                                         "file must be on a file system that uprobes support");
+}
+
 static int attach_from(struct capture *capture, struct process *process, size_t first,
                        struct error *error)
 {
     const struct target *target = &process->target;
 
-    for (size_t i = first; i < process->plans.list.count; i++) {
+    for (size_t i = first; i < process->plans.list.count && !process->awaits_start; i++) {
         const struct probe_plan *plan = &process->plans.list.items[i];
         int result =
             kernel_attach(&capture->kernel, plan, target->pid, target->thread, &process->links);
 
-        if (result) {
-            error_set(error, result, "cannot probe %s in process %d: %s", object_name(plan->object),
-                      target->pid, strerror(-result));
-            return error_remedy(error, result, "%s",
-                                result == -ESRCH
-                                    ? "it has exited; start it again"
-                                    : "the kernel needs CONFIG_UPROBE_EVENTS, and the "
-                                      "file must be on a file system that uprobes support");
-        }
+        if (result)
+            return probes_explain_failure(result, plan->object, target->pid, error);
     }
     return 0;
 }
@@ -132,6 +135,25 @@ int probes_attach(struct capture *capture, struct process *process, struct error
 {
     process->state->generation++;
     return attach_from(capture, process, 0, error);
+}
+
+/* Counting waits for the last link, so that no block is seen to come without being seen to go. */
+void probes_start_late(struct capture *capture, struct process *process)
+{
+    struct process_state *state = process->state;
+    struct error error;
+
+    if (!process->awaits_start || process->exited)
+        return;
+    process->awaits_start = false;
+    capture->open.losses[LOSS_LATE_START]++;
+    state->heap = HEAP_STATE_OFF;
+
+    int result = probes_attach(capture, process, &error);
+    if (!result)
+        state->heap = state->heap_after_exec;
+    else if (result != -ESRCH)
+        error_print(&error);
 }
 
 enum size_rule probes_size_rule(const struct process *process)
@@ -193,6 +215,7 @@ void probes_move(struct capture *capture, struct process *process, bool had_mult
     struct error error;
 
     renew_growth_watch(capture, process);
+    triggers_move(capture, process);
     if (!probes_stay(process) && !process->pace.window_is_open)
         return;
     process->links = (struct descriptors){0};
@@ -296,6 +319,8 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
         probe_new_allocators(capture, process);
         process->allocator_files = allocator_files(capture, process);
     }
+    if (mappings_changed && is_current)
+        triggers_follow_mappings(capture, process);
     if (process->allocator_due_ns && clock_now_ns() >= process->allocator_due_ns) {
         process->allocator_due_ns = 0;
         warn_if_without_allocator(capture, process);
@@ -308,6 +333,7 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
             free_children(capture, process, &process->plans);
         if (process->state->watches_growth)
             free_children(capture, process, &process->growth_plans);
+        triggers_free_children(capture, process);
         process->next_sweep_ns = clock_now_ns() + (clock_thread_ns() - began) * SWEEP_COST_FACTOR;
     }
     if (process->free_children_ns)

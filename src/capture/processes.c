@@ -190,7 +190,9 @@ void process_note_new(struct capture *capture, const struct process_event *event
         probe_plans_copy(&child->plans, &parent->plans);
         probe_plans_copy(&child->growth_plans, &parent->growth_plans);
         child->image = parent->image;
+        child->awaits_start = parent->awaits_start && child->state->paused;
         pacing_inherit(capture, child, parent);
+        triggers_inherit(capture, child, parent);
         mappings_inherit(capture, child, parent, event->header.time);
         begin_named_image(capture, child, event);
         image_find(capture, child->image)->late = child->attached_ns;
@@ -252,14 +254,17 @@ void process_note_exit(struct capture *capture, struct process *process)
         window_close(capture, process);
     probes_detach(capture, process);
     probes_watch_growth(capture, process, false);
+    triggers_detach(capture, process);
 }
 
 static void process_free(struct capture *capture, struct process *process)
 {
     probes_detach(capture, process);
     probes_watch_growth(capture, process, false);
+    triggers_detach(capture, process);
     probe_plans_free(&process->plans);
     probe_plans_free(&process->growth_plans);
+    array_free(&process->trigger_files);
     descriptors_close(&process->log_events);
     array_each (module, &process->expected.list)
         module_release(*module);

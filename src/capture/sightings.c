@@ -39,20 +39,40 @@ static void take_sample(struct capture *capture, const struct block_event *event
 
     if (!known)
         return;
+
+    struct sighting sighting = {
+        .kind = change > 0 ? COUNT_ALLOC : COUNT_FREE,
+        .stack = known->stack,
+        .born = event->block.born,
+        .epoch = event->epoch,
+        .requested = event->block.requested,
+        .actual = event->block.actual,
+        .weight = weight_of_sample(event->block.requested, capture->options.sample_bytes),
+    };
+    if (event->header.type == EVENT_FREED_BY) {
+        known = stacks_use(capture, event->address);
+        if (!known)
+            return;
+        sighting.kind = COUNT_FREED_BY;
+        sighting.origin = sighting.stack;
+        sighting.stack = known->stack;
+        change = 0;
+    }
     known->live_blocks += change;
     image->live_blocks += change;
-    note(capture, image,
-         (struct sighting){change > 0 ? COUNT_ALLOC : COUNT_FREE, known->stack, event->block.born,
-                           event->epoch, event->block.requested, event->block.actual,
-                           weight_of_sample(event->block.requested, capture->options.sample_bytes)},
-         event->temporary);
+    note(capture, image, sighting, event->temporary);
 }
 
 static struct sighting sighting_of(enum count_kind kind, const struct seen_block *block)
 {
-    return (struct sighting){kind,         block->stack,           block->epoch,
-                             block->epoch, block->place.requested, block->place.actual,
-                             {0, 0, 0}};
+    return (struct sighting){kind,
+                             block->stack,
+                             block->epoch,
+                             block->epoch,
+                             block->place.requested,
+                             block->place.actual,
+                             {0, 0, 0},
+                             0};
 }
 
 void sightings_take(struct capture *capture, const struct block_event *event)
@@ -115,7 +135,25 @@ static void add_up(struct sums *sums, enum count_kind kind, const struct sightin
 {
     struct count key = count_in_cohort(kind, sighting->stack, cohort_of(sighting->born, epoch));
 
+    key.origin = sighting->origin;
     sums_add(sums, &key, sighting->requested, sighting->actual, sighting->weight);
+}
+
+static bool changes_heap(const struct sighting *sighting, uint32_t epoch)
+{
+    return sighting->epoch <= epoch &&
+           (sighting->kind == COUNT_ALLOC || sighting->kind == COUNT_FREE);
+}
+
+/* `rest` carries the fractions of blocks from one call to the next. */
+static void add_size(struct size_class *classes, double *rest, uint64_t size, double weight)
+{
+    uint32_t class = size_class_of(size);
+    double blocks = round(rest[class] + weight);
+
+    rest[class] += weight - blocks;
+    classes[class].blocks += (uint64_t)blocks;
+    classes[class].bytes += (uint64_t)llround((double)size * weight);
 }
 
 /* Samples come in order, so the highest moment is found by going through them. */
@@ -129,7 +167,7 @@ static void find_sampled_peak(struct image *image, uint32_t epoch, struct proces
         const struct sighting *sighting = &image->sightings.items[i];
         int64_t bytes = llround((double)sighting->actual * sighting->weight.likely);
 
-        if (sighting->epoch > epoch || sighting->kind == COUNT_TEMPORARY)
+        if (!changes_heap(sighting, epoch))
             continue;
         image->live_actual += sighting->kind == COUNT_ALLOC ? bytes : -bytes;
         if (image->live_actual > peak) {
@@ -142,7 +180,7 @@ static void find_sampled_peak(struct image *image, uint32_t epoch, struct proces
     for (size_t i = 0; i < before_peak; i++) {
         const struct sighting *sighting = &image->sightings.items[i];
 
-        if (sighting->epoch <= epoch && sighting->kind != COUNT_TEMPORARY)
+        if (changes_heap(sighting, epoch))
             add_up(sighting->kind == COUNT_ALLOC ? &rises : &falls, COUNT_AT_PEAK, sighting, epoch);
     }
     sums_move(&rises, part);
@@ -164,6 +202,7 @@ void sightings_drain(struct capture *capture, struct image *image, uint32_t epoc
                      struct process_epoch *part)
 {
     struct sums sums = sums_new();
+    double requested_rest[SIZE_CLASSES] = {0}, actual_rest[SIZE_CLASSES] = {0};
     size_t kept = 0;
 
     if (part->mode == HEAP_SAMPLED) {
@@ -175,8 +214,15 @@ void sightings_drain(struct capture *capture, struct image *image, uint32_t epoc
             image->sightings.items[kept++] = *sighting;
         } else if (sighting->weight.likely > 0) {
             add_up(&sums, sighting->kind, sighting, epoch);
-            if (sighting->kind == COUNT_ALLOC && sighting->requested > part->largest_request)
+            if (sighting->kind != COUNT_ALLOC)
+                continue;
+            if (sighting->requested > part->largest_request)
                 part->largest_request = sighting->requested;
+            if (!part->sizes)
+                part->sizes = memory_new(1, sizeof(*part->sizes));
+            add_size(part->sizes->requested, requested_rest, sighting->requested,
+                     sighting->weight.likely);
+            add_size(part->sizes->actual, actual_rest, sighting->actual, sighting->weight.likely);
         }
     }
     image->sightings.count = image->weighed = kept;

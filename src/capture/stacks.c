@@ -93,8 +93,10 @@ static struct known_stack *define(struct capture *capture, uint64_t id,
     }
 
     struct known_stack *known = table_put(&stacks->known, id);
-    *known = (struct known_stack){
-        .stack = *number, .image = stack.process, .last_drain = capture->drains};
+    *known = (struct known_stack){.stack = *number,
+                                  .image = stack.process,
+                                  .last_drain = capture->drains,
+                                  .in_scope = stack.scope};
     stacks->new_since_drain++;
     return known;
 }
@@ -197,6 +199,7 @@ void stacks_take(struct capture *capture, struct process *process, const struct 
     struct stack_definition stack = {
         .process = image->id,
         .thread = event->flags & STACK_BY_THREAD ? (int32_t)event->thread : 0,
+        .scope = scope_calls_use(capture, (uint32_t)event->scope),
         .ending = event->walk.ending,
         .depth = event->walk.depth - skipped,
         .frames = memory_new(event->walk.depth, sizeof(struct frame)),
@@ -233,7 +236,9 @@ static bool keep_stack(uint64_t id, void *value, void *context)
 
     if (known->withdrawn)
         return idle < GRACE_DRAINS;
-    if ((known->live_blocks > 0 && image_find(capture, known->image)) ||
+    /* A long call names its stacks again when it ends. */
+    if (((known->live_blocks > 0 || (known->in_scope && !full)) &&
+         image_find(capture, known->image)) ||
         idle < (full ? IDLE_DRAINS_WHEN_FULL : IDLE_DRAINS))
         return true;
 

@@ -46,6 +46,8 @@ struct pace {
     uint64_t patience_ns;    /* how long that must last before exact tracing is tried again */
     uint64_t checked_ns;
     uint64_t check_due_ns;
+    uint64_t mallctl_at_alarm_ns;
+    uint64_t mallctl_back_ns; /* when its probes may return, if they were taken out */
 };
 
 /* A pid, through all its execs. */
@@ -64,6 +66,10 @@ struct process {
     struct probe_plans growth_plans;
     struct descriptors growth_links;
     struct descriptors growth_samplers;
+    ARRAY(uint32_t) trigger_files; /* indexes of those that it has probes in */
+    struct descriptors trigger_links;
+    struct descriptors mallctl_links;
+    bool awaits_start;      /* --late-start keeps its heap probes out until then */
     uint64_t planned_files; /* in rounds: a hash of the files that its plans were made for */
     struct pace pace;
     uint64_t attached_ns; /* when a child's probes came, if they were to stay */
@@ -89,6 +95,7 @@ struct sighting {
     uint64_t requested;
     uint64_t actual;
     struct weight weight;
+    uint32_t origin;
 };
 
 struct mapped_count {
@@ -104,7 +111,9 @@ struct image {
     bool from_start;
     struct process *process;
     uint32_t first_epoch;
-    uint32_t last_epoch; /* 0 while it runs */
+    uint32_t last_epoch;  /* 0 while it runs */
+    bool has_ended;       /* in an epoch that has been drained */
+    uint32_t reset_epoch; /* the latest that ended in a prof.reset */
     int64_t live_blocks;
     int64_t live_actual;
     bool late; /* it ran before its probes were in place */
@@ -141,6 +150,7 @@ struct known_stack {
     int64_t live_blocks;
     uint32_t last_drain; /* in which it was used */
     bool in_allocator;
+    bool in_scope;
     bool withdrawn; /* from the kernel's list of sent stacks */
 };
 
@@ -170,11 +180,42 @@ struct rounds {
     uint64_t closing_cpu_ns;
 };
 
+/* The triggers in one file, for all the processes that map it. */
+struct trigger_file {
+    struct module *module;      /* held */
+    struct trigger_plans plans; /* one */
+    struct site_list sites;     /* those that the user has asked for */
+    struct site_list mallctl;
+    struct site_list mallctl_returns;
+};
+
+/* A mark until its epoch is drained. */
+struct waiting_mark {
+    struct mark mark;
+    uint32_t epoch;
+    bool has_cut;
+    uint64_t stack; /* the kernel's id */
+};
+
+struct waiting_marks {
+    ARRAY(struct waiting_mark) waiting;
+    struct table repeats; /* the index of the latest like it, by a hash of all that is the same */
+    uint32_t snapshots;
+};
+
+struct scope_calls {
+    struct table by_id;    /* struct known_scope by the kernel's id */
+    struct table ending;   /* struct part_list by thread: the parts of a call that is ending */
+    struct table by_epoch; /* struct scope_books */
+    uint32_t last_id;
+};
+
 struct capture {
     struct capture_options options;
     struct kernel kernel;
     struct ring_buffer *ring;
     struct ring_buffer *process_ring;
+    struct ring_buffer *mark_ring;
     struct maplog *maplog;
     struct modules modules;
     struct unwind_tables *tables;
@@ -189,6 +230,10 @@ struct capture {
     struct descriptors sampler_links;
     struct module *kernel_module;
     struct rounds rounds;
+    ARRAY(struct trigger_file) trigger_files;
+    struct table trigger_sites; /* their numbers, by a hash of the struct trigger_site */
+    struct waiting_marks marks;
+    struct scope_calls scopes;
     bool lacks_cycles; /* they were asked for */
 
     /* Handling events can add to this, so a loop that may do so goes by index. */
@@ -213,6 +258,7 @@ struct capture {
     uint32_t last_drained;
     uint64_t start_ns;
     uint64_t last_cut_ns;
+    uint64_t drained_ns; /* when the drain after that was over */
     uint64_t log_read_ns;
     uint64_t preload_until_ns;
     uint64_t read_until_ns;
@@ -279,6 +325,7 @@ bool probes_need_plans(const struct capture *capture);
 /* Adds plans for the allocators among `modules` that the process has no plan for. */
 int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
                 struct error *error);
+int probes_explain_failure(int code, const struct object *object, pid_t pid, struct error *error);
 int probes_attach(struct capture *capture, struct process *process, struct error *error);
 /* The rule that all its blocks follow, or SIZE_REQUESTED. */
 enum size_rule probes_size_rule(const struct process *process);
@@ -293,6 +340,49 @@ void probes_watch_growth(struct capture *capture, struct process *process, bool 
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed);
 /* The allocators' names, which the caller frees. */
 char *probes_describe(const struct process *process);
+/* Ends the wait of --late-start. */
+void probes_start_late(struct capture *capture, struct process *process);
+
+/* triggers.c */
+/* Whether the program that serves them is needed. */
+bool triggers_are_wanted(const struct capture_options *options);
+void triggers_settle(const struct cut_options *cuts, struct settings *settings);
+/* Finds and attaches a named process's triggers. `modules` are in their search order. */
+int triggers_prepare(struct capture *capture, struct process *process,
+                     const struct module_list *modules, struct error *error);
+void triggers_inherit(struct capture *capture, struct process *child, const struct process *parent);
+/* Looks for more in the files that the process has come to map. */
+void triggers_follow_mappings(struct capture *capture, struct process *process);
+/* Takes the probes on mallctl out, or puts them back. */
+void triggers_watch_mallctl(struct capture *capture, struct process *process, bool watch);
+void triggers_move(struct capture *capture, struct process *process);
+void triggers_free_children(struct capture *capture, const struct process *process);
+void triggers_detach(struct capture *capture, struct process *process);
+/* The name behind a MIB, which the caller frees. */
+char *triggers_name_mib(const struct capture *capture, const struct process *process,
+                        const struct mark_event *event);
+void triggers_close(struct capture *capture);
+
+/* marks.c */
+void marks_take(struct capture *capture, struct process *process, const struct mark_event *event);
+/* Adds the snapshots that the user has asked for to an epoch that has just been closed. */
+void marks_add_asked(struct capture *capture, uint32_t epoch, uint32_t count);
+/* Sorts what is waiting. Comes before the epochs of a drain take theirs. */
+void marks_sort(struct capture *capture);
+/* Moves an epoch's marks into it, from `*next` on. If one of them closed it, sets its end. */
+void marks_drain(struct capture *capture, size_t *next, struct epoch *epoch);
+/* Drops those before `next`. */
+void marks_forget(struct capture *capture, size_t next);
+
+/* scope_calls.c */
+void scope_calls_init(struct capture *capture);
+void scope_calls_take_value(struct capture *capture, const struct mark_event *event);
+/* The recording's id for one of the kernel's, which is defined on its first use. */
+uint32_t scope_calls_use(struct capture *capture, uint32_t id);
+void scope_calls_take_part(struct capture *capture, const struct call_part_event *event);
+void scope_calls_take_call(struct capture *capture, const struct call_event *event);
+void scope_calls_drain(struct capture *capture, uint32_t epoch, struct process_epoch *part);
+void scope_calls_free(struct scope_calls *scopes);
 
 /* pacing.c */
 /* Chooses a process's first mode and attaches what that needs; counting starts with the next. */
@@ -369,8 +459,29 @@ int blocks_remove_dead(struct capture *capture);
 /* Turns the blocks of a program whose frees are not seen any more into survivors. */
 int blocks_hand_over(struct capture *capture, uint32_t image);
 
+/* counters.c */
+/* The epochs from `first` to `last` are drained together, and `epoch` is the one in hand. */
+struct drain {
+    struct capture *capture;
+    struct epoch *epoch;
+    /* What was found for later epochs, by their distance from the first. */
+    struct deferred *deferred;
+    uint32_t first;
+    uint32_t last;
+};
+
+/* The image's part of the epoch that is being drained, or NULL. */
+struct process_epoch *epoch_part(const struct epoch *epoch, const struct image *image);
+/* Reads the maps for the first epoch, and takes a later one from what that has set aside. */
+int counters_drain(struct drain *drain);
+void counters_finish(struct drain *drain);
+
 /* drain.c */
-/* Closes the open epoch and moves all that belongs to it into `out`. */
-int drain_epoch(struct capture *capture, struct epoch *out);
+struct epochs {
+    ARRAY(struct epoch) list;
+};
+
+/* Closes the open epoch, and appends it to `out` after those that the probes have closed. */
+int drain_epochs(struct capture *capture, struct epochs *out);
 
 #endif

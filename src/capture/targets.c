@@ -20,8 +20,10 @@ static int prepare(struct capture *capture, struct process *process, const char 
                             "if it is static and stripped, or has a pool of its own, name the "
                             "functions with --allocator; --heap off samples the CPU alone");
     }
-    mappings_preload(capture, modules);
-    return 0;
+    result = triggers_prepare(capture, process, modules, error);
+    if (!result)
+        mappings_preload(capture, modules);
+    return result;
 }
 
 int capture_attach(struct capture *capture, pid_t pid, struct error *error)

@@ -32,6 +32,7 @@ int multi_link_create(const struct multi_link *link)
         .attach_type = (uint32_t)link->attach_type,
         .path = (uintptr_t)link->path,
         .offsets = (uintptr_t)link->offsets,
+        .counter_offsets = (uintptr_t)link->semaphores,
         .cookies = (uintptr_t)link->cookies,
         .count = link->count,
         .multi_flags = link->at_return,
@@ -81,7 +82,7 @@ static int perf_links_create(const struct multi_link *link, struct descriptors *
         struct perf_event_attr attributes = {
             .type = (uint32_t)type,
             .size = sizeof(attributes),
-            .config = link->at_return,
+            .config = link->at_return | (link->semaphores ? link->semaphores[i] << 32 : 0),
             .uprobe_path = (uintptr_t)link->path,
             .probe_offset = link->offsets[i],
         };
@@ -118,50 +119,99 @@ enum sites {
     WITHOUT_RETURN_PROBE,
 };
 
-/* `link` says how to attach; the file and the sites come from the plan. */
-static int attach_sites(const struct probe_plan *plan, enum sites sites, struct multi_link link,
-                        struct descriptors *links)
+void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie)
 {
-    uint64_t *offsets = memory_new(plan->sites.count, sizeof(*offsets));
-    uint64_t *cookies = memory_new(plan->sites.count, sizeof(*cookies));
+    *array_add(&sites->offsets) = offset;
+    *array_add(&sites->semaphores) = semaphore;
+    *array_add(&sites->cookies) = cookie;
+}
+
+void site_list_free(struct site_list *sites)
+{
+    array_free(&sites->offsets);
+    array_free(&sites->semaphores);
+    array_free(&sites->cookies);
+}
+
+/* `link` says how to attach. */
+static int attach_list(const struct site_list *sites, struct multi_link link,
+                       struct descriptors *links)
+{
     char path[64];
 
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", object_fd(plan->object));
-    /* The hot sites come last: they are then the last to start trapping and the first to stop. */
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", object_fd(sites->object));
+    link.path = path;
+    link.offsets = sites->offsets.items;
+    link.semaphores = sites->semaphores.items;
+    link.cookies = sites->cookies.items;
+    link.count = (uint32_t)sites->offsets.count;
+    return link.count ? links_create(&link, links) : 0;
+}
+
+/* The hot sites come last: they are then the last to start trapping and the first to stop. */
+static struct site_list list_sites(const struct probe_plan *plan, enum sites which)
+{
+    struct site_list sites = {.object = plan->object};
+
     for (int hot = 0; hot < 2; hot++) {
         array_each (site, &plan->sites) {
-            if (site->hot != hot ||
-                (sites != ALL_SITES && wants_return_probe(site) != (sites == WITH_RETURN_PROBE)))
-                continue;
-            offsets[link.count] = site->offset;
-            memcpy(&cookies[link.count++], &site->cookie, sizeof(*cookies));
+            uint64_t cookie;
+
+            memcpy(&cookie, &site->cookie, sizeof(cookie));
+            if (site->hot == hot &&
+                (which == ALL_SITES || wants_return_probe(site) == (which == WITH_RETURN_PROBE)))
+                site_list_add(&sites, site->offset, 0, cookie);
         }
     }
-    link.path = path;
-    link.offsets = offsets;
-    link.cookies = cookies;
-    int result = link.count ? links_create(&link, links) : 0;
-    free(offsets);
-    free(cookies);
+    return sites;
+}
+
+static int attach_sites(const struct probe_plan *plan, enum sites which, struct multi_link link,
+                        struct descriptors *links)
+{
+    struct site_list sites = list_sites(plan, which);
+    int result = attach_list(&sites, link, links);
+
+    site_list_free(&sites);
     return result;
+}
+
+/* A multi link finds the address space through the main thread, and none once that has gone. */
+static const struct memtrace_bpf *choose_link(struct kernel *kernel, pid_t pid, pid_t thread,
+                                              struct multi_link *link)
+{
+    bool multi = kernel->features.has[FEATURE_MULTI_LINKS] && thread == pid;
+
+    *link = (struct multi_link){.pid = thread, .attach_type = multi ? ATTACH_UPROBE_MULTI : 0};
+    return multi ? kernel->skeleton : kernel_perf_programs(kernel);
+}
+
+int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites, bool at_return,
+                           pid_t pid, pid_t thread, struct descriptors *links)
+{
+    struct multi_link link;
+    const struct memtrace_bpf *skeleton = choose_link(kernel, pid, thread, &link);
+
+    if (!skeleton)
+        return -ENOTSUP;
+    link.program = bpf_program__fd(skeleton->progs.trigger_hit);
+    link.at_return = at_return;
+    return attach_list(sites, link, links);
 }
 
 int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pid, pid_t thread,
                   struct descriptors *links)
 {
-    /* A multi link finds the address space through the main thread, and none once that has gone. */
-    bool multi = kernel->features.has[FEATURE_MULTI_LINKS] && thread == pid;
-    const struct memtrace_bpf *skeleton = multi ? kernel->skeleton : kernel_perf_programs(kernel);
-    struct multi_link link = {.pid = thread};
+    struct multi_link link;
+    const struct memtrace_bpf *skeleton = choose_link(kernel, pid, thread, &link);
 
     if (!skeleton)
         return -ENOTSUP;
 
     /* A session link gives a return probe to every other process that hits its sites, without
      * asking the program. Those that an exception may cross must therefore never be in one. */
-    bool session = multi && kernel->features.has[FEATURE_SESSION_LINKS];
+    bool session = link.attach_type && kernel->features.has[FEATURE_SESSION_LINKS];
     struct multi_link ends = link;
-    link.attach_type = multi ? ATTACH_UPROBE_MULTI : 0;
     link.program = bpf_program__fd(skeleton->progs.heap_entry);
     ends.attach_type = session ? ATTACH_UPROBE_SESSION : link.attach_type;
     ends.program =
@@ -192,7 +242,7 @@ int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset,
 
 /* A child inherits the breakpoints, and under a multi link it traps on them for ever. Removing any
  * link from a site takes the breakpoint out of every process that no other link wants. */
-void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid)
+void kernel_free_children_of_sites(struct kernel *kernel, const struct site_list *sites, pid_t pid)
 {
     struct descriptors links = {0};
     struct multi_link link = {
@@ -202,8 +252,16 @@ void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, 
     };
 
     if (kernel->features.has[FEATURE_MULTI_LINKS])
-        attach_sites(plan, ALL_SITES, link, &links);
+        attach_list(sites, link, &links);
     kernel_detach(kernel, &links);
+}
+
+void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid)
+{
+    struct site_list sites = list_sites(plan, ALL_SITES);
+
+    kernel_free_children_of_sites(kernel, &sites, pid);
+    site_list_free(&sites);
 }
 
 static void *close_descriptor(void *fd)

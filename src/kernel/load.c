@@ -23,6 +23,8 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #define RING_BYTES (8U << 20)
 #define MAX_RULE_PAGES (1U << 17)
 #define MIN_WORKSPACES 128U
+#define MAX_HISTOGRAMS (1U << 15)
+#define MAX_SCOPE_STATES (1U << 14)
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
     PRINTF_LIKE(2, 0);
@@ -44,6 +46,7 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     bpf_program__set_autoload(skeleton->progs.heap_return,
                               options->heap && !has[FEATURE_SESSION_LINKS]);
     bpf_program__set_autoload(skeleton->progs.page_fault, options->heap);
+    bpf_program__set_autoload(skeleton->progs.trigger_hit, options->triggers);
     bpf_program__set_autoload(skeleton->progs.cpu_sample, sampling->cpu != CPU_OFF);
     bpf_program__set_autoload(skeleton->progs.thread_switch, sampling->cpu == CPU_WALL);
     bpf_program__set_autoload(skeleton->progs.visit_thread, sampling->cpu == CPU_WALL);
@@ -54,6 +57,7 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     if (has[FEATURE_MULTI_LINKS]) {
         bpf_program__set_expected_attach_type(skeleton->progs.heap_entry, ATTACH_UPROBE_MULTI);
         bpf_program__set_expected_attach_type(skeleton->progs.heap_return, ATTACH_UPROBE_MULTI);
+        bpf_program__set_expected_attach_type(skeleton->progs.trigger_hit, ATTACH_UPROBE_MULTI);
         bpf_program__set_expected_attach_type(skeleton->progs.idle, ATTACH_UPROBE_MULTI);
     }
 }
@@ -72,6 +76,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
         options->sampling.frequency ? NS_PER_S / options->sampling.frequency : 0;
     settings.fault_period = options->sampling.fault_period;
     settings.heap_by_thread = options->sampling.heap_by_thread;
+    settings.free_stacks = options->sampling.free_stacks;
     settings.takes_all = options->sampling.whole_machine;
     kernel->workspace_count = settings.workspaces;
     memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
@@ -83,6 +88,19 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     bpf_map__set_max_entries(skeleton->maps.rule_pages, MAX_RULE_PAGES);
     bpf_map__set_max_entries(skeleton->maps.counters, options->max_counters);
     bpf_map__set_max_entries(skeleton->maps.blocks, options->max_blocks);
+    bpf_map__set_max_entries(skeleton->maps.sizes, options->max_blocks > 1 ? MAX_HISTOGRAMS : 1);
+    bpf_map__set_max_entries(skeleton->maps.trigger_sites,
+                             options->triggers ? MAX_TRIGGER_SITES : 1);
+    if (options->triggers)
+        bpf_map__set_max_entries(skeleton->maps.marks, MARK_RING_BYTES);
+    bpf_map__set_max_entries(skeleton->maps.open_calls,
+                             settings.has_open_calls ? MAX_OPEN_CALLS : 1);
+    bpf_map__set_max_entries(skeleton->maps.call_parts, settings.has_scopes ? MAX_CALL_PARTS : 1);
+    bpf_map__set_max_entries(skeleton->maps.scope_states,
+                             settings.has_scopes ? MAX_SCOPE_STATES : 1);
+    /* The eight bytes would make each block take a third more of the kernel's memory. */
+    kernel->block_bytes = settings.has_scopes ? sizeof(struct block) : SHORT_BLOCK_BYTES;
+    bpf_map__set_value_size(skeleton->maps.blocks, (uint32_t)kernel->block_bytes);
 }
 
 static size_t map_bytes(const struct bpf_map *map)
@@ -154,7 +172,10 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
         result = memtrace_bpf__attach(kernel->skeleton);
     if (result)
         return explain(result, error);
-    return options->heap ? kernel_try_probes(kernel, error) : 0;
+    if (options->heap || options->triggers)
+        result = kernel_try_probes(kernel, error);
+    kernel->control->return_probes = kernel->features.has[FEATURE_RETURN_PROBES];
+    return result;
 }
 
 struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
@@ -171,7 +192,8 @@ struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
     if (!again)
         return NULL;
     bpf_object__for_each_program(program, again->obj) bpf_program__set_autoload(
-        program, program == again->progs.heap_entry || program == again->progs.heap_return);
+        program, program == again->progs.heap_entry || program == again->progs.heap_return ||
+                     program == again->progs.trigger_hit);
     bpf_object__for_each_map(map, again->obj) result |= bpf_map__reuse_fd(
         map, bpf_object__find_map_fd_by_name(kernel->skeleton->obj, bpf_map__name(map)));
     if (result || bpf_object__load(again->obj))

@@ -1,0 +1,171 @@
+/* Turns the target's calls of mallctl into snapshots and marks. */
+#ifndef MEMTRACE_MALLCTL_H
+#define MEMTRACE_MALLCTL_H
+
+#include "arguments.h"
+#include "marks.h"
+
+/* By thread, until the call's result is known. */
+HASH(pending_marks, __u32, struct mark_event, 1 << 10);
+
+/* The arguments of mallctl. Its by-MIB form has one more before them. */
+enum control_argument {
+    CONTROL_OLD_VALUE = 1,
+    CONTROL_NEW_VALUE = 3,
+    CONTROL_NEW_SIZE,
+};
+
+#define CONTROL_NAME_BYTES 16
+#define AS_NAME(control, name) name,
+static const char control_names[][CONTROL_NAME_BYTES] = {CONTROLS(AS_NAME)};
+
+__noinline int is_control(const struct mark_event *mark, const struct trigger_site *site,
+                          __u64 control)
+{
+    opaque(control);
+    if (!mark || !site || control >= CONTROL_OTHER)
+        return false;
+
+    const struct mib_start *start = &site->mibs[control];
+    if (site->flags & SITE_MALLCTL_BY_MIB)
+        return start->length && start->length <= mark->mib_length &&
+               start->parts[0] == mark->words[0] &&
+               (start->length == 1 || start->parts[1] == mark->words[1]);
+
+    const char *name = control_names[control];
+    for (__u32 i = 0; i < CONTROL_NAME_BYTES; i++) {
+        if (!name[i])
+            return !mark->text[i] || (i && name[i - 1] == '.');
+        if (name[i] != mark->text[i])
+            return false;
+    }
+    return false;
+}
+
+static __always_inline __u64 control_argument(struct workspace *space,
+                                              const struct trigger_site *site, __u32 index)
+{
+    return read_operand(space, site, index + !!(site->flags & SITE_MALLCTL_BY_MIB)) ? space->word
+                                                                                    : 0;
+}
+
+static __always_inline bool read_control_name(struct workspace *space,
+                                              const struct trigger_site *site)
+{
+    __u64 name = read_operand(space, site, 0) ? space->word : 0;
+    if (!(site->flags & SITE_MALLCTL_BY_MIB))
+        return read_text(space, name);
+
+    __u64 length = read_operand(space, site, 1) ? space->word : 0;
+    opaque(length);
+    if (!length || length > MAX_MIB)
+        return false;
+    space->mark.mib_length = length;
+    return !bpf_probe_read_user(space->mark.words, length * 8, (void *)name) ||
+           (read_word(space, name, 1) && read_word(space, name + length * 8 - 1, 1));
+}
+
+/* Prepares `space->mark` for a call, and changes nothing else. Returns whether it deserves one. */
+__noinline int study_mallctl(struct workspace *space, const struct trigger_site *site)
+{
+    if (!space || !site)
+        return false;
+
+    struct mark_event *mark = mark_begin(space, MARK_MALLCTL, NO_TRIGGER, 0);
+    if (!read_control_name(space, site))
+        return false;
+
+    __u32 control = 0;
+    while (control < CONTROL_OTHER && !is_control(mark, site, control))
+        control++;
+
+    __u64 value = control_argument(space, site, CONTROL_NEW_VALUE);
+    __u64 size = value ? control_argument(space, site, CONTROL_NEW_SIZE) : 0;
+    bool only_reads = !value && control_argument(space, site, CONTROL_OLD_VALUE);
+    switch (control) {
+    case CONTROL_DUMP:
+        mark->kind = MARK_DUMP;
+        mark->mib_length = 0;
+        clear_text(mark);
+        if (size == 8 && read_word(space, value, 8) && space->word)
+            read_text(space, space->word);
+        return true;
+    case CONTROL_ACTIVE:
+        if (settings.obeys_mallctl && size == 1 && read_word(space, value, 1))
+            mark->kind = space->word ? MARK_RESUME : MARK_PAUSE;
+        return !only_reads;
+    case CONTROL_RESET:
+        mark->kind = settings.obeys_mallctl ? MARK_RESET : MARK_MALLCTL;
+        return true;
+    case CONTROL_NEW_ARENA:
+    case CONTROL_NEW_CACHE:
+        return true;
+    case CONTROL_OTHER:
+        return !only_reads;
+    default:
+        /* These take a new value, but only as part of a question. */
+        return false;
+    }
+}
+
+/* Frees of the blocks so far are passed over from the cut on, and harmlessly a moment before. */
+static __always_inline void reset_figures(struct workspace *space, struct process_state *process)
+{
+    __u32 before = process->reset_epoch;
+
+    FRESH(process->reset_epoch) = FRESH(control.epoch);
+    if (!send_mark(space, CUT_ALWAYS)) {
+        process->reset_epoch = before;
+        return;
+    }
+    process->reset_epoch = space->epoch - 1;
+    process->live = 0;
+}
+
+/* Acts on `space->mark`, at the stack that has just been identified. */
+__noinline int on_mallctl(struct workspace *space)
+{
+    struct process_state *process = space ? process_at(space->slot) : NULL;
+    if (!process)
+        return 0;
+
+    __u32 thread = space->thread;
+    space->mark.stack = space->stack.id;
+    switch (space->mark.kind) {
+    case MARK_DUMP:
+        return send_mark(space, CUT_IF_ROOM);
+    case MARK_PAUSE:
+        return pause(space);
+    case MARK_RESUME:
+        return resume(space);
+    case MARK_RESET:
+        reset_figures(space, process);
+        return 0;
+    default:
+        break;
+    }
+
+    static const struct mark_event empty_mark;
+    struct mark_event *pending =
+        control.return_probes ? find_or_insert(&pending_marks, &thread, &empty_mark) : NULL;
+    if (!pending)
+        return send_mark(space, CUT_NONE);
+    *pending = space->mark;
+    return 0;
+}
+
+__noinline int on_mallctl_return(struct workspace *space)
+{
+    __u32 thread = space ? space->thread : 0;
+    const struct mark_event *pending = bpf_map_lookup_elem(&pending_marks, &thread);
+
+    if (!space || !pending)
+        return 0;
+    space->mark = *pending;
+    bpf_map_delete_elem(&pending_marks, &thread);
+    space->mark.has_result = true;
+    space->mark.result = (__s32)space->stack.walk.registers[DWARF_AX];
+    return send_mark(space, CUT_NONE);
+}
+
+#endif

@@ -1,0 +1,329 @@
+/* Begins and ends the calls of scopes and events, and keeps the figures of each. */
+#ifndef MEMTRACE_SCOPES_H
+#define MEMTRACE_SCOPES_H
+
+#include "marks.h"
+#include "open_calls.h"
+#include "thread.h"
+
+struct part_key {
+    __u64 call;
+    __u64 thread;
+    __u64 stack;
+};
+
+/* What one stack has allocated in one call. `at_peak` is saved as a counter's is. */
+struct call_part {
+    struct bytes live;
+    struct bytes at_peak;
+    __u64 peak_seen;
+    __u64 next; /* stack id, or 0 */
+};
+
+struct scope_state {
+    __u64 calls;
+    __u64 highest; /* the low bits of an epoch, and below them the highest peak in that epoch */
+};
+
+#define PEAK_BITS 44
+
+HASH(call_parts, struct part_key, struct call_part, SET_BY_LOADER);
+/* By process << 32 | scope. Those of processes that have ended make way. */
+MAP(scope_states, BPF_MAP_TYPE_LRU_HASH, __u64, struct scope_state, SET_BY_LOADER, 0);
+
+static const struct open_call empty_call;
+static const struct call_part empty_part;
+static const struct scope_state empty_scope;
+
+static __always_inline struct scope_state *scope_state_of(const struct workspace *space,
+                                                          __u32 scope)
+{
+    __u64 key = (__u64)space->process << 32 | scope;
+
+    return find_or_insert(&scope_states, &key, &empty_scope);
+}
+
+/* At a function's entry. `what` is the event's number, or the scope. */
+__noinline int begin_call(struct workspace *space, struct thread *thread, __u32 action,
+                          __u32 trigger, __u64 what)
+{
+    if (!space || !thread)
+        return 0;
+
+    __u64 depth = thread->open_calls + 1, key = open_call_key(space->thread, depth);
+    struct open_call *call = NULL;
+    if (depth <= MAX_DEPTH && !bpf_map_update_elem(&open_calls, &key, &empty_call, BPF_ANY))
+        call = bpf_map_lookup_elem(&open_calls, &key);
+    if (!call) {
+        space->losses[LOSS_MARKS]++;
+        return 0;
+    }
+    thread->open_calls = depth;
+    call->sp = space->stack.walk.registers[DWARF_SP];
+    call->return_address = user_word(call->sp);
+    call->action = action;
+    call->trigger = trigger;
+    if (action == TRIGGER_EVENT) {
+        assume_open(space, depth - 1);
+        call->number = what;
+        call->id = space->call;
+        call->scope = space->scope;
+        return 0;
+    }
+
+    struct scope_state *state = scope_state_of(space, what);
+    call->number = state ? __sync_fetch_and_add(&state->calls, 1) + 1 : 0;
+    if (call->number > settings.scope_skip && !space->paused) {
+        call->start_ns = bpf_ktime_get_ns();
+        call->id = call->start_ns << DEPTH_BITS | depth;
+        call->scope = what;
+    }
+    return 0;
+}
+
+/* Sends and deletes the first of a call's parts. Returns whether there was one. */
+__noinline int send_part(struct workspace *space, struct open_call *call, __u32 is_highest)
+{
+    if (!space || !call)
+        return false;
+
+    struct part_key key = {call->id, space->thread, call->first_part};
+    struct call_part *part = key.stack ? bpf_map_lookup_elem(&call_parts, &key) : NULL;
+    if (!part)
+        return false;
+
+    struct call_part_event *event = &space->part;
+    event->stack = key.stack;
+    event->kept = part->live;
+    event->at_peak = part->peak_seen >= call->figures.peak ? part->at_peak : part->live;
+    if (!is_highest)
+        event->at_peak = (struct bytes){};
+    call->first_part = part->next;
+    bpf_map_delete_elem(&call_parts, &key);
+    if ((event->kept.blocks || event->at_peak.blocks) &&
+        bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
+        space->losses[LOSS_MARKS]++;
+    return true;
+}
+
+struct part_loop {
+    struct workspace *space;
+    struct open_call *call;
+    __u64 is_highest;
+};
+
+static long send_parts(__u32 step UNUSED, struct part_loop *loop)
+{
+    return send_part(loop->space, loop->call, loop->is_highest) ? 0 : 1;
+}
+
+/* A race can only make more calls pass for the highest, and user space picks among those. */
+static __always_inline bool is_highest_of_epoch(const struct workspace *space,
+                                                const struct open_call *call)
+{
+    struct scope_state *state = scope_state_of(space, call->scope);
+    __u64 own = (__u64)space->epoch << PEAK_BITS | call->figures.peak;
+
+    if (!state)
+        return true;
+
+    __u64 highest = FRESH(state->highest);
+    if (own >> PEAK_BITS == highest >> PEAK_BITS && own <= highest)
+        return false;
+    state->highest = own;
+    return true;
+}
+
+__noinline int end_call(struct workspace *space, struct thread *thread, __u32 returned)
+{
+    if (!space || !thread || !thread->open_calls)
+        return 0;
+
+    __u64 key = open_call_key(space->thread, thread->open_calls--);
+    struct open_call *call = bpf_map_lookup_elem(&open_calls, &key);
+    if (!call)
+        return 0;
+    if (call->action == TRIGGER_EVENT) {
+        end_event(space, call->trigger, call->number);
+    } else if (call->scope) {
+        struct part_loop loop = {space, call, is_highest_of_epoch(space, call)};
+        struct call_event *event = &space->ended;
+
+        event_begin(&space->part.header, space, EVENT_CALL_PART);
+        event->header = space->part.header;
+        event->header.type = EVENT_CALL;
+        event->epoch = space->part.epoch = space->epoch;
+        event->thread = space->part.thread = tid_of(bpf_get_current_task_btf());
+        bpf_loop(MAX_CALL_PARTS, send_parts, &loop, 0);
+        event->scope = call->scope;
+        event->returned = returned;
+        event->number = call->number;
+        event->start_ns = call->start_ns;
+        event->figures = call->figures;
+        if (bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
+            space->losses[LOSS_MARKS]++;
+    }
+    bpf_map_delete_elem(&open_calls, &key);
+    return 0;
+}
+
+/* What is known of the calls whose stack pointer is the thread's present one. */
+enum level_calls {
+    LEVEL_CHECKED = 0,                     /* they go on while their return address is in place */
+    LEVEL_EVENTS_END = 1 << TRIGGER_EVENT, /* another begins, after a tail call or an exception */
+    LEVEL_SCOPES_END = 1 << TRIGGER_SCOPE,
+    LEVEL_RETURNING = 1 << 8,
+    LEVEL_UNCHECKED = 1 << 9, /* a return probe has used their return address's place */
+};
+
+enum call_fate {
+    CALL_GOES_ON,
+    CALL_WAS_LEFT,
+    CALL_RETURNS,
+};
+
+/* Of the innermost call. `space->open_depth` is the most that can still be open. */
+__noinline int fate_of_call(struct workspace *space, __u64 depth, __u64 sp, __u32 level)
+{
+    if (!space || !depth)
+        return CALL_GOES_ON;
+
+    const struct open_call *call = open_call_at(space->thread, depth);
+    if (!call || depth > space->open_depth || call->sp < sp)
+        return CALL_WAS_LEFT;
+    if (!sp || (call->sp == sp && level & LEVEL_UNCHECKED))
+        return CALL_GOES_ON;
+
+    __u64 slot = user_word(call->sp);
+    if (slot != call->return_address && slot != current_trampoline() &&
+        call->return_address != current_trampoline())
+        return CALL_WAS_LEFT;
+    if (call->sp != sp)
+        return CALL_GOES_ON;
+    if (level & LEVEL_RETURNING)
+        return CALL_RETURNS;
+    if (level >> call->action & 1)
+        return CALL_WAS_LEFT;
+    call = open_call_at(space->thread, depth - 1);
+    return call && call->sp == sp && level >> call->action & 1 ? CALL_WAS_LEFT : CALL_GOES_ON;
+}
+
+struct ending_loop {
+    struct workspace *space;
+    struct thread *thread;
+    __u64 sp;
+    __u64 level;
+};
+
+static long end_one_call(__u32 step UNUSED, struct ending_loop *loop)
+{
+    int fate = fate_of_call(loop->space, loop->thread->open_calls, loop->sp, loop->level);
+
+    if (fate == CALL_GOES_ON)
+        return 1;
+    end_call(loop->space, loop->thread, fate == CALL_RETURNS);
+    return 0;
+}
+
+/* Ends the calls deeper than `depth`, and unless `sp` is 0 those that it shows to be over. Leaves
+ * the innermost of the rest in the workspace. */
+__noinline int end_calls(struct workspace *space, struct thread *thread, __u32 depth, __u64 sp,
+                         __u32 level)
+{
+    if (!space || !thread || !thread->open_calls)
+        return 0;
+
+    struct ending_loop loop = {space, thread, sp, level};
+    space->open_depth = depth;
+    bpf_loop(MAX_DEPTH, end_one_call, &loop, 0);
+    return assume_open(space, thread->open_calls);
+}
+
+/* Adds a block to the call that made it, or with a `sign` of -1 takes it away. Returns whether that
+ * call is still open. */
+__noinline int change_call(struct workspace *space, const struct block *block, __s64 sign)
+{
+    struct open_call *call = space && block ? open_call_at(block->thread, block->call) : NULL;
+    if (!call || call->id != block->call)
+        return false;
+
+    struct part_key key = {block->call, block->thread, block->stack};
+    struct call_part *part = bpf_map_lookup_elem(&call_parts, &key);
+    if (!part && sign > 0) {
+        part = find_or_insert(&call_parts, &key, &empty_part);
+        if (part) {
+            part->next = call->first_part;
+            call->first_part = key.stack;
+        } else {
+            space->losses[LOSS_MARKS]++;
+        }
+    }
+
+    /* Other threads can free the call's blocks. */
+    __s64 change = sign * (__s64)block->actual;
+    if (part) {
+        if (call->figures.peak > part->peak_seen) {
+            part->at_peak = part->live;
+            part->peak_seen = call->figures.peak;
+        }
+        __sync_fetch_and_add(&part->live.blocks, sign);
+        __sync_fetch_and_add(&part->live.requested, sign * (__s64)block->requested);
+        __sync_fetch_and_add(&part->live.actual, change);
+    }
+
+    __s64 live = __sync_fetch_and_add(&call->live, change) + change;
+    if (live > (__s64)call->figures.peak)
+        call->figures.peak = live;
+    return true;
+}
+
+/* For the block in `space->block`. */
+__noinline int count_in_scope(struct workspace *space, __u32 tracked)
+{
+    struct open_call *call = space ? open_call_at(space->thread, space->call) : NULL;
+    if (!call)
+        return 0;
+
+    call->figures.allocations++;
+    call->figures.requested += space->block.requested;
+    if (space->block.requested > call->figures.largest)
+        call->figures.largest = space->block.requested;
+    if (!tracked)
+        return 0;
+    call->figures.added += (__s64)space->block.actual;
+    return change_call(space, &space->block, 1);
+}
+
+/* Whether the free of `space->freed` needs its own stack. */
+static __always_inline bool free_wants_stack(const struct workspace *space)
+{
+    return settings.free_stacks || space->scope ||
+           (space->open_depth && space->freed.call && space->freed.thread == space->thread);
+}
+
+/* For the block in `space->freed`, beside the count by the stack that allocated it. */
+__noinline int count_freeing(struct workspace *space, __u32 has_stack)
+{
+    if (!space)
+        return 0;
+
+    const struct block *block = &space->freed;
+    struct open_call *call = open_call_at(space->thread, space->call);
+    bool within_call = false;
+    if (call) {
+        call->figures.frees++;
+        call->figures.added -= (__s64)block->actual;
+    }
+    if (block->call && change_call(space, block, -1))
+        within_call = block->thread == space->thread;
+    else if (block->call)
+        count_by_stack(space, block, COUNTER_FREED_LATER, CHANGE_FREED, 0);
+    if (has_stack && space->heap == HEAP_STATE_SAMPLE)
+        send_block(space, EVENT_FREED_BY, space->stack.id, block, false);
+    else if (has_stack)
+        count_by_stack(space, block, COUNTER_FREED_BY,
+                       within_call ? CHANGE_FREED_TEMPORARY : CHANGE_FREED, 0);
+    return 0;
+}
+
+#endif

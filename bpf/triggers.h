@@ -1,0 +1,222 @@
+/* What happens at the functions and USDT probes that the user has named, and at mallctl. */
+#ifndef MEMTRACE_TRIGGERS_H
+#define MEMTRACE_TRIGGERS_H
+
+#include "cost.h"
+#include "mallctl.h"
+#include "scopes.h"
+
+/* Scope ids, by a hash of the trigger and the value. */
+HASH(scope_ids, __u64, __u32, MAX_SCOPE_VALUES);
+
+static __always_inline const struct trigger_rule *rule_of(__u64 trigger)
+{
+    opaque(trigger);
+    return &control.rules[trigger % MAX_TRIGGERS];
+}
+
+enum match {
+    MATCH_NO,
+    MATCH_YES,
+    MATCH_UNREADABLE,
+};
+
+__noinline int match_trigger(struct workspace *space, const struct trigger_site *site,
+                             __u32 trigger)
+{
+    const struct trigger_rule *rule = rule_of(trigger);
+    __u64 difference = 0;
+
+    if (!space || !site || !(site->triggers >> trigger & 1))
+        return MATCH_NO;
+    if (rule->match.type == PATH_NONE)
+        return MATCH_YES;
+    if (!read_path(space, site, &rule->match))
+        return MATCH_UNREADABLE;
+    if (rule->match.type == PATH_NUMBER)
+        return (__s64)space->word == rule->number;
+    for (int i = 0; i < TEXT_BYTES / 8; i++)
+        difference |= space->mark.words[i] ^ ((const __u64 *)rule->text)[i];
+    return !difference;
+}
+
+/* The scope for this call's value. */
+__noinline int split_scope(struct workspace *space, const struct trigger_site *site, __u32 trigger)
+{
+    const struct trigger_rule *rule = rule_of(trigger);
+    __u32 rest = SCOPE_OF_TRIGGER(trigger);
+    __u64 hash = rest;
+
+    if (!space || rule->split.type == PATH_NONE)
+        return (int)rest;
+    if (!read_path(space, site, &rule->split)) {
+        space->losses[LOSS_ARGUMENTS]++;
+        return (int)rest;
+    }
+    if (rule->split.type == PATH_NUMBER) {
+        clear_text(&space->mark);
+        space->mark.words[0] = space->word;
+    }
+    for (int i = 0; i < TEXT_BYTES / 8; i++)
+        hash = walk_mix(walk_mix(hash, 0), space->mark.words[i]);
+
+    __u32 *known = bpf_map_lookup_elem(&scope_ids, &hash);
+    if (!known && FRESH(control.scope_values) < MAX_SCOPE_VALUES) {
+        __u32 id = SCOPE_OF_TRIGGER(MAX_TRIGGERS) + __sync_fetch_and_add(&control.scope_values, 1);
+
+        /* User space must have the name before any thread can use the id. */
+        mark_begin(space, MARK_EVENT, trigger, id)->header.type = EVENT_SCOPE;
+        if (!bpf_ringbuf_output(&events, &space->mark, sizeof(space->mark), unhurried()))
+            known = find_or_insert(&scope_ids, &hash, &id);
+    }
+    return (int)(known ? *known : rest);
+}
+
+/* An end is for the event that its thread began, or else for the next in order. One without a
+ * beginning is of an event from before the trace. */
+static __always_inline void end_explicitly(struct workspace *space, struct thread *thread,
+                                           struct process_state *process, __u32 trigger)
+{
+    if (FRESH(process->events_ended) >= FRESH(process->events_begun))
+        return;
+
+    __u64 next = __sync_fetch_and_add(&process->events_ended, 1) + 1;
+    end_event(space, trigger, thread->event ? thread->event : next);
+    thread->event = 0;
+}
+
+__noinline int act_on_trigger(struct workspace *space, struct thread *thread,
+                              const struct trigger_site *site, __u32 trigger)
+{
+    struct process_state *process = space && thread && site ? process_at(space->slot) : NULL;
+    if (!process)
+        return 0;
+
+    int match = match_trigger(space, site, trigger);
+    space->losses[LOSS_ARGUMENTS] += match == MATCH_UNREADABLE;
+    if (match != MATCH_YES)
+        return 0;
+    switch (rule_of(trigger)->action) {
+    case TRIGGER_EVENT_END:
+        end_explicitly(space, thread, process, trigger);
+        return 0;
+    case TRIGGER_STOP:
+        mark_begin(space, MARK_STOP, trigger, 0);
+        return pause(space);
+    case TRIGGER_START:
+        mark_begin(space, MARK_START, trigger, 0);
+        return resume(space);
+    case TRIGGER_SCOPE:
+        return begin_call(space, thread, TRIGGER_SCOPE, trigger, split_scope(space, site, trigger));
+    default:
+        break;
+    }
+
+    /* A USDT probe does not return, so its event lasts until the thread's next. */
+    if (site->flags & SITE_USDT && !settings.has_event_end && thread->event)
+        end_event(space, trigger, thread->event);
+
+    __u64 number = begin_event(space, process, trigger);
+    if (settings.has_event_end || site->flags & SITE_USDT)
+        thread->event = number;
+    else
+        begin_call(space, thread, TRIGGER_EVENT, trigger, number);
+    return 0;
+}
+
+/* Reads what the trigger would, only to see whether it can. Returns a bit for its action. */
+__noinline int try_trigger(struct workspace *space, const struct trigger_site *site, __u32 trigger)
+{
+    const struct trigger_rule *rule = rule_of(trigger);
+
+    if (!site || !(site->triggers >> trigger & 1))
+        return 0;
+    if (match_trigger(space, site, trigger) == MATCH_YES && rule->split.type != PATH_NONE)
+        read_path(space, site, &rule->split);
+    return 1 << (rule->action & 7);
+}
+
+#define MARK_WANTED (1 << 16)
+
+/* Changes nothing outside the workspace, so it can be repeated. Leaves in `space->address` one that
+ * could not be read, or 0. Returns a bit for each action of the site, and MARK_WANTED. */
+__noinline int study_site(struct workspace *space, const struct trigger_site *site)
+{
+    int found = 0;
+
+    if (!space || !site)
+        return 0;
+    space->address = 0;
+    for (__u32 trigger = 0; trigger < MAX_TRIGGERS && site->triggers >> trigger; trigger++)
+        found |= try_trigger(space, site, trigger);
+    if (site->flags & (SITE_MALLCTL | SITE_MALLCTL_BY_MIB) && study_mallctl(space, site))
+        found |= MARK_WANTED;
+    return found;
+}
+
+static __always_inline void serve_site(struct workspace *space, struct thread *thread,
+                                       const struct trigger_site *site, __u32 found)
+{
+    __u64 sp = space->stack.walk.registers[DWARF_SP];
+
+    if (settings.has_open_calls) {
+        end_calls(space, thread, MAX_DEPTH, sp,
+                  site->flags & SITE_USDT ? 0 : found & (LEVEL_EVENTS_END | LEVEL_SCOPES_END));
+    }
+    for (__u32 trigger = 0; trigger < MAX_TRIGGERS && site->triggers >> trigger; trigger++)
+        act_on_trigger(space, thread, site, trigger);
+    if (settings.has_open_calls && site->flags & SITE_RETURNS)
+        end_calls(space, thread, MAX_DEPTH, sp, LEVEL_RETURNING);
+    /* Studied again, since the rest may have used the mark. */
+    if (found & MARK_WANTED && study_mallctl(space, site)) {
+        walk_to_caller(&space->stack.walk);
+        identify_stack(space, 0);
+        on_mallctl(space);
+    }
+}
+
+#define MAX_PAGE_INS 4
+
+/* A constant string may be on a page that the target has yet to touch. Bringing that in can sleep,
+ * so the workspace is given up meanwhile: a drain waits for every claim. */
+static __always_inline void on_trigger(struct pt_regs *registers)
+{
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    __u32 slot = current_slot(), number = cookie;
+    struct process_state *process = process_at(slot);
+    const struct trigger_site *site = bpf_map_lookup_elem(&trigger_sites, &number);
+    bool returning = cookie & COOKIE_RETURNING, can_page_in = !returning;
+    struct workspace *space;
+    __u32 found = 0;
+
+    if (!process || !process->id || !site || !FRESH(control.sampling))
+        return;
+    for (int i = 0;; i++) {
+        space = workspace_claim(slot, process);
+        if (!space)
+            return;
+        walk_load_registers(&space->stack.walk, registers);
+        found = returning ? 0 : study_site(space, site);
+
+        __u64 missing = space->address;
+        if (!missing || !can_page_in || i == MAX_PAGE_INS)
+            break;
+        workspace_release(space);
+        can_page_in = !bpf_copy_from_user(&number, 1, (void *)missing);
+    }
+
+    __u64 began = stopwatch_start(space);
+    struct thread *thread = thread_of(space, process);
+    if (returning)
+        on_mallctl_return(space);
+    else
+        serve_site(space, thread, site, found);
+
+    __u64 trap_ns = hit_cost(returning, site->flags & SITE_SINGLE_STEPPED);
+    if (!site->triggers && !(site->flags & SITE_RETURNS))
+        __sync_fetch_and_add(&process->mallctl_ns, trap_ns);
+    bill(space, thread, trap_ns, began);
+    workspace_release(space);
+}
+
+#endif

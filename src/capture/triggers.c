@@ -1,0 +1,322 @@
+/* Puts the probes of triggers and mallctl in place. */
+#include "state.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MALLCTL_SITES (SITE_MALLCTL | SITE_MALLCTL_BY_MIB)
+
+/* Without heap probes there is no budget to hold a program that polls it all the time. */
+static bool watches_mallctl(const struct capture_options *options)
+{
+    return (options->heap != HEAP_OFF || options->cuts.obey_mallctl) &&
+           !options->sampling.whole_machine;
+}
+
+bool triggers_are_wanted(const struct capture_options *options)
+{
+    return watches_mallctl(options) || options->cuts.triggers.list.count;
+}
+
+void triggers_settle(const struct cut_options *cuts, struct settings *settings)
+{
+    settings->has_scopes = triggers_have(&cuts->triggers, TRIGGER_SCOPE);
+    settings->has_event_end = triggers_have(&cuts->triggers, TRIGGER_EVENT_END);
+    settings->has_open_calls =
+        settings->has_scopes ||
+        (triggers_have(&cuts->triggers, TRIGGER_EVENT) && !settings->has_event_end);
+    settings->obeys_mallctl = cuts->obey_mallctl;
+    settings->start_event = cuts->start_event;
+    settings->stop_event = cuts->stop_event;
+    settings->dump_every = cuts->dump_every;
+    settings->scope_skip = cuts->scope_skip;
+    settings->snapshot_above = cuts->snapshot_above;
+    settings->report_above = cuts->report_above;
+}
+
+/* Gives the site's key in the kernel's map, or a negative errno. Sites that are alike share one. */
+static int publish_site(struct capture *capture, const struct trigger_site *site)
+{
+    uint64_t hash = hash_bytes(site, sizeof(*site), 0);
+    const uint32_t *known = table_find(&capture->trigger_sites, hash);
+    uint32_t number = known ? *known : (uint32_t)capture->trigger_sites.count;
+
+    if (!known && bpf_map_update_elem(capture->kernel.maps[MAP_TRIGGER_SITES], &number, site, 0))
+        return -errno;
+    *(uint32_t *)table_put(&capture->trigger_sites, hash) = number;
+    return (int)number;
+}
+
+/* Takes over the plan. */
+static int add_file(struct capture *capture, struct module *module, const struct trigger_plan *plan)
+{
+    struct trigger_file *file = array_add(&capture->trigger_files);
+
+    module->users++;
+    file->module = module;
+    *array_add(&file->plans.list) = *plan;
+    file->sites.object = file->mallctl.object = file->mallctl_returns.object = plan->object;
+    array_each (place, &plan->places) {
+        int number = publish_site(capture, &place->site);
+        bool is_asked_for = place->site.triggers || place->site.flags & SITE_RETURNS;
+
+        if (number < 0)
+            return number;
+        site_list_add(is_asked_for ? &file->sites : &file->mallctl, place->offset, place->semaphore,
+                      (uint64_t)number);
+        if (place->site.flags & MALLCTL_SITES && capture->kernel.control->return_probes)
+            site_list_add(&file->mallctl_returns, place->offset, 0,
+                          (uint64_t)number | COOKIE_RETURNING);
+    }
+    return 0;
+}
+
+/* Adds a trigger_file for each of these modules that has some of the `wanted` triggers. */
+static int plan_files(struct capture *capture, struct module *const *modules, size_t count,
+                      uint32_t wanted, struct error *error)
+{
+    struct object **objects = memory_new(count, sizeof(struct object *));
+    struct trigger_plans plans = {0};
+    struct trigger_search search = {
+        .triggers = &capture->options.cuts.triggers,
+        .wanted = wanted,
+        .mallctl = watches_mallctl(&capture->options),
+        .no_moves = !capture->kernel.features.has[FEATURE_MOVED_PROBES],
+        .hurry = capture->start_ns,
+        .debug_search = capture->options.debug_search,
+    };
+
+    for (size_t i = 0; i < count; i++) {
+        objects[i] = modules[i]->object;
+        modules[i]->asked_for_triggers = true;
+    }
+
+    int result = trigger_plan_process(objects, count, &search, &plans, error);
+    array_each (plan, &plans.list) {
+        size_t index = 0;
+
+        while (index + 1 < count && objects[index] != plan->object)
+            index++;
+
+        int added = add_file(capture, modules[index], plan);
+        if (added && !result) {
+            error_set(error, added, "cannot keep the places of the triggers: %s", strerror(-added));
+            result = error_remedy(error, added, "name fewer functions");
+        }
+    }
+    array_free(&plans.list);
+    free(objects);
+    return result;
+}
+
+/* The returns come first, so that no call is seen to begin and not to end. */
+static int attach_mallctl(struct capture *capture, struct process *process,
+                          const struct trigger_file *file)
+{
+    const struct target *target = &process->target;
+    int result = kernel_attach_triggers(&capture->kernel, &file->mallctl_returns, true, target->pid,
+                                        target->thread, &process->mallctl_links);
+
+    return result ? result
+                  : kernel_attach_triggers(&capture->kernel, &file->mallctl, false, target->pid,
+                                           target->thread, &process->mallctl_links);
+}
+
+static int attach_file(struct capture *capture, struct process *process, uint32_t index,
+                       struct error *error)
+{
+    const struct trigger_file *file = &capture->trigger_files.items[index];
+    const struct target *target = &process->target;
+    int result = process->pace.mallctl_back_ns ? 0 : attach_mallctl(capture, process, file);
+
+    process->state->has_triggers = true;
+    if (!result)
+        result = kernel_attach_triggers(&capture->kernel, &file->sites, false, target->pid,
+                                        target->thread, &process->trigger_links);
+    return result ? probes_explain_failure(result, file->module->object, target->pid, error) : 0;
+}
+
+static int adopt_file(struct capture *capture, struct process *process, uint32_t index,
+                      struct error *error)
+{
+    *array_add(&process->trigger_files) = index;
+    return attach_file(capture, process, index, error);
+}
+
+static void tell(int result, const struct error *error)
+{
+    if (result && result != -ESRCH)
+        error_print(error);
+}
+
+/* A bit for each trigger whose LIBRARY is this file. */
+static uint32_t triggers_naming(const struct triggers *triggers, const struct object *object)
+{
+    uint32_t named = 0;
+
+    for (size_t i = 0; i < triggers->list.count; i++) {
+        const struct trigger *trigger = &triggers->list.items[i];
+
+        named |= (uint32_t)(trigger->file && trigger_names_file(trigger, object)) << i;
+    }
+    return named;
+}
+
+/* A probe can wait in a file that is not mapped yet, and then misses no call. */
+static void add_awaited_files(struct capture *capture, struct module_list *modules)
+{
+    array_each (trigger, &capture->options.cuts.triggers.list) {
+        bool is_there = !trigger->file;
+
+        array_each (module, &modules->list)
+            is_there = is_there || trigger_names_file(trigger, (*module)->object);
+        if (is_there)
+            continue;
+
+        struct module *module =
+            strchr(trigger->file, '/') ? modules_for_path(&capture->modules, trigger->file) : NULL;
+        if (module && module->object && trigger_names_file(trigger, module->object))
+            *array_add(&modules->list) = module;
+        else
+            notice("%s: waiting for %s to be loaded; its first calls can be missed unless its "
+                   "path is given",
+                   trigger->text, trigger->file);
+        module_release(module);
+    }
+}
+
+int triggers_prepare(struct capture *capture, struct process *process,
+                     const struct module_list *modules, struct error *error)
+{
+    const struct cut_options *cuts = &capture->options.cuts;
+    size_t known = capture->trigger_files.count;
+    struct module_list files = *modules;
+
+    if (!triggers_are_wanted(&capture->options))
+        return 0;
+    for (size_t i = 0; i < cuts->triggers.list.count; i++)
+        capture->kernel.control->rules[i] = cuts->triggers.list.items[i].rule;
+    process->state->paused = cuts->start_event || triggers_have(&cuts->triggers, TRIGGER_START);
+    process->awaits_start = cuts->late_start;
+
+    array_unshare(&files.list);
+    add_awaited_files(capture, &files);
+    int result = plan_files(capture, files.list.items, files.list.count,
+                            (uint32_t)((1ULL << cuts->triggers.list.count) - 1), error);
+    array_free(&files.list);
+    for (size_t i = known; !result && i < capture->trigger_files.count; i++)
+        result = adopt_file(capture, process, (uint32_t)i, error);
+    return result;
+}
+
+void triggers_inherit(struct capture *capture, struct process *child, const struct process *parent)
+{
+    struct error error;
+
+    array_each (index, &parent->trigger_files)
+        tell(adopt_file(capture, child, *index, &error), &error);
+}
+
+static bool has_probes_in(const struct capture *capture, const struct process *process,
+                          const struct module *module)
+{
+    array_each (index, &process->trigger_files) {
+        if (capture->trigger_files.items[*index].module == module)
+            return true;
+    }
+    return false;
+}
+
+static void follow_module(struct capture *capture, struct process *process, struct module *module)
+{
+    struct error error;
+
+    if (!module->asked_for_triggers) {
+        uint32_t wanted = triggers_naming(&capture->options.cuts.triggers, module->object);
+
+        if (wanted || module->allocator != ALLOCATOR_NONE)
+            tell(plan_files(capture, &module, 1, wanted, &error), &error);
+        module->asked_for_triggers = true;
+    }
+    for (uint32_t i = 0; i < capture->trigger_files.count; i++) {
+        const struct trigger_file *file = &capture->trigger_files.items[i];
+
+        if (file->module != module || has_probes_in(capture, process, module))
+            continue;
+        capture->open.losses[LOSS_LATE_TRIGGER] += file->sites.offsets.count > 0;
+        tell(adopt_file(capture, process, i, &error), &error);
+    }
+}
+
+void triggers_follow_mappings(struct capture *capture, struct process *process)
+{
+    if (!triggers_are_wanted(&capture->options))
+        return;
+    array_each (mapping, &process->target.layout.current) {
+        if (mapping->module && mapping->module->object)
+            follow_module(capture, process, mapping->module);
+    }
+}
+
+void triggers_watch_mallctl(struct capture *capture, struct process *process, bool watch)
+{
+    kernel_detach(&capture->kernel, &process->mallctl_links);
+    array_each (index, &process->trigger_files) {
+        if (watch)
+            attach_mallctl(capture, process, &capture->trigger_files.items[*index]);
+    }
+}
+
+void triggers_detach(struct capture *capture, struct process *process)
+{
+    kernel_detach(&capture->kernel, &process->trigger_links);
+    kernel_detach(&capture->kernel, &process->mallctl_links);
+}
+
+/* The old links go first, since a call that was seen twice would be two events. */
+void triggers_move(struct capture *capture, struct process *process)
+{
+    struct error error;
+
+    capture->open.losses[LOSS_LATE_TRIGGER] += process->trigger_links.list.count > 0;
+    triggers_detach(capture, process);
+    array_each (index, &process->trigger_files)
+        tell(attach_file(capture, process, *index, &error), &error);
+}
+
+void triggers_free_children(struct capture *capture, const struct process *process)
+{
+    array_each (index, &process->trigger_files) {
+        const struct trigger_file *file = &capture->trigger_files.items[*index];
+
+        kernel_free_children_of_sites(&capture->kernel, &file->sites, process->target.pid);
+        kernel_free_children_of_sites(&capture->kernel, &file->mallctl, process->target.pid);
+    }
+}
+
+char *triggers_name_mib(const struct capture *capture, const struct process *process,
+                        const struct mark_event *event)
+{
+    const struct mib_names *names = NULL;
+    uint64_t mib[MAX_MIB];
+
+    array_each (index, &process->trigger_files)
+        names = names ? names : capture->trigger_files.items[*index].plans.list.items->names;
+    memcpy(mib, event->words, sizeof(mib));
+    return mib_name(names, mib, event->mib_length);
+}
+
+void triggers_close(struct capture *capture)
+{
+    array_each (file, &capture->trigger_files) {
+        site_list_free(&file->sites);
+        site_list_free(&file->mallctl);
+        site_list_free(&file->mallctl_returns);
+        trigger_plans_free(&file->plans);
+        module_release(file->module);
+    }
+    array_free(&capture->trigger_files);
+    table_free(&capture->trigger_sites);
+}
