@@ -1,5 +1,3 @@
-/* Others may be able to write to the directory. So it is held open, each file is created afresh
- * under a name of its own and then renamed, and no link in it is ever followed. */
 #include "flames.h"
 
 #include "output.h"
@@ -9,7 +7,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -43,10 +40,7 @@ struct written {
 };
 
 struct flames {
-    char *path;
-    struct place place; /* of the directory, in its parent */
-    bool created;
-    struct place draft; /* the name in the directory that each file has until it is whole */
+    struct folder folder;
     uint64_t keep_ns;
     uint64_t stamp_ms;           /* in the latest names */
     ARRAY(struct written) files; /* oldest first; only with `keep_ns` */
@@ -55,52 +49,12 @@ struct flames {
 
 /* ---- The directory ---- */
 
-static int enter(struct flames *flames)
-{
-    const struct place *place = &flames->place;
-    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (place->kernel_link ? 0 : O_NOFOLLOW);
-    uint64_t token = clock_now_ns();
-
-    flames->created = !mkdirat(place->directory, place->name, 0777);
-    if (!flames->created && errno != EEXIST)
-        return -errno;
-
-    int directory = openat(place->directory, place->name, flags);
-    if (directory < 0)
-        return -errno;
-    if (flames->created)
-        place_give(directory, flames->path);
-    if (getrandom(&token, sizeof(token), GRND_NONBLOCK) < 0)
-        token ^= (uint64_t)getpid() << 32;
-    flames->draft = (struct place){directory, text_format(".memtrace-%016" PRIx64, token), false};
-
-    /* A directory that cannot be written to fails before anything is traced. */
-    int trial = place_create(&flames->draft, "", 0600);
-    if (trial < 0)
-        return trial;
-    close(trial);
-    return place_remove(&flames->draft, "");
-}
-
 int flames_open(const char *path, uint64_t keep_ns, struct flames **out, struct error *error)
 {
     struct flames *flames = memory_new(1, sizeof(*flames));
-    size_t length = strlen(path);
+    int result = folder_open(path, "--flame-dir", &flames->folder, error);
 
-    while (length && path[length - 1] == '/')
-        length--;
-    flames->path = length || !*path ? text_format("%.*s", (int)length, path) : text_copy("/.");
     flames->keep_ns = keep_ns;
-
-    int result = place_find(flames->path, &flames->place, error);
-    if (!result) {
-        result = enter(flames);
-        if (result) {
-            error_set(error, result, "cannot write flame graphs into %s: %s", path,
-                      strerror(-result));
-            error_remedy(error, result, "give --flame-dir a directory that you can write to");
-        }
-    }
     if (result)
         flames_close(flames, true);
     else
@@ -112,48 +66,25 @@ void flames_close(struct flames *flames, bool discard)
 {
     if (!flames)
         return;
-    if (discard && flames->created)
-        unlinkat(flames->place.directory, flames->place.name, AT_REMOVEDIR);
     array_each (file, &flames->files)
         free(file->name);
     array_free(&flames->files);
-    place_close(&flames->draft);
-    place_close(&flames->place);
-    free(flames->path);
+    folder_close(&flames->folder, discard);
     free(flames);
 }
 
 /* ---- One file ---- */
 
-static int write_draft(const struct flames *flames, const struct flame_format *format,
-                       const struct answer *answer, struct stat *status)
+struct drawing {
+    const struct flame_format *format;
+    const struct answer *answer;
+};
+
+static void draw(FILE *out, const void *context)
 {
-    int fd = place_create(&flames->draft, "", 0666);
-    if (fd < 0)
-        return fd;
+    const struct drawing *drawing = context;
 
-    FILE *file = fdopen(fd, "w");
-    if (!file) {
-        close(fd);
-        return -ENOMEM;
-    }
-    format->write(file, answer);
-
-    int result = 0;
-    if (fflush(file) || ferror(file) || fstat(fd, status))
-        result = errno ? -errno : -EIO;
-    return fclose(file) && !result ? -errno : result;
-}
-
-/* Never replaces anything. */
-static int name_draft(const struct place *draft, const char *name)
-{
-    if (!renameat2(draft->directory, draft->name, draft->directory, name, RENAME_NOREPLACE))
-        return 0;
-    /* NFS lacks the flag. */
-    if (errno != EINVAL || linkat(draft->directory, draft->name, draft->directory, name, 0))
-        return -errno;
-    return place_remove(draft, "");
+    drawing->format->write(out, drawing->answer);
 }
 
 /* Replaces only a link. */
@@ -178,13 +109,13 @@ static int link_draft(const struct place *draft, const char *target, const char 
 /* Some file systems have no links, and the files are of use without them. */
 static void point_latest(struct flames *flames, const char *target, const char *name)
 {
-    int result = link_draft(&flames->draft, target, name);
+    int result = link_draft(&flames->folder.draft, target, name);
 
     if (!result)
         return;
-    place_remove(&flames->draft, "");
+    place_remove(&flames->folder.draft, "");
     if (!flames->told_of_latest)
-        notice("cannot make the link %s/%s: %s", flames->path, name, strerror(-result));
+        notice("cannot make the link %s/%s: %s", flames->folder.path, name, strerror(-result));
     flames->told_of_latest = true;
 }
 
@@ -206,21 +137,18 @@ static int write_file(struct flames *flames, const struct flame_format *format,
 {
     enum view view = answer->selection->view;
     struct written file = {.end_ns = answer->ledger->spans[PERIOD_INTERVAL].end_ns};
-    int result = write_draft(flames, format, answer, &file.status);
+    int result =
+        folder_draft(&flames->folder, draw, &(struct drawing){format, answer}, &file.status);
 
     file.name = name_at(flames->stamp_ms, view, format);
     /* Another memtrace may have ended an interval in the same millisecond. */
-    while (!result && (result = name_draft(&flames->draft, file.name)) == -EEXIST) {
+    while (!result && (result = folder_publish(&flames->folder, file.name)) == -EEXIST) {
         free(file.name);
         file.name = name_at(++flames->stamp_ms, view, format);
         result = 0;
     }
     if (result) {
-        char *path = text_format("%s/%s", flames->path, file.name);
-
-        place_remove(&flames->draft, "");
-        output_error(error, result, path);
-        free(path);
+        folder_fail(&flames->folder, result, file.name, error);
     } else {
         char *latest = text_format("%s.latest.%s", view_name(view), format->extension);
 
@@ -251,12 +179,13 @@ static bool is_as_written(int directory, const struct written *file)
 static void remove_old(struct flames *flames, uint64_t now_ns)
 {
     struct written *files = flames->files.items;
-    int directory = flames->draft.directory;
+    int directory = flames->folder.draft.directory;
     size_t old = 0;
 
     for (; old < flames->files.count && now_ns - files[old].end_ns >= flames->keep_ns; old++) {
         if (is_as_written(directory, &files[old]) && unlinkat(directory, files[old].name, 0))
-            notice("cannot remove %s/%s: %s", flames->path, files[old].name, strerror(errno));
+            notice("cannot remove %s/%s: %s", flames->folder.path, files[old].name,
+                   strerror(errno));
         free(files[old].name);
     }
     if (!old)

@@ -1,6 +1,5 @@
 /* Valgrind and heaptrack have the target call __libc_freeres. We run nothing in it, so we go by who
- * allocated: only the innermost calls count, up to the first that is not the runtime's. The lists
- * are given in docs/ci.md. */
+ * allocated. The lists are given in docs/ci.md. */
 #include "runtime.h"
 #include "pattern.h"
 
@@ -20,25 +19,33 @@ static const char *const libraries[] = {"^libc.so",
                                         "^libgcc_s.so",
                                         NULL};
 
-/* Without the underscores and the __GI_ that glibc's inner names start with. */
+/* Names are without the underscores and the __GI_ that glibc's inner ones start with. */
+// clang-format off
+
+/* These hand nothing to the program and call none of its code, so they count anywhere in a stack.
+ * That finds them where the runtime is linked statically. */
 static const char *const keepers[] = {
     /* The buffers of streams. A stream that is never closed still leaks its FILE. */
     "^IO_file_doallocate$", "^IO_wfile_doallocate$", "^std::ios_base::sync_with_stdio(",
     /* Locales, translations and character sets. */
-    "^setlocale$", "^nl_find_locale$", "^nl_load_locale", "^textdomain$", "^bindtextdomain$",
-    "^bind_textdomain_codeset$", "^set_binding_values$", "^dcigettext$", "^gconv_load_conf$",
-    "^gconv_read_conf$", "^gconv_load_cache$", "^gconv_find_shlib$", "^wcsmbs_load_conv$",
+    "^setlocale$", "^textdomain$", "^bindtextdomain$", "^bind_textdomain_codeset$", "^dcigettext$",
+    "^nl_find_locale$", "^gconv_load_conf$", "^gconv_find_shlib$", "^wcsmbs_load_conv$",
     /* Time zones. */
-    "^tzset$", "^tzset_internal$", "^tz_convert$", "^tzfile_read$", "^mktime$",
-    /* Name services, and the results of their functions that are not reentrant. */
-    "^nss_database_", "^nss_module_", "^nss_action_", "^nss_lookup", "^resolv_context_",
-    "^resolv_conf_", "^res_vinit$", "^getpwnam$", "^getpwuid$", "^getgrnam$", "^getgrgid$",
-    "^gethostbyname$", "^getservbyname$", "^getprotobyname$",
-    /* The environment, and the lists of handlers. */
+    "^tzset$", "^tzset_internal$", "^tz_convert$", "^mktime$",
+    /* The name services' functions that are not reentrant. */
+    "^getpwnam$", "^getpwuid$", "^getgrnam$", "^getgrgid$", "^gethostbyname$", "^getservbyname$",
+    "^getprotobyname$",
+    /* The environment, the lists of handlers, and messages. */
     "^setenv$", "^putenv$", "^add_to_environ$", "^cxa_atexit$", "^new_exitfn$", "^register_atfork$",
-    "^pthread_setspecific$", "^dlerror$", "^dlerror_run$", "^strerror_l$",
-    /* What the loader does in any other program, in one that is linked statically. */
+    "^pthread_setspecific$", "^dlerror$", "^strerror_l$",
+    /* What the loader does in a program that has one. */
     "^dl_allocate_tls", "^dl_non_dynamic_init$", "^GLOBAL__sub_I_eh_alloc.cc$", NULL};
+
+/* These count only if no other code than the runtime's lies between them and the allocation. */
+static const char *const inner_keepers[] = {
+    "^nss_database_", "^nss_module_", "^nss_action_", "^nss_lookup", "^resolv_context_",
+    "^resolv_conf_", "^res_vinit$", "^set_binding_values$", "^dlerror_run$", NULL};
+// clang-format on
 
 static bool is_among(const char *const *patterns, const char *text)
 {
@@ -65,15 +72,13 @@ bool runtime_keeps(const struct catalog *catalog, const struct stack *stack)
     array_each (call, &calls.list) {
         const struct module *module = catalog_module_of(catalog, call);
         const char *file = module ? basename(module->path) : "";
-        const char *name = catalog_name(catalog, call->source.function);
+        const char *name = plain_name(catalog_name(catalog, call->source.function));
         bool is_loader = is_among(loaders, file);
 
-        in_libraries &= is_loader || is_among(libraries, file);
-        /* In a static program the runtime is known only by its names, which C reserves. */
-        if (!in_libraries && (*name != '_' || is_loader))
-            break;
-        /* The loader's own blocks, and those of the constructors of the runtime's libraries. */
-        kept = is_loader || is_among(keepers, plain_name(name));
+        in_libraries = in_libraries && (is_loader || is_among(libraries, file));
+        /* The loader has blocks of its own, and runs the constructors of the runtime. */
+        kept = is_among(keepers, name) ||
+               (in_libraries && (is_loader || is_among(inner_keepers, name)));
         if (kept)
             break;
     }

@@ -52,6 +52,8 @@ static char *jeprof(struct test *test, const char *program, const char *path,
     const char *const *command =
         test_join(test, WORDS("jeprof", "--text", "--show_bytes"), options);
 
+    /* jeprof would take the name of a missing file for a server's. */
+    assert_int_equal(access(path, R_OK), 0);
     return command_output(test, test_join(test, command, WORDS(program, path)));
 }
 

@@ -189,7 +189,7 @@ static void the_runtime_keeps_only_what_it_allocated_for_itself(void **state)
     assert_true(
         is_kept(SITES({"[pool]", "/lib/libstdc++.so.6.0.30", NULL}, {"init", LOADER, NULL})));
     assert_false(is_kept(SITES({"strdup", LIBC, NULL}, {"main", PROGRAM, NULL})));
-    assert_false(is_kept(SITES({"setenv", PROGRAM, NULL})));
+    assert_false(is_kept(SITES({"nss_lookup", PROGRAM, NULL})));
     assert_false(
         is_kept(SITES({"_GLOBAL__sub_I_a.cc", "/lib/liba.so", NULL}, {"i", LOADER, NULL})));
     assert_false(is_kept(SITES({"strdup", LIBC, NULL}, {"constructor", "/lib/libcache.so", NULL},
