@@ -148,6 +148,7 @@ struct ledger {
     struct table scopes; /* process id << 32 | scope id to private state */
     struct table pairs;  /* likewise, for the ids of a stack that freed and one that allocated */
     ARRAY(struct books) books;        /* by stack index */
+    struct id_list guesses;           /* of a stack's index, by the low bits of its id */
     struct id_list changed_stacks;    /* indexes, in the latest interval */
     struct id_list holders;           /* ids of the processes that have a heap or mappings */
     struct memory_use running_memory; /* of the processes that have not ended */

@@ -140,6 +140,7 @@ struct sieve {
     int32_t thread;        /* the requested one, if it was given as a number */
     signed char *verdicts; /* of the focus, by name: 1 matches, -1 does not, 0 not tried */
     struct calls calls;
+    struct suppressor *suppressor;
 };
 
 void sieve_init(struct sieve *sieve, const struct catalog *catalog,

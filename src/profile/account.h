@@ -41,18 +41,19 @@ struct heap {
     struct heap_slice slices[MOST_SLICES];
 };
 
+/* What every count needs comes first, to share a cache line. */
 struct account {
+    uint32_t peak_epoch;
+    uint32_t interval;             /* the one that the interval's figures belong to */
+    struct stack_history *history; /* NULL until the running sum changes in the selection */
     struct quantity live;
+    struct quantity interval_growth;
+    struct quantity interval_allocated;
     struct quantity allocated;
     struct quantity temporary;
     /* Saved when the stack first changes in or after `peak_epoch`. If that is not its heap's
      * peak epoch, it has not changed since, and `live` is the figure. */
     struct quantity at_peak;
-    uint32_t peak_epoch;
-    uint32_t interval; /* the one that the next two belong to */
-    struct quantity interval_growth;
-    struct quantity interval_allocated;
-    struct stack_history *history; /* NULL until the running sum changes in the selection */
 
     /* Kept only when the filter leaves out some births. */
     struct quantity selected;
@@ -72,11 +73,11 @@ struct books {
     struct account *heap; /* or NULL, as the next two */
     struct account *mappings;
     struct details *details;
-    struct events selected[ACTIVITY_COUNT];
-    struct events of_interval[ACTIVITY_COUNT];
     uint32_t interval; /* the latest in which it changed */
     uint32_t epoch;    /* likewise */
     bool has_survived; /* it is among its process's survivors */
+    struct events of_interval[ACTIVITY_COUNT];
+    struct events selected[ACTIVITY_COUNT];
 };
 
 void books_free(struct books *books);

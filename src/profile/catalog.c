@@ -220,7 +220,8 @@ static bool is_operator_new(const char *function)
 
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out)
 {
-    out->list.count = 0;
+    size_t count = 0;
+
     for (uint32_t depth = 0; depth < stack->depth; depth++) {
         const struct location *location = &catalog->locations.items[stack->locations[depth] - 1];
 
@@ -229,11 +230,16 @@ void catalog_calls(const struct catalog *catalog, const struct stack *stack, str
             bool inlined = i + 1 < location->line_count;
             bool outermost = !inlined && depth + 1 == stack->depth;
 
-            if (out->list.count || outermost ||
-                !is_operator_new(catalog_name(catalog, source.function)))
-                *array_add(&out->list) = (struct call){source, stack->locations[depth], inlined};
+            if (!count && !outermost && is_operator_new(catalog_name(catalog, source.function)))
+                continue;
+            if (count == out->list.capacity) {
+                out->list.count = count;
+                array_add(&out->list);
+            }
+            out->list.items[count++] = (struct call){source, stack->locations[depth], inlined};
         }
     }
+    out->list.count = count;
 }
 
 static bool reads_as(const struct catalog *catalog, const struct stack *stack,

@@ -102,8 +102,12 @@ static uint64_t reading_of(const struct cutter *cutter, const struct stack *orig
                            cutter->sums->request->split_threads ? (uint32_t)origin->thread : 0};
     uint64_t key = hash_bytes(identity, sizeof(identity), 0);
 
-    for (size_t i = calls->list.count - common; i < calls->list.count; i++)
-        key = hash_bytes(&calls->list.items[i].source, sizeof(struct source_line), key);
+    for (size_t i = calls->list.count - common; i < calls->list.count; i++) {
+        const struct source_line *source = &calls->list.items[i].source;
+
+        key ^= (uint64_t)source->function << 32 | source->line;
+        key = random_next(&key) + source->file;
+    }
     return key;
 }
 

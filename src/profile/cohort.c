@@ -70,8 +70,18 @@ void cohorts_add(struct cohorts *cohorts, struct cohort cohort, uint32_t now,
 
 double cohorts_remove(struct cohorts *cohorts, struct cohort freed, struct epoch_range selected)
 {
+    struct cohort *newest =
+        cohorts->list.count ? &cohorts->list.items[cohorts->list.count - 1] : NULL;
     double candidates = 0, inside = 0;
 
+    /* Most blocks are freed in the epoch of their birth. */
+    if (newest && freed.born.first == freed.born.last && newest->born.first == freed.born.first &&
+        newest->born.last == freed.born.last && freed.blocks >= 0 &&
+        freed.blocks <= newest->blocks) {
+        newest->blocks -= freed.blocks;
+        cohorts->list.count -= newest->blocks < NO_BLOCKS;
+        return range_share(freed.born, selected);
+    }
     array_each (cohort, &cohorts->list) {
         if (cohort->born.last < freed.born.first || cohort->born.first > freed.born.last)
             continue;

@@ -37,6 +37,7 @@ void ledger_free(struct ledger *ledger)
     table_free(&ledger->pairs);
     array_free(&ledger->marks);
     array_free(&ledger->books);
+    array_free(&ledger->guesses.list);
     array_free(&ledger->changed_stacks.list);
     array_free(&ledger->active_pids.list);
     array_free(&ledger->holders.list);
@@ -253,6 +254,9 @@ static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
         ledger->losses[i] += epoch->losses[i];
     while (ledger->books.count < ledger->catalog->stacks.count)
         array_add(&ledger->books);
+    while (ledger->guesses.list.count <= 2 * ledger->books.count ||
+           !powerof2(ledger->guesses.list.count))
+        array_add(&ledger->guesses.list);
 }
 
 /* NULL for a process that the filter leaves out. */

@@ -3,10 +3,9 @@
 #include "scopes.h"
 
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 
-static struct books *open_books(struct ledger *ledger, size_t index)
+static inline struct books *open_books(struct ledger *ledger, size_t index)
 {
     struct books *books = &ledger->books.items[index];
 
@@ -62,8 +61,11 @@ static void add_growth(struct quantity *growth, struct quantity amount, int sign
     quantity_add(growth, amount, sign);
 }
 
-static inline void change_live(struct posting *posting, struct account *account,
-                               struct epoch_range born, struct quantity amount, int sign)
+/* Inlined, the copies of `amount` vanish. */
+__attribute__((always_inline)) static inline void change_live(struct posting *posting,
+                                                              struct account *account,
+                                                              struct epoch_range born,
+                                                              struct quantity amount, int sign)
 {
     const struct ledger *ledger = posting->ledger;
 
@@ -97,13 +99,8 @@ static void add_births(struct posting *posting, struct account *account, const s
 
 static void add_survivors(struct heap *heap, size_t stack, const struct count *count)
 {
-    struct quantity quantity = quantity_of(count);
-    double actual = (double)quantity.actual;
+    struct quantity quantity = quantity_of_survivors(count);
 
-    /* Large blocks carry no weight, yet the growth paths miss some and can find one twice. Their
-     * number is trusted no more than a sample's. */
-    if (count->evidence == EVIDENCE_LARGE && quantity.samples > 0)
-        quantity.variance = fmax(quantity.variance, actual * actual / (double)quantity.samples);
     *array_add(&heap->survivors) =
         (struct survivor_group){stack, births_of(count), count->evidence, quantity};
     quantity_add(&heap->surviving, quantity, 1);
@@ -221,10 +218,25 @@ static void post_detail(const struct posting *posting, size_t index, const struc
         scopes_add_to_peak(ledger, &ledger->catalog->stacks.items[index], amount);
 }
 
+/* A day has tens of millions of counts, and most of their time would go to hashing. */
+static inline const struct stack *find_stack(struct ledger *ledger, uint32_t id)
+{
+    const struct catalog *catalog = ledger->catalog;
+    uint32_t *guess = &ledger->guesses.list.items[id & (ledger->guesses.list.count - 1)];
+
+    if (*guess < catalog->stacks.count && catalog->stacks.items[*guess].id == id)
+        return &catalog->stacks.items[*guess];
+
+    const struct stack *stack = catalog_stack(catalog, id);
+    if (stack)
+        *guess = (uint32_t)(stack - catalog->stacks.items);
+    return stack;
+}
+
 static int post_count(struct posting *posting, const struct count *count)
 {
     const struct catalog *catalog = posting->ledger->catalog;
-    const struct stack *stack = catalog_stack(catalog, count->stack);
+    const struct stack *stack = find_stack(posting->ledger, count->stack);
 
     if (!stack || stack->process != posting->process)
         return -EINVAL;

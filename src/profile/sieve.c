@@ -36,13 +36,19 @@ void sieve_init(struct sieve *sieve, const struct catalog *catalog,
         .request = request,
         .thread = thread_number(request->thread),
         .verdicts = memory_new(request->focus ? catalog->names.count + 1 : 1, 1),
+        .suppressor = memory_new(1, sizeof(*sieve->suppressor)),
     };
+    suppressor_init(sieve->suppressor,
+                    measure_source(request->measure) == SOURCE_HEAP ? request->suppressions : NULL,
+                    catalog);
 }
 
 void sieve_free(struct sieve *sieve)
 {
     array_free(&sieve->calls.list);
     free(sieve->verdicts);
+    suppressor_free(sieve->suppressor);
+    free(sieve->suppressor);
 }
 
 bool sieve_admits(const struct sieve *sieve, const struct stack *stack)
@@ -74,10 +80,7 @@ bool sieve_focuses(struct sieve *sieve, const struct stack *stack)
 
 bool sieve_suppresses(struct sieve *sieve, const struct stack *stack)
 {
-    const struct profile_request *request = sieve->request;
-
-    return request->suppressions && measure_source(request->measure) == SOURCE_HEAP &&
-           suppressions_match(request->suppressions, sieve->catalog, stack);
+    return suppressor_match(sieve->suppressor, stack);
 }
 
 bool sieve_keeps(struct sieve *sieve, const struct stack *stack)

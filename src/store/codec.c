@@ -162,10 +162,19 @@ static void get_estimate(struct cursor *body, uint64_t mask, struct count *count
     count->evidence = evidence > EVIDENCE_LARGE ? EVIDENCE_WEAK : (enum evidence)evidence;
 }
 
+/* The cursor goes by value, so that the caller can keep its own in registers. */
+static struct cursor get_rare_fields(struct cursor body, uint64_t mask, struct count *count)
+{
+    get_estimate(&body, mask, count);
+    count->origin = (uint32_t)get_field(&body, mask, FIELD_ORIGIN);
+    for (uint64_t unknown = mask >> FIELD_COUNT; unknown; unknown &= unknown - 1)
+        cursor_leb128(&body);
+    return body;
+}
+
 static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, uint32_t epoch,
                        struct process_epoch *part)
 {
-    int unknown_fields = __builtin_popcountll(mask >> FIELD_COUNT);
     uint32_t stack = 0;
 
     while (body.at < body.end) {
@@ -180,17 +189,19 @@ static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, 
             return -EINVAL;
         stack += (uint32_t)step;
 
-        struct count *count = array_add(&part->counts);
+        struct count *count = part->counts.count < part->counts.capacity
+                                  ? &part->counts.items[part->counts.count++]
+                                  : array_add(&part->counts);
         count->kind = kind;
         count->stack = stack;
+        count->origin = 0;
         count->born_first = (uint32_t)(epoch - age - span);
         count->born_last = (uint32_t)(epoch - age);
         count->amount = (struct amount){(int64_t)blocks, (int64_t)requested, (int64_t)actual};
+        count->estimate = (struct estimate){0};
+        count->evidence = EVIDENCE_NONE;
         if (mask >> FIELD_SAMPLES)
-            get_estimate(&body, mask, count);
-        count->origin = (uint32_t)get_field(&body, mask, FIELD_ORIGIN);
-        for (int i = 0; i < unknown_fields; i++)
-            cursor_leb128(&body);
+            body = get_rare_fields(body, mask, count);
         if (body.failed)
             return -EINVAL;
     }

@@ -16,6 +16,12 @@ static struct report report_new(FILE *out, const struct ledger *ledger, enum per
                            .shown = TABLE_OF(size_t)};
 }
 
+static void report_free(struct report *report)
+{
+    table_free(&report->shown);
+    array_free(&report->calls.list);
+}
+
 static void print_section(struct report *report, const char *title, enum measure measure)
 {
     bool needs_every_call = measure == MEASURE_AT_PEAK || measure == MEASURE_INTERVAL_GROWTH;
@@ -60,7 +66,7 @@ void report_interval(FILE *out, const struct ledger *ledger, uint64_t start_unix
     marks_print(&report, PERIOD_INTERVAL);
     sizes_print(&report);
     fputc('\n', out);
-    table_free(&report.shown);
+    report_free(&report);
 }
 
 void report_summary(FILE *out, const struct ledger *ledger, const char *recording,
@@ -84,7 +90,7 @@ void report_summary(FILE *out, const struct ledger *ledger, const char *recordin
         fprintf(out, "\nRecorded in %s; see `memtrace report`.\n", path);
         free(path);
     }
-    table_free(&report.shown);
+    report_free(&report);
 }
 
 static void print_snapshot(FILE *out, const struct noted_mark *snapshot)
@@ -195,7 +201,7 @@ void report_answer(FILE *out, const struct answer *answer)
         print_whole_scope(&report, answer);
     else
         print_view(&report, answer);
-    table_free(&report.shown);
+    report_free(&report);
 }
 
 void report_losses(const struct ledger *ledger)

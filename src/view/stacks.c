@@ -28,11 +28,10 @@ static void print_freed_later(FILE *out, const struct profile *profile, struct q
 {
     if (!profile->has_freed_later)
         return;
-    fputs("; freed later: ", out);
     if (!amount.blocks)
-        fputs("none", out);
+        fputs("; none freed later", out);
     else
-        fprintf(out, "%s%s, %s", profile->estimate ? "about " : "",
+        fprintf(out, "; %s%s (%s) freed later", profile->estimate ? "about " : "",
                 words_count(amount.blocks, "block").text, words_bytes((double)amount.actual).text);
 }
 
@@ -118,22 +117,21 @@ bool stacks_print_number(struct report *report, const struct stack *stack)
     return repeated;
 }
 
-void stacks_print_calls(const struct report *report, const struct stack *stack, bool repeated)
+void stacks_print_calls(struct report *report, const struct stack *stack, bool repeated)
 {
     const struct catalog *catalog = report->ledger->catalog;
-    struct calls calls = {0};
+    struct calls *calls = &report->calls;
 
-    catalog_calls(catalog, stack, &calls);
+    catalog_calls(catalog, stack, calls);
     if (repeated) {
         fprintf(report->out, ": %s, as above\n",
-                calls.list.count ? catalog_name(catalog, calls.list.items->source.function)
-                                 : "stack");
-    } else {
-        calls.list.count -= calls.list.count ? report->shared : 0;
-        calls_print(report->out, report->palette, catalog, &calls);
-        calls_print_ending(report->out, stack);
+                calls->list.count ? catalog_name(catalog, calls->list.items->source.function)
+                                  : "stack");
+        return;
     }
-    array_free(&calls.list);
+    calls->list.count -= calls->list.count ? report->shared : 0;
+    calls_print(report->out, report->palette, catalog, calls);
+    calls_print_ending(report->out, stack);
 }
 
 void stacks_print_shared(struct report *report, const struct profile *profiles, size_t count)

@@ -2,7 +2,7 @@
  *
  *   recording FILE day INTERVALS STACKS   a server with STACKS active in each 10 s, of 4 times as
  * many recording FILE scope STACKS           a scope "handle" with STACKS in its reports; prints
- * the milliseconds that it takes to build and print all six recording FILE burst EPOCHS STACKS
+ * the milliseconds of CPU time to build and print all six recording FILE burst EPOCHS STACKS
  * records a snapshot in each of EPOCHS tiny epochs of a heap with STACKS; prints the microseconds
  * for each
  */
@@ -272,13 +272,13 @@ static void time_scope(const char *path)
     check(replay_open(&replay, path, &selection, &error));
     check(replay_run(&replay, NULL, NULL, &error));
 
-    uint64_t start = clock_now_ns();
+    uint64_t start = clock_thread_ns();
     struct profile_request request = replay_request(&replay);
     profile_build(&replay.ledger, &request, &profile);
     report_answer(out,
                   &(struct answer){&replay.ledger, &profile, &replay.selection, replay.facts, 0});
     fclose(out);
-    printf("%f\n", (double)(clock_now_ns() - start) / NS_PER_MS);
+    printf("%f\n", (double)(clock_thread_ns() - start) / NS_PER_MS);
     profile_free(&profile);
     replay_close(&replay);
 }
