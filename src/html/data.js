@@ -1,0 +1,132 @@
+// What document.c and columns.c write, and how it is unpacked. Times are in nanoseconds since the
+// recording's start.
+
+/** @typedef {import('./quantity.js').Quantity} Quantity */
+/** @typedef {import('./quantity.js').Weight} Weight */
+/**
+ * Lists of one length. One that would be all zeroes may be missing.
+ * @typedef {Record<string, number[]>} Columns
+ */
+/**
+ * Stretches of time, and their cells as annals.h describes them. Stretch 0 is before the page's
+ * time. Cells are in the order of their stretches.
+ * @typedef {object} Annals
+ * @property {number[]} start
+ * @property {number[]} end
+ * @property {number[]} firstEpoch
+ * @property {number[]} lastEpoch
+ * @property {Record<string, Columns>} cells
+ */
+/**
+ * A view as the ledger gave it for all the page's time.
+ * @typedef {{entries: Columns, suppressed: Quantity, suppressedStacks: number}} Whole
+ */
+/**
+ * @typedef {{name: string, title: string, weight: Weight, noun: string, isTime: boolean,
+ *     isHeap: boolean, needsEveryCall: boolean, whole?: Whole}} View
+ * @typedef {{id: number, pid: number, name: string, command: string, allocator: string,
+ *     cgroup: string, container: string}} Process
+ * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
+ *     rate: number, low: number, high: number, estimate: boolean, fromMemory: boolean,
+ *     oldestSeconds: number, medianSeconds: number}} Suspicion
+ * @typedef {{pid: number, judged: number, tooShort: number, seconds: number, blocks: number,
+ *     bytes: number, windowed: boolean, oneIn: number, largeBlockBytes: number,
+ *     unexplainedRate: number}} LeakSearch
+ * @typedef {{kind: string, snapshot: number, merged: boolean, pid: number, time: number,
+ *     epoch: number, event: number, row: number, result: string, size: number, repeats: number,
+ *     label: string, live?: Quantity, estimate?: boolean}} Mark
+ * @typedef {{allocations: number, frees: number, requested: number, added: number, peak: number,
+ *     largest: number}} CallFigures
+ * @typedef {CallFigures & {number: number, pid: number, thread: number, returned: boolean,
+ *     start: number, end: number}} ScopeCall
+ * @typedef {CallFigures & {step: number, process: number, scope: number, calls: number,
+ *     worst: ScopeCall[]}} ScopeStep
+ */
+/**
+ * @typedef {object} Data
+ * @property {{version: string, startUnixMs: number, finished: boolean, heap: boolean, cpu: boolean,
+ *     sampler: string, frequency: number, faultPeriod: number, minSize: number, maxSize: number,
+ *     wholeMachine: boolean, dropped: boolean, reset: boolean, attached: boolean,
+ *     inexact: boolean}} facts
+ * @property {{view: string, weight: Weight, hasView: boolean, hasFrom: boolean, hasTo: boolean,
+ *     snapshot: number, pid: number, older: number, focus: string, thread: string, scope: string,
+ *     splitThreads: boolean, firstBirth: number}} selection the export's own
+ * @property {{count: number, meaning: string, remedy: string}[]} losses
+ * @property {string[]} endings why a stack stops early; '' if it does not
+ * @property {Process[]} processes
+ * @property {View[]} views
+ * @property {View[]} scopeViews
+ * @property {{suspicions: Suspicion[], searches: LeakSearch[], suppressed: number}} [leaks]
+ * @property {Mark[]} marks
+ * @property {number} omittedMarks
+ * @property {{id: number, title: string}[]} scopes
+ * @property {ScopeStep[]} scopeSteps
+ * @property {Annals} steps what can be selected
+ * @property {Annals} points what the timeline draws
+ * @property {Columns} rows stacks; `frames` has the calls of them all, each from its root
+ * @property {Columns} calls
+ * @property {string[]} names
+ */
+
+/** @param {string} base64 @returns {Promise<Data>} */
+export async function unpack(base64) {
+    const text = atob(base64);
+    const bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+
+    const inflater = new (/** @type {any} */ (window)).DecompressionStream('deflate');
+    const stream = /** @type {ReadableStream} */ (new Response(bytes).body).pipeThrough(inflater);
+    /** @type {Data} */
+    const data = await new Response(stream).json();
+    for (const annals of [data.steps, data.points]) {
+        for (const cells of Object.values(annals.cells)) {
+            let row = 0;
+            cells.row = cells.rowStep.map(step => row += step);
+        }
+    }
+    data.processes.sort((one, other) => one.id - other.id);
+    return data;
+}
+
+/** @param {Columns} columns @param {string} name @param {number} index */
+export function valueAt(columns, name, index) {
+    const column = columns[name];
+    return column ? column[index] : 0;
+}
+
+/** @param {Quantity} sum @param {Columns} columns @param {number} index */
+export function addCell(sum, columns, index) {
+    if (columns.blocks) sum.blocks += columns.blocks[index];
+    if (columns.requested) sum.requested += columns.requested[index];
+    if (columns.actual) sum.actual += columns.actual[index];
+    if (columns.samples) sum.samples += columns.samples[index];
+    if (columns.below) sum.below += columns.below[index];
+    if (columns.above) sum.above += columns.above[index];
+    if (columns.variance) sum.variance += columns.variance[index];
+    return sum;
+}
+
+/**
+ * The index of the first value that is not below `wanted`.
+ * @param {number[]} sorted
+ * @param {number} wanted
+ */
+export function lowerBound(sorted, wanted) {
+    let low = 0, high = sorted.length;
+    while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (sorted[middle] < wanted) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+/**
+ * Visits the cells of the stretches from `first` to `last`.
+ * @param {Columns} cells @param {number} first @param {number} last
+ * @param {(index: number, row: number) => void} visit
+ */
+export function eachCell(cells, first, last, visit) {
+    const end = lowerBound(cells.stretch, last + 1);
+    for (let i = lowerBound(cells.stretch, first); i < end; i++) visit(i, cells.row[i]);
+}

@@ -1,0 +1,165 @@
+// The four charts of the timeline, and the figures beside them.
+import {drawing, make, showExact, showFigure} from './dom.js';
+import {boundsOf, figureOf, isVague, nothing} from './quantity.js';
+import {cpuOf, hasEstimates, peakOf} from './totals.js';
+import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
+
+/** @typedef {import('./state.js').Page} Page */
+/** @typedef {import('./totals.js').Totals} Totals */
+/** @typedef {import('./dom.js').Child} Child */
+/** @typedef {{start: number, end: number, totals: Totals}} Point */
+/**
+ * @typedef {object} Lane
+ * @property {string} name
+ * @property {string} title
+ * @property {(page: Page) => boolean} isRecorded
+ * @property {boolean} isRate it holds throughout a point, and not only at its end
+ * @property {(totals: Totals) => import('./quantity.js').Quantity | null} amount null if unknown
+ * @property {(value: number) => string} sayScale
+ * @property {(totals: Totals, seconds: number) => Child} figure
+ * @property {(totals: Totals, seconds: number, page: Page) => Child[]} detail
+ */
+
+const SLIVER = 0.0004;
+
+/** @param {Totals} totals */
+function hasLooked(totals) {
+    return !totals.windowed || totals.windows > 0 || totals.allocated.blocks > 0;
+}
+
+/** @param {number} value @param {(value: number) => number} [rounding] */
+function sayPercent(value, rounding = Math.round) {
+    return `${sayNumber(rounding(value / 1e7))}%`;
+}
+
+/** @type {Lane[]} */
+export const LANES = [{
+    name: 'heap',
+    title: 'Live heap',
+    isRecorded: page => page.data.facts.heap,
+    isRate: false,
+    amount: totals => totals.held,
+    sayScale: sayBytes,
+    figure: totals => hasEstimates(totals) && !totals.held.blocks ? 'none seen' :
+        showFigure(figureOf(totals.held, totals.held.actual, 'bytes')),
+    detail(totals, _, page) {
+        const {held, heldBefore} = totals;
+        if (totals.windowed) return ['windows give no peak'];
+        return [
+            !hasEstimates(totals) && !held.samples && !heldBefore.samples &&
+                `${sayChange(held.actual - heldBefore.actual)} · `,
+            page.state.pid || page.stacks.programs.size < 2 ? 'peak ' : 'peak ≤ ',
+            showFigure({...figureOf(peakOf(totals), totals.peak, 'bytes'), range: ''}),
+        ];
+    },
+}, {
+    name: 'rss',
+    title: 'RSS',
+    isRecorded: page => Boolean(page.data.points.cells.state.rss),
+    isRate: false,
+    amount: ({rss}) => rss ? {...nothing(), actual: rss} : null,
+    sayScale: sayBytes,
+    figure: ({rss}) => rss ? showExact(rss, sayBytes) : 'not read',
+    detail: ({rss, rssBefore}) => [rss > 0 && rssBefore > 0 && sayChange(rss - rssBefore)],
+}, {
+    name: 'rate',
+    title: 'Allocation rate',
+    isRecorded: page => page.data.facts.heap,
+    isRate: true,
+    amount: totals => hasLooked(totals) ? totals.allocated : null,
+    sayScale: value => `${sayBytes(value)}/s`,
+    figure: (totals, seconds) => hasEstimates(totals) && !totals.allocated.blocks ? 'none seen' :
+        showFigure(figureOf(totals.allocated, totals.allocated.actual / seconds, 'bytes'), '/s'),
+    detail: ({allocated, failed}, seconds) => [
+        allocated.blocks > 0 &&
+            `${figureOf(allocated, allocated.blocks / seconds, 'number').text} calls/s`,
+        failed > 0 && ` · ${sayNumber(failed)} failed`,
+    ],
+}, {
+    name: 'cpu',
+    title: 'CPU',
+    isRecorded: page => page.data.facts.cpu,
+    isRate: true,
+    amount: cpuOf,
+    sayScale: sayPercent,
+    figure(totals, seconds) {
+        const {low, high} = boundsOf(cpuOf(totals));
+        const value = totals.cpu / seconds, bounds = {low: low / seconds, high: high / seconds};
+        const range = sayBounds(bounds, sayPercent);
+        return !totals.cpuSamples ? 'no sample' :
+            showFigure({value, text: `≈ ${sayPercent(value)}`, range, bounds, isVague: false});
+    },
+    detail: ({cpuSamples}) => [cpuSamples > 0 && `of one CPU · ${sayCount(cpuSamples, 'sample')}`],
+}];
+
+/** @typedef {{x: number, value: number, low: number, high: number, isVague: boolean}} Vertex */
+
+/**
+ * Runs of vertices, broken where nothing is known.
+ * @param {Lane} lane
+ * @param {Point[]} points
+ * @param {(ns: number) => number} toFraction
+ */
+function tracesOf(lane, points, toFraction) {
+    /** @type {Vertex[][]} */
+    const traces = [[]];
+    points.forEach(({start, end, totals}, index) => {
+        const amount = lane.amount(totals);
+        const trace = traces[traces.length - 1];
+        if (lane.isRate && (!index || end <= start)) return;
+        if (!amount) {
+            traces.push([]);
+            return;
+        }
+        const scale = lane.isRate ? 1e9 / (end - start) : 1;
+        // CPU time is always sampled, and a band would only blur its line.
+        const {low, high} = boundsOf(lane.name === 'cpu' ? {...amount, samples: 0} : amount);
+        const vertex = {
+            value: amount.actual * scale, low: low * scale, high: high * scale,
+            isVague: isVague(amount),
+        };
+        if (lane.isRate) trace.push({...vertex, x: toFraction(start)});
+        trace.push({...vertex, x: index ? toFraction(end) : 0});
+    });
+    return traces.filter(trace => trace.length);
+}
+
+/**
+ * The height that a lane is scaled to. A rate in a sliver of the time may go beyond it.
+ * @param {Lane} lane
+ * @param {Vertex[][]} traces
+ */
+function topOf(lane, traces) {
+    let top = 0, highest = 0;
+    for (const trace of traces) {
+        trace.forEach(({x, value, high, isVague}, index) => {
+            const height = isVague ? high : Math.min(high, 1.5 * value);
+            highest = Math.max(highest, height);
+            if (lane.isRate && (!index || x - trace[index - 1].x < SLIVER)) return;
+            top = Math.max(top, height);
+        });
+    }
+    return top || highest;
+}
+
+/** @param {Lane} lane @param {Point[]} points @param {(ns: number) => number} toFraction */
+export function drawLane(lane, points, toFraction) {
+    const traces = tracesOf(lane, points, toFraction);
+    const top = topOf(lane, traces);
+    /** @param {Vertex[]} trace @param {(vertex: Vertex) => number} height */
+    const through = (trace, height) => trace.map(vertex => `${(1000 * vertex.x).toFixed(2)} ` +
+        (100 - Math.min(Math.max(92 * height(vertex) / (top || 1), 0), 100)).toFixed(1)).join('L');
+    const paths = {area: '', band: '', line: ''};
+    for (const trace of traces) {
+        const back = [...trace].reverse();
+        paths.area += `M${through(trace, ({low}) => low)}L${through(back, () => 0)}Z`;
+        paths.band += `M${through(trace, ({high}) => high)}L${through(back, ({low}) => low)}Z`;
+        // Where only a range is known there is no line.
+        trace.forEach((vertex, index) => {
+            if (vertex.isVague) return;
+            paths.line += (index && !trace[index - 1].isVague ? 'L' : 'M') +
+                through([vertex], ({value}) => value);
+        });
+    }
+    return [drawing(paths), top > 0 && make('span.scale', {}, lane.sayScale(top))];
+}

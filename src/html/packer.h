@@ -1,0 +1,11 @@
+/* A stream whose bytes come out compressed by zlib and coded in base64. */
+#ifndef MEMTRACE_HTML_PACKER_H
+#define MEMTRACE_HTML_PACKER_H
+
+#include <stdio.h>
+
+/* Closing it writes the rest, and leaves `out` open with any write error in it. Gives NULL when
+ * memory runs out. */
+FILE *packer_open(FILE *out);
+
+#endif

@@ -1,0 +1,166 @@
+// The stacks of the page's rows, and their calls.
+import {make} from './dom.js';
+import {sayCount} from './words.js';
+
+/**
+ * @typedef {object} Call
+ * @property {string} name
+ * @property {string} file or ''
+ * @property {number} line or 0
+ * @property {string} module or ''
+ * @property {'function' | 'inlined' | 'kernel' | 'label' | 'mark'} kind
+ */
+
+/** @param {string} path */
+export function baseName(path) {
+    return path.slice(path.lastIndexOf('/') + 1);
+}
+
+/** @param {Call} call @param {boolean} [inFull] */
+export function siteOf({file, line, module}, inFull = false) {
+    const path = inFull ? file || module : baseName(file || module);
+    return file && line ? `${path}:${line}` : path;
+}
+
+/** @param {import('./data.js').Process} process */
+export function processTitle(process) {
+    return `${process.name} (${process.pid})`;
+}
+
+export class Stacks {
+    /** @param {import('./data.js').Data} data */
+    constructor({rows, calls, names, processes, endings}) {
+        this.rows = rows;
+        this.names = names;
+        this.endings = endings;
+        this.processes = new Map(processes.map(process => [process.id, process]));
+        /** The latest program of each pid. */
+        this.programs = new Map(processes.map(process => [process.pid, process]));
+        this.frames = Int32Array.from(rows.frames);
+        this.starts = new Int32Array(rows.depth.length + 1);
+        rows.depth.forEach((depth, row) => this.starts[row + 1] = this.starts[row] + depth);
+        /** @type {Call[]} */
+        this.calls = calls.name.map((name, i) => ({
+            name: names[name],
+            file: names[calls.file[i]],
+            line: calls.line[i],
+            module: names[calls.module[i]],
+            kind: calls.kernel[i] ? 'kernel' : calls.inlined[i] ? 'inlined' : 'function',
+        }));
+        /** @type {Map<string, number>} */
+        this.labels = new Map();
+    }
+
+    /**
+     * The numbers of its calls, from the root.
+     * @param {number} row
+     */
+    framesOf(row) {
+        return this.frames.subarray(this.starts[row], this.starts[row + 1]);
+    }
+
+    /** @param {number} row */
+    processOf(row) {
+        return this.processes.get(this.rows.process[row]);
+    }
+
+    /** @param {number} row */
+    pidOf(row) {
+        const process = this.processOf(row);
+        return process ? process.pid : 0;
+    }
+
+    /**
+     * '' unless threads are split.
+     * @param {number} row
+     */
+    threadOf(row) {
+        const thread = this.rows.thread[row];
+        return thread ? `thread ${this.names[this.rows.threadName[row]]} (${thread})` : '';
+    }
+
+    /**
+     * Why it stops short of its root, or ''.
+     * @param {number} row
+     */
+    endingOf(row) {
+        return this.endings[this.rows.ending[row]];
+    }
+
+    /**
+     * The number of a frame that is no call.
+     * @param {string} name
+     * @param {Call['kind']} kind
+     */
+    label(name, kind) {
+        let number = this.labels.get(name);
+        if (number === undefined) {
+            number = this.calls.push({name, file: '', line: 0, module: '', kind}) - 1;
+            this.labels.set(name, number);
+        }
+        return number;
+    }
+
+    /**
+     * The outermost calls that all share, but for the last call of each.
+     * @param {number[]} rows
+     */
+    sharedBy(rows) {
+        const stacks = rows.map(row => this.framesOf(row)).filter(frames => frames.length);
+        let count = stacks.length ? Infinity : 0;
+        for (const frames of stacks) {
+            count = Math.min(count, frames.length - 1);
+            for (let i = 0; i < count; i++) {
+                const one = this.calls[frames[i]], other = this.calls[stacks[0][i]];
+                if (one.name !== other.name || one.file !== other.file || one.line !== other.line) {
+                    count = i;
+                }
+            }
+        }
+        return count ? stacks[0].subarray(0, count) : new Int32Array();
+    }
+
+    /**
+     * Which calls have a name or a file that holds or matches `search`.
+     * @param {string} search
+     */
+    matching(search) {
+        const wanted = search.toLowerCase();
+        /** @type {RegExp | null} */
+        let pattern = null;
+        try {
+            pattern = new RegExp(search, 'i');
+        } catch (notOne) {
+            // It is looked for as it stands.
+        }
+        /** @param {string} text */
+        const holds = text =>
+            text.toLowerCase().includes(wanted) || !!pattern && pattern.test(text);
+        return this.calls.map(call => holds(call.name) || !!call.file && holds(siteOf(call)));
+    }
+
+    /**
+     * Lists calls, the innermost first.
+     * @param {Int32Array} frames
+     */
+    showCalls(frames) {
+        const shown = Array.from(frames).reverse().map(number => {
+            const call = this.calls[number];
+            return make(`li.${call.kind}`, {}, make('span.name', {}, call.name), ' ',
+                make('span.site', {title: siteOf(call, true)},
+                    siteOf(call) + (call.kind === 'inlined' ? ' (inlined)' : '')));
+        });
+        return make('ol.calls', {}, ...shown);
+    }
+
+    /** @param {number} row @param {number} [skipped] outermost calls @param {number} [most] */
+    showStack(row, skipped = 0, most = Infinity) {
+        const frames = this.framesOf(row).subarray(skipped);
+        const ending = this.endingOf(row);
+        const hidden = frames.length > most + 1 ? frames.length - most : 0;
+        const end = ending && make('p.note', {}, `The stack stops here: ${ending}.`);
+        return make('div.stack', {}, this.showCalls(frames.subarray(hidden)), !hidden ? end :
+            make('details', {}, make('summary', {}, sayCount(hidden, 'more caller')),
+                this.showCalls(frames.subarray(0, hidden)), end));
+    }
+}

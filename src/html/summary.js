@@ -1,0 +1,255 @@
+// The top of the page: what was recorded, how far it can be trusted, and whether it leaks.
+import {button, byId, drawing, fill, make, note, picker, refill, showFigure} from './dom.js';
+import {heldByStep} from './profiles.js';
+import {figureOf, isVague} from './quantity.js';
+import {processTitle} from './stacks.js';
+import {HEAP_MODES, hasEstimates} from './totals.js';
+import {
+    sayBounds, sayBytes, sayCount, sayMoment, sayNumber, sayRoughBytes, sayRoughNumber,
+    sayRoughSeconds, sayShare, saySpan,
+} from './words.js';
+
+/** @typedef {import('./state.js').Page} Page */
+/** @typedef {import('./data.js').Suspicion} Suspicion */
+
+const SUSPECTS_SHOWN = 3;
+const SUSPECT_CALLS = 4;
+
+/** @param {Page} page */
+function subjectOf({state, stacks}) {
+    const programs = [...stacks.programs.values()];
+    return programs.length === 1 ? programs[0] : stacks.programs.get(state.pid);
+}
+
+/** @param {Page} page */
+function drawHeading(page) {
+    const {data, stacks, state} = page;
+    const subject = subjectOf(page);
+    const {start, end} = page.span(1, page.lastStep);
+    const when = new Date(data.facts.startUnixMs).toLocaleString(undefined,
+        {year: 'numeric', month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit',
+            timeZoneName: 'short'});
+    const title = subject ? subject.name : sayCount(stacks.programs.size, 'process');
+    document.title = `${title} · memtrace`;
+    fill(byId('title'), [title]);
+    fill(byId('subtitle'), [[
+        subject && `pid ${subject.pid}`, subject && subject.allocator, when,
+        start ? saySpan(start, end) : sayMoment(end),
+    ].filter(Boolean).join(' · ')]);
+    byId('title').title = subject ? subject.command : '';
+    /** @type {[number, string][]} */
+    const options = [...stacks.programs.values()].map(one => [one.pid, processTitle(one)]);
+    refill(byId('process'), [options.length > 1 && picker('Process',
+        [[0, 'All processes'], ...options], state.pid, pid => page.update({pid}))]);
+}
+
+/** @param {string} label @param {string} text @param {string} tip @param {string} [kind] */
+function badge(label, text, tip, kind = '') {
+    return make(`li.${kind}`, {title: tip}, label && `${label} `, make('b', {}, text));
+}
+
+/** @param {Page} page */
+function overheadOf(page) {
+    const {cost, work} = page.totals();
+    const {start, end} = page.span();
+    const {wholeMachine} = page.data.facts;
+    const percent = 100 * cost / (wholeMachine ? end - start : work);
+    if (!isFinite(percent)) return 'not measured';
+    return (percent < 0.1 ? 'under 0.1%' : `≈ ${percent.toFixed(Number(percent < 9.95))}%`) +
+        (wholeMachine ? ' of one CPU' : '');
+}
+
+/** @param {Page} page */
+function drawBadges(page) {
+    const {facts, losses} = page.data;
+    const totals = page.totals();
+    const modes = HEAP_MODES.filter(mode => totals[mode]).join(' and ');
+    const basis = [
+        totals.windowed && sayCount(totals.windows, 'window'),
+        hasEstimates(totals) && sayCount(totals.allocated.samples, 'sample'),
+        totals.sampleBytes && `one per ${sayBytes(totals.sampleBytes)} allocated`,
+    ].filter(Boolean).join(', ');
+    fill(byId('badges'), [
+        badge('Heap', modes + (basis && ' (estimates)') || 'off',
+            basis || (modes ? 'Every call was counted' : 'The heap was not traced')),
+        (facts.heap || totals.cost > 0) &&
+            badge('Overhead', overheadOf(page), 'How much tracing slowed the target'),
+        totals.allocated.blocks > 0 && badge('Whole stacks',
+            sayShare(totals.whole / totals.allocated.blocks),
+            'Allocations whose stack reaches the root of its thread'),
+        facts.cpu && badge('CPU', `${facts.frequency} Hz`, `Sampler: ${facts.sampler}`),
+        losses.length ? badge('', 'Data was lost', 'See below', 'bad') :
+            badge('', 'Nothing lost', 'No table or buffer overflowed', 'good'),
+    ]);
+}
+
+/** @param {import('./data.js').Data} data */
+function drawAlerts({facts, losses, selection}) {
+    const limits = [
+        selection.pid && `pid ${selection.pid}`,
+        selection.snapshot && `the time up to snapshot ${selection.snapshot}`,
+        (selection.hasFrom || selection.hasTo) && 'a part of the recorded time',
+        selection.older && `blocks older than ${sayMoment(selection.older)}`,
+        selection.focus && `stacks with a function that matches ${selection.focus}`,
+        selection.thread && `stacks of thread ${selection.thread}`,
+        selection.scope && `stacks in the scope ${selection.scope}`,
+    ].filter(Boolean);
+    const sifts = selection.older || selection.focus || selection.thread || selection.scope;
+    fill(byId('alerts'), [
+        !facts.finished && make('p.alert', {}, make('b', {}, 'The recording is unfinished. '),
+            'memtrace was still writing it, or was cut short.'),
+        ...losses.map(({count, meaning, remedy}) => make('p.alert.bad', {},
+            make('b', {}, `Lost: ${sayNumber(count)} ${meaning}. `), `Remedy: ${remedy}.`)),
+        limits.length > 0 && make('p.alert.plain', {}, make('b', {}, 'This page holds only '),
+            `${limits.join('; ')}.`, !!sifts && ' The timeline and the sizes are of all blocks.'),
+    ]);
+}
+
+/** @param {Page} page */
+function drawCaveats(page) {
+    const {facts} = page.data;
+    const totals = page.allTimeTotals();
+    const caveats = [
+        '≈ marks an estimate. Its range holds the true figure about 19 times in 20.',
+        totals.windowed && 'Windows give no peak and no frees (--heap exact does). Live blocks ' +
+            'are those that pass checks from outside.',
+        facts.attached && 'Blocks from before the trace are in RSS only.',
+        facts.dropped && '--keep has dropped the earlier time. What was still live from it counts.',
+        facts.reset && 'The page starts after a prof.reset. Use --from for the time before.',
+        facts.minSize && `Requests below ${sayBytes(facts.minSize)} are left out (--min-size).`,
+        facts.maxSize && `Requests above ${sayBytes(facts.maxSize)} are left out (--max-size).`,
+        facts.inexact && 'Requested sizes stand in for some actual sizes.',
+        !subjectOf(page) && 'Shared pages count in the RSS of each process.',
+    ];
+    fill(byId('caveats'), caveats.map(text => !!text && make('li', {}, text)));
+    fill(byId('version'), [`memtrace ${facts.version}`]);
+}
+
+/** @param {Suspicion} suspect */
+export function growthOf({rate, low, high, estimate, amount, fromMemory}) {
+    const bounds = {low, high};
+    const range = sayBounds(bounds, sayRoughBytes);
+    const vague = estimate && isVague(amount) && !fromMemory;
+    const text = !estimate ? `+${sayBytes(rate)}` : vague ? range : `≈ +${sayRoughBytes(rate)}`;
+    return showFigure({
+        value: rate,
+        text,
+        range: estimate && !vague ? range : '',
+        bounds: estimate ? bounds : null,
+        isVague: vague,
+    }, '/s');
+}
+
+/** @param {Page} page @param {number[]} history */
+function sparkline({data: {steps}, lastStep}, history) {
+    const most = Math.max(...history, 1), start = steps.start[1];
+    const length = steps.end[lastStep] - start || 1;
+    const line = 'M' + history.map((held, step) =>
+        `${step && 1000 * (steps.end[step] - start) / length} ${100 - 96 * held / most}`).join('L');
+    return make('div.sparkline', {title: 'What this stack held, over the time of the page'},
+        drawing({area: `${line}V100H0Z`, line}));
+}
+
+/** @param {Page} page @param {Suspicion} suspect @param {number[]} history */
+function showSuspect(page, suspect, history) {
+    const {amount, row, isGuess} = suspect;
+    const process = page.stacks.processOf(row);
+    const blocks = figureOf(amount, amount.blocks, 'number', isGuess).text;
+    /** @param {string} term @param {import('./dom.js').Child[]} children */
+    const fact = (term, ...children) => [make('dt', {}, term), make('dd', {}, ...children)];
+    return make(`article.suspect.${suspect.weak ? 'weak' : ''}`, {},
+        make('div', {}, make('p.rate', {}, growthOf(suspect)),
+            suspect.fromMemory && note('its share of the growth of memory'),
+            sparkline(page, history)),
+        make('dl', {},
+            ...fact('Holds', showFigure(figureOf(amount, amount.actual, 'bytes', isGuess)),
+                ` in ${blocks} block${amount.blocks === 1 ? '' : 's'}`),
+            ...fact('Ages', `up to ≈ ${sayRoughSeconds(suspect.oldestSeconds)}, ` +
+                `half over ${sayRoughSeconds(suspect.medianSeconds)}`),
+            ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'sample')}: `,
+                suspect.evidence),
+            ...process && page.showsProcesses() ? fact('Process', processTitle(process)) : [],
+            ...page.stacks.threadOf(row) ? fact('On', page.stacks.threadOf(row)) : []),
+        page.stacks.showStack(row, 0, SUSPECT_CALLS));
+}
+
+/** @param {import('./data.js').LeakSearch} search */
+function smallestLeaks({seconds, blocks, bytes, windowed, oneIn, largeBlockBytes}) {
+    const opening = 'The smallest leak that this run could have seen:';
+    const spread = `spread over its ${sayRoughSeconds(seconds)}.`;
+    return [
+        blocks > 0 && `${opening} ${blocks} blocks, ${spread}`,
+        bytes > 0 && `${opening} about ${sayRoughBytes(bytes)}, ${spread}`,
+        windowed && (oneIn > 0 ?
+            `${opening} about 1 allocation in ${sayRoughNumber(oneIn)}, if memory grows with it.` :
+            `${opening} none of small blocks; the windows saw too few allocations.`),
+        windowed && largeBlockBytes > 0 && 'A steady leak of blocks of ' +
+            `${sayBytes(largeBlockBytes)} or more would show, however rare among the calls.`,
+    ];
+}
+
+/** @param {import('./data.js').LeakSearch} search */
+function doubtsOf({judged, tooShort, unexplainedRate, windowed}) {
+    return [
+        judged > 0 && tooShort > 0 &&
+            `Too short a time to tell for ${tooShort} of the ${tooShort + judged} processes.`,
+        unexplainedRate > 0 && `RSS grows by about ${sayRoughBytes(unexplainedRate)}/s, and the ` +
+            'traced heap does not. Look for memory mapped outside the allocator (--mmap), first ' +
+            'touches of older memory (--faults), or fragmentation.' +
+            (windowed ? ' A leak too rare for the windows so far looks the same.' : ''),
+    ];
+}
+
+/**
+ * @param {Page} page @param {number} suspects
+ * @param {import('./data.js').LeakSearch | undefined} search
+ */
+function headlineOf(page, suspects, search) {
+    if (suspects) return ['bad', sayCount(suspects, 'leak suspect'), 'old and still growing'];
+    if (search && search.judged) return ['good', 'No leak suspect', ''];
+    if (search && search.tooShort) return ['', 'Too short a run to tell whether it leaks', ''];
+    const isTraced = HEAP_MODES.some(mode => page.allTimeTotals()[mode]);
+    return ['', 'No verdict on leaks', isTraced ? '' : 'no heap was traced'];
+}
+
+/** @param {Page} page */
+function drawVerdict(page) {
+    const {state, data: {leaks}} = page;
+    const search = leaks && leaks.searches.find(({pid}) => pid === state.pid);
+    const suspects = (leaks ? leaks.suspicions : [])
+        .filter(({row}) => !state.pid || page.stacks.pidOf(row) === state.pid);
+    const shown = suspects.slice(0, SUSPECTS_SHOWN);
+    const histories = heldByStep(page, shown.map(({row}) => row));
+    const [kind, title, detail] = headlineOf(page, suspects.length, search);
+    const sentences = !search ? [] :
+        [...suspects.length || !search.judged ? [] : smallestLeaks(search), ...doubtsOf(search)];
+    if (leaks && leaks.suppressed) {
+        sentences.push(`Suppressions hide ${sayCount(leaks.suppressed, 'suspect')}.`);
+    }
+    byId('verdict').className = `card ${kind}`;
+    fill(byId('verdict'), [
+        make('header', {}, make('h2', {}, title), make('span.note', {}, detail),
+            make('span.note', {id: 'verdict-time'}),
+            suspects.length > shown.length && button(`All ${sayNumber(suspects.length)}`, () => {
+                page.update({view: 'leaks', scope: 0, tab: 'stacks'});
+                byId('explorer').scrollIntoView();
+            })),
+        ...shown.map((suspect, index) => showSuspect(page, suspect, histories[index])),
+        ...sentences.map(text => !!text && make('p', {}, text)),
+    ]);
+}
+
+/** @param {Page} page */
+export function mountSummary(page) {
+    drawAlerts(page.data);
+    page.watch(['pid'], () => {
+        drawHeading(page);
+        drawVerdict(page);
+        drawCaveats(page);
+    });
+    page.watch(['pid', 'first', 'last'], () => {
+        drawBadges(page);
+        fill(byId('verdict-time'),
+            [!page.hasAllTime() && !!page.data.leaks && 'over all the time, not the selection']);
+    });
+}

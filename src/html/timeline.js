@@ -1,0 +1,246 @@
+// The timeline, on which a time is selected by dragging or with the keyboard.
+import {lowerBound} from './data.js';
+import {button, byId, fill, make, place, refill, setAttributes} from './dom.js';
+import {LANES, drawLane} from './lanes.js';
+import {totalsByStretch} from './totals.js';
+import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
+
+/** @typedef {import('./state.js').Page} Page */
+
+const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200];
+const MOST_TICKS = 9;
+const MARK_PLACES = 250;
+/** While a change of the selection takes longer than this, a drag applies only at its end. */
+const SMOOTH_MS = 80;
+
+/** @param {number} value @param {number} least @param {number} most */
+function clamp(value, least, most) {
+    return Math.min(Math.max(value, least), most);
+}
+
+/** @param {import('./data.js').Mark} mark */
+function markTitle({snapshot, kind, label, event}) {
+    return [snapshot && `Snapshot ${snapshot}`, kind + (event ? ` ${event}` : ''), label]
+        .filter(Boolean).join(': ');
+}
+
+/**
+ * In nanoseconds.
+ * @param {number} length
+ */
+function tickSpacing(length) {
+    const least = length / MOST_TICKS, decade = 10 ** Math.floor(Math.log10(least));
+    const spacings = least > 1e9 && least < 432e11 ? TICK_SECONDS.map(seconds => seconds * 1e9) :
+        [1, 2, 5, 10].map(factor => factor * decade);
+    return spacings.find(spacing => spacing >= least) || length;
+}
+
+export class Timeline {
+    /** @param {Page} page */
+    constructor(page) {
+        this.page = page;
+        this.all = page.span(1, page.lastStep);
+        this.length = Math.max(this.all.end - this.all.start, 1);
+        this.surface = byId('surface');
+        this.lanes = LANES.filter(lane => lane.isRecorded(page)).map(lane =>
+            ({lane, label: make('div.label'), chart: make('div.chart')}));
+        /** @type {import('./lanes.js').Point[]} */
+        this.points = [];
+        /**
+         * The time at which the drag began, or of the end that stays.
+         * @type {number | null}
+         */
+        this.anchor = null;
+        this.startX = 0;
+        this.isSlow = false;
+
+        fill(byId('lanes'), this.lanes.map(({lane, label, chart}) =>
+            make(`div.lane.${lane.name}`, {'data-lane': lane.name}, label, chart)));
+        this.drawAxis();
+        this.listen();
+        page.watch(['pid'], () => this.drawCharts());
+        page.watch(['pid', 'first', 'last'], () => this.drawSelection());
+    }
+
+    /** @param {number} ns */
+    fractionOf(ns) {
+        return clamp((ns - this.all.start) / this.length, 0, 1);
+    }
+
+    /** @param {PointerEvent} event */
+    timeAt(event) {
+        const {left, width} = this.surface.getBoundingClientRect();
+        return this.all.start + clamp((event.clientX - left) / width, 0, 1) * this.length;
+    }
+
+    drawAxis() {
+        const spacing = tickSpacing(this.length), ticks = [];
+        const decimals = clamp(9 - Math.floor(Math.log10(spacing)), 0, 9);
+        const first = Math.ceil(this.all.start / spacing);
+        for (let i = first; i * spacing <= this.all.end && i <= first + MOST_TICKS; i++) {
+            const text = sayMoment(i * spacing, decimals).replace(/m00s$/, 'm');
+            ticks.push(place(make('span', {}, text), this.fractionOf(i * spacing)));
+        }
+        fill(byId('axis'), ticks);
+    }
+
+    drawCharts() {
+        const {data: {points, marks}, state: {pid}} = this.page;
+        this.points = totalsByStretch(points, pid).map((totals, index) =>
+            ({start: points.start[index], end: points.end[index], totals}));
+        for (const {lane, chart} of this.lanes) {
+            fill(chart, drawLane(lane, this.points, ns => this.fractionOf(ns)));
+        }
+        /** @type {Map<string, HTMLElement>} */
+        const flags = new Map();
+        /** @param {string} kind @param {number} ns */
+        const flag = (kind, ns) => {
+            const key = kind + Math.round(MARK_PLACES * this.fractionOf(ns));
+            if (!flags.has(key)) flags.set(key, place(make(`span.${kind}`), this.fractionOf(ns)));
+        };
+        for (const mark of marks) {
+            if (mark.snapshot) flag('snapshot', mark.time);
+            else if (!pid || mark.pid === pid) flag('mark', mark.time);
+        }
+        totalsByStretch(points, 0)
+            .forEach(({lost}, index) => lost && flag('loss', points.end[index]));
+        fill(byId('flags'), [...flags.values()]);
+        fill(byId('legend'), ['snapshot', 'mark', 'loss'].map(kind =>
+            [...flags.keys()].some(key => key.startsWith(kind)) &&
+                make('span', {}, make(`span.${kind}`), kind)));
+    }
+
+    /** @param {number} first @param {number} last */
+    drawBrush(first, last) {
+        const {start, end} = this.page.span(first, last);
+        const from = this.fractionOf(start), to = this.fractionOf(end);
+        place(byId('before'), 0, from);
+        place(byId('after'), to, 1 - to);
+        const handles = [{id: 'from', edge: first - 1, ns: start}, {id: 'to', edge: last, ns: end}];
+        for (const {id, edge, ns} of handles) {
+            setAttributes(place(byId(id), this.fractionOf(ns)), {
+                'aria-valuemin': 0, 'aria-valuemax': this.page.lastStep, 'aria-valuenow': edge,
+                'aria-valuetext': sayMoment(ns),
+            });
+        }
+        this.surface.classList.toggle('selected', first > 1 || last < this.page.lastStep);
+    }
+
+    /** Says how finely a time can be selected. */
+    rounding() {
+        const {lastStep, data: {steps}} = this.page;
+        const epochs = steps.lastEpoch[lastStep] - steps.firstEpoch[1] + 1;
+        if (lastStep < 2) return 'There is only one step of time to select.';
+        if (this.page.hasAllTime()) return 'Drag over the charts to select a time.';
+        if (epochs === lastStep) return 'Rounded to the recording\'s epochs.';
+        return `Rounded to steps of about ${sayRoughSeconds(this.length / lastStep / 1e9)}; ` +
+            'export with --from and --to to cut finer.';
+    }
+
+    drawSelection() {
+        const {page} = this;
+        const {start, end} = page.span(), totals = page.totals();
+        const seconds = Math.max(end - start, 1) / 1e9;
+        this.drawBrush(page.state.first, page.state.last);
+        for (const {lane, label} of this.lanes) {
+            fill(label, [
+                make('h3', {}, lane.title),
+                make('p.value', {}, lane.figure(totals, seconds)),
+                make('p.note', {}, ...lane.detail(totals, seconds, page)),
+            ]);
+        }
+        refill(byId('selection'), [
+            make('b', {'data-start': start, 'data-end': end}, saySpan(start, end)),
+            make('span.note', {}, this.rounding()),
+            !page.hasAllTime() && button('Select all', () => this.selectAll()),
+        ]);
+    }
+
+    selectAll() {
+        this.page.update({first: 1, last: this.page.lastStep});
+    }
+
+    /** @param {PointerEvent} event */
+    drawTip(event) {
+        const ns = this.timeAt(event), {data} = this.page;
+        const index = clamp(lowerBound(data.points.end, ns), 1, this.points.length - 1);
+        const {start, end, totals} = this.points[index];
+        const reach = 5 * this.length / this.surface.clientWidth;
+        const near = data.marks.filter(mark => Math.abs(mark.time - ns) <= reach);
+        const tip = byId('tip');
+        fill(tip, [
+            make('b', {}, saySpan(start, end)),
+            ...this.lanes.map(({lane}) => make(`p.${lane.name}`, {}, make('span', {}, lane.title),
+                lane.figure(totals, Math.max(end - start, 1) / 1e9))),
+            ...near.slice(0, 3).map(mark => make('p.note', {}, markTitle(mark))),
+            near.length > 3 && make('p.note', {}, `and ${near.length - 3} more`),
+        ]);
+        tip.classList.toggle('leftward', this.fractionOf(ns) > 0.6);
+        place(byId('cursor'), this.fractionOf(ns));
+    }
+
+    /** @param {PointerEvent} event @param {boolean} isDone */
+    drag(event, isDone) {
+        const {page, anchor} = this;
+        if (anchor === null) return;
+        if (isDone) this.anchor = null;
+        if (Math.abs(event.clientX - this.startX) < 3) return;
+        this.startX = -Infinity;
+        const [from, to] = [anchor, this.timeAt(event)].sort((one, other) => one - other);
+        let first = page.edgeNear(from) + 1;
+        let last = to >= this.all.end ? page.lastStep : page.edgeNear(to);
+        // Both round to one edge: take the step that holds the start, as --from does.
+        if (first > last) first = last = Math.max(lowerBound(page.data.steps.end, from), 1);
+        this.drawBrush(first, last);
+        if (this.isSlow && !isDone) return;
+        const began = performance.now();
+        page.update({first, last});
+        this.isSlow = performance.now() - began > SMOOTH_MS;
+    }
+
+    /** @param {KeyboardEvent} event @param {'first' | 'last'} end */
+    press(event, end) {
+        const {state, lastStep} = this.page;
+        const leap = Math.ceil(lastStep / 10);
+        /** @type {Record<string, number>} */
+        const moves = {
+            ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -leap, PageUp: leap,
+            Home: -lastStep, End: lastStep,
+        };
+        if (event.altKey || event.ctrlKey || event.metaKey) return;
+        if (event.key === 'Escape') this.selectAll();
+        if (!(event.key in moves)) return;
+        event.preventDefault();
+        const slides = event.shiftKey, room = state.last - state.first;
+        const least = slides || end === 'first' ? 1 - state.first : -room;
+        const most = slides || end === 'last' ? lastStep - state.last : room;
+        const move = clamp(moves[event.key], least, most);
+        this.page.update(slides ? {first: state.first + move, last: state.last + move} :
+            {[end]: state[end] + move});
+    }
+
+    listen() {
+        setAttributes(this.surface, {
+            pointerdown: event => {
+                if (event.button) return;
+                const {start, end} = this.page.span();
+                const held = event.target.id;
+                this.anchor = held === 'from' ? end : held === 'to' ? start : this.timeAt(event);
+                this.startX = event.clientX;
+                this.surface.setPointerCapture(event.pointerId);
+            },
+            pointermove: event => {
+                this.drawTip(event);
+                this.drag(event, false);
+            },
+            pointerup: event => this.drag(event, true),
+            pointercancel: () => {
+                this.anchor = null;
+                this.drawSelection();
+            },
+            dblclick: () => this.selectAll(),
+        });
+        byId('from').addEventListener('keydown', event => this.press(event, 'first'));
+        byId('to').addEventListener('keydown', event => this.press(event, 'last'));
+    }
+}

@@ -1,0 +1,98 @@
+// The figures of whole processes over a run of stretches.
+import {addCell, eachCell, valueAt} from './data.js';
+import {nothing, sampledEvents, sampledHeap} from './quantity.js';
+
+/** @typedef {import('./data.js').Annals} Annals */
+/** @typedef {ReturnType<typeof noTotals>} Totals */
+
+export const HEAP_MODES = /** @type {const} */ (['exact', 'sampled', 'windowed']);
+const HIGHS = /** @type {const} */ (['peak', 'sampleBytes', 'lost', ...HEAP_MODES]);
+const SUMS = /** @type {const} */ (
+    ['cost', 'work', 'windows', 'cpu', 'cpuSamples', 'events', 'failed', 'whole']);
+
+export function noTotals() {
+    return {
+        allocated: nothing(), released: nothing(), held: nothing(), heldBefore: nothing(),
+        rss: 0, rssBefore: 0,
+        peak: 0, sampleBytes: 0, lost: 0, exact: 0, sampled: 0, windowed: 0,
+        cost: 0, work: 0, windows: 0, cpu: 0, cpuSamples: 0, events: 0, failed: 0, whole: 0,
+    };
+}
+
+/**
+ * Adds the cells of some stretches to the totals that `totalsFor` gives for a pid, if it gives any.
+ * @param {Annals} annals @param {number} first @param {number} last
+ * @param {(pid: number) => Totals | undefined} totalsFor
+ */
+function addStretches({cells}, first, last, totalsFor) {
+    /** @param {string} kind @param {(totals: Totals, index: number) => void} add */
+    const each = (kind, add) => eachCell(cells[kind], first, last, (index, pid) => {
+        const totals = totalsFor(pid);
+        if (totals) add(totals, index);
+    });
+    each('allocated', (totals, i) => addCell(totals.allocated, cells.allocated, i));
+    each('released', (totals, i) => addCell(totals.released, cells.released, i));
+    each('held', (totals, i) => {
+        totals.held = addCell(nothing(), cells.held, i);
+        totals.held.ceiling = valueAt(cells.held, 'ceiling', i);
+    });
+    each('state', (totals, i) => {
+        for (const name of HIGHS) {
+            totals[name] = Math.max(totals[name], valueAt(cells.state, name, i));
+        }
+        totals.rss = valueAt(cells.state, 'rss', i);
+    });
+    each('work', (totals, i) => {
+        for (const name of SUMS) totals[name] += valueAt(cells.work, name, i);
+    });
+}
+
+/**
+ * What a stretch takes over from the time before it.
+ * @param {Totals} before
+ */
+function following({held, rss}) {
+    return {...noTotals(), held, heldBefore: held, rss, rssBefore: rss};
+}
+
+/**
+ * Has pid 0 for all.
+ * @param {Annals} annals
+ * @param {number} first
+ * @param {number} last
+ */
+export function totalsByPid(annals, first, last) {
+    /** @type {Map<number, Totals>} */
+    const all = new Map();
+    /** @param {number} pid */
+    const totalsFor = pid => all.get(pid) || all.set(pid, noTotals()).get(pid);
+    addStretches(annals, 0, first - 1, totalsFor);
+    for (const [pid, totals] of all) all.set(pid, following(totals));
+    addStretches(annals, first, last, totalsFor);
+    return all;
+}
+
+/** @param {Annals} annals @param {number} pid */
+export function totalsByStretch(annals, pid) {
+    let totals = noTotals();
+    return annals.start.map((_, stretch) => {
+        totals = following(totals);
+        addStretches(annals, stretch, stretch, own => own === pid ? totals : undefined);
+        return totals;
+    });
+}
+
+/** @param {Totals} totals */
+export function hasEstimates(totals) {
+    return Boolean(totals.sampled || totals.windowed);
+}
+
+/** @param {Totals} totals */
+export function peakOf(totals) {
+    return sampledHeap(totals.peak, totals.sampleBytes);
+}
+
+/** @param {Totals} totals */
+export function cpuOf(totals) {
+    return sampledEvents(totals.cpuSamples, totals.cpu, totals.cpuSamples);
+}
