@@ -33,8 +33,8 @@ static const char *const keepers[] = {
     /* Time zones. */
     "^tzset$", "^tzset_internal$", "^tz_convert$", "^mktime$",
     /* The name services' functions that are not reentrant. */
-    "^getpwnam$", "^getpwuid$", "^getgrnam$", "^getgrgid$", "^gethostbyname$", "^getservbyname$",
-    "^getprotobyname$",
+    "^getpwnam$", "^getpwuid$", "^getgrnam$", "^getgrgid$", "^gethostbyname$", "^gethostbyname2$",
+    "^gethostbyaddr$", "^getservbyname$", "^getprotobyname$",
     /* The environment, the lists of handlers, and messages. */
     "^setenv$", "^putenv$", "^add_to_environ$", "^cxa_atexit$", "^new_exitfn$", "^register_atfork$",
     "^pthread_setspecific$", "^dlerror$", "^strerror_l$",
@@ -43,8 +43,9 @@ static const char *const keepers[] = {
 
 /* These count only if no other code than the runtime's lies between them and the allocation. */
 static const char *const inner_keepers[] = {
-    "^nss_database_", "^nss_module_", "^nss_action_", "^nss_lookup", "^resolv_context_",
-    "^resolv_conf_", "^res_vinit$", "^set_binding_values$", "^dlerror_run$", NULL};
+    "^nss_database_", "^nss_module_", "^nss_action_", "^nss_*lookup", "^resolv_context_",
+    "^resolv_conf_", "^res_vinit$", "^res_context_send$", "^set_binding_values$",
+    "^dlerror_run$", NULL};
 // clang-format on
 
 static bool is_among(const char *const *patterns, const char *text)
@@ -84,4 +85,18 @@ bool runtime_keeps(const struct catalog *catalog, const struct stack *stack)
     }
     array_free(&calls.list);
     return kept;
+}
+
+bool runtime_hides(const struct catalog *catalog, const struct stack *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const struct location *location = &catalog->locations.items[stack->locations[i] - 1];
+        const struct module *module = catalog_module(catalog, location->module);
+
+        if (!module || !pattern_matches("^libc.so", basename(module->path)))
+            return false;
+        if (!location->named)
+            return true;
+    }
+    return false;
 }

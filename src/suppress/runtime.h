@@ -6,5 +6,7 @@
 
 /* False for what they hand to the program, such as the result of strdup or fopen. */
 bool runtime_keeps(const struct catalog *catalog, const struct stack *stack);
+/* Whether libc allocated it in code that has no name, so that `runtime_keeps` cannot tell. */
+bool runtime_hides(const struct catalog *catalog, const struct stack *stack);
 
 #endif

@@ -103,6 +103,7 @@ static void tell_leaks(struct verdict *verdict)
     const struct catalog *catalog = verdict->ledger->catalog;
     size_t count = verdict->leaks.count;
     struct calls calls = {0};
+    bool hidden = false;
 
     if (count)
         qsort(verdict->leaks.items, count, sizeof(struct leak), largest_first);
@@ -120,11 +121,15 @@ static void tell_leaks(struct verdict *verdict)
         catalog_calls(catalog, leak->entry.stack, &calls);
         calls_print(stderr, palette_for(stderr), catalog, &calls);
         calls_print_ending(stderr, leak->entry.stack);
+        hidden |= leak->at_exit && runtime_hides(catalog, leak->entry.stack);
     }
     array_free(&calls.list);
     if (count > SHOWN_STACKS)
         fprintf(stderr, "  and %s\n",
                 words_count((int64_t)(count - SHOWN_STACKS), "smaller stack").text);
+    if (hidden)
+        notice("some of these may be libc's own: with its debug symbols (libc6-dbg) installed, "
+               "those are left out");
 }
 
 static void tell_basis(const struct verdict *verdict)

@@ -43,6 +43,21 @@ static void what_the_runtimes_keep_is_no_leak(struct test *test)
     }
 }
 
+static void without_libcs_symbols_the_verdict_asks_for_them(struct test *test)
+{
+    const char *libc = command_output(test, WORDS("gcc", "-print-file-name=libc.so.6"));
+
+    libc = test_format(test, "%.*s", (int)strcspn(libc, "\n"), libc);
+    command_output(test, WORDS("objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", libc,
+                               file_path(test, "libc.so.6")));
+    test_setenv(test, "LD_LIBRARY_PATH", test->directory);
+
+    struct child *run = launch(test, NULL, WORDS(target_path(test, "tidy")));
+    assert_verdict(run, LEAKED, "libc6-dbg");
+    assert_null(strstr(run->err, "_IO_file_doallocate"));
+    assert_null(strstr(run->err, "setlocale"));
+}
+
 static void one_lost_block_fails_and_is_shown(struct test *test)
 {
     struct child *run = launch(test, NULL, WORDS(target_path(test, "tidy"), "block"));
