@@ -9,8 +9,7 @@
 
 #define BACKLOG 128
 
-/* -1 if it is none. */
-static long parse_port(const char *text)
+long port_parse(const char *text)
 {
     size_t digits = strspn(text, "0123456789");
     long port = digits && digits <= 5 && !text[digits] ? strtol(text, NULL, 10) : -1;
@@ -39,7 +38,7 @@ int address_parse(const char *text, union address *out, struct error *error)
 {
     const char *colon = strrchr(text, ':');
     const char *host = !colon ? "localhost" : colon == text ? "0.0.0.0" : text;
-    long port = parse_port(colon ? colon + 1 : text);
+    long port = port_parse(colon ? colon + 1 : text);
 
     if (!parse_host(host, host == text ? (size_t)(colon - text) : strlen(host), out) || port < 0) {
         error_set(error, -EINVAL, "--listen cannot use '%s'", text);
@@ -64,7 +63,7 @@ bool address_is_loopback(const union address *address)
 bool host_is_loopback(const char *text)
 {
     const char *colon = strrchr(text, ':');
-    size_t length = colon && parse_port(colon + 1) >= 0 ? (size_t)(colon - text) : strlen(text);
+    size_t length = colon && port_parse(colon + 1) >= 0 ? (size_t)(colon - text) : strlen(text);
     union address address;
 
     return parse_host(text, length, &address) && address_is_loopback(&address);

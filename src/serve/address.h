@@ -12,6 +12,8 @@ union address {
     struct sockaddr_in6 v6;
 };
 
+/* -1 if the text is no port. */
+long port_parse(const char *text);
 /* Takes PORT, :PORT, IPV4:PORT, [IPV6]:PORT and localhost:PORT. */
 int address_parse(const char *text, union address *out, struct error *error);
 bool address_is_loopback(const union address *address);

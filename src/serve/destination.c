@@ -25,6 +25,23 @@ static const char *after_scheme(const char *url)
     return strncasecmp(url, "https://", strlen("https://")) ? NULL : url + strlen("https://");
 }
 
+/* HOST or HOST:PORT. The caller frees it. */
+static char *authority_of(const char *rest)
+{
+    return text_format("%.*s", (int)strcspn(rest, "/"), rest);
+}
+
+/* curl takes an empty port, as from an unset variable, for the default: some other server's. */
+static bool has_bad_port(const char *rest)
+{
+    char *authority = authority_of(rest);
+    const char *colon = strrchr(authority, ':');
+    bool bad = colon && !strchr(colon, ']') && port_parse(colon + 1) <= 0;
+
+    free(authority);
+    return bad;
+}
+
 /* No message repeats the URL: one that is refused may hold a password. */
 static int check_url(const char *url, struct error *error)
 {
@@ -36,9 +53,12 @@ static int check_url(const char *url, struct error *error)
                             "command lines are recorded and visible to all: use --push-auth-file, "
                             "--push-name and --push-label");
     }
-    if (rest && !strchr("/:", *rest) && is_made_of(rest, IN_NAMES "~:/[]%+"))
+    if (!rest || strchr("/:", *rest) || !is_made_of(rest, IN_NAMES "~:/[]%+"))
+        error_set(error, -EINVAL, "--push needs an http or https URL");
+    else if (has_bad_port(rest))
+        error_set(error, -EINVAL, "the port in the URL of --push must be from 1 to 65535");
+    else
         return 0;
-    error_set(error, -EINVAL, "--push needs an http or https URL");
     return error_remedy(error, -EINVAL, "give the server's address, as in http://localhost:4040");
 }
 
@@ -101,8 +121,7 @@ char *destination_endpoint(const struct push_options *options)
 
 bool destination_is_exposed(const struct push_options *options)
 {
-    const char *rest = after_scheme(options->url);
-    char *host = text_format("%.*s", (int)strcspn(rest, "/"), rest);
+    char *host = authority_of(after_scheme(options->url));
     bool exposed = strncasecmp(options->url, "https", strlen("https")) && !host_is_loopback(host);
 
     free(host);

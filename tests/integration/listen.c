@@ -138,6 +138,7 @@ static void a_busy_process_gives_cpu_and_marked_estimates(struct test *test)
     for (uint64_t deadline = 0; allocated_so_far(trace, before, &top) == before;)
         test_wait(&deadline, "a window");
     assert_true(pprof_top_flat(top, "churn_a") > 0);
+    assert_contains(top, "estimates: the heap was traced in windows");
 
     struct page metrics = page_get(trace, "/metrics");
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_estimated"), 1);
@@ -211,8 +212,10 @@ static void prometheus_scrapes_with_the_token(struct test *test)
                                     "memtrace_process_heap_live_bytes");
 
     assert_page(page_fetch(test, WORDS("curl", url)), 401, "--token-file");
-    assert_page(page_fetch(test, WORDS("curl", url, "-u", "x:" TOKEN "x")), 401, "token");
-    assert_page(page_fetch(test, WORDS("curl", url, "-u", TOKEN ":")), 401, "token");
+    assert_page(page_fetch(test, WORDS("curl", url, "-u", test_format(test, "x:%sx", TOKEN))), 401,
+                "token");
+    assert_page(page_fetch(test, WORDS("curl", url, "-u", test_format(test, "%s:", TOKEN))), 401,
+                "token");
     assert_page(page_fetch(test, WORDS("curl", url, "--oauth2-bearer", "0123")), 401, "token");
 
     const char *heap = test_format(test, "http://me:" TOKEN "@%s/debug/pprof/heap", address);
@@ -221,7 +224,8 @@ static void prometheus_scrapes_with_the_token(struct test *test)
 
     /* --anyauth asks without the token first, as a browser does. */
     struct page page =
-        page_fetch(test, WORDS("curl", url, "--anyauth", "-u", ":" TOKEN, "-H", "Host: a.example"));
+        page_fetch(test, WORDS("curl", url, "--anyauth", "-u", test_format(test, ":%s", TOKEN),
+                               "-H", "Host: a.example"));
     assert_page(page, 200, "memtrace_losses_total{kind=\"blocks\"} 0\n");
     command_output(test, WORDS("sh", "-c", "promtool check metrics < \"$0\"", page.path));
 
@@ -365,11 +369,10 @@ static void requests_end_an_epoch_a_second(struct test *test)
 /* The namespace has no link to the outside. */
 static void other_addresses_need_a_token(struct test *test)
 {
+    static const char script[] = "PATH=$PATH:/usr/sbin; ip link set lo up && "
+                                 "ip address add 192.0.2.1/32 dev lo && exec \"$@\"";
     const char *const *isolated =
-        WORDS("unshare", "--net", "sh", "-c",
-              "PATH=$PATH:/usr/sbin; ip link set lo up && ip address add 192.0.2.1/32 dev lo && "
-              "exec \"$@\"",
-              "sh", TEST_MEMTRACE, "--no-record", "-q");
+        WORDS("unshare", "--net", "sh", "-c", script, "sh", TEST_MEMTRACE, "--no-record", "-q");
     const char *const *command = WORDS("--", "cat");
     const char *const *open = test_join(test, isolated, WORDS("--listen", "192.0.2.1:6060"));
     struct child *child = child_wait(test, child_start(test, test_join(test, open, command)));

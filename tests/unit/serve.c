@@ -181,6 +181,7 @@ static void urls_lead_to_ingest(void **state)
         {"http://localhost:4040", "http://localhost:4040/ingest", false},
         {"http://[::1]:4040/ingest/", "http://[::1]:4040/ingest", false},
         {"HTTPS://a.example/profiles/", "HTTPS://a.example/profiles/ingest", false},
+        {"http://[::1]", "http://[::1]/ingest", false},
         {"http://ingest", "http://ingest/ingest", true},
     };
     struct error error;
@@ -197,9 +198,19 @@ static void urls_lead_to_ingest(void **state)
 
 static void bad_push_options_are_wrong_usage(void **state)
 {
-    static const char *const urls[] = {
-        "",           "hunter2:4040",        "file:///hunter2",     "http://",  "http:///a",
-        "http://a b", "http://me:hunter2@a", "http://a/?x=hunter2", "http://:1"};
+    static const char *const urls[] = {"",
+                                       "hunter2:4040",
+                                       "file:///hunter2",
+                                       "http://",
+                                       "http:///a",
+                                       "http://a b",
+                                       "http://me:hunter2@a",
+                                       "http://a/?x=hunter2",
+                                       "http://:1",
+                                       "http://a:",
+                                       "http://a:/b",
+                                       "http://a:0",
+                                       "http://[::1]:65536"};
     const char *labels[] = {"a=1", "",    "a",          "b=",    "=1",   "b=1,c=2",
                             "b=}", "1=1", "__name__=b", "b c=1", "b=\n", "a=2"};
     const char *url = "http://a";
