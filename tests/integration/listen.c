@@ -100,6 +100,7 @@ static void heap_profiles_are_fresh_and_exact(struct test *test)
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_live_high_bytes"),
                      ledger_total(trace, "live", "actual"));
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_frees_total"), 4);
+    assert_int_equal(page_metric(test, metrics, "memtrace_leak_suspects"), 0);
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_estimated"), 0);
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_mode{mode=\"exact\"}"), 1);
 
@@ -144,6 +145,18 @@ static void a_busy_process_gives_cpu_and_marked_estimates(struct test *test)
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_estimated"), 1);
     assert_null(strstr(metrics.text, "memtrace_heap_peak_bytes"));
     assert_true(page_metric(test, metrics, "memtrace_cpu_seconds_total") > 0);
+    trace_stop(trace, SIGTERM);
+}
+
+static void a_leak_shows_in_the_metrics(struct test *test)
+{
+    struct child *busy =
+        busy_start(test, WORDS("--cache", "100", "--rate", "20000", "--leak", "10"));
+    struct trace *trace = trace_attach(test, busy, WORDS(LISTEN, "-i", "500ms"));
+
+    trace_await_intervals(trace, 4);
+    metric_await(trace, "memtrace_leak_suspects", 1);
+    metric_await(trace, "memtrace_leak_bytes_per_second", 1);
     trace_stop(trace, SIGTERM);
 }
 
@@ -403,6 +416,7 @@ int main(void)
     static const struct test_row rows[] = {
         TEST(heap_profiles_are_fresh_and_exact),
         TEST(a_busy_process_gives_cpu_and_marked_estimates),
+        TEST(a_leak_shows_in_the_metrics),
         TEST(allocations_never_fall_when_processes_are_forgotten),
         TEST(prometheus_scrapes_with_the_token),
         TEST(many_processes_give_few_series),
