@@ -51,6 +51,7 @@ struct pprof_values {
     enum weight weight;
     bool split_threads;
     bool estimate;
+    bool suppressed; /* some stack was left out */
     ARRAY(struct pprof_sample) samples;
     struct profile parts; /* holds what `part` points to */
 };

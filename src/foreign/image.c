@@ -148,7 +148,9 @@ void image_write_maps(FILE *out, const struct image *image, const struct answer 
     if (image->has_strangers)
         write_note(out, STRANGERS_NOTE);
     if (!answer->facts.finished)
-        write_note(out, "the recording is unfinished");
+        write_note(out, UNFINISHED_NOTE);
+    if (answer->profile->suppressed_stacks)
+        write_note(out, SUPPRESSED_NOTE);
     notes_each(answer->ledger, answer->profile->source, estimate, write_note, out);
 }
 

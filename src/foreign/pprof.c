@@ -410,7 +410,9 @@ static void encode(const struct ledger *ledger, const struct pprof_values *value
     if (encoder.source == SOURCE_HEAP && values->weight == WEIGHT_REQUESTED)
         put_comment(&encoder, "sizes are as requested");
     if (facts && !facts->finished)
-        put_comment(&encoder, "the recording is unfinished");
+        put_comment(&encoder, UNFINISHED_NOTE);
+    if (values->suppressed)
+        put_comment(&encoder, SUPPRESSED_NOTE);
     notes_each(ledger, encoder.source, values->estimate, put_comment, &encoder);
     array_each (text, &encoder.strings)
         protobuf_text(out, PROFILE_STRING, *text);

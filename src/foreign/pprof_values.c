@@ -38,6 +38,7 @@ static void take_pair(const struct ledger *ledger, struct profile_request reques
     request.weight = request.weight == WEIGHT_REQUESTED ? WEIGHT_REQUESTED : WEIGHT_ACTUAL;
     profile_build(ledger, &request, &profile);
     values->estimate |= profile.estimate;
+    values->suppressed |= profile.suppressed_stacks > 0;
     array_each (entry, &profile.entries) {
         struct pprof_sample like = {.stack = entry->stack->id,
                                     .part = entry->stack->is_part ? entry->stack : NULL,

@@ -97,6 +97,10 @@ static void suppressions_leave_out_only_what_they_name(struct test *test)
         report(test, WORDS("--suppressions", path, "--fail-on-leak", "0", "-T", "0"));
     assert_verdict(again, 0, "leak check passed");
     assert_null(strstr(again->out, "lose_"));
+    assert_contains(memtrace(test, WORDS("export", file_path(test, "run.db"), "--format", "jeprof",
+                                         "--suppressions", path, "-o", "-"))
+                        ->out,
+                    "# memtrace: left out: suppressed stacks");
     assert_contains(report(test, WORDS("-T", "0"))->out, "lose_block");
     assert_verdict(report(test, WORDS("--suppressions", file_path(test, "run.db"))), 1, "not text");
 }
@@ -131,9 +135,13 @@ static void only_suspects_count_in_a_running_process(struct test *test)
 int main(void)
 {
     static const struct test_row rows[] = {
-        TEST(what_the_runtimes_keep_is_no_leak),  TEST(one_lost_block_fails_and_is_shown),
-        TEST(a_commands_own_failure_comes_first), TEST(suppressions_leave_out_only_what_they_name),
-        TEST(a_pass_that_proves_nothing_says_so), TEST(only_suspects_count_in_a_running_process),
+        TEST(what_the_runtimes_keep_is_no_leak),
+        TEST(without_libcs_symbols_the_verdict_asks_for_them),
+        TEST(one_lost_block_fails_and_is_shown),
+        TEST(a_commands_own_failure_comes_first),
+        TEST(suppressions_leave_out_only_what_they_name),
+        TEST(a_pass_that_proves_nothing_says_so),
+        TEST(only_suspects_count_in_a_running_process),
     };
 
     return tests_run(rows, COUNT_OF(rows));
