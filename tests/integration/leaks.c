@@ -8,14 +8,20 @@
 #define INTERVAL "200ms"
 /* Far more than it takes, since a slow machine gets fewer windows into each. */
 #define MOST_INTERVALS 300
+/* A verdict first comes at the very edge of its rules, and may go again. */
+#define SETTLED_INTERVALS 6
 /* Windows give a verdict after 5 s. */
 #define WATCHED_INTERVALS 30
 
 static struct trace *trace_busy(struct test *test, const char *const *options)
 {
-    /* The cache must turn over within the test, also when every call is traced. */
-    struct child *busy = busy_start(test, test_join(test, WORDS("--cache", "2000"), options));
     bool sampled = test->heap && !strcmp(test->heap, "sampled");
+    bool exact = test->heap && !strcmp(test->heap, "exact");
+    /* A leak must be steady, which one at full speed is not on a loaded machine. The cache must
+     * turn over within the test. */
+    const char *rate = exact ? "40000" : sampled ? "100000" : "400000";
+    struct child *busy = busy_start(
+        test, test_join(test, WORDS("--paced", "--rate", rate, "--cache", "2000"), options));
     const char *const *effort = sampled ? WORDS("--sample-bytes", "8k") : WORDS("--budget", "20%");
 
     return trace_attach(test, busy, test_join(test, WORDS("-i", INTERVAL), effort));
@@ -43,19 +49,21 @@ static size_t firm_suspects(const json_t *suspects)
     return firm;
 }
 
-/* The first firm suspect that the intervals name must be the leak, and so must the summary's only
+/* The first firm suspect of each interval must be the leak, and so must the summary's only
  * one. Returns how many weak ones stand beside it. */
 static size_t expect_firm_leak(struct test *test, const char *site, const char *const *options)
 {
     struct trace *trace = trace_busy(test, options);
     const json_t *suspects = NULL;
 
-    for (int i = 0; i < MOST_INTERVALS && !firm_suspects(suspects); i++) {
+    for (int i = 0, held = 0; held < SETTLED_INTERVALS; i++) {
+        assert_in_range(i, 0, MOST_INTERVALS);
         trace_await_intervals(trace, 1);
         suspects = suspects_of_last_interval(trace);
+        held = firm_suspects(suspects) ? held + 1 : 0;
+        if (held)
+            assert_string_equal(stack_site(json_array_get(suspects, 0)), site);
     }
-    assert_string_equal(stack_site(json_array_get(suspects, 0)), site);
-    trace_await_intervals(trace, 2);
     trace_stop(trace, SIGINT);
     suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
     assert_string_equal(stack_site(json_array_get(suspects, 0)), site);

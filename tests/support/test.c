@@ -10,6 +10,7 @@
 
 /* Generous, because tests also run on emulated machines. */
 #define PATIENCE_S 240
+#define LONGEST_PAUSE_NS (15 * NS_PER_MS)
 #define EVERY_FALLBACK "multi-links,session-links,return-probes,moved-probes"
 
 static const struct variant {
@@ -118,7 +119,11 @@ void test_wait(uint64_t *deadline, const char *what)
         *deadline = clock_now_ns() + PATIENCE_S * NS_PER_S;
     if (clock_now_ns() > *deadline)
         test_fail("waited %d s for %s", PATIENCE_S, what);
-    usleep(3000);
+
+    /* A short wait ends promptly, and a long one takes little from what it waits for. */
+    uint64_t waited_ns = clock_now_ns() + PATIENCE_S * NS_PER_S - *deadline;
+    uint64_t pause_ns = NS_PER_MS + waited_ns / 8;
+    usleep((useconds_t)((pause_ns < LONGEST_PAUSE_NS ? pause_ns : LONGEST_PAUSE_NS) / NS_PER_US));
 }
 
 static void run_instance(void **state)

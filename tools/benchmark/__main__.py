@@ -42,8 +42,8 @@ def main() -> int:
                         help="runs behind each rate of success (20)")
     parser.add_argument("--jobs", type=int, default=1,
                         help="trials of a long row at a time; each needs a core (1)")
-    parser.add_argument("--stretch", type=float, default=1.25,
-                        help="seconds of each traced or untraced stretch (1.25)")
+    parser.add_argument("--stretch", type=float, default=3,
+                        help="seconds of each traced or untraced stretch (3)")
     parser.add_argument("--soak", type=float, default=20, metavar="MINUTES",
                         help="length of the soak, which keeps a tenth of it (20)")
     options = parser.parse_args()

@@ -25,13 +25,14 @@ class Memtrace:
     """Attached to a process or a cgroup, and tracing, once it is made."""
 
     def __init__(self, lab: Lab, target: Process | Path, *options: str,
-                 heap: str | None = "exact") -> None:
+                 heap: str | None = "exact", without: str = "") -> None:
         self.recording = str(lab.directory / f"{len(lab.processes)}.db")
         self.json = lab.directory / f"{len(lab.processes)}.json"
         mode = ["--heap", heap] if heap else []
         subject = ["--cgroup", str(target)] if isinstance(target, Path) else ["-p", str(target.pid)]
         self.process = lab.start([MEMTRACE, *subject, *mode,
-                                  "-o", self.recording, "--json", str(self.json), *options])
+                                  "-o", self.recording, "--json", str(self.json), *options],
+                                 {"MEMTRACE_WITHOUT": without} if without else {})
         self.process.wait_for("memtrace: tracing")
 
     def intervals(self) -> int:

@@ -23,6 +23,7 @@
     "usage: busy [OPTION...]\n"                                                           \
     "  --threads N      threads that allocate (1)\n"                                      \
     "  --rate N         allocations a second on each, when nothing slows it (4000000)\n"  \
+    "  --paced          keep to that rate by the clock, and sleep instead of working\n"   \
     "  --cache N        blocks in each thread's cache (50000)\n"                          \
     "  --leak N         leak_small loses one block in N\n"                                \
     "  --large-leak MS  leak_large loses 1 MiB this often\n"                              \
@@ -50,6 +51,7 @@ enum fill {
 struct settings {
     long threads, rate, cache, leak, large_leak_ms, map_leak_ms, count;
     enum fill fill;
+    bool paced;
     const char *progress_path;
     long spins; /* of work for each allocation */
 };
@@ -186,11 +188,22 @@ static bool is_due(double *next_ms, long period_ms)
     return true;
 }
 
+/* Time that was lost to probes or to other processes is made up for. */
+static void keep_pace(const struct worker *worker, double began_ms)
+{
+    double due_ms = began_ms + 1e3 * (double)worker->steps / (double)worker->settings.rate;
+    double early_ms = due_ms - milliseconds(CLOCK_MONOTONIC);
+
+    if (early_ms > 0)
+        usleep((useconds_t)(1e3 * early_ms));
+}
+
 SITE void *serve(void *argument)
 {
     struct worker *worker = argument;
     const struct settings *settings = &worker->settings;
     uint64_t last = settings->count ? (uint64_t)settings->count : UINT64_MAX;
+    double began_ms = milliseconds(CLOCK_MONOTONIC);
 
     while (worker->steps < last) {
         int batch = quiet ? 1 : BATCH;
@@ -206,6 +219,8 @@ SITE void *serve(void *argument)
             leak_mapping();
         if (quiet)
             usleep(QUIET_PAUSE_US);
+        else if (settings->paced)
+            keep_pace(worker, began_ms);
     }
     return NULL;
 }
@@ -292,17 +307,10 @@ static enum fill fill_named(const char *name)
 static struct settings parse(int count, char **arguments)
 {
     static const struct option options[] = {
-        {"threads", 1, NULL, 'n'},
-        {"rate", 1, NULL, 'n'},
-        {"cache", 1, NULL, 'n'},
-        {"leak", 1, NULL, 'n'},
-        {"large-leak", 1, NULL, 'n'},
-        {"map-leak", 1, NULL, 'n'},
-        {"count", 1, NULL, 'n'},
-        {"fill", 1, NULL, 'f'},
-        {"quiet", 0, NULL, 'q'},
-        {"progress", 1, NULL, 'p'},
-        {0},
+        {"threads", 1, NULL, 'n'}, {"rate", 1, NULL, 'n'},       {"cache", 1, NULL, 'n'},
+        {"leak", 1, NULL, 'n'},    {"large-leak", 1, NULL, 'n'}, {"map-leak", 1, NULL, 'n'},
+        {"count", 1, NULL, 'n'},   {"fill", 1, NULL, 'f'},       {"quiet", 0, NULL, 'q'},
+        {"paced", 0, NULL, 'c'},   {"progress", 1, NULL, 'p'},   {0},
     };
     struct settings settings = {.threads = 1, .rate = 4000000, .cache = 50000};
     long *numbers[] = {&settings.threads, &settings.rate,          &settings.cache,
@@ -317,6 +325,8 @@ static struct settings parse(int count, char **arguments)
             settings.fill = fill_named(optarg);
         else if (kind == 'q')
             quiet = true;
+        else if (kind == 'c')
+            settings.paced = true;
         else if (kind == 'p')
             settings.progress_path = optarg;
         else
@@ -341,7 +351,7 @@ int main(int count, char **arguments)
     signal(SIGUSR1, change_pace);
     signal(SIGUSR2, change_pace);
     /* The work decides the checksum, so a run that prints one must not depend on the clock. */
-    settings.spins = settings.count ? 100 : calibrated_spins(&settings);
+    settings.spins = settings.count ? 100 : settings.paced ? 0 : calibrated_spins(&settings);
     for (long i = 0; i < settings.threads; i++) {
         prepare(&workers[i], &settings, i);
         workers[i].progress = &progress[i];
