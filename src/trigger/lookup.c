@@ -286,13 +286,24 @@ static bool is_ambiguous(const struct copies *copies)
     return false;
 }
 
+/* Whether the whole name of `copy` would fit `other` as well, as a C function's fits its overload.
+ */
+static bool also_names(const struct copy *copy, const struct copy *other)
+{
+    size_t length = strlen(copy->readable);
+
+    return are_namesakes(copy, other) ||
+           (copy->file == other->file && strncmp(copy->readable, other->readable, length) == 0 &&
+            other->readable[length] == '(');
+}
+
 static void list_candidate(const struct copies *copies, const struct copy *copy)
 {
     const char *file = file_label(copy->file->object);
     uint64_t offset;
 
     array_each (other, &copies->list) {
-        if (are_namesakes(copy, other) &&
+        if (also_names(copy, other) &&
             object_offset_of(copy->file->object, copy->address, &offset)) {
             notice("  %s:0x%llx, which is a %s", file, (unsigned long long)offset, copy->readable);
             return;

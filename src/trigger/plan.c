@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int compare_places(const void *a, const void *b)
 {
@@ -15,6 +16,16 @@ static int compare_places(const void *a, const void *b)
     uint64_t second = ((const struct trigger_place *)b)->offset;
 
     return (first > second) - (first < second);
+}
+
+/* Sites are compared as bytes, so their padding must be zero. */
+static void copy_place(struct trigger_place *to, const struct trigger_place *from)
+{
+    const size_t used = offsetof(struct operand, is_signed) + sizeof(__u8);
+
+    memcpy(to, from, sizeof(*to));
+    for (size_t i = 0; i < MAX_OPERANDS; i++)
+        memset((char *)&to->site.operands[i] + used, 0, sizeof(struct operand) - used);
 }
 
 static void add_plan(const struct file *file, struct trigger_plans *plans)
@@ -25,7 +36,7 @@ static void add_plan(const struct file *file, struct trigger_plans *plans)
     table_each (slot, &file->places) {
         const struct trigger_place *place = table_value(&file->places, slot);
 
-        *array_add(&plan->places) = *place;
+        copy_place(array_add(&plan->places), place);
         plan->triggers |= place->site.triggers;
     }
     qsort(plan->places.items, plan->places.count, sizeof(struct trigger_place), compare_places);
