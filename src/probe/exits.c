@@ -157,6 +157,7 @@ struct exits exits_find(struct code *code, uint64_t entry, const struct takeover
         array_each (instruction, &function->instructions)
             reach(&descent, instruction->address);
     }
+    descent.exits.visited = descent.seen.count;
     array_free(&descent.pending);
     array_free(&descent.to_open);
     table_free(&descent.seen);

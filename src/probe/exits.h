@@ -23,6 +23,7 @@ struct exit_point {
 
 struct exits {
     ARRAY(struct exit_point) returns;
+    size_t visited;  /* instructions */
     bool taken_over; /* some path ends in another probed function */
     const char *gap; /* why some path could not be followed, or NULL; static */
 };

@@ -10,6 +10,8 @@
 
 /* The suffix that Go gives its assembly functions, since it passes arguments in registers. */
 #define GO_STACK_ABI ".abi0"
+/* Of a constructor or destructor, with their cold parts and clones. */
+#define MAX_VARIANTS 16
 
 struct choice {
     struct files *files;
@@ -76,7 +78,8 @@ static bool leads_to(const struct choice *choice, const struct copy *from, const
  * must count once. Of two that call each other, neither does that. */
 static bool delegates(const struct choice *choice, const struct copy *copy)
 {
-    if (copy->kind != COPY_WHOLE || !strchr(copy->readable, '('))
+    if (copy->kind != COPY_WHOLE || !strchr(copy->readable, '(') ||
+        choice->copies.list.count > MAX_VARIANTS)
         return false;
     array_each (other, &choice->copies.list)
         if (other != copy && other->kind == COPY_WHOLE && leads_to(choice, copy, other) &&

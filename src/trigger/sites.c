@@ -6,11 +6,15 @@
 
 #include <errno.h>
 
+/* The copies of a function can all lead into the same large code. */
+#define MAX_VISITED (4U << 20)
+
 struct placing {
     struct files *files;
     struct file *file;
     struct table barriers; /* the addresses past which no probe may move, as keys */
     uint32_t warned;       /* a bit for each trigger */
+    size_t visited;
     struct error *error;
 };
 
@@ -77,8 +81,11 @@ static void place_returns(struct placing *placing, uint64_t address,
 {
     const struct table none = TABLE_OF(bool);
     struct takeovers takeovers = {&none, &none, &none, &placing->file->parts};
-    struct exits exits = exits_find(placing->file->code, address, &takeovers);
+    struct exits exits = {.gap = "it has too much code"};
 
+    if (placing->visited < MAX_VISITED)
+        exits = exits_find(placing->file->code, address, &takeovers);
+    placing->visited += exits.visited;
     array_each (point, &exits.returns) {
         struct trigger_place *place = file_place(placing->file, point->address);
 
@@ -98,7 +105,7 @@ static void place_returns(struct placing *placing, uint64_t address,
 
 int sites_place(struct files *files, struct file *file, struct error *error)
 {
-    struct placing placing = {files, file, TABLE_OF(bool), 0, error};
+    struct placing placing = {files, file, TABLE_OF(bool), .error = error};
     int result = 0;
 
     table_each (slot, &file->places)
