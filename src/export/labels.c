@@ -32,7 +32,7 @@ void labels_free(struct labels *labels)
 
 const char *label_of_root(const struct stack *stack)
 {
-    if (stack->is_part && !stack->depth)
+    if (stack->is_part && !stack->depth && stack->ending == STACK_WHOLE)
         return NO_COMMON_FRAME;
     return stack->ending != STACK_WHOLE || !stack->depth ? "[truncated]" : NULL;
 }

@@ -55,9 +55,9 @@ static size_t count_common(const struct calls *one, const struct calls *other)
     return common;
 }
 
-/* The `count` outermost calls of a stack. */
+/* The `count` outermost calls of a stack. If there are none, the other may be to blame. */
 static struct stack outer_part(const struct catalog *catalog, const struct stack *stack,
-                               size_t count)
+                               const struct stack *other, size_t count)
 {
     struct stack part = *stack;
     size_t lines = 0;
@@ -70,6 +70,8 @@ static struct stack outer_part(const struct catalog *catalog, const struct stack
     part.locations += stack->depth - part.depth;
     part.skipped = (uint8_t)(lines - count);
     part.is_part = true;
+    if (!count && part.ending == STACK_WHOLE)
+        part.ending = other->ending;
     return part;
 }
 
@@ -81,7 +83,7 @@ struct stack catalog_common_part(const struct catalog *catalog, const struct sta
     catalog_calls(catalog, origin, &own);
     catalog_calls(catalog, freeing, &others);
 
-    struct stack part = outer_part(catalog, origin, count_common(&own, &others));
+    struct stack part = outer_part(catalog, origin, freeing, count_common(&own, &others));
     array_free(&own.list);
     array_free(&others.list);
     return part;
@@ -95,11 +97,11 @@ struct cutter {
     struct calls freeing;
 };
 
-static uint64_t reading_of(const struct cutter *cutter, const struct stack *origin, size_t common)
+static uint64_t reading_of(const struct cutter *cutter, const struct stack *part, size_t common)
 {
     const struct calls *calls = &cutter->allocating;
-    uint32_t identity[] = {origin->process, origin->scope, origin->ending,
-                           cutter->sums->request->split_threads ? (uint32_t)origin->thread : 0};
+    uint32_t identity[] = {part->process, part->scope, part->ending,
+                           cutter->sums->request->split_threads ? (uint32_t)part->thread : 0};
     uint64_t key = hash_bytes(identity, sizeof(identity), 0);
 
     for (size_t i = calls->list.count - common; i < calls->list.count; i++) {
@@ -120,11 +122,11 @@ static struct profile_entry *common_entry(struct cutter *cutter, const struct st
     catalog_calls(sums->catalog, freer, &cutter->freeing);
 
     size_t common = count_common(&cutter->allocating, &cutter->freeing);
-    size_t *place = table_put(&cutter->places, reading_of(cutter, origin, common));
-    if (!*place) {
-        struct stack *part = &cutter->parts[sums->entries.count];
+    struct stack *part = &cutter->parts[sums->entries.count];
+    *part = outer_part(sums->catalog, origin, freer, common);
 
-        *part = outer_part(sums->catalog, origin, common);
+    size_t *place = table_put(&cutter->places, reading_of(cutter, part, common));
+    if (!*place) {
         array_add(&sums->entries)->stack = part;
         *place = sums->entries.count;
     }

@@ -334,29 +334,17 @@ static void a_range_of_live_blocks_fits_in_memory(void **state)
     assert_int_equal(quantity_range(quantity_within(live, (struct memory_use){0})).high, 300000);
 }
 
-static int enter_workbench(void **state)
-{
-    unsetenv("SUDO_UID");
-    if (workbench_open(state))
-        return -1;
-
-    const char *directory = getenv("T");
-    return directory ? chdir(directory) : -1;
-}
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, enter_workbench, workbench_close)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(threads_are_merged_split_or_selected),
-        TEST(what_was_not_recorded_is_refused_with_its_flag),
-        TEST(old_epochs_leave_and_what_is_live_stays),
-        TEST(a_longer_run_keeps_no_more),
-        TEST(a_leak_is_found_from_three_turns_or_more),
-        TEST(containers_are_read_from_cgroup_paths),
-        TEST(kernel_addresses_get_their_function),
-        TEST(a_range_of_live_blocks_fits_in_memory),
+        WORKBENCH_TEST(threads_are_merged_split_or_selected),
+        WORKBENCH_TEST(what_was_not_recorded_is_refused_with_its_flag),
+        WORKBENCH_TEST(old_epochs_leave_and_what_is_live_stays),
+        WORKBENCH_TEST(a_longer_run_keeps_no_more),
+        WORKBENCH_TEST(a_leak_is_found_from_three_turns_or_more),
+        WORKBENCH_TEST(containers_are_read_from_cgroup_paths),
+        WORKBENCH_TEST(kernel_addresses_get_their_function),
+        WORKBENCH_TEST(a_range_of_live_blocks_fits_in_memory),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

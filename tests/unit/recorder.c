@@ -349,30 +349,18 @@ static void foreign_and_damaged_files_are_refused(void **state)
     shell("test ! -e out");
 }
 
-static int enter_workbench(void **state)
-{
-    unsetenv("SUDO_UID");
-    if (workbench_open(state))
-        return -1;
-
-    const char *directory = getenv("T");
-    return directory ? chdir(directory) : -1;
-}
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, enter_workbench, workbench_close)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(csv_is_the_same_live_per_process_and_exported),
-        TEST(selections_round_to_epochs),
-        TEST(windows_give_only_what_they_can_support),
-        TEST(every_report_tells_of_an_earlier_loss),
-        TEST(its_owner_reads_it_while_written_and_after_a_crash),
-        TEST(no_output_overwrites_a_recording_or_another_output),
-        TEST(only_trusted_links_are_followed),
-        TEST(a_failed_write_leaves_the_recording_readable),
-        TEST(foreign_and_damaged_files_are_refused),
+        WORKBENCH_TEST(csv_is_the_same_live_per_process_and_exported),
+        WORKBENCH_TEST(selections_round_to_epochs),
+        WORKBENCH_TEST(windows_give_only_what_they_can_support),
+        WORKBENCH_TEST(every_report_tells_of_an_earlier_loss),
+        WORKBENCH_TEST(its_owner_reads_it_while_written_and_after_a_crash),
+        WORKBENCH_TEST(no_output_overwrites_a_recording_or_another_output),
+        WORKBENCH_TEST(only_trusted_links_are_followed),
+        WORKBENCH_TEST(a_failed_write_leaves_the_recording_readable),
+        WORKBENCH_TEST(foreign_and_damaged_files_are_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

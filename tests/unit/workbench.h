@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -44,6 +45,19 @@ static inline FILE *shell_output(const char *command)
     return output;
 }
 /* NOLINTEND(cert-env33-c) */
+
+static inline int workbench_enter(void **state)
+{
+    unsetenv("SUDO_UID");
+    if (workbench_open(state))
+        return -1;
+
+    const char *directory = getenv("T");
+    return directory ? chdir(directory) : -1;
+}
+
+/* A test that runs in a scratch directory of its own. */
+#define WORKBENCH_TEST(name) cmocka_unit_test_setup_teardown(name, workbench_enter, workbench_close)
 
 /* A relative name is in the scratch directory. The caller frees the path. */
 static inline char *workbench_path(const char *name)
