@@ -3,10 +3,14 @@
 Costs of a percent drown in the differences between runs. So one run alternates untraced and traced
 stretches, each traced one under a memtrace of its own. That is given a moment after its `tracing`
 line, in which it reads the debug files, once for the whole trace.
+
+The host of a virtual machine can take half of a core for seconds. So a stretch is read in slices,
+and those in which the kernel counts stolen time are taken again, on both sides alike.
 """
 
 import contextlib
 import math
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +24,9 @@ from .workloads import Busy, Bystanders, Redis
 
 TRACED_STRETCHES = 13
 SETTLING_SECONDS = 1.0
+SLICE_SECONDS = 1.0
+MOST_STOLEN = 0.025  # of a core
+TRIES_PER_SLICE = 3
 CROWD = 500
 # --budget, and the most throughput that may be lost with it, in percent
 BUDGETS = {None: 3.0, "1%": 1.5}
@@ -50,10 +57,28 @@ class Stretches:
         return Change(statistics.mean(plain), statistics.mean(ratios), error)
 
 
+def stolen_seconds() -> float:
+    with open("/proc/stat", encoding="ascii") as lines:
+        return int(lines.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def read_stretch(read_slice: Callable[[], Reading], settings: Settings) -> Reading:
+    wanted = max(1, round(settings.stretch / SLICE_SECONDS))
+    slices: list[tuple[float, Reading]] = []
+    while len(slices) < wanted * TRIES_PER_SLICE and \
+            sum(stolen <= MOST_STOLEN for stolen, _ in slices) < wanted:
+        began, before = time.monotonic(), stolen_seconds()
+        reading = read_slice()
+        slices.append(((stolen_seconds() - before) / (time.monotonic() - began), reading))
+    calmest = [reading for _, reading in sorted(slices, key=lambda each: each[0])[:wanted]]
+    return {name: statistics.mean(reading[name] for reading in calmest) for name in calmest[0]}
+
+
 def alternate(lab: Lab, target: Process, budget: str | None, settings: Settings,
-              read: Callable[[], Reading],
+              read_slice: Callable[[], Reading],
               keep_busy: Callable[[], contextlib.AbstractContextManager[None]]
               = contextlib.nullcontext) -> Stretches:
+    read = partial(read_stretch, read_slice, settings)
     stretches = Stretches([read()], [], [])
     for _ in range(max(2, settings.scaled(TRACED_STRETCHES))):
         with keep_busy():
@@ -88,14 +113,14 @@ def measure_loop(threads: int, allocator: str, budget: str | None, crowd: int,
         busy = Busy(lab, environment, "--threads", str(threads))
         yield from throughput_figures(
             alternate(lab, busy.process, budget, settings,
-                      lambda: {"rate": busy.rate(settings.stretch)}), budget)
+                      lambda: {"rate": busy.rate(SLICE_SECONDS)}), budget)
 
 
 def measure_redis(allocator: str, budget: str | None, crowd: int,
                   settings: Settings) -> Iterator[Figure]:
     with setting(allocator, crowd) as (lab, environment, _):
         redis = Redis(lab, environment)
-        requests = round(redis.sets(100_000)["rate"] * settings.stretch)
+        requests = round(redis.sets(100_000)["rate"] * SLICE_SECONDS)
         stretches = alternate(lab, redis.process, budget, settings, partial(redis.sets, requests),
                               redis.under_load)
     yield from throughput_figures(stretches, budget)
@@ -109,7 +134,7 @@ def measure_bystanders(allocator: str, settings: Settings) -> Iterator[Figure]:
     with setting(allocator, CROWD) as (lab, environment, bystanders):
         stretches = alternate(
             lab, Busy(lab, environment).process, None, settings,
-            lambda: {name: bystanders.time(name, settings.stretch / 3) for name in operations})
+            lambda: {name: bystanders.time(name, SLICE_SECONDS / 3) for name in operations})
     for name in operations:
         change = stretches.change(name)
         yield Figure(f"{name}, untraced", change.untraced, "us")
