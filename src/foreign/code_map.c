@@ -38,10 +38,24 @@ static bool comes_before(const struct mapping_definition *one,
                                           : one->start < other->start;
 }
 
+const struct module *code_map_program(const struct catalog *catalog, uint32_t process)
+{
+    const struct mapping_definition *first = NULL;
+
+    array_each (mapping, &catalog->mappings) {
+        const struct module *module = !process || mapping->process == process
+                                          ? catalog_module(catalog, mapping->module)
+                                          : NULL;
+
+        if (module && module->path[0] == '/' && (!first || comes_before(mapping, first)) &&
+            !is_library(module->path))
+            first = mapping;
+    }
+    return first ? catalog_module(catalog, first->module) : NULL;
+}
+
 void code_map_init(struct code_map *map, const struct catalog *catalog, uint32_t process)
 {
-    const struct mapping_definition *program = NULL;
-
     *map = (struct code_map){.latest = TABLE_OF(uint32_t)};
     array_each (mapping, &catalog->mappings) {
         if (process && mapping->process != process)
@@ -54,11 +68,6 @@ void code_map_init(struct code_map *map, const struct catalog *catalog, uint32_t
                                    .bias = mapping->bias};
         if (!range.module || range.start >= range.end)
             continue;
-        if (range.module->path[0] == '/' && !is_library(range.module->path) &&
-            (!program || comes_before(mapping, program))) {
-            program = mapping;
-            map->program = range.module;
-        }
 
         uint32_t known = code_map_find(map, mapping->module, range.start);
         if (known && map->ranges.items[known - 1].end >= range.end)

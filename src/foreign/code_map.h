@@ -17,13 +17,14 @@ struct code_piece {
 struct code_map {
     ARRAY(struct code_piece) ranges; /* in the order of their first use; numbered from 1 */
     struct table latest;             /* a module's id to the number of its last range */
-    const struct module *program;    /* or NULL */
 };
 
-/* `process` is 0 for all, and then `program` is the first that ran. */
+/* `process` is 0 for all. */
 void code_map_init(struct code_map *map, const struct catalog *catalog, uint32_t process);
 void code_map_free(struct code_map *map);
 /* The number of the range that holds a link-time address, or 0. */
 uint32_t code_map_find(const struct code_map *map, uint32_t module, uint64_t address);
+/* The module of a process's program, or with 0 of the first that ran. NULL if it is not known. */
+const struct module *code_map_program(const struct catalog *catalog, uint32_t process);
 
 #endif

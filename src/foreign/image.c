@@ -40,12 +40,12 @@ static bool overlap(const struct code_piece *one, const struct code_piece *other
 /* Readers take an address in no library for a link-time one of the program that they were given.
  * So with that bias they name the program's functions wherever its file is now, and whatever it is
  * called. A library that took the place of an unloaded one must move, as the maps have no time. */
-static void arrange(struct code_map *code)
+static void arrange(struct code_map *code, const struct module *program)
 {
     for (size_t i = 0; i < code->ranges.count; i++) {
         struct code_piece *range = &code->ranges.items[i];
 
-        if (range->module == code->program) {
+        if (range->module == program) {
             range->bias = 0;
             continue;
         }
@@ -71,7 +71,8 @@ void image_init(struct image *image, const struct answer *answer)
     if (!image->process)
         image->process = tally ? tally->process : answer->ledger->all.process;
     code_map_init(&image->code, image->catalog, image->process);
-    arrange(&image->code);
+    image->program = code_map_program(image->catalog, image->process);
+    arrange(&image->code, image->program);
 }
 
 void image_free(struct image *image)
@@ -161,7 +162,7 @@ void image_warn(const struct image *image)
     array_each (range, &image->code.ranges) {
         char *path = harmless_path(range->module->path);
 
-        if (!range->previous && range->module != image->code.program &&
+        if (!range->previous && range->module != image->program &&
             strcmp(path, range->module->path) != 0)
             notice("the path %s is not safe for this format's reader; for its names, copy it to %s",
                    range->module->path, path);

@@ -12,9 +12,10 @@
 
 struct image {
     const struct catalog *catalog;
-    uint32_t process;     /* 0 if there is none */
-    struct code_map code; /* with the biases at which the file shows it */
-    bool has_strangers;   /* some stack was of the program that ran before an exec */
+    uint32_t process;             /* 0 if there is none */
+    const struct module *program; /* or NULL */
+    struct code_map code;         /* with the biases at which the file shows it */
+    bool has_strangers;           /* some stack was of the program that ran before an exec */
     struct calls calls;
     ARRAY(uint64_t) addresses;
 };

@@ -158,10 +158,13 @@ static uint32_t mapping_of(struct encoder *encoder, uint64_t key, const struct c
 }
 
 /* pprof takes the first mapping for the program's. */
-static void put_program(struct encoder *encoder)
+static void put_program(struct encoder *encoder, const struct ledger *ledger)
 {
+    const struct module *program =
+        code_map_program(ledger->catalog, ledger->tallies.count == 1 ? ledger->all.process : 0);
+
     for (size_t i = 0; i < encoder->code.ranges.count; i++)
-        if (encoder->code.ranges.items[i].module == encoder->code.program)
+        if (encoder->code.ranges.items[i].module == program)
             mapping_of(encoder, i + 1, &encoder->code.ranges.items[i]);
 }
 
@@ -396,11 +399,10 @@ static void encode(const struct ledger *ledger, const struct pprof_values *value
                               .locations = TABLE_OF(uint32_t)};
 
     string_of(&encoder, "");
-    code_map_init(&encoder.code, ledger->catalog,
-                  ledger->all.processes == 1 ? ledger->all.process : 0);
+    code_map_init(&encoder.code, ledger->catalog, 0);
 
     int columns = put_sample_types(&encoder);
-    put_program(&encoder);
+    put_program(&encoder, ledger);
     array_each (sample, &values->samples)
         put_sample(&encoder, sample, columns, ledger->sampling.whole_machine);
     protobuf_number(out, PROFILE_TIME, time.start_unix_ns);

@@ -299,12 +299,34 @@ static void odd_and_deleted_paths_stay_text_and_keep_the_programs_names(struct t
     const char *maps = strstr(file_read(test, path), "MAPPED_LIBRARIES:");
     assert_contains(maps, "/a_b___touch_hit");
     assert_null(strpbrk(maps, "'\"`$;<>\\\x1b"));
-    assert_own_figures(trace, jeprof(test, original, path, NULL), "live actual");
+
+    /* The library has its names once a copy lies at the harmless path, here under a prefix. */
+    const char *copy =
+        strrchr(test_format(test, "%.*s", (int)(strstr(maps, "xff.so") + 6 - maps), maps), '/');
+    copy_to(test, library, copy + 1);
+    const char *table = jeprof(test, original, path, WORDS("--lib_prefix", test->directory));
+    assert_own_figures(trace, table, "live actual");
+    assert_true(row_of(table, "plugin_work").flat >= 2002);
     assert_int_equal(access("hit", F_OK), -1);
 
     const char *raw = pprof(test, export_as(trace, "pprof", NULL), WORDS("-raw"));
     assert_contains(raw, "<img onerror=x>\\x1b[31m\\xff.so");
     assert_null(strpbrk(raw, "\x1b\xff"));
+}
+
+static void after_an_exec_the_program_is_the_latest(struct test *test)
+{
+    const char *program = target_path(test, "profiled");
+    struct trace *trace = trace_program(test, WORDS("sh", "-c", "exec $0 heap", program), NULL);
+    const char *path = export_as(trace, "jeprof", WORDS("--view", "alloc"));
+    const char *table = jeprof(test, program, path, NULL);
+
+    assert_own_figures(trace, table, "alloc actual");
+    assert_int_equal(text_number(table, "Total:"),
+                     folded_sum(folded_view(trace, "alloc", "actual"), "*"));
+    assert_true(row_of(table, "0x7fffffffffff0000").flat > 0);
+    assert_contains(pprof(test, export_as(trace, "pprof", NULL), WORDS("-top")),
+                    "File: profiled\n");
 }
 
 static const char *dump_path(struct test *test, pid_t pid, int snapshot)
@@ -432,6 +454,7 @@ int main(void)
         TEST(google_pprof_finds_our_samples),
         TEST(two_libraries_at_one_address_keep_their_names),
         TEST(odd_and_deleted_paths_stay_text_and_keep_the_programs_names),
+        TEST_IN(GLIBC_LAUNCHED, after_an_exec_the_program_is_the_latest),
         TEST(each_of_several_processes_has_a_file_of_its_own),
         TEST_IN(JEMALLOC_ATTACHED, a_dump_never_replaces_a_file_or_follows_a_link),
         TEST_IN(JEMALLOC_ATTACHED, five_hundred_dumps_differ_by_what_was_kept),
