@@ -1,4 +1,5 @@
 #include "flame_tree.h"
+#include "labels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ struct node {
 struct builder {
     struct flame_tree *tree;
     ARRAY(struct node) nodes;
+    struct table sides;   /* a node's index to struct flame_sides, in a comparison */
     struct table indexes; /* hash of a node's caller, name and kind to its uint32_t index */
 };
 
@@ -22,6 +24,12 @@ struct builder {
 static uint64_t saturating_add(uint64_t sum, uint64_t term)
 {
     return sum + term < sum ? UINT64_MAX : sum + term;
+}
+
+static void add_weight(struct node *node, uint64_t value, bool estimate)
+{
+    node->value = saturating_add(node->value, value);
+    node->estimate |= estimate;
 }
 
 /* Equal names have one address. */
@@ -44,22 +52,25 @@ static uint32_t callee_of(struct builder *builder, uint32_t caller, const char *
     }
 }
 
-/* Takes over `text`, and gives the tree's one copy of it. */
-static const char *own_label(struct flame_tree *tree, char *text)
+/* Gives the tree's one copy of it. */
+static const char *own_label(struct flame_tree *tree, const char *text)
 {
     for (uint64_t key = hash_bytes(text, strlen(text), 0);; key++) {
         char **label = table_put(&tree->labels, key);
 
         if (!*label)
-            return *label = text;
-        if (!strcmp(*label, text)) {
-            free(text);
+            *label = text_copy(text);
+        if (!strcmp(*label, text))
             return *label;
-        }
     }
 }
 
-static enum flame_kind kind_of(const struct catalog *catalog, const struct call *call)
+enum flame_kind flame_kind_of_root(const struct stack *stack)
+{
+    return stack->is_part && !stack->depth ? FLAME_MARK : FLAME_TRUNCATED;
+}
+
+enum flame_kind flame_kind_of(const struct catalog *catalog, const struct call *call)
 {
     const struct module *module = catalog_module_of(catalog, call);
 
@@ -70,34 +81,20 @@ static enum flame_kind kind_of(const struct catalog *catalog, const struct call 
     return call->inlined ? FLAME_INLINED : FLAME_FUNCTION;
 }
 
-static uint32_t add_label(struct builder *builder, uint32_t caller, char *text)
-{
-    return callee_of(builder, caller, own_label(builder->tree, text), FLAME_LABEL);
-}
-
-/* The frames that begin a folded line. Gives the last, or the root. */
+/* Gives the last, or the root. */
 static uint32_t add_labels(struct builder *builder, const struct answer *answer,
                            const struct stack *stack)
 {
-    const struct catalog *catalog = answer->profile->catalog;
-    const struct process_definition *process = catalog_process(catalog, stack->process);
-    bool whole_machine = answer->ledger->sampling.whole_machine;
+    struct labels labels = labels_of(answer, stack);
+    const char *root = label_of_root(stack);
     uint32_t index = 0;
 
-    if (answer->ledger->all.processes > 1 || whole_machine)
-        index = add_label(builder, index, text_format("%s (%d)", process->name, process->pid));
-    if (whole_machine && *process->cgroup) {
-        struct container container = container_of_cgroup(process->cgroup);
-
-        index = add_label(builder, index, text_format("[cgroup %s]", process->cgroup));
-        if (*container.id)
-            index = add_label(builder, index, text_format("[container %.12s]", container.id));
-    }
-    if (answer->profile->split_threads && stack->thread)
-        index = add_label(
-            builder, index,
-            text_format("[thread %s (%d)]", catalog_thread_name(catalog, stack), stack->thread));
-    return index;
+    for (size_t i = 0; i < labels.count; i++)
+        index = callee_of(builder, index, own_label(builder->tree, labels.texts[i]), FLAME_LABEL);
+    labels_free(&labels);
+    return root ? callee_of(builder, index, own_label(builder->tree, root),
+                            flame_kind_of_root(stack))
+                : index;
 }
 
 static void add_entry(struct builder *builder, const struct answer *answer,
@@ -107,26 +104,33 @@ static void add_entry(struct builder *builder, const struct answer *answer,
     uint32_t index = add_labels(builder, answer, entry->stack);
 
     catalog_calls(catalog, entry->stack, calls);
-    if (entry->stack->ending != STACK_WHOLE || !calls->list.count)
-        index = callee_of(builder, index, "[truncated]", FLAME_TRUNCATED);
     for (size_t i = calls->list.count; i-- > 0;) {
         const struct call *call = &calls->list.items[i];
 
         index = callee_of(builder, index, catalog_name(catalog, call->source.function),
-                          kind_of(catalog, call));
+                          flame_kind_of(catalog, call));
     }
     if (entry->off_cpu)
         index = callee_of(builder, index, OFF_CPU_FRAME, FLAME_MARK);
-
-    struct node *leaf = &builder->nodes.items[index];
-    leaf->value = saturating_add(leaf->value, (uint64_t)entry->value);
-    leaf->estimate |= entry->estimate;
+    add_weight(&builder->nodes.items[index], (uint64_t)entry->value, entry->estimate);
 }
 
-static void add_to(struct node *sum, const struct node *term)
+static void add_sides(struct builder *builder, uint32_t index, struct flame_sides term)
 {
-    sum->value = saturating_add(sum->value, term->value);
-    sum->estimate |= term->estimate;
+    struct flame_sides *sum = table_put(&builder->sides, index);
+
+    for (size_t i = 0; i < COUNT_OF(term.amounts); i++)
+        quantity_add(&sum->amounts[i], term.amounts[i], 1);
+}
+
+static void add_node(struct builder *builder, uint32_t to, uint32_t from)
+{
+    const struct node *term = &builder->nodes.items[from];
+    const struct flame_sides *sides = table_find(&builder->sides, from);
+
+    add_weight(&builder->nodes.items[to], term->value, term->estimate);
+    if (sides)
+        add_sides(builder, to, *sides);
 }
 
 /* A caller comes before its callees, so each start of this order is a tree. */
@@ -170,13 +174,11 @@ static size_t choose(struct builder *builder, uint32_t *chosen)
     for (size_t i = MOST_FLAMES; i < all; i++)
         dropped[chosen[i]] = true;
     for (size_t i = 1; i <= all; i++) {
-        struct node node = builder->nodes.items[i];
+        uint32_t caller = builder->nodes.items[i].caller;
 
-        if (dropped[i] && !dropped[node.caller]) {
-            uint32_t rest = callee_of(builder, node.caller, "[narrower frames]", FLAME_REST);
-
-            add_to(&builder->nodes.items[rest], &node);
-        }
+        if (dropped[i] && !dropped[caller])
+            add_node(builder, callee_of(builder, caller, "[narrower frames]", FLAME_REST),
+                     (uint32_t)i);
     }
     free(dropped);
     builder->tree->merged = all - MOST_FLAMES;
@@ -195,6 +197,18 @@ struct level {
     uint64_t start;
 };
 
+static void add_flame(struct builder *builder, uint32_t index, uint32_t depth, uint64_t start)
+{
+    const struct node *node = &builder->nodes.items[index];
+    const struct flame_sides *sides = table_find(&builder->sides, index);
+    struct flame *flame = array_add(&builder->tree->flames);
+
+    *flame = (struct flame){node->name, node->kind,  depth,
+                            start,      node->value, .estimate = node->estimate};
+    if (sides)
+        flame->sides = *sides;
+}
+
 static void lay_out(struct builder *builder, uint32_t *chosen, size_t count)
 {
     const struct node *nodes = builder->nodes.items;
@@ -205,8 +219,7 @@ static void lay_out(struct builder *builder, uint32_t *chosen, size_t count)
     qsort_r(chosen, count, sizeof(*chosen), by_caller_and_name, builder->nodes.items);
     for (size_t i = count; i-- > 0;)
         first_callee[nodes[chosen[i]].caller] = (uint32_t)i;
-    *array_add(&builder->tree->flames) =
-        (struct flame){nodes->name, FLAME_LABEL, 0, 0, nodes->value, nodes->estimate};
+    add_flame(builder, 0, 0, 0);
     while (depth) {
         struct level *level = &path[depth - 1];
 
@@ -216,35 +229,63 @@ static void lay_out(struct builder *builder, uint32_t *chosen, size_t count)
         }
 
         uint32_t index = chosen[level->next++];
-        const struct node *node = &nodes[index];
-        *array_add(&builder->tree->flames) = (struct flame){
-            node->name, node->kind, depth, level->start, node->value, node->estimate};
+        add_flame(builder, index, depth, level->start);
         path[depth++] = (struct level){index, first_callee[index], level->start};
-        level->start = saturating_add(level->start, node->value);
+        level->start = saturating_add(level->start, nodes[index].value);
     }
     free(path);
     free(first_callee);
 }
 
+static struct builder begin(struct flame_tree *tree)
+{
+    struct builder builder = {
+        .tree = tree, .sides = TABLE_OF(struct flame_sides), .indexes = TABLE_OF(uint32_t)};
+
+    *tree = (struct flame_tree){.labels = TABLE_OF(char *)};
+    *array_add(&builder.nodes) = (struct node){.name = "all", .kind = FLAME_LABEL};
+    return builder;
+}
+
+static void finish(struct builder *builder)
+{
+    uint32_t *chosen = memory_new(builder->nodes.count, sizeof(*chosen));
+
+    for (uint32_t i = (uint32_t)builder->nodes.count - 1; i > 0; i--)
+        add_node(builder, builder->nodes.items[i].caller, i);
+    lay_out(builder, chosen, choose(builder, chosen));
+    free(chosen);
+    array_free(&builder->nodes);
+    table_free(&builder->sides);
+    table_free(&builder->indexes);
+}
+
 void flame_tree_build(const struct answer *answer, struct flame_tree *out)
 {
-    struct builder builder = {.tree = out, .indexes = TABLE_OF(uint32_t)};
+    struct builder builder = begin(out);
     struct calls calls = {0};
 
-    *out = (struct flame_tree){.labels = TABLE_OF(char *)};
-    *array_add(&builder.nodes) = (struct node){.name = "all", .kind = FLAME_LABEL};
     array_each (entry, &answer->profile->entries)
         if (entry->value > 0)
             add_entry(&builder, answer, entry, &calls);
-    for (size_t i = builder.nodes.count - 1; i > 0; i--)
-        add_to(&builder.nodes.items[builder.nodes.items[i].caller], &builder.nodes.items[i]);
-
-    uint32_t *chosen = memory_new(builder.nodes.count, sizeof(*chosen));
-    lay_out(&builder, chosen, choose(&builder, chosen));
-    free(chosen);
     array_free(&calls.list);
-    array_free(&builder.nodes);
-    table_free(&builder.indexes);
+    finish(&builder);
+}
+
+void flame_tree_of_stacks(const struct flame_stack *stacks, size_t count, struct flame_tree *out)
+{
+    struct builder builder = begin(out);
+
+    for (const struct flame_stack *stack = stacks; stack < stacks + count; stack++) {
+        uint32_t index = 0;
+
+        for (size_t i = 0; i < stack->depth; i++)
+            index = callee_of(&builder, index, stack->frames[i].name, stack->frames[i].kind);
+        add_weight(&builder.nodes.items[index], stack->value, stack->estimate);
+        if (stack->sides)
+            add_sides(&builder, index, *stack->sides);
+    }
+    finish(&builder);
 }
 
 void flame_tree_free(struct flame_tree *tree)

@@ -20,13 +20,24 @@ enum flame_kind {
     FLAME_KINDS(AS_ENUM) FLAME_KIND_COUNT
 };
 
+struct flame_frame {
+    const char *name; /* equal names have one address, which holds as long as the tree */
+    enum flame_kind kind;
+};
+
+/* What a frame held on the old and the new side of a comparison. */
+struct flame_sides {
+    struct quantity amounts[2];
+};
+
 struct flame {
-    const char *name; /* holds as long as the tree and the catalog */
+    const char *name;
     enum flame_kind kind;
     uint32_t depth;
     uint64_t start; /* the sum of all that lies to its left */
     uint64_t value;
     bool estimate;
+    struct flame_sides sides;
 };
 
 struct flame_tree {
@@ -36,9 +47,22 @@ struct flame_tree {
     struct table labels;
 };
 
-/* Keeps the MOST_FLAMES widest frames. Each of them can have one FLAME_REST for its other callees,
- * so that they do not pass for its own weight. */
+struct flame_stack {
+    const struct flame_frame *frames; /* root first */
+    size_t depth;
+    uint64_t value;
+    bool estimate;
+    const struct flame_sides *sides; /* or NULL */
+};
+
+/* Both keep the MOST_FLAMES widest frames. Each of them can have one FLAME_REST for its other
+ * callees, so that they do not pass for its own weight. The first borrows the catalog's names. */
 void flame_tree_build(const struct answer *answer, struct flame_tree *out);
+void flame_tree_of_stacks(const struct flame_stack *stacks, size_t count, struct flame_tree *out);
 void flame_tree_free(struct flame_tree *tree);
+
+enum flame_kind flame_kind_of(const struct catalog *catalog, const struct call *call);
+/* Of the frame that `label_of_root` gives. */
+enum flame_kind flame_kind_of_root(const struct stack *stack);
 
 #endif
