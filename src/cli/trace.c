@@ -28,6 +28,7 @@ struct trace {
     bool released;
     struct capture *capture;
     struct recorder *recorder;
+    struct top *top; /* or NULL */
     struct live live;
     ARRAY(struct watcher *) watchers;
     int failure_status;
@@ -143,8 +144,6 @@ static int open_watchers(struct trace *trace)
         struct watcher **last = &trace->watchers.items[trace->watchers.count - 1];
         server_show_pusher(last[-1], *last);
     }
-    if (!result && arguments->subcommand == SUBCOMMAND_TOP)
-        result = top_open(trace->selection, array_add(&trace->watchers), error);
     trace->watchers.count -= result != 0;
     return result;
 }
@@ -238,8 +237,13 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
 {
     struct trace trace = {
         .arguments = arguments, .selection = selection, .failure_status = EXIT_FAILURE};
-    /* The child comes first, so that it inherits none of what follows. */
-    int result = arguments->command ? open_launch(&trace) : 0;
+    int result =
+        arguments->subcommand == SUBCOMMAND_TOP ? top_open(selection, &trace.top, &trace.error) : 0;
+    /* The child comes next, so that it inherits none of what follows. */
+    if (!result && arguments->command)
+        result = open_launch(&trace);
+    if (trace.top)
+        *array_add(&trace.watchers) = top_watcher(trace.top);
     signals_ignore_write_failures();
     raise_descriptor_limit();
     /* The targets come before the outputs, so that a wrong pid with --force destroys nothing. */
@@ -267,6 +271,7 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
     if (result)
         error_print(&trace.error);
     bool leaked = !result && has_leaked(&trace);
+    top_leave(trace.top, !result);
     if (trace.recorder)
         recorder_close(trace.recorder);
     free(trace.recording);
@@ -274,5 +279,6 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
 
     signals_release();
     int status = trace.launch ? wait_for_command(&trace) : EXIT_SUCCESS;
+    top_close(trace.top);
     return result ? trace.failure_status : leaked && !status ? EXIT_LEAKED : status;
 }

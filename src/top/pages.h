@@ -1,0 +1,12 @@
+/* The pages of text: help, messages and a command's output. */
+#ifndef MEMTRACE_TOP_PAGES_H
+#define MEMTRACE_TOP_PAGES_H
+
+#include "browser.h"
+
+/* Fills the screen. */
+void page_draw(struct browser *browser, struct screen *screen);
+/* Draws one printable paragraph from line `y`, before line `end`. Returns the next line. */
+int paragraph_draw(struct screen *screen, enum style style, const char *text, int y, int end);
+
+#endif
