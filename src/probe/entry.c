@@ -157,7 +157,7 @@ uint64_t entry_after_go_stack_check(struct code *code, uint64_t entry)
         at += next.size;
         if (next.flow == FLOW_BRANCH && calls_and_restarts(code, next.target, entry))
             after = at;
-        else if (!next.plain)
+        else if (next.flow != FLOW_NEXT)
             break;
     }
     return after;

@@ -25,6 +25,7 @@ struct lookup {
     struct copies *copies;
     unsigned rank; /* of all the copies */
     bool overflowed;
+    bool is_private; /* only the debug file of a library has the name */
     struct nearest nearest;
 };
 
@@ -116,6 +117,7 @@ static void collect(struct lookup *lookup)
 
     bool found = lookup->rank > rank_of(FIT_EXACT, COPY_DATA, false);
 
+    lookup->is_private = !found && !lookup->trigger->file;
     array_each (file, &files->list)
         if (file != files->list.items && file_is_eligible(lookup->file = file, lookup->trigger) &&
             (!found || has_copy_in(lookup->copies, file)))
@@ -174,7 +176,8 @@ bool lookup_warn_if_inlined(struct files *files, const struct trigger *trigger,
     return found;
 }
 
-static int refuse_if_inlined(struct lookup *lookup, struct error *error)
+/* Looks in the first `count` files. */
+static int refuse_if_inlined(struct lookup *lookup, size_t count, struct error *error)
 {
     bool is_mangled = name_is_mangled(lookup->pattern.text);
     char *readable = name_readable(lookup->pattern.text);
@@ -183,8 +186,9 @@ static int refuse_if_inlined(struct lookup *lookup, struct error *error)
                                     MAX_EXPLAINING_BYTES};
     int result = 0;
 
-    array_each (file, &lookup->files->list) {
-        char *caller = !result && file_is_eligible(file, lookup->trigger)
+    for (size_t i = 0; !result && i < count; i++) {
+        struct file *file = &lookup->files->list.items[i];
+        char *caller = file_is_eligible(file, lookup->trigger)
                            ? inlining_caller(lookup->files, file, &search)
                            : NULL;
 
@@ -230,7 +234,7 @@ static int refuse_unknown(struct lookup *lookup, struct error *error)
 {
     const struct trigger *trigger = lookup->trigger;
     const struct file *first = NULL;
-    int result = refuse_if_inlined(lookup, error);
+    int result = refuse_if_inlined(lookup, lookup->files->list.count, error);
 
     if (result)
         return result;
@@ -368,14 +372,21 @@ static int lookup_name(struct lookup *lookup, struct error *error)
         return refuse_unknown(lookup, error);
 
     const struct copy *first = lookup->copies->list.items;
+    bool is_guess = lookup->is_private || lookup->rank < rank_of(FIT_EXACT, COPY_WHOLE, false);
+    /* The program's own function is meant, sooner than something like it in a library. */
+    int result = is_guess && !has_copy_in(lookup->copies, lookup->files->list.items)
+                     ? refuse_if_inlined(lookup, 1, error)
+                     : 0;
 
+    if (result)
+        return result;
     if (first->kind == COPY_DATA)
         return trigger_refuse(lookup->trigger, error, -EINVAL, "name a function",
                               "in %s, that is a variable or a label, not a function",
                               file_label(first->file->object));
     if (lookup->overflowed || is_ambiguous(lookup->copies))
         return refuse_ambiguous(lookup, error);
-    if (lookup->rank < rank_of(FIT_EXACT, COPY_WHOLE, false))
+    if (is_guess)
         trigger_notice(lookup->trigger, "taken to mean %s:%s", file_label(first->file->object),
                        first->readable);
     return 0;

@@ -203,6 +203,21 @@ static void the_copies_of_one_function_are_not_ambiguous(void **state)
     must_plan(LIBRARIES "libc.so.6", TRIGGER_START, "pthread_cond_wait", 1);
 }
 
+static void an_inlined_function_does_not_give_way_to_a_likeness_in_a_library(void **state)
+{
+    const char *files[] = {SHOP, "other.so"};
+    struct triggers triggers = {0};
+    struct error error;
+
+    (void)state;
+    shell("echo 'namespace far { void folded_away() {} }' | g++ -shared -xc++ -o $T/other.so -");
+    triggers_add(&triggers, TRIGGER_START, "folded_away", &error);
+    assert_int_equal(plan_files(files + 1, 1, &triggers), 0);
+    assert_int_not_equal(plan_files(files, 2, &triggers), 0);
+    assert_said("inlined everywhere");
+    triggers_free(&triggers);
+}
+
 static void namesakes_are_told_apart_by_offset(void **state)
 {
     (void)state;
@@ -349,6 +364,7 @@ int main(void)
         cmocka_unit_test(an_entry_moves_to_an_emulated_instruction_with_its_arguments),
         cmocka_unit_test(what_cannot_be_probed_is_refused_with_the_reason),
         cmocka_unit_test(the_copies_of_one_function_are_not_ambiguous),
+        cmocka_unit_test(an_inlined_function_does_not_give_way_to_a_likeness_in_a_library),
         cmocka_unit_test(namesakes_are_told_apart_by_offset),
         cmocka_unit_test(a_debug_file_names_private_functions),
         cmocka_unit_test(a_usdt_probe_has_all_its_sites_also_after_prelinking),
