@@ -10,6 +10,7 @@
 
 static const char plugin[] = TEST_TARGETS "/libplugin.so";
 static const char go_program[] = TEST_TARGETS "/descent";
+static const char cgo_program[] = TEST_TARGETS "/cgo";
 
 static struct trace *start(struct test *test, const char *scenario, const char *const *options)
 {
@@ -227,8 +228,8 @@ static void a_bad_trigger_keeps_the_program_from_starting(struct test *test)
     assert_refused(test, program, WORDS("--event", "operator new"), 1,
                    "operator new(unsigned long)");
     assert_refused(test, program, WORDS("--event", "spin"), 1, "inlined everywhere");
-    assert_refused(test, go_program, WORDS("--scope", "main.step"), 1, "a Go function");
-    assert_refused(test, go_program, WORDS("--event", "main.step"), 1, "add --event-end");
+    assert_refused(test, cgo_program, WORDS("--scope", "main.addEntry"), 1, "a Go function");
+    assert_refused(test, cgo_program, WORDS("--event", "main.addEntry"), 1, "add --event-end");
     assert_refused(test, program, WORDS("--event", "keep@arg0=1"), 2, "arg1 to arg12");
     assert_refused(test, program, WORDS("--event", "keep", "--dump-every", "0"), 2, "at least 1");
     assert_refused(test, program,
