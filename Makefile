@@ -24,7 +24,7 @@ LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -Iinclude \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-SOURCES  := $(filter-out src/cli/main.c,$(wildcard src/*/*.c))
+SOURCES  := $(filter-out src/cli/main.c $(foreach folder,$(LEFT_OUT),src/$(folder)/%),$(wildcard src/*/*.c))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY  := $(BUILD)/libmemtrace.a
 SKELETON := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))

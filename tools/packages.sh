@@ -14,7 +14,7 @@ declare -A PACKAGES=(
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
-        libmimalloc2.0 libtcmalloc-minimal4 linux-perf"
+        libmimalloc2.0 libtcmalloc-minimal4 linux-perf time"
 )
 
 # The packages that bring a service, and its name. The tests start servers of their own.

@@ -158,6 +158,10 @@ static int apply(struct parser *parser, const struct option_row *option, const c
         return explain_value(parser, option);
     }
 
+    /* A URL that a later one overrides is recorded too, so it must hold no password either. */
+    if (field == &parser->out->push.url && parser->out->push.url &&
+        push_check(&parser->out->push, parser->error))
+        return -EINVAL;
     if (option->kind == VALUE_FUNCTION)
         return named_functions_add(field, text, parser->error);
     if (option->kind == VALUE_TRIGGER)

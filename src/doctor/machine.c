@@ -73,7 +73,8 @@ static void tell_features(struct checkup *checkup)
 
 static void check_programs(struct checkup *checkup)
 {
-    struct kernel_options options = {.heap = true, .max_counters = 1, .max_blocks = TRIAL_BLOCKS};
+    struct kernel_options options = {
+        .heap = true, .triggers = true, .max_counters = 1, .max_blocks = TRIAL_BLOCKS};
     struct kernel kernel = {0};
     struct error error;
 

@@ -3,6 +3,7 @@
 
 #include "cfi.h"
 #include "perf_map.h"
+#include "trigger.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -78,6 +79,25 @@ static void tell_plans(struct checkup *checkup, const struct probe_plans *plans)
     }
 }
 
+static void check_mallctl(struct checkup *checkup, struct object *const *objects, size_t count,
+                          bool no_moves)
+{
+    struct triggers none = {0};
+    struct trigger_search search = {.triggers = &none,
+                                    .mallctl = true,
+                                    .no_moves = no_moves,
+                                    .debug_search = checkup->options->debug_search};
+    struct trigger_plans plans = {0};
+    struct error error;
+
+    if (trigger_plan_process(objects, count, &search, &plans, &error))
+        checkup_fail(checkup, "mallctl", &error);
+    array_each (plan, &plans.list)
+        checkup_say(checkup, VERDICT_OK, "mallctl", "in %s: prof.dump takes a snapshot",
+                    object_name(plan->object));
+    trigger_plans_free(&plans);
+}
+
 static void check_allocators(struct checkup *checkup, const struct target *target)
 {
     const bool *has = checkup->features.has;
@@ -98,6 +118,7 @@ static void check_allocators(struct checkup *checkup, const struct target *targe
         checkup_fail(checkup, "allocator", &error);
     else
         tell_plans(checkup, &plans);
+    check_mallctl(checkup, objects.items, objects.count, options.no_moves);
     probe_plans_free(&plans);
     array_free(&objects);
     array_free(&modules.list);

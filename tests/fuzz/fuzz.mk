@@ -9,6 +9,9 @@
 FUZZ    ?= -seed=1 -runs=3000
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZED  := $(BUILD)/fuzz
+# The folders of src/ that no target links, and that need not be built again.
+UNFUZZED := capture diff doctor estimate export foreign html kernel launch output recorder serve top \
+	view
 ELF_FUZZERS := cfi planner symbolizer unwinder
 ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 
@@ -17,7 +20,7 @@ ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 fuzz-programs: $(SKELETON)
 	$(MAKE) --no-print-directory BUILD=$(FUZZED) GENERATED=$(GENERATED) CC=$(CLANG) \
 		CFLAGS='-O1 -g1 -Wno-error' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
-		$(FUZZERS:%=$(FUZZED)/fuzz-%)
+		LEFT_OUT='$(UNFUZZED)' $(FUZZERS:%=$(FUZZED)/fuzz-%)
 
 $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	$(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)

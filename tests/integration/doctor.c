@@ -26,6 +26,7 @@ static void a_healthy_process_has_its_allocator_and_files_listed(struct test *te
     assert_contains(doctor->out, test->jemalloc ? "jemalloc in /" : "glibc in /");
     assert_contains(doctor->out, test_format(test, "%s: unwind data, names and lines",
                                              target_path(test, "names")));
+    assert_int_equal(text_occurrences(doctor->out, "prof.dump"), test->jemalloc);
     assert_true(text_number(doctor->out, "probe cost") > 0);
     assert_null(strstr(doctor->out, "FAIL"));
 }

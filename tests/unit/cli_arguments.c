@@ -184,6 +184,23 @@ static void only_auto_gives_way_to_exact_and_says_why(void **state)
     }
 }
 
+/* The command line is recorded, and shown in reports. */
+static void a_password_in_a_url_is_refused_and_not_repeated(void **state)
+{
+    static const char *const lines[] = {
+        "-p 1 --push https://me:secret@localhost/", "-p 1 --push=me:secret@localhost",
+        "-p 1 --push http://me:secret/1@localhost",
+        "-p 1 --push http://me:secret@localhost --push http://localhost"};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        struct parsed parsed;
+        assert_int_equal(parse(&parsed, lines[i]), -EINVAL);
+        assert_null(strstr(parsed.error.cause, "secret"));
+        assert_null(strstr(parsed.error.remedy, "secret"));
+        arguments_free(&parsed.arguments);
+    }
+}
+
 static void a_stop_without_a_start_means_from_the_first_event(void **state)
 {
     (void)state;
@@ -315,6 +332,7 @@ int main(void)
         cmocka_unit_test(a_query_gives_its_selection),
         cmocka_unit_test(wrong_usage_names_its_cause_and_a_remedy),
         cmocka_unit_test(only_auto_gives_way_to_exact_and_says_why),
+        cmocka_unit_test(a_password_in_a_url_is_refused_and_not_repeated),
         cmocka_unit_test(a_stop_without_a_start_means_from_the_first_event),
         cmocka_unit_test(a_unit_may_be_a_word_of_its_own),
         cmocka_unit_test(a_file_is_never_taken_for_a_unit_or_a_part),
