@@ -1,7 +1,6 @@
 /* Turns the counts of stacks into cells. What each kind of count does follows the ledger. */
 #include "chronicle.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define NO_ROW UINT32_MAX
@@ -166,13 +165,8 @@ static void add_activity(const struct entry *entry, enum cell_kind kind, uint32_
 static void add_survivors(const struct entry *entry, uint32_t row, const struct count *count)
 {
     struct cell *cell = array_add(&entry->owner->survivors);
-    struct quantity amount = quantity_of(count);
 
-    /* As in the ledger, large blocks are trusted no more than samples. */
-    if (count->evidence == EVIDENCE_LARGE && amount.samples > 0)
-        amount.variance =
-            fmax(amount.variance, pow((double)amount.actual, 2) / (double)amount.samples);
-    *cell = cell_of(CELL_SURVIVORS, entry->process, row, amount);
+    *cell = cell_of(CELL_SURVIVORS, entry->process, row, quantity_of_survivors(count));
     cell->detail = count->born_first;
     cell->values[VALUE_EXTRA] = count->born_last;
 }

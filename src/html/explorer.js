@@ -138,7 +138,8 @@ export function mountExplorer(page) {
         const tab = tabs.find(({name}) => name === page.state.tab) || tabs[0];
         const panel = byId('panel');
         if (search.value !== page.state.search) search.value = page.state.search;
-        byId('controls').hidden = byId('caption').hidden = !tab.hasProfile;
+        byId('controls').hidden = byId('heading').hidden = !tab.hasProfile;
+        byId('tools').hidden = tab.name !== 'flame' || !page.profile().entries.length;
         drawTabs(page, tabs, tab);
         if (tab.hasProfile) {
             drawChoices(page);

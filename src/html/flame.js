@@ -1,5 +1,5 @@
 // The flame graph, with its root at the top.
-import {button, fill, make, note, place, refill, setAttributes, showFigure} from './dom.js';
+import {button, byId, fill, make, place, refill, setAttributes, showFigure} from './dom.js';
 import {showShare} from './lists.js';
 import {addQuantity, nothing} from './quantity.js';
 import {PROFILE_FIELDS} from './state.js';
@@ -70,7 +70,7 @@ export class Flame {
         this.elements = new Map();
         /** @type {Frame | null} */
         this.cursor = null;
-        this.tools = make('div.tools');
+        this.tools = byId('tools');
         this.details = make('div.details', {id: 'details', 'aria-live': 'polite'});
         this.graph = make('div.flame', {
             id: 'flame', tabindex: 0, role: 'application', 'data-key': 'flame',
@@ -79,7 +79,7 @@ export class Flame {
             pointerover: event => this.point(this.frames.get(event.target)),
             keydown: event => this.press(event),
         });
-        this.element = make('div', {}, this.tools, this.graph, this.details);
+        this.element = make('div', {}, this.graph, this.details);
     }
 
     tree() {
@@ -145,7 +145,8 @@ export class Flame {
                 showShare(page, amount, isGuess),
                 !page.state.inverted && own.blocks > 0 &&
                     make('span.note', {}, ` · self ${page.figure(own, isGuess).text}`)),
-            make('p.site', {}, shown.join(' · ')),
+            call ? make('p.site', {}, shown.join(' · ')) : make('p.note', {},
+                `${page.state.inverted ? 'Callers' : 'Callees'} lie below. Click a frame to zoom.`),
         ]);
     }
 
@@ -176,6 +177,12 @@ export class Flame {
             }
         }
         refill(this.tools, [
+            matches && make('p.matched', {}, 'Matches: ', showFigure(page.figure(found, isGuess)),
+                ' · ', showShare(page, found, isGuess)),
+            top.depth > 0 && button('Zoom out', () => {
+                this.zoom(this.tree().root);
+                this.graph.focus({preventScroll: true});
+            }),
             button('Invert', () => page.update({inverted: !inverted}), {
                 'aria-pressed': String(inverted), 'data-key': 'invert',
                 title: 'Start from the innermost calls (i)',
@@ -184,13 +191,6 @@ export class Flame {
                 'aria-pressed': String(lines), 'data-key': 'lines',
                 title: 'Keep the lines of a function apart (l)',
             }),
-            top.depth > 0 && button('Zoom out', () => {
-                this.zoom(this.tree().root);
-                this.graph.focus({preventScroll: true});
-            }),
-            !matches ? note(`${inverted ? 'Callers' : 'Callees'} lie below. Click to zoom.`) :
-                make('p.matched', {}, 'Matches: ', showFigure(page.figure(found, isGuess)),
-                    ' · ', showShare(page, found, isGuess)),
         ]);
     }
 

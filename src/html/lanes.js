@@ -1,7 +1,7 @@
 // The four charts of the timeline, and the figures beside them.
 import {drawing, make, showExact, showFigure} from './dom.js';
 import {boundsOf, figureOf, isVague, nothing} from './quantity.js';
-import {cpuOf, hasEstimates, peakOf} from './totals.js';
+import {addFlows, cpuOf, hasEstimates, noTotals, peakOf} from './totals.js';
 import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
@@ -20,7 +20,7 @@ import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
  * @property {(totals: Totals, seconds: number, page: Page) => Child[]} detail
  */
 
-const SLIVER = 0.0004;
+const SLIVER = 0.002;
 
 /** @param {Totals} totals */
 function hasLooked(totals) {
@@ -92,26 +92,49 @@ export const LANES = [{
     detail: ({cpuSamples}) => [cpuSamples > 0 && `of one CPU · ${sayCount(cpuSamples, 'sample')}`],
 }];
 
+/**
+ * Pools the points that are too short for a rate of their own. A window's counts stand for all the
+ * time since the window before, so the points between the two are pooled with it.
+ * @param {Lane} lane @param {Point[]} points @param {number} length of all the time
+ */
+export function pointsFor(lane, points, length) {
+    if (!lane.isRate) return points;
+    /** @type {Point[]} */
+    const pools = [];
+    /** @type {Point | null} */
+    let pool = null;
+    for (const {start, end, totals} of points.slice(1)) {
+        if (!pool) pools.push(pool = {start, end, totals: noTotals()});
+        pool.end = end;
+        addFlows(pool.totals, totals);
+        if (end - pool.start >= SLIVER * length && lane.amount(pool.totals)) pool = null;
+    }
+    // A sliver at the end joins the pool before it.
+    if (pool && pools.length > 1 && lane.amount(pool.totals)) {
+        pools.pop();
+        pools[pools.length - 1].end = pool.end;
+        addFlows(pools[pools.length - 1].totals, pool.totals);
+    }
+    return pools;
+}
+
 /** @typedef {{x: number, value: number, low: number, high: number, isVague: boolean}} Vertex */
 
 /**
  * Runs of vertices, broken where nothing is known.
- * @param {Lane} lane
- * @param {Point[]} points
- * @param {(ns: number) => number} toFraction
+ * @param {Lane} lane @param {Point[]} points @param {(ns: number) => number} toFraction
  */
 function tracesOf(lane, points, toFraction) {
     /** @type {Vertex[][]} */
     const traces = [[]];
-    points.forEach(({start, end, totals}, index) => {
+    for (const {start, end, totals} of points) {
         const amount = lane.amount(totals);
         const trace = traces[traces.length - 1];
-        if (lane.isRate && (!index || end <= start)) return;
         if (!amount) {
             traces.push([]);
-            return;
+            continue;
         }
-        const scale = lane.isRate ? 1e9 / (end - start) : 1;
+        const scale = lane.isRate ? 1e9 / Math.max(end - start, 1) : 1;
         // CPU time is always sampled, and a band would only blur its line.
         const {low, high} = boundsOf(lane.name === 'cpu' ? {...amount, samples: 0} : amount);
         const vertex = {
@@ -119,36 +142,18 @@ function tracesOf(lane, points, toFraction) {
             isVague: isVague(amount),
         };
         if (lane.isRate) trace.push({...vertex, x: toFraction(start)});
-        trace.push({...vertex, x: index ? toFraction(end) : 0});
-    });
-    return traces.filter(trace => trace.length);
-}
-
-/**
- * The height that a lane is scaled to. A rate in a sliver of the time may go beyond it.
- * @param {Lane} lane
- * @param {Vertex[][]} traces
- */
-function topOf(lane, traces) {
-    let top = 0, highest = 0;
-    for (const trace of traces) {
-        trace.forEach(({x, value, high, isVague}, index) => {
-            const height = isVague ? high : Math.min(high, 1.5 * value);
-            highest = Math.max(highest, height);
-            if (lane.isRate && (!index || x - trace[index - 1].x < SLIVER)) return;
-            top = Math.max(top, height);
-        });
+        trace.push({...vertex, x: toFraction(end)});
     }
-    return top || highest;
+    return traces.filter(trace => trace.length);
 }
 
 /** @param {Lane} lane @param {Point[]} points @param {(ns: number) => number} toFraction */
 export function drawLane(lane, points, toFraction) {
     const traces = tracesOf(lane, points, toFraction);
-    const top = topOf(lane, traces);
+    const top = Math.max(0, ...traces.flat().map(({high}) => high));
     /** @param {Vertex[]} trace @param {(vertex: Vertex) => number} height */
     const through = (trace, height) => trace.map(vertex => `${(1000 * vertex.x).toFixed(2)} ` +
-        (100 - Math.min(Math.max(92 * height(vertex) / (top || 1), 0), 100)).toFixed(1)).join('L');
+        (100 - Math.max(100 * height(vertex) / (top || 1), 0)).toFixed(1)).join('L');
     const paths = {area: '', band: '', line: ''};
     for (const trace of traces) {
         const back = [...trace].reverse();

@@ -207,7 +207,9 @@ function doubtsOf({judged, tooShort, unexplainedRate, windowed}) {
 function headlineOf(page, suspects, search) {
     if (suspects) return ['bad', sayCount(suspects, 'leak suspect'), 'old and still growing'];
     if (search && search.judged) return ['good', 'No leak suspect', ''];
-    if (search && search.tooShort) return ['', 'Too short a run to tell whether it leaks', ''];
+    if (search && search.tooShort) {
+        return ['', 'No verdict on leaks', 'the run is too short to tell: record for longer'];
+    }
     const isTraced = HEAP_MODES.some(mode => page.allTimeTotals()[mode]);
     return ['', 'No verdict on leaks', isTraced ? '' : 'no heap was traced'];
 }

@@ -1,7 +1,7 @@
 // The timeline, on which a time is selected by dragging or with the keyboard.
 import {lowerBound} from './data.js';
 import {button, byId, fill, make, place, refill, setAttributes} from './dom.js';
-import {LANES, drawLane} from './lanes.js';
+import {LANES, drawLane, pointsFor} from './lanes.js';
 import {totalsByStretch} from './totals.js';
 import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
 
@@ -42,10 +42,12 @@ export class Timeline {
         this.all = page.span(1, page.lastStep);
         this.length = Math.max(this.all.end - this.all.start, 1);
         this.surface = byId('surface');
+        /**
+         * @type {{lane: import('./lanes.js').Lane, label: HTMLElement, chart: HTMLElement,
+         *     points: import('./lanes.js').Point[]}[]}
+         */
         this.lanes = LANES.filter(lane => lane.isRecorded(page)).map(lane =>
-            ({lane, label: make('div.label'), chart: make('div.chart')}));
-        /** @type {import('./lanes.js').Point[]} */
-        this.points = [];
+            ({lane, label: make('div.label'), chart: make('div.chart'), points: []}));
         /**
          * The time at which the drag began, or of the end that stays.
          * @type {number | null}
@@ -86,10 +88,11 @@ export class Timeline {
 
     drawCharts() {
         const {data: {points, marks}, state: {pid}} = this.page;
-        this.points = totalsByStretch(points, pid).map((totals, index) =>
+        const all = totalsByStretch(points, pid).map((totals, index) =>
             ({start: points.start[index], end: points.end[index], totals}));
-        for (const {lane, chart} of this.lanes) {
-            fill(chart, drawLane(lane, this.points, ns => this.fractionOf(ns)));
+        for (const one of this.lanes) {
+            one.points = pointsFor(one.lane, all, this.length);
+            fill(one.chart, drawLane(one.lane, one.points, ns => this.fractionOf(ns)));
         }
         /** @type {Map<string, HTMLElement>} */
         const flags = new Map();
@@ -163,15 +166,18 @@ export class Timeline {
     /** @param {PointerEvent} event */
     drawTip(event) {
         const ns = this.timeAt(event), {data} = this.page;
-        const index = clamp(lowerBound(data.points.end, ns), 1, this.points.length - 1);
-        const {start, end, totals} = this.points[index];
+        const index = clamp(lowerBound(data.points.end, ns), 1, data.points.end.length - 1);
+        const moment = data.points.end[index];
         const reach = 5 * this.length / this.surface.clientWidth;
         const near = data.marks.filter(mark => Math.abs(mark.time - ns) <= reach);
         const tip = byId('tip');
         fill(tip, [
-            make('b', {}, saySpan(start, end)),
-            ...this.lanes.map(({lane}) => make(`p.${lane.name}`, {}, make('span', {}, lane.title),
-                lane.figure(totals, Math.max(end - start, 1) / 1e9))),
+            make('b', {}, saySpan(data.points.start[index], moment)),
+            ...this.lanes.map(({lane, points}) => {
+                const {start, end, totals} = points.find(one => one.end >= moment) || points[0];
+                return make(`p.${lane.name}`, {}, make('span', {}, lane.title),
+                    lane.figure(totals, Math.max(end - start, 1) / 1e9));
+            }),
             ...near.slice(0, 3).map(mark => make('p.note', {}, markTitle(mark))),
             near.length > 3 && make('p.note', {}, `and ${near.length - 3} more`),
         ]);

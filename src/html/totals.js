@@ -1,6 +1,6 @@
 // The figures of whole processes over a run of stretches.
 import {addCell, eachCell, valueAt} from './data.js';
-import {nothing, sampledEvents, sampledHeap} from './quantity.js';
+import {addQuantity, nothing, sampledEvents, sampledHeap} from './quantity.js';
 
 /** @typedef {import('./data.js').Annals} Annals */
 /** @typedef {ReturnType<typeof noTotals>} Totals */
@@ -80,6 +80,16 @@ export function totalsByStretch(annals, pid) {
         addStretches(annals, stretch, stretch, own => own === pid ? totals : undefined);
         return totals;
     });
+}
+
+/**
+ * Adds all that rates are made of.
+ * @param {Totals} sum @param {Totals} term
+ */
+export function addFlows(sum, term) {
+    addQuantity(sum.allocated, term.allocated);
+    for (const name of SUMS) sum[name] += term[name];
+    for (const name of HIGHS) sum[name] = Math.max(sum[name], term[name]);
 }
 
 /** @param {Totals} totals */

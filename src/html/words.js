@@ -66,7 +66,7 @@ export function sayMoment(ns, decimals = ns < 1e10 ? 2 : ns < 6e10 ? 1 : 0) {
  * @param {number} end
  */
 export function saySpan(start, end) {
-    const decimals = Math.min(Math.max(Math.ceil(10.3 - Math.log10(end - start)), 0), 6);
+    const decimals = Math.min(Math.max(Math.ceil(10.5 - Math.log10(end - start)), 0), 6);
     return `${sayMoment(start, decimals)} to ${sayMoment(end, decimals)}`;
 }
 

@@ -1,0 +1,169 @@
+"""The page's figures are those of `memtrace report`."""
+
+from typing import Any
+
+from pages import PageTest
+
+HEAP = {"Actual": "actual", "Requested": "requested", "Blocks": "blocks"}
+COLUMNS = {"cpu": {"Time": "ns"}, "wall": {"Time": "ns"},
+           "faults": {"Bytes": "bytes", "Faults": "faults"},
+           "mmap": {"Bytes": "bytes", "Mappings": "mappings"}}
+VIEWS = ("live", "alloc", "peak", "temporary", "freed", "churn", "churn-alloc", *COLUMNS)
+SCOPE_VIEWS = ("alloc", "freed", "peak", "live", "churn", "churn-alloc")
+CALL_FIGURES = ("Requested", "Added", "Peak", "Largest", "Allocations", "Frees")
+
+
+def leaf_of(stack: Any) -> str:
+    return str(stack["frames"][0]["function"]) if stack["frames"] else "[no common frame]"
+
+
+def times(span: tuple[float, float]) -> list[str]:
+    return ["--from", f"{span[0]:.9f}s"] * (span[0] > 0) + ["--to", f"{span[1]:.9f}s"]
+
+
+class Figures(PageTest):
+    def assert_stacks(self, report: Any, view: str) -> None:
+        columns = COLUMNS.get(view, HEAP)
+        shown = sorted((row["name"], [row[title] for title in columns])
+                       for row in self.table("Stacks"))
+        said = sorted((leaf_of(stack), [stack[key] for key in columns.values()], index)
+                      for index, stack in enumerate(report["stacks"]))
+        self.assertEqual([(name, [figure[0] for figure in figures]) for name, figures in shown],
+                         [(name, values) for name, values, _ in said])
+        for (_, figures), (_, values, index) in zip(shown, said):
+            stack = report["stacks"][index]
+            for figure, value, key in zip(figures, values, columns.values()):
+                bounds = stack.get("ranges", {}).get(key, {"low": value, "high": value})
+                self.assertAlmostEqual(figure[1], bounds["low"], delta=1.5 + value / 1e6)
+                self.assertAlmostEqual(figure[2], bounds["high"], delta=1.5 + value / 1e6)
+                self.assertEqual(figure[3], stack["estimate"])
+
+    def assert_views(self, recording: str, views: tuple[str, ...], options: list[str],
+                     **fields: object) -> None:
+        for view in views:
+            with self.subTest(recording=recording, view=view, options=options):
+                self.go(view=view, tab="stacks", **fields)
+                report = self.report(recording, "--view", view, "--weight", "actual", *options)
+                if report:
+                    self.assert_stacks(report, view)
+                else:
+                    self.assertEqual(self.text("#total"), "not known")
+
+    def assert_totals(self, recording: str, options: list[str]) -> None:
+        report = self.report(recording, *options)
+        totals, seconds = report["totals"], (report["end_ns"] - report["start_ns"]) / 1e9
+        self.assertEqual(self.span(), (report["start_ns"] / 1e9, report["end_ns"] / 1e9))
+        self.assertEqual(self.value(".lane.heap .value"), totals["live_actual"])
+        self.assertEqual(self.value(".lane.rss"), report["memory"]["rss"])
+        self.assertAlmostEqual(self.value(".lane.rate") * seconds, totals["allocated_actual"], 2)
+        self.assertAlmostEqual(self.value(".lane.cpu") * seconds, report["cpu"]["ns"], 2)
+        self.assertEqual(self.each(".lane.heap .note [data-value]", "Number(it.dataset.value)"),
+                         [totals["peak_actual"]] * (totals["peak_actual"] is not None))
+
+    def assert_selections(self, recording: str, spans: list[tuple[int, int, int]]) -> None:
+        self.open(recording)
+        self.assert_views(recording, (*VIEWS, "leaks"), [])
+        self.assert_totals(recording, [])
+        for start, end, pid in spans:
+            options = times((start, end)) + ["--pid", str(pid)] * (pid > 0)
+            self.assert_views(recording, VIEWS, options, from_=start, to=end, pid=pid)
+            self.assert_totals(recording, options)
+
+    def test_exact_figures_agree_across_an_exec_and_a_rebase(self) -> None:
+        self.assert_selections("exact", [(0, 22, 0), (20, 55, 0), (31, 52, 200)])
+
+    def test_estimates_and_their_ranges_agree_across_changes_of_mode(self) -> None:
+        self.assert_selections("mixed", [(2, 14, 0), (20, 38, 0), (10, 45, 200), (25, 58, 100)])
+
+    def test_merged_steps_mark_every_figure_that_is_not_the_truth(self) -> None:
+        self.open("long")
+        marked = 0
+        for start, end in ((0, 641), (333, 1001), (905, 1200), (1251, 1320)):
+            self.go(from_=start, to=end)
+            span = self.span()
+            self.assertIn("Rounded to steps of about", self.text("#selection"))
+            self.assertLess(max(abs(span[0] - start), abs(span[1] - end)), 5)
+            self.assert_views("long", ("alloc", "peak"), times(span), from_=start, to=end)
+            self.assert_totals("long", times(span))
+            for view, key in (("live", "actual"), ("churn-alloc", "actual"), ("mmap", "bytes")):
+                self.go(view=view, tab="stacks", from_=start, to=end)
+                truth = self.report("long-truth", "--view", view, *times(span))
+                sizes = {leaf_of(stack): stack[key] for stack in truth["stacks"]}
+                for row in self.table("Stacks"):
+                    value, _, _, is_estimate = row[key.title()]
+                    marked += is_estimate
+                    if not is_estimate:
+                        self.assertEqual(value, sizes.get(row["name"], 0), (view, span, row))
+                total = truth["view_total"][key]
+                self.assertAlmostEqual(self.value("#total"), total, delta=total / 5)
+        self.assertGreater(marked, 0)
+
+    def assert_scopes(self, recording: str, options: list[str], **fields: object) -> None:
+        self.go(tab="scopes", **fields)
+        scopes = self.report(recording, *options)["scopes"]
+        titles = ("Calls", *CALL_FIGURES)
+        self.assertEqual(
+            [[row["name"], *(row[title][0] for title in titles)] for row in self.table("Scopes")],
+            [[scope["scope"], *(scope[title.lower()] for title in titles)] for scope in scopes])
+        self.assertEqual(
+            {tuple(row[title][0] for title in CALL_FIGURES) for row in self.table("Worst calls")},
+            {tuple(call[title.lower()] for title in CALL_FIGURES)
+             for calls in scopes[0]["worst_calls"].values() for call in calls})
+
+    def test_scopes_agree_in_merged_steps(self) -> None:
+        self.open("long-truth")
+        self.go(from_=500, to=900)
+        options = times(self.span())
+        self.assert_scopes("long-truth", options, from_=500, to=900)
+        self.assert_views("long-truth", SCOPE_VIEWS, [*options, "--scope", "handle=get"],
+                          from_=500, to=900, scope=1)
+
+    def test_a_traced_scope_agrees_and_shows_its_shared_callers_once(self) -> None:
+        self.open(self.traced)
+        self.assert_scopes(self.traced, [])
+        self.assert_views(self.traced, SCOPE_VIEWS, ["--scope", "handle"], scope=1)
+        self.go(tab="scopes")
+        self.click(".scope button", "live")
+        stacks = self.report(self.traced, "--scope", "handle", "--view", "live")["stacks"]
+        self.assertEqual(sorted(row["Freed later"][0] for row in self.table("Stacks")),
+                         sorted(stack["freed_later"]["actual"] for stack in stacks))
+        self.assertIn("main", self.each("#shared .name"))
+        self.click("#tabs button", "Flame graph")
+        self.assertNotIn("main", self.each("#flame div"))
+
+    def test_sizes_and_snapshots_agree(self) -> None:
+        self.open("exact")
+        report = self.report("exact", *times((12, 44)))
+        self.go(tab="sizes", from_=12, to=44)
+        self.assertEqual([row["Requested bytes"][0] for row in self.table("Sizes")],
+                         [size["requested"]["bytes"] for size in report["totals"]["sizes"]])
+        self.go(tab="marks", from_=12, to=44)
+        self.assertEqual([(row["Snapshot"], row["Live heap"][0]) for row in self.table("Marks")],
+                         [(f"#{one['number']}", one["live_actual"]) for one in report["snapshots"]])
+        self.click("[data-table] button", "#3")
+        self.assertEqual(self.span(), (12, 30))
+
+    def test_the_options_of_the_export_hold(self) -> None:
+        suppressions = self.directory / "suppressions"
+        suppressions.write_text("leak:^odd$\n")
+        for options, told in ((["--pid", "200", "--from", "8s", "--snapshot", "4"], "snapshot 4"),
+                              (["--focus", "leaf_1", "--thread", "8"], "matches leaf_1"),
+                              (["--scope", "handle"], "scope handle"),
+                              (["--suppressions", str(suppressions)], "Suppressed: ")):
+            self.open("exact", "--view", "alloc", "--weight", "count", *options)
+            self.assertEqual(self.each("#choices [aria-pressed=true]"), ["alloc", "Blocks"])
+            self.assertIn(told, self.text("#alerts, #caption"))
+            self.assert_views("exact", ("live", "peak", "churn"), options)
+            rest = options[:2] if "--snapshot" in options else options
+            self.assert_views("exact", ("live", "peak"), rest + times((15, 35)), from_=15, to=35)
+
+    def test_older_blocks_are_of_all_the_time_and_say_so(self) -> None:
+        self.open("exact", "--older", "15s")
+        self.assert_views("exact", ("live",), ["--older", "15s"], from_=10, to=20)
+        self.assertIn("does not apply", self.text("#caption"))
+
+    def test_a_page_starts_after_a_reset(self) -> None:
+        self.open("troubled")
+        self.assert_views("troubled", ("live", "alloc", "peak"), [])
+        self.assert_totals("troubled", [])
+        self.assertIn("prof.reset", self.text("#caveats"))

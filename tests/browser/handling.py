@@ -1,0 +1,144 @@
+"""The page answers to the mouse and the keyboard, and says what it has to."""
+
+from pages import PageTest
+
+HOSTILE = "</script><img src=x onerror=\"window.pwned=1\">'\\x1b[31m\\xff\\"
+
+
+class Handling(PageTest):
+    def test_it_opens_on_the_suspects_the_mode_and_the_overhead(self) -> None:
+        self.open("exact")
+        suspects = self.report("exact", "--view", "leaks")["stacks"]
+        self.assertIn(f"{len(suspects)} leak suspect", self.text("#verdict h2"))
+        self.assertAlmostEqual(self.value(".rate"), suspects[0]["growth_per_second"], 2)
+        site = suspects[0]["frames"][0]
+        self.assertEqual(self.each(".suspect li")[0], f"{site['function']} demo.c:{site['line']}")
+        for words in ("Heap exact", "Overhead ≈ 1.5%", "Nothing lost"):
+            self.assertIn(words, self.each("#badges li"))
+        self.open("exact", "--focus", "no such function")
+        self.assertIn("could have seen: 6 blocks", self.text("#verdict"))
+
+    def test_it_tells_of_losses_and_of_an_unfinished_recording(self) -> None:
+        self.open("troubled")
+        self.assertIn("Lost: 1,234 ", self.text("#alerts"))
+        self.assertIn("unfinished", self.text("#alerts"))
+        self.assertNotIn("Nothing lost", self.text("#badges"))
+
+    def test_dragging_selects_a_time(self) -> None:
+        self.open("exact", "--view", "alloc")
+        self.drag(40.2 / 60, 9.8 / 60)
+        self.assertEqual(self.span(), (10, 40))
+        report = self.report("exact", "--view", "alloc", "--from", "10s", "--to", "40s")
+        self.assertEqual(self.value("#details"), report["view_total"]["actual"])
+        self.drag(40 / 60, 50 / 60)
+        self.assertEqual(self.span(), (10, 50))
+        self.click("#choices button", "leaks")
+        self.assertIn("--view leaks --from 10.000s --to 50.000s", self.text("#caption .alert"))
+        self.assertIn("not the selection", self.text("#verdict-time"))
+        self.click("#selection button")
+        self.assertEqual(self.span(), (0, 60))
+
+    def test_the_keyboard_reaches_everything(self) -> None:
+        self.open("exact")
+        self.press("t", "ArrowRight", "PageUp", "Tab", "ArrowLeft", "PageDown")
+        self.assertEqual(self.span(), (7, 53))
+        self.browser.press("ArrowRight", shift=True)
+        self.assertEqual(self.span(), (8, 54))
+        self.press("a", "v", "w")
+        self.assertEqual(self.span(), (0, 60))
+        self.assertEqual(self.each("#choices [aria-pressed=true]"), ["alloc", "Requested"])
+        self.press("f", "ArrowDown", "ArrowDown", "Enter")
+        self.assertEqual(self.text("#details .name"), "main")
+        self.assertEqual(self.each("#flame .above"), ["all", "demo (100)"])
+        self.press("Escape")
+        self.assertEqual(self.each("#flame .above"), [])
+        self.press("2", "/", *"leaf_3", "Enter")
+        self.assertEqual({row["name"] for row in self.table("Functions")},
+                         {"leaf_3", *(f"leaf_3{digit}" for digit in range(7))})
+        self.press("?")
+        self.assertEqual(self.each("#help", "it.open"), [True])
+
+    def test_the_flame_graph_zooms_searches_and_inverts(self) -> None:
+        self.open("exact", "--view", "alloc", "--pid", "200")
+        report = self.report("exact", "--view", "alloc", "--pid", "200", "--focus", "^odd$")
+        odd, width = report["view_total"]["actual"], self.box("#flame")["width"]
+        self.assertAlmostEqual(self.box("#flame div", "odd")["width"],
+                               width * odd / self.value("#total"), delta=1)
+        self.click("#flame div", "odd")
+        self.assertEqual(self.box("#flame div", "odd")["width"], width)
+        self.assertEqual(self.value("#details"), odd)
+        self.assertEqual(self.text("#details .site"), "src/demo.c:300")
+        self.click("#tools button", "Zoom out")
+        self.click("#search")
+        self.press(*"odd|leaf_13")
+        self.assertEqual(self.each("#flame .found"), ["odd", "leaf_13"])
+        self.assertEqual(self.value(".matched"), odd)
+        self.click("#tools button", "Invert")
+        self.assertLess(self.each("#flame .found", "it.offsetTop")[0], 30)
+        self.assertEqual(self.each("#flame div")[-1], "main")
+        self.click("#tools button", "Lines")
+        self.assertIn("leaf_13 demo.c:13", self.each("#flame div"))
+
+    def test_tables_sort_and_the_picker_chooses_a_process(self) -> None:
+        self.open("exact")
+        self.click("#tabs button", "Functions")
+        self.click("th button", "Total")
+        rows = self.table("Functions")
+        self.assertEqual((rows[0]["name"], rows[0]["Total"][0]), ("main", self.value("#total")))
+        self.assertEqual(sum(row["Self"][0] for row in rows), self.value("#total"))
+        self.press("Enter")
+        self.assertEqual([row["Total"][0] for row in self.table("Functions")],
+                         sorted(row["Total"][0] for row in rows))
+        self.each("#process select", "it.focus()")
+        self.press("End")
+        self.assertEqual(self.value("#total"),
+                         self.report("exact", "--pid", "200")["view_total"]["actual"])
+
+    def test_hostile_names_stay_text(self) -> None:
+        page = self.open("exact", "--view", "alloc", "--focus", ".|</script><img>")
+        self.assertNotIn("<img", page.read_text())
+        for tab in ("flame", "functions", "stacks", "scopes", "marks", "processes"):
+            self.go(tab=tab)
+            self.assertIn(HOSTILE, self.text("#panel"), tab)
+            self.assertEqual(self.each("img"), [])
+        self.go(pid=200, search=HOSTILE, view=HOSTILE, tab="constructor", from_="NaN", to=-1)
+        self.assertEqual(self.text("#title"), HOSTILE)
+        self.assertIsNone(self.browser.evaluate("window.pwned"))
+
+    def test_the_policy_blocks_markup_and_outside_resources(self) -> None:
+        self.open("exact")
+        blocked = self.browser.evaluate("""new Promise(done => {
+            const blocked = [];
+            addEventListener('securitypolicyviolation', event =>
+                blocked.push(event.effectiveDirective) === 2 && done(blocked));
+            try { document.body.innerHTML = '<b>'; } catch (refused) {}
+            document.body.appendChild(new Image()).src = 'missing.png';
+        })""")
+        self.assertEqual(sorted(blocked), ["img-src", "require-trusted-types-for"])
+        self.browser.problems.clear()
+        self.browser.requests.clear()
+
+    def test_a_damaged_page_says_so(self) -> None:
+        page = self.open("exact")
+        page.write_text(page.read_text().replace('octet-stream">', 'octet-stream">AAAA'))
+        self.browser.open(page)
+        self.assertIn("may be damaged", self.text("#status"))
+        self.browser.problems.clear()
+
+    def test_it_is_light_or_dark_and_fits_a_narrow_window(self) -> None:
+        def is_dark() -> bool:
+            colour = self.each("body", "getComputedStyle(it).backgroundColor")[0]
+            return int(colour.removeprefix("rgb(").split(",")[0]) < 128
+
+        self.open("mixed")
+        self.assertFalse(is_dark())
+        self.browser.prefer("dark")
+        self.addCleanup(self.browser.prefer, "light")
+        self.assertTrue(is_dark())
+        self.click("#theme")
+        self.assertFalse(is_dark())
+        self.browser.resize(360, 700)
+        self.addCleanup(self.browser.resize, 1280, 1000)
+        for key in "1234567":
+            self.press(key)
+            self.assertLessEqual(self.each("html", "it.scrollWidth")[0], 360, key)
