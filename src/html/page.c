@@ -10,11 +10,12 @@
 #include <sys/random.h>
 
 /* Each comes after those whose constants it uses as it loads. */
-#define SCRIPTS(X)                                                                       \
-    X(words)                                                                             \
-    X(quantity)                                                                          \
-    X(data) X(dom) X(stacks) X(totals) X(profiles) X(state) X(table) X(summary) X(lanes) \
-        X(timeline) X(tree) X(flame) X(lists) X(sizes) X(scopes) X(explorer) X(main)
+#define SCRIPTS(X)                                                                           \
+    X(words)                                                                                 \
+    X(quantity)                                                                              \
+    X(data)                                                                                  \
+    X(dom) X(stacks) X(totals) X(profiles) X(state) X(table) X(summary) X(lanes) X(timeline) \
+        X(tree) X(flame) X(lists) X(sizes) X(scopes) X(explorer) X(main)
 
 #define INCLUDE(file) ".incbin \"src/html/" file "\"\n"
 #define INCLUDE_SCRIPT(name) INCLUDE(#name ".js")
