@@ -136,7 +136,7 @@ class Figures(PageTest):
         report = self.report("exact", *times((12, 44)))
         self.go(tab="sizes", from_=12, to=44)
         self.assertEqual([row["Requested bytes"][0] for row in self.table("Sizes")],
-                         [size["requested"]["bytes"] for size in report["totals"]["sizes"]])
+                         [size["requested"]["bytes"] for size in report["sizes"]])
         self.go(tab="marks", from_=12, to=44)
         self.assertEqual([(row["Snapshot"], row["Live heap"][0]) for row in self.table("Marks")],
                          [(f"#{one['number']}", one["live_actual"]) for one in report["snapshots"]])
