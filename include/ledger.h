@@ -126,6 +126,7 @@ struct ledger {
     uint32_t interval_first_epoch;
     bool interval_ended;
     bool keeps_history;   /* which MEASURE_LEAKS needs; it can be cleared before the first epoch */
+    bool keeps_intervals; /* likewise: each stack's figures of the latest interval */
     bool follows_resets;  /* the selected period starts again after each MARK_RESET */
     uint32_t reset_epoch; /* of the latest MARK_RESET, or 0 */
     struct timeline timeline;

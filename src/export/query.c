@@ -151,6 +151,9 @@ int query_report(const struct report_options *options, struct error *error)
     int result = replay_open(&replay, options->recording, &options->selection, error);
 
     replay.shows_progress = true;
+    if (!options->json && replay.selection.view != VIEW_TEMPORARY)
+        replay.kinds &= ~(1U << COUNT_TEMPORARY);
+    replay.ledger.keeps_intervals = false;
     replay.ledger.keeps_history |= options->leak_limit != NULL;
     if (!result)
         result = replay_run(&replay, NULL, NULL, error);
@@ -208,6 +211,7 @@ int query_export(const struct export_options *options, struct error *error)
 
     int result = replay_open(&replay, options->recording, selection, error);
     replay.shows_progress = true;
+    replay.ledger.keeps_intervals = false;
     if (!result && writer->row)
         result = check_rows(&replay, writer, error);
     if (!result)

@@ -47,13 +47,13 @@ struct account {
     uint32_t interval;             /* the one that the interval's figures belong to */
     struct stack_history *history; /* NULL until the running sum changes in the selection */
     struct quantity live;
-    struct quantity interval_growth;
-    struct quantity interval_allocated;
     struct quantity allocated;
     struct quantity temporary;
     /* Saved when the stack first changes in or after `peak_epoch`. If that is not its heap's
      * peak epoch, it has not changed since, and `live` is the figure. */
     struct quantity at_peak;
+    struct quantity interval_growth;
+    struct quantity interval_allocated;
 
     /* Kept only when the filter leaves out some births. */
     struct quantity selected;

@@ -40,6 +40,8 @@ static void close_slice(struct ledger *ledger, size_t index)
         if (index)
             merge_heap_slices(&heap->slices[index - 1], &heap->slices[index]);
         remove_slice(heap->slices, sizeof(*heap->slices), index);
+        if (!ledger->keeps_history)
+            continue;
         array_each (stack, &heap->stacks.list) {
             const struct account *account = ledger->books.items[*stack].heap;
 

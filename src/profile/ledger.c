@@ -16,6 +16,7 @@ void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct le
         .filter = filter,
         .interval_ended = true,
         .keeps_history = true,
+        .keeps_intervals = true,
         .tallies = TABLE_OF(struct tally),
         .heaps = TABLE_OF(struct heap),
         .scopes = TABLE_OF(struct scope_books),

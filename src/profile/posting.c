@@ -10,7 +10,7 @@ static inline struct books *open_books(struct ledger *ledger, size_t index)
     struct books *books = &ledger->books.items[index];
 
     books->epoch = ledger->epoch;
-    if (books->interval != ledger->interval) {
+    if (ledger->keeps_intervals && books->interval != ledger->interval) {
         books->interval = ledger->interval;
         memset(books->of_interval, 0, sizeof(books->of_interval));
         *array_add(&ledger->changed_stacks.list) = (uint32_t)index;
@@ -43,7 +43,7 @@ static struct account *open_account(const struct posting *posting, size_t index,
         account->peak_epoch = posting->heap->peak_epoch;
         account->at_peak = account->live;
     }
-    if (account->interval != posting->ledger->interval) {
+    if (posting->ledger->keeps_intervals && account->interval != posting->ledger->interval) {
         account->interval = posting->ledger->interval;
         account->interval_growth = account->interval_allocated = (struct quantity){0};
     }
@@ -73,7 +73,9 @@ __attribute__((always_inline)) static inline void change_live(struct posting *po
     /* Rounded weights leave a residue. */
     if (amount.samples && !account->live.samples && !account->live.actual)
         account->live = (struct quantity){0};
-    add_growth(&account->interval_growth, amount, sign, born.first >= ledger->interval_first_epoch);
+    if (ledger->keeps_intervals)
+        add_growth(&account->interval_growth, amount, sign,
+                   born.first >= ledger->interval_first_epoch);
     quantity_add(&posting->figures.growth, amount, sign);
     if (!posting->keeps_history)
         return;
@@ -154,7 +156,8 @@ static void post_blocks(struct posting *posting, size_t index, const struct coun
     case COUNT_ALLOC:
         if (!posting->windowed)
             add_births(posting, account, count);
-        quantity_add(&account->interval_allocated, amount, 1);
+        if (ledger->keeps_intervals)
+            quantity_add(&account->interval_allocated, amount, 1);
         quantity_add(&posting->figures.allocated, amount, 1);
         posting->figures.by_ending[stack->ending] += (uint64_t)amount.blocks;
         if (posting->selected)
