@@ -73,7 +73,7 @@ include $(wildcard tests/targets/*/targets.mk)
 # ---- Tests ----
 
 # The longest come first, so that none is left to run alone at the end.
-LONGEST := $(addprefix integration/,modes leaks counting family samplers allocators)
+LONGEST := $(addprefix integration/,leaks capacity modes counting samplers allocators family)
 FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*.c tests/unit/*.c))
 TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST),$(FOUND)))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))

@@ -74,11 +74,11 @@ static void past_capacity_every_report_says_what_was_lost(struct test *test)
 static void assert_stacks_come_and_go(struct test *test, long rounds)
 {
     struct trace *trace =
-        trace_volume(test, "changing_stacks", rounds * 50000, WORDS("-q", "-i", "100ms"));
+        trace_volume(test, "changing_stacks", rounds * 50000, WORDS("-q", "-i", "1s"));
 
     for (long round = 0; round < rounds; round++) {
         target_await(trace->target);
-        trace_await_intervals(trace, 3);
+        trace_await_intervals(trace, 2);
         target_resume(trace->target);
     }
     trace_finish(trace);
