@@ -303,7 +303,7 @@ bool browser_press(struct browser *browser, enum key key)
     const struct binding *binding = binding_of(key);
 
     browser->status[0] = '\0';
-    browser->stale = true;
+    browser->stale |= browser->typing || !binding || binding->act != move_cursor;
     if (browser->typing)
         type(browser, key);
     else if (browser->page != PAGE_LIST)

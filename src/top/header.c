@@ -21,7 +21,7 @@ static void draw_state(const struct header *header)
     const struct feed *feed = header->feed;
     struct screen *screen = header->screen;
 
-    screen_print(screen, STYLE_PLAIN, "  %s  ", words_duration(header->sheet->span.end_ns).text);
+    screen_print(screen, STYLE_PLAIN, " %s  ", words_duration(header->sheet->span.end_ns).text);
     if (feed->paused)
         screen_print(screen, STYLE_WARNING, "PAUSED  ");
     if (feed->ended)
@@ -43,13 +43,18 @@ static void draw_subject(const struct header *header)
         sheet->processes.count == 1 ? sheet->processes.items : header->process;
     const char *recording = feed->path ? feed->path : feed->live.recording;
     struct screen *screen = header->screen;
+    size_t ended = 0;
 
-    screen_print(screen, STYLE_STRONG, "memtrace");
+    array_each (each, &sheet->processes)
+        ended += each->ended;
+    screen_print(screen, STYLE_STRONG, "memtrace:");
     draw_state(header);
     if (process->pid)
         screen_print(screen, STYLE_STRONG, "%s (pid %d)", process->name, process->pid);
     else if (sheet->processes.count)
         screen_print(screen, STYLE_STRONG, "%zu processes", sheet->processes.count);
+    if (!process->pid && ended)
+        screen_print(screen, STYLE_PLAIN, " (%zu ended)", ended);
     if (feed->selection.snapshot)
         screen_print(screen, STYLE_PLAIN, "  %s", feed_snapshot_words(feed));
     if (recording)
@@ -100,6 +105,8 @@ static void draw_bytes(const struct header *header, struct quantity amount, doub
     if (quantity_is_vague(amount))
         screen_print(header->screen, STYLE_STRONG, "%s",
                      words_byte_range((struct range){range.low * scale, range.high * scale}).text);
+    else if (!amount.blocks && figures_are_estimates(&header->process->figures))
+        screen_print(header->screen, STYLE_PLAIN, "none seen");
     else if (amount.samples || figures_are_estimates(&header->process->figures))
         screen_print(header->screen, STYLE_STRONG, "~%s", words_rough_bytes(bytes).text);
     else

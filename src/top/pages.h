@@ -7,6 +7,6 @@
 /* Fills the screen. */
 void page_draw(struct browser *browser, struct screen *screen);
 /* Draws one printable paragraph from line `y`, before line `end`. Returns the next line. */
-int paragraph_draw(struct screen *screen, enum style style, const char *text, int y, int end);
+int paragraph_draw(struct screen *screen, enum style style, const char *paragraph, int y, int end);
 
 #endif

@@ -95,7 +95,7 @@ static void add_callers(const struct sheet *sheet, const struct listing *listing
 static bool is_listed(const struct row *row, const struct listing *listing)
 {
     /* Every stack sets a bit of `grounds`. */
-    if (!row->total.grounds && (!row->process || (row->process->ended && !row->process->rss)))
+    if (!row->total.grounds && (!row->process || row->process->ended))
         return false;
     if (row->process && row->process->pid == strtol(listing->filter, NULL, 10))
         return true;

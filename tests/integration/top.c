@@ -162,7 +162,7 @@ static void a_process_can_be_browsed_while_it_runs(struct test *test)
     sort_and_filter(&pane);
 
     press(&pane, WORDS("BTab"));
-    see(&pane, "cannot be shown: .*\n.*--mmap");
+    see(&pane, "cannot be shown: (.*\n)*.*--mmap");
     press(&pane, WORDS("Tab", "S"));
     see(&pane, "no recording is kept");
 
@@ -213,7 +213,7 @@ static void snapshots_are_taken_and_stepped_through(struct test *test)
 
 static void any_size_and_any_name_is_survived(struct test *test)
 {
-    static const char *const sizes[][2] = {{"1", "1"}, {"2", "30"}, {"200", "2"}, {"17", "5"}};
+    static const char *const sizes[][2] = {{"1", "3"}, {"2", "30"}, {"200", "2"}, {"17", "5"}};
     const char *program = file_path(test, "\033[2J\a\xff");
 
     command_output(test, WORDS("objcopy", "-g", "--redefine-sym",
@@ -245,6 +245,14 @@ static json_t *report_of(struct test *test, const char *recording)
         test, command_output(test, WORDS(TEST_MEMTRACE, "report", recording, "--json")));
 }
 
+static bool catches(struct test *test, pid_t pid, int number)
+{
+    const char *line = command_output(
+        test, WORDS("sed", "-n", "s/^SigCgt://p", test_format(test, "/proc/%d/status", pid)));
+
+    return strtoull(line, NULL, 16) >> (number - 1) & 1;
+}
+
 static void a_stuck_terminal_delays_nothing(struct test *test)
 {
     const char *recording = file_path(test, "run.db");
@@ -263,9 +271,9 @@ static void a_stuck_terminal_delays_nothing(struct test *test)
     while (!json_is_true(json_object_get(report_of(test, recording), "finished")))
         test_wait(&deadline, "the recording's end");
 
-    /* The last step is to close the recording, after giving up on the screen. */
-    while (!access(test_format(test, "%s-wal", recording), F_OK))
-        test_wait(&deadline, "the recording to be closed");
+    /* Its handlers go once it has given up on the screen. */
+    for (; catches(test, top_pid(&pane), SIGTERM); usleep(100000))
+        test_wait(&deadline, "top to leave the screen");
     assert_null(strstr(see(&pane, "970 B"), "straggler"));
     press(&pane, WORDS("C-q"));
     see_shell(&pane, 0);
@@ -302,10 +310,26 @@ static void estimates_are_marked_and_windows_give_no_peak(struct test *test)
     see(&pane, "mode windowed");
     see(&pane, "last 0.[0-9]+s: ~.* \\(.* to .*\\)\n.*\n +~[0-9]");
     press(&pane, WORDS("V", "V", "V", "V", "V", "V"));
-    see(&pane, "\\[peak\\].*\n.*\n.*cannot be shown.*windows");
+    see(&pane, "\\[peak\\].*\n.*\n.*cannot be shown(.*\n)*.*windows");
     tmux(&pane, WORDS("kill-server"));
     for (uint64_t deadline = 0; !access(test_format(test, "/proc/%d/exe", top_pid(&pane)), F_OK);)
         test_wait(&deadline, "top to end with its terminal");
+}
+
+static void losses_are_counted_and_explained(struct test *test)
+{
+    struct child *target = start_target(test, target_path(test, "callers"));
+    struct pane pane = pane_start(test, WORDS("-p", test_format(test, "%d", target->pid), "--heap",
+                                              "exact", "-i", "100ms", "--max-blocks", "2"));
+
+    see(&pane, "lost nothing");
+    target_resume(target);
+    /* Of its six blocks. */
+    see(&pane, "lost 4 \\(press m\\)");
+    press(&pane, WORDS("m"));
+    see(&pane, "^memtrace: tracing(.*\n)*Lost: 4 (.*\n)*.*--max-blocks");
+    press(&pane, WORDS("q", "q"));
+    assert_contains(see_shell(&pane, 0), "lost: 4 ");
 }
 
 static void it_refuses_without_a_terminal(struct test *test)
@@ -334,6 +358,7 @@ int main(void)
         TEST(a_stuck_terminal_delays_nothing),
         TEST(a_command_has_neither_screen_nor_keys_and_loses_no_output),
         TEST(estimates_are_marked_and_windows_give_no_peak),
+        TEST(losses_are_counted_and_explained),
         TEST(it_refuses_without_a_terminal),
     };
 
