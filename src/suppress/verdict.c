@@ -136,7 +136,7 @@ static void tell_basis(const struct verdict *verdict)
 {
     if (verdict->judged)
         notice("only leak suspects count for a process that was not traced exactly from its start "
-               "to its exit");
+               "to its exit: a leak that is not steady can be missed");
     if (verdict->suppressed.blocks || verdict->suppressed.actual)
         notice("not counted: %s that are suppressed", words_amount(verdict->suppressed).text);
     if (verdict->runtime.blocks)

@@ -1,6 +1,7 @@
 /* --fail-on-leak and --suppressions, as a CI job uses them. */
 #include "tests/support/harness.h"
 
+#include <signal.h>
 #include <string.h>
 
 #define LEAKED 23
@@ -117,19 +118,25 @@ static void a_pass_that_proves_nothing_says_so(struct test *test)
                     "blocks not tracked, so missing from the live heap; raise --max-blocks");
 }
 
+/* Its pace is set low, so that it leaks evenly also on a loaded machine. */
 static void only_suspects_count_in_a_running_process(struct test *test)
 {
-    struct child *busy = busy_start(test, WORDS("--leak", "100", "--cache", "2000"));
-    const char *pid = test_format(test, "%d", busy->pid), *path = file_path(test, "known.supp");
-    struct child *run =
-        memtrace(test, WORDS("-p", pid, "--heap", "exact", "-q", "-i", "250ms", "-d", "2.5s", "-o",
-                             file_path(test, "run.db"), "--fail-on-leak", "0"));
+    struct child *busy =
+        busy_start(test, WORDS("--rate", "2000", "--leak", "10", "--cache", "100"));
+    struct trace *trace =
+        trace_attach(test, busy, WORDS("-q", "-i", "250ms", "--fail-on-leak", "0"));
+    const char *path = file_path(test, "known.supp");
 
-    assert_verdict(run, LEAKED, "old and still growing in");
+    child_await(trace->memtrace, trace->json_path, "\"counted\"", 4);
+    assert_int_equal(kill(trace->memtrace->pid, SIGINT), 0);
+
+    struct child *run = child_wait(test, trace->memtrace);
+    assert_verdict(run, LEAKED, "leak_small");
     assert_int_equal(text_occurrences(run->err, "old and still growing in"), 1);
     file_write(path, "leak:^leak_small$\n");
-    assert_verdict(report(test, WORDS("--suppressions", path, "--fail-on-leak", "0")), 0,
-                   "leak check passed");
+    assert_verdict(memtrace(test, WORDS("report", trace->recording, "--suppressions", path,
+                                        "--fail-on-leak", "0")),
+                   0, "leak check passed");
 }
 
 int main(void)
