@@ -14,7 +14,8 @@ declare -A PACKAGES=(
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
-        libmimalloc2.0 libtcmalloc-minimal4 linux-perf time"
+        libmimalloc2.0 libtcmalloc-minimal4 linux-perf time
+        chromium fonts-dejavu-core systemtap-sdt-dev"
 )
 
 # The packages that bring a service, and its name. The tests start servers of their own.
