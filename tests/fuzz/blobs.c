@@ -34,6 +34,9 @@ static void try_frames(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    struct size_histogram sizes = {0};
+
+    sizes_decode(data, size, &sizes);
     try_counts(data, size);
     try_frames(data, size);
     return 0;
