@@ -3,13 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static void *checked(void *memory)
 {
     if (!memory) {
         fputs("memtrace: out of memory; a recording holds every finished interval\n", stderr);
-        _exit(EXIT_FAILURE);
+        quick_exit(EXIT_FAILURE);
     }
     return memory;
 }
