@@ -63,8 +63,8 @@ function drawChoices(page) {
         page.weights().length > 1 && segments('Weight',
             page.weights().map(weight => [weight, weightTitle(page, weight)]), state.weight,
             weight => page.update({weight})),
-        scopes.length > Number(!!data.selection.scope) && picker('Scope',
-            [[0, all], ...scopes], state.scope, scope => page.update({scope})),
+        data.scopeViews.length > 0 && scopes.length > Number(!!data.selection.scope) && picker(
+            'Scope', [[0, all], ...scopes], state.scope, scope => page.update({scope})),
     ]);
 }
 

@@ -20,7 +20,7 @@ import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
  * @property {(totals: Totals, seconds: number, page: Page) => Child[]} detail
  */
 
-const SLIVER = 0.002;
+const SLIVER = 0.004;
 
 /** @param {Totals} totals */
 function hasLooked(totals) {
@@ -44,12 +44,14 @@ export const LANES = [{
         showFigure(figureOf(totals.held, totals.held.actual, 'bytes')),
     detail(totals, _, page) {
         const {held, heldBefore} = totals;
+        const growth = held.actual - heldBefore.actual;
+        const perEvent = totals.events ? ` (${sayChange(growth / totals.events)} an event)` : '';
         if (totals.windowed) return ['windows give no peak'];
         return [
             !hasEstimates(totals) && !held.samples && !heldBefore.samples &&
-                `${sayChange(held.actual - heldBefore.actual)} · `,
+                `${sayChange(growth)}${perEvent} · `,
             page.state.pid || page.stacks.programs.size < 2 ? 'peak ' : 'peak ≤ ',
-            showFigure({...figureOf(peakOf(totals), totals.peak, 'bytes'), range: ''}),
+            showFigure(figureOf(peakOf(totals), totals.peak, 'bytes')),
         ];
     },
 }, {
@@ -154,11 +156,14 @@ export function drawLane(lane, points, toFraction) {
     /** @param {Vertex[]} trace @param {(vertex: Vertex) => number} height */
     const through = (trace, height) => trace.map(vertex => `${(1000 * vertex.x).toFixed(2)} ` +
         (100 - Math.max(100 * height(vertex) / (top || 1), 0)).toFixed(1)).join('L');
-    const paths = {area: '', band: '', line: ''};
+    const paths = {area: '', line: ''};
+    let band = '';
     for (const trace of traces) {
         const back = [...trace].reverse();
         paths.area += `M${through(trace, ({low}) => low)}L${through(back, () => 0)}Z`;
-        paths.band += `M${through(trace, ({high}) => high)}L${through(back, ({low}) => low)}Z`;
+        if (trace.some(({low, high}) => low < high)) {
+            band += `M${through(trace, ({high}) => high)}L${through(back, ({low}) => low)}Z`;
+        }
         // Where only a range is known there is no line.
         trace.forEach((vertex, index) => {
             if (vertex.isVague) return;
@@ -166,5 +171,9 @@ export function drawLane(lane, points, toFraction) {
                 through([vertex], ({value}) => value);
         });
     }
-    return [drawing(paths), top > 0 && make('span.scale', {}, lane.sayScale(top))];
+    return [
+        band && make('div.range', {}, drawing({band})),
+        drawing(paths),
+        top > 0 && make('span.scale', {}, lane.sayScale(top)),
+    ];
 }

@@ -197,16 +197,23 @@ export function showStacks(page) {
 
 /** @typedef {import('./data.js').Mark} Mark */
 
-/** @param {Page} page @param {Mark} mark */
-function snapshotButton(page, {snapshot, epoch}) {
+/**
+ * Selects the time up to a snapshot, and after another if there is one.
+ * @param {Page} page @param {Mark} mark @param {Mark | undefined} since
+ * @param {import('./dom.js').Child} label
+ */
+function snapshotButton(page, {snapshot, epoch}, since, label) {
     const {lastEpoch} = page.data.steps;
-    const last = lowerBound(lastEpoch, epoch), isExact = lastEpoch[last] === epoch;
-    return button(`${isExact ? '' : '≈ '}#${snapshot}`, () => page.update({last}), {
-        class: 'link',
-        'data-key': `snapshot ${snapshot}`,
-        title: isExact ? 'End the selection here' :
-            `End the selection at the next step. --snapshot ${snapshot} cuts exactly.`,
-    });
+    const last = lowerBound(lastEpoch, epoch);
+    const first = since ? lowerBound(lastEpoch, since.epoch + 1) : page.state.first;
+    const isExact = lastEpoch[last] === epoch && (!since || lastEpoch[first - 1] === since.epoch);
+    return make('button.link', {
+        type: 'button',
+        click: () => page.update({first, last}),
+        'data-key': `snapshot ${snapshot} ${!since}`,
+        title: (since ? `Select the time since #${since.snapshot}` : 'End the selection here') +
+            (isExact ? '' : `, rounded outwards. --snapshot ${snapshot} cuts exactly.`),
+    }, label);
 }
 
 /** @param {Page} page @param {Mark} mark */
@@ -224,12 +231,12 @@ function showMark(page, {kind, label, size, result, repeats, merged, row, pid}) 
 /** @param {Page} page */
 export function showMarks(page) {
     const {data: {marks, steps, omittedMarks}, state} = page;
-    /** @type {Map<Mark, number>} */
+    /** @type {Map<Mark, {since: Mark, bytes: number}>} */
     const changes = new Map();
     marks.filter(mark => mark.live).forEach((mark, index, snapshots) => {
         const before = snapshots[index - 1];
         if (before && before.live && mark.live && !before.estimate && !mark.estimate) {
-            changes.set(mark, mark.live.actual - before.live.actual);
+            changes.set(mark, {since: before, bytes: mark.live.actual - before.live.actual});
         }
     });
     const chosen = marks.filter(({epoch, pid, snapshot}) =>
@@ -240,7 +247,8 @@ export function showMarks(page) {
         {title: 'Time', ascends: true, key: mark => mark.time,
             show: mark => sayMoment(mark.time, 3)},
         {title: 'Snapshot', ascends: true, key: mark => mark.snapshot || Infinity,
-            show: mark => mark.snapshot > 0 && snapshotButton(page, mark)},
+            show: mark =>
+                mark.snapshot > 0 && snapshotButton(page, mark, undefined, `#${mark.snapshot}`)},
         chosen.some(mark => mark.event) && {title: 'Event', ascends: true, key: mark => mark.event,
             show: mark => mark.event > 0 && sayNumber(mark.event)},
         {title: 'What', isText: true, key: mark => mark.kind, show: mark => showMark(page, mark)},
@@ -248,8 +256,12 @@ export function showMarks(page) {
             show: ({live, estimate}) =>
                 live && showFigure(figureOf(live, live.actual, 'bytes', estimate))},
         changes.size > 0 && {title: 'Change', tip: 'Since the snapshot before', isMinor: true,
-            key: mark => changes.get(mark) || 0,
-            show: mark => changes.has(mark) && showExact(changes.get(mark) || 0, sayChange)},
+            key: mark => (changes.get(mark) || {bytes: 0}).bytes,
+            show(mark) {
+                const change = changes.get(mark);
+                return change &&
+                    snapshotButton(page, mark, change.since, showExact(change.bytes, sayChange));
+            }},
     ];
     return make('div', {},
         omittedMarks > 0 && note(`${sayCount(omittedMarks, 'later mark')} did not fit here.`),

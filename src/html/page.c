@@ -9,22 +9,19 @@
 #include <string.h>
 #include <sys/random.h>
 
-/* Each comes after those whose constants it uses as it loads. */
-#define SCRIPTS(X)                                                                           \
-    X(words)                                                                                 \
-    X(quantity)                                                                              \
-    X(data)                                                                                  \
-    X(dom) X(stacks) X(totals) X(profiles) X(state) X(table) X(summary) X(lanes) X(timeline) \
-        X(tree) X(flame) X(lists) X(sizes) X(scopes) X(explorer) X(main)
-
 #define INCLUDE(file) ".incbin \"src/html/" file "\"\n"
-#define INCLUDE_SCRIPT(name) INCLUDE(#name ".js")
 
+/* Each script comes after those whose constants it uses as it loads. */
 // clang-format off
 __asm__(".pushsection .rodata\n"
         "page_body:" INCLUDE("page.html") ".byte 0\n"
         "page_style:" INCLUDE("page.css") ".byte 0\n"
-        "page_script:" SCRIPTS(INCLUDE_SCRIPT) ".byte 0\n"
+        "page_script:"
+        INCLUDE("words.js") INCLUDE("quantity.js") INCLUDE("data.js") INCLUDE("dom.js")
+        INCLUDE("stacks.js") INCLUDE("totals.js") INCLUDE("profiles.js") INCLUDE("state.js")
+        INCLUDE("table.js") INCLUDE("summary.js") INCLUDE("lanes.js") INCLUDE("timeline.js")
+        INCLUDE("tree.js") INCLUDE("flame.js") INCLUDE("lists.js") INCLUDE("sizes.js")
+        INCLUDE("scopes.js") INCLUDE("explorer.js") INCLUDE("main.js") ".byte 0\n"
         ".popsection");
 // clang-format on
 extern const char page_body[] __attribute__((visibility("hidden")));

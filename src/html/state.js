@@ -95,6 +95,7 @@ export class Page {
         const state = this.state;
         state.first = Math.max(Math.min(state.first, this.lastStep), 1);
         state.last = Math.min(Math.max(state.last, state.first), this.lastStep);
+        if (!this.data.scopeViews.length) state.scope = 0;
         state.view = this.view().name;
         if (!this.weights().includes(state.weight)) state.weight = 'actual';
     }

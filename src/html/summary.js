@@ -1,5 +1,5 @@
 // The top of the page: what was recorded, how far it can be trusted, and whether it leaks.
-import {button, byId, drawing, fill, make, note, picker, refill, showFigure} from './dom.js';
+import {button, byId, drawing, fill, make, picker, refill, showFigure} from './dom.js';
 import {heldByStep} from './profiles.js';
 import {figureOf, isVague} from './quantity.js';
 import {processTitle} from './stacks.js';
@@ -159,7 +159,6 @@ function showSuspect(page, suspect, history) {
     const fact = (term, ...children) => [make('dt', {}, term), make('dd', {}, ...children)];
     return make(`article.suspect.${suspect.weak ? 'weak' : ''}`, {},
         make('div', {}, make('p.rate', {}, growthOf(suspect)),
-            suspect.fromMemory && note('its share of the growth of memory'),
             sparkline(page, history)),
         make('dl', {},
             ...fact('Holds', showFigure(figureOf(amount, amount.actual, 'bytes', isGuess)),
@@ -168,6 +167,7 @@ function showSuspect(page, suspect, history) {
                 `half over ${sayRoughSeconds(suspect.medianSeconds)}`),
             ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'sample')}: `,
                 suspect.evidence),
+            ...suspect.fromMemory ? fact('Rate', 'its share of the growth of memory') : [],
             ...process && page.showsProcesses() ? fact('Process', processTitle(process)) : [],
             ...page.stacks.threadOf(row) ? fact('On', page.stacks.threadOf(row)) : []),
         page.stacks.showStack(row, 0, SUSPECT_CALLS));

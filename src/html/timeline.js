@@ -10,6 +10,7 @@ import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200];
 const MOST_TICKS = 9;
 const MARK_PLACES = 250;
+const LEGEND = {range: 'range of an estimate', snapshot: 'snapshot', mark: 'mark', loss: 'loss'};
 /** While a change of the selection takes longer than this, a drag applies only at its end. */
 const SMOOTH_MS = 80;
 
@@ -108,9 +109,9 @@ export class Timeline {
         totalsByStretch(points, 0)
             .forEach(({lost}, index) => lost && flag('loss', points.end[index]));
         fill(byId('flags'), [...flags.values()]);
-        fill(byId('legend'), ['snapshot', 'mark', 'loss'].map(kind =>
-            [...flags.keys()].some(key => key.startsWith(kind)) &&
-                make('span', {}, make(`span.${kind}`), kind)));
+        fill(byId('legend'), Object.entries(LEGEND).map(([kind, words]) =>
+            byId('plot').querySelector(`.${kind}`) &&
+                make('span', {}, make(`span.${kind}`), words)));
     }
 
     /** @param {number} first @param {number} last */

@@ -142,6 +142,8 @@ class Figures(PageTest):
                          [(f"#{one['number']}", one["live_actual"]) for one in report["snapshots"]])
         self.click("[data-table] button", "#3")
         self.assertEqual(self.span(), (12, 30))
+        self.click("tbody tr:last-child td:last-child button")
+        self.assertEqual(self.span(), (20, 30))
 
     def test_the_options_of_the_export_hold(self) -> None:
         suppressions = self.directory / "suppressions"

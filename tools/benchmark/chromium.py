@@ -134,7 +134,8 @@ def new_browser() -> Iterator[Browser]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         (their_input, commands), (answers, their_output) = os.pipe(), os.pipe()
         # Its ends are to become 3 and 4, so they must first be neither.
-        theirs = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 10) for end in (their_input, their_output)]
+        theirs = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 10)
+                  for end in (their_input, their_output)]
         command = [program, *FLAGS, f"--user-data-dir={profile}"]
         if os.geteuid() == 0:
             command.append("--no-sandbox")
