@@ -94,6 +94,11 @@ static inline void events_add(struct events *sum, struct events term)
     sum->value = wrapping_add(sum->value, term.value, 1);
 }
 
+static inline bool holds_something(const struct account *account)
+{
+    return account && (account->live.blocks || account->live.actual || account->live.samples);
+}
+
 bool filter_cuts_births(const struct ledger_filter *filter);
 
 /* Update `selected`, and come before the change to `live`. */

@@ -14,11 +14,6 @@ static bool is_stale(const struct heap *heap, uint32_t horizon)
     return heap && heap->ended_in && heap->ended_in <= horizon;
 }
 
-static bool holds_something(const struct account *account)
-{
-    return account && (account->live.blocks || account->live.actual || account->live.samples);
-}
-
 void ledger_find_stale(const struct ledger *ledger, struct forgotten *out)
 {
     table_each (slot, &ledger->heaps)

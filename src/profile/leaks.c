@@ -144,10 +144,10 @@ struct court {
     uint32_t *places; /* by entry: its place among its trial's candidates, from 1 */
 };
 
-/* NULL for a stack that the request leaves out. */
+/* NULL for a stack that the request leaves out, or if none that reads like it holds anything. */
 static struct candidate *candidate_of(const struct court *court, struct trial *trial, size_t stack)
 {
-    struct profile_entry *entry = profile_sums_entry(court->sums, stack, false);
+    struct profile_entry *entry = profile_sums_find(court->sums, stack);
 
     if (!entry)
         return NULL;
@@ -163,10 +163,9 @@ static struct candidate *candidate_of(const struct court *court, struct trial *t
 static void enter_account(const struct court *court, struct trial *trial, size_t index)
 {
     const struct account *account = court->ledger->books.items[index].heap;
-    struct candidate *candidate =
-        account && account->history ? candidate_of(court, trial, index) : NULL;
+    struct candidate *candidate = account ? candidate_of(court, trial, index) : NULL;
 
-    if (!candidate)
+    if (!candidate || !account->history)
         return;
     quantity_add(&candidate->held, account->live, 1);
     for (size_t i = 0; i < MOST_SLICES; i++) {

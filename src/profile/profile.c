@@ -95,7 +95,9 @@ static void add_account(const struct ledger *ledger, size_t index, const struct 
                         struct profile_sums *sums)
 {
     enum measure measure = sums->request->measure;
-    struct profile_entry *sum = account ? profile_sums_entry(sums, index, false) : NULL;
+    /* Over a long run, most stacks that there ever were hold nothing. */
+    bool counts = measure_has_ages(measure) ? holds_something(account) : account != NULL;
+    struct profile_entry *sum = counts ? profile_sums_entry(sums, index, false) : NULL;
 
     if (!sum)
         return;

@@ -16,22 +16,35 @@ void profile_sums_free(struct profile_sums *sums)
     sieve_free(&sums->sieve);
 }
 
+static uint64_t key_of(const struct profile_sums *sums, const struct stack *stack)
+{
+    uint64_t thread = sums->request->split_threads ? (uint32_t)stack->thread : 0;
+
+    return thread << 32 | stack->alike;
+}
+
 struct profile_entry *profile_sums_entry(struct profile_sums *sums, size_t stack, bool off_cpu)
 {
-    const struct profile_request *request = sums->request;
     const struct catalog *catalog = sums->catalog;
     const struct stack *own = &catalog->stacks.items[stack];
 
     if (!sieve_admits(&sums->sieve, own))
         return NULL;
 
-    uint64_t thread = request->split_threads ? (uint32_t)own->thread : 0;
-    uint32_t *place = table_put(&sums->places[off_cpu], thread << 32 | own->alike);
+    uint32_t *place = table_put(&sums->places[off_cpu], key_of(sums, own));
     if (!*place) {
         *array_add(&sums->entries) = (struct profile_entry){
-            .stack = request->split_threads ? own : &catalog->stacks.items[own->alike],
+            .stack = sums->request->split_threads ? own : &catalog->stacks.items[own->alike],
             .off_cpu = off_cpu};
         *place = (uint32_t)sums->entries.count;
     }
     return &sums->entries.items[*place - 1];
+}
+
+struct profile_entry *profile_sums_find(const struct profile_sums *sums, size_t stack)
+{
+    const struct stack *own = &sums->catalog->stacks.items[stack];
+    const uint32_t *place = table_find(&sums->places[false], key_of(sums, own));
+
+    return place && sieve_admits(&sums->sieve, own) ? &sums->entries.items[*place - 1] : NULL;
 }

@@ -18,5 +18,7 @@ void profile_sums_free(struct profile_sums *sums);
 /* The entry for a stack, by its index, or NULL if the request leaves the stack out. A new entry
  * moves the others. */
 struct profile_entry *profile_sums_entry(struct profile_sums *sums, size_t stack, bool off_cpu);
+/* The same for the heap, but NULL if there is none yet. */
+struct profile_entry *profile_sums_find(const struct profile_sums *sums, size_t stack);
 
 #endif

@@ -167,7 +167,7 @@ static int last_reset(struct store_reader *reader, uint32_t end, int32_t pid, st
                       struct error *error)
 {
     static const char sql[] =
-        "SELECT epoch, time_ns FROM mark WHERE kind = 'reset' AND epoch < ?1 AND "
+        "SELECT epoch, time_ns FROM mark WHERE kind = 'reset' AND epoch > 0 AND epoch < ?1 AND "
         "(?2 = 0 OR process IN (SELECT id FROM process WHERE pid = ?2)) ORDER BY epoch DESC LIMIT "
         "1";
 

@@ -2,6 +2,7 @@
 #include "replay.h"
 #include "story.h"
 #include "suppress.h"
+#include "terminal.h"
 #include "workbench.h"
 
 #include <jansson.h>
@@ -418,6 +419,34 @@ static void colour_follows_the_terminal_and_no_color(void **state)
     assert_false(report_has_colour());
 }
 
+static void progress_shows_on_a_terminal_once_it_is_due(void **state)
+{
+    int master, slave, own = dup(STDERR_FILENO);
+    char shown[64] = "";
+    size_t length = 0;
+
+    (void)state;
+    setenv("TERM", "xterm", 1);
+    assert_int_equal(openpty(&master, &slave, NULL, NULL, NULL), 0);
+    dup2(slave, STDERR_FILENO);
+
+    struct progress progress = progress_begin("work");
+    bool is_on = progress.due_ns;
+    progress.due_ns = UINT64_MAX;
+    progress_update(&progress, 1, 8);
+    progress.due_ns = 1;
+    progress_update(&progress, 2, 8);
+    progress_end(&progress);
+    dup2(own, STDERR_FILENO);
+    close(own);
+    close(slave);
+    for (ssize_t more; (more = read(master, shown + length, sizeof(shown) - 1 - length)) > 0;)
+        length += (size_t)more;
+    close(master);
+    assert_true(is_on);
+    assert_string_equal(shown, "\r\033[Kmemtrace: work: 25%\r\033[K");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -433,6 +462,7 @@ int main(void)
         WORKBENCH_TEST(what_is_suppressed_is_counted),
         WORKBENCH_TEST(bad_scopes_and_sizes_are_damage),
         WORKBENCH_TEST(colour_follows_the_terminal_and_no_color),
+        cmocka_unit_test(progress_shows_on_a_terminal_once_it_is_due),
     };
 
     samples = realpath(SAMPLES, NULL);
