@@ -138,7 +138,7 @@ void births_remove(struct births *births, struct annals *annals, const struct co
     struct litter *litters = births->litters.items;
     size_t first = litter_from(births, annals_find(annals, count->born_first));
     size_t end = litter_from(births, annals_find(annals, count->born_last) + 1);
-    double candidates = 0, share = 0;
+    double candidates = 0;
 
     while (first < end && is_spent(&litters[first]))
         first++;
@@ -150,7 +150,8 @@ void births_remove(struct births *births, struct annals *annals, const struct co
         change(births, annals, &litters[first], dealer.whole, -1, 0);
     } else if (candidates > 0) {
         for (size_t i = first; i < end; i++) {
-            share = candidates_in(&litters[i], annals, count) / candidates;
+            double share = candidates_in(&litters[i], annals, count) / candidates;
+
             litters[i].guessed = true;
             change(births, annals, &litters[i], deal(&dealer, share, i + 1 == end), -1,
                    (i + 1 == end) - (i == first));

@@ -5,8 +5,8 @@
 
 #define MOST_STEPS 600
 #define MOST_POINTS 1200
-/* These bound the memory and the file: a cell takes 80 bytes of one and about 12 of the other. */
-#define STEP_CELLS 1000000
+/* These bound the memory and the file: a cell takes 80 bytes of one and about 8 of the other. */
+#define STEP_CELLS 1600000
 #define STEP_CELLS_PER_STACK 16
 #define POINT_CELLS 150000
 

@@ -48,9 +48,9 @@
  *     sampler: string, frequency: number, faultPeriod: number, minSize: number, maxSize: number,
  *     wholeMachine: boolean, dropped: boolean, reset: boolean, attached: boolean,
  *     inexact: boolean}} facts
- * @property {{view: string, weight: Weight, hasView: boolean, hasFrom: boolean, hasTo: boolean,
+ * @property {{view: string, weight: Weight, hasFrom: boolean, hasTo: boolean,
  *     snapshot: number, pid: number, older: number, focus: string, thread: string, scope: string,
- *     splitThreads: boolean, firstBirth: number}} selection the export's own
+ *     firstBirth: number}} selection the export's own
  * @property {{count: number, meaning: string, remedy: string}[]} losses
  * @property {string[]} endings why a stack stops early; '' if it does not
  * @property {Process[]} processes

@@ -15,7 +15,6 @@ static void write_selection(struct scribe *scribe, const struct replay *replay)
     scribe_open(scribe, "selection", '{');
     scribe_text(scribe, "view", view_name(selection->view));
     scribe_text(scribe, "weight", weight_name(selection->weight));
-    scribe_flag(scribe, "hasView", !selection->any_view);
     scribe_flag(scribe, "hasFrom", selection->from.kind != MOMENT_UNSET);
     scribe_flag(scribe, "hasTo", selection->to.kind != MOMENT_UNSET);
     scribe_number(scribe, "snapshot", selection->snapshot);
@@ -24,7 +23,6 @@ static void write_selection(struct scribe *scribe, const struct replay *replay)
     scribe_text(scribe, "focus", selection->focus);
     scribe_text(scribe, "thread", selection->thread);
     scribe_text(scribe, "scope", selection->scope);
-    scribe_flag(scribe, "splitThreads", selection->split_threads);
     scribe_number(scribe, "firstBirth", filter.births.first);
     scribe_close(scribe, '}');
 }

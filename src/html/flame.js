@@ -161,7 +161,7 @@ export class Flame {
         }
         element.className = (call ? `${call.kind} shade${shadeOf(call.name)}` : 'label') +
             (isAbove ? ' above' : '') + (matches && matches[frame.call] ? ' found' : '');
-        if (width > 0.012) element.textContent = frame.key;
+        if (width > 0.02) element.textContent = frame.key;
         this.frames.set(element, frame);
         this.elements.set(frame, element);
         return element;

@@ -283,7 +283,9 @@ export function showProcesses(page) {
     const column = (title, amountOf, unit) => ({
         title,
         key: item => amountOf(item).actual,
-        show: item => showFigure(figureOf(amountOf(item), amountOf(item).actual, unit)),
+        // Zero would also stand for what was not traced, read or sampled.
+        show: item => amountOf(item).actual > 0 &&
+            showFigure(figureOf(amountOf(item), amountOf(item).actual, unit)),
     });
     /** @type {(Column<Item> | false)[]} */
     const columns = [{

@@ -70,7 +70,7 @@ function drawBadges(page) {
         totals.sampleBytes && `one per ${sayBytes(totals.sampleBytes)} allocated`,
     ].filter(Boolean).join(', ');
     fill(byId('badges'), [
-        badge('Heap', modes + (basis && ' (estimates)') || 'off',
+        badge('Heap', modes + (basis && ' (estimates)') || 'not traced',
             basis || (modes ? 'Every call was counted' : 'The heap was not traced')),
         (facts.heap || totals.cost > 0) &&
             badge('Overhead', overheadOf(page), 'How much tracing slowed the target'),
@@ -84,7 +84,7 @@ function drawBadges(page) {
 }
 
 /** @param {import('./data.js').Data} data */
-function drawAlerts({facts, losses, selection}) {
+function drawAlerts({facts, losses, selection, steps}) {
     const limits = [
         selection.pid && `pid ${selection.pid}`,
         selection.snapshot && `the time up to snapshot ${selection.snapshot}`,
@@ -98,6 +98,7 @@ function drawAlerts({facts, losses, selection}) {
     fill(byId('alerts'), [
         !facts.finished && make('p.alert', {}, make('b', {}, 'The recording is unfinished. '),
             'memtrace was still writing it, or was cut short.'),
+        steps.start.length < 2 && make('p.alert', {}, 'The recording holds no interval yet.'),
         ...losses.map(({count, meaning, remedy}) => make('p.alert.bad', {},
             make('b', {}, `Lost: ${sayNumber(count)} ${meaning}. `), `Remedy: ${remedy}.`)),
         limits.length > 0 && make('p.alert.plain', {}, make('b', {}, 'This page holds only '),
@@ -119,7 +120,7 @@ function drawCaveats(page) {
         facts.minSize && `Requests below ${sayBytes(facts.minSize)} are left out (--min-size).`,
         facts.maxSize && `Requests above ${sayBytes(facts.maxSize)} are left out (--max-size).`,
         facts.inexact && 'Requested sizes stand in for some actual sizes.',
-        !subjectOf(page) && 'Shared pages count in the RSS of each process.',
+        page.stacks.programs.size > 1 && 'Shared pages count in the RSS of each process.',
     ];
     fill(byId('caveats'), caveats.map(text => !!text && make('li', {}, text)));
     fill(byId('version'), [`memtrace ${facts.version}`]);

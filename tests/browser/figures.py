@@ -22,6 +22,11 @@ def times(span: tuple[float, float]) -> list[str]:
 
 
 class Figures(PageTest):
+    def setUp(self) -> None:
+        # Painting would take most of the time.
+        self.browser.resize(760, 120)
+        self.addCleanup(self.browser.resize, 1280, 1000)
+
     def assert_stacks(self, report: Any, view: str) -> None:
         columns = COLUMNS.get(view, HEAP)
         shown = sorted((row["name"], [row[title] for title in columns])

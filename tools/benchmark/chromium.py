@@ -19,6 +19,7 @@ from .processes import PATIENCE_S, Failure
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-extensions",
          "--disable-crash-reporter", "--remote-debugging-pipe",
+         "--disable-features=BackForwardCache,SpareRendererForSitePerProcess",
          "--host-resolver-rules=MAP * ~NOTFOUND")
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "PageUp": 33, "PageDown": 34, "End": 35,
              "Home": 36, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
