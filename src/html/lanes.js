@@ -13,6 +13,7 @@ import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
  * @property {string} name
  * @property {string} title
  * @property {(page: Page) => boolean} isRecorded
+ * @property {boolean} isOfHeap
  * @property {boolean} isRate it holds throughout a point, and not only at its end
  * @property {(totals: Totals) => import('./quantity.js').Quantity | null} amount null if unknown
  * @property {(value: number) => string} sayScale
@@ -37,6 +38,7 @@ export const LANES = [{
     name: 'heap',
     title: 'Live heap',
     isRecorded: page => page.data.facts.heap,
+    isOfHeap: true,
     isRate: false,
     amount: totals => totals.held,
     sayScale: sayBytes,
@@ -58,6 +60,7 @@ export const LANES = [{
     name: 'rss',
     title: 'RSS',
     isRecorded: page => Boolean(page.data.points.cells.state.rss),
+    isOfHeap: false,
     isRate: false,
     amount: ({rss}) => rss ? {...nothing(), actual: rss} : null,
     sayScale: sayBytes,
@@ -67,6 +70,7 @@ export const LANES = [{
     name: 'rate',
     title: 'Allocation rate',
     isRecorded: page => page.data.facts.heap,
+    isOfHeap: true,
     isRate: true,
     amount: totals => hasLooked(totals) ? totals.allocated : null,
     sayScale: value => `${sayBytes(value)}/s`,
@@ -81,6 +85,7 @@ export const LANES = [{
     name: 'cpu',
     title: 'CPU',
     isRecorded: page => page.data.facts.cpu,
+    isOfHeap: false,
     isRate: true,
     amount: cpuOf,
     sayScale: sayPercent,
@@ -138,10 +143,11 @@ function tracesOf(lane, points, toFraction) {
         }
         const scale = lane.isRate ? 1e9 / Math.max(end - start, 1) : 1;
         // CPU time is always sampled, and a band would only blur its line.
-        const {low, high} = boundsOf(lane.name === 'cpu' ? {...amount, samples: 0} : amount);
+        const {low, high} = boundsOf(lane.isOfHeap ? amount : {...amount, samples: 0});
         const vertex = {
             value: amount.actual * scale, low: low * scale, high: high * scale,
-            isVague: isVague(amount),
+            // That no sample fell is no figure either.
+            isVague: isVague(amount) || lane.isOfHeap && hasEstimates(totals) && !amount.blocks,
         };
         if (lane.isRate) trace.push({...vertex, x: toFraction(start)});
         trace.push({...vertex, x: toFraction(end)});
