@@ -251,7 +251,7 @@ __noinline int settle_old_block(struct workspace *space, struct thread *thread,
 {
     if (!space || !call || !call->pointer)
         return 0;
-    if (!call->holds_old)
+    if (!call->holds_old || is_from_before_reset(space, &call->old))
         return replaced ? count_stranger(space, call->pointer) : 0;
     if (replaced)
         return count_free(space, thread, call->pointer, &call->old);
@@ -359,26 +359,14 @@ __noinline int on_return(struct workspace *space, struct thread *thread, __u32 a
     return finish_call(space, thread, call);
 }
 
-/* Returns whether a return probe is wanted. */
-static __always_inline bool serve_probe(struct workspace *space, struct thread *thread,
-                                        union cookie_bits site, bool returning)
+/* Counts what has been made, and the stack of a free. The walk starts from here, since calls may
+ * nest only eight deep. */
+static __always_inline void count_at_stack(struct workspace *space, struct thread *thread, int made)
 {
     struct walk *walk = &space->stack.walk;
-    int made = MADE_NOTHING;
-
-    if (settings.has_open_calls)
-        end_calls(space, thread, MAX_DEPTH, walk->registers[DWARF_SP] - (returning ? 8 : 0),
-                  returning ? LEVEL_UNCHECKED : LEVEL_CHECKED);
-    if (returning || site.cookie.role == ROLE_RETURN)
-        made = on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
-    else if (site.cookie.role == ROLE_FREE)
-        on_free(space, thread, argument(space, site.cookie.pointer, 0));
-    else
-        return on_entry(space, thread, site.bits);
-
-    /* The walk starts from here, since calls may nest only eight deep. */
     bool freed = (settings.free_stacks || settings.has_scopes) && space->has_freed;
     bool free_has_stack = freed && free_wants_stack(space);
+
     if (free_has_stack && walk->interrupted)
         walk_to_caller(walk);
     if (made != MADE_NOTHING || free_has_stack) {
@@ -390,13 +378,34 @@ static __always_inline bool serve_probe(struct workspace *space, struct thread *
         count_freeing(space, free_has_stack);
     /* The end of an event may just have stopped the recording. */
     if (made == MADE_NOTHING || space->paused)
-        return false;
+        return;
     if (made == MADE_BLOCK)
         count_allocation(space);
     else if (made == MADE_LARGE_FAILURE)
         mark_request(space, space->block.requested, true);
     else
         send_growth(space, made == MADE_MAPPING ? EVENT_MAPPED : EVENT_BREAK_MOVED, 0);
+}
+
+/* Returns whether a return probe is wanted. */
+static __always_inline bool serve_probe(struct workspace *space, struct thread *thread,
+                                        union cookie_bits site, bool returning)
+{
+    __u64 sp = space->stack.walk.registers[DWARF_SP] - (returning ? 8 : 0);
+    int made = MADE_NOTHING;
+
+    if (settings.has_open_calls)
+        end_calls(space, thread, MAX_DEPTH, sp, returning ? LEVEL_UNCHECKED : LEVEL_CHECKED);
+    if (returning || site.cookie.role == ROLE_RETURN)
+        made = on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
+    else if (site.cookie.role == ROLE_FREE)
+        on_free(space, thread, argument(space, site.cookie.pointer, 0));
+    else
+        return on_entry(space, thread, site.bits);
+    count_at_stack(space, thread, made);
+    /* A scope that has jumped to the allocator ends with it. */
+    if (settings.has_open_calls)
+        end_calls(space, thread, MAX_DEPTH, sp, LEVEL_UNCHECKED | LEVEL_RETURNING);
     return false;
 }
 

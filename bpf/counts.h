@@ -34,13 +34,18 @@ static __always_inline void *find_or_insert(void *map, const void *key, const vo
     return bpf_map_lookup_elem(map, key);
 }
 
-static __always_inline struct epoch_totals *totals_of(const struct workspace *space,
+static __always_inline struct epoch_totals *totals_of(struct workspace *space,
                                                       const struct process_state *process)
 {
     __u64 key = (__u64)space->epoch << 32 | space->process;
     struct epoch_totals initial = {.peak = process->live};
+    struct epoch_totals *totals = find_or_insert(&process_totals, &key, &initial);
 
-    return find_or_insert(&process_totals, &key, &initial);
+    if (!totals) {
+        space->losses[LOSS_TOTALS]++;
+        control.table_is_full = true;
+    }
+    return totals;
 }
 
 #define RAISE_TRIES 8
@@ -139,12 +144,20 @@ __noinline int count_size(struct workspace *space, __u64 requested, __u64 actual
     struct sizes_key key = {space->epoch, space->process, space->index};
     struct size_histogram *histogram = find_or_insert(&sizes, &key, &empty_histogram);
     if (!histogram) {
-        space->losses[LOSS_SIZES]++;
+        space->losses[LOSS_TOTALS]++;
         return 0;
     }
     size_add(histogram->requested, requested);
     size_add(histogram->actual, actual);
     return 0;
+}
+
+static __always_inline bool is_from_before_reset(const struct workspace *space,
+                                                 const struct block *block)
+{
+    struct process_state *process = settings.obeys_mallctl ? process_at(space->slot) : NULL;
+
+    return process && block->born <= FRESH(process->reset_epoch);
 }
 
 /* Counts a block's coming or going. An allocation that is not `tracked` never becomes live. */
@@ -159,15 +172,17 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
     __u64 peak = totals ? FRESH(totals->peak) : 0;
     count_by_stack(space, block, change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
                    change, peak);
+    /* A reset can have come since this run began. */
+    __s64 bytes = is_from_before_reset(space, block) ? 0 : (__s64)block->actual;
     if (change != CHANGE_ALLOCATED) {
-        __sync_fetch_and_add(&process->live, -block->actual);
+        __sync_fetch_and_add(&process->live, -bytes);
         return 0;
     }
 
     __s64 live = 0;
     count_size(space, block->requested, block->actual);
     if (tracked)
-        live = __sync_fetch_and_add(&process->live, block->actual) + (__s64)block->actual;
+        live = __sync_fetch_and_add(&process->live, bytes) + bytes;
     else
         count_by_stack(space, block, COUNTER_UNTRACKED, CHANGE_UNTRACKED, peak);
     if (totals) {
@@ -219,14 +234,6 @@ static __always_inline void block_copy(struct block *to, const struct block *fro
     __builtin_memcpy(to, from, SHORT_BLOCK_BYTES);
     if (settings.has_scopes)
         to->call = from->call;
-}
-
-static __always_inline bool is_from_before_reset(const struct workspace *space,
-                                                 const struct block *block)
-{
-    const struct process_state *process = settings.obeys_mallctl ? process_at(space->slot) : NULL;
-
-    return process && block->born <= process->reset_epoch;
 }
 
 /* Returns whether the table took the block. */

@@ -91,7 +91,9 @@ __noinline int study_mallctl(struct workspace *space, const struct trigger_site 
             read_text(space, space->word);
         return true;
     case CONTROL_ACTIVE:
-        if (settings.obeys_mallctl && size == 1 && read_word(space, value, 1))
+        /* One that changes nothing is a call like any other. */
+        if (settings.obeys_mallctl && size == 1 && read_word(space, value, 1) &&
+            !space->word == !space->paused)
             mark->kind = space->word ? MARK_RESUME : MARK_PAUSE;
         return !only_reads;
     case CONTROL_RESET:
@@ -114,12 +116,15 @@ static __always_inline void reset_figures(struct workspace *space, struct proces
     __u32 before = process->reset_epoch;
 
     FRESH(process->reset_epoch) = FRESH(control.epoch);
-    if (!send_mark(space, CUT_ALWAYS)) {
-        process->reset_epoch = before;
+
+    __s64 live = __sync_lock_test_and_set(&process->live, 0);
+    if (send_mark(space, CUT_NEEDED)) {
+        process->reset_epoch = space->epoch - 1;
+        process->reset_ns = space->mark.header.time;
         return;
     }
-    process->reset_epoch = space->epoch - 1;
-    process->live = 0;
+    process->reset_epoch = before;
+    __sync_fetch_and_add(&process->live, live);
 }
 
 /* Acts on `space->mark`, at the stack that has just been identified. */

@@ -20,8 +20,8 @@ static __always_inline struct mark_event *mark_begin(struct workspace *space, en
 
 enum cut {
     CUT_NONE,
-    CUT_IF_ROOM,
-    CUT_ALWAYS,
+    CUT_IF_ROOM, /* or else the snapshot is merged */
+    CUT_NEEDED,  /* or else the mark is lost */
 };
 
 /* Sends `space->mark`. After a cut, the run goes on in the new epoch. Returns whether it cut. */
@@ -30,17 +30,16 @@ __noinline int send_mark(struct workspace *space, __u32 cut)
     if (!space)
         return false;
 
+    bool cuts = cut && FRESH(control.epoch) - FRESH(control.drained) <= MAX_UNDRAINED_EPOCHS &&
+                !FRESH(control.table_is_full);
     /* The second half of the ring is kept for snapshots. */
-    bool crowded = !cut && bpf_ringbuf_query(&marks, BPF_RB_AVAIL_DATA) > MARK_RING_BYTES / 2;
+    bool crowded = cut ? cut == CUT_NEEDED && !cuts
+                       : bpf_ringbuf_query(&marks, BPF_RB_AVAIL_DATA) > MARK_RING_BYTES / 2;
     struct mark_event *mark = crowded ? NULL : bpf_ringbuf_reserve(&marks, sizeof(*mark), 0);
     if (!mark) {
         space->losses[LOSS_MARKS]++;
         return false;
     }
-
-    bool has_room = FRESH(control.epoch) - FRESH(control.drained) <= MAX_UNDRAINED_EPOCHS &&
-                    !FRESH(control.table_is_full);
-    bool cuts = cut == CUT_ALWAYS || (cut && has_room);
     *mark = space->mark;
     mark->has_cut = cuts;
     mark->epoch = space->epoch;

@@ -12,6 +12,8 @@
 struct open_call {
     __u64 sp; /* at its entry */
     __u64 return_address;
+    __u64 site; /* the number of its entry */
+    __u64 site_address;
     __u64 number;
     __u64 start_ns;
     /* Of the innermost scope, so an event has those of the call around it. 0 in a skipped call. */
@@ -39,6 +41,42 @@ static __always_inline struct open_call *open_call_at(__u32 thread, __u64 depth)
     return depth ? bpf_map_lookup_elem(&open_calls, &key) : NULL;
 }
 
+static __always_inline const struct trigger_site *site_with_spans(const struct open_call *call)
+{
+    __u32 number = call->site;
+    const struct trigger_site *site = bpf_map_lookup_elem(&trigger_sites, &number);
+
+    return site && site->span_count ? site : NULL;
+}
+
+/* Whether code that runs with the call's return address can be the call's own. Another function
+ * gets the same one from the same indirect call. */
+__noinline int can_be_in_call(const struct open_call *call, __u64 address)
+{
+    const struct trigger_site *site = call ? site_with_spans(call) : NULL;
+
+    if (!site)
+        return true;
+
+    __s64 offset = (__s64)(address - call->site_address);
+    for (__u32 i = 0; i < MAX_SPANS && i < site->span_count; i++) {
+        if (offset >= site->spans[i].start && offset < site->spans[i].end)
+            return true;
+    }
+    return false;
+}
+
+static __always_inline bool has_arrived_from_call(const struct workspace *space)
+{
+    const struct walk *walk = &space->stack.walk;
+
+    if (walk->registers[DWARF_SP] != space->open_sp + 8 ||
+        (walk->ip != space->open_return && walk->ip != current_trampoline()))
+        return false;
+    return !walk->depth || can_be_in_call(open_call_at(space->thread, space->open_depth),
+                                          walk->frames[(walk->depth - 1) % MAX_FRAMES]);
+}
+
 /* Takes the call at this depth to be the innermost, until a walk shows otherwise. */
 __noinline int assume_open(struct workspace *space, __u32 depth)
 {
@@ -62,12 +100,10 @@ __noinline int check_open_call(struct workspace *space)
 {
     for (int i = 0; space && i < CALLS_PER_FRAME; i++) {
         const struct walk *walk = &space->stack.walk;
-        __u64 sp = walk->registers[DWARF_SP];
-        bool is_caller = walk->ip == space->open_return || walk->ip == current_trampoline();
 
-        if (walk->by_frame_pointer || (sp == space->open_sp + 8 && is_caller))
+        if (walk->by_frame_pointer || has_arrived_from_call(space))
             space->open_sp = 0;
-        if (!space->open_sp || sp <= space->open_sp)
+        if (!space->open_sp || walk->registers[DWARF_SP] <= space->open_sp)
             break;
         assume_open(space, space->open_depth - 1);
     }

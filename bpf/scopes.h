@@ -61,6 +61,8 @@ __noinline int begin_call(struct workspace *space, struct thread *thread, __u32 
     thread->open_calls = depth;
     call->sp = space->stack.walk.registers[DWARF_SP];
     call->return_address = user_word(call->sp);
+    call->site = space->site;
+    call->site_address = space->stack.walk.ip;
     call->action = action;
     call->trigger = trigger;
     if (action == TRIGGER_EVENT) {
@@ -81,8 +83,14 @@ __noinline int begin_call(struct workspace *space, struct thread *thread, __u32 
     return 0;
 }
 
+enum call_report {
+    REPORT_NOTHING,
+    REPORT_KEPT,
+    REPORT_PEAK_TOO,
+};
+
 /* Sends and deletes the first of a call's parts. Returns whether there was one. */
-__noinline int send_part(struct workspace *space, struct open_call *call, __u32 is_highest)
+__noinline int send_part(struct workspace *space, struct open_call *call, __u32 report)
 {
     if (!space || !call)
         return false;
@@ -96,11 +104,11 @@ __noinline int send_part(struct workspace *space, struct open_call *call, __u32 
     event->stack = key.stack;
     event->kept = part->live;
     event->at_peak = part->peak_seen >= call->figures.peak ? part->at_peak : part->live;
-    if (!is_highest)
+    if (report != REPORT_PEAK_TOO)
         event->at_peak = (struct bytes){};
     call->first_part = part->next;
     bpf_map_delete_elem(&call_parts, &key);
-    if ((event->kept.blocks || event->at_peak.blocks) &&
+    if (report != REPORT_NOTHING && (event->kept.blocks || event->at_peak.blocks) &&
         bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
         space->losses[LOSS_MARKS]++;
     return true;
@@ -109,29 +117,33 @@ __noinline int send_part(struct workspace *space, struct open_call *call, __u32 
 struct part_loop {
     struct workspace *space;
     struct open_call *call;
-    __u64 is_highest;
+    __u64 report;
 };
 
 static long send_parts(__u32 step UNUSED, struct part_loop *loop)
 {
-    return send_part(loop->space, loop->call, loop->is_highest) ? 0 : 1;
+    return send_part(loop->space, loop->call, loop->report) ? 0 : 1;
 }
 
-/* A race can only make more calls pass for the highest, and user space picks among those. */
-static __always_inline bool is_highest_of_epoch(const struct workspace *space,
-                                                const struct open_call *call)
+/* A race can only make more calls pass for the highest, and user space picks among those. A call
+ * from before a prof.reset has not been told of all its frees. */
+static __always_inline enum call_report report_for(const struct workspace *space,
+                                                   const struct open_call *call)
 {
+    const struct process_state *process = process_at(space->slot);
     struct scope_state *state = scope_state_of(space, call->scope);
     __u64 own = (__u64)space->epoch << PEAK_BITS | call->figures.peak;
 
+    if (!process || call->start_ns < process->reset_ns)
+        return REPORT_NOTHING;
     if (!state)
-        return true;
+        return REPORT_PEAK_TOO;
 
     __u64 highest = FRESH(state->highest);
     if (own >> PEAK_BITS == highest >> PEAK_BITS && own <= highest)
-        return false;
+        return REPORT_KEPT;
     state->highest = own;
-    return true;
+    return REPORT_PEAK_TOO;
 }
 
 __noinline int end_call(struct workspace *space, struct thread *thread, __u32 returned)
@@ -146,7 +158,7 @@ __noinline int end_call(struct workspace *space, struct thread *thread, __u32 re
     if (call->action == TRIGGER_EVENT) {
         end_event(space, call->trigger, call->number);
     } else if (call->scope) {
-        struct part_loop loop = {space, call, is_highest_of_epoch(space, call)};
+        struct part_loop loop = {space, call, report_for(space, call)};
         struct call_event *event = &space->ended;
 
         event_begin(&space->part.header, space, EVENT_CALL_PART);
@@ -160,7 +172,8 @@ __noinline int end_call(struct workspace *space, struct thread *thread, __u32 re
         event->number = call->number;
         event->start_ns = call->start_ns;
         event->figures = call->figures;
-        if (bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
+        if (loop.report != REPORT_NOTHING &&
+            bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
             space->losses[LOSS_MARKS]++;
     }
     bpf_map_delete_elem(&open_calls, &key);
@@ -191,8 +204,10 @@ __noinline int fate_of_call(struct workspace *space, __u64 depth, __u64 sp, __u3
     const struct open_call *call = open_call_at(space->thread, depth);
     if (!call || depth > space->open_depth || call->sp < sp)
         return CALL_WAS_LEFT;
-    if (!sp || (call->sp == sp && level & LEVEL_UNCHECKED))
+    if (!sp)
         return CALL_GOES_ON;
+    if (call->sp == sp && level & LEVEL_UNCHECKED)
+        return level & LEVEL_RETURNING ? CALL_RETURNS : CALL_GOES_ON;
 
     __u64 slot = user_word(call->sp);
     if (slot != call->return_address && slot != current_trampoline() &&
@@ -200,8 +215,15 @@ __noinline int fate_of_call(struct workspace *space, __u64 depth, __u64 sp, __u3
         return CALL_WAS_LEFT;
     if (call->sp != sp)
         return CALL_GOES_ON;
+    if (!can_be_in_call(call, space->stack.walk.ip))
+        return CALL_WAS_LEFT;
     if (level & LEVEL_RETURNING)
         return CALL_RETURNS;
+    if (!level)
+        return CALL_GOES_ON;
+    /* A function is being entered: anew, or by a tail call, which only known code can prove. */
+    if (site_with_spans(call))
+        return call->site_address == space->stack.walk.ip ? CALL_WAS_LEFT : CALL_GOES_ON;
     if (level >> call->action & 1)
         return CALL_WAS_LEFT;
     call = open_call_at(space->thread, depth - 1);

@@ -38,7 +38,7 @@ struct thread {
     __u32 allocations;
     __u32 depth;
     __u64 open_calls; /* of scopes and events */
-    __u64 event;      /* the one that it began, until an explicit end */
+    __u64 event;      /* the one that a USDT probe has begun */
     __u64 unbilled_ns;
     __u64 bytes_to_sample; /* plus one; 0 when no gap has been drawn */
     __u64 sampled_ns;      /* when the CPU sampler last met it */

@@ -72,17 +72,22 @@ __noinline int split_scope(struct workspace *space, const struct trigger_site *s
     return (int)(known ? *known : rest);
 }
 
-/* An end is for the event that its thread began, or else for the next in order. One without a
+/* Nothing says which event an end is for, so they are numbered in their order. One without a
  * beginning is of an event from before the trace. */
-static __always_inline void end_explicitly(struct workspace *space, struct thread *thread,
-                                           struct process_state *process, __u32 trigger)
+static __always_inline void end_explicitly(struct workspace *space, struct process_state *process,
+                                           __u32 trigger)
 {
-    if (FRESH(process->events_ended) >= FRESH(process->events_begun))
-        return;
+    if (FRESH(process->events_ended) < FRESH(process->events_begun))
+        end_event(space, trigger, __sync_fetch_and_add(&process->events_ended, 1) + 1);
+}
 
-    __u64 next = __sync_fetch_and_add(&process->events_ended, 1) + 1;
-    end_event(space, trigger, thread->event ? thread->event : next);
-    thread->event = 0;
+static __always_inline void note_action(__u64 trigger)
+{
+    opaque(trigger);
+
+    __u8 *has_acted = &control.has_acted[trigger % MAX_TRIGGERS];
+    if (!*has_acted)
+        *has_acted = true;
 }
 
 __noinline int act_on_trigger(struct workspace *space, struct thread *thread,
@@ -96,9 +101,10 @@ __noinline int act_on_trigger(struct workspace *space, struct thread *thread,
     space->losses[LOSS_ARGUMENTS] += match == MATCH_UNREADABLE;
     if (match != MATCH_YES)
         return 0;
+    note_action(trigger);
     switch (rule_of(trigger)->action) {
     case TRIGGER_EVENT_END:
-        end_explicitly(space, thread, process, trigger);
+        end_explicitly(space, process, trigger);
         return 0;
     case TRIGGER_STOP:
         mark_begin(space, MARK_STOP, trigger, 0);
@@ -113,11 +119,13 @@ __noinline int act_on_trigger(struct workspace *space, struct thread *thread,
     }
 
     /* A USDT probe does not return, so its event lasts until the thread's next. */
-    if (site->flags & SITE_USDT && !settings.has_event_end && thread->event)
+    if (site->flags & SITE_USDT && thread->event)
         end_event(space, trigger, thread->event);
 
     __u64 number = begin_event(space, process, trigger);
-    if (settings.has_event_end || site->flags & SITE_USDT)
+    if (settings.has_event_end)
+        return 0;
+    if (site->flags & SITE_USDT)
         thread->event = number;
     else
         begin_call(space, thread, TRIGGER_EVENT, trigger, number);
@@ -195,6 +203,7 @@ static __always_inline void on_trigger(struct pt_regs *registers)
         space = workspace_claim(slot, process);
         if (!space)
             return;
+        space->site = (__u32)cookie;
         walk_load_registers(&space->stack.walk, registers);
         found = returning ? 0 : study_site(space, site);
 

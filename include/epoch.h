@@ -239,6 +239,7 @@ struct process_epoch {
     /* The running sum of allocations and frees went wrong, through a loss. The live heap at this
      * epoch's end is its COUNT_BASE counts, and the sum goes on from there. */
     bool rebased;
+    bool paused;              /* all through the epoch, so that only frees were recorded */
     uint64_t peak_actual;     /* the highest live heap at any moment of the epoch */
     uint64_t largest_request; /* of the successful allocations */
     uint64_t older_frees;     /* frees of blocks that were not seen to be allocated */

@@ -103,7 +103,8 @@ enum stack_ending {
       "raise --budget, or use --heap exact")                                                      \
     X(LOSS_ARGUMENTS, "arguments", "calls of a trigger whose argument could not be read",         \
       "check the argument's number and offsets")                                                  \
-    X(LOSS_SIZES, "sizes", "allocations missing from the histogram of sizes", "shorten --interval")
+    X(LOSS_TOTALS, "totals", "calls missing from the peak, the events or the histogram of sizes", \
+      "shorten --interval, or trace fewer processes")
 
 enum loss {
     LOSSES(AS_ENUM) LOSS_COUNT
@@ -257,12 +258,24 @@ struct mib_start {
     __u16 parts[2];
 };
 
+#define MAX_SPANS 8
+
+/* Code, in bytes from a probed instruction. */
+struct code_span {
+    __s32 start;
+    __s32 end;
+};
+
 /* One probed instruction. At a function's entry, the stack pointer is still that of its first. */
 struct trigger_site {
     __u32 triggers; /* a bit for each that acts here, by its index */
     __u32 flags;    /* enum site_flag */
     struct operand operands[MAX_OPERANDS];
     struct mib_start mibs[CONTROL_OTHER]; /* with SITE_MALLCTL_BY_MIB */
+    /* At the entry of a function whose returns are probed: all the code that can run with its
+     * return address, cold parts and tail calls included. None if that is not known. */
+    __u32 span_count;
+    struct code_span spans[MAX_SPANS];
 };
 
 /* name, name in recordings, words for people, whether it is a snapshot */
@@ -407,7 +420,8 @@ struct process_state {
     __u32 has_triggers;
     __u32 passed_threshold;
     __u64 resumed_ns;
-    __u64 padding[5];
+    __u64 reset_ns;
+    __u64 padding[4];
 };
 _Static_assert(sizeof(struct process_state) == 192, "whole cache lines");
 
@@ -754,6 +768,7 @@ struct workspace {
     __u64 call;
     __u64 open_sp;
     __u64 open_return;
+    __u64 site;                      /* its number, in a trigger's run */
     struct hijacked_return own_call; /* that the kernel may be taking over just now */
     __u64 cache_salt;
     __u64 mappings;
@@ -787,6 +802,7 @@ struct control {
     __u32 table_is_full;      /* of counters, so more epochs would make it worse */
     __u32 return_probes;      /* mallctl has them */
     __u32 scope_values;
+    __u8 has_acted[MAX_TRIGGERS];
     struct trigger_rule rules[MAX_TRIGGERS];
 };
 

@@ -148,6 +148,8 @@ void target_add_region(struct target *target, const struct region *region, uint6
 /* The readable modules in the order that the dynamic loader searches them, not held. */
 void target_search_order(const struct target *target, struct module_list *out);
 void target_free(struct target *target);
+/* Whether jemalloc's options, as in "prof:true", have this in a variable or in /etc/malloc.conf. */
+bool target_gives_jemalloc(const struct target *target, const char *option);
 
 /* ---- The kernel's log of new executable mappings ---- */
 

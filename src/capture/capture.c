@@ -375,6 +375,7 @@ void capture_end(struct capture *capture)
     if (capture->started) {
         capture_stop(capture);
         pthread_join(capture->thread, NULL);
+        triggers_tell_unused(capture);
     }
     capture->started = false;
     descriptors_close(&capture->sampler_links);

@@ -3,6 +3,17 @@
 
 #include <string.h>
 
+/* What is known only for the rest of a drain is shared out among its epochs by their lengths. */
+static uint64_t share_of(const struct drain *drain, const struct image *image, uint64_t rest)
+{
+    const struct epoch *epoch = drain->epoch;
+    uint64_t left = drain->capture->last_cut_ns - drain->capture->start_ns - epoch->start_ns;
+
+    if (epoch->number == drain->last || epoch->number == image->last_epoch || !left)
+        return rest;
+    return (uint64_t)((double)rest * (double)(epoch->end_ns - epoch->start_ns) / (double)left);
+}
+
 static void list_images(struct drain *drain)
 {
     struct table *images = &drain->capture->images;
@@ -20,9 +31,12 @@ static void list_images(struct drain *drain)
         part->process = image->id;
         const struct pace *pace = &image->process->pace;
         part->mode = pace->mode;
+        part->paused = image->process->is_paused;
         part->rebased = part->mode == HEAP_WINDOWED && image->drained_mode != HEAP_WINDOWED;
-        part->cost_ns = pace->cost_ns - image->drained_cost_ns;
-        part->work_ns = pace->work_ns - image->drained_work_ns;
+        part->cost_ns = share_of(drain, image, pace->cost_ns - image->drained_cost_ns);
+        part->work_ns = share_of(drain, image, pace->work_ns - image->drained_work_ns);
+        image->drained_cost_ns += part->cost_ns;
+        image->drained_work_ns += part->work_ns;
         part->windows = pace->windows - image->drained_windows;
         if (drain->capture->options.sampling.whole_machine)
             part->work_ns = drain->epoch->end_ns - drain->epoch->start_ns;
@@ -34,8 +48,7 @@ static void list_images(struct drain *drain)
         drain->epoch->losses[LOSS_LATE] += image->late && !image->late_is_counted;
         image->late_is_counted |= image->late;
         image->drained_mode = part->mode;
-        image->drained_cost_ns = pace->cost_ns;
-        image->drained_work_ns = pace->work_ns;
+
         image->drained_windows = pace->windows;
         image->has_ended = part->ended =
             image->last_epoch && image->last_epoch <= drain->epoch->number;
@@ -165,6 +178,7 @@ static int collect(struct drain *drain, uint64_t start_ns, bool rebases, struct 
         marks_drain(capture, &next_mark, epoch);
         start_ns = epoch->end_ns;
         list_images(drain);
+        marks_note_pauses(capture, epoch);
         result = counters_drain(drain);
         complete_parts(drain);
         if (!result && rebases && number == drain->last)

@@ -66,7 +66,7 @@ void marks_take(struct capture *capture, struct process *process, const struct m
     bool is_sized = kind == MARK_REQUEST || kind == MARK_ABOVE;
     size_t most = event->has_cut ? SIZE_MAX : MAX_WAITING_MARKS * (is_snapshot[kind] ? 16 : 1);
 
-    if (kind == MARK_START)
+    if (kind == MARK_START || kind == MARK_RESUME)
         probes_start_late(capture, process);
 
     bool joined = kind == MARK_MALLCTL && join_repeats(marks, event, label);
@@ -142,6 +142,21 @@ void marks_drain(struct capture *capture, size_t *next, struct epoch *epoch)
             epoch->end_ns = MAX(MIN(mark->time_ns, epoch->end_ns), epoch->start_ns);
         if (image && mark->kind == MARK_RESET)
             image->reset_epoch = epoch->number;
+    }
+}
+
+void marks_note_pauses(struct capture *capture, const struct epoch *epoch)
+{
+    array_each (mark, &epoch->marks) {
+        struct image *image = image_find(capture, mark->process);
+        struct process_epoch *part = epoch_part(epoch, image);
+        bool resumes = mark->kind == MARK_START || mark->kind == MARK_RESUME;
+
+        if (!part || (!resumes && mark->kind != MARK_STOP && mark->kind != MARK_PAUSE))
+            continue;
+        image->process->is_paused = !resumes;
+        /* Without a cut of its own, it came in the midst of the epoch. */
+        part->paused &= !resumes || mark->time_ns >= epoch->end_ns;
     }
 }
 

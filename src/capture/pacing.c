@@ -12,6 +12,8 @@
 /* Exact tracing costs more than a window's does, and must not be given up again at once. */
 #define QUIET_SHARE 0.5
 #define MALLCTL_REST_NS (10 * NS_PER_S)
+/* Enough for thousands of calls in a row. */
+#define MALLCTL_BURST_NS (5 * NS_PER_MS)
 #define LOAD_PERIOD_NS (200 * NS_PER_MS)
 #define LOAD_MEMORY_NS (0.5 * NS_PER_S)
 
@@ -114,30 +116,39 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
     return result;
 }
 
-/* A program that polls mallctl all the time must not be slowed for its rare other calls. */
-static void rest_mallctl(struct capture *capture, struct process *process)
+/* A program that polls mallctl all the time must not be slowed for its rare other calls, nor lose
+ * its exact figures over it. */
+static void pace_mallctl(struct capture *capture, struct process *process)
 {
-    process->pace.mallctl_back_ns = clock_now_ns() + MALLCTL_REST_NS;
-    triggers_watch_mallctl(capture, process, false);
-    capture->open.losses[LOSS_MALLCTL]++;
+    struct pace *pace = &process->pace;
+    uint64_t now = clock_now_ns(), cost = process->state->mallctl_ns - pace->mallctl_cost_ns;
+
+    if (pace->mallctl_back_ns && now >= pace->mallctl_back_ns && !pace->window_is_open) {
+        pace->mallctl_back_ns = 0;
+        triggers_watch_mallctl(capture, process, true);
+    }
+    if (cost < MALLCTL_BURST_NS && now - pace->mallctl_checked_ns < NS_PER_S)
+        return;
+    if (cost >= MALLCTL_BURST_NS && !pace->mallctl_back_ns &&
+        (double)cost > (double)(now - pace->mallctl_checked_ns) * pace->budget.share / 2) {
+        pace->mallctl_back_ns = now + MALLCTL_REST_NS;
+        triggers_watch_mallctl(capture, process, false);
+        capture->open.losses[LOSS_MALLCTL]++;
+    }
+    pace->mallctl_checked_ns = now;
+    pace->mallctl_cost_ns += cost;
 }
 
-/* Between windows, the alarm rings when the growth paths and mallctl have cost as much as a window.
- * If that was too soon for the budget, the dearer of them rests. */
+/* Between windows, the alarm rings when the growth paths have cost as much as a window. If that
+ * was too soon for the budget, they rest until the next one. */
 static void watch_growth_cost(struct capture *capture, struct process *process, bool has_rung)
 {
     struct pace *pace = &process->pace;
     uint64_t allowance = budget_window_allowance(pace->fixed_cost_ns);
     double earned = (double)(pace->work_ns - pace->work_at_alarm_ns) * pace->budget.share;
-    uint64_t mallctl_ns = process->state->mallctl_ns;
-    bool too_dear = has_rung && (double)allowance > earned / 2;
 
-    if (too_dear && mallctl_ns - pace->mallctl_at_alarm_ns > allowance / 4 &&
-        !pace->mallctl_back_ns)
-        rest_mallctl(capture, process);
-    else if (too_dear && !kernel_is_detaching(&capture->kernel, false))
+    if (has_rung && (double)allowance > earned / 2 && !kernel_is_detaching(&capture->kernel, false))
         probes_watch_growth(capture, process, false);
-    pace->mallctl_at_alarm_ns = mallctl_ns;
     pace->work_at_alarm_ns = pace->work_ns;
     process->state->alarm_ns = pace->spent_ns + allowance;
 }
@@ -171,7 +182,7 @@ void pacing_start(struct capture *capture, struct process *process, uint64_t now
 {
     struct pace *pace = &process->pace;
 
-    pace->accounted_ns = now;
+    pace->accounted_ns = pace->mallctl_checked_ns = now;
     pace->spent_ns = process->state->spent_ns;
     if (capture->options.heap != HEAP_OFF)
         pacing_measure_load(process, now);
@@ -212,7 +223,10 @@ static void tend_exact(struct capture *capture, struct process *process)
     struct pace *pace = &process->pace;
 
     if (pace->budget.credit_ns > 0) {
-        process->state->alarm_ns = pace->spent_ns + (uint64_t)pace->budget.credit_ns + NS_PER_MS;
+        double most = process->mallctl_links.list.count ? MALLCTL_BURST_NS : INFINITY;
+
+        process->state->alarm_ns =
+            pace->spent_ns + (uint64_t)fmin(pace->budget.credit_ns, most) + NS_PER_MS;
         return;
     }
     capture_hurry(capture, 1);
@@ -263,10 +277,8 @@ static uint64_t tend(struct capture *capture, struct process *process)
 {
     struct pace *pace = &process->pace;
 
-    if (pace->mallctl_back_ns && clock_now_ns() >= pace->mallctl_back_ns && !pace->window_is_open) {
-        pace->mallctl_back_ns = 0;
-        triggers_watch_mallctl(capture, process, true);
-    }
+    if (capture->options.heap == HEAP_AUTO || capture->options.heap == HEAP_WINDOWED)
+        pace_mallctl(capture, process);
     if (pace->mode == HEAP_EXACT && capture->options.heap == HEAP_AUTO)
         tend_exact(capture, process);
     if (pace->mode == HEAP_WINDOWED && pace->window_is_open) {

@@ -46,6 +46,8 @@ static int add_plans(struct capture *capture, struct process *process,
     struct probe_plans found = {0}, *plans = growth ? &process->growth_plans : &process->plans;
     size_t kept = 0;
 
+    /* jemalloc's own profiler unwinds from inside malloc, and would stop at a return probe. */
+    options.no_return_probes |= target_gives_jemalloc(&process->target, "prof:true");
     for (size_t i = 0; i < modules->list.count; i++)
         objects[i] = modules->list.items[i]->object;
     int result = probe_plan_process(objects, modules->list.count, &options, &found, error);

@@ -190,7 +190,8 @@ void process_note_new(struct capture *capture, const struct process_event *event
         probe_plans_copy(&child->plans, &parent->plans);
         probe_plans_copy(&child->growth_plans, &parent->growth_plans);
         child->image = parent->image;
-        child->awaits_start = parent->awaits_start && child->state->paused;
+        child->is_paused = child->state->paused;
+        child->awaits_start = parent->awaits_start && child->is_paused;
         pacing_inherit(capture, child, parent);
         triggers_inherit(capture, child, parent);
         mappings_inherit(capture, child, parent, event->header.time);

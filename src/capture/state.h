@@ -46,7 +46,8 @@ struct pace {
     uint64_t patience_ns;    /* how long that must last before exact tracing is tried again */
     uint64_t checked_ns;
     uint64_t check_due_ns;
-    uint64_t mallctl_at_alarm_ns;
+    uint64_t mallctl_checked_ns;
+    uint64_t mallctl_cost_ns; /* as of then */
     uint64_t mallctl_back_ns; /* when its probes may return, if they were taken out */
 };
 
@@ -69,6 +70,7 @@ struct process {
     ARRAY(uint32_t) trigger_files; /* indexes of those that it has probes in */
     struct descriptors trigger_links;
     struct descriptors mallctl_links;
+    bool is_paused;         /* as of the epoch that is being drained */
     bool awaits_start;      /* --late-start keeps its heap probes out until then */
     uint64_t planned_files; /* in rounds: a hash of the files that its plans were made for */
     struct pace pace;
@@ -249,6 +251,7 @@ struct capture {
     struct epoch open; /* collects definitions and losses until it is closed */
     ARRAY(struct counter_event) spilled;
     ARRAY(struct block_event) gone;
+    uint64_t most_events; /* of any process whose triggers are out */
     uint64_t reported_losses[LOSS_COUNT];
     uint64_t counts_dropped; /* by us rather than the kernel */
     uint64_t counts_lost_before_rebase;
@@ -361,6 +364,8 @@ void triggers_detach(struct capture *capture, struct process *process);
 /* The name behind a MIB, which the caller frees. */
 char *triggers_name_mib(const struct capture *capture, const struct process *process,
                         const struct mark_event *event);
+/* At the end, says which never acted. */
+void triggers_tell_unused(const struct capture *capture);
 void triggers_close(struct capture *capture);
 
 /* marks.c */
@@ -371,6 +376,8 @@ void marks_add_asked(struct capture *capture, uint32_t epoch, uint32_t count);
 void marks_sort(struct capture *capture);
 /* Moves an epoch's marks into it, from `*next` on. If one of them closed it, sets its end. */
 void marks_drain(struct capture *capture, size_t *next, struct epoch *epoch);
+/* Follows the starts and stops among them, once the epoch has its parts. */
+void marks_note_pauses(struct capture *capture, const struct epoch *epoch);
 /* Drops those before `next`. */
 void marks_forget(struct capture *capture, size_t next);
 

@@ -12,6 +12,8 @@ static int prepare(struct capture *capture, struct process *process, const char 
 {
     int result = probes_need_plans(capture) ? probes_plan(capture, process, modules, error) : 0;
 
+    if (!result)
+        result = triggers_prepare(capture, process, modules, error);
     if (result)
         return result;
     if (!process->plans.list.count && capture->options.heap != HEAP_OFF) {
@@ -20,10 +22,8 @@ static int prepare(struct capture *capture, struct process *process, const char 
                             "if it is static and stripped, or has a pool of its own, name the "
                             "functions with --allocator; --heap off samples the CPU alone");
     }
-    result = triggers_prepare(capture, process, modules, error);
-    if (!result)
-        mappings_preload(capture, modules);
-    return result;
+    mappings_preload(capture, modules);
+    return 0;
 }
 
 int capture_attach(struct capture *capture, pid_t pid, struct error *error)

@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -198,7 +199,9 @@ int triggers_prepare(struct capture *capture, struct process *process,
         return 0;
     for (size_t i = 0; i < cuts->triggers.list.count; i++)
         capture->kernel.control->rules[i] = cuts->triggers.list.items[i].rule;
-    process->state->paused = cuts->start_event || triggers_have(&cuts->triggers, TRIGGER_START);
+    process->state->paused = process->is_paused =
+        cuts->start_event || triggers_have(&cuts->triggers, TRIGGER_START) ||
+        (cuts->obey_mallctl && target_gives_jemalloc(&process->target, "prof_active:false"));
     process->awaits_start = cuts->late_start;
 
     array_unshare(&files.list);
@@ -271,6 +274,8 @@ void triggers_watch_mallctl(struct capture *capture, struct process *process, bo
 
 void triggers_detach(struct capture *capture, struct process *process)
 {
+    if (process->state->events_begun > capture->most_events)
+        capture->most_events = process->state->events_begun;
     kernel_detach(&capture->kernel, &process->trigger_links);
     kernel_detach(&capture->kernel, &process->mallctl_links);
 }
@@ -306,6 +311,28 @@ char *triggers_name_mib(const struct capture *capture, const struct process *pro
         names = names ? names : capture->trigger_files.items[*index].plans.list.items->names;
     memcpy(mib, event->words, sizeof(mib));
     return mib_name(names, mib, event->mib_length);
+}
+
+void triggers_tell_unused(const struct capture *capture)
+{
+    const struct cut_options *cuts = &capture->options.cuts;
+    uint32_t placed = 0;
+
+    array_each (file, &capture->trigger_files)
+        placed |= file->plans.list.items->triggers;
+    for (size_t i = 0; i < cuts->triggers.list.count; i++) {
+        const struct trigger *trigger = &cuts->triggers.list.items[i];
+
+        if (capture->kernel.control->has_acted[i])
+            continue;
+        if (!(placed >> i & 1))
+            notice("%s had no effect: it was in no file that was loaded", trigger->text);
+        else
+            notice("%s had no effect: no call %s, or its callers have it inlined", trigger->text,
+                   trigger->rule.match.type == PATH_NONE ? "came" : "matched");
+    }
+    if (capture->most_events && capture->most_events < cuts->start_event)
+        notice("recording never started: there were only %" PRIu64 " events", capture->most_events);
 }
 
 void triggers_close(struct capture *capture)

@@ -154,6 +154,20 @@ static void a_call_that_is_left_ends_before_the_next_allocation(struct test *tes
     assert_true(json_is_false(json_object_get(highest_call(trace, "bail_out"), "returned")));
 }
 
+static void the_next_callee_of_an_indirect_call_is_no_part_of_a_scope(struct test *test)
+{
+    struct trace *trace = run(test, "dispatch",
+                              WORDS("--scope", "bail_out", "--scope", "end_in_free", "--scope",
+                                    "end_in_inner", "--scope", "inner@arg1=12345"));
+
+    assert_figure(trace, "bail_out", "requested", 10 * 100);
+    assert_figure(trace, "end_in_free", "requested", 10 * 100);
+    assert_figure(trace, "end_in_free", "frees", 10);
+    assert_true(json_is_true(json_object_get(highest_call(trace, "end_in_free"), "returned")));
+    assert_figure(trace, "end_in_inner", "requested", 10 * 107);
+    assert_contains(trace->memtrace->err, "inner@arg1=12345 had no effect: no call matched");
+}
+
 static void an_event_that_is_left_ends_before_the_next_allocation(struct test *test)
 {
     struct trace *trace = run(test, "escapes", WORDS("--event", "bail_out", "--dump-every", "1"));
@@ -253,6 +267,7 @@ int main(void)
         TEST(each_recursive_call_is_one_of_its_own),
         TEST(concurrent_calls_are_kept_apart),
         TEST_IN(EITHER_WAY, a_call_that_is_left_ends_before_the_next_allocation),
+        TEST(the_next_callee_of_an_indirect_call_is_no_part_of_a_scope),
         TEST(an_event_that_is_left_ends_before_the_next_allocation),
         TEST(an_argument_splits_or_selects_a_scope),
         TEST(frees_have_their_stacks_without_a_scope),

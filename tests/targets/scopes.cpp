@@ -1,10 +1,17 @@
 // Functions to be measured as scopes.
 #include <csetjmp>
+#include <iterator>
 #include <pthread.h>
 
 #include "target.h"
 
 #define PLAIN extern "C" OWN_FRAME
+
+#if __has_attribute(optimize)
+#define TAIL_CALLS __attribute__((optimize("optimize-sibling-calls")))
+#else
+#define TAIL_CALLS
+#endif
 
 static void *volatile sink;
 
@@ -178,6 +185,36 @@ SITE void escapes()
     pthread_join(thread, nullptr);
 }
 
+// It ends in a jump to free.
+PLAIN TAIL_CALLS void end_in_free(way_out)
+{
+    free(make_kept(100));
+}
+
+PLAIN TAIL_CALLS void end_in_inner(way_out)
+{
+    sink = make_kept(100);
+    inner();
+}
+
+PLAIN void bystander(way_out)
+{
+    sink = make_outside(1);
+}
+
+// All of them get the same stack pointer and return address.
+SITE void dispatch()
+{
+    static void (*volatile const steps[])(way_out) = {bail_out, bystander, end_in_free, bystander,
+                                                      end_in_inner};
+    static volatile size_t step;
+
+    for (step = 0; step < 10 * std::size(steps); step = step + 1) {
+        if (!setjmp(landing)) // NOLINT(cert-err52-cpp)
+            steps[step % std::size(steps)](BY_JUMPING);
+    }
+}
+
 struct module {
     long serial;
     const char *name;
@@ -216,8 +253,9 @@ SITE void sizes()
 int main(int, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(requests), SCENARIO(nesting), SCENARIO(recursion), SCENARIO(concurrency),
-        SCENARIO(escapes),  SCENARIO(modules), SCENARIO(sizes),     END_OF_SCENARIOS,
+        SCENARIO(requests),    SCENARIO(nesting),  SCENARIO(recursion),
+        SCENARIO(concurrency), SCENARIO(escapes),  SCENARIO(modules),
+        SCENARIO(sizes),       SCENARIO(dispatch), END_OF_SCENARIOS,
     };
 
     return play(argv, scenarios);
