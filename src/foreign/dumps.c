@@ -3,6 +3,7 @@
 #include "output.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Names that are tried for one file, where earlier runs had the same pid. */
@@ -15,6 +16,7 @@ struct dumps {
     bool started;
     unsigned run; /* goes into the names once it is above 1 */
     uint64_t written;
+    uint64_t merged;
 };
 
 struct dump {
@@ -57,6 +59,7 @@ static int publish(struct dumps *dumps, const struct dump *dump, int32_t pid, st
         notice("%s holds another run's files, so this one's are named like %s", dumps->folder.path,
                name);
     dumps->written += !result;
+    dumps->merged += !result && dump->mark->merged;
     free(name);
     return result;
 }
@@ -129,6 +132,10 @@ static void dumps_close(struct watcher *watcher)
         notice("nothing was written into %s: snapshots come from prof.dump, --dump-every, "
                "--snapshot-above or SIGUSR1",
                dumps->folder.path);
+    if (dumps->merged)
+        notice("%" PRIu64 " of the files in %s are of merged snapshots, as their last line says: "
+               "the cuts came too fast",
+               dumps->merged, dumps->folder.path);
     folder_close(&dumps->folder, !dumps->started);
     free(dumps);
 }

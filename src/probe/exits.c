@@ -10,8 +10,9 @@ struct descent {
     const struct takeovers *takeovers;
     uint64_t entry;
     ARRAY(uint64_t) pending;
-    struct table seen;   /* instructions, by address */
-    struct table opened; /* functions, by start */
+    struct table seen;    /* instructions, by address */
+    struct table opened;  /* functions, by start */
+    struct table entered; /* likewise */
     ARRAY(const struct function *) to_open;
     bool guessing; /* the pending instructions were reached by no direct branch */
     struct exits exits;
@@ -108,6 +109,10 @@ static void visit(struct descent *descent, uint64_t address)
         descent->exits.gap = "some of its code cannot be decoded with certainty";
         return;
     }
+    if (!table_find(&descent->entered, function->start)) {
+        table_put(&descent->entered, function->start);
+        *array_add(&descent->exits.functions) = function;
+    }
     switch (instruction->flow) {
     case FLOW_RETURN:
         add_return(descent, instruction, result_register());
@@ -145,6 +150,7 @@ struct exits exits_find(struct code *code, uint64_t entry, const struct takeover
         .entry = entry,
         .seen = TABLE_OF(bool),
         .opened = TABLE_OF(bool),
+        .entered = TABLE_OF(bool),
     };
     reach(&descent, entry);
     for (;;) {
@@ -162,5 +168,12 @@ struct exits exits_find(struct code *code, uint64_t entry, const struct takeover
     array_free(&descent.to_open);
     table_free(&descent.seen);
     table_free(&descent.opened);
+    table_free(&descent.entered);
     return descent.exits;
+}
+
+void exits_free(struct exits *exits)
+{
+    array_free(&exits->returns);
+    array_free(&exits->functions);
 }

@@ -23,12 +23,13 @@ struct exit_point {
 
 struct exits {
     ARRAY(struct exit_point) returns;
-    size_t visited;  /* instructions */
-    bool taken_over; /* some path ends in another probed function */
+    ARRAY(const struct function *) functions; /* that some path runs through */
+    size_t visited;                           /* instructions */
+    bool taken_over;                          /* some path ends in another probed function */
     const char *gap; /* why some path could not be followed, or NULL; static */
 };
 
-/* The caller frees `returns`. */
 struct exits exits_find(struct code *code, uint64_t entry, const struct takeovers *takeovers);
+void exits_free(struct exits *exits);
 
 #endif

@@ -215,7 +215,7 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
     array_each (point, &exits.returns)
         if (!table_find(&around->entries, point->address))
             add_site(plan, candidate, point->address, exit_cookie(point, cookie.flags));
-    array_free(&exits.returns);
+    exits_free(&exits);
 }
 
 static void plan_allocator(struct planner *planner, size_t file, const char *allocator)

@@ -50,7 +50,9 @@ static int refuse(const struct placing *placing, const struct wanted_entry *entr
         cause);
 }
 
-static int place_entry(struct placing *placing, uint64_t address, const struct wanted_entry *entry)
+/* Gives the address of its place. */
+static int place_entry(struct placing *placing, uint64_t address, const struct wanted_entry *entry,
+                       uint64_t *placed)
 {
     struct code *code = placing->file->code;
     bool cheapest = !placing->files->search->no_moves;
@@ -69,6 +71,7 @@ static int place_entry(struct placing *placing, uint64_t address, const struct w
     if (place->site.flags & SITE_USDT)
         return refuse(placing, entry, "its first instruction is a USDT probe that is used too");
 
+    *placed = site.address;
     place->site.triggers |= entry->triggers;
     place->site.flags |= entry->flags | (site.stepped ? SITE_SINGLE_STEPPED : 0);
     for (unsigned i = 0; i < MAX_OPERANDS; i++)
@@ -76,7 +79,24 @@ static int place_entry(struct placing *placing, uint64_t address, const struct w
     return 0;
 }
 
-static void place_returns(struct placing *placing, uint64_t address,
+static void note_spans(struct trigger_site *site, uint64_t address, const struct exits *exits)
+{
+    uint32_t count = 0;
+
+    if (exits->gap || exits->functions.count > MAX_SPANS)
+        return;
+    array_each (function, &exits->functions) {
+        int64_t start = (int64_t)((*function)->start - address),
+                end = (int64_t)((*function)->end - address);
+
+        if (start < INT32_MIN || end > INT32_MAX)
+            return;
+        site->spans[count++] = (struct code_span){(int32_t)start, (int32_t)end};
+    }
+    site->span_count = count;
+}
+
+static void place_returns(struct placing *placing, uint64_t address, uint64_t placed,
                           const struct wanted_entry *entry)
 {
     const struct table none = TABLE_OF(bool);
@@ -92,7 +112,11 @@ static void place_returns(struct placing *placing, uint64_t address,
         if (place)
             place->site.flags |= SITE_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
     }
-    array_free(&exits.returns);
+
+    struct trigger_place *entry_place = file_place(placing->file, placed);
+    if (entry_place)
+        note_spans(&entry_place->site, placed, &exits);
+    exits_free(&exits);
     if (!exits.gap)
         return;
     array_each (trigger, &placing->files->search->triggers->list)
@@ -114,11 +138,12 @@ int sites_place(struct files *files, struct file *file, struct error *error)
         table_put(&placing.barriers, table_key(&file->entries, slot));
     table_each (slot, &file->entries) {
         const struct wanted_entry *entry = table_value(&file->entries, slot);
+        uint64_t placed = 0;
 
-        if ((result = place_entry(&placing, table_key(&file->entries, slot), entry)))
+        if ((result = place_entry(&placing, table_key(&file->entries, slot), entry, &placed)))
             break;
         if (entry->ending)
-            place_returns(&placing, table_key(&file->entries, slot), entry);
+            place_returns(&placing, table_key(&file->entries, slot), placed, entry);
     }
     table_free(&placing.barriers);
     return result;

@@ -196,11 +196,10 @@ static void a_go_call_counts_once_though_its_stack_grows(struct test *test)
 
     struct trace *trace = trace_start(
         test, WORDS(go_program),
-        WORDS("--event", "main.step", "--event-end", "main.finish", "--dump-every", "1"));
+        WORDS("--event", "main.step", "--event-end", "main.finish", "--start-event", "9999"));
 
     trace_finish(trace);
-    assert_int_equal(document_number(json_array_get(listed(trace, "snapshots", 1), 0), "event"),
-                     3000);
+    assert_contains(trace->memtrace->err, "recording never started: there were only 3000 events");
 
     trace = trace_start(test, WORDS(go_program),
                         WORDS("--start-on", "main.step@arg1=77", "--stop-on", "main.step@arg2=0"));

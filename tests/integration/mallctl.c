@@ -176,6 +176,42 @@ static void pausing_and_resetting_are_obeyed_only_on_request(struct test *test)
     assert_string_equal(text_in(json_array_get(marks, 2), "kind"), "resume");
 }
 
+static void a_program_that_starts_inactive_is_recorded_from_its_activation(struct test *test)
+{
+    test_setenv(test, "MALLOC_CONF", "prof_active:false");
+
+    struct trace *trace = start(test, WORDS("activate"), WORDS("--obey-mallctl"));
+
+    trace_finish(trace);
+    assert_sum(folded_view(trace, "alloc", "requested"), "*", 20);
+
+    const json_t *marks = listed(trace, "marks", 2);
+
+    assert_string_equal(text_in(json_array_get(marks, 0), "kind"), "resume");
+    assert_string_equal(text_in(json_array_get(marks, 1), "label"), "prof.active");
+}
+
+static void a_realloc_across_a_reset_leaves_nothing_behind(struct test *test)
+{
+    struct trace *trace = start(test, WORDS("reset_amid_reallocs"), WORDS("--obey-mallctl"));
+
+    trace_finish(trace);
+    assert_nothing_lost(trace);
+    assert_int_equal(trace_total(trace, "live_actual"), 0);
+}
+
+static void polling_flat_out_costs_the_watch_and_not_the_exact_figures(struct test *test)
+{
+    test->heap = NULL;
+
+    struct trace *trace = start(test, WORDS("poll_flat_out"), NULL);
+
+    trace_finish(trace);
+    assert_true(document_number(trace->summary, "losses.mallctl") > 0);
+    assert_string_equal(document_modes(test, trace->summary), "exact");
+    assert_sum(folded_view(trace, "live", "requested"), "*", 300);
+}
+
 int main(void)
 {
     static const struct test_row rows[] = {
@@ -186,6 +222,9 @@ int main(void)
         TEST_IN(JEMALLOC_ATTACHED, outside_exact_mode_a_snapshot_is_an_estimate),
         TEST_IN(JEMALLOC_ATTACHED, settings_become_marks_and_polling_does_not),
         TEST_IN(JEMALLOC_ATTACHED, pausing_and_resetting_are_obeyed_only_on_request),
+        TEST_IN(JEMALLOC_LAUNCHED, a_program_that_starts_inactive_is_recorded_from_its_activation),
+        TEST_IN(JEMALLOC_ATTACHED, a_realloc_across_a_reset_leaves_nothing_behind),
+        TEST_IN(JEMALLOC_ATTACHED, polling_flat_out_costs_the_watch_and_not_the_exact_figures),
     };
 
     return tests_run(rows, COUNT_OF(rows));

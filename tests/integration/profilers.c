@@ -428,11 +428,6 @@ static void our_dump_agrees_with_jemallocs_own(struct test *test)
     struct trace *trace = trace_program(test, WORDS(program, "heap", "dump"),
                                         WORDS("--dump-dir", file_path(test, "dumps")));
 
-    /* In a run of its own, since jemalloc's unwinder stops at a return probe. */
-    struct child *untraced = child_start(test, WORDS(program, "heap", "dump"));
-    target_resume(untraced);
-    child_finish(test, untraced);
-
     const char *theirs = jeprof(test, program, own, NULL);
     const char *ours = jeprof(test, program, dump_path(test, trace->target->pid, 1), NULL);
 

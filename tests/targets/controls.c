@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define THREADS 8
 #define STACKS 2500
@@ -117,6 +118,52 @@ SITE void steer(void)
     keep(600000);
 }
 
+SITE void activate(void)
+{
+    keep(1);
+    set_active(true);
+    keep(20);
+    set_active(true);
+}
+
+static volatile bool resetting = true;
+
+SITE void *resize(void *unused)
+{
+    void *block = NULL;
+
+    for (size_t i = 0; resetting; i++)
+        REQUIRE(block = realloc(block, i % 2 ? 1000 : 100000));
+    free(block);
+    return unused;
+}
+
+/* Most of these resets fall into a realloc of some thread. */
+SITE void reset_amid_reallocs(void)
+{
+    pthread_t threads[THREADS];
+
+    for (int i = 0; i < THREADS; i++)
+        REQUIRE(!pthread_create(&threads[i], NULL, resize, NULL));
+    for (int i = 0; i < 10; i++) {
+        usleep(1000);
+        mallctl("prof.reset", NULL, NULL, NULL, 0);
+    }
+    resetting = false;
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+SITE void poll_flat_out(void)
+{
+    uint64_t allocated;
+    size_t size = sizeof(allocated);
+
+    for (int i = 0; i < 1000000; i++)
+        mallctl("thread.allocated", &allocated, &size, NULL, 0);
+    keep(300);
+}
+
 /* Each number takes its own way through `left` and `right`. */
 SITE void *left(unsigned number, int bits);
 SITE void *right(unsigned number, int bits);
@@ -177,8 +224,10 @@ SITE void crowd(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(steady),          SCENARIO(burst), SCENARIO(labelled), SCENARIO(tune),
-        SCENARIO(poll_statistics), SCENARIO(steer), SCENARIO(crowd),    END_OF_SCENARIOS};
+        SCENARIO(steady),        SCENARIO(burst),           SCENARIO(labelled),
+        SCENARIO(tune),          SCENARIO(poll_statistics), SCENARIO(steer),
+        SCENARIO(crowd),         SCENARIO(activate),        SCENARIO(reset_amid_reallocs),
+        SCENARIO(poll_flat_out), END_OF_SCENARIOS};
 
     (void)count;
     return play(arguments, scenarios);
