@@ -15,11 +15,13 @@
 
 static void *volatile sink;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it takes the star for a product.
 #define MAKER(name)               \
     PLAIN void *name(size_t size) \
     {                             \
         return malloc(size);      \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 MAKER(make_kept)
 MAKER(make_handed_out)
