@@ -2,6 +2,7 @@
 import {button, byId, fill, make, place, refill, setAttributes, showFigure} from './dom.js';
 import {showShare} from './lists.js';
 import {addQuantity, nothing} from './quantity.js';
+import {baseName} from './stacks.js';
 import {PROFILE_FIELDS} from './state.js';
 import {Tree, lineageOf} from './tree.js';
 import {sayShare} from './words.js';
@@ -136,7 +137,8 @@ export class Flame {
         const call = page.stacks.calls[frame.call];
         const amount = call ? total : page.profile().total;
         const shown = sites.slice(0, SITES_SHOWN).map(([site, value]) =>
-            sites.length > 1 ? `${site} (${sayShare(value / frame.value)})` : site);
+            baseName(site) + (sites.length > 1 ? ` (${sayShare(value / frame.value)})` : ''));
+        const title = sites.slice(0, SITES_SHOWN).map(([site]) => site).join('\n');
         if (sites.length > SITES_SHOWN) shown.push(`${sites.length - SITES_SHOWN} more`);
         fill(this.details, [
             make('p', {}, make('b.name', {}, call ? call.name : 'all'),
@@ -145,7 +147,7 @@ export class Flame {
                 showShare(page, amount, isGuess),
                 !page.state.inverted && own.blocks > 0 &&
                     make('span.note', {}, ` · self ${page.figure(own, isGuess).text}`)),
-            call ? make('p.site', {}, shown.join(' · ')) : make('p.note', {},
+            call ? make('p.site', {title}, shown.join(' · ')) : make('p.note', {},
                 `${page.state.inverted ? 'Callers' : 'Callees'} lie below. Click a frame to zoom.`),
         ]);
     }

@@ -67,7 +67,8 @@ class Handling(PageTest):
         self.click("#flame div", "odd")
         self.assertEqual(self.box("#flame div", "odd")["width"], width)
         self.assertEqual(self.value("#details"), odd)
-        self.assertEqual(self.text("#details .site"), "src/demo.c:300")
+        self.assertEqual(self.each("#details .site", "[it.textContent, it.title]"),
+                         [["demo.c:300", "src/demo.c:300"]])
         self.click("#tools button", "Zoom out")
         self.click("#search")
         self.press(*"odd|leaf_13")
