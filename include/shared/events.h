@@ -1,0 +1,165 @@
+/* What goes through the rings. */
+#ifndef MEMTRACE_SHARED_EVENTS_H
+#define MEMTRACE_SHARED_EVENTS_H
+
+#include "counts.h"
+
+enum event_type {
+    EVENT_STACK,
+    EVENT_STACK_PAGE,
+    EVENT_COUNTER,
+    EVENT_BLOCK_GONE,
+    EVENT_ALLOCATED,
+    EVENT_FREED,
+    EVENT_FREED_BY, /* `address` is the stack that freed */
+    EVENT_MARK,
+    EVENT_SCOPE,
+    EVENT_CALL_PART,
+    EVENT_CALL,
+    EVENT_MAPPED,
+    EVENT_BREAK_MOVED,
+    EVENT_TOUCHED,
+    EVENT_MAPPING,
+    EVENT_ALARM,
+    EVENT_EXEC,
+    EVENT_EXEC_BY_THREAD, /* by another than the main thread, whose place it takes */
+    EVENT_FORK,           /* a child that is not traced */
+    EVENT_NEW_PROCESS,    /* one that is */
+    EVENT_ANCHOR_GONE,
+};
+
+struct event_header {
+    __u16 type; /* enum event_type */
+    __u16 slot; /* of the process_state */
+    __u32 process;
+    __u64 time;
+};
+
+#define MAX_HIJACKED 5
+
+/* A return address that a return probe has replaced with the trampoline's. */
+struct hijacked_return {
+    __u64 slot;
+    __u64 address;
+};
+
+enum stack_flag {
+    STACK_IN_LIBRARY = 1, /* wanted from the caller of the allocator or the C library on */
+    STACK_BY_THREAD = 2,
+    STACK_OF_SLEEPER = 4, /* no pages come with it: they can be read from the thread itself */
+    STACK_KERNEL_ONLY = 8,
+};
+
+#define MAX_KERNEL_FRAMES 127
+#define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
+
+/* Sent with only `walk.depth` frames, of which the kernel's come first. An unfinished walk follows
+ * the pages of its stack. */
+struct stack_event {
+    struct event_header header;
+    __u64 id;
+    __u32 flags;  /* enum stack_flag */
+    __u32 thread; /* with STACK_BY_THREAD, as the name */
+    __u64 thread_name[2];
+    __u64 scope;
+    __u64 trampoline;
+    struct hijacked_return hijacked[MAX_HIJACKED];
+    struct walk walk;
+};
+
+#define STACK_PAGE_SIZE 4096
+
+struct stack_page_event {
+    struct event_header header;
+    __u64 id;
+    __u64 address;
+    __u64 words[STACK_PAGE_SIZE / 8];
+};
+
+/* One call that found the counter table full. */
+struct counter_event {
+    struct event_header header;
+    struct counter_key key;
+    struct counter counter;
+};
+
+struct block_event {
+    struct event_header header;
+    __u64 address;
+    __u32 epoch;
+    __u16 temporary;
+    __u16 size_rule;
+    struct block block;
+};
+
+/* The heap has grown by a large piece. A run of first touches is sent again as it gets longer. */
+struct growth_event {
+    struct event_header header; /* a run keeps the time of its start */
+    __u64 address;
+    __u64 size;
+    __u64 stack;
+    __u64 epoch;
+};
+
+/* What was at [old_start, old_end) is gone, and then [start, end) is there. */
+struct mapping_event {
+    struct event_header header;
+    __u64 old_start;
+    __u64 old_end;
+    __u64 start;
+    __u64 end;
+    __u64 stack;
+    __u32 epoch;
+    __u32 moved; /* the new one is the old one, and of interest only if that was */
+};
+
+#define LARGE_BLOCK_BYTES (128U << 10)
+
+struct process_event {
+    struct event_header header; /* of the new image, if there is one */
+    __u32 pid;                  /* of a new process, or of the anchor */
+    __u32 parent_slot;          /* of a new process, or MAX_PROCESSES */
+    __u32 epoch;
+    char name[16]; /* always terminated */
+};
+
+/* As EVENT_SCOPE, it says that scope `number` is for the value in `text`, or in `words[0]`. */
+struct mark_event {
+    struct event_header header;
+    __u64 number; /* an event's, or a size */
+    __u64 stack;
+    __u32 epoch;
+    __s32 result;
+    __u8 kind; /* enum mark_kind */
+    __u8 trigger;
+    __u8 has_cut; /* it has closed `epoch` */
+    __u8 has_result;
+    __u32 mib_length; /* if not 0, `words` holds a MIB */
+    union {
+        char text[TEXT_BYTES];
+        __u64 words[TEXT_BYTES / 8];
+    };
+};
+
+/* What one stack has done in a call that is ending. These come before the call's own event. */
+struct call_part_event {
+    struct event_header header;
+    __u32 epoch;
+    __u32 thread;
+    __u64 stack;
+    struct bytes kept;
+    struct bytes at_peak; /* only if the call may be its epoch's highest */
+};
+
+struct call_event {
+    struct event_header header;
+    __u32 epoch;
+    __u32 thread;
+    __u32 scope;
+    __u32 returned;
+    __u64 number;
+    __u64 start_ns;
+    struct call_figures figures;
+};
+
+#endif

@@ -1,0 +1,48 @@
+/* Each way in which something can go unrecorded. */
+#ifndef MEMTRACE_SHARED_LOSSES_H
+#define MEMTRACE_SHARED_LOSSES_H
+
+#include <linux/types.h>
+
+#define AS_ENUM(name, ...) name,
+
+/* What can be lost: name, name in recordings, what was lost, remedy. Recordings store the name. */
+#define LOSSES(X)                                                                                 \
+    X(LOSS_BLOCKS, "blocks", "blocks not tracked, so missing from the live heap",                 \
+      "raise --max-blocks")                                                                       \
+    X(LOSS_COUNTS, "counts", "calls not counted by stack: the counter table was full",            \
+      "shorten --interval")                                                                       \
+    X(LOSS_STACKS, "stacks", "stacks lost: memtrace fell behind the target",                      \
+      "give memtrace more CPU")                                                                   \
+    X(LOSS_CALLS, "calls", "calls not seen: the kernel had no room for their thread's state",     \
+      "check the machine's free memory")                                                          \
+    X(LOSS_FREES, "frees", "frees not seen, found when the address was handed out again",         \
+      "look for a free function that memtrace does not know")                                     \
+    X(LOSS_MAPPINGS, "mappings", "calls of mmap or munmap lost: memtrace fell behind the target", \
+      "give memtrace more CPU")                                                                   \
+    X(LOSS_PROCESSES, "processes",                                                                \
+      "times that a new process or program was missed: there were too many",                      \
+      "trace fewer at once")                                                                      \
+    X(LOSS_LATE, "late-probes", "times that a program ran before its probes were in place",       \
+      "launch the program itself, or attach once it has started")                                 \
+    X(LOSS_LATE_START, "late-start", "starts after which the heap probes took a moment to come",  \
+      "leave out --late-start")                                                                   \
+    X(LOSS_LATE_TRIGGER, "late-triggers",                                                         \
+      "times that a library could run before its triggers were in place",                         \
+      "give the library's whole path")                                                            \
+    X(LOSS_MARKS, "marks",                                                                        \
+      "snapshots, marks or calls of scopes lost: they came faster than memtrace could take them", \
+      "ask for fewer, or give memtrace more CPU")                                                 \
+    X(LOSS_MALLCTL, "mallctl",                                                                    \
+      "times that mallctl went unwatched, since its probe cost more than the budget",             \
+      "raise --budget, or use --heap exact")                                                      \
+    X(LOSS_ARGUMENTS, "arguments", "calls of a trigger whose argument could not be read",         \
+      "check the argument's number and offsets")                                                  \
+    X(LOSS_TOTALS, "totals", "calls missing from the peak, the events or the histogram of sizes", \
+      "shorten --interval, or trace fewer processes")
+
+enum loss {
+    LOSSES(AS_ENUM) LOSS_COUNT
+};
+
+#endif
