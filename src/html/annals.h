@@ -32,7 +32,7 @@
     X(CELL_CHURN, "churn", QUANTITY_FIELDS " doubts", "++++++++")                             \
     X(CELL_CHURN_ALLOC, "churnAlloc", QUANTITY_FIELDS " doubts", "++++++++")                  \
     X(CELL_FREED_LATER, "freedLater", QUANTITY_FIELDS " doubts", "++++++++")                  \
-    /* * The row is a process's id. */                                                          \
+    /* * The row is a process's id. */                                                        \
     X(CELL_HEAP, "heap", "peak resident data ended", "^===")                                  \
     /* The row is a pid, or 0 for all. The detail of sizes is their class. */                 \
     X(CELL_ALLOCATED, "allocated", QUANTITY_FIELDS, "+++++++")                                \

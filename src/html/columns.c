@@ -4,14 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A list of `value`, an expression, for each `item` of an array. */
-#define write_column(scribe, key, item, array, value)     \
-    do {                                                  \
-        scribe_open(scribe, key, '[');                    \
-        array_each (item, array)                          \
-            scribe_number(scribe, NULL, (double)(value)); \
-        scribe_close(scribe, ']');                        \
+/* Writes `value`, an expression, for each `item` of an array. */
+#define write_between(brackets, scribe, key, item, array, value) \
+    do {                                                         \
+        scribe_open(scribe, key, (brackets)[0]);                 \
+        array_each (item, array)                                 \
+            scribe_number(scribe, NULL, (double)(value));        \
+        scribe_close(scribe, (brackets)[1]);                     \
     } while (0)
+#define write_column(...) write_between("[]", __VA_ARGS__)
+/* As a text, which the page parses only once it needs the numbers. */
+#define write_cells(...) write_between("\"\"", __VA_ARGS__)
 
 struct placed_cell {
     const struct cell *cell;
@@ -31,7 +34,7 @@ static void write_values(struct scribe *scribe, const char *name, size_t index,
     array_each (placed, &cells->list)
         is_used |= placed->cell->values[index] != 0;
     if (is_used)
-        write_column(scribe, name, placed, &cells->list, placed->cell->values[index]);
+        write_cells(scribe, name, placed, &cells->list, placed->cell->values[index]);
 }
 
 static void write_kind(struct scribe *scribe, enum cell_kind kind, const struct placed_cells *cells)
@@ -40,10 +43,10 @@ static void write_kind(struct scribe *scribe, enum cell_kind kind, const struct 
     const struct placed_cell *first = cells->list.items;
 
     scribe_open(scribe, cell_kinds[kind].name, '{');
-    write_column(scribe, "stretch", placed, &cells->list, placed->stretch);
-    write_column(scribe, "rowStep", placed, &cells->list,
-                 (int64_t)placed->cell->row - (placed > first ? placed[-1].cell->row : 0));
-    write_column(scribe, "detail", placed, &cells->list, placed->cell->detail);
+    write_cells(scribe, "stretch", placed, &cells->list, placed->stretch);
+    write_cells(scribe, "rowStep", placed, &cells->list,
+                (int64_t)placed->cell->row - (placed > first ? placed[-1].cell->row : 0));
+    write_cells(scribe, "detail", placed, &cells->list, placed->cell->detail);
     for (size_t index = 0; rest; index++)
         write_values(scribe, strsep(&rest, " "), index, cells);
     scribe_close(scribe, '}');

@@ -68,6 +68,26 @@
  * @property {string[]} names
  */
 
+/**
+ * A kind's columns come as texts, since most kinds are never looked at.
+ * @param {Record<string, any>} cells @param {string} kind
+ */
+function parseWhenNeeded(cells, kind) {
+    const texts = cells[kind];
+    Object.defineProperty(cells, kind, {
+        configurable: true,
+        get() {
+            /** @type {Columns} */
+            const value = {};
+            let row = 0;
+            for (const name in texts) value[name] = JSON.parse(`[${texts[name]}]`);
+            value.row = value.rowStep.map(step => row += step);
+            Object.defineProperty(cells, kind, {value});
+            return value;
+        },
+    });
+}
+
 /** @param {string} base64 @returns {Promise<Data>} */
 export async function unpack(base64) {
     const text = atob(base64);
@@ -79,10 +99,7 @@ export async function unpack(base64) {
     /** @type {Data} */
     const data = await new Response(stream).json();
     for (const annals of [data.steps, data.points]) {
-        for (const cells of Object.values(annals.cells)) {
-            let row = 0;
-            cells.row = cells.rowStep.map(step => row += step);
-        }
+        for (const kind of Object.keys(annals.cells)) parseWhenNeeded(annals.cells, kind);
     }
     data.processes.sort((one, other) => one.id - other.id);
     return data;

@@ -261,6 +261,7 @@ export function buildProfile(page, view) {
  * @param {number[]} rows
  */
 export function heldByStep({data}, rows) {
+    if (!rows.length) return [];
     const {live, survivors, heap} = data.steps.cells;
     const places = new Map(rows.map((row, place) => [row, place]));
     const running = rows.map(() => 0), surviving = rows.map(() => 0);

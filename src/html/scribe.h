@@ -12,7 +12,7 @@ struct scribe {
     bool needs_comma;
 };
 
-/* `bracket` is one of `{[` and then of `}]`. */
+/* `bracket` is one of `{[` and then of `}]`, or a quote around nothing but numbers. */
 void scribe_open(struct scribe *scribe, const char *key, char bracket);
 void scribe_close(struct scribe *scribe, char bracket);
 /* What is not finite becomes 0. */

@@ -81,7 +81,8 @@ export class Timeline {
         const decimals = clamp(9 - Math.floor(Math.log10(spacing)), 0, 9);
         const first = Math.ceil(this.all.start / spacing);
         for (let i = first; i * spacing <= this.all.end && i <= first + MOST_TICKS; i++) {
-            const text = sayMoment(i * spacing, decimals).replace(/m00s$/, 'm').replace('h00m', 'h');
+            const text = sayMoment(i * spacing, decimals)
+                .replace(/m00s$/, 'm').replace('h00m', 'h');
             ticks.push(place(make('span', {}, text), this.fractionOf(i * spacing)));
         }
         fill(byId('axis'), ticks);
