@@ -119,17 +119,18 @@ struct trigger_site {
 };
 
 /* name, name in recordings, words for people, whether it is a snapshot */
-#define MARK_KINDS(X)                                                      \
-    X(MARK_DUMP, "dump", "prof.dump", true)                                \
-    X(MARK_ASKED, "asked", "asked for", true)                              \
-    X(MARK_START, "start", "recording started", true)                      \
-    X(MARK_STOP, "stop", "recording stopped", true)                        \
-    X(MARK_EVENT, "event", "end of event", true)                           \
-    X(MARK_ABOVE, "above", "the heap passed the threshold", true)          \
-    X(MARK_PAUSE, "pause", "prof.active paused recording", false)          \
-    X(MARK_RESUME, "resume", "prof.active resumed recording", false)       \
-    X(MARK_RESET, "reset", "prof.reset started the figures afresh", false) \
-    X(MARK_MALLCTL, "mallctl", "mallctl", false)                           \
+#define MARK_KINDS(X)                                                                     \
+    X(MARK_DUMP, "dump", "prof.dump", true)                                               \
+    X(MARK_ASKED, "asked", "asked for", true)                                             \
+    X(MARK_START, "start", "recording started", true)                                     \
+    X(MARK_STOP, "stop", "recording stopped", true)                                       \
+    X(MARK_EVENT, "event", "end of event", true)                                          \
+    X(MARK_ABOVE, "above", "the heap passed the threshold", true)                         \
+    X(MARK_PAUSE, "pause", "prof.active paused recording", false)                         \
+    X(MARK_RESUME, "resume", "prof.active resumed recording", false)                      \
+    X(MARK_RESET, "reset", "prof.reset started the figures afresh", false)                \
+    X(MARK_MALLCTL, "mallctl", "mallctl", false)                                          \
+    X(MARK_CHILD, "child", "started its first child, and children are not traced", false) \
     X(MARK_REQUEST, "request", "large request", false)
 
 enum mark_kind {

@@ -21,6 +21,19 @@ static void take_stack(struct capture *capture, struct process *process,
     stacks_take(capture, process, stack, size);
 }
 
+static void note_child(struct capture *capture, struct process *process,
+                       const struct process_event *event)
+{
+    if (process->has_forked || capture->options.follow || capture->options.sampling.whole_machine)
+        return;
+    process->has_forked = true;
+    marks_add_child(capture, event);
+    if (!capture->told_of_children)
+        notice("process %d has started a child; children are traced only with --follow",
+               process->target.pid);
+    capture->told_of_children = true;
+}
+
 static int take_process_event(void *context, void *data, size_t size)
 {
     struct capture *capture = context;
@@ -36,11 +49,7 @@ static int take_process_event(void *context, void *data, size_t size)
     } else if (process && event->header.type == EVENT_ANCHOR_GONE) {
         process_note_anchor_gone(capture, process, (pid_t)event->pid);
     } else if (process && !process->free_children_ns) {
-        if (!capture->told_of_children && !capture->options.follow &&
-            !capture->options.sampling.whole_machine)
-            notice("process %d has started a child; children are traced only with --follow",
-                   process->target.pid);
-        capture->told_of_children = true;
+        note_child(capture, process, event);
         process->free_children_ns =
             MAX(event->header.time + CHILD_GRACE_NS, process->next_sweep_ns);
         process_wants_attention(capture, process);

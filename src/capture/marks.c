@@ -102,6 +102,17 @@ void marks_add_asked(struct capture *capture, uint32_t epoch, uint32_t count)
         };
 }
 
+void marks_add_child(struct capture *capture, const struct process_event *event)
+{
+    *array_add(&capture->marks.waiting) = (struct waiting_mark){
+        .mark = {.kind = MARK_CHILD,
+                 .process = event->header.process,
+                 .time_ns = since_start(capture, event->header.time),
+                 .label = text_copy("")},
+        .epoch = event->epoch,
+    };
+}
+
 static int by_epoch_and_time(const void *left, const void *right)
 {
     const struct waiting_mark *one = left, *other = right;

@@ -70,7 +70,8 @@ struct process {
     ARRAY(uint32_t) trigger_files; /* indexes of those that it has probes in */
     struct descriptors trigger_links;
     struct descriptors mallctl_links;
-    bool is_paused;         /* as of the epoch that is being drained */
+    bool is_paused; /* as of the epoch that is being drained */
+    bool has_forked;
     bool awaits_start;      /* --late-start keeps its heap probes out until then */
     uint64_t planned_files; /* in rounds: a hash of the files that its plans were made for */
     struct pace pace;
@@ -372,6 +373,7 @@ void triggers_close(struct capture *capture);
 void marks_take(struct capture *capture, struct process *process, const struct mark_event *event);
 /* Adds the snapshots that the user has asked for to an epoch that has just been closed. */
 void marks_add_asked(struct capture *capture, uint32_t epoch, uint32_t count);
+void marks_add_child(struct capture *capture, const struct process_event *event);
 /* Sorts what is waiting. Comes before the epochs of a drain take theirs. */
 void marks_sort(struct capture *capture);
 /* Moves an epoch's marks into it, from `*next` on. If one of them closed it, sets its end. */
