@@ -45,6 +45,7 @@ struct events {
 struct figures {
     struct quantity allocated;
     struct quantity freed;
+    struct quantity freed_stopped; /* the part of `freed` that came in `stopped_ns` */
     struct quantity temporary;
     struct quantity growth;
     uint64_t by_ending[STACK_ENDING_COUNT]; /* allocations */
@@ -54,6 +55,7 @@ struct figures {
     uint64_t peak_actual;
     uint64_t cost_ns;
     uint64_t work_ns;
+    uint64_t stopped_ns; /* in which all its processes were paused */
     uint64_t windows;
     uint64_t sample_bytes;
     uint64_t events; /* of --event */
@@ -83,6 +85,7 @@ struct tally {
     uint32_t epoch;
     int64_t epoch_start;
     uint64_t epoch_peak;
+    bool epoch_stopped; /* that of `all` holds until the next epoch */
 };
 
 struct span {
@@ -101,12 +104,14 @@ static inline double span_seconds(struct span span)
 struct slice {
     struct epoch_range epochs;
     struct span span;
+    uint64_t stopped_ns; /* before it */
 };
 
-/* The selected epochs so far. */
+/* The selected epochs so far. Its clock stands still while all processes are paused. */
 struct timeline {
     struct slice slices[MOST_SLICES];
     size_t count;
+    uint64_t stopped_ns;
 };
 
 struct noted_mark {
@@ -114,6 +119,7 @@ struct noted_mark {
     uint32_t epoch;
     /* At the end of that epoch, in all the ledger's processes. */
     struct quantity live;
+    bool unmeasured; /* see `tally_is_unmeasured` */
     bool estimate;   /* the heap was sampled or traced in windows */
     uint64_t events; /* since the recording's start */
 };
@@ -204,7 +210,14 @@ void ledger_rank(const struct ledger *ledger, enum period period, enum ranking r
 bool figures_are_estimates(const struct figures *figures);
 /* Windows know no peak, no growth, and nothing of the calls between them. */
 bool figures_have_windows(const struct figures *figures);
+/* What rates are taken over: the part of the figures' span in which recording was not stopped. */
+uint64_t figures_recorded_ns(const struct figures *figures, struct span span);
+double figures_recorded_seconds(const struct figures *figures, struct span span);
+/* The frees of that time. */
+struct quantity figures_recorded_frees(const struct figures *figures);
 struct quantity tally_live(const struct tally *tally);
+/* Whether its live heap waits for the first window. */
+bool tally_is_unmeasured(const struct tally *tally);
 /* The sizes of the period's allocations, or NULL if none are known. */
 const struct size_histogram *tally_sizes(const struct tally *tally, enum period period);
 /* The largest size in a class of the histogram. */

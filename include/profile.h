@@ -105,12 +105,14 @@ struct suspicion {
     bool from_memory; /* the rate is its share of the growth of the process's memory */
     double oldest_seconds;
     double median_seconds;
+    uint64_t since_ns; /* about when it began, if that was late in the selection; or 0 */
 };
 
 /* What the search for leaks could see. */
 struct leak_search {
     unsigned judged; /* processes */
     unsigned too_short;
+    bool stopped; /* some of those were paused for a time */
     /* The smallest leak that would show in `seconds`. Each is 0 where its mode was not used. */
     double seconds;
     unsigned blocks;

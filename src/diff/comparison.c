@@ -254,8 +254,10 @@ static void add_unfair_caveats(struct comparison *comparison)
     const struct ledger *new = comparison->answers[NEW].ledger;
     const struct answer *answer = &comparison->answers[NEW];
     enum measure measure = views[answer->selection->view].measure;
-    double before = span_seconds(old->spans[PERIOD_SELECTED]);
-    double after = span_seconds(new->spans[PERIOD_SELECTED]);
+    double before =
+        figures_recorded_seconds(&old->all.over[PERIOD_SELECTED], old->spans[PERIOD_SELECTED]);
+    double after =
+        figures_recorded_seconds(&new->all.over[PERIOD_SELECTED], new->spans[PERIOD_SELECTED]);
     bool heap = answer->profile->source == SOURCE_HEAP;
 
     if (!measure_has_ages(measure) && measure != MEASURE_AT_PEAK &&

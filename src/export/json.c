@@ -38,7 +38,7 @@ static void add_figures(json_t *document, const char *key, const struct ledger *
     set_quantity(object, (const char *[]){"frees", "freed_requested", "freed_actual"},
                  figures->freed, continuous);
     set_quantity(object, (const char *[]){"live_blocks", "live_requested", "live_actual"},
-                 tally_live(tally), true);
+                 tally_live(tally), !tally_is_unmeasured(tally));
     set_known(object, "older_frees", figures->older_frees, exact);
     set_known(object, "failed_allocations", figures->failed_allocations, exact);
     set_known(object, "largest_request", figures->largest_request, exact);
@@ -154,6 +154,7 @@ static json_t *document_new(const struct ledger *ledger, const struct tally *tal
     set_number(document, "recording_start_unix_ms", start_unix_ns / NS_PER_MS);
     set_number(document, "start_ns", ledger->spans[period].start_ns);
     set_number(document, "end_ns", ledger->spans[period].end_ns);
+    set_number(document, "stopped_ns", tally->over[period].stopped_ns);
     json_object_set_new(document, "pid", tally->pid ? json_integer(tally->pid) : json_null());
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++)
         if (tally->over[period].modes >> mode & 1)

@@ -14,7 +14,7 @@ json_t *mark_new(const struct ledger *ledger, const struct noted_mark *noted)
         set_flag(object, "merged", mark->merged);
         set_flag(object, "estimate", noted->estimate);
         set_quantity(object, (const char *[]){"live_blocks", "live_requested", "live_actual"},
-                     noted->live, ledger_has_heap(ledger));
+                     noted->live, ledger_has_heap(ledger) && !noted->unmeasured);
         set_number(object, "events", noted->events);
     }
     set_text(object, "kind", mark_terms[mark->kind].name);

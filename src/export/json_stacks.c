@@ -88,6 +88,7 @@ static void set_suspicion(json_t *stack, const struct suspicion *suspicion)
     set_real_range(ranges ? ranges : add_object(stack, "ranges"), "growth_per_second",
                    suspicion->range);
     set_flag(stack, "growth_from_memory", suspicion->from_memory);
+    set_known(stack, "growing_since_ns", suspicion->since_ns, suspicion->since_ns);
     set_real(ages, "oldest_seconds", suspicion->oldest_seconds);
     set_real(ages, "median_seconds", suspicion->median_seconds);
     set_text(stack, "evidence", grounds_terms[suspicion->grounds].name);

@@ -115,7 +115,8 @@ static void write_summary(struct picture *picture)
         profile->weight == WEIGHT_REQUESTED && profile->source == SOURCE_HEAP ? " requested" : "",
         words_count((int64_t)profile->entries.count, "stack").text,
         words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
-        words_duration(span.end_ns > span.start_ns ? span.end_ns - span.start_ns : 0).text, mode);
+        words_duration(figures_recorded_ns(&answer->ledger->all.over[picture->period], span)).text,
+        mode);
     free(mode);
 }
 

@@ -431,8 +431,9 @@ void pprof_write(FILE *out, const struct answer *answer)
 {
     struct profile_request request = answer->profile->request;
     struct span span = answer->ledger->spans[PERIOD_SELECTED];
-    struct pprof_time time = {answer->facts.start_unix_ns + span.start_ns,
-                              span.end_ns > span.start_ns ? span.end_ns - span.start_ns : 0};
+    struct pprof_time time = {
+        answer->facts.start_unix_ns + span.start_ns,
+        figures_recorded_ns(&answer->ledger->all.over[PERIOD_SELECTED], span)};
     struct pprof_values values;
     struct pprof_bytes bytes = {0};
 

@@ -45,6 +45,7 @@ void heap_restart(struct heap *heap)
     heap->peak_epoch = 0;
     heap->traced = heap->watched_growth = false;
     heap->window_samples = 0;
+    heap->missed_ns = 0;
     heap->windowed_until_ns = heap->last_window_ns = heap->sample_bytes = 0;
     memset(heap->slices, 0, sizeof(heap->slices));
 }

@@ -30,9 +30,14 @@ struct heap {
     ARRAY(struct survivor_group) survivors; /* of its latest epoch */
     struct quantity surviving;              /* their sum */
 
-    /* Of the selected epochs in which its heap was traced, if `traced`. */
+    bool was_paused; /* ever, so that some of its blocks are untraced */
+
+    /* Of the selected epochs in which its heap was traced, if `traced`. By the timeline's clock. */
     bool traced;
     struct span span;
+    bool is_paused;
+    uint64_t missed_ns;        /* of `span`: it was paused while others were recorded */
+    struct reading unrecorded; /* what memory gained while it was paused */
     uint64_t windowed_until_ns;
     uint64_t last_window_ns; /* the end of the latest epoch that had one */
     double window_samples;   /* allocations that windows saw */

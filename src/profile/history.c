@@ -19,10 +19,8 @@ static void remove_slice(void *slices, size_t size, size_t index)
 
 static void merge_heap_slices(struct heap_slice *own, const struct heap_slice *next)
 {
-    if (next->memory.rss) {
+    if (next->memory.ns)
         own->memory = next->memory;
-        own->memory_ns = next->memory_ns;
-    }
     own->older_frees += next->older_frees;
     own->windows += next->windows;
     own->samples += next->samples;
@@ -51,6 +49,7 @@ static void close_slice(struct ledger *ledger, size_t index)
             if (index) {
                 stock_add(&own[index - 1].born, own[index].born, 1);
                 stock_add(&own[index - 1].change, own[index].change, 1);
+                own[index - 1].surviving = fmax(own[index - 1].surviving, own[index].surviving);
             }
             remove_slice(own, sizeof(*own), index);
         }
@@ -70,7 +69,8 @@ void history_forget(struct ledger *ledger, uint64_t ns)
 {
     const struct timeline *timeline = &ledger->timeline;
 
-    while (timeline->count > 1 && timeline->slices->span.end_ns <= ns)
+    while (timeline->count > 1 &&
+           timeline->slices->span.end_ns + timeline->slices[1].stopped_ns <= ns)
         close_slice(ledger, 0);
     array_each (id, &ledger->holders.list) {
         struct heap *heap = table_find(&ledger->heaps, *id);
@@ -90,23 +90,51 @@ static size_t shortest_pair(const struct slice *slices)
     return best;
 }
 
-void history_advance(struct ledger *ledger, const struct epoch *epoch)
+void history_advance(struct ledger *ledger, const struct epoch *epoch, bool stopped)
 {
     struct timeline *timeline = &ledger->timeline;
+    uint64_t start_ns = epoch->start_ns - timeline->stopped_ns;
 
+    if (stopped)
+        timeline->stopped_ns += epoch->end_ns - epoch->start_ns;
+
+    struct span span = {start_ns, epoch->end_ns - timeline->stopped_ns};
     if (timeline->count) {
         struct slice *last = &timeline->slices[timeline->count - 1];
 
-        if (length_of(last, last) < length_of(timeline->slices, last) / MOST_SLICES) {
+        if (!length_of(last, last))
+            last->stopped_ns = timeline->stopped_ns;
+        if (stopped || !length_of(last, last) ||
+            length_of(last, last) < length_of(timeline->slices, last) / MOST_SLICES) {
             last->epochs.last = epoch->number;
-            last->span.end_ns = epoch->end_ns;
+            last->span.end_ns = span.end_ns;
             return;
         }
     }
     if (timeline->count == MOST_SLICES)
         merge_with_next(ledger, shortest_pair(timeline->slices));
     timeline->slices[timeline->count++] =
-        (struct slice){{epoch->number, epoch->number}, {epoch->start_ns, epoch->end_ns}};
+        (struct slice){{epoch->number, epoch->number}, span, timeline->stopped_ns};
+}
+
+void history_note_survivors(struct ledger *ledger, const struct heap *heap)
+{
+    array_each (group, &heap->survivors) {
+        struct account *account = ledger->books.items[group->stack].heap;
+
+        if (!account)
+            continue;
+        if (!account->history)
+            account->history = memory_new(1, sizeof(*account->history));
+
+        struct stack_history *history = account->history;
+        struct stack_slice *slice = &history->slices[ledger->timeline.count - 1];
+        if (history->epoch != ledger->epoch)
+            history->surviving = 0;
+        history->epoch = ledger->epoch;
+        history->surviving += stock_of(group->quantity).seen;
+        slice->surviving = fmax(slice->surviving, history->surviving);
+    }
 }
 
 /* Frees whose births span several slices come out of those that hold such blocks. */

@@ -14,15 +14,24 @@ struct stock {
 struct stack_slice {
     struct stock born;   /* in this slice, and still live */
     struct stock change; /* of the running sum during this slice */
+    double surviving;    /* the most samples that were survivors at one time */
 };
 
 struct stack_history {
     struct stack_slice slices[MOST_SLICES];
+    uint32_t epoch;   /* the latest in which it had survivors */
+    double surviving; /* their samples */
+};
+
+/* A process's memory in bytes, less what it gained while it was paused. */
+struct reading {
+    uint64_t ns;     /* 0 if there was none */
+    double resident; /* anonymous RSS and swap */
+    double data;
 };
 
 struct heap_slice {
-    struct memory_use memory; /* the last that was known in it */
-    uint64_t memory_ns;
+    struct reading memory; /* the last that was known in it */
     double older_frees;
     double windows;
     double samples;       /* allocations that they saw */
@@ -41,8 +50,11 @@ static inline void stock_add(struct stock *sum, struct stock term, double factor
     sum->bytes += factor * term.bytes;
 }
 
-/* Extends the slices by a selected epoch. */
-void history_advance(struct ledger *ledger, const struct epoch *epoch);
+/* Extends the slices by a selected epoch. A stopped one joins the last, and takes no time. */
+void history_advance(struct ledger *ledger, const struct epoch *epoch, bool stopped);
+/* Notes how many survivors each of a heap's stacks has after a selected epoch. */
+struct heap;
+void history_note_survivors(struct ledger *ledger, const struct heap *heap);
 /* Drops the slices that ended by `ns`, but for the last. */
 void history_forget(struct ledger *ledger, uint64_t ns);
 /* Adds (1) or takes out (-1) live blocks. Births before the selection are left out. */

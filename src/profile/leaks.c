@@ -109,33 +109,27 @@ static bool cut_in_parts(struct trial *trial)
     return true;
 }
 
-/* The last reading of memory before a part begins. It is empty if there was none. */
-static const struct heap_slice *reading_before(const struct trial *trial, enum part part)
+/* The last reading of memory before a slice. It is empty if there was none. */
+static const struct reading *reading_before(const struct trial *trial, size_t slice)
 {
-    size_t index = trial->edges[part] - 1;
+    size_t index = slice - 1;
 
-    while (index && !trial->heap->slices[index].memory.rss)
+    while (index && !trial->heap->slices[index].memory.ns)
         index--;
-    return &trial->heap->slices[index];
+    return &trial->heap->slices[index].memory;
 }
 
-static double resident(const struct heap_slice *reading)
+struct memory_rates trial_memory_since(const struct trial *trial, size_t slice)
 {
-    return (double)reading->memory.anonymous + (double)reading->memory.swapped;
-}
+    const struct reading *from = reading_before(trial, slice);
+    const struct reading *to = reading_before(trial, trial->edges[PART_COUNT]);
+    double seconds = span_seconds((struct span){from->ns, to->ns});
+    double touched = to->resident - from->resident, data = to->data - from->data;
 
-static void measure_memory(struct trial *trial)
-{
-    const struct heap_slice *from = reading_before(trial, MIDDLE);
-    const struct heap_slice *to = reading_before(trial, PART_COUNT);
-    double seconds = span_seconds((struct span){from->memory_ns, to->memory_ns});
-    double touched = resident(to) - resident(from);
-    double data = (double)to->memory.data - (double)from->memory.data;
-
-    if (!from->memory.rss || seconds <= 0)
-        return;
-    trial->resident_rate = touched >= LEAST_GROWTH ? touched / seconds : 0;
-    trial->data_rate = data >= LEAST_GROWTH ? data / seconds : 0;
+    if (!from->ns || seconds <= 0)
+        return (struct memory_rates){0};
+    return (struct memory_rates){touched >= LEAST_GROWTH ? touched / seconds : 0,
+                                 data >= LEAST_GROWTH ? data / seconds : 0};
 }
 
 struct court {
@@ -173,6 +167,7 @@ static void enter_account(const struct court *court, struct trial *trial, size_t
 
         stock_add(&candidate->history.slices[i].born, slice->born, 1);
         stock_add(&candidate->history.slices[i].change, slice->change, 1);
+        candidate->history.slices[i].surviving += slice->surviving;
         if (i >= trial->edges[MIDDLE]) {
             candidate->later.actual =
                 wrapping_add(candidate->later.actual, whole_number(slice->born.bytes), 1);
@@ -217,7 +212,9 @@ static void find_ages(const struct trial *trial, const struct candidate *candida
             continue;
         span.start_ns = MAX(span.start_ns, trial->heap->span.start_ns);
 
-        double age = span_seconds((struct span){span.start_ns, trial->span.end_ns});
+        double age = span_seconds((struct span){span.start_ns, trial->span.end_ns}) +
+                     span_seconds((struct span){trial->timeline->slices[i].stopped_ns,
+                                                trial->timeline->stopped_ns});
         if (older <= 0)
             suspicion->oldest_seconds = fmax(age - span_seconds(span) / (seen + 1), 0);
         suspicion->median_seconds = fmax(age - span_seconds(span) * (all / 2 - older) / seen, 0);
@@ -228,9 +225,9 @@ static void find_ages(const struct trial *trial, const struct candidate *candida
 static void note_unexplained(const struct trial *trial, double suspected,
                              struct leak_search *search)
 {
-    double traced = 0, survivors = 0, growth = trial->resident_rate * trial->later_seconds;
-    double lately =
-        resident(reading_before(trial, PART_COUNT)) - resident(reading_before(trial, RECENT));
+    double traced = 0, survivors = 0, growth = trial->memory.resident * trial->later_seconds;
+    double lately = reading_before(trial, trial->edges[PART_COUNT])->resident -
+                    reading_before(trial, trial->edges[RECENT])->resident;
 
     for (size_t i = trial->edges[MIDDLE]; i < trial->edges[PART_COUNT]; i++)
         traced += trial->heap->slices[i].traced_change;
@@ -241,7 +238,7 @@ static void note_unexplained(const struct trial *trial, double suspected,
     /* Growth within a few samples says nothing about a sampled heap. */
     if (growth >= fmax(NOTABLE_GROWTH, 8 * (double)trial->heap->sample_bytes) &&
         lately >= growth / 8 && traced < growth / 4)
-        search->unexplained_rate += trial->resident_rate;
+        search->unexplained_rate += trial->memory.resident;
 }
 
 /* Of several processes, the one that was seen worst sets each limit. */
@@ -276,6 +273,7 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
     } else {
         trial_judge_sums(trial);
     }
+    trial_judge_onsets(trial);
     array_each (candidate, &trial->candidates) {
         struct suspicion *suspicion = &candidate->entry->suspicion;
 
@@ -290,6 +288,12 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
     array_free(&trial->candidates);
 }
 
+/* The timeline's clock ran on through its pauses, which would pass for those of its stacks. */
+static bool is_patchy(const struct heap *heap)
+{
+    return heap->missed_ns > (heap->span.end_ns - heap->span.start_ns) / 4;
+}
+
 void leaks_judge(const struct ledger *ledger, struct profile_sums *sums, struct leak_search *out)
 {
     struct court court = {ledger, sums, memory_new(sums->entries.count + 1, sizeof(uint32_t))};
@@ -298,19 +302,21 @@ void leaks_judge(const struct ledger *ledger, struct profile_sums *sums, struct 
     *out = (struct leak_search){0};
     array_each (id, &ledger->holders.list) {
         const struct process_definition *process = catalog_process(ledger->catalog, *id);
+        const struct heap *heap = table_find(&ledger->heaps, *id);
         struct trial trial = {.timeline = &ledger->timeline,
-                              .heap = table_find(&ledger->heaps, *id),
-                              .from_start = process->from_start,
+                              .heap = heap,
+                              .from_start = process->from_start && !heap->was_paused,
                               .takes_turns = ledger->sampling.whole_machine};
 
-        if ((pid && process->pid != pid) || !trial.heap->traced || trial.heap->replaced)
+        if ((pid && process->pid != pid) || !(heap->traced || heap->is_paused) || heap->replaced)
             continue;
         choose_span(&trial);
-        if (!cut_in_parts(&trial)) {
+        if (!heap->traced || is_patchy(heap) || !cut_in_parts(&trial)) {
+            out->stopped |= heap->was_paused;
             out->too_short++;
             continue;
         }
-        measure_memory(&trial);
+        trial.memory = trial_memory_since(&trial, trial.edges[MIDDLE]);
         hold_trial(&court, &trial, out);
     }
     free(court.places);

@@ -65,6 +65,21 @@ static void forget_survivors(const struct posting *posting, struct tally *tally)
     posting->heap->survivors.count = 0;
 }
 
+static double resident(const struct memory_use *memory)
+{
+    return (double)memory->anonymous + (double)memory->swapped;
+}
+
+/* No stack can answer for what memory does meanwhile. */
+static void observe_pause(struct heap *heap, const struct memory_use *now)
+{
+    heap->is_paused = true;
+    if (!now->rss || !heap->memory.rss)
+        return;
+    heap->unrecorded.resident += resident(now) - resident(&heap->memory);
+    heap->unrecorded.data += (double)now->data - (double)heap->memory.data;
+}
+
 /* Keeps what the search for leaks needs to know of the process as a whole. */
 static void observe_heap(const struct posting *posting, const struct process_epoch *part,
                          struct span span)
@@ -73,8 +88,19 @@ static void observe_heap(const struct posting *posting, const struct process_epo
     struct heap_slice *slice = &heap->slices[posting->ledger->timeline.count - 1];
 
     posting_list_holder(posting);
+    if (posting->keeps_history)
+        history_note_survivors(posting->ledger, heap);
+    if (part->paused) {
+        observe_pause(heap, &part->memory);
+        return;
+    }
+    span.start_ns -= posting->ledger->timeline.stopped_ns;
+    span.end_ns -= posting->ledger->timeline.stopped_ns;
     if (!heap->traced)
         heap->span.start_ns = span.start_ns;
+    else if (heap->is_paused)
+        heap->missed_ns += span.start_ns - heap->span.end_ns;
+    heap->is_paused = false;
     heap->traced = true;
     heap->span.end_ns = span.end_ns;
     heap->sample_bytes = MAX(heap->sample_bytes, part->sample_bytes);
@@ -90,10 +116,10 @@ static void observe_heap(const struct posting *posting, const struct process_epo
         slice->older_frees += (double)part->older_frees;
         slice->traced_change += (double)posting->figures.growth.actual;
     }
-    if (part->memory.rss) {
-        slice->memory = part->memory;
-        slice->memory_ns = span.end_ns;
-    }
+    if (part->memory.rss)
+        slice->memory =
+            (struct reading){span.end_ns, resident(&part->memory) - heap->unrecorded.resident,
+                             (double)part->memory.data - heap->unrecorded.data};
 }
 
 static void memory_add(struct memory_use *sum, struct memory_use term, int sign)
@@ -138,6 +164,15 @@ static void close_posting(struct posting *posting, struct tally *tally)
     tally_add(posting->ledger, &posting->ledger->all, &posting->figures);
 }
 
+static void note_stopped_frees(struct ledger *ledger, struct tally *tally, struct quantity freed)
+{
+    struct figures figures = {.freed_stopped = freed};
+
+    tally_add(ledger, tally, &figures);
+    if (ledger->all.epoch_stopped)
+        tally_add(ledger, &ledger->all, &figures);
+}
+
 static int post_process(struct ledger *ledger, const struct process_epoch *part, struct span span,
                         struct tally *tally)
 {
@@ -171,10 +206,13 @@ static int post_process(struct ledger *ledger, const struct process_epoch *part,
         return -EINVAL;
     if (posting.selected && part->mode != HEAP_OFF)
         observe_heap(&posting, part, span);
+    heap->was_paused |= part->paused;
     observe_memory(&posting, part);
     if (part->ended && heap->surviving.samples)
         tally->outlived_memory = ledger->all.outlived_memory = true;
     close_posting(&posting, tally);
+    if (part->paused)
+        note_stopped_frees(ledger, tally, posting.figures.freed);
     if (part->sizes) {
         tally_add_sizes(ledger, tally, part->sizes);
         tally_add_sizes(ledger, &ledger->all, part->sizes);
@@ -227,6 +265,26 @@ static void restart_selection(struct ledger *ledger)
     table_free(&ledger->pairs);
 }
 
+/* Whether it has some of the filter's processes, and all of them are paused. */
+static bool is_stopped(const struct ledger *ledger, const struct epoch *epoch)
+{
+    bool stopped = false;
+
+    /* A machine's epochs leave out its idle processes. */
+    if (epoch->sampling.whole_machine && !ledger->filter.pid)
+        return false;
+    array_each (part, &epoch->processes) {
+        const struct process_definition *process = catalog_process(ledger->catalog, part->process);
+
+        if (!process || (ledger->filter.pid && ledger->filter.pid != process->pid))
+            continue;
+        if (!part->paused)
+            return false;
+        stopped = true;
+    }
+    return stopped;
+}
+
 static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
 {
     if (ledger->follows_resets && ledger->reset_epoch && ledger->reset_epoch == ledger->epoch)
@@ -236,6 +294,7 @@ static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
 
     ledger->epoch = epoch->number;
     ledger->sampling = epoch->sampling;
+    ledger->all.epoch_stopped = is_stopped(ledger, epoch);
     if (ledger->interval_ended) {
         ledger->interval++;
         marks_trim(ledger);
@@ -249,7 +308,7 @@ static void begin_epoch(struct ledger *ledger, const struct epoch *epoch)
         if (!was_selected)
             ledger->spans[PERIOD_SELECTED].start_ns = epoch->start_ns;
         ledger->spans[PERIOD_SELECTED].end_ns = epoch->end_ns;
-        history_advance(ledger, epoch);
+        history_advance(ledger, epoch, ledger->all.epoch_stopped);
     }
     for (size_t i = 0; i < LOSS_COUNT; i++)
         ledger->losses[i] += epoch->losses[i];
@@ -272,6 +331,7 @@ static struct tally *tally_of(struct ledger *ledger, const struct process_defini
         tally->epoch = ledger->epoch;
         tally->epoch_start = tally->live.actual;
         tally->epoch_peak = 0;
+        tally->epoch_stopped = true;
     }
     return tally;
 }
@@ -280,6 +340,8 @@ static struct tally *tally_of(struct ledger *ledger, const struct process_defini
  * reached its own at the same moment, which is an upper bound. */
 static void end_epoch(struct ledger *ledger, const struct epoch *epoch, uint64_t peak)
 {
+    uint64_t length_ns = epoch->end_ns - epoch->start_ns;
+
     array_each (part, &epoch->processes) {
         const struct process_definition *process = catalog_process(ledger->catalog, part->process);
         struct tally *tally = tally_of(ledger, process);
@@ -287,11 +349,14 @@ static void end_epoch(struct ledger *ledger, const struct epoch *epoch, uint64_t
         if (!tally)
             continue;
         greet_process(ledger, process, tally);
-        tally_add(ledger, tally, &(struct figures){.peak_actual = tally->epoch_peak});
+        tally_add(ledger, tally,
+                  &(struct figures){.peak_actual = tally->epoch_peak,
+                                    .stopped_ns = tally->epoch_stopped ? length_ns : 0});
         /* What is entered here is zeroed, so that a pid with two programs counts once. */
         peak += tally->epoch_peak - (uint64_t)tally->epoch_start;
         tally->epoch_peak = 0;
         tally->epoch_start = 0;
+        tally->epoch_stopped = false;
         if (part->process == tally->process)
             tally->ended = part->ended;
         if (part->memory.rss)
@@ -301,7 +366,9 @@ static void end_epoch(struct ledger *ledger, const struct epoch *epoch, uint64_t
             ledger->inexact |= *process->allocator && !process->actual_is_exact;
         }
     }
-    tally_add(ledger, &ledger->all, &(struct figures){.peak_actual = (int64_t)peak < 0 ? 0 : peak});
+    tally_add(ledger, &ledger->all,
+              &(struct figures){.peak_actual = (int64_t)peak < 0 ? 0 : peak,
+                                .stopped_ns = ledger->all.epoch_stopped ? length_ns : 0});
     if (ledger->running_memory.rss)
         ledger->all.memory = ledger->running_memory;
 }
@@ -320,6 +387,7 @@ int ledger_add(struct ledger *ledger, const struct epoch *epoch)
         if (!tally)
             continue;
         tally->epoch_peak = MAX(tally->epoch_peak, part->peak_actual);
+        tally->epoch_stopped &= part->paused;
         if (post_process(ledger, part, (struct span){epoch->start_ns, epoch->end_ns}, tally))
             return -EINVAL;
     }

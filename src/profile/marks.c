@@ -37,6 +37,7 @@ void marks_add(struct ledger *ledger, const struct epoch *epoch)
 
     struct noted_mark noted = {.epoch = ledger->epoch,
                                .live = tally_live(&ledger->all),
+                               .unmeasured = tally_is_unmeasured(&ledger->all),
                                .events = ledger->all.over[PERIOD_RUN].events};
 
     noted.estimate = noted.live.samples || has_estimates(ledger, epoch);

@@ -13,10 +13,7 @@
 #define EVEN 0.6
 /* A block is no survivor until its first check. */
 #define UNCHECKED_SECONDS 0.75
-#define LARGE_MUST_EXPLAIN 0.3
 #define FIRM_MUST_EXPLAIN 0.5
-/* Memory grows in steps, and a leak can first fill holes. */
-#define GROWTH_SLACK 1.5
 #define LEAST_SWELLING (64.0 * 1024)
 #define GROWTH_STEP (256.0 * 1024)
 
@@ -137,7 +134,8 @@ static int most_blocks_first(const void *left, const void *right)
  * not follow, and each new block has its free of an untraced one. Sampling cannot count those. */
 static void excuse_replacements(struct trial *trial)
 {
-    double older_frees = 0, blocks = 0, unbacked = -fmax(trial->resident_rate, trial->data_rate);
+    double older_frees = 0, blocks = 0,
+           unbacked = -fmax(trial->memory.resident, trial->memory.data);
     bool counted = trial->mode == HEAP_EXACT;
 
     for (size_t i = trial->edges[MIDDLE]; i < trial->edges[PART_COUNT]; i++)
@@ -205,18 +203,18 @@ static bool births_are_spread(const struct trial *trial, const struct candidate 
  * steps, so it serves only for blocks that are not touched. */
 static double growth_behind(const struct trial *trial, double rate)
 {
-    if (trial->resident_rate > 0 && trial->resident_rate >= rate / 2)
-        return trial->resident_rate;
-    return fmax(trial->resident_rate, trial->data_rate);
+    if (trial->memory.resident > 0 && trial->memory.resident >= rate / 2)
+        return trial->memory.resident;
+    return fmax(trial->memory.resident, trial->memory.data);
 }
 
 static double growth_limit(const struct trial *trial)
 {
-    return GROWTH_SLACK * fmax(trial->resident_rate, trial->data_rate) +
+    return GROWTH_SLACK * fmax(trial->memory.resident, trial->memory.data) +
            GROWTH_STEP / trial->later_seconds;
 }
 
-static enum grounds main_grounds(const struct candidate *candidate)
+enum grounds candidate_grounds(const struct candidate *candidate)
 {
     static const enum grounds grounds[EVIDENCE_COUNT] = {
         [EVIDENCE_NONE] = GROUNDS_COUNTED,  [EVIDENCE_UNCHANGED] = GROUNDS_UNCHANGED,
@@ -236,7 +234,7 @@ static void judge_survivors(const struct trial *trial, struct candidate *candida
     double seconds = fmax(trial->later_seconds - UNCHECKED_SECONDS, trial->later_seconds / 2);
     struct range range = quantity_range(candidate->later);
     struct suspicion suspicion = {
-        .grounds = main_grounds(candidate),
+        .grounds = candidate_grounds(candidate),
         .rate = (double)candidate->later.actual / seconds,
         .range = {range.low / seconds, range.high / seconds},
     };
@@ -292,7 +290,7 @@ static double apportion(struct trial *trial, bool weak, double explained)
 
 void trial_judge_survivors(struct trial *trial)
 {
-    if (trial->resident_rate <= 0 && trial->data_rate <= 0)
+    if (trial->memory.resident <= 0 && trial->memory.data <= 0)
         return;
     array_each (candidate, &trial->candidates)
         judge_survivors(trial, candidate);

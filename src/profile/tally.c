@@ -10,6 +10,7 @@ static void figures_add(struct figures *sum, const struct figures *figures)
 {
     quantity_add(&sum->allocated, figures->allocated, 1);
     quantity_add(&sum->freed, figures->freed, 1);
+    quantity_add(&sum->freed_stopped, figures->freed_stopped, 1);
     quantity_add(&sum->temporary, figures->temporary, 1);
     quantity_add(&sum->growth, figures->growth, 1);
     for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
@@ -20,6 +21,7 @@ static void figures_add(struct figures *sum, const struct figures *figures)
     sum->peak_actual = MAX(sum->peak_actual, figures->peak_actual);
     sum->cost_ns += figures->cost_ns;
     sum->work_ns += figures->work_ns;
+    sum->stopped_ns += figures->stopped_ns;
     sum->windows += figures->windows;
     sum->events += figures->events;
     sum->sample_bytes = MAX(sum->sample_bytes, figures->sample_bytes);
@@ -98,6 +100,14 @@ struct quantity tally_live(const struct tally *tally)
     return live;
 }
 
+bool tally_is_unmeasured(const struct tally *tally)
+{
+    const struct figures *run = &tally->over[PERIOD_RUN];
+    struct quantity live = tally_live(tally);
+
+    return figures_have_windows(run) && !run->windows && !live.blocks && !live.samples;
+}
+
 /* The error is at most that of the heaps at both ends, and at most that of all the traffic. */
 struct range tally_growth_range(const struct tally *tally, enum period period)
 {
@@ -152,6 +162,24 @@ struct quantity activity_quantity(const struct sampling *sampling, enum activity
 static uint64_t less(uint64_t whole, uint64_t part)
 {
     return whole > part ? whole - part : 0;
+}
+
+uint64_t figures_recorded_ns(const struct figures *figures, struct span span)
+{
+    return less(less(span.end_ns, span.start_ns), figures->stopped_ns);
+}
+
+double figures_recorded_seconds(const struct figures *figures, struct span span)
+{
+    return (double)figures_recorded_ns(figures, span) / NS_PER_S;
+}
+
+struct quantity figures_recorded_frees(const struct figures *figures)
+{
+    struct quantity frees = figures->freed;
+
+    quantity_add(&frees, figures->freed_stopped, -1);
+    return frees;
 }
 
 struct rss_parts tally_rss_parts(const struct tally *tally)

@@ -15,6 +15,15 @@ enum part {
 #define FEWEST_SEEN 6
 /* Growth must be this many standard deviations. */
 #define SIGNIFICANT 3
+#define LARGE_MUST_EXPLAIN 0.3
+/* Memory grows in steps, and a leak can first fill holes. */
+#define GROWTH_SLACK 1.5
+
+/* Bytes a second; each is 0 unless it grew. */
+struct memory_rates {
+    double resident; /* anonymous RSS and swap */
+    double data;
+};
 
 /* A stack with those that read alike. */
 struct candidate {
@@ -39,13 +48,19 @@ struct trial {
     double windows[PART_COUNT];
     double samples[PART_COUNT];
     double later_seconds;
-    double resident_rate; /* bytes a second of anonymous RSS and swap; 0 unless it grew */
-    double data_rate;
+    struct memory_rates memory;
     ARRAY(struct candidate) candidates;
 };
+
+/* From the start of a slice, which is not the first, to the trial's end. */
+struct memory_rates trial_memory_since(const struct trial *trial, size_t slice);
+/* What most of its later bytes rest on. */
+enum grounds candidate_grounds(const struct candidate *candidate);
 
 /* Sets the suspicion of each candidate that is a suspect. */
 void trial_judge_sums(struct trial *trial);
 void trial_judge_survivors(struct trial *trial);
+/* Follows either, for the leaks that began too late for them. */
+void trial_judge_onsets(struct trial *trial);
 
 #endif

@@ -153,7 +153,8 @@ static int trim_history(struct recorder *recorder, const struct epoch *epoch, st
     size_t due = 0;
 
     if (!cuts->count || now - cuts->items[cuts->count - 1].span.end_ns >= keep / TRIMS_PER_KEEP)
-        *array_add(cuts) = (struct slice){{epoch->number, epoch->number}, {epoch->start_ns, now}};
+        *array_add(cuts) = (struct slice){.epochs = {epoch->number, epoch->number},
+                                          .span = {epoch->start_ns, now}};
     while (due < cuts->count && now - cuts->items[due].span.end_ns >= keep)
         due++;
     if (!due)

@@ -39,6 +39,8 @@ void stretch_add_epoch(struct stretch *stretch, const struct ledger *ledger,
         stretch->span.start_ns = epoch->start_ns;
     stretch->span.end_ns = epoch->end_ns;
     stretch->has_epochs = true;
+    if (ledger->all.epoch_stopped)
+        stretch->stopped_ns += epoch->end_ns - epoch->start_ns;
     array_each (part, &epoch->processes) {
         bool estimate =
             of_cpu || figures_are_estimates(&(struct figures){.modes = 1U << part->mode});
@@ -105,7 +107,8 @@ struct pprof_bytes stretch_encode(const struct stretch *stretch, const struct le
 {
     uint64_t now = ledger->spans[PERIOD_RUN].end_ns;
     struct span span = stretch->has_epochs ? stretch->span : (struct span){now, now};
-    struct pprof_time time = {start_unix_ns + span.start_ns, span.end_ns - span.start_ns};
+    struct pprof_time time = {start_unix_ns + span.start_ns,
+                              span.end_ns - span.start_ns - stretch->stopped_ns};
     struct pprof_values values = {.view = stretch->view, .estimate = stretch->estimate};
     struct pprof_bytes bytes = {0};
 

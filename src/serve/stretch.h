@@ -9,6 +9,7 @@
 struct stretch {
     enum view view;       /* VIEW_LIVE, VIEW_ALLOC or VIEW_CPU */
     struct table samples; /* stack id to struct pprof_sample */
+    uint64_t stopped_ns;  /* of the span */
     struct span span;
     bool has_epochs;
     bool estimate;

@@ -130,6 +130,7 @@ static int read_part(struct store_reader *reader, sqlite3_stmt *row)
         .sample_bytes = column_number(row, 16),
         .watched_growth = column_number(row, 17),
         .events = column_number(row, 18),
+        .paused = column_number(row, 20),
         .memory = {column_number(row, 7), column_number(row, 8), column_number(row, 9),
                    column_number(row, 10)},
         .counts = {.items = part->counts.items, .capacity = part->counts.capacity},
@@ -147,7 +148,7 @@ static int prepare_epochs(struct store_reader *reader, struct error *error)
     static const char parts[] =
         "SELECT process, ended, rebased, peak_actual, largest_request, older_frees, "
         "failed_allocations, rss, anonymous, swapped, data, mode, counts, "
-        "cost_ns, work_ns, windows, sample_bytes, watched_growth, events, sizes "
+        "cost_ns, work_ns, windows, sample_bytes, watched_growth, events, sizes, paused "
         "FROM process_epoch WHERE epoch = ? ORDER BY process";
     static const char scopes[] =
         "SELECT allocations, frees, requested, added, peak, largest, scope, calls "

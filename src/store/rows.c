@@ -135,17 +135,18 @@ void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct p
                     part->largest_request, part->older_frees, part->failed_allocations, memory->rss,
                     memory->anonymous, memory->swapped, memory->data, part->cost_ns, part->work_ns,
                     part->windows, part->sample_bytes, part->watched_growth, part->events,
-                    made.blocks, made.requested, made.actual, freed.blocks, freed.requested,
-                    freed.actual, live.blocks, live.requested, live.actual),
+                    part->paused, made.blocks, made.requested, made.actual, freed.blocks,
+                    freed.requested, freed.actual, live.blocks, live.requested, live.actual),
             .texts = {heap_mode_terms[part->mode].name}, .blobs = {&writer->blob, &writer->sizes}});
 }
 
 /* Whether a reader who never saw this part would come to the same figures. */
 static bool is_idle(const struct stored_process *stored, const struct process_epoch *part)
 {
-    return !part->counts.count && !part->ended && !part->rebased && !part->cost_ns &&
-           !part->windows && !part->events && !part->scopes.count && !stored->has_survivors &&
-           part->mode == stored->mode && (part->mode == HEAP_OFF || part->mode == HEAP_WINDOWED) &&
+    return !part->counts.count && !part->ended && !part->rebased && !part->paused &&
+           !part->cost_ns && !part->windows && !part->events && !part->scopes.count &&
+           !stored->has_survivors && part->mode == stored->mode &&
+           (part->mode == HEAP_OFF || part->mode == HEAP_WINDOWED) &&
            (!part->memory.rss || !memcmp(&part->memory, &stored->memory, sizeof(part->memory)));
 }
 

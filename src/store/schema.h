@@ -35,7 +35,7 @@
       "epoch INT, process INT, ended INT, rebased INT, peak_actual INT, largest_request INT, "     \
       "older_frees INT, failed_allocations INT, rss INT, anonymous INT, swapped INT, data INT, "   \
       "cost_ns INT, work_ns INT, windows INT, sample_bytes INT, watched_growth INT, events INT, "  \
-      "allocations INT, allocated_requested INT, allocated_actual INT, "                           \
+      "paused INT, allocations INT, allocated_requested INT, allocated_actual INT, "               \
       "frees INT, freed_requested INT, freed_actual INT, "                                         \
       "live_blocks INT, live_requested INT, live_actual INT, mode TEXT, counts BLOB, sizes BLOB, " \
       "PRIMARY KEY (epoch, process)",                                                              \

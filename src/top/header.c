@@ -116,7 +116,7 @@ static void draw_bytes(const struct header *header, struct quantity amount, doub
 double header_cpu_percent(const struct sheet *sheet, const struct sheet_process *process)
 {
     return 100 * (double)process->figures.activity[ACTIVITY_CPU].value /
-           fmax(span_seconds(sheet->span) * NS_PER_S, 1);
+           fmax((double)figures_recorded_ns(&process->figures, sheet->span), 1);
 }
 
 static void draw_levels(const struct header *header)
@@ -146,7 +146,8 @@ static void draw_levels(const struct header *header)
 static void draw_flow(const struct header *header, const char *name, struct quantity amount)
 {
     bool estimate = figures_are_estimates(&header->process->figures);
-    double scale = 1 / fmax(span_seconds(header->sheet->span), 1e-9);
+    double scale =
+        1 / fmax(figures_recorded_seconds(&header->process->figures, header->sheet->span), 1e-9);
     double calls = (double)amount.blocks * scale;
 
     label(header, name);
@@ -167,18 +168,24 @@ static void draw_rates(const struct header *header)
     const struct figures *figures = &header->process->figures;
     const struct sheet *sheet = header->sheet;
 
+    if (figures->stopped_ns) {
+        label(header, "stopped for");
+        screen_print(header->screen, STYLE_PLAIN, "%s", words_duration(figures->stopped_ns).text);
+        if (!figures_recorded_ns(figures, sheet->span))
+            return;
+    }
     if (sheet->has_heap)
         draw_flow(header, "alloc", figures->allocated);
     /* A window sees the frees of its own blocks only. */
     if (sheet->has_heap && !figures_have_windows(figures))
-        draw_flow(header, "free", figures->freed);
+        draw_flow(header, "free", figures_recorded_frees(figures));
     if (sampling_has(&sheet->sampling, SOURCE_FAULTS)) {
         label(header, "faults");
-        screen_print(header->screen, STYLE_PLAIN, "%s%s/s",
-                     sheet->sampling.fault_period > 1 ? "~" : "",
-                     words_number(whole_number((double)figures->activity[ACTIVITY_FAULTS].count /
-                                               fmax(span_seconds(sheet->span), 1e-9)))
-                         .text);
+        screen_print(
+            header->screen, STYLE_PLAIN, "%s%s/s", sheet->sampling.fault_period > 1 ? "~" : "",
+            words_number(whole_number((double)figures->activity[ACTIVITY_FAULTS].count /
+                                      fmax(figures_recorded_seconds(figures, sheet->span), 1e-9)))
+                .text);
     }
 }
 

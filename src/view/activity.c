@@ -33,7 +33,8 @@ static struct quantity amount_of(const struct ledger *ledger, enum period period
 
 static double percent_of_a_cpu(const struct ledger *ledger, enum period period, int64_t ns)
 {
-    return 100 * (double)ns / fmax(span_seconds(ledger->spans[period]) * NS_PER_S, 1);
+    return 100 * (double)ns /
+           fmax((double)figures_recorded_ns(&ledger->all.over[period], ledger->spans[period]), 1);
 }
 
 static void print_cpu(FILE *out, const struct ledger *ledger, enum period period)
@@ -68,7 +69,9 @@ static void print_rss(FILE *out, const struct ledger *ledger)
     bool heap = ledger_has_heap(ledger), mappings = ledger->sampling.mappings;
 
     fprintf(out, LABEL "%s: ", "RSS", words_bytes((double)memory->rss).text);
-    if (heap && live.samples)
+    if (tally_is_unmeasured(&ledger->all))
+        fputs("traced heap not measured yet, ", out);
+    else if (heap && live.samples)
         fprintf(out, "traced heap roughly %s, ", words_rough_bytes((double)parts.heap).text);
     else if (heap)
         fprintf(out, "traced heap %s, ", words_bytes((double)parts.heap).text);

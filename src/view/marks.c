@@ -60,7 +60,9 @@ static void print_snapshot(struct report *report, const struct noted_mark *noted
     FILE *out = report->out;
 
     fprintf(out, "  %4u %9s  ", noted->mark.snapshot, words_moment(noted->mark.time_ns).text);
-    if (ledger_has_heap(report->ledger)) {
+    if (noted->unmeasured) {
+        fputs("not measured yet; ", out);
+    } else if (ledger_has_heap(report->ledger)) {
         fprintf(out, "%s%s%s live%s", palette->figure,
                 noted->estimate && !noted->live.samples ? "about " : "",
                 words_quantity(noted->live, noted->live.actual).text, palette->plain);

@@ -91,7 +91,9 @@ static void print_heap(const struct report *report)
     struct quantity live = tally_live(all);
     FILE *out = report->out;
 
-    if (figures_are_estimates(figures) && !live.samples && !live.blocks) {
+    if (tally_is_unmeasured(all)) {
+        fprintf(out, LABEL "not measured yet: no window has ended", "heap");
+    } else if (figures_are_estimates(figures) && !live.samples && !live.blocks) {
         fprintf(out, LABEL "no sampled block is known to be live", "heap");
     } else {
         fprintf(out, LABEL "%s live", "heap", words_quantity(live, live.actual).text);
@@ -119,25 +121,28 @@ static void print_estimated_flow(FILE *out, struct quantity amount, double secon
                 words_rough_number((double)amount.blocks / seconds).text, call_rates.text);
 }
 
-static void print_flow(const struct report *report, const char *label, struct quantity amount)
+/* `recorded` is the part of the amount that did not come while recording was stopped. */
+static void print_flow(const struct report *report, const char *label, struct quantity amount,
+                       struct quantity recorded)
 {
-    double seconds = span_seconds(report->ledger->spans[report->period]);
+    double seconds =
+        figures_recorded_seconds(figures_of(report), report->ledger->spans[report->period]);
 
     fprintf(report->out, LABEL, label);
-    if (amount.samples && seconds > 0) {
-        print_estimated_flow(report->out, amount, seconds);
+    if (recorded.samples && seconds > 0) {
+        print_estimated_flow(report->out, recorded, seconds);
         return;
     }
     if (!amount.blocks && figures_are_estimates(figures_of(report))) {
         fputs("none was seen", report->out);
         return;
     }
-    fprintf(report->out, "%s in %s", words_bytes((double)amount.actual).text,
-            words_count(amount.blocks, "call").text);
-    if (seconds > 0 && amount.blocks) {
-        double rate = (double)amount.blocks / seconds;
+    fprintf(report->out, "%s%s in %s", amount.samples ? "about " : "",
+            words_bytes((double)amount.actual).text, words_count(amount.blocks, "call").text);
+    if (seconds > 0 && recorded.blocks) {
+        double rate = (double)recorded.blocks / seconds;
 
-        fprintf(report->out, "; %s/s, ", words_bytes((double)amount.actual / seconds).text);
+        fprintf(report->out, "; %s/s, ", words_bytes((double)recorded.actual / seconds).text);
         if (rate < 10)
             fprintf(report->out, "%.2g calls/s", rate);
         else
@@ -150,14 +155,14 @@ static void print_calls(const struct report *report)
     const struct figures *figures = figures_of(report);
     FILE *out = report->out;
 
-    print_flow(report, "alloc", figures->allocated);
+    print_flow(report, "alloc", figures->allocated, figures->allocated);
     if (figures->failed_allocations)
         fprintf(out, "; %s failed", words_number((int64_t)figures->failed_allocations).text);
     fputc('\n', out);
     /* A window sees the frees of its own blocks only. */
     if (figures_have_windows(figures))
         return;
-    print_flow(report, "free", figures->freed);
+    print_flow(report, "free", figures->freed, figures_recorded_frees(figures));
     if (figures->older_frees && !figures_are_estimates(figures))
         fprintf(out, "; %s more of untraced blocks",
                 words_number((int64_t)figures->older_frees).text);
@@ -201,6 +206,9 @@ static void print_caveats(const struct report *report)
 {
     const struct ledger *ledger = report->ledger;
 
+    if (figures_of(report)->stopped_ns)
+        fprintf(report->out, LABEL "stopped for %s of this time, which rates leave out\n", "note",
+                words_duration(figures_of(report)->stopped_ns).text);
     if (ledger->reset_epoch && ledger->reset_epoch + 1 == ledger->filter.epochs.first &&
         report->period == PERIOD_SELECTED)
         fprintf(report->out, LABEL "the figures start at the last prof.reset\n", "note");

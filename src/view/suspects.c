@@ -30,7 +30,10 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
     const struct leak_search *search = &profile->search;
 
     if (!search->judged) {
-        fputs(search->too_short ? "the run is too short to tell\n" : "no heap was traced\n", out);
+        fputs(search->stopped     ? "too little was recorded between starts and stops to tell\n"
+              : search->too_short ? "the run is too short to tell\n"
+                                  : "no heap was traced\n",
+              out);
         return;
     }
     if (profile->entries.count) {
@@ -41,7 +44,8 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
         print_smallest(out, search);
     }
     if (search->too_short)
-        fprintf(out, "  Too short a time to tell for %u of the %u processes.\n", search->too_short,
+        fprintf(out, "  Too %s to tell for %u of the %u processes.\n",
+                search->stopped ? "little unbroken recording" : "short a time", search->too_short,
                 search->too_short + search->judged);
     if (search->unexplained_rate <= 0)
         return;
@@ -75,7 +79,11 @@ void suspect_print_evidence(FILE *out, const struct profile_entry *entry)
 {
     const struct suspicion *suspicion = &entry->suspicion;
 
-    fprintf(out, "      ages up to about %s, half over %s; ",
+    fputs("      ", out);
+    if (suspicion->since_ns)
+        fprintf(out, "began about %s into the run; ",
+                words_rough_seconds((double)suspicion->since_ns / NS_PER_S).text);
+    fprintf(out, "ages up to about %s, half over %s; ",
             words_rough_seconds(suspicion->oldest_seconds).text,
             words_rough_seconds(suspicion->median_seconds).text);
     if (entry->amount.samples)

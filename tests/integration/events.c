@@ -140,6 +140,21 @@ static void starts_and_stops_gate_the_sampler_without_a_heap(struct test *test)
     assert_sum(samples, "*;spin_while_closed*", 0);
 }
 
+static void stopped_time_is_left_out_of_rates(struct test *test)
+{
+    struct trace *trace =
+        run(test, "spins", WORDS("--start-on", "open_shop", "--stop-on", "close_shop"));
+    const json_t *snapshots = listed(trace, "snapshots", 2);
+    int64_t open_ns = document_number(json_array_get(snapshots, 1), "time_ns") -
+                      document_number(json_array_get(snapshots, 0), "time_ns");
+    int64_t all_ns =
+        document_number(trace->summary, "end_ns") - document_number(trace->summary, "start_ns");
+
+    assert_int_equal(document_number(trace->summary, "stopped_ns"), all_ns - open_ns);
+    assert_contains(trace->reports, "stopped for ");
+    assert_contains(trace->reports, "too little was recorded between starts and stops");
+}
+
 static void a_late_start_attaches_the_heap_probes_at_its_trigger(struct test *test)
 {
     struct trace *trace =
@@ -265,6 +280,7 @@ int main(void)
         TEST_IN(GLIBC_LAUNCHED, a_usdt_argument_has_its_own_type),
         TEST(starts_and_stops_repeat_and_frees_are_still_seen),
         TEST(starts_and_stops_gate_the_sampler_without_a_heap),
+        TEST(stopped_time_is_left_out_of_rates),
         TEST(a_late_start_attaches_the_heap_probes_at_its_trigger),
         TEST(a_library_given_by_path_loses_no_call),
         TEST(a_library_given_by_name_is_probed_once_it_is_loaded),
