@@ -69,13 +69,32 @@ static struct cohort cohort_from(const struct count *count)
                            stock_of(quantity_of(count)).seen};
 }
 
-void account_select_births(struct account *account, const struct count *count, uint32_t now,
-                           struct epoch_range births)
+/* Only a group of frees that lies across an edge of the births needs cohorts to split it, and a
+ * group spans at most an eighth of its age. Twice that leaves room for its neighbours. */
+static bool is_near(struct epoch_range born, uint64_t edge, uint32_t end)
 {
+    uint64_t reach = end / 4 + 1;
+
+    return born.first <= edge + reach && edge <= born.last + reach;
+}
+
+static bool needs_cohorts(struct epoch_range born, const struct ledger_filter *filter)
+{
+    uint32_t end = filter->epochs.last;
+
+    return (filter->births.first > 1 && is_near(born, filter->births.first, end)) ||
+           (filter->births.last < end && is_near(born, filter->births.last, end));
+}
+
+void account_select_births(struct account *account, const struct count *count, uint32_t now,
+                           const struct ledger_filter *filter)
+{
+    struct epoch_range births = filter->births;
     struct cohort cohort = cohort_from(count);
     double share = range_share(cohort.born, births);
 
-    cohorts_add(&account->cohorts, cohort, now, births);
+    if (needs_cohorts(cohort.born, filter))
+        cohorts_add(&account->cohorts, cohort, now, births);
     quantity_add(&account->selected, quantity_portion(quantity_of(count), share), 1);
     account->estimate |= share > 0 && share < 1;
 }
@@ -88,11 +107,14 @@ static int64_t within(int64_t value, int64_t most)
 }
 
 void account_select_frees(struct account *account, const struct count *count,
-                          struct epoch_range births)
+                          const struct ledger_filter *filter)
 {
+    struct epoch_range births = filter->births;
     struct cohort cohort = cohort_from(count);
     double share = range_share(cohort.born, births);
-    double likely = cohorts_remove(&account->cohorts, cohort, births);
+    double likely = needs_cohorts(cohort.born, filter)
+                        ? cohorts_remove(&account->cohorts, cohort, births)
+                        : share;
     struct quantity *selected = &account->selected;
     struct quantity left = account->live;
 

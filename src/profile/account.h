@@ -108,9 +108,9 @@ bool filter_cuts_births(const struct ledger_filter *filter);
 
 /* Update `selected`, and come before the change to `live`. */
 void account_select_births(struct account *account, const struct count *count, uint32_t now,
-                           struct epoch_range births);
+                           const struct ledger_filter *filter);
 void account_select_frees(struct account *account, const struct count *count,
-                          struct epoch_range births);
+                          const struct ledger_filter *filter);
 void account_select_nothing(struct account *account);
 
 #endif

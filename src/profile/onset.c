@@ -11,6 +11,9 @@
 #define LEAST_OF_THE_TIME 0.15
 /* A shorter time is judged as a whole only. */
 #define SHORTEST_TRIAL_SECONDS 50.0
+/* A leak follows the program's load. These are the least shares of its mean rate. */
+#define SLICE_OF_MEAN 0.3
+#define END_OF_MEAN 0.5
 #define SURE 4 /* standard deviations */
 
 /* A candidate's slices, up to the trial's end. */
@@ -98,8 +101,8 @@ static bool is_steady(const struct candidate *candidate, const struct course *co
         if (i + 1 < course->end && gain < born / 2)
             return false;
         growing += course->gains[i] > 0;
-        if (falls_short(course->gains[i], rate * course->seconds[i], 0.5) ||
-            falls_short(gain, rate * seconds, 0.85))
+        if (falls_short(course->gains[i], rate * course->seconds[i], SLICE_OF_MEAN) ||
+            falls_short(gain, rate * seconds, END_OF_MEAN))
             return false;
     }
     return growing >= FEWEST_SLICES;

@@ -95,7 +95,7 @@ static void add_births(struct posting *posting, struct account *account, const s
     const struct ledger *ledger = posting->ledger;
 
     if (posting->cuts_births)
-        account_select_births(account, count, ledger->epoch, ledger->filter.births);
+        account_select_births(account, count, ledger->epoch, &ledger->filter);
     change_live(posting, account, births_of(count), quantity_of(count), 1);
 }
 
@@ -123,9 +123,9 @@ static void post_mapping(struct posting *posting, size_t index, const struct cou
     bool made = count->kind == COUNT_MAPPED;
 
     if (posting->cuts_births && made)
-        account_select_births(account, count, ledger->epoch, ledger->filter.births);
+        account_select_births(account, count, ledger->epoch, &ledger->filter);
     else if (posting->cuts_births)
-        account_select_frees(account, count, ledger->filter.births);
+        account_select_frees(account, count, &ledger->filter);
     change_mapped(posting, account, quantity_of(count), made ? 1 : -1);
 }
 
@@ -170,7 +170,7 @@ static void post_blocks(struct posting *posting, size_t index, const struct coun
         if (posting->windowed)
             break;
         if (posting->cuts_births)
-            account_select_frees(account, count, ledger->filter.births);
+            account_select_frees(account, count, &ledger->filter);
         change_live(posting, account, births_of(count), amount, -1);
         break;
     case COUNT_TEMPORARY:

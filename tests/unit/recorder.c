@@ -189,6 +189,31 @@ static void add_window(struct recorder *recorder, uint32_t number)
     assert_int_equal(recorder_add(recorder, &epoch, &error), 0);
 }
 
+static void a_heap_is_not_measured_before_its_first_window(void **state)
+{
+    struct recorder *recorder = begin(OPTIONS(.recording = "w.db"), 3);
+    struct process_epoch part = {.process = 1, .mode = HEAP_WINDOWED, .rebased = true};
+    struct mark mark = {.kind = MARK_ASKED, .snapshot = 1, .time_ns = 4 * NS_PER_S};
+    struct epoch epoch = {.number = 4,
+                          .start_ns = 3 * NS_PER_S,
+                          .end_ns = 4 * NS_PER_S,
+                          .ends_interval = true,
+                          .processes = {&part, 1, 1},
+                          .marks = {&mark, 1, 1}};
+
+    (void)state;
+    assert_int_equal(recorder_add(recorder, &epoch, &error), 0);
+    assert_int_equal(recorder_finish(recorder, &error), 0);
+    recorder_close(recorder);
+    assert_int_equal(export_json("w.db", "out"), 0);
+
+    json_t *report = json_load_file("out", 0, NULL);
+    const json_t *snapshot = json_array_get(json_object_get(report, "snapshots"), 0);
+    assert_true(json_is_null(json_object_get(json_object_get(report, "totals"), "live_actual")));
+    assert_true(json_is_null(json_object_get(snapshot, "live_actual")));
+    json_decref(report);
+}
+
 static void windows_give_only_what_they_can_support(void **state)
 {
     const struct moment switched = {MOMENT_RELATIVE, 3 * NS_PER_S};
@@ -354,6 +379,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORKBENCH_TEST(csv_is_the_same_live_per_process_and_exported),
         WORKBENCH_TEST(selections_round_to_epochs),
+        WORKBENCH_TEST(a_heap_is_not_measured_before_its_first_window),
         WORKBENCH_TEST(windows_give_only_what_they_can_support),
         WORKBENCH_TEST(every_report_tells_of_an_earlier_loss),
         WORKBENCH_TEST(its_owner_reads_it_while_written_and_after_a_crash),
