@@ -153,8 +153,6 @@ bool sieve_admits(const struct sieve *sieve, const struct stack *stack);
 bool sieve_focuses(struct sieve *sieve, const struct stack *stack);
 /* Only measures of the heap suppress anything. */
 bool sieve_suppresses(struct sieve *sieve, const struct stack *stack);
-/* By all three. */
-bool sieve_keeps(struct sieve *sieve, const struct stack *stack);
 
 struct profile_entry {
     const struct stack *stack; /* holds until the catalog grows; see `is_part` */

@@ -71,13 +71,10 @@ struct selection {
     bool any_weight; /* `weight` gives way to the view's own */
 };
 
-/* Names on the command line. `*_named` gives the enum's value, or -ENOENT. */
+/* Names on the command line. */
 const char *view_name(enum view view);
 const char *weight_name(enum weight weight);
 const char *format_name(enum format format);
-int view_named(const char *name);
-int weight_named(const char *name);
-int format_named(const char *name);
 
 /* Finds what is wrong with a selection whatever the recording, which is wrong usage: a bad
  * expression, --from after --to, --older with a view that has no ages. Returns 0 or -EINVAL. */
@@ -90,6 +87,7 @@ struct report_options {
     bool json;
     FILE *out;
     const uint64_t *leak_limit; /* of --fail-on-leak, or NULL */
+    bool fails_on_doubt;
 };
 
 struct export_options {
@@ -100,9 +98,11 @@ struct export_options {
 };
 
 #define QUERY_LEAKED 1
+#define QUERY_DOUBTED 2
 
-/* Both return 0 or a negative errno, and a report QUERY_LEAKED if its limit was passed. The caller
- * ignores SIGPIPE and SIGXFSZ, so that a closed pipe or a size limit is an error like any other. */
+/* Both return 0 or a negative errno, and a report QUERY_LEAKED if its limit was passed, or
+ * QUERY_DOUBTED. The caller ignores SIGPIPE and SIGXFSZ, so that a closed pipe or a size limit is
+ * an error like any other. */
 int query_report(const struct report_options *options, struct error *error);
 int query_export(const struct export_options *options, struct error *error);
 

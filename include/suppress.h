@@ -30,9 +30,15 @@ void suppressor_init(struct suppressor *suppressor, const struct suppressions *s
 bool suppressor_match(struct suppressor *suppressor, const struct stack *stack);
 void suppressor_free(struct suppressor *suppressor);
 
-/* Whether more than `limit` bytes have leaked, in which case it says so on stderr. The ledger must
- * keep its history. Of the request, the measure and the weight do not count. */
-bool leaks_exceed(const struct ledger *ledger, const struct profile_request *request,
-                  uint64_t limit);
+enum leak_outcome {
+    LEAKS_PASSED,
+    LEAKS_INCONCLUSIVE, /* the limit was not passed, but a leak could have been missed */
+    LEAKS_FAILED
+};
+
+/* Whether more than `limit` bytes have leaked. It gives the verdict and its reasons on stderr. The
+ * ledger must keep its history. Of the request, the measure and the weight do not count. */
+enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_request *request,
+                              uint64_t limit);
 
 #endif

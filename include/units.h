@@ -29,6 +29,9 @@ struct words words_share_range(double share, struct range range); /* 41% (38% to
  * `bytes` is one of its figures. */
 struct words words_quantity(struct quantity quantity, int64_t bytes);
 
+/* What was lost and how often, in words that fit any count: "stacks lost (1): memtrace fell..." */
+struct words words_loss(int loss, uint64_t count);
+
 /* In local time. */
 struct words words_time(uint64_t unix_ns, bool with_date);
 

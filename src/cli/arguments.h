@@ -74,6 +74,7 @@ struct arguments {
     struct push_options push;
     const char *suppressions_path;
     uint64_t leak_limit;
+    bool fail_on_doubt;
 
     const char *recording;
     const char *new_recording; /* of a diff */

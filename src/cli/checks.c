@@ -203,6 +203,8 @@ static int check_top(struct arguments *out, struct error *error)
 
 int arguments_check(struct arguments *arguments, struct error *error)
 {
+    if (arguments->fail_on_doubt && arguments->leak_limit == NO_SIZE)
+        return misuse(error, "--fail-on-doubt needs a leak check", "add --fail-on-leak SIZE");
     switch (arguments->subcommand) {
     case SUBCOMMAND_TRACE:
         return check_trace(arguments, error);

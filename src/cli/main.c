@@ -15,7 +15,7 @@
 
 #define EXIT_USAGE 2
 /* Beside the results of a query. */
-#define MISUSED (QUERY_LEAKED + 1)
+#define MISUSED (QUERY_DOUBTED + 1)
 
 /* If a standard stream is closed, the recording would take its number and receive our messages. */
 static void reserve_standard_streams(void)
@@ -37,6 +37,7 @@ static int run_report(const struct arguments *arguments, struct selection select
         .top = (unsigned)arguments->top,
         .json = arguments->json,
         .leak_limit = arguments->leak_limit == NO_SIZE ? NULL : &arguments->leak_limit,
+        .fails_on_doubt = arguments->fail_on_doubt,
         .out = stdout,
     };
     return query_report(&options, error);
@@ -116,6 +117,8 @@ static int run_without_tracing(const struct arguments *arguments, struct selecti
         result = error_set(&error, -errno, "cannot write to stdout: %s", strerror(errno));
     if (result == QUERY_LEAKED)
         return EXIT_LEAKED;
+    if (result == QUERY_DOUBTED)
+        return EXIT_DOUBTED;
     /* `memtrace report FILE | head` deserves no complaint. */
     if (result && result != -EPIPE)
         error_print(&error);

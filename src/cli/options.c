@@ -216,6 +216,8 @@ static const struct option_row option_rows[] = {
     {.heading = "Leak checks"},
     {"fail-on-leak", 0, TRACE | REPORT, INTO(SIZE, leak_limit), "SIZE",
      .help = "exit with 23 if more than this has leaked"},
+    {"fail-on-doubt", 0, TRACE | REPORT, INTO(NONE, fail_on_doubt),
+     .help = "exit with 24 if that check is inconclusive"},
     {"suppressions", 0, TRACE | QUERY, INTO(TEXT, suppressions_path), "FILE",
      .help = "leave out the stacks that match its leak:PATTERN lines"},
 

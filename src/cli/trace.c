@@ -174,15 +174,19 @@ static int take_epoch(struct trace *trace, const struct epoch *epoch)
     return result;
 }
 
-static bool has_leaked(const struct trace *trace)
+/* Gives the exit status. */
+static int check_leaks(const struct trace *trace)
 {
     struct profile_request request = {.suppressions = trace->selection->suppressions};
     uint64_t limit = trace->arguments->leak_limit;
     const struct ledger *ledger = recorder_lock(trace->recorder);
-    bool leaked = limit != NO_SIZE && leaks_exceed(ledger, &request, limit);
+    enum leak_outcome outcome =
+        limit == NO_SIZE ? LEAKS_PASSED : leaks_check(ledger, &request, limit);
 
     recorder_unlock(trace->recorder);
-    return leaked;
+    if (outcome == LEAKS_INCONCLUSIVE && trace->arguments->fail_on_doubt)
+        return EXIT_DOUBTED;
+    return outcome == LEAKS_FAILED ? EXIT_LEAKED : EXIT_SUCCESS;
 }
 
 static int start(struct trace *trace)
@@ -270,7 +274,7 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
         result = recorder_finish(trace.recorder, &trace.error);
     if (result)
         error_print(&trace.error);
-    bool leaked = !result && has_leaked(&trace);
+    int verdict = result ? EXIT_SUCCESS : check_leaks(&trace);
     top_leave(trace.top, !result);
     if (trace.recorder)
         recorder_close(trace.recorder);
@@ -280,5 +284,5 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
     signals_release();
     int status = trace.launch ? wait_for_command(&trace) : EXIT_SUCCESS;
     top_close(trace.top);
-    return result ? trace.failure_status : leaked && !status ? EXIT_LEAKED : status;
+    return result ? trace.failure_status : status ? status : verdict;
 }

@@ -243,9 +243,9 @@ static void add_side_caveats(struct comparison *comparison, enum side side)
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (answer->ledger->losses[loss])
             add_caveat(comparison, true,
-                       text_format("Lost on the %s side: %s %s; %s", name,
-                                   words_number((int64_t)answer->ledger->losses[loss]).text,
-                                   loss_terms[loss].meaning, loss_terms[loss].remedy));
+                       text_format("Lost on the %s side: %s; %s", name,
+                                   words_loss(loss, answer->ledger->losses[loss]).text,
+                                   loss_terms[loss].remedy));
 }
 
 static void add_unfair_caveats(struct comparison *comparison)

@@ -28,6 +28,7 @@ struct verdict {
     int64_t values[SIDE_COUNT]; /* by the weight */
     struct range ranges[SIDE_COUNT];
     bool estimates[SIDE_COUNT];
+    bool vague[SIDE_COUNT]; /* only the range is worth showing */
     int64_t difference;
     enum fate fate;
     bool within_range; /* the ranges overlap, so there may be no difference at all */

@@ -18,6 +18,7 @@ static void set_verdict(json_t *object, const struct verdict *verdict)
     set_number(object, "difference", (uint64_t)verdict->difference);
     set_text(object, "change", fate_names[verdict->fate]);
     set_flag(object, "estimate", estimate);
+    set_flag(object, "vague", verdict->vague[OLD] || verdict->vague[NEW]);
     set_flag(object, "within_range", verdict->within_range);
     if (ranges)
         json_object_set_new(object, "ranges", ranges);

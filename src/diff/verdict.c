@@ -57,6 +57,7 @@ struct verdict verdict_of(const struct comparison *comparison, const struct flam
                                    ? (struct range){0, most_unseen(answer, sides->amounts[!side])}
                                    : quantity_range_of(amount, value);
         verdict.estimates[side] = unseen || amount.samples || (estimates && estimates[side]);
+        verdict.vague[side] = quantity_is_vague(amount);
     }
     verdict.difference = verdict.values[NEW] - verdict.values[OLD];
     verdict.fate = fate_of(verdict.values);

@@ -36,6 +36,8 @@ struct words words_side(const struct comparison *comparison, const struct verdic
 
     if (!verdict->estimates[side])
         return value;
+    if (verdict->vague[side])
+        return words_range(profile, range);
     if (!verdict->values[side])
         snprintf(words.text, sizeof(words.text), "none seen");
     else if (range.low == range.high)
@@ -43,6 +45,19 @@ struct words words_side(const struct comparison *comparison, const struct verdic
     else
         snprintf(words.text, sizeof(words.text), "about %.60s (%.80s)", value.text,
                  words_range(profile, range).text);
+    return words;
+}
+
+/* All that the two ranges allow. */
+static struct words words_vague_difference(const struct profile *profile,
+                                           const struct range ranges[SIDE_COUNT])
+{
+    double least = ranges[NEW].low - ranges[OLD].high, most = ranges[NEW].high - ranges[OLD].low;
+    struct words words;
+
+    snprintf(words.text, sizeof(words.text), "between %c%.60s and %c%.60s", least < 0 ? '-' : '+',
+             words_value(profile, fabs(least), true).text, most < 0 ? '-' : '+',
+             words_value(profile, fabs(most), true).text);
     return words;
 }
 
@@ -55,6 +70,8 @@ struct words words_difference(const struct comparison *comparison, const struct 
 
     if (verdict->fate == FATE_SAME)
         return words;
+    if (verdict->vague[OLD] || verdict->vague[NEW])
+        return words_vague_difference(comparison->answers[NEW].profile, verdict->ranges);
 
     int length = snprintf(words.text, sizeof(words.text), "%s%c%.60s", estimate ? "about " : "",
                           sign, words_value(comparison->answers[NEW].profile, size, estimate).text);

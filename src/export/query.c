@@ -39,14 +39,6 @@ const char *format_name(enum format format)
     return formats[format].name;
 }
 
-int format_named(const char *name)
-{
-    for (int format = 0; format < FORMAT_COUNT; format++)
-        if (!strcmp(formats[format].name, name))
-            return format;
-    return -ENOENT;
-}
-
 /* Refuses what rows cannot hold, before anything is written. */
 static int check_rows(struct replay *replay, const struct writer *writer, struct error *error)
 {
@@ -163,9 +155,14 @@ int query_report(const struct report_options *options, struct error *error)
         result = stream_flush(options->out, "the report", error);
 
     struct profile_request request = replay_request(&replay);
-    if (!result && options->leak_limit &&
-        leaks_exceed(&replay.ledger, &request, *options->leak_limit))
-        result = QUERY_LEAKED;
+    /* A reader such as `head` that has had enough does not change the verdict. */
+    if (options->leak_limit && (!result || result == -EPIPE)) {
+        enum leak_outcome outcome = leaks_check(&replay.ledger, &request, *options->leak_limit);
+
+        result = outcome == LEAKS_FAILED ? QUERY_LEAKED : 0;
+        if (outcome == LEAKS_INCONCLUSIVE && options->fails_on_doubt)
+            result = QUERY_DOUBTED;
+    }
     replay_close(&replay);
     return result;
 }

@@ -166,9 +166,9 @@ static void write_caveats(struct picture *picture)
                     "The recording is unfinished: memtrace is still writing it, or was cut short.");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (answer->ledger->losses[loss])
-            canvas_note(&picture->canvas, "warning", "Lost: %s %s; %s",
-                        words_number((int64_t)answer->ledger->losses[loss]).text,
-                        loss_terms[loss].meaning, loss_terms[loss].remedy);
+            canvas_note(&picture->canvas, "warning", "Lost: %s; %s",
+                        words_loss(loss, answer->ledger->losses[loss]).text,
+                        loss_terms[loss].remedy);
 }
 
 static void write_legend(struct picture *picture)

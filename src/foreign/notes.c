@@ -1,4 +1,5 @@
 #include "notes.h"
+#include "units.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -45,6 +46,7 @@ void notes_each(const struct ledger *ledger, enum source source, bool estimate,
         note_heap(ledger, sink);
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (ledger->losses[loss])
-            put_and_free(sink, text_format("lost: %" PRIu64 " %s; %s", ledger->losses[loss],
-                                           loss_terms[loss].meaning, loss_terms[loss].remedy));
+            put_and_free(sink,
+                         text_format("lost: %s; %s", words_loss(loss, ledger->losses[loss]).text,
+                                     loss_terms[loss].remedy));
 }

@@ -138,22 +138,9 @@ const char *view_title(enum view view, bool scoped)
     return scoped && views[view].scope_title ? views[view].scope_title : views[view].title;
 }
 
-int view_named(const char *name)
-{
-    for (int view = 0; view < VIEW_COUNT; view++)
-        if (!strcmp(views[view].name, name))
-            return view;
-    return -ENOENT;
-}
-
 const char *weight_name(enum weight weight)
 {
     return weights[weight].name;
-}
-
-int weight_named(const char *name)
-{
-    return term_named(weights, WEIGHT_COUNT, name);
 }
 
 int focus_compile(const char *pattern, regex_t *out, struct error *error)

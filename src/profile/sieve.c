@@ -82,9 +82,3 @@ bool sieve_suppresses(struct sieve *sieve, const struct stack *stack)
 {
     return suppressor_match(sieve->suppressor, stack);
 }
-
-bool sieve_keeps(struct sieve *sieve, const struct stack *stack)
-{
-    return sieve_admits(sieve, stack) && sieve_focuses(sieve, stack) &&
-           !sieve_suppresses(sieve, stack);
-}

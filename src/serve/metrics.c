@@ -22,9 +22,12 @@ static struct family family(FILE *out, const char *name, const char *help)
 
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* `labels` are names and values in turn, or NULL. Values are printable, as a catalog's text is. */
+/* `labels` are names and values in turn, or NULL. Values are printable, as a catalog's text is.
+ * A `value` of NAN has no series. */
 static void series(struct family family, const char *const *labels, double value)
 {
+    if (isnan(value))
+        return;
     fprintf(family.out, "memtrace_%s", family.name);
     for (const char *const *label = labels; label && *label; label += 2) {
         fprintf(family.out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
@@ -37,7 +40,14 @@ static void series(struct family family, const char *const *labels, double value
 
 static void single(FILE *out, const char *name, const char *help, double value)
 {
-    series(family(out, name, help), NULL, value);
+    if (!isnan(value))
+        series(family(out, name, help), NULL, value);
+}
+
+/* One of the quantity's figures, or NAN where a report would give only a range. */
+static double unless_vague(struct quantity quantity, int64_t figure)
+{
+    return quantity_is_vague(quantity) ? NAN : (double)figure;
 }
 
 static double seconds(uint64_t ns)
@@ -89,12 +99,24 @@ static double cpu_seconds(const struct tally *tally)
 
 static double live_bytes(const struct tally *tally)
 {
-    return (double)tally_live(tally).actual;
+    return unless_vague(tally_live(tally), tally_live(tally).actual);
+}
+
+static double live_low_bytes(const struct tally *tally)
+{
+    return floor(quantity_range(tally_live(tally)).low);
+}
+
+static double live_high_bytes(const struct tally *tally)
+{
+    return ceil(quantity_range(tally_live(tally)).high);
 }
 
 static double allocated_bytes(const struct tally *tally)
 {
-    return (double)tally->over[PERIOD_RUN].allocated.actual;
+    struct quantity allocated = tally->over[PERIOD_RUN].allocated;
+
+    return unless_vague(allocated, allocated.actual);
 }
 
 static double is_estimated(const struct tally *tally)
@@ -138,6 +160,8 @@ static const struct {
     {"process_resident_bytes", resident_bytes, -1, "RSS."},
     {"process_cpu_seconds_total", cpu_seconds, SOURCE_CPU, "CPU time, estimated from samples."},
     {"process_heap_live_bytes", live_bytes, SOURCE_HEAP, "Actual bytes of the live blocks."},
+    {"process_heap_live_low_bytes", live_low_bytes, SOURCE_HEAP, "The lower end of their range."},
+    {"process_heap_live_high_bytes", live_high_bytes, SOURCE_HEAP, "The upper end of their range."},
     {"process_heap_allocated_bytes_total", allocated_bytes, SOURCE_HEAP, "Actual bytes allocated."},
     {"process_heap_estimated", is_estimated, SOURCE_HEAP, "1 if its heap figures are estimates."},
 };
@@ -189,25 +213,36 @@ static void write_leaks(FILE *out, const struct ledger *ledger, const struct liv
             rate += entry->suspicion.rate;
         }
     }
-    profile_free(&profile);
     single(out, "leak_suspects", "Stacks that seem to leak, without the weak ones.", suspects);
     single(out, "leak_bytes_per_second", "How fast they grow: an estimate.", rate);
+    single(out, "leak_unexplained_bytes_per_second", "Growth of RSS that the traced heap lacks.",
+           profile.search.unexplained_rate);
+    single(out, "leak_judged_processes", "Processes watched long enough to have suspects.",
+           profile.search.judged);
+    single(out, "leak_unjudged_processes", "Processes watched too briefly to tell.",
+           profile.search.too_short);
+    profile_free(&profile);
 }
 
 static void write_heap(FILE *out, const struct ledger *ledger, struct quantity live)
 {
     const struct figures *run = &ledger->all.over[PERIOD_RUN];
-    struct range range = quantity_range(live);
+    struct range range = quantity_range(live), allocated = quantity_range(run->allocated);
 
     single(out, "heap_estimated", "1 if the heap figures are estimates.",
            figures_are_estimates(run));
-    single(out, "heap_live_bytes", "Actual bytes of the live blocks.", (double)live.actual);
+    single(out, "heap_live_bytes", "Actual bytes of the live blocks.",
+           unless_vague(live, live.actual));
     single(out, "heap_live_low_bytes", "The lower end of their range.", floor(range.low));
     single(out, "heap_live_high_bytes", "The upper end of their range.", ceil(range.high));
-    single(out, "heap_live_requested_bytes", "Their requested bytes.", (double)live.requested);
-    single(out, "heap_live_blocks", "Live blocks.", (double)live.blocks);
-    single(out, "heap_allocations_total", "Successful allocations.", (double)run->allocated.blocks);
-    single(out, "heap_allocated_bytes_total", "Their actual bytes.", (double)run->allocated.actual);
+    single(out, "heap_live_requested_bytes", "Their requested bytes.",
+           unless_vague(live, live.requested));
+    single(out, "heap_live_blocks", "Live blocks.", unless_vague(live, live.blocks));
+    single(out, "heap_allocations_total", "Successful allocations.",
+           unless_vague(run->allocated, run->allocated.blocks));
+    single(out, "heap_allocated_bytes_total", "Their actual bytes.", allocated_bytes(&ledger->all));
+    single(out, "heap_allocated_low_bytes", "The lower end of their range.", floor(allocated.low));
+    single(out, "heap_allocated_high_bytes", "The upper end of their range.", ceil(allocated.high));
     single(out, "heap_failed_allocations_total", "Allocations that were seen to fail.",
            (double)run->failed_allocations);
     if (!figures_have_windows(run)) {
@@ -244,10 +279,11 @@ static void write_costs(FILE *out, const struct ledger *ledger)
 
     for (size_t i = 0; i < LOSS_COUNT; i++)
         series(losses, LABELS("kind", loss_terms[i].name), (double)ledger->losses[i]);
-    single(out, "overhead_seconds_total", "The time that tracing cost: an estimate.",
+    single(out, "overhead_seconds_total", "The time that the probes cost: an estimate.",
            seconds(ledger->all.over[PERIOD_RUN].cost_ns));
     if (isfinite(overhead))
-        single(out, "overhead_ratio", "The slowdown since the start: an estimate.", overhead);
+        single(out, "overhead_ratio", "The probes' slowdown since the start: an estimate.",
+               overhead);
 }
 
 static void write_figures(FILE *out, const struct ledger *ledger, const struct live *live)

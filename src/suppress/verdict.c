@@ -4,7 +4,7 @@
 #include "units.h"
 #include "view/calls.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define SHOWN_STACKS 10
@@ -25,18 +25,40 @@ struct verdict {
     unsigned counted; /* processes that were traced exactly from start to exit */
     unsigned judged;  /* others */
     unsigned too_short;
+    bool short_estimated; /* one of those would have been counted, had it been traced exactly */
+    double unseen;        /* the bytes that estimates could hide; INFINITY if they saw too little */
+    bool stopped;
     bool unexplained;
     bool doubted;
 };
 
-/* Whether each of the blocks that it still holds is known, and will never be freed. A forked
- * child starts at the fork: what it inherited is its parent's. */
-static bool is_counted(const struct ledger *ledger, const struct tally *tally)
+/* A forked child starts at the fork: what it inherited is its parent's. */
+static bool is_traced_for_life(const struct ledger *ledger, const struct tally *tally)
 {
     const struct process_definition *process = catalog_process(ledger->catalog, tally->process);
 
-    return process && (process->from_start || process->parent) && tally->ended &&
-           !figures_are_estimates(&tally->over[PERIOD_RUN]);
+    return process && (process->from_start || process->parent) && tally->ended;
+}
+
+/* Whether each of the blocks that it still holds is known, and will never be freed. */
+static bool is_counted(const struct ledger *ledger, const struct tally *tally)
+{
+    return is_traced_for_life(ledger, tally) && !figures_are_estimates(&tally->over[PERIOD_RUN]);
+}
+
+/* How large a leak the search of one process could have missed for want of samples. */
+static double most_unseen(const struct ledger *ledger, const struct tally *tally,
+                          const struct leak_search *search)
+{
+    double allocated = quantity_range(tally->over[PERIOD_SELECTED].allocated).high;
+    double bytes = search->bytes;
+
+    if (search->windowed)
+        bytes = fmax(bytes, search->one_in > 0 ? allocated / search->one_in : INFINITY);
+    /* What it held at its exit has leaked, however unsteadily it grew. */
+    if (is_traced_for_life(ledger, tally))
+        bytes = fmax(bytes, quantity_range(tally_live(tally)).high);
+    return bytes;
 }
 
 static void add_entry(struct verdict *verdict, const struct profile_entry *entry, bool at_exit)
@@ -67,12 +89,16 @@ static void judge_process(struct verdict *verdict, const struct tally *tally)
         if (entry->amount.blocks > 0 || entry->amount.actual > 0)
             add_entry(verdict, entry, at_exit);
     }
-    if (at_exit)
+    if (at_exit) {
         verdict->counted++;
-    else if (profile.search.judged)
+    } else if (profile.search.judged) {
         verdict->judged++;
-    else
+        verdict->unseen += most_unseen(verdict->ledger, tally, &profile.search);
+    } else {
         verdict->too_short++;
+        verdict->short_estimated |= is_traced_for_life(verdict->ledger, tally);
+    }
+    verdict->stopped |= tally->over[PERIOD_SELECTED].stopped_ns > 0;
     verdict->unexplained |= profile.search.unexplained_rate > 0;
     profile_free(&profile);
 }
@@ -152,7 +178,64 @@ static void doubt(struct verdict *verdict, char *reason)
     verdict->doubted = true;
 }
 
-static void tell_doubts(struct verdict *verdict)
+static void doubt_marks(struct verdict *verdict)
+{
+    const struct ledger *ledger = verdict->ledger;
+    const unsigned switches =
+        1U << MARK_START | 1U << MARK_STOP | 1U << MARK_PAUSE | 1U << MARK_RESUME;
+    struct mark_list selected = ledger_marks(ledger, PERIOD_SELECTED);
+    bool has_child = false;
+
+    /* Stopped time is counted in whole epochs, and a switch can come within one. */
+    array_each (noted, &selected)
+        verdict->stopped |= switches >> noted->mark.kind & 1;
+    if (verdict->stopped)
+        doubt(verdict, text_copy("recording was stopped for a time, or never started; check a "
+                                 "run that is recorded throughout"));
+    if (verdict->request.pid)
+        return;
+    array_each (noted, &ledger->marks)
+        has_child |= noted->mark.kind == MARK_CHILD;
+    if (has_child)
+        doubt(verdict, text_copy("a child process was not traced; run each program under "
+                                 "memtrace itself, or add --follow"));
+    else if (ledger->dropped_marks)
+        doubt(verdict, text_copy("old marks were dropped, which may have told of an untraced "
+                                 "child; record without --keep, and check with `memtrace report`"));
+}
+
+static void doubt_selection(struct verdict *verdict)
+{
+    struct profile_request request = verdict->request;
+    struct profile profile;
+
+    if (!request.focus && !request.thread && !request.scope)
+        return;
+    request.measure = MEASURE_ALLOCATED;
+    profile_build(verdict->ledger, &request, &profile);
+    if (!profile.entries.count)
+        doubt(verdict, text_copy("no stack that allocated matches --focus, --thread or --scope; "
+                                 "see the names in --view alloc"));
+    profile_free(&profile);
+}
+
+static void doubt_losses(struct verdict *verdict)
+{
+    const struct ledger *ledger = verdict->ledger;
+
+    for (int loss = 0; loss < LOSS_COUNT; loss++) {
+        const char *remedy = loss == LOSS_LATE && ledger->tallies.count > 1
+                                 ? "a child's first moments can be missed under --follow, so run "
+                                   "each test program under memtrace itself"
+                                 : loss_terms[loss].remedy;
+
+        if (ledger->losses[loss])
+            doubt(verdict,
+                  text_format("%s; %s", words_loss(loss, ledger->losses[loss]).text, remedy));
+    }
+}
+
+static void tell_doubts(struct verdict *verdict, uint64_t limit)
 {
     const struct ledger *ledger = verdict->ledger;
     unsigned processes = verdict->counted + verdict->judged + verdict->too_short;
@@ -160,9 +243,19 @@ static void tell_doubts(struct verdict *verdict)
     if (!processes)
         doubt(verdict, text_copy("no heap was traced"));
     if (verdict->too_short)
-        doubt(verdict, text_format("too short a time to tell for %u of %u processes; launch the "
-                                   "program, or trace it for longer or with a shorter --interval",
-                                   verdict->too_short, processes));
+        doubt(verdict,
+              text_format(
+                  "too short a time to tell for %u of %u processes; %s", verdict->too_short,
+                  processes,
+                  verdict->short_estimated
+                      ? "use --heap exact"
+                      : "launch the program, or trace it for longer or with a shorter --interval"));
+    if (isinf(verdict->unseen))
+        doubt(verdict, text_copy("the windows saw too few allocations; use --heap exact"));
+    else if (verdict->unseen > (double)limit)
+        doubt(verdict, text_format("estimates could hide a leak of about %s, which is above the "
+                                   "limit; use --heap exact",
+                                   words_rough_bytes(verdict->unseen).text));
     if (verdict->unexplained)
         doubt(verdict, text_copy("RSS grows, and the traced heap does not; see --view leaks"));
     if (ledger->sampling.min_size || ledger->sampling.max_size)
@@ -171,14 +264,13 @@ static void tell_doubts(struct verdict *verdict)
         doubt(verdict, text_copy("prof.reset dropped the blocks from before it"));
     if (ledger->forgotten_until_ns && ledger->all.processes > 1)
         doubt(verdict, text_copy("--keep forgets the processes that ended, and their leaks"));
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        if (ledger->losses[loss])
-            doubt(verdict, text_format("%" PRIu64 " %s; %s", ledger->losses[loss],
-                                       loss_terms[loss].meaning, loss_terms[loss].remedy));
+    doubt_marks(verdict);
+    doubt_selection(verdict);
+    doubt_losses(verdict);
 }
 
-bool leaks_exceed(const struct ledger *ledger, const struct profile_request *request,
-                  uint64_t limit)
+enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_request *request,
+                              uint64_t limit)
 {
     struct verdict verdict = {.ledger = ledger, .request = *request};
 
@@ -194,7 +286,7 @@ bool leaks_exceed(const struct ledger *ledger, const struct profile_request *req
     }
 
     bool exceeds = verdict.leaked.actual > 0 && (uint64_t)verdict.leaked.actual > limit;
-    tell_doubts(&verdict);
+    tell_doubts(&verdict, limit);
     notice("leak check %s: %s leaked; the limit is %s",
            exceeds           ? "failed"
            : verdict.doubted ? "inconclusive"
@@ -206,5 +298,7 @@ bool leaks_exceed(const struct ledger *ledger, const struct profile_request *req
     tell_basis(&verdict);
     array_free(&verdict.leaks);
     suppressor_free(&verdict.suppressor);
-    return exceeds;
+    if (exceeds)
+        return LEAKS_FAILED;
+    return verdict.doubted ? LEAKS_INCONCLUSIVE : LEAKS_PASSED;
 }

@@ -85,7 +85,7 @@ static void draw_trust(const struct header *header)
         screen_print(screen, STYLE_WARNING, "%s (press m)", words_number((int64_t)lost).text);
     else
         screen_print(screen, STYLE_PLAIN, "nothing");
-    label(header, "overhead");
+    label(header, sheet->sampling.whole_machine ? "probes" : "overhead");
     if (isnan(percent))
         screen_print(screen, STYLE_PLAIN, "not measured");
     else if (percent < 0.1)

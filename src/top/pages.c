@@ -91,8 +91,8 @@ static void add_losses(struct text *text, const struct sheet *sheet)
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (sheet->losses[loss])
             add_own(text, STYLE_WARNING,
-                    text_format("Lost: %s %s; %s", words_number((int64_t)sheet->losses[loss]).text,
-                                loss_terms[loss].meaning, loss_terms[loss].remedy));
+                    text_format("Lost: %s; %s", words_loss(loss, sheet->losses[loss]).text,
+                                loss_terms[loss].remedy));
 }
 
 void page_draw(struct browser *browser, struct screen *screen)

@@ -47,7 +47,7 @@ static void print_cost(const struct report *report)
     else
         fprintf(out, "overhead about %.*f%%", percent < 9.95, percent);
     if (report->ledger->sampling.whole_machine)
-        fputs(" of one CPU", out);
+        fputs(" of one CPU, in the probes alone", out);
     if (figures_have_windows(figures) || figures->windows)
         fprintf(out, "; %s", words_count((int64_t)figures->windows, "window").text);
     if (figures_are_estimates(figures))
@@ -233,9 +233,8 @@ static void print_caveats(const struct report *report)
         fprintf(report->out, LABEL "requested sizes stand in for some actual sizes\n", "note");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (ledger->losses[loss])
-            fprintf(report->out, "%s" LABEL "%s%s %s\n" LABEL "remedy: %s\n",
-                    report->palette->warning, "LOST", report->palette->plain,
-                    words_number((int64_t)ledger->losses[loss]).text, loss_terms[loss].meaning, "",
+            fprintf(report->out, "%s" LABEL "%s%s\n" LABEL "remedy: %s\n", report->palette->warning,
+                    "LOST", report->palette->plain, words_loss(loss, ledger->losses[loss]).text, "",
                     loss_terms[loss].remedy);
 }
 

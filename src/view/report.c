@@ -208,6 +208,6 @@ void report_losses(const struct ledger *ledger)
 {
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (ledger->losses[loss])
-            notice("lost: %s %s; %s", words_number((int64_t)ledger->losses[loss]).text,
-                   loss_terms[loss].meaning, loss_terms[loss].remedy);
+            notice("lost: %s; %s", words_loss(loss, ledger->losses[loss]).text,
+                   loss_terms[loss].remedy);
 }

@@ -1,9 +1,11 @@
 #include "units.h"
+#include "catalog.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 PRINTF_LIKE(1, 2) static struct words words_of(const char *format, ...)
@@ -169,6 +171,15 @@ struct words words_quantity(struct quantity quantity, int64_t bytes)
     if (quantity.variance <= 0 && quantity.above <= 0)
         return words_of("about %s", words_rough_bytes((double)bytes).text);
     return words_of("about %s (%s)", words_rough_bytes((double)bytes).text, range.text);
+}
+
+struct words words_loss(int loss, uint64_t count)
+{
+    const char *meaning = loss_terms[loss].meaning;
+    int what = (int)strcspn(meaning, ":");
+
+    return words_of("%.*s (%s)%s", what, meaning, words_number((int64_t)count).text,
+                    meaning + what);
 }
 
 struct words words_time(uint64_t unix_ns, bool with_date)

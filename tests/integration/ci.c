@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define LEAKED 23
+#define DOUBTED 24
 
 static struct child *memtrace(struct test *test, const char *const *options)
 {
@@ -113,9 +114,61 @@ static void a_pass_that_proves_nothing_says_so(struct test *test)
 
     assert_verdict(run, 0, "leak check inconclusive");
     assert_contains(run->err, "leak check incomplete: too short a time");
+    assert_contains(run->err, "processes; use --heap exact");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "0", "--fail-on-doubt")), DOUBTED,
+                   "inconclusive");
+    assert_verdict(report(test, WORDS("--fail-on-doubt")), 2, "--fail-on-leak");
     assert_verdict(launch(test, WORDS("--min-size", "2k"), leaky), 0, "leak check inconclusive");
-    assert_contains(launch(test, WORDS("--max-blocks", "4"), leaky)->err,
-                    "blocks not tracked, so missing from the live heap; raise --max-blocks");
+    assert_contains(launch(test, WORDS("--max-blocks", "4"), leaky)->err, "); raise --max-blocks");
+}
+
+static void time_that_was_not_recorded_is_a_doubt(struct test *test)
+{
+    const char *tidy = target_path(test, "tidy");
+
+    assert_verdict(launch(test, WORDS("--fail-on-doubt", "--start-on", "lose_through_libc"),
+                          WORDS(tidy, "block")),
+                   DOUBTED, "never started");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "0")), 0, "leak check inconclusive");
+    assert_verdict(launch(test, WORDS("--fail-on-doubt", "--stop-on", "lose_block"),
+                          WORDS(tidy, "block", "libc")),
+                   DOUBTED, "was stopped");
+}
+
+static void an_untraced_child_is_a_doubt(struct test *test)
+{
+    const char *script = test_format(test, "%s block; exit 0", target_path(test, "tidy"));
+
+    assert_contains(launch(test, NULL, WORDS("sh", "-c", script))->err,
+                    "incomplete: a child process was not traced");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "1M", "--fail-on-doubt")), DOUBTED,
+                   "a child process was not traced");
+}
+
+static void a_focus_that_matches_nothing_is_a_doubt(struct test *test)
+{
+    assert_verdict(
+        launch(test, WORDS("--fail-on-doubt"), WORDS(target_path(test, "tidy"), "block")), LEAKED,
+        "failed");
+    assert_verdict(
+        report(test, WORDS("--fail-on-leak", "0", "--fail-on-doubt", "--focus", "lose_blok")),
+        DOUBTED, "no stack that allocated matches");
+    assert_verdict(
+        report(test, WORDS("--fail-on-leak", "0", "--fail-on-doubt", "--focus", "setlocale")), 0,
+        "leak check passed");
+}
+
+static void a_closed_pipe_does_not_lose_the_verdict(struct test *test)
+{
+    /* The reader has gone before memtrace starts. */
+    const char *script = "import os, sys; r, w = os.pipe(); os.close(r); os.dup2(w, 1); "
+                         "os.execv(sys.argv[1], sys.argv[1:])";
+
+    launch(test, NULL, WORDS(target_path(test, "tidy"), "block"));
+    assert_verdict(child_wait(test, child_start(test, WORDS("python3", "-c", script, TEST_MEMTRACE,
+                                                            "report", file_path(test, "run.db"),
+                                                            "--fail-on-leak", "0"))),
+                   LEAKED, "leak check failed");
 }
 
 /* Its pace is set low, so that it leaks evenly also on a loaded machine. */
@@ -148,6 +201,10 @@ int main(void)
         TEST(a_commands_own_failure_comes_first),
         TEST(suppressions_leave_out_only_what_they_name),
         TEST(a_pass_that_proves_nothing_says_so),
+        TEST(time_that_was_not_recorded_is_a_doubt),
+        TEST(an_untraced_child_is_a_doubt),
+        TEST(a_focus_that_matches_nothing_is_a_doubt),
+        TEST(a_closed_pipe_does_not_lose_the_verdict),
         TEST(only_suspects_count_in_a_running_process),
     };
 

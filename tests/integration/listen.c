@@ -102,6 +102,7 @@ static void heap_profiles_are_fresh_and_exact(struct test *test)
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_frees_total"), 4);
     assert_int_equal(page_metric(test, metrics, "memtrace_leak_suspects"), 0);
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_estimated"), 0);
+    assert_int_equal(page_metric(test, metrics, "memtrace_leak_unexplained_bytes_per_second"), 0);
     assert_int_equal(page_metric(test, metrics, "memtrace_heap_mode{mode=\"exact\"}"), 1);
 
     /* The end of the run has cut the hour short. */
@@ -157,6 +158,7 @@ static void a_leak_shows_in_the_metrics(struct test *test)
     trace_await_intervals(trace, 4);
     metric_await(trace, "memtrace_leak_suspects", 1);
     metric_await(trace, "memtrace_leak_bytes_per_second", 1);
+    metric_await(trace, "memtrace_leak_judged_processes", 1);
     trace_stop(trace, SIGTERM);
 }
 

@@ -327,9 +327,9 @@ static void losses_are_counted_and_explained(struct test *test)
     /* Of its six blocks. */
     see(&pane, "lost 4 \\(press m\\)");
     press(&pane, WORDS("m"));
-    see(&pane, "^memtrace: tracing(.*\n)*Lost: 4 (.*\n)*.*--max-blocks");
+    see(&pane, "^memtrace: tracing(.*\n)*Lost: blocks.* [(]4[)](.*\n)*.*--max-blocks");
     press(&pane, WORDS("q", "q"));
-    assert_contains(see_shell(&pane, 0), "lost: 4 ");
+    assert_contains(see_shell(&pane, 0), "live heap (4); ");
 }
 
 static void it_refuses_without_a_terminal(struct test *test)

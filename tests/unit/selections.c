@@ -88,7 +88,7 @@ static void assert_refused(struct selection selection, const char *cause, const 
 
 static void report(struct selection selection, unsigned top, bool json)
 {
-    struct report_options options = {"r.db", selection, top, json, fopen("out", "w"), NULL};
+    struct report_options options = {"r.db", selection, top, json, fopen("out", "w"), NULL, false};
 
     assert_int_equal(query_report(&options, &error), 0);
     fclose(options.out);
@@ -396,8 +396,8 @@ static bool report_has_colour(void)
 
     assert_int_equal(openpty(&master, &slave, NULL, NULL, NULL), 0);
 
-    struct report_options options = {"r.db", SELECT(.view = VIEW_LIVE), 1,
-                                     false,  fdopen(slave, "w"),        NULL};
+    struct report_options options = {
+        "r.db", SELECT(.view = VIEW_LIVE), 1, false, fdopen(slave, "w"), NULL, false};
     assert_int_equal(query_report(&options, &error), 0);
     assert_true(read(master, start, sizeof(start)) > 0);
     fclose(options.out);

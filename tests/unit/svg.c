@@ -185,7 +185,7 @@ static void estimates_and_losses_are_stated(void **state)
     assert_says(FRAME("main") "/*[1]", "main\nabout 120 B, 100%");
     assert_says("contains(//*[@id = 'heading'], 'heap mode sampled')", "true");
     assert_says("contains(//*[@id = 'heading'], 'Estimates')", "true");
-    assert_says("contains(//*[@id = 'heading'], 'Lost: 7 blocks')", "true");
+    assert_says("contains(//*[@id = 'heading'], 'live heap (7)')", "true");
 }
 
 static void an_empty_profile_is_a_picture_that_says_so(void **state)
