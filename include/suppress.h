@@ -37,8 +37,9 @@ enum leak_outcome {
 };
 
 /* Whether more than `limit` bytes have leaked. It gives the verdict and its reasons on stderr. The
- * ledger must keep its history. Of the request, the measure and the weight do not count. */
+ * ledger must keep its history. Of the request, the measure and the weight do not count. `trimmed`
+ * is for a recording whose start --keep has dropped. */
 enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_request *request,
-                              uint64_t limit);
+                              uint64_t limit, bool trimmed);
 
 #endif

@@ -181,7 +181,7 @@ static int check_leaks(const struct trace *trace)
     uint64_t limit = trace->arguments->leak_limit;
     const struct ledger *ledger = recorder_lock(trace->recorder);
     enum leak_outcome outcome =
-        limit == NO_SIZE ? LEAKS_PASSED : leaks_check(ledger, &request, limit);
+        limit == NO_SIZE ? LEAKS_PASSED : leaks_check(ledger, &request, limit, false);
 
     recorder_unlock(trace->recorder);
     if (outcome == LEAKS_INCONCLUSIVE && trace->arguments->fail_on_doubt)

@@ -157,7 +157,8 @@ int query_report(const struct report_options *options, struct error *error)
     struct profile_request request = replay_request(&replay);
     /* A reader such as `head` that has had enough does not change the verdict. */
     if (options->leak_limit && (!result || result == -EPIPE)) {
-        enum leak_outcome outcome = leaks_check(&replay.ledger, &request, *options->leak_limit);
+        enum leak_outcome outcome = leaks_check(&replay.ledger, &request, *options->leak_limit,
+                                                replay.facts.base_epoch != 0);
 
         result = outcome == LEAKS_FAILED ? QUERY_LEAKED : 0;
         if (outcome == LEAKS_INCONCLUSIVE && options->fails_on_doubt)

@@ -270,7 +270,7 @@ static void tell_doubts(struct verdict *verdict, uint64_t limit)
 }
 
 enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_request *request,
-                              uint64_t limit)
+                              uint64_t limit, bool trimmed)
 {
     struct verdict verdict = {.ledger = ledger, .request = *request};
 
@@ -286,6 +286,9 @@ enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_
     }
 
     bool exceeds = verdict.leaked.actual > 0 && (uint64_t)verdict.leaked.actual > limit;
+    if (trimmed)
+        doubt(&verdict, text_copy("--keep dropped the start of the recording, which may have told "
+                                  "of an untraced child or stopped time; record without it"));
     tell_doubts(&verdict, limit);
     notice("leak check %s: %s leaked; the limit is %s",
            exceeds           ? "failed"

@@ -145,6 +145,20 @@ static void an_untraced_child_is_a_doubt(struct test *test)
                    "a child process was not traced");
 }
 
+static void a_child_that_keep_has_dropped_is_still_a_doubt(struct test *test)
+{
+    struct trace *trace =
+        trace_launch(test, WORDS("sh", "-c", "/bin/true; echo left; read line; exit 0"),
+                     WORDS("-i", "100ms", "--keep", "300ms"));
+
+    child_await(trace->target, trace->target->out_path, "left\n", 1);
+    trace_await_intervals(trace, 12);
+    trace_stop(trace, SIGTERM);
+    assert_verdict(memtrace(test, WORDS("report", trace->recording, "--fail-on-leak", "1G",
+                                        "--fail-on-doubt")),
+                   DOUBTED, "--keep dropped the start");
+}
+
 static void a_focus_that_matches_nothing_is_a_doubt(struct test *test)
 {
     assert_verdict(
@@ -203,6 +217,7 @@ int main(void)
         TEST(a_pass_that_proves_nothing_says_so),
         TEST(time_that_was_not_recorded_is_a_doubt),
         TEST(an_untraced_child_is_a_doubt),
+        TEST(a_child_that_keep_has_dropped_is_still_a_doubt),
         TEST(a_focus_that_matches_nothing_is_a_doubt),
         TEST(a_closed_pipe_does_not_lose_the_verdict),
         TEST(only_suspects_count_in_a_running_process),
