@@ -145,6 +145,15 @@ static void an_untraced_child_is_a_doubt(struct test *test)
                    "a child process was not traced");
 }
 
+static void a_followed_child_that_ran_early_has_its_own_remedy(struct test *test)
+{
+    /* Each ends at once, so not all can have had their probes. */
+    const char *script = "for i in 1 2 3 4 5 6 7 8; do (:) & done; wait";
+
+    assert_contains(launch(test, WORDS("--follow"), WORDS("sh", "-c", script))->err,
+                    "a child's first moments can be missed under --follow");
+}
+
 static void a_child_that_keep_has_dropped_is_still_a_doubt(struct test *test)
 {
     struct trace *trace =
@@ -217,6 +226,7 @@ int main(void)
         TEST(a_pass_that_proves_nothing_says_so),
         TEST(time_that_was_not_recorded_is_a_doubt),
         TEST(an_untraced_child_is_a_doubt),
+        TEST(a_followed_child_that_ran_early_has_its_own_remedy),
         TEST(a_child_that_keep_has_dropped_is_still_a_doubt),
         TEST(a_focus_that_matches_nothing_is_a_doubt),
         TEST(a_closed_pipe_does_not_lose_the_verdict),

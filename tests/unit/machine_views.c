@@ -161,6 +161,13 @@ static void threads_are_merged_split_or_selected(void **state)
     assert_int_equal(export(FORMAT_FOLDED, SELECT(.view = VIEW_CPU, .thread = "nobody")), -ESRCH);
 }
 
+static void a_machines_overhead_is_that_of_the_probes(void **state)
+{
+    (void)state;
+    record("r.db", HEAP_EXACT, 2, 0);
+    shell("grep -q 'overhead .* of one CPU, in the probes alone' reports");
+}
+
 static void what_was_not_recorded_is_refused_with_its_flag(void **state)
 {
     (void)state;
@@ -338,6 +345,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WORKBENCH_TEST(threads_are_merged_split_or_selected),
+        WORKBENCH_TEST(a_machines_overhead_is_that_of_the_probes),
         WORKBENCH_TEST(what_was_not_recorded_is_refused_with_its_flag),
         WORKBENCH_TEST(old_epochs_leave_and_what_is_live_stays),
         WORKBENCH_TEST(a_longer_run_keeps_no_more),
