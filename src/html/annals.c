@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* In cells, by what they add to the file. */
 #define LOAD_OF_ESTIMATE 2
@@ -157,7 +158,7 @@ static void seal(struct annals *annals)
     size_t kept = 0;
 
     array_each (cell, &stretch->cells) {
-        bool is_state = cell->kind == CELL_HEAP || cell->kind == CELL_HELD;
+        bool is_state = strchr(cell_kinds[cell->kind].rules, '=');
 
         if (!is_state && cell_is_empty(cell))
             continue;

@@ -36,7 +36,7 @@
     X(CELL_HEAP, "heap", "peak resident data ended", "^===")                                  \
     /* The row is a pid, or 0 for all. The detail of sizes is their class. */                 \
     X(CELL_ALLOCATED, "allocated", QUANTITY_FIELDS, "+++++++")                                \
-    X(CELL_RELEASED, "released", QUANTITY_FIELDS, "+++++++")                                  \
+    X(CELL_GAPS, "gaps", "stopped unmeasured left", "+==")                                    \
     X(CELL_HELD, "held", QUANTITY_FIELDS " ceiling", "========")                              \
     X(CELL_STATE, "state", "peak sampleBytes exact sampled windowed lost rss", "^^^^^^=")     \
     X(CELL_WORK, "work", "cost work windows cpu cpuSamples events failed whole", "++++++++")  \

@@ -21,6 +21,20 @@ static bool has_mode(const struct figures *figures, enum heap_mode mode)
     return figures->modes >> mode & 1;
 }
 
+static double *left_by(struct chronicle *chronicle, int32_t pid)
+{
+    return table_put(&chronicle->left, (uint32_t)pid);
+}
+
+/* What a process held at its end stays in the live heap. A pid can end more than once. */
+static void note_end(struct chronicle *chronicle, const struct tally *tally)
+{
+    double live = (double)tally_live(tally).actual, before = *left_by(chronicle, tally->pid);
+
+    *left_by(chronicle, tally->pid) = live;
+    *left_by(chronicle, 0) += live - before;
+}
+
 /* A page has no use for the figures of the interval. Cleared here, they are those of one epoch. */
 static void add_tally(struct chronicle *chronicle, struct tally *tally, bool lost)
 {
@@ -29,13 +43,16 @@ static void add_tally(struct chronicle *chronicle, struct tally *tally, bool los
     struct quantity live = tally_live(tally);
     uint32_t pid = (uint32_t)tally->pid;
     struct cell held = cell_of(CELL_HELD, 0, pid, live);
-    struct cell released = cell_of(CELL_RELEASED, 0, pid, figures.freed);
+    struct cell gaps = {.kind = CELL_GAPS,
+                        .row = pid,
+                        .values = {(double)figures.stopped_ns, tally_is_unmeasured(tally),
+                                   pid ? 0 : *left_by(chronicle, 0)}};
 
     tally->over[PERIOD_INTERVAL] = (struct figures){0};
     held.values[VALUE_EXTRA] = live.ceiling;
     add_to_both(chronicle, held);
     add_to_both(chronicle, cell_of(CELL_ALLOCATED, 0, pid, figures.allocated));
-    annals_add(&chronicle->steps, &released);
+    add_to_both(chronicle, gaps);
     add_to_both(
         chronicle,
         (struct cell){.kind = CELL_STATE,
@@ -93,6 +110,8 @@ static void add_part(struct chronicle *chronicle, const struct process_epoch *pa
 
     if (!tally)
         return;
+    if (tally->ended)
+        note_end(chronicle, tally);
     add_tally(chronicle, tally, false);
     chronicle_add_counts(chronicle, part, epoch);
     add_sizes(&chronicle->steps, process->pid, part->sizes);
@@ -127,7 +146,7 @@ static void add_epoch(void *context, const struct epoch *epoch)
 
 int chronicle_run(struct chronicle *chronicle, struct replay *replay, struct error *error)
 {
-    *chronicle = (struct chronicle){.replay = replay};
+    *chronicle = (struct chronicle){.replay = replay, .left = TABLE_OF(double)};
     rows_init(&chronicle->rows, &replay->catalog, replay->selection.split_threads);
     annals_init(&chronicle->steps, MOST_STEPS,
                 MAX(STEP_CELLS, STEP_CELLS_PER_STACK * replay->catalog.stacks.count));
@@ -151,4 +170,5 @@ void chronicle_free(struct chronicle *chronicle)
     annals_free(&chronicle->points);
     annals_free(&chronicle->steps);
     rows_free(&chronicle->rows);
+    table_free(&chronicle->left);
 }

@@ -11,6 +11,7 @@ struct chronicle {
     struct rows rows;
     struct annals steps;  /* stacks and totals: what can be selected */
     struct annals points; /* totals alone, and so finer: what the timeline draws */
+    struct table left;    /* pid to the bytes, a double, that it held as it ended; 0 has all */
 
     /* Private to counts.c. */
     struct profile_request request;

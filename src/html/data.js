@@ -28,10 +28,12 @@
  *     cgroup: string, container: string}} Process
  * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
  *     rate: number, low: number, high: number, estimate: boolean, fromMemory: boolean,
- *     oldestSeconds: number, medianSeconds: number}} Suspicion
+ *     since: number, oldestSeconds: number, medianSeconds: number}} Suspicion
  * @typedef {{pid: number, judged: number, tooShort: number, seconds: number, blocks: number,
  *     bytes: number, windowed: boolean, oneIn: number, largeBlockBytes: number,
  *     unexplainedRate: number}} LeakSearch
+ * @typedef {{pid: number, amount: Quantity, largest: {row: number, amount: Quantity}[]}} Exit
+ *     what was never freed by a pid that was traced exactly from its start to its exit
  * @typedef {{kind: string, snapshot: number, merged: boolean, pid: number, time: number,
  *     epoch: number, event: number, row: number, result: string, size: number, repeats: number,
  *     label: string, live?: Quantity, estimate?: boolean}} Mark
@@ -56,7 +58,8 @@
  * @property {Process[]} processes
  * @property {View[]} views
  * @property {View[]} scopeViews
- * @property {{suspicions: Suspicion[], searches: LeakSearch[], suppressed: number}} [leaks]
+ * @property {{suspicions: Suspicion[], searches: LeakSearch[], exits: Exit[],
+ *     suppressed: number}} [leaks]
  * @property {Mark[]} marks
  * @property {number} omittedMarks
  * @property {{id: number, title: string}[]} scopes

@@ -1,11 +1,13 @@
 #include "document.h"
 #include "columns.h"
+#include "suppress/runtime.h"
 
 #include <string.h>
 
 /* Of each: snapshots, and all other marks. */
 #define MOST_MARKS 20000
 #define MOST_SEARCHES 1000
+#define EXIT_STACKS 3
 
 static void write_selection(struct scribe *scribe, const struct replay *replay)
 {
@@ -168,6 +170,7 @@ static void write_suspicion(struct scribe *scribe, const struct suspicion *suspi
     scribe_number(scribe, "high", suspicion->range.high);
     scribe_flag(scribe, "estimate", suspicion->estimate);
     scribe_flag(scribe, "fromMemory", suspicion->from_memory);
+    scribe_number(scribe, "since", (double)suspicion->since_ns);
     scribe_number(scribe, "oldestSeconds", suspicion->oldest_seconds);
     scribe_number(scribe, "medianSeconds", suspicion->median_seconds);
 }
@@ -208,6 +211,70 @@ static void write_searches(struct scribe *scribe, const struct ledger *ledger,
     }
 }
 
+/* What a pid never freed, as --fail-on-leak counts it. */
+struct remains {
+    struct quantity total;
+    size_t count;
+    const struct profile_entry *largest[EXIT_STACKS];
+};
+
+static bool is_counted_to_exit(const struct ledger *ledger, const struct tally *tally)
+{
+    const struct process_definition *process = catalog_process(ledger->catalog, tally->process);
+
+    return process && (process->from_start || process->parent) && tally->ended &&
+           (tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF)) == 1U << HEAP_EXACT;
+}
+
+static void write_remains(struct scribe *scribe, struct rows *rows, const struct remains *remains)
+{
+    scribe_quantity(scribe, "amount", remains->total);
+    scribe_open(scribe, "largest", '[');
+    for (size_t i = 0; i < remains->count; i++) {
+        scribe_open(scribe, NULL, '{');
+        scribe_number(scribe, "row", rows_add(rows, remains->largest[i]->stack));
+        scribe_quantity(scribe, "amount", remains->largest[i]->amount);
+        scribe_close(scribe, '}');
+    }
+    scribe_close(scribe, ']');
+}
+
+static void write_exits(struct scribe *scribe, struct chronicle *chronicle,
+                        struct profile_request request)
+{
+    const struct ledger *ledger = &chronicle->replay->ledger;
+    struct table pids = TABLE_OF(struct remains);
+    struct profile profile;
+
+    request.measure = MEASURE_LIVE;
+    profile_build(ledger, &request, &profile);
+    array_each (entry, &profile.entries) {
+        int32_t pid = catalog_process(ledger->catalog, entry->stack->process)->pid;
+        struct remains *remains = table_put(&pids, (uint32_t)pid);
+
+        quantity_add(&entry->amount, entry->freed_later, -1);
+        if (entry->amount.blocks <= 0 || runtime_keeps(ledger->catalog, entry->stack))
+            continue;
+        quantity_add(&remains->total, entry->amount, 1);
+        if (remains->count < EXIT_STACKS)
+            remains->largest[remains->count++] = entry;
+    }
+    scribe_open(scribe, "exits", '[');
+    table_each (slot, &ledger->tallies) {
+        const struct tally *tally = table_value(&ledger->tallies, slot);
+
+        if (!is_counted_to_exit(ledger, tally))
+            continue;
+        scribe_open(scribe, NULL, '{');
+        scribe_number(scribe, "pid", tally->pid);
+        write_remains(scribe, &chronicle->rows, table_put(&pids, (uint32_t)tally->pid));
+        scribe_close(scribe, '}');
+    }
+    scribe_close(scribe, ']');
+    table_free(&pids);
+    profile_free(&profile);
+}
+
 static void write_leaks(struct scribe *scribe, struct chronicle *chronicle)
 {
     const struct replay *replay = chronicle->replay;
@@ -235,6 +302,7 @@ static void write_leaks(struct scribe *scribe, struct chronicle *chronicle)
     write_search(scribe, 0, &profile.search);
     write_searches(scribe, &replay->ledger, request);
     scribe_close(scribe, ']');
+    write_exits(scribe, chronicle, request);
     scribe_close(scribe, '}');
     profile_free(&profile);
 }

@@ -1,7 +1,7 @@
 // The four charts of the timeline, and the figures beside them.
 import {drawing, make, showExact, showFigure} from './dom.js';
 import {boundsOf, figureOf, isVague, nothing} from './quantity.js';
-import {addFlows, cpuOf, hasEstimates, noTotals, peakOf} from './totals.js';
+import {addFlows, cpuOf, hasEstimates, noTotals, peakOf, recordedSeconds} from './totals.js';
 import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
@@ -15,7 +15,8 @@ import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
  * @property {(page: Page) => boolean} isRecorded
  * @property {boolean} isOfHeap
  * @property {boolean} isRate it holds throughout a point, and not only at its end
- * @property {(totals: Totals) => import('./quantity.js').Quantity | null} amount null if unknown
+ * @property {(totals: Totals, page: Page) => import('./quantity.js').Quantity | null} amount
+ *     what is drawn; null if unknown
  * @property {(value: number) => string} sayScale
  * @property {(totals: Totals, seconds: number) => Child} figure
  * @property {(totals: Totals, seconds: number, page: Page) => Child[]} detail
@@ -33,6 +34,12 @@ function sayPercent(value, rounding = Math.round) {
     return `${sayNumber(rounding(value / 1e7))}%`;
 }
 
+/** @param {import('./quantity.js').Quantity} allocated @param {number} rate */
+function sayCallRate(allocated, rate) {
+    return rate < 10 && !allocated.samples ? rate.toPrecision(2) :
+        figureOf(allocated, rate, 'number').text;
+}
+
 /** @type {Lane[]} */
 export const LANES = [{
     name: 'heap',
@@ -40,20 +47,28 @@ export const LANES = [{
     isRecorded: page => page.data.facts.heap,
     isOfHeap: true,
     isRate: false,
-    amount: totals => totals.held,
+    amount: ({held, left, unmeasured}, page) => unmeasured ? null :
+        {...held, actual: held.actual - (page.stacks.programs.size > 1 ? left : 0)},
     sayScale: sayBytes,
-    figure: totals => hasEstimates(totals) && !totals.held.blocks ? 'none seen' :
-        showFigure(figureOf(totals.held, totals.held.actual, 'bytes')),
+    figure(totals) {
+        if (totals.unmeasured) return 'not measured yet';
+        return hasEstimates(totals) && !totals.held.blocks ? 'none seen' :
+            showFigure(figureOf(totals.held, totals.held.actual, 'bytes'));
+    },
     detail(totals, _, page) {
         const {held, heldBefore} = totals;
         const growth = held.actual - heldBefore.actual;
         const perEvent = totals.events ? ` (${sayChange(growth / totals.events)} an event)` : '';
-        if (totals.windowed) return ['windows give no peak'];
+        const left = page.stacks.programs.size > 1 && totals.left > 0 && make('p.left', {},
+            `${hasEstimates(totals) ? '≈ ' : ''}${sayBytes(totals.left)} of it, left by ended ` +
+            'processes, is not drawn');
+        if (totals.windowed) return ['windows give no peak', left];
         return [
             !hasEstimates(totals) && !held.samples && !heldBefore.samples &&
                 `${sayChange(growth)}${perEvent} · `,
             page.state.pid || page.stacks.programs.size < 2 ? 'peak ' : 'peak ≤ ',
             showFigure(figureOf(peakOf(totals), totals.peak, 'bytes')),
+            left,
         ];
     },
 }, {
@@ -78,7 +93,7 @@ export const LANES = [{
         showFigure(figureOf(totals.allocated, totals.allocated.actual / seconds, 'bytes'), '/s'),
     detail: ({allocated, failed}, seconds) => [
         allocated.blocks > 0 &&
-            `${figureOf(allocated, allocated.blocks / seconds, 'number').text} calls/s`,
+            `${sayCallRate(allocated, allocated.blocks / seconds)} calls/s`,
         failed > 0 && ` · ${sayNumber(failed)} failed`,
     ],
 }, {
@@ -103,8 +118,9 @@ export const LANES = [{
  * Pools the points that are too short for a rate of their own. A window's counts stand for all the
  * time since the window before, so the points between the two are pooled with it.
  * @param {Lane} lane @param {Point[]} points @param {number} length of all the time
+ * @param {Page} page
  */
-export function pointsFor(lane, points, length) {
+export function pointsFor(lane, points, length, page) {
     if (!lane.isRate) return points;
     /** @type {Point[]} */
     const pools = [];
@@ -114,10 +130,10 @@ export function pointsFor(lane, points, length) {
         if (!pool) pools.push(pool = {start, end, totals: noTotals()});
         pool.end = end;
         addFlows(pool.totals, totals);
-        if (end - pool.start >= SLIVER * length && lane.amount(pool.totals)) pool = null;
+        if (end - pool.start >= SLIVER * length && lane.amount(pool.totals, page)) pool = null;
     }
     // A sliver at the end joins the pool before it.
-    if (pool && pools.length > 1 && lane.amount(pool.totals)) {
+    if (pool && pools.length > 1 && lane.amount(pool.totals, page)) {
         pools.pop();
         pools[pools.length - 1].end = pool.end;
         addFlows(pools[pools.length - 1].totals, pool.totals);
@@ -130,18 +146,20 @@ export function pointsFor(lane, points, length) {
 /**
  * Runs of vertices, broken where nothing is known.
  * @param {Lane} lane @param {Point[]} points @param {(ns: number) => number} toFraction
+ * @param {Page} page
  */
-function tracesOf(lane, points, toFraction) {
+function tracesOf(lane, points, toFraction, page) {
     /** @type {Vertex[][]} */
     const traces = [[]];
     for (const {start, end, totals} of points) {
-        const amount = lane.amount(totals);
+        const amount = lane.amount(totals, page);
         const trace = traces[traces.length - 1];
-        if (!amount) {
+        const seconds = recordedSeconds(totals, {start, end});
+        if (!amount || lane.isRate && !seconds) {
             traces.push([]);
             continue;
         }
-        const scale = lane.isRate ? 1e9 / Math.max(end - start, 1) : 1;
+        const scale = lane.isRate ? 1 / seconds : 1;
         // CPU time is always sampled, and a band would only blur its line.
         const {low, high} = boundsOf(lane.isOfHeap ? amount : {...amount, samples: 0});
         const vertex = {
@@ -155,9 +173,12 @@ function tracesOf(lane, points, toFraction) {
     return traces.filter(trace => trace.length);
 }
 
-/** @param {Lane} lane @param {Point[]} points @param {(ns: number) => number} toFraction */
-export function drawLane(lane, points, toFraction) {
-    const traces = tracesOf(lane, points, toFraction);
+/**
+ * @param {Lane} lane @param {Point[]} points @param {(ns: number) => number} toFraction
+ * @param {Page} page
+ */
+export function drawLane(lane, points, toFraction, page) {
+    const traces = tracesOf(lane, points, toFraction, page);
     const top = Math.max(0, ...traces.flat().map(({high}) => high));
     /** @param {Vertex[]} trace @param {(vertex: Vertex) => number} height */
     const through = (trace, height) => trace.map(vertex => `${(1000 * vertex.x).toFixed(2)} ` +

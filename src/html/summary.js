@@ -1,7 +1,7 @@
 // The top of the page: what was recorded, how far it can be trusted, and whether it leaks.
 import {button, byId, drawing, fill, make, picker, refill, showFigure} from './dom.js';
 import {heldByStep} from './profiles.js';
-import {figureOf, isVague} from './quantity.js';
+import {addQuantity, figureOf, isVague, nothing} from './quantity.js';
 import {processTitle} from './stacks.js';
 import {HEAP_MODES, hasEstimates} from './totals.js';
 import {
@@ -168,6 +168,7 @@ function showSuspect(page, suspect, history) {
                 `half over ${sayRoughSeconds(suspect.medianSeconds)}`),
             ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'sample')}: `,
                 suspect.evidence),
+            ...suspect.since ? fact('Began', `at ≈ ${sayRoughSeconds(suspect.since / 1e9)}`) : [],
             ...suspect.fromMemory ? fact('Rate', 'its share of the growth of memory') : [],
             ...process && page.showsProcesses() ? fact('Process', processTitle(process)) : [],
             ...page.stacks.threadOf(row) ? fact('On', page.stacks.threadOf(row)) : []),
@@ -193,7 +194,7 @@ function smallestLeaks({seconds, blocks, bytes, windowed, oneIn, largeBlockBytes
 function doubtsOf({judged, tooShort, unexplainedRate, windowed}) {
     return [
         judged > 0 && tooShort > 0 &&
-            `Too short a time to tell for ${tooShort} of the ${tooShort + judged} processes.`,
+            `Too short a time to tell for ${sayCount(tooShort, 'process')}.`,
         unexplainedRate > 0 && `RSS grows by about ${sayRoughBytes(unexplainedRate)}/s, and the ` +
             'traced heap does not. Look for memory mapped outside the allocator (--mmap), first ' +
             'touches of older memory (--faults), or fragmentation.' +
@@ -201,43 +202,89 @@ function doubtsOf({judged, tooShort, unexplainedRate, windowed}) {
     ];
 }
 
+/** @param {Page} page @param {{row: number, amount: import('./quantity.js').Quantity}} remains */
+function showRemains(page, {row, amount}) {
+    const process = page.showsProcesses() && page.stacks.processOf(row);
+    return make('article.suspect', {},
+        make('p.rate', {}, showFigure(figureOf(amount, amount.actual, 'bytes'))),
+        make('p', {}, `${sayCount(amount.blocks, 'block')} never freed`,
+            process && ` by ${processTitle(process)}`),
+        page.stacks.showStack(row, 0, SUSPECT_CALLS));
+}
+
 /**
- * @param {Page} page @param {number} suspects
- * @param {import('./data.js').LeakSearch | undefined} search
+ * All that bears on the verdict for the selected process.
+ * @param {Page} page
  */
-function headlineOf(page, suspects, search) {
-    if (suspects) return ['bad', sayCount(suspects, 'leak suspect'), 'old and still growing'];
-    if (search && search.judged) return ['good', 'No leak suspect', ''];
-    if (search && search.tooShort) {
-        return ['', 'No verdict on leaks', 'the run is too short to tell: record for longer'];
+function findingsOf(page) {
+    const {pid} = page.state;
+    const {suspicions, searches, exits: all} =
+        page.data.leaks || {suspicions: [], searches: [], exits: [], suppressed: 0};
+    const exits = all.filter(exit => !pid || exit.pid === pid);
+    const search = searches.find(one => one.pid === pid);
+    const exited = new Set(exits.map(exit => exit.pid));
+    // A process that was counted to its exit needs no time to be judged.
+    const excused = searches.length > 1 ?
+        searches.filter(one => one.tooShort && exited.has(one.pid)).length : exits.length;
+    return {
+        suspects: suspicions.filter(({row}) => !pid || page.stacks.pidOf(row) === pid),
+        search: search && {...search, tooShort: Math.max(search.tooShort - excused, 0)},
+        exits,
+        unfreed: exits.reduce((sum, {amount}) => addQuantity(sum, amount), nothing()),
+    };
+}
+
+/** @param {Page} page @param {ReturnType<typeof findingsOf>} findings */
+function headlineOf(page, {suspects, search, exits, unfreed}) {
+    const totals = page.allTimeTotals();
+    const never = `${sayBytes(unfreed.actual)} in ${sayCount(unfreed.blocks, 'block')} never freed`;
+    if (suspects.length) {
+        return ['bad', sayCount(suspects.length, 'leak suspect'),
+            'old and still growing' + (unfreed.blocks ? `; ${never} by the exit` : '')];
     }
-    const isTraced = HEAP_MODES.some(mode => page.allTimeTotals()[mode]);
+    if (unfreed.blocks) return ['bad', never, 'by the exit, beside what the runtime keeps'];
+    if (totals.stopped && !totals.allocated.blocks) {
+        return ['', 'No verdict on leaks', 'no allocation was recorded'];
+    }
+    if (search && (search.judged || exits.length)) {
+        const isSure = !search.tooShort && !search.unexplainedRate && !page.data.losses.length;
+        return [isSure ? 'good' : 'weak', 'No leak suspect', !isSure ? 'but not conclusively' :
+            exits.length ? 'all that was traced to an exit was freed' : ''];
+    }
+    if (search && search.tooShort) {
+        return ['', 'No verdict on leaks', 'too little time was recorded to tell'];
+    }
+    const isTraced = HEAP_MODES.some(mode => totals[mode]);
     return ['', 'No verdict on leaks', isTraced ? '' : 'no heap was traced'];
 }
 
 /** @param {Page} page */
 function drawVerdict(page) {
-    const {state, data: {leaks}} = page;
-    const search = leaks && leaks.searches.find(({pid}) => pid === state.pid);
-    const suspects = (leaks ? leaks.suspicions : [])
-        .filter(({row}) => !state.pid || page.stacks.pidOf(row) === state.pid);
+    const {leaks} = page.data, findings = findingsOf(page);
+    const {suspects, search, exits, unfreed} = findings;
     const shown = suspects.slice(0, SUSPECTS_SHOWN);
     const histories = heldByStep(page, shown.map(({row}) => row));
-    const [kind, title, detail] = headlineOf(page, suspects.length, search);
+    const remains = shown.length ? [] : exits.flatMap(exit => exit.largest)
+        .sort((one, other) => other.amount.actual - one.amount.actual).slice(0, SUSPECTS_SHOWN);
+    const [kind, title, detail] = headlineOf(page, findings);
     const sentences = !search ? [] :
-        [...suspects.length || !search.judged ? [] : smallestLeaks(search), ...doubtsOf(search)];
+        [...kind === 'bad' || !search.judged ? [] : smallestLeaks(search), ...doubtsOf(search)];
     if (leaks && leaks.suppressed) {
         sentences.push(`Suppressions hide ${sayCount(leaks.suppressed, 'suspect')}.`);
     }
+    /** @param {string} label @param {string} view */
+    const link = (label, view) => button(label, () => {
+        page.update({view, scope: 0, tab: 'stacks', first: 1, last: page.lastStep});
+        byId('explorer').scrollIntoView();
+    });
     byId('verdict').className = `card ${kind}`;
     fill(byId('verdict'), [
         make('header', {}, make('h2', {}, title), make('span.note', {}, detail),
             make('span.note', {id: 'verdict-time'}),
-            suspects.length > shown.length && button(`All ${sayNumber(suspects.length)}`, () => {
-                page.update({view: 'leaks', scope: 0, tab: 'stacks'});
-                byId('explorer').scrollIntoView();
-            })),
+            suspects.length > shown.length && link(`All ${sayNumber(suspects.length)}`, 'leaks'),
+            unfreed.blocks > 0 && link('Live stacks', 'live')),
         ...shown.map((suspect, index) => showSuspect(page, suspect, histories[index])),
+        ...remains.map(one => showRemains(page, one)),
         ...sentences.map(text => !!text && make('p', {}, text)),
     ]);
 }
@@ -251,7 +298,11 @@ export function mountSummary(page) {
         drawCaveats(page);
     });
     page.watch(['pid', 'first', 'last'], () => {
+        const {stopped} = page.totals();
         drawBadges(page);
+        fill(byId('stopped'), [stopped > 0 && make('p.alert', {},
+            make('b', {}, `Recording was stopped for ${sayMoment(stopped)} of this time. `),
+            'Only frees were seen meanwhile, and rates leave it out.')]);
         fill(byId('verdict-time'),
             [!page.hasAllTime() && !!page.data.leaks && 'over all the time, not the selection']);
     });

@@ -2,7 +2,7 @@
 import {lowerBound} from './data.js';
 import {button, byId, fill, make, place, refill, setAttributes} from './dom.js';
 import {LANES, drawLane, pointsFor} from './lanes.js';
-import {totalsByStretch} from './totals.js';
+import {recordedSeconds, totalsByStretch} from './totals.js';
 import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
@@ -34,6 +34,14 @@ function tickSpacing(length) {
     const spacings = least > 1e9 && least < 432e11 ? TICK_SECONDS.map(seconds => seconds * 1e9) :
         [1, 2, 5, 10].map(factor => factor * decade);
     return spacings.find(spacing => spacing >= least) || length;
+}
+
+/**
+ * @param {import('./lanes.js').Lane} lane @param {import('./totals.js').Totals} totals
+ * @param {number} seconds
+ */
+function figureIn(lane, totals, seconds) {
+    return lane.isRate && !seconds ? 'stopped' : lane.figure(totals, seconds);
 }
 
 export class Timeline {
@@ -93,8 +101,8 @@ export class Timeline {
         const all = totalsByStretch(points, pid).map((totals, index) =>
             ({start: points.start[index], end: points.end[index], totals}));
         for (const one of this.lanes) {
-            one.points = pointsFor(one.lane, all, this.length);
-            fill(one.chart, drawLane(one.lane, one.points, ns => this.fractionOf(ns)));
+            one.points = pointsFor(one.lane, all, this.length, this.page);
+            fill(one.chart, drawLane(one.lane, one.points, ns => this.fractionOf(ns), this.page));
         }
         /** @type {Map<string, HTMLElement>} */
         const flags = new Map();
@@ -145,13 +153,14 @@ export class Timeline {
     drawSelection() {
         const {page} = this;
         const {start, end} = page.span(), totals = page.totals();
-        const seconds = Math.max(end - start, 1) / 1e9;
+        const seconds = recordedSeconds(totals, {start, end});
         this.drawBrush(page.state.first, page.state.last);
         for (const {lane, label} of this.lanes) {
             fill(label, [
                 make('h3', {}, lane.title),
-                make('p.value', {}, lane.figure(totals, seconds)),
-                make('p.note', {}, ...lane.detail(totals, seconds, page)),
+                make('p.value', {}, figureIn(lane, totals, seconds)),
+                make('div.note', {},
+                    ...lane.isRate && !seconds ? [] : lane.detail(totals, seconds, page)),
             ]);
         }
         refill(byId('selection'), [
@@ -178,7 +187,7 @@ export class Timeline {
             ...this.lanes.map(({lane, points}) => {
                 const {start, end, totals} = points.find(one => one.end >= moment) || points[0];
                 return make(`p.${lane.name}`, {}, make('span', {}, lane.title),
-                    lane.figure(totals, Math.max(end - start, 1) / 1e9));
+                    figureIn(lane, totals, recordedSeconds(totals, {start, end})));
             }),
             ...near.slice(0, 3).map(mark => make('p.note', {}, markTitle(mark))),
             near.length > 3 && make('p.note', {}, `and ${near.length - 3} more`),

@@ -12,8 +12,8 @@ const SUMS = /** @type {const} */ (
 
 export function noTotals() {
     return {
-        allocated: nothing(), released: nothing(), held: nothing(), heldBefore: nothing(),
-        rss: 0, rssBefore: 0,
+        allocated: nothing(), held: nothing(), heldBefore: nothing(),
+        rss: 0, rssBefore: 0, stopped: 0, unmeasured: 0, left: 0,
         peak: 0, sampleBytes: 0, lost: 0, exact: 0, sampled: 0, windowed: 0,
         cost: 0, work: 0, windows: 0, cpu: 0, cpuSamples: 0, events: 0, failed: 0, whole: 0,
     };
@@ -31,7 +31,11 @@ function addStretches({cells}, first, last, totalsFor) {
         if (totals) add(totals, index);
     });
     each('allocated', (totals, i) => addCell(totals.allocated, cells.allocated, i));
-    each('released', (totals, i) => addCell(totals.released, cells.released, i));
+    each('gaps', (totals, i) => {
+        totals.stopped += valueAt(cells.gaps, 'stopped', i);
+        totals.unmeasured = valueAt(cells.gaps, 'unmeasured', i);
+        totals.left = valueAt(cells.gaps, 'left', i);
+    });
     each('held', (totals, i) => {
         totals.held = addCell(nothing(), cells.held, i);
         totals.held.ceiling = valueAt(cells.held, 'ceiling', i);
@@ -51,8 +55,8 @@ function addStretches({cells}, first, last, totalsFor) {
  * What a stretch takes over from the time before it.
  * @param {Totals} before
  */
-function following({held, rss}) {
-    return {...noTotals(), held, heldBefore: held, rss, rssBefore: rss};
+function following({held, rss, left}) {
+    return {...noTotals(), held, heldBefore: held, rss, rssBefore: rss, left};
 }
 
 /**
@@ -88,8 +92,17 @@ export function totalsByStretch(annals, pid) {
  */
 export function addFlows(sum, term) {
     addQuantity(sum.allocated, term.allocated);
+    sum.stopped += term.stopped;
     for (const name of SUMS) sum[name] += term[name];
     for (const name of HIGHS) sum[name] = Math.max(sum[name], term[name]);
+}
+
+/**
+ * What rates are taken over: the time in which recording was not stopped.
+ * @param {Totals} totals @param {{start: number, end: number}} span
+ */
+export function recordedSeconds(totals, {start, end}) {
+    return Math.max(end - start - totals.stopped, 0) / 1e9;
 }
 
 /** @param {Totals} totals */

@@ -54,9 +54,10 @@ class Figures(PageTest):
                 else:
                     self.assertEqual(self.text("#total"), "not known")
 
-    def assert_totals(self, recording: str, options: list[str]) -> None:
+    def assert_totals(self, recording: str, options: list[str], stopped: int = 0) -> None:
         report = self.report(recording, *options)
         totals, seconds = report["totals"], (report["end_ns"] - report["start_ns"]) / 1e9
+        seconds -= stopped
         self.assertEqual(self.span(), (report["start_ns"] / 1e9, report["end_ns"] / 1e9))
         self.assertEqual(self.value(".lane.heap .value"), totals["live_actual"])
         self.assertEqual(self.value(".lane.rss"), report["memory"]["rss"])
@@ -172,5 +173,5 @@ class Figures(PageTest):
     def test_a_page_starts_after_a_reset(self) -> None:
         self.open("troubled")
         self.assert_views("troubled", ("live", "alloc", "peak"), [])
-        self.assert_totals("troubled", [])
+        self.assert_totals("troubled", [], stopped=1)
         self.assertIn("prof.reset", self.text("#caveats"))

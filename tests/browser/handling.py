@@ -18,6 +18,18 @@ class Handling(PageTest):
         self.open("exact", "--focus", "no such function")
         self.assertIn("could have seen: 6 blocks", self.text("#verdict"))
 
+    def test_it_opens_on_what_was_never_freed_by_the_exit(self) -> None:
+        self.open(self.traced)
+        stacks = self.report(self.traced)["stacks"]
+        self.assertIn("never freed", self.text("#verdict.bad h2"))
+        self.assertEqual(self.value("#verdict"), stacks[0]["actual"])
+
+    def test_rates_leave_out_the_time_in_which_recording_was_stopped(self) -> None:
+        self.open("troubled")
+        self.assertIn("stopped for 1.00s", self.text("#stopped"))
+        self.go(from_=56, to=57)
+        self.assertEqual(self.text(".lane.rate .value"), "stopped")
+
     def test_it_tells_of_losses_and_of_an_unfinished_recording(self) -> None:
         self.open("troubled")
         self.assertIn("Lost: 1,234 ", self.text("#alerts"))

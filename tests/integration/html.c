@@ -16,7 +16,7 @@ struct plot {
     uint32_t epochs;
     bool knows_births; /* so that no frees are counted by cohort */
     bool has_estimates;
-    bool is_troubled; /* it has a reset and losses, and is not finished */
+    bool is_troubled; /* it has a reset, a stop and losses, and is not finished */
 };
 
 struct block_made {
@@ -233,6 +233,7 @@ static void add_part(struct run *run, uint32_t process)
 
     part->process = process;
     part->mode = mode_of(run, process, now);
+    part->paused = run->plot.is_troubled && now == 57;
     part->sizes = memory_new(1, sizeof(*part->sizes));
     for (int turn = 0; turn < 12; turn++) {
         struct block_made *block = &blocks[below(run, 1 + below(run, BLOCKS))];
