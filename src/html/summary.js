@@ -56,7 +56,7 @@ function overheadOf(page) {
     const percent = 100 * cost / (wholeMachine ? end - start : work);
     if (!isFinite(percent)) return 'not measured';
     return (percent < 0.1 ? 'under 0.1%' : `≈ ${percent.toFixed(Number(percent < 9.95))}%`) +
-        (wholeMachine ? ' of one CPU' : '');
+        (wholeMachine ? ' of one CPU, in the probes alone' : '');
 }
 
 /** @param {Page} page */

@@ -333,7 +333,7 @@ static void pages_show_what_reports_say(struct test *test)
 
 int main(void)
 {
-    static const struct test_row rows[] = {TEST(pages_show_what_reports_say)};
+    static const struct test_row rows[] = {TEST_IN(GLIBC_LAUNCHED, pages_show_what_reports_say)};
 
     return tests_run(rows, COUNT_OF(rows));
 }
