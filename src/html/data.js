@@ -53,7 +53,7 @@
  * @property {{view: string, weight: Weight, hasFrom: boolean, hasTo: boolean,
  *     snapshot: number, pid: number, older: number, focus: string, thread: string, scope: string,
  *     firstBirth: number}} selection the export's own
- * @property {{count: number, meaning: string, remedy: string}[]} losses
+ * @property {{what: string, remedy: string}[]} losses
  * @property {string[]} endings why a stack stops early; '' if it does not
  * @property {Process[]} processes
  * @property {View[]} views

@@ -1,6 +1,7 @@
 #include "document.h"
 #include "columns.h"
 #include "suppress/runtime.h"
+#include "units.h"
 
 #include <string.h>
 
@@ -58,8 +59,7 @@ static void write_facts(struct scribe *scribe, const struct replay *replay)
         if (!ledger->losses[loss])
             continue;
         scribe_open(scribe, NULL, '{');
-        scribe_number(scribe, "count", (double)ledger->losses[loss]);
-        scribe_text(scribe, "meaning", loss_terms[loss].meaning);
+        scribe_text(scribe, "what", words_loss(loss, ledger->losses[loss]).text);
         scribe_text(scribe, "remedy", loss_terms[loss].remedy);
         scribe_close(scribe, '}');
     }

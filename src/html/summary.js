@@ -99,8 +99,8 @@ function drawAlerts({facts, losses, selection, steps}) {
         !facts.finished && make('p.alert', {}, make('b', {}, 'The recording is unfinished. '),
             'memtrace was still writing it, or was cut short.'),
         steps.start.length < 2 && make('p.alert', {}, 'The recording holds no interval yet.'),
-        ...losses.map(({count, meaning, remedy}) => make('p.alert.bad', {},
-            make('b', {}, `Lost: ${sayNumber(count)} ${meaning}. `), `Remedy: ${remedy}.`)),
+        ...losses.map(({what, remedy}) => make('p.alert.bad', {},
+            make('b', {}, `Lost: ${what}. `), `Remedy: ${remedy}.`)),
         limits.length > 0 && make('p.alert.plain', {}, make('b', {}, 'This page holds only '),
             `${limits.join('; ')}.`, !!sifts && ' The timeline and the sizes are of all blocks.'),
     ]);

@@ -20,9 +20,11 @@ class Handling(PageTest):
 
     def test_it_opens_on_what_was_never_freed_by_the_exit(self) -> None:
         self.open(self.traced)
-        stacks = self.report(self.traced)["stacks"]
-        self.assertIn("never freed", self.text("#verdict.bad h2"))
-        self.assertEqual(self.value("#verdict"), stacks[0]["actual"])
+        # The focus leaves out the pool that libstdc++ keeps, as the verdict must.
+        report = self.report(self.traced, "--focus", "^make_")
+        self.assertIn(f" in {report['view_total']['blocks']} blocks never freed",
+                      self.text("#verdict.bad h2"))
+        self.assertEqual(self.value("#verdict"), report["stacks"][0]["actual"])
 
     def test_rates_leave_out_the_time_in_which_recording_was_stopped(self) -> None:
         self.open("troubled")
@@ -32,7 +34,7 @@ class Handling(PageTest):
 
     def test_it_tells_of_losses_and_of_an_unfinished_recording(self) -> None:
         self.open("troubled")
-        self.assertIn("Lost: 1,234 ", self.text("#alerts"))
+        self.assertRegex(self.text("#alerts"), "Lost: .*1,234")
         self.assertIn("unfinished", self.text("#alerts"))
         self.assertNotIn("Nothing lost", self.text("#badges"))
 
