@@ -264,13 +264,11 @@ __noinline int identify_stack(struct workspace *space, __u32 flags)
         walk->ip = walk->interrupted = 0;
         up_to_date = true;
     }
-    if (!up_to_date) {
+    if (!up_to_date)
         __builtin_memcpy(space->first_position, walk, WALK_POSITION_BYTES);
-        space->open_sp = 0;
-    }
     bpf_loop(WALK_MAX_STEPS, walk_loop, &space, 0);
     if (!up_to_date) {
-        /* The old rules are good enough to say which stacks to copy, and for nothing else. */
+        /* The old rules are good enough to say which stacks to copy and which calls are open. */
         __builtin_memcpy(walk, space->first_position, WALK_POSITION_BYTES);
         walk->depth = kernel_depth;
         walk->ending = WALK_UNFINISHED;

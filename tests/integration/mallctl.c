@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define BOTH_WAYS (JEMALLOC_ATTACHED | JEMALLOC_LAUNCHED)
@@ -42,6 +43,7 @@ static void run_undrained(struct trace *trace)
     target_await(trace->target);
     trace_await_intervals(trace, 2);
     assert_int_equal(kill(trace->memtrace->pid, SIGSTOP), 0);
+    assert_int_equal(waitid(P_PID, trace->memtrace->pid, &(siginfo_t){0}, WSTOPPED), 0);
     target_resume(trace->target);
     target_await(trace->target);
     assert_int_equal(kill(trace->memtrace->pid, SIGCONT), 0);
