@@ -14,10 +14,13 @@ CFLAGS  ?= -O2 -g
 
 GENERATED := $(BUILD)/generated
 
-PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib ncursesw libmicrohttpd libcurl
+PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib ncursesw
+# Loaded only by the runs that need them.
+LATE_PACKAGES := libmicrohttpd libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror
 HOST_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
-	-isystem $(GENERATED) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
+	-isystem $(GENERATED) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES) $(LATE_PACKAGES)))
 HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protector-strong \
 	$(CFLAGS) $(SANITIZE)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm

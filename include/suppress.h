@@ -30,6 +30,9 @@ void suppressor_init(struct suppressor *suppressor, const struct suppressions *s
 bool suppressor_match(struct suppressor *suppressor, const struct stack *stack);
 void suppressor_free(struct suppressor *suppressor);
 
+/* Whether each of the blocks that a pid still holds is known, and will never be freed. */
+bool leaks_are_counted(const struct ledger *ledger, const struct tally *tally);
+
 enum leak_outcome {
     LEAKS_PASSED,
     LEAKS_INCONCLUSIVE, /* the limit was not passed, but a leak could have been missed */

@@ -1,5 +1,6 @@
 #include "document.h"
 #include "columns.h"
+#include "suppress.h"
 #include "suppress/runtime.h"
 #include "units.h"
 
@@ -218,14 +219,6 @@ struct remains {
     const struct profile_entry *largest[EXIT_STACKS];
 };
 
-static bool is_counted_to_exit(const struct ledger *ledger, const struct tally *tally)
-{
-    const struct process_definition *process = catalog_process(ledger->catalog, tally->process);
-
-    return process && (process->from_start || process->parent) && tally->ended &&
-           (tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF)) == 1U << HEAP_EXACT;
-}
-
 static void write_remains(struct scribe *scribe, struct rows *rows, const struct remains *remains)
 {
     scribe_quantity(scribe, "amount", remains->total);
@@ -263,7 +256,7 @@ static void write_exits(struct scribe *scribe, struct chronicle *chronicle,
     table_each (slot, &ledger->tallies) {
         const struct tally *tally = table_value(&ledger->tallies, slot);
 
-        if (!is_counted_to_exit(ledger, tally))
+        if (!leaks_are_counted(ledger, tally))
             continue;
         scribe_open(scribe, NULL, '{');
         scribe_number(scribe, "pid", tally->pid);

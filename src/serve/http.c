@@ -1,5 +1,6 @@
 #include "http.h"
 #include "address.h"
+#include "library.h"
 #include "secret.h"
 #include "threads.h"
 
@@ -11,6 +12,26 @@
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
+
+#define SERVER_FUNCTIONS(X)                                 \
+    X(MHD_, add_response_header)                            \
+    X(MHD_, basic_auth_get_username_password)               \
+    X(MHD_, create_response_from_buffer_with_free_callback) \
+    X(MHD_, destroy_response)                               \
+    X(MHD_, free)                                           \
+    X(MHD_, get_connection_info)                            \
+    X(MHD_, lookup_connection_value)                        \
+    X(MHD_, queue_response)                                 \
+    X(MHD_, start_daemon)                                   \
+    X(MHD_, stop_daemon)
+
+static struct {
+    SERVER_FUNCTIONS(AS_FUNCTION_POINTER)
+} mhd;
+
+static const struct library library = {
+    "libmicrohttpd.so.12", "libmicrohttpd12", "--listen",
+    (const char *const[]){SERVER_FUNCTIONS(AS_FUNCTION_NAME) NULL}};
 
 #define MOST_CONNECTIONS 64U
 #define MOST_CONNECTIONS_OF_A_PEER 32U
@@ -87,7 +108,7 @@ static void set_deadline(struct request *request, uint64_t deadline_ns)
 
 static struct request *request_new(struct http *http, struct MHD_Connection *connection)
 {
-    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    int socket = mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     struct request *request = memory_new(1, sizeof(*request));
 
     *request = (struct request){.http = http,
@@ -138,7 +159,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 static struct request *request_of(struct MHD_Connection *connection)
 {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
 static void on_sent(void *context, struct MHD_Connection *connection, void **own,
@@ -157,12 +178,12 @@ static void on_sent(void *context, struct MHD_Connection *connection, void **own
 
 static const char *header(const struct request *request, const char *name)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+    return mhd.lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 const char *request_argument(const struct request *request, const char *name)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    return mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
 bool request_is_abandoned(const struct request *request)
@@ -203,19 +224,19 @@ static void queue(struct request *request, unsigned status, const char *type, vo
                   size_t size)
 {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer_with_free_callback(size, body, free);
+        mhd.create_response_from_buffer_with_free_callback(size, body, free);
 
     set_deadline(request, clock_now_ns() + TIME_TO_READ_NS);
     if (!response) {
         free(body);
         return;
     }
-    MHD_add_response_header(response, "Content-Type", type);
+    mhd.add_response_header(response, "Content-Type", type);
     for (size_t i = 0; i < COUNT_OF(answer_headers); i++)
         if (!answer_headers[i].status || answer_headers[i].status == status)
-            MHD_add_response_header(response, answer_headers[i].name, answer_headers[i].value);
-    request->queued = MHD_queue_response(request->connection, status, response);
-    MHD_destroy_response(response);
+            mhd.add_response_header(response, answer_headers[i].name, answer_headers[i].value);
+    request->queued = mhd.queue_response(request->connection, status, response);
+    mhd.destroy_response(response);
 }
 
 void request_answer(struct request *request, const char *type, void *body, size_t size)
@@ -246,10 +267,10 @@ static bool has_token(const struct request *request)
         return secret_matches(http->token, http->token_length, given + strlen(bearer));
 
     char *password = NULL;
-    char *user = MHD_basic_auth_get_username_password(request->connection, &password);
+    char *user = mhd.basic_auth_get_username_password(request->connection, &password);
     bool matches = password && secret_matches(http->token, http->token_length, password);
-    MHD_free(user);
-    MHD_free(password);
+    mhd.free(user);
+    mhd.free(password);
     return matches;
 }
 
@@ -309,6 +330,8 @@ int http_open(const struct listen_options *options, struct http **out, struct er
     *http = (struct http){
         .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     if (!result)
+        result = library_load(&library, &mhd, error);
+    if (!result)
         result = address_parse(options->address, &http->address, error);
     if (!result && options->token_file)
         result = read_token(http, options->token_file, error);
@@ -335,7 +358,7 @@ int http_start(struct http *http, http_handler *handler, void *context, struct e
 
     sigset_t before = threads_block_signals();
     // clang-format off
-    http->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, http,
+    http->daemon = mhd.start_daemon(flags, 0, NULL, NULL, on_request, http,
         MHD_OPTION_LISTEN_SOCKET, http->socket,
         MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
         MHD_OPTION_PER_IP_CONNECTION_LIMIT, MOST_CONNECTIONS_OF_A_PEER,
@@ -367,7 +390,7 @@ void http_close(struct http *http)
     pthread_mutex_unlock(&http->lock);
 
     if (http->daemon)
-        MHD_stop_daemon(http->daemon);
+        mhd.stop_daemon(http->daemon);
     if (http->has_watchdog)
         pthread_join(http->watchdog, NULL);
     if (http->socket >= 0)

@@ -1,5 +1,6 @@
 #include "post.h"
 #include "destination.h"
+#include "library.h"
 #include "secret.h"
 
 #include <curl/curl.h>
@@ -12,6 +13,24 @@
 #define REQUEST_SECONDS 30L
 #define MOST_ANSWER_BYTES (64 << 10)
 #define LONGEST_RETRY_AFTER_SECONDS 3600
+
+#define CLIENT_FUNCTIONS(X) \
+    X(curl_, easy_cleanup)  \
+    X(curl_, easy_getinfo)  \
+    X(curl_, easy_init)     \
+    X(curl_, easy_perform)  \
+    X(curl_, easy_setopt)   \
+    X(curl_, easy_strerror) \
+    X(curl_, slist_append)  \
+    X(curl_, slist_free_all)
+
+static struct {
+    CLIENT_FUNCTIONS(AS_FUNCTION_POINTER)
+} libcurl;
+
+static const struct library library = {
+    "libcurl.so.4", "libcurl4", "--push",
+    (const char *const[]){CLIENT_FUNCTIONS(AS_FUNCTION_NAME) NULL}};
 
 struct poster {
     CURL *curl;
@@ -48,7 +67,7 @@ static int must_stop(void *context, curl_off_t a, curl_off_t b, curl_off_t c, cu
 static bool add_header(struct poster *poster, const char *name, const char *value)
 {
     char *line = text_format("%s:%s%s", name, *value ? " " : "", value);
-    struct curl_slist *headers = curl_slist_append(poster->headers, line);
+    struct curl_slist *headers = libcurl.slist_append(poster->headers, line);
 
     free(line);
     if (headers)
@@ -64,44 +83,47 @@ static bool configure(struct poster *poster, const char *tenant)
     return add_header(poster, "Content-Type", "application/octet-stream") &&
            add_header(poster, "Expect", "") &&
            (!tenant || add_header(poster, "X-Scope-OrgID", tenant)) &&
-           !curl_easy_setopt(curl, CURLOPT_HTTPHEADER, poster->headers) &&
-           !curl_easy_setopt(curl, CURLOPT_USERAGENT, "memtrace/" MEMTRACE_VERSION) &&
-           !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") &&
-           !curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L) &&
-           !curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) &&
+           !libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, poster->headers) &&
+           !libcurl.easy_setopt(curl, CURLOPT_USERAGENT, "memtrace/" MEMTRACE_VERSION) &&
+           !libcurl.easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") &&
+           !libcurl.easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L) &&
+           !libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) &&
            /* Or the end of the run would wait for a name that is being looked up. */
-           !curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L) &&
-           !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS) &&
-           !curl_easy_setopt(curl, CURLOPT_TIMEOUT, REQUEST_SECONDS) &&
-           !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, poster->failure) &&
-           !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_answer) &&
-           !curl_easy_setopt(curl, CURLOPT_WRITEDATA, poster) &&
-           !curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, must_stop) &&
-           !curl_easy_setopt(curl, CURLOPT_XFERINFODATA, poster) &&
-           !curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+           !libcurl.easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L) &&
+           !libcurl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS) &&
+           !libcurl.easy_setopt(curl, CURLOPT_TIMEOUT, REQUEST_SECONDS) &&
+           !libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, poster->failure) &&
+           !libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_answer) &&
+           !libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, poster) &&
+           !libcurl.easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, must_stop) &&
+           !libcurl.easy_setopt(curl, CURLOPT_XFERINFODATA, poster) &&
+           !libcurl.easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 }
 
 static bool authenticate(struct poster *poster, const char *secret)
 {
     if (strchr(secret, ':'))
-        return !curl_easy_setopt(poster->curl, CURLOPT_USERPWD, secret);
-    return !curl_easy_setopt(poster->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER) &&
-           !curl_easy_setopt(poster->curl, CURLOPT_XOAUTH2_BEARER, secret);
+        return !libcurl.easy_setopt(poster->curl, CURLOPT_USERPWD, secret);
+    return !libcurl.easy_setopt(poster->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER) &&
+           !libcurl.easy_setopt(poster->curl, CURLOPT_XOAUTH2_BEARER, secret);
 }
 
 int poster_open(const struct push_options *options, const _Atomic uint64_t *stop_ns,
                 struct poster **out, struct error *error)
 {
     char *secret = NULL;
-    int result = options->auth_file ? secret_read(options->auth_file, &secret, error) : 0;
+    int result = library_load(&library, &libcurl, error);
 
+    if (!result && options->auth_file)
+        result = secret_read(options->auth_file, &secret, error);
     if (result)
         return result;
     if (secret && destination_is_exposed(options))
         notice("--push sends its credentials unencrypted; use an https URL");
 
     struct poster *poster = memory_new(1, sizeof(*poster));
-    *poster = (struct poster){.curl = curl_easy_init(), .stop_ns = stop_ns, .has_secret = secret};
+    *poster =
+        (struct poster){.curl = libcurl.easy_init(), .stop_ns = stop_ns, .has_secret = secret};
     if (poster->curl && configure(poster, options->tenant) &&
         (!secret || authenticate(poster, secret))) {
         *out = poster;
@@ -124,13 +146,13 @@ struct post_result poster_send(struct poster *poster, const char *url,
     memset(poster->answer, 0, sizeof(poster->answer));
     poster->answer_bytes = 0;
     poster->failure[0] = '\0';
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->list.count);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body->list.items);
+    libcurl.easy_setopt(curl, CURLOPT_URL, url);
+    libcurl.easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->list.count);
+    libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, body->list.items);
 
-    CURLcode code = curl_easy_perform(curl);
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &result.status);
-    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+    CURLcode code = libcurl.easy_perform(curl);
+    libcurl.easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &result.status);
+    libcurl.easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
     result.retry_after_ns = (uint64_t)MIN(MAX(seconds, 0), LONGEST_RETRY_AFTER_SECONDS) * NS_PER_S;
 
     /* A server's words could repeat the credentials, in any encoding. */
@@ -140,7 +162,7 @@ struct post_result poster_send(struct poster *poster, const char *url,
                  *answer ? ", " : "", (int)strcspn(answer, "\r\n"), answer);
     else
         snprintf(result.words, sizeof(result.words), "%s",
-                 poster->failure[0] ? poster->failure : curl_easy_strerror(code));
+                 poster->failure[0] ? poster->failure : libcurl.easy_strerror(code));
     return result;
 }
 
@@ -148,7 +170,7 @@ void poster_close(struct poster *poster)
 {
     if (!poster)
         return;
-    curl_easy_cleanup(poster->curl);
-    curl_slist_free_all(poster->headers);
+    libcurl.easy_cleanup(poster->curl);
+    libcurl.slist_free_all(poster->headers);
     free(poster);
 }

@@ -40,10 +40,10 @@ static bool is_traced_for_life(const struct ledger *ledger, const struct tally *
     return process && (process->from_start || process->parent) && tally->ended;
 }
 
-/* Whether each of the blocks that it still holds is known, and will never be freed. */
-static bool is_counted(const struct ledger *ledger, const struct tally *tally)
+bool leaks_are_counted(const struct ledger *ledger, const struct tally *tally)
 {
-    return is_traced_for_life(ledger, tally) && !figures_are_estimates(&tally->over[PERIOD_RUN]);
+    return is_traced_for_life(ledger, tally) &&
+           (tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF)) == 1U << HEAP_EXACT;
 }
 
 /* How large a leak the search of one process could have missed for want of samples. */
@@ -76,7 +76,7 @@ static void add_entry(struct verdict *verdict, const struct profile_entry *entry
 static void judge_process(struct verdict *verdict, const struct tally *tally)
 {
     struct profile_request request = verdict->request;
-    bool at_exit = is_counted(verdict->ledger, tally);
+    bool at_exit = leaks_are_counted(verdict->ledger, tally);
     struct profile profile;
 
     request.pid = tally->pid;

@@ -1,24 +1,24 @@
 #include "debuginfod.h"
-
-#include <dlfcn.h>
+#include "library.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define LIBRARY "libdebuginfod.so.1"
+static const struct library library = {
+    "libdebuginfod.so.1", "libdebuginfod1", "--debuginfod",
+    (const char *const[]){"debuginfod_begin", "debuginfod_find_debuginfo", "debuginfod_end", NULL}};
 
 struct debuginfod {
-    void *client;
+    void *(*begin)(void);
     int (*find)(void *client, const unsigned char *id, int id_size, char **path);
     void (*end)(void *client);
+    void *client;
 };
 
 int debuginfod_open(struct debuginfod **out, struct error *error)
 {
     const char *urls = getenv("DEBUGINFOD_URLS");
     struct debuginfod servers = {0};
-    void *(*begin)(void) = NULL;
-    void *library;
 
     if (!urls || !urls[strspn(urls, " ")]) {
         error_set(error, -EINVAL, "--debuginfod has no server to ask");
@@ -26,18 +26,12 @@ int debuginfod_open(struct debuginfod **out, struct error *error)
                             "set DEBUGINFOD_URLS; sudo passes it on only with "
                             "--preserve-env=DEBUGINFOD_URLS");
     }
-    /* It is never unloaded: the libraries that it brings leave handlers behind. */
-    library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (library) {
-        begin = (__typeof__(begin))dlsym(library, "debuginfod_begin");
-        servers.find = (__typeof__(servers.find))dlsym(library, "debuginfod_find_debuginfo");
-        servers.end = (__typeof__(servers.end))dlsym(library, "debuginfod_end");
-    }
-    if (begin && servers.find && servers.end)
-        servers.client = begin();
+    if (library_load(&library, &servers, error))
+        return -ENOENT;
+    servers.client = servers.begin();
     if (!servers.client) {
-        error_set(error, -ENOENT, "--debuginfod cannot load " LIBRARY);
-        return error_remedy(error, -ENOENT, "install it (libdebuginfod1), or use --debug-dir");
+        error_set(error, -ENOMEM, "--debuginfod cannot set up its client");
+        return error_remedy(error, -ENOMEM, "use --debug-dir");
     }
     *out = memory_new(1, sizeof(**out));
     **out = servers;

@@ -49,8 +49,12 @@ class Process:
         self.wait_until(lambda: "\n" in self.output()[start:], "answer")
         return self.output()[start:].splitlines()[0]
 
-    def interrupt(self) -> None:
+    def interrupt(self, again_after: float | None = None) -> None:
         self.child.send_signal(signal.SIGINT)
+        if again_after:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.child.wait(again_after)
+            self.child.send_signal(signal.SIGINT)
         if self.child.wait(PATIENCE_S) != 0:
             raise Failure(f"{self.name} failed:\n{self.output()[-2000:]}")
 

@@ -111,7 +111,8 @@ class Bpftrace:
 
     def finish(self) -> int:
         """Gives the number of allocations that it saw."""
-        self.process.interrupt()
+        # It misses a signal that comes while it is not waiting for events.
+        self.process.interrupt(again_after=10)
         calls = re.search(r"@calls: (\d+)", self.process.output())
         return int(calls[1]) if calls else 0
 
