@@ -105,7 +105,10 @@ __noinline int sample_weight(struct workspace *space)
     if (!thread)
         return (int)period;
 
+    const struct process_state *process = space ? process_at(space->slot) : NULL;
     __u64 since = now - thread->sampled_ns;
+    if (process && process->samples_in_bursts && since < period)
+        since *= BURST_FACTOR;
     thread->sampled_ns = now;
     return (int)(since < period - period / 4 ? since : period);
 }

@@ -35,8 +35,13 @@ pid_t proc_live_thread(pid_t pid, pid_t leaving);
 char *proc_text(pid_t pid, const char *file);
 /* Its path in cgroup v2, or "". The caller frees it. */
 char *proc_cgroup(pid_t pid);
-/* How long its threads have waited for a CPU, going by the first few. */
-uint64_t proc_waiting_ns(pid_t pid);
+/* What the scheduler has done with its first few threads. */
+struct scheduling {
+    uint64_t waiting_ns; /* for a CPU */
+    uint64_t turns;      /* on one */
+};
+
+struct scheduling proc_scheduling(pid_t pid);
 /* CPU time of all its threads, or 0. */
 uint64_t proc_cpu_ns(pid_t pid);
 bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);

@@ -41,7 +41,8 @@ struct process_state {
     __u32 passed_threshold;
     __u64 resumed_ns;
     __u64 reset_ns;
-    __u64 padding[4];
+    __u64 samples_in_bursts;
+    __u64 padding[3];
 };
 _Static_assert(sizeof(struct process_state) == 192, "whole cache lines");
 
@@ -60,6 +61,9 @@ enum trap {
     TRAP_RETURN,
     TRAP_COUNT,
 };
+
+/* In bursts, the clock runs this many times as fast, for that share of the time. */
+#define BURST_FACTOR 8
 
 /* One page fault in this many is looked at. */
 #define FAULT_PERIOD 8

@@ -122,6 +122,7 @@ static void complete_parts(const struct drain *drain)
         sightings_drain(capture, image, number, part);
         mapped_drain(image, number, part);
         scope_calls_drain(capture, number, part);
+        bursts_scale(image->process, part, drain->first == drain->last);
         if (image->reset_epoch == number)
             start_afresh(image, part);
         /* The cuts of a burst share one reading, which is a moment late. */

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define LEARNING_NS (40 * NS_PER_MS)
@@ -24,19 +25,23 @@ void pacing_measure_load(struct process *process, uint64_t now)
     if (process->exited || now - pace->measured_ns < LOAD_PERIOD_NS)
         return;
 
-    uint64_t cpu = proc_cpu_ns(process->target.pid), waiting = proc_waiting_ns(process->target.pid);
+    uint64_t cpu = proc_cpu_ns(process->target.pid);
+    struct scheduling scheduling = proc_scheduling(process->target.pid);
     double span = LOAD_MEMORY_NS + (double)(now - pace->measured_ns);
     if (pace->measured_ns) {
         pace->load =
             (pace->load * LOAD_MEMORY_NS + fmax((double)cpu - (double)pace->cpu_ns, 0)) / span;
         pace->waiting =
-            (pace->waiting * LOAD_MEMORY_NS + fmax((double)waiting - (double)pace->waiting_ns, 0)) /
+            (pace->waiting * LOAD_MEMORY_NS +
+             fmax((double)scheduling.waiting_ns - (double)pace->scheduling.waiting_ns, 0)) /
             span;
         pace->capacity = budget_capacity(pace->load, pace->waiting);
+        pace->switch_rate = ((double)scheduling.turns - (double)pace->scheduling.turns) * NS_PER_S /
+                            (double)(now - pace->measured_ns);
     }
     pace->measured_ns = now;
     pace->cpu_ns = cpu;
-    pace->waiting_ns = waiting;
+    pace->scheduling = scheduling;
 }
 
 static void account(struct process *process, uint64_t own_ns)
@@ -309,8 +314,8 @@ uint64_t pacing_tend(struct capture *capture)
         if (process->exited || !process->image || process->pace.next_mode != process->pace.mode)
             continue;
 
-        uint64_t wanted = tend(capture, process);
-        next = wanted < next ? wanted : next;
+        uint64_t wanted = tend(capture, process), burst = bursts_tend(capture, process);
+        next = MIN(next, MIN(wanted, burst));
     }
     return next;
 }

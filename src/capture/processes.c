@@ -266,6 +266,8 @@ static void process_free(struct capture *capture, struct process *process)
     probe_plans_free(&process->plans);
     probe_plans_free(&process->growth_plans);
     array_free(&process->trigger_files);
+    descriptors_close(&process->cpu_samplers);
+    descriptors_close(&process->bursts.switches);
     descriptors_close(&process->log_events);
     array_each (module, &process->expected.list)
         module_release(*module);

@@ -47,8 +47,11 @@ static int start(struct capture *capture, enum sampler sampler, struct error *er
     if (capture->options.sampling.whole_machine)
         result = kernel_sample_cpus(&capture->kernel, sampler, capture->cgroup_fd, links);
     array_each (process, &capture->processes) {
+        bool is_own = sampler == SAMPLER_CPU && !capture->options.follow;
+
         if (!result)
-            result = samplers_attach(capture, *process, sampler, links);
+            result = samplers_attach(capture, *process, sampler,
+                                     is_own ? &(*process)->cpu_samplers : links);
     }
     if (!result)
         return 0;

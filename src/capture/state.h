@@ -21,7 +21,8 @@ struct pace {
     double capacity; /* the work that it could do in a second, in seconds */
     uint64_t measured_ns;
     uint64_t cpu_ns;
-    uint64_t waiting_ns;
+    struct scheduling scheduling;
+    double switch_rate; /* how often a second its threads come onto a CPU */
 
     /* As of the last accounting. */
     uint64_t accounted_ns;
@@ -51,6 +52,16 @@ struct pace {
     uint64_t mallctl_back_ns; /* when its probes may return, if they were taken out */
 };
 
+/* The clock sampler of a process that gets it only now and then. */
+struct bursts {
+    struct descriptors switches; /* none before the first */
+    bool refused;
+    uint64_t began_ns;   /* of the one that is on, or 0 */
+    uint64_t covered_ns; /* the time up to which those so far stand for */
+    uint64_t due_ns;
+    uint64_t counted_cpu_ns; /* the process's CPU time that samples have been given */
+};
+
 /* A pid, through all its execs. */
 struct process {
     uint32_t slot;
@@ -67,6 +78,8 @@ struct process {
     struct probe_plans growth_plans;
     struct descriptors growth_links;
     struct descriptors growth_samplers;
+    struct descriptors cpu_samplers; /* unless its children inherit them */
+    struct bursts bursts;
     ARRAY(uint32_t) trigger_files; /* indexes of those that it has probes in */
     struct descriptors trigger_links;
     struct descriptors mallctl_links;
@@ -428,6 +441,13 @@ uint64_t rounds_tend(struct capture *capture, bool must_close);
 int samplers_attach(struct capture *capture, const struct process *process, enum sampler sampler,
                     struct descriptors *links);
 int samplers_start(struct capture *capture, struct error *error);
+
+/* bursts.c */
+/* Does what is due. Returns when it wants to run again, or UINT64_MAX. */
+uint64_t bursts_tend(struct capture *capture, struct process *process);
+/* Makes the samples of an epoch add up to the CPU time that the kernel has counted. That is known
+ * only for one that is drained `alone`. */
+void bursts_scale(struct process *process, struct process_epoch *part, bool alone);
 
 /* mapped.c */
 void mapped_take(struct capture *capture, const struct mapping_event *event);

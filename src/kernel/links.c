@@ -66,7 +66,10 @@ int perf_link_create(struct perf_event_attr *attributes, struct perf_place place
         return -errno;
 
     int fd = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
-    close(event);
+    if (fd >= 0 && place.events)
+        *array_add(&place.events->list) = event;
+    else
+        close(event);
     if (fd < 0)
         return fd;
     *array_add(&links->list) = fd;
@@ -86,7 +89,7 @@ static int perf_links_create(const struct multi_link *link, struct descriptors *
             .uprobe_path = (uintptr_t)link->path,
             .probe_offset = link->offsets[i],
         };
-        int result = perf_link_create(&attributes, (struct perf_place){link->pid, -1, 0},
+        int result = perf_link_create(&attributes, (struct perf_place){link->pid, -1, 0, NULL},
                                       link->program, link->cookies[i], links);
 
         if (result)

@@ -6,11 +6,12 @@
 
 #include <linux/perf_event.h>
 
-/* As perf_event_open takes them. */
+/* The first three are as perf_event_open takes them. */
 struct perf_place {
     int thread_or_cgroup;
     int cpu;
     unsigned flags;
+    struct descriptors *events; /* gets the event's own descriptor too; or NULL */
 };
 
 /* Opens an event that runs `program`, and adds the link, which holds the event. */

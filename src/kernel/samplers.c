@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -77,15 +78,32 @@ int kernel_sample_thread(struct kernel *kernel, enum sampler sampler, pid_t thre
 
     event.inherit = 1;
     event.inherit_thread = !children;
-    return perf_link_create(&event, (struct perf_place){thread, -1, 0},
+    return perf_link_create(&event, (struct perf_place){thread, -1, 0, NULL},
                             program_for(kernel, sampler), 0, links);
+}
+
+int kernel_sample_in_bursts(struct kernel *kernel, pid_t thread, struct descriptors *links,
+                            struct descriptors *switches)
+{
+    struct perf_event_attr event = event_for(SAMPLER_CPU, &kernel->sampling);
+
+    event.sample_period /= BURST_FACTOR;
+    event.disabled = event.inherit = event.inherit_thread = 1;
+    return perf_link_create(&event, (struct perf_place){thread, -1, 0, switches},
+                            program_for(kernel, SAMPLER_CPU), 0, links);
+}
+
+void kernel_switch_samplers(const struct descriptors *switches, bool on)
+{
+    array_each (event, &switches->list)
+        ioctl(*event, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 int kernel_sample_cpus(struct kernel *kernel, enum sampler sampler, int cgroup_fd,
                        struct descriptors *links)
 {
     struct perf_event_attr event = event_for(sampler, &kernel->sampling);
-    struct perf_place place = {cgroup_fd, 0, cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0};
+    struct perf_place place = {cgroup_fd, 0, cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0, NULL};
 
     event.exclude_idle = event.type == PERF_TYPE_SOFTWARE;
     for (; place.cpu < libbpf_num_possible_cpus(); place.cpu++) {

@@ -144,20 +144,21 @@ char *proc_cgroup(pid_t pid)
 
 #define THREADS_ASKED 8
 
-uint64_t proc_waiting_ns(pid_t pid)
+struct scheduling proc_scheduling(pid_t pid)
 {
     struct pids threads = {0};
-    uint64_t waited = 0;
+    struct scheduling sum = {0};
 
     proc_threads(pid, &threads);
     for (size_t i = 0; i < threads.list.count && i < THREADS_ASKED; i++) {
-        char text[96];
+        char text[96], *rest;
 
         read_file(threads.list.items[i], "schedstat", text, sizeof(text));
-        waited += strtoull(text + strcspn(text, " "), NULL, 10);
+        sum.waiting_ns += strtoull(text + strcspn(text, " "), &rest, 10);
+        sum.turns += strtoull(rest, NULL, 10);
     }
     array_free(&threads.list);
-    return waited;
+    return sum;
 }
 
 uint64_t proc_cpu_ns(pid_t pid)

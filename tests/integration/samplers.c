@@ -106,6 +106,22 @@ static void cycles_fall_back_to_the_clock_only_without_a_counter(struct test *te
     assert_true(folded_sum(view(clock, "cpu"), "*;briefly*") > 0);
 }
 
+static void
+a_process_that_switches_often_is_sampled_in_bursts_with_the_same_total(struct test *test)
+{
+    test->heap = NULL;
+
+    struct trace *trace =
+        trace_start(test, WORDS(target_path(test, "samples"), "rally"), WORDS("-i", "500ms"));
+    if (has_cycle_counter())
+        test_skip("with a cycle counter, the clock is not used");
+    child_await(trace->memtrace, trace->memtrace->err_path, "sampled in bursts", 1);
+    trace_await_intervals(trace, 8);
+    trace_finish(trace);
+    /* The first and the last half second go by the samples alone. */
+    assert_sum_near(view(trace, "cpu"), "*", said(trace, "rusage "), 20);
+}
+
 static void too_high_a_frequency_is_capped_with_a_message(struct test *test)
 {
     long limit = strtol(file_read(test, "/proc/sys/kernel/perf_event_max_sample_rate"), NULL, 10);
@@ -306,6 +322,7 @@ int main(void)
         TEST_IN(EITHER_WAY, a_split_of_75_to_25_and_the_total_are_right),
         TEST(threads_born_later_are_sampled_and_can_be_selected),
         TEST(cycles_fall_back_to_the_clock_only_without_a_counter),
+        TEST(a_process_that_switches_often_is_sampled_in_bursts_with_the_same_total),
         TEST(too_high_a_frequency_is_capped_with_a_message),
         TEST(kernel_frames_are_marked_and_sit_on_top),
         TEST_IN(EITHER_WAY, samples_in_a_probed_malloc_are_whole_and_show_the_probes),

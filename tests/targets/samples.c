@@ -2,6 +2,7 @@
 #include "target.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -72,6 +73,34 @@ SITE void split(void)
         in_light += light();
     }
     say("heavy %ld light %ld rusage %ld", in_heavy, in_light, used() - before);
+}
+
+SITE void *echo(void *pipes)
+{
+    const int *ends = pipes;
+    char byte;
+
+    while (read(ends[0], &byte, 1) == 1)
+        REQUIRE(write(ends[3], &byte, 1) == 1);
+    return NULL;
+}
+
+/* Two threads take turns until the test closes the input. */
+SITE void rally(void)
+{
+    int ends[4];
+    pthread_t thread;
+    char byte = 0;
+    long before = used();
+
+    REQUIRE(!pipe(ends) && !pipe(ends + 2) && !pthread_create(&thread, NULL, echo, ends));
+    while (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 0) == 0) {
+        REQUIRE(write(ends[1], &byte, 1) == 1 && read(ends[2], &byte, 1) == 1);
+        compute();
+    }
+    close(ends[1]);
+    pthread_join(thread, NULL);
+    say("rusage %ld", used() - before);
 }
 
 SITE void *first_worker(void *unused)
@@ -305,7 +334,8 @@ int main(int count, char **arguments)
     static const struct scenario scenarios[] = {
         SCENARIO(split),     SCENARIO(workers), SCENARIO(in_kernel),     SCENARIO(in_malloc),
         SCENARIO(briefly),   SCENARIO(doze),    SCENARIO(start_sleeper), SCENARIO(faults),
-        SCENARIO(at_length), SCENARIO(phases),  SCENARIO(mappings),      END_OF_SCENARIOS,
+        SCENARIO(at_length), SCENARIO(phases),  SCENARIO(mappings),      SCENARIO(rally),
+        END_OF_SCENARIOS,
     };
 
     (void)count;
