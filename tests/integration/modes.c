@@ -149,7 +149,8 @@ static void estimated_shares_are_those_of_the_program(struct test *test)
                                        sampled ? WORDS(SHORT_INTERVALS, "--sample-bytes", "2k")
                                                : WORDS(SHORT_INTERVALS, "--budget", "20%"));
 
-    trace_await_intervals(trace, 12);
+    /* On a loaded machine, a window of few calls can weigh as much as many others. */
+    trace_await_intervals(trace, sampled ? 12 : 48);
     trace_stop(trace, SIGINT);
 
     const json_t *report = trace_report(trace, "alloc");

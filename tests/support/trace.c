@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 const char *target_path(struct test *test, const char *name)
@@ -80,10 +81,28 @@ struct trace *trace_start(struct test *test, const char *const *command, const c
     return trace;
 }
 
+/* Of the row with this number, from 1, in nanoseconds since 1970. */
+static int64_t end_of_row(const struct trace *trace, size_t number)
+{
+    char *text = file_read(trace->test, trace->json_path), *row = text;
+
+    while (--number)
+        row = strchr(row, '\n') + 1;
+    return text_number(row, "\"recording_start_unix_ms\":") * (int64_t)NS_PER_MS +
+           text_number(row, "\"end_ns\":");
+}
+
 void trace_await_intervals(struct trace *trace, size_t count)
 {
-    child_await(trace->memtrace, trace->json_path, "\n",
-                file_occurrences(trace->json_path, "\n") + count);
+    size_t rows = file_occurrences(trace->json_path, "\n");
+    struct timespec now;
+
+    /* On a loaded machine, rows come late. */
+    clock_gettime(CLOCK_REALTIME, &now);
+    do
+        child_await(trace->memtrace, trace->json_path, "\n", ++rows);
+    while (end_of_row(trace, rows) < now.tv_sec * (int64_t)NS_PER_S + now.tv_nsec);
+    child_await(trace->memtrace, trace->json_path, "\n", rows + count - 1);
 }
 
 static void collect(struct trace *trace)
