@@ -285,10 +285,14 @@ static void a_command_has_neither_screen_nor_keys_and_loses_no_output(struct tes
 
     command_output(test, WORDS("mkfifo", gate));
 
-    struct pane pane = pane_start(
-        test, WORDS("-i", "100ms", "--follow", "--", "sh", "-c",
-                    "cat; echo early; echo worried >&2; read line < $0; echo late; exit 7", gate));
-    assert_null(strstr(see(&pane, "2 processes"), "early"));
+    struct pane pane = pane_start(test, WORDS("-i", "100ms", "--follow", "--", "sh", "-c",
+                                              "(read line < $0; exec cat); echo early; echo "
+                                              "worried >&2; read line < $0; echo late; exit 7",
+                                              gate));
+    /* The child has its probes once it is shown. */
+    see(&pane, "2 processes");
+    file_write(gate, "\n");
+    assert_null(strstr(see(&pane, "2 processes \\(1 ended"), "early"));
     press(&pane, WORDS("o"));
     see(&pane, "^early\nworried$");
     press(&pane, WORDS("o", "p", "/", "c", "a", "t", "Enter"));

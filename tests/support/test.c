@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -188,6 +189,31 @@ static char *instance_name(const struct test_row *row, const struct variant *var
                        variant->without ? variant->without : "");
 }
 
+static bool runs_every_way(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    return getenv("MEMTRACE_TEST_LONG");
+#else
+    return true;
+#endif
+}
+
+/* The sanitized pass runs a test once in each heap mode. Its other ways take turns with the rows.
+ */
+static bool is_chosen(const struct test_row *row, size_t turn, const struct variant *variant)
+{
+    size_t alike = 0, position = 0;
+
+    for (const struct variant *other = variants; other < variants + COUNT_OF(variants); other++) {
+        if (!(row->ways & other->way) ||
+            strcmp(other->heap ? other->heap : "", variant->heap ? variant->heap : "") != 0)
+            continue;
+        position += other < variant;
+        alike++;
+    }
+    return row->ways & variant->way && alike && (runs_every_way() || position == turn % alike);
+}
+
 int tests_run(const struct test_row *rows, size_t count)
 {
     struct instance *instances = memory_new(count * COUNT_OF(variants), sizeof(*instances));
@@ -196,7 +222,7 @@ int tests_run(const struct test_row *rows, size_t count)
 
     for (const struct test_row *row = rows; row < rows + count; row++) {
         for (size_t i = 0; i < COUNT_OF(variants); i++) {
-            if (!(row->ways & variants[i].way))
+            if (!is_chosen(row, (size_t)(row - rows), &variants[i]))
                 continue;
             struct instance *instance = &instances[total];
             instance->row = row;
