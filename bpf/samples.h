@@ -6,7 +6,7 @@
 #include "stack.h"
 #include "thread.h"
 
-#define BREAKPOINT 0xcc
+
 #define POP_R11_PREFIX 0x41
 #define POP_RCX 0x59
 #define TRAMPOLINE_PUSHES 3

@@ -37,6 +37,7 @@ enum probe_flag {
     PROBE_GROWTH = 64, /* on a path by which the allocator gets memory, not one of its own */
 };
 
+#define BREAKPOINT 0xcc
 #define NO_ARGUMENT 0xff
 
 /* Travels as the probe's 64-bit cookie. Each argument is the DWARF number of the register that

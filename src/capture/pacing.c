@@ -266,7 +266,8 @@ static void begin_window(struct capture *capture, struct process *process)
     uint64_t beside_stall = pace->cost_ns - pace->cost_at_open_ns - pace->stall_ns;
 
     /* A slow detach goes on costing after the pause was chosen. */
-    if (budget_is_overdrawn(&pace->budget, budget_window_allowance(pace->fixed_cost_ns))) {
+    if (pace->lingering_ns ||
+        budget_is_overdrawn(&pace->budget, budget_window_allowance(pace->fixed_cost_ns))) {
         pace->due_ns =
             pace->accounted_ns + budget_pause(&pace->budget, pace->capacity, &capture->random);
         return;
@@ -295,6 +296,8 @@ static uint64_t tend(struct capture *capture, struct process *process)
         watch_growth_cost(capture, process, true);
     }
 
+    if (pace->lingering_ns && pace->mode == HEAP_WINDOWED)
+        return window_linger(capture, process);
     return pace->mode == HEAP_WINDOWED ? pace->due_ns
                                        : window_check_survivors(capture, process, clock_now_ns());
 }
@@ -307,6 +310,11 @@ uint64_t pacing_tend(struct capture *capture)
         return next;
     if (capture->options.sampling.whole_machine)
         return rounds_tend(capture, false);
+    array_each (process, &capture->processes) {
+        uint64_t wanted = window_linger(capture, *process);
+
+        next = MIN(next, wanted);
+    }
     account_all(capture);
     for (size_t i = 0; i < capture->processes.count; i++) {
         struct process *process = capture->processes.items[i];

@@ -182,6 +182,32 @@ void probes_detach(struct capture *capture, struct process *process)
     kernel_detach(&capture->kernel, &process->links);
 }
 
+static bool has_breakpoint(const struct process *process, const struct object *object,
+                           uint64_t offset)
+{
+    array_each (mapping, &process->target.layout.current) {
+        uint64_t within = offset - mapping->offset;
+        uint8_t byte;
+
+        if (mapping->module && mapping->module->object == object &&
+            within < mapping->end - mapping->start)
+            return proc_read_memory(process->target.thread, mapping->start + within, &byte, 1) &&
+                   byte == BREAKPOINT;
+    }
+    return false;
+}
+
+bool probes_are_in(const struct process *process)
+{
+    array_each (plan, &process->plans.list) {
+        array_each (site, &plan->sites) {
+            if (site->hot && has_breakpoint(process, plan->object, site->offset))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Whatever part of this fails, windows still find what they can. */
 void probes_watch_growth(struct capture *capture, struct process *process, bool watch)
 {

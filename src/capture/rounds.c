@@ -138,7 +138,11 @@ uint64_t rounds_tend(struct capture *capture, bool must_close)
         rounds->check_due_ns =
             rounds->check_due_ns == UINT64_MAX ? now + NS_PER_S : rounds->check_due_ns;
     }
+
+    uint64_t lingers_ns = process ? window_linger(capture, process) : UINT64_MAX;
     account(capture, clock_thread_ns() - began);
+    if (lingers_ns != UINT64_MAX)
+        return lingers_ns;
 
     bool is_due = !was_open && !must_close && now >= rounds->due_ns;
     if (is_due && !budget_is_overdrawn(&rounds->budget, budget_window_allowance(0))) {

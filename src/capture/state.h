@@ -42,6 +42,8 @@ struct pace {
     uint64_t stall_ns;           /* of the latest window */
     uint64_t recording_stall_ns; /* the part of that until it stopped recording */
     uint64_t fixed_cost_ns;      /* of a window, beside its stall */
+    uint64_t lingering_ns;       /* up to when a slow detach has been paid for, or 0 */
+    double stall_share;          /* of the latest window's time */
     uint64_t covered_until_ns;
     uint64_t quiet_since_ns; /* since when every window would have fitted the budget, or 0 */
     uint64_t patience_ns;    /* how long that must last before exact tracing is tried again */
@@ -349,6 +351,8 @@ enum size_rule probes_size_rule(const struct process *process);
 /* Whether its mode keeps them in place all the time. */
 bool probes_stay(const struct process *process);
 void probes_detach(struct capture *capture, struct process *process);
+/* Whether the code of a hot site has a breakpoint, whoever put it there. */
+bool probes_are_in(const struct process *process);
 /* Moves the probes to the process's new anchor thread. */
 void probes_move(struct capture *capture, struct process *process, bool had_multi_links);
 /* Starts or stops watching the paths by which the heap grows. */
@@ -428,6 +432,9 @@ void window_open(struct capture *capture, struct process *process);
 bool window_tend(struct process *process, uint64_t now);
 /* Returns the slowdown that probes would cause if they stayed, going by this window. */
 double window_close(struct capture *capture, struct process *process);
+/* Charges for the probes of a closed window while they are still in. Returns when it wants to run
+ * again, or UINT64_MAX once they are out. */
+uint64_t window_linger(struct capture *capture, struct process *process);
 /* Checks the survivors that are due, unless a window is open. Returns when more are, or UINT64_MAX.
  */
 uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now);

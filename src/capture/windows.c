@@ -3,6 +3,7 @@
 #include "state.h"
 
 #include <errno.h>
+#include <math.h>
 
 /* A quiet process's window ends by the clock. */
 #define LONGEST_RECORDING_NS (200 * NS_PER_MS)
@@ -10,6 +11,7 @@
 #define RECORDING_SHARE 0.85
 #define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define CHECKS_PER_SECOND 8000
+#define LINGER_STEP_NS (10 * NS_PER_MS)
 
 void window_open(struct capture *capture, struct process *process)
 {
@@ -93,6 +95,13 @@ double window_close(struct capture *capture, struct process *process)
     pace->window_is_open = false;
     pace->windows++;
     pace->stall_ns = state->spent_ns - pace->spent_at_open_ns;
+    if (!capture->kernel.features.has[FEATURE_MULTI_LINKS] ||
+        process->target.thread != process->target.pid) {
+        pace->lingering_ns = clock_now_ns();
+        pace->stall_share =
+            fmin((double)pace->stall_ns / (double)(pace->lingering_ns - pace->opened_ns + 1),
+                 pace->capacity);
+    }
     events_handle_all(capture);
 
     pacing_measure_load(process, clock_now_ns());
@@ -108,6 +117,28 @@ double window_close(struct capture *capture, struct process *process)
     if (image)
         weigh(image, &facts);
     return (double)facts.stall_ns / (double)facts.length_ns / facts.threads;
+}
+
+/* A perf event loses its program at once and its breakpoint much later, so nothing counts the traps
+ * in between. They are taken to slow the process as much as the window did. */
+uint64_t window_linger(struct capture *capture, struct process *process)
+{
+    struct process_state *state = process->state;
+    struct pace *pace = &process->pace;
+    uint64_t now = clock_now_ns();
+
+    if (!pace->lingering_ns)
+        return UINT64_MAX;
+
+    uint64_t cost = (uint64_t)((double)(now - pace->lingering_ns) * pace->stall_share);
+    if (state->alarm_ns != UINT64_MAX)
+        state->alarm_ns += cost;
+    __atomic_add_fetch(&state->spent_ns, cost, __ATOMIC_RELAXED);
+
+    bool lingers =
+        !process->exited && kernel_is_detaching(&capture->kernel, false) && probes_are_in(process);
+    pace->lingering_ns = lingers ? now : 0;
+    return lingers ? now + LINGER_STEP_NS : UINT64_MAX;
 }
 
 uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now)
