@@ -433,7 +433,7 @@ bool window_tend(struct process *process, uint64_t now);
 /* Returns the slowdown that probes would cause if they stayed, going by this window. */
 double window_close(struct capture *capture, struct process *process);
 /* Charges for the probes of a closed window while they are still in. Returns when it wants to run
- * again, or UINT64_MAX once they are out. */
+ * again, or UINT64_MAX once the next window may open. */
 uint64_t window_linger(struct capture *capture, struct process *process);
 /* Checks the survivors that are due, unless a window is open. Returns when more are, or UINT64_MAX.
  */

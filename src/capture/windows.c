@@ -135,8 +135,10 @@ uint64_t window_linger(struct capture *capture, struct process *process)
         state->alarm_ns += cost;
     __atomic_add_fetch(&state->spent_ns, cost, __ATOMIC_RELAXED);
 
-    bool lingers =
-        !process->exited && kernel_is_detaching(&capture->kernel, false) && probes_are_in(process);
+    /* A new probe would wait for the rest of the closes, and hold up this thread. */
+    bool lingers = !process->exited && kernel_is_detaching(&capture->kernel, false);
+    if (lingers && pace->stall_share > 0 && !probes_are_in(process))
+        pace->stall_share = 0;
     pace->lingering_ns = lingers ? now : 0;
     return lingers ? now + LINGER_STEP_NS : UINT64_MAX;
 }

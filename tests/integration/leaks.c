@@ -2,6 +2,7 @@
 #include "tests/support/harness.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define EVERY_MODE (ATTACHED | WINDOWED | WINDOWED_WITHOUT_MULTI_LINKS | SAMPLED | AUTOMATIC)
@@ -22,7 +23,9 @@ static struct trace *trace_busy(struct test *test, const char *const *options)
     const char *rate = exact ? "40000" : sampled ? "100000" : "400000";
     struct child *busy = busy_start(
         test, test_join(test, WORDS("--paced", "--rate", rate, "--cache", "2000"), options));
-    const char *const *effort = sampled ? WORDS("--sample-bytes", "8k") : WORDS("--budget", "20%");
+    /* Without multi links, each window costs tenths of a second. */
+    const char *budget = getenv("MEMTRACE_WITHOUT") ? "50%" : "20%";
+    const char *const *effort = sampled ? WORDS("--sample-bytes", "8k") : WORDS("--budget", budget);
 
     return trace_attach(test, busy, test_join(test, WORDS("-i", INTERVAL), effort));
 }
@@ -55,8 +58,10 @@ static size_t expect_firm_leak(struct test *test, const char *site, const char *
 {
     struct trace *trace = trace_busy(test, options);
     const json_t *suspects = NULL;
+    /* Where windows are rare, most intervals bring no news. */
+    int settled = SETTLED_INTERVALS * (getenv("MEMTRACE_WITHOUT") ? 5 : 1);
 
-    for (int i = 0, held = 0; held < SETTLED_INTERVALS; i++) {
+    for (int i = 0, held = 0; held < settled; i++) {
         assert_in_range(i, 0, MOST_INTERVALS);
         trace_await_intervals(trace, 1);
         suspects = suspects_of_last_interval(trace);

@@ -183,6 +183,17 @@ static void a_sampled_estimate_is_near_the_truth_and_its_range_says_how_near(str
     assert_in_range(high - low, truth / 20, truth / 4);
 }
 
+/* Closing a perf event takes tens of milliseconds at the least, which is seconds of the budget. */
+static void a_slow_detach_is_paid_for_before_the_next_window(struct test *test)
+{
+    struct trace *trace = trace_attach(test, busy_start(test, NULL), WORDS(SHORT_INTERVALS));
+
+    child_await(trace->memtrace, trace->json_path, "\"windows\":1", 1);
+    trace_await_intervals(trace, 20);
+    trace_stop(trace, SIGINT);
+    assert_in_range(document_number(trace->summary, "windows"), 1, 2);
+}
+
 static void the_peak_is_refused_in_windows(struct test *test)
 {
     test->heap = "windowed";
@@ -210,6 +221,7 @@ int main(void)
         TEST_IN(WINDOWED, calls_that_straddle_windows_corrupt_nothing),
         TEST_IN(WINDOWED | SAMPLED, estimated_shares_are_those_of_the_program),
         TEST_IN(SAMPLED, a_sampled_estimate_is_near_the_truth_and_its_range_says_how_near),
+        TEST_IN(WINDOWED_WITHOUT_MULTI_LINKS, a_slow_detach_is_paid_for_before_the_next_window),
         TEST(the_peak_is_refused_in_windows),
     };
 
