@@ -12,6 +12,7 @@
 #define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define CHECKS_PER_SECOND 8000
 #define LINGER_STEP_NS (10 * NS_PER_MS)
+#define TELLING_WINDOW_NS (4 * NS_PER_MS)
 
 void window_open(struct capture *capture, struct process *process)
 {
@@ -78,6 +79,17 @@ static void weigh(struct image *image, struct window_facts *facts)
         survivors_admit(image->survivors, weight);
 }
 
+/* A window that a cut has ended at once says nothing of the process, so the worst is assumed. */
+static void begin_lingering(struct pace *pace)
+{
+    pace->lingering_ns = clock_now_ns();
+
+    uint64_t length = pace->lingering_ns - pace->opened_ns;
+    pace->stall_share = length < TELLING_WINDOW_NS && pace->stall_ns < pace->allowance_ns
+                            ? pace->load
+                            : fmin((double)pace->stall_ns / (double)length, pace->capacity);
+}
+
 double window_close(struct capture *capture, struct process *process)
 {
     struct process_state *state = process->state;
@@ -96,12 +108,8 @@ double window_close(struct capture *capture, struct process *process)
     pace->windows++;
     pace->stall_ns = state->spent_ns - pace->spent_at_open_ns;
     if (!capture->kernel.features.has[FEATURE_MULTI_LINKS] ||
-        process->target.thread != process->target.pid) {
-        pace->lingering_ns = clock_now_ns();
-        pace->stall_share =
-            fmin((double)pace->stall_ns / (double)(pace->lingering_ns - pace->opened_ns + 1),
-                 pace->capacity);
-    }
+        process->target.thread != process->target.pid)
+        begin_lingering(pace);
     events_handle_all(capture);
 
     pacing_measure_load(process, clock_now_ns());

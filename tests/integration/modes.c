@@ -189,9 +189,10 @@ static void a_slow_detach_is_paid_for_before_the_next_window(struct test *test)
     struct trace *trace = trace_attach(test, busy_start(test, NULL), WORDS(SHORT_INTERVALS));
 
     child_await(trace->memtrace, trace->json_path, "\"windows\":1", 1);
-    trace_await_intervals(trace, 20);
+    trace_await_intervals(trace, 60);
     trace_stop(trace, SIGINT);
-    assert_in_range(document_number(trace->summary, "windows"), 1, 2);
+    /* Unpaid, there would be about ten. One in which the target had no CPU is cheap. */
+    assert_in_range(document_number(trace->summary, "windows"), 1, 4);
 }
 
 static void the_peak_is_refused_in_windows(struct test *test)
