@@ -6,7 +6,6 @@
 #include "stack.h"
 #include "thread.h"
 
-
 #define POP_R11_PREFIX 0x41
 #define POP_RCX 0x59
 #define TRAMPOLINE_PUSHES 3

@@ -285,10 +285,10 @@ static void a_command_has_neither_screen_nor_keys_and_loses_no_output(struct tes
 
     command_output(test, WORDS("mkfifo", gate));
 
-    struct pane pane = pane_start(test, WORDS("-i", "100ms", "--follow", "--", "sh", "-c",
-                                              "(read line < $0; exec cat); echo early; echo "
-                                              "worried >&2; read line < $0; echo late; exit 7",
-                                              gate));
+    const char *script = "(read line < $0; exec cat); echo early; echo worried >&2; "
+                         "read line < $0; echo late; exit 7";
+    struct pane pane =
+        pane_start(test, WORDS("-i", "100ms", "--follow", "--", "sh", "-c", script, gate));
     /* The child has its probes once it is shown. */
     see(&pane, "2 processes");
     file_write(gate, "\n");
