@@ -281,9 +281,17 @@ static void the_whole_machine_is_sampled_and_pid_1_and_memtrace_get_no_probes(st
     struct child *old = start_scenario(test, NULL, "at_length");
     test->heap = NULL;
     struct trace *trace = trace_many(test, WORDS("-a", "--faults", "-i", "500ms"));
-    run(test, old);
-    struct child *later = run(test, start_scenario(test, NULL, "at_length"));
+    struct child *later = start_scenario(test, NULL, "at_length");
+    struct child *targets[] = {old, later};
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        target_resume(targets[i]);
+        child_await(targets[i], targets[i]->out_path, "done", 1);
+    }
+    /* They outlive the trace: emulated, memtrace can take longer than they run to read their maps.
+     */
     trace_stop(trace, SIGINT);
+    child_finish(test, old);
+    child_finish(test, later);
 
     /* An emulator drops timer interrupts when its host is busy. */
     assert_time_is_right(trace, old, "at_length", 70);
