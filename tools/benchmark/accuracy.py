@@ -44,11 +44,15 @@ def ranges_hold(allocator: str, heap: str, seconds: float) -> list[tuple[str, bo
     with new_lab() as lab:
         busy = Busy(lab, preloading(lab, allocator), "--leak", str(LEAK_EVERY))
         options = ["--sample-bytes", "4k"] if heap == "sampled" else []
-        memtrace = Memtrace(lab, busy.process, *options, heap=heap)
-        before = busy.progress()
+        # Sampled ranges are a few thousandths wide, so the trace and the truth must span the very
+        # same calls.
+        with busy.process.stopped():
+            memtrace = Memtrace(lab, busy.process, *options, heap=heap)
+            before = busy.progress()
         time.sleep(seconds)
-        allocations, leaks = (now - then for now, then in zip(busy.progress(), before))
-        memtrace.finish()
+        with busy.process.stopped():
+            memtrace.finish()
+            allocations, leaks = (now - then for now, then in zip(busy.progress(), before))
         allocated, suspects = (memtrace.report("--view", view)["stacks"]
                                for view in ("alloc", "leaks"))
     size = Busy.USABLE_BYTES[allocator]

@@ -49,6 +49,13 @@ class Process:
         self.wait_until(lambda: "\n" in self.output()[start:], "answer")
         return self.output()[start:].splitlines()[0]
 
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        yield
+        self.child.send_signal(signal.SIGCONT)
+
     def interrupt(self, again_after: float | None = None) -> None:
         self.child.send_signal(signal.SIGINT)
         if again_after:
