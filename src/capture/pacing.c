@@ -17,6 +17,7 @@
 #define MALLCTL_BURST_NS (5 * NS_PER_MS)
 #define LOAD_PERIOD_NS (200 * NS_PER_MS)
 #define LOAD_MEMORY_NS (0.5 * NS_PER_S)
+#define COST_MEMORY_NS (1.0 * NS_PER_MS)
 
 void pacing_measure_load(struct process *process, uint64_t now)
 {
@@ -44,11 +45,10 @@ void pacing_measure_load(struct process *process, uint64_t now)
     pace->scheduling = scheduling;
 }
 
-static void account(struct process *process, uint64_t own_ns)
+static void account(struct capture *capture, struct process *process, uint64_t own_ns)
 {
     struct pace *pace = &process->pace;
-    uint64_t now = clock_now_ns(), spent = process->state->spent_ns;
-    uint64_t cost = spent - pace->spent_ns + own_ns;
+    uint64_t now = clock_now_ns(), cost = costs_take(capture, process) + own_ns;
 
     pacing_measure_load(process, now);
 
@@ -57,8 +57,9 @@ static void account(struct process *process, uint64_t own_ns)
     budget_earn(&pace->budget, work);
     pace->cost_ns += cost;
     pace->work_ns += work;
+    pace->cost_share = (pace->cost_share * COST_MEMORY_NS + (double)cost) /
+                       (COST_MEMORY_NS + (double)(now - pace->accounted_ns));
     pace->accounted_ns = now;
-    pace->spent_ns = spent;
 }
 
 /* On a busy machine our own time is taken from the targets, so windows pay for it. */
@@ -73,7 +74,7 @@ static void account_all(struct capture *capture)
     array_each (process, &capture->processes) {
         bool pays = windowed && (*process)->pace.mode == HEAP_WINDOWED;
 
-        account(*process, pays ? (own - capture->own_cpu_ns) / windowed : 0);
+        account(capture, *process, pays ? (own - capture->own_cpu_ns) / windowed : 0);
     }
     capture->own_cpu_ns = own;
 }
@@ -237,6 +238,7 @@ static void tend_exact(struct capture *capture, struct process *process)
     capture_hurry(capture, 1);
     probes_detach(capture, process);
     capture_hurry(capture, -1);
+    costs_begin_lingering(capture, process, fmin(pace->cost_share, pace->capacity));
     change_mode(capture, process, HEAP_WINDOWED);
 }
 
@@ -297,7 +299,7 @@ static uint64_t tend(struct capture *capture, struct process *process)
     }
 
     if (pace->lingering_ns && pace->mode == HEAP_WINDOWED)
-        return window_linger(capture, process);
+        return costs_due(process);
     return pace->mode == HEAP_WINDOWED ? pace->due_ns
                                        : window_check_survivors(capture, process, clock_now_ns());
 }
@@ -310,11 +312,6 @@ uint64_t pacing_tend(struct capture *capture)
         return next;
     if (capture->options.sampling.whole_machine)
         return rounds_tend(capture, false);
-    array_each (process, &capture->processes) {
-        uint64_t wanted = window_linger(capture, *process);
-
-        next = MIN(next, wanted);
-    }
     account_all(capture);
     for (size_t i = 0; i < capture->processes.count; i++) {
         struct process *process = capture->processes.items[i];

@@ -1,6 +1,7 @@
 /* Heap windows that go round a whole machine's processes under one budget. */
 #include "state.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 /* The rest go to busy processes alike, so that the first signs of a leak are seen too. */
@@ -101,10 +102,7 @@ static void account(struct capture *capture, uint64_t own_ns)
     uint64_t cost = own_ns + capture->kernel.closing_cpu_ns - rounds->closing_cpu_ns;
     rounds->closing_cpu_ns = capture->kernel.closing_cpu_ns;
     if (process && process->pace.windows + process->pace.window_is_open) {
-        uint64_t spent = process->state->spent_ns;
-
-        cost += spent - process->pace.spent_ns;
-        process->pace.spent_ns = spent;
+        cost += costs_take(capture, process);
         process->pace.cost_ns += cost;
     }
     budget_spend(&rounds->budget, cost);
@@ -133,16 +131,15 @@ uint64_t rounds_tend(struct capture *capture, bool must_close)
             uint64_t due =
                 (*each)->exited ? UINT64_MAX : window_check_survivors(capture, *each, now);
 
-            rounds->check_due_ns = due < rounds->check_due_ns ? due : rounds->check_due_ns;
+            rounds->check_due_ns = MIN(due, rounds->check_due_ns);
         }
         rounds->check_due_ns =
             rounds->check_due_ns == UINT64_MAX ? now + NS_PER_S : rounds->check_due_ns;
     }
 
-    uint64_t lingers_ns = process ? window_linger(capture, process) : UINT64_MAX;
     account(capture, clock_thread_ns() - began);
-    if (lingers_ns != UINT64_MAX)
-        return lingers_ns;
+    if (process && process->pace.lingering_ns)
+        return costs_due(process);
 
     bool is_due = !was_open && !must_close && now >= rounds->due_ns;
     if (is_due && !budget_is_overdrawn(&rounds->budget, budget_window_allowance(0))) {
@@ -154,5 +151,5 @@ uint64_t rounds_tend(struct capture *capture, bool must_close)
         return capture->by_slot[rounds->slot]->pace.due_ns;
     if (was_open || is_due)
         rounds->due_ns = now + budget_pause(&rounds->budget, 1, &capture->random);
-    return rounds->due_ns < rounds->check_due_ns ? rounds->due_ns : rounds->check_due_ns;
+    return MIN(rounds->due_ns, rounds->check_due_ns);
 }

@@ -27,6 +27,7 @@ struct pace {
     /* As of the last accounting. */
     uint64_t accounted_ns;
     uint64_t spent_ns;
+    double cost_share; /* of the time just before */
     /* Since the process was added. */
     uint64_t cost_ns;
     uint64_t work_ns;
@@ -43,7 +44,7 @@ struct pace {
     uint64_t recording_stall_ns; /* the part of that until it stopped recording */
     uint64_t fixed_cost_ns;      /* of a window, beside its stall */
     uint64_t lingering_ns;       /* up to when a slow detach has been paid for, or 0 */
-    double stall_share;          /* of the latest window's time */
+    double stall_share;          /* of the time, while it lingers */
     uint64_t covered_until_ns;
     uint64_t quiet_since_ns; /* since when every window would have fitted the budget, or 0 */
     uint64_t patience_ns;    /* how long that must last before exact tracing is tried again */
@@ -432,12 +433,18 @@ void window_open(struct capture *capture, struct process *process);
 bool window_tend(struct process *process, uint64_t now);
 /* Returns the slowdown that probes would cause if they stayed, going by this window. */
 double window_close(struct capture *capture, struct process *process);
-/* Charges for the probes of a closed window while they are still in. Returns when it wants to run
- * again, or UINT64_MAX once the next window may open. */
-uint64_t window_linger(struct capture *capture, struct process *process);
 /* Checks the survivors that are due, unless a window is open. Returns when more are, or UINT64_MAX.
  */
 uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now);
+
+/* costs.c */
+/* Follows a detach. If that is a slow one, `stall_share` of the time is charged until the
+ * breakpoints have gone, and no window may open until it is over. */
+void costs_begin_lingering(struct capture *capture, struct process *process, double stall_share);
+/* What the probes have cost since the last call. */
+uint64_t costs_take(struct capture *capture, struct process *process);
+/* When that should be called again, while a detach lingers. */
+uint64_t costs_due(const struct process *process);
 
 /* rounds.c: in place of pacing, for a whole machine. */
 void rounds_start(struct capture *capture);

@@ -11,7 +11,6 @@
 #define RECORDING_SHARE 0.85
 #define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define CHECKS_PER_SECOND 8000
-#define LINGER_STEP_NS (10 * NS_PER_MS)
 #define TELLING_WINDOW_NS (4 * NS_PER_MS)
 
 void window_open(struct capture *capture, struct process *process)
@@ -80,14 +79,13 @@ static void weigh(struct image *image, struct window_facts *facts)
 }
 
 /* A window that a cut has ended at once says nothing of the process, so the worst is assumed. */
-static void begin_lingering(struct pace *pace)
+static double stall_share(const struct pace *pace)
 {
-    pace->lingering_ns = clock_now_ns();
+    uint64_t length = clock_now_ns() - pace->opened_ns;
 
-    uint64_t length = pace->lingering_ns - pace->opened_ns;
-    pace->stall_share = length < TELLING_WINDOW_NS && pace->stall_ns < pace->allowance_ns
-                            ? pace->load
-                            : fmin((double)pace->stall_ns / (double)length, pace->capacity);
+    return length < TELLING_WINDOW_NS && pace->stall_ns < pace->allowance_ns
+               ? pace->load
+               : fmin((double)pace->stall_ns / (double)length, pace->capacity);
 }
 
 double window_close(struct capture *capture, struct process *process)
@@ -107,9 +105,7 @@ double window_close(struct capture *capture, struct process *process)
     pace->window_is_open = false;
     pace->windows++;
     pace->stall_ns = state->spent_ns - pace->spent_at_open_ns;
-    if (!capture->kernel.features.has[FEATURE_MULTI_LINKS] ||
-        process->target.thread != process->target.pid)
-        begin_lingering(pace);
+    costs_begin_lingering(capture, process, stall_share(pace));
     events_handle_all(capture);
 
     pacing_measure_load(process, clock_now_ns());
@@ -125,30 +121,6 @@ double window_close(struct capture *capture, struct process *process)
     if (image)
         weigh(image, &facts);
     return (double)facts.stall_ns / (double)facts.length_ns / facts.threads;
-}
-
-/* A perf event loses its program at once and its breakpoint much later, so nothing counts the traps
- * in between. They are taken to slow the process as much as the window did. */
-uint64_t window_linger(struct capture *capture, struct process *process)
-{
-    struct process_state *state = process->state;
-    struct pace *pace = &process->pace;
-    uint64_t now = clock_now_ns();
-
-    if (!pace->lingering_ns)
-        return UINT64_MAX;
-
-    uint64_t cost = (uint64_t)((double)(now - pace->lingering_ns) * pace->stall_share);
-    if (state->alarm_ns != UINT64_MAX)
-        state->alarm_ns += cost;
-    __atomic_add_fetch(&state->spent_ns, cost, __ATOMIC_RELAXED);
-
-    /* A new probe would wait for the rest of the closes, and hold up this thread. */
-    bool lingers = !process->exited && kernel_is_detaching(&capture->kernel, false);
-    if (lingers && pace->stall_share > 0 && !probes_are_in(process))
-        pace->stall_share = 0;
-    pace->lingering_ns = lingers ? now : 0;
-    return lingers ? now + LINGER_STEP_NS : UINT64_MAX;
 }
 
 uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now)
