@@ -35,13 +35,8 @@ __noinline int inside_call(struct workspace *space, struct thread *thread)
 
     const struct call *call = call_at(thread, thread->depth - 1);
     __u64 sp = space->stack.walk.registers[DWARF_SP];
-    if (call->cookie.flags & PROBE_MAY_THROW || call->sp - sp >= NESTED_CALL_BYTES)
-        return false;
-
-    /* Another tracer can put a return probe on a call that has none of ours. */
-    __u64 slot = user_word(call->sp);
-    if (slot != current_trampoline() &&
-        (slot != call->return_address || !(call->cookie.flags & PROBE_BY_SITES)))
+    if (call->cookie.flags & PROBE_MAY_THROW || call->sp - sp >= NESTED_CALL_BYTES ||
+        !may_yet_return(call))
         return false;
 
     int caller = module_at(process->mappings, user_word(sp));

@@ -162,6 +162,17 @@ __noinline int study_site(struct workspace *space, const struct trigger_site *si
     return found;
 }
 
+/* A function that has jumped to an allocator in its own file shares that one's return instructions.
+ * The block is counted there or just after, and the heap probe that does so ends the call. */
+__noinline int returns_from_allocator(struct workspace *space, struct thread *thread)
+{
+    if (!space || !thread || !thread->depth || space->heap == HEAP_STATE_OFF)
+        return false;
+
+    const struct call *call = call_at(thread, thread->depth - 1);
+    return call->sp == space->stack.walk.registers[DWARF_SP] && may_yet_return(call);
+}
+
 static __always_inline void serve_site(struct workspace *space, struct thread *thread,
                                        const struct trigger_site *site, __u32 found)
 {
@@ -173,7 +184,8 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
     }
     for (__u32 trigger = 0; trigger < MAX_TRIGGERS && site->triggers >> trigger; trigger++)
         act_on_trigger(space, thread, site, trigger);
-    if (settings.has_open_calls && site->flags & SITE_RETURNS)
+    if (settings.has_open_calls && site->flags & SITE_RETURNS &&
+        !returns_from_allocator(space, thread))
         end_calls(space, thread, MAX_DEPTH, sp, LEVEL_RETURNING);
     /* Studied again, since the rest may have used the mark. */
     if (found & MARK_WANTED && study_mallctl(space, site)) {

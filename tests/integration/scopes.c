@@ -168,6 +168,23 @@ static void the_next_callee_of_an_indirect_call_is_no_part_of_a_scope(struct tes
     assert_contains(trace->memtrace->err, "inner@arg1=12345 had no effect: no call matched");
 }
 
+static void a_jump_to_a_static_allocator_counts_in_the_scope(struct test *test)
+{
+    const char *program = test_format(test, "%s/allocators/scopes-%s-static", TEST_TARGETS,
+                                      test->jemalloc ? "jemalloc" : "glibc");
+    struct trace *trace = trace_start(
+        test, WORDS(program, "wrappers"),
+        WORDS("--scope", "end_in_malloc", "--scope", "end_in_realloc", "--scope", "end_in_new"));
+
+    trace_finish(trace);
+    assert_figure(trace, "end_in_malloc", "requested", 10 * 100);
+    assert_figure(trace, "end_in_realloc", "calls", 10 * 2);
+    assert_figure(trace, "end_in_realloc", "requested", 10 * (2000 + 30));
+    assert_figure(trace, "end_in_realloc", "frees", 10);
+    assert_figure(trace, "end_in_new", "requested", 10 * 400);
+    assert_true(json_is_true(json_object_get(highest_call(trace, "end_in_malloc"), "returned")));
+}
+
 static void an_event_that_is_left_ends_before_the_next_allocation(struct test *test)
 {
     struct trace *trace = run(test, "escapes", WORDS("--event", "bail_out", "--dump-every", "1"));
@@ -268,6 +285,7 @@ int main(void)
         TEST(concurrent_calls_are_kept_apart),
         TEST_IN(EITHER_WAY, a_call_that_is_left_ends_before_the_next_allocation),
         TEST(the_next_callee_of_an_indirect_call_is_no_part_of_a_scope),
+        TEST_IN(EITHER_WAY | ALL_FALLBACKS, a_jump_to_a_static_allocator_counts_in_the_scope),
         TEST(an_event_that_is_left_ends_before_the_next_allocation),
         TEST(an_argument_splits_or_selects_a_scope),
         TEST(frees_have_their_stacks_without_a_scope),

@@ -217,6 +217,31 @@ SITE void dispatch()
     }
 }
 
+PLAIN TAIL_CALLS void *end_in_malloc(size_t size)
+{
+    return malloc(size);
+}
+
+PLAIN TAIL_CALLS void *end_in_realloc(void *block, size_t size)
+{
+    return realloc(block, size);
+}
+
+PLAIN TAIL_CALLS void *end_in_new(size_t size)
+{
+    return operator new(size);
+}
+
+SITE void wrappers()
+{
+    for (int i = 0; i < 10; i++) {
+        sink = end_in_realloc(end_in_malloc(100), 2000);
+        sink = end_in_realloc(nullptr, 30);
+        sink = end_in_new(400);
+        sink = make_outside(1);
+    }
+}
+
 struct module {
     long serial;
     const char *name;
@@ -255,9 +280,9 @@ SITE void sizes()
 int main(int, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(requests),    SCENARIO(nesting),  SCENARIO(recursion),
-        SCENARIO(concurrency), SCENARIO(escapes),  SCENARIO(modules),
-        SCENARIO(sizes),       SCENARIO(dispatch), END_OF_SCENARIOS,
+        SCENARIO(requests), SCENARIO(nesting), SCENARIO(recursion), SCENARIO(concurrency),
+        SCENARIO(escapes),  SCENARIO(modules), SCENARIO(sizes),     SCENARIO(dispatch),
+        SCENARIO(wrappers), END_OF_SCENARIOS,
     };
 
     return play(argv, scenarios);

@@ -17,6 +17,7 @@ link_musl-static := -static
 
 BOTH_LANGUAGES := glibc glibc-static jemalloc jemalloc-static tcmalloc tcmalloc-static mimalloc
 test-targets: $(addprefix $(VARIANTS)/,$(BOTH_LANGUAGES:%=operators-%) pool boxes \
+	scopes-glibc-static scopes-jemalloc-static \
 	$(addprefix classes-,$(BOTH_LANGUAGES) tcmalloc-debug musl musl-static je_ _rjem_))
 
 $(VARIANTS)/classes-%: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
@@ -28,6 +29,10 @@ $(VARIANTS)/%.o: $(VARIANT_SOURCES)/%.cpp $(wildcard tests/targets/*.h)
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -c -o $@ $<
 
 $(VARIANTS)/operators-%: $(TARGETS)/objects/operators.o
+	@mkdir -p $(@D)
+	$(CXX) -pthread -o $@ $< $(link_$*)
+
+$(VARIANTS)/scopes-%: $(TARGETS)/objects/scopes.o
 	@mkdir -p $(@D)
 	$(CXX) -pthread -o $@ $< $(link_$*)
 
