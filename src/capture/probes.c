@@ -352,6 +352,7 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
     if (process->allocator_due_ns && clock_now_ns() >= process->allocator_due_ns) {
         process->allocator_due_ns = 0;
         warn_if_without_allocator(capture, process);
+        triggers_tell_left_behind(capture, process);
     }
     if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
         uint64_t began = clock_thread_ns();

@@ -383,6 +383,8 @@ void triggers_detach(struct capture *capture, struct process *process);
 /* The name behind a MIB, which the caller frees. */
 char *triggers_name_mib(const struct capture *capture, const struct process *process,
                         const struct mark_event *event);
+/* After an exec, says which are in no file of the new program. */
+void triggers_tell_left_behind(const struct capture *capture, const struct process *process);
 /* At the end, says which never acted. */
 void triggers_tell_unused(const struct capture *capture);
 void triggers_close(struct capture *capture);

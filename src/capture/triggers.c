@@ -313,6 +313,27 @@ char *triggers_name_mib(const struct capture *capture, const struct process *pro
     return mib_name(names, mib, event->mib_length);
 }
 
+void triggers_tell_left_behind(const struct capture *capture, const struct process *process)
+{
+    const struct triggers *triggers = &capture->options.cuts.triggers;
+    uint32_t mapped = 0;
+
+    /* Children run other programs as a matter of course. */
+    if (capture->options.follow)
+        return;
+    array_each (file, &capture->trigger_files) {
+        array_each (mapping, &process->target.layout.current)
+            mapped |= mapping->module == file->module ? file->plans.list.items->triggers : 0;
+    }
+    for (size_t i = 0; i < triggers->list.count; i++) {
+        if (!(mapped >> i & 1) && !triggers->list.items[i].file)
+            notice("process %d now runs %s, where %s is not traced; write LIBRARY:SYM for a "
+                   "program that comes later",
+                   process->target.pid, image_find(capture, process->image)->name,
+                   triggers->list.items[i].text);
+    }
+}
+
 void triggers_tell_unused(const struct capture *capture)
 {
     const struct cut_options *cuts = &capture->options.cuts;

@@ -255,8 +255,9 @@ static int refuse_unknown(struct lookup *lookup, struct error *error)
                    trigger->file ? file_label(first->object) : "the process");
     nearest_finish(&lookup->nearest, error);
     return error_remedy(error, -ENOENT, "%s%s%s",
-                        trigger->file ? "`nm -C` lists a file's functions"
-                                      : "for a library that is loaded later, write LIBRARY:SYM",
+                        trigger->file
+                            ? "`nm -C` lists a file's functions"
+                            : "for a library or program that comes later, write LIBRARY:SYM",
                         stripped ? "; a debug file would name the private functions of " : "",
                         stripped ? file_label(first->object) : "");
 }

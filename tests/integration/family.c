@@ -84,6 +84,19 @@ MODAL(an_exec_to_another_allocator_is_followed)
     assert_int_equal(processes_with(trace, "allocator", "*jemalloc*"), 1);
 }
 
+static void a_trigger_that_an_exec_leaves_behind_is_named(struct test *test)
+{
+    test_setenv(test, "NEXT_PROGRAM", TEST_TARGETS "/family-jemalloc");
+    struct trace *trace = modal_start(test, WORDS(target_path(test, "family"), "exec"),
+                                      WORDS("--scope", "in_parent", "--scope", "getenv"));
+
+    trace_pass_site(trace, "in_parent");
+    target_resume(trace->target);
+    child_await(trace->memtrace, trace->memtrace->err_path, "where in_parent is not traced", 1);
+    trace_stop(trace, SIGINT);
+    assert_int_equal(text_occurrences(trace->memtrace->err, "is not traced"), 1);
+}
+
 MODAL(an_exec_by_another_thread_is_followed)
 {
     assert_at_most_late(trace_exec(test, mode, "exec_in_thread", "family"));
@@ -226,6 +239,7 @@ int main(void)
         TEST_MODES(ATTACHED, children_are_neither_counted_nor_left_with_breakpoints),
         TEST_MODES(GLIBC_ATTACHED, an_exec_starts_a_new_heap),
         TEST_MODES(GLIBC_ATTACHED, an_exec_to_another_allocator_is_followed),
+        TEST(a_trigger_that_an_exec_leaves_behind_is_named),
         TEST_MODES(GLIBC_ATTACHED, an_exec_by_another_thread_is_followed),
         TEST_MODES(EITHER_WAY, a_followed_child_has_its_own_heap),
         TEST_MODES(GLIBC_ATTACHED, a_reused_pid_is_a_new_process),
