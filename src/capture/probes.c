@@ -38,6 +38,16 @@ static struct probe_options options_for(const struct capture *capture, bool grow
     };
 }
 
+/* jemalloc's own profiler unwinds from inside malloc, and would stop at a return probe. */
+static bool has_new_profiler(const struct process *process, const struct probe_plans *found)
+{
+    array_each (plan, &found->list) {
+        if (strcmp(plan->allocator, "jemalloc") == 0 && !has_plan_for(&process->plans, plan))
+            return target_gives_jemalloc(&process->target, "prof:true");
+    }
+    return false;
+}
+
 static int add_plans(struct capture *capture, struct process *process,
                      const struct module_list *modules, bool growth, struct error *error)
 {
@@ -46,11 +56,14 @@ static int add_plans(struct capture *capture, struct process *process,
     struct probe_plans found = {0}, *plans = growth ? &process->growth_plans : &process->plans;
     size_t kept = 0;
 
-    /* jemalloc's own profiler unwinds from inside malloc, and would stop at a return probe. */
-    options.no_return_probes |= target_gives_jemalloc(&process->target, "prof:true");
     for (size_t i = 0; i < modules->list.count; i++)
         objects[i] = modules->list.items[i]->object;
     int result = probe_plan_process(objects, modules->list.count, &options, &found, error);
+    if (!result && !options.no_return_probes && has_new_profiler(process, &found)) {
+        options.no_return_probes = true;
+        probe_plans_free(&found);
+        result = probe_plan_process(objects, modules->list.count, &options, &found, error);
+    }
     free(objects);
 
     array_each (plan, &found.list) {
