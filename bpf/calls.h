@@ -39,8 +39,10 @@ __noinline int inside_call(struct workspace *space, struct thread *thread)
         !may_yet_return(call))
         return false;
 
+    /* The pending call can be a wrapper's: the probes in the C library outlive an exec. */
     int caller = module_at(process->mappings, user_word(sp));
-    return !caller || caller == module_at(process->mappings, space->stack.walk.ip);
+    return !caller || caller == module_at(process->mappings, space->stack.walk.ip) ||
+           caller == module_at(process->mappings, call->site);
 }
 
 __noinline int count_free(struct workspace *space, struct thread *thread, __u64 address,
@@ -209,6 +211,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     if (!takes_over || !call->holds_old || call->pointer != pointer)
         call->holds_old = replaces && pointer && block_take(space, pointer, &call->old);
     call->sp = sp;
+    call->site = space->stack.walk.ip;
     call->return_address = user_word(sp);
     call->size = size;
     call->align = alignment_of(space, cookie);

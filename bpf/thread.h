@@ -11,6 +11,7 @@
 
 struct call {
     __u64 sp;
+    __u64 site; /* the address of its entry's probe */
     __u64 return_address;
     __u64 size;
     __u64 align;

@@ -132,7 +132,7 @@ const struct allocator allocators[] = {
     /* Linked statically, from 1.2.1 on; and as a shared library. */
     {"musl", "", "__malloc_alloc_meta", MARKER_ANY, FAMILY_C, SIZE_MUSL},
     {"musl", "", "__dls3", MARKER_ANY, FAMILY_C, SIZE_REQUESTED},
-    {"unknown", "", "malloc", MARKER_GLOBAL, STANDARD, SIZE_REQUESTED},
+    {UNKNOWN_ALLOCATOR, "", "malloc", MARKER_GLOBAL, STANDARD, SIZE_REQUESTED},
 };
 const size_t allocator_count = COUNT_OF(allocators);
 

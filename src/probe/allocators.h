@@ -32,6 +32,8 @@ enum marking {
     MARKER_IS_MALLOC, /* the allocator can also be built to leave malloc to another */
 };
 
+#define UNKNOWN_ALLOCATOR "unknown"
+
 struct allocator {
     const char *name;
     const char *prefix; /* of its marker and its entry points */

@@ -199,14 +199,23 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
         add_gap(planner, binding, "the kernel cannot probe its first instruction");
         return;
     }
-    if (!(cookie.flags & PROBE_BY_SITES)) {
+
+    /* A return probe would cut the allocator's own walks short, which is better only than a gap. */
+    const struct build *build = &planner->builds[binding->file];
+    bool needs_sites = cookie.flags & PROBE_BY_SITES;
+    bool wants_sites = cookie.role != ROLE_FREE && build_walks_stacks(build, binding->allocator);
+    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names,
+                                  &build->handlers, NULL};
+    struct exits exits = {0};
+    if (needs_sites || wants_sites)
+        exits = exits_find(code, binding->definition.address, &takeovers);
+    if (!needs_sites && (!wants_sites || exits.gap)) {
         add_site(plan, candidate, address, cookie);
+        exits_free(&exits);
         return;
     }
 
-    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names,
-                                  &planner->builds[binding->file].handlers, NULL};
-    struct exits exits = exits_find(code, binding->definition.address, &takeovers);
+    cookie.flags |= PROBE_BY_SITES;
     if (exits.gap)
         add_gap(planner, binding, exits.gap);
     /* A call that can never be seen to end would only hide the calls that it makes. */

@@ -84,6 +84,14 @@ MODAL(an_exec_to_another_allocator_is_followed)
     assert_int_equal(processes_with(trace, "allocator", "*jemalloc*"), 1);
 }
 
+/* The wrapper aborts if a return probe cuts its own walk short. */
+static void a_wrapper_of_malloc_counts_once_and_keeps_its_stacks(struct test *test)
+{
+    struct trace *trace = trace_exec(test, &exact_mode, "exec", "allocators/family-wrapper");
+
+    assert_sum(folded_view(trace, "alloc", "count"), "*;after_exec;malloc", 0);
+}
+
 static void a_trigger_that_an_exec_leaves_behind_is_named(struct test *test)
 {
     test_setenv(test, "NEXT_PROGRAM", TEST_TARGETS "/family-jemalloc");
@@ -239,6 +247,7 @@ int main(void)
         TEST_MODES(ATTACHED, children_are_neither_counted_nor_left_with_breakpoints),
         TEST_MODES(GLIBC_ATTACHED, an_exec_starts_a_new_heap),
         TEST_MODES(GLIBC_ATTACHED, an_exec_to_another_allocator_is_followed),
+        TEST(a_wrapper_of_malloc_counts_once_and_keeps_its_stacks),
         TEST(a_trigger_that_an_exec_leaves_behind_is_named),
         TEST_MODES(GLIBC_ATTACHED, an_exec_by_another_thread_is_followed),
         TEST_MODES(EITHER_WAY, a_followed_child_has_its_own_heap),

@@ -97,6 +97,31 @@ static void static_allocators_are_found_in_the_program(void **state)
     assert_null(entry_site(expect_plan(fixture, 1, "glibc", GLIBC), "malloc"));
 }
 
+static bool ends_at_sites(const struct fixture *fixture, const char *function)
+{
+    const struct probe_site *site = entry_site(fixture->plans.list.items, function);
+    assert_non_null(site);
+    return site && site->cookie.flags & PROBE_BY_SITES;
+}
+
+static void an_allocator_that_may_walk_the_stack_avoids_return_probes(void **state)
+{
+    struct fixture *fixture = *state;
+    PLAN(fixture, LIBRARIES "libtcmalloc.so.4");
+    assert_true(ends_at_sites(fixture, "malloc"));
+    PLAN(fixture, LIBRARIES "libtcmalloc_minimal.so.4");
+    assert_false(ends_at_sites(fixture, "malloc"));
+
+    build(fixture, "c", "-O2 -fno-builtin -fPIC -shared",
+          "void *(*next)(unsigned long);\n"
+          "void *malloc(unsigned long size) { return (char *)next(size) + 16; }\n"
+          "void *valloc(unsigned long size) { return next(size); }\n");
+    PLAN(fixture, fixture->built);
+    assert_true(ends_at_sites(fixture, "malloc"));
+    assert_false(ends_at_sites(fixture, "valloc"));
+    assert_int_equal(fixture->plans.gaps.count, 0);
+}
+
 static void sites_in_real_allocators_are_where_objdump_has_instructions(void **state)
 {
     static const char *const paths[] = {GLIBC, JEMALLOC, LIBRARIES "libtcmalloc_minimal.so.4",
@@ -126,6 +151,7 @@ int main(void)
         FIXTURE_TEST(a_canonical_plt_entry_is_no_definition),
         FIXTURE_TEST(a_private_function_named_malloc_is_no_allocator),
         FIXTURE_TEST(static_allocators_are_found_in_the_program),
+        FIXTURE_TEST(an_allocator_that_may_walk_the_stack_avoids_return_probes),
         FIXTURE_TEST(sites_in_real_allocators_are_where_objdump_has_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

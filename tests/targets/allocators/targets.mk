@@ -17,7 +17,7 @@ link_musl-static := -static
 
 BOTH_LANGUAGES := glibc glibc-static jemalloc jemalloc-static tcmalloc tcmalloc-static mimalloc
 test-targets: $(addprefix $(VARIANTS)/,$(BOTH_LANGUAGES:%=operators-%) pool boxes \
-	scopes-glibc-static scopes-jemalloc-static \
+	scopes-glibc-static scopes-jemalloc-static family-wrapper \
 	$(addprefix classes-,$(BOTH_LANGUAGES) tcmalloc-debug musl musl-static je_ _rjem_))
 
 $(VARIANTS)/classes-%: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
@@ -35,6 +35,10 @@ $(VARIANTS)/operators-%: $(TARGETS)/objects/operators.o
 $(VARIANTS)/scopes-%: $(TARGETS)/objects/scopes.o
 	@mkdir -p $(@D)
 	$(CXX) -pthread -o $@ $< $(link_$*)
+
+$(VARIANTS)/family-wrapper: $(TARGETS)/objects/family.o $(TARGETS)/libwrapper.so
+	@mkdir -p $(@D)
+	$(CC) -pthread -o $@ $< -Wl,-rpath,'$$ORIGIN/..' -L$(TARGETS) -lwrapper
 
 $(VARIANTS)/pool: $(VARIANTS)/pool.o
 	$(CXX) -pthread -o $@ $<
