@@ -159,6 +159,7 @@ struct ledger {
     struct id_list changed_stacks;    /* indexes, in the latest interval */
     struct id_list holders;           /* ids of the processes that have a heap or mappings */
     struct memory_use running_memory; /* of the processes that have not ended */
+    uint32_t memory_epoch;            /* the latest at whose end it became that of `all` */
 };
 
 void ledger_init(struct ledger *ledger, const struct catalog *catalog, struct ledger_filter filter);
@@ -189,9 +190,10 @@ struct rss_parts {
     uint64_t mappings;
     uint64_t files;
     uint64_t rest;
+    bool without_ended; /* processes that are no longer in the RSS left some heap or mappings */
 };
 
-struct rss_parts tally_rss_parts(const struct tally *tally);
+struct rss_parts ledger_rss_parts(const struct ledger *ledger, const struct tally *tally);
 
 enum ranking {
     RANK_BY_CPU,

@@ -176,7 +176,7 @@ static json_t *document_new(const struct ledger *ledger, const struct tally *tal
     set_number(memory, "swapped", tally->memory.swapped);
     set_number(memory, "data", tally->memory.data);
 
-    struct rss_parts parts = tally_rss_parts(tally);
+    struct rss_parts parts = ledger_rss_parts(ledger, tally);
     set_known(memory, "traced_heap", parts.heap, ledger_has_heap(ledger));
     set_known(memory, "other_mappings", parts.mappings, ledger->sampling.mappings);
     set_number(memory, "files", parts.files);

@@ -26,6 +26,7 @@ struct heap {
     struct id_list stacks; /* indexes of those that have an account */
     bool is_holder;        /* listed in the ledger as one */
     bool seen;
+    bool was_resident;                      /* its memory has been in the ledger's running sum */
     bool replaced;                          /* by an exec */
     ARRAY(struct survivor_group) survivors; /* of its latest epoch */
     struct quantity surviving;              /* their sum */

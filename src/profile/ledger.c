@@ -146,10 +146,12 @@ static void observe_memory(struct posting *posting, const struct process_epoch *
             (int64_t)(now->anonymous + now->swapped - last->anonymous - last->swapped);
     if (now->rss)
         *last = *now;
-    if (part->ended)
+    if (part->ended) {
         posting->heap->ended_in = posting->ledger->epoch;
-    else
-        memory_add(running, *last, 1);
+        return;
+    }
+    memory_add(running, *last, 1);
+    posting->heap->was_resident = last->rss;
 }
 
 static void close_posting(struct posting *posting, struct tally *tally)
@@ -369,8 +371,10 @@ static void end_epoch(struct ledger *ledger, const struct epoch *epoch, uint64_t
     tally_add(ledger, &ledger->all,
               &(struct figures){.peak_actual = (int64_t)peak < 0 ? 0 : peak,
                                 .stopped_ns = ledger->all.epoch_stopped ? length_ns : 0});
-    if (ledger->running_memory.rss)
+    if (ledger->running_memory.rss) {
         ledger->all.memory = ledger->running_memory;
+        ledger->memory_epoch = ledger->epoch;
+    }
 }
 
 int ledger_add(struct ledger *ledger, const struct epoch *epoch)

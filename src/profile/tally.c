@@ -182,7 +182,27 @@ struct quantity figures_recorded_frees(const struct figures *figures)
     return frees;
 }
 
-struct rss_parts tally_rss_parts(const struct tally *tally)
+/* The last reading of all memory outlasts the processes that it was of. */
+static bool has_left_memory(const struct ledger *ledger, const struct heap *heap)
+{
+    return heap->ended_in && (heap->ended_in <= ledger->memory_epoch || !heap->was_resident);
+}
+
+static void leave_out_ended(const struct ledger *ledger, struct rss_parts *parts)
+{
+    array_each (id, &ledger->holders.list) {
+        const struct heap *heap = table_find(&ledger->heaps, *id);
+        int64_t held = wrapping_add(heap->live.actual, heap->surviving.actual, 1);
+
+        if (!has_left_memory(ledger, heap))
+            continue;
+        parts->heap = less(parts->heap, (uint64_t)MAX(held, 0));
+        parts->mappings = less(parts->mappings, (uint64_t)MAX(heap->mapped.actual, 0));
+        parts->without_ended |= held > 0 || heap->mapped.actual > 0;
+    }
+}
+
+struct rss_parts ledger_rss_parts(const struct ledger *ledger, const struct tally *tally)
 {
     int64_t heap = tally_live(tally).actual;
     struct rss_parts parts = {
@@ -191,6 +211,8 @@ struct rss_parts tally_rss_parts(const struct tally *tally)
         .files = less(tally->memory.rss, tally->memory.anonymous),
     };
 
+    if (tally == &ledger->all && tally->memory.rss)
+        leave_out_ended(ledger, &parts);
     parts.rest = less(less(tally->memory.anonymous, parts.heap), parts.mappings);
     return parts;
 }

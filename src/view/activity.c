@@ -64,7 +64,7 @@ static void print_cpu(FILE *out, const struct ledger *ledger, enum period period
 static void print_rss(FILE *out, const struct ledger *ledger)
 {
     const struct memory_use *memory = &ledger->all.memory;
-    struct rss_parts parts = tally_rss_parts(&ledger->all);
+    struct rss_parts parts = ledger_rss_parts(ledger, &ledger->all);
     struct quantity live = tally_live(&ledger->all);
     bool heap = ledger_has_heap(ledger), mappings = ledger->sampling.mappings;
 
@@ -88,6 +88,8 @@ static void print_rss(FILE *out, const struct ledger *ledger)
                              : words_bytes((double)parts.rest).text);
     if (memory->swapped)
         fprintf(out, "; swapped %s", words_bytes((double)memory->swapped).text);
+    if (parts.without_ended)
+        fputs("; without what ended processes left", out);
     fputs(ledger->tallies.count > 1 ? "; shared pages count in each process\n" : "\n", out);
 }
 

@@ -229,6 +229,49 @@ static void a_longer_run_keeps_no_more(void **state)
           "| xargs)\" = '170 169 162 1'");
 }
 
+/* Process n holds n KiB of heap and twice that of mappings, and ends in epoch n + 1. Process 4
+ * comes and goes within the last epoch. */
+static void the_parts_of_rss_are_of_the_processes_in_it(void **state)
+{
+    static const uint64_t running_kib[] = {[1] = 1 + 2 + 3, 2 + 3, 3, 3};
+    struct catalog catalog;
+    struct ledger ledger;
+
+    (void)state;
+    catalog_init(&catalog);
+    for (uint32_t id = 1; id <= 4; id++) {
+        catalog_put_process(&catalog, &(struct process_definition){.id = id, .pid = (int32_t)id});
+        catalog_add_stack(&catalog, id, (struct stack){.process = id});
+    }
+    ledger_init(&ledger, &catalog, WHOLE_RUN);
+    for (uint32_t now = 1; now <= 4; now++) {
+        struct epoch epoch = {.number = now, .start_ns = now - 1, .end_ns = now};
+
+        for (uint32_t id = now == 1 ? 1 : now - 1; id <= (now == 4 ? 4 : 3); id++) {
+            struct process_epoch *part = array_add(&epoch.processes);
+
+            *part = (struct process_epoch){
+                .process = id, .mode = HEAP_EXACT, .ended = id < now || id == 4};
+            if (!part->ended)
+                part->memory = (struct memory_use){.rss = 9216ULL * id, .anonymous = 8192ULL * id};
+            if (now == 1 || id == 4) {
+                add_count(part, COUNT_ALLOC, id, now, 1, 1024LL * id);
+                add_count(part, COUNT_MAPPED, id, now, 1, 2048LL * id);
+            }
+        }
+        assert_int_equal(ledger_add(&ledger, &epoch), 0);
+        epoch_clear(&epoch);
+
+        struct rss_parts parts = ledger_rss_parts(&ledger, &ledger.all);
+        assert_int_equal(parts.heap, 1024 * running_kib[now]);
+        assert_int_equal(parts.mappings, 2048 * running_kib[now]);
+        assert_int_equal(parts.rest, (8192 - 1024 - 2048) * running_kib[now]);
+        assert_int_equal(parts.without_ended, now > 1);
+    }
+    ledger_free(&ledger);
+    catalog_free(&catalog);
+}
+
 /* A window every `gap` seconds sees 4 blocks that stay, and 4 that are gone by the next. */
 static void take_turns(struct ledger *ledger, uint32_t gap)
 {
@@ -349,6 +392,7 @@ int main(void)
         WORKBENCH_TEST(what_was_not_recorded_is_refused_with_its_flag),
         WORKBENCH_TEST(old_epochs_leave_and_what_is_live_stays),
         WORKBENCH_TEST(a_longer_run_keeps_no_more),
+        WORKBENCH_TEST(the_parts_of_rss_are_of_the_processes_in_it),
         WORKBENCH_TEST(a_leak_is_found_from_three_turns_or_more),
         WORKBENCH_TEST(containers_are_read_from_cgroup_paths),
         WORKBENCH_TEST(kernel_addresses_get_their_function),
