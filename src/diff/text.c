@@ -61,8 +61,9 @@ static void print_change(const struct printer *printer, const struct change *cha
 
     fputs("  ", out);
     print_difference(printer, verdict);
-    fprintf(out, ": from %s to %s", words_side(comparison, verdict, OLD).text,
-            words_side(comparison, verdict, NEW).text);
+    /* A range has a "to" of its own. */
+    fprintf(out, verdict->vague[OLD] || verdict->vague[NEW] ? ": was %s, is %s" : ": from %s to %s",
+            words_side(comparison, verdict, OLD).text, words_side(comparison, verdict, NEW).text);
     for (size_t i = 0; i < change->labels; i++)
         fprintf(out, "%s%s", i ? " " : ", in ", change->frames[i].name);
     fprintf(out, "%s%s\n", change->example->off_cpu ? ", off the CPU" : "",

@@ -52,6 +52,7 @@ struct verdict verdict_of(const struct comparison *comparison, const struct flam
         int64_t value = quantity_weigh(amount, answer->profile->weight);
         bool unseen = answer->profile->estimate && !amount.blocks && !amount.actual;
 
+        amount.ceiling = answer->profile->total.ceiling;
         verdict.values[side] = value = value > 0 ? value : 0;
         verdict.ranges[side] = unseen
                                    ? (struct range){0, most_unseen(answer, sides->amounts[!side])}

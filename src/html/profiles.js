@@ -251,6 +251,7 @@ export function buildProfile(page, view) {
     if (view.name === 'live' || view.name === 'leaks') {
         profile.total.ceiling = (profile.ignoresTime ? page.allTimeTotals() : page.totals())
             .held.ceiling;
+        profile.suppressed = {...profile.suppressed, ceiling: profile.total.ceiling};
     }
     return profile;
 }

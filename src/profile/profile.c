@@ -237,7 +237,7 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
             keep_entry(out, sum, &sums.sieve);
     }
     if (out->source == SOURCE_HEAP && measure_has_ages(request->measure))
-        out->total.ceiling = tally_live(&ledger->all).ceiling;
+        out->total.ceiling = out->suppressed.ceiling = tally_live(&ledger->all).ceiling;
     if (out->entries.count)
         qsort(out->entries.items, out->entries.count, sizeof(*out->entries.items), heaviest_first);
     profile_sums_free(&sums);

@@ -164,6 +164,7 @@ void sheet_take_stacks(struct sheet *sheet, const struct ledger *ledger,
     profile_build(ledger, &request, &profile);
     sheet->estimate = profile.estimate;
     sheet->vague = profile.source == SOURCE_HEAP && quantity_is_vague(profile.total);
+    sheet->ceiling = profile.total.ceiling;
     sheet->search = profile.search;
     sheet->suppressed_stacks = profile.suppressed_stacks;
     array_each (entry, &profile.entries)

@@ -58,7 +58,8 @@ struct sheet {
     struct error refusal; /* why there are no stacks, if its cause is set */
     enum source source;
     bool estimate;
-    bool vague; /* only the shares are known */
+    bool vague;     /* only the shares are known */
+    double ceiling; /* of the whole, and so of any part */
     struct leak_search search;
     size_t suppressed_stacks;
     ARRAY(struct sheet_function) functions;

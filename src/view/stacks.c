@@ -260,7 +260,6 @@ void stacks_print_profile(struct report *report, const char *title, const struct
         print_entry(report, profile, &profile->entries.items[i], growth);
         quantity_add(&rest, profile->entries.items[i].amount, -1);
     }
-    rest.ceiling = 0;
     if (shown < profile->entries.count) {
         fputs("  and ", out);
         print_amount(out, profile, rest, growth);
