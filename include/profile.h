@@ -105,6 +105,7 @@ struct suspicion {
     bool from_memory; /* the rate is its share of the growth of the process's memory */
     double oldest_seconds;
     double median_seconds;
+    bool ages_cut; /* some blocks are from before the time that is kept, and count as no older */
     uint64_t since_ns; /* about when it began, if that was late in the selection; or 0 */
 };
 

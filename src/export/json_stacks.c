@@ -91,6 +91,7 @@ static void set_suspicion(json_t *stack, const struct suspicion *suspicion)
     set_known(stack, "growing_since_ns", suspicion->since_ns, suspicion->since_ns);
     set_real(ages, "oldest_seconds", suspicion->oldest_seconds);
     set_real(ages, "median_seconds", suspicion->median_seconds);
+    set_flag(ages, "lower_bounds", suspicion->ages_cut);
     set_text(stack, "evidence", grounds_terms[suspicion->grounds].name);
 }
 

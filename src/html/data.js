@@ -28,7 +28,7 @@
  *     cgroup: string, container: string}} Process
  * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
  *     rate: number, low: number, high: number, estimate: boolean, fromMemory: boolean,
- *     since: number, oldestSeconds: number, medianSeconds: number}} Suspicion
+ *     since: number, oldestSeconds: number, medianSeconds: number, agesCut: boolean}} Suspicion
  * @typedef {{pid: number, judged: number, tooShort: number, seconds: number, blocks: number,
  *     bytes: number, windowed: boolean, oneIn: number, largeBlockBytes: number,
  *     unexplainedRate: number}} LeakSearch

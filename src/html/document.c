@@ -174,6 +174,7 @@ static void write_suspicion(struct scribe *scribe, const struct suspicion *suspi
     scribe_number(scribe, "since", (double)suspicion->since_ns);
     scribe_number(scribe, "oldestSeconds", suspicion->oldest_seconds);
     scribe_number(scribe, "medianSeconds", suspicion->median_seconds);
+    scribe_flag(scribe, "agesCut", suspicion->ages_cut);
 }
 
 static void write_search(struct scribe *scribe, int32_t pid, const struct leak_search *search)

@@ -164,7 +164,8 @@ function showSuspect(page, suspect, history) {
         make('dl', {},
             ...fact('Holds', showFigure(figureOf(amount, amount.actual, 'bytes', isGuess)),
                 ` in ${blocks} block${amount.blocks === 1 ? '' : 's'}`),
-            ...fact('Ages', `up to ≈ ${sayRoughSeconds(suspect.oldestSeconds)}, ` +
+            ...fact('Ages', `${suspect.agesCut ? 'beyond' : 'up to ≈'} ` +
+                `${sayRoughSeconds(suspect.oldestSeconds)}, ` +
                 `half over ${sayRoughSeconds(suspect.medianSeconds)}`),
             ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'sample')}: `,
                 suspect.evidence),

@@ -195,8 +195,18 @@ static void enter_survivors(const struct court *court, struct trial *trial)
     }
 }
 
+static double age_of_slice(const struct trial *trial, size_t index)
+{
+    const struct slice *slice = &trial->timeline->slices[index];
+    uint64_t start_ns = MAX(slice->span.start_ns, trial->heap->span.start_ns);
+
+    return span_seconds((struct span){start_ns, trial->span.end_ns}) +
+           span_seconds((struct span){slice->stopped_ns, trial->timeline->stopped_ns});
+}
+
 /* Blocks are taken to be spread evenly over their slice. */
-static void find_ages(const struct trial *trial, const struct candidate *candidate)
+static void find_ages(const struct court *court, const struct trial *trial,
+                      const struct candidate *candidate)
 {
     struct suspicion *suspicion = &candidate->entry->suspicion;
     const struct stack_slice *slices = candidate->history.slices;
@@ -204,6 +214,14 @@ static void find_ages(const struct trial *trial, const struct candidate *candida
 
     for (size_t i = 0; i < trial->edges[PART_COUNT]; i++)
         all += fmax(slices[i].born.seen, 0);
+
+    double unaged = round(stock_of(candidate->entry->amount).seen - all);
+    if (unaged > 0 && court->ledger->filter.births.first < trial->timeline->slices->epochs.first) {
+        suspicion->ages_cut = true;
+        suspicion->oldest_seconds = suspicion->median_seconds = age_of_slice(trial, 0);
+        older = unaged;
+        all += unaged;
+    }
     for (size_t i = 0; i < trial->edges[PART_COUNT] && older < all / 2; i++) {
         struct span span = trial->timeline->slices[i].span;
         double seen = slices[i].born.seen;
@@ -212,9 +230,7 @@ static void find_ages(const struct trial *trial, const struct candidate *candida
             continue;
         span.start_ns = MAX(span.start_ns, trial->heap->span.start_ns);
 
-        double age = span_seconds((struct span){span.start_ns, trial->span.end_ns}) +
-                     span_seconds((struct span){trial->timeline->slices[i].stopped_ns,
-                                                trial->timeline->stopped_ns});
+        double age = age_of_slice(trial, i);
         if (older <= 0)
             suspicion->oldest_seconds = fmax(age - span_seconds(span) / (seen + 1), 0);
         suspicion->median_seconds = fmax(age - span_seconds(span) * (all / 2 - older) / seen, 0);
@@ -281,7 +297,7 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
             continue;
         suspicion->estimate = trial->mode != HEAP_EXACT;
         suspected += suspicion->rate;
-        find_ages(trial, candidate);
+        find_ages(court, trial, candidate);
     }
     note_unexplained(trial, suspected, search);
     note_limits(trial, search);

@@ -83,7 +83,7 @@ void suspect_print_evidence(FILE *out, const struct profile_entry *entry)
     if (suspicion->since_ns)
         fprintf(out, "began about %s into the run; ",
                 words_rough_seconds((double)suspicion->since_ns / NS_PER_S).text);
-    fprintf(out, "ages up to about %s, half over %s; ",
+    fprintf(out, "ages %s %s, half over %s; ", suspicion->ages_cut ? "beyond" : "up to about",
             words_rough_seconds(suspicion->oldest_seconds).text,
             words_rough_seconds(suspicion->median_seconds).text);
     if (entry->amount.samples)

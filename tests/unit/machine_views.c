@@ -135,16 +135,18 @@ static int export(enum format format, struct selection selection)
 
 static void assert_folded(struct selection selection, const char *expected)
 {
-    char text[1024] = {0};
-
     if (export(FORMAT_FOLDED, selection))
         fail_msg("%s", error.cause);
+    assert_holds("out", expected);
+}
 
-    FILE *file = fopen("out", "r");
-    assert_non_null(file);
-    assert_true(fread(text, 1, sizeof(text) - 1, file) > 0);
-    fclose(file);
-    assert_string_equal(text, expected);
+static void assert_exported(struct selection selection, const char *json)
+{
+    char *command = text_format("grep -qF '%s' out", json);
+
+    assert_int_equal(export(FORMAT_JSON, selection), 0);
+    shell(command);
+    free(command);
 }
 
 static void threads_are_merged_split_or_selected(void **state)
@@ -272,6 +274,24 @@ static void the_parts_of_rss_are_of_the_processes_in_it(void **state)
     catalog_free(&catalog);
 }
 
+/* Of a block a second, 8 seconds are kept: 92 of 100 blocks are older, or 4 of 12. */
+static void blocks_from_the_dropped_time_are_the_oldest(void **state)
+{
+    const struct moment late = {MOMENT_RELATIVE, 94 * NS_PER_S};
+
+    (void)state;
+    record("r.db", HEAP_EXACT, 100, 8);
+    shell("grep 'ages ' reports | tail -n 1 | grep -q 'ages beyond'");
+    assert_exported(SELECT(.view = VIEW_LEAKS),
+                    "\"oldest_seconds\":8.0,\"median_seconds\":8.0,\"lower_bounds\":true");
+    assert_exported(SELECT(.view = VIEW_LEAKS, .from = late),
+                    "\"median_seconds\":3.0,\"lower_bounds\":false");
+    unlink("r.db");
+    record("r.db", HEAP_EXACT, 12, 8);
+    assert_exported(SELECT(.view = VIEW_LEAKS),
+                    "\"oldest_seconds\":8.0,\"median_seconds\":6.0,\"lower_bounds\":true");
+}
+
 /* A window every `gap` seconds sees 4 blocks that stay, and 4 that are gone by the next. */
 static void take_turns(struct ledger *ledger, uint32_t gap)
 {
@@ -393,6 +413,7 @@ int main(void)
         WORKBENCH_TEST(old_epochs_leave_and_what_is_live_stays),
         WORKBENCH_TEST(a_longer_run_keeps_no_more),
         WORKBENCH_TEST(the_parts_of_rss_are_of_the_processes_in_it),
+        WORKBENCH_TEST(blocks_from_the_dropped_time_are_the_oldest),
         WORKBENCH_TEST(a_leak_is_found_from_three_turns_or_more),
         WORKBENCH_TEST(containers_are_read_from_cgroup_paths),
         WORKBENCH_TEST(kernel_addresses_get_their_function),

@@ -96,17 +96,6 @@ static int export_json(const char *recording, const char *output)
     return export(recording, FORMAT_JSON, (struct selection){0}, output);
 }
 
-static void assert_holds(const char *path, const char *expected)
-{
-    char text[1024] = {0};
-    FILE *file = fopen(path, "r");
-
-    assert_non_null(file);
-    assert_true(fread(text, 1, sizeof(text) - 1, file) > 0);
-    fclose(file);
-    assert_string_equal(text, expected);
-}
-
 static void refused(const struct recorder_options *options, int code)
 {
     struct recorder *recorder = NULL;

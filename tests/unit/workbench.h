@@ -59,6 +59,17 @@ static inline int workbench_enter(void **state)
 /* A test that runs in a scratch directory of its own. */
 #define WORKBENCH_TEST(name) cmocka_unit_test_setup_teardown(name, workbench_enter, workbench_close)
 
+static inline void assert_holds(const char *path, const char *expected)
+{
+    char text[1024] = {0};
+    FILE *file = fopen(path, "r");
+
+    assert_non_null(file);
+    assert_true(fread(text, 1, sizeof(text) - 1, file) > 0);
+    fclose(file);
+    assert_string_equal(text, expected);
+}
+
 /* A relative name is in the scratch directory. The caller frees the path. */
 static inline char *workbench_path(const char *name)
 {
