@@ -14,6 +14,8 @@ void set_amount(json_t *object, enum source source, struct quantity amount)
         set_figure(object, source == SOURCE_FAULTS ? "faults" : "mappings", amount, amount.blocks);
         set_figure(object, "bytes", amount, amount.actual);
     }
+    if (source == SOURCE_WALL)
+        set_number(object, "waits", wrapping_add(amount.blocks, amount.samples, -1));
     if (amount.samples || source == SOURCE_CPU)
         set_number(object, "samples", amount.samples);
 }

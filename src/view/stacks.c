@@ -35,6 +35,16 @@ static void print_freed_later(FILE *out, const struct profile *profile, struct q
                 words_count(amount.blocks, "block").text, words_bytes((double)amount.actual).text);
 }
 
+static void print_samples_and_waits(FILE *out, struct quantity amount)
+{
+    int64_t waits = wrapping_add(amount.blocks, amount.samples, -1);
+
+    if (amount.samples)
+        fprintf(out, " in %s", words_count(amount.samples, "sample").text);
+    if (waits)
+        fprintf(out, " %s %s", amount.samples ? "and" : "in", words_count(waits, "wait").text);
+}
+
 static void print_amount(FILE *out, const struct profile *profile, struct quantity amount,
                          bool growth)
 {
@@ -43,6 +53,8 @@ static void print_amount(FILE *out, const struct profile *profile, struct quanti
 
     if (profile->source != SOURCE_HEAP) {
         activity_print_amount(out, profile->source, amount);
+        if (profile->source == SOURCE_WALL && weight == WEIGHT_BLOCKS)
+            print_samples_and_waits(out, amount);
         return;
     }
     if (amount.samples) {

@@ -292,6 +292,22 @@ static void blocks_from_the_dropped_time_are_the_oldest(void **state)
                     "\"oldest_seconds\":8.0,\"median_seconds\":6.0,\"lower_bounds\":true");
 }
 
+static void a_count_of_waits_is_shown(void **state)
+{
+    struct selection counted = {.view = VIEW_WALL, .weight = WEIGHT_BLOCKS, .pid = 10};
+    struct report_options options = {
+        .recording = "r.db", .selection = counted, .out = fopen("text", "w")};
+
+    (void)state;
+    record("r.db", HEAP_OFF, 2, 0);
+    assert_exported(counted, "\"off_cpu\":{\"ns\":1980000000,\"waits\":2}");
+    assert_exported(counted, "\"waits\":2,\"samples\":8");
+    assert_int_equal(query_report(&options, &error), 0);
+    fclose(options.out);
+    shell("grep -q 'in 8 samples and 2 waits, from 2 stacks' text && "
+          "grep -q '1.98 s in 2 waits off CPU (20.0%)' text");
+}
+
 /* A window every `gap` seconds sees 4 blocks that stay, and 4 that are gone by the next. */
 static void take_turns(struct ledger *ledger, uint32_t gap)
 {
@@ -414,6 +430,7 @@ int main(void)
         WORKBENCH_TEST(a_longer_run_keeps_no_more),
         WORKBENCH_TEST(the_parts_of_rss_are_of_the_processes_in_it),
         WORKBENCH_TEST(blocks_from_the_dropped_time_are_the_oldest),
+        WORKBENCH_TEST(a_count_of_waits_is_shown),
         WORKBENCH_TEST(a_leak_is_found_from_three_turns_or_more),
         WORKBENCH_TEST(containers_are_read_from_cgroup_paths),
         WORKBENCH_TEST(kernel_addresses_get_their_function),
