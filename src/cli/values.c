@@ -158,10 +158,16 @@ static bool take_field(const char **text, size_t width, int max, int *field)
     return true;
 }
 
-static bool take_date(const char **text, struct tm *fields)
+/* Passes over the separator before a field. ISO 8601's basic format has none. */
+static bool take_separator(const char **text, const char *separator, bool basic)
 {
-    if (!take_field(text, 4, 9999, &fields->tm_year) || !take(text, "-") ||
-        !take_field(text, 2, 12, &fields->tm_mon) || !take(text, "-") ||
+    return basic ? strspn(*text, DIGITS) > 0 : take(text, separator);
+}
+
+static bool take_date(const char **text, bool basic, struct tm *fields)
+{
+    if (!take_field(text, 4, 9999, &fields->tm_year) || !take_separator(text, "-", basic) ||
+        !take_field(text, 2, 12, &fields->tm_mon) || !take_separator(text, "-", basic) ||
         !take_field(text, 2, 31, &fields->tm_mday))
         return false;
     fields->tm_year -= 1900;
@@ -172,12 +178,12 @@ static bool take_date(const char **text, struct tm *fields)
     return normal.tm_mon == fields->tm_mon;
 }
 
-static bool take_clock(const char **text, struct tm *fields, uint64_t *ns)
+static bool take_clock(const char **text, bool basic, struct tm *fields, uint64_t *ns)
 {
-    if (!take_field(text, 2, 23, &fields->tm_hour) || !take(text, ":") ||
+    if (!take_field(text, 2, 23, &fields->tm_hour) || !take_separator(text, ":", basic) ||
         !take_field(text, 2, 59, &fields->tm_min))
         return false;
-    if (!take(text, ":"))
+    if (!take_separator(text, ":", basic))
         return true;
     if (!take_field(text, 2, 60, &fields->tm_sec))
         return false;
@@ -191,8 +197,11 @@ static bool take_clock(const char **text, struct tm *fields, uint64_t *ns)
 
 static bool take_zone(const char **text, int *seconds_east)
 {
-    if (take(text, "Zz"))
+    take(text, " ");
+    if (!strcasecmp(*text, "UTC") || !strcasecmp(*text, "Z")) {
+        *text += strlen(*text);
         return true;
+    }
     int sign = **text == '-' ? -1 : 1;
     int hours;
     int minutes = 0;
@@ -203,12 +212,12 @@ static bool take_zone(const char **text, int *seconds_east)
     return true;
 }
 
-static int parse_date_time(const char *text, uint64_t *out)
+static int parse_date_time(const char *text, bool basic, uint64_t *out)
 {
     struct tm fields = {.tm_isdst = -1};
     uint64_t ns = 0;
-    if (!take_date(&text, &fields) ||
-        (*text && (!take(&text, "Tt ") || !take_clock(&text, &fields, &ns))))
+    if (!take_date(&text, basic, &fields) ||
+        (*text && (!take(&text, "Tt ") || !take_clock(&text, basic, &fields, &ns))))
         return -EINVAL;
     bool local = !*text;
     int seconds_east = 0;
@@ -223,9 +232,11 @@ static int parse_date_time(const char *text, uint64_t *out)
 
 int parse_moment(const char *text, struct moment *out)
 {
-    bool is_date = strspn(text, DIGITS) == 4 && text[4] == '-';
+    size_t digits = strspn(text, DIGITS);
+    bool basic = digits == 8 && text[8] == 'T';
+    bool is_date = basic || (digits == 4 && text[4] == '-');
     uint64_t ns;
-    int result = is_date ? parse_date_time(text, &ns) : parse_time(text, &ns);
+    int result = is_date ? parse_date_time(text, basic, &ns) : parse_time(text, &ns);
     if (result == 0)
         *out = (struct moment){is_date ? MOMENT_ABSOLUTE : MOMENT_RELATIVE, ns};
     return result;

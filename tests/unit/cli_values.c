@@ -135,6 +135,18 @@ static void a_date_without_a_zone_is_local(void **state)
     expect(parse_date, "1970-01-01T03:00Z", 3 * 3600 * NS_PER_S);
 }
 
+/* A report's heading, a file of --flame-dir, and the time stamps of git and stat. */
+static void a_printed_date_can_be_typed_back(void **state)
+{
+    (void)state;
+    setenv("TZ", "TEST-2", 1);
+    expect(parse_date, "1970-01-01 03:00:05 UTC", 10805 * NS_PER_S);
+    expect(parse_date, "19700101T030005.250Z", 10805 * NS_PER_S + NS_PER_S / 4);
+    expect(parse_date, "1970-01-01 03:00:05 +0100", 7205 * NS_PER_S);
+    refuse(parse_date, "1970-01-01 03:00:05 CET", -EINVAL);
+    refuse(parse_date, "19700101T03", -EINVAL);
+}
+
 static void impossible_dates_are_refused(void **state)
 {
     static const char *const texts[] = {
@@ -156,6 +168,7 @@ int main(void)
         cmocka_unit_test(random_sizes_agree_with_wide_arithmetic),
         cmocka_unit_test(random_dates_survive_strftime),
         cmocka_unit_test(a_date_without_a_zone_is_local),
+        cmocka_unit_test(a_printed_date_can_be_typed_back),
         cmocka_unit_test(impossible_dates_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
