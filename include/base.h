@@ -67,6 +67,21 @@ uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 #define array_each(item, array)                                \
     for (__typeof__(*(array)->items) *(item) = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
+/* How many items come before the first for which `condition` is false. It must be false for all the
+ * later ones too, since this is a binary search. */
+#define array_count_while(item, array, condition)                                 \
+    ({                                                                            \
+        size_t low_ = 0, high_ = (array)->count;                                  \
+        while (low_ < high_) {                                                    \
+            size_t middle_ = low_ + (high_ - low_) / 2;                           \
+            const __typeof__(*(array)->items) *(item) = &(array)->items[middle_]; \
+            if (condition)                                                        \
+                low_ = middle_ + 1;                                               \
+            else                                                                  \
+                high_ = middle_;                                                  \
+        }                                                                         \
+        low_;                                                                     \
+    })
 /* Gives an array that was copied by assignment items of its own. */
 #define array_unshare(array)             \
     ((array)->capacity = (array)->count, \

@@ -17,17 +17,7 @@ static double seen_of(struct quantity quantity)
 /* The index of the first litter that is not older than a stretch. */
 static size_t litter_from(const struct births *births, uint32_t stretch)
 {
-    size_t low = 0, high = births->litters.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (births->litters.items[middle].stretch < stretch)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return array_count_while(litter, &births->litters, litter->stretch < stretch);
 }
 
 static struct litter *litter_of(struct births *births, uint32_t stretch)

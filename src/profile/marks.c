@@ -69,17 +69,7 @@ void marks_drop(struct ledger *ledger, size_t count)
 /* How many are of earlier epochs. */
 static size_t count_before(const struct ledger *ledger, uint64_t epoch)
 {
-    size_t low = 0, high = ledger->marks.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (ledger->marks.items[middle].epoch < epoch)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return array_count_while(noted, &ledger->marks, noted->epoch < epoch);
 }
 
 void marks_drop_until(struct ledger *ledger, uint32_t epoch)

@@ -77,19 +77,11 @@ const char *kallsyms_name(struct kallsyms *kallsyms, uint64_t address)
                                   clock_now_ns() - kallsyms->read_at_ns > STALE_AFTER_NS))
         read_symbols(kallsyms);
 
-    const struct kernel_symbol *symbols = kallsyms->symbols.items;
-    size_t low = 0, high = kallsyms->symbols.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (symbols[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low || !symbols[low - 1].is_code || address - symbols[low - 1].address >= LARGEST_FUNCTION)
+    size_t count = array_count_while(symbol, &kallsyms->symbols, symbol->address <= address);
+    const struct kernel_symbol *last = count ? &kallsyms->symbols.items[count - 1] : NULL;
+    if (!last || !last->is_code || address - last->address >= LARGEST_FUNCTION)
         return NULL;
-    return kallsyms->text.items + symbols[low - 1].name;
+    return kallsyms->text.items + last->name;
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)

@@ -284,18 +284,10 @@ static struct symbol_line place(const struct unit *unit, uint64_t file, uint64_t
 
 static struct symbol_line place_of_address(const struct unit *unit, uint64_t address)
 {
-    const struct row *rows = unit->rows.items;
-    size_t low = 0, high = unit->rows.count;
+    size_t count = array_count_while(row, &unit->rows, row->address <= address);
+    const struct row *last = count ? &unit->rows.items[count - 1] : NULL;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (rows[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? place(unit, rows[low - 1].file, rows[low - 1].line) : (struct symbol_line){0};
+    return last ? place(unit, last->file, last->line) : (struct symbol_line){0};
 }
 
 /* A mangled name has the namespaces and parameters. In C, a linkage name is an internal alias. */

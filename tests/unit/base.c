@@ -78,6 +78,19 @@ static void a_table_behaves_as_an_array(void **state)
     table_free(&table);
 }
 
+static void a_search_counts_the_items_before_the_turn(void **state)
+{
+    ARRAY(size_t) evens = {0};
+
+    (void)state;
+    for (size_t count = 0; count < 10; count++) {
+        for (size_t limit = 0; limit <= 2 * count; limit++)
+            assert_int_equal(array_count_while(even, &evens, *even < limit), (limit + 1) / 2);
+        *array_add(&evens) = 2 * count;
+    }
+    array_free(&evens);
+}
+
 static void assert_printed_as(const char *text, const char *expected)
 {
     char *printable = text_printable(text);
@@ -146,6 +159,7 @@ static void any_bytes_become_valid_text_and_none_is_lost(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_search_counts_the_items_before_the_turn),
         cmocka_unit_test(a_table_behaves_as_an_array),
         cmocka_unit_test(only_what_a_terminal_would_act_on_is_escaped),
         cmocka_unit_test(any_bytes_become_valid_text_and_none_is_lost),
