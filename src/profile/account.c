@@ -63,10 +63,20 @@ bool filter_cuts_births(const struct ledger_filter *filter)
     return filter->births.first > 1 || filter->births.last < filter->epochs.last;
 }
 
-static struct cohort cohort_from(const struct count *count)
+static inline struct cohort cohort_from(const struct count *count)
 {
     return (struct cohort){{count->born_first, count->born_last},
                            stock_of(quantity_of(count)).seen};
+}
+
+/* Nearly every count lies on one side of the edge, and is spared the copies of a portion. */
+static inline void select_share(struct account *account, const struct count *count, double share,
+                                int sign)
+{
+    if (share >= 1)
+        quantity_add(&account->selected, quantity_of(count), sign);
+    else if (share > 0)
+        quantity_add(&account->selected, quantity_portion(quantity_of(count), share), sign);
 }
 
 /* Only a group of frees that lies across an edge of the births needs cohorts to split it, and a
@@ -78,7 +88,7 @@ static bool is_near(struct epoch_range born, uint64_t edge, uint32_t end)
     return born.first <= edge + reach && edge <= born.last + reach;
 }
 
-static bool needs_cohorts(struct epoch_range born, const struct ledger_filter *filter)
+static inline bool needs_cohorts(struct epoch_range born, const struct ledger_filter *filter)
 {
     uint32_t end = filter->epochs.last;
 
@@ -95,7 +105,7 @@ void account_select_births(struct account *account, const struct count *count, u
 
     if (needs_cohorts(cohort.born, filter))
         cohorts_add(&account->cohorts, cohort, now, births);
-    quantity_add(&account->selected, quantity_portion(quantity_of(count), share), 1);
+    select_share(account, count, share, 1);
     account->estimate |= share > 0 && share < 1;
 }
 
@@ -130,7 +140,7 @@ void account_select_frees(struct account *account, const struct count *count,
         account->estimate |= !one_side;
         share = account->estimate ? likely : selected->blocks != 0;
     }
-    quantity_add(selected, quantity_portion(quantity_of(count), share), -1);
+    select_share(account, count, share, -1);
     if (account->estimate) {
         selected->blocks = within(selected->blocks, left.blocks);
         selected->requested = within(selected->requested, left.requested);

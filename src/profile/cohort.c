@@ -2,29 +2,12 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #define FEW_COHORTS 16
 /* A merged cohort spans at most its age divided by this. */
 #define AGE_PER_SPAN 2
 /* Less than this is the residue of rounding. */
 #define NO_BLOCKS 1e-6
-
-static struct epoch_range common(struct epoch_range one, struct epoch_range other)
-{
-    return (struct epoch_range){MAX(one.first, other.first), MIN(one.last, other.last)};
-}
-
-double range_share(struct epoch_range range, struct epoch_range other)
-{
-    struct epoch_range both = common(range, other);
-
-    if (both.first > both.last)
-        return 0;
-    if (both.first == range.first && both.last == range.last)
-        return 1;
-    return ((double)(both.last - both.first) + 1) / ((double)(range.last - range.first) + 1);
-}
 
 static int by_birth(const void *left, const void *right)
 {
@@ -86,7 +69,7 @@ double cohorts_remove(struct cohorts *cohorts, struct cohort freed, struct epoch
         if (cohort->born.last < freed.born.first || cohort->born.first > freed.born.last)
             continue;
         candidates += cohort->blocks * range_share(cohort->born, freed.born);
-        inside += cohort->blocks * range_share(cohort->born, common(freed.born, selected));
+        inside += cohort->blocks * range_share(cohort->born, range_common(freed.born, selected));
     }
     if (candidates < NO_BLOCKS)
         return range_share(freed.born, selected);

@@ -5,6 +5,8 @@
 
 #include "profile.h"
 
+#include <sys/param.h>
+
 struct cohort {
     struct epoch_range born;
     double blocks;
@@ -14,8 +16,22 @@ struct cohorts {
     ARRAY(struct cohort) list;
 };
 
+static inline struct epoch_range range_common(struct epoch_range one, struct epoch_range other)
+{
+    return (struct epoch_range){MAX(one.first, other.first), MIN(one.last, other.last)};
+}
+
 /* The share of the epochs of `range`, which is not empty, that lie in `other`. */
-double range_share(struct epoch_range range, struct epoch_range other);
+static inline double range_share(struct epoch_range range, struct epoch_range other)
+{
+    struct epoch_range both = range_common(range, other);
+
+    if (both.first > both.last)
+        return 0;
+    if (both.first == range.first && both.last == range.last)
+        return 1;
+    return ((double)(both.last - both.first) + 1) / ((double)(range.last - range.first) + 1);
+}
 
 /* Old cohorts merge, though never across an edge of `selected`, so that their number grows with
  * the logarithm of `now`. */
