@@ -54,20 +54,12 @@ static struct words words_part(const struct browser *browser, const struct sum *
                   words_share((double)value_of(browser, sum), (double)value_of(browser, whole)));
 }
 
-static struct range range_of(const struct browser *browser, const struct sum *sum)
-{
-    struct quantity amount = sum->amount;
-
-    amount.ceiling = browser->sheet->ceiling;
-    return quantity_range_of(amount, value_of(browser, sum));
-}
-
 /* With its unit, and its range if it has one. */
 static void print_in_full(const struct browser *browser, struct screen *screen,
                           const struct sum *sum)
 {
     const struct source_definition *source = &sources[browser->sheet->source];
-    struct range range = range_of(browser, sum);
+    struct range range = quantity_range_of(sum->amount, value_of(browser, sum));
     bool count = browser->listing.weight == WEIGHT_BLOCKS, vague = browser->sheet->vague;
     bool ranged = sum->amount.samples && !(count && source->is_time);
 

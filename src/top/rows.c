@@ -149,9 +149,12 @@ void rows_list(const struct sheet *sheet, const struct listing *listing, struct 
         else
             add_functions(sheet, listing->pid, out);
     }
-    array_each (row, &out->list)
+    out->whole.amount.ceiling = sheet->ceiling;
+    array_each (row, &out->list) {
+        row->own.amount.ceiling = row->total.amount.ceiling = sheet->ceiling;
         if (is_listed(row, listing))
             out->list.items[kept++] = *row;
+    }
     out->list.count = kept;
     if (kept)
         qsort_r(out->list.items, kept, sizeof(*out->list.items), compare_rows, (void *)listing);

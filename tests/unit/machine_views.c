@@ -3,6 +3,7 @@
 #include "query.h"
 #include "recorder.h"
 #include "recorder/kallsyms.h"
+#include "top/rows.h"
 #include "workbench.h"
 
 #include <errno.h>
@@ -309,8 +310,13 @@ static void a_count_of_waits_is_shown(void **state)
 }
 
 /* A window every `gap` seconds sees 4 blocks that stay, and 4 that are gone by the next. */
-static void take_turns(struct ledger *ledger, uint32_t gap)
+static void take_turns(struct catalog *catalog, struct ledger *ledger, uint32_t gap)
 {
+    catalog_init(catalog);
+    catalog_put_process(catalog, &(struct process_definition){.id = 1, .pid = 7});
+    for (uint32_t id = 1; id <= 2; id++)
+        catalog_add_stack(catalog, id, (struct stack){.process = 1, .scope = id});
+    ledger_init(ledger, catalog, WHOLE_RUN);
     for (uint32_t now = 1; now <= 120; now++) {
         struct epoch epoch = {.sampling.whole_machine = true,
                               .number = now,
@@ -349,12 +355,7 @@ static void a_leak_is_found_from_three_turns_or_more(void **state)
         struct ledger ledger;
         struct profile leaks;
 
-        catalog_init(&catalog);
-        catalog_put_process(&catalog, &(struct process_definition){.id = 1, .pid = 7});
-        for (uint32_t id = 1; id <= 2; id++)
-            catalog_add_stack(&catalog, id, (struct stack){.process = 1, .scope = id});
-        ledger_init(&ledger, &catalog, WHOLE_RUN);
-        take_turns(&ledger, gap);
+        take_turns(&catalog, &ledger, gap);
         profile_build(&ledger, &(struct profile_request){.measure = MEASURE_LEAKS}, &leaks);
         assert_int_equal(leaks.search.too_short, gap > 40);
         assert_int_equal(leaks.entries.count, gap <= 40);
@@ -366,6 +367,28 @@ static void a_leak_is_found_from_three_turns_or_more(void **state)
         ledger_free(&ledger);
         catalog_free(&catalog);
     }
+}
+
+/* At 120 s the process has 12,000,000 bytes, and its survivors come to 13,000,000. */
+static void top_keeps_its_ranges_within_memory(void **state)
+{
+    struct catalog catalog;
+    struct ledger ledger;
+    struct sheet sheet = {0};
+    struct sheet_order order = {.view = VIEW_LIVE};
+    struct rows rows = {0};
+
+    (void)state;
+    take_turns(&catalog, &ledger, 10);
+    sheet_take_summary(&sheet, &ledger, &order);
+    sheet_take_stacks(&sheet, &ledger, &order);
+    rows_list(&sheet, &(struct listing){.processes = true, .filter = ""}, &rows);
+    assert_int_equal(quantity_range(rows.whole.amount).high, 13000000);
+    assert_int_equal(quantity_range(rows.list.items[0].total.amount).high, 13000000);
+    array_free(&rows.list);
+    sheet_clear(&sheet);
+    ledger_free(&ledger);
+    catalog_free(&catalog);
 }
 
 static void containers_are_read_from_cgroup_paths(void **state)
@@ -432,6 +455,7 @@ int main(void)
         WORKBENCH_TEST(blocks_from_the_dropped_time_are_the_oldest),
         WORKBENCH_TEST(a_count_of_waits_is_shown),
         WORKBENCH_TEST(a_leak_is_found_from_three_turns_or_more),
+        WORKBENCH_TEST(top_keeps_its_ranges_within_memory),
         WORKBENCH_TEST(containers_are_read_from_cgroup_paths),
         WORKBENCH_TEST(kernel_addresses_get_their_function),
         WORKBENCH_TEST(a_range_of_live_blocks_fits_in_memory),
