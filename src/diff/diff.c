@@ -3,6 +3,7 @@
 #include "output.h"
 #include "replay.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 static void (*const writers[DIFF_FORMAT_COUNT])(FILE *out, const struct comparison *comparison,
@@ -25,6 +26,15 @@ static void close_sides(struct diff *diff)
         replay_close(&diff->replays[--diff->open]);
 }
 
+/* The refusal of a view speaks of "the recording", and there are two. */
+static void name_side(const struct diff_side *side, struct error *error)
+{
+    struct error refusal = *error;
+
+    error_set(error, 0, "%s: %s", side->text, refusal.cause);
+    error_remedy(error, 0, "%s", refusal.remedy);
+}
+
 /* `view` is VIEW_COUNT for that of each side's selection. */
 static int open_sides(struct diff *diff, enum view view, struct error *error)
 {
@@ -39,6 +49,8 @@ static int open_sides(struct diff *diff, enum view view, struct error *error)
         }
         diff->open++;
         result = replay_open(&diff->replays[side], diff->sides[side]->recording, &selection, error);
+        if (result == -ENOTSUP)
+            name_side(diff->sides[side], error);
     }
     return result;
 }

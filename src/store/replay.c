@@ -71,7 +71,7 @@ static int check_threads(const struct replay *replay, const char *path, struct e
         return 0;
     if (measure_source(views[selection->view].measure) == SOURCE_HEAP &&
         !replay->facts.sampling.heap_by_thread) {
-        error_set(error, -ENOTSUP, "%s does not hold the heap by thread", path);
+        error_set(error, -ENOTSUP, "the recording does not hold the heap by thread");
         return error_remedy(error, -ENOTSUP, "record with --by-thread");
     }
     if (!selection->thread || catalog_has_thread(&replay->catalog, selection->thread))

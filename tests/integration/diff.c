@@ -228,6 +228,9 @@ static void parts_of_one_recording_and_hostile_names(struct test *test)
     assert_int_equal(refused->status, 1);
     assert_contains(refused->err, "snapshot");
     assert_string_equal(file_read(test, kept), "earlier");
+    refused = child_wait(test, child_start(test, WORDS(TEST_MEMTRACE, "diff", first,
+                                                       trace->recording, "--view", "mmap")));
+    assert_contains(refused->err, test_format(test, "%s: the recording holds no mappings", first));
 }
 
 int main(void)
