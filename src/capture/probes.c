@@ -93,6 +93,30 @@ bool probes_need_plans(const struct capture *capture)
            !options->sampling.whole_machine;
 }
 
+/* Of /proc/PID/stat, counted from the one after the name. The end of the code follows. */
+#define START_CODE_FIELD 24
+
+/* Probes are in files, so a copy of the code has none. */
+static void warn_if_code_is_copied(const struct process *process)
+{
+    char *text = proc_text(process->target.thread, "stat"), *at = strrchr(text, ')');
+
+    for (int field = 0; at && field < START_CODE_FIELD; field++)
+        at = strchr(at + 1, ' ');
+
+    uint64_t start = at ? strtoull(at, &at, 10) : 0, end = at ? strtoull(at, NULL, 10) : 0;
+    free(text);
+    array_each (mapping, &process->target.layout.current) {
+        if (mapping->start >= end || mapping->end <= start ||
+            (mapping->module && !strstr(mapping->module->path, "hugepage")))
+            continue;
+        notice("process %d runs a copy of its code, as for huge pages: an allocator or trigger "
+               "there is not seen, and stacks stop there",
+               process->target.pid);
+        return;
+    }
+}
+
 int probes_plan(struct capture *capture, struct process *process, const struct module_list *modules,
                 struct error *error)
 {
@@ -100,6 +124,9 @@ int probes_plan(struct capture *capture, struct process *process, const struct m
      */
     if (capture->options.allocator.list.count && process->plans.list.count)
         return 0;
+
+    if (!process->plans.list.count && !capture->options.sampling.whole_machine)
+        warn_if_code_is_copied(process);
 
     enum heap_mode mode = capture->options.heap;
     int result = add_plans(capture, process, modules, false, error);

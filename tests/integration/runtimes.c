@@ -171,6 +171,17 @@ static void go_frames_lead_into_c(struct test *test)
                50 * 7001LL);
 }
 
+static void code_that_was_copied_gets_a_warning(struct test *test)
+{
+    for (const char *const *name = WORDS("moved", "jit"); *name; name++) {
+        struct trace *trace = trace_start(test, WORDS(target_path(test, *name)), NULL);
+
+        trace_finish(trace);
+        assert_int_equal(text_occurrences(trace->memtrace->err, "runs a copy of its code"),
+                         !strcmp(*name, "moved"));
+    }
+}
+
 int main(void)
 {
     static const struct test_row tests[] = {
@@ -183,6 +194,7 @@ int main(void)
         TEST(the_map_of_an_earlier_process_is_not_believed),
         TEST(javascript_functions_have_their_names),
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, go_frames_lead_into_c),
+        TEST(code_that_was_copied_gets_a_warning),
     };
 
     return tests_run(tests, COUNT_OF(tests));
