@@ -97,6 +97,15 @@ enum grounds {
 
 extern const struct term grounds_terms[GROUNDS_COUNT];
 
+/* Stacks with the same innermost calls that show a leak only together. */
+struct leak_group {
+    uint32_t number; /* from 1 in each profile; 0 for a stack that is a suspect by itself */
+    uint32_t stacks;
+    uint32_t shared_calls;
+    double rate;
+    struct range range;
+};
+
 struct suspicion {
     enum grounds grounds;
     double rate; /* actual bytes a second */
@@ -106,7 +115,8 @@ struct suspicion {
     double oldest_seconds;
     double median_seconds;
     bool ages_cut; /* some blocks are from before the time that is kept, and count as no older */
-    uint64_t since_ns; /* about when it began, if that was late in the selection; or 0 */
+    uint64_t since_ns;       /* about when it began, if that was late in the selection; or 0 */
+    struct leak_group group; /* whose grounds and ages are the stack's too */
 };
 
 /* What the search for leaks could see. */
@@ -119,9 +129,10 @@ struct leak_search {
     unsigned blocks;
     double bytes;
     bool windowed;
-    double one_in;           /* allocations; 0 if the windows saw too few */
-    bool large_blocks;       /* those of LARGE_BLOCK_BYTES or more would show however rare */
-    double unexplained_rate; /* bytes a second of RSS that the traced heap did not gain */
+    double one_in;            /* allocations; 0 if the windows saw too few */
+    bool large_blocks;        /* those of LARGE_BLOCK_BYTES or more would show however rare */
+    double unexplained_rate;  /* bytes a second of RSS that the traced heap did not gain */
+    double unattributed_rate; /* those that it did gain, but no suspect */
 };
 
 struct profile_request {
@@ -191,6 +202,10 @@ void profile_free(struct profile *profile);
 double profile_share(const struct profile *profile, const struct profile_entry *entry);
 /* How many entries a limit of `top` leaves; 0 is no limit. */
 size_t profile_top(const struct profile *profile, unsigned top);
+/* Sums the suspect at `first` with the rest of its group, which follow it. The sum has its stack.
+ * Returns how many went into it. */
+size_t profile_join_suspects(const struct profile *profile, size_t first,
+                             struct profile_entry *out);
 
 /* Replaces `out` with the outermost calls that all the stacks of these profiles share, leaf first.
  * Each stack is left at least one call of its own. */

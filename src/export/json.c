@@ -205,6 +205,8 @@ static void set_search(json_t *document, const struct leak_search *search)
     set_known(smallest, "large_block_bytes", LARGE_BLOCK_BYTES, search->large_blocks);
     set_real(document, "unexplained_rss_per_second",
              search->unexplained_rate > 0 ? search->unexplained_rate : NAN);
+    set_real(document, "unattributed_rss_per_second",
+             search->unattributed_rate > 0 ? search->unattributed_rate : NAN);
 }
 
 static struct profile_request request_of(const struct interval_row *row, enum measure measure)

@@ -82,6 +82,21 @@ void set_totals(json_t *object, const struct profile *profile)
     set_suppressed(object, "suppressed", profile);
 }
 
+static void set_group(json_t *stack, const struct leak_group *group)
+{
+    if (!group->number) {
+        json_object_set_new(stack, "group", json_null());
+        return;
+    }
+
+    json_t *object = add_object(stack, "group");
+    set_number(object, "number", group->number);
+    set_number(object, "stacks", group->stacks);
+    set_number(object, "shared_calls", group->shared_calls);
+    set_real(object, "growth_per_second", group->rate);
+    set_real_range(add_object(object, "ranges"), "growth_per_second", group->range);
+}
+
 static void set_suspicion(json_t *stack, const struct suspicion *suspicion)
 {
     json_t *ranges = json_object_get(stack, "ranges"), *ages = add_object(stack, "ages");
@@ -95,6 +110,7 @@ static void set_suspicion(json_t *stack, const struct suspicion *suspicion)
     set_real(ages, "median_seconds", suspicion->median_seconds);
     set_flag(ages, "lower_bounds", suspicion->ages_cut);
     set_text(stack, "evidence", grounds_terms[suspicion->grounds].name);
+    set_group(stack, &suspicion->group);
 }
 
 static json_t *stack_new(const struct profile *profile, const struct profile_entry *entry,

@@ -28,10 +28,12 @@
  *     cgroup: string, container: string}} Process
  * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
  *     rate: number, low: number, high: number, estimate: boolean, fromMemory: boolean,
- *     since: number, oldestSeconds: number, medianSeconds: number, agesCut: boolean}} Suspicion
+ *     since: number, oldestSeconds: number, medianSeconds: number, agesCut: boolean,
+ *     stacks?: number, sharedCalls?: number, group?: Suspicion}} Suspicion
+ *     the first of a group has its sum, which has `stacks` and `sharedCalls`; the rest follow it
  * @typedef {{pid: number, judged: number, tooShort: number, seconds: number, blocks: number,
  *     bytes: number, windowed: boolean, oneIn: number, largeBlockBytes: number,
- *     unexplainedRate: number}} LeakSearch
+ *     unexplainedRate: number, unattributedRate: number}} LeakSearch
  * @typedef {{pid: number, amount: Quantity, largest: {row: number, amount: Quantity}[]}} Exit
  *     what was never freed by a pid that was traced exactly from its start to its exit
  * @typedef {{kind: string, snapshot: number, merged: boolean, pid: number, time: number,

@@ -162,8 +162,14 @@ static void write_views(struct scribe *scribe, struct chronicle *chronicle, bool
     scribe_close(scribe, ']');
 }
 
-static void write_suspicion(struct scribe *scribe, const struct suspicion *suspicion)
+static void write_suspect(struct scribe *scribe, struct rows *rows,
+                          const struct profile_entry *entry)
 {
+    const struct suspicion *suspicion = &entry->suspicion;
+
+    scribe_number(scribe, "row", rows_add(rows, entry->stack));
+    scribe_quantity(scribe, "amount", entry->amount);
+    scribe_flag(scribe, "isGuess", entry->estimate);
     scribe_text(scribe, "evidence", grounds_terms[suspicion->grounds].meaning);
     scribe_flag(scribe, "weak", suspicion->grounds == GROUNDS_WEAK);
     scribe_number(scribe, "rate", suspicion->rate);
@@ -175,6 +181,29 @@ static void write_suspicion(struct scribe *scribe, const struct suspicion *suspi
     scribe_number(scribe, "oldestSeconds", suspicion->oldest_seconds);
     scribe_number(scribe, "medianSeconds", suspicion->median_seconds);
     scribe_flag(scribe, "agesCut", suspicion->ages_cut);
+}
+
+/* The first of a group also has their sum. */
+static void write_suspects(struct scribe *scribe, struct rows *rows, const struct profile *profile)
+{
+    scribe_open(scribe, "suspicions", '[');
+    for (size_t i = 0, next_group = 0; i < profile->entries.count; i++) {
+        struct profile_entry sum;
+        size_t stacks = i == next_group ? profile_join_suspects(profile, i, &sum) : 0;
+
+        next_group += stacks;
+        scribe_open(scribe, NULL, '{');
+        write_suspect(scribe, rows, &profile->entries.items[i]);
+        if (stacks > 1) {
+            scribe_open(scribe, "group", '{');
+            scribe_number(scribe, "stacks", (double)stacks);
+            scribe_number(scribe, "sharedCalls", sum.suspicion.group.shared_calls);
+            write_suspect(scribe, rows, &sum);
+            scribe_close(scribe, '}');
+        }
+        scribe_close(scribe, '}');
+    }
+    scribe_close(scribe, ']');
 }
 
 static void write_search(struct scribe *scribe, int32_t pid, const struct leak_search *search)
@@ -190,6 +219,7 @@ static void write_search(struct scribe *scribe, int32_t pid, const struct leak_s
     scribe_number(scribe, "oneIn", search->one_in);
     scribe_number(scribe, "largeBlockBytes", search->large_blocks ? LARGE_BLOCK_BYTES : 0);
     scribe_number(scribe, "unexplainedRate", search->unexplained_rate);
+    scribe_number(scribe, "unattributedRate", search->unattributed_rate);
     scribe_close(scribe, '}');
 }
 
@@ -282,16 +312,7 @@ static void write_leaks(struct scribe *scribe, struct chronicle *chronicle)
     profile_build(&replay->ledger, &request, &profile);
     scribe_open(scribe, "leaks", '{');
     scribe_number(scribe, "suppressed", (double)profile.suppressed_stacks);
-    scribe_open(scribe, "suspicions", '[');
-    array_each (entry, &profile.entries) {
-        scribe_open(scribe, NULL, '{');
-        scribe_number(scribe, "row", rows_add(&chronicle->rows, entry->stack));
-        scribe_quantity(scribe, "amount", entry->amount);
-        scribe_flag(scribe, "isGuess", entry->estimate);
-        write_suspicion(scribe, &entry->suspicion);
-        scribe_close(scribe, '}');
-    }
-    scribe_close(scribe, ']');
+    write_suspects(scribe, &chronicle->rows, &profile);
     scribe_open(scribe, "searches", '[');
     write_search(scribe, 0, &profile.search);
     write_searches(scribe, &replay->ledger, request);

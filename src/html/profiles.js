@@ -257,24 +257,24 @@ export function buildProfile(page, view) {
 }
 
 /**
- * What each of some rows held at the end of each step.
+ * What each of some sets of rows held at the end of each step.
  * @param {Page} page
- * @param {number[]} rows
+ * @param {number[][]} sets the rows of one set are of one process
  */
-export function heldByStep({data}, rows) {
-    if (!rows.length) return [];
+export function heldByStep({data}, sets) {
+    if (!sets.length) return [];
     const {live, survivors, heap} = data.steps.cells;
-    const places = new Map(rows.map((row, place) => [row, place]));
-    const running = rows.map(() => 0), surviving = rows.map(() => 0);
+    const places = new Map(sets.flatMap((rows, place) => rows.map(row => [row, place])));
+    const running = sets.map(() => 0), surviving = sets.map(() => 0);
     /** @type {number[][]} */
-    const histories = rows.map(() => []);
+    const histories = sets.map(() => []);
     /** @param {import('./data.js').Columns} cells @param {number} step @param {number[]} sums */
     const add = (cells, step, sums) => eachCell(cells, step, step, (index, row) => {
         const place = places.get(row);
         if (place !== undefined) sums[place] += valueAt(cells, 'actual', index);
     });
     data.steps.start.forEach((_, step) => {
-        eachCell(heap, step, step, (_index, process) => rows.forEach((row, place) => {
+        eachCell(heap, step, step, (_index, process) => sets.forEach(([row], place) => {
             if (data.rows.process[row] === process) surviving[place] = 0;
         }));
         add(live, step, running);

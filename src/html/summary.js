@@ -147,7 +147,7 @@ function sparkline({data: {steps}, lastStep}, history) {
     const length = steps.end[lastStep] - start || 1;
     const line = 'M' + history.map((held, step) =>
         `${step && 1000 * (steps.end[step] - start) / length} ${100 - 96 * held / most}`).join('L');
-    return make('div.sparkline', {title: 'What this stack held, over the time of the page'},
+    return make('div.sparkline', {title: 'What it held, over the time of the page'},
         drawing({area: `${line}V100H0Z`, line}));
 }
 
@@ -169,6 +169,8 @@ function showSuspect(page, suspect, history) {
                 `half over ${sayRoughSeconds(suspect.medianSeconds)}`),
             ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'sample')}: `,
                 suspect.evidence),
+            ...suspect.stacks ? fact('Sum of', `${sayCount(suspect.stacks, 'stack')} that share ` +
+                `their first ${sayCount(suspect.sharedCalls || 0, 'call')}; this is the fastest`) : [],
             ...suspect.since ? fact('Began', `at ≈ ${sayRoughSeconds(suspect.since / 1e9)}`) : [],
             ...suspect.fromMemory ? fact('Rate', 'its share of the growth of memory') : [],
             ...process && page.showsProcesses() ? fact('Process', processTitle(process)) : [],
@@ -192,10 +194,13 @@ function smallestLeaks({seconds, blocks, bytes, windowed, oneIn, largeBlockBytes
 }
 
 /** @param {import('./data.js').LeakSearch} search */
-function doubtsOf({judged, tooShort, unexplainedRate, windowed}) {
+function doubtsOf({judged, tooShort, unexplainedRate, unattributedRate, windowed}) {
     return [
         judged > 0 && tooShort > 0 &&
             `Too short a time to tell for ${sayCount(tooShort, 'process')}.`,
+        unattributedRate > 0 && `RSS grows by about ${sayRoughBytes(unattributedRate)}/s, and the ` +
+            'traced heap with it, but no stack was seen to grow steadily enough to be blamed. The ' +
+            `live view shows what holds it. Trace for longer${windowed ? ', or raise --budget' : ''}.`,
         unexplainedRate > 0 && `RSS grows by about ${sayRoughBytes(unexplainedRate)}/s, and the ` +
             'traced heap does not. Look for memory mapped outside the allocator (--mmap), first ' +
             'touches of older memory (--faults), or fragmentation.' +
@@ -248,7 +253,8 @@ function headlineOf(page, {suspects, search, exits, unfreed}) {
         return ['', 'No verdict on leaks', 'no allocation was recorded'];
     }
     if (search && (search.judged || exits.length)) {
-        const isSure = !search.tooShort && !search.unexplainedRate && !page.data.losses.length;
+        const isSure = !search.tooShort && !search.unexplainedRate && !search.unattributedRate &&
+            !page.data.losses.length;
         return [isSure ? 'good' : 'weak', 'No leak suspect', !isSure ? 'but not conclusively' :
             exits.length ? 'all that was traced to an exit was freed' : ''];
     }
@@ -259,12 +265,26 @@ function headlineOf(page, {suspects, search, exits, unfreed}) {
     return ['', 'No verdict on leaks', isTraced ? '' : 'no heap was traced'];
 }
 
+/**
+ * The first few suspects, each with the rest of its group.
+ * @param {Suspicion[]} suspects
+ */
+function leadingGroups(suspects) {
+    const groups = [];
+    for (let next = 0; next < suspects.length && groups.length < SUSPECTS_SHOWN;) {
+        const {stacks = 1} = suspects[next].group || {};
+        groups.push(suspects.slice(next, next + stacks));
+        next += stacks;
+    }
+    return groups;
+}
+
 /** @param {Page} page */
 function drawVerdict(page) {
     const {leaks} = page.data, findings = findingsOf(page);
     const {suspects, search, exits, unfreed} = findings;
-    const shown = suspects.slice(0, SUSPECTS_SHOWN);
-    const histories = heldByStep(page, shown.map(({row}) => row));
+    const shown = leadingGroups(suspects);
+    const histories = heldByStep(page, shown.map(group => group.map(({row}) => row)));
     const remains = shown.length ? [] : exits.flatMap(exit => exit.largest)
         .sort((one, other) => other.amount.actual - one.amount.actual).slice(0, SUSPECTS_SHOWN);
     const [kind, title, detail] = headlineOf(page, findings);
@@ -284,7 +304,7 @@ function drawVerdict(page) {
             make('span.note', {id: 'verdict-time'}),
             suspects.length > shown.length && link(`All ${sayNumber(suspects.length)}`, 'leaks'),
             unfreed.blocks > 0 && link('Live stacks', 'live')),
-        ...shown.map((suspect, index) => showSuspect(page, suspect, histories[index])),
+        ...shown.map(([first], index) => showSuspect(page, first.group || first, histories[index])),
         ...remains.map(one => showRemains(page, one)),
         ...sentences.map(text => !!text && make('p', {}, text)),
     ]);

@@ -173,3 +173,12 @@ void history_move(struct stack_history *history, const struct timeline *timeline
             stock_add(&history->slices[i].born, stock,
                       range_share(born, timeline->slices[i].epochs));
 }
+
+void history_add(struct stack_history *sum, const struct stack_history *term)
+{
+    for (size_t i = 0; i < MOST_SLICES; i++) {
+        stock_add(&sum->slices[i].born, term->slices[i].born, 1);
+        stock_add(&sum->slices[i].change, term->slices[i].change, 1);
+        sum->slices[i].surviving += term->slices[i].surviving;
+    }
+}

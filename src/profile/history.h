@@ -57,6 +57,7 @@ struct heap;
 void history_note_survivors(struct ledger *ledger, const struct heap *heap);
 /* Drops the slices that ended by `ns`, but for the last. */
 void history_forget(struct ledger *ledger, uint64_t ns);
+void history_add(struct stack_history *sum, const struct stack_history *term);
 /* Adds (1) or takes out (-1) live blocks. Births before the selection are left out. */
 void history_move(struct stack_history *history, const struct timeline *timeline,
                   struct epoch_range born, struct stock stock, int sign);

@@ -9,7 +9,6 @@
 #define SHORTEST_COUNTED_NS (1900 * NS_PER_MS)
 #define SHORTEST_WINDOWED_NS (4900 * NS_PER_MS)
 #define LEAST_GROWTH (32.0 * 1024)
-#define NOTABLE_GROWTH (1024.0 * 1024)
 /* A leak that leaves this many samples on average is found about 19 times in 20. */
 #define SURE_SAMPLES 20
 
@@ -162,17 +161,12 @@ static void enter_account(const struct court *court, struct trial *trial, size_t
     if (!candidate || !account->history)
         return;
     quantity_add(&candidate->held, account->live, 1);
-    for (size_t i = 0; i < MOST_SLICES; i++) {
-        const struct stack_slice *slice = &account->history->slices[i];
+    history_add(&candidate->history, account->history);
+    for (size_t i = trial->edges[MIDDLE]; i < MOST_SLICES; i++) {
+        double born = account->history->slices[i].born.bytes;
 
-        stock_add(&candidate->history.slices[i].born, slice->born, 1);
-        stock_add(&candidate->history.slices[i].change, slice->change, 1);
-        candidate->history.slices[i].surviving += slice->surviving;
-        if (i >= trial->edges[MIDDLE]) {
-            candidate->later.actual =
-                wrapping_add(candidate->later.actual, whole_number(slice->born.bytes), 1);
-            candidate->by_evidence[EVIDENCE_NONE] += slice->born.bytes;
-        }
+        candidate->later.actual = wrapping_add(candidate->later.actual, whole_number(born), 1);
+        candidate->by_evidence[EVIDENCE_NONE] += born;
     }
 }
 
@@ -205,8 +199,7 @@ static double age_of_slice(const struct trial *trial, size_t index)
 }
 
 /* Blocks are taken to be spread evenly over their slice. */
-static void find_ages(const struct court *court, const struct trial *trial,
-                      const struct candidate *candidate)
+void candidate_find_ages(const struct trial *trial, const struct candidate *candidate)
 {
     struct suspicion *suspicion = &candidate->entry->suspicion;
     const struct stack_slice *slices = candidate->history.slices;
@@ -216,7 +209,7 @@ static void find_ages(const struct court *court, const struct trial *trial,
         all += fmax(slices[i].born.seen, 0);
 
     double unaged = round(stock_of(candidate->entry->amount).seen - all);
-    if (unaged > 0 && court->ledger->filter.births.first < trial->timeline->slices->epochs.first) {
+    if (unaged > 0 && trial->ledger->filter.births.first < trial->timeline->slices->epochs.first) {
         suspicion->ages_cut = true;
         suspicion->oldest_seconds = suspicion->median_seconds = age_of_slice(trial, 0);
         older = unaged;
@@ -252,9 +245,12 @@ static void note_unexplained(const struct trial *trial, double suspected,
     traced = fmax(fmax(traced, suspected * trial->later_seconds),
                   trial->mode == HEAP_WINDOWED ? survivors : 0);
     /* Growth within a few samples says nothing about a sampled heap. */
-    if (growth >= fmax(NOTABLE_GROWTH, 8 * (double)trial->heap->sample_bytes) &&
-        lately >= growth / 8 && traced < growth / 4)
+    if (growth < fmax(NOTABLE_GROWTH, 8 * (double)trial->heap->sample_bytes) || lately < growth / 8)
+        return;
+    if (traced < growth / 4)
         search->unexplained_rate += trial->memory.resident;
+    else if (suspected < trial->memory.resident / 4)
+        search->unattributed_rate += trial->memory.resident;
 }
 
 /* Of several processes, the one that was seen worst sets each limit. */
@@ -289,6 +285,7 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
     } else {
         trial_judge_sums(trial);
     }
+    trial_total_groups(trial);
     trial_judge_onsets(trial);
     array_each (candidate, &trial->candidates) {
         struct suspicion *suspicion = &candidate->entry->suspicion;
@@ -297,7 +294,8 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
             continue;
         suspicion->estimate = trial->mode != HEAP_EXACT;
         suspected += suspicion->rate;
-        find_ages(court, trial, candidate);
+        if (!suspicion->group.number)
+            candidate_find_ages(trial, candidate);
     }
     note_unexplained(trial, suspected, search);
     note_limits(trial, search);
@@ -314,12 +312,15 @@ void leaks_judge(const struct ledger *ledger, struct profile_sums *sums, struct 
 {
     struct court court = {ledger, sums, memory_new(sums->entries.count + 1, sizeof(uint32_t))};
     int32_t pid = sums->request->pid;
+    uint32_t groups = 0;
 
     *out = (struct leak_search){0};
     array_each (id, &ledger->holders.list) {
         const struct process_definition *process = catalog_process(ledger->catalog, *id);
         const struct heap *heap = table_find(&ledger->heaps, *id);
-        struct trial trial = {.timeline = &ledger->timeline,
+        struct trial trial = {.ledger = ledger,
+                              .groups = groups,
+                              .timeline = &ledger->timeline,
                               .heap = heap,
                               .from_start = process->from_start && !heap->was_paused,
                               .takes_turns = ledger->sampling.whole_machine};
@@ -334,6 +335,7 @@ void leaks_judge(const struct ledger *ledger, struct profile_sums *sums, struct 
         }
         trial.memory = trial_memory_since(&trial, trial.edges[MIDDLE]);
         hold_trial(&court, &trial, out);
+        groups = trial.groups;
     }
     free(court.places);
 }

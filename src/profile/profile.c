@@ -45,6 +45,11 @@ static struct quantity measure_account(const struct ledger *ledger, size_t index
     }
 }
 
+static double leak_rate(const struct suspicion *suspicion)
+{
+    return suspicion->group.number ? suspicion->group.rate : suspicion->rate;
+}
+
 static int heaviest_first(const void *left, const void *right)
 {
     const struct profile_entry *one = left, *other = right;
@@ -52,6 +57,10 @@ static int heaviest_first(const void *left, const void *right)
 
     if (weak != (other->suspicion.grounds == GROUNDS_WEAK))
         return weak ? 1 : -1;
+    if (leak_rate(&one->suspicion) != leak_rate(&other->suspicion))
+        return leak_rate(&one->suspicion) < leak_rate(&other->suspicion) ? 1 : -1;
+    if (one->suspicion.group.number != other->suspicion.group.number)
+        return one->suspicion.group.number > other->suspicion.group.number ? 1 : -1;
     if (one->suspicion.rate != other->suspicion.rate)
         return one->suspicion.rate < other->suspicion.rate ? 1 : -1;
     if (one->value != other->value)

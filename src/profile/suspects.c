@@ -29,6 +29,14 @@ static struct stack_slice sum_part(const struct trial *trial, const struct candi
     return sum;
 }
 
+struct stock candidate_gain(const struct trial *trial, const struct candidate *candidate)
+{
+    struct stock gain = sum_part(trial, candidate, MIDDLE).change;
+
+    stock_add(&gain, sum_part(trial, candidate, RECENT).change, 1);
+    return trial->mode == HEAP_WINDOWED ? stock_of(candidate->later) : gain;
+}
+
 /* Whether it has stood still for longer than its own pauses make likely: a cache just filled. */
 static bool has_stopped(const struct trial *trial, const struct candidate *candidate)
 {
@@ -81,9 +89,8 @@ static void judge_sum(const struct trial *trial, struct candidate *candidate)
     struct stack_slice recent = sum_part(trial, candidate, RECENT);
     const double *seconds = trial->seconds;
     double births = modest_rate(middle.born.seen, seconds[MIDDLE]);
-    struct stock growth = middle.change;
+    struct stock growth = candidate_gain(trial, candidate);
 
-    stock_add(&growth, recent.change, 1);
     if (fmin(early.born.seen, fmin(middle.born.seen, recent.born.seen)) < 0.5 ||
         early.born.seen + growth.seen < FEWEST_SEEN - 0.5 || growth.seen < 3 ||
         early.born.seen / seconds[EARLY] < EARLY_OF_MIDDLE * births)
@@ -97,8 +104,11 @@ static void judge_sum(const struct trial *trial, struct candidate *candidate)
 
     /* A full cache swings with its turnover, and its blocks thin out with age. */
     double turnover = fmax(middle.born.seen + recent.born.seen - growth.seen, 0);
-    if (growth.seen < SIGNIFICANT * sqrt(2 * turnover) &&
-        early.born.seen / seconds[EARLY] < EVEN * births)
+    bool lasts = early.born.seen / seconds[EARLY] >= EVEN * births;
+    if (growth.seen < SIGNIFICANT * sqrt(2 * turnover) && !lasts)
+        return;
+    /* A group lacks the stacks that hold nothing any more, so its turnover is unknown. */
+    if (candidate->is_group && (!lasts || early.born.seen < FEWEST_SEEN))
         return;
 
     struct quantity gain = {.actual = whole_number(growth.bytes)};
@@ -164,6 +174,7 @@ void trial_judge_sums(struct trial *trial)
 {
     array_each (candidate, &trial->candidates)
         judge_sum(trial, candidate);
+    trial_judge_groups(trial);
     excuse_replacements(trial);
     array_each (candidate, &trial->candidates) {
         if (trial->mode == HEAP_EXACT && !candidate->entry->suspicion.grounds)
@@ -208,7 +219,7 @@ static double growth_behind(const struct trial *trial, double rate)
     return fmax(trial->memory.resident, trial->memory.data);
 }
 
-static double growth_limit(const struct trial *trial)
+double trial_growth_limit(const struct trial *trial)
 {
     return GROWTH_SLACK * fmax(trial->memory.resident, trial->memory.data) +
            GROWTH_STEP / trial->later_seconds;
@@ -244,12 +255,20 @@ static void judge_survivors(const struct trial *trial, struct candidate *candida
     if (suspicion.grounds == GROUNDS_LARGE) {
         if (suspicion.rate < LARGE_MUST_EXPLAIN * growth_behind(trial, suspicion.rate))
             return;
-        suspicion.rate = fmin(suspicion.rate, growth_limit(trial));
+        suspicion.rate = fmin(suspicion.rate, trial_growth_limit(trial));
     }
     /* More than the process has gained: most of these blocks must have replaced others. */
-    if (suspicion.range.low > 2 * growth_limit(trial))
+    if (suspicion.range.low > 2 * trial_growth_limit(trial))
         suspicion.grounds = GROUNDS_WEAK;
     candidate->entry->suspicion = suspicion;
+}
+
+void candidate_judge(const struct trial *trial, struct candidate *candidate)
+{
+    if (trial->mode == HEAP_WINDOWED)
+        judge_survivors(trial, candidate);
+    else
+        judge_sum(trial, candidate);
 }
 
 /* Shares out the growth of memory among the firm or the weak suspects, within what their samples
@@ -274,9 +293,9 @@ static double apportion(struct trial *trial, bool weak, double explained)
 
         if (!suspicion->grounds || (suspicion->grounds == GROUNDS_WEAK) != weak)
             continue;
-        if (range->low > growth_limit(trial))
+        if (range->low > trial_growth_limit(trial))
             range->low = 0;
-        range->high = fmin(range->high, growth_limit(trial));
+        range->high = fmin(range->high, trial_growth_limit(trial));
         if (suspicion->grounds != GROUNDS_LARGE) {
             double part = growth * suspicion->rate / likely;
 
@@ -294,6 +313,7 @@ void trial_judge_survivors(struct trial *trial)
         return;
     array_each (candidate, &trial->candidates)
         judge_survivors(trial, candidate);
+    trial_judge_groups(trial);
 
     double firm = apportion(trial, false, 0);
     if (firm < FIRM_MUST_EXPLAIN * growth_behind(trial, firm)) {

@@ -29,6 +29,7 @@ struct verdict {
     double unseen;        /* the bytes that estimates could hide; INFINITY if they saw too little */
     bool stopped;
     bool unexplained;
+    bool unattributed;
     bool doubted;
 };
 
@@ -100,6 +101,7 @@ static void judge_process(struct verdict *verdict, const struct tally *tally)
     }
     verdict->stopped |= tally->over[PERIOD_SELECTED].stopped_ns > 0;
     verdict->unexplained |= profile.search.unexplained_rate > 0;
+    verdict->unattributed |= !at_exit && profile.search.unattributed_rate > 0;
     profile_free(&profile);
 }
 
@@ -258,6 +260,8 @@ static void tell_doubts(struct verdict *verdict, uint64_t limit)
                                    words_rough_bytes(verdict->unseen).text));
     if (verdict->unexplained)
         doubt(verdict, text_copy("RSS grows, and the traced heap does not; see --view leaks"));
+    if (verdict->unattributed)
+        doubt(verdict, text_copy("the heap grows, but no stack steadily enough; see --view live"));
     if (ledger->sampling.min_size || ledger->sampling.max_size)
         doubt(verdict, text_copy("--min-size or --max-size left out some requests"));
     if (ledger->reset_epoch)

@@ -160,8 +160,9 @@ void stacks_print_shared(struct report *report, const struct profile *profiles, 
     array_free(&calls.list);
 }
 
+/* `stacks` is more than 1 for a group of suspects. */
 static void print_entry(struct report *report, const struct profile *profile,
-                        const struct profile_entry *entry, bool growth)
+                        const struct profile_entry *entry, bool growth, size_t stacks)
 {
     bool repeated = stacks_print_number(report, entry->stack);
     FILE *out = report->out;
@@ -177,7 +178,7 @@ static void print_entry(struct report *report, const struct profile *profile,
     if (!repeated)
         fputc('\n', out);
     if (!repeated && entry->suspicion.grounds)
-        suspect_print_evidence(out, entry);
+        suspect_print_evidence(out, entry, stacks);
     stacks_print_calls(report, entry->stack, repeated);
 }
 
@@ -216,12 +217,17 @@ static bool has_estimates(const struct profile *profile)
 
 static void print_leaks(struct report *report, const struct profile *profile)
 {
-    size_t shown = profile_top(profile, report->top), count = profile->entries.count;
+    size_t shown = 0, count = profile->entries.count;
 
     suspects_print_verdict(report->out, profile);
     print_suppressed(report, profile);
-    for (size_t i = 0; i < shown; i++)
-        print_entry(report, profile, &profile->entries.items[i], false);
+    for (unsigned items = 0; shown < count && (!report->top || items < report->top); items++) {
+        struct profile_entry entry = profile->entries.items[shown];
+        size_t stacks = report->top ? profile_join_suspects(profile, shown, &entry) : 1;
+
+        print_entry(report, profile, &entry, false, stacks);
+        shown += stacks;
+    }
     if (shown < count)
         fprintf(report->out, "  and %s (-T 0 shows all)\n",
                 words_count((int64_t)(count - shown), "more suspect").text);
@@ -269,7 +275,7 @@ void stacks_print_profile(struct report *report, const char *title, const struct
     if (measure == MEASURE_AT_PEAK)
         print_peak_notes(report, profile);
     for (size_t i = 0; i < shown; i++) {
-        print_entry(report, profile, &profile->entries.items[i], growth);
+        print_entry(report, profile, &profile->entries.items[i], growth, 1);
         quantity_add(&rest, profile->entries.items[i].amount, -1);
     }
     if (shown < profile->entries.count) {

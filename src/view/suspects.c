@@ -47,6 +47,14 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
         fprintf(out, "  Too %s to tell for %u of the %u processes.\n",
                 search->stopped ? "little unbroken recording" : "short a time", search->too_short,
                 search->too_short + search->judged);
+    if (search->unattributed_rate > 0)
+        fprintf(out,
+                "  RSS grows by about %s/s, and the traced heap with it, but no stack was seen to "
+                "grow\n"
+                "  steadily enough to be blamed. --view live shows what holds it. Trace for "
+                "longer%s.\n",
+                words_rough_bytes(search->unattributed_rate).text,
+                search->windowed ? ", or raise --budget" : "");
     if (search->unexplained_rate <= 0)
         return;
     fprintf(
@@ -75,7 +83,7 @@ void suspect_print_growth(FILE *out, const struct profile_entry *entry)
         fprintf(out, " in %s", words_count(entry->amount.blocks, "block").text);
 }
 
-void suspect_print_evidence(FILE *out, const struct profile_entry *entry)
+void suspect_print_evidence(FILE *out, const struct profile_entry *entry, size_t stacks)
 {
     const struct suspicion *suspicion = &entry->suspicion;
 
@@ -89,4 +97,10 @@ void suspect_print_evidence(FILE *out, const struct profile_entry *entry)
     if (entry->amount.samples)
         fprintf(out, "%s: ", words_count(entry->amount.samples, "sample").text);
     fprintf(out, "%s\n", grounds_terms[suspicion->grounds].meaning);
+    if (!suspicion->group.number)
+        return;
+    fprintf(out, "      %s of %s that share their first %s%s\n", stacks > 1 ? "the sum" : "one",
+            words_count(stacks > 1 ? (int64_t)stacks : suspicion->group.stacks, "stack").text,
+            words_count(suspicion->group.shared_calls, "call").text,
+            stacks > 1 ? " (-T 0 lists them); the fastest:" : ", and show this only together");
 }

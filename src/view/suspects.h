@@ -8,7 +8,7 @@
 void suspects_print_verdict(FILE *out, const struct profile *profile);
 /* Part of a line. */
 void suspect_print_growth(FILE *out, const struct profile_entry *entry);
-/* Whole lines. */
-void suspect_print_evidence(FILE *out, const struct profile_entry *entry);
+/* Whole lines, for an entry that is the sum of `stacks`. */
+void suspect_print_evidence(FILE *out, const struct profile_entry *entry, size_t stacks);
 
 #endif

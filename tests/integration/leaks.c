@@ -102,6 +102,30 @@ static void a_rare_and_large_leak_is_found(struct test *test)
     expect_leak(test, "leak_large", WORDS("--large-leak", "200"));
 }
 
+/* No stack gets more than a sample or two. */
+static void a_leak_with_many_callers_is_found_as_one(struct test *test)
+{
+    struct trace *trace = trace_busy(test, WORDS("--leak", "5", "--callers", "20"));
+
+    for (int i = 0, held = 0; held < SETTLED_INTERVALS; i++) {
+        assert_in_range(i, 0, MOST_INTERVALS);
+        trace_await_intervals(trace, 1);
+        held = firm_suspects(suspects_of_last_interval(trace)) ? held + 1 : 0;
+    }
+    trace_stop(trace, SIGINT);
+
+    const json_t *suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
+    assert_true(document_number(json_array_get(suspects, 0), "group.stacks") > 10);
+    for (size_t i = 0; i < json_array_size(suspects); i++)
+        assert_string_equal(stack_site(json_array_get(suspects, i)), "leak_small");
+    /* leak_small, and the leak_from_afar that calls it. */
+    assert_int_equal(document_number(json_array_get(suspects, 0), "group.shared_calls"), 2);
+
+    const char *text =
+        command_output(test, WORDS(TEST_MEMTRACE, "report", trace->recording, "--view", "leaks"));
+    assert_int_equal(text_occurrences(text, "stacks that share their first 2 calls"), 1);
+}
+
 static const char *expect_no_suspect(struct test *test, const char *const *options)
 {
     struct trace *trace = trace_busy(test, options);
@@ -137,6 +161,7 @@ int main(void)
         TEST_IN(WINDOWED, a_leak_of_nodes_that_are_linked_later_is_found),
         TEST_IN(WINDOWED, a_leak_among_blocks_with_the_same_contents_is_found),
         TEST_IN(WINDOWED, a_rare_and_large_leak_is_found),
+        TEST_IN(WINDOWED, a_leak_with_many_callers_is_found_as_one),
         TEST_IN(WINDOWED, churn_and_a_full_cache_give_no_suspect_but_the_smallest_leak_seen),
         TEST(growth_outside_the_heap_is_said_and_blames_no_stack),
     };

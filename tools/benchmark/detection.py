@@ -42,6 +42,7 @@ def measure(case: Case, allocator: str, settings: Settings) -> Iterator[Figure]:
 
 CASES = [
     Case("1-in-2000", ("--leak", "2000"), "leak_small"),
+    Case("callers", ("--leak", "2000", "--callers", "10"), "leak_small"),
     Case("large", ("--large-leak", "2000"), "leak_large"),
     Case("none", (), None),
     Case("rare", ("--leak", "20000"), "leak_small", seconds=600, repeated=False),

@@ -26,6 +26,7 @@
     "  --paced          keep to that rate by the clock, and sleep instead of working\n"   \
     "  --cache N        blocks in each thread's cache (50000)\n"                          \
     "  --leak N         leak_small loses one block in N\n"                                \
+    "  --callers N      it does so through 2^N chains of callers, at random\n"            \
     "  --large-leak MS  leak_large loses 1 MiB this often\n"                              \
     "  --map-leak MS    leak_mapping maps and touches 1 MiB this often\n"                 \
     "  --fill HOW       distinct (default), identical, or linked: each leaked block is\n" \
@@ -49,7 +50,7 @@ enum fill {
 };
 
 struct settings {
-    long threads, rate, cache, leak, large_leak_ms, map_leak_ms, count;
+    long threads, rate, cache, leak, large_leak_ms, map_leak_ms, count, callers;
     enum fill fill;
     bool paced;
     const char *progress_path;
@@ -152,6 +153,20 @@ static void lose(struct worker *worker, struct block *block)
     worker->progress->small_leaks++;
 }
 
+/* Each level has two call sites, and so doubles the stacks. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+SITE void leak_from_afar(struct worker *worker, long levels)
+{
+    if (!levels) {
+        lose(worker, leak_small(worker));
+    } else if (worker->random >> levels & 1) {
+        leak_from_afar(worker, levels - 1);
+        __asm__ volatile("nop");
+    } else {
+        leak_from_afar(worker, levels - 1);
+    }
+}
+
 /* One allocation, and the work that goes with it. */
 SITE void step(struct worker *worker)
 {
@@ -165,7 +180,7 @@ SITE void step(struct worker *worker)
     uint64_t lot = (random >> 32) % 100;
     if (worker->settings.leak && ++worker->until_leak == worker->settings.leak) {
         worker->until_leak = 0;
-        lose(worker, leak_small(worker));
+        leak_from_afar(worker, worker->settings.callers);
     } else if (lot < 40) {
         replace(worker, slot, churn_a(worker));
     } else if (lot < 65) {
@@ -307,15 +322,24 @@ static enum fill fill_named(const char *name)
 static struct settings parse(int count, char **arguments)
 {
     static const struct option options[] = {
-        {"threads", 1, NULL, 'n'}, {"rate", 1, NULL, 'n'},       {"cache", 1, NULL, 'n'},
-        {"leak", 1, NULL, 'n'},    {"large-leak", 1, NULL, 'n'}, {"map-leak", 1, NULL, 'n'},
-        {"count", 1, NULL, 'n'},   {"fill", 1, NULL, 'f'},       {"quiet", 0, NULL, 'q'},
-        {"paced", 0, NULL, 'c'},   {"progress", 1, NULL, 'p'},   {0},
+        {"threads", 1, NULL, 'n'},
+        {"rate", 1, NULL, 'n'},
+        {"cache", 1, NULL, 'n'},
+        {"leak", 1, NULL, 'n'},
+        {"large-leak", 1, NULL, 'n'},
+        {"map-leak", 1, NULL, 'n'},
+        {"count", 1, NULL, 'n'},
+        {"callers", 1, NULL, 'n'},
+        {"fill", 1, NULL, 'f'},
+        {"quiet", 0, NULL, 'q'},
+        {"paced", 0, NULL, 'c'},
+        {"progress", 1, NULL, 'p'},
+        {0},
     };
     struct settings settings = {.threads = 1, .rate = 4000000, .cache = 50000};
     long *numbers[] = {&settings.threads, &settings.rate,          &settings.cache,
                        &settings.leak,    &settings.large_leak_ms, &settings.map_leak_ms,
-                       &settings.count}; /* in the order of `options` */
+                       &settings.count,   &settings.callers}; /* in the order of `options` */
     int kind, index;
 
     while ((kind = getopt_long(count, arguments, "", options, &index)) != -1) {
