@@ -10,7 +10,7 @@ declare -A PACKAGES=(
         binutils dwz g++ llvm libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3
         redis-server redis-tools sqlite3 util-linux valgrind
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
-        chromium curl fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
+        chromium curl file fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
