@@ -99,6 +99,8 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct signal_struct *signal;
+    unsigned long sas_ss_sp;
+    unsigned long sas_ss_size;
     struct uprobe_task *utask;
     struct thread_struct thread;
 } RELOCATED;

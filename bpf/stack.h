@@ -156,6 +156,19 @@ __noinline int send_stack_pages(struct workspace *space, __u64 sp)
     return 0;
 }
 
+/* A walk that has stopped on the signal stack has not learnt where the thread was interrupted. That
+ * is most likely near the end of its own stack. */
+__noinline int send_interrupted_stack(struct workspace *space)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!space || space->stack.walk.registers[DWARF_SP] - task->sas_ss_sp >= task->sas_ss_size)
+        return 0;
+
+    __u64 end = task->pid == task->tgid ? space->stack.walk.stack_start : task->thread.fsbase;
+    return send_stack_pages(space, end - (COPY_PAGES / 2) * STACK_PAGE_SIZE);
+}
+
 __noinline int send_stack(struct workspace *space, __u64 wake)
 {
     if (!space)
@@ -286,6 +299,8 @@ __noinline int identify_stack(struct workspace *space, __u32 flags)
     send_stack_pages(space, walk->registers[DWARF_SP]);
     if (!up_to_date && walk->signal_sp)
         send_stack_pages(space, walk->signal_sp);
+    else
+        send_interrupted_stack(space);
     send_stack(space, BPF_RB_FORCE_WAKEUP);
     return 0;
 }

@@ -103,6 +103,23 @@ static void allocations_straight_after_dlopen_have_whole_stacks(struct test *tes
     assert_sum(live, "[truncated]*", 0);
 }
 
+static void a_new_library_on_a_signal_stack_leads_back_to_the_root(struct test *test)
+{
+    struct trace *trace = trace_start(test, WORDS(target_path(test, "startup"), "load_in_handlers"),
+                                      WORDS("-i", "100ms"));
+
+    /* What a new thread of an attached process maps is found in /proc, while that lasts. */
+    target_await(trace->target);
+    trace_await_intervals(trace, 2);
+    target_resume(trace->target);
+    trace_finish(trace);
+
+    struct folded *live = folded_view(trace, "live", "requested");
+    assert_sum(live, "_start;*;load_on_signal_stack;*;on_signal;*;plugin_work", 2002);
+    assert_sum(live, "*;start_thread;load_on_signal_stack;*;on_signal;*;successor_work", 2003);
+    assert_sum(live, "[truncated]*", 0);
+}
+
 static void a_library_in_the_place_of_another_has_its_own_rules_and_names(struct test *test)
 {
     struct trace *trace =
@@ -132,6 +149,7 @@ int main(void)
         TEST(a_stack_through_code_with_no_unwind_data_says_so),
         TEST_IN(LAUNCHED, allocations_before_main_have_whole_stacks),
         TEST_IN(EITHER_WAY, allocations_straight_after_dlopen_have_whole_stacks),
+        TEST_IN(EITHER_WAY, a_new_library_on_a_signal_stack_leads_back_to_the_root),
         TEST(a_library_in_the_place_of_another_has_its_own_rules_and_names),
     };
 
