@@ -19,7 +19,7 @@ ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 
 fuzz-programs: $(SKELETON)
 	$(MAKE) --no-print-directory BUILD=$(FUZZED) GENERATED=$(GENERATED) CC=$(CLANG) \
-		CFLAGS='-O1 -g1 -Wno-error' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		CFLAGS='-O1 -g1 -Wno-error -Wno-missing-field-initializers' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		LEFT_OUT='$(UNFUZZED)' $(FUZZERS:%=$(FUZZED)/fuzz-%)
 
 $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
