@@ -17,7 +17,7 @@ struct unwind_tables;
 struct unwind_tables *unwind_tables_new(const struct unwind_sink *sink);
 void unwind_tables_free(struct unwind_tables *tables);
 
-/* Loads a module's pages in order, until all are loaded or `deadline` has passed. */
+/* Loads a module's pages in order, until all are loaded or clock_thread_ns passes `deadline`. */
 void unwind_tables_preload(struct unwind_tables *tables, const struct module *module,
                            uint64_t deadline);
 /* The rule at a link-time address. Loads its page, so that the kernel has it next time. */

@@ -14,7 +14,8 @@
 #define MAX_LOG_EVENTS 512
 #define MAX_UNCLAIMED 4096
 
-/* What is not loaded by then is loaded when a stack first runs into it. */
+/* What is not loaded by then is loaded when a stack first runs into it. This is CPU time: on a busy
+ * machine that way is at its slowest, so no less should be loaded there. */
 #define PRELOAD_NS (300 * NS_PER_MS)
 
 static void apply_entry(struct process *process, const struct maplog_entry *entry)
@@ -215,10 +216,8 @@ static int by_code_size(const void *left, const void *right)
 /* The program, then the libraries from the smallest up, so that the time serves the most files. */
 void mappings_preload(struct capture *capture, struct module_list *modules)
 {
-    uint64_t now = clock_now_ns();
-
     if (!capture->preload_until_ns)
-        capture->preload_until_ns = now + PRELOAD_NS;
+        capture->preload_until_ns = clock_thread_ns() + PRELOAD_NS;
     if (!modules->list.count)
         return;
     unwind_tables_preload(capture->tables, modules->list.items[0],

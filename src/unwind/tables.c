@@ -182,19 +182,19 @@ void unwind_tables_preload(struct unwind_tables *tables, const struct module *mo
 {
     uint64_t start, end;
 
-    if (!module->object || clock_now_ns() >= deadline)
+    if (!module->object || clock_thread_ns() >= deadline)
         return;
 
     /* Opening musl derives its rules. That time is wasted unless they are then loaded. */
-    uint64_t before = clock_now_ns();
+    uint64_t before = clock_thread_ns();
     tables_of(tables, module);
     if (deadline != UINT64_MAX)
-        deadline += clock_now_ns() - before;
+        deadline += clock_thread_ns() - before;
 
     object_code_range(module->object, &start, &end);
     for (uint64_t page = start >> CODE_PAGE_SHIFT;
          start < end && page <= (end - 1) >> CODE_PAGE_SHIFT; page++) {
-        if (clock_now_ns() >= deadline || load_page(tables, module, page << CODE_PAGE_SHIFT))
+        if (clock_thread_ns() >= deadline || load_page(tables, module, page << CODE_PAGE_SHIFT))
             break;
     }
 
