@@ -23,7 +23,8 @@ struct survivor {
     struct weight weight;
     struct fingerprint print;
     uint64_t check_ns;
-    uint64_t call; /* its place among those of its window */
+    uint64_t call;   /* its place among those of its window */
+    uint32_t window; /* the number of that, or 0 */
     uint8_t checks;
     uint8_t writes; /* checks that found it written to */
     bool large;
@@ -51,8 +52,9 @@ struct survivors {
     struct table ghosts;   /* known to be dead, and kept to see whether a check can tell */
     uint64_t calls;        /* seen in the open window */
     uint64_t last_arrival; /* the latest of them that was an allocation */
-    double window_weight;  /* the latest */
-    struct table records;  /* by stack */
+    uint32_t windows;
+    double window_weight; /* the latest */
+    struct table records; /* by stack */
     struct block_place recent_large[RECENT_LARGE];
     size_t large_count;
 };
@@ -293,6 +295,7 @@ static bool overlaps_large(const struct survivors *survivors, const struct block
 
 void survivors_admit(struct survivors *survivors, struct weight weight)
 {
+    survivors->windows++;
     survivors->window_weight = weight.likely;
     survivors->calls = survivors->last_arrival = 0;
     table_each (slot, &survivors->newcomers) {
@@ -303,6 +306,7 @@ void survivors_admit(struct survivors *survivors, struct weight weight)
             (place->actual >= LARGE_BLOCK_BYTES && overlaps_large(survivors, place)))
             continue;
         survivor->weight = scaled(weight, survivor->weight.likely);
+        survivor->window = survivors->windows;
         survivor->check_ns = survivor->block.time + FIRST_CHECK_NS;
         add(survivors, survivor);
     }
@@ -399,6 +403,9 @@ static enum evidence evidence_for(const struct survivors *survivors,
 
     if (!survivor->checks || (blind && many_died_unseen &&
                               now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns))
+        return EVIDENCE_NONE;
+    /* Where windows catch most blocks dying, one that has met none may be the same by chance. */
+    if (record->caught > record->checked && survivor->window == survivors->windows)
         return EVIDENCE_NONE;
     /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
     if (survivor->writes &&

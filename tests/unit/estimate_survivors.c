@@ -207,6 +207,34 @@ static void a_block_reused_with_the_same_contents_is_no_survivor(void **state)
         expect_the_leak_alone(simulate(IDENTICAL, seed));
 }
 
+/* A small cache is replaced in each window, and one block leaks. */
+static void watch_turnover(struct heap *heap)
+{
+    heap->in_window = true;
+    for (int i = 0; i < 40; i++)
+        replace(heap, &heap->cache[i], CACHE);
+    leak(heap);
+    survivors_fingerprint(heap->survivors);
+    survivors_admit(heap->survivors, (struct weight){1, 1, 1});
+}
+
+/* Its contents happen to be the same at the check, though those of its dead seldom are. */
+static void a_block_of_a_stack_that_windows_catch_must_outlive_one(void **state)
+{
+    (void)state;
+    struct heap *heap = heap_new(DISTINCT, 1);
+    for (int window = 0; window < 10; window++, heap->now += NS_PER_S / 4) {
+        watch_turnover(heap);
+        survivors_check(heap->survivors, heap->now, 1024);
+    }
+    heap->now += NS_PER_S;
+    survivors_check(heap->survivors, heap->now, 1024);
+
+    struct outcome outcome = conclude(heap);
+    assert_int_equal(outcome.blocks[CACHE], 0);
+    assert_int_equal(outcome.blocks[LEAK], 10);
+}
+
 static void a_free_from_before_a_blocks_birth_does_not_end_it(void **state)
 {
     struct heap *heap = heap_new(DISTINCT, 1);
@@ -253,6 +281,7 @@ int main(void)
         cmocka_unit_test(a_leak_survives_and_churn_and_a_cache_do_not),
         cmocka_unit_test(a_node_survives_being_linked_into_a_list),
         cmocka_unit_test(a_block_reused_with_the_same_contents_is_no_survivor),
+        cmocka_unit_test(a_block_of_a_stack_that_windows_catch_must_outlive_one),
         cmocka_unit_test(a_free_from_before_a_blocks_birth_does_not_end_it),
         cmocka_unit_test(thinning_bounds_the_table_and_keeps_each_stacks_total),
     };
