@@ -145,6 +145,8 @@ int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset,
 /* Takes the plan's breakpoints out of the children that `pid` has forked. */
 void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid);
 void kernel_free_children_of_sites(struct kernel *kernel, const struct site_list *sites, pid_t pid);
+/* For probes that go through `thread`. The others are perf events, which are slow to close. */
+bool kernel_uses_multi_links(const struct kernel *kernel, pid_t pid, pid_t thread);
 /* Closes descriptors in the background, since a close blocks for long after the probes are gone. */
 void kernel_detach(struct kernel *kernel, struct descriptors *links);
 /* Whether some close has not returned yet. With `wait`, waits for them all. */

@@ -6,8 +6,7 @@
 
 void costs_begin_lingering(struct capture *capture, struct process *process, double stall_share)
 {
-    if (capture->kernel.features.has[FEATURE_MULTI_LINKS] &&
-        process->target.thread == process->target.pid)
+    if (kernel_uses_multi_links(&capture->kernel, process->target.pid, process->target.thread))
         return;
     process->pace.lingering_ns = clock_now_ns();
     process->pace.stall_share = stall_share;

@@ -218,8 +218,7 @@ void process_note_new(struct capture *capture, const struct process_event *event
 void process_note_anchor_gone(struct capture *capture, struct process *process, pid_t anchor)
 {
     struct target *target = &process->target;
-    bool had_multi_links =
-        capture->kernel.features.has[FEATURE_MULTI_LINKS] && anchor == target->pid;
+    bool had_multi_links = kernel_uses_multi_links(&capture->kernel, target->pid, anchor);
 
     target->thread = proc_live_thread(target->pid, anchor);
     process->state->anchor = (uint32_t)target->thread;

@@ -180,10 +180,15 @@ static int attach_sites(const struct probe_plan *plan, enum sites which, struct 
 }
 
 /* A multi link finds the address space through the main thread, and none once that has gone. */
+bool kernel_uses_multi_links(const struct kernel *kernel, pid_t pid, pid_t thread)
+{
+    return kernel->features.has[FEATURE_MULTI_LINKS] && thread == pid;
+}
+
 static const struct memtrace_bpf *choose_link(struct kernel *kernel, pid_t pid, pid_t thread,
                                               struct multi_link *link)
 {
-    bool multi = kernel->features.has[FEATURE_MULTI_LINKS] && thread == pid;
+    bool multi = kernel_uses_multi_links(kernel, pid, thread);
 
     *link = (struct multi_link){.pid = thread, .attach_type = multi ? ATTACH_UPROBE_MULTI : 0};
     return multi ? kernel->skeleton : kernel_perf_programs(kernel);

@@ -50,18 +50,9 @@ void ranges_sort(struct ranges *ranges, range_preference *prefer, const void *co
 uint32_t ranges_find(const struct ranges *ranges, uint64_t address)
 {
     const struct range *items = ranges->list.items;
-    size_t low = 0, high = ranges->list.count;
-    uint32_t index;
+    size_t begun = array_count_while(range, &ranges->list, range->start <= address);
+    uint32_t index = begun ? begun - 1 : RANGE_NONE;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    index = low ? low - 1 : RANGE_NONE;
     for (int step = 0; index != RANGE_NONE && step < MAX_NESTING; step++) {
         if (address < items[index].end)
             return items[index].value;

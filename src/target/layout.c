@@ -5,17 +5,7 @@
 /* The first current mapping that ends above `address`. */
 static size_t first_above(const struct layout *layout, uint64_t address)
 {
-    size_t low = 0, high = layout->current.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (layout->current.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return array_count_while(mapping, &layout->current, mapping->end <= address);
 }
 
 static void insert_at(struct layout *layout, size_t index, struct mapping mapping)

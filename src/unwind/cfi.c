@@ -57,35 +57,17 @@ bool cfi_is_slow_to_open(const struct cfi *cfi)
 /* The first FDE that ends after `address`, or NULL. */
 static const struct fde *fde_from(const struct cfi *cfi, uint64_t address)
 {
-    const struct fde *fdes = cfi->frames.fdes.items;
-    size_t low = 0, high = cfi->frames.fdes.count;
+    size_t first = array_count_while(fde, &cfi->frames.fdes, fde->start + fde->size <= address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (fdes[middle].start + fdes[middle].size <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < cfi->frames.fdes.count ? &fdes[low] : NULL;
+    return first < cfi->frames.fdes.count ? &cfi->frames.fdes.items[first] : NULL;
 }
 
 /* The first derived row that ends after `address`, or NULL. */
 static const struct derived_row *derived_from(const struct cfi *cfi, uint64_t address)
 {
-    const struct derived_row *rows = cfi->derived.list.items;
-    size_t low = 0, high = cfi->derived.list.count;
+    size_t first = array_count_while(row, &cfi->derived.list, row->end <= address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (rows[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < cfi->derived.list.count ? &rows[low] : NULL;
+    return first < cfi->derived.list.count ? &cfi->derived.list.items[first] : NULL;
 }
 
 /* For an address in no FDE. `limit` is the start of the next. */
