@@ -169,8 +169,9 @@ function showSuspect(page, suspect, history) {
                 `half over ${sayRoughSeconds(suspect.medianSeconds)}`),
             ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'sample')}: `,
                 suspect.evidence),
-            ...suspect.stacks ? fact('Sum of', `${sayCount(suspect.stacks, 'stack')} that share ` +
-                `their first ${sayCount(suspect.sharedCalls || 0, 'call')}; this is the fastest`) : [],
+            ...suspect.stacks ? fact('Sum of', sayCount(suspect.stacks, 'stack'),
+                ` that share their first ${sayCount(suspect.sharedCalls || 0, 'call')}`,
+                '; this is the fastest') : [],
             ...suspect.since ? fact('Began', `at ≈ ${sayRoughSeconds(suspect.since / 1e9)}`) : [],
             ...suspect.fromMemory ? fact('Rate', 'its share of the growth of memory') : [],
             ...process && page.showsProcesses() ? fact('Process', processTitle(process)) : [],
@@ -198,9 +199,10 @@ function doubtsOf({judged, tooShort, unexplainedRate, unattributedRate, windowed
     return [
         judged > 0 && tooShort > 0 &&
             `Too short a time to tell for ${sayCount(tooShort, 'process')}.`,
-        unattributedRate > 0 && `RSS grows by about ${sayRoughBytes(unattributedRate)}/s, and the ` +
-            'traced heap with it, but no stack was seen to grow steadily enough to be blamed. The ' +
-            `live view shows what holds it. Trace for longer${windowed ? ', or raise --budget' : ''}.`,
+        unattributedRate > 0 && `RSS grows by about ${sayRoughBytes(unattributedRate)}/s, and ` +
+            'the traced heap with it, but no stack was seen to grow steadily enough to be ' +
+            'blamed. The live view shows what holds it. Trace for longer' +
+            (windowed ? ', or raise --budget.' : '.'),
         unexplainedRate > 0 && `RSS grows by about ${sayRoughBytes(unexplainedRate)}/s, and the ` +
             'traced heap does not. Look for memory mapped outside the allocator (--mmap), first ' +
             'touches of older memory (--faults), or fragmentation.' +
