@@ -165,7 +165,11 @@ __noinline int send_interrupted_stack(struct workspace *space)
     if (!space || space->stack.walk.registers[DWARF_SP] - task->sas_ss_sp >= task->sas_ss_size)
         return 0;
 
-    __u64 end = task->pid == task->tgid ? space->stack.walk.stack_start : task->thread.fsbase;
+    /* Linux 6.12 and earlier refuse one load from either of two kinds of memory. */
+    __u64 control_block = task->thread.fsbase;
+    opaque(control_block);
+
+    __u64 end = task->pid == task->tgid ? space->stack.walk.stack_start : control_block;
     return send_stack_pages(space, end - (COPY_PAGES / 2) * STACK_PAGE_SIZE);
 }
 
