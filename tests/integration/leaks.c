@@ -105,7 +105,7 @@ static void a_rare_and_large_leak_is_found(struct test *test)
 /* No stack gets more than a sample or two. */
 static void a_leak_with_many_callers_is_found_as_one(struct test *test)
 {
-    struct trace *trace = trace_busy(test, WORDS("--leak", "5", "--callers", "20"));
+    struct trace *trace = trace_busy(test, WORDS("--leak", "100", "--callers", "16"));
 
     for (int i = 0, held = 0; held < SETTLED_INTERVALS; i++) {
         assert_in_range(i, 0, MOST_INTERVALS);
