@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <unistd.h>
 
 /* A quiet process's window ends by the clock. */
 #define LONGEST_RECORDING_NS (200 * NS_PER_MS)
@@ -11,6 +12,8 @@
 #define RECORDING_SHARE 0.85
 #define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define CHECKS_PER_SECOND 8000
+#define REMOVAL_STEP_US 400
+#define REMOVAL_STEPS 16
 #define TELLING_WINDOW_NS (4 * NS_PER_MS)
 
 void window_open(struct capture *capture, struct process *process)
@@ -88,6 +91,16 @@ static double stall_share(const struct pace *pace)
                : fmin((double)pace->stall_ns / (double)length, pace->capacity);
 }
 
+/* The closes need the target's address-space lock, and so do the checks that follow. At ordinary
+ * priority we could be preempted while we hold it, and keep the probes in for a time slice. */
+static void await_removal(const struct capture *capture, const struct process *process)
+{
+    if (!kernel_uses_multi_links(&capture->kernel, process->target.pid, process->target.thread))
+        return;
+    for (int step = 0; step < REMOVAL_STEPS && (!step || probes_are_in(process)); step++)
+        usleep(REMOVAL_STEP_US);
+}
+
 double window_close(struct capture *capture, struct process *process)
 {
     struct process_state *state = process->state;
@@ -100,6 +113,7 @@ double window_close(struct capture *capture, struct process *process)
         survivors_fingerprint(image->survivors);
     state->alarm_ns = UINT64_MAX;
     probes_detach(capture, process);
+    await_removal(capture, process);
     capture->open_windows--;
     capture_hurry(capture, -1);
     pace->window_is_open = false;
