@@ -17,10 +17,6 @@ struct budget {
 /* The longest that exact tracing may outrun the budget. */
 #define BUDGET_BURST_NS (50 * NS_PER_MS)
 
-/* Windows aim at this much of the budget, for they also cost what cannot be counted: cold caches.
- */
-#define BUDGET_AIM 0.8
-
 #define LEAST_CAPACITY 0.02
 
 struct budget budget_new(double share);
@@ -32,8 +28,12 @@ void budget_earn(struct budget *budget, uint64_t work_ns);
 /* Whether the debt is more than the jitter of a pause explains. */
 bool budget_is_overdrawn(const struct budget *budget, uint64_t allowance_ns);
 void budget_spend(struct budget *budget, uint64_t cost_ns);
-/* How much the next window may stall the target, given what opening and closing one costs. */
-uint64_t budget_window_allowance(uint64_t fixed_cost_ns);
+/* The share that windows may spend of a budget. A `server` is one whose requests they would slow.
+ */
+double budget_aim(double budget, bool samples_cpu, bool server);
+/* How much the next window may stall the target, given what opening and closing one costs, and how
+ * many threads the last one stalled at a time. */
+uint64_t budget_window_allowance(uint64_t fixed_cost_ns, double stalled_threads);
 /* A random wait that on average pays off the debt. `threads` is the capacity. */
 uint64_t budget_pause(struct budget *budget, double threads, uint64_t *random);
 

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <math.h>
 
-#define OFTEN_A_SECOND 2000
 #define BURST_NS (25 * NS_PER_MS)
 /* Each takes two system calls for a burst. */
 #define MOST_THREADS 128
@@ -19,7 +18,7 @@ static bool would_gain(const struct capture *capture, const struct process *proc
     /* Whoever names the clock gets it as it is. */
     return has_budget && capture->lacks_cycles && process->cpu_samplers.list.count &&
            options->sampling.frequency * BURST_FACTOR <= MAX_FREQUENCY &&
-           process->pace.switch_rate > OFTEN_A_SECOND;
+           pacing_switches_often(process);
 }
 
 static bool same_threads(const struct pids *one, const struct pids *other)

@@ -15,6 +15,7 @@
 #define MALLCTL_REST_NS (10 * NS_PER_S)
 /* Enough for thousands of calls in a row. */
 #define MALLCTL_BURST_NS (5 * NS_PER_MS)
+#define OFTEN_A_SECOND 2000
 #define LOAD_PERIOD_NS (200 * NS_PER_MS)
 #define LOAD_MEMORY_NS (0.5 * NS_PER_S)
 #define COST_MEMORY_NS (1.0 * NS_PER_MS)
@@ -43,6 +44,19 @@ void pacing_measure_load(struct process *process, uint64_t now)
     pace->measured_ns = now;
     pace->cpu_ns = cpu;
     pace->scheduling = scheduling;
+}
+
+bool pacing_switches_often(const struct process *process)
+{
+    return process->pace.switch_rate > OFTEN_A_SECOND;
+}
+
+static double aim(const struct capture *capture, const struct process *process)
+{
+    const struct capture_options *options = &capture->options;
+
+    return budget_aim(options->budget, options->sampling.cpu != CPU_OFF,
+                      pacing_switches_often(process));
 }
 
 static void account(struct capture *capture, struct process *process, uint64_t own_ns)
@@ -150,7 +164,7 @@ static void pace_mallctl(struct capture *capture, struct process *process)
 static void watch_growth_cost(struct capture *capture, struct process *process, bool has_rung)
 {
     struct pace *pace = &process->pace;
-    uint64_t allowance = budget_window_allowance(pace->fixed_cost_ns);
+    uint64_t allowance = window_allowance(pace);
     double earned = (double)(pace->work_ns - pace->work_at_alarm_ns) * pace->budget.share;
 
     if (has_rung && (double)allowance > earned / 2 && !kernel_is_detaching(&capture->kernel, false))
@@ -164,14 +178,15 @@ static void begin_mode(struct capture *capture, struct process *process, uint64_
     struct process_state *state = process->state;
     struct pace *pace = &process->pace;
 
-    pace->budget.share = capture->options.budget * (pace->mode == HEAP_WINDOWED ? BUDGET_AIM : 1);
+    pace->budget.share =
+        pace->mode == HEAP_WINDOWED ? aim(capture, process) : capture->options.budget;
     pace->due_ns = pace->covered_until_ns = now;
     pace->quiet_since_ns = pace->stall_ns = 0;
     pace->cost_at_open_ns = pace->cost_ns;
     /* On average half of the first window is paid for ahead, so that a short run keeps the budget.
      */
     if (pace->mode == HEAP_WINDOWED)
-        pace->due_ns += (uint64_t)((double)budget_window_allowance(0) / pace->budget.share / 2);
+        pace->due_ns += (uint64_t)((double)window_allowance(pace) / pace->budget.share / 2);
     if (pace->mode == HEAP_WINDOWED)
         watch_growth_cost(capture, process, false);
     mappings_keep_log(capture, process,
@@ -254,6 +269,7 @@ static void end_window(struct capture *capture, struct process *process)
     /* Now, since waking up at another time would disturb a busy machine once more. */
     window_check_survivors(capture, process, clock_now_ns());
     account_all(capture);
+    pace->budget.share = aim(capture, process);
     watch_growth_cost(capture, process, false);
     pace->due_ns =
         pace->accounted_ns + budget_pause(&pace->budget, pace->capacity, &capture->random);
@@ -268,8 +284,7 @@ static void begin_window(struct capture *capture, struct process *process)
     uint64_t beside_stall = pace->cost_ns - pace->cost_at_open_ns - pace->stall_ns;
 
     /* A slow detach goes on costing after the pause was chosen. */
-    if (pace->lingering_ns ||
-        budget_is_overdrawn(&pace->budget, budget_window_allowance(pace->fixed_cost_ns))) {
+    if (pace->lingering_ns || budget_is_overdrawn(&pace->budget, window_allowance(pace))) {
         pace->due_ns =
             pace->accounted_ns + budget_pause(&pace->budget, pace->capacity, &capture->random);
         return;

@@ -112,8 +112,9 @@ static void account(struct capture *capture, uint64_t own_ns)
 
 void rounds_start(struct capture *capture)
 {
-    capture->rounds = (struct rounds){.budget = budget_new(capture->options.budget * BUDGET_AIM),
-                                      .accounted_ns = capture->start_ns};
+    capture->rounds =
+        (struct rounds){.budget = budget_new(budget_aim(capture->options.budget, false, false)),
+                        .accounted_ns = capture->start_ns};
 }
 
 uint64_t rounds_tend(struct capture *capture, bool must_close)
@@ -142,7 +143,7 @@ uint64_t rounds_tend(struct capture *capture, bool must_close)
         return costs_due(process);
 
     bool is_due = !was_open && !must_close && now >= rounds->due_ns;
-    if (is_due && !budget_is_overdrawn(&rounds->budget, budget_window_allowance(0))) {
+    if (is_due && !budget_is_overdrawn(&rounds->budget, budget_window_allowance(0, 1))) {
         began = clock_thread_ns();
         open_next(capture, now);
         account(capture, clock_thread_ns() - began);

@@ -42,6 +42,7 @@ struct pace {
     uint64_t cost_at_open_ns;
     uint64_t stall_ns;           /* of the latest window */
     uint64_t recording_stall_ns; /* the part of that until it stopped recording */
+    double stalled_threads;      /* on average, in that part */
     uint64_t fixed_cost_ns;      /* of a window, beside its stall */
     uint64_t lingering_ns;       /* up to when a slow detach has been paid for, or 0 */
     double stall_share;          /* of the time, while it lingers */
@@ -414,6 +415,8 @@ void scope_calls_drain(struct capture *capture, uint32_t epoch, struct process_e
 void scope_calls_free(struct scope_calls *scopes);
 
 /* pacing.c */
+/* Whether it seems to serve requests. */
+bool pacing_switches_often(const struct process *process);
 /* Chooses a process's first mode and attaches what that needs; counting starts with the next. */
 int pacing_prepare(struct capture *capture, struct process *process, struct error *error);
 void pacing_start(struct capture *capture, struct process *process, uint64_t now);
@@ -430,6 +433,7 @@ void pacing_before_cut(struct capture *capture);
 void pacing_after_cut(struct capture *capture);
 
 /* windows.c */
+uint64_t window_allowance(const struct pace *pace);
 void window_open(struct capture *capture, struct process *process);
 /* Moves the open window on. Returns whether it should close. */
 bool window_tend(struct process *process, uint64_t now);

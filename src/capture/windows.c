@@ -16,6 +16,11 @@
 #define REMOVAL_STEPS 16
 #define TELLING_WINDOW_NS (4 * NS_PER_MS)
 
+uint64_t window_allowance(const struct pace *pace)
+{
+    return budget_window_allowance(pace->fixed_cost_ns, pace->stalled_threads);
+}
+
 void window_open(struct capture *capture, struct process *process)
 {
     struct process_state *state = process->state;
@@ -32,7 +37,7 @@ void window_open(struct capture *capture, struct process *process)
     process->attach_failed = result;
 
     pace->window_is_open = true;
-    pace->allowance_ns = budget_window_allowance(pace->fixed_cost_ns);
+    pace->allowance_ns = window_allowance(pace);
     pace->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
     pace->opened_ns = clock_now_ns();
     pace->due_ns = pace->opened_ns + (result ? 0 : LONGEST_RECORDING_NS);
@@ -131,6 +136,7 @@ double window_close(struct capture *capture, struct process *process)
         .threads = pace->capacity,
     };
     pace->covered_until_ns = end;
+    pace->stalled_threads = fmin((double)facts.stall_ns / (double)facts.length_ns, pace->load);
     image = image_find(capture, process->image);
     if (image)
         weigh(image, &facts);

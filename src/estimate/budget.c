@@ -5,11 +5,26 @@
 /* Each window also delays the requests that are under way at its edges, so fewer and longer ones
  * spare the 99th percentile. */
 #define LEAST_ALLOWANCE_NS (5 * NS_PER_MS)
+/* That allowance is for each thread, up to as many as the ring has room for. */
+#define MOST_STALLED_THREADS 4
 #define LEAST_PAUSE_NS (10 * NS_PER_MS)
+/* The CPU sampler takes about this much, which a lower budget does not shrink. */
+#define SAMPLER_SHARE 0.0025
+/* The rest is for what cannot be counted: cold caches, and threads that ours displace. */
+#define AIM 0.85
+/* Each request that is served in a window is slow. At the other aim those come near to one in a
+ * hundred, and would set the 99th percentile. */
+#define AIM_FOR_SERVERS 0.55
 
 struct budget budget_new(double share)
 {
     return (struct budget){.share = share, .most_ns = BUDGET_BURST_NS};
+}
+
+double budget_aim(double budget, bool samples_cpu, bool server)
+{
+    return fmax(budget - (samples_cpu ? SAMPLER_SHARE : 0), budget / 2) *
+           (server ? AIM_FOR_SERVERS : AIM);
 }
 
 double budget_capacity(double load, double waiting)
@@ -33,9 +48,11 @@ void budget_spend(struct budget *budget, uint64_t cost_ns)
 }
 
 /* At least half of what is spent should buy calls. */
-uint64_t budget_window_allowance(uint64_t fixed_cost_ns)
+uint64_t budget_window_allowance(uint64_t fixed_cost_ns, double stalled_threads)
 {
-    return fixed_cost_ns > LEAST_ALLOWANCE_NS ? fixed_cost_ns : LEAST_ALLOWANCE_NS;
+    double threads = fmin(fmax(stalled_threads, 1), MOST_STALLED_THREADS);
+
+    return (uint64_t)fmax((double)fixed_cost_ns, LEAST_ALLOWANCE_NS * threads);
 }
 
 /* The jitter keeps windows from falling into step with a periodic target. What a short pause leaves

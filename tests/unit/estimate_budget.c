@@ -25,7 +25,7 @@ static double simulate(struct run *run, struct load load, uint64_t length_ns)
     double spent = 0, worked = 0;
 
     for (uint64_t now = 0; now < length_ns;) {
-        uint64_t allowance = budget_window_allowance(load.fixed_ns), cost = 0;
+        uint64_t allowance = budget_window_allowance(load.fixed_ns, 1), cost = 0;
 
         if (!budget_is_overdrawn(&run->budget, allowance))
             cost = load.fixed_ns + (uint64_t)((double)allowance * load.stall_share *
@@ -109,9 +109,29 @@ static void pauses_fall_evenly_over_a_periodic_targets_phases(void **state)
         assert_in_range(seen[phase], PAUSES / PHASES * 9 / 10, PAUSES / PHASES * 11 / 10);
 }
 
+static void windows_leave_room_for_the_sampler_but_never_get_nothing(void **state)
+{
+    (void)state;
+    assert_float_equal(budget_aim(0.02, false, false), 0.017, 1e-9);
+    assert_float_equal(budget_aim(0.01, true, false), 0.0075 * 0.85, 1e-9);
+    assert_float_equal(budget_aim(0.01, true, true), 0.0075 * 0.55, 1e-9);
+    assert_float_equal(budget_aim(0.001, true, false), 0.0005 * 0.85, 1e-9);
+}
+
+static void a_window_may_stall_each_of_up_to_four_threads_alike(void **state)
+{
+    (void)state;
+    assert_int_equal(budget_window_allowance(0, 0.1), 5 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(0, 2), 10 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(0, 128), 20 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(30 * NS_PER_MS, 2), 30 * NS_PER_MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(windows_leave_room_for_the_sampler_but_never_get_nothing),
+        cmocka_unit_test(a_window_may_stall_each_of_up_to_four_threads_alike),
         cmocka_unit_test(the_share_is_held_and_used_in_each_phase_of_a_changing_load),
         cmocka_unit_test(the_share_is_held_when_attaching_is_slow),
         cmocka_unit_test(an_idle_hour_buys_no_run_of_windows),
