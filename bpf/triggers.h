@@ -157,7 +157,7 @@ __noinline int study_site(struct workspace *space, const struct trigger_site *si
     space->address = 0;
     for (__u32 trigger = 0; trigger < MAX_TRIGGERS && site->triggers >> trigger; trigger++)
         found |= try_trigger(space, site, trigger);
-    if (site->flags & (SITE_MALLCTL | SITE_MALLCTL_BY_MIB) && study_mallctl(space, site))
+    if (site->flags & MALLCTL_SITES && study_mallctl(space, site))
         found |= MARK_WANTED;
     return found;
 }
@@ -173,12 +173,34 @@ __noinline int returns_from_allocator(struct workspace *space, struct thread *th
     return call->sp == space->stack.walk.registers[DWARF_SP] && may_yet_return(call);
 }
 
+/* Where a jmp_buf has the stack pointer, and a thread's control block the key to glibc's. */
+#define JUMP_BUFFER_SP 48
+#define POINTER_GUARD 48
+#define POINTER_ROTATION 17
+
+static __always_inline bool can_be_sp(__u64 word)
+{
+    return !(word >> 47) && !(word & 7);
+}
+
+/* The stack pointer that a longjmp is about to restore, or 0. musl keeps it as it is. */
+static __always_inline __u64 jump_target(struct workspace *space, const struct trigger_site *site)
+{
+    __u64 sp = read_operand(space, site, 0) ? user_word(space->word + JUMP_BUFFER_SP) : 0;
+
+    if (!can_be_sp(sp))
+        sp = (sp >> POINTER_ROTATION | sp << (64 - POINTER_ROTATION)) ^
+             user_word(bpf_get_current_task_btf()->thread.fsbase + POINTER_GUARD);
+    return can_be_sp(sp) ? sp : 0;
+}
+
 static __always_inline void serve_site(struct workspace *space, struct thread *thread,
                                        const struct trigger_site *site, __u32 found)
 {
     __u64 sp = space->stack.walk.registers[DWARF_SP];
 
-    if (settings.has_open_calls) {
+    /* A jump can come from a signal stack, whose place says nothing about the calls. */
+    if (settings.has_open_calls && (site->triggers || !(site->flags & SITE_JUMPS))) {
         end_calls(space, thread, MAX_DEPTH, sp,
                   site->flags & SITE_USDT ? 0 : found & (LEVEL_EVENTS_END | LEVEL_SCOPES_END));
     }
@@ -187,6 +209,8 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
     if (settings.has_open_calls && site->flags & SITE_RETURNS &&
         !returns_from_allocator(space, thread))
         end_calls(space, thread, MAX_DEPTH, sp, LEVEL_RETURNING);
+    if (settings.has_open_calls && site->flags & SITE_JUMPS)
+        end_calls(space, thread, MAX_DEPTH, jump_target(space, site), LEVEL_CHECKED);
     /* Studied again, since the rest may have used the mark. */
     if (found & MARK_WANTED && study_mallctl(space, site)) {
         walk_to_caller(&space->stack.walk);
@@ -234,7 +258,7 @@ static __always_inline void on_trigger(struct pt_regs *registers)
         serve_site(space, thread, site, found);
 
     __u64 trap_ns = hit_cost(returning, site->flags & SITE_SINGLE_STEPPED);
-    if (!site->triggers && !(site->flags & SITE_RETURNS))
+    if (!site->triggers && !(site->flags & ENDING_SITES))
         __sync_fetch_and_add(&process->mallctl_ns, trap_ns);
     bill(space, thread, trap_ns, began);
     workspace_release(space);

@@ -11,7 +11,8 @@
     X(FEATURE_MULTI_LINKS, "multi-links")     \
     X(FEATURE_SESSION_LINKS, "session-links") \
     X(FEATURE_RETURN_PROBES, "return-probes") \
-    X(FEATURE_MOVED_PROBES, "moved-probes")
+    X(FEATURE_MOVED_PROBES, "moved-probes")   \
+    X(FEATURE_KERNEL_WALKS, "kernel-walks")
 
 enum feature {
     FEATURES(AS_ENUM) FEATURE_COUNT

@@ -54,6 +54,7 @@ struct trigger_search {
     const struct triggers *triggers;
     uint32_t wanted; /* a bit for each trigger that is to be looked for */
     bool mallctl;    /* look for that too */
+    bool escapes;    /* and for longjmp and the catching of exceptions */
     bool no_moves;   /* probe each function's first instruction */
     bool hurry;      /* the code is running: do not read DWARF only to warn of inlined calls */
     const struct debug_search *debug_search;

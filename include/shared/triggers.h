@@ -72,7 +72,12 @@ enum site_flag {
     SITE_MALLCTL = 4,
     SITE_MALLCTL_BY_MIB = 8,
     SITE_SINGLE_STEPPED = 16,
+    SITE_JUMPS = 32,   /* a kind of longjmp */
+    SITE_CATCHES = 64, /* called by the frame that has caught an exception */
 };
+
+#define MALLCTL_SITES (SITE_MALLCTL | SITE_MALLCTL_BY_MIB)
+#define ENDING_SITES (SITE_RETURNS | SITE_JUMPS | SITE_CATCHES)
 
 /* The names of mallctl that BPF tells apart. Those that end in a dot stand for all below them. */
 #define CONTROLS(X)                       \

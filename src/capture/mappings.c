@@ -148,7 +148,7 @@ bool mappings_publish(struct capture *capture, struct process *process)
     }
 
     bool changed = layout->changed;
-    if (changed) {
+    if (changed && capture->kernel.features.has[FEATURE_KERNEL_WALKS]) {
         *array_add(&capture->stale_lists) = state->mappings;
         __atomic_store_n(&state->mappings, write_list(capture, layout), __ATOMIC_RELEASE);
     }

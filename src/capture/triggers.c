@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MALLCTL_SITES (SITE_MALLCTL | SITE_MALLCTL_BY_MIB)
-
 /* Without heap probes there is no budget to hold a program that polls it all the time. */
 static bool watches_mallctl(const struct capture_options *options)
 {
@@ -21,13 +19,17 @@ bool triggers_are_wanted(const struct capture_options *options)
     return watches_mallctl(options) || options->cuts.triggers.list.count;
 }
 
+static bool has_open_calls(const struct triggers *triggers)
+{
+    return triggers_have(triggers, TRIGGER_SCOPE) ||
+           (triggers_have(triggers, TRIGGER_EVENT) && !triggers_have(triggers, TRIGGER_EVENT_END));
+}
+
 void triggers_settle(const struct cut_options *cuts, struct settings *settings)
 {
     settings->has_scopes = triggers_have(&cuts->triggers, TRIGGER_SCOPE);
     settings->has_event_end = triggers_have(&cuts->triggers, TRIGGER_EVENT_END);
-    settings->has_open_calls =
-        settings->has_scopes ||
-        (triggers_have(&cuts->triggers, TRIGGER_EVENT) && !settings->has_event_end);
+    settings->has_open_calls = has_open_calls(&cuts->triggers);
     settings->obeys_mallctl = cuts->obey_mallctl;
     settings->start_event = cuts->start_event;
     settings->stop_event = cuts->stop_event;
@@ -61,7 +63,7 @@ static int add_file(struct capture *capture, struct module *module, const struct
     file->sites.object = file->mallctl.object = file->mallctl_returns.object = plan->object;
     array_each (place, &plan->places) {
         int number = publish_site(capture, &place->site);
-        bool is_asked_for = place->site.triggers || place->site.flags & SITE_RETURNS;
+        bool is_asked_for = place->site.triggers || place->site.flags & ENDING_SITES;
 
         if (number < 0)
             return number;
@@ -84,6 +86,7 @@ static int plan_files(struct capture *capture, struct module *const *modules, si
         .triggers = &capture->options.cuts.triggers,
         .wanted = wanted,
         .mallctl = watches_mallctl(&capture->options),
+        .escapes = has_open_calls(&capture->options.cuts.triggers),
         .no_moves = !capture->kernel.features.has[FEATURE_MOVED_PROBES],
         .hurry = capture->start_ns,
         .debug_search = capture->options.debug_search,
@@ -248,7 +251,7 @@ static void follow_module(struct capture *capture, struct process *process, stru
 
         if (file->module != module || has_probes_in(capture, process, module))
             continue;
-        capture->open.losses[LOSS_LATE_TRIGGER] += file->sites.offsets.count > 0;
+        capture->open.losses[LOSS_LATE_TRIGGER] += file->plans.list.items->triggers != 0;
         tell(adopt_file(capture, process, i, &error), &error);
     }
 }

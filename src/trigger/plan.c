@@ -1,5 +1,6 @@
 /* Gathers what each trigger wants of each file, and only then chooses instructions, so that the
  * triggers of one function share a place. */
+#include "escapes.h"
 #include "functions.h"
 #include "mallctl.h"
 #include "mibs.h"
@@ -59,6 +60,8 @@ static int find_places(struct files *files, struct error *error)
     }
     if (search->mallctl)
         mallctl_want(files);
+    if (search->escapes)
+        escapes_want(files);
     array_each (file, &files->list) {
         if ((result = sites_place(files, file, error)))
             return result;

@@ -35,13 +35,15 @@ static struct operand operand_of(const struct wanted_entry *entry, const struct 
     return (struct operand){.kind = OPERAND_REGISTER, .base = site->holders[original], .size = 8};
 }
 
-/* mallctl is probed unasked, so it must not keep the rest from working. */
+/* What is probed unasked must not keep the rest from working. An escape that is not seen as it
+ * happens is found at the thread's next probe. */
 static int refuse(const struct placing *placing, const struct wanted_entry *entry,
                   const char *cause)
 {
     if (!entry->triggers) {
-        notice("calls of mallctl in %s will not be seen: %s", file_label(placing->file->object),
-               cause);
+        if (entry->flags & MALLCTL_SITES)
+            notice("calls of mallctl in %s will not be seen: %s", file_label(placing->file->object),
+                   cause);
         return 0;
     }
     return trigger_refuse(

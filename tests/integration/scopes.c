@@ -154,6 +154,41 @@ static void a_call_that_is_left_ends_before_the_next_allocation(struct test *tes
     assert_true(json_is_false(json_object_get(highest_call(trace, "bail_out"), "returned")));
 }
 
+/* So it is when a launched program runs ahead of memtrace, or in code that was not preloaded. */
+static void an_escape_is_seen_without_unwind_rules(struct test *test)
+{
+    test_setenv(test, "MEMTRACE_WITHOUT", "kernel-walks");
+    a_call_that_is_left_ends_before_the_next_allocation(test);
+}
+
+static void a_longjmp_ends_the_calls_that_it_leaves_and_no_others(struct test *test)
+{
+    test_setenv(test, "MEMTRACE_WITHOUT", "kernel-walks");
+    for (const char *const *library =
+             WORDS("glibc", "glibc-static", "glibc-fortified", "musl", "musl-static");
+         *library; library++) {
+        const char *program = test_format(test, "%s/allocators/jumps-%s", TEST_TARGETS, *library);
+        struct trace *trace = trace_start(test, WORDS(program, "jumps"),
+                                          WORDS("--scope", "bail_out", "--scope", "recover"));
+
+        trace_finish(trace);
+        assert_figure(trace, "bail_out", "calls", 3);
+        assert_figure(trace, "bail_out", "requested", 3 * 100);
+        assert_figure(trace, "recover", "calls", 3);
+        assert_figure(trace, "recover", "requested", 3 * 1);
+        assert_true(json_is_true(json_object_get(highest_call(trace, "recover"), "returned")));
+    }
+}
+
+static void an_escape_that_no_probe_sees_is_found_on_the_stack(struct test *test)
+{
+    struct trace *trace = run(test, "unseen_escapes", WORDS("--scope", "bail_out"));
+
+    assert_figure(trace, "bail_out", "calls", 30);
+    assert_figure(trace, "bail_out", "requested", 30 * 100);
+    assert_sum(folded_view(trace, "alloc", "count"), "*;make_outside", 21);
+}
+
 static void the_next_callee_of_an_indirect_call_is_no_part_of_a_scope(struct test *test)
 {
     struct trace *trace = run(test, "dispatch",
@@ -284,6 +319,9 @@ int main(void)
         TEST(each_recursive_call_is_one_of_its_own),
         TEST(concurrent_calls_are_kept_apart),
         TEST_IN(EITHER_WAY, a_call_that_is_left_ends_before_the_next_allocation),
+        TEST_IN(EITHER_WAY, an_escape_is_seen_without_unwind_rules),
+        TEST(a_longjmp_ends_the_calls_that_it_leaves_and_no_others),
+        TEST_IN(ATTACHED, an_escape_that_no_probe_sees_is_found_on_the_stack),
         TEST(the_next_callee_of_an_indirect_call_is_no_part_of_a_scope),
         TEST_IN(EITHER_WAY | ALL_FALLBACKS, a_jump_to_a_static_allocator_counts_in_the_scope),
         TEST(an_event_that_is_left_ends_before_the_next_allocation),

@@ -123,10 +123,12 @@ SITE void concurrency()
 enum way_out {
     BY_THROWING,
     BY_JUMPING,
+    BY_JUMPING_UNSEEN, // through no function that could be probed
     BY_EXITING
 };
 
 static std::jmp_buf landing;
+static void *unseen_landing[5];
 
 PLAIN void bail_out(way_out way)
 {
@@ -135,6 +137,8 @@ PLAIN void bail_out(way_out way)
         throw 1;
     if (way == BY_JUMPING)
         std::longjmp(landing, 1); // NOLINT(cert-err52-cpp): that is the case.
+    if (way == BY_JUMPING_UNSEEN)
+        __builtin_longjmp(unseen_landing, 1);
     pthread_exit(nullptr);
 }
 
@@ -172,7 +176,7 @@ SITE void escapes()
         try {
             enter_deeply(BY_THROWING);
         } catch (int) {
-            sink = make_outside(1);
+            allocate_deeply();
         }
         if (!setjmp(landing)) // NOLINT(cert-err52-cpp)
             enter_deeply(BY_JUMPING);
@@ -185,6 +189,24 @@ SITE void escapes()
     }
     REQUIRE(!pthread_create(&thread, nullptr, exit_in_scope, nullptr));
     pthread_join(thread, nullptr);
+}
+
+SITE void unseen_escapes()
+{
+    for (volatile int i = 0; i < 10; i = i + 1) {
+        if (!__builtin_setjmp(unseen_landing))
+            enter_deeply(BY_JUMPING_UNSEEN);
+        sink = make_outside(1);
+        if (!__builtin_setjmp(unseen_landing))
+            enter_deeply(BY_JUMPING_UNSEEN);
+        allocate_deeply();
+    }
+    // Nothing is allocated between these.
+    for (volatile int i = 0; i < 10; i = i + 1) {
+        if (!__builtin_setjmp(unseen_landing))
+            bail_out(BY_JUMPING_UNSEEN);
+    }
+    sink = make_outside(1);
 }
 
 // It ends in a jump to free.
@@ -212,8 +234,8 @@ SITE void dispatch()
     static volatile size_t step;
 
     for (step = 0; step < 10 * std::size(steps); step = step + 1) {
-        if (!setjmp(landing)) // NOLINT(cert-err52-cpp)
-            steps[step % std::size(steps)](BY_JUMPING);
+        if (!__builtin_setjmp(unseen_landing))
+            steps[step % std::size(steps)](BY_JUMPING_UNSEEN);
     }
 }
 
@@ -280,9 +302,9 @@ SITE void sizes()
 int main(int, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(requests), SCENARIO(nesting), SCENARIO(recursion), SCENARIO(concurrency),
-        SCENARIO(escapes),  SCENARIO(modules), SCENARIO(sizes),     SCENARIO(dispatch),
-        SCENARIO(wrappers), END_OF_SCENARIOS,
+        SCENARIO(requests), SCENARIO(nesting),        SCENARIO(recursion), SCENARIO(concurrency),
+        SCENARIO(escapes),  SCENARIO(modules),        SCENARIO(sizes),     SCENARIO(dispatch),
+        SCENARIO(wrappers), SCENARIO(unseen_escapes), END_OF_SCENARIOS,
     };
 
     return play(argv, scenarios);

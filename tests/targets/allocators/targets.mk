@@ -6,6 +6,7 @@ RUSTC ?= $(firstword $(wildcard /usr/bin/rustc) rustc)
 
 link_glibc :=
 link_glibc-static := -static
+link_glibc-fortified := -D_FORTIFY_SOURCE=2
 link_jemalloc := -Wl,--no-as-needed -ljemalloc
 link_jemalloc-static := -static -ljemalloc_pic -lm
 link_tcmalloc := -Wl,--no-as-needed -ltcmalloc_minimal
@@ -18,11 +19,18 @@ link_musl-static := -static
 BOTH_LANGUAGES := glibc glibc-static jemalloc jemalloc-static tcmalloc tcmalloc-static mimalloc
 test-targets: $(addprefix $(VARIANTS)/,$(BOTH_LANGUAGES:%=operators-%) pool boxes \
 	scopes-glibc-static scopes-jemalloc-static family-wrapper \
+	$(addprefix jumps-,glibc glibc-static glibc-fortified musl musl-static) \
 	$(addprefix classes-,$(BOTH_LANGUAGES) tcmalloc-debug musl musl-static je_ _rjem_))
+
+BUILD_VARIANT = $(if $(filter musl%,$*),musl-gcc,$(CC)) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(link_$*)
 
 $(VARIANTS)/classes-%: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
-	$(if $(filter musl%,$*),musl-gcc,$(CC)) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(link_$*)
+	$(BUILD_VARIANT)
+
+$(VARIANTS)/jumps-%: $(VARIANT_SOURCES)/jumps.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(BUILD_VARIANT)
 
 $(VARIANTS)/%.o: $(VARIANT_SOURCES)/%.cpp $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)

@@ -1,0 +1,74 @@
+/* Leaves a scope by each kind of longjmp, and jumps within another. */
+#include <setjmp.h>
+
+#include "../target.h"
+
+enum way {
+    PLAIN,
+    BARE,
+    WITH_SIGNALS
+};
+
+static void *volatile sink;
+static sigjmp_buf landing;
+
+SITE void make_inside(void)
+{
+    sink = malloc(100);
+}
+
+SITE void bail_out(enum way way)
+{
+    make_inside();
+    if (way == PLAIN)
+        longjmp(landing, 1);
+    if (way == BARE)
+        _longjmp(landing, 1);
+    siglongjmp(landing, 1);
+}
+
+/* The paddings keep what comes after the jump from overwriting the scope's return address. */
+SITE void enter_deeply(enum way way)
+{
+    volatile char padding[16384];
+
+    padding[0] = 0;
+    bail_out(way);
+    padding[1] = padding[0];
+}
+
+SITE void allocate_deeply(void)
+{
+    volatile char padding[65536];
+
+    padding[0] = 0;
+    sink = malloc(1 + padding[0]);
+}
+
+SITE void recover(enum way way)
+{
+    if (way == PLAIN) {
+        if (!setjmp(landing))
+            enter_deeply(way);
+    } else if (way == BARE) {
+        if (!_setjmp(landing))
+            enter_deeply(way);
+    } else if (!sigsetjmp(landing, 1)) {
+        enter_deeply(way);
+    }
+    allocate_deeply();
+}
+
+SITE void jumps(void)
+{
+    for (enum way way = PLAIN; way <= WITH_SIGNALS; way++)
+        recover(way);
+}
+
+int main(int count, char **arguments)
+{
+    static const struct scenario scenarios[] = {SCENARIO(jumps), END_OF_SCENARIOS};
+
+    (void)count;
+    return play(arguments, scenarios);
+}
