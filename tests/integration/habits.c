@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define OPTIONS "-i", "500ms", "--budget", "10%"
-#define MOST_INTERVALS 120
 #define PROCESSES 3
 
 static struct child *start(struct test *test, const char *scenario)
@@ -22,7 +21,7 @@ static void expect_suspects(struct trace *trace, size_t count, const char *site)
 {
     const json_t *suspects = NULL;
 
-    for (int i = 0; i < MOST_INTERVALS && json_array_size(suspects) < count; i++) {
+    for (uint64_t deadline = 0; json_array_size(suspects) < count; test_wait(&deadline, site)) {
         trace_await_intervals(trace, 1);
         suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
     }
@@ -63,7 +62,7 @@ static void blocks_freed_just_after_auto_has_left_exact_do_not_stay_live(struct 
     assert_true(live_batch_items(trace) > 1000);
     target_resume(trace->target);
     child_await(trace->target, trace->target->out_path, "freed\n", 1);
-    for (int i = 0; i < MOST_INTERVALS && live_batch_items(trace) > 20; i++)
+    for (uint64_t deadline = 0; live_batch_items(trace) > 20; test_wait(&deadline, "the checks"))
         trace_await_intervals(trace, 1);
     /* A survivor is listed only after its first check. */
     trace_await_intervals(trace, 4);

@@ -7,10 +7,6 @@
 
 #define EVERY_MODE (ATTACHED | WINDOWED | WINDOWED_WITHOUT_MULTI_LINKS | SAMPLED | AUTOMATIC)
 #define INTERVAL "200ms"
-/* Far more than it takes, since a slow machine gets fewer windows into each. */
-#define MOST_INTERVALS 300
-/* A verdict first comes at the very edge of its rules, and may go again. */
-#define SETTLED_INTERVALS 6
 /* Windows give a verdict after 5 s. */
 #define WATCHED_INTERVALS 30
 
@@ -30,18 +26,6 @@ static struct trace *trace_busy(struct test *test, const char *const *options)
     return trace_attach(test, busy, test_join(test, WORDS("-i", INTERVAL), effort));
 }
 
-static const json_t *suspects_of_last_interval(struct trace *trace)
-{
-    struct test *test = trace->test;
-    char *text = file_read(test, trace->json_path);
-
-    *strrchr(text, '\n') = '\0';
-    const char *line = strrchr(text, '\n');
-    const json_t *suspects = json_object_get(document_parse(test, line ? line : text), "leaks");
-    assert_true(json_is_array(suspects));
-    return suspects;
-}
-
 static size_t firm_suspects(const json_t *suspects)
 {
     size_t firm = 0;
@@ -59,12 +43,11 @@ static size_t expect_firm_leak(struct test *test, const char *site, const char *
     struct trace *trace = trace_busy(test, options);
     const json_t *suspects = NULL;
     /* Where windows are rare, most intervals bring no news. */
-    int settled = SETTLED_INTERVALS * (getenv("MEMTRACE_WITHOUT") ? 5 : 1);
+    unsigned settled = SETTLED_INTERVALS * (getenv("MEMTRACE_WITHOUT") ? 5 : 1);
 
-    for (int i = 0, held = 0; held < settled; i++) {
-        assert_in_range(i, 0, MOST_INTERVALS);
+    for (uint64_t deadline = 0, held = 0; held < settled; test_wait(&deadline, "a verdict")) {
         trace_await_intervals(trace, 1);
-        suspects = suspects_of_last_interval(trace);
+        suspects = trace_latest_suspects(trace);
         held = firm_suspects(suspects) ? held + 1 : 0;
         if (held)
             assert_string_equal(stack_site(json_array_get(suspects, 0)), site);
@@ -107,10 +90,10 @@ static void a_leak_with_many_callers_is_found_as_one(struct test *test)
 {
     struct trace *trace = trace_busy(test, WORDS("--leak", "100", "--callers", "16"));
 
-    for (int i = 0, held = 0; held < SETTLED_INTERVALS; i++) {
-        assert_in_range(i, 0, MOST_INTERVALS);
+    for (uint64_t deadline = 0, held = 0; held < SETTLED_INTERVALS;
+         test_wait(&deadline, "a verdict")) {
         trace_await_intervals(trace, 1);
-        held = firm_suspects(suspects_of_last_interval(trace)) ? held + 1 : 0;
+        held = firm_suspects(trace_latest_suspects(trace)) ? held + 1 : 0;
     }
     trace_stop(trace, SIGINT);
 

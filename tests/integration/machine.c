@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define CONTAINER "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
-#define MOST_INTERVALS 300
 
 /* The first mount of this type, or NULL. The caller frees it. */
 static char *mount_point(const char *type)
@@ -225,9 +224,11 @@ static void a_leaking_process_among_busy_ones_is_named_with_its_stack(struct tes
     struct trace *trace =
         trace_many(test, WORDS("--cgroup", group, "--budget", "20%", "-i", "250ms"));
 
-    for (int i = 0; i < MOST_INTERVALS && !file_occurrences(trace->json_path, "\"evidence\""); i++)
+    for (uint64_t deadline = 0, held = 0; held < SETTLED_INTERVALS;
+         test_wait(&deadline, "a verdict")) {
         trace_await_intervals(trace, 1);
-    trace_await_intervals(trace, 2);
+        held = json_array_size(trace_latest_suspects(trace)) ? held + 1 : 0;
+    }
     trace_stop(trace, SIGINT);
 
     const json_t *suspects = json_object_get(trace_report(trace, "leaks"), "stacks");

@@ -163,8 +163,16 @@ static void javascript_functions_have_their_names(struct test *test)
 
 static void go_frames_lead_into_c(struct test *test)
 {
-    struct trace *trace = trace_start(test, WORDS(TEST_TARGETS "/cgo"), NULL);
+    const char *const *command = WORDS(TEST_TARGETS "/cgo"), *const *options = WORDS("-i", "100ms");
+    struct trace *trace =
+        test->launched ? trace_launch(test, command, options) : trace_start(test, command, options);
 
+    /* Only the kernel's walk can follow the chain to the goroutine's stack. */
+    if (test->launched) {
+        target_await(trace->target);
+        trace_await_intervals(trace, 1);
+        target_resume(trace->target);
+    }
     trace_finish(trace);
     assert_sum(folded_view(trace, "live", "requested"),
                "runtime.goexit*;runtime.main;main.main;main.fillCache;main.addEntry;*;make_block",

@@ -34,6 +34,15 @@ json_t *trace_report(const struct trace *trace, const char *view)
     return document_parse(trace->test, command_output(trace->test, command));
 }
 
+const json_t *trace_latest_suspects(const struct trace *trace)
+{
+    char *text = file_read(trace->test, trace->json_path);
+
+    *strrchr(text, '\n') = '\0';
+    const char *line = strrchr(text, '\n');
+    return json_object_get(document_parse(trace->test, line ? line : text), "leaks");
+}
+
 const char *stack_site(const json_t *stack)
 {
     const json_t *leaf = json_array_get(json_object_get(stack, "frames"), 0);

@@ -183,6 +183,11 @@ enum busy_counter {
 int64_t busy_count(struct test *test, enum busy_counter counter);
 /* The document of `report --json` for a view. */
 json_t *trace_report(const struct trace *trace, const char *view);
+/* Those of the last interval that has ended, or NULL before any heap was traced. A verdict first
+ * comes at the very edge of its rules and may go again, so a test waits until it has stood for
+ * SETTLED_INTERVALS. */
+const json_t *trace_latest_suspects(const struct trace *trace);
+#define SETTLED_INTERVALS 6
 /* The function that allocated for a stack of such a document. */
 const char *stack_site(const json_t *stack);
 /* The one of a report's stacks with that site. */

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define INTERVALS_OF_PATIENCE 150
-
 /* A CPU sample could name a site before any probe has seen it. */
 #define HEAP_ALONE "--cpu", "off", "-i", "100ms"
 
@@ -16,12 +14,9 @@ void trace_await_site(struct trace *trace, const char *site)
     const char *needle = test_format(trace->test, "\"function\":\"%s\"", site);
     size_t before = file_occurrences(trace->json_path, needle);
 
-    for (int i = 0; file_occurrences(trace->json_path, needle) == before; i++) {
-        if (i == INTERVALS_OF_PATIENCE)
-            test_fail("%d intervals did not name %s; memtrace said:\n%.2000s", i, site,
-                      file_read(trace->test, trace->memtrace->err_path));
+    for (uint64_t deadline = 0; file_occurrences(trace->json_path, needle) == before;
+         test_wait(&deadline, site))
         trace_await_intervals(trace, 1);
-    }
 }
 
 void trace_pass_site(struct trace *trace, const char *site)
