@@ -42,6 +42,8 @@ struct scheduling {
 };
 
 struct scheduling proc_scheduling(pid_t pid);
+/* Where the kernel mapped the program's own code, or zeroes. */
+void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end);
 /* CPU time of all its threads, or 0. */
 uint64_t proc_cpu_ns(pid_t pid);
 bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);

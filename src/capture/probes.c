@@ -94,18 +94,12 @@ bool probes_need_plans(const struct capture *capture)
 }
 
 /* Of /proc/PID/stat, counted from the one after the name. The end of the code follows. */
-#define START_CODE_FIELD 24
-
 /* Probes are in files, so a copy of the code has none. */
 static void warn_if_code_is_copied(const struct process *process)
 {
-    char *text = proc_text(process->target.thread, "stat"), *at = strrchr(text, ')');
+    uint64_t start, end;
 
-    for (int field = 0; at && field < START_CODE_FIELD; field++)
-        at = strchr(at + 1, ' ');
-
-    uint64_t start = at ? strtoull(at, &at, 10) : 0, end = at ? strtoull(at, NULL, 10) : 0;
-    free(text);
+    proc_code_range(process->target.thread, &start, &end);
     array_each (mapping, &process->target.layout.current) {
         if (mapping->start >= end || mapping->end <= start ||
             (mapping->module && !strstr(mapping->module->path, "hugepage")))

@@ -110,6 +110,7 @@ static void account(struct capture *capture, uint64_t own_ns)
     rounds->accounted_ns = now;
 }
 
+/* The budget is a share of one CPU, for the windows alone. */
 void rounds_start(struct capture *capture)
 {
     capture->rounds =
@@ -142,6 +143,7 @@ uint64_t rounds_tend(struct capture *capture, bool must_close)
     if (process && process->pace.lingering_ns)
         return costs_due(process);
 
+    /* No process has been drawn yet, so the debt is held against the least allowance. */
     bool is_due = !was_open && !must_close && now >= rounds->due_ns;
     if (is_due && !budget_is_overdrawn(&rounds->budget, budget_window_allowance(0, 1))) {
         began = clock_thread_ns();

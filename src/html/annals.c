@@ -66,19 +66,11 @@ bool cell_is_empty(const struct cell *cell)
 
 uint32_t annals_find(const struct annals *annals, uint32_t epoch)
 {
-    uint32_t low = 0, high = annals_now(annals);
-
     if (epoch >= open_stretch(annals)->epochs.first)
-        return high;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (epoch <= annals->stretches.items[middle].epochs.last)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+        return annals_now(annals);
+    return (uint32_t)array_count_while(stretch, &annals->stretches,
+                                       stretch->epochs.last < epoch &&
+                                           stretch != open_stretch(annals));
 }
 
 static bool fills_grain(const struct annals *annals, const struct stretch *first,

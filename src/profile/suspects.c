@@ -31,10 +31,12 @@ static struct stack_slice sum_part(const struct trial *trial, const struct candi
 
 struct stock candidate_gain(const struct trial *trial, const struct candidate *candidate)
 {
-    struct stock gain = sum_part(trial, candidate, MIDDLE).change;
+    if (trial->mode == HEAP_WINDOWED)
+        return stock_of(candidate->later);
 
+    struct stock gain = sum_part(trial, candidate, MIDDLE).change;
     stock_add(&gain, sum_part(trial, candidate, RECENT).change, 1);
-    return trial->mode == HEAP_WINDOWED ? stock_of(candidate->later) : gain;
+    return gain;
 }
 
 /* Whether it has stood still for longer than its own pauses make likely: a cache just filled. */

@@ -161,6 +161,22 @@ struct scheduling proc_scheduling(pid_t pid)
     return sum;
 }
 
+#define START_CODE_FIELD 26
+
+void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end)
+{
+    char text[MAX_TEXT];
+
+    read_file(pid, "stat", text, sizeof(text));
+
+    /* The second field is the name, which can hold anything. */
+    char *at = strrchr(text, ')');
+    for (int number = 2; at && number < START_CODE_FIELD; number++)
+        at = strchr(at + 1, ' ');
+    *start = at ? strtoull(at, &at, 10) : 0;
+    *end = at ? strtoull(at, NULL, 10) : 0;
+}
+
 uint64_t proc_cpu_ns(pid_t pid)
 {
     struct timespec time;
