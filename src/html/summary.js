@@ -5,7 +5,7 @@ import {addQuantity, figureOf, isVague, nothing} from './quantity.js';
 import {processTitle} from './stacks.js';
 import {HEAP_MODES, hasEstimates} from './totals.js';
 import {
-    sayBounds, sayBytes, sayCount, sayMoment, sayNumber, sayRoughBytes, sayRoughNumber,
+    sayBounds, sayBytes, sayCount, sayMoment, sayRoughBytes, sayRoughNumber,
     sayRoughSeconds, sayShare, saySpan,
 } from './words.js';
 
@@ -247,7 +247,7 @@ function headlineOf(page, {suspects, search, exits, unfreed}) {
     const totals = page.allTimeTotals();
     const never = `${sayBytes(unfreed.actual)} in ${sayCount(unfreed.blocks, 'block')} never freed`;
     if (suspects.length) {
-        return ['bad', sayCount(suspects.length, 'leak suspect'),
+        return ['bad', sayCount(groupsOf(suspects).length, 'leak suspect'),
             'old and still growing' + (unfreed.blocks ? `; ${never} by the exit` : '')];
     }
     if (unfreed.blocks) return ['bad', never, 'by the exit, beside what the runtime keeps'];
@@ -268,12 +268,12 @@ function headlineOf(page, {suspects, search, exits, unfreed}) {
 }
 
 /**
- * The first few suspects, each with the rest of its group.
+ * The suspects, each with the rest of its group.
  * @param {Suspicion[]} suspects
  */
-function leadingGroups(suspects) {
+function groupsOf(suspects) {
     const groups = [];
-    for (let next = 0; next < suspects.length && groups.length < SUSPECTS_SHOWN;) {
+    for (let next = 0; next < suspects.length;) {
         const {stacks = 1} = suspects[next].group || {};
         groups.push(suspects.slice(next, next + stacks));
         next += stacks;
@@ -285,7 +285,7 @@ function leadingGroups(suspects) {
 function drawVerdict(page) {
     const {leaks} = page.data, findings = findingsOf(page);
     const {suspects, search, exits, unfreed} = findings;
-    const shown = leadingGroups(suspects);
+    const shown = groupsOf(suspects).slice(0, SUSPECTS_SHOWN);
     const histories = heldByStep(page, shown.map(group => group.map(({row}) => row)));
     const remains = shown.length ? [] : exits.flatMap(exit => exit.largest)
         .sort((one, other) => other.amount.actual - one.amount.actual).slice(0, SUSPECTS_SHOWN);
@@ -304,7 +304,8 @@ function drawVerdict(page) {
     fill(byId('verdict'), [
         make('header', {}, make('h2', {}, title), make('span.note', {}, detail),
             make('span.note', {id: 'verdict-time'}),
-            suspects.length > shown.length && link(`All ${sayNumber(suspects.length)}`, 'leaks'),
+            suspects.length > shown.length &&
+                link(`All ${sayCount(suspects.length, 'stack')}`, 'leaks'),
             unfreed.blocks > 0 && link('Live stacks', 'live')),
         ...shown.map(([first], index) => showSuspect(page, first.group || first, histories[index])),
         ...remains.map(one => showRemains(page, one)),

@@ -18,6 +18,15 @@ class Handling(PageTest):
         self.open("exact", "--focus", "no such function")
         self.assertIn("could have seen: 6 blocks", self.text("#verdict"))
 
+    def test_a_leak_with_many_callers_is_one_suspect(self) -> None:
+        self.open("scattered")
+        stacks = self.report("scattered", "--view", "leaks")["stacks"]
+        self.assertGreater(len(stacks), 30)
+        self.assertEqual(self.text("#verdict h2"), "1 leak suspect")
+        self.assertEqual(len(self.each(".suspect")), 1)
+        self.assertAlmostEqual(self.value(".rate"), 100_000, delta=5_000)
+        self.assertIn(f"{len(stacks)} stacks that share their first 1 call", self.text(".suspect"))
+
     def test_it_opens_on_what_was_never_freed_by_the_exit(self) -> None:
         self.open(self.traced)
         # The focus leaves out the pool that libstdc++ keeps, as the verdict must.

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define PROCESSES 3 /* the first execs the third */
-#define STACKS 12   /* of each, of which the last four lie in two scopes */
-#define BLOCKS 160  /* of each, at most */
+#define PROCESSES 3       /* the first execs the third */
+#define STACKS 12         /* of each, of which the last four lie in two scopes */
+#define BLOCKS 160        /* of each, at most */
+#define LOST_BYTES 100000 /* a second, in a scattered leak */
 #define HOSTILE "</script><img src=x onerror=\"window.pwned=1\">'\033[31m\xff\\"
 
 /* How a made-up run goes. */
@@ -16,7 +17,8 @@ struct plot {
     uint32_t epochs;
     bool knows_births; /* so that no frees are counted by cohort */
     bool has_estimates;
-    bool is_troubled; /* it has a reset, a stop and losses, and is not finished */
+    bool is_troubled;  /* it has a reset, a stop and losses, and is not finished */
+    bool is_scattered; /* it has only a leak, each block of which comes through another caller */
 };
 
 struct block_made {
@@ -36,6 +38,7 @@ struct run {
     uint64_t random;
     uint32_t snapshots;
     uint64_t calls;
+    uint32_t wrapper; /* the location that a scattered leak's stacks share */
 };
 
 static uint32_t below(struct run *run, uint32_t limit)
@@ -292,6 +295,30 @@ static void add_epoch(struct run *run, uint32_t number)
         add_part(run, 3);
 }
 
+static void add_scattered_epoch(struct test *test, struct run *run, uint32_t number)
+{
+    struct catalog *catalog = &run->catalog;
+    struct epoch *epoch = &run->epoch;
+    uint32_t id = PROCESSES * STACKS + number;
+    uint32_t calls[] = {
+        run->wrapper, define_call(catalog, test_format(test, "caller_%u", number), 2000 + number)};
+    struct stack stack = {
+        .process = 1, .depth = COUNT_OF(calls), .locations = memory_copy(calls, sizeof(calls))};
+
+    assert_int_equal(catalog_add_stack(catalog, id, stack), 0);
+    array_add(&epoch->new_stacks)->id = id;
+    epoch->number = number;
+    epoch->start_ns = (number - 1) * NS_PER_S;
+    epoch->end_ns = number * NS_PER_S;
+    run->part = array_add(&epoch->processes);
+    *run->part = (struct process_epoch){.process = 1,
+                                        .mode = HEAP_EXACT,
+                                        .memory = {.rss = (uint64_t)number * LOST_BYTES,
+                                                   .anonymous = (uint64_t)number * LOST_BYTES}};
+    add_count(run, COUNT_ALLOC,
+              (struct block_made){.stack = id, .born = number, .size = LOST_BYTES - 8});
+}
+
 static void make_up(struct test *test, struct plot plot)
 {
     struct run *run = test_own(test, memory_new(1, sizeof(*run)));
@@ -301,10 +328,15 @@ static void make_up(struct test *test, struct plot plot)
     run->plot = plot;
     catalog_init(&run->catalog);
     define_all(test, run);
+    if (plot.is_scattered)
+        run->wrapper = define_call(&run->catalog, "lose", 1000);
     assert_int_equal(store_create(file_path(test, plot.name), false, &store, &error), 0);
     assert_int_equal(store_start(store, 1700000000 * NS_PER_S, 4 * NS_PER_S, "test", &error), 0);
     for (uint32_t number = 1; number <= plot.epochs; number++) {
-        add_epoch(run, number);
+        if (plot.is_scattered)
+            add_scattered_epoch(test, run, number);
+        else
+            add_epoch(run, number);
         assert_int_equal(store_add(store, &run->catalog, &run->epoch, &error), 0);
         epoch_clear(&run->epoch);
     }
@@ -323,6 +355,7 @@ static void pages_show_what_reports_say(struct test *test)
     make_up(test, (struct plot){"exact", 60, .knows_births = true});
     make_up(test, (struct plot){"mixed", 60, .knows_births = true, .has_estimates = true});
     make_up(test, (struct plot){"troubled", 60, .is_troubled = true});
+    make_up(test, (struct plot){"scattered", 60, .is_scattered = true});
     /* One run twice: as it would be recorded, and as it really was. */
     make_up(test, (struct plot){"long", 1320, .knows_births = false});
     make_up(test, (struct plot){"long-truth", 1320, .knows_births = true});
