@@ -47,10 +47,7 @@ SITE void allocate_deeply(void)
 
 SITE void recover(enum way way)
 {
-    if (way == PLAIN) {
-        if (!setjmp(landing))
-            enter_deeply(way);
-    } else if (way == BARE) {
+    if (way != WITH_SIGNALS) {
         if (!_setjmp(landing))
             enter_deeply(way);
     } else if (!sigsetjmp(landing, 1)) {
