@@ -86,6 +86,8 @@ void test_wait(uint64_t *deadline, const char *what);
 const char *file_path(struct test *test, const char *name);
 char *file_read(struct test *test, const char *path);
 void file_write(const char *path, const char *text);
+/* NULL if there is no such file. The caller frees it. */
+char *file_read_if_any(const char *path);
 size_t file_occurrences(const char *path, const char *needle);
 size_t text_occurrences(const char *text, const char *needle);
 /* Matches the whole text. Only `*` is special. */

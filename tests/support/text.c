@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 const char *file_path(struct test *test, const char *name)
 {
@@ -13,7 +14,7 @@ const char *file_path(struct test *test, const char *name)
 }
 
 /* The text up to the first NUL, or NULL when the file cannot be opened. */
-static char *read_text(const char *path)
+char *file_read_if_any(const char *path)
 {
     FILE *file = fopen(path, "re");
     char *text = NULL;
@@ -31,7 +32,7 @@ static char *read_text(const char *path)
 
 char *file_read(struct test *test, const char *path)
 {
-    char *text = read_text(path);
+    char *text = file_read_if_any(path);
 
     if (!text)
         test_fail("cannot read %s: %s", path, strerror(errno));
@@ -48,19 +49,29 @@ void file_write(const char *path, const char *text)
 
 size_t file_occurrences(const char *path, const char *needle)
 {
-    char *text = read_text(path);
+    char *text = file_read_if_any(path);
     size_t count = text ? text_occurrences(text, needle) : 0;
 
     free(text);
     return count;
 }
 
+/* AddressSanitizer checks all that a search is given, however soon it succeeds. So each gets a
+ * piece. */
+#define PIECE_BYTES 4096
+
 size_t text_occurrences(const char *text, const char *needle)
 {
-    size_t count = 0;
+    size_t count = 0, length = strlen(needle);
 
-    for (; (text = strstr(text, needle)); text++)
-        count++;
+    for (const char *end = text + strlen(text); text < end;) {
+        size_t piece = MIN((size_t)(end - text), PIECE_BYTES);
+        const char *found =
+            memmem(text, MIN((size_t)(end - text), piece + length - 1), needle, length);
+
+        count += found != NULL;
+        text = found ? found + 1 : text + piece;
+    }
     return count;
 }
 

@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -81,15 +82,21 @@ struct trace *trace_start(struct test *test, const char *const *command, const c
     return trace;
 }
 
-/* Of the row with this number, from 1, in nanoseconds since 1970. */
-static int64_t end_of_row(const struct trace *trace, size_t number)
+/* How many of the rows so far had ended by then, and whether a later one has been written. */
+static size_t rows_before(const struct trace *trace, int64_t unix_ns, bool *has_later)
 {
-    char *text = file_read(trace->test, trace->json_path), *row = text;
+    char *text = file_read_if_any(trace->json_path), *end;
+    size_t rows = 0;
 
-    while (--number)
-        row = strchr(row, '\n') + 1;
-    return text_number(row, "\"recording_start_unix_ms\":") * (int64_t)NS_PER_MS +
-           text_number(row, "\"end_ns\":");
+    for (char *row = text; row && !*has_later && (end = strchr(row, '\n')); row = end + 1) {
+        *end = '\0';
+        *has_later = text_number(row, "\"recording_start_unix_ms\":") * (int64_t)NS_PER_MS +
+                         text_number(row, "\"end_ns\":") >=
+                     unix_ns;
+        rows += !*has_later;
+    }
+    free(text);
+    return rows;
 }
 
 void trace_await_intervals(struct trace *trace, size_t count)
@@ -99,10 +106,11 @@ void trace_await_intervals(struct trace *trace, size_t count)
 
     /* On a loaded machine, rows come late. */
     clock_gettime(CLOCK_REALTIME, &now);
-    do
-        child_await(trace->memtrace, trace->json_path, "\n", ++rows);
-    while (end_of_row(trace, rows) < now.tv_sec * (int64_t)NS_PER_S + now.tv_nsec);
-    child_await(trace->memtrace, trace->json_path, "\n", rows + count - 1);
+    for (bool has_later = false; !has_later;) {
+        child_await(trace->memtrace, trace->json_path, "\n", rows + 1);
+        rows = rows_before(trace, now.tv_sec * (int64_t)NS_PER_S + now.tv_nsec, &has_later);
+    }
+    child_await(trace->memtrace, trace->json_path, "\n", rows + count);
 }
 
 static void collect(struct trace *trace)
