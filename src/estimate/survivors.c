@@ -53,7 +53,8 @@ struct survivors {
     uint64_t calls;        /* seen in the open window */
     uint64_t last_arrival; /* the latest of them that was an allocation */
     uint32_t windows;
-    double window_weight; /* the latest */
+    double seen_calls;    /* by all windows */
+    double unseen_calls;  /* that those stand for besides */
     struct table records; /* by stack */
     struct block_place recent_large[RECENT_LARGE];
     size_t large_count;
@@ -296,7 +297,8 @@ static bool overlaps_large(const struct survivors *survivors, const struct block
 void survivors_admit(struct survivors *survivors, struct weight weight)
 {
     survivors->windows++;
-    survivors->window_weight = weight.likely;
+    survivors->seen_calls += (double)survivors->calls;
+    survivors->unseen_calls += (double)survivors->calls * (weight.likely - 1);
     survivors->calls = survivors->last_arrival = 0;
     table_each (slot, &survivors->newcomers) {
         struct survivor *survivor = table_value(&survivors->newcomers, slot);
@@ -397,9 +399,9 @@ static enum evidence evidence_for(const struct survivors *survivors,
 {
     uint64_t deaths = (uint64_t)record->gone + record->caught;
     bool blind = 2 * record->blind > record->ghosts;
-    /* For each death that a window saw, there were about as many as it stands for. */
+    /* Windows have missed as great a share of the deaths as of the calls. */
     bool many_died_unseen =
-        record->caught * (survivors->window_weight - 1) >= record->checked / 2.0;
+        record->caught * survivors->unseen_calls > survivors->seen_calls * record->checked / 2;
 
     if (!survivor->checks || (blind && many_died_unseen &&
                               now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns))

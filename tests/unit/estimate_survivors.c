@@ -167,6 +167,8 @@ static struct outcome simulate(enum fill fill, uint64_t seed)
         else
             replace(heap, &heap->in_flight[step % IN_FLIGHT], CHURN);
     }
+    /* The last window finds the process waiting for a CPU, and stands for no time but its own. */
+    survivors_admit(heap->survivors, (struct weight){1, 1, 1});
     return conclude(heap);
 }
 
