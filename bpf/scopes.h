@@ -196,13 +196,14 @@ enum call_fate {
 };
 
 /* Of the innermost call. `space->open_depth` is the most that can still be open. */
-__noinline int fate_of_call(struct workspace *space, __u64 depth, __u64 sp, __u32 level)
+__noinline int fate_of_call(struct workspace *space, __u64 depth, __u64 sp, __u32 level,
+                            __u64 jumped_to)
 {
     if (!space || !depth)
         return CALL_GOES_ON;
 
     const struct open_call *call = open_call_at(space->thread, depth);
-    if (!call || depth > space->open_depth || call->sp < sp)
+    if (!call || depth > space->open_depth || call->sp < sp || call->sp < jumped_to)
         return CALL_WAS_LEFT;
     if (!sp)
         return CALL_GOES_ON;
@@ -235,11 +236,13 @@ struct ending_loop {
     struct thread *thread;
     __u64 sp;
     __u64 level;
+    __u64 jumped_to;
 };
 
 static long end_one_call(__u32 step UNUSED, struct ending_loop *loop)
 {
-    int fate = fate_of_call(loop->space, loop->thread->open_calls, loop->sp, loop->level);
+    int fate =
+        fate_of_call(loop->space, loop->thread->open_calls, loop->sp, loop->level, loop->jumped_to);
 
     if (fate == CALL_GOES_ON)
         return 1;
@@ -247,15 +250,18 @@ static long end_one_call(__u32 step UNUSED, struct ending_loop *loop)
     return 0;
 }
 
-/* Ends the calls deeper than `depth`, and unless `sp` is 0 those that it shows to be over. Leaves
- * the innermost of the rest in the workspace. */
+/* Ends the calls deeper than `depth`, those that a longjmp has left, and unless `sp` is 0 those
+ * that it shows to be over. Leaves the innermost of the rest in the workspace. */
 __noinline int end_calls(struct workspace *space, struct thread *thread, __u32 depth, __u64 sp,
                          __u32 level)
 {
-    if (!space || !thread || !thread->open_calls)
+    if (!space || !thread)
         return 0;
 
-    struct ending_loop loop = {space, thread, sp, level};
+    struct ending_loop loop = {space, thread, sp, level, thread->jumped_to};
+    thread->jumped_to = 0;
+    if (!thread->open_calls)
+        return 0;
     space->open_depth = depth;
     bpf_loop(MAX_DEPTH, end_one_call, &loop, 0);
     return assume_open(space, thread->open_calls);

@@ -39,6 +39,7 @@ struct thread {
     __u32 allocations;
     __u32 depth;
     __u64 open_calls; /* of scopes and events */
+    __u64 jumped_to;  /* the stack pointer that a longjmp has set since the last hit, or 0 */
     __u64 event;      /* the one that a USDT probe has begun */
     __u64 unbilled_ns;
     __u64 bytes_to_sample; /* plus one; 0 when no gap has been drawn */

@@ -199,7 +199,7 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
 {
     __u64 sp = space->stack.walk.registers[DWARF_SP];
 
-    /* A jump can come from a signal stack, whose place says nothing about the calls. */
+    /* A coroutine that yields by longjmp comes back by another, so only the last one counts. */
     if (settings.has_open_calls && (site->triggers || !(site->flags & SITE_JUMPS))) {
         end_calls(space, thread, MAX_DEPTH, sp,
                   site->flags & SITE_USDT ? 0 : found & (LEVEL_EVENTS_END | LEVEL_SCOPES_END));
@@ -209,8 +209,8 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
     if (settings.has_open_calls && site->flags & SITE_RETURNS &&
         !returns_from_allocator(space, thread))
         end_calls(space, thread, MAX_DEPTH, sp, LEVEL_RETURNING);
-    if (settings.has_open_calls && site->flags & SITE_JUMPS)
-        end_calls(space, thread, MAX_DEPTH, jump_target(space, site), LEVEL_CHECKED);
+    if (thread && site->flags & SITE_JUMPS)
+        thread->jumped_to = jump_target(space, site);
     /* Studied again, since the rest may have used the mark. */
     if (found & MARK_WANTED && study_mallctl(space, site)) {
         walk_to_caller(&space->stack.walk);

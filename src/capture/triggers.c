@@ -25,6 +25,14 @@ static bool has_open_calls(const struct triggers *triggers)
            (triggers_have(triggers, TRIGGER_EVENT) && !triggers_have(triggers, TRIGGER_EVENT_END));
 }
 
+/* They matter to the allocations that follow. Without a trap for each of those, one for each
+ * longjmp would be out of proportion. */
+static bool watches_escapes(const struct capture_options *options)
+{
+    return has_open_calls(&options->cuts.triggers) &&
+           (options->heap == HEAP_EXACT || options->heap == HEAP_SAMPLED);
+}
+
 void triggers_settle(const struct cut_options *cuts, struct settings *settings)
 {
     settings->has_scopes = triggers_have(&cuts->triggers, TRIGGER_SCOPE);
@@ -86,7 +94,7 @@ static int plan_files(struct capture *capture, struct module *const *modules, si
         .triggers = &capture->options.cuts.triggers,
         .wanted = wanted,
         .mallctl = watches_mallctl(&capture->options),
-        .escapes = has_open_calls(&capture->options.cuts.triggers),
+        .escapes = watches_escapes(&capture->options),
         .no_moves = !capture->kernel.features.has[FEATURE_MOVED_PROBES],
         .hurry = capture->start_ns,
         .debug_search = capture->options.debug_search,
@@ -287,8 +295,11 @@ void triggers_detach(struct capture *capture, struct process *process)
 void triggers_move(struct capture *capture, struct process *process)
 {
     struct error error;
+    uint32_t placed = 0;
 
-    capture->open.losses[LOSS_LATE_TRIGGER] += process->trigger_links.list.count > 0;
+    array_each (index, &process->trigger_files)
+        placed |= capture->trigger_files.items[*index].plans.list.items->triggers;
+    capture->open.losses[LOSS_LATE_TRIGGER] += placed != 0;
     triggers_detach(capture, process);
     array_each (index, &process->trigger_files)
         tell(attach_file(capture, process, *index, &error), &error);

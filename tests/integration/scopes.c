@@ -180,6 +180,16 @@ static void a_longjmp_ends_the_calls_that_it_leaves_and_no_others(struct test *t
     }
 }
 
+static void a_scope_outlasts_a_yield_by_longjmp(struct test *test)
+{
+    struct trace *trace = trace_start(
+        test, WORDS(TEST_TARGETS "/allocators/jumps-glibc", "coroutine"), WORDS("--scope", "job"));
+
+    trace_finish(trace);
+    assert_figure(trace, "job", "requested", 2 * 100);
+    assert_true(json_is_true(json_object_get(highest_call(trace, "job"), "returned")));
+}
+
 static void an_escape_that_no_probe_sees_is_found_on_the_stack(struct test *test)
 {
     struct trace *trace = run(test, "unseen_escapes", WORDS("--scope", "bail_out"));
@@ -321,6 +331,7 @@ int main(void)
         TEST_IN(EITHER_WAY, a_call_that_is_left_ends_before_the_next_allocation),
         TEST_IN(EITHER_WAY, an_escape_is_seen_without_unwind_rules),
         TEST(a_longjmp_ends_the_calls_that_it_leaves_and_no_others),
+        TEST(a_scope_outlasts_a_yield_by_longjmp),
         TEST_IN(ATTACHED, an_escape_that_no_probe_sees_is_found_on_the_stack),
         TEST(the_next_callee_of_an_indirect_call_is_no_part_of_a_scope),
         TEST_IN(EITHER_WAY | ALL_FALLBACKS, a_jump_to_a_static_allocator_counts_in_the_scope),

@@ -1,5 +1,6 @@
-/* Leaves a scope by each kind of longjmp, and jumps within another. */
+/* Leaves a scope by each kind of longjmp, jumps within another, and yields from a third. */
 #include <setjmp.h>
+#include <ucontext.h>
 
 #include "../target.h"
 
@@ -62,9 +63,42 @@ SITE void jumps(void)
         recover(way);
 }
 
+#ifdef __GLIBC__
+static jmp_buf yielded;
+
+SITE void job(void)
+{
+    make_inside();
+    if (!_setjmp(yielded))
+        _longjmp(landing, 1);
+    make_inside();
+}
+
+/* The job's stack lies below the one that it yields to. */
+SITE void coroutine(void)
+{
+    static char stack[65536];
+    static ucontext_t own, other;
+
+    REQUIRE(!getcontext(&other));
+    other.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+    other.uc_link = &own;
+    makecontext(&other, job, 0);
+    if (_setjmp(landing))
+        _longjmp(yielded, 1);
+    REQUIRE(!swapcontext(&own, &other));
+}
+#endif
+
 int main(int count, char **arguments)
 {
-    static const struct scenario scenarios[] = {SCENARIO(jumps), END_OF_SCENARIOS};
+    static const struct scenario scenarios[] = {
+        SCENARIO(jumps),
+#ifdef __GLIBC__
+        SCENARIO(coroutine),
+#endif
+        END_OF_SCENARIOS,
+    };
 
     (void)count;
     return play(arguments, scenarios);
