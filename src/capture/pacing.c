@@ -154,6 +154,9 @@ static void pace_mallctl(struct capture *capture, struct process *process)
         pace->mallctl_back_ns = now + MALLCTL_REST_NS;
         triggers_watch_mallctl(capture, process, false);
         capture->open.losses[LOSS_MALLCTL]++;
+        /* If we come late, the polling has used up the credit. */
+        if (pace->mode == HEAP_EXACT)
+            pace->budget.credit_ns = fmax(pace->budget.credit_ns, pace->budget.most_ns / 2);
     }
     pace->mallctl_checked_ns = now;
     pace->mallctl_cost_ns += cost;
