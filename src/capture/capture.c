@@ -26,6 +26,9 @@
 #define SPLITS_PER_RUN 8
 /* A drain reads every bucket, so the cuts of a burst wait this long for each other. */
 #define DRAIN_REST_NS (100 * NS_PER_MS)
+/* A cut ends the open windows. Without multi links, attaching can take until after it was due, and
+ * then it waits this long, or each window would be paid for and see nothing. */
+#define LATE_WINDOW_NS (50 * NS_PER_MS)
 
 /* The block table's buckets are paid for up front. */
 static bool keeps_blocks(const struct capture_options *options)
@@ -204,12 +207,18 @@ static int run_epochs(struct capture *capture)
     uint64_t end = options->duration_ns ? capture->start_ns + options->duration_ns : UINT64_MAX;
     uint64_t interval_end = capture->start_ns + options->interval_ns;
     uint64_t cut = next_cut(capture, earlier(interval_end, end));
+    bool cut_has_waited = false;
     int result = 0;
 
     while (!result) {
         uint64_t wake = events_handle(capture);
 
-        wake = earlier(earlier(wake, pacing_tend(capture)), earlier(cut, probes_cut(capture)));
+        wake = earlier(wake, pacing_tend(capture));
+        if (capture->open_windows && capture->window_opened_ns >= cut && !cut_has_waited) {
+            cut = capture->window_opened_ns + LATE_WINDOW_NS;
+            cut_has_waited = true;
+        }
+        wake = earlier(wake, earlier(cut, probes_cut(capture)));
         bool stop = wait_until(capture, capture->wants_cut ? 0 : wake);
         uint64_t now = clock_now_ns();
         if (stop || now >= end || (!capture->by_pid.count && !options->sampling.whole_machine))
@@ -219,6 +228,7 @@ static int run_epochs(struct capture *capture)
             continue;
 
         bool ends_interval = now >= interval_end;
+        cut_has_waited = false;
         if (ends_interval)
             interval_end +=
                 ((now - interval_end) / options->interval_ns + 1) * options->interval_ns;

@@ -286,6 +286,7 @@ struct capture {
     uint64_t random;
     uint64_t own_cpu_ns; /* as of the last accounting */
     unsigned open_windows;
+    uint64_t window_opened_ns; /* the latest */
     int hurries;
     size_t sightings; /* since the last drain */
     bool wants_cut;

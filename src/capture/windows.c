@@ -39,7 +39,7 @@ void window_open(struct capture *capture, struct process *process)
     pace->window_is_open = true;
     pace->allowance_ns = window_allowance(pace);
     pace->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
-    pace->opened_ns = clock_now_ns();
+    pace->opened_ns = capture->window_opened_ns = clock_now_ns();
     pace->due_ns = pace->opened_ns + (result ? 0 : LONGEST_RECORDING_NS);
     state->watch_began = 0;
     __atomic_store_n(&state->heap, result ? HEAP_STATE_OFF : HEAP_STATE_WINDOW, __ATOMIC_SEQ_CST);
