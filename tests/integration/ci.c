@@ -194,16 +194,15 @@ static void a_closed_pipe_does_not_lose_the_verdict(struct test *test)
                    LEAKED, "leak check failed");
 }
 
-/* Its pace is set low, so that it leaks evenly also on a loaded machine. */
 static void only_suspects_count_in_a_running_process(struct test *test)
 {
     struct child *busy =
-        busy_start(test, WORDS("--rate", "2000", "--leak", "10", "--cache", "100"));
+        busy_start(test, WORDS("--paced", "--rate", "2000", "--leak", "10", "--cache", "100"));
     struct trace *trace =
         trace_attach(test, busy, WORDS("-q", "-i", "250ms", "--fail-on-leak", "0"));
     const char *path = file_path(test, "known.supp");
 
-    child_await(trace->memtrace, trace->json_path, "\"counted\"", 4);
+    trace_await_verdict(trace);
     assert_int_equal(kill(trace->memtrace->pid, SIGINT), 0);
 
     struct child *run = child_wait(test, trace->memtrace);

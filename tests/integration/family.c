@@ -1,9 +1,10 @@
 /* fork, vfork and exec, with and without --follow. */
 #include "tests/support/modes.h"
 
-#include <arpa/inet.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static json_t *processes_of(const struct trace *trace)
@@ -181,23 +182,11 @@ static void each_job_of_a_parallel_make_has_its_own_heap(struct test *test)
                text_number(trace->output, "ledger after_exec live count"));
 }
 
-static struct sockaddr_in free_address(void)
-{
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof(address);
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-    assert_int_equal(bind(fd, (void *)&address, size), 0);
-    assert_int_equal(getsockname(fd, (void *)&address, &size), 0);
-    close(fd);
-    return address;
-}
-
-static void fetch(const struct sockaddr_in *address)
+static void fetch(const struct sockaddr_un *address)
 {
     static const char request[] = "GET / HTTP/1.0\r\n\r\n";
     char reply[1024] = "";
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
 
     assert_int_equal(connect(fd, (const void *)address, sizeof(*address)), 0);
     assert_int_equal(write(fd, request, strlen(request)), strlen(request));
@@ -209,17 +198,18 @@ static void fetch(const struct sockaddr_in *address)
 /* nginx makes one pool for each request, and nothing else has that pool's size. */
 static void the_workers_of_nginx_are_followed(struct test *test)
 {
-    struct sockaddr_in address = free_address();
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
     const char *settings = file_path(test, "nginx.conf");
 
+    strncpy(address.sun_path, file_path(test, "socket"), sizeof(address.sun_path) - 1);
     file_write(settings,
                test_format(test,
                            "daemon off; worker_processes 2; pid pid; error_log stderr notice;\n"
                            "events {} http { access_log off; request_pool_size 7776;\n"
                            "client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;\n"
                            "uwsgi_temp_path t; scgi_temp_path t;\n"
-                           "server { listen 127.0.0.1:%d; return 200; } }\n",
-                           ntohs(address.sin_port)));
+                           "server { listen unix:%s; return 200; } }\n",
+                           address.sun_path));
     struct trace *trace = trace_launch(
         test, WORDS("/usr/sbin/nginx", "-e", "stderr", "-p", test->directory, "-c", settings),
         WORDS("--follow", "-q", "-i", "100ms", "--min-size", "7776", "--max-size", "7776"));

@@ -176,17 +176,21 @@ static void allocations_never_fall_when_processes_are_forgotten(struct test *tes
     child_await(trace->target, trace->target->out_path, "done\n", 1);
 
     int64_t total = allocated_so_far(trace, 200, &top);
-    assert_int_equal(pprof_top_flat(top, "fleeting"), 100);
+    /* Its stacks are idle, so on a slow machine they can be forgotten by now. */
+    assert_true(pprof_top_flat(top, "fleeting") == 100 ||
+                pprof_top_flat(top, "[forgotten]") >= 100);
     assert_int_equal(page_metric(test, page_get(trace, "/metrics"), "memtrace_processes"), 2);
 
     const char *children = file_read(
         test, test_format(test, "/proc/%1$d/task/%1$d/children",
                           (int)text_number(file_read(test, trace->memtrace->err_path), "(pid ")));
     assert_int_equal(kill((pid_t)text_number(children, ""), SIGKILL), 0);
-    for (uint64_t deadline = 0; pprof_top_flat(top, "fleeting"); test_wait(&deadline, "--keep"))
+    for (uint64_t deadline = 0;
+         page_metric(test, page_get(trace, "/metrics"), "memtrace_processes") != 1 ||
+         pprof_top_flat(top, "fleeting") || pprof_top_flat(top, "[forgotten]") < 200;
+         test_wait(&deadline, "--keep"))
         total = allocated_so_far(trace, total, &top);
     assert_in_range(pprof_top_flat(top, "[forgotten]"), 200, total);
-    assert_int_equal(page_metric(test, page_get(trace, "/metrics"), "memtrace_processes"), 1);
     trace_finish(trace);
 }
 

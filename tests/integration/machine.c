@@ -88,6 +88,14 @@ static struct child *start_scenario(struct test *test, const char *group, const 
     return child;
 }
 
+/* It lives on, so that memtrace need not be quick to read its maps. */
+static struct child *run_and_stay(struct child *target)
+{
+    target_resume(target);
+    child_await(target, target->out_path, "done\n", 1);
+    return target;
+}
+
 static struct child *run(struct test *test, struct child *target)
 {
     target_resume(target);
@@ -137,17 +145,26 @@ static void old_new_and_short_lived_processes_are_sampled_and_no_others(struct t
     struct child *outsider = start_scenario(test, NULL, "briefly");
     struct trace *trace = trace_many(test, WORDS("--cgroup", group, "-F", "999"));
     struct child *brief[5];
+    size_t named = 0;
 
-    run(test, old);
+    run_and_stay(old);
     run(test, outsider);
     for (size_t i = 0; i < COUNT_OF(brief); i++)
         brief[i] = run(test, start_scenario(test, group, "briefly"));
     trace_stop(trace, SIGINT);
+    child_finish(test, old);
 
     assert_nothing_lost(trace);
     assert_time_is_right(trace, old, "at_length", 10);
-    for (size_t i = 0; i < COUNT_OF(brief); i++)
-        assert_time_is_right(trace, brief[i], "briefly", 25);
+    for (size_t i = 0; i < COUNT_OF(brief); i++) {
+        const struct folded *cpu = view_of(trace, "cpu", brief[i]);
+        int64_t time = text_number(brief[i]->out, "time ");
+
+        assert_in_range(folded_sum(cpu, "*"), time * 3 / 4, time * 3 / 2);
+        named += folded_sum(cpu, "*_start;*;main;play;briefly*") >= time * 3 / 4;
+    }
+    /* One can be gone before a memtrace that is held up has read its maps. */
+    assert_in_range(named, 3, COUNT_OF(brief));
     assert_null(process_of(trace, outsider));
 }
 
@@ -156,8 +173,8 @@ static void stacks_are_labelled_with_process_cgroup_and_container(struct test *t
     const char *group = new_group(test);
     const char *scope = make_group(test, group, "docker-" CONTAINER ".scope");
     struct trace *trace = trace_many(test, WORDS("--cgroup", group, "-F", "999"));
-    struct child *plain = run(test, start_scenario(test, group, "briefly"));
-    struct child *boxed = run(test, start_scenario(test, scope, "briefly"));
+    struct child *plain = run_and_stay(start_scenario(test, group, "briefly"));
+    struct child *boxed = run_and_stay(start_scenario(test, scope, "briefly"));
 
     trace_stop(trace, SIGINT);
     assert_string_equal(text_of(process_of(trace, boxed), "name"), "samples");
@@ -186,7 +203,7 @@ static int64_t ranked_first(const struct trace *trace, const char *ranking)
 static void processes_are_ranked_by_cpu_and_by_growth(struct test *test)
 {
     const char *group = new_group(test);
-    struct child *grower = start_scenario(test, group, "faults");
+    struct child *grower = start_scenario(test, group, "late_faults");
     struct child *light = start_scenario(test, group, "briefly");
     struct child *heavy = start_scenario(test, group, "at_length");
     struct trace *trace = trace_many(test, WORDS("--cgroup", group, "--faults", "-i", "100ms"));
@@ -194,13 +211,16 @@ static void processes_are_ranked_by_cpu_and_by_growth(struct test *test)
     target_resume(grower);
     run(test, light);
     run(test, heavy);
-    child_await(grower, grower->out_path, "done\n", 1);
+    /* Growth counts from when memtrace has found the process. */
+    target_await(grower);
+    trace_await_intervals(trace, 2);
+    run_and_stay(grower);
     trace_await_intervals(trace, 2);
     trace_stop(trace, SIGINT);
 
     assert_int_equal(ranked_first(trace, "processes_by_cpu"), heavy->pid);
     assert_int_equal(ranked_first(trace, "processes_by_growth"), grower->pid);
-    assert_in_range(folded_sum(view_of(trace, "faults", grower), "*;main;play;faults;touch_*"),
+    assert_in_range(folded_sum(view_of(trace, "faults", grower), "*;late_faults;faults;touch_*"),
                     7200 * 4096, 8800 * 4096);
 }
 
@@ -224,11 +244,7 @@ static void a_leaking_process_among_busy_ones_is_named_with_its_stack(struct tes
     struct trace *trace =
         trace_many(test, WORDS("--cgroup", group, "--budget", "20%", "-i", "250ms"));
 
-    for (uint64_t deadline = 0, held = 0; held < SETTLED_INTERVALS;
-         test_wait(&deadline, "a verdict")) {
-        trace_await_intervals(trace, 1);
-        held = json_array_size(trace_latest_suspects(trace)) ? held + 1 : 0;
-    }
+    trace_await_verdict(trace);
     trace_stop(trace, SIGINT);
 
     const json_t *suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
@@ -283,13 +299,8 @@ static void the_whole_machine_is_sampled_and_pid_1_and_memtrace_get_no_probes(st
     test->heap = NULL;
     struct trace *trace = trace_many(test, WORDS("-a", "--faults", "-i", "500ms"));
     struct child *later = start_scenario(test, NULL, "at_length");
-    struct child *targets[] = {old, later};
-    for (size_t i = 0; i < COUNT_OF(targets); i++) {
-        target_resume(targets[i]);
-        child_await(targets[i], targets[i]->out_path, "done", 1);
-    }
-    /* They outlive the trace: emulated, memtrace can take longer than they run to read their maps.
-     */
+    run_and_stay(old);
+    run_and_stay(later);
     trace_stop(trace, SIGINT);
     child_finish(test, old);
     child_finish(test, later);

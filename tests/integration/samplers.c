@@ -116,7 +116,7 @@ a_process_that_switches_often_is_sampled_in_bursts_with_the_same_total(struct te
     if (has_cycle_counter())
         test_skip("with a cycle counter, the clock is not used");
     child_await(trace->memtrace, trace->memtrace->err_path, "sampled in bursts", 1);
-    trace_await_intervals(trace, 8);
+    trace_await_intervals(trace, 12);
     trace_finish(trace);
     /* The first and the last half second go by the samples alone. */
     assert_sum_near(view(trace, "cpu"), "*", said(trace, "rusage "), 20);
@@ -185,16 +185,23 @@ static void a_thread_asleep_since_before_the_attach_fills_each_interval(struct t
     trace_stop(trace, SIGINT);
 
     const json_t *intervals = document_lines(test, trace->json_path);
-    int64_t from = document_number(json_array_get(intervals, 1), "end_ns");
-    int64_t to = document_number(json_array_get(intervals, 2), "end_ns");
-    int64_t end =
-        document_number(json_array_get(intervals, json_array_size(intervals) - 1), "end_ns");
-    const char *const *third =
+    int64_t from = 0, to = 0, end = 0;
+    /* A late interval shortens the next one. */
+    for (size_t i = 1; i < json_array_size(intervals); i++) {
+        int64_t start = document_number(json_array_get(intervals, i - 1), "end_ns");
+
+        end = document_number(json_array_get(intervals, i), "end_ns");
+        if (end - start > to - from) {
+            from = start;
+            to = end;
+        }
+    }
+    const char *const *longest =
         WORDS("--view", "wall", "--from", test_format(test, "%ldms", from / MS + 10), "--to",
               test_format(test, "%ldms", to / MS - 10));
 
     assert_sum_near(view(trace, "wall"), asleep, (double)end, 5);
-    assert_sum_near(folded_export(trace, third), asleep, (double)(to - from), 5);
+    assert_sum_near(folded_export(trace, longest), asleep, (double)(to - from), 5);
 }
 
 /* ---- Memory ---- */

@@ -281,14 +281,14 @@ static void a_stuck_terminal_delays_nothing(struct test *test)
 
 static void a_command_has_neither_screen_nor_keys_and_loses_no_output(struct test *test)
 {
-    const char *gate = file_path(test, "gate");
+    const char *gate = file_path(test, "gate"), *last_gate = file_path(test, "last-gate");
 
-    command_output(test, WORDS("mkfifo", gate));
+    command_output(test, WORDS("mkfifo", gate, last_gate));
 
     const char *script = "(read line < $0; exec cat); echo early; echo worried >&2; "
-                         "read line < $0; echo late; exit 7";
-    struct pane pane =
-        pane_start(test, WORDS("-i", "100ms", "--follow", "--", "sh", "-c", script, gate));
+                         "read line < $1; echo late; exit 7";
+    struct pane pane = pane_start(
+        test, WORDS("-i", "100ms", "--follow", "--", "sh", "-c", script, gate, last_gate));
     /* The child has its probes once it is shown. */
     see(&pane, "2 processes");
     file_write(gate, "\n");
@@ -301,7 +301,7 @@ static void a_command_has_neither_screen_nor_keys_and_loses_no_output(struct tes
     see(&pane, "cat \\(pid [0-9]+\\)(.*\n)*.*FUNCTION");
     press(&pane, WORDS("q"));
     see(&pane, "^early\nworried\n(.*\n)*.*waiting for process");
-    file_write(gate, "\n");
+    file_write(last_gate, "\n");
     assert_contains(see_shell(&pane, 7), "\nlate\n");
 }
 

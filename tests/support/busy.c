@@ -43,6 +43,15 @@ const json_t *trace_latest_suspects(const struct trace *trace)
     return json_object_get(document_parse(trace->test, line ? line : text), "leaks");
 }
 
+void trace_await_verdict(struct trace *trace)
+{
+    for (uint64_t deadline = 0, held = 0; held < SETTLED_INTERVALS;
+         test_wait(&deadline, "a verdict")) {
+        trace_await_intervals(trace, 1);
+        held = json_array_size(trace_latest_suspects(trace)) ? held + 1 : 0;
+    }
+}
+
 const char *stack_site(const json_t *stack)
 {
     const json_t *leaf = json_array_get(json_object_get(stack, "frames"), 0);

@@ -190,6 +190,7 @@ json_t *trace_report(const struct trace *trace, const char *view);
  * SETTLED_INTERVALS. */
 const json_t *trace_latest_suspects(const struct trace *trace);
 #define SETTLED_INTERVALS 6
+void trace_await_verdict(struct trace *trace);
 /* The function that allocated for a stack of such a document. */
 const char *stack_site(const json_t *stack);
 /* The one of a report's stacks with that site. */

@@ -247,6 +247,13 @@ SITE void faults(void)
     touch_again(memory);
 }
 
+SITE void late_faults(void)
+{
+    briefly();
+    await_test();
+    faults();
+}
+
 SITE void with_a_hole(void)
 {
     char *memory = map(NULL, 100);
@@ -332,10 +339,10 @@ SITE void phases(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(split),     SCENARIO(workers), SCENARIO(in_kernel),     SCENARIO(in_malloc),
-        SCENARIO(briefly),   SCENARIO(doze),    SCENARIO(start_sleeper), SCENARIO(faults),
-        SCENARIO(at_length), SCENARIO(phases),  SCENARIO(mappings),      SCENARIO(rally),
-        END_OF_SCENARIOS,
+        SCENARIO(split),       SCENARIO(workers),   SCENARIO(in_kernel),     SCENARIO(in_malloc),
+        SCENARIO(briefly),     SCENARIO(doze),      SCENARIO(start_sleeper), SCENARIO(faults),
+        SCENARIO(late_faults), SCENARIO(at_length), SCENARIO(phases),        SCENARIO(mappings),
+        SCENARIO(rally),       END_OF_SCENARIOS,
     };
 
     (void)count;
