@@ -69,6 +69,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     capture->lacks_cycles = kernel.sampling.cpu != options->sampling.cpu;
     capture->max_counters = kernel.max_counters;
     capture->cgroup_fd = -1;
+    capture->cpus = (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
     if (getrandom(&capture->random, sizeof(capture->random), GRND_INSECURE) < 0)
         capture->random = clock_now_ns();
     capture->by_pid = TABLE_OF(struct process *);

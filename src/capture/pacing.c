@@ -86,9 +86,11 @@ static void account_all(struct capture *capture)
     array_each (process, &capture->processes)
         windowed += (*process)->pace.mode == HEAP_WINDOWED;
     array_each (process, &capture->processes) {
-        bool pays = windowed && (*process)->pace.mode == HEAP_WINDOWED;
+        const struct pace *pace = &(*process)->pace;
+        uint64_t part =
+            windowed && pace->mode == HEAP_WINDOWED ? (own - capture->own_cpu_ns) / windowed : 0;
 
-        account(capture, *process, pays ? (own - capture->own_cpu_ns) / windowed : 0);
+        account(capture, *process, budget_own_cost(part, pace->load, capture->cpus));
     }
     capture->own_cpu_ns = own;
 }

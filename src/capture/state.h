@@ -285,6 +285,7 @@ struct capture {
     uint64_t read_until_ns;
     uint64_t random;
     uint64_t own_cpu_ns; /* as of the last accounting */
+    unsigned cpus;       /* that are online */
     unsigned open_windows;
     uint64_t window_opened_ns; /* the latest */
     int hurries;

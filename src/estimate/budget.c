@@ -10,7 +10,7 @@
 #define LEAST_PAUSE_NS (10 * NS_PER_MS)
 /* The CPU sampler takes about this much, which a lower budget does not shrink. */
 #define SAMPLER_SHARE 0.0025
-/* The rest is for what cannot be counted: cold caches, and threads that ours displace. */
+/* The rest is for what cannot be counted: cold caches, and the thread that names and stores. */
 #define AIM 0.85
 /* Each request that is served in a window is slow. At the other aim those come near to one in a
  * hundred, and would set the 99th percentile. */
@@ -30,6 +30,13 @@ double budget_aim(double budget, bool samples_cpu, bool server)
 double budget_capacity(double load, double waiting)
 {
     return fmax(fmax(load, 1 - waiting), LEAST_CAPACITY);
+}
+
+/* With no CPU to spare, the thread that we displace moves in with another, and they go on sharing a
+ * CPU after we have left ours. That was measured to cost about as much again. */
+uint64_t budget_own_cost(uint64_t cpu_ns, double load, unsigned cpus)
+{
+    return cpus > 1 && load > cpus - 0.5 ? 2 * cpu_ns : cpu_ns;
 }
 
 void budget_earn(struct budget *budget, uint64_t work_ns)
