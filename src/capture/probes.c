@@ -93,7 +93,6 @@ bool probes_need_plans(const struct capture *capture)
            !options->sampling.whole_machine;
 }
 
-/* Of /proc/PID/stat, counted from the one after the name. The end of the code follows. */
 /* Probes are in files, so a copy of the code has none. */
 static void warn_if_code_is_copied(const struct process *process)
 {
