@@ -25,6 +25,8 @@ struct triggers {
 int triggers_add(struct triggers *triggers, enum trigger_action action, const char *text,
                  struct error *error);
 bool triggers_have(const struct triggers *triggers, enum trigger_action action);
+/* Whether each of its calls is open until the function returns. */
+bool trigger_ends_at_return(const struct triggers *triggers, const struct trigger *trigger);
 void triggers_free(struct triggers *triggers);
 
 /* The site of a return instruction has no `triggers`, unless it is a function's first as well. An

@@ -21,8 +21,11 @@ bool triggers_are_wanted(const struct capture_options *options)
 
 static bool has_open_calls(const struct triggers *triggers)
 {
-    return triggers_have(triggers, TRIGGER_SCOPE) ||
-           (triggers_have(triggers, TRIGGER_EVENT) && !triggers_have(triggers, TRIGGER_EVENT_END));
+    array_each (trigger, &triggers->list) {
+        if (trigger_ends_at_return(triggers, trigger))
+            return true;
+    }
+    return false;
 }
 
 /* They matter to the allocations that follow. Without a trap for each of those, one for each

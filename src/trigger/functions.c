@@ -23,11 +23,7 @@ struct choice {
 
 static bool ends_at_return(const struct choice *choice)
 {
-    enum trigger_action action = choice->trigger->rule.action;
-
-    return action == TRIGGER_SCOPE ||
-           (action == TRIGGER_EVENT &&
-            !triggers_have(choice->files->search->triggers, TRIGGER_EVENT_END));
+    return trigger_ends_at_return(choice->files->search->triggers, choice->trigger);
 }
 
 static int check_go(const struct choice *choice, const struct copy *copy)

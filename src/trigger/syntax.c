@@ -312,6 +312,12 @@ bool triggers_have(const struct triggers *triggers, enum trigger_action action)
     return false;
 }
 
+bool trigger_ends_at_return(const struct triggers *triggers, const struct trigger *trigger)
+{
+    return trigger->rule.action == TRIGGER_SCOPE ||
+           (trigger->rule.action == TRIGGER_EVENT && !triggers_have(triggers, TRIGGER_EVENT_END));
+}
+
 void triggers_free(struct triggers *triggers)
 {
     array_each (trigger, &triggers->list)
