@@ -30,6 +30,7 @@ static size_t firm_suspects(const json_t *suspects)
 {
     size_t firm = 0;
 
+    assert_true(json_is_array(suspects));
     for (size_t i = 0; i < json_array_size(suspects); i++)
         firm += strcmp(json_string_value(json_object_get(json_array_get(suspects, i), "evidence")),
                        "weak") != 0;
