@@ -39,7 +39,19 @@
     X(LOSS_ARGUMENTS, "arguments", "calls of a trigger whose argument could not be read",         \
       "check the argument's number and offsets")                                                  \
     X(LOSS_TOTALS, "totals", "calls missing from the peak, the events or the histogram of sizes", \
-      "shorten --interval, or trace fewer processes")
+      "shorten --interval, or trace fewer processes")                                             \
+    X(LOSS_UNPROBED, "unprobed",                                                                  \
+      "times that probes were out or missing, so that calls went unseen",                         \
+      "see memtrace's message for the cause, or run `memtrace doctor -p PID`")                    \
+    X(LOSS_RETURNS, "returns",                                                                    \
+      "calls whose result was not seen: they left by a jump that has no probe",                   \
+      "name the function that they jump to with --allocator")                                     \
+    X(LOSS_UNKNOWN_FUNCTIONS, "unknown-functions",                                                \
+      "allocation functions that a program uses and memtrace does not know",                      \
+      "name the allocator's functions with --allocator")                                          \
+    X(LOSS_NEGATIVE, "negative",                                                                  \
+      "stacks that freed more than they allocated, so their figures are wrong",                   \
+      "the recording is damaged or memtrace has a fault; trace again")
 
 enum loss {
     LOSSES(AS_ENUM) LOSS_COUNT
