@@ -136,7 +136,8 @@ struct trigger_site {
     X(MARK_RESET, "reset", "prof.reset started the figures afresh", false)                \
     X(MARK_MALLCTL, "mallctl", "mallctl", false)                                          \
     X(MARK_CHILD, "child", "started its first child, and children are not traced", false) \
-    X(MARK_REQUEST, "request", "large request", false)
+    X(MARK_REQUEST, "request", "large request", false)                                    \
+    X(MARK_KILLED, "killed", "died of a signal", false)
 
 enum mark_kind {
     MARK_KINDS(AS_ENUM) MARK_KIND_COUNT
