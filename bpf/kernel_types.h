@@ -112,4 +112,15 @@ struct bpf_iter__task {
 /* Keeps the compiler from moving a check away from the value that the verifier must see checked. */
 #define opaque(variable) asm volatile("" : "+r"(variable))
 
+/* The result of a bpf_loop callback, wherever that is not a constant. The verifier must see that it
+ * is 0 or 1. From version 18, clang turns `f() ? 0 : 1` into `f() ^ 1` if it knows the range of f,
+ * which the verifier does not know of a global function. */
+static __always_inline long loop_continues_if(long condition)
+{
+    long stops = !condition;
+
+    opaque(stops);
+    return stops & 1;
+}
+
 #endif

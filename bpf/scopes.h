@@ -122,7 +122,7 @@ struct part_loop {
 
 static long send_parts(__u32 step UNUSED, struct part_loop *loop)
 {
-    return send_part(loop->space, loop->call, loop->report) ? 0 : 1;
+    return loop_continues_if(send_part(loop->space, loop->call, loop->report));
 }
 
 /* A race can only make more calls pass for the highest, and user space picks among those. A call

@@ -87,7 +87,7 @@ static long walk_loop(__u32 step UNUSED, struct workspace **space)
 {
     if (settings.has_open_calls && (*space)->open_sp)
         check_open_call(*space);
-    return walk_one_frame(*space) ? 0 : 1;
+    return loop_continues_if(walk_one_frame(*space));
 }
 
 /* How much of a stack is handed to user space: the pages that are copied, with a nearly empty ring
@@ -113,7 +113,7 @@ static long copy_page(__u32 step, struct page_copier *copy)
         return 1;
     copy->next += STACK_PAGE_SIZE;
     if (bpf_probe_read_user(&space->word, sizeof(space->word), (void *)address))
-        return !copy->end && step;
+        return loop_continues_if(copy->end || !step);
 
     struct stack_page_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
     if (!event)
