@@ -162,11 +162,10 @@ union cookie_bits {
     struct probe_cookie cookie;
 };
 
-/* Returns whether the call's end must be seen. */
 __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bits)
 {
     if (!space || !thread)
-        return false;
+        return 0;
 
     struct probe_cookie cookie = ((union cookie_bits){.bits = bits}).cookie;
     __u64 sp = space->stack.walk.registers[DWARF_SP];
@@ -182,7 +181,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     if (takes_over)
         thread->depth--;
     if (!(cookie.flags & PROBE_GROWTH) && inside_call(space, thread))
-        return false;
+        return 0;
     if (replaces && in_window(space)) {
         on_free(space, thread, pointer);
         replaces = false;
@@ -200,11 +199,11 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     if (!wanted && !replaces &&
         (is_plain || (cookie.flags & PROBE_GROWTH) || space->heap != HEAP_STATE_SAMPLE)) {
         thread->last_allocated = thread->last_freed = 0;
-        return false;
+        return 0;
     }
     if (thread->depth >= MAX_PENDING) {
         space->losses[LOSS_CALLS]++;
-        return false;
+        return 0;
     }
 
     call = call_at(thread, thread->depth++);
@@ -219,7 +218,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     call->cookie = cookie;
     call->wanted = wanted;
     call->allocations = thread->allocations;
-    return !(cookie.flags & PROBE_BY_SITES);
+    return 0;
 }
 
 /* Counts the block in `space->address` and `space->block`, once its stack is known. */
@@ -328,28 +327,23 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
     return MADE_BLOCK;
 }
 
-/* At a return instruction, or in a return probe, which runs just after one. Returns as
- * finish_call does, with the caller's registers in the walk. */
-__noinline int on_return(struct workspace *space, struct thread *thread, __u32 at_instruction,
-                         __u32 result_register)
+/* At a return instruction. Returns as finish_call does, with the caller's registers in the walk. */
+__noinline int on_return(struct workspace *space, struct thread *thread, __u32 result_register)
 {
     if (!space || !thread)
         return 0;
 
     struct walk *walk = &space->stack.walk;
-    __u64 sp = walk->registers[DWARF_SP] - (at_instruction ? 0 : 8);
+    __u64 sp = walk->registers[DWARF_SP];
     drop_abandoned_calls(thread, sp);
 
     struct call *call = call_at(thread, thread->depth - 1);
-    if (!thread->depth || call->sp != sp ||
-        (at_instruction && !(call->cookie.flags & PROBE_BY_SITES)))
+    if (!thread->depth || call->sp != sp)
         return 0;
     thread->depth--;
-    if (at_instruction) {
-        walk_to_caller(walk);
-        if (walk->ip != call->return_address && walk->ip != current_trampoline())
-            return 0;
-    }
+    walk_to_caller(walk);
+    if (walk->ip != call->return_address && walk->ip != current_trampoline())
+        return 0;
     walk->registers[DWARF_AX] = argument(space, result_register, 0);
 
     walk->known = CALLER_REGISTERS;
@@ -385,49 +379,47 @@ static __always_inline void count_at_stack(struct workspace *space, struct threa
         send_growth(space, made == MADE_MAPPING ? EVENT_MAPPED : EVENT_BREAK_MOVED, 0);
 }
 
-/* Returns whether a return probe is wanted. */
-static __always_inline bool serve_probe(struct workspace *space, struct thread *thread,
-                                        union cookie_bits site, bool returning)
+static __always_inline void serve_probe(struct workspace *space, struct thread *thread,
+                                        union cookie_bits site)
 {
-    __u64 sp = space->stack.walk.registers[DWARF_SP] - (returning ? 8 : 0);
+    __u64 sp = space->stack.walk.registers[DWARF_SP];
     int made = MADE_NOTHING;
 
     if (settings.has_open_calls)
-        end_calls(space, thread, MAX_DEPTH, sp, returning ? LEVEL_UNCHECKED : LEVEL_CHECKED);
-    if (returning || site.cookie.role == ROLE_RETURN)
-        made = on_return(space, thread, !returning, returning ? DWARF_AX : site.cookie.pointer);
-    else if (site.cookie.role == ROLE_FREE)
+        end_calls(space, thread, MAX_DEPTH, sp, LEVEL_CHECKED);
+    if (site.cookie.role == ROLE_RETURN) {
+        made = on_return(space, thread, site.cookie.pointer);
+    } else if (site.cookie.role == ROLE_FREE) {
         on_free(space, thread, argument(space, site.cookie.pointer, 0));
-    else
-        return on_entry(space, thread, site.bits);
+    } else {
+        on_entry(space, thread, site.bits);
+        return;
+    }
     count_at_stack(space, thread, made);
     /* A scope that has jumped to the allocator ends with it. */
     if (settings.has_open_calls)
         end_calls(space, thread, MAX_DEPTH, sp, LEVEL_UNCHECKED | LEVEL_RETURNING);
-    return false;
 }
 
-static __always_inline bool on_heap_probe(struct pt_regs *registers, bool returning)
+static __always_inline void on_heap_probe(struct pt_regs *registers)
 {
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
     struct workspace *space = process ? workspace_claim(slot, process) : NULL;
     if (!space)
-        return false;
+        return;
 
     __u64 began = stopwatch_start(space);
     union cookie_bits site = {.bits = bpf_get_attach_cookie(registers)};
     struct thread *thread = thread_of(space, process);
-    bool wants_return = false;
     if (site.cookie.flags & PROBE_GROWTH ? process->watches_growth
                                          : space->heap != HEAP_STATE_OFF) {
         walk_load_registers(&space->stack.walk, registers);
-        wants_return = serve_probe(space, thread, site, returning);
+        serve_probe(space, thread, site);
     }
 
-    bill(space, thread, hit_cost(returning, site.cookie.flags & PROBE_SINGLE_STEPPED), began);
+    bill(space, thread, hit_cost(site.cookie.flags & PROBE_SINGLE_STEPPED), began);
     workspace_release(space);
-    return wants_return;
 }
 
 #endif

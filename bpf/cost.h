@@ -17,12 +17,9 @@ static __always_inline __u64 stopwatch_start(const struct workspace *space)
     return space->runs * 0x9e3779b97f4a7c15ULL >> (64 - TIMED_RUN_SHIFT) ? 0 : bpf_ktime_get_ns();
 }
 
-static __always_inline __u64 hit_cost(bool returning, bool stepped)
+static __always_inline __u64 hit_cost(bool stepped)
 {
-    __u64 trap_ns = stepped ? control.trap_ns[TRAP_STEPPED] : control.trap_ns[TRAP_EMULATED];
-
-    opaque(trap_ns);
-    return returning ? control.trap_ns[TRAP_RETURN] : trap_ns;
+    return stepped ? control.trap_ns[TRAP_STEPPED] : control.trap_ns[TRAP_EMULATED];
 }
 
 __noinline int bill(struct workspace *space, struct thread *thread, __u64 trap_ns, __u64 began)

@@ -5,8 +5,13 @@
 #include "arguments.h"
 #include "marks.h"
 
+struct pending_mark {
+    __u64 sp; /* of the call */
+    struct mark_event mark;
+};
+
 /* By thread, until the call's result is known. */
-HASH(pending_marks, __u32, struct mark_event, 1 << 10);
+HASH(pending_marks, __u32, struct pending_mark, 1 << 10);
 
 /* The arguments of mallctl. Its by-MIB form has one more before them. */
 enum control_argument {
@@ -127,8 +132,9 @@ static __always_inline void reset_figures(struct workspace *space, struct proces
     __sync_fetch_and_add(&process->live, live);
 }
 
-/* Acts on `space->mark`, at the stack that has just been identified. */
-__noinline int on_mallctl(struct workspace *space)
+/* Acts on `space->mark`, at the stack that has just been identified. `sp` is the call's, or 0 if
+ * its end will not be seen. */
+__noinline int on_mallctl(struct workspace *space, __u64 sp)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     if (!process)
@@ -150,23 +156,23 @@ __noinline int on_mallctl(struct workspace *space)
         break;
     }
 
-    static const struct mark_event empty_mark;
-    struct mark_event *pending =
-        control.return_probes ? find_or_insert(&pending_marks, &thread, &empty_mark) : NULL;
+    static const struct pending_mark empty_mark;
+    struct pending_mark *pending = sp ? find_or_insert(&pending_marks, &thread, &empty_mark) : NULL;
     if (!pending)
         return send_mark(space, CUT_NONE);
-    *pending = space->mark;
+    pending->sp = sp;
+    pending->mark = space->mark;
     return 0;
 }
 
 __noinline int on_mallctl_return(struct workspace *space)
 {
     __u32 thread = space ? space->thread : 0;
-    const struct mark_event *pending = bpf_map_lookup_elem(&pending_marks, &thread);
+    const struct pending_mark *pending = bpf_map_lookup_elem(&pending_marks, &thread);
 
-    if (!space || !pending)
+    if (!space || !pending || pending->sp != space->stack.walk.registers[DWARF_SP])
         return 0;
-    space->mark = *pending;
+    space->mark = pending->mark;
     bpf_map_delete_elem(&pending_marks, &thread);
     space->mark.has_result = true;
     space->mark.result = (__s32)space->stack.walk.registers[DWARF_AX];

@@ -133,7 +133,6 @@ static __always_inline struct workspace *workspace_claim(__u32 slot,
     }
     space->index = index;
     space->slot = slot;
-    space->own_call.slot = 0;
     space->process = process->id;
     space->heap = FRESH(process->heap);
     space->epoch = FRESH(control.epoch);

@@ -10,23 +10,8 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 SEC("uprobe")
 int heap_entry(struct pt_regs *registers)
 {
-    on_heap_probe(registers, false);
+    on_heap_probe(registers);
     return 0;
-}
-
-SEC("uretprobe")
-int heap_return(struct pt_regs *registers)
-{
-    on_heap_probe(registers, true);
-    return 0;
-}
-
-/* Runs at both ends, and a result of 1 at the entry spares the return probe. The kfunc that tells
- * the ends apart changed its signature in Linux 7.0; the instruction pointer tells as much. */
-SEC("uprobe")
-int heap_session(struct pt_regs *registers)
-{
-    return on_heap_probe(registers, registers->ip != bpf_get_func_ip(registers)) ? 0 : 1;
 }
 
 SEC("uprobe.s")

@@ -136,14 +136,8 @@ static __always_inline void on_cpu_sample(struct workspace *space,
     if (walk->depth && walk->interrupted && is_past_breakpoint(walk))
         walk->ip--;
 
-    /* The kernel replaces a return address a little before it lists the original. */
     __u32 id = space->thread;
     struct thread *thread = bpf_map_lookup_elem(&threads, &id);
-    if (thread && thread->depth && walk->depth) {
-        const struct call *call = call_at(thread, thread->depth - 1);
-
-        space->own_call = (struct hijacked_return){call->sp, call->return_address};
-    }
     if (settings.has_scopes && thread)
         assume_open(space, thread->open_calls);
     identify_stack(space, flags);

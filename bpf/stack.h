@@ -51,7 +51,7 @@ WALK_INLINE enum walk_lookup walk_rule(struct workspace *space, __u64 address,
     return *rule ? WALK_FOUND : WALK_NOT_LOADED;
 }
 
-/* Notes the thread's innermost pending return probes, ours or another tracer's. */
+/* Notes the thread's innermost pending return probes, which are another tracer's. */
 __noinline int note_hijacked_returns(struct workspace *space)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -60,8 +60,7 @@ __noinline int note_hijacked_returns(struct workspace *space)
     if (!space)
         return 0;
     space->stack.trampoline = current_trampoline();
-    space->stack.hijacked[MAX_HIJACKED - 1] = space->own_call;
-    for (int i = 0; i < MAX_HIJACKED - 1; i++) {
+    for (int i = 0; i < MAX_HIJACKED; i++) {
         space->stack.hijacked[i] = (struct hijacked_return){};
         if (!pending)
             continue;

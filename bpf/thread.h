@@ -78,14 +78,12 @@ static __always_inline struct call *call_at(struct thread *thread, __u64 index)
     return &thread->calls[index % MAX_PENDING];
 }
 
-/* Whether the call's place on the stack is as it left it. Another tracer can put a return probe on
- * a call that has none of ours. */
+/* Whether the call's place on the stack is as it left it, or has another tracer's return probe. */
 static __always_inline bool may_yet_return(const struct call *call)
 {
     __u64 slot = user_word(call->sp);
 
-    return slot == current_trampoline() ||
-           (slot == call->return_address && call->cookie.flags & PROBE_BY_SITES);
+    return slot == call->return_address || slot == current_trampoline();
 }
 
 #endif

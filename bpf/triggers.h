@@ -199,6 +199,8 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
 {
     __u64 sp = space->stack.walk.registers[DWARF_SP];
 
+    if (site->flags & SITE_MALLCTL_RETURNS)
+        on_mallctl_return(space);
     /* A coroutine that yields by longjmp comes back by another, so only the last one counts. */
     if (settings.has_open_calls && (site->triggers || !(site->flags & SITE_JUMPS))) {
         end_calls(space, thread, MAX_DEPTH, sp,
@@ -215,7 +217,7 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
     if (found & MARK_WANTED && study_mallctl(space, site)) {
         walk_to_caller(&space->stack.walk);
         identify_stack(space, 0);
-        on_mallctl(space);
+        on_mallctl(space, site->flags & SITE_RESULT_FOLLOWS ? sp : 0);
     }
 }
 
@@ -225,13 +227,13 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
  * so the workspace is given up meanwhile: a drain waits for every claim. */
 static __always_inline void on_trigger(struct pt_regs *registers)
 {
-    __u64 cookie = bpf_get_attach_cookie(registers);
-    __u32 slot = current_slot(), number = cookie;
+    __u32 slot = current_slot(), number = bpf_get_attach_cookie(registers);
     struct process_state *process = process_at(slot);
     const struct trigger_site *site = bpf_map_lookup_elem(&trigger_sites, &number);
-    bool returning = cookie & COOKIE_RETURNING, can_page_in = !returning;
+    bool can_page_in = true;
     struct workspace *space;
     __u32 found = 0;
+    __u8 byte;
 
     if (!process || !process->id || !site || !FRESH(control.sampling))
         return;
@@ -239,25 +241,22 @@ static __always_inline void on_trigger(struct pt_regs *registers)
         space = workspace_claim(slot, process);
         if (!space)
             return;
-        space->site = (__u32)cookie;
+        space->site = number;
         walk_load_registers(&space->stack.walk, registers);
-        found = returning ? 0 : study_site(space, site);
+        found = study_site(space, site);
 
         __u64 missing = space->address;
         if (!missing || !can_page_in || i == MAX_PAGE_INS)
             break;
         workspace_release(space);
-        can_page_in = !bpf_copy_from_user(&number, 1, (void *)missing);
+        can_page_in = !bpf_copy_from_user(&byte, 1, (void *)missing);
     }
 
     __u64 began = stopwatch_start(space);
     struct thread *thread = thread_of(space, process);
-    if (returning)
-        on_mallctl_return(space);
-    else
-        serve_site(space, thread, site, found);
+    serve_site(space, thread, site, found);
 
-    __u64 trap_ns = hit_cost(returning, site->flags & SITE_SINGLE_STEPPED);
+    __u64 trap_ns = hit_cost(site->flags & SITE_SINGLE_STEPPED);
     if (!site->triggers && !(site->flags & ENDING_SITES))
         __sync_fetch_and_add(&process->mallctl_ns, trap_ns);
     bill(space, thread, trap_ns, began);

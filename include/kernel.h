@@ -6,12 +6,10 @@
 #include "target.h"
 
 /* name, name in MEMTRACE_WITHOUT */
-#define FEATURES(X)                           \
-    X(FEATURE_BTF, "btf")                     \
-    X(FEATURE_MULTI_LINKS, "multi-links")     \
-    X(FEATURE_SESSION_LINKS, "session-links") \
-    X(FEATURE_RETURN_PROBES, "return-probes") \
-    X(FEATURE_MOVED_PROBES, "moved-probes")   \
+#define FEATURES(X)                         \
+    X(FEATURE_BTF, "btf")                   \
+    X(FEATURE_MULTI_LINKS, "multi-links")   \
+    X(FEATURE_MOVED_PROBES, "moved-probes") \
     X(FEATURE_KERNEL_WALKS, "kernel-walks")
 
 enum feature {
@@ -26,16 +24,14 @@ struct features {
  * -EPERM when we may not use BPF, since a refusal does not say what the kernel has. */
 int features_probe(struct features *out, struct error *error);
 
-/* Attach types that libbpf 1.1 has no name for. */
+/* libbpf 1.1 has no name for this attach type. */
 #define ATTACH_UPROBE_MULTI 48
-#define ATTACH_UPROBE_SESSION 57
 
 struct multi_link {
     int program;
     int attach_type;
     const char *path;
     pid_t pid;
-    bool at_return;
     const uint64_t *offsets;
     const uint64_t *semaphores; /* or NULL */
     const uint64_t *cookies;
@@ -103,8 +99,7 @@ int kernel_take_slot(struct kernel *kernel);
 /* No program may still be using it. */
 void kernel_free_slot(struct kernel *kernel, uint32_t slot);
 
-/* Tries probes on a child of our own: times each kind of trap, and withdraws FEATURE_RETURN_PROBES
- * if a return probe breaks a seccomp filter. Must come before any thread is started. */
+/* Times each kind of trap on a child of our own. Must come before any thread is started. */
 int kernel_try_probes(struct kernel *kernel, struct error *error);
 
 /* Returns once every program that was running at the call has ended. */
@@ -138,11 +133,11 @@ struct site_list {
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
 void site_list_free(struct site_list *sites);
 /* Like `kernel_attach`. The cookies are keys of MAP_TRIGGER_SITES. */
-int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites, bool at_return,
-                           pid_t pid, pid_t thread, struct descriptors *links);
+int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites, pid_t pid,
+                           pid_t thread, struct descriptors *links);
 /* Runs the empty program at one place in a file. */
 int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
-                       bool at_return, struct descriptors *links);
+                       struct descriptors *links);
 /* Takes the plan's breakpoints out of the children that `pid` has forked. */
 void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid);
 void kernel_free_children_of_sites(struct kernel *kernel, const struct site_list *sites, pid_t pid);

@@ -62,7 +62,6 @@ void named_functions_free(struct named_functions *functions);
 
 struct probe_options {
     struct named_functions named; /* borrowed; if there are any, nothing else is probed */
-    bool no_return_probes;        /* end every call at its return instructions */
     bool growth;   /* plan for the paths by which the heap grows, not for the allocator */
     bool no_moves; /* probe each function's first instruction */
 };

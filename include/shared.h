@@ -29,8 +29,7 @@ struct workspace {
     __u64 call;
     __u64 open_sp;
     __u64 open_return;
-    __u64 site;                      /* its number, in a trigger's run */
-    struct hijacked_return own_call; /* that the kernel may be taking over just now */
+    __u64 site; /* its number, in a trigger's run */
     __u64 cache_salt;
     __u64 mappings;
     __u64 word;
@@ -61,7 +60,6 @@ struct control {
     __u64 losses[LOSS_COUNT]; /* of programs that have no workspace */
     __u32 drained;            /* the latest epoch that user space has taken */
     __u32 table_is_full;      /* of counters, so more epochs would make it worse */
-    __u32 return_probes;      /* mallctl has them */
     __u32 scope_values;
     __u8 has_acted[MAX_TRIGGERS];
     struct trigger_rule rules[MAX_TRIGGERS];

@@ -58,7 +58,6 @@ enum heap_state {
 enum trap {
     TRAP_EMULATED,
     TRAP_STEPPED,
-    TRAP_RETURN,
     TRAP_COUNT,
 };
 
@@ -201,7 +200,5 @@ static inline __u32 size_class_of(__u64 size)
 /* The id of a trigger's scope. Those of split values follow. */
 #define SCOPE_OF_TRIGGER(index) ((index) + 1)
 #define NO_TRIGGER MAX_TRIGGERS
-/* In a trigger's cookie, beside the number of its site. */
-#define COOKIE_RETURNING (1ULL << 32)
 
 #endif

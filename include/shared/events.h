@@ -35,7 +35,7 @@ struct event_header {
     __u64 time;
 };
 
-#define MAX_HIJACKED 5
+#define MAX_HIJACKED 4
 
 /* A return address that a return probe has replaced with the trampoline's. */
 struct hijacked_return {

@@ -13,7 +13,7 @@ enum probe_role {
     ROLE_FREE,      /* frees `pointer` */
     ROLE_MAP,       /* the allocator's way to grow: returns a new mapping, as mmap does */
     ROLE_BREAK,     /* likewise: returns the old end of the heap, as sbrk does */
-    ROLE_RETURN,    /* not an entry: a return instruction that ends calls flagged PROBE_BY_SITES */
+    ROLE_RETURN,    /* not an entry: an instruction at which calls end */
 };
 
 /* How the usable size of a block follows. */
@@ -28,7 +28,7 @@ enum size_rule {
 };
 
 enum probe_flag {
-    PROBE_BY_SITES = 1,       /* ends at ROLE_RETURN sites and must get no return probe */
+    PROBE_BY_SITES = 0,       /* every call ends at ROLE_RETURN sites */
     PROBE_MAY_THROW = 2,      /* runs the program's own code (a new-handler) and may never return */
     PROBE_PAGE_ALIGNED = 4,   /* valloc, pvalloc */
     PROBE_ALIGN_IN_FLAGS = 8, /* `align` holds mallocx flags, whose low 6 bits are its log2 */

@@ -72,8 +72,10 @@ enum site_flag {
     SITE_MALLCTL = 4,
     SITE_MALLCTL_BY_MIB = 8,
     SITE_SINGLE_STEPPED = 16,
-    SITE_JUMPS = 32,   /* a kind of longjmp */
-    SITE_CATCHES = 64, /* called by the frame that has caught an exception */
+    SITE_JUMPS = 32,            /* a kind of longjmp */
+    SITE_CATCHES = 64,          /* called by the frame that has caught an exception */
+    SITE_MALLCTL_RETURNS = 128, /* a return instruction of mallctl */
+    SITE_RESULT_FOLLOWS = 256,  /* each way out of this mallctl has such a site */
 };
 
 #define MALLCTL_SITES (SITE_MALLCTL | SITE_MALLCTL_BY_MIB)

@@ -28,24 +28,11 @@ static bool serves_malloc(const struct process *process, const struct object *ob
 
 static struct probe_options options_for(const struct capture *capture, bool growth)
 {
-    const bool *has = capture->kernel.features.has;
-
     return (struct probe_options){
-        .no_return_probes = !has[FEATURE_RETURN_PROBES],
-        .no_moves = !has[FEATURE_MOVED_PROBES],
+        .no_moves = !capture->kernel.features.has[FEATURE_MOVED_PROBES],
         .growth = growth,
         .named = capture->options.allocator,
     };
-}
-
-/* jemalloc's own profiler unwinds from inside malloc, and would stop at a return probe. */
-static bool has_new_profiler(const struct process *process, const struct probe_plans *found)
-{
-    array_each (plan, &found->list) {
-        if (strcmp(plan->allocator, "jemalloc") == 0 && !has_plan_for(&process->plans, plan))
-            return target_gives_jemalloc(&process->target, "prof:true");
-    }
-    return false;
 }
 
 static int add_plans(struct capture *capture, struct process *process,
@@ -59,11 +46,6 @@ static int add_plans(struct capture *capture, struct process *process,
     for (size_t i = 0; i < modules->list.count; i++)
         objects[i] = modules->list.items[i]->object;
     int result = probe_plan_process(objects, modules->list.count, &options, &found, error);
-    if (!result && !options.no_return_probes && has_new_profiler(process, &found)) {
-        options.no_return_probes = true;
-        probe_plans_free(&found);
-        result = probe_plan_process(objects, modules->list.count, &options, &found, error);
-    }
     free(objects);
 
     array_each (plan, &found.list) {

@@ -206,7 +206,6 @@ struct trigger_file {
     struct trigger_plans plans; /* one */
     struct site_list sites;     /* those that the user has asked for */
     struct site_list mallctl;
-    struct site_list mallctl_returns;
 };
 
 /* A mark until its epoch is drained. */

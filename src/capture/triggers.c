@@ -63,6 +63,22 @@ static int publish_site(struct capture *capture, const struct trigger_site *site
     return (int)number;
 }
 
+static int list_places(struct capture *capture, struct trigger_file *file, bool returns)
+{
+    array_each (place, &file->plans.list.items->places) {
+        if (returns != !!(place->site.flags & (SITE_RETURNS | SITE_MALLCTL_RETURNS)))
+            continue;
+
+        int number = publish_site(capture, &place->site);
+        bool is_asked_for = place->site.triggers || place->site.flags & ENDING_SITES;
+        if (number < 0)
+            return number;
+        site_list_add(is_asked_for ? &file->sites : &file->mallctl, place->offset, place->semaphore,
+                      (uint64_t)number);
+    }
+    return 0;
+}
+
 /* Takes over the plan. */
 static int add_file(struct capture *capture, struct module *module, const struct trigger_plan *plan)
 {
@@ -71,20 +87,10 @@ static int add_file(struct capture *capture, struct module *module, const struct
     module->users++;
     file->module = module;
     *array_add(&file->plans.list) = *plan;
-    file->sites.object = file->mallctl.object = file->mallctl_returns.object = plan->object;
-    array_each (place, &plan->places) {
-        int number = publish_site(capture, &place->site);
-        bool is_asked_for = place->site.triggers || place->site.flags & ENDING_SITES;
-
-        if (number < 0)
-            return number;
-        site_list_add(is_asked_for ? &file->sites : &file->mallctl, place->offset, place->semaphore,
-                      (uint64_t)number);
-        if (place->site.flags & MALLCTL_SITES && capture->kernel.control->return_probes)
-            site_list_add(&file->mallctl_returns, place->offset, 0,
-                          (uint64_t)number | COOKIE_RETURNING);
-    }
-    return 0;
+    file->sites.object = file->mallctl.object = plan->object;
+    /* The returns come first, so that no call is seen to begin and not to end. */
+    int result = list_places(capture, file, true);
+    return result ? result : list_places(capture, file, false);
 }
 
 /* Adds a trigger_file for each of these modules that has some of the `wanted` triggers. */
@@ -126,17 +132,13 @@ static int plan_files(struct capture *capture, struct module *const *modules, si
     return result;
 }
 
-/* The returns come first, so that no call is seen to begin and not to end. */
 static int attach_mallctl(struct capture *capture, struct process *process,
                           const struct trigger_file *file)
 {
     const struct target *target = &process->target;
-    int result = kernel_attach_triggers(&capture->kernel, &file->mallctl_returns, true, target->pid,
-                                        target->thread, &process->mallctl_links);
 
-    return result ? result
-                  : kernel_attach_triggers(&capture->kernel, &file->mallctl, false, target->pid,
-                                           target->thread, &process->mallctl_links);
+    return kernel_attach_triggers(&capture->kernel, &file->mallctl, target->pid, target->thread,
+                                  &process->mallctl_links);
 }
 
 static int attach_file(struct capture *capture, struct process *process, uint32_t index,
@@ -148,8 +150,8 @@ static int attach_file(struct capture *capture, struct process *process, uint32_
 
     process->state->has_triggers = true;
     if (!result)
-        result = kernel_attach_triggers(&capture->kernel, &file->sites, false, target->pid,
-                                        target->thread, &process->trigger_links);
+        result = kernel_attach_triggers(&capture->kernel, &file->sites, target->pid, target->thread,
+                                        &process->trigger_links);
     return result ? probes_explain_failure(result, file->module->object, target->pid, error) : 0;
 }
 
@@ -378,7 +380,6 @@ void triggers_close(struct capture *capture)
     array_each (file, &capture->trigger_files) {
         site_list_free(&file->sites);
         site_list_free(&file->mallctl);
-        site_list_free(&file->mallctl_returns);
         trigger_plans_free(&file->plans);
         module_release(file->module);
     }

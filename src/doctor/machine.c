@@ -46,29 +46,13 @@ static void check_lockdown(struct checkup *checkup)
 
 static void tell_features(struct checkup *checkup)
 {
-    static const struct {
-        enum feature feature;
-        const char *subject, *with, *without, *remedy;
-    } rows[] = {
-        {FEATURE_MULTI_LINKS, "multi links", "a process's probes are placed together",
-         "missing: probes are placed and removed one by one, which takes longer",
-         "Linux 6.10 and later have them"},
-        {FEATURE_SESSION_LINKS, "session links", "a call's return is probed only when it matters",
-         "missing: some calls pay for a return probe that they do not need",
-         "Linux 6.13 and later have them"},
-        {FEATURE_RETURN_PROBES, "return probes", "safe under seccomp",
-         "not used, as they could kill a process under seccomp; return instructions are probed",
-         "nothing is needed; they are safe from Linux 6.12.14 and 6.13.3 on"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        bool has = checkup->features.has[rows[i].feature];
-
-        checkup_say(checkup, has ? VERDICT_OK : VERDICT_NOTE, rows[i].subject, "%s",
-                    has ? rows[i].with : rows[i].without);
-        if (!has)
-            checkup_advise(checkup, rows[i].remedy);
+    if (checkup->features.has[FEATURE_MULTI_LINKS]) {
+        checkup_say(checkup, VERDICT_OK, "multi links", "a process's probes are placed together");
+        return;
     }
+    checkup_say(checkup, VERDICT_NOTE, "multi links",
+                "missing: probes are placed and removed one by one, which takes longer");
+    checkup_advise(checkup, "Linux 6.10 and later have them");
 }
 
 static void check_programs(struct checkup *checkup)
@@ -86,9 +70,8 @@ static void check_programs(struct checkup *checkup)
         checkup->knows_features = true;
         checkup->features = kernel.features;
         checkup_say(checkup, VERDICT_OK, "BPF", "the programs load, and probes fire");
-        checkup_say(checkup, VERDICT_OK, "probe cost",
-                    "%llu ns emulated, %llu ns single-stepped, %llu ns more for a return",
-                    trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED], trap_ns[TRAP_RETURN]);
+        checkup_say(checkup, VERDICT_OK, "probe cost", "%llu ns emulated, %llu ns single-stepped",
+                    trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED]);
         tell_features(checkup);
     }
     kernel_unload(&kernel);

@@ -21,21 +21,6 @@ static bool check_identity(struct checkup *checkup, pid_t pid, struct process_st
     return false;
 }
 
-static void check_seccomp(struct checkup *checkup, pid_t pid)
-{
-    char *path = text_format("/proc/%d/status", pid);
-    char *mode = checkup_read(path, "Seccomp:\t");
-
-    if (!mode || !strcmp(mode, "0"))
-        checkup_say(checkup, VERDICT_OK, "seccomp", "off");
-    else
-        checkup_say(checkup, VERDICT_OK, "seccomp",
-                    "%s; return probes are used only where it cannot see them",
-                    strcmp(mode, "1") ? "filtered" : "strict");
-    free(mode);
-    free(path);
-}
-
 static bool shares_namespace(pid_t thread, const char *kind)
 {
     char *ours = text_format("/proc/self/ns/%s", kind);
@@ -103,7 +88,6 @@ static void check_allocators(struct checkup *checkup, const struct target *targe
     const bool *has = checkup->features.has;
     struct probe_options options = {
         .named = checkup->options->allocator,
-        .no_return_probes = checkup->knows_features && !has[FEATURE_RETURN_PROBES],
         .no_moves = checkup->knows_features && !has[FEATURE_MOVED_PROBES],
     };
     ARRAY(struct object *) objects = {0};
@@ -211,7 +195,6 @@ void checkup_process(struct checkup *checkup, pid_t pid)
     free(name);
     if (!check_identity(checkup, pid, &status))
         return;
-    check_seccomp(checkup, pid);
     modules_init(&modules);
     target_init(&target, pid, &modules);
     result = target_read_maps(&target);

@@ -8,6 +8,8 @@
 
 #define AS_NAME(feature, name) name,
 static const char *const feature_names[] = {FEATURES(AS_NAME)};
+/* memtrace always does without these. They stay valid, since earlier versions asked for them. */
+static const char *const retired_names[] = {"session-links", "return-probes"};
 
 static int load_empty_program(int attach_type)
 {
@@ -23,12 +25,12 @@ static int load_empty_program(int attach_type)
 
 /* A kernel that knows the link type gets as far as finding that "/" is no regular file. One whose
  * pid filter covers every thread (Linux 6.10 and its backports) refuses a negative pid first. */
-static bool has_link(int attach_type)
+static bool has_multi_links(void)
 {
     uint64_t offset = 0;
     struct multi_link link = {
-        .program = load_empty_program(attach_type),
-        .attach_type = attach_type,
+        .program = load_empty_program(ATTACH_UPROBE_MULTI),
+        .attach_type = ATTACH_UPROBE_MULTI,
         .path = "/",
         .pid = getpid(),
         .offsets = &offset,
@@ -45,6 +47,16 @@ static bool has_link(int attach_type)
     return known && covers_threads;
 }
 
+/* Returns `count` if the name is not there. */
+static size_t index_of(const char *const *names, size_t count, const char *name, size_t length)
+{
+    size_t i = 0;
+
+    while (i < count && (strlen(names[i]) != length || strncmp(names[i], name, length) != 0))
+        i++;
+    return i;
+}
+
 static int read_exclusions(struct features *features, struct error *error)
 {
     const char *list = getenv("MEMTRACE_WITHOUT");
@@ -52,18 +64,18 @@ static int read_exclusions(struct features *features, struct error *error)
     for (size_t i = 0; i < FEATURE_COUNT; i++)
         features->has[i] = true;
     while (list && *list) {
-        size_t length = strcspn(list, ","), i = 0;
+        size_t length = strcspn(list, ",");
+        size_t feature = index_of(feature_names, FEATURE_COUNT, list, length);
+        size_t retired = index_of(retired_names, COUNT_OF(retired_names), list, length);
 
-        while (i < FEATURE_COUNT &&
-               (strlen(feature_names[i]) != length || strncmp(feature_names[i], list, length) != 0))
-            i++;
-        if (i == FEATURE_COUNT) {
+        if (feature < FEATURE_COUNT) {
+            features->has[feature] = false;
+        } else if (retired == COUNT_OF(retired_names)) {
             error_set(error, -EINVAL, "MEMTRACE_WITHOUT names no feature `%.*s`", (int)length,
                       list);
             return error_remedy(error, -EINVAL,
                                 "unset it, or see docs/architecture.md for the names");
         }
-        features->has[i] = false;
         list += length + (list[length] == ',');
     }
     return 0;
@@ -91,8 +103,6 @@ int features_probe(struct features *out, struct error *error)
     close(program);
 
     has[FEATURE_BTF] = has[FEATURE_BTF] && access("/sys/kernel/btf/vmlinux", R_OK) == 0;
-    has[FEATURE_MULTI_LINKS] = has[FEATURE_MULTI_LINKS] && has_link(ATTACH_UPROBE_MULTI);
-    has[FEATURE_SESSION_LINKS] =
-        has[FEATURE_SESSION_LINKS] && has[FEATURE_MULTI_LINKS] && has_link(ATTACH_UPROBE_SESSION);
+    has[FEATURE_MULTI_LINKS] = has[FEATURE_MULTI_LINKS] && has_multi_links();
     return 0;
 }

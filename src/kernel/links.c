@@ -35,7 +35,6 @@ int multi_link_create(const struct multi_link *link)
         .counter_offsets = (uintptr_t)link->semaphores,
         .cookies = (uintptr_t)link->cookies,
         .count = link->count,
-        .multi_flags = link->at_return,
         .pid = (uint32_t)link->pid,
     };
     int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
@@ -85,7 +84,7 @@ static int perf_links_create(const struct multi_link *link, struct descriptors *
         struct perf_event_attr attributes = {
             .type = (uint32_t)type,
             .size = sizeof(attributes),
-            .config = link->at_return | (link->semaphores ? link->semaphores[i] << 32 : 0),
+            .config = link->semaphores ? link->semaphores[i] << 32 : 0,
             .uprobe_path = (uintptr_t)link->path,
             .probe_offset = link->offsets[i],
         };
@@ -96,12 +95,6 @@ static int perf_links_create(const struct multi_link *link, struct descriptors *
             return result;
     }
     return type < 0 ? type : 0;
-}
-
-static bool wants_return_probe(const struct probe_site *site)
-{
-    return site->cookie.role != ROLE_FREE && site->cookie.role != ROLE_RETURN &&
-           !(site->cookie.flags & PROBE_BY_SITES);
 }
 
 static int links_create(const struct multi_link *link, struct descriptors *links)
@@ -115,12 +108,6 @@ static int links_create(const struct multi_link *link, struct descriptors *links
     *array_add(&links->list) = fd;
     return 0;
 }
-
-enum sites {
-    ALL_SITES,
-    WITH_RETURN_PROBE,
-    WITHOUT_RETURN_PROBE,
-};
 
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie)
 {
@@ -151,32 +138,27 @@ static int attach_list(const struct site_list *sites, struct multi_link link,
     return link.count ? links_create(&link, links) : 0;
 }
 
-/* The hot sites come last: they are then the last to start trapping and the first to stop. */
-static struct site_list list_sites(const struct probe_plan *plan, enum sites which)
+/* Sites start to trap in this order, and stop in the reverse. The hot ones thus trap for the
+ * shortest time, and the ends of calls are in place for as long as their entries. */
+static int rank_of(const struct probe_site *site)
+{
+    return 2 * site->hot + (site->cookie.role != ROLE_RETURN);
+}
+
+static struct site_list list_sites(const struct probe_plan *plan)
 {
     struct site_list sites = {.object = plan->object};
 
-    for (int hot = 0; hot < 2; hot++) {
+    for (int rank = 0; rank < 4; rank++) {
         array_each (site, &plan->sites) {
             uint64_t cookie;
 
             memcpy(&cookie, &site->cookie, sizeof(cookie));
-            if (site->hot == hot &&
-                (which == ALL_SITES || wants_return_probe(site) == (which == WITH_RETURN_PROBE)))
+            if (rank_of(site) == rank)
                 site_list_add(&sites, site->offset, 0, cookie);
         }
     }
     return sites;
-}
-
-static int attach_sites(const struct probe_plan *plan, enum sites which, struct multi_link link,
-                        struct descriptors *links)
-{
-    struct site_list sites = list_sites(plan, which);
-    int result = attach_list(&sites, link, links);
-
-    site_list_free(&sites);
-    return result;
 }
 
 /* A multi link finds the address space through the main thread, and none once that has gone. */
@@ -194,8 +176,8 @@ static const struct memtrace_bpf *choose_link(struct kernel *kernel, pid_t pid, 
     return multi ? kernel->skeleton : kernel_perf_programs(kernel);
 }
 
-int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites, bool at_return,
-                           pid_t pid, pid_t thread, struct descriptors *links)
+int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites, pid_t pid,
+                           pid_t thread, struct descriptors *links)
 {
     struct multi_link link;
     const struct memtrace_bpf *skeleton = choose_link(kernel, pid, thread, &link);
@@ -203,7 +185,6 @@ int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites,
     if (!skeleton)
         return -ENOTSUP;
     link.program = bpf_program__fd(skeleton->progs.trigger_hit);
-    link.at_return = at_return;
     return attach_list(sites, link, links);
 }
 
@@ -215,31 +196,22 @@ int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pi
 
     if (!skeleton)
         return -ENOTSUP;
-
-    /* A session link gives a return probe to every other process that hits its sites, without
-     * asking the program. Those that an exception may cross must therefore never be in one. */
-    bool session = link.attach_type && kernel->features.has[FEATURE_SESSION_LINKS];
-    struct multi_link ends = link;
     link.program = bpf_program__fd(skeleton->progs.heap_entry);
-    ends.attach_type = session ? ATTACH_UPROBE_SESSION : link.attach_type;
-    ends.program =
-        bpf_program__fd(session ? skeleton->progs.heap_session : skeleton->progs.heap_return);
-    ends.at_return = !session;
 
-    int result = attach_sites(plan, WITH_RETURN_PROBE, ends, links);
-    return result ? result
-                  : attach_sites(plan, session ? WITHOUT_RETURN_PROBE : ALL_SITES, link, links);
+    struct site_list sites = list_sites(plan);
+    int result = attach_list(&sites, link, links);
+    site_list_free(&sites);
+    return result;
 }
 
 int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
-                       bool at_return, struct descriptors *links)
+                       struct descriptors *links)
 {
     struct multi_link link = {
         .program = bpf_program__fd(kernel->skeleton->progs.idle),
         .attach_type = kernel->features.has[FEATURE_MULTI_LINKS] ? ATTACH_UPROBE_MULTI : 0,
         .path = path,
         .pid = pid,
-        .at_return = at_return,
         .offsets = &offset,
         .cookies = &(uint64_t){0},
         .count = 1,
@@ -266,7 +238,7 @@ void kernel_free_children_of_sites(struct kernel *kernel, const struct site_list
 
 void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid)
 {
-    struct site_list sites = list_sites(plan, ALL_SITES);
+    struct site_list sites = list_sites(plan);
 
     kernel_free_children_of_sites(kernel, &sites, pid);
     site_list_free(&sites);

@@ -40,11 +40,7 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     const struct sampling *sampling = &options->sampling;
     struct memtrace_bpf *skeleton = kernel->skeleton;
 
-    bpf_program__set_autoload(skeleton->progs.heap_session,
-                              options->heap && has[FEATURE_SESSION_LINKS]);
     bpf_program__set_autoload(skeleton->progs.heap_entry, options->heap);
-    bpf_program__set_autoload(skeleton->progs.heap_return,
-                              options->heap && !has[FEATURE_SESSION_LINKS]);
     bpf_program__set_autoload(skeleton->progs.page_fault, options->heap);
     bpf_program__set_autoload(skeleton->progs.trigger_hit, options->triggers);
     bpf_program__set_autoload(skeleton->progs.cpu_sample, sampling->cpu != CPU_OFF);
@@ -53,10 +49,8 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     bpf_program__set_autoload(skeleton->progs.fault_sample, sampling->fault_period);
     bpf_program__set_autoload(skeleton->progs.system_call_entry, sampling->mappings);
     bpf_program__set_autoload(skeleton->progs.system_call_exit, sampling->mappings);
-    bpf_program__set_expected_attach_type(skeleton->progs.heap_session, ATTACH_UPROBE_SESSION);
     if (has[FEATURE_MULTI_LINKS]) {
         bpf_program__set_expected_attach_type(skeleton->progs.heap_entry, ATTACH_UPROBE_MULTI);
-        bpf_program__set_expected_attach_type(skeleton->progs.heap_return, ATTACH_UPROBE_MULTI);
         bpf_program__set_expected_attach_type(skeleton->progs.trigger_hit, ATTACH_UPROBE_MULTI);
         bpf_program__set_expected_attach_type(skeleton->progs.idle, ATTACH_UPROBE_MULTI);
     }
@@ -172,10 +166,7 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
         result = memtrace_bpf__attach(kernel->skeleton);
     if (result)
         return explain(result, error);
-    if (options->heap || options->triggers)
-        result = kernel_try_probes(kernel, error);
-    kernel->control->return_probes = kernel->features.has[FEATURE_RETURN_PROBES];
-    return result;
+    return options->heap || options->triggers ? kernel_try_probes(kernel, error) : 0;
 }
 
 struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
@@ -192,8 +183,7 @@ struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
     if (!again)
         return NULL;
     bpf_object__for_each_program(program, again->obj) bpf_program__set_autoload(
-        program, program == again->progs.heap_entry || program == again->progs.heap_return ||
-                     program == again->progs.trigger_hit);
+        program, program == again->progs.heap_entry || program == again->progs.trigger_hit);
     bpf_object__for_each_map(map, again->obj) result |= bpf_map__reuse_fd(
         map, bpf_object__find_map_fd_by_name(kernel->skeleton->obj, bpf_map__name(map)));
     if (result || bpf_object__load(again->obj))

@@ -1,37 +1,28 @@
-/* Tries probes on a throw-away child, to learn what no version number says. */
+/* Tries probes on a throw-away child, to learn whether they work and what they cost. */
 #include "kernel.h"
 
 #include <errno.h>
 #include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <signal.h>
-#include <stddef.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define CALLS 64
 #define ROUNDS 7
-#define SYSCALL_URETPROBE 335
 
 /* The kernel emulates a push, and single-steps a mov. */
 __asm__(".text\n"
         "trial_emulated: push %rbx; pop %rbx; ret\n"
-        "trial_stepped:  mov %rdi, %rax; ret\n"
-        "trial_return:   push %rbx; pop %rbx; ret\n");
+        "trial_stepped:  mov %rdi, %rax; ret\n");
 
 #define LOCAL __attribute__((visibility("hidden")))
 void trial_emulated(void) LOCAL;
 void trial_stepped(void) LOCAL;
-void trial_return(void) LOCAL;
 
 static void (*const functions[TRAP_COUNT])(void) = {
     [TRAP_EMULATED] = trial_emulated,
     [TRAP_STEPPED] = trial_stepped,
-    [TRAP_RETURN] = trial_return,
 };
 
 /* The median round, since a busy machine slows the target's traps as it slows these. */
@@ -54,22 +45,8 @@ static uint64_t time_calls(void (*function)(void))
     return times[ROUNDS / 2];
 }
 
-static void leave(int signal)
-{
-    (void)signal;
-    _exit(1);
-}
-
-/* Some kernels end a return probe with a system call, and let seccomp see it. A filter that lists
- * what it allows then kills the process. Exits 0 unless this is such a kernel. */
 static void run_child(int socket)
 {
-    struct sock_filter refuse[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
     uint64_t times[TRAP_COUNT];
     char go;
 
@@ -77,14 +54,7 @@ static void run_child(int socket)
         _exit(1);
     for (size_t trap = 0; trap < TRAP_COUNT; trap++)
         times[trap] = time_calls(functions[trap]);
-    if (write(socket, times, sizeof(times)) != sizeof(times))
-        _exit(1);
-
-    signal(SIGSYS, leave);
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(refuse), refuse});
-    trial_return();
-    _exit(0);
+    _exit(write(socket, times, sizeof(times)) != sizeof(times));
 }
 
 /* Turns an address of this program into an offset in its file. */
@@ -108,33 +78,26 @@ static int to_offset(struct dl_phdr_info *file, size_t size, void *context)
 static int time_child(struct kernel *kernel, pid_t child, int socket, struct descriptors *links)
 {
     uint64_t times[TRAP_COUNT];
-    __u64 *trap_ns = kernel->control->trap_ns;
 
     for (size_t trap = 0; trap < TRAP_COUNT; trap++) {
         uint64_t offset = (uintptr_t)functions[trap];
 
         dl_iterate_phdr(to_offset, &offset);
-        int result =
-            kernel_attach_idle(kernel, "/proc/self/exe", offset, child, trap == TRAP_RETURN, links);
+        int result = kernel_attach_idle(kernel, "/proc/self/exe", offset, child, links);
         if (result)
             return result;
     }
     if (send(socket, "", 1, MSG_NOSIGNAL) != 1 ||
         recv(socket, times, sizeof(times), MSG_WAITALL) != sizeof(times))
         return -ECHILD;
-
-    /* A return probe's entry is counted as a hit of its own. */
-    trap_ns[TRAP_EMULATED] = times[TRAP_EMULATED];
-    trap_ns[TRAP_STEPPED] = times[TRAP_STEPPED];
-    trap_ns[TRAP_RETURN] =
-        times[TRAP_RETURN] > times[TRAP_EMULATED] ? times[TRAP_RETURN] - times[TRAP_EMULATED] : 0;
+    memcpy(kernel->control->trap_ns, times, sizeof(times));
     return 0;
 }
 
 int kernel_try_probes(struct kernel *kernel, struct error *error)
 {
     struct descriptors links = {0};
-    int sockets[2], status = -1;
+    int sockets[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
         return error_set(error, -errno, "cannot make a socket pair: %s", strerror(errno));
@@ -150,7 +113,7 @@ int kernel_try_probes(struct kernel *kernel, struct error *error)
     if (!result)
         result = time_child(kernel, child, sockets[0], &links);
     close(sockets[0]);
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
     kernel_detach(kernel, &links);
     if (result) {
@@ -158,7 +121,5 @@ int kernel_try_probes(struct kernel *kernel, struct error *error)
                   strerror(-result));
         return error_remedy(error, result, "the kernel needs CONFIG_UPROBE_EVENTS");
     }
-    if (status)
-        kernel->features.has[FEATURE_RETURN_PROBES] = false;
     return 0;
 }

@@ -111,13 +111,13 @@ static int check_unique(const struct named_function *function, const struct bind
     return 0;
 }
 
-/* Any of them may throw or switch stacks, so none gets a return probe. What a realloc calls is
- * taken for its own work, or the block that it frees would be freed twice. */
+/* Any of them may throw or switch stacks. What a realloc calls is taken for its own work, or the
+ * block that it frees would be freed twice. */
 static unsigned flags_of(enum probe_role role)
 {
     if (role == ROLE_FREE)
         return 0;
-    return PROBE_BY_SITES | (role == ROLE_REALLOC ? PROBE_ZERO_FREES : PROBE_MAY_THROW);
+    return role == ROLE_REALLOC ? PROBE_ZERO_FREES : PROBE_MAY_THROW;
 }
 
 int named_resolve(const struct named_functions *functions, struct object *const *objects,

@@ -12,7 +12,6 @@
 #include <string.h>
 
 #define MAX_THUNK_CHAIN 8
-#define ENDING_FLAGS (PROBE_BY_SITES | PROBE_MAY_THROW)
 
 struct candidate {
     const struct binding *binding;
@@ -51,7 +50,7 @@ static bool same_call(const struct probe_cookie *a, const struct probe_cookie *b
 {
     return a->role == b->role && a->size == b->size && a->count == b->count &&
            a->align == b->align && a->pointer == b->pointer &&
-           ((a->flags ^ b->flags) & ~ENDING_FLAGS) == 0;
+           ((a->flags ^ b->flags) & ~PROBE_MAY_THROW) == 0;
 }
 
 /* The entry point that `thunk` does nothing but jump to, or NULL. */
@@ -99,7 +98,7 @@ static void merge_aliases_and_thunks(struct planner *planner)
         struct candidate *first =
             candidate_at(planner, alias->binding->file, alias->binding->definition.address);
         if (first->cookie.role != ROLE_FREE)
-            first->cookie.flags |= alias->cookie.flags & ENDING_FLAGS;
+            first->cookie.flags |= alias->cookie.flags & PROBE_MAY_THROW;
         cover(alias, first);
     }
     array_each (thunk, &planner->candidates) {
@@ -107,7 +106,7 @@ static void merge_aliases_and_thunks(struct planner *planner)
         if (!target || !same_call(&thunk->cookie, &target->cookie))
             continue;
         /* Whatever the thunk may throw comes from its target. */
-        final_cover(target)->cookie.flags |= thunk->cookie.flags & ENDING_FLAGS;
+        final_cover(target)->cookie.flags |= thunk->cookie.flags & PROBE_MAY_THROW;
         cover(thunk, target);
     }
 }
@@ -200,22 +199,14 @@ static void plan_candidate(struct planner *planner, const struct surroundings *a
         return;
     }
 
-    /* A return probe would cut the allocator's own walks short, which is better only than a gap. */
-    const struct build *build = &planner->builds[binding->file];
-    bool needs_sites = cookie.flags & PROBE_BY_SITES;
-    bool wants_sites = cookie.role != ROLE_FREE && build_walks_stacks(build, binding->allocator);
-    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names,
-                                  &build->handlers, NULL};
-    struct exits exits = {0};
-    if (needs_sites || wants_sites)
-        exits = exits_find(code, binding->definition.address, &takeovers);
-    if (!needs_sites && (!wants_sites || exits.gap)) {
+    if (cookie.role == ROLE_FREE) {
         add_site(plan, candidate, address, cookie);
-        exits_free(&exits);
         return;
     }
 
-    cookie.flags |= PROBE_BY_SITES;
+    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names,
+                                  &planner->builds[binding->file].handlers, NULL};
+    struct exits exits = exits_find(code, binding->definition.address, &takeovers);
     if (exits.gap)
         add_gap(planner, binding, exits.gap);
     /* A call that can never be seen to end would only hide the calls that it makes. */
@@ -268,8 +259,6 @@ static void add_candidate(struct planner *planner, const struct binding *binding
     }
     struct probe_cookie cookie = entry_point_cookie(
         binding->entry, build_size_rule(&planner->builds[binding->file], binding->allocator));
-    if (planner->options->no_return_probes && cookie.role != ROLE_FREE)
-        cookie.flags |= PROBE_BY_SITES;
     *array_add(&planner->candidates) =
         (struct candidate){.binding = binding, .cookie = cookie, .hot = binding->entry->hot};
 }

@@ -37,7 +37,7 @@ static void want_in_file(struct files *files, struct file *file, const struct fo
             table_put(hidden, name);
         if (is_hidden || definition->indirect || !file_code(files, file))
             continue;
-        /* It gets a return probe, which overwrites what it takes for the return address. */
+        /* Only unwind data proves that the arguments and the return address are in place. */
         const struct function *function = code_function_at(file->code, definition->address);
 
         if (!function || function->start != definition->address ||

@@ -129,6 +129,25 @@ static void place_returns(struct placing *placing, uint64_t address, uint64_t pl
     placing->warned |= entry->ending;
 }
 
+/* Without all of them, a call is recorded at its entry and has no result. */
+static void place_mallctl_returns(struct placing *placing, uint64_t address, uint64_t placed)
+{
+    const struct table none = TABLE_OF(bool);
+    struct takeovers takeovers = {&none, &none, &none, NULL};
+    struct exits exits = exits_find(placing->file->code, address, &takeovers);
+
+    for (size_t i = 0; !exits.gap && i < exits.returns.count; i++) {
+        const struct exit_point *point = &exits.returns.items[i];
+        struct trigger_place *place = file_place(placing->file, point->address);
+
+        if (place)
+            place->site.flags |= SITE_MALLCTL_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
+    }
+    if (!exits.gap)
+        file_place(placing->file, placed)->site.flags |= SITE_RESULT_FOLLOWS;
+    exits_free(&exits);
+}
+
 int sites_place(struct files *files, struct file *file, struct error *error)
 {
     struct placing placing = {files, file, TABLE_OF(bool), .error = error};
@@ -146,6 +165,8 @@ int sites_place(struct files *files, struct file *file, struct error *error)
             break;
         if (entry->ending)
             place_returns(&placing, table_key(&file->entries, slot), placed, entry);
+        if (entry->flags & MALLCTL_SITES && placed)
+            place_mallctl_returns(&placing, table_key(&file->entries, slot), placed);
     }
     table_free(&placing.barriers);
     return result;

@@ -46,7 +46,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!object)
         return 0;
     plan(object, (struct probe_options){0});
-    plan(object, (struct probe_options){.no_return_probes = true});
     plan(object, (struct probe_options){.growth = true});
     plan_trigger(object, TRIGGER_EVENT, "usdt:seed:tick@arg2=1");
     plan_trigger(object, TRIGGER_SCOPE, "realloc@arg2");

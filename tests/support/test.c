@@ -12,7 +12,7 @@
 /* Generous, because tests also run on emulated machines. */
 #define PATIENCE_S 240
 #define LONGEST_PAUSE_NS (15 * NS_PER_MS)
-#define EVERY_FALLBACK "multi-links,session-links,return-probes,moved-probes"
+#define EVERY_FALLBACK "multi-links,moved-probes"
 
 static const struct variant {
     enum way way;
@@ -27,10 +27,6 @@ static const struct variant {
     {JEMALLOC_LAUNCHED, true, true, NULL, "exact"},
     {EACH_FALLBACK, false, false, "multi-links", "exact"},
     {EACH_FALLBACK, true, true, "multi-links", "exact"},
-    {EACH_FALLBACK, false, true, "session-links", "exact"},
-    {EACH_FALLBACK, true, false, "session-links", "exact"},
-    {EACH_FALLBACK, false, false, "return-probes", "exact"},
-    {EACH_FALLBACK, true, true, "return-probes", "exact"},
     {EACH_FALLBACK, false, true, "moved-probes", "exact"},
     {EACH_FALLBACK, true, false, "moved-probes", "exact"},
     {ALL_FALLBACKS, false, true, EVERY_FALLBACK, "exact"},

@@ -28,7 +28,7 @@ static void glibc_needs_probes_only_on_its_own_functions(void **state)
         assert_non_null(site);
         assert_int_equal(site->cookie.size_rule, SIZE_GLIBC);
         assert_int_equal(site->hot, i < 2);
-        assert_false(site->cookie.flags & (PROBE_BY_SITES | PROBE_SINGLE_STEPPED));
+        assert_false(site->cookie.flags & PROBE_SINGLE_STEPPED);
     }
     assert_null(entry_site(plan, "reallocarray"));
 
@@ -47,12 +47,13 @@ static void what_jemalloc_lacks_falls_through_to_glibc(void **state)
     const struct probe_plan *plan = expect_plan(fixture, 0, "jemalloc", JEMALLOC);
     assert_false(entry_site(plan, "malloc")->cookie.flags & PROBE_SINGLE_STEPPED);
     assert_false(entry_site(plan, "free")->cookie.flags & PROBE_SINGLE_STEPPED);
-    assert_int_equal(entry_site(plan, "_Znwm")->cookie.flags, PROBE_BY_SITES | PROBE_MAY_THROW);
+    assert_int_equal(entry_site(plan, "_Znwm")->cookie.flags, PROBE_MAY_THROW);
     assert_non_null(entry_site(plan, "sdallocx"));
     assert_null(entry_site(plan, "_ZdlPv"));
 
     plan = expect_plan(fixture, 1, "glibc", GLIBC);
-    assert_int_equal(plan->sites.count, 1);
+    array_each (site, &plan->sites)
+        assert_string_equal(site->function, "pvalloc");
     assert_non_null(entry_site(plan, "pvalloc"));
     assert_int_equal(fixture->plans.gaps.count, 0);
 }
@@ -97,46 +98,16 @@ static void static_allocators_are_found_in_the_program(void **state)
     assert_null(entry_site(expect_plan(fixture, 1, "glibc", GLIBC), "malloc"));
 }
 
-static bool ends_at_sites(const struct fixture *fixture, const char *function)
-{
-    const struct probe_site *site = entry_site(fixture->plans.list.items, function);
-    assert_non_null(site);
-    return site && site->cookie.flags & PROBE_BY_SITES;
-}
-
-static void an_allocator_that_may_walk_the_stack_avoids_return_probes(void **state)
-{
-    struct fixture *fixture = *state;
-    PLAN(fixture, LIBRARIES "libtcmalloc.so.4");
-    assert_true(ends_at_sites(fixture, "malloc"));
-    PLAN(fixture, LIBRARIES "libtcmalloc_minimal.so.4");
-    assert_false(ends_at_sites(fixture, "malloc"));
-
-    build(fixture, "c", "-O2 -fno-builtin -fPIC -shared",
-          "void *(*next)(unsigned long);\n"
-          "void *malloc(unsigned long size) { return (char *)next(size) + 16; }\n"
-          "void *valloc(unsigned long size) { return next(size); }\n");
-    PLAN(fixture, fixture->built);
-    assert_true(ends_at_sites(fixture, "malloc"));
-    assert_false(ends_at_sites(fixture, "valloc"));
-    assert_int_equal(fixture->plans.gaps.count, 0);
-}
-
 static void sites_in_real_allocators_are_where_objdump_has_instructions(void **state)
 {
     static const char *const paths[] = {GLIBC, JEMALLOC, LIBRARIES "libtcmalloc_minimal.so.4",
                                         LIBRARIES "libmimalloc.so.2"};
     struct fixture *fixture = *state;
-    fixture->options.no_return_probes = true;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         PLAN(fixture, paths[i]);
         assert_int_equal(fixture->plans.list.count, 1);
         const struct probe_plan *plan = fixture->plans.list.items;
         assert_true(assert_sites_match_objdump(plan) > 0);
-        array_each (site, &plan->sites)
-            if (site->cookie.role != ROLE_RETURN)
-                assert_int_equal(!(site->cookie.flags & PROBE_BY_SITES),
-                                 site->cookie.role == ROLE_FREE);
         array_each (gap, &fixture->plans.gaps)
             fail_msg("%s: %s: %s", paths[i], gap->function, gap->reason);
     }
@@ -151,7 +122,6 @@ int main(void)
         FIXTURE_TEST(a_canonical_plt_entry_is_no_definition),
         FIXTURE_TEST(a_private_function_named_malloc_is_no_allocator),
         FIXTURE_TEST(static_allocators_are_found_in_the_program),
-        FIXTURE_TEST(an_allocator_that_may_walk_the_stack_avoids_return_probes),
         FIXTURE_TEST(sites_in_real_allocators_are_where_objdump_has_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 /* Which instructions get probes, in functions written for the purpose. Labels mark the right
- * answers: `site` the entry probe, and `exit1`, `exit2`... all return probes. */
+ * answers: `site` the entry probe, and `exit1`, `exit2`... the probes at which calls end. */
 #include "probe_fixture.h"
 
 #define PRELUDE                                                                          \
@@ -15,18 +15,18 @@ struct example {
     const char *behaviour;
     const char *function;
     const char *source;
-    uint8_t size; /* the register */
+    uint8_t argument; /* the register */
     bool stepped;
     const char *gap; /* part of the reason */
 };
 
-#define MOVES(behaviour, size, source)                              \
-    {                                                               \
-        behaviour, "malloc", "begin malloc;" source, size, false, 0 \
+#define MOVES(behaviour, size, source)                          \
+    {                                                           \
+        behaviour, "free", "begin free;" source, size, false, 0 \
     }
-#define STAYS(behaviour, source)                                                \
-    {                                                                           \
-        behaviour, "malloc", "begin malloc; site:" source, DWARF_DI, true, NULL \
+#define STAYS(behaviour, source)                                            \
+    {                                                                       \
+        behaviour, "free", "begin free; site:" source, DWARF_DI, true, NULL \
     }
 #define ENDS(behaviour, gap, source)                                               \
     {                                                                              \
@@ -41,8 +41,8 @@ static const struct example moves[] = {
     MOVES("to a bnd jump", DWARF_DI, "cmp $1,%rdi; site: bnd jmp 1f; 1: ret; done"),
     MOVES("following copies", DWARF_CX,
           "mov %rdi,%r10; mov %fs:0,%rdi; mov %r10,%rcx; site: nop; ret; done"),
-    {"past a refused prefix", "malloc", "begin malloc; ds mov (%rsi),%rax; site: ret; done",
-     DWARF_DI, true, NULL},
+    {"past a refused prefix", "free", "begin free; ds mov (%rsi),%rax; site: ret; done", DWARF_DI,
+     true, NULL},
 };
 
 static const struct example refusals[] = {
@@ -67,11 +67,11 @@ static const struct example refusals[] = {
     STAYS("undecodable", "cmp $1,%rdi; nop; ret; .byte 0x06; done"),
     STAYS("past the unwind data", "cmp $1,%rdi; done; nop; ret"),
     STAYS("another entry inside",
-          "cmp $1,%rdi; .globl valloc; valloc: cmp $2,%rdi; nop; ret; done"),
-    {"no unwind data", "malloc", ".globl malloc; malloc: site: cmp $1,%rdi; nop; ret", DWARF_DI,
-     true, NULL},
-    {"lock prefix", "malloc", "begin malloc; lock incl (%rsi); ret; done", 0, false, "first"},
-    {"breakpoint", "malloc", "begin malloc; int3; ret; done", 0, false, "first"},
+          "cmp $1,%rdi; .globl free_sized; free_sized: cmp $2,%rdi; nop; ret; done"),
+    {"no unwind data", "free", ".globl free; free: site: cmp $1,%rdi; nop; ret", DWARF_DI, true,
+     NULL},
+    {"lock prefix", "free", "begin free; lock incl (%rsi); ret; done", 0, false, "first"},
+    {"breakpoint", "free", "begin free; int3; ret; done", 0, false, "first"},
 };
 
 static const struct example endings[] = {
@@ -89,7 +89,8 @@ static const struct example endings[] = {
     ENDS("landing pad", NULL, "call abort@PLT; exit1: ret; xor %eax,%eax; exit2: ret; done"),
     ENDS("jump table", NULL,
          "movslq (%rdx,%rdi,4),%rax; add %rdx,%rax; jmp *%rax; exit1: ret; exit2: ret; done"),
-    ENDS("not in a probed function", NULL, "jmp malloc@PLT; done; begin malloc; nop; ret; done"),
+    ENDS("not in a probed function", NULL,
+         "jmp malloc@PLT; done; begin malloc; nop; exit1: ret; done"),
     ENDS("at a jump to memset", NULL, "exit1: jmp memset@PLT; done"),
     ENDS("function pointer", "pointer", "je 1f; exit1: ret; 1: jmp *%rax; done"),
     ENDS("another file", "another file", "je 1f; exit1: ret; 1: jmp abort@PLT; done"),
@@ -146,7 +147,8 @@ static bool is_planned_as_labelled(struct fixture *fixture, const struct example
                 found.exits++;
             } else if (site == entry_site(plan, example->function)) {
                 found.site = address;
-                if (site->cookie.size != example->size ||
+                if ((site->cookie.role == ROLE_FREE ? site->cookie.pointer : site->cookie.size) !=
+                        example->argument ||
                     !!(site->cookie.flags & PROBE_SINGLE_STEPPED) != example->stepped)
                     return false;
             }
@@ -208,16 +210,15 @@ static void only_thunks_with_the_same_arguments_are_skipped(void **state)
     assert_null(entry_site(plan, "_ZdlPv"));
     assert_null(entry_site(plan, "_ZdaPv"));
     assert_non_null(entry_site(plan, "calloc"));
-    assert_int_equal(plan->sites.count, 4); /* with free, malloc and one of the ring */
+    assert_int_equal(plan->sites.count, 5); /* with free, malloc, its return and one of the ring */
 }
 
-static void random_code_gets_return_probes_only_on_returns(void **state)
+static void random_code_gets_probes_only_on_instructions(void **state)
 {
     static const char *const names[] = {"malloc",  "calloc",  "realloc", "valloc", "pvalloc",
                                         "mallocx", "rallocx", "xallocx", "_Znwm",  "_Znam"};
     static const uint8_t likely[] = {0xc3, 0x90, 0x74, 0x01, 0x02, 0xeb, 0x50, 0x48, 0x89};
     struct fixture *fixture = *state;
-    fixture->options.no_return_probes = true;
     uint64_t seed = 1;
     unsigned returns = 0;
     for (int round = 0; round < 40; round++) {
@@ -251,7 +252,7 @@ int main(void)
         FIXTURE_TEST(a_throwing_function_ends_at_its_returns),
         FIXTURE_TEST(moves_can_be_turned_off),
         FIXTURE_TEST(only_thunks_with_the_same_arguments_are_skipped),
-        FIXTURE_TEST(random_code_gets_return_probes_only_on_returns),
+        FIXTURE_TEST(random_code_gets_probes_only_on_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

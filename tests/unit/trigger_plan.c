@@ -294,14 +294,17 @@ static void check_mibs(const char *program, const char *file)
         program);
     FILE *output = shell_output(command);
     const struct trigger_site *by_mib = NULL;
+    unsigned entries = 0;
     char line[256];
 
     assert_int_equal(plan_files(&file, 1, NULL), 0);
     assert_int_equal(last.plans.list.count, 1);
-    assert_int_equal(last.plans.list.items->places.count, 2);
-    array_each (place, &last.plans.list.items->places)
+    array_each (place, &last.plans.list.items->places) {
+        entries += place->site.flags & MALLCTL_SITES && place->site.flags & SITE_RESULT_FOLLOWS;
         if (place->site.flags & SITE_MALLCTL_BY_MIB)
             by_mib = &place->site;
+    }
+    assert_int_equal(entries, 2);
     assert_non_null(by_mib);
     while (by_mib && fgets(line, sizeof(line), output)) {
         uint64_t mib[MAX_MIB] = {0};
