@@ -2,9 +2,8 @@
 
 #include "instruction.h"
 
-/* A return probe replaces the return address, which ends any exception that has to cross it. The
- * nothrow forms count too: they run the program's new-handler, and may be built on the others. */
-#define THROWS (PROBE_BY_SITES | PROBE_MAY_THROW)
+/* The nothrow forms count too: they run the new-handler, and may be built on the others. */
+#define THROWS PROBE_MAY_THROW
 
 /* A function of mimalloc, and its twin that takes a heap first. */
 // clang-format off

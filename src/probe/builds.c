@@ -8,8 +8,6 @@
 
 #define MAX_CLUES 4
 #define MAX_CONSTANTS 4
-/* The whole of gperftools has it, and libtcmalloc_minimal does not. */
-#define PROFILER "HeapProfilerStart"
 
 struct clue {
     const char *function;
@@ -87,7 +85,6 @@ static struct table wanted_names(void)
             table_put(&wanted, linkage_key("", known_builds[row].clues[i].function));
     for (size_t i = 0; i < failure_handler_count; i++)
         table_put(&wanted, linkage_key("", failure_handlers[i]));
-    table_put(&wanted, linkage_key("", PROFILER));
     return wanted;
 }
 
@@ -110,7 +107,6 @@ struct build build_examine(const struct object *object, struct code *code)
         if (handler)
             table_put(&build.handlers, handler->address);
     }
-    build.has_profiler = table_find(&definitions, linkage_key("", PROFILER));
     table_free(&definitions);
     table_free(&wanted);
     return build;
@@ -119,11 +115,6 @@ struct build build_examine(const struct object *object, struct code *code)
 void build_free(struct build *build)
 {
     table_free(&build->handlers);
-}
-
-bool build_walks_stacks(const struct build *build, const struct allocator *allocator)
-{
-    return build->has_profiler || strcmp(allocator->name, UNKNOWN_ALLOCATOR) == 0;
 }
 
 enum size_rule build_size_rule(const struct build *build, const struct allocator *allocator)

@@ -44,7 +44,8 @@ static void bind_allocator(const struct table *definitions, const struct table *
             continue;
         /* A definition that is not exported serves its own file, whatever the others define. */
         if (!definition->exported || !table_find(hidden, name))
-            *array_add(&out->list) = (struct binding){file, allocator, entry, name, *definition};
+            *array_add(&out->list) =
+                (struct binding){file, allocator, entry, name, *definition, false};
     }
 }
 

@@ -11,6 +11,7 @@ struct binding {
     const struct entry_point *entry;
     uint64_t name; /* its key */
     struct definition definition;
+    bool hidden; /* an earlier file defines the name, so few calls or none come here */
 };
 
 struct bindings {

@@ -1,0 +1,23 @@
+/* How the usable size of a block follows. bpf/size_rules.h has the arithmetic. */
+#ifndef MEMTRACE_SHARED_SIZE_RULE_H
+#define MEMTRACE_SHARED_SIZE_RULE_H
+
+/* Some rules read a variable of the allocator, which src/probe/builds.c finds in its code. */
+enum size_rule {
+    SIZE_REQUESTED,        /* unknown: the requested size stands in */
+    SIZE_GLIBC,            /* from the chunk header */
+    SIZE_JEMALLOC,         /* from the size classes and the alignment */
+    SIZE_JEMALLOC_8,       /* the same, in a build whose quantum is 8 bytes */
+    SIZE_JEMALLOC_PAGES,   /* large sizes are rounded to pages, if the variable says so */
+    SIZE_JEMALLOC_PAGES_8, /* likewise */
+    SIZE_TCMALLOC,         /* from the table in the variable, and the size before a realloc */
+    SIZE_TCMALLOC_2_11,    /* the table also has the least number of pages in a span */
+    SIZE_TCMALLOC_2_18,    /* and the size before a realloc no longer matters */
+    SIZE_MIMALLOC,         /* from the descriptor of the block's page, in its segment */
+    SIZE_MIMALLOC_3,       /* the variable points to a map of the descriptors */
+    SIZE_MIMALLOC_3_4,     /* a descriptor gives its first block as a distance in words */
+    SIZE_MIMALLOC_3_6,     /* each aligned 256 MiB begins with a map of its own */
+    SIZE_MUSL,             /* known to be the requested size */
+};
+
+#endif
