@@ -53,12 +53,16 @@ $(BUILD)/%.o: %.c | $(SKELETON)
 $(filter $(BUILD)/src/export/svg%,$(OBJECTS)): src/export/svg.js
 $(filter $(BUILD)/src/html/%,$(OBJECTS)): $(wildcard src/html/*.js src/html/*.css src/html/*.html)
 
+# usage: $(call compile_bpf,COMPILER)
 # Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.
+define compile_bpf
+@mkdir -p $(@D)
+$1 $(BPF_CPPFLAGS) -O2 -g -Wall -Wextra -Werror -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+$(BPFTOOL) gen object $@ $@.full
+endef
+
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_CPPFLAGS) -O2 -g -Wall -Wextra -Werror \
-		-MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
-	$(BPFTOOL) gen object $@ $@.full
+	$(call compile_bpf,$(CLANG))
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)

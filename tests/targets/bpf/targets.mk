@@ -1,0 +1,25 @@
+# For tests/integration/verifier.c: the objects of bpf/ and of this folder, as each version of clang
+# builds them. Where Debian has no package of a version, tools/check unpacks it into build/.
+
+BPF_CLANGS := 14 19
+BPF_NAMES := $(patsubst %.c,%,$(wildcard bpf/*.bpf.c tests/targets/bpf/*.bpf.c))
+
+# usage: $(call bpf_objects_of,VERSION,COMPILER)
+define bpf_objects_of
+.PHONY: bpf-objects-$1
+ifeq ($2,)
+bpf-objects-$1:
+	@mkdir -p $(TARGETS)/clang-$1 && touch $(TARGETS)/clang-$1/missing
+else
+bpf-objects-$1: $(BPF_NAMES:%=$(TARGETS)/clang-$1/%.o)
+	@rm -f $(TARGETS)/clang-$1/missing
+$(TARGETS)/clang-$1/%.bpf.o: %.bpf.c
+	$$(call compile_bpf,$2)
+-include $(wildcard $(BPF_NAMES:%=$(TARGETS)/clang-$1/%.d))
+endif
+endef
+
+find_clang = $(firstword $(shell command -v clang-$1) $(wildcard build/clang-$1/clang))
+$(foreach version,$(BPF_CLANGS),$(eval $(call bpf_objects_of,$(version),$(call find_clang,$(version)))))
+
+test-targets: $(if $(filter $(ONLY),integration/verifier),$(BPF_CLANGS:%=bpf-objects-%))
