@@ -1,20 +1,24 @@
 # shellcheck shell=bash
-# The Debian 12 packages that the tools need, by purpose. Sourced from the repository's root.
+# The packages that the tools need, by purpose. Each name must exist in both Debian 12 and 13.
+# Sourced from the repository's root.
 
 declare -A PACKAGES=(
     [build]="bpftool clang gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
         libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev
         dpkg-dev libcurl4-openssl-dev libmicrohttpd-dev libncurses-dev"
     [lint]="clang-format clang-tidy eslint flake8 mypy node-typescript shellcheck"
-    [test]="golang-go libclang-rt-dev libdebuginfod1 nodejs
+    [test]="golang-go libclang-rt-dev libdebuginfod-dev nodejs
         binutils dwz g++ llvm libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3
         redis-server redis-tools sqlite3 util-linux valgrind
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
         chromium curl file fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
-        bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh"
+        bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh
+        clang-19 gdb libucx0"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
+    [clang14]="clang-14"
+    [chroot]="debian-archive-keyring debootstrap rsync"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
-        libmimalloc2.0 libtcmalloc-minimal4 linux-perf time
+        libgoogle-perftools-dev libmimalloc-dev linux-perf time
         chromium fonts-dejavu-core systemtap-sdt-dev"
 )
 
