@@ -1,4 +1,5 @@
-/* A bounded queue of profiles, and the thread that delivers them in order. */
+/* A bounded queue of profiles, and the thread that delivers them. They go in order, unless one
+ * keeps failing: then the others pass it. */
 #ifndef MEMTRACE_SERVE_COURIER_H
 #define MEMTRACE_SERVE_COURIER_H
 
@@ -6,7 +7,7 @@
 
 enum fate {
     FATE_SENT,
-    FATE_REFUSED, /* by the server, for good */
+    FATE_REFUSED, /* by the server, for good or again and again */
     FATE_DROPPED, /* for want of room, or of time at the end */
     FATE_COUNT
 };
@@ -21,13 +22,18 @@ struct deliveries {
 
 struct courier;
 
-/* Past `most_bytes` the oldest are dropped, though never the newest or one that is being sent. */
-int courier_open(const struct push_options *options, size_t most_bytes, struct courier **out,
-                 struct error *error);
+struct courier_limits {
+    size_t
+        bytes; /* past them the oldest are dropped, but not the newest or one that is being sent */
+    uint64_t first_pause_ns; /* after a failure; it doubles with each further one */
+};
+
+int courier_open(const struct push_options *options, struct courier_limits limits,
+                 struct courier **out, struct error *error);
 /* Takes over both, and never waits for the network. */
 void courier_add(struct courier *courier, char *query, struct pprof_bytes body);
 struct deliveries courier_deliveries(struct courier *courier);
-/* Goes on for a few seconds at most, and says what never arrived. */
+/* Goes on for as long as profiles arrive, within a limit, and says what never arrived. */
 void courier_close(struct courier *courier);
 
 #endif

@@ -10,6 +10,7 @@
 #define IN_KEYS LETTERS DIGITS "_."
 #define IN_NAMES IN_KEYS "-"
 #define IN_TENANTS IN_NAMES "!*'()"
+#define PART_LABEL "memtrace_part="
 #define INGEST "/ingest"
 
 static bool is_made_of(const char *text, const char *characters)
@@ -77,6 +78,9 @@ static int check_label(const struct text_list *labels, size_t index, struct erro
                             "give KEY=VALUE: a key of letters, digits, _ and . that starts with no "
                             "digit or __, and a value without commas or braces");
     }
+    if (!strncmp(label, PART_LABEL, strlen(PART_LABEL)))
+        return error_set(error, -EINVAL, "--push-label cannot use '%s': memtrace sets that key",
+                         label);
     for (size_t i = 0; i < index; i++)
         if (!strncmp(labels->list.items[i], label, length + 1))
             return error_set(error, -EINVAL, "--push-label has '%.*s' twice", (int)length, label);
@@ -144,7 +148,7 @@ static void put_encoded(struct url_text *out, const char *text)
     }
 }
 
-char *destination_series(const struct push_options *options, const char *fallback)
+char *destination_series(const struct push_options *options, const char *fallback, size_t part)
 {
     struct url_text out = {0};
 
@@ -157,6 +161,13 @@ char *destination_series(const struct push_options *options, const char *fallbac
     array_each (label, &options->labels.list) {
         put_encoded(&out, label == options->labels.list.items ? "" : ",");
         put_encoded(&out, *label);
+    }
+    if (part > 1) {
+        char *label =
+            text_format("%s" PART_LABEL "%zu", options->labels.list.count ? "," : "", part);
+
+        put_encoded(&out, label);
+        free(label);
     }
     put_encoded(&out, "}");
     array_add(&out.list);

@@ -8,20 +8,23 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define QUEUE_BYTES (16 << 20)
+static const struct courier_limits queue_limits = {16 << 20, 250 * NS_PER_MS};
+/* Pyroscope's defaults are 16,000 samples, and bursts of 2 MiB uncompressed. A part that needs the
+ * whole burst would get in only when nobody else has pushed for a while. */
+static const struct part_limits part_limits = {16000, 1 << 20};
 
 struct pusher {
     struct watcher watcher;
     const struct push_options *options;
     struct courier *courier;
     uint64_t start_unix_ns;
-    char *series; /* fixed at the first push */
+    char *subject; /* fixed at the first push */
     struct stretch cpu;
     struct stretch heap;
 };
 
-/* Named after the first process, as it is called after its execs so far. */
-static char *name_series(const struct pusher *pusher, const struct ledger *ledger)
+/* The host, or the first process as it is called after its execs so far. */
+static char *name_subject(const struct ledger *ledger)
 {
     const struct table *processes = &ledger->catalog->processes;
     const struct process_definition *first = NULL;
@@ -35,29 +38,38 @@ static char *name_series(const struct pusher *pusher, const struct ledger *ledge
     }
     if (ledger->sampling.whole_machine || !first) {
         gethostname(host, sizeof(host) - 1);
-        return destination_series(pusher->options, host);
+        return text_copy(host);
     }
 
     const struct tally *tally = table_find(&ledger->tallies, (uint32_t)first->pid);
     const struct process_definition *latest =
         tally ? catalog_process(ledger->catalog, tally->process) : NULL;
-    return destination_series(pusher->options, (latest ? latest : first)->name);
+    return text_copy((latest ? latest : first)->name);
 }
 
+/* Of profiles with the same labels and time, Pyroscope keeps one. So the parts differ in a label.
+ * They keep the one time, at which a query then adds them up. */
 static void push(struct pusher *pusher, const struct stretch *stretch, const struct ledger *ledger)
 {
-    struct pprof_bytes body = stretch_encode(stretch, ledger, pusher->start_unix_ns);
+    struct stretch_parts parts =
+        stretch_encode_parts(stretch, ledger, pusher->start_unix_ns, part_limits);
     uint64_t from = (pusher->start_unix_ns + stretch->span.start_ns) / NS_PER_S;
     uint64_t until = (pusher->start_unix_ns + stretch->span.end_ns) / NS_PER_S;
 
-    if (!pusher->series)
-        pusher->series = name_series(pusher, ledger);
-    bytes_gzip(&body);
-    courier_add(pusher->courier,
-                text_format("name=%s&from=%" PRIu64 "&until=%" PRIu64
-                            "&format=pprof&spyName=memtrace",
-                            pusher->series, from, until),
-                body);
+    if (!pusher->subject)
+        pusher->subject = name_subject(ledger);
+    for (size_t i = 0; i < parts.list.count; i++) {
+        char *series = destination_series(pusher->options, pusher->subject, i + 1);
+
+        bytes_gzip(&parts.list.items[i]);
+        courier_add(pusher->courier,
+                    text_format("name=%s&from=%" PRIu64 "&until=%" PRIu64
+                                "&format=pprof&spyName=memtrace",
+                                series, from, until),
+                    parts.list.items[i]);
+        free(series);
+    }
+    array_free(&parts.list);
 }
 
 static int pusher_add(struct watcher *watcher, const struct ledger *ledger,
@@ -95,7 +107,7 @@ static void pusher_close(struct watcher *watcher)
     courier_close(pusher->courier);
     stretch_clear(&pusher->cpu);
     stretch_clear(&pusher->heap);
-    free(pusher->series);
+    free(pusher->subject);
     free(pusher);
 }
 
@@ -107,7 +119,7 @@ struct deliveries pusher_deliveries(struct watcher *pusher)
 int pusher_open(const struct push_options *options, struct watcher **out, struct error *error)
 {
     struct courier *courier;
-    int result = courier_open(options, QUEUE_BYTES, &courier, error);
+    int result = courier_open(options, queue_limits, &courier, error);
 
     if (result)
         return result;

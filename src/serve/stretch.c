@@ -1,5 +1,8 @@
 #include "stretch.h"
 
+#include <stdlib.h>
+#include <sys/param.h>
+
 /* No stack has this id, so the encoder calls it [forgotten]. */
 #define FORGOTTEN_STACK 0
 
@@ -102,19 +105,78 @@ void stretch_add_run(struct stretch *stretch, const struct ledger *ledger)
     stretch_add_live(stretch, ledger, 1);
 }
 
-struct pprof_bytes stretch_encode(const struct stretch *stretch, const struct ledger *ledger,
-                                  uint64_t start_unix_ns)
+static struct pprof_time time_of(const struct stretch *stretch, const struct ledger *ledger,
+                                 uint64_t start_unix_ns)
 {
     uint64_t now = ledger->spans[PERIOD_RUN].end_ns;
     struct span span = stretch->has_epochs ? stretch->span : (struct span){now, now};
-    struct pprof_time time = {start_unix_ns + span.start_ns,
-                              span.end_ns - span.start_ns - stretch->stopped_ns};
+
+    return (struct pprof_time){start_unix_ns + span.start_ns,
+                               span.end_ns - span.start_ns - stretch->stopped_ns};
+}
+
+static struct pprof_values values_of(const struct stretch *stretch)
+{
     struct pprof_values values = {.view = stretch->view, .estimate = stretch->estimate};
-    struct pprof_bytes bytes = {0};
 
     table_each (slot, &stretch->samples)
         *array_add(&values.samples) = *(struct pprof_sample *)table_value(&stretch->samples, slot);
-    pprof_encode(ledger, &values, time, &bytes);
+    return values;
+}
+
+struct pprof_bytes stretch_encode(const struct stretch *stretch, const struct ledger *ledger,
+                                  uint64_t start_unix_ns)
+{
+    struct pprof_values values = values_of(stretch);
+    struct pprof_bytes bytes = {0};
+
+    pprof_encode(ledger, &values, time_of(stretch, ledger, start_unix_ns), &bytes);
     pprof_values_free(&values);
     return bytes;
+}
+
+/* A process in few parts makes few series on the server, and shares more of its names. */
+static int by_process(const void *left, const void *right, void *catalog)
+{
+    uint64_t keys[2];
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct pprof_sample *sample = i ? right : left;
+        const struct stack *stack = catalog_stack(catalog, sample->stack);
+
+        keys[i] = (uint64_t)(stack ? stack->process : 0) << 32 | sample->stack;
+    }
+    return (keys[0] > keys[1]) - (keys[0] < keys[1]);
+}
+
+struct stretch_parts stretch_encode_parts(const struct stretch *stretch,
+                                          const struct ledger *ledger, uint64_t start_unix_ns,
+                                          struct part_limits limits)
+{
+    struct pprof_values all = values_of(stretch), part = all;
+    size_t left = all.samples.count, most = limits.samples;
+    struct stretch_parts parts = {0};
+
+    if (left)
+        qsort_r(all.samples.items, left, sizeof(*all.samples.items), by_process,
+                (void *)ledger->catalog);
+    while (left || !parts.list.count) {
+        size_t count = part.samples.count = MIN(left, most);
+        struct pprof_bytes bytes = {0};
+
+        pprof_encode(ledger, &part, time_of(stretch, ledger, start_unix_ns), &bytes);
+        /* Names are shared, so the size is known only once it has been made. Aim a little lower. */
+        most = count * (limits.bytes - limits.bytes / 8) / bytes.list.count;
+        most = MIN(MAX(most, 1), limits.samples);
+        if (bytes.list.count > limits.bytes && count > 1) {
+            array_free(&bytes.list);
+            continue;
+        }
+        *array_add(&parts.list) = bytes;
+        left -= count;
+        if (left)
+            part.samples.items += count;
+    }
+    pprof_values_free(&all);
+    return parts;
 }

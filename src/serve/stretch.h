@@ -30,4 +30,18 @@ void stretch_add_run(struct stretch *stretch, const struct ledger *ledger);
 struct pprof_bytes stretch_encode(const struct stretch *stretch, const struct ledger *ledger,
                                   uint64_t start_unix_ns);
 
+struct part_limits {
+    size_t samples;
+    size_t bytes; /* which only a part of one sample can exceed */
+};
+
+struct stretch_parts {
+    ARRAY(struct pprof_bytes) list;
+};
+
+/* The same as one or more whole profiles, all of the same time, with each sample in one of them. */
+struct stretch_parts stretch_encode_parts(const struct stretch *stretch,
+                                          const struct ledger *ledger, uint64_t start_unix_ns,
+                                          struct part_limits limits);
+
 #endif

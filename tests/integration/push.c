@@ -136,6 +136,38 @@ static void cpu_samples_add_up_to_the_recording(struct test *test)
     assert_string_equal(field(first_request(test, server), "name"), "shop/api{}");
 }
 
+/* These stacks are more than a profile may have, and take more bytes than a burst. */
+static void a_profile_beyond_the_servers_limits_arrives_in_parts(struct test *test)
+{
+    const int64_t stacks = 60000;
+    struct pyroscope server = pyroscope_start(test);
+    const char *const *files = NULL;
+    const char *moment = NULL;
+    json_t *request;
+    size_t index;
+
+    test_setenv(test, "AMOUNT", test_format(test, "%ld", stacks));
+
+    struct trace *trace = trace_start(test, WORDS(target_path(test, "volume"), "many_stacks"),
+                                      WORDS("-i", "1h", "--cpu", "off", "--push", server.url));
+    trace_finish(trace);
+    assert_null(strstr(trace->memtrace->err, "not pushed"));
+
+    json_t *requests = document_lines(test, server.child->out_path);
+    json_array_foreach(requests, index, request)
+    {
+        if (!*field(request, "file"))
+            continue;
+        files = test_join(test, files, WORDS(field(request, "file")));
+        moment = moment ? moment : field(request, "unix_ms");
+        assert_string_equal(field(request, "unix_ms"), moment);
+    }
+    assert_non_null(files);
+    assert_true(trace_total(trace, "live_blocks") >= stacks);
+    assert_int_equal(text_number(pprof_top(test, "inuse_objects", files), "% of "),
+                     trace_total(trace, "live_blocks"));
+}
+
 static void a_bad_server_costs_neither_secrets_nor_the_recording(struct test *test)
 {
     struct pyroscope server = pyroscope_start(test);
@@ -176,6 +208,7 @@ int main(void)
     static const struct test_row rows[] = {
         TEST(intervals_add_up_through_an_outage),
         TEST(cpu_samples_add_up_to_the_recording),
+        TEST(a_profile_beyond_the_servers_limits_arrives_in_parts),
         TEST(a_bad_server_costs_neither_secrets_nor_the_recording),
     };
 

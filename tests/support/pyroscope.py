@@ -4,12 +4,17 @@ usage: pyroscope.py DIRECTORY
 
 Prints its port, then a JSON line for each request, and keeps each accepted body in DIRECTORY.
 DIRECTORY/behaviour, if it is there, holds a status to answer with, "hang-up" or "stall".
+
+It has Pyroscope's default limits on the rate, the size and the samples of profiles. Like Pyroscope,
+it accepts a profile with the labels and the millisecond of an earlier one, and keeps only that.
 """
 import gzip
 import json
 import re
 import sys
 import threading
+import time
+from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -17,6 +22,44 @@ from urllib.parse import parse_qsl, urlsplit
 LABEL = r"[\w.]+=[^,{}]+"
 NAME = re.compile(rf"[\w./-]+\{{({LABEL}(,{LABEL})*)?\}}", re.ASCII)
 DIRECTORY = Path(sys.argv[1])
+BYTES_PER_SECOND, BURST_BYTES, MOST_BYTES, MOST_SAMPLES = 4 << 20, 2 << 20, 4 << 20, 16000
+SAMPLE_FIELD, TIME_FIELD = 2, 9
+
+
+def varint(data: bytes, at: int) -> tuple[int, int]:
+    """Gives the number and the place after it."""
+    value = shift = 0
+    while True:
+        value |= (data[at] & 0x7f) << shift
+        at, shift = at + 1, shift + 7
+        if data[at - 1] < 0x80:
+            return value, at
+
+
+def fields_of(message: bytes) -> Iterator[tuple[int, int]]:
+    """Gives the number of each field of a protocol buffer, with its value or its length."""
+    at = 0
+    while at < len(message):
+        key, at = varint(message, at)
+        value, at = varint(message, at)
+        at += value if key & 7 == 2 else 0
+        yield key >> 3, value
+
+
+class Limits:
+    def __init__(self) -> None:
+        self.room, self.filled = float(BURST_BYTES), time.monotonic()
+
+    def answer(self, size: int, samples: int) -> str:
+        now = time.monotonic()
+        self.room = min(self.room + (now - self.filled) * BYTES_PER_SECOND, BURST_BYTES)
+        self.filled = now
+        if size > MOST_BYTES:
+            return "422"
+        if size > self.room:
+            return "429"
+        self.room -= size
+        return "422" if samples > MOST_SAMPLES else "200"
 
 
 def kind_of(path: str, query: dict[str, str], body: bytes) -> str:
@@ -37,7 +80,8 @@ def kind_of(path: str, query: dict[str, str], body: bytes) -> str:
 
 class Ingest(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    accepted = 0
+    limits = Limits()
+    kept: set[tuple[str, str, int]] = set()
 
     def do_POST(self) -> None:
         url = urlsplit(self.path)
@@ -51,9 +95,8 @@ class Ingest(BaseHTTPRequestHandler):
                   "tenant": self.headers.get("X-Scope-OrgID"),
                   "authorization": self.headers.get("Authorization")}
         if answer == "200":
-            Ingest.accepted += 1
-            record["file"] = str(DIRECTORY / f"{Ingest.accepted}.{kind}")
-            Path(str(record["file"])).write_bytes(body)
+            record.update(self.ingest(query["name"], kind, body))
+            answer = str(record["answer"])
         print(json.dumps(record), flush=True)
         if answer == "stall":
             threading.Event().wait()
@@ -63,6 +106,20 @@ class Ingest(BaseHTTPRequestHandler):
             self.reply(int(answer))
 
     do_GET = do_POST
+
+    def ingest(self, name: str, kind: str, body: bytes) -> dict[str, str]:
+        """Gives the answer, the profile's time, and its file if it is kept."""
+        profile = gzip.decompress(body)
+        fields = list(fields_of(profile))
+        samples = sum(number == SAMPLE_FIELD for number, _ in fields)
+        unix_ms = dict(fields)[TIME_FIELD] // 1000000
+        record = {"answer": self.limits.answer(len(name) + len(profile), samples),
+                  "unix_ms": str(unix_ms)}
+        if record["answer"] == "200" and (name, kind, unix_ms) not in self.kept:
+            self.kept.add((name, kind, unix_ms))
+            record["file"] = str(DIRECTORY / f"{len(self.kept)}.{kind}")
+            Path(record["file"]).write_bytes(body)
+        return record
 
     def reply(self, status: int) -> None:
         """Like a careless proxy, it repeats the credentials."""

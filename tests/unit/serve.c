@@ -1,8 +1,9 @@
-/* The options of --listen and --push, secrets, and the bound on the queue. */
+/* The options of --listen and --push, secrets, the queue, and the parts of a profile. */
 #include "serve/address.h"
 #include "serve/courier.h"
 #include "serve/destination.h"
 #include "serve/secret.h"
+#include "serve/stretch.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -211,8 +212,8 @@ static void bad_push_options_are_wrong_usage(void **state)
                                        "http://a:/b",
                                        "http://a:0",
                                        "http://[::1]:65536"};
-    const char *labels[] = {"a=1", "",    "a",          "b=",    "=1",   "b=1,c=2",
-                            "b=}", "1=1", "__name__=b", "b c=1", "b=\n", "a=2"};
+    const char *labels[] = {"a=1", "",           "a",     "b=",   "=1",  "b=1,c=2",        "b=}",
+                            "1=1", "__name__=b", "b c=1", "b=\n", "a=2", "memtrace_part=2"};
     const char *url = "http://a";
     struct error error;
 
@@ -233,41 +234,111 @@ static void bad_push_options_are_wrong_usage(void **state)
     assert_int_equal(push_check(&(struct push_options){.tenant = "a"}, &error), -EINVAL);
 }
 
-/* Reads the number in the query of the next request, and accepts it. */
-static long accept_one(int listener)
+/* Gives the number in the query of the next request. It accepts those from `first_good` on, and
+ * answers the rest with `status`, or for 0 not at all. */
+static long answer_one(int listener, long first_good, int status)
 {
-    static const char answer[] =
-        "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-    char text[4096] = "", rest[4096];
+    char text[4096] = "", rest[4096], answer[128];
 
     assert_int_equal(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 60000), 1);
 
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     assert_true(read(fd, text, sizeof(text) - 1) > 0);
-    assert_int_equal(send(fd, answer, strlen(answer), MSG_NOSIGNAL), strlen(answer));
+
+    long number = strtol(text + strlen("POST /ingest?"), NULL, 10);
+    status = number >= first_good ? 200 : status;
+    snprintf(answer, sizeof(answer),
+             "HTTP/1.1 %d X\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", status);
+    if (status)
+        assert_int_equal(send(fd, answer, strlen(answer), MSG_NOSIGNAL), strlen(answer));
+    else
+        shutdown(fd, SHUT_WR);
     while (read(fd, rest, sizeof(rest)) > 0)
         continue;
     close(fd);
-    return strtol(text + strlen("POST /ingest?"), NULL, 10);
+    return number;
+}
+
+static long accept_one(int listener)
+{
+    return answer_one(listener, 0, 200);
+}
+
+/* Gives the socket that it sends to. */
+static int open_courier(struct courier_limits limits, struct courier **out)
+{
+    union address address;
+    struct error error;
+
+    setenv("no_proxy", "*", 1);
+    address_parse("0", &address, &error);
+
+    int listener = address_listen(&address, &error);
+    char *url = text_format("http://127.0.0.1:%d", ntohs(address.v4.sin_port));
+    assert_int_equal(courier_open(&(struct push_options){.url = url}, limits, out, &error), 0);
+    free(url);
+    return listener;
+}
+
+static void add_numbered(struct courier *courier, long number, size_t size)
+{
+    courier_add(courier, text_format("%ld", number),
+                (struct pprof_bytes){{memory_new(size, 1), size, size}});
+}
+
+/* Profile 0 always fails. Each of the others is added once the one before it has arrived. */
+static void one_profile_never_holds_up_the_rest(void **state)
+{
+    static const int statuses[] = {0, 408, 429, 500, 502, 503};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+        struct courier *courier;
+        int listener = open_courier((struct courier_limits){1 << 20, 100 * NS_PER_US}, &courier);
+        long good = 0, failures = 0;
+
+        add_numbered(courier, 0, 1);
+        while (!courier_deliveries(courier).by_fate[FATE_REFUSED]) {
+            long arrived;
+
+            add_numbered(courier, ++good, 1);
+            while (!(arrived = answer_one(listener, 1, statuses[i])))
+                assert_in_range(++failures, 1, 200);
+            assert_int_equal(arrived, good);
+            assert_in_range(good, 1, 100000);
+        }
+        courier_close(courier);
+        close(listener);
+    }
+}
+
+static void an_outage_loses_nothing_however_often_each_has_failed(void **state)
+{
+    struct courier *courier;
+    int listener = open_courier((struct courier_limits){1 << 20, 2}, &courier);
+    unsigned arrived = 0;
+
+    (void)state;
+    add_numbered(courier, 0, 1);
+    add_numbered(courier, 1, 1);
+    for (int failures = 0; failures < 26; failures++)
+        answer_one(listener, 2, 503);
+    for (int i = 0; i < 2; i++)
+        arrived |= 1U << accept_one(listener);
+    assert_int_equal(arrived, 3);
+    courier_close(courier);
+    close(listener);
 }
 
 static void a_full_queue_drops_its_oldest(void **state)
 {
     const size_t size = 10000, most = 4 * size + size / 2;
     struct courier *courier;
-    union address address;
-    struct error error;
+    int listener = open_courier((struct courier_limits){most, NS_PER_S}, &courier);
 
     (void)state;
-    setenv("no_proxy", "*", 1);
-    address_parse("0", &address, &error);
-
-    int listener = address_listen(&address, &error);
-    char *url = text_format("http://127.0.0.1:%d", ntohs(address.v4.sin_port));
-    assert_int_equal(courier_open(&(struct push_options){.url = url}, most, &courier, &error), 0);
     for (int i = 0; i < 10; i++) {
-        courier_add(courier, text_format("%d", i),
-                    (struct pprof_bytes){{memory_new(size, 1), size, size}});
+        add_numbered(courier, i, size);
         assert_in_range(courier_deliveries(courier).waiting_bytes, size, most);
         /* The first is on its way before the rest come. */
         assert_int_equal(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 60000), 1);
@@ -278,7 +349,64 @@ static void a_full_queue_drops_its_oldest(void **state)
         assert_int_equal(accept_one(listener), i);
     courier_close(courier);
     close(listener);
-    free(url);
+}
+
+/* Each stack has a name of its own, and the later ones are longer. */
+static void add_named_stack(struct catalog *catalog, struct stretch *stretch, uint32_t id)
+{
+    char *name = text_format("<%u>%0*d", id, (int)(id * id / 20), 0);
+    uint32_t location = catalog_add_location(catalog, (struct frame){id, 0}, true);
+
+    catalog_add_line(catalog, (struct source_line){.function = catalog_add_name(catalog, name)});
+    catalog_add_stack(catalog, id,
+                      (struct stack){.process = 1,
+                                     .depth = 1,
+                                     .locations = memory_copy(&location, sizeof(location))});
+    *(struct pprof_sample *)table_put(&stretch->samples, id) =
+        (struct pprof_sample){.stack = id, .values = {1, 1}};
+    free(name);
+}
+
+static void parts_keep_to_both_limits_and_hold_each_stack_once(void **state)
+{
+    enum {
+        STACKS = 200
+    };
+    const struct part_limits limits = {.samples = 20, .bytes = 6000};
+    struct stretch stretch = stretch_new(VIEW_CPU);
+    unsigned found[STACKS + 1] = {0};
+    struct catalog catalog;
+    struct ledger ledger;
+
+    (void)state;
+    catalog_init(&catalog);
+    catalog_put_process(&catalog, &(struct process_definition){.id = 1, .pid = 7});
+    ledger_init(&ledger, &catalog, WHOLE_RUN);
+    for (uint32_t id = 1; id <= STACKS; id++)
+        add_named_stack(&catalog, &stretch, id);
+
+    struct stretch_parts parts = stretch_encode_parts(&stretch, &ledger, 0, limits);
+    array_each (part, &parts.list) {
+        size_t samples = 0;
+
+        for (uint32_t id = 1; id <= STACKS; id++) {
+            char *name = text_format("<%u>", id);
+            bool is_here = memmem(part->list.items, part->list.count, name, strlen(name));
+
+            found[id] += is_here;
+            samples += is_here;
+            free(name);
+        }
+        assert_in_range(samples, 1, limits.samples);
+        assert_in_range(part->list.count, 1, limits.bytes);
+        array_free(&part->list);
+    }
+    for (uint32_t id = 1; id <= STACKS; id++)
+        assert_int_equal(found[id], 1);
+    array_free(&parts.list);
+    stretch_clear(&stretch);
+    ledger_free(&ledger);
+    catalog_free(&catalog);
 }
 
 int main(void)
@@ -293,6 +421,9 @@ int main(void)
         cmocka_unit_test(a_secret_is_one_line_however_it_was_saved),
         cmocka_unit_test(urls_lead_to_ingest),
         cmocka_unit_test(bad_push_options_are_wrong_usage),
+        cmocka_unit_test(one_profile_never_holds_up_the_rest),
+        cmocka_unit_test(an_outage_loses_nothing_however_often_each_has_failed),
+        cmocka_unit_test(parts_keep_to_both_limits_and_hold_each_stack_once),
         cmocka_unit_test(a_full_queue_drops_its_oldest),
     };
 
