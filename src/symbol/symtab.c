@@ -2,6 +2,7 @@
 #include "symtab.h"
 
 #include "cfi.h"
+#include "glibc_inner.h"
 #include "name.h"
 #include "ranges.h"
 
@@ -38,6 +39,7 @@ struct reading {
     struct symtab *symtab;
     struct object *object;
     struct cfi *cfi;
+    bool is_stripped_glibc;
     struct symbol_section section;
     struct table stubs; /* of struct range, by the GOT slot that each jumps through */
 };
@@ -77,19 +79,33 @@ static const char *name_of(const struct symbol_section *section, const Elf64_Sym
     return section->strings + entry->st_name;
 }
 
+static struct cfi *cfi_of(struct reading *reading)
+{
+    if (!reading->cfi)
+        reading->cfi = cfi_open(reading->object);
+    return reading->cfi;
+}
+
 /* Assembly often gives no size. An FDE that starts at the symbol does; that of a signal trampoline
  * starts one byte early. Failing that, the symbol names its own address alone. */
 static void add_sizeless(struct reading *reading, uint64_t address, struct symbol symbol)
 {
     uint64_t start, end;
 
-    if (!reading->cfi)
-        reading->cfi = cfi_open(reading->object);
-    if (!cfi_function_at(reading->cfi, address, &start, &end) || address - start > 1) {
+    if (!cfi_function_at(cfi_of(reading), address, &start, &end) || address - start > 1) {
         start = address;
         end = address + 1;
     }
     add(reading->symtab, &reading->symtab->inferred, start, end, symbol);
+}
+
+static void add_inner(struct reading *reading, const Elf64_Sym *entry, const char *exported)
+{
+    struct range outer = {.start = entry->st_value, .end = entry->st_value + entry->st_size}, inner;
+    struct symbol symbol = {.name = glibc_inner_name(exported), .is_local = true};
+
+    if (symbol.name && glibc_inner_find(reading->object, cfi_of(reading), outer, &inner))
+        add(reading->symtab, &reading->symtab->inferred, inner.start, inner.end, symbol);
 }
 
 static void add_symbol(struct reading *reading, const void *record)
@@ -110,6 +126,8 @@ static void add_symbol(struct reading *reading, const void *record)
             entry->st_value + entry->st_size, symbol);
     else
         add_sizeless(reading, entry->st_value, symbol);
+    if (reading->is_stripped_glibc && symbol.name)
+        add_inner(reading, entry, symbol.name);
 }
 
 static Elf_Scn *next_of_type(Elf *elf, Elf_Scn *section, uint32_t type, GElf_Shdr *header)
@@ -234,6 +252,7 @@ struct symtab *symtab_read(struct object *object, const struct object *debug)
 
     if (!debug || !read_symbols(&reading, debug, SHT_SYMTAB))
         read_symbols(&reading, object, SHT_SYMTAB);
+    reading.is_stripped_glibc = !symtab->symbols.count && object_is_called(object, "libc.so.6");
     read_symbols(&reading, object, SHT_DYNSYM);
     ranges_sort(&symtab->sized, is_better_alias, symtab->symbols.items);
     read_stubs(&reading);
