@@ -124,6 +124,23 @@ struct noted_mark {
     uint64_t events; /* since the recording's start */
 };
 
+/* A process that died of a signal. */
+struct death {
+    int32_t pid;
+    int32_t signal;
+    uint64_t time_ns;
+    char name[72];
+};
+
+#define MOST_DEATHS 8
+
+/* Unlike their marks, these outlast the processes and any limit on marks. */
+struct deaths {
+    struct death items[MOST_DEATHS]; /* the latest, oldest first */
+    size_t count;
+    uint64_t earlier; /* that are no longer among them */
+};
+
 struct ledger {
     const struct catalog *catalog;
     struct ledger_filter filter;
@@ -138,6 +155,7 @@ struct ledger {
     struct timeline timeline;
     struct span spans[PERIOD_COUNT];
     uint64_t losses[LOSS_COUNT]; /* since the start: an early loss taints every later figure */
+    struct deaths deaths;
     struct tally all;
     struct table tallies; /* pid to struct tally */
     struct table heaps;   /* process id to private state */
@@ -167,6 +185,9 @@ void ledger_free(struct ledger *ledger);
 /* Epochs come in order from the first, whatever the filter, with their definitions already in the
  * catalog. Returns -EINVAL if one refers to a process or stack that is not there. */
 int ledger_add(struct ledger *ledger, const struct epoch *epoch);
+
+/* Takes only the deaths among an epoch's marks, for one that lies beyond the filter's end. */
+void ledger_add_deaths(struct ledger *ledger, const struct epoch *epoch);
 
 /* Lists the processes that ended up to `out->horizon` with their stacks, and the retired stacks
  * that hold nothing and have not changed since. */

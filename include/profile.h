@@ -55,6 +55,14 @@ bool measure_is_of_interval(enum measure measure);
 /* The heap is taken to be on: see `ledger_has_heap`. */
 bool sampling_has(const struct sampling *sampling, enum source source);
 
+/* Whether a loss may have kept some of a source's events out of the figures. That they show none
+ * then proves nothing, and no report may put it as if it did. */
+bool ledger_is_incomplete(const struct ledger *ledger, enum source source);
+/* The same for the calls of scopes. */
+bool ledger_may_lack_scopes(const struct ledger *ledger);
+/* What reports say beside such a "none". */
+#define CALLS_UNSEEN "some calls went unseen"
+
 struct view_definition {
     const char *name;
     const char *title;
@@ -142,7 +150,8 @@ struct profile_request {
     const regex_t *focus; /* or NULL */
     const char *thread;   /* an id or a name, or NULL for all */
     bool split_threads;
-    const char *scope; /* as in a selection, like the next */
+    bool split_addresses; /* stacks that read the same are not merged */
+    const char *scope;    /* as in a selection, like the next */
     const struct suppressions *suppressions;
 };
 
@@ -185,6 +194,7 @@ struct profile {
     bool split_threads; /* otherwise the thread of an entry's stack means nothing */
     struct quantity total;
     bool estimate;             /* some figure is one */
+    bool incomplete;           /* see `ledger_is_incomplete` */
     struct leak_search search; /* with MEASURE_LEAKS */
     bool has_freed_later;      /* it is of MEASURE_LIVE with a scope */
     struct quantity freed_later;

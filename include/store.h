@@ -50,6 +50,10 @@ int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t 
  * for each enum count_kind that is wanted. Returns 1, 0 at the end, or a negative errno. */
 int store_next(struct store_reader *reader, unsigned kinds, const struct epoch **out,
                struct error *error);
+/* Gives, in the same way, an epoch that has nothing but each MARK_KILLED after the epoch `last`.
+ * Returns 0 or a negative errno. */
+int store_later_deaths(struct store_reader *reader, uint32_t last, const struct epoch **out,
+                       struct error *error);
 /* Sets the error for a recording whose contents make no sense, and returns its code. */
 int store_damaged(const struct store_reader *reader, const char *what, struct error *error);
 void store_reader_close(struct store_reader *reader);

@@ -2,7 +2,7 @@
 #ifndef MEMTRACE_SUPPRESS_H
 #define MEMTRACE_SUPPRESS_H
 
-#include "profile.h"
+#include "store.h"
 
 struct suppressions;
 
@@ -40,9 +40,9 @@ enum leak_outcome {
 };
 
 /* Whether more than `limit` bytes have leaked. It gives the verdict and its reasons on stderr. The
- * ledger must keep its history. Of the request, the measure and the weight do not count. `trimmed`
- * is for a recording whose start --keep has dropped. */
+ * ledger must keep its history. Of the request, the measure and the weight do not count. `facts`
+ * is NULL unless the ledger was read from a recording. */
 enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_request *request,
-                              uint64_t limit, bool trimmed);
+                              uint64_t limit, const struct recording_facts *facts);
 
 #endif

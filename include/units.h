@@ -32,6 +32,13 @@ struct words words_quantity(struct quantity quantity, int64_t bytes);
 /* What was lost and how often, in words that fit any count: "stacks lost (1): memtrace fell..." */
 struct words words_loss(int loss, uint64_t count);
 
+struct words words_signal(int32_t signal); /* SIGSEGV; signal 40 */
+/* "server (pid 7) died of SIGSEGV at 1.250s". With `index` at the count, it tells of the earlier
+ * ones. There are `words_death_count` lines. */
+struct deaths;
+struct words words_death(const struct deaths *deaths, size_t index);
+size_t words_death_count(const struct deaths *deaths);
+
 /* In local time. */
 struct words words_time(uint64_t unix_ns, bool with_date);
 

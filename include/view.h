@@ -36,7 +36,7 @@ void report_interval(FILE *out, const struct ledger *ledger, uint64_t start_unix
 void report_summary(FILE *out, const struct ledger *ledger, const char *recording,
                     struct report_style style);
 void report_answer(FILE *out, const struct answer *answer);
-/* On stderr, where no report would say it. */
+/* The losses and the deaths, on stderr, where no report would say them. */
 void report_losses(const struct ledger *ledger);
 
 #endif

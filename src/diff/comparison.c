@@ -246,6 +246,10 @@ static void add_side_caveats(struct comparison *comparison, enum side side)
                        text_format("Lost on the %s side: %s; %s", name,
                                    words_loss(loss, answer->ledger->losses[loss]).text,
                                    loss_terms[loss].remedy));
+    for (size_t i = 0; i < words_death_count(&answer->ledger->deaths); i++)
+        add_caveat(
+            comparison, true,
+            text_format("On the %s side, %s.", name, words_death(&answer->ledger->deaths, i).text));
 }
 
 static void add_unfair_caveats(struct comparison *comparison)

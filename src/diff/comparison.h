@@ -68,6 +68,12 @@ struct comparison {
 void comparison_make(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 
+static inline bool comparison_is_incomplete(const struct comparison *comparison)
+{
+    return comparison->answers[OLD].profile->incomplete ||
+           comparison->answers[NEW].profile->incomplete;
+}
+
 /* verdict.c. `estimates` is NULL where only the amounts can say. */
 struct verdict verdict_of(const struct comparison *comparison, const struct flame_sides *sides,
                           const bool *estimates);

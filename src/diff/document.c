@@ -36,6 +36,7 @@ static void set_side(json_t *object, const struct comparison *comparison, enum s
     set_number(object, "end_ns", ledger->spans[PERIOD_SELECTED].end_ns);
     set_flag(object, "finished", answer->facts.finished);
     set_flag(object, "estimate", answer->profile->estimate);
+    set_flag(object, "incomplete", answer->profile->incomplete);
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++)
         if (ledger->all.over[PERIOD_SELECTED].modes >> mode & 1)
             json_array_append_new(modes, json_string(heap_mode_terms[mode].name));

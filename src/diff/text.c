@@ -82,6 +82,8 @@ static size_t print_section(const struct printer *printer, enum fate fate, unsig
     static const char *const titles[FATE_COUNT] = {
         [FATE_GREW] = "Grew", [FATE_SHRANK] = "Shrank", [FATE_NEW] = "New", [FATE_GONE] = "Gone"};
     const struct comparison *comparison = printer->comparison;
+    enum side lesser = fate == FATE_GREW || fate == FATE_NEW ? OLD : NEW;
+    bool may_be_unseen = comparison->answers[lesser].profile->incomplete;
     struct flame_sides rest = {0};
     size_t count = 0;
 
@@ -89,8 +91,8 @@ static size_t print_section(const struct printer *printer, enum fate fate, unsig
         if (change->verdict.fate != fate)
             continue;
         if (!count++)
-            fprintf(printer->out, "\n%s%s:%s\n", printer->palette->heading, titles[fate],
-                    printer->palette->plain);
+            fprintf(printer->out, "\n%s%s%s:%s\n", printer->palette->heading, titles[fate],
+                    may_be_unseen ? ", or only unseen" : "", printer->palette->plain);
         if (!top || count <= top)
             print_change(printer, change);
         for (int side = OLD; top && count > top && side < SIDE_COUNT; side++)
@@ -116,6 +118,7 @@ void diff_write_text(FILE *out, const struct comparison *comparison, unsigned to
     print_heading(&printer);
     for (size_t i = 0; i < COUNT_OF(order); i++)
         changed += print_section(&printer, order[i], top);
-    fprintf(out, "\n%s changed, and %s did not.\n", words_count((int64_t)changed, "stack").text,
-            words_number((int64_t)(comparison->changes.count - changed)).text);
+    fprintf(out, "\n%s changed, and %s did not%s.\n", words_count((int64_t)changed, "stack").text,
+            words_number((int64_t)(comparison->changes.count - changed)).text,
+            comparison_is_incomplete(comparison) ? ", as far as was seen: " CALLS_UNSEEN : "");
 }

@@ -34,6 +34,8 @@ struct words words_side(const struct comparison *comparison, const struct verdic
         words_value(profile, (double)verdict->values[side], verdict->estimates[side]);
     struct words words;
 
+    if (profile->incomplete && !verdict->values[side])
+        return (struct words){"none seen"};
     if (!verdict->estimates[side])
         return value;
     if (verdict->vague[side])
@@ -69,7 +71,7 @@ struct words words_difference(const struct comparison *comparison, const struct 
     struct words words = {"no change"};
 
     if (verdict->fate == FATE_SAME)
-        return words;
+        return comparison_is_incomplete(comparison) ? (struct words){"no change seen"} : words;
     if (verdict->vague[OLD] || verdict->vague[NEW])
         return words_vague_difference(comparison->answers[NEW].profile, verdict->ranges);
 
@@ -116,9 +118,10 @@ char *side_describe(const struct comparison *comparison, enum side side)
     char *who = process && ledger->tallies.count <= 1
                     ? text_format("%s (pid %d)", process->name, process->pid)
                     : text_format("%zu processes", ledger->tallies.count);
-    char *text = text_format("%s; %s to %s; %s%s", comparison->texts[side],
+    char *text = text_format("%s; %s to %s; %s%s%s", comparison->texts[side],
                              words_duration(span.start_ns).text, words_duration(span.end_ns).text,
-                             who, words_modes(answer).text);
+                             who, words_modes(answer).text,
+                             answer->profile->incomplete ? ", but " CALLS_UNSEEN : "");
 
     free(who);
     return text;

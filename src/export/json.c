@@ -168,6 +168,8 @@ static json_t *document_new(const struct ledger *ledger, const struct tally *tal
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (ledger->losses[loss])
             set_number(losses, loss_terms[loss].name, ledger->losses[loss]);
+    set_flag(document, "incomplete", ledger_is_incomplete(ledger, SOURCE_HEAP));
+    set_deaths(document, &ledger->deaths, tally->pid);
     add_figures(document, "totals", ledger, tally, PERIOD_SELECTED);
 
     json_t *memory = add_object(document, "memory");
@@ -335,6 +337,7 @@ void json_write_answer(FILE *out, const struct answer *answer)
         document_new(ledger, &tally, PERIOD_SELECTED, answer->facts.start_unix_ns, answer->top);
     set_flag(document, "finished", answer->facts.finished);
     set_flag(document, "estimate", answer->profile->estimate);
+    set_flag(document, "incomplete", answer->profile->incomplete);
     json_object_set_new(document, "processes", processes_new(ledger));
     set_text(document, "view", view_name(answer->selection->view));
     set_text(document, "weight", weight_name(answer->selection->weight));

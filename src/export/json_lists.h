@@ -27,6 +27,8 @@ json_t *mark_new(const struct ledger *ledger, const struct noted_mark *noted);
 void write_marks(FILE *out, const struct ledger *ledger, enum period period, int32_t pid);
 void write_scopes(FILE *out, const struct ledger *ledger, enum period period, int32_t pid,
                   const char *scope);
+/* `pid` is 0 for all. */
+void set_deaths(json_t *object, const struct deaths *deaths, int32_t pid);
 void set_sizes(json_t *object, const struct size_histogram *sizes);
 
 #endif

@@ -1,5 +1,31 @@
 /* Marks, scopes and sizes. */
 #include "json_lists.h"
+#include "units.h"
+
+static void set_signal(json_t *object, int32_t signal, bool known)
+{
+    set_known(object, "signal", signal, known);
+    set_text(object, "signal_name", known ? words_signal(signal).text : NULL);
+}
+
+void set_deaths(json_t *object, const struct deaths *deaths, int32_t pid)
+{
+    json_t *list = json_array();
+
+    for (const struct death *death = deaths->items; death < deaths->items + deaths->count;
+         death++) {
+        if (pid && death->pid != pid)
+            continue;
+
+        json_t *item = json_object();
+        set_number(item, "pid", death->pid);
+        set_text(item, "name", death->name);
+        set_number(item, "time_ns", death->time_ns);
+        set_signal(item, death->signal, true);
+        json_array_append_new(list, item);
+    }
+    json_object_set_new(object, "killed", list);
+}
 
 json_t *mark_new(const struct ledger *ledger, const struct noted_mark *noted)
 {
@@ -22,7 +48,8 @@ json_t *mark_new(const struct ledger *ledger, const struct noted_mark *noted)
     set_known(object, "pid", process ? process->pid : 0, process);
     set_text(object, "label", *mark->label ? mark->label : NULL);
     set_known(object, "event", mark->event, mark->event);
-    set_known(object, "result", mark->result, mark->has_result);
+    set_known(object, "result", mark->result, mark->has_result && mark->kind != MARK_KILLED);
+    set_signal(object, mark->result, mark->kind == MARK_KILLED);
     set_known(object, "size", mark->size, mark->kind == MARK_REQUEST || mark->kind == MARK_ABOVE);
     set_number(object, "repeats", mark->repeats);
     set_text(object, "ending", stack ? ending_terms[stack->ending].name : NULL);

@@ -111,7 +111,10 @@ static void tell_caveats(const struct answer *answer)
     if (quantity_is_vague(answer->profile->total))
         notice("windows give only the shares of these stacks: do not rely on the sizes");
     if (answer->selection->view == VIEW_LEAKS && !answer->profile->entries.count)
-        notice("no leak suspect; `memtrace report --view leaks` says what could have been seen");
+        notice("%s; `memtrace report --view leaks` says what could have been seen",
+               answer->profile->incomplete       ? "no verdict on leaks, since " CALLS_UNSEEN
+               : !answer->profile->search.judged ? "no verdict on leaks"
+                                                 : "no leak suspect");
     report_losses(answer->ledger);
 }
 
@@ -157,8 +160,8 @@ int query_report(const struct report_options *options, struct error *error)
     struct profile_request request = replay_request(&replay);
     /* A reader such as `head` that has had enough does not change the verdict. */
     if (options->leak_limit && (!result || result == -EPIPE)) {
-        enum leak_outcome outcome = leaks_check(&replay.ledger, &request, *options->leak_limit,
-                                                replay.facts.base_epoch != 0);
+        enum leak_outcome outcome =
+            leaks_check(&replay.ledger, &request, *options->leak_limit, &replay.facts);
 
         result = outcome == LEAKS_FAILED ? QUERY_LEAKED : 0;
         if (outcome == LEAKS_INCONCLUSIVE && options->fails_on_doubt)

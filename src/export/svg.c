@@ -169,6 +169,9 @@ static void write_caveats(struct picture *picture)
             canvas_note(&picture->canvas, "warning", "Lost: %s; %s",
                         words_loss(loss, answer->ledger->losses[loss]).text,
                         loss_terms[loss].remedy);
+    for (size_t i = 0; i < words_death_count(&answer->ledger->deaths); i++)
+        canvas_note(&picture->canvas, "warning", "Killed: %s",
+                    words_death(&answer->ledger->deaths, i).text);
 }
 
 static void write_legend(struct picture *picture)

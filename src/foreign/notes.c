@@ -49,4 +49,6 @@ void notes_each(const struct ledger *ledger, enum source source, bool estimate,
             put_and_free(sink,
                          text_format("lost: %s; %s", words_loss(loss, ledger->losses[loss]).text,
                                      loss_terms[loss].remedy));
+    for (size_t i = 0; i < words_death_count(&ledger->deaths); i++)
+        put_and_free(sink, text_format("killed: %s", words_death(&ledger->deaths, i).text));
 }

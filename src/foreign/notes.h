@@ -7,7 +7,7 @@
 #define UNFINISHED_NOTE "the recording is unfinished"
 #define SUPPRESSED_NOTE "left out: suppressed stacks"
 
-/* Calls `put` with each line: estimates, what was left out, and losses. */
+/* Calls `put` with each line: estimates, what was left out, losses and deaths. */
 void notes_each(const struct ledger *ledger, enum source source, bool estimate,
                 void (*put)(void *context, const char *note), void *context);
 

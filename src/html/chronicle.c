@@ -124,7 +124,7 @@ static void add_epoch(void *context, const struct epoch *epoch)
 {
     struct chronicle *chronicle = context;
     struct ledger *ledger = &chronicle->replay->ledger;
-    bool lost = false;
+    uint64_t lost = 0;
 
     if (epoch->number >= ledger->filter.epochs.first) {
         if (annals_is_full(&chronicle->steps))
@@ -140,8 +140,9 @@ static void add_epoch(void *context, const struct epoch *epoch)
         if (mark->kind == MARK_RESET)
             chronicle_note_reset(chronicle, mark->process, epoch->number);
     for (size_t loss = 0; loss < LOSS_COUNT; loss++)
-        lost |= epoch->losses[loss] != 0;
-    add_tally(chronicle, &ledger->all, lost);
+        lost += ledger->losses[loss];
+    add_tally(chronicle, &ledger->all, lost != chronicle->lost);
+    chronicle->lost = lost;
 }
 
 int chronicle_run(struct chronicle *chronicle, struct replay *replay, struct error *error)

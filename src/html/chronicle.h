@@ -8,6 +8,7 @@
 
 struct chronicle {
     struct replay *replay;
+    uint64_t lost; /* the sum of all losses so far */
     struct rows rows;
     struct annals steps;  /* stacks and totals: what can be selected */
     struct annals points; /* totals alone, and so finer: what the timeline draws */

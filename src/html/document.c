@@ -1,7 +1,7 @@
 #include "document.h"
 #include "columns.h"
 #include "suppress.h"
-#include "suppress/runtime.h"
+#include "suppress/kept.h"
 #include "units.h"
 
 #include <string.h>
@@ -54,6 +54,8 @@ static void write_facts(struct scribe *scribe, const struct replay *replay)
                 ledger->reset_epoch && ledger->reset_epoch < ledger->filter.epochs.first);
     scribe_flag(scribe, "attached", ledger->attached);
     scribe_flag(scribe, "inexact", ledger->inexact);
+    scribe_flag(scribe, "incomplete", ledger_is_incomplete(ledger, SOURCE_HEAP));
+    scribe_flag(scribe, "mayLackScopes", ledger_may_lack_scopes(ledger));
     scribe_close(scribe, '}');
     scribe_open(scribe, "losses", '[');
     for (size_t loss = 0; loss < LOSS_COUNT; loss++) {
@@ -64,6 +66,10 @@ static void write_facts(struct scribe *scribe, const struct replay *replay)
         scribe_text(scribe, "remedy", loss_terms[loss].remedy);
         scribe_close(scribe, '}');
     }
+    scribe_close(scribe, ']');
+    scribe_open(scribe, "deaths", '[');
+    for (size_t i = 0; i < words_death_count(&ledger->deaths); i++)
+        scribe_text(scribe, NULL, words_death(&ledger->deaths, i).text);
     scribe_close(scribe, ']');
     scribe_open(scribe, "endings", '[');
     for (int ending = 0; ending < STACK_ENDING_COUNT; ending++)
@@ -269,7 +275,9 @@ static void write_exits(struct scribe *scribe, struct chronicle *chronicle,
     const struct ledger *ledger = &chronicle->replay->ledger;
     struct table pids = TABLE_OF(struct remains);
     struct profile profile;
+    struct kept kept;
 
+    kept_init(&kept, ledger);
     request.measure = MEASURE_LIVE;
     profile_build(ledger, &request, &profile);
     array_each (entry, &profile.entries) {
@@ -277,7 +285,7 @@ static void write_exits(struct scribe *scribe, struct chronicle *chronicle,
         struct remains *remains = table_put(&pids, (uint32_t)pid);
 
         quantity_add(&entry->amount, entry->freed_later, -1);
-        if (entry->amount.blocks <= 0 || runtime_keeps(ledger->catalog, entry->stack))
+        if (entry->amount.blocks <= 0 || kept_excuses(&kept, entry->stack))
             continue;
         quantity_add(&remains->total, entry->amount, 1);
         if (remains->count < EXIT_STACKS)
@@ -296,6 +304,7 @@ static void write_exits(struct scribe *scribe, struct chronicle *chronicle,
     }
     scribe_close(scribe, ']');
     table_free(&pids);
+    kept_free(&kept);
     profile_free(&profile);
 }
 
@@ -338,9 +347,10 @@ static void write_mark(struct scribe *scribe, struct rows *rows, const struct no
     scribe_number(scribe, "event", (double)mark->event);
     scribe_number(scribe, "row", stack ? (double)rows_add(rows, stack) : -1);
     scribe_text(scribe, "result",
-                !mark->has_result ? NULL
-                : mark->result    ? strerrordesc_np(mark->result) ?: "unknown error"
-                                  : "success");
+                mark->kind == MARK_KILLED ? words_signal(mark->result).text
+                : !mark->has_result       ? NULL
+                : mark->result            ? strerrordesc_np(mark->result) ?: "unknown error"
+                                          : "success");
     scribe_number(scribe, "size", (double)mark->size);
     scribe_number(scribe, "repeats", (double)mark->repeats);
     scribe_text(scribe, "label", mark->label);

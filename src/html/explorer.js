@@ -113,7 +113,8 @@ function drawCaption(page) {
         view.name !== 'wall' && ` in ${count} ${view.noun}${total.blocks === 1 ? '' : 's'}`,
         `, from ${sayCount(entries.length, 'stack')}`,
     ] : [profile.isUnknown ? 'not known' :
-        hasEstimates(page.totals()) || !view.isHeap ? 'nothing that was seen' : 'nothing'];
+        hasEstimates(page.totals()) || !view.isHeap || page.data.losses.length ?
+            'nothing that was seen' : 'nothing'];
     refill(byId('caption'), [
         make('p', {}, make('b', {}, `${view.title}: `),
             make('span', {id: 'total', 'data-stacks': entries.length}, ...sum)),

@@ -18,7 +18,7 @@ import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
  * @property {(totals: Totals, page: Page) => import('./quantity.js').Quantity | null} amount
  *     what is drawn; null if unknown
  * @property {(value: number) => string} sayScale
- * @property {(totals: Totals, seconds: number) => Child} figure
+ * @property {(totals: Totals, seconds: number, page: Page) => Child} figure
  * @property {(totals: Totals, seconds: number, page: Page) => Child[]} detail
  */
 
@@ -50,9 +50,10 @@ export const LANES = [{
     amount: ({held, left, unmeasured}, page) => unmeasured ? null :
         {...held, actual: held.actual - (page.stacks.programs.size > 1 ? left : 0)},
     sayScale: sayBytes,
-    figure(totals) {
+    figure(totals, _, page) {
         if (totals.unmeasured) return 'not measured yet';
-        return hasEstimates(totals) && !totals.held.blocks ? 'none seen' :
+        const isUnsure = hasEstimates(totals) || page.data.facts.incomplete;
+        return isUnsure && !totals.held.blocks ? 'none seen' :
             showFigure(figureOf(totals.held, totals.held.actual, 'bytes'));
     },
     detail(totals, _, page) {
@@ -89,8 +90,12 @@ export const LANES = [{
     isRate: true,
     amount: totals => hasLooked(totals) ? totals.allocated : null,
     sayScale: value => `${sayBytes(value)}/s`,
-    figure: (totals, seconds) => hasEstimates(totals) && !totals.allocated.blocks ? 'none seen' :
-        showFigure(figureOf(totals.allocated, totals.allocated.actual / seconds, 'bytes'), '/s'),
+    figure(totals, seconds, page) {
+        const {allocated} = totals;
+        const isUnsure = hasEstimates(totals) || page.data.facts.incomplete;
+        return isUnsure && !allocated.blocks ? 'none seen' :
+            showFigure(figureOf(allocated, allocated.actual / seconds, 'bytes'), '/s');
+    },
     detail: ({allocated, failed}, seconds) => [
         allocated.blocks > 0 &&
             `${sayCallRate(allocated, allocated.blocks / seconds)} calls/s`,

@@ -102,7 +102,8 @@ export function showScopes(page) {
         }),
     }, {title: 'Calls', key: sum => sum.calls, show: sum => showExact(sum.calls, sayNumber)},
     ...CALL_COLUMNS];
-    return !chosen ? note('No call of a scope ended in this time.') : make('div', {},
+    const ended = page.data.facts.mayLackScopes ? 'was seen to end' : 'ended';
+    return !chosen ? note(`No call of a scope ${ended} in this time.`) : make('div', {},
         note('Calls that ended in the selected time. An inner scope is left out of the outer one.'),
         showTable('Scopes', columns, sums, 'Requested'), showScope(page, chosen, titleOf(chosen)));
 }

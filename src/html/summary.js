@@ -14,6 +14,7 @@ import {
 
 const SUSPECTS_SHOWN = 3;
 const SUSPECT_CALLS = 4;
+const CALLS_UNSEEN = 'some calls went unseen';
 
 /** @param {Page} page */
 function subjectOf({state, stacks}) {
@@ -64,14 +65,15 @@ function drawBadges(page) {
     const {facts, losses} = page.data;
     const totals = page.totals();
     const modes = HEAP_MODES.filter(mode => totals[mode]).join(' and ');
+    const gap = modes && facts.incomplete ? CALLS_UNSEEN : '';
     const basis = [
         totals.windowed && sayCount(totals.windows, 'window'),
         hasEstimates(totals) && sayCount(totals.allocated.samples, 'sample'),
         totals.sampleBytes && `one per ${sayBytes(totals.sampleBytes)} allocated`,
     ].filter(Boolean).join(', ');
     fill(byId('badges'), [
-        badge('Heap', modes + (basis && ' (estimates)') || 'not traced',
-            basis || (modes ? 'Every call was counted' : 'The heap was not traced')),
+        badge('Heap', modes + (basis && ' (estimates)') + (gap && `, but ${gap}`) || 'not traced',
+            basis || gap || (modes ? 'Every call was counted' : 'The heap was not traced')),
         (facts.heap || totals.cost > 0) &&
             badge('Overhead', overheadOf(page), 'How much tracing slowed the target'),
         totals.allocated.blocks > 0 && badge('Whole stacks',
@@ -84,7 +86,7 @@ function drawBadges(page) {
 }
 
 /** @param {import('./data.js').Data} data */
-function drawAlerts({facts, losses, selection, steps}) {
+function drawAlerts({facts, losses, deaths, selection, steps}) {
     const limits = [
         selection.pid && `pid ${selection.pid}`,
         selection.snapshot && `the time up to snapshot ${selection.snapshot}`,
@@ -99,6 +101,7 @@ function drawAlerts({facts, losses, selection, steps}) {
         !facts.finished && make('p.alert', {}, make('b', {}, 'The recording is unfinished. '),
             'memtrace was still writing it, or was cut short.'),
         steps.start.length < 2 && make('p.alert', {}, 'The recording holds no interval yet.'),
+        ...deaths.map(death => make('p.alert.bad', {}, make('b', {}, 'Killed: '), `${death}.`)),
         ...losses.map(({what, remedy}) => make('p.alert.bad', {},
             make('b', {}, `Lost: ${what}. `), `Remedy: ${remedy}.`)),
         limits.length > 0 && make('p.alert.plain', {}, make('b', {}, 'This page holds only '),
@@ -194,8 +197,9 @@ function smallestLeaks({seconds, blocks, bytes, windowed, oneIn, largeBlockBytes
     ];
 }
 
-/** @param {import('./data.js').LeakSearch} search */
-function doubtsOf({judged, tooShort, unexplainedRate, unattributedRate, windowed}) {
+/** @param {import('./data.js').LeakSearch} search @param {boolean} incomplete */
+function doubtsOf({judged, tooShort, unexplainedRate, unattributedRate, windowed}, incomplete) {
+    const growth = `RSS grows by about ${sayRoughBytes(unexplainedRate)}/s`;
     return [
         judged > 0 && tooShort > 0 &&
             `Too short a time to tell for ${sayCount(tooShort, 'process')}.`,
@@ -203,7 +207,8 @@ function doubtsOf({judged, tooShort, unexplainedRate, unattributedRate, windowed
             'the traced heap with it, but no stack was seen to grow steadily enough to be ' +
             'blamed. The live view shows what holds it. Trace for longer' +
             (windowed ? ', or raise --budget.' : '.'),
-        unexplainedRate > 0 && `RSS grows by about ${sayRoughBytes(unexplainedRate)}/s, and the ` +
+        unexplainedRate > 0 && incomplete && `${growth}, which may be the calls that went unseen.`,
+        unexplainedRate > 0 && !incomplete && `${growth}, and the ` +
             'traced heap does not. Look for memory mapped outside the allocator (--mmap), first ' +
             'touches of older memory (--faults), or fragmentation.' +
             (windowed ? ' A leak too rare for the windows so far looks the same.' : ''),
@@ -250,13 +255,14 @@ function headlineOf(page, {suspects, search, exits, unfreed}) {
         return ['bad', sayCount(groupsOf(suspects).length, 'leak suspect'),
             'old and still growing' + (unfreed.blocks ? `; ${never} by the exit` : '')];
     }
-    if (unfreed.blocks) return ['bad', never, 'by the exit, beside what the runtime keeps'];
+    if (unfreed.blocks) return ['bad', never, 'by the exit, beside what the runtime keeps once'];
     if (totals.stopped && !totals.allocated.blocks) {
         return ['', 'No verdict on leaks', 'no allocation was recorded'];
     }
     if (search && (search.judged || exits.length)) {
+        if (page.data.facts.incomplete) return ['weak', 'No verdict on leaks', CALLS_UNSEEN];
         const isSure = !search.tooShort && !search.unexplainedRate && !search.unattributedRate &&
-            !page.data.losses.length;
+            !page.data.losses.length && !page.data.deaths.length;
         return [isSure ? 'good' : 'weak', 'No leak suspect', !isSure ? 'but not conclusively' :
             exits.length ? 'all that was traced to an exit was freed' : ''];
     }
@@ -290,8 +296,11 @@ function drawVerdict(page) {
     const remains = shown.length ? [] : exits.flatMap(exit => exit.largest)
         .sort((one, other) => other.amount.actual - one.amount.actual).slice(0, SUSPECTS_SHOWN);
     const [kind, title, detail] = headlineOf(page, findings);
-    const sentences = !search ? [] :
-        [...kind === 'bad' || !search.judged ? [] : smallestLeaks(search), ...doubtsOf(search)];
+    const {incomplete} = page.data.facts;
+    const sentences = !search ? [] : [
+        ...kind === 'bad' || !search.judged || incomplete ? [] : smallestLeaks(search),
+        ...doubtsOf(search, incomplete),
+    ];
     if (leaks && leaks.suppressed) {
         sentences.push(`Suppressions hide ${sayCount(leaks.suppressed, 'suspect')}.`);
     }

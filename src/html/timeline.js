@@ -38,10 +38,10 @@ function tickSpacing(length) {
 
 /**
  * @param {import('./lanes.js').Lane} lane @param {import('./totals.js').Totals} totals
- * @param {number} seconds
+ * @param {number} seconds @param {import('./state.js').Page} page
  */
-function figureIn(lane, totals, seconds) {
-    return lane.isRate && !seconds ? 'stopped' : lane.figure(totals, seconds);
+function figureIn(lane, totals, seconds, page) {
+    return lane.isRate && !seconds ? 'stopped' : lane.figure(totals, seconds, page);
 }
 
 export class Timeline {
@@ -158,7 +158,7 @@ export class Timeline {
         for (const {lane, label} of this.lanes) {
             fill(label, [
                 make('h3', {}, lane.title),
-                make('p.value', {}, figureIn(lane, totals, seconds)),
+                make('p.value', {}, figureIn(lane, totals, seconds, this.page)),
                 make('div.note', {},
                     ...lane.isRate && !seconds ? [] : lane.detail(totals, seconds, page)),
             ]);
@@ -187,7 +187,7 @@ export class Timeline {
             ...this.lanes.map(({lane, points}) => {
                 const {start, end, totals} = points.find(one => one.end >= moment) || points[0];
                 return make(`p.${lane.name}`, {}, make('span', {}, lane.title),
-                    figureIn(lane, totals, recordedSeconds(totals, {start, end})));
+                    figureIn(lane, totals, recordedSeconds(totals, {start, end}), this.page));
             }),
             ...near.slice(0, 3).map(mark => make('p.note', {}, markTitle(mark))),
             near.length > 3 && make('p.note', {}, `and ${near.length - 3} more`),

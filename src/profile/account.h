@@ -82,6 +82,7 @@ struct books {
     uint32_t interval; /* the latest in which it changed */
     uint32_t epoch;    /* likewise */
     bool has_survived; /* it is among its process's survivors */
+    bool was_negative; /* it is counted in LOSS_NEGATIVE */
     struct events of_interval[ACTIVITY_COUNT];
     struct events selected[ACTIVITY_COUNT];
 };

@@ -1,6 +1,7 @@
 #include "marks.h"
 #include "account.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,10 +31,32 @@ static void note_reset(struct ledger *ledger, const struct mark *mark)
         heap->reset_in = ledger->epoch;
 }
 
+static void add_death(struct deaths *deaths, const struct mark *mark,
+                      const struct process_definition *process)
+{
+    if (deaths->count == MOST_DEATHS) {
+        memmove(deaths->items, deaths->items + 1, --deaths->count * sizeof(*deaths->items));
+        deaths->earlier++;
+    }
+
+    struct death *death = &deaths->items[deaths->count++];
+    bool has_name = process && strlen(process->name) < sizeof(death->name);
+    *death = (struct death){process ? process->pid : 0, mark->result, mark->time_ns, ""};
+    snprintf(death->name, sizeof(death->name), "%s", has_name ? process->name : "a process");
+}
+
+void ledger_add_deaths(struct ledger *ledger, const struct epoch *epoch)
+{
+    array_each (mark, &epoch->marks)
+        if (mark->kind == MARK_KILLED && !is_left_out(ledger, mark->process))
+            add_death(&ledger->deaths, mark, catalog_process(ledger->catalog, mark->process));
+}
+
 void marks_add(struct ledger *ledger, const struct epoch *epoch)
 {
     if (!epoch->marks.count)
         return;
+    ledger_add_deaths(ledger, epoch);
 
     struct noted_mark noted = {.epoch = ledger->epoch,
                                .live = tally_live(&ledger->all),

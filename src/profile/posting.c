@@ -85,6 +85,32 @@ __attribute__((always_inline)) static inline void change_live(struct posting *po
     history_move(account->history, &ledger->timeline, born, stock_of(amount), sign);
 }
 
+/* A profile has no place for a stack that weighs less than nothing, so this is what tells of it. */
+static void note_negative(struct ledger *ledger, size_t index)
+{
+    struct books *books = &ledger->books.items[index];
+
+    ledger->losses[LOSS_NEGATIVE] += !books->was_negative;
+    books->was_negative = true;
+}
+
+/* Weights are rounded, so only the bytes and the samples of an estimate cancel out exactly. */
+static inline bool is_negative(const struct quantity *live, bool estimate)
+{
+    return live->actual < 0 ||
+           (estimate ? live->samples < 0 : live->blocks < 0 || live->requested < 0);
+}
+
+/* The peak is a change, and unmapping the middle of a mapping adds a piece. */
+static inline bool count_is_negative(const struct count *count)
+{
+    const struct amount *amount = &count->amount;
+
+    if ((amount->blocks | amount->requested | amount->actual) >= 0 || count->kind == COUNT_AT_PEAK)
+        return false;
+    return amount->actual < 0 || (count->kind != COUNT_MAPPED && count->kind != COUNT_UNMAPPED);
+}
+
 static struct epoch_range births_of(const struct count *count)
 {
     return (struct epoch_range){count->born_first, count->born_last};
@@ -127,6 +153,8 @@ static void post_mapping(struct posting *posting, size_t index, const struct cou
     else if (posting->cuts_births)
         account_select_frees(account, count, &ledger->filter);
     change_mapped(posting, account, quantity_of(count), made ? 1 : -1);
+    if (account->live.actual < 0)
+        note_negative(posting->ledger, index);
 }
 
 static void post_activity(struct posting *posting, size_t index, const struct count *count)
@@ -172,6 +200,8 @@ static void post_blocks(struct posting *posting, size_t index, const struct coun
         if (posting->cuts_births)
             account_select_frees(account, count, &ledger->filter);
         change_live(posting, account, births_of(count), amount, -1);
+        if (!posting->rebased && is_negative(&account->live, amount.samples))
+            note_negative(posting->ledger, index);
         break;
     case COUNT_TEMPORARY:
         quantity_add(&posting->figures.temporary, amount, 1);
@@ -255,6 +285,8 @@ static int post_count(struct posting *posting, const struct count *count)
         since_reset.born_first = reset + 1;
         count = &since_reset;
     }
+    if (count_is_negative(count))
+        note_negative(posting->ledger, index);
     if (count->kind >= COUNT_FREED_BY)
         post_detail(posting, index, count);
     else if (count->kind == COUNT_MAPPED || count->kind == COUNT_UNMAPPED)

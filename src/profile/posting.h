@@ -12,6 +12,7 @@ struct posting {
     bool selected;
     bool cuts_births;
     bool windowed;
+    bool rebased;
     bool keeps_history;
     struct quantity mapped_growth;
     struct figures figures;

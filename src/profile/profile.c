@@ -229,13 +229,16 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
                             .split_threads = request->split_threads,
                             .has_freed_later = request->scope && request->measure == MEASURE_LIVE,
                             .estimate = is_estimated(ledger, request->measure)};
+    out->incomplete = ledger_is_incomplete(ledger, out->source) ||
+                      (request->scope && ledger_may_lack_scopes(ledger));
     profile_sums_init(&sums, catalog, request);
     add_entries(ledger, &sums, out);
     array_each (sum, &sums.entries) {
         if (request->measure == MEASURE_LEAKS && !sum->suspicion.grounds)
             continue;
         sum->value = quantity_weigh(sum->amount, request->weight);
-        /* Blocks of no bytes weigh nothing, and are blocks all the same. */
+        /* Blocks of no bytes weigh nothing, and are blocks all the same. A total below zero has
+         * been counted as LOSS_NEGATIVE, unless it is a change. */
         bool present = sum->value > 0 || (sum->value == 0 && sum->amount.blocks > 0);
 
         if ((!present && !sum->estimate) || !sieve_focuses(&sums.sieve, sum->stack))

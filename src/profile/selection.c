@@ -77,6 +77,44 @@ bool sampling_has(const struct sampling *sampling, enum source source)
     }
 }
 
+/* A bit for each source whose events a loss can hide. */
+static unsigned hidden_by(enum loss loss)
+{
+    switch (loss) {
+    case LOSS_LATE_TRIGGER:
+    case LOSS_MARKS:
+    case LOSS_MALLCTL:
+    case LOSS_ARGUMENTS:
+        return 0;
+    case LOSS_MAPPINGS:
+        return 1U << SOURCE_MAPPINGS;
+    case LOSS_COUNTS:
+    case LOSS_STACKS:
+    case LOSS_CALLS:
+    case LOSS_PROCESSES:
+    case LOSS_NEGATIVE:
+        return ~0U;
+    default:
+        return 1U << SOURCE_HEAP;
+    }
+}
+
+bool ledger_is_incomplete(const struct ledger *ledger, enum source source)
+{
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (ledger->losses[loss] && hidden_by(loss) >> source & 1)
+            return true;
+    return false;
+}
+
+bool ledger_may_lack_scopes(const struct ledger *ledger)
+{
+    const uint64_t *losses = ledger->losses;
+
+    return ledger_is_incomplete(ledger, SOURCE_HEAP) || losses[LOSS_LATE_TRIGGER] ||
+           losses[LOSS_MARKS] || losses[LOSS_ARGUMENTS];
+}
+
 static bool needs_free_stacks(enum view view)
 {
     return view == VIEW_FREED || view == VIEW_CHURN || view == VIEW_CHURN_ALLOC;

@@ -20,6 +20,8 @@ static uint64_t key_of(const struct profile_sums *sums, const struct stack *stac
 {
     uint64_t thread = sums->request->split_threads ? (uint32_t)stack->thread : 0;
 
+    if (sums->request->split_addresses)
+        return (uint64_t)(stack - sums->catalog->stacks.items);
     return thread << 32 | stack->alike;
 }
 
@@ -33,9 +35,10 @@ struct profile_entry *profile_sums_entry(struct profile_sums *sums, size_t stack
 
     uint32_t *place = table_put(&sums->places[off_cpu], key_of(sums, own));
     if (!*place) {
+        bool is_split = sums->request->split_threads || sums->request->split_addresses;
+
         *array_add(&sums->entries) = (struct profile_entry){
-            .stack = sums->request->split_threads ? own : &catalog->stacks.items[own->alike],
-            .off_cpu = off_cpu};
+            .stack = is_split ? own : &catalog->stacks.items[own->alike], .off_cpu = off_cpu};
         *place = (uint32_t)sums->entries.count;
     }
     return &sums->entries.items[*place - 1];

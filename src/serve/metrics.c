@@ -231,6 +231,8 @@ static void write_heap(FILE *out, const struct ledger *ledger, struct quantity l
 
     single(out, "heap_estimated", "1 if the heap figures are estimates.",
            figures_are_estimates(run));
+    single(out, "heap_incomplete", "1 if a loss may have kept calls out of the heap figures.",
+           ledger_is_incomplete(ledger, SOURCE_HEAP));
     single(out, "heap_live_bytes", "Actual bytes of the live blocks.",
            unless_vague(live, live.actual));
     single(out, "heap_live_low_bytes", "The lower end of their range.", floor(range.low));
@@ -294,6 +296,8 @@ static void write_figures(FILE *out, const struct ledger *ledger, const struct l
            seconds(live->start_unix_ns + ledger->spans[PERIOD_RUN].end_ns));
     write_modes(out, ledger);
     write_costs(out, ledger);
+    single(out, "processes_killed_total", "Traced processes that died of a signal.",
+           (double)(ledger->deaths.count + ledger->deaths.earlier));
     single(out, "resident_bytes", "RSS of the traced processes.", (double)running.memory.rss);
     single(out, "anonymous_bytes", "The part that no file backs.",
            (double)running.memory.anonymous);

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SELECT_MARKS                                                                      \
+    "SELECT snapshot, merged, process, time_ns, event, stack, has_result, result, size, " \
+    "repeats, kind, label FROM mark "
+
 static int read_loss(struct store_reader *reader, sqlite3_stmt *row)
 {
     int loss = term_named(loss_terms, LOSS_COUNT, column_text(row, 0));
@@ -156,9 +160,7 @@ static int prepare_epochs(struct store_reader *reader, struct error *error)
     static const char calls[] =
         "SELECT allocations, frees, requested, added, peak, largest, number, thread, returned, "
         "start_ns, end_ns FROM scope_call WHERE epoch = ? AND process = ? AND scope = ?";
-    static const char marks[] =
-        "SELECT snapshot, merged, process, time_ns, event, stack, has_result, result, size, "
-        "repeats, kind, label FROM mark WHERE epoch = ? ORDER BY position";
+    static const char marks[] = SELECT_MARKS "WHERE epoch = ? ORDER BY position";
 
     if (reader_prepare(reader, losses, &reader->losses, error) ||
         reader_prepare(reader, parts, &reader->parts, error) ||
@@ -219,4 +221,22 @@ int store_next(struct store_reader *reader, unsigned kinds, const struct epoch *
         return -EINVAL;
     *out = epoch;
     return 1;
+}
+
+int store_later_deaths(struct store_reader *reader, uint32_t last, const struct epoch **out,
+                       struct error *error)
+{
+    sqlite3_stmt *marks;
+
+    if (reader_prepare(reader, SELECT_MARKS "WHERE epoch > ? AND kind = ? ORDER BY epoch, position",
+                       &marks, error))
+        return -EINVAL;
+    sqlite3_bind_int64(marks, 1, last);
+    sqlite3_bind_text(marks, 2, mark_terms[MARK_KILLED].name, -1, SQLITE_STATIC);
+    empty_epoch(&reader->epoch);
+    *out = &reader->epoch;
+
+    int result = reader_each(reader, marks, read_mark, "a bad mark", error);
+    sqlite3_finalize(marks);
+    return result;
 }

@@ -155,7 +155,12 @@ int replay_run(struct replay *replay, void (*each)(void *context, const struct e
         progress_update(&progress, ledger->epoch - base, last - base);
     }
     progress_end(&progress);
-    return result < 0 ? result : 0;
+    if (result < 0)
+        return result;
+    result = store_later_deaths(replay->reader, ledger->epoch, &epoch, error);
+    if (!result)
+        ledger_add_deaths(ledger, epoch);
+    return result;
 }
 
 struct profile_request replay_request(const struct replay *replay)

@@ -1,12 +1,27 @@
-/* The blocks that the C and C++ runtimes keep for themselves until the process ends. */
+/* The stacks under which the C and C++ runtimes allocate for themselves. */
 #ifndef MEMTRACE_SUPPRESS_RUNTIME_H
 #define MEMTRACE_SUPPRESS_RUNTIME_H
 
 #include "catalog.h"
 
-/* False for what they hand to the program, such as the result of strdup or fopen. */
-bool runtime_keeps(const struct catalog *catalog, const struct stack *stack);
-/* Whether libc allocated it in code that has no name, so that `runtime_keeps` cannot tell. */
+/* What a runtime keeps the blocks for, which decides how many of them are no leak. */
+enum keeping {
+    KEEPS_NOTHING,     /* it hands them to the program, as strdup and fopen do */
+    KEEPS_ONCE,        /* no repeated call adds to them */
+    KEEPS_BUFFERS,     /* of streams */
+    KEEPS_ENTRIES,     /* of a list to which each call adds as many bytes as the program likes */
+    KEEPS_HANDLES,     /* one for each library, or for each group of handlers or keys */
+    KEEPS_SETUP,       /* a few for each service or time zone */
+    KEEPS_LOOKUPS,     /* one for each place in which a file was looked for */
+    KEEPS_THREADS,     /* one for each thread's stack, until that is unmapped */
+    KEEPS_THREAD_DATA, /* a library's thread-local storage, likewise */
+    KEEPING_COUNT
+};
+
+enum keeping runtime_keeping(const struct catalog *catalog, const struct stack *stack);
+/* Whether a mapping with this stack is that of a new thread. */
+bool runtime_starts_thread(const struct catalog *catalog, const struct stack *stack);
+/* Whether glibc allocated it in code that has no name, so that `runtime_keeping` cannot tell. */
 bool runtime_hides(const struct catalog *catalog, const struct stack *stack);
 
 #endif

@@ -1,5 +1,5 @@
 /* --fail-on-leak. All that it says goes to stderr, since a report may be off or be JSON. */
-#include "runtime.h"
+#include "kept.h"
 #include "suppress.h"
 #include "units.h"
 #include "view/calls.h"
@@ -18,6 +18,7 @@ struct verdict {
     const struct ledger *ledger;
     struct profile_request request;
     struct suppressor suppressor;
+    struct kept kept;
     ARRAY(struct leak) leaks;
     struct quantity leaked;
     struct quantity suppressed;
@@ -64,7 +65,7 @@ static double most_unseen(const struct ledger *ledger, const struct tally *tally
 
 static void add_entry(struct verdict *verdict, const struct profile_entry *entry, bool at_exit)
 {
-    if (at_exit && runtime_keeps(verdict->ledger->catalog, entry->stack)) {
+    if (at_exit && kept_excuses(&verdict->kept, entry->stack)) {
         quantity_add(&verdict->runtime, entry->amount, 1);
     } else if (suppressor_match(&verdict->suppressor, entry->stack)) {
         quantity_add(&verdict->suppressed, entry->amount, 1);
@@ -126,6 +127,20 @@ static struct words words_amount(struct quantity amount)
     return words;
 }
 
+/* Says why the blocks count, if they are a runtime's own. */
+static void tell_keeping(const struct verdict *verdict, const struct stack *stack)
+{
+    enum keeping keeping = runtime_keeping(verdict->ledger->catalog, stack);
+
+    if (keeping == KEEPS_THREADS)
+        fprintf(stderr, "; each is of a thread that was never joined, or still ran%s",
+                kept_knows_threads(&verdict->kept)
+                    ? ""
+                    : ", or was joined and had a small stack (--mmap tells)");
+    else if (keeping)
+        fputs("; the runtime keeps these, and repeated calls have added up", stderr);
+}
+
 static void tell_leaks(struct verdict *verdict)
 {
     const struct catalog *catalog = verdict->ledger->catalog;
@@ -143,7 +158,9 @@ static void tell_leaks(struct verdict *verdict)
         fprintf(stderr, "  %s %s %s (pid %d)", words_amount(leak->entry.amount).text,
                 leak->at_exit ? "never freed by" : "old and still growing in", process->name,
                 process->pid);
-        if (!leak->at_exit)
+        if (leak->at_exit)
+            tell_keeping(verdict, leak->entry.stack);
+        else
             fprintf(stderr, "; %s", grounds_terms[leak->entry.suspicion.grounds].meaning);
         fputc('\n', stderr);
         catalog_calls(catalog, leak->entry.stack, &calls);
@@ -231,10 +248,30 @@ static void doubt_losses(struct verdict *verdict)
                                    "each test program under memtrace itself"
                                  : loss_terms[loss].remedy;
 
-        if (ledger->losses[loss])
+        /* Without the mappings, the check only excuses less. */
+        if (ledger->losses[loss] && loss != LOSS_MAPPINGS)
             doubt(verdict,
                   text_format("%s; %s", words_loss(loss, ledger->losses[loss]).text, remedy));
     }
+}
+
+static void doubt_deaths(struct verdict *verdict)
+{
+    const struct deaths *deaths = &verdict->ledger->deaths;
+
+    for (size_t i = 0; i < words_death_count(deaths); i++)
+        doubt(verdict,
+              text_format("%s; check a run that ends by itself", words_death(deaths, i).text));
+}
+
+static void doubt_recording(struct verdict *verdict, const struct recording_facts *facts)
+{
+    if (facts->base_epoch)
+        doubt(verdict, text_copy("--keep dropped the start of the recording, which may have told "
+                                 "of an untraced child or stopped time; record without it"));
+    if (!facts->finished)
+        doubt(verdict, text_copy("the recording is unfinished: memtrace is still writing it, or "
+                                 "was cut short"));
 }
 
 static void tell_doubts(struct verdict *verdict, uint64_t limit)
@@ -259,7 +296,10 @@ static void tell_doubts(struct verdict *verdict, uint64_t limit)
                                    "limit; use --heap exact",
                                    words_rough_bytes(verdict->unseen).text));
     if (verdict->unexplained)
-        doubt(verdict, text_copy("RSS grows, and the traced heap does not; see --view leaks"));
+        doubt(verdict, text_format("RSS grows, and %s; see --view leaks",
+                                   ledger_is_incomplete(ledger, SOURCE_HEAP)
+                                       ? "that may be the calls that went unseen"
+                                       : "the traced heap does not"));
     if (verdict->unattributed)
         doubt(verdict, text_copy("the heap grows, but no stack steadily enough; see --view live"));
     if (ledger->sampling.min_size || ledger->sampling.max_size)
@@ -271,16 +311,18 @@ static void tell_doubts(struct verdict *verdict, uint64_t limit)
     doubt_marks(verdict);
     doubt_selection(verdict);
     doubt_losses(verdict);
+    doubt_deaths(verdict);
 }
 
 enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_request *request,
-                              uint64_t limit, bool trimmed)
+                              uint64_t limit, const struct recording_facts *facts)
 {
     struct verdict verdict = {.ledger = ledger, .request = *request};
 
     verdict.request.weight = WEIGHT_ACTUAL;
     verdict.request.suppressions = NULL;
     suppressor_init(&verdict.suppressor, request->suppressions, ledger->catalog);
+    kept_init(&verdict.kept, ledger);
     table_each (slot, &ledger->tallies) {
         const struct tally *tally = table_value(&ledger->tallies, slot);
 
@@ -290,21 +332,23 @@ enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_
     }
 
     bool exceeds = verdict.leaked.actual > 0 && (uint64_t)verdict.leaked.actual > limit;
-    if (trimmed)
-        doubt(&verdict, text_copy("--keep dropped the start of the recording, which may have told "
-                                  "of an untraced child or stopped time; record without it"));
+    if (facts)
+        doubt_recording(&verdict, facts);
     tell_doubts(&verdict, limit);
-    notice("leak check %s: %s leaked; the limit is %s",
+    notice("leak check %s: %s %s; the limit is %s",
            exceeds           ? "failed"
            : verdict.doubted ? "inconclusive"
                              : "passed",
            words_amount(verdict.leaked).text,
+           !exceeds && ledger_is_incomplete(ledger, SOURCE_HEAP) ? "seen to leak, but " CALLS_UNSEEN
+                                                                 : "leaked",
            words_count(limit > INT64_MAX ? INT64_MAX : (int64_t)limit, "byte").text);
     if (exceeds)
         tell_leaks(&verdict);
     tell_basis(&verdict);
     array_free(&verdict.leaks);
     suppressor_free(&verdict.suppressor);
+    kept_free(&verdict.kept);
     if (exceeds)
         return LEAKS_FAILED;
     return verdict.doubted ? LEAKS_INCONCLUSIVE : LEAKS_PASSED;

@@ -64,7 +64,8 @@ static void print_in_full(const struct browser *browser, struct screen *screen,
     bool ranged = sum->amount.samples && !(count && source->is_time);
 
     if (!sum->grounds) {
-        screen_print(screen, STYLE_PLAIN, "nothing");
+        screen_print(screen, STYLE_PLAIN,
+                     browser->sheet->incomplete ? "nothing that was seen" : "nothing");
         return;
     }
     if (!vague)
@@ -292,6 +293,10 @@ static const char *why_empty(const struct browser *browser)
         return "No name matches the filter.";
     if (browser->listing.chain.names.count)
         return "No stack of this view has these calls.";
+    if (sheet->incomplete)
+        return browser->view == VIEW_LEAKS
+                   ? "No verdict on leaks, since " CALLS_UNSEEN " (press m)."
+                   : "Nothing was seen in this view, but " CALLS_UNSEEN " (press m).";
     if (browser->view == VIEW_LEAKS)
         return sheet->search.judged ? "No leak suspect so far."
                                     : "Too little time has been traced to judge leaks.";

@@ -19,6 +19,7 @@ static void label(const struct header *header, const char *name)
 static void draw_state(const struct header *header)
 {
     const struct feed *feed = header->feed;
+    const struct deaths *deaths = &header->sheet->deaths;
     struct screen *screen = header->screen;
 
     screen_print(screen, STYLE_PLAIN, " %s  ", words_duration(header->sheet->span.end_ns).text);
@@ -26,6 +27,10 @@ static void draw_state(const struct header *header)
         screen_print(screen, STYLE_WARNING, "PAUSED  ");
     if (feed->ended)
         screen_print(screen, STYLE_WARNING, "ENDED  ");
+    if (deaths->count)
+        screen_print(screen, STYLE_WARNING, "%sKILLED by %s  ",
+                     header->sheet->processes.count > 1 ? "last " : "",
+                     words_signal(deaths->items[deaths->count - 1].signal).text);
     if (feed->path && !feed->finished)
         screen_print(screen, STYLE_WARNING, "UNFINISHED  ");
     if (feed->selection.snapshot)
@@ -96,6 +101,11 @@ static void draw_trust(const struct header *header)
         screen_print(screen, STYLE_PLAIN, " of a CPU");
 }
 
+static bool may_be_unseen(const struct header *header)
+{
+    return header->sheet->heap_incomplete || figures_are_estimates(&header->process->figures);
+}
+
 /* `scale` turns the amount into a rate, or is 1. */
 static void draw_bytes(const struct header *header, struct quantity amount, double scale)
 {
@@ -105,7 +115,7 @@ static void draw_bytes(const struct header *header, struct quantity amount, doub
     if (quantity_is_vague(amount))
         screen_print(header->screen, STYLE_STRONG, "%s",
                      words_byte_range((struct range){range.low * scale, range.high * scale}).text);
-    else if (!amount.blocks && figures_are_estimates(&header->process->figures))
+    else if (!amount.blocks && may_be_unseen(header))
         screen_print(header->screen, STYLE_PLAIN, "none seen");
     else if (amount.samples || figures_are_estimates(&header->process->figures))
         screen_print(header->screen, STYLE_STRONG, "~%s", words_rough_bytes(bytes).text);
@@ -151,7 +161,7 @@ static void draw_flow(const struct header *header, const char *name, struct quan
     double calls = (double)amount.blocks * scale;
 
     label(header, name);
-    if (estimate && !amount.blocks) {
+    if (!amount.blocks && may_be_unseen(header)) {
         screen_print(header->screen, STYLE_PLAIN, "none seen");
         return;
     }

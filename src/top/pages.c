@@ -93,6 +93,9 @@ static void add_losses(struct text *text, const struct sheet *sheet)
             add_own(text, STYLE_WARNING,
                     text_format("Lost: %s; %s", words_loss(loss, sheet->losses[loss]).text,
                                 loss_terms[loss].remedy));
+    for (size_t i = 0; i < words_death_count(&sheet->deaths); i++)
+        add_own(text, STYLE_WARNING,
+                text_format("Killed: %s", words_death(&sheet->deaths, i).text));
 }
 
 void page_draw(struct browser *browser, struct screen *screen)

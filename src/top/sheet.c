@@ -63,6 +63,8 @@ void sheet_take_summary(struct sheet *sheet, const struct ledger *ledger,
     sheet->attached = ledger->attached;
     sheet->source = measure_source(views[order->view].measure);
     memcpy(sheet->losses, ledger->losses, sizeof(sheet->losses));
+    sheet->heap_incomplete = ledger_is_incomplete(ledger, SOURCE_HEAP);
+    sheet->deaths = ledger->deaths;
     for (int view = 0; view < VIEW_COUNT; view++)
         sheet->has_view[view] = ledger_has_view(ledger, view, order->request.scope, NULL);
     sheet->all = process_of(ledger, &ledger->all, period);
@@ -163,6 +165,7 @@ void sheet_take_stacks(struct sheet *sheet, const struct ledger *ledger,
         return;
     profile_build(ledger, &request, &profile);
     sheet->estimate = profile.estimate;
+    sheet->incomplete = profile.incomplete;
     sheet->vague = profile.source == SOURCE_HEAP && quantity_is_vague(profile.total);
     sheet->ceiling = profile.total.ceiling;
     sheet->search = profile.search;

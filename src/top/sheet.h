@@ -51,6 +51,8 @@ struct sheet {
     bool has_heap;
     bool attached;
     uint64_t losses[LOSS_COUNT];
+    bool heap_incomplete;
+    struct deaths deaths;
     bool has_view[VIEW_COUNT];
     struct sheet_process all;
     ARRAY(struct sheet_process) processes;
@@ -58,6 +60,7 @@ struct sheet {
     struct error refusal; /* why there are no stacks, if its cause is set */
     enum source source;
     bool estimate;
+    bool incomplete;
     bool vague;     /* only the shares are known */
     double ceiling; /* of the whole, and so of any part */
     struct leak_search search;

@@ -109,6 +109,8 @@ void activity_print_overview(FILE *out, const struct ledger *ledger, enum period
         activity_print_amount(out, SOURCE_MAPPINGS, ledger->all.mapped);
         if (period == PERIOD_INTERVAL)
             fprintf(out, " (%s)", words_change((double)growth).text);
+        if (ledger_is_incomplete(ledger, SOURCE_MAPPINGS))
+            fputs("; " CALLS_UNSEEN, out);
         fputc('\n', out);
     }
     if (ledger->all.memory.rss)

@@ -21,6 +21,10 @@ static void print_result(FILE *out, const struct mark *mark)
 
 void marks_print_cause(FILE *out, const struct mark *mark)
 {
+    if (mark->kind == MARK_KILLED) {
+        fprintf(out, "died of %s", words_signal(mark->result).text);
+        return;
+    }
     fputs(mark_terms[mark->kind].meaning, out);
     if (mark->kind == MARK_ABOVE)
         fprintf(out, " of %s", words_bytes((double)mark->size).text);
@@ -150,6 +154,9 @@ static void print_section(struct report *report, struct mark_list marks, enum ma
                 "  %s%s merged%s: there was no room for a cut, so later calls count too.\n",
                 report->palette->warning, words_number((int64_t)merged).text,
                 report->palette->plain);
+    if (group == MARKS_SNAPSHOTS && ledger_has_heap(report->ledger) &&
+        ledger_is_incomplete(report->ledger, SOURCE_HEAP))
+        fputs("  Their figures may be wrong, since " CALLS_UNSEEN ".\n", report->out);
     array_each (noted, &marks) {
         if (mark_class_of(&noted->mark) != group)
             continue;

@@ -5,6 +5,11 @@
 
 #include <math.h>
 
+static bool is_incomplete(const struct report *report)
+{
+    return ledger_is_incomplete(report->ledger, SOURCE_HEAP);
+}
+
 /* Ends the heading that the caller began. */
 static void print_subject(const struct report *report)
 {
@@ -27,7 +32,9 @@ static void print_subject(const struct report *report)
             joint = " and ";
         }
     }
-    fprintf(report->out, "%s%s\n", figures_are_estimates(figures_of(report)) ? " (estimates)" : "",
+    fprintf(report->out, "%s%s%s\n",
+            figures_are_estimates(figures_of(report)) ? " (estimates)" : "",
+            ledger_has_heap(ledger) && is_incomplete(report) ? ", but " CALLS_UNSEEN : "",
             report->palette->plain);
 }
 
@@ -95,12 +102,16 @@ static void print_heap(const struct report *report)
         fprintf(out, LABEL "not measured yet: no window has ended", "heap");
     } else if (figures_are_estimates(figures) && !live.samples && !live.blocks) {
         fprintf(out, LABEL "no sampled block is known to be live", "heap");
+    } else if (is_incomplete(report) && !live.blocks) {
+        fprintf(out, LABEL "no block is known to be live", "heap");
     } else {
         fprintf(out, LABEL "%s live", "heap", words_quantity(live, live.actual).text);
         overview_print_blocks(out, live, "block");
     }
-    if (!figures_have_windows(figures))
+    if (!figures_have_windows(figures) && (figures->peak_actual || !is_incomplete(report)))
         print_growth_and_peak(report);
+    if (is_incomplete(report))
+        fputs("; " CALLS_UNSEEN, out);
     fputc('\n', out);
 }
 
@@ -133,8 +144,9 @@ static void print_flow(const struct report *report, const char *label, struct qu
         print_estimated_flow(report->out, recorded, seconds);
         return;
     }
-    if (!amount.blocks && figures_are_estimates(figures_of(report))) {
-        fputs("none was seen", report->out);
+    if (!amount.blocks && (figures_are_estimates(figures_of(report)) || is_incomplete(report))) {
+        fputs(is_incomplete(report) ? "none was seen, but " CALLS_UNSEEN : "none was seen",
+              report->out);
         return;
     }
     fprintf(report->out, "%s%s in %s", amount.samples ? "about " : "",

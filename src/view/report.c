@@ -46,6 +46,16 @@ static void print_section(struct report *report, const char *title, enum measure
     profile_free(&profile);
 }
 
+/* These are a report's last lines. */
+static void print_deaths(const struct report *report)
+{
+    const struct deaths *deaths = &report->ledger->deaths;
+
+    for (size_t i = 0; i < words_death_count(deaths); i++)
+        fprintf(report->out, "%s%sKILLED%s  %s\n", i ? "" : "\n", report->palette->warning,
+                report->palette->plain, words_death(deaths, i).text);
+}
+
 void report_interval(FILE *out, const struct ledger *ledger, uint64_t start_unix_ns,
                      struct report_style style)
 {
@@ -90,6 +100,7 @@ void report_summary(FILE *out, const struct ledger *ledger, const char *recordin
         fprintf(out, "\nRecorded in %s; see `memtrace report`.\n", path);
         free(path);
     }
+    print_deaths(&report);
     report_free(&report);
 }
 
@@ -201,6 +212,7 @@ void report_answer(FILE *out, const struct answer *answer)
         print_whole_scope(&report, answer);
     else
         print_view(&report, answer);
+    print_deaths(&report);
     report_free(&report);
 }
 
@@ -210,4 +222,6 @@ void report_losses(const struct ledger *ledger)
         if (ledger->losses[loss])
             notice("lost: %s; %s", words_loss(loss, ledger->losses[loss]).text,
                    loss_terms[loss].remedy);
+    for (size_t i = 0; i < words_death_count(&ledger->deaths); i++)
+        notice("killed: %s", words_death(&ledger->deaths, i).text);
 }

@@ -43,7 +43,10 @@ void scopes_print_totals(const struct report *report, const char *scope)
     if (count)
         print_heading(report, "calls", "scope");
     else if (scope)
-        fputs(" no call ended in this time\n", out);
+        fputs(ledger_may_lack_scopes(report->ledger)
+                  ? " no call was seen to end in this time, but " CALLS_UNSEEN "\n"
+                  : " no call ended in this time\n",
+              out);
     for (size_t i = 0; i < count && (!report->top || i < report->top); i++) {
         const struct scope_total *total = &totals.list.items[i];
 

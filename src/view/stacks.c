@@ -29,7 +29,7 @@ static void print_freed_later(FILE *out, const struct profile *profile, struct q
     if (!profile->has_freed_later)
         return;
     if (!amount.blocks)
-        fputs("; none freed later", out);
+        fputs(profile->incomplete ? "; none seen to be freed later" : "; none freed later", out);
     else
         fprintf(out, "; %s%s (%s) freed later", profile->estimate ? "about " : "",
                 words_count(amount.blocks, "block").text, words_bytes((double)amount.actual).text);
@@ -253,7 +253,10 @@ void stacks_print_profile(struct report *report, const char *title, const struct
         return;
     }
     if (!shown) {
-        fputs(profile->estimate ? "nothing that was seen\n" : "nothing\n", out);
+        fputs(profile->incomplete ? "nothing that was seen, but " CALLS_UNSEEN "\n"
+              : profile->estimate ? "nothing that was seen\n"
+                                  : "nothing\n",
+              out);
         print_suppressed(report, profile);
         return;
     }

@@ -39,6 +39,10 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
     if (profile->entries.count) {
         fprintf(out, "%s, old and still growing\n",
                 words_count((int64_t)profile->entries.count, "stack").text);
+    } else if (profile->incomplete) {
+        fputs("no verdict, since " CALLS_UNSEEN "\n"
+              "  Those that were seen show no leak, but the others could hide one of any size.\n",
+              out);
     } else {
         fputs("no suspect\n", out);
         print_smallest(out, search);
@@ -57,6 +61,11 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
                 search->windowed ? ", or raise --budget" : "");
     if (search->unexplained_rate <= 0)
         return;
+    if (profile->incomplete) {
+        fprintf(out, "  RSS grows by about %s/s, which may be the calls that went unseen.\n",
+                words_rough_bytes(search->unexplained_rate).text);
+        return;
+    }
     fprintf(
         out,
         "  RSS grows by about %s/s, and the traced heap does not. Look for memory mapped outside\n"

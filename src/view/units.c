@@ -1,5 +1,5 @@
 #include "units.h"
-#include "catalog.h"
+#include "ledger.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -180,6 +180,29 @@ struct words words_loss(int loss, uint64_t count)
 
     return words_of("%.*s (%s)%s", what, meaning, words_number((int64_t)count).text,
                     meaning + what);
+}
+
+struct words words_signal(int32_t signal)
+{
+    const char *name = sigabbrev_np(signal);
+
+    return name ? words_of("SIG%s", name) : words_of("signal %" PRId32, signal);
+}
+
+struct words words_death(const struct deaths *deaths, size_t index)
+{
+    if (index >= deaths->count)
+        return words_of("%s more died of a signal before these",
+                        words_number((int64_t)deaths->earlier).text);
+
+    const struct death *death = &deaths->items[index];
+    return words_of("%s (pid %" PRId32 ") died of %s at %s", death->name, death->pid,
+                    words_signal(death->signal).text, words_moment(death->time_ns).text);
+}
+
+size_t words_death_count(const struct deaths *deaths)
+{
+    return deaths->count + (deaths->earlier > 0);
 }
 
 struct words words_time(uint64_t unix_ns, bool with_date)

@@ -47,6 +47,17 @@ class Handling(PageTest):
         self.assertIn("unfinished", self.text("#alerts"))
         self.assertNotIn("Nothing lost", self.text("#badges"))
 
+    def test_what_was_not_seen_is_not_called_none(self) -> None:
+        self.open("blind")
+        verdict = self.text("#verdict")
+        self.assertRegex(verdict, "No verdict on leaks.*calls went unseen")
+        self.assertIn("RSS grows", verdict)
+        self.assertNotRegex(verdict, "No leak suspect|smallest leak|traced heap does not")
+        self.assertIn("exact, but some calls went unseen", self.text("#badges"))
+        self.assertEqual(self.text(".lane.rate .value"), "none seen")
+        self.assertEqual(self.text("#total"), "nothing that was seen")
+        self.assertRegex(self.text("#alerts"), "Killed: .* died of SIGBUS at 20.000s")
+
     def test_dragging_selects_a_time(self) -> None:
         self.open("exact", "--view", "alloc")
         self.drag(40.2 / 60, 9.8 / 60)

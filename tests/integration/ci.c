@@ -45,7 +45,57 @@ static void what_the_runtimes_keep_is_no_leak(struct test *test)
     }
 }
 
-static void without_libcs_symbols_the_verdict_asks_for_them(struct test *test)
+/* Each of these is a few calls, or many that make libc keep nothing more. */
+static void assert_healthy_habits_pass(struct test *test)
+{
+    assert_verdict(
+        launch(test, NULL,
+               WORDS(target_path(test, "hoards"), "variables", "10", "same-values", "500",
+                     "large-values", "1", "putenv", "10", "pool", "16", "libraries", "3",
+                     "same-library", "50", "same-locales", "50", "domains", "3", "lookups", "50",
+                     "zones", "3", "atexit", "500", "atfork", "10", "keys", "40")),
+        0, "leak check passed");
+}
+
+static void what_a_runtime_keeps_once_passes_however_often_it_is_used(struct test *test)
+{
+    assert_healthy_habits_pass(test);
+    /* glibc still has all their stacks, and with each a block. */
+    assert_verdict(launch(test, NULL, WORDS(target_path(test, "hoards"), "small-pool", "50")), 0,
+                   "leak check passed");
+}
+
+static void what_a_runtime_keeps_again_and_again_is_a_leak(struct test *test)
+{
+    static const char *const kinds[][3] = {
+        {"large-values", "2", "set_large_value"},
+        {"variables", "20", "set_variable"},
+        {"deep-values", "20", "set_ever_deeper"},
+        {"zones", "100", "set_zone"},
+        {"putenv", "1000", "put_variable"},
+        {"threads", "5", "abandon_thread"},
+        {"libraries", "20", "load_copy"},
+        {"locales", "200", "try_locale"},
+        {"domains", "20", "bind_domain"},
+        {"atfork", "500", "add_fork_handler"},
+        {"keys", "800", "add_key"},
+        {"streams", "4", "_IO_file_doallocate"},
+    };
+    const char *const *command = WORDS(target_path(test, "hoards"));
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        command = test_join(test, command, WORDS(kinds[i][0], kinds[i][1]));
+    assert_verdict(launch(test, NULL, command), LEAKED, "repeated calls have added up");
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        assert_verdict(report(test, WORDS("--fail-on-leak", "0", "--focus", kinds[i][2])), LEAKED,
+                       "leak check failed");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "0", "--focus", "abandon_thread")), LEAKED,
+                   "in 5 blocks never freed by hoards (pid ");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "0", "--focus", "abandon_thread")), LEAKED,
+                   "a thread that was never joined, or still ran\n");
+}
+
+static void strip_libc(struct test *test)
 {
     const char *libc = command_output(test, WORDS("gcc", "-print-file-name=libc.so.6"));
 
@@ -53,8 +103,22 @@ static void without_libcs_symbols_the_verdict_asks_for_them(struct test *test)
     command_output(test, WORDS("objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", libc,
                                file_path(test, "libc.so.6")));
     test_setenv(test, "LD_LIBRARY_PATH", test->directory);
+}
 
-    struct child *run = launch(test, NULL, WORDS(target_path(test, "tidy")));
+static void without_libcs_symbols_the_usual_calls_still_pass(struct test *test)
+{
+    strip_libc(test);
+    assert_verdict(launch(test, NULL, WORDS(target_path(test, "tidy"))), 0, "leak check passed");
+    assert_healthy_habits_pass(test);
+    assert_verdict(launch(test, NULL, WORDS(target_path(test, "hoards"), "large-values", "2")),
+                   LEAKED, "__add_to_environ");
+}
+
+static void without_libcs_symbols_the_verdict_asks_for_them(struct test *test)
+{
+    strip_libc(test);
+
+    struct child *run = launch(test, NULL, WORDS(target_path(test, "tidy"), "convert"));
     assert_verdict(run, LEAKED, "libc6-dbg");
     assert_null(strstr(run->err, "_IO_file_doallocate"));
     assert_null(strstr(run->err, "setlocale"));
@@ -218,6 +282,9 @@ int main(void)
 {
     static const struct test_row rows[] = {
         TEST(what_the_runtimes_keep_is_no_leak),
+        TEST(what_a_runtime_keeps_once_passes_however_often_it_is_used),
+        TEST(what_a_runtime_keeps_again_and_again_is_a_leak),
+        TEST(without_libcs_symbols_the_usual_calls_still_pass),
         TEST(without_libcs_symbols_the_verdict_asks_for_them),
         TEST(one_lost_block_fails_and_is_shown),
         TEST(a_commands_own_failure_comes_first),

@@ -2,6 +2,7 @@
 #include "store.h"
 #include "tests/support/harness.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -18,6 +19,7 @@ struct plot {
     bool knows_births; /* so that no frees are counted by cohort */
     bool has_estimates;
     bool is_troubled;  /* it has a reset, a stop and losses, and is not finished */
+    bool is_blind;     /* it saw no call, for want of probes, and its process was killed */
     bool is_scattered; /* it has only a leak, each block of which comes through another caller */
 };
 
@@ -319,6 +321,25 @@ static void add_scattered_epoch(struct test *test, struct run *run, uint32_t num
               (struct block_made){.stack = id, .born = number, .size = LOST_BYTES - 8});
 }
 
+static void add_blind_epoch(struct run *run, uint32_t number)
+{
+    struct epoch *epoch = &run->epoch;
+    uint64_t rss = 10ULL * number * LOST_BYTES;
+
+    epoch->number = number;
+    epoch->start_ns = (number - 1) * NS_PER_S;
+    epoch->end_ns = number * NS_PER_S;
+    epoch->losses[LOSS_UNPROBED] = 1;
+    *array_add(&epoch->processes) =
+        (struct process_epoch){.process = 1, .mode = HEAP_EXACT, .memory = {rss, rss, 0, rss}};
+    if (number == run->plot.epochs)
+        *array_add(&epoch->marks) = (struct mark){.kind = MARK_KILLED,
+                                                  .process = 1,
+                                                  .time_ns = epoch->end_ns,
+                                                  .result = SIGBUS,
+                                                  .label = text_copy("")};
+}
+
 static void make_up(struct test *test, struct plot plot)
 {
     struct run *run = test_own(test, memory_new(1, sizeof(*run)));
@@ -335,6 +356,8 @@ static void make_up(struct test *test, struct plot plot)
     for (uint32_t number = 1; number <= plot.epochs; number++) {
         if (plot.is_scattered)
             add_scattered_epoch(test, run, number);
+        else if (plot.is_blind)
+            add_blind_epoch(run, number);
         else
             add_epoch(run, number);
         assert_int_equal(store_add(store, &run->catalog, &run->epoch, &error), 0);
@@ -356,6 +379,7 @@ static void pages_show_what_reports_say(struct test *test)
     make_up(test, (struct plot){"mixed", 60, .knows_births = true, .has_estimates = true});
     make_up(test, (struct plot){"troubled", 60, .is_troubled = true});
     make_up(test, (struct plot){"scattered", 60, .is_scattered = true});
+    make_up(test, (struct plot){"blind", 20, .is_blind = true});
     /* One run twice: as it would be recorded, and as it really was. */
     make_up(test, (struct plot){"long", 1320, .knows_births = false});
     make_up(test, (struct plot){"long-truth", 1320, .knows_births = true});

@@ -22,6 +22,12 @@ static bool is_estimate(const json_t *document)
     return json_is_true(flag);
 }
 
+/* Such a stack is in no list, only among the losses. */
+static bool has_negative_stack(const json_t *report)
+{
+    return json_object_get(json_object_get(report, "losses"), "negative");
+}
+
 static void auto_is_exact_on_a_quiet_process(struct test *test)
 {
     struct trace *trace = trace_scenario(test, "entries", "every_entry");
@@ -48,6 +54,7 @@ static void auto_follows_the_load_and_records_each_intervals_mode(struct test *t
     assert_int_equal(text_occurrences(trace->memtrace->err, TOO_BUSY), 1);
     assert_contains(trace->memtrace->err, "--heap exact");
     assert_string_equal(document_modes(test, trace->summary), "exact+windowed");
+    assert_false(has_negative_stack(trace->summary));
 
     const json_t *lines = document_lines(test, trace->json_path);
     const char *sequence = "", *last = "";
@@ -82,6 +89,7 @@ static void a_named_mode_is_never_overridden(struct test *test)
     trace_stop(trace, SIGINT);
     assert_string_equal(document_modes(test, trace->summary), test->heap);
     assert_int_equal(is_estimate(trace->summary), strcmp(test->heap, "exact") != 0);
+    assert_false(has_negative_stack(trace->summary));
 }
 
 static void csv_turns_auto_into_exact_and_says_so(struct test *test)
@@ -98,13 +106,24 @@ static void csv_turns_auto_into_exact_and_says_so(struct test *test)
 
 static void assert_nothing_negative(const json_t *report)
 {
-    const json_t *stacks = json_object_get(report, "stacks");
-
-    for (size_t i = 0; i < json_array_size(stacks); i++) {
-        assert_true(document_number(json_array_get(stacks, i), "blocks") >= 0);
-        assert_true(document_number(json_array_get(stacks, i), "actual") >= 0);
-    }
+    assert_false(has_negative_stack(report));
     assert_true(document_number(report, "totals.live_actual") >= 0);
+}
+
+static void frees_without_their_allocations_are_a_loss(struct test *test)
+{
+    struct trace *trace = trace_start(test, WORDS(target_path(test, "history"), "two_phases"),
+                                      WORDS(SHORT_INTERVALS));
+
+    target_await(trace->target);
+    trace_await_intervals(trace, 2);
+    target_resume(trace->target);
+    trace_finish(trace);
+    assert_nothing_negative(trace_report(trace, "live"));
+    command_output(test, WORDS("sqlite3", trace->recording,
+                               "UPDATE process_epoch SET counts = NULL WHERE epoch < "
+                               "(SELECT max(epoch) FROM process_epoch WHERE frees)"));
+    assert_true(has_negative_stack(trace_report(trace, "live")));
 }
 
 /* Threads that do little but allocate are inside a call at many of the windows' edges. */
@@ -219,6 +238,7 @@ int main(void)
         TEST_IN(AUTOMATIC, auto_starts_in_windows_on_a_busy_process),
         TEST_IN(GLIBC_ATTACHED | WINDOWED | SAMPLED, a_named_mode_is_never_overridden),
         TEST(csv_turns_auto_into_exact_and_says_so),
+        TEST(frees_without_their_allocations_are_a_loss),
         TEST_IN(WINDOWED, calls_that_straddle_windows_corrupt_nothing),
         TEST_IN(WINDOWED | SAMPLED, estimated_shares_are_those_of_the_program),
         TEST_IN(SAMPLED, a_sampled_estimate_is_near_the_truth_and_its_range_says_how_near),

@@ -197,7 +197,7 @@ static void snapshots_are_taken_and_stepped_through(struct test *test)
 
     test_setenv(test, "NO_COLOR", "1");
     pane = pane_start(test, WORDS(recording, "--weight", "requested"));
-    assert_contains(see(&pane, "end, after 2 snapshots"), "straggler");
+    see(&pane, "end, after 2 snapshots(.*\n)*.*straggler");
     assert_false(has_match(tmux(&pane, WORDS("capture-pane", "-e", "-p")), "[[;]3[0-8][m;]"));
     press(&pane, WORDS("[", "["));
     assert_null(strstr(see(&pane, "snapshot 1 (.*\n)*.*: 970 B requested"), "straggler"));
@@ -336,6 +336,27 @@ static void losses_are_counted_and_explained(struct test *test)
     assert_contains(see_shell(&pane, 0), "live heap (4); ");
 }
 
+static void unseen_calls_and_a_death_are_on_the_screen(struct test *test)
+{
+    struct trace *trace = trace_scenario(test, "entries", "every_entry");
+
+    command_output(test, WORDS("sqlite3", trace->recording,
+                               "UPDATE process_epoch SET counts = NULL, peak_actual = 0;"
+                               "INSERT INTO loss (epoch, count, name) VALUES (1, 1, 'unprobed');"
+                               "INSERT INTO mark (epoch, position, kind, process, result) "
+                               "VALUES (1, 99, 'killed', 1, 9)"));
+
+    struct pane pane = pane_start(test, WORDS(trace->recording));
+    const char *screen = see(&pane, "Nothing was seen in this view, but some calls went unseen");
+    assert_contains(screen, "KILLED by SIGKILL");
+    assert_contains(screen, "heap none seen");
+    assert_contains(screen, "alloc none seen");
+    press(&pane, WORDS("v", "v", "v", "v"));
+    see(&pane, "No verdict on leaks, since some calls went unseen");
+    press(&pane, WORDS("m"));
+    see(&pane, "Killed: entries .* died of SIGKILL");
+}
+
 static void it_refuses_without_a_terminal(struct test *test)
 {
     const char *trace = file_path(test, "ran");
@@ -363,6 +384,7 @@ int main(void)
         TEST(a_command_has_neither_screen_nor_keys_and_loses_no_output),
         TEST(estimates_are_marked_and_windows_give_no_peak),
         TEST(losses_are_counted_and_explained),
+        TEST(unseen_calls_and_a_death_are_on_the_screen),
         TEST(it_refuses_without_a_terminal),
     };
 

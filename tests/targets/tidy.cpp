@@ -1,5 +1,5 @@
-/* Frees all that it owns while it makes the runtimes keep what they can. Each argument adds a leak
- * or an exit status. */
+/* Frees all that it owns while it makes the runtimes keep what they can. Each argument adds a leak,
+ * something more to keep, or an exit status. */
 #include <clocale>
 #include <cstdio>
 #include <cstdlib>
@@ -11,6 +11,7 @@
 #include <thread>
 
 #include <dlfcn.h>
+#include <iconv.h>
 #include <pwd.h>
 
 #include "site.h"
@@ -59,6 +60,8 @@ int main(int count, char **arguments)
             lose_block();
         else if (!strcmp(arguments[i], "libc"))
             lose_through_libc();
+        else if (!strcmp(arguments[i], "convert"))
+            iconv_close(iconv_open("UTF-16", "UTF-8"));
         else
             status = 3;
     }

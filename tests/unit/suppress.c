@@ -174,7 +174,7 @@ static void what_is_no_pattern_suppresses_nothing(void **state)
 static bool is_kept(const struct site *sites)
 {
     struct catalog catalog;
-    bool kept = runtime_keeps(&catalog, catalog_of(&catalog, sites));
+    bool kept = runtime_keeping(&catalog, catalog_of(&catalog, sites)) != KEEPS_NOTHING;
 
     catalog_free(&catalog);
     return kept;

@@ -85,7 +85,7 @@ static enum leak_outcome outcome(struct run run, uint64_t limit)
 {
     run_play(&run);
 
-    enum leak_outcome result = leaks_check(&run.ledger, &(struct profile_request){0}, limit, false);
+    enum leak_outcome result = leaks_check(&run.ledger, &(struct profile_request){0}, limit, NULL);
     run_free(&run);
     return result;
 }
