@@ -2,6 +2,7 @@
 #ifndef MEMTRACE_CALLS_H
 #define MEMTRACE_CALLS_H
 
+#include "call_end.h"
 #include "cost.h"
 #include "growth.h"
 #include "scopes.h"
@@ -14,15 +15,35 @@ static __always_inline __u64 argument(const struct workspace *space, __u8 number
     return number == NO_ARGUMENT ? absent : value;
 }
 
-/* Forgets the calls below `sp`, which an exception or longjmp has left. */
-__noinline int drop_abandoned_calls(struct thread *thread, __u64 sp)
+static __always_inline bool may_have_escaped(struct thread *thread)
 {
-    for (int i = 0; thread && i < MAX_PENDING; i++) {
-        if (!thread->depth || call_at(thread, thread->depth - 1)->sp >= sp)
-            break;
-        thread->depth--;
+    return thread->depth && call_at(thread, thread->depth - 1)->cookie.flags & PROBE_MAY_ESCAPE;
+}
+
+/* Forgets the innermost call if it is over without its end having been seen: an exception or
+ * longjmp has left it, or it has escaped. Returns whether it was. */
+__noinline int drop_call_if_over(struct workspace *space, struct thread *thread, __u64 sp)
+{
+    if (!space || !thread || !thread->depth)
+        return false;
+
+    const struct call *call = call_at(thread, thread->depth - 1);
+    if (call->sp == sp || stack_height(call->sp) > stack_height(sp)) {
+        if (!may_have_escaped(thread) || may_yet_return(call))
+            return false;
     }
-    return 0;
+    if (may_have_escaped(thread))
+        space->losses[LOSS_RETURNS]++;
+    thread->depth--;
+    return true;
+}
+
+static __always_inline void drop_abandoned_calls(struct workspace *space, struct thread *thread,
+                                                 __u64 sp)
+{
+    for (int i = 0; i < MAX_PENDING && thread->depth; i++)
+        if (!drop_call_if_over(space, thread, sp))
+            break;
 }
 
 /* Whether this entry is the allocator's own doing, in the thread's innermost call. A call that was
@@ -173,11 +194,18 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     __u64 size = argument(space, cookie.size, 0) * argument(space, cookie.count, 1);
     bool replaces = cookie.role == ROLE_REALLOC || cookie.role == ROLE_RESIZE;
 
+    if (cookie.quirk == QUIRK_SIZE_IN_WORDS)
+        size *= sizeof(__u64);
+    if (cookie.quirk == QUIRK_FILLS_BUFFER && pointer)
+        return 0;
+
     /* At the same stack pointer, this is a tail call or the retry of an abandoned call. Either way
      * it takes the other's place. */
-    drop_abandoned_calls(thread, sp);
+    drop_abandoned_calls(space, thread, sp);
     struct call *call = call_at(thread, thread->depth - 1);
     bool takes_over = thread->depth && call->sp == sp;
+    if (takes_over && call->site == space->stack.walk.ip && may_have_escaped(thread))
+        space->losses[LOSS_RETURNS]++;
     if (takes_over)
         thread->depth--;
     if (!(cookie.flags & PROBE_GROWTH) && inside_call(space, thread))
@@ -212,6 +240,8 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
     call->sp = sp;
     call->site = space->stack.walk.ip;
     call->return_address = user_word(sp);
+    call->bp = space->stack.walk.registers[DWARF_BP];
+    call->bx = space->stack.walk.registers[DWARF_BX];
     call->size = size;
     call->align = alignment_of(space, cookie);
     call->pointer = pointer;
@@ -287,7 +317,7 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
         break;
     case ROLE_REALLOC:
         failed = !result && (call->size || !(call->cookie.flags & PROBE_ZERO_FREES));
-        settle_old_block(space, thread, call, !failed);
+        settle_old_block(space, thread, call, !failed || call->cookie.quirk == QUIRK_FAILURE_FREES);
         break;
     case ROLE_RESIZE:
         actual = result;
@@ -327,27 +357,33 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
     return MADE_BLOCK;
 }
 
-/* At a return instruction. Returns as finish_call does, with the caller's registers in the walk. */
-__noinline int on_return(struct workspace *space, struct thread *thread, __u32 result_register)
+/* At the end of the call whose entry had `sp`. Returns as finish_call does, with the caller's
+ * registers in the walk. */
+__noinline int on_return(struct workspace *space, struct thread *thread, __u64 sp, __u64 bits,
+                         __u32 kind)
 {
     if (!space || !thread)
         return 0;
+    drop_abandoned_calls(space, thread, sp);
 
     struct walk *walk = &space->stack.walk;
-    __u64 sp = walk->registers[DWARF_SP];
-    drop_abandoned_calls(thread, sp);
-
+    struct probe_cookie cookie = ((union cookie_bits){.bits = bits}).cookie;
     struct call *call = call_at(thread, thread->depth - 1);
     if (!thread->depth || call->sp != sp)
         return 0;
+    if (kind == END_RESTARTS) {
+        call->cookie.flags &= ~PROBE_MAY_ESCAPE;
+        return 0;
+    }
     thread->depth--;
+    call->variable = walk->ip + cookie.to_variable;
+    walk->registers[DWARF_AX] = call_end_result(walk, cookie.end, kind);
+    walk->registers[DWARF_SP] = sp;
+    walk->registers[DWARF_BP] = call->bp;
+    walk->registers[DWARF_BX] = call->bx;
     walk_to_caller(walk);
     if (walk->ip != call->return_address && walk->ip != current_trampoline())
         return 0;
-    walk->registers[DWARF_AX] = argument(space, result_register, 0);
-
-    walk->known = CALLER_REGISTERS;
-    walk->interrupted = false;
     return finish_call(space, thread, call);
 }
 
@@ -380,16 +416,31 @@ static __always_inline void count_at_stack(struct workspace *space, struct threa
 }
 
 static __always_inline void serve_probe(struct workspace *space, struct thread *thread,
-                                        union cookie_bits site)
+                                        union cookie_bits site, __u64 flags)
 {
     __u64 sp = space->stack.walk.registers[DWARF_SP];
+    __u32 kind = END_NOT_YET;
     int made = MADE_NOTHING;
 
+    if (site.cookie.role == ROLE_RETURN) {
+        kind = call_end_kind(site.cookie.end, flags);
+        sp = call_end_sp(&space->stack.walk, site.cookie.end);
+        if (kind == END_NOT_YET)
+            return;
+    }
     if (settings.has_open_calls)
         end_calls(space, thread, MAX_DEPTH, sp, LEVEL_CHECKED);
     if (site.cookie.role == ROLE_RETURN) {
-        made = on_return(space, thread, site.cookie.pointer);
+        made = on_return(space, thread, sp, site.bits, kind);
+        if (kind == END_RESTARTS)
+            return;
     } else if (site.cookie.role == ROLE_FREE) {
+        if (site.cookie.quirk == QUIRK_DESTROYS_HEAP)
+            space->losses[LOSS_HEAPS]++;
+        else if (site.cookie.quirk == QUIRK_SERVES_INLINED)
+            space->losses[LOSS_INLINED]++;
+        if (thread && may_have_escaped(thread))
+            drop_call_if_over(space, thread, sp);
         on_free(space, thread, argument(space, site.cookie.pointer, 0));
     } else {
         on_entry(space, thread, site.bits);
@@ -415,7 +466,7 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
     if (site.cookie.flags & PROBE_GROWTH ? process->watches_growth
                                          : space->heap != HEAP_STATE_OFF) {
         walk_load_registers(&space->stack.walk, registers);
-        serve_probe(space, thread, site);
+        serve_probe(space, thread, site, registers->flags);
     }
 
     bill(space, thread, hit_cost(site.cookie.flags & PROBE_SINGLE_STEPPED), began);

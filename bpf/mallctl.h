@@ -3,6 +3,7 @@
 #define MEMTRACE_MALLCTL_H
 
 #include "arguments.h"
+#include "call_end.h"
 #include "marks.h"
 
 struct pending_mark {
@@ -165,17 +166,22 @@ __noinline int on_mallctl(struct workspace *space, __u64 sp)
     return 0;
 }
 
-__noinline int on_mallctl_return(struct workspace *space)
+__noinline int on_mallctl_return(struct workspace *space, const struct trigger_site *site,
+                                 __u64 flags)
 {
-    __u32 thread = space ? space->thread : 0;
-    const struct pending_mark *pending = bpf_map_lookup_elem(&pending_marks, &thread);
+    if (!space || !site)
+        return 0;
 
-    if (!space || !pending || pending->sp != space->stack.walk.registers[DWARF_SP])
+    const struct walk *walk = &space->stack.walk;
+    __u32 thread = space->thread, kind = call_end_kind(site->end, flags);
+    const struct pending_mark *pending =
+        kind == END_NOT_YET ? NULL : bpf_map_lookup_elem(&pending_marks, &thread);
+    if (!pending || pending->sp != call_end_sp(walk, site->end))
         return 0;
     space->mark = pending->mark;
     bpf_map_delete_elem(&pending_marks, &thread);
     space->mark.has_result = true;
-    space->mark.result = (__s32)space->stack.walk.registers[DWARF_AX];
+    space->mark.result = (__s32)call_end_result(walk, site->end, kind);
     return send_mark(space, CUT_NONE);
 }
 

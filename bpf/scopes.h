@@ -186,7 +186,7 @@ enum level_calls {
     LEVEL_EVENTS_END = 1 << TRIGGER_EVENT, /* another begins, after a tail call or an exception */
     LEVEL_SCOPES_END = 1 << TRIGGER_SCOPE,
     LEVEL_RETURNING = 1 << 8,
-    LEVEL_UNCHECKED = 1 << 9, /* a return probe has used their return address's place */
+    LEVEL_UNCHECKED = 1 << 9, /* the walk has moved on, and they have been checked before */
 };
 
 enum call_fate {

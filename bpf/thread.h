@@ -13,9 +13,12 @@ struct call {
     __u64 sp;
     __u64 site; /* the address of its entry's probe */
     __u64 return_address;
+    __u64 bp; /* the caller's, as the next */
+    __u64 bx;
     __u64 size;
     __u64 align;
     __u64 pointer;
+    __u64 variable; /* at its end: the address of the one that its size rule reads */
     struct probe_cookie cookie;
     __u32 allocations; /* the thread's, at entry */
     __u16 holds_old;
@@ -76,6 +79,16 @@ static __always_inline struct call *call_at(struct thread *thread, __u64 index)
 {
     opaque(index);
     return &thread->calls[index % MAX_PENDING];
+}
+
+/* Orders a thread's stack pointers from the innermost call outwards. A handler on the signal stack
+ * runs inside the calls that it has interrupted, wherever that stack lies. */
+static __always_inline __u64 stack_height(__u64 sp)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 within = sp - task->sas_ss_sp;
+
+    return within < task->sas_ss_size ? within : sp;
 }
 
 /* Whether the call's place on the stack is as it left it, or has another tracer's return probe. */

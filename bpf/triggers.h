@@ -199,8 +199,6 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
 {
     __u64 sp = space->stack.walk.registers[DWARF_SP];
 
-    if (site->flags & SITE_MALLCTL_RETURNS)
-        on_mallctl_return(space);
     /* A coroutine that yields by longjmp comes back by another, so only the last one counts. */
     if (settings.has_open_calls && (site->triggers || !(site->flags & SITE_JUMPS))) {
         end_calls(space, thread, MAX_DEPTH, sp,
@@ -254,6 +252,8 @@ static __always_inline void on_trigger(struct pt_regs *registers)
 
     __u64 began = stopwatch_start(space);
     struct thread *thread = thread_of(space, process);
+    if (site->flags & SITE_MALLCTL_RETURNS)
+        on_mallctl_return(space, site, registers->flags);
     serve_site(space, thread, site, found);
 
     __u64 trap_ns = hit_cost(site->flags & SITE_SINGLE_STEPPED);

@@ -5,12 +5,10 @@
 #include "object.h"
 #include "shared.h"
 
-/* At a ROLE_RETURN site, the cookie's `pointer` names the register with the call's result. That is
- * not always ax: calloc can end by jumping to memset, with the block as its first argument. */
 struct probe_site {
     uint64_t offset; /* in the file */
     struct probe_cookie cookie;
-    bool hot;             /* part of malloc, free, or plain new and delete */
+    bool hot;             /* on the fast path of malloc, free, or plain new and delete */
     const char *function; /* a name of the entry point, for messages; static */
 };
 
@@ -20,7 +18,8 @@ struct code_range {
     uint64_t end;
 };
 
-/* The probes for one allocator in one file. No two sites have the same offset. */
+/* The probes for one allocator in one file. No two sites have the same offset. A file to which the
+ * allocator only jumps has a plan without entries. */
 struct probe_plan {
     struct object *object; /* held */
     const char *allocator; /* "glibc", "jemalloc", "custom" and so on; static */
@@ -28,7 +27,8 @@ struct probe_plan {
     ARRAY(struct code_range) functions; /* the code of the entry points */
 };
 
-/* An entry point whose calls will be missed, in whole or in part. The user must be told. */
+/* An entry point whose calls will all be missed, or a named function of which some may be. The user
+ * must be told. Other calls that are missed count as LOSS_RETURNS. */
 struct probe_gap {
     const char *allocator; /* static, as the next two */
     const char *function;
@@ -63,7 +63,7 @@ void named_functions_free(struct named_functions *functions);
 struct probe_options {
     struct named_functions named; /* borrowed; if there are any, nothing else is probed */
     bool growth;   /* plan for the paths by which the heap grows, not for the allocator */
-    bool no_moves; /* probe each function's first instruction */
+    bool no_moves; /* probe each function's first instruction and its returns */
 };
 
 /* Plans for the allocators that a process really uses. `objects` are its files in the order that
@@ -76,5 +76,9 @@ int probe_plan_process(struct object *const *objects, size_t count,
 /* Appends copies of the plans, without the gaps. */
 void probe_plans_copy(struct probe_plans *to, const struct probe_plans *from);
 void probe_plans_free(struct probe_plans *plans);
+
+/* Whether the instruction that starts at `bytes` is a call. A probe on one can kill a process that
+ * has a shadow stack, so a site is on one only where a function starts with it. */
+bool probe_is_call(const uint8_t *bytes, size_t size);
 
 #endif

@@ -49,6 +49,12 @@
     X(LOSS_UNKNOWN_FUNCTIONS, "unknown-functions",                                                \
       "allocation functions that a program uses and memtrace does not know",                      \
       "name the allocator's functions with --allocator")                                          \
+    X(LOSS_HEAPS, "destroyed-heaps",                                                              \
+      "times that a heap was destroyed whole, so its blocks still count as live",                 \
+      "use --heap windowed, which looks at the blocks themselves")                                \
+    X(LOSS_INLINED, "inlined",                                                                    \
+      "slow calls into an allocator that is inlined into its callers, whose blocks go unseen",    \
+      "name the program's own wrappers with --allocator")                                         \
     X(LOSS_NEGATIVE, "negative",                                                                  \
       "stacks that freed more than they allocated, so their figures are wrong",                   \
       "the recording is damaged or memtrace has a fault; trace again")

@@ -2,6 +2,8 @@
 #ifndef MEMTRACE_SHARED_PROBES_H
 #define MEMTRACE_SHARED_PROBES_H
 
+#include "size_rule.h"
+
 #include <linux/types.h>
 
 /* What a probed function does. */
@@ -16,19 +18,8 @@ enum probe_role {
     ROLE_RETURN,    /* not an entry: an instruction at which calls end */
 };
 
-/* How the usable size of a block follows. */
-enum size_rule {
-    SIZE_REQUESTED,  /* unknown: the requested size stands in */
-    SIZE_GLIBC,      /* from the chunk header */
-    SIZE_JEMALLOC,   /* from the size classes and the alignment */
-    SIZE_JEMALLOC_8, /* the same, in a build whose quantum is 8 bytes */
-    SIZE_TCMALLOC,   /* from the size classes, the alignment and the size before a realloc */
-    SIZE_MIMALLOC,   /* from the descriptor of the block's page */
-    SIZE_MUSL,       /* known to be the requested size */
-};
-
 enum probe_flag {
-    PROBE_BY_SITES = 0,       /* every call ends at ROLE_RETURN sites */
+    PROBE_MAY_ESCAPE = 1,     /* has a way out on which no ROLE_RETURN site is certain */
     PROBE_MAY_THROW = 2,      /* runs the program's own code (a new-handler) and may never return */
     PROBE_PAGE_ALIGNED = 4,   /* valloc, pvalloc */
     PROBE_ALIGN_IN_FLAGS = 8, /* `align` holds mallocx flags, whose low 6 bits are its log2 */
@@ -37,21 +28,62 @@ enum probe_flag {
     PROBE_GROWTH = 64, /* on a path by which the allocator gets memory, not one of its own */
 };
 
+/* What sets a few functions apart from the others of their role. */
+enum probe_quirk {
+    QUIRK_NONE,
+    QUIRK_SIZE_IN_WORDS,
+    QUIRK_FAILURE_FREES, /* reallocf */
+    QUIRK_FILLS_BUFFER,  /* realpath: allocates only if `pointer` is NULL */
+    /* These have ROLE_FREE and no argument. A call shows that something goes unseen. */
+    QUIRK_DESTROYS_HEAP,
+    QUIRK_SERVES_INLINED, /* the slow path of code that has been inlined into its callers */
+};
+
 #define BREAKPOINT 0xcc
 #define NO_ARGUMENT 0xff
 
+/* What becomes of a call that goes one way from a ROLE_RETURN site. */
+enum end_kind {
+    END_NOT_YET,
+    END_IN_REGISTER, /* nothing that it still does changes its result, which is there */
+    END_ZERO,        /* likewise, and the result is 0 */
+    END_RESTARTS,    /* it jumps back to its entry */
+};
+
+#define MAX_FRAME_WORDS 127
+
+struct call_end {
+    __u32 : 12;          /* where a cookie has its flags and role */
+    __u32 condition : 4; /* of a branch: the low four bits of its opcode */
+    __u32 if_false : 2;  /* enum end_kind, as the next */
+    __u32 if_true : 2;
+    __u32 result : 4;      /* the register's DWARF number */
+    __u32 frame_words : 7; /* from the stack pointer up to the return address, */
+    __u32 from_bp : 1;     /* or from the frame pointer */
+};
+
 /* Travels as the probe's 64-bit cookie. Each argument is the DWARF number of the register that
- * holds it at the probed instruction, or NO_ARGUMENT. At an entry site, the stack pointer is still
- * that of the function's first instruction. */
+ * holds it at the probed instruction, or NO_ARGUMENT. At an entry site, the stack pointer and the
+ * callee-saved registers are still those of the function's first instruction. */
 struct probe_cookie {
-    __u8 role;      /* enum probe_role */
-    __u8 size_rule; /* enum size_rule */
-    __u8 flags;     /* enum probe_flag */
-    __u8 size;
-    __u8 count; /* multiplies the size: calloc */
-    __u8 align;
-    __u8 pointer;
-    __u8 spare;
+    union {
+        struct {
+            __u8 flags;     /* enum probe_flag */
+            __u8 role : 4;  /* enum probe_role */
+            __u8 quirk : 4; /* enum probe_quirk */
+            __u8 size_rule; /* enum size_rule */
+            __u8 size;
+            __u8 count; /* multiplies the size: calloc */
+            __u8 align;
+            __u8 pointer;
+            __u8 spare;
+        };
+        /* With ROLE_RETURN, these take the place of all but the flags and the role. */
+        struct {
+            struct call_end end;
+            __s32 to_variable; /* from the site to the one that the size rule reads */
+        };
+    };
 };
 _Static_assert(sizeof(struct probe_cookie) == sizeof(__u64), "a cookie has 64 bits");
 

@@ -2,6 +2,7 @@
 #ifndef MEMTRACE_SHARED_TRIGGERS_H
 #define MEMTRACE_SHARED_TRIGGERS_H
 
+#include "probes.h"
 #include "unwind.h"
 
 #define MAX_TRIGGERS 32
@@ -74,7 +75,7 @@ enum site_flag {
     SITE_SINGLE_STEPPED = 16,
     SITE_JUMPS = 32,            /* a kind of longjmp */
     SITE_CATCHES = 64,          /* called by the frame that has caught an exception */
-    SITE_MALLCTL_RETURNS = 128, /* a return instruction of mallctl */
+    SITE_MALLCTL_RETURNS = 128, /* calls of mallctl end here */
     SITE_RESULT_FOLLOWS = 256,  /* each way out of this mallctl has such a site */
 };
 
@@ -119,6 +120,7 @@ struct trigger_site {
     __u32 flags;    /* enum site_flag */
     struct operand operands[MAX_OPERANDS];
     struct mib_start mibs[CONTROL_OTHER]; /* with SITE_MALLCTL_BY_MIB */
+    struct call_end end;                  /* with SITE_MALLCTL_RETURNS */
     /* At the entry of a function whose returns are probed: all the code that can run with its
      * return address, cold parts and tail calls included. None if that is not known. */
     __u32 span_count;

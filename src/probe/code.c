@@ -1,6 +1,7 @@
 #include "code.h"
 
 #include "cfi.h"
+#include "image.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@ struct code {
     size_t decoded_bytes;
     unsigned factor; /* of the limits */
     struct table slots;
+    struct image image; /* opened on first use */
     uint64_t start;
     uint64_t end;
     bool scanned;
@@ -56,6 +58,7 @@ void code_close(struct code *code)
     }
     table_free(&code->functions);
     table_free(&code->slots);
+    image_close(&code->image);
     cfi_close(code->cfi);
     free(code->far_targets);
     free(code);
@@ -98,6 +101,16 @@ const struct instruction *function_instruction_at(const struct function *functio
                    sizeof(struct instruction), compare_address);
 }
 
+const struct instruction *function_jump_target(const struct function *function, uint64_t address)
+{
+    const struct instruction *found = function_instruction_at(function, address);
+
+    if (found)
+        return found;
+    found = function_instruction_at(function, address - 1);
+    return found && found->is_locked ? found : NULL;
+}
+
 static bool sweep(struct code *code, struct function *function)
 {
     uint64_t size = function->end - function->start;
@@ -125,7 +138,7 @@ static bool branches_agree(const struct function *function)
         enum flow flow = instruction->flow;
         if ((flow == FLOW_JUMP || flow == FLOW_BRANCH || flow == FLOW_CALL) &&
             instruction->target >= function->start && instruction->target < function->end &&
-            !function_instruction_at(function, instruction->target))
+            !function_jump_target(function, instruction->target))
             return false;
     }
     return true;
@@ -162,6 +175,15 @@ const struct slot *code_slot_of(struct code *code, const struct instruction *jum
         code_decode_first(code, jump->target, &stub))
         jump = &stub;
     return jump->flow == FLOW_SLOT ? table_find(&code->slots, jump->target) : NULL;
+}
+
+uint64_t code_first_pointer_at(struct code *code, uint64_t address)
+{
+    uint64_t value;
+
+    if (!code->image.object)
+        code->image = image_open(code->object);
+    return image_read_words(&code->image, address, &value, 1) ? value : 0;
 }
 
 /* Tries every byte as the start of a branch. That finds a few that are none, which only costs a

@@ -32,11 +32,15 @@ const struct function *code_function_at(struct code *code, uint64_t address);
 /* The instruction that starts exactly at `address`, or NULL. */
 const struct instruction *function_instruction_at(const struct function *function,
                                                   uint64_t address);
+/* The same, but `address` may also be just past an instruction's lock prefix. */
+const struct instruction *function_jump_target(const struct function *function, uint64_t address);
 
 /* Whether the unwind data says that the stack is as the call left it. */
 bool code_has_no_frame(struct code *code, uint64_t address);
 /* The GOT slot that a jump goes through, at once or by way of the PLT; or NULL. */
 const struct slot *code_slot_of(struct code *code, const struct instruction *jump);
+/* What the variable at `address` holds when the file has just been loaded, or 0. */
+uint64_t code_first_pointer_at(struct code *code, uint64_t address);
 /* Whether anything in the file that looks like a long branch leads into [first, last]. */
 bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last);
 

@@ -33,10 +33,11 @@ static bool jumps_into(const struct function *function, uint64_t first, uint64_t
     return false;
 }
 
-static bool has_computed_jump(const struct function *function)
+/* One that is made from within a frame cannot lead to code that has none. */
+static bool has_computed_jump(struct code *code, const struct function *function)
 {
     array_each (instruction, &function->instructions)
-        if (instruction->flow == FLOW_INDIRECT)
+        if (instruction->flow == FLOW_INDIRECT && code_has_no_frame(code, instruction->address))
             return true;
     return false;
 }
@@ -63,7 +64,7 @@ static bool only_reached_from(struct code *code, const struct table *entries, ui
     for (uint64_t at = entry + 1; at <= site; at++)
         if (table_find(entries, at))
             return false;
-    return !has_computed_jump(function) && !jumps_into(function, entry, site) &&
+    return !has_computed_jump(code, function) && !jumps_into(function, entry, site) &&
            !neighbour_jumps_into(code, entry + 1, site) &&
            !code_has_far_branch_into(code, entry + 1, site);
 }
@@ -85,10 +86,15 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
             break;
         if (!next.plain)
             return false;
-        if (next.written != NO_REGISTER)
-            origins.of[next.written] =
-                next.copied == NO_REGISTER ? NO_REGISTER : origins.of[next.copied];
+
+        const struct effect *effect = &next.effect;
+        bool copies = effect->copied != NO_REGISTER && !effect->only_low_half;
+        if (effect->written != NO_REGISTER)
+            origins.of[effect->written] = copies ? origins.of[effect->copied] : NO_REGISTER;
     }
+    /* A probe on a call can kill a process that has a shadow stack. */
+    if (next.flow == FLOW_CALL && at != entry)
+        return false;
 
     *site = (struct entry_site){.address = at, .stepped = next.probing != PROBING_EMULATED};
     for (unsigned i = 0; i < DWARF_REGISTERS; i++) {

@@ -1,4 +1,4 @@
-/* Finds the return instructions at which a function's calls end. */
+/* Finds the paths of a function's calls, and the instructions by which they leave. */
 #ifndef MEMTRACE_PROBE_EXITS_H
 #define MEMTRACE_PROBE_EXITS_H
 
@@ -12,6 +12,8 @@ struct takeovers {
     const struct table *handlers;
     /* Not probed, and may be NULL: the function's cold parts, to which a jump table can lead. */
     const struct table *parts;
+    /* The function is an allocator's, so it is followed also where it has no unwind data. */
+    bool is_known_code;
 };
 
 /* A return instruction, or a tail jump whose result is known. */
@@ -21,12 +23,27 @@ struct exit_point {
     bool stepped;
 };
 
+/* An instruction that a call can reach. */
+struct reached {
+    const struct instruction *instruction; /* NULL where a path was given up */
+    bool runs_on;                          /* to the next instruction, which is reached too */
+    bool jumps;                            /* straight to its target, likewise */
+    bool is_start;                         /* a path can arrive here in some other way */
+    bool before_call; /* some path from the entry gets here without making a call */
+};
+
 struct exits {
     ARRAY(struct exit_point) returns;
-    ARRAY(const struct function *) functions; /* that some path runs through */
-    size_t visited;                           /* instructions */
-    bool taken_over;                          /* some path ends in another probed function */
+    ARRAY(const struct function *) functions;   /* that some path runs through */
+    ARRAY(const struct instruction *) restarts; /* jumps back to the entry */
+    struct table reached;                       /* of struct reached, by address */
+    ARRAY(struct instruction *) loose;          /* those that are in no function */
+    bool taken_over;                            /* some path ends in another probed function */
     const char *gap; /* why some path could not be followed, or NULL; static */
+    /* What the gap consists of: */
+    ARRAY(uint64_t) foreign_names; /* the keys of functions in other files */
+    bool jumps_by_pointer;
+    bool has_unread_code;
 };
 
 struct exits exits_find(struct code *code, uint64_t entry, const struct takeovers *takeovers);

@@ -23,25 +23,39 @@ enum flow {
 
 /* What the kernel does with a uprobe on the instruction, in every supported version. */
 enum probing {
-    PROBING_REFUSED,
+    PROBING_REFUSED, /* by the kernel, or by us because a probe there can do harm */
     PROBING_STEPPED,
     PROBING_EMULATED,
 };
 
+/* All that an instruction changes, apart from the flags and the vector registers. Registers are
+ * DWARF numbers, or NO_REGISTER. */
+struct effect {
+    bool is_known; /* if not, the rest means nothing */
+    uint8_t written;
+    uint8_t copied;      /* the register whose value `written` gets */
+    bool only_low_half;  /* of `copied` */
+    bool gives_zero;     /* to `written`, or to memory */
+    uint8_t stored;      /* bytes */
+    uint8_t sp_register; /* the stack pointer becomes this register plus `sp_addend` */
+    int32_t sp_addend;
+};
+
 struct instruction {
     uint64_t address;
-    uint64_t target;
+    uint64_t target;    /* with FLOW_NEXT, the variable that it loads, or 0 */
     uint32_t immediate; /* the low halves of its constants, or 0 */
     uint32_t displacement;
     enum flow flow;
     enum probing probing;
+    struct effect effect;
     uint8_t size;
-    /* It changes nothing but the flags and `written`, which is a scratch register. */
-    bool plain;
-    uint8_t written; /* a DWARF number or NO_REGISTER; only if plain */
-    uint8_t copied;  /* the register whose whole value `written` gets, or NO_REGISTER */
+    uint8_t condition; /* of an emulated FLOW_BRANCH, as struct call_end has it */
+    bool plain;        /* it changes nothing but the flags and scratch registers */
     bool is_nop;
-    bool landing_mark;  /* marks a target of indirect branches, and does nothing */
+    bool starts_with_zero; /* as padding does, and no compiler's code */
+    bool is_locked;        /* its first byte is a prefix that older C libraries may branch over */
+    bool landing_mark;     /* marks a target of indirect branches, and does nothing */
     bool indexes_table; /* a jump through a table, or the sum that gives such a jump its target */
 };
 
@@ -70,6 +84,8 @@ uint8_t result_register(void);
 bool rule_has_no_frame(const struct unwind_rule *rule);
 /* Whether a relocation of this type fills a slot with the address of its symbol. */
 bool relocation_fills_slot(uint32_t type);
+/* Whether it stores the address of its symbol plus its addend. */
+bool relocation_adds_symbol(uint32_t type);
 /* Whether it stores its addend, as an address in its own file. */
 bool relocation_is_relative(uint32_t type);
 /* Whether it fills a slot with what the resolver at its addend returns. */

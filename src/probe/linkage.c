@@ -137,7 +137,8 @@ static void read_slots(struct slot_reader *reader, Elf_Scn *section, const GElf_
 
 struct table linkage_slots(const struct object *object)
 {
-    static const char *const echoes[] = {"memset", "memcpy", "memmove"};
+    static const char *const echoes[] = {"memset",       "memcpy",       "memmove",      "strcpy",
+                                         "__memset_chk", "__memcpy_chk", "__memmove_chk"};
     struct slot_reader reader = {
         .elf = object_elf(object),
         .echo_names = TABLE_OF(bool),

@@ -2,8 +2,8 @@
 #include "probe.h"
 
 #include "builds.h"
+#include "ends.h"
 #include "entry.h"
-#include "exits.h"
 #include "named.h"
 #include "resolve.h"
 
@@ -12,22 +12,49 @@
 #include <string.h>
 
 #define MAX_THUNK_CHAIN 8
+/* How many functions of other files one entry point is followed into. */
+#define MAX_FOREIGN_FUNCTIONS 8
 
 struct candidate {
     const struct binding *binding;
     struct probe_cookie cookie;
     bool hot;
     struct candidate *covered_by; /* sees all calls of this one, which then needs no site */
+    size_t plan;                  /* the indexes of its entry site, if it has one */
+    size_t site;
+    bool has_site;
+};
+
+/* The tables have addresses as their keys. */
+struct file {
+    struct object *object;
+    struct code *code; /* NULL until it is needed */
+    struct build build;
+    struct table entries;
+    struct table allocating; /* those of the entries that do more than free */
+    struct table entry_sites;
 };
 
 struct planner {
-    struct object *const *objects;
     const struct probe_options *options;
-    struct code **codes;  /* by file; NULL for one without entry points */
-    struct build *builds; /* likewise */
+    struct decoder *decoder;
+    struct file *files;
+    size_t file_count;
     ARRAY(struct candidate) candidates;
+    struct table allocating_names; /* the exported ones, as keys */
     struct probe_plans *plans;
 };
+
+static struct file *open_file(struct planner *planner, size_t index)
+{
+    struct file *file = &planner->files[index];
+
+    if (!file->code) {
+        file->code = code_open(file->object, planner->decoder);
+        file->build = build_examine(file->object, file->code);
+    }
+    return file;
+}
 
 /* The first with this address, which stands for its aliases. */
 static struct candidate *candidate_at(struct planner *planner, size_t file, uint64_t address)
@@ -49,7 +76,7 @@ static struct candidate *candidate_named(struct planner *planner, uint64_t name)
 static bool same_call(const struct probe_cookie *a, const struct probe_cookie *b)
 {
     return a->role == b->role && a->size == b->size && a->count == b->count &&
-           a->align == b->align && a->pointer == b->pointer &&
+           a->align == b->align && a->pointer == b->pointer && a->quirk == b->quirk &&
            ((a->flags ^ b->flags) & ~PROBE_MAY_THROW) == 0;
 }
 
@@ -60,10 +87,10 @@ static struct candidate *thunk_target(struct planner *planner, const struct cand
     uint64_t address = thunk->binding->definition.address;
     for (unsigned hops = 0; hops < MAX_THUNK_CHAIN; hops++) {
         struct instruction jump;
-        if (!code_decode_first(planner->codes[file], address, &jump))
+        if (!code_decode_first(planner->files[file].code, address, &jump))
             return NULL;
         if (jump.flow == FLOW_SLOT) {
-            const struct slot *slot = code_slot_of(planner->codes[file], &jump);
+            const struct slot *slot = code_slot_of(planner->files[file].code, &jump);
             return slot ? candidate_named(planner, slot->name) : NULL;
         }
         if (jump.flow != FLOW_JUMP)
@@ -117,56 +144,54 @@ static void add_gap(struct planner *planner, const struct binding *binding, cons
         (struct probe_gap){binding->allocator->name, binding->entry->name, reason};
 }
 
-static void add_site(struct probe_plan *plan, const struct candidate *candidate, uint64_t address,
-                     struct probe_cookie cookie)
+/* Adds the plan if need be, which moves the others. */
+static struct probe_plan *plan_for(struct planner *planner, const struct file *file,
+                                   const struct candidate *candidate)
+{
+    const char *allocator = candidate->binding->allocator->name;
+
+    array_each (plan, &planner->plans->list)
+        if (plan->object == file->object && strcmp(plan->allocator, allocator) == 0)
+            return plan;
+
+    struct probe_plan *plan = array_add(&planner->plans->list);
+    *plan = (struct probe_plan){.object = object_hold(file->object), .allocator = allocator};
+    return plan;
+}
+
+/* Returns NULL if the address is not in the file. */
+static struct probe_site *add_site(struct probe_plan *plan, const struct candidate *candidate,
+                                   uint64_t address, struct probe_cookie cookie, bool hot)
 {
     uint64_t offset;
     if (!object_offset_of(plan->object, address, &offset))
-        return;
+        return NULL;
     array_each (site, &plan->sites) {
         if (site->offset == offset) {
-            site->hot |= candidate->hot;
-            return;
+            site->hot |= hot;
+            return site;
         }
     }
-    *array_add(&plan->sites) =
-        (struct probe_site){offset, cookie, candidate->hot, candidate->binding->entry->name};
+
+    struct probe_site *site = array_add(&plan->sites);
+    *site = (struct probe_site){offset, cookie, hot, candidate->binding->entry->name};
+    return site;
 }
 
-/* What the entry points of one file need to know about each other. */
-struct surroundings {
-    struct table entries;
-    struct table allocating_addresses;
-    struct table allocating_names;
-};
-
-static struct surroundings survey(const struct planner *planner, size_t file)
+/* Notes what the entry points need to know about each other. */
+static void survey(struct planner *planner)
 {
-    struct surroundings around = {TABLE_OF(bool), TABLE_OF(bool), TABLE_OF(bool)};
     array_each (candidate, &planner->candidates) {
         const struct binding *binding = candidate->binding;
-        bool allocates = candidate->cookie.role != ROLE_FREE;
-        if (allocates && binding->definition.exported)
-            table_put(&around.allocating_names, binding->name);
-        if (binding->file != file)
-            continue;
-        table_put(&around.entries, binding->definition.address);
-        if (allocates)
-            table_put(&around.allocating_addresses, binding->definition.address);
-    }
-    return around;
-}
+        struct file *file = &planner->files[binding->file];
 
-static struct probe_cookie exit_cookie(const struct exit_point *point, uint8_t entry_flags)
-{
-    return (struct probe_cookie){
-        .role = ROLE_RETURN,
-        .flags = (point->stepped ? PROBE_SINGLE_STEPPED : 0) | (entry_flags & PROBE_GROWTH),
-        .size = NO_ARGUMENT,
-        .count = NO_ARGUMENT,
-        .align = NO_ARGUMENT,
-        .pointer = point->result,
-    };
+        table_put(&file->entries, binding->definition.address);
+        if (candidate->cookie.role == ROLE_FREE)
+            continue;
+        table_put(&file->allocating, binding->definition.address);
+        if (binding->definition.exported)
+            table_put(&planner->allocating_names, binding->name);
+    }
 }
 
 /* With the functions that it ends by jumping to, which take its place on the stack. */
@@ -184,71 +209,170 @@ static void add_function(struct probe_plan *plan, struct code *code,
     }
 }
 
-static void plan_candidate(struct planner *planner, const struct surroundings *around,
-                           const struct candidate *candidate, struct probe_plan *plan)
+static void plan_entry(struct planner *planner, struct candidate *candidate)
 {
     const struct binding *binding = candidate->binding;
-    struct code *code = planner->codes[binding->file];
+    struct file *file = &planner->files[binding->file];
     struct probe_cookie cookie = candidate->cookie;
     uint64_t address = binding->definition.address;
-    const struct function *function = code_function_at(code, address);
+    const struct function *function = code_function_at(file->code, address);
+    if (!entry_choose(file->code, &file->entries, !planner->options->no_moves, &address, &cookie)) {
+        add_gap(planner, binding, "its first instruction cannot be probed");
+        return;
+    }
+
+    struct probe_plan *plan = plan_for(planner, file, candidate);
+    const struct probe_site *site = add_site(plan, candidate, address, cookie, candidate->hot);
     if (function)
-        add_function(plan, code, function);
-    if (!entry_choose(code, &around->entries, !planner->options->no_moves, &address, &cookie)) {
-        add_gap(planner, binding, "the kernel cannot probe its first instruction");
+        add_function(plan, file->code, function);
+    if (!site)
         return;
-    }
+    table_put(&file->entry_sites, address);
+    candidate->has_site = true;
+    candidate->plan = (size_t)(plan - planner->plans->list.items);
+    candidate->site = (size_t)(site - plan->sites.items);
+}
 
-    if (cookie.role == ROLE_FREE) {
-        add_site(plan, candidate, address, cookie);
-        return;
-    }
+static struct probe_cookie end_cookie(const struct file *file, const struct end_site *site,
+                                      uint8_t entry_flags)
+{
+    uint64_t variable = file->build.variable;
+    struct probe_cookie cookie = {
+        .end = site->end, .to_variable = variable ? (int32_t)(variable - site->address) : 0};
 
-    struct takeovers takeovers = {&around->allocating_addresses, &around->allocating_names,
-                                  &planner->builds[binding->file].handlers, NULL};
-    struct exits exits = exits_find(code, binding->definition.address, &takeovers);
-    if (exits.gap)
-        add_gap(planner, binding, exits.gap);
-    /* A call that can never be seen to end would only hide the calls that it makes. */
-    if (exits.returns.count || exits.taken_over)
-        add_site(plan, candidate, address, cookie);
-    array_each (point, &exits.returns)
-        if (!table_find(&around->entries, point->address))
-            add_site(plan, candidate, point->address, exit_cookie(point, cookie.flags));
+    cookie.role = ROLE_RETURN;
+    cookie.flags = (site->stepped ? PROBE_SINGLE_STEPPED : 0) | (entry_flags & PROBE_GROWTH);
+    return cookie;
+}
+
+/* Returns why some exit has no site, or NULL. */
+static const char *add_ends(struct planner *planner, const struct candidate *candidate,
+                            const struct file *file, const struct exits *exits)
+{
+    if (!exits->returns.count && !exits->restarts.count)
+        return NULL;
+
+    struct probe_plan *plan = plan_for(planner, file, candidate);
+    struct table placed = TABLE_OF(bool);
+    uint64_t address;
+    array_each (site, &plan->sites)
+        if (object_address_of(plan->object, site->offset, &address))
+            table_put(&placed, address);
+
+    bool stores = candidate->cookie.role == ROLE_ALLOC_OUT;
+    struct end_search search = {.entries = &file->entry_sites,
+                                .placed = &placed,
+                                .is_hot = candidate->hot,
+                                .result_is_int = stores,
+                                .result_is_stored = stores,
+                                .no_moves = planner->options->no_moves};
+    struct end_sites ends = ends_choose(exits, &search);
+    /* A hot site also says that its file serves the program's calls. */
+    bool is_own = file == &planner->files[candidate->binding->file];
+    array_each (end, &ends.list)
+        add_site(plan, candidate, end->address, end_cookie(file, end, candidate->cookie.flags),
+                 candidate->hot && end->is_fast && is_own);
+    array_free(&ends.list);
+    table_free(&placed);
+    return ends.gap;
+}
+
+/* The functions in which one entry point's calls can end: itself, and those of other files. */
+struct trail {
+    struct place {
+        size_t file;
+        uint64_t address;
+    } places[1 + MAX_FOREIGN_FUNCTIONS];
+    size_t count;
+    const char *gap;
+    bool can_end;
+};
+
+/* Adds the first function of that name from a file on. Returns false if it cannot. */
+static bool extend_trail(const struct planner *planner, struct trail *trail, uint64_t name,
+                         size_t file)
+{
+    struct table wanted = TABLE_OF(bool);
+    struct definition found = {0};
+
+    table_put(&wanted, name);
+    for (; !found.exported && file < planner->file_count; file++) {
+        struct table definitions = linkage_definitions(planner->files[file].object, &wanted);
+        const struct definition *definition = table_find(&definitions, name);
+
+        if (definition)
+            found = *definition;
+        table_free(&definitions);
+    }
+    table_free(&wanted);
+    if (!found.exported || found.indirect)
+        return false;
+    for (size_t i = 0; i < trail->count; i++)
+        if (trail->places[i].file == file - 1 && trail->places[i].address == found.address)
+            return true;
+    if (trail->count == COUNT_OF(trail->places))
+        return false;
+    trail->places[trail->count++] = (struct place){file - 1, found.address};
+    return true;
+}
+
+/* A function that is jumped to needs no entry site: it returns with the stack pointer of the call.
+ * A wrapper's pointer most likely leads to the function that the wrapper hides. */
+static void follow_trail(struct planner *planner, const struct candidate *candidate,
+                         struct trail *trail, struct place place)
+{
+    const struct file *file = open_file(planner, place.file);
+    struct takeovers takeovers = {&file->allocating, &planner->allocating_names,
+                                  &file->build.handlers, NULL, !planner->options->named.list.count};
+    struct exits exits = exits_find(file->code, place.address, &takeovers);
+    const char *gap = add_ends(planner, candidate, file, &exits);
+    bool is_followed = !exits.jumps_by_pointer && !exits.has_unread_code;
+
+    array_each (name, &exits.foreign_names)
+        is_followed &= extend_trail(planner, trail, *name, 0);
+    if (exits.jumps_by_pointer && candidate->binding->definition.exported)
+        extend_trail(planner, trail, candidate->binding->name, place.file + 1);
+    if (gap || !is_followed)
+        trail->gap = gap ? gap : exits.gap;
+    /* A pointer may lead to an entry point. */
+    trail->can_end |= (exits.returns.count && !gap) || exits.taken_over || exits.jumps_by_pointer;
     exits_free(&exits);
 }
 
-static void plan_allocator(struct planner *planner, size_t file, const char *allocator)
+static void plan_ends(struct planner *planner, const struct candidate *candidate)
 {
-    struct probe_plan plan = {.object = planner->objects[file], .allocator = allocator};
-    struct surroundings around = survey(planner, file);
-    array_each (candidate, &planner->candidates)
-        if (candidate->binding->file == file &&
-            strcmp(candidate->binding->allocator->name, allocator) == 0 && !candidate->covered_by)
-            plan_candidate(planner, &around, candidate, &plan);
-    table_free(&around.entries);
-    table_free(&around.allocating_addresses);
-    table_free(&around.allocating_names);
-    if (plan.sites.count) {
-        object_hold(plan.object);
-        *array_add(&planner->plans->list) = plan;
-    } else {
-        array_free(&plan.functions);
+    const struct binding *binding = candidate->binding;
+    struct trail trail = {.places = {{binding->file, binding->definition.address}}, .count = 1};
+
+    follow_trail(planner, candidate, &trail, trail.places[0]);
+    for (size_t i = 1; i < trail.count; i++) {
+        struct place place = trail.places[i];
+
+        if (table_find(&planner->files[place.file].allocating, place.address))
+            trail.can_end = true;
+        else
+            follow_trail(planner, candidate, &trail, place);
     }
+    if (!trail.gap)
+        return;
+    planner->plans->list.items[candidate->plan].sites.items[candidate->site].cookie.flags |=
+        PROBE_MAY_ESCAPE;
+    if (!trail.can_end || planner->options->named.list.count)
+        add_gap(planner, binding, trail.gap);
 }
 
-static void plan_file(struct planner *planner, size_t file)
+/* The hot functions choose their ends first, and the others share those where they can. */
+static void plan_sites(struct planner *planner)
 {
-    struct table planned = TABLE_OF(bool);
-    array_each (candidate, &planner->candidates) {
-        const char *allocator = candidate->binding->allocator->name;
-        uint64_t key = linkage_key("", allocator);
-        if (candidate->binding->file != file || table_find(&planned, key))
-            continue;
-        table_put(&planned, key);
-        plan_allocator(planner, file, allocator);
-    }
-    table_free(&planned);
+    merge_aliases_and_thunks(planner);
+    survey(planner);
+    array_each (candidate, &planner->candidates)
+        if (!candidate->covered_by)
+            plan_entry(planner, candidate);
+    for (int hot = 1; hot >= 0; hot--)
+        array_each (candidate, &planner->candidates)
+            if (candidate->has_site && candidate->hot == hot && candidate->cookie.role != ROLE_FREE)
+                plan_ends(planner, candidate);
 }
 
 static void add_candidate(struct planner *planner, const struct binding *binding)
@@ -257,57 +381,63 @@ static void add_candidate(struct planner *planner, const struct binding *binding
         add_gap(planner, binding, "its code is chosen at run time");
         return;
     }
-    struct probe_cookie cookie = entry_point_cookie(
-        binding->entry, build_size_rule(&planner->builds[binding->file], binding->allocator));
-    *array_add(&planner->candidates) =
-        (struct candidate){.binding = binding, .cookie = cookie, .hot = binding->entry->hot};
+
+    const struct file *file = open_file(planner, binding->file);
+    struct probe_cookie cookie =
+        entry_point_cookie(binding->entry, build_size_rule(&file->build, binding->allocator));
+    *array_add(&planner->candidates) = (struct candidate){
+        .binding = binding, .cookie = cookie, .hot = binding->entry->hot && !binding->hidden};
+}
+
+static void planner_free(struct planner *planner)
+{
+    for (struct file *file = planner->files; file < planner->files + planner->file_count; file++) {
+        build_free(&file->build);
+        code_close(file->code);
+        table_free(&file->entries);
+        table_free(&file->allocating);
+        table_free(&file->entry_sites);
+    }
+    free(planner->files);
+    array_free(&planner->candidates);
+    table_free(&planner->allocating_names);
+    decoder_close(planner->decoder);
 }
 
 int probe_plan_process(struct object *const *objects, size_t count,
                        const struct probe_options *options, struct probe_plans *out,
                        struct error *error)
 {
+    struct planner planner = {.options = options,
+                              .decoder = decoder_open(),
+                              .allocating_names = TABLE_OF(bool),
+                              .plans = out};
+    struct bindings bindings = {0};
+    int result = 0;
+
     *out = (struct probe_plans){0};
-    struct decoder *decoder = decoder_open();
-    if (!decoder) {
+    if (!planner.decoder) {
         error_set(error, -ENOTSUP, "the Capstone library cannot decode this CPU's instructions");
         return error_remedy(error, -ENOTSUP, "install a Capstone that was built with them");
     }
-    struct planner planner = {
-        .objects = objects,
-        .options = options,
-        .codes = memory_new(count + 1, sizeof(struct code *)),
-        .builds = memory_new(count + 1, sizeof(struct build)),
-        .plans = out,
-    };
-    struct bindings bindings = {0};
-    int result = 0;
+    planner.files = memory_new(count + 1, sizeof(struct file));
+    planner.file_count = count;
+    for (size_t i = 0; i < count; i++)
+        planner.files[i] = (struct file){.object = objects[i],
+                                         .entries = TABLE_OF(bool),
+                                         .allocating = TABLE_OF(bool),
+                                         .entry_sites = TABLE_OF(bool)};
     if (!options->named.list.count)
         bindings = resolve_entry_points(objects, count);
     else if (!options->growth)
-        result = named_resolve(&options->named, objects, count, decoder, &bindings, error);
-    array_each (binding, &bindings.list) {
-        size_t file = binding->file;
-        if (result || (binding->entry->family == FAMILY_GROWTH) != options->growth)
-            continue;
-        if (!planner.codes[file]) {
-            planner.codes[file] = code_open(objects[file], decoder);
-            planner.builds[file] = build_examine(objects[file], planner.codes[file]);
-        }
-        add_candidate(&planner, binding);
-    }
-    merge_aliases_and_thunks(&planner);
-    for (size_t file = 0; file < count; file++) {
-        plan_file(&planner, file);
-        build_free(&planner.builds[file]);
-        code_close(planner.codes[file]);
-    }
-    array_free(&planner.candidates);
+        result = named_resolve(&options->named, objects, count, planner.decoder, &bindings, error);
+    array_each (binding, &bindings.list)
+        if (!result && (binding->entry->family == FAMILY_GROWTH) == options->growth)
+            add_candidate(&planner, binding);
+    plan_sites(&planner);
+    planner_free(&planner);
     array_free(&bindings.list);
     free(bindings.named_entries);
-    free(planner.builds);
-    free(planner.codes);
-    decoder_close(decoder);
     return result;
 }
 

@@ -1,6 +1,8 @@
 /* The rules for probing follow arch/x86/kernel/uprobes.c. */
 #include "instruction.h"
 
+#include "probe.h"
+
 #include <capstone/capstone.h>
 #include <elf.h>
 #include <stdlib.h>
@@ -9,26 +11,32 @@
 #define DWARF_R10 (DWARF_R9 + 1)
 #define DWARF_R11 (DWARF_R9 + 2)
 #define ARGUMENT_REGISTERS 6
+#define LOCK_PREFIX 0xf0
+#define BND_PREFIX 0xf2 /* which the kernel ignores on a branch */
 
 struct decoder {
     csh handle;
     cs_insn *decoded;
 };
 
-/* The registers that a function may overwrite without saving them; the whole register first. */
-static const struct {
-    uint8_t number;
-    x86_reg parts[5];
-} scratch_registers[] = {
-    {DWARF_AX, {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH}},
-    {DWARF_DX, {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH}},
-    {DWARF_CX, {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH}},
-    {DWARF_SI, {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL}},
-    {DWARF_DI, {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL}},
-    {DWARF_R8, {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B}},
-    {DWARF_R9, {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B}},
-    {DWARF_R10, {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B}},
-    {DWARF_R11, {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B}},
+/* By DWARF number. */
+static const x86_reg register_parts[DWARF_REGISTERS][5] = {
+    {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+    {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+    {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+    {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+    {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+    {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+    {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+    {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+    {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+    {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+    {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
+    {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
+    {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+    {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+    {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+    {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
 };
 
 struct decoder *decoder_open(void)
@@ -57,60 +65,131 @@ void decoder_close(struct decoder *decoder)
     free(decoder);
 }
 
-static uint8_t scratch_register(const cs_x86_op *operand)
+static uint8_t register_in(const cs_x86_op *operand)
 {
     if (operand->type != X86_OP_REG || operand->reg == X86_REG_INVALID)
         return NO_REGISTER;
-    for (size_t i = 0; i < COUNT_OF(scratch_registers); i++)
-        for (size_t part = 0; part < COUNT_OF(scratch_registers[i].parts); part++)
-            if (scratch_registers[i].parts[part] == operand->reg)
-                return scratch_registers[i].number;
+    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
+        for (size_t part = 0; part < COUNT_OF(register_parts[0]); part++)
+            if (register_parts[number][part] == operand->reg)
+                return number;
     return NO_REGISTER;
 }
 
-/* A short list of understood instructions, since Capstone's account of the registers that an
- * instruction writes has holes. */
+/* Whether a function may overwrite the register without saving it. */
+static bool is_scratch(uint8_t number)
+{
+    return number <= DWARF_R11 && number != DWARF_BX && number != DWARF_BP && number != DWARF_SP;
+}
+
+enum writes {
+    WRITES_UNKNOWN,
+    WRITES_NOTHING,
+    WRITES_FIRST_OPERAND,
+};
+
+/* A list of understood instructions, since Capstone's account of the registers that an instruction
+ * writes has holes. */
+static enum writes writes_of(const cs_insn *decoded)
+{
+    static const x86_insn readers[] = {
+        X86_INS_NOP,        X86_INS_CMP,       X86_INS_TEST,        X86_INS_BT,
+        X86_INS_PREFETCHT0, X86_INS_PREFETCHW, X86_INS_PREFETCHNTA, X86_INS_VZEROUPPER,
+    };
+    static const x86_insn writers[] = {
+        X86_INS_MOV,    X86_INS_MOVABS,  X86_INS_MOVZX,   X86_INS_MOVSX, X86_INS_MOVSXD,
+        X86_INS_LEA,    X86_INS_ADD,     X86_INS_SUB,     X86_INS_AND,   X86_INS_OR,
+        X86_INS_XOR,    X86_INS_SHL,     X86_INS_SHR,     X86_INS_SAR,   X86_INS_NEG,
+        X86_INS_NOT,    X86_INS_INC,     X86_INS_DEC,     X86_INS_POP,   X86_INS_MOVUPS,
+        X86_INS_MOVAPS, X86_INS_MOVDQU,  X86_INS_MOVDQA,  X86_INS_MOVQ,  X86_INS_PXOR,
+        X86_INS_XORPS,  X86_INS_VMOVUPS, X86_INS_VMOVDQU, X86_INS_VPXOR, X86_INS_VXORPS,
+    };
+    const cs_detail *detail = decoded->detail;
+
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (decoded->id == readers[i])
+            return WRITES_NOTHING;
+    for (size_t i = 0; i < COUNT_OF(writers); i++)
+        if (decoded->id == writers[i])
+            return WRITES_FIRST_OPERAND;
+    /* cmovcc */
+    return detail->x86.opcode[0] == 0x0f && (detail->x86.opcode[1] & 0xf0) == 0x40
+               ? WRITES_FIRST_OPERAND
+               : WRITES_UNKNOWN;
+}
+
+/* Only the ways in which an epilogue restores the stack pointer are understood. */
+static bool describe_sp_write(const cs_insn *decoded, struct effect *effect)
+{
+    const cs_x86_op *to = decoded->detail->x86.operands, *from = to + 1;
+    int64_t addend = 0;
+
+    if (decoded->id == X86_INS_ADD && from->type == X86_OP_IMM) {
+        addend = from->imm;
+    } else if (decoded->id == X86_INS_SUB && from->type == X86_OP_IMM) {
+        addend = -from->imm;
+    } else if (decoded->id == X86_INS_LEA && from->mem.base == X86_REG_RBP &&
+               from->mem.index == X86_REG_INVALID) {
+        effect->sp_register = DWARF_BP;
+        addend = from->mem.disp;
+    } else if (decoded->id == X86_INS_MOV && register_in(from) == DWARF_BP) {
+        effect->sp_register = DWARF_BP;
+    } else {
+        return false;
+    }
+    effect->sp_addend = (int32_t)addend;
+    return to->size == 8 && addend == effect->sp_addend;
+}
+
+/* Returns whether the write to the first operand is understood. */
+static bool describe_write(const cs_insn *decoded, struct effect *effect)
+{
+    const cs_x86_op *to = decoded->detail->x86.operands, *from = to + 1;
+    bool moves = decoded->id == X86_INS_MOV && to->size >= 4;
+
+    effect->written = register_in(to);
+    if (effect->written == DWARF_SP)
+        return describe_sp_write(decoded, effect);
+    if (decoded->id == X86_INS_POP) {
+        effect->sp_addend = 8;
+        return effect->written != NO_REGISTER && to->size == 8;
+    }
+    effect->gives_zero = (moves && from->type == X86_OP_IMM && !from->imm) ||
+                         (decoded->id == X86_INS_XOR && to->size >= 4 && to->type == X86_OP_REG &&
+                          from->type == X86_OP_REG && from->reg == to->reg);
+    if (to->type == X86_OP_MEM) {
+        effect->stored = to->size;
+        return to->size;
+    }
+    if (moves) {
+        effect->copied = register_in(from);
+        effect->only_low_half = to->size == 4;
+    }
+    return effect->written != NO_REGISTER || (to->reg >= X86_REG_XMM0 && to->reg <= X86_REG_YMM31);
+}
+
 static void describe_effect(const cs_insn *decoded, struct instruction *out)
 {
-    const cs_x86 *x86 = &decoded->detail->x86;
-    switch (decoded->id) {
-    case X86_INS_NOP:
-    case X86_INS_CMP:
-    case X86_INS_TEST:
-    case X86_INS_BT:
-        out->plain = true;
-        out->is_nop = decoded->id == X86_INS_NOP;
-        return;
-    case X86_INS_MOV:
-        if (x86->operands[0].size == 8 && x86->operands[1].size == 8)
-            out->copied = scratch_register(&x86->operands[1]);
-        break;
-    case X86_INS_ADD:
-        out->indexes_table =
-            x86->operands[0].type == X86_OP_REG && x86->operands[1].type == X86_OP_REG;
-        break;
-    case X86_INS_MOVABS:
-    case X86_INS_MOVZX:
-    case X86_INS_MOVSX:
-    case X86_INS_MOVSXD:
-    case X86_INS_LEA:
-    case X86_INS_SUB:
-    case X86_INS_AND:
-    case X86_INS_OR:
-    case X86_INS_XOR:
-    case X86_INS_SHL:
-    case X86_INS_SHR:
-    case X86_INS_SAR:
-    case X86_INS_NEG:
-    case X86_INS_NOT:
-    case X86_INS_INC:
-    case X86_INS_DEC:
-        break;
-    default:
+    const cs_x86_op *operands = decoded->detail->x86.operands;
+    struct effect *effect = &out->effect;
+    enum writes writes = writes_of(decoded);
+
+    if (decoded->id == X86_INS_LEAVE && decoded->size == 1) {
+        effect->is_known = true;
+        effect->written = effect->sp_register = DWARF_BP;
+        effect->sp_addend = 8;
         return;
     }
-    out->written = scratch_register(&x86->operands[0]);
-    out->plain = out->written != NO_REGISTER;
+    effect->is_known = writes == WRITES_NOTHING ||
+                       (writes == WRITES_FIRST_OPERAND && describe_write(decoded, effect));
+    out->plain = effect->is_known && !effect->stored && !effect->sp_addend &&
+                 (effect->written == NO_REGISTER || is_scratch(effect->written));
+    out->is_nop = decoded->id == X86_INS_NOP;
+    out->indexes_table = decoded->id == X86_INS_ADD && operands[0].type == X86_OP_REG &&
+                         operands[1].type == X86_OP_REG;
+    if (decoded->id == X86_INS_MOV && operands[1].type == X86_OP_MEM &&
+        operands[1].mem.base == X86_REG_RIP)
+        out->target = out->address + out->size + (uint64_t)operands[1].mem.disp;
 }
 
 static void describe_constants(const cs_x86 *x86, struct instruction *out)
@@ -168,7 +247,10 @@ static void describe_flow(const cs_insn *decoded, struct instruction *out)
         break;
     default:
         if (in_group(decoded, CS_GRP_BRANCH_RELATIVE) && operand->type == X86_OP_IMM) {
+            const uint8_t *opcode = decoded->bytes + (decoded->bytes[0] == BND_PREFIX);
+
             out->flow = FLOW_BRANCH;
+            out->condition = opcode[opcode[0] == 0x0f] & 0xf;
             out->target = (uint64_t)operand->imm;
         } else if (in_group(decoded, CS_GRP_RET) || in_group(decoded, CS_GRP_IRET)) {
             out->flow = FLOW_STOP;
@@ -183,7 +265,7 @@ static bool is_emulated(const uint8_t *bytes, size_t size)
         return size == 2 && (bytes[1] & 0xf8) == 0x50; /* push r8 to r15 */
     if ((bytes[0] & 0xf8) == 0x50 || bytes[0] == 0x90)
         return true;
-    if (bytes[0] == 0xf2) /* bnd, which the kernel ignores on a branch */
+    if (bytes[0] == BND_PREFIX)
         bytes++;
     return bytes[0] == 0xe8 || bytes[0] == 0xe9 || bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70 ||
            (bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80);
@@ -212,6 +294,10 @@ static enum probing probing_of(const cs_insn *decoded, const struct instruction 
         if (bytes[at] == 0x66 && instruction->flow != FLOW_NEXT)
             return PROBING_REFUSED;
     }
+    /* Newer kernels turn a probe on these into a call of a trampoline that makes a system call,
+     * which is fatal under syscall user dispatch. */
+    if (instruction->is_nop && (decoded->size == 5 || decoded->size == 10))
+        return PROBING_REFUSED;
     if (is_emulated(bytes, decoded->size))
         return PROBING_EMULATED;
     if (bytes[at] == 0x90 && decoded->id == X86_INS_NOP)
@@ -226,11 +312,14 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
                     struct instruction *out)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    *out = (struct instruction){.address = address, .written = NO_REGISTER, .copied = NO_REGISTER};
+    *out = (struct instruction){
+        .address = address,
+        .effect = {.written = NO_REGISTER, .copied = NO_REGISTER, .sp_register = DWARF_SP},
+    };
     if (size >= sizeof(endbr64) && memcmp(bytes, endbr64, sizeof(endbr64)) == 0) {
         out->size = sizeof(endbr64);
         out->probing = PROBING_STEPPED;
-        out->plain = out->landing_mark = true;
+        out->effect.is_known = out->plain = out->landing_mark = true;
         return true;
     }
     if (size > INSTRUCTION_MAX_SIZE)
@@ -238,6 +327,8 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     if (!cs_disasm_iter(decoder->handle, &bytes, &size, &address, decoder->decoded))
         return false;
     out->size = (uint8_t)decoder->decoded->size;
+    out->is_locked = decoder->decoded->bytes[0] == LOCK_PREFIX;
+    out->starts_with_zero = !decoder->decoded->bytes[0];
     describe_flow(decoder->decoded, out);
     if (out->flow == FLOW_NEXT) {
         describe_effect(decoder->decoded, out);
@@ -245,6 +336,18 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     }
     out->probing = probing_of(decoder->decoded, out);
     return true;
+}
+
+bool probe_is_call(const uint8_t *bytes, size_t size)
+{
+    size_t at = 0;
+
+    while (at < size && is_prefix(bytes[at]))
+        at++;
+    if (at < size && bytes[at] == 0xe8)
+        return true;
+    /* The middle bits of the byte after this opcode are 2 for a near call and 3 for a far one. */
+    return at + 1 < size && bytes[at] == 0xff && (bytes[at + 1] & 0x30) == 0x10;
 }
 
 bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target)
@@ -317,6 +420,11 @@ bool rule_has_no_frame(const struct unwind_rule *rule)
 bool relocation_fills_slot(uint32_t type)
 {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+}
+
+bool relocation_adds_symbol(uint32_t type)
+{
+    return type == R_X86_64_64 || type == R_X86_64_GLOB_DAT;
 }
 
 bool relocation_is_relative(uint32_t type)

@@ -4,7 +4,7 @@
  * returns a nameless node: so the function's code has that node's address. */
 #include "mibs.h"
 
-#include "image.h"
+#include "probe/image.h"
 
 #include <gelf.h>
 #include <stdio.h>

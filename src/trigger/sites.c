@@ -1,7 +1,7 @@
 #include "sites.h"
 
+#include "probe/ends.h"
 #include "probe/entry.h"
-#include "probe/exits.h"
 #include "refusal.h"
 
 #include <errno.h>
@@ -102,12 +102,12 @@ static void place_returns(struct placing *placing, uint64_t address, uint64_t pl
                           const struct wanted_entry *entry)
 {
     const struct table none = TABLE_OF(bool);
-    struct takeovers takeovers = {&none, &none, &none, &placing->file->parts};
+    struct takeovers takeovers = {&none, &none, &none, &placing->file->parts, false};
     struct exits exits = {.gap = "it has too much code"};
 
     if (placing->visited < MAX_VISITED)
         exits = exits_find(placing->file->code, address, &takeovers);
-    placing->visited += exits.visited;
+    placing->visited += exits.reached.count;
     array_each (point, &exits.returns) {
         struct trigger_place *place = file_place(placing->file, point->address);
 
@@ -129,22 +129,34 @@ static void place_returns(struct placing *placing, uint64_t address, uint64_t pl
     placing->warned |= entry->ending;
 }
 
-/* Without all of them, a call is recorded at its entry and has no result. */
-static void place_mallctl_returns(struct placing *placing, uint64_t address, uint64_t placed)
+/* Unless each way out is found, a call is recorded at its entry and has no result. */
+static void place_mallctl_ends(struct placing *placing, uint64_t address, uint64_t placed)
 {
     const struct table none = TABLE_OF(bool);
-    struct takeovers takeovers = {&none, &none, &none, NULL};
+    struct takeovers takeovers = {&none, &none, &none, NULL, true};
+    struct table entries = TABLE_OF(bool);
+    struct end_search search = {.entries = &entries,
+                                .placed = &none,
+                                .result_is_int = true,
+                                .no_moves = placing->files->search->no_moves};
     struct exits exits = exits_find(placing->file->code, address, &takeovers);
 
-    for (size_t i = 0; !exits.gap && i < exits.returns.count; i++) {
-        const struct exit_point *point = &exits.returns.items[i];
-        struct trigger_place *place = file_place(placing->file, point->address);
+    table_put(&entries, placed);
 
-        if (place)
-            place->site.flags |= SITE_MALLCTL_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
-    }
-    if (!exits.gap)
+    struct end_sites ends = ends_choose(&exits, &search);
+    if (!exits.gap && !ends.gap) {
+        array_each (end, &ends.list) {
+            struct trigger_place *place = file_place(placing->file, end->address);
+
+            if (!place)
+                continue;
+            place->site.flags |= SITE_MALLCTL_RETURNS | (end->stepped ? SITE_SINGLE_STEPPED : 0);
+            place->site.end = end->end;
+        }
         file_place(placing->file, placed)->site.flags |= SITE_RESULT_FOLLOWS;
+    }
+    array_free(&ends.list);
+    table_free(&entries);
     exits_free(&exits);
 }
 
@@ -166,7 +178,7 @@ int sites_place(struct files *files, struct file *file, struct error *error)
         if (entry->ending)
             place_returns(&placing, table_key(&file->entries, slot), placed, entry);
         if (entry->flags & MALLCTL_SITES && placed)
-            place_mallctl_returns(&placing, table_key(&file->entries, slot), placed);
+            place_mallctl_ends(&placing, table_key(&file->entries, slot), placed);
     }
     table_free(&placing.barriers);
     return result;

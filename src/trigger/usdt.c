@@ -162,8 +162,7 @@ static bool is_probe_site(struct code *code, uint64_t address, struct instructio
 
     if (around && around->sound && !function_instruction_at(around, address))
         return false;
-    return code_decode(code, address, instruction) && instruction->is_nop &&
-           instruction->probing != PROBING_REFUSED;
+    return code_decode(code, address, instruction) && instruction->is_nop;
 }
 
 static int place_note(struct reading *reading, const struct note *note)
@@ -190,6 +189,10 @@ static int place_note(struct reading *reading, const struct note *note)
         return trigger_refuse(trigger, reading->error, -ENOEXEC, "name a function instead",
                               "the probe's note does not agree with the contents of %s",
                               file_label(file->object));
+    if (instruction.probing == PROBING_REFUSED)
+        return trigger_refuse(trigger, reading->error, -ENOTSUP, "name a function instead",
+                              "it is a nop of %u bytes, on which a probe can kill the process",
+                              instruction.size);
     place->semaphore = semaphore;
     place->site.triggers |= trigger_bit(reading->files, trigger);
     place->site.flags |=

@@ -1,15 +1,8 @@
-/* Which instructions get probes, in functions written for the purpose. Labels mark the right
- * answers: `site` the entry probe, and `exit1`, `exit2`... the probes at which calls end. */
-#include "probe_fixture.h"
+/* Which instructions get probes, in functions written for the purpose. */
+#include "probe_assembly.h"
 
-#define PRELUDE                                                                          \
-    ".section .note.GNU-stack,\"\",@progbits; .text\n"                                   \
-    ".macro begin name; .globl \\name; .type \\name,@function; \\name: .cfi_startproc\n" \
-    ".endm\n"                                                                            \
-    ".macro local name; \\name: .cfi_startproc\n.endm\n"                                 \
-    ".macro done; .cfi_endproc\n.endm\n"                                                 \
-    "begin mallctl; ret; done; .fill 200,1,0xcc\n"
-#define FAR ".fill 400,1,0xcc;"
+#define NOP5 ".byte 0x0f,0x1f,0x44,0,0;"
+#define NOP10 ".byte 0x66,0x66,0x0f,0x1f,0x84,0,0,0,0,0;"
 
 struct example {
     const char *behaviour;
@@ -38,6 +31,14 @@ static const struct example moves[] = {
     MOVES("to a branch", DWARF_DI, "test %rdi,%rdi; site: je 1f; 1: ret; done"),
     MOVES("past endbr64", DWARF_DI, "endbr64; site: push %rbx; pop %rbx; ret; done"),
     MOVES("past a long nop", DWARF_DI, "nopl 0(%rax,%rax); site: nop; ret; done"),
+    MOVES("to before a jump table", DWARF_DI,
+          "cmp $1,%rdi; site: push %rbx; .cfi_def_cfa_offset 16; jmp *%rax; done"),
+    {"off a nop of five bytes", "free", "begin free;" NOP5 "site: mov %rdi,(%rsi); ret; done",
+     DWARF_DI, true, NULL},
+    {"off a nop of ten bytes", "free", "begin free;" NOP10 "site: mov %rdi,(%rsi); ret; done",
+     DWARF_DI, true, NULL},
+    {"a first call is kept", "free", "begin free; site: call 1f; 1: ret; done", DWARF_DI, false,
+     NULL},
     MOVES("to a bnd jump", DWARF_DI, "cmp $1,%rdi; site: bnd jmp 1f; 1: ret; done"),
     MOVES("following copies", DWARF_CX,
           "mov %rdi,%r10; mov %fs:0,%rdi; mov %r10,%rcx; site: nop; ret; done"),
@@ -53,6 +54,7 @@ static const struct example refusals[] = {
     STAYS("hidden writes", "mov %rdi,%rdx; xor %edi,%edi; mul %rsi; nop; ret; done"),
     STAYS("stack pointer moved", "sub $8,%rsp; nop; add $8,%rsp; ret; done"),
     STAYS("store", "mov %rdi,(%rsi); nop; ret; done"),
+    STAYS("a call comes next", "mov %rdi,%rsi; call 1f; 1: ret; done"),
     STAYS("return first", "xor %eax,%eax; ret; nop; done"),
     STAYS("hinted branch", "cmp $1,%rdi; .byte 0x3e; je 1f; 1: ret; done"),
     STAYS("jrcxz", "cmp $1,%rdi; jrcxz 1f; 1: ret; done"),
@@ -71,6 +73,8 @@ static const struct example refusals[] = {
     {"no unwind data", "free", ".globl free; free: site: cmp $1,%rdi; nop; ret", DWARF_DI, true,
      NULL},
     {"lock prefix", "free", "begin free; lock incl (%rsi); ret; done", 0, false, "first"},
+    {"a nop of five bytes and a call", "free", "begin free;" NOP5 "call *%rax; ret; done", 0, false,
+     "first"},
     {"breakpoint", "free", "begin free; int3; ret; done", 0, false, "first"},
 };
 
@@ -94,44 +98,20 @@ static const struct example endings[] = {
     ENDS("at a jump to memset", NULL, "exit1: jmp memset@PLT; done"),
     ENDS("function pointer", "pointer", "je 1f; exit1: ret; 1: jmp *%rax; done"),
     ENDS("another file", "another file", "je 1f; exit1: ret; 1: jmp abort@PLT; done"),
-    ENDS("no unwind data", "no unwind", "je 1f; exit1: ret; done; 1: ret"),
+    ENDS("no unwind data", NULL, "je 1f; exit1: ret; done; 1: call 2f; exit2: ret; 2: ret"),
+    ENDS("zeroes after a last call", "no unwind",
+         "je 1f; exit1: ret; done; 1: call abort@PLT; .byte 0,0,0xc3"),
+    ENDS("over a lock prefix", NULL, "je 1f; lock; 1: incl (%rsi); exit1: ret; done"),
     ENDS("into an instruction", "certainty",
          "je 1f+1; exit1: ret; done; local other; 1: mov $0xc3,%al; ret; done"),
     ENDS("data in a function", "disagree",
          "je 1f; exit1: ret; 1: push %rbx; .cfi_def_cfa_offset 16; jmp *%rax; .byte 0xc3; done"),
-    {"overlapping instructions", "_Znwm", "begin _Znwm; je 1f+1; 1: mov $0xc3,%al; ret; done", 0,
-     false, "certainty"},
+    {"overlapping instructions", "_Znwm", "begin _Znwm; site: je 1f+1; 1: mov $0xc3,%al; ret; done",
+     DWARF_DI, false, "certainty"},
+    {"the same without unwind data", "_Znwm",
+     "begin _Znwm; site: nop; jmp 1f; done; 1: je 2f+1; 2: mov $0xc3,%al; ret", DWARF_DI, false,
+     "its code"},
 };
-
-struct labels {
-    uint64_t site;
-    uint64_t exit_sum;
-    unsigned exits;
-};
-
-static struct labels read_labels(const char *path)
-{
-    struct labels labels = {0};
-    FILE *nm = start(text_format("nm %s", path), "r");
-    for (char line[256]; fgets(line, sizeof(line), nm);) {
-        uint64_t address = strtoull(line, NULL, 16);
-        if (strstr(line, " t site"))
-            labels.site = address;
-        if (strstr(line, " t exit")) {
-            labels.exit_sum += address * address;
-            labels.exits++;
-        }
-    }
-    assert_int_equal(pclose(nm), 0);
-    return labels;
-}
-
-static void build_assembly(struct fixture *fixture, const char *body)
-{
-    char *source = text_format(PRELUDE "%s\n", body);
-    build(fixture, "assembler", "-shared -nostdlib -Wl,--eh-frame-hdr", source);
-    free(source);
-}
 
 static bool is_planned_as_labelled(struct fixture *fixture, const struct example *example)
 {
@@ -139,6 +119,7 @@ static bool is_planned_as_labelled(struct fixture *fixture, const struct example
     PLAN(fixture, fixture->built);
     struct labels expected = read_labels(fixture->built);
     struct labels found = {0};
+    bool escapes = false;
     array_each (plan, &fixture->plans.list) {
         array_each (site, &plan->sites) {
             uint64_t address = site_address(plan, site);
@@ -147,6 +128,7 @@ static bool is_planned_as_labelled(struct fixture *fixture, const struct example
                 found.exits++;
             } else if (site == entry_site(plan, example->function)) {
                 found.site = address;
+                escapes = site->cookie.flags & PROBE_MAY_ESCAPE;
                 if ((site->cookie.role == ROLE_FREE ? site->cookie.pointer : site->cookie.size) !=
                         example->argument ||
                     !!(site->cookie.flags & PROBE_SINGLE_STEPPED) != example->stepped)
@@ -154,11 +136,17 @@ static bool is_planned_as_labelled(struct fixture *fixture, const struct example
             }
         }
     }
-    if (fixture->plans.gaps.count != (example->gap != NULL) ||
-        (example->gap && !strstr(fixture->plans.gaps.items[0].reason, example->gap)))
+    if (found.site != expected.site || found.exits != expected.exits ||
+        found.exit_sum != expected.exit_sum || escapes != (found.site && example->gap))
         return false;
-    return found.site == expected.site && found.exits == expected.exits &&
-           found.exit_sum == expected.exit_sum;
+    /* An allocator's gap is told only if no call can be seen. That of a named function always is.
+     */
+    if (fixture->plans.gaps.count != (example->gap && !found.exits))
+        return false;
+    if (escapes)
+        plan_named(fixture, example->function);
+    return !example->gap || (fixture->plans.gaps.count == 1 &&
+                             strstr(fixture->plans.gaps.items[0].reason, example->gap));
 }
 
 static void check(struct fixture *fixture, const struct example *examples, size_t count)
@@ -183,9 +171,11 @@ static void an_entry_stays_without_proof(void **state)
     check(*state, refusals, COUNT_OF(refusals));
 }
 
-static void a_throwing_function_ends_at_its_returns(void **state)
+static void every_return_is_found(void **state)
 {
-    check(*state, endings, COUNT_OF(endings));
+    struct fixture *fixture = *state;
+    fixture->options.no_moves = true;
+    check(fixture, endings, COUNT_OF(endings));
 }
 
 static void moves_can_be_turned_off(void **state)
@@ -227,7 +217,8 @@ static void random_code_gets_probes_only_on_instructions(void **state)
         FILE *text = open_memstream(&source, &size);
         for (size_t i = 0; i < COUNT_OF(names); i++) {
             fprintf(text, "begin %s\n", names[i]);
-            for (uint64_t left = random_next(&seed) % 24; left; left--) {
+            /* objdump shows a first branch only if all of it lies within the function. */
+            for (uint64_t left = 6 + random_next(&seed) % 18; left; left--) {
                 uint64_t random = random_next(&seed) >> 8;
                 fprintf(text, ".byte %u\n",
                         random % 3 ? likely[random / 3 % COUNT_OF(likely)] : (uint8_t)(random / 3));
@@ -237,6 +228,7 @@ static void random_code_gets_probes_only_on_instructions(void **state)
         fclose(text);
         build_assembly(fixture, source);
         free(source);
+        fixture->options.no_moves = round % 2;
         PLAN(fixture, fixture->built);
         array_each (plan, &fixture->plans.list)
             returns += assert_sites_match_objdump(plan);
@@ -249,7 +241,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(an_entry_moves_to_an_emulated_instruction),
         FIXTURE_TEST(an_entry_stays_without_proof),
-        FIXTURE_TEST(a_throwing_function_ends_at_its_returns),
+        FIXTURE_TEST(every_return_is_found),
         FIXTURE_TEST(moves_can_be_turned_off),
         FIXTURE_TEST(only_thunks_with_the_same_arguments_are_skipped),
         FIXTURE_TEST(random_code_gets_probes_only_on_instructions),

@@ -122,8 +122,12 @@ static inline unsigned assert_sites_match_objdump(const struct probe_plan *plan)
         if (!cookie)
             continue;
         returns += cookie->role == ROLE_RETURN;
-        if ((cookie->role == ROLE_RETURN &&
-             !strstr(text, cookie->pointer == DWARF_AX ? "ret" : "jmp")) ||
+        bool is_conditional = strstr(text, "\tj") && !strstr(text, "\tjmp");
+        bool has_sides = cookie->role == ROLE_RETURN && cookie->end.if_true != cookie->end.if_false;
+        if ((has_sides && !is_conditional) ||
+            (cookie->role == ROLE_RETURN && strstr(text, "\tcall")) ||
+            (cookie->role == ROLE_RETURN && strstr(text, "\tret") &&
+             (cookie->end.result != DWARF_AX || cookie->end.frame_words)) ||
             (!(cookie->flags & PROBE_SINGLE_STEPPED) && !looks_emulated(text)))
             fail_msg("a site of role %u is on %s", cookie->role, line);
         table_remove(&sites, address);

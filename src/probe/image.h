@@ -1,7 +1,6 @@
-/* A file's constant data as it is in memory, at link-time addresses: with its pointers relocated.
- */
-#ifndef MEMTRACE_TRIGGER_IMAGE_H
-#define MEMTRACE_TRIGGER_IMAGE_H
+/* A file's data as it is when loaded, at link-time addresses: with its pointers relocated. */
+#ifndef MEMTRACE_PROBE_IMAGE_H
+#define MEMTRACE_PROBE_IMAGE_H
 
 #include "object.h"
 

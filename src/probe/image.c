@@ -1,8 +1,9 @@
 #include "image.h"
 
-#include "probe/instruction.h"
+#include "instruction.h"
 
 #include <gelf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,20 +17,37 @@ static int compare_pointers(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+/* Returns false unless the relocation stores an address in its own file. */
+static bool read_value(const GElf_Rela *relocation, Elf_Data *symbols, uint64_t *value)
+{
+    uint32_t type = GELF_R_TYPE(relocation->r_info);
+    GElf_Sym symbol;
+
+    *value = (uint64_t)relocation->r_addend;
+    if (relocation_is_relative(type))
+        return true;
+    if (!relocation_adds_symbol(type) || !symbols || GELF_R_SYM(relocation->r_info) > INT_MAX ||
+        !gelf_getsym(symbols, (int)GELF_R_SYM(relocation->r_info), &symbol))
+        return false;
+    *value += symbol.st_value;
+    return symbol.st_shndx != SHN_UNDEF;
+}
+
 /* Packed relocations, and a program with fixed addresses, have their values in place. */
 struct image image_open(const struct object *object)
 {
     struct image image = {.object = object};
     Elf *elf = object_elf(object);
     Elf_Data *data = elf_getdata(object_section(elf, ".rela.dyn"), NULL);
+    Elf_Data *symbols = elf_getdata(object_section(elf, ".dynsym"), NULL);
     GElf_Rela relocation;
-    uint64_t last = 0;
+    uint64_t last = 0, value;
     bool sorted = true;
 
     for (int i = 0; data && i < (int)MAX_POINTERS && gelf_getrela(data, i, &relocation); i++) {
-        if (!relocation_is_relative(GELF_R_TYPE(relocation.r_info)))
+        if (!read_value(&relocation, symbols, &value))
             continue;
-        *array_add(&image.pointers) = (struct pointer){relocation.r_offset, relocation.r_addend};
+        *array_add(&image.pointers) = (struct pointer){relocation.r_offset, value};
         sorted &= relocation.r_offset >= last;
         last = relocation.r_offset;
     }
