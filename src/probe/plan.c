@@ -245,6 +245,20 @@ static struct probe_cookie end_cookie(const struct file *file, const struct end_
     return cookie;
 }
 
+/* The addresses of the sites that any plan has in the file, as keys. */
+static struct table placed_in(const struct planner *planner, const struct file *file)
+{
+    struct table placed = TABLE_OF(bool);
+    uint64_t address;
+
+    array_each (plan, &planner->plans->list)
+        array_each (site, &plan->sites)
+            if (plan->object == file->object &&
+                object_address_of(file->object, site->offset, &address))
+                table_put(&placed, address);
+    return placed;
+}
+
 /* Returns why some exit has no site, or NULL. */
 static const char *add_ends(struct planner *planner, const struct candidate *candidate,
                             const struct file *file, const struct exits *exits)
@@ -253,12 +267,7 @@ static const char *add_ends(struct planner *planner, const struct candidate *can
         return NULL;
 
     struct probe_plan *plan = plan_for(planner, file, candidate);
-    struct table placed = TABLE_OF(bool);
-    uint64_t address;
-    array_each (site, &plan->sites)
-        if (object_address_of(plan->object, site->offset, &address))
-            table_put(&placed, address);
-
+    struct table placed = placed_in(planner, file);
     bool stores = candidate->cookie.role == ROLE_ALLOC_OUT;
     struct end_search search = {.entries = &file->entry_sites,
                                 .placed = &placed,

@@ -165,6 +165,22 @@ static void an_entry_moves_to_an_emulated_instruction_with_its_arguments(void **
     assert_int_equal(one->places.items->site.operands[0].base, DWARF_AX);
 }
 
+/* A probe on either can kill the process: one that has a shadow stack, or syscall user dispatch. */
+static void no_trigger_goes_to_a_call_or_a_long_nop(void **state)
+{
+    (void)state;
+    shell("printf '%s\\n' .text '.type f, @function' f: .cfi_startproc '.byte 15, 31, 68, 0, 0' "
+          "'mov %rdi, %rsi' 'call f' ret .cfi_endproc "
+          "'.section .note.stapsdt, \"\", @note' '.balign 4' '.long 8, 2f - 1f, 3' "
+          "'.asciz \"stapsdt\"' '1: .quad f, 0, 0' '.asciz \"p\", \"n\", \"\"' '2: .balign 4' | "
+          "gcc -shared -nostdlib -x assembler -o $T/nop.so -");
+
+    const struct trigger_plan *one = must_plan("nop.so", TRIGGER_START, "f", 1);
+
+    assert_int_equal(address_at(one, 0), address_of("nop.so", "f") + 5);
+    assert_refused("nop.so", "usdt:p:n", "a nop of 5 bytes");
+}
+
 static void what_cannot_be_probed_is_refused_with_the_reason(void **state)
 {
     (void)state;
@@ -365,6 +381,7 @@ int main(void)
         cmocka_unit_test(a_scope_gets_every_return_of_its_function),
         cmocka_unit_test(triggers_on_one_function_share_a_place),
         cmocka_unit_test(an_entry_moves_to_an_emulated_instruction_with_its_arguments),
+        cmocka_unit_test(no_trigger_goes_to_a_call_or_a_long_nop),
         cmocka_unit_test(what_cannot_be_probed_is_refused_with_the_reason),
         cmocka_unit_test(the_copies_of_one_function_are_not_ambiguous),
         cmocka_unit_test(an_inlined_function_does_not_give_way_to_a_likeness_in_a_library),
