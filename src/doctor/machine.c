@@ -1,6 +1,8 @@
 /* What the kernel and our privileges allow. Each thing is tried, not told from a version. */
 #include "checkup.h"
 
+#include "privileges.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/capability.h>
@@ -14,18 +16,50 @@
 
 #define TRIAL_BLOCKS 1024
 
+/* What each one is missed for. Whether tracing can work at all is tried, further down. */
+static const struct {
+    int number;
+    bool is_part_of_admin; /* CAP_SYS_ADMIN does as well */
+    const char *name;
+    const char *purpose;
+} capabilities[] = {
+    {CAP_BPF, true, "CAP_BPF", "needed for any tracing, but not to read a recording"},
+    {CAP_PERFMON, true, "CAP_PERFMON", "needed for any tracing, but not to read a recording"},
+    {CAP_SYS_PTRACE, false, "CAP_SYS_PTRACE", "needed for the processes of other users"},
+    {CAP_DAC_READ_SEARCH, false, "CAP_DAC_READ_SEARCH", "needed for the processes of other users"},
+    {CAP_SYS_NICE, false, "CAP_SYS_NICE",
+     "advisable: without it, a real-time process can keep memtrace from taking its probes out"},
+    {CAP_SYSLOG, false, "CAP_SYSLOG", "advisable: without it, kernel frames may have no names"},
+    {CAP_CHECKPOINT_RESTORE, true, "CAP_CHECKPOINT_RESTORE",
+     "advisable: without it, a program or library that was deleted or replaced cannot be read"},
+};
+
+static bool is_held(size_t index)
+{
+    int number = capabilities[index].number;
+
+    return privileges_include(number) ||
+           (capabilities[index].is_part_of_admin && privileges_include(CAP_SYS_ADMIN)) ||
+           (number == CAP_DAC_READ_SEARCH && privileges_include(CAP_DAC_OVERRIDE));
+}
+
 static void check_privileges(struct checkup *checkup)
 {
-    char *text = checkup_read("/proc/self/status", "CapEff:");
-    uint64_t held = text ? strtoull(text, NULL, 16) : 0;
+    size_t missing = 0;
 
-    free(text);
-    if (held >> CAP_SYS_ADMIN & 1) {
-        checkup_say(checkup, VERDICT_OK, "privileges", "user %u, with CAP_SYS_ADMIN", geteuid());
-        return;
+    for (size_t i = 0; i < COUNT_OF(capabilities); i++)
+        missing += !is_held(i);
+    checkup_say(
+        checkup, missing ? VERDICT_NOTE : VERDICT_OK, "privileges", "user %u, %s", geteuid(),
+        missing ? "without these capabilities:" : "with the capabilities that memtrace uses");
+    for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
+        if (is_held(i))
+            continue;
+
+        char *advice = text_format("%s is %s", capabilities[i].name, capabilities[i].purpose);
+        checkup_advise(checkup, advice);
+        free(advice);
     }
-    checkup_say(checkup, VERDICT_NOTE, "privileges", "user %u, without CAP_SYS_ADMIN", geteuid());
-    checkup_advise(checkup, "tracing needs root; reading a recording does not");
 }
 
 static void check_lockdown(struct checkup *checkup)
@@ -86,7 +120,6 @@ static int try_event(uint32_t type, uint64_t config)
         .config = config,
         .sample_period = NS_PER_MS,
         .disabled = true,
-        .exclude_kernel = true,
     };
     int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
@@ -102,8 +135,9 @@ static void check_events(struct checkup *checkup)
 
     if (result) {
         checkup_say(checkup, VERDICT_NOTE, "perf events",
-                    "%s: no samples, and short-lived libraries may go unnamed", strerror(-result));
-        checkup_advise(checkup, "run as root; a container must allow perf_event_open");
+                    "%s: tracing needs --cpu off, and short-lived libraries may go unnamed",
+                    strerror(-result));
+        checkup_advise(checkup, PERF_DENIED_REMEDY);
         return;
     }
     checkup_say(checkup, VERDICT_OK, "perf events", "available");

@@ -3,6 +3,7 @@
 
 #include "cfi.h"
 #include "perf_map.h"
+#include "privileges.h"
 #include "trigger.h"
 
 #include <errno.h>
@@ -189,6 +190,7 @@ void checkup_process(struct checkup *checkup, pid_t pid)
     struct process_status status;
     struct modules modules;
     struct target target;
+    struct error error;
     int result;
 
     checkup_heading(checkup, "Process %d %s", pid, name);
@@ -201,8 +203,10 @@ void checkup_process(struct checkup *checkup, pid_t pid)
     if (result) {
         checkup_say(checkup, VERDICT_FAIL, "mappings", "cannot be read: %s", strerror(-result));
         checkup_advise(checkup,
-                       result == -EACCES ? "run it with sudo" : "check that it still runs");
+                       result == -EACCES ? PROCESS_DENIED_REMEDY : "check that it still runs");
     } else {
+        if (privileges_check_memory(pid, target.thread, &error))
+            checkup_fail(checkup, "memory", &error);
         check_namespaces(checkup, target.thread, status.inner_pid);
         check_allocators(checkup, &target);
         check_code(checkup, &target);

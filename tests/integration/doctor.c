@@ -2,6 +2,7 @@
 #include "tests/support/harness.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static struct child *waiting(struct test *test, const char *const *command)
 {
@@ -97,6 +98,91 @@ static void without_root_it_still_examines_the_users_own_process(struct test *te
     assert_contains(doctor->out, "names: unwind data, names and lines");
 }
 
+#define STRANGER 1234
+
+/* A process of that user, whose heap changes all the time. */
+static const char *busy_pid(struct test *test, uid_t user)
+{
+    const char *program = file_path(test, test_format(test, "busy%u", user));
+
+    command_output(test, WORDS("install", target_path(test, "busy"), program));
+
+    struct child *target = child_start_as(test, user, WORDS(program, "--paced", "--rate", "2000"));
+    const char *comm = test_format(test, "/proc/%d/comm", target->pid);
+    for (uint64_t deadline = 0; !text_matches(file_read(test, comm), "busy*");)
+        test_wait(&deadline, "the target");
+    return test_format(test, "%d", target->pid);
+}
+
+/* Runs memtrace as nobody, with only the capabilities of a list such as "+bpf,+perfmon". */
+static struct child *run_with(struct test *test, const char *list, const char *const *arguments)
+{
+    const char *memtrace = file_path(test, "memtrace");
+
+    if (access(memtrace, X_OK))
+        command_output(test, WORDS("install", TEST_MEMTRACE, memtrace));
+    return child_wait(test,
+                      child_start(test, test_join(test,
+                                                  WORDS("setpriv", "--reuid=65534", "--regid=65534",
+                                                        "--clear-groups", "--inh-caps", list,
+                                                        "--ambient-caps", list, memtrace),
+                                                  arguments)));
+}
+
+static struct child *trace_with(struct test *test, const char *list, const char *pid)
+{
+    return run_with(
+        test, list,
+        WORDS("-p", pid, "--heap", "exact", "--cpu", "off", "-d", "500ms", "--no-record"));
+}
+
+/* Gives what doctor says. */
+static const char *assert_enough(struct test *test, const char *list, const char *pid)
+{
+    struct child *doctor = run_with(test, list, WORDS("doctor", "-p", pid));
+    struct child *trace = trace_with(test, list, pid);
+
+    assert_contains(doctor->out, "Tracing can work");
+    assert_int_equal(trace->status, 0);
+    assert_contains(trace->out, "churn_a");
+    assert_null(strstr(trace->out, "LOST"));
+    return doctor->out;
+}
+
+static const char *own_process_needs(struct test *test)
+{
+    bool has_multi_links =
+        strstr(command_output(test, WORDS(TEST_MEMTRACE, "doctor")), "ok    multi links");
+
+    return has_multi_links ? "+bpf,+perfmon" : "+sys_admin";
+}
+
+static void two_capabilities_are_enough_for_ones_own_process(struct test *test)
+{
+    const char *out = assert_enough(test, own_process_needs(test), busy_pid(test, NOBODY));
+
+    assert_null(strstr(out, "CAP_BPF"));
+    assert_null(strstr(out, "root"));
+    assert_contains(out, "CAP_SYS_PTRACE is needed for the processes of other users");
+    assert_contains(out, "CAP_SYS_NICE is advisable");
+    assert_contains(run_with(test, "+bpf", WORDS("doctor"))->out, "CAP_PERFMON is needed");
+}
+
+static void another_users_process_takes_two_more(struct test *test)
+{
+    static const char *const halves[] = {"+sys_ptrace", "+dac_read_search"};
+    const char *own = own_process_needs(test), *pid = busy_pid(test, STRANGER);
+
+    assert_enough(test, test_format(test, "%s,%s,%s", own, halves[0], halves[1]), pid);
+    for (size_t i = 0; i < COUNT_OF(halves); i++) {
+        const char *list = test_format(test, "%s,%s", own, halves[i]);
+        struct child *doctor = run_with(test, list, WORDS("doctor", "-p", pid));
+
+        assert_int_equal(doctor->status, 1);
+        assert_contains(doctor->out, "with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+    }
+}
+
 int main(void)
 {
     static const struct test_row tests[] = {
@@ -104,6 +190,8 @@ int main(void)
         TEST(each_gap_has_its_remedy),
         TEST(what_would_stop_a_trace_fails),
         TEST(a_named_allocator_is_tried),
+        TEST(two_capabilities_are_enough_for_ones_own_process),
+        TEST(another_users_process_takes_two_more),
         TEST(without_root_it_still_examines_the_users_own_process),
     };
 
