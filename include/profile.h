@@ -210,6 +210,8 @@ void profile_build(const struct ledger *ledger, const struct profile_request *re
                    struct profile *out);
 void profile_free(struct profile *profile);
 double profile_share(const struct profile *profile, const struct profile_entry *entry);
+/* Whether it is of MEASURE_LEAKS, and some process was traced too briefly to have suspects. */
+bool profile_lacks_verdict(const struct profile *profile);
 /* How many entries a limit of `top` leaves; 0 is no limit. */
 size_t profile_top(const struct profile *profile, unsigned top);
 /* Sums the suspect at `first` with the rest of its group, which follow it. The sum has its stack.

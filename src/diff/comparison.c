@@ -230,6 +230,15 @@ static void add_side_caveats(struct comparison *comparison, enum side side)
 
     if (snapshot && snapshot->mark.merged)
         add_caveat(comparison, true, text_format("On the %s side, " SNAPSHOT_IS_MERGED ".", name));
+    if (profile_lacks_verdict(answer->profile))
+        add_caveat(
+            comparison, true,
+            text_format("On the %s side, too little was recorded to tell what leaks.", name));
+    if (answer->ledger->all.over[PERIOD_SELECTED].stopped_ns)
+        add_caveat(
+            comparison, true,
+            text_format("On the %s side, recording was stopped for %s.", name,
+                        words_duration(answer->ledger->all.over[PERIOD_SELECTED].stopped_ns).text));
     if (!answer->facts.finished)
         add_caveat(comparison, true, text_format("The %s recording is unfinished.", name));
     if (answer->profile->source == SOURCE_HEAP && quantity_is_vague(answer->profile->total))

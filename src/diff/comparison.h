@@ -68,6 +68,14 @@ struct comparison {
 void comparison_make(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 
+/* Whether a stack that this side lacks may have been there all the same. */
+static inline bool side_may_lack(const struct comparison *comparison, enum side side)
+{
+    const struct profile *profile = comparison->answers[side].profile;
+
+    return profile->incomplete || profile_lacks_verdict(profile);
+}
+
 static inline bool comparison_is_incomplete(const struct comparison *comparison)
 {
     return comparison->answers[OLD].profile->incomplete ||

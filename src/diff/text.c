@@ -83,7 +83,7 @@ static size_t print_section(const struct printer *printer, enum fate fate, unsig
         [FATE_GREW] = "Grew", [FATE_SHRANK] = "Shrank", [FATE_NEW] = "New", [FATE_GONE] = "Gone"};
     const struct comparison *comparison = printer->comparison;
     enum side lesser = fate == FATE_GREW || fate == FATE_NEW ? OLD : NEW;
-    bool may_be_unseen = comparison->answers[lesser].profile->incomplete;
+    bool may_be_unseen = side_may_lack(comparison, lesser);
     struct flame_sides rest = {0};
     size_t count = 0;
 

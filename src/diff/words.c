@@ -34,7 +34,7 @@ struct words words_side(const struct comparison *comparison, const struct verdic
         words_value(profile, (double)verdict->values[side], verdict->estimates[side]);
     struct words words;
 
-    if (profile->incomplete && !verdict->values[side])
+    if (side_may_lack(comparison, side) && !verdict->values[side])
         return (struct words){"none seen"};
     if (!verdict->estimates[side])
         return value;
@@ -71,7 +71,9 @@ struct words words_difference(const struct comparison *comparison, const struct 
     struct words words = {"no change"};
 
     if (verdict->fate == FATE_SAME)
-        return comparison_is_incomplete(comparison) ? (struct words){"no change seen"} : words;
+        return side_may_lack(comparison, OLD) || side_may_lack(comparison, NEW)
+                   ? (struct words){"no change seen"}
+                   : words;
     if (verdict->vague[OLD] || verdict->vague[NEW])
         return words_vague_difference(comparison->answers[NEW].profile, verdict->ranges);
 

@@ -160,6 +160,8 @@ static void write_caveats(struct picture *picture)
     else if (answer->profile->estimate)
         canvas_note(&picture->canvas, "note",
                     "Estimates: a narrow frame may rest on a single sample.");
+    if (profile_lacks_verdict(answer->profile))
+        canvas_note(&picture->canvas, "warning", "Too little was recorded to tell what leaks.");
     canvas_note_merged(&picture->canvas, &picture->tree);
     if (!answer->facts.finished)
         canvas_note(&picture->canvas, "warning",

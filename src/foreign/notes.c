@@ -22,6 +22,8 @@ static void note_heap(const struct ledger *ledger, struct sink sink)
     if (figures_have_windows(&ledger->all.over[PERIOD_SELECTED]))
         sink.put(sink.context, "estimates: the heap was traced in windows, which give the shares "
                                "of stacks but only a range for their sizes");
+    if (tally_is_unmeasured(&ledger->all))
+        sink.put(sink.context, "left out: the live heap, since no window has ended yet");
     if (ledger->attached)
         sink.put(sink.context, "left out: blocks from before the trace");
     if (sampling->min_size)

@@ -269,6 +269,12 @@ double profile_share(const struct profile *profile, const struct profile_entry *
     return total > 0 ? (double)entry->value / total : 0;
 }
 
+bool profile_lacks_verdict(const struct profile *profile)
+{
+    return profile->request.measure == MEASURE_LEAKS &&
+           (!profile->search.judged || profile->search.too_short);
+}
+
 size_t profile_top(const struct profile *profile, unsigned top)
 {
     return top && top < profile->entries.count ? top : profile->entries.count;

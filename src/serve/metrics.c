@@ -62,6 +62,7 @@ static double seconds(uint64_t ns)
 struct running {
     ARRAY(const struct tally *) list;
     struct quantity live;
+    bool is_measured; /* the live heap of one of them, at least */
     struct memory_use memory;
     int64_t mapped;
 };
@@ -82,6 +83,8 @@ static struct running find_running(const struct ledger *ledger)
             quantity_add(&running.live, tally_live(tally), 1);
             running.live.ceiling = 0;
         }
+        running.is_measured |=
+            tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF) && !tally_is_unmeasured(tally);
         running.mapped += tally->mapped.actual;
     }
     return running;
@@ -97,19 +100,25 @@ static double cpu_seconds(const struct tally *tally)
     return seconds((uint64_t)tally->over[PERIOD_RUN].activity[ACTIVITY_CPU].value);
 }
 
+/* Before its first window, nothing is known of a live heap. */
+static double once_measured(const struct tally *tally, double figure)
+{
+    return tally_is_unmeasured(tally) ? NAN : figure;
+}
+
 static double live_bytes(const struct tally *tally)
 {
-    return unless_vague(tally_live(tally), tally_live(tally).actual);
+    return once_measured(tally, unless_vague(tally_live(tally), tally_live(tally).actual));
 }
 
 static double live_low_bytes(const struct tally *tally)
 {
-    return floor(quantity_range(tally_live(tally)).low);
+    return once_measured(tally, floor(quantity_range(tally_live(tally)).low));
 }
 
 static double live_high_bytes(const struct tally *tally)
 {
-    return ceil(quantity_range(tally_live(tally)).high);
+    return once_measured(tally, ceil(quantity_range(tally_live(tally)).high));
 }
 
 static double allocated_bytes(const struct tally *tally)
@@ -224,15 +233,10 @@ static void write_leaks(FILE *out, const struct ledger *ledger, const struct liv
     profile_free(&profile);
 }
 
-static void write_heap(FILE *out, const struct ledger *ledger, struct quantity live)
+static void write_live(FILE *out, struct quantity live)
 {
-    const struct figures *run = &ledger->all.over[PERIOD_RUN];
-    struct range range = quantity_range(live), allocated = quantity_range(run->allocated);
+    struct range range = quantity_range(live);
 
-    single(out, "heap_estimated", "1 if the heap figures are estimates.",
-           figures_are_estimates(run));
-    single(out, "heap_incomplete", "1 if a loss may have kept calls out of the heap figures.",
-           ledger_is_incomplete(ledger, SOURCE_HEAP));
     single(out, "heap_live_bytes", "Actual bytes of the live blocks.",
            unless_vague(live, live.actual));
     single(out, "heap_live_low_bytes", "The lower end of their range.", floor(range.low));
@@ -240,6 +244,19 @@ static void write_heap(FILE *out, const struct ledger *ledger, struct quantity l
     single(out, "heap_live_requested_bytes", "Their requested bytes.",
            unless_vague(live, live.requested));
     single(out, "heap_live_blocks", "Live blocks.", unless_vague(live, live.blocks));
+}
+
+static void write_heap(FILE *out, const struct ledger *ledger, const struct running *running)
+{
+    const struct figures *run = &ledger->all.over[PERIOD_RUN];
+    struct range allocated = quantity_range(run->allocated);
+
+    single(out, "heap_estimated", "1 if the heap figures are estimates.",
+           figures_are_estimates(run));
+    single(out, "heap_incomplete", "1 if a loss may have kept calls out of the heap figures.",
+           ledger_is_incomplete(ledger, SOURCE_HEAP));
+    if (running->is_measured || !running->list.count)
+        write_live(out, running->live);
     single(out, "heap_allocations_total", "Successful allocations.",
            unless_vague(run->allocated, run->allocated.blocks));
     single(out, "heap_allocated_bytes_total", "Their actual bytes.", allocated_bytes(&ledger->all));
@@ -308,7 +325,7 @@ static void write_figures(FILE *out, const struct ledger *ledger, const struct l
         single(out, "cpu_seconds_total", "CPU time, estimated from samples.",
                cpu_seconds(&ledger->all));
     if (ledger_has_heap(ledger)) {
-        write_heap(out, ledger, running.live);
+        write_heap(out, ledger, &running);
         write_leaks(out, ledger, live);
     }
     write_processes(out, ledger, &running);

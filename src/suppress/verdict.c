@@ -26,6 +26,7 @@ struct verdict {
     unsigned counted; /* processes that were traced exactly from start to exit */
     unsigned judged;  /* others */
     unsigned too_short;
+    unsigned untraced;    /* processes whose heap never was */
     bool short_estimated; /* one of those would have been counted, had it been traced exactly */
     double unseen;        /* the bytes that estimates could hide; INFINITY if they saw too little */
     bool stopped;
@@ -281,6 +282,10 @@ static void tell_doubts(struct verdict *verdict, uint64_t limit)
 
     if (!processes)
         doubt(verdict, text_copy("no heap was traced"));
+    else if (verdict->untraced)
+        doubt(verdict, text_format("the heaps of %u of %u processes were not traced; choose the "
+                                   "others with --pid",
+                                   verdict->untraced, processes + verdict->untraced));
     if (verdict->too_short)
         doubt(verdict,
               text_format(
@@ -326,9 +331,12 @@ enum leak_outcome leaks_check(const struct ledger *ledger, const struct profile_
     table_each (slot, &ledger->tallies) {
         const struct tally *tally = table_value(&ledger->tallies, slot);
 
-        if ((!request->pid || request->pid == tally->pid) &&
-            tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF))
+        if (request->pid && request->pid != tally->pid)
+            continue;
+        if (tally->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF))
             judge_process(&verdict, tally);
+        else
+            verdict.untraced++;
     }
 
     bool exceeds = verdict.leaked.actual > 0 && (uint64_t)verdict.leaked.actual > limit;

@@ -283,6 +283,16 @@ static void draw_title(struct browser *browser, struct screen *screen)
                      words_duration(selection->older_ns).text);
 }
 
+static const char *why_no_suspect(const struct leak_search *search)
+{
+    if (!search->judged)
+        return "Too little time has been traced to judge leaks.";
+    if (search->unexplained_rate > 0 || search->unattributed_rate > 0)
+        return "No leak suspect so far, but RSS grows steadily.";
+    return search->too_short ? "No leak suspect so far, but some processes are too new to judge."
+                             : "No leak suspect so far.";
+}
+
 static const char *why_empty(const struct browser *browser)
 {
     const struct sheet *sheet = browser->sheet;
@@ -298,8 +308,7 @@ static const char *why_empty(const struct browser *browser)
                    ? "No verdict on leaks, since " CALLS_UNSEEN " (press m)."
                    : "Nothing was seen in this view, but " CALLS_UNSEEN " (press m).";
     if (browser->view == VIEW_LEAKS)
-        return sheet->search.judged ? "No leak suspect so far."
-                                    : "Too little time has been traced to judge leaks.";
+        return why_no_suspect(&sheet->search);
     if (sheet->estimate)
         return "No sample has fallen into this view.";
     return "No stack has any weight in this view.";

@@ -20,6 +20,7 @@ struct run {
     bool goes_on;
     bool is_cut_short;
     bool is_rebased;
+    bool has_untraced_process;
     struct count counts[3];
 };
 
@@ -81,6 +82,10 @@ static void add_end(const struct run *run, struct epoch *epoch, struct process_e
         epoch->losses[*run->loss] = 1;
     for (size_t i = 0; i < COUNT_OF(run->counts) && run->counts[i].kind; i++)
         *array_add(&part->counts) = run->counts[i];
+    if (run->has_untraced_process) {
+        *array_add(&epoch->new_processes) = (struct process_definition){.id = 2, .pid = 43};
+        *array_add(&epoch->processes) = (struct process_epoch){.process = 2, .mode = HEAP_OFF};
+    }
     if (run->signal)
         *array_add(&epoch->marks) = (struct mark){.kind = MARK_KILLED,
                                                   .process = 1,
@@ -156,9 +161,9 @@ static void export(enum view view, enum format format)
     assert_int_equal(result, 0);
 }
 
-static void compare(void)
+static void compare_selected(struct selection selection)
 {
-    struct diff_side side = {"r.db", "r.db", IN_VIEW(VIEW_LIVE)};
+    struct diff_side side = {"r.db", "r.db", selection};
 
     assert_int_equal(diff_run(&(struct diff_options){side, side, DIFF_TEXT, 0, "export"}, &error),
                      0);
@@ -166,6 +171,11 @@ static void compare(void)
     FILE *out = listen_to_all();
     shell("cat export >&2");
     take_text(out);
+}
+
+static void compare(void)
+{
+    compare_selected(IN_VIEW(VIEW_LIVE));
 }
 
 static struct count counted(enum count_kind kind, int64_t blocks)
@@ -327,6 +337,29 @@ static void an_unfinished_recording_is_no_clean_pass(void **state)
     says("incomplete: the recording is unfinished");
 }
 
+static void a_process_whose_heap_was_not_traced_is_no_clean_pass(void **state)
+{
+    (void)state;
+    record((struct run){.has_untraced_process = true});
+    assert_int_equal(check(), QUERY_DOUBTED);
+    says("the heaps of 1 of 2 processes were not traced");
+}
+
+static void a_time_too_short_for_suspects_is_not_compared_as_free_of_them(void **state)
+{
+    struct selection leaks = IN_VIEW(VIEW_LEAKS);
+
+    (void)state;
+    record((struct run){0});
+    compare_selected(leaks);
+    says("no change\n");
+    leaks.to = (struct moment){MOMENT_RELATIVE, NS_PER_S};
+    compare_selected(leaks);
+    says("On the new side, too little was recorded to tell what leaks");
+    never_says(" 0 B");
+    never_says("no change\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -336,6 +369,8 @@ int main(void)
         WORKBENCH_TEST(only_what_cannot_be_negative_is_a_loss),
         WORKBENCH_TEST(every_report_says_that_the_process_was_killed),
         WORKBENCH_TEST(an_unfinished_recording_is_no_clean_pass),
+        WORKBENCH_TEST(a_process_whose_heap_was_not_traced_is_no_clean_pass),
+        WORKBENCH_TEST(a_time_too_short_for_suspects_is_not_compared_as_free_of_them),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

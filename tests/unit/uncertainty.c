@@ -16,6 +16,7 @@ struct run {
     double doubt; /* the truth may be so many times more or less */
     int64_t samples;
     uint64_t rss_rate;
+    bool awaits_window;
 
     struct catalog catalog;
     struct ledger ledger;
@@ -37,6 +38,8 @@ static void add_epoch(struct run *run, uint32_t number)
                           .end_ns = number * NS_PER_S,
                           .processes = {&part, 1, 1}};
 
+    if (run->awaits_window)
+        part.windows = part.counts.count = 0;
     array_each (count, &part.counts) {
         count->amount = (struct amount){1024, MIB, MIB};
         count->estimate = (struct estimate){run->samples, MIB / run->doubt, MIB * run->doubt, 0};
@@ -133,6 +136,21 @@ static void the_metrics_say_when_no_suspect_means_little(void **state)
     assert_int_equal(metric(run, "leak_unjudged_processes"), 1);
 }
 
+static void a_heap_has_no_series_before_its_first_window(void **state)
+{
+    static const char *const names[] = {"heap_live_bytes", "heap_live_high_bytes",
+                                        "process_heap_live_high_bytes"};
+    struct run run = {.mode = HEAP_WINDOWED, .epochs = 2, .doubt = 1, .samples = 500};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        run.awaits_window = true;
+        assert_true(isnan(metric(run, names[i])));
+        run.awaits_window = false;
+        assert_false(isnan(metric(run, names[i])));
+    }
+}
+
 static void a_loss_reads_the_same_for_one_and_for_many(void **state)
 {
     (void)state;
@@ -151,6 +169,7 @@ int main(void)
         cmocka_unit_test(a_limit_below_what_estimates_can_see_is_not_passed),
         cmocka_unit_test(vague_figures_have_only_a_range_in_the_metrics),
         cmocka_unit_test(the_metrics_say_when_no_suspect_means_little),
+        cmocka_unit_test(a_heap_has_no_series_before_its_first_window),
         cmocka_unit_test(a_loss_reads_the_same_for_one_and_for_many),
     };
 
