@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #define KEPT_LINES 8
 #define LINE_BYTES 240
@@ -93,7 +94,7 @@ static int add_remedy(int code, struct error *error)
                             "report the lines above with the versions of Linux (%s) and of the "
                             "clang that built memtrace; MEMTRACE_DEBUG=1 shows the whole log",
                             system.release);
-    if (code == -EPERM || code == -EACCES)
+    if ((code == -EPERM || code == -EACCES) && geteuid() != 0)
         return error_remedy(error, code, "run it with sudo, or see `memtrace doctor`");
     if (code == -EMFILE)
         return error_remedy(error, code, "raise the limit on open files, with `ulimit -n`");

@@ -46,9 +46,9 @@ static void hide_settings(struct bpf_object *object)
 {
     struct bpf_map *map = bpf_object__find_map_by_name(object, ".rodata");
 
+    /* Not only BPF_F_RDONLY_PROG goes: libbpf 1.5 would try to map the frozen data for writing. */
     if (map)
-        assert_int_equal(bpf_map__set_map_flags(map, bpf_map__map_flags(map) & ~BPF_F_RDONLY_PROG),
-                         0);
+        assert_int_equal(bpf_map__set_map_flags(map, 0), 0);
 }
 
 /* Switches on all programs but those on a function that this kernel lacks, and lists those. */
