@@ -9,6 +9,7 @@
 # make test JOBS=1                   programs at a time; most of them mostly wait
 # make test-programs                 build them, to be run by tests/run
 # make lint [FILES='src/base/%']     every check on every file, or on those that match a pattern
+# make format [FILES=...]            rewrite C and C++ files as lint wants them
 
 PASSES ?= plain sanitized
 ONLY   ?= %
@@ -17,7 +18,11 @@ LIMIT  ?= 600
 JOBS   ?= 3
 FILES  ?= %
 
-.PHONY: test test-programs test-targets sanitized-programs lint
+# Where Debian has no package of clang 14, tools/check unpacks it into build/.
+find_tool = $(firstword $(shell command -v $1) $(wildcard build/clang-14/$1))
+CLANG_FORMAT ?= $(or $(call find_tool,clang-format-14),clang-format-14)
+
+.PHONY: test test-programs test-targets sanitized-programs lint format
 
 # ---- Programs to trace. They are never sanitized, so both passes share them. ----
 
@@ -124,8 +129,11 @@ lint: $(LINT_CODE:%=$(LINT)/%.format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
 
 $(LINT)/%.format: % .clang-format
 	@mkdir -p $(@D)
-	@clang-format --dry-run --Werror $<
+	@$(CLANG_FORMAT) --dry-run --Werror $<
 	@touch $@
+
+format:
+	@$(CLANG_FORMAT) -i $(LINT_CODE)
 
 TIDY_FLAGS = $(HOST_CPPFLAGS) $(TEST_CPPFLAGS)
 # The analyzer's default budget takes seconds on each long function, and finds little more.

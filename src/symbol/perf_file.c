@@ -85,6 +85,8 @@ bool perf_file_locate(struct perf_file *file, pid_t thread)
     snprintf(path, sizeof(path), "/proc/%d", thread);
     *file = (struct perf_file){.process_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
                                .directory_fd = -1};
+    if (file->process_fd < 0)
+        return false;
     look_again(file);
     file->started = start_time(file);
     if (!file->path[0])

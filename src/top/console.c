@@ -100,6 +100,8 @@ int console_open(struct console *console, struct error *error)
         return result;
 
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (nothing < 0)
+        return error_set(error, -errno, "cannot open /dev/null: %s", strerror(errno));
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (isatty(fd) && (console->streams[fd] = own_copy(fd)) >= 0)
             dup2(fd == STDIN_FILENO ? nothing : console->spools[SPOOL_OUTPUT], fd);

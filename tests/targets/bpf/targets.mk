@@ -1,5 +1,5 @@
 # For tests/integration/verifier.c: the objects of bpf/ and of this folder, as each version of clang
-# builds them. Where Debian has no package of a version, tools/check unpacks it into build/.
+# builds them.
 
 BPF_CLANGS := 14 19
 BPF_NAMES := $(patsubst %.c,%,$(wildcard bpf/*.bpf.c tests/targets/bpf/*.bpf.c))
@@ -19,7 +19,7 @@ $(TARGETS)/clang-$1/%.bpf.o: %.bpf.c
 endif
 endef
 
-find_clang = $(firstword $(shell command -v clang-$1) $(wildcard build/clang-$1/clang))
-$(foreach version,$(BPF_CLANGS),$(eval $(call bpf_objects_of,$(version),$(call find_clang,$(version)))))
+$(foreach version,$(BPF_CLANGS), \
+	$(eval $(call bpf_objects_of,$(version),$(call find_tool,clang-$(version)))))
 
 test-targets: $(if $(filter $(ONLY),integration/verifier),$(BPF_CLANGS:%=bpf-objects-%))
