@@ -251,16 +251,17 @@ static void a_bad_trigger_keeps_the_program_from_starting(struct test *test)
                    "comes before");
 }
 
-/* Each event lasts from one return of the function to the next. */
+/* Each event lasts from one call of sys.audit to the next. Python 3.13 has no probes for functions.
+ */
 static void pythons_probes_count_its_calls_of_a_function(struct test *test)
 {
-    static const char script[] = "kept = []\n"
-                                 "def handle(): kept.append(bytes(100000))\n"
+    static const char script[] = "import sys\n"
+                                 "kept = []\n"
+                                 "def handle(): kept.append(bytes(100000)); sys.audit('handle')\n"
                                  "for _ in range(7): handle()\n";
-    struct trace *trace =
-        trace_launch(test, WORDS("/usr/bin/python3", "-S", "-c", script),
-                     WORDS("--event", "usdt:python:function__return@str(arg2)=handle",
-                           "--start-event", "2", "--stop-event", "6"));
+    struct trace *trace = trace_launch(test, WORDS("/usr/bin/python3", "-S", "-c", script),
+                                       WORDS("--event", "usdt:python:audit@str(arg1)=handle",
+                                             "--start-event", "2", "--stop-event", "6"));
 
     trace_finish(trace);
     assert_int_equal(document_number(trace->summary, "events"), 5);

@@ -155,9 +155,11 @@ static void pprof_finds_the_heap_that_the_program_counted(struct test *test)
 
     const char *source =
         command_output(test, WORDS("grep", "-n", "malloc(3000)", "tests/targets/profiled.c"));
-    assert_true(
-        text_matches(raw, test_format(test, "* keep_inlined *tests/targets/profiled.c:%ld *",
-                                      strtol(source, NULL, 10))));
+    const char *line =
+        test_format(test, "* keep_inlined *tests/targets/profiled.c:%ld", strtol(source, NULL, 10));
+    /* Newer versions of pprof add the column. */
+    assert_true(text_matches(raw, test_format(test, "%s *", line)) ||
+                text_matches(raw, test_format(test, "%s:0 *", line)));
 }
 
 static void pprof_has_the_total_of_every_view(struct test *test)

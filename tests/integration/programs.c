@@ -43,9 +43,11 @@ static void sqlite3_allocates_as_often_as_valgrind_says(struct test *test)
         "insert into t select printf('key %d', i * 7919 % 20011), hex(i) from n;"
         "select count(*), max(upper(k) || lower(v)) from t;";
 
-    assert_agrees_with_valgrind(test,
-                                WORDS("/usr/bin/sqlite3", "-init", "/dev/null", ":memory:", script),
-                                "*;__libc_start_call_main;*");
+    /* With a lookaside buffer, most blocks would not come from malloc. */
+    assert_agrees_with_valgrind(
+        test,
+        WORDS("/usr/bin/sqlite3", "-lookaside", "0", "0", "-init", "/dev/null", ":memory:", script),
+        "*;__libc_start_call_main;*");
 }
 
 static void python3_allocates_as_often_as_valgrind_says(struct test *test)
@@ -80,7 +82,7 @@ static void redis_under_load_has_whole_stacks(struct test *test)
      * The few blocks beyond those are hash tables. */
     assert_true(keys > 9000);
     assert_in_range(
-        folded_sum(folded_view(trace, "live", "count"), "*;main;aeMain;*;setCommand;*;dbAdd*"),
+        folded_sum(folded_view(trace, "live", "count"), "*;main;aeMain;*;setCommand;*;setKey*"),
         2 * (keys - 2), 2 * (keys - 2) + 10);
     assert_contains(trace->reports, "setCommand");
     assert_string_equal(command_output(test, WORDS("redis-cli", "-s", socket, "ping")), "PONG\n");

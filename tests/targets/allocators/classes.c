@@ -149,5 +149,6 @@ int main(int count, char **arguments)
     };
 
     (void)count;
-    return play(arguments, scenarios);
+    /* In a static program, libgcc 13 and later would free blocks from before the trace at exit. */
+    _exit(play(arguments, scenarios));
 }

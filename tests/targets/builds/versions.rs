@@ -7,10 +7,10 @@ static mut KEPT: *mut u8 = std::ptr::null_mut();
 
 #[inline(never)]
 fn keeper() {
-    unsafe { std::ptr::write_volatile(&mut KEPT, malloc(12345)) }
+    unsafe { std::ptr::write_volatile(std::ptr::addr_of_mut!(KEPT), malloc(12345)) }
 }
 
 fn main() {
     keeper();
-    unsafe { std::ptr::write_volatile(&mut KEPT, std::ptr::null_mut()) }
+    unsafe { std::ptr::write_volatile(std::ptr::addr_of_mut!(KEPT), std::ptr::null_mut()) }
 }
