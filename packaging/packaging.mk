@@ -41,7 +41,7 @@ uninstall:
 
 deb: all
 	rm -rf $(PACKAGING)/debian
-	umask 022 && $(MAKE) --no-print-directory install PREFIX=/usr UNITDIR=/lib/systemd/system \
+	umask 022 && $(MAKE) --no-print-directory install PREFIX=/usr \
 		DESTDIR=$(PACKAGING)/debian/memtrace
 	packaging/debian/assemble $(VERSION) $(PACKAGING) $(BUILD)
 
