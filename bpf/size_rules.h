@@ -23,11 +23,23 @@ static inline __u64 size_floor_power(__u64 value)
     return (value >> 1) + 1;
 }
 
-/* `header` is the word before the block. A chunk in the heap also uses the next one's first word;
- * one with a mapping of its own cannot. */
-static inline __u64 size_glibc(__u64 header)
+#define GLIBC_OWN_MAPPING 2
+#define GLIBC_CHUNK_HEADER 16
+
+/* `header` is the word before the block. A chunk in the heap also uses the next one's first word.
+ * Up to glibc 2.42, a chunk with a mapping of its own reaches to the mapping's end, and has no such
+ * word. From 2.43, it stops a header short of the end and is like the others. Gives 0 for a header
+ * that fits none of these. */
+static inline __u64 size_glibc(__u64 header, __u64 address)
 {
-    return (header & ~7ULL) - (header & 2 ? 16 : 8);
+    __u64 size = header & ~7ULL;
+    __u64 past_page = (address + size) % SIZE_PAGE;
+
+    if (!size || size % GLIBC_CHUNK_HEADER)
+        return 0;
+    if (!(header & GLIBC_OWN_MAPPING) || !past_page)
+        return size - 8;
+    return past_page == GLIBC_CHUNK_HEADER ? size - GLIBC_CHUNK_HEADER : 0;
 }
 
 /* Four classes to each doubling, none finer than the quantum. */
@@ -42,62 +54,60 @@ static inline __u64 size_jemalloc_class(__u64 size, __u64 quantum)
 
 #define JEMALLOC_FIRST_LARGE_CLASS (4 * SIZE_PAGE)
 
-static inline __u64 size_jemalloc(__u64 size, __u64 align, __u64 quantum)
+/* `most_small_align` is the largest alignment that a small class is used for. */
+static inline __u64 size_jemalloc(__u64 size, __u64 align, __u64 quantum, __u64 most_small_align)
 {
-    if (!align)
+    if (!align || size >= JEMALLOC_FIRST_LARGE_CLASS)
         return size_jemalloc_class(size, quantum);
-    if (size >= JEMALLOC_FIRST_LARGE_CLASS)
-        return size_jemalloc_class(size, quantum);
-    if (align > SIZE_PAGE)
+    if (align > most_small_align)
         return JEMALLOC_FIRST_LARGE_CLASS;
     return size_jemalloc_class(size_round_up(size ? size : 1, align), quantum);
 }
 
-#define TCMALLOC_PAGE 8192ULL
+/* tcmalloc's table begins with a byte for each range of sizes, which is its class.
+ * src/probe/builds.c checks this layout, and those of mimalloc, against the code. */
+#define TCMALLOC_PAGE 8192
+#define TCMALLOC_LARGEST_CLASS (256 << 10)
+#define TCMALLOC_FINE_SIZES 1024 /* up to here a range is 8 bytes long, and then 128 */
+#define TCMALLOC_COARSE_BIAS (127 + (120 << 7))
+#define TCMALLOC_CLASS_SIZES 0xa7c  /* 32 bits for each class */
+#define TCMALLOC_LEAST_PAGES 0x1080 /* of a span; from 2.11 */
 
-/* Eight classes to each doubling, less those that fit no more blocks in a span than the next. */
-static inline __u64 size_tcmalloc_class(__u64 size)
+static inline __u64 tcmalloc_index_of(__u64 size)
 {
-    if (size <= 8)
-        return 8;
-    if (size > 4 * TCMALLOC_PAGE)
-        return size_round_up(size, TCMALLOC_PAGE);
-
-    __u64 doubling = size_floor_power(size - 1);
-    __u64 step = doubling > 128 ? doubling / 8 : 16;
-    __u64 rounded = size_round_up(size, step);
-    __u64 eighths = rounded / step - 8;
-    if (doubling < 512)
-        return rounded;
-    if (doubling < 2048)
-        return eighths == 5 || eighths == 7 ? rounded + step : rounded;
-    if (eighths > 5)
-        return 2 * doubling;
-    if ((eighths == 3 && doubling >= 4096) || (eighths == 1 && doubling == 16384))
-        return rounded + step;
-    return rounded;
+    return size <= TCMALLOC_FINE_SIZES ? (size + 7) >> 3 : (size + TCMALLOC_COARSE_BIAS) >> 7;
 }
 
-static inline __u64 size_tcmalloc(__u64 size, __u64 align)
+/* The size that is looked up. Alignments above a page are met in another way. */
+static inline __u64 size_tcmalloc_aligned(__u64 size, __u64 align)
 {
-    size = size ? size : 1;
-    if (align > TCMALLOC_PAGE)
-        return size_round_up(size, TCMALLOC_PAGE);
-    return size_tcmalloc_class(align ? size_round_up(size, align) : size);
+    if (!align)
+        return size;
+    return size_round_up(size ? size : 1, align > TCMALLOC_PAGE ? 1 : align);
 }
 
-/* realloc keeps a block that stays half full, and grows one by at least a quarter. */
-static inline __u64 size_tcmalloc_resized(__u64 size, __u64 old)
+/* Before 2.18, realloc keeps a block that stays half full, and grows one by at least a quarter. */
+static inline int tcmalloc_realloc_keeps(__u64 size, __u64 old)
 {
-    if (size <= old && size >= old / 2)
-        return old;
-    return size_tcmalloc_class(size > old && size < old + old / 4 ? old + old / 4 : size);
+    return size <= old && size >= old / 2;
 }
 
-/* A mimalloc segment begins with a descriptor for each of its slices. A page is a run of slices,
- * and is described by its first. src/probe/builds.c checks this layout against the code. */
+static inline __u64 size_tcmalloc_grown(__u64 size, __u64 old)
+{
+    return size > old && size < old + old / 4 ? old + old / 4 : size;
+}
+
+/* A page of mimalloc is a row of equal slots. An aligned block can start inside its slot. */
+static inline __u64 size_left_in_slot(__u64 address, __u64 first_slot, __u64 slot_size)
+{
+    return slot_size && address >= first_slot ? slot_size - (address - first_slot) % slot_size : 0;
+}
+
+/* In mimalloc 2, a segment begins with a descriptor for each of its slices. A page is a run of
+ * slices, and is described by its first. */
 #define MIMALLOC_SEGMENT (32ULL << 20)
-#define MIMALLOC_SLICE (64ULL << 10)
+#define MIMALLOC_SLICE_SHIFT 16
+#define MIMALLOC_SLICE (1ULL << MIMALLOC_SLICE_SHIFT)
 #define MIMALLOC_DESCRIPTORS 0x108
 #define MIMALLOC_DESCRIPTOR_SIZE 80
 /* The 32-bit fields of a descriptor. */
@@ -122,7 +132,7 @@ static inline __u64 mimalloc_slice_of(__u64 address)
            (address - segment) / MIMALLOC_SLICE * MIMALLOC_DESCRIPTOR_SIZE;
 }
 
-/* `page` is the address of the descriptor. An aligned block can start inside its slot. */
+/* `page` is the address of the descriptor. */
 static inline __u64 size_mimalloc(__u64 address, __u64 page, __u64 slices, __u64 slot_size)
 {
     __u64 segment = mimalloc_segment_of(address);
@@ -133,7 +143,26 @@ static inline __u64 size_mimalloc(__u64 address, __u64 page, __u64 slices, __u64
         slot_size = slices * MIMALLOC_SLICE;
     else if (slot_size <= MIMALLOC_SMALL_BLOCK)
         start += MIMALLOC_SMALL_PAGE_PADDING;
-    return slot_size ? slot_size - (address - start) % slot_size : 0;
+    return size_left_in_slot(address, start, slot_size);
+}
+
+/* mimalloc 3 has no segments. A map of two levels leads from a slice to its page's descriptor. */
+#define MIMALLOC_3_MAP_SHIFT 29
+#define MIMALLOC_3_SUBMAP_MASK 0x1fff
+#define MIMALLOC_3_BLOCK_SIZE 0x28
+#define MIMALLOC_3_FIRST_BLOCK 0x30
+
+/* In 3.6, each aligned region begins with an entry for each of its slices. An entry's first word
+ * points to the descriptor. */
+#define MIMALLOC_3_6_REGION (256ULL << 20)
+#define MIMALLOC_3_6_ENTRY_SIZE 128
+#define MIMALLOC_3_6_BLOCK_SIZE 0x20
+
+static inline __u64 mimalloc_3_6_slice_of(__u64 address)
+{
+    __u64 within = address % MIMALLOC_3_6_REGION;
+
+    return address - within + within / MIMALLOC_SLICE * MIMALLOC_3_6_ENTRY_SIZE;
 }
 
 #endif

@@ -8,6 +8,8 @@ enum size_rule {
     SIZE_GLIBC,            /* from the chunk header */
     SIZE_JEMALLOC,         /* from the size classes and the alignment */
     SIZE_JEMALLOC_8,       /* the same, in a build whose quantum is 8 bytes */
+    SIZE_JEMALLOC_5_2,     /* a block that is aligned to a page is always large */
+    SIZE_JEMALLOC_5_2_8,   /* likewise */
     SIZE_JEMALLOC_PAGES,   /* large sizes are rounded to pages, if the variable says so */
     SIZE_JEMALLOC_PAGES_8, /* likewise */
     SIZE_TCMALLOC,         /* from the table in the variable, and the size before a realloc */

@@ -5,17 +5,20 @@
 #define MOST_WRITTEN_WORDS 2
 
 #define GLIBC_PREVIOUS_IN_USE 1
-#define GLIBC_OWN_MAPPING 2
 /* The next block of a free list is seldom farther away, and a stray value seldom nearer. */
 #define GLIBC_NEIGHBOURHOOD (1ULL << 28)
 
 /* A chunk that has been merged or binned no longer has its size, or is marked in its neighbour. */
 static bool glibc_header_says_free(const struct block_place *place, const struct block_view *view)
 {
-    if (size_glibc(view->header) != place->actual)
-        return true;
-    return !(view->header & GLIBC_OWN_MAPPING) && view->next_header &&
-           !(view->next_header & GLIBC_PREVIOUS_IN_USE);
+    uint64_t usable = size_glibc(view->header, place->address);
+
+    /* A block that is known only by its mapping is taken to fill it. From glibc 2.43 on, it leaves
+     * the last word unused. */
+    if (view->header & GLIBC_OWN_MAPPING)
+        return !usable || (usable != place->actual && usable + 8 != place->actual);
+    return usable != place->actual ||
+           (view->next_header && !(view->next_header & GLIBC_PREVIOUS_IN_USE));
 }
 
 /* The thread cache and the fast bins leave the headers alone. They write a link into the first

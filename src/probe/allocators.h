@@ -14,7 +14,13 @@ enum family {
     FAMILY_GROWTH = 16, /* by which it gets memory; planned apart from the rest */
     FAMILY_TCMALLOC = 32,
     FAMILY_MIMALLOC = 64,
+    FAMILY_MIMALLOC_AS_MALLOC = 128, /* other systems' names, which it takes along with malloc */
+    FAMILY_GOOGLE = 256,             /* what Google's tcmalloc adds to C and C++ */
 };
+
+/* Puts an enum probe_quirk among an entry point's flags. */
+#define QUIRK_SHIFT 8
+#define QUIRK(quirk) ((quirk) << QUIRK_SHIFT)
 
 struct entry_point {
     const char *name;
@@ -22,7 +28,7 @@ struct entry_point {
     const char *arguments;
     enum family family;
     enum probe_role role;
-    unsigned flags; /* enum probe_flag */
+    unsigned flags; /* enum probe_flag, and a QUIRK */
     bool hot;
 };
 

@@ -5,10 +5,12 @@
 #include "allocators.h"
 #include "code.h"
 
+#define BUILD_RECOGNISERS 5
+
 struct build {
-    uint32_t proved;       /* a bit for each row of the table of known builds */
-    struct table handlers; /* the addresses of its failure_handlers, as keys */
-    uint64_t variable;     /* the address of the one that its size rule reads, or 0 */
+    enum size_rule rules[BUILD_RECOGNISERS]; /* by allocator; SIZE_REQUESTED where none is proved */
+    struct table handlers;                   /* the addresses of its failure_handlers, as keys */
+    uint64_t variable; /* the address of the one that its size rule reads, or 0 */
 };
 
 struct build build_examine(const struct object *object, struct code *code);

@@ -1,5 +1,7 @@
 #include "resolve.h"
 
+#include "inlining.h"
+
 #include <string.h>
 
 static struct table wanted_names(void)
@@ -33,7 +35,19 @@ static bool holds(const struct table *definitions, const struct allocator *alloc
     return has_marker(definitions, allocator);
 }
 
-static void bind_allocator(const struct table *definitions, const struct table *hidden, size_t file,
+static bool is_known(const struct allocator *allocator)
+{
+    return strcmp(allocator->name, UNKNOWN_ALLOCATOR) != 0;
+}
+
+/* A name that an earlier file exports. */
+struct hider {
+    bool may_forward; /* it may be a wrapper, each of whose calls would then trap twice */
+};
+
+/* RTLD_DEEPBIND, dlmopen and names like __libc_malloc all lead past an earlier definition, so a
+ * known allocator's hidden functions are bound too. */
+static void bind_allocator(const struct table *definitions, const struct table *hiders, size_t file,
                            const struct allocator *allocator, struct bindings *out)
 {
     for (size_t i = 0; i < entry_point_count; i++) {
@@ -43,9 +57,10 @@ static void bind_allocator(const struct table *definitions, const struct table *
         if (!definition || !(entry->family & allocator->families))
             continue;
         /* A definition that is not exported serves its own file, whatever the others define. */
-        if (!definition->exported || !table_find(hidden, name))
+        const struct hider *hider = definition->exported ? table_find(hiders, name) : NULL;
+        if (!hider || (is_known(allocator) && !hider->may_forward))
             *array_add(&out->list) =
-                (struct binding){file, allocator, entry, name, *definition, false};
+                (struct binding){file, allocator, entry, name, *definition, hider != NULL};
     }
 }
 
@@ -53,18 +68,26 @@ struct bindings resolve_entry_points(struct object *const *objects, size_t count
 {
     struct bindings bindings = {0};
     struct table wanted = wanted_names();
-    struct table hidden = TABLE_OF(bool);
+    struct table hiders = TABLE_OF(struct hider);
     for (size_t file = 0; file < count; file++) {
         struct table definitions = linkage_definitions(objects[file], &wanted);
-        for (size_t i = 0; i < allocator_count; i++)
-            if (holds(&definitions, &allocators[i]))
-                bind_allocator(&definitions, &hidden, file, &allocators[i], &bindings);
-        table_each (slot, &definitions)
-            if (((const struct definition *)table_value(&definitions, slot))->exported)
-                table_put(&hidden, table_key(&definitions, slot));
+        bool may_forward = false;
+        for (size_t i = 0; i < allocator_count; i++) {
+            if (!holds(&definitions, &allocators[i]))
+                continue;
+            bind_allocator(&definitions, &hiders, file, &allocators[i], &bindings);
+            may_forward |= !is_known(&allocators[i]);
+        }
+        inlining_bind(objects[file], file, &bindings);
+        table_each (slot, &definitions) {
+            uint64_t name = table_key(&definitions, slot);
+            if (((const struct definition *)table_value(&definitions, slot))->exported &&
+                !table_find(&hiders, name))
+                *(struct hider *)table_put(&hiders, name) = (struct hider){may_forward};
+        }
         table_free(&definitions);
     }
-    table_free(&hidden);
+    table_free(&hiders);
     table_free(&wanted);
     return bindings;
 }

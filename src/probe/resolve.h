@@ -1,4 +1,4 @@
-/* Finds the entry points that a process's calls really reach. */
+/* Finds the entry points that a process's calls can reach. */
 #ifndef MEMTRACE_PROBE_RESOLVE_H
 #define MEMTRACE_PROBE_RESOLVE_H
 

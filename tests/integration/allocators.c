@@ -61,7 +61,7 @@ static void preloaded_allocators_have_exact_sizes(struct test *test)
     const char *program = variant(test, "classes", "glibc");
 
     check_classes(test, WORDS("env", "LD_PRELOAD=libtcmalloc.so.4", program), "tcmalloc");
-    check_classes(test, WORDS("env", "LD_PRELOAD=libmimalloc.so.2", program), "mimalloc");
+    check_classes(test, WORDS("env", "LD_PRELOAD=libmimalloc.so", program), "mimalloc");
 }
 
 static void an_unknown_build_is_marked_as_giving_requested_sizes(struct test *test)

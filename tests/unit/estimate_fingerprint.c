@@ -1,6 +1,8 @@
 /* Verdicts on single blocks. */
 #include "estimate.h"
 
+#include "bpf/size_rules.h"
+
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
@@ -69,6 +71,47 @@ static void glibcs_headers_show_a_merged_or_binned_chunk(void **state)
     assert_int_equal(after(&chunk, &after_a_free_one), VERDICT_SAME);
 }
 
+/* Up to glibc 2.42 the header has the mapping's length, and from 2.43 that less 16. */
+static void a_mapped_chunk_is_live_in_either_layout(void **state)
+{
+    const uint64_t address = 0x7f0000400010, length = 1 << 20;
+
+    (void)state;
+    for (uint64_t less = 0; less <= 16; less += 16) {
+        struct block_place by_call = {address, 1000000, length - (less ? 24 : 16), SIZE_GLIBC};
+        struct block_place by_mapping = {address, length - 16, length - 16, SIZE_GLIBC};
+
+        for (int known = 0; known < 2; known++) {
+            const struct block_place *place = known ? &by_call : &by_mapping;
+            struct block_view view = {PAGE_RESIDENT, (length - less) | 2, {1, 2}, 80};
+            struct fingerprint print = {0};
+
+            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), VERDICT_SAME);
+            view.header += 4096;
+            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), VERDICT_GONE);
+            view.header -= 4096 + 32;
+            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), VERDICT_GONE);
+        }
+    }
+}
+
+static void a_mapped_chunks_size_follows_from_where_it_ends(void **state)
+{
+    const uint64_t mapping = 0x7f0000400000, length = 64 << 12;
+
+    (void)state;
+    /* An aligned chunk starts later in its mapping. */
+    for (uint64_t lead = 0; lead < 3 << 12; lead += 16) {
+        uint64_t address = mapping + lead + 16, room = mapping + length - address;
+
+        assert_int_equal(size_glibc((length - lead) | 2, address), room);
+        assert_int_equal(size_glibc((length - lead - 16) | 2, address), room - 8);
+        assert_int_equal(size_glibc((length - lead - 32) | 2, address), 0);
+    }
+    assert_int_equal(size_glibc(0, mapping + 16), 0);
+    assert_int_equal(size_glibc(88 | 1, mapping + 16), 0);
+}
+
 static void a_free_lists_link_is_told_from_a_programs_own(void **state)
 {
     struct block_view view = in_use;
@@ -108,6 +151,8 @@ int main(void)
         cmocka_unit_test(changes_add_up_over_checks),
         cmocka_unit_test(a_neighbours_words_do_not_count),
         cmocka_unit_test(glibcs_headers_show_a_merged_or_binned_chunk),
+        cmocka_unit_test(a_mapped_chunk_is_live_in_either_layout),
+        cmocka_unit_test(a_mapped_chunks_size_follows_from_where_it_ends),
         cmocka_unit_test(a_free_lists_link_is_told_from_a_programs_own),
         cmocka_unit_test(a_returned_page_is_a_free_but_a_swapped_one_is_not),
     };

@@ -1,5 +1,6 @@
 /* Which functions get probes, in the system's allocators and in programs linked with them. */
 #include "probe_fixture.h"
+#include "unknown_functions.h"
 
 #define LIBSTDCXX LIBRARIES "libstdc++.so.6"
 #define USES_MALLOC \
@@ -40,6 +41,12 @@ static void glibc_needs_probes_only_on_its_own_functions(void **state)
     assert_int_equal(cookie.count, NO_ARGUMENT);
 }
 
+static void assert_nothing_is_hot(const struct probe_plan *plan)
+{
+    array_each (site, &plan->sites)
+        assert_false(site->hot);
+}
+
 static void what_jemalloc_lacks_falls_through_to_glibc(void **state)
 {
     struct fixture *fixture = *state;
@@ -52,19 +59,30 @@ static void what_jemalloc_lacks_falls_through_to_glibc(void **state)
     assert_null(entry_site(plan, "_ZdlPv"));
 
     plan = expect_plan(fixture, 1, "glibc", GLIBC);
-    array_each (site, &plan->sites)
-        assert_string_equal(site->function, "pvalloc");
+    assert_nothing_is_hot(plan);
     assert_non_null(entry_site(plan, "pvalloc"));
     assert_int_equal(fixture->plans.gaps.count, 0);
 }
 
-static void a_later_jemalloc_keeps_only_its_own_names(void **state)
+static void a_hidden_allocator_has_probes_but_does_not_serve_malloc(void **state)
 {
     struct fixture *fixture = *state;
     PLAN(fixture, LIBSTDCXX, GLIBC, JEMALLOC);
-    assert_non_null(entry_site(expect_plan(fixture, 0, "glibc", GLIBC), "malloc"));
-    array_each (site, &expect_plan(fixture, 1, "jemalloc", JEMALLOC)->sites)
-        assert_non_null(strstr(site->function, "allocx"));
+    assert_true(entry_site(expect_plan(fixture, 0, "glibc", GLIBC), "malloc")->hot);
+    const struct probe_plan *plan = expect_plan(fixture, 1, "jemalloc", JEMALLOC);
+    assert_non_null(entry_site(plan, "mallocx"));
+    assert_non_null(entry_site(plan, "malloc"));
+    assert_nothing_is_hot(plan);
+}
+
+static void what_a_wrapper_hides_has_no_probe(void **state)
+{
+    struct fixture *fixture = *state;
+    build(fixture, "c", "-shared -fPIC -fno-builtin",
+          "char *__libc_malloc(long);\nvoid *malloc(long n) { return __libc_malloc(n) + 16; }\n");
+    PLAN(fixture, fixture->built, GLIBC);
+    assert_non_null(entry_site(expect_plan(fixture, 0, "unknown", fixture->built), "malloc"));
+    assert_null(entry_site(expect_plan(fixture, 1, "glibc", GLIBC), "malloc"));
 }
 
 static void a_canonical_plt_entry_is_no_definition(void **state)
@@ -95,13 +113,87 @@ static void static_allocators_are_found_in_the_program(void **state)
     build(fixture, "c", "-l:libjemalloc_pic.a -lm -pthread", USES_MALLOC);
     PLAN(fixture, fixture->built, GLIBC);
     assert_non_null(entry_site(expect_plan(fixture, 0, "jemalloc", fixture->built), "malloc"));
-    assert_null(entry_site(expect_plan(fixture, 1, "glibc", GLIBC), "malloc"));
+    assert_nothing_is_hot(expect_plan(fixture, 1, "glibc", GLIBC));
+    array_each (site, &fixture->plans.list.items[0].sites)
+        if (site->cookie.role == ROLE_FREE)
+            assert_int_not_equal(site->cookie.quirk, QUIRK_SERVES_INLINED);
+}
+
+static void a_glibc_that_reads_its_headers_otherwise_has_no_size_rule(void **state)
+{
+    struct fixture *fixture = *state;
+    build(fixture, "c", "-shared -fPIC -fno-builtin -O2",
+          "char *next;\nvoid __libc_mallinfo(void) {}\nvoid *malloc(long n) { return next += n; }\n"
+          "long malloc_usable_size(int *block) { return block[-1]; }\n");
+    PLAN(fixture, fixture->built);
+    const struct probe_plan *plan = expect_plan(fixture, 0, "glibc", fixture->built);
+    assert_int_equal(entry_site(plan, "malloc")->cookie.size_rule, SIZE_REQUESTED);
+}
+
+/* Their names in order, with a star after each that is in use. The caller frees the text. */
+static char *unknown_functions_of(const struct fixture *fixture, const char *user)
+{
+    const struct probe_plan *plan = fixture->plans.list.items;
+    struct unknown_functions functions = unknown_functions_find(plan->object, plan->allocator);
+    char *text = text_copy("");
+    struct object *object;
+
+    assert_int_equal(object_open(user, user, -1, &object), 0);
+    unknown_functions_mark_imports(&functions, object);
+    object_release(object);
+    array_each (function, &functions.list) {
+        char *longer = text_format("%s %s%s", text, function->name, function->in_use ? "*" : "");
+
+        free(text);
+        text = longer;
+    }
+    unknown_functions_free(&functions);
+    return text;
+}
+
+/* mi_realpath allocates only without a buffer, which no role describes. */
+static void the_systems_allocators_have_no_unknown_functions(void **state)
+{
+    static const char *const paths[] = {GLIBC,
+                                        JEMALLOC,
+                                        LIBRARIES "libtcmalloc.so.4",
+                                        LIBRARIES "libtcmalloc_minimal_debug.so.4",
+                                        LIBRARIES "libmimalloc.so",
+                                        "/usr/lib/x86_64-linux-musl/libc.so"};
+    struct fixture *fixture = *state;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        PLAN(fixture, paths[i]);
+        char *names = unknown_functions_of(fixture, LIBSTDCXX);
+        if (strcmp(names, " mi_realpath mi_heap_realpath") != 0 &&
+            strcmp(names, " mi_heap_realpath mi_realpath") != 0)
+            assert_string_equal(names, "");
+        free(names);
+    }
+}
+
+static void a_linked_allocators_unknown_function_is_in_use_if_it_is_called(void **state)
+{
+    struct fixture *fixture = *state;
+    build(fixture, "c", "-O0",
+          "void mi_free(void *block) {}\n"
+          "void mi_free_again(void *block) __attribute__((alias(\"mi_free\")));\n"
+          "void *mi_malloc_soon(long size) { return 0; }\n"
+          "void mi_free_later(void *block) {}\n"
+          "int mi_option_soon(void) { return 0; }\n"
+          "void *pool_alloc(long size) { return 0; }\n"
+          "int main(void) { mi_free_again(pool_alloc(1)); return "
+          "!mi_malloc_soon(mi_option_soon()); }\n");
+    PLAN(fixture, fixture->built);
+    char *names = unknown_functions_of(fixture, GLIBC);
+    if (strcmp(names, " mi_malloc_soon* mi_free_later") != 0)
+        assert_string_equal(names, " mi_free_later mi_malloc_soon*");
+    free(names);
 }
 
 static void sites_in_real_allocators_are_where_objdump_has_instructions(void **state)
 {
     static const char *const paths[] = {GLIBC, JEMALLOC, LIBRARIES "libtcmalloc_minimal.so.4",
-                                        LIBRARIES "libmimalloc.so.2"};
+                                        LIBRARIES "libmimalloc.so"};
     struct fixture *fixture = *state;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         PLAN(fixture, paths[i]);
@@ -118,10 +210,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(glibc_needs_probes_only_on_its_own_functions),
         FIXTURE_TEST(what_jemalloc_lacks_falls_through_to_glibc),
-        FIXTURE_TEST(a_later_jemalloc_keeps_only_its_own_names),
+        FIXTURE_TEST(a_hidden_allocator_has_probes_but_does_not_serve_malloc),
+        FIXTURE_TEST(what_a_wrapper_hides_has_no_probe),
         FIXTURE_TEST(a_canonical_plt_entry_is_no_definition),
         FIXTURE_TEST(a_private_function_named_malloc_is_no_allocator),
         FIXTURE_TEST(static_allocators_are_found_in_the_program),
+        FIXTURE_TEST(a_glibc_that_reads_its_headers_otherwise_has_no_size_rule),
+        FIXTURE_TEST(the_systems_allocators_have_no_unknown_functions),
+        FIXTURE_TEST(a_linked_allocators_unknown_function_is_in_use_if_it_is_called),
         FIXTURE_TEST(sites_in_real_allocators_are_where_objdump_has_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -66,3 +66,32 @@ $(VARIANTS)/classes-%_: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.
 	$(CC) -std=gnu11 $(TARGET_FLAGS) $(foreach name,$(PREFIXED),-D$(name)=$*_$(name)) \
 		-Wno-attributes -o $@ $< $@.a -lm
 	@rm $@.a
+
+# Stand-ins for versions that Debian 12 and 13 do not have, and for some that do not exist.
+STAND_INS := $(addprefix libjemalloc-,5.2.1 5.3.1 5.9.0) libtcmalloc-google \
+	$(addprefix libmimalloc-,30302 30401 30600 39900)
+test-targets: $(addprefix $(VARIANTS)/,$(STAND_INS:%=%.so) extensions extensions-tomorrow inlined)
+
+BUILD_STAND_IN = $(CC) -std=gnu11 $(TARGET_FLAGS) -fno-stack-protector -fPIC -shared \
+	-Wl,-Bsymbolic -o $@ $<
+
+$(VARIANTS)/libjemalloc-%.so: $(VARIANT_SOURCES)/like_jemalloc.c $(VARIANT_SOURCES)/stand_in.h
+	@mkdir -p $(@D)
+	$(BUILD_STAND_IN) -DVERSION='"$*"'
+
+$(VARIANTS)/libmimalloc-%.so: $(VARIANT_SOURCES)/like_mimalloc.c $(VARIANT_SOURCES)/stand_in.h
+	@mkdir -p $(@D)
+	$(BUILD_STAND_IN) -DVERSION=$*
+
+$(VARIANTS)/libtcmalloc-google.so: $(VARIANT_SOURCES)/like_google.c $(VARIANT_SOURCES)/stand_in.h
+	@mkdir -p $(@D)
+	$(BUILD_STAND_IN)
+
+$(VARIANTS)/extensions $(VARIANTS)/extensions-tomorrow: $(VARIANT_SOURCES)/extensions.c \
+		$(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -fPIE -pie $(if $(filter %-tomorrow,$@),-DTOMORROW) -o $@ $<
+
+$(VARIANTS)/inlined: $(VARIANT_SOURCES)/inlined.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $<
