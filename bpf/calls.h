@@ -196,8 +196,6 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
 
     if (cookie.quirk == QUIRK_SIZE_IN_WORDS)
         size *= sizeof(__u64);
-    if (cookie.quirk == QUIRK_FILLS_BUFFER && pointer)
-        return 0;
 
     /* At the same stack pointer, this is a tail call or the retry of an abandoned call. Either way
      * it takes the other's place. */

@@ -33,7 +33,6 @@ enum probe_quirk {
     QUIRK_NONE,
     QUIRK_SIZE_IN_WORDS,
     QUIRK_FAILURE_FREES, /* reallocf */
-    QUIRK_FILLS_BUFFER,  /* realpath: allocates only if `pointer` is NULL */
     /* These have ROLE_FREE and no argument. A call shows that something goes unseen. */
     QUIRK_DESTROYS_HEAP,
     QUIRK_SERVES_INLINED, /* the slow path of code that has been inlined into its callers */

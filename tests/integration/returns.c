@@ -2,8 +2,14 @@
  * misses no call unless it says so. */
 #include "tests/support/modes.h"
 
+#include "probe/linkage.h"
+
+#include <linux/perf_event.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* A CPU sample could name a site before any probe has seen it. */
 static const struct mode default_mode = {false, WORDS("-i", "100ms", "--cpu", "off")};
@@ -80,6 +86,63 @@ static void syscall_user_dispatch_sees_no_foreign_call(struct test *test)
     trace_rounds(test, &exact_mode, "dispatch");
 }
 
+static uint64_t offset_of(const char *path, const char *function)
+{
+    struct table wanted = TABLE_OF(bool);
+    struct object *object;
+    uint64_t offset = 0;
+
+    assert_int_equal(object_open(path, path, -1, &object), 0);
+    table_put(&wanted, linkage_key("", function));
+
+    struct table found = linkage_definitions(object, &wanted);
+    const struct definition *definition = table_find(&found, linkage_key("", function));
+    assert_true(definition && object_offset_of(object, definition->address, &offset));
+    table_free(&found);
+    table_free(&wanted);
+    object_release(object);
+    return offset;
+}
+
+/* Gives a perf event that counts the function's returns. */
+static int count_returns(struct test *test, const char *path, const char *function, pid_t pid)
+{
+    const char *type = file_read(test, "/sys/bus/event_source/devices/uprobe/type");
+    struct perf_event_attr event = {.type = (uint32_t)strtoul(type, NULL, 10),
+                                    .size = sizeof(event),
+                                    .config = 1, /* a return probe */
+                                    .uprobe_path = (uintptr_t)path,
+                                    .probe_offset = offset_of(path, function)};
+    int fd = (int)syscall(SYS_perf_event_open, &event, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    assert_true(fd >= 0);
+    return fd;
+}
+
+static void the_return_probes_of_another_tracer_change_no_figure(struct test *test)
+{
+    const char *program = file_path(test, "classes");
+
+    command_output(test, WORDS("cp", TEST_TARGETS "/allocators/classes-glibc-static", program));
+
+    struct child *target = child_start(test, WORDS(program, "unaligned"));
+    target_await(target);
+    int events[] = {count_returns(test, program, "malloc", target->pid),
+                    count_returns(test, program, "unaligned", target->pid)};
+    struct trace *trace = trace_attach(test, target, NULL);
+    target_resume(target);
+    trace_finish(trace);
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        uint64_t returns = 0;
+
+        assert_int_equal(read(events[i], &returns, sizeof(returns)), sizeof(returns));
+        assert_true(returns > 0);
+        close(events[i]);
+    }
+    assert_ledger(trace);
+    assert_nothing_lost(trace);
+}
+
 static struct trace *trace_forwarded(struct test *test, const char *build, const char *scenario)
 {
     const char *program = test_format(test, "%s/returns/forwarded-%s", TEST_TARGETS, build);
@@ -119,6 +182,7 @@ int main(void)
         TEST(a_handler_on_a_higher_stack_survives_the_trace_of_a_neighbour),
         TEST(a_call_that_such_a_handler_interrupts_keeps_its_result),
         TEST(syscall_user_dispatch_sees_no_foreign_call),
+        TEST(the_return_probes_of_another_tracer_change_no_figure),
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, a_wrapper_is_followed_through_its_jumps),
         TEST(each_call_whose_end_is_missed_counts_as_a_loss),
     };
