@@ -11,6 +11,8 @@
 /* Doubled in a hot function, and again for a site that can be reached without a call. */
 #define COST_STEPPED 13
 #define MAX_CUT 8
+/* Bounds the sites, and the work, that a crafted file can cause. */
+#define MAX_MOVED_RETURNS 128
 /* glibc keeps a chunk's size this far after the chunk's start, and as far before the block. */
 #define HEADER_OFFSET 8
 
@@ -355,7 +357,7 @@ struct end_sites ends_choose(const struct exits *exits, const struct end_search 
     struct end_sites sites = {0};
 
     /* Code that could not be read may jump to anywhere. */
-    if (!search->no_moves && !exits->has_unread_code)
+    if (!search->no_moves && !exits->has_unread_code && exits->returns.count <= MAX_MOVED_RETURNS)
         find_sources(&choice);
     array_each (point, &exits->returns)
         decide(&choice, point->address,

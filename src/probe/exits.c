@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define MAX_RETURNS 2048
-#define MAX_LOOSE_INSTRUCTIONS (1U << 16)
+#define MAX_LOOSE_INSTRUCTIONS (1U << 14)
 /* The code of a shared library finds its exported variables through the GOT. */
 #define MAX_POINTER_LOADS 2
 
@@ -19,6 +19,7 @@ struct descent {
     struct table opened;    /* functions, by start */
     struct table entered;   /* likewise */
     struct table switching; /* likewise: those with a jump table */
+    struct table searched;  /* likewise: those whose variables have been followed */
     ARRAY(const struct function *) to_open;
     bool past_calls; /* the pending instructions come after a call */
     bool guessing;   /* they were reached by no direct branch */
@@ -106,7 +107,7 @@ static void follow_jump(struct descent *descent, const struct instruction *jump)
     uint64_t target = jump->flow == FLOW_SLOT ? 0 : jump->target;
     if (slot)
         target = slot->address;
-    if (target == descent->entry)
+    if (target == descent->entry && descent->exits.restarts.count < MAX_RETURNS)
         *array_add(&descent->exits.restarts) = jump;
 
     if ((slot && table_find(descent->takeovers->names, slot->name)) ||
@@ -120,7 +121,7 @@ static void follow_jump(struct descent *descent, const struct instruction *jump)
         reached_at(descent, jump->address)->jumps = !slot;
     } else if (slot) {
         descent->exits.gap = "it can jump to another file";
-        *array_add(&descent->exits.foreign_names) = slot->name;
+        table_put(&descent->exits.foreign_names, slot->name);
     } else {
         note_pointer_jump(descent);
         follow_variable(descent, jump->target);
@@ -149,6 +150,9 @@ static void follow_computed_jump(struct descent *descent, const struct function 
     if (handlers->count)
         return;
     note_pointer_jump(descent);
+    if (table_find(&descent->searched, function->start))
+        return;
+    table_put(&descent->searched, function->start);
     array_each (load, &function->instructions)
         if (load->flow == FLOW_NEXT)
             follow_variable(descent, load->target);
@@ -311,6 +315,8 @@ struct exits exits_find(struct code *code, uint64_t entry, const struct takeover
         .opened = TABLE_OF(bool),
         .entered = TABLE_OF(bool),
         .switching = TABLE_OF(bool),
+        .searched = TABLE_OF(bool),
+        .exits.foreign_names = TABLE_OF(bool),
         .exits.reached = TABLE_OF(struct reached),
     };
     reach(&descent, entry)->is_start = true;
@@ -334,6 +340,7 @@ struct exits exits_find(struct code *code, uint64_t entry, const struct takeover
     table_free(&descent.opened);
     table_free(&descent.entered);
     table_free(&descent.switching);
+    table_free(&descent.searched);
     return descent.exits;
 }
 
@@ -345,6 +352,6 @@ void exits_free(struct exits *exits)
     array_free(&exits->returns);
     array_free(&exits->functions);
     array_free(&exits->restarts);
-    array_free(&exits->foreign_names);
+    table_free(&exits->foreign_names);
     table_free(&exits->reached);
 }

@@ -41,7 +41,7 @@ struct exits {
     bool taken_over;                            /* some path ends in another probed function */
     const char *gap; /* why some path could not be followed, or NULL; static */
     /* What the gap consists of: */
-    ARRAY(uint64_t) foreign_names; /* the keys of functions in other files */
+    struct table foreign_names; /* of functions in other files, as keys */
     bool jumps_by_pointer;
     bool has_unread_code;
 };

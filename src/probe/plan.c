@@ -337,8 +337,11 @@ static void follow_trail(struct planner *planner, const struct candidate *candid
     const char *gap = add_ends(planner, candidate, file, &exits);
     bool is_followed = !exits.jumps_by_pointer && !exits.has_unread_code;
 
-    array_each (name, &exits.foreign_names)
-        is_followed &= extend_trail(planner, trail, *name, 0);
+    if (exits.foreign_names.count > MAX_FOREIGN_FUNCTIONS)
+        is_followed = false;
+    else
+        table_each (slot, &exits.foreign_names)
+            is_followed &= extend_trail(planner, trail, table_key(&exits.foreign_names, slot), 0);
     if (exits.jumps_by_pointer && candidate->binding->definition.exported)
         extend_trail(planner, trail, candidate->binding->name, place.file + 1);
     if (gap || !is_followed)
