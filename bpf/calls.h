@@ -463,6 +463,7 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
     struct thread *thread = thread_of(space, process);
     if (site.cookie.flags & PROBE_GROWTH ? process->watches_growth
                                          : space->heap != HEAP_STATE_OFF) {
+        note_witness(process, registers->ip);
         walk_load_registers(&space->stack.walk, registers);
         serve_probe(space, thread, site, registers->flags);
     }

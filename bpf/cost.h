@@ -22,10 +22,54 @@ static __always_inline __u64 hit_cost(bool stepped)
     return stepped ? control.trap_ns[TRAP_STEPPED] : control.trap_ns[TRAP_EMULATED];
 }
 
+static __always_inline bool tell_guard(struct guard_event *event)
+{
+    return !bpf_ringbuf_output(&guard_events, event, sizeof(*event), BPF_RB_FORCE_WAKEUP);
+}
+
+/* True for one caller only: the threshold is all ones from then on. */
+static __always_inline bool reaches(__u64 *threshold, __u64 value)
+{
+    __u64 set = FRESH(*threshold);
+
+    return value >= set && __sync_val_compare_and_swap(threshold, set, ~0ULL) == set;
+}
+
+static __always_inline void note_witness(struct process_state *process, __u64 address)
+{
+    __u64 place = address / STACK_PAGE_SIZE % WITNESSES;
+
+    opaque(place);
+    if (place < WITNESSES && !process->witnesses[place])
+        process->witnesses[place] = address;
+}
+
+__noinline int spend(__u32 slot, __u64 cost)
+{
+    struct process_state *process = process_at(slot);
+    if (!process)
+        return 0;
+
+    __u64 spent = __sync_fetch_and_add(&process->spent_ns, cost) + cost;
+    if (reaches(&process->watch_ns, spent)) {
+        process->watch_began = bpf_ktime_get_ns();
+        __sync_val_compare_and_swap(&process->heap, HEAP_STATE_WINDOW, HEAP_STATE_WATCH);
+    }
+    if (reaches(&process->alarm_ns, spent)) {
+        struct event_header event = {EVENT_ALARM, slot, process->id, bpf_ktime_get_ns()};
+
+        /* If the ring is full, user space is awake anyway. */
+        bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+    }
+    if (reaches(&process->limit_ns, spent) &&
+        !tell_guard(&(struct guard_event){.type = GUARD_OVER_LIMIT, .slot = slot}))
+        process->limit_ns = spent;
+    return 0;
+}
+
 __noinline int bill(struct workspace *space, struct thread *thread, __u64 trap_ns, __u64 began)
 {
-    struct process_state *process = space && thread ? process_at(space->slot) : NULL;
-    if (!process)
+    if (!space || !thread)
         return 0;
 
     __u64 run_ns = began ? bpf_ktime_get_ns() - began : 0;
@@ -33,23 +77,7 @@ __noinline int bill(struct workspace *space, struct thread *thread, __u64 trap_n
     __u64 cost = thread->unbilled_ns + trap_ns +
                  ((run_ns < longest_ns ? run_ns : longest_ns) << TIMED_RUN_SHIFT);
     thread->unbilled_ns = cost < BILLING_STEP_NS ? cost : 0;
-    if (cost < BILLING_STEP_NS)
-        return 0;
-
-    __u64 spent = __sync_fetch_and_add(&process->spent_ns, cost) + cost;
-    __u64 alarm = FRESH(process->alarm_ns), watch = FRESH(process->watch_ns);
-    if (spent >= watch && __sync_val_compare_and_swap(&process->watch_ns, watch, ~0ULL) == watch) {
-        process->watch_began = bpf_ktime_get_ns();
-        __sync_val_compare_and_swap(&process->heap, HEAP_STATE_WINDOW, HEAP_STATE_WATCH);
-    }
-    if (spent >= alarm && __sync_val_compare_and_swap(&process->alarm_ns, alarm, ~0ULL) == alarm) {
-        struct event_header event;
-
-        /* If the ring is full, user space is awake anyway. */
-        event_begin(&event, space, EVENT_ALARM);
-        bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
-    }
-    return 0;
+    return cost < BILLING_STEP_NS ? 0 : spend(space->slot, cost);
 }
 
 #endif

@@ -48,7 +48,12 @@ struct uprobes_state {
     struct xol_area *xol_area;
 } RELOCATED;
 
+struct rw_semaphore {
+    int unused;
+};
+
 struct mm_struct {
+    struct rw_semaphore mmap_lock;
     unsigned long exec_vm;
     unsigned long start_stack;
     struct uprobes_state uprobes_state;
@@ -70,18 +75,33 @@ struct uprobe_task {
 
 struct signal_struct {
     atomic_t live;
+    int group_exit_code;
 } RELOCATED;
 
 struct thread_struct {
     unsigned long fsbase;
 } RELOCATED;
 
-struct file;
+struct inode {
+    long long i_size;
+} RELOCATED;
+
+struct file {
+    struct inode *f_inode;
+} RELOCATED;
+
+struct anon_vma;
 
 #define VM_WRITE 2
+#define VM_EXEC 4
+#define VM_MAYSHARE 0x80
 
 struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_end;
     unsigned long vm_flags;
+    unsigned long vm_pgoff;
+    struct anon_vma *anon_vma;
     struct file *vm_file;
 } RELOCATED;
 
@@ -89,8 +109,14 @@ struct vm_area_struct {
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+} RELOCATED;
+
 struct task_struct {
+    struct sched_entity se;
     unsigned int flags;
+    unsigned int ptrace;
     int on_cpu; /* of another size in some kernels */
     char comm[16];
     int pid;
@@ -103,6 +129,11 @@ struct task_struct {
     unsigned long sas_ss_size;
     struct uprobe_task *utask;
     struct thread_struct thread;
+} RELOCATED;
+
+/* Until Linux 6.13, the lock's tracepoints have the cgroup's path as their second argument. */
+struct trace_event_raw_mmap_lock___with_path {
+    __u32 __data_loc_memcg_path;
 } RELOCATED;
 
 struct bpf_iter__task {

@@ -64,6 +64,7 @@ __noinline int take_on_process(__u32 pid, __u32 parent_slot)
 
         process->anchor = pid;
         process->paused = parent && parent->paused;
+        process->probed_code_of = parent && parent->probed_code_of ? PROBED_CODE_UNKNOWN : 0;
         result = insert(&slot_of_pid, &pid, &slot);
         if (!result && send_process_event(EVENT_NEW_PROCESS, slot, pid, parent_slot))
             return (int)slot;

@@ -47,6 +47,7 @@ RING(events, 4096);
 /* Forks and execs must not wait behind a backlog of stacks, nor cuts be crowded out by it. */
 RING(process_events, 256 << 10);
 RING(marks, 4096);
+RING(guard_events, 256 << 10);
 
 const volatile struct settings settings = {};
 struct control control;

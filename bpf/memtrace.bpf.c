@@ -1,6 +1,7 @@
 /* The programs. Their logic is in global functions, which the verifier checks once each; that is
  * why those test pointers that are never NULL. */
 #include "calls.h"
+#include "code_changes.h"
 #include "samples.h"
 #include "triggers.h"
 
@@ -144,6 +145,72 @@ int system_call_exit(__u64 *arguments)
                                                               : 0;
 }
 
+/* The next two do the work of the third where the kernel allows them. Until Linux 6.13 its
+ * tracepoint takes a lock of the whole machine, and on 6.1 it does so for every page fault. */
+SEC("fentry/down_write_killable")
+int before_write_lock(__u64 *arguments)
+{
+    if (arguments[0] == (__u64)&bpf_get_current_task_btf()->mm->mmap_lock)
+        before_mapping_change();
+    return 0;
+}
+
+SEC("fentry/do_exit")
+int before_exit(__u64 *arguments UNUSED)
+{
+    check_witnesses();
+    return 0;
+}
+
+SEC("tp_btf/mmap_lock_start_locking")
+int before_mapping_lock(__u64 *arguments)
+{
+    const struct trace_event_raw_mmap_lock___with_path *event = NULL;
+    __u64 writes = arguments[1];
+
+    opaque(writes);
+    if (bpf_core_field_exists(event->__data_loc_memcg_path))
+        writes = arguments[2];
+    if (bpf_get_current_task_btf()->flags & PF_EXITING)
+        check_witnesses();
+    else if (writes)
+        before_mapping_change();
+    return 0;
+}
+
+/* Every process pays for this, so the guard attaches it only while it is needed. */
+SEC("tp_btf/sys_exit")
+int after_protect(__u64 *arguments)
+{
+    __u64 number = ((const struct pt_regs *)arguments[0])->orig_ax;
+
+    if (number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT)
+        after_code_is_writable();
+    return 0;
+}
+
+#define SIGNAL_CHILD 17
+#define SIGNAL_STOP 19
+
+/* A debugger attaches by sending the one, or else hears by the other that its target has stopped.
+ */
+SEC("tp_btf/signal_generate")
+int signal_sent(__u64 *arguments)
+{
+    int signal = (int)arguments[0];
+    if (signal != SIGNAL_STOP && signal != SIGNAL_CHILD)
+        return 0;
+
+    struct task_struct *task =
+        signal == SIGNAL_STOP ? (struct task_struct *)arguments[2] : bpf_get_current_task_btf();
+    __u32 slot = task && task->ptrace ? slot_of(pid_of(task)) : MAX_PROCESSES;
+    struct process_state *process = process_at(slot);
+    if (task && process && !__sync_lock_test_and_set(&process->is_being_debugged, true))
+        tell_guard(
+            &(struct guard_event){.type = GUARD_DEBUGGER, .slot = slot, .thread = tid_of(task)});
+    return 0;
+}
+
 /* For links that are only timed, or only closed. */
 SEC("uprobe")
 int idle(struct pt_regs *registers UNUSED)
@@ -161,9 +228,21 @@ static __always_inline void forget_thread(struct workspace *space, __u32 id)
     bpf_map_delete_elem(&threads, &id);
 }
 
+/* Its address space ends, and the breakpoints with it. */
+static __always_inline void forget_code(struct task_struct *task)
+{
+    __u32 pid = pid_of(task);
+
+    end_descendant(task);
+    if (bpf_map_lookup_elem(&unmapped_code, &pid))
+        bpf_map_delete_elem(&unmapped_code, &pid);
+}
+
 SEC("tp_btf/sched_process_exec")
 int process_exec(__u64 *arguments)
 {
+    forget_code(bpf_get_current_task_btf());
+
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
     if (!process)
@@ -174,6 +253,7 @@ int process_exec(__u64 *arguments)
     forget_thread(space, old_thread);
     process->id = new_process_id();
     process->live = process->passed_threshold = 0;
+    __builtin_memset(process->witnesses, 0, sizeof(process->witnesses));
     process->heap = process->heap_after_exec;
     __sync_fetch_and_add(&process->changes, 1);
     process->anchor = pid_of(bpf_get_current_task_btf());
@@ -189,15 +269,19 @@ SEC("tp_btf/sched_process_fork")
 int process_fork(__u64 *arguments)
 {
     struct task_struct *child = (struct task_struct *)arguments[1];
-    __u32 slot = current_slot();
+    __u32 slot = family_slot();
     struct process_state *process = process_at(slot);
 
     if (!process || child->pid != child->tgid)
         return 0;
-    if (settings.follows_children && take_on_process(pid_of(child), slot) >= 0)
+
+    bool has_probes =
+        process->heap != HEAP_STATE_OFF || process->watches_growth || process->has_triggers;
+    __u32 need = has_probes ? note_descendant(child, slot, process) : SWEEP_NOT_NEEDED;
+    if (settings.follows_children && current_slot() >= 0 &&
+        take_on_process(pid_of(child), slot) >= 0)
         return 0;
-    if (process->heap != HEAP_STATE_OFF || process->watches_growth || process->has_triggers)
-        send_process_event(EVENT_FORK, slot, 0, MAX_PROCESSES);
+    ask_for_sweep(slot, process, pid_of(child), need);
     return 0;
 }
 
@@ -214,12 +298,15 @@ int thread_exit(__u64 *arguments UNUSED)
     forget_thread(space, task->pid);
     if (space)
         workspace_release(space);
+    if (!task->signal->live.counter)
+        forget_code(task);
     if (!process)
         return 0;
     /* Before the pid can go to another process. */
     if (!task->signal->live.counter) {
         __u32 pid = pid_of(task);
 
+        process->exit_status = task->signal->group_exit_code;
         bpf_map_delete_elem(&slot_of_pid, &pid);
     } else if (tid_of(task) == process->anchor) {
         send_process_event(EVENT_ANCHOR_GONE, slot, process->anchor, MAX_PROCESSES);

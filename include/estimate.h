@@ -82,7 +82,8 @@ struct block_view {
     enum {
         PAGE_RESIDENT,
         PAGE_ABSENT,
-        PAGE_UNKNOWN /* swapped out, or unreadable */
+        PAGE_UNKNOWN, /* swapped out, or the process has gone */
+        PAGE_FORBIDDEN,
     } page;
     uint64_t header; /* glibc only: the chunk's size word */
     uint64_t words[FINGERPRINT_WORDS];
@@ -144,6 +145,8 @@ bool survivors_depart(struct survivors *survivors, uint64_t address, uint64_t ti
 void survivors_fingerprint(struct survivors *survivors);
 /* Frees go unseen from here on: the sample becomes survivors. */
 void survivors_admit(struct survivors *survivors, struct weight weight);
+/* In place of that, if some frees may have gone unseen. */
+void survivors_discard_newcomers(struct survivors *survivors);
 /* Adds a block that is known to be live. Its first check takes its fingerprint. */
 void survivors_adopt(struct survivors *survivors, const struct seen_block *block);
 /* The same for one found on a growth path. One that was `touched` comes again, with the same time,

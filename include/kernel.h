@@ -9,6 +9,7 @@
 #define FEATURES(X)                         \
     X(FEATURE_BTF, "btf")                   \
     X(FEATURE_MULTI_LINKS, "multi-links")   \
+    X(FEATURE_FENTRY, "fentry")             \
     X(FEATURE_MOVED_PROBES, "moved-probes") \
     X(FEATURE_KERNEL_WALKS, "kernel-walks")
 
@@ -27,19 +28,24 @@ int features_probe(struct features *out, struct error *error);
 /* libbpf 1.1 has no name for this attach type. */
 #define ATTACH_UPROBE_MULTI 48
 
-struct multi_link {
+/* Which program runs for which process. */
+struct probe_link {
     int program;
-    int attach_type;
-    const char *path;
+    bool is_multi; /* one link for all sites; otherwise a perf event for each */
     pid_t pid;
+};
+
+struct link_sites {
+    const char *path;
     const uint64_t *offsets;
     const uint64_t *semaphores; /* or NULL */
     const uint64_t *cookies;
     uint32_t count;
 };
 
-/* Returns the link's descriptor. */
-int multi_link_create(const struct multi_link *link);
+/* Adds to `links`, also those that were made before a failure. */
+int probe_links_create(struct probe_link link, const struct link_sites *sites,
+                       struct descriptors *links);
 
 #define KERNEL_MAPS(X)                    \
     X(MAP_SLOT_OF_PID, slot_of_pid)       \
@@ -52,6 +58,8 @@ int multi_link_create(const struct multi_link *link);
     X(MAP_SIZES, sizes)                   \
     X(MAP_TRIGGER_SITES, trigger_sites)   \
     X(MAP_EVENTS, events)                 \
+    X(MAP_GUARD_EVENTS, guard_events)     \
+    X(MAP_DESCENDANTS, descendants)       \
     X(MAP_MARKS, marks)                   \
     X(MAP_PROCESS_EVENTS, process_events)
 
@@ -76,6 +84,7 @@ struct kernel {
     struct features features;
     struct sampling sampling;
     int maps[MAP_COUNT];
+    int after_protect; /* the program, which is not attached */
     /* Memory that the programs share with us. */
     struct control *control;
     struct process_state *processes;
@@ -83,8 +92,6 @@ struct kernel {
     struct workspace *workspaces;
     uint32_t workspace_count;
     size_t block_bytes; /* how much of a struct block the table holds */
-    ARRAY(struct closing) closing;
-    uint64_t closing_cpu_ns; /* what the closes have used so far */
 };
 
 int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error);
@@ -98,9 +105,6 @@ struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel);
 int kernel_take_slot(struct kernel *kernel);
 /* No program may still be using it. */
 void kernel_free_slot(struct kernel *kernel, uint32_t slot);
-
-/* Times each kind of trap on a child of our own. Must come before any thread is started. */
-int kernel_try_probes(struct kernel *kernel, struct error *error);
 
 /* Returns once every program that was running at the call has ended. */
 void kernel_wait_for_writers(const struct kernel *kernel);
@@ -119,34 +123,42 @@ struct map_scan {
 
 int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct map_scan *scan);
 
-/* Probes a plan's sites in one process, adding to `links`. `thread` is one of its live threads. */
-int kernel_attach(struct kernel *kernel, const struct probe_plan *plan, pid_t pid, pid_t thread,
-                  struct descriptors *links);
-/* Instructions of one file. */
+/* The file's bytes around a site: enough for the start of a function whose probe was moved, and for
+ * the longest instruction. */
+#define SITE_BYTES_BEFORE 32
+#define SITE_BYTES_FROM 16
+
+struct site_code {
+    uint8_t bytes[SITE_BYTES_BEFORE + SITE_BYTES_FROM];
+};
+
+struct link_site {
+    uint64_t offset;
+    uint64_t semaphore;
+    uint64_t cookie;
+    struct site_code code;
+};
+
+/* Instructions of one file. They start to trap in this order, and stop in the reverse. */
 struct site_list {
-    const struct object *object;
-    ARRAY(uint64_t) offsets;
-    ARRAY(uint64_t) semaphores;
-    ARRAY(uint64_t) cookies;
+    struct object *object;
+    ARRAY(struct link_site) list;
 };
 
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
-void site_list_free(struct site_list *sites);
-/* Like `kernel_attach`. The cookies are keys of MAP_TRIGGER_SITES. */
-int kernel_attach_triggers(struct kernel *kernel, const struct site_list *sites, pid_t pid,
-                           pid_t thread, struct descriptors *links);
-/* Runs the empty program at one place in a file. */
-int kernel_attach_idle(struct kernel *kernel, const char *path, uint64_t offset, pid_t pid,
-                       struct descriptors *links);
-/* Takes the plan's breakpoints out of the children that `pid` has forked. */
-void kernel_free_children(struct kernel *kernel, const struct probe_plan *plan, pid_t pid);
-void kernel_free_children_of_sites(struct kernel *kernel, const struct site_list *sites, pid_t pid);
+struct site_list site_list_of_plan(const struct probe_plan *plan);
+
+enum probe_program {
+    PROGRAM_HEAP,
+    PROGRAM_TRIGGERS, /* its cookies are keys of MAP_TRIGGER_SITES */
+    PROGRAM_IDLE,
+};
+
 /* For probes that go through `thread`. The others are perf events, which are slow to close. */
 bool kernel_uses_multi_links(const struct kernel *kernel, pid_t pid, pid_t thread);
-/* Closes descriptors in the background, since a close blocks for long after the probes are gone. */
-void kernel_detach(struct kernel *kernel, struct descriptors *links);
-/* Whether some close has not returned yet. With `wait`, waits for them all. */
-bool kernel_is_detaching(struct kernel *kernel, bool wait);
+/* The best kind of link for a process. `thread` is one of its live threads. */
+int kernel_choose_link(struct kernel *kernel, enum probe_program program, pid_t pid, pid_t thread,
+                       struct probe_link *out);
 
 #define MAX_FREQUENCY 4000
 

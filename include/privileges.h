@@ -4,8 +4,6 @@
 
 #include "base.h"
 
-#include <sys/types.h>
-
 /* The remedies for each step that the kernel can deny. */
 #define BPF_DENIED_REMEDY "run it with sudo, or with CAP_BPF and CAP_PERFMON"
 #define PROBE_DENIED_REMEDY \
@@ -13,14 +11,10 @@
 #define PERF_DENIED_REMEDY                                                                   \
     "run it with sudo, or with CAP_PERFMON; with kernel.perf_event_paranoid above 2, as on " \
     "Debian, that takes CAP_SYS_ADMIN. A container must allow perf_event_open"
-#define PROCESS_DENIED_REMEDY                                                                 \
-    "run it with sudo, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, which another user's " \
-    "process needs"
+#define PROCESS_DENIED_REMEDY \
+    "run it with sudo, or with CAP_SYS_PTRACE, which another user's process needs"
 
 /* Whether this process can use a capability, such as CAP_BPF. */
 bool privileges_include(int capability);
-/* Returns -EACCES if the memory of this thread may not be read, so that neither its probes nor its
- * blocks could be checked. */
-int privileges_check_memory(pid_t pid, pid_t thread, struct error *error);
 
 #endif

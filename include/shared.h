@@ -3,6 +3,7 @@
 #define MEMTRACE_SHARED_H
 
 #include "shared/events.h"
+#include "shared/guard.h"
 #include "shared/probes.h"
 
 #define STACK_WINDOW_WORDS 128
@@ -61,6 +62,10 @@ struct control {
     __u32 drained;            /* the latest epoch that user space has taken */
     __u32 table_is_full;      /* of counters, so more epochs would make it worse */
     __u32 scope_values;
+    __u32 can_hold;          /* the guard can answer while a thread spins */
+    __u64 watches_call_ends; /* it has attached `after_protect` */
+    __u64 last_ticket;
+    __u64 answers[GUARD_ANSWERS];
     __u8 has_acted[MAX_TRIGGERS];
     struct trigger_rule rules[MAX_TRIGGERS];
 };
@@ -82,6 +87,7 @@ struct settings {
     __u32 has_event_end;
     __u32 has_open_calls; /* scopes, or events that end at a return */
     __u32 obeys_mallctl;
+    __u32 has_multi_links;
     __u64 start_event;
     __u64 stop_event;
     __u64 dump_every;

@@ -11,6 +11,8 @@
 struct process_status {
     pid_t leader;
     pid_t parent;
+    pid_t tracer; /* by ptrace, or 0 */
+    bool has_shadow_stack;
     pid_t inner_pid; /* in the process's own pid namespace */
     bool kernel_thread;
     bool zombie; /* also a main thread that has exited before the others */
@@ -26,7 +28,11 @@ struct pids {
 int proc_check(struct error *error);
 #define FOREIGN_REMEDY "memtrace traces x86-64 programs; use a 64-bit build"
 int proc_check_traceable(pid_t pid, struct error *error);
+/* Opens a file such as "mem". Returns its descriptor, or -1. */
+int proc_open(pid_t pid, const char *file, int flags);
 int proc_status(pid_t pid, struct process_status *out);
+/* Whether another process has attached with ptrace. */
+bool proc_is_under_debugger(pid_t pid);
 /* The main thread comes first. */
 int proc_threads(pid_t pid, struct pids *out);
 /* A thread other than `leaving` that still has the address space: the main one if it can be. */
@@ -46,13 +52,45 @@ struct scheduling proc_scheduling(pid_t pid);
 void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end);
 /* CPU time of all its threads, or 0. */
 uint64_t proc_cpu_ns(pid_t pid);
-bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
 
-/* Reads the first words of blocks, and only from pages that are resident. */
+/* ---- A process's memory ---- */
+
+/* Reads through /proc/PID/mem. process_vm_readv pins what it reads, which gives the process a copy
+ * of each page that it shared with a forked child. */
+struct memory_reader {
+    int memory;
+    int pagemap;
+};
+
+#define MEMORY_PAGE 4096ULL
+
+enum page_state {
+    MEMORY_UNKNOWN, /* the process has gone, or we may not ask */
+    MEMORY_ABSENT,
+    MEMORY_SWAPPED,
+    MEMORY_OF_FILE, /* resident, as the next */
+    MEMORY_PRIVATE,
+};
+
+struct memory_reader memory_reader_open(pid_t thread);
+void memory_reader_close(const struct memory_reader *reader);
+/* The files are their owner's alone, whatever right to trace the process we have. */
+bool memory_is_forbidden(pid_t thread);
+/* Needs only that right, but can unshare the pages. Returns 0 or a negative errno. */
+int memory_read_unsharing(pid_t thread, uint64_t address, void *out, size_t size);
+/* Fails without even that right, since no code could be checked before it is probed. */
+int memory_check_right(pid_t pid, pid_t thread, struct error *error);
+/* A read brings an absent page in, so ask this first. */
+enum page_state memory_reader_page(const struct memory_reader *reader, uint64_t address);
+bool memory_reader_read(const struct memory_reader *reader, uint64_t address, void *out,
+                        size_t size);
+
+/* Reads the first words of blocks, and only from pages that are resident. Returns -EACCES if it may
+ * not. */
 struct block_place;
 struct block_view;
-void proc_peek_blocks(pid_t thread, const struct block_place *places, struct block_view *views,
-                      size_t count);
+int proc_peek_blocks(pid_t thread, const struct block_place *places, struct block_view *views,
+                     size_t count);
 
 /* An executable mapping, as the kernel describes it. */
 struct region {
@@ -61,6 +99,7 @@ struct region {
     uint64_t offset;
     uint64_t inode;
     const char *path; /* "" or a bracketed name when there is no file */
+    bool is_writable; /* known only from /proc/PID/maps */
 };
 
 /* Parses one line of /proc/PID/maps, in place. False unless it is an executable mapping. */
@@ -135,13 +174,19 @@ void layout_copy(struct layout *layout, const struct layout *from, uint64_t time
 void layout_forget_before(struct layout *layout, uint64_t time);
 void layout_free(struct layout *layout);
 
+struct address_range {
+    uint64_t start;
+    uint64_t end;
+};
+
 struct target {
     pid_t pid;
     pid_t thread; /* through which /proc is read */
     int root_fd;
     struct modules *modules;
     struct layout layout;
-    uint64_t read_ns; /* when /proc/PID/maps was last read */
+    uint64_t read_ns;                          /* when /proc/PID/maps was last read */
+    ARRAY(struct address_range) writable_code; /* of files, as of then */
 };
 
 struct module_list {

@@ -27,7 +27,8 @@ void unwind_tables_drop(struct unwind_tables *tables, const struct module *modul
 
 struct stack_copy {
     ARRAY(struct stack_page_event *) pages;
-    pid_t sleeper; /* instead of pages: a sleeping thread whose stack can be read as it is */
+    /* Instead of pages, for a sleeping thread whose stack can be read as it is. */
+    const struct memory_reader *sleeper;
 };
 
 /* Goes on with a walk that the kernel could not finish, on its copy of the stack. The ending is

@@ -6,6 +6,24 @@
 
 #define MAX_PROCESSES 4096
 
+/* Which breakpoints the children that were forked since the last sweep have inherited. */
+enum sweep_need {
+    SWEEP_NOT_NEEDED,
+    SWEEP_SOON, /* only those of rare calls */
+    SWEEP_NOW,
+};
+
+struct descendant {
+    __u32 slot; /* of the traced ancestor */
+    __u32 process;
+    __u64 born_ns;
+    __u64 need; /* enum sweep_need */
+};
+
+#define WITNESSES 3
+#define PROBED_RANGES 4
+#define PROBED_CODE_UNKNOWN 0xffffffffU
+
 /* Mapped into user space. A slot follows a pid through its execs. */
 struct process_state {
     __u32 id;         /* a new one at each exec */
@@ -42,9 +60,32 @@ struct process_state {
     __u64 resumed_ns;
     __u64 reset_ns;
     __u64 samples_in_bursts;
-    __u64 padding[3];
+    /* When `spent_ns` reaches this, user space has `grace_ns` to set a new one. Otherwise the guard
+     * takes the probes out. */
+    __u64 limit_ns;
+    __u64 grace_ns;
+    __u32 exit_status;  /* as from wait, once its last thread has exited */
+    __u32 code_changes; /* how often it has copied or made writable probed code */
+
+    /* A sweep takes the breakpoints out of its descendants. */
+    __u64 descendants_ns; /* the part of `spent_ns` that they are taken to have lost */
+    __u64 sweep_alarm_ns; /* when that reaches this, user space is woken */
+    __u64 swept_ns;
+    __u32 needs_sweep; /* enum sweep_need */
+    /* All code that can have our breakpoints lies in these, if this is still its `id`. It is 0
+     * until the first probe. */
+    __u32 probed_code_of;
+    struct {
+        __u64 start;
+        __u64 end;
+    } probed_code[PROBED_RANGES];
+
+    /* Addresses at which heap probes were hit. They must still be breakpoints when it exits. */
+    __u64 witnesses[WITNESSES];
+    __u32 has_lost_breakpoints;
+    __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
 };
-_Static_assert(sizeof(struct process_state) == 192, "whole cache lines");
+_Static_assert(sizeof(struct process_state) == 320, "whole cache lines");
 
 enum heap_state {
     HEAP_STATE_OFF,

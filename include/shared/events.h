@@ -22,9 +22,10 @@ enum event_type {
     EVENT_MAPPING,
     EVENT_ALARM,
     EVENT_EXEC,
-    EVENT_EXEC_BY_THREAD, /* by another than the main thread, whose place it takes */
-    EVENT_FORK,           /* a child that is not traced */
-    EVENT_NEW_PROCESS,    /* one that is */
+    EVENT_EXEC_BY_THREAD,   /* by another than the main thread, whose place it takes */
+    EVENT_FORK,             /* a child that is not traced */
+    EVENT_NEW_PROCESS,      /* one that is */
+    EVENT_DESCENDANTS_TRAP, /* `sweep_alarm_ns` has been reached */
     EVENT_ANCHOR_GONE,
 };
 
@@ -117,7 +118,7 @@ struct mapping_event {
 
 struct process_event {
     struct event_header header; /* of the new image, if there is one */
-    __u32 pid;                  /* of a new process, or of the anchor */
+    __u32 pid;                  /* of a new process or child, or of the anchor */
     __u32 parent_slot;          /* of a new process, or MAX_PROCESSES */
     __u32 epoch;
     char name[16]; /* always terminated */

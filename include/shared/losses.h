@@ -55,6 +55,9 @@
     X(LOSS_INLINED, "inlined",                                                                    \
       "slow calls into an allocator that is inlined into its callers, whose blocks go unseen",    \
       "name the program's own wrappers with --allocator")                                         \
+    X(LOSS_UNREAD, "unread",                                                                      \
+      "times that blocks from windows could not be checked: their memory may not be read",        \
+      "run memtrace with sudo, or with CAP_DAC_OVERRIDE")                                         \
     X(LOSS_NEGATIVE, "negative",                                                                  \
       "stacks that freed more than they allocated, so their figures are wrong",                   \
       "the recording is damaged or memtrace has a fault; trace again")

@@ -88,6 +88,8 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     int result = proc_check(error);
     if (!result)
         result = kernel_load(&capture->kernel, &kernel, error);
+    if (!result && (kernel.heap || kernel.triggers))
+        result = guard_start(&capture->kernel, &capture->guard, error);
     if (!result && (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->wake_fd, &stop) ||
                     events_open(capture)))
         result = error_set(error, -errno, "cannot listen to the kernel: %s", strerror(errno));
@@ -240,7 +242,9 @@ static int run_epochs(struct capture *capture)
             cut = earlier(interval_end, end);
         }
     }
+    links_check_all(capture);
     array_each (process, &capture->processes) {
+        (*process)->retry_ns = 0;
         (*process)->pace.next_mode = HEAP_OFF;
         (*process)->awaits_start = false;
         triggers_detach(capture, *process);
@@ -306,8 +310,8 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
 
     /* A slow detach is over before the windows begin, which need not pay for it. */
     array_each (process, &capture->processes)
-        kernel_is_detaching(&capture->kernel, (*process)->pace.mode == HEAP_WINDOWED);
-    capture->own_cpu_ns = capture->kernel.closing_cpu_ns;
+        guard_is_detaching(capture->guard, (*process)->pace.mode == HEAP_WINDOWED);
+    capture->own_cpu_ns = guard_cpu_ns(capture->guard);
 
     /* Counting starts only now, so that no block is seen to come without being seen to go. */
     clock_gettime(CLOCK_REALTIME, &now);
@@ -417,6 +421,7 @@ void capture_close(struct capture *capture)
     ring_buffer__free(capture->ring);
     ring_buffer__free(capture->process_ring);
     ring_buffer__free(capture->mark_ring);
+    guard_stop(capture->guard);
     kernel_unload(&capture->kernel);
     close(capture->epoll_fd);
     close(capture->wake_fd);

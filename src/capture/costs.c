@@ -2,7 +2,31 @@
  * event loses its program at once and its breakpoint much later. */
 #include "state.h"
 
+#include <sys/param.h>
+
 #define LINGER_STEP_NS (10 * NS_PER_MS)
+/* What is allowed and our grace add up to this, so that the guard ends a stall within 100 ms. */
+#define LONGEST_STALL_NS (70 * NS_PER_MS)
+#define SHORTEST_GRACE_NS (15 * NS_PER_MS)
+/* Grace begins only once this much more is spent, so a quiet process leaves us much longer. */
+#define OVERRUN_NS (3 * NS_PER_MS)
+
+static void set_limit(struct process_state *state, uint64_t spent_ns, uint64_t allowed_ns)
+{
+    state->grace_ns = LONGEST_STALL_NS - MIN(allowed_ns, LONGEST_STALL_NS - SHORTEST_GRACE_NS);
+    __atomic_store_n(&state->limit_ns, spent_ns + allowed_ns + OVERRUN_NS, __ATOMIC_SEQ_CST);
+}
+
+void costs_set_limit(struct process *process, uint64_t allowed_ns)
+{
+    set_limit(process->state, process->state->spent_ns, allowed_ns);
+}
+
+void costs_set_alarm(struct process *process, uint64_t spent_ns, uint64_t allowed_ns)
+{
+    set_limit(process->state, spent_ns, allowed_ns);
+    process->state->alarm_ns = spent_ns + allowed_ns;
+}
 
 void costs_begin_lingering(struct capture *capture, struct process *process, double stall_share)
 {
@@ -19,8 +43,8 @@ static uint64_t take_lingering(struct capture *capture, struct process *process)
     uint64_t cost = (uint64_t)((double)(now - pace->lingering_ns) * pace->stall_share);
 
     /* A new probe would wait for the rest of the closes, and hold up this thread. */
-    bool lingers = !process->exited && kernel_is_detaching(&capture->kernel, false);
-    if (lingers && pace->stall_share > 0 && !probes_are_in(process))
+    bool lingers = !process->exited && guard_is_detaching(capture->guard, false);
+    if (lingers && pace->stall_share > 0 && !code_has_hot_breakpoint(process))
         pace->stall_share = 0;
     pace->lingering_ns = lingers ? now : 0;
     return cost;

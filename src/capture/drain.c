@@ -40,8 +40,7 @@ static void list_images(struct drain *drain)
         part->windows = pace->windows - image->drained_windows;
         if (drain->capture->options.sampling.whole_machine)
             part->work_ns = drain->epoch->end_ns - drain->epoch->start_ns;
-        part->watched_growth =
-            image->process->state->watches_growth && !image->process->growth_failed;
+        part->watched_growth = probes_see_growth(image->process);
         /* The program that it became has the rest. */
         if (image->id != image->process->image)
             part->cost_ns = part->work_ns = part->windows = 0;
@@ -206,7 +205,9 @@ int drain_epochs(struct capture *capture, struct epochs *out)
         kernel_wait_for_writers(&capture->kernel);
     }
 
+    links_check_all(capture);
     pacing_before_cut(capture);
+    links_count_missing(capture);
     kernel_visit_threads(&capture->kernel);
     capture->last_cut_ns = clock_now_ns();
     drain.last = __atomic_fetch_add(&capture->kernel.control->epoch, 1, __ATOMIC_SEQ_CST);

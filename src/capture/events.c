@@ -6,8 +6,6 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
-/* Most children exec at once, which sheds the breakpoints without us. */
-#define CHILD_GRACE_NS (10 * NS_PER_MS)
 #define MAX_UNDRAINED_CALLS (1U << 20)
 #define MAPS_RETRY_NS (50 * NS_PER_MS)
 
@@ -19,19 +17,6 @@ static void take_stack(struct capture *capture, struct process *process,
     if (stack->walk.ending == WALK_UNFINISHED)
         process_wants_attention(capture, process);
     stacks_take(capture, process, stack, size);
-}
-
-static void note_child(struct capture *capture, struct process *process,
-                       const struct process_event *event)
-{
-    if (process->has_forked || capture->options.follow || capture->options.sampling.whole_machine)
-        return;
-    process->has_forked = true;
-    marks_add_child(capture, event);
-    if (!capture->told_of_children)
-        notice("process %d has started a child; children are traced only with --follow",
-               process->target.pid);
-    capture->told_of_children = true;
 }
 
 static int take_process_event(void *context, void *data, size_t size)
@@ -48,11 +33,8 @@ static int take_process_event(void *context, void *data, size_t size)
         process_note_exec(capture, process, event);
     } else if (process && event->header.type == EVENT_ANCHOR_GONE) {
         process_note_anchor_gone(capture, process, (pid_t)event->pid);
-    } else if (process && !process->free_children_ns) {
-        note_child(capture, process, event);
-        process->free_children_ns =
-            MAX(event->header.time + CHILD_GRACE_NS, process->next_sweep_ns);
-        process_wants_attention(capture, process);
+    } else if (process) {
+        descendants_take(capture, process, event);
     }
     return 0;
 }
@@ -145,6 +127,10 @@ static struct ring_buffer *open_ring(struct capture *capture, enum kernel_map ma
 
 int events_open(struct capture *capture)
 {
+    if (capture->guard &&
+        epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, guard_report_fd(capture->guard),
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
+        return -errno;
     capture->ring = open_ring(capture, MAP_EVENTS, take_event);
     capture->process_ring = open_ring(capture, MAP_PROCESS_EVENTS, take_process_event);
     capture->mark_ring = open_ring(capture, MAP_MARKS, take_mark);
@@ -156,7 +142,9 @@ static uint64_t attend(struct capture *capture, struct process *process)
 {
     uint64_t wanted = probes_tend(capture, process, mappings_publish(capture, process));
     uint64_t retry = capture->read_until_ns + MAPS_RETRY_NS;
+    uint64_t links = links_tend(capture, process), sweep = descendants_tend(capture, process);
 
+    wanted = MIN(wanted, MIN(links, sweep));
     return process->maps_wanted && retry < wanted ? retry : wanted;
 }
 
@@ -164,6 +152,7 @@ uint64_t events_handle(struct capture *capture)
 {
     uint64_t next = UINT64_MAX;
 
+    links_take_reports(capture);
     ring_buffer__consume(capture->process_ring);
     mappings_read_log(capture);
     capture->read_until_ns = clock_now_ns();

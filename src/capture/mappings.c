@@ -106,8 +106,9 @@ bool mappings_reread(struct capture *capture, struct process *process)
     mappings_read_log(capture);
     target_read_maps(&process->target);
     process->maps_wanted = false;
+    process->maps_cost_ns = clock_thread_ns() - before;
     process->maps_debt_ns = (process->maps_debt_ns > now ? process->maps_debt_ns : now) +
-                            (clock_thread_ns() - before) * MAPS_COST_FACTOR;
+                            process->maps_cost_ns * MAPS_COST_FACTOR;
     return true;
 }
 

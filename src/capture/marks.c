@@ -91,26 +91,17 @@ void marks_take(struct capture *capture, struct process *process, const struct m
     };
 }
 
+void marks_add_plain(struct capture *capture, struct mark mark, uint64_t time, uint32_t epoch)
+{
+    mark.time_ns = since_start(capture, time);
+    mark.label = text_copy("");
+    *array_add(&capture->marks.waiting) = (struct waiting_mark){.mark = mark, .epoch = epoch};
+}
+
 void marks_add_asked(struct capture *capture, uint32_t epoch, uint32_t count)
 {
     while (count--)
-        *array_add(&capture->marks.waiting) = (struct waiting_mark){
-            .mark = {.kind = MARK_ASKED,
-                     .time_ns = since_start(capture, capture->last_cut_ns),
-                     .label = text_copy("")},
-            .epoch = epoch,
-        };
-}
-
-void marks_add_child(struct capture *capture, const struct process_event *event)
-{
-    *array_add(&capture->marks.waiting) = (struct waiting_mark){
-        .mark = {.kind = MARK_CHILD,
-                 .process = event->header.process,
-                 .time_ns = since_start(capture, event->header.time),
-                 .label = text_copy("")},
-        .epoch = event->epoch,
-    };
+        marks_add_plain(capture, (struct mark){.kind = MARK_ASKED}, capture->last_cut_ns, epoch);
 }
 
 static int by_epoch_and_time(const void *left, const void *right)

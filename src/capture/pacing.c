@@ -59,6 +59,11 @@ static double aim(const struct capture *capture, const struct process *process)
                       pacing_switches_often(process));
 }
 
+static bool has_budget(const struct capture *capture)
+{
+    return capture->options.heap == HEAP_AUTO || capture->options.heap == HEAP_WINDOWED;
+}
+
 static void account(struct capture *capture, struct process *process, uint64_t own_ns)
 {
     struct pace *pace = &process->pace;
@@ -81,8 +86,7 @@ static void account_all(struct capture *capture)
 {
     size_t windowed = 0;
 
-    kernel_is_detaching(&capture->kernel, false);
-    uint64_t own = clock_thread_ns() + capture->kernel.closing_cpu_ns;
+    uint64_t own = clock_thread_ns() + guard_cpu_ns(capture->guard);
     array_each (process, &capture->processes)
         windowed += (*process)->pace.mode == HEAP_WINDOWED;
     array_each (process, &capture->processes) {
@@ -124,13 +128,19 @@ static struct pace new_pace(const struct capture *capture, enum heap_mode mode)
 int pacing_prepare(struct capture *capture, struct process *process, struct error *error)
 {
     enum heap_mode mode = capture->options.heap;
+
+    /* An obstacle counts as one to probes that stay, and is told. */
+    process->pace = new_pace(capture, HEAP_EXACT);
+    if (has_budget(capture))
+        costs_set_limit(process, BUDGET_BURST_NS);
     /* Also in windows, so that a file that cannot be probed is an error at the start. */
     capture_hurry(capture, 1);
     int result = mode == HEAP_OFF ? 0 : probes_attach(capture, process, error);
+    links_check(capture, process, LINKS_HEAP);
     if (!result && mode == HEAP_AUTO)
         mode = !process->image || is_quiet(capture, process) ? HEAP_EXACT : HEAP_WINDOWED;
     if (mode == HEAP_WINDOWED)
-        probes_detach(capture, process);
+        links_remove(capture, process, LINKS_HEAP);
     capture_hurry(capture, -1);
     if (mode == HEAP_WINDOWED)
         probes_watch_growth(capture, process, true);
@@ -172,15 +182,14 @@ static void watch_growth_cost(struct capture *capture, struct process *process, 
     uint64_t allowance = window_allowance(pace);
     double earned = (double)(pace->work_ns - pace->work_at_alarm_ns) * pace->budget.share;
 
-    if (has_rung && (double)allowance > earned / 2 && !kernel_is_detaching(&capture->kernel, false))
+    if (has_rung && (double)allowance > earned / 2 && !guard_is_detaching(capture->guard, false))
         probes_watch_growth(capture, process, false);
     pace->work_at_alarm_ns = pace->work_ns;
-    process->state->alarm_ns = pace->spent_ns + allowance;
+    costs_set_alarm(process, pace->spent_ns, allowance);
 }
 
 static void begin_mode(struct capture *capture, struct process *process, uint64_t now)
 {
-    struct process_state *state = process->state;
     struct pace *pace = &process->pace;
 
     pace->budget.share =
@@ -197,11 +206,7 @@ static void begin_mode(struct capture *capture, struct process *process, uint64_
     mappings_keep_log(capture, process,
                       probes_stay(process) || capture->options.sampling.mappings ||
                           capture->options.cuts.triggers.list.count);
-    if (!probes_stay(process))
-        return;
-    state->heap_after_exec = pace->mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
-    if (process->image)
-        state->heap = state->heap_after_exec;
+    probes_begin_counting(process);
 }
 
 void pacing_start(struct capture *capture, struct process *process, uint64_t now)
@@ -217,16 +222,44 @@ void pacing_start(struct capture *capture, struct process *process, uint64_t now
     begin_mode(capture, process, now);
 }
 
-void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent)
+/* A child that began with credit of its own would let a stream of short ones outrun the budget. */
+static void lend_credit(struct process *parent, struct process *child)
 {
+    child->pace.lender = parent->target.pid;
+    child->pace.budget.credit_ns = fmax(parent->pace.budget.credit_ns, 0) / 2;
+    parent->pace.budget.credit_ns -= child->pace.budget.credit_ns;
+}
+
+void pacing_repay(struct capture *capture, struct process *child)
+{
+    struct process **parent = table_find(&capture->by_pid, (uint64_t)child->pace.lender);
+
+    if (!child->pace.lender || !parent)
+        return;
+    account(capture, child, 0);
+
+    struct budget *budget = &(*parent)->pace.budget;
+    budget->credit_ns = fmin(budget->credit_ns + child->pace.budget.credit_ns, budget->most_ns);
+    child->pace.lender = 0;
+}
+
+void pacing_inherit(struct capture *capture, struct process *child, struct process *parent)
+{
+    enum heap_mode mode = parent ? parent->pace.mode : HEAP_OFF;
     struct error error;
 
-    child->pace = new_pace(capture, parent ? parent->pace.mode : HEAP_OFF);
+    if (parent && parent->pace.next_mode == HEAP_WINDOWED)
+        mode = HEAP_WINDOWED;
+    child->pace = new_pace(capture, mode);
     if (probes_stay(child)) {
+        if (has_budget(capture))
+            costs_set_limit(child, BUDGET_BURST_NS);
         probes_attach(capture, child, &error);
         child->attached_ns = clock_now_ns();
     }
     pacing_start(capture, child, clock_now_ns());
+    if (mode == HEAP_EXACT && has_budget(capture))
+        lend_credit(parent, child);
 }
 
 void pacing_explain(const struct capture *capture, const struct process *process)
@@ -248,16 +281,15 @@ static void tend_exact(struct capture *capture, struct process *process)
 {
     struct pace *pace = &process->pace;
 
-    if (pace->budget.credit_ns > 0) {
-        double most = process->mallctl_links.list.count ? MALLCTL_BURST_NS : INFINITY;
+    if (pace->budget.credit_ns >= 0 && process->links[LINKS_HEAP].obstacle != OBSTACLE_LATE) {
+        double most = process->links[LINKS_MALLCTL].group ? MALLCTL_BURST_NS : INFINITY;
 
-        process->state->alarm_ns =
-            pace->spent_ns + (uint64_t)fmin(pace->budget.credit_ns, most) + NS_PER_MS;
+        costs_set_alarm(process, pace->spent_ns,
+                        (uint64_t)fmin(pace->budget.credit_ns, most) + NS_PER_MS);
         return;
     }
-    capture_hurry(capture, 1);
-    probes_detach(capture, process);
-    capture_hurry(capture, -1);
+    links_remove(capture, process, LINKS_HEAP);
+    costs_set_limit(process, BUDGET_BURST_NS);
     costs_begin_lingering(capture, process, fmin(pace->cost_share, pace->capacity));
     change_mode(capture, process, HEAP_WINDOWED);
 }
@@ -267,7 +299,7 @@ static void end_window(struct capture *capture, struct process *process)
     struct pace *pace = &process->pace;
     bool quiet = window_close(capture, process) < capture->options.budget * QUIET_SHARE;
 
-    if (!quiet || process->attach_failed)
+    if (!quiet || process->window_failed)
         pace->quiet_since_ns = 0;
     else if (!pace->quiet_since_ns)
         pace->quiet_since_ns = pace->opened_ns;
@@ -278,6 +310,8 @@ static void end_window(struct capture *capture, struct process *process)
     watch_growth_cost(capture, process, false);
     pace->due_ns =
         pace->accounted_ns + budget_pause(&pace->budget, pace->capacity, &capture->random);
+    if (process->links[LINKS_HEAP].obstacle)
+        pace->due_ns = MAX(pace->due_ns, process->retry_ns);
     if (capture->options.heap == HEAP_AUTO && pace->next_mode == HEAP_WINDOWED &&
         pace->quiet_since_ns && pace->accounted_ns - pace->quiet_since_ns >= pace->patience_ns)
         change_mode(capture, process, HEAP_EXACT);
@@ -305,7 +339,7 @@ static uint64_t tend(struct capture *capture, struct process *process)
 {
     struct pace *pace = &process->pace;
 
-    if (capture->options.heap == HEAP_AUTO || capture->options.heap == HEAP_WINDOWED)
+    if (has_budget(capture))
         pace_mallctl(capture, process);
     if (pace->mode == HEAP_EXACT && capture->options.heap == HEAP_AUTO)
         tend_exact(capture, process);
@@ -359,7 +393,7 @@ void pacing_before_cut(struct capture *capture)
         if (process->pace.window_is_open)
             end_window(capture, process);
         if (process->pace.next_mode == HEAP_OFF)
-            probes_detach(capture, process);
+            links_remove(capture, process, LINKS_HEAP);
     }
     /* With many processes, some window is open at all other times. */
     array_each (process, &capture->processes) {
@@ -374,8 +408,10 @@ static void switch_mode(struct capture *capture, struct process *process)
     struct pace *pace = &process->pace;
     struct error error;
 
-    if (pace->next_mode == HEAP_EXACT && probes_attach(capture, process, &error)) {
-        probes_detach(capture, process);
+    costs_set_limit(process, BUDGET_BURST_NS);
+    if (pace->next_mode == HEAP_EXACT &&
+        (probes_attach(capture, process, &error) || !links_check(capture, process, LINKS_HEAP))) {
+        links_remove(capture, process, LINKS_HEAP);
         pace->next_mode = HEAP_WINDOWED;
         pace->quiet_since_ns = 0;
         return;
@@ -383,6 +419,7 @@ static void switch_mode(struct capture *capture, struct process *process)
     pace->mode = pace->next_mode;
     probes_watch_growth(capture, process, pace->mode == HEAP_WINDOWED);
     if (pace->mode == HEAP_WINDOWED) {
+        process->links[LINKS_HEAP].obstacle = OBSTACLE_NONE;
         blocks_hand_over(capture, process->image);
         process->state->live = 0;
         pacing_explain(capture, process);

@@ -132,18 +132,25 @@ int probes_explain_failure(int code, const struct object *object, pid_t pid, str
                                          "file must be on a file system that uprobes support");
 }
 
+static int attach_plan(struct capture *capture, struct process *process, enum link_kind kind,
+                       const struct probe_plan *plan)
+{
+    struct site_list sites = site_list_of_plan(plan);
+    int result = links_add(capture, process, kind, &sites);
+
+    array_free(&sites.list);
+    return result;
+}
+
 static int attach_from(struct capture *capture, struct process *process, size_t first,
                        struct error *error)
 {
-    const struct target *target = &process->target;
-
     for (size_t i = first; i < process->plans.list.count && !process->awaits_start; i++) {
         const struct probe_plan *plan = &process->plans.list.items[i];
-        int result =
-            kernel_attach(&capture->kernel, plan, target->pid, target->thread, &process->links);
+        int result = attach_plan(capture, process, LINKS_HEAP, plan);
 
         if (result)
-            return probes_explain_failure(result, plan->object, target->pid, error);
+            return probes_explain_failure(result, plan->object, process->target.pid, error);
     }
     return 0;
 }
@@ -151,24 +158,50 @@ static int attach_from(struct capture *capture, struct process *process, size_t 
 int probes_attach(struct capture *capture, struct process *process, struct error *error)
 {
     process->state->generation++;
+    process->state->has_lost_breakpoints = false;
+    memset(process->state->witnesses, 0, sizeof(process->state->witnesses));
+    process->links[LINKS_HEAP].obstacle = OBSTACLE_NONE;
     return attach_from(capture, process, 0, error);
+}
+
+void probes_begin_counting(struct process *process)
+{
+    struct process_state *state = process->state;
+
+    if (!probes_stay(process) || process->links[LINKS_HEAP].obstacle)
+        return;
+    state->heap_after_exec =
+        process->pace.mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
+    if (process->image)
+        state->heap = state->heap_after_exec;
+}
+
+void probes_restore(struct capture *capture, struct process *process)
+{
+    enum obstacle obstacle = process->links[LINKS_HEAP].obstacle;
+    struct error error;
+
+    /* One that has outrun its budget goes into windows. */
+    if (obstacle && obstacle != OBSTACLE_LATE && probes_stay(process) &&
+        process->pace.next_mode == process->pace.mode && !probes_attach(capture, process, &error) &&
+        links_check(capture, process, LINKS_HEAP))
+        probes_begin_counting(process);
 }
 
 /* Counting waits for the last link, so that no block is seen to come without being seen to go. */
 void probes_start_late(struct capture *capture, struct process *process)
 {
-    struct process_state *state = process->state;
     struct error error;
 
     if (!process->awaits_start || process->exited)
         return;
     process->awaits_start = false;
     capture->open.losses[LOSS_LATE_START]++;
-    state->heap = HEAP_STATE_OFF;
+    process->state->heap = HEAP_STATE_OFF;
 
     int result = probes_attach(capture, process, &error);
     if (!result)
-        state->heap = state->heap_after_exec;
+        probes_begin_counting(process);
     else if (result != -ESRCH)
         error_print(&error);
 }
@@ -191,56 +224,29 @@ bool probes_stay(const struct process *process)
     return process->pace.mode == HEAP_EXACT || process->pace.mode == HEAP_SAMPLED;
 }
 
-void probes_detach(struct capture *capture, struct process *process)
-{
-    process->state->heap = process->state->heap_after_exec = HEAP_STATE_OFF;
-    kernel_detach(&capture->kernel, &process->links);
-}
-
-static bool has_breakpoint(const struct process *process, const struct object *object,
-                           uint64_t offset)
-{
-    array_each (mapping, &process->target.layout.current) {
-        uint64_t within = offset - mapping->offset;
-        uint8_t byte;
-
-        if (mapping->module && mapping->module->object == object &&
-            within < mapping->end - mapping->start)
-            return proc_read_memory(process->target.thread, mapping->start + within, &byte, 1) &&
-                   byte == BREAKPOINT;
-    }
-    return false;
-}
-
-bool probes_are_in(const struct process *process)
-{
-    array_each (plan, &process->plans.list) {
-        array_each (site, &plan->sites) {
-            if (site->hot && has_breakpoint(process, plan->object, site->offset))
-                return true;
-        }
-    }
-    return false;
-}
-
 /* Whatever part of this fails, windows still find what they can. */
 void probes_watch_growth(struct capture *capture, struct process *process, bool watch)
 {
-    const struct target *target = &process->target;
+    struct link_set *set = &process->links[LINKS_GROWTH];
 
-    if (watch == (bool)process->state->watches_growth)
-        return;
+    if (watch && !process->state->watches_growth)
+        process->growth_failed =
+            samplers_attach(capture, process, SAMPLER_GROWTH, &process->growth_samplers);
     process->state->watches_growth = watch;
     if (!watch) {
-        kernel_detach(&capture->kernel, &process->growth_links);
+        links_remove(capture, process, LINKS_GROWTH);
         descriptors_close(&process->growth_samplers);
-        return;
+    } else if (!set->group) {
+        set->obstacle = OBSTACLE_NONE;
+        array_each (plan, &process->growth_plans.list)
+            attach_plan(capture, process, LINKS_GROWTH, plan);
     }
-    process->growth_failed =
-        samplers_attach(capture, process, SAMPLER_GROWTH, &process->growth_samplers);
-    array_each (plan, &process->growth_plans.list)
-        process->growth_failed |= kernel_attach(&capture->kernel, plan, target->pid, target->thread,
-                                                &process->growth_links) != 0;
+}
+
+bool probes_see_growth(const struct process *process)
+{
+    return process->state->watches_growth && !process->growth_failed &&
+           (process->links[LINKS_GROWTH].group || !process->growth_plans.list.count);
 }
 
 static void renew_growth_watch(struct capture *capture, struct process *process)
@@ -254,16 +260,17 @@ static void renew_growth_watch(struct capture *capture, struct process *process)
 /* The new links come first. While both are there a call is seen twice, and counted once. */
 void probes_move(struct capture *capture, struct process *process, bool had_multi_links)
 {
-    struct descriptors old = process->links;
     struct error error;
 
     renew_growth_watch(capture, process);
     triggers_move(capture, process);
     if (!probes_stay(process) && !process->pace.window_is_open)
         return;
-    process->links = (struct descriptors){0};
+
+    uint64_t old = links_release(process, LINKS_HEAP);
     attach_from(capture, process, 0, &error);
-    kernel_detach(&capture->kernel, &old);
+    if (old)
+        guard_detach(capture->guard, old);
     /* A perf event stops with its thread. */
     if (!had_multi_links && probes_stay(process))
         capture->open.losses[LOSS_LATE]++;
@@ -305,7 +312,7 @@ static uint64_t allocator_files(struct capture *capture, const struct process *p
     return hash;
 }
 
-static void warn_if_without_allocator(const struct capture *capture, const struct process *process)
+void probes_check_allocator(struct capture *capture, const struct process *process)
 {
     array_each (mapping, &process->target.layout.current) {
         array_each (plan, &process->plans.list) {
@@ -313,6 +320,7 @@ static void warn_if_without_allocator(const struct capture *capture, const struc
                 return;
         }
     }
+    capture->open.losses[LOSS_UNPROBED]++;
     notice("process %d now runs %s, which has no known allocator: its heap is not traced",
            process->target.pid, image_find(capture, process->image)->name);
 }
@@ -340,16 +348,6 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
     image_find(capture, process->image)->late |= probes_stay(process);
 }
 
-/* Each sweep visits every process that maps the allocator, so they are spaced by their cost. */
-#define SWEEP_COST_FACTOR 100
-
-static void free_children(struct capture *capture, const struct process *process,
-                          const struct probe_plans *plans)
-{
-    array_each (plan, &plans->list)
-        kernel_free_children(&capture->kernel, plan, process->target.pid);
-}
-
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
 {
     /* The mappings may be those of an exec that we have yet to hear of. */
@@ -362,26 +360,15 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
         probe_new_allocators(capture, process);
         process->allocator_files = allocator_files(capture, process);
     }
-    if (mappings_changed && is_current)
+    if (mappings_changed && is_current) {
         triggers_follow_mappings(capture, process);
+        links_publish_code(capture, process);
+    }
     if (process->allocator_due_ns && clock_now_ns() >= process->allocator_due_ns) {
         process->allocator_due_ns = 0;
-        warn_if_without_allocator(capture, process);
+        probes_check_allocator(capture, process);
         triggers_tell_left_behind(capture, process);
     }
-    if (process->free_children_ns && clock_now_ns() >= process->free_children_ns) {
-        uint64_t began = clock_thread_ns();
-
-        process->free_children_ns = 0;
-        if (probes_stay(process))
-            free_children(capture, process, &process->plans);
-        if (process->state->watches_growth)
-            free_children(capture, process, &process->growth_plans);
-        triggers_free_children(capture, process);
-        process->next_sweep_ns = clock_now_ns() + (clock_thread_ns() - began) * SWEEP_COST_FACTOR;
-    }
-    if (process->free_children_ns)
-        return process->free_children_ns;
     return process->allocator_due_ns ? process->allocator_due_ns : UINT64_MAX;
 }
 

@@ -4,14 +4,18 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LOADING_NS (2 * NS_PER_S)
+/* With tens of thousands of mappings, a reading for no known reason would use up the budget. */
+#define ROUTINE_MAPS_COST_FACTOR 1000
 
 static struct process *process_new(struct capture *capture, pid_t pid, uint32_t slot)
 {
@@ -43,6 +47,7 @@ int process_add(struct capture *capture, pid_t pid, struct process **out, struct
         return error_set(error, slot, "cannot trace more than %d processes", MAX_PROCESSES);
 
     struct process *process = *out = process_new(capture, pid, (uint32_t)slot);
+    process->is_named = true;
     process->target.thread = proc_live_thread(pid, 0);
     process->state->anchor = (uint32_t)process->target.thread;
     if (bpf_map_update_elem(capture->kernel.maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_ANY))
@@ -143,6 +148,8 @@ void process_note_exec(struct capture *capture, struct process *process,
         process->planned_files = 0;
         process->pace.mode = process->pace.next_mode = HEAP_OFF;
     }
+    process->has_copied_code = false;
+    process->target.writable_code.count = 0;
     process->target.thread = process->target.pid;
     process->target.layout.changed = true;
     begin_named_image(capture, process, event);
@@ -173,7 +180,9 @@ void processes_check(struct capture *capture)
             process_note_exec(capture, process, &exec);
         }
         /* A thread that is not logged can swap a library for another of the same size. */
-        if (!capture->options.launches && !capture->options.sampling.whole_machine) {
+        if (!capture->options.launches && !capture->options.sampling.whole_machine &&
+            capture->last_cut_ns - process->target.read_ns >=
+                process->maps_cost_ns * ROUTINE_MAPS_COST_FACTOR) {
             process->maps_wanted = true;
             process_wants_attention(capture, process);
         }
@@ -182,7 +191,7 @@ void processes_check(struct capture *capture)
 
 void process_note_new(struct capture *capture, const struct process_event *event)
 {
-    const struct process *parent =
+    struct process *parent =
         event->parent_slot < MAX_PROCESSES ? capture->by_slot[event->parent_slot] : NULL;
     struct process *child = process_new(capture, (pid_t)event->pid, event->header.slot);
 
@@ -190,6 +199,7 @@ void process_note_new(struct capture *capture, const struct process_event *event
         probe_plans_copy(&child->plans, &parent->plans);
         probe_plans_copy(&child->growth_plans, &parent->growth_plans);
         child->image = parent->image;
+        child->has_copied_code = parent->has_copied_code;
         child->is_paused = child->state->paused;
         child->awaits_start = parent->awaits_start && child->is_paused;
         pacing_inherit(capture, child, parent);
@@ -239,27 +249,60 @@ static void forget_pid(struct capture *capture, struct process *process)
         bpf_map_delete_elem(slots, &process->target.pid);
 }
 
+/* Children, and a machine's processes, die of signals as a matter of course. */
+static void note_death(struct capture *capture, const struct process *process,
+                       const struct image *image, int signal)
+{
+    bool was_probed = process->state->probed_code_of;
+    bool is_fault = signal == SIGTRAP || signal == SIGILL || signal == SIGSEGV ||
+                    signal == SIGBUS || signal == SIGSYS || signal == SIGABRT;
+    const char *name = sigabbrev_np(signal);
+
+    if (capture->options.sampling.whole_machine && !was_probed)
+        return;
+    marks_add_plain(capture,
+                    (struct mark){.kind = MARK_KILLED, .process = image->id, .result = signal},
+                    clock_now_ns(), image->last_epoch);
+    if (process->is_named || is_fault)
+        notice("process %d (%s) died of signal %d%s%s", process->target.pid, image->name, signal,
+               name ? ", SIG" : "", name ? name : "");
+    if (signal == SIGTRAP && was_probed)
+        notice("memtrace may be the cause: a process dies so if it runs a copy of code that had a "
+               "probe. --heap off without triggers uses no probes");
+}
+
 void process_note_exit(struct capture *capture, struct process *process)
 {
+    int status = (int)process->state->exit_status;
+
     /* Its last exec and mappings may still be on their way. */
     events_handle(capture);
+    links_note_exit(capture, process);
 
     struct image *image = image_find(capture, process->image);
     if (image)
         image->last_epoch = capture->kernel.control->epoch;
+    if (image && WIFSIGNALED(status))
+        note_death(capture, process, image, WTERMSIG(status));
+    if (image && process->allocator_due_ns) {
+        mappings_read_log(capture);
+        probes_check_allocator(capture, process);
+    }
+    process->allocator_due_ns = 0;
     process->exited = true;
     epoll_ctl(capture->epoll_fd, EPOLL_CTL_DEL, process->pidfd, NULL);
     forget_pid(capture, process);
     if (process->pace.window_is_open)
         window_close(capture, process);
-    probes_detach(capture, process);
+    links_remove(capture, process, LINKS_HEAP);
     probes_watch_growth(capture, process, false);
     triggers_detach(capture, process);
+    pacing_repay(capture, process);
 }
 
 static void process_free(struct capture *capture, struct process *process)
 {
-    probes_detach(capture, process);
+    links_remove(capture, process, LINKS_HEAP);
     probes_watch_growth(capture, process, false);
     triggers_detach(capture, process);
     probe_plans_free(&process->plans);

@@ -98,10 +98,10 @@ static void account(struct capture *capture, uint64_t own_ns)
     struct process *process = capture->by_slot[rounds->slot];
     uint64_t now = clock_now_ns();
 
-    kernel_is_detaching(&capture->kernel, false);
-    uint64_t cost = own_ns + capture->kernel.closing_cpu_ns - rounds->closing_cpu_ns;
-    rounds->closing_cpu_ns = capture->kernel.closing_cpu_ns;
-    if (process && process->pace.windows + process->pace.window_is_open) {
+    uint64_t guard_ns = guard_cpu_ns(capture->guard);
+    uint64_t cost = own_ns + guard_ns - rounds->guard_cpu_ns;
+    rounds->guard_cpu_ns = guard_ns;
+    if (process && process->pace.opened_ns) {
         cost += costs_take(capture, process);
         process->pace.cost_ns += cost;
     }
@@ -113,9 +113,11 @@ static void account(struct capture *capture, uint64_t own_ns)
 /* The budget is a share of one CPU, for the windows alone. */
 void rounds_start(struct capture *capture)
 {
-    capture->rounds =
-        (struct rounds){.budget = budget_new(budget_aim(capture->options.budget, false, false)),
-                        .accounted_ns = capture->start_ns};
+    capture->rounds = (struct rounds){
+        .budget = budget_new(budget_aim(capture->options.budget, false, false)),
+        .accounted_ns = capture->start_ns,
+        .guard_cpu_ns = guard_cpu_ns(capture->guard),
+    };
 }
 
 uint64_t rounds_tend(struct capture *capture, bool must_close)

@@ -1,6 +1,8 @@
 /* Starts the CPU and fault samplers. */
 #include "state.h"
 
+#include "privileges.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -57,6 +59,8 @@ static int start(struct capture *capture, enum sampler sampler, struct error *er
         return 0;
     error_set(error, result, "cannot sample %s: %s",
               sampler == SAMPLER_CPU ? "the CPU" : "page faults", strerror(-result));
+    if (result == -EACCES || result == -EPERM)
+        return error_remedy(error, result, PERF_DENIED_REMEDY);
     if (result == -EMFILE)
         return error_remedy(error, result, "each thread takes a descriptor: raise `ulimit -Hn`");
     return error_remedy(error, result, "see `memtrace doctor`%s",

@@ -1,16 +1,23 @@
 /* The single calls that windows and samples send, on their way to becoming counts. */
 #include "state.h"
 
+#include <errno.h>
 #include <math.h>
 
 /* glibc puts a header of two words before a block, and moves the break by this much extra. */
 #define GLIBC_HEADER 16
 #define GLIBC_TOP_PAD (128U << 10)
 
-static void peek(void *process, const struct block_place *places, struct block_view *views,
+static void peek(void *context, const struct block_place *places, struct block_view *views,
                  size_t count)
 {
-    proc_peek_blocks(((const struct process *)process)->target.thread, places, views, count);
+    struct process *process = context;
+
+    if (proc_peek_blocks(process->target.thread, places, views, count) != -EACCES)
+        return;
+    process->has_unread_blocks = true;
+    for (size_t i = 0; i < count; i++)
+        views[i].page = PAGE_FORBIDDEN;
 }
 
 struct survivors *survivors_of(struct capture *capture, struct image *image)
@@ -229,4 +236,6 @@ void sightings_drain(struct capture *capture, struct image *image, uint32_t epoc
     if (image->survivors)
         survivors_census(image->survivors, capture->last_cut_ns, epoch, &sums);
     sums_move(&sums, part);
+    capture->open.losses[LOSS_UNREAD] += image->process->has_unread_blocks;
+    image->process->has_unread_blocks = false;
 }

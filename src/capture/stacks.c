@@ -108,8 +108,12 @@ static const struct stack_event *finish(struct capture *capture, struct process 
     struct stack_event *stack = memcpy(stacks->unfinished, event, size);
     struct stack_copy *copy = table_put(&stacks->copies, event->id);
     const struct layout *layout = &process->target.layout;
+    struct memory_reader sleeper;
 
-    copy->sleeper = event->flags & STACK_OF_SLEEPER ? (pid_t)event->thread : 0;
+    if (event->flags & STACK_OF_SLEEPER) {
+        sleeper = memory_reader_open((pid_t)event->thread);
+        copy->sleeper = &sleeper;
+    }
     unwind_finish(capture->tables, layout, false, copy, stack);
     if (stack->walk.ending == WALK_UNFINISHED) {
         if (process->target.read_ns < event->header.time)
@@ -118,6 +122,8 @@ static const struct stack_event *finish(struct capture *capture, struct process 
     }
     if (!copy->pages.count && !copy->sleeper && stack->walk.ending == STACK_UNREADABLE)
         stack->walk.ending = STACK_LOST;
+    if (copy->sleeper)
+        memory_reader_close(&sleeper);
     copy_free(copy);
     table_remove(&stacks->copies, event->id);
     return stack;

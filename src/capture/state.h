@@ -4,7 +4,7 @@
 
 #include "capture.h"
 #include "estimate.h"
-#include "kernel.h"
+#include "guard.h"
 #include "regions.h"
 #include "unwinder.h"
 
@@ -15,6 +15,7 @@ struct pace {
     enum heap_mode mode;      /* of the open epoch; never HEAP_AUTO */
     enum heap_mode next_mode; /* from the next cut on */
     struct budget budget;
+    pid_t lender; /* the parent whose credit it shares, or 0 */
     /* Lately, as shares of the time: on a CPU, and waiting for one. */
     double load;
     double waiting;
@@ -39,6 +40,7 @@ struct pace {
     uint64_t allowance_ns;
     uint64_t work_at_alarm_ns; /* when the alarm was last set between windows */
     uint64_t spent_at_open_ns;
+    uint64_t descendants_at_open_ns;
     uint64_t cost_at_open_ns;
     uint64_t stall_ns;           /* of the latest window */
     uint64_t recording_stall_ns; /* the part of that until it stopped recording */
@@ -66,6 +68,24 @@ struct bursts {
     uint64_t counted_cpu_ns; /* the process's CPU time that samples have been given */
 };
 
+enum link_kind {
+    LINKS_HEAP,
+    LINKS_GROWTH,
+    LINKS_TRIGGERS,
+    LINKS_MALLCTL,
+    LINK_KINDS,
+};
+
+/* Probes that come and go together. */
+struct link_set {
+    uint64_t group; /* the guard's, or 0 while they are out */
+    ARRAY(struct site_list) files;
+    enum obstacle obstacle; /* nothing is added until the owner clears this, to try again */
+    bool was_missing;       /* in the open epoch */
+    uint32_t told;          /* a bit for each obstacle that the user knows of */
+    bool awaits_good_news;
+};
+
 /* A pid, through all its execs. */
 struct process {
     uint32_t slot;
@@ -74,35 +94,38 @@ struct process {
     struct process_state *state;
     struct descriptors log_events;
     uint32_t image; /* the current one; 0 before a launched command's exec */
+    bool is_named;  /* by -p or as the command */
     bool exited;
     bool listed; /* among those that want attention */
 
+    struct link_set links[LINK_KINDS];
+    uint64_t retry_ns; /* when to try again the sets that have met an obstacle, or 0 */
+    uint64_t retry_wait_ns;
+    bool has_copied_code;
+    bool has_unread_blocks; /* in the open epoch */
     struct probe_plans plans;
-    struct descriptors links;
     struct probe_plans growth_plans;
-    struct descriptors growth_links;
     struct descriptors growth_samplers;
     struct descriptors cpu_samplers; /* unless its children inherit them */
     struct bursts bursts;
     ARRAY(uint32_t) trigger_files; /* indexes of those that it has probes in */
-    struct descriptors trigger_links;
-    struct descriptors mallctl_links;
-    bool is_paused; /* as of the epoch that is being drained */
+    bool is_paused;                /* as of the epoch that is being drained */
     bool has_forked;
     bool awaits_start;      /* --late-start keeps its heap probes out until then */
     uint64_t planned_files; /* in rounds: a hash of the files that its plans were made for */
     struct pace pace;
     uint64_t attached_ns; /* when a child's probes came, if they were to stay */
     bool growth_failed;
-    bool attach_failed;          /* for the latest window */
+    bool window_failed;          /* the latest had no probes, or lost them */
     struct module_list expected; /* held until the launched command has mapped them */
     uint64_t allocator_files;    /* a hash of those that it mapped when it was last planned for */
     uint64_t allocator_due_ns;   /* after an exec, when it should have an allocator; or 0 */
-    uint64_t free_children_ns;   /* when to take the breakpoints out of new children, or 0 */
+    uint64_t sweep_due_ns;       /* when to take the breakpoints out of new children, or 0 */
 
     uint64_t next_sweep_ns; /* and not before this */
     uint32_t changes_read;  /* the kernel's count of changes when /proc/PID/maps was last read */
     bool maps_wanted;
+    uint64_t maps_cost_ns; /* of the latest reading */
     uint64_t maps_debt_ns; /* reading /proc/PID/maps is paid off by this time */
 };
 
@@ -197,7 +220,7 @@ struct rounds {
     uint64_t due_ns;
     uint64_t check_due_ns;
     uint64_t accounted_ns;
-    uint64_t closing_cpu_ns;
+    uint64_t guard_cpu_ns;
 };
 
 /* The triggers in one file, for all the processes that map it. */
@@ -232,6 +255,7 @@ struct scope_calls {
 struct capture {
     struct capture_options options;
     struct kernel kernel;
+    struct guard *guard; /* NULL if nothing is probed */
     struct ring_buffer *ring;
     struct ring_buffer *process_ring;
     struct ring_buffer *mark_ring;
@@ -291,6 +315,7 @@ struct capture {
     size_t sightings; /* since the last drain */
     bool wants_cut;
     bool told_of_children;
+    bool has_missed_triggers;
 
     pthread_t thread;
     bool started;
@@ -298,8 +323,8 @@ struct capture {
 };
 
 /* capture.c */
-/* While the changes add up to more than 0, the capture thread has real-time priority, as do the
- * threads that it starts to close links. Where that is refused, it only answers a little later. */
+/* While the changes add up to more than 0, the capture thread has real-time priority.
+ * Where that is refused, it only answers a little later. */
 void capture_hurry(struct capture *capture, int change);
 
 /* processes.c */
@@ -341,6 +366,40 @@ struct unwind_tables *mappings_new_tables(struct capture *capture);
 /* Loads unwind tables ahead of their use, and reorders the list. */
 void mappings_preload(struct capture *capture, struct module_list *modules);
 
+/* code_checks.c */
+/* Why these sites cannot be probed or, if they are meant to be by now, why they are not. */
+enum obstacle code_find_obstacle(const struct process *process, const struct site_list *sites,
+                                 bool is_probed);
+/* Whether the code of a hot site has a breakpoint, whoever put it there. */
+bool code_has_hot_breakpoint(const struct process *process);
+
+/* links.c */
+/* An obstacle is no error: it takes the whole set out, and the user is told. */
+int links_add(struct capture *capture, struct process *process, enum link_kind kind,
+              const struct site_list *sites);
+void links_remove(struct capture *capture, struct process *process, enum link_kind kind);
+/* Empties the set and leaves its probes in. Gives their group, for `guard_detach`, or 0. */
+uint64_t links_release(struct process *process, enum link_kind kind);
+/* Returns whether the set is in, with every breakpoint. If one is missing, takes the set out. */
+bool links_check(struct capture *capture, struct process *process, enum link_kind kind);
+void links_check_all(struct capture *capture);
+/* Counts a loss for each process that has lacked probes in the open epoch. */
+void links_count_missing(struct capture *capture);
+/* Learns which sets the guard has taken out. */
+void links_take_reports(struct capture *capture);
+/* Learns what became of its probes in its last moments. */
+void links_note_exit(struct capture *capture, struct process *process);
+/* Tells the kernel where the process has code that is probed. */
+void links_publish_code(const struct capture *capture, struct process *process);
+/* Tries again after an obstacle. Returns when it wants to run again, or UINT64_MAX. */
+uint64_t links_tend(struct capture *capture, struct process *process);
+
+/* descendants.c */
+void descendants_take(struct capture *capture, struct process *process,
+                      const struct process_event *event);
+/* Returns when it wants to run again, or UINT64_MAX. */
+uint64_t descendants_tend(struct capture *capture, struct process *process);
+
 /* probes.c */
 /* Whether every process is planned for as soon as its files are known. */
 bool probes_need_plans(const struct capture *capture);
@@ -353,17 +412,21 @@ int probes_attach(struct capture *capture, struct process *process, struct error
 enum size_rule probes_size_rule(const struct process *process);
 /* Whether its mode keeps them in place all the time. */
 bool probes_stay(const struct process *process);
-void probes_detach(struct capture *capture, struct process *process);
-/* Whether the code of a hot site has a breakpoint, whoever put it there. */
-bool probes_are_in(const struct process *process);
+/* Has those that stay count calls, unless they are out. */
+void probes_begin_counting(struct process *process);
+/* Puts those that stay back after an obstacle, if that has gone. */
+void probes_restore(struct capture *capture, struct process *process);
 /* Moves the probes to the process's new anchor thread. */
 void probes_move(struct capture *capture, struct process *process, bool had_multi_links);
 /* Starts or stops watching the paths by which the heap grows. */
 void probes_watch_growth(struct capture *capture, struct process *process, bool watch);
-/* Follows new libraries and children. Returns when it wants to run again, or UINT64_MAX. */
+bool probes_see_growth(const struct process *process);
+/* Follows new libraries. Returns when it wants to run again, or UINT64_MAX. */
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed);
 /* The allocators' names, which the caller frees. */
 char *probes_describe(const struct process *process);
+/* Counts a loss if the program of its latest exec maps no allocator that has probes. */
+void probes_check_allocator(struct capture *capture, const struct process *process);
 /* Ends the wait of --late-start. */
 void probes_start_late(struct capture *capture, struct process *process);
 
@@ -380,7 +443,8 @@ void triggers_follow_mappings(struct capture *capture, struct process *process);
 /* Takes the probes on mallctl out, or puts them back. */
 void triggers_watch_mallctl(struct capture *capture, struct process *process, bool watch);
 void triggers_move(struct capture *capture, struct process *process);
-void triggers_free_children(struct capture *capture, const struct process *process);
+/* Puts them back after an obstacle, if that has gone. */
+void triggers_restore(struct capture *capture, struct process *process);
 void triggers_detach(struct capture *capture, struct process *process);
 /* The name behind a MIB, which the caller frees. */
 char *triggers_name_mib(const struct capture *capture, const struct process *process,
@@ -395,7 +459,8 @@ void triggers_close(struct capture *capture);
 void marks_take(struct capture *capture, struct process *process, const struct mark_event *event);
 /* Adds the snapshots that the user has asked for to an epoch that has just been closed. */
 void marks_add_asked(struct capture *capture, uint32_t epoch, uint32_t count);
-void marks_add_child(struct capture *capture, const struct process_event *event);
+/* Adds a mark that needs no label and no cut. */
+void marks_add_plain(struct capture *capture, struct mark mark, uint64_t time, uint32_t epoch);
 /* Sorts what is waiting. Comes before the epochs of a drain take theirs. */
 void marks_sort(struct capture *capture);
 /* Moves an epoch's marks into it, from `*next` on. If one of them closed it, sets its end. */
@@ -422,7 +487,9 @@ bool pacing_switches_often(const struct process *process);
 int pacing_prepare(struct capture *capture, struct process *process, struct error *error);
 void pacing_start(struct capture *capture, struct process *process, uint64_t now);
 /* Starts a new process in its parent's mode, or without one in none. */
-void pacing_inherit(struct capture *capture, struct process *child, const struct process *parent);
+void pacing_inherit(struct capture *capture, struct process *child, struct process *parent);
+/* Gives what an exited child has left of its credit, or its debt, back to its parent. */
+void pacing_repay(struct capture *capture, struct process *child);
 /* Brings the pace's capacity up to date, unless that was done a moment ago. */
 void pacing_measure_load(struct process *process, uint64_t now);
 /* Says so if `auto` has put the process into windows. */
@@ -445,6 +512,10 @@ double window_close(struct capture *capture, struct process *process);
 uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now);
 
 /* costs.c */
+/* Lets the probes cost this much more before we must answer. If we do not, the guard acts. */
+void costs_set_limit(struct process *process, uint64_t allowed_ns);
+/* The same, counted from `spent_ns`, with an alarm that wakes us in time. */
+void costs_set_alarm(struct process *process, uint64_t spent_ns, uint64_t allowed_ns);
 /* Follows a detach. If that is a slow one, `stall_share` of the time is charged until the
  * breakpoints have gone, and no window may open until it is over. */
 void costs_begin_lingering(struct capture *capture, struct process *process, double stall_share);

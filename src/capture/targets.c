@@ -1,6 +1,8 @@
 /* Takes on the processes that the user has named. */
 #include "state.h"
 
+#include "privileges.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -48,9 +50,12 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *error)
     if (result) {
         error_set(error, result, "cannot trace %s: %s", what, strerror(-result));
         return error_remedy(error, result, "%s",
-                            result == -EACCES ? "run it with sudo"
+                            result == -EACCES ? PROCESS_DENIED_REMEDY
                                               : "check that it is still running");
     }
+    result = capture->guard ? memory_check_right(pid, process->target.thread, error) : 0;
+    if (result)
+        return result;
     target_search_order(&process->target, &modules);
     result = prepare(capture, process, what, &modules, error);
     array_free(&modules.list);

@@ -135,10 +135,7 @@ static int plan_files(struct capture *capture, struct module *const *modules, si
 static int attach_mallctl(struct capture *capture, struct process *process,
                           const struct trigger_file *file)
 {
-    const struct target *target = &process->target;
-
-    return kernel_attach_triggers(&capture->kernel, &file->mallctl, target->pid, target->thread,
-                                  &process->mallctl_links);
+    return links_add(capture, process, LINKS_MALLCTL, &file->mallctl);
 }
 
 static int attach_file(struct capture *capture, struct process *process, uint32_t index,
@@ -150,8 +147,7 @@ static int attach_file(struct capture *capture, struct process *process, uint32_
 
     process->state->has_triggers = true;
     if (!result)
-        result = kernel_attach_triggers(&capture->kernel, &file->sites, target->pid, target->thread,
-                                        &process->trigger_links);
+        result = links_add(capture, process, LINKS_TRIGGERS, &file->sites);
     return result ? probes_explain_failure(result, file->module->object, target->pid, error) : 0;
 }
 
@@ -281,7 +277,8 @@ void triggers_follow_mappings(struct capture *capture, struct process *process)
 
 void triggers_watch_mallctl(struct capture *capture, struct process *process, bool watch)
 {
-    kernel_detach(&capture->kernel, &process->mallctl_links);
+    links_remove(capture, process, LINKS_MALLCTL);
+    process->links[LINKS_MALLCTL].obstacle = OBSTACLE_NONE;
     array_each (index, &process->trigger_files) {
         if (watch)
             attach_mallctl(capture, process, &capture->trigger_files.items[*index]);
@@ -292,8 +289,8 @@ void triggers_detach(struct capture *capture, struct process *process)
 {
     if (process->state->events_begun > capture->most_events)
         capture->most_events = process->state->events_begun;
-    kernel_detach(&capture->kernel, &process->trigger_links);
-    kernel_detach(&capture->kernel, &process->mallctl_links);
+    links_remove(capture, process, LINKS_TRIGGERS);
+    links_remove(capture, process, LINKS_MALLCTL);
 }
 
 /* The old links go first, since a call that was seen twice would be two events. */
@@ -310,14 +307,18 @@ void triggers_move(struct capture *capture, struct process *process)
         tell(attach_file(capture, process, *index, &error), &error);
 }
 
-void triggers_free_children(struct capture *capture, const struct process *process)
+void triggers_restore(struct capture *capture, struct process *process)
 {
-    array_each (index, &process->trigger_files) {
-        const struct trigger_file *file = &capture->trigger_files.items[*index];
-
-        kernel_free_children_of_sites(&capture->kernel, &file->sites, process->target.pid);
-        kernel_free_children_of_sites(&capture->kernel, &file->mallctl, process->target.pid);
+    if (process->links[LINKS_MALLCTL].obstacle) {
+        triggers_watch_mallctl(capture, process, !process->pace.mallctl_back_ns);
+        links_check(capture, process, LINKS_MALLCTL);
     }
+    if (!process->links[LINKS_TRIGGERS].obstacle)
+        return;
+    process->links[LINKS_TRIGGERS].obstacle = OBSTACLE_NONE;
+    array_each (index, &process->trigger_files)
+        links_add(capture, process, LINKS_TRIGGERS, &capture->trigger_files.items[*index].sites);
+    links_check(capture, process, LINKS_TRIGGERS);
 }
 
 char *triggers_name_mib(const struct capture *capture, const struct process *process,
@@ -367,6 +368,9 @@ void triggers_tell_unused(const struct capture *capture)
             continue;
         if (!(placed >> i & 1))
             notice("%s had no effect: it was in no file that was loaded", trigger->text);
+        else if (capture->has_missed_triggers)
+            notice("%s had no effect, but its probes were out for some or all of the time",
+                   trigger->text);
         else
             notice("%s had no effect: no call %s, or its callers have it inlined", trigger->text,
                    trigger->rule.match.type == PATH_NONE ? "came" : "matched");
@@ -378,8 +382,8 @@ void triggers_tell_unused(const struct capture *capture)
 void triggers_close(struct capture *capture)
 {
     array_each (file, &capture->trigger_files) {
-        site_list_free(&file->sites);
-        site_list_free(&file->mallctl);
+        array_free(&file->sites.list);
+        array_free(&file->mallctl.list);
         trigger_plans_free(&file->plans);
         module_release(file->module);
     }

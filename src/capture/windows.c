@@ -30,22 +30,25 @@ void window_open(struct capture *capture, struct process *process)
     /* The target is slow until we have answered its alarm. */
     capture->open_windows++;
     capture_hurry(capture, 1);
+    costs_set_limit(process, window_allowance(pace));
     int result = probes_attach(capture, process, &error);
-    if (result && result != -ESRCH && !process->attach_failed &&
+    if (result && result != -ESRCH && !process->window_failed &&
         !capture->options.sampling.whole_machine)
         error_print(&error);
-    process->attach_failed = result;
+    process->window_failed = result || process->links[LINKS_HEAP].obstacle;
 
     pace->window_is_open = true;
     pace->allowance_ns = window_allowance(pace);
     pace->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
+    pace->descendants_at_open_ns = state->descendants_ns;
     pace->opened_ns = capture->window_opened_ns = clock_now_ns();
-    pace->due_ns = pace->opened_ns + (result ? 0 : LONGEST_RECORDING_NS);
+    pace->due_ns = pace->opened_ns + (process->window_failed ? 0 : LONGEST_RECORDING_NS);
     state->watch_began = 0;
-    __atomic_store_n(&state->heap, result ? HEAP_STATE_OFF : HEAP_STATE_WINDOW, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&state->heap, process->window_failed ? HEAP_STATE_OFF : HEAP_STATE_WINDOW,
+                     __ATOMIC_SEQ_CST);
     pace->recording_stall_ns = (uint64_t)((double)pace->allowance_ns * RECORDING_SHARE);
     state->watch_ns = pace->spent_at_open_ns + pace->recording_stall_ns;
-    state->alarm_ns = pace->spent_at_open_ns + pace->allowance_ns;
+    costs_set_alarm(process, pace->spent_at_open_ns, pace->allowance_ns);
 }
 
 /* Returns whether it was still recording. */
@@ -66,12 +69,15 @@ static bool stop_recording(struct process *process, uint64_t now)
 
 bool window_tend(struct process *process, uint64_t now)
 {
-    if (process->state->alarm_ns == UINT64_MAX)
+    const struct process_state *state = process->state;
+
+    if (state->alarm_ns == UINT64_MAX || state->spent_ns >= state->alarm_ns ||
+        process->links[LINKS_HEAP].obstacle)
         return true;
     if (now < process->pace.due_ns)
         return false;
     process->pace.due_ns = now + LONGEST_WATCH_NS;
-    return !stop_recording(process, now) || process->attach_failed;
+    return !stop_recording(process, now) || process->window_failed;
 }
 
 static void weigh(struct image *image, struct window_facts *facts)
@@ -84,6 +90,13 @@ static void weigh(struct image *image, struct window_facts *facts)
         image->sightings.items[image->weighed].weight = weight;
     if (image->survivors)
         survivors_admit(image->survivors, weight);
+}
+
+static void discard(struct image *image)
+{
+    image->sightings.count = image->weighed;
+    if (image->survivors)
+        survivors_discard_newcomers(image->survivors);
 }
 
 /* A window that a cut has ended at once says nothing of the process, so the worst is assumed. */
@@ -102,7 +115,7 @@ static void await_removal(const struct capture *capture, const struct process *p
 {
     if (!kernel_uses_multi_links(&capture->kernel, process->target.pid, process->target.thread))
         return;
-    for (int step = 0; step < REMOVAL_STEPS && (!step || probes_are_in(process)); step++)
+    for (int step = 0; step < REMOVAL_STEPS && (!step || code_has_hot_breakpoint(process)); step++)
         usleep(REMOVAL_STEP_US);
 }
 
@@ -116,31 +129,42 @@ double window_close(struct capture *capture, struct process *process)
     struct image *image = image_find(capture, process->image);
     if (image && image->survivors)
         survivors_fingerprint(image->survivors);
+    /* Only if the probes are still in have all frees been seen up to the fingerprints. */
+    if (process->exited)
+        process->window_failed |= !process->links[LINKS_HEAP].group;
+    else if (process->plans.list.count)
+        process->window_failed |= !links_check(capture, process, LINKS_HEAP);
     state->alarm_ns = UINT64_MAX;
-    probes_detach(capture, process);
+    links_remove(capture, process, LINKS_HEAP);
+    costs_set_limit(process, pace->allowance_ns);
     await_removal(capture, process);
     capture->open_windows--;
     capture_hurry(capture, -1);
     pace->window_is_open = false;
-    pace->windows++;
+    pace->windows += !process->window_failed;
     pace->stall_ns = state->spent_ns - pace->spent_at_open_ns;
     costs_begin_lingering(capture, process, stall_share(pace));
     events_handle_all(capture);
 
     pacing_measure_load(process, clock_now_ns());
     uint64_t end = state->watch_began > pace->opened_ns ? state->watch_began : pace->opened_ns + 1;
+    uint64_t descendants_ns = state->descendants_ns - pace->descendants_at_open_ns;
+    double own_share = 1 - fmin((double)descendants_ns / fmax((double)pace->stall_ns, 1), 1);
     struct window_facts facts = {
         .span_ns = end - pace->covered_until_ns,
         .length_ns = end - pace->opened_ns,
-        .stall_ns = pace->recording_stall_ns,
+        .stall_ns = (uint64_t)((double)pace->recording_stall_ns * own_share),
         .threads = pace->capacity,
     };
-    pace->covered_until_ns = end;
     pace->stalled_threads = fmin((double)facts.stall_ns / (double)facts.length_ns, pace->load);
     image = image_find(capture, process->image);
-    if (image)
+    if (image && process->window_failed)
+        discard(image);
+    else if (image)
         weigh(image, &facts);
-    return (double)facts.stall_ns / (double)facts.length_ns / facts.threads;
+    if (!process->window_failed)
+        pace->covered_until_ns = end;
+    return (double)pace->recording_stall_ns / (double)facts.length_ns / facts.threads;
 }
 
 uint64_t window_check_survivors(struct capture *capture, struct process *process, uint64_t now)

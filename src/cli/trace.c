@@ -57,11 +57,13 @@ static int open_capture(struct trace *trace)
 {
     const struct arguments *arguments = trace->arguments;
     bool wide = arguments->all || arguments->cgroup;
+    /* The mappings of their stacks tell the threads that were joined from those that were not. */
+    bool checks_exit = trace->launch && arguments->leak_limit != NO_SIZE;
     struct capture_options options = {
         .sampling = {.cpu = (enum cpu_mode)arguments->cpu,
                      .frequency = (uint32_t)arguments->frequency,
                      .fault_period = wide ? WHOLE_MACHINE_FAULT_PERIOD : arguments->faults,
-                     .mappings = arguments->mappings,
+                     .mappings = arguments->mappings || checks_exit,
                      .heap_by_thread = arguments->by_thread,
                      .free_stacks = arguments->free_stacks,
                      .whole_machine = wide},
@@ -181,7 +183,7 @@ static int check_leaks(const struct trace *trace)
     uint64_t limit = trace->arguments->leak_limit;
     const struct ledger *ledger = recorder_lock(trace->recorder);
     enum leak_outcome outcome =
-        limit == NO_SIZE ? LEAKS_PASSED : leaks_check(ledger, &request, limit, false);
+        limit == NO_SIZE ? LEAKS_PASSED : leaks_check(ledger, &request, limit, NULL);
 
     recorder_unlock(trace->recorder);
     if (outcome == LEAKS_INCONCLUSIVE && trace->arguments->fail_on_doubt)

@@ -1,6 +1,7 @@
 /* What the kernel and our privileges allow. Each thing is tried, not told from a version. */
 #include "checkup.h"
 
+#include "guard.h"
 #include "privileges.h"
 
 #include <errno.h>
@@ -26,7 +27,9 @@ static const struct {
     {CAP_BPF, true, "CAP_BPF", "needed for any tracing, but not to read a recording"},
     {CAP_PERFMON, true, "CAP_PERFMON", "needed for any tracing, but not to read a recording"},
     {CAP_SYS_PTRACE, false, "CAP_SYS_PTRACE", "needed for the processes of other users"},
-    {CAP_DAC_READ_SEARCH, false, "CAP_DAC_READ_SEARCH", "needed for the processes of other users"},
+    {CAP_DAC_OVERRIDE, false, "CAP_DAC_OVERRIDE",
+     "advisable for the processes of other users: without it, windows find no leaks, and a process "
+     "that copies its code is not protected"},
     {CAP_SYS_NICE, false, "CAP_SYS_NICE",
      "advisable: without it, a real-time process can keep memtrace from taking its probes out"},
     {CAP_SYSLOG, false, "CAP_SYSLOG", "advisable: without it, kernel frames may have no names"},
@@ -39,8 +42,7 @@ static bool is_held(size_t index)
     int number = capabilities[index].number;
 
     return privileges_include(number) ||
-           (capabilities[index].is_part_of_admin && privileges_include(CAP_SYS_ADMIN)) ||
-           (number == CAP_DAC_READ_SEARCH && privileges_include(CAP_DAC_OVERRIDE));
+           (capabilities[index].is_part_of_admin && privileges_include(CAP_SYS_ADMIN));
 }
 
 static void check_privileges(struct checkup *checkup)
@@ -94,9 +96,10 @@ static void check_programs(struct checkup *checkup)
     struct kernel_options options = {
         .heap = true, .triggers = true, .max_counters = 1, .max_blocks = TRIAL_BLOCKS};
     struct kernel kernel = {0};
+    struct guard *guard = NULL;
     struct error error;
 
-    if (kernel_load(&kernel, &options, &error)) {
+    if (kernel_load(&kernel, &options, &error) || guard_start(&kernel, &guard, &error)) {
         checkup_fail(checkup, "BPF", &error);
     } else {
         const __u64 *trap_ns = kernel.control->trap_ns;
@@ -108,6 +111,7 @@ static void check_programs(struct checkup *checkup)
                     trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED]);
         tell_features(checkup);
     }
+    guard_stop(guard);
     kernel_unload(&kernel);
 }
 

@@ -190,7 +190,6 @@ void checkup_process(struct checkup *checkup, pid_t pid)
     struct process_status status;
     struct modules modules;
     struct target target;
-    struct error error;
     int result;
 
     checkup_heading(checkup, "Process %d %s", pid, name);
@@ -205,8 +204,15 @@ void checkup_process(struct checkup *checkup, pid_t pid)
         checkup_advise(checkup,
                        result == -EACCES ? PROCESS_DENIED_REMEDY : "check that it still runs");
     } else {
-        if (privileges_check_memory(pid, target.thread, &error))
+        struct error error;
+
+        if (memory_check_right(pid, target.thread, &error)) {
             checkup_fail(checkup, "memory", &error);
+        } else if (memory_is_forbidden(target.thread)) {
+            checkup_say(checkup, VERDICT_NOTE, "memory",
+                        "cannot be read: exact tracing works, but windows find no leaks");
+            checkup_advise(checkup, "add CAP_DAC_OVERRIDE");
+        }
         check_namespaces(checkup, target.thread, status.inner_pid);
         check_allocators(checkup, &target);
         check_code(checkup, &target);

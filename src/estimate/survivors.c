@@ -214,8 +214,11 @@ static void read_batch(struct survivors *survivors, struct batch *batch, bool is
     survivors->reader.read(survivors->reader.context, places, views, batch->count);
     for (size_t i = 0; i < batch->count; i++) {
         struct survivor *survivor = batch->members[i];
+        /* A block that may not be read would pass for unchanged. */
         enum verdict verdict =
-            fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
+            views[i].page == PAGE_FORBIDDEN
+                ? VERDICT_GONE
+                : fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
 
         if (is_check)
             note_verdict(survivors, survivor, verdict);
@@ -312,6 +315,12 @@ void survivors_admit(struct survivors *survivors, struct weight weight)
         survivor->check_ns = survivor->block.time + FIRST_CHECK_NS;
         add(survivors, survivor);
     }
+    table_free(&survivors->newcomers);
+}
+
+void survivors_discard_newcomers(struct survivors *survivors)
+{
+    survivors->calls = survivors->last_arrival = 0;
     table_free(&survivors->newcomers);
 }
 

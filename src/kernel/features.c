@@ -1,6 +1,9 @@
 #include "kernel.h"
 
+#include "privileges.h"
+
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,16 +14,29 @@ static const char *const feature_names[] = {FEATURES(AS_NAME)};
 /* memtrace always does without these. They stay valid, since earlier versions asked for them. */
 static const char *const retired_names[] = {"session-links", "return-probes"};
 
-static int load_empty_program(int attach_type)
+static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t function)
 {
     static const struct bpf_insn return_zero[] = {
         {.code = BPF_ALU64 | BPF_MOV | BPF_K},
         {.code = BPF_JMP | BPF_EXIT},
     };
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
+                .attach_btf_id = function);
 
-    return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero, COUNT_OF(return_zero),
-                         &options);
+    return bpf_prog_load(type, NULL, "GPL", return_zero, COUNT_OF(return_zero), &options);
+}
+
+/* Hardened kernels refuse such programs, even to root. */
+static bool has_fentry(void)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    int function = types ? btf__find_by_name_kind(types, "down_write_killable", BTF_KIND_FUNC) : -1;
+    int program = function < 0 ? -1
+                               : load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY,
+                                                    (uint32_t)function);
+
+    btf__free(types);
+    return program >= 0 && !close(program);
 }
 
 /* A kernel that knows the link type gets as far as finding that "/" is no regular file. One whose
@@ -28,21 +44,18 @@ static int load_empty_program(int attach_type)
 static bool has_multi_links(void)
 {
     uint64_t offset = 0;
-    struct multi_link link = {
-        .program = load_empty_program(ATTACH_UPROBE_MULTI),
-        .attach_type = ATTACH_UPROBE_MULTI,
-        .path = "/",
-        .pid = getpid(),
-        .offsets = &offset,
-        .count = 1,
-    };
+    struct probe_link link = {load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0),
+                              true, getpid()};
+    struct link_sites root = {.path = "/", .offsets = &offset, .count = 1};
+    struct descriptors none = {0};
 
     if (link.program < 0)
         return false;
 
-    bool known = multi_link_create(&link) == -EBADF;
+    bool known = probe_links_create(link, &root, &none) == -EBADF;
     link.pid = -1;
-    bool covers_threads = multi_link_create(&link) == -EINVAL;
+    bool covers_threads = probe_links_create(link, &root, &none) == -EINVAL;
+    descriptors_close(&none);
     close(link.program);
     return known && covers_threads;
 }
@@ -88,11 +101,11 @@ int features_probe(struct features *out, struct error *error)
     if (result)
         return result;
 
-    int program = load_empty_program(0);
+    int program = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, 0);
     if (program == -EPERM || program == -EACCES) {
         error_set(error, -EPERM, "cannot load BPF programs: permission denied");
         return error_remedy(error, -EPERM, "%s",
-                            geteuid() ? "run it with sudo"
+                            geteuid() ? BPF_DENIED_REMEDY
                                       : "run it outside any container, or give that CAP_SYS_ADMIN; "
                                         "kernel lockdown also forbids tracing");
     }
@@ -104,5 +117,6 @@ int features_probe(struct features *out, struct error *error)
 
     has[FEATURE_BTF] = has[FEATURE_BTF] && access("/sys/kernel/btf/vmlinux", R_OK) == 0;
     has[FEATURE_MULTI_LINKS] = has[FEATURE_MULTI_LINKS] && has_multi_links();
+    has[FEATURE_FENTRY] = has[FEATURE_FENTRY] && has_fentry();
     return 0;
 }

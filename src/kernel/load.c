@@ -1,5 +1,7 @@
 #include "kernel.h"
 
+#include "refusal.h"
+
 #include <bpf/libbpf.h>
 
 /* The analyzer takes a system header's functions to free nothing, and sees the skeleton leak. */
@@ -14,7 +16,6 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -26,20 +27,18 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #define MAX_HISTOGRAMS (1U << 15)
 #define MAX_SCOPE_STATES (1U << 14)
 
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-    PRINTF_LIKE(2, 0);
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-    return level == LIBBPF_WARN && getenv("MEMTRACE_DEBUG") ? vfprintf(stderr, format, arguments)
-                                                            : 0;
-}
-
 static void choose_programs(struct kernel *kernel, const struct kernel_options *options)
 {
     const bool *has = kernel->features.has;
     const struct sampling *sampling = &options->sampling;
     struct memtrace_bpf *skeleton = kernel->skeleton;
+    bool probes = options->heap || options->triggers;
 
+    bpf_program__set_autoload(skeleton->progs.before_write_lock, probes && has[FEATURE_FENTRY]);
+    bpf_program__set_autoload(skeleton->progs.before_exit, probes && has[FEATURE_FENTRY]);
+    bpf_program__set_autoload(skeleton->progs.before_mapping_lock, probes);
+    bpf_program__set_autoload(skeleton->progs.after_protect, probes);
+    bpf_program__set_autoload(skeleton->progs.signal_sent, probes);
     bpf_program__set_autoload(skeleton->progs.heap_entry, options->heap);
     bpf_program__set_autoload(skeleton->progs.page_fault, options->heap);
     bpf_program__set_autoload(skeleton->progs.trigger_hit, options->triggers);
@@ -72,6 +71,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     settings.heap_by_thread = options->sampling.heap_by_thread;
     settings.free_stacks = options->sampling.free_stacks;
     settings.takes_all = options->sampling.whole_machine;
+    settings.has_multi_links = kernel->features.has[FEATURE_MULTI_LINKS];
     kernel->workspace_count = settings.workspaces;
     memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
     for (size_t i = 0; i < SAMPLE_GAPS; i++)
@@ -131,18 +131,28 @@ static int connect_maps(struct kernel *kernel)
     return bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run);
 }
 
-static int explain(int code, struct error *error)
+/* fentry programs need the function tracer, which a kernel can have switched off. */
+static int attach_programs(struct kernel *kernel)
 {
-    error_set(error, code, "the kernel refused memtrace's BPF programs: %s", strerror(-code));
-    if (code == -ENOMEM || code == -E2BIG)
-        return error_remedy(error, code, "lower --max-blocks, or free some memory");
-    return error_remedy(
-        error, code, "it needs Linux 6.1 or later with uprobes; MEMTRACE_DEBUG=1 shows the reason");
+    struct memtrace_bpf *skeleton = kernel->skeleton;
+    bool *has_fentry = &kernel->features.has[FEATURE_FENTRY];
+
+    kernel->after_protect = bpf_program__fd(skeleton->progs.after_protect);
+    bpf_program__set_autoattach(skeleton->progs.after_protect, false);
+    bpf_program__set_autoattach(skeleton->progs.before_write_lock, false);
+    bpf_program__set_autoattach(skeleton->progs.before_exit, false);
+    if (bpf_program__autoload(skeleton->progs.before_write_lock)) {
+        skeleton->links.before_write_lock = bpf_program__attach(skeleton->progs.before_write_lock);
+        skeleton->links.before_exit = bpf_program__attach(skeleton->progs.before_exit);
+        *has_fentry = skeleton->links.before_write_lock && skeleton->links.before_exit;
+    }
+    bpf_program__set_autoattach(skeleton->progs.before_mapping_lock, !*has_fentry);
+    return memtrace_bpf__attach(skeleton);
 }
 
 int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error)
 {
-    libbpf_set_print(print_libbpf);
+    refusal_watch();
 
     int result = features_probe(&kernel->features, error);
     if (result)
@@ -155,7 +165,7 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
 
     kernel->skeleton = memtrace_bpf__open();
     if (!kernel->skeleton)
-        return explain(-errno, error);
+        return refusal_explain(-errno, error);
     kernel->sampling = options->sampling;
     choose_programs(kernel, options);
     size_maps(kernel, options);
@@ -163,10 +173,8 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
     if (!result)
         result = connect_maps(kernel);
     if (!result)
-        result = memtrace_bpf__attach(kernel->skeleton);
-    if (result)
-        return explain(result, error);
-    return options->heap || options->triggers ? kernel_try_probes(kernel, error) : 0;
+        result = attach_programs(kernel);
+    return result ? refusal_explain(result, error) : 0;
 }
 
 struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
@@ -205,7 +213,12 @@ int kernel_take_slot(struct kernel *kernel)
 void kernel_free_slot(struct kernel *kernel, uint32_t slot)
 {
     kernel->processes[slot] = (struct process_state){
-        .changes = 1, .taken = 1, .alarm_ns = UINT64_MAX, .watch_ns = UINT64_MAX};
+        .changes = 1,
+        .taken = 1,
+        .alarm_ns = UINT64_MAX,
+        .watch_ns = UINT64_MAX,
+        .limit_ns = UINT64_MAX,
+    };
     __atomic_store_n(&kernel->processes[slot].taken, 0, __ATOMIC_RELEASE);
 }
 
@@ -213,8 +226,6 @@ void kernel_unload(struct kernel *kernel)
 {
     struct memtrace_bpf *skeleton = kernel->skeleton;
 
-    kernel_is_detaching(kernel, true);
-    array_free(&kernel->closing);
     if (kernel->processes)
         munmap(kernel->processes, map_bytes(skeleton->maps.processes));
     if (kernel->sent_stacks)

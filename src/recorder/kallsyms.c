@@ -102,9 +102,10 @@ static bool is_among(const char *name, const char *const *names, size_t count)
 static bool is_our_program(const char *name)
 {
     static const char *const programs[] = {
-        "heap_entry",   "heap_return",   "heap_session",      "page_fault",       "cpu_sample",
-        "fault_sample", "thread_switch", "system_call_entry", "system_call_exit", "process_exec",
-        "process_fork", "thread_exit",   "trigger_hit",
+        "heap_entry",          "page_fault",        "cpu_sample",       "fault_sample",
+        "thread_switch",       "system_call_entry", "system_call_exit", "process_exec",
+        "process_fork",        "thread_exit",       "trigger_hit",      "before_write_lock",
+        "before_mapping_lock",
     };
     static const char prefix[] = "bpf_prog_";
 

@@ -130,9 +130,9 @@ static void decode(struct maplog *log)
     entry->time = log->record[record->header.size / 8 - 1];
     entry->exec = exec;
     if (!exec)
-        entry->region = (struct region){record->start, record->start + record->length,
-                                        record->inode ? record->offset : 0, record->inode,
-                                        text_copy(record->path)};
+        entry->region = (struct region){
+            record->start, record->start + record->length, record->inode ? record->offset : 0,
+            record->inode, text_copy(record->path),        false};
 }
 
 static void read_ring(struct maplog *log, struct perf_event_mmap_page *ring)

@@ -3,21 +3,27 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define MAX_TEXT 4096
 
-static ssize_t read_file(pid_t pid, const char *file, char *text, size_t size)
+int proc_open(pid_t pid, const char *file, int flags)
 {
     char path[64];
 
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return open(path, flags | O_CLOEXEC);
+}
+
+static ssize_t read_file(pid_t pid, const char *file, char *text, size_t size)
+{
+    int fd = proc_open(pid, file, O_RDONLY);
     ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
     if (length < 0)
         length = -errno;
@@ -65,6 +71,8 @@ int proc_status(pid_t pid, struct process_status *out)
         return length ? (int)length : -ESRCH;
     out->leader = (pid_t)field(text, "\nTgid:");
     out->parent = (pid_t)field(text, "\nPPid:");
+    out->tracer = (pid_t)field(text, "\nTracerPid:");
+    out->has_shadow_stack = strstr(text, "\nx86_Thread_features:\tshstk");
     out->inner_pid = (pid_t)field(text, "\nNStgid:");
     out->threads = (unsigned)field(text, "\nThreads:");
     out->zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
@@ -76,6 +84,15 @@ int proc_status(pid_t pid, struct process_status *out)
         .data = field(text, "\nVmData:") << 10,
     };
     return 0;
+}
+
+/* A tracer in the process's own address space is part of it, as LeakSanitizer's is. */
+bool proc_is_under_debugger(pid_t pid)
+{
+    struct process_status status;
+
+    return !proc_status(pid, &status) && status.tracer &&
+           syscall(SYS_kcmp, pid, status.tracer, KCMP_VM, 0, 0) != 0;
 }
 
 int proc_threads(pid_t pid, struct pids *out)
@@ -187,14 +204,6 @@ uint64_t proc_cpu_ns(pid_t pid)
     return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
-bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
-{
-    struct iovec local = {out, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-
-    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
-}
-
 bool region_parse(char *line, struct region *out)
 {
     char *at;
@@ -205,6 +214,7 @@ bool region_parse(char *line, struct region *out)
     out->end = strtoull(at + 1, &at, 16);
     if (strnlen(at, 6) < 6 || at[3] != 'x' || out->end <= out->start)
         return false;
+    out->is_writable = at[2] == 'w';
     out->offset = strtoull(at + 5, &at, 16);
     at = *at ? strchr(at + 1, ' ') : NULL; /* past the device */
     if (!at)

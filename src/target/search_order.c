@@ -5,7 +5,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,10 +15,8 @@
 static uint64_t auxiliary_value(pid_t pid, uint64_t type)
 {
     Elf64_auxv_t entries[64] = {0};
-    char path[64];
+    int fd = proc_open(pid, "auxv", O_RDONLY);
 
-    snprintf(path, sizeof(path), "/proc/%d/auxv", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
 
@@ -32,26 +29,27 @@ static uint64_t auxiliary_value(pid_t pid, uint64_t type)
     return 0;
 }
 
-static uint64_t first_link(pid_t pid, const struct mapping *program)
+static uint64_t first_link(pid_t pid, const struct memory_reader *reader,
+                           const struct mapping *program)
 {
     Elf64_Phdr headers[MAX_HEADERS];
     uint64_t count = auxiliary_value(pid, AT_PHNUM), dynamic = 0;
     struct r_debug debug;
     Elf64_Dyn entry;
 
-    if (count > MAX_HEADERS ||
-        !proc_read_memory(pid, auxiliary_value(pid, AT_PHDR), headers, count * sizeof(headers[0])))
+    if (count > MAX_HEADERS || !memory_reader_read(reader, auxiliary_value(pid, AT_PHDR), headers,
+                                                   count * sizeof(headers[0])))
         return 0;
     for (size_t i = 0; i < count; i++) {
         if (headers[i].p_type == PT_DYNAMIC)
             dynamic = program->bias + headers[i].p_vaddr;
     }
     for (size_t i = 0; dynamic && i < MAX_DYNAMIC_ENTRIES; i++) {
-        if (!proc_read_memory(pid, dynamic + i * sizeof(entry), &entry, sizeof(entry)) ||
+        if (!memory_reader_read(reader, dynamic + i * sizeof(entry), &entry, sizeof(entry)) ||
             entry.d_tag == DT_NULL)
             break;
         if (entry.d_tag == DT_DEBUG &&
-            proc_read_memory(pid, entry.d_un.d_ptr, &debug, sizeof(debug)))
+            memory_reader_read(reader, entry.d_un.d_ptr, &debug, sizeof(debug)))
             return (uintptr_t)debug.r_map;
     }
     return 0;
@@ -73,13 +71,14 @@ void target_search_order(const struct target *target, struct module_list *out)
     const struct layout *layout = &target->layout;
     const struct mapping *program =
         layout_find(layout, auxiliary_value(target->thread, AT_ENTRY), UINT64_MAX);
-    uint64_t next = program ? first_link(target->thread, program) : 0;
+    struct memory_reader reader = memory_reader_open(target->thread);
+    uint64_t next = program ? first_link(target->thread, &reader, program) : 0;
     struct link_map link;
 
     if (program)
         add_once(out, program->module);
     for (size_t i = 0; next && i < MAX_LIBRARIES; i++) {
-        if (!proc_read_memory(target->thread, next, &link, sizeof(link)))
+        if (!memory_reader_read(&reader, next, &link, sizeof(link)))
             break;
         array_each (mapping, &layout->current) {
             if (mapping->bias == link.l_addr)
@@ -87,6 +86,7 @@ void target_search_order(const struct target *target, struct module_list *out)
         }
         next = (uintptr_t)link.l_next;
     }
+    memory_reader_close(&reader);
 
     /* Without a list: libraries are mapped downwards, and the C library is there to be overridden.
      */

@@ -72,10 +72,13 @@ int target_read_maps(struct target *target)
 
     uint64_t now = clock_now_ns();
     open_root(target);
+    target->writable_code.count = 0;
     while (getline(&line, &size, maps) > 0) {
         if (!region_parse(line, &region))
             continue;
         layout_add(&present, &(struct mapping){.start = region.start, .end = region.end}, now);
+        if (region.is_writable && region.inode)
+            *array_add(&target->writable_code) = (struct address_range){region.start, region.end};
         if (!is_known(target, &region))
             target_add_region(target, &region, now);
     }
@@ -95,6 +98,7 @@ int target_read_maps(struct target *target)
 void target_free(struct target *target)
 {
     layout_free(&target->layout);
+    array_free(&target->writable_code);
     if (target->root_fd >= 0)
         close(target->root_fd);
 }

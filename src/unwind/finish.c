@@ -17,7 +17,7 @@ WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
     if (address & 7)
         return false;
     if (context->copy->sleeper)
-        return proc_read_memory(context->copy->sleeper, address, word, sizeof(*word));
+        return memory_reader_read(context->copy->sleeper, address, word, sizeof(*word));
     array_each (page, &context->copy->pages) {
         if (address - (*page)->address < STACK_PAGE_SIZE) {
             *word = (*page)->words[(address - (*page)->address) / 8];

@@ -199,6 +199,17 @@ static void time_that_was_not_recorded_is_a_doubt(struct test *test)
                    DOUBTED, "was stopped");
 }
 
+static void an_exec_of_a_program_without_a_known_allocator_is_a_doubt(struct test *test)
+{
+    const char *stripped = file_path(test, "stripped");
+
+    command_output(test, WORDS("strip", "-o", stripped, target_path(test, "tidy-static")));
+    assert_verdict(launch(test, WORDS("--fail-on-doubt"), WORDS("env", stripped, "block")), DOUBTED,
+                   "no known allocator");
+    assert_verdict(launch(test, WORDS("--fail-on-doubt"), WORDS("env", "true")), 0,
+                   "leak check passed");
+}
+
 static void an_untraced_child_is_a_doubt(struct test *test)
 {
     const char *script = test_format(test, "%s block; exit 0", target_path(test, "tidy"));
@@ -291,6 +302,7 @@ int main(void)
         TEST(suppressions_leave_out_only_what_they_name),
         TEST(a_pass_that_proves_nothing_says_so),
         TEST(time_that_was_not_recorded_is_a_doubt),
+        TEST(an_exec_of_a_program_without_a_known_allocator_is_a_doubt),
         TEST(an_untraced_child_is_a_doubt),
         TEST(a_followed_child_that_ran_early_has_its_own_remedy),
         TEST(a_child_that_keep_has_dropped_is_still_a_doubt),

@@ -168,19 +168,36 @@ static void two_capabilities_are_enough_for_ones_own_process(struct test *test)
     assert_contains(run_with(test, "+bpf", WORDS("doctor"))->out, "CAP_PERFMON is needed");
 }
 
-static void another_users_process_takes_two_more(struct test *test)
+static void another_users_process_takes_one_more(struct test *test)
 {
-    static const char *const halves[] = {"+sys_ptrace", "+dac_read_search"};
     const char *own = own_process_needs(test), *pid = busy_pid(test, STRANGER);
+    const char *list = test_format(test, "%s,+sys_ptrace", own);
 
-    assert_enough(test, test_format(test, "%s,%s,%s", own, halves[0], halves[1]), pid);
-    for (size_t i = 0; i < COUNT_OF(halves); i++) {
-        const char *list = test_format(test, "%s,%s", own, halves[i]);
-        struct child *doctor = run_with(test, list, WORDS("doctor", "-p", pid));
+    assert_contains(assert_enough(test, list, pid), "windows find no leaks");
 
-        assert_int_equal(doctor->status, 1);
-        assert_contains(doctor->out, "with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
-    }
+    struct child *windows = run_with(test, list,
+                                     WORDS("-p", pid, "--heap", "windowed", "--budget", "30%",
+                                           "--cpu", "off", "-d", "3s", "--no-record"));
+    assert_contains(windows->out, "blocks from windows could not be checked");
+
+    struct child *doctor = run_with(test, own, WORDS("doctor", "-p", pid));
+    assert_int_equal(doctor->status, 1);
+    assert_contains(doctor->out, "with CAP_SYS_PTRACE");
+    assert_contains(trace_with(test, own, pid)->err, "with CAP_SYS_PTRACE");
+}
+
+static void a_denial_names_the_capabilities_that_it_lacks(struct test *test)
+{
+    const char *pid = busy_pid(test, NOBODY);
+
+    assert_contains(trace_with(test, "+bpf", pid)->err, "with CAP_BPF and CAP_PERFMON");
+    test_setenv(test, "MEMTRACE_WITHOUT", "multi-links");
+    assert_enough(test, "+sys_admin", pid);
+
+    /* Some kernels take CAP_PERFMON for such a probe. */
+    struct child *trace = trace_with(test, "+bpf,+perfmon", pid);
+    assert_contains(trace->status ? trace->err : trace->out,
+                    trace->status ? "with CAP_SYS_ADMIN" : "churn_a");
 }
 
 int main(void)
@@ -191,7 +208,8 @@ int main(void)
         TEST(what_would_stop_a_trace_fails),
         TEST(a_named_allocator_is_tried),
         TEST(two_capabilities_are_enough_for_ones_own_process),
-        TEST(another_users_process_takes_two_more),
+        TEST(another_users_process_takes_one_more),
+        TEST(a_denial_names_the_capabilities_that_it_lacks),
         TEST(without_root_it_still_examines_the_users_own_process),
     };
 

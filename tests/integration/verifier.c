@@ -2,6 +2,7 @@
  * refusal is explained. tests/targets/bpf/targets.mk builds the objects. */
 #include "tests/support/harness.h"
 
+#include "kernel.h"
 #include "kernel/refusal.h"
 #include "shared.h"
 
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/personality.h>
 #include <unistd.h>
@@ -51,18 +53,19 @@ static void hide_settings(struct bpf_object *object)
         assert_int_equal(bpf_map__set_map_flags(map, 0), 0);
 }
 
-/* Switches on all programs but those on a function that this kernel lacks, and lists those. */
+/* Switches on all programs but those of a kind that this kernel forbids, and lists those. */
 static const char *choose_programs(struct test *test, struct bpf_object *object)
 {
     const char *left_out = "";
     struct bpf_program *program;
+    struct features features;
+    struct error error;
 
+    assert_int_equal(features_probe(&features, &error), 0);
     bpf_object__for_each_program(program, object)
     {
-        enum bpf_attach_type type = bpf_program__expected_attach_type(program);
-        const char *function = strchr(bpf_program__section_name(program), '/');
-        bool lacks = (type == BPF_TRACE_FENTRY || type == BPF_TRACE_FEXIT) && function &&
-                     libbpf_find_vmlinux_btf_id(function + 1, type) < 0;
+        bool lacks = bpf_program__expected_attach_type(program) == BPF_TRACE_FENTRY &&
+                     !features.has[FEATURE_FENTRY];
 
         bpf_program__set_autoload(program, !lacks);
         if (lacks)
@@ -102,9 +105,14 @@ static void load_every_object(struct test *test, int clang)
         left_out = test_format(test, "%s%s", left_out, choose_programs(test, object));
         assert_loads(object);
     }
+    /* The guests' kernels allow them all. */
+    if (left_out[0] && getenv("MEMTRACE_TEST_GUEST"))
+        test_fail("not loaded:%s", left_out);
     if (left_out[0])
-        test_skip(
-            test_format(test, "the rest load, but this kernel lacks the function of:%s", left_out));
+        test_skip(test_format(
+            test,
+            "the rest load, but this kernel forbids fentry programs, so only the guests load:%s",
+            left_out));
 }
 
 static void every_program_loads_from_clang_14(struct test *test)

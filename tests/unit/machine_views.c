@@ -426,7 +426,7 @@ static void kernel_addresses_get_their_function(void **state)
     assert_null(kallsyms_name(&kallsyms, 0x900000));
     kallsyms_free(&kallsyms);
     assert_true(kernel_function_is_probing("uprobe_notify_resume"));
-    assert_true(kernel_function_is_probing("bpf_prog_ae83319278672478_heap_session"));
+    assert_true(kernel_function_is_probing("bpf_prog_ae83319278672478_heap_entry"));
     assert_false(kernel_function_is_probing("bpf_prog_ae83319278672478_firewall"));
     assert_false(kernel_function_is_probing("uprobe_mmap"));
 }

@@ -13,7 +13,7 @@ from .workloads import Busy
 
 POLL_SECONDS = 0.001
 SLOW = 1 / 3  # of the untraced rate
-PERF_EVENTS = "multi-links,session-links"
+PERF_EVENTS = "multi-links"
 
 
 def slow_spells(busy: Busy, untraced_rate: float, seconds: float) -> list[float]:

@@ -1,5 +1,7 @@
 /* Tries probes on a throw-away child, to learn whether they work and what they cost. */
-#include "kernel.h"
+#include "protocol.h"
+
+#include "privileges.h"
 
 #include <errno.h>
 #include <link.h>
@@ -75,18 +77,34 @@ static int to_offset(struct dl_phdr_info *file, size_t size, void *context)
     return 0;
 }
 
-static int time_child(struct kernel *kernel, pid_t child, int socket, struct descriptors *links)
+static int probe_child(struct guard *guard, struct kernel *kernel, pid_t child, uint64_t group)
 {
-    uint64_t times[TRAP_COUNT];
+    struct site_list sites = {0};
+    struct probe_link link;
+    struct object *self;
+    int result = kernel_choose_link(kernel, PROGRAM_IDLE, child, child, &link);
 
+    if (!result)
+        result = object_open("/proc/self/exe", "memtrace", -1, &self);
+    if (result)
+        return result;
+    sites.object = self;
     for (size_t trap = 0; trap < TRAP_COUNT; trap++) {
         uint64_t offset = (uintptr_t)functions[trap];
 
         dl_iterate_phdr(to_offset, &offset);
-        int result = kernel_attach_idle(kernel, "/proc/self/exe", offset, child, links);
-        if (result)
-            return result;
+        site_list_add(&sites, offset, 0, 0);
     }
+    result = guard_attach(guard, (struct link_group){group, MAX_PROCESSES, false}, link, &sites);
+    array_free(&sites.list);
+    object_release(self);
+    return result;
+}
+
+static int time_child(struct kernel *kernel, int socket)
+{
+    uint64_t times[TRAP_COUNT];
+
     if (send(socket, "", 1, MSG_NOSIGNAL) != 1 ||
         recv(socket, times, sizeof(times), MSG_WAITALL) != sizeof(times))
         return -ECHILD;
@@ -94,9 +112,9 @@ static int time_child(struct kernel *kernel, pid_t child, int socket, struct des
     return 0;
 }
 
-int kernel_try_probes(struct kernel *kernel, struct error *error)
+int guard_time_traps(struct guard *guard, struct kernel *kernel, struct error *error)
 {
-    struct descriptors links = {0};
+    uint64_t group = guard_new_group(guard);
     int sockets[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -111,15 +129,20 @@ int kernel_try_probes(struct kernel *kernel, struct error *error)
     int result = child < 0 ? -errno : 0;
     close(sockets[1]);
     if (!result)
-        result = time_child(kernel, child, sockets[0], &links);
+        result = probe_child(guard, kernel, child, group);
+    if (!result)
+        result = time_child(kernel, sockets[0]);
     close(sockets[0]);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
-    kernel_detach(kernel, &links);
+    guard_detach(guard, group);
     if (result) {
         error_set(error, result, "cannot place a probe, even in a child of memtrace: %s",
                   strerror(-result));
-        return error_remedy(error, result, "the kernel needs CONFIG_UPROBE_EVENTS");
+        return error_remedy(error, result,
+                            result == -EACCES || result == -EPERM
+                                ? PROBE_DENIED_REMEDY
+                                : "the kernel needs CONFIG_UPROBE_EVENTS");
     }
     return 0;
 }

@@ -1,0 +1,314 @@
+/* Watches the system calls by which a process can copy or patch code that has breakpoints.
+ * The kernel knows a breakpoint by its file and offset, so a copy of one kills the process. */
+#ifndef MEMTRACE_CODE_CHANGES_H
+#define MEMTRACE_CODE_CHANGES_H
+
+#include "family.h"
+#include "samples.h"
+
+#include <linux/mman.h>
+
+/* Probed code that a process has lately unmapped. A copy of it may be on its way to that place. */
+#define UNMAPPED_PIECES 4
+#define COPY_WITHIN_NS 10000000000ULL
+
+struct unmapped_code {
+    __u64 count;
+    __u64 latest_ns;
+    struct file_piece pieces[UNMAPPED_PIECES];
+};
+
+HASH(unmapped_code, __u32, struct unmapped_code, MAX_PROCESSES);
+
+#define SYSCALL_MPROTECT 10
+#define SYSCALL_BRK 12
+#define SYSCALL_PKEY_MPROTECT 329
+
+/* By thread: the code that its mprotect is making writable. */
+HASH(pending_protects, __u32, struct file_piece, 256);
+
+struct found_vma {
+    struct file_piece piece;
+    __u64 is_probed;
+};
+
+/* A breakpoint makes its page a private one, and `anon_vma` stays once there has been such a page.
+ */
+static long describe_vma(struct task_struct *task UNUSED, struct vm_area_struct *vma,
+                         struct found_vma *found)
+{
+    found->piece.start = vma->vm_start;
+    found->piece.end = vma->vm_end;
+    found->piece.offset = vma->vm_pgoff * STACK_PAGE_SIZE;
+    found->piece.file_size = vma->vm_file->f_inode->i_size;
+    found->is_probed = (vma->vm_flags & (VM_EXEC | VM_WRITE | VM_MAYSHARE)) == VM_EXEC &&
+                       vma->anon_vma && found->piece.file_size;
+    return 0;
+}
+
+struct vma_search {
+    __u64 address;
+    struct found_vma found;
+};
+
+static long try_to_find(__u32 step UNUSED, struct vma_search *search)
+{
+    struct found_vma found = {};
+    long result =
+        bpf_find_vma(bpf_get_current_task_btf(), search->address, describe_vma, &found, 0);
+
+    search->found = found;
+    return loop_continues_if(result == -EBUSY);
+}
+
+/* The lookup does not wait for the address space's lock, which the system call is about to do. */
+#define LOCK_TRIES (1 << 17)
+
+__noinline int find_vma(__u64 address, struct found_vma *out)
+{
+    struct vma_search search = {.address = address};
+
+    if (!out)
+        return false;
+    bpf_loop(LOCK_TRIES, try_to_find, &search, 0);
+    *out = search.found;
+    return search.found.piece.end != 0;
+}
+
+/* Cuts a piece down to its part in [start, end). Returns whether it has one. */
+static __always_inline bool clip(struct file_piece *piece, __u64 start, __u64 end)
+{
+    if (piece->start < start) {
+        piece->offset += start - piece->start;
+        piece->start = start;
+    }
+    if (piece->end > end)
+        piece->end = end;
+    return piece->start < piece->end;
+}
+
+struct hold {
+    __u64 until_ns;
+    __u64 ticket;
+};
+
+static __always_inline bool is_over(const struct hold *hold)
+{
+    __u64 place = hold->ticket;
+
+    opaque(place);
+    return FRESH(control.answers[place % GUARD_ANSWERS]) == hold->ticket ||
+           bpf_ktime_get_ns() > hold->until_ns;
+}
+
+#define LOOKS_PER_STEP 16
+
+static long await_answer(__u32 step UNUSED, struct hold *hold)
+{
+    for (int i = 0; i < LOOKS_PER_STEP; i++) {
+        if (is_over(hold))
+            return 1;
+    }
+    return 0;
+}
+
+#define MOST_LOOP_STEPS (1 << 23)
+
+/* A program cannot sleep here, so it spins while the guard works on another CPU. That needs no
+ * signal, and ends by itself if memtrace is killed. With one CPU, the guard preempts the thread as
+ * the system call ends. */
+__noinline int tell_guard_of_code(__u32 slot, __u32 type, const struct file_piece *code,
+                                  const struct copy_source *source)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process_state *process = process_at(slot);
+    if (!process || !code || !source)
+        return 0;
+
+    struct guard_event event = {
+        .type = type,
+        .slot = slot,
+        .thread = tid_of(task),
+        .pid = pid_of(task),
+        .is_descendant = current_slot() < 0,
+        .code = *code,
+        .source = *source,
+    };
+    if (control.can_hold)
+        event.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1;
+    __sync_fetch_and_add(&process->code_changes, 1);
+
+    struct hold hold = {bpf_ktime_get_ns() + LONGEST_HOLD_NS, event.ticket};
+    if (tell_guard(&event) && hold.ticket)
+        bpf_loop(MOST_LOOP_STEPS, await_answer, &hold, 0);
+    return 0;
+}
+
+static __always_inline struct unmapped_code *current_unmapped_code(bool make)
+{
+    static const struct unmapped_code none;
+    __u32 pid = pid_of(bpf_get_current_task_btf());
+
+    return make ? find_or_insert(&unmapped_code, &pid, &none)
+                : bpf_map_lookup_elem(&unmapped_code, &pid);
+}
+
+__noinline int remember_unmapped(const struct file_piece *piece)
+{
+    struct unmapped_code *unmapped = current_unmapped_code(true);
+    if (!unmapped || !piece)
+        return 0;
+
+    __u64 place = unmapped->count++;
+    opaque(place);
+    unmapped->pieces[place % UNMAPPED_PIECES] = *piece;
+    unmapped->latest_ns = bpf_ktime_get_ns();
+    return 0;
+}
+
+/* Spares most calls the lookup, and with it the lock. */
+__noinline int may_hold_probed_code(__u32 slot, __u64 start, __u64 end)
+{
+    const struct process_state *process = process_at(slot);
+    if (!process || !process->probed_code_of)
+        return false;
+
+    for (int i = 0; i < PROBED_RANGES; i++) {
+        if (start < process->probed_code[i].end && end > process->probed_code[i].start)
+            return true;
+    }
+    return process->probed_code_of != process->id;
+}
+
+/* mprotect splits the mapping first, and the kernel then sets the breakpoints anew. So the guard
+ * has to restore the code once more, for which it watches the ends of system calls. */
+__noinline int before_code_is_writable(__u32 slot, const struct file_piece *piece)
+{
+    __u32 thread = bpf_get_current_pid_tgid();
+
+    tell_guard_of_code(slot, GUARD_CODE_WRITABLE, piece, &(struct copy_source){});
+
+    struct file_piece *pending = piece && FRESH(control.watches_call_ends)
+                                     ? find_or_insert(&pending_protects, &thread, piece)
+                                     : NULL;
+    if (pending && pending->file_size == piece->file_size && pending->end < piece->end)
+        pending->end = piece->end;
+    return 0;
+}
+
+static __always_inline void after_code_is_writable(void)
+{
+    __u32 thread = bpf_get_current_pid_tgid();
+    const struct file_piece *pending = bpf_map_lookup_elem(&pending_protects, &thread);
+    if (!pending)
+        return;
+
+    struct file_piece piece = *pending;
+    bpf_map_delete_elem(&pending_protects, &thread);
+    tell_guard_of_code(family_slot(), GUARD_CODE_WRITABLE, &piece, &(struct copy_source){});
+}
+
+enum code_change {
+    CODE_UNMAPPED,
+    CODE_WRITABLE,
+};
+
+#define MAPPINGS_PER_CALL 8
+
+__noinline int on_code_change(__u64 start, __u64 size, __u32 change)
+{
+    int slot = family_slot();
+    __u64 end = start + size;
+
+    if (!may_hold_probed_code(slot, start, end))
+        return 0;
+    for (int i = 0; i < MAPPINGS_PER_CALL && start < end; i++) {
+        struct found_vma found = {};
+
+        if (!find_vma(start, &found))
+            break;
+
+        /* These calls work on whole pages. */
+        __u64 next = found.piece.end;
+        if (found.is_probed && clip(&found.piece, start, PAGE_OF(end + STACK_PAGE_SIZE - 1))) {
+            if (change == CODE_UNMAPPED)
+                remember_unmapped(&found.piece);
+            else
+                before_code_is_writable(slot, &found.piece);
+        }
+        start = next;
+    }
+    return 0;
+}
+
+/* What `source` holds is about to run at `start`. */
+__noinline int on_new_code(__u64 start, __u64 size, const struct copy_source *source)
+{
+    const struct unmapped_code *unmapped = current_unmapped_code(false);
+    if (!unmapped || !source || bpf_ktime_get_ns() - unmapped->latest_ns > COPY_WITHIN_NS)
+        return 0;
+
+    for (int i = 0; i < UNMAPPED_PIECES; i++) {
+        struct file_piece piece = unmapped->pieces[i];
+        struct found_vma found = {};
+
+        if (!clip(&piece, start, PAGE_OF(start + size + STACK_PAGE_SIZE - 1)))
+            continue;
+        /* The file itself may be back, as after dlclose and dlopen. */
+        if (source->kind == SOURCE_IN_PLACE && find_vma(piece.start, &found) && found.is_probed &&
+            found.piece.file_size == piece.file_size)
+            continue;
+
+        struct copy_source from = *source;
+        from.position += piece.start - start;
+        tell_guard_of_code(family_slot(), GUARD_CODE_COPIED, &piece, &from);
+    }
+    return 0;
+}
+
+/* Runs as a system call is about to lock its address space for writing, so nothing has changed yet.
+ * A new anonymous mapping holds no copy until it has been filled and protected. */
+__noinline int before_mapping_change(void)
+{
+    const struct pt_regs *call = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    __u64 number = call->orig_ax, start = call->di, size = call->si;
+
+    if (number == SYSCALL_MMAP || number == SYSCALL_BRK)
+        count_descendant_growth();
+    if (number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT) {
+        if (call->dx & PROT_WRITE)
+            on_code_change(start, size, CODE_WRITABLE);
+        if (call->dx & PROT_EXEC)
+            on_new_code(start, size, &(struct copy_source){.kind = SOURCE_IN_PLACE});
+    } else if (number == SYSCALL_MREMAP && call->r10 & MREMAP_FIXED) {
+        on_code_change(call->r8, call->dx, CODE_UNMAPPED);
+        on_new_code(call->r8, call->dx, &(struct copy_source){SOURCE_MEMORY, 0, start});
+    } else if (number == SYSCALL_MUNMAP) {
+        on_code_change(start, size, CODE_UNMAPPED);
+    } else if (number == SYSCALL_MMAP && call->r10 & MAP_FIXED) {
+        on_code_change(start, size, CODE_UNMAPPED);
+        if (call->dx & PROT_EXEC && !(call->r10 & MAP_ANONYMOUS))
+            on_new_code(start, size, &(struct copy_source){SOURCE_FILE, call->r8, call->r9});
+    }
+    return 0;
+}
+
+/* User space checks the breakpoints at each cut, but cannot look at a process that has gone. */
+__noinline int check_witnesses(void)
+{
+    struct process_state *process = process_at(current_slot());
+    if (!process || (process->heap != HEAP_STATE_COUNT && process->heap != HEAP_STATE_SAMPLE))
+        return 0;
+
+    for (int i = 0; i < WITNESSES; i++) {
+        struct vma_search search = {.address = process->witnesses[i]};
+
+        if (!search.address || (__u8)user_word(search.address) == BREAKPOINT)
+            continue;
+        try_to_find(0, &search);
+        process->has_lost_breakpoints |= search.found.is_probed;
+    }
+    return 0;
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* The guard's own decisions: when to take probes out without being asked. */
+#ifndef MEMTRACE_GUARD_WATCH_H
+#define MEMTRACE_GUARD_WATCH_H
+
+#include "copies.h"
+
+#include <pthread.h>
+
+struct watch {
+    pthread_mutex_t lock; /* for all the rest */
+    struct groups groups;
+    struct probed_sites sites;
+    struct control *control;
+    int after_protect; /* the program */
+    struct descriptors after_protect_link;
+    uint64_t after_protect_until_ns;
+    int ring_fd;
+    struct ring_buffer *ring;
+    int timer_fd;
+    struct table deadlines; /* until when memtrace may answer, by an event's type and slot */
+    /* memtrace cannot answer while it waits for an attach, and needs a moment after it. */
+    uint64_t excused_until_ns;
+};
+
+/* Starts the threads that watch. Returns 0 or a negative errno. */
+int watch_start(struct watch *watch);
+/* Does what is due. The caller holds the lock. */
+void watch_tick(struct watch *watch);
+/* Closes a process's links if that thread of it is under a debugger. Likewise. */
+void watch_for_debugger(struct watch *watch, uint32_t slot, pid_t thread);
+
+#endif
