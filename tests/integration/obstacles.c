@@ -1,0 +1,291 @@
+/* A process that copies, patches or discards its code, or is debugged, survives the trace. What
+ * memtrace then cannot see is never reported as nothing. */
+#include "tests/support/modes.h"
+
+#include <signal.h>
+#include <string.h>
+
+#define QUICKLY "--cpu", "off", "-i", "100ms"
+
+static const char *const *hazards(struct test *test, const char *const *scenarios)
+{
+    return test_join(test, WORDS(target_path(test, "hazards")), scenarios);
+}
+
+/* The target runs the scenarios before the first `pause_here` untraced. */
+static struct trace *attach_after(struct test *test, const char *const *scenarios,
+                                  const char *const *options)
+{
+    struct child *target = child_start(test, hazards(test, scenarios));
+
+    target_resume(target);
+    target_await(target);
+
+    struct trace *trace = modal_attach(test, target, options);
+    target_resume(target);
+    return trace;
+}
+
+static void await_message(struct trace *trace, const char *words)
+{
+    child_await(trace->memtrace, trace->memtrace->err_path, words, 1);
+}
+
+static void assert_unprobed(const struct trace *trace, const char *cause)
+{
+    assert_contains(trace->memtrace->err, cause);
+    assert_true(document_number(trace->summary, "losses.unprobed") > 0);
+
+    struct child *check =
+        child_start(trace->test, WORDS(TEST_MEMTRACE, "report", trace->recording, "--fail-on-leak",
+                                       "1G", "--fail-on-doubt"));
+    assert_int_equal(child_wait(trace->test, check)->status, 24);
+}
+
+/* ---- Copies ---- */
+
+static void each_way_of_copying_code_is_survived(struct test *test)
+{
+    const char *const *ways = WORDS("copy_by_mremap", "copy_by_mapping_over",
+                                    "copy_after_unmapping", "copy_through_a_file");
+
+    for (; *ways; ways++) {
+        struct trace *trace = modal_start(test, hazards(test, WORDS(*ways)), WORDS(QUICKLY));
+
+        trace_finish(trace);
+        assert_contains(trace->output, "done");
+        assert_unprobed(trace, "runs a copy of its code");
+    }
+}
+
+static void a_copy_that_is_made_in_a_window_is_survived(struct test *test)
+{
+    struct trace *trace =
+        modal_start(test, hazards(test, WORDS("await_probes", "copy_by_mremap", "go_on")),
+                    windowed_mode.options);
+
+    await_message(trace, "runs a copy of its code");
+    target_resume(trace->target);
+    trace_finish(trace);
+    assert_unprobed(trace, "its allocations and frees are not seen");
+}
+
+static void a_copy_by_a_child_is_survived_and_the_parent_stays_exact(struct test *test)
+{
+    struct trace *trace =
+        modal_start(test, hazards(test, WORDS("copy_in_a_child", "go_on")), exact_mode.options);
+
+    trace_pass_site(trace, "after");
+    trace_finish(trace);
+    assert_traced(trace, &exact_mode, "*;go_on;repeat;after");
+    assert_nothing_lost(trace);
+}
+
+/* Whether node finds huge pages depends on the machine, so only its survival is certain. */
+static void node_survives_moving_to_large_pages_with_a_trigger(struct test *test)
+{
+    struct trace *trace =
+        trace_launch(test, WORDS("node", "--use-largepages=silent", "-e", "console.log(6 * 7)"),
+                     WORDS("--event", "uv_run", "--min-size", "1M", "-q"));
+
+    trace_finish(trace);
+    assert_string_equal(trace->output, "42\n");
+}
+
+/* ---- Patches ---- */
+
+static void code_that_was_patched_before_is_not_probed(struct test *test)
+{
+    struct trace *trace =
+        attach_after(test, WORDS("hook", "pause_here", "use_hook"), WORDS(QUICKLY));
+
+    trace_await_intervals(trace, 2);
+    target_resume(trace->target);
+    trace_finish(trace);
+    assert_unprobed(trace, "has patched its code");
+}
+
+static void code_that_is_patched_meanwhile_is_not_probed_again(struct test *test)
+{
+    struct trace *trace =
+        modal_start(test, hazards(test, WORDS("hook", "use_hook")), WORDS(QUICKLY));
+
+    await_message(trace, "has patched its code");
+    target_resume(trace->target);
+    trace_finish(trace);
+    assert_unprobed(trace, "has made its code writable");
+}
+
+static void trace_beside_ucx(struct trace *trace)
+{
+    await_message(trace, "has patched its code");
+    trace_pass_site(trace, "after");
+    trace_finish(trace);
+    assert_contains(trace->memtrace->err, "calls of mmap and sbrk between windows are not seen");
+    assert_string_equal(trace->target->err, "");
+}
+
+static void ucx_that_was_loaded_before_costs_only_the_growth_probes(struct test *test)
+{
+    trace_beside_ucx(
+        attach_after(test, WORDS("load_ucx", "pause_here", "keep_growing"), windowed_mode.options));
+}
+
+static void ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes(struct test *test)
+{
+    trace_beside_ucx(
+        modal_start(test, hazards(test, WORDS("load_ucx", "keep_growing")), windowed_mode.options));
+}
+
+/* ---- Breakpoints that are not set, or go ---- */
+
+MODAL(writable_code_is_reported_and_probed_once_it_is_read_only)
+{
+    struct trace *trace = attach_after(
+        test, WORDS("make_writable", "pause_here", "steady", "make_read_only", "go_on"),
+        mode->options);
+
+    trace_await_intervals(trace, 2);
+    target_resume(trace->target);
+    trace_pass_site(trace, "after");
+    trace_finish(trace);
+    assert_unprobed(trace, "has made its code writable");
+    assert_contains(trace->memtrace->err, "is probed again");
+    assert_sum(folded_view(trace, "alloc", "count"), "*;before", 0);
+}
+
+static void code_that_becomes_writable_has_its_own_bytes_by_then(struct test *test)
+{
+    struct trace *trace = modal_start(test, hazards(test, WORDS("make_writable")), WORDS(QUICKLY));
+
+    trace_finish(trace);
+    assert_unprobed(trace, "has made its code writable");
+}
+
+static void discarded_breakpoints_are_put_back(struct test *test)
+{
+    struct trace *trace =
+        modal_start(test, hazards(test, WORDS("discard", "steady")), WORDS(QUICKLY));
+
+    trace_pass_site(trace, "before");
+    trace_finish(trace);
+    assert_unprobed(trace, "has lost its breakpoints");
+}
+
+static void breakpoints_that_are_discarded_just_before_the_exit_are_missed(struct test *test)
+{
+    struct trace *trace = modal_start(test, hazards(test, WORDS("discard", "leak_and_exit")),
+                                      WORDS("--heap", "exact"));
+
+    trace_finish(trace);
+    assert_unprobed(trace, "has lost its breakpoints");
+}
+
+/* ---- Debuggers and shadow stacks ---- */
+
+/* When any tracer removes a probe, the kernel takes a breakpoint at that place out of every process
+ * that has ever been probed, and other tests run meanwhile. */
+static struct child *start_with_own_libc(struct test *test, const char *const *scenarios)
+{
+    command_output(test, WORDS("cp", "/lib/x86_64-linux-gnu/libc.so.6", test->directory));
+
+    const char *path = test_format(test, "LD_LIBRARY_PATH=%s", test->directory);
+    struct child *target =
+        child_start(test, test_join(test, WORDS("env", path), hazards(test, scenarios)));
+    target_resume(target);
+    target_await(target);
+    return target;
+}
+
+static struct child *start_gdb(struct test *test, const struct child *target)
+{
+    return child_start(test,
+                       WORDS("gdb", "-q", "-nx", "-readnever", "-iex", "set debuginfod enabled off",
+                             "-p", test_format(test, "%d", target->pid), "-ex", "break *malloc",
+                             "-ex", "break *free", "-ex", "continue", "-ex", "echo stopped\\n"));
+}
+
+/* gdb detaches when its input ends. */
+static void gdb_gets_its_breakpoints_and_the_probes_come_back(struct test *test)
+{
+    struct child *target = start_with_own_libc(test, WORDS("steady", "go_on"));
+    struct trace *trace = modal_attach(test, target, WORDS(QUICKLY));
+
+    trace_await_site(trace, "before");
+
+    struct child *gdb = start_gdb(test, trace->target);
+    child_await(gdb, gdb->out_path, "stopped\n", 1);
+    assert_contains(child_finish(test, gdb), "Breakpoint 1, ");
+    target_resume(trace->target);
+    trace_pass_site(trace, "after");
+    trace_finish(trace);
+    assert_unprobed(trace, "is under a debugger");
+}
+
+static void a_trace_within_a_session_of_gdb_leaves_its_breakpoints_alone(struct test *test)
+{
+    struct child *target = start_with_own_libc(test, WORDS("steady"));
+    struct child *gdb = start_gdb(test, target);
+    child_await(gdb, gdb->out_path, "stopped\n", 1);
+
+    struct trace *trace = modal_attach(test, target, WORDS(QUICKLY));
+    trace_stop(trace, SIGINT);
+    assert_unprobed(trace, "is under a debugger");
+    child_finish(test, gdb);
+    target_resume(target);
+    child_finish(test, target);
+}
+
+/* No machine that runs these has shadow stacks, so this only asks glibc for one. */
+static void a_call_instruction_is_probed_only_without_a_shadow_stack(struct test *test)
+{
+    const char *const *options = WORDS("--event", "starts_with_call");
+    struct trace *trace = trace_start(test, hazards(test, WORDS("starts_with_call")), options);
+
+    trace_finish(trace);
+    assert_nothing_lost(trace);
+    assert_null(strstr(trace->memtrace->err, "had no effect"));
+
+    test_setenv(test, "GLIBC_TUNABLES", "glibc.cpu.hwcaps=SHSTK");
+    trace = trace_start(test, hazards(test, WORDS("starts_with_call")), options);
+    trace_finish(trace);
+    assert_unprobed(trace, "has a shadow stack");
+}
+
+/* ---- Deaths ---- */
+
+static void a_death_by_a_signal_is_told_and_recorded(struct test *test)
+{
+    struct trace *trace = modal_start(test, hazards(test, WORDS("crash")), WORDS(QUICKLY));
+
+    assert_int_equal(child_wait(test, trace->target)->status, 128 + SIGSEGV);
+    child_wait(test, trace->memtrace);
+    assert_contains(trace->memtrace->err, "died of signal 11, SIGSEGV");
+    assert_contains(command_output(test, WORDS(TEST_MEMTRACE, "report", trace->recording)),
+                    "SIGSEGV");
+}
+
+int main(void)
+{
+    static const struct test_row tests[] = {
+        TEST_IN(EITHER_WAY, each_way_of_copying_code_is_survived),
+        TEST(a_copy_that_is_made_in_a_window_is_survived),
+        TEST(a_copy_by_a_child_is_survived_and_the_parent_stays_exact),
+        TEST_IN(GLIBC_LAUNCHED, node_survives_moving_to_large_pages_with_a_trigger),
+        TEST(code_that_was_patched_before_is_not_probed),
+        TEST(code_that_is_patched_meanwhile_is_not_probed_again),
+        TEST(ucx_that_was_loaded_before_costs_only_the_growth_probes),
+        TEST(ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes),
+        TEST_MODES(GLIBC_ATTACHED, writable_code_is_reported_and_probed_once_it_is_read_only),
+        TEST_IN(ATTACHED, code_that_becomes_writable_has_its_own_bytes_by_then),
+        TEST_IN(EITHER_WAY, discarded_breakpoints_are_put_back),
+        TEST_IN(GLIBC_LAUNCHED | JEMALLOC_ATTACHED,
+                breakpoints_that_are_discarded_just_before_the_exit_are_missed),
+        TEST(gdb_gets_its_breakpoints_and_the_probes_come_back),
+        TEST(a_trace_within_a_session_of_gdb_leaves_its_breakpoints_alone),
+        TEST_IN(GLIBC_LAUNCHED, a_call_instruction_is_probed_only_without_a_shadow_stack),
+        TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, a_death_by_a_signal_is_told_and_recorded),
+    };
+
+    return tests_run(tests, COUNT_OF(tests));
+}
