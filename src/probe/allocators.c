@@ -116,6 +116,8 @@ const struct entry_point entry_points[] = {
     {"mi_pvalloc", "s", FAMILY_MIMALLOC, ROLE_ALLOC, PROBE_PAGE_ALIGNED, false},
     {"mi_reallocarray", "pns", FAMILY_MIMALLOC, ROLE_REALLOC, 0, false},
     {"mi_umalloc", "s", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
+    {"mi_theap_umalloc", "-s", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
+    {"mi_uzalloc", "s", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
     {"mi_umalloc_small", "s", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
     {"mi_uzalloc_small", "s", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},
     {"mi_ucalloc", "ns", FAMILY_MIMALLOC, ROLE_ALLOC, 0, false},

@@ -1,5 +1,6 @@
 #include "inlining.h"
 
+#include "callers.h"
 #include "scan.h"
 
 #include <string.h>
@@ -22,83 +23,58 @@ static const struct slow_path {
     {&mimalloc, SLOW_PATH("mi_free_generic")},
 };
 
-struct search {
-    struct table paths; /* const struct slow_path *, by address */
-    struct branches calls;
-    struct table own;     /* the calls that the allocator makes, by address */
-    struct table foreign; /* likewise; a function can have names of both kinds */
-};
+/* More than any build has clones of them. */
+#define MAX_SLOW_PATHS 256
+
+/* A copy of an entry point that the compiler has specialised, as in mi_malloc.constprop.0. Its
+ * arguments are not those of the original. */
+static const struct slow_path *clone_named(const char *name)
+{
+    static const struct slow_path clone = {&mimalloc, SLOW_PATH("clones")};
+    size_t length = strcspn(name, ".");
+
+    if (strncmp(name, "mi_", 3) != 0 || !name[length])
+        return NULL;
+    for (size_t i = 0; i < entry_point_count; i++)
+        if (strlen(entry_points[i].name) == length && !strncmp(name, entry_points[i].name, length))
+            return &clone;
+    return NULL;
+}
+
+static const struct slow_path *slow_path_named(const char *name)
+{
+    if (!strstr(name, "_default") && !strstr(name, "_generic"))
+        return clone_named(name);
+    for (size_t i = 0; i < COUNT_OF(slow_paths); i++)
+        if (strstr(name, slow_paths[i].entry.name))
+            return &slow_paths[i];
+    return NULL;
+}
 
 static void note_slow_path(const struct function_symbol *symbol, void *context)
 {
-    struct search *search = context;
+    struct table *paths = context;
+    const struct slow_path *path = symbol->imported ? NULL : slow_path_named(symbol->name);
 
-    if (symbol->imported || strstr(symbol->name, ".cold") ||
-        (!strstr(symbol->name, "_default") && !strstr(symbol->name, "_generic")))
-        return;
-    for (size_t i = 0; i < COUNT_OF(slow_paths); i++)
-        if (strstr(symbol->name, slow_paths[i].entry.name))
-            *(const struct slow_path **)table_put(&search->paths, symbol->address) = &slow_paths[i];
-}
-
-static bool is_part_of_allocator(const char *name)
-{
-    static const char *const prefixes[] = {"mi_", "je_", "rjem_", "fallback_impl",
-                                           "fallbackNewImpl"};
-    size_t length = strcspn(name, ".");
-
-    for (size_t i = 0; i < entry_point_count; i++)
-        if (strlen(entry_points[i].name) == length && !strncmp(name, entry_points[i].name, length))
-            return true;
-    /* Compiled as C++, a function has its name's length in front. */
-    if (!strncmp(name, "_Z", 2))
-        name += 2 + strspn(name + 2, "L0123456789");
-    name += strspn(name, "_");
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
-            return true;
-    return false;
-}
-
-static void note_caller(const struct function_symbol *symbol, void *context)
-{
-    struct search *search = context;
-    size_t at = array_count_while(call, &search->calls.list, call->from < symbol->address);
-
-    if (symbol->imported || at == search->calls.list.count ||
-        search->calls.list.items[at].from - symbol->address >= symbol->size)
-        return;
-
-    struct table *kind = is_part_of_allocator(symbol->name) ? &search->own : &search->foreign;
-    for (; at < search->calls.list.count &&
-           search->calls.list.items[at].from - symbol->address < symbol->size;
-         at++)
-        table_put(kind, search->calls.list.items[at].from);
+    if (path && paths->count < MAX_SLOW_PATHS && !strstr(symbol->name, ".cold") &&
+        !strstr(symbol->name, ".localalias"))
+        *(const struct slow_path **)table_put(paths, symbol->address) = path;
 }
 
 void inlining_bind(const struct object *object, size_t file, struct bindings *bindings)
 {
-    struct search search = {
-        TABLE_OF(const struct slow_path *), {{0}}, TABLE_OF(bool), TABLE_OF(bool)};
+    struct table paths = TABLE_OF(const struct slow_path *);
 
-    scan_functions(object, SHT_SYMTAB, note_slow_path, &search);
-    search.calls = scan_branches(object, &search.paths);
-    if (search.calls.list.count)
-        scan_functions(object, SHT_SYMTAB, note_caller, &search);
-    array_each (call, &search.calls.list) {
-        const struct slow_path *const *path = table_find(&search.paths, call->to);
+    scan_functions(object, SHT_SYMTAB, note_slow_path, &paths);
+    callers_keep_foreign(object, &paths);
+    table_each (slot, &paths) {
+        const struct slow_path *path = *(const struct slow_path **)table_value(&paths, slot);
 
-        if (!path || !table_find(&search.foreign, call->from) ||
-            table_find(&search.own, call->from))
-            continue;
-        *array_add(&bindings->list) = (struct binding){.file = file,
-                                                       .allocator = (*path)->allocator,
-                                                       .entry = &(*path)->entry,
-                                                       .definition.address = call->to};
-        table_remove(&search.paths, call->to);
+        *array_add(&bindings->list) =
+            (struct binding){.file = file,
+                             .allocator = path->allocator,
+                             .entry = &path->entry,
+                             .definition.address = table_key(&paths, slot)};
     }
-    array_free(&search.calls.list);
-    table_free(&search.paths);
-    table_free(&search.own);
-    table_free(&search.foreign);
+    table_free(&paths);
 }

@@ -1,5 +1,6 @@
 #include "unknown_functions.h"
 
+#include "callers.h"
 #include "resolve.h"
 #include "scan.h"
 
@@ -109,11 +110,9 @@ static const char *const *names_of(const struct object *object, const char *allo
 
 static void mark_called(const struct object *object, struct search *search)
 {
-    struct branches calls = scan_branches(object, &search->addresses);
-
-    array_each (call, &calls.list)
-        search->found.list.items[*(size_t *)table_find(&search->addresses, call->to)].in_use = true;
-    array_free(&calls.list);
+    callers_keep_foreign(object, &search->addresses);
+    table_each (slot, &search->addresses)
+        search->found.list.items[*(size_t *)table_value(&search->addresses, slot)].in_use = true;
 }
 
 struct unknown_functions unknown_functions_find(struct object *object, const char *allocator)

@@ -187,7 +187,7 @@ static void an_inlined_allocator_is_a_loss_once_it_runs(struct test *test)
     struct trace *used = trace_start(test, WORDS(VARIANTS "inlined", "use_it"), NULL);
 
     trace_finish(used);
-    assert_int_equal(document_number(used->summary, "losses.inlined"), 1);
+    assert_int_equal(document_number(used->summary, "losses.inlined"), 1 + 2);
     assert_inconclusive(test, used, "inlined into its callers");
 
     struct trace *unused = trace_start(test, WORDS(VARIANTS "inlined", "use_libc"), NULL);

@@ -171,14 +171,14 @@ static void the_systems_allocators_have_no_unknown_functions(void **state)
     }
 }
 
-static void a_linked_allocators_unknown_function_is_in_use_if_it_is_called(void **state)
+static void a_linked_allocators_unknown_function_is_in_use_if_the_program_calls_it(void **state)
 {
     struct fixture *fixture = *state;
     build(fixture, "c", "-O0",
-          "void mi_free(void *block) {}\n"
+          "void mi_free_later(void *block) {}\n"
+          "void mi_free(void *block) { mi_free_later(block); }\n"
           "void mi_free_again(void *block) __attribute__((alias(\"mi_free\")));\n"
           "void *mi_malloc_soon(long size) { return 0; }\n"
-          "void mi_free_later(void *block) {}\n"
           "int mi_option_soon(void) { return 0; }\n"
           "void *pool_alloc(long size) { return 0; }\n"
           "int main(void) { mi_free_again(pool_alloc(1)); return "
@@ -217,7 +217,7 @@ int main(void)
         FIXTURE_TEST(static_allocators_are_found_in_the_program),
         FIXTURE_TEST(a_glibc_that_reads_its_headers_otherwise_has_no_size_rule),
         FIXTURE_TEST(the_systems_allocators_have_no_unknown_functions),
-        FIXTURE_TEST(a_linked_allocators_unknown_function_is_in_use_if_it_is_called),
+        FIXTURE_TEST(a_linked_allocators_unknown_function_is_in_use_if_the_program_calls_it),
         FIXTURE_TEST(sites_in_real_allocators_are_where_objdump_has_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

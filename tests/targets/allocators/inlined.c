@@ -1,4 +1,5 @@
-/* A program as link-time optimisation leaves it: mimalloc's fast path is part of its caller. */
+/* A program as link-time optimisation leaves it: mimalloc's fast path is part of its caller,
+ * and mi_malloc has a copy for one size. */
 #include "../target.h"
 
 static char arena[1 << 16];
@@ -20,10 +21,17 @@ static inline __attribute__((always_inline)) void *fast_path(size_t size)
     return next - size;
 }
 
+SITE void *specialised(void) __asm__("mi_malloc.constprop.0");
+SITE void *specialised(void)
+{
+    return next = arena + 32;
+}
+
 SITE void use_it(void)
 {
     for (int i = 0; i < 10; i++)
         REQUIRE(fast_path(64));
+    REQUIRE(specialised() && specialised());
 }
 
 SITE void use_libc(void)
