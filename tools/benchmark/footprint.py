@@ -3,6 +3,7 @@
 import contextlib
 import re
 import statistics
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -23,8 +24,16 @@ def field(text: str, name: str) -> int:
     return int(found[1]) if found else 0
 
 
+def children_of(pid: int) -> list[int]:
+    """Those of an attached memtrace: its guard."""
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def resident_bytes(pid: int) -> int:
-    return field(Path(f"/proc/{pid}/status").read_text(), "VmRSS") * 1024
+    """The guard shares its other pages with memtrace."""
+    rollups = [Path(f"/proc/{child}/smaps_rollup").read_text() for child in children_of(pid)]
+    return 1024 * (field(Path(f"/proc/{pid}/status").read_text(), "VmRSS") +
+                   sum(field(rollup, "Private_Dirty") for rollup in rollups))
 
 
 def kernel_map_bytes(pid: int) -> int:
@@ -38,8 +47,8 @@ def kernel_map_bytes(pid: int) -> int:
 
 
 def cpu_nanoseconds(pid: int) -> int:
-    return sum(int((task / "schedstat").read_text().split()[0])
-               for task in Path(f"/proc/{pid}/task").iterdir())
+    """By each process's CPU clock, which counts its ended threads too."""
+    return sum(time.clock_gettime_ns(~each << 3 | 2) for each in (pid, *children_of(pid)))
 
 
 def memory_once(keys: int) -> tuple[int, int, int]:
