@@ -187,12 +187,14 @@ __noinline int before_code_is_writable(__u32 slot, const struct file_piece *piec
     __u32 thread = bpf_get_current_pid_tgid();
 
     tell_guard_of_code(slot, GUARD_CODE_WRITABLE, piece, &(struct copy_source){});
+    if (!piece || !FRESH(control.watches_call_ends))
+        return 0;
 
-    struct file_piece *pending = piece && FRESH(control.watches_call_ends)
-                                     ? find_or_insert(&pending_protects, &thread, piece)
-                                     : NULL;
-    if (pending && pending->file_size == piece->file_size && pending->end < piece->end)
-        pending->end = piece->end;
+    /* Linux 6.1 takes no map value from an argument. */
+    struct file_piece first = *piece;
+    struct file_piece *pending = find_or_insert(&pending_protects, &thread, &first);
+    if (pending && pending->file_size == first.file_size && pending->end < first.end)
+        pending->end = first.end;
     return 0;
 }
 
