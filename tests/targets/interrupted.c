@@ -14,7 +14,7 @@
 #define NESTED_CALLS 50
 
 static void *volatile sink;
-static volatile sig_atomic_t signals;
+static volatile sig_atomic_t was_signalled;
 
 static void *map(size_t size)
 {
@@ -38,6 +38,7 @@ static void (*thread_work)(void);
 static void *run_thread(void *signal_stack)
 {
     REQUIRE(!sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = STACK_BYTES}, NULL));
+    mask_timer(SIG_UNBLOCK);
     thread_work();
     return NULL;
 }
@@ -60,19 +61,14 @@ static void run_under_signal_stack(void (*work)(void), void (*handler)(int))
 }
 
 /* Most of a traced loop's time goes on its traps, so most signals arrive within a probed call. */
-static void repeat_under_timer(void (*site)(void))
-{
-    REQUIRE(!setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL));
-    repeat(site);
-    REQUIRE(!setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL));
-}
-
 static void until_signalled(void (*step)(void))
 {
-    mask_timer(SIG_UNBLOCK);
-    for (signals = 0; signals < ROUND_SIGNALS;)
-        step();
-    mask_timer(SIG_BLOCK);
+    for (int i = 0; i < ROUND_SIGNALS; i++) {
+        was_signalled = false;
+        REQUIRE(!setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 500}, NULL));
+        while (!was_signalled)
+            step();
+    }
 }
 
 /* A request that fails at once touches none of the allocator's state, so it is safe at any time. */
@@ -97,7 +93,7 @@ static void mapping_handler(int signal)
 {
     (void)signal;
     map_briefly();
-    signals++;
+    was_signalled = true;
 }
 
 SITE void allocating_round(void)
@@ -108,7 +104,7 @@ SITE void allocating_round(void)
 
 SITE void allocating_thread(void)
 {
-    repeat_under_timer(allocating_round);
+    repeat(allocating_round);
 }
 
 SITE void handler_maps(void)
@@ -122,7 +118,7 @@ static void allocating_handler(int signal)
 {
     (void)signal;
     allocate_briefly();
-    signals++;
+    was_signalled = true;
 }
 
 SITE void mapping_round(void)
@@ -133,7 +129,7 @@ SITE void mapping_round(void)
 
 SITE void mapping_thread(void)
 {
-    repeat_under_timer(mapping_round);
+    repeat(mapping_round);
 }
 
 SITE void handler_allocates(void)
@@ -162,7 +158,6 @@ SITE void taking_handler(int signal)
 
 SITE void taking_thread(void)
 {
-    mask_timer(SIG_UNBLOCK);
     for (int i = 0; i < NESTED_CALLS; i++)
         sink = pool_take(30, true);
 }
