@@ -70,6 +70,17 @@ static __always_inline __u64 read_mimalloc_3_6_size(__u64 address)
                              user_word(page + MIMALLOC_3_6_BLOCK_SIZE));
 }
 
+/* The process's sizes are then no longer called exact. */
+__noinline int note_guessed_size(void)
+{
+    __u32 slot = current_slot();
+    struct process_state *process = process_at(slot);
+
+    if (process)
+        control.guessed_size_in[slot % MAX_PROCESSES] = process->id;
+    return 0;
+}
+
 __noinline __u64 usable_size(const struct call *call, __u64 address)
 {
     __u64 usable;
@@ -90,6 +101,10 @@ __noinline __u64 usable_size(const struct call *call, __u64 address)
         break;
     case SIZE_TCMALLOC:
     case SIZE_TCMALLOC_2_11:
+        /* The result depends on the size of a block that is not known. */
+        if (call->cookie.role == ROLE_REALLOC && call->pointer && !call->holds_old)
+            note_guessed_size();
+        __attribute__((fallthrough));
     case SIZE_TCMALLOC_2_18:
         usable = read_tcmalloc_size(call);
         break;
@@ -106,7 +121,10 @@ __noinline __u64 usable_size(const struct call *call, __u64 address)
     default:
         return call->size;
     }
-    return usable > call->size ? usable : call->size;
+    if (usable && usable >= call->size)
+        return usable;
+    note_guessed_size();
+    return call->size;
 }
 
 #endif

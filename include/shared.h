@@ -68,6 +68,8 @@ struct control {
     __u64 answers[GUARD_ANSWERS];
     __u8 has_acted[MAX_TRIGGERS];
     struct trigger_rule rules[MAX_TRIGGERS];
+    /* By slot: the latest process in which a size rule had no exact answer. */
+    __u32 guessed_size_in[MAX_PROCESSES];
 };
 
 /* Fixed before loading. */

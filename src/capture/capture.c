@@ -395,6 +395,7 @@ void capture_end(struct capture *capture)
     capture->started = false;
     descriptors_close(&capture->sampler_links);
     processes_free(capture);
+    blind_spots_free(capture);
 }
 
 void capture_close(struct capture *capture)

@@ -216,6 +216,7 @@ int drain_epochs(struct capture *capture, struct epochs *out)
     capture->sightings = 0;
     events_handle_all(capture);
     processes_check(capture);
+    blind_spots_check(capture);
     marks_add_asked(capture, drain.last, asked);
 
     int result = collect(&drain, previous_cut - capture->start_ns, rebases, out);

@@ -79,22 +79,33 @@ static bool sizes_are_exact(const struct process *process)
     return true;
 }
 
-void image_describe(struct capture *capture, const struct process *process)
+struct process_definition *image_define(struct capture *capture, const struct image *image)
 {
-    const struct image *image = image_find(capture, process->image);
+    struct process_definition *definition = array_add(&capture->open.new_processes);
 
-    *array_add(&capture->open.new_processes) = (struct process_definition){
+    *definition = (struct process_definition){
         .id = image->id,
         .parent = image->parent,
-        .pid = process->target.pid,
+        .pid = image->process->target.pid,
         .name = text_copy(image->name),
-        .command_line = proc_text(process->target.thread, "cmdline"),
-        .cgroup = proc_cgroup(process->target.thread),
-        .perf_map = perf_map_of(process->target.thread),
-        .allocator = probes_describe(process),
-        .actual_is_exact = sizes_are_exact(process),
+        .command_line = text_copy(image->command_line),
+        .cgroup = text_copy(image->cgroup),
+        .allocator = probes_describe(image->process),
+        .actual_is_exact = sizes_are_exact(image->process) && !image->has_guessed_size,
         .from_start = image->from_start,
     };
+    return definition;
+}
+
+void image_describe(struct capture *capture, const struct process *process)
+{
+    struct image *image = image_find(capture, process->image);
+
+    free(image->command_line);
+    free(image->cgroup);
+    image->command_line = proc_text(process->target.thread, "cmdline");
+    image->cgroup = proc_cgroup(process->target.thread);
+    image_define(capture, image)->perf_map = perf_map_of(process->target.thread);
 }
 
 void image_begin(struct capture *capture, struct process *process, uint32_t id, uint32_t epoch,
@@ -325,6 +336,8 @@ static void process_free(struct capture *capture, struct process *process)
 static void image_free(struct image *image)
 {
     free(image->name);
+    free(image->command_line);
+    free(image->cgroup);
     table_free(&image->stacks);
     table_free(&image->samples);
     table_free(&image->threads);

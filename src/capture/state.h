@@ -151,7 +151,10 @@ struct image {
     uint32_t id;
     uint32_t parent;
     char *name;
+    char *command_line; /* as last read, since the process may be gone when it is defined again */
+    char *cgroup;
     bool from_start;
+    bool has_guessed_size;
     struct process *process;
     uint32_t first_epoch;
     uint32_t last_epoch;  /* 0 while it runs */
@@ -294,7 +297,8 @@ struct capture {
     ARRAY(struct block_event) gone;
     uint64_t most_events; /* of any process whose triggers are out */
     uint64_t reported_losses[LOSS_COUNT];
-    uint64_t counts_dropped; /* by us rather than the kernel */
+    struct table allocator_files; /* for blind_spots.c */
+    uint64_t counts_dropped;      /* by us rather than the kernel */
     uint64_t counts_lost_before_rebase;
     int64_t dead_blocks; /* of ended programs, still in the block table */
     uint32_t max_counters;
@@ -335,6 +339,8 @@ void image_begin(struct capture *capture, struct process *process, uint32_t id, 
                  const char *name, bool from_start);
 /* Defines it for the recording: again when its allocators have changed. */
 void image_describe(struct capture *capture, const struct process *process);
+/* The same, without reading anything anew. */
+struct process_definition *image_define(struct capture *capture, const struct image *image);
 void process_note_exec(struct capture *capture, struct process *process,
                        const struct process_event *event);
 /* For a process that BPF has taken on. */
@@ -348,6 +354,12 @@ void processes_check(struct capture *capture);
 /* Forgets the images whose last epoch is drained, and the processes that have none left. */
 void processes_sweep(struct capture *capture);
 void processes_free(struct capture *capture);
+
+/* blind_spots.c */
+/* Before an epoch is collected: counts unknown functions in use, and notes sizes that are guesses.
+ */
+void blind_spots_check(struct capture *capture);
+void blind_spots_free(struct capture *capture);
 
 /* mappings.c */
 /* Says whether an attached process needs the log, or can do with /proc/PID/maps. */

@@ -127,6 +127,27 @@ static void a_version_that_is_not_known_is_not_called_exact(struct test *test)
     }
 }
 
+static void an_unknown_function_is_reported_to_a_program_that_imports_it(struct test *test)
+{
+    struct trace *trace = trace_with(test, VARIANTS "libmimalloc-39900.so",
+                                     WORDS(EXTENSIONS "-tomorrow", "tomorrow"));
+
+    assert_int_equal(text_occurrences(trace->memtrace->err, "uses mimalloc's mi_malloc_tomorrow"),
+                     1);
+    assert_int_equal(document_number(trace->summary, "losses.unknown-functions"), 1);
+    assert_inconclusive(test, trace, "memtrace does not know");
+}
+
+/* Debian 12 and 13 have versions of tcmalloc whose realloc goes by the old size. */
+static void resizing_an_unknown_block_under_tcmalloc_is_not_called_exact(struct test *test)
+{
+    struct trace *trace = trace_with(test, TCMALLOC, WORDS(EXTENSIONS, "resize_older_block"));
+
+    assert_false(is_exact(trace));
+    assert_contains(json_string_value(process_field(trace, "command_line")), "resize_older_block");
+    assert_true(is_exact(trace_with(test, JEMALLOC, WORDS(EXTENSIONS, "resize_older_block"))));
+}
+
 static void tcmallocs_classes_follow_its_environment(struct test *test)
 {
     struct trace *usual = trace_with(test, TCMALLOC, WORDS(CLASSES, "every_class"));
@@ -228,6 +249,8 @@ int main(void)
         TEST(each_layout_of_mimalloc_3_has_exact_sizes),
         TEST(googles_tcmalloc_is_traced_through_its_extensions),
         TEST(a_version_that_is_not_known_is_not_called_exact),
+        TEST(an_unknown_function_is_reported_to_a_program_that_imports_it),
+        TEST(resizing_an_unknown_block_under_tcmalloc_is_not_called_exact),
         TEST(tcmallocs_classes_follow_its_environment),
         TEST(a_failing_reallocf_frees_its_block),
         TEST(mimallocs_wrappers_are_seen_through_what_they_call),
