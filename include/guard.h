@@ -49,7 +49,7 @@ void guard_sweep(struct guard *guard, struct kernel *kernel, const struct site_l
 /* Whether some close has not returned yet. With `wait`, waits for them all. */
 bool guard_is_detaching(struct guard *guard, bool wait);
 /* The CPU time that it has used. */
-uint64_t guard_cpu_ns(const struct guard *guard);
+uint64_t guard_cpu_ns(struct guard *guard);
 
 /* The guard has closed a group's links by itself. */
 struct guard_report {

@@ -320,9 +320,13 @@ void probes_check_allocator(struct capture *capture, const struct process *proce
                 return;
         }
     }
+
+    struct image *image = image_find(capture, process->image);
+    image->has_no_allocator = true;
+    image_define(capture, image);
     capture->open.losses[LOSS_UNPROBED]++;
     notice("process %d now runs %s, which has no known allocator: its heap is not traced",
-           process->target.pid, image_find(capture, process->image)->name);
+           process->target.pid, image->name);
 }
 
 /* Links outlive an exec, so an allocator that the process had before is traced without a gap. */
@@ -337,6 +341,7 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
     array_free(&modules.list);
     if (process->plans.list.count == known)
         return;
+    image_find(capture, process->image)->has_no_allocator = false;
     image_describe(capture, process);
     renew_growth_watch(capture, process);
     if (!probes_stay(process) && !process->pace.window_is_open)

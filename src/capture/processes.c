@@ -90,7 +90,7 @@ struct process_definition *image_define(struct capture *capture, const struct im
         .name = text_copy(image->name),
         .command_line = text_copy(image->command_line),
         .cgroup = text_copy(image->cgroup),
-        .allocator = probes_describe(image->process),
+        .allocator = image->has_no_allocator ? text_copy("") : probes_describe(image->process),
         .actual_is_exact = sizes_are_exact(image->process) && !image->has_guessed_size,
         .from_start = image->from_start,
     };

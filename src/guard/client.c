@@ -18,6 +18,7 @@ struct guard {
     int reports;
     struct guard_memory *memory;
     uint64_t last_group;
+    uint64_t cpu_ns;
 };
 
 static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory, int socket,
@@ -52,7 +53,7 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
     int result = pid < 0 ? -errno : 0;
     struct guard *guard = *out = memory_new(1, sizeof(*guard));
 
-    *guard = (struct guard){pid, sockets[0], reports[0], memory, 0};
+    *guard = (struct guard){pid, sockets[0], reports[0], memory, 0, 0};
     close(sockets[1]);
     close(reports[1]);
     if (!result)
@@ -144,10 +145,14 @@ bool guard_is_detaching(struct guard *guard, bool wait)
     return false;
 }
 
-/* One that has been killed is not reaped yet, so its clock can still be read. */
-uint64_t guard_cpu_ns(const struct guard *guard)
+/* The clock of one that has been killed may have gone with it. */
+uint64_t guard_cpu_ns(struct guard *guard)
 {
-    return guard ? proc_cpu_ns(guard->pid) : 0;
+    uint64_t now = guard ? proc_cpu_ns(guard->pid) : 0;
+
+    if (now)
+        guard->cpu_ns = now;
+    return guard ? guard->cpu_ns : 0;
 }
 
 /* A child inherits the breakpoints, and under a multi link it traps on them for ever. Removing any
