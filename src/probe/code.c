@@ -11,6 +11,8 @@
 #define MAX_DECODED_BYTES (2U << 20)
 #define LARGE_FACTOR 4
 #define MAX_SCANNED_BYTES (1ULL << 30)
+/* Telling a real branch from bytes that look like one takes another scan. */
+#define MAX_RESCANNED_BYTES (16U << 20)
 
 #define SCAN_CHUNK (64U << 10)
 
@@ -186,42 +188,69 @@ uint64_t code_first_pointer_at(struct code *code, uint64_t address)
     return image_read_words(&code->image, address, &value, 1) ? value : 0;
 }
 
-/* Tries every byte as the start of a branch. That finds a few that are none, which only costs a
- * move, and it cannot be misled by code that does not decode. */
-static void scan_far_branches(struct code *code)
+typedef bool far_branch_visitor(struct code *code, uint64_t source, uint64_t target, void *context);
+
+/* Tries every byte as the start of a branch, so code that does not decode cannot mislead it.
+ * Returns false if `visit` does, or if the code cannot be read. */
+static bool scan_far_branches(struct code *code, far_branch_visitor *visit, void *context)
 {
     uint64_t size = code->end - code->start;
-    if (size > MAX_SCANNED_BYTES)
-        return;
-    uint8_t *targets = memory_new(size / 8 + 1, 1);
     uint8_t *bytes = memory_new(SCAN_CHUNK + INSTRUCTION_MAX_SIZE, 1);
-    for (uint64_t done = 0; targets && done < size; done += SCAN_CHUNK) {
+    bool goes_on = true;
+    for (uint64_t done = 0; goes_on && done < size; done += SCAN_CHUNK) {
         uint64_t base = code->start + done;
         size_t got = read_code(code, base, bytes, SCAN_CHUNK + INSTRUCTION_MAX_SIZE);
-        for (size_t at = 0; at < got && at < SCAN_CHUNK && done + at < size; at++) {
+        goes_on = got > 0;
+        for (size_t at = 0; goes_on && at < got && at < SCAN_CHUNK && done + at < size; at++) {
             uint64_t target;
             if (far_branch_target(bytes + at, got - at, base + at, &target) &&
                 target - code->start < size)
-                targets[(target - code->start) / 8] |= 1U << ((target - code->start) % 8);
-        }
-        if (!got) {
-            free(targets);
-            targets = NULL;
+                goes_on = visit(code, base + at, target, context);
         }
     }
     free(bytes);
-    code->far_targets = targets;
+    return goes_on;
+}
+
+static bool mark_target(struct code *code, uint64_t source, uint64_t target, void *context)
+{
+    uint8_t *targets = context;
+    (void)source;
+    targets[(target - code->start) / 8] |= 1U << ((target - code->start) % 8);
+    return true;
+}
+
+/* Whether a branch misses the range, or is only a part of other instructions. */
+static bool is_harmless(struct code *code, uint64_t source, uint64_t target, void *context)
+{
+    const uint64_t *range = context;
+    if (target < range[0] || target > range[1])
+        return true;
+    const struct function *function = code_function_at(code, source);
+    if (!function || !function->sound)
+        return false;
+    array_each (instruction, &function->instructions)
+        if (source - instruction->address < instruction->size)
+            return instruction->target != target;
+    return false;
 }
 
 bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last)
 {
-    if (!code->scanned)
-        scan_far_branches(code);
+    uint64_t size = code->end - code->start;
+    if (!code->scanned && size <= MAX_SCANNED_BYTES) {
+        uint8_t *targets = memory_new(size / 8 + 1, 1);
+        if (scan_far_branches(code, mark_target, targets))
+            code->far_targets = targets;
+        else
+            free(targets);
+    }
     code->scanned = true;
     if (!code->far_targets || first < code->start || last >= code->end)
         return true;
     for (uint64_t at = first - code->start; at <= last - code->start; at++)
         if (code->far_targets[at / 8] & (1U << (at % 8)))
-            return true;
+            return size > MAX_RESCANNED_BYTES ||
+                   !scan_far_branches(code, is_harmless, (uint64_t[]){first, last});
     return false;
 }

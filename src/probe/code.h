@@ -41,7 +41,7 @@ bool code_has_no_frame(struct code *code, uint64_t address);
 const struct slot *code_slot_of(struct code *code, const struct instruction *jump);
 /* What the variable at `address` holds when the file has just been loaded, or 0. */
 uint64_t code_first_pointer_at(struct code *code, uint64_t address);
-/* Whether anything in the file that looks like a long branch leads into [first, last]. */
+/* Whether a long branch anywhere in the file may lead into [first, last]. */
 bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last);
 
 #endif

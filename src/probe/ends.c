@@ -10,9 +10,10 @@
 #define COST_ONE_SIDED 5
 /* Doubled in a hot function, and again for a site that can be reached without a call. */
 #define COST_STEPPED 13
-#define MAX_CUT 8
 /* Bounds the sites, and the work, that a crafted file can cause. */
 #define MAX_MOVED_RETURNS 128
+/* Nine paths meet at the return of malloc in glibc 2.41. */
+#define MAX_CUT 12
 /* glibc keeps a chunk's size this far after the chunk's start, and as far before the block. */
 #define HEADER_OFFSET 8
 
@@ -106,8 +107,8 @@ static bool stores_result(const struct choice *choice, const struct instruction 
 
     if (choice->search->result_is_stored)
         return effect->stored;
-    return effect->stored == sizeof(uint64_t) && !effect->gives_zero &&
-           (offset == HEADER_OFFSET || offset == -HEADER_OFFSET);
+    return !choice->search->has_no_headers && effect->stored == sizeof(uint64_t) &&
+           !effect->gives_zero && (offset == HEADER_OFFSET || offset == -HEADER_OFFSET);
 }
 
 static struct outcome undo(const struct choice *choice, const struct instruction *instruction,

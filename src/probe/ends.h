@@ -10,6 +10,7 @@ struct end_search {
     bool is_hot;                 /* cheap traps are worth more sites */
     bool result_is_int;
     bool result_is_stored; /* through a pointer, so no store may follow a site */
+    bool has_no_headers;   /* the allocator keeps no size before a block */
     bool no_moves;         /* probe the exits themselves */
 };
 

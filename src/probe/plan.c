@@ -269,11 +269,13 @@ static const char *add_ends(struct planner *planner, const struct candidate *can
     struct probe_plan *plan = plan_for(planner, file, candidate);
     struct table placed = placed_in(planner, file);
     bool stores = candidate->cookie.role == ROLE_ALLOC_OUT;
+    bool is_mimalloc = strcmp(candidate->binding->allocator->name, "mimalloc") == 0;
     struct end_search search = {.entries = &file->entry_sites,
                                 .placed = &placed,
                                 .is_hot = candidate->hot,
                                 .result_is_int = stores,
                                 .result_is_stored = stores,
+                                .has_no_headers = is_mimalloc,
                                 .no_moves = planner->options->no_moves};
     struct end_sites ends = ends_choose(exits, &search);
     /* A hot site also says that its file serves the program's calls. */

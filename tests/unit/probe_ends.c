@@ -179,8 +179,7 @@ static void each_condition_is_read_as_the_cpu_reads_it(void **state)
 }
 
 static const char *const allocators[] = {GLIBC, JEMALLOC, LIBRARIES "libtcmalloc_minimal.so.4",
-                                         LIBRARIES "libtcmalloc.so.4",
-                                         LIBRARIES "libmimalloc.so.2"};
+                                         LIBRARIES "libtcmalloc.so.4", LIBRARIES "libmimalloc.so"};
 
 static void the_fast_paths_of_real_allocators_are_not_single_stepped(void **state)
 {
