@@ -48,6 +48,8 @@ static const struct keeper keepers[] = {
     {"^bind_textdomain_codeset$", KEEPS_ENTRIES, false}, {"^set_binding_values$", KEEPS_ENTRIES, true},
     {"^cxa_atexit$", KEEPS_HANDLES, false}, {"^new_exitfn$", KEEPS_HANDLES, false},
     {"^pthread_setspecific$", KEEPS_HANDLES, false},
+    /* libgcc sorts the unwind data of a static program at its first exception. */
+    {"^Unwind_Find_FDE$", KEEPS_HANDLES, false},
     /* Locales and translations. A catalog bounds its messages, but nothing bounds the names. */
     {"^nl_make_l10nflist$", KEEPS_LOOKUPS, true}, {"^dcigettext$", KEEPS_ONCE, false},
     {"^setlocale$", KEEPS_LOOKUPS, false}, {"^nl_find_locale$", KEEPS_LOOKUPS, false},
