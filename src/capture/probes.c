@@ -258,12 +258,10 @@ static void renew_growth_watch(struct capture *capture, struct process *process)
 }
 
 /* The new links come first. While both are there a call is seen twice, and counted once. */
-void probes_move(struct capture *capture, struct process *process, bool had_multi_links)
+static void renew_heap_probes(struct capture *capture, struct process *process)
 {
     struct error error;
 
-    renew_growth_watch(capture, process);
-    triggers_move(capture, process);
     if (!probes_stay(process) && !process->pace.window_is_open)
         return;
 
@@ -271,6 +269,13 @@ void probes_move(struct capture *capture, struct process *process, bool had_mult
     attach_from(capture, process, 0, &error);
     if (old)
         guard_detach(capture->guard, old);
+}
+
+void probes_move(struct capture *capture, struct process *process, bool had_multi_links)
+{
+    renew_growth_watch(capture, process);
+    triggers_move(capture, process);
+    renew_heap_probes(capture, process);
     /* A perf event stops with its thread. */
     if (!had_multi_links && probes_stay(process))
         capture->open.losses[LOSS_LATE]++;
@@ -353,6 +358,42 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
     image_find(capture, process->image)->late |= probes_stay(process);
 }
 
+/* Whether the C library is there, and the allocator that hid its malloc before an exec is not. The
+ * loader would have mapped that first. */
+static bool has_lost_its_malloc(const struct process *process)
+{
+    bool has_hidden = false;
+
+    array_each (mapping, &process->target.layout.current) {
+        const struct object *object = mapping->module ? mapping->module->object : NULL;
+
+        if (object && serves_malloc(process, object))
+            return false;
+        array_each (plan, &process->plans.list)
+            has_hidden |= plan->object == object && module_is_c_library(mapping->module);
+    }
+    return has_hidden;
+}
+
+/* The plans that are left may lack the functions that were hidden. */
+static void plan_afresh(struct capture *capture, struct process *process)
+{
+    struct image *image = image_find(capture, process->image);
+    struct module_list modules = {0};
+    struct error error;
+
+    image->has_fresh_plans = true;
+    image->late |= probes_stay(process);
+    probe_plans_free(&process->plans);
+    probe_plans_free(&process->growth_plans);
+    target_search_order(&process->target, &modules);
+    probes_plan(capture, process, &modules, &error);
+    array_free(&modules.list);
+    image_describe(capture, process);
+    renew_growth_watch(capture, process);
+    renew_heap_probes(capture, process);
+}
+
 uint64_t probes_tend(struct capture *capture, struct process *process, bool mappings_changed)
 {
     /* The mappings may be those of an exec that we have yet to hear of. */
@@ -365,6 +406,10 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
         probe_new_allocators(capture, process);
         process->allocator_files = allocator_files(capture, process);
     }
+    if (mappings_changed && is_current && process->allocator_due_ns &&
+        !capture->options.allocator.list.count &&
+        !image_find(capture, process->image)->has_fresh_plans && has_lost_its_malloc(process))
+        plan_afresh(capture, process);
     if (mappings_changed && is_current) {
         triggers_follow_mappings(capture, process);
         links_publish_code(capture, process);

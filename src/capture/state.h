@@ -187,6 +187,7 @@ struct image {
     uint64_t memory_ns;
     double growth_rate; /* of its anonymous memory, lately, in bytes a second */
     bool has_no_allocator;
+    bool has_fresh_plans; /* those of the program before it have been dropped */
 };
 
 /* A stack id of the kernel's. */

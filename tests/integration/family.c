@@ -51,12 +51,12 @@ MODAL(children_are_neither_counted_nor_left_with_breakpoints)
     assert_int_equal(trace_total(trace, "frees"), 0);
 }
 
-static struct trace *trace_exec(struct test *test, const struct mode *mode, const char *scenario,
-                                const char *next)
+static struct trace *trace_exec_of(struct test *test, const struct mode *mode, const char *first,
+                                   const char *scenario, const char *next)
 {
     test_setenv(test, "NEXT_PROGRAM", test_format(test, "%s/%s", TEST_TARGETS, next));
     struct trace *trace =
-        modal_start(test, WORDS(target_path(test, "family"), scenario), mode->options);
+        modal_start(test, WORDS(target_path(test, first), scenario), mode->options);
 
     trace_pass_site(trace, "in_parent");
     target_resume(trace->target);
@@ -72,6 +72,12 @@ static struct trace *trace_exec(struct test *test, const struct mode *mode, cons
     return trace;
 }
 
+static struct trace *trace_exec(struct test *test, const struct mode *mode, const char *scenario,
+                                const char *next)
+{
+    return trace_exec_of(test, mode, "family", scenario, next);
+}
+
 MODAL(an_exec_starts_a_new_heap)
 {
     assert_nothing_lost(trace_exec(test, mode, "exec", "family"));
@@ -83,6 +89,17 @@ MODAL(an_exec_to_another_allocator_is_followed)
 
     assert_at_most_late(trace);
     assert_int_equal(processes_with(trace, "allocator", "*jemalloc*"), 1);
+}
+
+static void an_exec_away_from_what_hid_glibc_is_followed(struct test *test)
+{
+    for (const char *const *first = WORDS("allocators/family-wrapper", "family-jemalloc"); *first;
+         first++) {
+        struct trace *trace = trace_exec_of(test, &exact_mode, *first, "exec", "family");
+
+        assert_at_most_late(trace);
+        assert_int_equal(processes_with(trace, "allocator", "glibc"), 1);
+    }
 }
 
 /* The wrapper aborts if a return probe cuts its own walk short. */
@@ -237,6 +254,7 @@ int main(void)
         TEST_MODES(ATTACHED, children_are_neither_counted_nor_left_with_breakpoints),
         TEST_MODES(GLIBC_ATTACHED, an_exec_starts_a_new_heap),
         TEST_MODES(GLIBC_ATTACHED, an_exec_to_another_allocator_is_followed),
+        TEST(an_exec_away_from_what_hid_glibc_is_followed),
         TEST(a_wrapper_of_malloc_counts_once_and_keeps_its_stacks),
         TEST(a_trigger_that_an_exec_leaves_behind_is_named),
         TEST_MODES(GLIBC_ATTACHED, an_exec_by_another_thread_is_followed),
