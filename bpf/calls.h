@@ -28,7 +28,7 @@ __noinline int drop_call_if_over(struct workspace *space, struct thread *thread,
         return false;
 
     const struct call *call = call_at(thread, thread->depth - 1);
-    if (call->sp == sp || stack_height(call->sp) > stack_height(sp)) {
+    if (call->sp == sp || stack_height(thread, call->sp) > stack_height(thread, sp)) {
         if (!may_have_escaped(thread) || may_yet_return(call))
             return false;
     }
@@ -41,6 +41,7 @@ __noinline int drop_call_if_over(struct workspace *space, struct thread *thread,
 static __always_inline void drop_abandoned_calls(struct workspace *space, struct thread *thread,
                                                  __u64 sp)
 {
+    note_signal_stack(thread);
     for (int i = 0; i < MAX_PENDING && thread->depth; i++)
         if (!drop_call_if_over(space, thread, sp))
             break;

@@ -49,6 +49,8 @@ struct thread {
     __u64 sampled_ns;      /* when the CPU sampler last met it */
     __u64 off_cpu_since;   /* 0 while it runs */
     __u64 off_cpu_stack;
+    __u64 signal_stack; /* the latest that it has had */
+    __u64 signal_stack_size;
     struct touch_run run;
     struct call calls[MAX_PENDING];
 };
@@ -83,12 +85,22 @@ static __always_inline struct call *call_at(struct thread *thread, __u64 index)
 
 /* Orders a thread's stack pointers from the innermost call outwards. A handler on the signal stack
  * runs inside the calls that it has interrupted, wherever that stack lies. */
-static __always_inline __u64 stack_height(__u64 sp)
+static __always_inline __u64 stack_height(const struct thread *thread, __u64 sp)
+{
+    __u64 within = sp - thread->signal_stack;
+
+    return within < thread->signal_stack_size ? within : sp;
+}
+
+/* With SS_AUTODISARM, the kernel forgets the signal stack while a handler runs on it. */
+static __always_inline void note_signal_stack(struct thread *thread)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 within = sp - task->sas_ss_sp;
 
-    return within < task->sas_ss_size ? within : sp;
+    if (task->sas_ss_size) {
+        thread->signal_stack = task->sas_ss_sp;
+        thread->signal_stack_size = task->sas_ss_size;
+    }
 }
 
 /* Whether the call's place on the stack is as it left it, or has another tracer's return probe. */

@@ -80,6 +80,12 @@ static void a_call_that_such_a_handler_interrupts_keeps_its_result(struct test *
     assert_sum(live, "*;taking_thread;pool_take;*;taking_handler", 50 * 7);
 }
 
+static void so_does_one_whose_handler_disarms_its_stack(struct test *test)
+{
+    test_setenv(test, "AUTODISARM", "1");
+    a_call_that_such_a_handler_interrupts_keeps_its_result(test);
+}
+
 static void syscall_user_dispatch_sees_no_foreign_call(struct test *test)
 {
     trace_rounds(test, &windowed_mode, "dispatch");
@@ -181,6 +187,7 @@ int main(void)
         TEST(a_handler_on_a_higher_stack_survives_without_multi_links),
         TEST(a_handler_on_a_higher_stack_survives_the_trace_of_a_neighbour),
         TEST(a_call_that_such_a_handler_interrupts_keeps_its_result),
+        TEST(so_does_one_whose_handler_disarms_its_stack),
         TEST(syscall_user_dispatch_sees_no_foreign_call),
         TEST(the_return_probes_of_another_tracer_change_no_figure),
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, a_wrapper_is_followed_through_its_jumps),

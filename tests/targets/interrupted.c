@@ -33,11 +33,15 @@ static void mask_timer(int how)
     REQUIRE(!pthread_sigmask(how, &timer, NULL));
 }
 
+#define SS_AUTODISARM (1U << 31)
+
 static void (*thread_work)(void);
 
 static void *run_thread(void *signal_stack)
 {
-    REQUIRE(!sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = STACK_BYTES}, NULL));
+    stack_t stack = {signal_stack, getenv("AUTODISARM") ? (int)SS_AUTODISARM : 0, STACK_BYTES};
+
+    REQUIRE(!sigaltstack(&stack, NULL));
     mask_timer(SIG_UNBLOCK);
     thread_work();
     return NULL;
