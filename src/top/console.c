@@ -79,9 +79,12 @@ static int open_spools(struct console *console, struct error *error)
         open(directory && *directory ? directory : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (spools[SPOOL_OUTPUT] < 0)
         spools[SPOOL_OUTPUT] = memfd_create("output", MFD_CLOEXEC);
-    for (int spool = 0; spool < SPOOL_COUNT; spool++)
-        if (spools[spool] < 0 || fcntl(spools[spool], F_SETFL, O_APPEND))
-            return error_set(error, -EIO, "cannot keep messages for later: %s", strerror(errno));
+    for (int spool = 0; spool < SPOOL_COUNT; spool++) {
+        if (spools[spool] < 0 || fcntl(spools[spool], F_SETFL, O_APPEND)) {
+            error_set(error, -EIO, "cannot keep messages for later: %s", strerror(errno));
+            return -EIO;
+        }
+    }
     /* The command may open /dev/stderr anew. */
     if (!geteuid())
         place_give(spools[SPOOL_OUTPUT], "the command's output");
