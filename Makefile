@@ -25,7 +25,7 @@ HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protecto
 	$(CFLAGS) $(SANITIZE)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -Iinclude \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 SOURCES  := $(filter-out src/cli/main.c $(foreach folder,$(LEFT_OUT),src/$(folder)/%),$(wildcard src/*/*.c))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)
