@@ -21,6 +21,7 @@ FILES  ?= %
 # Where Debian has no package of clang 14, tools/check unpacks it into build/.
 find_tool = $(firstword $(shell command -v $1) $(wildcard build/clang-14/$1))
 CLANG_FORMAT ?= $(or $(call find_tool,clang-format-14),clang-format-14)
+CLANG_TIDY   ?= $(or $(call find_tool,clang-tidy-14),clang-tidy-14)
 
 .PHONY: test test-programs test-targets sanitized-programs lint format
 
@@ -145,7 +146,7 @@ $(LINT)/%.tidy: % $(wildcard .clang-tidy tests/*/.clang-tidy tools/*/.clang-tidy
 	@mkdir -p $(@D)
 	@echo clang-tidy $<
 	@$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) > $@.log 2>&1 || { cat $@.log; false; }
+	@$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) > $@.log 2>&1 || { cat $@.log; false; }
 	@touch $@
 
 $(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))

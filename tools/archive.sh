@@ -43,21 +43,21 @@ archive() {
 }
 
 # usage: unpack_clang_14 FOLDER
-# Debian 13 has no clang 14, but that of Debian 12 runs there. This makes FOLDER/clang-14 and
-# FOLDER/clang-format-14.
+# Debian 13 has no clang 14, but that of Debian 12 runs there. This makes FOLDER/clang-14,
+# clang-format-14 and clang-tidy-14.
 unpack_clang_14() (
     local work package tool
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     echo "unpacking clang 14 of Debian 12 into $1" >&2
     archive_open bookworm "$work/apt" || exit
-    (cd "$work" && archive apt-get -qq download clang-14 clang-format-14 libclang-common-14-dev \
-        libclang-cpp14 libllvm14) || exit
+    (cd "$work" && archive apt-get -qq download clang-14 clang-format-14 clang-tidy-14 \
+        libclang-common-14-dev libclang-cpp14 libllvm14) || exit
     mkdir -p "$1"
     for package in "$work"/*.deb; do
         dpkg-deb --extract "$package" "$1" || exit
     done
-    for tool in clang-format clang; do
+    for tool in clang-format clang-tidy clang; do
         install -m 755 /dev/stdin "$1/$tool-14" <<'WRAPPER'
 #!/bin/sh
 usr=$(dirname "$0")/usr
@@ -67,11 +67,11 @@ WRAPPER
     done
 )
 
-# The code is formatted by version 14, since no two versions agree. The BPF programs are also loaded
-# as clang 14 builds them.
+# Lint uses version 14 everywhere, since no two versions agree. The BPF programs are also loaded as
+# clang 14 builds them.
 install_clang_14() {
     command -v apt-get >/dev/null || return 0
-    command -v clang-14 >/dev/null && command -v clang-format-14 >/dev/null && return
+    ! type -P clang-14 clang-format-14 clang-tidy-14 >/dev/null || return 0
     [[ ! -x build/clang-14/clang-14 ]] || return 0
     apt-get update -qq >&2
     if [[ $(LC_ALL=C apt-cache policy clang-14) == *Candidate:\ [0-9]* ]]; then

@@ -6,7 +6,7 @@ declare -A PACKAGES=(
     [build]="bpftool clang gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
         libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev
         dpkg-dev libcurl4-openssl-dev libmicrohttpd-dev libncurses-dev"
-    [lint]="clang-tidy eslint flake8 mypy node-typescript shellcheck"
+    [lint]="eslint flake8 mypy node-typescript shellcheck"
     [test]="golang-go libclang-rt-dev libdebuginfod-dev nodejs
         binutils dwz g++ llvm libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3
         redis-server redis-tools sqlite3 util-linux valgrind
@@ -15,7 +15,7 @@ declare -A PACKAGES=(
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh
         clang-19 gdb libucx0"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
-    [clang14]="clang-14 clang-format-14"
+    [clang14]="clang-14 clang-format-14 clang-tidy-14"
     [chroot]="debian-archive-keyring debootstrap rsync"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
         libgoogle-perftools-dev libmimalloc-dev linux-perf time

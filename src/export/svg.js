@@ -202,6 +202,7 @@
             return;
 
         const [box, text] = Array.from(tip.children);
+        /** @type {string[]} */
         const lines = flame.name.match(new RegExp(`.{1,${TIP_COLUMNS}}`, 'gu')) || [];
         lines.push(flame.figures);
         text.replaceChildren(...lines.map(line => {

@@ -24,7 +24,6 @@ static struct pprof_sample *sample_like(struct pprof_values *values, struct tabl
     }
 
     struct pprof_sample *sample = &values->samples.items[*place - 1];
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a place is set only with its sample
     sample->estimate |= like.estimate;
     return sample;
 }
