@@ -15,6 +15,7 @@
 #define MALLCTL_REST_NS (10 * NS_PER_S)
 /* Enough for thousands of calls in a row. */
 #define MALLCTL_BURST_NS (5 * NS_PER_MS)
+#define LONG_PAUSE_NS (10 * NS_PER_S)
 #define OFTEN_A_SECOND 2000
 #define LOAD_PERIOD_NS (200 * NS_PER_MS)
 #define LOAD_MEMORY_NS (0.5 * NS_PER_S)
@@ -335,6 +336,28 @@ static void begin_window(struct capture *capture, struct process *process)
     window_open(capture, process);
 }
 
+static void explain_long_pause(const struct capture *capture, struct process *process)
+{
+    const struct process_state *state = process->state;
+    struct pace *pace = &process->pace;
+    const char *cause = "memtrace's own work on it";
+
+    if (pace->told_of_pause || process->links[LINKS_HEAP].obstacle ||
+        pace->accounted_ns < pace->covered_until_ns + LONG_PAUSE_NS)
+        return;
+    if (2 * state->descendants_ns > pace->cost_ns)
+        cause = "what its forked children have lost";
+    else if (2 * state->spent_ns > pace->cost_ns)
+        cause = "what the probes have cost it so far";
+    else if (pace->windows && !kernel_uses_multi_links(&capture->kernel, process->target.pid,
+                                                       process->target.thread))
+        cause = "the slow removal of probes without multi links";
+    notice("process %d has had no window for %llu s, since %s uses up the budget; raise --budget "
+           "for a result sooner",
+           process->target.pid, LONG_PAUSE_NS / NS_PER_S, cause);
+    pace->told_of_pause = true;
+}
+
 static uint64_t tend(struct capture *capture, struct process *process)
 {
     struct pace *pace = &process->pace;
@@ -352,6 +375,8 @@ static uint64_t tend(struct capture *capture, struct process *process)
         watch_growth_cost(capture, process, true);
     }
 
+    if (pace->mode == HEAP_WINDOWED && !pace->window_is_open)
+        explain_long_pause(capture, process);
     if (pace->lingering_ns && pace->mode == HEAP_WINDOWED)
         return costs_due(process);
     return pace->mode == HEAP_WINDOWED ? pace->due_ns

@@ -35,6 +35,7 @@ struct pace {
     uint64_t windows;
 
     bool window_is_open;
+    bool told_of_pause;
     uint64_t due_ns;    /* of the next window's start, or of the open one's next stage */
     uint64_t opened_ns; /* of the latest window */
     uint64_t allowance_ns;

@@ -40,7 +40,8 @@ static void run_while_stopped(struct trace *trace)
 static void outrun_stopped_memtrace(struct test *test, const char *scenario)
 {
     struct child *target = start(test, NULL, WORDS(scenario, "pause_here", "steady"));
-    struct trace *trace = modal_attach(test, target, WORDS(QUICKLY));
+    /* An emulated machine has no windows to spare at the default. */
+    struct trace *trace = modal_attach(test, target, WORDS(QUICKLY, "--budget", "30%"));
 
     run_while_stopped(trace);
     target_resume(target);
@@ -156,6 +157,19 @@ static void a_stream_of_forks_leaves_room_for_windows(struct test *test)
     assert_true(folded_sum(folded_view(trace, "alloc", "count"), "*;steady;repeat;kept") > 0);
 }
 
+static void a_budget_that_leaves_no_window_is_explained(struct test *test)
+{
+    struct child *target = start(test, NULL, WORDS("steady"));
+    struct trace *trace =
+        modal_attach(test, target, WORDS("--heap", "windowed", "--budget", "0.01%", QUICKLY));
+
+    target_resume(target);
+    child_await(trace->memtrace, trace->memtrace->err_path,
+                "has had no window for 10 s, since memtrace's own work", 1);
+    target_resume(target);
+    trace_finish(trace);
+}
+
 static int64_t bytes_read(struct test *test, const struct trace *trace)
 {
     return text_number(file_read(test, test_format(test, "/proc/%d/io", trace->memtrace->pid)),
@@ -192,6 +206,7 @@ int main(void)
         TEST(a_quiet_parent_pays_for_the_traps_of_its_children),
         TEST(followed_children_share_the_credit_of_their_parent),
         TEST(a_stream_of_forks_leaves_room_for_windows),
+        TEST(a_budget_that_leaves_no_window_is_explained),
         TEST(many_mappings_are_not_read_at_every_cut),
     };
 

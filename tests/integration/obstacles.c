@@ -209,7 +209,7 @@ static struct child *start_gdb(struct test *test, const struct child *target)
 static void gdb_gets_its_breakpoints_and_the_probes_come_back(struct test *test)
 {
     struct child *target = start_with_own_libc(test, WORDS("steady", "go_on"));
-    struct trace *trace = modal_attach(test, target, WORDS(QUICKLY));
+    struct trace *trace = trace_attach(test, target, WORDS("--cpu", "off", "-i", "300ms"));
 
     trace_await_site(trace, "before");
 
@@ -281,7 +281,7 @@ int main(void)
         TEST_IN(EITHER_WAY, discarded_breakpoints_are_put_back),
         TEST_IN(GLIBC_LAUNCHED | JEMALLOC_ATTACHED,
                 breakpoints_that_are_discarded_just_before_the_exit_are_missed),
-        TEST(gdb_gets_its_breakpoints_and_the_probes_come_back),
+        TEST_IN(GLIBC_ATTACHED | AUTOMATIC, gdb_gets_its_breakpoints_and_the_probes_come_back),
         TEST(a_trace_within_a_session_of_gdb_leaves_its_breakpoints_alone),
         TEST_IN(GLIBC_LAUNCHED, a_call_instruction_is_probed_only_without_a_shadow_stack),
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, a_death_by_a_signal_is_told_and_recorded),
