@@ -73,7 +73,10 @@ struct uprobe_task {
     struct return_instance *return_instances;
 } RELOCATED;
 
+#define SIGNAL_GROUP_EXIT 4
+
 struct signal_struct {
+    unsigned int flags;
     atomic_t live;
     int group_exit_code;
 } RELOCATED;

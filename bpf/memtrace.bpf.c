@@ -302,6 +302,8 @@ int thread_exit(__u64 *arguments UNUSED)
         forget_code(task);
     if (!process)
         return 0;
+    if (task->pid != task->tgid && task->signal->flags & SIGNAL_GROUP_EXIT)
+        __sync_fetch_and_add(&process->threads_at_exit, 1);
     /* Before the pid can go to another process. */
     if (!task->signal->live.counter) {
         __u32 pid = pid_of(task);

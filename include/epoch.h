@@ -225,7 +225,7 @@ struct mark {
     uint32_t stack;    /* or 0 */
     bool has_result;
     int32_t result;   /* an errno, or 0: of mallctl, or ENOMEM for a request that failed */
-    uint64_t size;    /* of MARK_REQUEST; the threshold of MARK_ABOVE */
+    uint64_t size;    /* of MARK_REQUEST; MARK_ABOVE's threshold; MARK_THREADS' number */
     uint64_t repeats; /* later calls of mallctl in this epoch that were the same in all else */
     char *label;      /* a dump's file name, mallctl's name or a trigger's SYM; or "" */
 };

@@ -141,7 +141,8 @@ struct trigger_site {
     X(MARK_MALLCTL, "mallctl", "mallctl", false)                                          \
     X(MARK_CHILD, "child", "started its first child, and children are not traced", false) \
     X(MARK_REQUEST, "request", "large request", false)                                    \
-    X(MARK_KILLED, "killed", "died of a signal", false)
+    X(MARK_KILLED, "killed", "died of a signal", false)                                   \
+    X(MARK_THREADS, "threads", "exited with other threads still running", false)
 
 enum mark_kind {
     MARK_KINDS(AS_ENUM) MARK_KIND_COUNT

@@ -295,6 +295,14 @@ void process_note_exit(struct capture *capture, struct process *process)
         image->last_epoch = capture->kernel.control->epoch;
     if (image && WIFSIGNALED(status))
         note_death(capture, process, image, WTERMSIG(status));
+    /* A leak check at the exit must not take them for threads that were never joined. */
+    if (image && image->from_start && process->pace.mode == HEAP_EXACT &&
+        process->state->threads_at_exit)
+        marks_add_plain(capture,
+                        (struct mark){.kind = MARK_THREADS,
+                                      .process = image->id,
+                                      .size = process->state->threads_at_exit},
+                        clock_now_ns(), image->last_epoch);
     if (image && process->allocator_due_ns) {
         mappings_read_log(capture);
         probes_check_allocator(capture, process);

@@ -51,6 +51,7 @@ json_t *mark_new(const struct ledger *ledger, const struct noted_mark *noted)
     set_known(object, "result", mark->result, mark->has_result && mark->kind != MARK_KILLED);
     set_signal(object, mark->result, mark->kind == MARK_KILLED);
     set_known(object, "size", mark->size, mark->kind == MARK_REQUEST || mark->kind == MARK_ABOVE);
+    set_known(object, "threads", mark->size, mark->kind == MARK_THREADS);
     set_number(object, "repeats", mark->repeats);
     set_text(object, "ending", stack ? ending_terms[stack->ending].name : NULL);
     if (stack)

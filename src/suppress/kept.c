@@ -7,6 +7,8 @@
 /* glibc keeps the stacks of threads that were joined up to this size, each with its blocks. */
 #define STACK_CACHE_BYTES (40 << 20)
 #define DEFAULT_CACHED_STACKS 4 /* of 8 MiB and a guard page */
+/* A pool has about a thread for each CPU. More that never end are a leak too. */
+#define MOST_RUNNING_THREADS 256
 /* What repeated calls may add to a list, beyond one allocation. */
 #define MOST_REPEATED_BYTES 2048
 
@@ -107,6 +109,13 @@ static int64_t cached_threads(const struct kept *kept, uint32_t process)
     return (int64_t)MIN(share * (double)mapped->blocks, INT32_MAX);
 }
 
+static int64_t running_threads(const struct kept *kept, uint32_t process)
+{
+    const uint64_t *running = table_find(&kept->running, process);
+
+    return running ? (int64_t)MIN(*running, MOST_RUNNING_THREADS) : 0;
+}
+
 /* A list that grows by realloc stays one block, so its blocks do not show that it grows. */
 static double repeated_bytes(const struct path *path)
 {
@@ -119,7 +128,7 @@ static bool is_within_bounds(const struct kept *kept, const struct path *path, u
     int64_t most = most_blocks[path->keeping];
 
     if (path->keeping == KEEPS_THREADS || path->keeping == KEEPS_THREAD_DATA)
-        most += cached_threads(kept, process);
+        most += cached_threads(kept, process) + running_threads(kept, process);
     return path->live.blocks <= most &&
            (path->keeping != KEEPS_ENTRIES || repeated_bytes(path) <= MOST_REPEATED_BYTES);
 }
@@ -129,12 +138,16 @@ void kept_init(struct kept *kept, const struct ledger *ledger)
     *kept = (struct kept){.ledger = ledger,
                           .paths = TABLE_OF(struct path),
                           .threads = TABLE_OF(struct quantity),
+                          .running = TABLE_OF(uint64_t),
                           .excused = TABLE_OF(bool)};
     add_each(kept, MEASURE_LIVE, add_live);
     if (!kept->paths.count)
         return;
     add_each(kept, MEASURE_ALLOCATED, add_allocated);
     add_each(kept, MEASURE_MAPPED, add_mapped);
+    array_each (noted, &ledger->marks)
+        if (noted->mark.kind == MARK_THREADS)
+            *(uint64_t *)table_put(&kept->running, noted->mark.process) = noted->mark.size;
     table_each (slot, &kept->paths) {
         const struct path *path = table_value(&kept->paths, slot);
 
@@ -150,6 +163,7 @@ void kept_free(struct kept *kept)
         array_free(&((struct path *)table_value(&kept->paths, slot))->stacks.list);
     table_free(&kept->paths);
     table_free(&kept->threads);
+    table_free(&kept->running);
     table_free(&kept->excused);
 }
 

@@ -10,6 +10,7 @@ struct kept {
     const struct ledger *ledger;
     struct table paths;   /* a hash of a process and its calls to private state */
     struct table threads; /* process id to the struct quantity of the stacks that it has mapped */
+    struct table running; /* process id to the number of threads that ran at its exit */
     struct table excused; /* a set of the `alike` of stacks */
 };
 

@@ -134,7 +134,7 @@ static void tell_keeping(const struct verdict *verdict, const struct stack *stac
     enum keeping keeping = runtime_keeping(verdict->ledger->catalog, stack);
 
     if (keeping == KEEPS_THREADS)
-        fprintf(stderr, "; each is of a thread that was never joined, or still ran%s",
+        fprintf(stderr, "; each is of a thread that was never joined or never ended%s",
                 kept_knows_threads(&verdict->kept)
                     ? ""
                     : ", or was joined and had a small stack (--mmap tells)");

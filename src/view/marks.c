@@ -28,6 +28,8 @@ void marks_print_cause(FILE *out, const struct mark *mark)
     fputs(mark_terms[mark->kind].meaning, out);
     if (mark->kind == MARK_ABOVE)
         fprintf(out, " of %s", words_bytes((double)mark->size).text);
+    if (mark->kind == MARK_THREADS)
+        fprintf(out, " (%s)", words_number((int64_t)mark->size).text);
     if (mark->event)
         fprintf(out, "%s %s", mark->kind == MARK_EVENT ? "" : " at event",
                 words_number((int64_t)mark->event).text);

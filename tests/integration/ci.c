@@ -65,6 +65,15 @@ static void what_a_runtime_keeps_once_passes_however_often_it_is_used(struct tes
                    "leak check passed");
 }
 
+static void threads_that_run_until_the_exit_pass_unless_they_are_hundreds(struct test *test)
+{
+    const char *hoards = target_path(test, "hoards");
+
+    assert_verdict(launch(test, NULL, WORDS(hoards, "workers", "32")), 0, "leak check passed");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "0")), 0, "leak check passed");
+    assert_verdict(launch(test, NULL, WORDS(hoards, "workers", "300")), LEAKED, "never ended");
+}
+
 static void what_a_runtime_keeps_again_and_again_is_a_leak(struct test *test)
 {
     static const char *const kinds[][3] = {
@@ -92,7 +101,7 @@ static void what_a_runtime_keeps_again_and_again_is_a_leak(struct test *test)
     assert_verdict(report(test, WORDS("--fail-on-leak", "0", "--focus", "abandon_thread")), LEAKED,
                    "in 5 blocks never freed by hoards (pid ");
     assert_verdict(report(test, WORDS("--fail-on-leak", "0", "--focus", "abandon_thread")), LEAKED,
-                   "a thread that was never joined, or still ran\n");
+                   "a thread that was never joined or never ended\n");
 }
 
 static void strip_libc(struct test *test)
@@ -294,6 +303,7 @@ int main(void)
     static const struct test_row rows[] = {
         TEST(what_the_runtimes_keep_is_no_leak),
         TEST(what_a_runtime_keeps_once_passes_however_often_it_is_used),
+        TEST(threads_that_run_until_the_exit_pass_unless_they_are_hundreds),
         TEST(what_a_runtime_keeps_again_and_again_is_a_leak),
         TEST(without_libcs_symbols_the_usual_calls_still_pass),
         TEST(without_libcs_symbols_the_verdict_asks_for_them),

@@ -90,6 +90,22 @@ SITE void abandon_thread(int number)
     start_thread_of(8 << 20);
 }
 
+static void *work_for_ever(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+SITE void start_worker(int number)
+{
+    pthread_t worker;
+
+    (void)number;
+    if (pthread_create(&worker, NULL, work_for_ever, NULL))
+        abort();
+}
+
 SITE void pool_thread(int number)
 {
     abandon_thread(number);
@@ -212,6 +228,7 @@ int main(int count, char **arguments)
         {"deep-values", set_ever_deeper},
         {"putenv", put_variable},
         {"threads", abandon_thread},
+        {"workers", start_worker},
         {"pool", pool_thread},
         {"small-pool", pool_small_thread},
         {"libraries", load_copy},
