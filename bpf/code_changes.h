@@ -308,7 +308,7 @@ __noinline int check_witnesses(void)
         if (!search.address || (__u8)user_word(search.address) == BREAKPOINT)
             continue;
         try_to_find(0, &search);
-        process->has_lost_breakpoints |= search.found.is_probed;
+        process->lost_witnesses |= (search.found.is_probed & 1) << i;
     }
     return 0;
 }

@@ -83,7 +83,7 @@ struct process_state {
 
     /* Addresses at which heap probes were hit. They must still be breakpoints when it exits. */
     __u64 witnesses[WITNESSES];
-    __u32 has_lost_breakpoints;
+    __u32 lost_witnesses;    /* a bit for each that was not */
     __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
 };
 _Static_assert(sizeof(struct process_state) == 320, "whole cache lines");

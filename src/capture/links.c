@@ -98,15 +98,20 @@ void links_take_reports(struct capture *capture)
     }
 }
 
-/* What is found may only show that our picture of its mappings is out of date. */
+/* What is found may only show that our picture of its mappings is out of date. In the midst of an
+ * exec there is no new one to be had, and probes that are in then stay until the next check. */
 static enum obstacle find_obstacle(struct capture *capture, struct process *process,
                                    const struct site_list *sites, bool is_probed)
 {
     enum obstacle obstacle = code_find_obstacle(process, sites, is_probed);
 
     if (obstacle && process->image) {
+        uint64_t read_ns = process->target.read_ns;
+
         mappings_reread(capture, process);
         process_wants_attention(capture, process);
+        if (is_probed && process->target.read_ns == read_ns)
+            return OBSTACLE_NONE;
         obstacle = code_find_obstacle(process, sites, is_probed);
     }
     return process->state->id == process->image ? obstacle : OBSTACLE_NONE;
@@ -227,13 +232,32 @@ bool links_check(struct capture *capture, struct process *process, enum link_kin
     return set->group;
 }
 
+static bool is_heap_site(const struct process *process, uint64_t address)
+{
+    const struct mapping *mapping = layout_find(&process->target.layout, address, UINT64_MAX);
+
+    array_each (sites, &process->links[LINKS_HEAP].files) {
+        if (!mapping || !mapping->module || mapping->module->object != sites->object)
+            continue;
+        array_each (site, &sites->list) {
+            if (site->offset == address - mapping->start + mapping->offset)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A witness can be of a probe that we have taken out ourselves, after an exec. */
 void links_note_exit(struct capture *capture, struct process *process)
 {
     if (process->state->code_changes)
         guard_catch_up(capture->guard);
     links_take_reports(capture);
-    if (process->state->has_lost_breakpoints && process->links[LINKS_HEAP].group)
-        block(capture, process, LINKS_HEAP, OBSTACLE_MISSING);
+    for (size_t i = 0; i < WITNESSES; i++) {
+        if (process->state->lost_witnesses >> i & 1 &&
+            is_heap_site(process, process->state->witnesses[i]))
+            block(capture, process, LINKS_HEAP, OBSTACLE_MISSING);
+    }
 }
 
 uint64_t links_tend(struct capture *capture, struct process *process)

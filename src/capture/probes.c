@@ -158,7 +158,7 @@ static int attach_from(struct capture *capture, struct process *process, size_t 
 int probes_attach(struct capture *capture, struct process *process, struct error *error)
 {
     process->state->generation++;
-    process->state->has_lost_breakpoints = false;
+    process->state->lost_witnesses = 0;
     memset(process->state->witnesses, 0, sizeof(process->state->witnesses));
     process->links[LINKS_HEAP].obstacle = OBSTACLE_NONE;
     return attach_from(capture, process, 0, error);

@@ -39,7 +39,8 @@ static void run_while_stopped(struct trace *trace)
 
 static void outrun_stopped_memtrace(struct test *test, const char *scenario)
 {
-    struct child *target = start(test, NULL, WORDS(scenario, "pause_here", "steady"));
+    struct child *target =
+        start(test, with_own_libc(test), WORDS(scenario, "pause_here", "steady"));
     /* An emulated machine has no windows to spare at the default. */
     struct trace *trace = modal_attach(test, target, WORDS(QUICKLY, "--budget", "30%"));
 
@@ -124,7 +125,7 @@ static void a_guard_that_is_killed_leaves_a_loss(struct test *test)
 
 static void fork_until_windows(struct test *test, const char *const *options)
 {
-    struct child *target = start(test, NULL, WORDS("fork_busy_workers"));
+    struct child *target = start(test, with_own_libc(test), WORDS("fork_busy_workers"));
     struct trace *trace = modal_attach(test, target, options);
     const char *verdict = test_format(test, "process %d is too busy", target->pid);
 

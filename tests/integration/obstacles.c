@@ -183,15 +183,11 @@ static void breakpoints_that_are_discarded_just_before_the_exit_are_missed(struc
 
 /* ---- Debuggers and shadow stacks ---- */
 
-/* When any tracer removes a probe, the kernel takes a breakpoint at that place out of every process
- * that has ever been probed, and other tests run meanwhile. */
 static struct child *start_with_own_libc(struct test *test, const char *const *scenarios)
 {
-    command_output(test, WORDS("cp", "/lib/x86_64-linux-gnu/libc.so.6", test->directory));
-
-    const char *path = test_format(test, "LD_LIBRARY_PATH=%s", test->directory);
     struct child *target =
-        child_start(test, test_join(test, WORDS("env", path), hazards(test, scenarios)));
+        child_start(test, test_join(test, with_own_libc(test), hazards(test, scenarios)));
+
     target_resume(target);
     target_await(target);
     return target;

@@ -62,6 +62,13 @@ struct trace *trace_spawn(struct test *test, const char *const *prefix,
     return trace;
 }
 
+const char *const *with_own_libc(struct test *test)
+{
+    command_output(test, WORDS("cp", "/lib/x86_64-linux-gnu/libc.so.6", test->directory));
+    return test_join(test, WORDS("env"),
+                     WORDS(test_format(test, "LD_LIBRARY_PATH=%s", test->directory)));
+}
+
 void trace_await_start(struct trace *trace)
 {
     child_await(trace->memtrace, trace->memtrace->err_path, "memtrace: tracing", 1);

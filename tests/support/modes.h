@@ -39,6 +39,9 @@ void assert_at_most_late(const struct trace *trace);
 /* Starts memtrace as the end of the command `prefix`, and does not wait for it. */
 struct trace *trace_spawn(struct test *test, const char *const *prefix,
                           const char *const *arguments);
+/* A prefix for a command. When any tracer removes a probe, the kernel takes a breakpoint at that
+ * place out of every process that has no probe there, and other tests run meanwhile. */
+const char *const *with_own_libc(struct test *test);
 /* Waits until the probes are live. */
 void trace_await_start(struct trace *trace);
 json_t *recording_summary(struct test *test, const char *path);

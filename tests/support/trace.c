@@ -157,5 +157,6 @@ void assert_nothing_lost(const struct trace *trace)
 
     assert_true(json_is_object(losses));
     if (json_object_size(losses))
-        test_fail("lost: %s", (char *)test_own(trace->test, json_dumps(losses, 0)));
+        test_fail("lost: %s\n%s", (char *)test_own(trace->test, json_dumps(losses, 0)),
+                  trace->memtrace->err);
 }
