@@ -49,6 +49,7 @@ static long describe_vma(struct task_struct *task UNUSED, struct vm_area_struct 
 struct vma_search {
     __u64 address;
     struct found_vma found;
+    __u64 is_locked;
 };
 
 static long try_to_find(__u32 step UNUSED, struct vma_search *search)
@@ -58,21 +59,28 @@ static long try_to_find(__u32 step UNUSED, struct vma_search *search)
         bpf_find_vma(bpf_get_current_task_btf(), search->address, describe_vma, &found, 0);
 
     search->found = found;
+    search->is_locked = result == -EBUSY;
     return loop_continues_if(result == -EBUSY);
 }
 
-/* The lookup does not wait for the address space's lock, which the system call is about to do. */
-#define LOCK_TRIES (1 << 17)
+enum lookup {
+    LOOKUP_UNMAPPED,
+    LOOKUP_FOUND,
+    LOOKUP_LOCKED, /* another thread holds the address space, as for a fork */
+};
 
+/* The lookup does not wait for the address space's lock, which the system call is about to do. */
 __noinline int find_vma(__u64 address, struct found_vma *out)
 {
-    struct vma_search search = {.address = address};
+    struct vma_search search = {.address = address, .is_locked = true};
 
     if (!out)
-        return false;
-    bpf_loop(LOCK_TRIES, try_to_find, &search, 0);
+        return LOOKUP_UNMAPPED;
+    bpf_loop(settings.lock_tries, try_to_find, &search, 0);
     *out = search.found;
-    return search.found.piece.end != 0;
+    if (search.is_locked)
+        return LOOKUP_LOCKED;
+    return search.found.piece.end ? LOOKUP_FOUND : LOOKUP_UNMAPPED;
 }
 
 /* Cuts a piece down to its part in [start, end). Returns whether it has one. */
@@ -115,8 +123,8 @@ static long await_answer(__u32 step UNUSED, struct hold *hold)
 #define MOST_LOOP_STEPS (1 << 23)
 
 /* A program cannot sleep here, so it spins while the guard works on another CPU. That needs no
- * signal, and ends by itself if memtrace is killed. With one CPU, the guard preempts the thread as
- * the system call ends. */
+ * signal, and ends by itself if memtrace is killed. If the guard has only the thread's CPU, it
+ * preempts the thread as the system call ends. */
 __noinline int tell_guard_of_code(__u32 slot, __u32 type, const struct file_piece *code,
                                   const struct copy_source *source)
 {
@@ -131,17 +139,19 @@ __noinline int tell_guard_of_code(__u32 slot, __u32 type, const struct file_piec
         .thread = tid_of(task),
         .pid = pid_of(task),
         .is_descendant = current_slot() < 0,
+        .stack = task->mm->start_stack,
         .code = *code,
         .source = *source,
     };
-    if (control.can_hold)
+    if (FRESH(control.has_guard) && control.only_guard_cpu != (__s32)bpf_get_smp_processor_id())
         event.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1;
     __sync_fetch_and_add(&process->code_changes, 1);
 
-    struct hold hold = {bpf_ktime_get_ns() + LONGEST_HOLD_NS, event.ticket};
+    __u64 began = bpf_ktime_get_ns();
+    struct hold hold = {began + LONGEST_HOLD_NS, event.ticket};
     if (tell_guard(&event) && hold.ticket)
         bpf_loop(MOST_LOOP_STEPS, await_answer, &hold, 0);
-    return 0;
+    return spend(slot, bpf_ktime_get_ns() - began);
 }
 
 static __always_inline struct unmapped_code *current_unmapped_code(bool make)
@@ -215,30 +225,59 @@ enum code_change {
     CODE_WRITABLE,
 };
 
+struct changing_range {
+    __u64 start;
+    __u64 end;
+    __u32 slot;
+    __u32 change; /* enum code_change */
+};
+
+__noinline int before_piece_changes(const struct changing_range *range,
+                                    const struct file_piece *whole)
+{
+    if (!range || !whole)
+        return 0;
+
+    /* These calls work on whole pages. */
+    struct file_piece piece = *whole;
+    if (!piece.file_size || !clip(&piece, range->start, PAGE_OF(range->end + STACK_PAGE_SIZE - 1)))
+        return 0;
+    return range->change == CODE_UNMAPPED ? remember_unmapped(&piece)
+                                          : before_code_is_writable(range->slot, &piece);
+}
+
+/* Goes by the mappings as user space last saw them. */
+__noinline int before_known_code_changes(const struct changing_range *range)
+{
+    const struct process_state *process = range ? process_at(range->slot) : NULL;
+
+    for (int i = 0; process && i < PROBED_RANGES; i++) {
+        struct file_piece piece = process->probed_code[i];
+
+        before_piece_changes(range, &piece);
+    }
+    return 0;
+}
+
 #define MAPPINGS_PER_CALL 8
 
 __noinline int on_code_change(__u64 start, __u64 size, __u32 change)
 {
-    int slot = family_slot();
-    __u64 end = start + size;
+    struct changing_range range = {start, start + size, family_slot(), change};
 
-    if (!may_hold_probed_code(slot, start, end))
+    if (!may_hold_probed_code(range.slot, range.start, range.end))
         return 0;
-    for (int i = 0; i < MAPPINGS_PER_CALL && start < end; i++) {
+    for (int i = 0; i < MAPPINGS_PER_CALL && range.start < range.end; i++) {
         struct found_vma found = {};
+        int lookup = find_vma(range.start, &found);
 
-        if (!find_vma(start, &found))
+        if (lookup == LOOKUP_LOCKED)
+            before_known_code_changes(&range);
+        if (lookup != LOOKUP_FOUND)
             break;
-
-        /* These calls work on whole pages. */
-        __u64 next = found.piece.end;
-        if (found.is_probed && clip(&found.piece, start, PAGE_OF(end + STACK_PAGE_SIZE - 1))) {
-            if (change == CODE_UNMAPPED)
-                remember_unmapped(&found.piece);
-            else
-                before_code_is_writable(slot, &found.piece);
-        }
-        start = next;
+        if (found.is_probed)
+            before_piece_changes(&range, &found.piece);
+        range.start = found.piece.end;
     }
     return 0;
 }
@@ -257,8 +296,8 @@ __noinline int on_new_code(__u64 start, __u64 size, const struct copy_source *so
         if (!clip(&piece, start, PAGE_OF(start + size + STACK_PAGE_SIZE - 1)))
             continue;
         /* The file itself may be back, as after dlclose and dlopen. */
-        if (source->kind == SOURCE_IN_PLACE && find_vma(piece.start, &found) && found.is_probed &&
-            found.piece.file_size == piece.file_size)
+        if (source->kind == SOURCE_IN_PLACE && find_vma(piece.start, &found) == LOOKUP_FOUND &&
+            found.is_probed && found.piece.file_size == piece.file_size)
             continue;
 
         struct copy_source from = *source;

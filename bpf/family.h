@@ -25,11 +25,22 @@ __noinline int family_slot(void)
     return descendant && ancestor && ancestor->taken ? (int)descendant->slot : slot;
 }
 
+/* The same, but a followed child has its ancestor's until it gets its own. */
+__noinline int slot_of_breakpoints(void)
+{
+    const struct descendant *descendant = current_descendant();
+    const struct process_state *ancestor = descendant ? process_at(descendant->slot) : NULL;
+
+    return descendant && ancestor && descendant_has_heap_probes(descendant, ancestor)
+               ? (int)descendant->slot
+               : family_slot();
+}
+
 /* A child of vfork does nothing but exec. Perf events leave a child at its first hit. */
 static __always_inline __u32 note_descendant(struct task_struct *child, __u32 slot,
                                              const struct process_state *ancestor)
 {
-    bool can_crawl = ancestor->heap != HEAP_STATE_OFF && settings.has_multi_links &&
+    bool can_crawl = ancestor->heap_probed_ns && settings.has_multi_links &&
                      child->mm != bpf_get_current_task_btf()->mm;
     struct descendant descendant = {slot, ancestor->id, bpf_ktime_get_ns(),
                                     can_crawl ? SWEEP_NOW : SWEEP_SOON};
@@ -90,7 +101,7 @@ static __always_inline void end_descendant(struct task_struct *task)
         return;
 
     struct process_state *ancestor = unswept_ancestor(descendant);
-    if (ancestor && descendant->need == SWEEP_NOW && ancestor->heap != HEAP_STATE_OFF) {
+    if (ancestor && descendant_has_heap_probes(descendant, ancestor)) {
         __u64 cost = task->se.sum_exec_runtime;
 
         __sync_fetch_and_add(&ancestor->descendants_ns, cost);

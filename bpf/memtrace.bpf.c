@@ -219,12 +219,18 @@ int idle(struct pt_regs *registers UNUSED)
 }
 
 /* Its open calls end with it. */
-static __always_inline void forget_thread(struct workspace *space, __u32 id)
+static __always_inline void forget_thread(struct workspace *space,
+                                          const struct process_state *process, __u32 id)
 {
+    struct thread *thread = bpf_map_lookup_elem(&threads, &id);
+
     if (settings.has_open_calls && space) {
         space->thread = id;
-        end_calls(space, bpf_map_lookup_elem(&threads, &id), 0, 0, LEVEL_CHECKED);
+        end_calls(space, thread, 0, 0, LEVEL_CHECKED);
     }
+    if (thread && process && thread->generation == generation_of(process) &&
+        may_have_escaped(thread))
+        __sync_fetch_and_add(&control.losses[LOSS_RETURNS], 1);
     bpf_map_delete_elem(&threads, &id);
 }
 
@@ -250,7 +256,7 @@ int process_exec(__u64 *arguments)
 
     __u32 old_thread = arguments[1];
     struct workspace *space = workspace_claim(slot, process);
-    forget_thread(space, old_thread);
+    forget_thread(space, process, old_thread);
     process->id = new_process_id();
     process->live = process->passed_threshold = 0;
     __builtin_memset(process->witnesses, 0, sizeof(process->witnesses));
@@ -269,19 +275,20 @@ SEC("tp_btf/sched_process_fork")
 int process_fork(__u64 *arguments)
 {
     struct task_struct *child = (struct task_struct *)arguments[1];
-    __u32 slot = family_slot();
+    __u32 slot = slot_of_breakpoints();
     struct process_state *process = process_at(slot);
 
     if (!process || child->pid != child->tgid)
         return 0;
 
-    bool has_probes =
-        process->heap != HEAP_STATE_OFF || process->watches_growth || process->has_triggers;
+    bool has_probes = process->heap_probed_ns || process->watches_growth || process->has_triggers;
     __u32 need = has_probes ? note_descendant(child, slot, process) : SWEEP_NOT_NEEDED;
-    if (settings.follows_children && current_slot() >= 0 &&
-        take_on_process(pid_of(child), slot) >= 0)
-        return 0;
-    ask_for_sweep(slot, process, pid_of(child), need);
+    __u32 pid = pid_of(child);
+    int parent = current_slot();
+    if (!settings.follows_children || parent < 0 || take_on_process(pid, parent) < 0)
+        ask_for_sweep(slot, process, pid, need);
+    else if (need == SWEEP_NOW && FRESH(process->grace_ns))
+        tell_guard(&(struct guard_event){.type = GUARD_FOLLOWED, .slot = slot, .pid = pid});
     return 0;
 }
 
@@ -295,14 +302,16 @@ int thread_exit(__u64 *arguments UNUSED)
         settings.has_open_calls && process ? workspace_claim(slot, process) : NULL;
 
     /* Another thread may just have taken the process out of its slot. */
-    forget_thread(space, task->pid);
+    forget_thread(space, process, task->pid);
     if (space)
         workspace_release(space);
     if (!task->signal->live.counter)
         forget_code(task);
     if (!process)
         return 0;
-    if (task->pid != task->tgid && task->signal->flags & SIGNAL_GROUP_EXIT)
+
+    bool all_exit = task->signal->flags & SIGNAL_GROUP_EXIT;
+    if (task->pid != task->tgid && all_exit)
         __sync_fetch_and_add(&process->threads_at_exit, 1);
     /* Before the pid can go to another process. */
     if (!task->signal->live.counter) {
@@ -310,7 +319,7 @@ int thread_exit(__u64 *arguments UNUSED)
 
         process->exit_status = task->signal->group_exit_code;
         bpf_map_delete_elem(&slot_of_pid, &pid);
-    } else if (tid_of(task) == process->anchor) {
+    } else if (tid_of(task) == process->anchor && !all_exit) {
         send_process_event(EVENT_ANCHOR_GONE, slot, process->anchor, MAX_PROCESSES);
     }
     return 0;

@@ -59,11 +59,16 @@ HASH(threads, __u32, struct thread, 1 << 16);
 
 static const struct thread new_thread;
 
+static __always_inline __u64 generation_of(const struct process_state *process)
+{
+    return (__u64)process->id << 32 | process->generation;
+}
+
 static __always_inline struct thread *thread_of(struct workspace *space,
                                                 const struct process_state *process)
 {
     struct thread *thread = find_or_insert(&threads, &space->thread, &new_thread);
-    __u64 generation = (__u64)space->process << 32 | process->generation;
+    __u64 generation = generation_of(process);
 
     if (!thread) {
         space->losses[LOSS_CALLS]++;

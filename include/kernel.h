@@ -10,6 +10,7 @@
     X(FEATURE_BTF, "btf")                   \
     X(FEATURE_MULTI_LINKS, "multi-links")   \
     X(FEATURE_FENTRY, "fentry")             \
+    X(FEATURE_VMA_LOOKUPS, "vma-lookups")   \
     X(FEATURE_MOVED_PROBES, "moved-probes") \
     X(FEATURE_KERNEL_WALKS, "kernel-walks")
 

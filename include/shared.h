@@ -62,8 +62,9 @@ struct control {
     __u32 drained;            /* the latest epoch that user space has taken */
     __u32 table_is_full;      /* of counters, so more epochs would make it worse */
     __u32 scope_values;
-    __u32 can_hold;          /* the guard can answer while a thread spins */
-    __u64 watches_call_ends; /* it has attached `after_protect` */
+    __u32 has_guard;         /* it is there to answer a thread that spins */
+    __s32 only_guard_cpu;    /* if it may run on one alone; or -1 */
+    __u32 watches_call_ends; /* it has attached `after_protect` */
     __u64 last_ticket;
     __u64 answers[GUARD_ANSWERS];
     __u8 has_acted[MAX_TRIGGERS];
@@ -90,6 +91,7 @@ struct settings {
     __u32 has_open_calls; /* scopes, or events that end at a return */
     __u32 obeys_mallctl;
     __u32 has_multi_links;
+    __u64 lock_tries; /* of a lookup in an address space */
     __u64 start_event;
     __u64 stop_event;
     __u64 dump_every;

@@ -50,6 +50,8 @@ struct scheduling {
 struct scheduling proc_scheduling(pid_t pid);
 /* Where the kernel mapped the program's own code, or zeroes. */
 void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end);
+/* The kernel picks it at random for each exec. */
+uint64_t proc_stack_start(pid_t pid);
 /* CPU time of all its threads, or 0. */
 uint64_t proc_cpu_ns(pid_t pid);
 

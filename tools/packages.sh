@@ -13,7 +13,7 @@ declare -A PACKAGES=(
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
         chromium curl file fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh
-        clang-19 gdb libucx0"
+        clang-19 gdb strace libucx0"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [clang14]="clang-14 clang-format-14 clang-tidy-14"
     [chroot]="debian-archive-keyring debootstrap rsync"

@@ -2,6 +2,7 @@
 #ifndef MEMTRACE_SHARED_COUNTS_H
 #define MEMTRACE_SHARED_COUNTS_H
 
+#include "guard.h"
 #include "triggers.h"
 
 #define MAX_PROCESSES 4096
@@ -20,8 +21,8 @@ struct descendant {
     __u64 need; /* enum sweep_need */
 };
 
-#define WITNESSES 3
-#define PROBED_RANGES 4
+#define WITNESSES 6
+#define PROBED_RANGES 5
 #define PROBED_CODE_UNKNOWN 0xffffffffU
 
 /* Mapped into user space. A slot follows a pid through its execs. */
@@ -72,21 +73,29 @@ struct process_state {
     __u64 descendants_ns; /* the part of `spent_ns` that they are taken to have lost */
     __u64 sweep_alarm_ns; /* when that reaches this, user space is woken */
     __u64 swept_ns;
-    __u32 needs_sweep; /* enum sweep_need */
+    __u64 heap_probed_ns; /* since when its heap probes are in, or 0 */
+    __u32 needs_sweep;    /* enum sweep_need */
     /* All code that can have our breakpoints lies in these, if this is still its `id`. It is 0
      * until the first probe. */
     __u32 probed_code_of;
-    struct {
-        __u64 start;
-        __u64 end;
-    } probed_code[PROBED_RANGES];
+    struct file_piece probed_code[PROBED_RANGES];
 
-    /* Addresses at which heap probes were hit. They must still be breakpoints when it exits. */
+    /* Addresses of heap probes. They must still be breakpoints when it exits. */
     __u64 witnesses[WITNESSES];
     __u32 lost_witnesses;    /* a bit for each that was not */
     __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
 };
-_Static_assert(sizeof(struct process_state) == 320, "whole cache lines");
+_Static_assert(sizeof(struct process_state) == 448, "whole cache lines");
+
+/* Whether it still traps on the heap probes that it has inherited. */
+static inline __attribute__((always_inline)) int
+descendant_has_heap_probes(const struct descendant *descendant,
+                           const struct process_state *ancestor)
+{
+    return descendant->need == SWEEP_NOW && ancestor->id == descendant->process &&
+           ancestor->swept_ns < descendant->born_ns && ancestor->heap_probed_ns &&
+           ancestor->heap_probed_ns <= descendant->born_ns;
+}
 
 enum heap_state {
     HEAP_STATE_OFF,

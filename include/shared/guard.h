@@ -7,6 +7,7 @@
 enum guard_event_type {
     GUARD_OVER_LIMIT, /* a process's probes have cost more than its `limit_ns` */
     GUARD_FORK,       /* it has forked while its heap probes were in */
+    GUARD_FOLLOWED,   /* the same, and the child `pid` is to get probes of its own */
     GUARD_DEBUGGER,   /* it has been stopped under ptrace */
     /* The rest concern code that has or had breakpoints. */
     GUARD_CODE_WRITABLE, /* it is about to become so */
@@ -41,6 +42,7 @@ struct guard_event {
     __u16 is_descendant; /* the thread's process has only inherited the slot's breakpoints */
     __u16 padding;
     __u64 ticket; /* the thread waits until this is in its place in `answers`; or 0 */
+    __u64 stack;  /* where the program's stack starts, which an exec changes */
     struct file_piece code;
     struct copy_source source;
 };

@@ -176,10 +176,18 @@ enum obstacle code_find_obstacle(const struct process *process, const struct sit
                                                                    : obstacle;
 }
 
-bool code_has_hot_breakpoint(const struct process *process)
+struct placed_site {
+    uint64_t address;
+    bool is_hot;
+};
+
+struct placed_sites {
+    ARRAY(struct placed_site) list;
+};
+
+static struct placed_sites heap_sites_of(const struct process *process)
 {
-    struct code_reader reader = reader_open(process);
-    bool found = false;
+    struct placed_sites sites = {0};
 
     array_each (plan, &process->plans.list) {
         struct mapping_list mappings = mappings_of(process, plan->object);
@@ -188,12 +196,49 @@ bool code_has_hot_breakpoint(const struct process *process)
             array_each (site, &plan->sites) {
                 uint64_t address;
 
-                found = found || (site->hot && address_in(*mapping, site->offset, &address) &&
-                                  has_breakpoint(&reader, address));
+                if (address_in(*mapping, site->offset, &address))
+                    *array_add(&sites.list) = (struct placed_site){address, site->hot};
             }
         }
         array_free(&mappings.list);
     }
+    return sites;
+}
+
+bool code_has_hot_breakpoint(const struct process *process)
+{
+    struct code_reader reader = reader_open(process);
+    struct placed_sites sites = heap_sites_of(process);
+    bool found = false;
+
+    array_each (site, &sites.list)
+        found = found || (site->is_hot && has_breakpoint(&reader, site->address));
+    array_free(&sites.list);
     reader_close(&reader);
     return found;
+}
+
+bool code_is_heap_site(const struct process *process, uint64_t address)
+{
+    struct placed_sites sites = heap_sites_of(process);
+    bool found = false;
+
+    array_each (site, &sites.list)
+        found |= site->address == address;
+    array_free(&sites.list);
+    return found;
+}
+
+/* BPF adds the sites that are hit, but an idle process can lose its breakpoints before any is. */
+void code_choose_witnesses(const struct process *process)
+{
+    if (!probes_stay(process) || !process->links[LINKS_HEAP].group)
+        return;
+
+    struct placed_sites sites = heap_sites_of(process);
+    array_each (site, &sites.list) {
+        if (site->is_hot)
+            process->state->witnesses[site->address / MEMORY_PAGE % WITNESSES] = site->address;
+    }
+    array_free(&sites.list);
 }

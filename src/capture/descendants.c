@@ -76,6 +76,18 @@ void descendants_take(struct capture *capture, struct process *process,
     process_wants_attention(capture, process);
 }
 
+void descendants_release(struct capture *capture, const struct process *child)
+{
+    struct descendant descendant;
+
+    if (bpf_map_lookup_elem(capture->kernel.maps[MAP_DESCENDANTS], &child->target.pid, &descendant))
+        return;
+
+    struct process *ancestor = capture->by_slot[descendant.slot % MAX_PROCESSES];
+    if (ancestor && descendant_has_heap_probes(&descendant, ancestor->state))
+        sweep_at_once(capture, ancestor, child->target.pid);
+}
+
 uint64_t descendants_tend(struct capture *capture, struct process *process)
 {
     if (process->sweep_due_ns && clock_now_ns() >= process->sweep_due_ns)

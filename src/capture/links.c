@@ -45,7 +45,7 @@ void links_remove(struct capture *capture, struct process *process, enum link_ki
     /* Its descendants lose the breakpoints with it. */
     if (kind == LINKS_HEAP) {
         process->state->heap = process->state->heap_after_exec = HEAP_STATE_OFF;
-        process->state->swept_ns = clock_now_ns();
+        process->state->heap_probed_ns = 0;
     }
     if (group)
         guard_detach(capture->guard, group);
@@ -145,9 +145,13 @@ void links_publish_code(const struct capture *capture, struct process *process)
             continue;
         /* They are sorted, so the last range can take in all the rest. */
         if (count < PROBED_RANGES)
-            state->probed_code[count++].start = mapping->start;
+            state->probed_code[count++] = (struct file_piece){mapping->start, 0, mapping->offset,
+                                                              object_size(mapping->module->object)};
         state->probed_code[count - 1].end = mapping->end;
     }
+    while (count < PROBED_RANGES)
+        state->probed_code[count++] = (struct file_piece){0};
+    code_choose_witnesses(process);
     if (image && (!image->from_start || clock_now_ns() - image->began_ns > START_UP_NS))
         __atomic_store_n(&state->probed_code_of, image->id, __ATOMIC_SEQ_CST);
 }
@@ -165,9 +169,9 @@ static int attach(struct capture *capture, struct process *process, enum link_ki
         return result;
     if (!process->state->probed_code_of)
         process->state->probed_code_of = PROBED_CODE_UNKNOWN;
-    /* Its traps are counted by its own probes from here on. */
-    if (kind == LINKS_HEAP)
-        bpf_map_delete_elem(capture->kernel.maps[MAP_DESCENDANTS], &target->pid);
+    links_publish_code(capture, process);
+    if (kind == LINKS_HEAP && !process->state->heap_probed_ns)
+        process->state->heap_probed_ns = clock_now_ns();
     if (!set->group)
         set->group = guard_new_group(capture->guard);
 
@@ -175,9 +179,13 @@ static int attach(struct capture *capture, struct process *process, enum link_ki
     *kept = *sites;
     object_hold(kept->object);
     array_unshare(&kept->list);
-    return guard_attach(capture->guard,
-                        (struct link_group){set->group, process->slot, kind == LINKS_HEAP}, link,
-                        sites);
+    result = guard_attach(capture->guard,
+                          (struct link_group){set->group, process->slot, kind == LINKS_HEAP}, link,
+                          sites);
+    /* Its traps are counted by its own probes from here on. */
+    if (kind == LINKS_HEAP)
+        bpf_map_delete_elem(capture->kernel.maps[MAP_DESCENDANTS], &target->pid);
+    return result;
 }
 
 static bool is_alive(const struct process *process)
@@ -232,21 +240,6 @@ bool links_check(struct capture *capture, struct process *process, enum link_kin
     return set->group;
 }
 
-static bool is_heap_site(const struct process *process, uint64_t address)
-{
-    const struct mapping *mapping = layout_find(&process->target.layout, address, UINT64_MAX);
-
-    array_each (sites, &process->links[LINKS_HEAP].files) {
-        if (!mapping || !mapping->module || mapping->module->object != sites->object)
-            continue;
-        array_each (site, &sites->list) {
-            if (site->offset == address - mapping->start + mapping->offset)
-                return true;
-        }
-    }
-    return false;
-}
-
 /* A witness can be of a probe that we have taken out ourselves, after an exec. */
 void links_note_exit(struct capture *capture, struct process *process)
 {
@@ -255,7 +248,7 @@ void links_note_exit(struct capture *capture, struct process *process)
     links_take_reports(capture);
     for (size_t i = 0; i < WITNESSES; i++) {
         if (process->state->lost_witnesses >> i & 1 &&
-            is_heap_site(process, process->state->witnesses[i]))
+            code_is_heap_site(process, process->state->witnesses[i]))
             block(capture, process, LINKS_HEAP, OBSTACLE_MISSING);
     }
 }

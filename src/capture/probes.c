@@ -55,10 +55,14 @@ static int add_plans(struct capture *capture, struct process *process,
         else
             *array_add(&plans->list) = *plan;
     }
-    if (kept < found.list.count) {
+    if (!result && (kept < found.list.count || found.gaps.count > process->gaps[growth])) {
         array_each (gap, &found.gaps)
             notice("calls of %s's %s may be missed: %s", gap->allocator, gap->function,
                    gap->reason);
+        process->gaps[growth] = found.gaps.count;
+        /* A named function's calls are seen to begin, and each that is missed counts by itself. */
+        if (!growth && !options.named.list.count)
+            capture->open.losses[LOSS_UNPROBED] += found.gaps.count;
     }
     found.list.count = kept;
     probe_plans_free(&found);
@@ -174,6 +178,7 @@ void probes_begin_counting(struct process *process)
         process->pace.mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
     if (process->image)
         state->heap = state->heap_after_exec;
+    code_choose_witnesses(process);
 }
 
 void probes_restore(struct capture *capture, struct process *process)

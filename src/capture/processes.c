@@ -215,6 +215,7 @@ void process_note_new(struct capture *capture, const struct process_event *event
         child->awaits_start = parent->awaits_start && child->is_paused;
         pacing_inherit(capture, child, parent);
         triggers_inherit(capture, child, parent);
+        descendants_release(capture, child);
         mappings_inherit(capture, child, parent, event->header.time);
         begin_named_image(capture, child, event);
         image_find(capture, child->image)->late = child->attached_ns;
@@ -296,7 +297,7 @@ void process_note_exit(struct capture *capture, struct process *process)
     if (image && WIFSIGNALED(status))
         note_death(capture, process, image, WTERMSIG(status));
     /* A leak check at the exit must not take them for threads that were never joined. */
-    if (image && image->from_start && process->pace.mode == HEAP_EXACT &&
+    if (image && (image->from_start || image->parent) && process->pace.mode == HEAP_EXACT &&
         process->state->threads_at_exit)
         marks_add_plain(capture,
                         (struct mark){.kind = MARK_THREADS,

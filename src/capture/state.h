@@ -105,6 +105,7 @@ struct process {
     bool has_copied_code;
     bool has_unread_blocks; /* in the open epoch */
     struct probe_plans plans;
+    size_t gaps[2]; /* how many have been told, of `plans` and of `growth_plans` */
     struct probe_plans growth_plans;
     struct descriptors growth_samplers;
     struct descriptors cpu_samplers; /* unless its children inherit them */
@@ -386,6 +387,8 @@ enum obstacle code_find_obstacle(const struct process *process, const struct sit
                                  bool is_probed);
 /* Whether the code of a hot site has a breakpoint, whoever put it there. */
 bool code_has_hot_breakpoint(const struct process *process);
+bool code_is_heap_site(const struct process *process, uint64_t address);
+void code_choose_witnesses(const struct process *process);
 
 /* links.c */
 /* An obstacle is no error: it takes the whole set out, and the user is told. */
@@ -412,6 +415,8 @@ uint64_t links_tend(struct capture *capture, struct process *process);
 void descendants_take(struct capture *capture, struct process *process,
                       const struct process_event *event);
 /* Returns when it wants to run again, or UINT64_MAX. */
+/* For a followed child, once it has the probes that it is to get. */
+void descendants_release(struct capture *capture, const struct process *child);
 uint64_t descendants_tend(struct capture *capture, struct process *process);
 
 /* probes.c */

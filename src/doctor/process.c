@@ -210,7 +210,8 @@ void checkup_process(struct checkup *checkup, pid_t pid)
             checkup_fail(checkup, "memory", &error);
         } else if (memory_is_forbidden(target.thread)) {
             checkup_say(checkup, VERDICT_NOTE, "memory",
-                        "cannot be read: exact tracing works, but windows find no leaks");
+                        "cannot be opened: exact tracing works, but windows find no leaks, and a "
+                        "process that copies its code would die");
             checkup_advise(checkup, "add CAP_DAC_OVERRIDE");
         }
         check_namespaces(checkup, target.thread, status.inner_pid);

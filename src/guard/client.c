@@ -17,6 +17,7 @@ struct guard {
     int socket;
     int reports;
     struct guard_memory *memory;
+    struct control *control;
     uint64_t last_group;
     uint64_t cpu_ns;
 };
@@ -53,7 +54,7 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
     int result = pid < 0 ? -errno : 0;
     struct guard *guard = *out = memory_new(1, sizeof(*guard));
 
-    *guard = (struct guard){pid, sockets[0], reports[0], memory, 0, 0};
+    *guard = (struct guard){pid, sockets[0], reports[0], memory, kernel->control, 0, 0};
     close(sockets[1]);
     close(reports[1]);
     if (!result)
@@ -159,13 +160,12 @@ uint64_t guard_cpu_ns(struct guard *guard)
  * link from a site takes the breakpoint out of every process that no other link wants. */
 void guard_sweep(struct guard *guard, struct kernel *kernel, const struct site_list *sites)
 {
-    struct link_group group = {guard_new_group(guard), MAX_PROCESSES, false};
+    struct link_group group = {SWEEP_GROUP, MAX_PROCESSES, false};
     struct probe_link link;
 
     if (kernel_choose_link(kernel, PROGRAM_IDLE, guard->pid, guard->pid, &link) || !link.is_multi)
         return;
     guard_attach(guard, group, link, sites);
-    guard_detach(guard, group.id);
 }
 
 int guard_report_fd(const struct guard *guard)
@@ -175,7 +175,12 @@ int guard_report_fd(const struct guard *guard)
 
 bool guard_next_report(struct guard *guard, struct guard_report *out)
 {
-    return guard && read(guard->reports, out, sizeof(*out)) == sizeof(*out);
+    ssize_t size = guard ? read(guard->reports, out, sizeof(*out)) : -1;
+
+    /* It has been killed, so no thread must wait for it. */
+    if (!size)
+        guard->control->has_guard = false;
+    return size == sizeof(*out);
 }
 
 bool guard_catch_up(struct guard *guard)

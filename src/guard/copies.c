@@ -36,6 +36,16 @@ static bool is_copy_of(const uint8_t *memory, const uint8_t *file, size_t size)
     return 3 * same >= 2 * size;
 }
 
+/* A hook's jump can hold the breakpoint's value in its address, but not between the file's bytes.
+ */
+static bool is_breakpoint(const uint8_t *memory, const uint8_t *file, size_t at, size_t size)
+{
+    for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < size; i++)
+        if (memory[i] != BREAKPOINT && (i == at || memory[i] != file[i]))
+            return false;
+    return true;
+}
+
 /* A process's memory, or a file that it keeps in memory. */
 struct copy {
     int fd;
@@ -72,23 +82,27 @@ static bool restore_site(const struct copy *copy, const struct probed_site *site
     if (pread(copy->fd, found, size, (off_t)(copy->position + within - before)) != (ssize_t)size ||
         !is_copy_of(found, original - before, size))
         return false;
-    if (found[before] == BREAKPOINT)
+    if (is_breakpoint(found, original - before, before, size))
         write_byte(copy, copy->position + within, *original);
     return true;
 }
 
-/* Closes the copy's descriptor. */
+/* Closes the copy's descriptor. A thread that is not held may have gone on to another program by
+ * now, even a set-user-ID one, and the descriptor would be that program's. */
 static bool restore(const struct probed_sites *sites, struct copy copy,
-                    const struct file_piece *piece)
+                    const struct guard_event *event)
 {
+    const struct file_piece *piece = &event->code;
     bool is_copy = false;
 
     if (copy.fd < 0)
         return false;
+
+    bool is_same_program = proc_stack_start((pid_t)event->thread) == event->stack;
     table_each (slot, &sites->by_content) {
         const struct probed_site *site = table_value(&sites->by_content, slot);
 
-        if (piece_holds(piece, site->place))
+        if (is_same_program && piece_holds(piece, site->place))
             is_copy |= restore_site(&copy, site, piece);
     }
     close(copy.fd);
@@ -122,11 +136,9 @@ static struct copy copy_in_file(const struct guard_event *event)
 /* If the thread could not be held, mremap has moved its copy by now. */
 bool probed_sites_restore(const struct probed_sites *sites, const struct guard_event *event)
 {
-    const struct file_piece *code = &event->code;
-
     if (event->source.kind == SOURCE_FILE)
-        return restore(sites, copy_in_file(event), code);
+        return restore(sites, copy_in_file(event), event);
     return (event->source.kind == SOURCE_MEMORY &&
-            restore(sites, copy_in_memory(event, event->source.position), code)) ||
-           restore(sites, copy_in_memory(event, code->start), code);
+            restore(sites, copy_in_memory(event, event->source.position), event)) ||
+           restore(sites, copy_in_memory(event, event->code.start), event);
 }

@@ -81,6 +81,7 @@ bool groups_close(struct groups *groups, enum obstacle obstacle,
             struct process_state *state = &groups->processes[group->key.slot];
 
             state->heap = state->heap_after_exec = HEAP_STATE_OFF;
+            state->heap_probed_ns = 0;
         }
         if (obstacle)
             groups_report(groups, (struct guard_report){group->key.id, group->key.slot, obstacle});

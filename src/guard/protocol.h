@@ -17,6 +17,9 @@ struct guard_memory {
     struct site_code code[MAX_LINK_SITES];
 };
 
+/* Its links are closed as soon as they are made, even if memtrace has been stopped by then. */
+#define SWEEP_GROUP 0
+
 /* All but REQUEST_DETACH are answered with an int. */
 enum request_type {
     REQUEST_ATTACH,

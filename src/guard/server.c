@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,12 @@ static void become_independent(void)
 {
     struct sched_param priority = {.sched_priority = sched_get_priority_max(SCHED_FIFO)};
     cpu_set_t all;
+    sigset_t alarms;
 
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
     prctl(PR_SET_NAME, "memtrace-guard");
     setpgid(0, 0);
     memset(&all, 0xff, sizeof(all));
@@ -98,7 +104,10 @@ static int attach(struct watch *watch, const struct request *request,
                                     &links);
 
     pthread_mutex_lock(&watch->lock);
-    groups_add(&watch->groups, request, &links);
+    if (request->group.id == SWEEP_GROUP)
+        groups_close_links(&watch->groups, &links);
+    else
+        groups_add(&watch->groups, request, &links);
     watch->excused_until_ns = clock_now_ns() + EXCUSE_NS;
     if (state && state->is_being_debugged)
         watch_for_debugger(watch, slot, link.pid);
@@ -159,9 +168,11 @@ void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int s
         .control = kernel->control,
         .after_protect = kernel->after_protect,
         .ring_fd = kernel->maps[MAP_GUARD_EVENTS],
-        .deadlines = TABLE_OF(uint64_t),
+        .descendants = kernel->maps[MAP_DESCENDANTS],
+        .awaited = TABLE_OF(struct awaited),
     };
-    int kept[] = {STDERR_FILENO, socket, reports, watch.ring_fd, watch.after_protect};
+    int kept[] = {STDERR_FILENO,      socket, reports, watch.ring_fd, watch.descendants,
+                  watch.after_protect};
 
     close_all_but(kept, COUNT_OF(kept));
     become_independent();

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <sys/param.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 /* A child is slow from its start until a sweep. */
 #define FORK_GRACE_NS (70 * NS_PER_MS)
@@ -14,6 +15,8 @@
 #define SECOND_LIMIT_NS (5 * NS_PER_MS)
 /* A library hooks its functions one after another. */
 #define HOOKING_NS NS_PER_S
+/* A copy can lie in a file system that hangs. The guard then ends, which takes all probes out. */
+#define LONGEST_RESTORE_S 5
 #define EXCUSE_STEP_NS (5 * NS_PER_MS)
 
 static bool is_of_slot(const struct group *group, const void *slot)
@@ -71,8 +74,10 @@ static uint64_t stop_watching_call_ends(struct watch *watch)
  * restored as a copy is. */
 static void take_code_event(struct watch *watch, const struct guard_event *event)
 {
-    bool is_ours = probed_sites_restore(&watch->sites, event);
+    alarm(LONGEST_RESTORE_S);
 
+    bool is_ours = probed_sites_restore(&watch->sites, event);
+    alarm(0);
     if (is_ours && event->type == GUARD_CODE_WRITABLE)
         watch_call_ends(watch);
     if (event->is_descendant)
@@ -87,8 +92,10 @@ static void take_code_event(struct watch *watch, const struct guard_event *event
 
 static void await_answer(struct watch *watch, const struct guard_event *event, uint64_t grace_ns)
 {
-    *(uint64_t *)table_put(&watch->deadlines, (uint64_t)event->type << 32 | event->slot) =
-        clock_now_ns() + grace_ns;
+    uint64_t key = (uint64_t)event->pid << 32 | (uint64_t)event->type << 16 | event->slot;
+
+    *(struct awaited *)table_put(&watch->awaited, key) =
+        (struct awaited){*event, clock_now_ns() + grace_ns};
 }
 
 static int take_event(void *context, void *data, size_t size)
@@ -99,7 +106,7 @@ static int take_event(void *context, void *data, size_t size)
     (void)size;
     if (event->type == GUARD_OVER_LIMIT)
         await_answer(watch, event, watch->groups.processes[event->slot].grace_ns);
-    else if (event->type == GUARD_FORK)
+    else if (event->type == GUARD_FORK || event->type == GUARD_FOLLOWED)
         await_answer(watch, event, FORK_GRACE_NS);
     else if (event->type == GUARD_DEBUGGER)
         watch_for_debugger(watch, event->slot, (pid_t)event->thread);
@@ -111,28 +118,42 @@ static int take_event(void *context, void *data, size_t size)
     return 0;
 }
 
-/* memtrace answers a fork with a sweep, and a limit that is reached with a new one. */
-static bool is_still_awaited(uint64_t key, void *deadline, void *context)
+/* memtrace answers a fork with a sweep or with probes for the child, and a limit that is reached
+ * with a new one. */
+static bool is_answered(const struct watch *watch, const struct guard_event *event)
+{
+    const struct process_state *state = &watch->groups.processes[event->slot];
+    struct descendant child;
+
+    if (event->type == GUARD_FOLLOWED)
+        return bpf_map_lookup_elem(watch->descendants, &event->pid, &child) ||
+               !descendant_has_heap_probes(&child, state);
+    if (event->type == GUARD_FORK)
+        return __atomic_load_n(&state->needs_sweep, __ATOMIC_SEQ_CST) != SWEEP_NOW;
+    return __atomic_load_n(&state->limit_ns, __ATOMIC_SEQ_CST) != UINT64_MAX;
+}
+
+static bool is_still_awaited(uint64_t key, void *value, void *context)
 {
     struct watch *watch = context;
-    uint32_t slot = (uint32_t)key;
+    struct awaited *awaited = value;
+    uint32_t slot = awaited->event.slot;
     struct process_state *state = &watch->groups.processes[slot];
-    bool is_fork = key >> 32 == GUARD_FORK;
     uint64_t now = clock_now_ns();
     __u64 unanswered = UINT64_MAX;
 
-    if (is_fork ? __atomic_load_n(&state->needs_sweep, __ATOMIC_SEQ_CST) != SWEEP_NOW
-                : __atomic_load_n(&state->limit_ns, __ATOMIC_SEQ_CST) != unanswered)
+    (void)key;
+    if (is_answered(watch, &awaited->event))
         return false;
     if (now < watch->excused_until_ns)
-        *(uint64_t *)deadline = MAX(*(uint64_t *)deadline, now + EXCUSE_STEP_NS);
-    if (now < *(uint64_t *)deadline)
+        awaited->until_ns = MAX(awaited->until_ns, now + EXCUSE_STEP_NS);
+    if (now < awaited->until_ns)
         return true;
     if (groups_close(&watch->groups, OBSTACLE_LATE, is_heap_of_slot, &slot))
         __atomic_compare_exchange_n(&state->limit_ns, &unanswered,
                                     state->spent_ns + SECOND_LIMIT_NS, false, __ATOMIC_SEQ_CST,
                                     __ATOMIC_SEQ_CST);
-    else if (!is_fork)
+    else if (awaited->event.type == GUARD_OVER_LIMIT)
         groups_close(&watch->groups, OBSTACLE_LATE, is_of_slot, &slot);
     return false;
 }
@@ -142,9 +163,9 @@ void watch_tick(struct watch *watch)
     ring_buffer__consume(watch->ring);
 
     uint64_t next = stop_watching_call_ends(watch);
-    table_filter(&watch->deadlines, is_still_awaited, watch);
-    table_each (slot, &watch->deadlines)
-        next = MIN(next, *(uint64_t *)table_value(&watch->deadlines, slot));
+    table_filter(&watch->awaited, is_still_awaited, watch);
+    table_each (slot, &watch->awaited)
+        next = MIN(next, ((struct awaited *)table_value(&watch->awaited, slot))->until_ns);
 
     struct itimerspec timer = {0};
     if (next != UINT64_MAX)
@@ -197,9 +218,9 @@ int watch_start(struct watch *watch)
     for (int cpu = 0; !result && cpu < CPU_SETSIZE && started < WATCHING_THREADS; cpu++) {
         if (CPU_ISSET(cpu, &allowed)) {
             result = start_on_cpu(watch, cpu);
-            started++;
+            watch->control->only_guard_cpu = started++ ? -1 : cpu;
         }
     }
-    watch->control->can_hold = !result && started == WATCHING_THREADS;
+    watch->control->has_guard = !result;
     return result;
 }

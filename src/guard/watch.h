@@ -6,6 +6,12 @@
 
 #include <pthread.h>
 
+/* An event that memtrace has to answer. */
+struct awaited {
+    struct guard_event event;
+    uint64_t until_ns;
+};
+
 struct watch {
     pthread_mutex_t lock; /* for all the rest */
     struct groups groups;
@@ -17,7 +23,8 @@ struct watch {
     int ring_fd;
     struct ring_buffer *ring;
     int timer_fd;
-    struct table deadlines; /* until when memtrace may answer, by an event's type and slot */
+    int descendants;      /* the map */
+    struct table awaited; /* by the event's type, slot and pid */
     /* memtrace cannot answer while it waits for an attach, and needs a moment after it. */
     uint64_t excused_until_ns;
 };

@@ -23,6 +23,8 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 
 #define RING_BYTES (8U << 20)
 #define MAX_RULE_PAGES (1U << 17)
+/* Some milliseconds. A longer wait could keep the lock's holder from its CPU. */
+#define LOCK_TRIES (1 << 17)
 #define MIN_WORKSPACES 128U
 #define MAX_HISTOGRAMS (1U << 15)
 #define MAX_SCOPE_STATES (1U << 14)
@@ -72,6 +74,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     settings.free_stacks = options->sampling.free_stacks;
     settings.takes_all = options->sampling.whole_machine;
     settings.has_multi_links = kernel->features.has[FEATURE_MULTI_LINKS];
+    settings.lock_tries = kernel->features.has[FEATURE_VMA_LOOKUPS] ? LOCK_TRIES : 0;
     kernel->workspace_count = settings.workspaces;
     memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
     for (size_t i = 0; i < SAMPLE_GAPS; i++)

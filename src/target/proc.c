@@ -179,8 +179,10 @@ struct scheduling proc_scheduling(pid_t pid)
 }
 
 #define START_CODE_FIELD 26
+#define START_STACK_FIELD 28
 
-void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end)
+/* Reads `count` fields of /proc/PID/stat, or zeroes. */
+static void read_stat(pid_t pid, int first, uint64_t *fields, size_t count)
 {
     char text[MAX_TEXT];
 
@@ -188,10 +190,27 @@ void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end)
 
     /* The second field is the name, which can hold anything. */
     char *at = strrchr(text, ')');
-    for (int number = 2; at && number < START_CODE_FIELD; number++)
+    for (int number = 2; at && number < first; number++)
         at = strchr(at + 1, ' ');
-    *start = at ? strtoull(at, &at, 10) : 0;
-    *end = at ? strtoull(at, NULL, 10) : 0;
+    for (size_t i = 0; i < count; i++)
+        fields[i] = at ? strtoull(at, &at, 10) : 0;
+}
+
+void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end)
+{
+    uint64_t range[2];
+
+    read_stat(pid, START_CODE_FIELD, range, COUNT_OF(range));
+    *start = range[0];
+    *end = range[1];
+}
+
+uint64_t proc_stack_start(pid_t pid)
+{
+    uint64_t start;
+
+    read_stat(pid, START_STACK_FIELD, &start, 1);
+    return start;
 }
 
 uint64_t proc_cpu_ns(pid_t pid)

@@ -37,12 +37,14 @@ static void run_while_stopped(struct trace *trace)
     assert_int_equal(kill(-trace->memtrace->pid, SIGCONT), 0);
 }
 
-static void outrun_stopped_memtrace(struct test *test, const char *scenario)
+static void outrun_stopped_memtrace(struct test *test, const char *scenario,
+                                    const char *const *options)
 {
     struct child *target =
         start(test, with_own_libc(test), WORDS(scenario, "pause_here", "steady"));
     /* An emulated machine has no windows to spare at the default. */
-    struct trace *trace = modal_attach(test, target, WORDS(QUICKLY, "--budget", "30%"));
+    struct trace *trace =
+        modal_attach(test, target, test_join(test, WORDS(QUICKLY, "--budget", "30%"), options));
 
     run_while_stopped(trace);
     target_resume(target);
@@ -54,12 +56,18 @@ static void outrun_stopped_memtrace(struct test *test, const char *scenario)
 
 static void exact_tracing_ends_while_memtrace_is_stopped(struct test *test)
 {
-    outrun_stopped_memtrace(test, "outrun_probes");
+    outrun_stopped_memtrace(test, "outrun_probes", NULL);
 }
 
 static void a_child_is_freed_while_memtrace_is_stopped(struct test *test)
 {
-    outrun_stopped_memtrace(test, "outrun_in_a_child");
+    outrun_stopped_memtrace(test, "outrun_in_a_child", NULL);
+}
+
+static void a_followed_child_is_freed_while_memtrace_is_stopped(struct test *test)
+{
+    outrun_stopped_memtrace(test, "outrun_in_a_child", WORDS("--follow"));
+    outrun_stopped_memtrace(test, "outrun_in_a_grandchild", WORDS("--follow"));
 }
 
 static void a_window_ends_while_memtrace_is_stopped(struct test *test)
@@ -101,14 +109,6 @@ static void a_real_time_target_on_the_same_cpu_is_freed(struct test *test)
     assert_contains(trace->memtrace->err, LATE);
 }
 
-static pid_t guard_of(struct test *test, const struct trace *trace)
-{
-    const char *parent = test_format(test, "%d", trace->memtrace->pid);
-
-    return (pid_t)strtol(command_output(test, WORDS("pgrep", "-P", parent, "-x", "memtrace-guard")),
-                         NULL, 10);
-}
-
 static void a_guard_that_is_killed_leaves_a_loss(struct test *test)
 {
     struct child *target = start(test, NULL, WORDS("steady"));
@@ -116,7 +116,7 @@ static void a_guard_that_is_killed_leaves_a_loss(struct test *test)
 
     target_resume(target);
     trace_await_site(trace, "kept");
-    assert_int_equal(kill(guard_of(test, trace), SIGKILL), 0);
+    assert_int_equal(kill(trace_guard(trace), SIGKILL), 0);
     child_await(trace->memtrace, trace->json_path, "\"unprobed\"", 1);
     target_resume(target);
     trace_finish(trace);
@@ -201,6 +201,7 @@ int main(void)
     static const struct test_row tests[] = {
         TEST_IN(ATTACHED, exact_tracing_ends_while_memtrace_is_stopped),
         TEST(a_child_is_freed_while_memtrace_is_stopped),
+        TEST(a_followed_child_is_freed_while_memtrace_is_stopped),
         TEST(a_window_ends_while_memtrace_is_stopped),
         TEST(a_real_time_target_on_the_same_cpu_is_freed),
         TEST(a_guard_that_is_killed_leaves_a_loss),

@@ -37,6 +37,16 @@ MODAL(the_main_thread_exits_after_the_attach)
         modal_start(test, WORDS(target_path(test, "flow"), "main_exits"), mode->options), mode);
 }
 
+static void an_exit_of_all_threads_at_once_loses_nothing(struct test *test)
+{
+    struct trace *trace =
+        modal_start(test, WORDS(target_path(test, "flow"), "all_exit"), exact_mode.options);
+
+    target_resume(trace->target);
+    trace_finish(trace);
+    assert_nothing_lost(trace);
+}
+
 MODAL(thousands_of_short_threads_are_counted)
 {
     struct trace *trace = trace_flow(test, mode, "short_threads", "in_short_thread");
@@ -70,6 +80,7 @@ int main(void)
     static const struct test_row tests[] = {
         TEST_MODES(GLIBC_ATTACHED, the_main_thread_exits_before_the_attach),
         TEST_MODES(EITHER_WAY, the_main_thread_exits_after_the_attach),
+        TEST(an_exit_of_all_threads_at_once_loses_nothing),
         TEST_MODES(GLIBC_ATTACHED, thousands_of_short_threads_are_counted),
         TEST_MODES(GLIBC_ATTACHED, a_coroutine_has_a_whole_stack),
         TEST_MODES(GLIBC_ATTACHED | ALL_FALLBACKS, calls_count_after_a_jump_out_of_the_allocator),

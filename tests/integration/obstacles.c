@@ -64,10 +64,11 @@ static void a_copy_that_is_made_in_a_window_is_survived(struct test *test)
         modal_start(test, hazards(test, WORDS("await_probes", "copy_by_mremap", "go_on")),
                     windowed_mode.options);
 
-    await_message(trace, "runs a copy of its code");
+    /* If the window was already closing, only the next one is missed. */
+    await_message(trace, "its allocations and frees are not seen");
     target_resume(trace->target);
     trace_finish(trace);
-    assert_unprobed(trace, "its allocations and frees are not seen");
+    assert_unprobed(trace, "runs a copy of its code");
 }
 
 static void a_copy_by_a_child_is_survived_and_the_parent_stays_exact(struct test *test)
@@ -162,6 +163,29 @@ static void code_that_becomes_writable_has_its_own_bytes_by_then(struct test *te
     assert_unprobed(trace, "has made its code writable");
 }
 
+static void a_copy_is_survived_while_another_thread_holds_the_address_space(struct test *test)
+{
+    test_setenv(test, "MEMTRACE_WITHOUT", "vma-lookups");
+    each_way_of_copying_code_is_survived(test);
+    code_that_becomes_writable_has_its_own_bytes_by_then(test);
+}
+
+/* strace keeps the guard in its first read, as a file system that hangs would. */
+static void a_guard_that_cannot_read_the_code_ends_and_frees_the_process(struct test *test)
+{
+    struct child *target = child_start(test, hazards(test, WORDS("unprotect", "steady")));
+    struct trace *trace = modal_attach(test, target, WORDS(QUICKLY));
+    struct child *strace = child_start(test, WORDS("strace", "-f", "-e", "pread64", "-e",
+                                                   "inject=pread64:delay_enter=8s", "-p",
+                                                   test_format(test, "%d", trace_guard(trace))));
+
+    child_await(strace, strace->err_path, "attached", 1);
+    target_resume(target);
+    await_message(trace, "memtrace-guard has been killed");
+    target_resume(target);
+    trace_finish(trace);
+}
+
 static void discarded_breakpoints_are_put_back(struct test *test)
 {
     struct trace *trace =
@@ -174,8 +198,18 @@ static void discarded_breakpoints_are_put_back(struct test *test)
 
 static void breakpoints_that_are_discarded_just_before_the_exit_are_missed(struct test *test)
 {
-    struct trace *trace = modal_start(test, hazards(test, WORDS("discard", "leak_and_exit")),
-                                      WORDS("--heap", "exact"));
+    struct trace *trace =
+        modal_start(test, hazards(test, WORDS("use_heap", "discard", "leak_and_exit")),
+                    WORDS("--heap", "exact"));
+
+    trace_finish(trace);
+    assert_unprobed(trace, "has lost its breakpoints");
+}
+
+static void breakpoints_that_are_discarded_before_any_is_hit_are_missed(struct test *test)
+{
+    struct trace *trace = attach_after(test, WORDS("pause_here", "discard", "leak_and_exit"),
+                                       WORDS("--heap", "exact"));
 
     trace_finish(trace);
     assert_unprobed(trace, "has lost its breakpoints");
@@ -274,9 +308,12 @@ int main(void)
         TEST(ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes),
         TEST_MODES(GLIBC_ATTACHED, writable_code_is_reported_and_probed_once_it_is_read_only),
         TEST_IN(ATTACHED, code_that_becomes_writable_has_its_own_bytes_by_then),
+        TEST(a_copy_is_survived_while_another_thread_holds_the_address_space),
+        TEST(a_guard_that_cannot_read_the_code_ends_and_frees_the_process),
         TEST_IN(EITHER_WAY, discarded_breakpoints_are_put_back),
         TEST_IN(GLIBC_LAUNCHED | JEMALLOC_ATTACHED,
                 breakpoints_that_are_discarded_just_before_the_exit_are_missed),
+        TEST(breakpoints_that_are_discarded_before_any_is_hit_are_missed),
         TEST_IN(GLIBC_ATTACHED | AUTOMATIC, gdb_gets_its_breakpoints_and_the_probes_come_back),
         TEST(a_trace_within_a_session_of_gdb_leaves_its_breakpoints_alone),
         TEST_IN(GLIBC_LAUNCHED, a_call_instruction_is_probed_only_without_a_shadow_stack),

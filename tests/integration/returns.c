@@ -51,7 +51,7 @@ static void a_handler_on_a_higher_stack_survives_without_multi_links(struct test
 {
     /* The other two names change nothing, and must still be accepted. */
     test_setenv(test, "MEMTRACE_WITHOUT", "multi-links,session-links,return-probes");
-    trace_rounds(test, &default_mode, "handler_maps");
+    trace_rounds(test, &windowed_mode, "handler_maps");
     trace_rounds(test, &exact_mode, "handler_allocates");
 }
 
@@ -176,7 +176,17 @@ static void a_wrapper_is_followed_through_its_jumps(struct test *test)
 static void each_call_whose_end_is_missed_counts_as_a_loss(struct test *test)
 {
     assert_int_equal(
-        document_number(trace_forwarded(test, "plain", "escaping")->summary, "losses.returns"), 10);
+        document_number(trace_forwarded(test, "plain", "escaping")->summary, "losses.returns"), 11);
+}
+
+static void a_function_that_cannot_be_probed_counts_as_a_loss(struct test *test)
+{
+    struct trace *trace =
+        trace_start(test, WORDS(TEST_TARGETS "/returns/forwarded-ifunc", "followed"), NULL);
+
+    trace_finish(trace);
+    assert_contains(trace->memtrace->err, "pvalloc may be missed");
+    assert_int_equal(document_number(trace->summary, "losses.unprobed"), 1);
 }
 
 int main(void)
@@ -192,6 +202,7 @@ int main(void)
         TEST(the_return_probes_of_another_tracer_change_no_figure),
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, a_wrapper_is_followed_through_its_jumps),
         TEST(each_call_whose_end_is_missed_counts_as_a_loss),
+        TEST(a_function_that_cannot_be_probed_counts_as_a_loss),
     };
 
     return tests_run(tests, COUNT_OF(tests));

@@ -106,3 +106,12 @@ struct trace *modal_start(struct test *test, const char *const *command, const c
     target_resume(trace->target);
     return trace;
 }
+
+pid_t trace_guard(const struct trace *trace)
+{
+    const char *parent = test_format(trace->test, "%d", trace->memtrace->pid);
+
+    return (pid_t)strtol(
+        command_output(trace->test, WORDS("pgrep", "-P", parent, "-x", "memtrace-guard")), NULL,
+        10);
+}

@@ -42,6 +42,8 @@ struct trace *trace_spawn(struct test *test, const char *const *prefix,
 /* A prefix for a command. When any tracer removes a probe, the kernel takes a breakpoint at that
  * place out of every process that has no probe there, and other tests run meanwhile. */
 const char *const *with_own_libc(struct test *test);
+/* The pid of its memtrace-guard. */
+pid_t trace_guard(const struct trace *trace);
 /* Waits until the probes are live. */
 void trace_await_start(struct trace *trace);
 json_t *recording_summary(struct test *test, const char *path);

@@ -40,6 +40,25 @@ SITE void main_exits(void)
     pthread_exit(NULL);
 }
 
+/* ---- All threads exit at once ---- */
+
+static void *sleep_for_ever(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+/* The main thread goes first, and the others take a while. */
+SITE void all_exit(void)
+{
+    pthread_t thread;
+
+    for (int i = 0; i < 500; i++)
+        REQUIRE(!pthread_create(&thread, NULL, sleep_for_ever, NULL));
+    await_test();
+}
+
 /* ---- Short threads ---- */
 
 SITE void *short_thread(void *unused)
@@ -164,8 +183,9 @@ SITE void jumps_leaving_remains(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(main_exits), SCENARIO(short_threads),         SCENARIO(coroutines),
-        SCENARIO(jumps),      SCENARIO(jumps_leaving_remains), END_OF_SCENARIOS,
+        SCENARIO(main_exits), SCENARIO(all_exit), SCENARIO(short_threads),
+        SCENARIO(coroutines), SCENARIO(jumps),    SCENARIO(jumps_leaving_remains),
+        END_OF_SCENARIOS,
     };
 
     (void)count;

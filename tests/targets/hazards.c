@@ -72,7 +72,7 @@ static void *copy_aside(struct text text)
 }
 
 /* Uses each common entry point, and a path by which the heap grows. */
-static void use_heap(void)
+SITE void use_heap(void)
 {
     free(realloc(calloc(1, 10), 100));
     free(malloc(40 << 20));
@@ -157,9 +157,14 @@ static void protect(void *code, int protection)
     REQUIRE(!mprotect((void *)((uintptr_t)code & ~(PAGE - 1)), 2 * PAGE, protection));
 }
 
-SITE void make_writable(void)
+SITE void unprotect(void)
 {
     protect(malloc, PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
+SITE void make_writable(void)
+{
+    unprotect();
     protect(free, PROT_READ | PROT_WRITE | PROT_EXEC);
     /* A library that hooks them would copy these bytes now. */
     REQUIRE(!has_breakpoints());
@@ -220,7 +225,6 @@ SITE void discard(void)
 {
     struct text text = allocator_text();
 
-    use_heap();
     REQUIRE(!madvise((void *)text.start, text.size, MADV_DONTNEED));
 }
 
@@ -260,12 +264,14 @@ int main(int count, char **arguments)
         SCENARIO(copy_after_unmapping),
         SCENARIO(copy_through_a_file),
         SCENARIO(copy_in_a_child),
+        SCENARIO(unprotect),
         SCENARIO(make_writable),
         SCENARIO(make_read_only),
         SCENARIO(hook),
         SCENARIO(use_hook),
         SCENARIO(load_ucx),
         SCENARIO(keep_growing),
+        SCENARIO(use_heap),
         SCENARIO(discard),
         SCENARIO(leak_and_exit),
         SCENARIO(pause_here),

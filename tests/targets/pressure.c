@@ -50,6 +50,24 @@ SITE void outrun_in_a_child(void)
     reap(child);
 }
 
+/* The child is gone at once, as a daemon's is. The pipe ends with the grandchild. */
+SITE void outrun_in_a_grandchild(void)
+{
+    int ends[2];
+
+    REQUIRE(!pipe(ends));
+
+    pid_t child = fork();
+    if (!child && !fork()) {
+        outrun_probes();
+        REQUIRE(write(ends[1], "", 1) == 1);
+    }
+    if (!child)
+        _exit(0);
+    reap(child);
+    REQUIRE(!close(ends[1]) && read(ends[0], &(char){0}, 1) == 1);
+}
+
 /* The test stops memtrace in between. A window that ends first is waited out. */
 SITE void await_window(void)
 {
@@ -118,6 +136,7 @@ int main(int count, char **arguments)
         SCENARIO(outrun_probes),
         SCENARIO(outrun_in_real_time),
         SCENARIO(outrun_in_a_child),
+        SCENARIO(outrun_in_a_grandchild),
         SCENARIO(await_window),
         SCENARIO(outrun_if_probed),
         SCENARIO(pause_here),

@@ -35,6 +35,9 @@ SITE void escaping(void)
     for (int i = 0; i < CALLS; i++)
         sink = valloc(100);
     free(NULL);
+    /* No probe follows this one. */
+    sink = valloc(100);
+    _exit(0);
 }
 
 int main(int count, char **arguments)

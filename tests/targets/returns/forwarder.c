@@ -76,3 +76,12 @@ void *valloc(size_t size)
 {
     return chosen(size);
 }
+
+#ifdef HAS_IFUNC
+static void *(*choose_at_load(void))(size_t)
+{
+    return take_page;
+}
+
+void *pvalloc(size_t size) __attribute__((ifunc("choose_at_load")));
+#endif

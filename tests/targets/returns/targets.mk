@@ -1,10 +1,11 @@
-# A program with a wrapper of malloc, which is built with and without unwind data.
+# A program with a wrapper of malloc, which is built with and without unwind data, and with an IFUNC.
 
 FORWARDED := $(TARGETS)/returns
 forwarder_plain :=
 forwarder_bare := -DHAS_HOOK=0 -g0 -fno-asynchronous-unwind-tables
+forwarder_ifunc := -DHAS_IFUNC
 
-test-targets: $(FORWARDED)/forwarded-plain $(FORWARDED)/forwarded-bare
+test-targets: $(addprefix $(FORWARDED)/forwarded-,plain bare ifunc)
 
 $(FORWARDED)/libforwarder-%.so: tests/targets/returns/forwarder.c
 	@mkdir -p $(@D)
