@@ -11,7 +11,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 PACKAGING := $(BUILD)/packaging
 DESCRIBED := $(addprefix $(PACKAGING)/,memtrace.1 completion.bash completion.zsh)
-DOCUMENTS := README.md $(wildcard docs/*)
+DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*)
 
 .PHONY: install uninstall deb
 
@@ -30,7 +30,7 @@ install: all
 	install -D -m 644 $(PACKAGING)/completion.zsh "$(DESTDIR)$(ZSHDIR)/_memtrace"
 	sed 's|@BINDIR@|$(BINDIR)|; s|@DOCDIR@|$(DOCDIR)|' packaging/memtrace.service | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/memtrace.service"
-	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" README.md
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" README.md CHANGELOG.md
 	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/docs" $(filter docs/%,$(DOCUMENTS))
 
 uninstall:
