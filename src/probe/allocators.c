@@ -2,6 +2,8 @@
 
 #include "instruction.h"
 
+#include <string.h>
+
 /* The nothrow forms count too: they run the new-handler, and may be built on the others. */
 #define THROWS PROBE_MAY_THROW
 
@@ -212,6 +214,16 @@ const size_t allocator_count = COUNT_OF(allocators);
 const char *const failure_handlers[] = {"_ZN8tcmalloc13cpp_throw_oomEm",
                                         "_ZN8tcmalloc15cpp_nothrow_oomEm"};
 const size_t failure_handler_count = COUNT_OF(failure_handlers);
+
+bool entry_point_is_named(const char *symbol)
+{
+    size_t length = strcspn(symbol, ".");
+
+    for (size_t i = 0; i < entry_point_count; i++)
+        if (!strncmp(symbol, entry_points[i].name, length) && !entry_points[i].name[length])
+            return true;
+    return false;
+}
 
 static uint8_t register_of(const struct entry_point *entry, char letter)
 {

@@ -5,6 +5,9 @@
 #include "base.h"
 #include "shared.h"
 
+/* A list that ends with NULL. */
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Entry points come in families, and an allocator lists those that it implements itself. */
 enum family {
     FAMILY_C = 1,
@@ -60,6 +63,8 @@ extern const size_t allocator_count;
 extern const char *const failure_handlers[];
 extern const size_t failure_handler_count;
 
+/* Whether a symbol names an entry point, or a compiler's clone or cold part of one. */
+bool entry_point_is_named(const char *symbol);
 /* The cookie for the function's first instruction. */
 struct probe_cookie entry_point_cookie(const struct entry_point *entry, enum size_rule size_rule);
 

@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define TCMALLOC_SIZE_MAP_INIT "_ZN8tcmalloc7SizeMap4InitEv"
 
 struct subject {

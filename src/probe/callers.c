@@ -14,11 +14,9 @@ static bool is_part_of_allocator(const char *name)
 {
     static const char *const prefixes[] = {"mi_", "je_",      "rjem_",    "fallback_impl",
                                            "tc_", "tcmalloc", "TCMalloc", "fallbackNewImpl"};
-    size_t length = strcspn(name, "."); /* a compiler's clones and cold parts have a suffix */
 
-    for (size_t i = 0; i < entry_point_count; i++)
-        if (strlen(entry_points[i].name) == length && !strncmp(name, entry_points[i].name, length))
-            return true;
+    if (entry_point_is_named(name))
+        return true;
     /* A C++ name has its length in front. */
     if (!strncmp(name, "_Z", 2))
         name += 2 + strspn(name + 2, "LN0123456789");

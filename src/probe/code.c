@@ -2,6 +2,7 @@
 
 #include "cfi.h"
 #include "image.h"
+#include "scan.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,11 +11,8 @@
 #define MAX_FUNCTION_BYTES (256U << 10)
 #define MAX_DECODED_BYTES (2U << 20)
 #define LARGE_FACTOR 4
-#define MAX_SCANNED_BYTES (1ULL << 30)
 /* Telling a real branch from bytes that look like one takes another scan. */
 #define MAX_RESCANNED_BYTES (16U << 20)
-
-#define SCAN_CHUNK (64U << 10)
 
 struct code {
     struct object *object;
@@ -188,50 +186,33 @@ uint64_t code_first_pointer_at(struct code *code, uint64_t address)
     return image_read_words(&code->image, address, &value, 1) ? value : 0;
 }
 
-typedef bool far_branch_visitor(struct code *code, uint64_t source, uint64_t target, void *context);
-
-/* Tries every byte as the start of a branch, so code that does not decode cannot mislead it.
- * Returns false if `visit` does, or if the code cannot be read. */
-static bool scan_far_branches(struct code *code, far_branch_visitor *visit, void *context)
+static bool mark_target(struct branch branch, void *context)
 {
-    uint64_t size = code->end - code->start;
-    uint8_t *bytes = memory_new(SCAN_CHUNK + INSTRUCTION_MAX_SIZE, 1);
-    bool goes_on = true;
-    for (uint64_t done = 0; goes_on && done < size; done += SCAN_CHUNK) {
-        uint64_t base = code->start + done;
-        size_t got = read_code(code, base, bytes, SCAN_CHUNK + INSTRUCTION_MAX_SIZE);
-        goes_on = got > 0;
-        for (size_t at = 0; goes_on && at < got && at < SCAN_CHUNK && done + at < size; at++) {
-            uint64_t target;
-            if (far_branch_target(bytes + at, got - at, base + at, &target) &&
-                target - code->start < size)
-                goes_on = visit(code, base + at, target, context);
-        }
-    }
-    free(bytes);
-    return goes_on;
-}
-
-static bool mark_target(struct code *code, uint64_t source, uint64_t target, void *context)
-{
-    uint8_t *targets = context;
-    (void)source;
-    targets[(target - code->start) / 8] |= 1U << ((target - code->start) % 8);
+    struct code *code = context;
+    uint64_t at = branch.to - code->start;
+    if (at < code->end - code->start)
+        code->far_targets[at / 8] |= 1U << (at % 8);
     return true;
 }
 
+struct target_range {
+    struct code *code;
+    uint64_t first;
+    uint64_t last;
+};
+
 /* Whether a branch misses the range, or is only a part of other instructions. */
-static bool is_harmless(struct code *code, uint64_t source, uint64_t target, void *context)
+static bool is_harmless(struct branch branch, void *context)
 {
-    const uint64_t *range = context;
-    if (target < range[0] || target > range[1])
+    const struct target_range *range = context;
+    if (branch.to < range->first || branch.to > range->last)
         return true;
-    const struct function *function = code_function_at(code, source);
+    const struct function *function = code_function_at(range->code, branch.from);
     if (!function || !function->sound)
         return false;
     array_each (instruction, &function->instructions)
-        if (source - instruction->address < instruction->size)
-            return instruction->target != target;
+        if (branch.from - instruction->address < instruction->size)
+            return instruction->target != branch.to;
     return false;
 }
 
@@ -239,11 +220,11 @@ bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last)
 {
     uint64_t size = code->end - code->start;
     if (!code->scanned && size <= MAX_SCANNED_BYTES) {
-        uint8_t *targets = memory_new(size / 8 + 1, 1);
-        if (scan_far_branches(code, mark_target, targets))
-            code->far_targets = targets;
-        else
-            free(targets);
+        code->far_targets = memory_new(size / 8 + 1, 1);
+        if (!scan_far_branches(code->object, mark_target, code)) {
+            free(code->far_targets);
+            code->far_targets = NULL;
+        }
     }
     code->scanned = true;
     if (!code->far_targets || first < code->start || last >= code->end)
@@ -251,6 +232,7 @@ bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last)
     for (uint64_t at = first - code->start; at <= last - code->start; at++)
         if (code->far_targets[at / 8] & (1U << (at % 8)))
             return size > MAX_RESCANNED_BYTES ||
-                   !scan_far_branches(code, is_harmless, (uint64_t[]){first, last});
+                   !scan_far_branches(code->object, is_harmless,
+                                      &(struct target_range){code, first, last});
     return false;
 }

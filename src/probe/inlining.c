@@ -31,14 +31,9 @@ static const struct slow_path {
 static const struct slow_path *clone_named(const char *name)
 {
     static const struct slow_path clone = {&mimalloc, SLOW_PATH("clones")};
-    size_t length = strcspn(name, ".");
 
-    if (strncmp(name, "mi_", 3) != 0 || !name[length])
-        return NULL;
-    for (size_t i = 0; i < entry_point_count; i++)
-        if (strlen(entry_points[i].name) == length && !strncmp(name, entry_points[i].name, length))
-            return &clone;
-    return NULL;
+    return !strncmp(name, "mi_", 3) && strchr(name, '.') && entry_point_is_named(name) ? &clone
+                                                                                       : NULL;
 }
 
 static const struct slow_path *slow_path_named(const char *name)

@@ -1,6 +1,7 @@
 #include "linkage.h"
 
 #include "instruction.h"
+#include "scan.h"
 
 #include <gelf.h>
 #include <limits.h>
@@ -33,26 +34,22 @@ static int rank(const struct definition *definition)
     return definition->exported + definition->global;
 }
 
-static void read_definitions(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
-                             const struct table *wanted, struct table *out)
+static void read_definitions(Elf *elf, uint32_t table, const struct table *wanted,
+                             struct table *out)
 {
-    Elf_Data *data = elf_getdata(section, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; data && i < INT_MAX && gelf_getsym(data, i, &symbol); i++) {
-        if (!defines_function(&symbol))
-            continue;
-        const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
+    for (struct symbol_walk walk = symbol_walk_start(elf, table); symbol_walk_next(&walk);) {
+        const char *name = defines_function(&walk.symbol) ? symbol_walk_name(&walk) : NULL;
         if (!name)
             continue;
         uint64_t key = linkage_key("", name);
         if (!table_find(wanted, key))
             continue;
-        bool global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
+        bool global = GELF_ST_BIND(walk.symbol.st_info) != STB_LOCAL;
         struct definition found = {
-            .address = symbol.st_value,
-            .exported = global && header->sh_type == SHT_DYNSYM,
+            .address = walk.symbol.st_value,
+            .exported = global && table == SHT_DYNSYM,
             .global = global,
-            .indirect = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
+            .indirect = GELF_ST_TYPE(walk.symbol.st_info) == STT_GNU_IFUNC,
         };
         const struct definition *known = table_find(out, key);
         if (!known || rank(&found) > rank(known))
@@ -66,17 +63,8 @@ struct table linkage_definitions(const struct object *object, const struct table
     Elf *elf = object_elf(object);
     if (!elf)
         return definitions;
-    /* A file has at most one table of each type. More would only multiply our work. */
-    static const GElf_Word types[] = {SHT_DYNSYM, SHT_SYMTAB};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-            GElf_Shdr header;
-            if (gelf_getshdr(section, &header) && header.sh_type == types[i]) {
-                read_definitions(elf, section, &header, wanted, &definitions);
-                break;
-            }
-        }
-    }
+    read_definitions(elf, SHT_DYNSYM, wanted, &definitions);
+    read_definitions(elf, SHT_SYMTAB, wanted, &definitions);
     elf_end(elf);
     return definitions;
 }

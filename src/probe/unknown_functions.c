@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PATTERNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* A crafted file can export any number. */
 #define MAX_FUNCTIONS 256
 
@@ -22,29 +21,29 @@ static const struct name_space {
     const char *const *in_library;
     const char *const *elsewhere;
 } name_spaces[] = {
-    {"jemalloc", "libjemalloc", PATTERNS("*"), PATTERNS("*allocx")},
-    {"tcmalloc", "libtcmalloc", PATTERNS("*"), PATTERNS("tc_*", EXTENSIONS)},
-    {"mimalloc", "libmimalloc", PATTERNS("*"), PATTERNS("mi_*")},
-    {"glibc", "libc.so", PATTERNS(STANDARD_STEMS), NULL},
-    {"musl", "libc.so", PATTERNS(STANDARD_STEMS), NULL},
-    {"musl", "ld-musl", PATTERNS(STANDARD_STEMS), NULL},
-    {UNKNOWN_ALLOCATOR, NULL, NULL, PATTERNS(EXTENSIONS)},
+    {"jemalloc", "libjemalloc", TEXTS("*"), TEXTS("*allocx")},
+    {"tcmalloc", "libtcmalloc", TEXTS("*"), TEXTS("tc_*", EXTENSIONS)},
+    {"mimalloc", "libmimalloc", TEXTS("*"), TEXTS("mi_*")},
+    {"glibc", "libc.so", TEXTS(STANDARD_STEMS), NULL},
+    {"musl", "libc.so", TEXTS(STANDARD_STEMS), NULL},
+    {"musl", "ld-musl", TEXTS(STANDARD_STEMS), NULL},
+    {UNKNOWN_ALLOCATOR, NULL, NULL, TEXTS(EXTENSIONS)},
 };
 
-static const char *const *const operators = PATTERNS("_Zn[aw]m*", "_Zd[al]Pv*");
+static const char *const *const operators = TEXTS("_Zn[aw]m*", "_Zd[al]Pv*");
 static const char *const *const verbs =
-    PATTERNS("*alloc*", "*free*", "*memalign*", "*dup*", "*_new*", "*_delete*", "*realpath");
+    TEXTS("*alloc*", "*free*", "*memalign*", "*dup*", "*_new*", "*_delete*", "*realpath");
 
 /* These only ask, tune, or make something other than a block. Names with capitals are those of
  * hooks and extensions. */
-static const char *const *const harmless = PATTERNS(
+static const char *const *const harmless = TEXTS(
     "*[[:upper:]]*", "*usable_size", "*good_size", "*malloc_size", "*[ns]allocx", "*malloc_stats*",
     "*malloc_info", "*malloc_trim", "*_new_mode", "mi_register_*", "mi_heap_new*",
     "mi_*heap_delete", "mi_subproc_*", "mi_*profiler_*", "tcmalloc_backtrace_*");
 
 /* These get their blocks by calling functions that are probed. */
 static const char *const *const forwarding =
-    PATTERNS("reallocarray", "free_sized", "free_aligned_sized", "*reallocarr", "mi_*dupenv_s");
+    TEXTS("reallocarray", "free_sized", "free_aligned_sized", "*reallocarr", "mi_*dupenv_s");
 
 struct search {
     const char *const *names;
