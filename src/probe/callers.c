@@ -3,11 +3,14 @@
 #include "allocators.h"
 #include "scan.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct search {
     struct branches calls;
-    struct table own; /* those that the allocator makes, by address */
+    /* For each call, how many more of the allocator's functions hold it than hold the one before.
+     * Symbols can overlap, so marking the calls of each would take quadratic time. */
+    int64_t *owner_changes;
 };
 
 static bool is_part_of_allocator(const char *name)
@@ -36,30 +39,43 @@ static void note_caller(const struct function_symbol *symbol, void *context)
 
     if (symbol->imported || first >= end || !is_part_of_allocator(symbol->name))
         return;
-    for (size_t i = first; i < end; i++)
-        table_put(&search->own, search->calls.list.items[i].from);
+    search->owner_changes[first]++;
+    search->owner_changes[end]--;
 }
 
-static bool is_called(uint64_t function, void *value, void *context)
+/* The targets of the calls that are not the allocator's own, as keys. */
+static struct table foreign_targets(const struct search *search)
 {
-    const struct search *search = context;
+    struct table targets = TABLE_OF(bool);
+    int64_t owners = 0;
 
+    for (size_t i = 0; i < search->calls.list.count; i++) {
+        owners += search->owner_changes[i];
+        if (!owners)
+            table_put(&targets, search->calls.list.items[i].to);
+    }
+    return targets;
+}
+
+static bool is_called(uint64_t function, void *value, void *targets)
+{
     (void)value;
-    array_each (call, &search->calls.list)
-        if (call->to == function && !table_find(&search->own, call->from))
-            return true;
-    return false;
+    return table_find(targets, function);
 }
 
 void callers_keep_foreign(const struct object *object, struct table *functions)
 {
-    struct search search = {scan_branches(object, functions), TABLE_OF(bool)};
+    struct search search = {.calls = scan_branches(object, functions)};
 
+    search.owner_changes = memory_new(search.calls.list.count + 1, sizeof(*search.owner_changes));
     if (search.calls.list.count) {
         scan_functions(object, SHT_DYNSYM, note_caller, &search);
         scan_functions(object, SHT_SYMTAB, note_caller, &search);
     }
-    table_filter(functions, is_called, &search);
+
+    struct table targets = foreign_targets(&search);
+    table_filter(functions, is_called, &targets);
+    table_free(&targets);
     array_free(&search.calls.list);
-    table_free(&search.own);
+    free(search.owner_changes);
 }
