@@ -14,6 +14,7 @@ struct descent {
     struct code *code;
     const struct takeovers *takeovers;
     uint64_t entry;
+    size_t steps_left;
     ARRAY(uint64_t) pending;
     ARRAY(uint64_t) after_calls;
     struct table opened;    /* functions, by start */
@@ -25,6 +26,14 @@ struct descent {
     bool guessing;   /* they were reached by no direct branch */
     struct exits exits;
 };
+
+static bool take_step(struct descent *descent)
+{
+    if (!descent->steps_left)
+        return false;
+    descent->steps_left--;
+    return true;
+}
 
 static struct reached *reach(struct descent *descent, uint64_t address)
 {
@@ -254,7 +263,7 @@ static void visit(struct descent *descent, uint64_t address)
 
 static void visit_pending(struct descent *descent)
 {
-    while (descent->pending.count)
+    while (descent->pending.count && take_step(descent))
         visit(descent, descent->pending.items[--descent->pending.count]);
 }
 
@@ -276,6 +285,8 @@ static void mark_all_as_starts(struct descent *descent, const struct function *f
     array_each (instruction, &function->instructions) {
         struct reached *reached = reached_at(descent, instruction->address);
 
+        if (!take_step(descent))
+            return;
         if (reached)
             reached->is_start = true;
     }
@@ -306,12 +317,14 @@ static void mark_table_targets(struct descent *descent)
     table_free(&marked);
 }
 
-struct exits exits_find(struct code *code, uint64_t entry, const struct takeovers *takeovers)
+struct exits exits_find_within(struct code *code, uint64_t entry, const struct takeovers *takeovers,
+                               size_t *steps_left)
 {
     struct descent descent = {
         .code = code,
         .takeovers = takeovers,
         .entry = entry,
+        .steps_left = *steps_left,
         .opened = TABLE_OF(bool),
         .entered = TABLE_OF(bool),
         .switching = TABLE_OF(bool),
@@ -326,7 +339,7 @@ struct exits exits_find(struct code *code, uint64_t entry, const struct takeover
         reach(&descent, *next);
     visit_pending(&descent);
     descent.guessing = true;
-    while (descent.to_open.count) {
+    while (descent.to_open.count && descent.steps_left) {
         const struct function *function = descent.to_open.items[--descent.to_open.count];
         array_each (instruction, &function->instructions)
             reach(&descent, instruction->address);
@@ -341,7 +354,13 @@ struct exits exits_find(struct code *code, uint64_t entry, const struct takeover
     table_free(&descent.entered);
     table_free(&descent.switching);
     table_free(&descent.searched);
+    *steps_left = descent.steps_left;
     return descent.exits;
+}
+
+struct exits exits_find(struct code *code, uint64_t entry, const struct takeovers *takeovers)
+{
+    return exits_find_within(code, entry, takeovers, &(size_t){SIZE_MAX});
 }
 
 void exits_free(struct exits *exits)

@@ -47,6 +47,10 @@ struct exits {
 };
 
 struct exits exits_find(struct code *code, uint64_t entry, const struct takeovers *takeovers);
+/* Takes a step from `*steps_left` for each instruction that it looks at. If none is left
+ * afterwards, the search was cut short and its result can only be freed. */
+struct exits exits_find_within(struct code *code, uint64_t entry, const struct takeovers *takeovers,
+                               size_t *steps_left);
 void exits_free(struct exits *exits);
 
 #endif

@@ -34,6 +34,17 @@ static int rank(const struct definition *definition)
     return definition->exported + definition->global;
 }
 
+static struct definition definition_of(const GElf_Sym *symbol, uint32_t table)
+{
+    bool global = GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
+    return (struct definition){
+        .address = symbol->st_value,
+        .exported = global && table == SHT_DYNSYM,
+        .global = global,
+        .indirect = GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC,
+    };
+}
+
 static void read_definitions(Elf *elf, uint32_t table, const struct table *wanted,
                              struct table *out)
 {
@@ -44,13 +55,7 @@ static void read_definitions(Elf *elf, uint32_t table, const struct table *wante
         uint64_t key = linkage_key("", name);
         if (!table_find(wanted, key))
             continue;
-        bool global = GELF_ST_BIND(walk.symbol.st_info) != STB_LOCAL;
-        struct definition found = {
-            .address = walk.symbol.st_value,
-            .exported = global && table == SHT_DYNSYM,
-            .global = global,
-            .indirect = GELF_ST_TYPE(walk.symbol.st_info) == STT_GNU_IFUNC,
-        };
+        struct definition found = definition_of(&walk.symbol, table);
         const struct definition *known = table_find(out, key);
         if (!known || rank(&found) > rank(known))
             *(struct definition *)table_put(out, key) = found;
@@ -67,6 +72,20 @@ struct table linkage_definitions(const struct object *object, const struct table
     read_definitions(elf, SHT_SYMTAB, wanted, &definitions);
     elf_end(elf);
     return definitions;
+}
+
+struct definition linkage_export(const struct object *object, uint64_t key, size_t *symbols_left)
+{
+    Elf *elf = object_elf(object);
+    struct symbol_walk walk = symbol_walk_start(elf, SHT_DYNSYM);
+    struct definition found = {0};
+    for (; !found.exported && *symbols_left && symbol_walk_next(&walk); --*symbols_left) {
+        const char *name = defines_function(&walk.symbol) ? symbol_walk_name(&walk) : NULL;
+        if (name && GELF_ST_BIND(walk.symbol.st_info) != STB_LOCAL && linkage_key("", name) == key)
+            found = definition_of(&walk.symbol, SHT_DYNSYM);
+    }
+    elf_end(elf);
+    return found;
 }
 
 struct slot_reader {

@@ -22,6 +22,9 @@ uint64_t linkage_key(const char *prefix, const char *name);
 
 /* Gives a table of struct definition, for the functions whose keys are in `wanted`. */
 struct table linkage_definitions(const struct object *object, const struct table *wanted);
+/* The function that the file exports under that key, or zeroes. Takes one from `*symbols_left` for
+ * each symbol that it reads, and stops when none is left. */
+struct definition linkage_export(const struct object *object, uint64_t key, size_t *symbols_left);
 /* Gives a table of struct slot, by the slot's address. */
 struct table linkage_slots(const struct object *object);
 

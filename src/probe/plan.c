@@ -15,6 +15,18 @@
 /* How many functions of other files one entry point is followed into. */
 #define MAX_FOREIGN_FUNCTIONS 8
 
+/* What is left for finding where the calls of all of a process's entry points end. A crafted file
+ * could otherwise hold up the capture thread for minutes. */
+struct budget {
+    size_t instructions;
+    size_t sites;   /* one that entry points share counts for each */
+    size_t symbols; /* that are read to follow jumps to other files */
+};
+
+/* docs/names.md compares these with what real allocators need. */
+static const struct budget whole_budget = {
+    .instructions = 1U << 19, .sites = 1U << 13, .symbols = 1U << 24};
+
 struct candidate {
     const struct binding *binding;
     struct probe_cookie cookie;
@@ -42,8 +54,14 @@ struct planner {
     size_t file_count;
     ARRAY(struct candidate) candidates;
     struct table allocating_names; /* the exported ones, as keys */
+    struct budget budget;
     struct probe_plans *plans;
 };
+
+static bool is_spent(const struct budget *budget)
+{
+    return !budget->instructions || !budget->sites || !budget->symbols;
+}
 
 static struct file *open_file(struct planner *planner, size_t index)
 {
@@ -280,6 +298,10 @@ static const char *add_ends(struct planner *planner, const struct candidate *can
     struct end_sites ends = ends_choose(exits, &search);
     /* A hot site also says that its file serves the program's calls. */
     bool is_own = file == &planner->files[candidate->binding->file];
+    if (ends.list.count < planner->budget.sites)
+        planner->budget.sites -= ends.list.count;
+    else
+        planner->budget.sites = ends.list.count = 0;
     array_each (end, &ends.list)
         add_site(plan, candidate, end->address, end_cookie(file, end, candidate->cookie.flags),
                  candidate->hot && end->is_fast && is_own);
@@ -300,22 +322,12 @@ struct trail {
 };
 
 /* Adds the first function of that name from a file on. Returns false if it cannot. */
-static bool extend_trail(const struct planner *planner, struct trail *trail, uint64_t name,
-                         size_t file)
+static bool extend_trail(struct planner *planner, struct trail *trail, uint64_t name, size_t file)
 {
-    struct table wanted = TABLE_OF(bool);
     struct definition found = {0};
 
-    table_put(&wanted, name);
-    for (; !found.exported && file < planner->file_count; file++) {
-        struct table definitions = linkage_definitions(planner->files[file].object, &wanted);
-        const struct definition *definition = table_find(&definitions, name);
-
-        if (definition)
-            found = *definition;
-        table_free(&definitions);
-    }
-    table_free(&wanted);
+    for (; !found.exported && file < planner->file_count && !is_spent(&planner->budget); file++)
+        found = linkage_export(planner->files[file].object, name, &planner->budget.symbols);
     if (!found.exported || found.indirect)
         return false;
     for (size_t i = 0; i < trail->count; i++)
@@ -335,8 +347,10 @@ static void follow_trail(struct planner *planner, const struct candidate *candid
     const struct file *file = open_file(planner, place.file);
     struct takeovers takeovers = {&file->allocating, &planner->allocating_names,
                                   &file->build.handlers, NULL, !planner->options->named.list.count};
-    struct exits exits = exits_find(file->code, place.address, &takeovers);
-    const char *gap = add_ends(planner, candidate, file, &exits);
+    struct exits exits =
+        exits_find_within(file->code, place.address, &takeovers, &planner->budget.instructions);
+    const char *gap =
+        is_spent(&planner->budget) ? NULL : add_ends(planner, candidate, file, &exits);
     bool is_followed = !exits.jumps_by_pointer && !exits.has_unread_code;
 
     if (exits.foreign_names.count > MAX_FOREIGN_FUNCTIONS)
@@ -358,14 +372,17 @@ static void plan_ends(struct planner *planner, const struct candidate *candidate
     const struct binding *binding = candidate->binding;
     struct trail trail = {.places = {{binding->file, binding->definition.address}}, .count = 1};
 
-    follow_trail(planner, candidate, &trail, trail.places[0]);
-    for (size_t i = 1; i < trail.count; i++) {
+    for (size_t i = 0; i < trail.count && !is_spent(&planner->budget); i++) {
         struct place place = trail.places[i];
 
-        if (table_find(&planner->files[place.file].allocating, place.address))
+        if (i && table_find(&planner->files[place.file].allocating, place.address))
             trail.can_end = true;
         else
             follow_trail(planner, candidate, &trail, place);
+    }
+    if (is_spent(&planner->budget)) {
+        trail.gap = "the allocators have too much code to search for its returns";
+        trail.can_end = false;
     }
     if (!trail.gap)
         return;
@@ -425,6 +442,7 @@ int probe_plan_process(struct object *const *objects, size_t count,
     struct planner planner = {.options = options,
                               .decoder = decoder_open(),
                               .allocating_names = TABLE_OF(bool),
+                              .budget = whole_budget,
                               .plans = out};
     struct bindings bindings = {0};
     int result = 0;

@@ -274,6 +274,51 @@ static void a_wrapper_ends_in_the_function_that_it_jumps_to(void **state)
     assert_int_equal(fixture->plans.gaps.count, 0);
 }
 
+/* Gives each of six entry points the same body, and plans them. */
+static void plan_crafted(struct fixture *fixture, const char *body, const char *rest)
+{
+    char *source = text_format(".irp name,malloc,calloc,realloc,memalign,valloc,pvalloc\n"
+                               "begin \\name; push %%rbx; pop %%rbx; %s; done\n.endr\n%s",
+                               body, rest);
+
+    build_assembly(fixture, source);
+    free(source);
+    PLAN(fixture, fixture->built);
+}
+
+/* The hot one, malloc, is planned first. */
+static void assert_last_have_gaps(const struct fixture *fixture, size_t count)
+{
+    const struct probe_plan *plan = fixture->plans.list.items;
+
+    assert_int_equal(fixture->plans.gaps.count, count);
+    array_each (gap, &fixture->plans.gaps) {
+        assert_non_null(strstr(gap->reason, "too much code"));
+        assert_true(entry_site(plan, gap->function)->cookie.flags & PROBE_MAY_ESCAPE);
+        assert_int_equal(ends_in(fixture, fixture->built, gap->function), 0);
+    }
+    assert_false(entry_site(plan, "malloc")->cookie.flags & PROBE_MAY_ESCAPE);
+    assert_true(ends_in(fixture, fixture->built, "malloc") > 0);
+}
+
+static void entry_points_past_the_budget_of_instructions_get_gaps(void **state)
+{
+    struct fixture *fixture = *state;
+
+    /* 524,288 instructions are enough for four times 120,000. */
+    plan_crafted(fixture, "jmp chain", "local chain; .fill 120000,2,0x0074; ret; done");
+    assert_last_have_gaps(fixture, 2);
+}
+
+static void entry_points_past_the_budget_of_sites_get_gaps(void **state)
+{
+    struct fixture *fixture = *state;
+
+    /* Each word is `jz +1; ret`. 8,192 sites are enough for four times 2,001. */
+    plan_crafted(fixture, ".fill 2000,3,0xc30174; ret", "");
+    assert_last_have_gaps(fixture, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +327,8 @@ int main(void)
         FIXTURE_TEST(the_fast_paths_of_real_allocators_are_not_single_stepped),
         FIXTURE_TEST(no_site_in_a_real_allocator_is_on_a_call_or_a_long_nop),
         FIXTURE_TEST(a_wrapper_ends_in_the_function_that_it_jumps_to),
+        FIXTURE_TEST(entry_points_past_the_budget_of_instructions_get_gaps),
+        FIXTURE_TEST(entry_points_past_the_budget_of_sites_get_gaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
