@@ -34,8 +34,10 @@
  * @typedef {{pid: number, judged: number, tooShort: number, seconds: number, blocks: number,
  *     bytes: number, windowed: boolean, oneIn: number, largeBlockBytes: number,
  *     unexplainedRate: number, unattributedRate: number}} LeakSearch
- * @typedef {{pid: number, amount: Quantity, largest: {row: number, amount: Quantity}[]}} Exit
- *     what was never freed by a pid that was traced exactly from its start to its exit
+ * @typedef {{pid: number, amount: Quantity, undecided: number,
+ *     largest: {row: number, amount: Quantity}[]}} Exit
+ *     what was never freed by a pid that was traced exactly from its start to its exit, apart from
+ *     the `undecided` blocks of threads that may have been joined
  * @typedef {{kind: string, snapshot: number, merged: boolean, pid: number, time: number,
  *     epoch: number, event: number, row: number, result: string, size: number, repeats: number,
  *     label: string, live?: Quantity, estimate?: boolean}} Mark

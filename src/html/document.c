@@ -252,6 +252,7 @@ static void write_searches(struct scribe *scribe, const struct ledger *ledger,
 /* What a pid never freed, as --fail-on-leak counts it. */
 struct remains {
     struct quantity total;
+    int64_t undecided; /* blocks of threads that may have been joined */
     size_t count;
     const struct profile_entry *largest[EXIT_STACKS];
 };
@@ -259,6 +260,7 @@ struct remains {
 static void write_remains(struct scribe *scribe, struct rows *rows, const struct remains *remains)
 {
     scribe_quantity(scribe, "amount", remains->total);
+    scribe_number(scribe, "undecided", (double)remains->undecided);
     scribe_open(scribe, "largest", '[');
     for (size_t i = 0; i < remains->count; i++) {
         scribe_open(scribe, NULL, '{');
@@ -283,10 +285,15 @@ static void write_exits(struct scribe *scribe, struct chronicle *chronicle,
     array_each (entry, &profile.entries) {
         int32_t pid = catalog_process(ledger->catalog, entry->stack->process)->pid;
         struct remains *remains = table_put(&pids, (uint32_t)pid);
+        enum excuse excuse = kept_excuse(&kept, entry->stack);
 
         quantity_add(&entry->amount, entry->freed_later, -1);
-        if (entry->amount.blocks <= 0 || kept_excuses(&kept, entry->stack))
+        if (entry->amount.blocks <= 0 || excuse == EXCUSE_CERTAIN)
             continue;
+        if (excuse == EXCUSE_POSSIBLE) {
+            remains->undecided += entry->amount.blocks;
+            continue;
+        }
         quantity_add(&remains->total, entry->amount, 1);
         if (remains->count < EXIT_STACKS)
             remains->largest[remains->count++] = entry;

@@ -244,11 +244,12 @@ function findingsOf(page) {
         search: search && {...search, tooShort: Math.max(search.tooShort - excused, 0)},
         exits,
         unfreed: exits.reduce((sum, {amount}) => addQuantity(sum, amount), nothing()),
+        undecided: exits.reduce((sum, exit) => sum + exit.undecided, 0),
     };
 }
 
 /** @param {Page} page @param {ReturnType<typeof findingsOf>} findings */
-function headlineOf(page, {suspects, search, exits, unfreed}) {
+function headlineOf(page, {suspects, search, exits, unfreed, undecided}) {
     const totals = page.allTimeTotals();
     const never = `${sayBytes(unfreed.actual)} in ${sayCount(unfreed.blocks, 'block')} never freed`;
     if (suspects.length) {
@@ -262,7 +263,7 @@ function headlineOf(page, {suspects, search, exits, unfreed}) {
     if (search && (search.judged || exits.length)) {
         if (page.data.facts.incomplete) return ['weak', 'No verdict on leaks', CALLS_UNSEEN];
         const isSure = !search.tooShort && !search.unexplainedRate && !search.unattributedRate &&
-            !page.data.losses.length && !page.data.deaths.length;
+            !undecided && !page.data.losses.length && !page.data.deaths.length;
         return [isSure ? 'good' : 'weak', 'No leak suspect', !isSure ? 'but not conclusively' :
             exits.length ? 'all that was traced to an exit was freed' : ''];
     }
@@ -290,7 +291,7 @@ function groupsOf(suspects) {
 /** @param {Page} page */
 function drawVerdict(page) {
     const {leaks} = page.data, findings = findingsOf(page);
-    const {suspects, search, exits, unfreed} = findings;
+    const {suspects, search, exits, unfreed, undecided} = findings;
     const shown = groupsOf(suspects).slice(0, SUSPECTS_SHOWN);
     const histories = heldByStep(page, shown.map(group => group.map(({row}) => row)));
     const remains = shown.length ? [] : exits.flatMap(exit => exit.largest)
@@ -301,6 +302,10 @@ function drawVerdict(page) {
         ...kind === 'bad' || !search.judged || incomplete ? [] : smallestLeaks(search),
         ...doubtsOf(search, incomplete),
     ];
+    if (undecided) {
+        sentences.push(`Not counted: ${sayCount(undecided, 'block')} of threads that may have ` +
+            'been joined. Only a recording with all mappings (--mmap) can tell.');
+    }
     if (leaks && leaks.suppressed) {
         sentences.push(`Suppressions hide ${sayCount(leaks.suppressed, 'suspect')}.`);
     }

@@ -6,7 +6,8 @@
 
 /* glibc keeps the stacks of threads that were joined up to this size, each with its blocks. */
 #define STACK_CACHE_BYTES (40 << 20)
-#define DEFAULT_CACHED_STACKS 4 /* of 8 MiB and a guard page */
+#define DEFAULT_CACHED_STACKS 4         /* of 8 MiB and a guard page */
+#define SMALLEST_STACK_BYTES (16 << 10) /* PTHREAD_STACK_MIN */
 /* A pool has about a thread for each CPU. More that never end are a leak too. */
 #define MOST_RUNNING_THREADS 256
 /* What repeated calls may add to a list, beyond one allocation. */
@@ -62,7 +63,7 @@ static void add_live(struct kept *kept, const struct profile_entry *entry)
     path->keeping = keeping;
     quantity_add(&path->live, entry->amount, 1);
     *array_add(&path->stacks.list) = entry->stack->alike;
-    table_put(&kept->excused, entry->stack->alike);
+    *(enum excuse *)table_put(&kept->excuses, entry->stack->alike) = EXCUSE_CERTAIN;
 }
 
 static void add_allocated(struct kept *kept, const struct profile_entry *entry)
@@ -92,7 +93,7 @@ static void add_each(struct kept *kept, enum measure measure,
     profile_free(&profile);
 }
 
-bool kept_knows_threads(const struct kept *kept)
+static bool knows_threads(const struct kept *kept)
 {
     return kept->ledger->sampling.mappings && !kept->ledger->losses[LOSS_MAPPINGS];
 }
@@ -102,7 +103,7 @@ static int64_t cached_threads(const struct kept *kept, uint32_t process)
 {
     const struct quantity *mapped = table_find(&kept->threads, process);
 
-    if (!kept_knows_threads(kept) || !mapped || mapped->actual <= 0)
+    if (!knows_threads(kept) || !mapped || mapped->actual <= 0)
         return DEFAULT_CACHED_STACKS;
 
     double share = MIN((double)STACK_CACHE_BYTES / (double)mapped->actual, 1);
@@ -123,14 +124,19 @@ static double repeated_bytes(const struct path *path)
            (double)path->allocated.actual / (double)MAX(path->allocated.blocks, 1);
 }
 
-static bool is_within_bounds(const struct kept *kept, const struct path *path, uint32_t process)
+static enum excuse excuse_of(const struct kept *kept, const struct path *path, uint32_t process)
 {
-    int64_t most = most_blocks[path->keeping];
+    int64_t most = most_blocks[path->keeping], blocks = path->live.blocks;
 
-    if (path->keeping == KEEPS_THREADS || path->keeping == KEEPS_THREAD_DATA)
-        most += cached_threads(kept, process) + running_threads(kept, process);
-    return path->live.blocks <= most &&
-           (path->keeping != KEEPS_ENTRIES || repeated_bytes(path) <= MOST_REPEATED_BYTES);
+    if (path->keeping == KEEPS_ENTRIES && repeated_bytes(path) > MOST_REPEATED_BYTES)
+        return EXCUSE_NONE;
+    if (path->keeping != KEEPS_THREADS && path->keeping != KEEPS_THREAD_DATA)
+        return blocks <= most ? EXCUSE_CERTAIN : EXCUSE_NONE;
+    if (blocks <= most + cached_threads(kept, process) + running_threads(kept, process))
+        return EXCUSE_CERTAIN;
+    /* An older recording does not say how many threads ran at the exit, either. */
+    most += STACK_CACHE_BYTES / SMALLEST_STACK_BYTES + MOST_RUNNING_THREADS;
+    return !knows_threads(kept) && blocks <= most ? EXCUSE_POSSIBLE : EXCUSE_NONE;
 }
 
 void kept_init(struct kept *kept, const struct ledger *ledger)
@@ -139,7 +145,7 @@ void kept_init(struct kept *kept, const struct ledger *ledger)
                           .paths = TABLE_OF(struct path),
                           .threads = TABLE_OF(struct quantity),
                           .running = TABLE_OF(uint64_t),
-                          .excused = TABLE_OF(bool)};
+                          .excuses = TABLE_OF(enum excuse)};
     add_each(kept, MEASURE_LIVE, add_live);
     if (!kept->paths.count)
         return;
@@ -151,9 +157,12 @@ void kept_init(struct kept *kept, const struct ledger *ledger)
     table_each (slot, &kept->paths) {
         const struct path *path = table_value(&kept->paths, slot);
 
-        array_each (alike, &path->stacks.list)
-            if (!is_within_bounds(kept, path, ledger->catalog->stacks.items[*alike].process))
-                table_remove(&kept->excused, *alike);
+        array_each (alike, &path->stacks.list) {
+            enum excuse *excuse = table_find(&kept->excuses, *alike);
+            enum excuse here = excuse_of(kept, path, ledger->catalog->stacks.items[*alike].process);
+
+            *excuse = MIN(*excuse, here);
+        }
     }
 }
 
@@ -164,10 +173,12 @@ void kept_free(struct kept *kept)
     table_free(&kept->paths);
     table_free(&kept->threads);
     table_free(&kept->running);
-    table_free(&kept->excused);
+    table_free(&kept->excuses);
 }
 
-bool kept_excuses(const struct kept *kept, const struct stack *stack)
+enum excuse kept_excuse(const struct kept *kept, const struct stack *stack)
 {
-    return table_find(&kept->excused, stack->alike);
+    const enum excuse *excuse = table_find(&kept->excuses, stack->alike);
+
+    return excuse ? *excuse : EXCUSE_NONE;
 }

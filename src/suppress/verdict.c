@@ -23,8 +23,9 @@ struct verdict {
     struct quantity leaked;
     struct quantity suppressed;
     struct quantity runtime;
-    unsigned counted; /* processes that were traced exactly from start to exit */
-    unsigned judged;  /* others */
+    struct quantity undecided; /* of threads that may have been joined */
+    unsigned counted;          /* processes that were traced exactly from start to exit */
+    unsigned judged;           /* others */
     unsigned too_short;
     unsigned untraced;    /* processes whose heap never was */
     bool short_estimated; /* one of those would have been counted, had it been traced exactly */
@@ -66,10 +67,14 @@ static double most_unseen(const struct ledger *ledger, const struct tally *tally
 
 static void add_entry(struct verdict *verdict, const struct profile_entry *entry, bool at_exit)
 {
-    if (at_exit && kept_excuses(&verdict->kept, entry->stack)) {
+    enum excuse excuse = at_exit ? kept_excuse(&verdict->kept, entry->stack) : EXCUSE_NONE;
+
+    if (excuse == EXCUSE_CERTAIN) {
         quantity_add(&verdict->runtime, entry->amount, 1);
     } else if (suppressor_match(&verdict->suppressor, entry->stack)) {
         quantity_add(&verdict->suppressed, entry->amount, 1);
+    } else if (excuse == EXCUSE_POSSIBLE) {
+        quantity_add(&verdict->undecided, entry->amount, 1);
     } else {
         quantity_add(&verdict->leaked, entry->amount, 1);
         *array_add(&verdict->leaks) = (struct leak){*entry, at_exit};
@@ -134,10 +139,7 @@ static void tell_keeping(const struct verdict *verdict, const struct stack *stac
     enum keeping keeping = runtime_keeping(verdict->ledger->catalog, stack);
 
     if (keeping == KEEPS_THREADS)
-        fprintf(stderr, "; each is of a thread that was never joined or never ended%s",
-                kept_knows_threads(&verdict->kept)
-                    ? ""
-                    : ", or was joined and had a small stack (--mmap tells)");
+        fputs("; each is of a thread that was never joined or never ended", stderr);
     else if (keeping)
         fputs("; the runtime keeps these, and repeated calls have added up", stderr);
 }
@@ -188,6 +190,9 @@ static void tell_basis(const struct verdict *verdict)
     if (verdict->runtime.blocks)
         notice("not counted: %s that the C and C++ runtimes keep for themselves",
                words_amount(verdict->runtime).text);
+    if (verdict->undecided.blocks)
+        notice("not counted: %s of threads that may have been joined",
+               words_amount(verdict->undecided).text);
 }
 
 /* Frees the reason. Scripts look for the words before it. */
@@ -249,11 +254,22 @@ static void doubt_losses(struct verdict *verdict)
                                    "each test program under memtrace itself"
                                  : loss_terms[loss].remedy;
 
-        /* Without the mappings, the check only excuses less. */
+        /* Mappings matter only to `doubt_threads`. */
         if (ledger->losses[loss] && loss != LOSS_MAPPINGS)
             doubt(verdict,
                   text_format("%s; %s", words_loss(loss, ledger->losses[loss]).text, remedy));
     }
+}
+
+static void doubt_threads(struct verdict *verdict, uint64_t limit)
+{
+    int64_t most = verdict->leaked.actual + verdict->undecided.actual;
+
+    if (verdict->undecided.blocks && most > 0 && (uint64_t)most > limit)
+        doubt(verdict, text_format("cannot tell whether threads were joined, since %s",
+                                   verdict->ledger->sampling.mappings
+                                       ? "some mappings of --mmap were lost; record again"
+                                       : "their stacks were not recorded; record with --mmap"));
 }
 
 static void doubt_deaths(struct verdict *verdict)
@@ -315,6 +331,7 @@ static void tell_doubts(struct verdict *verdict, uint64_t limit)
         doubt(verdict, text_copy("--keep forgets the processes that ended, and their leaks"));
     doubt_marks(verdict);
     doubt_selection(verdict);
+    doubt_threads(verdict, limit);
     doubt_losses(verdict);
     doubt_deaths(verdict);
 }

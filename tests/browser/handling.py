@@ -35,6 +35,12 @@ class Handling(PageTest):
                       self.text("#verdict.bad h2"))
         self.assertEqual(self.value("#verdict"), report["stacks"][0]["actual"])
 
+    def test_threads_that_may_have_been_joined_are_not_called_leaked(self) -> None:
+        self.open("joined")
+        self.assertEqual(self.text("#verdict.weak h2"), "No leak suspect")
+        self.assertNotIn("never freed", self.text("#verdict"))
+        self.assertRegex(self.text("#verdict"), "8 blocks of threads .*--mmap")
+
     def test_rates_leave_out_the_time_in_which_recording_was_stopped(self) -> None:
         self.open("troubled")
         self.assertIn("stopped for 1.00s", self.text("#stopped"))

@@ -74,6 +74,34 @@ static void threads_that_run_until_the_exit_pass_unless_they_are_hundreds(struct
     assert_verdict(launch(test, NULL, WORDS(hoards, "workers", "300")), LEAKED, "never ended");
 }
 
+/* Records no mappings, as a launch without --fail-on-leak does, and judges the recording. */
+static struct child *judge_later(struct test *test, const char *kind, const char *count)
+{
+    command_output(test, WORDS(TEST_MEMTRACE, "-q", "--force", "-o", file_path(test, "run.db"),
+                               "--", target_path(test, "hoards"), kind, count));
+    return report(test, WORDS("--fail-on-leak", "0", "--fail-on-doubt"));
+}
+
+static void without_mappings_threads_that_may_have_been_joined_are_a_doubt(struct test *test)
+{
+    assert_verdict(judge_later(test, "small-pool", "4"), 0, "leak check passed");
+
+    struct child *joined = judge_later(test, "small-pool", "8");
+    assert_verdict(joined, DOUBTED, "record with --mmap");
+    assert_contains(joined->err, "in 8 blocks of threads that may have been joined");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "0")), 0, "inconclusive: 0 bytes");
+    assert_verdict(report(test, WORDS("--fail-on-leak", "1M")), 0, "leak check passed");
+}
+
+static void without_mappings_more_threads_than_could_be_innocent_are_a_leak(struct test *test)
+{
+    /* 40 MiB hold 2,560 stacks of 16 KiB, and 256 threads may still run. */
+    assert_verdict(judge_later(test, "small-threads", "2816"), DOUBTED, "record with --mmap");
+    assert_verdict(judge_later(test, "small-threads", "2817"), LEAKED, "never joined");
+    assert_verdict(launch(test, NULL, WORDS(target_path(test, "hoards"), "threads", "1000")),
+                   LEAKED, "never joined");
+}
+
 static void what_a_runtime_keeps_again_and_again_is_a_leak(struct test *test)
 {
     static const char *const kinds[][3] = {
@@ -304,6 +332,8 @@ int main(void)
         TEST(what_the_runtimes_keep_is_no_leak),
         TEST(what_a_runtime_keeps_once_passes_however_often_it_is_used),
         TEST(threads_that_run_until_the_exit_pass_unless_they_are_hundreds),
+        TEST(without_mappings_threads_that_may_have_been_joined_are_a_doubt),
+        TEST(without_mappings_more_threads_than_could_be_innocent_are_a_leak),
         TEST(what_a_runtime_keeps_again_and_again_is_a_leak),
         TEST(without_libcs_symbols_the_usual_calls_still_pass),
         TEST(without_libcs_symbols_the_verdict_asks_for_them),

@@ -375,6 +375,8 @@ static void pages_show_what_reports_say(struct test *test)
                                       WORDS("--scope", "handle"));
 
     trace_finish(trace);
+    command_output(test, WORDS(TEST_MEMTRACE, "-q", "-o", file_path(test, "joined"), "--",
+                               target_path(test, "hoards"), "small-pool", "8"));
     make_up(test, (struct plot){"exact", 60, .knows_births = true});
     make_up(test, (struct plot){"mixed", 60, .knows_births = true, .has_estimates = true});
     make_up(test, (struct plot){"troubled", 60, .is_troubled = true});

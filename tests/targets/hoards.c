@@ -90,6 +90,12 @@ SITE void abandon_thread(int number)
     start_thread_of(8 << 20);
 }
 
+SITE void abandon_small_thread(int number)
+{
+    (void)number;
+    start_thread_of(256 << 10);
+}
+
 static void *work_for_ever(void *unused)
 {
     for (;;)
@@ -114,8 +120,7 @@ SITE void pool_thread(int number)
 
 SITE void pool_small_thread(int number)
 {
-    (void)number;
-    start_thread_of(256 << 10);
+    abandon_small_thread(number);
     started++;
 }
 
@@ -228,6 +233,7 @@ int main(int count, char **arguments)
         {"deep-values", set_ever_deeper},
         {"putenv", put_variable},
         {"threads", abandon_thread},
+        {"small-threads", abandon_small_thread},
         {"workers", start_worker},
         {"pool", pool_thread},
         {"small-pool", pool_small_thread},
