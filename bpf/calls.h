@@ -469,6 +469,8 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
         serve_probe(space, thread, site, registers->flags);
     }
 
+    if (began && !settings.has_multi_links)
+        count_hit(registers->ip);
     bill(space, thread, hit_cost(site.cookie.flags & PROBE_SINGLE_STEPPED), began);
     workspace_release(space);
 }

@@ -44,6 +44,12 @@ static __always_inline void note_witness(struct process_state *process, __u64 ad
         process->witnesses[place] = address;
 }
 
+static __always_inline void count_hit(__u64 address)
+{
+    opaque(address);
+    control.site_hits[address % SITE_PLACES]++;
+}
+
 __noinline int spend(__u32 slot, __u64 cost)
 {
     struct process_state *process = process_at(slot);

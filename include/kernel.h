@@ -140,7 +140,7 @@ struct link_site {
     struct site_code code;
 };
 
-/* Instructions of one file. They start to trap in this order, and stop in the reverse. */
+/* Instructions of one file. They start to trap in this order. */
 struct site_list {
     struct object *object;
     ARRAY(struct link_site) list;

@@ -48,6 +48,11 @@ struct workspace {
     struct stack_event stack;
 } __attribute__((aligned(64)));
 
+#define SITE_PLACES 4096
+/* An untraced call takes about a hundredth of a trap, so a site with a smaller share of the hits
+ * slows a process little. */
+#define HOT_ONE_IN 100
+
 /* What user space and BPF both read and write. */
 struct control {
     __u32 epoch;
@@ -71,6 +76,9 @@ struct control {
     struct trigger_rule rules[MAX_TRIGGERS];
     /* By slot: the latest process in which a size rule had no exact answer. */
     __u32 guessed_size_in[MAX_PROCESSES];
+    /* Without multi links: a sample of the heap probes' hits, by their place within a page, which
+     * is the same in the file and in memory. */
+    __u64 site_hits[SITE_PLACES];
 };
 
 /* Fixed before loading. */

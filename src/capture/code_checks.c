@@ -205,14 +205,22 @@ static struct placed_sites heap_sites_of(const struct process *process)
     return sites;
 }
 
-bool code_has_hot_breakpoint(const struct process *process)
+bool code_has_hot_breakpoint(const struct capture *capture, const struct process *process)
 {
     struct code_reader reader = reader_open(process);
     struct placed_sites sites = heap_sites_of(process);
+    const __u64 *site_hits = capture->kernel.control->site_hits;
+    uint64_t hits = 0;
     bool found = false;
 
     array_each (site, &sites.list)
-        found = found || (site->is_hot && has_breakpoint(&reader, site->address));
+        hits += site_hits[site->address % SITE_PLACES];
+    array_each (site, &sites.list) {
+        bool is_hot =
+            hits ? site_hits[site->address % SITE_PLACES] * HOT_ONE_IN >= hits : site->is_hot;
+
+        found = found || (is_hot && has_breakpoint(&reader, site->address));
+    }
     array_free(&sites.list);
     reader_close(&reader);
     return found;

@@ -44,7 +44,7 @@ static uint64_t take_lingering(struct capture *capture, struct process *process)
 
     /* A new probe would wait for the rest of the closes, and hold up this thread. */
     bool lingers = !process->exited && guard_is_detaching(capture->guard, false);
-    if (lingers && pace->stall_share > 0 && !code_has_hot_breakpoint(process))
+    if (lingers && pace->stall_share > 0 && !code_has_hot_breakpoint(capture, process))
         pace->stall_share = 0;
     pace->lingering_ns = lingers ? now : 0;
     return cost;

@@ -386,7 +386,7 @@ void mappings_preload(struct capture *capture, struct module_list *modules);
 enum obstacle code_find_obstacle(const struct process *process, const struct site_list *sites,
                                  bool is_probed);
 /* Whether the code of a hot site has a breakpoint, whoever put it there. */
-bool code_has_hot_breakpoint(const struct process *process);
+bool code_has_hot_breakpoint(const struct capture *capture, const struct process *process);
 bool code_is_heap_site(const struct process *process, uint64_t address);
 void code_choose_witnesses(const struct process *process);
 

@@ -115,7 +115,8 @@ static void await_removal(const struct capture *capture, const struct process *p
 {
     if (!kernel_uses_multi_links(&capture->kernel, process->target.pid, process->target.thread))
         return;
-    for (int step = 0; step < REMOVAL_STEPS && (!step || code_has_hot_breakpoint(process)); step++)
+    for (int step = 0; step < REMOVAL_STEPS && (!step || code_has_hot_breakpoint(capture, process));
+         step++)
         usleep(REMOVAL_STEP_US);
 }
 

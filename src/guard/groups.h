@@ -9,9 +9,15 @@ struct file_place {
     uint64_t offset;
 };
 
+struct held_link {
+    int fd;
+    uint32_t place; /* of its first site, in `site_hits` */
+    uint64_t hits;  /* as it is being closed */
+};
+
 struct group {
     struct link_group key;
-    struct descriptors links;
+    ARRAY(struct held_link) links;
     ARRAY(struct file_place) sites;
 };
 
@@ -19,6 +25,7 @@ struct groups {
     ARRAY(struct group) list;
     struct guard_memory *memory;
     struct process_state *processes;
+    const __u64 *site_hits;
     int reports;
 };
 

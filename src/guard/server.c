@@ -163,7 +163,10 @@ void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int s
 {
     struct watch watch = {
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .groups = {.memory = memory, .processes = kernel->processes, .reports = reports},
+        .groups = {.memory = memory,
+                   .processes = kernel->processes,
+                   .site_hits = kernel->control->site_hits,
+                   .reports = reports},
         .sites = probed_sites_new(),
         .control = kernel->control,
         .after_protect = kernel->after_protect,

@@ -114,8 +114,8 @@ void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore,
                  before + SITE_BYTES_FROM, (off_t)(offset - before));
 }
 
-/* Sites start to trap in this order, and stop in the reverse. The hot ones thus trap for the
- * shortest time, and the ends of calls are in place for as long as their entries. */
+/* Sites start to trap in this order. The hot ones thus trap for the shortest time, and the ends of
+ * calls are in place before their entries. */
 static int rank_of(const struct probe_site *site)
 {
     return 2 * site->hot + (site->cookie.role != ROLE_RETURN);
