@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define LEARNING_NS (40 * NS_PER_MS)
+/* We wait for the first detach, and the guard must not blame its traps on the probes that stay. */
+#define FIRST_DETACH_NS NS_PER_S
 #define FIRST_PATIENCE_NS (2 * NS_PER_S)
 #define LONGEST_PATIENCE_NS (64 * NS_PER_S)
 /* Exact tracing costs more than a window's does, and must not be given up again at once. */
@@ -140,8 +142,10 @@ int pacing_prepare(struct capture *capture, struct process *process, struct erro
     links_check(capture, process, LINKS_HEAP);
     if (!result && mode == HEAP_AUTO)
         mode = !process->image || is_quiet(capture, process) ? HEAP_EXACT : HEAP_WINDOWED;
-    if (mode == HEAP_WINDOWED)
+    if (mode == HEAP_WINDOWED) {
         links_remove(capture, process, LINKS_HEAP);
+        costs_set_limit(process, FIRST_DETACH_NS);
+    }
     capture_hurry(capture, -1);
     if (mode == HEAP_WINDOWED)
         probes_watch_growth(capture, process, true);
