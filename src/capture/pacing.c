@@ -187,7 +187,7 @@ static void watch_growth_cost(struct capture *capture, struct process *process, 
     uint64_t allowance = window_allowance(pace);
     double earned = (double)(pace->work_ns - pace->work_at_alarm_ns) * pace->budget.share;
 
-    if (has_rung && (double)allowance > earned / 2 && !guard_is_detaching(capture->guard, false))
+    if (has_rung && (double)allowance > earned / 2 && !pace->lingering_ns)
         probes_watch_growth(capture, process, false);
     pace->work_at_alarm_ns = pace->work_ns;
     costs_set_alarm(process, pace->spent_ns, allowance);
@@ -334,7 +334,9 @@ static void begin_window(struct capture *capture, struct process *process)
         return;
     }
     probes_watch_growth(capture, process, true);
-    if (pace->cost_ns > pace->cost_at_open_ns + pace->stall_ns)
+    /* What children cost grows with the allowance, so it must not raise that. */
+    if (pace->cost_ns > pace->cost_at_open_ns + pace->stall_ns &&
+        process->state->descendants_ns == pace->descendants_at_open_ns)
         pace->fixed_cost_ns = (3 * pace->fixed_cost_ns + beside_stall) / 4;
     pace->cost_at_open_ns = pace->cost_ns;
     window_open(capture, process);

@@ -158,6 +158,22 @@ static void a_stream_of_forks_leaves_room_for_windows(struct test *test)
     assert_true(folded_sum(folded_view(trace, "alloc", "count"), "*;steady;repeat;kept") > 0);
 }
 
+/* Their sweeps never end, which must not keep those probes in. */
+static void children_that_map_memory_make_the_growth_probes_rest(struct test *test)
+{
+    struct child *target = start(test, with_own_libc(test), WORDS("start_forking", "pause_here"));
+    struct trace *trace = modal_attach(test, target, WORDS("--heap", "windowed", QUICKLY));
+    const char *const *query = WORDS("sqlite3", "-cmd", ".timeout 60000", trace->recording,
+                                     "SELECT avg(watched_growth) < 0.25 FROM process_epoch");
+
+    target_resume(target);
+    trace_await_intervals(trace, 20);
+    for (uint64_t deadline = 0; !strchr(command_output(test, query), '1');)
+        test_wait(&deadline, "the growth probes to rest");
+    target_resume(target);
+    trace_finish(trace);
+}
+
 static void a_budget_that_leaves_no_window_is_explained(struct test *test)
 {
     struct child *target = start(test, NULL, WORDS("steady"));
@@ -208,6 +224,7 @@ int main(void)
         TEST(a_quiet_parent_pays_for_the_traps_of_its_children),
         TEST(followed_children_share_the_credit_of_their_parent),
         TEST(a_stream_of_forks_leaves_room_for_windows),
+        TEST(children_that_map_memory_make_the_growth_probes_rest),
         TEST(a_budget_that_leaves_no_window_is_explained),
         TEST(many_mappings_are_not_read_at_every_cut),
     };

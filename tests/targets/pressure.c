@@ -95,6 +95,9 @@ static void fork_worker(int pairs)
 
     if (!child) {
         churn(pairs);
+        /* These trap on the probes that watch the heap grow. */
+        for (size_t size = 1 << 20; size < 8 << 20; size *= 2)
+            free(malloc(size));
         _exit(0);
     }
     reap(child);

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterator
 from functools import partial
 
+from .budget import SLICE_SECONDS, alternate, throughput_figures
 from .figures import Figure, Row, Settings
 from .processes import Failure, Lab, new_lab
 from .tracers import Memtrace, preloading, stated_overhead
@@ -59,6 +60,21 @@ def measure_beside_forks(settings: Settings) -> Iterator[Figure]:
     yield Figure("windows", report["totals"]["windows"], "", at_least=1)
 
 
+def fork_rate(strain: Strain) -> dict[str, float]:
+    before, began = strain.ask("count-forks")
+    strain.ask("spin", SLICE_SECONDS)
+    after, ended = strain.ask("count-forks")
+    return {"rate": (after - before) / (ended - began)}
+
+
+def measure_forks(settings: Settings) -> Iterator[Figure]:
+    with new_lab() as lab:
+        strain = Strain(lab)
+        strain.ask("keep-forking")
+        yield from throughput_figures(
+            alternate(lab, strain.process, None, settings, partial(fork_rate, strain)), None)
+
+
 def spell_when_starved() -> float:
     with new_lab() as lab:
         strain = Strain(lab)
@@ -108,6 +124,7 @@ ROWS = [
     Row("strain-workers", partial(measure_workers, ())),
     Row("strain-followed-workers", partial(measure_workers, ("--follow",))),
     Row("strain-beside-forks", measure_beside_forks),
+    Row("strain-forks", measure_forks),
     Row("strain-real-time", partial(measure_spells, True)),
     Row("strain-stopped", partial(measure_spells, False)),
     Row("strain-mappings", measure_mappings),

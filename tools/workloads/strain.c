@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define WORKER_PAIRS 20000
+/* A child traps on the probes that watch the heap grow, too. */
+#define MAPPED_BLOCK (1 << 20)
 #define STEP_PAIRS 500
 /* A trap takes a microsecond, and an untraced pair a fiftieth of that. */
 #define SLOW_STEP_SECONDS (STEP_PAIRS * 0.4e-6)
@@ -38,6 +40,7 @@ static double run_child(int pairs)
 
     if (!child) {
         churn(pairs);
+        free(malloc(MAPPED_BLOCK));
         _exit(0);
     }
     if (wait4(child, NULL, 0, &use) != child)
@@ -77,9 +80,11 @@ static void spin(double seconds)
     printf("%.6f %.6f\n", slow / (then - began), longest);
 }
 
+static _Atomic long forks;
+
 static void *fork_for_ever(void *unused)
 {
-    for (;;)
+    for (;; forks++)
         run_child(50);
     return unused;
 }
@@ -114,6 +119,8 @@ int main(void)
             run_workers(number);
         else if (strcmp(line, "spin") == 0)
             spin(number);
+        else if (strcmp(line, "count-forks") == 0)
+            printf("%ld %.6f\n", (long)forks, seconds_on(CLOCK_MONOTONIC));
         else if (set_up(line, number) == 0)
             puts("0 0");
         else
