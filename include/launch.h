@@ -8,8 +8,12 @@
 
 struct launch;
 
-/* Forks the child, which under sudo becomes the invoking user. It inherits signals and limits as
- * they are now, and exits if we die before releasing it. No other thread may exist yet. */
+/* Notes which signals are ignored and which are blocked, before memtrace changes any. */
+void launch_note_signals(void);
+
+/* Forks the child, which under sudo becomes the invoking user. It gets the signals as they were
+ * noted and the limits as they are now, and exits if we die before releasing it. No other thread
+ * may exist yet. */
 int launch_open(char *const *command, struct launch **out, struct error *error);
 
 pid_t launch_pid(const struct launch *launch);

@@ -2,6 +2,7 @@
  * breakpoint, and reports success also where it has set none. */
 #include "state.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -155,12 +156,26 @@ static bool may_have_shadow_stack(const struct process *process)
            (!proc_status(process->target.thread, &status) && status.has_shadow_stack);
 }
 
+/* These read a program's code and run a translation of it, breakpoints included. */
+bool code_is_translated(const struct process *process)
+{
+    static const char *const translators[] = {"*/valgrind/*-amd64-linux", "*/libdynamorio.so*",
+                                              "*/pinbin", "*/qemu-x86_64*"};
+
+    array_each (mapping, &process->target.layout.current) {
+        for (size_t i = 0; mapping->module && i < COUNT_OF(translators); i++)
+            if (!fnmatch(translators[i], mapping->module->path, 0))
+                return true;
+    }
+    return false;
+}
+
 enum obstacle code_find_obstacle(const struct process *process, const struct site_list *sites,
                                  bool is_probed)
 {
     struct mapping_list mappings = mappings_of(process, sites->object);
     struct code_reader reader = reader_open(process);
-    enum obstacle obstacle = OBSTACLE_NONE;
+    enum obstacle obstacle = code_is_translated(process) ? OBSTACLE_TRANSLATED : OBSTACLE_NONE;
     bool has_call = false;
 
     array_each (site, &sites->list) {

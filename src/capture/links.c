@@ -271,16 +271,21 @@ uint64_t links_tend(struct capture *capture, struct process *process)
     return process->retry_ns ? process->retry_ns : UINT64_MAX;
 }
 
+void links_check_process(struct capture *capture, struct process *process)
+{
+    for (enum link_kind kind = 0; !process->exited && kind < LINK_KINDS; kind++) {
+        if (process->links[kind].group)
+            links_check(capture, process, kind);
+    }
+}
+
 void links_check_all(struct capture *capture)
 {
     links_take_reports(capture);
     for (size_t i = 0; i < capture->processes.count; i++) {
         struct process *process = capture->processes.items[i];
 
-        for (enum link_kind kind = 0; !process->exited && kind < LINK_KINDS; kind++) {
-            if (process->links[kind].group)
-                links_check(capture, process, kind);
-        }
+        links_check_process(capture, process);
         if (!process->exited && process->state->probed_code_of != process->image)
             links_publish_code(capture, process);
     }

@@ -332,6 +332,11 @@ void probes_check_allocator(struct capture *capture, const struct process *proce
     }
 
     struct image *image = image_find(capture, process->image);
+    /* It has one, but has exited before that was probed. */
+    if (process->exited && allocator_files(capture, process)) {
+        image->late = true;
+        return;
+    }
     image->has_no_allocator = true;
     image_define(capture, image);
     capture->open.losses[LOSS_UNPROBED]++;
@@ -407,6 +412,8 @@ uint64_t probes_tend(struct capture *capture, struct process *process, bool mapp
                              ? allocator_files(capture, process)
                              : 0;
 
+    if (mappings_changed && is_current && code_is_translated(process))
+        links_check_process(capture, process);
     if (unplanned && unplanned != process->allocator_files) {
         probe_new_allocators(capture, process);
         process->allocator_files = allocator_files(capture, process);

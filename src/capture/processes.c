@@ -304,16 +304,20 @@ void process_note_exit(struct capture *capture, struct process *process)
                                       .process = image->id,
                                       .size = process->state->threads_at_exit},
                         clock_now_ns(), image->last_epoch);
-    if (image && process->allocator_due_ns) {
+    if (image && process->allocator_due_ns)
         mappings_read_log(capture);
-        probes_check_allocator(capture, process);
-    }
-    process->allocator_due_ns = 0;
     process->exited = true;
+    if (image && process->allocator_due_ns)
+        probes_check_allocator(capture, process);
+    process->allocator_due_ns = 0;
     epoll_ctl(capture->epoll_fd, EPOLL_CTL_DEL, process->pidfd, NULL);
     forget_pid(capture, process);
     if (process->pace.window_is_open)
         window_close(capture, process);
+    /* No window stands for the calls of a child that had none. */
+    if (image && !process->is_named && process->pace.mode == HEAP_WINDOWED &&
+        !process->pace.windows && !capture->options.sampling.whole_machine)
+        image->late = true;
     links_remove(capture, process, LINKS_HEAP);
     probes_watch_growth(capture, process, false);
     triggers_detach(capture, process);

@@ -387,6 +387,7 @@ enum obstacle code_find_obstacle(const struct process *process, const struct sit
                                  bool is_probed);
 /* Whether the code of a hot site has a breakpoint, whoever put it there. */
 bool code_has_hot_breakpoint(const struct capture *capture, const struct process *process);
+bool code_is_translated(const struct process *process);
 bool code_is_heap_site(const struct process *process, uint64_t address);
 void code_choose_witnesses(const struct process *process);
 
@@ -399,6 +400,7 @@ void links_remove(struct capture *capture, struct process *process, enum link_ki
 uint64_t links_release(struct process *process, enum link_kind kind);
 /* Returns whether the set is in, with every breakpoint. If one is missing, takes the set out. */
 bool links_check(struct capture *capture, struct process *process, enum link_kind kind);
+void links_check_process(struct capture *capture, struct process *process);
 void links_check_all(struct capture *capture);
 /* Counts a loss for each process that has lacked probes in the open epoch. */
 void links_count_missing(struct capture *capture);

@@ -42,7 +42,11 @@ void window_open(struct capture *capture, struct process *process)
     pace->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
     pace->descendants_at_open_ns = state->descendants_ns;
     pace->opened_ns = capture->window_opened_ns = clock_now_ns();
-    pace->due_ns = pace->opened_ns + (process->window_failed ? 0 : LONGEST_RECORDING_NS);
+    /* With a fixed length, a periodic burst that ends one window could end each later one too, and
+     * always after its recording. */
+    uint64_t longest_ns =
+        (uint64_t)(LONGEST_RECORDING_NS * (1 - random_unit(&capture->random) / 2));
+    pace->due_ns = pace->opened_ns + (process->window_failed ? 0 : longest_ns);
     state->watch_began = 0;
     __atomic_store_n(&state->heap, process->window_failed ? HEAP_STATE_OFF : HEAP_STATE_WINDOW,
                      __ATOMIC_SEQ_CST);

@@ -1,6 +1,7 @@
 #include "arguments.h"
 #include "doctor.h"
 #include "help.h"
+#include "launch.h"
 #include "sides.h"
 #include "signals.h"
 #include "suppress.h"
@@ -149,6 +150,7 @@ static int run(const struct arguments *arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
+    launch_note_signals();
     signals_defer_snapshots();
     reserve_standard_streams();
     struct arguments arguments;

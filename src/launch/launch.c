@@ -33,6 +33,30 @@ struct verdict {
     struct error error;
 };
 
+/* Both outlive an exec. */
+static struct {
+    sigset_t ignored;
+    sigset_t blocked;
+} inherited;
+
+void launch_note_signals(void)
+{
+    struct sigaction action;
+
+    sigemptyset(&inherited.ignored);
+    sigprocmask(SIG_BLOCK, NULL, &inherited.blocked);
+    for (int number = 1; number < NSIG; number++)
+        if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
+            sigaddset(&inherited.ignored, number);
+}
+
+static void restore_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(&inherited.ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+    sigprocmask(SIG_SETMASK, &inherited.blocked, NULL);
+}
+
 static bool send_packet(int socket, const void *bytes, size_t size)
 {
     return TEMP_FAILURE_RETRY(send(socket, bytes, size, MSG_NOSIGNAL)) == (ssize_t)size;
@@ -55,7 +79,7 @@ static char **shell_command(char *path, char *const *command)
     return arguments;
 }
 
-static _Noreturn void run_child(int socket, char *const *command, const struct sigaction *on_child)
+static _Noreturn void run_child(int socket, char *const *command)
 {
     struct verdict verdict = {0};
     struct paths files = {0};
@@ -69,13 +93,7 @@ static _Noreturn void run_child(int socket, char *const *command, const struct s
         _exit(EXIT_FAILURE);
 
     char **by_shell = shell_command(path, command);
-    sigaction(SIGCHLD, on_child, NULL);
-    signal(SIGPIPE, SIG_DFL);
-    /* memtrace defers this one from its start, and a mask outlives an exec. */
-    sigset_t deferred;
-    sigemptyset(&deferred);
-    sigaddset(&deferred, SIGUSR1);
-    sigprocmask(SIG_UNBLOCK, &deferred, NULL);
+    restore_signals();
     array_each (file, &files.list)
         send_packet(socket, *file, strlen(*file) + 1);
     send_packet(socket, "", 1);
@@ -128,13 +146,12 @@ int launch_open(char *const *command, struct launch **out, struct error *error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return error_set(error, -EIO, "cannot start the command: %s", strerror(errno));
     /* If our parent left SIGCHLD ignored, the kernel would discard the exit status. */
-    struct sigaction on_child;
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
+    signal(SIGCHLD, SIG_DFL);
 
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        run_child(ends[1], command, &on_child);
+        run_child(ends[1], command);
     }
     int cause = errno;
     close(ends[1]);

@@ -149,9 +149,17 @@ static void print_flow(const struct report *report, const char *label, struct qu
               report->out);
         return;
     }
-    fprintf(report->out, "%s%s in %s", amount.samples ? "about " : "",
+
+    /* Then these are the calls of the time that was traced exactly. */
+    bool is_partial = !amount.samples && figures_have_windows(figures_of(report));
+    fprintf(report->out, "%s%s in %s",
+            amount.samples ? "about "
+            : is_partial   ? "at least "
+                           : "",
             words_bytes((double)amount.actual).text, words_count(amount.blocks, "call").text);
-    if (seconds > 0 && recorded.blocks) {
+    if (is_partial) {
+        fputs("; those between windows were not seen", report->out);
+    } else if (seconds > 0 && recorded.blocks) {
         double rate = (double)recorded.blocks / seconds;
 
         fprintf(report->out, "; %s/s, ", words_bytes((double)recorded.actual / seconds).text);

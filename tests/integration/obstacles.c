@@ -93,6 +93,17 @@ static void node_survives_moving_to_large_pages_with_a_trigger(struct test *test
     assert_string_equal(trace->output, "42\n");
 }
 
+/* This tool runs the C library's own malloc. */
+static void a_program_under_valgrind_is_not_probed(struct test *test)
+{
+    struct trace *trace =
+        trace_launch(test, WORDS("valgrind", "-q", "--tool=none", "seq", "3"), WORDS("-q"));
+
+    trace_finish(trace);
+    assert_string_equal(trace->output, "1\n2\n3\n");
+    assert_unprobed(trace, "such as valgrind");
+}
+
 /* ---- Patches ---- */
 
 static void code_that_was_patched_before_is_not_probed(struct test *test)
@@ -302,6 +313,7 @@ int main(void)
         TEST(a_copy_that_is_made_in_a_window_is_survived),
         TEST(a_copy_by_a_child_is_survived_and_the_parent_stays_exact),
         TEST_IN(GLIBC_LAUNCHED, node_survives_moving_to_large_pages_with_a_trigger),
+        TEST_IN(GLIBC_LAUNCHED, a_program_under_valgrind_is_not_probed),
         TEST(code_that_was_patched_before_is_not_probed),
         TEST(code_that_is_patched_meanwhile_is_not_probed_again),
         TEST(ucx_that_was_loaded_before_costs_only_the_growth_probes),

@@ -76,12 +76,29 @@ static void statuses_are_those_of_a_shell(void **state)
     assert_int_equal(status_of(COMMAND(path)), 126);
 }
 
-static void inherited_signal_settings_do_no_harm(void **state)
+static void memtraces_own_signal_settings_do_no_harm(void **state)
 {
     (void)state;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_IGN);
     assert_int_equal(status_of(COMMAND("sh", "-c", "kill -PIPE $$")), 128 + SIGPIPE);
+}
+
+static void a_command_keeps_the_signals_that_memtrace_was_given(void **state)
+{
+    const char *script = "pipe R, W; close R; syswrite W, 'x'; kill USR1, $$; exit 7";
+    sigset_t blocked;
+
+    (void)state;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    launch_note_signals();
+    sigprocmask(SIG_UNBLOCK, &blocked, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    assert_int_equal(status_of(COMMAND("perl", "-e", (char *)script)), 7);
+    launch_note_signals();
 }
 
 static void a_command_that_is_not_released_never_runs(void **state)
@@ -156,7 +173,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(statuses_are_those_of_a_shell),
-        TEST(inherited_signal_settings_do_no_harm),
+        TEST(memtraces_own_signal_settings_do_no_harm),
+        cmocka_unit_test(a_command_keeps_the_signals_that_memtrace_was_given),
         TEST(a_command_that_is_not_released_never_runs),
         TEST(a_script_maps_its_interpreter_and_libraries_in_order),
         TEST(a_static_program_maps_only_itself),
