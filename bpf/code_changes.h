@@ -139,11 +139,12 @@ __noinline int tell_guard_of_code(__u32 slot, __u32 type, const struct file_piec
         .thread = tid_of(task),
         .pid = pid_of(task),
         .is_descendant = current_slot() < 0,
+        .cpu = bpf_get_smp_processor_id(),
         .stack = task->mm->start_stack,
         .code = *code,
         .source = *source,
     };
-    if (FRESH(control.has_guard) && control.only_guard_cpu != (__s32)bpf_get_smp_processor_id())
+    if (FRESH(control.has_guard) && control.only_guard_cpu != event.cpu)
         event.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1;
     __sync_fetch_and_add(&process->code_changes, 1);
 
@@ -232,31 +233,30 @@ struct changing_range {
     __u32 change; /* enum code_change */
 };
 
-__noinline int before_piece_changes(const struct changing_range *range,
-                                    const struct file_piece *whole)
+/* Inline, as the next: Linux 6.1 and 6.12 allow calls only 8 deep, with 512 bytes of stack in all.
+ */
+static __always_inline void before_piece_changes(const struct changing_range *range,
+                                                 struct file_piece *piece)
 {
-    if (!range || !whole)
-        return 0;
-
     /* These calls work on whole pages. */
-    struct file_piece piece = *whole;
-    if (!piece.file_size || !clip(&piece, range->start, PAGE_OF(range->end + STACK_PAGE_SIZE - 1)))
-        return 0;
-    return range->change == CODE_UNMAPPED ? remember_unmapped(&piece)
-                                          : before_code_is_writable(range->slot, &piece);
+    if (!piece->file_size || !clip(piece, range->start, PAGE_OF(range->end + STACK_PAGE_SIZE - 1)))
+        return;
+    if (range->change == CODE_UNMAPPED)
+        remember_unmapped(piece);
+    else
+        before_code_is_writable(range->slot, piece);
 }
 
 /* Goes by the mappings as user space last saw them. */
-__noinline int before_known_code_changes(const struct changing_range *range)
+static __always_inline void before_known_code_changes(const struct changing_range *range,
+                                                      struct file_piece *scratch)
 {
-    const struct process_state *process = range ? process_at(range->slot) : NULL;
+    const struct process_state *process = process_at(range->slot);
 
     for (int i = 0; process && i < PROBED_RANGES; i++) {
-        struct file_piece piece = process->probed_code[i];
-
-        before_piece_changes(range, &piece);
+        *scratch = process->probed_code[i];
+        before_piece_changes(range, scratch);
     }
-    return 0;
 }
 
 #define MAPPINGS_PER_CALL 8
@@ -272,12 +272,14 @@ __noinline int on_code_change(__u64 start, __u64 size, __u32 change)
         int lookup = find_vma(range.start, &found);
 
         if (lookup == LOOKUP_LOCKED)
-            before_known_code_changes(&range);
+            before_known_code_changes(&range, &found.piece);
         if (lookup != LOOKUP_FOUND)
             break;
+
+        __u64 next = found.piece.end;
         if (found.is_probed)
             before_piece_changes(&range, &found.piece);
-        range.start = found.piece.end;
+        range.start = next;
     }
     return 0;
 }
@@ -309,7 +311,7 @@ __noinline int on_new_code(__u64 start, __u64 size, const struct copy_source *so
 
 /* Runs as a system call is about to lock its address space for writing, so nothing has changed yet.
  * A new anonymous mapping holds no copy until it has been filled and protected. */
-__noinline int before_mapping_change(void)
+static __always_inline void before_mapping_change(void)
 {
     const struct pt_regs *call = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
     __u64 number = call->orig_ax, start = call->di, size = call->si;
@@ -331,7 +333,6 @@ __noinline int before_mapping_change(void)
         if (call->dx & PROT_EXEC && !(call->r10 & MAP_ANONYMOUS))
             on_new_code(start, size, &(struct copy_source){SOURCE_FILE, call->r8, call->r9});
     }
-    return 0;
 }
 
 /* User space checks the breakpoints at each cut, but cannot look at a process that has gone. */

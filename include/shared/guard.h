@@ -40,9 +40,9 @@ struct guard_event {
     __u32 thread;
     __u32 pid;
     __u16 is_descendant; /* the thread's process has only inherited the slot's breakpoints */
-    __u16 padding;
-    __u64 ticket; /* the thread waits until this is in its place in `answers`; or 0 */
-    __u64 stack;  /* where the program's stack starts, which an exec changes */
+    __u16 cpu;           /* on which it is held */
+    __u64 ticket;        /* the thread waits until this is in its place in `answers`; or 0 */
+    __u64 stack;         /* where the program's stack starts, which an exec changes */
     struct file_piece code;
     struct copy_source source;
 };

@@ -1,5 +1,7 @@
 #include "watch.h"
 
+#include "affinity.h"
+
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -74,10 +76,15 @@ static uint64_t stop_watching_call_ends(struct watch *watch)
  * restored as a copy is. */
 static void take_code_event(struct watch *watch, const struct guard_event *event)
 {
+    struct moved_threads moved = {0};
+
+    if (event->ticket)
+        moved = affinity_vacate(event->cpu, &watch->watchers);
     alarm(LONGEST_RESTORE_S);
 
     bool is_ours = probed_sites_restore(&watch->sites, event);
     alarm(0);
+    affinity_restore(&moved);
     if (is_ours && event->type == GUARD_CODE_WRITABLE)
         watch_call_ends(watch);
     if (event->is_descendant)
@@ -178,6 +185,9 @@ static void *keep_watch(void *context)
     struct watch *watch = context;
     struct pollfd sources[] = {{watch->ring_fd, POLLIN, 0}, {watch->timer_fd, POLLIN, 0}};
 
+    pthread_mutex_lock(&watch->lock);
+    *array_add(&watch->watchers.list) = gettid();
+    pthread_mutex_unlock(&watch->lock);
     do {
         pthread_mutex_lock(&watch->lock);
         watch_tick(watch);

@@ -20,6 +20,7 @@ struct watch {
     int after_protect; /* the program */
     struct descriptors after_protect_link;
     uint64_t after_protect_until_ns;
+    struct pids watchers; /* the threads that stay on one CPU each */
     int ring_fd;
     struct ring_buffer *ring;
     int timer_fd;

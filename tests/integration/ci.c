@@ -71,6 +71,8 @@ static void threads_that_run_until_the_exit_pass_unless_they_are_hundreds(struct
 
     assert_verdict(launch(test, NULL, WORDS(hoards, "workers", "32")), 0, "leak check passed");
     assert_verdict(report(test, WORDS("--fail-on-leak", "0")), 0, "leak check passed");
+    assert_verdict(launch(test, WORDS("--follow"), WORDS(hoards, "fork", "1", "workers", "32")), 0,
+                   "0 bytes in 0 blocks");
     assert_verdict(launch(test, NULL, WORDS(hoards, "workers", "300")), LEAKED, "never ended");
 }
 
@@ -266,6 +268,14 @@ static void a_followed_child_that_ran_early_has_its_own_remedy(struct test *test
                     "a child's first moments can be missed under --follow");
 }
 
+static void a_followed_child_that_had_no_window_is_a_doubt(struct test *test)
+{
+    const char *const *options = WORDS("--follow", "--heap", "windowed", "--budget", "0.01%");
+
+    assert_contains(launch(test, options, WORDS("sh", "-c", "(:); :"))->err,
+                    "ran before its probes were in place");
+}
+
 static void a_child_that_keep_has_dropped_is_still_a_doubt(struct test *test)
 {
     struct trace *trace =
@@ -345,6 +355,7 @@ int main(void)
         TEST(an_exec_of_a_program_without_a_known_allocator_is_a_doubt),
         TEST(an_untraced_child_is_a_doubt),
         TEST(a_followed_child_that_ran_early_has_its_own_remedy),
+        TEST(a_followed_child_that_had_no_window_is_a_doubt),
         TEST(a_child_that_keep_has_dropped_is_still_a_doubt),
         TEST(a_focus_that_matches_nothing_is_a_doubt),
         TEST(a_closed_pipe_does_not_lose_the_verdict),

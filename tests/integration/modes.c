@@ -202,12 +202,28 @@ static void a_sampled_estimate_is_near_the_truth_and_its_range_says_how_near(str
     assert_in_range(high - low, truth / 20, truth / 4);
 }
 
+/* The closes of other tests can hold up a window until the guard ends it. It then does not count,
+ * and takes minutes to pay for. */
+static struct trace *trace_until_a_window(struct test *test)
+{
+    struct child *busy = busy_start(test, NULL);
+    struct trace *trace = trace_attach(test, busy, WORDS(SHORT_INTERVALS));
+
+    for (uint64_t deadline = 0; !file_occurrences(trace->json_path, "\"windows\":1");
+         test_wait(&deadline, "a window")) {
+        if (!file_occurrences(trace->memtrace->err_path, "has had no window"))
+            continue;
+        trace_stop(trace, SIGINT);
+        trace = trace_attach(test, busy, WORDS(SHORT_INTERVALS));
+    }
+    return trace;
+}
+
 /* Closing a perf event takes tens of milliseconds at the least, which is seconds of the budget. */
 static void a_slow_detach_is_paid_for_before_the_next_window(struct test *test)
 {
-    struct trace *trace = trace_attach(test, busy_start(test, NULL), WORDS(SHORT_INTERVALS));
+    struct trace *trace = trace_until_a_window(test);
 
-    child_await(trace->memtrace, trace->json_path, "\"windows\":1", 1);
     trace_await_intervals(trace, 60);
     trace_stop(trace, SIGINT);
     /* Unpaid, there would be about ten. One in which the target had no CPU is cheap. */

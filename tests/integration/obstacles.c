@@ -4,11 +4,18 @@
 
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #define QUICKLY "--cpu", "off", "-i", "100ms"
 
+/* With libraries of its own, since the guards of other tests would take its address-space lock. */
 static const char *const *hazards(struct test *test, const char *const *scenarios)
 {
+    if (access(file_path(test, "libc.so.6"), F_OK)) {
+        command_output(test, WORDS("cp", "/lib/x86_64-linux-gnu/libc.so.6",
+                                   "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2", test->directory));
+        test_setenv(test, "LD_LIBRARY_PATH", test->directory);
+    }
     return test_join(test, WORDS(target_path(test, "hazards")), scenarios);
 }
 
@@ -228,10 +235,9 @@ static void breakpoints_that_are_discarded_before_any_is_hit_are_missed(struct t
 
 /* ---- Debuggers and shadow stacks ---- */
 
-static struct child *start_with_own_libc(struct test *test, const char *const *scenarios)
+static struct child *start_running(struct test *test, const char *const *scenarios)
 {
-    struct child *target =
-        child_start(test, test_join(test, with_own_libc(test), hazards(test, scenarios)));
+    struct child *target = child_start(test, hazards(test, scenarios));
 
     target_resume(target);
     target_await(target);
@@ -249,7 +255,7 @@ static struct child *start_gdb(struct test *test, const struct child *target)
 /* gdb detaches when its input ends. */
 static void gdb_gets_its_breakpoints_and_the_probes_come_back(struct test *test)
 {
-    struct child *target = start_with_own_libc(test, WORDS("steady", "go_on"));
+    struct child *target = start_running(test, WORDS("steady", "go_on"));
     struct trace *trace = trace_attach(test, target, WORDS("--cpu", "off", "-i", "300ms"));
 
     trace_await_site(trace, "before");
@@ -265,7 +271,7 @@ static void gdb_gets_its_breakpoints_and_the_probes_come_back(struct test *test)
 
 static void a_trace_within_a_session_of_gdb_leaves_its_breakpoints_alone(struct test *test)
 {
-    struct child *target = start_with_own_libc(test, WORDS("steady"));
+    struct child *target = start_running(test, WORDS("steady"));
     struct child *gdb = start_gdb(test, target);
     child_await(gdb, gdb->out_path, "stopped\n", 1);
 
@@ -320,8 +326,8 @@ int main(void)
         TEST(ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes),
         TEST_MODES(GLIBC_ATTACHED, writable_code_is_reported_and_probed_once_it_is_read_only),
         TEST_IN(ATTACHED, code_that_becomes_writable_has_its_own_bytes_by_then),
-        TEST(a_copy_is_survived_while_another_thread_holds_the_address_space),
-        TEST(a_guard_that_cannot_read_the_code_ends_and_frees_the_process),
+        TEST_IN(GLIBC_ATTACHED, a_copy_is_survived_while_another_thread_holds_the_address_space),
+        TEST_IN(GLIBC_ATTACHED, a_guard_that_cannot_read_the_code_ends_and_frees_the_process),
         TEST_IN(EITHER_WAY, discarded_breakpoints_are_put_back),
         TEST_IN(GLIBC_LAUNCHED | JEMALLOC_ATTACHED,
                 breakpoints_that_are_discarded_just_before_the_exit_are_missed),

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -110,6 +111,15 @@ SITE void start_worker(int number)
     (void)number;
     if (pthread_create(&worker, NULL, work_for_ever, NULL))
         abort();
+}
+
+/* The child does the rest, once it is likely to have its probes. */
+SITE void go_on_in_a_child(int number)
+{
+    (void)number;
+    if (fork())
+        _exit(wait(NULL) < 0);
+    usleep(300000);
 }
 
 SITE void pool_thread(int number)
@@ -235,6 +245,7 @@ int main(int count, char **arguments)
         {"threads", abandon_thread},
         {"small-threads", abandon_small_thread},
         {"workers", start_worker},
+        {"fork", go_on_in_a_child},
         {"pool", pool_thread},
         {"small-pool", pool_small_thread},
         {"libraries", load_copy},
