@@ -77,7 +77,7 @@ def read_stretch(read_slice: Callable[[], Reading], settings: Settings) -> Readi
 def alternate(lab: Lab, target: Process, budget: str | None, settings: Settings,
               read_slice: Callable[[], Reading],
               keep_busy: Callable[[], contextlib.AbstractContextManager[None]]
-              = contextlib.nullcontext) -> Stretches:
+              = contextlib.nullcontext, needs_window: bool = True) -> Stretches:
     read = partial(read_stretch, read_slice, settings)
     stretches = Stretches([read()], [], [])
     for _ in range(max(2, settings.scaled(TRACED_STRETCHES))):
@@ -85,7 +85,7 @@ def alternate(lab: Lab, target: Process, budget: str | None, settings: Settings,
             memtrace = Memtrace(lab, target, *(["--budget", budget] if budget else []), heap=None)
             time.sleep(SETTLING_SECONDS)
         stretches.traced.append(read())
-        if not memtrace.finish()["allocations"]:
+        if not memtrace.finish()["allocations"] and needs_window:
             raise Failure("memtrace saw no allocation")
         stretches.stated.append(stated_overhead(memtrace.report()))
         stretches.untraced.append(read())

@@ -71,8 +71,10 @@ def measure_forks(settings: Settings) -> Iterator[Figure]:
     with new_lab() as lab:
         strain = Strain(lab)
         strain.ask("keep-forking")
-        yield from throughput_figures(
-            alternate(lab, strain.process, None, settings, partial(fork_rate, strain)), None)
+        # What the children cost can put a window off for longer than a stretch.
+        stretches = alternate(lab, strain.process, None, settings, partial(fork_rate, strain),
+                              needs_window=False)
+    yield from throughput_figures(stretches, None)
 
 
 def spell_when_starved() -> float:
