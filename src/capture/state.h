@@ -416,9 +416,9 @@ uint64_t links_tend(struct capture *capture, struct process *process);
 /* descendants.c */
 void descendants_take(struct capture *capture, struct process *process,
                       const struct process_event *event);
-/* Returns when it wants to run again, or UINT64_MAX. */
 /* For a followed child, once it has the probes that it is to get. */
 void descendants_release(struct capture *capture, const struct process *child);
+/* Returns when it wants to run again, or UINT64_MAX. */
 uint64_t descendants_tend(struct capture *capture, struct process *process);
 
 /* probes.c */
