@@ -27,7 +27,7 @@ LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -Iinclude \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
-SOURCES  := $(filter-out src/cli/main.c $(foreach folder,$(LEFT_OUT),src/$(folder)/%),$(wildcard src/*/*.c))
+SOURCES  := $(filter-out src/app/main.c $(foreach folder,$(LEFT_OUT),src/$(folder)/%),$(sort $(shell find src -name '*.c')))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY  := $(BUILD)/libmemtrace.a
 SKELETON := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
@@ -38,20 +38,20 @@ SKELETON := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c)
 
 all: $(BUILD)/memtrace
 
-$(BUILD)/memtrace: $(BUILD)/src/cli/main.o $(LIBRARY)
+$(BUILD)/memtrace: $(BUILD)/src/app/main.o $(LIBRARY)
 	$(CC) $(HOST_CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(LIBRARY): $(OBJECTS)
 	@rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
 $(BUILD)/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
 
 # Scripts and styles are assembled into the objects of their folder.
-$(filter $(BUILD)/src/export/svg%,$(OBJECTS)): src/export/svg.js
-$(filter $(BUILD)/src/html/%,$(OBJECTS)): $(wildcard src/html/*.js src/html/*.css src/html/*.html)
+$(BUILD)/src/report/flame/svg_canvas.o: src/report/flame/svg.js
+$(BUILD)/src/report/html/page.o: $(wildcard src/report/html/page/*)
 
 # usage: $(call compile_bpf,COMPILER)
 # Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.
@@ -73,4 +73,5 @@ clean:
 
 include packaging/packaging.mk
 include tests/tests.mk
--include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)
+-include $(wildcard $(BUILD)/bpf/*.d $(OBJECTS:.o=.d) $(BUILD)/src/app/main.d \
+	$(BUILD)/tests/*/*.d $(BUILD)/tests/*/*/*.d)

@@ -1,11 +1,10 @@
 /* Reads a probed function's arguments, and what they point to. */
-#ifndef MEMTRACE_ARGUMENTS_H
-#define MEMTRACE_ARGUMENTS_H
+#pragma once
 
 #include "stack.h"
 
 /* A read that fails leaves the address that it missed in `space->address`. */
-static __always_inline bool read_word(struct workspace *space, __u64 address, __u64 size)
+static __always_inline bool read_word(struct scratch *space, __u64 address, __u64 size)
 {
     opaque(size);
     space->word = 0;
@@ -21,7 +20,7 @@ static __always_inline void clear_text(struct mark_event *mark)
 }
 
 /* Into `space->mark.text`, padded with zeroes. */
-__noinline int read_text(struct workspace *space, __u64 address)
+__noinline int read_text(struct scratch *space, __u64 address)
 {
     if (!space)
         return false;
@@ -41,7 +40,7 @@ static __always_inline __u64 extend(__u64 value, __u32 size, bool is_signed)
 }
 
 /* Into `space->word`. */
-__noinline int read_operand(struct workspace *space, const struct trigger_site *site, __u64 index)
+__noinline int read_operand(struct scratch *space, const struct trigger_site *site, __u64 index)
 {
     opaque(index);
     if (!space || !site || index >= MAX_OPERANDS)
@@ -64,7 +63,7 @@ __noinline int read_operand(struct workspace *space, const struct trigger_site *
 }
 
 /* A number goes into `space->word`, and a string into `space->mark.text`. */
-__noinline int read_path(struct workspace *space, const struct trigger_site *site,
+__noinline int read_path(struct scratch *space, const struct trigger_site *site,
                          const struct value_path *path)
 {
     if (!space || !path || !read_operand(space, site, path->argument))
@@ -82,5 +81,3 @@ __noinline int read_path(struct workspace *space, const struct trigger_site *sit
         space->word = extend(space->word, path->size, path->is_signed);
     return path->type == PATH_NUMBER || read_text(space, space->word);
 }
-
-#endif

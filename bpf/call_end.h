@@ -1,6 +1,5 @@
 /* Reads a struct call_end at a hit. Compiled for BPF and as host code. */
-#ifndef MEMTRACE_CALL_END_H
-#define MEMTRACE_CALL_END_H
+#pragma once
 
 #include "shared.h"
 
@@ -32,5 +31,3 @@ END_INLINE __u64 call_end_sp(const struct walk *walk, struct call_end end)
 {
     return walk->registers[DWARF_SP - end.from_bp] + 8ULL * end.frame_words;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Pairs the entries and ends of allocator calls, so that each block counts once. */
-#ifndef MEMTRACE_CALLS_H
-#define MEMTRACE_CALLS_H
+#pragma once
 
 #include "call_end.h"
 #include "cost.h"
@@ -8,7 +7,7 @@
 #include "scopes.h"
 #include "usable_size.h"
 
-static __always_inline __u64 argument(const struct workspace *space, __u8 number, __u64 absent)
+static __always_inline __u64 argument(const struct scratch *space, __u8 number, __u64 absent)
 {
     __u64 value = space->stack.walk.registers[number % DWARF_REGISTERS];
 
@@ -22,7 +21,7 @@ static __always_inline bool may_have_escaped(struct thread *thread)
 
 /* Forgets the innermost call if it is over without its end having been seen: an exception or
  * longjmp has left it, or it has escaped. Returns whether it was. */
-__noinline int drop_call_if_over(struct workspace *space, struct thread *thread, __u64 sp)
+__noinline int drop_call_if_over(struct scratch *space, struct thread *thread, __u64 sp)
 {
     if (!space || !thread || !thread->depth)
         return false;
@@ -38,7 +37,7 @@ __noinline int drop_call_if_over(struct workspace *space, struct thread *thread,
     return true;
 }
 
-static __always_inline void drop_abandoned_calls(struct workspace *space, struct thread *thread,
+static __always_inline void drop_abandoned_calls(struct scratch *space, struct thread *thread,
                                                  __u64 sp)
 {
     note_signal_stack(thread);
@@ -49,7 +48,7 @@ static __always_inline void drop_abandoned_calls(struct workspace *space, struct
 
 /* Whether this entry is the allocator's own doing, in the thread's innermost call. A call that was
  * left by longjmp can still look pending, but then the caller is the program. */
-__noinline int inside_call(struct workspace *space, struct thread *thread)
+__noinline int inside_call(struct scratch *space, struct thread *thread)
 {
     struct process_state *process = space && thread ? process_at(space->slot) : NULL;
     if (!process || !thread->depth)
@@ -67,7 +66,7 @@ __noinline int inside_call(struct workspace *space, struct thread *thread)
            caller == module_at(process->mappings, call->site);
 }
 
-__noinline int count_free(struct workspace *space, struct thread *thread, __u64 address,
+__noinline int count_free(struct scratch *space, struct thread *thread, __u64 address,
                           const struct block *block)
 {
     if (!space || !thread || !block)
@@ -97,7 +96,7 @@ enum outcome {
     OUTCOME_FAILED
 };
 
-__noinline int count_outcome(struct workspace *space, __u32 outcome)
+__noinline int count_outcome(struct scratch *space, __u32 outcome)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     bool counts = process && space->heap == HEAP_STATE_COUNT;
@@ -110,7 +109,7 @@ __noinline int count_outcome(struct workspace *space, __u32 outcome)
 }
 
 /* A free of a block that is not in the table. It may be a survivor of a window. */
-__noinline int count_stranger(struct workspace *space, __u64 address)
+__noinline int count_stranger(struct scratch *space, __u64 address)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
 
@@ -125,12 +124,12 @@ __noinline int count_stranger(struct workspace *space, __u64 address)
     return count_outcome(space, OUTCOME_OLDER_FREE);
 }
 
-static __always_inline bool in_window(const struct workspace *space)
+static __always_inline bool in_window(const struct scratch *space)
 {
     return space->heap == HEAP_STATE_WINDOW || space->heap == HEAP_STATE_WATCH;
 }
 
-__noinline int on_free(struct workspace *space, struct thread *thread, __u64 address)
+__noinline int on_free(struct scratch *space, struct thread *thread, __u64 address)
 {
     struct block block = {};
 
@@ -168,7 +167,7 @@ static __always_inline bool size_is_wanted(__u64 size)
     return size >= settings.min_size && size <= settings.max_size;
 }
 
-static __always_inline __u64 alignment_of(const struct workspace *space, struct probe_cookie cookie)
+static __always_inline __u64 alignment_of(const struct scratch *space, struct probe_cookie cookie)
 {
     __u64 align = argument(space, cookie.align, 0);
 
@@ -184,7 +183,7 @@ union cookie_bits {
     struct probe_cookie cookie;
 };
 
-__noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bits)
+__noinline int on_entry(struct scratch *space, struct thread *thread, __u64 bits)
 {
     if (!space || !thread)
         return 0;
@@ -251,7 +250,7 @@ __noinline int on_entry(struct workspace *space, struct thread *thread, __u64 bi
 }
 
 /* Counts the block in `space->address` and `space->block`, once its stack is known. */
-__noinline int count_allocation(struct workspace *space)
+__noinline int count_allocation(struct scratch *space)
 {
     if (!space)
         return 0;
@@ -272,7 +271,7 @@ __noinline int count_allocation(struct workspace *space)
 }
 
 /* Settles the block that a call was to replace. */
-__noinline int settle_old_block(struct workspace *space, struct thread *thread,
+__noinline int settle_old_block(struct scratch *space, struct thread *thread,
                                 const struct call *call, __u32 replaced)
 {
     if (!space || !call || !call->pointer)
@@ -286,7 +285,7 @@ __noinline int settle_old_block(struct workspace *space, struct thread *thread,
     return 0;
 }
 
-/* What a call has made, which is left in the workspace. */
+/* What a call has made, which is left in the scratch area. */
 enum made {
     MADE_NOTHING,
     MADE_BLOCK,
@@ -294,7 +293,7 @@ enum made {
     MADE_BREAK,
     MADE_LARGE_FAILURE, /* only `requested` is set */
 };
-__noinline int finish_call(struct workspace *space, struct thread *thread, struct call *call)
+__noinline int finish_call(struct scratch *space, struct thread *thread, struct call *call)
 {
     if (!space || !thread || !call)
         return 0;
@@ -358,7 +357,7 @@ __noinline int finish_call(struct workspace *space, struct thread *thread, struc
 
 /* At the end of the call whose entry had `sp`. Returns as finish_call does, with the caller's
  * registers in the walk. */
-__noinline int on_return(struct workspace *space, struct thread *thread, __u64 sp, __u64 bits,
+__noinline int on_return(struct scratch *space, struct thread *thread, __u64 sp, __u64 bits,
                          __u32 kind)
 {
     if (!space || !thread)
@@ -388,7 +387,7 @@ __noinline int on_return(struct workspace *space, struct thread *thread, __u64 s
 
 /* Counts what has been made, and the stack of a free. The walk starts from here, since calls may
  * nest only eight deep. */
-static __always_inline void count_at_stack(struct workspace *space, struct thread *thread, int made)
+static __always_inline void count_at_stack(struct scratch *space, struct thread *thread, int made)
 {
     struct walk *walk = &space->stack.walk;
     bool freed = (settings.free_stacks || settings.has_scopes) && space->has_freed;
@@ -414,7 +413,7 @@ static __always_inline void count_at_stack(struct workspace *space, struct threa
         send_growth(space, made == MADE_MAPPING ? EVENT_MAPPED : EVENT_BREAK_MOVED, 0);
 }
 
-static __always_inline void serve_probe(struct workspace *space, struct thread *thread,
+static __always_inline void serve_probe(struct scratch *space, struct thread *thread,
                                         union cookie_bits site, __u64 flags)
 {
     __u64 sp = space->stack.walk.registers[DWARF_SP];
@@ -455,7 +454,7 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
 {
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    struct workspace *space = process ? workspace_claim(slot, process) : NULL;
+    struct scratch *space = process ? scratch_claim(slot, process) : NULL;
     if (!space)
         return;
 
@@ -472,7 +471,5 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
     if (began && !settings.has_multi_links)
         count_hit(registers->ip);
     bill(space, thread, hit_cost(site.cookie.flags & PROBE_SINGLE_STEPPED), began);
-    workspace_release(space);
+    scratch_release(space);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Watches the system calls by which a process can copy or patch code that has breakpoints.
  * The kernel knows a breakpoint by its file and offset, so a copy of one kills the process. */
-#ifndef MEMTRACE_CODE_CHANGES_H
-#define MEMTRACE_CODE_CHANGES_H
+#pragma once
 
 #include "family.h"
 #include "samples.h"
@@ -352,5 +351,3 @@ __noinline int check_witnesses(void)
     }
     return 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Keeps count of what the probes cost a process, and wakes user space at a set amount. */
-#ifndef MEMTRACE_COST_H
-#define MEMTRACE_COST_H
+#pragma once
 
 #include "thread.h"
 
@@ -12,7 +11,7 @@
 #define BILLING_STEP_NS 16000
 
 /* The time, or 0 if this run is not timed. The hash keeps out of step with a target's rhythm. */
-static __always_inline __u64 stopwatch_start(const struct workspace *space)
+static __always_inline __u64 stopwatch_start(const struct scratch *space)
 {
     return space->runs * 0x9e3779b97f4a7c15ULL >> (64 - TIMED_RUN_SHIFT) ? 0 : bpf_ktime_get_ns();
 }
@@ -73,7 +72,7 @@ __noinline int spend(__u32 slot, __u64 cost)
     return 0;
 }
 
-__noinline int bill(struct workspace *space, struct thread *thread, __u64 trap_ns, __u64 began)
+__noinline int bill(struct scratch *space, struct thread *thread, __u64 trap_ns, __u64 began)
 {
     if (!space || !thread)
         return 0;
@@ -85,5 +84,3 @@ __noinline int bill(struct workspace *space, struct thread *thread, __u64 trap_n
     thread->unbilled_ns = cost < BILLING_STEP_NS ? cost : 0;
     return cost < BILLING_STEP_NS ? 0 : spend(space->slot, cost);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The table of live blocks, and the counters that follow it. */
-#ifndef MEMTRACE_COUNTS_H
-#define MEMTRACE_COUNTS_H
+#pragma once
 
 #include "maps.h"
 
@@ -34,7 +33,7 @@ static __always_inline void *find_or_insert(void *map, const void *key, const vo
     return bpf_map_lookup_elem(map, key);
 }
 
-static __always_inline struct epoch_totals *totals_of(struct workspace *space,
+static __always_inline struct epoch_totals *totals_of(struct scratch *space,
                                                       const struct process_state *process)
 {
     __u64 key = (__u64)space->epoch << 32 | space->process;
@@ -89,7 +88,7 @@ static __always_inline void counter_change(struct counter *counter, const struct
 }
 
 /* Counts by stack. What the table has no room for goes through the ring. */
-__noinline int count_by_stack(struct workspace *space, const struct block *block, __u32 kind,
+__noinline int count_by_stack(struct scratch *space, const struct block *block, __u32 kind,
                               __u32 change, __u64 peak)
 {
     if (!space || !block)
@@ -136,7 +135,7 @@ static __always_inline void size_add(struct size_class *classes, __u64 size)
     }
 }
 
-__noinline int count_size(struct workspace *space, __u64 requested, __u64 actual)
+__noinline int count_size(struct scratch *space, __u64 requested, __u64 actual)
 {
     if (!space)
         return 0;
@@ -152,7 +151,7 @@ __noinline int count_size(struct workspace *space, __u64 requested, __u64 actual
     return 0;
 }
 
-static __always_inline bool is_from_before_reset(const struct workspace *space,
+static __always_inline bool is_from_before_reset(const struct scratch *space,
                                                  const struct block *block)
 {
     struct process_state *process = settings.obeys_mallctl ? process_at(space->slot) : NULL;
@@ -161,7 +160,7 @@ static __always_inline bool is_from_before_reset(const struct workspace *space,
 }
 
 /* Counts a block's coming or going. An allocation that is not `tracked` never becomes live. */
-__noinline int count_block(struct workspace *space, const struct block *block, __u32 change,
+__noinline int count_block(struct scratch *space, const struct block *block, __u32 change,
                            __u32 tracked)
 {
     struct process_state *process = space && block ? process_at(space->slot) : NULL;
@@ -192,7 +191,7 @@ __noinline int count_block(struct workspace *space, const struct block *block, _
     return 0;
 }
 
-__noinline int send_block(struct workspace *space, __u32 type, __u64 address,
+__noinline int send_block(struct scratch *space, __u32 type, __u64 address,
                           const struct block *block, __u32 temporary)
 {
     if (!space || !block)
@@ -212,7 +211,7 @@ __noinline int send_block(struct workspace *space, __u32 type, __u64 address,
 }
 
 /* Tells a scan of the block table about a block that it may have missed. */
-static __always_inline void report_block_gone(struct workspace *space, __u64 address,
+static __always_inline void report_block_gone(struct scratch *space, __u64 address,
                                               const struct block *block)
 {
     if (FRESH(control.scanning))
@@ -220,7 +219,7 @@ static __always_inline void report_block_gone(struct workspace *space, __u64 add
 }
 
 /* A block leaves the table that the process has not been seen to free. */
-static __always_inline void forget_block(struct workspace *space, __u64 address,
+static __always_inline void forget_block(struct scratch *space, __u64 address,
                                          const struct block *block)
 {
     if (space->heap == HEAP_STATE_SAMPLE)
@@ -237,7 +236,7 @@ static __always_inline void block_copy(struct block *to, const struct block *fro
 }
 
 /* Returns whether the table took the block. */
-__noinline int block_put(struct workspace *space, __u64 address, const struct block *block)
+__noinline int block_put(struct scratch *space, __u64 address, const struct block *block)
 {
     if (!space || !block)
         return false;
@@ -263,7 +262,7 @@ __noinline int block_put(struct workspace *space, __u64 address, const struct bl
 }
 
 /* Removes a block before the allocator can hand its address to another thread. */
-__noinline int block_take(struct workspace *space, __u64 address, struct block *block)
+__noinline int block_take(struct scratch *space, __u64 address, struct block *block)
 {
     if (!space || !block)
         return false;
@@ -277,5 +276,3 @@ __noinline int block_take(struct workspace *space, __u64 address, struct block *
     bpf_map_delete_elem(&blocks, &key);
     return !is_from_before_reset(space, block);
 }
-
-#endif

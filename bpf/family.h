@@ -1,7 +1,6 @@
 /* Descendants: forked processes that have inherited a traced process's breakpoints. No program runs
  * for their traps, so user space takes the breakpoints out again. */
-#ifndef MEMTRACE_FAMILY_H
-#define MEMTRACE_FAMILY_H
+#pragma once
 
 #include "cost.h"
 #include "lives.h"
@@ -109,5 +108,3 @@ static __always_inline void end_descendant(struct task_struct *task)
     }
     bpf_map_delete_elem(&descendants, &pid);
 }
-
-#endif

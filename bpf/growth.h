@@ -1,6 +1,5 @@
 /* Finds large blocks where the heap grows, without a probe on malloc. */
-#ifndef MEMTRACE_GROWTH_H
-#define MEMTRACE_GROWTH_H
+#pragma once
 
 #include "stack.h"
 #include "thread.h"
@@ -16,7 +15,7 @@ static __always_inline __u32 heap_stack_flags(bool in_library)
 }
 
 /* Sends the piece in `space->address` and `space->block.actual`, at the stack just identified. */
-__noinline int send_growth(struct workspace *space, __u32 type, __u64 time)
+__noinline int send_growth(struct scratch *space, __u32 type, __u64 time)
 {
     if (!space)
         return 0;
@@ -34,7 +33,7 @@ __noinline int send_growth(struct workspace *space, __u32 type, __u64 time)
     return 0;
 }
 
-static __always_inline void on_first_touch(struct workspace *space, struct touch_run *run,
+static __always_inline void on_first_touch(struct scratch *space, struct touch_run *run,
                                            __u64 address)
 {
     __u64 now = bpf_ktime_get_ns(), page = PAGE_OF(address);
@@ -61,5 +60,3 @@ static __always_inline void on_first_touch(struct workspace *space, struct touch
     space->block.actual = size;
     send_growth(space, EVENT_TOUCHED, run->start_time);
 }
-
-#endif

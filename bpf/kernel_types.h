@@ -1,6 +1,5 @@
 /* The parts of the kernel's structs that the programs read. CO-RE finds the real offsets. */
-#ifndef MEMTRACE_KERNEL_TYPES_H
-#define MEMTRACE_KERNEL_TYPES_H
+#pragma once
 
 #include <linux/bpf.h>
 #include <linux/errno.h>
@@ -156,5 +155,3 @@ static __always_inline long loop_continues_if(long condition)
     opaque(stops);
     return stops & 1;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* How processes come to be traced without user space's doing. */
-#ifndef MEMTRACE_LIVES_H
-#define MEMTRACE_LIVES_H
+#pragma once
 
 #include "counts.h"
 
@@ -77,5 +76,3 @@ __noinline int take_on_process(__u32 pid, __u32 parent_slot)
         __sync_fetch_and_add(&control.losses[LOSS_PROCESSES], 1);
     return -1;
 }
-
-#endif

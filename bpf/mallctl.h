@@ -1,6 +1,5 @@
 /* Turns the target's calls of mallctl into snapshots and marks. */
-#ifndef MEMTRACE_MALLCTL_H
-#define MEMTRACE_MALLCTL_H
+#pragma once
 
 #include "arguments.h"
 #include "call_end.h"
@@ -48,14 +47,14 @@ __noinline int is_control(const struct mark_event *mark, const struct trigger_si
     return false;
 }
 
-static __always_inline __u64 control_argument(struct workspace *space,
+static __always_inline __u64 control_argument(struct scratch *space,
                                               const struct trigger_site *site, __u32 index)
 {
     return read_operand(space, site, index + !!(site->flags & SITE_MALLCTL_BY_MIB)) ? space->word
                                                                                     : 0;
 }
 
-static __always_inline bool read_control_name(struct workspace *space,
+static __always_inline bool read_control_name(struct scratch *space,
                                               const struct trigger_site *site)
 {
     __u64 name = read_operand(space, site, 0) ? space->word : 0;
@@ -72,7 +71,7 @@ static __always_inline bool read_control_name(struct workspace *space,
 }
 
 /* Prepares `space->mark` for a call, and changes nothing else. Returns whether it deserves one. */
-__noinline int study_mallctl(struct workspace *space, const struct trigger_site *site)
+__noinline int study_mallctl(struct scratch *space, const struct trigger_site *site)
 {
     if (!space || !site)
         return false;
@@ -117,7 +116,7 @@ __noinline int study_mallctl(struct workspace *space, const struct trigger_site 
 }
 
 /* Frees of the blocks so far are passed over from the cut on, and harmlessly a moment before. */
-static __always_inline void reset_figures(struct workspace *space, struct process_state *process)
+static __always_inline void reset_figures(struct scratch *space, struct process_state *process)
 {
     __u32 before = process->reset_epoch;
 
@@ -135,7 +134,7 @@ static __always_inline void reset_figures(struct workspace *space, struct proces
 
 /* Acts on `space->mark`, at the stack that has just been identified. `sp` is the call's, or 0 if
  * its end will not be seen. */
-__noinline int on_mallctl(struct workspace *space, __u64 sp)
+__noinline int on_mallctl(struct scratch *space, __u64 sp)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     if (!process)
@@ -166,7 +165,7 @@ __noinline int on_mallctl(struct workspace *space, __u64 sp)
     return 0;
 }
 
-__noinline int on_mallctl_return(struct workspace *space, const struct trigger_site *site,
+__noinline int on_mallctl_return(struct scratch *space, const struct trigger_site *site,
                                  __u64 flags)
 {
     if (!space || !site)
@@ -184,5 +183,3 @@ __noinline int on_mallctl_return(struct workspace *space, const struct trigger_s
     space->mark.result = (__s32)call_end_result(walk, site->end, kind);
     return send_mark(space, CUT_NONE);
 }
-
-#endif

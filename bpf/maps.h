@@ -1,6 +1,5 @@
-/* The maps, and the claim on a workspace that every run begins with. */
-#ifndef MEMTRACE_MAPS_H
-#define MEMTRACE_MAPS_H
+/* The maps, and the claim on a scratch area that every run begins with. */
+#pragma once
 
 #include "kernel_types.h"
 #include "shared.h"
@@ -23,7 +22,7 @@
 
 #define SET_BY_LOADER 1
 
-SHARED_ARRAY(workspaces, struct workspace, SET_BY_LOADER);
+SHARED_ARRAY(scratch_areas, struct scratch, SET_BY_LOADER);
 SHARED_ARRAY(processes, struct process_state, MAX_PROCESSES);
 SHARED_ARRAY(sent_stacks, struct sent_set, SENT_SETS);
 MAP(rules, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_rule, MAX_RULES, 0);
@@ -111,8 +110,8 @@ __noinline int claim_index(void)
     __u32 first = bpf_get_smp_processor_id() * 4;
 
     for (__u32 i = 0; i < CLAIM_TRIES; i++) {
-        __u32 index = (first + i) & (settings.workspaces - 1);
-        struct workspace *space = bpf_map_lookup_elem(&workspaces, &index);
+        __u32 index = (first + i) & (settings.scratch_areas - 1);
+        struct scratch *space = bpf_map_lookup_elem(&scratch_areas, &index);
 
         if (space && !FRESH(space->claimed) && !__sync_val_compare_and_swap(&space->claimed, 0, 1))
             return (int)index;
@@ -122,11 +121,11 @@ __noinline int claim_index(void)
 
 /* The epoch is read after the claim. So once user space has advanced the epoch and has seen each
  * claim end, nothing more is counted in the old one. */
-static __always_inline struct workspace *workspace_claim(__u32 slot,
-                                                         const struct process_state *process)
+static __always_inline struct scratch *scratch_claim(__u32 slot,
+                                                     const struct process_state *process)
 {
     __u32 index = claim_index();
-    struct workspace *space = bpf_map_lookup_elem(&workspaces, &index);
+    struct scratch *space = bpf_map_lookup_elem(&scratch_areas, &index);
 
     if (!space) {
         __sync_fetch_and_add(&control.losses[LOSS_CALLS], 1);
@@ -144,14 +143,14 @@ static __always_inline struct workspace *workspace_claim(__u32 slot,
     return space;
 }
 
-static __always_inline void workspace_release(struct workspace *space)
+static __always_inline void scratch_release(struct scratch *space)
 {
     asm volatile("" ::: "memory");
     FRESH(space->runs) = space->runs + 1;
     FRESH(space->claimed) = 0;
 }
 
-static __always_inline void event_begin(struct event_header *header, const struct workspace *space,
+static __always_inline void event_begin(struct event_header *header, const struct scratch *space,
                                         enum event_type type)
 {
     header->type = type;
@@ -187,5 +186,3 @@ static __always_inline __u64 user_word(__u64 address)
     bpf_probe_read_user(&word, sizeof(word), (void *)address);
     return word;
 }
-
-#endif

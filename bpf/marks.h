@@ -1,11 +1,10 @@
 /* Marks, the cuts that they make, and starting and stopping. */
-#ifndef MEMTRACE_MARKS_H
-#define MEMTRACE_MARKS_H
+#pragma once
 
 #include "counts.h"
 
 /* Fills in all of `space->mark` but its text. */
-static __always_inline struct mark_event *mark_begin(struct workspace *space, enum mark_kind kind,
+static __always_inline struct mark_event *mark_begin(struct scratch *space, enum mark_kind kind,
                                                      __u32 trigger, __u64 number)
 {
     struct mark_event *mark = &space->mark;
@@ -25,7 +24,7 @@ enum cut {
 };
 
 /* Sends `space->mark`. After a cut, the run goes on in the new epoch. Returns whether it cut. */
-__noinline int send_mark(struct workspace *space, __u32 cut)
+__noinline int send_mark(struct scratch *space, __u32 cut)
 {
     if (!space)
         return false;
@@ -54,7 +53,7 @@ __noinline int send_mark(struct workspace *space, __u32 cut)
 #define RESUMING 2
 
 /* These send `space->mark`, if they change anything. No thread records outside the cuts. */
-__noinline int resume(struct workspace *space)
+__noinline int resume(struct scratch *space)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
 
@@ -66,7 +65,7 @@ __noinline int resume(struct workspace *space)
     return 0;
 }
 
-__noinline int pause(struct workspace *space)
+__noinline int pause(struct scratch *space)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
 
@@ -77,7 +76,7 @@ __noinline int pause(struct workspace *space)
 }
 
 /* Returns the event's number. */
-static __always_inline __u64 begin_event(struct workspace *space, struct process_state *process,
+static __always_inline __u64 begin_event(struct scratch *space, struct process_state *process,
                                          __u32 trigger)
 {
     __u64 number = __sync_fetch_and_add(&process->events_begun, 1) + 1;
@@ -89,7 +88,7 @@ static __always_inline __u64 begin_event(struct workspace *space, struct process
     return number;
 }
 
-__noinline int end_event(struct workspace *space, __u32 trigger, __u64 number)
+__noinline int end_event(struct scratch *space, __u32 trigger, __u64 number)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     if (!process || space->paused)
@@ -110,7 +109,7 @@ __noinline int end_event(struct workspace *space, __u32 trigger, __u64 number)
 }
 
 /* At the stack that has just been identified. */
-__noinline int mark_request(struct workspace *space, __u64 size, __u32 failed)
+__noinline int mark_request(struct scratch *space, __u64 size, __u32 failed)
 {
     if (!space)
         return 0;
@@ -122,7 +121,7 @@ __noinline int mark_request(struct workspace *space, __u64 size, __u32 failed)
     return send_mark(space, CUT_NONE);
 }
 
-__noinline int check_threshold(struct workspace *space)
+__noinline int check_threshold(struct scratch *space)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     __s64 live = process ? FRESH(process->live) : 0;
@@ -133,5 +132,3 @@ __noinline int check_threshold(struct workspace *space)
     mark_begin(space, MARK_ABOVE, NO_TRIGGER, settings.snapshot_above)->stack = space->stack.id;
     return send_mark(space, CUT_IF_ROOM);
 }
-
-#endif

@@ -26,9 +26,9 @@ SEC("perf_event") int page_fault(struct bpf_perf_event_data *sample)
 {
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    struct workspace *space = process && process->watches_growth && !process->paused
-                                  ? workspace_claim(slot, process)
-                                  : NULL;
+    struct scratch *space = process && process->watches_growth && !process->paused
+                                ? scratch_claim(slot, process)
+                                : NULL;
     if (!space)
         return 0;
 
@@ -37,19 +37,19 @@ SEC("perf_event") int page_fault(struct bpf_perf_event_data *sample)
     if (thread)
         on_first_touch(space, &thread->run, sample->addr);
     bill(space, thread, 0, began);
-    workspace_release(space);
+    scratch_release(space);
     return 0;
 }
 
 SEC("perf_event")
 int cpu_sample(struct bpf_perf_event_data *sample)
 {
-    struct workspace *space = claim_for_sample();
+    struct scratch *space = claim_for_sample();
 
     if (space) {
         if (!space->paused)
             on_cpu_sample(space, sample);
-        workspace_release(space);
+        scratch_release(space);
     }
     return 0;
 }
@@ -57,25 +57,25 @@ int cpu_sample(struct bpf_perf_event_data *sample)
 SEC("perf_event")
 int fault_sample(struct bpf_perf_event_data *sample)
 {
-    struct workspace *space = claim_for_sample();
+    struct scratch *space = claim_for_sample();
 
     if (space) {
         if (!space->paused)
             on_fault(space, sample);
-        workspace_release(space);
+        scratch_release(space);
     }
     return 0;
 }
 
-/* A workspace for a thread that need not be the running one. */
-static __always_inline struct workspace *claim_for_thread(struct task_struct *task)
+/* A scratch area for a thread that need not be the running one. */
+static __always_inline struct scratch *claim_for_thread(struct task_struct *task)
 {
     __u32 slot = slot_of(pid_of(task));
     struct process_state *process = process_at(slot);
     bool is_user = !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING));
 
     return process && process->id && is_user && FRESH(control.sampling)
-               ? workspace_claim(slot, process)
+               ? scratch_claim(slot, process)
                : NULL;
 }
 
@@ -84,16 +84,16 @@ int thread_switch(__u64 *arguments)
 {
     struct task_struct *next = (struct task_struct *)arguments[2];
     __u32 id = next->pid;
-    struct workspace *space = claim_for_thread(bpf_get_current_task_btf());
+    struct scratch *space = claim_for_thread(bpf_get_current_task_btf());
 
     if (space) {
         on_leaving_cpu(space);
-        workspace_release(space);
+        scratch_release(space);
     }
     space = claim_for_thread(next);
     if (space) {
         count_time_off(space, bpf_map_lookup_elem(&threads, &id), 0);
-        workspace_release(space);
+        scratch_release(space);
     }
     return 0;
 }
@@ -103,7 +103,7 @@ SEC("iter/task")
 int visit_thread(struct bpf_iter__task *visit)
 {
     struct task_struct *task = visit->task;
-    struct workspace *space = task ? claim_for_thread(task) : NULL;
+    struct scratch *space = task ? claim_for_thread(task) : NULL;
     if (!space)
         return 0;
 
@@ -113,17 +113,17 @@ int visit_thread(struct bpf_iter__task *visit)
         count_time_off(space, thread, bpf_ktime_get_ns());
     else if (thread && !thread->off_cpu_stack && !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
         note_sleeper(space, task, thread);
-    workspace_release(space);
+    scratch_release(space);
     return 0;
 }
 
 static __always_inline int on_system_call(const struct pt_regs *registers, __u64 number)
 {
-    struct workspace *space = claim_for_sample();
+    struct scratch *space = claim_for_sample();
 
     if (space) {
         on_mapping_call(space, registers, number);
-        workspace_release(space);
+        scratch_release(space);
     }
     return 0;
 }
@@ -219,7 +219,7 @@ int idle(struct pt_regs *registers UNUSED)
 }
 
 /* Its open calls end with it. */
-static __always_inline void forget_thread(struct workspace *space,
+static __always_inline void forget_thread(struct scratch *space,
                                           const struct process_state *process, __u32 id)
 {
     struct thread *thread = bpf_map_lookup_elem(&threads, &id);
@@ -255,7 +255,7 @@ int process_exec(__u64 *arguments)
         return 0;
 
     __u32 old_thread = arguments[1];
-    struct workspace *space = workspace_claim(slot, process);
+    struct scratch *space = scratch_claim(slot, process);
     forget_thread(space, process, old_thread);
     process->id = new_process_id();
     process->live = process->passed_threshold = 0;
@@ -267,7 +267,7 @@ int process_exec(__u64 *arguments)
     send_process_event(by_leader ? EVENT_EXEC : EVENT_EXEC_BY_THREAD, slot, process->anchor,
                        MAX_PROCESSES);
     if (space)
-        workspace_release(space);
+        scratch_release(space);
     return 0;
 }
 
@@ -298,13 +298,13 @@ int thread_exit(__u64 *arguments UNUSED)
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    struct workspace *space =
-        settings.has_open_calls && process ? workspace_claim(slot, process) : NULL;
+    struct scratch *space =
+        settings.has_open_calls && process ? scratch_claim(slot, process) : NULL;
 
     /* Another thread may just have taken the process out of its slot. */
     forget_thread(space, process, task->pid);
     if (space)
-        workspace_release(space);
+        scratch_release(space);
     if (!task->signal->live.counter)
         forget_code(task);
     if (!process)

@@ -1,7 +1,6 @@
 /* The calls of scopes and events that each thread is in, and how a walk finds those that it has
  * left without returning. */
-#ifndef MEMTRACE_OPEN_CALLS_H
-#define MEMTRACE_OPEN_CALLS_H
+#pragma once
 
 #include "maps.h"
 
@@ -66,7 +65,7 @@ __noinline int can_be_in_call(const struct open_call *call, __u64 address)
     return false;
 }
 
-static __always_inline bool has_arrived_from_call(const struct workspace *space)
+static __always_inline bool has_arrived_from_call(const struct scratch *space)
 {
     const struct walk *walk = &space->stack.walk;
 
@@ -78,7 +77,7 @@ static __always_inline bool has_arrived_from_call(const struct workspace *space)
 }
 
 /* Takes the call at this depth to be the innermost, until a walk shows otherwise. */
-__noinline int assume_open(struct workspace *space, __u32 depth)
+__noinline int assume_open(struct scratch *space, __u32 depth)
 {
     if (!space)
         return 0;
@@ -96,7 +95,7 @@ __noinline int assume_open(struct workspace *space, __u32 depth)
 
 /* A call is still open if the walk arrives at its caller, and has been left if it steps over that
  * place. Frame pointers step over frames too, so they prove nothing. */
-__noinline int check_open_call(struct workspace *space)
+__noinline int check_open_call(struct scratch *space)
 {
     for (int i = 0; space && i < CALLS_PER_FRAME; i++) {
         const struct walk *walk = &space->stack.walk;
@@ -109,5 +108,3 @@ __noinline int check_open_call(struct workspace *space)
     }
     return 0;
 }
-
-#endif

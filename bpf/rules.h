@@ -1,6 +1,5 @@
 /* From a run-time address to its unwind rule. */
-#ifndef MEMTRACE_RULES_H
-#define MEMTRACE_RULES_H
+#pragma once
 
 #include "maps.h"
 
@@ -95,8 +94,7 @@ __noinline int rule_in_process(__u64 mappings, __u64 address)
 
 /* A cache entry is one word, a tag above a rule's index, so that it cannot be seen half written.
  * Tag and position together are the whole of a one-to-one hash of the salted address. */
-static __always_inline const struct unwind_rule *rule_at(const struct workspace *space,
-                                                         __u64 address)
+static __always_inline const struct unwind_rule *rule_at(const struct scratch *space, __u64 address)
 {
     __u64 hash = (address + space->cache_salt) * 0x9e3779b97f4a7c15ULL;
     __u32 position = hash >> 48;
@@ -115,5 +113,3 @@ static __always_inline const struct unwind_rule *rule_at(const struct workspace 
     }
     return bpf_map_lookup_elem(&rules, &index);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Where threads run, wait, touch new memory and map it. */
-#ifndef MEMTRACE_SAMPLES_H
-#define MEMTRACE_SAMPLES_H
+#pragma once
 
 #include "lives.h"
 #include "stack.h"
@@ -20,7 +19,7 @@ static __always_inline __u8 user_byte(__u64 address)
 
 /* A thread on the probes' own page is running a copy of a probed instruction, or is on its way
  * through a return probe. Puts the walk where the program itself stands. */
-__noinline int leave_probe_page(struct workspace *space)
+__noinline int leave_probe_page(struct scratch *space)
 {
     if (!space)
         return 0;
@@ -51,7 +50,7 @@ __noinline int leave_probe_page(struct workspace *space)
 }
 
 /* Loads the running thread's user registers. Returns the flags for identify_stack. */
-__noinline int load_user_position(struct workspace *space)
+__noinline int load_user_position(struct scratch *space)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (!space)
@@ -66,7 +65,7 @@ __noinline int load_user_position(struct workspace *space)
     return STACK_BY_THREAD;
 }
 
-__noinline int count_sample(struct workspace *space, __u32 kind, __u64 stack, __u64 value)
+__noinline int count_sample(struct scratch *space, __u32 kind, __u64 stack, __u64 value)
 {
     struct block sample = {.stack = stack, .requested = value, .actual = value};
 
@@ -76,8 +75,8 @@ __noinline int count_sample(struct workspace *space, __u32 kind, __u64 stack, __
     return count_by_stack(space, &sample, kind, CHANGE_ALLOCATED, 0);
 }
 
-/* A workspace for the running process, if it is traced or is to be. */
-static __always_inline struct workspace *claim_for_sample(void)
+/* A scratch area for the running process, if it is traced or is to be. */
+static __always_inline struct scratch *claim_for_sample(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = pid_of(task);
@@ -88,13 +87,12 @@ static __always_inline struct workspace *claim_for_sample(void)
 
     /* A command that we launch has no id until its exec. */
     struct process_state *process = process_at(slot);
-    return process && process->id && FRESH(control.sampling) ? workspace_claim(slot, process)
-                                                             : NULL;
+    return process && process->id && FRESH(control.sampling) ? scratch_claim(slot, process) : NULL;
 }
 
 /* A sample stands for one period, or for the time since the thread's previous one if that is less:
  * a cycle counter starts at too high a rate, and a thread can have inherited a second sampler. */
-__noinline int sample_weight(struct workspace *space)
+__noinline int sample_weight(struct scratch *space)
 {
     __u32 id = space ? space->thread : 0;
     bool exiting = bpf_get_current_task_btf()->flags & PF_EXITING;
@@ -125,8 +123,7 @@ static __always_inline bool is_past_breakpoint(const struct walk *walk)
     return top != walk->registers[DWARF_BX] && top != walk->registers[DWARF_BP];
 }
 
-static __always_inline void on_cpu_sample(struct workspace *space,
-                                          struct bpf_perf_event_data *sample)
+static __always_inline void on_cpu_sample(struct scratch *space, struct bpf_perf_event_data *sample)
 {
     struct walk *walk = &space->stack.walk;
     __u32 flags = load_user_position(space);
@@ -145,7 +142,7 @@ static __always_inline void on_cpu_sample(struct workspace *space,
 }
 
 /* Counts the time that a thread has been off the CPU, and sets where the next count starts. */
-__noinline int count_time_off(struct workspace *space, struct thread *thread, __u64 next)
+__noinline int count_time_off(struct scratch *space, struct thread *thread, __u64 next)
 {
     __u64 since = thread ? FRESH(thread->off_cpu_since) : 0;
 
@@ -161,7 +158,7 @@ __noinline int count_time_off(struct workspace *space, struct thread *thread, __
                : 0;
 }
 
-static __always_inline void on_leaving_cpu(struct workspace *space)
+static __always_inline void on_leaving_cpu(struct scratch *space)
 {
     __u32 id = space->thread;
     struct thread *thread = find_or_insert(&threads, &id, &new_thread);
@@ -176,7 +173,7 @@ static __always_inline void on_leaving_cpu(struct workspace *space)
 }
 
 /* For a thread that has not run since tracing began. */
-static __always_inline void note_sleeper(struct workspace *space, struct task_struct *task,
+static __always_inline void note_sleeper(struct scratch *space, struct task_struct *task,
                                          struct thread *thread)
 {
     struct walk *walk = &space->stack.walk;
@@ -202,7 +199,7 @@ static long note_read_only_file(struct task_struct *task UNUSED, struct vm_area_
 }
 
 /* Code and other read-only files come from the page cache: they are no new memory. */
-static __always_inline void on_fault(struct workspace *space, struct bpf_perf_event_data *sample)
+static __always_inline void on_fault(struct scratch *space, struct bpf_perf_event_data *sample)
 {
     bool is_file = false;
 
@@ -226,8 +223,8 @@ static __always_inline __u64 end_of(__u64 start, __u64 length)
 }
 
 /* An unmapping is sent before it happens, since another thread may get the address at once. */
-static __always_inline void on_mapping_call(struct workspace *space,
-                                            const struct pt_regs *registers, __u64 number)
+static __always_inline void on_mapping_call(struct scratch *space, const struct pt_regs *registers,
+                                            __u64 number)
 {
     __u64 address = registers->di, length = registers->si, result = registers->ax;
     struct mapping_event event = {
@@ -254,5 +251,3 @@ static __always_inline void on_mapping_call(struct workspace *space,
     if (bpf_ringbuf_output(&events, &event, sizeof(event), unhurried()))
         space->losses[LOSS_MAPPINGS]++;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Begins and ends the calls of scopes and events, and keeps the figures of each. */
-#ifndef MEMTRACE_SCOPES_H
-#define MEMTRACE_SCOPES_H
+#pragma once
 
 #include "marks.h"
 #include "open_calls.h"
@@ -35,8 +34,7 @@ static const struct open_call empty_call;
 static const struct call_part empty_part;
 static const struct scope_state empty_scope;
 
-static __always_inline struct scope_state *scope_state_of(const struct workspace *space,
-                                                          __u32 scope)
+static __always_inline struct scope_state *scope_state_of(const struct scratch *space, __u32 scope)
 {
     __u64 key = (__u64)space->process << 32 | scope;
 
@@ -44,8 +42,8 @@ static __always_inline struct scope_state *scope_state_of(const struct workspace
 }
 
 /* At a function's entry. `what` is the event's number, or the scope. */
-__noinline int begin_call(struct workspace *space, struct thread *thread, __u32 action,
-                          __u32 trigger, __u64 what)
+__noinline int begin_call(struct scratch *space, struct thread *thread, __u32 action, __u32 trigger,
+                          __u64 what)
 {
     if (!space || !thread)
         return 0;
@@ -90,7 +88,7 @@ enum call_report {
 };
 
 /* Sends and deletes the first of a call's parts. Returns whether there was one. */
-__noinline int send_part(struct workspace *space, struct open_call *call, __u32 report)
+__noinline int send_part(struct scratch *space, struct open_call *call, __u32 report)
 {
     if (!space || !call)
         return false;
@@ -115,7 +113,7 @@ __noinline int send_part(struct workspace *space, struct open_call *call, __u32 
 }
 
 struct part_loop {
-    struct workspace *space;
+    struct scratch *space;
     struct open_call *call;
     __u64 report;
 };
@@ -127,7 +125,7 @@ static long send_parts(__u32 step UNUSED, struct part_loop *loop)
 
 /* A race can only make more calls pass for the highest, and user space picks among those. A call
  * from before a prof.reset has not been told of all its frees. */
-static __always_inline enum call_report report_for(const struct workspace *space,
+static __always_inline enum call_report report_for(const struct scratch *space,
                                                    const struct open_call *call)
 {
     const struct process_state *process = process_at(space->slot);
@@ -146,7 +144,7 @@ static __always_inline enum call_report report_for(const struct workspace *space
     return REPORT_PEAK_TOO;
 }
 
-__noinline int end_call(struct workspace *space, struct thread *thread, __u32 returned)
+__noinline int end_call(struct scratch *space, struct thread *thread, __u32 returned)
 {
     if (!space || !thread || !thread->open_calls)
         return 0;
@@ -196,7 +194,7 @@ enum call_fate {
 };
 
 /* Of the innermost call. `space->open_depth` is the most that can still be open. */
-__noinline int fate_of_call(struct workspace *space, __u64 depth, __u64 sp, __u32 level,
+__noinline int fate_of_call(struct scratch *space, __u64 depth, __u64 sp, __u32 level,
                             __u64 jumped_to)
 {
     if (!space || !depth)
@@ -232,7 +230,7 @@ __noinline int fate_of_call(struct workspace *space, __u64 depth, __u64 sp, __u3
 }
 
 struct ending_loop {
-    struct workspace *space;
+    struct scratch *space;
     struct thread *thread;
     __u64 sp;
     __u64 level;
@@ -251,8 +249,8 @@ static long end_one_call(__u32 step UNUSED, struct ending_loop *loop)
 }
 
 /* Ends the calls deeper than `depth`, those that a longjmp has left, and unless `sp` is 0 those
- * that it shows to be over. Leaves the innermost of the rest in the workspace. */
-__noinline int end_calls(struct workspace *space, struct thread *thread, __u32 depth, __u64 sp,
+ * that it shows to be over. Leaves the innermost of the rest in the scratch area. */
+__noinline int end_calls(struct scratch *space, struct thread *thread, __u32 depth, __u64 sp,
                          __u32 level)
 {
     if (!space || !thread)
@@ -269,7 +267,7 @@ __noinline int end_calls(struct workspace *space, struct thread *thread, __u32 d
 
 /* Adds a block to the call that made it, or with a `sign` of -1 takes it away. Returns whether that
  * call is still open. */
-__noinline int change_call(struct workspace *space, const struct block *block, __s64 sign)
+__noinline int change_call(struct scratch *space, const struct block *block, __s64 sign)
 {
     struct open_call *call = space && block ? open_call_at(block->thread, block->call) : NULL;
     if (!call || call->id != block->call)
@@ -306,7 +304,7 @@ __noinline int change_call(struct workspace *space, const struct block *block, _
 }
 
 /* For the block in `space->block`. */
-__noinline int count_in_scope(struct workspace *space, __u32 tracked)
+__noinline int count_in_scope(struct scratch *space, __u32 tracked)
 {
     struct open_call *call = space ? open_call_at(space->thread, space->call) : NULL;
     if (!call)
@@ -323,14 +321,14 @@ __noinline int count_in_scope(struct workspace *space, __u32 tracked)
 }
 
 /* Whether the free of `space->freed` needs its own stack. */
-static __always_inline bool free_wants_stack(const struct workspace *space)
+static __always_inline bool free_wants_stack(const struct scratch *space)
 {
     return settings.free_stacks || space->scope ||
            (space->open_depth && space->freed.call && space->freed.thread == space->thread);
 }
 
 /* For the block in `space->freed`, beside the count by the stack that allocated it. */
-__noinline int count_freeing(struct workspace *space, __u32 has_stack)
+__noinline int count_freeing(struct scratch *space, __u32 has_stack)
 {
     if (!space)
         return 0;
@@ -353,5 +351,3 @@ __noinline int count_freeing(struct workspace *space, __u32 has_stack)
                        within_call ? CHANGE_FREED_TEMPORARY : CHANGE_FREED, 0);
     return 0;
 }
-
-#endif

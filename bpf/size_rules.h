@@ -1,6 +1,5 @@
 /* The usable size that each allocator gives a request. Compiled for BPF and for the host. */
-#ifndef MEMTRACE_SIZE_RULES_H
-#define MEMTRACE_SIZE_RULES_H
+#pragma once
 
 #include <linux/types.h>
 
@@ -65,7 +64,7 @@ static inline __u64 size_jemalloc(__u64 size, __u64 align, __u64 quantum, __u64 
 }
 
 /* tcmalloc's table begins with a byte for each range of sizes, which is its class.
- * src/probe/builds.c checks this layout, and those of mimalloc, against the code. */
+ * src/allocator/builds.c checks this layout, and those of mimalloc, against the code. */
 #define TCMALLOC_PAGE 8192
 #define TCMALLOC_LARGEST_CLASS (256 << 10)
 #define TCMALLOC_FINE_SIZES 1024 /* up to here a range is 8 bytes long, and then 128 */
@@ -164,5 +163,3 @@ static inline __u64 mimalloc_3_6_slice_of(__u64 address)
 
     return address - within + within / MIMALLOC_SLICE * MIMALLOC_3_6_ENTRY_SIZE;
 }
-
-#endif

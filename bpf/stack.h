@@ -1,11 +1,10 @@
 /* From registers to a stack id that user space knows. */
-#ifndef MEMTRACE_STACK_H
-#define MEMTRACE_STACK_H
+#pragma once
 
 #include "open_calls.h"
 #include "rules.h"
 
-typedef struct workspace walk_context;
+typedef struct scratch walk_context;
 #include "walk.h"
 
 #define WINDOW_BYTES (STACK_WINDOW_WORDS * 8ULL)
@@ -15,7 +14,7 @@ typedef struct workspace walk_context;
 
 /* Copies the stack around `address`. One page at most, since a read fails whole if any part of it
  * is not resident. */
-__noinline int window_fill(struct workspace *space, __u64 address)
+__noinline int window_fill(struct scratch *space, __u64 address)
 {
     if (!space || address & 7)
         return false;
@@ -36,7 +35,7 @@ __noinline int window_fill(struct workspace *space, __u64 address)
     return true;
 }
 
-WALK_INLINE bool walk_read(struct workspace *space, __u64 address, __u64 *word)
+WALK_INLINE bool walk_read(struct scratch *space, __u64 address, __u64 *word)
 {
     if (address - space->window_start >= space->window_size && !window_fill(space, address))
         return false;
@@ -44,7 +43,7 @@ WALK_INLINE bool walk_read(struct workspace *space, __u64 address, __u64 *word)
     return true;
 }
 
-WALK_INLINE enum walk_lookup walk_rule(struct workspace *space, __u64 address,
+WALK_INLINE enum walk_lookup walk_rule(struct scratch *space, __u64 address,
                                        const struct unwind_rule **rule)
 {
     *rule = rule_at(space, address);
@@ -52,7 +51,7 @@ WALK_INLINE enum walk_lookup walk_rule(struct workspace *space, __u64 address,
 }
 
 /* Notes the thread's innermost pending return probes, which are another tracer's. */
-__noinline int note_hijacked_returns(struct workspace *space)
+__noinline int note_hijacked_returns(struct scratch *space)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
@@ -71,18 +70,18 @@ __noinline int note_hijacked_returns(struct workspace *space)
     return 0;
 }
 
-WALK_INLINE bool walk_real_return(struct workspace *space, __u64 slot, __u64 *address)
+WALK_INLINE bool walk_real_return(struct scratch *space, __u64 slot, __u64 *address)
 {
     note_hijacked_returns(space);
     return hijacked_return_find(&space->stack, slot, address);
 }
 
-__noinline int walk_one_frame(struct workspace *space)
+__noinline int walk_one_frame(struct scratch *space)
 {
     return space && walk_step(space, &space->stack.walk);
 }
 
-static long walk_loop(__u32 step UNUSED, struct workspace **space)
+static long walk_loop(__u32 step UNUSED, struct scratch **space)
 {
     if (settings.has_open_calls && (*space)->open_sp)
         check_open_call(*space);
@@ -97,7 +96,7 @@ static long walk_loop(__u32 step UNUSED, struct workspace **space)
 #define RED_ZONE 128
 
 struct page_copier {
-    struct workspace *space;
+    struct scratch *space;
     __u64 next;
     __u64 end; /* 0 when the stack's extent is unknown */
     __u64 pages_left;
@@ -105,7 +104,7 @@ struct page_copier {
 
 static long copy_page(__u32 step, struct page_copier *copy)
 {
-    struct workspace *space = copy->space;
+    struct scratch *space = copy->space;
     __u64 address = copy->next;
 
     if (!copy->pages_left || (copy->end && address > copy->end))
@@ -129,7 +128,7 @@ static long copy_page(__u32 step, struct page_copier *copy)
 }
 
 /* The main thread's stack ends at its first frame, and another thread's at its control block. */
-__noinline int send_stack_pages(struct workspace *space, __u64 sp)
+__noinline int send_stack_pages(struct scratch *space, __u64 sp)
 {
     if (!space)
         return 0;
@@ -157,7 +156,7 @@ __noinline int send_stack_pages(struct workspace *space, __u64 sp)
 
 /* A walk that has stopped on the signal stack has not learnt where the thread was interrupted. That
  * is most likely near the end of its own stack. */
-__noinline int send_interrupted_stack(struct workspace *space)
+__noinline int send_interrupted_stack(struct scratch *space)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 
@@ -172,7 +171,7 @@ __noinline int send_interrupted_stack(struct workspace *space)
     return send_stack_pages(space, end - (COPY_PAGES / 2) * STACK_PAGE_SIZE);
 }
 
-__noinline int send_stack(struct workspace *space, __u64 wake)
+__noinline int send_stack(struct scratch *space, __u64 wake)
 {
     if (!space)
         return false;
@@ -191,7 +190,7 @@ __noinline int send_stack(struct workspace *space, __u64 wake)
 }
 
 /* Sends a finished stack unless user space has it already. */
-__noinline int announce_stack(struct workspace *space)
+__noinline int announce_stack(struct scratch *space)
 {
     if (!space)
         return 0;
@@ -215,19 +214,19 @@ __noinline int announce_stack(struct workspace *space)
     return 0;
 }
 
-static __always_inline void note_thread(struct workspace *space, struct task_struct *task)
+static __always_inline void note_thread(struct scratch *space, struct task_struct *task)
 {
     space->stack.thread = tid_of(task);
     bpf_core_read(space->stack.thread_name, sizeof(space->stack.thread_name), &task->comm);
 }
 
 /* An id that is used once, for a stack that user space is to finish. */
-static __always_inline __u64 provisional_id(const struct workspace *space)
+static __always_inline __u64 provisional_id(const struct scratch *space)
 {
     return walk_mix(walk_mix(space->index + 1, 0), space->runs) | FIRST_STACK_ID;
 }
 
-static long hash_kernel_frame(__u32 index, struct workspace **space)
+static long hash_kernel_frame(__u32 index, struct scratch **space)
 {
     struct walk *walk = &(*space)->stack.walk;
 
@@ -237,7 +236,7 @@ static long hash_kernel_frame(__u32 index, struct workspace **space)
 
 /* Walks from the registers in `space->stack.walk` and leaves the stack's id in `space->stack.id`.
  */
-__noinline int identify_stack(struct workspace *space, __u32 flags)
+__noinline int identify_stack(struct scratch *space, __u32 flags)
 {
     struct process_state *process = space ? process_at(space->slot) : NULL;
     if (!process)
@@ -343,5 +342,3 @@ static __always_inline void walk_to_caller(struct walk *walk)
     walk->interrupted = false;
     walk->depth = 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What is kept for each thread between probes. */
-#ifndef MEMTRACE_THREAD_H
-#define MEMTRACE_THREAD_H
+#pragma once
 
 #include "counts.h"
 
@@ -64,7 +63,7 @@ static __always_inline __u64 generation_of(const struct process_state *process)
     return (__u64)process->id << 32 | process->generation;
 }
 
-static __always_inline struct thread *thread_of(struct workspace *space,
+static __always_inline struct thread *thread_of(struct scratch *space,
                                                 const struct process_state *process)
 {
     struct thread *thread = find_or_insert(&threads, &space->thread, &new_thread);
@@ -115,5 +114,3 @@ static __always_inline bool may_yet_return(const struct call *call)
 
     return slot == call->return_address || slot == current_trampoline();
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What happens at the functions and USDT probes that the user has named, and at mallctl. */
-#ifndef MEMTRACE_TRIGGERS_H
-#define MEMTRACE_TRIGGERS_H
+#pragma once
 
 #include "cost.h"
 #include "mallctl.h"
@@ -21,8 +20,7 @@ enum match {
     MATCH_UNREADABLE,
 };
 
-__noinline int match_trigger(struct workspace *space, const struct trigger_site *site,
-                             __u32 trigger)
+__noinline int match_trigger(struct scratch *space, const struct trigger_site *site, __u32 trigger)
 {
     const struct trigger_rule *rule = rule_of(trigger);
     __u64 difference = 0;
@@ -41,7 +39,7 @@ __noinline int match_trigger(struct workspace *space, const struct trigger_site 
 }
 
 /* The scope for this call's value. */
-__noinline int split_scope(struct workspace *space, const struct trigger_site *site, __u32 trigger)
+__noinline int split_scope(struct scratch *space, const struct trigger_site *site, __u32 trigger)
 {
     const struct trigger_rule *rule = rule_of(trigger);
     __u32 rest = SCOPE_OF_TRIGGER(trigger);
@@ -74,7 +72,7 @@ __noinline int split_scope(struct workspace *space, const struct trigger_site *s
 
 /* Nothing says which event an end is for, so they are numbered in their order. One without a
  * beginning is of an event from before the trace. */
-static __always_inline void end_explicitly(struct workspace *space, struct process_state *process,
+static __always_inline void end_explicitly(struct scratch *space, struct process_state *process,
                                            __u32 trigger)
 {
     if (FRESH(process->events_ended) < FRESH(process->events_begun))
@@ -90,7 +88,7 @@ static __always_inline void note_action(__u64 trigger)
         *has_acted = true;
 }
 
-__noinline int act_on_trigger(struct workspace *space, struct thread *thread,
+__noinline int act_on_trigger(struct scratch *space, struct thread *thread,
                               const struct trigger_site *site, __u32 trigger)
 {
     struct process_state *process = space && thread && site ? process_at(space->slot) : NULL;
@@ -133,7 +131,7 @@ __noinline int act_on_trigger(struct workspace *space, struct thread *thread,
 }
 
 /* Reads what the trigger would, only to see whether it can. Returns a bit for its action. */
-__noinline int try_trigger(struct workspace *space, const struct trigger_site *site, __u32 trigger)
+__noinline int try_trigger(struct scratch *space, const struct trigger_site *site, __u32 trigger)
 {
     const struct trigger_rule *rule = rule_of(trigger);
 
@@ -146,9 +144,9 @@ __noinline int try_trigger(struct workspace *space, const struct trigger_site *s
 
 #define MARK_WANTED (1 << 16)
 
-/* Changes nothing outside the workspace, so it can be repeated. Leaves in `space->address` one that
- * could not be read, or 0. Returns a bit for each action of the site, and MARK_WANTED. */
-__noinline int study_site(struct workspace *space, const struct trigger_site *site)
+/* Changes nothing outside the scratch area, so it can be repeated. Leaves in `space->address` one
+ * that could not be read, or 0. Returns a bit for each action of the site, and MARK_WANTED. */
+__noinline int study_site(struct scratch *space, const struct trigger_site *site)
 {
     int found = 0;
 
@@ -164,7 +162,7 @@ __noinline int study_site(struct workspace *space, const struct trigger_site *si
 
 /* A function that has jumped to an allocator in its own file shares that one's return instructions.
  * The block is counted there or just after, and the heap probe that does so ends the call. */
-__noinline int returns_from_allocator(struct workspace *space, struct thread *thread)
+__noinline int returns_from_allocator(struct scratch *space, struct thread *thread)
 {
     if (!space || !thread || !thread->depth || space->heap == HEAP_STATE_OFF)
         return false;
@@ -184,7 +182,7 @@ static __always_inline bool can_be_sp(__u64 word)
 }
 
 /* The stack pointer that a longjmp is about to restore, or 0. musl keeps it as it is. */
-static __always_inline __u64 jump_target(struct workspace *space, const struct trigger_site *site)
+static __always_inline __u64 jump_target(struct scratch *space, const struct trigger_site *site)
 {
     __u64 sp = read_operand(space, site, 0) ? user_word(space->word + JUMP_BUFFER_SP) : 0;
 
@@ -194,7 +192,7 @@ static __always_inline __u64 jump_target(struct workspace *space, const struct t
     return can_be_sp(sp) ? sp : 0;
 }
 
-static __always_inline void serve_site(struct workspace *space, struct thread *thread,
+static __always_inline void serve_site(struct scratch *space, struct thread *thread,
                                        const struct trigger_site *site, __u32 found)
 {
     __u64 sp = space->stack.walk.registers[DWARF_SP];
@@ -222,21 +220,21 @@ static __always_inline void serve_site(struct workspace *space, struct thread *t
 #define MAX_PAGE_INS 4
 
 /* A constant string may be on a page that the target has yet to touch. Bringing that in can sleep,
- * so the workspace is given up meanwhile: a drain waits for every claim. */
+ * so the scratch area is given up meanwhile: a drain waits for every claim. */
 static __always_inline void on_trigger(struct pt_regs *registers)
 {
     __u32 slot = current_slot(), number = bpf_get_attach_cookie(registers);
     struct process_state *process = process_at(slot);
     const struct trigger_site *site = bpf_map_lookup_elem(&trigger_sites, &number);
     bool can_page_in = true;
-    struct workspace *space;
+    struct scratch *space;
     __u32 found = 0;
     __u8 byte;
 
     if (!process || !process->id || !site || !FRESH(control.sampling))
         return;
     for (int i = 0;; i++) {
-        space = workspace_claim(slot, process);
+        space = scratch_claim(slot, process);
         if (!space)
             return;
         space->site = number;
@@ -246,7 +244,7 @@ static __always_inline void on_trigger(struct pt_regs *registers)
         __u64 missing = space->address;
         if (!missing || !can_page_in || i == MAX_PAGE_INS)
             break;
-        workspace_release(space);
+        scratch_release(space);
         can_page_in = !bpf_copy_from_user(&byte, 1, (void *)missing);
     }
 
@@ -260,7 +258,5 @@ static __always_inline void on_trigger(struct pt_regs *registers)
     if (!site->triggers && !(site->flags & ENDING_SITES))
         __sync_fetch_and_add(&process->mallctl_ns, trap_ns);
     bill(space, thread, trap_ns, began);
-    workspace_release(space);
+    scratch_release(space);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What malloc_usable_size would say of the block that a call has just made. */
-#ifndef MEMTRACE_USABLE_SIZE_H
-#define MEMTRACE_USABLE_SIZE_H
+#pragma once
 
 #include "size_rules.h"
 #include "thread.h"
@@ -126,5 +125,3 @@ __noinline __u64 usable_size(const struct call *call, __u64 address)
     note_guessed_size();
     return call->size;
 }
-
-#endif

@@ -5,8 +5,7 @@
  *   bool walk_real_return(walk_context *, __u64 slot, __u64 *address)
  *       replaces a return probe's trampoline by the address that it stands for
  */
-#ifndef MEMTRACE_WALK_H
-#define MEMTRACE_WALK_H
+#pragma once
 
 #include "shared.h"
 
@@ -218,5 +217,3 @@ WALK_INLINE bool walk_step(walk_context *context, struct walk *walk)
 
 /* Enough steps for every frame, and for the trampolines between them. */
 #define WALK_MAX_STEPS (MAX_FRAMES + 128)
-
-#endif

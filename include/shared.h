@@ -1,6 +1,5 @@
 /* What the BPF programs and user space both know. */
-#ifndef MEMTRACE_SHARED_H
-#define MEMTRACE_SHARED_H
+#pragma once
 
 #include "shared/events.h"
 #include "shared/guard.h"
@@ -8,9 +7,9 @@
 
 #define STACK_WINDOW_WORDS 128
 
-/* A program can be preempted, so it claims a workspace for each run. That makes the claims the
+/* A program can be preempted, so it claims a scratch area for each run. That makes the claims the
  * list of an epoch's writers, and lets the statistics do without atomic instructions. */
-struct workspace {
+struct scratch {
     __u64 claimed;
     __u64 runs;
     __u64 losses[LOSS_COUNT];
@@ -63,7 +62,7 @@ struct control {
     __u64 pid_namespace;
     __u64 sampling; /* from the start of the recording to its end */
     __u64 trap_ns[TRAP_COUNT];
-    __u64 losses[LOSS_COUNT]; /* of programs that have no workspace */
+    __u64 losses[LOSS_COUNT]; /* of programs that have no scratch area */
     __u32 drained;            /* the latest epoch that user space has taken */
     __u32 table_is_full;      /* of counters, so more epochs would make it worse */
     __u32 scope_values;
@@ -85,7 +84,7 @@ struct control {
 struct settings {
     __u64 min_size;
     __u64 max_size;
-    __u32 workspaces;
+    __u32 scratch_areas;
     __u32 ring_size;
     __u64 sample_bytes;
     __u64 cpu_period_ns;
@@ -110,5 +109,3 @@ struct settings {
 
 /* Quantiles of the exponential distribution with a mean of 1, in units of 2^-16. */
 #define SAMPLE_GAPS 1024
-
-#endif

@@ -1,6 +1,6 @@
 /* Fills in the manual page and the completions from the table of options. It copies its input, and
  * replaces each line that holds one of the marks below. */
-#include "cli/options.h"
+#include "app/cli/options.h"
 
 #include <stdlib.h>
 #include <string.h>

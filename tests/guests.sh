@@ -21,8 +21,8 @@ run_core() {
 
 run_all() {
     local source all=()
-    for source in tests/integration/*.c; do
-        all+=("$programs/$(basename "$source" .c)")
+    for source in tests/integration/*/*.c; do
+        all+=("build/${source%.c}")
     done
     tests/run --limit 3600 "${all[@]}"
 }

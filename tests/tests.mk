@@ -1,5 +1,6 @@
-# Each tests/unit/NAME.c and tests/integration/NAME.c is one cmocka program. Integration tests trace
-# the programs of tests/targets. All are found by wildcard.
+# Each tests/unit/FOLDER/NAME.c and tests/integration/FOLDER/NAME.c is one cmocka program, under the
+# folder of src/ that it tests most. Integration tests trace the programs of tests/targets. All are
+# found by wildcard.
 #
 # make test                          every test, plain and then under ASan and UBSan
 # make test PASSES=plain             one pass: plain or sanitized
@@ -79,8 +80,9 @@ include $(wildcard tests/targets/*/targets.mk)
 # ---- Tests ----
 
 # The longest come first, so that none is left to run alone at the end.
-LONGEST := $(addprefix integration/,leaks capacity modes counting samplers allocators family)
-FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*.c tests/unit/*.c))
+LONGEST := $(addprefix integration/,analysis/leaks trace/capacity trace/modes allocator/counting \
+	trace/samplers allocator/allocators process/family)
+FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*/*.c tests/unit/*/*.c))
 TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST),$(FOUND)))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized

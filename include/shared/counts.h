@@ -1,6 +1,5 @@
 /* What the maps hold for each process, block and epoch. */
-#ifndef MEMTRACE_SHARED_COUNTS_H
-#define MEMTRACE_SHARED_COUNTS_H
+#pragma once
 
 #include "guard.h"
 #include "triggers.h"
@@ -215,11 +214,11 @@ struct epoch_totals {
     __u64 events;
 };
 
-/* Each workspace has histograms of its own, so that no two CPUs write to one. */
+/* Each scratch area has histograms of its own, so that no two CPUs write to one. */
 struct sizes_key {
     __u32 epoch;
     __u32 process;
-    __u64 workspace;
+    __u64 scratch;
 };
 
 static inline __u32 size_class_of(__u64 size)
@@ -251,5 +250,3 @@ static inline __u32 size_class_of(__u64 size)
 /* The id of a trigger's scope. Those of split values follow. */
 #define SCOPE_OF_TRIGGER(index) ((index) + 1)
 #define NO_TRIGGER MAX_TRIGGERS
-
-#endif

@@ -1,6 +1,5 @@
 /* What goes through the rings. */
-#ifndef MEMTRACE_SHARED_EVENTS_H
-#define MEMTRACE_SHARED_EVENTS_H
+#pragma once
 
 #include "counts.h"
 
@@ -162,5 +161,3 @@ struct call_event {
     __u64 start_ns;
     struct call_figures figures;
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* What the BPF programs tell the guard, the process that holds the probes' links. */
-#ifndef MEMTRACE_SHARED_GUARD_H
-#define MEMTRACE_SHARED_GUARD_H
+#pragma once
 
 #include <linux/types.h>
 
@@ -50,5 +49,3 @@ struct guard_event {
 #define GUARD_ANSWERS 64
 /* A thread goes on without an answer after this long. */
 #define LONGEST_HOLD_NS 500000000ULL
-
-#endif

@@ -1,6 +1,5 @@
 /* Each way in which something can go unrecorded. */
-#ifndef MEMTRACE_SHARED_LOSSES_H
-#define MEMTRACE_SHARED_LOSSES_H
+#pragma once
 
 #include <linux/types.h>
 
@@ -65,5 +64,3 @@
 enum loss {
     LOSSES(AS_ENUM) LOSS_COUNT
 };
-
-#endif

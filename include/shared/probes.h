@@ -1,6 +1,5 @@
 /* What the probes on an allocator stand for. */
-#ifndef MEMTRACE_SHARED_PROBES_H
-#define MEMTRACE_SHARED_PROBES_H
+#pragma once
 
 #include "size_rule.h"
 
@@ -85,5 +84,3 @@ struct probe_cookie {
     };
 };
 _Static_assert(sizeof(struct probe_cookie) == sizeof(__u64), "a cookie has 64 bits");
-
-#endif

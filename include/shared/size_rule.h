@@ -1,8 +1,7 @@
 /* How the usable size of a block follows. bpf/size_rules.h has the arithmetic. */
-#ifndef MEMTRACE_SHARED_SIZE_RULE_H
-#define MEMTRACE_SHARED_SIZE_RULE_H
+#pragma once
 
-/* Some rules read a variable of the allocator, which src/probe/builds.c finds in its code. */
+/* Some rules read a variable of the allocator, which src/allocator/builds.c finds in its code. */
 enum size_rule {
     SIZE_REQUESTED,        /* unknown: the requested size stands in */
     SIZE_GLIBC,            /* from the chunk header */
@@ -21,5 +20,3 @@ enum size_rule {
     SIZE_MIMALLOC_3_6,     /* each aligned 256 MiB begins with a map of its own */
     SIZE_MUSL,             /* known to be the requested size */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Triggers, their sites, and the marks and figures that they give. */
-#ifndef MEMTRACE_SHARED_TRIGGERS_H
-#define MEMTRACE_SHARED_TRIGGERS_H
+#pragma once
 
 #include "probes.h"
 #include "unwind.h"
@@ -171,5 +170,3 @@ struct size_histogram {
     struct size_class requested[SIZE_CLASSES];
     struct size_class actual[SIZE_CLASSES];
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Unwind rules, their tables in the kernel, and a walk up a stack. */
-#ifndef MEMTRACE_SHARED_UNWIND_H
-#define MEMTRACE_SHARED_UNWIND_H
+#pragma once
 
 #include "losses.h"
 
@@ -127,5 +126,3 @@ struct walk {
 #define WALK_POSITION_BYTES __builtin_offsetof(struct walk, stack_start)
 
 #define WALK_UNFINISHED 0xff
-
-#endif

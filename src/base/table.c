@@ -1,5 +1,5 @@
 /* Open addressing with linear probing. */
-#include "base.h"
+#include "base/base.h"
 
 #include <stdlib.h>
 #include <string.h>

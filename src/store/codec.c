@@ -1,6 +1,6 @@
-#include "codec.h"
-#include "cursor.h"
-#include "quantity.h"
+#include "store/codec.h"
+#include "base/cursor.h"
+#include "model/quantity.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,8 +1,7 @@
 /* The blobs in a recording: an epoch's counts and sizes, and a stack's frames. */
-#ifndef MEMTRACE_STORE_CODEC_H
-#define MEMTRACE_STORE_CODEC_H
+#pragma once
 
-#include "catalog.h"
+#include "model/catalog.h"
 
 #define CODEC_MAX_DEPTH 4096
 
@@ -23,5 +22,3 @@ int sizes_decode(const void *bytes, size_t size, struct size_histogram *out);
 void frames_encode(const struct stack *stack, struct blob *out);
 /* Sets `depth` and `locations`, which the caller frees after a success. */
 int frames_decode(const void *bytes, size_t size, struct stack *stack);
-
-#endif

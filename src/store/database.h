@@ -1,6 +1,5 @@
 /* A connection to SQLite that touches only the files that it is meant to. */
-#ifndef MEMTRACE_STORE_DATABASE_H
-#define MEMTRACE_STORE_DATABASE_H
+#pragma once
 
 #include <sqlite3.h>
 
@@ -19,5 +18,3 @@ int database_open(struct database *database, const char *path, int flags);
 int database_run(struct database *database, const char *sql);
 /* Finalizes the statements too. */
 void database_close(struct database *database);
-
-#endif

@@ -1,7 +1,7 @@
 /* Reads a recording's definitions into a catalog, checking every reference. */
-#include "codec.h"
-#include "reader.h"
-#include "symbol.h"
+#include "binary/symbol/symbolizer.h"
+#include "store/codec.h"
+#include "store/reader.h"
 
 #include <errno.h>
 #include <string.h>

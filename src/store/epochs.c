@@ -1,6 +1,6 @@
 /* Reads a recording's epochs. */
-#include "codec.h"
-#include "reader.h"
+#include "store/codec.h"
+#include "store/reader.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Opens a recording, which may be in use, left by a crash, damaged or made to do harm. */
-#include "reader.h"
+#include "store/reader.h"
 
 #include <ctype.h>
 #include <endian.h>

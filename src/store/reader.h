@@ -1,8 +1,7 @@
-#ifndef MEMTRACE_STORE_READER_H
-#define MEMTRACE_STORE_READER_H
+#pragma once
 
-#include "database.h"
-#include "store.h"
+#include "store/database.h"
+#include "store/store.h"
 
 struct store_reader {
     char *path;
@@ -49,5 +48,3 @@ static inline const char *column_text(sqlite3_stmt *row, int column)
 
     return text ? text : "";
 }
-
-#endif

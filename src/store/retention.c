@@ -1,5 +1,5 @@
 /* Drops old epochs. The last of them stays as the base, which holds what they left behind. */
-#include "writer.h"
+#include "store/writer.h"
 
 /* A process's state after the epochs so far. */
 struct remainder {

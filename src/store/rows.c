@@ -1,5 +1,5 @@
 /* Writes an epoch and its definitions. */
-#include "writer.h"
+#include "store/writer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,7 +66,7 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
                 .texts = {own->name, own->command_line, own->allocator, own->cgroup}});
     }
     array_each (added, &epoch->new_modules) {
-        const struct module *own = catalog_module(catalog, added->id);
+        const struct catalog_module *own = catalog_module(catalog, added->id);
 
         writer_insert(writer, TABLE_MODULE,
                       (struct row){NUMBERS(added->id), .texts = {own->path, own->build_id}});

@@ -1,6 +1,5 @@
 /* The tables of a recording, as docs/recording.md describes them. */
-#ifndef MEMTRACE_STORE_SCHEMA_H
-#define MEMTRACE_STORE_SCHEMA_H
+#pragma once
 
 #define CALL_FIGURES "allocations INT, frees INT, requested INT, added INT, peak INT, largest INT"
 
@@ -58,5 +57,3 @@
 enum table_id {
     TABLES(AS_TABLE_ID) TABLE_COUNT
 };
-
-#endif

@@ -1,11 +1,10 @@
-#ifndef MEMTRACE_STORE_WRITER_H
-#define MEMTRACE_STORE_WRITER_H
+#pragma once
 
-#include "codec.h"
-#include "database.h"
-#include "output.h"
-#include "schema.h"
-#include "store.h"
+#include "base/output.h"
+#include "store/codec.h"
+#include "store/database.h"
+#include "store/schema.h"
+#include "store/store.h"
 
 /* What a process's rows have said so far. */
 struct stored_process {
@@ -61,5 +60,3 @@ static inline bool writer_in_transaction(const struct store_writer *writer)
 {
     return !sqlite3_get_autocommit(writer->database.handle);
 }
-
-#endif

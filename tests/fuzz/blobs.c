@@ -1,6 +1,6 @@
 /* The blobs of a recording. */
-#include "fuzz.h"
 #include "store/codec.h"
+#include "tests/fuzz/fuzz.h"
 
 #define EPOCH 1000
 

@@ -1,6 +1,6 @@
 /* ELF headers and .eh_frame. */
-#include "cfi.h"
-#include "fuzz.h"
+#include "binary/unwind/cfi.h"
+#include "tests/fuzz/fuzz.h"
 
 #define MAX_ROWS 512
 

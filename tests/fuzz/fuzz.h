@@ -1,8 +1,7 @@
 /* What the libFuzzer targets share. */
-#ifndef TESTS_FUZZ_H
-#define TESTS_FUZZ_H
+#pragma once
 
-#include "object.h"
+#include "binary/elf/object.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,5 +47,3 @@ static inline char *input_text(const uint8_t *data, size_t size)
 {
     return memcpy(memory_new(size + 1, 1), data, size);
 }
-
-#endif

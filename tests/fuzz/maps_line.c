@@ -1,6 +1,6 @@
 /* A line of /proc/PID/maps. */
-#include "fuzz.h"
-#include "target.h"
+#include "process/target.h"
+#include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 /* A perf map gives the same names whether it is read whole or as it grows. */
-#include "perf_map.h"
-#include "fuzz.h"
+#include "runtime/perf_map.h"
+#include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

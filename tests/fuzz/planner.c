@@ -1,7 +1,7 @@
 /* Finding allocators, triggers and jemalloc's names in a file, and decoding their instructions. */
-#include "fuzz.h"
-#include "probe.h"
-#include "trigger.h"
+#include "tests/fuzz/fuzz.h"
+#include "trace/plan/plan.h"
+#include "trace/trigger/trigger.h"
 
 static void plan(struct object *object, struct probe_options options)
 {

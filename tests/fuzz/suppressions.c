@@ -1,7 +1,7 @@
 /* Suppression files, and their patterns against their own text. */
-#include "fuzz.h"
-#include "suppress.h"
-#include "suppress/pattern.h"
+#include "analysis/suppress/suppressions.h"
+#include "analysis/suppress/pattern.h"
+#include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

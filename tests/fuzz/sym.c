@@ -1,8 +1,8 @@
 /* A SYM, and after a zero byte a symbol to hold it against and an operand of a USDT probe. */
-#include "fuzz.h"
-#include "trigger.h"
-#include "trigger/pattern.h"
-#include "trigger/usdt_operand.h"
+#include "binary/arch/x86_64/usdt_operand.h"
+#include "tests/fuzz/fuzz.h"
+#include "trace/trigger/pattern.h"
+#include "trace/trigger/trigger.h"
 
 static void check_path(const struct value_path *path)
 {

@@ -1,6 +1,6 @@
 /* Symbol tables, DWARF and demangling. */
-#include "fuzz.h"
-#include "symbol.h"
+#include "binary/symbol/symbolizer.h"
+#include "tests/fuzz/fuzz.h"
 
 #define LOOKUPS 128
 

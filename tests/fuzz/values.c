@@ -1,6 +1,6 @@
 /* The values of options. */
-#include "cli/values.h"
-#include "fuzz.h"
+#include "app/cli/values.h"
+#include "tests/fuzz/fuzz.h"
 
 #define UNTOUCHED 0x5eed
 

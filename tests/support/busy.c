@@ -1,5 +1,5 @@
 /* Runs the busy program, and reads the reports about it. */
-#include "harness.h"
+#include "tests/support/harness.h"
 
 #include <fcntl.h>
 #include <string.h>

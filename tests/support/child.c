@@ -1,5 +1,5 @@
 /* Processes that a test starts. Their output goes to files, so they never block on a full pipe. */
-#include "harness.h"
+#include "tests/support/harness.h"
 
 #include <fcntl.h>
 #include <grp.h>

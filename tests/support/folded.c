@@ -1,5 +1,5 @@
 /* Reads folded stacks, and compares them with what a target says that it did. */
-#include "harness.h"
+#include "tests/support/harness.h"
 
 #include <inttypes.h>
 #include <stdio.h>

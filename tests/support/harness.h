@@ -1,8 +1,7 @@
 /* What an integration test is written with. Everything that these functions return or start belongs
  * to the test, and is freed or killed when it ends, also by failing. They fail the test rather than
  * return an error. */
-#ifndef TESTS_HARNESS_H
-#define TESTS_HARNESS_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,7 +12,7 @@
 #include <cmocka.h>
 #include <jansson.h>
 
-#include "base.h"
+#include "base/base.h"
 
 /* ---- Tests (test.c) ---- */
 
@@ -222,5 +221,3 @@ void assert_sum(const struct folded *folded, const char *pattern, int64_t expect
 void assert_ledger(const struct trace *trace);
 /* Adds up a figure of the ledger over all functions. */
 int64_t ledger_total(const struct trace *trace, const char *view, const char *weight);
-
-#endif

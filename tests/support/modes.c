@@ -1,4 +1,4 @@
-#include "modes.h"
+#include "tests/support/modes.h"
 
 #include <string.h>
 

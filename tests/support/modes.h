@@ -1,8 +1,7 @@
 /* Tests that run both exactly and in windows, on the targets that use tests/targets/lives.h. */
-#ifndef TESTS_MODES_H
-#define TESTS_MODES_H
+#pragma once
 
-#include "harness.h"
+#include "tests/support/harness.h"
 
 struct mode {
     bool exact;
@@ -47,5 +46,3 @@ pid_t trace_guard(const struct trace *trace);
 /* Waits until the probes are live. */
 void trace_await_start(struct trace *trace);
 json_t *recording_summary(struct test *test, const char *path);
-
-#endif

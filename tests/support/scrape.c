@@ -1,4 +1,4 @@
-#include "scrape.h"
+#include "tests/support/scrape.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,7 @@
 /* Clients of --listen, and the real reader of the profiles that are served and pushed. */
-#ifndef TESTS_SCRAPE_H
-#define TESTS_SCRAPE_H
+#pragma once
 
-#include "harness.h"
+#include "tests/support/harness.h"
 
 /* HOST:PORT, as memtrace printed it. */
 const char *listen_address(struct test *test, struct child *memtrace);
@@ -31,5 +30,3 @@ int64_t pprof_top_flat(const char *top, const char *function);
 const char *awkward_target(struct test *test, const char *name);
 /* A file of mode 0600. */
 const char *secret_file(struct test *test, const char *text);
-
-#endif

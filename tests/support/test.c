@@ -1,5 +1,5 @@
 /* Runs each test in each of its ways, and cleans up after it. */
-#include "harness.h"
+#include "tests/support/harness.h"
 
 #include <ftw.h>
 #include <signal.h>

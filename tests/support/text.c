@@ -1,5 +1,5 @@
 /* Reads what programs have written: files, plain text and JSON. */
-#include "harness.h"
+#include "tests/support/harness.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Runs memtrace on a target, through its command line alone. */
-#include "harness.h"
+#include "tests/support/harness.h"
 
 #include <signal.h>
 #include <stdlib.h>

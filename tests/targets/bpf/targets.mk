@@ -1,4 +1,4 @@
-# For tests/integration/verifier.c: the objects of bpf/ and of this folder, as each version of clang
+# For tests/integration/trace/verifier.c: the objects of bpf/ and of this folder, as each version of clang
 # builds them.
 
 BPF_CLANGS := 14 19

@@ -6,9 +6,9 @@
  * records a snapshot in each of EPOCHS tiny epochs of a heap with STACKS; prints the microseconds
  * for each
  */
-#include "recorder.h"
-#include "replay.h"
-#include "view.h"
+#include "analysis/replay.h"
+#include "app/session/recorder.h"
+#include "report/answer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -274,9 +274,9 @@ static void time_scope(const char *path)
 
     uint64_t start = clock_thread_ns();
     struct profile_request request = replay_request(&replay);
-    profile_build(&replay.ledger, &request, &profile);
-    report_answer(out,
-                  &(struct answer){&replay.ledger, &profile, &replay.selection, replay.facts, 0});
+    profile_build(&replay.aggregator, &request, &profile);
+    report_answer(
+        out, &(struct answer){&replay.aggregator, &profile, &replay.selection, replay.facts, 0});
     fclose(out);
     printf("%f\n", (double)(clock_thread_ns() - start) / NS_PER_MS);
     profile_free(&profile);

@@ -1,0 +1,81 @@
+#include "allocator/callers.h"
+
+#include "allocator/allocators.h"
+#include "binary/elf/symbol_walk.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct search {
+    struct branches calls;
+    /* For each call, how many more of the allocator's functions hold it than hold the one before.
+     * Symbols can overlap, so marking the calls of each would take quadratic time. */
+    int64_t *owner_changes;
+};
+
+static bool is_part_of_allocator(const char *name)
+{
+    static const char *const prefixes[] = {"mi_", "je_",      "rjem_",    "fallback_impl",
+                                           "tc_", "tcmalloc", "TCMalloc", "fallbackNewImpl"};
+
+    if (entry_point_is_named(name))
+        return true;
+    /* A C++ name has its length in front. */
+    if (!strncmp(name, "_Z", 2))
+        name += 2 + strspn(name + 2, "LN0123456789");
+    name += strspn(name, "_");
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+            return true;
+    return false;
+}
+
+static void note_caller(const struct function_symbol *symbol, void *context)
+{
+    struct search *search = context;
+    size_t first = array_count_while(call, &search->calls.list, call->from < symbol->address);
+    size_t end =
+        array_count_while(call, &search->calls.list, call->from < symbol->address + symbol->size);
+
+    if (symbol->imported || first >= end || !is_part_of_allocator(symbol->name))
+        return;
+    search->owner_changes[first]++;
+    search->owner_changes[end]--;
+}
+
+/* The targets of the calls that are not the allocator's own, as keys. */
+static struct table foreign_targets(const struct search *search)
+{
+    struct table targets = TABLE_OF(bool);
+    int64_t owners = 0;
+
+    for (size_t i = 0; i < search->calls.list.count; i++) {
+        owners += search->owner_changes[i];
+        if (!owners)
+            table_put(&targets, search->calls.list.items[i].to);
+    }
+    return targets;
+}
+
+static bool is_called(uint64_t function, void *value, void *targets)
+{
+    (void)value;
+    return table_find(targets, function);
+}
+
+void callers_keep_foreign(const struct object *object, struct table *functions)
+{
+    struct search search = {.calls = scan_branches(object, functions)};
+
+    search.owner_changes = memory_new(search.calls.list.count + 1, sizeof(*search.owner_changes));
+    if (search.calls.list.count) {
+        scan_functions(object, SHT_DYNSYM, note_caller, &search);
+        scan_functions(object, SHT_SYMTAB, note_caller, &search);
+    }
+
+    struct table targets = foreign_targets(&search);
+    table_filter(functions, is_called, &targets);
+    table_free(&targets);
+    array_free(&search.calls.list);
+    free(search.owner_changes);
+}

@@ -1,0 +1,115 @@
+/* What the aggregator keeps for each stack and each process. */
+#pragma once
+
+#include "analysis/aggregator/cohort.h"
+#include "analysis/aggregator/history.h"
+
+#define EVIDENCE_COUNT (EVIDENCE_LARGE + 1)
+
+struct survivor_group {
+    size_t stack; /* its index */
+    struct epoch_range born;
+    enum evidence evidence;
+    struct quantity quantity;
+};
+
+struct heap {
+    struct quantity live;
+    uint64_t peak_actual;
+    uint32_t peak_epoch; /* the highest of the selected epochs; 0 before the first */
+    struct quantity mapped;
+    struct memory_use memory; /* the latest that was read */
+    int32_t pid;
+    uint32_t ended_in;     /* an epoch, or 0 */
+    uint32_t reset_in;     /* likewise, the latest */
+    struct id_list stacks; /* indexes of those that have an account */
+    bool is_holder;        /* listed in the aggregator as one */
+    bool seen;
+    bool was_resident; /* its memory has been in the aggregator's running sum */
+    bool replaced;     /* by an exec */
+    ARRAY(struct survivor_group) survivors; /* of its latest epoch */
+    struct quantity surviving;              /* their sum */
+
+    bool was_paused; /* ever, so that some of its blocks are untraced */
+
+    /* Of the selected epochs in which its heap was traced, if `traced`. By the timeline's clock. */
+    bool traced;
+    struct span span;
+    bool is_paused;
+    uint64_t missed_ns;        /* of `span`: it was paused while others were recorded */
+    struct reading unrecorded; /* what memory gained while it was paused */
+    uint64_t windowed_until_ns;
+    uint64_t last_window_ns; /* the end of the latest epoch that had one */
+    double window_samples;   /* allocations that windows saw */
+    uint64_t sample_bytes;
+    bool watched_growth;
+    struct heap_slice slices[MOST_SLICES];
+};
+
+/* What every count needs comes first, to share a cache line. */
+struct account {
+    uint32_t peak_epoch;
+    uint32_t interval;             /* the one that the interval's figures belong to */
+    struct stack_history *history; /* NULL until the running sum changes in the selection */
+    struct quantity live;
+    struct quantity allocated;
+    struct quantity temporary;
+    /* Saved when the stack first changes in or after `peak_epoch`. If that is not its heap's
+     * peak epoch, it has not changed since, and `live` is the figure. */
+    struct quantity at_peak;
+    struct quantity interval_growth;
+    struct quantity interval_allocated;
+
+    /* Kept only when the filter leaves out some births. */
+    struct quantity selected;
+    bool estimate;
+    struct cohorts cohorts;
+};
+
+/* Of the selected epochs. */
+struct details {
+    struct quantity freed; /* by this stack */
+    struct quantity kept;
+    struct quantity freed_later;
+};
+
+/* All that is kept for a stack. Most stacks of a machine are only ever sampled. */
+struct books {
+    struct account *heap; /* or NULL, as the next two */
+    struct account *mappings;
+    struct details *details;
+    uint32_t interval; /* the latest in which it changed */
+    uint32_t epoch;    /* likewise */
+    bool has_survived; /* it is among its process's survivors */
+    bool was_negative; /* it is counted in LOSS_NEGATIVE */
+    struct events of_interval[ACTIVITY_COUNT];
+    struct events selected[ACTIVITY_COUNT];
+};
+
+void books_free(struct books *books);
+void heap_free(struct heap *heap);
+/* These clear what is of the selected epochs. */
+void books_restart(struct books *books);
+void heap_restart(struct heap *heap);
+/* Notes that the latest epoch refers to a stack, if there is one with this id. */
+void aggregator_touch_stack(struct aggregator *aggregator, uint32_t id);
+
+static inline void events_add(struct events *sum, struct events term)
+{
+    sum->count = wrapping_add(sum->count, term.count, 1);
+    sum->value = wrapping_add(sum->value, term.value, 1);
+}
+
+static inline bool holds_something(const struct account *account)
+{
+    return account && (account->live.blocks || account->live.actual || account->live.samples);
+}
+
+bool filter_cuts_births(const struct aggregator_filter *filter);
+
+/* Update `selected`, and come before the change to `live`. */
+void account_select_births(struct account *account, const struct count *count, uint32_t now,
+                           const struct aggregator_filter *filter);
+void account_select_frees(struct account *account, const struct count *count,
+                          const struct aggregator_filter *filter);
+void account_select_nothing(struct account *account);

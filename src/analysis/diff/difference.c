@@ -1,0 +1,69 @@
+#include "analysis/diff/comparison.h"
+
+#include <math.h>
+
+#define AS_FATE_NAME(id, name) [id] = (name),
+const char *const fate_names[FATE_COUNT] = {FATES(AS_FATE_NAME)};
+
+/* A Poisson count of 0 has a mean below this, as in `quantity_range`. */
+#define UNSEEN_SAMPLES 4
+
+/* How much a stack can weigh and still be missed by a side's samples. `other` is what the other
+ * side has for it. */
+static double most_unseen(const struct answer *answer, struct quantity other)
+{
+    const struct profile *profile = answer->profile;
+    struct quantity total = profile->total;
+    double unit = 0;
+
+    if (profile->source == SOURCE_HEAP)
+        unit = (double)answer->aggregator->all.over[PERIOD_SELECTED].sample_bytes;
+    else if (sources[profile->source].is_time && answer->aggregator->sampling.frequency)
+        unit = (double)NS_PER_S / answer->aggregator->sampling.frequency;
+    /* Otherwise what one of its samples stands for, at most. */
+    if (unit == 0 && total.samples > 0)
+        unit = ((double)total.actual + fmax(total.above, 0)) / (double)total.samples;
+    /* With no sample at all, nothing rules out that it is as on the other side. */
+    if (unit == 0)
+        return (double)quantity_weigh(other, profile->weight);
+    if (other.actual > 0)
+        unit *= (double)quantity_weigh(other, profile->weight) / (double)other.actual;
+    return UNSEEN_SAMPLES * unit;
+}
+
+static enum fate fate_of(const int64_t values[SIDE_COUNT])
+{
+    if (values[OLD] == values[NEW])
+        return FATE_SAME;
+    if (!values[OLD] || !values[NEW])
+        return values[NEW] ? FATE_NEW : FATE_GONE;
+    return values[NEW] > values[OLD] ? FATE_GREW : FATE_SHRANK;
+}
+
+struct verdict verdict_of(const struct comparison *comparison, const struct flame_sides *sides,
+                          const bool *estimates)
+{
+    struct verdict verdict = {0};
+    const struct range *ranges = verdict.ranges;
+
+    for (int side = OLD; side < SIDE_COUNT; side++) {
+        const struct answer *answer = &comparison->answers[side];
+        struct quantity amount = sides->amounts[side];
+        int64_t value = quantity_weigh(amount, answer->profile->weight);
+        bool unseen = answer->profile->estimate && !amount.blocks && !amount.actual;
+
+        amount.ceiling = answer->profile->total.ceiling;
+        verdict.values[side] = value = value > 0 ? value : 0;
+        verdict.ranges[side] = unseen
+                                   ? (struct range){0, most_unseen(answer, sides->amounts[!side])}
+                                   : quantity_range_of(amount, value);
+        verdict.estimates[side] = unseen || amount.samples || (estimates && estimates[side]);
+        verdict.vague[side] = quantity_is_vague(amount);
+    }
+    verdict.difference = verdict.values[NEW] - verdict.values[OLD];
+    verdict.fate = fate_of(verdict.values);
+    verdict.within_range = (verdict.estimates[OLD] || verdict.estimates[NEW]) &&
+                           ranges[OLD].low <= ranges[NEW].high &&
+                           ranges[NEW].low <= ranges[OLD].high;
+    return verdict;
+}

@@ -1,0 +1,211 @@
+/* Finds the leaks that many callers share, none of whose stacks shows enough alone. Stacks with the
+ * same innermost calls are judged as one. Any allocator's wrapper makes such a group, so one counts
+ * only if it is a good part of a notable growth of memory. */
+#include "analysis/leaks/leak_analysis.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COMPARED_CALLS 24
+#define GROUP_MUST_EXPLAIN 0.1
+/* With this much of a group's gain behind one caller, the rest only blur it. */
+#define DOMINANT 0.8
+
+struct member {
+    struct candidate *candidate;
+    struct stock gain;
+    uint32_t calls[COMPARED_CALLS]; /* hashes, innermost first; 0 past the root */
+};
+
+/* Members that lie side by side. */
+struct run {
+    struct member *first;
+    struct member *end;
+};
+
+static struct member member_of(const struct trial *trial, struct candidate *candidate,
+                               struct calls *calls)
+{
+    struct member member = {.candidate = candidate, .gain = candidate_gain(trial, candidate)};
+
+    if (member.gain.bytes <= 0 || member.gain.seen <= 0)
+        member.gain = (struct stock){0};
+    catalog_calls(trial->aggregator->catalog, candidate->entry->stack, calls);
+    for (size_t i = 0; i < calls->list.count && i < COMPARED_CALLS; i++)
+        member.calls[i] =
+            (uint32_t)hash_bytes(&calls->list.items[i].source, sizeof(struct source_line), 0) | 1;
+    return member;
+}
+
+static int by_calls(const void *left, const void *right)
+{
+    const struct member *one = left, *other = right;
+
+    return memcmp(one->calls, other->calls, sizeof(one->calls));
+}
+
+static struct stock gain_of(struct run run)
+{
+    struct stock gain = {0};
+
+    for (const struct member *member = run.first; member < run.end; member++)
+        stock_add(&gain, member->gain, 1);
+    return gain;
+}
+
+/* The members from `first` on that have its call at `depth`. */
+static struct run run_from(struct member *first, const struct member *end, size_t depth)
+{
+    struct run run = {first, first};
+
+    while (run.end < end && run.end->calls[depth] == first->calls[depth])
+        run.end++;
+    return run;
+}
+
+/* The most that those behind one call at `depth` have gained. */
+static double most_behind_one_call(struct run run, size_t depth)
+{
+    double most = 0;
+
+    for (struct run part = {.end = run.first}; part.end < run.end && depth < COMPARED_CALLS;) {
+        part = run_from(part.end, run.end, depth);
+        most = fmax(most, part.first->calls[depth] ? gain_of(part).seen : 0);
+    }
+    return most;
+}
+
+static void add_member(struct candidate *group, const struct candidate *member)
+{
+    history_add(&group->history, &member->history);
+    quantity_add(&group->entry->amount, member->entry->amount, 1);
+    quantity_add(&group->held, member->held, 1);
+    quantity_add(&group->later, member->later, 1);
+    for (size_t i = 0; i < EVIDENCE_COUNT; i++)
+        group->by_evidence[i] += member->by_evidence[i];
+}
+
+/* If the members are a suspect together, each that has gained becomes one, with its share. */
+static bool judge_together(struct trial *trial, struct run run, size_t depth, struct stock gain)
+{
+    struct profile_entry entry = {0};
+    struct candidate group = {.entry = &entry, .is_group = true};
+
+    for (const struct member *member = run.first; member < run.end; member++)
+        add_member(&group, member->candidate);
+    candidate_judge(trial, &group);
+
+    const struct suspicion *whole = &entry.suspicion;
+    if (!whole->grounds || whole->grounds == GROUNDS_WEAK ||
+        whole->range.high < GROUP_MUST_EXPLAIN * trial->memory.resident)
+        return false;
+    candidate_find_ages(trial, &group);
+    entry.suspicion.group =
+        (struct leak_group){.number = ++trial->groups, .shared_calls = (uint32_t)depth};
+    for (const struct member *member = run.first; member < run.end; member++) {
+        struct suspicion *own = &member->candidate->entry->suspicion;
+        double share = member->gain.bytes / gain.bytes;
+
+        if (share <= 0)
+            continue;
+        member->candidate->later_blocks = share * group.later_blocks;
+        *own = *whole;
+        own->rate *= share;
+        own->range = (struct range){share * whole->range.low, share * whole->range.high};
+    }
+    return true;
+}
+
+/* The members share `depth` calls. Returns whether it found a group among them. */
+/* NOLINTNEXTLINE(misc-no-recursion): at most COMPARED_CALLS deep */
+static bool search(struct trial *trial, struct run run, size_t depth)
+{
+    struct stock gain = gain_of(run);
+    bool found = false;
+
+    if (run.end - run.first < 2 || gain.seen < FEWEST_SEEN)
+        return false;
+
+    double most = most_behind_one_call(run, depth);
+    if (depth && most < DOMINANT * gain.seen && judge_together(trial, run, depth, gain))
+        return true;
+    for (struct run part = {.end = run.first}; part.end < run.end && depth < COMPARED_CALLS;) {
+        part = run_from(part.end, run.end, depth);
+        found |= part.first->calls[depth] && search(trial, part, depth + 1);
+    }
+    return found || (depth && most >= DOMINANT * gain.seen && most < gain.seen &&
+                     judge_together(trial, run, depth, gain));
+}
+
+void trial_judge_groups(struct trial *trial)
+{
+    if (trial->memory.resident * trial->later_seconds < NOTABLE_GROWTH)
+        return;
+
+    struct member *members = memory_new(trial->candidates.count + 1, sizeof(*members));
+    struct run all = {members, members};
+    struct calls calls = {0};
+    array_each (candidate, &trial->candidates)
+        if (!candidate->entry->suspicion.grounds)
+            *all.end++ = member_of(trial, candidate, &calls);
+    qsort(members, (size_t)(all.end - members), sizeof(*members), by_calls);
+    search(trial, all, 0);
+    array_free(&calls.list);
+    free(members);
+}
+
+void trial_total_groups(struct trial *trial)
+{
+    struct table totals = TABLE_OF(struct leak_group);
+
+    array_each (candidate, &trial->candidates) {
+        const struct suspicion *own = &candidate->entry->suspicion;
+        struct leak_group *total = own->group.number ? table_put(&totals, own->group.number) : NULL;
+
+        if (total)
+            *total = (struct leak_group){
+                .number = own->group.number,
+                .stacks = total->stacks + 1,
+                .shared_calls = own->group.shared_calls,
+                .rate = total->rate + own->rate,
+                .range = {total->range.low + own->range.low, total->range.high + own->range.high},
+            };
+    }
+    array_each (candidate, &trial->candidates) {
+        struct suspicion *own = &candidate->entry->suspicion;
+
+        if (!own->group.number)
+            continue;
+        own->group = *(const struct leak_group *)table_find(&totals, own->group.number);
+        if (trial->mode == HEAP_WINDOWED)
+            own->group.range.high =
+                fmax(fmin(own->group.range.high, trial_growth_limit(trial)), own->group.rate);
+        /* A few samples say next to nothing of one stack's part. */
+        if (trial->mode != HEAP_EXACT)
+            own->range = (struct range){0, own->group.range.high};
+    }
+    table_free(&totals);
+}
+
+size_t profile_join_suspects(const struct profile *profile, size_t first, struct profile_entry *out)
+{
+    const struct profile_entry *entries = profile->entries.items;
+    const struct leak_group *group = &entries[first].suspicion.group;
+    size_t end = first + 1;
+
+    *out = entries[first];
+    for (; group->number && end < profile->entries.count &&
+           entries[end].suspicion.group.number == group->number;
+         end++) {
+        quantity_add(&out->amount, entries[end].amount, 1);
+        out->suspicion.rate += entries[end].suspicion.rate;
+    }
+    if (end - first > 1 && group->rate > 0) {
+        /* A focus or a suppression can have left some out. */
+        double share = out->suspicion.rate / group->rate;
+
+        out->suspicion.range = (struct range){share * group->range.low, share * group->range.high};
+    }
+    return end - first;
+}

@@ -1,0 +1,190 @@
+/* Finds the leaks that began late. Any slice may be the first, which gives chance many tries, so
+ * the rules are stricter than those for the whole time. */
+#include "analysis/leaks/leak_analysis.h"
+
+#include <math.h>
+
+/* What must follow the slice in which it began. */
+#define FEWEST_SLICES 3
+#define FEWEST_GAINED 24
+#define SHORTEST_SECONDS 20.0
+#define LEAST_OF_THE_TIME 0.15
+/* A shorter time is judged as a whole only. */
+#define SHORTEST_TRIAL_SECONDS 50.0
+/* A leak follows the program's load. These are the least shares of its mean rate. */
+#define SLICE_OF_MEAN 0.3
+#define END_OF_MEAN 0.5
+#define SURE 4 /* standard deviations */
+
+/* A candidate's slices, up to the trial's end. */
+struct course {
+    size_t end;
+    double seconds[MOST_SLICES];
+    /* Blocks or samples that were born in it, are still live, and replaced no others. */
+    double gains[MOST_SLICES];
+};
+
+/* Sums over the slices from one on. */
+struct tail {
+    double seconds;
+    double gain;
+    struct stock born;
+    double older_frees;
+};
+
+static struct course course_of(const struct trial *trial, const struct candidate *candidate)
+{
+    const struct stack_slice *slices = candidate->history.slices;
+    struct course course = {.end = trial->edges[PART_COUNT]};
+
+    for (size_t i = trial->edges[EARLY] + 1; i < course.end; i++) {
+        struct span span = trial->timeline->slices[i].span;
+        double change = trial->mode == HEAP_WINDOWED ? slices[i].surviving - slices[i - 1].surviving
+                                                     : slices[i].change.seen;
+
+        if (span.end_ns > trial->span.end_ns)
+            span.end_ns = trial->span.end_ns;
+        course.seconds[i] = span_seconds(span);
+        course.gains[i] = fmin(change, slices[i].born.seen);
+    }
+    return course;
+}
+
+static struct tail tail_of(const struct trial *trial, const struct candidate *candidate,
+                           const struct course *course, size_t first)
+{
+    struct tail tail = {0};
+
+    for (size_t i = first; i < course->end; i++) {
+        tail.seconds += course->seconds[i];
+        tail.gain += course->gains[i];
+        stock_add(&tail.born, candidate->history.slices[i].born, 1);
+        tail.older_frees += trial->heap->slices[i].older_frees;
+    }
+    return tail;
+}
+
+/* The slice from which a steady rate fits the gains best, by least squares; 0 if none does. */
+static size_t find_onset(const struct trial *trial, const struct course *course)
+{
+    double gain = 0, seconds = 0, best_fit = 0;
+    size_t best = 0;
+
+    for (size_t i = course->end - 1; i > trial->edges[EARLY]; i--) {
+        gain += course->gains[i];
+        seconds += course->seconds[i];
+        if (gain > 0 && seconds > 0 && gain * gain / seconds > best_fit) {
+            best_fit = gain * gain / seconds;
+            best = i;
+        }
+    }
+    return best;
+}
+
+static bool falls_short(double gain, double expected, double share)
+{
+    return gain < share * expected - 2.5 * sqrt(expected) || (expected >= 5 && gain <= 0);
+}
+
+/* A burst leaves slices empty, and a cache that has filled falls behind at the end, where its
+ * births only replace others. The last slice alone may be mostly blocks that are soon freed. */
+static bool is_steady(const struct candidate *candidate, const struct course *course, size_t first,
+                      double rate)
+{
+    double gain = 0, seconds = 0, born = 0;
+    size_t growing = 0;
+
+    for (size_t i = course->end; i-- > first;) {
+        gain += course->gains[i];
+        seconds += course->seconds[i];
+        born += candidate->history.slices[i].born.seen;
+        if (i + 1 < course->end && gain < born / 2)
+            return false;
+        growing += course->gains[i] > 0;
+        if (falls_short(course->gains[i], rate * course->seconds[i], SLICE_OF_MEAN) ||
+            falls_short(gain, rate * seconds, END_OF_MEAN))
+            return false;
+    }
+    return growing >= FEWEST_SLICES;
+}
+
+/* Whether the process's memory bears the suspicion out, where the trace alone cannot. */
+static bool is_backed(const struct trial *trial, const struct tail *tail, size_t first,
+                      struct suspicion *suspicion)
+{
+    struct memory_rates memory = trial_memory_since(trial, first);
+    double growth = fmax(memory.resident, memory.data), limit = GROWTH_SLACK * growth;
+
+    if (trial->mode != HEAP_WINDOWED) {
+        bool may_replace = !trial->from_start &&
+                           (trial->mode != HEAP_EXACT || tail->older_frees >= 0.7 * tail->gain);
+
+        return !may_replace || growth >= suspicion->rate / 2;
+    }
+    if (growth <= 0 || suspicion->grounds == GROUNDS_WEAK || suspicion->range.low > limit ||
+        (suspicion->grounds == GROUNDS_LARGE && suspicion->rate < LARGE_MUST_EXPLAIN * growth))
+        return false;
+    suspicion->rate = fmin(suspicion->rate, limit);
+    suspicion->range.high = fmin(suspicion->range.high, limit);
+    return true;
+}
+
+static struct suspicion suspicion_of(const struct trial *trial, const struct candidate *candidate,
+                                     const struct tail *tail)
+{
+    double rate = tail->born.bytes * tail->gain / tail->born.seen / tail->seconds;
+    struct quantity all = trial->mode == HEAP_WINDOWED ? candidate->later : candidate->held;
+    struct suspicion suspicion = {.grounds = GROUNDS_COUNTED, .rate = rate, .range = {rate, rate}};
+
+    if (trial->mode == HEAP_EXACT || all.actual <= 0)
+        return suspicion;
+
+    struct range range =
+        quantity_range(quantity_portion(all, fmin(rate * tail->seconds / (double)all.actual, 1)));
+    suspicion.grounds =
+        trial->mode == HEAP_SAMPLED ? GROUNDS_SAMPLED : candidate_grounds(candidate);
+    suspicion.range = (struct range){fmin(range.low / tail->seconds, rate),
+                                     fmax(range.high / tail->seconds, rate)};
+    return suspicion;
+}
+
+static void judge_onset(const struct trial *trial, struct candidate *candidate)
+{
+    struct course course = course_of(trial, candidate);
+    size_t onset = find_onset(trial, &course);
+
+    /* It must have been seen not to grow before. */
+    if (onset < trial->edges[EARLY] + 2 || onset + FEWEST_SLICES >= course.end ||
+        (trial->mode == HEAP_WINDOWED && trial->heap->slices[onset - 1].windows <= 0))
+        return;
+
+    /* It may have begun at any moment of that slice, so the rate is that of the later ones. */
+    struct tail tail = tail_of(trial, candidate, &course, onset + 1);
+    if (tail.seconds < fmax(SHORTEST_SECONDS, LEAST_OF_THE_TIME * span_seconds(trial->span)) ||
+        tail.gain < fmax(FEWEST_GAINED, SURE * sqrt(fmax(2 * tail.born.seen - tail.gain, 0))) ||
+        tail.born.bytes <= 0)
+        return;
+
+    double rate = tail.gain / tail.seconds;
+    struct suspicion suspicion = suspicion_of(trial, candidate, &tail);
+    if (!is_steady(candidate, &course, onset + 1, rate) ||
+        !is_backed(trial, &tail, onset + 1, &suspicion))
+        return;
+
+    const struct slice *slice = &trial->timeline->slices[onset];
+    double earlier = fmin((course.gains[onset] + fmax(course.gains[onset - 1], 0)) / rate,
+                          course.seconds[onset] + course.seconds[onset - 1]);
+    suspicion.since_ns =
+        slice->span.end_ns + slice->stopped_ns - (uint64_t)(fmax(earlier, 0) * NS_PER_S);
+    candidate->entry->suspicion = suspicion;
+}
+
+void trial_judge_onsets(struct trial *trial)
+{
+    if (trial->takes_turns || span_seconds(trial->span) < SHORTEST_TRIAL_SECONDS)
+        return;
+    /* One with later blocks and no grounds was excused. */
+    array_each (candidate, &trial->candidates)
+        if (!candidate->entry->suspicion.grounds && candidate->later_blocks <= 0)
+            judge_onset(trial, candidate);
+}

@@ -1,0 +1,185 @@
+/* The bounds are given in docs/ci.md. */
+#include "analysis/leaks/runtime_blocks.h"
+#include "analysis/suppress/suppressions.h"
+
+#include <sys/param.h>
+
+/* glibc keeps the stacks of threads that were joined up to this size, each with its blocks. */
+#define STACK_CACHE_BYTES (40 << 20)
+#define DEFAULT_CACHED_STACKS 4         /* of 8 MiB and a guard page */
+#define SMALLEST_STACK_BYTES (16 << 10) /* PTHREAD_STACK_MIN */
+/* A pool has about a thread for each CPU. More that never end are a leak too. */
+#define MOST_RUNNING_THREADS 256
+/* What repeated calls may add to a list, beyond one allocation. */
+#define MOST_REPEATED_BYTES 2048
+
+/* From one path of calls. A loop over a few names cannot be told from one that has only begun to
+ * leak. */
+static const int64_t most_blocks[KEEPING_COUNT] = {
+    [KEEPS_ONCE] = INT64_MAX, [KEEPS_BUFFERS] = 3,   [KEEPS_ENTRIES] = 16,     [KEEPS_HANDLES] = 16,
+    [KEEPS_SETUP] = 64,       [KEEPS_LOOKUPS] = 512, [KEEPS_THREAD_DATA] = 16,
+};
+
+struct path {
+    enum keeping keeping;
+    struct quantity live;
+    struct quantity allocated;
+    struct id_list stacks; /* the `alike` of each */
+};
+
+/* By addresses, since without source lines all the calls in one function read the same. A call
+ * counts once however often it recurs, or a leak could hide in a stack for each depth. */
+static uint64_t path_key(const struct stack *stack)
+{
+    uint64_t key = hash_bytes(&stack->process, sizeof(stack->process), 0);
+    struct table seen = TABLE_OF(bool);
+
+    for (uint32_t i = 0; i < stack->depth; i++)
+        table_put(&seen, hash_bytes(&stack->locations[i], sizeof(*stack->locations), 1));
+    table_each (slot, &seen)
+        key += table_key(&seen, slot);
+    table_free(&seen);
+    return key;
+}
+
+static bool is_counted(const struct aggregator *aggregator, const struct stack *stack)
+{
+    int32_t pid = catalog_process(aggregator->catalog, stack->process)->pid;
+    const struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)pid);
+
+    return totals && leaks_are_counted(aggregator, totals);
+}
+
+static void add_live(struct kept *kept, const struct profile_entry *entry)
+{
+    enum keeping keeping = runtime_keeping(kept->aggregator->catalog, entry->stack);
+
+    if (!keeping)
+        return;
+
+    /* All the threads of a process share one cache, wherever they were started. */
+    uint64_t key = keeping == KEEPS_THREADS ? entry->stack->process : path_key(entry->stack);
+    struct path *path = table_put(&kept->paths, key);
+    path->keeping = keeping;
+    quantity_add(&path->live, entry->amount, 1);
+    *array_add(&path->stacks.list) = entry->stack->alike;
+    *(enum excuse *)table_put(&kept->excuses, entry->stack->alike) = EXCUSE_CERTAIN;
+}
+
+static void add_allocated(struct kept *kept, const struct profile_entry *entry)
+{
+    struct path *path = table_find(&kept->paths, path_key(entry->stack));
+
+    if (path)
+        quantity_add(&path->allocated, entry->amount, 1);
+}
+
+static void add_mapped(struct kept *kept, const struct profile_entry *entry)
+{
+    if (runtime_starts_thread(kept->aggregator->catalog, entry->stack))
+        quantity_add(table_put(&kept->threads, entry->stack->process), entry->amount, 1);
+}
+
+static void add_each(struct kept *kept, enum measure measure,
+                     void (*add)(struct kept *, const struct profile_entry *))
+{
+    struct profile profile;
+
+    profile_build(kept->aggregator,
+                  &(struct profile_request){.measure = measure, .split_addresses = true}, &profile);
+    array_each (entry, &profile.entries)
+        if (is_counted(kept->aggregator, entry->stack))
+            add(kept, entry);
+    profile_free(&profile);
+}
+
+static bool knows_threads(const struct kept *kept)
+{
+    return kept->aggregator->sampling.mappings && !kept->aggregator->losses[LOSS_MAPPINGS];
+}
+
+/* Of the stacks that the process still had, how many fit into the cache. */
+static int64_t cached_threads(const struct kept *kept, uint32_t process)
+{
+    const struct quantity *mapped = table_find(&kept->threads, process);
+
+    if (!knows_threads(kept) || !mapped || mapped->actual <= 0)
+        return DEFAULT_CACHED_STACKS;
+
+    double share = MIN((double)STACK_CACHE_BYTES / (double)mapped->actual, 1);
+    return (int64_t)MIN(share * (double)mapped->blocks, INT32_MAX);
+}
+
+static int64_t running_threads(const struct kept *kept, uint32_t process)
+{
+    const uint64_t *running = table_find(&kept->running, process);
+
+    return running ? (int64_t)MIN(*running, MOST_RUNNING_THREADS) : 0;
+}
+
+/* A list that grows by realloc stays one block, so its blocks do not show that it grows. */
+static double repeated_bytes(const struct path *path)
+{
+    return (double)path->live.actual -
+           (double)path->allocated.actual / (double)MAX(path->allocated.blocks, 1);
+}
+
+static enum excuse excuse_of(const struct kept *kept, const struct path *path, uint32_t process)
+{
+    int64_t most = most_blocks[path->keeping], blocks = path->live.blocks;
+
+    if (path->keeping == KEEPS_ENTRIES && repeated_bytes(path) > MOST_REPEATED_BYTES)
+        return EXCUSE_NONE;
+    if (path->keeping != KEEPS_THREADS && path->keeping != KEEPS_THREAD_DATA)
+        return blocks <= most ? EXCUSE_CERTAIN : EXCUSE_NONE;
+    if (blocks <= most + cached_threads(kept, process) + running_threads(kept, process))
+        return EXCUSE_CERTAIN;
+    /* An older recording does not say how many threads ran at the exit, either. */
+    most += STACK_CACHE_BYTES / SMALLEST_STACK_BYTES + MOST_RUNNING_THREADS;
+    return !knows_threads(kept) && blocks <= most ? EXCUSE_POSSIBLE : EXCUSE_NONE;
+}
+
+void kept_init(struct kept *kept, const struct aggregator *aggregator)
+{
+    *kept = (struct kept){.aggregator = aggregator,
+                          .paths = TABLE_OF(struct path),
+                          .threads = TABLE_OF(struct quantity),
+                          .running = TABLE_OF(uint64_t),
+                          .excuses = TABLE_OF(enum excuse)};
+    add_each(kept, MEASURE_LIVE, add_live);
+    if (!kept->paths.count)
+        return;
+    add_each(kept, MEASURE_ALLOCATED, add_allocated);
+    add_each(kept, MEASURE_MAPPED, add_mapped);
+    array_each (noted, &aggregator->marks)
+        if (noted->mark.kind == MARK_THREADS)
+            *(uint64_t *)table_put(&kept->running, noted->mark.process) = noted->mark.size;
+    table_each (slot, &kept->paths) {
+        const struct path *path = table_value(&kept->paths, slot);
+
+        array_each (alike, &path->stacks.list) {
+            enum excuse *excuse = table_find(&kept->excuses, *alike);
+            enum excuse here =
+                excuse_of(kept, path, aggregator->catalog->stacks.items[*alike].process);
+
+            *excuse = MIN(*excuse, here);
+        }
+    }
+}
+
+void kept_free(struct kept *kept)
+{
+    table_each (slot, &kept->paths)
+        array_free(&((struct path *)table_value(&kept->paths, slot))->stacks.list);
+    table_free(&kept->paths);
+    table_free(&kept->threads);
+    table_free(&kept->running);
+    table_free(&kept->excuses);
+}
+
+enum excuse kept_excuse(const struct kept *kept, const struct stack *stack)
+{
+    const enum excuse *excuse = table_find(&kept->excuses, stack->alike);
+
+    return excuse ? *excuse : EXCUSE_NONE;
+}

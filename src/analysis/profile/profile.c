@@ -1,0 +1,319 @@
+#include "analysis/aggregator/churn.h"
+#include "analysis/aggregator/scopes.h"
+#include "analysis/aggregator/stack_stats.h"
+#include "analysis/leaks/leaks.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+int64_t quantity_weigh(struct quantity amount, enum weight weight)
+{
+    if (weight == WEIGHT_BLOCKS)
+        return amount.blocks;
+    return weight == WEIGHT_REQUESTED ? amount.requested : amount.actual;
+}
+
+static struct quantity measure_account(const struct aggregator *aggregator, size_t index,
+                                       const struct account *account, enum measure measure)
+{
+    bool in_interval = account->interval == aggregator->interval;
+    const struct quantity nothing = {0};
+    const struct heap *heap;
+
+    switch (measure) {
+    case MEASURE_LIVE:
+    case MEASURE_LEAKS:
+    case MEASURE_MAPPED:
+        return filter_cuts_births(&aggregator->filter) ? account->selected : account->live;
+    case MEASURE_ALLOCATED:
+        return account->allocated;
+    case MEASURE_TEMPORARY:
+        return account->temporary;
+    case MEASURE_AT_PEAK:
+        heap = table_find(&aggregator->heaps, aggregator->catalog->stacks.items[index].process);
+        if (!heap || !heap->peak_epoch)
+            return nothing;
+        return account->peak_epoch == heap->peak_epoch ? account->at_peak : account->live;
+    case MEASURE_INTERVAL_GROWTH:
+    case MEASURE_INTERVAL_MAPPED:
+        return in_interval ? account->interval_growth : nothing;
+    case MEASURE_INTERVAL_ALLOCATED:
+        return in_interval ? account->interval_allocated : nothing;
+    default:
+        return nothing;
+    }
+}
+
+static double leak_rate(const struct suspicion *suspicion)
+{
+    return suspicion->group.number ? suspicion->group.rate : suspicion->rate;
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct profile_entry *one = left, *other = right;
+    bool weak = one->suspicion.grounds == GROUNDS_WEAK;
+
+    if (weak != (other->suspicion.grounds == GROUNDS_WEAK))
+        return weak ? 1 : -1;
+    if (leak_rate(&one->suspicion) != leak_rate(&other->suspicion))
+        return leak_rate(&one->suspicion) < leak_rate(&other->suspicion) ? 1 : -1;
+    if (one->suspicion.group.number != other->suspicion.group.number)
+        return one->suspicion.group.number > other->suspicion.group.number ? 1 : -1;
+    if (one->suspicion.rate != other->suspicion.rate)
+        return one->suspicion.rate < other->suspicion.rate ? 1 : -1;
+    if (one->value != other->value)
+        return one->value < other->value ? 1 : -1;
+    if (one->stack == other->stack)
+        return one->off_cpu - other->off_cpu;
+    return (one->stack > other->stack) - (one->stack < other->stack);
+}
+
+static void add_survivors(const struct aggregator *aggregator, const struct heap *heap,
+                          struct profile_sums *sums)
+{
+    array_each (group, &heap->survivors) {
+        struct profile_entry *sum = profile_sums_entry(sums, group->stack, false);
+        double share = range_share(group->born, aggregator->filter.births);
+
+        if (!sum)
+            continue;
+        quantity_add(&sum->amount, quantity_portion(group->quantity, share), 1);
+        if (!heap->ended_in)
+            sum->amount = quantity_within(sum->amount, heap->memory);
+    }
+}
+
+static void add_activity(const struct aggregator *aggregator, size_t index, enum activity activity,
+                         struct profile_sums *sums)
+{
+    const struct books *books = &aggregator->books.items[index];
+    struct events events = measure_is_of_interval(sums->request->measure)
+                               ? books->of_interval[activity]
+                               : books->selected[activity];
+    struct profile_entry *sum = events.count || events.value
+                                    ? profile_sums_entry(sums, index, activity == ACTIVITY_OFF_CPU)
+                                    : NULL;
+
+    if (sum)
+        quantity_add(&sum->amount, activity_quantity(&aggregator->sampling, activity, events), 1);
+}
+
+static void add_account(const struct aggregator *aggregator, size_t index,
+                        const struct account *account, struct profile_sums *sums)
+{
+    enum measure measure = sums->request->measure;
+    /* Over a long run, most stacks that there ever were hold nothing. */
+    bool counts = measure_has_ages(measure) ? holds_something(account) : account != NULL;
+    struct profile_entry *sum = counts ? profile_sums_entry(sums, index, false) : NULL;
+
+    if (!sum)
+        return;
+    quantity_add(&sum->amount, measure_account(aggregator, index, account, measure), 1);
+    sum->estimate |= measure_has_ages(measure) && account->estimate;
+}
+
+static void add_stack(const struct aggregator *aggregator, size_t index, struct profile_sums *sums)
+{
+    enum source source = measure_source(sums->request->measure);
+    const struct books *books = &aggregator->books.items[index];
+
+    if (source == SOURCE_HEAP || source == SOURCE_MAPPINGS)
+        add_account(aggregator, index, source == SOURCE_HEAP ? books->heap : books->mappings, sums);
+    else
+        add_activity(aggregator, index, source == SOURCE_FAULTS ? ACTIVITY_FAULTS : ACTIVITY_CPU,
+                     sums);
+    if (source == SOURCE_WALL)
+        add_activity(aggregator, index, ACTIVITY_OFF_CPU, sums);
+}
+
+/* What is asked for in each interval visits only the stacks that can have a figure. */
+static void add_stacks(const struct aggregator *aggregator, struct profile_sums *sums)
+{
+    const struct profile_request *request = sums->request;
+    enum source source = measure_source(request->measure);
+
+    if (measure_is_of_interval(request->measure)) {
+        array_each (index, &aggregator->changed_stacks.list)
+            add_stack(aggregator, *index, sums);
+    } else if (source == SOURCE_HEAP || source == SOURCE_MAPPINGS) {
+        array_each (id, &aggregator->holders.list) {
+            const struct heap *heap = table_find(&aggregator->heaps, *id);
+
+            if (request->pid && heap->pid != request->pid)
+                continue;
+            array_each (index, &heap->stacks.list)
+                add_stack(aggregator, *index, sums);
+            if (source == SOURCE_HEAP && measure_has_ages(request->measure))
+                add_survivors(aggregator, heap, sums);
+        }
+    } else {
+        for (size_t index = 0; index < aggregator->books.count; index++)
+            add_stack(aggregator, index, sums);
+    }
+}
+
+/* What was kept by calls that ended before the selection can still be freed within it. */
+static struct quantity at_most(struct quantity part, struct quantity whole)
+{
+    return (struct quantity){.blocks = MIN(part.blocks, whole.blocks),
+                             .requested = MIN(part.requested, whole.requested),
+                             .actual = MIN(part.actual, whole.actual)};
+}
+
+static void add_details(const struct aggregator *aggregator, struct profile_sums *sums)
+{
+    for (size_t index = 0; index < aggregator->books.count; index++) {
+        const struct details *details = aggregator->books.items[index].details;
+        struct profile_entry *sum = details ? profile_sums_entry(sums, index, false) : NULL;
+
+        if (sum && sums->request->measure == MEASURE_FREED) {
+            quantity_add(&sum->amount, details->freed, 1);
+        } else if (sum) {
+            quantity_add(&sum->amount, details->kept, 1);
+            quantity_add(&sum->freed_later, at_most(details->freed_later, details->kept), 1);
+        }
+    }
+}
+
+static void add_entries(const struct aggregator *aggregator, struct profile_sums *sums,
+                        struct profile *out)
+{
+    enum measure measure = sums->request->measure;
+
+    if (measure == MEASURE_CHURN || measure == MEASURE_CHURN_ALLOC)
+        out->parts = churn_sum(aggregator, sums);
+    else if (measure == MEASURE_FREED || out->has_freed_later)
+        add_details(aggregator, sums);
+    else if (measure == MEASURE_AT_PEAK && sums->request->scope)
+        scopes_sum_peak(aggregator, sums);
+    else
+        add_stacks(aggregator, sums);
+    if (measure == MEASURE_LEAKS)
+        leaks_judge(aggregator, sums, &out->search);
+}
+
+static void keep_entry(struct profile *profile, const struct profile_entry *entry,
+                       struct stack_filter *stack_filter)
+{
+    if (stack_filter_suppresses(stack_filter, entry->stack)) {
+        quantity_add(&profile->suppressed, entry->amount, 1);
+        profile->suppressed_stacks++;
+        return;
+    }
+    quantity_add(&profile->total, entry->amount, 1);
+    quantity_add(&profile->freed_later, entry->freed_later, 1);
+    *array_add(&profile->entries) = *entry;
+}
+
+static bool is_estimated(const struct aggregator *aggregator, enum measure measure)
+{
+    enum period period = measure_is_of_interval(measure) ? PERIOD_INTERVAL : PERIOD_SELECTED;
+    enum source source = measure_source(measure);
+
+    if (source == SOURCE_HEAP)
+        return figures_are_estimates(&aggregator->all.over[period]);
+    return sources[source].is_time ||
+           (source == SOURCE_FAULTS && aggregator->sampling.fault_period > 1);
+}
+
+void profile_build(const struct aggregator *aggregator, const struct profile_request *request,
+                   struct profile *out)
+{
+    const struct catalog *catalog = aggregator->catalog;
+    struct profile_sums sums;
+
+    *out = (struct profile){.catalog = catalog,
+                            .request = *request,
+                            .weight = request->weight,
+                            .source = measure_source(request->measure),
+                            .split_threads = request->split_threads,
+                            .has_freed_later = request->scope && request->measure == MEASURE_LIVE,
+                            .estimate = is_estimated(aggregator, request->measure)};
+    out->incomplete = aggregator_is_incomplete(aggregator, out->source) ||
+                      (request->scope && aggregator_may_lack_scopes(aggregator));
+    profile_sums_init(&sums, catalog, request);
+    add_entries(aggregator, &sums, out);
+    array_each (sum, &sums.entries) {
+        if (request->measure == MEASURE_LEAKS && !sum->suspicion.grounds)
+            continue;
+        sum->value = quantity_weigh(sum->amount, request->weight);
+        /* Blocks of no bytes weigh nothing, and are blocks all the same. A total below zero has
+         * been counted as LOSS_NEGATIVE, unless it is a change. */
+        bool present = sum->value > 0 || (sum->value == 0 && sum->amount.blocks > 0);
+
+        if ((!present && !sum->estimate) || !stack_filter_focuses(&sums.stack_filter, sum->stack))
+            continue;
+        sum->estimate |= sum->amount.samples || sum->suspicion.estimate;
+        out->estimate |= sum->estimate;
+        if (present)
+            keep_entry(out, sum, &sums.stack_filter);
+    }
+    if (out->source == SOURCE_HEAP && measure_has_ages(request->measure))
+        out->total.ceiling = out->suppressed.ceiling = totals_live(&aggregator->all).ceiling;
+    if (out->entries.count)
+        qsort(out->entries.items, out->entries.count, sizeof(*out->entries.items), heaviest_first);
+    profile_sums_free(&sums);
+}
+
+void profile_free(struct profile *profile)
+{
+    array_free(&profile->entries);
+    free(profile->parts);
+    profile->parts = NULL;
+}
+
+double profile_share(const struct profile *profile, const struct profile_entry *entry)
+{
+    double total = (double)quantity_weigh(profile->total, profile->weight);
+
+    return total > 0 ? (double)entry->value / total : 0;
+}
+
+bool profile_lacks_verdict(const struct profile *profile)
+{
+    return profile->request.measure == MEASURE_LEAKS &&
+           (!profile->search.judged || profile->search.too_short);
+}
+
+size_t profile_top(const struct profile *profile, unsigned top)
+{
+    return top && top < profile->entries.count ? top : profile->entries.count;
+}
+
+/* Drops the innermost of `shared` until the rest are callers in `calls` too. */
+static void narrow_shared(struct calls *shared, const struct calls *calls)
+{
+    struct call *own = shared->list.items;
+    size_t count = shared->list.count, kept = 0;
+
+    while (kept < count && kept + 1 < calls->list.count &&
+           !memcmp(&own[count - 1 - kept].source,
+                   &calls->list.items[calls->list.count - 1 - kept].source, sizeof(own->source)))
+        kept++;
+    memmove(own, own + count - kept, kept * sizeof(*own));
+    shared->list.count = kept;
+}
+
+void profiles_shared_calls(const struct profile *profiles, size_t count, struct calls *out)
+{
+    struct calls calls = {0};
+    bool first = true;
+
+    out->list.count = 0;
+    for (const struct profile *profile = profiles; profile < profiles + count; profile++) {
+        for (size_t i = 0; i < profile->entries.count && (first || out->list.count); i++) {
+            const struct stack *stack = profile->entries.items[i].stack;
+
+            if (!stack->depth)
+                continue;
+            if (first)
+                catalog_calls(profile->catalog, stack, out);
+            first = false;
+            catalog_calls(profile->catalog, stack, &calls);
+            narrow_shared(out, &calls);
+        }
+    }
+    array_free(&calls.list);
+}

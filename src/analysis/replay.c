@@ -1,0 +1,188 @@
+#include "analysis/replay.h"
+#include "analysis/late_names.h"
+#include "base/terminal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SCOPES_NAMED 8
+
+static bool has_view(const struct replay *replay, enum view view, struct error *why)
+{
+    unsigned modes = replay->facts.heap_off ? 1U << HEAP_OFF : replay->modes & ~(1U << HEAP_OFF);
+
+    return sampling_has_view(&replay->facts.sampling, modes, view, replay->selection.scope, why);
+}
+
+bool replay_has_view(const struct replay *replay, enum view view)
+{
+    return has_view(replay, view, NULL);
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static int refuse_scope(const struct replay *replay, struct error *error)
+{
+    const struct table *scopes = &replay->catalog.scopes;
+    const char **titles = (const char **)memory_new(scopes->count + 1, sizeof(*titles));
+    char *list = text_copy("");
+    size_t count = 0;
+
+    table_each (slot, scopes)
+        titles[count++] = ((const struct scope *)table_value(scopes, slot))->title;
+    qsort((void *)titles, count, sizeof(*titles), by_text);
+    for (size_t i = 0; i < count && i <= SCOPES_NAMED; i++) {
+        char *longer = text_format("%s%s%s", list, i ? ", " : "; it has ",
+                                   i < SCOPES_NAMED ? titles[i] : "and more");
+
+        free(list);
+        list = longer;
+    }
+    error_set(error, -ESRCH, "%s holds no scope '%s'%s", replay->path, replay->selection.scope,
+              list);
+    free(list);
+    free((void *)titles);
+    return error_remedy(error, -ESRCH, "%s",
+                        count ? "`memtrace report -T 0` lists them" : "record with --scope SYM");
+}
+
+static int check_scope(const struct replay *replay, struct error *error)
+{
+    const struct catalog *catalog = &replay->catalog;
+
+    if (!replay->selection.scope)
+        return 0;
+    table_each (slot, &catalog->scopes)
+        if (catalog_scope_is(catalog, (uint32_t)table_key(&catalog->scopes, slot),
+                             replay->selection.scope))
+            return 0;
+    return refuse_scope(replay, error);
+}
+
+static int check_threads(const struct replay *replay, const char *path, struct error *error)
+{
+    const struct selection *selection = &replay->selection;
+
+    if (!selection->thread && !selection->split_threads)
+        return 0;
+    if (measure_source(views[selection->view].measure) == SOURCE_HEAP &&
+        !replay->facts.sampling.heap_by_thread) {
+        error_set(error, -ENOTSUP, "the recording does not hold the heap by thread");
+        return error_remedy(error, -ENOTSUP, "record with --by-thread");
+    }
+    if (!selection->thread || catalog_has_thread(&replay->catalog, selection->thread))
+        return 0;
+    error_set(error, -ESRCH, "%s holds no stack of a thread '%s'", path, selection->thread);
+    return error_remedy(error, -ESRCH, "`memtrace report --split-threads` shows ids and names");
+}
+
+static int settle_view(struct replay *replay, struct error *error)
+{
+    struct selection *selection = &replay->selection;
+
+    for (int view = 0; selection->any_view && view < VIEW_COUNT; view++)
+        if (!replay_has_view(replay, selection->view) && replay_has_view(replay, view))
+            selection->view = (enum view)view;
+    if (!has_view(replay, selection->view, error))
+        return -ENOTSUP;
+    if (selection->any_weight)
+        selection->weight = views[selection->view].weight;
+
+    int result = selection_check(selection, error);
+    if (!result)
+        result = check_scope(replay, error);
+    return result ? result : check_threads(replay, replay->path, error);
+}
+
+int replay_open(struct replay *replay, const char *path, const struct selection *selection,
+                struct error *error)
+{
+    struct aggregator_filter filter = WHOLE_RUN;
+
+    *replay = (struct replay){.path = path, .selection = *selection};
+    selection = &replay->selection;
+    catalog_init(&replay->catalog);
+
+    int result = selection_check(selection, error);
+    if (!result && selection->focus) {
+        result = focus_compile(selection->focus, &replay->focus, error);
+        replay->has_focus = !result;
+    }
+    if (!result)
+        result = store_open(path, &replay->catalog, &replay->facts, &replay->reader, error);
+    if (!result)
+        result = store_resolve(replay->reader, selection, &filter, error);
+    if (!result)
+        result = store_modes(replay->reader, filter.epochs, filter.pid, &replay->modes, error);
+    if (!result)
+        result = settle_view(replay, error);
+    if (!result)
+        late_names_add(&replay->catalog, selection->debug_search);
+    /* Following births costs time, and only live blocks depend on them. Some formats give those
+     * beside the allocations. */
+    if (!measure_has_ages(views[selection->view].measure) && selection->view != VIEW_ALLOC)
+        filter.births = ALL_EPOCHS;
+    aggregator_init(&replay->aggregator, &replay->catalog, filter);
+    replay->aggregator.keeps_history = selection->view == VIEW_LEAKS;
+    replay->kinds = selection->view == VIEW_PEAK ? ~0U : ~(1U << COUNT_AT_PEAK);
+    return result;
+}
+
+int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
+               void *context, struct error *error)
+{
+    struct aggregator *aggregator = &replay->aggregator;
+    uint32_t base = replay->facts.base_epoch, last = aggregator->filter.epochs.last;
+    struct progress progress = {0};
+    const struct epoch *epoch;
+    int result = 0;
+
+    if (replay->shows_progress)
+        progress = progress_begin("reading the recording");
+    while (aggregator->epoch < last &&
+           (result = store_next(replay->reader, replay->kinds, &epoch, error)) > 0) {
+        if (aggregator_add(aggregator, epoch)) {
+            result = store_damaged(replay->reader, "counts of an unknown process, stack or scope",
+                                   error);
+            break;
+        }
+        if (each)
+            each(context, epoch);
+        progress_update(&progress, aggregator->epoch - base, last - base);
+    }
+    progress_end(&progress);
+    if (result < 0)
+        return result;
+    result = store_later_deaths(replay->reader, aggregator->epoch, &epoch, error);
+    if (!result)
+        aggregator_add_deaths(aggregator, epoch);
+    return result;
+}
+
+struct profile_request replay_request(const struct replay *replay)
+{
+    const struct selection *selection = &replay->selection;
+
+    return (struct profile_request){
+        .measure = views[selection->view].measure,
+        .weight = selection->weight,
+        .focus = replay->has_focus ? &replay->focus : NULL,
+        .thread = selection->thread,
+        .split_threads = selection->split_threads,
+        .scope = selection->scope,
+        .suppressions = selection->suppressions,
+    };
+}
+
+void replay_close(struct replay *replay)
+{
+    if (replay->has_focus)
+        regfree(&replay->focus);
+    aggregator_free(&replay->aggregator);
+    store_reader_close(replay->reader);
+    catalog_free(&replay->catalog);
+}

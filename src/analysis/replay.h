@@ -1,0 +1,35 @@
+/* Adds up a recording's epochs in an aggregator, as far as a selection reaches. */
+#pragma once
+
+#include "store/store.h"
+
+/* It must not move once it is open. */
+struct replay {
+    const char *path;
+    struct selection selection; /* with the view that the recording allows, and its weight */
+    struct catalog catalog;
+    struct recording_facts facts;
+    struct store_reader *reader;
+    /* Before the run, set `keeps_history` for MEASURE_LEAKS beside the selection's own view. */
+    struct aggregator aggregator;
+    unsigned kinds;      /* likewise: a bit for each enum count_kind that is read */
+    bool shows_progress; /* likewise: on stderr, if that is a terminal */
+    unsigned modes;      /* a bit for each enum heap_mode of the selected epochs */
+    regex_t focus;
+    bool has_focus;
+};
+
+/* Refuses a view that the recording cannot give. The caller closes it whatever the result. */
+int replay_open(struct replay *replay, const char *path, const struct selection *selection,
+                struct error *error);
+/* `each` may be NULL. It runs after the aggregator has taken an epoch, also one before the
+ * selection.
+ */
+int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
+               void *context, struct error *error);
+/* Whether the selected epochs have what a view needs. `aggregator_has_view` agrees after the run.
+ */
+bool replay_has_view(const struct replay *replay, enum view view);
+/* For the selection's view. */
+struct profile_request replay_request(const struct replay *replay);
+void replay_close(struct replay *replay);

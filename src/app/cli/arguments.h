@@ -1,0 +1,104 @@
+/* What the command line asks for. */
+#pragma once
+
+#include "app/commands/diff.h"
+#include "app/serve/serve.h"
+#include "binary/symbol/symbolizer.h"
+#include "trace/capture/capture.h"
+
+#include <sys/types.h>
+
+enum subcommand {
+    SUBCOMMAND_TRACE,
+    SUBCOMMAND_REPORT,
+    SUBCOMMAND_EXPORT,
+    SUBCOMMAND_DIFF,
+    SUBCOMMAND_TOP,
+    SUBCOMMAND_DOCTOR,
+    SUBCOMMAND_COUNT
+};
+
+struct pid_list {
+    ARRAY(pid_t) list; /* without repeats */
+};
+
+/* The value of a size that is off unless it is given. */
+#define NO_SIZE UINT64_MAX
+/* Likewise of a choice. */
+#define NO_CHOICE (-1)
+
+/* Defaults are filled in. Text points into argv. */
+struct arguments {
+    enum subcommand subcommand;
+    char *const *argv;
+    bool help;
+    bool version;
+    const char *output;
+    uint64_t top;
+    struct debug_search debug_search;
+
+    const char *capture_option; /* the name of the last such that `top` was given, or NULL */
+    struct pid_list pids;
+    char *const *command; /* ends with NULL; NULL when attaching */
+    uint64_t interval_ns;
+    uint64_t duration_ns;
+    uint64_t keep_ns;
+    bool all;
+    const char *cgroup;
+    bool follow;
+    bool force;
+    bool no_record;
+    bool quiet;
+    const char *json_path;
+    const char *csv_path;
+    const char *flame_dir;
+    int heap; /* as it was named */
+    enum heap_mode heap_mode;
+    const char *exact_because; /* why `auto` was turned into `exact`, or NULL */
+    uint64_t budget;           /* in millionths */
+    uint64_t sample_bytes;
+    int cpu;
+    uint64_t frequency;
+    bool faults;
+    bool mappings;
+    bool by_thread;
+    struct named_functions allocator;
+    uint64_t min_size;
+    uint64_t max_size;
+    uint64_t max_blocks;
+    bool free_stacks;
+    struct cut_options cuts;
+    const char *dump_dir;
+    struct listen_options listen;
+    struct push_options push;
+    const char *suppressions_path;
+    uint64_t leak_limit;
+    bool fail_on_doubt;
+
+    const char *recording;
+    const char *new_recording; /* of a diff */
+    int diff_format;
+    bool json;
+    int format;
+    int view;
+    int weight;
+    struct moment from;
+    struct moment to;
+    uint64_t older_ns;
+    const char *focus;
+    const char *thread;
+    bool split_threads;
+    uint64_t selected_pid;
+    uint64_t snapshot;
+    const char *scope;
+};
+
+/* `argv` is main's. Returns 0, or -EINVAL for wrong usage; free `out` either way. */
+int arguments_parse(char *const *argv, struct arguments *out, struct error *error);
+void arguments_free(struct arguments *arguments);
+
+struct selection arguments_selection(const struct arguments *arguments);
+/* Whether it attaches or launches, which `top` may or may not do. */
+bool arguments_trace(const struct arguments *arguments);
+/* Whether --json or --csv goes to stdout. */
+bool arguments_claim_stdout(const struct arguments *arguments);

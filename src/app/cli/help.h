@@ -1,0 +1,6 @@
+/* The text of --help. */
+#pragma once
+
+#include "app/cli/arguments.h"
+
+void help_print(enum subcommand subcommand, FILE *out);

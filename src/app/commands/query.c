@@ -1,0 +1,226 @@
+/* Hands what a recording says of a selection to a view or a format. */
+#include "analysis/suppress/suppressions.h"
+#include "base/output.h"
+#include "model/words.h"
+#include "report/export.h"
+#include "report/html/page.h"
+#include "report/pprof/formats.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* A format is written row by row during the replay, from the profile after it, or as a page that
+ * runs the replay itself. */
+struct writer {
+    const char *name;
+    void (*begin)(FILE *out);
+    void (*row)(FILE *out, const struct interval_row *row);
+    int (*check)(const struct answer *answer, struct error *error);
+    void (*end)(FILE *out, const struct answer *answer);
+    int (*page)(FILE *out, struct replay *replay, struct error *error);
+    bool has_caveats; /* it can say what is lost, estimated or unfinished */
+};
+
+static const struct writer formats[FORMAT_COUNT] = {
+    [FORMAT_FOLDED] = {"folded", .end = folded_write},
+    [FORMAT_SVG] = {"svg", .end = svg_write, .has_caveats = true},
+    [FORMAT_CSV] = {"csv", .begin = csv_write_header, .row = csv_write_row},
+    [FORMAT_JSON] = {"json", .end = json_write_answer, .has_caveats = true},
+    [FORMAT_HTML] = {"html", .page = html_write},
+    [FORMAT_PPROF] = {"pprof", .end = pprof_write},
+    [FORMAT_JEPROF] = {"jeprof", .check = jeprof_check, .end = jeprof_write},
+    [FORMAT_GPERFTOOLS] = {"gperftools", .check = gperftools_check, .end = gperftools_write},
+};
+
+static const struct writer text_writer = {"text", .end = report_answer, .has_caveats = true};
+
+const char *format_name(enum format format)
+{
+    return formats[format].name;
+}
+
+/* Refuses what rows cannot hold, before anything is written. */
+static int check_rows(struct replay *replay, const struct writer *writer, struct error *error)
+{
+    struct aggregator_filter filter = replay->aggregator.filter;
+    struct figures figures = {0};
+
+    if (replay->facts.heap_off) {
+        error_set(error, -ENOTSUP, "%s holds heap figures, and the heap was not traced",
+                  writer->name);
+        return error_remedy(error, -ENOTSUP, "record with --heap exact, or use another format");
+    }
+    if (replay->facts.base_epoch) {
+        error_set(error, -ENOTSUP, "%s counts from the start, which --keep has dropped",
+                  writer->name);
+        return error_remedy(error, -ENOTSUP, "write it while recording, with --csv");
+    }
+    /* Rows count from the recording's start. */
+    filter.epochs.first = 0;
+    if (store_modes(replay->reader, filter.epochs, filter.pid, &figures.modes, error))
+        return -EINVAL;
+    if (!figures_are_estimates(&figures))
+        return 0;
+    error_set(error, -ENOTSUP, "%s cannot mark estimates, and this recording has some",
+              writer->name);
+    return error_remedy(error, -ENOTSUP,
+                        "record with --heap exact, end the selection with --to while it is "
+                        "exact, or use --format json");
+}
+
+struct rows {
+    const struct replay *replay;
+    const struct writer *writer;
+    FILE *out;
+};
+
+static void write_row(void *context, const struct epoch *epoch)
+{
+    const struct rows *rows = context;
+    const struct aggregator *aggregator = &rows->replay->aggregator;
+    struct interval_row row = {.aggregator = aggregator,
+                               .totals = &aggregator->all,
+                               .start_unix_ns = rows->replay->facts.start_unix_ns};
+    const struct process_totals *own =
+        table_find(&aggregator->by_pid, (uint32_t)aggregator->filter.pid);
+    bool is_snapshot =
+        rows->replay->selection.snapshot && epoch->number == aggregator->filter.epochs.last;
+
+    if ((epoch->ends_interval || is_snapshot) && epoch->number >= aggregator->filter.epochs.first &&
+        (!aggregator->filter.pid || (own && own->interval == aggregator->interval)))
+        rows->writer->row(rows->out, &row);
+}
+
+static void tell_caveats(const struct answer *answer)
+{
+    const struct noted_mark *snapshot =
+        aggregator_snapshot(answer->aggregator, answer->selection->snapshot);
+
+    if (snapshot && snapshot->mark.merged)
+        notice(SNAPSHOT_IS_MERGED);
+    if (snapshot && snapshot->estimate)
+        notice(SNAPSHOT_IS_ESTIMATE);
+    if (answer->profile->suppressed_stacks)
+        notice("suppressed: %s from %s",
+               words_bytes((double)answer->profile->suppressed.actual).text,
+               words_count((int64_t)answer->profile->suppressed_stacks, "stack").text);
+    if (!answer->facts.finished)
+        notice("the recording is unfinished: memtrace is still writing it, or was cut short");
+    /* That time is sampled goes without saying. */
+    if (answer->profile->estimate && !sources[answer->profile->source].is_time)
+        notice("some figures are estimates; `memtrace report` marks which");
+    if (quantity_is_vague(answer->profile->total))
+        notice("windows give only the shares of these stacks: do not rely on the sizes");
+    if (answer->selection->view == VIEW_LEAKS && !answer->profile->entries.count)
+        notice("%s; `memtrace report --view leaks` says what could have been seen",
+               answer->profile->incomplete       ? "no verdict on leaks, since " CALLS_UNSEEN
+               : !answer->profile->search.judged ? "no verdict on leaks"
+                                                 : "no leak suspect");
+    report_losses(answer->aggregator);
+}
+
+/* `output` is what `out` belongs to, if that is yet to be begun; or NULL. */
+static int write_answer(struct replay *replay, const struct writer *writer, unsigned top, FILE *out,
+                        struct output *output, struct error *error)
+{
+    struct profile profile;
+    struct answer answer = {&replay->aggregator, &profile, &replay->selection, replay->facts, top};
+    struct profile_request request = replay_request(replay);
+
+    profile_build(&replay->aggregator, &request, &profile);
+
+    int result = writer->check ? writer->check(&answer, error) : 0;
+    if (!result && output)
+        result = output_begin(output, error);
+    if (!result && !writer->has_caveats)
+        tell_caveats(&answer);
+    if (!result && writer->end)
+        writer->end(out, &answer);
+    profile_free(&profile);
+    return result;
+}
+
+int query_report(const struct report_options *options, struct error *error)
+{
+    const struct writer *writer = options->json ? &formats[FORMAT_JSON] : &text_writer;
+    struct replay replay;
+    int result = replay_open(&replay, options->recording, &options->selection, error);
+
+    replay.shows_progress = true;
+    if (!options->json && replay.selection.view != VIEW_TEMPORARY)
+        replay.kinds &= ~(1U << COUNT_TEMPORARY);
+    replay.aggregator.keeps_intervals = false;
+    replay.aggregator.keeps_history |= options->leak_limit != NULL;
+    if (!result)
+        result = replay_run(&replay, NULL, NULL, error);
+    if (!result)
+        result = write_answer(&replay, writer, options->top, options->out, NULL, error);
+    if (!result)
+        result = stream_flush(options->out, "the report", error);
+
+    struct profile_request request = replay_request(&replay);
+    /* A reader such as `head` that has had enough does not change the verdict. */
+    if (options->leak_limit && (!result || result == -EPIPE)) {
+        enum leak_outcome outcome =
+            leaks_check(&replay.aggregator, &request, *options->leak_limit, &replay.facts);
+
+        result = outcome == LEAKS_FAILED ? QUERY_LEAKED : 0;
+        if (outcome == LEAKS_INCONCLUSIVE && options->fails_on_doubt)
+            result = QUERY_DOUBTED;
+    }
+    replay_close(&replay);
+    return result;
+}
+
+static int export_to(struct replay *replay, const struct writer *writer, struct output *output,
+                     struct error *error)
+{
+    struct rows rows = {replay, writer, output->file};
+    /* Where it can, an old file is kept until the recording has been read to its end. */
+    int result = writer->end ? 0 : output_begin(output, error);
+
+    if (!result && writer->begin)
+        writer->begin(output->file);
+    if (!result && writer->page)
+        result = writer->page(output->file, replay, error);
+    else if (!result)
+        result = replay_run(replay, writer->row ? write_row : NULL, &rows, error);
+    if (!result && !writer->page)
+        result = write_answer(replay, writer, 0, output->file, writer->end ? output : NULL, error);
+    return result ? result : output_flush(output, error);
+}
+
+int query_export(const struct export_options *options, struct error *error)
+{
+    const struct writer *writer = &formats[options->format];
+    struct output output = {0};
+    struct replay replay;
+    struct selection own = options->selection, *selection = &own;
+
+    if (selection->any_view && options->format == FORMAT_GPERFTOOLS) {
+        selection->view = VIEW_CPU;
+        selection->any_view = false;
+    }
+    if (writer->row && (selection->scope || selection->suppressions || selection->focus ||
+                        selection->older_ns || selection->thread || selection->split_threads ||
+                        measure_source(views[selection->view].measure) != SOURCE_HEAP)) {
+        error_set(error, -EINVAL,
+                  "%s holds whole-heap figures, so --focus, --older, --scope, --suppressions, "
+                  "threads and other views do not apply",
+                  writer->name);
+        return error_remedy(error, -EINVAL, "leave them out, or use --format folded or json");
+    }
+
+    int result = replay_open(&replay, options->recording, selection, error);
+    replay.shows_progress = true;
+    replay.aggregator.keeps_intervals = false;
+    if (!result && writer->row)
+        result = check_rows(&replay, writer, error);
+    if (!result)
+        result = output_open(options->output, &output, error);
+    if (!result)
+        result = export_to(&replay, writer, &output, error);
+    output_close(&output, result != 0);
+    replay_close(&replay);
+    return result;
+}

@@ -1,0 +1,183 @@
+/* What the kernel and our privileges allow. Each thing is tried, not told from a version. */
+#include "app/doctor/checks.h"
+
+#include "process/privileges.h"
+#include "trace/guard/client.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define TRIAL_BLOCKS 1024
+
+/* What each one is missed for. Whether tracing can work at all is tried, further down. */
+static const struct {
+    int number;
+    bool is_part_of_admin; /* CAP_SYS_ADMIN does as well */
+    const char *name;
+    const char *purpose;
+} capabilities[] = {
+    {CAP_BPF, true, "CAP_BPF", "needed for any tracing, but not to read a recording"},
+    {CAP_PERFMON, true, "CAP_PERFMON", "needed for any tracing, but not to read a recording"},
+    {CAP_SYS_PTRACE, false, "CAP_SYS_PTRACE", "needed for the processes of other users"},
+    {CAP_DAC_OVERRIDE, false, "CAP_DAC_OVERRIDE",
+     "advisable for the processes of other users: without it, windows find no leaks, and a process "
+     "that copies its code is not protected"},
+    {CAP_SYS_NICE, false, "CAP_SYS_NICE",
+     "advisable: without it, a real-time process can keep memtrace from taking its probes out"},
+    {CAP_SYSLOG, false, "CAP_SYSLOG", "advisable: without it, kernel frames may have no names"},
+    {CAP_CHECKPOINT_RESTORE, true, "CAP_CHECKPOINT_RESTORE",
+     "advisable: without it, a program or library that was deleted or replaced cannot be read"},
+};
+
+static bool is_held(size_t index)
+{
+    int number = capabilities[index].number;
+
+    return privileges_include(number) ||
+           (capabilities[index].is_part_of_admin && privileges_include(CAP_SYS_ADMIN));
+}
+
+static void check_privileges(struct checkup *checkup)
+{
+    size_t missing = 0;
+
+    for (size_t i = 0; i < COUNT_OF(capabilities); i++)
+        missing += !is_held(i);
+    checkup_say(
+        checkup, missing ? VERDICT_NOTE : VERDICT_OK, "privileges", "user %u, %s", geteuid(),
+        missing ? "without these capabilities:" : "with the capabilities that memtrace uses");
+    for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
+        if (is_held(i))
+            continue;
+
+        char *advice = text_format("%s is %s", capabilities[i].name, capabilities[i].purpose);
+        checkup_advise(checkup, advice);
+        free(advice);
+    }
+}
+
+static void check_lockdown(struct checkup *checkup)
+{
+    char *modes = checkup_read("/sys/kernel/security/lockdown", "");
+
+    if (!modes) {
+        checkup_say(checkup, VERDICT_OK, "lockdown", "none reported");
+    } else if (strstr(modes, "[confidentiality]")) {
+        checkup_say(checkup, VERDICT_FAIL, "lockdown", "confidentiality, which forbids tracing");
+        checkup_advise(checkup, "boot with lockdown=integrity");
+    } else {
+        checkup_say(checkup, VERDICT_OK, "lockdown", "%s",
+                    strstr(modes, "[integrity]") ? "integrity, which allows tracing" : "none");
+    }
+    free(modes);
+}
+
+static void tell_features(struct checkup *checkup)
+{
+    if (checkup->features.has[FEATURE_MULTI_LINKS]) {
+        checkup_say(checkup, VERDICT_OK, "multi links", "a process's probes are placed together");
+        return;
+    }
+    checkup_say(checkup, VERDICT_NOTE, "multi links",
+                "missing: probes are placed and removed one by one, which takes longer");
+    checkup_advise(checkup, "Linux 6.10 and later have them");
+}
+
+static void check_programs(struct checkup *checkup)
+{
+    struct kernel_options options = {
+        .heap = true, .triggers = true, .max_counters = 1, .max_blocks = TRIAL_BLOCKS};
+    struct kernel kernel = {0};
+    struct guard *guard = NULL;
+    struct error error;
+
+    if (kernel_load(&kernel, &options, &error) || guard_start(&kernel, &guard, &error)) {
+        checkup_fail(checkup, "BPF", &error);
+    } else {
+        const __u64 *trap_ns = kernel.control->trap_ns;
+
+        checkup->knows_features = true;
+        checkup->features = kernel.features;
+        checkup_say(checkup, VERDICT_OK, "BPF", "the programs load, and probes fire");
+        checkup_say(checkup, VERDICT_OK, "probe cost", "%llu ns emulated, %llu ns single-stepped",
+                    trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED]);
+        tell_features(checkup);
+    }
+    guard_stop(guard);
+    kernel_unload(&kernel);
+}
+
+/* Opens a sampling event on ourselves, and never enables it. */
+static int try_event(uint32_t type, uint64_t config)
+{
+    struct perf_event_attr event = {
+        .size = sizeof(event),
+        .type = type,
+        .config = config,
+        .sample_period = NS_PER_MS,
+        .disabled = true,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    close(fd);
+    return 0;
+}
+
+static void check_events(struct checkup *checkup)
+{
+    int result = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+
+    if (result) {
+        checkup_say(checkup, VERDICT_NOTE, "perf events",
+                    "%s: tracing needs --cpu off, and short-lived libraries may go unnamed",
+                    strerror(-result));
+        checkup_advise(checkup, PERF_DENIED_REMEDY);
+        return;
+    }
+    checkup_say(checkup, VERDICT_OK, "perf events", "available");
+    result = try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+    checkup_say(checkup, result ? VERDICT_NOTE : VERDICT_OK, "cycle counter", "%s",
+                result ? "missing: CPU time can be sampled only by the clock" : "available");
+    if (result)
+        checkup_advise(checkup, "a virtual machine has one if its host passes the PMU through");
+}
+
+static void check_cgroups(struct checkup *checkup)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    const struct mntent *mount = NULL;
+
+    while (mounts && (mount = getmntent(mounts)) && strcmp(mount->mnt_type, "cgroup2") != 0)
+        continue;
+    if (mount) {
+        checkup_say(checkup, VERDICT_OK, "cgroup v2", "mounted at %s", mount->mnt_dir);
+    } else {
+        checkup_say(checkup, VERDICT_NOTE, "cgroup v2", "not mounted: no tracing by cgroup");
+        checkup_advise(checkup, "mount -t cgroup2 none DIRECTORY");
+    }
+    if (mounts)
+        endmntent(mounts);
+}
+
+void checkup_machine(struct checkup *checkup)
+{
+    struct utsname system = {0};
+
+    uname(&system);
+    checkup_heading(checkup, "Linux %s on %s", system.release, system.machine);
+    check_privileges(checkup);
+    check_lockdown(checkup);
+    check_programs(checkup);
+    check_events(checkup);
+    check_cgroups(checkup);
+}

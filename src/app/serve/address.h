@@ -1,0 +1,24 @@
+/* Where --listen listens. Names are never looked up, so what was checked is what is bound. */
+#pragma once
+
+#include "base/base.h"
+
+#include <netinet/in.h>
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* -1 if the text is no port. */
+long port_parse(const char *text);
+/* Takes PORT, :PORT, IPV4:PORT, [IPV6]:PORT and localhost:PORT. */
+int address_parse(const char *text, union address *out, struct error *error);
+bool address_is_loopback(const union address *address);
+/* Whether HOST or HOST:PORT, as in a URL or a Host header, can only mean this machine. */
+bool host_is_loopback(const char *text);
+/* As HOST:PORT. The caller frees it. */
+char *address_text(const union address *address);
+/* Gives a listening socket, or a negative errno. A port of 0 is replaced by the one it got. */
+int address_listen(union address *address, struct error *error);

@@ -1,0 +1,361 @@
+#include "app/serve/metrics.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* The series of one name, which must stand together. */
+struct family {
+    FILE *out;
+    const char *name;
+};
+
+static struct family family(FILE *out, const char *name, const char *help)
+{
+    const char *suffix = strrchr(name, '_');
+
+    fprintf(out, "# HELP memtrace_%s %s\n# TYPE memtrace_%s %s\n", name, help, name,
+            suffix && !strcmp(suffix, "_total") ? "counter" : "gauge");
+    return (struct family){out, name};
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* `labels` are names and values in turn, or NULL. Values are printable, as a catalog's text is.
+ * A `value` of NAN has no series. */
+static void series(struct family family, const char *const *labels, double value)
+{
+    if (isnan(value))
+        return;
+    fprintf(family.out, "memtrace_%s", family.name);
+    for (const char *const *label = labels; label && *label; label += 2) {
+        fprintf(family.out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
+        for (const char *at = label[1]; *at; at++)
+            fprintf(family.out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
+        fputs(label[2] ? "\"" : "\"}", family.out);
+    }
+    fprintf(family.out, " %.16g\n", value);
+}
+
+static void single(FILE *out, const char *name, const char *help, double value)
+{
+    if (!isnan(value))
+        series(family(out, name, help), NULL, value);
+}
+
+/* One of the quantity's figures, or NAN where a report would give only a range. */
+static double unless_vague(struct quantity quantity, int64_t figure)
+{
+    return quantity_is_vague(quantity) ? NAN : (double)figure;
+}
+
+static double seconds(uint64_t ns)
+{
+    return (double)ns / NS_PER_S;
+}
+
+/* ---- Processes ---- */
+
+/* The aggregator's own total keeps what processes held when they exited, which would graph as a
+ * leak.
+ */
+struct running {
+    ARRAY(const struct process_totals *) list;
+    struct quantity live;
+    bool is_measured; /* the live heap of one of them, at least */
+    struct memory_use memory;
+    int64_t mapped;
+};
+
+static struct running find_running(const struct aggregator *aggregator)
+{
+    struct running running = {.memory = aggregator->running_memory};
+
+    table_each (slot, &aggregator->by_pid) {
+        const struct process_totals *totals = table_value(&aggregator->by_pid, slot);
+
+        if (totals->ended || !catalog_process(aggregator->catalog, totals->process))
+            continue;
+        *array_add(&running.list) = totals;
+        if (running.list.count == 1) {
+            running.live = totals_live(totals);
+        } else {
+            quantity_add(&running.live, totals_live(totals), 1);
+            running.live.ceiling = 0;
+        }
+        running.is_measured |=
+            totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF) && !totals_is_unmeasured(totals);
+        running.mapped += totals->mapped.actual;
+    }
+    return running;
+}
+
+static double resident_bytes(const struct process_totals *totals)
+{
+    return (double)totals->memory.rss;
+}
+
+static double cpu_seconds(const struct process_totals *totals)
+{
+    return seconds((uint64_t)totals->over[PERIOD_RUN].activity[ACTIVITY_CPU].value);
+}
+
+/* Before its first window, nothing is known of a live heap. */
+static double once_measured(const struct process_totals *totals, double figure)
+{
+    return totals_is_unmeasured(totals) ? NAN : figure;
+}
+
+static double live_bytes(const struct process_totals *totals)
+{
+    return once_measured(totals, unless_vague(totals_live(totals), totals_live(totals).actual));
+}
+
+static double live_low_bytes(const struct process_totals *totals)
+{
+    return once_measured(totals, floor(quantity_range(totals_live(totals)).low));
+}
+
+static double live_high_bytes(const struct process_totals *totals)
+{
+    return once_measured(totals, ceil(quantity_range(totals_live(totals)).high));
+}
+
+static double allocated_bytes(const struct process_totals *totals)
+{
+    struct quantity allocated = totals->over[PERIOD_RUN].allocated;
+
+    return unless_vague(allocated, allocated.actual);
+}
+
+static double is_estimated(const struct process_totals *totals)
+{
+    return figures_are_estimates(&totals->over[PERIOD_RUN]);
+}
+
+typedef double figure_of(const struct process_totals *totals);
+
+static int highest_first(const void *left, const void *right, void *context)
+{
+    const struct process_totals *one = *(const struct process_totals *const *)left;
+    const struct process_totals *other = *(const struct process_totals *const *)right;
+    figure_of *figure = *(figure_of **)context;
+
+    if (figure(one) != figure(other))
+        return figure(one) < figure(other) ? 1 : -1;
+    return (one->pid > other->pid) - (one->pid < other->pid);
+}
+
+/* Brings the largest to the front, then the busiest of the rest, and gives their number. */
+static size_t choose_processes(struct running *running)
+{
+    figure_of *rankings[] = {resident_bytes, cpu_seconds};
+    size_t chosen = 0;
+
+    for (size_t i = 0; i < COUNT_OF(rankings) && chosen < running->list.count; i++) {
+        qsort_r((void *)(running->list.items + chosen), running->list.count - chosen,
+                sizeof(const struct process_totals *), highest_first, (void *)&rankings[i]);
+        chosen = MIN(chosen + METRICS_TOP_PROCESSES, running->list.count);
+    }
+    return chosen;
+}
+
+static const struct {
+    const char *name;
+    figure_of *figure;
+    int source; /* that it needs, or -1 */
+    const char *help;
+} process_metrics[] = {
+    {"process_resident_bytes", resident_bytes, -1, "RSS."},
+    {"process_cpu_seconds_total", cpu_seconds, SOURCE_CPU, "CPU time, estimated from samples."},
+    {"process_heap_live_bytes", live_bytes, SOURCE_HEAP, "Actual bytes of the live blocks."},
+    {"process_heap_live_low_bytes", live_low_bytes, SOURCE_HEAP, "The lower end of their range."},
+    {"process_heap_live_high_bytes", live_high_bytes, SOURCE_HEAP, "The upper end of their range."},
+    {"process_heap_allocated_bytes_total", allocated_bytes, SOURCE_HEAP, "Actual bytes allocated."},
+    {"process_heap_estimated", is_estimated, SOURCE_HEAP, "1 if its heap figures are estimates."},
+};
+
+static void write_processes(FILE *out, const struct aggregator *aggregator, struct running *running)
+{
+    size_t chosen = choose_processes(running);
+
+    single(out, "processes", "Traced processes that are running.", (double)running->list.count);
+    single(out, "processes_unlisted", "Those of them that have no series of their own.",
+           (double)(running->list.count - chosen));
+    for (size_t i = 0; i < COUNT_OF(process_metrics); i++) {
+        int source = process_metrics[i].source;
+
+        if (source >= 0 && !sampling_has(&aggregator->sampling, (enum source)source))
+            continue;
+
+        struct family all = family(out, process_metrics[i].name, process_metrics[i].help);
+        for (size_t place = 0; place < chosen; place++) {
+            const struct process_totals *totals = running->list.items[place];
+            const struct process_definition *process =
+                catalog_process(aggregator->catalog, totals->process);
+            struct container container = container_of_cgroup(process->cgroup);
+            char pid[16];
+
+            snprintf(pid, sizeof(pid), "%d", totals->pid);
+            if (source != SOURCE_HEAP || totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF))
+                series(all, LABELS("pid", pid, "name", process->name, "container_id", container.id),
+                       process_metrics[i].figure(totals));
+        }
+    }
+}
+
+/* ---- The run ---- */
+
+static void write_leaks(FILE *out, const struct aggregator *aggregator, const struct live *live)
+{
+    struct profile_request request = {.measure = MEASURE_LEAKS, .suppressions = live->suppressions};
+    struct profile profile;
+    double suspects = 0, rate = 0;
+
+    profile_build(aggregator, &request, &profile);
+    array_each (entry, &profile.entries) {
+        int32_t pid = catalog_process(aggregator->catalog, entry->stack->process)->pid;
+        const struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)pid);
+
+        if (totals && !totals->ended && entry->suspicion.grounds != GROUNDS_WEAK) {
+            suspects++;
+            rate += entry->suspicion.rate;
+        }
+    }
+    single(out, "leak_suspects", "Stacks that seem to leak, without the weak ones.", suspects);
+    single(out, "leak_bytes_per_second", "How fast they grow: an estimate.", rate);
+    single(out, "leak_unexplained_bytes_per_second", "Growth of RSS that the traced heap lacks.",
+           profile.search.unexplained_rate);
+    single(out, "leak_judged_processes", "Processes watched long enough to have suspects.",
+           profile.search.judged);
+    single(out, "leak_unjudged_processes", "Processes watched too briefly to tell.",
+           profile.search.too_short);
+    profile_free(&profile);
+}
+
+static void write_live(FILE *out, struct quantity live)
+{
+    struct range range = quantity_range(live);
+
+    single(out, "heap_live_bytes", "Actual bytes of the live blocks.",
+           unless_vague(live, live.actual));
+    single(out, "heap_live_low_bytes", "The lower end of their range.", floor(range.low));
+    single(out, "heap_live_high_bytes", "The upper end of their range.", ceil(range.high));
+    single(out, "heap_live_requested_bytes", "Their requested bytes.",
+           unless_vague(live, live.requested));
+    single(out, "heap_live_blocks", "Live blocks.", unless_vague(live, live.blocks));
+}
+
+static void write_heap(FILE *out, const struct aggregator *aggregator,
+                       const struct running *running)
+{
+    const struct figures *run = &aggregator->all.over[PERIOD_RUN];
+    struct range allocated = quantity_range(run->allocated);
+
+    single(out, "heap_estimated", "1 if the heap figures are estimates.",
+           figures_are_estimates(run));
+    single(out, "heap_incomplete", "1 if a loss may have kept calls out of the heap figures.",
+           aggregator_is_incomplete(aggregator, SOURCE_HEAP));
+    if (running->is_measured || !running->list.count)
+        write_live(out, running->live);
+    single(out, "heap_allocations_total", "Successful allocations.",
+           unless_vague(run->allocated, run->allocated.blocks));
+    single(out, "heap_allocated_bytes_total", "Their actual bytes.",
+           allocated_bytes(&aggregator->all));
+    single(out, "heap_allocated_low_bytes", "The lower end of their range.", floor(allocated.low));
+    single(out, "heap_allocated_high_bytes", "The upper end of their range.", ceil(allocated.high));
+    single(out, "heap_failed_allocations_total", "Allocations that were seen to fail.",
+           (double)run->failed_allocations);
+    if (!figures_have_windows(run)) {
+        single(out, "heap_frees_total", "Frees of traced blocks.", (double)run->freed.blocks);
+        single(out, "heap_freed_bytes_total", "Their actual bytes.", (double)run->freed.actual);
+        single(out, "heap_peak_bytes", "The highest live heap.", (double)run->peak_actual);
+    }
+
+    struct family cut = family(out, "heap_truncated_allocations_total",
+                               "Allocations whose stack did not reach its root.");
+    for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
+        if (i != STACK_WHOLE)
+            series(cut, LABELS("reason", ending_terms[i].name), (double)run->by_ending[i]);
+}
+
+static void write_modes(FILE *out, const struct aggregator *aggregator)
+{
+    unsigned used = aggregator->all.over[PERIOD_INTERVAL].modes;
+    struct family heap = family(out, "heap_mode", "1 for the modes of the latest interval.");
+
+    for (size_t i = 0; i < HEAP_MODE_COUNT; i++)
+        if (i != HEAP_AUTO)
+            series(heap, LABELS("mode", heap_mode_terms[i].name), used >> i & 1);
+
+    struct family cpu = family(out, "cpu_mode", "1 for the way that the CPU is sampled.");
+    for (size_t i = 0; i < CPU_MODE_COUNT; i++)
+        series(cpu, LABELS("mode", cpu_mode_terms[i].name), i == aggregator->sampling.cpu);
+}
+
+static void write_costs(FILE *out, const struct aggregator *aggregator)
+{
+    double overhead = aggregator_overhead(aggregator, &aggregator->all, PERIOD_RUN);
+    struct family losses = family(out, "losses_total", "What memtrace could not record.");
+
+    for (size_t i = 0; i < LOSS_COUNT; i++)
+        series(losses, LABELS("kind", loss_terms[i].name), (double)aggregator->losses[i]);
+    single(out, "overhead_seconds_total", "The time that the probes cost: an estimate.",
+           seconds(aggregator->all.over[PERIOD_RUN].cost_ns));
+    if (isfinite(overhead))
+        single(out, "overhead_ratio", "The probes' slowdown since the start: an estimate.",
+               overhead);
+}
+
+static void write_figures(FILE *out, const struct aggregator *aggregator, const struct live *live)
+{
+    struct running running = find_running(aggregator);
+
+    single(out, "data_time_seconds", "The moment that the figures are of, since 1970.",
+           seconds(live->start_unix_ns + aggregator->spans[PERIOD_RUN].end_ns));
+    write_modes(out, aggregator);
+    write_costs(out, aggregator);
+    single(out, "processes_killed_total", "Traced processes that died of a signal.",
+           (double)(aggregator->deaths.count + aggregator->deaths.earlier));
+    single(out, "resident_bytes", "RSS of the traced processes.", (double)running.memory.rss);
+    single(out, "anonymous_bytes", "The part that no file backs.",
+           (double)running.memory.anonymous);
+    single(out, "swapped_bytes", "Their memory in swap.", (double)running.memory.swapped);
+    if (sampling_has(&aggregator->sampling, SOURCE_MAPPINGS))
+        single(out, "mapped_bytes", "Traced mappings outside the heap.", (double)running.mapped);
+    if (sampling_has(&aggregator->sampling, SOURCE_CPU))
+        single(out, "cpu_seconds_total", "CPU time, estimated from samples.",
+               cpu_seconds(&aggregator->all));
+    if (aggregator_has_heap(aggregator)) {
+        write_heap(out, aggregator, &running);
+        write_leaks(out, aggregator, live);
+    }
+    write_processes(out, aggregator, &running);
+    array_free(&running.list);
+}
+
+void metrics_write_run(FILE *out, const struct aggregator *aggregator, const struct live *live)
+{
+    series(family(out, "build_info", "The version."), LABELS("version", MEMTRACE_VERSION), 1);
+    single(out, "start_time_seconds", "When tracing began, since 1970.",
+           seconds(live->start_unix_ns));
+    single(out, "epochs_total", "Epochs that have ended.", aggregator->epoch);
+    if (aggregator->epoch)
+        write_figures(out, aggregator, live);
+}
+
+void metrics_write_pushes(FILE *out, struct deliveries deliveries)
+{
+    static const char *const fates[FATE_COUNT] = {
+        [FATE_SENT] = "sent", [FATE_REFUSED] = "refused", [FATE_DROPPED] = "dropped"};
+    struct family profiles = family(out, "push_profiles_total", "Profiles that left the queue.");
+
+    for (size_t i = 0; i < FATE_COUNT; i++)
+        series(profiles, LABELS("result", fates[i]), (double)deliveries.by_fate[i]);
+    single(out, "push_failed_requests_total", "Requests that failed.",
+           (double)deliveries.failed_requests);
+    single(out, "push_failing", "1 if the latest request failed.", deliveries.failing);
+    single(out, "push_queue_profiles", "Profiles that wait.", (double)deliveries.waiting);
+    single(out, "push_queue_bytes", "Their size.", (double)deliveries.waiting_bytes);
+}

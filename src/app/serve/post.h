@@ -1,0 +1,22 @@
+/* One HTTP POST at a time, to a server that is not trusted to answer well. */
+#pragma once
+
+#include "app/serve/serve.h"
+#include "report/pprof/formats.h"
+
+struct poster;
+
+struct post_result {
+    long status; /* 0 if there was no answer */
+    uint64_t retry_after_ns;
+    char words[320]; /* what happened, for a message */
+};
+
+/* Reads the credentials. A request is given up once the time at `stop_ns` has come, which another
+ * thread may set. */
+int poster_open(const struct push_options *options, const _Atomic uint64_t *stop_ns,
+                struct poster **out, struct error *error);
+struct post_result poster_send(struct poster *poster, const char *url,
+                               const struct pprof_bytes *body);
+/* Takes NULL. */
+void poster_close(struct poster *poster);

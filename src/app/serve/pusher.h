@@ -1,0 +1,6 @@
+#pragma once
+
+#include "app/serve/push_queue.h"
+
+/* For any thread. */
+struct deliveries pusher_deliveries(struct watcher *pusher);

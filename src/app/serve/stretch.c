@@ -1,0 +1,182 @@
+#include "app/serve/stretch.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* No stack has this id, so the encoder calls it [forgotten]. */
+#define FORGOTTEN_STACK 0
+
+struct stretch stretch_new(enum view view)
+{
+    return (struct stretch){.view = view, .samples = TABLE_OF(struct pprof_sample)};
+}
+
+void stretch_clear(struct stretch *stretch)
+{
+    table_free(&stretch->samples);
+    *stretch = stretch_new(stretch->view);
+}
+
+/* Each count is followed by the column of its bytes or nanoseconds. */
+static void add(struct stretch *stretch, uint32_t stack, size_t column, int64_t count,
+                int64_t amount, bool estimate)
+{
+    if (!count && !amount)
+        return;
+
+    struct pprof_sample *sample = table_put(&stretch->samples, stack);
+    sample->stack = stack;
+    sample->estimate |= estimate;
+    sample->values[column] = wrapping_add(sample->values[column], count, 1);
+    sample->values[column + 1] = wrapping_add(sample->values[column + 1], amount, 1);
+    stretch->estimate |= estimate;
+}
+
+void stretch_add_epoch(struct stretch *stretch, const struct aggregator *aggregator,
+                       const struct epoch *epoch)
+{
+    const struct catalog *catalog = aggregator->catalog;
+    bool of_cpu = stretch->view == VIEW_CPU;
+
+    if (!stretch->has_epochs)
+        stretch->span.start_ns = epoch->start_ns;
+    stretch->span.end_ns = epoch->end_ns;
+    stretch->has_epochs = true;
+    if (aggregator->all.epoch_stopped)
+        stretch->stopped_ns += epoch->end_ns - epoch->start_ns;
+    array_each (part, &epoch->processes) {
+        bool estimate =
+            of_cpu || figures_are_estimates(&(struct figures){.modes = 1U << part->mode});
+
+        stretch->estimate |= estimate;
+        array_each (count, &part->counts) {
+            if (count->kind != (of_cpu ? COUNT_CPU : COUNT_ALLOC))
+                continue;
+            const struct stack *stack = catalog_stack(catalog, count->stack);
+            add(stretch, stack ? catalog->stacks.items[stack->alike].id : FORGOTTEN_STACK,
+                of_cpu ? PPROF_EVENTS : PPROF_ALLOC_OBJECTS, count->amount.blocks,
+                count->amount.actual, estimate);
+        }
+    }
+}
+
+/* The aggregator keeps what a process held when it exited. On a timeline that would look like a
+ * leak, so it counts only until the end of that interval. */
+static bool is_gone(const struct aggregator *aggregator, const struct stack *stack)
+{
+    int32_t pid = catalog_process(aggregator->catalog, stack->process)->pid;
+    const struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)pid);
+
+    return !totals || totals->process != stack->process ||
+           (totals->ended && totals->interval != aggregator->interval);
+}
+
+/* Gives the total. */
+static struct quantity add_measure(struct stretch *stretch, const struct aggregator *aggregator,
+                                   enum measure measure, int sign)
+{
+    bool live = measure == MEASURE_LIVE;
+    struct profile profile;
+
+    profile_build(aggregator, &(struct profile_request){.measure = measure}, &profile);
+    array_each (entry, &profile.entries)
+        if (!live || !is_gone(aggregator, entry->stack))
+            add(stretch, entry->stack->id, live ? PPROF_INUSE_OBJECTS : PPROF_ALLOC_OBJECTS,
+                sign * entry->amount.blocks, sign * entry->amount.actual, entry->estimate);
+    stretch->estimate |= profile.estimate;
+    profile_free(&profile);
+    return profile.total;
+}
+
+void stretch_add_live(struct stretch *stretch, const struct aggregator *aggregator, int sign)
+{
+    if (stretch->view != VIEW_CPU)
+        add_measure(stretch, aggregator, MEASURE_LIVE, sign);
+}
+
+void stretch_add_run(struct stretch *stretch, const struct aggregator *aggregator)
+{
+    const struct figures *run = &aggregator->all.over[PERIOD_RUN];
+    struct quantity rest = run->allocated;
+
+    quantity_add(&rest, add_measure(stretch, aggregator, MEASURE_ALLOCATED, 1), -1);
+    add(stretch, FORGOTTEN_STACK, PPROF_ALLOC_OBJECTS, rest.blocks, rest.actual,
+        figures_are_estimates(run));
+    stretch_add_live(stretch, aggregator, 1);
+}
+
+static struct pprof_time time_of(const struct stretch *stretch, const struct aggregator *aggregator,
+                                 uint64_t start_unix_ns)
+{
+    uint64_t now = aggregator->spans[PERIOD_RUN].end_ns;
+    struct span span = stretch->has_epochs ? stretch->span : (struct span){now, now};
+
+    return (struct pprof_time){start_unix_ns + span.start_ns,
+                               span.end_ns - span.start_ns - stretch->stopped_ns};
+}
+
+static struct pprof_values values_of(const struct stretch *stretch)
+{
+    struct pprof_values values = {.view = stretch->view, .estimate = stretch->estimate};
+
+    table_each (slot, &stretch->samples)
+        *array_add(&values.samples) = *(struct pprof_sample *)table_value(&stretch->samples, slot);
+    return values;
+}
+
+struct pprof_bytes stretch_encode(const struct stretch *stretch,
+                                  const struct aggregator *aggregator, uint64_t start_unix_ns)
+{
+    struct pprof_values values = values_of(stretch);
+    struct pprof_bytes bytes = {0};
+
+    pprof_encode(aggregator, &values, time_of(stretch, aggregator, start_unix_ns), &bytes);
+    pprof_values_free(&values);
+    return bytes;
+}
+
+/* A process in few parts makes few series on the server, and shares more of its names. */
+static int by_process(const void *left, const void *right, void *catalog)
+{
+    uint64_t keys[2];
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct pprof_sample *sample = i ? right : left;
+        const struct stack *stack = catalog_stack(catalog, sample->stack);
+
+        keys[i] = (uint64_t)(stack ? stack->process : 0) << 32 | sample->stack;
+    }
+    return (keys[0] > keys[1]) - (keys[0] < keys[1]);
+}
+
+struct stretch_parts stretch_encode_parts(const struct stretch *stretch,
+                                          const struct aggregator *aggregator,
+                                          uint64_t start_unix_ns, struct part_limits limits)
+{
+    struct pprof_values all = values_of(stretch), part = all;
+    size_t left = all.samples.count, most = limits.samples;
+    struct stretch_parts parts = {0};
+
+    if (left)
+        qsort_r(all.samples.items, left, sizeof(*all.samples.items), by_process,
+                (void *)aggregator->catalog);
+    while (left || !parts.list.count) {
+        size_t count = part.samples.count = MIN(left, most);
+        struct pprof_bytes bytes = {0};
+
+        pprof_encode(aggregator, &part, time_of(stretch, aggregator, start_unix_ns), &bytes);
+        /* Names are shared, so the size is known only once it has been made. Aim a little lower. */
+        most = count * (limits.bytes - limits.bytes / 8) / bytes.list.count;
+        most = MIN(MAX(most, 1), limits.samples);
+        if (bytes.list.count > limits.bytes && count > 1) {
+            array_free(&bytes.list);
+            continue;
+        }
+        *array_add(&parts.list) = bytes;
+        left -= count;
+        if (left)
+            part.samples.items += count;
+    }
+    pprof_values_free(&all);
+    return parts;
+}

@@ -1,0 +1,155 @@
+/* --dump-dir. A file's name holds only numbers of ours, never the label that the target gave. */
+#include "base/output.h"
+#include "report/pprof/jeprof.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Names that are tried for one file, where earlier runs had the same pid. */
+#define MOST_RUNS 10000
+
+struct dumps {
+    struct watcher watcher;
+    struct folder folder;
+    const struct suppressions *suppressions;
+    bool started;
+    unsigned run; /* goes into the names once it is above 1 */
+    uint64_t written;
+    uint64_t merged;
+};
+
+struct dump {
+    struct answer answer;
+    const struct mark *mark;
+    bool warns;
+};
+
+static void write_dump(FILE *out, const void *context)
+{
+    const struct dump *dump = context;
+
+    jeprof_write_profile(out, &dump->answer, dump->warns);
+    if (dump->mark->merged)
+        fputs("# memtrace: merged: the figures are of a moment after the snapshot\n", out);
+}
+
+static char *name_of(const struct dumps *dumps, int32_t pid, uint32_t snapshot)
+{
+    return dumps->run > 1 ? text_format("memtrace.%d-%u.%06u.heap", pid, dumps->run, snapshot)
+                          : text_format("memtrace.%d.%06u.heap", pid, snapshot);
+}
+
+static int publish(struct dumps *dumps, const struct dump *dump, int32_t pid, struct error *error)
+{
+    unsigned run = dumps->run;
+    char *name = name_of(dumps, pid, dump->mark->snapshot);
+    int result = folder_draft(&dumps->folder, write_dump, dump, NULL);
+
+    while (!result && (result = folder_publish(&dumps->folder, name)) == -EEXIST &&
+           dumps->run < MOST_RUNS) {
+        dumps->run++;
+        free(name);
+        name = name_of(dumps, pid, dump->mark->snapshot);
+        result = 0;
+    }
+    if (result)
+        folder_fail(&dumps->folder, result, name, error);
+    else if (run != dumps->run)
+        notice("%s holds another run's files, so this one's are named like %s", dumps->folder.path,
+               name);
+    dumps->written += !result;
+    dumps->merged += !result && dump->mark->merged;
+    free(name);
+    return result;
+}
+
+/* Writes a process's file for each snapshot of the epoch. */
+static int dump_process(struct dumps *dumps, const struct aggregator *aggregator,
+                        const struct epoch *epoch, int32_t pid, struct error *error)
+{
+    struct profile_request request = {
+        .measure = MEASURE_LIVE, .pid = pid, .suppressions = dumps->suppressions};
+    struct selection selection = {.pid = pid};
+    struct profile profile;
+    struct dump dump = {.answer = {.aggregator = aggregator,
+                                   .profile = &profile,
+                                   .selection = &selection,
+                                   .facts = {.finished = true}}};
+    int result = 0;
+
+    profile_build(aggregator, &request, &profile);
+    array_each (mark, &epoch->marks) {
+        dump.mark = mark;
+        dump.warns = !dumps->written;
+        if (!result && mark->snapshot)
+            result = publish(dumps, &dump, pid, error);
+    }
+    profile_free(&profile);
+    return result;
+}
+
+static bool has_snapshot(const struct epoch *epoch)
+{
+    array_each (mark, &epoch->marks)
+        if (mark->snapshot)
+            return true;
+    return false;
+}
+
+static int dumps_add(struct watcher *watcher, const struct aggregator *aggregator,
+                     const struct epoch *epoch, struct error *error)
+{
+    int result = 0;
+
+    if (!has_snapshot(epoch))
+        return 0;
+    table_each (slot, &aggregator->by_pid) {
+        const struct process_totals *totals = table_value(&aggregator->by_pid, slot);
+        bool has_heap = totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF);
+
+        if (!result && has_heap && (!totals->ended || totals->epoch == aggregator->epoch))
+            result = dump_process((struct dumps *)watcher, aggregator, epoch, totals->pid, error);
+    }
+    return result;
+}
+
+static int dumps_start(struct watcher *watcher, const struct live *live, struct error *error)
+{
+    struct dumps *dumps = (struct dumps *)watcher;
+
+    (void)error;
+    dumps->started = true;
+    dumps->suppressions = live->suppressions;
+    return 0;
+}
+
+static void dumps_close(struct watcher *watcher)
+{
+    struct dumps *dumps = (struct dumps *)watcher;
+
+    if (dumps->started && !dumps->written)
+        notice("nothing was written into %s: snapshots come from prof.dump, --dump-every, "
+               "--snapshot-above or SIGUSR1",
+               dumps->folder.path);
+    if (dumps->merged)
+        notice("%" PRIu64 " of the files in %s are of merged snapshots, as their last line says: "
+               "the cuts came too fast",
+               dumps->merged, dumps->folder.path);
+    folder_close(&dumps->folder, !dumps->started);
+    free(dumps);
+}
+
+int dumps_open(const char *directory, struct watcher **out, struct error *error)
+{
+    struct dumps *dumps = memory_new(1, sizeof(*dumps));
+    int result = folder_open(directory, "--dump-dir", &dumps->folder, error);
+
+    dumps->watcher = (struct watcher){.start = dumps_start, .add = dumps_add, .close = dumps_close};
+    dumps->run = 1;
+    if (result)
+        dumps_close(&dumps->watcher);
+    else
+        *out = &dumps->watcher;
+    return result;
+}

@@ -1,0 +1,239 @@
+#include "app/session/flame_dir.h"
+
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static const struct flame_view {
+    enum view view;
+    enum measure measure;
+} flame_views[] = {
+    {VIEW_LIVE, MEASURE_LIVE},
+    {VIEW_ALLOC, MEASURE_INTERVAL_ALLOCATED},
+    {VIEW_CPU, MEASURE_INTERVAL_CPU},
+    {VIEW_WALL, MEASURE_INTERVAL_WALL},
+    {VIEW_FAULTS, MEASURE_INTERVAL_FAULTS},
+    {VIEW_MMAP, MEASURE_MAPPED},
+};
+
+static void write_svg(FILE *out, const struct answer *answer)
+{
+    svg_write_period(out, answer, PERIOD_INTERVAL);
+}
+
+/* Whoever sees a picture can rely on finding its stacks. */
+static const struct flame_format {
+    const char *extension;
+    void (*write)(FILE *out, const struct answer *answer);
+} flame_formats[] = {{"folded", folded_write}, {"svg", write_svg}};
+
+struct written {
+    char *name;
+    uint64_t end_ns; /* of its interval */
+    struct stat status;
+};
+
+struct flames {
+    struct folder folder;
+    uint64_t keep_ns;
+    uint64_t stamp_ms;           /* in the latest names */
+    ARRAY(struct written) files; /* oldest first; only with `keep_ns` */
+    bool told_of_latest;
+};
+
+/* ---- The directory ---- */
+
+int flames_open(const char *path, uint64_t keep_ns, struct flames **out, struct error *error)
+{
+    struct flames *flames = memory_new(1, sizeof(*flames));
+    int result = folder_open(path, "--flame-dir", &flames->folder, error);
+
+    flames->keep_ns = keep_ns;
+    if (result)
+        flames_close(flames, true);
+    else
+        *out = flames;
+    return result;
+}
+
+void flames_close(struct flames *flames, bool discard)
+{
+    if (!flames)
+        return;
+    array_each (file, &flames->files)
+        free(file->name);
+    array_free(&flames->files);
+    folder_close(&flames->folder, discard);
+    free(flames);
+}
+
+/* ---- One file ---- */
+
+struct drawing {
+    const struct flame_format *format;
+    const struct answer *answer;
+};
+
+static void draw(FILE *out, const void *context)
+{
+    const struct drawing *drawing = context;
+
+    drawing->format->write(out, drawing->answer);
+}
+
+/* Replaces only a link. */
+static int link_draft(const struct place *draft, const char *target, const char *name)
+{
+    struct stat status;
+
+    if (!fstatat(draft->directory, name, &status, AT_SYMLINK_NOFOLLOW) && !S_ISLNK(status.st_mode))
+        return -EEXIST;
+    if (symlinkat(target, draft->directory, draft->name))
+        return -errno;
+
+    int link = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (link < 0)
+        return -errno;
+    if (!fstat(link, &status) && S_ISLNK(status.st_mode) && status.st_nlink == 1)
+        place_give(link, name);
+    close(link);
+    return renameat(draft->directory, draft->name, draft->directory, name) ? -errno : 0;
+}
+
+/* Some file systems have no links, and the files are of use without them. */
+static void point_latest(struct flames *flames, const char *target, const char *name)
+{
+    int result = link_draft(&flames->folder.draft, target, name);
+
+    if (!result)
+        return;
+    place_remove(&flames->folder.draft, "");
+    if (!flames->told_of_latest)
+        notice("cannot make the link %s/%s: %s", flames->folder.path, name, strerror(-result));
+    flames->told_of_latest = true;
+}
+
+/* In UTC, so that names sort by time all year. */
+static char *name_at(uint64_t unix_ms, enum view view, const struct flame_format *format)
+{
+    time_t seconds = (time_t)(unix_ms / 1000);
+    struct tm utc = {0};
+    char stamp[32];
+
+    gmtime_r(&seconds, &utc);
+    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", &utc);
+    return text_format("%s.%s.%03" PRIu64 "Z.%s", view_name(view), stamp, unix_ms % 1000,
+                       format->extension);
+}
+
+static int write_file(struct flames *flames, const struct flame_format *format,
+                      const struct answer *answer, struct error *error)
+{
+    enum view view = answer->selection->view;
+    struct written file = {.end_ns = answer->aggregator->spans[PERIOD_INTERVAL].end_ns};
+    int result =
+        folder_draft(&flames->folder, draw, &(struct drawing){format, answer}, &file.status);
+
+    file.name = name_at(flames->stamp_ms, view, format);
+    /* Another memtrace may have ended an interval in the same millisecond. */
+    while (!result && (result = folder_publish(&flames->folder, file.name)) == -EEXIST) {
+        free(file.name);
+        file.name = name_at(++flames->stamp_ms, view, format);
+        result = 0;
+    }
+    if (result) {
+        folder_fail(&flames->folder, result, file.name, error);
+    } else {
+        char *latest = text_format("%s.latest.%s", view_name(view), format->extension);
+
+        point_latest(flames, file.name, latest);
+        free(latest);
+    }
+    if (!result && flames->keep_ns)
+        *array_add(&flames->files) = file;
+    else
+        free(file.name);
+    return result;
+}
+
+/* ---- Each interval ---- */
+
+/* A file that was edited or replaced is somebody else's now. */
+static bool is_as_written(int directory, const struct written *file)
+{
+    const struct stat *then = &file->status;
+    struct stat now;
+
+    return !fstatat(directory, file->name, &now, AT_SYMLINK_NOFOLLOW) &&
+           now.st_ino == then->st_ino && now.st_size == then->st_size &&
+           now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static void remove_old(struct flames *flames, uint64_t now_ns)
+{
+    struct written *files = flames->files.items;
+    int directory = flames->folder.draft.directory;
+    size_t old = 0;
+
+    for (; old < flames->files.count && now_ns - files[old].end_ns >= flames->keep_ns; old++) {
+        if (is_as_written(directory, &files[old]) && unlinkat(directory, files[old].name, 0))
+            notice("cannot remove %s/%s: %s", flames->folder.path, files[old].name,
+                   strerror(errno));
+        free(files[old].name);
+    }
+    if (!old)
+        return;
+    flames->files.count -= old;
+    memmove(files, files + old, flames->files.count * sizeof(*files));
+}
+
+/* A view stays active once it is, so that no `latest` link is left behind. */
+static bool is_active(const struct flame_view *view, const struct aggregator *aggregator)
+{
+    enum source source = measure_source(view->measure);
+
+    return source == SOURCE_HEAP ? aggregator_has_heap(aggregator)
+                                 : sampling_has(&aggregator->sampling, source);
+}
+
+static int write_view(struct flames *flames, const struct flame_view *view,
+                      const struct interval_row *row, struct error *error)
+{
+    struct profile_request request = {.measure = view->measure, .suppressions = row->suppressions};
+    struct selection selection = {.view = view->view};
+    struct profile profile;
+    struct answer answer = {.aggregator = row->aggregator,
+                            .profile = &profile,
+                            .selection = &selection,
+                            .facts = {.start_unix_ns = row->start_unix_ns, .finished = true}};
+    int result = 0;
+
+    profile_build(row->aggregator, &request, &profile);
+    for (size_t i = 0; !result && i < COUNT_OF(flame_formats); i++)
+        result = write_file(flames, &flame_formats[i], &answer, error);
+    profile_free(&profile);
+    return result;
+}
+
+int flames_write(struct flames *flames, const struct interval_row *row, struct error *error)
+{
+    const struct aggregator *aggregator = row->aggregator;
+    uint64_t end_ns = aggregator->spans[PERIOD_INTERVAL].end_ns;
+    uint64_t stamp_ms = (row->start_unix_ns + end_ns) / NS_PER_MS;
+    int result = 0;
+
+    flames->stamp_ms = stamp_ms > flames->stamp_ms ? stamp_ms : flames->stamp_ms + 1;
+    for (size_t i = 0; !result && i < COUNT_OF(flame_views); i++)
+        if (is_active(&flame_views[i], aggregator))
+            result = write_view(flames, &flame_views[i], row, error);
+    if (!result)
+        remove_old(flames, end_ns);
+    return result;
+}

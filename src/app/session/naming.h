@@ -1,0 +1,26 @@
+/* Enters an epoch's definitions in a catalog, naming each address once. */
+#pragma once
+
+#include "binary/symbol/kallsyms.h"
+#include "model/catalog.h"
+
+struct debug_search;
+
+struct naming {
+    struct catalog *catalog;
+    struct symbolizer *symbolizer;
+    struct table modules;   /* id to private state */
+    struct table processes; /* likewise, while they run */
+    uint64_t trimmed_ns;
+    struct kallsyms kallsyms;
+    uint32_t kernel;      /* its module's id, or 0 */
+    struct table probing; /* the kernel addresses that showed probe handling */
+};
+
+/* `search` may be NULL. */
+void naming_init(struct naming *naming, struct catalog *catalog, const struct debug_search *search);
+/* Returns -EINVAL for a stack that is defined twice or has no process. */
+int naming_add(struct naming *naming, const struct epoch *epoch);
+/* Follows `catalog_forget`. */
+void naming_forget(struct naming *naming, const struct forgotten *forgotten);
+void naming_free(struct naming *naming);

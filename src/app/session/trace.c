@@ -1,0 +1,290 @@
+#include "app/session/trace.h"
+
+#include "analysis/suppress/suppressions.h"
+#include "app/cli/run_names.h"
+#include "app/cli/values.h"
+#include "app/session/recorder.h"
+#include "app/session/signals.h"
+#include "app/top/top.h"
+#include "process/launch/launch.h"
+#include "report/pprof/formats.h"
+#include "trace/capture/capture.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+/* Ctrl-C reaches the command too, and one that is on its way out needs no message. */
+#define EXIT_PATIENCE_MS 200
+/* A prime, so that it keeps out of step with loops over pages. */
+#define WHOLE_MACHINE_FAULT_PERIOD 61
+
+struct trace {
+    const struct arguments *arguments;
+    const struct selection *selection;
+    char *recording;
+    char *command_line;
+    struct launch *launch; /* NULL when attaching */
+    bool released;
+    struct capture *capture;
+    struct recorder *recorder;
+    struct top *top; /* or NULL */
+    struct live live;
+    ARRAY(struct watcher *) watchers;
+    int failure_status;
+    struct error error;
+};
+
+/* Without multi links, each probe in each process takes descriptors. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int open_launch(struct trace *trace)
+{
+    int result = launch_open(trace->arguments->command, &trace->launch, &trace->error);
+    if (result)
+        trace->failure_status = launch_failure_status(result);
+    return result;
+}
+
+static int open_capture(struct trace *trace)
+{
+    const struct arguments *arguments = trace->arguments;
+    bool wide = arguments->all || arguments->cgroup;
+    /* The mappings of their stacks tell the threads that were joined from those that were not. */
+    bool checks_exit = trace->launch && arguments->leak_limit != NO_SIZE;
+    struct capture_options options = {
+        .sampling = {.cpu = (enum cpu_mode)arguments->cpu,
+                     .frequency = (uint32_t)arguments->frequency,
+                     .fault_period = wide ? WHOLE_MACHINE_FAULT_PERIOD : arguments->faults,
+                     .mappings = arguments->mappings || checks_exit,
+                     .heap_by_thread = arguments->by_thread,
+                     .free_stacks = arguments->free_stacks,
+                     .whole_machine = wide},
+        .heap = arguments->heap_mode,
+        .follow = arguments->follow,
+        .forgets = arguments->keep_ns,
+        .launches = trace->launch != NULL,
+        .budget = (double)arguments->budget / (100 * PERCENT),
+        .sample_bytes = arguments->sample_bytes,
+        .interval_ns = arguments->interval_ns,
+        .duration_ns = arguments->duration_ns,
+        .allocator = arguments->allocator,
+        .cuts = arguments->cuts,
+        .debug_search = &arguments->debug_search,
+        .min_size = arguments->min_size,
+        .max_size = arguments->max_size,
+        .max_blocks = (uint32_t)arguments->max_blocks,
+    };
+    struct capture *capture;
+    int result = capture_open(&options, &capture, &trace->error);
+    if (result)
+        return result;
+    trace->capture = capture;
+    if (wide)
+        return capture_attach_all(capture, arguments->cgroup, &trace->error);
+    if (trace->launch) {
+        size_t count;
+        char *const *files = launch_files(trace->launch, &count);
+        return capture_expect(capture, launch_pid(trace->launch), files, count, &trace->error);
+    }
+    for (size_t i = 0; !result && i < arguments->pids.list.count; i++)
+        result = capture_attach(capture, arguments->pids.list.items[i], &trace->error);
+    return result;
+}
+
+static int open_recorder(struct trace *trace)
+{
+    const struct arguments *arguments = trace->arguments;
+    if (arguments->output)
+        trace->recording = text_copy(arguments->output);
+    else if (!arguments->no_record)
+        trace->recording = naming_recording(arguments, time(NULL));
+    trace->command_line = naming_command_line(arguments->argv);
+
+    FILE *reports = trace->launch || arguments_claim_stdout(arguments) ? stderr : stdout;
+    struct recorder_options options = {
+        .recording = trace->recording,
+        .force = arguments->force,
+        .json = arguments->json_path,
+        .csv = arguments->csv_path,
+        .flame_dir = arguments->flame_dir,
+        .reports = arguments->quiet ? NULL : reports,
+        .top = (unsigned)arguments->top,
+        .interval_ns = arguments->interval_ns,
+        .keep_ns = arguments->keep_ns,
+        .command_line = trace->command_line,
+        .suppressions = trace->selection->suppressions,
+        .debug_search = &arguments->debug_search,
+    };
+    struct recorder *recorder;
+    int result = recorder_open(&options, &recorder, &trace->error);
+    if (!result)
+        trace->recorder = recorder;
+    return result;
+}
+
+static int open_watchers(struct trace *trace)
+{
+    const struct arguments *arguments = trace->arguments;
+    struct error *error = &trace->error;
+    int result = 0;
+
+    if (arguments->dump_dir)
+        result = dumps_open(arguments->dump_dir, array_add(&trace->watchers), error);
+    if (!result && arguments->listen.address)
+        result = server_open(&arguments->listen, array_add(&trace->watchers), error);
+    if (!result && arguments->push.url)
+        result = pusher_open(&arguments->push, array_add(&trace->watchers), error);
+    if (!result && arguments->listen.address && arguments->push.url) {
+        struct watcher **last = &trace->watchers.items[trace->watchers.count - 1];
+        server_show_pusher(last[-1], *last);
+    }
+    trace->watchers.count -= result != 0;
+    return result;
+}
+
+static int start_outputs(struct trace *trace, uint64_t unix_ns)
+{
+    int result = recorder_start(trace->recorder, unix_ns, &trace->error);
+
+    trace->live = (struct live){trace->recorder,
+                                trace->capture,
+                                trace->recording,
+                                unix_ns,
+                                trace->arguments->interval_ns,
+                                trace->selection->suppressions};
+    array_each (watcher, &trace->watchers)
+        result = result ? result : (*watcher)->start(*watcher, &trace->live, &trace->error);
+    return result;
+}
+
+static int take_epoch(struct trace *trace, const struct epoch *epoch)
+{
+    const struct aggregator *aggregator = recorder_lock(trace->recorder);
+    int result = recorder_add(trace->recorder, epoch, &trace->error);
+
+    array_each (watcher, &trace->watchers)
+        result = result ? result : (*watcher)->add(*watcher, aggregator, epoch, &trace->error);
+    recorder_unlock(trace->recorder);
+    return result;
+}
+
+/* Gives the exit status. */
+static int check_leaks(const struct trace *trace)
+{
+    struct profile_request request = {.suppressions = trace->selection->suppressions};
+    uint64_t limit = trace->arguments->leak_limit;
+    const struct aggregator *aggregator = recorder_lock(trace->recorder);
+    enum leak_outcome outcome =
+        limit == NO_SIZE ? LEAKS_PASSED : leaks_check(aggregator, &request, limit, NULL);
+
+    recorder_unlock(trace->recorder);
+    if (outcome == LEAKS_INCONCLUSIVE && trace->arguments->fail_on_doubt)
+        return EXIT_DOUBTED;
+    return outcome == LEAKS_FAILED ? EXIT_LEAKED : EXIT_SUCCESS;
+}
+
+static int start(struct trace *trace)
+{
+    signals_catch();
+    /* Stopped in a window, we would leave the target slow. A command stops along with us. */
+    if (!trace->launch) {
+        signal(SIGTSTP, SIG_IGN);
+        signal(SIGTTOU, SIG_IGN);
+    }
+    if (trace->arguments->exact_because)
+        notice("%s, so the heap is traced exactly, whatever that costs",
+               trace->arguments->exact_because);
+    uint64_t unix_ns;
+    int result = capture_start(trace->capture, &unix_ns, &trace->error);
+    if (result)
+        return result;
+    signals_set_capture(trace->capture);
+    if (trace->launch) {
+        result = launch_release(trace->launch, &trace->error);
+        if (result) {
+            trace->failure_status = launch_failure_status(result);
+            return result;
+        }
+        trace->released = true;
+    }
+    return start_outputs(trace, unix_ns);
+}
+
+static int record(struct trace *trace)
+{
+    for (;;) {
+        struct epoch epoch = {0};
+        int result = capture_next(trace->capture, &epoch, &trace->error);
+        if (result <= 0)
+            return result;
+        result = take_epoch(trace, &epoch);
+        epoch_clear(&epoch);
+        if (result)
+            return result;
+    }
+}
+
+static int wait_for_command(struct trace *trace)
+{
+    if (trace->released && launch_is_running(trace->launch, EXIT_PATIENCE_MS))
+        notice("the trace has ended; waiting for process %d to exit", launch_pid(trace->launch));
+    return launch_close(trace->launch);
+}
+
+int trace_run(const struct arguments *arguments, const struct selection *selection)
+{
+    struct trace trace = {
+        .arguments = arguments, .selection = selection, .failure_status = EXIT_FAILURE};
+    int result =
+        arguments->subcommand == SUBCOMMAND_TOP ? top_open(selection, &trace.top, &trace.error) : 0;
+    /* The child comes next, so that it inherits none of what follows. */
+    if (!result && arguments->command)
+        result = open_launch(&trace);
+    if (trace.top)
+        *array_add(&trace.watchers) = top_watcher(trace.top);
+    signals_ignore_write_failures();
+    raise_descriptor_limit();
+    /* The targets come before the outputs, so that a wrong pid with --force destroys nothing. */
+    if (!result)
+        result = open_capture(&trace);
+    if (!result)
+        result = open_recorder(&trace);
+    if (!result)
+        result = open_watchers(&trace);
+    if (!result)
+        result = start(&trace);
+    if (!result)
+        result = record(&trace);
+
+    /* The target is back at full speed before the summary is worked out. */
+    signals_set_capture(NULL);
+    if (trace.capture)
+        capture_end(trace.capture);
+    array_each (watcher, &trace.watchers)
+        (*watcher)->close(*watcher);
+    array_free(&trace.watchers);
+    capture_close(trace.capture);
+    if (!result)
+        result = recorder_finish(trace.recorder, &trace.error);
+    if (result)
+        error_print(&trace.error);
+    int verdict = result ? EXIT_SUCCESS : check_leaks(&trace);
+    top_leave(trace.top, !result);
+    if (trace.recorder)
+        recorder_close(trace.recorder);
+    free(trace.recording);
+    free(trace.command_line);
+
+    signals_release();
+    int status = trace.launch ? wait_for_command(&trace) : EXIT_SUCCESS;
+    top_close(trace.top);
+    return result ? trace.failure_status : status ? status : verdict;
+}

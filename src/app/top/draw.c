@@ -1,0 +1,410 @@
+/* Lays out the screen, and draws the list. */
+#include "app/top/header.h"
+#include "app/top/pages.h"
+#include "model/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LEAST_ROWS 2
+#define LEAST_NAME_COLUMNS 16
+
+/* ---- Figures ---- */
+
+static struct words marked(bool estimate, struct words words)
+{
+    struct words result;
+
+    snprintf(result.text, sizeof(result.text), "%s%.100s", estimate ? "~" : "", words.text);
+    return result;
+}
+
+static int64_t value_of(const struct browser *browser, const struct sum *sum)
+{
+    return quantity_weigh(sum->amount, browser->listing.weight);
+}
+
+static struct words words_size(double bytes, bool estimate)
+{
+    return marked(estimate, estimate ? words_rough_bytes(bytes) : words_bytes(bytes));
+}
+
+static struct words words_value(const struct browser *browser, const struct sum *sum)
+{
+    double value = (double)value_of(browser, sum);
+
+    if (!sum->grounds || browser->sheet->vague)
+        return (struct words){"-"};
+    if (browser->listing.weight == WEIGHT_BLOCKS)
+        return marked(sum->estimate, sum->estimate && !sources[browser->sheet->source].is_time
+                                         ? words_rough_number(value)
+                                         : words_number(value_of(browser, sum)));
+    if (sources[browser->sheet->source].is_time)
+        return marked(sum->estimate, words_thread_time(value));
+    return words_size(value, sum->estimate);
+}
+
+static struct words words_part(const struct browser *browser, const struct sum *sum)
+{
+    const struct sum *whole = &browser->rows.whole;
+
+    if (!sum->grounds)
+        return (struct words){""};
+    return marked(browser->sheet->vague,
+                  words_share((double)value_of(browser, sum), (double)value_of(browser, whole)));
+}
+
+/* With its unit, and its range if it has one. */
+static void print_in_full(const struct browser *browser, struct screen *screen,
+                          const struct sum *sum)
+{
+    const struct source_definition *source = &sources[browser->sheet->source];
+    struct range range = quantity_range_of(sum->amount, value_of(browser, sum));
+    bool count = browser->listing.weight == WEIGHT_BLOCKS, vague = browser->sheet->vague;
+    bool ranged = sum->amount.samples && !(count && source->is_time);
+
+    if (!sum->grounds) {
+        screen_print(screen, STYLE_PLAIN,
+                     browser->sheet->incomplete ? "nothing that was seen" : "nothing");
+        return;
+    }
+    if (!vague)
+        screen_print(screen, STYLE_PLAIN, "%s%s", words_value(browser, sum).text,
+                     ranged ? " (" : "");
+    if (ranged && source->is_time)
+        screen_print(screen, STYLE_PLAIN, "%s to %s", words_thread_time(range.low).text,
+                     words_thread_time(range.high).text);
+    else if (ranged || vague)
+        screen_print(screen, STYLE_PLAIN, "%s",
+                     count ? words_number_range(range).text : words_byte_range(range).text);
+    screen_print(screen, STYLE_PLAIN, "%s", ranged && !vague ? ")" : "");
+    if (count)
+        screen_print(screen, STYLE_PLAIN, " %s%s", source->noun,
+                     value_of(browser, sum) == 1 ? "" : "s");
+}
+
+/* ---- Columns ---- */
+
+enum cell {
+    CELL_PID,
+    CELL_OWN,
+    CELL_OWN_SHARE,
+    CELL_TOTAL,
+    CELL_TOTAL_SHARE,
+    CELL_RATE,
+    CELL_CPU,
+    CELL_RSS,
+    CELL_HEAP,
+    CELL_COUNT
+};
+
+static const struct column {
+    const char *title;
+    int width;
+    enum sorting sorting; /* SORT_COUNT for none */
+} columns[CELL_COUNT] = {
+    [CELL_PID] = {"PID", 7, SORT_COUNT},       [CELL_OWN] = {"OWN", 11, SORT_OWN},
+    [CELL_OWN_SHARE] = {"%", 6, SORT_COUNT},   [CELL_TOTAL] = {"TOTAL", 11, SORT_TOTAL},
+    [CELL_TOTAL_SHARE] = {"%", 6, SORT_COUNT}, [CELL_RATE] = {"GROWTH/s", 10, SORT_COUNT},
+    [CELL_CPU] = {"CPU", 6, SORT_CPU},         [CELL_RSS] = {"RSS", 9, SORT_RSS},
+    [CELL_HEAP] = {"HEAP", 9, SORT_COUNT},
+};
+
+static bool applies(const struct browser *browser, enum cell cell)
+{
+    bool processes = browser->listing.processes;
+
+    switch (cell) {
+    case CELL_PID:
+    case CELL_RSS:
+        return processes;
+    case CELL_TOTAL:
+    case CELL_TOTAL_SHARE:
+        return !processes;
+    case CELL_RATE:
+        return browser->view == VIEW_LEAKS;
+    case CELL_CPU:
+        return processes && sampling_has(&browser->sheet->sampling, SOURCE_CPU);
+    case CELL_HEAP:
+        return processes && browser->sheet->has_heap && browser->view != VIEW_LIVE;
+    default:
+        return true;
+    }
+}
+
+/* Gives a bit for each cell that there is room for. The one that is sorted by comes first. */
+static unsigned choose_cells(const struct browser *browser, int width)
+{
+    static const enum cell by_worth[] = {CELL_PID,  CELL_OWN,       CELL_TOTAL,
+                                         CELL_RATE, CELL_OWN_SHARE, CELL_TOTAL_SHARE,
+                                         CELL_CPU,  CELL_RSS,       CELL_HEAP};
+    int room = width - LEAST_NAME_COLUMNS;
+    unsigned cells = 0;
+
+    for (int sorted = 1; sorted >= 0; sorted--) {
+        for (const enum cell *cell = by_worth; cell < by_worth + COUNT_OF(by_worth); cell++) {
+            const struct column *column = &columns[*cell];
+
+            if ((column->sorting == browser->listing.sorting) != sorted ||
+                !applies(browser, *cell) || (cells && column->width >= room))
+                continue;
+            cells |= 1U << *cell;
+            room -= column->width + 1;
+        }
+    }
+    return cells;
+}
+
+static struct words words_cell(const struct browser *browser, const struct row *row, enum cell cell)
+{
+    const struct sheet_process *process = row->process;
+    struct words words = {""};
+
+    if (cell == CELL_OWN || cell == CELL_TOTAL)
+        return words_value(browser, cell == CELL_OWN ? &row->own : &row->total);
+    if (cell == CELL_OWN_SHARE || cell == CELL_TOTAL_SHARE)
+        return words_part(browser, cell == CELL_OWN_SHARE ? &row->own : &row->total);
+    if (cell == CELL_RATE)
+        snprintf(words.text, sizeof(words.text), "%.100s%s", words_size(row->total.rate, true).text,
+                 row->total.grounds == 1U << GROUNDS_WEAK ? "?" : "");
+    else if (cell == CELL_PID)
+        snprintf(words.text, sizeof(words.text), "%d", process->pid);
+    else if (cell == CELL_CPU)
+        snprintf(words.text, sizeof(words.text), "~%.0f%%",
+                 header_cpu_percent(browser->sheet, process));
+    else if (cell == CELL_RSS && process->rss)
+        return words_bytes((double)process->rss);
+    else if (cell == CELL_HEAP && !quantity_is_vague(process->live))
+        return words_size((double)process->live.actual, process->live.samples);
+    return words;
+}
+
+static void draw_column_titles(const struct browser *browser, struct screen *screen, unsigned cells)
+{
+    const struct listing *listing = &browser->listing;
+    const char *mark = listing->reversed ? "^" : "v";
+
+    for (int cell = 0; cell < CELL_COUNT; cell++) {
+        const struct column *column = &columns[cell];
+        bool sorted = column->sorting == listing->sorting;
+        char title[32];
+
+        snprintf(title, sizeof(title), "%s%s%s", sorted ? mark : "", sorted ? " " : "",
+                 column->title);
+        if (cells >> cell & 1)
+            screen_print(screen, STYLE_HEADING, "%*s ", column->width, title);
+    }
+    screen_print(screen, STYLE_HEADING, " %s %s",
+                 listing->processes           ? "PROCESS"
+                 : listing->chain.names.count ? "CALLER"
+                                              : "FUNCTION",
+                 listing->sorting == SORT_NAME ? mark : "");
+    screen_fill(screen, STYLE_HEADING);
+}
+
+static void draw_row(const struct browser *browser, struct screen *screen, size_t index,
+                     unsigned cells)
+{
+    const struct row *row = &browser->rows.list.items[index];
+    enum style style = index == browser->cursor ? STYLE_CHOSEN : STYLE_PLAIN;
+
+    for (int cell = 0; cell < CELL_COUNT; cell++)
+        if (cells >> cell & 1)
+            screen_print(screen, style, "%*s ", columns[cell].width,
+                         words_cell(browser, row, cell).text);
+    screen_print(screen, style, " %s", row->name);
+    if (row->process && *row->process->container)
+        screen_print(screen, style, " [container %.12s]", row->process->container);
+    if (row->process && row->process->ended)
+        screen_print(screen, style, " [ended]");
+    screen_fill(screen, style);
+}
+
+/* ---- The parts of the screen ---- */
+
+static void draw_tabs(struct browser *browser, struct screen *screen)
+{
+    int first = (int)browser->view, used = (int)strlen(view_name(first)) + 2;
+
+    while (first && (used += (int)strlen(view_name(first - 1)) + 1) <= screen->width)
+        first--;
+    for (int view = first; view < VIEW_COUNT; view++) {
+        bool shown = view == (int)browser->view;
+        enum style style = browser->sheet->has_view[view] ? STYLE_STRONG : STYLE_FAINT;
+
+        screen_print(screen, shown ? STYLE_CHOSEN : style, shown ? "[%s]" : "%s", view_name(view));
+        screen_add(screen, STYLE_PLAIN, " ");
+    }
+}
+
+static void draw_title(struct browser *browser, struct screen *screen)
+{
+    const struct selection *selection = &browser->feed->selection;
+    const struct chain *chain = &browser->listing.chain;
+    const struct sheet *sheet = browser->sheet;
+    bool recent = browser_is_recent(browser);
+
+    screen_print(screen, STYLE_STRONG, "%s", view_title(browser->view, selection->scope));
+    if (!sheet->taken || *sheet->refusal.cause)
+        return;
+    if (recent)
+        screen_print(screen, STYLE_STRONG, ", %slast %s",
+                     measure_has_ages(views[browser->view].measure) ? "growth in the " : "",
+                     words_duration(sheet->covered.end_ns - sheet->covered.start_ns).text);
+    screen_print(screen, STYLE_PLAIN, ": ");
+    print_in_full(browser, screen, &browser->rows.whole);
+    if (browser->listing.weight == WEIGHT_REQUESTED && sheet->source == SOURCE_HEAP &&
+        sheet->stacks.count)
+        screen_print(screen, STYLE_PLAIN, " requested");
+    if (sheet->vague)
+        screen_print(screen, STYLE_PLAIN, "; only shares are known");
+    for (size_t i = 0; i < chain->names.count; i++) {
+        /* The far end is what the rows call. */
+        if (i == 1 && chain->names.count > 3)
+            screen_print(screen, STYLE_STRONG, " < ...");
+        if (!i || chain->names.count <= 3 || i + 1 == chain->names.count)
+            screen_print(screen, STYLE_STRONG, "%s%.*s", i ? " < " : " in ",
+                         (int)screen_fitting(chain->names.items[i], screen->width / 3),
+                         chain->names.items[i]);
+    }
+    if (*browser->filter)
+        screen_print(screen, STYLE_WARNING, "; filter %s", browser->filter);
+    if (sheet->suppressed_stacks)
+        screen_print(screen, STYLE_PLAIN, "; %s suppressed",
+                     words_count((int64_t)sheet->suppressed_stacks, "stack").text);
+    if (selection->scope)
+        screen_print(screen, STYLE_PLAIN, "; scope %s", selection->scope);
+    if (selection->focus)
+        screen_print(screen, STYLE_PLAIN, "; focus %s", selection->focus);
+    if (selection->thread)
+        screen_print(screen, STYLE_PLAIN, "; thread %s", selection->thread);
+    if (selection->older_ns)
+        screen_print(screen, STYLE_PLAIN, "; older than %s",
+                     words_duration(selection->older_ns).text);
+}
+
+static const char *why_no_suspect(const struct leak_search *search)
+{
+    if (!search->judged)
+        return "Too little time has been traced to judge leaks.";
+    if (search->unexplained_rate > 0 || search->unattributed_rate > 0)
+        return "No leak suspect so far, but RSS grows steadily.";
+    return search->too_short ? "No leak suspect so far, but some processes are too new to judge."
+                             : "No leak suspect so far.";
+}
+
+static const char *why_empty(const struct browser *browser)
+{
+    const struct sheet *sheet = browser->sheet;
+
+    if (!sheet->taken)
+        return browser->feed->ended ? "Nothing was traced." : "Waiting for the first interval...";
+    if (*browser->filter)
+        return "No name matches the filter.";
+    if (browser->listing.chain.names.count)
+        return "No stack of this view has these calls.";
+    if (sheet->incomplete)
+        return browser->view == VIEW_LEAKS
+                   ? "No verdict on leaks, since " CALLS_UNSEEN " (press m)."
+                   : "Nothing was seen in this view, but " CALLS_UNSEEN " (press m).";
+    if (browser->view == VIEW_LEAKS)
+        return why_no_suspect(&sheet->search);
+    if (sheet->estimate)
+        return "No sample has fallen into this view.";
+    return "No stack has any weight in this view.";
+}
+
+static void draw_list(struct browser *browser, struct screen *screen, int y, int end)
+{
+    const struct error *refusal = &browser->sheet->refusal;
+    unsigned cells = choose_cells(browser, screen->width);
+    size_t count = browser->rows.list.count, *first = &browser->first_shown;
+
+    if (*refusal->cause) {
+        char *why = text_format("This view cannot be shown: %s.", refusal->cause);
+
+        y = paragraph_draw(screen, STYLE_WARNING, why, y, end);
+        paragraph_draw(screen, STYLE_PLAIN, refusal->remedy, y, end);
+        free(why);
+        return;
+    }
+    if (end - y > 1) {
+        screen_move(screen, y++, 0);
+        draw_column_titles(browser, screen, cells);
+    }
+    if (!count)
+        paragraph_draw(screen, STYLE_PLAIN, why_empty(browser), y, end);
+
+    size_t room = browser->room = (size_t)(end - y);
+    if (*first + room > count)
+        *first = count > room ? count - room : 0;
+    if (*first > browser->cursor)
+        *first = browser->cursor;
+    if (*first + room <= browser->cursor)
+        *first = browser->cursor + 1 - room;
+    for (size_t index = *first; index < count && y < end; index++) {
+        screen_move(screen, y++, 0);
+        draw_row(browser, screen, index, cells);
+    }
+}
+
+static void draw_detail(struct browser *browser, struct screen *screen)
+{
+    if (!browser->rows.list.count || *browser->sheet->refusal.cause)
+        return;
+
+    const struct row *row = &browser->rows.list.items[browser->cursor];
+    screen_print(screen, STYLE_FAINT, "%zu/%zu  total ", browser->cursor + 1,
+                 browser->rows.list.count);
+    print_in_full(browser, screen, &row->total);
+    for (int grounds = GROUNDS_NONE + 1; grounds < GROUNDS_COUNT; grounds++)
+        if (row->total.grounds >> grounds & 1)
+            screen_print(screen, STYLE_PLAIN, "; %s", grounds_terms[grounds].meaning);
+    screen_print(screen, STYLE_FAINT, "  %s", row->place);
+}
+
+static void draw_status(struct browser *browser, struct screen *screen)
+{
+    if (browser->typing)
+        screen_print(screen, STYLE_STRONG, "Filter: %s_", browser->filter);
+    else if (*browser->status)
+        screen_print(screen, STYLE_STRONG, "%s", browser->status);
+    else
+        screen_print(screen, STYLE_FAINT,
+                     "? help  q quit  Enter %s  Tab view  w weight  s sort  / filter  %s",
+                     browser->listing.processes ? "open" : "callers",
+                     browser->sheet->processes.count > 1 ? "p list"
+                     : browser->feed->path               ? "[ ] step"
+                                                         : "S snap");
+}
+
+/* A screen that is too low gives up lines, the least needed first. */
+void browser_draw(struct browser *browser, struct screen *screen)
+{
+    int spare = screen->height - 1 - LEAST_ROWS, end = screen->height;
+    int y = spare < 3 ? 0 : spare - 2 > HEADER_LINES ? HEADER_LINES : spare - 2;
+
+    screen_clear(screen);
+    if (browser->page != PAGE_LIST) {
+        page_draw(browser, screen);
+        return;
+    }
+    header_draw(browser, screen, y);
+    if (spare > HEADER_LINES + 2) {
+        screen_move(screen, y++, 0);
+        draw_tabs(browser, screen);
+    }
+    if (spare > 0) {
+        screen_move(screen, y++, 0);
+        draw_title(browser, screen);
+    }
+    if (spare > 1 || (end > 1 && browser->typing)) {
+        screen_move(screen, --end, 0);
+        draw_status(browser, screen);
+    }
+    if (spare > HEADER_LINES + 3) {
+        screen_move(screen, --end, 0);
+        draw_detail(browser, screen);
+    }
+    draw_list(browser, screen, y, end);
+}

@@ -1,0 +1,219 @@
+#include "app/top/header.h"
+#include "model/words.h"
+
+#include <math.h>
+#include <string.h>
+
+struct header {
+    struct screen *screen;
+    const struct feed *feed;
+    const struct sheet *sheet;
+    const struct sheet_process *process;
+};
+
+static void label(const struct header *header, const char *name)
+{
+    screen_print(header->screen, STYLE_FAINT, "%s%s ", header->screen->x ? "  " : "", name);
+}
+
+static void draw_state(const struct header *header)
+{
+    const struct feed *feed = header->feed;
+    const struct deaths *deaths = &header->sheet->deaths;
+    struct screen *screen = header->screen;
+
+    screen_print(screen, STYLE_PLAIN, " %s  ", words_duration(header->sheet->span.end_ns).text);
+    if (feed->paused)
+        screen_print(screen, STYLE_WARNING, "PAUSED  ");
+    if (feed->ended)
+        screen_print(screen, STYLE_WARNING, "ENDED  ");
+    if (deaths->count)
+        screen_print(screen, STYLE_WARNING, "%sKILLED by %s  ",
+                     header->sheet->processes.count > 1 ? "last " : "",
+                     words_signal(deaths->items[deaths->count - 1].signal).text);
+    if (feed->path && !feed->finished)
+        screen_print(screen, STYLE_WARNING, "UNFINISHED  ");
+    if (feed->selection.snapshot)
+        screen_print(screen, STYLE_STRONG, "snapshot %u  ", feed->selection.snapshot);
+    else if (feed->snapshots.count)
+        screen_print(screen, STYLE_PLAIN, "end, after %s  ",
+                     words_count((int64_t)feed->snapshots.count, "snapshot").text);
+}
+
+static void draw_subject(const struct header *header)
+{
+    const struct feed *feed = header->feed;
+    const struct sheet *sheet = header->sheet;
+    const struct sheet_process *process =
+        sheet->processes.count == 1 ? sheet->processes.items : header->process;
+    const char *recording = feed->path ? feed->path : feed->live.recording;
+    struct screen *screen = header->screen;
+    size_t ended = 0;
+
+    array_each (each, &sheet->processes)
+        ended += each->ended;
+    screen_print(screen, STYLE_STRONG, "memtrace:");
+    draw_state(header);
+    if (process->pid)
+        screen_print(screen, STYLE_STRONG, "%s (pid %d)", process->name, process->pid);
+    else if (sheet->processes.count)
+        screen_print(screen, STYLE_STRONG, "%zu processes", sheet->processes.count);
+    if (!process->pid && ended)
+        screen_print(screen, STYLE_PLAIN, " (%zu ended)", ended);
+    if (feed->selection.snapshot)
+        screen_print(screen, STYLE_PLAIN, "  %s", feed_snapshot_words(feed));
+    if (recording)
+        screen_print(screen, STYLE_FAINT, "  %s", recording);
+}
+
+static void draw_trust(const struct header *header)
+{
+    const struct sheet *sheet = header->sheet;
+    double percent = 100 * header->process->overhead;
+    struct screen *screen = header->screen;
+    const char *joint = "";
+    uint64_t lost = 0;
+
+    label(header, "mode");
+    for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
+        if (mode != HEAP_OFF && sheet->all.figures.modes >> mode & 1) {
+            screen_print(screen, STYLE_PLAIN, "%s%s", joint, heap_mode_terms[mode].name);
+            joint = "+";
+        }
+    }
+    if (!*joint)
+        screen_print(screen, STYLE_PLAIN, "heap off");
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        lost += sheet->losses[loss];
+    label(header, "lost");
+    if (lost)
+        screen_print(screen, STYLE_WARNING, "%s (press m)", words_number((int64_t)lost).text);
+    else
+        screen_print(screen, STYLE_PLAIN, "nothing");
+    label(header, sheet->sampling.whole_machine ? "probes" : "overhead");
+    if (isnan(percent))
+        screen_print(screen, STYLE_PLAIN, "not measured");
+    else if (percent < 0.1)
+        screen_print(screen, STYLE_PLAIN, "<0.1%%");
+    else
+        screen_print(screen, STYLE_PLAIN, "~%.*f%%", percent < 9.95, percent);
+    if (sheet->sampling.whole_machine && !isnan(percent))
+        screen_print(screen, STYLE_PLAIN, " of a CPU");
+}
+
+static bool may_be_unseen(const struct header *header)
+{
+    return header->sheet->heap_incomplete || figures_are_estimates(&header->process->figures);
+}
+
+/* `scale` turns the amount into a rate, or is 1. */
+static void draw_bytes(const struct header *header, struct quantity amount, double scale)
+{
+    struct range range = quantity_range(amount);
+    double bytes = (double)amount.actual * scale;
+
+    if (quantity_is_vague(amount))
+        screen_print(header->screen, STYLE_STRONG, "%s",
+                     words_byte_range((struct range){range.low * scale, range.high * scale}).text);
+    else if (!amount.blocks && may_be_unseen(header))
+        screen_print(header->screen, STYLE_PLAIN, "none seen");
+    else if (amount.samples || figures_are_estimates(&header->process->figures))
+        screen_print(header->screen, STYLE_STRONG, "~%s", words_rough_bytes(bytes).text);
+    else
+        screen_print(header->screen, STYLE_STRONG, "%s", words_bytes(bytes).text);
+}
+
+double header_cpu_percent(const struct sheet *sheet, const struct sheet_process *process)
+{
+    return 100 * (double)process->figures.activity[ACTIVITY_CPU].value /
+           fmax((double)figures_recorded_ns(&process->figures, sheet->span), 1);
+}
+
+static void draw_levels(const struct header *header)
+{
+    const struct sheet_process *process = header->process;
+    const struct sheet *sheet = header->sheet;
+    struct screen *screen = header->screen;
+
+    if (sheet->has_heap) {
+        label(header, sheet->attached ? "traced heap" : "heap");
+        draw_bytes(header, process->live, 1);
+    }
+    if (process->rss) {
+        label(header, "RSS");
+        screen_print(screen, STYLE_STRONG, "%s", words_bytes((double)process->rss).text);
+    }
+    if (sampling_has(&sheet->sampling, SOURCE_CPU)) {
+        label(header, "CPU");
+        screen_print(screen, STYLE_STRONG, "~%.0f%%", header_cpu_percent(sheet, process));
+    }
+    if (sheet->has_heap && process->has_peak) {
+        label(header, !process->pid && sheet->processes.count > 1 ? "peak at most" : "peak");
+        draw_bytes(header, process->peak, 1);
+    }
+}
+
+static void draw_flow(const struct header *header, const char *name, struct quantity amount)
+{
+    bool estimate = figures_are_estimates(&header->process->figures);
+    double scale =
+        1 / fmax(figures_recorded_seconds(&header->process->figures, header->sheet->span), 1e-9);
+    double calls = (double)amount.blocks * scale;
+
+    label(header, name);
+    if (!amount.blocks && may_be_unseen(header)) {
+        screen_print(header->screen, STYLE_PLAIN, "none seen");
+        return;
+    }
+    draw_bytes(header, amount, scale);
+    screen_print(header->screen, STYLE_PLAIN, "/s");
+    if (!quantity_is_vague(amount))
+        screen_print(header->screen, STYLE_PLAIN, ", %s%s calls/s", estimate ? "~" : "",
+                     estimate ? words_rough_number(calls).text
+                              : words_number(whole_number(calls)).text);
+}
+
+static void draw_rates(const struct header *header)
+{
+    const struct figures *figures = &header->process->figures;
+    const struct sheet *sheet = header->sheet;
+
+    if (figures->stopped_ns) {
+        label(header, "stopped for");
+        screen_print(header->screen, STYLE_PLAIN, "%s", words_duration(figures->stopped_ns).text);
+        if (!figures_recorded_ns(figures, sheet->span))
+            return;
+    }
+    if (sheet->has_heap)
+        draw_flow(header, "alloc", figures->allocated);
+    /* A window sees the frees of its own blocks only. */
+    if (sheet->has_heap && !figures_have_windows(figures))
+        draw_flow(header, "free", figures_recorded_frees(figures));
+    if (sampling_has(&sheet->sampling, SOURCE_FAULTS)) {
+        label(header, "faults");
+        screen_print(
+            header->screen, STYLE_PLAIN, "%s%s/s", sheet->sampling.fault_period > 1 ? "~" : "",
+            words_number(whole_number((double)figures->activity[ACTIVITY_FAULTS].count /
+                                      fmax(figures_recorded_seconds(figures, sheet->span), 1e-9)))
+                .text);
+    }
+}
+
+void header_draw(const struct browser *browser, struct screen *screen, int lines)
+{
+    static const struct {
+        void (*draw)(const struct header *header);
+        int needs; /* so many lines */
+    } parts[HEADER_LINES] = {{draw_subject, 1}, {draw_levels, 3}, {draw_rates, 4}, {draw_trust, 2}};
+    const struct sheet *sheet = browser->sheet;
+    const struct sheet_process *chosen = sheet_process(sheet, browser->listing.pid);
+    struct header header = {screen, browser->feed, sheet, chosen ? chosen : &sheet->all};
+    int y = 0;
+
+    for (int i = 0; i < (sheet->processes.count ? HEADER_LINES : 1); i++) {
+        if (parts[i].needs <= lines) {
+            screen_move(screen, y++, 0);
+            parts[i].draw(&header);
+        }
+    }
+}

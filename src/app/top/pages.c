@@ -1,0 +1,128 @@
+#include "app/top/pages.h"
+#include "model/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct text_line {
+    char *text;
+    enum style style;
+};
+
+/* Wrapped at the screen's width. */
+struct text {
+    ARRAY(struct text_line) lines;
+    int width;
+};
+
+static void add_paragraph(struct text *text, enum style style, const char *raw)
+{
+    char *printable = text_printable(raw);
+    const char *rest = printable;
+
+    do {
+        /* No character is wider than two columns, so each line takes some. */
+        size_t length = screen_fitting(rest, text->width < 2 ? 2 : text->width);
+        const char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
+
+        if (space && space > rest + length / 2)
+            length = (size_t)(space - rest);
+        *array_add(&text->lines) =
+            (struct text_line){text_format("%.*s", (int)length, rest), style};
+        rest += length + (rest[length] == ' ');
+    } while (*rest);
+    free(printable);
+}
+
+/* Takes over `paragraph`. */
+static void add_own(struct text *text, enum style style, char *paragraph)
+{
+    add_paragraph(text, style, paragraph);
+    free(paragraph);
+}
+
+static int draw_and_free(struct screen *screen, struct text *text, size_t first, int y, int end)
+{
+    for (size_t i = 0; i < text->lines.count; i++) {
+        if (i >= first && y < end) {
+            screen_move(screen, y++, 0);
+            screen_add(screen, text->lines.items[i].style, text->lines.items[i].text);
+        }
+        free(text->lines.items[i].text);
+    }
+    array_free(&text->lines);
+    return y;
+}
+
+int paragraph_draw(struct screen *screen, enum style style, const char *paragraph, int y, int end)
+{
+    struct text text = {.width = screen->width};
+
+    add_paragraph(&text, style, paragraph);
+    return draw_and_free(screen, &text, 0, y, end);
+}
+
+static void add_help(struct text *text)
+{
+    for (const struct binding *binding = bindings; binding < bindings + binding_count; binding++)
+        add_own(text, STYLE_PLAIN, text_format("  %-20s%s", binding->keys, binding->meaning));
+    add_paragraph(text, STYLE_PLAIN, "");
+    add_paragraph(text, STYLE_PLAIN,
+                  "OWN is what a function did itself, and TOTAL includes all that it called. Among "
+                  "callers, both are what the opened function did when called that way.");
+    add_paragraph(text, STYLE_PLAIN,
+                  "~ marks an estimate; the line below the list gives the chosen row's range. "
+                  "? marks a leak with only weak evidence.");
+}
+
+static void add_spool(struct text *text, const struct console *console, enum spool spool)
+{
+    char *tail = console_tail(console, spool), *rest = tail;
+
+    if (!*tail)
+        add_paragraph(text, STYLE_FAINT, "Nothing has been written to the terminal.");
+    while (rest && *rest)
+        add_paragraph(text, STYLE_PLAIN, strsep(&rest, "\n"));
+    free(tail);
+}
+
+static void add_losses(struct text *text, const struct sheet *sheet)
+{
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (sheet->losses[loss])
+            add_own(text, STYLE_WARNING,
+                    text_format("Lost: %s; %s", words_loss(loss, sheet->losses[loss]).text,
+                                loss_terms[loss].remedy));
+    for (size_t i = 0; i < words_death_count(&sheet->deaths); i++)
+        add_own(text, STYLE_WARNING,
+                text_format("Killed: %s", words_death(&sheet->deaths, i).text));
+}
+
+void page_draw(struct browser *browser, struct screen *screen)
+{
+    static const char *const titles[] = {
+        [PAGE_HELP] = "Keys",
+        [PAGE_MESSAGES] = "Messages and losses",
+        [PAGE_OUTPUT] = "The command's output",
+    };
+    struct text text = {.width = screen->width};
+    bool help = browser->page == PAGE_HELP;
+
+    if (help)
+        add_help(&text);
+    else
+        add_spool(&text, browser->console,
+                  browser->page == PAGE_OUTPUT ? SPOOL_OUTPUT : SPOOL_MESSAGES);
+    if (browser->page == PAGE_MESSAGES)
+        add_losses(&text, browser->sheet);
+
+    browser->room = (size_t)screen->height - 1;
+    size_t hidden = text.lines.count > browser->room ? text.lines.count - browser->room : 0;
+    if (browser->scroll > hidden)
+        browser->scroll = hidden;
+    screen_print(screen, STYLE_HEADING, "%s  (%sEsc goes back)", titles[browser->page],
+                 hidden ? "Up and Down scroll; " : "");
+    screen_fill(screen, STYLE_HEADING);
+    draw_and_free(screen, &text, help ? browser->scroll : hidden - browser->scroll, 1,
+                  screen->height);
+}

@@ -1,0 +1,107 @@
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+static int enter(struct folder *folder)
+{
+    const struct place *place = &folder->place;
+    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (place->kernel_link ? 0 : O_NOFOLLOW);
+    uint64_t token = clock_now_ns();
+
+    folder->created = !mkdirat(place->directory, place->name, 0777);
+    if (!folder->created && errno != EEXIST)
+        return -errno;
+
+    int directory = openat(place->directory, place->name, flags);
+    if (directory < 0)
+        return -errno;
+    if (folder->created)
+        place_give(directory, folder->path);
+    if (getrandom(&token, sizeof(token), GRND_NONBLOCK) < 0)
+        token ^= (uint64_t)getpid() << 32;
+    folder->draft = (struct place){directory, text_format(".memtrace-%016" PRIx64, token), false};
+
+    /* A directory that cannot be written to fails before anything is traced. */
+    int trial = place_create(&folder->draft, "", 0600);
+    if (trial < 0)
+        return trial;
+    close(trial);
+    return place_remove(&folder->draft, "");
+}
+
+int folder_open(const char *path, const char *option, struct folder *out, struct error *error)
+{
+    size_t length = strlen(path);
+
+    while (length && path[length - 1] == '/')
+        length--;
+    *out = (struct folder){.path = length || !*path ? text_format("%.*s", (int)length, path)
+                                                    : text_copy("/.")};
+
+    int result = place_find(out->path, &out->place, error);
+    if (result)
+        return result;
+    result = enter(out);
+    if (!result)
+        return 0;
+    error_set(error, result, "cannot write into %s: %s", path, strerror(-result));
+    return error_remedy(error, result, "give %s a directory that you can write to", option);
+}
+
+int folder_draft(const struct folder *folder, void (*write)(FILE *out, const void *context),
+                 const void *context, struct stat *status)
+{
+    int fd = place_create(&folder->draft, "", 0666);
+    if (fd < 0)
+        return fd;
+
+    FILE *file = fdopen(fd, "w");
+    if (!file) {
+        close(fd);
+        return -ENOMEM;
+    }
+    write(file, context);
+
+    int result = 0;
+    if (fflush(file) || ferror(file) || (status && fstat(fd, status)))
+        result = errno ? -errno : -EIO;
+    return fclose(file) && !result ? -errno : result;
+}
+
+int folder_publish(const struct folder *folder, const char *name)
+{
+    const struct place *draft = &folder->draft;
+
+    if (!renameat2(draft->directory, draft->name, draft->directory, name, RENAME_NOREPLACE))
+        return 0;
+    /* NFS lacks the flag. */
+    if (errno != EINVAL || linkat(draft->directory, draft->name, draft->directory, name, 0))
+        return -errno;
+    return place_remove(draft, "");
+}
+
+int folder_fail(const struct folder *folder, int code, const char *name, struct error *error)
+{
+    char *path = text_format("%s/%s", folder->path, name);
+
+    place_remove(&folder->draft, "");
+    output_error(error, code, path);
+    free(path);
+    return code;
+}
+
+void folder_close(struct folder *folder, bool discard)
+{
+    if (discard && folder->created)
+        unlinkat(folder->place.directory, folder->place.name, AT_REMOVEDIR);
+    place_close(&folder->draft);
+    place_close(&folder->place);
+    free(folder->path);
+    *folder = (struct folder){0};
+}

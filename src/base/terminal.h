@@ -1,0 +1,32 @@
+/* What text gains on a terminal: colour, and a sign of progress. */
+#pragma once
+
+#include "base/base.h"
+
+#include <stdio.h>
+
+/* Each is printed before a stretch of text, and `plain` after it. */
+struct palette {
+    const char *heading;
+    const char *figure;
+    const char *faint;
+    const char *warning;
+    const char *more; /* growth */
+    const char *less;
+    const char *plain;
+};
+
+/* All are "" unless the stream is a terminal that has colour and NO_COLOR is unset or empty. */
+const struct palette *palette_for(FILE *out);
+
+/* A line on stderr, if that is a terminal, which appears once the work has taken a while. */
+struct progress {
+    const char *what;
+    uint64_t due_ns; /* of the next update; 0 if there is to be none */
+    bool shown;
+};
+
+struct progress progress_begin(const char *what);
+void progress_update(struct progress *progress, uint64_t done, uint64_t total);
+/* Erases the line. */
+void progress_end(struct progress *progress);

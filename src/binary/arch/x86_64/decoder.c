@@ -1,0 +1,438 @@
+/* The rules for probing follow arch/x86/kernel/uprobes.c. */
+#include "binary/arch/instruction.h"
+
+#include "trace/plan/plan.h"
+
+#include <capstone/capstone.h>
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DWARF_R10 (DWARF_R9 + 1)
+#define DWARF_R11 (DWARF_R9 + 2)
+#define ARGUMENT_REGISTERS 6
+#define LOCK_PREFIX 0xf0
+#define BND_PREFIX 0xf2 /* which the kernel ignores on a branch */
+
+struct decoder {
+    csh handle;
+    cs_insn *decoded;
+};
+
+/* By DWARF number. */
+static const x86_reg register_parts[DWARF_REGISTERS][5] = {
+    {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+    {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+    {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+    {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+    {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+    {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+    {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+    {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+    {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+    {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+    {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
+    {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
+    {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+    {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+    {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+    {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+};
+
+struct decoder *decoder_open(void)
+{
+    csh handle;
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+        return NULL;
+    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    struct decoder *decoder = memory_new(1, sizeof(*decoder));
+    decoder->handle = handle;
+    decoder->decoded = cs_malloc(handle);
+    if (!decoder->decoded) {
+        decoder_close(decoder);
+        return NULL;
+    }
+    return decoder;
+}
+
+void decoder_close(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    if (decoder->decoded)
+        cs_free(decoder->decoded, 1);
+    cs_close(&decoder->handle);
+    free(decoder);
+}
+
+static uint8_t register_in(const cs_x86_op *operand)
+{
+    if (operand->type != X86_OP_REG || operand->reg == X86_REG_INVALID)
+        return NO_REGISTER;
+    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
+        for (size_t part = 0; part < COUNT_OF(register_parts[0]); part++)
+            if (register_parts[number][part] == operand->reg)
+                return number;
+    return NO_REGISTER;
+}
+
+/* Whether a function may overwrite the register without saving it. */
+static bool is_scratch(uint8_t number)
+{
+    return number <= DWARF_R11 && number != DWARF_BX && number != DWARF_BP && number != DWARF_SP;
+}
+
+enum writes {
+    WRITES_UNKNOWN,
+    WRITES_NOTHING,
+    WRITES_FIRST_OPERAND,
+};
+
+/* A list of understood instructions, since Capstone's account of the registers that an instruction
+ * writes has holes. */
+static enum writes writes_of(const cs_insn *decoded)
+{
+    static const x86_insn readers[] = {
+        X86_INS_NOP,        X86_INS_CMP,       X86_INS_TEST,        X86_INS_BT,
+        X86_INS_PREFETCHT0, X86_INS_PREFETCHW, X86_INS_PREFETCHNTA, X86_INS_VZEROUPPER,
+    };
+    static const x86_insn writers[] = {
+        X86_INS_MOV,    X86_INS_MOVABS,  X86_INS_MOVZX,   X86_INS_MOVSX, X86_INS_MOVSXD,
+        X86_INS_LEA,    X86_INS_ADD,     X86_INS_SUB,     X86_INS_AND,   X86_INS_OR,
+        X86_INS_XOR,    X86_INS_SHL,     X86_INS_SHR,     X86_INS_SAR,   X86_INS_NEG,
+        X86_INS_NOT,    X86_INS_INC,     X86_INS_DEC,     X86_INS_POP,   X86_INS_MOVUPS,
+        X86_INS_MOVAPS, X86_INS_MOVDQU,  X86_INS_MOVDQA,  X86_INS_MOVQ,  X86_INS_PXOR,
+        X86_INS_XORPS,  X86_INS_VMOVUPS, X86_INS_VMOVDQU, X86_INS_VPXOR, X86_INS_VXORPS,
+    };
+    const cs_detail *detail = decoded->detail;
+
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (decoded->id == readers[i])
+            return WRITES_NOTHING;
+    for (size_t i = 0; i < COUNT_OF(writers); i++)
+        if (decoded->id == writers[i])
+            return WRITES_FIRST_OPERAND;
+    /* cmovcc */
+    return detail->x86.opcode[0] == 0x0f && (detail->x86.opcode[1] & 0xf0) == 0x40
+               ? WRITES_FIRST_OPERAND
+               : WRITES_UNKNOWN;
+}
+
+/* Only the ways in which an epilogue restores the stack pointer are understood. */
+static bool describe_sp_write(const cs_insn *decoded, struct effect *effect)
+{
+    const cs_x86_op *to = decoded->detail->x86.operands, *from = to + 1;
+    int64_t addend = 0;
+
+    if (decoded->id == X86_INS_ADD && from->type == X86_OP_IMM) {
+        addend = from->imm;
+    } else if (decoded->id == X86_INS_SUB && from->type == X86_OP_IMM) {
+        addend = -from->imm;
+    } else if (decoded->id == X86_INS_LEA && from->mem.base == X86_REG_RBP &&
+               from->mem.index == X86_REG_INVALID) {
+        effect->sp_register = DWARF_BP;
+        addend = from->mem.disp;
+    } else if (decoded->id == X86_INS_MOV && register_in(from) == DWARF_BP) {
+        effect->sp_register = DWARF_BP;
+    } else {
+        return false;
+    }
+    effect->sp_addend = (int32_t)addend;
+    return to->size == 8 && addend == effect->sp_addend;
+}
+
+/* Returns whether the write to the first operand is understood. */
+static bool describe_write(const cs_insn *decoded, struct effect *effect)
+{
+    const cs_x86_op *to = decoded->detail->x86.operands, *from = to + 1;
+    bool moves = decoded->id == X86_INS_MOV && to->size >= 4;
+
+    effect->written = register_in(to);
+    if (effect->written == DWARF_SP)
+        return describe_sp_write(decoded, effect);
+    if (decoded->id == X86_INS_POP) {
+        effect->sp_addend = 8;
+        return effect->written != NO_REGISTER && to->size == 8;
+    }
+    effect->gives_zero = (moves && from->type == X86_OP_IMM && !from->imm) ||
+                         (decoded->id == X86_INS_XOR && to->size >= 4 && to->type == X86_OP_REG &&
+                          from->type == X86_OP_REG && from->reg == to->reg);
+    if (to->type == X86_OP_MEM) {
+        effect->stored = to->size;
+        return to->size;
+    }
+    if (moves) {
+        effect->copied = register_in(from);
+        effect->only_low_half = to->size == 4;
+    }
+    return effect->written != NO_REGISTER || (to->reg >= X86_REG_XMM0 && to->reg <= X86_REG_YMM31);
+}
+
+static void describe_effect(const cs_insn *decoded, struct instruction *out)
+{
+    const cs_x86_op *operands = decoded->detail->x86.operands;
+    struct effect *effect = &out->effect;
+    enum writes writes = writes_of(decoded);
+
+    if (decoded->id == X86_INS_LEAVE && decoded->size == 1) {
+        effect->is_known = true;
+        effect->written = effect->sp_register = DWARF_BP;
+        effect->sp_addend = 8;
+        return;
+    }
+    effect->is_known = writes == WRITES_NOTHING ||
+                       (writes == WRITES_FIRST_OPERAND && describe_write(decoded, effect));
+    out->plain = effect->is_known && !effect->stored && !effect->sp_addend &&
+                 (effect->written == NO_REGISTER || is_scratch(effect->written));
+    out->is_nop = decoded->id == X86_INS_NOP;
+    out->indexes_table = decoded->id == X86_INS_ADD && operands[0].type == X86_OP_REG &&
+                         operands[1].type == X86_OP_REG;
+    if (decoded->id == X86_INS_MOV && operands[1].type == X86_OP_MEM &&
+        operands[1].mem.base == X86_REG_RIP)
+        out->target = out->address + out->size + (uint64_t)operands[1].mem.disp;
+}
+
+static void describe_constants(const cs_x86 *x86, struct instruction *out)
+{
+    for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+         operand++) {
+        if (operand->type == X86_OP_IMM)
+            out->immediate = (uint32_t)operand->imm;
+        else if (operand->type == X86_OP_MEM)
+            out->displacement = (uint32_t)operand->mem.disp;
+    }
+}
+
+static bool in_group(const cs_insn *decoded, uint8_t group)
+{
+    return memchr(decoded->detail->groups, group, decoded->detail->groups_count) != NULL;
+}
+
+static void describe_jump(const cs_insn *decoded, struct instruction *out)
+{
+    const cs_x86_op *operand = &decoded->detail->x86.operands[0];
+    if (operand->type == X86_OP_IMM) {
+        out->flow = FLOW_JUMP;
+        out->target = (uint64_t)operand->imm;
+    } else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP) {
+        out->flow = FLOW_SLOT;
+        out->target = out->address + out->size + (uint64_t)operand->mem.disp;
+    } else {
+        out->flow = FLOW_INDIRECT;
+        out->indexes_table = operand->type == X86_OP_MEM && operand->mem.scale == 8 &&
+                             operand->mem.base == X86_REG_INVALID;
+    }
+}
+
+static void describe_flow(const cs_insn *decoded, struct instruction *out)
+{
+    const cs_x86_op *operand = &decoded->detail->x86.operands[0];
+    switch (decoded->id) {
+    case X86_INS_JMP:
+        describe_jump(decoded, out);
+        break;
+    case X86_INS_CALL:
+        out->flow = FLOW_CALL;
+        out->target = operand->type == X86_OP_IMM ? (uint64_t)operand->imm : 0;
+        break;
+    case X86_INS_RET:
+        out->flow = FLOW_RETURN;
+        break;
+    case X86_INS_UD2:
+    case X86_INS_HLT:
+    case X86_INS_INT3:
+    case X86_INS_LJMP:
+    case X86_INS_LCALL:
+        out->flow = FLOW_STOP;
+        break;
+    default:
+        if (in_group(decoded, CS_GRP_BRANCH_RELATIVE) && operand->type == X86_OP_IMM) {
+            const uint8_t *opcode = decoded->bytes + (decoded->bytes[0] == BND_PREFIX);
+
+            out->flow = FLOW_BRANCH;
+            out->condition = opcode[opcode[0] == 0x0f] & 0xf;
+            out->target = (uint64_t)operand->imm;
+        } else if (in_group(decoded, CS_GRP_RET) || in_group(decoded, CS_GRP_IRET)) {
+            out->flow = FLOW_STOP;
+        }
+    }
+}
+
+/* Linux 6.1 and 6.12 single-step the multi-byte nops that later kernels emulate. */
+static bool is_emulated(const uint8_t *bytes, size_t size)
+{
+    if (bytes[0] == 0x41)
+        return size == 2 && (bytes[1] & 0xf8) == 0x50; /* push r8 to r15 */
+    if ((bytes[0] & 0xf8) == 0x50 || bytes[0] == 0x90)
+        return true;
+    if (bytes[0] == BND_PREFIX)
+        bytes++;
+    return bytes[0] == 0xe8 || bytes[0] == 0xe9 || bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70 ||
+           (bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80);
+}
+
+static bool is_prefix(uint8_t byte)
+{
+    static const uint8_t legacy[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
+                                     0x66, 0x67, 0xf0, 0xf2, 0xf3};
+    return (byte & 0xf0) == 0x40 || memchr(legacy, byte, sizeof(legacy));
+}
+
+static enum probing probing_of(const cs_insn *decoded, const struct instruction *instruction)
+{
+    static const uint8_t bad_prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0xf0};
+    /* Port I/O, interrupts, hlt, cli, sti and moves to segment registers are rejected. Vector
+     * prefixes and xchg with r8 are accepted, but can be mistaken for a branch or a nop. */
+    static const uint8_t bad_opcodes[] = {0x62, 0x6c, 0x6d, 0x6e, 0x6f, 0x8e, 0x8f, 0x90, 0xc4,
+                                          0xc5, 0xcc, 0xcd, 0xce, 0xcf, 0xe4, 0xe5, 0xe6, 0xe7,
+                                          0xec, 0xed, 0xee, 0xef, 0xf1, 0xf4, 0xfa, 0xfb};
+    const uint8_t *bytes = decoded->bytes;
+    size_t at = 0;
+    for (; at + 1 < decoded->size && is_prefix(bytes[at]); at++) {
+        if (memchr(bad_prefixes, bytes[at], sizeof(bad_prefixes)))
+            return PROBING_REFUSED;
+        if (bytes[at] == 0x66 && instruction->flow != FLOW_NEXT)
+            return PROBING_REFUSED;
+    }
+    /* Newer kernels turn a probe on these into a call of a trampoline that makes a system call,
+     * which is fatal under syscall user dispatch. */
+    if (instruction->is_nop && (decoded->size == 5 || decoded->size == 10))
+        return PROBING_REFUSED;
+    if (is_emulated(bytes, decoded->size))
+        return PROBING_EMULATED;
+    if (bytes[at] == 0x90 && decoded->id == X86_INS_NOP)
+        return PROBING_STEPPED;
+    if (instruction->flow == FLOW_STOP || in_group(decoded, CS_GRP_INT) ||
+        in_group(decoded, CS_GRP_PRIVILEGE) || memchr(bad_opcodes, bytes[at], sizeof(bad_opcodes)))
+        return PROBING_REFUSED;
+    return PROBING_STEPPED;
+}
+
+bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
+                    struct instruction *out)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    *out = (struct instruction){
+        .address = address,
+        .effect = {.written = NO_REGISTER, .copied = NO_REGISTER, .sp_register = DWARF_SP},
+    };
+    if (size >= sizeof(endbr64) && memcmp(bytes, endbr64, sizeof(endbr64)) == 0) {
+        out->size = sizeof(endbr64);
+        out->probing = PROBING_STEPPED;
+        out->effect.is_known = out->plain = out->landing_mark = true;
+        return true;
+    }
+    if (size > INSTRUCTION_MAX_SIZE)
+        size = INSTRUCTION_MAX_SIZE;
+    if (!cs_disasm_iter(decoder->handle, &bytes, &size, &address, decoder->decoded))
+        return false;
+    out->size = (uint8_t)decoder->decoded->size;
+    out->is_locked = decoder->decoded->bytes[0] == LOCK_PREFIX;
+    out->starts_with_zero = !decoder->decoded->bytes[0];
+    describe_flow(decoder->decoded, out);
+    if (out->flow == FLOW_NEXT) {
+        describe_effect(decoder->decoded, out);
+        describe_constants(&decoder->decoded->detail->x86, out);
+    }
+    out->probing = probing_of(decoder->decoded, out);
+    return true;
+}
+
+bool probe_is_call(const uint8_t *bytes, size_t size)
+{
+    size_t at = 0;
+
+    while (at < size && is_prefix(bytes[at]))
+        at++;
+    if (at < size && bytes[at] == 0xe8)
+        return true;
+    /* The middle bits of the byte after this opcode are 2 for a near call and 3 for a far one. */
+    return at + 1 < size && bytes[at] == 0xff && (bytes[at + 1] & 0x30) == 0x10;
+}
+
+bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target)
+{
+    size_t opcode_size;
+    if (size >= 5 && (bytes[0] == 0xe8 || bytes[0] == 0xe9))
+        opcode_size = 1;
+    else if (size >= 6 && bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80)
+        opcode_size = 2;
+    else
+        return false;
+    int32_t distance;
+    memcpy(&distance, bytes + opcode_size, sizeof(distance));
+    *target = address + opcode_size + sizeof(distance) + (uint64_t)(int64_t)distance;
+    return true;
+}
+
+uint8_t argument_register(unsigned index)
+{
+    static const uint8_t order[ARGUMENT_REGISTERS] = {DWARF_DI, DWARF_SI, DWARF_DX,
+                                                      DWARF_CX, DWARF_R8, DWARF_R9};
+    return index < COUNT_OF(order) ? order[index] : NO_ARGUMENT;
+}
+
+uint8_t go_argument_register(unsigned index)
+{
+    static const uint8_t order[] = {DWARF_AX, DWARF_BX, DWARF_CX,  DWARF_DI, DWARF_SI,
+                                    DWARF_R8, DWARF_R9, DWARF_R10, DWARF_R11};
+    return index < COUNT_OF(order) ? order[index] : NO_ARGUMENT;
+}
+
+struct operand stack_argument(unsigned index)
+{
+    /* The return address comes first. */
+    return (struct operand){.kind = OPERAND_MEMORY,
+                            .base = DWARF_SP,
+                            .value = 8 * (1 + (int64_t)index - ARGUMENT_REGISTERS),
+                            .size = 8};
+}
+
+uint8_t register_named(const char *name, size_t length)
+{
+    static const char *const names[DWARF_REGISTERS][4] = {
+        {"rax", "eax", "ax", "al"},      {"rdx", "edx", "dx", "dl"},
+        {"rcx", "ecx", "cx", "cl"},      {"rbx", "ebx", "bx", "bl"},
+        {"rsi", "esi", "si", "sil"},     {"rdi", "edi", "di", "dil"},
+        {"rbp", "ebp", "bp", "bpl"},     {"rsp", "esp", "sp", "spl"},
+        {"r8", "r8d", "r8w", "r8b"},     {"r9", "r9d", "r9w", "r9b"},
+        {"r10", "r10d", "r10w", "r10b"}, {"r11", "r11d", "r11w", "r11b"},
+        {"r12", "r12d", "r12w", "r12b"}, {"r13", "r13d", "r13w", "r13b"},
+        {"r14", "r14d", "r14w", "r14b"}, {"r15", "r15d", "r15w", "r15b"},
+    };
+    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
+        for (size_t i = 0; i < COUNT_OF(names[0]); i++)
+            if (strlen(names[number][i]) == length && !memcmp(names[number][i], name, length))
+                return number;
+    return NO_REGISTER;
+}
+
+uint8_t result_register(void)
+{
+    return DWARF_AX;
+}
+
+bool rule_has_no_frame(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_OFFSET && rule->cfa_register == DWARF_SP && rule->cfa_offset == 8;
+}
+
+bool relocation_fills_slot(uint32_t type)
+{
+    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+}
+
+bool relocation_adds_symbol(uint32_t type)
+{
+    return type == R_X86_64_64 || type == R_X86_64_GLOB_DAT;
+}
+
+bool relocation_is_relative(uint32_t type)
+{
+    return type == R_X86_64_RELATIVE;
+}
+
+bool relocation_runs_resolver(uint32_t type)
+{
+    return type == R_X86_64_IRELATIVE;
+}

@@ -1,0 +1,44 @@
+/* A file's machine code, as instructions and functions. Addresses are link-time addresses. */
+#pragma once
+
+#include "binary/arch/instruction.h"
+#include "binary/elf/linkage.h"
+
+/* The code of one FDE. */
+struct function {
+    uint64_t start;
+    uint64_t end;
+    /* Decoding from the start ended exactly at the end, and each branch within the function lands
+     * on one of the instructions found. Otherwise their boundaries cannot be trusted. */
+    bool sound;
+    ARRAY(struct instruction) instructions;
+};
+
+struct code;
+
+/* Borrows both arguments. */
+struct code *code_open(struct object *object, struct decoder *decoder);
+/* Raises the limits on what is decoded from those of an allocator to those of any program. */
+void code_allow_large(struct code *code);
+void code_close(struct code *code);
+
+bool code_decode(struct code *code, uint64_t address, struct instruction *out);
+/* Like code_decode, but passes over a landing mark. */
+bool code_decode_first(struct code *code, uint64_t address, struct instruction *out);
+
+/* The function around `address`, which lives as long as `code`, or NULL without unwind data. */
+const struct function *code_function_at(struct code *code, uint64_t address);
+/* The instruction that starts exactly at `address`, or NULL. */
+const struct instruction *function_instruction_at(const struct function *function,
+                                                  uint64_t address);
+/* The same, but `address` may also be just past an instruction's lock prefix. */
+const struct instruction *function_jump_target(const struct function *function, uint64_t address);
+
+/* Whether the unwind data says that the stack is as the call left it. */
+bool code_has_no_frame(struct code *code, uint64_t address);
+/* The GOT slot that a jump goes through, at once or by way of the PLT; or NULL. */
+const struct slot *code_slot_of(struct code *code, const struct instruction *jump);
+/* What the variable at `address` holds when the file has just been loaded, or 0. */
+uint64_t code_first_pointer_at(struct code *code, uint64_t address);
+/* Whether a long branch anywhere in the file may lead into [first, last]. */
+bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last);

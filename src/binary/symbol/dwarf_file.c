@@ -1,0 +1,138 @@
+#include "binary/symbol/dwarf_file.h"
+
+#include <dwarf.h>
+#include <gelf.h>
+#include <string.h>
+
+static const char *const needed[] = {
+    ".debug_info", ".debug_abbrev",   ".debug_str",    ".debug_str_offsets", ".debug_addr",
+    ".debug_line", ".debug_line_str", ".debug_ranges", ".debug_rnglists",
+};
+
+/* The table of section names cannot be hidden, so it must not pose as a section that libdw reads.
+ */
+static Elf_Scn *honest_names_section(Elf *elf)
+{
+    GElf_Shdr header;
+    const char *name;
+    size_t index;
+
+    if (elf_getshdrstrndx(elf, &index) || !gelf_getshdr(elf_getscn(elf, index), &header))
+        return NULL;
+    name = elf_strptr(elf, index, header.sh_name);
+    return name && !strstr(name, "debug") ? elf_getscn(elf, index) : NULL;
+}
+
+static void hide_all_but(Elf *elf, Elf_Scn *const *kept, size_t count)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        size_t i = 0;
+
+        while (i < count && kept[i] != section)
+            i++;
+        if (i == count)
+            object_hide_section(section);
+    }
+}
+
+/* libdw takes for granted that the last string of a section ends inside it. */
+static bool strings_end(const Elf_Data *data)
+{
+    return !data || !data->d_size || ((const char *)data->d_buf)[data->d_size - 1] == '\0';
+}
+
+static bool load_sections(struct dwarf_file *file)
+{
+    Elf_Scn *kept[COUNT_OF(needed) + 1];
+
+    kept[COUNT_OF(needed)] = honest_names_section(file->elf);
+    if (!kept[COUNT_OF(needed)])
+        return false;
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        uint64_t size;
+
+        kept[i] = object_section(file->elf, needed[i]);
+        size = object_section_size(kept[i]);
+        if (size > OBJECT_MAX_DWARF_BYTES - file->size)
+            return false;
+        file->size += size;
+    }
+    if (!file->size || !object_affords(file->object, file->size))
+        return false;
+    hide_all_but(file->elf, kept, COUNT_OF(kept));
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        GElf_Shdr header;
+
+        if (gelf_getshdr(kept[i], &header) && (header.sh_flags & SHF_COMPRESSED) &&
+            elf_compress(kept[i], 0, 0) < 0)
+            return false;
+    }
+    file->entries = elf_getdata(object_section(file->elf, ".debug_info"), NULL);
+    file->strings = elf_getdata(object_section(file->elf, ".debug_str"), NULL);
+    file->line_strings = elf_getdata(object_section(file->elf, ".debug_line_str"), NULL);
+    file->lines = elf_getdata(object_section(file->elf, ".debug_line"), NULL);
+    return strings_end(file->strings) && strings_end(file->line_strings);
+}
+
+void dwarf_file_open(struct dwarf_file *file, struct object *object)
+{
+    *file = (struct dwarf_file){.object = object_hold(object), .elf = object_elf(object)};
+    if (load_sections(file))
+        dwarf_file_restart(file);
+    if (!file->dwarf)
+        dwarf_file_close(file);
+}
+
+void dwarf_file_restart(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    file->dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    elf_end(file->elf);
+    object_release(file->object);
+    *file = (struct dwarf_file){0};
+}
+
+/* The bytes from `text` to the end of a section; 0 when it lies outside. */
+static size_t bytes_left(const Elf_Data *data, const char *text)
+{
+    size_t offset = data ? (uintptr_t)text - (uintptr_t)data->d_buf : 0;
+
+    return data && offset < data->d_size ? data->d_size - offset : 0;
+}
+
+bool dwarf_file_holds(const struct dwarf_file *file, const char *text)
+{
+    size_t inline_bytes = bytes_left(file->entries, text);
+
+    if (inline_bytes)
+        return memchr(text, '\0', inline_bytes);
+    return bytes_left(file->strings, text) || bytes_left(file->line_strings, text);
+}
+
+const char *dwarf_file_text(const struct dwarf_file *file, const struct dwarf_file *shared,
+                            Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+
+    return text && (dwarf_file_holds(file, text) || dwarf_file_holds(shared, text)) ? text : NULL;
+}
+
+uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset)
+{
+    const Elf_Data *data = file->lines;
+    struct {
+        uint32_t narrow;
+        uint64_t wide;
+    } __attribute__((packed)) length;
+
+    if (!data || offset > data->d_size || data->d_size - offset < sizeof(length))
+        return UINT64_MAX;
+    memcpy(&length, (const char *)data->d_buf + offset, sizeof(length));
+    return length.narrow == DWARF3_LENGTH_64_BIT ? length.wide : length.narrow;
+}

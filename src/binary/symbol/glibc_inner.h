@@ -1,0 +1,13 @@
+/* Names for a few of the functions that a stripped glibc does not export. Each is reached by a tail
+ * call, so no frame of a stack has the name that the program called, and the leak check needs one.
+ */
+#pragma once
+
+#include "binary/symbol/ranges.h"
+#include "binary/unwind/cfi.h"
+
+/* The name of the function that this exported one ends in, or NULL. */
+const char *glibc_inner_name(const char *exported);
+/* Finds the function that the code in `outer` jumps to. False unless there is exactly one. */
+bool glibc_inner_find(const struct object *object, struct cfi *cfi, struct range outer,
+                      struct range *out);

@@ -1,0 +1,125 @@
+#include "binary/symbol/inlined.h"
+
+#include "binary/symbol/debug_file.h"
+#include "binary/symbol/dwarf_file.h"
+#include "binary/symbol/name.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#define MAX_UNITS (1U << 17)
+#define MAX_DEPTH 256
+/* Each name that is examined may have to be demangled. */
+#define MAX_EXAMINED (1U << 18)
+
+struct walk {
+    const struct inlined_search *search;
+    struct dwarf_file main, shared;
+    Dwarf_Off last_offset;
+    uint64_t steps_left;
+    unsigned examined;
+    bool traceless;
+    char *caller;
+};
+
+static const char *text_of(const struct walk *walk, Dwarf_Die *entry, unsigned name)
+{
+    return dwarf_file_text(&walk->main, &walk->shared, entry, name);
+}
+
+static bool is_wanted(struct walk *walk, Dwarf_Die *entry)
+{
+    const struct inlined_search *search = walk->search;
+    const char *name = text_of(walk, entry, DW_AT_name), *symbol;
+
+    if (!name || !memmem(name, strnlen(name, NAME_MAX_BYTES), search->word, strlen(search->word)) ||
+        ++walk->examined > MAX_EXAMINED)
+        return false;
+    symbol = text_of(walk, entry, DW_AT_linkage_name);
+    return search->is_wanted(name, symbol && name_is_mangled(symbol) ? symbol : NULL,
+                             search->context);
+}
+
+static char *name_of(const struct walk *walk, Dwarf_Die *function)
+{
+    const char *name = text_of(walk, function, DW_AT_linkage_name);
+
+    if (!name || !name_is_mangled(name))
+        name = text_of(walk, function, DW_AT_name);
+    return name_readable(name ? name : "");
+}
+
+static void search_children(struct walk *walk, Dwarf_Die *parent, Dwarf_Die *function, int depth)
+{
+    Dwarf_Die entry;
+
+    if (depth == MAX_DEPTH || dwarf_child(parent, &entry))
+        return;
+    do {
+        int tag = dwarf_tag(&entry);
+
+        /* A sibling link that points into the children would have them visited again. */
+        if (dwarf_dieoffset(&entry) <= walk->last_offset || !walk->steps_left)
+            return;
+        walk->last_offset = dwarf_dieoffset(&entry);
+        walk->steps_left--;
+        /* Where a function was split, its halves seem to be inlined into itself. */
+        if (tag == DW_TAG_inlined_subroutine && function && is_wanted(walk, &entry) &&
+            !is_wanted(walk, function))
+            walk->caller = name_of(walk, function);
+        else if (tag == DW_TAG_subprogram && walk->search->traceless_too &&
+                 dwarf_hasattr(&entry, DW_AT_inline) && is_wanted(walk, &entry))
+            walk->traceless = true;
+        else
+            search_children(walk, &entry, tag == DW_TAG_subprogram ? &entry : function, depth + 1);
+    } while (!walk->caller && dwarf_siblingof(&entry, &entry) == 0);
+}
+
+static bool mentions(const Elf_Data *data, const char *word)
+{
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, word, strlen(word));
+}
+
+static void search_units(struct walk *walk)
+{
+    const char *word = walk->search->word;
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die entry;
+
+    if (!mentions(walk->main.strings, word) && !mentions(walk->main.entries, word) &&
+        !mentions(walk->shared.strings, word) && !mentions(walk->shared.entries, word))
+        return;
+    if (walk->shared.dwarf)
+        dwarf_setalt(walk->main.dwarf, walk->shared.dwarf);
+    walk->steps_left = walk->main.size;
+    for (unsigned seen = 0;
+         !walk->caller && seen < MAX_UNITS &&
+         dwarf_get_units(walk->main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;
+         seen++)
+        if (entry.addr)
+            search_children(walk, &entry, NULL, 0);
+}
+
+char *inlined_find_caller(struct object *file, struct debug_store *store,
+                          const struct inlined_search *search)
+{
+    Elf *elf = object_elf(file);
+    uint64_t bytes = object_section_size(object_section(elf, ".debug_info"));
+    struct walk walk = {.search = search};
+
+    elf_end(elf);
+    if (!bytes || bytes > search->max_bytes)
+        return NULL;
+
+    struct object *shared = debug_file_find_shared(file, store);
+
+    dwarf_file_open(&walk.main, file);
+    if (shared)
+        dwarf_file_open(&walk.shared, shared);
+    object_release(shared);
+    if (walk.main.dwarf)
+        search_units(&walk);
+    dwarf_file_close(&walk.main);
+    dwarf_file_close(&walk.shared);
+    return walk.caller || !walk.traceless ? walk.caller : text_copy("");
+}

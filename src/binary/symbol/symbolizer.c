@@ -1,0 +1,156 @@
+/* Keeps what was read from each object, and joins its symbols with its DWARF. */
+#include "binary/symbol/symbolizer.h"
+
+#include "binary/symbol/debug_file.h"
+#include "binary/symbol/name.h"
+#include "binary/symbol/source.h"
+#include "binary/symbol/symtab.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+
+struct module {
+    struct object *object;
+    struct symtab *symtab;
+    struct source *source; /* NULL without DWARF */
+    bool was_asked;        /* since the last trim */
+};
+
+struct symbolizer {
+    struct table modules;      /* by the address of the object, which each holds */
+    struct debug_store *store; /* or NULL */
+    char *names[SYMBOL_MAX_INLINED];
+    size_t name_count;
+};
+
+static void module_load(struct module *module, struct object *object, struct debug_store *store)
+{
+    struct object *debug = debug_file_find(object, store);
+
+    module->object = object_hold(object);
+    module->symtab = symtab_read(object, debug);
+    module->source = source_open(object, debug ? debug : object, store);
+    object_release(debug);
+}
+
+static void module_free(struct module *module)
+{
+    source_close(module->source);
+    symtab_free(module->symtab);
+    object_release(module->object);
+}
+
+static void free_names(struct symbolizer *symbolizer)
+{
+    while (symbolizer->name_count)
+        free(symbolizer->names[--symbolizer->name_count]);
+}
+
+static const char *keep_name(struct symbolizer *symbolizer, char *name)
+{
+    return symbolizer->names[symbolizer->name_count++] = name;
+}
+
+struct symbolizer *symbolizer_new(void)
+{
+    struct symbolizer *symbolizer = memory_new(1, sizeof(*symbolizer));
+
+    symbolizer->modules = TABLE_OF(struct module);
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    table_each (slot, &symbolizer->modules)
+        module_free(table_value(&symbolizer->modules, slot));
+    table_free(&symbolizer->modules);
+    free_names(symbolizer);
+    debug_store_free(symbolizer->store);
+    free(symbolizer);
+}
+
+void symbolizer_search(struct symbolizer *symbolizer, const struct debug_search *search)
+{
+    debug_store_free(symbolizer->store);
+    symbolizer->store = debug_store_new(search);
+}
+
+struct object *symbolizer_find_debug_file(struct symbolizer *symbolizer, const char *build_id)
+{
+    struct object *file = debug_store_find(symbolizer->store, build_id);
+
+    return file ? file : debug_store_fetch(symbolizer->store, build_id);
+}
+
+enum symbol_detail symbolizer_detail(struct symbolizer *symbolizer, const struct object *object)
+{
+    struct object *debug = debug_file_find(object, symbolizer->store);
+    enum symbol_detail own = symbol_detail_in(object);
+    enum symbol_detail added = debug ? symbol_detail_in(debug) : own;
+
+    object_release(debug);
+    return added > own ? added : own;
+}
+
+size_t symbolizer_lookup(struct symbolizer *symbolizer, struct object *object, uint64_t address,
+                         struct symbol_line lines[SYMBOL_MAX_INLINED])
+{
+    struct module *module = table_put(&symbolizer->modules, (uintptr_t)object);
+    size_t count = 1;
+    char *outermost;
+
+    free_names(symbolizer);
+    if (!module->object)
+        module_load(module, object, symbolizer->store);
+    module->was_asked = true;
+
+    lines[0] = (struct symbol_line){0};
+    if (module->source)
+        count = source_lookup(module->source, address, lines);
+    /* The symbol has the public name, where DWARF has that of the definition. */
+    outermost = symtab_name_at(module->symtab, address);
+    if (!outermost && !lines[count - 1].function)
+        return 0;
+    if (!outermost)
+        outermost = name_readable(lines[count - 1].function);
+    lines[count - 1].function = keep_name(symbolizer, outermost);
+    for (size_t i = 0; i + 1 < count; i++)
+        lines[i].function = keep_name(symbolizer, name_readable(lines[i].function));
+    return count;
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer, struct object *object)
+{
+    uint64_t key = (uintptr_t)object;
+    struct module *module = table_find(&symbolizer->modules, key);
+
+    if (!module)
+        return;
+    module_free(module);
+    table_remove(&symbolizer->modules, key);
+}
+
+static bool keep_if_asked(uint64_t key, void *value, void *context)
+{
+    struct module *module = value;
+    bool keep = module->was_asked;
+
+    (void)key;
+    (void)context;
+    module->was_asked = false;
+    if (!keep)
+        module_free(module);
+    return keep;
+}
+
+void symbolizer_trim(struct symbolizer *symbolizer)
+{
+    size_t before = symbolizer->modules.count;
+
+    table_filter(&symbolizer->modules, keep_if_asked, NULL);
+    /* Much of it lies in the middle of the heap, which free does not give back. */
+    if (symbolizer->modules.count < before)
+        malloc_trim(0);
+}

@@ -1,0 +1,51 @@
+/* Names for addresses. One symbolizer belongs to one thread. */
+#pragma once
+
+#include "binary/elf/object.h"
+
+#define SYMBOL_MAX_INLINED 64
+
+struct symbol_line {
+    const char *function; /* demangled, and as the file has it: not yet safe to print */
+    const char *file;     /* NULL when unknown */
+    unsigned line;        /* 0 when unknown */
+};
+
+/* Where to look for debug files by build id, besides the usual places. */
+struct debug_search {
+    struct text_list directories;
+    bool debuginfod;
+};
+
+/* Finds what would keep a search from working: a directory, library or server that is not there. */
+int debug_search_check(const struct debug_search *search, struct error *error);
+
+enum symbol_detail {
+    DETAIL_EXPORTS, /* at most the dynamic symbols */
+    DETAIL_FUNCTIONS,
+    DETAIL_LINES,
+};
+
+/* What the file itself has. */
+enum symbol_detail symbol_detail_in(const struct object *file);
+
+struct symbolizer;
+
+struct symbolizer *symbolizer_new(void);
+void symbolizer_free(struct symbolizer *symbolizer);
+/* Comes before the first lookup. `search` must outlive the symbolizer. */
+void symbolizer_search(struct symbolizer *symbolizer, const struct debug_search *search);
+/* The file that the search gives for a build id, to be released; or NULL. */
+struct object *symbolizer_find_debug_file(struct symbolizer *symbolizer, const char *build_id);
+/* What an object has together with its debug file. */
+enum symbol_detail symbolizer_detail(struct symbolizer *symbolizer, const struct object *object);
+
+/* Names the instruction at a link-time address: the innermost inlined call first, the function
+ * that holds the code last. Returns how many lines it filled, 0 when the address lies in no
+ * symbol. The strings hold until the next call. The object is held until it is forgotten. */
+size_t symbolizer_lookup(struct symbolizer *symbolizer, struct object *object, uint64_t address,
+                         struct symbol_line lines[SYMBOL_MAX_INLINED]);
+/* Frees what was read from an object. */
+void symbolizer_forget(struct symbolizer *symbolizer, struct object *object);
+/* Frees what was read from objects that were not asked about since the last trim. */
+void symbolizer_trim(struct symbolizer *symbolizer);

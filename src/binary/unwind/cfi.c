@@ -1,0 +1,265 @@
+/* Turns the rows that libdw computes from .eh_frame into the unwinder's rules, for x86-64. */
+#include "binary/unwind/cfi.h"
+
+#include "binary/unwind/eh_frame.h"
+#include "binary/unwind/musl.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+#include <ucontext.h>
+
+#define DWARF_IP 16
+/* libdw keeps each FDE and expression that it has seen, so it is restarted after so many rows. */
+#define ROWS_PER_READER 4096
+
+struct cfi {
+    struct eh_frame frames;
+    struct derived_rows derived;
+    Dwarf_CFI *reader;
+    unsigned rows;
+};
+
+struct saved {
+    enum saved_kind kind;
+    int16_t offset;
+};
+
+struct cfi *cfi_open(struct object *object)
+{
+    struct cfi *cfi = memory_new(1, sizeof(*cfi));
+
+    eh_frame_read(object, &cfi->frames);
+    musl_derive_rows(object, &cfi->frames, &cfi->derived);
+    return cfi;
+}
+
+void cfi_close(struct cfi *cfi)
+{
+    if (!cfi)
+        return;
+    dwarf_cfi_end(cfi->reader);
+    eh_frame_free(&cfi->frames);
+    array_free(&cfi->derived.list);
+    free(cfi);
+}
+
+bool cfi_has_data(const struct cfi *cfi)
+{
+    return cfi->frames.fdes.count > 0 || cfi->derived.list.count > 0;
+}
+
+bool cfi_is_slow_to_open(const struct cfi *cfi)
+{
+    return cfi->derived.list.count > 0;
+}
+
+/* The first FDE that ends after `address`, or NULL. */
+static const struct fde *fde_from(const struct cfi *cfi, uint64_t address)
+{
+    size_t first = array_count_while(fde, &cfi->frames.fdes, fde->start + fde->size <= address);
+
+    return first < cfi->frames.fdes.count ? &cfi->frames.fdes.items[first] : NULL;
+}
+
+/* The first derived row that ends after `address`, or NULL. */
+static const struct derived_row *derived_from(const struct cfi *cfi, uint64_t address)
+{
+    size_t first = array_count_while(row, &cfi->derived.list, row->end <= address);
+
+    return first < cfi->derived.list.count ? &cfi->derived.list.items[first] : NULL;
+}
+
+/* For an address in no FDE. `limit` is the start of the next. */
+static uint64_t derived_rule_at(const struct cfi *cfi, uint64_t address, uint64_t limit,
+                                struct unwind_rule *rule)
+{
+    const struct derived_row *row = derived_from(cfi, address);
+    bool inside = row && address >= row->start;
+    uint64_t end = inside ? row->end : row ? row->start : limit;
+
+    *rule = inside ? row->rule : (struct unwind_rule){.kind = RULE_NONE};
+    return end < limit ? end : limit;
+}
+
+bool cfi_function_at(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct fde *fde = fde_from(cfi, address);
+
+    if (!fde || address < fde->start) {
+        const struct derived_row *row = derived_from(cfi, address);
+
+        if (!row || address < row->start || !row->function)
+            return false;
+        *start = row->function;
+        *end = row->function_end;
+        return true;
+    }
+    *start = fde->start;
+    *end = fde->start + fde->size;
+    return true;
+}
+
+static bool read_register_offset(const Dwarf_Op *op, struct unwind_rule *rule)
+{
+    uint64_t number = op->atom == DW_OP_bregx ? op->number : (uint64_t)op->atom - DW_OP_breg0;
+    int64_t offset = (int64_t)(op->atom == DW_OP_bregx ? op->number2 : op->number);
+
+    if (number >= DWARF_REGISTERS || offset != (int32_t)offset)
+        return false;
+    rule->cfa_register = number;
+    rule->cfa_offset = (int32_t)offset;
+    return true;
+}
+
+/* sp + offset + (((ip & 15) >= threshold) << 3), where linkers differ in the threshold. */
+static bool read_plt(const Dwarf_Op *ops, size_t count, struct unwind_rule *rule)
+{
+    static const uint8_t shape[] = {DW_OP_breg7, DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
+                                    DW_OP_ge,    DW_OP_lit3,   DW_OP_shl,   DW_OP_plus};
+
+    if (count != COUNT_OF(shape) || ops[1].number != 0 || ops[4].atom < DW_OP_lit0 ||
+        ops[4].atom > DW_OP_lit15)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (shape[i] && ops[i].atom != shape[i])
+            return false;
+    rule->cfa_addend = (int16_t)(ops[4].atom - DW_OP_lit0);
+    return true;
+}
+
+static enum rule_kind read_cfa(Dwarf_Frame *frame, struct unwind_rule *rule)
+{
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (dwarf_frame_cfa(frame, &ops, &count) || !count || !read_register_offset(ops, rule))
+        return RULE_UNSUPPORTED;
+    if (count == 1)
+        return RULE_OFFSET;
+    if (count == 2 && ops[1].atom == DW_OP_deref)
+        return RULE_DEREF;
+    if (count == 3 && ops[1].atom == DW_OP_deref && ops[2].atom == DW_OP_plus_uconst &&
+        ops[2].number <= INT16_MAX) {
+        rule->cfa_addend = (int16_t)ops[2].number;
+        return RULE_DEREF;
+    }
+    return read_plt(ops, count, rule) ? RULE_PLT : RULE_UNSUPPORTED;
+}
+
+static struct saved saved_at(enum saved_kind kind, uint64_t offset)
+{
+    if ((int64_t)offset != (int16_t)offset)
+        return (struct saved){SAVED_LOST, 0};
+    return (struct saved){kind, (int16_t)offset};
+}
+
+/* An undefined register comes out as SAVED_SAME, which is how the C++ runtime treats it too. libdw
+ * calls rbx undefined wherever the CFI does not mention it. */
+static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwind_rule *rule)
+{
+    const struct saved lost = {SAVED_LOST, 0};
+    Dwarf_Op space[3], *ops;
+    size_t count;
+
+    if (dwarf_frame_register(frame, number, space, &ops, &count))
+        return lost;
+    if (!count)
+        return (struct saved){SAVED_SAME, 0};
+    if (count == 1 && ops[0].atom == DW_OP_regx && ops[0].number < DWARF_REGISTERS)
+        return saved_at(SAVED_IN_REGISTER, ops[0].number);
+    if (count > 2 || ops[0].atom != DW_OP_call_frame_cfa)
+        return lost;
+    if (count == 1)
+        return saved_at(SAVED_AT_CFA, 0);
+    if (ops[1].atom == DW_OP_plus_uconst)
+        return saved_at(SAVED_AT_CFA, ops[1].number);
+    if (ops[1].atom == DW_OP_breg0 + DWARF_BP)
+        return saved_at(SAVED_AT_BP, ops[1].number);
+    if (rule->kind == RULE_OFFSET && ops[1].atom == DW_OP_breg0 + rule->cfa_register)
+        return saved_at(SAVED_AT_CFA, ops[1].number - (uint64_t)(int64_t)rule->cfa_offset);
+    return lost;
+}
+
+static bool is_undefined(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op space[3], *ops;
+    size_t count;
+
+    return dwarf_frame_register(frame, number, space, &ops, &count) == 0 && !count && ops;
+}
+
+/* False in longjmp and setcontext, where the CFA is the address of the saved registers. */
+static bool cfa_is_stack_pointer(Dwarf_Frame *frame)
+{
+    Dwarf_Op space[3], *ops;
+    size_t count;
+
+    return dwarf_frame_register(frame, DWARF_SP, space, &ops, &count) == 0 &&
+           (!count || (count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+                       ops[1].atom == DW_OP_stack_value));
+}
+
+static bool reads_ucontext(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_DEREF && rule->cfa_register == DWARF_SP &&
+           rule->cfa_offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
+}
+
+static struct unwind_rule read_rule(Dwarf_Frame *frame)
+{
+    bool is_signal;
+    int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    struct unwind_rule rule = {0};
+    struct saved returns, bp, bx;
+
+    if (return_register == DWARF_IP && is_undefined(frame, return_register))
+        return (struct unwind_rule){.kind = RULE_ROOT};
+    rule.kind = read_cfa(frame, &rule);
+    if (is_signal && reads_ucontext(&rule))
+        return (struct unwind_rule){.kind = RULE_SIGNAL};
+    returns = read_saved(frame, return_register, &rule);
+    if (returns.kind == SAVED_SAME && return_register < DWARF_REGISTERS)
+        returns = saved_at(SAVED_IN_REGISTER, return_register);
+    if (rule.kind == RULE_UNSUPPORTED || returns.kind == SAVED_SAME || returns.kind == SAVED_LOST ||
+        !cfa_is_stack_pointer(frame))
+        return (struct unwind_rule){.kind = RULE_UNSUPPORTED};
+
+    bp = read_saved(frame, DWARF_BP, &rule);
+    bx = read_saved(frame, DWARF_BX, &rule);
+    rule.return_saved = returns.kind;
+    rule.return_offset = returns.offset;
+    rule.bp_saved = bp.kind;
+    rule.bp_offset = bp.offset;
+    rule.bx_saved = bx.kind;
+    rule.bx_offset = bx.offset;
+    return rule;
+}
+
+static Dwarf_CFI *reader_of(struct cfi *cfi)
+{
+    if (cfi->rows++ % ROWS_PER_READER == 0) {
+        dwarf_cfi_end(cfi->reader);
+        cfi->reader = dwarf_getcfi_elf(cfi->frames.elf);
+    }
+    return cfi->reader;
+}
+
+uint64_t cfi_rule_at(struct cfi *cfi, uint64_t address, struct unwind_rule *rule)
+{
+    const struct fde *fde = fde_from(cfi, address);
+    Dwarf_Addr end, row_end;
+    Dwarf_Frame *frame;
+
+    if (!fde || address < fde->start)
+        return derived_rule_at(cfi, address, fde ? fde->start : UINT64_MAX, rule);
+    end = fde->start + fde->size;
+    if (!fde->safe || dwarf_cfi_addrframe(reader_of(cfi), address, &frame)) {
+        *rule = (struct unwind_rule){.kind = RULE_UNSUPPORTED};
+        return end;
+    }
+    *rule = read_rule(frame);
+    dwarf_frame_info(frame, NULL, &row_end, NULL);
+    free(frame);
+    return row_end > address && row_end < end ? row_end : end;
+}

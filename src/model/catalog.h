@@ -1,0 +1,184 @@
+/* What the numbers in a recording stand for: processes, modules, code locations and stacks. All
+ * text in a catalog is safe to print. */
+#pragma once
+
+#include "model/epoch.h"
+
+struct source_line {
+    uint32_t function; /* a name's number */
+    uint32_t file;     /* likewise; 0 when unknown */
+    uint32_t line;     /* 0 when unknown */
+};
+
+struct location {
+    uint64_t address;
+    uint32_t module;
+    bool named;          /* otherwise its one line is called [file+0xaddress] */
+    uint32_t first_line; /* index in `lines`; the innermost inlined call comes first */
+    uint32_t line_count; /* 0 while its number is free */
+};
+
+struct stack {
+    uint32_t id;
+    uint32_t process;
+    int32_t thread;
+    uint32_t scope;
+    enum stack_ending ending;
+    uint32_t depth;
+    uint32_t *locations; /* their numbers, leaf first */
+    uint32_t alike;      /* index of its process's first stack that reads the same, in any thread */
+    uint32_t retired_in; /* the epoch that retired it, or 0 */
+    /* A profile of churn has the outer parts of stacks, which are in no catalog. `catalog_calls`
+     * leaves out the `skipped` innermost lines of their first location. The depth can be 0. */
+    bool is_part;
+    uint8_t skipped;
+};
+
+struct scope {
+    char *name;
+    char *value; /* "" if it is not split */
+    char *title; /* as reports print it: NAME, or NAME=VALUE */
+};
+
+struct catalog_module {
+    char *path;
+    char *build_id;
+    uint32_t retired_in; /* as for a stack */
+};
+
+/* Ends the name of each function of the kernel, as flame graph tools expect. */
+#define KERNEL_MARK "_[k]"
+/* Stands for all the kernel frames of a sample that fell into the handling of a probe. */
+#define PROBES_FRAME "[memtrace probes]"
+
+/* Ends, in a flame graph, the stack of a thread that was not running. */
+#define OFF_CPU_FRAME "[off-cpu]"
+/* Stands for a part of a stack that has no calls. */
+#define NO_COMMON_FRAME "[no common frame]"
+
+struct id_list {
+    ARRAY(uint32_t) list;
+};
+
+/* Names and locations are numbered from 1 in the order of their arrays. The number of one that was
+ * forgotten is used again. */
+struct catalog {
+    ARRAY(char *) names;
+    ARRAY(struct source_line) lines;
+    ARRAY(struct location) locations;
+    ARRAY(struct stack) stacks;
+    ARRAY(struct mapping_definition) mappings; /* oldest first; a later one may cover an earlier */
+    struct table scopes;                       /* id to struct scope */
+    struct table processes;                    /* id to struct process_definition */
+    struct table modules;                      /* id to struct catalog_module */
+    struct table stack_indexes;                /* id to uint32_t */
+    struct table name_numbers;                 /* hash to uint32_t */
+    struct table readings;                     /* hash of how a stack reads to its index */
+    struct table threads;                      /* process id << 32 | thread id to char * */
+    struct id_list free_names;
+    struct id_list free_locations;
+    uint32_t newest_location;
+};
+
+/* One call of a stack, as it is shown. */
+struct call {
+    struct source_line source;
+    uint32_t location;
+    bool inlined; /* into the next call */
+};
+
+struct calls {
+    ARRAY(struct call) list;
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+
+/* These copy their arguments, and replace an earlier definition. */
+void catalog_put_process(struct catalog *catalog, const struct process_definition *process);
+void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
+                        const char *build_id);
+void catalog_put_thread(struct catalog *catalog, uint32_t process, int32_t thread,
+                        const char *name);
+void catalog_put_scope(struct catalog *catalog, const struct scope_definition *scope);
+/* Gives the name's number, a new one only if the name is new. */
+uint32_t catalog_add_name(struct catalog *catalog, const char *name);
+/* Gives the location's number. Its lines follow, before the next location. */
+uint32_t catalog_add_location(struct catalog *catalog, struct frame frame, bool named);
+void catalog_add_line(struct catalog *catalog, struct source_line line);
+/* Takes over `stack.locations`. Returns -EINVAL if the id is taken, or if the process or one of
+ * the locations is not defined. */
+int catalog_add_stack(struct catalog *catalog, uint32_t id, struct stack stack);
+
+/* Lets a stack be forgotten once this epoch is. */
+void catalog_retire_stack(struct catalog *catalog, uint32_t id, uint32_t epoch);
+
+/* NULL for number 0. */
+const char *catalog_name(const struct catalog *catalog, uint32_t number);
+/* NULL when it is not defined, as the next three. */
+const struct process_definition *catalog_process(const struct catalog *catalog, uint32_t id);
+const struct catalog_module *catalog_module(const struct catalog *catalog, uint32_t id);
+const struct scope *catalog_scope(const struct catalog *catalog, uint32_t id);
+const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id);
+/* The latest name of a stack's thread; failing that, its process's. */
+const char *catalog_thread_name(const struct catalog *catalog, const struct stack *stack);
+/* Whether some stack is of the thread with this id or name. */
+bool catalog_has_thread(const struct catalog *catalog, const char *thread);
+/* Whether --scope `wanted` selects it, by its name or its title. False for no scope. */
+bool catalog_scope_is(const struct catalog *catalog, uint32_t id, const char *wanted);
+/* The module that holds a call's code, or NULL. */
+const struct catalog_module *catalog_module_of(const struct catalog *catalog,
+                                               const struct call *call);
+bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call);
+
+/* Replaces `out` with a stack's calls, leaf first and inlined ones included. Leading calls of
+ * `operator new` are left out, so that a block is reported at the code that asked for it. */
+void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out);
+
+/* The outer part of `origin`, down to the function in which `freeing` goes another way. It borrows
+ * the locations. */
+struct stack catalog_common_part(const struct catalog *catalog, const struct stack *freeing,
+                                 const struct stack *origin);
+
+/* What is to leave a catalog, and then what left it. */
+struct forgotten {
+    uint32_t horizon; /* modules that were retired up to this epoch go, if nothing uses them */
+    struct id_list processes;
+    struct id_list stacks; /* all those of `processes` among them */
+
+    struct id_list locations;
+    struct id_list names;
+    struct id_list modules;
+    struct id_list new_indexes; /* by a stack's old index; STACK_GONE for those that left */
+};
+
+#define STACK_GONE UINT32_MAX
+
+/* Takes out the processes and stacks, and all that only they used. Stacks keep their order. */
+void catalog_forget(struct catalog *catalog, struct forgotten *forgotten);
+void forgotten_free(struct forgotten *forgotten);
+
+#define CONTAINER_ID_LENGTH 64
+
+struct container {
+    char id[CONTAINER_ID_LENGTH + 1]; /* "" outside any container */
+};
+
+/* Reads the id out of the cgroup paths that Docker, containerd, CRI-O and Podman make. */
+struct container container_of_cgroup(const char *path);
+
+/* The words for the enums of an epoch, as recordings and reports use them. */
+struct term {
+    const char *name;
+    const char *meaning;
+    const char *remedy;
+};
+
+extern const struct term heap_mode_terms[HEAP_MODE_COUNT];
+extern const struct term cpu_mode_terms[CPU_MODE_COUNT];
+extern const struct term ending_terms[STACK_ENDING_COUNT];
+extern const struct term loss_terms[LOSS_COUNT];
+extern const struct term mark_terms[MARK_KIND_COUNT];
+
+/* The index of the term with this name, or -ENOENT. */
+int term_named(const struct term *terms, size_t count, const char *name);

@@ -1,0 +1,57 @@
+#include "model/epoch.h"
+#include "runtime/perf_map.h"
+
+#include <stdlib.h>
+
+void epoch_clear(struct epoch *epoch)
+{
+    array_each (process, &epoch->new_processes) {
+        free(process->name);
+        free(process->command_line);
+        free(process->cgroup);
+        free(process->allocator);
+        perf_map_release(process->perf_map);
+    }
+    array_each (module, &epoch->new_modules) {
+        free(module->path);
+        object_release(module->object);
+    }
+    array_each (stack, &epoch->new_stacks)
+        free(stack->frames);
+    array_each (process, &epoch->processes) {
+        array_free(&process->counts);
+        array_each (scope, &process->scopes)
+            array_free(&scope->worst);
+        array_free(&process->scopes);
+        free(process->sizes);
+    }
+    array_each (scope, &epoch->new_scopes) {
+        free(scope->name);
+        free(scope->value);
+    }
+    array_each (mark, &epoch->marks)
+        free(mark->label);
+    array_free(&epoch->new_scopes);
+    array_free(&epoch->marks);
+    array_free(&epoch->new_processes);
+    array_free(&epoch->new_threads);
+    array_free(&epoch->new_modules);
+    array_free(&epoch->retired_modules);
+    array_free(&epoch->retired_stacks);
+    array_free(&epoch->new_mappings);
+    array_free(&epoch->new_stacks);
+    array_free(&epoch->processes);
+    *epoch = (struct epoch){0};
+}
+
+struct count count_in_cohort(enum count_kind kind, uint32_t stack, uint32_t cohort)
+{
+    uint32_t first = cohort_first(cohort);
+
+    return (struct count){
+        .kind = kind,
+        .stack = stack,
+        .born_first = first ? first : 1,
+        .born_last = first + cohort_length(cohort) - 1,
+    };
+}

@@ -1,0 +1,283 @@
+/* One closed epoch: all that capture hands to the recording. */
+#pragma once
+
+#include "base/base.h"
+#include "binary/elf/object.h"
+#include "shared.h"
+
+/* name, name in recordings and on the command line */
+#define HEAP_MODES(X)            \
+    X(HEAP_OFF, "off")           \
+    X(HEAP_EXACT, "exact")       \
+    X(HEAP_SAMPLED, "sampled")   \
+    X(HEAP_WINDOWED, "windowed") \
+    X(HEAP_AUTO, "auto")
+
+/* An epoch is never HEAP_AUTO: that is exact or windowed in each. */
+enum heap_mode {
+    HEAP_MODES(AS_ENUM) HEAP_MODE_COUNT
+};
+
+/* name, name in recordings and on the command line */
+#define CPU_MODES(X)        \
+    X(CPU_CYCLES, "cycles") \
+    X(CPU_CLOCK, "clock")   \
+    X(CPU_WALL, "wall")     \
+    X(CPU_OFF, "off")
+
+enum cpu_mode {
+    CPU_MODES(AS_ENUM) CPU_MODE_COUNT
+};
+
+/* What a run records beside the heap. */
+struct sampling {
+    enum cpu_mode cpu; /* as it turned out: CPU_CLOCK where there is no cycle counter */
+    uint32_t frequency;
+    uint32_t
+        fault_period;  /* one fault in this many is seen, and its counts are scaled; 0 for none */
+    uint64_t min_size; /* requests outside these bounds are ignored */
+    uint64_t max_size; /* 0 for no bound */
+    bool mappings;
+    bool heap_by_thread; /* the other stacks always have their thread */
+    bool whole_machine;  /* or a whole cgroup */
+    bool free_stacks;    /* of every free; those in scopes always have theirs */
+};
+
+/* The module of frames in the kernel. Their addresses are run-time ones, for /proc/kallsyms. */
+#define KERNEL_MODULE_PATH "[kernel]"
+
+/* Processes, modules and stacks are numbered from 1, and each is defined in the first epoch that
+ * refers to it or earlier. Numbers can have gaps. */
+
+/* One program image: an exec starts a new process with the same pid. */
+struct process_definition {
+    uint32_t id;
+    uint32_t parent; /* the process that forked or exec'd it, or 0 */
+    int32_t pid;
+    char *name;
+    char *command_line;
+    char *cgroup;              /* its path in cgroup v2, or "" */
+    char *allocator;           /* "" when none is probed */
+    bool actual_is_exact;      /* otherwise requested sizes stand in for some usable sizes */
+    bool from_start;           /* traced from its first instruction */
+    struct perf_map *perf_map; /* held by an epoch, or NULL; a catalog has none */
+};
+
+/* Comes again when the thread is renamed. */
+struct thread_definition {
+    uint32_t process;
+    int32_t thread;
+    char name[17];
+};
+
+/* A function whose calls are measured, or one value of the argument that splits it. */
+struct scope_definition {
+    uint32_t id; /* from 1, for all processes */
+    char *name;  /* SYM as it was given, without the split */
+    char *value; /* "" if it is not split */
+};
+
+struct module_definition {
+    uint32_t id;
+    char *path;
+    struct object *object; /* held; NULL when the file could not be read */
+};
+
+/* Where a module's code lay, for formats that want run-time addresses. */
+struct mapping_definition {
+    uint32_t process;
+    uint32_t module;
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset; /* in the file */
+    uint64_t bias;   /* run-time address minus link-time address */
+};
+
+struct frame {
+    /* Link-time address inside the instruction: for a caller, its return address minus 1. With
+     * module 0, which is code outside any file, the run-time address. */
+    uint64_t address;
+    uint32_t module;
+};
+
+struct stack_definition {
+    uint32_t id;
+    uint32_t process;
+    int32_t thread; /* 0 unless stacks are kept by thread */
+    uint32_t scope; /* 0 outside any scope */
+    enum stack_ending ending;
+    uint32_t depth;
+    struct frame *frames; /* leaf first; for an allocation, the leaf is the allocator's caller */
+};
+
+/* Recordings store these numbers. */
+enum count_kind {
+    COUNT_ALLOC = 1,     /* allocated in this epoch */
+    COUNT_FREE = 2,      /* freed in this epoch, by the stack that allocated them */
+    COUNT_TEMPORARY = 3, /* the frees that came before their thread's next allocation */
+    /* The change in live blocks from the epoch's start to its highest moment; may be negative. */
+    COUNT_AT_PEAK = 4,
+    COUNT_BASE = 5, /* live at the end of an epoch that is `rebased` */
+    /* Leave the live heap without a free: the block table had no room, or a free was missed. */
+    COUNT_UNTRACKED = 6,
+    /* Live at this epoch's end as far as checks from outside can tell, and no part of the running
+     * sum. Each epoch lists them all anew. */
+    COUNT_SURVIVOR = 7,
+    /* The next three have their value in both `requested` and `actual`. */
+    COUNT_CPU = 8,     /* samples, and the nanoseconds that they stand for */
+    COUNT_OFF_CPU = 9, /* waits, or an epoch's part of one, and their nanoseconds */
+    COUNT_FAULT = 10,  /* page faults in writable memory, and 4 KiB for each */
+    /* Anonymous mappings made outside the allocator. A block is an unbroken piece of one. */
+    COUNT_MAPPED = 11,
+    COUNT_UNMAPPED = 12, /* by the stack that mapped it, with its birth */
+    /* The rest change no running sum. A stack has the scope that it ran in. */
+    /* Frees by the stack that called free, with `origin` and births. A block from before the trace
+     * has no origin and no bytes. */
+    COUNT_FREED_BY = 13,
+    COUNT_CHURN = 14, /* those of them that came while the call that allocated was still running */
+    COUNT_KEPT = 15,  /* still allocated when their call ended, which was in this epoch */
+    COUNT_FREED_LATER = 16, /* of such blocks, by the stack that allocated them, with births */
+    /* Live at the highest moment of the scope's call that went highest, of those that ended in this
+     * epoch. */
+    COUNT_CALL_PEAK = 17,
+};
+
+/* Why a survivor is taken to be live. Recordings store these numbers. */
+enum evidence {
+    EVIDENCE_NONE = 0,
+    EVIDENCE_UNCHANGED = 1, /* its contents are as they were */
+    EVIDENCE_LINKED = 2,    /* they are, but for a word or two that were written once */
+    /* It is written to all the time, or its stack's blocks are reused with the same contents. */
+    EVIDENCE_WEAK = 3,
+    /* Found where the heap grew, by its allocation or by its first touch, and unchanged since. */
+    EVIDENCE_LARGE = 4,
+};
+
+/* All zero for an exact count. Each field adds up over counts, and a free takes away what its
+ * allocation added. The truth lies between `low` and `high`, give or take the sampling error. */
+struct estimate {
+    int64_t samples; /* blocks really seen */
+    double low;      /* actual bytes, as `high` */
+    double high;
+    double variance; /* of the actual bytes, from sampling */
+};
+
+struct amount {
+    int64_t blocks;
+    int64_t requested;
+    int64_t actual;
+};
+
+/* Several counts of an epoch may have the same key: they add up. */
+struct count {
+    enum count_kind kind;
+    uint32_t stack;
+    uint32_t origin; /* the stack that allocated, where `stack` is one that freed; or 0 */
+    /* The epochs in which the blocks were allocated. One epoch for young blocks; older frees are
+     * grouped into cohorts that span at most an eighth of their age. */
+    uint32_t born_first;
+    uint32_t born_last;
+    struct amount amount;
+    struct estimate estimate;
+    enum evidence evidence; /* of COUNT_SURVIVOR */
+};
+
+/* A count of nothing yet, for a cohort as cohort_of gives it. */
+struct count count_in_cohort(enum count_kind kind, uint32_t stack, uint32_t cohort);
+
+/* In bytes, at the epoch's end. All zero when the process is gone. */
+struct memory_use {
+    uint64_t rss;
+    uint64_t anonymous; /* the part of RSS that no file backs */
+    uint64_t swapped;
+    uint64_t data; /* private writable address space, touched or not */
+};
+
+struct scope_call {
+    uint64_t number; /* among its scope's calls in its process, from 1, skipped ones included */
+    int32_t thread;
+    bool returned; /* otherwise its end was only noticed: an exception or longjmp left it, say */
+    uint64_t start_ns; /* since the recording's start */
+    uint64_t end_ns;
+    struct call_figures figures;
+};
+
+/* So many calls of an epoch are kept for each of `peak`, `added` and `requested`. */
+#define WORST_CALLS 5
+
+/* The calls of one scope that ended in an epoch. */
+struct scope_epoch {
+    uint32_t scope;
+    uint64_t calls;
+    struct call_figures total; /* `peak` and `largest` are the highest, and the rest are sums */
+    ARRAY(struct scope_call) worst; /* in no order, each once */
+};
+
+/* Something that happened at a moment. A snapshot is the state at the end of the mark's epoch. */
+struct mark {
+    enum mark_kind kind;
+    uint32_t snapshot; /* its number, from 1; 0 if it is none */
+    bool merged;       /* there was no room for a cut, so the epoch ends later than the mark */
+    uint32_t process;  /* 0 for MARK_ASKED */
+    uint64_t time_ns;  /* since the recording's start */
+    uint64_t event;    /* that began or ended with it, or 0 */
+    uint32_t stack;    /* or 0 */
+    bool has_result;
+    int32_t result;   /* an errno, or 0: of mallctl, or ENOMEM for a request that failed */
+    uint64_t size;    /* of MARK_REQUEST; MARK_ABOVE's threshold; MARK_THREADS' number */
+    uint64_t repeats; /* later calls of mallctl in this epoch that were the same in all else */
+    char *label;      /* a dump's file name, mallctl's name or a trigger's SYM; or "" */
+};
+
+/* In a HEAP_WINDOWED epoch the running sum stands still: the allocations and frees are estimates of
+ * the traffic, and the live heap is the survivors. The first such epoch is `rebased` to nothing. */
+struct process_epoch {
+    uint32_t process;
+    enum heap_mode mode;
+    bool ended; /* it exited or exec'd: this is its last epoch */
+    /* The running sum of allocations and frees went wrong, through a loss. The live heap at this
+     * epoch's end is its COUNT_BASE counts, and the sum goes on from there. */
+    bool rebased;
+    bool paused;              /* all through the epoch, so that only frees were recorded */
+    uint64_t peak_actual;     /* the highest live heap at any moment of the epoch */
+    uint64_t largest_request; /* of the successful allocations */
+    uint64_t older_frees;     /* frees of blocks that were not seen to be allocated */
+    uint64_t failed_allocations;
+    /* The slowdown is cost over work. Work is the time that the process could have worked.
+     */
+    uint64_t cost_ns;
+    uint64_t work_ns;
+    uint64_t windows;      /* how many ended in this epoch */
+    uint64_t sample_bytes; /* the mean distance between samples, with HEAP_SAMPLED */
+    bool watched_growth;   /* large blocks were looked for on the paths by which the heap grows */
+    uint64_t events;       /* that ended while it was being recorded */
+    struct memory_use memory;
+    ARRAY(struct count) counts;
+    ARRAY(struct scope_epoch) scopes;
+    struct size_histogram *sizes; /* of its allocations, weighted as they are; or NULL */
+};
+
+struct epoch {
+    struct sampling sampling; /* the same in every epoch */
+    uint32_t number;          /* from 1, without gaps */
+    uint64_t start_ns;        /* since the recording's start */
+    uint64_t end_ns;
+    /* An interval is one or more epochs. The last epoch of a run also ends its interval. */
+    bool ends_interval;
+    uint64_t losses[LOSS_COUNT]; /* in this epoch */
+
+    /* A process is defined again when more is known about it; the later definition holds. */
+    ARRAY(struct process_definition) new_processes;
+    ARRAY(struct thread_definition) new_threads;
+    ARRAY(struct scope_definition) new_scopes;
+    ARRAY(struct module_definition) new_modules;
+    ARRAY(uint32_t) retired_modules; /* no later stack has frames in them */
+    ARRAY(struct mapping_definition) new_mappings;
+    ARRAY(struct stack_definition) new_stacks;
+    ARRAY(uint32_t) retired_stacks; /* later counts are only of what they hold now */
+    ARRAY(struct process_epoch) processes;
+    ARRAY(struct mark) marks; /* oldest first. The epoch of a MARK_RESET is `rebased` to nothing. */
+};
+
+/* Frees all that an epoch holds and leaves it empty. */
+void epoch_clear(struct epoch *epoch);

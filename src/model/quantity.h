@@ -1,0 +1,79 @@
+/* Blocks and bytes, together with how well they are known. */
+#pragma once
+
+#include "model/epoch.h"
+
+/* Every field but `ceiling` adds up. The last five are zero for an exact figure, so that exact and
+ * estimated counts can share one sum. */
+struct quantity {
+    int64_t blocks;
+    int64_t requested;
+    int64_t actual;
+    int64_t samples;
+    double below; /* how far the truth may lie from `actual`, apart from the sampling error */
+    double above;
+    double variance;
+    double ceiling; /* what the truth is known not to exceed, or 0 */
+};
+
+struct range {
+    double low;
+    double high;
+};
+
+/* Sums wrap around, since a recording can hold any numbers. `sign` is 1 or -1. */
+static inline int64_t wrapping_add(int64_t sum, int64_t term, int sign)
+{
+    return (int64_t)((uint64_t)sum + (uint64_t)(int64_t)sign * (uint64_t)term);
+}
+
+static inline void quantity_add(struct quantity *sum, struct quantity term, int sign)
+{
+    sum->blocks = wrapping_add(sum->blocks, term.blocks, sign);
+    sum->requested = wrapping_add(sum->requested, term.requested, sign);
+    sum->actual = wrapping_add(sum->actual, term.actual, sign);
+    if (!term.samples)
+        return;
+    sum->samples = wrapping_add(sum->samples, term.samples, sign);
+    sum->below += sign * term.below;
+    sum->above += sign * term.above;
+    sum->variance += sign * term.variance;
+}
+
+static inline struct quantity quantity_of(const struct count *count)
+{
+    const struct amount *amount = &count->amount;
+    const struct estimate *estimate = &count->estimate;
+    struct quantity quantity = {
+        .blocks = amount->blocks, .requested = amount->requested, .actual = amount->actual};
+
+    if (estimate->samples) {
+        quantity.samples = estimate->samples;
+        quantity.below = (double)amount->actual - estimate->low;
+        quantity.above = estimate->high - (double)amount->actual;
+        quantity.variance = estimate->variance;
+    }
+    return quantity;
+}
+
+/* For a COUNT_SURVIVOR. */
+struct quantity quantity_of_survivors(const struct count *count);
+/* A whole number of the blocks that were really seen, with their share of the rest. */
+struct quantity quantity_portion(struct quantity quantity, double share);
+/* What sampling every `sample_bytes` knows at worst of a heap of this size. */
+struct quantity quantity_sampled(uint64_t actual, uint64_t sample_bytes);
+
+/* Live blocks, given that they must fit in this memory. */
+struct quantity quantity_within(struct quantity live, struct memory_use memory);
+
+/* Holds the true actual bytes about 19 times in 20. */
+struct range quantity_range(struct quantity quantity);
+/* The same for `value`, another of the quantity's figures. */
+struct range quantity_range_of(struct quantity quantity, int64_t value);
+/* Likewise for the share that `part` has of `whole`, by `share`, from the sampling error alone. */
+struct range quantity_share_range(struct quantity part, struct quantity whole, double share);
+/* Whether the windows leave so much open that no single figure should be shown. */
+bool quantity_is_vague(struct quantity quantity);
+
+/* Rounds, and keeps within what an integer holds. */
+int64_t whole_number(double value);

@@ -1,9 +1,0 @@
-#ifndef MEMTRACE_OBJECT_HANDLES_H
-#define MEMTRACE_OBJECT_HANDLES_H
-
-#include "object.h"
-
-/* A descriptor that only the calling thread uses, and that the object closes; or -1. */
-int object_thread_fd(const struct object *object);
-
-#endif

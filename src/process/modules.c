@@ -1,0 +1,193 @@
+#include "process/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define DELETED " (deleted)"
+#define VDSO "[vdso]"
+
+void modules_init(struct modules *modules)
+{
+    *modules = (struct modules){.by_identity = TABLE_OF(struct module *)};
+}
+
+/* Finds or adds a module, and holds it. */
+static struct module *hold(struct modules *modules, uint64_t identity, const char *path,
+                           bool *is_new)
+{
+    struct module **module = table_put(&modules->by_identity, identity);
+
+    *is_new = !*module;
+    if (*is_new) {
+        size_t length = strlen(path);
+
+        *module = memory_new(1, sizeof(**module));
+        (*module)->id = ++modules->last_id;
+        (*module)->path = text_copy(path);
+        if (length > strlen(DELETED) && strcmp(path + length - strlen(DELETED), DELETED) == 0)
+            (*module)->path[length - strlen(DELETED)] = '\0';
+    }
+    (*module)->users++;
+    return *module;
+}
+
+/* Closes `fd`. Size and time are part of the identity, as a file can be rewritten in place. */
+static struct module *hold_file(struct modules *modules, int fd, const struct stat *file,
+                                const char *path, int root_fd)
+{
+    uint64_t facts[] = {file->st_dev, file->st_ino, (uint64_t)file->st_size,
+                        (uint64_t)file->st_mtim.tv_sec, (uint64_t)file->st_mtim.tv_nsec};
+    bool is_new;
+    struct module *module = hold(modules, hash_bytes(facts, sizeof(facts), 0), path, &is_new);
+
+    if (is_new) {
+        char link[64];
+
+        snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+        module->inode = file->st_ino;
+        module->open_error = object_open(link, module->path, root_fd, &module->object);
+    }
+    close(fd);
+    return module;
+}
+
+/* Keeps `fd` if it is the region's file. On overlayfs the inode may differ, and the name decides.
+ */
+static int keep_if_same(int fd, const struct region *region, bool trust_name, struct stat *file)
+{
+    char link[64], name[PATH_MAX] = "";
+
+    if (fd < 0)
+        return -1;
+    if (fstat(fd, file) == 0) {
+        if (file->st_ino == region->inode)
+            return fd;
+        snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+        if (trust_name && readlink(link, name, sizeof(name) - 1) > 0 && !strcmp(name, region->path))
+            return fd;
+    }
+    close(fd);
+    return -1;
+}
+
+/* The mapping itself reaches a file across namespaces and after deletion, but only while it lasts.
+ * After that there is the path, which means something to the target or to us. */
+static int open_region(pid_t pid, int root_fd, const struct region *region, struct stat *file)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    char link[96];
+
+    snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", pid, region->start, region->end);
+    int fd = keep_if_same(open(link, O_PATH | O_CLOEXEC), region, true, file);
+    if (fd < 0 && root_fd >= 0) {
+        fd = (int)syscall(SYS_openat2, root_fd, region->path, &how, sizeof(how));
+        fd = keep_if_same(fd, region, false, file);
+    }
+    return fd >= 0 ? fd : keep_if_same(open(region->path, O_PATH | O_CLOEXEC), region, false, file);
+}
+
+struct module *modules_for_region(struct modules *modules, pid_t pid, int root_fd,
+                                  const struct region *region)
+{
+    bool is_vdso = strcmp(region->path, VDSO) == 0;
+    struct stat file;
+    bool is_new;
+
+    if (!is_vdso && (!region->inode || region->path[0] != '/'))
+        return NULL;
+
+    int fd = is_vdso ? -1 : open_region(pid, root_fd, region, &file);
+    if (fd >= 0)
+        return hold_file(modules, fd, &file, region->path, root_fd);
+
+    uint64_t identity = hash_bytes(region->path, strlen(region->path), region->inode);
+    struct module *module = hold(modules, identity, region->path, &is_new);
+    if (is_new) {
+        module->inode = region->inode;
+        module->open_error = is_vdso ? object_open_vdso(&module->object) : -ENOENT;
+    }
+    return module;
+}
+
+struct module *modules_for_kernel(struct modules *modules)
+{
+    bool is_new;
+
+    return hold(modules, 0, KERNEL_MODULE_PATH, &is_new);
+}
+
+struct module *modules_for_path(struct modules *modules, const char *path)
+{
+    char *real = realpath(path, NULL);
+    int fd = real ? open(real, O_PATH | O_CLOEXEC) : -1;
+    struct module *module = NULL;
+    struct stat file;
+
+    if (fd >= 0 && fstat(fd, &file) == 0)
+        module = hold_file(modules, fd, &file, real, -1);
+    else if (fd >= 0)
+        close(fd);
+    free(real);
+    return module;
+}
+
+bool module_is_c_library(const struct module *module)
+{
+    const char *name = module ? strrchr(module->path, '/') : NULL;
+
+    return name && (!strncmp(name, "/libc.so", 8) || !strncmp(name, "/libc-", 6) ||
+                    !strncmp(name, "/ld-", 4));
+}
+
+void module_release(struct module *module)
+{
+    if (module)
+        module->users--;
+}
+
+static void module_free(struct module *module)
+{
+    object_release(module->object);
+    free(module->path);
+    free(module);
+}
+
+struct sweep {
+    void (*dropped)(struct module *, void *);
+    void *context;
+};
+
+static bool keep_if_used(uint64_t identity, void *value, void *context)
+{
+    struct module *module = *(struct module **)value;
+    const struct sweep *sweep = context;
+
+    (void)identity;
+    if (module->users)
+        return true;
+    sweep->dropped(module, sweep->context);
+    module_free(module);
+    return false;
+}
+
+void modules_sweep(struct modules *modules, void (*dropped)(struct module *, void *context),
+                   void *context)
+{
+    table_filter(&modules->by_identity, keep_if_used, &(struct sweep){dropped, context});
+}
+
+void modules_free(struct modules *modules)
+{
+    table_each (slot, &modules->by_identity)
+        module_free(*(struct module **)table_value(&modules->by_identity, slot));
+    table_free(&modules->by_identity);
+}

@@ -1,0 +1,52 @@
+/* Why a process cannot be traced. */
+#include "process/target.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static bool is_foreign(pid_t pid)
+{
+    struct object *program = NULL;
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/exe", proc_live_thread(pid, 0));
+    int result = object_open(path, path, -1, &program);
+    object_release(program);
+    return result == -ENOTSUP;
+}
+
+int proc_check_traceable(pid_t pid, struct error *error)
+{
+    struct process_status status;
+
+    if (proc_status(pid, &status)) {
+        error_set(error, -ESRCH, "cannot trace process %d: no such process", pid);
+        return error_remedy(error, -ESRCH, "find its pid with `pgrep NAME`");
+    }
+    if (status.kernel_thread) {
+        error_set(error, -EINVAL, "cannot trace process %d: it is a kernel thread", pid);
+        return error_remedy(error, -EINVAL, "name a user process; kernel threads have no heap");
+    }
+    if (status.leader != pid) {
+        error_set(error, -EINVAL, "cannot trace %d: it is a thread of process %d", pid,
+                  status.leader);
+        return error_remedy(error, -EINVAL, "use -p %d, which covers all its threads",
+                            status.leader);
+    }
+    if (status.zombie && status.threads <= 1) {
+        error_set(error, -ESRCH, "cannot trace process %d: it has exited", pid);
+        return error_remedy(error, -ESRCH,
+                            "start it again, or launch it with `memtrace -- COMMAND`");
+    }
+    if (pid == getpid()) {
+        error_set(error, -EINVAL, "cannot trace process %d: it is this memtrace", pid);
+        return error_remedy(error, -EINVAL, "name another process");
+    }
+    if (is_foreign(pid)) {
+        error_set(error, -ENOTSUP, "cannot trace process %d: it is a 32-bit or foreign program",
+                  pid);
+        return error_remedy(error, -ENOTSUP, FOREIGN_REMEDY);
+    }
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* What text and JSON both show of an answer. */
+#include "report/answer.h"
+
+bool answer_is_of_whole_scope(const struct answer *answer)
+{
+    return answer->selection->scope && answer->selection->any_view &&
+           answer->profile->source == SOURCE_HEAP;
+}
+
+void answer_scope_profiles(const struct answer *answer, struct profile out[SCOPE_VIEW_COUNT])
+{
+    struct profile_request request = answer->profile->request;
+
+    for (size_t i = 0; i < SCOPE_VIEW_COUNT; i++) {
+        const struct view_definition *view = &views[scope_views[i]];
+
+        request.measure = view->measure;
+        if (answer->selection->any_weight)
+            request.weight = view->weight;
+        profile_build(answer->aggregator, &request, &out[i]);
+    }
+}
+
+enum period answer_marks_period(const struct answer *answer)
+{
+    return answer->selection->from.kind == MOMENT_UNSET ? PERIOD_RUN : PERIOD_SELECTED;
+}

@@ -1,0 +1,24 @@
+#include "report/diff/formats.h"
+
+#include <inttypes.h>
+
+void diff_write_folded(FILE *out, const struct comparison *comparison, unsigned top)
+{
+    const struct verdict *total = &comparison->total;
+
+    (void)top;
+    if (total->estimates[OLD] || total->estimates[NEW])
+        notice("some figures are estimates; the other formats mark the differences " WITHIN_RANGE);
+    array_each (caveat, &comparison->caveats)
+        if (caveat->warning)
+            notice("%s", caveat->text);
+    array_each (change, &comparison->changes) {
+        for (size_t i = 0; i < change->depth; i++) {
+            for (const char *at = change->frames[i].name; *at; at++)
+                putc_unlocked(*at == ';' ? ':' : *at, out);
+            putc_unlocked(i + 1 < change->depth ? ';' : ' ', out);
+        }
+        fprintf(out, "%" PRId64 " %" PRId64 "\n", change->verdict.values[OLD],
+                change->verdict.values[NEW]);
+    }
+}

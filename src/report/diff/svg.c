@@ -1,0 +1,104 @@
+/* A stack is as wide as on the side where it weighs more, so that what vanished shows too. */
+#include "report/diff/formats.h"
+#include "report/flame/svg_canvas.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define RED 4
+#define BLUE 214
+#define SATURATION 90
+/* The lightness of the least change and of the greatest. */
+#define PALEST 92
+#define DEEPEST 66
+
+static const struct colour unchanged = {220, 10, 91}, uncertain = {45, 55, 85};
+
+/* `strength` is from 0 to 1. The root keeps a small change visible. */
+static struct colour tint(int hue, double strength)
+{
+    return (struct colour){hue, SATURATION,
+                           PALEST - (int)lround((PALEST - DEEPEST) * sqrt(strength))};
+}
+
+static void paint_change(const void *context, const struct flame *flame, struct paint *out)
+{
+    const struct comparison *comparison = context;
+    const bool estimates[] = {flame->estimate && comparison->total.estimates[OLD],
+                              flame->estimate && comparison->total.estimates[NEW]};
+    struct verdict verdict =
+        flame->depth ? verdict_of(comparison, &flame->sides, estimates) : comparison->total;
+    double larger = fmax((double)verdict.values[OLD], (double)verdict.values[NEW]);
+
+    out->class = verdict.within_range ? "uncertain" : fate_names[verdict.fate];
+    if (verdict.within_range)
+        out->colour = uncertain;
+    else if (verdict.fate == FATE_SAME)
+        out->colour = unchanged;
+    else
+        out->colour =
+            tint(verdict.difference > 0 ? RED : BLUE, fabs((double)verdict.difference) / larger);
+    snprintf(
+        out->figures, sizeof(out->figures), "%.100s%s: from %.120s to %.120s",
+        words_difference(comparison, &verdict).text, verdict.within_range ? ", " WITHIN_RANGE : "",
+        words_side(comparison, &verdict, OLD).text, words_side(comparison, &verdict, NEW).text);
+}
+
+static void write_heading(struct canvas *canvas, const struct comparison *comparison,
+                          const struct flame_tree *tree)
+{
+    const struct verdict *total = &comparison->total;
+    const struct profile *profile = comparison->answers[NEW].profile;
+
+    for (int side = OLD; side < SIDE_COUNT; side++) {
+        char *description = side_describe(comparison, side);
+
+        canvas_note(canvas, "note", "%s: %s%s; %s", side == OLD ? "Old" : "New",
+                    words_side(comparison, total, side).text,
+                    profile->weight == WEIGHT_REQUESTED && profile->source == SOURCE_HEAP
+                        ? " requested"
+                        : "",
+                    description);
+        free(description);
+    }
+    canvas_note(canvas, "note", "Each stack is as wide as on the side where it weighs more.");
+    array_each (caveat, &comparison->caveats)
+        canvas_note(canvas, caveat->warning ? "warning" : "note", "%s", caveat->text);
+    canvas_note_merged(canvas, tree);
+    canvas_key(canvas, tint(RED, 1), "new");
+    canvas_key(canvas, tint(RED, 0.2), "grew");
+    canvas_key(canvas, unchanged, "the same");
+    canvas_key(canvas, tint(BLUE, 0.2), "shrank");
+    canvas_key(canvas, tint(BLUE, 1), "gone (dashed)");
+    if (total->estimates[OLD] || total->estimates[NEW])
+        canvas_key(canvas, uncertain, WITHIN_RANGE);
+}
+
+void diff_write_svg(FILE *out, const struct comparison *comparison, unsigned top)
+{
+    size_t count = comparison->changes.count;
+    struct flame_stack *stacks = memory_new(count, sizeof(*stacks));
+    char *title = text_format("%s: %s%s", comparison_title(comparison),
+                              words_difference(comparison, &comparison->total).text,
+                              comparison->total.within_range ? ", " WITHIN_RANGE : "");
+    struct flame_tree tree;
+    struct canvas canvas;
+
+    (void)top;
+    for (size_t i = 0; i < count; i++) {
+        const struct change *change = &comparison->changes.items[i];
+        const struct verdict *verdict = &change->verdict;
+
+        stacks[i] =
+            (struct flame_stack){change->frames, change->depth,
+                                 (uint64_t)verdict->values[verdict->difference > 0 ? NEW : OLD],
+                                 change->estimates[OLD] || change->estimates[NEW], &change->sides};
+    }
+    flame_tree_of_stacks(stacks, count, &tree);
+    canvas_open(&canvas, title);
+    write_heading(&canvas, comparison, &tree);
+    canvas_write(&canvas, out, &tree, paint_change, comparison);
+    flame_tree_free(&tree);
+    free(stacks);
+    free(title);
+}

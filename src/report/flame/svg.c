@@ -1,0 +1,210 @@
+/* The flame graph of one profile. */
+#include "model/words.h"
+#include "report/export.h"
+#include "report/flame/svg_canvas.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct look {
+    const char *class, *words;
+    struct colour colour;
+} looks[FLAME_KIND_COUNT] = {
+#define AS_LOOK(id, class, words, ...) [id] = {class, words, {__VA_ARGS__}},
+    FLAME_KINDS(AS_LOOK)};
+
+struct picture {
+    const struct answer *answer;
+    enum period period;
+    struct flame_tree tree;
+    struct canvas canvas;
+};
+
+static struct words words_value(const struct picture *picture, uint64_t value, bool rough)
+{
+    const struct profile *profile = picture->answer->profile;
+
+    if (profile->weight == WEIGHT_BLOCKS)
+        return words_count((int64_t)value, sources[profile->source].noun);
+    if (sources[profile->source].is_time)
+        return words_thread_time((double)value);
+    return rough ? words_rough_bytes((double)value) : words_bytes((double)value);
+}
+
+static bool has_only_shares(const struct profile *profile)
+{
+    return profile->source == SOURCE_HEAP && quantity_is_vague(profile->total);
+}
+
+static void paint_flame(const void *context, const struct flame *flame, struct paint *out)
+{
+    const struct picture *picture = context;
+    const struct look *look = &looks[flame->kind];
+    bool sized = !has_only_shares(picture->answer->profile);
+    bool special = flame->depth && flame->kind != FLAME_FUNCTION;
+    /* It tells neighbours of one kind apart. */
+    uint64_t shade = hash_bytes(flame->name, strlen(flame->name), 0);
+
+    out->class = look->class;
+    out->colour = look->colour;
+    out->colour.hue += (int)(shade % 17) - 8;
+    out->colour.lightness += (int)(shade / 17 % 9) - 4;
+    snprintf(out->figures, sizeof(out->figures), "%s%s%s%s%s%s%s", flame->estimate ? "about " : "",
+             sized ? words_value(picture, flame->value, flame->estimate).text : "",
+             sized ? ", " : "",
+             words_share((double)flame->value, (double)picture->tree.flames.items->value).text,
+             special ? " (" : "", special ? look->words : "", special ? ")" : "");
+}
+
+static char *title_of(const struct answer *answer)
+{
+    const struct aggregator *aggregator = answer->aggregator;
+    const struct process_definition *process =
+        catalog_process(aggregator->catalog, aggregator->all.process);
+    const char *view = view_title(answer->selection->view, answer->selection->scope);
+
+    if (aggregator->by_pid.count > 1)
+        return text_format("%s: %zu processes", view, aggregator->by_pid.count);
+    return process ? text_format("%s: %s (pid %d)", view, process->name, process->pid)
+                   : text_copy(view);
+}
+
+static char *describe_mode(const struct picture *picture)
+{
+    const struct sampling *sampling = &picture->answer->aggregator->sampling;
+    enum source source = picture->answer->profile->source;
+    unsigned modes = picture->answer->aggregator->all.over[picture->period].modes;
+    const char *joint = " ";
+
+    if (sources[source].is_time)
+        return text_format("CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
+                           sampling->frequency);
+    if (source == SOURCE_FAULTS && sampling->fault_period > 1)
+        return text_format("one fault in %u is seen", sampling->fault_period);
+    if (source != SOURCE_HEAP)
+        return text_format("every %s is seen", sources[source].noun);
+
+    char *text = text_copy("heap mode");
+    for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
+        if (modes >> mode & 1) {
+            char *longer = text_format("%s%s%s", text, joint, heap_mode_terms[mode].name);
+
+            free(text);
+            text = longer;
+            joint = " and ";
+        }
+    }
+    return text;
+}
+
+static void write_summary(struct picture *picture)
+{
+    const struct answer *answer = picture->answer;
+    const struct profile *profile = answer->profile;
+    struct span span = answer->aggregator->spans[picture->period];
+    uint64_t total = picture->tree.flames.items->value;
+    bool ranged = profile->total.samples && profile->weight != WEIGHT_BLOCKS &&
+                  !sources[profile->source].is_time;
+    char *mode = describe_mode(picture);
+
+    canvas_note(
+        &picture->canvas, "note", "%s%s%s from %s; %s for %s; %s",
+        profile->estimate && !ranged ? "about " : "",
+        ranged ? words_quantity(profile->total, (int64_t)total).text
+               : words_value(picture, total, profile->estimate).text,
+        profile->weight == WEIGHT_REQUESTED && profile->source == SOURCE_HEAP ? " requested" : "",
+        words_count((int64_t)profile->entries.count, "stack").text,
+        words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
+        words_duration(figures_recorded_ns(&answer->aggregator->all.over[picture->period], span))
+            .text,
+        mode);
+    free(mode);
+}
+
+static void write_snapshot(struct picture *picture)
+{
+    uint32_t number = picture->answer->selection->snapshot;
+    const struct noted_mark *noted =
+        number ? aggregator_snapshot(picture->answer->aggregator, number) : NULL;
+
+    if (!noted)
+        return;
+    canvas_note(&picture->canvas, "note", "At snapshot %u: %s %s", number,
+                mark_terms[noted->mark.kind].meaning, noted->mark.label);
+    if (noted->mark.merged)
+        canvas_note(&picture->canvas, "warning", "Not exact: " SNAPSHOT_IS_MERGED);
+}
+
+static void write_caveats(struct picture *picture)
+{
+    const struct answer *answer = picture->answer;
+    const struct selection *selection = answer->selection;
+    struct quantity suppressed = answer->profile->suppressed;
+
+    if (selection->focus)
+        canvas_note(&picture->canvas, "note", "Only stacks with a function that matches %s",
+                    selection->focus);
+    if (selection->thread)
+        canvas_note(&picture->canvas, "note", "Only the thread %s", selection->thread);
+    if (selection->scope)
+        canvas_note(&picture->canvas, "note", "Only the scope %s", selection->scope);
+    if (selection->older_ns)
+        canvas_note(&picture->canvas, "note", "Only blocks at least %s old",
+                    words_duration(selection->older_ns).text);
+    if (answer->profile->suppressed_stacks)
+        canvas_note(&picture->canvas, "note", "Suppressed: %s in %s",
+                    words_quantity(suppressed, suppressed.actual).text,
+                    words_count((int64_t)answer->profile->suppressed_stacks, "stack").text);
+    if (has_only_shares(answer->profile))
+        canvas_note(&picture->canvas, "warning",
+                    "Estimates: windows give the shares, but not the sizes.");
+    else if (answer->profile->estimate)
+        canvas_note(&picture->canvas, "note",
+                    "Estimates: a narrow frame may rest on a single sample.");
+    if (profile_lacks_verdict(answer->profile))
+        canvas_note(&picture->canvas, "warning", "Too little was recorded to tell what leaks.");
+    canvas_note_merged(&picture->canvas, &picture->tree);
+    if (!answer->facts.finished)
+        canvas_note(&picture->canvas, "warning",
+                    "The recording is unfinished: memtrace is still writing it, or was cut short.");
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (answer->aggregator->losses[loss])
+            canvas_note(&picture->canvas, "warning", "Lost: %s; %s",
+                        words_loss(loss, answer->aggregator->losses[loss]).text,
+                        loss_terms[loss].remedy);
+    for (size_t i = 0; i < words_death_count(&answer->aggregator->deaths); i++)
+        canvas_note(&picture->canvas, "warning", "Killed: %s",
+                    words_death(&answer->aggregator->deaths, i).text);
+}
+
+static void write_legend(struct picture *picture)
+{
+    unsigned kinds = 0;
+
+    array_each (flame, &picture->tree.flames)
+        kinds |= flame->depth ? 1U << flame->kind : 0;
+    for (int kind = 0; kind < FLAME_KIND_COUNT; kind++)
+        if (kinds >> kind & 1)
+            canvas_key(&picture->canvas, looks[kind].colour, looks[kind].words);
+}
+
+void svg_write_period(FILE *out, const struct answer *answer, enum period period)
+{
+    struct picture picture = {.answer = answer, .period = period};
+    char *title = title_of(answer);
+
+    flame_tree_build(answer, &picture.tree);
+    canvas_open(&picture.canvas, title);
+    write_summary(&picture);
+    write_snapshot(&picture);
+    write_caveats(&picture);
+    write_legend(&picture);
+    canvas_write(&picture.canvas, out, &picture.tree, paint_flame, &picture);
+    flame_tree_free(&picture.tree);
+    free(title);
+}
+
+void svg_write(FILE *out, const struct answer *answer)
+{
+    svg_write_period(out, answer, PERIOD_SELECTED);
+}

@@ -1,0 +1,157 @@
+// What document.c and columns.c write, and how it is unpacked. Times are in nanoseconds since the
+// recording's start.
+
+/** @typedef {import('./quantity.js').Quantity} Quantity */
+/** @typedef {import('./quantity.js').Weight} Weight */
+/**
+ * Lists of one length. One that would be all zeroes may be missing.
+ * @typedef {Record<string, number[]>} Columns
+ */
+/**
+ * Stretches of time, and their cells as annals.h describes them. Stretch 0 is before the page's
+ * time. Cells are in the order of their stretches.
+ * @typedef {object} Annals
+ * @property {number[]} start
+ * @property {number[]} end
+ * @property {number[]} firstEpoch
+ * @property {number[]} lastEpoch
+ * @property {Record<string, Columns>} cells
+ */
+/**
+ * A view as the aggregator gave it for all the page's time.
+ * @typedef {{entries: Columns, suppressed: Quantity, suppressedStacks: number}} Whole
+ */
+/**
+ * @typedef {{name: string, title: string, weight: Weight, noun: string, isTime: boolean,
+ *     isHeap: boolean, needsEveryCall: boolean, whole?: Whole}} View
+ * @typedef {{id: number, pid: number, name: string, command: string, allocator: string,
+ *     cgroup: string, container: string}} Process
+ * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
+ *     rate: number, low: number, high: number, estimate: boolean, fromMemory: boolean,
+ *     since: number, oldestSeconds: number, medianSeconds: number, agesCut: boolean,
+ *     stacks?: number, sharedCalls?: number, group?: Suspicion}} Suspicion
+ *     the first of a group has its sum, which has `stacks` and `sharedCalls`; the rest follow it
+ * @typedef {{pid: number, judged: number, tooShort: number, seconds: number, blocks: number,
+ *     bytes: number, windowed: boolean, oneIn: number, largeBlockBytes: number,
+ *     unexplainedRate: number, unattributedRate: number}} LeakSearch
+ * @typedef {{pid: number, amount: Quantity, undecided: number,
+ *     largest: {row: number, amount: Quantity}[]}} Exit
+ *     what was never freed by a pid that was traced exactly from its start to its exit, apart from
+ *     the `undecided` blocks of threads that may have been joined
+ * @typedef {{kind: string, snapshot: number, merged: boolean, pid: number, time: number,
+ *     epoch: number, event: number, row: number, result: string, size: number, repeats: number,
+ *     label: string, live?: Quantity, estimate?: boolean}} Mark
+ * @typedef {{allocations: number, frees: number, requested: number, added: number, peak: number,
+ *     largest: number}} CallFigures
+ * @typedef {CallFigures & {number: number, pid: number, thread: number, returned: boolean,
+ *     start: number, end: number}} ScopeCall
+ * @typedef {CallFigures & {step: number, process: number, scope: number, calls: number,
+ *     worst: ScopeCall[]}} ScopeStep
+ */
+/**
+ * @typedef {object} Data
+ * @property {{version: string, startUnixMs: number, finished: boolean, heap: boolean, cpu: boolean,
+ *     sampler: string, frequency: number, faultPeriod: number, minSize: number, maxSize: number,
+ *     wholeMachine: boolean, dropped: boolean, reset: boolean, attached: boolean,
+ *     inexact: boolean, incomplete: boolean, mayLackScopes: boolean}} facts
+ * @property {{view: string, weight: Weight, hasFrom: boolean, hasTo: boolean,
+ *     snapshot: number, pid: number, older: number, focus: string, thread: string, scope: string,
+ *     firstBirth: number}} selection the export's own
+ * @property {{what: string, remedy: string}[]} losses
+ * @property {string[]} deaths of which signal each process died that was killed
+ * @property {string[]} endings why a stack stops early; '' if it does not
+ * @property {Process[]} processes
+ * @property {View[]} views
+ * @property {View[]} scopeViews
+ * @property {{suspicions: Suspicion[], searches: LeakSearch[], exits: Exit[],
+ *     suppressed: number}} [leaks]
+ * @property {Mark[]} marks
+ * @property {number} omittedMarks
+ * @property {{id: number, title: string}[]} scopes
+ * @property {ScopeStep[]} scopeSteps
+ * @property {Annals} steps what can be selected
+ * @property {Annals} points what the timeline draws
+ * @property {Columns} rows stacks; `frames` has the calls of them all, each from its root
+ * @property {Columns} calls
+ * @property {string[]} names
+ */
+
+/**
+ * A kind's columns come as texts, since most kinds are never looked at.
+ * @param {Record<string, any>} cells @param {string} kind
+ */
+function parseWhenNeeded(cells, kind) {
+    const texts = cells[kind];
+    Object.defineProperty(cells, kind, {
+        configurable: true,
+        get() {
+            /** @type {Columns} */
+            const value = {};
+            let row = 0;
+            for (const name in texts) value[name] = JSON.parse(`[${texts[name]}]`);
+            value.row = value.rowStep.map(step => row += step);
+            Object.defineProperty(cells, kind, {value});
+            return value;
+        },
+    });
+}
+
+/** @param {string} base64 @returns {Promise<Data>} */
+export async function unpack(base64) {
+    const text = atob(base64);
+    const bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+
+    const inflater = new (/** @type {any} */ (window)).DecompressionStream('deflate');
+    const stream = /** @type {ReadableStream} */ (new Response(bytes).body).pipeThrough(inflater);
+    /** @type {Data} */
+    const data = await new Response(stream).json();
+    for (const annals of [data.steps, data.points]) {
+        for (const kind of Object.keys(annals.cells)) parseWhenNeeded(annals.cells, kind);
+    }
+    data.processes.sort((one, other) => one.id - other.id);
+    return data;
+}
+
+/** @param {Columns} columns @param {string} name @param {number} index */
+export function valueAt(columns, name, index) {
+    const column = columns[name];
+    return column ? column[index] : 0;
+}
+
+/** @param {Quantity} sum @param {Columns} columns @param {number} index */
+export function addCell(sum, columns, index) {
+    if (columns.blocks) sum.blocks += columns.blocks[index];
+    if (columns.requested) sum.requested += columns.requested[index];
+    if (columns.actual) sum.actual += columns.actual[index];
+    if (columns.samples) sum.samples += columns.samples[index];
+    if (columns.below) sum.below += columns.below[index];
+    if (columns.above) sum.above += columns.above[index];
+    if (columns.variance) sum.variance += columns.variance[index];
+    return sum;
+}
+
+/**
+ * The index of the first value that is not below `wanted`.
+ * @param {number[]} sorted
+ * @param {number} wanted
+ */
+export function lowerBound(sorted, wanted) {
+    let low = 0, high = sorted.length;
+    while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (sorted[middle] < wanted) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+/**
+ * Visits the cells of the stretches from `first` to `last`.
+ * @param {Columns} cells @param {number} first @param {number} last
+ * @param {(index: number, row: number) => void} visit
+ */
+export function eachCell(cells, first, last, visit) {
+    const end = lowerBound(cells.stretch, last + 1);
+    for (let i = lowerBound(cells.stretch, first); i < end; i++) visit(i, cells.row[i]);
+}

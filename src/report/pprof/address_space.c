@@ -1,0 +1,171 @@
+#include "report/pprof/address_space.h"
+#include "report/pprof/notes.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* No process has code up here. Each range that must be moved gets a slot of its own. */
+#define SPARE_START (1ULL << 60)
+#define SPARE_SLOT (1ULL << 40)
+
+int image_check(const struct profile *profile, const char *format, struct error *error)
+{
+    const struct process_definition *first = NULL;
+
+    array_each (entry, &profile->entries) {
+        const struct process_definition *process =
+            catalog_process(profile->catalog, entry->stack->process);
+
+        first = first ? first : process;
+        if (process->pid == first->pid)
+            continue;
+        error_set(
+            error, -ENOTSUP,
+            "%s holds one process, and the selection has several, such as %d (%s) and %d (%s)",
+            format, first->pid, first->name, process->pid, process->name);
+        return error_remedy(error, -ENOTSUP, "choose one with --pid, or use --format pprof");
+    }
+    return 0;
+}
+
+static bool overlap(const struct code_piece *one, const struct code_piece *other)
+{
+    return one->start + one->bias < other->end + other->bias &&
+           other->start + other->bias < one->end + one->bias;
+}
+
+/* Readers take an address in no library for a link-time one of the program that they were given.
+ * So with that bias they name the program's functions wherever its file is now, and whatever it is
+ * called. A library that took the place of an unloaded one must move, as the maps have no time. */
+static void arrange(struct code_map *code, const struct catalog_module *program)
+{
+    for (size_t i = 0; i < code->ranges.count; i++) {
+        struct code_piece *range = &code->ranges.items[i];
+
+        if (range->module == program) {
+            range->bias = 0;
+            continue;
+        }
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (overlap(range, &code->ranges.items[earlier])) {
+                range->bias = SPARE_START + i * SPARE_SLOT - range->start;
+                break;
+            }
+        }
+    }
+}
+
+void image_init(struct image *image, const struct answer *answer)
+{
+    const struct profile *profile = answer->profile;
+    const struct process_totals *totals =
+        table_find(&answer->aggregator->by_pid, (uint32_t)profile->request.pid);
+
+    *image = (struct image){.catalog = profile->catalog};
+    array_each (entry, &profile->entries)
+        if (entry->stack->process > image->process)
+            image->process = entry->stack->process;
+    if (!image->process)
+        image->process = totals ? totals->process : answer->aggregator->all.process;
+    code_map_init(&image->code, image->catalog, image->process);
+    image->program = code_map_program(image->catalog, image->process);
+    arrange(&image->code, image->program);
+}
+
+void image_free(struct image *image)
+{
+    code_map_free(&image->code);
+    array_free(&image->calls.list);
+    array_free(&image->addresses);
+}
+
+static uint64_t address_of(const struct image *image, const struct location *location)
+{
+    uint32_t number = code_map_find(&image->code, location->module, location->address);
+
+    if (number)
+        return location->address + image->code.ranges.items[number - 1].bias;
+    return location->module ? NO_ADDRESS : location->address;
+}
+
+void image_place(struct image *image, const struct stack *stack)
+{
+    image->addresses.count = image->calls.list.count = 0;
+    if (stack->process == image->process)
+        catalog_calls(image->catalog, stack, &image->calls);
+    else
+        image->has_strangers = true;
+    array_each (call, &image->calls.list) {
+        const struct location *location = &image->catalog->locations.items[call->location - 1];
+        uint64_t address = call->inlined ? 0 : address_of(image, location);
+
+        if (call->inlined ||
+            (address == NO_ADDRESS && catalog_call_is_kernel(image->catalog, call)))
+            continue;
+        /* Ours lie inside the call already, and the reader takes 1 from each but the first. */
+        bool is_caller = image->addresses.count > 0;
+        *array_add(&image->addresses) = (address ? address : NO_ADDRESS) + is_caller;
+    }
+    if (!image->addresses.count)
+        *array_add(&image->addresses) = NO_ADDRESS;
+}
+
+/* The readers hand a path to a shell, quoted wrongly or not at all, and split lines at spaces. */
+static char *harmless_path(const char *path)
+{
+    char *copy = text_copy(path);
+
+    if (!strcmp(path, "[vdso]"))
+        return copy;
+    for (unsigned char *at = (unsigned char *)copy; *at; at++)
+        if (*at < 0x80 && !isalnum(*at) && !strchr("/._+-,:=@", *at))
+            *at = '_';
+    /* Anything else could be taken for an option. */
+    if (*copy && *copy != '/')
+        *copy = '_';
+    return copy;
+}
+
+static void write_note(void *out, const char *note)
+{
+    fprintf(out, "# memtrace: %s\n", note);
+}
+
+#define STRANGERS_NOTE "the stacks of the programs that ran before an exec are one nameless frame"
+
+void image_write_maps(FILE *out, const struct image *image, const struct answer *answer,
+                      bool estimate)
+{
+    array_each (range, &image->code.ranges) {
+        char *path = harmless_path(range->module->path);
+
+        fprintf(out, "%08" PRIx64 "-%08" PRIx64 " r-xp %08" PRIx64 " 00:00 0 %s\n",
+                range->start + range->bias, range->end + range->bias, range->offset, path);
+        free(path);
+    }
+    if (image->has_strangers)
+        write_note(out, STRANGERS_NOTE);
+    if (!answer->facts.finished)
+        write_note(out, UNFINISHED_NOTE);
+    if (answer->profile->suppressed_stacks)
+        write_note(out, SUPPRESSED_NOTE);
+    notes_each(answer->aggregator, answer->profile->source, estimate, write_note, out);
+}
+
+void image_warn(const struct image *image)
+{
+    if (image->has_strangers)
+        notice(STRANGERS_NOTE "; --format pprof names them");
+    array_each (range, &image->code.ranges) {
+        char *path = harmless_path(range->module->path);
+
+        if (!range->previous && range->module != image->program &&
+            strcmp(path, range->module->path) != 0)
+            notice("the path %s is not safe for this format's reader; for its names, copy it to %s",
+                   range->module->path, path);
+        free(path);
+    }
+}

@@ -1,0 +1,59 @@
+/* The CPU profile of gperftools: native 64-bit words, then the maps as text. */
+#include "report/pprof/address_space.h"
+#include "report/pprof/formats.h"
+
+#include <errno.h>
+#include <math.h>
+
+/* google-pprof takes a longer one for damage. */
+#define LONGEST_PERIOD_US 1e9
+
+int gperftools_check(const struct answer *answer, struct error *error)
+{
+    if (answer->profile->source == SOURCE_CPU)
+        return image_check(answer->profile, "a gperftools profile", error);
+    error_set(error, -ENOTSUP, "a gperftools profile holds CPU samples, not the view '%s'",
+              view_name(answer->selection->view));
+    return error_remedy(error, -ENOTSUP, "use --view cpu, or --format pprof");
+}
+
+/* The format has one period for all samples, while ours each stand for their own time. */
+static uint64_t mean_period_us(const struct answer *answer)
+{
+    struct quantity total = answer->profile->total;
+    double ns = total.blocks > 0 ? (double)total.actual / (double)total.blocks
+                                 : NS_PER_S / fmax(answer->aggregator->sampling.frequency, 1);
+
+    return (uint64_t)fmin(fmax(round(ns / NS_PER_US), 1), LONGEST_PERIOD_US);
+}
+
+static void write_record(FILE *out, uint64_t count, const uint64_t *words, size_t length)
+{
+    const uint64_t head[] = {count, length};
+
+    fwrite(head, sizeof(*head), COUNT_OF(head), out);
+    fwrite(words, sizeof(*words), length, out);
+}
+
+void gperftools_write(FILE *out, const struct answer *answer)
+{
+    const uint64_t header[] = {0, mean_period_us(answer), 0};
+    struct image image;
+
+    image_init(&image, answer);
+    write_record(out, 0, header, COUNT_OF(header));
+    array_each (entry, &answer->profile->entries) {
+        if (entry->amount.blocks <= 0)
+            continue;
+        image_place(&image, entry->stack);
+        write_record(out, (uint64_t)entry->amount.blocks, image.addresses.items,
+                     image.addresses.count);
+    }
+    /* google-pprof takes a caller that all stacks share for a signal handler, and removes it, over
+     * and over. One stack without a caller, and without samples, prevents that. */
+    write_record(out, 0, &(uint64_t){NO_ADDRESS}, 1);
+    write_record(out, 0, &(uint64_t){0}, 1);
+    image_write_maps(out, &image, answer, false);
+    image_warn(&image);
+    image_free(&image);
+}

@@ -1,0 +1,240 @@
+#include "report/text/activity.h"
+#include "model/words.h"
+#include "report/text/calls.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SHORT_ID "%.12s"
+
+void activity_print_amount(FILE *out, enum source source, struct quantity amount)
+{
+    double value = (double)amount.actual;
+    const char *about = amount.samples ? "about " : "";
+
+    if (source == SOURCE_WALL)
+        fprintf(out, "%s%s", about, words_thread_time(value).text);
+    else if (source == SOURCE_CPU)
+        fprintf(out, "%s%s in %s", about, words_thread_time(value).text,
+                words_count(amount.blocks, sources[source].noun).text);
+    else
+        fprintf(out, "%s%s in %s", about,
+                amount.samples ? words_rough_bytes(value).text : words_bytes(value).text,
+                words_count(amount.blocks, sources[source].noun).text);
+}
+
+static struct quantity amount_of(const struct aggregator *aggregator, enum period period,
+                                 enum activity activity)
+{
+    return activity_quantity(&aggregator->sampling, activity,
+                             aggregator->all.over[period].activity[activity]);
+}
+
+static double percent_of_a_cpu(const struct aggregator *aggregator, enum period period, int64_t ns)
+{
+    return 100 * (double)ns /
+           fmax((double)figures_recorded_ns(&aggregator->all.over[period],
+                                            aggregator->spans[period]),
+                1);
+}
+
+static void print_cpu(FILE *out, const struct aggregator *aggregator, enum period period)
+{
+    struct quantity cpu = amount_of(aggregator, period, ACTIVITY_CPU);
+    double whole = (double)aggregator->all.over[period].whole_cpu_samples;
+
+    fprintf(out, LABEL, "cpu");
+    if (cpu.blocks) {
+        activity_print_amount(out, SOURCE_CPU, cpu);
+        fprintf(out, ", %.0f%% of a CPU; %s whole stacks",
+                percent_of_a_cpu(aggregator, period, cpu.actual),
+                words_share(whole, (double)cpu.blocks).text);
+    } else {
+        fputs("no sample", out);
+    }
+    fprintf(out, "; sampler %s at %u Hz\n", cpu_mode_terms[aggregator->sampling.cpu].name,
+            aggregator->sampling.frequency);
+    if (!sampling_has(&aggregator->sampling, SOURCE_WALL))
+        return;
+
+    double off = (double)amount_of(aggregator, period, ACTIVITY_OFF_CPU).actual;
+    fprintf(out, LABEL "%s, about %s of the threads' time\n", "off cpu",
+            words_thread_time(off).text, words_share(off, off + (double)cpu.actual).text);
+}
+
+static void print_rss(FILE *out, const struct aggregator *aggregator)
+{
+    const struct memory_use *memory = &aggregator->all.memory;
+    struct rss_parts parts = aggregator_rss_parts(aggregator, &aggregator->all);
+    struct quantity live = totals_live(&aggregator->all);
+    bool heap = aggregator_has_heap(aggregator), mappings = aggregator->sampling.mappings;
+
+    fprintf(out, LABEL "%s: ", "RSS", words_bytes((double)memory->rss).text);
+    if (totals_is_unmeasured(&aggregator->all))
+        fputs("traced heap not measured yet, ", out);
+    else if (heap && live.samples)
+        fprintf(out, "traced heap roughly %s, ", words_rough_bytes((double)parts.heap).text);
+    else if (heap)
+        fprintf(out, "traced heap %s, ", words_bytes((double)parts.heap).text);
+    if (mappings)
+        fprintf(out, "other mappings %s (address space), ",
+                words_bytes((double)parts.mappings).text);
+    fprintf(out, "files %s", words_bytes((double)parts.files).text);
+    if (parts.heap + parts.mappings > memory->anonymous)
+        fprintf(out, "; only %s of anonymous memory is resident",
+                words_bytes((double)memory->anonymous).text);
+    else
+        fprintf(out, ", %s %s", heap || mappings ? "the rest" : "anonymous",
+                live.samples ? words_rough_bytes((double)parts.rest).text
+                             : words_bytes((double)parts.rest).text);
+    if (memory->swapped)
+        fprintf(out, "; swapped %s", words_bytes((double)memory->swapped).text);
+    if (parts.without_ended)
+        fputs("; without what ended processes left", out);
+    fputs(aggregator->by_pid.count > 1 ? "; shared pages count in each process\n" : "\n", out);
+}
+
+void activity_print_overview(FILE *out, const struct aggregator *aggregator, enum period period)
+{
+    int64_t growth = aggregator->all.over[period].mapped_growth;
+
+    if (sampling_has(&aggregator->sampling, SOURCE_CPU))
+        print_cpu(out, aggregator, period);
+    if (sampling_has(&aggregator->sampling, SOURCE_FAULTS)) {
+        fprintf(out, LABEL, "faults");
+        activity_print_amount(out, SOURCE_FAULTS, amount_of(aggregator, period, ACTIVITY_FAULTS));
+        fputs(", at 4 KiB each\n", out);
+    }
+    if (sampling_has(&aggregator->sampling, SOURCE_MAPPINGS)) {
+        fprintf(out, LABEL, "mmap");
+        activity_print_amount(out, SOURCE_MAPPINGS, aggregator->all.mapped);
+        if (period == PERIOD_INTERVAL)
+            fprintf(out, " (%s)", words_change((double)growth).text);
+        if (aggregator_is_incomplete(aggregator, SOURCE_MAPPINGS))
+            fputs("; " CALLS_UNSEEN, out);
+        fputc('\n', out);
+    }
+    if (aggregator->all.memory.rss)
+        print_rss(out, aggregator);
+}
+
+static void print_process(FILE *out, const struct aggregator *aggregator, uint32_t id)
+{
+    const struct process_definition *process = catalog_process(aggregator->catalog, id);
+    struct container container = container_of_cgroup(process->cgroup);
+
+    fprintf(out, "%s (pid %d", process->name, process->pid);
+    if (aggregator->sampling.whole_machine && *container.id)
+        fprintf(out, ", container " SHORT_ID, container.id);
+    else if (aggregator->sampling.whole_machine && *process->cgroup)
+        fprintf(out, ", cgroup %s", process->cgroup);
+    fputc(')', out);
+}
+
+void activity_print_process(FILE *out, const struct aggregator *aggregator, uint32_t id)
+{
+    fputs(" in ", out);
+    print_process(out, aggregator, id);
+}
+
+struct brief_line {
+    char *text;
+    double share;
+};
+
+static char *brief_text(const struct aggregator *aggregator, const struct profile *profile,
+                        const struct profile_entry *entry)
+{
+    const struct process_definition *process =
+        catalog_process(aggregator->catalog, entry->stack->process);
+    const char *state = profile->source != SOURCE_WALL ? "" : entry->off_cpu ? "off  " : "on   ";
+    char *calls = calls_brief(aggregator->catalog, entry->stack);
+    char *text = aggregator->all.processes > 1
+                     ? text_format("%s%s (%d): %s", state, process->name, process->pid, calls)
+                     : text_format("%s%s", state, calls);
+
+    free(calls);
+    return text;
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(((const struct brief_line *)left)->text,
+                  ((const struct brief_line *)right)->text);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct brief_line *one = left, *other = right;
+
+    if (one->share != other->share)
+        return one->share < other->share ? 1 : -1;
+    return by_text(left, right);
+}
+
+void activity_print_brief(FILE *out, const struct aggregator *aggregator,
+                          const struct profile *profile, unsigned top)
+{
+    struct brief_line *lines = memory_new(profile->entries.count + 1, sizeof(*lines));
+    size_t count = 0, kept = 0;
+
+    array_each (entry, &profile->entries)
+        lines[count++] = (struct brief_line){brief_text(aggregator, profile, entry),
+                                             profile_share(profile, entry)};
+    qsort(lines, count, sizeof(*lines), by_text);
+    for (size_t i = 0; i < count; i++) {
+        if (kept && !by_text(&lines[kept - 1], &lines[i])) {
+            lines[kept - 1].share += lines[i].share;
+            free(lines[i].text);
+        } else {
+            lines[kept++] = lines[i];
+        }
+    }
+    qsort(lines, kept, sizeof(*lines), largest_first);
+    for (size_t i = 0; i < kept; i++) {
+        if (!top || i < top)
+            fprintf(out, "  %6s  %s\n", words_share(kept > 1 ? lines[i].share : 1, 1).text,
+                    lines[i].text);
+        free(lines[i].text);
+    }
+    free(lines);
+}
+
+static void print_ranking(FILE *out, const struct aggregator *aggregator, enum period period,
+                          enum ranking ranking, unsigned top)
+{
+    struct ranked ranked;
+
+    aggregator_rank(aggregator, period, ranking, &ranked);
+    if (ranked.list.count)
+        fputs(ranking == RANK_BY_CPU ? "\nProcesses by CPU, estimated:\n"
+                                     : "\nProcesses by growth of anonymous memory:\n",
+              out);
+    for (size_t i = 0; i < ranked.list.count && (!top || i < top); i++) {
+        const struct process_totals *totals = ranked.list.items[i];
+        const struct figures *figures = &totals->over[period];
+        int64_t ns = figures->activity[ACTIVITY_CPU].value;
+
+        if (ranking == RANK_BY_CPU)
+            fprintf(out, "  %8s  %5.1f%% of a CPU  ", words_thread_time((double)ns).text,
+                    percent_of_a_cpu(aggregator, period, ns));
+        else
+            fprintf(out, "  +%-9s  RSS %-9s  ", words_bytes((double)figures->memory_growth).text,
+                    words_bytes((double)totals->memory.rss).text);
+        print_process(out, aggregator, totals->process);
+        fputc('\n', out);
+    }
+    if (top && ranked.list.count > top)
+        fprintf(out, "  and %zu more\n", ranked.list.count - top);
+    array_free(&ranked.list);
+}
+
+void activity_print_rankings(FILE *out, const struct aggregator *aggregator, enum period period,
+                             unsigned top)
+{
+    if (!aggregator->sampling.whole_machine || aggregator->filter.pid)
+        return;
+    print_ranking(out, aggregator, period, RANK_BY_CPU, top);
+    print_ranking(out, aggregator, period, RANK_BY_GROWTH, top);
+}

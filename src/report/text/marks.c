@@ -1,0 +1,184 @@
+/* The sections that list snapshots, other marks and large requests. */
+#include "model/words.h"
+#include "report/text/activity.h"
+#include "report/text/calls.h"
+#include "report/text/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void print_result(FILE *out, const struct mark *mark)
+{
+    const char *name = strerrorname_np(mark->result);
+
+    if (!mark->has_result || !mark->result)
+        return;
+    if (name)
+        fprintf(out, ", failed with %s", name);
+    else
+        fprintf(out, ", failed with error %d", mark->result);
+}
+
+void marks_print_cause(FILE *out, const struct mark *mark)
+{
+    if (mark->kind == MARK_KILLED) {
+        fprintf(out, "died of %s", words_signal(mark->result).text);
+        return;
+    }
+    fputs(mark_terms[mark->kind].meaning, out);
+    if (mark->kind == MARK_ABOVE)
+        fprintf(out, " of %s", words_bytes((double)mark->size).text);
+    if (mark->kind == MARK_THREADS)
+        fprintf(out, " (%s)", words_number((int64_t)mark->size).text);
+    if (mark->event)
+        fprintf(out, "%s %s", mark->kind == MARK_EVENT ? "" : " at event",
+                words_number((int64_t)mark->event).text);
+    if (*mark->label)
+        fprintf(out, mark->kind == MARK_MALLCTL ? " %s" : " (%s)", mark->label);
+    print_result(out, mark);
+    if (mark->repeats)
+        fprintf(out, ", and %s like it", words_count((int64_t)mark->repeats, "more call").text);
+}
+
+static void print_owner(const struct report *report, const struct mark *mark)
+{
+    const struct aggregator *aggregator = report->aggregator;
+
+    if (aggregator->all.processes > 1 && catalog_process(aggregator->catalog, mark->process))
+        activity_print_process(report->out, aggregator, mark->process);
+}
+
+static void print_change(FILE *out, const struct noted_mark *now, const struct noted_mark *before)
+{
+    double growth = (double)now->live.actual - (double)before->live.actual;
+
+    fprintf(out, " (%s", words_change(growth).text);
+    if (now->events > before->events)
+        fprintf(out, ", %s per event",
+                words_change(growth / (double)(now->events - before->events)).text);
+    fputc(')', out);
+}
+
+static void print_snapshot(struct report *report, const struct noted_mark *noted,
+                           const struct noted_mark *before)
+{
+    const struct palette *palette = report->palette;
+    FILE *out = report->out;
+
+    fprintf(out, "  %4u %9s  ", noted->mark.snapshot, words_moment(noted->mark.time_ns).text);
+    if (noted->unmeasured) {
+        fputs("not measured yet; ", out);
+    } else if (aggregator_has_heap(report->aggregator)) {
+        fprintf(out, "%s%s%s live%s", palette->figure,
+                noted->estimate && !noted->live.samples ? "about " : "",
+                words_quantity(noted->live, noted->live.actual).text, palette->plain);
+        if (before && !noted->estimate && !before->estimate)
+            print_change(out, noted, before);
+        fputs(noted->estimate ? ", an estimate; " : "; ", out);
+    }
+    marks_print_cause(out, &noted->mark);
+    print_owner(report, &noted->mark);
+    if (noted->mark.merged)
+        fprintf(out, "; %smerged%s", palette->warning, palette->plain);
+    fputc('\n', out);
+}
+
+static void print_mark(struct report *report, const struct noted_mark *noted,
+                       const struct noted_mark *before)
+{
+    const struct catalog *catalog = report->aggregator->catalog;
+    const struct stack *stack = catalog_stack(catalog, noted->mark.stack);
+    FILE *out = report->out;
+
+    (void)before;
+    fprintf(out, "  %9s  ", words_moment(noted->mark.time_ns).text);
+    marks_print_cause(out, &noted->mark);
+    print_owner(report, &noted->mark);
+    if (stack) {
+        char *calls = calls_brief(catalog, stack);
+
+        fprintf(out, ": %s", calls);
+        free(calls);
+    }
+    fputc('\n', out);
+}
+
+static void print_request(struct report *report, const struct noted_mark *noted,
+                          const struct noted_mark *before)
+{
+    const struct catalog *catalog = report->aggregator->catalog;
+    const struct stack *stack = catalog_stack(catalog, noted->mark.stack);
+    FILE *out = report->out;
+
+    (void)before;
+    stack = stack ? &catalog->stacks.items[stack->alike] : NULL;
+
+    bool repeated = stack && stacks_print_number(report, stack);
+    fprintf(out, "%s%s%s%s (%s) at %s", stack ? "" : "      ", report->palette->figure,
+            words_bytes((double)noted->mark.size).text, report->palette->plain,
+            words_count((int64_t)noted->mark.size, "byte").text,
+            words_moment(noted->mark.time_ns).text);
+    print_result(out, &noted->mark);
+    print_owner(report, &noted->mark);
+    if (!repeated)
+        fputc('\n', out);
+    if (stack)
+        stacks_print_calls(report, stack, repeated);
+}
+
+static const struct {
+    const char *title;
+    const char *hint;
+    /* `before` is the previous of its class, or NULL. */
+    void (*print)(struct report *, const struct noted_mark *, const struct noted_mark *before);
+} sections[MARK_CLASS_COUNT] = {
+    [MARKS_SNAPSHOTS] = {"Snapshots", " (--snapshot N selects one)", print_snapshot},
+    [MARKS_OTHERS] = {"Marks", "", print_mark},
+    [MARKS_REQUESTS] = {"Large requests", "", print_request},
+};
+
+/* Of a long list, the first and the last `top` are shown. */
+static void print_section(struct report *report, struct mark_list marks, enum mark_class group)
+{
+    const struct noted_mark *before = NULL;
+    size_t count = 0, merged = 0, position = 0, top = report->top;
+
+    array_each (noted, &marks) {
+        count += mark_class_of(&noted->mark) == group;
+        merged += group == MARKS_SNAPSHOTS && noted->mark.snapshot && noted->mark.merged;
+    }
+    if (!count)
+        return;
+    report_title(report, sections[group].title);
+    fprintf(report->out, " %s%s\n", words_number((int64_t)count).text, sections[group].hint);
+    if (merged)
+        fprintf(report->out,
+                "  %s%s merged%s: there was no room for a cut, so later calls count too.\n",
+                report->palette->warning, words_number((int64_t)merged).text,
+                report->palette->plain);
+    if (group == MARKS_SNAPSHOTS && aggregator_has_heap(report->aggregator) &&
+        aggregator_is_incomplete(report->aggregator, SOURCE_HEAP))
+        fputs("  Their figures may be wrong, since " CALLS_UNSEEN ".\n", report->out);
+    array_each (noted, &marks) {
+        if (mark_class_of(&noted->mark) != group)
+            continue;
+        if (!top || position < top || position + top >= count)
+            sections[group].print(report, noted, before);
+        else if (position == top)
+            fprintf(report->out, "  and %s more between these (-T 0 shows all)\n",
+                    words_number((int64_t)(count - 2 * top)).text);
+        before = noted;
+        position++;
+    }
+}
+
+void marks_print(struct report *report, enum period period)
+{
+    const struct aggregator *aggregator = report->aggregator;
+
+    for (int group = 0; group < MARK_CLASS_COUNT; group++)
+        print_section(report, aggregator_marks(aggregator, period), group);
+    if (aggregator->dropped_marks && period != PERIOD_INTERVAL)
+        fprintf(report->out, "\nThis leaves out the %s.\n",
+                words_count((int64_t)aggregator->dropped_marks, "earliest mark").text);
+}

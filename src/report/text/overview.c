@@ -1,0 +1,275 @@
+/* The lines that open every report. */
+#include "model/words.h"
+#include "report/text/activity.h"
+#include "report/text/report.h"
+
+#include <math.h>
+
+static bool is_incomplete(const struct report *report)
+{
+    return aggregator_is_incomplete(report->aggregator, SOURCE_HEAP);
+}
+
+/* Ends the heading that the caller began. */
+static void print_subject(const struct report *report)
+{
+    const struct aggregator *aggregator = report->aggregator;
+    const struct process_definition *process =
+        catalog_process(aggregator->catalog, aggregator->all.process);
+    const struct span *span = &aggregator->spans[report->period];
+    const char *joint = "; heap mode ";
+
+    fprintf(report->out, "%s to %s", words_duration(span->start_ns).text,
+            words_duration(span->end_ns).text);
+    if (aggregator->by_pid.count > 1)
+        fprintf(report->out, "; %zu processes", aggregator->by_pid.count);
+    else if (process)
+        fprintf(report->out, "; %s (pid %d%s%s)", process->name, process->pid,
+                *process->allocator ? ", " : "", process->allocator);
+    for (int mode = HEAP_OFF + 1; mode < HEAP_MODE_COUNT; mode++) {
+        if (figures_of(report)->modes >> mode & 1) {
+            fprintf(report->out, "%s%s", joint, heap_mode_terms[mode].name);
+            joint = " and ";
+        }
+    }
+    fprintf(report->out, "%s%s%s\n",
+            figures_are_estimates(figures_of(report)) ? " (estimates)" : "",
+            aggregator_has_heap(aggregator) && is_incomplete(report) ? ", but " CALLS_UNSEEN : "",
+            report->palette->plain);
+}
+
+static void print_cost(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    double percent =
+        100 * aggregator_overhead(report->aggregator, &report->aggregator->all, report->period);
+    FILE *out = report->out;
+
+    if (!aggregator_has_heap(report->aggregator) && !figures->cost_ns)
+        return;
+    fprintf(out, LABEL, "cost");
+    if (isnan(percent))
+        fputs("overhead not measured", out);
+    else if (percent < 0.1)
+        fputs("overhead under 0.1%", out);
+    else
+        fprintf(out, "overhead about %.*f%%", percent < 9.95, percent);
+    if (report->aggregator->sampling.whole_machine)
+        fputs(" of one CPU, in the probes alone", out);
+    if (figures_have_windows(figures) || figures->windows)
+        fprintf(out, "; %s", words_count((int64_t)figures->windows, "window").text);
+    if (figures_are_estimates(figures))
+        fprintf(out, "; %s", words_count(figures->allocated.samples, "sample").text);
+    if (figures->sample_bytes)
+        fprintf(out, ", one per %s allocated", words_bytes((double)figures->sample_bytes).text);
+    fputc('\n', out);
+}
+
+void overview_print_blocks(FILE *out, struct quantity amount, const char *noun)
+{
+    if (!amount.samples)
+        fprintf(out, " in %s", words_count(amount.blocks, noun).text);
+    else if (quantity_is_vague(amount))
+        fprintf(out, " in %s %ss",
+                words_number_range(quantity_range_of(amount, amount.blocks)).text, noun);
+    else
+        fprintf(out, " in about %s %s%s", words_rough_number((double)amount.blocks).text, noun,
+                amount.blocks == 1 ? "" : "s");
+}
+
+static void print_growth_and_peak(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    struct quantity peak = quantity_sampled(figures->peak_actual, figures->sample_bytes);
+    FILE *out = report->out;
+
+    if (report->period == PERIOD_INTERVAL && figures_are_estimates(figures))
+        fprintf(
+            out, "; changed by %s",
+            words_byte_range(totals_growth_range(&report->aggregator->all, report->period)).text);
+    else if (report->period == PERIOD_INTERVAL)
+        fprintf(out, " (%s)", words_change((double)figures->growth.actual).text);
+    fprintf(out, "; peak %s%s", report->aggregator->by_pid.count > 1 ? "at most " : "",
+            words_quantity(peak, peak.actual).text);
+}
+
+static void print_heap(const struct report *report)
+{
+    const struct process_totals *all = &report->aggregator->all;
+    const struct figures *figures = figures_of(report);
+    struct quantity live = totals_live(all);
+    FILE *out = report->out;
+
+    if (totals_is_unmeasured(all)) {
+        fprintf(out, LABEL "not measured yet: no window has ended", "heap");
+    } else if (figures_are_estimates(figures) && !live.samples && !live.blocks) {
+        fprintf(out, LABEL "no sampled block is known to be live", "heap");
+    } else if (is_incomplete(report) && !live.blocks) {
+        fprintf(out, LABEL "no block is known to be live", "heap");
+    } else {
+        fprintf(out, LABEL "%s live", "heap", words_quantity(live, live.actual).text);
+        overview_print_blocks(out, live, "block");
+    }
+    if (!figures_have_windows(figures) && (figures->peak_actual || !is_incomplete(report)))
+        print_growth_and_peak(report);
+    if (is_incomplete(report))
+        fputs("; " CALLS_UNSEEN, out);
+    fputc('\n', out);
+}
+
+static void print_estimated_flow(FILE *out, struct quantity amount, double seconds)
+{
+    struct range bytes = quantity_range(amount), calls = quantity_range_of(amount, amount.blocks);
+    struct words byte_rates =
+        words_byte_range((struct range){bytes.low / seconds, bytes.high / seconds});
+    struct words call_rates =
+        words_number_range((struct range){calls.low / seconds, calls.high / seconds});
+
+    if (quantity_is_vague(amount))
+        fprintf(out, "the rate is known only as a range: %s a second, in %s calls", byte_rates.text,
+                call_rates.text);
+    else
+        fprintf(out, "about %s/s (%s/s), about %s calls/s (%s)",
+                words_rough_bytes((double)amount.actual / seconds).text, byte_rates.text,
+                words_rough_number((double)amount.blocks / seconds).text, call_rates.text);
+}
+
+/* `recorded` is the part of the amount that did not come while recording was stopped. */
+static void print_flow(const struct report *report, const char *label, struct quantity amount,
+                       struct quantity recorded)
+{
+    double seconds =
+        figures_recorded_seconds(figures_of(report), report->aggregator->spans[report->period]);
+
+    fprintf(report->out, LABEL, label);
+    if (recorded.samples && seconds > 0) {
+        print_estimated_flow(report->out, recorded, seconds);
+        return;
+    }
+    if (!amount.blocks && (figures_are_estimates(figures_of(report)) || is_incomplete(report))) {
+        fputs(is_incomplete(report) ? "none was seen, but " CALLS_UNSEEN : "none was seen",
+              report->out);
+        return;
+    }
+
+    /* Then these are the calls of the time that was traced exactly. */
+    bool is_partial = !amount.samples && figures_have_windows(figures_of(report));
+    fprintf(report->out, "%s%s in %s",
+            amount.samples ? "about "
+            : is_partial   ? "at least "
+                           : "",
+            words_bytes((double)amount.actual).text, words_count(amount.blocks, "call").text);
+    if (is_partial) {
+        fputs("; those between windows were not seen", report->out);
+    } else if (seconds > 0 && recorded.blocks) {
+        double rate = (double)recorded.blocks / seconds;
+
+        fprintf(report->out, "; %s/s, ", words_bytes((double)recorded.actual / seconds).text);
+        if (rate < 10)
+            fprintf(report->out, "%.2g calls/s", rate);
+        else
+            fprintf(report->out, "%s calls/s", words_number(llround(rate)).text);
+    }
+}
+
+static void print_calls(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    FILE *out = report->out;
+
+    print_flow(report, "alloc", figures->allocated, figures->allocated);
+    if (figures->failed_allocations)
+        fprintf(out, "; %s failed", words_number((int64_t)figures->failed_allocations).text);
+    fputc('\n', out);
+    /* A window sees the frees of its own blocks only. */
+    if (figures_have_windows(figures))
+        return;
+    print_flow(report, "free", figures->freed, figures_recorded_frees(figures));
+    if (figures->older_frees && !figures_are_estimates(figures))
+        fprintf(out, "; %s more of untraced blocks",
+                words_number((int64_t)figures->older_frees).text);
+    fputc('\n', out);
+}
+
+static void print_endings(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    double all = (double)figures->allocated.blocks;
+
+    if (!figures->allocated.blocks)
+        return;
+    fprintf(report->out, LABEL "%s of allocations have a whole stack\n", "stacks",
+            words_share((double)figures->by_ending[STACK_WHOLE], all).text);
+    for (int ending = 0; ending < STACK_ENDING_COUNT; ending++)
+        if (ending != STACK_WHOLE && figures->by_ending[ending])
+            fprintf(report->out, LABEL "%s stop early: %s\n", "",
+                    words_share((double)figures->by_ending[ending], all).text,
+                    ending_terms[ending].meaning);
+}
+
+static void print_events(const struct report *report)
+{
+    const struct figures *figures = figures_of(report);
+    double events = (double)figures->events;
+
+    if (!figures->events)
+        return;
+    fprintf(report->out, LABEL "%s", "events", words_number((int64_t)figures->events).text);
+    if (aggregator_has_heap(report->aggregator) && !figures_have_windows(figures))
+        fprintf(report->out, "; growth per event %s%s (%s requested); %s allocated per event",
+                figures_are_estimates(figures) ? "about " : "",
+                words_change((double)figures->growth.actual / events).text,
+                words_change((double)figures->growth.requested / events).text,
+                words_bytes((double)figures->allocated.actual / events).text);
+    fputc('\n', report->out);
+}
+
+static void print_caveats(const struct report *report)
+{
+    const struct aggregator *aggregator = report->aggregator;
+
+    if (figures_of(report)->stopped_ns)
+        fprintf(report->out, LABEL "stopped for %s of this time, which rates leave out\n", "note",
+                words_duration(figures_of(report)->stopped_ns).text);
+    if (aggregator->reset_epoch && aggregator->reset_epoch + 1 == aggregator->filter.epochs.first &&
+        report->period == PERIOD_SELECTED)
+        fprintf(report->out, LABEL "the figures start at the last prof.reset\n", "note");
+    if (aggregator->forgotten_until_ns && report->period != PERIOD_INTERVAL)
+        fprintf(report->out,
+                LABEL "--keep: stacks that were last seen before %s may be in the totals only\n",
+                "note", words_duration(aggregator->forgotten_until_ns).text);
+    if (aggregator->attached && report->period != PERIOD_INTERVAL)
+        fprintf(report->out, LABEL "blocks from before the trace are in RSS only\n", "note");
+    if (figures_have_windows(figures_of(report)) && report->period != PERIOD_INTERVAL)
+        fprintf(report->out,
+                LABEL "windows give no peak and no frees (--heap exact does); live blocks are "
+                      "those that pass checks\n",
+                "note");
+    if (aggregator->sampling.min_size)
+        fprintf(report->out, LABEL "requests below %s are left out (--min-size)\n", "note",
+                words_bytes((double)aggregator->sampling.min_size).text);
+    if (aggregator->sampling.max_size)
+        fprintf(report->out, LABEL "requests above %s are left out (--max-size)\n", "note",
+                words_bytes((double)aggregator->sampling.max_size).text);
+    if (aggregator->inexact)
+        fprintf(report->out, LABEL "requested sizes stand in for some actual sizes\n", "note");
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (aggregator->losses[loss])
+            fprintf(report->out, "%s" LABEL "%s%s\n" LABEL "remedy: %s\n", report->palette->warning,
+                    "LOST", report->palette->plain, words_loss(loss, aggregator->losses[loss]).text,
+                    "", loss_terms[loss].remedy);
+}
+
+void overview_print(const struct report *report)
+{
+    print_subject(report);
+    print_cost(report);
+    if (aggregator_has_heap(report->aggregator)) {
+        print_heap(report);
+        print_calls(report);
+        print_endings(report);
+    }
+    print_events(report);
+    activity_print_overview(report->out, report->aggregator, report->period);
+    print_caveats(report);
+}

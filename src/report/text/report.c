@@ -1,0 +1,228 @@
+#include "report/text/report.h"
+#include "model/words.h"
+#include "report/text/activity.h"
+
+#include <stdlib.h>
+
+static struct report report_new(FILE *out, const struct aggregator *aggregator, enum period period,
+                                struct report_style style)
+{
+    return (struct report){.out = out,
+                           .palette = palette_for(out),
+                           .aggregator = aggregator,
+                           .suppressions = style.suppressions,
+                           .period = period,
+                           .top = style.top,
+                           .shown = TABLE_OF(size_t)};
+}
+
+static void report_free(struct report *report)
+{
+    table_free(&report->shown);
+    array_free(&report->calls.list);
+}
+
+static void print_section(struct report *report, const char *title, enum measure measure)
+{
+    bool needs_every_call = measure == MEASURE_AT_PEAK || measure == MEASURE_INTERVAL_GROWTH;
+    enum source source = measure_source(measure);
+    struct profile profile;
+
+    if (needs_every_call && figures_have_windows(figures_of(report)))
+        return;
+    if (source == SOURCE_HEAP ? !aggregator_has_heap(report->aggregator)
+                              : !sampling_has(&report->aggregator->sampling, source))
+        return;
+    /* With the heap off, the summary has room for whole stacks. */
+    report->brief = source != SOURCE_HEAP &&
+                    (report->period == PERIOD_INTERVAL ||
+                     (source == SOURCE_CPU && aggregator_has_heap(report->aggregator)));
+    profile_build(
+        report->aggregator,
+        &(struct profile_request){.measure = measure, .suppressions = report->suppressions},
+        &profile);
+    if (profile.entries.count || profile.suppressed_stacks || measure_has_ages(measure))
+        stacks_print_profile(report, title, &profile);
+    profile_free(&profile);
+}
+
+/* These are a report's last lines. */
+static void print_deaths(const struct report *report)
+{
+    const struct deaths *deaths = &report->aggregator->deaths;
+
+    for (size_t i = 0; i < words_death_count(deaths); i++)
+        fprintf(report->out, "%s%sKILLED%s  %s\n", i ? "" : "\n", report->palette->warning,
+                report->palette->plain, words_death(deaths, i).text);
+}
+
+void report_interval(FILE *out, const struct aggregator *aggregator, uint64_t start_unix_ns,
+                     struct report_style style)
+{
+    struct report report = report_new(out, aggregator, PERIOD_INTERVAL, style);
+    uint64_t now = start_unix_ns + aggregator->spans[PERIOD_INTERVAL].end_ns;
+
+    fprintf(out, "%s== %s: ", report.palette->heading, words_time(now, false).text);
+    overview_print(&report);
+    activity_print_rankings(out, aggregator, PERIOD_INTERVAL, stacks_brief_top(&report));
+    print_section(&report, views[VIEW_LEAKS].title, MEASURE_LEAKS);
+    print_section(&report, "Grew", MEASURE_INTERVAL_GROWTH);
+    print_section(&report, "Allocated", MEASURE_INTERVAL_ALLOCATED);
+    print_section(&report, views[VIEW_CPU].title, MEASURE_INTERVAL_CPU);
+    print_section(&report, views[VIEW_WALL].title, MEASURE_INTERVAL_WALL);
+    print_section(&report, views[VIEW_FAULTS].title, MEASURE_INTERVAL_FAULTS);
+    print_section(&report, "Mappings grew", MEASURE_INTERVAL_MAPPED);
+    scopes_print_totals(&report, NULL);
+    marks_print(&report, PERIOD_INTERVAL);
+    sizes_print(&report);
+    fputc('\n', out);
+    report_free(&report);
+}
+
+void report_summary(FILE *out, const struct aggregator *aggregator, const char *recording,
+                    struct report_style style)
+{
+    static const enum view sections[] = {VIEW_LEAKS, VIEW_LIVE, VIEW_PEAK,   VIEW_ALLOC,
+                                         VIEW_CPU,   VIEW_WALL, VIEW_FAULTS, VIEW_MMAP};
+    struct report report = report_new(out, aggregator, PERIOD_SELECTED, style);
+
+    fprintf(out, "%s== Summary: ", report.palette->heading);
+    overview_print(&report);
+    activity_print_rankings(out, aggregator, PERIOD_SELECTED, style.top);
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        print_section(&report, views[sections[i]].title, views[sections[i]].measure);
+    scopes_print_totals(&report, NULL);
+    marks_print(&report, PERIOD_RUN);
+    sizes_print(&report);
+    if (recording) {
+        char *path = text_printable(recording);
+
+        fprintf(out, "\nRecorded in %s; see `memtrace report`.\n", path);
+        free(path);
+    }
+    print_deaths(&report);
+    report_free(&report);
+}
+
+static void print_snapshot(FILE *out, const struct noted_mark *snapshot)
+{
+    fprintf(out, LABEL "snapshot %u: ", "until", snapshot->mark.snapshot);
+    marks_print_cause(out, &snapshot->mark);
+    fputc('\n', out);
+    if (snapshot->mark.merged)
+        fprintf(out, LABEL SNAPSHOT_IS_MERGED "\n", "NOTE");
+    if (snapshot->estimate)
+        fprintf(out, LABEL SNAPSHOT_IS_ESTIMATE "\n", "note");
+}
+
+static void print_cut_note(FILE *out, const struct answer *answer)
+{
+    if (answer->profile->estimate && !answer->profile->total.samples &&
+        !figures_are_estimates(&answer->aggregator->all.over[PERIOD_SELECTED]))
+        fprintf(out,
+                LABEL "\"about\" marks an estimate: the selection cuts through old blocks "
+                      "that were counted together\n",
+                "note");
+}
+
+static void print_selection(FILE *out, const struct answer *answer)
+{
+    const struct selection *selection = answer->selection;
+    const struct noted_mark *snapshot =
+        aggregator_snapshot(answer->aggregator, selection->snapshot);
+
+    if (snapshot)
+        print_snapshot(out, snapshot);
+    if (!answer->facts.finished)
+        fprintf(out,
+                LABEL "the recording is unfinished: memtrace is still writing it, or was cut "
+                      "short\n",
+                "NOTE");
+    if (answer->facts.base_epoch)
+        fprintf(out,
+                LABEL "--keep has dropped the earlier time; what was still live from it counts\n",
+                "note");
+    if (selection->thread) {
+        char *thread = text_printable(selection->thread);
+
+        fprintf(out, LABEL "stacks of thread %s; the lines above are of all threads\n", "thread",
+                thread);
+        free(thread);
+    }
+    if (selection->older_ns)
+        fprintf(out, LABEL "blocks from the epochs that ended at least %s before the end\n",
+                "older", words_duration(selection->older_ns).text);
+    if (selection->focus) {
+        char *focus = text_printable(selection->focus);
+
+        fprintf(out, LABEL "stacks with a function that matches %s\n", "focus", focus);
+        free(focus);
+    }
+    if (answer->profile->source == SOURCE_HEAP || answer->profile->source == SOURCE_MAPPINGS)
+        print_cut_note(out, answer);
+}
+
+static void print_whole_scope(struct report *report, const struct answer *answer)
+{
+    struct profile profiles[SCOPE_VIEW_COUNT];
+
+    answer_scope_profiles(answer, profiles);
+    scopes_print_worst(report, answer->selection->scope);
+    stacks_print_shared(report, profiles, SCOPE_VIEW_COUNT);
+    for (size_t i = 0; i < SCOPE_VIEW_COUNT; i++) {
+        char *title =
+            text_format("%s (%s)", view_title(scope_views[i], true), view_name(scope_views[i]));
+
+        stacks_print_profile(report, title, &profiles[i]);
+        free(title);
+    }
+    for (size_t i = 0; i < SCOPE_VIEW_COUNT; i++)
+        profile_free(&profiles[i]);
+}
+
+static void print_view(struct report *report, const struct answer *answer)
+{
+    const struct selection *selection = answer->selection;
+
+    if (selection->scope)
+        stacks_print_shared(report, answer->profile, 1);
+    stacks_print_profile(report, view_title(selection->view, selection->scope), answer->profile);
+    if (selection->scope)
+        return;
+    if (selection->any_view) {
+        scopes_print_totals(report, NULL);
+        marks_print(report, answer_marks_period(answer));
+    }
+    if (selection->any_view || selection->view == VIEW_ALLOC)
+        sizes_print(report);
+}
+
+void report_answer(FILE *out, const struct answer *answer)
+{
+    struct report report = report_new(out, answer->aggregator, PERIOD_SELECTED,
+                                      (struct report_style){.top = answer->top});
+
+    fprintf(out, "%s== Recorded %s: ", report.palette->heading,
+            words_time(answer->facts.start_unix_ns, true).text);
+    overview_print(&report);
+    print_selection(out, answer);
+    activity_print_rankings(out, answer->aggregator, PERIOD_SELECTED, answer->top);
+    if (answer->selection->scope)
+        scopes_print_totals(&report, answer->selection->scope);
+    if (answer_is_of_whole_scope(answer))
+        print_whole_scope(&report, answer);
+    else
+        print_view(&report, answer);
+    print_deaths(&report);
+    report_free(&report);
+}
+
+void report_losses(const struct aggregator *aggregator)
+{
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (aggregator->losses[loss])
+            notice("lost: %s; %s", words_loss(loss, aggregator->losses[loss]).text,
+                   loss_terms[loss].remedy);
+    for (size_t i = 0; i < words_death_count(&aggregator->deaths); i++)
+        notice("killed: %s", words_death(&aggregator->deaths, i).text);
+}

@@ -1,0 +1,290 @@
+/* A profile as a section of a report. */
+#include "model/words.h"
+#include "report/text/activity.h"
+#include "report/text/calls.h"
+#include "report/text/report.h"
+#include "report/text/suspects.h"
+
+#include <string.h>
+
+/* CPU is sampled by default, and must not push the heap off the screen. */
+#define BRIEF_STACKS 5
+
+static bool shows_all_figures(const struct profile *profile)
+{
+    enum measure measure = profile->request.measure;
+
+    return profile->request.scope || measure == MEASURE_FREED || measure == MEASURE_CHURN ||
+           measure == MEASURE_CHURN_ALLOC;
+}
+
+static void print_all_figures(FILE *out, struct quantity amount)
+{
+    fprintf(out, "%s, %s requested, %s actual", words_count(amount.blocks, "block").text,
+            words_bytes((double)amount.requested).text, words_bytes((double)amount.actual).text);
+}
+
+static void print_freed_later(FILE *out, const struct profile *profile, struct quantity amount)
+{
+    if (!profile->has_freed_later)
+        return;
+    if (!amount.blocks)
+        fputs(profile->incomplete ? "; none seen to be freed later" : "; none freed later", out);
+    else
+        fprintf(out, "; %s%s (%s) freed later", profile->estimate ? "about " : "",
+                words_count(amount.blocks, "block").text, words_bytes((double)amount.actual).text);
+}
+
+static void print_samples_and_waits(FILE *out, struct quantity amount)
+{
+    int64_t waits = wrapping_add(amount.blocks, amount.samples, -1);
+
+    if (amount.samples)
+        fprintf(out, " in %s", words_count(amount.samples, "sample").text);
+    if (waits)
+        fprintf(out, " %s %s", amount.samples ? "and" : "in", words_count(waits, "wait").text);
+}
+
+static void print_amount(FILE *out, const struct profile *profile, struct quantity amount,
+                         bool growth)
+{
+    enum weight weight = profile->weight;
+    int64_t bytes = weight == WEIGHT_REQUESTED ? amount.requested : amount.actual;
+
+    if (profile->source != SOURCE_HEAP) {
+        activity_print_amount(out, profile->source, amount);
+        if (profile->source == SOURCE_WALL && weight == WEIGHT_BLOCKS)
+            print_samples_and_waits(out, amount);
+        return;
+    }
+    if (amount.samples) {
+        fprintf(out, "%s%s", words_quantity(amount, bytes).text,
+                weight == WEIGHT_REQUESTED ? " requested" : "");
+        overview_print_blocks(out, amount, "block");
+        return;
+    }
+    if (shows_all_figures(profile)) {
+        print_all_figures(out, amount);
+        return;
+    }
+    fprintf(out, "%s%s%s%s%s", growth ? "+" : "", words_bytes((double)bytes).text,
+            weight == WEIGHT_REQUESTED ? " requested" : "",
+            !growth             ? " in "
+            : amount.blocks < 0 ? ", "
+                                : ", +",
+            words_count(amount.blocks, "block").text);
+}
+
+static void print_weight(FILE *out, const struct profile *profile,
+                         const struct profile_entry *entry, bool growth)
+{
+    double share = profile_share(profile, entry);
+
+    if (profile->source != SOURCE_HEAP) {
+        fputs(entry->estimate && !entry->amount.samples ? "about " : "", out);
+        print_amount(out, profile, entry->amount, growth);
+        if (profile->source == SOURCE_WALL)
+            fputs(entry->off_cpu ? " off CPU" : " on CPU", out);
+        fprintf(out, " (%s)", words_share(share, 1).text);
+        return;
+    }
+    if (!entry->amount.samples) {
+        fputs(entry->estimate ? "about " : "", out);
+        print_amount(out, profile, entry->amount, growth);
+        fprintf(out, " (%s%s)", profile->total.samples ? "about " : "", words_share(share, 1).text);
+        return;
+    }
+    if (!quantity_is_vague(entry->amount)) {
+        print_amount(out, profile, entry->amount, growth);
+        fputs("; ", out);
+    }
+    fprintf(
+        out, "about %s, from %s",
+        words_share_range(share, quantity_share_range(entry->amount, profile->total, share)).text,
+        words_count(entry->amount.samples, "sample").text);
+}
+
+static void print_owner(const struct report *report, const struct profile *profile,
+                        const struct stack *stack)
+{
+    if (report->aggregator->all.processes > 1 || report->aggregator->sampling.whole_machine)
+        activity_print_process(report->out, report->aggregator, stack->process);
+    if (profile->split_threads && stack->thread)
+        fprintf(report->out, " on thread %s (%d)", catalog_thread_name(profile->catalog, stack),
+                stack->thread);
+
+    const struct scope *scope = catalog_scope(profile->catalog, stack->scope);
+    if (scope && (!profile->request.scope || strcmp(scope->title, profile->request.scope) != 0))
+        fprintf(report->out, " in scope %s", scope->title);
+}
+
+bool stacks_print_number(struct report *report, const struct stack *stack)
+{
+    size_t *number = table_put(&report->shown, (uintptr_t)stack);
+    bool repeated = *number;
+
+    if (!repeated)
+        *number = report->shown.count;
+    fprintf(report->out, "  #%-3zu", *number);
+    return repeated;
+}
+
+void stacks_print_calls(struct report *report, const struct stack *stack, bool repeated)
+{
+    const struct catalog *catalog = report->aggregator->catalog;
+    struct calls *calls = &report->calls;
+
+    catalog_calls(catalog, stack, calls);
+    if (repeated) {
+        fprintf(report->out, ": %s, as above\n",
+                calls->list.count ? catalog_name(catalog, calls->list.items->source.function)
+                                  : "stack");
+        return;
+    }
+    calls->list.count -= calls->list.count ? report->shared : 0;
+    calls_print(report->out, report->palette, catalog, calls);
+    calls_print_ending(report->out, stack);
+}
+
+void stacks_print_shared(struct report *report, const struct profile *profiles, size_t count)
+{
+    struct calls calls = {0};
+
+    profiles_shared_calls(profiles, count, &calls);
+    report->shared = calls.list.count;
+    if (report->shared) {
+        report_title(report, "Callers that all the stacks below share, and leave out");
+        fputc('\n', report->out);
+        calls_print(report->out, report->palette, report->aggregator->catalog, &calls);
+    }
+    array_free(&calls.list);
+}
+
+/* `stacks` is more than 1 for a group of suspects. */
+static void print_entry(struct report *report, const struct profile *profile,
+                        const struct profile_entry *entry, bool growth, size_t stacks)
+{
+    bool repeated = stacks_print_number(report, entry->stack);
+    FILE *out = report->out;
+
+    fputs(entry->suspicion.grounds ? report->palette->more : report->palette->figure, out);
+    if (entry->suspicion.grounds)
+        suspect_print_growth(out, entry);
+    else
+        print_weight(out, profile, entry, growth);
+    fputs(report->palette->plain, out);
+    print_freed_later(out, profile, entry->freed_later);
+    print_owner(report, profile, entry->stack);
+    if (!repeated)
+        fputc('\n', out);
+    if (!repeated && entry->suspicion.grounds)
+        suspect_print_evidence(out, entry, stacks);
+    stacks_print_calls(report, entry->stack, repeated);
+}
+
+static void print_suppressed(const struct report *report, const struct profile *profile)
+{
+    if (!profile->suppressed_stacks)
+        return;
+    fputs("  Suppressed: ", report->out);
+    print_amount(report->out, profile, profile->suppressed,
+                 profile->request.measure == MEASURE_INTERVAL_GROWTH);
+    fprintf(report->out, ", from %s\n",
+            words_count((int64_t)profile->suppressed_stacks, "stack").text);
+}
+
+static void print_peak_notes(const struct report *report, const struct profile *profile)
+{
+    uint64_t peak = figures_of(report)->peak_actual;
+
+    if (profile->request.scope)
+        return;
+    if (report->aggregator->all.processes > 1)
+        fputs("  Each process is shown at its own peak; they need not have coincided.\n",
+              report->out);
+    else if ((uint64_t)profile->total.actual != peak && !profile->estimate)
+        fprintf(report->out, "  These stacks hold %s of the peak's %s bytes.\n",
+                words_number(profile->total.actual).text, words_number((int64_t)peak).text);
+}
+
+static bool has_estimates(const struct profile *profile)
+{
+    array_each (entry, &profile->entries)
+        if (entry->estimate)
+            return true;
+    return false;
+}
+
+static void print_leaks(struct report *report, const struct profile *profile)
+{
+    size_t shown = 0, count = profile->entries.count;
+
+    suspects_print_verdict(report->out, profile);
+    print_suppressed(report, profile);
+    for (unsigned items = 0; shown < count && (!report->top || items < report->top); items++) {
+        struct profile_entry entry = profile->entries.items[shown];
+        size_t stacks = report->top ? profile_join_suspects(profile, shown, &entry) : 1;
+
+        print_entry(report, profile, &entry, false, stacks);
+        shown += stacks;
+    }
+    if (shown < count)
+        fprintf(report->out, "  and %s (-T 0 shows all)\n",
+                words_count((int64_t)(count - shown), "more suspect").text);
+}
+
+unsigned stacks_brief_top(const struct report *report)
+{
+    return report->top < BRIEF_STACKS ? report->top : BRIEF_STACKS;
+}
+
+void stacks_print_profile(struct report *report, const char *title, const struct profile *profile)
+{
+    enum measure measure = profile->request.measure;
+    size_t shown = profile_top(profile, report->top);
+    bool growth = measure == MEASURE_INTERVAL_GROWTH;
+    struct quantity rest = profile->total;
+    FILE *out = report->out;
+
+    report_title(report, title);
+    fputc(' ', out);
+    if (measure == MEASURE_LEAKS) {
+        print_leaks(report, profile);
+        return;
+    }
+    if (!shown) {
+        fputs(profile->incomplete ? "nothing that was seen, but " CALLS_UNSEEN "\n"
+              : profile->estimate ? "nothing that was seen\n"
+                                  : "nothing\n",
+              out);
+        print_suppressed(report, profile);
+        return;
+    }
+    if (!profile->total.samples && has_estimates(profile))
+        fputs("about ", out);
+    print_amount(out, profile, profile->total, growth);
+    fprintf(out, ", from %s", words_count((int64_t)profile->entries.count, "stack").text);
+    print_freed_later(out, profile, profile->freed_later);
+    fputc('\n', out);
+    print_suppressed(report, profile);
+    if (quantity_is_vague(profile->total))
+        fputs("  Windows slow what they measure, so the total is known only as that range. These "
+              "are shares.\n",
+              out);
+    if (report->brief) {
+        activity_print_brief(out, report->aggregator, profile, stacks_brief_top(report));
+        return;
+    }
+    if (measure == MEASURE_AT_PEAK)
+        print_peak_notes(report, profile);
+    for (size_t i = 0; i < shown; i++) {
+        print_entry(report, profile, &profile->entries.items[i], growth, 1);
+        quantity_add(&rest, profile->entries.items[i].amount, -1);
+    }
+    if (shown < profile->entries.count) {
+        fputs("  and ", out);
+        print_amount(out, profile, rest, growth);
+        fprintf(out, " from %s (-T 0 shows all)\n",
+                words_count((int64_t)(profile->entries.count - shown), "more stack").text);
+    }
+}

@@ -1,0 +1,317 @@
+/* Turns the kernel's stack ids, which come and go, into the recording's. */
+#include "trace/capture/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An id with no live blocks is withdrawn from the kernel after this many idle drains, and
+ * forgotten two drains later, when no program can still be using it. */
+#define IDLE_DRAINS 4
+#define IDLE_DRAINS_WHEN_FULL 1
+#define GRACE_DRAINS 2
+#define RETIREMENT_DRAINS 4
+
+void stacks_init(struct stacks *stacks)
+{
+    *stacks = (struct stacks){
+        .known = TABLE_OF(struct known_stack),
+        .copies = TABLE_OF(struct stack_copy),
+        .unfinished = memory_new(1, sizeof(struct stack_event)),
+    };
+}
+
+static void copy_free(struct stack_copy *copy)
+{
+    array_each (page, &copy->pages)
+        free(*page);
+    array_free(&copy->pages);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    table_each (slot, &stacks->copies)
+        copy_free(table_value(&stacks->copies, slot));
+    table_free(&stacks->copies);
+    table_free(&stacks->known);
+    free(stacks->unfinished);
+}
+
+void stacks_take_page(struct capture *capture, const struct stack_page_event *page)
+{
+    struct stack_copy *copy = table_put(&capture->stacks.copies, page->id);
+
+    *array_add(&copy->pages) = memory_copy(page, sizeof(*page));
+}
+
+static struct frame frame_at(struct capture *capture, struct mapping *mapping, uint32_t image,
+                             uint64_t address)
+{
+    struct module *module = mapping ? mapping->module : NULL;
+
+    if (IS_KERNEL_ADDRESS(address))
+        module = capture->kernel_module;
+    if (!module)
+        return (struct frame){.address = address};
+    if (!module->announced) {
+        module->announced = true;
+        *array_add(&capture->open.new_modules) =
+            (struct module_definition){module->id, text_copy(module->path),
+                                       module->object ? object_hold(module->object) : NULL};
+    }
+    if (!mapping)
+        return (struct frame){address, module->id};
+    if (mapping->announced_for != image) {
+        mapping->announced_for = image;
+        *array_add(&capture->open.new_mappings) = (struct mapping_definition){
+            image, module->id, mapping->start, mapping->end, mapping->offset, mapping->bias};
+    }
+    return (struct frame){address - mapping->bias, module->id};
+}
+
+/* Takes over the definition's frames. */
+static struct known_stack *define(struct capture *capture, uint64_t id,
+                                  struct stack_definition stack)
+{
+    struct stacks *stacks = &capture->stacks;
+    uint64_t facts[] = {stack.process, (uint64_t)stack.thread, stack.scope, stack.ending};
+    uint64_t content = hash_bytes(facts, sizeof(facts), 0);
+
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        uint64_t frame[] = {stack.frames[i].address, stack.frames[i].module};
+
+        content = hash_bytes(frame, sizeof(frame), content);
+    }
+
+    struct image *image = image_find(capture, stack.process);
+    bool is_sample = stack.thread && !capture->options.sampling.heap_by_thread;
+    uint32_t *number = table_put(is_sample ? &image->samples : &image->stacks, content);
+    if (*number) {
+        free(stack.frames);
+    } else {
+        stack.id = *number = ++stacks->last_id;
+        *array_add(&capture->open.new_stacks) = stack;
+    }
+
+    struct known_stack *known = table_put(&stacks->known, id);
+    *known = (struct known_stack){.stack = *number,
+                                  .image = stack.process,
+                                  .last_drain = capture->drains,
+                                  .in_scope = stack.scope};
+    stacks->new_since_drain++;
+    return known;
+}
+
+static const struct stack_event *finish(struct capture *capture, struct process *process,
+                                        const struct stack_event *event, size_t size)
+{
+    struct stacks *stacks = &capture->stacks;
+    struct stack_event *stack = memcpy(stacks->unfinished, event, size);
+    struct stack_copy *copy = table_put(&stacks->copies, event->id);
+    const struct layout *layout = &process->target.layout;
+    struct memory_reader sleeper;
+
+    if (event->flags & STACK_OF_SLEEPER) {
+        sleeper = memory_reader_open((pid_t)event->thread);
+        copy->sleeper = &sleeper;
+    }
+    unwind_finish(capture->tables, layout, false, copy, stack);
+    if (stack->walk.ending == WALK_UNFINISHED) {
+        if (process->target.read_ns < event->header.time)
+            mappings_reread(capture, process);
+        unwind_finish(capture->tables, layout, true, copy, stack);
+    }
+    if (!copy->pages.count && !copy->sleeper && stack->walk.ending == STACK_UNREADABLE)
+        stack->walk.ending = STACK_LOST;
+    if (copy->sleeper)
+        memory_reader_close(&sleeper);
+    copy_free(copy);
+    table_remove(&stacks->copies, event->id);
+    return stack;
+}
+
+#define DEEPEST_LIBRARY_CALL 16
+
+struct leaf {
+    uint32_t library_depth; /* how many frames are the allocator's or the C library's */
+    bool in_allocator;
+};
+
+/* Where those are linked into the program, only the allocator's entry points can be told from the
+ * rest. */
+static struct leaf survey_leaf(const struct process *process, const struct stack_event *event)
+{
+    struct leaf leaf = {0};
+
+    for (uint32_t i = 0; i < event->walk.depth && i < DEEPEST_LIBRARY_CALL; i++) {
+        uint64_t address = event->walk.frames[i];
+        const struct mapping *mapping =
+            layout_find(&process->target.layout, address, event->header.time);
+        const struct module *module = mapping ? mapping->module : NULL;
+
+        if (!module)
+            continue;
+        if (leaf.library_depth == i && module_is_c_library(module))
+            leaf.library_depth++;
+        array_each (plan, &process->plans.list) {
+            bool inside = leaf.library_depth == i && strstr(module->path, ".so");
+
+            if (plan->object != module->object)
+                continue;
+            array_each (function, &plan->functions)
+                inside |=
+                    address - mapping->bias - function->start < function->end - function->start;
+            if (inside)
+                leaf = (struct leaf){i + 1, true};
+        }
+    }
+    return leaf;
+}
+
+static void define_thread(struct capture *capture, struct image *image,
+                          const struct stack_event *event)
+{
+    uint64_t name = hash_bytes(event->thread_name, sizeof(event->thread_name), 0);
+    uint64_t *defined = table_put(&image->threads, event->thread);
+
+    if (*defined == name)
+        return;
+    *defined = name;
+
+    struct thread_definition *thread = array_add(&capture->open.new_threads);
+    thread->process = image->id;
+    thread->thread = (int32_t)event->thread;
+    memcpy(thread->name, event->thread_name, sizeof(event->thread_name));
+}
+
+void stacks_take(struct capture *capture, struct process *process, const struct stack_event *event,
+                 size_t size)
+{
+    if (event->walk.ending == WALK_UNFINISHED)
+        event = finish(capture, process, event, size);
+    else if (stacks_use(capture, event->id))
+        return;
+
+    struct image *image = image_find(capture, event->header.process);
+    if (!image)
+        return;
+    if (event->flags & STACK_BY_THREAD)
+        define_thread(capture, image, event);
+
+    bool surveyed = event->flags & STACK_IN_LIBRARY || capture->options.sampling.mappings;
+    struct leaf leaf = surveyed ? survey_leaf(process, event) : (struct leaf){0};
+    uint32_t skipped = event->flags & STACK_IN_LIBRARY && leaf.library_depth < event->walk.depth
+                           ? leaf.library_depth
+                           : 0;
+    struct stack_definition stack = {
+        .process = image->id,
+        .thread = event->flags & STACK_BY_THREAD ? (int32_t)event->thread : 0,
+        .scope = scope_calls_use(capture, (uint32_t)event->scope),
+        .ending = event->walk.ending,
+        .depth = event->walk.depth - skipped,
+        .frames = memory_new(event->walk.depth, sizeof(struct frame)),
+    };
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        uint64_t address = event->walk.frames[skipped + i];
+        struct mapping *mapping = layout_find(&process->target.layout, address, event->header.time);
+
+        stack.frames[i] = frame_at(capture, mapping, stack.process, address);
+    }
+    define(capture, event->id, stack)->in_allocator = leaf.in_allocator;
+}
+
+struct known_stack *stacks_use(struct capture *capture, uint64_t id)
+{
+    struct known_stack *known = table_find(&capture->stacks.known, id);
+
+    if (known) {
+        known->last_drain = capture->drains;
+        known->withdrawn = false;
+    } else if (id < FIRST_STACK_ID && image_find(capture, (uint32_t)id)) {
+        known = define(capture, id,
+                       (struct stack_definition){.process = (uint32_t)id, .ending = STACK_LOST});
+    }
+    return known;
+}
+
+static bool keep_stack(uint64_t id, void *value, void *context)
+{
+    const struct capture *capture = context;
+    struct known_stack *known = value;
+    uint32_t idle = capture->drains - known->last_drain;
+    bool full = capture->stacks.known.count > SENT_SETS;
+
+    if (known->withdrawn)
+        return idle < GRACE_DRAINS;
+    /* A long call names its stacks again when it ends. */
+    if (((known->live_blocks > 0 || (known->in_scope && !full)) &&
+         image_find(capture, known->image)) ||
+        idle < (full ? IDLE_DRAINS_WHEN_FULL : IDLE_DRAINS))
+        return true;
+
+    struct sent_set *set = &capture->kernel.sent_stacks[id % SENT_SETS];
+    for (size_t way = 0; way < SENT_WAYS; way++) {
+        if (set->stacks[way] == id)
+            set->stacks[way] = 0;
+    }
+    known->withdrawn = true;
+    known->last_drain = capture->drains;
+    return true;
+}
+
+/* The pages of a stack whose last event found no room in the ring. */
+static bool keep_copy(uint64_t id, void *value, void *context)
+{
+    const struct capture *capture = context;
+    struct stack_copy *copy = value;
+
+    (void)id;
+    if (copy->pages.items[0]->header.time + 10 * NS_PER_S > capture->last_cut_ns)
+        return true;
+    copy_free(copy);
+    return false;
+}
+
+struct retirement {
+    struct capture *capture;
+    struct table in_use; /* the recording's ids */
+};
+
+static bool keep_definition(uint64_t content, void *id, void *context)
+{
+    struct retirement *retirement = context;
+
+    (void)content;
+    if (table_find(&retirement->in_use, *(uint32_t *)id))
+        return true;
+    *array_add(&retirement->capture->open.retired_stacks) = *(uint32_t *)id;
+    return false;
+}
+
+/* A stack that comes again is defined again, which only a recording that forgets can afford. */
+static void retire_idle_stacks(struct capture *capture)
+{
+    struct retirement retirement = {capture, TABLE_OF(bool)};
+    const struct table *known = &capture->stacks.known;
+
+    table_each (slot, known)
+        table_put(&retirement.in_use,
+                  ((const struct known_stack *)table_value(known, slot))->stack);
+    table_each (slot, &capture->images) {
+        struct image *image = table_value(&capture->images, slot);
+
+        table_filter(&image->samples, keep_definition, &retirement);
+        /* What became of survivors is kept by their stacks' ids. */
+        if (!image->survivors)
+            table_filter(&image->stacks, keep_definition, &retirement);
+    }
+    table_free(&retirement.in_use);
+}
+
+void stacks_sweep(struct capture *capture)
+{
+    if (capture->options.forgets && capture->drains % RETIREMENT_DRAINS == 0)
+        retire_idle_stacks(capture);
+    table_filter(&capture->stacks.known, keep_stack, capture);
+    table_filter(&capture->stacks.copies, keep_copy, capture);
+    capture->stacks.new_since_drain = 0;
+}

@@ -1,0 +1,444 @@
+/* docs/leaks.md explains the method. */
+#include "trace/estimate/estimate.h"
+
+#include <stdlib.h>
+
+#define MOST_SURVIVORS 16384
+#define SAMPLE_PER_STACK 48 /* of one window's newcomers */
+#define SAMPLE_PER_WINDOW 512
+#define FIRST_CHECK_NS (500 * NS_PER_MS)
+#define LONGEST_UNCHECKED_NS (8 * NS_PER_S)
+#define READ_BATCH 64
+#define RECENT_LARGE 16
+#define TAIL_PARTS 8
+#define BUSY_WINDOW_CALLS 200
+
+/* Where contents say nothing, survivors count once they are this many times older than any of their
+ * stack that a window caught dying. */
+#define HORIZON_FACTOR 3
+#define MOST_GHOSTS 256
+
+struct survivor {
+    struct seen_block block;
+    struct weight weight;
+    struct fingerprint print;
+    uint64_t check_ns;
+    uint64_t call;   /* its place among those of its window */
+    uint32_t window; /* the number of that, or 0 */
+    uint8_t checks;
+    uint8_t writes; /* checks that found it written to */
+    bool large;
+};
+
+/* What became of a stack's survivors. */
+struct record {
+    uint32_t checked;
+    uint32_t gone;       /* found by a check */
+    uint32_t caught;     /* by a later window */
+    uint32_t ghosts;     /* of those, checked once more after their death */
+    uint32_t blind;      /* and unchanged all the same */
+    uint32_t restless;   /* written to again and again */
+    uint64_t horizon_ns; /* the greatest age at which one was caught */
+    uint32_t present;    /* scratch: how many there are, and their total weight */
+    double present_weight;
+};
+
+struct survivors {
+    struct block_reader reader;
+    uint64_t random;
+    uint64_t secret;
+    struct table newcomers; /* struct survivor by address, as the next */
+    struct table blocks;
+    struct table ghosts;   /* known to be dead, and kept to see whether a check can tell */
+    uint64_t calls;        /* seen in the open window */
+    uint64_t last_arrival; /* the latest of them that was an allocation */
+    uint32_t windows;
+    double seen_calls;    /* by all windows */
+    double unseen_calls;  /* that those stand for besides */
+    struct table records; /* by stack */
+    struct block_place recent_large[RECENT_LARGE];
+    size_t large_count;
+};
+
+struct survivors *survivors_new(const struct block_reader *reader, uint64_t seed)
+{
+    struct survivors *survivors = memory_new(1, sizeof(*survivors));
+
+    survivors->reader = *reader;
+    survivors->random = seed;
+    survivors->secret = random_next(&survivors->random);
+    survivors->newcomers = TABLE_OF(struct survivor);
+    survivors->blocks = TABLE_OF(struct survivor);
+    survivors->ghosts = TABLE_OF(struct survivor);
+    survivors->records = TABLE_OF(struct record);
+    return survivors;
+}
+
+void survivors_free(struct survivors *survivors)
+{
+    if (!survivors)
+        return;
+    table_free(&survivors->newcomers);
+    table_free(&survivors->blocks);
+    table_free(&survivors->ghosts);
+    table_free(&survivors->records);
+    free(survivors);
+}
+
+size_t survivors_count(const struct survivors *survivors)
+{
+    return survivors->blocks.count;
+}
+
+static struct record *record_of(struct survivors *survivors, const struct survivor *survivor)
+{
+    return table_put(&survivors->records, survivor->block.stack);
+}
+
+bool survivors_depart(struct survivors *survivors, uint64_t address, uint64_t time,
+                      struct seen_block *newcomer)
+{
+    const struct survivor *survivor = table_find(&survivors->newcomers, address);
+
+    survivors->calls++;
+    if (survivor) {
+        *newcomer = survivor->block;
+        return table_remove(&survivors->newcomers, address);
+    }
+    survivor = table_find(&survivors->blocks, address);
+    if (survivor && time > survivor->block.time) {
+        struct record *record = record_of(survivors, survivor);
+
+        record->caught++;
+        if (survivor->print.taken && survivors->ghosts.count < MOST_GHOSTS) {
+            struct survivor *ghost = table_put(&survivors->ghosts, address);
+
+            *ghost = *survivor;
+            ghost->check_ns = time + FIRST_CHECK_NS;
+        }
+        if (time - survivor->block.time > record->horizon_ns)
+            record->horizon_ns = time - survivor->block.time;
+        table_remove(&survivors->blocks, address);
+    }
+    return false;
+}
+
+void survivors_arrive(struct survivors *survivors, const struct seen_block *block)
+{
+    struct seen_block replaced;
+
+    survivors_depart(survivors, block->place.address, block->time, &replaced);
+    *(struct survivor *)table_put(&survivors->newcomers, block->place.address) =
+        (struct survivor){.block = *block, .weight = {1, 1, 1}, .call = survivors->calls};
+    survivors->last_arrival = survivors->calls;
+}
+
+static struct weight scaled(struct weight weight, double factor)
+{
+    return (struct weight){weight.likely * factor, weight.low * factor, weight.high * factor};
+}
+
+struct thinning {
+    struct survivors *survivors;
+    double per_stack;
+    double overall; /* the share that is kept besides */
+};
+
+static bool keep_by_lot(uint64_t address, void *value, void *context)
+{
+    const struct thinning *thinning = context;
+    struct survivor *survivor = value;
+    const struct record *record = record_of(thinning->survivors, survivor);
+    double chance = 1;
+
+    (void)address;
+    /* By weight, or those that stand for many after earlier thinnings would soon all be lost. */
+    if (record->present > thinning->per_stack)
+        chance = thinning->per_stack * survivor->weight.likely / record->present_weight;
+    chance = (chance < 1 ? chance : 1) * thinning->overall;
+    survivor->weight = scaled(survivor->weight, 1 / chance);
+    return random_unit(&thinning->survivors->random) < chance;
+}
+
+/* Keeps a random sample of about `most`, with weights to match. Stacks with few blocks keep them
+ * all if they can, since a leak is often one of those. */
+static void thin(struct survivors *survivors, struct table *blocks, size_t per_stack, size_t most)
+{
+    double expected = 0;
+
+    table_each (slot, blocks) {
+        struct record *record = record_of(survivors, table_value(blocks, slot));
+
+        record->present = 0;
+        record->present_weight = 0;
+    }
+    table_each (slot, blocks) {
+        const struct survivor *survivor = table_value(blocks, slot);
+        struct record *record = record_of(survivors, survivor);
+
+        expected += ++record->present <= per_stack;
+        record->present_weight += survivor->weight.likely;
+    }
+
+    double overall = expected > (double)most ? (double)most / expected : 1;
+    table_filter(blocks, keep_by_lot, &(struct thinning){survivors, (double)per_stack, overall});
+}
+
+struct batch {
+    struct survivor *members[READ_BATCH];
+    size_t count;
+    ARRAY(uint64_t) gone;
+};
+
+static void note_verdict(struct survivors *survivors, struct survivor *survivor,
+                         enum verdict verdict)
+{
+    struct record *record = record_of(survivors, survivor);
+
+    record->checked += !survivor->checks;
+    record->gone += verdict == VERDICT_GONE;
+    survivor->checks += survivor->checks < UINT8_MAX;
+    if (verdict == VERDICT_WRITTEN && survivor->writes < 2)
+        record->restless += ++survivor->writes == 2;
+}
+
+static void read_batch(struct survivors *survivors, struct batch *batch, bool is_check)
+{
+    struct block_place places[READ_BATCH];
+    struct block_view views[READ_BATCH];
+
+    if (!batch->count)
+        return;
+    for (size_t i = 0; i < batch->count; i++)
+        places[i] = batch->members[i]->block.place;
+    survivors->reader.read(survivors->reader.context, places, views, batch->count);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct survivor *survivor = batch->members[i];
+        /* A block that may not be read would pass for unchanged. */
+        enum verdict verdict =
+            views[i].page == PAGE_FORBIDDEN
+                ? VERDICT_GONE
+                : fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
+
+        if (is_check)
+            note_verdict(survivors, survivor, verdict);
+        if (verdict == VERDICT_GONE)
+            *array_add(&batch->gone) = places[i].address;
+    }
+    batch->count = 0;
+}
+
+static void add_to_batch(struct survivors *survivors, struct batch *batch,
+                         struct survivor *survivor, bool is_check)
+{
+    batch->members[batch->count++] = survivor;
+    if (batch->count == READ_BATCH)
+        read_batch(survivors, batch, is_check);
+}
+
+static void finish_batch(struct survivors *survivors, struct batch *batch, struct table *blocks,
+                         bool is_check)
+{
+    read_batch(survivors, batch, is_check);
+    array_each (address, &batch->gone)
+        table_remove(blocks, *address);
+    array_free(&batch->gone);
+}
+
+struct tail {
+    uint64_t first_call;
+    double factor; /* for the weights of the newcomers before it */
+};
+
+static bool came_before_tail(uint64_t address, void *value, void *context)
+{
+    struct survivor *survivor = value;
+    const struct tail *tail = context;
+
+    (void)address;
+    survivor->weight = scaled(survivor->weight, tail->factor);
+    return survivor->call <= tail->first_call;
+}
+
+void survivors_fingerprint(struct survivors *survivors)
+{
+    struct tail tail = {.first_call = survivors->calls - survivors->calls / TAIL_PARTS};
+    struct batch batch = {0};
+
+    /* A busy window that ends before it has watched any frees has blocks that were just about to
+     * be freed. Its last calls then take the place of that watch. */
+    if (survivors->calls >= BUSY_WINDOW_CALLS && survivors->last_arrival > tail.first_call) {
+        tail.factor = (double)survivors->last_arrival / (double)tail.first_call;
+        table_filter(&survivors->newcomers, came_before_tail, &tail);
+    }
+    thin(survivors, &survivors->newcomers, SAMPLE_PER_STACK, SAMPLE_PER_WINDOW);
+    table_each (slot, &survivors->newcomers)
+        add_to_batch(survivors, &batch, table_value(&survivors->newcomers, slot), false);
+    finish_batch(survivors, &batch, &survivors->newcomers, false);
+}
+
+static void add(struct survivors *survivors, const struct survivor *survivor)
+{
+    if (survivors->blocks.count >= MOST_SURVIVORS)
+        thin(survivors, &survivors->blocks, MOST_SURVIVORS / 8, MOST_SURVIVORS * 3 / 4);
+    *(struct survivor *)table_put(&survivors->blocks, survivor->block.place.address) = *survivor;
+}
+
+/* Whether a growth path has lately found some of the same memory. */
+static bool overlaps_large(const struct survivors *survivors, const struct block_place *place)
+{
+    for (size_t i = 0; i < RECENT_LARGE; i++) {
+        const struct block_place *large = &survivors->recent_large[i];
+
+        if (large->address < place->address + place->actual &&
+            place->address < large->address + large->actual)
+            return true;
+    }
+    return false;
+}
+
+void survivors_admit(struct survivors *survivors, struct weight weight)
+{
+    survivors->windows++;
+    survivors->seen_calls += (double)survivors->calls;
+    survivors->unseen_calls += (double)survivors->calls * (weight.likely - 1);
+    survivors->calls = survivors->last_arrival = 0;
+    table_each (slot, &survivors->newcomers) {
+        struct survivor *survivor = table_value(&survivors->newcomers, slot);
+        const struct block_place *place = &survivor->block.place;
+
+        if (table_find(&survivors->blocks, place->address) ||
+            (place->actual >= LARGE_BLOCK_BYTES && overlaps_large(survivors, place)))
+            continue;
+        survivor->weight = scaled(weight, survivor->weight.likely);
+        survivor->window = survivors->windows;
+        survivor->check_ns = survivor->block.time + FIRST_CHECK_NS;
+        add(survivors, survivor);
+    }
+    table_free(&survivors->newcomers);
+}
+
+void survivors_discard_newcomers(struct survivors *survivors)
+{
+    survivors->calls = survivors->last_arrival = 0;
+    table_free(&survivors->newcomers);
+}
+
+void survivors_adopt(struct survivors *survivors, const struct seen_block *block)
+{
+    /* One that is freed before its fingerprint is taken shows only in glibc's headers. */
+    add(survivors,
+        &(struct survivor){.block = *block, .weight = {1, block->place.rule == SIZE_GLIBC, 1}});
+}
+
+void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block,
+                           bool touched)
+{
+    struct survivor *known = table_find(&survivors->blocks, block->place.address);
+
+    if (known && known->block.time == block->time) {
+        known->block.place = block->place;
+        return;
+    }
+    /* First touches may only repeat what the allocator's own call has said. */
+    if (touched && overlaps_large(survivors, &block->place))
+        return;
+    if (!touched)
+        survivors->recent_large[survivors->large_count++ % RECENT_LARGE] = block->place;
+    add(survivors, &(struct survivor){.block = *block,
+                                      .weight = {1, 1, 1},
+                                      .check_ns = block->time + FIRST_CHECK_NS,
+                                      .large = true});
+}
+
+struct haunting {
+    struct survivors *survivors;
+    uint64_t now;
+};
+
+static bool keep_ghost(uint64_t address, void *value, void *context)
+{
+    const struct haunting *haunting = context;
+    struct survivors *survivors = haunting->survivors;
+    struct survivor *ghost = value;
+    struct block_view view;
+
+    (void)address;
+    if (ghost->check_ns > haunting->now)
+        return true;
+    survivors->reader.read(survivors->reader.context, &ghost->block.place, &view, 1);
+
+    enum verdict verdict =
+        fingerprint_check(&ghost->print, &ghost->block.place, &view, survivors->secret);
+    struct record *record = record_of(survivors, ghost);
+    record->ghosts++;
+    record->blind += verdict == VERDICT_SAME;
+    return false;
+}
+
+bool survivors_check(struct survivors *survivors, uint64_t now, size_t most)
+{
+    struct batch batch = {0};
+
+    table_filter(&survivors->ghosts, keep_ghost, &(struct haunting){survivors, now});
+
+    table_each (slot, &survivors->blocks) {
+        struct survivor *survivor = table_value(&survivors->blocks, slot);
+        uint64_t wait = now - survivor->block.time;
+
+        if (survivor->check_ns > now)
+            continue;
+        if (!most--)
+            break;
+        if (wait < FIRST_CHECK_NS || !survivor->print.taken)
+            wait = FIRST_CHECK_NS;
+        if (!survivor->print.taken && survivor->checks)
+            wait = LONGEST_UNCHECKED_NS;
+        survivor->check_ns = now + (wait < LONGEST_UNCHECKED_NS ? wait : LONGEST_UNCHECKED_NS);
+        add_to_batch(survivors, &batch, survivor, true);
+    }
+    finish_batch(survivors, &batch, &survivors->blocks, true);
+    return most == SIZE_MAX;
+}
+
+/* EVIDENCE_NONE for a block that is more likely another one at the same address. */
+static enum evidence evidence_for(const struct survivors *survivors,
+                                  const struct survivor *survivor, const struct record *record,
+                                  uint64_t now)
+{
+    uint64_t deaths = (uint64_t)record->gone + record->caught;
+    bool blind = 2 * record->blind > record->ghosts;
+    /* Windows have missed as great a share of the deaths as of the calls. */
+    bool many_died_unseen =
+        record->caught * survivors->unseen_calls > survivors->seen_calls * record->checked / 2;
+
+    if (!survivor->checks || (blind && many_died_unseen &&
+                              now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns))
+        return EVIDENCE_NONE;
+    /* Where windows catch most blocks dying, one that has met none may be the same by chance. */
+    if (record->caught > record->checked && survivor->window == survivors->windows)
+        return EVIDENCE_NONE;
+    /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
+    if (survivor->writes &&
+        4 * (deaths + (survivor->writes == 1 ? record->restless : 0)) > record->checked)
+        return EVIDENCE_NONE;
+    if (survivor->writes > 1 || (blind && many_died_unseen))
+        return EVIDENCE_WEAK;
+    if (survivor->large)
+        return EVIDENCE_LARGE;
+    return survivor->writes ? EVIDENCE_LINKED : EVIDENCE_UNCHANGED;
+}
+
+void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch, struct sums *sums)
+{
+    table_each (slot, &survivors->blocks) {
+        const struct survivor *survivor = table_value(&survivors->blocks, slot);
+        const struct seen_block *block = &survivor->block;
+        struct count key =
+            count_in_cohort(COUNT_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
+
+        key.evidence = evidence_for(survivors, survivor, record_of(survivors, survivor), now);
+        if (key.evidence != EVIDENCE_NONE && block->epoch <= epoch)
+            sums_add(sums, &key, block->place.requested, block->place.actual, survivor->weight);
+    }
+}

@@ -1,0 +1,88 @@
+#include "trace/estimate/estimate.h"
+
+#include <math.h>
+
+/* The modelled cost of the probes is taken to be right within this factor. */
+#define COST_UNCERTAINTY 1.5
+/* No thread allocates and frees faster. */
+#define FASTEST_CALL_NS 10.0
+/* Beyond this slowdown, the target's own time is lost in the error of the model. */
+#define LARGEST_KNOWN_SLOWDOWN 10.0
+
+/* A window slows what it measures. Untraced, the same calls would have taken its length less the
+ * stall; when the stall is most of the length, that difference is known only within wide bounds. */
+struct weight weight_of_window(const struct window_facts *window)
+{
+    double length = fmax((double)window->length_ns, 1);
+    double span = fmax((double)window->span_ns, length);
+    double threads = fmax(window->threads, LEAST_CAPACITY);
+    double stall = (double)window->stall_ns / threads;
+    double shortest = fmin(fmax((double)window->calls, 1) * FASTEST_CALL_NS / threads, length);
+    double likely = fmax(length - stall, fmax(length / LARGEST_KNOWN_SLOWDOWN, shortest));
+
+    /* Calls that come at a set pace are only delayed, and then the length is the right measure. */
+    return (struct weight){
+        .likely = span / likely,
+        .low = span / length,
+        .high = span /
+                fmin(likely, fmax(length - fmax((double)window->stall_ns, stall) * COST_UNCERTAINTY,
+                                  shortest)),
+    };
+}
+
+struct weight weight_of_sample(uint64_t requested, uint64_t mean_bytes)
+{
+    double weight = -1 / expm1(-fmax((double)requested, 1) / (double)mean_bytes);
+
+    return (struct weight){weight, weight, weight};
+}
+
+struct sum {
+    struct count count;
+    double blocks;
+    double requested;
+    double actual;
+};
+
+struct sums sums_new(void)
+{
+    return (struct sums){TABLE_OF(struct sum)};
+}
+
+void sums_add(struct sums *sums, const struct count *key, uint64_t requested, uint64_t actual,
+              struct weight weight)
+{
+    uint32_t facts[] = {key->kind,       key->stack,     key->origin,
+                        key->born_first, key->born_last, key->evidence};
+    struct sum *sum = table_put(&sums->by_key, hash_bytes(facts, sizeof(facts), 0));
+    struct estimate *estimate = &sum->count.estimate;
+    double bytes = (double)actual;
+
+    if (!estimate->samples)
+        sum->count = *key;
+    /* Bytes are rounded block by block, so that a free takes away what its allocation added. */
+    sum->blocks += weight.likely;
+    sum->requested += round((double)requested * weight.likely);
+    sum->actual += round(bytes * weight.likely);
+    estimate->samples++;
+    estimate->low += round(bytes * weight.low);
+    estimate->high += round(bytes * weight.high);
+    estimate->variance += bytes * bytes * weight.likely * fmax(weight.likely - 1, 0);
+}
+
+void sums_move(struct sums *sums, struct process_epoch *part)
+{
+    table_each (slot, &sums->by_key) {
+        struct sum *sum = table_value(&sums->by_key, slot);
+
+        sum->count.amount =
+            (struct amount){llround(sum->blocks), llround(sum->requested), llround(sum->actual)};
+        *array_add(&part->counts) = sum->count;
+    }
+    sums_free(sums);
+}
+
+void sums_free(struct sums *sums)
+{
+    table_free(&sums->by_key);
+}

@@ -1,0 +1,46 @@
+#include "trace/guard/affinity.h"
+
+#include <unistd.h>
+
+static void move(pid_t thread, int cpu, struct moved_threads *moved)
+{
+    cpu_set_t before, others;
+
+    if (sched_getaffinity(thread, sizeof(before), &before) || !CPU_ISSET(cpu, &before))
+        return;
+    others = before;
+    CPU_CLR(cpu, &others);
+    if (!CPU_COUNT(&others))
+        CPU_SET(sched_getcpu(), &others);
+    if (!sched_setaffinity(thread, sizeof(others), &others))
+        *array_add(&moved->list) = (struct moved_thread){thread, before};
+}
+
+struct moved_threads affinity_vacate(int cpu, const struct pids *staying)
+{
+    const pid_t processes[] = {getpid(), getppid()};
+    struct moved_threads moved = {0};
+
+    for (size_t i = 0; i < COUNT_OF(processes); i++) {
+        struct pids threads = {0};
+
+        proc_threads(processes[i], &threads);
+        array_each (thread, &threads.list) {
+            bool stays = false;
+
+            array_each (other, &staying->list)
+                stays |= *other == *thread;
+            if (!stays)
+                move(*thread, cpu, &moved);
+        }
+        array_free(&threads.list);
+    }
+    return moved;
+}
+
+void affinity_restore(struct moved_threads *moved)
+{
+    array_each (thread, &moved->list)
+        sched_setaffinity(thread->id, sizeof(thread->cpus), &thread->cpus);
+    array_free(&moved->list);
+}

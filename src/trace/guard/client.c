@@ -1,0 +1,189 @@
+/* memtrace's side of the guard. */
+#include "trace/guard/protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct guard {
+    pid_t pid;
+    int socket;
+    int reports;
+    struct guard_memory *memory;
+    struct control *control;
+    uint64_t last_group;
+    uint64_t cpu_ns;
+};
+
+static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory, int socket,
+                        int reports)
+{
+    pid_t parent = getpid();
+    sigset_t all, before;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+
+    pid_t pid = fork();
+    if (!pid) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent)
+            _exit(EXIT_SUCCESS);
+        guard_serve(kernel, memory, socket, reports);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
+{
+    int sockets[2] = {-1, -1}, reports[2] = {-1, -1};
+    struct guard_memory *memory = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE,
+                                       MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    bool is_ready = memory != MAP_FAILED &&
+                    !socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) &&
+                    !pipe2(reports, O_CLOEXEC | O_NONBLOCK);
+    pid_t pid = is_ready ? fork_guard(kernel, memory, sockets[1], reports[1]) : -1;
+    int result = pid < 0 ? -errno : 0;
+    struct guard *guard = *out = memory_new(1, sizeof(*guard));
+
+    *guard = (struct guard){pid, sockets[0], reports[0], memory, kernel->control, 0, 0};
+    close(sockets[1]);
+    close(reports[1]);
+    if (!result)
+        return guard_time_traps(guard, kernel, error);
+    error_set(error, result, "cannot start the process that guards the probes: %s",
+              strerror(-result));
+    return error_remedy(error, result, "check the limits on processes, descriptors and memory");
+}
+
+void guard_stop(struct guard *guard)
+{
+    if (!guard)
+        return;
+    shutdown(guard->socket, SHUT_WR);
+    while (guard->pid > 0 && waitpid(guard->pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    close(guard->socket);
+    close(guard->reports);
+    if (guard->memory != MAP_FAILED)
+        munmap(guard->memory, sizeof(*guard->memory));
+    free(guard);
+}
+
+static int send_request(const struct guard *guard, struct request request,
+                        const struct passed_descriptors *descriptors)
+{
+    union descriptor_message control = {.header = {.cmsg_len = CMSG_LEN(sizeof(*descriptors)),
+                                                   .cmsg_level = SOL_SOCKET,
+                                                   .cmsg_type = SCM_RIGHTS}};
+    struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof(request)},
+                             .msg_iovlen = 1};
+
+    if (descriptors) {
+        memcpy(CMSG_DATA(&control.header), descriptors, sizeof(*descriptors));
+        message.msg_control = &control;
+        message.msg_controllen = sizeof(control);
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(guard->socket, &message, MSG_NOSIGNAL)) < 0 ? -EPIPE : 0;
+}
+
+static int ask(const struct guard *guard, struct request request,
+               const struct passed_descriptors *descriptors)
+{
+    int result = send_request(guard, request, descriptors);
+
+    if (!result && TEMP_FAILURE_RETRY(recv(guard->socket, &result, sizeof(result), 0)) <= 0)
+        result = -EPIPE;
+    return result;
+}
+
+uint64_t guard_new_group(struct guard *guard)
+{
+    return ++guard->last_group;
+}
+
+int guard_attach(struct guard *guard, struct link_group group, struct probe_link link,
+                 const struct site_list *sites)
+{
+    struct guard_memory *memory = guard->memory;
+    struct request request = {REQUEST_ATTACH, group, link, object_size(sites->object), 0};
+
+    if (sites->list.count > MAX_LINK_SITES)
+        return -E2BIG;
+    array_each (site, &sites->list) {
+        memory->offsets[request.sites] = site->offset;
+        memory->semaphores[request.sites] = site->semaphore;
+        memory->cookies[request.sites] = site->cookie;
+        memory->code[request.sites++] = site->code;
+    }
+    return request.sites ? ask(guard, request,
+                               &(struct passed_descriptors){link.program, object_fd(sites->object)})
+                         : 0;
+}
+
+void guard_detach(struct guard *guard, uint64_t group)
+{
+    __atomic_add_fetch(&guard->memory->closing, 1, __ATOMIC_SEQ_CST);
+    send_request(guard, (struct request){.type = REQUEST_DETACH, .group.id = group}, NULL);
+}
+
+bool guard_is_detaching(struct guard *guard, bool wait)
+{
+    /* A guard that has been killed hangs up, and its links have gone with it. */
+    while (guard && __atomic_load_n(&guard->memory->closing, __ATOMIC_SEQ_CST) &&
+           poll(&(struct pollfd){.fd = guard->socket}, 1, wait) <= 0) {
+        if (!wait)
+            return true;
+    }
+    return false;
+}
+
+/* The clock of one that has been killed may have gone with it. */
+uint64_t guard_cpu_ns(struct guard *guard)
+{
+    uint64_t now = guard ? proc_cpu_ns(guard->pid) : 0;
+
+    if (now)
+        guard->cpu_ns = now;
+    return guard ? guard->cpu_ns : 0;
+}
+
+/* A child inherits the breakpoints, and under a multi link it traps on them for ever. Removing any
+ * link from a site takes the breakpoint out of every process that no other link wants. */
+void guard_sweep(struct guard *guard, struct kernel *kernel, const struct site_list *sites)
+{
+    struct link_group group = {SWEEP_GROUP, MAX_PROCESSES, false};
+    struct probe_link link;
+
+    if (kernel_choose_link(kernel, PROGRAM_IDLE, guard->pid, guard->pid, &link) || !link.is_multi)
+        return;
+    guard_attach(guard, group, link, sites);
+}
+
+int guard_report_fd(const struct guard *guard)
+{
+    return guard->reports;
+}
+
+bool guard_next_report(struct guard *guard, struct guard_report *out)
+{
+    ssize_t size = guard ? read(guard->reports, out, sizeof(*out)) : -1;
+
+    /* It has been killed, so no thread must wait for it. */
+    if (!size)
+        guard->control->has_guard = false;
+    return size == sizeof(*out);
+}
+
+bool guard_catch_up(struct guard *guard)
+{
+    return guard && ask(guard, (struct request){.type = REQUEST_CATCH_UP}, NULL) != -EPIPE;
+}

@@ -1,0 +1,154 @@
+#include "trace/guard/groups.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define CLOSER_STACK_BYTES (256U << 10)
+
+void groups_add(struct groups *groups, const struct request *request, struct descriptors *links)
+{
+    struct group *group = NULL;
+
+    array_each (known, &groups->list)
+        group = known->key.id == request->group.id ? known : group;
+    if (!group) {
+        group = array_add(&groups->list);
+        group->key = request->group;
+    }
+    for (size_t i = 0; i < links->list.count; i++)
+        *array_add(&group->links) = (struct held_link){
+            .fd = links->list.items[i], .place = groups->memory->offsets[i] % SITE_PLACES};
+    array_free(&links->list);
+    for (uint32_t i = 0; i < request->sites; i++)
+        *array_add(&group->sites) =
+            (struct file_place){request->file_size, groups->memory->offsets[i]};
+}
+
+/* If the pipe is full, memtrace finds the breakpoints missing at its next check. */
+void groups_report(const struct groups *groups, struct guard_report report)
+{
+    (void)!write(groups->reports, &report, sizeof(report));
+}
+
+/* Links that are closed together, each by a thread of its own. The last thread frees it. */
+struct batch {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    uint32_t *closing;
+    size_t count;
+    size_t closed;
+};
+
+struct closer {
+    struct batch *batch;
+    int fd;
+    size_t turn; /* how many must be closed first */
+};
+
+static void *close_link(void *context)
+{
+    struct closer *closer = context;
+    struct batch *batch = closer->batch;
+
+    pthread_mutex_lock(&batch->lock);
+    while (batch->closed < closer->turn)
+        pthread_cond_wait(&batch->changed, &batch->lock);
+    pthread_mutex_unlock(&batch->lock);
+    close(closer->fd);
+    free(closer);
+    __atomic_sub_fetch(batch->closing, 1, __ATOMIC_SEQ_CST);
+
+    pthread_mutex_lock(&batch->lock);
+    bool is_last = ++batch->closed == batch->count;
+    pthread_cond_broadcast(&batch->changed);
+    pthread_mutex_unlock(&batch->lock);
+    if (is_last)
+        free(batch);
+    return NULL;
+}
+
+static struct batch *batch_new(const struct groups *groups, size_t count)
+{
+    struct batch *batch = memory_new(1, sizeof(*batch));
+
+    *batch = (struct batch){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                            &groups->memory->closing, count, 0};
+    __atomic_add_fetch(batch->closing, count, __ATOMIC_SEQ_CST);
+    return batch;
+}
+
+static void start_closer(struct closer wanted)
+{
+    struct closer *closer = memory_new(1, sizeof(*closer));
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    *closer = wanted;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, CLOSER_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    if (pthread_create(&thread, &attributes, close_link, closer))
+        close_link(closer);
+    pthread_attr_destroy(&attributes);
+}
+
+void groups_close_links(struct groups *groups, struct descriptors *links)
+{
+    array_each (link, &links->list)
+        start_closer((struct closer){batch_new(groups, 1), *link, 0});
+    array_free(&links->list);
+}
+
+/* The kernel closes one perf event at a time, in no fixed order, and each traps until then. So the
+ * others wait for those that are hit often, and those that never were come last. */
+static void close_group(struct groups *groups, struct group *group)
+{
+    struct batch *batch = group->links.count ? batch_new(groups, group->links.count) : NULL;
+    uint64_t total = 0;
+    size_t started = 0;
+
+    array_each (link, &group->links) {
+        link->hits = groups->site_hits[link->place];
+        total += link->hits;
+    }
+    for (int heat = 2; heat >= 0; heat--) {
+        size_t turn = started;
+
+        for (size_t i = group->links.count; i--;) {
+            const struct held_link *link = &group->links.items[i];
+
+            if ((link->hits ? 1 + (link->hits * HOT_ONE_IN >= total) : 0) != heat)
+                continue;
+            start_closer((struct closer){batch, link->fd, turn});
+            started++;
+        }
+    }
+    array_free(&group->links);
+    array_free(&group->sites);
+}
+
+bool groups_close(struct groups *groups, enum obstacle obstacle,
+                  bool (*matches)(const struct group *, const void *context), const void *context)
+{
+    size_t kept = 0, before = groups->list.count;
+
+    array_each (group, &groups->list) {
+        if (!matches(group, context)) {
+            groups->list.items[kept++] = *group;
+            continue;
+        }
+        /* With only some of its probes left, blocks would be seen to come and not to go. */
+        if (obstacle && group->key.is_heap) {
+            struct process_state *state = &groups->processes[group->key.slot];
+
+            state->heap = state->heap_after_exec = HEAP_STATE_OFF;
+            state->heap_probed_ns = 0;
+        }
+        if (obstacle)
+            groups_report(groups, (struct guard_report){group->key.id, group->key.slot, obstacle});
+        close_group(groups, group);
+    }
+    groups->list.count = kept;
+    return kept < before;
+}

@@ -1,0 +1,45 @@
+/* The links that the guard holds. Callers keep to one thread at a time. */
+#pragma once
+
+#include "trace/guard/protocol.h"
+
+struct file_place {
+    uint64_t file_size;
+    uint64_t offset;
+};
+
+struct held_link {
+    int fd;
+    uint32_t place; /* of its first site, in `site_hits` */
+    uint64_t hits;  /* as it is being closed */
+};
+
+struct group {
+    struct link_group key;
+    ARRAY(struct held_link) links;
+    ARRAY(struct file_place) sites;
+};
+
+struct groups {
+    ARRAY(struct group) list;
+    struct guard_memory *memory;
+    struct process_state *processes;
+    const __u64 *site_hits;
+    int reports;
+};
+
+/* Takes over the links, which are those of the sites in the shared memory. */
+void groups_add(struct groups *groups, const struct request *request, struct descriptors *links);
+/* Closes the groups that `matches` picks in the background. Unless `obstacle` is OBSTACLE_NONE,
+ * reports each first. Returns whether there were any. */
+bool groups_close(struct groups *groups, enum obstacle obstacle,
+                  bool (*matches)(const struct group *, const void *context), const void *context);
+/* Likewise for links of no group. Leaves an empty list. */
+void groups_close_links(struct groups *groups, struct descriptors *links);
+void groups_report(const struct groups *groups, struct guard_report report);
+
+static inline bool piece_holds(const struct file_piece *piece, struct file_place place)
+{
+    return place.file_size == piece->file_size &&
+           place.offset - piece->offset < piece->end - piece->start;
+}

@@ -1,0 +1,187 @@
+/* The guard's main thread, which makes and closes links as memtrace asks. */
+#include "trace/guard/watch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define EXCUSE_NS (10 * NS_PER_MS)
+#define CLOSING_STEP_US 1000
+
+/* It must run when a real-time target keeps memtrace from its CPU, and when a terminal or a script
+ * stops memtrace's process group. Without CAP_SYS_NICE, it relies on finding another CPU. */
+static void become_independent(void)
+{
+    struct sched_param priority = {.sched_priority = sched_get_priority_max(SCHED_FIFO)};
+    cpu_set_t all;
+    sigset_t alarms;
+
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    prctl(PR_SET_NAME, "memtrace-guard");
+    setpgid(0, 0);
+    memset(&all, 0xff, sizeof(all));
+    sched_setaffinity(0, sizeof(all), &all);
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    sched_setscheduler(0, SCHED_FIFO, &priority);
+}
+
+static int by_number(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+/* A pipe that it kept open would keep others waiting. */
+static void close_all_but(int *kept, size_t count)
+{
+    unsigned next = 0;
+
+    qsort(kept, count, sizeof(*kept), by_number);
+    for (size_t i = 0; i < count; next = (unsigned)kept[i++] + 1) {
+        if ((unsigned)kept[i] > next)
+            close_range(next, (unsigned)kept[i] - 1, 0);
+    }
+    close_range(next, ~0U, 0);
+}
+
+static bool receive(int socket, struct request *request, struct passed_descriptors *descriptors)
+{
+    union descriptor_message control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){request, sizeof(*request)},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+
+    *descriptors = (struct passed_descriptors){-1, -1};
+    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, 0)) != sizeof(*request))
+        return false;
+    if (message.msg_controllen)
+        memcpy(descriptors, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
+    return true;
+}
+
+/* The lock is not held while the kernel attaches, which can take seconds. A target that copies its
+ * code meanwhile has the new sites restored, since they are known beforehand. */
+static int attach(struct watch *watch, const struct request *request,
+                  struct passed_descriptors descriptors)
+{
+    const struct guard_memory *memory = watch->groups.memory;
+    uint32_t slot = request->group.slot;
+    struct process_state *state = slot < MAX_PROCESSES ? &watch->groups.processes[slot] : NULL;
+    struct probe_link link = request->link;
+    struct descriptors links = {0};
+    char path[64];
+
+    if (descriptors.file < 0)
+        return -EMFILE;
+    if (state) {
+        __atomic_store_n(&state->is_being_debugged, false, __ATOMIC_SEQ_CST);
+        if (proc_is_under_debugger(link.pid))
+            return -EBUSY;
+    }
+
+    pthread_mutex_lock(&watch->lock);
+    watch->excused_until_ns = UINT64_MAX;
+    for (uint32_t i = 0; i < request->sites; i++)
+        probed_sites_add(&watch->sites, (struct file_place){request->file_size, memory->offsets[i]},
+                         &memory->code[i]);
+    pthread_mutex_unlock(&watch->lock);
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", descriptors.file);
+    link.program = descriptors.program;
+    int result = probe_links_create(link,
+                                    &(struct link_sites){path, memory->offsets, memory->semaphores,
+                                                         memory->cookies, request->sites},
+                                    &links);
+
+    pthread_mutex_lock(&watch->lock);
+    if (request->group.id == SWEEP_GROUP)
+        groups_close_links(&watch->groups, &links);
+    else
+        groups_add(&watch->groups, request, &links);
+    watch->excused_until_ns = clock_now_ns() + EXCUSE_NS;
+    if (state && state->is_being_debugged)
+        watch_for_debugger(watch, slot, link.pid);
+    pthread_mutex_unlock(&watch->lock);
+    return result;
+}
+
+static bool has_id(const struct group *group, const void *id)
+{
+    return !id || group->key.id == *(const uint64_t *)id;
+}
+
+/* With NULL, all groups. */
+static void detach(struct watch *watch, const uint64_t *id)
+{
+    pthread_mutex_lock(&watch->lock);
+    groups_close(&watch->groups, OBSTACLE_NONE, has_id, id);
+    pthread_mutex_unlock(&watch->lock);
+}
+
+static void catch_up(struct watch *watch)
+{
+    pthread_mutex_lock(&watch->lock);
+    watch_tick(watch);
+    pthread_mutex_unlock(&watch->lock);
+}
+
+/* If it cannot watch, it answers every attach with the reason. */
+static void serve_requests(struct watch *watch, int socket, int failure)
+{
+    struct passed_descriptors descriptors;
+    struct request request;
+
+    while (receive(socket, &request, &descriptors)) {
+        int result = failure;
+
+        if (request.type == REQUEST_DETACH) {
+            detach(watch, &request.group.id);
+            __atomic_sub_fetch(&watch->groups.memory->closing, 1, __ATOMIC_SEQ_CST);
+            continue;
+        }
+        if (!result && request.type == REQUEST_ATTACH)
+            result = attach(watch, &request, descriptors);
+        else if (!result)
+            catch_up(watch);
+        close(descriptors.program);
+        close(descriptors.file);
+        send(socket, &result, sizeof(result), MSG_NOSIGNAL);
+    }
+}
+
+void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int socket, int reports)
+{
+    struct watch watch = {
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .groups = {.memory = memory,
+                   .processes = kernel->processes,
+                   .site_hits = kernel->control->site_hits,
+                   .reports = reports},
+        .sites = probed_sites_new(),
+        .control = kernel->control,
+        .after_protect = kernel->after_protect,
+        .ring_fd = kernel->maps[MAP_GUARD_EVENTS],
+        .descendants = kernel->maps[MAP_DESCENDANTS],
+        .awaited = TABLE_OF(struct awaited),
+    };
+    int kept[] = {STDERR_FILENO,      socket, reports, watch.ring_fd, watch.descendants,
+                  watch.after_protect};
+
+    close_all_but(kept, COUNT_OF(kept));
+    become_independent();
+    serve_requests(&watch, socket, watch_start(&watch));
+    detach(&watch, NULL);
+    while (__atomic_load_n(&memory->closing, __ATOMIC_SEQ_CST))
+        usleep(CLOSING_STEP_US);
+    _exit(EXIT_SUCCESS);
+}

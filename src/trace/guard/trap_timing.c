@@ -1,0 +1,148 @@
+/* Tries probes on a throw-away child, to learn whether they work and what they cost. */
+#include "trace/guard/protocol.h"
+
+#include "process/privileges.h"
+
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CALLS 64
+#define ROUNDS 7
+
+/* The kernel emulates a push, and single-steps a mov. */
+__asm__(".text\n"
+        "trial_emulated: push %rbx; pop %rbx; ret\n"
+        "trial_stepped:  mov %rdi, %rax; ret\n");
+
+#define LOCAL __attribute__((visibility("hidden")))
+void trial_emulated(void) LOCAL;
+void trial_stepped(void) LOCAL;
+
+static void (*const functions[TRAP_COUNT])(void) = {
+    [TRAP_EMULATED] = trial_emulated,
+    [TRAP_STEPPED] = trial_stepped,
+};
+
+/* The median round, since a busy machine slows the target's traps as it slows these. */
+static uint64_t time_calls(void (*function)(void))
+{
+    uint64_t times[ROUNDS];
+
+    for (size_t round = 0; round < ROUNDS; round++) {
+        uint64_t began = clock_now_ns();
+        size_t at = round;
+
+        for (int i = 0; i < CALLS; i++)
+            function();
+
+        uint64_t time = (clock_now_ns() - began) / CALLS;
+        for (; at && times[at - 1] > time; at--)
+            times[at] = times[at - 1];
+        times[at] = time;
+    }
+    return times[ROUNDS / 2];
+}
+
+static void run_child(int socket)
+{
+    uint64_t times[TRAP_COUNT];
+    char go;
+
+    if (read(socket, &go, 1) != 1)
+        _exit(1);
+    for (size_t trap = 0; trap < TRAP_COUNT; trap++)
+        times[trap] = time_calls(functions[trap]);
+    _exit(write(socket, times, sizeof(times)) != sizeof(times));
+}
+
+/* Turns an address of this program into an offset in its file. */
+static int to_offset(struct dl_phdr_info *file, size_t size, void *context)
+{
+    uint64_t *address = context;
+
+    (void)size;
+    for (const ElfW(Phdr) *header = file->dlpi_phdr; header < file->dlpi_phdr + file->dlpi_phnum;
+         header++) {
+        uint64_t within = *address - file->dlpi_addr - header->p_vaddr;
+
+        if (header->p_type == PT_LOAD && within < header->p_filesz) {
+            *address = header->p_offset + within;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+static int probe_child(struct guard *guard, struct kernel *kernel, pid_t child, uint64_t group)
+{
+    struct site_list sites = {0};
+    struct probe_link link;
+    struct object *self;
+    int result = kernel_choose_link(kernel, PROGRAM_IDLE, child, child, &link);
+
+    if (!result)
+        result = object_open("/proc/self/exe", "memtrace", -1, &self);
+    if (result)
+        return result;
+    sites.object = self;
+    for (size_t trap = 0; trap < TRAP_COUNT; trap++) {
+        uint64_t offset = (uintptr_t)functions[trap];
+
+        dl_iterate_phdr(to_offset, &offset);
+        site_list_add(&sites, offset, 0, 0);
+    }
+    result = guard_attach(guard, (struct link_group){group, MAX_PROCESSES, false}, link, &sites);
+    array_free(&sites.list);
+    object_release(self);
+    return result;
+}
+
+static int time_child(struct kernel *kernel, int socket)
+{
+    uint64_t times[TRAP_COUNT];
+
+    if (send(socket, "", 1, MSG_NOSIGNAL) != 1 ||
+        recv(socket, times, sizeof(times), MSG_WAITALL) != sizeof(times))
+        return -ECHILD;
+    memcpy(kernel->control->trap_ns, times, sizeof(times));
+    return 0;
+}
+
+int guard_time_traps(struct guard *guard, struct kernel *kernel, struct error *error)
+{
+    uint64_t group = guard_new_group(guard);
+    int sockets[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+        return error_set(error, -errno, "cannot make a socket pair: %s", strerror(errno));
+
+    pid_t child = fork();
+    if (!child) {
+        close(sockets[0]);
+        run_child(sockets[1]);
+    }
+
+    int result = child < 0 ? -errno : 0;
+    close(sockets[1]);
+    if (!result)
+        result = probe_child(guard, kernel, child, group);
+    if (!result)
+        result = time_child(kernel, sockets[0]);
+    close(sockets[0]);
+    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    guard_detach(guard, group);
+    if (result) {
+        error_set(error, result, "cannot place a probe, even in a child of memtrace: %s",
+                  strerror(-result));
+        return error_remedy(error, result,
+                            result == -EACCES || result == -EPERM
+                                ? PROBE_DENIED_REMEDY
+                                : "the kernel needs CONFIG_UPROBE_EVENTS");
+    }
+    return 0;
+}

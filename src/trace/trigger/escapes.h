@@ -1,0 +1,7 @@
+/* The functions that show a thread to leave its calls without returning. */
+#pragma once
+
+#include "trace/trigger/files.h"
+
+/* Adds them to the wanted entries. */
+void escapes_want(struct files *files);

@@ -1,0 +1,7 @@
+/* Decides which copies of a function stand for its calls, and whether they can be probed safely. */
+#pragma once
+
+#include "trace/trigger/files.h"
+
+/* Adds to the wanted entries of the file that has the trigger's function. */
+int functions_want(struct files *files, const struct trigger *trigger, struct error *error);

@@ -1,0 +1,35 @@
+/* Finds the one function that a SYM means, or says why there is none. */
+#pragma once
+
+#include "trace/trigger/files.h"
+
+enum copy_kind {
+    COPY_WHOLE,
+    COPY_RESHAPED, /* a clone that takes whole calls, but other arguments: .isra, .constprop */
+    COPY_PART,     /* the rest of it, after a beginning that can be inlined */
+    COPY_COLD,     /* reached by jumps */
+    COPY_INDIRECT, /* the resolver of an IFUNC */
+    COPY_DATA,
+};
+
+/* Code that the compiler made from a function. */
+struct copy {
+    struct file *file;
+    uint64_t address;
+    char *symbol;
+    char *readable;
+    enum copy_kind kind;
+};
+
+struct copies {
+    ARRAY(struct copy) list;
+};
+
+/* Gives at least one copy, all in one file; or none if no file is eligible. Free them also after an
+ * error. */
+int lookup_function(struct files *files, const struct trigger *trigger, struct copies *out,
+                    struct error *error);
+void copies_free(struct copies *copies);
+/* Tells the user if DWARF shows that some calls were inlined. Returns whether it did. */
+bool lookup_warn_if_inlined(struct files *files, const struct trigger *trigger,
+                            const struct copy *copy);

@@ -1,0 +1,86 @@
+#include "trace/trigger/mallctl.h"
+
+#include "allocator/jemalloc/mibs.h"
+#include "binary/elf/symbols.h"
+#include "trace/trigger/refusal.h"
+
+#define AS_CONTROL_TEXT(name, text) text,
+
+static const char *const prefixes[] = {"", "je_", "_rjem_"};
+
+static const struct form {
+    const char *name;
+    enum site_flag flag;
+    unsigned arguments;
+} forms[] = {
+    {"mallctl", SITE_MALLCTL, 5},
+    {"mallctlbymib", SITE_MALLCTL_BY_MIB, 6},
+};
+
+/* `hidden` has the names that earlier files export. */
+static void want_in_file(struct files *files, struct file *file, const struct form *form,
+                         struct table *hidden)
+{
+    struct table wanted = TABLE_OF(bool);
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        table_put(&wanted, linkage_key(prefixes[i], form->name));
+
+    struct table definitions = linkage_definitions(file->object, &wanted);
+
+    table_each (slot, &definitions) {
+        const struct definition *definition = table_value(&definitions, slot);
+        uint64_t name = table_key(&definitions, slot);
+        bool is_hidden = definition->exported && table_find(hidden, name);
+
+        if (definition->exported)
+            table_put(hidden, name);
+        if (is_hidden || definition->indirect || !file_code(files, file))
+            continue;
+        /* Only unwind data proves that the arguments and the return address are in place. */
+        const struct function *function = code_function_at(file->code, definition->address);
+
+        if (!function || function->start != definition->address ||
+            !code_has_no_frame(file->code, definition->address))
+            continue;
+
+        struct wanted_entry *entry = table_put(&file->entries, definition->address);
+
+        if (!entry->flags)
+            entry->flags = form->flag;
+        entry->arguments |= (1U << form->arguments) - 1;
+    }
+    table_free(&definitions);
+    table_free(&wanted);
+}
+
+void mallctl_want(struct files *files)
+{
+    struct table hidden = TABLE_OF(bool);
+
+    array_each (file, &files->list) {
+        if (!symbols_mention(file->object, "mallctl"))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(forms); i++)
+            want_in_file(files, file, &forms[i], &hidden);
+    }
+    table_free(&hidden);
+}
+
+void mallctl_name_mibs(struct code *code, struct trigger_plan *plan)
+{
+    static const char *const controls[] = {CONTROLS(AS_CONTROL_TEXT)};
+    bool was_read = false;
+
+    array_each (place, &plan->places) {
+        if (!(place->site.flags & SITE_MALLCTL_BY_MIB))
+            continue;
+        if (!was_read && !(plan->names = mib_names_read(plan->object, code)))
+            notice("cannot find jemalloc's names in %s: calls of mallctlbymib will have only "
+                   "numbers, and take no snapshots",
+                   file_label(plan->object));
+        was_read = true;
+        for (size_t i = 0; i < COUNT_OF(controls); i++)
+            place->site.mibs[i] = mib_start_of(plan->names, controls[i]);
+    }
+}

@@ -1,0 +1,58 @@
+/* The unwinder as host code. */
+#include "trace/unwind/unwinder.h"
+
+typedef struct {
+    struct unwind_tables *tables;
+    const struct layout *layout;
+    bool layout_is_final;
+    const struct stack_copy *copy;
+    const struct stack_event *stack;
+    struct unwind_rule rule;
+} walk_context;
+
+#include "bpf/walk.h"
+
+WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
+{
+    if (address & 7)
+        return false;
+    if (context->copy->sleeper)
+        return memory_reader_read(context->copy->sleeper, address, word, sizeof(*word));
+    array_each (page, &context->copy->pages) {
+        if (address - (*page)->address < STACK_PAGE_SIZE) {
+            *word = (*page)->words[(address - (*page)->address) / 8];
+            return true;
+        }
+    }
+    return false;
+}
+
+WALK_INLINE enum walk_lookup walk_rule(walk_context *context, __u64 address,
+                                       const struct unwind_rule **rule)
+{
+    const struct mapping *mapping =
+        layout_find(context->layout, address, context->stack->header.time);
+
+    if (!mapping)
+        return context->layout_is_final ? WALK_NOT_CODE : WALK_NOT_LOADED;
+    context->rule = unwind_tables_rule(context->tables, mapping->module, address - mapping->bias);
+    *rule = &context->rule;
+    return WALK_FOUND;
+}
+
+WALK_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address)
+{
+    return hijacked_return_find(context->stack, slot, address);
+}
+
+void unwind_finish(struct unwind_tables *tables, const struct layout *layout, bool layout_is_final,
+                   const struct stack_copy *copy, struct stack_event *stack)
+{
+    walk_context context = {tables, layout, layout_is_final, copy, stack, {0}};
+
+    for (int step = 0; step < WALK_MAX_STEPS; step++) {
+        if (!walk_step(&context, &stack->walk))
+            return;
+    }
+    stack->walk.ending = STACK_TOO_DEEP;
+}

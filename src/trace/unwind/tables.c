@@ -1,0 +1,240 @@
+#include "trace/unwind/unwinder.h"
+
+#include "binary/unwind/cfi.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define UNSUPPORTED_INDEX 1
+
+struct module_tables {
+    struct cfi *cfi;
+    struct object *object;  /* held by the module */
+    uint64_t searched_page; /* its number plus one */
+    uint64_t before_root;   /* what was found there, or 0 */
+    struct table loaded;    /* keys of the pages that the sink has */
+    struct table rules;     /* the rule's index for each address that the host unwinder has met */
+};
+
+struct unwind_tables {
+    struct unwind_sink sink;
+    ARRAY(struct unwind_rule) rules;
+    struct table index_of_rule;
+    struct table modules; /* struct module_tables by module id */
+};
+
+/* Enough for the call sites of a large program; beyond it the table starts again. */
+#define MAX_REMEMBERED_ADDRESSES (1U << 16)
+
+static uint16_t index_of(struct unwind_tables *tables, const struct unwind_rule *rule)
+{
+    uint64_t key = hash_bytes(rule, sizeof(*rule), 0);
+    const uint16_t *known = table_find(&tables->index_of_rule, key);
+    size_t index = tables->rules.count;
+
+    if (known)
+        return *known;
+    if (index == MAX_RULES)
+        return UNSUPPORTED_INDEX;
+    tables->sink.put_rule(tables->sink.context, (uint32_t)index, rule);
+    *array_add(&tables->rules) = *rule;
+    *(uint16_t *)table_put(&tables->index_of_rule, key) = (uint16_t)index;
+    return (uint16_t)index;
+}
+
+struct unwind_tables *unwind_tables_new(const struct unwind_sink *sink)
+{
+    struct unwind_tables *tables = memory_new(1, sizeof(*tables));
+
+    tables->sink = *sink;
+    tables->index_of_rule = TABLE_OF(uint16_t);
+    tables->modules = TABLE_OF(struct module_tables);
+    index_of(tables, &(struct unwind_rule){.kind = RULE_NONE});
+    index_of(tables, &(struct unwind_rule){.kind = RULE_UNSUPPORTED});
+    return tables;
+}
+
+static void module_tables_free(struct module_tables *module)
+{
+    cfi_close(module->cfi);
+    table_free(&module->loaded);
+    table_free(&module->rules);
+}
+
+void unwind_tables_free(struct unwind_tables *tables)
+{
+    if (!tables)
+        return;
+    table_each (slot, &tables->modules)
+        module_tables_free(table_value(&tables->modules, slot));
+    table_free(&tables->modules);
+    table_free(&tables->index_of_rule);
+    array_free(&tables->rules);
+    free(tables);
+}
+
+static struct module_tables *tables_of(struct unwind_tables *tables, const struct module *module)
+{
+    struct module_tables *own = table_put(&tables->modules, module->id);
+
+    if (!own->rules.value_size) {
+        own->loaded = TABLE_OF(bool);
+        own->rules = TABLE_OF(uint16_t);
+    }
+    own->object = module->object;
+    if (!own->cfi)
+        own->cfi = cfi_open(module->object);
+    return own;
+}
+
+/* glibc's makecontext has a coroutine return to the first byte of __start_context. That has no
+ * symbol in a stripped library, and its unwind data does not say that it is a root. */
+static uint64_t byte_before_coroutine_root(struct module_tables *own, uint64_t address)
+{
+    /* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
+    static const unsigned char root[] = {0x48, 0x89, 0xdc, 0x48, 0x8b,
+                                         0x3c, 0x24, 0x48, 0x85, 0xff};
+    unsigned char code[(1U << CODE_PAGE_SHIFT) + sizeof(root)];
+    uint64_t page = address >> CODE_PAGE_SHIFT, start = page << CODE_PAGE_SHIFT, offset;
+
+    if (own->searched_page == page + 1)
+        return own->before_root;
+
+    const unsigned char *found = NULL;
+    if (object_offset_of(own->object, start, &offset) &&
+        object_read(own->object, offset, code, sizeof(code)))
+        found = memmem(code + 1, sizeof(code) - 1, root, sizeof(root));
+    own->searched_page = page + 1;
+    own->before_root = found ? start + (uint64_t)(found - code) - 1 : 0;
+    return own->before_root;
+}
+
+static uint64_t rule_at(struct module_tables *own, uint64_t address, struct unwind_rule *rule)
+{
+    uint64_t next = cfi_rule_at(own->cfi, address, rule);
+    uint64_t before_root = byte_before_coroutine_root(own, address);
+
+    if (!before_root || before_root < address || before_root >= next)
+        return next;
+    if (before_root > address)
+        return before_root;
+    *rule = (struct unwind_rule){.kind = RULE_BEFORE_ROOT};
+    return address + 1;
+}
+
+/* Returns false when the rows do not fit. */
+static bool fill_page(struct unwind_tables *tables, struct module_tables *own, uint64_t start,
+                      unsigned shift, struct rule_page *page)
+{
+    size_t rows = 0;
+
+    memset(page, 0xff, sizeof(*page));
+    for (uint64_t address = start; address - start < 1ULL << shift;) {
+        struct unwind_rule rule;
+        uint64_t next = rule_at(own, address, &rule);
+        uint16_t index = index_of(tables, &rule);
+
+        if (!rows || page->rule[rows - 1] != index) {
+            if (rows == PAGE_ROWS)
+                return false;
+            page->start[rows] = (uint16_t)(address - start);
+            page->rule[rows++] = index;
+        }
+        address = next;
+    }
+    return true;
+}
+
+static int put_page(struct unwind_tables *tables, struct module_tables *own, uint64_t key,
+                    const struct rule_page *page)
+{
+    int result = tables->sink.put_page(tables->sink.context, key, page);
+
+    if (!result)
+        table_put(&own->loaded, key);
+    return result;
+}
+
+static int load_page(struct unwind_tables *tables, const struct module *module, uint64_t address)
+{
+    struct module_tables *own = tables_of(tables, module);
+    uint64_t start = address >> CODE_PAGE_SHIFT << CODE_PAGE_SHIFT;
+    uint64_t key = rule_page_key(module->id, start, false);
+    struct rule_page page;
+
+    if (table_find(&own->loaded, key))
+        return 0;
+    if (fill_page(tables, own, start, CODE_PAGE_SHIFT, &page))
+        return put_page(tables, own, key, &page);
+
+    for (uint64_t at = 0; at < 1U << CODE_PAGE_SHIFT; at += 1U << FINE_PAGE_SHIFT) {
+        fill_page(tables, own, start + at, FINE_PAGE_SHIFT, &page);
+        int result = put_page(tables, own, rule_page_key(module->id, start + at, true), &page);
+        if (result)
+            return result;
+    }
+    page.start[0] = PAGE_IS_SPLIT;
+    return put_page(tables, own, key, &page);
+}
+
+void unwind_tables_preload(struct unwind_tables *tables, const struct module *module,
+                           uint64_t deadline)
+{
+    uint64_t start, end;
+
+    if (!module->object || clock_thread_ns() >= deadline)
+        return;
+
+    /* Opening musl derives its rules. That time is wasted unless they are then loaded. */
+    uint64_t before = clock_thread_ns();
+    tables_of(tables, module);
+    if (deadline != UINT64_MAX)
+        deadline += clock_thread_ns() - before;
+
+    object_code_range(module->object, &start, &end);
+    for (uint64_t page = start >> CODE_PAGE_SHIFT;
+         start < end && page <= (end - 1) >> CODE_PAGE_SHIFT; page++) {
+        if (clock_thread_ns() >= deadline || load_page(tables, module, page << CODE_PAGE_SHIFT))
+            break;
+    }
+
+    /* The reader has cached every function by now, and will seldom be asked again. */
+    struct module_tables *own = tables_of(tables, module);
+    if (cfi_is_slow_to_open(own->cfi))
+        return;
+    cfi_close(own->cfi);
+    own->cfi = NULL;
+}
+
+struct unwind_rule unwind_tables_rule(struct unwind_tables *tables, const struct module *module,
+                                      uint64_t address)
+{
+    struct unwind_rule rule = {.kind = RULE_NONE};
+
+    if (!module || !module->object)
+        return rule;
+
+    struct module_tables *own = tables_of(tables, module);
+    const uint16_t *known = table_find(&own->rules, address);
+    if (known)
+        return tables->rules.items[*known];
+
+    if (own->rules.count >= MAX_REMEMBERED_ADDRESSES)
+        table_free(&own->rules);
+    rule_at(own, address, &rule);
+    if (!load_page(tables, module, address))
+        *(uint16_t *)table_put(&own->rules, address) = index_of(tables, &rule);
+    return rule;
+}
+
+void unwind_tables_drop(struct unwind_tables *tables, const struct module *module)
+{
+    struct module_tables *own = table_find(&tables->modules, module->id);
+
+    if (!own)
+        return;
+    table_each (slot, &own->loaded)
+        tables->sink.remove_page(tables->sink.context, table_key(&own->loaded, slot));
+    module_tables_free(own);
+    table_remove(&tables->modules, module->id);
+}

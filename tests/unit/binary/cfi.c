@@ -1,0 +1,221 @@
+#include "binary/unwind/cfi.h"
+#include "tests/support/scratch.h"
+
+#define MAX_COLUMNS 40
+
+static const char *const registers[DWARF_REGISTERS] = {
+    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
+    "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15",
+};
+
+static size_t split(char *line, char **words)
+{
+    size_t count = 0;
+    char *rest;
+
+    for (char *word = strtok_r(line, " \n", &rest); word && count < MAX_COLUMNS;
+         word = strtok_r(NULL, " \n", &rest))
+        if (word[0] != '(')
+            words[count++] = word;
+    return count;
+}
+
+static void check_saved(const char *cell, int kind, int offset)
+{
+    if (cell[0] == 'c' || cell[0] == 'r') {
+        assert_int_equal(kind, cell[0] == 'c' ? SAVED_AT_CFA : SAVED_IN_REGISTER);
+        assert_int_equal(offset, strtol(cell + 1, NULL, 10));
+    } else if (cell[0] == 'u' || cell[0] == 's') {
+        assert_int_equal(kind, SAVED_SAME);
+    }
+}
+
+static const char *cell_of(char **titles, char **cells, size_t count, const char *title)
+{
+    for (size_t i = 0; i < count; i++)
+        if (titles[i] && strcmp(titles[i], title) == 0)
+            return cells[i];
+    return "u";
+}
+
+static void check_row(const struct unwind_rule *rule, char **titles, char **cells, size_t count)
+{
+    const char *returns = cell_of(titles, cells, count, "ra");
+    char cfa[32];
+
+    if (returns[0] == 'u') {
+        assert_int_equal(rule->kind, RULE_ROOT);
+    } else if (strcmp(cells[1], "exp") == 0) {
+        assert_true(rule->kind >= RULE_DEREF || rule->kind == RULE_UNSUPPORTED);
+    } else if (cell_of(titles, cells, count, "rsp")[0] != 'u') {
+        assert_int_equal(rule->kind, RULE_UNSUPPORTED);
+    } else {
+        assert_int_equal(rule->kind, RULE_OFFSET);
+        snprintf(cfa, sizeof(cfa), "%s%+d", registers[rule->cfa_register], rule->cfa_offset);
+        assert_string_equal(cfa, cells[1]);
+        check_saved(returns, rule->return_saved, rule->return_offset);
+        check_saved(cell_of(titles, cells, count, "rbp"), rule->bp_saved, rule->bp_offset);
+        check_saved(cell_of(titles, cells, count, "rbx"), rule->bx_saved, rule->bx_offset);
+    }
+}
+
+/* Walks as the table builder does, so that the end of each rule is checked with its contents. */
+static void compare_with_readelf(const char *name, const char *reference)
+{
+    char *command = text_format("readelf -wN --debug-dump=frames-interp %s", reference);
+    char line[1024], heading[1024], *titles[MAX_COLUMNS] = {0}, *cells[MAX_COLUMNS];
+    struct object *object = must_open(name);
+    struct cfi *cfi = cfi_open(object);
+    FILE *output = shell_output(command);
+    uint64_t next = 0, end = 0;
+    size_t rows = 0, unsupported = 0, count;
+    struct unwind_rule rule = {0};
+
+    while (fgets(line, sizeof(line), output)) {
+        const char *bounds = strstr(line, "pc=");
+        uint64_t address = strtoull(line, NULL, 16);
+
+        if (bounds || strstr(line, " CIE")) {
+            next = bounds ? strtoull(bounds + 3, NULL, 16) : 0;
+            end = bounds ? strtoull(strstr(bounds, "..") + 2, NULL, 16) : 0;
+        } else if (strstr(line, " LOC ")) {
+            split(memcpy(heading, line, sizeof(line)), titles);
+        } else if ((count = split(line, cells)) > 2 && strlen(cells[0]) == 16 && address < end) {
+            while (next <= address)
+                next = cfi_rule_at(cfi, next, &rule);
+            check_row(&rule, titles, cells, count);
+            unsupported += rule.kind == RULE_UNSUPPORTED;
+            rows++;
+        }
+    }
+    assert_int_equal(pclose(output), 0);
+    assert_true(rows > 1000);
+    assert_true(unsupported * 1000 < rows);
+    cfi_close(cfi);
+    object_release(object);
+    free(command);
+}
+
+static void rules_agree_with_readelf(void **state)
+{
+    (void)state;
+    compare_with_readelf(LIBRARIES "libc.so.6", LIBRARIES "libc.so.6");
+    compare_with_readelf(LIBRARIES "libstdc++.so.6", LIBRARIES "libstdc++.so.6");
+}
+
+static void a_static_program_needs_no_search_table(void **state)
+{
+    (void)state;
+    shell("c++ -static -Wl,--no-eh-frame-hdr -o $T/static " SAMPLES "inlined.cc");
+    compare_with_readelf("static", "$T/static");
+}
+
+static void a_file_needs_no_section_headers(void **state)
+{
+    (void)state;
+    shell("llvm-objcopy --strip-sections " LIBRARIES "libc.so.6 $T/bare");
+    compare_with_readelf("bare", LIBRARIES "libc.so.6");
+}
+
+static void rare_forms_become_their_rules(void **state)
+{
+#define RETURNS .return_saved = SAVED_AT_CFA, .return_offset = -8
+    static const struct {
+        const char *function;
+        struct unwind_rule rule;
+    } cases[] = {
+        {"realigned",
+         {.kind = RULE_DEREF,
+          .cfa_register = DWARF_BP,
+          .cfa_offset = -8,
+          .bp_saved = SAVED_AT_BP,
+          .bx_saved = SAVED_AT_BP,
+          .bx_offset = -16,
+          RETURNS}},
+        {"stashed",
+         {.kind = RULE_DEREF,
+          .cfa_register = DWARF_SP,
+          .cfa_offset = 40,
+          .cfa_addend = 8,
+          RETURNS}},
+        {"popped",
+         {.kind = RULE_OFFSET,
+          .cfa_register = DWARF_SP,
+          .return_saved = SAVED_IN_REGISTER,
+          .return_offset = DWARF_DI}},
+        {"stub",
+         {.kind = RULE_PLT, .cfa_register = DWARF_SP, .cfa_offset = 8, .cfa_addend = 11, RETURNS}},
+        {"outermost", {.kind = RULE_ROOT}},
+        {"switching", {.kind = RULE_UNSUPPORTED}},
+        {"greedy", {.kind = RULE_UNSUPPORTED}},
+        {"gap", {.kind = RULE_NONE}},
+    };
+    struct unwind_rule rule;
+    struct object *object;
+    uint64_t gap, start, end;
+    struct cfi *cfi;
+
+    (void)state;
+    shell("cc -shared -nostdlib -o $T/frames " SAMPLES "frames.s");
+    object = must_open("frames");
+    cfi = cfi_open(object);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cfi_rule_at(cfi, address_of("frames", cases[i].function), &rule);
+        assert_memory_equal(&rule, &cases[i].rule, sizeof(rule));
+    }
+    gap = address_of("frames", "gap");
+    assert_int_equal(cfi_rule_at(cfi, gap, &rule), gap + 100);
+    assert_false(cfi_function_at(cfi, gap, &start, &end));
+    assert_true(cfi_function_at(cfi, gap + 101, &start, &end));
+    assert_int_equal(start, gap + 100);
+    assert_int_equal(end, gap + 102);
+    cfi_close(cfi);
+    object_release(object);
+}
+
+static size_t count_rules(struct object *object, enum rule_kind kind)
+{
+    struct cfi *cfi = cfi_open(object);
+    struct unwind_rule rule;
+    uint64_t address, end;
+    size_t count = 0;
+
+    for (object_code_range(object, &address, &end); address < end; count += rule.kind == kind)
+        address = cfi_rule_at(cfi, address, &rule);
+    cfi_close(cfi);
+    return count;
+}
+
+static void libc_has_one_signal_trampoline(void **state)
+{
+    struct object *libc = must_open(LIBRARIES "libc.so.6");
+
+    (void)state;
+    assert_int_equal(count_rules(libc, RULE_SIGNAL), 1);
+    object_release(libc);
+}
+
+static void the_vdso_is_fully_supported(void **state)
+{
+    struct object *vdso;
+
+    (void)state;
+    assert_int_equal(object_open_vdso(&vdso), 0);
+    assert_true(count_rules(vdso, RULE_OFFSET) > 0);
+    assert_int_equal(count_rules(vdso, RULE_UNSUPPORTED), 0);
+    object_release(vdso);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rules_agree_with_readelf),
+        cmocka_unit_test(a_static_program_needs_no_search_table),
+        cmocka_unit_test(a_file_needs_no_section_headers),
+        cmocka_unit_test(rare_forms_become_their_rules),
+        cmocka_unit_test(libc_has_one_signal_trampoline),
+        cmocka_unit_test(the_vdso_is_fully_supported),
+    };
+
+    return cmocka_run_group_tests(tests, workbench_open, workbench_close);
+}

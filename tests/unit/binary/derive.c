@@ -1,0 +1,124 @@
+/* Rules derived from instructions alone are checked against those that the compiler wrote. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <dlfcn.h>
+#include <gelf.h>
+#include <stdlib.h>
+
+#include "binary/arch/x86_64/derive.h"
+#include "binary/unwind/cfi.h"
+
+static struct steps decode_text(struct object *object)
+{
+    struct steps steps = {0};
+    Elf *elf = object_elf(object);
+    Elf_Scn *text = object_section(elf, ".text");
+    Elf_Data *data = elf_getdata(text, NULL);
+    GElf_Shdr header;
+
+    assert_non_null(gelf_getshdr(text, &header));
+    steps_decode(data->d_buf, data->d_size, header.sh_addr, &steps);
+    elf_end(elf);
+    return steps;
+}
+
+static bool saves_agree(unsigned kind, int offset, unsigned true_kind, int true_offset)
+{
+    return kind == SAVED_LOST || (kind == true_kind && offset == true_offset);
+}
+
+static void check_library(const char *name, const char *function)
+{
+    struct derived_rows rows = {0};
+    struct object *object;
+    size_t calls = 0, derived = 0;
+    void *handle = dlopen(name, RTLD_LAZY);
+    Dl_info library;
+
+    assert_non_null(handle);
+    assert_true(dladdr(dlsym(handle, function), &library));
+    assert_int_equal(object_open(library.dli_fname, library.dli_fname, -1, &object), 0);
+    struct cfi *cfi = cfi_open(object);
+    struct steps steps = decode_text(object);
+    derive_rows(&steps, 0, &rows);
+
+    const struct derived_row *row = rows.list.items;
+    array_each (step, &steps.list) {
+        struct unwind_rule truth;
+
+        while (row->end <= step->address)
+            row++;
+        cfi_rule_at(cfi, step->address, &truth);
+        if (step->flow != STEP_CALL || truth.kind != RULE_OFFSET)
+            continue;
+        calls++;
+
+        const struct unwind_rule *rule = &row->rule;
+        if (rule->kind == RULE_UNSUPPORTED)
+            continue;
+        derived++;
+        if (rule->kind != RULE_OFFSET ||
+            (rule->cfa_register == truth.cfa_register && rule->cfa_offset != truth.cfa_offset) ||
+            !saves_agree(rule->bp_saved, rule->bp_offset, truth.bp_saved, truth.bp_offset) ||
+            !saves_agree(rule->bx_saved, rule->bx_offset, truth.bx_saved, truth.bx_offset))
+            fail_msg("%s: wrong rule at %#lx", library.dli_fname, step->address);
+    }
+    assert_true(calls > 100 && derived > calls / 2);
+    array_free(&rows.list);
+    array_free(&steps.list);
+    cfi_close(cfi);
+    object_release(object);
+    dlclose(handle);
+}
+
+static void most_calls_get_a_rule_and_none_a_wrong_one(void **state)
+{
+    (void)state;
+    check_library("libz.so.1", "deflate");
+    check_library("libsqlite3.so.0", "sqlite3_open");
+    check_library("libelf.so.1", "elf_begin");
+    check_library("libdw.so.1", "dwarf_begin");
+}
+
+static void random_bytes_give_rows_that_cover_their_instructions(void **state)
+{
+    uint64_t seed = 1;
+
+    (void)state;
+    for (int round = 0; round < 300; round++) {
+        static const uint8_t common[] = {0x55, 0x53, 0x5d, 0x5b, 0xc3,
+                                         0xc9, 0x74, 0xeb, 0x02, 0xfa};
+        struct derived_rows rows = {0};
+        struct steps steps = {0};
+        uint8_t bytes[256];
+        uint64_t at = 4096;
+
+        for (size_t i = 0; i < sizeof(bytes); i++) {
+            uint64_t pick = random_next(&seed);
+            bytes[i] = pick % 4 ? common[pick / 4 % sizeof(common)] : (uint8_t)(pick >> 8);
+        }
+        steps_decode(bytes, sizeof(bytes), at, &steps);
+        derive_rows(&steps, at, &rows);
+        array_each (row, &rows.list) {
+            assert_int_equal(row->start, at);
+            assert_true(row->end > at && row->function_end >= row->end);
+            at = row->end;
+        }
+        array_free(&rows.list);
+        array_free(&steps.list);
+    }
+}
+
+int main(void)
+{
+    static const struct CMUnitTest tests[] = {
+        cmocka_unit_test(most_calls_get_a_rule_and_none_a_wrong_one),
+        cmocka_unit_test(random_bytes_give_rows_that_cover_their_instructions),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,152 @@
+/* The budget, driven as capture drives it, against a simulated target. */
+#include "trace/estimate/estimate.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define SEEDS 20
+
+struct load {
+    double threads;
+    uint64_t fixed_ns;  /* to open and close a window */
+    double stall_share; /* of its allowance that a window uses; above 1 for a late close */
+};
+
+struct run {
+    struct budget budget;
+    uint64_t random;
+};
+
+/* Gives the slowdown over that much time. */
+static double simulate(struct run *run, struct load load, uint64_t length_ns)
+{
+    double spent = 0, worked = 0;
+
+    for (uint64_t now = 0; now < length_ns;) {
+        uint64_t allowance = budget_window_allowance(load.fixed_ns, 1), cost = 0;
+
+        if (!budget_is_overdrawn(&run->budget, allowance))
+            cost = load.fixed_ns + (uint64_t)((double)allowance * load.stall_share *
+                                              (0.5 + random_unit(&run->random)));
+        budget_spend(&run->budget, cost);
+        budget_earn(&run->budget, cost);
+
+        uint64_t pause = budget_pause(&run->budget, load.threads, &run->random);
+        budget_earn(&run->budget, (uint64_t)((double)pause * load.threads));
+        spent += (double)cost;
+        worked += (double)cost + (double)pause * load.threads;
+        now += pause + (uint64_t)((double)cost / load.threads);
+    }
+    return spent / worked;
+}
+
+static void expect_near(double slowdown, double share)
+{
+    if (slowdown > 1.05 * share || slowdown < 0.85 * share)
+        fail_msg("a budget of %g gave a slowdown of %g", share, slowdown);
+}
+
+static void the_share_is_held_and_used_in_each_phase_of_a_changing_load(void **state)
+{
+    static const double shares[] = {0.005, 0.01, 0.02};
+    static const struct load phases[] = {
+        {1, NS_PER_MS, 1}, {8, NS_PER_MS, 1}, {1, 3 * NS_PER_MS, 0.1},
+        {2, NS_PER_MS, 4}, {1, NS_PER_MS, 1},
+    };
+
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        for (size_t i = 0; i < COUNT_OF(shares); i++) {
+            struct run run = {budget_new(shares[i]), seed};
+
+            for (size_t phase = 0; phase < COUNT_OF(phases); phase++)
+                expect_near(simulate(&run, phases[phase], 60 * NS_PER_S), shares[i]);
+        }
+    }
+}
+
+static void the_share_is_held_when_attaching_is_slow(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct run run = {budget_new(0.02), seed};
+
+        expect_near(simulate(&run, (struct load){1, 200 * NS_PER_MS, 1}, 1200 * NS_PER_S), 0.02);
+    }
+}
+
+static void an_idle_hour_buys_no_run_of_windows(void **state)
+{
+    struct run run = {budget_new(0.02), 1};
+
+    (void)state;
+    budget_earn(&run.budget, 3600 * NS_PER_S);
+    assert_true(run.budget.credit_ns <= BUDGET_BURST_NS);
+    assert_true(simulate(&run, (struct load){1, NS_PER_MS, 1}, NS_PER_S) < 0.03);
+}
+
+static void pauses_fall_evenly_over_a_periodic_targets_phases(void **state)
+{
+    enum {
+        PHASES = 10,
+        PAUSES = 20000
+    };
+    unsigned seen[PHASES] = {0};
+    uint64_t random = 1, now = 0;
+
+    (void)state;
+    for (int i = 0; i < PAUSES; i++) {
+        struct budget budget = budget_new(0.02);
+
+        /* Without jitter each pause would be the target's period, 100 ms. */
+        budget_spend(&budget, 2 * NS_PER_MS);
+        now += budget_pause(&budget, 1, &random);
+        seen[now / (10 * NS_PER_MS) % PHASES]++;
+    }
+    for (int phase = 0; phase < PHASES; phase++)
+        assert_in_range(seen[phase], PAUSES / PHASES * 9 / 10, PAUSES / PHASES * 11 / 10);
+}
+
+static void windows_leave_room_for_the_sampler_but_never_get_nothing(void **state)
+{
+    (void)state;
+    assert_float_equal(budget_aim(0.02, false, false), 0.017, 1e-9);
+    assert_float_equal(budget_aim(0.01, true, false), 0.0075 * 0.85, 1e-9);
+    assert_float_equal(budget_aim(0.01, true, true), 0.0075 * 0.55, 1e-9);
+    assert_float_equal(budget_aim(0.001, true, false), 0.0005 * 0.85, 1e-9);
+}
+
+static void a_window_may_stall_each_of_up_to_four_threads_alike(void **state)
+{
+    (void)state;
+    assert_int_equal(budget_window_allowance(0, 0.1), 5 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(0, 2), 10 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(0, 128), 20 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(30 * NS_PER_MS, 2), 30 * NS_PER_MS);
+}
+
+static void our_time_counts_twice_where_the_target_fills_every_cpu(void **state)
+{
+    (void)state;
+    assert_int_equal(budget_own_cost(1000, 1.9, 2), 2000);
+    assert_int_equal(budget_own_cost(1000, 1.1, 2), 1000);
+    assert_int_equal(budget_own_cost(1000, 1.9, 64), 1000);
+    assert_int_equal(budget_own_cost(1000, 1, 1), 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(windows_leave_room_for_the_sampler_but_never_get_nothing),
+        cmocka_unit_test(a_window_may_stall_each_of_up_to_four_threads_alike),
+        cmocka_unit_test(the_share_is_held_and_used_in_each_phase_of_a_changing_load),
+        cmocka_unit_test(the_share_is_held_when_attaching_is_slow),
+        cmocka_unit_test(an_idle_hour_buys_no_run_of_windows),
+        cmocka_unit_test(our_time_counts_twice_where_the_target_fills_every_cpu),
+        cmocka_unit_test(pauses_fall_evenly_over_a_periodic_targets_phases),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

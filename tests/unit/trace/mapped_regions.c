@@ -1,0 +1,81 @@
+/* Anonymous mappings through partial unmapping, against a model that keeps every page. */
+#include "trace/capture/mapped_regions.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#define PAGES 48
+#define PAGE 4096
+#define STEPS 80
+#define SEEDS 300
+
+struct totals {
+    int64_t bytes[STEPS + 1]; /* by stack; each step has one of its own */
+    int64_t pieces;
+};
+
+static void note_removed(const struct mapped_region *part, int change, void *context)
+{
+    struct totals *totals = context;
+
+    totals->bytes[part->stack] -= (int64_t)(part->end - part->start);
+    totals->pieces += change;
+}
+
+static void assert_totals(const struct totals *totals, const uint32_t owners[PAGES])
+{
+    struct totals expected = {0};
+
+    for (size_t page = 0; page < PAGES; page++) {
+        if (!owners[page])
+            continue;
+        expected.bytes[owners[page]] += PAGE;
+        expected.pieces += !page || owners[page - 1] != owners[page];
+    }
+    assert_memory_equal(totals, &expected, sizeof(expected));
+}
+
+static void every_page_belongs_to_its_latest_mapping(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct mapped_regions regions = {0};
+        struct totals totals = {0};
+        uint32_t owners[PAGES] = {0};
+        uint64_t random = seed;
+
+        for (uint32_t step = 1; step <= STEPS; step++) {
+            uint64_t first = random_next(&random) % PAGES;
+            uint64_t end = first + random_next(&random) % (PAGES - first + 1);
+            uint32_t owner = first < end && random_next(&random) % 2 ? step : 0;
+            bool was_mapped = false;
+
+            for (uint64_t page = first; page < end; page++) {
+                was_mapped |= owners[page] != 0;
+                owners[page] = owner;
+            }
+            assert_int_equal(
+                regions_remove(&regions, first * PAGE, end * PAGE, note_removed, &totals),
+                was_mapped);
+            if (owner) {
+                regions_add(&regions, (struct mapped_region){first * PAGE, end * PAGE, owner, 1});
+                totals.bytes[owner] = (int64_t)((end - first) * PAGE);
+                totals.pieces++;
+            }
+            assert_totals(&totals, owners);
+        }
+        regions_free(&regions);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_page_belongs_to_its_latest_mapping),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,292 @@
+/* Survivors of a simulated heap that, like jemalloc, writes nothing into a freed block. */
+#include "trace/estimate/estimate.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define SEEDS 3
+#define SLOTS 32768
+#define WORDS 8
+#define BYTES (WORDS * 8)
+#define BASE 0x7f0000000000ULL
+#define CACHE_BLOCKS 4000
+#define IN_FLIGHT 16
+#define STEP_NS (40 * NS_PER_US)
+#define STEPS 1000000 /* 40 s */
+#define WINDOW_EVERY 5000
+#define WINDOW_STEPS 500
+#define LEAK_EVERY 200
+#define LEAKED (STEPS / LEAK_EVERY)
+
+enum site {
+    CHURN = 1,
+    CACHE,
+    LEAK,
+    SITES
+};
+enum fill {
+    DISTINCT,
+    IDENTICAL,
+    LINKED
+};
+
+struct heap {
+    uint64_t words[SLOTS][WORDS];
+    uint32_t free[SLOTS], free_count, used;
+    uint32_t cache[CACHE_BLOCKS], in_flight[IN_FLIGHT], last_leaked; /* slot 0 is no block */
+    enum fill fill;
+    uint64_t random, now;
+    bool in_window;
+    struct survivors *survivors;
+};
+
+struct outcome {
+    double blocks[SITES];
+    double old_blocks[SITES]; /* of those, born in the first three quarters */
+    double linked;
+};
+
+static uint64_t address_of(uint32_t slot)
+{
+    return BASE + (uint64_t)slot * BYTES;
+}
+
+static uint32_t epoch_at(uint64_t time)
+{
+    return 1 + (uint32_t)(time / NS_PER_S);
+}
+
+static void read_heap(void *context, const struct block_place *places, struct block_view *views,
+                      size_t count)
+{
+    const struct heap *heap = context;
+
+    for (size_t i = 0; i < count; i++) {
+        views[i] = (struct block_view){.page = PAGE_RESIDENT};
+        memcpy(views[i].words, heap->words[(places[i].address - BASE) / BYTES % SLOTS], BYTES);
+    }
+}
+
+static struct heap *heap_new(enum fill fill, uint64_t seed)
+{
+    struct heap *heap = memory_new(1, sizeof(*heap));
+
+    heap->fill = fill;
+    heap->random = seed;
+    heap->survivors = survivors_new(&(struct block_reader){read_heap, heap}, seed);
+    return heap;
+}
+
+static struct seen_block block_at(const struct heap *heap, uint32_t slot, enum site site)
+{
+    return (struct seen_block){
+        {address_of(slot), BYTES, BYTES, SIZE_REQUESTED}, site, epoch_at(heap->now), heap->now};
+}
+
+static uint32_t allocate(struct heap *heap, enum site site)
+{
+    uint32_t slot = heap->free_count ? heap->free[--heap->free_count] : ++heap->used;
+    struct seen_block block = block_at(heap, slot, site);
+
+    assert_in_range(slot, 1, SLOTS - 1);
+    for (int i = 0; i < WORDS; i++)
+        heap->words[slot][i] = heap->fill == IDENTICAL ? 7 : random_next(&heap->random);
+    if (heap->in_window)
+        survivors_arrive(heap->survivors, &block);
+    return slot;
+}
+
+static void replace(struct heap *heap, uint32_t *owner, enum site site)
+{
+    uint32_t old = *owner;
+    struct seen_block newcomer;
+
+    *owner = allocate(heap, site);
+    if (!old)
+        return;
+    heap->free[heap->free_count++] = old;
+    if (heap->in_window)
+        survivors_depart(heap->survivors, address_of(old), heap->now, &newcomer);
+}
+
+static void leak(struct heap *heap)
+{
+    uint32_t slot = allocate(heap, LEAK);
+
+    if (heap->fill == LINKED)
+        heap->words[heap->last_leaked][0] = address_of(slot);
+    heap->last_leaked = slot;
+}
+
+/* Takes the census, and frees the heap. */
+static struct outcome conclude(struct heap *heap)
+{
+    struct outcome outcome = {0};
+    struct process_epoch part = {0};
+    struct sums sums = sums_new();
+
+    survivors_census(heap->survivors, heap->now, epoch_at(heap->now), &sums);
+    sums_move(&sums, &part);
+    array_each (count, &part.counts) {
+        double blocks = (double)count->amount.blocks;
+
+        outcome.blocks[count->stack] += blocks;
+        outcome.old_blocks[count->stack] += count->born_last <= 30 ? blocks : 0;
+        outcome.linked += count->evidence == EVIDENCE_LINKED ? blocks : 0;
+    }
+    array_free(&part.counts);
+    survivors_free(heap->survivors);
+    free(heap);
+    return outcome;
+}
+
+static struct outcome simulate(enum fill fill, uint64_t seed)
+{
+    const double weight = (double)WINDOW_EVERY / WINDOW_STEPS;
+    struct heap *heap = heap_new(fill, seed);
+
+    for (int i = 0; i < CACHE_BLOCKS; i++)
+        replace(heap, &heap->cache[i], CACHE);
+    for (int step = 0; step < STEPS; step++, heap->now += STEP_NS) {
+        uint64_t lot = random_next(&heap->random);
+
+        if (step % WINDOW_EVERY == WINDOW_STEPS) {
+            survivors_fingerprint(heap->survivors);
+            survivors_admit(heap->survivors, (struct weight){weight, weight, weight});
+            survivors_check(heap->survivors, heap->now, 1024);
+        }
+        heap->in_window = step % WINDOW_EVERY < WINDOW_STEPS;
+        if (lot % LEAK_EVERY == 0)
+            leak(heap);
+        else if (lot % 5 == 1)
+            replace(heap, &heap->cache[(lot >> 32) % CACHE_BLOCKS], CACHE);
+        else
+            replace(heap, &heap->in_flight[step % IN_FLIGHT], CHURN);
+    }
+    /* The last window finds the process waiting for a CPU, and stands for no time but its own. */
+    survivors_admit(heap->survivors, (struct weight){1, 1, 1});
+    return conclude(heap);
+}
+
+/* Windows see about 500 leaked blocks, so the sampling error is near 5%. */
+static void expect_the_leak_alone(struct outcome outcome)
+{
+    assert_in_range(outcome.blocks[LEAK], LEAKED * 80 / 100, LEAKED * 120 / 100);
+    assert_in_range(outcome.old_blocks[CHURN], 0, LEAKED / 100);
+    assert_in_range(outcome.old_blocks[CACHE], 0, LEAKED / 100);
+}
+
+static void a_leak_survives_and_churn_and_a_cache_do_not(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct outcome outcome = simulate(DISTINCT, seed);
+
+        expect_the_leak_alone(outcome);
+        assert_in_range(outcome.blocks[CACHE], 0, CACHE_BLOCKS * 120 / 100);
+    }
+}
+
+static void a_node_survives_being_linked_into_a_list(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct outcome outcome = simulate(LINKED, seed);
+
+        expect_the_leak_alone(outcome);
+        assert_true(outcome.linked > 0);
+    }
+}
+
+static void a_block_reused_with_the_same_contents_is_no_survivor(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++)
+        expect_the_leak_alone(simulate(IDENTICAL, seed));
+}
+
+/* A small cache is replaced in each window, and one block leaks. */
+static void watch_turnover(struct heap *heap)
+{
+    heap->in_window = true;
+    for (int i = 0; i < 40; i++)
+        replace(heap, &heap->cache[i], CACHE);
+    leak(heap);
+    survivors_fingerprint(heap->survivors);
+    survivors_admit(heap->survivors, (struct weight){1, 1, 1});
+}
+
+/* Its contents happen to be the same at the check, though those of its dead seldom are. */
+static void a_block_of_a_stack_that_windows_catch_must_outlive_one(void **state)
+{
+    (void)state;
+    struct heap *heap = heap_new(DISTINCT, 1);
+    for (int window = 0; window < 10; window++, heap->now += NS_PER_S / 4) {
+        watch_turnover(heap);
+        survivors_check(heap->survivors, heap->now, 1024);
+    }
+    heap->now += NS_PER_S;
+    survivors_check(heap->survivors, heap->now, 1024);
+
+    struct outcome outcome = conclude(heap);
+    assert_int_equal(outcome.blocks[CACHE], 0);
+    assert_int_equal(outcome.blocks[LEAK], 10);
+}
+
+static void a_free_from_before_a_blocks_birth_does_not_end_it(void **state)
+{
+    struct heap *heap = heap_new(DISTINCT, 1);
+    struct seen_block newcomer;
+
+    (void)state;
+    heap->now = NS_PER_S;
+    struct seen_block block = block_at(heap, 1, LEAK);
+    survivors_adopt(heap->survivors, &block);
+    survivors_depart(heap->survivors, address_of(1), heap->now - 1, &newcomer);
+    assert_int_equal(survivors_count(heap->survivors), 1);
+    survivors_depart(heap->survivors, address_of(1), heap->now + 1, &newcomer);
+    assert_int_equal(survivors_count(heap->survivors), 0);
+    conclude(heap);
+}
+
+static void thinning_bounds_the_table_and_keeps_each_stacks_total(void **state)
+{
+    enum {
+        MANY = 500000,
+        EVERY = 5000
+    };
+    struct heap *heap = heap_new(DISTINCT, 1);
+
+    (void)state;
+    for (uint32_t slot = 0; slot < MANY; slot++) {
+        struct seen_block block = block_at(heap, slot, slot % EVERY ? CACHE : LEAK);
+
+        survivors_adopt(heap->survivors, &block);
+    }
+    assert_in_range(survivors_count(heap->survivors), 1, MANY / 20);
+    heap->now = NS_PER_S;
+    while (survivors_check(heap->survivors, heap->now, 1024))
+        continue;
+
+    struct outcome outcome = conclude(heap);
+    assert_in_range(outcome.blocks[CACHE], MANY * 90 / 100, MANY * 110 / 100);
+    assert_int_equal(outcome.blocks[LEAK], MANY / EVERY);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_leak_survives_and_churn_and_a_cache_do_not),
+        cmocka_unit_test(a_node_survives_being_linked_into_a_list),
+        cmocka_unit_test(a_block_reused_with_the_same_contents_is_no_survivor),
+        cmocka_unit_test(a_block_of_a_stack_that_windows_catch_must_outlive_one),
+        cmocka_unit_test(a_free_from_before_a_blocks_birth_does_not_end_it),
+        cmocka_unit_test(thinning_bounds_the_table_and_keeps_each_stacks_total),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
