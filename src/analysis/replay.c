@@ -10,7 +10,8 @@
 
 static bool has_view(const struct replay *replay, enum view view, struct error *why)
 {
-    unsigned modes = replay->facts.heap_off ? 1U << HEAP_OFF : replay->modes & ~(1U << HEAP_OFF);
+    unsigned modes = replay->facts.heap_off ? HEAP_MODE_BIT(HEAP_OFF)
+                                            : heap_modes_with(replay->modes, MODE_TRACES_HEAP);
 
     return sampling_has_view(&replay->facts.sampling, modes, view, replay->selection.scope, why);
 }

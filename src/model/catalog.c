@@ -10,7 +10,6 @@
 #define AS_MARK(id, text, words, is_snapshot) [id] = {.name = (text), .meaning = (words)},
 #define AS_LOSS(id, text, what, cure) [id] = {text, what, cure},
 
-const struct term heap_mode_terms[HEAP_MODE_COUNT] = {HEAP_MODES(AS_MODE)};
 const struct term cpu_mode_terms[CPU_MODE_COUNT] = {CPU_MODES(AS_MODE)};
 const struct term ending_terms[STACK_ENDING_COUNT] = {STACK_ENDINGS(AS_ENDING)};
 const struct term loss_terms[LOSS_COUNT] = {LOSSES(AS_LOSS)};

@@ -174,7 +174,6 @@ struct term {
     const char *remedy;
 };
 
-extern const struct term heap_mode_terms[HEAP_MODE_COUNT];
 extern const struct term cpu_mode_terms[CPU_MODE_COUNT];
 extern const struct term ending_terms[STACK_ENDING_COUNT];
 extern const struct term loss_terms[LOSS_COUNT];

@@ -3,20 +3,8 @@
 
 #include "base/base.h"
 #include "binary/elf/object.h"
+#include "model/heap_mode.h"
 #include "shared.h"
-
-/* name, name in recordings and on the command line */
-#define HEAP_MODES(X)            \
-    X(HEAP_OFF, "off")           \
-    X(HEAP_EXACT, "exact")       \
-    X(HEAP_SAMPLED, "sampled")   \
-    X(HEAP_WINDOWED, "windowed") \
-    X(HEAP_AUTO, "auto")
-
-/* An epoch is never HEAP_AUTO: that is exact or windowed in each. */
-enum heap_mode {
-    HEAP_MODES(AS_ENUM) HEAP_MODE_COUNT
-};
 
 /* name, name in recordings and on the command line */
 #define CPU_MODES(X)        \

@@ -109,7 +109,7 @@ static int read_blobs(struct store_reader *reader, sqlite3_stmt *row, struct pro
 static int read_part(struct store_reader *reader, sqlite3_stmt *row)
 {
     struct epoch *epoch = &reader->epoch;
-    int mode = term_named(heap_mode_terms, HEAP_MODE_COUNT, column_text(row, 11));
+    int mode = heap_mode_named(column_text(row, 11));
 
     if (mode < 0)
         return -EINVAL;

@@ -19,7 +19,7 @@ int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t 
     for (*out = 0; (code = sqlite3_step(row)) == SQLITE_ROW;) {
         const struct process_definition *process =
             catalog_process(reader->catalog, column_id(row, 0));
-        int mode = term_named(heap_mode_terms, HEAP_MODE_COUNT, column_text(row, 1));
+        int mode = heap_mode_named(column_text(row, 1));
 
         if (mode >= 0 && process && (!pid || process->pid == pid))
             *out |= 1U << mode;

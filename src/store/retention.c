@@ -17,7 +17,7 @@ static void add_to(struct table *sums, const struct count *count, int sign)
 
 static void fold_counts(struct remainder *remainder, const struct process_epoch *part)
 {
-    bool summed = part->mode != HEAP_WINDOWED && !part->rebased;
+    bool summed = !heap_mode_has(part->mode, MODE_USES_WINDOWS) && !part->rebased;
 
     if (part->rebased)
         table_free(&remainder->live);
@@ -46,7 +46,7 @@ static void fold_row(struct store_writer *writer, struct table *remainders, sqli
                            1U << COUNT_UNMAPPED;
     struct remainder *remainder = table_put(remainders, number_at(row, 1));
     const char *name = (const char *)sqlite3_column_text(row, 2);
-    int mode = term_named(heap_mode_terms, HEAP_MODE_COUNT, name ? name : "");
+    int mode = heap_mode_named(name ? name : "");
     struct process_epoch part = {.mode = mode < 0 ? HEAP_OFF : (enum heap_mode)mode,
                                  .rebased = number_at(row, 3)};
     const void *counts = sqlite3_column_blob(row, 4);

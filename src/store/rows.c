@@ -118,7 +118,7 @@ void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct p
     struct quantity live = sum_of(part, COUNT_SURVIVOR);
     const struct memory_use *memory = &part->memory;
 
-    if (part->mode != HEAP_WINDOWED) {
+    if (!heap_mode_has(part->mode, MODE_USES_WINDOWS)) {
         quantity_add(sum, made, 1);
         quantity_add(sum, freed, -1);
         quantity_add(sum, sum_of(part, COUNT_UNTRACKED), -1);
@@ -137,7 +137,7 @@ void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct p
                     part->windows, part->sample_bytes, part->watched_growth, part->events,
                     part->paused, made.blocks, made.requested, made.actual, freed.blocks,
                     freed.requested, freed.actual, live.blocks, live.requested, live.actual),
-            .texts = {heap_mode_terms[part->mode].name}, .blobs = {&writer->blob, &writer->sizes}});
+            .texts = {heap_mode_name(part->mode)}, .blobs = {&writer->blob, &writer->sizes}});
 }
 
 /* Whether a reader who never saw this part would come to the same figures. */
@@ -146,7 +146,7 @@ static bool is_idle(const struct stored_process *stored, const struct process_ep
     return !part->counts.count && !part->ended && !part->rebased && !part->paused &&
            !part->cost_ns && !part->windows && !part->events && !part->scopes.count &&
            !stored->has_survivors && part->mode == stored->mode &&
-           (part->mode == HEAP_OFF || part->mode == HEAP_WINDOWED) &&
+           !heap_mode_has(part->mode, MODE_PROBES_STAY) &&
            (!part->memory.rss || !memcmp(&part->memory, &stored->memory, sizeof(part->memory)));
 }
 
@@ -193,8 +193,8 @@ static void put_process_epoch(struct store_writer *writer, const struct epoch *e
 
     if (stored && epoch->sampling.whole_machine && is_idle(stored, part))
         return;
-    if (!writer->has_heap && (!stored || part->mode != HEAP_OFF)) {
-        writer->has_heap = part->mode != HEAP_OFF;
+    if (!writer->has_heap && (!stored || heap_mode_has(part->mode, MODE_TRACES_HEAP))) {
+        writer->has_heap = heap_mode_has(part->mode, MODE_TRACES_HEAP);
         writer_put_meta(writer, "heap_off", !writer->has_heap);
     }
     stored = table_put(&writer->processes, part->process);

@@ -187,7 +187,7 @@ static int post_process(struct aggregator *aggregator, const struct process_epoc
         .heap = table_put(&aggregator->heaps, part->process),
         .selected = aggregator_is_selected(aggregator),
         .cuts_births = filter_cuts_births(&aggregator->filter),
-        .windowed = part->mode == HEAP_WINDOWED,
+        .windowed = heap_mode_has(part->mode, MODE_USES_WINDOWS),
         .rebased = part->rebased,
         .keeps_history = aggregator->keeps_history && aggregator_is_selected(aggregator),
         .figures = {.cost_ns = part->cost_ns,
@@ -198,7 +198,7 @@ static int post_process(struct aggregator *aggregator, const struct process_epoc
                     .older_frees = part->older_frees,
                     .failed_allocations = part->failed_allocations,
                     .largest_request = part->largest_request,
-                    .modes = 1U << part->mode},
+                    .modes = HEAP_MODE_BIT(part->mode)},
     };
     struct heap *heap = posting.heap;
 
@@ -210,7 +210,7 @@ static int post_process(struct aggregator *aggregator, const struct process_epoc
     }
     if (scopes_add(aggregator, part, totals->pid) || posting_enter(&posting, part))
         return -EINVAL;
-    if (posting.selected && part->mode != HEAP_OFF)
+    if (posting.selected && heap_mode_has(part->mode, MODE_TRACES_HEAP))
         observe_heap(&posting, part, span);
     heap->was_paused |= part->paused;
     observe_memory(&posting, part);
@@ -372,7 +372,7 @@ static void end_epoch(struct aggregator *aggregator, const struct epoch *epoch, 
             totals->ended = part->ended;
         if (part->memory.rss)
             totals->memory = part->memory;
-        if (part->mode != HEAP_OFF) {
+        if (heap_mode_has(part->mode, MODE_TRACES_HEAP)) {
             aggregator->attached |= !process->from_start;
             aggregator->inexact |= *process->allocator && !process->actual_is_exact;
         }

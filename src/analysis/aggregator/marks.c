@@ -18,7 +18,7 @@ static bool has_estimates(const struct aggregator *aggregator, const struct epoc
 
     array_each (part, &epoch->processes)
         if (!is_left_out(aggregator, part->process))
-            figures.modes |= 1U << part->mode;
+            figures.modes |= HEAP_MODE_BIT(part->mode);
     return figures_are_estimates(&figures);
 }
 

@@ -123,17 +123,17 @@ struct range totals_growth_range(const struct process_totals *totals, enum perio
 
 bool figures_have_windows(const struct figures *figures)
 {
-    return figures->modes & 1U << HEAP_WINDOWED;
+    return heap_modes_with(figures->modes, MODE_USES_WINDOWS);
 }
 
 bool figures_are_estimates(const struct figures *figures)
 {
-    return figures->modes & ~(1U << HEAP_OFF | 1U << HEAP_EXACT);
+    return heap_modes_with(figures->modes, MODE_ESTIMATES);
 }
 
 bool aggregator_has_heap(const struct aggregator *aggregator)
 {
-    return aggregator->all.over[PERIOD_RUN].modes != 1U << HEAP_OFF;
+    return aggregator->all.over[PERIOD_RUN].modes != HEAP_MODE_BIT(HEAP_OFF);
 }
 
 double aggregator_overhead(const struct aggregator *aggregator, const struct process_totals *totals,

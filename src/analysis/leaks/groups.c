@@ -178,11 +178,11 @@ void trial_total_groups(struct trial *trial)
         if (!own->group.number)
             continue;
         own->group = *(const struct leak_group *)table_find(&totals, own->group.number);
-        if (trial->mode == HEAP_WINDOWED)
+        if (heap_mode_has(trial->mode, MODE_USES_WINDOWS))
             own->group.range.high =
                 fmax(fmin(own->group.range.high, trial_growth_limit(trial)), own->group.rate);
         /* A few samples say next to nothing of one stack's part. */
-        if (trial->mode != HEAP_EXACT)
+        if (heap_mode_has(trial->mode, MODE_ESTIMATES))
             own->range = (struct range){0, own->group.range.high};
     }
     table_free(&totals);

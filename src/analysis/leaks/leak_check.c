@@ -49,7 +49,8 @@ static bool is_traced_for_life(const struct aggregator *aggregator,
 bool leaks_are_counted(const struct aggregator *aggregator, const struct process_totals *totals)
 {
     return is_traced_for_life(aggregator, totals) &&
-           (totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF)) == 1U << HEAP_EXACT;
+           heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_COUNTS_CALLS) &&
+           !figures_are_estimates(&totals->over[PERIOD_RUN]);
 }
 
 /* How large a leak the search of one process could have missed for want of samples. */
@@ -353,7 +354,7 @@ enum leak_outcome leaks_check(const struct aggregator *aggregator,
 
         if (request->pid && request->pid != totals->pid)
             continue;
-        if (totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF))
+        if (heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_TRACES_HEAP))
             judge_process(&verdict, totals);
         else
             verdict.untraced++;

@@ -76,7 +76,8 @@ static bool cut_in_parts(struct trial *trial)
     const struct timeline *timeline = trial->timeline;
     const struct slice *slices = timeline->slices;
     struct span span = trial->span;
-    uint64_t shortest = trial->mode == HEAP_WINDOWED ? SHORTEST_WINDOWED_NS : SHORTEST_COUNTED_NS;
+    uint64_t shortest =
+        heap_mode_has(trial->mode, MODE_USES_WINDOWS) ? SHORTEST_WINDOWED_NS : SHORTEST_COUNTED_NS;
     size_t first = 0, end = timeline->count, *edges = trial->edges;
 
     while (first < end && slices[first].span.end_ns <= span.start_ns)
@@ -244,7 +245,7 @@ static void note_unexplained(const struct trial *trial, double suspected,
     array_each (candidate, &trial->candidates)
         survivors += (double)candidate->later.actual;
     traced = fmax(fmax(traced, suspected * trial->later_seconds),
-                  trial->mode == HEAP_WINDOWED ? survivors : 0);
+                  heap_mode_has(trial->mode, MODE_USES_WINDOWS) ? survivors : 0);
     /* Growth within a few samples says nothing about a sampled heap. */
     if (growth < fmax(NOTABLE_GROWTH, 8 * (double)trial->heap->sample_bytes) || lately < growth / 8)
         return;
@@ -261,9 +262,9 @@ static void note_limits(const struct trial *trial, struct leak_search *search)
 
     search->seconds = search->judged++ ? fmin(search->seconds, span_seconds(trial->span))
                                        : span_seconds(trial->span);
-    if (trial->mode == HEAP_EXACT) {
+    if (heap_mode_has(trial->mode, MODE_COUNTS_CALLS)) {
         search->blocks = FEWEST_SEEN;
-    } else if (trial->mode == HEAP_SAMPLED) {
+    } else if (heap_mode_has(trial->mode, MODE_SAMPLES_BYTES)) {
         search->bytes = fmax(search->bytes, SURE_SAMPLES * (double)heap->sample_bytes);
     } else {
         double one_in = floor(heap->window_samples / SURE_SAMPLES);
@@ -280,7 +281,7 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
 
     array_each (index, &trial->heap->stacks.list)
         enter_account(court, trial, *index);
-    if (trial->mode == HEAP_WINDOWED) {
+    if (heap_mode_has(trial->mode, MODE_USES_WINDOWS)) {
         enter_survivors(court, trial);
         trial_judge_survivors(trial);
     } else {
@@ -293,7 +294,7 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
 
         if (!suspicion->grounds)
             continue;
-        suspicion->estimate = trial->mode != HEAP_EXACT;
+        suspicion->estimate = heap_mode_has(trial->mode, MODE_ESTIMATES);
         suspected += suspicion->rate;
         if (!suspicion->group.number)
             candidate_find_ages(trial, candidate);

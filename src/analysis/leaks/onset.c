@@ -39,8 +39,9 @@ static struct course course_of(const struct trial *trial, const struct candidate
 
     for (size_t i = trial->edges[EARLY] + 1; i < course.end; i++) {
         struct span span = trial->timeline->slices[i].span;
-        double change = trial->mode == HEAP_WINDOWED ? slices[i].surviving - slices[i - 1].surviving
-                                                     : slices[i].change.seen;
+        double change = heap_mode_has(trial->mode, MODE_USES_WINDOWS)
+                            ? slices[i].surviving - slices[i - 1].surviving
+                            : slices[i].change.seen;
 
         if (span.end_ns > trial->span.end_ns)
             span.end_ns = trial->span.end_ns;
@@ -115,9 +116,9 @@ static bool is_backed(const struct trial *trial, const struct tail *tail, size_t
     struct memory_rates memory = trial_memory_since(trial, first);
     double growth = fmax(memory.resident, memory.data), limit = GROWTH_SLACK * growth;
 
-    if (trial->mode != HEAP_WINDOWED) {
-        bool may_replace = !trial->from_start &&
-                           (trial->mode != HEAP_EXACT || tail->older_frees >= 0.7 * tail->gain);
+    if (!heap_mode_has(trial->mode, MODE_USES_WINDOWS)) {
+        bool may_replace = !trial->from_start && (heap_mode_has(trial->mode, MODE_ESTIMATES) ||
+                                                  tail->older_frees >= 0.7 * tail->gain);
 
         return !may_replace || growth >= suspicion->rate / 2;
     }
@@ -133,16 +134,18 @@ static struct suspicion suspicion_of(const struct trial *trial, const struct can
                                      const struct tail *tail)
 {
     double rate = tail->born.bytes * tail->gain / tail->born.seen / tail->seconds;
-    struct quantity all = trial->mode == HEAP_WINDOWED ? candidate->later : candidate->held;
+    struct quantity all =
+        heap_mode_has(trial->mode, MODE_USES_WINDOWS) ? candidate->later : candidate->held;
     struct suspicion suspicion = {.grounds = GROUNDS_COUNTED, .rate = rate, .range = {rate, rate}};
 
-    if (trial->mode == HEAP_EXACT || all.actual <= 0)
+    if (heap_mode_has(trial->mode, MODE_COUNTS_CALLS) || all.actual <= 0)
         return suspicion;
 
     struct range range =
         quantity_range(quantity_portion(all, fmin(rate * tail->seconds / (double)all.actual, 1)));
-    suspicion.grounds =
-        trial->mode == HEAP_SAMPLED ? GROUNDS_SAMPLED : candidate_grounds(candidate);
+    suspicion.grounds = heap_mode_has(trial->mode, MODE_SAMPLES_BYTES)
+                            ? GROUNDS_SAMPLED
+                            : candidate_grounds(candidate);
     suspicion.range = (struct range){fmin(range.low / tail->seconds, rate),
                                      fmax(range.high / tail->seconds, rate)};
     return suspicion;
@@ -155,7 +158,8 @@ static void judge_onset(const struct trial *trial, struct candidate *candidate)
 
     /* It must have been seen not to grow before. */
     if (onset < trial->edges[EARLY] + 2 || onset + FEWEST_SLICES >= course.end ||
-        (trial->mode == HEAP_WINDOWED && trial->heap->slices[onset - 1].windows <= 0))
+        (heap_mode_has(trial->mode, MODE_USES_WINDOWS) &&
+         trial->heap->slices[onset - 1].windows <= 0))
         return;
 
     /* It may have begun at any moment of that slice, so the rate is that of the later ones. */

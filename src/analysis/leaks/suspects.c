@@ -31,7 +31,7 @@ static struct stack_slice sum_part(const struct trial *trial, const struct candi
 
 struct stock candidate_gain(const struct trial *trial, const struct candidate *candidate)
 {
-    if (trial->mode == HEAP_WINDOWED)
+    if (heap_mode_has(trial->mode, MODE_USES_WINDOWS))
         return stock_of(candidate->later);
 
     struct stock gain = sum_part(trial, candidate, MIDDLE).change;
@@ -129,7 +129,8 @@ static void judge_sum(const struct trial *trial, struct candidate *candidate)
     struct range range = quantity_range(gain);
     candidate->later_blocks = growth.seen;
     candidate->entry->suspicion = (struct suspicion){
-        .grounds = trial->mode == HEAP_SAMPLED ? GROUNDS_SAMPLED : GROUNDS_COUNTED,
+        .grounds =
+            heap_mode_has(trial->mode, MODE_SAMPLES_BYTES) ? GROUNDS_SAMPLED : GROUNDS_COUNTED,
         .rate = growth.bytes / trial->later_seconds,
         .range = {range.low / trial->later_seconds, range.high / trial->later_seconds},
     };
@@ -148,7 +149,7 @@ static void excuse_replacements(struct trial *trial)
 {
     double older_frees = 0, blocks = 0,
            unbacked = -fmax(trial->memory.resident, trial->memory.data);
-    bool counted = trial->mode == HEAP_EXACT;
+    bool counted = heap_mode_has(trial->mode, MODE_COUNTS_CALLS);
 
     for (size_t i = trial->edges[MIDDLE]; i < trial->edges[PART_COUNT]; i++)
         older_frees += trial->heap->slices[i].older_frees;
@@ -179,7 +180,7 @@ void trial_judge_sums(struct trial *trial)
     trial_judge_groups(trial);
     excuse_replacements(trial);
     array_each (candidate, &trial->candidates) {
-        if (trial->mode == HEAP_EXACT && !candidate->entry->suspicion.grounds)
+        if (heap_mode_has(trial->mode, MODE_COUNTS_CALLS) && !candidate->entry->suspicion.grounds)
             judge_swelling(trial, candidate);
     }
 }
@@ -267,7 +268,7 @@ static void judge_survivors(const struct trial *trial, struct candidate *candida
 
 void candidate_judge(const struct trial *trial, struct candidate *candidate)
 {
-    if (trial->mode == HEAP_WINDOWED)
+    if (heap_mode_has(trial->mode, MODE_USES_WINDOWS))
         judge_survivors(trial, candidate);
     else
         judge_sum(trial, candidate);

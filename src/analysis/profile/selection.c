@@ -127,11 +127,13 @@ bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum vie
     struct error unwanted;
 
     why = why ? why : &unwanted;
-    if (source == SOURCE_HEAP ? modes == 1U << HEAP_OFF : !sampling_has(sampling, source)) {
+    if (source == SOURCE_HEAP ? modes == HEAP_MODE_BIT(HEAP_OFF)
+                              : !sampling_has(sampling, source)) {
         error_set(why, 0, "the recording holds no %s, which the view '%s' needs",
                   sources[source].what, view_name(view));
         error_remedy(why, 0, "record with %s", sources[source].flag);
-    } else if (modes & 1U << HEAP_WINDOWED && (view == VIEW_PEAK || needs_free_stacks(view))) {
+    } else if (heap_modes_with(modes, MODE_USES_WINDOWS) &&
+               (view == VIEW_PEAK || needs_free_stacks(view))) {
         error_set(why, 0, "the %s not known: the heap was traced in windows",
                   view == VIEW_PEAK ? "peak is" : "frees are");
         error_remedy(why, 0,
@@ -150,11 +152,11 @@ bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum vie
 bool aggregator_has_view(const struct aggregator *aggregator, enum view view, bool scoped,
                          struct error *why)
 {
-    unsigned modes = aggregator->all.over[PERIOD_SELECTED].modes & ~(1U << HEAP_OFF);
+    unsigned modes = heap_modes_with(aggregator->all.over[PERIOD_SELECTED].modes, MODE_TRACES_HEAP);
 
     return sampling_has_view(&aggregator->sampling,
-                             aggregator_has_heap(aggregator) ? modes : 1U << HEAP_OFF, view, scoped,
-                             why);
+                             aggregator_has_heap(aggregator) ? modes : HEAP_MODE_BIT(HEAP_OFF),
+                             view, scoped, why);
 }
 
 bool measure_has_ages(enum measure measure)

@@ -25,38 +25,36 @@ bool arguments_claim_stdout(const struct arguments *arguments)
     return same_path(arguments->json_path, "-") || same_path(arguments->csv_path, "-");
 }
 
-/* What has to see every call, and the other modes that it can do with. */
+/* What `auto` cannot serve, and the trait of the modes that can. */
 struct need {
     bool applies;
     const char *because;
-    unsigned also;
+    enum heap_trait trait; /* 0 if any of them will do */
 };
-
-#define MODE(mode) (1U << (mode))
-#define ANY_MODE (~0U)
 
 static int meet_needs(struct arguments *out, struct error *error)
 {
     const struct triggers *triggers = &out->cuts.triggers;
     const struct need needs[] = {
-        {out->csv_path, "--csv cannot mark estimates", 0},
-        {triggers_have(triggers, TRIGGER_SCOPE), "--scope needs every call", 0},
-        {out->cuts.snapshot_above != NO_SIZE, "--snapshot-above needs every call", 0},
-        {out->cuts.report_above != NO_SIZE, "--report-above needs every call", 0},
-        {out->free_stacks, "--free-stacks needs every free", MODE(HEAP_SAMPLED)},
-        {out->cuts.late_start, "--late-start needs probes that stay", MODE(HEAP_SAMPLED)},
-        {triggers->list.count, "exact cuts at events need every call", ANY_MODE},
+        {out->csv_path, "--csv cannot mark estimates", MODE_COUNTS_CALLS},
+        {triggers_have(triggers, TRIGGER_SCOPE), "--scope needs every call", MODE_COUNTS_CALLS},
+        {out->cuts.snapshot_above != NO_SIZE, "--snapshot-above needs every call",
+         MODE_COUNTS_CALLS},
+        {out->cuts.report_above != NO_SIZE, "--report-above needs every call", MODE_COUNTS_CALLS},
+        {out->free_stacks, "--free-stacks needs every free", MODE_PROBES_STAY},
+        {out->cuts.late_start, "--late-start needs probes that stay", MODE_PROBES_STAY},
+        {triggers->list.count, "exact cuts at events need every call", 0},
     };
 
     for (const struct need *need = needs; need < needs + COUNT_OF(needs); need++) {
-        if (need->applies && out->heap_mode == HEAP_AUTO) {
+        if (need->applies && heap_mode_has(out->heap_mode, MODE_ADAPTS)) {
             out->heap_mode = HEAP_EXACT;
             out->exact_because = need->because;
         }
-        if (!need->applies || (need->also | MODE(HEAP_EXACT)) & MODE(out->heap_mode))
+        if (!need->applies || !need->trait || heap_mode_has(out->heap_mode, need->trait))
             continue;
         error_set(error, -EINVAL, "%s, which rules out --heap %s", need->because,
-                  heap_mode_terms[out->heap_mode].name);
+                  heap_mode_name(out->heap_mode));
         return error_remedy(error, -EINVAL, "use --heap exact%s",
                             need == needs ? ", or --json" : "");
     }
@@ -99,24 +97,25 @@ static int choose_heap_mode(struct arguments *out, struct error *error)
     out->heap_mode = wide ? HEAP_OFF : out->command ? HEAP_EXACT : HEAP_AUTO;
     if (out->heap != NO_CHOICE)
         out->heap_mode = (enum heap_mode)out->heap;
-    if (wide && (out->heap_mode == HEAP_EXACT || out->heap_mode == HEAP_SAMPLED || out->csv_path))
+
+    bool has_heap = heap_mode_has(out->heap_mode, MODE_TRACES_HEAP);
+    if (wide && (heap_mode_has(out->heap_mode, MODE_PROBES_STAY) || out->csv_path))
         return misuse(error,
                       "probes that stay, as --heap exact, --heap sampled and --csv need, are for "
                       "named processes",
                       "use --heap auto, or -p PID");
-    if (out->csv_path && out->heap_mode == HEAP_OFF)
+    if (out->csv_path && !has_heap)
         return misuse(error, "--csv holds heap figures, and --heap is off",
                       "use --heap exact, or --json");
-    if (out->heap_mode == HEAP_OFF && out->cpu == CPU_OFF && !wide && !out->faults &&
-        !out->mappings)
+    if (!has_heap && out->cpu == CPU_OFF && !wide && !out->faults && !out->mappings)
         return misuse(error, "nothing to record",
                       "turn on one of --heap, --cpu, --faults and --mmap");
-    if (out->heap_mode == HEAP_OFF && (out->leak_limit != NO_SIZE || out->dump_dir))
+    if (!has_heap && (out->leak_limit != NO_SIZE || out->dump_dir))
         return misuse(error, "--fail-on-leak and --dump-dir need the heap, and --heap is off",
                       "choose another --heap mode");
     if (meet_needs(out, error))
         return -EINVAL;
-    if (out->sample_bytes && out->heap_mode != HEAP_SAMPLED)
+    if (out->sample_bytes && !heap_mode_has(out->heap_mode, MODE_SAMPLES_BYTES))
         return misuse(error, "--sample-bytes applies only to --heap sampled",
                       "add --heap sampled, or leave it out");
     if (!out->sample_bytes)

@@ -30,7 +30,7 @@ const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
 
 static const char *heap_choice(int index)
 {
-    return index < HEAP_MODE_COUNT ? heap_mode_terms[index].name : NULL;
+    return index < HEAP_MODE_COUNT ? heap_mode_name(index) : NULL;
 }
 
 static const char *cpu_choice(int index)

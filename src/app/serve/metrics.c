@@ -84,8 +84,8 @@ static struct running find_running(const struct aggregator *aggregator)
             quantity_add(&running.live, totals_live(totals), 1);
             running.live.ceiling = 0;
         }
-        running.is_measured |=
-            totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF) && !totals_is_unmeasured(totals);
+        running.is_measured |= heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_TRACES_HEAP) &&
+                               !totals_is_unmeasured(totals);
         running.mapped += totals->mapped.actual;
     }
     return running;
@@ -198,7 +198,8 @@ static void write_processes(FILE *out, const struct aggregator *aggregator, stru
             char pid[16];
 
             snprintf(pid, sizeof(pid), "%d", totals->pid);
-            if (source != SOURCE_HEAP || totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF))
+            if (source != SOURCE_HEAP ||
+                heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_TRACES_HEAP))
                 series(all, LABELS("pid", pid, "name", process->name, "container_id", container.id),
                        process_metrics[i].figure(totals));
         }
@@ -286,8 +287,8 @@ static void write_modes(FILE *out, const struct aggregator *aggregator)
     struct family heap = family(out, "heap_mode", "1 for the modes of the latest interval.");
 
     for (size_t i = 0; i < HEAP_MODE_COUNT; i++)
-        if (i != HEAP_AUTO)
-            series(heap, LABELS("mode", heap_mode_terms[i].name), used >> i & 1);
+        if (!heap_mode_has(i, MODE_ADAPTS))
+            series(heap, LABELS("mode", heap_mode_name(i)), used >> i & 1);
 
     struct family cpu = family(out, "cpu_mode", "1 for the way that the CPU is sampled.");
     for (size_t i = 0; i < CPU_MODE_COUNT; i++)

@@ -45,8 +45,7 @@ void stretch_add_epoch(struct stretch *stretch, const struct aggregator *aggrega
     if (aggregator->all.epoch_stopped)
         stretch->stopped_ns += epoch->end_ns - epoch->start_ns;
     array_each (part, &epoch->processes) {
-        bool estimate =
-            of_cpu || figures_are_estimates(&(struct figures){.modes = 1U << part->mode});
+        bool estimate = of_cpu || heap_mode_has(part->mode, MODE_ESTIMATES);
 
         stretch->estimate |= estimate;
         array_each (count, &part->counts) {

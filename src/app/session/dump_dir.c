@@ -106,7 +106,7 @@ static int dumps_add(struct watcher *watcher, const struct aggregator *aggregato
         return 0;
     table_each (slot, &aggregator->by_pid) {
         const struct process_totals *totals = table_value(&aggregator->by_pid, slot);
-        bool has_heap = totals->over[PERIOD_RUN].modes & ~(1U << HEAP_OFF);
+        bool has_heap = heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_TRACES_HEAP);
 
         if (!result && has_heap && (!totals->ended || totals->epoch == aggregator->epoch))
             result = dump_process((struct dumps *)watcher, aggregator, epoch, totals->pid, error);

@@ -76,8 +76,8 @@ static void draw_trust(const struct header *header)
 
     label(header, "mode");
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
-        if (mode != HEAP_OFF && sheet->all.figures.modes >> mode & 1) {
-            screen_print(screen, STYLE_PLAIN, "%s%s", joint, heap_mode_terms[mode].name);
+        if (heap_mode_has(mode, MODE_TRACES_HEAP) && sheet->all.figures.modes >> mode & 1) {
+            screen_print(screen, STYLE_PLAIN, "%s%s", joint, heap_mode_name(mode));
             joint = "+";
         }
     }

@@ -39,7 +39,7 @@ static void set_side(json_t *object, const struct comparison *comparison, enum s
     set_flag(object, "incomplete", answer->profile->incomplete);
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++)
         if (aggregator->all.over[PERIOD_SELECTED].modes >> mode & 1)
-            json_array_append_new(modes, json_string(heap_mode_terms[mode].name));
+            json_array_append_new(modes, json_string(heap_mode_name(mode)));
     json_object_set_new(object, "heap_modes", modes);
 
     json_t *losses = add_object(object, "losses");

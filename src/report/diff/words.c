@@ -106,7 +106,7 @@ static struct words words_modes(const struct answer *answer)
     for (int mode = HEAP_OFF + 1; source == SOURCE_HEAP && mode < HEAP_MODE_COUNT; mode++)
         if (answer->aggregator->all.over[PERIOD_SELECTED].modes >> mode & 1)
             length += snprintf(words.text + length, sizeof(words.text) - (size_t)length, "%s%s",
-                               length ? " and " : "; heap mode ", heap_mode_terms[mode].name);
+                               length ? " and " : "; heap mode ", heap_mode_name(mode));
     return words;
 }
 

@@ -87,7 +87,7 @@ static char *describe_mode(const struct picture *picture)
     char *text = text_copy("heap mode");
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
         if (modes >> mode & 1) {
-            char *longer = text_format("%s%s%s", text, joint, heap_mode_terms[mode].name);
+            char *longer = text_format("%s%s%s", text, joint, heap_mode_name(mode));
 
             free(text);
             text = longer;

@@ -335,7 +335,7 @@ void chronicle_add_counts(struct chronicle *chronicle, const struct process_epoc
 
     struct entry entry = open_entry(chronicle, part->process, epoch);
     struct owner *owner = entry.owner;
-    entry.windowed = part->mode == HEAP_WINDOWED;
+    entry.windowed = heap_mode_has(part->mode, MODE_USES_WINDOWS);
     if (!owner->peak_epoch || part->peak_actual > owner->peak) {
         owner->peak_epoch = epoch;
         owner->peak = part->peak_actual;

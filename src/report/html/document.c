@@ -123,8 +123,8 @@ static void write_view(struct scribe *scribe, struct chronicle *chronicle, enum 
     scribe_text(scribe, "noun", sources[source].noun);
     scribe_flag(scribe, "isTime", sources[source].is_time);
     scribe_flag(scribe, "needsEveryCall",
-                !sampling_has_view(&chronicle->replay->facts.sampling, 1U << HEAP_WINDOWED, view,
-                                   scoped, NULL));
+                !sampling_has_view(&chronicle->replay->facts.sampling, HEAP_MODE_BIT(HEAP_WINDOWED),
+                                   view, scoped, NULL));
     scribe_flag(scribe, "isHeap", source == SOURCE_HEAP);
     /* The page adds up the rest from the steps. These also depend on where the births are cut. */
     if (measure_has_ages(views[view].measure) && !(scoped && view == VIEW_LIVE))
@@ -136,7 +136,8 @@ static bool has_view(const struct replay *replay, enum view view, bool scoped)
 {
     const struct sampling *sampling = &replay->facts.sampling;
     const struct selection *selection = &replay->selection;
-    unsigned modes = replay->facts.heap_off ? 1U << HEAP_OFF : replay->modes & ~(1U << HEAP_OFF);
+    unsigned modes = replay->facts.heap_off ? HEAP_MODE_BIT(HEAP_OFF)
+                                            : heap_modes_with(replay->modes, MODE_TRACES_HEAP);
 
     if (measure_source(views[view].measure) == SOURCE_HEAP && !sampling->heap_by_thread &&
         selection->thread)
@@ -144,8 +145,8 @@ static bool has_view(const struct replay *replay, enum view view, bool scoped)
     if (selection->older_ns &&
         (!measure_has_ages(views[view].measure) || (scoped && view == VIEW_LIVE)))
         return false;
-    if (modes & (1U << HEAP_EXACT | 1U << HEAP_SAMPLED))
-        modes &= ~(1U << HEAP_WINDOWED);
+    if (heap_modes_with(modes, MODE_PROBES_STAY))
+        modes = heap_modes_with(modes, MODE_PROBES_STAY);
     return sampling_has_view(sampling, modes, view, scoped, NULL);
 }
 
@@ -241,7 +242,8 @@ static void write_searches(struct scribe *scribe, const struct aggregator *aggre
         struct profile profile;
 
         if (aggregator->by_pid.count == 1 ||
-            !(totals->over[PERIOD_SELECTED].modes & ~(1U << HEAP_OFF)) || ++count > MOST_SEARCHES)
+            !heap_modes_with(totals->over[PERIOD_SELECTED].modes, MODE_TRACES_HEAP) ||
+            ++count > MOST_SEARCHES)
             continue;
         request.pid = totals->pid;
         profile_build(aggregator, &request, &profile);

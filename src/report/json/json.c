@@ -161,7 +161,7 @@ static json_t *document_new(const struct aggregator *aggregator,
     json_object_set_new(document, "pid", totals->pid ? json_integer(totals->pid) : json_null());
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++)
         if (totals->over[period].modes >> mode & 1)
-            json_array_append_new(modes, json_string(heap_mode_terms[mode].name));
+            json_array_append_new(modes, json_string(heap_mode_name(mode)));
     json_object_set_new(document, "heap_modes", modes);
     set_flag(document, "estimate", figures_are_estimates(&totals->over[period]));
 

@@ -28,7 +28,7 @@ static void print_subject(const struct report *report)
                 *process->allocator ? ", " : "", process->allocator);
     for (int mode = HEAP_OFF + 1; mode < HEAP_MODE_COUNT; mode++) {
         if (figures_of(report)->modes >> mode & 1) {
-            fprintf(report->out, "%s%s", joint, heap_mode_terms[mode].name);
+            fprintf(report->out, "%s%s", joint, heap_mode_name(mode));
             joint = " and ";
         }
     }
