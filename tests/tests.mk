@@ -99,11 +99,11 @@ $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/tests/support/group.o $(
 $(BUILD)/tests/integration/%: $(BUILD)/tests/integration/%.o $(SUPPORT) $(LIBRARY)
 	$(CC) $(HOST_CFLAGS) $(LDFLAGS) -o $@ $^ $(TEST_LIBS)
 
-NEEDS_PRODUCT := $(filter integration/%,$(TESTS))
+NEEDS_TARGETS := $(filter integration/%,$(TESTS))
 
-test-programs: $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_PRODUCT),all test-targets)
+test-programs: all $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_TARGETS),test-targets)
 
-sanitized-programs: $(SKELETON) $(if $(NEEDS_PRODUCT),test-targets)
+sanitized-programs: $(SKELETON) $(if $(NEEDS_TARGETS),test-targets)
 	$(MAKE) --no-print-directory BUILD=$(SANITIZED) TARGETS=$(TARGETS) SANITIZE='$(SANITIZERS)' \
 		GENERATED=$(GENERATED) CFLAGS='-O1 -g1' test-programs
 
