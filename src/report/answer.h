@@ -3,6 +3,8 @@
 
 #include "store/store.h"
 
+#include <stdio.h>
+
 /* What a recording has to say about a selection. */
 struct answer {
     const struct aggregator *aggregator;

@@ -2,6 +2,7 @@
 #include "store/reader.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/aggregator/aggregator.h"
-#include "app/commands/query.h"
+#include "model/selection.h"
 
 #include <regex.h>
 

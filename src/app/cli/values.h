@@ -2,7 +2,7 @@
  * -ERANGE for a value that is too large, and leaves `out` alone on failure. */
 #pragma once
 
-#include "app/commands/query.h"
+#include "model/selection.h"
 
 /* About 146 years: adding it to any clock overflows nothing. */
 #define MAX_TIME_NS (1ULL << 62)

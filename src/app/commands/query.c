@@ -1,4 +1,6 @@
 /* Hands what a recording says of a selection to a view or a format. */
+#include "app/commands/query.h"
+
 #include "analysis/suppress/suppressions.h"
 #include "base/output.h"
 #include "model/words.h"

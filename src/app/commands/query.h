@@ -1,32 +1,9 @@
 /* Questions to a recording: `memtrace report` and `memtrace export`. */
 #pragma once
 
-#include "base/base.h"
+#include "model/selection.h"
 
 #include <stdio.h>
-
-enum view {
-    VIEW_LIVE,
-    VIEW_ALLOC,
-    VIEW_PEAK,
-    VIEW_TEMPORARY,
-    VIEW_LEAKS,
-    VIEW_FREED,
-    VIEW_CHURN,
-    VIEW_CHURN_ALLOC,
-    VIEW_CPU,
-    VIEW_WALL,
-    VIEW_FAULTS,
-    VIEW_MMAP,
-    VIEW_COUNT
-};
-
-enum weight {
-    WEIGHT_ACTUAL,
-    WEIGHT_REQUESTED,
-    WEIGHT_BLOCKS, /* "count" */
-    WEIGHT_COUNT
-};
 
 enum format {
     FORMAT_FOLDED,
@@ -40,44 +17,8 @@ enum format {
     FORMAT_COUNT
 };
 
-enum moment_kind {
-    MOMENT_UNSET,
-    MOMENT_RELATIVE, /* since the recording's start */
-    MOMENT_ABSOLUTE, /* since 1970 */
-};
-
-struct moment {
-    enum moment_kind kind;
-    uint64_t ns;
-};
-
-/* All zeroes selects the actual bytes that are live at the end, in every process. */
-struct selection {
-    enum view view;
-    enum weight weight;
-    struct moment from;
-    struct moment to;
-    uint64_t older_ns;                       /* 0 for any age */
-    const char *focus;                       /* a POSIX extended regular expression, or NULL */
-    int32_t pid;                             /* 0 for all */
-    const struct debug_search *debug_search; /* for names that the recording lacks, or NULL */
-    const char *thread;                      /* an id or a name, or NULL for all */
-    bool split_threads;
-    uint32_t snapshot;                       /* which ends the selection; 0 for none */
-    const char *scope;                       /* NULL for all stacks, inside scopes and outside */
-    const struct suppressions *suppressions; /* or NULL */
-    bool any_view;   /* `view` gives way to the first that was recorded, if it was not */
-    bool any_weight; /* `weight` gives way to the view's own */
-};
-
-/* Names on the command line. */
-const char *view_name(enum view view);
-const char *weight_name(enum weight weight);
+/* Its name on the command line. */
 const char *format_name(enum format format);
-
-/* Finds what is wrong with a selection whatever the recording, which is wrong usage: a bad
- * expression, --from after --to, --older with a view that has no ages. Returns 0 or -EINVAL. */
-int selection_check(const struct selection *selection, struct error *error);
 
 struct report_options {
     const char *recording;

@@ -1,8 +1,8 @@
 /* `memtrace top`: a view on the terminal, of a run or a recording. */
 #pragma once
 
-#include "app/commands/query.h"
 #include "app/session/live.h"
+#include "model/selection.h"
 
 /* There can be one at a time. */
 struct top;

@@ -3,4 +3,6 @@
 
 #include "report/html/timeline_data.h"
 
+#include <stdio.h>
+
 void document_write(FILE *out, struct chronicle *chronicle);

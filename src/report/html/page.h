@@ -3,5 +3,7 @@
 
 #include "analysis/replay.h"
 
+#include <stdio.h>
+
 /* Runs a replay that has just been opened, and writes nothing unless that succeeds. */
 int html_write(FILE *out, struct replay *replay, struct error *error);

@@ -3,6 +3,8 @@
 
 #include "analysis/profile/profile.h"
 
+#include <stdio.h>
+
 /* Ends the view's heading, and says what the search could not see or explain. */
 void suspects_print_verdict(FILE *out, const struct profile *profile);
 /* Part of a line. */

@@ -1,6 +1,7 @@
 /* Snapshots, marks, scopes and resets: through the recorder, and back out of the recording. */
 #include "analysis/replay.h"
 #include "analysis/suppress/suppressions.h"
+#include "app/commands/query.h"
 #include "base/terminal.h"
 #include "tests/support/example_run.h"
 #include "tests/support/scratch.h"
