@@ -11,6 +11,10 @@ PREFIX  ?= /usr/local
 CLANG   ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS  ?= -O2 -g
+ARCH    ?= x86_64
+
+# Each arch/ folder has a subfolder for $(ARCH), which this macro of libbpf's selects.
+TARGET_ARCH := -D__TARGET_ARCH_$(ARCH:x86_64=x86)
 
 GENERATED := $(BUILD)/generated
 
@@ -19,12 +23,12 @@ PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib ncursesw
 LATE_PACKAGES := libmicrohttpd libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror
 HOST_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
-	-isystem $(GENERATED) \
+	$(TARGET_ARCH) -isystem $(GENERATED) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES) $(LATE_PACKAGES)))
 HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protector-strong \
 	$(CFLAGS) $(SANITIZE)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
-BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -Iinclude \
+BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding $(TARGET_ARCH) -Iinclude -I. \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 SOURCES  := $(filter-out src/app/main.c $(foreach folder,$(LEFT_OUT),src/$(folder)/%),$(sort $(shell find src -name '*.c')))

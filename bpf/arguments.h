@@ -3,14 +3,14 @@
 
 #include "stack.h"
 
-/* A read that fails leaves the address that it missed in `space->address`. */
-static __always_inline bool read_word(struct scratch *space, __u64 address, __u64 size)
+/* A read that fails leaves the address that it missed in `scratch->address`. */
+static __always_inline bool read_word(struct scratch *scratch, __u64 address, __u64 size)
 {
     opaque(size);
-    space->word = 0;
-    if (size <= 8 && !bpf_probe_read_user(&space->word, size, (void *)address))
+    scratch->word = 0;
+    if (size <= 8 && !bpf_probe_read_user(&scratch->word, size, (void *)address))
         return true;
-    space->address = address;
+    scratch->address = address;
     return false;
 }
 
@@ -19,16 +19,16 @@ static __always_inline void clear_text(struct mark_event *mark)
     __builtin_memset(mark->words, 0, sizeof(mark->words));
 }
 
-/* Into `space->mark.text`, padded with zeroes. */
-__noinline int read_text(struct scratch *space, __u64 address)
+/* Into `scratch->mark.text`, padded with zeroes. */
+__noinline int read_text(struct scratch *scratch, __u64 address)
 {
-    if (!space)
+    if (!scratch)
         return false;
-    clear_text(&space->mark);
-    if (bpf_probe_read_user_str(space->mark.text, TEXT_BYTES, (void *)address) > 0)
+    clear_text(&scratch->mark);
+    if (bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)address) > 0)
         return true;
-    if (read_word(space, address, 1))
-        space->address = PAGE_OF(address) + STACK_PAGE_SIZE;
+    if (read_word(scratch, address, 1))
+        scratch->address = PAGE_OF(address) + MIN_PAGE_SIZE;
     return false;
 }
 
@@ -39,15 +39,15 @@ static __always_inline __u64 extend(__u64 value, __u32 size, bool is_signed)
     return is_signed ? (__u64)((__s64)(value << shift) >> shift) : value << shift >> shift;
 }
 
-/* Into `space->word`. */
-__noinline int read_operand(struct scratch *space, const struct trigger_site *site, __u64 index)
+/* Into `scratch->word`. */
+__noinline int read_operand(struct scratch *scratch, const struct trigger_site *site, __u64 index)
 {
     opaque(index);
-    if (!space || !site || index >= MAX_OPERANDS)
+    if (!scratch || !site || index >= MAX_OPERANDS)
         return false;
 
     const struct operand *operand = &site->operands[index];
-    const struct walk *walk = &space->stack.walk;
+    const struct walk *walk = &scratch->stack.walk;
     __u64 value = walk->registers[operand->base % DWARF_REGISTERS];
     if (operand->base == BASE_SITE)
         value = walk->ip;
@@ -55,29 +55,29 @@ __noinline int read_operand(struct scratch *space, const struct trigger_site *si
         value = operand->value;
     if (operand->kind == OPERAND_UNKNOWN ||
         (operand->kind == OPERAND_MEMORY &&
-         !read_word(space, value + operand->value, operand->size)))
+         !read_word(scratch, value + operand->value, operand->size)))
         return false;
-    space->word = extend(operand->kind == OPERAND_MEMORY ? space->word : value, operand->size,
-                         operand->is_signed);
+    scratch->word = extend(operand->kind == OPERAND_MEMORY ? scratch->word : value, operand->size,
+                           operand->is_signed);
     return true;
 }
 
-/* A number goes into `space->word`, and a string into `space->mark.text`. */
-__noinline int read_path(struct scratch *space, const struct trigger_site *site,
+/* A number goes into `scratch->word`, and a string into `scratch->mark.text`. */
+__noinline int read_path(struct scratch *scratch, const struct trigger_site *site,
                          const struct value_path *path)
 {
-    if (!space || !path || !read_operand(space, site, path->argument))
+    if (!scratch || !path || !read_operand(scratch, site, path->argument))
         return false;
 
     bool is_sized = path->type == PATH_NUMBER && path->size;
     for (__u32 i = 0; i < MAX_LOADS && i < path->loads; i++) {
         __u64 size = is_sized && i + 1 == path->loads ? path->size : 8;
 
-        if (!read_word(space, space->word + (__s64)path->offsets[i], size))
+        if (!read_word(scratch, scratch->word + (__s64)path->offsets[i], size))
             return false;
     }
-    space->word += (__s64)path->offsets[path->loads % (MAX_LOADS + 1)];
+    scratch->word += (__s64)path->offsets[path->loads % (MAX_LOADS + 1)];
     if (is_sized)
-        space->word = extend(space->word, path->size, path->is_signed);
-    return path->type == PATH_NUMBER || read_text(space, space->word);
+        scratch->word = extend(scratch->word, path->size, path->is_signed);
+    return path->type == PATH_NUMBER || read_text(scratch, scratch->word);
 }

@@ -24,10 +24,10 @@ END_INLINE __u64 call_end_result(const struct walk *walk, struct call_end end, _
     return kind == END_ZERO ? 0 : value;
 }
 
-_Static_assert(DWARF_BP == DWARF_SP - 1, "call_end_sp picks between them by a subtraction");
+_Static_assert(REGISTER_FP == REGISTER_SP - 1, "call_end_sp picks between them by a subtraction");
 
 /* The stack pointer that the call had at its entry. */
 END_INLINE __u64 call_end_sp(const struct walk *walk, struct call_end end)
 {
-    return walk->registers[DWARF_SP - end.from_bp] + 8ULL * end.frame_words;
+    return walk->registers[REGISTER_SP - end.from_fp] + 8ULL * end.frame_words;
 }

@@ -38,7 +38,7 @@ static long describe_vma(struct task_struct *task UNUSED, struct vm_area_struct 
 {
     found->piece.start = vma->vm_start;
     found->piece.end = vma->vm_end;
-    found->piece.offset = vma->vm_pgoff * STACK_PAGE_SIZE;
+    found->piece.offset = vma->vm_pgoff * MIN_PAGE_SIZE;
     found->piece.file_size = vma->vm_file->f_inode->i_size;
     found->is_probed = (vma->vm_flags & (VM_EXEC | VM_WRITE | VM_MAYSHARE)) == VM_EXEC &&
                        vma->anon_vma && found->piece.file_size;
@@ -108,11 +108,11 @@ static __always_inline bool is_over(const struct hold *hold)
            bpf_ktime_get_ns() > hold->until_ns;
 }
 
-#define LOOKS_PER_STEP 16
+#define POLLS_PER_STEP 16
 
 static long await_answer(__u32 step UNUSED, struct hold *hold)
 {
-    for (int i = 0; i < LOOKS_PER_STEP; i++) {
+    for (int i = 0; i < POLLS_PER_STEP; i++) {
         if (is_over(hold))
             return 1;
     }
@@ -124,8 +124,8 @@ static long await_answer(__u32 step UNUSED, struct hold *hold)
 /* A program cannot sleep here, so it spins while the guard works on another CPU. That needs no
  * signal, and ends by itself if memtrace is killed. If the guard has only the thread's CPU, it
  * preempts the thread as the system call ends. */
-__noinline int tell_guard_of_code(__u32 slot, __u32 type, const struct file_piece *code,
-                                  const struct copy_source *source)
+__noinline int notify_guard_of_code(__u32 slot, __u32 type, const struct file_piece *code,
+                                    const struct copy_source *source)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct process_state *process = process_at(slot);
@@ -149,9 +149,9 @@ __noinline int tell_guard_of_code(__u32 slot, __u32 type, const struct file_piec
 
     __u64 began = bpf_ktime_get_ns();
     struct hold hold = {began + LONGEST_HOLD_NS, event.ticket};
-    if (tell_guard(&event) && hold.ticket)
+    if (notify_guard(&event) && hold.ticket)
         bpf_loop(MOST_LOOP_STEPS, await_answer, &hold, 0);
-    return spend(slot, bpf_ktime_get_ns() - began);
+    return add_overhead(slot, bpf_ktime_get_ns() - began);
 }
 
 static __always_inline struct unmapped_code *current_unmapped_code(bool make)
@@ -196,7 +196,7 @@ __noinline int before_code_is_writable(__u32 slot, const struct file_piece *piec
 {
     __u32 thread = bpf_get_current_pid_tgid();
 
-    tell_guard_of_code(slot, GUARD_CODE_WRITABLE, piece, &(struct copy_source){});
+    notify_guard_of_code(slot, GUARD_CODE_WRITABLE, piece, &(struct copy_source){});
     if (!piece || !FRESH(control.watches_call_ends))
         return 0;
 
@@ -217,7 +217,8 @@ static __always_inline void after_code_is_writable(void)
 
     struct file_piece piece = *pending;
     bpf_map_delete_elem(&pending_protects, &thread);
-    tell_guard_of_code(family_slot(), GUARD_CODE_WRITABLE, &piece, &(struct copy_source){});
+    notify_guard_of_code(own_or_ancestor_slot(), GUARD_CODE_WRITABLE, &piece,
+                         &(struct copy_source){});
 }
 
 enum code_change {
@@ -238,7 +239,7 @@ static __always_inline void before_piece_changes(const struct changing_range *ra
                                                  struct file_piece *piece)
 {
     /* These calls work on whole pages. */
-    if (!piece->file_size || !clip(piece, range->start, PAGE_OF(range->end + STACK_PAGE_SIZE - 1)))
+    if (!piece->file_size || !clip(piece, range->start, PAGE_OF(range->end + MIN_PAGE_SIZE - 1)))
         return;
     if (range->change == CODE_UNMAPPED)
         remember_unmapped(piece);
@@ -248,13 +249,13 @@ static __always_inline void before_piece_changes(const struct changing_range *ra
 
 /* Goes by the mappings as user space last saw them. */
 static __always_inline void before_known_code_changes(const struct changing_range *range,
-                                                      struct file_piece *scratch)
+                                                      struct file_piece *piece)
 {
     const struct process_state *process = process_at(range->slot);
 
     for (int i = 0; process && i < PROBED_RANGES; i++) {
-        *scratch = process->probed_code[i];
-        before_piece_changes(range, scratch);
+        *piece = process->probed_code[i];
+        before_piece_changes(range, piece);
     }
 }
 
@@ -262,7 +263,7 @@ static __always_inline void before_known_code_changes(const struct changing_rang
 
 __noinline int on_code_change(__u64 start, __u64 size, __u32 change)
 {
-    struct changing_range range = {start, start + size, family_slot(), change};
+    struct changing_range range = {start, start + size, own_or_ancestor_slot(), change};
 
     if (!may_hold_probed_code(range.slot, range.start, range.end))
         return 0;
@@ -294,7 +295,7 @@ __noinline int on_new_code(__u64 start, __u64 size, const struct copy_source *so
         struct file_piece piece = unmapped->pieces[i];
         struct found_vma found = {};
 
-        if (!clip(&piece, start, PAGE_OF(start + size + STACK_PAGE_SIZE - 1)))
+        if (!clip(&piece, start, PAGE_OF(start + size + MIN_PAGE_SIZE - 1)))
             continue;
         /* The file itself may be back, as after dlclose and dlopen. */
         if (source->kind == SOURCE_IN_PLACE && find_vma(piece.start, &found) == LOOKUP_FOUND &&
@@ -303,7 +304,7 @@ __noinline int on_new_code(__u64 start, __u64 size, const struct copy_source *so
 
         struct copy_source from = *source;
         from.position += piece.start - start;
-        tell_guard_of_code(family_slot(), GUARD_CODE_COPIED, &piece, &from);
+        notify_guard_of_code(own_or_ancestor_slot(), GUARD_CODE_COPIED, &piece, &from);
     }
     return 0;
 }
@@ -335,19 +336,19 @@ static __always_inline void before_mapping_change(void)
 }
 
 /* User space checks the breakpoints at each cut, but cannot look at a process that has gone. */
-__noinline int check_witnesses(void)
+__noinline int check_breakpoints(void)
 {
     struct process_state *process = process_at(current_slot());
     if (!process || (process->heap != HEAP_STATE_COUNT && process->heap != HEAP_STATE_SAMPLE))
         return 0;
 
-    for (int i = 0; i < WITNESSES; i++) {
-        struct vma_search search = {.address = process->witnesses[i]};
+    for (int i = 0; i < CHECKED_SITES; i++) {
+        struct vma_search search = {.address = process->checked_sites[i]};
 
         if (!search.address || (__u8)user_word(search.address) == BREAKPOINT)
             continue;
         try_to_find(0, &search);
-        process->lost_witnesses |= (search.found.is_probed & 1) << i;
+        process->lost_sites |= (search.found.is_probed & 1) << i;
     }
     return 0;
 }

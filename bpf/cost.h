@@ -8,12 +8,12 @@
 /* A run that took longer was preempted. */
 #define LONGEST_RUN_TRAPS 32
 /* A thread adds to the shared sum about this often. */
-#define BILLING_STEP_NS 16000
+#define ACCOUNTING_STEP_NS 16000
 
 /* The time, or 0 if this run is not timed. The hash keeps out of step with a target's rhythm. */
-static __always_inline __u64 stopwatch_start(const struct scratch *space)
+static __always_inline __u64 start_timing(const struct scratch *scratch)
 {
-    return space->runs * 0x9e3779b97f4a7c15ULL >> (64 - TIMED_RUN_SHIFT) ? 0 : bpf_ktime_get_ns();
+    return scratch->runs * 0x9e3779b97f4a7c15ULL >> (64 - TIMED_RUN_SHIFT) ? 0 : bpf_ktime_get_ns();
 }
 
 static __always_inline __u64 hit_cost(bool stepped)
@@ -21,7 +21,7 @@ static __always_inline __u64 hit_cost(bool stepped)
     return stepped ? control.trap_ns[TRAP_STEPPED] : control.trap_ns[TRAP_EMULATED];
 }
 
-static __always_inline bool tell_guard(struct guard_event *event)
+static __always_inline bool notify_guard(struct guard_event *event)
 {
     return !bpf_ringbuf_output(&guard_events, event, sizeof(*event), BPF_RB_FORCE_WAKEUP);
 }
@@ -34,22 +34,22 @@ static __always_inline bool reaches(__u64 *threshold, __u64 value)
     return value >= set && __sync_val_compare_and_swap(threshold, set, ~0ULL) == set;
 }
 
-static __always_inline void note_witness(struct process_state *process, __u64 address)
+static __always_inline void note_checked_site(struct process_state *process, __u64 address)
 {
-    __u64 place = address / STACK_PAGE_SIZE % WITNESSES;
+    __u64 place = address / MIN_PAGE_SIZE % CHECKED_SITES;
 
     opaque(place);
-    if (place < WITNESSES && !process->witnesses[place])
-        process->witnesses[place] = address;
+    if (place < CHECKED_SITES && !process->checked_sites[place])
+        process->checked_sites[place] = address;
 }
 
 static __always_inline void count_hit(__u64 address)
 {
     opaque(address);
-    control.site_hits[address % SITE_PLACES]++;
+    control.site_hits[address % MIN_PAGE_SIZE]++;
 }
 
-__noinline int spend(__u32 slot, __u64 cost)
+__noinline int add_overhead(__u32 slot, __u64 cost)
 {
     struct process_state *process = process_at(slot);
     if (!process)
@@ -67,20 +67,21 @@ __noinline int spend(__u32 slot, __u64 cost)
         bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
     }
     if (reaches(&process->limit_ns, spent) &&
-        !tell_guard(&(struct guard_event){.type = GUARD_OVER_LIMIT, .slot = slot}))
+        !notify_guard(&(struct guard_event){.type = GUARD_OVER_LIMIT, .slot = slot}))
         process->limit_ns = spent;
     return 0;
 }
 
-__noinline int bill(struct scratch *space, struct thread *thread, __u64 trap_ns, __u64 began)
+__noinline int account_overhead(struct scratch *scratch, struct thread *thread, __u64 trap_ns,
+                                __u64 began)
 {
-    if (!space || !thread)
+    if (!scratch || !thread)
         return 0;
 
     __u64 run_ns = began ? bpf_ktime_get_ns() - began : 0;
     __u64 longest_ns = LONGEST_RUN_TRAPS * control.trap_ns[TRAP_EMULATED];
-    __u64 cost = thread->unbilled_ns + trap_ns +
+    __u64 cost = thread->unaccounted_ns + trap_ns +
                  ((run_ns < longest_ns ? run_ns : longest_ns) << TIMED_RUN_SHIFT);
-    thread->unbilled_ns = cost < BILLING_STEP_NS ? cost : 0;
-    return cost < BILLING_STEP_NS ? 0 : spend(space->slot, cost);
+    thread->unaccounted_ns = cost < ACCOUNTING_STEP_NS ? cost : 0;
+    return cost < ACCOUNTING_STEP_NS ? 0 : add_overhead(scratch->slot, cost);
 }

@@ -33,15 +33,15 @@ static __always_inline void *find_or_insert(void *map, const void *key, const vo
     return bpf_map_lookup_elem(map, key);
 }
 
-static __always_inline struct epoch_totals *totals_of(struct scratch *space,
+static __always_inline struct epoch_totals *totals_of(struct scratch *scratch,
                                                       const struct process_state *process)
 {
-    __u64 key = (__u64)space->epoch << 32 | space->process;
+    __u64 key = (__u64)scratch->epoch << 32 | scratch->process;
     struct epoch_totals initial = {.peak = process->live};
     struct epoch_totals *totals = find_or_insert(&process_totals, &key, &initial);
 
     if (!totals) {
-        space->losses[LOSS_TOTALS]++;
+        scratch->losses[LOSS_TOTALS]++;
         control.table_is_full = true;
     }
     return totals;
@@ -88,21 +88,21 @@ static __always_inline void counter_change(struct counter *counter, const struct
 }
 
 /* Counts by stack. What the table has no room for goes through the ring. */
-__noinline int count_by_stack(struct scratch *space, const struct block *block, __u32 kind,
+__noinline int count_by_stack(struct scratch *scratch, const struct block *block, __u32 kind,
                               __u32 change, __u64 peak)
 {
-    if (!space || !block)
+    if (!scratch || !block)
         return 0;
 
     struct counter_key key = {
         .stack = block->stack,
-        .epoch = space->epoch,
-        .cohort = cohort_of(block->born, space->epoch),
+        .epoch = scratch->epoch,
+        .cohort = cohort_of(block->born, scratch->epoch),
         .kind = kind,
     };
     if (kind == COUNTER_FREED_BY) {
         key.origin = key.stack;
-        key.stack = space->stack.id;
+        key.stack = scratch->stack.id;
     }
 
     struct counter *counter = find_or_insert(&counters, &key, &empty_counter);
@@ -112,13 +112,13 @@ __noinline int count_by_stack(struct scratch *space, const struct block *block, 
     }
     control.table_is_full = true;
 
-    struct counter_event *event = &space->change;
+    struct counter_event *event = &scratch->change;
     event->key = key;
     event->counter = (struct counter){};
     counter_change(&event->counter, block, change, peak);
-    event_begin(&event->header, space, EVENT_COUNTER);
-    if (bpf_ringbuf_output(&events, event, sizeof(*event), unhurried()))
-        space->losses[LOSS_COUNTS]++;
+    event_begin(&event->header, scratch, EVENT_COUNTER);
+    if (bpf_ringbuf_output(&events, event, sizeof(*event), wakeup_flags()))
+        scratch->losses[LOSS_COUNTS]++;
     return 0;
 }
 
@@ -135,15 +135,15 @@ static __always_inline void size_add(struct size_class *classes, __u64 size)
     }
 }
 
-__noinline int count_size(struct scratch *space, __u64 requested, __u64 actual)
+__noinline int count_size(struct scratch *scratch, __u64 requested, __u64 actual)
 {
-    if (!space)
+    if (!scratch)
         return 0;
 
-    struct sizes_key key = {space->epoch, space->process, space->index};
+    struct sizes_key key = {scratch->epoch, scratch->process, scratch->index};
     struct size_histogram *histogram = find_or_insert(&sizes, &key, &empty_histogram);
     if (!histogram) {
-        space->losses[LOSS_TOTALS]++;
+        scratch->losses[LOSS_TOTALS]++;
         return 0;
     }
     size_add(histogram->requested, requested);
@@ -151,39 +151,39 @@ __noinline int count_size(struct scratch *space, __u64 requested, __u64 actual)
     return 0;
 }
 
-static __always_inline bool is_from_before_reset(const struct scratch *space,
+static __always_inline bool is_from_before_reset(const struct scratch *scratch,
                                                  const struct block *block)
 {
-    struct process_state *process = settings.obeys_mallctl ? process_at(space->slot) : NULL;
+    struct process_state *process = settings.obeys_mallctl ? process_at(scratch->slot) : NULL;
 
     return process && block->born <= FRESH(process->reset_epoch);
 }
 
 /* Counts a block's coming or going. An allocation that is not `tracked` never becomes live. */
-__noinline int count_block(struct scratch *space, const struct block *block, __u32 change,
+__noinline int count_block(struct scratch *scratch, const struct block *block, __u32 change,
                            __u32 tracked)
 {
-    struct process_state *process = space && block ? process_at(space->slot) : NULL;
+    struct process_state *process = scratch && block ? process_at(scratch->slot) : NULL;
     if (!process)
         return 0;
 
-    struct epoch_totals *totals = totals_of(space, process);
+    struct epoch_totals *totals = totals_of(scratch, process);
     __u64 peak = totals ? FRESH(totals->peak) : 0;
-    count_by_stack(space, block, change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
+    count_by_stack(scratch, block, change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
                    change, peak);
     /* A reset can have come since this run began. */
-    __s64 bytes = is_from_before_reset(space, block) ? 0 : (__s64)block->actual;
+    __s64 bytes = is_from_before_reset(scratch, block) ? 0 : (__s64)block->actual;
     if (change != CHANGE_ALLOCATED) {
         __sync_fetch_and_add(&process->live, -bytes);
         return 0;
     }
 
     __s64 live = 0;
-    count_size(space, block->requested, block->actual);
+    count_size(scratch, block->requested, block->actual);
     if (tracked)
         live = __sync_fetch_and_add(&process->live, bytes) + bytes;
     else
-        count_by_stack(space, block, COUNTER_UNTRACKED, CHANGE_UNTRACKED, peak);
+        count_by_stack(scratch, block, COUNTER_UNTRACKED, CHANGE_UNTRACKED, peak);
     if (totals) {
         raise_to(&totals->peak, live > 0 ? live : 0);
         raise_to(&totals->largest_request, block->requested);
@@ -191,41 +191,41 @@ __noinline int count_block(struct scratch *space, const struct block *block, __u
     return 0;
 }
 
-__noinline int send_block(struct scratch *space, __u32 type, __u64 address,
+__noinline int send_block(struct scratch *scratch, __u32 type, __u64 address,
                           const struct block *block, __u32 temporary)
 {
-    if (!space || !block)
+    if (!scratch || !block)
         return 0;
 
     struct block_event event = {
         .address = address,
-        .epoch = space->epoch,
+        .epoch = scratch->epoch,
         .temporary = temporary,
-        .size_rule = space->size_rule,
+        .size_rule = scratch->size_rule,
         .block = *block,
     };
-    event_begin(&event.header, space, type);
-    if (bpf_ringbuf_output(&events, &event, sizeof(event), unhurried()))
-        space->losses[LOSS_COUNTS]++;
+    event_begin(&event.header, scratch, type);
+    if (bpf_ringbuf_output(&events, &event, sizeof(event), wakeup_flags()))
+        scratch->losses[LOSS_COUNTS]++;
     return 0;
 }
 
 /* Tells a scan of the block table about a block that it may have missed. */
-static __always_inline void report_block_gone(struct scratch *space, __u64 address,
+static __always_inline void report_block_gone(struct scratch *scratch, __u64 address,
                                               const struct block *block)
 {
     if (FRESH(control.scanning))
-        send_block(space, EVENT_BLOCK_GONE, address, block, false);
+        send_block(scratch, EVENT_BLOCK_GONE, address, block, false);
 }
 
 /* A block leaves the table that the process has not been seen to free. */
-static __always_inline void forget_block(struct scratch *space, __u64 address,
+static __always_inline void forget_block(struct scratch *scratch, __u64 address,
                                          const struct block *block)
 {
-    if (space->heap == HEAP_STATE_SAMPLE)
-        send_block(space, EVENT_FREED, address, block, false);
+    if (scratch->heap == HEAP_STATE_SAMPLE)
+        send_block(scratch, EVENT_FREED, address, block, false);
     else
-        count_block(space, block, CHANGE_UNTRACKED, true);
+        count_block(scratch, block, CHANGE_UNTRACKED, true);
 }
 
 static __always_inline void block_copy(struct block *to, const struct block *from)
@@ -236,12 +236,12 @@ static __always_inline void block_copy(struct block *to, const struct block *fro
 }
 
 /* Returns whether the table took the block. */
-__noinline int block_put(struct scratch *space, __u64 address, const struct block *block)
+__noinline int block_put(struct scratch *scratch, __u64 address, const struct block *block)
 {
-    if (!space || !block)
+    if (!scratch || !block)
         return false;
 
-    struct block_key key = {address, space->process};
+    struct block_key key = {address, scratch->process};
     struct block value = *block;
     long result = insert(&blocks, &key, &value);
     if (!result)
@@ -249,30 +249,30 @@ __noinline int block_put(struct scratch *space, __u64 address, const struct bloc
 
     struct block *stale = bpf_map_lookup_elem(&blocks, &key);
     if (!stale) {
-        space->losses[LOSS_BLOCKS]++;
+        scratch->losses[LOSS_BLOCKS]++;
         return false;
     }
     block_copy(&value, stale);
     block_copy(stale, block);
-    space->losses[LOSS_FREES]++;
-    report_block_gone(space, address, &value);
-    if (!is_from_before_reset(space, &value))
-        forget_block(space, address, &value);
+    scratch->losses[LOSS_FREES]++;
+    report_block_gone(scratch, address, &value);
+    if (!is_from_before_reset(scratch, &value))
+        forget_block(scratch, address, &value);
     return true;
 }
 
 /* Removes a block before the allocator can hand its address to another thread. */
-__noinline int block_take(struct scratch *space, __u64 address, struct block *block)
+__noinline int block_take(struct scratch *scratch, __u64 address, struct block *block)
 {
-    if (!space || !block)
+    if (!scratch || !block)
         return false;
 
-    struct block_key key = {address, space->process};
+    struct block_key key = {address, scratch->process};
     struct block *found = bpf_map_lookup_elem(&blocks, &key);
     if (!found)
         return false;
     block_copy(block, found);
-    report_block_gone(space, address, block);
+    report_block_gone(scratch, address, block);
     bpf_map_delete_elem(&blocks, &key);
-    return !is_from_before_reset(space, block);
+    return !is_from_before_reset(scratch, block);
 }

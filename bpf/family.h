@@ -15,7 +15,7 @@ static __always_inline const struct descendant *current_descendant(void)
 }
 
 /* The slot of the process whose breakpoints the current one can have, or -1. */
-__noinline int family_slot(void)
+__noinline int own_or_ancestor_slot(void)
 {
     int slot = current_slot();
     const struct descendant *descendant = slot < 0 ? current_descendant() : NULL;
@@ -32,17 +32,17 @@ __noinline int slot_of_breakpoints(void)
 
     return descendant && ancestor && descendant_has_heap_probes(descendant, ancestor)
                ? (int)descendant->slot
-               : family_slot();
+               : own_or_ancestor_slot();
 }
 
 /* A child of vfork does nothing but exec. Perf events leave a child at its first hit. */
 static __always_inline __u32 note_descendant(struct task_struct *child, __u32 slot,
                                              const struct process_state *ancestor)
 {
-    bool can_crawl = ancestor->heap_probed_ns && settings.has_multi_links &&
-                     child->mm != bpf_get_current_task_btf()->mm;
+    bool keeps_trapping = ancestor->heap_probed_ns && settings.has_multi_links &&
+                          child->mm != bpf_get_current_task_btf()->mm;
     struct descendant descendant = {slot, ancestor->id, bpf_ktime_get_ns(),
-                                    can_crawl ? SWEEP_NOW : SWEEP_SOON};
+                                    keeps_trapping ? SWEEP_NOW : SWEEP_SOON};
     __u32 pid = pid_of(child);
 
     bpf_map_update_elem(&descendants, &pid, &descendant, BPF_ANY);
@@ -61,7 +61,7 @@ static __always_inline void ask_for_sweep(__u32 slot, struct process_state *ance
     if (!send_process_event(EVENT_FORK, slot, child, MAX_PROCESSES))
         ancestor->needs_sweep = before;
     else if (need == SWEEP_NOW && FRESH(ancestor->grace_ns))
-        tell_guard(&(struct guard_event){.type = GUARD_FORK, .slot = slot});
+        notify_guard(&(struct guard_event){.type = GUARD_FORK, .slot = slot});
 }
 
 /* The traced ancestor, while the descendant still has its breakpoints. */
@@ -86,7 +86,7 @@ static __always_inline void count_descendant_growth(void)
     __u32 slot = descendant->slot;
     __u64 cost = control.trap_ns[TRAP_EMULATED] + control.trap_ns[TRAP_STEPPED];
     __u64 total = __sync_fetch_and_add(&ancestor->descendants_ns, cost) + cost;
-    spend(slot, cost);
+    add_overhead(slot, cost);
     if (reaches(&ancestor->sweep_alarm_ns, total))
         send_process_event(EVENT_DESCENDANTS_TRAP, slot, 0, MAX_PROCESSES);
 }
@@ -104,7 +104,7 @@ static __always_inline void end_descendant(struct task_struct *task)
         __u64 cost = task->se.sum_exec_runtime;
 
         __sync_fetch_and_add(&ancestor->descendants_ns, cost);
-        spend(descendant->slot, cost);
+        add_overhead(descendant->slot, cost);
     }
     bpf_map_delete_elem(&descendants, &pid);
 }

@@ -4,7 +4,7 @@
 #include "stack.h"
 #include "thread.h"
 
-#define RUN_STEP_BYTES ((__u64)FAULT_PERIOD * STACK_PAGE_SIZE)
+#define RUN_STEP_BYTES ((__u64)FAULT_PERIOD * MIN_PAGE_SIZE)
 /* Filling one block touches its pages back to back. Small blocks that push the heap's end along
  * touch them in order too, but would have to leak 40 MB a second to be this quick. */
 #define RUN_STEP_NS (FAULT_PERIOD * 100000ULL)
@@ -14,26 +14,27 @@ static __always_inline __u32 heap_stack_flags(bool in_library)
     return (in_library ? STACK_IN_LIBRARY : 0) | (settings.heap_by_thread ? STACK_BY_THREAD : 0);
 }
 
-/* Sends the piece in `space->address` and `space->block.actual`, at the stack just identified. */
-__noinline int send_growth(struct scratch *space, __u32 type, __u64 time)
+/* Sends the piece in `scratch->address` and `scratch->block.actual`, at the stack just identified.
+ */
+__noinline int send_growth(struct scratch *scratch, __u32 type, __u64 time)
 {
-    if (!space)
+    if (!scratch)
         return 0;
 
     struct growth_event event = {
-        .address = space->address,
-        .size = space->block.actual,
-        .stack = space->stack.id,
-        .epoch = space->epoch,
+        .address = scratch->address,
+        .size = scratch->block.actual,
+        .stack = scratch->stack.id,
+        .epoch = scratch->epoch,
     };
-    event_begin(&event.header, space, type);
+    event_begin(&event.header, scratch, type);
     if (time)
         event.header.time = time;
-    bpf_ringbuf_output(&events, &event, sizeof(event), unhurried());
+    bpf_ringbuf_output(&events, &event, sizeof(event), wakeup_flags());
     return 0;
 }
 
-static __always_inline void on_first_touch(struct scratch *space, struct touch_run *run,
+static __always_inline void on_first_touch(struct scratch *scratch, struct touch_run *run,
                                            __u64 address)
 {
     __u64 now = bpf_ktime_get_ns(), page = PAGE_OF(address);
@@ -50,13 +51,13 @@ static __always_inline void on_first_touch(struct scratch *space, struct touch_r
     if (size < LARGE_BLOCK_BYTES)
         return;
     if (!run->stack) {
-        walk_load_registers(&space->stack.walk,
+        walk_load_registers(&scratch->stack.walk,
                             (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-        identify_stack(space, heap_stack_flags(true));
-        run->stack = space->stack.id;
+        identify_stack(scratch, heap_stack_flags(true));
+        run->stack = scratch->stack.id;
     }
-    space->stack.id = run->stack;
-    space->address = run->start;
-    space->block.actual = size;
-    send_growth(space, EVENT_TOUCHED, run->start_time);
+    scratch->stack.id = run->stack;
+    scratch->address = run->start;
+    scratch->block.actual = size;
+    send_growth(scratch, EVENT_TOUCHED, run->start_time);
 }

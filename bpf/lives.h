@@ -45,7 +45,7 @@ static long try_slot(__u32 step, struct slot_search *search)
 }
 
 /* Gives a process a slot, which user space has left blank. Returns the slot, or -1. */
-__noinline int take_on_process(__u32 pid, __u32 parent_slot)
+__noinline int add_process(__u32 pid, __u32 parent_slot)
 {
     struct slot_search search = {.first = pid, .found = MAX_PROCESSES};
 
@@ -61,7 +61,7 @@ __noinline int take_on_process(__u32 pid, __u32 parent_slot)
 
         process->id = new_process_id();
 
-        process->anchor = pid;
+        process->attached_thread = pid;
         process->paused = parent && parent->paused;
         process->probed_code_of = parent && parent->probed_code_of ? PROBED_CODE_UNKNOWN : 0;
         result = insert(&slot_of_pid, &pid, &slot);

@@ -47,59 +47,61 @@ __noinline int is_control(const struct mark_event *mark, const struct trigger_si
     return false;
 }
 
-static __always_inline __u64 control_argument(struct scratch *space,
+static __always_inline __u64 control_argument(struct scratch *scratch,
                                               const struct trigger_site *site, __u32 index)
 {
-    return read_operand(space, site, index + !!(site->flags & SITE_MALLCTL_BY_MIB)) ? space->word
-                                                                                    : 0;
+    return read_operand(scratch, site, index + !!(site->flags & SITE_MALLCTL_BY_MIB))
+               ? scratch->word
+               : 0;
 }
 
-static __always_inline bool read_control_name(struct scratch *space,
+static __always_inline bool read_control_name(struct scratch *scratch,
                                               const struct trigger_site *site)
 {
-    __u64 name = read_operand(space, site, 0) ? space->word : 0;
+    __u64 name = read_operand(scratch, site, 0) ? scratch->word : 0;
     if (!(site->flags & SITE_MALLCTL_BY_MIB))
-        return read_text(space, name);
+        return read_text(scratch, name);
 
-    __u64 length = read_operand(space, site, 1) ? space->word : 0;
+    __u64 length = read_operand(scratch, site, 1) ? scratch->word : 0;
     opaque(length);
     if (!length || length > MAX_MIB)
         return false;
-    space->mark.mib_length = length;
-    return !bpf_probe_read_user(space->mark.words, length * 8, (void *)name) ||
-           (read_word(space, name, 1) && read_word(space, name + length * 8 - 1, 1));
+    scratch->mark.mib_length = length;
+    return !bpf_probe_read_user(scratch->mark.words, length * 8, (void *)name) ||
+           (read_word(scratch, name, 1) && read_word(scratch, name + length * 8 - 1, 1));
 }
 
-/* Prepares `space->mark` for a call, and changes nothing else. Returns whether it deserves one. */
-__noinline int study_mallctl(struct scratch *space, const struct trigger_site *site)
+/* Prepares `scratch->mark` for a call, and changes nothing else. Returns whether it deserves one.
+ */
+__noinline int prepare_mallctl_mark(struct scratch *scratch, const struct trigger_site *site)
 {
-    if (!space || !site)
+    if (!scratch || !site)
         return false;
 
-    struct mark_event *mark = mark_begin(space, MARK_MALLCTL, NO_TRIGGER, 0);
-    if (!read_control_name(space, site))
+    struct mark_event *mark = mark_begin(scratch, MARK_MALLCTL, NO_TRIGGER, 0);
+    if (!read_control_name(scratch, site))
         return false;
 
     __u32 control = 0;
     while (control < CONTROL_OTHER && !is_control(mark, site, control))
         control++;
 
-    __u64 value = control_argument(space, site, CONTROL_NEW_VALUE);
-    __u64 size = value ? control_argument(space, site, CONTROL_NEW_SIZE) : 0;
-    bool only_reads = !value && control_argument(space, site, CONTROL_OLD_VALUE);
+    __u64 value = control_argument(scratch, site, CONTROL_NEW_VALUE);
+    __u64 size = value ? control_argument(scratch, site, CONTROL_NEW_SIZE) : 0;
+    bool only_reads = !value && control_argument(scratch, site, CONTROL_OLD_VALUE);
     switch (control) {
     case CONTROL_DUMP:
         mark->kind = MARK_DUMP;
         mark->mib_length = 0;
         clear_text(mark);
-        if (size == 8 && read_word(space, value, 8) && space->word)
-            read_text(space, space->word);
+        if (size == 8 && read_word(scratch, value, 8) && scratch->word)
+            read_text(scratch, scratch->word);
         return true;
     case CONTROL_ACTIVE:
         /* One that changes nothing is a call like any other. */
-        if (settings.obeys_mallctl && size == 1 && read_word(space, value, 1) &&
-            !space->word == !space->paused)
-            mark->kind = space->word ? MARK_RESUME : MARK_PAUSE;
+        if (settings.obeys_mallctl && size == 1 && read_word(scratch, value, 1) &&
+            !scratch->word == !scratch->paused)
+            mark->kind = scratch->word ? MARK_RESUME : MARK_PAUSE;
         return !only_reads;
     case CONTROL_RESET:
         mark->kind = settings.obeys_mallctl ? MARK_RESET : MARK_MALLCTL;
@@ -116,41 +118,41 @@ __noinline int study_mallctl(struct scratch *space, const struct trigger_site *s
 }
 
 /* Frees of the blocks so far are passed over from the cut on, and harmlessly a moment before. */
-static __always_inline void reset_figures(struct scratch *space, struct process_state *process)
+static __always_inline void reset_figures(struct scratch *scratch, struct process_state *process)
 {
     __u32 before = process->reset_epoch;
 
     FRESH(process->reset_epoch) = FRESH(control.epoch);
 
     __s64 live = __sync_lock_test_and_set(&process->live, 0);
-    if (send_mark(space, CUT_NEEDED)) {
-        process->reset_epoch = space->epoch - 1;
-        process->reset_ns = space->mark.header.time;
+    if (send_mark(scratch, CUT_NEEDED)) {
+        process->reset_epoch = scratch->epoch - 1;
+        process->reset_ns = scratch->mark.header.time;
         return;
     }
     process->reset_epoch = before;
     __sync_fetch_and_add(&process->live, live);
 }
 
-/* Acts on `space->mark`, at the stack that has just been identified. `sp` is the call's, or 0 if
+/* Acts on `scratch->mark`, at the stack that has just been identified. `sp` is the call's, or 0 if
  * its end will not be seen. */
-__noinline int on_mallctl(struct scratch *space, __u64 sp)
+__noinline int on_mallctl(struct scratch *scratch, __u64 sp)
 {
-    struct process_state *process = space ? process_at(space->slot) : NULL;
+    struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
     if (!process)
         return 0;
 
-    __u32 thread = space->thread;
-    space->mark.stack = space->stack.id;
-    switch (space->mark.kind) {
+    __u32 thread = scratch->thread;
+    scratch->mark.stack = scratch->stack.id;
+    switch (scratch->mark.kind) {
     case MARK_DUMP:
-        return send_mark(space, CUT_IF_ROOM);
+        return send_mark(scratch, CUT_IF_ROOM);
     case MARK_PAUSE:
-        return pause(space);
+        return pause(scratch);
     case MARK_RESUME:
-        return resume(space);
+        return resume(scratch);
     case MARK_RESET:
-        reset_figures(space, process);
+        reset_figures(scratch, process);
         return 0;
     default:
         break;
@@ -159,27 +161,27 @@ __noinline int on_mallctl(struct scratch *space, __u64 sp)
     static const struct pending_mark empty_mark;
     struct pending_mark *pending = sp ? find_or_insert(&pending_marks, &thread, &empty_mark) : NULL;
     if (!pending)
-        return send_mark(space, CUT_NONE);
+        return send_mark(scratch, CUT_NONE);
     pending->sp = sp;
-    pending->mark = space->mark;
+    pending->mark = scratch->mark;
     return 0;
 }
 
-__noinline int on_mallctl_return(struct scratch *space, const struct trigger_site *site,
+__noinline int on_mallctl_return(struct scratch *scratch, const struct trigger_site *site,
                                  __u64 flags)
 {
-    if (!space || !site)
+    if (!scratch || !site)
         return 0;
 
-    const struct walk *walk = &space->stack.walk;
-    __u32 thread = space->thread, kind = call_end_kind(site->end, flags);
+    const struct walk *walk = &scratch->stack.walk;
+    __u32 thread = scratch->thread, kind = call_end_kind(site->end, flags);
     const struct pending_mark *pending =
         kind == END_NOT_YET ? NULL : bpf_map_lookup_elem(&pending_marks, &thread);
     if (!pending || pending->sp != call_end_sp(walk, site->end))
         return 0;
-    space->mark = pending->mark;
+    scratch->mark = pending->mark;
     bpf_map_delete_elem(&pending_marks, &thread);
-    space->mark.has_result = true;
-    space->mark.result = (__s32)call_end_result(walk, site->end, kind);
-    return send_mark(space, CUT_NONE);
+    scratch->mark.has_result = true;
+    scratch->mark.result = (__s32)call_end_result(walk, site->end, kind);
+    return send_mark(scratch, CUT_NONE);
 }

@@ -25,11 +25,11 @@
 SHARED_ARRAY(scratch_areas, struct scratch, SET_BY_LOADER);
 SHARED_ARRAY(processes, struct process_state, MAX_PROCESSES);
 SHARED_ARRAY(sent_stacks, struct sent_set, SENT_SETS);
-MAP(rules, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_rule, MAX_RULES, 0);
-MAP(rule_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, RULE_CACHE_SIZE, 0);
+MAP(unwind_rows, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_row, MAX_UNWIND_ROWS, 0);
+MAP(row_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, ROW_CACHE_SIZE, 0);
 HASH(slot_of_pid, __u32, __u32, MAX_PROCESSES);
 HASH(mapping_chunks, __u64, struct mapping_chunk, 1 << 15);
-HASH(rule_pages, __u64, struct rule_page, SET_BY_LOADER);
+HASH(unwind_pages, __u64, struct unwind_page, SET_BY_LOADER);
 HASH(blocks, struct block_key, struct block, SET_BY_LOADER);
 HASH(counters, struct counter_key, struct counter, SET_BY_LOADER);
 HASH(process_totals, __u64, struct epoch_totals, 1 << 14);
@@ -111,9 +111,10 @@ __noinline int claim_index(void)
 
     for (__u32 i = 0; i < CLAIM_TRIES; i++) {
         __u32 index = (first + i) & (settings.scratch_areas - 1);
-        struct scratch *space = bpf_map_lookup_elem(&scratch_areas, &index);
+        struct scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &index);
 
-        if (space && !FRESH(space->claimed) && !__sync_val_compare_and_swap(&space->claimed, 0, 1))
+        if (scratch && !FRESH(scratch->claimed) &&
+            !__sync_val_compare_and_swap(&scratch->claimed, 0, 1))
             return (int)index;
     }
     return -1;
@@ -125,37 +126,38 @@ static __always_inline struct scratch *scratch_claim(__u32 slot,
                                                      const struct process_state *process)
 {
     __u32 index = claim_index();
-    struct scratch *space = bpf_map_lookup_elem(&scratch_areas, &index);
+    struct scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &index);
 
-    if (!space) {
+    if (!scratch) {
         __sync_fetch_and_add(&control.losses[LOSS_CALLS], 1);
         return NULL;
     }
-    space->index = index;
-    space->slot = slot;
-    space->process = process->id;
-    space->heap = FRESH(process->heap);
-    space->epoch = FRESH(control.epoch);
+    scratch->index = index;
+    scratch->slot = slot;
+    scratch->process = process->id;
+    scratch->heap = FRESH(process->heap);
+    scratch->epoch = FRESH(control.epoch);
     /* After the epoch, since a stop pauses before it cuts. */
-    space->paused = FRESH(process->paused);
-    space->has_freed = space->open_depth = space->scope = space->call = space->open_sp = 0;
-    space->thread = (__u32)bpf_get_current_pid_tgid();
-    return space;
+    scratch->paused = FRESH(process->paused);
+    scratch->has_freed = scratch->open_depth = scratch->scope = scratch->call = scratch->open_sp =
+        0;
+    scratch->thread = (__u32)bpf_get_current_pid_tgid();
+    return scratch;
 }
 
-static __always_inline void scratch_release(struct scratch *space)
+static __always_inline void scratch_release(struct scratch *scratch)
 {
     asm volatile("" ::: "memory");
-    FRESH(space->runs) = space->runs + 1;
-    FRESH(space->claimed) = 0;
+    FRESH(scratch->runs) = scratch->runs + 1;
+    FRESH(scratch->claimed) = 0;
 }
 
-static __always_inline void event_begin(struct event_header *header, const struct scratch *space,
+static __always_inline void event_begin(struct event_header *header, const struct scratch *scratch,
                                         enum event_type type)
 {
     header->type = type;
-    header->slot = space->slot;
-    header->process = space->process;
+    header->slot = scratch->slot;
+    header->process = scratch->process;
     header->time = bpf_ktime_get_ns();
 }
 
@@ -165,7 +167,7 @@ static __always_inline __u64 ring_backlog(void)
 }
 
 /* Waking user space costs more than the event, so it waits until the ring begins to fill. */
-static __always_inline __u64 unhurried(void)
+static __always_inline __u64 wakeup_flags(void)
 {
     return ring_backlog() > settings.ring_size / 16 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }

@@ -26,30 +26,30 @@ SEC("perf_event") int page_fault(struct bpf_perf_event_data *sample)
 {
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    struct scratch *space = process && process->watches_growth && !process->paused
-                                ? scratch_claim(slot, process)
-                                : NULL;
-    if (!space)
+    struct scratch *scratch = process && process->watches_growth && !process->paused
+                                  ? scratch_claim(slot, process)
+                                  : NULL;
+    if (!scratch)
         return 0;
 
-    __u64 began = stopwatch_start(space);
-    struct thread *thread = thread_of(space, process);
+    __u64 began = start_timing(scratch);
+    struct thread *thread = thread_of(scratch, process);
     if (thread)
-        on_first_touch(space, &thread->run, sample->addr);
-    bill(space, thread, 0, began);
-    scratch_release(space);
+        on_first_touch(scratch, &thread->run, sample->addr);
+    account_overhead(scratch, thread, 0, began);
+    scratch_release(scratch);
     return 0;
 }
 
 SEC("perf_event")
 int cpu_sample(struct bpf_perf_event_data *sample)
 {
-    struct scratch *space = claim_for_sample();
+    struct scratch *scratch = claim_for_sample();
 
-    if (space) {
-        if (!space->paused)
-            on_cpu_sample(space, sample);
-        scratch_release(space);
+    if (scratch) {
+        if (!scratch->paused)
+            on_cpu_sample(scratch, sample);
+        scratch_release(scratch);
     }
     return 0;
 }
@@ -57,12 +57,12 @@ int cpu_sample(struct bpf_perf_event_data *sample)
 SEC("perf_event")
 int fault_sample(struct bpf_perf_event_data *sample)
 {
-    struct scratch *space = claim_for_sample();
+    struct scratch *scratch = claim_for_sample();
 
-    if (space) {
-        if (!space->paused)
-            on_fault(space, sample);
-        scratch_release(space);
+    if (scratch) {
+        if (!scratch->paused)
+            on_fault(scratch, sample);
+        scratch_release(scratch);
     }
     return 0;
 }
@@ -84,16 +84,16 @@ int thread_switch(__u64 *arguments)
 {
     struct task_struct *next = (struct task_struct *)arguments[2];
     __u32 id = next->pid;
-    struct scratch *space = claim_for_thread(bpf_get_current_task_btf());
+    struct scratch *scratch = claim_for_thread(bpf_get_current_task_btf());
 
-    if (space) {
-        on_leaving_cpu(space);
-        scratch_release(space);
+    if (scratch) {
+        on_leaving_cpu(scratch);
+        scratch_release(scratch);
     }
-    space = claim_for_thread(next);
-    if (space) {
-        count_time_off(space, bpf_map_lookup_elem(&threads, &id), 0);
-        scratch_release(space);
+    scratch = claim_for_thread(next);
+    if (scratch) {
+        count_time_off(scratch, bpf_map_lookup_elem(&threads, &id), 0);
+        scratch_release(scratch);
     }
     return 0;
 }
@@ -103,27 +103,27 @@ SEC("iter/task")
 int visit_thread(struct bpf_iter__task *visit)
 {
     struct task_struct *task = visit->task;
-    struct scratch *space = task ? claim_for_thread(task) : NULL;
-    if (!space)
+    struct scratch *scratch = task ? claim_for_thread(task) : NULL;
+    if (!scratch)
         return 0;
 
     __u32 id = task->pid;
     struct thread *thread = find_or_insert(&threads, &id, &new_thread);
     if (thread && thread->off_cpu_since)
-        count_time_off(space, thread, bpf_ktime_get_ns());
+        count_time_off(scratch, thread, bpf_ktime_get_ns());
     else if (thread && !thread->off_cpu_stack && !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
-        note_sleeper(space, task, thread);
-    scratch_release(space);
+        note_sleeper(scratch, task, thread);
+    scratch_release(scratch);
     return 0;
 }
 
 static __always_inline int on_system_call(const struct pt_regs *registers, __u64 number)
 {
-    struct scratch *space = claim_for_sample();
+    struct scratch *scratch = claim_for_sample();
 
-    if (space) {
-        on_mapping_call(space, registers, number);
-        scratch_release(space);
+    if (scratch) {
+        on_mapping_call(scratch, registers, number);
+        scratch_release(scratch);
     }
     return 0;
 }
@@ -158,7 +158,7 @@ int before_write_lock(__u64 *arguments)
 SEC("fentry/do_exit")
 int before_exit(__u64 *arguments UNUSED)
 {
-    check_witnesses();
+    check_breakpoints();
     return 0;
 }
 
@@ -172,7 +172,7 @@ int before_mapping_lock(__u64 *arguments)
     if (bpf_core_field_exists(event->__data_loc_memcg_path))
         writes = arguments[2];
     if (bpf_get_current_task_btf()->flags & PF_EXITING)
-        check_witnesses();
+        check_breakpoints();
     else if (writes)
         before_mapping_change();
     return 0;
@@ -206,7 +206,7 @@ int signal_sent(__u64 *arguments)
     __u32 slot = task && task->ptrace ? slot_of(pid_of(task)) : MAX_PROCESSES;
     struct process_state *process = process_at(slot);
     if (task && process && !__sync_lock_test_and_set(&process->is_being_debugged, true))
-        tell_guard(
+        notify_guard(
             &(struct guard_event){.type = GUARD_DEBUGGER, .slot = slot, .thread = tid_of(task)});
     return 0;
 }
@@ -219,14 +219,14 @@ int idle(struct pt_regs *registers UNUSED)
 }
 
 /* Its open calls end with it. */
-static __always_inline void forget_thread(struct scratch *space,
+static __always_inline void forget_thread(struct scratch *scratch,
                                           const struct process_state *process, __u32 id)
 {
     struct thread *thread = bpf_map_lookup_elem(&threads, &id);
 
-    if (settings.has_open_calls && space) {
-        space->thread = id;
-        end_calls(space, thread, 0, 0, LEVEL_CHECKED);
+    if (settings.has_open_calls && scratch) {
+        scratch->thread = id;
+        end_calls(scratch, thread, 0, 0, LEVEL_CHECKED);
     }
     if (thread && process && thread->generation == generation_of(process) &&
         may_have_escaped(thread))
@@ -255,19 +255,19 @@ int process_exec(__u64 *arguments)
         return 0;
 
     __u32 old_thread = arguments[1];
-    struct scratch *space = scratch_claim(slot, process);
-    forget_thread(space, process, old_thread);
+    struct scratch *scratch = scratch_claim(slot, process);
+    forget_thread(scratch, process, old_thread);
     process->id = new_process_id();
     process->live = process->passed_threshold = 0;
-    __builtin_memset(process->witnesses, 0, sizeof(process->witnesses));
+    __builtin_memset(process->checked_sites, 0, sizeof(process->checked_sites));
     process->heap = process->heap_after_exec;
     __sync_fetch_and_add(&process->changes, 1);
-    process->anchor = pid_of(bpf_get_current_task_btf());
+    process->attached_thread = pid_of(bpf_get_current_task_btf());
     bool by_leader = old_thread == (__u32)bpf_get_current_pid_tgid();
-    send_process_event(by_leader ? EVENT_EXEC : EVENT_EXEC_BY_THREAD, slot, process->anchor,
-                       MAX_PROCESSES);
-    if (space)
-        scratch_release(space);
+    send_process_event(by_leader ? EVENT_EXEC : EVENT_EXEC_BY_THREAD, slot,
+                       process->attached_thread, MAX_PROCESSES);
+    if (scratch)
+        scratch_release(scratch);
     return 0;
 }
 
@@ -285,10 +285,10 @@ int process_fork(__u64 *arguments)
     __u32 need = has_probes ? note_descendant(child, slot, process) : SWEEP_NOT_NEEDED;
     __u32 pid = pid_of(child);
     int parent = current_slot();
-    if (!settings.follows_children || parent < 0 || take_on_process(pid, parent) < 0)
+    if (!settings.follows_children || parent < 0 || add_process(pid, parent) < 0)
         ask_for_sweep(slot, process, pid, need);
     else if (need == SWEEP_NOW && FRESH(process->grace_ns))
-        tell_guard(&(struct guard_event){.type = GUARD_FOLLOWED, .slot = slot, .pid = pid});
+        notify_guard(&(struct guard_event){.type = GUARD_FOLLOWED, .slot = slot, .pid = pid});
     return 0;
 }
 
@@ -298,13 +298,13 @@ int thread_exit(__u64 *arguments UNUSED)
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    struct scratch *space =
+    struct scratch *scratch =
         settings.has_open_calls && process ? scratch_claim(slot, process) : NULL;
 
     /* Another thread may just have taken the process out of its slot. */
-    forget_thread(space, process, task->pid);
-    if (space)
-        scratch_release(space);
+    forget_thread(scratch, process, task->pid);
+    if (scratch)
+        scratch_release(scratch);
     if (!task->signal->live.counter)
         forget_code(task);
     if (!process)
@@ -319,8 +319,9 @@ int thread_exit(__u64 *arguments UNUSED)
 
         process->exit_status = task->signal->group_exit_code;
         bpf_map_delete_elem(&slot_of_pid, &pid);
-    } else if (tid_of(task) == process->anchor && !all_exit) {
-        send_process_event(EVENT_ANCHOR_GONE, slot, process->anchor, MAX_PROCESSES);
+    } else if (tid_of(task) == process->attached_thread && !all_exit) {
+        send_process_event(EVENT_ATTACHED_THREAD_EXIT, slot, process->attached_thread,
+                           MAX_PROCESSES);
     }
     return 0;
 }

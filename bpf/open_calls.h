@@ -65,29 +65,29 @@ __noinline int can_be_in_call(const struct open_call *call, __u64 address)
     return false;
 }
 
-static __always_inline bool has_arrived_from_call(const struct scratch *space)
+static __always_inline bool has_arrived_from_call(const struct scratch *scratch)
 {
-    const struct walk *walk = &space->stack.walk;
+    const struct walk *walk = &scratch->stack.walk;
 
-    if (walk->registers[DWARF_SP] != space->open_sp + 8 ||
-        (walk->ip != space->open_return && walk->ip != current_trampoline()))
+    if (walk->registers[REGISTER_SP] != scratch->open_sp + 8 ||
+        (walk->ip != scratch->open_return && walk->ip != current_trampoline()))
         return false;
-    return !walk->depth || can_be_in_call(open_call_at(space->thread, space->open_depth),
+    return !walk->depth || can_be_in_call(open_call_at(scratch->thread, scratch->open_depth),
                                           walk->frames[(walk->depth - 1) % MAX_FRAMES]);
 }
 
 /* Takes the call at this depth to be the innermost, until a walk shows otherwise. */
-__noinline int assume_open(struct scratch *space, __u32 depth)
+__noinline int assume_open(struct scratch *scratch, __u32 depth)
 {
-    if (!space)
+    if (!scratch)
         return 0;
 
-    const struct open_call *call = open_call_at(space->thread, depth);
-    space->open_depth = depth;
-    space->open_sp = call ? call->sp : 0;
-    space->open_return = call ? call->return_address : 0;
-    space->scope = call ? call->scope : 0;
-    space->call = call ? call->id : 0;
+    const struct open_call *call = open_call_at(scratch->thread, depth);
+    scratch->open_depth = depth;
+    scratch->open_sp = call ? call->sp : 0;
+    scratch->open_return = call ? call->return_address : 0;
+    scratch->scope = call ? call->scope : 0;
+    scratch->call = call ? call->id : 0;
     return 0;
 }
 
@@ -95,16 +95,16 @@ __noinline int assume_open(struct scratch *space, __u32 depth)
 
 /* A call is still open if the walk arrives at its caller, and has been left if it steps over that
  * place. Frame pointers step over frames too, so they prove nothing. */
-__noinline int check_open_call(struct scratch *space)
+__noinline int check_open_call(struct scratch *scratch)
 {
-    for (int i = 0; space && i < CALLS_PER_FRAME; i++) {
-        const struct walk *walk = &space->stack.walk;
+    for (int i = 0; scratch && i < CALLS_PER_FRAME; i++) {
+        const struct walk *walk = &scratch->stack.walk;
 
-        if (walk->by_frame_pointer || has_arrived_from_call(space))
-            space->open_sp = 0;
-        if (!space->open_sp || walk->registers[DWARF_SP] <= space->open_sp)
+        if (walk->by_frame_pointer || has_arrived_from_call(scratch))
+            scratch->open_sp = 0;
+        if (!scratch->open_sp || walk->registers[REGISTER_SP] <= scratch->open_sp)
             break;
-        assume_open(space, space->open_depth - 1);
+        assume_open(scratch, scratch->open_depth - 1);
     }
     return 0;
 }

@@ -1,4 +1,4 @@
-/* From a run-time address to its unwind rule. */
+/* From a run-time address to its unwind row. */
 #pragma once
 
 #include "maps.h"
@@ -38,31 +38,31 @@ static long mapping_search_step(__u32 step UNUSED, struct mapping_search *search
     return 0;
 }
 
-/* The index of the rule at a link-time address, or -1 when its page is not loaded. */
-__noinline int rule_in_module(__u32 module, __u64 address)
+/* The index of the row at a link-time address, or -1 when its page is not loaded. */
+__noinline int row_in_module(__u32 module, __u64 address)
 {
-    __u64 key = rule_page_key(module, address, false);
+    __u64 key = unwind_page_key(module, address, false);
     __u32 offset = address & ((1 << CODE_PAGE_SHIFT) - 1);
-    struct rule_page *page = bpf_map_lookup_elem(&rule_pages, &key);
+    struct unwind_page *page = bpf_map_lookup_elem(&unwind_pages, &key);
 
     if (page && page->start[0] == PAGE_IS_SPLIT) {
-        key = rule_page_key(module, address, true);
+        key = unwind_page_key(module, address, true);
         offset = address & ((1 << FINE_PAGE_SHIFT) - 1);
-        page = bpf_map_lookup_elem(&rule_pages, &key);
+        page = bpf_map_lookup_elem(&unwind_pages, &key);
     }
     if (!page)
         return -1;
 
     /* Without branches, which would multiply the verifier's work. */
-    __u64 row = 0;
+    __u64 place = 0;
     for (__u64 half = PAGE_ROWS / 2; half; half /= 2) {
-        __u64 below = (__u64)page->start[(row + half) & (PAGE_ROWS - 1)] - offset - 1;
+        __u64 below = (__u64)page->start[(place + half) & (PAGE_ROWS - 1)] - offset - 1;
 
         opaque(below);
-        row += half * (below >> 63);
-        opaque(row);
+        place += half * (below >> 63);
+        opaque(place);
     }
-    return page->rule[row & (PAGE_ROWS - 1)];
+    return page->row[place & (PAGE_ROWS - 1)];
 }
 
 static __always_inline struct mapping_search find_mapping(__u64 mappings, __u64 address)
@@ -83,33 +83,33 @@ __noinline int module_at(__u64 mappings, __u64 address)
     return (int)find_mapping(mappings, address).module;
 }
 
-__noinline int rule_in_process(__u64 mappings, __u64 address)
+__noinline int row_in_process(__u64 mappings, __u64 address)
 {
     struct mapping_search search = find_mapping(mappings, address);
 
     if (!search.found)
         return -1;
-    return search.module ? rule_in_module(search.module, address - search.bias) : 0;
+    return search.module ? row_in_module(search.module, address - search.bias) : 0;
 }
 
-/* A cache entry is one word, a tag above a rule's index, so that it cannot be seen half written.
+/* A cache entry is one word, a tag above a row's index, so that it cannot be seen half written.
  * Tag and position together are the whole of a one-to-one hash of the salted address. */
-static __always_inline const struct unwind_rule *rule_at(const struct scratch *space, __u64 address)
+static __always_inline const struct unwind_row *row_at(const struct scratch *scratch, __u64 address)
 {
-    __u64 hash = (address + space->cache_salt) * 0x9e3779b97f4a7c15ULL;
+    __u64 hash = (address + scratch->cache_salt) * 0x9e3779b97f4a7c15ULL;
     __u32 position = hash >> 48;
-    __u64 *cached = bpf_map_lookup_elem(&rule_cache, &position);
+    __u64 *cached = bpf_map_lookup_elem(&row_cache, &position);
 
     if (!cached)
         return NULL;
 
     __u64 entry = FRESH(*cached);
-    __u32 index = entry & (MAX_RULES - 1);
-    if ((entry ^ hash << 16) >= MAX_RULES) {
-        index = rule_in_process(space->mappings, address);
-        if (index >= MAX_RULES)
+    __u32 index = entry & (MAX_UNWIND_ROWS - 1);
+    if ((entry ^ hash << 16) >= MAX_UNWIND_ROWS) {
+        index = row_in_process(scratch->mappings, address);
+        if (index >= MAX_UNWIND_ROWS)
             return NULL;
         FRESH(*cached) = hash << 16 | index;
     }
-    return bpf_map_lookup_elem(&rules, &index);
+    return bpf_map_lookup_elem(&unwind_rows, &index);
 }

@@ -19,15 +19,15 @@ static __always_inline __u8 user_byte(__u64 address)
 
 /* A thread on the probes' own page is running a copy of a probed instruction, or is on its way
  * through a return probe. Puts the walk where the program itself stands. */
-__noinline int leave_probe_page(struct scratch *space)
+__noinline int leave_probe_page(struct scratch *scratch)
 {
-    if (!space)
+    if (!scratch)
         return 0;
 
-    struct walk *walk = &space->stack.walk;
+    struct walk *walk = &scratch->stack.walk;
     struct task_struct *task = bpf_get_current_task_btf();
     struct uprobe_task *probing = BPF_CORE_READ(task, utask);
-    __u64 sp = walk->registers[DWARF_SP];
+    __u64 sp = walk->registers[REGISTER_SP];
     if (BPF_CORE_READ(probing, active_uprobe)) {
         walk->ip = BPF_CORE_READ(probing, vaddr);
         return 0;
@@ -44,35 +44,35 @@ __noinline int leave_probe_page(struct scratch *space)
         slot = sp + (next == POP_R11_PREFIX ? 16 : next == POP_RCX ? 8 : 0);
         bpf_probe_read_user(&walk->ip, sizeof(walk->ip), (void *)slot);
     }
-    walk->registers[DWARF_SP] = slot + 8;
+    walk->registers[REGISTER_SP] = slot + 8;
     walk->interrupted = false;
     return 0;
 }
 
 /* Loads the running thread's user registers. Returns the flags for identify_stack. */
-__noinline int load_user_position(struct scratch *space)
+__noinline int load_user_position(struct scratch *scratch)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    if (!space)
+    if (!scratch)
         return 0;
 
-    struct walk *walk = &space->stack.walk;
+    struct walk *walk = &scratch->stack.walk;
     walk_load_registers(walk, (void *)bpf_task_pt_regs(task));
     if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING))
         return STACK_BY_THREAD | STACK_KERNEL_ONLY;
     if (PAGE_OF(walk->ip) == current_trampoline())
-        leave_probe_page(space);
+        leave_probe_page(scratch);
     return STACK_BY_THREAD;
 }
 
-__noinline int count_sample(struct scratch *space, __u32 kind, __u64 stack, __u64 value)
+__noinline int count_sample(struct scratch *scratch, __u32 kind, __u64 stack, __u64 value)
 {
     struct block sample = {.stack = stack, .requested = value, .actual = value};
 
-    if (!space || space->paused)
+    if (!scratch || scratch->paused)
         return 0;
-    sample.born = space->epoch;
-    return count_by_stack(space, &sample, kind, CHANGE_ALLOCATED, 0);
+    sample.born = scratch->epoch;
+    return count_by_stack(scratch, &sample, kind, CHANGE_ALLOCATED, 0);
 }
 
 /* A scratch area for the running process, if it is traced or is to be. */
@@ -83,7 +83,7 @@ static __always_inline struct scratch *claim_for_sample(void)
     int slot = slot_of(pid);
 
     if (slot < 0 && settings.takes_all && !(task->flags & PF_EXITING))
-        slot = take_on_process(pid, MAX_PROCESSES);
+        slot = add_process(pid, MAX_PROCESSES);
 
     /* A command that we launch has no id until its exec. */
     struct process_state *process = process_at(slot);
@@ -92,9 +92,9 @@ static __always_inline struct scratch *claim_for_sample(void)
 
 /* A sample stands for one period, or for the time since the thread's previous one if that is less:
  * a cycle counter starts at too high a rate, and a thread can have inherited a second sampler. */
-__noinline int sample_weight(struct scratch *space)
+__noinline int sample_weight(struct scratch *scratch)
 {
-    __u32 id = space ? space->thread : 0;
+    __u32 id = scratch ? scratch->thread : 0;
     bool exiting = bpf_get_current_task_btf()->flags & PF_EXITING;
     struct thread *thread = exiting ? NULL : find_or_insert(&threads, &id, &new_thread);
     __u64 now = bpf_ktime_get_ns(), period = settings.cpu_period_ns;
@@ -102,7 +102,7 @@ __noinline int sample_weight(struct scratch *space)
     if (!thread)
         return (int)period;
 
-    const struct process_state *process = space ? process_at(space->slot) : NULL;
+    const struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
     __u64 since = now - thread->sampled_ns;
     if (process && process->samples_in_bursts && since < period)
         since *= BURST_FACTOR;
@@ -119,75 +119,76 @@ static __always_inline bool is_past_breakpoint(const struct walk *walk)
 
     if (user_byte(walk->ip - 1) != BREAKPOINT)
         return false;
-    bpf_probe_read_user(&top, sizeof(top), (void *)walk->registers[DWARF_SP]);
-    return top != walk->registers[DWARF_BX] && top != walk->registers[DWARF_BP];
+    bpf_probe_read_user(&top, sizeof(top), (void *)walk->registers[REGISTER_SP]);
+    return top != walk->registers[REGISTER_EXTRA] && top != walk->registers[REGISTER_FP];
 }
 
-static __always_inline void on_cpu_sample(struct scratch *space, struct bpf_perf_event_data *sample)
+static __always_inline void on_cpu_sample(struct scratch *scratch,
+                                          struct bpf_perf_event_data *sample)
 {
-    struct walk *walk = &space->stack.walk;
-    __u32 flags = load_user_position(space);
+    struct walk *walk = &scratch->stack.walk;
+    __u32 flags = load_user_position(scratch);
     long bytes = bpf_get_stack(sample, walk->frames, MAX_KERNEL_FRAMES * 8, 0);
 
     walk->depth = bytes > 0 ? (__u64)bytes / 8 : 0;
     if (walk->depth && walk->interrupted && is_past_breakpoint(walk))
         walk->ip--;
 
-    __u32 id = space->thread;
+    __u32 id = scratch->thread;
     struct thread *thread = bpf_map_lookup_elem(&threads, &id);
     if (settings.has_scopes && thread)
-        assume_open(space, thread->open_calls);
-    identify_stack(space, flags);
-    count_sample(space, COUNTER_CPU, space->stack.id, (__u32)sample_weight(space));
+        assume_open(scratch, thread->open_calls);
+    identify_stack(scratch, flags);
+    count_sample(scratch, COUNTER_CPU, scratch->stack.id, (__u32)sample_weight(scratch));
 }
 
 /* Counts the time that a thread has been off the CPU, and sets where the next count starts. */
-__noinline int count_time_off(struct scratch *space, struct thread *thread, __u64 next)
+__noinline int count_time_off(struct scratch *scratch, struct thread *thread, __u64 next)
 {
     __u64 since = thread ? FRESH(thread->off_cpu_since) : 0;
 
     if (!since || __sync_val_compare_and_swap(&thread->off_cpu_since, since, next) != since)
         return 0;
 
-    const struct process_state *process = space ? process_at(space->slot) : NULL;
+    const struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
     __u64 until = next ? next : bpf_ktime_get_ns();
     if (process && since < process->resumed_ns)
         since = process->resumed_ns;
     return until > since
-               ? count_sample(space, COUNTER_OFF_CPU, thread->off_cpu_stack, until - since)
+               ? count_sample(scratch, COUNTER_OFF_CPU, thread->off_cpu_stack, until - since)
                : 0;
 }
 
-static __always_inline void on_leaving_cpu(struct scratch *space)
+static __always_inline void on_leaving_cpu(struct scratch *scratch)
 {
-    __u32 id = space->thread;
+    __u32 id = scratch->thread;
     struct thread *thread = find_or_insert(&threads, &id, &new_thread);
 
     if (!thread)
         return;
     if (settings.has_scopes)
-        assume_open(space, thread->open_calls);
-    identify_stack(space, load_user_position(space));
-    thread->off_cpu_stack = space->stack.id;
+        assume_open(scratch, thread->open_calls);
+    identify_stack(scratch, load_user_position(scratch));
+    thread->off_cpu_stack = scratch->stack.id;
     FRESH(thread->off_cpu_since) = bpf_ktime_get_ns();
 }
 
 /* For a thread that has not run since tracing began. */
-static __always_inline void note_sleeper(struct scratch *space, struct task_struct *task,
+static __always_inline void note_sleeper(struct scratch *scratch, struct task_struct *task,
                                          struct thread *thread)
 {
-    struct walk *walk = &space->stack.walk;
+    struct walk *walk = &scratch->stack.walk;
 
     walk_load_registers(walk, (void *)bpf_task_pt_regs(task));
     walk->stack_start = task->mm->start_stack;
     walk->by_frame_pointer = false;
     walk->ending = WALK_UNFINISHED;
-    note_thread(space, task);
-    space->stack.flags = STACK_BY_THREAD | STACK_OF_SLEEPER;
-    space->stack.trampoline = space->stack.scope = 0;
-    space->stack.id = provisional_id(space);
-    send_stack(space, BPF_RB_FORCE_WAKEUP);
-    thread->off_cpu_stack = space->stack.id;
+    note_thread(scratch, task);
+    scratch->stack.flags = STACK_BY_THREAD | STACK_OF_SLEEPER;
+    scratch->stack.trampoline = scratch->stack.scope = 0;
+    scratch->stack.id = provisional_id(scratch);
+    send_stack(scratch, BPF_RB_FORCE_WAKEUP);
+    thread->off_cpu_stack = scratch->stack.id;
     FRESH(thread->off_cpu_since) = bpf_ktime_get_ns();
 }
 
@@ -199,15 +200,15 @@ static long note_read_only_file(struct task_struct *task UNUSED, struct vm_area_
 }
 
 /* Code and other read-only files come from the page cache: they are no new memory. */
-static __always_inline void on_fault(struct scratch *space, struct bpf_perf_event_data *sample)
+static __always_inline void on_fault(struct scratch *scratch, struct bpf_perf_event_data *sample)
 {
     bool is_file = false;
 
     bpf_find_vma(bpf_get_current_task_btf(), sample->addr, note_read_only_file, &is_file, 0);
     if (is_file)
         return;
-    identify_stack(space, load_user_position(space));
-    count_sample(space, COUNTER_FAULT, space->stack.id, settings.fault_period * STACK_PAGE_SIZE);
+    identify_stack(scratch, load_user_position(scratch));
+    count_sample(scratch, COUNTER_FAULT, scratch->stack.id, settings.fault_period * MIN_PAGE_SIZE);
 }
 
 #define SYSCALL_MMAP 9
@@ -219,23 +220,23 @@ static __always_inline void on_fault(struct scratch *space, struct bpf_perf_even
 
 static __always_inline __u64 end_of(__u64 start, __u64 length)
 {
-    return PAGE_OF(start + length + STACK_PAGE_SIZE - 1);
+    return PAGE_OF(start + length + MIN_PAGE_SIZE - 1);
 }
 
 /* An unmapping is sent before it happens, since another thread may get the address at once. */
-static __always_inline void on_mapping_call(struct scratch *space, const struct pt_regs *registers,
-                                            __u64 number)
+static __always_inline void on_mapping_call(struct scratch *scratch,
+                                            const struct pt_regs *registers, __u64 number)
 {
     __u64 address = registers->di, length = registers->si, result = registers->ax;
     struct mapping_event event = {
-        .old_start = address, .old_end = end_of(address, length), .epoch = space->epoch};
+        .old_start = address, .old_end = end_of(address, length), .epoch = scratch->epoch};
 
     if (number == SYSCALL_MUNMAP ? address != PAGE_OF(address) : IS_ERROR(result))
         return;
     if (number == SYSCALL_MMAP) {
         event.old_start = event.start = result;
         event.old_end = end_of(result, length);
-        event.end = registers->r10 & MAP_ANONYMOUS && !space->paused ? event.old_end : result;
+        event.end = registers->r10 & MAP_ANONYMOUS && !scratch->paused ? event.old_end : result;
     } else if (number == SYSCALL_MREMAP) {
         event.start = result;
         event.end = end_of(result, registers->dx);
@@ -244,10 +245,10 @@ static __always_inline void on_mapping_call(struct scratch *space, const struct 
             event.old_end = event.old_start;
     }
     if (event.end > event.start) {
-        identify_stack(space, load_user_position(space));
-        event.stack = space->stack.id;
+        identify_stack(scratch, load_user_position(scratch));
+        event.stack = scratch->stack.id;
     }
-    event_begin(&event.header, space, EVENT_MAPPING);
-    if (bpf_ringbuf_output(&events, &event, sizeof(event), unhurried()))
-        space->losses[LOSS_MAPPINGS]++;
+    event_begin(&event.header, scratch, EVENT_MAPPING);
+    if (bpf_ringbuf_output(&events, &event, sizeof(event), wakeup_flags()))
+        scratch->losses[LOSS_MAPPINGS]++;
 }

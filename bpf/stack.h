@@ -7,85 +7,86 @@
 typedef struct scratch walk_context;
 #include "walk.h"
 
-#define WINDOW_BYTES (STACK_WINDOW_WORDS * 8ULL)
+#define STACK_BUFFER_BYTES (STACK_BUFFER_WORDS * 8ULL)
 /* Saved registers lie just below the return address, which is read first. */
-#define WINDOW_LOOK_BACK 64
-#define PAGE_OF(address) ((address) & ~(STACK_PAGE_SIZE - 1ULL))
+#define STACK_BUFFER_LOOK_BACK 64
+#define PAGE_OF(address) ((address) & ~(MIN_PAGE_SIZE - 1ULL))
 
 /* Copies the stack around `address`. One page at most, since a read fails whole if any part of it
  * is not resident. */
-__noinline int window_fill(struct scratch *space, __u64 address)
+__noinline int fill_stack_buffer(struct scratch *scratch, __u64 address)
 {
-    if (!space || address & 7)
+    if (!scratch || address & 7)
         return false;
 
-    __u64 start = address - WINDOW_LOOK_BACK;
-    if (address - PAGE_OF(address) < WINDOW_LOOK_BACK)
+    __u64 start = address - STACK_BUFFER_LOOK_BACK;
+    if (address - PAGE_OF(address) < STACK_BUFFER_LOOK_BACK)
         start = PAGE_OF(address);
-    __u64 size = PAGE_OF(address) + STACK_PAGE_SIZE - start;
+    __u64 size = PAGE_OF(address) + MIN_PAGE_SIZE - start;
     opaque(size);
-    if (size > WINDOW_BYTES)
-        size = WINDOW_BYTES;
+    if (size > STACK_BUFFER_BYTES)
+        size = STACK_BUFFER_BYTES;
 
-    space->window_size = 0;
-    if (bpf_probe_read_user(space->window, size, (void *)start))
+    scratch->buffer_size = 0;
+    if (bpf_probe_read_user(scratch->stack_buffer, size, (void *)start))
         return false;
-    space->window_start = start;
-    space->window_size = size;
+    scratch->buffer_start = start;
+    scratch->buffer_size = size;
     return true;
 }
 
-WALK_INLINE bool walk_read(struct scratch *space, __u64 address, __u64 *word)
+WALK_INLINE bool walk_read(struct scratch *scratch, __u64 address, __u64 *word)
 {
-    if (address - space->window_start >= space->window_size && !window_fill(space, address))
+    if (address - scratch->buffer_start >= scratch->buffer_size &&
+        !fill_stack_buffer(scratch, address))
         return false;
-    *word = space->window[(address - space->window_start) / 8 % STACK_WINDOW_WORDS];
+    *word = scratch->stack_buffer[(address - scratch->buffer_start) / 8 % STACK_BUFFER_WORDS];
     return true;
 }
 
-WALK_INLINE enum walk_lookup walk_rule(struct scratch *space, __u64 address,
-                                       const struct unwind_rule **rule)
+WALK_INLINE enum walk_lookup walk_row(struct scratch *scratch, __u64 address,
+                                      const struct unwind_row **row)
 {
-    *rule = rule_at(space, address);
-    return *rule ? WALK_FOUND : WALK_NOT_LOADED;
+    *row = row_at(scratch, address);
+    return *row ? WALK_FOUND : WALK_NOT_LOADED;
 }
 
 /* Notes the thread's innermost pending return probes, which are another tracer's. */
-__noinline int note_hijacked_returns(struct scratch *space)
+__noinline int note_hijacked_returns(struct scratch *scratch)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
 
-    if (!space)
+    if (!scratch)
         return 0;
-    space->stack.trampoline = current_trampoline();
+    scratch->stack.trampoline = current_trampoline();
     for (int i = 0; i < MAX_HIJACKED; i++) {
-        space->stack.hijacked[i] = (struct hijacked_return){};
+        scratch->stack.hijacked[i] = (struct hijacked_return){};
         if (!pending)
             continue;
-        space->stack.hijacked[i].slot = BPF_CORE_READ(pending, stack);
-        space->stack.hijacked[i].address = BPF_CORE_READ(pending, orig_ret_vaddr);
+        scratch->stack.hijacked[i].slot = BPF_CORE_READ(pending, stack);
+        scratch->stack.hijacked[i].address = BPF_CORE_READ(pending, orig_ret_vaddr);
         pending = BPF_CORE_READ(pending, next);
     }
     return 0;
 }
 
-WALK_INLINE bool walk_real_return(struct scratch *space, __u64 slot, __u64 *address)
+WALK_INLINE bool walk_real_return(struct scratch *scratch, __u64 slot, __u64 *address)
 {
-    note_hijacked_returns(space);
-    return hijacked_return_find(&space->stack, slot, address);
+    note_hijacked_returns(scratch);
+    return hijacked_return_find(&scratch->stack, slot, address);
 }
 
-__noinline int walk_one_frame(struct scratch *space)
+__noinline int walk_one_frame(struct scratch *scratch)
 {
-    return space && walk_step(space, &space->stack.walk);
+    return scratch && walk_step(scratch, &scratch->stack.walk);
 }
 
-static long walk_loop(__u32 step UNUSED, struct scratch **space)
+static long walk_loop(__u32 step UNUSED, struct scratch **scratch)
 {
-    if (settings.has_open_calls && (*space)->open_sp)
-        check_open_call(*space);
-    return loop_continues_if(walk_one_frame(*space));
+    if (settings.has_open_calls && (*scratch)->open_sp)
+        check_open_call(*scratch);
+    return loop_continues_if(walk_one_frame(*scratch));
 }
 
 /* How much of a stack is handed to user space: the pages that are copied, with a nearly empty ring
@@ -96,7 +97,7 @@ static long walk_loop(__u32 step UNUSED, struct scratch **space)
 #define RED_ZONE 128
 
 struct page_copier {
-    struct scratch *space;
+    struct scratch *scratch;
     __u64 next;
     __u64 end; /* 0 when the stack's extent is unknown */
     __u64 pages_left;
@@ -104,22 +105,22 @@ struct page_copier {
 
 static long copy_page(__u32 step, struct page_copier *copy)
 {
-    struct scratch *space = copy->space;
+    struct scratch *scratch = copy->scratch;
     __u64 address = copy->next;
 
     if (!copy->pages_left || (copy->end && address > copy->end))
         return 1;
-    copy->next += STACK_PAGE_SIZE;
-    if (bpf_probe_read_user(&space->word, sizeof(space->word), (void *)address))
+    copy->next += MIN_PAGE_SIZE;
+    if (bpf_probe_read_user(&scratch->word, sizeof(scratch->word), (void *)address))
         return loop_continues_if(copy->end || !step);
 
     struct stack_page_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
     if (!event)
         return 1;
-    event_begin(&event->header, space, EVENT_STACK_PAGE);
-    event->id = space->stack.id;
+    event_begin(&event->header, scratch, EVENT_STACK_PAGE);
+    event->id = scratch->stack.id;
     event->address = address;
-    if (bpf_probe_read_user(event->words, STACK_PAGE_SIZE, (void *)address))
+    if (bpf_probe_read_user(event->words, MIN_PAGE_SIZE, (void *)address))
         bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
     else
         bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
@@ -128,18 +129,18 @@ static long copy_page(__u32 step, struct page_copier *copy)
 }
 
 /* The main thread's stack ends at its first frame, and another thread's at its control block. */
-__noinline int send_stack_pages(struct scratch *space, __u64 sp)
+__noinline int send_stack_pages(struct scratch *scratch, __u64 sp)
 {
-    if (!space)
+    if (!scratch)
         return 0;
 
     __u64 control_block = bpf_get_current_task_btf()->thread.fsbase;
-    __u64 span = (__u64)COPY_SPAN_PAGES * STACK_PAGE_SIZE;
+    __u64 span = (__u64)COPY_SPAN_PAGES * MIN_PAGE_SIZE;
     __u64 backlog = ring_backlog();
-    struct page_copier copy = {.space = space, .next = PAGE_OF(sp - RED_ZONE)};
+    struct page_copier copy = {.scratch = scratch, .next = PAGE_OF(sp - RED_ZONE)};
 
-    if (space->stack.walk.stack_start - sp < span)
-        copy.end = space->stack.walk.stack_start;
+    if (scratch->stack.walk.stack_start - sp < span)
+        copy.end = scratch->stack.walk.stack_start;
     else if (control_block - sp < span)
         copy.end = control_block;
 
@@ -149,59 +150,60 @@ __noinline int send_stack_pages(struct scratch *space, __u64 sp)
     else if (backlog < settings.ring_size / 4ULL * 3)
         copy.pages_left = COPY_PAGES_WHEN_BUSY;
     else
-        space->losses[LOSS_STACKS]++;
+        scratch->losses[LOSS_STACKS]++;
     bpf_loop(COPY_SPAN_PAGES, copy_page, &copy, 0);
     return 0;
 }
 
 /* A walk that has stopped on the signal stack has not learnt where the thread was interrupted. That
  * is most likely near the end of its own stack. */
-__noinline int send_interrupted_stack(struct scratch *space)
+__noinline int send_interrupted_stack(struct scratch *scratch)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!space || space->stack.walk.registers[DWARF_SP] - task->sas_ss_sp >= task->sas_ss_size)
+    if (!scratch ||
+        scratch->stack.walk.registers[REGISTER_SP] - task->sas_ss_sp >= task->sas_ss_size)
         return 0;
 
     /* Linux 6.12 and earlier refuse one load from either of two kinds of memory. */
     __u64 control_block = task->thread.fsbase;
     opaque(control_block);
 
-    __u64 end = task->pid == task->tgid ? space->stack.walk.stack_start : control_block;
-    return send_stack_pages(space, end - (COPY_PAGES / 2) * STACK_PAGE_SIZE);
+    __u64 end = task->pid == task->tgid ? scratch->stack.walk.stack_start : control_block;
+    return send_stack_pages(scratch, end - (COPY_PAGES / 2) * MIN_PAGE_SIZE);
 }
 
-__noinline int send_stack(struct scratch *space, __u64 wake)
+__noinline int send_stack(struct scratch *scratch, __u64 wake)
 {
-    if (!space)
+    if (!scratch)
         return false;
 
-    __u64 depth = space->stack.walk.depth;
+    __u64 depth = scratch->stack.walk.depth;
     opaque(depth);
     if (depth > MAX_FRAMES)
         return false;
-    event_begin(&space->stack.header, space, EVENT_STACK);
-    if (!bpf_ringbuf_output(&events, &space->stack,
+    event_begin(&scratch->stack.header, scratch, EVENT_STACK);
+    if (!bpf_ringbuf_output(&events, &scratch->stack,
                             __builtin_offsetof(struct stack_event, walk.frames) + depth * 8, wake))
         return true;
-    space->losses[LOSS_STACKS]++;
-    space->stack.id = space->process;
+    scratch->losses[LOSS_STACKS]++;
+    scratch->stack.id = scratch->process;
     return false;
 }
 
 /* Sends a finished stack unless user space has it already. */
-__noinline int announce_stack(struct scratch *space)
+__noinline int send_stack_once(struct scratch *scratch)
 {
-    if (!space)
+    if (!scratch)
         return 0;
 
-    __u64 id = space->stack.id;
+    __u64 id = scratch->stack.id;
     __u32 position = id % SENT_SETS;
     struct sent_set *set = bpf_map_lookup_elem(&sent_stacks, &position);
     if (!set)
         return 0;
 
-    __u64 way = space->runs;
+    __u64 way = scratch->runs;
     for (__u64 i = 0; i < SENT_WAYS; i++) {
         if (set->stacks[i] == id)
             return 0;
@@ -209,69 +211,70 @@ __noinline int announce_stack(struct scratch *space)
             way = i;
     }
     opaque(way);
-    if (send_stack(space, unhurried()))
+    if (send_stack(scratch, wakeup_flags()))
         set->stacks[way % SENT_WAYS] = id;
     return 0;
 }
 
-static __always_inline void note_thread(struct scratch *space, struct task_struct *task)
+static __always_inline void note_thread(struct scratch *scratch, struct task_struct *task)
 {
-    space->stack.thread = tid_of(task);
-    bpf_core_read(space->stack.thread_name, sizeof(space->stack.thread_name), &task->comm);
+    scratch->stack.thread = tid_of(task);
+    bpf_core_read(scratch->stack.thread_name, sizeof(scratch->stack.thread_name), &task->comm);
 }
 
 /* An id that is used once, for a stack that user space is to finish. */
-static __always_inline __u64 provisional_id(const struct scratch *space)
+static __always_inline __u64 provisional_id(const struct scratch *scratch)
 {
-    return walk_mix(walk_mix(space->index + 1, 0), space->runs) | FIRST_STACK_ID;
+    return walk_mix(walk_mix(scratch->index + 1, 0), scratch->runs) | FIRST_STACK_ID;
 }
 
-static long hash_kernel_frame(__u32 index, struct scratch **space)
+static long hash_kernel_frame(__u32 index, struct scratch **scratch)
 {
-    struct walk *walk = &(*space)->stack.walk;
+    struct walk *walk = &(*scratch)->stack.walk;
 
     walk->hash = walk_mix(walk->hash, walk->frames[index % MAX_FRAMES]);
     return 0;
 }
 
-/* Walks from the registers in `space->stack.walk` and leaves the stack's id in `space->stack.id`.
+/* Walks from the registers in `scratch->stack.walk` and leaves the stack's id in
+ * `scratch->stack.id`.
  */
-__noinline int identify_stack(struct scratch *space, __u32 flags)
+__noinline int identify_stack(struct scratch *scratch, __u32 flags)
 {
-    struct process_state *process = space ? process_at(space->slot) : NULL;
+    struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
     if (!process)
         return 0;
 
     struct mm_struct *mm = bpf_get_current_task_btf()->mm;
     __u64 code_pages = mm->exec_vm;
     if (process->code_pages != code_pages) {
-        /* Code that is only added leaves the old rules right. Probes that stay see every library
+        /* Code that is only added leaves the old rows right. Probes that stay see every library
          * go before another comes, since the dynamic loader allocates in between. */
         process->has_lost_code |= code_pages < process->code_pages;
-        if (process->has_lost_code || space->heap != HEAP_STATE_COUNT)
+        if (process->has_lost_code || scratch->heap != HEAP_STATE_COUNT)
             __sync_fetch_and_add(&process->changes, 1);
         process->code_pages = code_pages;
     }
 
     /* Read in the reverse of the order in which user space writes them. */
     bool up_to_date = FRESH(process->changes_seen) == FRESH(process->changes);
-    __u64 salt = walk_mix((__u64)space->process << 32 | FRESH(process->layout), 0);
-    struct walk *walk = &space->stack.walk;
-    space->mappings = FRESH(process->mappings);
-    space->cache_salt = salt;
-    space->window_size = 0;
+    __u64 salt = walk_mix((__u64)scratch->process << 32 | FRESH(process->layout), 0);
+    struct walk *walk = &scratch->stack.walk;
+    scratch->mappings = FRESH(process->mappings);
+    scratch->cache_salt = salt;
+    scratch->buffer_size = 0;
     walk->stack_start = mm->start_stack;
     walk->hash = salt + flags;
-    space->stack.flags = flags;
+    scratch->stack.flags = flags;
     if (flags & STACK_BY_THREAD) {
-        note_thread(space, bpf_get_current_task_btf());
+        note_thread(scratch, bpf_get_current_task_btf());
         walk->hash =
-            walk_mix(walk_mix(walk->hash, space->stack.thread), space->stack.thread_name[0]);
-        walk->hash = walk_mix(walk->hash, space->stack.thread_name[1]);
+            walk_mix(walk_mix(walk->hash, scratch->stack.thread), scratch->stack.thread_name[0]);
+        walk->hash = walk_mix(walk->hash, scratch->stack.thread_name[1]);
     }
 
     __u32 kernel_depth = walk->depth;
-    bpf_loop(kernel_depth, hash_kernel_frame, &space, 0);
+    bpf_loop(kernel_depth, hash_kernel_frame, &scratch, 0);
     walk->by_frame_pointer = false;
     walk->ending = WALK_UNFINISHED;
     walk->signal_sp = 0;
@@ -280,30 +283,30 @@ __noinline int identify_stack(struct scratch *space, __u32 flags)
         up_to_date = true;
     }
     if (!up_to_date)
-        __builtin_memcpy(space->first_position, walk, WALK_POSITION_BYTES);
-    bpf_loop(WALK_MAX_STEPS, walk_loop, &space, 0);
+        __builtin_memcpy(scratch->first_position, walk, WALK_POSITION_BYTES);
+    bpf_loop(WALK_MAX_STEPS, walk_loop, &scratch, 0);
     if (!up_to_date) {
-        /* The old rules are good enough to say which stacks to copy and which calls are open. */
-        __builtin_memcpy(walk, space->first_position, WALK_POSITION_BYTES);
+        /* The old rows are good enough to say which stacks to copy and which calls are open. */
+        __builtin_memcpy(walk, scratch->first_position, WALK_POSITION_BYTES);
         walk->depth = kernel_depth;
         walk->ending = WALK_UNFINISHED;
     }
 
-    space->stack.scope = space->scope;
+    scratch->stack.scope = scratch->scope;
     if (walk->ending != WALK_UNFINISHED) {
-        space->stack.id =
-            walk_mix(walk->hash, space->stack.scope << 8 | walk->ending) | FIRST_STACK_ID;
-        return announce_stack(space);
+        scratch->stack.id =
+            walk_mix(walk->hash, scratch->stack.scope << 8 | walk->ending) | FIRST_STACK_ID;
+        return send_stack_once(scratch);
     }
 
-    space->stack.id = provisional_id(space);
-    note_hijacked_returns(space);
-    send_stack_pages(space, walk->registers[DWARF_SP]);
+    scratch->stack.id = provisional_id(scratch);
+    note_hijacked_returns(scratch);
+    send_stack_pages(scratch, walk->registers[REGISTER_SP]);
     if (!up_to_date && walk->signal_sp)
-        send_stack_pages(space, walk->signal_sp);
+        send_stack_pages(scratch, walk->signal_sp);
     else
-        send_interrupted_stack(space);
-    send_stack(space, BPF_RB_FORCE_WAKEUP);
+        send_interrupted_stack(scratch);
+    send_stack(scratch, BPF_RB_FORCE_WAKEUP);
     return 0;
 }
 
@@ -311,14 +314,14 @@ static __always_inline void walk_load_registers(struct walk *walk, const struct 
 {
     __u64 *to = walk->registers;
 
-    to[DWARF_AX] = registers->ax;
+    to[REGISTER_RESULT] = registers->ax;
     to[DWARF_DX] = registers->dx;
     to[DWARF_CX] = registers->cx;
-    to[DWARF_BX] = registers->bx;
+    to[REGISTER_EXTRA] = registers->bx;
     to[DWARF_SI] = registers->si;
     to[DWARF_DI] = registers->di;
-    to[DWARF_BP] = registers->bp;
-    to[DWARF_SP] = registers->sp;
+    to[REGISTER_FP] = registers->bp;
+    to[REGISTER_SP] = registers->sp;
     to[DWARF_R8] = registers->r8;
     to[DWARF_R8 + 1] = registers->r9;
     to[DWARF_R8 + 2] = registers->r10;
@@ -336,8 +339,8 @@ static __always_inline void walk_load_registers(struct walk *walk, const struct 
 /* Moves a walk from a function's entry, or from its return instruction, to its caller. */
 static __always_inline void walk_to_caller(struct walk *walk)
 {
-    walk->ip = user_word(walk->registers[DWARF_SP]);
-    walk->registers[DWARF_SP] += 8;
+    walk->ip = user_word(walk->registers[REGISTER_SP]);
+    walk->registers[REGISTER_SP] += 8;
     walk->known = CALLER_REGISTERS;
     walk->interrupted = false;
     walk->depth = 0;

@@ -43,7 +43,7 @@ struct thread {
     __u64 open_calls; /* of scopes and events */
     __u64 jumped_to;  /* the stack pointer that a longjmp has set since the last hit, or 0 */
     __u64 event;      /* the one that a USDT probe has begun */
-    __u64 unbilled_ns;
+    __u64 unaccounted_ns;
     __u64 bytes_to_sample; /* plus one; 0 when no gap has been drawn */
     __u64 sampled_ns;      /* when the CPU sampler last met it */
     __u64 off_cpu_since;   /* 0 while it runs */
@@ -63,14 +63,14 @@ static __always_inline __u64 generation_of(const struct process_state *process)
     return (__u64)process->id << 32 | process->generation;
 }
 
-static __always_inline struct thread *thread_of(struct scratch *space,
+static __always_inline struct thread *thread_of(struct scratch *scratch,
                                                 const struct process_state *process)
 {
-    struct thread *thread = find_or_insert(&threads, &space->thread, &new_thread);
+    struct thread *thread = find_or_insert(&threads, &scratch->thread, &new_thread);
     __u64 generation = generation_of(process);
 
     if (!thread) {
-        space->losses[LOSS_CALLS]++;
+        scratch->losses[LOSS_CALLS]++;
     } else if (thread->generation != generation) {
         thread->generation = generation;
         thread->depth = 0;

@@ -8,10 +8,10 @@
 /* Scope ids, by a hash of the trigger and the value. */
 HASH(scope_ids, __u64, __u32, MAX_SCOPE_VALUES);
 
-static __always_inline const struct trigger_rule *rule_of(__u64 trigger)
+static __always_inline const struct trigger_spec *spec_of(__u64 trigger)
 {
     opaque(trigger);
-    return &control.rules[trigger % MAX_TRIGGERS];
+    return &control.triggers[trigger % MAX_TRIGGERS];
 }
 
 enum match {
@@ -20,51 +20,52 @@ enum match {
     MATCH_UNREADABLE,
 };
 
-__noinline int match_trigger(struct scratch *space, const struct trigger_site *site, __u32 trigger)
+__noinline int match_trigger(struct scratch *scratch, const struct trigger_site *site,
+                             __u32 trigger)
 {
-    const struct trigger_rule *rule = rule_of(trigger);
+    const struct trigger_spec *spec = spec_of(trigger);
     __u64 difference = 0;
 
-    if (!space || !site || !(site->triggers >> trigger & 1))
+    if (!scratch || !site || !(site->triggers >> trigger & 1))
         return MATCH_NO;
-    if (rule->match.type == PATH_NONE)
+    if (spec->match.type == PATH_NONE)
         return MATCH_YES;
-    if (!read_path(space, site, &rule->match))
+    if (!read_path(scratch, site, &spec->match))
         return MATCH_UNREADABLE;
-    if (rule->match.type == PATH_NUMBER)
-        return (__s64)space->word == rule->number;
+    if (spec->match.type == PATH_NUMBER)
+        return (__s64)scratch->word == spec->number;
     for (int i = 0; i < TEXT_BYTES / 8; i++)
-        difference |= space->mark.words[i] ^ ((const __u64 *)rule->text)[i];
+        difference |= scratch->mark.words[i] ^ ((const __u64 *)spec->text)[i];
     return !difference;
 }
 
 /* The scope for this call's value. */
-__noinline int split_scope(struct scratch *space, const struct trigger_site *site, __u32 trigger)
+__noinline int split_scope(struct scratch *scratch, const struct trigger_site *site, __u32 trigger)
 {
-    const struct trigger_rule *rule = rule_of(trigger);
+    const struct trigger_spec *spec = spec_of(trigger);
     __u32 rest = SCOPE_OF_TRIGGER(trigger);
     __u64 hash = rest;
 
-    if (!space || rule->split.type == PATH_NONE)
+    if (!scratch || spec->split.type == PATH_NONE)
         return (int)rest;
-    if (!read_path(space, site, &rule->split)) {
-        space->losses[LOSS_ARGUMENTS]++;
+    if (!read_path(scratch, site, &spec->split)) {
+        scratch->losses[LOSS_ARGUMENTS]++;
         return (int)rest;
     }
-    if (rule->split.type == PATH_NUMBER) {
-        clear_text(&space->mark);
-        space->mark.words[0] = space->word;
+    if (spec->split.type == PATH_NUMBER) {
+        clear_text(&scratch->mark);
+        scratch->mark.words[0] = scratch->word;
     }
     for (int i = 0; i < TEXT_BYTES / 8; i++)
-        hash = walk_mix(walk_mix(hash, 0), space->mark.words[i]);
+        hash = walk_mix(walk_mix(hash, 0), scratch->mark.words[i]);
 
     __u32 *known = bpf_map_lookup_elem(&scope_ids, &hash);
     if (!known && FRESH(control.scope_values) < MAX_SCOPE_VALUES) {
         __u32 id = SCOPE_OF_TRIGGER(MAX_TRIGGERS) + __sync_fetch_and_add(&control.scope_values, 1);
 
         /* User space must have the name before any thread can use the id. */
-        mark_begin(space, MARK_EVENT, trigger, id)->header.type = EVENT_SCOPE;
-        if (!bpf_ringbuf_output(&events, &space->mark, sizeof(space->mark), unhurried()))
+        mark_begin(scratch, MARK_EVENT, trigger, id)->header.type = EVENT_SCOPE;
+        if (!bpf_ringbuf_output(&events, &scratch->mark, sizeof(scratch->mark), wakeup_flags()))
             known = find_or_insert(&scope_ids, &hash, &id);
     }
     return (int)(known ? *known : rest);
@@ -72,11 +73,11 @@ __noinline int split_scope(struct scratch *space, const struct trigger_site *sit
 
 /* Nothing says which event an end is for, so they are numbered in their order. One without a
  * beginning is of an event from before the trace. */
-static __always_inline void end_explicitly(struct scratch *space, struct process_state *process,
+static __always_inline void end_explicitly(struct scratch *scratch, struct process_state *process,
                                            __u32 trigger)
 {
     if (FRESH(process->events_ended) < FRESH(process->events_begun))
-        end_event(space, trigger, __sync_fetch_and_add(&process->events_ended, 1) + 1);
+        end_event(scratch, trigger, __sync_fetch_and_add(&process->events_ended, 1) + 1);
 }
 
 static __always_inline void note_action(__u64 trigger)
@@ -88,87 +89,88 @@ static __always_inline void note_action(__u64 trigger)
         *has_acted = true;
 }
 
-__noinline int act_on_trigger(struct scratch *space, struct thread *thread,
+__noinline int act_on_trigger(struct scratch *scratch, struct thread *thread,
                               const struct trigger_site *site, __u32 trigger)
 {
-    struct process_state *process = space && thread && site ? process_at(space->slot) : NULL;
+    struct process_state *process = scratch && thread && site ? process_at(scratch->slot) : NULL;
     if (!process)
         return 0;
 
-    int match = match_trigger(space, site, trigger);
-    space->losses[LOSS_ARGUMENTS] += match == MATCH_UNREADABLE;
+    int match = match_trigger(scratch, site, trigger);
+    scratch->losses[LOSS_ARGUMENTS] += match == MATCH_UNREADABLE;
     if (match != MATCH_YES)
         return 0;
     note_action(trigger);
-    switch (rule_of(trigger)->action) {
+    switch (spec_of(trigger)->action) {
     case TRIGGER_EVENT_END:
-        end_explicitly(space, process, trigger);
+        end_explicitly(scratch, process, trigger);
         return 0;
     case TRIGGER_STOP:
-        mark_begin(space, MARK_STOP, trigger, 0);
-        return pause(space);
+        mark_begin(scratch, MARK_STOP, trigger, 0);
+        return pause(scratch);
     case TRIGGER_START:
-        mark_begin(space, MARK_START, trigger, 0);
-        return resume(space);
+        mark_begin(scratch, MARK_START, trigger, 0);
+        return resume(scratch);
     case TRIGGER_SCOPE:
-        return begin_call(space, thread, TRIGGER_SCOPE, trigger, split_scope(space, site, trigger));
+        return begin_call(scratch, thread, TRIGGER_SCOPE, trigger,
+                          split_scope(scratch, site, trigger));
     default:
         break;
     }
 
     /* A USDT probe does not return, so its event lasts until the thread's next. */
     if (site->flags & SITE_USDT && thread->event)
-        end_event(space, trigger, thread->event);
+        end_event(scratch, trigger, thread->event);
 
-    __u64 number = begin_event(space, process, trigger);
+    __u64 number = begin_event(scratch, process, trigger);
     if (settings.has_event_end)
         return 0;
     if (site->flags & SITE_USDT)
         thread->event = number;
     else
-        begin_call(space, thread, TRIGGER_EVENT, trigger, number);
+        begin_call(scratch, thread, TRIGGER_EVENT, trigger, number);
     return 0;
 }
 
 /* Reads what the trigger would, only to see whether it can. Returns a bit for its action. */
-__noinline int try_trigger(struct scratch *space, const struct trigger_site *site, __u32 trigger)
+__noinline int try_trigger(struct scratch *scratch, const struct trigger_site *site, __u32 trigger)
 {
-    const struct trigger_rule *rule = rule_of(trigger);
+    const struct trigger_spec *spec = spec_of(trigger);
 
     if (!site || !(site->triggers >> trigger & 1))
         return 0;
-    if (match_trigger(space, site, trigger) == MATCH_YES && rule->split.type != PATH_NONE)
-        read_path(space, site, &rule->split);
-    return 1 << (rule->action & 7);
+    if (match_trigger(scratch, site, trigger) == MATCH_YES && spec->split.type != PATH_NONE)
+        read_path(scratch, site, &spec->split);
+    return 1 << (spec->action & 7);
 }
 
 #define MARK_WANTED (1 << 16)
 
-/* Changes nothing outside the scratch area, so it can be repeated. Leaves in `space->address` one
+/* Changes nothing outside the scratch area, so it can be repeated. Leaves in `scratch->address` one
  * that could not be read, or 0. Returns a bit for each action of the site, and MARK_WANTED. */
-__noinline int study_site(struct scratch *space, const struct trigger_site *site)
+__noinline int read_site(struct scratch *scratch, const struct trigger_site *site)
 {
     int found = 0;
 
-    if (!space || !site)
+    if (!scratch || !site)
         return 0;
-    space->address = 0;
+    scratch->address = 0;
     for (__u32 trigger = 0; trigger < MAX_TRIGGERS && site->triggers >> trigger; trigger++)
-        found |= try_trigger(space, site, trigger);
-    if (site->flags & MALLCTL_SITES && study_mallctl(space, site))
+        found |= try_trigger(scratch, site, trigger);
+    if (site->flags & MALLCTL_SITES && prepare_mallctl_mark(scratch, site))
         found |= MARK_WANTED;
     return found;
 }
 
 /* A function that has jumped to an allocator in its own file shares that one's return instructions.
  * The block is counted there or just after, and the heap probe that does so ends the call. */
-__noinline int returns_from_allocator(struct scratch *space, struct thread *thread)
+__noinline int returns_from_allocator(struct scratch *scratch, struct thread *thread)
 {
-    if (!space || !thread || !thread->depth || space->heap == HEAP_STATE_OFF)
+    if (!scratch || !thread || !thread->depth || scratch->heap == HEAP_STATE_OFF)
         return false;
 
     const struct call *call = call_at(thread, thread->depth - 1);
-    return call->sp == space->stack.walk.registers[DWARF_SP] && may_yet_return(call);
+    return call->sp == scratch->stack.walk.registers[REGISTER_SP] && may_yet_return(call);
 }
 
 /* Where a jmp_buf has the stack pointer, and a thread's control block the key to glibc's. */
@@ -182,9 +184,9 @@ static __always_inline bool can_be_sp(__u64 word)
 }
 
 /* The stack pointer that a longjmp is about to restore, or 0. musl keeps it as it is. */
-static __always_inline __u64 jump_target(struct scratch *space, const struct trigger_site *site)
+static __always_inline __u64 jump_target(struct scratch *scratch, const struct trigger_site *site)
 {
-    __u64 sp = read_operand(space, site, 0) ? user_word(space->word + JUMP_BUFFER_SP) : 0;
+    __u64 sp = read_operand(scratch, site, 0) ? user_word(scratch->word + JUMP_BUFFER_SP) : 0;
 
     if (!can_be_sp(sp))
         sp = (sp >> POINTER_ROTATION | sp << (64 - POINTER_ROTATION)) ^
@@ -192,28 +194,28 @@ static __always_inline __u64 jump_target(struct scratch *space, const struct tri
     return can_be_sp(sp) ? sp : 0;
 }
 
-static __always_inline void serve_site(struct scratch *space, struct thread *thread,
-                                       const struct trigger_site *site, __u32 found)
+static __always_inline void handle_site(struct scratch *scratch, struct thread *thread,
+                                        const struct trigger_site *site, __u32 found)
 {
-    __u64 sp = space->stack.walk.registers[DWARF_SP];
+    __u64 sp = scratch->stack.walk.registers[REGISTER_SP];
 
     /* A coroutine that yields by longjmp comes back by another, so only the last one counts. */
     if (settings.has_open_calls && (site->triggers || !(site->flags & SITE_JUMPS))) {
-        end_calls(space, thread, MAX_DEPTH, sp,
+        end_calls(scratch, thread, MAX_DEPTH, sp,
                   site->flags & SITE_USDT ? 0 : found & (LEVEL_EVENTS_END | LEVEL_SCOPES_END));
     }
     for (__u32 trigger = 0; trigger < MAX_TRIGGERS && site->triggers >> trigger; trigger++)
-        act_on_trigger(space, thread, site, trigger);
+        act_on_trigger(scratch, thread, site, trigger);
     if (settings.has_open_calls && site->flags & SITE_RETURNS &&
-        !returns_from_allocator(space, thread))
-        end_calls(space, thread, MAX_DEPTH, sp, LEVEL_RETURNING);
+        !returns_from_allocator(scratch, thread))
+        end_calls(scratch, thread, MAX_DEPTH, sp, LEVEL_RETURNING);
     if (thread && site->flags & SITE_JUMPS)
-        thread->jumped_to = jump_target(space, site);
+        thread->jumped_to = jump_target(scratch, site);
     /* Studied again, since the rest may have used the mark. */
-    if (found & MARK_WANTED && study_mallctl(space, site)) {
-        walk_to_caller(&space->stack.walk);
-        identify_stack(space, 0);
-        on_mallctl(space, site->flags & SITE_RESULT_FOLLOWS ? sp : 0);
+    if (found & MARK_WANTED && prepare_mallctl_mark(scratch, site)) {
+        walk_to_caller(&scratch->stack.walk);
+        identify_stack(scratch, 0);
+        on_mallctl(scratch, site->flags & SITE_RESULT_FOLLOWS ? sp : 0);
     }
 }
 
@@ -227,36 +229,36 @@ static __always_inline void on_trigger(struct pt_regs *registers)
     struct process_state *process = process_at(slot);
     const struct trigger_site *site = bpf_map_lookup_elem(&trigger_sites, &number);
     bool can_page_in = true;
-    struct scratch *space;
+    struct scratch *scratch;
     __u32 found = 0;
     __u8 byte;
 
     if (!process || !process->id || !site || !FRESH(control.sampling))
         return;
     for (int i = 0;; i++) {
-        space = scratch_claim(slot, process);
-        if (!space)
+        scratch = scratch_claim(slot, process);
+        if (!scratch)
             return;
-        space->site = number;
-        walk_load_registers(&space->stack.walk, registers);
-        found = study_site(space, site);
+        scratch->site = number;
+        walk_load_registers(&scratch->stack.walk, registers);
+        found = read_site(scratch, site);
 
-        __u64 missing = space->address;
+        __u64 missing = scratch->address;
         if (!missing || !can_page_in || i == MAX_PAGE_INS)
             break;
-        scratch_release(space);
+        scratch_release(scratch);
         can_page_in = !bpf_copy_from_user(&byte, 1, (void *)missing);
     }
 
-    __u64 began = stopwatch_start(space);
-    struct thread *thread = thread_of(space, process);
+    __u64 began = start_timing(scratch);
+    struct thread *thread = thread_of(scratch, process);
     if (site->flags & SITE_MALLCTL_RETURNS)
-        on_mallctl_return(space, site, registers->flags);
-    serve_site(space, thread, site, found);
+        on_mallctl_return(scratch, site, registers->flags);
+    handle_site(scratch, thread, site, found);
 
     __u64 trap_ns = hit_cost(site->flags & SITE_SINGLE_STEPPED);
     if (!site->triggers && !(site->flags & ENDING_SITES))
         __sync_fetch_and_add(&process->mallctl_ns, trap_ns);
-    bill(space, thread, trap_ns, began);
-    scratch_release(space);
+    account_overhead(scratch, thread, trap_ns, began);
+    scratch_release(scratch);
 }

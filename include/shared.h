@@ -5,7 +5,7 @@
 #include "shared/guard.h"
 #include "shared/probes.h"
 
-#define STACK_WINDOW_WORDS 128
+#define STACK_BUFFER_WORDS 128
 
 /* A program can be preempted, so it claims a scratch area for each run. That makes the claims the
  * list of an epoch's writers, and lets the statistics do without atomic instructions. */
@@ -36,9 +36,9 @@ struct scratch {
     __u64 address;
     struct block block;
     struct block freed;
-    __u64 window_start;
-    __u64 window_size;
-    __u64 window[STACK_WINDOW_WORDS];
+    __u64 buffer_start;
+    __u64 buffer_size;
+    __u64 stack_buffer[STACK_BUFFER_WORDS];
     __u64 first_position[WALK_POSITION_BYTES / 8];
     struct counter_event change;
     struct mark_event mark;
@@ -47,7 +47,6 @@ struct scratch {
     struct stack_event stack;
 } __attribute__((aligned(64)));
 
-#define SITE_PLACES 4096
 /* An untraced call takes about a hundredth of a trap, so a site with a smaller share of the hits
  * slows a process little. */
 #define HOT_ONE_IN 100
@@ -72,12 +71,12 @@ struct control {
     __u64 last_ticket;
     __u64 answers[GUARD_ANSWERS];
     __u8 has_acted[MAX_TRIGGERS];
-    struct trigger_rule rules[MAX_TRIGGERS];
+    struct trigger_spec triggers[MAX_TRIGGERS];
     /* By slot: the latest process in which a size rule had no exact answer. */
     __u32 guessed_size_in[MAX_PROCESSES];
     /* Without multi links: a sample of the heap probes' hits, by their place within a page, which
      * is the same in the file and in memory. */
-    __u64 site_hits[SITE_PLACES];
+    __u64 site_hits[MIN_PAGE_SIZE];
 };
 
 /* Fixed before loading. */

@@ -20,7 +20,7 @@ struct descendant {
     __u64 need; /* enum sweep_need */
 };
 
-#define WITNESSES 6
+#define CHECKED_SITES 6
 #define PROBED_RANGES 5
 #define PROBED_CODE_UNKNOWN 0xffffffffU
 
@@ -36,11 +36,11 @@ struct process_state {
     __u64 code_pages;
     __u32 changes;
     __u32 changes_seen;
-    __u32 heap_after_exec;   /* enum heap_state */
-    __u32 reports_strangers; /* send the frees of blocks that are not in the table */
+    __u32 heap_after_exec;         /* enum heap_state */
+    __u32 reports_untracked_frees; /* send the frees of blocks that are not in the table */
     __u32 watches_growth;
-    __u32 taken;  /* BPF and user space both take slots, by an atomic exchange */
-    __u32 anchor; /* the thread through which user space reaches the process */
+    __u32 taken;           /* BPF and user space both take slots, by an atomic exchange */
+    __u32 attached_thread; /* the thread through which user space reaches the process */
     __u32 has_lost_code;
 
     /* On a cache line of their own, as every call writes some of them. */
@@ -80,8 +80,8 @@ struct process_state {
     struct file_piece probed_code[PROBED_RANGES];
 
     /* Addresses of heap probes. They must still be breakpoints when it exits. */
-    __u64 witnesses[WITNESSES];
-    __u32 lost_witnesses;    /* a bit for each that was not */
+    __u64 checked_sites[CHECKED_SITES];
+    __u32 lost_sites;        /* a bit for each that was not */
     __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
 };
 _Static_assert(sizeof(struct process_state) == 448, "whole cache lines");

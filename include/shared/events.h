@@ -25,7 +25,7 @@ enum event_type {
     EVENT_FORK,             /* a child that is not traced */
     EVENT_NEW_PROCESS,      /* one that is */
     EVENT_DESCENDANTS_TRAP, /* `sweep_alarm_ns` has been reached */
-    EVENT_ANCHOR_GONE,
+    EVENT_ATTACHED_THREAD_EXIT,
 };
 
 struct event_header {
@@ -67,13 +67,11 @@ struct stack_event {
     struct walk walk;
 };
 
-#define STACK_PAGE_SIZE 4096
-
 struct stack_page_event {
     struct event_header header;
     __u64 id;
     __u64 address;
-    __u64 words[STACK_PAGE_SIZE / 8];
+    __u64 words[MIN_PAGE_SIZE / 8];
 };
 
 /* One call that found the counter table full. */

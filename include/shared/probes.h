@@ -1,6 +1,7 @@
 /* What the probes on an allocator stand for. */
 #pragma once
 
+#include "arch/arch.h"
 #include "size_rule.h"
 
 #include <linux/types.h>
@@ -37,7 +38,6 @@ enum probe_quirk {
     QUIRK_SERVES_INLINED, /* the slow path of code that has been inlined into its callers */
 };
 
-#define BREAKPOINT 0xcc
 #define NO_ARGUMENT 0xff
 
 /* What becomes of a call that goes one way from a ROLE_RETURN site. */
@@ -57,7 +57,7 @@ struct call_end {
     __u32 if_true : 2;
     __u32 result : 4;      /* the register's DWARF number */
     __u32 frame_words : 7; /* from the stack pointer up to the return address, */
-    __u32 from_bp : 1;     /* or from the frame pointer */
+    __u32 from_fp : 1;     /* or from the frame pointer */
 };
 
 /* Travels as the probe's 64-bit cookie. Each argument is the DWARF number of the register that

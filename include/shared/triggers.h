@@ -58,7 +58,7 @@ struct value_path {
 };
 
 /* What a trigger does, and at which calls. */
-struct trigger_rule {
+struct trigger_spec {
     __s64 number;          /* that `match` must give */
     char text[TEXT_BYTES]; /* likewise; padded with zeroes */
     struct value_path match;

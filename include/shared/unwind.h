@@ -1,66 +1,52 @@
-/* Unwind rules, their tables in the kernel, and a walk up a stack. */
+/* Unwind rows, their tables in the kernel, and a walk up a stack. */
 #pragma once
 
+#include "arch/arch.h"
 #include "losses.h"
 
-/* DWARF's numbers for the x86-64 registers. */
-enum dwarf_register {
-    DWARF_AX,
-    DWARF_DX,
-    DWARF_CX,
-    DWARF_BX,
-    DWARF_SI,
-    DWARF_DI,
-    DWARF_BP,
-    DWARF_SP,
-    DWARF_R8,
-    DWARF_R9,
-    DWARF_REGISTERS = 16,
-};
-
 /* How to find the canonical frame address (CFA), which is the caller's stack pointer. */
-enum rule_kind {
-    RULE_NONE,        /* no unwind data covers the address */
-    RULE_UNSUPPORTED, /* the data says something that these rules cannot */
-    RULE_ROOT,        /* the outermost frame: its return address is undefined */
-    RULE_OFFSET,      /* cfa_register + cfa_offset */
-    RULE_DEREF,       /* *(cfa_register + cfa_offset) + cfa_addend: a realigned stack */
-    RULE_PLT,         /* sp + cfa_offset, and 8 more when (ip & 15) >= cfa_addend */
-    RULE_BEFORE_ROOT, /* the byte before a root that is returned to without having called */
-    RULE_SIGNAL,      /* the signal trampoline: sp points at a ucontext_t */
+enum unwind_row_kind {
+    ROW_NONE,        /* no unwind data covers the address */
+    ROW_UNSUPPORTED, /* the data says something that these rows cannot */
+    ROW_ROOT,        /* the outermost frame: its return address is undefined */
+    ROW_OFFSET,      /* cfa_register + cfa_offset */
+    ROW_DEREF,       /* *(cfa_register + cfa_offset) + cfa_addend: a realigned stack */
+    ROW_PLT,         /* sp + cfa_offset, and 8 more when (ip & 15) >= cfa_addend */
+    ROW_BEFORE_ROOT, /* the byte before a root that is returned to without having called */
+    ROW_SIGNAL,      /* the signal trampoline: sp points at a ucontext_t */
 };
 
 /* Where the caller's value of a register is. */
 enum saved_kind {
     SAVED_SAME,        /* still in the register */
     SAVED_AT_CFA,      /* at CFA + offset */
-    SAVED_AT_BP,       /* at this frame's bp + offset */
+    SAVED_AT_FP,       /* at this frame's bp + offset */
     SAVED_IN_REGISTER, /* in the register whose DWARF number is the offset */
     SAVED_LOST,
 };
 
-struct unwind_rule {
+struct unwind_row {
     __s32 cfa_offset;
     __s16 cfa_addend;
     __s16 return_offset;
-    __s16 bp_offset;
-    __s16 bx_offset;
-    __u8 kind; /* enum rule_kind */
+    __s16 fp_offset;
+    __s16 extra_offset;
+    __u8 kind; /* enum unwind_row_kind */
     __u8 cfa_register;
     __u8 return_saved; /* enum saved_kind, as the next two */
-    __u8 bp_saved : 4;
-    __u8 bx_saved : 4;
+    __u8 fp_saved : 4;
+    __u8 extra_saved : 4;
 };
-_Static_assert(sizeof(struct unwind_rule) == 16, "rules are compared as bytes");
+_Static_assert(sizeof(struct unwind_row) == 16, "rules are compared as bytes");
 
 /* How a walk ended: name, name in recordings, explanation. Recordings store the name. */
-#define STACK_ENDINGS(X)                                                             \
-    X(STACK_WHOLE, "whole", "reached its root")                                      \
-    X(STACK_TOO_DEEP, "too-deep", "deeper than 1024 frames")                         \
-    X(STACK_NO_RULE, "no-unwind-data", "code with no unwind data or frame pointer")  \
-    X(STACK_UNSUPPORTED, "unsupported-rule", "an unwind rule that is not supported") \
-    X(STACK_UNREADABLE, "unreadable", "stack memory that could not be read")         \
-    X(STACK_BAD_FRAME, "bad-frame", "a return address that points at no code")       \
+#define STACK_ENDINGS(X)                                                                   \
+    X(STACK_WHOLE, "whole", "reached its root")                                            \
+    X(STACK_TOO_DEEP, "too-deep", "deeper than 1024 frames")                               \
+    X(STACK_NO_UNWIND_DATA, "no-unwind-data", "code with no unwind data or frame pointer") \
+    X(STACK_UNSUPPORTED, "unsupported-rule", "an unwind rule that is not supported")       \
+    X(STACK_UNREADABLE, "unreadable", "stack memory that could not be read")               \
+    X(STACK_BAD_FRAME, "bad-frame", "a return address that points at no code")             \
     X(STACK_LOST, "lost", "its frames were lost on their way from the kernel")
 
 enum stack_ending {
@@ -68,22 +54,22 @@ enum stack_ending {
 };
 
 #define MAX_FRAMES 1024
-#define MAX_RULES (1U << 16)
-#define RULE_CACHE_SIZE (1U << 16)
+#define MAX_UNWIND_ROWS (1U << 16)
+#define ROW_CACHE_SIZE (1U << 16)
 
-/* A file's rules are kept by page of code, so that one lookup finds them and a large file can be
+/* A file's rows are kept by page of code, so that one lookup finds them and a large file can be
  * loaded in part. A page with too many rows is split into fine pages, which always fit. */
 #define PAGE_ROWS 64
 #define CODE_PAGE_SHIFT 10
 #define FINE_PAGE_SHIFT 6
 #define PAGE_IS_SPLIT 0xffff /* in start[0] */
 
-struct rule_page {
+struct unwind_page {
     __u16 start[PAGE_ROWS]; /* ascending from 0, then padded with 0xffff */
-    __u16 rule[PAGE_ROWS];  /* index into the table of distinct rules; 0 is RULE_NONE */
+    __u16 row[PAGE_ROWS];   /* index into the table of distinct rows; 0 is ROW_NONE */
 };
 
-static inline __u64 rule_page_key(__u32 module, __u64 address, int fine)
+static inline __u64 unwind_page_key(__u32 module, __u64 address, int fine)
 {
     __u64 page = (address & 0xffffffffffULL) >> (fine ? FINE_PAGE_SHIFT : CODE_PAGE_SHIFT);
 

@@ -8,15 +8,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct object *object = input_object(data, size);
     uint64_t address, end, first, last;
-    struct unwind_rule rule;
+    struct unwind_row row;
 
     if (!object)
         return 0;
 
     struct cfi *cfi = cfi_open(object);
     object_code_range(object, &address, &end);
-    for (int row = 0; row < MAX_ROWS && address < end; row++) {
-        uint64_t next = cfi_rule_at(cfi, address, &rule);
+    for (int step = 0; step < MAX_ROWS && address < end; step++) {
+        uint64_t next = cfi_row_at(cfi, address, &row);
 
         REQUIRE(next > address);
         if (cfi_function_at(cfi, address, &first, &last))

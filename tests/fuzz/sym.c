@@ -23,10 +23,10 @@ static void check_sym(const char *text, const char *symbol)
     const struct trigger *trigger = triggers.list.items;
     struct pattern pattern = pattern_of(trigger->name);
 
-    REQUIRE(*trigger->name && !trigger->rule.text[TEXT_BYTES - 2]);
+    REQUIRE(*trigger->name && !trigger->spec.text[TEXT_BYTES - 2]);
     REQUIRE(strncmp(text, trigger->label, strlen(trigger->label)) == 0);
-    check_path(&trigger->rule.match);
-    check_path(&trigger->rule.split);
+    check_path(&trigger->spec.match);
+    check_path(&trigger->spec.split);
     REQUIRE(pattern_fit(&pattern, trigger->name) == FIT_EXACT);
     pattern_fit(&pattern, symbol);
     pattern_free(&pattern);

@@ -5,14 +5,14 @@
 #define STACK 0x7000000
 #define WALKS 16
 
-static int put_rule(void *context, uint32_t index, const struct unwind_rule *rule)
+static int put_row(void *context, uint32_t index, const struct unwind_row *row)
 {
-    (void)context, (void)rule;
-    REQUIRE(index < MAX_RULES);
+    (void)context, (void)row;
+    REQUIRE(index < MAX_UNWIND_ROWS);
     return 0;
 }
 
-static int put_page(void *context, uint64_t key, const struct rule_page *page)
+static int put_page(void *context, uint64_t key, const struct unwind_page *page)
 {
     (void)context, (void)key, (void)page;
     return 0;
@@ -30,7 +30,7 @@ static uint64_t plausible(uint64_t word, const struct mapping *code)
 
     if (mixed % 8 < 5)
         return code->start + mixed / 8 % (code->end - code->start);
-    return mixed % 8 < 7 ? STACK + (mixed & (STACK_PAGE_SIZE - 8)) : word;
+    return mixed % 8 < 7 ? STACK + (mixed & (MIN_PAGE_SIZE - 8)) : word;
 }
 
 static void walk_from(struct unwind_tables *tables, const struct layout *layout,
@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         object_code_range(module.object, &code.start, &code.end);
     if (code.start < code.end && size >= sizeof(page.words)) {
         struct unwind_tables *tables = unwind_tables_new(&(struct unwind_sink){
-            .put_rule = put_rule, .put_page = put_page, .remove_page = remove_page});
+            .put_row = put_row, .put_page = put_page, .remove_page = remove_page});
 
         memcpy(page.words, data + size - sizeof(page.words), sizeof(page.words));
         for (size_t i = 0; i < COUNT_OF(page.words); i++)

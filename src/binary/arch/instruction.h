@@ -79,8 +79,8 @@ struct operand stack_argument(unsigned index);
 /* The DWARF number of a register, or of its low part, as the assembler names it; or NO_REGISTER. */
 uint8_t register_named(const char *name, size_t length);
 uint8_t result_register(void);
-/* Whether the rule describes a stack that is as the call left it. */
-bool rule_has_no_frame(const struct unwind_rule *rule);
+/* Whether the row describes a stack that is as the call left it. */
+bool row_has_no_frame(const struct unwind_row *row);
 /* Whether a relocation of this type fills a slot with the address of its symbol. */
 bool relocation_fills_slot(uint32_t type);
 /* Whether it stores the address of its symbol plus its addend. */

@@ -163,9 +163,9 @@ const struct function *code_function_at(struct code *code, uint64_t address)
 
 bool code_has_no_frame(struct code *code, uint64_t address)
 {
-    struct unwind_rule rule;
-    cfi_rule_at(code->cfi, address, &rule);
-    return rule_has_no_frame(&rule);
+    struct unwind_row row;
+    cfi_row_at(code->cfi, address, &row);
+    return row_has_no_frame(&row);
 }
 
 const struct slot *code_slot_of(struct code *code, const struct instruction *jump)

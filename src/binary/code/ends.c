@@ -205,7 +205,7 @@ static bool describe_site(const struct choice *choice, uint64_t address, struct 
                 .if_true = target.kind,
                 .result = result,
                 .frame_words = frame.frame_offset / 8 & MAX_FRAME_WORDS,
-                .from_bp = frame.frame_register == DWARF_BP},
+                .from_fp = frame.frame_register == DWARF_BP},
         .stepped = instruction->probing != PROBING_EMULATED,
     };
     return frame.kind != END_NOT_YET && frame.frame_offset == 8LL * site->end.frame_words &&

@@ -1,4 +1,4 @@
-/* Turns the rows that libdw computes from .eh_frame into the unwinder's rules, for x86-64. */
+/* Turns the rows that libdw computes from .eh_frame into the unwinder's own, for x86-64. */
 #include "binary/unwind/cfi.h"
 
 #include "binary/unwind/eh_frame.h"
@@ -65,20 +65,20 @@ static const struct fde *fde_from(const struct cfi *cfi, uint64_t address)
 /* The first derived row that ends after `address`, or NULL. */
 static const struct derived_row *derived_from(const struct cfi *cfi, uint64_t address)
 {
-    size_t first = array_count_while(row, &cfi->derived.list, row->end <= address);
+    size_t first = array_count_while(range, &cfi->derived.list, range->end <= address);
 
     return first < cfi->derived.list.count ? &cfi->derived.list.items[first] : NULL;
 }
 
 /* For an address in no FDE. `limit` is the start of the next. */
-static uint64_t derived_rule_at(const struct cfi *cfi, uint64_t address, uint64_t limit,
-                                struct unwind_rule *rule)
+static uint64_t derived_row_at(const struct cfi *cfi, uint64_t address, uint64_t limit,
+                               struct unwind_row *row)
 {
-    const struct derived_row *row = derived_from(cfi, address);
-    bool inside = row && address >= row->start;
-    uint64_t end = inside ? row->end : row ? row->start : limit;
+    const struct derived_row *range = derived_from(cfi, address);
+    bool inside = range && address >= range->start;
+    uint64_t end = inside ? range->end : range ? range->start : limit;
 
-    *rule = inside ? row->rule : (struct unwind_rule){.kind = RULE_NONE};
+    *row = inside ? range->row : (struct unwind_row){.kind = ROW_NONE};
     return end < limit ? end : limit;
 }
 
@@ -87,12 +87,12 @@ bool cfi_function_at(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_
     const struct fde *fde = fde_from(cfi, address);
 
     if (!fde || address < fde->start) {
-        const struct derived_row *row = derived_from(cfi, address);
+        const struct derived_row *range = derived_from(cfi, address);
 
-        if (!row || address < row->start || !row->function)
+        if (!range || address < range->start || !range->function)
             return false;
-        *start = row->function;
-        *end = row->function_end;
+        *start = range->function;
+        *end = range->function_end;
         return true;
     }
     *start = fde->start;
@@ -100,20 +100,20 @@ bool cfi_function_at(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_
     return true;
 }
 
-static bool read_register_offset(const Dwarf_Op *op, struct unwind_rule *rule)
+static bool read_register_offset(const Dwarf_Op *op, struct unwind_row *row)
 {
     uint64_t number = op->atom == DW_OP_bregx ? op->number : (uint64_t)op->atom - DW_OP_breg0;
     int64_t offset = (int64_t)(op->atom == DW_OP_bregx ? op->number2 : op->number);
 
     if (number >= DWARF_REGISTERS || offset != (int32_t)offset)
         return false;
-    rule->cfa_register = number;
-    rule->cfa_offset = (int32_t)offset;
+    row->cfa_register = number;
+    row->cfa_offset = (int32_t)offset;
     return true;
 }
 
 /* sp + offset + (((ip & 15) >= threshold) << 3), where linkers differ in the threshold. */
-static bool read_plt(const Dwarf_Op *ops, size_t count, struct unwind_rule *rule)
+static bool read_plt(const Dwarf_Op *ops, size_t count, struct unwind_row *row)
 {
     static const uint8_t shape[] = {DW_OP_breg7, DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
                                     DW_OP_ge,    DW_OP_lit3,   DW_OP_shl,   DW_OP_plus};
@@ -124,27 +124,27 @@ static bool read_plt(const Dwarf_Op *ops, size_t count, struct unwind_rule *rule
     for (size_t i = 0; i < count; i++)
         if (shape[i] && ops[i].atom != shape[i])
             return false;
-    rule->cfa_addend = (int16_t)(ops[4].atom - DW_OP_lit0);
+    row->cfa_addend = (int16_t)(ops[4].atom - DW_OP_lit0);
     return true;
 }
 
-static enum rule_kind read_cfa(Dwarf_Frame *frame, struct unwind_rule *rule)
+static enum unwind_row_kind read_cfa(Dwarf_Frame *frame, struct unwind_row *row)
 {
     Dwarf_Op *ops;
     size_t count;
 
-    if (dwarf_frame_cfa(frame, &ops, &count) || !count || !read_register_offset(ops, rule))
-        return RULE_UNSUPPORTED;
+    if (dwarf_frame_cfa(frame, &ops, &count) || !count || !read_register_offset(ops, row))
+        return ROW_UNSUPPORTED;
     if (count == 1)
-        return RULE_OFFSET;
+        return ROW_OFFSET;
     if (count == 2 && ops[1].atom == DW_OP_deref)
-        return RULE_DEREF;
+        return ROW_DEREF;
     if (count == 3 && ops[1].atom == DW_OP_deref && ops[2].atom == DW_OP_plus_uconst &&
         ops[2].number <= INT16_MAX) {
-        rule->cfa_addend = (int16_t)ops[2].number;
-        return RULE_DEREF;
+        row->cfa_addend = (int16_t)ops[2].number;
+        return ROW_DEREF;
     }
-    return read_plt(ops, count, rule) ? RULE_PLT : RULE_UNSUPPORTED;
+    return read_plt(ops, count, row) ? ROW_PLT : ROW_UNSUPPORTED;
 }
 
 static struct saved saved_at(enum saved_kind kind, uint64_t offset)
@@ -156,7 +156,7 @@ static struct saved saved_at(enum saved_kind kind, uint64_t offset)
 
 /* An undefined register comes out as SAVED_SAME, which is how the C++ runtime treats it too. libdw
  * calls rbx undefined wherever the CFI does not mention it. */
-static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwind_rule *rule)
+static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwind_row *row)
 {
     const struct saved lost = {SAVED_LOST, 0};
     Dwarf_Op space[3], *ops;
@@ -175,9 +175,9 @@ static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwi
     if (ops[1].atom == DW_OP_plus_uconst)
         return saved_at(SAVED_AT_CFA, ops[1].number);
     if (ops[1].atom == DW_OP_breg0 + DWARF_BP)
-        return saved_at(SAVED_AT_BP, ops[1].number);
-    if (rule->kind == RULE_OFFSET && ops[1].atom == DW_OP_breg0 + rule->cfa_register)
-        return saved_at(SAVED_AT_CFA, ops[1].number - (uint64_t)(int64_t)rule->cfa_offset);
+        return saved_at(SAVED_AT_FP, ops[1].number);
+    if (row->kind == ROW_OFFSET && ops[1].atom == DW_OP_breg0 + row->cfa_register)
+        return saved_at(SAVED_AT_CFA, ops[1].number - (uint64_t)(int64_t)row->cfa_offset);
     return lost;
 }
 
@@ -200,40 +200,40 @@ static bool cfa_is_stack_pointer(Dwarf_Frame *frame)
                        ops[1].atom == DW_OP_stack_value));
 }
 
-static bool reads_ucontext(const struct unwind_rule *rule)
+static bool reads_ucontext(const struct unwind_row *row)
 {
-    return rule->kind == RULE_DEREF && rule->cfa_register == DWARF_SP &&
-           rule->cfa_offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
+    return row->kind == ROW_DEREF && row->cfa_register == DWARF_SP &&
+           row->cfa_offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
 }
 
-static struct unwind_rule read_rule(Dwarf_Frame *frame)
+static struct unwind_row read_row(Dwarf_Frame *frame)
 {
     bool is_signal;
     int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
-    struct unwind_rule rule = {0};
+    struct unwind_row row = {0};
     struct saved returns, bp, bx;
 
     if (return_register == DWARF_IP && is_undefined(frame, return_register))
-        return (struct unwind_rule){.kind = RULE_ROOT};
-    rule.kind = read_cfa(frame, &rule);
-    if (is_signal && reads_ucontext(&rule))
-        return (struct unwind_rule){.kind = RULE_SIGNAL};
-    returns = read_saved(frame, return_register, &rule);
+        return (struct unwind_row){.kind = ROW_ROOT};
+    row.kind = read_cfa(frame, &row);
+    if (is_signal && reads_ucontext(&row))
+        return (struct unwind_row){.kind = ROW_SIGNAL};
+    returns = read_saved(frame, return_register, &row);
     if (returns.kind == SAVED_SAME && return_register < DWARF_REGISTERS)
         returns = saved_at(SAVED_IN_REGISTER, return_register);
-    if (rule.kind == RULE_UNSUPPORTED || returns.kind == SAVED_SAME || returns.kind == SAVED_LOST ||
+    if (row.kind == ROW_UNSUPPORTED || returns.kind == SAVED_SAME || returns.kind == SAVED_LOST ||
         !cfa_is_stack_pointer(frame))
-        return (struct unwind_rule){.kind = RULE_UNSUPPORTED};
+        return (struct unwind_row){.kind = ROW_UNSUPPORTED};
 
-    bp = read_saved(frame, DWARF_BP, &rule);
-    bx = read_saved(frame, DWARF_BX, &rule);
-    rule.return_saved = returns.kind;
-    rule.return_offset = returns.offset;
-    rule.bp_saved = bp.kind;
-    rule.bp_offset = bp.offset;
-    rule.bx_saved = bx.kind;
-    rule.bx_offset = bx.offset;
-    return rule;
+    bp = read_saved(frame, DWARF_BP, &row);
+    bx = read_saved(frame, DWARF_BX, &row);
+    row.return_saved = returns.kind;
+    row.return_offset = returns.offset;
+    row.fp_saved = bp.kind;
+    row.fp_offset = bp.offset;
+    row.extra_saved = bx.kind;
+    row.extra_offset = bx.offset;
+    return row;
 }
 
 static Dwarf_CFI *reader_of(struct cfi *cfi)
@@ -245,20 +245,20 @@ static Dwarf_CFI *reader_of(struct cfi *cfi)
     return cfi->reader;
 }
 
-uint64_t cfi_rule_at(struct cfi *cfi, uint64_t address, struct unwind_rule *rule)
+uint64_t cfi_row_at(struct cfi *cfi, uint64_t address, struct unwind_row *row)
 {
     const struct fde *fde = fde_from(cfi, address);
     Dwarf_Addr end, row_end;
     Dwarf_Frame *frame;
 
     if (!fde || address < fde->start)
-        return derived_rule_at(cfi, address, fde ? fde->start : UINT64_MAX, rule);
+        return derived_row_at(cfi, address, fde ? fde->start : UINT64_MAX, row);
     end = fde->start + fde->size;
     if (!fde->safe || dwarf_cfi_addrframe(reader_of(cfi), address, &frame)) {
-        *rule = (struct unwind_rule){.kind = RULE_UNSUPPORTED};
+        *row = (struct unwind_row){.kind = ROW_UNSUPPORTED};
         return end;
     }
-    *rule = read_rule(frame);
+    *row = read_row(frame);
     dwarf_frame_info(frame, NULL, &row_end, NULL);
     free(frame);
     return row_end > address && row_end < end ? row_end : end;

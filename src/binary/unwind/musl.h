@@ -1,4 +1,4 @@
-/* Rules for the code that musl has put into a file. */
+/* Rows for the code that musl has put into a file. */
 #pragma once
 
 #include "binary/arch/x86_64/derive.h"

@@ -229,10 +229,10 @@ bool code_has_hot_breakpoint(const struct capture *capture, const struct process
     bool found = false;
 
     array_each (site, &sites.list)
-        hits += site_hits[site->address % SITE_PLACES];
+        hits += site_hits[site->address % MIN_PAGE_SIZE];
     array_each (site, &sites.list) {
         bool is_hot =
-            hits ? site_hits[site->address % SITE_PLACES] * HOT_ONE_IN >= hits : site->is_hot;
+            hits ? site_hits[site->address % MIN_PAGE_SIZE] * HOT_ONE_IN >= hits : site->is_hot;
 
         found = found || (is_hot && has_breakpoint(&reader, site->address));
     }
@@ -253,7 +253,7 @@ bool code_is_heap_site(const struct process *process, uint64_t address)
 }
 
 /* BPF adds the sites that are hit, but an idle process can lose its breakpoints before any is. */
-void code_choose_witnesses(const struct process *process)
+void code_choose_checked_sites(const struct process *process)
 {
     if (!probes_stay(process) || !process->links[LINKS_HEAP].group)
         return;
@@ -261,7 +261,8 @@ void code_choose_witnesses(const struct process *process)
     struct placed_sites sites = heap_sites_of(process);
     array_each (site, &sites.list) {
         if (site->is_hot)
-            process->state->witnesses[site->address / MEMORY_PAGE % WITNESSES] = site->address;
+            process->state->checked_sites[site->address / MEMORY_PAGE % CHECKED_SITES] =
+                site->address;
     }
     array_free(&sites.list);
 }

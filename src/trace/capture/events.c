@@ -31,7 +31,7 @@ static int take_process_event(void *context, void *data, size_t size)
     } else if (process &&
                (event->header.type == EVENT_EXEC || event->header.type == EVENT_EXEC_BY_THREAD)) {
         process_note_exec(capture, process, event);
-    } else if (process && event->header.type == EVENT_ANCHOR_GONE) {
+    } else if (process && event->header.type == EVENT_ATTACHED_THREAD_EXIT) {
         process_note_anchor_gone(capture, process, (pid_t)event->pid);
     } else if (process) {
         descendants_take(capture, process, event);

@@ -151,7 +151,7 @@ void links_publish_code(const struct capture *capture, struct process *process)
     }
     while (count < PROBED_RANGES)
         state->probed_code[count++] = (struct file_piece){0};
-    code_choose_witnesses(process);
+    code_choose_checked_sites(process);
     if (image && (!image->from_start || clock_now_ns() - image->began_ns > START_UP_NS))
         __atomic_store_n(&state->probed_code_of, image->id, __ATOMIC_SEQ_CST);
 }
@@ -246,9 +246,9 @@ void links_note_exit(struct capture *capture, struct process *process)
     if (process->state->code_changes)
         guard_catch_up(capture->guard);
     links_take_reports(capture);
-    for (size_t i = 0; i < WITNESSES; i++) {
-        if (process->state->lost_witnesses >> i & 1 &&
-            code_is_heap_site(process, process->state->witnesses[i]))
+    for (size_t i = 0; i < CHECKED_SITES; i++) {
+        if (process->state->lost_sites >> i & 1 &&
+            code_is_heap_site(process, process->state->checked_sites[i]))
             block(capture, process, LINKS_HEAP, OBSTACLE_MISSING);
     }
 }

@@ -176,26 +176,27 @@ void mappings_delete_stale(struct capture *capture)
     capture->stale_lists.count = 0;
 }
 
-static int put_rule(void *kernel, uint32_t index, const struct unwind_rule *rule)
+static int put_row(void *kernel, uint32_t index, const struct unwind_row *row)
 {
-    return bpf_map_update_elem(((struct kernel *)kernel)->maps[MAP_RULES], &index, rule, BPF_ANY);
+    return bpf_map_update_elem(((struct kernel *)kernel)->maps[MAP_UNWIND_ROWS], &index, row,
+                               BPF_ANY);
 }
 
-static int put_page(void *kernel, uint64_t key, const struct rule_page *page)
+static int put_page(void *kernel, uint64_t key, const struct unwind_page *page)
 {
-    return bpf_map_update_elem(((struct kernel *)kernel)->maps[MAP_RULE_PAGES], &key, page,
+    return bpf_map_update_elem(((struct kernel *)kernel)->maps[MAP_UNWIND_PAGES], &key, page,
                                BPF_ANY);
 }
 
 static void remove_page(void *kernel, uint64_t key)
 {
-    bpf_map_delete_elem(((struct kernel *)kernel)->maps[MAP_RULE_PAGES], &key);
+    bpf_map_delete_elem(((struct kernel *)kernel)->maps[MAP_UNWIND_PAGES], &key);
 }
 
 struct unwind_tables *mappings_new_tables(struct capture *capture)
 {
     return unwind_tables_new(
-        &(struct unwind_sink){put_rule, put_page, remove_page, &capture->kernel});
+        &(struct unwind_sink){put_row, put_page, remove_page, &capture->kernel});
 }
 
 static uint64_t code_size(const struct module *module)

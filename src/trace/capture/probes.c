@@ -162,8 +162,8 @@ static int attach_from(struct capture *capture, struct process *process, size_t 
 int probes_attach(struct capture *capture, struct process *process, struct error *error)
 {
     process->state->generation++;
-    process->state->lost_witnesses = 0;
-    memset(process->state->witnesses, 0, sizeof(process->state->witnesses));
+    process->state->lost_sites = 0;
+    memset(process->state->checked_sites, 0, sizeof(process->state->checked_sites));
     process->links[LINKS_HEAP].obstacle = OBSTACLE_NONE;
     return attach_from(capture, process, 0, error);
 }
@@ -178,7 +178,7 @@ void probes_begin_counting(struct process *process)
         process->pace.mode == HEAP_SAMPLED ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
     if (process->image)
         state->heap = state->heap_after_exec;
-    code_choose_witnesses(process);
+    code_choose_checked_sites(process);
 }
 
 void probes_restore(struct capture *capture, struct process *process)

@@ -49,7 +49,7 @@ int process_add(struct capture *capture, pid_t pid, struct process **out, struct
     struct process *process = *out = process_new(capture, pid, (uint32_t)slot);
     process->is_named = true;
     process->target.thread = proc_live_thread(pid, 0);
-    process->state->anchor = (uint32_t)process->target.thread;
+    process->state->attached_thread = (uint32_t)process->target.thread;
     if (bpf_map_update_elem(capture->kernel.maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_ANY))
         return error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
     return 0;
@@ -230,7 +230,7 @@ void process_note_new(struct capture *capture, const struct process_event *event
         child->target.thread = proc_live_thread(child->target.pid, 0);
         proc_status(child->target.thread, &status);
     }
-    child->state->anchor = (uint32_t)child->target.thread;
+    child->state->attached_thread = (uint32_t)child->target.thread;
     image_begin(capture, child, event->header.process, event->epoch, *name ? name : event->name,
                 false);
     free(name);
@@ -243,7 +243,7 @@ void process_note_anchor_gone(struct capture *capture, struct process *process, 
     bool had_multi_links = kernel_uses_multi_links(&capture->kernel, target->pid, anchor);
 
     target->thread = proc_live_thread(target->pid, anchor);
-    process->state->anchor = (uint32_t)target->thread;
+    process->state->attached_thread = (uint32_t)target->thread;
     if (target->thread != target->pid)
         probes_move(capture, process, had_multi_links);
 }

@@ -41,15 +41,15 @@ void scope_calls_init(struct capture *capture)
     capture->scopes = (struct scope_calls){TABLE_OF(struct known_scope), TABLE_OF(struct part_list),
                                            TABLE_OF(struct scope_books), 0};
     for (uint32_t i = 0; i < capture->options.cuts.triggers.list.count; i++) {
-        const struct trigger_rule *rule = &trigger_at(capture, i)->rule;
+        const struct trigger_spec *spec = &trigger_at(capture, i)->spec;
 
-        if (rule->action != TRIGGER_SCOPE)
+        if (spec->action != TRIGGER_SCOPE)
             continue;
 
         struct known_scope *scope = table_put(&capture->scopes.by_id, SCOPE_OF_TRIGGER(i));
         *scope = (struct known_scope){.trigger = i, .value = OTHER_VALUES};
         /* A scope that is never called is worth a row too. */
-        if (rule->split.type == PATH_NONE) {
+        if (spec->split.type == PATH_NONE) {
             scope->value[0] = '\0';
             scope_calls_use(capture, SCOPE_OF_TRIGGER(i));
         }
@@ -58,7 +58,7 @@ void scope_calls_init(struct capture *capture)
 
 void scope_calls_take_value(struct capture *capture, const struct mark_event *event)
 {
-    const struct value_path *split = &trigger_at(capture, event->trigger)->rule.split;
+    const struct value_path *split = &trigger_at(capture, event->trigger)->spec.split;
     struct known_scope *scope = table_put(&capture->scopes.by_id, event->number);
 
     scope->trigger = event->trigger;

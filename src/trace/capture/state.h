@@ -388,7 +388,7 @@ enum obstacle code_find_obstacle(const struct process *process, const struct sit
 bool code_has_hot_breakpoint(const struct capture *capture, const struct process *process);
 bool code_is_translated(const struct process *process);
 bool code_is_heap_site(const struct process *process, uint64_t address);
-void code_choose_witnesses(const struct process *process);
+void code_choose_checked_sites(const struct process *process);
 
 /* links.c */
 /* An obstacle is no error: it takes the whole set out, and the user is told. */

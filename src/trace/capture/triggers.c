@@ -210,7 +210,7 @@ int triggers_prepare(struct capture *capture, struct process *process,
     if (!triggers_are_wanted(&capture->options))
         return 0;
     for (size_t i = 0; i < cuts->triggers.list.count; i++)
-        capture->kernel.control->rules[i] = cuts->triggers.list.items[i].rule;
+        capture->kernel.control->triggers[i] = cuts->triggers.list.items[i].spec;
     process->state->paused = process->is_paused =
         cuts->start_event || triggers_have(&cuts->triggers, TRIGGER_START) ||
         (cuts->obey_mallctl && target_gives_jemalloc(&process->target, "prof_active:false"));
@@ -373,7 +373,7 @@ void triggers_tell_unused(const struct capture *capture)
                    trigger->text);
         else
             notice("%s had no effect: no call %s, or its callers have it inlined", trigger->text,
-                   trigger->rule.match.type == PATH_NONE ? "came" : "matched");
+                   trigger->spec.match.type == PATH_NONE ? "came" : "matched");
     }
     if (capture->most_events && capture->most_events < cuts->start_event)
         notice("recording never started: there were only %" PRIu64 " events", capture->most_events);

@@ -185,6 +185,6 @@ uint64_t window_check_survivors(struct capture *capture, struct process *process
         pace->checked_ns = now;
         pace->check_due_ns = now + CHECK_PERIOD_NS;
     }
-    process->state->reports_strangers = survivors_count(image->survivors) > 0;
+    process->state->reports_untracked_frees = survivors_count(image->survivors) > 0;
     return pace->check_due_ns;
 }

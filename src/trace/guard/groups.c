@@ -18,7 +18,7 @@ void groups_add(struct groups *groups, const struct request *request, struct des
     }
     for (size_t i = 0; i < links->list.count; i++)
         *array_add(&group->links) = (struct held_link){
-            .fd = links->list.items[i], .place = groups->memory->offsets[i] % SITE_PLACES};
+            .fd = links->list.items[i], .place = groups->memory->offsets[i] % MIN_PAGE_SIZE};
     array_free(&links->list);
     for (uint32_t i = 0; i < request->sites; i++)
         *array_add(&group->sites) =

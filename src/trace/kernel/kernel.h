@@ -50,8 +50,8 @@ int probe_links_create(struct probe_link link, const struct link_sites *sites,
 #define KERNEL_MAPS(X)                    \
     X(MAP_SLOT_OF_PID, slot_of_pid)       \
     X(MAP_MAPPING_CHUNKS, mapping_chunks) \
-    X(MAP_RULES, rules)                   \
-    X(MAP_RULE_PAGES, rule_pages)         \
+    X(MAP_UNWIND_ROWS, unwind_rows)       \
+    X(MAP_UNWIND_PAGES, unwind_pages)     \
     X(MAP_BLOCKS, blocks)                 \
     X(MAP_COUNTERS, counters)             \
     X(MAP_PROCESS_TOTALS, process_totals) \

@@ -22,7 +22,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #include <unistd.h>
 
 #define RING_BYTES (8U << 20)
-#define MAX_RULE_PAGES (1U << 17)
+#define MAX_UNWIND_PAGES (1U << 17)
 /* Some milliseconds. A longer wait could keep the lock's holder from its CPU. */
 #define LOCK_TRIES (1 << 17)
 #define MIN_SCRATCH_AREAS 128U
@@ -82,7 +82,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
             (uint32_t)lround(-log(((double)i + 0.5) / SAMPLE_GAPS) * 0x1p16);
     bpf_map__set_max_entries(skeleton->maps.scratch_areas, settings.scratch_areas);
     bpf_map__set_max_entries(skeleton->maps.events, settings.ring_size);
-    bpf_map__set_max_entries(skeleton->maps.rule_pages, MAX_RULE_PAGES);
+    bpf_map__set_max_entries(skeleton->maps.unwind_pages, MAX_UNWIND_PAGES);
     bpf_map__set_max_entries(skeleton->maps.counters, options->max_counters);
     bpf_map__set_max_entries(skeleton->maps.blocks, options->max_blocks);
     bpf_map__set_max_entries(skeleton->maps.sizes, options->max_blocks > 1 ? MAX_HISTOGRAMS : 1);

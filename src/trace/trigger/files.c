@@ -91,10 +91,10 @@ struct trigger_place *file_place(struct file *file, uint64_t address)
 
 uint32_t trigger_arguments(const struct trigger *trigger)
 {
-    const struct trigger_rule *rule = &trigger->rule;
+    const struct trigger_spec *spec = &trigger->spec;
 
-    return (rule->match.type ? 1U << rule->match.argument : 0) |
-           (rule->split.type ? 1U << rule->split.argument : 0);
+    return (spec->match.type ? 1U << spec->match.argument : 0) |
+           (spec->split.type ? 1U << spec->split.argument : 0);
 }
 
 uint32_t trigger_bit(const struct files *files, const struct trigger *trigger)

@@ -33,16 +33,16 @@ static int check_go(const struct choice *choice, const struct copy *copy)
 
     if (ends_at_return(choice))
         return trigger_refuse(trigger, choice->error, -ENOTSUP,
-                              trigger->rule.action == TRIGGER_SCOPE
+                              trigger->spec.action == TRIGGER_SCOPE
                                   ? "use --start-on and --stop-on, or a scope on a C function"
                                   : "add --event-end SYM",
                               "that is a Go function, whose calls cannot be followed to their "
                               "return: a goroutine changes threads, and its stack moves");
-    if (trigger->rule.match.type == PATH_STRING)
+    if (trigger->spec.match.type == PATH_STRING)
         return trigger_refuse(trigger, choice->error, -ENOTSUP, "match a number instead",
                               "a Go string has no terminator, so str() cannot read it");
     if (arguments &&
-        (go_argument_register(trigger->rule.match.argument) == NO_ARGUMENT ||
+        (go_argument_register(trigger->spec.match.argument) == NO_ARGUMENT ||
          strstr(copy->symbol, GO_STACK_ABI) || !symbols_mention(copy->file->object, GO_STACK_ABI)))
         return trigger_refuse(trigger, choice->error, -ENOTSUP, "leave the match out",
                               "this Go function does not get that argument in a register");

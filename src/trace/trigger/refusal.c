@@ -18,7 +18,7 @@ static void describe(const struct trigger *trigger, struct error *out, const cha
                      va_list arguments)
 {
     int used = snprintf(out->cause, sizeof(out->cause),
-                        "%s %.*s%s: ", options[trigger->rule.action], MAX_SHOWN_BYTES,
+                        "%s %.*s%s: ", options[trigger->spec.action], MAX_SHOWN_BYTES,
                         trigger->text, strlen(trigger->text) > MAX_SHOWN_BYTES ? "..." : "");
 
     vsnprintf(out->cause + used, sizeof(out->cause) - used, format, arguments);

@@ -159,7 +159,7 @@ static bool fits(const struct value_path *path, uint64_t magnitude, bool negativ
     return bits == 0 || bits == 64 || magnitude < 1ULL << (bits - path->is_signed);
 }
 
-static int parse_number_literal(struct parser *parser, struct trigger_rule *rule)
+static int parse_number_literal(struct parser *parser, struct trigger_spec *spec)
 {
     bool negative = take(parser, "-");
     uint64_t magnitude;
@@ -167,17 +167,17 @@ static int parse_number_literal(struct parser *parser, struct trigger_rule *rule
     if (!take_number(parser, &magnitude) || (*parser->at && *parser->at != '@'))
         return refuse(parser, "what follows `=` is not a whole number of 64 bits",
                       "to match a string, write @str(arg1)=TEXT");
-    if (!fits(&rule->match, magnitude, negative))
+    if (!fits(&spec->match, magnitude, negative))
         return refuse(parser, "a value of that type can never equal that number",
                       "use a type that holds it, such as long(...)");
-    rule->number = (int64_t)(negative ? -magnitude : magnitude);
-    choose_type(parser->trigger, &rule->match,
-                !negative && magnitude > INT64_MAX ? INT64_MAX : rule->number);
+    spec->number = (int64_t)(negative ? -magnitude : magnitude);
+    choose_type(parser->trigger, &spec->match,
+                !negative && magnitude > INT64_MAX ? INT64_MAX : spec->number);
     return 0;
 }
 
 /* Up to the next "@"; or in double quotes, where a backslash makes the next character plain. */
-static int parse_text_literal(struct parser *parser, struct trigger_rule *rule)
+static int parse_text_literal(struct parser *parser, struct trigger_spec *spec)
 {
     bool quoted = *parser->at == '"';
     size_t length = 0;
@@ -187,7 +187,7 @@ static int parse_text_literal(struct parser *parser, struct trigger_rule *rule)
             return trigger_refuse(parser->trigger, parser->error, -EINVAL, NULL,
                                   "a string to match can have at most %d bytes", MAX_LITERAL_BYTES);
         parser->at += quoted && parser->at[0] == '\\' && parser->at[1];
-        rule->text[length++] = *parser->at;
+        spec->text[length++] = *parser->at;
     }
     if (quoted && !take(parser, "\""))
         return refuse(parser, "the string has no closing quote", NULL);
@@ -197,7 +197,7 @@ static int parse_text_literal(struct parser *parser, struct trigger_rule *rule)
 static int parse_clauses(struct parser *parser)
 {
     struct trigger *trigger = parser->trigger;
-    struct trigger_rule *rule = &trigger->rule;
+    struct trigger_spec *spec = &trigger->spec;
     const char *label_end = parser->at;
 
     while (take(parser, "@")) {
@@ -206,24 +206,24 @@ static int parse_clauses(struct parser *parser)
 
         if (result)
             return result;
-        if (rule->split.type)
+        if (spec->split.type)
             return refuse(parser, "the split must come last, and only once", NULL);
         if (!take(parser, "=")) {
-            rule->split = path;
-            choose_type(trigger, &rule->split, 0);
+            spec->split = path;
+            choose_type(trigger, &spec->split, 0);
             continue;
         }
-        if (rule->match.type)
+        if (spec->match.type)
             return refuse(parser, "a SYM can have only one match", NULL);
-        rule->match = path;
-        if ((result = path.type == PATH_STRING ? parse_text_literal(parser, rule)
-                                               : parse_number_literal(parser, rule)))
+        spec->match = path;
+        if ((result = path.type == PATH_STRING ? parse_text_literal(parser, spec)
+                                               : parse_number_literal(parser, spec)))
             return result;
         label_end = parser->at;
     }
     if (*parser->at)
         return expected(parser, "`=`, `@` or the end");
-    if (rule->split.type && rule->action != TRIGGER_SCOPE)
+    if (spec->split.type && spec->action != TRIGGER_SCOPE)
         return refuse(parser, "only a scope can be split by a value",
                       "to match the value, add =NUMBER or =TEXT");
     trigger->label = text_format("%.*s", (int)(label_end - trigger->text), trigger->text);
@@ -264,7 +264,7 @@ static int parse_place(struct parser *parser)
     parser->at = end;
     if (!*trigger->name)
         return refuse(parser, "the name is missing", "write [LIBRARY:]FUNCTION");
-    if (trigger->provider && trigger->rule.action == TRIGGER_SCOPE)
+    if (trigger->provider && trigger->spec.action == TRIGGER_SCOPE)
         return refuse(parser, "a USDT probe is a point, and a scope needs a call that returns",
                       "name the function around it, or use --event and --event-end");
     return 0;
@@ -281,13 +281,13 @@ static void trigger_free(struct trigger *trigger)
 int triggers_add(struct triggers *triggers, enum trigger_action action, const char *text,
                  struct error *error)
 {
-    struct trigger trigger = {.text = text, .rule.action = action};
+    struct trigger trigger = {.text = text, .spec.action = action};
     struct parser parser = {&trigger, text, error};
     size_t at = triggers->list.count;
     int result;
 
     array_each (other, &triggers->list)
-        if (other->rule.action == action && strcmp(other->text, text) == 0)
+        if (other->spec.action == action && strcmp(other->text, text) == 0)
             return 0;
     if (at == MAX_TRIGGERS)
         return trigger_refuse(&trigger, error, -EINVAL, "split one scope by a value in their place",
@@ -297,7 +297,7 @@ int triggers_add(struct triggers *triggers, enum trigger_action action, const ch
         return result;
     }
     array_add(&triggers->list);
-    for (; at && triggers->list.items[at - 1].rule.action > action; at--)
+    for (; at && triggers->list.items[at - 1].spec.action > action; at--)
         triggers->list.items[at] = triggers->list.items[at - 1];
     triggers->list.items[at] = trigger;
     return 0;
@@ -306,7 +306,7 @@ int triggers_add(struct triggers *triggers, enum trigger_action action, const ch
 bool triggers_have(const struct triggers *triggers, enum trigger_action action)
 {
     array_each (trigger, &triggers->list) {
-        if (trigger->rule.action == action)
+        if (trigger->spec.action == action)
             return true;
     }
     return false;
@@ -314,8 +314,8 @@ bool triggers_have(const struct triggers *triggers, enum trigger_action action)
 
 bool trigger_ends_at_return(const struct triggers *triggers, const struct trigger *trigger)
 {
-    return trigger->rule.action == TRIGGER_SCOPE ||
-           (trigger->rule.action == TRIGGER_EVENT && !triggers_have(triggers, TRIGGER_EVENT_END));
+    return trigger->spec.action == TRIGGER_SCOPE ||
+           (trigger->spec.action == TRIGGER_EVENT && !triggers_have(triggers, TRIGGER_EVENT_END));
 }
 
 void triggers_free(struct triggers *triggers)

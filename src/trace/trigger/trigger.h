@@ -13,7 +13,7 @@ struct trigger {
     char *file;       /* NULL for any */
     char *provider;   /* of a USDT probe; NULL for a function */
     char *name;
-    struct trigger_rule rule;
+    struct trigger_spec spec;
 };
 
 struct triggers {

@@ -7,7 +7,7 @@ typedef struct {
     bool layout_is_final;
     const struct stack_copy *copy;
     const struct stack_event *stack;
-    struct unwind_rule rule;
+    struct unwind_row row;
 } walk_context;
 
 #include "bpf/walk.h"
@@ -19,7 +19,7 @@ WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
     if (context->copy->sleeper)
         return memory_reader_read(context->copy->sleeper, address, word, sizeof(*word));
     array_each (page, &context->copy->pages) {
-        if (address - (*page)->address < STACK_PAGE_SIZE) {
+        if (address - (*page)->address < MIN_PAGE_SIZE) {
             *word = (*page)->words[(address - (*page)->address) / 8];
             return true;
         }
@@ -27,16 +27,16 @@ WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
     return false;
 }
 
-WALK_INLINE enum walk_lookup walk_rule(walk_context *context, __u64 address,
-                                       const struct unwind_rule **rule)
+WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
+                                      const struct unwind_row **row)
 {
     const struct mapping *mapping =
         layout_find(context->layout, address, context->stack->header.time);
 
     if (!mapping)
         return context->layout_is_final ? WALK_NOT_CODE : WALK_NOT_LOADED;
-    context->rule = unwind_tables_rule(context->tables, mapping->module, address - mapping->bias);
-    *rule = &context->rule;
+    context->row = unwind_tables_row(context->tables, mapping->module, address - mapping->bias);
+    *row = &context->row;
     return WALK_FOUND;
 }
 

@@ -13,32 +13,32 @@ struct module_tables {
     uint64_t searched_page; /* its number plus one */
     uint64_t before_root;   /* what was found there, or 0 */
     struct table loaded;    /* keys of the pages that the sink has */
-    struct table rules;     /* the rule's index for each address that the host unwinder has met */
+    struct table rows;      /* the row's index for each address that the host unwinder has met */
 };
 
 struct unwind_tables {
     struct unwind_sink sink;
-    ARRAY(struct unwind_rule) rules;
-    struct table index_of_rule;
+    ARRAY(struct unwind_row) rows;
+    struct table index_of_row;
     struct table modules; /* struct module_tables by module id */
 };
 
 /* Enough for the call sites of a large program; beyond it the table starts again. */
 #define MAX_REMEMBERED_ADDRESSES (1U << 16)
 
-static uint16_t index_of(struct unwind_tables *tables, const struct unwind_rule *rule)
+static uint16_t index_of(struct unwind_tables *tables, const struct unwind_row *row)
 {
-    uint64_t key = hash_bytes(rule, sizeof(*rule), 0);
-    const uint16_t *known = table_find(&tables->index_of_rule, key);
-    size_t index = tables->rules.count;
+    uint64_t key = hash_bytes(row, sizeof(*row), 0);
+    const uint16_t *known = table_find(&tables->index_of_row, key);
+    size_t index = tables->rows.count;
 
     if (known)
         return *known;
-    if (index == MAX_RULES)
+    if (index == MAX_UNWIND_ROWS)
         return UNSUPPORTED_INDEX;
-    tables->sink.put_rule(tables->sink.context, (uint32_t)index, rule);
-    *array_add(&tables->rules) = *rule;
-    *(uint16_t *)table_put(&tables->index_of_rule, key) = (uint16_t)index;
+    tables->sink.put_row(tables->sink.context, (uint32_t)index, row);
+    *array_add(&tables->rows) = *row;
+    *(uint16_t *)table_put(&tables->index_of_row, key) = (uint16_t)index;
     return (uint16_t)index;
 }
 
@@ -47,10 +47,10 @@ struct unwind_tables *unwind_tables_new(const struct unwind_sink *sink)
     struct unwind_tables *tables = memory_new(1, sizeof(*tables));
 
     tables->sink = *sink;
-    tables->index_of_rule = TABLE_OF(uint16_t);
+    tables->index_of_row = TABLE_OF(uint16_t);
     tables->modules = TABLE_OF(struct module_tables);
-    index_of(tables, &(struct unwind_rule){.kind = RULE_NONE});
-    index_of(tables, &(struct unwind_rule){.kind = RULE_UNSUPPORTED});
+    index_of(tables, &(struct unwind_row){.kind = ROW_NONE});
+    index_of(tables, &(struct unwind_row){.kind = ROW_UNSUPPORTED});
     return tables;
 }
 
@@ -58,7 +58,7 @@ static void module_tables_free(struct module_tables *module)
 {
     cfi_close(module->cfi);
     table_free(&module->loaded);
-    table_free(&module->rules);
+    table_free(&module->rows);
 }
 
 void unwind_tables_free(struct unwind_tables *tables)
@@ -68,8 +68,8 @@ void unwind_tables_free(struct unwind_tables *tables)
     table_each (slot, &tables->modules)
         module_tables_free(table_value(&tables->modules, slot));
     table_free(&tables->modules);
-    table_free(&tables->index_of_rule);
-    array_free(&tables->rules);
+    table_free(&tables->index_of_row);
+    array_free(&tables->rows);
     free(tables);
 }
 
@@ -77,9 +77,9 @@ static struct module_tables *tables_of(struct unwind_tables *tables, const struc
 {
     struct module_tables *own = table_put(&tables->modules, module->id);
 
-    if (!own->rules.value_size) {
+    if (!own->rows.value_size) {
         own->loaded = TABLE_OF(bool);
-        own->rules = TABLE_OF(uint16_t);
+        own->rows = TABLE_OF(uint16_t);
     }
     own->object = module->object;
     if (!own->cfi)
@@ -109,36 +109,36 @@ static uint64_t byte_before_coroutine_root(struct module_tables *own, uint64_t a
     return own->before_root;
 }
 
-static uint64_t rule_at(struct module_tables *own, uint64_t address, struct unwind_rule *rule)
+static uint64_t row_at(struct module_tables *own, uint64_t address, struct unwind_row *row)
 {
-    uint64_t next = cfi_rule_at(own->cfi, address, rule);
+    uint64_t next = cfi_row_at(own->cfi, address, row);
     uint64_t before_root = byte_before_coroutine_root(own, address);
 
     if (!before_root || before_root < address || before_root >= next)
         return next;
     if (before_root > address)
         return before_root;
-    *rule = (struct unwind_rule){.kind = RULE_BEFORE_ROOT};
+    *row = (struct unwind_row){.kind = ROW_BEFORE_ROOT};
     return address + 1;
 }
 
 /* Returns false when the rows do not fit. */
 static bool fill_page(struct unwind_tables *tables, struct module_tables *own, uint64_t start,
-                      unsigned shift, struct rule_page *page)
+                      unsigned shift, struct unwind_page *page)
 {
-    size_t rows = 0;
+    size_t count = 0;
 
     memset(page, 0xff, sizeof(*page));
     for (uint64_t address = start; address - start < 1ULL << shift;) {
-        struct unwind_rule rule;
-        uint64_t next = rule_at(own, address, &rule);
-        uint16_t index = index_of(tables, &rule);
+        struct unwind_row row;
+        uint64_t next = row_at(own, address, &row);
+        uint16_t index = index_of(tables, &row);
 
-        if (!rows || page->rule[rows - 1] != index) {
-            if (rows == PAGE_ROWS)
+        if (!count || page->row[count - 1] != index) {
+            if (count == PAGE_ROWS)
                 return false;
-            page->start[rows] = (uint16_t)(address - start);
-            page->rule[rows++] = index;
+            page->start[count] = (uint16_t)(address - start);
+            page->row[count++] = index;
         }
         address = next;
     }
@@ -146,7 +146,7 @@ static bool fill_page(struct unwind_tables *tables, struct module_tables *own, u
 }
 
 static int put_page(struct unwind_tables *tables, struct module_tables *own, uint64_t key,
-                    const struct rule_page *page)
+                    const struct unwind_page *page)
 {
     int result = tables->sink.put_page(tables->sink.context, key, page);
 
@@ -159,8 +159,8 @@ static int load_page(struct unwind_tables *tables, const struct module *module, 
 {
     struct module_tables *own = tables_of(tables, module);
     uint64_t start = address >> CODE_PAGE_SHIFT << CODE_PAGE_SHIFT;
-    uint64_t key = rule_page_key(module->id, start, false);
-    struct rule_page page;
+    uint64_t key = unwind_page_key(module->id, start, false);
+    struct unwind_page page;
 
     if (table_find(&own->loaded, key))
         return 0;
@@ -169,7 +169,7 @@ static int load_page(struct unwind_tables *tables, const struct module *module, 
 
     for (uint64_t at = 0; at < 1U << CODE_PAGE_SHIFT; at += 1U << FINE_PAGE_SHIFT) {
         fill_page(tables, own, start + at, FINE_PAGE_SHIFT, &page);
-        int result = put_page(tables, own, rule_page_key(module->id, start + at, true), &page);
+        int result = put_page(tables, own, unwind_page_key(module->id, start + at, true), &page);
         if (result)
             return result;
     }
@@ -185,7 +185,7 @@ void unwind_tables_preload(struct unwind_tables *tables, const struct module *mo
     if (!module->object || clock_thread_ns() >= deadline)
         return;
 
-    /* Opening musl derives its rules. That time is wasted unless they are then loaded. */
+    /* Opening musl derives its rows. That time is wasted unless they are then loaded. */
     uint64_t before = clock_thread_ns();
     tables_of(tables, module);
     if (deadline != UINT64_MAX)
@@ -206,25 +206,25 @@ void unwind_tables_preload(struct unwind_tables *tables, const struct module *mo
     own->cfi = NULL;
 }
 
-struct unwind_rule unwind_tables_rule(struct unwind_tables *tables, const struct module *module,
-                                      uint64_t address)
+struct unwind_row unwind_tables_row(struct unwind_tables *tables, const struct module *module,
+                                    uint64_t address)
 {
-    struct unwind_rule rule = {.kind = RULE_NONE};
+    struct unwind_row row = {.kind = ROW_NONE};
 
     if (!module || !module->object)
-        return rule;
+        return row;
 
     struct module_tables *own = tables_of(tables, module);
-    const uint16_t *known = table_find(&own->rules, address);
+    const uint16_t *known = table_find(&own->rows, address);
     if (known)
-        return tables->rules.items[*known];
+        return tables->rows.items[*known];
 
-    if (own->rules.count >= MAX_REMEMBERED_ADDRESSES)
-        table_free(&own->rules);
-    rule_at(own, address, &rule);
+    if (own->rows.count >= MAX_REMEMBERED_ADDRESSES)
+        table_free(&own->rows);
+    row_at(own, address, &row);
     if (!load_page(tables, module, address))
-        *(uint16_t *)table_put(&own->rules, address) = index_of(tables, &rule);
-    return rule;
+        *(uint16_t *)table_put(&own->rows, address) = index_of(tables, &row);
+    return row;
 }
 
 void unwind_tables_drop(struct unwind_tables *tables, const struct module *module)

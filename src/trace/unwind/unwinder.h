@@ -5,8 +5,8 @@
 
 /* Where the tables go. */
 struct unwind_sink {
-    int (*put_rule)(void *context, uint32_t index, const struct unwind_rule *rule);
-    int (*put_page)(void *context, uint64_t key, const struct rule_page *page);
+    int (*put_row)(void *context, uint32_t index, const struct unwind_row *row);
+    int (*put_page)(void *context, uint64_t key, const struct unwind_page *page);
     void (*remove_page)(void *context, uint64_t key);
     void *context;
 };
@@ -19,9 +19,9 @@ void unwind_tables_free(struct unwind_tables *tables);
 /* Loads a module's pages in order, until all are loaded or clock_thread_ns passes `deadline`. */
 void unwind_tables_preload(struct unwind_tables *tables, const struct module *module,
                            uint64_t deadline);
-/* The rule at a link-time address. Loads its page, so that the kernel has it next time. */
-struct unwind_rule unwind_tables_rule(struct unwind_tables *tables, const struct module *module,
-                                      uint64_t address);
+/* The row at a link-time address. Loads its page, so that the kernel has it next time. */
+struct unwind_row unwind_tables_row(struct unwind_tables *tables, const struct module *module,
+                                    uint64_t address);
 void unwind_tables_drop(struct unwind_tables *tables, const struct module *module);
 
 struct stack_copy {

@@ -155,7 +155,7 @@ static void a_call_that_is_left_ends_before_the_next_allocation(struct test *tes
 }
 
 /* So it is when a launched program runs ahead of memtrace, or in code that was not preloaded. */
-static void an_escape_is_seen_without_unwind_rules(struct test *test)
+static void an_escape_is_seen_without_unwind_rows(struct test *test)
 {
     test_setenv(test, "MEMTRACE_WITHOUT", "kernel-walks");
     a_call_that_is_left_ends_before_the_next_allocation(test);
@@ -329,7 +329,7 @@ int main(void)
         TEST(each_recursive_call_is_one_of_its_own),
         TEST(concurrent_calls_are_kept_apart),
         TEST_IN(EITHER_WAY, a_call_that_is_left_ends_before_the_next_allocation),
-        TEST_IN(EITHER_WAY, an_escape_is_seen_without_unwind_rules),
+        TEST_IN(EITHER_WAY, an_escape_is_seen_without_unwind_rows),
         TEST(a_longjmp_ends_the_calls_that_it_leaves_and_no_others),
         TEST(a_scope_outlasts_a_yield_by_longjmp),
         TEST_IN(ATTACHED, an_escape_that_no_probe_sees_is_found_on_the_stack),

@@ -38,28 +38,28 @@ static const char *cell_of(char **titles, char **cells, size_t count, const char
     return "u";
 }
 
-static void check_row(const struct unwind_rule *rule, char **titles, char **cells, size_t count)
+static void check_row(const struct unwind_row *row, char **titles, char **cells, size_t count)
 {
     const char *returns = cell_of(titles, cells, count, "ra");
     char cfa[32];
 
     if (returns[0] == 'u') {
-        assert_int_equal(rule->kind, RULE_ROOT);
+        assert_int_equal(row->kind, ROW_ROOT);
     } else if (strcmp(cells[1], "exp") == 0) {
-        assert_true(rule->kind >= RULE_DEREF || rule->kind == RULE_UNSUPPORTED);
+        assert_true(row->kind >= ROW_DEREF || row->kind == ROW_UNSUPPORTED);
     } else if (cell_of(titles, cells, count, "rsp")[0] != 'u') {
-        assert_int_equal(rule->kind, RULE_UNSUPPORTED);
+        assert_int_equal(row->kind, ROW_UNSUPPORTED);
     } else {
-        assert_int_equal(rule->kind, RULE_OFFSET);
-        snprintf(cfa, sizeof(cfa), "%s%+d", registers[rule->cfa_register], rule->cfa_offset);
+        assert_int_equal(row->kind, ROW_OFFSET);
+        snprintf(cfa, sizeof(cfa), "%s%+d", registers[row->cfa_register], row->cfa_offset);
         assert_string_equal(cfa, cells[1]);
-        check_saved(returns, rule->return_saved, rule->return_offset);
-        check_saved(cell_of(titles, cells, count, "rbp"), rule->bp_saved, rule->bp_offset);
-        check_saved(cell_of(titles, cells, count, "rbx"), rule->bx_saved, rule->bx_offset);
+        check_saved(returns, row->return_saved, row->return_offset);
+        check_saved(cell_of(titles, cells, count, "rbp"), row->fp_saved, row->fp_offset);
+        check_saved(cell_of(titles, cells, count, "rbx"), row->extra_saved, row->extra_offset);
     }
 }
 
-/* Walks as the table builder does, so that the end of each rule is checked with its contents. */
+/* Walks as the table builder does, so that the end of each row is checked with its contents. */
 static void compare_with_readelf(const char *name, const char *reference)
 {
     char *command = text_format("readelf -wN --debug-dump=frames-interp %s", reference);
@@ -69,7 +69,7 @@ static void compare_with_readelf(const char *name, const char *reference)
     FILE *output = shell_output(command);
     uint64_t next = 0, end = 0;
     size_t rows = 0, unsupported = 0, count;
-    struct unwind_rule rule = {0};
+    struct unwind_row row = {0};
 
     while (fgets(line, sizeof(line), output)) {
         const char *bounds = strstr(line, "pc=");
@@ -82,9 +82,9 @@ static void compare_with_readelf(const char *name, const char *reference)
             split(memcpy(heading, line, sizeof(line)), titles);
         } else if ((count = split(line, cells)) > 2 && strlen(cells[0]) == 16 && address < end) {
             while (next <= address)
-                next = cfi_rule_at(cfi, next, &rule);
-            check_row(&rule, titles, cells, count);
-            unsupported += rule.kind == RULE_UNSUPPORTED;
+                next = cfi_row_at(cfi, next, &row);
+            check_row(&row, titles, cells, count);
+            unsupported += row.kind == ROW_UNSUPPORTED;
             rows++;
         }
     }
@@ -96,7 +96,7 @@ static void compare_with_readelf(const char *name, const char *reference)
     free(command);
 }
 
-static void rules_agree_with_readelf(void **state)
+static void rows_agree_with_readelf(void **state)
 {
     (void)state;
     compare_with_readelf(LIBRARIES "libc.so.6", LIBRARIES "libc.so.6");
@@ -117,40 +117,36 @@ static void a_file_needs_no_section_headers(void **state)
     compare_with_readelf("bare", LIBRARIES "libc.so.6");
 }
 
-static void rare_forms_become_their_rules(void **state)
+static void rare_forms_become_their_rows(void **state)
 {
 #define RETURNS .return_saved = SAVED_AT_CFA, .return_offset = -8
     static const struct {
         const char *function;
-        struct unwind_rule rule;
+        struct unwind_row row;
     } cases[] = {
         {"realigned",
-         {.kind = RULE_DEREF,
+         {.kind = ROW_DEREF,
           .cfa_register = DWARF_BP,
           .cfa_offset = -8,
-          .bp_saved = SAVED_AT_BP,
-          .bx_saved = SAVED_AT_BP,
-          .bx_offset = -16,
+          .fp_saved = SAVED_AT_FP,
+          .extra_saved = SAVED_AT_FP,
+          .extra_offset = -16,
           RETURNS}},
         {"stashed",
-         {.kind = RULE_DEREF,
-          .cfa_register = DWARF_SP,
-          .cfa_offset = 40,
-          .cfa_addend = 8,
-          RETURNS}},
+         {.kind = ROW_DEREF, .cfa_register = DWARF_SP, .cfa_offset = 40, .cfa_addend = 8, RETURNS}},
         {"popped",
-         {.kind = RULE_OFFSET,
+         {.kind = ROW_OFFSET,
           .cfa_register = DWARF_SP,
           .return_saved = SAVED_IN_REGISTER,
           .return_offset = DWARF_DI}},
         {"stub",
-         {.kind = RULE_PLT, .cfa_register = DWARF_SP, .cfa_offset = 8, .cfa_addend = 11, RETURNS}},
-        {"outermost", {.kind = RULE_ROOT}},
-        {"switching", {.kind = RULE_UNSUPPORTED}},
-        {"greedy", {.kind = RULE_UNSUPPORTED}},
-        {"gap", {.kind = RULE_NONE}},
+         {.kind = ROW_PLT, .cfa_register = DWARF_SP, .cfa_offset = 8, .cfa_addend = 11, RETURNS}},
+        {"outermost", {.kind = ROW_ROOT}},
+        {"switching", {.kind = ROW_UNSUPPORTED}},
+        {"greedy", {.kind = ROW_UNSUPPORTED}},
+        {"gap", {.kind = ROW_NONE}},
     };
-    struct unwind_rule rule;
+    struct unwind_row row;
     struct object *object;
     uint64_t gap, start, end;
     struct cfi *cfi;
@@ -160,11 +156,11 @@ static void rare_forms_become_their_rules(void **state)
     object = must_open("frames");
     cfi = cfi_open(object);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        cfi_rule_at(cfi, address_of("frames", cases[i].function), &rule);
-        assert_memory_equal(&rule, &cases[i].rule, sizeof(rule));
+        cfi_row_at(cfi, address_of("frames", cases[i].function), &row);
+        assert_memory_equal(&row, &cases[i].row, sizeof(row));
     }
     gap = address_of("frames", "gap");
-    assert_int_equal(cfi_rule_at(cfi, gap, &rule), gap + 100);
+    assert_int_equal(cfi_row_at(cfi, gap, &row), gap + 100);
     assert_false(cfi_function_at(cfi, gap, &start, &end));
     assert_true(cfi_function_at(cfi, gap + 101, &start, &end));
     assert_int_equal(start, gap + 100);
@@ -173,15 +169,15 @@ static void rare_forms_become_their_rules(void **state)
     object_release(object);
 }
 
-static size_t count_rules(struct object *object, enum rule_kind kind)
+static size_t count_rows(struct object *object, enum unwind_row_kind kind)
 {
     struct cfi *cfi = cfi_open(object);
-    struct unwind_rule rule;
+    struct unwind_row row;
     uint64_t address, end;
     size_t count = 0;
 
-    for (object_code_range(object, &address, &end); address < end; count += rule.kind == kind)
-        address = cfi_rule_at(cfi, address, &rule);
+    for (object_code_range(object, &address, &end); address < end; count += row.kind == kind)
+        address = cfi_row_at(cfi, address, &row);
     cfi_close(cfi);
     return count;
 }
@@ -191,7 +187,7 @@ static void libc_has_one_signal_trampoline(void **state)
     struct object *libc = must_open(LIBRARIES "libc.so.6");
 
     (void)state;
-    assert_int_equal(count_rules(libc, RULE_SIGNAL), 1);
+    assert_int_equal(count_rows(libc, ROW_SIGNAL), 1);
     object_release(libc);
 }
 
@@ -201,18 +197,18 @@ static void the_vdso_is_fully_supported(void **state)
 
     (void)state;
     assert_int_equal(object_open_vdso(&vdso), 0);
-    assert_true(count_rules(vdso, RULE_OFFSET) > 0);
-    assert_int_equal(count_rules(vdso, RULE_UNSUPPORTED), 0);
+    assert_true(count_rows(vdso, ROW_OFFSET) > 0);
+    assert_int_equal(count_rows(vdso, ROW_UNSUPPORTED), 0);
     object_release(vdso);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rules_agree_with_readelf),
+        cmocka_unit_test(rows_agree_with_readelf),
         cmocka_unit_test(a_static_program_needs_no_search_table),
         cmocka_unit_test(a_file_needs_no_section_headers),
-        cmocka_unit_test(rare_forms_become_their_rules),
+        cmocka_unit_test(rare_forms_become_their_rows),
         cmocka_unit_test(libc_has_one_signal_trampoline),
         cmocka_unit_test(the_vdso_is_fully_supported),
     };

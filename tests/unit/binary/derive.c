@@ -1,4 +1,4 @@
-/* Rules derived from instructions alone are checked against those that the compiler wrote. */
+/* Rows derived from instructions alone are checked against those that the compiler wrote. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -46,25 +46,26 @@ static void check_library(const char *name, const char *function)
     struct steps steps = decode_text(object);
     derive_rows(&steps, 0, &rows);
 
-    const struct derived_row *row = rows.list.items;
+    const struct derived_row *range = rows.list.items;
     array_each (step, &steps.list) {
-        struct unwind_rule truth;
+        struct unwind_row truth;
 
-        while (row->end <= step->address)
-            row++;
-        cfi_rule_at(cfi, step->address, &truth);
-        if (step->flow != STEP_CALL || truth.kind != RULE_OFFSET)
+        while (range->end <= step->address)
+            range++;
+        cfi_row_at(cfi, step->address, &truth);
+        if (step->flow != STEP_CALL || truth.kind != ROW_OFFSET)
             continue;
         calls++;
 
-        const struct unwind_rule *rule = &row->rule;
-        if (rule->kind == RULE_UNSUPPORTED)
+        const struct unwind_row *row = &range->row;
+        if (row->kind == ROW_UNSUPPORTED)
             continue;
         derived++;
-        if (rule->kind != RULE_OFFSET ||
-            (rule->cfa_register == truth.cfa_register && rule->cfa_offset != truth.cfa_offset) ||
-            !saves_agree(rule->bp_saved, rule->bp_offset, truth.bp_saved, truth.bp_offset) ||
-            !saves_agree(rule->bx_saved, rule->bx_offset, truth.bx_saved, truth.bx_offset))
+        if (row->kind != ROW_OFFSET ||
+            (row->cfa_register == truth.cfa_register && row->cfa_offset != truth.cfa_offset) ||
+            !saves_agree(row->fp_saved, row->fp_offset, truth.fp_saved, truth.fp_offset) ||
+            !saves_agree(row->extra_saved, row->extra_offset, truth.extra_saved,
+                         truth.extra_offset))
             fail_msg("%s: wrong rule at %#lx", library.dli_fname, step->address);
     }
     assert_true(calls > 100 && derived > calls / 2);
@@ -75,7 +76,7 @@ static void check_library(const char *name, const char *function)
     dlclose(handle);
 }
 
-static void most_calls_get_a_rule_and_none_a_wrong_one(void **state)
+static void most_calls_get_a_row_and_none_a_wrong_one(void **state)
 {
     (void)state;
     check_library("libz.so.1", "deflate");
@@ -103,10 +104,10 @@ static void random_bytes_give_rows_that_cover_their_instructions(void **state)
         }
         steps_decode(bytes, sizeof(bytes), at, &steps);
         derive_rows(&steps, at, &rows);
-        array_each (row, &rows.list) {
-            assert_int_equal(row->start, at);
-            assert_true(row->end > at && row->function_end >= row->end);
-            at = row->end;
+        array_each (range, &rows.list) {
+            assert_int_equal(range->start, at);
+            assert_true(range->end > at && range->function_end >= range->end);
+            at = range->end;
         }
         array_free(&rows.list);
         array_free(&steps.list);
@@ -116,7 +117,7 @@ static void random_bytes_give_rows_that_cover_their_instructions(void **state)
 int main(void)
 {
     static const struct CMUnitTest tests[] = {
-        cmocka_unit_test(most_calls_get_a_rule_and_none_a_wrong_one),
+        cmocka_unit_test(most_calls_get_a_row_and_none_a_wrong_one),
         cmocka_unit_test(random_bytes_give_rows_that_cover_their_instructions),
     };
 

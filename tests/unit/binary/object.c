@@ -141,14 +141,14 @@ static bool read_everything(struct object *object, uint64_t start, uint64_t end)
     struct symbolizer *symbolizer = symbolizer_new();
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     struct cfi *cfi = cfi_open(object);
-    struct unwind_rule rule;
+    struct unwind_row row;
     bool has_lines = false;
 
     for (uint64_t address = start; address < end; address += 3) {
         size_t count = symbolizer_lookup(symbolizer, object, address, lines);
 
-        assert_true(cfi_rule_at(cfi, address, &rule) > address);
-        assert_true(rule.cfa_register < DWARF_REGISTERS);
+        assert_true(cfi_row_at(cfi, address, &row) > address);
+        assert_true(row.cfa_register < DWARF_REGISTERS);
         for (size_t i = 0; i < count; i++) {
             assert_non_null(lines[i].function);
             has_lines |= lines[i].file && strlen(lines[i].file) > 0;

@@ -64,11 +64,11 @@ static void a_value_is_an_int_unless_something_says_otherwise(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        const struct trigger_rule *rule = &parse(&triggers, rows[i].text)->rule;
+        const struct trigger_spec *spec = &parse(&triggers, rows[i].text)->spec;
 
-        assert_int_equal(rule->match.size, rows[i].size);
-        assert_int_equal(rule->match.is_signed, rows[i].is_signed);
-        assert_int_equal(rule->number, rows[i].number);
+        assert_int_equal(spec->match.size, rows[i].size);
+        assert_int_equal(spec->match.is_signed, rows[i].is_signed);
+        assert_int_equal(spec->number, rows[i].number);
     }
     triggers_free(&triggers);
 }
@@ -126,8 +126,8 @@ static void triggers_are_ordered_by_action_and_limited(void **state)
     for (size_t i = 1; i < MAX_TRIGGERS; i++) {
         const struct trigger *b = &triggers.list.items[i], *a = b - 1;
 
-        assert_true(a->rule.action < b->rule.action ||
-                    (a->rule.action == b->rule.action && strcmp(a->name, b->name) < 0));
+        assert_true(a->spec.action < b->spec.action ||
+                    (a->spec.action == b->spec.action && strcmp(a->name, b->name) < 0));
     }
     triggers_free(&triggers);
 }
@@ -178,10 +178,10 @@ static void a_random_rule_is_read_as_it_was_written(void **state)
         const struct trigger *trigger = parse(&triggers, text);
 
         assert_string_equal(trigger->label, label);
-        assert_memory_equal(trigger->rule.text, literal, TEXT_BYTES);
-        assert_int_equal(trigger->rule.match.type, PATH_STRING);
-        assert_same_way(&trigger->rule.match, &match);
-        assert_same_way(&trigger->rule.split, &split);
+        assert_memory_equal(trigger->spec.text, literal, TEXT_BYTES);
+        assert_int_equal(trigger->spec.match.type, PATH_STRING);
+        assert_same_way(&trigger->spec.match, &match);
+        assert_same_way(&trigger->spec.split, &split);
         free(first);
         free(second);
         free(label);

@@ -1,4 +1,4 @@
-/* The pages that the kernel is given, against the rules that they were made from. */
+/* The pages that the kernel is given, against the rows that they were made from. */
 #include "trace/unwind/unwinder.h"
 
 #include <setjmp.h>
@@ -21,25 +21,25 @@ struct fixture {
     struct unwind_tables *tables;
     uint64_t start, end;
 
-    struct unwind_rule rules[MAX_RULES];
+    struct unwind_row rows[MAX_UNWIND_ROWS];
     struct table pages;
     size_t room; /* for pages */
 };
 
-static int put_rule(void *context, uint32_t index, const struct unwind_rule *rule)
+static int put_row(void *context, uint32_t index, const struct unwind_row *row)
 {
-    assert_true(index < MAX_RULES);
-    ((struct fixture *)context)->rules[index] = *rule;
+    assert_true(index < MAX_UNWIND_ROWS);
+    ((struct fixture *)context)->rows[index] = *row;
     return 0;
 }
 
-static int put_page(void *context, uint64_t key, const struct rule_page *page)
+static int put_page(void *context, uint64_t key, const struct unwind_page *page)
 {
     struct fixture *fixture = context;
 
     if (fixture->pages.count >= fixture->room)
         return -E2BIG;
-    *(struct rule_page *)table_put(&fixture->pages, key) = *page;
+    *(struct unwind_page *)table_put(&fixture->pages, key) = *page;
     return 0;
 }
 
@@ -58,10 +58,10 @@ static int set_up(void **state)
         return -1;
     object_code_range(fixture->module->object, &fixture->start, &fixture->end);
     fixture->cfi = cfi_open(fixture->module->object);
-    fixture->pages = TABLE_OF(struct rule_page);
+    fixture->pages = TABLE_OF(struct unwind_page);
     fixture->room = SIZE_MAX;
     fixture->tables =
-        unwind_tables_new(&(struct unwind_sink){put_rule, put_page, remove_page, fixture});
+        unwind_tables_new(&(struct unwind_sink){put_row, put_page, remove_page, fixture});
     return 0;
 }
 
@@ -77,17 +77,17 @@ static int tear_down(void **state)
     return 0;
 }
 
-/* The tables add one rule of their own, in the padding before the root of coroutines. */
-static void assert_rule(const struct fixture *fixture, uint64_t address,
-                        const struct unwind_rule *rule)
+/* The tables add one row of their own, in the padding before the root of coroutines. */
+static void assert_row(const struct fixture *fixture, uint64_t address,
+                       const struct unwind_row *row)
 {
-    struct unwind_rule expected;
-    uint64_t next = cfi_rule_at(fixture->cfi, address, &expected);
+    struct unwind_row expected;
+    uint64_t next = cfi_row_at(fixture->cfi, address, &expected);
 
-    if (rule->kind == RULE_BEFORE_ROOT)
+    if (row->kind == ROW_BEFORE_ROOT)
         assert_int_equal(next, address + 1);
     else
-        assert_memory_equal(rule, &expected, sizeof(expected));
+        assert_memory_equal(row, &expected, sizeof(expected));
 }
 
 enum presence {
@@ -96,38 +96,39 @@ enum presence {
     IN_FINE_PAGE,
 };
 
-/* Also checks the rule, if the pages have one. */
+/* Also checks the row, if the pages have one. */
 static enum presence look_up(const struct fixture *fixture, uint64_t address)
 {
     uint32_t id = fixture->module->id;
-    const struct rule_page *page = table_find(&fixture->pages, rule_page_key(id, address, false));
-    size_t row = 0;
+    const struct unwind_page *page =
+        table_find(&fixture->pages, unwind_page_key(id, address, false));
+    size_t place = 0;
 
     if (!page)
         return ABSENT;
 
     bool fine = page->start[0] == PAGE_IS_SPLIT;
     uint64_t offset = address % (1U << (fine ? FINE_PAGE_SHIFT : CODE_PAGE_SHIFT));
-    page = table_find(&fixture->pages, rule_page_key(id, address, fine));
+    page = table_find(&fixture->pages, unwind_page_key(id, address, fine));
     assert_non_null(page);
     assert_int_equal(page->start[0], 0);
     for (size_t i = 1; i < PAGE_ROWS; i++) {
         assert_true(page->start[i] == 0xffff || page->start[i] > page->start[i - 1]);
-        row += page->start[i] <= offset;
+        place += page->start[i] <= offset;
     }
-    assert_rule(fixture, address, &fixture->rules[page->rule[row]]);
+    assert_row(fixture, address, &fixture->rows[page->row[place]]);
     return fine ? IN_FINE_PAGE : IN_PAGE;
 }
 
-static void preloaded_pages_hold_every_rule_of_libc(void **state)
+static void preloaded_pages_hold_every_row_of_libc(void **state)
 {
     struct fixture *fixture = *state;
     size_t found[IN_FINE_PAGE + 1] = {0};
-    struct unwind_rule rule;
+    struct unwind_row row;
 
     unwind_tables_preload(fixture->tables, fixture->module, UINT64_MAX);
     for (uint64_t address = fixture->start, next; address < fixture->end; address = next) {
-        next = cfi_rule_at(fixture->cfi, address, &rule);
+        next = cfi_row_at(fixture->cfi, address, &row);
         found[look_up(fixture, address)]++;
         found[look_up(fixture, (next < fixture->end ? next : fixture->end) - 1)]++;
     }
@@ -137,7 +138,7 @@ static void preloaded_pages_hold_every_rule_of_libc(void **state)
     assert_int_equal(fixture->pages.count, 0);
 }
 
-static void rules_are_right_while_there_is_room_for_their_pages_and_after(void **state)
+static void rows_are_right_while_there_is_room_for_their_pages_and_after(void **state)
 {
     struct fixture *fixture = *state;
     uint64_t seed = 1;
@@ -145,9 +146,9 @@ static void rules_are_right_while_there_is_room_for_their_pages_and_after(void *
     fixture->room = 300;
     for (int round = 0; round < 3000; round++) {
         uint64_t address = fixture->start + random_next(&seed) % (fixture->end - fixture->start);
-        struct unwind_rule rule = unwind_tables_rule(fixture->tables, fixture->module, address);
+        struct unwind_row row = unwind_tables_row(fixture->tables, fixture->module, address);
 
-        assert_rule(fixture, address, &rule);
+        assert_row(fixture, address, &row);
         assert_true(look_up(fixture, address) != ABSENT || fixture->pages.count == fixture->room);
     }
     assert_int_equal(fixture->pages.count, fixture->room);
@@ -156,9 +157,9 @@ static void rules_are_right_while_there_is_room_for_their_pages_and_after(void *
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(preloaded_pages_hold_every_rule_of_libc, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(preloaded_pages_hold_every_row_of_libc, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
-            rules_are_right_while_there_is_room_for_their_pages_and_after, set_up, tear_down),
+            rows_are_right_while_there_is_room_for_their_pages_and_after, set_up, tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,11 +21,11 @@
 
 typedef struct {
     uint64_t words[WORDS];
-    struct unwind_rule rules[FUNCTIONS];
+    struct unwind_row rows[FUNCTIONS];
     uint64_t frames[FUNCTIONS];
     size_t depth;
     uint64_t sp, bp, ip;
-    uint64_t missing; /* an address whose rule is not loaded */
+    uint64_t missing; /* an address whose row is not loaded */
     uint64_t seed;
 } walk_context;
 
@@ -39,14 +39,14 @@ WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
     return true;
 }
 
-WALK_INLINE enum walk_lookup walk_rule(walk_context *context, __u64 address,
-                                       const struct unwind_rule **rule)
+WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
+                                      const struct unwind_row **row)
 {
     if (address == context->missing)
         return WALK_NOT_LOADED;
     if ((address - CODE) / 16 >= context->depth)
         return WALK_NOT_CODE;
-    *rule = &context->rules[(address - CODE) / 16];
+    *row = &context->rows[(address - CODE) / 16];
     return WALK_FOUND;
 }
 
@@ -74,9 +74,9 @@ static void push_locals(walk_context *stack)
 }
 
 /* The function stands in a call that is its last instruction. */
-static void enter(walk_context *stack, struct unwind_rule rule)
+static void enter(walk_context *stack, struct unwind_row row)
 {
-    stack->rules[stack->depth] = rule;
+    stack->rows[stack->depth] = row;
     stack->ip = CODE + 16 * (stack->depth + 1);
     stack->frames[stack->depth++] = stack->ip - 1;
 }
@@ -95,7 +95,7 @@ static void take_signal(walk_context *stack)
     for (size_t i = COUNT_OF(words); i--;)
         push(stack, words[i]);
     stack->bp = random_next(&stack->seed);
-    enter(stack, (struct unwind_rule){.kind = RULE_SIGNAL});
+    enter(stack, (struct unwind_row){.kind = ROW_SIGNAL});
 }
 
 enum shape {
@@ -110,10 +110,10 @@ enum shape {
 
 static void call(walk_context *stack, enum shape shape)
 {
-    struct unwind_rule rule = {.kind = RULE_OFFSET,
-                               .cfa_register = DWARF_SP,
-                               .return_saved = SAVED_AT_CFA,
-                               .return_offset = -8};
+    struct unwind_row row = {.kind = ROW_OFFSET,
+                             .cfa_register = DWARF_SP,
+                             .return_saved = SAVED_AT_CFA,
+                             .return_offset = -8};
     uint64_t cfa = stack->sp;
 
     push(stack, stack->ip);
@@ -122,26 +122,26 @@ static void call(walk_context *stack, enum shape shape)
     if (shape != PLAIN) {
         push(stack, stack->bp);
         stack->bp = shape == CLOBBERS_BP ? random_next(&stack->seed) : stack->sp;
-        rule.bp_saved = shape == REALIGNS ? SAVED_AT_BP : SAVED_AT_CFA;
-        rule.bp_offset = shape == REALIGNS ? 0 : -16;
+        row.fp_saved = shape == REALIGNS ? SAVED_AT_FP : SAVED_AT_CFA;
+        row.fp_offset = shape == REALIGNS ? 0 : -16;
     }
     if (shape == REALIGNS)
         push(stack, cfa);
     push_locals(stack);
-    rule.cfa_offset = (int32_t)(cfa - stack->sp);
+    row.cfa_offset = (int32_t)(cfa - stack->sp);
     if (shape >= KEEPS_BP) {
-        rule.kind = shape == REALIGNS ? RULE_DEREF : shape == KEEPS_BP ? RULE_OFFSET : RULE_NONE;
-        rule.cfa_register = DWARF_BP;
-        rule.cfa_offset = shape == REALIGNS ? -8 : 16;
+        row.kind = shape == REALIGNS ? ROW_DEREF : shape == KEEPS_BP ? ROW_OFFSET : ROW_NONE;
+        row.cfa_register = DWARF_BP;
+        row.cfa_offset = shape == REALIGNS ? -8 : 16;
     }
-    enter(stack, rule);
+    enter(stack, row);
 }
 
 static void build(walk_context *stack, struct walk *walk, size_t depth)
 {
     stack->sp = TOP;
     stack->depth = stack->missing = 0;
-    enter(stack, (struct unwind_rule){.kind = RULE_ROOT});
+    enter(stack, (struct unwind_row){.kind = ROW_ROOT});
     while (stack->depth < depth) {
         enum shape shape = random_next(&stack->seed) % SHAPES;
 
@@ -184,7 +184,7 @@ static void any_mix_of_frames_is_walked_to_its_root(void **state)
     assert_frames(stack, &walk, MAX_FRAMES);
 }
 
-static void a_walk_goes_on_once_its_rule_is_loaded(void **state)
+static void a_walk_goes_on_once_its_row_is_loaded(void **state)
 {
     walk_context *stack = *state;
 
@@ -238,7 +238,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_mix_of_frames_is_walked_to_its_root),
-        cmocka_unit_test(a_walk_goes_on_once_its_rule_is_loaded),
+        cmocka_unit_test(a_walk_goes_on_once_its_row_is_loaded),
         cmocka_unit_test(a_smashed_stack_is_whole_only_if_its_frames_are_right),
     };
 

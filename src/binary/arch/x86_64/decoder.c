@@ -412,9 +412,9 @@ uint8_t result_register(void)
     return DWARF_AX;
 }
 
-bool rule_has_no_frame(const struct unwind_rule *rule)
+bool row_has_no_frame(const struct unwind_row *row)
 {
-    return rule->kind == RULE_OFFSET && rule->cfa_register == DWARF_SP && rule->cfa_offset == 8;
+    return row->kind == ROW_OFFSET && row->cfa_register == DWARF_SP && row->cfa_offset == 8;
 }
 
 bool relocation_fills_slot(uint32_t type)

@@ -282,26 +282,25 @@ static enum saved_kind place_of(int32_t saved, __s16 *offset)
     return SAVED_AT_CFA;
 }
 
-static struct unwind_rule rule_of(const struct node *node, const struct step *step)
+static struct unwind_row row_of(const struct node *node, const struct step *step)
 {
     const struct frame *frame = &node->frame;
-    struct unwind_rule rule = {
-        .kind = RULE_OFFSET, .return_saved = SAVED_AT_CFA, .return_offset = -8};
+    struct unwind_row row = {.kind = ROW_OFFSET, .return_saved = SAVED_AT_CFA, .return_offset = -8};
 
     if (step->flow == STEP_SIGRETURN)
-        return (struct unwind_rule){.kind = RULE_SIGNAL};
+        return (struct unwind_row){.kind = ROW_SIGNAL};
     if (!node->attempt || frame->is_root)
-        return (struct unwind_rule){.kind = node->attempt ? RULE_ROOT : RULE_UNSUPPORTED};
-    rule.cfa_register = frame->sp == UNKNOWN ? DWARF_BP : DWARF_SP;
-    rule.cfa_offset = (frame->sp == UNKNOWN ? frame->bp : frame->sp) + 8;
-    rule.bp_saved = place_of(frame->saved[KEPT_BP], &rule.bp_offset);
-    rule.bx_saved = place_of(frame->saved[KEPT_BX], &rule.bx_offset);
-    return rule;
+        return (struct unwind_row){.kind = node->attempt ? ROW_ROOT : ROW_UNSUPPORTED};
+    row.cfa_register = frame->sp == UNKNOWN ? DWARF_BP : DWARF_SP;
+    row.cfa_offset = (frame->sp == UNKNOWN ? frame->bp : frame->sp) + 8;
+    row.fp_saved = place_of(frame->saved[KEPT_BP], &row.fp_offset);
+    row.extra_saved = place_of(frame->saved[KEPT_BX], &row.extra_offset);
+    return row;
 }
 
 static void write_rows(const struct analysis *analysis, struct derived_rows *out)
 {
-    struct derived_row *row = NULL;
+    struct derived_row *range = NULL;
     uint64_t function = 0;
 
     for (size_t i = 0; i < analysis->count; i++) {
@@ -311,23 +310,24 @@ static void write_rows(const struct analysis *analysis, struct derived_rows *out
             i + 1 < analysis->count && step->flow == STEP_PADDING && step[1].flow == STEP_SIGRETURN
                 ? i + 1
                 : i;
-        struct unwind_rule rule = rule_of(&analysis->nodes[ruling], &analysis->steps[ruling]);
-        bool adjoins = row && row->end == step->address;
+        struct unwind_row row = row_of(&analysis->nodes[ruling], &analysis->steps[ruling]);
+        bool adjoins = range && range->end == step->address;
 
         if (analysis->nodes[i].is_start)
             function = step->address;
         else if (!adjoins)
             function = 0;
-        if (!adjoins || row->function != function || memcmp(&rule, &row->rule, sizeof(rule)) != 0) {
-            row = array_add(&out->list);
-            *row = (struct derived_row){.start = step->address, .function = function, .rule = rule};
+        if (!adjoins || range->function != function ||
+            memcmp(&row, &range->row, sizeof(row)) != 0) {
+            range = array_add(&out->list);
+            *range = (struct derived_row){.start = step->address, .function = function, .row = row};
         }
-        row->end = step->address + step->size;
+        range->end = step->address + step->size;
     }
     for (size_t i = out->list.count; i--;) {
-        row = &out->list.items[i];
-        bool continues = i + 1 < out->list.count && row[1].function == row->function;
-        row->function_end = continues ? row[1].function_end : row->end;
+        range = &out->list.items[i];
+        bool continues = i + 1 < out->list.count && range[1].function == range->function;
+        range->function_end = continues ? range[1].function_end : range->end;
     }
 }
 

@@ -1,5 +1,5 @@
-/* Unwind rules worked out from instructions, for musl, which has neither unwind data nor frame
- * pointers. Code whose frame cannot be established gets RULE_UNSUPPORTED, which cuts a stack. */
+/* Unwind rows worked out from instructions, for musl, which has neither unwind data nor frame
+ * pointers. Code whose frame cannot be established gets ROW_UNSUPPORTED, which cuts a stack. */
 #pragma once
 
 #include "binary/arch/x86_64/step.h"
@@ -10,7 +10,7 @@ struct derived_row {
     uint64_t end;
     uint64_t function; /* the start of the function before it, or 0 */
     uint64_t function_end;
-    struct unwind_rule rule;
+    struct unwind_row row;
 };
 
 struct derived_rows {
