@@ -1,4 +1,4 @@
-# What is installed, and where. See docs/install.md.
+# What is installed, and where. See docs/reference/install.md.
 
 BINDIR  ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
@@ -11,7 +11,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 PACKAGING := $(BUILD)/packaging
 DESCRIBED := $(addprefix $(PACKAGING)/,memtrace.1 completion.bash completion.zsh)
-DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*)
+DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*/*)
 
 .PHONY: install uninstall deb
 
@@ -30,14 +30,14 @@ install: all
 	install -D -m 644 $(PACKAGING)/completion.zsh "$(DESTDIR)$(ZSHDIR)/_memtrace"
 	sed 's|@BINDIR@|$(BINDIR)|; s|@DOCDIR@|$(DOCDIR)|' packaging/memtrace.service | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/memtrace.service"
-	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" README.md CHANGELOG.md
-	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/docs" $(filter docs/%,$(DOCUMENTS))
+	for file in $(DOCUMENTS); do install -D -m 644 $$file "$(DESTDIR)$(DOCDIR)/$$file" || exit; done
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/memtrace" "$(DESTDIR)$(MANDIR)/man1/memtrace.1" \
 		"$(DESTDIR)$(BASHDIR)/memtrace" "$(DESTDIR)$(ZSHDIR)/_memtrace" \
 		"$(DESTDIR)$(UNITDIR)/memtrace.service" $(DOCUMENTS:%="$(DESTDIR)$(DOCDIR)/%")
-	rmdir "$(DESTDIR)$(DOCDIR)/docs" "$(DESTDIR)$(DOCDIR)" 2>/dev/null || true
+	rmdir $(patsubst %,"$(DESTDIR)$(DOCDIR)/%",$(wildcard docs/*) docs) "$(DESTDIR)$(DOCDIR)" \
+		2>/dev/null || true
 
 deb: all
 	rm -rf $(PACKAGING)/debian

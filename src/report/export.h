@@ -1,4 +1,4 @@
-/* Formats for other programs, described in docs/formats.md. Write errors stay in the stream. */
+/* Formats for other programs: see docs/reference/formats.md. Write errors stay in the stream. */
 #pragma once
 
 #include "report/answer.h"

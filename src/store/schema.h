@@ -1,4 +1,4 @@
-/* The tables of a recording, as docs/recording.md describes them. */
+/* The tables of a recording, as docs/reference/recording.md describes them. */
 #pragma once
 
 #define CALL_FIGURES "allocations INT, frees INT, requested INT, added INT, peak INT, largest INT"

@@ -1,4 +1,4 @@
-/* The recording: one SQLite file, described in docs/recording.md. */
+/* The recording: one SQLite file, described in docs/reference/recording.md. */
 #pragma once
 
 #include "analysis/profile/profile.h"

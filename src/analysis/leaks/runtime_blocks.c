@@ -1,4 +1,4 @@
-/* The bounds are given in docs/ci.md. */
+/* The bounds are given in docs/reference/leak-check.md. */
 #include "analysis/leaks/runtime_blocks.h"
 #include "analysis/suppress/suppressions.h"
 

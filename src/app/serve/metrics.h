@@ -1,4 +1,4 @@
-/* /metrics, in Prometheus's text format. The names are listed in docs/fleet.md. */
+/* /metrics, in Prometheus's text format. The names are listed in docs/reference/serving.md. */
 #pragma once
 
 #include "app/serve/push_queue.h"

@@ -1,4 +1,4 @@
-/* Profiles and metrics for the systems that a fleet runs, described in docs/fleet.md. */
+/* Profiles and metrics for the systems that a fleet runs: see docs/reference/serving.md. */
 #pragma once
 
 #include "app/session/live.h"

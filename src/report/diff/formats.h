@@ -1,4 +1,4 @@
-/* The forms of a comparison, described in docs/diff.md. Write errors stay in the stream. */
+/* The forms of a comparison: see docs/reference/diff.md. Write errors stay in the stream. */
 #pragma once
 
 #include "analysis/diff/comparison.h"

@@ -1,4 +1,4 @@
-/* The report as one page, described in docs/html.md. */
+/* The report as one page, described in docs/reference/viewers.md. */
 #pragma once
 
 #include "analysis/replay.h"

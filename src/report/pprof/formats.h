@@ -1,5 +1,4 @@
-/* The formats of other profilers, described in docs/profilers.md. Write errors stay in the stream.
- */
+/* Other profilers' formats: see docs/reference/formats.md. Write errors stay in the stream. */
 #pragma once
 
 #include "app/session/live.h"

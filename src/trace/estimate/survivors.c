@@ -1,4 +1,4 @@
-/* docs/leaks.md explains the method. */
+/* docs/reference/leaks.md explains the method. */
 #include "trace/estimate/estimate.h"
 
 #include <stdlib.h>

@@ -87,7 +87,7 @@ static int read_exclusions(struct features *features, struct error *error)
             error_set(error, -EINVAL, "MEMTRACE_WITHOUT names no feature `%.*s`", (int)length,
                       list);
             return error_remedy(error, -EINVAL,
-                                "unset it, or see docs/architecture.md for the names");
+                                "unset it, or see docs/internals/architecture.md for the names");
         }
         list += length + (list[length] == ',');
     }

@@ -23,7 +23,7 @@ struct budget {
     size_t symbols; /* that are read to follow jumps to other files */
 };
 
-/* docs/names.md compares these with what real allocators need. */
+/* docs/reference/limits.md compares these with what real allocators need. */
 static const struct budget whole_budget = {
     .instructions = 1U << 19, .sites = 1U << 13, .symbols = 1U << 24};
 

@@ -1,16 +1,20 @@
-/* The command lines of the docs, given to the real parser. */
+/* Checks the docs: their command lines against the real parser, their links, and their length. */
 #include "app/cli/options.h"
 
 #include <ctype.h>
+#include <ftw.h>
 #include <glob.h>
 #include <regex.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
+#define ALL_PAGES "{README,CHANGELOG,docs/*,docs/*/*}.md"
+#define MAX_GUIDE_WORDS 7000
 #define SOME_PID "4242"
 /* What may stand before the command: a prompt, sudo, variables, an operator of the shell. */
 #define COMMAND_START \
@@ -18,9 +22,50 @@
 
 struct reading {
     const char *page;
-    unsigned commands;
+    unsigned pages;
+    unsigned checked; /* commands, links or words */
     unsigned faults;
 };
+
+/* The caller frees the text. */
+static char *read_file(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    size_t size = 0;
+
+    assert_non_null(file);
+    if (getdelim(&text, &size, '\0', file) < 0) {
+        free(text);
+        text = text_copy("");
+    }
+    fclose(file);
+    return text;
+}
+
+static struct reading read_pages(const char *pattern, void (*check)(struct reading *, char *text))
+{
+    struct reading reading = {0};
+    glob_t pages;
+
+    assert_int_equal(glob(pattern, GLOB_BRACE, NULL, &pages), 0);
+    for (size_t i = 0; i < pages.gl_pathc; i++) {
+        char *text = read_file(pages.gl_pathv[i]);
+
+        reading.page = pages.gl_pathv[i];
+        reading.pages++;
+        check(&reading, text);
+        free(text);
+    }
+    globfree(&pages);
+    reading.page = NULL;
+    return reading;
+}
+
+static bool is_fence(const char *line)
+{
+    return !strncmp(line + strspn(line, " "), "```", 3);
+}
 
 /* Whatever the shell would substitute is taken to be a pid. */
 static const char *skip_substitution(const char *at)
@@ -72,7 +117,7 @@ static void check_command(struct reading *reading, const char *command, bool is_
         print_error("%s: %s: %s\n", reading->page, command, error.cause);
         reading->faults++;
     }
-    reading->commands++;
+    reading->checked++;
     arguments_free(&arguments);
     array_each (word, &words)
         free(*word);
@@ -100,7 +145,7 @@ static void check_text(struct reading *reading, char *text)
     for (char *at; (at = strstr(text, "\\\n"));)
         at[0] = at[1] = ' ';
     for (char *line; (line = strsep(&text, "\n"));) {
-        if (!strncmp(line + strspn(line, " "), "```", 3))
+        if (is_fence(line))
             in_block = !in_block;
         else if (!in_block)
             check_sentence(reading, line);
@@ -112,25 +157,10 @@ static void check_text(struct reading *reading, char *text)
 
 static void every_command_line_of_the_docs_parses(void **state)
 {
-    struct reading reading = {0};
-    glob_t pages;
+    struct reading reading = read_pages(ALL_PAGES, check_text);
 
     (void)state;
-    assert_int_equal(glob("{README,docs/*}.md", GLOB_BRACE, NULL, &pages), 0);
-    for (size_t i = 0; i < pages.gl_pathc; i++) {
-        FILE *file = fopen(pages.gl_pathv[i], "re");
-        char *text = NULL;
-        size_t size = 0;
-
-        assert_non_null(file);
-        assert_true(getdelim(&text, &size, '\0', file) > 0);
-        fclose(file);
-        reading.page = pages.gl_pathv[i];
-        check_text(&reading, text);
-        free(text);
-    }
-    assert_true(reading.commands > pages.gl_pathc);
-    globfree(&pages);
+    assert_true(reading.checked > reading.pages);
     assert_int_equal(reading.faults, 0);
 }
 
@@ -147,8 +177,158 @@ static void a_wrong_command_line_would_be_noticed(void **state)
 
     (void)state;
     check_text(&reading, text);
-    assert_int_equal(reading.commands, 5);
+    assert_int_equal(reading.checked, 5);
     assert_int_equal(reading.faults, 3);
+}
+
+static void every_option_is_on_the_page_of_options(void **state)
+{
+    char *text = read_file("docs/reference/options.md");
+
+    (void)state;
+    option_each (option, ~0U) {
+        char *alone = text_format("--%s`", option->name);
+        char *with_value = text_format("--%s ", option->name);
+
+        if (!strstr(text, alone) && !strstr(text, with_value))
+            fail_msg("--%s is missing", option->name);
+        free(alone);
+        free(with_value);
+    }
+    free(text);
+}
+
+/* An anchor is its heading in lower case, with hyphens for spaces and no other punctuation. */
+static bool heading_has_anchor(const char *heading, const char *anchor)
+{
+    for (const char *at = heading + strspn(heading, "# "); *at; at++)
+        if ((isalnum((unsigned char)*at) || strchr(" -_", *at)) &&
+            *anchor++ != (*at == ' ' ? '-' : tolower((unsigned char)*at)))
+            return false;
+    return !*anchor;
+}
+
+static bool page_has_anchor(const char *path, const char *anchor)
+{
+    char *text = read_file(path), *rest = text;
+    bool in_block = false, found = false;
+
+    for (char *line; !found && (line = strsep(&rest, "\n"));) {
+        in_block ^= is_fence(line);
+        found = !in_block && *line == '#' && heading_has_anchor(line, anchor);
+    }
+    free(text);
+    return found;
+}
+
+static void check_link(struct reading *reading, char *link)
+{
+    const char *slash = strrchr(reading->page, '/'), *file = strsep(&link, "#"), *anchor = link;
+    int folder_length = slash ? (int)(slash + 1 - reading->page) : 0;
+    char *path = *file ? text_format("%.*s%s", folder_length, reading->page, file)
+                       : text_copy(reading->page);
+
+    if (access(path, R_OK) || (anchor && !page_has_anchor(path, anchor))) {
+        print_error("%s: broken link to %s#%s\n", reading->page, file, anchor ? anchor : "");
+        reading->faults++;
+    }
+    reading->checked++;
+    free(path);
+}
+
+static void check_links(struct reading *reading, char *text)
+{
+    while (text && (text = strstr(text, "]("))) {
+        char *link = strsep(&text, ")") + strlen("](");
+
+        if (!strstr(link, "://"))
+            check_link(reading, link);
+    }
+}
+
+static void every_link_of_the_docs_resolves(void **state)
+{
+    struct reading reading = read_pages(ALL_PAGES, check_links);
+
+    (void)state;
+    assert_true(reading.checked > reading.pages);
+    assert_int_equal(reading.faults, 0);
+}
+
+static void a_broken_link_would_be_noticed(void **state)
+{
+    char text[] = "[a](#exit-status) [b](../../README.md#memtrace) [c](https://example.com/#x)\n"
+                  "[d](#exit) [e](#exit-statuses) [f](README.md) [g](../../README.md#exit-status)";
+    struct reading reading = {.page = "docs/reference/options.md"};
+
+    (void)state;
+    check_links(&reading, text);
+    assert_int_equal(reading.checked, 6);
+    assert_int_equal(reading.faults, 4);
+}
+
+static void check_listed(struct reading *reading, char *text)
+{
+    char *readme = read_file("README.md");
+
+    (void)text;
+    if (!strstr(readme, reading->page)) {
+        print_error("the README's table lacks %s\n", reading->page);
+        reading->faults++;
+    }
+    free(readme);
+}
+
+static void the_readme_lists_every_page(void **state)
+{
+    (void)state;
+    assert_int_equal(read_pages("docs/*/*.md", check_listed).faults, 0);
+}
+
+/* Returns nonzero, which ends the walk, if the file names a page that does not exist. */
+static int check_named_pages(const char *path, const struct stat *status, int type)
+{
+    if (type != FTW_F || !S_ISREG(status->st_mode))
+        return 0;
+
+    char *text = read_file(path);
+    regmatch_t match;
+    regex_t page;
+    int missing = 0;
+
+    assert_int_equal(regcomp(&page, "docs/[[:alnum:]/_-]+\\.md", REG_EXTENDED), 0);
+    for (char *at = text; !missing && !regexec(&page, at, 1, &match, 0); at += match.rm_eo) {
+        char *name = text_format("%.*s", match.rm_eo - match.rm_so, at + match.rm_so);
+
+        missing = access(name, R_OK);
+        if (missing)
+            print_error("%s: %s does not exist\n", path, name);
+        free(name);
+    }
+    regfree(&page);
+    free(text);
+    return missing;
+}
+
+static void every_page_that_the_source_names_exists(void **state)
+{
+    static const char *const folders[] = {"bpf", "include", "packaging", "src", "tests", "tools"};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        assert_int_equal(ftw(folders[i], check_named_pages, 8), 0);
+}
+
+static void count_words(struct reading *reading, char *text)
+{
+    for (char *word; (word = strsep(&text, " \t\n"));)
+        reading->checked += *word != '\0';
+}
+
+static void the_guide_stays_short(void **state)
+{
+    (void)state;
+    assert_in_range(read_pages("docs/guide/*.md", count_words).checked, 1, MAX_GUIDE_WORDS);
 }
 
 int main(void)
@@ -156,6 +336,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_command_line_of_the_docs_parses),
         cmocka_unit_test(a_wrong_command_line_would_be_noticed),
+        cmocka_unit_test(every_option_is_on_the_page_of_options),
+        cmocka_unit_test(every_link_of_the_docs_resolves),
+        cmocka_unit_test(a_broken_link_would_be_noticed),
+        cmocka_unit_test(the_readme_lists_every_page),
+        cmocka_unit_test(every_page_that_the_source_names_exists),
+        cmocka_unit_test(the_guide_stays_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
