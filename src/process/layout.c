@@ -1,4 +1,6 @@
-#include "process/target.h"
+#include "process/layout.h"
+
+#include "model/epoch.h"
 
 #include <string.h>
 
@@ -8,25 +10,25 @@ static size_t first_above(const struct layout *layout, uint64_t address)
     return array_count_while(mapping, &layout->current, mapping->end <= address);
 }
 
-static void insert_at(struct layout *layout, size_t index, struct mapping mapping)
+static void insert_at(struct layout *layout, size_t index, struct exec_mapping mapping)
 {
     array_add(&layout->current);
 
-    struct mapping *at = &layout->current.items[index];
+    struct exec_mapping *at = &layout->current.items[index];
     memmove(at + 1, at, (layout->current.count - 1 - index) * sizeof(*at));
     *at = mapping;
 }
 
-static struct mapping remove_at(struct layout *layout, size_t index)
+static struct exec_mapping remove_at(struct layout *layout, size_t index)
 {
-    struct mapping *at = &layout->current.items[index];
-    struct mapping removed = *at;
+    struct exec_mapping *at = &layout->current.items[index];
+    struct exec_mapping removed = *at;
 
     memmove(at, at + 1, (--layout->current.count - index) * sizeof(*at));
     return removed;
 }
 
-static struct mapping part_of(struct mapping mapping, uint64_t start, uint64_t end)
+static struct exec_mapping part_of(struct exec_mapping mapping, uint64_t start, uint64_t end)
 {
     if (mapping.module) {
         mapping.module->users++;
@@ -37,15 +39,15 @@ static struct mapping part_of(struct mapping mapping, uint64_t start, uint64_t e
     return mapping;
 }
 
-static bool same_meaning(const struct mapping *a, const struct mapping *b)
+static bool same_meaning(const struct exec_mapping *a, const struct exec_mapping *b)
 {
     return a->module == b->module && a->bias == b->bias;
 }
 
-void layout_add(struct layout *layout, const struct mapping *mapping, uint64_t time)
+void layout_add(struct layout *layout, const struct exec_mapping *mapping, uint64_t time)
 {
     size_t index = first_above(layout, mapping->start);
-    const struct mapping *known =
+    const struct exec_mapping *known =
         index < layout->current.count ? &layout->current.items[index] : NULL;
 
     if ((known && known->start <= mapping->start && known->end >= mapping->end &&
@@ -56,7 +58,7 @@ void layout_add(struct layout *layout, const struct mapping *mapping, uint64_t t
     }
 
     while (index < layout->current.count && layout->current.items[index].start < mapping->end) {
-        struct mapping old = remove_at(layout, index);
+        struct exec_mapping old = remove_at(layout, index);
 
         if (old.start < mapping->start)
             insert_at(layout, index++, part_of(old, old.start, mapping->start));
@@ -92,9 +94,9 @@ void layout_retire_unless(struct layout *layout, const struct layout *present, u
     layout->current.count = kept;
 }
 
-struct mapping *layout_find(const struct layout *layout, uint64_t address, uint64_t time)
+struct exec_mapping *layout_find(const struct layout *layout, uint64_t address, uint64_t time)
 {
-    struct mapping *found = NULL;
+    struct exec_mapping *found = NULL;
     size_t index = first_above(layout, address);
 
     if (index < layout->current.count && layout->current.items[index].start <= address)
@@ -102,7 +104,7 @@ struct mapping *layout_find(const struct layout *layout, uint64_t address, uint6
     /* Of those replaced after `time`, the first to go was there then. */
     for (index = layout->retired.count;
          index && layout->retired.items[index - 1].until_ns > time;) {
-        struct mapping *retired = &layout->retired.items[--index];
+        struct exec_mapping *retired = &layout->retired.items[--index];
 
         if (address >= retired->start && address < retired->end)
             found = retired;
@@ -115,8 +117,8 @@ void layout_copy(struct layout *layout, const struct layout *from, uint64_t time
     array_each (mapping, &from->current)
         *array_add(&layout->current) = part_of(*mapping, mapping->start, mapping->end);
     for (size_t i = from->retired.count; i && from->retired.items[i - 1].until_ns > time; i--) {
-        const struct mapping *retired = &from->retired.items[i - 1];
-        struct mapping copy = part_of(*retired, retired->start, retired->end);
+        const struct exec_mapping *retired = &from->retired.items[i - 1];
+        struct exec_mapping copy = part_of(*retired, retired->start, retired->end);
 
         layout_add(layout, &copy, 0);
     }

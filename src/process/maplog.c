@@ -1,5 +1,5 @@
 /* Perf events that count nothing, and write their side records into one ring for each CPU. */
-#include "process/target.h"
+#include "process/maplog.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -88,13 +88,6 @@ void maplog_close(struct maplog *log)
     free(log);
 }
 
-void descriptors_close(struct descriptors *descriptors)
-{
-    array_each (fd, &descriptors->list)
-        close(*fd);
-    array_free(&descriptors->list);
-}
-
 int maplog_watch(struct maplog *log, pid_t thread, enum maplog_reach reach,
                  struct descriptors *descriptors)
 {
@@ -130,9 +123,13 @@ static void decode(struct maplog *log)
     entry->time = log->record[record->header.size / 8 - 1];
     entry->exec = exec;
     if (!exec)
-        entry->region = (struct region){
-            record->start, record->start + record->length, record->inode ? record->offset : 0,
-            record->inode, text_copy(record->path),        false};
+        entry->mapping = (struct maps_entry){
+            .start = record->start,
+            .end = record->start + record->length,
+            .offset = record->inode ? record->offset : 0,
+            .inode = record->inode,
+            .path = text_copy(record->path),
+        };
 }
 
 static void read_ring(struct maplog *log, struct perf_event_mmap_page *ring)
@@ -175,7 +172,7 @@ void maplog_read(struct maplog *log, void (*take)(const struct maplog_entry *, v
     qsort(log->entries.items, log->entries.count, sizeof(log->entries.items[0]), by_time);
     array_each (entry, &log->entries) {
         take(entry, context);
-        free((char *)entry->region.path);
+        free((char *)entry->mapping.path);
     }
     log->entries.count = 0;
 }

@@ -1,6 +1,7 @@
-#include "process/target.h"
+#include "process/memory.h"
 
 #include "process/privileges.h"
+#include "process/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

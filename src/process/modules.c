@@ -1,4 +1,6 @@
-#include "process/target.h"
+#include "process/modules.h"
+
+#include "model/epoch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,14 +18,14 @@
 
 void modules_init(struct modules *modules)
 {
-    *modules = (struct modules){.by_identity = TABLE_OF(struct module *)};
+    *modules = (struct modules){.by_identity = TABLE_OF(struct loaded_module *)};
 }
 
 /* Finds or adds a module, and holds it. */
-static struct module *hold(struct modules *modules, uint64_t identity, const char *path,
-                           bool *is_new)
+static struct loaded_module *hold(struct modules *modules, uint64_t identity, const char *path,
+                                  bool *is_new)
 {
-    struct module **module = table_put(&modules->by_identity, identity);
+    struct loaded_module **module = table_put(&modules->by_identity, identity);
 
     *is_new = !*module;
     if (*is_new) {
@@ -40,13 +42,14 @@ static struct module *hold(struct modules *modules, uint64_t identity, const cha
 }
 
 /* Closes `fd`. Size and time are part of the identity, as a file can be rewritten in place. */
-static struct module *hold_file(struct modules *modules, int fd, const struct stat *file,
-                                const char *path, int root_fd)
+static struct loaded_module *hold_file(struct modules *modules, int fd, const struct stat *file,
+                                       const char *path, int root_fd)
 {
     uint64_t facts[] = {file->st_dev, file->st_ino, (uint64_t)file->st_size,
                         (uint64_t)file->st_mtim.tv_sec, (uint64_t)file->st_mtim.tv_nsec};
     bool is_new;
-    struct module *module = hold(modules, hash_bytes(facts, sizeof(facts), 0), path, &is_new);
+    struct loaded_module *module =
+        hold(modules, hash_bytes(facts, sizeof(facts), 0), path, &is_new);
 
     if (is_new) {
         char link[64];
@@ -59,19 +62,19 @@ static struct module *hold_file(struct modules *modules, int fd, const struct st
     return module;
 }
 
-/* Keeps `fd` if it is the region's file. On overlayfs the inode may differ, and the name decides.
+/* Keeps `fd` if it is the mapping's file. On overlayfs the inode may differ, and the name decides.
  */
-static int keep_if_same(int fd, const struct region *region, bool trust_name, struct stat *file)
+static int keep_if_same(int fd, const struct maps_entry *entry, bool trust_name, struct stat *file)
 {
     char link[64], name[PATH_MAX] = "";
 
     if (fd < 0)
         return -1;
     if (fstat(fd, file) == 0) {
-        if (file->st_ino == region->inode)
+        if (file->st_ino == entry->inode)
             return fd;
         snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-        if (trust_name && readlink(link, name, sizeof(name) - 1) > 0 && !strcmp(name, region->path))
+        if (trust_name && readlink(link, name, sizeof(name) - 1) > 0 && !strcmp(name, entry->path))
             return fd;
     }
     close(fd);
@@ -79,57 +82,58 @@ static int keep_if_same(int fd, const struct region *region, bool trust_name, st
 }
 
 /* The mapping itself reaches a file across namespaces and after deletion, but only while it lasts.
- * After that there is the path, which means something to the target or to us. */
-static int open_region(pid_t pid, int root_fd, const struct region *region, struct stat *file)
+ * After that there is the path, which means something to the process or to us. */
+static int open_mapped_file(pid_t pid, int root_fd, const struct maps_entry *entry,
+                            struct stat *file)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     char link[96];
 
-    snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", pid, region->start, region->end);
-    int fd = keep_if_same(open(link, O_PATH | O_CLOEXEC), region, true, file);
+    snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", pid, entry->start, entry->end);
+    int fd = keep_if_same(open(link, O_PATH | O_CLOEXEC), entry, true, file);
     if (fd < 0 && root_fd >= 0) {
-        fd = (int)syscall(SYS_openat2, root_fd, region->path, &how, sizeof(how));
-        fd = keep_if_same(fd, region, false, file);
+        fd = (int)syscall(SYS_openat2, root_fd, entry->path, &how, sizeof(how));
+        fd = keep_if_same(fd, entry, false, file);
     }
-    return fd >= 0 ? fd : keep_if_same(open(region->path, O_PATH | O_CLOEXEC), region, false, file);
+    return fd >= 0 ? fd : keep_if_same(open(entry->path, O_PATH | O_CLOEXEC), entry, false, file);
 }
 
-struct module *modules_for_region(struct modules *modules, pid_t pid, int root_fd,
-                                  const struct region *region)
+struct loaded_module *modules_for_mapping(struct modules *modules, pid_t pid, int root_fd,
+                                          const struct maps_entry *entry)
 {
-    bool is_vdso = strcmp(region->path, VDSO) == 0;
+    bool is_vdso = strcmp(entry->path, VDSO) == 0;
     struct stat file;
     bool is_new;
 
-    if (!is_vdso && (!region->inode || region->path[0] != '/'))
+    if (!is_vdso && (!entry->inode || entry->path[0] != '/'))
         return NULL;
 
-    int fd = is_vdso ? -1 : open_region(pid, root_fd, region, &file);
+    int fd = is_vdso ? -1 : open_mapped_file(pid, root_fd, entry, &file);
     if (fd >= 0)
-        return hold_file(modules, fd, &file, region->path, root_fd);
+        return hold_file(modules, fd, &file, entry->path, root_fd);
 
-    uint64_t identity = hash_bytes(region->path, strlen(region->path), region->inode);
-    struct module *module = hold(modules, identity, region->path, &is_new);
+    uint64_t identity = hash_bytes(entry->path, strlen(entry->path), entry->inode);
+    struct loaded_module *module = hold(modules, identity, entry->path, &is_new);
     if (is_new) {
-        module->inode = region->inode;
+        module->inode = entry->inode;
         module->open_error = is_vdso ? object_open_vdso(&module->object) : -ENOENT;
     }
     return module;
 }
 
-struct module *modules_for_kernel(struct modules *modules)
+struct loaded_module *modules_for_kernel(struct modules *modules)
 {
     bool is_new;
 
     return hold(modules, 0, KERNEL_MODULE_PATH, &is_new);
 }
 
-struct module *modules_for_path(struct modules *modules, const char *path)
+struct loaded_module *modules_for_path(struct modules *modules, const char *path)
 {
     char *real = realpath(path, NULL);
     int fd = real ? open(real, O_PATH | O_CLOEXEC) : -1;
-    struct module *module = NULL;
+    struct loaded_module *module = NULL;
     struct stat file;
 
     if (fd >= 0 && fstat(fd, &file) == 0)
@@ -140,7 +144,7 @@ struct module *modules_for_path(struct modules *modules, const char *path)
     return module;
 }
 
-bool module_is_c_library(const struct module *module)
+bool module_is_c_library(const struct loaded_module *module)
 {
     const char *name = module ? strrchr(module->path, '/') : NULL;
 
@@ -148,13 +152,13 @@ bool module_is_c_library(const struct module *module)
                     !strncmp(name, "/ld-", 4));
 }
 
-void module_release(struct module *module)
+void module_release(struct loaded_module *module)
 {
     if (module)
         module->users--;
 }
 
-static void module_free(struct module *module)
+static void module_free(struct loaded_module *module)
 {
     object_release(module->object);
     free(module->path);
@@ -162,13 +166,13 @@ static void module_free(struct module *module)
 }
 
 struct sweep {
-    void (*dropped)(struct module *, void *);
+    void (*dropped)(struct loaded_module *, void *);
     void *context;
 };
 
 static bool keep_if_used(uint64_t identity, void *value, void *context)
 {
-    struct module *module = *(struct module **)value;
+    struct loaded_module *module = *(struct loaded_module **)value;
     const struct sweep *sweep = context;
 
     (void)identity;
@@ -179,7 +183,7 @@ static bool keep_if_used(uint64_t identity, void *value, void *context)
     return false;
 }
 
-void modules_sweep(struct modules *modules, void (*dropped)(struct module *, void *context),
+void modules_sweep(struct modules *modules, void (*dropped)(struct loaded_module *, void *context),
                    void *context)
 {
     table_filter(&modules->by_identity, keep_if_used, &(struct sweep){dropped, context});
@@ -188,6 +192,6 @@ void modules_sweep(struct modules *modules, void (*dropped)(struct module *, voi
 void modules_free(struct modules *modules)
 {
     table_each (slot, &modules->by_identity)
-        module_free(*(struct module **)table_value(&modules->by_identity, slot));
+        module_free(*(struct loaded_module **)table_value(&modules->by_identity, slot));
     table_free(&modules->by_identity);
 }

@@ -1,4 +1,4 @@
-#include "process/target.h"
+#include "process/proc.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -21,9 +21,9 @@ int proc_open(pid_t pid, const char *file, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
-static ssize_t read_file(pid_t pid, const char *file, char *text, size_t size)
+/* Takes what `open` has just returned. Gives the length, or a negative errno and an empty text. */
+static ssize_t read_and_close(int fd, char *text, size_t size)
 {
-    int fd = proc_open(pid, file, O_RDONLY);
     ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
     if (length < 0)
         length = -errno;
@@ -31,6 +31,11 @@ static ssize_t read_file(pid_t pid, const char *file, char *text, size_t size)
         close(fd);
     text[length > 0 ? length : 0] = '\0';
     return length;
+}
+
+static ssize_t read_file(pid_t pid, const char *file, char *text, size_t size)
+{
+    return read_and_close(proc_open(pid, file, O_RDONLY), text, size);
 }
 
 /* The last number on the line that starts with `name`. The kernel escapes line breaks in the one
@@ -61,10 +66,10 @@ int proc_check(struct error *error)
                         "mount this namespace's own, as `unshare --mount-proc` does");
 }
 
-int proc_status(pid_t pid, struct process_status *out)
+static int read_status(int fd, struct process_status *out)
 {
     char text[4 * MAX_TEXT];
-    ssize_t length = read_file(pid, "status", text, sizeof(text));
+    ssize_t length = read_and_close(fd, text, sizeof(text));
 
     *out = (struct process_status){0};
     if (length <= 0)
@@ -73,7 +78,8 @@ int proc_status(pid_t pid, struct process_status *out)
     out->parent = (pid_t)field(text, "\nPPid:");
     out->tracer = (pid_t)field(text, "\nTracerPid:");
     out->has_shadow_stack = strstr(text, "\nx86_Thread_features:\tshstk");
-    out->inner_pid = (pid_t)field(text, "\nNStgid:");
+    out->inner_pid = (pid_t)field(text, "\nNStgid:") ?: out->leader;
+    out->user = (uid_t)field(text, "\nUid:");
     out->threads = (unsigned)field(text, "\nThreads:");
     out->zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
     out->kernel_thread = !out->zombie && !strstr(text, "\nVmSize:");
@@ -84,6 +90,16 @@ int proc_status(pid_t pid, struct process_status *out)
         .data = field(text, "\nVmData:") << 10,
     };
     return 0;
+}
+
+int proc_status(pid_t pid, struct process_status *out)
+{
+    return read_status(proc_open(pid, "status", O_RDONLY), out);
+}
+
+int proc_status_at(int directory, struct process_status *out)
+{
+    return read_status(openat(directory, "status", O_RDONLY | O_CLOEXEC), out);
 }
 
 /* A tracer in the process's own address space is part of it, as LeakSanitizer's is. */
@@ -178,39 +194,30 @@ struct scheduling proc_scheduling(pid_t pid)
     return sum;
 }
 
-#define START_CODE_FIELD 26
-#define START_STACK_FIELD 28
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    STAT_NAME = 2,
+    STAT_START_TIME = 22,
+    STAT_START_CODE = 26,
+    STAT_END_CODE = 27,
+    STAT_START_STACK = 28,
+};
 
-/* Reads `count` fields of /proc/PID/stat, or zeroes. */
-static void read_stat(pid_t pid, int first, uint64_t *fields, size_t count)
+struct process_stat proc_stat(pid_t pid)
 {
+    uint64_t fields[STAT_START_STACK + 1] = {0};
     char text[MAX_TEXT];
 
     read_file(pid, "stat", text, sizeof(text));
 
-    /* The second field is the name, which can hold anything. */
-    char *at = strrchr(text, ')');
-    for (int number = 2; at && number < first; number++)
+    /* The name can hold anything. */
+    const char *at = strrchr(text, ')');
+    for (size_t i = STAT_NAME + 1; at && i < COUNT_OF(fields); i++) {
         at = strchr(at + 1, ' ');
-    for (size_t i = 0; i < count; i++)
-        fields[i] = at ? strtoull(at, &at, 10) : 0;
-}
-
-void proc_code_range(pid_t pid, uint64_t *start, uint64_t *end)
-{
-    uint64_t range[2];
-
-    read_stat(pid, START_CODE_FIELD, range, COUNT_OF(range));
-    *start = range[0];
-    *end = range[1];
-}
-
-uint64_t proc_stack_start(pid_t pid)
-{
-    uint64_t start;
-
-    read_stat(pid, START_STACK_FIELD, &start, 1);
-    return start;
+        fields[i] = at ? strtoull(at, NULL, 10) : 0;
+    }
+    return (struct process_stat){fields[STAT_START_TIME], fields[STAT_START_CODE],
+                                 fields[STAT_END_CODE], fields[STAT_START_STACK]};
 }
 
 uint64_t proc_cpu_ns(pid_t pid)
@@ -221,26 +228,4 @@ uint64_t proc_cpu_ns(pid_t pid)
     if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
         return 0;
     return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
-bool region_parse(char *line, struct region *out)
-{
-    char *at;
-
-    out->start = strtoull(line, &at, 16);
-    if (*at != '-')
-        return false;
-    out->end = strtoull(at + 1, &at, 16);
-    if (strnlen(at, 6) < 6 || at[3] != 'x' || out->end <= out->start)
-        return false;
-    out->is_writable = at[2] == 'w';
-    out->offset = strtoull(at + 5, &at, 16);
-    at = *at ? strchr(at + 1, ' ') : NULL; /* past the device */
-    if (!at)
-        return false;
-    out->inode = strtoull(at, &at, 10);
-    at += strspn(at, " ");
-    at[strcspn(at, "\n")] = '\0';
-    out->path = at;
-    return true;
 }

@@ -1,6 +1,9 @@
 /* Which definition of malloc wins depends on the order of the dynamic loader's list, which the
- * addresses do not give. The list is in the target's memory, so every step is bounded. */
-#include "process/target.h"
+ * addresses do not give. The list is in the process's memory, so every step is bounded. */
+#include "process/search_order.h"
+
+#include "process/memory.h"
+#include "process/proc.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -30,7 +33,7 @@ static uint64_t auxiliary_value(pid_t pid, uint64_t type)
 }
 
 static uint64_t first_link(pid_t pid, const struct memory_reader *reader,
-                           const struct mapping *program)
+                           const struct exec_mapping *program)
 {
     Elf64_Phdr headers[MAX_HEADERS];
     uint64_t count = auxiliary_value(pid, AT_PHNUM), dynamic = 0;
@@ -55,7 +58,7 @@ static uint64_t first_link(pid_t pid, const struct memory_reader *reader,
     return 0;
 }
 
-static void add_once(struct module_list *out, struct module *module)
+static void add_once(struct module_list *out, struct loaded_module *module)
 {
     if (!module || !module->object)
         return;
@@ -66,13 +69,13 @@ static void add_once(struct module_list *out, struct module *module)
     *array_add(&out->list) = module;
 }
 
-void target_search_order(const struct target *target, struct module_list *out)
+void process_code_search_order(const struct process_code *code, struct module_list *out)
 {
-    const struct layout *layout = &target->layout;
-    const struct mapping *program =
-        layout_find(layout, auxiliary_value(target->thread, AT_ENTRY), UINT64_MAX);
-    struct memory_reader reader = memory_reader_open(target->thread);
-    uint64_t next = program ? first_link(target->thread, &reader, program) : 0;
+    const struct layout *layout = &code->layout;
+    const struct exec_mapping *program =
+        layout_find(layout, auxiliary_value(code->thread, AT_ENTRY), UINT64_MAX);
+    struct memory_reader reader = memory_reader_open(code->thread);
+    uint64_t next = program ? first_link(code->thread, &reader, program) : 0;
     struct link_map link;
 
     if (program)

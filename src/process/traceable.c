@@ -1,5 +1,7 @@
-/* Why a process cannot be traced. */
-#include "process/target.h"
+#include "process/traceable.h"
+
+#include "binary/elf/object.h"
+#include "process/proc.h"
 
 #include <errno.h>
 #include <stdio.h>

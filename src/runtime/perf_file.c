@@ -1,55 +1,28 @@
 #include "runtime/perf_file.h"
 
 #include "binary/elf/object.h"
+#include "process/proc.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define TEXT_BYTES 16384
-#define START_TIME_FIELD 22
 /* File systems and /proc round their times. */
 #define CLOCK_SLACK_S 3
 
-static bool read_text(const struct perf_file *file, const char *name, char text[TEXT_BYTES])
+static time_t start_time(pid_t thread)
 {
-    int fd = openat(file->process_fd, name, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, TEXT_BYTES - 1);
-
-    if (fd >= 0)
-        close(fd);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0;
-}
-
-/* Of the pids it is the innermost, and of the users the one who owns new files. */
-static bool last_number(const char *status, const char *label, unsigned long *number)
-{
-    const char *line = strstr(status, label);
-    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-
-    if (tab)
-        *number = strtoul(tab + 1, NULL, 10);
-    return tab;
-}
-
-static time_t start_time(const struct perf_file *file)
-{
-    char text[TEXT_BYTES];
-    const char *at = read_text(file, "stat", text) ? strrchr(text, ')') : NULL;
+    uint64_t ticks = proc_stat(thread).start_ticks;
     struct timespec up;
 
-    for (int field = 2; at && field < START_TIME_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    if (!at || clock_gettime(CLOCK_BOOTTIME, &up))
+    if (!ticks || clock_gettime(CLOCK_BOOTTIME, &up))
         return 0;
-    return time(NULL) - up.tv_sec + strtol(at, NULL, 10) / sysconf(_SC_CLK_TCK);
+    return time(NULL) - up.tv_sec + (time_t)ticks / sysconf(_SC_CLK_TCK);
 }
 
 /* A process can change its user and its root. What was last seen holds once it has gone. */
@@ -57,18 +30,16 @@ static void look_again(struct perf_file *file)
 {
     struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    char status[TEXT_BYTES];
-    unsigned long pid, user;
+    struct process_status status;
     int root, directory;
 
-    if (!read_text(file, "status", status) || !last_number(status, "\nUid:", &user) ||
-        !(last_number(status, "\nNStgid:", &pid) || last_number(status, "\nTgid:", &pid)))
+    if (proc_status_at(file->process_fd, &status))
         return;
     root = openat(file->process_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return;
-    file->user = (uid_t)user;
-    snprintf(file->path, sizeof(file->path), "/tmp/perf-%u.map", (unsigned)pid);
+    file->user = status.user;
+    snprintf(file->path, sizeof(file->path), "/tmp/perf-%d.map", status.inner_pid);
     directory = (int)syscall(SYS_openat2, root, "/tmp", &how, sizeof(how));
     close(root);
     if (directory < 0)
@@ -80,15 +51,12 @@ static void look_again(struct perf_file *file)
 
 bool perf_file_locate(struct perf_file *file, pid_t thread)
 {
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/%d", thread);
-    *file = (struct perf_file){.process_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
+    *file = (struct perf_file){.process_fd = proc_open(thread, ".", O_PATH | O_DIRECTORY),
                                .directory_fd = -1};
     if (file->process_fd < 0)
         return false;
     look_again(file);
-    file->started = start_time(file);
+    file->started = start_time(thread);
     if (!file->path[0])
         perf_file_close(file);
     return file->path[0];

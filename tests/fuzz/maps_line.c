@@ -1,14 +1,14 @@
 /* A line of /proc/PID/maps. */
-#include "process/target.h"
+#include "process/maps.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *line = input_text(data, size);
-    struct region region;
+    struct maps_entry entry;
 
-    if (region_parse(line, &region))
-        REQUIRE(region.start < region.end && !strchr(region.path, '\n'));
+    if (maps_entry_parse(line, &entry))
+        REQUIRE(entry.start < entry.end && !strchr(entry.path, '\n'));
     free(line);
     return 0;
 }

@@ -24,7 +24,7 @@ static void remove_page(void *context, uint64_t key)
 }
 
 /* Raw bytes would seldom point anywhere, so most words are bent towards the code or the stack. */
-static uint64_t plausible(uint64_t word, const struct mapping *code)
+static uint64_t plausible(uint64_t word, const struct exec_mapping *code)
 {
     uint64_t mixed = hash_bytes(&word, sizeof(word), 0);
 
@@ -52,8 +52,8 @@ static void walk_from(struct unwind_tables *tables, const struct layout *layout,
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct module module = {.id = 1, .object = input_object(data, size), .users = 1};
-    struct mapping code = {.module = &module};
+    struct loaded_module module = {.id = 1, .object = input_object(data, size), .users = 1};
+    struct exec_mapping code = {.module = &module};
     struct stack_page_event page = {.address = STACK}, *pages[] = {&page};
     struct stack_copy copy = {.pages = {pages, 1, 1}};
     struct layout layout = {0};

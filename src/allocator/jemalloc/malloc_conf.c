@@ -1,5 +1,4 @@
-/* The options that a process gives jemalloc from outside. */
-#include "process/target.h"
+#include "allocator/jemalloc/malloc_conf.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -43,11 +42,11 @@ static bool environment_has(pid_t thread, const char *option)
     return found;
 }
 
-bool target_gives_jemalloc(const struct target *target, const char *option)
+bool malloc_conf_has(const struct process_code *code, const char *option)
 {
     char link[PATH_MAX] = "";
 
-    return environment_has(target->thread, option) ||
-           (readlinkat(target->root_fd, "etc/malloc.conf", link, sizeof(link) - 1) > 0 &&
+    return environment_has(code->thread, option) ||
+           (readlinkat(code->root_fd, "etc/malloc.conf", link, sizeof(link) - 1) > 0 &&
             lists(link, option));
 }

@@ -2,7 +2,10 @@
 #include "app/doctor/checks.h"
 
 #include "binary/unwind/cfi.h"
+#include "process/memory.h"
 #include "process/privileges.h"
+#include "process/search_order.h"
+#include "process/traceable.h"
 #include "runtime/perf_map.h"
 #include "trace/trigger/trigger.h"
 
@@ -84,7 +87,7 @@ static void check_mallctl(struct checkup *checkup, struct object *const *objects
     trigger_plans_free(&plans);
 }
 
-static void check_allocators(struct checkup *checkup, const struct target *target)
+static void check_allocators(struct checkup *checkup, const struct process_code *target)
 {
     const bool *has = checkup->features.has;
     struct probe_options options = {
@@ -96,7 +99,7 @@ static void check_allocators(struct checkup *checkup, const struct target *targe
     struct probe_plans plans = {0};
     struct error error;
 
-    target_search_order(target, &modules);
+    process_code_search_order(target, &modules);
     array_each (module, &modules.list)
         *array_add(&objects) = (*module)->object;
     if (probe_plan_process(objects.items, objects.count, &options, &plans, &error))
@@ -110,7 +113,7 @@ static void check_allocators(struct checkup *checkup, const struct target *targe
 }
 
 static void check_file(struct checkup *checkup, struct symbolizer *symbolizer,
-                       const struct module *module)
+                       const struct loaded_module *module)
 {
     static const char *const details[] = {[DETAIL_EXPORTS] = "exported names only",
                                           [DETAIL_FUNCTIONS] = "function names, no lines",
@@ -164,7 +167,7 @@ static void check_jit(struct checkup *checkup, pid_t thread)
     perf_map_release(map);
 }
 
-static void check_code(struct checkup *checkup, const struct target *target)
+static void check_code(struct checkup *checkup, const struct process_code *target)
 {
     struct symbolizer *symbolizer = symbolizer_new();
     struct table seen = TABLE_OF(bool);
@@ -189,7 +192,7 @@ void checkup_process(struct checkup *checkup, pid_t pid)
     char *name = proc_text(pid, "comm");
     struct process_status status;
     struct modules modules;
-    struct target target;
+    struct process_code target;
     int result;
 
     checkup_heading(checkup, "Process %d %s", pid, name);
@@ -197,8 +200,8 @@ void checkup_process(struct checkup *checkup, pid_t pid)
     if (!check_identity(checkup, pid, &status))
         return;
     modules_init(&modules);
-    target_init(&target, pid, &modules);
-    result = target_read_maps(&target);
+    process_code_init(&target, pid, &modules);
+    result = process_code_read_maps(&target);
     if (result) {
         checkup_say(checkup, VERDICT_FAIL, "mappings", "cannot be read: %s", strerror(-result));
         checkup_advise(checkup,
@@ -218,6 +221,6 @@ void checkup_process(struct checkup *checkup, pid_t pid)
         check_allocators(checkup, &target);
         check_code(checkup, &target);
     }
-    target_free(&target);
+    process_code_free(&target);
     modules_free(&modules);
 }

@@ -39,7 +39,7 @@ static void check_functions(struct capture *capture, const struct process *proce
     if (!file->unused.list.count)
         return;
     array_each (mapping, &process->target.layout.current) {
-        const struct module *module = mapping->module;
+        const struct loaded_module *module = mapping->module;
 
         if (module && module->object && !table_find(&file->users, module->id)) {
             table_put(&file->users, module->id);

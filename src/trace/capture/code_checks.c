@@ -57,8 +57,8 @@ static const struct code_page *page_at(struct code_reader *reader, uint64_t addr
 }
 
 /* Breakpoints are no patch: they are ours or another tracer's, since no debugger is attached. */
-static bool is_patched(struct code_reader *reader, const struct mapping *mapping, uint64_t address,
-                       const struct link_site *site)
+static bool is_patched(struct code_reader *reader, const struct exec_mapping *mapping,
+                       uint64_t address, const struct link_site *site)
 {
     uint64_t end = MIN(address + SITE_BYTES_FROM, mapping->end);
 
@@ -80,7 +80,7 @@ static bool has_breakpoint(struct code_reader *reader, uint64_t address)
     return page->state == MEMORY_PRIVATE && page->bytes[address % MEMORY_PAGE] == BREAKPOINT;
 }
 
-static bool is_writable(const struct target *target, uint64_t address)
+static bool is_writable(const struct process_code *target, uint64_t address)
 {
     array_each (range, &target->writable_code) {
         if (address >= range->start && address < range->end)
@@ -99,7 +99,7 @@ static bool is_writable_in_file(const struct object *object, uint64_t offset)
 }
 
 struct mapping_list {
-    ARRAY(const struct mapping *) list;
+    ARRAY(const struct exec_mapping *) list;
 };
 
 static struct mapping_list mappings_of(const struct process *process, const struct object *object)
@@ -113,7 +113,7 @@ static struct mapping_list mappings_of(const struct process *process, const stru
     return mappings;
 }
 
-static bool address_in(const struct mapping *mapping, uint64_t offset, uint64_t *address)
+static bool address_in(const struct exec_mapping *mapping, uint64_t offset, uint64_t *address)
 {
     *address = mapping->start + offset - mapping->offset;
     return offset - mapping->offset < mapping->end - mapping->start;

@@ -132,7 +132,7 @@ static void complete_parts(const struct drain *drain)
     }
 }
 
-static void drop_module(struct module *module, void *context)
+static void drop_module(struct loaded_module *module, void *context)
 {
     struct capture *capture = context;
 

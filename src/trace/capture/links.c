@@ -160,7 +160,7 @@ static int attach(struct capture *capture, struct process *process, enum link_ki
                   const struct site_list *sites)
 {
     struct link_set *set = &process->links[kind];
-    const struct target *target = &process->target;
+    const struct process_code *target = &process->target;
     struct probe_link link;
     int result = kernel_choose_link(&capture->kernel, kinds[kind].program, target->pid,
                                     target->thread, &link);

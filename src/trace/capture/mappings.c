@@ -25,7 +25,7 @@ static void apply_entry(struct process *process, const struct maplog_entry *entr
     if (entry->exec)
         layout_retire_unless(&process->target.layout, &(struct layout){0}, entry->time);
     else
-        target_add_region(&process->target, &entry->region, entry->time);
+        process_code_add_mapping(&process->target, &entry->mapping, entry->time);
 }
 
 static void take_entry(const struct maplog_entry *entry, void *context)
@@ -40,7 +40,7 @@ static void take_entry(const struct maplog_entry *entry, void *context)
         struct maplog_entry *kept = array_add(&capture->unclaimed);
 
         *kept = *entry;
-        kept->region.path = entry->exec ? NULL : text_copy(entry->region.path);
+        kept->mapping.path = entry->exec ? NULL : text_copy(entry->mapping.path);
     }
 }
 
@@ -60,7 +60,7 @@ void mappings_forget_unclaimed(struct capture *capture, uint64_t before)
 
     array_each (entry, &capture->unclaimed) {
         if (entry->time < before)
-            free((char *)entry->region.path);
+            free((char *)entry->mapping.path);
         else
             capture->unclaimed.items[kept++] = *entry;
     }
@@ -104,7 +104,7 @@ bool mappings_reread(struct capture *capture, struct process *process)
         return false;
     process->changes_read = __atomic_load_n(&process->state->changes, __ATOMIC_ACQUIRE);
     mappings_read_log(capture);
-    target_read_maps(&process->target);
+    process_code_read_maps(&process->target);
     process->maps_wanted = false;
     process->maps_cost_ns = clock_thread_ns() - before;
     process->maps_debt_ns = (process->maps_debt_ns > now ? process->maps_debt_ns : now) +
@@ -118,7 +118,7 @@ static uint64_t write_list(struct capture *capture, const struct layout *layout)
     struct mapping_chunk chunk = {0};
 
     for (size_t i = 0; i < layout->current.count; i++) {
-        const struct mapping *mapping = &layout->current.items[i];
+        const struct exec_mapping *mapping = &layout->current.items[i];
         uint64_t key = list | i / CHUNK_MAPPINGS;
 
         chunk.mappings[i % CHUNK_MAPPINGS] = (struct code_mapping){
@@ -199,7 +199,7 @@ struct unwind_tables *mappings_new_tables(struct capture *capture)
         &(struct unwind_sink){put_row, put_page, remove_page, &capture->kernel});
 }
 
-static uint64_t code_size(const struct module *module)
+static uint64_t code_size(const struct loaded_module *module)
 {
     uint64_t start, end;
 
@@ -209,8 +209,8 @@ static uint64_t code_size(const struct module *module)
 
 static int by_code_size(const void *left, const void *right)
 {
-    uint64_t a = code_size(*(struct module *const *)left);
-    uint64_t b = code_size(*(struct module *const *)right);
+    uint64_t a = code_size(*(struct loaded_module *const *)left);
+    uint64_t b = code_size(*(struct loaded_module *const *)right);
 
     return (a > b) - (a < b);
 }
@@ -224,7 +224,7 @@ void mappings_preload(struct capture *capture, struct module_list *modules)
         return;
     unwind_tables_preload(capture->tables, modules->list.items[0],
                           capture->preload_until_ns - PRELOAD_NS / 2);
-    qsort(modules->list.items, modules->list.count, sizeof(struct module *), by_code_size);
+    qsort(modules->list.items, modules->list.count, sizeof(struct loaded_module *), by_code_size);
     array_each (module, &modules->list)
         unwind_tables_preload(capture->tables, *module, capture->preload_until_ns);
 }

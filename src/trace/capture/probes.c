@@ -82,11 +82,10 @@ bool probes_need_plans(const struct capture *capture)
 /* Probes are in files, so a copy of the code has none. */
 static void warn_if_code_is_copied(const struct process *process)
 {
-    uint64_t start, end;
+    struct process_stat stat = proc_stat(process->target.thread);
 
-    proc_code_range(process->target.thread, &start, &end);
     array_each (mapping, &process->target.layout.current) {
-        if (mapping->start >= end || mapping->end <= start ||
+        if (mapping->start >= stat.code_end || mapping->end <= stat.code_start ||
             (mapping->module && !strstr(mapping->module->path, "hugepage")))
             continue;
         notice("process %d runs a copy of its code, as for huge pages: an allocator or trigger "
@@ -287,7 +286,7 @@ void probes_move(struct capture *capture, struct process *process, bool had_mult
 }
 
 /* Asked once for each file, which spares most execs the planning. */
-static bool holds_allocator(struct capture *capture, struct module *module)
+static bool holds_allocator(struct capture *capture, struct loaded_module *module)
 {
     struct probe_plans found = {0};
     struct error error;
@@ -304,11 +303,11 @@ static bool holds_allocator(struct capture *capture, struct module *module)
 
 static uint64_t allocator_files(struct capture *capture, const struct process *process)
 {
-    const struct module *previous = NULL;
+    const struct loaded_module *previous = NULL;
     uint64_t hash = 0;
 
     array_each (mapping, &process->target.layout.current) {
-        struct module *module = mapping->module;
+        struct loaded_module *module = mapping->module;
         bool planned = false;
 
         if (!module || !module->object || module == previous)
@@ -351,7 +350,7 @@ static void probe_new_allocators(struct capture *capture, struct process *proces
     size_t known = process->plans.list.count;
     struct error error;
 
-    target_search_order(&process->target, &modules);
+    process_code_search_order(&process->target, &modules);
     int result = probes_plan(capture, process, &modules, &error);
     array_free(&modules.list);
     if (process->plans.list.count == known)
@@ -396,7 +395,7 @@ static void plan_afresh(struct capture *capture, struct process *process)
     image->late |= probes_stay(process);
     probe_plans_free(&process->plans);
     probe_plans_free(&process->growth_plans);
-    target_search_order(&process->target, &modules);
+    process_code_search_order(&process->target, &modules);
     probes_plan(capture, process, &modules, &error);
     array_free(&modules.list);
     image_describe(capture, process);

@@ -29,7 +29,7 @@ static struct process *process_new(struct capture *capture, pid_t pid, uint32_t 
     if (process->pidfd < 0)
         process->pidfd = eventfd(1, EFD_CLOEXEC);
     epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, process->pidfd, &exit);
-    target_init(&process->target, pid, &capture->modules);
+    process_code_init(&process->target, pid, &capture->modules);
     capture->by_slot[slot] = process;
     *array_add(&capture->processes) = process;
     *(struct process **)table_put(&capture->by_pid, (uint64_t)pid) = process;
@@ -239,7 +239,7 @@ void process_note_new(struct capture *capture, const struct process_event *event
 
 void process_note_anchor_gone(struct capture *capture, struct process *process, pid_t anchor)
 {
-    struct target *target = &process->target;
+    struct process_code *target = &process->target;
     bool had_multi_links = kernel_uses_multi_links(&capture->kernel, target->pid, anchor);
 
     target->thread = proc_live_thread(target->pid, anchor);
@@ -341,7 +341,7 @@ static void process_free(struct capture *capture, struct process *process)
     *array_add(&capture->stale_lists) = process->state->mappings;
     capture->by_slot[process->slot] = NULL;
     kernel_free_slot(&capture->kernel, process->slot);
-    target_free(&process->target);
+    process_code_free(&process->target);
     close(process->pidfd);
     free(process);
 }

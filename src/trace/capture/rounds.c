@@ -55,7 +55,7 @@ static void plan(struct capture *capture, struct process *process)
     struct module_list modules = {0};
     struct error error;
 
-    target_search_order(&process->target, &modules);
+    process_code_search_order(&process->target, &modules);
     uint64_t key = files_key(&modules);
     array_each (other, &capture->processes) {
         if ((*other)->planned_files == key && !process->plans.list.count)

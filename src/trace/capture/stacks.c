@@ -43,10 +43,10 @@ void stacks_take_page(struct capture *capture, const struct stack_page_event *pa
     *array_add(&copy->pages) = memory_copy(page, sizeof(*page));
 }
 
-static struct frame frame_at(struct capture *capture, struct mapping *mapping, uint32_t image,
+static struct frame frame_at(struct capture *capture, struct exec_mapping *mapping, uint32_t image,
                              uint64_t address)
 {
-    struct module *module = mapping ? mapping->module : NULL;
+    struct loaded_module *module = mapping ? mapping->module : NULL;
 
     if (IS_KERNEL_ADDRESS(address))
         module = capture->kernel_module;
@@ -144,9 +144,9 @@ static struct leaf survey_leaf(const struct process *process, const struct stack
 
     for (uint32_t i = 0; i < event->walk.depth && i < DEEPEST_LIBRARY_CALL; i++) {
         uint64_t address = event->walk.frames[i];
-        const struct mapping *mapping =
+        const struct exec_mapping *mapping =
             layout_find(&process->target.layout, address, event->header.time);
-        const struct module *module = mapping ? mapping->module : NULL;
+        const struct loaded_module *module = mapping ? mapping->module : NULL;
 
         if (!module)
             continue;
@@ -212,7 +212,8 @@ void stacks_take(struct capture *capture, struct process *process, const struct 
     };
     for (uint32_t i = 0; i < stack.depth; i++) {
         uint64_t address = event->walk.frames[skipped + i];
-        struct mapping *mapping = layout_find(&process->target.layout, address, event->header.time);
+        struct exec_mapping *mapping =
+            layout_find(&process->target.layout, address, event->header.time);
 
         stack.frames[i] = frame_at(capture, mapping, stack.process, address);
     }

@@ -1,6 +1,11 @@
 /* What the parts of capture share. After capture_start, all of it belongs to the capture thread. */
 #pragma once
 
+#include "process/maplog.h"
+#include "process/memory.h"
+#include "process/process_code.h"
+#include "process/search_order.h"
+#include "process/traceable.h"
 #include "trace/capture/capture.h"
 #include "trace/capture/mapped_regions.h"
 #include "trace/estimate/estimate.h"
@@ -90,7 +95,7 @@ struct link_set {
 struct process {
     uint32_t slot;
     int pidfd;
-    struct target target;
+    struct process_code target;
     struct process_state *state;
     struct descriptors log_events;
     uint32_t image; /* the current one; 0 before a launched command's exec */
@@ -230,9 +235,9 @@ struct rounds {
 
 /* The triggers in one file, for all the processes that map it. */
 struct trigger_file {
-    struct module *module;      /* held */
-    struct trigger_plans plans; /* one */
-    struct site_list sites;     /* those that the user has asked for */
+    struct loaded_module *module; /* held */
+    struct trigger_plans plans;   /* one */
+    struct site_list sites;       /* those that the user has asked for */
     struct site_list mallctl;
 };
 
@@ -276,7 +281,7 @@ struct capture {
     uint32_t snapshots_asked;
     int cgroup_fd;
     struct descriptors sampler_links;
-    struct module *kernel_module;
+    struct loaded_module *kernel_module;
     struct rounds rounds;
     ARRAY(struct trigger_file) trigger_files;
     struct table trigger_sites; /* their numbers, by a hash of the struct trigger_site */

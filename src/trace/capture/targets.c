@@ -46,7 +46,7 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *error)
     process->state->id = id;
     snprintf(what, sizeof(what), "process %d", pid);
     mappings_keep_log(capture, process, true);
-    result = target_read_maps(&process->target);
+    result = process_code_read_maps(&process->target);
     if (result) {
         error_set(error, result, "cannot trace %s: %s", what, strerror(-result));
         return error_remedy(error, result, "%s",
@@ -56,7 +56,7 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *error)
     result = capture->guard ? memory_check_right(pid, process->target.thread, error) : 0;
     if (result)
         return result;
-    target_search_order(&process->target, &modules);
+    process_code_search_order(&process->target, &modules);
     result = prepare(capture, process, what, &modules, error);
     array_free(&modules.list);
     if (!result)
@@ -74,7 +74,7 @@ int capture_expect(struct capture *capture, pid_t pid, char *const *paths, size_
     if (result)
         return result;
     for (size_t i = 0; i < count; i++) {
-        struct module *module = modules_for_path(&capture->modules, paths[i]);
+        struct loaded_module *module = modules_for_path(&capture->modules, paths[i]);
 
         if (module && module->object) {
             *array_add(&process->expected.list) = module;

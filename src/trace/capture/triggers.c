@@ -1,6 +1,8 @@
 /* Puts the probes of triggers and mallctl in place. */
 #include "trace/capture/state.h"
 
+#include "allocator/jemalloc/malloc_conf.h"
+
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -80,7 +82,8 @@ static int list_places(struct capture *capture, struct trigger_file *file, bool 
 }
 
 /* Takes over the plan. */
-static int add_file(struct capture *capture, struct module *module, const struct trigger_plan *plan)
+static int add_file(struct capture *capture, struct loaded_module *module,
+                    const struct trigger_plan *plan)
 {
     struct trigger_file *file = array_add(&capture->trigger_files);
 
@@ -94,7 +97,7 @@ static int add_file(struct capture *capture, struct module *module, const struct
 }
 
 /* Adds a trigger_file for each of these modules that has some of the `wanted` triggers. */
-static int plan_files(struct capture *capture, struct module *const *modules, size_t count,
+static int plan_files(struct capture *capture, struct loaded_module *const *modules, size_t count,
                       uint32_t wanted, struct error *error)
 {
     struct object **objects = memory_new(count, sizeof(struct object *));
@@ -142,7 +145,7 @@ static int attach_file(struct capture *capture, struct process *process, uint32_
                        struct error *error)
 {
     const struct trigger_file *file = &capture->trigger_files.items[index];
-    const struct target *target = &process->target;
+    const struct process_code *target = &process->target;
     int result = process->pace.mallctl_back_ns ? 0 : attach_mallctl(capture, process, file);
 
     process->state->has_triggers = true;
@@ -188,7 +191,7 @@ static void add_awaited_files(struct capture *capture, struct module_list *modul
         if (is_there)
             continue;
 
-        struct module *module =
+        struct loaded_module *module =
             strchr(trigger->file, '/') ? modules_for_path(&capture->modules, trigger->file) : NULL;
         if (module && module->object && trigger_names_file(trigger, module->object))
             *array_add(&modules->list) = module;
@@ -213,7 +216,7 @@ int triggers_prepare(struct capture *capture, struct process *process,
         capture->kernel.control->triggers[i] = cuts->triggers.list.items[i].spec;
     process->state->paused = process->is_paused =
         cuts->start_event || triggers_have(&cuts->triggers, TRIGGER_START) ||
-        (cuts->obey_mallctl && target_gives_jemalloc(&process->target, "prof_active:false"));
+        (cuts->obey_mallctl && malloc_conf_has(&process->target, "prof_active:false"));
     process->awaits_start = cuts->late_start;
 
     array_unshare(&files.list);
@@ -235,7 +238,7 @@ void triggers_inherit(struct capture *capture, struct process *child, const stru
 }
 
 static bool has_probes_in(const struct capture *capture, const struct process *process,
-                          const struct module *module)
+                          const struct loaded_module *module)
 {
     array_each (index, &process->trigger_files) {
         if (capture->trigger_files.items[*index].module == module)
@@ -244,7 +247,8 @@ static bool has_probes_in(const struct capture *capture, const struct process *p
     return false;
 }
 
-static void follow_module(struct capture *capture, struct process *process, struct module *module)
+static void follow_module(struct capture *capture, struct process *process,
+                          struct loaded_module *module)
 {
     struct error error;
 

@@ -4,6 +4,8 @@
 
 #include "model/epoch.h"
 
+#include <sys/types.h>
+
 /* ---- The budget ---- */
 
 /* Tracing earns credit as the target works, and spends it. */
@@ -95,6 +97,11 @@ struct block_place {
     uint64_t actual;
     enum size_rule rule;
 };
+
+/* Reads the first words of blocks, and only from pages that are resident. Returns -EACCES if it may
+ * not. */
+int proc_peek_blocks(pid_t thread, const struct block_place *places, struct block_view *views,
+                     size_t count);
 
 struct fingerprint {
     uint16_t words[FINGERPRINT_WORDS];

@@ -1,5 +1,5 @@
 /* Reads a little of many blocks, and only from pages that are resident. */
-#include "process/target.h"
+#include "process/memory.h"
 #include "trace/estimate/estimate.h"
 
 #include <errno.h>

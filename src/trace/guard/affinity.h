@@ -3,7 +3,7 @@
  * it until the hold runs out, and the restore would wait behind it. */
 #pragma once
 
-#include "process/target.h"
+#include "process/proc.h"
 
 #include <sched.h>
 

@@ -98,7 +98,7 @@ static bool restore(const struct probed_sites *sites, struct copy copy,
     if (copy.fd < 0)
         return false;
 
-    bool is_same_program = proc_stack_start((pid_t)event->thread) == event->stack;
+    bool is_same_program = proc_stat((pid_t)event->thread).stack_start == event->stack;
     table_each (slot, &sites->by_content) {
         const struct probed_site *site = table_value(&sites->by_content, slot);
 

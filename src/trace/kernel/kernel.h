@@ -1,7 +1,8 @@
 /* The loaded BPF programs, their maps, and their links to processes. */
 #pragma once
 
-#include "process/target.h"
+#include "base/descriptors.h"
+#include "process/proc.h"
 #include "trace/plan/plan.h"
 
 /* name, name in MEMTRACE_WITHOUT */

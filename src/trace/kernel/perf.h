@@ -1,7 +1,7 @@
 /* What uprobes and samplers share. */
 #pragma once
 
-#include "process/target.h"
+#include "base/descriptors.h"
 
 #include <linux/perf_event.h>
 

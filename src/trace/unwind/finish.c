@@ -30,7 +30,7 @@ WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
 WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
                                       const struct unwind_row **row)
 {
-    const struct mapping *mapping =
+    const struct exec_mapping *mapping =
         layout_find(context->layout, address, context->stack->header.time);
 
     if (!mapping)

@@ -73,7 +73,8 @@ void unwind_tables_free(struct unwind_tables *tables)
     free(tables);
 }
 
-static struct module_tables *tables_of(struct unwind_tables *tables, const struct module *module)
+static struct module_tables *tables_of(struct unwind_tables *tables,
+                                       const struct loaded_module *module)
 {
     struct module_tables *own = table_put(&tables->modules, module->id);
 
@@ -155,7 +156,8 @@ static int put_page(struct unwind_tables *tables, struct module_tables *own, uin
     return result;
 }
 
-static int load_page(struct unwind_tables *tables, const struct module *module, uint64_t address)
+static int load_page(struct unwind_tables *tables, const struct loaded_module *module,
+                     uint64_t address)
 {
     struct module_tables *own = tables_of(tables, module);
     uint64_t start = address >> CODE_PAGE_SHIFT << CODE_PAGE_SHIFT;
@@ -177,7 +179,7 @@ static int load_page(struct unwind_tables *tables, const struct module *module, 
     return put_page(tables, own, key, &page);
 }
 
-void unwind_tables_preload(struct unwind_tables *tables, const struct module *module,
+void unwind_tables_preload(struct unwind_tables *tables, const struct loaded_module *module,
                            uint64_t deadline)
 {
     uint64_t start, end;
@@ -206,8 +208,8 @@ void unwind_tables_preload(struct unwind_tables *tables, const struct module *mo
     own->cfi = NULL;
 }
 
-struct unwind_row unwind_tables_row(struct unwind_tables *tables, const struct module *module,
-                                    uint64_t address)
+struct unwind_row unwind_tables_row(struct unwind_tables *tables,
+                                    const struct loaded_module *module, uint64_t address)
 {
     struct unwind_row row = {.kind = ROW_NONE};
 
@@ -227,7 +229,7 @@ struct unwind_row unwind_tables_row(struct unwind_tables *tables, const struct m
     return row;
 }
 
-void unwind_tables_drop(struct unwind_tables *tables, const struct module *module)
+void unwind_tables_drop(struct unwind_tables *tables, const struct loaded_module *module)
 {
     struct module_tables *own = table_find(&tables->modules, module->id);
 

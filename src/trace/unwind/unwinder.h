@@ -1,7 +1,9 @@
 /* Unwind tables for the kernel, and the host build of the unwinder. */
 #pragma once
 
-#include "process/target.h"
+#include "model/epoch.h"
+#include "process/layout.h"
+#include "process/memory.h"
 
 /* Where the tables go. */
 struct unwind_sink {
@@ -17,12 +19,12 @@ struct unwind_tables *unwind_tables_new(const struct unwind_sink *sink);
 void unwind_tables_free(struct unwind_tables *tables);
 
 /* Loads a module's pages in order, until all are loaded or clock_thread_ns passes `deadline`. */
-void unwind_tables_preload(struct unwind_tables *tables, const struct module *module,
+void unwind_tables_preload(struct unwind_tables *tables, const struct loaded_module *module,
                            uint64_t deadline);
 /* The row at a link-time address. Loads its page, so that the kernel has it next time. */
-struct unwind_row unwind_tables_row(struct unwind_tables *tables, const struct module *module,
-                                    uint64_t address);
-void unwind_tables_drop(struct unwind_tables *tables, const struct module *module);
+struct unwind_row unwind_tables_row(struct unwind_tables *tables,
+                                    const struct loaded_module *module, uint64_t address);
+void unwind_tables_drop(struct unwind_tables *tables, const struct loaded_module *module);
 
 struct stack_copy {
     ARRAY(struct stack_page_event *) pages;

@@ -1,5 +1,5 @@
 /* What code was where, against a model that keeps every page at every moment. */
-#include "process/target.h"
+#include "process/layout.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -16,13 +16,13 @@
 #define MODULES 3
 
 struct meaning {
-    const struct module *module; /* NULL for an unmapped page */
+    const struct loaded_module *module; /* NULL for an unmapped page */
     uint64_t bias;
 };
 
 struct world {
     struct layout layout;
-    struct module modules[MODULES];
+    struct loaded_module modules[MODULES];
     struct meaning pages[STEPS + 1][PAGES]; /* after each step, whose number is its time */
     uint64_t seed;
 };
@@ -31,7 +31,7 @@ static void map_something(struct world *world, uint64_t time)
 {
     uint64_t first = random_next(&world->seed) % PAGES;
     uint64_t end = first + 1 + random_next(&world->seed) % 12;
-    struct mapping mapping = {
+    struct exec_mapping mapping = {
         .start = first * PAGE,
         .end = (end < PAGES ? end : PAGES) * PAGE,
         .bias = random_next(&world->seed) % 2 * PAGE,
@@ -51,7 +51,7 @@ static void assert_history(const struct world *world, uint64_t from, uint64_t no
         for (uint64_t page = 0; page < PAGES; page++) {
             const struct meaning *meaning = &world->pages[time][page];
             uint64_t address = page * PAGE + (time % 2 ? PAGE - 1 : 0);
-            const struct mapping *found = layout_find(&world->layout, address, time);
+            const struct exec_mapping *found = layout_find(&world->layout, address, time);
 
             /* A mapping is often learnt of late, so it also stands for the gap before it. */
             if (!meaning->module) {
@@ -123,22 +123,21 @@ static void a_line_of_maps_is_read_back(void **state)
         bool executable = random_next(&seed) % 4;
         char *line = text_format("%08lx-%08lx r-%cp %08lx 103:0a %lu %*s%s\n", start, end,
                                  executable ? 'x' : '-', offset, inode, round % 20, "", path);
-        struct region region;
+        struct maps_entry entry;
 
         /* Any start of it is safe to parse, which the sanitizers check. */
         char *part = text_format("%.*s", (int)(random_next(&seed) % strlen(line)), line);
-        if (region_parse(part, &region))
-            assert_int_equal(strncmp(region.path, path, strlen(region.path)), 0);
+        if (maps_entry_parse(part, &entry))
+            assert_int_equal(strncmp(entry.path, path, strlen(entry.path)), 0);
         free(part);
 
-        assert_int_equal(region_parse(line, &region), executable);
-        if (executable) {
-            assert_int_equal(region.start, start);
-            assert_int_equal(region.end, end);
-            assert_int_equal(region.offset, offset);
-            assert_int_equal(region.inode, inode);
-            assert_string_equal(region.path, path);
-        }
+        assert_true(maps_entry_parse(line, &entry));
+        assert_int_equal(entry.is_executable, executable);
+        assert_int_equal(entry.start, start);
+        assert_int_equal(entry.end, end);
+        assert_int_equal(entry.offset, offset);
+        assert_int_equal(entry.inode, inode);
+        assert_string_equal(entry.path, path);
         free(line);
     }
 }

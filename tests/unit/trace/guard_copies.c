@@ -44,7 +44,7 @@ static void a_breakpoint_gets_the_files_byte_also_beside_another(void **state)
 
     (void)state;
     copy.bytes[SITE] = copy.bytes[SITE + 1] = BREAKPOINT;
-    assert_true(restore(&copy, proc_stack_start(getpid())));
+    assert_true(restore(&copy, proc_stat(getpid()).stack_start));
     assert_int_equal(copy.bytes[SITE], SITE + 1);
     assert_int_equal(copy.bytes[SITE + 1], BREAKPOINT);
 }
@@ -57,7 +57,7 @@ static void the_same_value_in_a_hooks_jump_stays(void **state)
 
     (void)state;
     memcpy(copy.bytes + SITE - 3, jump, sizeof(jump));
-    assert_true(restore(&copy, proc_stack_start(getpid())));
+    assert_true(restore(&copy, proc_stat(getpid()).stack_start));
     assert_memory_equal(copy.bytes + SITE - 3, jump, sizeof(jump));
 }
 
@@ -67,7 +67,7 @@ static void a_thread_that_runs_another_program_by_now_is_left_alone(void **state
 
     (void)state;
     copy.bytes[SITE] = BREAKPOINT;
-    assert_false(restore(&copy, proc_stack_start(getpid()) + 16));
+    assert_false(restore(&copy, proc_stat(getpid()).stack_start + 16));
     assert_int_equal(copy.bytes[SITE], BREAKPOINT);
 }
 

@@ -1,5 +1,6 @@
 /* Reading blocks changes nothing in the process that has them. */
-#include "process/target.h"
+#include "process/memory.h"
+#include "process/proc.h"
 #include "trace/estimate/estimate.h"
 
 #include <fcntl.h>

@@ -16,7 +16,7 @@
 
 struct fixture {
     struct modules modules;
-    struct module *module;
+    struct loaded_module *module;
     struct cfi *cfi;
     struct unwind_tables *tables;
     uint64_t start, end;
