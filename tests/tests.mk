@@ -1,8 +1,9 @@
 # Each tests/unit/FOLDER/NAME.c and tests/integration/FOLDER/NAME.c is one cmocka program, under the
-# folder of src/ that it tests most. Integration tests trace the programs of tests/targets. All are
-# found by wildcard.
+# folder of src/ that it tests most. A test that needs root or BPF is an integration test; these
+# trace the programs of tests/targets. All are found by wildcard.
 #
 # make test                          every test, plain and then under ASan and UBSan
+# make test-unit                     the unit tests, plain; they need no root
 # make test PASSES=plain             one pass: plain or sanitized
 # make test ONLY='unit/% %/stacks'   the programs that match a pattern
 # make test ONLY=%/peak NAME='*us*'  the tests whose names match
@@ -24,7 +25,7 @@ find_tool = $(firstword $(shell command -v $1) $(wildcard build/clang-14/$1))
 CLANG_FORMAT ?= $(or $(call find_tool,clang-format-14),clang-format-14)
 CLANG_TIDY   ?= $(or $(call find_tool,clang-tidy-14),clang-tidy-14)
 
-.PHONY: test test-programs test-targets sanitized-programs lint format
+.PHONY: test test-unit test-programs test-targets sanitized-programs lint format
 
 # ---- Programs to trace. They are never sanitized, so both passes share them. ----
 
@@ -112,6 +113,10 @@ test: $(if $(filter plain,$(PASSES)),test-programs) \
 	@tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
 		$(if $(filter plain,$(PASSES)),$(TESTS:%=$(BUILD)/tests/%)) \
 		$(if $(filter sanitized,$(PASSES)),$(TESTS:%=$(SANITIZED)/tests/%))
+
+test-unit:
+	@$(MAKE) --no-print-directory test PASSES=plain \
+		ONLY='$(filter unit/%,$(TESTS))' JOBS=$(shell nproc)
 
 # ---- Lint. A stamp for each file and check makes it incremental and parallel. ----
 

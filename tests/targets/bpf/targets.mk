@@ -22,4 +22,4 @@ endef
 $(foreach version,$(BPF_CLANGS), \
 	$(eval $(call bpf_objects_of,$(version),$(call find_tool,clang-$(version)))))
 
-test-targets: $(if $(filter $(ONLY),integration/verifier),$(BPF_CLANGS:%=bpf-objects-%))
+test-targets: $(if $(filter $(ONLY),integration/trace/verifier),$(BPF_CLANGS:%=bpf-objects-%))

@@ -9,10 +9,8 @@
 #include <sqlite3.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#define NOBODY 65534
 #define OPTIONS(...) (&(struct recorder_options){__VA_ARGS__})
 
 static struct error error;
@@ -251,41 +249,6 @@ static void every_report_tells_of_an_earlier_loss(void **state)
           "test $(grep -c '\"losses\":{\"blocks\":1}' lines) = 3");
 }
 
-static void assert_owner_reads_unfinished(const char *recording)
-{
-    int status;
-    pid_t child = fork();
-
-    if (!child)
-        _exit(setgid(NOBODY) || setuid(NOBODY) || export_json(recording, "open/out"));
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-    shell("grep '\"finished\":false' open/out | grep -q '\"allocations\":8,' && rm open/out");
-}
-
-static void its_owner_reads_it_while_written_and_after_a_crash(void **state)
-{
-    int status;
-
-    (void)state;
-    shell("chmod 755 . && mkdir -m 777 open");
-    pid_t writer = fork();
-    if (!writer) {
-        setenv("SUDO_UID", "65534", 1);
-        begin(OPTIONS(.recording = "r.db"), 2);
-        raise(SIGSTOP);
-        _exit(1);
-    }
-    assert_int_equal(waitpid(writer, &status, WUNTRACED), writer);
-    assert_owner_reads_unfinished("r.db");
-    refused(OPTIONS(.recording = "r.db", .force = true), -EBUSY);
-    kill(writer, SIGKILL);
-    assert_int_equal(waitpid(writer, &status, 0), writer);
-    shell("cp -p r.db alone.db");
-    assert_owner_reads_unfinished("r.db");
-    assert_owner_reads_unfinished("alone.db");
-}
-
 static void no_output_overwrites_a_recording_or_another_output(void **state)
 {
     struct recorder *recorder = NULL;
@@ -304,18 +267,6 @@ static void no_output_overwrites_a_recording_or_another_output(void **state)
     recorder_close(recorder);
     shell("cmp r.db copy && grep -q kept text && test \"$(echo *)\" = 'copy r.db text'");
     record(OPTIONS(.recording = "r.db", .force = true, .csv = "/dev/null", .json = "/dev/null"));
-}
-
-static void only_trusted_links_are_followed(void **state)
-{
-    (void)state;
-    shell("mkdir real && echo kept > real/file && ln -s real own && ln -s real dir && "
-          "ln -s real/file link && ln -s real/file r.db-wal && chown -h 65534 dir link r.db-wal");
-    refused(OPTIONS(.csv = "link"), -EPERM);
-    refused(OPTIONS(.recording = "dir/r.db"), -EPERM);
-    record(OPTIONS(.recording = "r.db", .csv = "own/rows"));
-    shell("test -s real/rows");
-    assert_holds("real/file", "kept\n");
 }
 
 static void a_failed_write_leaves_the_recording_readable(void **state)
@@ -371,9 +322,7 @@ int main(void)
         WORKBENCH_TEST(a_heap_is_not_measured_before_its_first_window),
         WORKBENCH_TEST(windows_give_only_what_they_can_support),
         WORKBENCH_TEST(every_report_tells_of_an_earlier_loss),
-        WORKBENCH_TEST(its_owner_reads_it_while_written_and_after_a_crash),
         WORKBENCH_TEST(no_output_overwrites_a_recording_or_another_output),
-        WORKBENCH_TEST(only_trusted_links_are_followed),
         WORKBENCH_TEST(a_failed_write_leaves_the_recording_readable),
         WORKBENCH_TEST(foreign_and_damaged_files_are_refused),
     };

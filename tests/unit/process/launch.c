@@ -150,23 +150,6 @@ static void a_static_program_maps_only_itself(void **state)
     launch_close(launch);
 }
 
-static void under_sudo_the_command_runs_as_the_invoker(void **state)
-{
-    (void)state;
-    if (geteuid() != 0) {
-        print_message("skipped: changing user needs root\n");
-        skip();
-    }
-    setenv("SUDO_UID", "65534", 1);
-    setenv("SUDO_GID", "65534", 1);
-    assert_int_equal(status_of(COMMAND("sh", "-c",
-                                       "test \"$(id -u) $(id -ru) $(id -G) $USER $HOME\" = "
-                                       "\"65534 65534 $(id -G nobody) nobody $(echo ~nobody)\"")),
-                     0);
-    setenv("SUDO_UID", "4294967295", 1);
-    assert_int_equal(status_of(COMMAND("true")), 1);
-}
-
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -178,7 +161,6 @@ int main(void)
         TEST(a_command_that_is_not_released_never_runs),
         TEST(a_script_maps_its_interpreter_and_libraries_in_order),
         TEST(a_static_program_maps_only_itself),
-        TEST(under_sudo_the_command_runs_as_the_invoker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,7 +38,7 @@ enum {
     REQUEST_ACTUAL = PARSED_ACTUAL + BUFFER_ACTUAL + QUEUED_ACTUAL,
 };
 
-#define LIVE_AFTER(requests) (10 * CONFIG_ACTUAL + (requests) / 2 * LEAKED_ACTUAL + QUEUED_ACTUAL)
+#define LIVE_AFTER_PUTS(puts) (10 * CONFIG_ACTUAL + (puts)*LEAKED_ACTUAL + QUEUED_ACTUAL)
 
 /* What a sample stands for, in whole nanoseconds. */
 static const double AT_99_HZ = 10101010, AT_11_HZ = 90909090;
@@ -169,7 +169,7 @@ static void exact_totals_are_the_programs(void **state)
            IS("frees", 3 + 80 * 3 - 1), IS("freed_requested", 3 * INDEX + 80 * REQUEST - QUEUED),
            IS("freed_actual", 3 * INDEX_ACTUAL + 80 * REQUEST_ACTUAL - QUEUED_ACTUAL),
            IS("live_blocks", 10 + 40 + 1), IS("live_requested", 10 * CONFIG + 40 * LEAKED + QUEUED),
-           IS("live_actual", LIVE_AFTER(80)),
+           IS("live_actual", LIVE_AFTER_PUTS(40)),
            IS("peak_actual", 10 * CONFIG_ACTUAL + 3 * INDEX_ACTUAL), IS("largest_request", INDEX),
            IS("temporary_allocations", 1 + 80), IS("older_frees", 0), IS("failed_allocations", 0),
            IS("truncated_allocations", 0));
@@ -183,8 +183,8 @@ static void exact_totals_are_the_programs(void **state)
     char row[128];
     snprintf(row, sizeof(row), "\n1000, %d, %d, %d, %d, %d, %d\n",
              10 * CONFIG + 3 * INDEX + 20 * REQUEST + 10 * LEAKED,
-             10 * CONFIG_ACTUAL + 3 * INDEX_ACTUAL, LIVE_AFTER(20), INDEX, 10 + 3 + 20 * 3 + 10,
-             3 + 20 * 3 - 1);
+             10 * CONFIG_ACTUAL + 3 * INDEX_ACTUAL, LIVE_AFTER_PUTS(10), INDEX,
+             10 + 3 + 20 * 3 + 10, 3 + 20 * 3 - 1);
     export("exact.db", "--format csv");
     assert_says(row);
 }
@@ -234,6 +234,11 @@ static void frames_keep_their_names_and_addresses(void **state)
            READS("file", "/opt/recording/example.c"), IS("line", 33),
            READS("module", "/opt/recording/example"), READS("address", "0x12c5"));
 
+    report("exact.db", "--split-threads");
+    EXPECT("stacks.0", IS("thread", 27921));
+    run("export --format pprof -o -", "exact.db", "| gunzip | tr -d '\\0'");
+    assert_says("555be9a02f2263be3d56199f27a319f812b93f28"); /* the program's build id */
+
     export("exact.db", "--format jeprof");
     assert_says("\n@ 0x1213 0x13ec 0x1527 0x7f1850b1124a 0x7f1850b11305 0x1131\n");
     assert_says("\n7f1850b10000-7f1850c66000 r-xp 00026000 00:00 0 /usr/lib/x86_64-linux-gnu/libc");
@@ -277,8 +282,8 @@ static void marks_and_snapshots_are_all_there(void **state)
            READS("frames.0.function", "build_index"));
     EXPECT("snapshots.1", IS("number", 2), READS("kind", "event"), READS("label", "serve"),
            IS("event", 20), IS("time_ns", 958507388), READS("merged", "false"),
-           IS("live_actual", LIVE_AFTER(20)));
-    EXPECT("snapshots.4", IS("number", 5), IS("event", 80), IS("live_actual", LIVE_AFTER(80)));
+           IS("live_actual", LIVE_AFTER_PUTS(10)));
+    EXPECT("snapshots.4", IS("number", 5), IS("event", 80), IS("live_actual", LIVE_AFTER_PUTS(40)));
     EXPECT("marks.0", READS("kind", "child"), IS("pid", 27921), IS("time_ns", 2538544));
     EXPECT("large_requests.2", IS("size", INDEX), READS("frames.0.function", "build_index"));
     EXPECT_STACKS("exact.db", "--snapshot 3 --weight count", IS("load_config", 10),
@@ -316,13 +321,13 @@ static void the_other_figures_cover_the_time_that_was_kept(void **state)
            IS("start_ns", 750267255), IS("end_ns", 4023269872), IS("events", 65));
     EXPECT("totals", IS("allocations", 65 * 3 + 33),
            IS("allocated_requested", 65 * REQUEST + 33 * LEAKED), IS("frees", 65 * 3),
-           IS("freed_actual", 65 * REQUEST_ACTUAL), IS("live_actual", LIVE_AFTER(80)),
+           IS("freed_actual", 65 * REQUEST_ACTUAL), IS("live_actual", LIVE_AFTER_PUTS(40)),
            IS("growth_actual", 33 * LEAKED_ACTUAL),
-           IS("peak_actual", LIVE_AFTER(80) + BUFFER_ACTUAL), IS("largest_request", BUFFER));
+           IS("peak_actual", LIVE_AFTER_PUTS(40) + BUFFER_ACTUAL), IS("largest_request", BUFFER));
     EXPECT("scopes", IS("0.calls", 33), IS("0.added", 33 * LEAKED_ACTUAL), IS("1.calls", 32),
            IS("1.added", 0));
     EXPECT("snapshots", IS("", 7), IS("0.number", 2), IS("0.event", 20),
-           IS("0.live_actual", LIVE_AFTER(20)), IS("6.number", 8));
+           IS("0.live_actual", LIVE_AFTER_PUTS(10)), IS("6.number", 8));
     EXPECT_STACKS("trimmed.db", "--view alloc --weight count", IS("serve;enqueue", 65),
                   IS("serve;open_buffer", 65), IS("serve;parse", 65), IS("serve;remember", 33));
     EXPECT_STACKS("trimmed.db", "--view peak --weight count", IS("load_config", 10),
@@ -361,7 +366,8 @@ static void the_windowed_leak_is_the_only_suspect(void **state)
 {
     (void)state;
     report("windowed.db", "--view leaks");
-    EXPECT("stacks", IS("", 1));
+    EXPECT("", IS("stacks", 1), IS("smallest_leak.one_in_allocations", 810),
+           IS("smallest_leak.large_block_bytes", 128 << 10));
     /* The range ends at the process's anonymous memory. */
     EXPECT("stacks.0", READS("frames.0.function", "remember"), READS("evidence", "unchanged"),
            IS("samples", 326), IS("actual", 75228820), IS("ranges.actual.low", 13047679),
