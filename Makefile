@@ -36,6 +36,7 @@ SOURCES  := $(filter-out src/app/main.c $(foreach folder,$(LEFT_OUT),src/$(folde
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY  := $(BUILD)/libmemtrace.a
 SKELETON := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
+BUNDLES  := $(addprefix $(GENERATED)/report/,flame/svg.bundle.js html/page/main.bundle.js)
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -54,9 +55,13 @@ $(BUILD)/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) -MD -MP -c -o $@ $<
 
-# Scripts and styles are assembled into the objects of their folder.
-$(BUILD)/src/report/flame/svg_canvas.o: src/report/flame/svg.js
-$(BUILD)/src/report/html/page.o: $(wildcard src/report/html/page/*)
+# The SVG and the HTML page each hold one script, which esbuild bundles from its modules.
+$(GENERATED)/%.bundle.js: src/%.js $(shell find src -name '*.js')
+	esbuild --bundle --target=es2019 --charset=utf8 --log-level=warning --outfile=$@ $<
+
+EMBEDDERS := $(addprefix $(BUILD)/src/report/,flame/svg_canvas.o html/page.o)
+$(EMBEDDERS): HOST_CFLAGS += -Wa,-I,$(GENERATED)
+$(EMBEDDERS): $(BUNDLES) $(addprefix src/report/html/page/,page.html page.css)
 
 # usage: $(call compile_bpf,COMPILER)
 # Linking drops the DWARF, which the kernel has no use for, and keeps the BTF.

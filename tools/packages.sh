@@ -3,7 +3,7 @@
 # Sourced from the repository's root.
 
 declare -A PACKAGES=(
-    [build]="bpftool clang gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
+    [build]="bpftool clang esbuild gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
         libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev
         dpkg-dev libcurl4-openssl-dev libmicrohttpd-dev libncurses-dev"
     [lint]="eslint flake8 mypy node-typescript shellcheck"

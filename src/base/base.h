@@ -8,6 +8,12 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
+/* Defines `name` as the text of a file, which is looked for in the repository and then among the
+ * generated files. The Makefile has to know of it. */
+#define EMBED_TEXT(name, file)                                                              \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
+    extern const char(name)[] __attribute__((visibility("hidden")))
+
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL

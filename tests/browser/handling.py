@@ -98,6 +98,27 @@ class Handling(PageTest):
         self.press("?")
         self.assertEqual(self.each("#help", "it.open"), [True])
 
+    def test_an_svg_zooms_searches_and_follows_the_keys(self) -> None:
+        picture = self.directory / "graph.svg"
+        view = ("--view", "alloc", "--pid", "100")
+        self.memtrace("export", "exact", "--format", "svg", "-o", str(picture), *view)
+        self.browser.navigate(picture.absolute().as_uri())
+        share = (self.report("exact", "--focus", "^odd$", *view)["view_total"]["actual"]
+                 / self.report("exact", *view)["view_total"]["actual"])
+        width = self.box("#graph g", "all")["width"]
+        self.assertAlmostEqual(self.box("#graph g", "odd")["width"], share * width, delta=1)
+        self.click("#graph g", "odd")
+        self.assertAlmostEqual(self.box("#graph g", "odd")["width"], width, delta=1)
+        self.assertNotIn("even", self.each("#graph g:not(.hidden)"))
+        self.press("ArrowDown")
+        self.assertEqual(self.each("#tip:not(.hidden) tspan")[0], self.each("#graph .below")[-1])
+        self.browser.evaluate("window.prompt = () => '^odd$'")
+        self.press("/")
+        self.assertEqual(self.text("#matched"), f"{100 * share:.1f}% matches")
+        self.press("Escape")
+        self.assertEqual(self.each("#graph .below, #graph .found"), [])
+        self.assertIn("even", self.each("#graph g:not(.hidden)"))
+
     def test_the_flame_graph_zooms_searches_and_inverts(self) -> None:
         self.open("exact", "--view", "alloc", "--pid", "200")
         report = self.report("exact", "--view", "alloc", "--pid", "200", "--focus", "^odd$")

@@ -42,7 +42,8 @@ class PageTest(unittest.TestCase):
         self.browser.requests.clear()
         self.assertEqual(problems, [])
         self.assertEqual([url for url in requests
-                          if not url.startswith("data:") and not url.endswith(".html")], [])
+                          if not url.startswith("data:") and not url.endswith((".html", ".svg"))],
+                         [])
 
     def memtrace(self, command: str, recording: str, *options: str) -> str | None:
         """Gives None if memtrace refuses."""

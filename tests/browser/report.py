@@ -1,6 +1,7 @@
 """usage: report.py MEMTRACE DIRECTORY TRACED [TEST...]
 
-Run by tests/integration/report/html.c, which makes the recordings in DIRECTORY and the traced one."""
+Run by tests/integration/report/html.c, which makes the recordings in DIRECTORY and the traced
+one."""
 
 import sys
 import unittest

@@ -19,11 +19,7 @@
 /* In bytes of markup. With MOST_FLAMES it bounds the file's size. */
 #define LONGEST_NAME 400
 
-__asm__(".pushsection .rodata\n"
-        "svg_script: .incbin \"src/report/flame/svg.js\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char svg_script[] __attribute__((visibility("hidden")));
+EMBED_TEXT(svg_script, "report/flame/svg.bundle.js");
 
 static const char style[] =
     "text{font:12px 'DejaVu Sans Mono',Menlo,Consolas,monospace;fill:#1f2328;white-space:pre}\n"
@@ -33,7 +29,7 @@ static const char style[] =
     "#controls text{text-anchor:end;font-size:13px}\n"
     "#controls .button{fill:#0b57d0;cursor:pointer}\n"
     "#graph g{cursor:pointer}\n"
-    "#graph g:hover rect{stroke:#1f2328}\n"
+    "#graph g:hover rect,#graph .cursor rect{stroke:#1f2328}\n"
     "#graph text,#tip{pointer-events:none}\n"
     "#tip rect{fill:#1f2328;opacity:.94}\n"
     "#tip text{fill:#fff}\n"

@@ -9,48 +9,13 @@
 #include <string.h>
 #include <sys/random.h>
 
-#define INCLUDE(file) ".incbin \"src/report/html/page/" file "\"\n"
-
-/* Each script comes after those whose constants it uses as it loads. */
-// clang-format off
-__asm__(".pushsection .rodata\n"
-        "page_body:" INCLUDE("page.html") ".byte 0\n"
-        "page_style:" INCLUDE("page.css") ".byte 0\n"
-        "page_script:"
-        INCLUDE("words.js") INCLUDE("quantity.js") INCLUDE("data.js") INCLUDE("dom.js")
-        INCLUDE("stacks.js") INCLUDE("totals.js") INCLUDE("profiles.js") INCLUDE("state.js")
-        INCLUDE("table.js") INCLUDE("summary.js") INCLUDE("lanes.js") INCLUDE("timeline.js")
-        INCLUDE("tree.js") INCLUDE("flame.js") INCLUDE("lists.js") INCLUDE("sizes.js")
-        INCLUDE("scopes.js") INCLUDE("explorer.js") INCLUDE("main.js") ".byte 0\n"
-        ".popsection");
-// clang-format on
-extern const char page_body[] __attribute__((visibility("hidden")));
-extern const char page_style[] __attribute__((visibility("hidden")));
-extern const char page_script[] __attribute__((visibility("hidden")));
+EMBED_TEXT(page_body, "src/report/html/page/page.html");
+EMBED_TEXT(page_style, "src/report/html/page/page.css");
+EMBED_TEXT(page_script, "report/html/page/main.bundle.js");
 
 #define POLICY                                                                         \
     "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; img-src data:; " \
     "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-
-static bool starts_with(const char *text, const char *start)
-{
-    return !strncmp(text, start, strlen(start));
-}
-
-/* The files are modules, so that the linters see what each uses. Here they become one. */
-static void write_script(FILE *out)
-{
-    for (const char *line = page_script; *line;) {
-        if (starts_with(line, "import "))
-            line = strchr(line, ';') + 1;
-        else if (starts_with(line, "export "))
-            line += strlen("export ");
-
-        const char *next = strchr(line, '\n') + 1;
-        fwrite(line, 1, (size_t)(next - line), out);
-        line = next;
-    }
-}
 
 static int write_page(FILE *out, struct chronicle *chronicle, struct error *error)
 {
@@ -72,9 +37,8 @@ static int write_page(FILE *out, struct chronicle *chronicle, struct error *erro
             nonce, nonce, nonce, page_style, page_body);
     document_write(packer, chronicle);
     fclose(packer);
-    fprintf(out, "</script>\n<script type=\"module\" nonce=\"%s\">\n", nonce);
-    write_script(out);
-    fputs("</script>\n</html>\n", out);
+    fprintf(out, "</script>\n<script type=\"module\" nonce=\"%s\">\n%s</script>\n</html>\n", nonce,
+            page_script);
     return 0;
 }
 

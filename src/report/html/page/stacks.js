@@ -1,4 +1,5 @@
 // The stacks of the page's rows, and their calls.
+import {matcher} from '../../flame/graph.js';
 import {make} from './dom.js';
 import {sayCount} from './words.js';
 
@@ -125,17 +126,7 @@ export class Stacks {
      * @param {string} search
      */
     matching(search) {
-        const wanted = search.toLowerCase();
-        /** @type {RegExp | null} */
-        let pattern = null;
-        try {
-            pattern = new RegExp(search, 'i');
-        } catch (notOne) {
-            // It is looked for as it stands.
-        }
-        /** @param {string} text */
-        const holds = text =>
-            text.toLowerCase().includes(wanted) || !!pattern && pattern.test(text);
+        const holds = matcher(search, true);
         return this.calls.map(call => holds(call.name) || !!call.file && holds(siteOf(call)));
     }
 

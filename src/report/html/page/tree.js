@@ -90,20 +90,6 @@ export class Tree {
     }
 
     /**
-     * The deepest frame that some keys lead to.
-     * @param {string[]} keys
-     */
-    follow(keys) {
-        let frame = this.root;
-        for (const key of keys) {
-            const child = this.childrenOf(frame).find(one => one.key === key);
-            if (!child) break;
-            frame = child;
-        }
-        return frame;
-    }
-
-    /**
      * All that is said of a frame when it is pointed at.
      * @param {Frame} frame
      */
@@ -130,14 +116,4 @@ export class Tree {
             sites: [...sites].sort((one, other) => other[1] - one[1]),
         };
     }
-}
-
-/**
- * From the root's child down to the frame.
- * @param {Frame} frame
- */
-export function lineageOf(frame) {
-    const lineage = [];
-    for (let one = frame; one.parent; one = one.parent) lineage.push(one);
-    return lineage.reverse();
 }
