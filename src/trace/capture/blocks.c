@@ -25,7 +25,7 @@ static void add_to_base(struct rebase *rebase, const struct block_key *place,
     struct sums *sums = table_put(&rebase->sums, image->id);
     struct count count =
         count_in_cohort(COUNT_BASE, known->stack, cohort_of(block->born, capture->last_drained));
-    struct weight weight = {1, 1, 1};
+    struct sample_weight weight = {1, 1, 1};
     if (image->drained_mode == HEAP_SAMPLED)
         weight = weight_of_sample(block->requested, capture->options.sample_bytes);
     if (!sums->by_key.value_size)

@@ -96,7 +96,7 @@ void sightings_take(struct capture *capture, const struct block_event *event)
 
     struct survivors *survivors = survivors_of(capture, image);
     if (event->header.type == EVENT_FREED) {
-        if (survivors_depart(survivors, event->address, event->header.time, &block))
+        if (survivors_note_free(survivors, event->address, event->header.time, &block))
             note(capture, image, sighting_of(COUNT_FREE, &block), event->temporary);
         return;
     }
@@ -110,7 +110,7 @@ void sightings_take(struct capture *capture, const struct block_event *event)
         .epoch = event->epoch,
         .time = event->header.time,
     };
-    survivors_arrive(survivors, &block);
+    survivors_note_allocation(survivors, &block);
     note(capture, image, sighting_of(COUNT_ALLOC, &block), false);
 }
 

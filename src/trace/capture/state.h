@@ -8,7 +8,9 @@
 #include "process/traceable.h"
 #include "trace/capture/capture.h"
 #include "trace/capture/mapped_regions.h"
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/budget.h"
+#include "trace/estimate/peek.h"
+#include "trace/estimate/survivors.h"
 #include "trace/guard/client.h"
 #include "trace/unwind/unwinder.h"
 
@@ -143,7 +145,7 @@ struct sighting {
     uint32_t epoch;
     uint64_t requested;
     uint64_t actual;
-    struct weight weight;
+    struct sample_weight weight;
     uint32_t origin;
 };
 

@@ -89,7 +89,7 @@ static void weigh(struct image *image, struct window_facts *facts)
     for (size_t i = image->weighed; i < image->sightings.count; i++)
         facts->calls += image->sightings.items[i].kind == COUNT_ALLOC;
 
-    struct weight weight = weight_of_window(facts);
+    struct sample_weight weight = weight_of_window(facts);
     for (; image->weighed < image->sightings.count; image->weighed++)
         image->sightings.items[image->weighed].weight = weight;
     if (image->survivors)
@@ -100,7 +100,7 @@ static void discard(struct image *image)
 {
     image->sightings.count = image->weighed;
     if (image->survivors)
-        survivors_discard_newcomers(image->survivors);
+        survivors_discard_window(image->survivors);
 }
 
 /* A window that a cut has ended at once says nothing of the process, so the worst is assumed. */

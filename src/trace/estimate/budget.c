@@ -1,4 +1,4 @@
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/budget.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/fingerprint.h"
 
 #include "bpf/size_rules.h"
 
@@ -31,8 +31,8 @@ static bool is_glibc_free_link(uint64_t word, uint64_t address)
            (next % 16 == 0 && next - address + GLIBC_NEIGHBOURHOOD < 2 * GLIBC_NEIGHBOURHOOD);
 }
 
-enum verdict fingerprint_check(struct fingerprint *print, const struct block_place *place,
-                               const struct block_view *view, uint64_t secret)
+enum block_change fingerprint_check(struct fingerprint *print, const struct block_place *place,
+                                    const struct block_view *view, uint64_t secret)
 {
     bool glibc = place->rule == SIZE_GLIBC;
     size_t words = place->actual / 8 < FINGERPRINT_WORDS ? place->actual / 8 : FINGERPRINT_WORDS;
@@ -40,11 +40,11 @@ enum verdict fingerprint_check(struct fingerprint *print, const struct block_pla
 
     /* A page that was there and is not has gone back to the kernel. glibc touches every block. */
     if (view->page == PAGE_ABSENT && (print->taken || glibc))
-        return VERDICT_GONE;
+        return BLOCK_GONE;
     if (view->page != PAGE_RESIDENT)
-        return VERDICT_SAME;
+        return BLOCK_SAME;
     if (glibc && glibc_header_says_free(place, view))
-        return VERDICT_GONE;
+        return BLOCK_GONE;
 
     for (size_t i = 0; i < words; i++) {
         uint64_t state = view->words[i] ^ secret ^ place->address * (2 * i + 1);
@@ -57,10 +57,10 @@ enum verdict fingerprint_check(struct fingerprint *print, const struct block_pla
     print->taken = true;
     print->changed |= changed;
     if (!changed)
-        return VERDICT_SAME;
+        return BLOCK_SAME;
     if (glibc && changed & 1 && is_glibc_free_link(view->words[0], place->address))
-        return VERDICT_GONE;
+        return BLOCK_GONE;
 
     size_t ever = (size_t)__builtin_popcount(print->changed);
-    return ever > MOST_WRITTEN_WORDS || ever == words ? VERDICT_GONE : VERDICT_WRITTEN;
+    return ever > MOST_WRITTEN_WORDS || ever == words ? BLOCK_GONE : BLOCK_WRITTEN;
 }

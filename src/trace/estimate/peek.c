@@ -1,6 +1,5 @@
-/* Reads a little of many blocks, and only from pages that are resident. */
+#include "trace/estimate/peek.h"
 #include "process/memory.h"
-#include "trace/estimate/estimate.h"
 
 #include <errno.h>
 #include <string.h>

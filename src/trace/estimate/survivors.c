@@ -1,10 +1,10 @@
 /* docs/reference/leaks.md explains the method. */
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/survivors.h"
 
 #include <stdlib.h>
 
 #define MOST_SURVIVORS 16384
-#define SAMPLE_PER_STACK 48 /* of one window's newcomers */
+#define SAMPLE_PER_STACK 48 /* of the blocks of one window */
 #define SAMPLE_PER_WINDOW 512
 #define FIRST_CHECK_NS (500 * NS_PER_MS)
 #define LONGEST_UNCHECKED_NS (8 * NS_PER_S)
@@ -16,11 +16,11 @@
 /* Where contents say nothing, survivors count once they are this many times older than any of their
  * stack that a window caught dying. */
 #define HORIZON_FACTOR 3
-#define MOST_GHOSTS 256
+#define MOST_FREED_SAMPLES 256
 
 struct survivor {
     struct seen_block block;
-    struct weight weight;
+    struct sample_weight weight;
     struct fingerprint print;
     uint64_t check_ns;
     uint64_t call;   /* its place among those of its window */
@@ -31,13 +31,13 @@ struct survivor {
 };
 
 /* What became of a stack's survivors. */
-struct record {
+struct stack_record {
     uint32_t checked;
     uint32_t gone;       /* found by a check */
     uint32_t caught;     /* by a later window */
-    uint32_t ghosts;     /* of those, checked once more after their death */
-    uint32_t blind;      /* and unchanged all the same */
-    uint32_t restless;   /* written to again and again */
+    uint32_t rechecked;  /* of those, checked once more after their death */
+    uint32_t unchanged;  /* and unchanged all the same */
+    uint32_t rewritten;  /* written to again and again */
     uint64_t horizon_ns; /* the greatest age at which one was caught */
     uint32_t present;    /* scratch: how many there are, and their total weight */
     double present_weight;
@@ -47,11 +47,11 @@ struct survivors {
     struct block_reader reader;
     uint64_t random;
     uint64_t secret;
-    struct table newcomers; /* struct survivor by address, as the next */
+    struct table window_blocks; /* struct survivor by address, as the next */
     struct table blocks;
-    struct table ghosts;   /* known to be dead, and kept to see whether a check can tell */
-    uint64_t calls;        /* seen in the open window */
-    uint64_t last_arrival; /* the latest of them that was an allocation */
+    struct table freed_samples; /* known to be dead, and kept to see whether a check can tell */
+    uint64_t calls;             /* seen in the open window */
+    uint64_t last_allocation;   /* the latest of them that was an allocation */
     uint32_t windows;
     double seen_calls;    /* by all windows */
     double unseen_calls;  /* that those stand for besides */
@@ -67,10 +67,10 @@ struct survivors *survivors_new(const struct block_reader *reader, uint64_t seed
     survivors->reader = *reader;
     survivors->random = seed;
     survivors->secret = random_next(&survivors->random);
-    survivors->newcomers = TABLE_OF(struct survivor);
+    survivors->window_blocks = TABLE_OF(struct survivor);
     survivors->blocks = TABLE_OF(struct survivor);
-    survivors->ghosts = TABLE_OF(struct survivor);
-    survivors->records = TABLE_OF(struct record);
+    survivors->freed_samples = TABLE_OF(struct survivor);
+    survivors->records = TABLE_OF(struct stack_record);
     return survivors;
 }
 
@@ -78,9 +78,9 @@ void survivors_free(struct survivors *survivors)
 {
     if (!survivors)
         return;
-    table_free(&survivors->newcomers);
+    table_free(&survivors->window_blocks);
     table_free(&survivors->blocks);
-    table_free(&survivors->ghosts);
+    table_free(&survivors->freed_samples);
     table_free(&survivors->records);
     free(survivors);
 }
@@ -90,31 +90,31 @@ size_t survivors_count(const struct survivors *survivors)
     return survivors->blocks.count;
 }
 
-static struct record *record_of(struct survivors *survivors, const struct survivor *survivor)
+static struct stack_record *record_of(struct survivors *survivors, const struct survivor *survivor)
 {
     return table_put(&survivors->records, survivor->block.stack);
 }
 
-bool survivors_depart(struct survivors *survivors, uint64_t address, uint64_t time,
-                      struct seen_block *newcomer)
+bool survivors_note_free(struct survivors *survivors, uint64_t address, uint64_t time,
+                         struct seen_block *freed)
 {
-    const struct survivor *survivor = table_find(&survivors->newcomers, address);
+    const struct survivor *survivor = table_find(&survivors->window_blocks, address);
 
     survivors->calls++;
     if (survivor) {
-        *newcomer = survivor->block;
-        return table_remove(&survivors->newcomers, address);
+        *freed = survivor->block;
+        return table_remove(&survivors->window_blocks, address);
     }
     survivor = table_find(&survivors->blocks, address);
     if (survivor && time > survivor->block.time) {
-        struct record *record = record_of(survivors, survivor);
+        struct stack_record *record = record_of(survivors, survivor);
 
         record->caught++;
-        if (survivor->print.taken && survivors->ghosts.count < MOST_GHOSTS) {
-            struct survivor *ghost = table_put(&survivors->ghosts, address);
+        if (survivor->print.taken && survivors->freed_samples.count < MOST_FREED_SAMPLES) {
+            struct survivor *sample = table_put(&survivors->freed_samples, address);
 
-            *ghost = *survivor;
-            ghost->check_ns = time + FIRST_CHECK_NS;
+            *sample = *survivor;
+            sample->check_ns = time + FIRST_CHECK_NS;
         }
         if (time - survivor->block.time > record->horizon_ns)
             record->horizon_ns = time - survivor->block.time;
@@ -123,19 +123,20 @@ bool survivors_depart(struct survivors *survivors, uint64_t address, uint64_t ti
     return false;
 }
 
-void survivors_arrive(struct survivors *survivors, const struct seen_block *block)
+void survivors_note_allocation(struct survivors *survivors, const struct seen_block *block)
 {
     struct seen_block replaced;
 
-    survivors_depart(survivors, block->place.address, block->time, &replaced);
-    *(struct survivor *)table_put(&survivors->newcomers, block->place.address) =
+    survivors_note_free(survivors, block->place.address, block->time, &replaced);
+    *(struct survivor *)table_put(&survivors->window_blocks, block->place.address) =
         (struct survivor){.block = *block, .weight = {1, 1, 1}, .call = survivors->calls};
-    survivors->last_arrival = survivors->calls;
+    survivors->last_allocation = survivors->calls;
 }
 
-static struct weight scaled(struct weight weight, double factor)
+static struct sample_weight scaled(struct sample_weight weight, double factor)
 {
-    return (struct weight){weight.likely * factor, weight.low * factor, weight.high * factor};
+    return (struct sample_weight){weight.likely * factor, weight.low * factor,
+                                  weight.high * factor};
 }
 
 struct thinning {
@@ -144,11 +145,11 @@ struct thinning {
     double overall; /* the share that is kept besides */
 };
 
-static bool keep_by_lot(uint64_t address, void *value, void *context)
+static bool keep_at_random(uint64_t address, void *value, void *context)
 {
     const struct thinning *thinning = context;
     struct survivor *survivor = value;
-    const struct record *record = record_of(thinning->survivors, survivor);
+    const struct stack_record *record = record_of(thinning->survivors, survivor);
     double chance = 1;
 
     (void)address;
@@ -167,21 +168,21 @@ static void thin(struct survivors *survivors, struct table *blocks, size_t per_s
     double expected = 0;
 
     table_each (slot, blocks) {
-        struct record *record = record_of(survivors, table_value(blocks, slot));
+        struct stack_record *record = record_of(survivors, table_value(blocks, slot));
 
         record->present = 0;
         record->present_weight = 0;
     }
     table_each (slot, blocks) {
         const struct survivor *survivor = table_value(blocks, slot);
-        struct record *record = record_of(survivors, survivor);
+        struct stack_record *record = record_of(survivors, survivor);
 
         expected += ++record->present <= per_stack;
         record->present_weight += survivor->weight.likely;
     }
 
     double overall = expected > (double)most ? (double)most / expected : 1;
-    table_filter(blocks, keep_by_lot, &(struct thinning){survivors, (double)per_stack, overall});
+    table_filter(blocks, keep_at_random, &(struct thinning){survivors, (double)per_stack, overall});
 }
 
 struct batch {
@@ -190,16 +191,16 @@ struct batch {
     ARRAY(uint64_t) gone;
 };
 
-static void note_verdict(struct survivors *survivors, struct survivor *survivor,
-                         enum verdict verdict)
+static void note_change(struct survivors *survivors, struct survivor *survivor,
+                        enum block_change change)
 {
-    struct record *record = record_of(survivors, survivor);
+    struct stack_record *record = record_of(survivors, survivor);
 
     record->checked += !survivor->checks;
-    record->gone += verdict == VERDICT_GONE;
+    record->gone += change == BLOCK_GONE;
     survivor->checks += survivor->checks < UINT8_MAX;
-    if (verdict == VERDICT_WRITTEN && survivor->writes < 2)
-        record->restless += ++survivor->writes == 2;
+    if (change == BLOCK_WRITTEN && survivor->writes < 2)
+        record->rewritten += ++survivor->writes == 2;
 }
 
 static void read_batch(struct survivors *survivors, struct batch *batch, bool is_check)
@@ -215,14 +216,14 @@ static void read_batch(struct survivors *survivors, struct batch *batch, bool is
     for (size_t i = 0; i < batch->count; i++) {
         struct survivor *survivor = batch->members[i];
         /* A block that may not be read would pass for unchanged. */
-        enum verdict verdict =
+        enum block_change change =
             views[i].page == PAGE_FORBIDDEN
-                ? VERDICT_GONE
+                ? BLOCK_GONE
                 : fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
 
         if (is_check)
-            note_verdict(survivors, survivor, verdict);
-        if (verdict == VERDICT_GONE)
+            note_change(survivors, survivor, change);
+        if (change == BLOCK_GONE)
             *array_add(&batch->gone) = places[i].address;
     }
     batch->count = 0;
@@ -247,7 +248,7 @@ static void finish_batch(struct survivors *survivors, struct batch *batch, struc
 
 struct tail {
     uint64_t first_call;
-    double factor; /* for the weights of the newcomers before it */
+    double factor; /* for the weights of the blocks before it */
 };
 
 static bool came_before_tail(uint64_t address, void *value, void *context)
@@ -267,14 +268,14 @@ void survivors_fingerprint(struct survivors *survivors)
 
     /* A busy window that ends before it has watched any frees has blocks that were just about to
      * be freed. Its last calls then take the place of that watch. */
-    if (survivors->calls >= BUSY_WINDOW_CALLS && survivors->last_arrival > tail.first_call) {
-        tail.factor = (double)survivors->last_arrival / (double)tail.first_call;
-        table_filter(&survivors->newcomers, came_before_tail, &tail);
+    if (survivors->calls >= BUSY_WINDOW_CALLS && survivors->last_allocation > tail.first_call) {
+        tail.factor = (double)survivors->last_allocation / (double)tail.first_call;
+        table_filter(&survivors->window_blocks, came_before_tail, &tail);
     }
-    thin(survivors, &survivors->newcomers, SAMPLE_PER_STACK, SAMPLE_PER_WINDOW);
-    table_each (slot, &survivors->newcomers)
-        add_to_batch(survivors, &batch, table_value(&survivors->newcomers, slot), false);
-    finish_batch(survivors, &batch, &survivors->newcomers, false);
+    thin(survivors, &survivors->window_blocks, SAMPLE_PER_STACK, SAMPLE_PER_WINDOW);
+    table_each (slot, &survivors->window_blocks)
+        add_to_batch(survivors, &batch, table_value(&survivors->window_blocks, slot), false);
+    finish_batch(survivors, &batch, &survivors->window_blocks, false);
 }
 
 static void add(struct survivors *survivors, const struct survivor *survivor)
@@ -297,14 +298,14 @@ static bool overlaps_large(const struct survivors *survivors, const struct block
     return false;
 }
 
-void survivors_admit(struct survivors *survivors, struct weight weight)
+void survivors_admit(struct survivors *survivors, struct sample_weight weight)
 {
     survivors->windows++;
     survivors->seen_calls += (double)survivors->calls;
     survivors->unseen_calls += (double)survivors->calls * (weight.likely - 1);
-    survivors->calls = survivors->last_arrival = 0;
-    table_each (slot, &survivors->newcomers) {
-        struct survivor *survivor = table_value(&survivors->newcomers, slot);
+    survivors->calls = survivors->last_allocation = 0;
+    table_each (slot, &survivors->window_blocks) {
+        struct survivor *survivor = table_value(&survivors->window_blocks, slot);
         const struct block_place *place = &survivor->block.place;
 
         if (table_find(&survivors->blocks, place->address) ||
@@ -315,13 +316,13 @@ void survivors_admit(struct survivors *survivors, struct weight weight)
         survivor->check_ns = survivor->block.time + FIRST_CHECK_NS;
         add(survivors, survivor);
     }
-    table_free(&survivors->newcomers);
+    table_free(&survivors->window_blocks);
 }
 
-void survivors_discard_newcomers(struct survivors *survivors)
+void survivors_discard_window(struct survivors *survivors)
 {
-    survivors->calls = survivors->last_arrival = 0;
-    table_free(&survivors->newcomers);
+    survivors->calls = survivors->last_allocation = 0;
+    table_free(&survivors->window_blocks);
 }
 
 void survivors_adopt(struct survivors *survivors, const struct seen_block *block)
@@ -351,28 +352,28 @@ void survivors_adopt_large(struct survivors *survivors, const struct seen_block 
                                       .large = true});
 }
 
-struct haunting {
+struct recheck {
     struct survivors *survivors;
     uint64_t now;
 };
 
-static bool keep_ghost(uint64_t address, void *value, void *context)
+static bool recheck_if_due(uint64_t address, void *value, void *context)
 {
-    const struct haunting *haunting = context;
-    struct survivors *survivors = haunting->survivors;
-    struct survivor *ghost = value;
+    const struct recheck *recheck = context;
+    struct survivors *survivors = recheck->survivors;
+    struct survivor *sample = value;
     struct block_view view;
 
     (void)address;
-    if (ghost->check_ns > haunting->now)
+    if (sample->check_ns > recheck->now)
         return true;
-    survivors->reader.read(survivors->reader.context, &ghost->block.place, &view, 1);
+    survivors->reader.read(survivors->reader.context, &sample->block.place, &view, 1);
 
-    enum verdict verdict =
-        fingerprint_check(&ghost->print, &ghost->block.place, &view, survivors->secret);
-    struct record *record = record_of(survivors, ghost);
-    record->ghosts++;
-    record->blind += verdict == VERDICT_SAME;
+    enum block_change change =
+        fingerprint_check(&sample->print, &sample->block.place, &view, survivors->secret);
+    struct stack_record *record = record_of(survivors, sample);
+    record->rechecked++;
+    record->unchanged += change == BLOCK_SAME;
     return false;
 }
 
@@ -380,7 +381,7 @@ bool survivors_check(struct survivors *survivors, uint64_t now, size_t most)
 {
     struct batch batch = {0};
 
-    table_filter(&survivors->ghosts, keep_ghost, &(struct haunting){survivors, now});
+    table_filter(&survivors->freed_samples, recheck_if_due, &(struct recheck){survivors, now});
 
     table_each (slot, &survivors->blocks) {
         struct survivor *survivor = table_value(&survivors->blocks, slot);
@@ -403,16 +404,16 @@ bool survivors_check(struct survivors *survivors, uint64_t now, size_t most)
 
 /* EVIDENCE_NONE for a block that is more likely another one at the same address. */
 static enum evidence evidence_for(const struct survivors *survivors,
-                                  const struct survivor *survivor, const struct record *record,
-                                  uint64_t now)
+                                  const struct survivor *survivor,
+                                  const struct stack_record *record, uint64_t now)
 {
     uint64_t deaths = (uint64_t)record->gone + record->caught;
-    bool blind = 2 * record->blind > record->ghosts;
+    bool hides_frees = 2 * record->unchanged > record->rechecked;
     /* Windows have missed as great a share of the deaths as of the calls. */
     bool many_died_unseen =
         record->caught * survivors->unseen_calls > survivors->seen_calls * record->checked / 2;
 
-    if (!survivor->checks || (blind && many_died_unseen &&
+    if (!survivor->checks || (hides_frees && many_died_unseen &&
                               now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns))
         return EVIDENCE_NONE;
     /* Where windows catch most blocks dying, one that has met none may be the same by chance. */
@@ -420,9 +421,9 @@ static enum evidence evidence_for(const struct survivors *survivors,
         return EVIDENCE_NONE;
     /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
     if (survivor->writes &&
-        4 * (deaths + (survivor->writes == 1 ? record->restless : 0)) > record->checked)
+        4 * (deaths + (survivor->writes == 1 ? record->rewritten : 0)) > record->checked)
         return EVIDENCE_NONE;
-    if (survivor->writes > 1 || (blind && many_died_unseen))
+    if (survivor->writes > 1 || (hides_frees && many_died_unseen))
         return EVIDENCE_WEAK;
     if (survivor->large)
         return EVIDENCE_LARGE;

@@ -1,4 +1,6 @@
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/weights.h"
+
+#include "trace/estimate/budget.h"
 
 #include <math.h>
 
@@ -11,7 +13,7 @@
 
 /* A window slows what it measures. Untraced, the same calls would have taken its length less the
  * stall; when the stall is most of the length, that difference is known only within wide bounds. */
-struct weight weight_of_window(const struct window_facts *window)
+struct sample_weight weight_of_window(const struct window_facts *window)
 {
     double length = fmax((double)window->length_ns, 1);
     double span = fmax((double)window->span_ns, length);
@@ -21,7 +23,7 @@ struct weight weight_of_window(const struct window_facts *window)
     double likely = fmax(length - stall, fmax(length / LARGEST_KNOWN_SLOWDOWN, shortest));
 
     /* Calls that come at a set pace are only delayed, and then the length is the right measure. */
-    return (struct weight){
+    return (struct sample_weight){
         .likely = span / likely,
         .low = span / length,
         .high = span /
@@ -30,11 +32,11 @@ struct weight weight_of_window(const struct window_facts *window)
     };
 }
 
-struct weight weight_of_sample(uint64_t requested, uint64_t mean_bytes)
+struct sample_weight weight_of_sample(uint64_t requested, uint64_t mean_bytes)
 {
     double weight = -1 / expm1(-fmax((double)requested, 1) / (double)mean_bytes);
 
-    return (struct weight){weight, weight, weight};
+    return (struct sample_weight){weight, weight, weight};
 }
 
 struct sum {
@@ -50,7 +52,7 @@ struct sums sums_new(void)
 }
 
 void sums_add(struct sums *sums, const struct count *key, uint64_t requested, uint64_t actual,
-              struct weight weight)
+              struct sample_weight weight)
 {
     uint32_t facts[] = {key->kind,       key->stack,     key->origin,
                         key->born_first, key->born_last, key->evidence};

@@ -1,5 +1,5 @@
 /* The budget, driven as capture drives it, against a simulated target. */
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/budget.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
-/* Verdicts on single blocks. */
-#include "trace/estimate/estimate.h"
+/* Checks of single blocks. */
+#include "trace/estimate/fingerprint.h"
 
 #include "bpf/size_rules.h"
 
@@ -17,18 +17,18 @@ static const struct block_place plain = {ADDRESS, 64, 64, SIZE_REQUESTED};
 static const struct block_place chunk = {ADDRESS, 64, 72, SIZE_GLIBC};
 static const struct block_view in_use = {PAGE_RESIDENT, 80 | 1, {1, 2, 3, 4, 5, 6, 7, 8}, 80 | 1};
 
-static enum verdict after(const struct block_place *place, const struct block_view *view)
+static enum block_change after(const struct block_place *place, const struct block_view *view)
 {
     struct fingerprint print = {0};
 
-    assert_int_equal(fingerprint_check(&print, place, &in_use, SECRET), VERDICT_SAME);
+    assert_int_equal(fingerprint_check(&print, place, &in_use, SECRET), BLOCK_SAME);
     return fingerprint_check(&print, place, view, SECRET);
 }
 
 static void two_changed_words_are_a_write_and_three_are_another_block(void **state)
 {
-    static const enum verdict expected[] = {VERDICT_SAME, VERDICT_WRITTEN, VERDICT_WRITTEN,
-                                            VERDICT_GONE};
+    static const enum block_change expected[] = {BLOCK_SAME, BLOCK_WRITTEN, BLOCK_WRITTEN,
+                                                 BLOCK_GONE};
     struct block_view view = in_use;
 
     (void)state;
@@ -45,8 +45,8 @@ static void changes_add_up_over_checks(void **state)
 
     (void)state;
     for (size_t i = 0; i < 3; view.words[i++] += 100)
-        assert_int_not_equal(fingerprint_check(&print, &plain, &view, SECRET), VERDICT_GONE);
-    assert_int_equal(fingerprint_check(&print, &plain, &view, SECRET), VERDICT_GONE);
+        assert_int_not_equal(fingerprint_check(&print, &plain, &view, SECRET), BLOCK_GONE);
+    assert_int_equal(fingerprint_check(&print, &plain, &view, SECRET), BLOCK_GONE);
 }
 
 static void a_neighbours_words_do_not_count(void **state)
@@ -55,7 +55,7 @@ static void a_neighbours_words_do_not_count(void **state)
 
     (void)state;
     memset(&view.words[8], 0xff, 8 * sizeof(*view.words));
-    assert_int_equal(after(&plain, &view), VERDICT_SAME);
+    assert_int_equal(after(&plain, &view), BLOCK_SAME);
 }
 
 static void glibcs_headers_show_a_merged_or_binned_chunk(void **state)
@@ -66,9 +66,9 @@ static void glibcs_headers_show_a_merged_or_binned_chunk(void **state)
     merged.header = 160 | 1;
     binned.next_header = 80;
     after_a_free_one.header = 80;
-    assert_int_equal(after(&chunk, &merged), VERDICT_GONE);
-    assert_int_equal(after(&chunk, &binned), VERDICT_GONE);
-    assert_int_equal(after(&chunk, &after_a_free_one), VERDICT_SAME);
+    assert_int_equal(after(&chunk, &merged), BLOCK_GONE);
+    assert_int_equal(after(&chunk, &binned), BLOCK_GONE);
+    assert_int_equal(after(&chunk, &after_a_free_one), BLOCK_SAME);
 }
 
 /* Up to glibc 2.42 the header has the mapping's length, and from 2.43 that less 16. */
@@ -86,11 +86,11 @@ static void a_mapped_chunk_is_live_in_either_layout(void **state)
             struct block_view view = {PAGE_RESIDENT, (length - less) | 2, {1, 2}, 80};
             struct fingerprint print = {0};
 
-            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), VERDICT_SAME);
+            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), BLOCK_SAME);
             view.header += 4096;
-            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), VERDICT_GONE);
+            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), BLOCK_GONE);
             view.header -= 4096 + 32;
-            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), VERDICT_GONE);
+            assert_int_equal(fingerprint_check(&print, place, &view, SECRET), BLOCK_GONE);
         }
     }
 }
@@ -125,9 +125,9 @@ static void a_free_lists_link_is_told_from_a_programs_own(void **state)
         place.address = 0x550000000000 + random_next(&random) % (1ULL << 41) / 16 * 16;
         uint64_t neighbour = place.address + 80 * (1 + random_next(&random) % 100000);
         view.words[0] = (round % 2 ? neighbour : 0) ^ place.address >> 12;
-        mistaken += after(&place, &view) != VERDICT_GONE;
+        mistaken += after(&place, &view) != BLOCK_GONE;
         view.words[0] = neighbour;
-        mistaken += after(&place, &view) != VERDICT_WRITTEN;
+        mistaken += after(&place, &view) != BLOCK_WRITTEN;
     }
     /* A hash of 16 bits misses one change in 65,536. */
     assert_in_range(mistaken, 0, 2);
@@ -139,9 +139,9 @@ static void a_returned_page_is_a_free_but_a_swapped_one_is_not(void **state)
     struct fingerprint never_touched = {0};
 
     (void)state;
-    assert_int_equal(after(&plain, &absent), VERDICT_GONE);
-    assert_int_equal(after(&chunk, &swapped), VERDICT_SAME);
-    assert_int_equal(fingerprint_check(&never_touched, &plain, &absent, SECRET), VERDICT_SAME);
+    assert_int_equal(after(&plain, &absent), BLOCK_GONE);
+    assert_int_equal(after(&chunk, &swapped), BLOCK_SAME);
+    assert_int_equal(fingerprint_check(&never_touched, &plain, &absent, SECRET), BLOCK_SAME);
 }
 
 int main(void)

@@ -1,7 +1,7 @@
 /* Reading blocks changes nothing in the process that has them. */
+#include "trace/estimate/peek.h"
 #include "process/memory.h"
 #include "process/proc.h"
-#include "trace/estimate/estimate.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

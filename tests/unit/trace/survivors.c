@@ -1,5 +1,5 @@
 /* Survivors of a simulated heap that, like jemalloc, writes nothing into a freed block. */
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/survivors.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -96,21 +96,21 @@ static uint32_t allocate(struct heap *heap, enum site site)
     for (int i = 0; i < WORDS; i++)
         heap->words[slot][i] = heap->fill == IDENTICAL ? 7 : random_next(&heap->random);
     if (heap->in_window)
-        survivors_arrive(heap->survivors, &block);
+        survivors_note_allocation(heap->survivors, &block);
     return slot;
 }
 
 static void replace(struct heap *heap, uint32_t *owner, enum site site)
 {
     uint32_t old = *owner;
-    struct seen_block newcomer;
+    struct seen_block freed;
 
     *owner = allocate(heap, site);
     if (!old)
         return;
     heap->free[heap->free_count++] = old;
     if (heap->in_window)
-        survivors_depart(heap->survivors, address_of(old), heap->now, &newcomer);
+        survivors_note_free(heap->survivors, address_of(old), heap->now, &freed);
 }
 
 static void leak(struct heap *heap)
@@ -152,23 +152,23 @@ static struct outcome simulate(enum fill fill, uint64_t seed)
     for (int i = 0; i < CACHE_BLOCKS; i++)
         replace(heap, &heap->cache[i], CACHE);
     for (int step = 0; step < STEPS; step++, heap->now += STEP_NS) {
-        uint64_t lot = random_next(&heap->random);
+        uint64_t draw = random_next(&heap->random);
 
         if (step % WINDOW_EVERY == WINDOW_STEPS) {
             survivors_fingerprint(heap->survivors);
-            survivors_admit(heap->survivors, (struct weight){weight, weight, weight});
+            survivors_admit(heap->survivors, (struct sample_weight){weight, weight, weight});
             survivors_check(heap->survivors, heap->now, 1024);
         }
         heap->in_window = step % WINDOW_EVERY < WINDOW_STEPS;
-        if (lot % LEAK_EVERY == 0)
+        if (draw % LEAK_EVERY == 0)
             leak(heap);
-        else if (lot % 5 == 1)
-            replace(heap, &heap->cache[(lot >> 32) % CACHE_BLOCKS], CACHE);
+        else if (draw % 5 == 1)
+            replace(heap, &heap->cache[(draw >> 32) % CACHE_BLOCKS], CACHE);
         else
             replace(heap, &heap->in_flight[step % IN_FLIGHT], CHURN);
     }
     /* The last window finds the process waiting for a CPU, and stands for no time but its own. */
-    survivors_admit(heap->survivors, (struct weight){1, 1, 1});
+    survivors_admit(heap->survivors, (struct sample_weight){1, 1, 1});
     return conclude(heap);
 }
 
@@ -217,7 +217,7 @@ static void watch_turnover(struct heap *heap)
         replace(heap, &heap->cache[i], CACHE);
     leak(heap);
     survivors_fingerprint(heap->survivors);
-    survivors_admit(heap->survivors, (struct weight){1, 1, 1});
+    survivors_admit(heap->survivors, (struct sample_weight){1, 1, 1});
 }
 
 /* Its contents happen to be the same at the check, though those of its dead seldom are. */
@@ -240,15 +240,15 @@ static void a_block_of_a_stack_that_windows_catch_must_outlive_one(void **state)
 static void a_free_from_before_a_blocks_birth_does_not_end_it(void **state)
 {
     struct heap *heap = heap_new(DISTINCT, 1);
-    struct seen_block newcomer;
+    struct seen_block freed;
 
     (void)state;
     heap->now = NS_PER_S;
     struct seen_block block = block_at(heap, 1, LEAK);
     survivors_adopt(heap->survivors, &block);
-    survivors_depart(heap->survivors, address_of(1), heap->now - 1, &newcomer);
+    survivors_note_free(heap->survivors, address_of(1), heap->now - 1, &freed);
     assert_int_equal(survivors_count(heap->survivors), 1);
-    survivors_depart(heap->survivors, address_of(1), heap->now + 1, &newcomer);
+    survivors_note_free(heap->survivors, address_of(1), heap->now + 1, &freed);
     assert_int_equal(survivors_count(heap->survivors), 0);
     conclude(heap);
 }

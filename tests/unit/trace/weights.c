@@ -1,5 +1,5 @@
 /* Estimates from seeded streams, against the streams' own totals. */
-#include "trace/estimate/estimate.h"
+#include "trace/estimate/weights.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -98,7 +98,7 @@ static void a_windows_range_contains_the_true_rate(void **state)
             .threads = threads,
         };
         double truth = calls + (double)(window.span_ns - window.length_ns) / gap;
-        struct weight weight = weight_of_window(&window);
+        struct sample_weight weight = weight_of_window(&window);
 
         assert_true(weight.low <= weight.likely && weight.likely <= weight.high);
         if (truth < 0.999 * calls * weight.low || truth > 1.001 * calls * weight.high)
@@ -110,7 +110,7 @@ static void a_windows_range_contains_the_true_rate(void **state)
 static void a_window_that_hardly_slows_its_target_gives_a_narrow_range(void **state)
 {
     struct window_facts window = {NS_PER_S, 100 * NS_PER_MS, NS_PER_MS, 500, 1};
-    struct weight weight = weight_of_window(&window);
+    struct sample_weight weight = weight_of_window(&window);
 
     (void)state;
     assert_true(weight.low >= 10 && weight.high < 10.2);
@@ -126,7 +126,7 @@ static void a_degenerate_window_has_a_finite_weight(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(windows); i++) {
-        struct weight weight = weight_of_window(&windows[i]);
+        struct sample_weight weight = weight_of_window(&windows[i]);
 
         assert_true(1 <= weight.low && weight.low <= weight.likely && weight.likely <= weight.high);
         assert_true(isfinite(weight.high));

@@ -1,0 +1,36 @@
+/* The arithmetic of a budget for the slowdown. It touches no process, so it can be simulated. */
+#pragma once
+
+#include "base/base.h"
+
+/* Tracing earns credit as the target works, and spends it. */
+struct budget {
+    double share;
+    double credit_ns;
+    double most_ns;
+};
+
+/* The longest that exact tracing may outrun the budget. */
+#define BUDGET_BURST_NS (50 * NS_PER_MS)
+
+#define LEAST_CAPACITY 0.02
+
+struct budget budget_new(double share);
+/* The work that a target could do in a second: its CPU time, or if that is more, the time in which
+ * it does not wait for a CPU. Both arguments are shares of the time, summed over its threads. */
+double budget_capacity(double load, double waiting);
+/* What a target with that load loses to this much of our CPU time. */
+uint64_t budget_own_cost(uint64_t cpu_ns, double load, unsigned cpus);
+/* Work is time times capacity. */
+void budget_earn(struct budget *budget, uint64_t work_ns);
+/* Whether the debt is more than the jitter of a pause explains. */
+bool budget_is_overdrawn(const struct budget *budget, uint64_t allowance_ns);
+void budget_spend(struct budget *budget, uint64_t cost_ns);
+/* The share that windows may spend of a budget. A `server` is one whose requests they would slow.
+ */
+double budget_aim(double budget, bool samples_cpu, bool server);
+/* How much the next window may stall the target, given what opening and closing one costs, and how
+ * many threads the last one stalled at a time. */
+uint64_t budget_window_allowance(uint64_t fixed_cost_ns, double stalled_threads);
+/* A random wait that on average pays off the debt. `threads` is the capacity. */
+uint64_t budget_pause(struct budget *budget, double threads, uint64_t *random);
