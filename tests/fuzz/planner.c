@@ -1,7 +1,8 @@
 /* Finding allocators, triggers and jemalloc's names in a file, and decoding their instructions. */
 #include "tests/fuzz/fuzz.h"
 #include "trace/plan/plan.h"
-#include "trace/trigger/trigger.h"
+#include "trace/trigger/plan.h"
+#include "trace/trigger/syntax.h"
 
 static void plan(struct object *object, struct probe_options options)
 {

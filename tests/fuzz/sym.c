@@ -1,8 +1,8 @@
 /* A SYM, and after a zero byte a symbol to hold it against and an operand of a USDT probe. */
 #include "binary/arch/x86_64/usdt_operand.h"
 #include "tests/fuzz/fuzz.h"
-#include "trace/trigger/pattern.h"
-#include "trace/trigger/trigger.h"
+#include "trace/trigger/name_pattern.h"
+#include "trace/trigger/syntax.h"
 
 static void check_path(const struct value_path *path)
 {
@@ -21,15 +21,15 @@ static void check_sym(const char *text, const char *symbol)
     }
 
     const struct trigger *trigger = triggers.list.items;
-    struct pattern pattern = pattern_of(trigger->name);
+    struct name_pattern pattern = name_pattern_of(trigger->name);
 
     REQUIRE(*trigger->name && !trigger->spec.text[TEXT_BYTES - 2]);
     REQUIRE(strncmp(text, trigger->label, strlen(trigger->label)) == 0);
     check_path(&trigger->spec.match);
     check_path(&trigger->spec.split);
-    REQUIRE(pattern_fit(&pattern, trigger->name) == FIT_EXACT);
-    pattern_fit(&pattern, symbol);
-    pattern_free(&pattern);
+    REQUIRE(name_pattern_fit(&pattern, trigger->name) == FIT_EXACT);
+    name_pattern_fit(&pattern, symbol);
+    name_pattern_free(&pattern);
     triggers_free(&triggers);
 }
 

@@ -1,6 +1,6 @@
 /* The host unwinder. The input is a file's unwind data, and its end is also the stack. */
-#include "trace/unwind/unwinder.h"
 #include "tests/fuzz/fuzz.h"
+#include "trace/unwind/finish.h"
 
 #define STACK 0x7000000
 #define WALKS 16

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "binary/code/code.h"
-#include "trace/trigger/trigger.h"
+
+struct mib_names;
 
 /* NULL if the file has no such tree. */
 struct mib_names *mib_names_read(const struct object *object, struct code *code);
@@ -10,3 +11,7 @@ struct mib_names *mib_names_read(const struct object *object, struct code *code)
 void mib_names_free(struct mib_names *names);
 /* The MIB of a name of one or two parts, which may end in a dot. `names` may be NULL. */
 struct mib_start mib_start_of(const struct mib_names *names, const char *name);
+
+/* As in "arena.4096.purge", with numbers for the parts that are not known. `names` may be NULL. The
+ * caller frees it. */
+char *mib_name(const struct mib_names *names, const uint64_t *mib, size_t length);

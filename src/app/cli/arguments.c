@@ -4,6 +4,7 @@
 #include "app/cli/checks.h"
 #include "app/cli/options.h"
 #include "app/cli/values.h"
+#include "trace/trigger/syntax.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 
 #include "process/privileges.h"
 #include "trace/guard/client.h"
+#include "trace/guard/trap_timing.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -99,7 +100,8 @@ static void check_programs(struct checkup *checkup)
     struct guard *guard = NULL;
     struct error error;
 
-    if (kernel_load(&kernel, &options, &error) || guard_start(&kernel, &guard, &error)) {
+    if (kernel_load(&kernel, &options, &error) || guard_start(&kernel, &guard, &error) ||
+        guard_time_traps(guard, &kernel, &error)) {
         checkup_fail(checkup, "BPF", &error);
     } else {
         const __u64 *trap_ns = kernel.control->trap_ns;

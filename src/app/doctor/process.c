@@ -4,10 +4,11 @@
 #include "binary/unwind/cfi.h"
 #include "process/memory.h"
 #include "process/privileges.h"
+#include "process/proc.h"
 #include "process/search_order.h"
 #include "process/traceable.h"
 #include "runtime/perf_map.h"
-#include "trace/trigger/trigger.h"
+#include "trace/trigger/plan.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 /* The jobs that read the kernel's whole block table. */
 #include "trace/capture/state.h"
+#include "trace/kernel/maps.h"
 
 struct rebase {
     struct capture *capture;

@@ -2,6 +2,7 @@
  * leaves. In a virtual machine that takes microseconds, which is more than the budget for a server
  * that switches all the time. Such a process gets the same number of samples in short bursts. */
 #include "trace/capture/state.h"
+#include "trace/kernel/samplers.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,5 +1,7 @@
 /* The capture thread. It answers the kernel promptly while the main thread names and stores. */
 #include "trace/capture/state.h"
+#include "trace/guard/trap_timing.h"
+#include "trace/kernel/samplers.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -64,7 +66,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     capture->options = *options;
     capture->options.sampling.min_size = options->min_size;
     capture->options.sampling.max_size = options->max_size == UINT64_MAX ? 0 : options->max_size;
-    sampling_settle(&capture->options.sampling);
+    sampling_fit_to_kernel(&capture->options.sampling);
     kernel.sampling = capture->options.sampling;
     capture->lacks_cycles = kernel.sampling.cpu != options->sampling.cpu;
     capture->max_counters = kernel.max_counters;
@@ -90,6 +92,8 @@ int capture_open(const struct capture_options *options, struct capture **out, st
         result = kernel_load(&capture->kernel, &kernel, error);
     if (!result && (kernel.heap || kernel.triggers))
         result = guard_start(&capture->kernel, &capture->guard, error);
+    if (!result && capture->guard)
+        result = guard_time_traps(capture->guard, &capture->kernel, error);
     if (!result && (epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->wake_fd, &stop) ||
                     events_open(capture)))
         result = error_set(error, -errno, "cannot listen to the kernel: %s", strerror(errno));

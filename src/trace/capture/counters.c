@@ -1,5 +1,6 @@
 /* Turns the kernel's maps of figures into the counts of epochs. */
 #include "trace/capture/state.h"
+#include "trace/kernel/maps.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,7 @@
 /* Closes an epoch, and collects it with those that the probes have closed before it. */
 #include "trace/capture/state.h"
+#include "trace/kernel/maps.h"
+#include "trace/kernel/samplers.h"
 
 #include <string.h>
 

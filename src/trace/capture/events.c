@@ -1,5 +1,6 @@
 /* Reads the ring. */
 #include "trace/capture/state.h"
+#include "trace/kernel/maps.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>

@@ -1,5 +1,6 @@
 /* Keeps the kernel's picture of each process's code up to date. */
 #include "trace/capture/state.h"
+#include "trace/kernel/maps.h"
 
 #include <bpf/bpf.h>
 #include <stdlib.h>

@@ -2,6 +2,7 @@
 #include "trace/capture/state.h"
 
 #include "process/privileges.h"
+#include "trace/kernel/samplers.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,6 +3,7 @@
 
 #include "process/maplog.h"
 #include "process/memory.h"
+#include "process/proc.h"
 #include "process/process_code.h"
 #include "process/search_order.h"
 #include "process/traceable.h"
@@ -12,7 +13,9 @@
 #include "trace/estimate/peek.h"
 #include "trace/estimate/survivors.h"
 #include "trace/guard/client.h"
-#include "trace/unwind/unwinder.h"
+#include "trace/kernel/samplers.h"
+#include "trace/trigger/plan.h"
+#include "trace/unwind/finish.h"
 
 #include <pthread.h>
 

@@ -108,7 +108,7 @@ static int plan_files(struct capture *capture, struct loaded_module *const *modu
         .mallctl = watches_mallctl(&capture->options),
         .escapes = watches_escapes(&capture->options),
         .no_moves = !capture->kernel.features.has[FEATURE_MOVED_PROBES],
-        .hurry = capture->start_ns,
+        .is_running = capture->start_ns,
         .debug_search = capture->options.debug_search,
     };
 

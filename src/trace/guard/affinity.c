@@ -16,7 +16,7 @@ static void move(pid_t thread, int cpu, struct moved_threads *moved)
         *array_add(&moved->list) = (struct moved_thread){thread, before};
 }
 
-struct moved_threads affinity_vacate(int cpu, const struct pids *staying)
+struct moved_threads affinity_avoid_cpu(int cpu, const struct pids *staying)
 {
     const pid_t processes[] = {getpid(), getppid()};
     struct moved_threads moved = {0};

@@ -17,6 +17,6 @@ struct moved_threads {
 };
 
 /* Moves the threads of the guard and of memtrace, but for those that must stay. */
-struct moved_threads affinity_vacate(int cpu, const struct pids *staying);
+struct moved_threads affinity_avoid_cpu(int cpu, const struct pids *staying);
 /* Gives them their CPUs back, and frees the list. */
 void affinity_restore(struct moved_threads *moved);

@@ -1,5 +1,7 @@
-/* memtrace's side of the guard. */
-#include "trace/guard/protocol.h"
+#include "trace/guard/client.h"
+
+#include "process/proc.h"
+#include "trace/guard/server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,7 +60,7 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
     close(sockets[1]);
     close(reports[1]);
     if (!result)
-        return guard_time_traps(guard, kernel, error);
+        return 0;
     error_set(error, result, "cannot start the process that guards the probes: %s",
               strerror(-result));
     return error_remedy(error, result, "check the limits on processes, descriptors and memory");
@@ -78,7 +80,7 @@ void guard_stop(struct guard *guard)
     free(guard);
 }
 
-static int send_request(const struct guard *guard, struct request request,
+static int send_request(const struct guard *guard, struct guard_request request,
                         const struct passed_descriptors *descriptors)
 {
     union descriptor_message control = {.header = {.cmsg_len = CMSG_LEN(sizeof(*descriptors)),
@@ -95,7 +97,7 @@ static int send_request(const struct guard *guard, struct request request,
     return TEMP_FAILURE_RETRY(sendmsg(guard->socket, &message, MSG_NOSIGNAL)) < 0 ? -EPIPE : 0;
 }
 
-static int ask(const struct guard *guard, struct request request,
+static int ask(const struct guard *guard, struct guard_request request,
                const struct passed_descriptors *descriptors)
 {
     int result = send_request(guard, request, descriptors);
@@ -114,7 +116,7 @@ int guard_attach(struct guard *guard, struct link_group group, struct probe_link
                  const struct site_list *sites)
 {
     struct guard_memory *memory = guard->memory;
-    struct request request = {REQUEST_ATTACH, group, link, object_size(sites->object), 0};
+    struct guard_request request = {REQUEST_ATTACH, group, link, object_size(sites->object), 0};
 
     if (sites->list.count > MAX_LINK_SITES)
         return -E2BIG;
@@ -132,7 +134,7 @@ int guard_attach(struct guard *guard, struct link_group group, struct probe_link
 void guard_detach(struct guard *guard, uint64_t group)
 {
     __atomic_add_fetch(&guard->memory->closing, 1, __ATOMIC_SEQ_CST);
-    send_request(guard, (struct request){.type = REQUEST_DETACH, .group.id = group}, NULL);
+    send_request(guard, (struct guard_request){.type = REQUEST_DETACH, .group.id = group}, NULL);
 }
 
 bool guard_is_detaching(struct guard *guard, bool wait)
@@ -185,5 +187,5 @@ bool guard_next_report(struct guard *guard, struct guard_report *out)
 
 bool guard_catch_up(struct guard *guard)
 {
-    return guard && ask(guard, (struct request){.type = REQUEST_CATCH_UP}, NULL) != -EPIPE;
+    return guard && ask(guard, (struct guard_request){.type = REQUEST_CATCH_UP}, NULL) != -EPIPE;
 }

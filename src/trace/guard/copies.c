@@ -1,5 +1,7 @@
 #include "trace/guard/copies.h"
 
+#include "process/proc.h"
+
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -47,14 +49,14 @@ static bool is_breakpoint(const uint8_t *memory, const uint8_t *file, size_t at,
 }
 
 /* A process's memory, or a file that it keeps in memory. */
-struct copy {
+struct code_copy {
     int fd;
     uint64_t position;
     uint64_t huge_page; /* the size of those in a file of huge pages, or 0 */
 };
 
 /* Files of huge pages can be written only through a mapping. */
-static void write_byte(const struct copy *copy, uint64_t position, uint8_t byte)
+static void write_byte(const struct code_copy *copy, uint64_t position, uint8_t byte)
 {
     if (!copy->huge_page) {
         (void)!pwrite(copy->fd, &byte, 1, (off_t)position);
@@ -70,7 +72,7 @@ static void write_byte(const struct copy *copy, uint64_t position, uint8_t byte)
     }
 }
 
-static bool restore_site(const struct copy *copy, const struct probed_site *site,
+static bool restore_site(const struct code_copy *copy, const struct probed_site *site,
                          const struct file_piece *piece)
 {
     uint64_t within = site->place.offset - piece->offset;
@@ -89,7 +91,7 @@ static bool restore_site(const struct copy *copy, const struct probed_site *site
 
 /* Closes the copy's descriptor. A thread that is not held may have gone on to another program by
  * now, even a set-user-ID one, and the descriptor would be that program's. */
-static bool restore(const struct probed_sites *sites, struct copy copy,
+static bool restore(const struct probed_sites *sites, struct code_copy copy,
                     const struct guard_event *event)
 {
     const struct file_piece *piece = &event->code;
@@ -109,25 +111,25 @@ static bool restore(const struct probed_sites *sites, struct copy copy,
     return is_copy;
 }
 
-static struct copy copy_in_memory(const struct guard_event *event, uint64_t address)
+static struct code_copy copy_in_memory(const struct guard_event *event, uint64_t address)
 {
-    return (struct copy){proc_open((pid_t)event->thread, "mem", O_RDWR), address, 0};
+    return (struct code_copy){proc_open((pid_t)event->thread, "mem", O_RDWR), address, 0};
 }
 
 /* It is the process's own descriptor, so we can write only where it can. A file on a disk is no
  * passing copy, and asking about one could hang. */
-static struct copy copy_in_file(const struct guard_event *event)
+static struct code_copy copy_in_file(const struct guard_event *event)
 {
     int process = (int)syscall(SYS_pidfd_open, event->pid, 0);
-    struct copy copy = {(int)syscall(SYS_pidfd_getfd, process, event->source.fd, 0),
-                        event->source.position, 0};
+    struct code_copy copy = {(int)syscall(SYS_pidfd_getfd, process, event->source.fd, 0),
+                             event->source.position, 0};
     struct statfs system;
 
     close(process);
     if (fcntl(copy.fd, F_GET_SEALS) < 0 || (fcntl(copy.fd, F_GETFL) & O_ACCMODE) != O_RDWR ||
         fstatfs(copy.fd, &system)) {
         close(copy.fd);
-        return (struct copy){.fd = -1};
+        return (struct code_copy){.fd = -1};
     }
     copy.huge_page = system.f_type == HUGETLBFS_MAGIC ? (uint64_t)system.f_bsize : 0;
     return copy;

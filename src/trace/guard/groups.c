@@ -6,9 +6,10 @@
 
 #define CLOSER_STACK_BYTES (256U << 10)
 
-void groups_add(struct groups *groups, const struct request *request, struct descriptors *links)
+void groups_add(struct held_groups *groups, const struct guard_request *request,
+                struct descriptors *links)
 {
-    struct group *group = NULL;
+    struct held_group *group = NULL;
 
     array_each (known, &groups->list)
         group = known->key.id == request->group.id ? known : group;
@@ -26,13 +27,13 @@ void groups_add(struct groups *groups, const struct request *request, struct des
 }
 
 /* If the pipe is full, memtrace finds the breakpoints missing at its next check. */
-void groups_report(const struct groups *groups, struct guard_report report)
+void groups_report(const struct held_groups *groups, struct guard_report report)
 {
     (void)!write(groups->reports, &report, sizeof(report));
 }
 
 /* Links that are closed together, each by a thread of its own. The last thread frees it. */
-struct batch {
+struct close_batch {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     uint32_t *closing;
@@ -41,7 +42,7 @@ struct batch {
 };
 
 struct closer {
-    struct batch *batch;
+    struct close_batch *batch;
     int fd;
     size_t turn; /* how many must be closed first */
 };
@@ -49,7 +50,7 @@ struct closer {
 static void *close_link(void *context)
 {
     struct closer *closer = context;
-    struct batch *batch = closer->batch;
+    struct close_batch *batch = closer->batch;
 
     pthread_mutex_lock(&batch->lock);
     while (batch->closed < closer->turn)
@@ -68,12 +69,12 @@ static void *close_link(void *context)
     return NULL;
 }
 
-static struct batch *batch_new(const struct groups *groups, size_t count)
+static struct close_batch *batch_new(const struct held_groups *groups, size_t count)
 {
-    struct batch *batch = memory_new(1, sizeof(*batch));
+    struct close_batch *batch = memory_new(1, sizeof(*batch));
 
-    *batch = (struct batch){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                            &groups->memory->closing, count, 0};
+    *batch = (struct close_batch){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                                  &groups->memory->closing, count, 0};
     __atomic_add_fetch(batch->closing, count, __ATOMIC_SEQ_CST);
     return batch;
 }
@@ -93,7 +94,7 @@ static void start_closer(struct closer wanted)
     pthread_attr_destroy(&attributes);
 }
 
-void groups_close_links(struct groups *groups, struct descriptors *links)
+void groups_close_links(struct held_groups *groups, struct descriptors *links)
 {
     array_each (link, &links->list)
         start_closer((struct closer){batch_new(groups, 1), *link, 0});
@@ -102,9 +103,9 @@ void groups_close_links(struct groups *groups, struct descriptors *links)
 
 /* The kernel closes one perf event at a time, in no fixed order, and each traps until then. So the
  * others wait for those that are hit often, and those that never were come last. */
-static void close_group(struct groups *groups, struct group *group)
+static void close_group(struct held_groups *groups, struct held_group *group)
 {
-    struct batch *batch = group->links.count ? batch_new(groups, group->links.count) : NULL;
+    struct close_batch *batch = group->links.count ? batch_new(groups, group->links.count) : NULL;
     uint64_t total = 0;
     size_t started = 0;
 
@@ -112,13 +113,13 @@ static void close_group(struct groups *groups, struct group *group)
         link->hits = groups->site_hits[link->place];
         total += link->hits;
     }
-    for (int heat = 2; heat >= 0; heat--) {
+    for (int rank = 2; rank >= 0; rank--) {
         size_t turn = started;
 
         for (size_t i = group->links.count; i--;) {
             const struct held_link *link = &group->links.items[i];
 
-            if ((link->hits ? 1 + (link->hits * HOT_ONE_IN >= total) : 0) != heat)
+            if ((link->hits ? 1 + (link->hits * HOT_ONE_IN >= total) : 0) != rank)
                 continue;
             start_closer((struct closer){batch, link->fd, turn});
             started++;
@@ -128,8 +129,9 @@ static void close_group(struct groups *groups, struct group *group)
     array_free(&group->sites);
 }
 
-bool groups_close(struct groups *groups, enum obstacle obstacle,
-                  bool (*matches)(const struct group *, const void *context), const void *context)
+bool groups_close(struct held_groups *groups, enum obstacle obstacle,
+                  bool (*matches)(const struct held_group *, const void *context),
+                  const void *context)
 {
     size_t kept = 0, before = groups->list.count;
 

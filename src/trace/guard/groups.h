@@ -14,14 +14,14 @@ struct held_link {
     uint64_t hits;  /* as it is being closed */
 };
 
-struct group {
+struct held_group {
     struct link_group key;
     ARRAY(struct held_link) links;
     ARRAY(struct file_place) sites;
 };
 
-struct groups {
-    ARRAY(struct group) list;
+struct held_groups {
+    ARRAY(struct held_group) list;
     struct guard_memory *memory;
     struct process_state *processes;
     const __u64 *site_hits;
@@ -29,14 +29,16 @@ struct groups {
 };
 
 /* Takes over the links, which are those of the sites in the shared memory. */
-void groups_add(struct groups *groups, const struct request *request, struct descriptors *links);
+void groups_add(struct held_groups *groups, const struct guard_request *request,
+                struct descriptors *links);
 /* Closes the groups that `matches` picks in the background. Unless `obstacle` is OBSTACLE_NONE,
  * reports each first. Returns whether there were any. */
-bool groups_close(struct groups *groups, enum obstacle obstacle,
-                  bool (*matches)(const struct group *, const void *context), const void *context);
+bool groups_close(struct held_groups *groups, enum obstacle obstacle,
+                  bool (*matches)(const struct held_group *, const void *context),
+                  const void *context);
 /* Likewise for links of no group. Leaves an empty list. */
-void groups_close_links(struct groups *groups, struct descriptors *links);
-void groups_report(const struct groups *groups, struct guard_report report);
+void groups_close_links(struct held_groups *groups, struct descriptors *links);
+void groups_report(const struct held_groups *groups, struct guard_report report);
 
 static inline bool piece_holds(const struct file_piece *piece, struct file_place place)
 {

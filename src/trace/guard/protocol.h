@@ -1,7 +1,9 @@
 /* What memtrace and its guard exchange. */
 #pragma once
 
-#include "trace/guard/client.h"
+#include "trace/guard/obstacle.h"
+#include "trace/kernel/site_list.h"
+#include "trace/kernel/uprobes.h"
 
 #include <sys/socket.h>
 
@@ -16,18 +18,32 @@ struct guard_memory {
     struct site_code code[MAX_LINK_SITES];
 };
 
+/* Links that come and go together. */
+struct link_group {
+    uint64_t id;   /* from `guard_new_group` */
+    uint32_t slot; /* of the process, or MAX_PROCESSES */
+    bool is_heap;  /* the first to go when the process is slowed */
+};
+
+/* The guard has closed a group's links by itself. */
+struct guard_report {
+    uint64_t group; /* 0 if it only tells of a copy of code that was probed before */
+    uint32_t slot;
+    enum obstacle obstacle;
+};
+
 /* Its links are closed as soon as they are made, even if memtrace has been stopped by then. */
 #define SWEEP_GROUP 0
 
 /* All but REQUEST_DETACH are answered with an int. */
-enum request_type {
+enum guard_request_type {
     REQUEST_ATTACH,
     REQUEST_DETACH,
     REQUEST_CATCH_UP,
 };
 
-struct request {
-    enum request_type type;
+struct guard_request {
+    enum guard_request_type type;
     struct link_group group;
     struct probe_link link;
     uint64_t file_size;
@@ -44,8 +60,3 @@ union descriptor_message {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(sizeof(struct passed_descriptors))];
 };
-
-int guard_time_traps(struct guard *guard, struct kernel *kernel, struct error *error);
-/* The guard's whole life. */
-void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int socket, int reports)
-    __attribute__((noreturn));

@@ -1,5 +1,6 @@
-/* The guard's main thread, which makes and closes links as memtrace asks. */
-#include "trace/guard/watch.h"
+#include "trace/guard/server.h"
+
+#include "trace/guard/watchdog.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,12 +13,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define EXCUSE_NS (10 * NS_PER_MS)
+#define AFTER_ATTACH_NS (10 * NS_PER_MS)
 #define CLOSING_STEP_US 1000
 
 /* It must run when a real-time target keeps memtrace from its CPU, and when a terminal or a script
  * stops memtrace's process group. Without CAP_SYS_NICE, it relies on finding another CPU. */
-static void become_independent(void)
+static void raise_priority_and_detach(void)
 {
     struct sched_param priority = {.sched_priority = sched_get_priority_max(SCHED_FIFO)};
     cpu_set_t all;
@@ -53,7 +54,8 @@ static void close_all_but(int *kept, size_t count)
     close_range(next, ~0U, 0);
 }
 
-static bool receive(int socket, struct request *request, struct passed_descriptors *descriptors)
+static bool receive(int socket, struct guard_request *request,
+                    struct passed_descriptors *descriptors)
 {
     union descriptor_message control = {0};
     struct msghdr message = {.msg_iov = &(struct iovec){request, sizeof(*request)},
@@ -71,12 +73,12 @@ static bool receive(int socket, struct request *request, struct passed_descripto
 
 /* The lock is not held while the kernel attaches, which can take seconds. A target that copies its
  * code meanwhile has the new sites restored, since they are known beforehand. */
-static int attach(struct watch *watch, const struct request *request,
+static int attach(struct watchdog *watchdog, const struct guard_request *request,
                   struct passed_descriptors descriptors)
 {
-    const struct guard_memory *memory = watch->groups.memory;
+    const struct guard_memory *memory = watchdog->groups.memory;
     uint32_t slot = request->group.slot;
-    struct process_state *state = slot < MAX_PROCESSES ? &watch->groups.processes[slot] : NULL;
+    struct process_state *state = slot < MAX_PROCESSES ? &watchdog->groups.processes[slot] : NULL;
     struct probe_link link = request->link;
     struct descriptors links = {0};
     char path[64];
@@ -89,12 +91,13 @@ static int attach(struct watch *watch, const struct request *request,
             return -EBUSY;
     }
 
-    pthread_mutex_lock(&watch->lock);
-    watch->excused_until_ns = UINT64_MAX;
+    pthread_mutex_lock(&watchdog->lock);
+    watchdog->attaching_until_ns = UINT64_MAX;
     for (uint32_t i = 0; i < request->sites; i++)
-        probed_sites_add(&watch->sites, (struct file_place){request->file_size, memory->offsets[i]},
+        probed_sites_add(&watchdog->sites,
+                         (struct file_place){request->file_size, memory->offsets[i]},
                          &memory->code[i]);
-    pthread_mutex_unlock(&watch->lock);
+    pthread_mutex_unlock(&watchdog->lock);
 
     snprintf(path, sizeof(path), "/proc/self/fd/%d", descriptors.file);
     link.program = descriptors.program;
@@ -103,56 +106,56 @@ static int attach(struct watch *watch, const struct request *request,
                                                          memory->cookies, request->sites},
                                     &links);
 
-    pthread_mutex_lock(&watch->lock);
+    pthread_mutex_lock(&watchdog->lock);
     if (request->group.id == SWEEP_GROUP)
-        groups_close_links(&watch->groups, &links);
+        groups_close_links(&watchdog->groups, &links);
     else
-        groups_add(&watch->groups, request, &links);
-    watch->excused_until_ns = clock_now_ns() + EXCUSE_NS;
+        groups_add(&watchdog->groups, request, &links);
+    watchdog->attaching_until_ns = clock_now_ns() + AFTER_ATTACH_NS;
     if (state && state->is_being_debugged)
-        watch_for_debugger(watch, slot, link.pid);
-    pthread_mutex_unlock(&watch->lock);
+        watchdog_check_debugger(watchdog, slot, link.pid);
+    pthread_mutex_unlock(&watchdog->lock);
     return result;
 }
 
-static bool has_id(const struct group *group, const void *id)
+static bool has_id(const struct held_group *group, const void *id)
 {
     return !id || group->key.id == *(const uint64_t *)id;
 }
 
 /* With NULL, all groups. */
-static void detach(struct watch *watch, const uint64_t *id)
+static void detach(struct watchdog *watchdog, const uint64_t *id)
 {
-    pthread_mutex_lock(&watch->lock);
-    groups_close(&watch->groups, OBSTACLE_NONE, has_id, id);
-    pthread_mutex_unlock(&watch->lock);
+    pthread_mutex_lock(&watchdog->lock);
+    groups_close(&watchdog->groups, OBSTACLE_NONE, has_id, id);
+    pthread_mutex_unlock(&watchdog->lock);
 }
 
-static void catch_up(struct watch *watch)
+static void catch_up(struct watchdog *watchdog)
 {
-    pthread_mutex_lock(&watch->lock);
-    watch_tick(watch);
-    pthread_mutex_unlock(&watch->lock);
+    pthread_mutex_lock(&watchdog->lock);
+    watchdog_tick(watchdog);
+    pthread_mutex_unlock(&watchdog->lock);
 }
 
 /* If it cannot watch, it answers every attach with the reason. */
-static void serve_requests(struct watch *watch, int socket, int failure)
+static void serve_requests(struct watchdog *watchdog, int socket, int failure)
 {
     struct passed_descriptors descriptors;
-    struct request request;
+    struct guard_request request;
 
     while (receive(socket, &request, &descriptors)) {
         int result = failure;
 
         if (request.type == REQUEST_DETACH) {
-            detach(watch, &request.group.id);
-            __atomic_sub_fetch(&watch->groups.memory->closing, 1, __ATOMIC_SEQ_CST);
+            detach(watchdog, &request.group.id);
+            __atomic_sub_fetch(&watchdog->groups.memory->closing, 1, __ATOMIC_SEQ_CST);
             continue;
         }
         if (!result && request.type == REQUEST_ATTACH)
-            result = attach(watch, &request, descriptors);
+            result = attach(watchdog, &request, descriptors);
         else if (!result)
-            catch_up(watch);
+            catch_up(watchdog);
         close(descriptors.program);
         close(descriptors.file);
         send(socket, &result, sizeof(result), MSG_NOSIGNAL);
@@ -161,7 +164,7 @@ static void serve_requests(struct watch *watch, int socket, int failure)
 
 void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int socket, int reports)
 {
-    struct watch watch = {
+    struct watchdog watchdog = {
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .groups = {.memory = memory,
                    .processes = kernel->processes,
@@ -172,15 +175,15 @@ void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int s
         .after_protect = kernel->after_protect,
         .ring_fd = kernel->maps[MAP_GUARD_EVENTS],
         .descendants = kernel->maps[MAP_DESCENDANTS],
-        .awaited = TABLE_OF(struct awaited),
+        .pending = TABLE_OF(struct pending_event),
     };
-    int kept[] = {STDERR_FILENO,      socket, reports, watch.ring_fd, watch.descendants,
-                  watch.after_protect};
+    int kept[] = {STDERR_FILENO,         socket, reports, watchdog.ring_fd, watchdog.descendants,
+                  watchdog.after_protect};
 
     close_all_but(kept, COUNT_OF(kept));
-    become_independent();
-    serve_requests(&watch, socket, watch_start(&watch));
-    detach(&watch, NULL);
+    raise_priority_and_detach();
+    serve_requests(&watchdog, socket, watchdog_start(&watchdog));
+    detach(&watchdog, NULL);
     while (__atomic_load_n(&memory->closing, __ATOMIC_SEQ_CST))
         usleep(CLOSING_STEP_US);
     _exit(EXIT_SUCCESS);

@@ -1,6 +1,6 @@
-/* Tries probes on a throw-away child, to learn whether they work and what they cost. */
-#include "trace/guard/protocol.h"
+#include "trace/guard/trap_timing.h"
 
+#include "binary/arch/trap_functions.h"
 #include "process/privileges.h"
 
 #include <errno.h>
@@ -12,20 +12,6 @@
 
 #define CALLS 64
 #define ROUNDS 7
-
-/* The kernel emulates a push, and single-steps a mov. */
-__asm__(".text\n"
-        "trial_emulated: push %rbx; pop %rbx; ret\n"
-        "trial_stepped:  mov %rdi, %rax; ret\n");
-
-#define LOCAL __attribute__((visibility("hidden")))
-void trial_emulated(void) LOCAL;
-void trial_stepped(void) LOCAL;
-
-static void (*const functions[TRAP_COUNT])(void) = {
-    [TRAP_EMULATED] = trial_emulated,
-    [TRAP_STEPPED] = trial_stepped,
-};
 
 /* The median round, since a busy machine slows the target's traps as it slows these. */
 static uint64_t time_calls(void (*function)(void))
@@ -55,7 +41,7 @@ static void run_child(int socket)
     if (read(socket, &go, 1) != 1)
         _exit(1);
     for (size_t trap = 0; trap < TRAP_COUNT; trap++)
-        times[trap] = time_calls(functions[trap]);
+        times[trap] = time_calls(trap_functions[trap]);
     _exit(write(socket, times, sizeof(times)) != sizeof(times));
 }
 
@@ -90,7 +76,7 @@ static int probe_child(struct guard *guard, struct kernel *kernel, pid_t child, 
         return result;
     sites.object = self;
     for (size_t trap = 0; trap < TRAP_COUNT; trap++) {
-        uint64_t offset = (uintptr_t)functions[trap];
+        uint64_t offset = (uintptr_t)trap_functions[trap];
 
         dl_iterate_phdr(to_offset, &offset);
         site_list_add(&sites, offset, 0, 0);

@@ -1,6 +1,7 @@
-#include "trace/kernel/kernel.h"
+#include "trace/kernel/features.h"
 
 #include "process/privileges.h"
+#include "trace/kernel/uprobes.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>

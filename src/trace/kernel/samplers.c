@@ -1,13 +1,10 @@
-/* Perf events that run the sampling programs. */
-#include "trace/kernel/kernel.h"
-#include "trace/kernel/perf.h"
+#include "trace/kernel/samplers.h"
 
 #include "memtrace.skel.h"
+#include "trace/kernel/perf_event.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,7 +40,7 @@ static bool has_cycle_counter(const struct sampling *sampling)
     return fd >= 0;
 }
 
-void sampling_settle(struct sampling *sampling)
+void sampling_fit_to_kernel(struct sampling *sampling)
 {
     long limit = kernel_file_number("/proc/sys/kernel/perf_event_max_sample_rate");
     bool by_kernel = limit > 0 && limit < MAX_FREQUENCY;

@@ -13,7 +13,8 @@ static const struct escape {
     {"__cxa_begin_catch", SITE_CATCHES},
 };
 
-static void want_in_file(struct files *files, struct file *file, const struct table *names)
+static void want_in_file(struct searched_files *files, struct searched_file *file,
+                         const struct table *names)
 {
     struct table definitions = linkage_definitions(file->object, names);
 
@@ -21,12 +22,8 @@ static void want_in_file(struct files *files, struct file *file, const struct ta
         const struct definition *definition =
             table_find(&definitions, linkage_key("", escapes[i].name));
 
-        if (!definition || definition->indirect || !file_code(files, file))
-            continue;
-
-        /* musl's has no unwind data. */
-        const struct function *function = code_function_at(file->code, definition->address);
-        if (function && function->start != definition->address)
+        if (!definition || definition->indirect || !searched_file_code(files, file) ||
+            !searched_file_may_start_function(file, definition->address))
             continue;
 
         struct wanted_entry *entry = table_put(&file->entries, definition->address);
@@ -36,7 +33,7 @@ static void want_in_file(struct files *files, struct file *file, const struct ta
     table_free(&definitions);
 }
 
-void escapes_want(struct files *files)
+void escapes_want(struct searched_files *files)
 {
     struct table names = TABLE_OF(bool);
 

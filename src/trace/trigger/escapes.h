@@ -4,4 +4,4 @@
 #include "trace/trigger/files.h"
 
 /* Adds them to the wanted entries. */
-void escapes_want(struct files *files);
+void escapes_want(struct searched_files *files);

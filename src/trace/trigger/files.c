@@ -2,16 +2,13 @@
 
 #include "binary/symbol/debug_file.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-struct files files_open(struct object *const *objects, size_t count,
-                        const struct trigger_search *search)
+struct searched_files searched_files_open(struct object *const *objects, size_t count,
+                                          const struct trigger_search *search)
 {
-    struct files files = {.search = search};
+    struct searched_files files = {.search = search};
 
     for (size_t i = 0; i < count; i++)
-        *array_add(&files.list) = (struct file){
+        *array_add(&files.list) = (struct searched_file){
             .object = objects[i],
             .entries = TABLE_OF(struct wanted_entry),
             .parts = TABLE_OF(bool),
@@ -20,7 +17,7 @@ struct files files_open(struct object *const *objects, size_t count,
     return files;
 }
 
-void files_close(struct files *files)
+void searched_files_close(struct searched_files *files)
 {
     array_each (file, &files->list) {
         object_release(file->debug);
@@ -34,27 +31,12 @@ void files_close(struct files *files)
     debug_store_free(files->store);
 }
 
-bool trigger_names_file(const struct trigger *trigger, const struct object *object)
-{
-    if (!trigger->file)
-        return false;
-    if (object_is_called(object, trigger->file))
-        return true;
-
-    /* A process knows its files by their real paths. */
-    char *path = strchr(trigger->file, '/') ? realpath(trigger->file, NULL) : NULL;
-    bool same = path && strcmp(path, object_name(object)) == 0;
-
-    free(path);
-    return same;
-}
-
-bool file_is_eligible(const struct file *file, const struct trigger *trigger)
+bool searched_file_is_eligible(const struct searched_file *file, const struct trigger *trigger)
 {
     return !trigger->file || trigger_names_file(trigger, file->object);
 }
 
-struct object *file_debug(struct files *files, struct file *file)
+struct object *searched_file_debug(struct searched_files *files, struct searched_file *file)
 {
     if (!files->store && files->search->debug_search)
         files->store = debug_store_new(files->search->debug_search);
@@ -64,7 +46,7 @@ struct object *file_debug(struct files *files, struct file *file)
     return file->debug;
 }
 
-struct code *file_code(struct files *files, struct file *file)
+struct code *searched_file_code(struct searched_files *files, struct searched_file *file)
 {
     if (!files->decoder)
         files->decoder = decoder_open();
@@ -75,7 +57,25 @@ struct code *file_code(struct files *files, struct file *file)
     return file->code;
 }
 
-struct trigger_place *file_place(struct file *file, uint64_t address)
+/* A breakpoint inside an instruction corrupts the target, and in the middle of a function the
+ * arguments and the return address are elsewhere. Some functions of musl have no unwind data. */
+bool searched_file_may_start_function(struct searched_file *file, uint64_t address)
+{
+    const struct function *around = code_function_at(file->code, address);
+
+    return !around || around->start == address ||
+           (around->sound && function_instruction_at(around, address) &&
+            code_has_no_frame(file->code, address));
+}
+
+bool searched_file_starts_function(struct searched_file *file, uint64_t address)
+{
+    const struct function *function = code_function_at(file->code, address);
+
+    return function && function->start == address && code_has_no_frame(file->code, address);
+}
+
+struct trigger_place *searched_file_place(struct searched_file *file, uint64_t address)
 {
     struct trigger_place *place;
     uint64_t offset, back;
@@ -89,15 +89,7 @@ struct trigger_place *file_place(struct file *file, uint64_t address)
     return place;
 }
 
-uint32_t trigger_arguments(const struct trigger *trigger)
-{
-    const struct trigger_spec *spec = &trigger->spec;
-
-    return (spec->match.type ? 1U << spec->match.argument : 0) |
-           (spec->split.type ? 1U << spec->split.argument : 0);
-}
-
-uint32_t trigger_bit(const struct files *files, const struct trigger *trigger)
+uint32_t trigger_bit(const struct searched_files *files, const struct trigger *trigger)
 {
     return 1U << (trigger - files->search->triggers->list.items);
 }

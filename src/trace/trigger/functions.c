@@ -3,7 +3,7 @@
 #include "binary/code/entry.h"
 #include "binary/elf/symbols.h"
 #include "trace/trigger/lookup.h"
-#include "trace/trigger/refusal.h"
+#include "trace/trigger/messages.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,9 +14,9 @@
 #define MAX_VARIANTS 16
 
 struct choice {
-    struct files *files;
+    struct searched_files *files;
     const struct trigger *trigger;
-    struct copies copies;
+    struct function_copies copies;
     struct code *code;
     struct error *error;
 };
@@ -26,7 +26,7 @@ static bool ends_at_return(const struct choice *choice)
     return trigger_ends_at_return(choice->files->search->triggers, choice->trigger);
 }
 
-static int check_go(const struct choice *choice, const struct copy *copy)
+static int check_go(const struct choice *choice, const struct function_copy *copy)
 {
     const struct trigger *trigger = choice->trigger;
     uint32_t arguments = trigger_arguments(trigger);
@@ -49,7 +49,8 @@ static int check_go(const struct choice *choice, const struct copy *copy)
     return 0;
 }
 
-static bool leads_to(const struct choice *choice, const struct copy *from, const struct copy *to)
+static bool leads_to(const struct choice *choice, const struct function_copy *from,
+                     const struct function_copy *to)
 {
     const struct function *function = code_function_at(choice->code, from->address);
 
@@ -72,7 +73,7 @@ static bool leads_to(const struct choice *choice, const struct copy *from, const
 
 /* One variant of a C++ constructor or destructor may do its work by calling another, and the call
  * must count once. Of two that call each other, neither does that. */
-static bool delegates(const struct choice *choice, const struct copy *copy)
+static bool delegates(const struct choice *choice, const struct function_copy *copy)
 {
     if (copy->kind != COPY_WHOLE || !strchr(copy->readable, '(') ||
         choice->copies.list.count > MAX_VARIANTS)
@@ -84,18 +85,7 @@ static bool delegates(const struct choice *choice, const struct copy *copy)
     return false;
 }
 
-/* A breakpoint inside an instruction corrupts the target, and in the middle of a function the
- * arguments and the return address are elsewhere. */
-static bool starts_function(struct code *code, uint64_t address)
-{
-    const struct function *around = code_function_at(code, address);
-
-    return !around || around->start == address ||
-           (around->sound && function_instruction_at(around, address) &&
-            code_has_no_frame(code, address));
-}
-
-static int want(const struct choice *choice, const struct copy *copy)
+static int want(const struct choice *choice, const struct function_copy *copy)
 {
     const struct trigger *trigger = choice->trigger;
     uint32_t bit = trigger_bit(choice->files, trigger);
@@ -105,7 +95,7 @@ static int want(const struct choice *choice, const struct copy *copy)
 
     if (result)
         return result;
-    if (!starts_function(choice->code, copy->address))
+    if (!searched_file_may_start_function(copy->file, copy->address))
         return trigger_refuse(trigger, choice->error, -EINVAL, "name the function around it",
                               "its unwind data says that no function starts there");
     if (entry_is_loop_head(choice->code, copy->address))
@@ -121,7 +111,8 @@ static int want(const struct choice *choice, const struct copy *copy)
     return 0;
 }
 
-static const struct copy *copy_of_kind(const struct copies *copies, enum copy_kind kind)
+static const struct function_copy *copy_of_kind(const struct function_copies *copies,
+                                                enum function_copy_kind kind)
 {
     array_each (copy, &copies->list)
         if (copy->kind == kind)
@@ -130,22 +121,22 @@ static const struct copy *copy_of_kind(const struct copies *copies, enum copy_ki
 }
 
 /* The user has named a clone by its own symbol, and so answers for its arguments. */
-static bool is_named_clone(const struct choice *choice, const struct copy *copy)
+static bool is_named_clone(const struct choice *choice, const struct function_copy *copy)
 {
     return (copy->kind == COPY_RESHAPED || copy->kind == COPY_PART) &&
            strcmp(copy->symbol, choice->trigger->name) == 0;
 }
 
-static bool takes_calls(const struct choice *choice, const struct copy *copy)
+static bool takes_calls(const struct choice *choice, const struct function_copy *copy)
 {
     return is_named_clone(choice, copy) || (copy->kind == COPY_WHOLE && !delegates(choice, copy)) ||
            (copy->kind == COPY_RESHAPED && !trigger_arguments(choice->trigger));
 }
 
-static int refuse_remains(const struct choice *choice)
+static int refuse_partial_copies(const struct choice *choice)
 {
-    const struct copy *reshaped = copy_of_kind(&choice->copies, COPY_RESHAPED);
-    const struct copy *part = copy_of_kind(&choice->copies, COPY_PART);
+    const struct function_copy *reshaped = copy_of_kind(&choice->copies, COPY_RESHAPED);
+    const struct function_copy *part = copy_of_kind(&choice->copies, COPY_PART);
 
     if (reshaped)
         return trigger_refuse(choice->trigger, choice->error, -ENOTSUP,
@@ -165,9 +156,9 @@ static int refuse_remains(const struct choice *choice)
 
 static void warn_of_missed_calls(const struct choice *choice)
 {
-    const struct copy *first = choice->copies.list.items;
-    const struct copy *reshaped = copy_of_kind(&choice->copies, COPY_RESHAPED);
-    const struct copy *part = copy_of_kind(&choice->copies, COPY_PART);
+    const struct function_copy *first = choice->copies.list.items;
+    const struct function_copy *reshaped = copy_of_kind(&choice->copies, COPY_RESHAPED);
+    const struct function_copy *part = copy_of_kind(&choice->copies, COPY_PART);
 
     if (is_named_clone(choice, first))
         return;
@@ -185,7 +176,7 @@ static void warn_of_missed_calls(const struct choice *choice)
 
 static int choose(struct choice *choice)
 {
-    struct file *file = choice->copies.list.items->file;
+    struct searched_file *file = choice->copies.list.items->file;
     size_t taken = 0;
 
     if (copy_of_kind(&choice->copies, COPY_INDIRECT))
@@ -193,7 +184,7 @@ static int choose(struct choice *choice)
                               "name the variant that this CPU runs, or a function that calls it",
                               "that is an IFUNC of %s, whose code is chosen at run time",
                               file_label(file->object));
-    choice->code = file_code(choice->files, file);
+    choice->code = searched_file_code(choice->files, file);
     if (!choice->code)
         return trigger_refuse(choice->trigger, choice->error, -ENOTSUP,
                               "install a Capstone that was built with them",
@@ -210,18 +201,18 @@ static int choose(struct choice *choice)
         taken++;
     }
     if (!taken)
-        return refuse_remains(choice);
+        return refuse_partial_copies(choice);
     warn_of_missed_calls(choice);
     return 0;
 }
 
-int functions_want(struct files *files, const struct trigger *trigger, struct error *error)
+int functions_want(struct searched_files *files, const struct trigger *trigger, struct error *error)
 {
     struct choice choice = {.files = files, .trigger = trigger, .error = error};
     int result = lookup_function(files, trigger, &choice.copies, error);
 
     if (!result && choice.copies.list.count)
         result = choose(&choice);
-    copies_free(&choice.copies);
+    function_copies_free(&choice.copies);
     return result;
 }

@@ -4,4 +4,5 @@
 #include "trace/trigger/files.h"
 
 /* Adds to the wanted entries of the file that has the trigger's function. */
-int functions_want(struct files *files, const struct trigger *trigger, struct error *error);
+int functions_want(struct searched_files *files, const struct trigger *trigger,
+                   struct error *error);

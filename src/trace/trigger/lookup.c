@@ -3,9 +3,9 @@
 #include "binary/elf/symbols.h"
 #include "binary/symbol/inlined.h"
 #include "binary/symbol/name.h"
+#include "trace/trigger/messages.h"
+#include "trace/trigger/name_pattern.h"
 #include "trace/trigger/nearest.h"
-#include "trace/trigger/pattern.h"
-#include "trace/trigger/refusal.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,18 +18,18 @@
 #define MAX_WARNING_BYTES (32ULL << 20)
 
 struct lookup {
-    struct files *files;
+    struct searched_files *files;
     const struct trigger *trigger;
-    struct pattern pattern;
-    struct file *file; /* the one that is being read */
-    struct copies *copies;
+    struct name_pattern pattern;
+    struct searched_file *file; /* the one that is being read */
+    struct function_copies *copies;
     unsigned rank; /* of all the copies */
     bool overflowed;
     bool is_private; /* only the debug file of a library has the name */
     struct nearest nearest;
 };
 
-void copies_free(struct copies *copies)
+void function_copies_free(struct function_copies *copies)
 {
     array_each (copy, &copies->list) {
         free(copy->symbol);
@@ -38,7 +38,8 @@ void copies_free(struct copies *copies)
     array_free(&copies->list);
 }
 
-static enum copy_kind kind_of(const struct file *file, const struct elf_symbol *symbol)
+static enum function_copy_kind kind_of(const struct searched_file *file,
+                                       const struct elf_symbol *symbol)
 {
     const char *suffix = symbol->name + name_stem_length(symbol->name);
 
@@ -58,7 +59,7 @@ static enum copy_kind kind_of(const struct file *file, const struct elf_symbol *
 }
 
 /* Any function beats a variable, and any of today a version that is kept for old programs. */
-static unsigned rank_of(enum fit fit, enum copy_kind kind, bool outdated)
+static unsigned rank_of(enum fit fit, enum function_copy_kind kind, bool outdated)
 {
     if (kind == COPY_DATA)
         return fit == FIT_EXACT;
@@ -68,17 +69,17 @@ static unsigned rank_of(enum fit fit, enum copy_kind kind, bool outdated)
 static void consider(const struct elf_symbol *symbol, void *context)
 {
     struct lookup *lookup = context;
-    enum fit fit = pattern_fit(&lookup->pattern, symbol->name);
+    enum fit fit = name_pattern_fit(&lookup->pattern, symbol->name);
     if (fit == FIT_NONE)
         return;
 
-    enum copy_kind kind = kind_of(lookup->file, symbol);
+    enum function_copy_kind kind = kind_of(lookup->file, symbol);
     unsigned rank = rank_of(fit, kind, symbol->outdated);
 
     if (!rank || rank < lookup->rank)
         return;
     if (rank > lookup->rank) {
-        copies_free(lookup->copies);
+        function_copies_free(lookup->copies);
         lookup->overflowed = false;
     }
     lookup->rank = rank;
@@ -88,12 +89,12 @@ static void consider(const struct elf_symbol *symbol, void *context)
     if (lookup->copies->list.count == MAX_COPIES)
         lookup->overflowed = true;
     else
-        *array_add(&lookup->copies->list) = (struct copy){
+        *array_add(&lookup->copies->list) = (struct function_copy){
             lookup->file, symbol->address, text_format("%.*s", NAME_MAX_BYTES, symbol->name),
             name_readable(symbol->name), kind};
 }
 
-static bool has_copy_in(const struct copies *copies, const struct file *file)
+static bool has_copy_in(const struct function_copies *copies, const struct searched_file *file)
 {
     array_each (copy, &copies->list)
         if (copy->file == file)
@@ -105,39 +106,40 @@ static bool has_copy_in(const struct copies *copies, const struct file *file)
  * program's own ambiguous. They also name the clones of an exported function. */
 static void collect(struct lookup *lookup)
 {
-    struct files *files = lookup->files;
+    struct searched_files *files = lookup->files;
 
     array_each (file, &files->list) {
-        if (!file_is_eligible(lookup->file = file, lookup->trigger))
+        if (!searched_file_is_eligible(lookup->file = file, lookup->trigger))
             continue;
         symbols_each(file->object, consider, lookup);
         if (file == files->list.items)
-            symbols_each(file_debug(files, file), consider, lookup);
+            symbols_each(searched_file_debug(files, file), consider, lookup);
     }
 
     bool found = lookup->rank > rank_of(FIT_EXACT, COPY_DATA, false);
 
     lookup->is_private = !found && !lookup->trigger->file;
     array_each (file, &files->list)
-        if (file != files->list.items && file_is_eligible(lookup->file = file, lookup->trigger) &&
+        if (file != files->list.items &&
+            searched_file_is_eligible(lookup->file = file, lookup->trigger) &&
             (!found || has_copy_in(lookup->copies, file)))
-            symbols_each(file_debug(files, file), consider, lookup);
+            symbols_each(searched_file_debug(files, file), consider, lookup);
 }
 
 static bool is_inlined_function(const char *name, const char *symbol, const void *context)
 {
-    const struct pattern *pattern = context;
+    const struct name_pattern *pattern = context;
     size_t length = strlen(pattern->word);
 
     if (symbol)
-        return pattern_fit(pattern, symbol) != FIT_NONE;
+        return name_pattern_fit(pattern, symbol) != FIT_NONE;
     return strncmp(name, pattern->word, length) == 0 && (!name[length] || name[length] == '<');
 }
 
-static char *inlining_caller(struct files *files, struct file *file,
+static char *inlining_caller(struct searched_files *files, struct searched_file *file,
                              const struct inlined_search *search)
 {
-    struct object *debug = file_debug(files, file);
+    struct object *debug = searched_file_debug(files, file);
 
     return *search->word ? inlined_find_caller(debug ? debug : file->object, files->store, search)
                          : NULL;
@@ -145,7 +147,7 @@ static char *inlining_caller(struct files *files, struct file *file,
 
 static bool is_this_copy(const char *name, const char *symbol, const void *context)
 {
-    const struct copy *copy = context;
+    const struct function_copy *copy = context;
     char *readable = name_readable(symbol ? symbol : name);
     size_t length = strlen(readable);
     /* GCC gives a static C++ function no symbol in DWARF. */
@@ -157,13 +159,13 @@ static bool is_this_copy(const char *name, const char *symbol, const void *conte
     return same;
 }
 
-bool lookup_warn_if_inlined(struct files *files, const struct trigger *trigger,
-                            const struct copy *copy)
+bool lookup_warn_if_inlined(struct searched_files *files, const struct trigger *trigger,
+                            const struct function_copy *copy)
 {
-    if (files->search->hurry)
+    if (files->search->is_running)
         return false;
 
-    struct pattern pattern = pattern_of(copy->readable);
+    struct name_pattern pattern = name_pattern_of(copy->readable);
     struct inlined_search search = {pattern.word, is_this_copy, copy, false, MAX_WARNING_BYTES};
     char *caller = inlining_caller(files, copy->file, &search);
     bool found = caller != NULL;
@@ -172,7 +174,7 @@ bool lookup_warn_if_inlined(struct files *files, const struct trigger *trigger,
         trigger_notice(trigger, "some calls were inlined%s%.200s, and will not be seen",
                        *caller ? ", as in " : "", caller);
     free(caller);
-    pattern_free(&pattern);
+    name_pattern_free(&pattern);
     return found;
 }
 
@@ -181,14 +183,14 @@ static int refuse_if_inlined(struct lookup *lookup, size_t count, struct error *
 {
     bool is_mangled = name_is_mangled(lookup->pattern.text);
     char *readable = name_readable(lookup->pattern.text);
-    struct pattern pattern = pattern_of(is_mangled ? readable : lookup->pattern.text);
+    struct name_pattern pattern = name_pattern_of(is_mangled ? readable : lookup->pattern.text);
     struct inlined_search search = {pattern.word, is_inlined_function, &pattern, true,
                                     MAX_EXPLAINING_BYTES};
     int result = 0;
 
     for (size_t i = 0; !result && i < count; i++) {
-        struct file *file = &lookup->files->list.items[i];
-        char *caller = file_is_eligible(file, lookup->trigger)
+        struct searched_file *file = &lookup->files->list.items[i];
+        char *caller = searched_file_is_eligible(file, lookup->trigger)
                            ? inlining_caller(lookup->files, file, &search)
                            : NULL;
 
@@ -200,7 +202,7 @@ static int refuse_if_inlined(struct lookup *lookup, size_t count, struct error *
                 file_label(file->object), *caller ? ", as into " : "", caller);
         free(caller);
     }
-    pattern_free(&pattern);
+    name_pattern_free(&pattern);
     free(readable);
     return result;
 }
@@ -233,18 +235,18 @@ static void offer(const struct elf_symbol *symbol, void *context)
 static int refuse_unknown(struct lookup *lookup, struct error *error)
 {
     const struct trigger *trigger = lookup->trigger;
-    const struct file *first = NULL;
+    const struct searched_file *first = NULL;
     int result = refuse_if_inlined(lookup, lookup->files->list.count, error);
 
     if (result)
         return result;
     lookup->nearest.wanted = lookup->pattern.spelling.bare;
     array_each (file, &lookup->files->list) {
-        if (!file_is_eligible(file, trigger))
+        if (!searched_file_is_eligible(file, trigger))
             continue;
         first = first ? first : file;
         symbols_each(file->object, offer, lookup);
-        symbols_each(file_debug(lookup->files, file), offer, lookup);
+        symbols_each(searched_file_debug(lookup->files, file), offer, lookup);
     }
     if (!first)
         return 0;
@@ -262,7 +264,7 @@ static int refuse_unknown(struct lookup *lookup, struct error *error)
                         stripped ? file_label(first->object) : "");
 }
 
-static bool has_same_stem(const struct copy *a, const struct copy *b)
+static bool has_same_stem(const struct function_copy *a, const struct function_copy *b)
 {
     size_t length = name_stem_length(a->symbol);
 
@@ -271,18 +273,18 @@ static bool has_same_stem(const struct copy *a, const struct copy *b)
 
 /* The variants of a constructor, and the instances of a generic Rust function, have one name and
  * several symbols. One symbol at two addresses is a static function in each of two sources. */
-static bool are_namesakes(const struct copy *a, const struct copy *b)
+static bool share_symbol(const struct function_copy *a, const struct function_copy *b)
 {
     return a != b && a->file == b->file && a->kind == COPY_WHOLE && b->kind == COPY_WHOLE &&
            has_same_stem(a, b);
 }
 
-static bool differ(const struct copy *a, const struct copy *b)
+static bool differ(const struct function_copy *a, const struct function_copy *b)
 {
-    return a->file != b->file || strcmp(a->readable, b->readable) != 0 || are_namesakes(a, b);
+    return a->file != b->file || strcmp(a->readable, b->readable) != 0 || share_symbol(a, b);
 }
 
-static bool is_ambiguous(const struct copies *copies)
+static bool is_ambiguous(const struct function_copies *copies)
 {
     array_each (copy, &copies->list)
         array_each (other, &copies->list)
@@ -293,16 +295,16 @@ static bool is_ambiguous(const struct copies *copies)
 
 /* Whether the whole name of `copy` would fit `other` as well, as a C function's fits its overload.
  */
-static bool also_names(const struct copy *copy, const struct copy *other)
+static bool also_names(const struct function_copy *copy, const struct function_copy *other)
 {
     size_t length = strlen(copy->readable);
 
-    return are_namesakes(copy, other) ||
+    return share_symbol(copy, other) ||
            (copy->file == other->file && strncmp(copy->readable, other->readable, length) == 0 &&
             other->readable[length] == '(');
 }
 
-static void list_candidate(const struct copies *copies, const struct copy *copy)
+static void list_candidate(const struct function_copies *copies, const struct function_copy *copy)
 {
     const char *file = file_label(copy->file->object);
     uint64_t offset;
@@ -319,7 +321,7 @@ static void list_candidate(const struct copies *copies, const struct copy *copy)
 
 static int refuse_ambiguous(const struct lookup *lookup, struct error *error)
 {
-    const struct copies *copies = lookup->copies;
+    const struct function_copies *copies = lookup->copies;
     size_t count = 0;
 
     trigger_notice(lookup->trigger, "the candidates are");
@@ -344,23 +346,21 @@ static int refuse_ambiguous(const struct lookup *lookup, struct error *error)
 static int lookup_offset(struct lookup *lookup, uint64_t offset, struct error *error)
 {
     array_each (file, &lookup->files->list) {
-        if (!file_is_eligible(file, lookup->trigger))
+        if (!searched_file_is_eligible(file, lookup->trigger))
             continue;
-        struct code *code = file_code(lookup->files, file);
-        const struct function *function = NULL;
         uint64_t address = 0, back = 0;
 
-        if (code && object_address_of(file->object, offset, &address) &&
-            object_offset_of(file->object, address, &back) && back == offset)
-            function = code_function_at(code, address);
-        if (!function || function->start != address || !code_has_no_frame(code, address))
+        if (!searched_file_code(lookup->files, file) ||
+            !object_address_of(file->object, offset, &address) ||
+            !object_offset_of(file->object, address, &back) || back != offset ||
+            !searched_file_starts_function(file, address))
             return trigger_refuse(
                 lookup->trigger, error, -EINVAL,
                 "give an offset in the file, not an address: `objdump -dF` shows both",
                 "no unwind data proves that a function of %s starts there",
                 file_label(file->object));
         *array_add(&lookup->copies->list) =
-            (struct copy){file, address, text_copy(""), text_copy(""), COPY_WHOLE};
+            (struct function_copy){file, address, text_copy(""), text_copy(""), COPY_WHOLE};
         break;
     }
     return 0;
@@ -372,7 +372,7 @@ static int lookup_name(struct lookup *lookup, struct error *error)
     if (!lookup->copies->list.count)
         return refuse_unknown(lookup, error);
 
-    const struct copy *first = lookup->copies->list.items;
+    const struct function_copy *first = lookup->copies->list.items;
     bool is_guess = lookup->is_private || lookup->rank < rank_of(FIT_EXACT, COPY_WHOLE, false);
     /* The program's own function is meant, sooner than something like it in a library. */
     int result = is_guess && !has_copy_in(lookup->copies, lookup->files->list.items)
@@ -393,16 +393,16 @@ static int lookup_name(struct lookup *lookup, struct error *error)
     return 0;
 }
 
-int lookup_function(struct files *files, const struct trigger *trigger, struct copies *out,
-                    struct error *error)
+int lookup_function(struct searched_files *files, const struct trigger *trigger,
+                    struct function_copies *out, struct error *error)
 {
-    struct lookup lookup = {files, trigger, pattern_of(trigger->name), .copies = out};
+    struct lookup lookup = {files, trigger, name_pattern_of(trigger->name), .copies = out};
     char *end;
     uint64_t offset = strtoull(trigger->name, &end, 16);
     int result = strncmp(trigger->name, "0x", 2) == 0 && !*end
                      ? lookup_offset(&lookup, offset, error)
                      : lookup_name(&lookup, error);
 
-    pattern_free(&lookup.pattern);
+    name_pattern_free(&lookup.pattern);
     return result;
 }

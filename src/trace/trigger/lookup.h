@@ -3,7 +3,7 @@
 
 #include "trace/trigger/files.h"
 
-enum copy_kind {
+enum function_copy_kind {
     COPY_WHOLE,
     COPY_RESHAPED, /* a clone that takes whole calls, but other arguments: .isra, .constprop */
     COPY_PART,     /* the rest of it, after a beginning that can be inlined */
@@ -13,23 +13,23 @@ enum copy_kind {
 };
 
 /* Code that the compiler made from a function. */
-struct copy {
-    struct file *file;
+struct function_copy {
+    struct searched_file *file;
     uint64_t address;
     char *symbol;
     char *readable;
-    enum copy_kind kind;
+    enum function_copy_kind kind;
 };
 
-struct copies {
-    ARRAY(struct copy) list;
+struct function_copies {
+    ARRAY(struct function_copy) list;
 };
 
 /* Gives at least one copy, all in one file; or none if no file is eligible. Free them also after an
  * error. */
-int lookup_function(struct files *files, const struct trigger *trigger, struct copies *out,
-                    struct error *error);
-void copies_free(struct copies *copies);
+int lookup_function(struct searched_files *files, const struct trigger *trigger,
+                    struct function_copies *out, struct error *error);
+void function_copies_free(struct function_copies *copies);
 /* Tells the user if DWARF shows that some calls were inlined. Returns whether it did. */
-bool lookup_warn_if_inlined(struct files *files, const struct trigger *trigger,
-                            const struct copy *copy);
+bool lookup_warn_if_inlined(struct searched_files *files, const struct trigger *trigger,
+                            const struct function_copy *copy);

@@ -2,7 +2,7 @@
 
 #include "allocator/jemalloc/mibs.h"
 #include "binary/elf/symbols.h"
-#include "trace/trigger/refusal.h"
+#include "trace/trigger/messages.h"
 
 #define AS_CONTROL_TEXT(name, text) text,
 
@@ -18,8 +18,8 @@ static const struct form {
 };
 
 /* `hidden` has the names that earlier files export. */
-static void want_in_file(struct files *files, struct file *file, const struct form *form,
-                         struct table *hidden)
+static void want_in_file(struct searched_files *files, struct searched_file *file,
+                         const struct form *form, struct table *hidden)
 {
     struct table wanted = TABLE_OF(bool);
 
@@ -35,13 +35,8 @@ static void want_in_file(struct files *files, struct file *file, const struct fo
 
         if (definition->exported)
             table_put(hidden, name);
-        if (is_hidden || definition->indirect || !file_code(files, file))
-            continue;
-        /* Only unwind data proves that the arguments and the return address are in place. */
-        const struct function *function = code_function_at(file->code, definition->address);
-
-        if (!function || function->start != definition->address ||
-            !code_has_no_frame(file->code, definition->address))
+        if (is_hidden || definition->indirect || !searched_file_code(files, file) ||
+            !searched_file_starts_function(file, definition->address))
             continue;
 
         struct wanted_entry *entry = table_put(&file->entries, definition->address);
@@ -54,7 +49,7 @@ static void want_in_file(struct files *files, struct file *file, const struct fo
     table_free(&wanted);
 }
 
-void mallctl_want(struct files *files)
+void mallctl_want(struct searched_files *files)
 {
     struct table hidden = TABLE_OF(bool);
 
@@ -67,20 +62,24 @@ void mallctl_want(struct files *files)
     table_free(&hidden);
 }
 
-void mallctl_name_mibs(struct code *code, struct trigger_plan *plan)
+struct mib_names *mallctl_name_mibs(struct searched_file *file)
 {
     static const char *const controls[] = {CONTROLS(AS_CONTROL_TEXT)};
+    struct mib_names *names = NULL;
     bool was_read = false;
 
-    array_each (place, &plan->places) {
+    table_each (slot, &file->places) {
+        struct trigger_place *place = table_value(&file->places, slot);
+
         if (!(place->site.flags & SITE_MALLCTL_BY_MIB))
             continue;
-        if (!was_read && !(plan->names = mib_names_read(plan->object, code)))
+        if (!was_read && !(names = mib_names_read(file->object, file->code)))
             notice("cannot find jemalloc's names in %s: calls of mallctlbymib will have only "
                    "numbers, and take no snapshots",
-                   file_label(plan->object));
+                   file_label(file->object));
         was_read = true;
         for (size_t i = 0; i < COUNT_OF(controls); i++)
-            place->site.mibs[i] = mib_start_of(plan->names, controls[i]);
+            place->site.mibs[i] = mib_start_of(names, controls[i]);
     }
+    return names;
 }

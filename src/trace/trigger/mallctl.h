@@ -4,6 +4,6 @@
 #include "trace/trigger/files.h"
 
 /* Adds those that the process's calls reach to the wanted entries. */
-void mallctl_want(struct files *files);
-/* Reads the plan's names if it has a by-MIB place, and gives each such place its MIBs. */
-void mallctl_name_mibs(struct code *code, struct trigger_plan *plan);
+void mallctl_want(struct searched_files *files);
+/* Gives each by-MIB place of the file its MIBs. Returns the names, or NULL if none were read. */
+struct mib_names *mallctl_name_mibs(struct searched_file *file);

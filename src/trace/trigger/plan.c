@@ -1,6 +1,7 @@
 /* Gathers what each trigger wants of each file, and only then chooses instructions, so that the
  * triggers of one function share a place. */
-#include "allocator/jemalloc/mibs.h"
+#include "trace/trigger/plan.h"
+
 #include "trace/trigger/escapes.h"
 #include "trace/trigger/functions.h"
 #include "trace/trigger/mallctl.h"
@@ -29,11 +30,12 @@ static void copy_place(struct trigger_place *to, const struct trigger_place *fro
         memset((char *)&to->site.operands[i] + used, 0, sizeof(struct operand) - used);
 }
 
-static void add_plan(const struct file *file, struct trigger_plans *plans)
+static void add_plan(struct searched_file *file, struct trigger_plans *plans)
 {
     struct trigger_plan *plan = array_add(&plans->list);
 
     plan->object = object_hold(file->object);
+    plan->names = mallctl_name_mibs(file);
     table_each (slot, &file->places) {
         const struct trigger_place *place = table_value(&file->places, slot);
 
@@ -41,10 +43,9 @@ static void add_plan(const struct file *file, struct trigger_plans *plans)
         plan->triggers |= place->site.triggers;
     }
     qsort(plan->places.items, plan->places.count, sizeof(struct trigger_place), compare_places);
-    mallctl_name_mibs(file->code, plan);
 }
 
-static int find_places(struct files *files, struct error *error)
+static int find_places(struct searched_files *files, struct error *error)
 {
     const struct trigger_search *search = files->search;
     size_t places = 0;
@@ -78,13 +79,13 @@ int trigger_plan_process(struct object *const *objects, size_t count,
                          const struct trigger_search *search, struct trigger_plans *out,
                          struct error *error)
 {
-    struct files files = files_open(objects, count, search);
+    struct searched_files files = searched_files_open(objects, count, search);
     int result = find_places(&files, error);
 
     array_each (file, &files.list)
         if (!result && file->places.count)
             add_plan(file, out);
-    files_close(&files);
+    searched_files_close(&files);
     return result;
 }
 

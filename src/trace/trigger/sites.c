@@ -2,7 +2,7 @@
 
 #include "binary/code/ends.h"
 #include "binary/code/entry.h"
-#include "trace/trigger/refusal.h"
+#include "trace/trigger/messages.h"
 
 #include <errno.h>
 
@@ -10,8 +10,8 @@
 #define MAX_VISITED (4U << 20)
 
 struct placing {
-    struct files *files;
-    struct file *file;
+    struct searched_files *files;
+    struct searched_file *file;
     struct table barriers; /* the addresses past which no probe may move, as keys */
     uint32_t warned;       /* a bit for each trigger */
     size_t visited;
@@ -68,7 +68,7 @@ static int place_entry(struct placing *placing, uint64_t address, const struct w
     if (entry->is_go)
         address = entry_after_go_stack_check(code, address);
     if (!entry_find(code, &placing->barriers, cheapest, address, needed, &site) ||
-        !(place = file_place(placing->file, site.address)))
+        !(place = searched_file_place(placing->file, site.address)))
         return refuse(placing, entry, "the kernel cannot probe its first instruction");
     if (place->site.flags & SITE_USDT)
         return refuse(placing, entry, "its first instruction is a USDT probe that is used too");
@@ -109,13 +109,13 @@ static void place_returns(struct placing *placing, uint64_t address, uint64_t pl
         exits = exits_find(placing->file->code, address, &takeovers);
     placing->visited += exits.reached.count;
     array_each (point, &exits.returns) {
-        struct trigger_place *place = file_place(placing->file, point->address);
+        struct trigger_place *place = searched_file_place(placing->file, point->address);
 
         if (place)
             place->site.flags |= SITE_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
     }
 
-    struct trigger_place *entry_place = file_place(placing->file, placed);
+    struct trigger_place *entry_place = searched_file_place(placing->file, placed);
     if (entry_place)
         note_spans(&entry_place->site, placed, &exits);
     exits_free(&exits);
@@ -146,21 +146,21 @@ static void place_mallctl_ends(struct placing *placing, uint64_t address, uint64
     struct end_sites ends = ends_choose(&exits, &search);
     if (!exits.gap && !ends.gap) {
         array_each (end, &ends.list) {
-            struct trigger_place *place = file_place(placing->file, end->address);
+            struct trigger_place *place = searched_file_place(placing->file, end->address);
 
             if (!place)
                 continue;
             place->site.flags |= SITE_MALLCTL_RETURNS | (end->stepped ? SITE_SINGLE_STEPPED : 0);
             place->site.end = end->end;
         }
-        file_place(placing->file, placed)->site.flags |= SITE_RESULT_FOLLOWS;
+        searched_file_place(placing->file, placed)->site.flags |= SITE_RESULT_FOLLOWS;
     }
     array_free(&ends.list);
     table_free(&entries);
     exits_free(&exits);
 }
 
-int sites_place(struct files *files, struct file *file, struct error *error)
+int sites_place(struct searched_files *files, struct searched_file *file, struct error *error)
 {
     struct placing placing = {files, file, TABLE_OF(bool), .error = error};
     int result = 0;

@@ -4,4 +4,4 @@
 #include "trace/trigger/files.h"
 
 /* Comes after the places of USDT probes have been added. */
-int sites_place(struct files *files, struct file *file, struct error *error);
+int sites_place(struct searched_files *files, struct searched_file *file, struct error *error);

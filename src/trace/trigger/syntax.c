@@ -1,7 +1,14 @@
-/* SYM     = [LIBRARY ":"] (FUNCTION | "usdt:" PROVIDER ":" NAME) ["@" VALUE "=" LITERAL] ["@"
- * VALUE] VALUE   = SUM | TYPE "(" SUM ")" SUM     = TERM {("+" | "-") NUMBER} TERM    = "arg"
- * NUMBER | "*" TERM | "(" SUM ")" */
-#include "trace/trigger/refusal.h"
+/* The grammar:
+ *
+ *   SYM   = [LIBRARY ":"] PLACE ["@" VALUE "=" LITERAL] ["@" VALUE]
+ *   PLACE = FUNCTION | "usdt:" PROVIDER ":" NAME
+ *   VALUE = SUM | TYPE "(" SUM ")"
+ *   SUM   = TERM {("+" | "-") NUMBER}
+ *   TERM  = "arg" NUMBER | "*" TERM | "(" SUM ")"
+ */
+#include "trace/trigger/syntax.h"
+
+#include "trace/trigger/messages.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -270,14 +277,6 @@ static int parse_place(struct parser *parser)
     return 0;
 }
 
-static void trigger_free(struct trigger *trigger)
-{
-    free(trigger->label);
-    free(trigger->file);
-    free(trigger->provider);
-    free(trigger->name);
-}
-
 int triggers_add(struct triggers *triggers, enum trigger_action action, const char *text,
                  struct error *error)
 {
@@ -301,26 +300,4 @@ int triggers_add(struct triggers *triggers, enum trigger_action action, const ch
         triggers->list.items[at] = triggers->list.items[at - 1];
     triggers->list.items[at] = trigger;
     return 0;
-}
-
-bool triggers_have(const struct triggers *triggers, enum trigger_action action)
-{
-    array_each (trigger, &triggers->list) {
-        if (trigger->spec.action == action)
-            return true;
-    }
-    return false;
-}
-
-bool trigger_ends_at_return(const struct triggers *triggers, const struct trigger *trigger)
-{
-    return trigger->spec.action == TRIGGER_SCOPE ||
-           (trigger->spec.action == TRIGGER_EVENT && !triggers_have(triggers, TRIGGER_EVENT_END));
-}
-
-void triggers_free(struct triggers *triggers)
-{
-    array_each (trigger, &triggers->list)
-        trigger_free(trigger);
-    array_free(&triggers->list);
 }

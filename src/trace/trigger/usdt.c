@@ -3,8 +3,8 @@
 #include "base/cursor.h"
 #include "binary/arch/x86_64/usdt_operand.h"
 #include "binary/elf/symbols.h"
+#include "trace/trigger/messages.h"
 #include "trace/trigger/nearest.h"
-#include "trace/trigger/refusal.h"
 
 #include <errno.h>
 #include <gelf.h>
@@ -16,7 +16,7 @@
 /* Each costs a pass over the file's symbols. */
 #define MAX_VARIABLES 64
 
-struct note {
+struct usdt_note {
     uint64_t address;
     uint64_t semaphore; /* or 0 */
     const char *provider, *name, *arguments;
@@ -28,9 +28,9 @@ struct variable {
     bool is_ambiguous;
 };
 
-struct reading {
-    struct files *files;
-    struct file *file;
+struct usdt_search {
+    struct searched_files *files;
+    struct searched_file *file;
     const struct trigger *trigger;
     struct table variables; /* their addresses in this file, or 0, by the hash of the name */
     size_t sites;
@@ -38,7 +38,7 @@ struct reading {
     struct error *error;
 };
 
-typedef int note_visitor(struct reading *reading, const struct note *note);
+typedef int note_visitor(struct usdt_search *search, const struct usdt_note *note);
 
 static const char *take_text(struct cursor *cursor)
 {
@@ -49,7 +49,7 @@ static const char *take_text(struct cursor *cursor)
 }
 
 /* A note has the address that .stapsdt.base had, which shows how far prelinking moved the file. */
-static bool parse_note(struct cursor cursor, uint64_t base, struct note *note)
+static bool parse_note(struct cursor cursor, uint64_t base, struct usdt_note *note)
 {
     note->address = cursor_fixed(&cursor, 8);
 
@@ -64,9 +64,9 @@ static bool parse_note(struct cursor cursor, uint64_t base, struct note *note)
     return !cursor.failed;
 }
 
-static int each_note(struct reading *reading, note_visitor *visit)
+static int each_note(struct usdt_search *search, note_visitor *visit)
 {
-    Elf *elf = object_elf(reading->file->object);
+    Elf *elf = object_elf(search->file->object);
     Elf_Data *data = elf_getdata(object_section(elf, ".note.stapsdt"), NULL);
     GElf_Shdr base = {0};
     GElf_Nhdr header;
@@ -77,12 +77,12 @@ static int each_note(struct reading *reading, note_visitor *visit)
     for (size_t at = 0; !result && data && (at = gelf_getnote(data, at, &header, &owner, &body));) {
         const unsigned char *bytes = data->d_buf;
         struct cursor cursor = {bytes + body, bytes + body + header.n_descsz, false};
-        struct note note;
+        struct usdt_note note;
 
         if (header.n_type == NOTE_TYPE && header.n_namesz == sizeof(NOTE_OWNER) &&
             memcmp(bytes + owner, NOTE_OWNER, sizeof(NOTE_OWNER)) == 0 &&
             parse_note(cursor, base.sh_addr, &note))
-            result = visit(reading, &note);
+            result = visit(search, &note);
     }
     elf_end(elf);
     return result;
@@ -98,21 +98,21 @@ static void match_variable(const struct elf_symbol *symbol, void *context)
     variable->address = symbol->address;
 }
 
-static uint64_t address_of_variable(struct reading *reading, const char *name)
+static uint64_t address_of_variable(struct usdt_search *search, const char *name)
 {
     uint64_t key = hash_bytes(name, strlen(name), 0);
-    const uint64_t *known = table_find(&reading->variables, key);
+    const uint64_t *known = table_find(&search->variables, key);
     struct variable variable = {.name = name};
 
-    if (known || reading->variables.count == MAX_VARIABLES)
+    if (known || search->variables.count == MAX_VARIABLES)
         return known ? *known : 0;
-    symbols_each(reading->file->object, match_variable, &variable);
-    symbols_each(file_debug(reading->files, reading->file), match_variable, &variable);
-    return *(uint64_t *)table_put(&reading->variables, key) =
+    symbols_each(search->file->object, match_variable, &variable);
+    symbols_each(searched_file_debug(search->files, search->file), match_variable, &variable);
+    return *(uint64_t *)table_put(&search->variables, key) =
                variable.is_ambiguous ? 0 : variable.address;
 }
 
-static int read_operand(struct reading *reading, const struct note *note, unsigned index,
+static int read_operand(struct usdt_search *search, const struct usdt_note *note, unsigned index,
                         struct operand *operand)
 {
     const char *at = note->arguments + strspn(note->arguments, " ");
@@ -124,14 +124,14 @@ static int read_operand(struct reading *reading, const struct note *note, unsign
         at += strspn(at, " ");
     }
     if (!*at)
-        return trigger_refuse(reading->trigger, reading->error, -EINVAL,
+        return trigger_refuse(search->trigger, search->error, -EINVAL,
                               "`readelf -n` shows a probe's arguments",
                               "the probe has %u argument%s", count, count == 1 ? "" : "s");
     if (strcspn(at, " ") < sizeof(text))
         memcpy(text, at, strcspn(at, " "));
     *operand = usdt_operand_parse(text, &symbol);
 
-    uint64_t address = symbol ? address_of_variable(reading, symbol) : 0;
+    uint64_t address = symbol ? address_of_variable(search, symbol) : 0;
     bool readable = operand->kind != OPERAND_UNKNOWN && (!symbol || address);
 
     if (symbol)
@@ -139,7 +139,7 @@ static int read_operand(struct reading *reading, const struct note *note, unsign
     free(symbol);
     if (readable)
         return 0;
-    return trigger_refuse(reading->trigger, reading->error, -ENOTSUP,
+    return trigger_refuse(search->trigger, search->error, -ENOTSUP,
                           "match another argument, or none",
                           "arg%u cannot be read: one site has it as %.100s", index + 1, text);
 }
@@ -165,10 +165,10 @@ static bool is_probe_site(struct code *code, uint64_t address, struct instructio
     return code_decode(code, address, instruction) && instruction->is_nop;
 }
 
-static int place_note(struct reading *reading, const struct note *note)
+static int place_note(struct usdt_search *search, const struct usdt_note *note)
 {
-    const struct trigger *trigger = reading->trigger;
-    struct file *file = reading->file;
+    const struct trigger *trigger = search->trigger;
+    struct searched_file *file = search->file;
     struct instruction instruction;
     struct trigger_place *place;
     uint64_t semaphore = 0;
@@ -178,71 +178,70 @@ static int place_note(struct reading *reading, const struct note *note)
     if (strcmp(note->provider, trigger->provider) != 0 || strcmp(note->name, trigger->name) != 0 ||
         !object_has_code_at(file->object, note->address))
         return 0;
-    if (++reading->sites > MAX_TRIGGER_SITES)
-        return trigger_refuse(trigger, reading->error, -E2BIG, NULL,
-                              "the probe has too many sites");
-    if (!file_code(reading->files, file) ||
+    if (++search->sites > MAX_TRIGGER_SITES)
+        return trigger_refuse(trigger, search->error, -E2BIG, NULL, "the probe has too many sites");
+    if (!searched_file_code(search->files, file) ||
         !is_probe_site(file->code, note->address, &instruction) ||
         (note->semaphore && !find_semaphore(file->object, note->semaphore, &semaphore)) ||
-        !(place = file_place(file, note->address)) ||
+        !(place = searched_file_place(file, note->address)) ||
         (place->site.triggers && place->semaphore != semaphore))
-        return trigger_refuse(trigger, reading->error, -ENOEXEC, "name a function instead",
+        return trigger_refuse(trigger, search->error, -ENOEXEC, "name a function instead",
                               "the probe's note does not agree with the contents of %s",
                               file_label(file->object));
     if (instruction.probing == PROBING_REFUSED)
-        return trigger_refuse(trigger, reading->error, -ENOTSUP, "name a function instead",
+        return trigger_refuse(trigger, search->error, -ENOTSUP, "name a function instead",
                               "it is a nop of %u bytes, on which a probe can kill the process",
                               instruction.size);
     place->semaphore = semaphore;
-    place->site.triggers |= trigger_bit(reading->files, trigger);
+    place->site.triggers |= trigger_bit(search->files, trigger);
     place->site.flags |=
         SITE_USDT | (instruction.probing == PROBING_EMULATED ? 0 : SITE_SINGLE_STEPPED);
     for (unsigned i = 0; !result && i < MAX_OPERANDS; i++)
         if (trigger_arguments(trigger) >> i & 1)
-            result = read_operand(reading, note, i, &place->site.operands[i]);
+            result = read_operand(search, note, i, &place->site.operands[i]);
     return result;
 }
 
-static int offer_note(struct reading *reading, const struct note *note)
+static int offer_note(struct usdt_search *search, const struct usdt_note *note)
 {
     char *shown = text_format("usdt:%.200s:%.200s", note->provider, note->name);
 
-    nearest_offer(&reading->nearest, strchr(shown, ':') + 1, shown);
+    nearest_offer(&search->nearest, strchr(shown, ':') + 1, shown);
     free(shown);
     return 0;
 }
 
-static int refuse_unknown(struct reading *reading)
+static int refuse_unknown(struct usdt_search *search)
 {
-    const struct trigger *trigger = reading->trigger;
+    const struct trigger *trigger = search->trigger;
     char *wanted = text_format("%s:%s", trigger->provider, trigger->name);
 
-    reading->nearest.wanted = wanted;
-    array_each (file, &reading->files->list)
-        if (file_is_eligible(reading->file = file, trigger))
-            each_note(reading, offer_note);
-    trigger_refuse(trigger, reading->error, -ENOENT,
+    search->nearest.wanted = wanted;
+    array_each (file, &search->files->list)
+        if (searched_file_is_eligible(search->file = file, trigger))
+            each_note(search, offer_note);
+    trigger_refuse(trigger, search->error, -ENOENT,
                    trigger->file ? "`readelf -n` lists a file's probes"
                                  : "`readelf -n` lists a file's probes; for a library that is "
                                    "loaded later, write LIBRARY:usdt:PROVIDER:NAME",
                    "%s has no such probe", trigger->file ? trigger->file : "the process");
-    nearest_finish(&reading->nearest, reading->error);
+    nearest_finish(&search->nearest, search->error);
     free(wanted);
     return -ENOENT;
 }
 
-int usdt_place(struct files *files, const struct trigger *trigger, struct error *error)
+int usdt_place(struct searched_files *files, const struct trigger *trigger, struct error *error)
 {
-    struct reading reading = {
+    struct usdt_search search = {
         .files = files, .trigger = trigger, .variables = TABLE_OF(uint64_t), .error = error};
     int result = 0;
 
     array_each (file, &files->list) {
-        if (result || !file_is_eligible(file, trigger))
+        if (result || !searched_file_is_eligible(file, trigger))
             continue;
-        reading.file = file;
-        result = each_note(&reading, place_note);
-        table_free(&reading.variables);
+        search.file = file;
+        result = each_note(&search, place_note);
+        table_free(&search.variables);
     }
-    return !result && reading.file && !reading.sites ? refuse_unknown(&reading) : result;
+    return !result && search.file && !search.sites ? refuse_unknown(&search) : result;
 }

@@ -1,5 +1,4 @@
-/* The unwinder as host code. */
-#include "trace/unwind/unwinder.h"
+#include "trace/unwind/finish.h"
 
 typedef struct {
     struct unwind_tables *tables;

@@ -1,5 +1,6 @@
-#include "trace/unwind/unwinder.h"
+#include "trace/unwind/tables.h"
 
+#include "binary/arch/coroutine_root.h"
 #include "binary/unwind/cfi.h"
 
 #include <stdlib.h>
@@ -88,14 +89,10 @@ static struct module_tables *tables_of(struct unwind_tables *tables,
     return own;
 }
 
-/* glibc's makecontext has a coroutine return to the first byte of __start_context. That has no
- * symbol in a stripped library, and its unwind data does not say that it is a root. */
+/* A coroutine returns to its root's first byte, and a return address is looked up less one. */
 static uint64_t byte_before_coroutine_root(struct module_tables *own, uint64_t address)
 {
-    /* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
-    static const unsigned char root[] = {0x48, 0x89, 0xdc, 0x48, 0x8b,
-                                         0x3c, 0x24, 0x48, 0x85, 0xff};
-    unsigned char code[(1U << CODE_PAGE_SHIFT) + sizeof(root)];
+    unsigned char code[(1U << CODE_PAGE_SHIFT) + COROUTINE_ROOT_BYTES];
     uint64_t page = address >> CODE_PAGE_SHIFT, start = page << CODE_PAGE_SHIFT, offset;
 
     if (own->searched_page == page + 1)
@@ -104,7 +101,7 @@ static uint64_t byte_before_coroutine_root(struct module_tables *own, uint64_t a
     const unsigned char *found = NULL;
     if (object_offset_of(own->object, start, &offset) &&
         object_read(own->object, offset, code, sizeof(code)))
-        found = memmem(code + 1, sizeof(code) - 1, root, sizeof(root));
+        found = memmem(code + 1, sizeof(code) - 1, coroutine_root, COROUTINE_ROOT_BYTES);
     own->searched_page = page + 1;
     own->before_root = found ? start + (uint64_t)(found - code) - 1 : 0;
     return own->before_root;

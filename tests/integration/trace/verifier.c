@@ -4,7 +4,7 @@
 
 #include "shared.h"
 #include "trace/kernel/kernel.h"
-#include "trace/kernel/refusal.h"
+#include "trace/kernel/load_error.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
@@ -24,7 +24,7 @@ static struct bpf_object *open_object(struct test *test, int clang, const char *
 
     if (access(test_format(test, "%s/missing", folder), F_OK) == 0)
         test_skip(test_format(test, "clang %d is not installed; tools/check gets it", clang));
-    refusal_watch();
+    load_error_reset();
 
     const char *path = test_format(test, "%s/%.*so", folder, (int)strlen(source) - 1, source);
     struct bpf_object *object = bpf_object__open(path);
@@ -81,7 +81,7 @@ static void assert_loads(struct bpf_object *object)
 
     bpf_object__close(object);
     if (result) {
-        refusal_explain(result, &error);
+        load_error_explain(result, &error);
         test_fail("%s", error.cause);
     }
 }
@@ -179,7 +179,7 @@ static char *refusal_of(struct test *test, struct bpf_object *object)
     int saved = dup(STDERR_FILENO), file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     assert_true(saved >= 0 && file >= 0);
     dup2(file, STDERR_FILENO);
-    int returned = refusal_explain(result, &error);
+    int returned = load_error_explain(result, &error);
     error_print(&error);
     dup2(saved, STDERR_FILENO);
     close(saved);

@@ -1,4 +1,5 @@
 /* The guard writes over our breakpoint in a copy of code, and over nothing else. */
+#include "process/proc.h"
 #include "trace/guard/copies.h"
 
 #include <setjmp.h>

@@ -1,6 +1,7 @@
 /* Which instructions a SYM and mallctl get, checked against binutils and jemalloc itself. */
 #include "tests/support/scratch.h"
-#include "trace/trigger/trigger.h"
+#include "trace/trigger/plan.h"
+#include "trace/trigger/syntax.h"
 
 #include <unistd.h>
 

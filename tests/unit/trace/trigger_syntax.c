@@ -1,8 +1,8 @@
 /* How SYM is read, and which symbols it fits. */
 #include "binary/arch/x86_64/usdt_operand.h"
 #include "tests/support/scratch.h"
-#include "trace/trigger/pattern.h"
-#include "trace/trigger/trigger.h"
+#include "trace/trigger/name_pattern.h"
+#include "trace/trigger/syntax.h"
 
 #include <errno.h>
 
@@ -236,10 +236,10 @@ static void a_name_fits_with_or_without_its_details(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        struct pattern pattern = pattern_of(rows[i].text);
-        enum fit fit = pattern_fit(&pattern, rows[i].symbol);
+        struct name_pattern pattern = name_pattern_of(rows[i].text);
+        enum fit fit = name_pattern_fit(&pattern, rows[i].symbol);
 
-        pattern_free(&pattern);
+        name_pattern_free(&pattern);
         if (fit != rows[i].fit)
             fail_msg("%s fits %s as %d", rows[i].text, rows[i].symbol, fit);
     }

@@ -1,5 +1,5 @@
 /* The pages that the kernel is given, against the rows that they were made from. */
-#include "trace/unwind/unwinder.h"
+#include "trace/unwind/tables.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -16,7 +16,7 @@ struct spelling {
     char *parameters; /* from "(" to the end; or NULL */
 };
 
-struct pattern {
+struct name_pattern {
     const char *text; /* borrowed */
     struct spelling spelling;
     char *word; /* the last identifier that is sure to be in the symbol; may be empty */
@@ -25,7 +25,7 @@ struct pattern {
 struct spelling spelling_of(const char *readable);
 void spelling_free(struct spelling *spelling);
 
-struct pattern pattern_of(const char *text);
-void pattern_free(struct pattern *pattern);
+struct name_pattern name_pattern_of(const char *text);
+void name_pattern_free(struct name_pattern *pattern);
 /* Demangles only symbols that hold the pattern's word. */
-enum fit pattern_fit(const struct pattern *pattern, const char *symbol);
+enum fit name_pattern_fit(const struct name_pattern *pattern, const char *symbol);

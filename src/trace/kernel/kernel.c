@@ -1,6 +1,6 @@
 #include "trace/kernel/kernel.h"
 
-#include "trace/kernel/refusal.h"
+#include "trace/kernel/load_error.h"
 
 #include <bpf/libbpf.h>
 
@@ -155,7 +155,7 @@ static int attach_programs(struct kernel *kernel)
 
 int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error)
 {
-    refusal_watch();
+    load_error_reset();
 
     int result = features_probe(&kernel->features, error);
     if (result)
@@ -168,7 +168,7 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
 
     kernel->skeleton = memtrace_bpf__open();
     if (!kernel->skeleton)
-        return refusal_explain(-errno, error);
+        return load_error_explain(-errno, error);
     kernel->sampling = options->sampling;
     choose_programs(kernel, options);
     size_maps(kernel, options);
@@ -177,10 +177,12 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
         result = connect_maps(kernel);
     if (!result)
         result = attach_programs(kernel);
-    return result ? refusal_explain(result, error) : 0;
+    return result ? load_error_explain(result, error) : 0;
 }
 
-struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
+/* The probes' programs for perf-event uprobes. A program serves only the kind of link that it was
+ * loaded for, so with multi links these are loaded on first use. NULL if that fails. */
+static struct memtrace_bpf *perf_programs(struct kernel *kernel)
 {
     if (!kernel->features.has[FEATURE_MULTI_LINKS])
         return kernel->skeleton;
@@ -202,6 +204,30 @@ struct memtrace_bpf *kernel_perf_programs(struct kernel *kernel)
     else
         kernel->for_perf_events = again;
     return kernel->for_perf_events;
+}
+
+/* A multi link finds the address space through the main thread, and none once that has gone. */
+bool kernel_uses_multi_links(const struct kernel *kernel, pid_t pid, pid_t thread)
+{
+    return kernel->features.has[FEATURE_MULTI_LINKS] && thread == pid;
+}
+
+int kernel_choose_link(struct kernel *kernel, enum probe_program program, pid_t pid, pid_t thread,
+                       struct probe_link *out)
+{
+    bool is_multi = kernel_uses_multi_links(kernel, pid, thread);
+    const struct memtrace_bpf *skeleton = is_multi ? kernel->skeleton : perf_programs(kernel);
+
+    if (!skeleton)
+        return -ENOTSUP;
+
+    const struct bpf_program *const programs[] = {
+        [PROGRAM_HEAP] = skeleton->progs.heap_entry,
+        [PROGRAM_TRIGGERS] = skeleton->progs.trigger_hit,
+        [PROGRAM_IDLE] = skeleton->progs.idle,
+    };
+    *out = (struct probe_link){bpf_program__fd(programs[program]), is_multi, thread};
+    return 0;
 }
 
 int kernel_take_slot(struct kernel *kernel)

@@ -1,4 +1,4 @@
-#include "trace/trigger/pattern.h"
+#include "trace/trigger/name_pattern.h"
 
 #include "binary/symbol/name.h"
 
@@ -151,15 +151,15 @@ static char *last_word(const char *bare)
     return text_format("%.*s", (int)length, word);
 }
 
-struct pattern pattern_of(const char *text)
+struct name_pattern name_pattern_of(const char *text)
 {
-    struct pattern pattern = {text, spelling_of(text), NULL};
+    struct name_pattern pattern = {text, spelling_of(text), NULL};
 
     pattern.word = last_word(pattern.spelling.bare);
     return pattern;
 }
 
-void pattern_free(struct pattern *pattern)
+void name_pattern_free(struct name_pattern *pattern)
 {
     spelling_free(&pattern->spelling);
     free(pattern->word);
@@ -193,7 +193,7 @@ static bool has_stem(const char *symbol, const char *name)
            (!symbol[strlen(name)] || name_stem_length(symbol) == strlen(name));
 }
 
-enum fit pattern_fit(const struct pattern *pattern, const char *symbol)
+enum fit name_pattern_fit(const struct name_pattern *pattern, const char *symbol)
 {
     if (has_stem(symbol, pattern->text))
         return FIT_EXACT;

@@ -1,9 +1,8 @@
-/* Unwind tables for the kernel, and the host build of the unwinder. */
+/* Turns each module's unwind data into the pages of rows that the kernel looks up. */
 #pragma once
 
-#include "model/epoch.h"
-#include "process/layout.h"
-#include "process/memory.h"
+#include "process/modules.h"
+#include "shared.h"
 
 /* Where the tables go. */
 struct unwind_sink {
@@ -25,14 +24,3 @@ void unwind_tables_preload(struct unwind_tables *tables, const struct loaded_mod
 struct unwind_row unwind_tables_row(struct unwind_tables *tables,
                                     const struct loaded_module *module, uint64_t address);
 void unwind_tables_drop(struct unwind_tables *tables, const struct loaded_module *module);
-
-struct stack_copy {
-    ARRAY(struct stack_page_event *) pages;
-    /* Instead of pages, for a sleeping thread whose stack can be read as it is. */
-    const struct memory_reader *sleeper;
-};
-
-/* Goes on with a walk that the kernel could not finish, on its copy of the stack. The ending is
- * WALK_UNFINISHED again if it meets an address that the layout lacks, unless `layout_is_final`. */
-void unwind_finish(struct unwind_tables *tables, const struct layout *layout, bool layout_is_final,
-                   const struct stack_copy *copy, struct stack_event *stack);

@@ -1,5 +1,4 @@
-/* Reading what the programs have counted. */
-#include "trace/kernel/kernel.h"
+#include "trace/kernel/maps.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -13,12 +12,12 @@ void kernel_wait_for_writers(const struct kernel *kernel)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     for (uint32_t i = 0; i < kernel->scratch_count; i++) {
-        const struct scratch *space = &kernel->scratch_areas[i];
-        uint64_t runs = __atomic_load_n(&space->runs, __ATOMIC_ACQUIRE);
+        const struct scratch *scratch = &kernel->scratch_areas[i];
+        uint64_t runs = __atomic_load_n(&scratch->runs, __ATOMIC_ACQUIRE);
 
         /* Sleeping lets a writer run that we have preempted. */
-        while (__atomic_load_n(&space->claimed, __ATOMIC_ACQUIRE) &&
-               __atomic_load_n(&space->runs, __ATOMIC_ACQUIRE) == runs)
+        while (__atomic_load_n(&scratch->claimed, __ATOMIC_ACQUIRE) &&
+               __atomic_load_n(&scratch->runs, __ATOMIC_ACQUIRE) == runs)
             usleep(20);
     }
 }
@@ -40,7 +39,7 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
     int result = 0;
 
     for (bool first = true; !result; first = false) {
-        uint32_t count = BATCH, doomed = 0;
+        uint32_t count = BATCH, to_delete = 0;
 
         result = bpf_map_lookup_batch(kernel->maps[map], first ? NULL : &position, &position, keys,
                                       values, &count, NULL);
@@ -50,11 +49,11 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
             const char *key = keys + i * scan->key_size;
 
             if (scan->visit(key, values + i * scan->value_size, scan->context))
-                memmove(keys + doomed++ * scan->key_size, key, scan->key_size);
+                memmove(keys + to_delete++ * scan->key_size, key, scan->key_size);
         }
         /* A batch stops at a key that is already gone. */
-        for (uint32_t done = 0; done < doomed; done += count + 1) {
-            count = doomed - done;
+        for (uint32_t done = 0; done < to_delete; done += count + 1) {
+            count = to_delete - done;
             bpf_map_delete_batch(kernel->maps[map], keys + done * scan->key_size, &count, NULL);
         }
         if (scan->between)

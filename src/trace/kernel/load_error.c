@@ -1,4 +1,4 @@
-#include "trace/kernel/refusal.h"
+#include "trace/kernel/load_error.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -72,7 +72,7 @@ static int keep_message(enum libbpf_print_level level, const char *format, va_li
     return 0;
 }
 
-void refusal_watch(void)
+void load_error_reset(void)
 {
     memset(&kept, 0, sizeof(kept));
     libbpf_set_print(keep_message);
@@ -102,7 +102,7 @@ static int add_remedy(int code, struct error *error)
                         "see `memtrace doctor`; MEMTRACE_DEBUG=1 shows all of libbpf's messages");
 }
 
-int refusal_explain(int code, struct error *error)
+int load_error_explain(int code, struct error *error)
 {
     for (size_t i = kept.count > KEPT_LINES ? kept.count - KEPT_LINES : 0; i < kept.count; i++)
         notice("%s%s", kept.reason[0] ? "verifier: " : "", kept.lines[i % KEPT_LINES]);

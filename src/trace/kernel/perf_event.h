@@ -1,4 +1,4 @@
-/* What uprobes and samplers share. */
+/* Perf events that run a program, for uprobes and samplers alike. */
 #pragma once
 
 #include "base/descriptors.h"

@@ -6,8 +6,8 @@
 /* Starts to keep the last lines that libbpf and the verifier say on this thread, and forgets
  * earlier ones. Call it before opening an object. With MEMTRACE_DEBUG, all lines are shown as they
  * come. */
-void refusal_watch(void);
+void load_error_reset(void);
 
 /* Prints the lines that were kept, sets `error` from them and from `code`, a negative errno, and
  * returns `code`. */
-int refusal_explain(int code, struct error *error);
+int load_error_explain(int code, struct error *error);

@@ -1,4 +1,4 @@
-#include "trace/trigger/refusal.h"
+#include "trace/trigger/messages.h"
 
 #include <stdarg.h>
 #include <stdio.h>

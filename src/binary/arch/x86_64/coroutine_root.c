@@ -1,0 +1,4 @@
+#include "binary/arch/coroutine_root.h"
+
+/* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
+const unsigned char coroutine_root[] = {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff};

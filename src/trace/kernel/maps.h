@@ -1,0 +1,21 @@
+/* Reads what the programs have counted. */
+#pragma once
+
+#include "trace/kernel/kernel.h"
+
+/* Returns once every program that was running at the call has ended. */
+void kernel_wait_for_writers(const struct kernel *kernel);
+/* Since loading. */
+void kernel_losses(const struct kernel *kernel, uint64_t losses[LOSS_COUNT]);
+
+/* Visits a hash map's entries in batches, and deletes those for which `visit` returns true.
+ * `between` runs after each batch. */
+struct map_scan {
+    size_t key_size;
+    size_t value_size;
+    bool (*visit)(const void *key, const void *value, void *context);
+    void (*between)(void *context);
+    void *context;
+};
+
+int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct map_scan *scan);

@@ -1,0 +1,39 @@
+#include "trace/kernel/site_list.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Bytes outside the file stay zero, as they are in its mapping. */
+void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie)
+{
+    struct link_site *site = array_add(&sites->list);
+    uint64_t before = MIN(offset, SITE_BYTES_BEFORE);
+
+    *site = (struct link_site){.offset = offset, .semaphore = semaphore, .cookie = cookie};
+    (void)!pread(object_fd(sites->object), site->code.bytes + SITE_BYTES_BEFORE - before,
+                 before + SITE_BYTES_FROM, (off_t)(offset - before));
+}
+
+/* Sites start to trap in this order. The hot ones thus trap for the shortest time, and the ends of
+ * calls are in place before their entries. */
+static int rank_of(const struct probe_site *site)
+{
+    return 2 * site->hot + (site->cookie.role != ROLE_RETURN);
+}
+
+struct site_list site_list_of_plan(const struct probe_plan *plan)
+{
+    struct site_list sites = {.object = plan->object};
+
+    for (int rank = 0; rank < 4; rank++) {
+        array_each (site, &plan->sites) {
+            uint64_t cookie;
+
+            memcpy(&cookie, &site->cookie, sizeof(cookie));
+            if (rank_of(site) == rank)
+                site_list_add(&sites, site->offset, 0, cookie);
+        }
+    }
+    return sites;
+}

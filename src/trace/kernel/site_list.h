@@ -1,0 +1,29 @@
+/* The instructions of one file that are to be probed together. */
+#pragma once
+
+#include "trace/plan/plan.h"
+
+/* The file's bytes around a site: enough for the start of a function whose probe was moved, and for
+ * the longest instruction. */
+#define SITE_BYTES_BEFORE 32
+#define SITE_BYTES_FROM 16
+
+struct site_code {
+    uint8_t bytes[SITE_BYTES_BEFORE + SITE_BYTES_FROM];
+};
+
+struct link_site {
+    uint64_t offset;
+    uint64_t semaphore;
+    uint64_t cookie;
+    struct site_code code;
+};
+
+/* Instructions of one file. They start to trap in this order. */
+struct site_list {
+    struct object *object;
+    ARRAY(struct link_site) list;
+};
+
+void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
+struct site_list site_list_of_plan(const struct probe_plan *plan);

@@ -1,0 +1,64 @@
+#include "trace/kernel/uprobes.h"
+
+#include "trace/kernel/perf_event.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int multi_link_create(struct probe_link link, const struct link_sites *sites,
+                             struct descriptors *links)
+{
+    /* The part of union bpf_attr that this command reads; older headers lack it. */
+    struct {
+        uint32_t program, target, attach_type, flags;
+        uint64_t path, offsets, counter_offsets, cookies;
+        uint32_t count, multi_flags, pid, padding;
+    } attributes = {
+        .program = (uint32_t)link.program,
+        .attach_type = ATTACH_UPROBE_MULTI,
+        .path = (uintptr_t)sites->path,
+        .offsets = (uintptr_t)sites->offsets,
+        .counter_offsets = (uintptr_t)sites->semaphores,
+        .cookies = (uintptr_t)sites->cookies,
+        .count = sites->count,
+        .pid = (uint32_t)link.pid,
+    };
+    int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+
+    if (fd < 0)
+        return -errno;
+    *array_add(&links->list) = fd;
+    return 0;
+}
+
+/* One perf event for each site. */
+static int perf_links_create(struct probe_link link, const struct link_sites *sites,
+                             struct descriptors *links)
+{
+    int type = (int)kernel_file_number("/sys/bus/event_source/devices/uprobe/type");
+
+    for (uint32_t i = 0; type >= 0 && i < sites->count; i++) {
+        struct perf_event_attr attributes = {
+            .type = (uint32_t)type,
+            .size = sizeof(attributes),
+            .config = sites->semaphores ? sites->semaphores[i] << 32 : 0,
+            .uprobe_path = (uintptr_t)sites->path,
+            .probe_offset = sites->offsets[i],
+        };
+        int result = perf_link_create(&attributes, (struct perf_place){link.pid, -1, 0, NULL},
+                                      link.program, sites->cookies[i], links);
+
+        if (result)
+            return result;
+    }
+    return type < 0 ? type : 0;
+}
+
+int probe_links_create(struct probe_link link, const struct link_sites *sites,
+                       struct descriptors *links)
+{
+    return link.is_multi ? multi_link_create(link, sites, links)
+                         : perf_links_create(link, sites, links);
+}

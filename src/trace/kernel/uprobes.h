@@ -1,0 +1,28 @@
+/* Attaches a program to instructions of a file, for one process. */
+#pragma once
+
+#include "base/descriptors.h"
+
+#include <sys/types.h>
+
+/* libbpf 1.1 has no name for this attach type. */
+#define ATTACH_UPROBE_MULTI 48
+
+/* Which program runs for which process. */
+struct probe_link {
+    int program;
+    bool is_multi; /* one link for all sites; otherwise a perf event for each */
+    pid_t pid;
+};
+
+struct link_sites {
+    const char *path;
+    const uint64_t *offsets;
+    const uint64_t *semaphores; /* or NULL */
+    const uint64_t *cookies;
+    uint32_t count;
+};
+
+/* Adds to `links`, also those that were made before a failure. */
+int probe_links_create(struct probe_link link, const struct link_sites *sites,
+                       struct descriptors *links);
