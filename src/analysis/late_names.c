@@ -32,7 +32,8 @@ static bool rename_location(struct renaming *renaming, struct location *location
     struct object *file;
     size_t count;
 
-    if (location->line_count && catalog->lines.items[location->first_line].file)
+    if (location->kind != FRAME_NATIVE ||
+        (location->line_count && catalog->lines.items[location->first_line].file))
         return false;
     file = debug_file_of(renaming, location->module);
     count = file ? symbolizer_lookup(renaming->symbolizer, file, location->address, lines) : 0;

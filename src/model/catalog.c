@@ -197,6 +197,7 @@ uint32_t catalog_add_location(struct catalog *catalog, struct frame frame, bool 
     catalog->locations.items[number - 1] = (struct location){
         .address = frame.address,
         .module = frame.module,
+        .kind = frame.kind,
         .named = named,
         .first_line = (uint32_t)catalog->lines.count,
     };
@@ -336,7 +337,5 @@ const struct catalog_module *catalog_module_of(const struct catalog *catalog,
 
 bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call)
 {
-    const struct catalog_module *module = catalog_module_of(catalog, call);
-
-    return module && !strcmp(module->path, KERNEL_MODULE_PATH);
+    return catalog->locations.items[call->location - 1].kind == FRAME_KERNEL;
 }

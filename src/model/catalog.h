@@ -13,6 +13,7 @@ struct source_line {
 struct location {
     uint64_t address;
     uint32_t module;
+    enum frame_kind kind : 8;
     bool named;          /* otherwise its one line is called [file+0xaddress] */
     uint32_t first_line; /* index in `lines`; the innermost inlined call comes first */
     uint32_t line_count; /* 0 while its number is free */

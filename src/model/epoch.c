@@ -1,5 +1,4 @@
 #include "model/epoch.h"
-#include "runtime/perf_map.h"
 
 #include <stdlib.h>
 
@@ -10,12 +9,9 @@ void epoch_clear(struct epoch *epoch)
         free(process->command_line);
         free(process->cgroup);
         free(process->allocator);
-        perf_map_release(process->perf_map);
     }
-    array_each (module, &epoch->new_modules) {
+    array_each (module, &epoch->new_modules)
         free(module->path);
-        object_release(module->object);
-    }
     array_each (stack, &epoch->new_stacks)
         free(stack->frames);
     array_each (process, &epoch->processes) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/base.h"
-#include "binary/elf/object.h"
+#include "model/frame.h"
 #include "model/heap_mode.h"
 #include "shared.h"
 
@@ -31,9 +31,6 @@ struct sampling {
     bool free_stacks;    /* of every free; those in scopes always have theirs */
 };
 
-/* The module of frames in the kernel. Their addresses are run-time ones, for /proc/kallsyms. */
-#define KERNEL_MODULE_PATH "[kernel]"
-
 /* Processes, modules and stacks are numbered from 1, and each is defined in the first epoch that
  * refers to it or earlier. Numbers can have gaps. */
 
@@ -48,7 +45,7 @@ struct process_definition {
     char *allocator;           /* "" when none is probed */
     bool actual_is_exact;      /* otherwise requested sizes stand in for some usable sizes */
     bool from_start;           /* traced from its first instruction */
-    struct perf_map *perf_map; /* held by an epoch, or NULL; a catalog has none */
+    struct perf_map *perf_map; /* held by capture, or NULL; a catalog has none */
 };
 
 /* Comes again when the thread is renamed. */
@@ -68,7 +65,7 @@ struct scope_definition {
 struct module_definition {
     uint32_t id;
     char *path;
-    struct object *object; /* held; NULL when the file could not be read */
+    struct object *object; /* held by capture; NULL when the file could not be read */
 };
 
 /* Where a module's code lay, for formats that want run-time addresses. */
@@ -79,13 +76,6 @@ struct mapping_definition {
     uint64_t end;
     uint64_t offset; /* in the file */
     uint64_t bias;   /* run-time address minus link-time address */
-};
-
-struct frame {
-    /* Link-time address inside the instruction: for a caller, its return address minus 1. With
-     * module 0, which is code outside any file, the run-time address. */
-    uint64_t address;
-    uint32_t module;
 };
 
 struct stack_definition {
@@ -267,5 +257,5 @@ struct epoch {
     ARRAY(struct mark) marks; /* oldest first. The epoch of a MARK_RESET is `rebased` to nothing. */
 };
 
-/* Frees all that an epoch holds and leaves it empty. */
+/* Frees an epoch and leaves it empty. Its objects and perf maps are for capture to release. */
 void epoch_clear(struct epoch *epoch);

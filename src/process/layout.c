@@ -1,6 +1,6 @@
 #include "process/layout.h"
 
-#include "model/epoch.h"
+#include "shared.h"
 
 #include <string.h>
 

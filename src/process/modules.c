@@ -1,6 +1,6 @@
 #include "process/modules.h"
 
-#include "model/epoch.h"
+#include "model/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -120,11 +120,21 @@ static uint32_t number_of(const struct table *numbers, uint64_t id)
     return number ? *number : 0;
 }
 
+/* A recording does not store the kind, since the module shows it. */
+static struct frame frame_in(const struct catalog *catalog, uint32_t module_id, uint64_t address)
+{
+    const struct catalog_module *module = catalog_module(catalog, module_id);
+
+    if (module && !strcmp(module->path, KERNEL_MODULE_PATH))
+        return (struct frame){address, module_id, FRAME_KERNEL};
+    return (struct frame){address, module_id, module_id ? FRAME_NATIVE : FRAME_JIT};
+}
+
 static int read_line(struct store_reader *reader, sqlite3_stmt *row)
 {
     struct catalog *catalog = reader->catalog;
     uint32_t *number = table_put(&reader->locations, column_number(row, 0));
-    struct frame frame = {.module = column_id(row, 1), .address = column_number(row, 2)};
+    struct frame frame = frame_in(catalog, column_id(row, 1), column_number(row, 2));
     struct source_line line = {number_of(&reader->names, column_number(row, 4)),
                                number_of(&reader->names, column_number(row, 5)), column_id(row, 6)};
 

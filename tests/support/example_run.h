@@ -48,7 +48,9 @@ static inline void story_define(struct epoch *epoch)
         (struct scope_definition){2, text_copy("serve"), text_copy("put" HOSTILE)};
     for (uint32_t id = A; id <= E; id++) {
         uint32_t scope = id == E ? 2 : id == B || id == C;
-        struct frame frames[] = {{0xa + id - A, 1}, {scope ? 5 : 6, 1}, {1, 1}};
+        struct frame frames[] = {{0xa + id - A, 1, FRAME_NATIVE},
+                                 {scope ? 5 : 6, 1, FRAME_NATIVE},
+                                 {1, 1, FRAME_NATIVE}};
 
         *array_add(&epoch->new_stacks) = (struct stack_definition){
             id, 1, 43, scope, STACK_WHOLE, 3, memory_copy(frames, sizeof(frames))};

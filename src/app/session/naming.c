@@ -118,22 +118,21 @@ static uint32_t add_named_location(struct catalog *catalog, struct frame frame, 
 }
 
 /* Address 0 stands for the probes. */
-static uint32_t kernel_location_of(struct naming *naming, uint64_t address)
+static uint32_t kernel_location_of(struct naming *naming, struct frame frame)
 {
-    struct frame frame = {address, naming->kernel};
-    uint32_t *number = table_put(&module_of(naming, naming->kernel)->locations, address);
+    uint32_t *number = table_put(&module_of(naming, frame.module)->locations, frame.address);
 
     if (*number)
         return *number;
-    if (!address)
+    if (!frame.address)
         return *number = add_named_location(naming->catalog, frame, PROBES_FRAME);
 
-    const char *name = kallsyms_name(&naming->kallsyms, address);
+    const char *name = kallsyms_name(&naming->kallsyms, frame.address);
     char *marked = text_format("%s" KERNEL_MARK, name ? name : "[unknown]");
     *number = add_named_location(naming->catalog, frame, marked);
     free(marked);
     if (name && kernel_function_is_probing(name))
-        table_put(&naming->probing, address);
+        table_put(&naming->probing, frame.address);
     return *number;
 }
 
@@ -145,12 +144,13 @@ static uint32_t add_kernel_part(struct naming *naming, const struct stack_defini
     bool probing = false;
     uint32_t count = 0;
 
-    while (naming->kernel && count < definition->depth && frames[count].module == naming->kernel) {
-        stack->locations[count] = kernel_location_of(naming, frames[count].address);
+    while (count < definition->depth && frames[count].kind == FRAME_KERNEL) {
+        stack->locations[count] = kernel_location_of(naming, frames[count]);
         probing |= table_find(&naming->probing, frames[count++].address) != NULL;
     }
     if (probing)
-        stack->locations[0] = kernel_location_of(naming, 0);
+        stack->locations[0] =
+            kernel_location_of(naming, (struct frame){0, frames[0].module, FRAME_KERNEL});
     stack->depth = probing ? 1 : count;
     return count;
 }
@@ -221,7 +221,7 @@ static int add_stack(struct naming *naming, const struct stack_definition *defin
     for (uint32_t i = add_kernel_part(naming, definition, &stack); i < definition->depth; i++) {
         struct frame frame = definition->frames[i];
 
-        stack.locations[stack.depth++] = process && !frame.module
+        stack.locations[stack.depth++] = process && frame.kind == FRAME_JIT
                                              ? jit_location_of(naming, process, frame, epoch)
                                              : location_of(naming, frame);
     }
@@ -272,8 +272,6 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
     array_each (added, &epoch->new_modules) {
         struct named_module *module = module_of(naming, added->id);
 
-        if (added->path && !strcmp(added->path, KERNEL_MODULE_PATH))
-            naming->kernel = added->id;
         if (added->object && !module->object)
             module->object = object_hold(added->object);
         catalog_put_module(naming->catalog, added->id, added->path,

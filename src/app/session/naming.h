@@ -13,7 +13,6 @@ struct naming {
     struct table processes; /* likewise, while they run */
     uint64_t trimmed_ns;
     struct kallsyms kallsyms;
-    uint32_t kernel;      /* its module's id, or 0 */
     struct table probing; /* the kernel addresses that showed probe handling */
 };
 

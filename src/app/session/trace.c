@@ -226,7 +226,7 @@ static int record(struct trace *trace)
         if (result <= 0)
             return result;
         result = take_epoch(trace, &epoch);
-        epoch_clear(&epoch);
+        captured_epoch_clear(&epoch);
         if (result)
             return result;
     }

@@ -72,11 +72,9 @@ enum flame_kind flame_kind_of_root(const struct stack *stack)
 
 enum flame_kind flame_kind_of(const struct catalog *catalog, const struct call *call)
 {
-    const struct catalog_module *module = catalog_module_of(catalog, call);
-
     if (!strcmp(catalog_name(catalog, call->source.function), PROBES_FRAME))
         return FLAME_MARK;
-    if (module && !strcmp(module->path, KERNEL_MODULE_PATH))
+    if (catalog_call_is_kernel(catalog, call))
         return FLAME_KERNEL;
     return call->inlined ? FLAME_INLINED : FLAME_FUNCTION;
 }

@@ -88,7 +88,7 @@ static uint64_t address_of(const struct image *image, const struct location *loc
 
     if (number)
         return location->address + image->code.ranges.items[number - 1].bias;
-    return location->module ? NO_ADDRESS : location->address;
+    return location->kind == FRAME_JIT ? location->address : NO_ADDRESS;
 }
 
 void image_place(struct image *image, const struct stack *stack)

@@ -133,7 +133,7 @@ static int close_epoch(struct capture *capture, bool ends_interval)
     pthread_mutex_lock(&handover->lock);
     array_each (epoch, &closed.list) {
         if (result)
-            epoch_clear(epoch);
+            captured_epoch_clear(epoch);
         else
             *array_add(&handover->epochs) = *epoch;
     }
@@ -410,9 +410,9 @@ void capture_close(struct capture *capture)
     if (capture->cgroup_fd >= 0)
         close(capture->cgroup_fd);
     array_each (epoch, &capture->handover.epochs)
-        epoch_clear(epoch);
+        captured_epoch_clear(epoch);
     array_free(&capture->handover.epochs);
-    epoch_clear(&capture->open);
+    captured_epoch_clear(&capture->open);
     array_free(&capture->stale_lists);
     array_free(&capture->spilled);
     array_free(&capture->gone);

@@ -1,7 +1,7 @@
 /* Loads the BPF programs, attaches them to processes and drains what they count. */
 #pragma once
 
-#include "model/epoch.h"
+#include "trace/captured_epoch.h"
 #include "trace/plan/plan.h"
 #include "trace/trigger/trigger.h"
 
@@ -63,8 +63,9 @@ void capture_stop(struct capture *capture);
 /* These ask for the open epoch to end now, the second with a snapshot. Likewise safe. */
 void capture_cut(struct capture *capture);
 void capture_snapshot(struct capture *capture);
-/* Waits for the next closed epoch, which the caller clears. Returns 1, 0 after the last one (the
- * duration is over, a stop was asked for, or every target has exited), or a negative errno. */
+/* Waits for the next closed epoch, which needs `captured_epoch_clear`. Returns 1, 0 after the last
+ * one (the duration is over, a stop was asked for, or every target has exited), or a negative
+ * errno. */
 int capture_next(struct capture *capture, struct epoch *out, struct error *error);
 
 /* Takes the probes out and ends the thread. Asking for a stop or a cut stays harmless. */

@@ -47,11 +47,12 @@ static struct frame frame_at(struct capture *capture, struct exec_mapping *mappi
                              uint64_t address)
 {
     struct loaded_module *module = mapping ? mapping->module : NULL;
+    enum frame_kind kind = IS_KERNEL_ADDRESS(address) ? FRAME_KERNEL : FRAME_NATIVE;
 
-    if (IS_KERNEL_ADDRESS(address))
+    if (kind == FRAME_KERNEL)
         module = capture->kernel_module;
     if (!module)
-        return (struct frame){.address = address};
+        return (struct frame){.address = address, .kind = FRAME_JIT};
     if (!module->announced) {
         module->announced = true;
         *array_add(&capture->open.new_modules) =
@@ -59,13 +60,13 @@ static struct frame frame_at(struct capture *capture, struct exec_mapping *mappi
                                        module->object ? object_hold(module->object) : NULL};
     }
     if (!mapping)
-        return (struct frame){address, module->id};
+        return (struct frame){address, module->id, kind};
     if (mapping->announced_for != image) {
         mapping->announced_for = image;
         *array_add(&capture->open.new_mappings) = (struct mapping_definition){
             image, module->id, mapping->start, mapping->end, mapping->offset, mapping->bias};
     }
-    return (struct frame){address - mapping->bias, module->id};
+    return (struct frame){address - mapping->bias, module->id, kind};
 }
 
 /* Takes over the definition's frames. */

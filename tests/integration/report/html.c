@@ -57,7 +57,7 @@ static uint32_t scope_of(uint32_t stack)
 
 static uint32_t define_call(struct catalog *catalog, const char *name, uint32_t line)
 {
-    uint32_t location = catalog_add_location(catalog, (struct frame){line, 1}, true);
+    uint32_t location = catalog_add_location(catalog, (struct frame){line, 1, FRAME_NATIVE}, true);
     const char *file = line == 2 ? HOSTILE : "src/demo.c";
 
     catalog_add_line(catalog, (struct source_line){catalog_add_name(catalog, name),

@@ -26,7 +26,7 @@ static int add_second(struct recorder *recorder, uint32_t number)
                                          .actual_is_exact = true,
                                          .from_start = true};
     struct module_definition module = {.id = 1, .path = "/lib/a;b\033.so"};
-    struct frame frames[] = {{0x10, 1}, {0x20, 1}};
+    struct frame frames[] = {{0x10, 1, FRAME_NATIVE}, {0x20, 1, FRAME_NATIVE}};
     struct stack_definition stacks[] = {{1, 1, 0, 0, STACK_WHOLE, 2, frames},
                                         {2, 1, 0, 0, STACK_UNREADABLE, 1, frames}};
     struct count counts[] = {{.kind = COUNT_ALLOC,

@@ -355,7 +355,7 @@ static void a_full_queue_drops_its_oldest(void **state)
 static void add_named_stack(struct catalog *catalog, struct stretch *stretch, uint32_t id)
 {
     char *name = text_format("<%u>%0*d", id, (int)(id * id / 20), 0);
-    uint32_t location = catalog_add_location(catalog, (struct frame){id, 0}, true);
+    uint32_t location = catalog_add_location(catalog, (struct frame){id, 0, FRAME_JIT}, true);
 
     catalog_add_line(catalog, (struct source_line){.function = catalog_add_name(catalog, name)});
     catalog_add_stack(catalog, id,

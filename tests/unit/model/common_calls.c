@@ -23,7 +23,7 @@ static uint32_t location_of(const char *frame, size_t length)
 
     if (*number)
         return *number;
-    *number = catalog_add_location(&catalog, (struct frame){locations.count, 0}, true);
+    *number = catalog_add_location(&catalog, (struct frame){locations.count, 0, FRAME_JIT}, true);
     for (size_t i = 0; i < length; i++) {
         if (i && frame[i - 1] != '+')
             continue;

@@ -38,7 +38,7 @@ static void define_process(struct epoch *epoch, uint32_t id, int32_t pid, const 
 static void define_stack(struct epoch *epoch, uint32_t id, uint32_t process, int32_t thread,
                          uint64_t address)
 {
-    struct frame frame = {address, process};
+    struct frame frame = {address, process, FRAME_NATIVE};
 
     *array_add(&epoch->new_stacks) = (struct stack_definition){
         id, process, thread, 0, STACK_WHOLE, 1, memory_copy(&frame, sizeof(frame))};

@@ -36,8 +36,9 @@ static void begin(struct scene *scene, const char *process)
 static uint32_t code(struct scene *scene, uint32_t module, const char *name, const char *inlined)
 {
     struct catalog *catalog = &scene->catalog;
-    uint32_t location =
-        catalog_add_location(catalog, (struct frame){catalog->locations.count, module}, true);
+    struct frame frame = {catalog->locations.count, module,
+                          module == 2 ? FRAME_KERNEL : FRAME_NATIVE};
+    uint32_t location = catalog_add_location(catalog, frame, true);
 
     if (inlined)
         catalog_add_line(catalog, (struct source_line){catalog_add_name(catalog, inlined), 0, 0});
