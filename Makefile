@@ -19,7 +19,7 @@ TARGET_ARCH := -D__TARGET_ARCH_$(ARCH:x86_64=x86)
 
 GENERATED := $(BUILD)/generated
 
-PACKAGES := libbpf libelf libdw capstone sqlite3 jansson zlib ncursesw
+PACKAGES := libbpf libelf libdw capstone sqlite3 zlib ncursesw
 # Loaded only by the runs that need them.
 LATE_PACKAGES := libmicrohttpd libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror

@@ -90,7 +90,7 @@ SANITIZED := $(BUILD)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 TEST_CPPFLAGS = -DTEST_MEMTRACE='"$(BUILD)/memtrace"' -DTEST_TARGETS='"$(TARGETS)"'
 # Puts tests/support/group.c between each program and cmocka.
-TEST_LIBS := -Wl,--wrap=_cmocka_run_group_tests $(LIBS) -lcmocka
+TEST_LIBS := -Wl,--wrap=_cmocka_run_group_tests $(LIBS) -lcmocka -ljansson
 
 $(BUILD)/tests/%.o: HOST_CPPFLAGS += $(TEST_CPPFLAGS)
 

@@ -4,12 +4,12 @@
 
 declare -A PACKAGES=(
     [build]="bpftool clang esbuild gcc libbpf-dev libc6-dev libcapstone-dev libdw-dev libelf-dev
-        libiberty-dev libjansson-dev libsqlite3-dev make pkgconf zlib1g-dev
+        libiberty-dev libsqlite3-dev make pkgconf zlib1g-dev
         dpkg-dev libcurl4-openssl-dev libmicrohttpd-dev libncurses-dev"
     [lint]="eslint flake8 mypy node-typescript shellcheck"
     [test]="golang-go libclang-rt-dev libdebuginfod-dev nodejs
-        binutils dwz g++ llvm libc6-dbg libcmocka-dev libjemalloc-dev nginx-light python3
-        redis-server redis-tools sqlite3 util-linux valgrind
+        binutils dwz g++ llvm libc6-dbg libcmocka-dev libjansson-dev libjemalloc-dev nginx-light
+        python3 redis-server redis-tools sqlite3 util-linux valgrind
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
         chromium curl file fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh

@@ -5,59 +5,50 @@
 
 static const char *const side_names[SIDE_COUNT] = {"old", "new"};
 
-static void set_verdict(json_t *object, const struct verdict *verdict)
+static void put_verdict(struct json *json, const struct verdict *verdict)
 {
     bool estimate = verdict->estimates[OLD] || verdict->estimates[NEW];
-    json_t *ranges = estimate ? json_object() : NULL;
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
-        set_number(object, side_names[side], (uint64_t)verdict->values[side]);
-        if (ranges)
-            set_range(ranges, side_names[side], verdict->ranges[side]);
+        json_put_int(json, side_names[side], verdict->values[side]);
+        if (estimate)
+            json_put_range(json, side_names[side], verdict->ranges[side], false);
     }
-    set_number(object, "difference", (uint64_t)verdict->difference);
-    set_text(object, "change", fate_names[verdict->fate]);
-    set_flag(object, "estimate", estimate);
-    set_flag(object, "vague", verdict->vague[OLD] || verdict->vague[NEW]);
-    set_flag(object, "within_range", verdict->within_range);
-    if (ranges)
-        json_object_set_new(object, "ranges", ranges);
+    json_put_int(json, "difference", verdict->difference);
+    json_put_text(json, "change", fate_names[verdict->fate]);
+    json_put_flag(json, "estimate", estimate);
+    json_put_flag(json, "vague", verdict->vague[OLD] || verdict->vague[NEW]);
+    json_put_flag(json, "within_range", verdict->within_range);
 }
 
-static void set_side(json_t *object, const struct comparison *comparison, enum side side)
+static void put_side(struct json *json, const struct comparison *comparison, enum side side)
 {
     const struct answer *answer = &comparison->answers[side];
     const struct aggregator *aggregator = answer->aggregator;
-    json_t *modes = json_array();
 
-    set_text(object, "source", comparison->texts[side]);
-    set_number(object, "recording_start_unix_ms", answer->facts.start_unix_ns / NS_PER_MS);
-    set_number(object, "start_ns", aggregator->spans[PERIOD_SELECTED].start_ns);
-    set_number(object, "end_ns", aggregator->spans[PERIOD_SELECTED].end_ns);
-    set_flag(object, "finished", answer->facts.finished);
-    set_flag(object, "estimate", answer->profile->estimate);
-    set_flag(object, "incomplete", answer->profile->incomplete);
-    for (int mode = 0; mode < HEAP_MODE_COUNT; mode++)
-        if (aggregator->all.over[PERIOD_SELECTED].modes >> mode & 1)
-            json_array_append_new(modes, json_string(heap_mode_name(mode)));
-    json_object_set_new(object, "heap_modes", modes);
-
-    json_t *losses = add_object(object, "losses");
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        if (aggregator->losses[loss])
-            set_number(losses, loss_terms[loss].name, aggregator->losses[loss]);
+    json_begin(json, side_names[side], '{');
+    json_put_text(json, "source", comparison->texts[side]);
+    json_put_int(json, "recording_start_unix_ms", answer->facts.start_unix_ns / NS_PER_MS);
+    json_put_int(json, "start_ns", aggregator->spans[PERIOD_SELECTED].start_ns);
+    json_put_int(json, "end_ns", aggregator->spans[PERIOD_SELECTED].end_ns);
+    json_put_flag(json, "finished", answer->facts.finished);
+    json_put_flag(json, "estimate", answer->profile->estimate);
+    json_put_flag(json, "incomplete", answer->profile->incomplete);
+    json_put_heap_modes(json, aggregator->all.over[PERIOD_SELECTED].modes);
+    json_put_losses(json, aggregator->losses);
+    json_end(json, '}');
 }
 
-static json_t *stack_of(const struct change *change)
+static void put_stack(struct json *json, const struct change *change)
 {
-    json_t *object = json_object(), *frames = json_array();
-
-    set_verdict(object, &change->verdict);
-    set_flag(object, "loose", change->loose);
+    json_begin(json, NULL, '{');
+    put_verdict(json, &change->verdict);
+    json_put_flag(json, "loose", change->loose);
+    json_begin(json, "frames", '[');
     for (size_t i = change->depth; i-- > 0;)
-        json_array_append_new(frames, json_string(change->frames[i].name));
-    json_object_set_new(object, "frames", frames);
-    return object;
+        json_put_text(json, NULL, change->frames[i].name);
+    json_end(json, ']');
+    json_end(json, '}');
 }
 
 static const char *unit_of(const struct profile *profile)
@@ -70,30 +61,33 @@ static const char *unit_of(const struct profile *profile)
 void diff_write_json(FILE *out, const struct comparison *comparison, unsigned top)
 {
     const struct answer *answer = &comparison->answers[NEW];
-    json_t *document = json_object(), *notes = json_array(), *stacks = json_array();
+    struct json *json = &(struct json){.out = out};
     size_t counts[FATE_COUNT] = {0};
 
-    set_number(document, "version", DOCUMENT_VERSION);
-    set_text(document, "view", view_name(answer->selection->view));
-    set_text(document, "weight", weight_name(answer->profile->weight));
-    set_text(document, "unit", unit_of(answer->profile));
+    json_begin(json, NULL, '{');
+    json_put_int(json, "version", DOCUMENT_VERSION);
+    json_put_text(json, "view", view_name(answer->selection->view));
+    json_put_text(json, "weight", weight_name(answer->profile->weight));
+    json_put_text(json, "unit", unit_of(answer->profile));
     for (int side = OLD; side < SIDE_COUNT; side++)
-        set_side(add_object(document, side_names[side]), comparison, side);
-    set_flag(document, "different_builds", comparison->other_build);
+        put_side(json, comparison, side);
+    json_put_flag(json, "different_builds", comparison->other_build);
+    json_begin(json, "notes", '[');
     array_each (caveat, &comparison->caveats)
-        json_array_append_new(notes, json_string(caveat->text));
-    json_object_set_new(document, "notes", notes);
-    set_verdict(add_object(document, "total"), &comparison->total);
-
+        json_put_text(json, NULL, caveat->text);
+    json_end(json, ']');
+    json_begin(json, "total", '{');
+    put_verdict(json, &comparison->total);
+    json_end(json, '}');
+    json_begin(json, "stacks", '[');
     array_each (change, &comparison->changes)
         if (++counts[change->verdict.fate] <= top || !top)
-            json_array_append_new(stacks, stack_of(change));
-
-    json_t *totals = add_object(document, "stack_counts");
+            put_stack(json, change);
+    json_end(json, ']');
+    json_begin(json, "stack_counts", '{');
     for (int fate = 0; fate < FATE_COUNT; fate++)
-        set_number(totals, fate_names[fate], counts[fate]);
-    json_object_set_new(document, "stacks", stacks);
-    json_dumpf(document, out, JSON_COMPACT);
+        json_put_int(json, fate_names[fate], counts[fate]);
+    json_end(json, '}');
+    json_end(json, '}');
     fputc('\n', out);
-    json_decref(document);
 }

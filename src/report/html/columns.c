@@ -5,16 +5,35 @@
 #include <string.h>
 
 /* Writes `value`, an expression, for each `item` of an array. */
-#define write_between(brackets, scribe, key, item, array, value) \
-    do {                                                         \
-        scribe_open(scribe, key, (brackets)[0]);                 \
-        array_each (item, array)                                 \
-            scribe_number(scribe, NULL, (double)(value));        \
-        scribe_close(scribe, (brackets)[1]);                     \
+#define write_between(brackets, json, key, item, array, value) \
+    do {                                                       \
+        json_begin(json, key, (brackets)[0]);                  \
+        array_each (item, array)                               \
+            json_put_number(json, NULL, (double)(value));      \
+        json_end(json, (brackets)[1]);                         \
     } while (0)
 #define write_column(...) write_between("[]", __VA_ARGS__)
 /* As a text, which the page parses only once it needs the numbers. */
 #define write_cells(...) write_between("\"\"", __VA_ARGS__)
+
+void columns_put_text(struct json *json, const char *key, const char *text)
+{
+    json_put_text(json, key, text ? text : "");
+}
+
+void columns_put_quantity(struct json *json, const char *key, struct quantity quantity)
+{
+    json_begin(json, key, '{');
+    json_put_int(json, "blocks", quantity.blocks);
+    json_put_int(json, "requested", quantity.requested);
+    json_put_int(json, "actual", quantity.actual);
+    json_put_int(json, "samples", quantity.samples);
+    json_put_number(json, "below", quantity.below);
+    json_put_number(json, "above", quantity.above);
+    json_put_number(json, "variance", quantity.variance);
+    json_put_number(json, "ceiling", quantity.ceiling);
+    json_end(json, '}');
+}
 
 struct placed_cell {
     const struct cell *cell;
@@ -26,7 +45,7 @@ struct placed_cells {
 };
 
 /* A column of nothing but zeroes is left out. */
-static void write_values(struct scribe *scribe, const char *name, size_t index,
+static void write_values(struct json *json, const char *name, size_t index,
                          const struct placed_cells *cells)
 {
     bool is_used = false;
@@ -34,26 +53,26 @@ static void write_values(struct scribe *scribe, const char *name, size_t index,
     array_each (placed, &cells->list)
         is_used |= placed->cell->values[index] != 0;
     if (is_used)
-        write_cells(scribe, name, placed, &cells->list, placed->cell->values[index]);
+        write_cells(json, name, placed, &cells->list, placed->cell->values[index]);
 }
 
-static void write_kind(struct scribe *scribe, enum cell_kind kind, const struct placed_cells *cells)
+static void write_kind(struct json *json, enum cell_kind kind, const struct placed_cells *cells)
 {
     char *fields = text_copy(cell_kinds[kind].fields), *rest = fields;
     const struct placed_cell *first = cells->list.items;
 
-    scribe_open(scribe, cell_kinds[kind].name, '{');
-    write_cells(scribe, "stretch", placed, &cells->list, placed->stretch);
-    write_cells(scribe, "rowStep", placed, &cells->list,
+    json_begin(json, cell_kinds[kind].name, '{');
+    write_cells(json, "stretch", placed, &cells->list, placed->stretch);
+    write_cells(json, "rowStep", placed, &cells->list,
                 (int64_t)placed->cell->row - (placed > first ? placed[-1].cell->row : 0));
-    write_cells(scribe, "detail", placed, &cells->list, placed->cell->detail);
+    write_cells(json, "detail", placed, &cells->list, placed->cell->detail);
     for (size_t index = 0; rest; index++)
-        write_values(scribe, strsep(&rest, " "), index, cells);
-    scribe_close(scribe, '}');
+        write_values(json, strsep(&rest, " "), index, cells);
+    json_end(json, '}');
     free(fields);
 }
 
-void columns_write_annals(struct scribe *scribe, const char *key, const struct annals *annals)
+void columns_write_annals(struct json *json, const char *key, const struct annals *annals)
 {
     const struct {
         const struct stretch *items;
@@ -62,12 +81,12 @@ void columns_write_annals(struct scribe *scribe, const char *key, const struct a
     size_t *next = memory_new(closed.count + 1, sizeof(*next));
     struct placed_cells cells = {0};
 
-    scribe_open(scribe, key, '{');
-    write_column(scribe, "start", stretch, &closed, stretch->span.start_ns);
-    write_column(scribe, "end", stretch, &closed, stretch->span.end_ns);
-    write_column(scribe, "firstEpoch", stretch, &closed, stretch->epochs.first);
-    write_column(scribe, "lastEpoch", stretch, &closed, stretch->epochs.last);
-    scribe_open(scribe, "cells", '{');
+    json_begin(json, key, '{');
+    write_column(json, "start", stretch, &closed, stretch->span.start_ns);
+    write_column(json, "end", stretch, &closed, stretch->span.end_ns);
+    write_column(json, "firstEpoch", stretch, &closed, stretch->epochs.first);
+    write_column(json, "lastEpoch", stretch, &closed, stretch->epochs.last);
+    json_begin(json, "cells", '{');
     for (enum cell_kind kind = 0; kind < CELL_KIND_COUNT; kind++) {
         cells.list.count = 0;
         for (uint32_t i = 0; i < closed.count; i++) {
@@ -77,36 +96,36 @@ void columns_write_annals(struct scribe *scribe, const char *key, const struct a
                  next[i]++)
                 *array_add(&cells.list) = (struct placed_cell){&stretch->cells.items[next[i]], i};
         }
-        write_kind(scribe, kind, &cells);
+        write_kind(json, kind, &cells);
     }
-    scribe_close(scribe, '}');
-    scribe_close(scribe, '}');
+    json_end(json, '}');
+    json_end(json, '}');
     array_free(&cells.list);
     free(next);
 }
 
-static void write_errors(struct scribe *scribe, const struct profile *profile)
+static void write_errors(struct json *json, const struct profile *profile)
 {
-    write_column(scribe, "estimate", entry, &profile->entries, entry->estimate);
-    write_column(scribe, "samples", entry, &profile->entries, entry->amount.samples);
-    write_column(scribe, "below", entry, &profile->entries, entry->amount.below);
-    write_column(scribe, "above", entry, &profile->entries, entry->amount.above);
-    write_column(scribe, "variance", entry, &profile->entries, entry->amount.variance);
-    write_column(scribe, "ceiling", entry, &profile->entries, entry->amount.ceiling);
+    write_column(json, "estimate", entry, &profile->entries, entry->estimate);
+    write_column(json, "samples", entry, &profile->entries, entry->amount.samples);
+    write_column(json, "below", entry, &profile->entries, entry->amount.below);
+    write_column(json, "above", entry, &profile->entries, entry->amount.above);
+    write_column(json, "variance", entry, &profile->entries, entry->amount.variance);
+    write_column(json, "ceiling", entry, &profile->entries, entry->amount.ceiling);
 }
 
-void columns_write_profile(struct scribe *scribe, const struct profile *profile, struct rows *rows)
+void columns_write_profile(struct json *json, const struct profile *profile, struct rows *rows)
 {
-    scribe_quantity(scribe, "suppressed", profile->suppressed);
-    scribe_number(scribe, "suppressedStacks", (double)profile->suppressed_stacks);
-    scribe_open(scribe, "entries", '{');
-    write_column(scribe, "row", entry, &profile->entries, rows_add(rows, entry->stack));
-    write_column(scribe, "blocks", entry, &profile->entries, entry->amount.blocks);
-    write_column(scribe, "requested", entry, &profile->entries, entry->amount.requested);
-    write_column(scribe, "actual", entry, &profile->entries, entry->amount.actual);
+    columns_put_quantity(json, "suppressed", profile->suppressed);
+    json_put_number(json, "suppressedStacks", (double)profile->suppressed_stacks);
+    json_begin(json, "entries", '{');
+    write_column(json, "row", entry, &profile->entries, rows_add(rows, entry->stack));
+    write_column(json, "blocks", entry, &profile->entries, entry->amount.blocks);
+    write_column(json, "requested", entry, &profile->entries, entry->amount.requested);
+    write_column(json, "actual", entry, &profile->entries, entry->amount.actual);
     if (profile->estimate || profile->total.samples)
-        write_errors(scribe, profile);
-    scribe_close(scribe, '}');
+        write_errors(json, profile);
+    json_end(json, '}');
 }
 
 /* The calls and names that rows use, numbered as they come. */
@@ -155,67 +174,67 @@ static uint32_t module_number(struct glossary *glossary, const struct call *call
     return name_number(glossary, module ? module->path : NULL);
 }
 
-static void write_calls(struct scribe *scribe, struct glossary *glossary)
+static void write_calls(struct json *json, struct glossary *glossary)
 {
-    scribe_open(scribe, "calls", '{');
-    write_column(scribe, "name", call, &glossary->calls,
+    json_begin(json, "calls", '{');
+    write_column(json, "name", call, &glossary->calls,
                  text_number(glossary, call->source.function));
-    write_column(scribe, "file", call, &glossary->calls, text_number(glossary, call->source.file));
-    write_column(scribe, "line", call, &glossary->calls, call->source.line);
-    write_column(scribe, "module", call, &glossary->calls, module_number(glossary, call));
-    write_column(scribe, "inlined", call, &glossary->calls, call->inlined);
-    write_column(scribe, "kernel", call, &glossary->calls,
+    write_column(json, "file", call, &glossary->calls, text_number(glossary, call->source.file));
+    write_column(json, "line", call, &glossary->calls, call->source.line);
+    write_column(json, "module", call, &glossary->calls, module_number(glossary, call));
+    write_column(json, "inlined", call, &glossary->calls, call->inlined);
+    write_column(json, "kernel", call, &glossary->calls,
                  catalog_call_is_kernel(glossary->catalog, call));
-    scribe_close(scribe, '}');
+    json_end(json, '}');
 }
 
-static void write_frames(struct scribe *scribe, const struct rows *rows, struct glossary *glossary)
+static void write_frames(struct json *json, const struct rows *rows, struct glossary *glossary)
 {
     struct id_list depths = {0};
     struct calls calls = {0};
 
-    scribe_open(scribe, "frames", '[');
+    json_begin(json, "frames", '[');
     array_each (stack, &rows->stacks) {
         catalog_calls(rows->catalog, stack, &calls);
         *array_add(&depths.list) = (uint32_t)calls.list.count;
         for (size_t i = calls.list.count; i--;)
-            scribe_number(scribe, NULL, call_number(glossary, &calls.list.items[i]));
+            json_put_number(json, NULL, call_number(glossary, &calls.list.items[i]));
     }
-    scribe_close(scribe, ']');
-    write_column(scribe, "depth", depth, &depths.list, *depth);
+    json_end(json, ']');
+    write_column(json, "depth", depth, &depths.list, *depth);
     array_free(&depths.list);
     array_free(&calls.list);
 }
 
-static void write_owners(struct scribe *scribe, const struct rows *rows, struct glossary *glossary)
+static void write_owners(struct json *json, const struct rows *rows, struct glossary *glossary)
 {
-    write_column(scribe, "process", stack, &rows->stacks, stack->process);
-    write_column(scribe, "scope", stack, &rows->stacks, stack->scope);
-    write_column(scribe, "thread", stack, &rows->stacks, stack->thread);
+    write_column(json, "process", stack, &rows->stacks, stack->process);
+    write_column(json, "scope", stack, &rows->stacks, stack->scope);
+    write_column(json, "thread", stack, &rows->stacks, stack->thread);
     write_column(
-        scribe, "threadName", stack, &rows->stacks,
+        json, "threadName", stack, &rows->stacks,
         name_number(glossary, stack->thread ? catalog_thread_name(rows->catalog, stack) : NULL));
 }
 
-void columns_write_rows(struct scribe *scribe, const struct rows *rows,
+void columns_write_rows(struct json *json, const struct rows *rows,
                         const struct suppressions *suppressions)
 {
     struct glossary glossary = {.catalog = rows->catalog,
                                 .call_numbers = TABLE_OF(uint32_t),
                                 .name_numbers = TABLE_OF(uint32_t)};
 
-    scribe_open(scribe, "rows", '{');
-    write_frames(scribe, rows, &glossary);
-    write_owners(scribe, rows, &glossary);
-    write_column(scribe, "ending", stack, &rows->stacks, stack->ending);
-    write_column(scribe, "suppressed", stack, &rows->stacks,
+    json_begin(json, "rows", '{');
+    write_frames(json, rows, &glossary);
+    write_owners(json, rows, &glossary);
+    write_column(json, "ending", stack, &rows->stacks, stack->ending);
+    write_column(json, "suppressed", stack, &rows->stacks,
                  suppressions && suppressions_match(suppressions, rows->catalog, stack));
-    scribe_close(scribe, '}');
-    write_calls(scribe, &glossary);
-    scribe_open(scribe, "names", '[');
+    json_end(json, '}');
+    write_calls(json, &glossary);
+    json_begin(json, "names", '[');
     array_each (name, &glossary.names.list)
-        scribe_text(scribe, NULL, *name);
-    scribe_close(scribe, ']');
+        columns_put_text(json, NULL, *name);
+    json_end(json, ']');
     table_free(&glossary.call_numbers);
     table_free(&glossary.name_numbers);
     array_free(&glossary.calls);

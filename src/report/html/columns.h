@@ -5,10 +5,13 @@
 #include "report/html/time_buckets.h"
 #include "report/json/writer.h"
 
+/* NULL gives "", which spares the script a second type. */
+void columns_put_text(struct json *json, const char *key, const char *text);
 /* Their readers are the types of these names in data.js. */
-void columns_write_annals(struct scribe *scribe, const char *key, const struct annals *annals);
+void columns_put_quantity(struct json *json, const char *key, struct quantity quantity);
+void columns_write_annals(struct json *json, const char *key, const struct annals *annals);
 /* Writes the fields of a `Whole`, and gives its stacks rows. */
-void columns_write_profile(struct scribe *scribe, const struct profile *profile, struct rows *rows);
+void columns_write_profile(struct json *json, const struct profile *profile, struct rows *rows);
 /* Writes `rows`, `calls` and `names`. `suppressions` may be NULL. */
-void columns_write_rows(struct scribe *scribe, const struct rows *rows,
+void columns_write_rows(struct json *json, const struct rows *rows,
                         const struct suppressions *suppressions);

@@ -1,76 +1,87 @@
 #include "report/json/fields.h"
 
-#include <math.h>
+#include <inttypes.h>
 
-void set_number(json_t *object, const char *key, uint64_t value)
+void json_put_figure(struct json *json, const char *key, struct quantity quantity, int64_t value,
+                     bool known)
 {
-    json_object_set_new(object, key, json_integer((json_int_t)value));
+    json_put_known(json, key, value, known);
+    if (known && quantity.samples)
+        json_put_range(json, key, quantity_range_of(quantity, value), false);
 }
 
-void set_text(json_t *object, const char *key, const char *text)
+void json_put_quantity(struct json *json, const char *const keys[3], struct quantity quantity,
+                       bool known)
 {
-    json_object_set_new(object, key, text ? json_string(text) : json_null());
+    json_put_figure(json, keys[0], quantity, quantity.blocks, known);
+    json_put_figure(json, keys[1], quantity, quantity.requested, known);
+    json_put_figure(json, keys[2], quantity, quantity.actual, known);
 }
 
-void set_flag(json_t *object, const char *key, bool flag)
+void json_put_amount(struct json *json, enum source source, struct quantity amount)
 {
-    json_object_set_new(object, key, json_boolean(flag));
+    if (source == SOURCE_HEAP) {
+        json_put_quantity(json, (const char *[]){"blocks", "requested", "actual"}, amount, true);
+    } else if (sources[source].is_time) {
+        json_put_figure(json, "ns", amount, amount.actual, true);
+    } else {
+        json_put_figure(json, source == SOURCE_FAULTS ? "faults" : "mappings", amount,
+                        amount.blocks, true);
+        json_put_figure(json, "bytes", amount, amount.actual, true);
+    }
+    if (source == SOURCE_WALL)
+        json_put_int(json, "waits", wrapping_add(amount.blocks, amount.samples, -1));
+    if (amount.samples || source == SOURCE_CPU)
+        json_put_int(json, "samples", amount.samples);
 }
 
-json_t *add_object(json_t *parent, const char *key)
+void json_put_process(struct json *json, const struct process_definition *process)
 {
-    json_t *object = json_object();
+    struct container container = container_of_cgroup(process->cgroup);
 
-    json_object_set_new(parent, key, object);
-    return object;
+    json_put_int(json, "pid", process->pid);
+    json_put_text(json, "name", process->name);
+    json_put_text(json, "cgroup", *process->cgroup ? process->cgroup : NULL);
+    json_put_text(json, "container", *container.id ? container.id : NULL);
 }
 
-void set_known(json_t *object, const char *key, uint64_t value, bool known)
+void json_put_frames(struct json *json, const char *key, const struct catalog *catalog,
+                     const struct calls *calls)
 {
-    json_object_set_new(object, key, known ? json_integer((json_int_t)value) : json_null());
+    json_begin(json, key, '[');
+    array_each (call, &calls->list) {
+        const struct catalog_module *module = catalog_module_of(catalog, call);
+        char address[24];
+
+        snprintf(address, sizeof(address), "0x%" PRIx64,
+                 catalog->locations.items[call->location - 1].address);
+        json_begin(json, NULL, '{');
+        json_put_text(json, "function", catalog_name(catalog, call->source.function));
+        json_put_text(json, "file", catalog_name(catalog, call->source.file));
+        json_put_known(json, "line", call->source.line, call->source.line);
+        json_put_flag(json, "inlined", call->inlined);
+        json_put_flag(json, "kernel", catalog_call_is_kernel(catalog, call));
+        json_put_text(json, "module", module ? module->path : NULL);
+        json_put_text(json, "address", address);
+        json_end(json, '}');
+    }
+    json_end(json, ']');
 }
 
-/* NAN gives null. */
-void set_real(json_t *object, const char *key, double value)
+void json_put_heap_modes(struct json *json, unsigned modes)
 {
-    json_object_set_new(object, key, isfinite(value) ? json_real(value) : json_null());
+    json_begin(json, "heap_modes", '[');
+    for (int mode = 0; mode < HEAP_MODE_COUNT; mode++)
+        if (modes & HEAP_MODE_BIT(mode))
+            json_put_text(json, NULL, heap_mode_name(mode));
+    json_end(json, ']');
 }
 
-void set_range(json_t *object, const char *key, struct range range)
+void json_put_losses(struct json *json, const uint64_t losses[LOSS_COUNT])
 {
-    json_t *bounds = add_object(object, key);
-
-    set_number(bounds, "low", whole_number(floor(range.low)));
-    set_number(bounds, "high", whole_number(ceil(range.high)));
-}
-
-void set_real_range(json_t *object, const char *key, struct range range)
-{
-    json_t *bounds = add_object(object, key);
-
-    set_real(bounds, "low", range.low);
-    set_real(bounds, "high", range.high);
-}
-
-/* An estimate gets its range under the same key in the object's `ranges`. */
-void set_figure(json_t *object, const char *key, struct quantity quantity, int64_t value)
-{
-    json_t *ranges = json_object_get(object, "ranges");
-
-    set_number(object, key, value);
-    if (quantity.samples)
-        set_range(ranges ? ranges : add_object(object, "ranges"), key,
-                  quantity_range_of(quantity, value));
-}
-
-/* `keys` name the blocks, the requested bytes and the actual bytes. */
-void set_quantity(json_t *object, const char *const keys[3], struct quantity quantity, bool known)
-{
-    const int64_t values[] = {quantity.blocks, quantity.requested, quantity.actual};
-
-    for (size_t i = 0; i < COUNT_OF(values); i++)
-        if (known)
-            set_figure(object, keys[i], quantity, values[i]);
-        else
-            set_known(object, keys[i], 0, false);
+    json_begin(json, "losses", '{');
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (losses[loss])
+            json_put_int(json, loss_terms[loss].name, losses[loss]);
+    json_end(json, '}');
 }

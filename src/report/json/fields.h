@@ -1,17 +1,18 @@
-/* Sets the fields of JSON objects. What is not known is null. */
+/* The fields that several parts of the JSON formats share. What is not known is null. */
 #pragma once
 
-#include "model/quantity.h"
+#include "analysis/profile/profile.h"
+#include "report/json/writer.h"
 
-#include <jansson.h>
-
-void set_number(json_t *object, const char *key, uint64_t value);
-void set_text(json_t *object, const char *key, const char *text);
-void set_flag(json_t *object, const char *key, bool flag);
-json_t *add_object(json_t *parent, const char *key);
-void set_known(json_t *object, const char *key, uint64_t value, bool known);
-void set_real(json_t *object, const char *key, double value);
-void set_range(json_t *object, const char *key, struct range range);
-void set_real_range(json_t *object, const char *key, struct range range);
-void set_figure(json_t *object, const char *key, struct quantity quantity, int64_t value);
-void set_quantity(json_t *object, const char *const keys[3], struct quantity quantity, bool known);
+/* `value` is one of the quantity's figures. An estimate gets its range under the same key. */
+void json_put_figure(struct json *json, const char *key, struct quantity quantity, int64_t value,
+                     bool known);
+/* `keys` name the blocks, the requested bytes and the actual bytes. */
+void json_put_quantity(struct json *json, const char *const keys[3], struct quantity quantity,
+                       bool known);
+void json_put_amount(struct json *json, enum source source, struct quantity amount);
+void json_put_process(struct json *json, const struct process_definition *process);
+void json_put_frames(struct json *json, const char *key, const struct catalog *catalog,
+                     const struct calls *calls);
+void json_put_heap_modes(struct json *json, unsigned modes);
+void json_put_losses(struct json *json, const uint64_t losses[LOSS_COUNT]);

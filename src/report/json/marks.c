@@ -1,67 +1,73 @@
-/* Marks, scopes and sizes. */
+#include "report/json/marks.h"
 #include "model/words.h"
-#include "report/json/lists.h"
 
-static void set_signal(json_t *object, int32_t signal, bool known)
+static void put_signal(struct json *json, int32_t signal, bool known)
 {
-    set_known(object, "signal", signal, known);
-    set_text(object, "signal_name", known ? words_signal(signal).text : NULL);
+    json_put_known(json, "signal", signal, known);
+    json_put_text(json, "signal_name", known ? words_signal(signal).text : NULL);
 }
 
-void set_deaths(json_t *object, const struct deaths *deaths, int32_t pid)
+void json_put_deaths(struct json *json, const struct deaths *deaths, int32_t pid)
 {
-    json_t *list = json_array();
-
+    json_begin(json, "killed", '[');
     for (const struct death *death = deaths->items; death < deaths->items + deaths->count;
          death++) {
         if (pid && death->pid != pid)
             continue;
 
-        json_t *item = json_object();
-        set_number(item, "pid", death->pid);
-        set_text(item, "name", death->name);
-        set_number(item, "time_ns", death->time_ns);
-        set_signal(item, death->signal, true);
-        json_array_append_new(list, item);
+        json_begin(json, NULL, '{');
+        json_put_int(json, "pid", death->pid);
+        json_put_text(json, "name", death->name);
+        json_put_int(json, "time_ns", death->time_ns);
+        put_signal(json, death->signal, true);
+        json_end(json, '}');
     }
-    json_object_set_new(object, "killed", list);
+    json_end(json, ']');
 }
 
-json_t *mark_new(const struct aggregator *aggregator, const struct noted_mark *noted)
+void json_put_mark(struct json *json, const char *key, const struct aggregator *aggregator,
+                   const struct noted_mark *noted)
 {
+    if (!noted) {
+        json_put_null(json, key);
+        return;
+    }
+
     const struct mark *mark = &noted->mark;
     const struct process_definition *process = catalog_process(aggregator->catalog, mark->process);
     const struct stack *stack = catalog_stack(aggregator->catalog, mark->stack);
-    json_t *object = json_object();
     struct calls calls = {0};
 
+    json_begin(json, key, '{');
     if (mark->snapshot) {
-        set_number(object, "number", mark->snapshot);
-        set_flag(object, "merged", mark->merged);
-        set_flag(object, "estimate", noted->estimate);
-        set_quantity(object, (const char *[]){"live_blocks", "live_requested", "live_actual"},
-                     noted->live, aggregator_has_heap(aggregator) && !noted->unmeasured);
-        set_number(object, "events", noted->events);
+        json_put_int(json, "number", mark->snapshot);
+        json_put_flag(json, "merged", mark->merged);
+        json_put_flag(json, "estimate", noted->estimate);
+        json_put_quantity(json, (const char *[]){"live_blocks", "live_requested", "live_actual"},
+                          noted->live, aggregator_has_heap(aggregator) && !noted->unmeasured);
+        json_put_int(json, "events", noted->events);
     }
-    set_text(object, "kind", mark_terms[mark->kind].name);
-    set_number(object, "time_ns", mark->time_ns);
-    set_known(object, "pid", process ? process->pid : 0, process);
-    set_text(object, "label", *mark->label ? mark->label : NULL);
-    set_known(object, "event", mark->event, mark->event);
-    set_known(object, "result", mark->result, mark->has_result && mark->kind != MARK_KILLED);
-    set_signal(object, mark->result, mark->kind == MARK_KILLED);
-    set_known(object, "size", mark->size, mark->kind == MARK_REQUEST || mark->kind == MARK_ABOVE);
-    set_known(object, "threads", mark->size, mark->kind == MARK_THREADS);
-    set_number(object, "repeats", mark->repeats);
-    set_text(object, "ending", stack ? ending_terms[stack->ending].name : NULL);
+    json_put_text(json, "kind", mark_terms[mark->kind].name);
+    json_put_int(json, "time_ns", mark->time_ns);
+    json_put_known(json, "pid", process ? process->pid : 0, process);
+    json_put_text(json, "label", *mark->label ? mark->label : NULL);
+    json_put_known(json, "event", mark->event, mark->event);
+    json_put_known(json, "result", mark->result, mark->has_result && mark->kind != MARK_KILLED);
+    put_signal(json, mark->result, mark->kind == MARK_KILLED);
+    json_put_known(json, "size", mark->size,
+                   mark->kind == MARK_REQUEST || mark->kind == MARK_ABOVE);
+    json_put_known(json, "threads", mark->size, mark->kind == MARK_THREADS);
+    json_put_int(json, "repeats", mark->repeats);
+    json_put_text(json, "ending", stack ? ending_terms[stack->ending].name : NULL);
     if (stack)
         catalog_calls(aggregator->catalog, stack, &calls);
-    set_frames(object, "frames", aggregator->catalog, &calls);
+    json_put_frames(json, "frames", aggregator->catalog, &calls);
     array_free(&calls.list);
-    return object;
+    json_end(json, '}');
 }
 
-void write_marks(FILE *out, const struct aggregator *aggregator, enum period period, int32_t pid)
+void json_put_marks(struct json *json, const struct aggregator *aggregator, enum period period,
+                    int32_t pid)
 {
     static const char *const keys[MARK_CLASS_COUNT] = {[MARKS_SNAPSHOTS] = "snapshots",
                                                        [MARKS_OTHERS] = "marks",
@@ -69,102 +75,99 @@ void write_marks(FILE *out, const struct aggregator *aggregator, enum period per
     struct mark_list marks = aggregator_marks(aggregator, period);
 
     for (enum mark_class group = 0; group < MARK_CLASS_COUNT; group++) {
-        size_t count = 0;
-
-        fprintf(out, ",\"%s\":[", keys[group]);
+        json_begin(json, keys[group], '[');
         array_each (noted, &marks) {
             const struct process_definition *process =
                 catalog_process(aggregator->catalog, noted->mark.process);
 
             if (mark_class_of(&noted->mark) == group && (!pid || !process || process->pid == pid))
-                write_item(out, mark_new(aggregator, noted), &count);
+                json_put_mark(json, NULL, aggregator, noted);
         }
-        fputc(']', out);
+        json_end(json, ']');
     }
 }
 
-static void set_call_figures(json_t *object, const struct call_figures *figures)
+void json_put_call_figures(struct json *json, const struct call_figures *figures)
 {
-    set_number(object, "requested", figures->requested);
-    set_number(object, "added", figures->added);
-    set_number(object, "peak", figures->peak);
-    set_number(object, "largest", figures->largest);
-    set_number(object, "allocations", figures->allocations);
-    set_number(object, "frees", figures->frees);
+    json_put_int(json, "requested", figures->requested);
+    json_put_int(json, "added", figures->added);
+    json_put_int(json, "peak", figures->peak);
+    json_put_int(json, "largest", figures->largest);
+    json_put_int(json, "allocations", figures->allocations);
+    json_put_int(json, "frees", figures->frees);
 }
 
-static json_t *calls_new(const struct worst_calls *worst)
+static void put_worst(struct json *json, const char *key, const struct worst_calls *worst)
 {
-    json_t *list = json_array();
-
+    json_begin(json, key, '[');
     for (size_t i = 0; i < worst->count; i++) {
         const struct scope_call *call = &worst->items[i].call;
-        json_t *object = json_object();
 
-        set_number(object, "number", call->number);
-        set_number(object, "pid", worst->items[i].pid);
-        set_number(object, "thread", call->thread);
-        set_number(object, "start_ns", call->start_ns);
-        set_number(object, "end_ns", call->end_ns);
-        set_flag(object, "returned", call->returned);
-        set_call_figures(object, &call->figures);
-        json_array_append_new(list, object);
+        json_begin(json, NULL, '{');
+        json_put_int(json, "number", call->number);
+        json_put_int(json, "pid", worst->items[i].pid);
+        json_put_int(json, "thread", call->thread);
+        json_put_int(json, "start_ns", call->start_ns);
+        json_put_int(json, "end_ns", call->end_ns);
+        json_put_flag(json, "returned", call->returned);
+        json_put_call_figures(json, &call->figures);
+        json_end(json, '}');
     }
-    return list;
+    json_end(json, ']');
 }
 
-static json_t *scope_new(const struct catalog *catalog, const struct scope_total *total)
+static void put_scope(struct json *json, const struct catalog *catalog,
+                      const struct scope_total *total)
 {
     const struct scope *scope = catalog_scope(catalog, total->scope);
-    json_t *object = json_object();
 
-    set_text(object, "scope", scope->title);
-    set_text(object, "name", scope->name);
-    set_text(object, "value", *scope->value ? scope->value : NULL);
-    set_number(object, "calls", total->calls);
-    set_call_figures(object, &total->figures);
+    json_begin(json, NULL, '{');
+    json_put_text(json, "scope", scope->title);
+    json_put_text(json, "name", scope->name);
+    json_put_text(json, "value", *scope->value ? scope->value : NULL);
+    json_put_int(json, "calls", total->calls);
+    json_put_call_figures(json, &total->figures);
 
-    json_t *worst = add_object(object, "worst_calls");
+    json_begin(json, "worst_calls", '{');
     for (int order = 0; order < CALL_ORDER_COUNT; order++)
-        json_object_set_new(worst, call_order_terms[order].name, calls_new(&total->worst[order]));
-    return object;
+        put_worst(json, call_order_terms[order].name, &total->worst[order]);
+    json_end(json, '}');
+    json_end(json, '}');
 }
 
-void write_scopes(FILE *out, const struct aggregator *aggregator, enum period period, int32_t pid,
-                  const char *scope)
+void json_put_scopes(struct json *json, const struct aggregator *aggregator, enum period period,
+                     int32_t pid, const char *scope)
 {
     struct scope_totals totals;
-    size_t count = 0;
 
     aggregator_scopes(aggregator, period, pid, scope, &totals);
-    fputs(",\"scopes\":[", out);
+    json_begin(json, "scopes", '[');
     array_each (total, &totals.list)
-        write_item(out, scope_new(aggregator->catalog, total), &count);
-    fputc(']', out);
+        put_scope(json, aggregator->catalog, total);
+    json_end(json, ']');
     array_free(&totals.list);
 }
 
-static void set_class(json_t *parent, const char *key, struct size_class own)
+static void put_class(struct json *json, const char *key, struct size_class own)
 {
-    json_t *object = add_object(parent, key);
-
-    set_number(object, "blocks", own.blocks);
-    set_number(object, "bytes", own.bytes);
+    json_begin(json, key, '{');
+    json_put_int(json, "blocks", own.blocks);
+    json_put_int(json, "bytes", own.bytes);
+    json_end(json, '}');
 }
 
-void set_sizes(json_t *object, const struct size_histogram *sizes)
+void json_put_sizes(struct json *json, const struct size_histogram *sizes)
 {
-    json_t *list = json_array();
-
+    json_begin(json, "sizes", '[');
     for (size_t i = 0; sizes && i < SIZE_CLASSES; i++) {
         if (!sizes->requested[i].blocks && !sizes->actual[i].blocks)
             continue;
 
-        json_t *item = json_object();
-        set_known(item, "up_to", size_class_limit(i), i + 1 < SIZE_CLASSES);
-        set_class(item, "requested", sizes->requested[i]);
-        set_class(item, "actual", sizes->actual[i]);
-        json_array_append_new(list, item);
+        json_begin(json, NULL, '{');
+        json_put_known(json, "up_to", size_class_limit(i), i + 1 < SIZE_CLASSES);
+        put_class(json, "requested", sizes->requested[i]);
+        put_class(json, "actual", sizes->actual[i]);
+        json_end(json, '}');
     }
-    json_object_set_new(object, "sizes", list);
+    json_end(json, ']');
 }
