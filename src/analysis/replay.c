@@ -1,6 +1,7 @@
 #include "analysis/replay.h"
 #include "analysis/late_names.h"
 #include "base/terminal.h"
+#include "store/store.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -102,7 +103,7 @@ static int settle_view(struct replay *replay, struct error *error)
 int replay_open(struct replay *replay, const char *path, const struct selection *selection,
                 struct error *error)
 {
-    struct aggregator_filter filter = WHOLE_RUN;
+    struct epoch_filter filter = WHOLE_RUN;
 
     *replay = (struct replay){.path = path, .selection = *selection};
     selection = &replay->selection;
@@ -123,6 +124,7 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
         result = settle_view(replay, error);
     if (!result)
         late_names_add(&replay->catalog, selection->debug_search);
+    replay->births = filter.births;
     /* Following births costs time, and only live blocks depend on them. Some formats give those
      * beside the allocations. */
     if (!measure_has_ages(views[selection->view].measure) && selection->view != VIEW_ALLOC)
@@ -131,6 +133,13 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
     replay->aggregator.keeps_history = selection->view == VIEW_LEAKS;
     replay->kinds = selection->view == VIEW_PEAK ? ~0U : ~(1U << COUNT_AT_PEAK);
     return result;
+}
+
+void replay_keep_all_views(struct replay *replay)
+{
+    replay->aggregator.filter.births = replay->births;
+    replay->aggregator.keeps_history = true;
+    replay->kinds = ~0U;
 }
 
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),

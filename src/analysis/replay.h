@@ -1,7 +1,8 @@
 /* Adds up a recording's epochs in an aggregator, as far as a selection reaches. */
 #pragma once
 
-#include "store/store.h"
+#include "analysis/profile/profile.h"
+#include "model/recording_facts.h"
 
 /* It must not move once it is open. */
 struct replay {
@@ -10,11 +11,11 @@ struct replay {
     struct catalog catalog;
     struct recording_facts facts;
     struct store_reader *reader;
-    /* Before the run, set `keeps_history` for MEASURE_LEAKS beside the selection's own view. */
     struct aggregator aggregator;
-    unsigned kinds;      /* likewise: a bit for each enum count_kind that is read */
-    bool shows_progress; /* likewise: on stderr, if that is a terminal */
-    unsigned modes;      /* a bit for each enum heap_mode of the selected epochs */
+    struct epoch_range births; /* as selected; the aggregator follows them only if it must */
+    unsigned kinds;            /* a bit for each enum count_kind that is read */
+    bool shows_progress;       /* on stderr, if that is a terminal; set it before the run */
+    unsigned modes;            /* a bit for each enum heap_mode of the selected epochs */
     regex_t focus;
     bool has_focus;
 };
@@ -22,9 +23,9 @@ struct replay {
 /* Refuses a view that the recording cannot give. The caller closes it whatever the result. */
 int replay_open(struct replay *replay, const char *path, const struct selection *selection,
                 struct error *error);
-/* `each` may be NULL. It runs after the aggregator has taken an epoch, also one before the
- * selection.
- */
+/* A replay leaves out what its own view does not need, unless this comes before the run. */
+void replay_keep_all_views(struct replay *replay);
+/* `each` may be NULL. It runs after the aggregator has taken an epoch, selected or earlier. */
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
                void *context, struct error *error);
 /* Whether the selected epochs have what a view needs. `aggregator_has_view` agrees after the run.

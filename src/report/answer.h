@@ -1,7 +1,8 @@
 /* Reports for people. Write errors stay in the stream, for the caller to find when it flushes. */
 #pragma once
 
-#include "store/store.h"
+#include "analysis/profile/profile.h"
+#include "model/recording_facts.h"
 
 #include <stdio.h>
 

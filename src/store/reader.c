@@ -174,32 +174,14 @@ static int refuse_newer(struct store_reader *reader, struct error *error)
     return error_remedy(error, -ENOTSUP, "upgrade memtrace to read it");
 }
 
-int store_open(const char *path, struct catalog *catalog, struct recording_facts *facts,
-               struct store_reader **out, struct error *error)
+int reader_connect(struct store_reader *reader, struct error *error)
 {
-    struct store_reader *reader = memory_new(1, sizeof(*reader));
-
-    reader->path = text_copy(path);
-    reader->catalog = catalog;
-    reader->names = reader->locations = TABLE_OF(uint32_t);
-
     /* A pipe under /proc/self/fd has no real path, and is found to be no recording. */
-    char *real = realpath(path, NULL);
-    int result = connect_reader(reader, real ? real : path, error);
+    char *real = realpath(reader->path, NULL);
+    int result = connect_reader(reader, real ? real : reader->path, error);
+
     free(real);
-    if (!result)
-        result = refuse_newer(reader, error);
-    if (!result)
-        result = reader_load_catalog(reader, error);
-    table_free(&reader->names);
-    table_free(&reader->locations);
-    if (result) {
-        store_reader_close(reader);
-        return result;
-    }
-    *facts = reader->facts;
-    *out = reader;
-    return 0;
+    return result ? result : refuse_newer(reader, error);
 }
 
 void store_reader_close(struct store_reader *reader)

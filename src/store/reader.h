@@ -1,3 +1,4 @@
+/* What the files that read a recording share. */
 #pragma once
 
 #include "store/database.h"
@@ -25,12 +26,13 @@ struct store_reader {
 /* Takes one row. Returns 0, or -EINVAL if it makes no sense. */
 typedef int row_reader(struct store_reader *reader, sqlite3_stmt *row);
 
+/* Opens the file at the reader's path, if it is a recording that this version can read. */
+int reader_connect(struct store_reader *reader, struct error *error);
 int reader_prepare(struct store_reader *reader, const char *sql, sqlite3_stmt **out,
                    struct error *error);
 /* Runs a statement to its end and resets it. `what` names the rows in an error. */
 int reader_each(struct store_reader *reader, sqlite3_stmt *statement, row_reader *read,
                 const char *what, struct error *error);
-int reader_load_catalog(struct store_reader *reader, struct error *error);
 
 static inline uint64_t column_number(sqlite3_stmt *row, int column)
 {

@@ -176,7 +176,7 @@ static int last_reset(struct store_reader *reader, uint32_t end, int32_t pid, st
 }
 
 int store_resolve(struct store_reader *reader, const struct selection *selection,
-                  struct aggregator_filter *out, struct error *error)
+                  struct epoch_filter *out, struct error *error)
 {
     struct boundary before = {0}, last = {0}, old = {0}, reset = {0};
     uint32_t base = reader->facts.base_epoch;
@@ -198,7 +198,7 @@ int store_resolve(struct store_reader *reader, const struct selection *selection
     /* A reset has emptied the heap that it was for, so births need no bound. */
     uint32_t start = MAX(before.epoch, reset.epoch);
     struct epoch_range epochs = {MAX(start, base) + 1, last.epoch};
-    *out = (struct aggregator_filter){epochs, {before.epoch + 1, last.epoch}, selection->pid};
+    *out = (struct epoch_filter){epochs, {before.epoch + 1, last.epoch}, selection->pid};
     if (!selection->older_ns)
         return 0;
     if (selection->older_ns <= last.ns &&

@@ -1,7 +1,10 @@
 /* The recording: one SQLite file, described in docs/reference/recording.md. */
 #pragma once
 
-#include "analysis/profile/profile.h"
+#include "model/catalog.h"
+#include "model/epoch_range.h"
+#include "model/recording_facts.h"
+#include "model/selection.h"
 
 struct store_writer;
 
@@ -22,15 +25,6 @@ int store_finish(struct store_writer *writer, struct error *error);
 /* Removes a recording that was never started. */
 void store_writer_close(struct store_writer *writer);
 
-struct recording_facts {
-    uint64_t start_unix_ns;
-    bool finished;
-    bool heap_off; /* in every process, all the time */
-    struct sampling sampling;
-    uint32_t base_epoch;        /* it stands for those that --keep dropped; 0 if none were */
-    uint32_t dropped_snapshots; /* the number of the last that went with them */
-};
-
 /* Sees the recording as it was when it was opened, and trusts nothing in it. */
 struct store_reader;
 
@@ -40,13 +34,13 @@ int store_open(const char *path, struct catalog *catalog, struct recording_facts
 /* Rounds a selection's times to epochs. Without --from it starts after the last reset before its
  * end. */
 int store_resolve(struct store_reader *reader, const struct selection *selection,
-                  struct aggregator_filter *out, struct error *error);
+                  struct epoch_filter *out, struct error *error);
 /* Gives a bit for each enum heap_mode that these epochs used. `pid` is 0 for all. */
 int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,
                 struct error *error);
 /* Gives the next epoch, without definitions, which holds until the next call. The labels of its
- * marks are not yet safe to print. `kinds` has a bit
- * for each enum count_kind that is wanted. Returns 1, 0 at the end, or a negative errno. */
+ * marks are not yet safe to print. `kinds` has a bit for each enum count_kind that is wanted.
+ * Returns 1, 0 at the end, or a negative errno. */
 int store_next(struct store_reader *reader, unsigned kinds, const struct epoch **out,
                struct error *error);
 /* Gives, in the same way, an epoch that has nothing but each MARK_KILLED after the epoch `last`.

@@ -58,7 +58,7 @@ void writer_step(struct store_writer *writer, sqlite3_stmt *statement)
     sqlite3_reset(statement);
 }
 
-void writer_insert(struct store_writer *writer, enum table_id table, struct row row)
+void writer_insert(struct store_writer *writer, enum table_id table, struct sql_row row)
 {
     sqlite3_stmt *statement = writer->inserts[table];
     int column = 1;
@@ -230,8 +230,8 @@ int store_start(struct store_writer *writer, uint64_t unix_ns, uint64_t interval
     char *command = text_printable(command_line ? command_line : "");
     writer_run(writer, "BEGIN");
     writer_insert(writer, TABLE_META,
-                  (struct row){.texts = {"memtrace_version", MEMTRACE_VERSION}});
-    writer_insert(writer, TABLE_META, (struct row){.texts = {"command_line", command}});
+                  (struct sql_row){.texts = {"memtrace_version", MEMTRACE_VERSION}});
+    writer_insert(writer, TABLE_META, (struct sql_row){.texts = {"command_line", command}});
     writer_put_meta(writer, "start_unix_ns", unix_ns);
     writer_put_meta(writer, "interval_ns", interval_ns);
     writer_put_meta(writer, "finished", 0);

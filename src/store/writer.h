@@ -1,6 +1,8 @@
+/* What the files that write a recording share. */
 #pragma once
 
 #include "base/output.h"
+#include "model/quantity.h"
 #include "store/codec.h"
 #include "store/database.h"
 #include "store/schema.h"
@@ -33,7 +35,7 @@ struct store_writer {
 };
 
 /* A row's columns are its numbers, then its texts, then its blobs. */
-struct row {
+struct sql_row {
     const uint64_t *numbers;
     size_t number_count;
     const char *texts[4];
@@ -48,7 +50,7 @@ struct row {
 void writer_check(struct store_writer *writer, int code);
 void writer_run(struct store_writer *writer, const char *sql);
 void writer_step(struct store_writer *writer, sqlite3_stmt *statement);
-void writer_insert(struct store_writer *writer, enum table_id table, struct row row);
+void writer_insert(struct store_writer *writer, enum table_id table, struct sql_row row);
 void writer_put_meta(struct store_writer *writer, const char *key, uint64_t value);
 int writer_outcome(const struct store_writer *writer, struct error *error);
 

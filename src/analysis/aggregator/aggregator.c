@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 void aggregator_init(struct aggregator *aggregator, const struct catalog *catalog,
-                     struct aggregator_filter filter)
+                     struct epoch_filter filter)
 {
     *aggregator = (struct aggregator){
         .catalog = catalog,

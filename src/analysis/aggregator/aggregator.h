@@ -2,24 +2,8 @@
 #pragma once
 
 #include "model/catalog.h"
+#include "model/epoch_range.h"
 #include "model/quantity.h"
-
-/* Epoch numbers, both included. Empty when `first` is above `last`. */
-struct epoch_range {
-    uint32_t first;
-    uint32_t last;
-};
-
-#define ALL_EPOCHS ((struct epoch_range){0, UINT32_MAX})
-
-/* A selection in terms of epochs. */
-struct aggregator_filter {
-    struct epoch_range epochs;
-    struct epoch_range births; /* of the blocks that MEASURE_LIVE counts */
-    int32_t pid;               /* 0 for all */
-};
-
-#define WHOLE_RUN ((struct aggregator_filter){ALL_EPOCHS, ALL_EPOCHS, 0})
 
 enum period {
     PERIOD_RUN,      /* since the recording's start */
@@ -87,17 +71,6 @@ struct process_totals {
     bool epoch_stopped; /* that of `all` holds until the next epoch */
 };
 
-struct span {
-    uint64_t start_ns;
-    uint64_t end_ns;
-};
-
-/* 0 for one that ends before it starts. */
-static inline double span_seconds(struct span span)
-{
-    return span.end_ns > span.start_ns ? (double)(span.end_ns - span.start_ns) / NS_PER_S : 0;
-}
-
 #define MOST_SLICES 16
 
 struct slice {
@@ -142,7 +115,7 @@ struct deaths {
 
 struct aggregator {
     const struct catalog *catalog;
-    struct aggregator_filter filter;
+    struct epoch_filter filter;
     uint32_t epoch;    /* the latest */
     uint32_t interval; /* likewise, from 1 */
     uint32_t interval_first_epoch;
@@ -180,7 +153,7 @@ struct aggregator {
 };
 
 void aggregator_init(struct aggregator *aggregator, const struct catalog *catalog,
-                     struct aggregator_filter filter);
+                     struct epoch_filter filter);
 void aggregator_free(struct aggregator *aggregator);
 /* Epochs come in order from the first, whatever the filter, with their definitions already in the
  * catalog. Returns -EINVAL if one refers to a process or stack that is not there. */

@@ -59,7 +59,7 @@ void aggregator_touch_stack(struct aggregator *aggregator, uint32_t id)
             aggregator->epoch;
 }
 
-bool filter_cuts_births(const struct aggregator_filter *filter)
+bool filter_cuts_births(const struct epoch_filter *filter)
 {
     return filter->births.first > 1 || filter->births.last < filter->epochs.last;
 }
@@ -89,7 +89,7 @@ static bool is_near(struct epoch_range born, uint64_t edge, uint32_t end)
     return born.first <= edge + reach && edge <= born.last + reach;
 }
 
-static inline bool needs_cohorts(struct epoch_range born, const struct aggregator_filter *filter)
+static inline bool needs_cohorts(struct epoch_range born, const struct epoch_filter *filter)
 {
     uint32_t end = filter->epochs.last;
 
@@ -98,7 +98,7 @@ static inline bool needs_cohorts(struct epoch_range born, const struct aggregato
 }
 
 void account_select_births(struct account *account, const struct count *count, uint32_t now,
-                           const struct aggregator_filter *filter)
+                           const struct epoch_filter *filter)
 {
     struct epoch_range births = filter->births;
     struct cohort cohort = cohort_from(count);
@@ -118,7 +118,7 @@ static int64_t within(int64_t value, int64_t most)
 }
 
 void account_select_frees(struct account *account, const struct count *count,
-                          const struct aggregator_filter *filter)
+                          const struct epoch_filter *filter)
 {
     struct epoch_range births = filter->births;
     struct cohort cohort = cohort_from(count);

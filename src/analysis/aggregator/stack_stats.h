@@ -105,11 +105,11 @@ static inline bool holds_something(const struct account *account)
     return account && (account->live.blocks || account->live.actual || account->live.samples);
 }
 
-bool filter_cuts_births(const struct aggregator_filter *filter);
+bool filter_cuts_births(const struct epoch_filter *filter);
 
 /* Update `selected`, and come before the change to `live`. */
 void account_select_births(struct account *account, const struct count *count, uint32_t now,
-                           const struct aggregator_filter *filter);
+                           const struct epoch_filter *filter);
 void account_select_frees(struct account *account, const struct count *count,
-                          const struct aggregator_filter *filter);
+                          const struct epoch_filter *filter);
 void account_select_nothing(struct account *account);

@@ -1,7 +1,8 @@
 /* Known leaks that are to be left out, and the verdict of --fail-on-leak on the rest. */
 #pragma once
 
-#include "store/store.h"
+#include "analysis/profile/profile.h"
+#include "model/recording_facts.h"
 
 struct suppressions;
 

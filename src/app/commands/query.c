@@ -7,6 +7,7 @@
 #include "report/export.h"
 #include "report/html/page.h"
 #include "report/pprof/formats.h"
+#include "store/store.h"
 
 #include <errno.h>
 #include <string.h>
@@ -44,7 +45,7 @@ const char *format_name(enum format format)
 /* Refuses what rows cannot hold, before anything is written. */
 static int check_rows(struct replay *replay, const struct writer *writer, struct error *error)
 {
-    struct aggregator_filter filter = replay->aggregator.filter;
+    struct epoch_filter filter = replay->aggregator.filter;
     struct figures figures = {0};
 
     if (replay->facts.heap_off) {

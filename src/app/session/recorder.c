@@ -2,6 +2,7 @@
 #include "app/session/flame_dir.h"
 #include "app/session/naming.h"
 #include "app/session/series.h"
+#include "store/store.h"
 
 #include <errno.h>
 #include <pthread.h>

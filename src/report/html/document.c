@@ -15,7 +15,7 @@
 static void write_selection(struct json *json, const struct replay *replay)
 {
     const struct selection *selection = &replay->selection;
-    struct aggregator_filter filter = replay->aggregator.filter;
+    struct epoch_filter filter = replay->aggregator.filter;
 
     json_begin(json, "selection", '{');
     columns_put_text(json, "view", view_name(selection->view));

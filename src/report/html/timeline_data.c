@@ -153,14 +153,9 @@ int chronicle_run(struct chronicle *chronicle, struct replay *replay, struct err
                 MAX(STEP_CELLS, STEP_CELLS_PER_STACK * replay->catalog.stacks.count));
     annals_init(&chronicle->points, MOST_POINTS, POINT_CELLS);
     chronicle_init_counts(chronicle);
+    replay_keep_all_views(replay);
 
-    /* The replay was opened for one view, and left out what only others need. */
-    int result =
-        store_resolve(replay->reader, &replay->selection, &replay->aggregator.filter, error);
-    replay->aggregator.keeps_history = true;
-    replay->kinds = ~0U;
-    if (!result)
-        result = replay_run(replay, add_epoch, chronicle, error);
+    int result = replay_run(replay, add_epoch, chronicle, error);
     chronicle_close_step(chronicle);
     free(annals_close(&chronicle->points));
     return result;

@@ -139,7 +139,7 @@ static bool check_seed(const struct catalog *catalog, uint64_t seed, bool coarse
 {
     struct model model = {.random = seed, .coarse = coarse, .highest = {-1}};
     uint32_t last = 1 + below(&model, EPOCHS), first = 1 + below(&model, last);
-    struct aggregator_filter filter = {
+    struct epoch_filter filter = {
         {first, last}, {first, below(&model, 2) ? last : below(&model, last)}, 0};
     int64_t live[STACKS + 1] = {0}, allocated[STACKS + 1] = {0};
     struct aggregator aggregator;

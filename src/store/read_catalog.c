@@ -190,7 +190,7 @@ static const struct {
      "a bad stack"},
 };
 
-int reader_load_catalog(struct store_reader *reader, struct error *error)
+static int load_catalog(struct store_reader *reader, struct error *error)
 {
     int result = 0;
 
@@ -202,4 +202,27 @@ int reader_load_catalog(struct store_reader *reader, struct error *error)
             result = reader_each(reader, statement, loaders[i].read, loaders[i].fault, error);
     }
     return result;
+}
+
+int store_open(const char *path, struct catalog *catalog, struct recording_facts *facts,
+               struct store_reader **out, struct error *error)
+{
+    struct store_reader *reader = memory_new(1, sizeof(*reader));
+
+    reader->path = text_copy(path);
+    reader->catalog = catalog;
+    reader->names = reader->locations = TABLE_OF(uint32_t);
+
+    int result = reader_connect(reader, error);
+    if (!result)
+        result = load_catalog(reader, error);
+    table_free(&reader->names);
+    table_free(&reader->locations);
+    if (result) {
+        store_reader_close(reader);
+        return result;
+    }
+    *facts = reader->facts;
+    *out = reader;
+    return 0;
 }

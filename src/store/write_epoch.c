@@ -16,7 +16,7 @@ static void put_name(struct store_writer *writer, const struct catalog *catalog,
 {
     if (number && is_new(&writer->names, number))
         writer_insert(writer, TABLE_NAME,
-                      (struct row){NUMBERS(number), .texts = {catalog_name(catalog, number)}});
+                      (struct sql_row){NUMBERS(number), .texts = {catalog_name(catalog, number)}});
 }
 
 static void put_location(struct store_writer *writer, const struct catalog *catalog,
@@ -27,21 +27,22 @@ static void put_location(struct store_writer *writer, const struct catalog *cata
     if (!is_new(&writer->locations, number))
         return;
     writer_insert(writer, TABLE_LOCATION,
-                  (struct row){NUMBERS(number, at->module, at->address, at->named)});
+                  (struct sql_row){NUMBERS(number, at->module, at->address, at->named)});
     for (uint32_t depth = 0; depth < at->line_count; depth++) {
         struct source_line line = catalog->lines.items[at->first_line + depth];
 
         put_name(writer, catalog, line.function);
         put_name(writer, catalog, line.file);
-        writer_insert(writer, TABLE_LINE,
-                      (struct row){NUMBERS(number, depth, line.function, line.file, line.line)});
+        writer_insert(
+            writer, TABLE_LINE,
+            (struct sql_row){NUMBERS(number, depth, line.function, line.file, line.line)});
     }
 }
 
 static void put_sampling(struct store_writer *writer, const struct sampling *sampling)
 {
     writer_insert(writer, TABLE_META,
-                  (struct row){.texts = {"cpu", cpu_mode_terms[sampling->cpu].name}});
+                  (struct sql_row){.texts = {"cpu", cpu_mode_terms[sampling->cpu].name}});
     writer_put_meta(writer, "frequency", sampling->frequency);
     writer_put_meta(writer, "fault_period", sampling->fault_period);
     writer_put_meta(writer, "min_size", sampling->min_size);
@@ -61,7 +62,7 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
 
         writer_insert(
             writer, TABLE_PROCESS,
-            (struct row){
+            (struct sql_row){
                 NUMBERS(own->id, own->parent, own->pid, own->actual_is_exact, own->from_start),
                 .texts = {own->name, own->command_line, own->allocator, own->cgroup}});
     }
@@ -69,24 +70,25 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
         const struct catalog_module *own = catalog_module(catalog, added->id);
 
         writer_insert(writer, TABLE_MODULE,
-                      (struct row){NUMBERS(added->id), .texts = {own->path, own->build_id}});
+                      (struct sql_row){NUMBERS(added->id), .texts = {own->path, own->build_id}});
     }
     array_each (added, &epoch->new_mappings)
-        writer_insert(writer, TABLE_MAPPING,
-                      (struct row){NUMBERS(epoch->number, added->process, added->module,
-                                           added->start, added->end, added->offset, added->bias)});
+        writer_insert(
+            writer, TABLE_MAPPING,
+            (struct sql_row){NUMBERS(epoch->number, added->process, added->module, added->start,
+                                     added->end, added->offset, added->bias)});
     array_each (added, &epoch->new_threads) {
         struct stack of_thread = {.process = added->process, .thread = added->thread};
 
         writer_insert(writer, TABLE_THREAD,
-                      (struct row){NUMBERS(added->process, added->thread),
-                                   .texts = {catalog_thread_name(catalog, &of_thread)}});
+                      (struct sql_row){NUMBERS(added->process, added->thread),
+                                       .texts = {catalog_thread_name(catalog, &of_thread)}});
     }
     array_each (added, &epoch->new_scopes) {
         const struct scope *own = catalog_scope(catalog, added->id);
 
         writer_insert(writer, TABLE_SCOPE,
-                      (struct row){NUMBERS(added->id), .texts = {own->name, own->value}});
+                      (struct sql_row){NUMBERS(added->id), .texts = {own->name, own->value}});
     }
     array_each (added, &epoch->new_stacks) {
         const struct stack *own = catalog_stack(catalog, added->id);
@@ -95,9 +97,9 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
             put_location(writer, catalog, own->locations[i]);
         frames_encode(own, &writer->blob);
         writer_insert(writer, TABLE_STACK,
-                      (struct row){NUMBERS(added->id, own->process, own->thread, own->scope),
-                                   .texts = {ending_terms[own->ending].name},
-                                   .blobs = {&writer->blob}});
+                      (struct sql_row){NUMBERS(added->id, own->process, own->thread, own->scope),
+                                       .texts = {ending_terms[own->ending].name},
+                                       .blobs = {&writer->blob}});
     }
 }
 
@@ -130,7 +132,7 @@ void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct p
     sizes_encode(part->sizes, &writer->sizes);
     writer_insert(
         writer, TABLE_PROCESS_EPOCH,
-        (struct row){
+        (struct sql_row){
             NUMBERS(epoch, part->process, part->ended, part->rebased, part->peak_actual,
                     part->largest_request, part->older_frees, part->failed_allocations, memory->rss,
                     memory->anonymous, memory->swapped, memory->data, part->cost_ns, part->work_ns,
@@ -156,14 +158,15 @@ static bool is_idle(const struct stored_process *stored, const struct process_ep
 static void put_scope(struct store_writer *writer, uint32_t epoch, uint32_t process,
                       const struct scope_epoch *scope)
 {
-    writer_insert(
-        writer, TABLE_SCOPE_EPOCH,
-        (struct row){NUMBERS(epoch, process, scope->scope, scope->calls, FIGURES(scope->total))});
+    writer_insert(writer, TABLE_SCOPE_EPOCH,
+                  (struct sql_row){
+                      NUMBERS(epoch, process, scope->scope, scope->calls, FIGURES(scope->total))});
     array_each (call, &scope->worst)
-        writer_insert(writer, TABLE_SCOPE_CALL,
-                      (struct row){NUMBERS(epoch, process, scope->scope, call - scope->worst.items,
-                                           call->number, call->thread, call->returned,
-                                           call->start_ns, call->end_ns, FIGURES(call->figures))});
+        writer_insert(
+            writer, TABLE_SCOPE_CALL,
+            (struct sql_row){NUMBERS(epoch, process, scope->scope, call - scope->worst.items,
+                                     call->number, call->thread, call->returned, call->start_ns,
+                                     call->end_ns, FIGURES(call->figures))});
 }
 
 /* Returns whether there was a snapshot among them. */
@@ -174,12 +177,13 @@ static bool put_marks(struct store_writer *writer, const struct epoch *epoch)
     array_each (mark, &epoch->marks) {
         char *label = text_printable(mark->label ? mark->label : "");
 
-        writer_insert(writer, TABLE_MARK,
-                      (struct row){NUMBERS(epoch->number, mark - epoch->marks.items, mark->snapshot,
-                                           mark->merged, mark->process, mark->time_ns, mark->event,
-                                           mark->stack, mark->has_result, mark->result, mark->size,
-                                           mark->repeats),
-                                   .texts = {mark_terms[mark->kind].name, label}});
+        writer_insert(
+            writer, TABLE_MARK,
+            (struct sql_row){NUMBERS(epoch->number, mark - epoch->marks.items, mark->snapshot,
+                                     mark->merged, mark->process, mark->time_ns, mark->event,
+                                     mark->stack, mark->has_result, mark->result, mark->size,
+                                     mark->repeats),
+                             .texts = {mark_terms[mark->kind].name, label}});
         has_snapshot |= mark->snapshot != 0;
         free(label);
     }
@@ -219,14 +223,14 @@ int store_add(struct store_writer *writer, const struct catalog *catalog, const 
     if (!writer->has_sampling)
         put_sampling(writer, &epoch->sampling);
     put_definitions(writer, catalog, epoch);
-    writer_insert(
-        writer, TABLE_EPOCH,
-        (struct row){NUMBERS(epoch->number, epoch->start_ns, epoch->end_ns, epoch->ends_interval)});
+    writer_insert(writer, TABLE_EPOCH,
+                  (struct sql_row){NUMBERS(epoch->number, epoch->start_ns, epoch->end_ns,
+                                           epoch->ends_interval)});
     for (size_t loss = 0; loss < LOSS_COUNT; loss++)
         if (epoch->losses[loss])
             writer_insert(writer, TABLE_LOSS,
-                          (struct row){NUMBERS(epoch->number, epoch->losses[loss]),
-                                       .texts = {loss_terms[loss].name}});
+                          (struct sql_row){NUMBERS(epoch->number, epoch->losses[loss]),
+                                           .texts = {loss_terms[loss].name}});
     array_each (part, &epoch->processes)
         put_process_epoch(writer, epoch, part);
 
