@@ -29,10 +29,11 @@ static const char *const other_functions[] = {"malloc_usable_size",  "tc_version
                                               "tc_nallocx",          "mi_version", "mi_usable_size",
                                               TCMALLOC_SIZE_MAP_INIT};
 
-static const struct function *function_named(const struct subject *subject, const char *prefix,
-                                             const char *name)
+static const struct decoded_function *function_named(const struct subject *subject,
+                                                     const char *prefix, const char *name)
 {
-    const struct definition *found = table_find(&subject->definitions, linkage_key(prefix, name));
+    const struct symbol_definition *found =
+        table_find(&subject->definitions, linkage_key(prefix, name));
 
     return found ? code_function_at(subject->code, found->address) : NULL;
 }
@@ -41,7 +42,7 @@ static const struct function *function_named(const struct subject *subject, cons
  * of mapped chunks are told apart by each chunk itself. */
 static struct sizing recognise_glibc(const struct subject *subject)
 {
-    return evidence_uses_all(function_named(subject, "", "malloc_usable_size"), CONSTANTS(-8, 2, 1))
+    return function_uses_all(function_named(subject, "", "malloc_usable_size"), CONSTANTS(-8, 2, 1))
                ? (struct sizing){SIZE_GLIBC, 0}
                : unrecognised;
 }
@@ -49,7 +50,7 @@ static struct sizing recognise_glibc(const struct subject *subject)
 /* The allocator of 1.2.1 and later takes a slot's index and offset from the block's header. */
 static struct sizing recognise_musl(const struct subject *subject)
 {
-    return evidence_uses_all(function_named(subject, "", "malloc_usable_size"),
+    return function_uses_all(function_named(subject, "", "malloc_usable_size"),
                              CONSTANTS(31, 0xffff, -3))
                ? (struct sizing){SIZE_MUSL, 0}
                : unrecognised;
@@ -67,15 +68,16 @@ static struct sizing recognise_musl(const struct subject *subject)
 
 /* The option disable_large_size_classes starts as true, and nallocx tests it as soon as it has
  * found a size to be large. The functions that allocate have other variables of that kind. */
-static uint64_t find_jemalloc_option(const struct subject *subject, const struct function *nallocx)
+static uint64_t find_jemalloc_option(const struct subject *subject,
+                                     const struct decoded_function *nallocx)
 {
     uint64_t option = 0;
     size_t reach = 0;
 
     array_each (instruction, &nallocx->instructions) {
-        uint64_t variable = reach ? evidence_variable_at(subject->object, instruction) : 0;
+        uint64_t variable = reach ? instruction_variable(subject->object, instruction) : 0;
 
-        if (variable && evidence_initial_byte(subject->object, variable) == 1) {
+        if (variable && variable_initial_byte(subject->object, variable) == 1) {
             if (option && option != variable)
                 return 0;
             option = variable;
@@ -93,15 +95,16 @@ static struct sizing recognise_jemalloc(const struct subject *subject)
     uint64_t option = 0;
 
     for (size_t i = 0; i < COUNT_OF(jemalloc_prefixes); i++) {
-        const struct function *nallocx = function_named(subject, jemalloc_prefixes[i], "nallocx");
+        const struct decoded_function *nallocx =
+            function_named(subject, jemalloc_prefixes[i], "nallocx");
 
         for (size_t j = 0; j < COUNT_OF(jemalloc_functions); j++) {
-            const struct function *function =
+            const struct decoded_function *function =
                 function_named(subject, jemalloc_prefixes[i], jemalloc_functions[j]);
-            bool has_pages = evidence_uses(function, JEMALLOC_LARGEST_SMALL);
+            bool has_pages = function_uses(function, JEMALLOC_LARGEST_SMALL);
 
-            quantum_16 |= has_pages && evidence_uses(function, JEMALLOC_LAST_CLASS);
-            quantum_8 |= has_pages && evidence_uses(function, JEMALLOC_LAST_CLASS_8);
+            quantum_16 |= has_pages && function_uses(function, JEMALLOC_LAST_CLASS);
+            quantum_8 |= has_pages && function_uses(function, JEMALLOC_LAST_CLASS_8);
         }
         if (nallocx)
             option = find_jemalloc_option(subject, nallocx);
@@ -109,15 +112,15 @@ static struct sizing recognise_jemalloc(const struct subject *subject)
     if (quantum_16 == quantum_8)
         return unrecognised;
 
-    if (evidence_text(subject->object, TEXTS("5.3.1-0-g")))
+    if (rodata_holds(subject->object, TEXTS("5.3.1-0-g")))
         return option ? (struct sizing){quantum_8 ? SIZE_JEMALLOC_PAGES_8 : SIZE_JEMALLOC_PAGES,
                                         option}
                       : unrecognised;
     /* Rust's tikv-jemalloc-sys is one commit past the release. */
-    if (evidence_text(subject->object, TEXTS("5.3.0-0-g", "5.3.0-1-g")))
+    if (rodata_holds(subject->object, TEXTS("5.3.0-0-g", "5.3.0-1-g")))
         return (struct sizing){quantum_8 ? SIZE_JEMALLOC_8 : SIZE_JEMALLOC, 0};
-    if (evidence_text(subject->object,
-                      TEXTS("5.2.1-0-g", "5.2.0-0-g", "5.1.0-0-g", "5.0.1-0-g", "5.0.0-0-g")))
+    if (rodata_holds(subject->object,
+                     TEXTS("5.2.1-0-g", "5.2.0-0-g", "5.1.0-0-g", "5.0.1-0-g", "5.0.0-0-g")))
         return (struct sizing){quantum_8 ? SIZE_JEMALLOC_5_2_8 : SIZE_JEMALLOC_5_2, 0};
     return unrecognised;
 }
@@ -128,35 +131,35 @@ static struct sizing recognise_jemalloc(const struct subject *subject)
  * whose blocks have the requested size, does not look classes up in tc_malloc. */
 static struct sizing recognise_tcmalloc(const struct subject *subject)
 {
-    const struct function *version = function_named(subject, "", "tc_version");
-    const struct function *lookup = function_named(subject, "", "tc_nallocx");
-    const struct function *init = function_named(subject, "", TCMALLOC_SIZE_MAP_INIT);
-    uint64_t table = evidence_only_variable(subject->object, lookup);
+    const struct decoded_function *version = function_named(subject, "", "tc_version");
+    const struct decoded_function *lookup = function_named(subject, "", "tc_nallocx");
+    const struct decoded_function *init = function_named(subject, "", TCMALLOC_SIZE_MAP_INIT);
+    uint64_t table = function_only_variable(subject->object, lookup);
 
-    if (!table || !evidence_uses(version, 2) || !evidence_uses(init, TCMALLOC_PAGE) ||
-        !evidence_uses_all(lookup, CONSTANTS(TCMALLOC_FINE_SIZES, TCMALLOC_LARGEST_CLASS,
+    if (!table || !function_uses(version, 2) || !function_uses(init, TCMALLOC_PAGE) ||
+        !function_uses_all(lookup, CONSTANTS(TCMALLOC_FINE_SIZES, TCMALLOC_LARGEST_CLASS,
                                              TCMALLOC_COARSE_BIAS, TCMALLOC_CLASS_SIZES)) ||
-        !evidence_uses_all(function_named(subject, "", "tc_malloc"),
+        !function_uses_all(function_named(subject, "", "tc_malloc"),
                            CONSTANTS(TCMALLOC_FINE_SIZES, TCMALLOC_LARGEST_CLASS)))
         return unrecognised;
-    if (evidence_uses_any(version, CONSTANTS(9, 10)))
+    if (function_uses_any(version, CONSTANTS(9, 10)))
         return (struct sizing){SIZE_TCMALLOC, table};
-    if (!evidence_uses(init, TCMALLOC_LEAST_PAGES))
+    if (!function_uses(init, TCMALLOC_LEAST_PAGES))
         return unrecognised;
-    if (evidence_uses_any(version, CONSTANTS(11, 12, 13, 14, 15, 16, 17)))
+    if (function_uses_any(version, CONSTANTS(11, 12, 13, 14, 15, 16, 17)))
         return (struct sizing){SIZE_TCMALLOC_2_11, table};
-    return evidence_uses(version, 18) ? (struct sizing){SIZE_TCMALLOC_2_18, table} : unrecognised;
+    return function_uses(version, 18) ? (struct sizing){SIZE_TCMALLOC_2_18, table} : unrecognised;
 }
 
 /* ---- mimalloc ---- */
 
 /* Secure and debugging builds end each block with padding, which takes more code to decode. */
-static bool mimalloc_3_reads(const struct subject *subject, const struct function *usable,
+static bool mimalloc_3_reads(const struct subject *subject, const struct decoded_function *usable,
                              const int32_t *needed, const int32_t *allowed)
 {
-    return evidence_uses_all(usable, needed) &&
-           evidence_uses_only(subject->object, usable, allowed) &&
-           !evidence_text(subject->object, TEXTS("buffer overflow in heap block"));
+    return function_uses_all(usable, needed) &&
+           function_uses_only(subject->object, usable, allowed) &&
+           !rodata_holds(subject->object, TEXTS("buffer overflow in heap block"));
 }
 
 #define PAGE_MAP_WALK \
@@ -167,26 +170,26 @@ static bool mimalloc_3_reads(const struct subject *subject, const struct functio
 
 static struct sizing recognise_mimalloc(const struct subject *subject)
 {
-    const struct function *version = function_named(subject, "", "mi_version");
-    const struct function *usable = function_named(subject, "", "mi_usable_size");
+    const struct decoded_function *version = function_named(subject, "", "mi_version");
+    const struct decoded_function *usable = function_named(subject, "", "mi_usable_size");
 
     /* Secure and debugging builds of this one have larger descriptors. */
-    if (evidence_uses(version, 209) &&
-        evidence_uses_all(usable, CONSTANTS(-(int32_t)MIMALLOC_SEGMENT, MIMALLOC_DESCRIPTORS,
+    if (function_uses(version, 209) &&
+        function_uses_all(usable, CONSTANTS(-(int32_t)MIMALLOC_SEGMENT, MIMALLOC_DESCRIPTORS,
                                             MIMALLOC_DESCRIPTORS + MIMALLOC_SLICE_BACK,
                                             MIMALLOC_PAGE_BLOCK_SIZE)))
         return (struct sizing){SIZE_MIMALLOC, 0};
-    if (evidence_uses(version, 30600) &&
+    if (function_uses(version, 30600) &&
         mimalloc_3_reads(subject, usable, CONSTANTS(ALIGNED_MAP_WALK),
                          CONSTANTS(ALIGNED_MAP_WALK, -1)))
         return (struct sizing){SIZE_MIMALLOC_3_6, 0};
 
     /* The number has had three formats, of which 3010 is 3.0.10. */
     bool by_address =
-        evidence_uses_any(version, CONSTANTS(301, 302, 303, 306, 308, 309, 3010, 3011, 3012, 314,
+        function_uses_any(version, CONSTANTS(301, 302, 303, 306, 308, 309, 3010, 3011, 3012, 314,
                                              315, 316, 3206, 3207, 3208, 30300, 30301, 30302));
-    bool by_words = evidence_uses_any(version, CONSTANTS(30400, 30401, 30403));
-    uint64_t map = evidence_only_variable(subject->object, usable);
+    bool by_words = function_uses_any(version, CONSTANTS(30400, 30401, 30403));
+    uint64_t map = function_only_variable(subject->object, usable);
     if ((by_address || by_words) && map &&
         mimalloc_3_reads(subject, usable, CONSTANTS(PAGE_MAP_WALK),
                          CONSTANTS(PAGE_MAP_WALK, MIMALLOC_3_FIRST_BLOCK, HAS_ALIGNED_BLOCKS)))
@@ -233,7 +236,7 @@ struct build build_examine(const struct object *object, struct code *code)
         build.variable |= sizing.variable;
     }
     for (size_t i = 0; i < failure_handler_count; i++) {
-        const struct definition *handler =
+        const struct symbol_definition *handler =
             table_find(&subject.definitions, linkage_key("", failure_handlers[i]));
         if (handler)
             table_put(&build.handlers, handler->address);

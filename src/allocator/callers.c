@@ -1,13 +1,14 @@
 #include "allocator/callers.h"
 
 #include "allocator/allocators.h"
-#include "binary/elf/symbol_walk.h"
+#include "binary/code/far_branches.h"
+#include "binary/elf/symbols.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct search {
-    struct branches calls;
+    struct far_branches calls;
     /* For each call, how many more of the allocator's functions hold it than hold the one before.
      * Symbols can overlap, so marking the calls of each would take quadratic time. */
     int64_t *owner_changes;
@@ -30,14 +31,14 @@ static bool is_part_of_allocator(const char *name)
     return false;
 }
 
-static void note_caller(const struct function_symbol *symbol, void *context)
+static void note_caller(const struct elf_symbol *symbol, void *context)
 {
     struct search *search = context;
     size_t first = array_count_while(call, &search->calls.list, call->from < symbol->address);
     size_t end =
         array_count_while(call, &search->calls.list, call->from < symbol->address + symbol->size);
 
-    if (symbol->imported || first >= end || !is_part_of_allocator(symbol->name))
+    if (first >= end || !is_part_of_allocator(symbol->name))
         return;
     search->owner_changes[first]++;
     search->owner_changes[end]--;
@@ -65,13 +66,11 @@ static bool is_called(uint64_t function, void *value, void *targets)
 
 void callers_keep_foreign(const struct object *object, struct table *functions)
 {
-    struct search search = {.calls = scan_branches(object, functions)};
+    struct search search = {.calls = far_branches_to(object, functions)};
 
     search.owner_changes = memory_new(search.calls.list.count + 1, sizeof(*search.owner_changes));
-    if (search.calls.list.count) {
-        scan_functions(object, SHT_DYNSYM, note_caller, &search);
-        scan_functions(object, SHT_SYMTAB, note_caller, &search);
-    }
+    if (search.calls.list.count)
+        symbols_each(object, SYMBOLS_BOTH, SYMBOL_CODE, note_caller, &search);
 
     struct table targets = foreign_targets(&search);
     table_filter(functions, is_called, &targets);

@@ -1,7 +1,7 @@
 #include "allocator/inlining.h"
 
 #include "allocator/callers.h"
-#include "binary/elf/symbol_walk.h"
+#include "binary/elf/symbols.h"
 
 #include <string.h>
 
@@ -46,10 +46,10 @@ static const struct slow_path *slow_path_named(const char *name)
     return NULL;
 }
 
-static void note_slow_path(const struct function_symbol *symbol, void *context)
+static void note_slow_path(const struct elf_symbol *symbol, void *context)
 {
     struct table *paths = context;
-    const struct slow_path *path = symbol->imported ? NULL : slow_path_named(symbol->name);
+    const struct slow_path *path = slow_path_named(symbol->name);
 
     if (path && paths->count < MAX_SLOW_PATHS && !strstr(symbol->name, ".cold") &&
         !strstr(symbol->name, ".localalias"))
@@ -60,7 +60,7 @@ void inlining_bind(const struct object *object, size_t file, struct bindings *bi
 {
     struct table paths = TABLE_OF(const struct slow_path *);
 
-    scan_functions(object, SHT_SYMTAB, note_slow_path, &paths);
+    symbols_each(object, SYMBOLS_SYMTAB, SYMBOL_CODE, note_slow_path, &paths);
     callers_keep_foreign(object, &paths);
     table_each (slot, &paths) {
         const struct slow_path *path = *(const struct slow_path **)table_value(&paths, slot);

@@ -18,9 +18,9 @@ static struct table wanted_names(void)
 
 static bool has_marker(const struct table *definitions, const struct allocator *allocator)
 {
-    const struct definition *marker =
+    const struct symbol_definition *marker =
         table_find(definitions, linkage_key(allocator->prefix, allocator->marker));
-    const struct definition *standard = table_find(definitions, linkage_key("", "malloc"));
+    const struct symbol_definition *standard = table_find(definitions, linkage_key("", "malloc"));
     if (marker && allocator->marking == MARKER_IS_MALLOC)
         return standard && standard->address == marker->address;
     return marker && (marker->global || allocator->marking != MARKER_GLOBAL);
@@ -53,7 +53,7 @@ static void bind_allocator(const struct table *definitions, const struct table *
     for (size_t i = 0; i < entry_point_count; i++) {
         const struct entry_point *entry = &entry_points[i];
         uint64_t name = linkage_key(allocator->prefix, entry->name);
-        const struct definition *definition = table_find(definitions, name);
+        const struct symbol_definition *definition = table_find(definitions, name);
         if (!definition || !(entry->family & allocator->families))
             continue;
         /* A definition that is not exported serves its own file, whatever the others define. */
@@ -81,7 +81,7 @@ struct bindings resolve_entry_points(struct object *const *objects, size_t count
         inlining_bind(objects[file], file, &bindings);
         table_each (slot, &definitions) {
             uint64_t name = table_key(&definitions, slot);
-            if (((const struct definition *)table_value(&definitions, slot))->exported &&
+            if (((const struct symbol_definition *)table_value(&definitions, slot))->exported &&
                 !table_find(&hiders, name))
                 *(struct hider *)table_put(&hiders, name) = (struct hider){may_forward};
         }

@@ -9,7 +9,7 @@ struct binding {
     const struct allocator *allocator;
     const struct entry_point *entry;
     uint64_t name; /* its key */
-    struct definition definition;
+    struct symbol_definition definition;
     bool hidden; /* an earlier file defines the name, so few calls or none come here */
 };
 

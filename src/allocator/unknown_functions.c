@@ -2,14 +2,15 @@
 
 #include "allocator/callers.h"
 #include "allocator/resolve.h"
-#include "binary/elf/symbol_walk.h"
+#include "binary/elf/symbols.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A crafted file can export any number. */
+/* A crafted file can export any number, with names of any length. */
 #define MAX_FUNCTIONS 256
+#define MAX_NAME 512
 
 #define EXTENSIONS "*allocx", "*alloc_at_least", "__size_returning_*", "tcmalloc_*_new*"
 #define STANDARD_STEMS "malloc_*", "calloc*", "realloc*", "free_*", "aligned_*", "*alloc_at_least"
@@ -74,15 +75,16 @@ static bool seems_to_allocate(const char *name)
            (matches(name, verbs) && !matches(name, harmless) && !matches(name, forwarding));
 }
 
-static void consider(const struct function_symbol *symbol, void *context)
+static void consider(const struct elf_symbol *symbol, void *context)
 {
     struct search *search = context;
     const char *name = symbol->name;
     bool is_other_cxx = !strncmp(name, "_Z", 2) && name[2] != 'n' && name[2] != 'd';
 
-    if (symbol->imported || !symbol->public || is_other_cxx || !matches(name, search->names) ||
-        !seems_to_allocate(name) || table_find(&search->probed, symbol->address) ||
-        function_named(&search->found, name) || search->found.list.count == MAX_FUNCTIONS)
+    if (symbol->is_local || symbol->is_hidden || is_other_cxx || strlen(name) >= MAX_NAME ||
+        !matches(name, search->names) || !seems_to_allocate(name) ||
+        table_find(&search->probed, symbol->address) || function_named(&search->found, name) ||
+        search->found.list.count == MAX_FUNCTIONS)
         return;
     *(size_t *)table_put(&search->addresses, symbol->address) = search->found.list.count;
     array_add(&search->found.list)->name = text_copy(name);
@@ -127,20 +129,18 @@ struct unknown_functions unknown_functions_find(struct object *object, const cha
         table_put(&search.probed, binding->definition.address);
     array_free(&bindings.list);
 
-    scan_functions(object, SHT_DYNSYM, consider, &search);
-    if (!is_library) {
-        scan_functions(object, SHT_SYMTAB, consider, &search);
+    symbols_each(object, is_library ? SYMBOLS_DYNSYM : SYMBOLS_BOTH, SYMBOL_CODE, consider,
+                 &search);
+    if (!is_library)
         mark_called(object, &search);
-    }
     table_free(&search.probed);
     table_free(&search.addresses);
     return search.found;
 }
 
-static void mark_import(const struct function_symbol *symbol, void *functions)
+static void mark_import(const struct elf_symbol *symbol, void *functions)
 {
-    struct unknown_function *function =
-        symbol->imported ? function_named(functions, symbol->name) : NULL;
+    struct unknown_function *function = function_named(functions, symbol->name);
 
     if (function)
         function->in_use = true;
@@ -149,7 +149,7 @@ static void mark_import(const struct function_symbol *symbol, void *functions)
 void unknown_functions_mark_imports(struct unknown_functions *functions, const struct object *user)
 {
     if (functions->list.count)
-        scan_functions(user, SHT_DYNSYM, mark_import, functions);
+        symbols_each(user, SYMBOLS_DYNSYM, SYMBOL_IMPORT, mark_import, functions);
 }
 
 void unknown_functions_free(struct unknown_functions *functions)

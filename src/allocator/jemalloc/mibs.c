@@ -44,7 +44,7 @@ struct mib_names {
 };
 
 struct reader {
-    struct image image;
+    struct loaded_data data;
     struct code *code;
     struct mib_names *names;
     unsigned guesses;
@@ -53,9 +53,9 @@ struct reader {
 static bool read_node(const struct reader *reader, uint64_t address, uint64_t words[NODE_WORDS],
                       char name[MAX_NAME_BYTES])
 {
-    return image_read_words(&reader->image, address, words, NODE_WORDS) && words[IS_NAMED] == 1 &&
-           words[CHILD_COUNT] <= MAX_CHILDREN &&
-           image_read_text(&reader->image, words[NAME], name, MAX_NAME_BYTES);
+    return loaded_data_read_words(&reader->data, address, words, NODE_WORDS) &&
+           words[IS_NAMED] == 1 && words[CHILD_COUNT] <= MAX_CHILDREN &&
+           loaded_data_read_text(&reader->data, words[NAME], name, MAX_NAME_BYTES);
 }
 
 /* The root is one, and so is what an indexed node's function returns. */
@@ -63,14 +63,14 @@ static bool is_nameless_node(struct reader *reader, uint64_t address, uint64_t w
 {
     char name[MAX_NAME_BYTES];
 
-    return address % sizeof(uint64_t) == 0 && object_segment_at(reader->image.object, address) &&
+    return address % sizeof(uint64_t) == 0 && object_segment_at(reader->data.object, address) &&
            ++reader->guesses <= MAX_GUESSES && read_node(reader, address, words, name) && !*name &&
            words[CHILD_COUNT] && !words[HANDLER];
 }
 
 static uint64_t node_returned_by(struct reader *reader, uint64_t address)
 {
-    const struct function *function = code_function_at(reader->code, address);
+    const struct decoded_function *function = code_function_at(reader->code, address);
     uint64_t words[NODE_WORDS];
 
     if (!function)
@@ -98,7 +98,7 @@ static void fill_node(struct reader *reader, size_t index, uint64_t address, uns
     if (!read_node(reader, address, words, node.name))
         return;
     if (words[CHILD_COUNT] && depth < MAX_MIB && node.first + words[CHILD_COUNT] <= MAX_NODES &&
-        image_read_words(&reader->image, words[CHILDREN], child, COUNT_OF(child))) {
+        loaded_data_read_words(&reader->data, words[CHILDREN], child, COUNT_OF(child))) {
         node.is_indexed = !child[IS_NAMED];
         node.count = node.is_indexed ? 1 : words[CHILD_COUNT];
         if (node.is_indexed)
@@ -128,7 +128,7 @@ static uint64_t find_root_in(struct reader *reader, const GElf_Shdr *section)
     for (uint64_t done = 0; !root && done < total; done += SEARCH_WORDS - NODE_WORDS) {
         size_t count = total - done < SEARCH_WORDS ? total - done : SEARCH_WORDS;
 
-        if (!object_read(reader->image.object, section->sh_offset + done * sizeof(*words), words,
+        if (!object_read(reader->data.object, section->sh_offset + done * sizeof(*words), words,
                          count * sizeof(*words)))
             break;
         for (size_t i = 0; !root && i + NODE_WORDS <= count; i++) {
@@ -146,12 +146,12 @@ static uint64_t find_root_in(struct reader *reader, const GElf_Shdr *section)
 static uint64_t find_root(struct reader *reader)
 {
     static const char *const sections[] = {".data.rel.ro", ".rodata"};
-    Elf *elf = object_elf(reader->image.object);
+    Elf *elf = object_elf(reader->data.object);
     uint64_t root = 0;
     GElf_Shdr header;
 
     for (size_t i = 0; !root && i < COUNT_OF(sections); i++)
-        if (gelf_getshdr(object_section(elf, sections[i]), &header))
+        if (gelf_getshdr(section_named(elf, sections[i]), &header))
             root = find_root_in(reader, &header);
     elf_end(elf);
     return root;
@@ -159,7 +159,7 @@ static uint64_t find_root(struct reader *reader)
 
 struct mib_names *mib_names_read(const struct object *object, struct code *code)
 {
-    struct reader reader = {.image = image_open(object), .code = code};
+    struct reader reader = {.data = loaded_data_open(object), .code = code};
     uint64_t root = find_root(&reader);
 
     if (root) {
@@ -168,7 +168,7 @@ struct mib_names *mib_names_read(const struct object *object, struct code *code)
         array_add(&reader.names->nodes);
         fill_node(&reader, 0, root, 0);
     }
-    image_close(&reader.image);
+    loaded_data_close(&reader.data);
     return reader.names;
 }
 

@@ -5,7 +5,7 @@
 #include "shared.h"
 
 #define INSTRUCTION_MAX_SIZE 15
-/* No branch that `far_branch_target` overlooks spans more bytes than this. */
+/* No branch that `far_branch_find` overlooks spans more bytes than this. */
 #define NEAR_BRANCH_REACH 144
 #define NO_REGISTER 0xff
 
@@ -66,9 +66,14 @@ void decoder_close(struct decoder *decoder);
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct instruction *out);
 
-/* Where `bytes` would lead if a long direct jump or call began there. Far cheaper than decoding,
- * and needs no instruction boundaries. */
-bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target);
+struct far_branch {
+    uint64_t from;
+    uint64_t to;
+};
+
+/* Finds the first place in `bytes` at which a long direct jump or call could begin. Far cheaper
+ * than decoding, and needs no instruction boundaries. */
+bool far_branch_find(const uint8_t *bytes, size_t size, uint64_t address, struct far_branch *out);
 
 /* The DWARF number of the register that carries an integer argument, counted from 0. */
 uint8_t argument_register(unsigned index);
@@ -81,11 +86,3 @@ uint8_t register_named(const char *name, size_t length);
 uint8_t result_register(void);
 /* Whether the row describes a stack that is as the call left it. */
 bool row_has_no_frame(const struct unwind_row *row);
-/* Whether a relocation of this type fills a slot with the address of its symbol. */
-bool relocation_fills_slot(uint32_t type);
-/* Whether it stores the address of its symbol plus its addend. */
-bool relocation_adds_symbol(uint32_t type);
-/* Whether it stores its addend, as an address in its own file. */
-bool relocation_is_relative(uint32_t type);
-/* Whether it fills a slot with what the resolver at its addend returns. */
-bool relocation_runs_resolver(uint32_t type);

@@ -1,11 +1,11 @@
 #include "binary/code/code.h"
 
+#include "binary/arch/elf_abi.h"
+#include "binary/code/far_branches.h"
 #include "binary/elf/loaded_data.h"
-#include "binary/elf/symbol_walk.h"
 #include "binary/unwind/cfi.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Far above what any allocator needs; they bound what a crafted file can cost. */
 #define MAX_FUNCTION_BYTES (256U << 10)
@@ -18,11 +18,11 @@ struct code {
     struct object *object;
     struct decoder *decoder;
     struct cfi *cfi;
-    struct table functions; /* struct function *, by start */
+    struct table functions; /* struct decoded_function *, by start */
     size_t decoded_bytes;
     unsigned factor; /* of the limits */
     struct table slots;
-    struct image image; /* opened on first use */
+    struct loaded_data data; /* opened on first use */
     uint64_t start;
     uint64_t end;
     bool scanned;
@@ -36,7 +36,7 @@ struct code *code_open(struct object *object, struct decoder *decoder)
     code->decoder = decoder;
     code->factor = 1;
     code->cfi = cfi_open(object);
-    code->functions = TABLE_OF(struct function *);
+    code->functions = TABLE_OF(struct decoded_function *);
     code->slots = linkage_slots(object);
     object_code_range(object, &code->start, &code->end);
     return code;
@@ -52,31 +52,23 @@ void code_close(struct code *code)
     if (!code)
         return;
     table_each (slot, &code->functions) {
-        struct function *function = *(struct function **)table_value(&code->functions, slot);
+        struct decoded_function *function =
+            *(struct decoded_function **)table_value(&code->functions, slot);
         array_free(&function->instructions);
         free(function);
     }
     table_free(&code->functions);
     table_free(&code->slots);
-    image_close(&code->image);
+    loaded_data_close(&code->data);
     cfi_close(code->cfi);
     free(code->far_targets);
     free(code);
 }
 
-static size_t read_code(const struct code *code, uint64_t address, uint8_t *bytes, size_t size)
-{
-    uint64_t offset;
-    if (!object_offset_of(code->object, address, &offset))
-        return 0;
-    ssize_t got = pread(object_fd(code->object), bytes, size, (off_t)offset);
-    return got < 0 ? 0 : (size_t)got;
-}
-
 bool code_decode(struct code *code, uint64_t address, struct instruction *out)
 {
     uint8_t bytes[INSTRUCTION_MAX_SIZE];
-    size_t size = read_code(code, address, bytes, sizeof(bytes));
+    size_t size = object_read_code(code->object, address, bytes, sizeof(bytes));
     return size && decoder_decode(code->decoder, bytes, size, address, out);
 }
 
@@ -93,7 +85,8 @@ static int compare_address(const void *key, const void *item)
     return (wanted > address) - (wanted < address);
 }
 
-const struct instruction *function_instruction_at(const struct function *function, uint64_t address)
+const struct instruction *function_instruction_at(const struct decoded_function *function,
+                                                  uint64_t address)
 {
     if (!function->instructions.count)
         return NULL;
@@ -101,7 +94,8 @@ const struct instruction *function_instruction_at(const struct function *functio
                    sizeof(struct instruction), compare_address);
 }
 
-const struct instruction *function_jump_target(const struct function *function, uint64_t address)
+const struct instruction *function_jump_target(const struct decoded_function *function,
+                                               uint64_t address)
 {
     const struct instruction *found = function_instruction_at(function, address);
 
@@ -111,7 +105,7 @@ const struct instruction *function_jump_target(const struct function *function, 
     return found && found->is_locked ? found : NULL;
 }
 
-static bool sweep(struct code *code, struct function *function)
+static bool sweep(struct code *code, struct decoded_function *function)
 {
     uint64_t size = function->end - function->start;
     if (size > code->factor * MAX_FUNCTION_BYTES ||
@@ -119,7 +113,7 @@ static bool sweep(struct code *code, struct function *function)
         return false;
     code->decoded_bytes += size;
     uint8_t *bytes = memory_new(size, 1);
-    bool good = read_code(code, function->start, bytes, size) == size;
+    bool good = object_read_code(code->object, function->start, bytes, size) == size;
     for (size_t at = 0; good && at < size;) {
         struct instruction next;
         good = decoder_decode(code->decoder, bytes + at, size - at, function->start + at, &next);
@@ -132,7 +126,7 @@ static bool sweep(struct code *code, struct function *function)
     return good;
 }
 
-static bool branches_agree(const struct function *function)
+static bool branches_agree(const struct decoded_function *function)
 {
     array_each (instruction, &function->instructions) {
         enum flow flow = instruction->flow;
@@ -144,15 +138,15 @@ static bool branches_agree(const struct function *function)
     return true;
 }
 
-const struct function *code_function_at(struct code *code, uint64_t address)
+const struct decoded_function *code_function_at(struct code *code, uint64_t address)
 {
     uint64_t start;
     uint64_t end;
     if (!cfi_function_at(code->cfi, address, &start, &end) || address < start || address >= end)
         return NULL;
-    struct function **known = table_put(&code->functions, start);
+    struct decoded_function **known = table_put(&code->functions, start);
     if (!*known) {
-        struct function *function = memory_new(1, sizeof(*function));
+        struct decoded_function *function = memory_new(1, sizeof(*function));
         function->start = start;
         function->end = end;
         function->sound = sweep(code, function) && branches_agree(function);
@@ -168,25 +162,29 @@ bool code_has_no_frame(struct code *code, uint64_t address)
     return row_has_no_frame(&row);
 }
 
-const struct slot *code_slot_of(struct code *code, const struct instruction *jump)
+const struct got_slot *code_slot_of(struct code *code, const struct instruction *jump)
 {
-    struct instruction stub;
-    if ((jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH) &&
-        code_decode_first(code, jump->target, &stub))
-        jump = &stub;
-    return jump->flow == FLOW_SLOT ? table_find(&code->slots, jump->target) : NULL;
+    uint64_t slot = jump->flow == FLOW_SLOT ? jump->target : 0;
+
+    if (jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH) {
+        uint8_t stub[PLT_STUB_MAX_SIZE];
+        size_t size = object_read_code(code->object, jump->target, stub, sizeof(stub));
+
+        slot = plt_stub_slot(code->decoder, stub, size, jump->target);
+    }
+    return slot ? table_find(&code->slots, slot) : NULL;
 }
 
 uint64_t code_first_pointer_at(struct code *code, uint64_t address)
 {
     uint64_t value;
 
-    if (!code->image.object)
-        code->image = image_open(code->object);
-    return image_read_words(&code->image, address, &value, 1) ? value : 0;
+    if (!code->data.object)
+        code->data = loaded_data_open(code->object);
+    return loaded_data_read_words(&code->data, address, &value, 1) ? value : 0;
 }
 
-static bool mark_target(struct branch branch, void *context)
+static bool mark_target(struct far_branch branch, void *context)
 {
     struct code *code = context;
     uint64_t at = branch.to - code->start;
@@ -202,12 +200,12 @@ struct target_range {
 };
 
 /* Whether a branch misses the range, or is only a part of other instructions. */
-static bool is_harmless(struct branch branch, void *context)
+static bool is_harmless(struct far_branch branch, void *context)
 {
     const struct target_range *range = context;
     if (branch.to < range->first || branch.to > range->last)
         return true;
-    const struct function *function = code_function_at(range->code, branch.from);
+    const struct decoded_function *function = code_function_at(range->code, branch.from);
     if (!function || !function->sound)
         return false;
     array_each (instruction, &function->instructions)
@@ -221,7 +219,7 @@ bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last)
     uint64_t size = code->end - code->start;
     if (!code->scanned && size <= MAX_SCANNED_BYTES) {
         code->far_targets = memory_new(size / 8 + 1, 1);
-        if (!scan_far_branches(code->object, mark_target, code)) {
+        if (!far_branches_each(code->object, mark_target, code)) {
             free(code->far_targets);
             code->far_targets = NULL;
         }
@@ -232,7 +230,7 @@ bool code_has_far_branch_into(struct code *code, uint64_t first, uint64_t last)
     for (uint64_t at = first - code->start; at <= last - code->start; at++)
         if (code->far_targets[at / 8] & (1U << (at % 8)))
             return size > MAX_RESCANNED_BYTES ||
-                   !scan_far_branches(code->object, is_harmless,
+                   !far_branches_each(code->object, is_harmless,
                                       &(struct target_range){code, first, last});
     return false;
 }

@@ -5,7 +5,7 @@
 #include "binary/elf/linkage.h"
 
 /* The code of one FDE. */
-struct function {
+struct decoded_function {
     uint64_t start;
     uint64_t end;
     /* Decoding from the start ended exactly at the end, and each branch within the function lands
@@ -27,17 +27,18 @@ bool code_decode(struct code *code, uint64_t address, struct instruction *out);
 bool code_decode_first(struct code *code, uint64_t address, struct instruction *out);
 
 /* The function around `address`, which lives as long as `code`, or NULL without unwind data. */
-const struct function *code_function_at(struct code *code, uint64_t address);
+const struct decoded_function *code_function_at(struct code *code, uint64_t address);
 /* The instruction that starts exactly at `address`, or NULL. */
-const struct instruction *function_instruction_at(const struct function *function,
+const struct instruction *function_instruction_at(const struct decoded_function *function,
                                                   uint64_t address);
 /* The same, but `address` may also be just past an instruction's lock prefix. */
-const struct instruction *function_jump_target(const struct function *function, uint64_t address);
+const struct instruction *function_jump_target(const struct decoded_function *function,
+                                               uint64_t address);
 
 /* Whether the unwind data says that the stack is as the call left it. */
 bool code_has_no_frame(struct code *code, uint64_t address);
 /* The GOT slot that a jump goes through, at once or by way of the PLT; or NULL. */
-const struct slot *code_slot_of(struct code *code, const struct instruction *jump);
+const struct got_slot *code_slot_of(struct code *code, const struct instruction *jump);
 /* What the variable at `address` holds when the file has just been loaded, or 0. */
 uint64_t code_first_pointer_at(struct code *code, uint64_t address);
 /* Whether a long branch anywhere in the file may lead into [first, last]. */

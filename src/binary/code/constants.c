@@ -1,13 +1,6 @@
 #include "binary/code/constants.h"
 
-#include <gelf.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define TEXT_CHUNK (256U << 10)
-#define LONGEST_TEXT 64
-
-bool evidence_uses(const struct function *function, int32_t constant)
+bool function_uses(const struct decoded_function *function, int32_t constant)
 {
     if (!function)
         return false;
@@ -18,16 +11,16 @@ bool evidence_uses(const struct function *function, int32_t constant)
     return false;
 }
 
-bool evidence_uses_all(const struct function *function, const int32_t *constants)
+bool function_uses_all(const struct decoded_function *function, const int32_t *constants)
 {
-    while (*constants && evidence_uses(function, *constants))
+    while (*constants && function_uses(function, *constants))
         constants++;
     return !*constants;
 }
 
-bool evidence_uses_any(const struct function *function, const int32_t *constants)
+bool function_uses_any(const struct decoded_function *function, const int32_t *constants)
 {
-    while (*constants && !evidence_uses(function, *constants))
+    while (*constants && !function_uses(function, *constants))
         constants++;
     return *constants;
 }
@@ -39,7 +32,7 @@ static bool is_listed(uint32_t value, const int32_t *constants)
     return (uint32_t)*constants == value || !value;
 }
 
-bool evidence_uses_only(const struct object *object, const struct function *function,
+bool function_uses_only(const struct object *object, const struct decoded_function *function,
                         const int32_t *constants)
 {
     if (!function)
@@ -49,14 +42,14 @@ bool evidence_uses_only(const struct object *object, const struct function *func
             continue;
         if (!is_listed(instruction->immediate, constants) ||
             (!is_listed(instruction->displacement, constants) &&
-             !evidence_variable_at(object, instruction)))
+             !instruction_variable(object, instruction)))
             return false;
     }
     return true;
 }
 
 /* Variables lie after the code. Those that start as zeroes are in no segment's contents. */
-uint64_t evidence_variable_at(const struct object *object, const struct instruction *instruction)
+uint64_t instruction_variable(const struct object *object, const struct instruction *instruction)
 {
     uint64_t address = instruction->address + instruction->size +
                        (uint64_t)(int64_t)(int32_t)instruction->displacement;
@@ -70,14 +63,15 @@ uint64_t evidence_variable_at(const struct object *object, const struct instruct
     return !segment || segment->p_flags & PF_W ? address : 0;
 }
 
-uint64_t evidence_only_variable(const struct object *object, const struct function *function)
+uint64_t function_only_variable(const struct object *object,
+                                const struct decoded_function *function)
 {
     uint64_t only = 0;
 
     if (!function)
         return 0;
     array_each (instruction, &function->instructions) {
-        uint64_t variable = evidence_variable_at(object, instruction);
+        uint64_t variable = instruction_variable(object, instruction);
 
         if (variable && only && variable != only)
             return 0;
@@ -86,7 +80,7 @@ uint64_t evidence_only_variable(const struct object *object, const struct functi
     return only;
 }
 
-uint8_t evidence_initial_byte(const struct object *object, uint64_t variable)
+uint8_t variable_initial_byte(const struct object *object, uint64_t variable)
 {
     const Elf64_Phdr *segment = object_segment_at(object, variable);
     uint8_t byte;
@@ -96,26 +90,14 @@ uint8_t evidence_initial_byte(const struct object *object, uint64_t variable)
                : 0;
 }
 
-bool evidence_text(const struct object *object, const char *const *texts)
+bool rodata_holds(const struct object *object, const char *const *texts)
 {
     Elf *elf = object_elf(object);
-    Elf_Scn *section = elf ? object_section(elf, ".rodata") : NULL;
     GElf_Shdr header;
-    bool usable = section && gelf_getshdr(section, &header) &&
-                  header.sh_size <= OBJECT_MAX_TABLE_BYTES &&
-                  object_affords(object, header.sh_size);
-    char *chunk = memory_new(TEXT_CHUNK + LONGEST_TEXT, 1);
-    bool found = false;
+    bool found = gelf_getshdr(section_named(elf, ".rodata"), &header) &&
+                 header.sh_size <= OBJECT_MAX_TABLE_BYTES &&
+                 object_holds_text(object, &header, texts);
 
-    for (uint64_t at = 0; usable && !found && at < header.sh_size; at += TEXT_CHUNK) {
-        uint64_t left = header.sh_size - at;
-        size_t size = left < TEXT_CHUNK + LONGEST_TEXT ? left : TEXT_CHUNK + LONGEST_TEXT;
-
-        usable = object_read(object, header.sh_offset + at, chunk, size);
-        for (const char *const *text = texts; usable && !found && *text; text++)
-            found = memmem(chunk, size, *text, strlen(*text));
-    }
-    free(chunk);
     elf_end(elf);
     return found;
 }

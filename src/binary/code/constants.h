@@ -8,19 +8,20 @@
 
 /* Each of these is false, or 0, for a function that is NULL. */
 
-bool evidence_uses(const struct function *function, int32_t constant);
-bool evidence_uses_all(const struct function *function, const int32_t *constants);
-bool evidence_uses_any(const struct function *function, const int32_t *constants);
+bool function_uses(const struct decoded_function *function, int32_t constant);
+bool function_uses_all(const struct decoded_function *function, const int32_t *constants);
+bool function_uses_any(const struct decoded_function *function, const int32_t *constants);
 /* Whether it has no other constants than these and 0, beside addresses. */
-bool evidence_uses_only(const struct object *object, const struct function *function,
+bool function_uses_only(const struct object *object, const struct decoded_function *function,
                         const int32_t *constants);
 
 /* The address of the writable data that an instruction names by its distance, or 0. */
-uint64_t evidence_variable_at(const struct object *object, const struct instruction *instruction);
+uint64_t instruction_variable(const struct object *object, const struct instruction *instruction);
 /* The same for a whole function, if it names just one. */
-uint64_t evidence_only_variable(const struct object *object, const struct function *function);
+uint64_t function_only_variable(const struct object *object,
+                                const struct decoded_function *function);
 /* The byte that a variable starts with, or 0. */
-uint8_t evidence_initial_byte(const struct object *object, uint64_t variable);
+uint8_t variable_initial_byte(const struct object *object, uint64_t variable);
 
 /* Whether the file's constant data holds any of `texts`, a list that ends with NULL. */
-bool evidence_text(const struct object *object, const char *const *texts);
+bool rodata_holds(const struct object *object, const char *const *texts);

@@ -24,7 +24,7 @@ static uint8_t holder_of(const struct origins *origins, unsigned original)
     return NO_REGISTER;
 }
 
-static bool jumps_into(const struct function *function, uint64_t first, uint64_t last)
+static bool jumps_into(const struct decoded_function *function, uint64_t first, uint64_t last)
 {
     array_each (instruction, &function->instructions)
         if ((instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) &&
@@ -34,7 +34,7 @@ static bool jumps_into(const struct function *function, uint64_t first, uint64_t
 }
 
 /* One that is made from within a frame cannot lead to code that has none. */
-static bool has_computed_jump(struct code *code, const struct function *function)
+static bool has_computed_jump(struct code *code, const struct decoded_function *function)
 {
     array_each (instruction, &function->instructions)
         if (instruction->flow == FLOW_INDIRECT && code_has_no_frame(code, instruction->address))
@@ -46,7 +46,7 @@ static bool neighbour_jumps_into(struct code *code, uint64_t first, uint64_t las
 {
     uint64_t at = first > NEAR_BRANCH_REACH ? first - NEAR_BRANCH_REACH : 0;
     while (at < last + NEAR_BRANCH_REACH) {
-        const struct function *neighbour = code_function_at(code, at);
+        const struct decoded_function *neighbour = code_function_at(code, at);
         if (neighbour && (!neighbour->sound || jumps_into(neighbour, first, last)))
             return true;
         at = neighbour ? neighbour->end : at + 1;
@@ -58,7 +58,7 @@ static bool neighbour_jumps_into(struct code *code, uint64_t first, uint64_t las
 static bool only_reached_from(struct code *code, const struct table *entries, uint64_t entry,
                               uint64_t site)
 {
-    const struct function *function = code_function_at(code, entry);
+    const struct decoded_function *function = code_function_at(code, entry);
     if (!function || !function->sound || function->start != entry || site >= function->end)
         return false;
     for (uint64_t at = entry + 1; at <= site; at++)
@@ -135,7 +135,7 @@ bool entry_choose(struct code *code, const struct table *entries, bool cheapest,
 
 bool entry_is_loop_head(struct code *code, uint64_t entry)
 {
-    const struct function *function = code_function_at(code, entry);
+    const struct decoded_function *function = code_function_at(code, entry);
     return function && jumps_into(function, entry, entry);
 }
 

@@ -21,7 +21,7 @@ struct descent {
     struct table entered;   /* likewise */
     struct table switching; /* likewise: those with a jump table */
     struct table searched;  /* likewise: those whose variables have been followed */
-    ARRAY(const struct function *) to_open;
+    ARRAY(const struct decoded_function *) to_open;
     bool past_calls; /* the pending instructions come after a call */
     bool guessing;   /* they were reached by no direct branch */
     struct exits exits;
@@ -54,7 +54,7 @@ static void give_up(struct descent *descent, const char *reason)
 }
 
 /* Jump tables, and the landing pads of exceptions, lead to anywhere in their function. */
-static void open_function(struct descent *descent, const struct function *function)
+static void open_function(struct descent *descent, const struct decoded_function *function)
 {
     if (!function || table_find(&descent->opened, function->start))
         return;
@@ -98,7 +98,7 @@ static void follow_variable(struct descent *descent, uint64_t address)
     for (int i = 0; address && descent->takeovers->is_known_code && i < MAX_POINTER_LOADS; i++) {
         address = code_first_pointer_at(descent->code, address);
 
-        const struct function *function = code_function_at(descent->code, address);
+        const struct decoded_function *function = code_function_at(descent->code, address);
         if (function && function->start == address && !is_taken_over(descent, address))
             reach(descent, address)->is_start = true;
     }
@@ -112,7 +112,7 @@ static void note_pointer_jump(struct descent *descent)
 
 static void follow_jump(struct descent *descent, const struct instruction *jump)
 {
-    const struct slot *slot = code_slot_of(descent->code, jump);
+    const struct got_slot *slot = code_slot_of(descent->code, jump);
     uint64_t target = jump->flow == FLOW_SLOT ? 0 : jump->target;
     if (slot)
         target = slot->address;
@@ -137,7 +137,7 @@ static void follow_jump(struct descent *descent, const struct instruction *jump)
     }
 }
 
-static void follow_computed_jump(struct descent *descent, const struct function *function,
+static void follow_computed_jump(struct descent *descent, const struct decoded_function *function,
                                  const struct instruction *jump)
 {
     if (!function) {
@@ -184,8 +184,8 @@ static const struct instruction *decode_loose(struct descent *descent, uint64_t 
     return *array_add(&descent->exits.loose) = kept;
 }
 
-static const struct instruction *decode(struct descent *descent, const struct function *function,
-                                        uint64_t address)
+static const struct instruction *decode(struct descent *descent,
+                                        const struct decoded_function *function, uint64_t address)
 {
     if (!function)
         return decode_loose(descent, address);
@@ -202,7 +202,7 @@ static const struct instruction *decode(struct descent *descent, const struct fu
     return instruction;
 }
 
-static void run_on(struct descent *descent, const struct function *function,
+static void run_on(struct descent *descent, const struct decoded_function *function,
                    const struct instruction *instruction)
 {
     uint64_t next = instruction->address + instruction->size;
@@ -224,7 +224,7 @@ static void run_on(struct descent *descent, const struct function *function,
 
 static void visit(struct descent *descent, uint64_t address)
 {
-    const struct function *function = code_function_at(descent->code, address);
+    const struct decoded_function *function = code_function_at(descent->code, address);
     const struct instruction *instruction = decode(descent, function, address);
     if (!instruction)
         return;
@@ -280,7 +280,7 @@ static void check_loose_code(struct descent *descent)
     }
 }
 
-static void mark_all_as_starts(struct descent *descent, const struct function *function)
+static void mark_all_as_starts(struct descent *descent, const struct decoded_function *function)
 {
     array_each (instruction, &function->instructions) {
         struct reached *reached = reached_at(descent, instruction->address);
@@ -298,14 +298,14 @@ static void mark_table_targets(struct descent *descent)
     struct table marked = TABLE_OF(bool);
 
     table_each (slot, &descent->switching) {
-        const struct function *function =
+        const struct decoded_function *function =
             code_function_at(descent->code, table_key(&descent->switching, slot));
 
         mark_all_as_starts(descent, function);
         table_put(&marked, function->start);
         array_each (jump, &function->instructions) {
             bool is_direct = jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH;
-            const struct function *other =
+            const struct decoded_function *other =
                 is_direct ? code_function_at(descent->code, jump->target) : NULL;
 
             if (!other || other->start == jump->target || table_find(&marked, other->start))
@@ -340,7 +340,7 @@ struct exits exits_find_within(struct code *code, uint64_t entry, const struct t
     visit_pending(&descent);
     descent.guessing = true;
     while (descent.to_open.count && descent.steps_left) {
-        const struct function *function = descent.to_open.items[--descent.to_open.count];
+        const struct decoded_function *function = descent.to_open.items[--descent.to_open.count];
         array_each (instruction, &function->instructions)
             reach(&descent, instruction->address);
         visit_pending(&descent);

@@ -33,11 +33,11 @@ struct reached {
 
 struct exits {
     ARRAY(struct exit_point) returns;
-    ARRAY(const struct function *) functions;   /* that some path runs through */
-    ARRAY(const struct instruction *) restarts; /* jumps back to the entry */
-    struct table reached;                       /* of struct reached, by address */
-    ARRAY(struct instruction *) loose;          /* those that are in no function */
-    bool taken_over;                            /* some path ends in another probed function */
+    ARRAY(const struct decoded_function *) functions; /* that some path runs through */
+    ARRAY(const struct instruction *) restarts;       /* jumps back to the entry */
+    struct table reached;                             /* of struct reached, by address */
+    ARRAY(struct instruction *) loose;                /* those that are in no function */
+    bool taken_over; /* some path ends in another probed function */
     const char *gap; /* why some path could not be followed, or NULL; static */
     /* What the gap consists of: */
     struct table foreign_names; /* of functions in other files, as keys */

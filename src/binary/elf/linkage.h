@@ -3,14 +3,14 @@
 
 #include "binary/elf/object.h"
 
-struct definition {
+struct symbol_definition {
     uint64_t address;
     bool exported; /* the dynamic loader sees it, so it hides those of later files */
     bool global;
     bool indirect; /* `address` is that of a resolver, not of the function */
 };
 
-struct slot {
+struct got_slot {
     uint64_t name;         /* its key */
     uint64_t address;      /* of the file's own definition, or 0 */
     bool returns_argument; /* it is memset or the like, whose result is its first argument */
@@ -19,10 +19,11 @@ struct slot {
 /* The key of the name that is `prefix` followed by `name`. */
 uint64_t linkage_key(const char *prefix, const char *name);
 
-/* Gives a table of struct definition, for the functions whose keys are in `wanted`. */
+/* Gives a table of struct symbol_definition, for the functions whose keys are in `wanted`. */
 struct table linkage_definitions(const struct object *object, const struct table *wanted);
 /* The function that the file exports under that key, or zeroes. Takes one from `*symbols_left` for
  * each symbol that it reads, and stops when none is left. */
-struct definition linkage_export(const struct object *object, uint64_t key, size_t *symbols_left);
-/* Gives a table of struct slot, by the slot's address. */
+struct symbol_definition linkage_export(const struct object *object, uint64_t key,
+                                        size_t *symbols_left);
+/* Gives a table of struct got_slot, by the slot's address. */
 struct table linkage_slots(const struct object *object);

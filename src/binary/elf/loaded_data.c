@@ -1,9 +1,8 @@
 #include "binary/elf/loaded_data.h"
 
-#include "binary/arch/instruction.h"
+#include "binary/elf/relocations.h"
+#include "binary/elf/symbols.h"
 
-#include <gelf.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,61 +10,60 @@
 
 static int compare_pointers(const void *a, const void *b)
 {
-    uint64_t first = ((const struct pointer *)a)->address;
-    uint64_t second = ((const struct pointer *)b)->address;
+    uint64_t first = ((const struct relocated_pointer *)a)->address;
+    uint64_t second = ((const struct relocated_pointer *)b)->address;
 
     return (first > second) - (first < second);
 }
 
-/* Returns false unless the relocation stores an address in its own file. */
-static bool read_value(const GElf_Rela *relocation, Elf_Data *symbols, uint64_t *value)
-{
-    uint32_t type = GELF_R_TYPE(relocation->r_info);
-    GElf_Sym symbol;
+struct pointer_reader {
+    struct symbol_table symbols;
+    struct loaded_data data;
+    bool is_unsorted;
+};
 
-    *value = (uint64_t)relocation->r_addend;
-    if (relocation_is_relative(type))
-        return true;
-    if (!relocation_adds_symbol(type) || !symbols || GELF_R_SYM(relocation->r_info) > INT_MAX ||
-        !gelf_getsym(symbols, (int)GELF_R_SYM(relocation->r_info), &symbol))
-        return false;
-    *value += symbol.st_value;
-    return symbol.st_shndx != SHN_UNDEF;
+/* Keeps the relocations that store an address in their own file. */
+static void add_pointer(const struct relocation *relocation, void *context)
+{
+    struct pointer_reader *reader = context;
+    size_t count = reader->data.pointers.count;
+    struct elf_symbol symbol = {0};
+    bool is_own = relocation->kind == RELOCATION_RELATIVE;
+
+    if (relocation->kind == RELOCATION_POINTER || relocation->kind == RELOCATION_GOT)
+        is_own = symbol_table_get(&reader->symbols, relocation->symbol, &symbol) &&
+                 symbol.kind != SYMBOL_IMPORT;
+    if (!is_own || count == MAX_POINTERS)
+        return;
+    reader->is_unsorted |=
+        count && relocation->address < reader->data.pointers.items[count - 1].address;
+    *array_add(&reader->data.pointers) =
+        (struct relocated_pointer){relocation->address, symbol.address + relocation->addend};
 }
 
-/* Packed relocations, and a program with fixed addresses, have their values in place. */
-struct image image_open(const struct object *object)
+/* A program with fixed addresses has its values in place. */
+struct loaded_data loaded_data_open(const struct object *object)
 {
-    struct image image = {.object = object};
-    Elf *elf = object_elf(object);
-    Elf_Data *data = elf_getdata(object_section(elf, ".rela.dyn"), NULL);
-    Elf_Data *symbols = elf_getdata(object_section(elf, ".dynsym"), NULL);
-    GElf_Rela relocation;
-    uint64_t last = 0, value;
-    bool sorted = true;
+    struct pointer_reader reader = {.data.object = object};
 
-    for (int i = 0; data && i < (int)MAX_POINTERS && gelf_getrela(data, i, &relocation); i++) {
-        if (!read_value(&relocation, symbols, &value))
-            continue;
-        *array_add(&image.pointers) = (struct pointer){relocation.r_offset, value};
-        sorted &= relocation.r_offset >= last;
-        last = relocation.r_offset;
-    }
-    elf_end(elf);
-    if (!sorted)
-        qsort(image.pointers.items, image.pointers.count, sizeof(struct pointer), compare_pointers);
-    return image;
+    symbol_table_open(&reader.symbols, object, SYMBOLS_DYNSYM);
+    relocations_each(object, add_pointer, &reader);
+    symbol_table_close(&reader.symbols);
+    if (reader.is_unsorted)
+        qsort(reader.data.pointers.items, reader.data.pointers.count,
+              sizeof(struct relocated_pointer), compare_pointers);
+    return reader.data;
 }
 
-void image_close(struct image *image)
+void loaded_data_close(struct loaded_data *data)
 {
-    array_free(&image->pointers);
+    array_free(&data->pointers);
 }
 
 /* Gives how many bytes it read, which are fewer at the end of a segment. */
-static size_t read_bytes(const struct image *image, uint64_t address, void *bytes, size_t size)
+static size_t read_bytes(const struct loaded_data *data, uint64_t address, void *bytes, size_t size)
 {
-    const Elf64_Phdr *segment = object_segment_at(image->object, address);
+    const Elf64_Phdr *segment = object_segment_at(data->object, address);
     if (!segment)
         return 0;
 
@@ -73,17 +71,18 @@ static size_t read_bytes(const struct image *image, uint64_t address, void *byte
 
     if (size > segment->p_filesz - within)
         size = segment->p_filesz - within;
-    return object_read(image->object, segment->p_offset + within, bytes, size) ? size : 0;
+    return object_read(data->object, segment->p_offset + within, bytes, size) ? size : 0;
 }
 
-bool image_read_words(const struct image *image, uint64_t address, uint64_t *words, size_t count)
+bool loaded_data_read_words(const struct loaded_data *data, uint64_t address, uint64_t *words,
+                            size_t count)
 {
-    if (read_bytes(image, address, words, count * sizeof(*words)) != count * sizeof(*words))
+    if (read_bytes(data, address, words, count * sizeof(*words)) != count * sizeof(*words))
         return false;
-    for (size_t i = 0; image->pointers.count && i < count; i++) {
-        const struct pointer key = {.address = address + i * sizeof(*words)};
-        const struct pointer *pointer = bsearch(&key, image->pointers.items, image->pointers.count,
-                                                sizeof(key), compare_pointers);
+    for (size_t i = 0; data->pointers.count && i < count; i++) {
+        const struct relocated_pointer key = {.address = address + i * sizeof(*words)};
+        const struct relocated_pointer *pointer = bsearch(
+            &key, data->pointers.items, data->pointers.count, sizeof(key), compare_pointers);
 
         if (pointer)
             words[i] = pointer->value;
@@ -91,7 +90,8 @@ bool image_read_words(const struct image *image, uint64_t address, uint64_t *wor
     return true;
 }
 
-bool image_read_text(const struct image *image, uint64_t address, char *text, size_t size)
+bool loaded_data_read_text(const struct loaded_data *data, uint64_t address, char *text,
+                           size_t size)
 {
-    return memchr(text, '\0', read_bytes(image, address, text, size));
+    return memchr(text, '\0', read_bytes(data, address, text, size));
 }

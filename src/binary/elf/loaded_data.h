@@ -3,18 +3,21 @@
 
 #include "binary/elf/object.h"
 
-struct pointer {
+struct relocated_pointer {
     uint64_t address;
     uint64_t value;
 };
 
-struct image {
-    const struct object *object;    /* borrowed */
-    ARRAY(struct pointer) pointers; /* sorted; those whose value the file need not hold in place */
+struct loaded_data {
+    const struct object *object; /* borrowed */
+    ARRAY(struct relocated_pointer)
+    pointers; /* sorted; those whose value the file need not hold in place */
 };
 
-struct image image_open(const struct object *object);
-void image_close(struct image *image);
-bool image_read_words(const struct image *image, uint64_t address, uint64_t *words, size_t count);
+struct loaded_data loaded_data_open(const struct object *object);
+void loaded_data_close(struct loaded_data *data);
+bool loaded_data_read_words(const struct loaded_data *data, uint64_t address, uint64_t *words,
+                            size_t count);
 /* Fails unless the string and its terminator fit. */
-bool image_read_text(const struct image *image, uint64_t address, char *text, size_t size);
+bool loaded_data_read_text(const struct loaded_data *data, uint64_t address, char *text,
+                           size_t size);

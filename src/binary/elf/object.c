@@ -1,7 +1,7 @@
 /* Opens ELF files without trusting their paths, and reads their program headers. */
 #include "binary/elf/object.h"
 
-#include "binary/elf/handles.h"
+#include "binary/arch/elf_abi.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -16,14 +16,16 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define NATIVE_MACHINE EM_X86_64
 #define MAX_BUILD_ID_BYTES 64
 #define STAT_BLOCK_BYTES 512
+#define SEARCH_CHUNK (64U << 10)
+#define LONGEST_TEXT 64
 
 struct thread_fd {
     pthread_t thread;
@@ -37,11 +39,9 @@ struct thread_fds {
 
 struct object {
     atomic_uint references;
-    int fd;
+    struct elf_file file;
     int root_fd;
     struct thread_fds *thread_fds;
-    uint64_t size;
-    uint64_t disk_size;
     char *name;
     char *interpreter;
     char build_id[2 * MAX_BUILD_ID_BYTES + 1];
@@ -103,7 +103,7 @@ static int read_segments(struct object *object)
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return -ENOEXEC;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-        header.e_machine != NATIVE_MACHINE)
+        header.e_machine != native_elf_machine)
         return -ENOTSUP;
     if (header.e_phnum > OBJECT_MAX_SEGMENTS ||
         (header.e_phnum && header.e_phentsize != sizeof(Elf64_Phdr)))
@@ -165,7 +165,7 @@ static int adopt(int fd, const char *name, int root_fd, struct object **out)
     pthread_once(&once, start_libelf);
     object = memory_new(1, sizeof(*object));
     atomic_init(&object->references, 1);
-    object->fd = fd;
+    object->file.fd = fd;
     object->thread_fds = memory_new(1, sizeof(*object->thread_fds));
     pthread_mutex_init(&object->thread_fds->lock, NULL);
     object->name = text_copy(name);
@@ -173,8 +173,10 @@ static int adopt(int fd, const char *name, int root_fd, struct object **out)
     if ((root_fd >= 0 && object->root_fd < 0) || fstat(fd, &status)) {
         result = -errno;
     } else {
-        object->size = status.st_size;
-        object->disk_size = (uint64_t)status.st_blocks * STAT_BLOCK_BYTES;
+        object->file.size = status.st_size;
+        object->file.affordable =
+            MAX((uint64_t)status.st_blocks * STAT_BLOCK_BYTES * OBJECT_MAX_EXPANSION,
+                OBJECT_SMALL_BYTES);
         result = read_segments(object);
     }
     if (result) {
@@ -239,7 +241,7 @@ void object_release(struct object *object)
 {
     if (!object || atomic_fetch_sub(&object->references, 1) > 1)
         return;
-    close(object->fd);
+    close(object->file.fd);
     array_each (own, &object->thread_fds->list)
         close(own->fd);
     array_free(&object->thread_fds->list);
@@ -271,8 +273,8 @@ bool object_is_called(const struct object *object, const char *wanted)
 bool object_is_go(const struct object *object)
 {
     Elf *elf = object_elf(object);
-    bool found = object_section(elf, ".go.buildinfo") || object_section(elf, ".gopclntab") ||
-                 object_section(elf, ".note.go.buildid");
+    bool found = section_named(elf, ".go.buildinfo") || section_named(elf, ".gopclntab") ||
+                 section_named(elf, ".note.go.buildid");
 
     elf_end(elf);
     return found;
@@ -290,10 +292,11 @@ const char *object_interpreter(const struct object *object)
 
 int object_fd(const struct object *object)
 {
-    return object->fd;
+    return object->file.fd;
 }
 
-int object_thread_fd(const struct object *object)
+/* A descriptor that only the calling thread uses, and that the object closes; or -1. */
+static int own_fd(const struct object *object)
 {
     struct thread_fds *fds = object->thread_fds;
     int fd = -1;
@@ -303,7 +306,7 @@ int object_thread_fd(const struct object *object)
         if (pthread_equal(own->thread, pthread_self()))
             fd = own->fd;
     if (fd < 0) {
-        fd = fcntl(object->fd, F_DUPFD_CLOEXEC, 0);
+        fd = fcntl(object->file.fd, F_DUPFD_CLOEXEC, 0);
         if (fd >= 0)
             *array_add(&fds->list) = (struct thread_fd){pthread_self(), fd};
     }
@@ -311,22 +314,28 @@ int object_thread_fd(const struct object *object)
     return fd;
 }
 
+Elf *object_elf(const struct object *object)
+{
+    return sections_open(&object->file, own_fd(object));
+}
+
 uint64_t object_size(const struct object *object)
 {
-    return object->size;
+    return object->file.size;
 }
 
 bool object_affords(const struct object *object, uint64_t size)
 {
-    return size <= OBJECT_SMALL_BYTES || size / OBJECT_MAX_EXPANSION <= object->disk_size;
+    return size <= object->file.affordable;
 }
 
 bool object_read(const struct object *object, uint64_t offset, void *buffer, size_t size)
 {
-    if (offset > object->size || size > object->size - offset)
+    if (offset > object->file.size || size > object->file.size - offset)
         return false;
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(object->fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        ssize_t got =
+            pread(object->file.fd, (char *)buffer + done, size - done, (off_t)(offset + done));
 
         if (got > 0)
             done += got;
@@ -334,6 +343,34 @@ bool object_read(const struct object *object, uint64_t offset, void *buffer, siz
             return false;
     }
     return true;
+}
+
+size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size)
+{
+    uint64_t offset;
+    ssize_t got = object_offset_of(object, address, &offset)
+                      ? pread(object->file.fd, buffer, size, (off_t)offset)
+                      : 0;
+
+    return got < 0 ? 0 : (size_t)got;
+}
+
+bool object_holds_text(const struct object *object, const GElf_Shdr *section,
+                       const char *const *texts)
+{
+    char *chunk = memory_resize(NULL, SEARCH_CHUNK + LONGEST_TEXT, 1);
+    bool found = false;
+
+    for (uint64_t at = 0; !found && at < section->sh_size; at += SEARCH_CHUNK) {
+        size_t size = MIN(section->sh_size - at, SEARCH_CHUNK + LONGEST_TEXT);
+
+        if (!object_read(object, section->sh_offset + at, chunk, size))
+            break;
+        for (const char *const *text = texts; !found && *text; text++)
+            found = memmem(chunk, size, *text, strlen(*text));
+    }
+    free(chunk);
+    return found;
 }
 
 const Elf64_Phdr *object_segment(const struct object *object, uint32_t type)

@@ -2,12 +2,16 @@
  * shrink while it is open, so it is read with pread and never mapped. */
 #pragma once
 
-#include "base/base.h"
-
-#include <libelf.h>
+#include "binary/elf/sections.h"
 
 /* Never changes once opened, and is counted by reference, so threads may share it. */
 struct object;
+
+/* Link-time addresses. */
+struct code_range {
+    uint64_t start;
+    uint64_t end;
+};
 
 /* Opens `path`, following links, if it is a regular file and a 64-bit ELF for this CPU. Never
  * blocks on a FIFO and never opens a device. `name` is the path as the target knows it, and
@@ -41,21 +45,15 @@ int object_fd(const struct object *object);
 uint64_t object_size(const struct object *object);
 /* Reads exactly `size` bytes at a file offset. */
 bool object_read(const struct object *object, uint64_t offset, void *buffer, size_t size);
+/* Reads up to `size` bytes from a link-time address in the code, and returns how many it got. */
+size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size);
+/* Whether a section holds any of `texts`, a list of short ones that ends with NULL. */
+bool object_holds_text(const struct object *object, const GElf_Shdr *section,
+                       const char *const *texts);
 /* The first program header of a type, or NULL. Only those of PT_LOAD have been checked. */
 const Elf64_Phdr *object_segment(const struct object *object, uint32_t type);
 /* The loaded segment, executable or not, whose file contents hold a link-time address, or NULL. */
 const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t address);
-
-/* What a file can make us allocate. Past a limit, it loses that kind of data and nothing else. */
-#define OBJECT_MAX_SEGMENTS 256
-#define OBJECT_MAX_SECTIONS 4096
-#define OBJECT_MAX_NOTE_BYTES (16ULL << 20)
-#define OBJECT_MAX_TABLE_BYTES (256ULL << 20) /* each table of symbols, strings or unwind data */
-#define OBJECT_MAX_DWARF_BYTES (1ULL << 30)   /* the DWARF that is used, once inflated */
-/* Data above OBJECT_SMALL_BYTES may be only so many times the file's blocks on disk, which stops
- * sparse files and compression bombs and leaves room for file systems that compress. */
-#define OBJECT_SMALL_BYTES (32ULL << 20)
-#define OBJECT_MAX_EXPANSION 32
 
 /* Whether the file is large enough on disk to account for `size` bytes in memory. */
 bool object_affords(const struct object *object, uint64_t size);
@@ -64,12 +62,6 @@ bool object_affords(const struct object *object, uint64_t size);
  * before the object is released. Sections past the limits appear as empty ones of type SHT_NOBITS.
  * Returns NULL, which libelf's functions accept, when the headers are unusable. */
 Elf *object_elf(const struct object *object);
-/* The first section of that name that has contents, or NULL. */
-Elf_Scn *object_section(Elf *elf, const char *name);
-/* Makes a section an empty, nameless one in this handle, so that no library reads it. */
-void object_hide_section(Elf_Scn *section);
-/* The bytes that a section takes in memory, inflated if it is compressed. */
-uint64_t object_section_size(Elf_Scn *section);
 
 /* Convert between file offsets and link-time addresses, in executable segments. `offset` may be
  * the page-aligned start of a mapping, which can lie before its segment. */

@@ -1,9 +1,8 @@
-/* Makes libelf handles, and holds them to the limits in object.h. libelf allocates whatever a
- * header claims, so each claim is checked on the copy of the header that the handle keeps. */
-#include "binary/elf/handles.h"
+/* libelf allocates whatever a header claims, so each claim is checked on the copy of the header
+ * that the handle keeps. */
+#include "binary/elf/sections.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -18,17 +17,17 @@ static bool section_count_is_modest(const Elf64_Ehdr *header)
            (header->e_shnum || !header->e_shoff);
 }
 
-/* A file of the object's size that holds only the header, or -1. */
-static int header_copy(const struct object *object, const Elf64_Ehdr *header)
+/* A file of the same size that holds only the header, or -1. */
+static int header_copy(const struct elf_file *file, const Elf64_Ehdr *header)
 {
     struct rlimit limit;
     int fd;
 
-    if (getrlimit(RLIMIT_FSIZE, &limit) || object_size(object) > limit.rlim_cur)
+    if (getrlimit(RLIMIT_FSIZE, &limit) || file->size > limit.rlim_cur)
         return -1;
     fd = memfd_create("header", MFD_CLOEXEC);
     if (fd >= 0 && (write(fd, header, sizeof(*header)) != sizeof(*header) ||
-                    ftruncate(fd, (off_t)object_size(object)))) {
+                    ftruncate(fd, (off_t)file->size))) {
         close(fd);
         return -1;
     }
@@ -38,17 +37,17 @@ static int header_copy(const struct object *object, const Elf64_Ehdr *header)
 /* The file can be rewritten between our check of its header and libelf's reading. So libelf begins
  * on a copy of what was checked, and the real file then takes the copy's descriptor. Where our own
  * limits allow no copy, it begins on the file. */
-static Elf *begin_on(const struct object *object, const Elf64_Ehdr *header)
+static Elf *begin_on(const struct elf_file *file, int fd, const Elf64_Ehdr *header)
 {
-    int fd = object_thread_fd(object), copy = fd < 0 ? -1 : header_copy(object, header);
+    int copy = fd < 0 ? -1 : header_copy(file, header);
     Elf *elf = NULL;
 
     if (copy < 0)
-        return elf_begin(object_fd(object), ELF_C_READ, NULL);
+        return elf_begin(file->fd, ELF_C_READ, NULL);
     if (dup3(copy, fd, O_CLOEXEC) >= 0)
         elf = elf_begin(fd, ELF_C_READ, NULL);
     close(copy);
-    if (dup3(object_fd(object), fd, O_CLOEXEC) >= 0)
+    if (dup3(file->fd, fd, O_CLOEXEC) >= 0)
         return elf;
     elf_end(elf);
     return NULL;
@@ -87,7 +86,7 @@ static uint64_t size_limit(const GElf_Shdr *header)
     return OBJECT_MAX_DWARF_BYTES;
 }
 
-static void hide_oversized_sections(const struct object *object, Elf *elf)
+static void hide_oversized_sections(const struct elf_file *file, Elf *elf)
 {
     uint64_t total = 0;
 
@@ -97,31 +96,32 @@ static void hide_oversized_sections(const struct object *object, Elf *elf)
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
             continue;
         /* Sections that overlap would each get a copy of the same bytes. */
-        if (header.sh_size > size_limit(&header) || total + header.sh_size > object_size(object) ||
-            !object_affords(object, total + header.sh_size))
-            object_hide_section(section);
+        if (header.sh_size > size_limit(&header) || total + header.sh_size > file->size ||
+            total + header.sh_size > file->affordable)
+            section_hide(section);
         else
             total += header.sh_size;
     }
 }
 
-Elf *object_elf(const struct object *object)
+Elf *sections_open(const struct elf_file *file, int thread_fd)
 {
     Elf64_Ehdr header;
     Elf *elf;
 
-    if (!object_read(object, 0, &header, sizeof(header)) || !section_count_is_modest(&header))
+    if (pread(file->fd, &header, sizeof(header), 0) != sizeof(header) ||
+        !section_count_is_modest(&header))
         return NULL;
-    elf = begin_on(object, &header);
+    elf = begin_on(file, thread_fd, &header);
     if (!headers_are_modest(elf)) {
         elf_end(elf);
         return NULL;
     }
-    hide_oversized_sections(object, elf);
+    hide_oversized_sections(file, elf);
     return elf;
 }
 
-Elf_Scn *object_section(Elf *elf, const char *name)
+Elf_Scn *section_named(Elf *elf, const char *name)
 {
     size_t names;
 
@@ -140,14 +140,22 @@ Elf_Scn *object_section(Elf *elf, const char *name)
     return NULL;
 }
 
-void object_hide_section(Elf_Scn *section)
+Elf_Scn *section_of_type(Elf *elf, Elf_Scn *after, uint32_t type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = after; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    return NULL;
+}
+
+void section_hide(Elf_Scn *section)
 {
     GElf_Shdr empty = {.sh_type = SHT_NOBITS};
 
     gelf_update_shdr(section, &empty);
 }
 
-uint64_t object_section_size(Elf_Scn *section)
+uint64_t section_size(Elf_Scn *section)
 {
     GElf_Shdr header;
     Elf64_Chdr compression;

@@ -1,114 +1,165 @@
 #include "binary/elf/symbols.h"
 
-#include "binary/symbol/name.h"
-
-#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_SYMBOLS (4U << 20)
 #define VERSION_HIDDEN 0x8000
-#define SEARCH_CHUNK (64U << 10)
 /* Names can overlap, so a small table could make us read the same bytes for ever. */
 #define NAME_BYTES_PER_TABLE_BYTE 16
 
-static const GElf_Word table_types[] = {SHT_DYNSYM, SHT_SYMTAB};
-
-static Elf_Scn *first_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
+/* A file has at most one table of each type. More would only multiply our work. */
+static bool find_table(Elf *elf, enum symbol_tables which, GElf_Shdr *entries, GElf_Shdr *names)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, header) && header->sh_type == type)
-            return section;
+    return section_of_type(elf, NULL, which == SYMBOLS_DYNSYM ? SHT_DYNSYM : SHT_SYMTAB, entries) &&
+           gelf_getshdr(elf_getscn(elf, entries->sh_link), names) && names->sh_type == SHT_STRTAB;
+}
+
+/* Adds a terminator. Gives NULL if the bytes cannot be read. */
+static void *read_whole(const struct object *file, uint64_t offset, size_t size)
+{
+    char *bytes = memory_new(size + 1, 1);
+
+    if (object_read(file, offset, bytes, size))
+        return bytes;
+    free(bytes);
     return NULL;
 }
 
-static Elf_Scn *find_table(Elf *elf, GElf_Word type, GElf_Shdr *strings)
-{
-    GElf_Shdr header;
-    Elf_Scn *table = first_of_type(elf, type, &header);
-
-    return table && gelf_getshdr(elf_getscn(elf, header.sh_link), strings) &&
-                   strings->sh_type == SHT_STRTAB
-               ? table
-               : NULL;
-}
-
-static bool is_outdated(const char *name, size_t length, Elf_Data *versions, int index)
-{
-    const char *mark = memchr(name, '@', length);
-    GElf_Versym version;
-
-    if (mark)
-        return mark[1] != '@';
-    return versions && gelf_getversym(versions, index, &version) && (version & VERSION_HIDDEN);
-}
-
-static void visit_table(const struct object *file, Elf *elf, GElf_Word type, symbol_visitor *visit,
-                        void *context)
-{
-    GElf_Shdr strings, header;
-    Elf_Scn *table = find_table(elf, type, &strings);
-    if (!table)
-        return;
-
-    Elf_Data *entries = elf_getdata(table, NULL);
-    Elf_Data *versions =
-        type == SHT_DYNSYM ? elf_getdata(first_of_type(elf, SHT_GNU_versym, &header), NULL) : NULL;
-    char *names = memory_new(strings.sh_size + 1, 1);
-    int64_t allowance = NAME_BYTES_PER_TABLE_BYTE * (int64_t)strings.sh_size;
-    GElf_Sym entry;
-
-    if (!object_read(file, strings.sh_offset, names, strings.sh_size))
-        allowance = 0;
-    for (int i = 0; allowance > 0 && i < (int)MAX_SYMBOLS && gelf_getsym(entries, i, &entry); i++) {
-        if (entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS ||
-            entry.st_name >= strings.sh_size)
-            continue;
-        const char *name = names + entry.st_name;
-        size_t length = strnlen(name, NAME_MAX_BYTES);
-
-        allowance -= (int64_t)length;
-        if (length)
-            visit(&(struct elf_symbol){name, entry.st_value, GELF_ST_TYPE(entry.st_info),
-                                       is_outdated(name, length, versions, i)},
-                  context);
-    }
-    free(names);
-}
-
-void symbols_each(const struct object *file, symbol_visitor *visit, void *context)
+bool symbol_table_open(struct symbol_table *table, const struct object *file,
+                       enum symbol_tables which)
 {
     Elf *elf = file ? object_elf(file) : NULL;
+    GElf_Shdr entries, names, versions;
 
-    for (size_t i = 0; elf && i < COUNT_OF(table_types); i++)
-        visit_table(file, elf, table_types[i], visit, context);
+    *table = (struct symbol_table){.is_dynamic = which == SYMBOLS_DYNSYM};
+    if (find_table(elf, which, &entries, &names))
+        table->names = read_whole(file, names.sh_offset, names.sh_size);
+    if (table->names) {
+        table->entries = records_open(file, &entries, sizeof(Elf64_Sym));
+        table->names_size = names.sh_size;
+        table->name_bytes_left =
+            NAME_BYTES_PER_TABLE_BYTE * (int64_t)(names.sh_size + entries.sh_size);
+        if (table->is_dynamic && section_of_type(elf, NULL, SHT_GNU_versym, &versions) &&
+            versions.sh_size >= table->entries.count * sizeof(*table->versions))
+            table->versions = read_whole(file, versions.sh_offset, versions.sh_size);
+    }
     elf_end(elf);
+    return table->names;
 }
 
-static bool section_holds(const struct object *file, const GElf_Shdr *section, const char *text)
+void symbol_table_close(struct symbol_table *table)
 {
-    char *chunk = memory_resize(NULL, SEARCH_CHUNK, 1);
-    bool found = false;
+    records_close(&table->entries);
+    free(table->names);
+    free(table->versions);
+    free(table->all);
+}
 
-    for (uint64_t at = 0; !found && at < section->sh_size; at += SEARCH_CHUNK - strlen(text)) {
-        size_t size = section->sh_size - at < SEARCH_CHUNK ? section->sh_size - at : SEARCH_CHUNK;
-
-        if (!object_read(file, section->sh_offset + at, chunk, size))
-            break;
-        found = memmem(chunk, size, text, strlen(text));
+static enum symbol_kind kind_of(const Elf64_Sym *entry)
+{
+    if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
+        return entry->st_shndx == SHN_UNDEF ? SYMBOL_IMPORT : SYMBOL_ABSOLUTE;
+    switch (GELF_ST_TYPE(entry->st_info)) {
+    case STT_FUNC:
+        return SYMBOL_FUNCTION;
+    case STT_GNU_IFUNC:
+        return SYMBOL_RESOLVER;
+    case STT_NOTYPE:
+        return SYMBOL_UNTYPED;
+    case STT_TLS:
+        return SYMBOL_TLS;
+    default:
+        return SYMBOL_VARIABLE;
     }
-    free(chunk);
-    return found;
+}
+
+static struct elf_symbol symbol_of(const struct symbol_table *table, const Elf64_Sym *entry)
+{
+    return (struct elf_symbol){
+        .name = entry->st_name < table->names_size ? table->names + entry->st_name : "",
+        .address = entry->st_value,
+        .size = entry->st_size,
+        .kind = kind_of(entry),
+        .is_dynamic = table->is_dynamic,
+        .is_local = GELF_ST_BIND(entry->st_info) == STB_LOCAL,
+        .is_hidden = GELF_ST_VISIBILITY(entry->st_other) == STV_HIDDEN,
+    };
+}
+
+bool symbol_table_next(struct symbol_table *table, unsigned kinds, struct elf_symbol *out)
+{
+    const Elf64_Sym *entry;
+
+    while (table->name_bytes_left > 0 && (entry = records_next(&table->entries))) {
+        if (!(kind_of(entry) & kinds))
+            continue;
+        *out = symbol_of(table, entry);
+        if (!*out->name)
+            continue;
+
+        /* In .symtab the version is part of the name, and "@@" marks the current one. */
+        const char *mark = strchrnul(out->name, '@');
+        out->is_outdated =
+            *mark ? mark[1] != '@'
+                  : table->versions && table->versions[table->entries.done - 1] & VERSION_HIDDEN;
+        table->name_bytes_left -= mark + strlen(mark) - out->name;
+        return true;
+    }
+    return false;
+}
+
+bool symbol_table_get(struct symbol_table *table, uint64_t index, struct elf_symbol *out)
+{
+    struct records *entries = &table->entries;
+
+    if (index >= entries->count)
+        return false;
+    if (!table->all)
+        table->all = read_whole(entries->file, entries->offset, entries->count * entries->size);
+    if (table->all)
+        *out = symbol_of(table, &table->all[index]);
+    else
+        entries->count = entries->done = 0; /* so that it is not tried again */
+    return table->all;
+}
+
+void symbols_each(const struct object *file, enum symbol_tables tables, unsigned kinds,
+                  symbol_visitor *visit, void *context)
+{
+    for (enum symbol_tables which = SYMBOLS_DYNSYM; which <= SYMBOLS_SYMTAB; which++) {
+        struct symbol_table table;
+        struct elf_symbol symbol;
+
+        if (!(tables & which) || !symbol_table_open(&table, file, which))
+            continue;
+        while (symbol_table_next(&table, kinds, &symbol))
+            visit(&symbol, context);
+        symbol_table_close(&table);
+    }
 }
 
 bool symbols_mention(const struct object *file, const char *text)
 {
     Elf *elf = object_elf(file);
+    GElf_Shdr entries, names;
     bool found = false;
-    GElf_Shdr strings;
 
-    for (size_t i = 0; elf && !found && i < COUNT_OF(table_types); i++)
-        found = find_table(elf, table_types[i], &strings) && section_holds(file, &strings, text);
+    for (enum symbol_tables which = SYMBOLS_DYNSYM; !found && which <= SYMBOLS_SYMTAB; which++)
+        found = find_table(elf, which, &entries, &names) &&
+                object_holds_text(file, &names, (const char *[]){text, NULL});
     elf_end(elf);
     return found;
+}
+
+enum symbol_detail symbol_detail_in(const struct object *file)
+{
+    Elf *elf = object_elf(file);
+    enum symbol_detail detail = DETAIL_EXPORTS;
+
+    if (section_named(elf, ".debug_info"))
+        detail = DETAIL_LINES;
+    else if (section_named(elf, ".symtab"))
+        detail = DETAIL_FUNCTIONS;
+    elf_end(elf);
+    return detail;
 }

@@ -1,6 +1,7 @@
 #include "binary/symbol/debug_file.h"
 
-#include <gelf.h>
+#include "binary/elf/symbols.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@ static bool read_link(const struct object *object, const char *section, struct l
 {
     Elf *elf = object_elf(object);
     GElf_Shdr header;
-    bool found = gelf_getshdr(object_section(elf, section), &header) &&
+    bool found = gelf_getshdr(section_named(elf, section), &header) &&
                  header.sh_size <= sizeof(link->path) &&
                  object_read(object, header.sh_offset, link->path, header.sh_size);
 
@@ -132,19 +133,6 @@ static struct object *find_by_link(const struct object *object)
     if (!file)
         file = try_debug_directories(object, path_beside(object, "", link.path), &identity);
     return file;
-}
-
-enum symbol_detail symbol_detail_in(const struct object *file)
-{
-    Elf *elf = object_elf(file);
-    enum symbol_detail detail = DETAIL_EXPORTS;
-
-    if (object_section(elf, ".debug_info"))
-        detail = DETAIL_LINES;
-    else if (object_section(elf, ".symtab"))
-        detail = DETAIL_FUNCTIONS;
-    elf_end(elf);
-    return detail;
 }
 
 struct object *debug_file_find(const struct object *object, struct debug_store *store)

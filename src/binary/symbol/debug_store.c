@@ -1,5 +1,6 @@
 #include "binary/symbol/debug_store.h"
 
+#include "binary/elf/symbols.h"
 #include "binary/symbol/debuginfod.h"
 
 #include <dirent.h>

@@ -1,7 +1,16 @@
 /* Debug files by build id, from the places that the user named. */
 #pragma once
 
-#include "binary/symbol/symbolizer.h"
+#include "binary/elf/object.h"
+
+/* Where to look for debug files by build id, besides the usual places. */
+struct debug_search {
+    struct text_list directories;
+    bool debuginfod;
+};
+
+/* Finds what would keep a search from working: a directory, library or server that is not there. */
+int debug_search_check(const struct debug_search *search, struct error *error);
 
 struct debug_store;
 

@@ -31,7 +31,7 @@ static void hide_all_but(Elf *elf, Elf_Scn *const *kept, size_t count)
         while (i < count && kept[i] != section)
             i++;
         if (i == count)
-            object_hide_section(section);
+            section_hide(section);
     }
 }
 
@@ -51,8 +51,8 @@ static bool load_sections(struct dwarf_file *file)
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
         uint64_t size;
 
-        kept[i] = object_section(file->elf, needed[i]);
-        size = object_section_size(kept[i]);
+        kept[i] = section_named(file->elf, needed[i]);
+        size = section_size(kept[i]);
         if (size > OBJECT_MAX_DWARF_BYTES - file->size)
             return false;
         file->size += size;
@@ -67,10 +67,10 @@ static bool load_sections(struct dwarf_file *file)
             elf_compress(kept[i], 0, 0) < 0)
             return false;
     }
-    file->entries = elf_getdata(object_section(file->elf, ".debug_info"), NULL);
-    file->strings = elf_getdata(object_section(file->elf, ".debug_str"), NULL);
-    file->line_strings = elf_getdata(object_section(file->elf, ".debug_line_str"), NULL);
-    file->lines = elf_getdata(object_section(file->elf, ".debug_line"), NULL);
+    file->entries = elf_getdata(section_named(file->elf, ".debug_info"), NULL);
+    file->strings = elf_getdata(section_named(file->elf, ".debug_str"), NULL);
+    file->line_strings = elf_getdata(section_named(file->elf, ".debug_line_str"), NULL);
+    file->lines = elf_getdata(section_named(file->elf, ".debug_line"), NULL);
     return strings_end(file->strings) && strings_end(file->line_strings);
 }
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #define LONGEST_OUTER 256
-#define JUMP 0xe9 /* with a displacement of 32 bits */
 
 const char *glibc_inner_name(const char *exported)
 {
@@ -17,30 +16,24 @@ const char *glibc_inner_name(const char *exported)
     return NULL;
 }
 
-/* Nothing is decoded: five bytes that only look like a jump do not lead to a function's start. */
-bool glibc_inner_find(const struct object *object, struct cfi *cfi, struct range outer,
-                      struct range *out)
+bool glibc_inner_find(const struct object *object, struct cfi *cfi, struct decoder *decoder,
+                      const struct elf_symbol *exported, struct code_range *out)
 {
-    uint64_t size = outer.end - outer.start, offset, start, end;
+    uint64_t address = exported->address, size = exported->size, start, end;
     uint8_t code[LONGEST_OUTER];
-    int32_t displacement;
+    struct instruction next;
 
-    *out = (struct range){0};
-    if (size > sizeof(code) || !object_offset_of(object, outer.start, &offset) ||
-        !object_read(object, offset, code, size))
+    *out = (struct code_range){0};
+    if (size > sizeof(code) || object_read_code(object, address, code, size) != size)
         return false;
-    for (uint64_t after = 1 + sizeof(displacement); after <= size; after++) {
-        const uint8_t *operand = code + after - sizeof(displacement);
-
-        memcpy(&displacement, operand, sizeof(displacement));
-
-        uint64_t target = outer.start + after + (uint64_t)(int64_t)displacement;
-        if (operand[-1] != JUMP || target == outer.start ||
-            !cfi_function_at(cfi, target, &start, &end) || start != target)
+    for (size_t at = 0; decoder_decode(decoder, code + at, size - at, address + at, &next);
+         at += next.size) {
+        if (next.flow != FLOW_JUMP || next.target == address ||
+            !cfi_function_at(cfi, next.target, &start, &end) || start != next.target)
             continue;
         if (out->end && out->start != start)
             return false;
-        *out = (struct range){.start = start, .end = end};
+        *out = (struct code_range){start, end};
     }
     return out->end;
 }

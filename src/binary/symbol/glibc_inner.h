@@ -3,11 +3,12 @@
  */
 #pragma once
 
-#include "binary/symbol/ranges.h"
+#include "binary/arch/instruction.h"
+#include "binary/elf/symbols.h"
 #include "binary/unwind/cfi.h"
 
 /* The name of the function that this exported one ends in, or NULL. */
 const char *glibc_inner_name(const char *exported);
-/* Finds the function that the code in `outer` jumps to. False unless there is exactly one. */
-bool glibc_inner_find(const struct object *object, struct cfi *cfi, struct range outer,
-                      struct range *out);
+/* Finds the function that the exported one jumps to. False unless there is exactly one. */
+bool glibc_inner_find(const struct object *object, struct cfi *cfi, struct decoder *decoder,
+                      const struct elf_symbol *exported, struct code_range *out);

@@ -104,7 +104,7 @@ char *inlined_find_caller(struct object *file, struct debug_store *store,
                           const struct inlined_search *search)
 {
     Elf *elf = object_elf(file);
-    uint64_t bytes = object_section_size(object_section(elf, ".debug_info"));
+    uint64_t bytes = section_size(section_named(elf, ".debug_info"));
     struct walk walk = {.search = search};
 
     elf_end(elf);

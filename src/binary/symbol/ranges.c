@@ -8,12 +8,12 @@
 void ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint32_t value)
 {
     if (start < end)
-        *array_add(&ranges->list) = (struct range){start, end, value, RANGE_NONE};
+        *array_add(&ranges->list) = (struct nested_range){start, end, value, RANGE_NONE};
 }
 
 static int compare_ranges(const void *left, const void *right)
 {
-    const struct range *a = left, *b = right;
+    const struct nested_range *a = left, *b = right;
 
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
@@ -24,14 +24,14 @@ static int compare_ranges(const void *left, const void *right)
 
 void ranges_sort(struct ranges *ranges, range_preference *prefer, const void *context)
 {
-    struct range *items = ranges->list.items;
+    struct nested_range *items = ranges->list.items;
     uint32_t kept = 1;
 
     if (!ranges->list.count)
         return;
     qsort(items, ranges->list.count, sizeof(*items), compare_ranges);
     for (size_t i = 1; i < ranges->list.count; i++) {
-        struct range range = items[i], *last = &items[kept - 1];
+        struct nested_range range = items[i], *last = &items[kept - 1];
 
         if (range.start == last->start && range.end == last->end) {
             if (!prefer || prefer(range.value, last->value, context))
@@ -49,7 +49,7 @@ void ranges_sort(struct ranges *ranges, range_preference *prefer, const void *co
 
 uint32_t ranges_find(const struct ranges *ranges, uint64_t address)
 {
-    const struct range *items = ranges->list.items;
+    const struct nested_range *items = ranges->list.items;
     size_t begun = array_count_while(range, &ranges->list, range->start <= address);
     uint32_t index = begun ? begun - 1 : RANGE_NONE;
 

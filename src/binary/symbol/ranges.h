@@ -5,14 +5,14 @@
 
 #define RANGE_NONE UINT32_MAX
 
-struct range {
+struct nested_range {
     uint64_t start, end;
     uint32_t value;
     uint32_t outer; /* the index of the range in which this one starts, or RANGE_NONE */
 };
 
 struct ranges {
-    ARRAY(struct range) list;
+    ARRAY(struct nested_range) list;
 };
 
 /* Whether `value` should stand for a range in place of `other`, which is lower. */

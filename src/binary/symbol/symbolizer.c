@@ -3,41 +3,41 @@
 
 #include "binary/symbol/debug_file.h"
 #include "binary/symbol/name.h"
-#include "binary/symbol/source.h"
 #include "binary/symbol/symtab.h"
 
 #include <malloc.h>
 #include <stdlib.h>
 
-struct module {
+struct object_names {
     struct object *object;
     struct symtab *symtab;
-    struct source *source; /* NULL without DWARF */
-    bool was_asked;        /* since the last trim */
+    struct dwarf_index *dwarf; /* NULL without DWARF */
+    bool was_asked;            /* since the last trim */
 };
 
 struct symbolizer {
-    struct table modules;      /* by the address of the object, which each holds */
+    struct table objects;      /* by the address of the object, which each holds */
     struct debug_store *store; /* or NULL */
     char *names[SYMBOL_MAX_INLINED];
     size_t name_count;
 };
 
-static void module_load(struct module *module, struct object *object, struct debug_store *store)
+static void object_names_load(struct object_names *loaded, struct object *object,
+                              struct debug_store *store)
 {
     struct object *debug = debug_file_find(object, store);
 
-    module->object = object_hold(object);
-    module->symtab = symtab_read(object, debug);
-    module->source = source_open(object, debug ? debug : object, store);
+    loaded->object = object_hold(object);
+    loaded->symtab = symtab_read(object, debug);
+    loaded->dwarf = dwarf_index_open(object, debug ? debug : object, store);
     object_release(debug);
 }
 
-static void module_free(struct module *module)
+static void object_names_free(struct object_names *loaded)
 {
-    source_close(module->source);
-    symtab_free(module->symtab);
-    object_release(module->object);
+    dwarf_index_close(loaded->dwarf);
+    symtab_free(loaded->symtab);
+    object_release(loaded->object);
 }
 
 static void free_names(struct symbolizer *symbolizer)
@@ -55,7 +55,7 @@ struct symbolizer *symbolizer_new(void)
 {
     struct symbolizer *symbolizer = memory_new(1, sizeof(*symbolizer));
 
-    symbolizer->modules = TABLE_OF(struct module);
+    symbolizer->objects = TABLE_OF(struct object_names);
     return symbolizer;
 }
 
@@ -63,9 +63,9 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    table_each (slot, &symbolizer->modules)
-        module_free(table_value(&symbolizer->modules, slot));
-    table_free(&symbolizer->modules);
+    table_each (slot, &symbolizer->objects)
+        object_names_free(table_value(&symbolizer->objects, slot));
+    table_free(&symbolizer->objects);
     free_names(symbolizer);
     debug_store_free(symbolizer->store);
     free(symbolizer);
@@ -97,20 +97,20 @@ enum symbol_detail symbolizer_detail(struct symbolizer *symbolizer, const struct
 size_t symbolizer_lookup(struct symbolizer *symbolizer, struct object *object, uint64_t address,
                          struct symbol_line lines[SYMBOL_MAX_INLINED])
 {
-    struct module *module = table_put(&symbolizer->modules, (uintptr_t)object);
+    struct object_names *loaded = table_put(&symbolizer->objects, (uintptr_t)object);
     size_t count = 1;
     char *outermost;
 
     free_names(symbolizer);
-    if (!module->object)
-        module_load(module, object, symbolizer->store);
-    module->was_asked = true;
+    if (!loaded->object)
+        object_names_load(loaded, object, symbolizer->store);
+    loaded->was_asked = true;
 
     lines[0] = (struct symbol_line){0};
-    if (module->source)
-        count = source_lookup(module->source, address, lines);
+    if (loaded->dwarf)
+        count = dwarf_index_lookup(loaded->dwarf, address, lines);
     /* The symbol has the public name, where DWARF has that of the definition. */
-    outermost = symtab_name_at(module->symtab, address);
+    outermost = symtab_name_at(loaded->symtab, address);
     if (!outermost && !lines[count - 1].function)
         return 0;
     if (!outermost)
@@ -124,33 +124,33 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, struct object *object, u
 void symbolizer_forget(struct symbolizer *symbolizer, struct object *object)
 {
     uint64_t key = (uintptr_t)object;
-    struct module *module = table_find(&symbolizer->modules, key);
+    struct object_names *loaded = table_find(&symbolizer->objects, key);
 
-    if (!module)
+    if (!loaded)
         return;
-    module_free(module);
-    table_remove(&symbolizer->modules, key);
+    object_names_free(loaded);
+    table_remove(&symbolizer->objects, key);
 }
 
 static bool keep_if_asked(uint64_t key, void *value, void *context)
 {
-    struct module *module = value;
-    bool keep = module->was_asked;
+    struct object_names *loaded = value;
+    bool keep = loaded->was_asked;
 
     (void)key;
     (void)context;
-    module->was_asked = false;
+    loaded->was_asked = false;
     if (!keep)
-        module_free(module);
+        object_names_free(loaded);
     return keep;
 }
 
 void symbolizer_trim(struct symbolizer *symbolizer)
 {
-    size_t before = symbolizer->modules.count;
+    size_t before = symbolizer->objects.count;
 
-    table_filter(&symbolizer->modules, keep_if_asked, NULL);
+    table_filter(&symbolizer->objects, keep_if_asked, NULL);
     /* Much of it lies in the middle of the heap, which free does not give back. */
-    if (symbolizer->modules.count < before)
+    if (symbolizer->objects.count < before)
         malloc_trim(0);
 }

@@ -1,33 +1,8 @@
 /* Names for addresses. One symbolizer belongs to one thread. */
 #pragma once
 
-#include "binary/elf/object.h"
-
-#define SYMBOL_MAX_INLINED 64
-
-struct symbol_line {
-    const char *function; /* demangled, and as the file has it: not yet safe to print */
-    const char *file;     /* NULL when unknown */
-    unsigned line;        /* 0 when unknown */
-};
-
-/* Where to look for debug files by build id, besides the usual places. */
-struct debug_search {
-    struct text_list directories;
-    bool debuginfod;
-};
-
-/* Finds what would keep a search from working: a directory, library or server that is not there. */
-int debug_search_check(const struct debug_search *search, struct error *error);
-
-enum symbol_detail {
-    DETAIL_EXPORTS, /* at most the dynamic symbols */
-    DETAIL_FUNCTIONS,
-    DETAIL_LINES,
-};
-
-/* What the file itself has. */
-enum symbol_detail symbol_detail_in(const struct object *file);
+#include "binary/elf/symbols.h"
+#include "binary/symbol/dwarf_index.h"
 
 struct symbolizer;
 

@@ -1,19 +1,16 @@
-/* Tables are read a piece at a time, not through libelf, which would keep the whole of each. */
 #include "binary/symbol/symtab.h"
 
+#include "binary/elf/relocations.h"
+#include "binary/elf/symbols.h"
 #include "binary/symbol/glibc_inner.h"
 #include "binary/symbol/name.h"
 #include "binary/symbol/ranges.h"
 #include "binary/unwind/cfi.h"
 
-#include <gelf.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define MAX_SYMBOLS (4U << 20)
 #define MAX_STUBS (1U << 18)
-#define MAX_STUB_BYTES 16
-#define RECORDS_PER_READ 512
 
 struct symbol {
     const char *name;
@@ -28,55 +25,23 @@ struct symtab {
     struct ranges inferred; /* stubs, and symbols without a size; they yield to the sized */
 };
 
-struct symbol_section {
-    const struct object *file;
-    GElf_Shdr header;
-    char *strings;
-    uint64_t strings_size;
-};
-
 struct reading {
     struct symtab *symtab;
     struct object *object;
-    struct cfi *cfi;
+    struct cfi *cfi;         /* opened on first use */
+    struct decoder *decoder; /* or NULL */
     bool is_stripped_glibc;
-    struct symbol_section section;
-    struct table stubs; /* of struct range, by the GOT slot that each jumps through */
+    struct symbol_table dynamic;
+    struct table stubs; /* of struct code_range, by the GOT slot that each jumps through */
 };
-
-static void each_record(struct reading *reading, const GElf_Shdr *header, size_t size,
-                        void (*visit)(struct reading *reading, const void *record))
-{
-    uint64_t left = header->sh_size / size, offset = header->sh_offset;
-    char *records = memory_new(RECORDS_PER_READ, size);
-
-    while (left) {
-        size_t count = left < RECORDS_PER_READ ? left : RECORDS_PER_READ;
-
-        if (!object_read(reading->section.file, offset, records, count * size))
-            break;
-        for (size_t i = 0; i < count; i++)
-            visit(reading, records + i * size);
-        left -= count;
-        offset += count * size;
-    }
-    free(records);
-}
 
 static void add(struct symtab *symtab, struct ranges *ranges, uint64_t start, uint64_t end,
                 struct symbol symbol)
 {
-    if (!symbol.name || symtab->symbols.count == MAX_SYMBOLS)
+    if (!*symbol.name || symtab->symbols.count == MAX_SYMBOLS)
         return;
     ranges_add(ranges, start, end, symtab->symbols.count);
     *array_add(&symtab->symbols) = symbol;
-}
-
-static const char *name_of(const struct symbol_section *section, const Elf64_Sym *entry)
-{
-    if (entry->st_name >= section->strings_size || !section->strings[entry->st_name])
-        return NULL;
-    return section->strings + entry->st_name;
 }
 
 static struct cfi *cfi_of(struct reading *reading)
@@ -99,141 +64,91 @@ static void add_sizeless(struct reading *reading, uint64_t address, struct symbo
     add(reading->symtab, &reading->symtab->inferred, start, end, symbol);
 }
 
-static void add_inner(struct reading *reading, const Elf64_Sym *entry, const char *exported)
+static void add_inner(struct reading *reading, const struct elf_symbol *exported)
 {
-    struct range outer = {.start = entry->st_value, .end = entry->st_value + entry->st_size}, inner;
-    struct symbol symbol = {.name = glibc_inner_name(exported), .is_local = true};
+    struct symbol symbol = {.name = glibc_inner_name(exported->name), .is_local = true};
+    struct code_range inner;
 
-    if (symbol.name && glibc_inner_find(reading->object, cfi_of(reading), outer, &inner))
+    if (symbol.name && reading->decoder &&
+        glibc_inner_find(reading->object, cfi_of(reading), reading->decoder, exported, &inner))
         add(reading->symtab, &reading->symtab->inferred, inner.start, inner.end, symbol);
 }
 
-static void add_symbol(struct reading *reading, const void *record)
+static void add_functions(struct reading *reading, struct symbol_table *table)
 {
-    const Elf64_Sym *entry = record;
-    int type = GELF_ST_TYPE(entry->st_info);
-    struct symbol symbol = {
-        .name = name_of(&reading->section, entry),
-        .is_local = GELF_ST_BIND(entry->st_info) == STB_LOCAL,
-    };
+    struct elf_symbol found;
 
-    if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS ||
-        !object_has_code_at(reading->object, entry->st_value) ||
-        (type != STT_FUNC && type != STT_GNU_IFUNC && (type != STT_NOTYPE || !entry->st_size)))
-        return;
-    if (entry->st_size)
-        add(reading->symtab, &reading->symtab->sized, entry->st_value,
-            entry->st_value + entry->st_size, symbol);
-    else
-        add_sizeless(reading, entry->st_value, symbol);
-    if (reading->is_stripped_glibc && symbol.name)
-        add_inner(reading, entry, symbol.name);
-}
+    while (symbol_table_next(table, SYMBOL_CODE | SYMBOL_UNTYPED, &found)) {
+        struct symbol symbol = {.name = found.name, .is_local = found.is_local};
 
-static Elf_Scn *next_of_type(Elf *elf, Elf_Scn *section, uint32_t type, GElf_Shdr *header)
-{
-    while ((section = elf_nextscn(elf, section)))
-        if (gelf_getshdr(section, header) && header->sh_type == type)
-            break;
-    return section;
-}
-
-static bool read_symbols(struct reading *reading, const struct object *file, uint32_t type)
-{
-    struct symbol_section *section = &reading->section;
-    Elf *elf = object_elf(file);
-    GElf_Shdr strings;
-    bool found;
-
-    *section = (struct symbol_section){.file = file};
-    found = next_of_type(elf, NULL, type, &section->header) &&
-            gelf_getshdr(elf_getscn(elf, section->header.sh_link), &strings) &&
-            strings.sh_type == SHT_STRTAB;
-    elf_end(elf);
-    if (!found)
-        return false;
-    section->strings = *array_add(&reading->symtab->strings) = memory_new(strings.sh_size + 1, 1);
-    if (!object_read(file, strings.sh_offset, section->strings, strings.sh_size))
-        return false;
-    section->strings_size = strings.sh_size;
-    each_record(reading, &section->header, sizeof(Elf64_Sym), add_symbol);
-    return true;
-}
-
-/* An x86-64 stub is `jmp *slot(%rip)`, perhaps after endbr64 and the bnd prefix. */
-static bool slot_of_stub(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
-{
-    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa}, jump[] = {0xff, 0x25}, bnd = 0xf2;
-    size_t at = memcmp(code, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
-    int32_t displacement;
-    size_t end;
-
-    at += code[at] == bnd;
-    end = at + sizeof(jump) + sizeof(displacement);
-    if (end > size || memcmp(code + at, jump, sizeof(jump)) != 0)
-        return false;
-    memcpy(&displacement, code + at + sizeof(jump), sizeof(displacement));
-    *slot = address + end + (uint64_t)(int64_t)displacement;
-    return true;
-}
-
-static void find_stubs(struct reading *reading, Elf_Scn *section)
-{
-    uint8_t code[MAX_STUB_BYTES];
-    GElf_Shdr header;
-    uint64_t slot;
-    size_t size;
-
-    if (!gelf_getshdr(section, &header))
-        return;
-    size = header.sh_entsize == MAX_STUB_BYTES / 2 ? MAX_STUB_BYTES / 2 : MAX_STUB_BYTES;
-    for (size_t i = 0; i < header.sh_size / size && i < MAX_STUBS; i++) {
-        uint64_t address = header.sh_addr + i * size;
-
-        if (object_read(reading->object, header.sh_offset + i * size, code, size) &&
-            slot_of_stub(code, size, address, &slot))
-            *(struct range *)table_put(&reading->stubs, slot) =
-                (struct range){.start = address, .end = address + size};
+        if (!object_has_code_at(reading->object, found.address))
+            continue;
+        if (found.size)
+            add(reading->symtab, &reading->symtab->sized, found.address, found.address + found.size,
+                symbol);
+        else if (found.kind != SYMBOL_UNTYPED)
+            add_sizeless(reading, found.address, symbol);
+        if (reading->is_stripped_glibc)
+            add_inner(reading, &found);
     }
 }
 
-static void add_stub(struct reading *reading, const void *record)
+static void keep_names_and_close(struct symtab *symtab, struct symbol_table *table)
 {
-    const Elf64_Rela *relocation = record;
-    const struct range *stub = table_find(&reading->stubs, relocation->r_offset);
-    const struct symbol_section *section = &reading->section;
+    *array_add(&symtab->strings) = table->names;
+    table->names = NULL;
+    symbol_table_close(table);
+}
+
+static void find_stubs(struct reading *reading, const GElf_Shdr *section)
+{
+    struct records stubs =
+        records_open(reading->object, section, plt_stub_size(section->sh_entsize));
+
+    for (const uint8_t *code; stubs.done < MAX_STUBS && (code = records_next(&stubs));) {
+        uint64_t end = section->sh_addr + stubs.done * stubs.size, start = end - stubs.size;
+        uint64_t slot = plt_stub_slot(reading->decoder, code, stubs.size, start);
+
+        if (slot)
+            *(struct code_range *)table_put(&reading->stubs, slot) =
+                (struct code_range){start, end};
+    }
+    records_close(&stubs);
+}
+
+static void add_stub(const struct relocation *relocation, void *context)
+{
+    struct reading *reading = context;
+    const struct code_range *stub = table_find(&reading->stubs, relocation->address);
     struct symtab *symtab = reading->symtab;
-    struct symbol symbol = {.is_stub = true};
-    uint64_t index = GELF_R_SYM(relocation->r_info);
-    Elf64_Sym entry;
+    struct symbol symbol = {.name = "", .is_stub = true};
+    struct elf_symbol target;
 
     if (!stub)
         return;
-    if (GELF_R_TYPE(relocation->r_info) == R_X86_64_IRELATIVE) {
-        uint32_t resolver = ranges_find(&symtab->sized, relocation->r_addend);
+    if (relocation->kind == RELOCATION_RESOLVED) {
+        uint32_t resolver = ranges_find(&symtab->sized, relocation->addend);
 
-        symbol.name = resolver == RANGE_NONE ? NULL : symtab->symbols.items[resolver].name;
-    } else if (index < section->header.sh_size / sizeof(entry) &&
-               object_read(section->file, section->header.sh_offset + index * sizeof(entry), &entry,
-                           sizeof(entry))) {
-        symbol.name = name_of(section, &entry);
+        if (resolver != RANGE_NONE)
+            symbol.name = symtab->symbols.items[resolver].name;
+    } else if (symbol_table_get(&reading->dynamic, relocation->symbol, &target)) {
+        symbol.name = target.name;
     }
     add(symtab, &symtab->inferred, stub->start, stub->end, symbol);
 }
 
-/* The current section must be the dynamic symbols, to which the relocations refer. */
-static void read_stubs(struct reading *reading)
+static void add_stubs(struct reading *reading)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
     Elf *elf = object_elf(reading->object);
     GElf_Shdr header;
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        find_stubs(reading, object_section(elf, names[i]));
-    for (Elf_Scn *section = NULL; (section = next_of_type(elf, section, SHT_RELA, &header));)
-        if (reading->stubs.count && (header.sh_flags & SHF_ALLOC))
-            each_record(reading, &header, sizeof(Elf64_Rela), add_stub);
+    for (size_t i = 0; reading->decoder && i < COUNT_OF(names); i++)
+        if (gelf_getshdr(section_named(elf, names[i]), &header))
+            find_stubs(reading, &header);
     elf_end(elf);
+    if (reading->stubs.count)
+        relocations_each(reading->object, add_stub, reading);
 }
 
 static bool is_better_alias(uint32_t value, uint32_t other, const void *context)
@@ -248,16 +163,27 @@ static bool is_better_alias(uint32_t value, uint32_t other, const void *context)
 struct symtab *symtab_read(struct object *object, const struct object *debug)
 {
     struct symtab *symtab = memory_new(1, sizeof(*symtab));
-    struct reading reading = {.symtab = symtab, .object = object, .stubs = TABLE_OF(struct range)};
+    struct reading reading = {.symtab = symtab,
+                              .object = object,
+                              .decoder = decoder_open(),
+                              .stubs = TABLE_OF(struct code_range)};
+    struct symbol_table full;
 
-    if (!debug || !read_symbols(&reading, debug, SHT_SYMTAB))
-        read_symbols(&reading, object, SHT_SYMTAB);
+    if (!symbol_table_open(&full, debug, SYMBOLS_SYMTAB))
+        symbol_table_open(&full, object, SYMBOLS_SYMTAB);
+    add_functions(&reading, &full);
+    keep_names_and_close(symtab, &full);
+
     reading.is_stripped_glibc = !symtab->symbols.count && object_is_called(object, "libc.so.6");
-    read_symbols(&reading, object, SHT_DYNSYM);
+    symbol_table_open(&reading.dynamic, object, SYMBOLS_DYNSYM);
+    add_functions(&reading, &reading.dynamic);
     ranges_sort(&symtab->sized, is_better_alias, symtab->symbols.items);
-    read_stubs(&reading);
+    add_stubs(&reading);
     ranges_sort(&symtab->inferred, is_better_alias, symtab->symbols.items);
+    keep_names_and_close(symtab, &reading.dynamic);
+
     table_free(&reading.stubs);
+    decoder_close(reading.decoder);
     cfi_close(reading.cfi);
     return symtab;
 }

@@ -3,7 +3,9 @@
  * where a gap ends. So the FDEs are listed here, and libdw gets a small ELF image made from them.
  */
 #include "binary/unwind/eh_frame.h"
+
 #include "base/cursor.h"
+#include "binary/arch/elf_abi.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -258,7 +260,7 @@ static bool locate_by_section(const struct object *object, struct extent *extent
 {
     Elf *elf = object_elf(object);
     GElf_Shdr header;
-    bool found = gelf_getshdr(object_section(elf, ".eh_frame"), &header);
+    bool found = gelf_getshdr(section_named(elf, ".eh_frame"), &header);
 
     if (found)
         *extent = (struct extent){header.sh_addr, header.sh_offset, header.sh_size};
@@ -312,7 +314,7 @@ static void finish_image(struct eh_frame *frames, const struct extent *extent)
         .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                              EV_CURRENT},
                  .e_type = ET_DYN,
-                 .e_machine = EM_X86_64,
+                 .e_machine = native_elf_machine,
                  .e_version = EV_CURRENT,
                  .e_ehsize = sizeof(Elf64_Ehdr),
                  .e_shoff = offsetof(struct image_header, none),

@@ -7,22 +7,10 @@
 /* musl is a tenth of this. A file with more is left to its frame pointers. */
 #define MAX_UNCOVERED_BYTES (4U << 20)
 
-struct gap {
-    uint64_t start;
-    uint64_t end;
-};
-
 struct gaps {
-    ARRAY(struct gap) list;
+    ARRAY(struct code_range) list;
     uint64_t bytes;
 };
-
-static bool read_code(const struct object *object, uint64_t address, void *bytes, size_t size)
-{
-    uint64_t offset;
-
-    return object_offset_of(object, address, &offset) && object_read(object, offset, bytes, size);
-}
 
 /* Its loader and its programs all begin by clearing bp, passing sp and _DYNAMIC on, and aligning
  * the stack. That survives stripping. */
@@ -32,7 +20,7 @@ static bool starts_like_musl(const struct object *object, uint64_t entry)
     static const uint8_t align_and_call[] = {0x48, 0x83, 0xe4, 0xf0, 0xe8};
     uint8_t bytes[18];
 
-    if (!read_code(object, entry, bytes, sizeof(bytes)))
+    if (object_read_code(object, entry, bytes, sizeof(bytes)) != sizeof(bytes))
         return false;
 
     const uint8_t *at = bytes + (bytes[0] == 0x48); /* rbp or ebp, by version */
@@ -44,7 +32,7 @@ static void add_gap(struct gaps *gaps, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return;
-    *array_add(&gaps->list) = (struct gap){start, end};
+    *array_add(&gaps->list) = (struct code_range){start, end};
     gaps->bytes += end - start;
 }
 
@@ -90,10 +78,11 @@ void musl_derive_rows(const struct object *object, const struct eh_frame *frames
     if (gaps.bytes > MAX_UNCOVERED_BYTES)
         gaps.list.count = 0;
     array_each (gap, &gaps.list) {
-        uint8_t *bytes = memory_new(gap->end - gap->start, 1);
+        size_t size = gap->end - gap->start;
+        uint8_t *bytes = memory_new(size, 1);
 
-        if (read_code(object, gap->start, bytes, gap->end - gap->start))
-            steps_decode(bytes, gap->end - gap->start, gap->start, &steps);
+        if (object_read_code(object, gap->start, bytes, size) == size)
+            steps_decode(bytes, size, gap->start, &steps);
         free(bytes);
     }
     derive_rows(&steps, header.e_entry, out);

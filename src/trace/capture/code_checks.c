@@ -1,5 +1,6 @@
 /* Compares the code around probe sites with the file. The kernel runs the file's instruction for a
  * breakpoint, and reports success also where it has set none. */
+#include "binary/arch/instruction.h"
 #include "trace/capture/state.h"
 
 #include <fnmatch.h>
@@ -170,16 +171,30 @@ bool code_is_translated(const struct process *process)
     return false;
 }
 
+/* A probe on a call can kill a process that has a shadow stack, so a site is on one only where a
+ * function starts with it. */
+static bool has_site_on_call(const struct site_list *sites)
+{
+    struct decoder *decoder = decoder_open();
+    struct instruction probed;
+    bool found = !decoder;
+
+    array_each (site, &sites->list)
+        found = found || (decoder_decode(decoder, site->code.bytes + SITE_BYTES_BEFORE,
+                                         SITE_BYTES_FROM, 0, &probed) &&
+                          probed.flow == FLOW_CALL);
+    decoder_close(decoder);
+    return found;
+}
+
 enum obstacle code_find_obstacle(const struct process *process, const struct site_list *sites,
                                  bool is_probed)
 {
     struct mapping_list mappings = mappings_of(process, sites->object);
     struct code_reader reader = reader_open(process);
     enum obstacle obstacle = code_is_translated(process) ? OBSTACLE_TRANSLATED : OBSTACLE_NONE;
-    bool has_call = false;
 
     array_each (site, &sites->list) {
-        has_call |= probe_is_call(site->code.bytes + SITE_BYTES_BEFORE, SITE_BYTES_FROM);
         if (!obstacle)
             obstacle = is_writable_in_file(sites->object, site->offset)
                            ? OBSTACLE_WRITABLE
@@ -187,8 +202,9 @@ enum obstacle code_find_obstacle(const struct process *process, const struct sit
     }
     reader_close(&reader);
     array_free(&mappings.list);
-    return !obstacle && has_call && may_have_shadow_stack(process) ? OBSTACLE_SHADOW_STACK
-                                                                   : obstacle;
+    return !obstacle && has_site_on_call(sites) && may_have_shadow_stack(process)
+               ? OBSTACLE_SHADOW_STACK
+               : obstacle;
 }
 
 struct placed_site {

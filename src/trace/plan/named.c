@@ -12,7 +12,7 @@ static bool find_name(const struct object *object, struct binding *binding)
     struct table wanted = TABLE_OF(bool);
     table_put(&wanted, binding->name);
     struct table definitions = linkage_definitions(object, &wanted);
-    const struct definition *definition = table_find(&definitions, binding->name);
+    const struct symbol_definition *definition = table_find(&definitions, binding->name);
     bool found = definition != NULL;
 
     if (found)
@@ -75,7 +75,7 @@ static int check_start(const struct named_function *function, struct object *obj
     }
 
     struct code *code = code_open(object, decoder);
-    const struct function *around = code_function_at(code, address);
+    const struct decoded_function *around = code_function_at(code, address);
     uint64_t start = 0;
     int result = -EINVAL;
     if (around && around->start != address && object_offset_of(object, around->start, &start)) {

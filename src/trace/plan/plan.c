@@ -108,7 +108,7 @@ static struct candidate *thunk_target(struct planner *planner, const struct cand
         if (!code_decode_first(planner->files[file].code, address, &jump))
             return NULL;
         if (jump.flow == FLOW_SLOT) {
-            const struct slot *slot = code_slot_of(planner->files[file].code, &jump);
+            const struct got_slot *slot = code_slot_of(planner->files[file].code, &jump);
             return slot ? candidate_named(planner, slot->name) : NULL;
         }
         if (jump.flow != FLOW_JUMP)
@@ -214,13 +214,13 @@ static void survey(struct planner *planner)
 
 /* With the functions that it ends by jumping to, which take its place on the stack. */
 static void add_function(struct probe_plan *plan, struct code *code,
-                         const struct function *function)
+                         const struct decoded_function *function)
 {
     *array_add(&plan->functions) = (struct code_range){function->start, function->end};
     array_each (jump, &function->instructions) {
         bool leaves = (jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH) &&
                       jump->target - function->start >= function->end - function->start;
-        const struct function *next = leaves ? code_function_at(code, jump->target) : NULL;
+        const struct decoded_function *next = leaves ? code_function_at(code, jump->target) : NULL;
 
         if (next && !code_slot_of(code, jump))
             *array_add(&plan->functions) = (struct code_range){next->start, next->end};
@@ -233,7 +233,7 @@ static void plan_entry(struct planner *planner, struct candidate *candidate)
     struct file *file = &planner->files[binding->file];
     struct probe_cookie cookie = candidate->cookie;
     uint64_t address = binding->definition.address;
-    const struct function *function = code_function_at(file->code, address);
+    const struct decoded_function *function = code_function_at(file->code, address);
     if (!entry_choose(file->code, &file->entries, !planner->options->no_moves, &address, &cookie)) {
         add_gap(planner, binding, "its first instruction cannot be probed");
         return;
@@ -324,7 +324,7 @@ struct trail {
 /* Adds the first function of that name from a file on. Returns false if it cannot. */
 static bool extend_trail(struct planner *planner, struct trail *trail, uint64_t name, size_t file)
 {
-    struct definition found = {0};
+    struct symbol_definition found = {0};
 
     for (; !found.exported && file < planner->file_count && !is_spent(&planner->budget); file++)
         found = linkage_export(planner->files[file].object, name, &planner->budget.symbols);

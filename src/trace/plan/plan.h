@@ -11,12 +11,6 @@ struct probe_site {
     const char *function; /* a name of the entry point, for messages; static */
 };
 
-/* Link-time addresses. */
-struct code_range {
-    uint64_t start;
-    uint64_t end;
-};
-
 /* The probes for one allocator in one file. No two sites have the same offset. A file to which the
  * allocator only jumps has a plan without entries. */
 struct probe_plan {
@@ -75,7 +69,3 @@ int probe_plan_process(struct object *const *objects, size_t count,
 /* Appends copies of the plans, without the gaps. */
 void probe_plans_copy(struct probe_plans *to, const struct probe_plans *from);
 void probe_plans_free(struct probe_plans *plans);
-
-/* Whether the instruction that starts at `bytes` is a call. A probe on one can kill a process that
- * has a shadow stack, so a site is on one only where a function starts with it. */
-bool probe_is_call(const uint8_t *bytes, size_t size);

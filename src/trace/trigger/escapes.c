@@ -19,7 +19,7 @@ static void want_in_file(struct searched_files *files, struct searched_file *fil
     struct table definitions = linkage_definitions(file->object, names);
 
     for (size_t i = 0; i < COUNT_OF(escapes); i++) {
-        const struct definition *definition =
+        const struct symbol_definition *definition =
             table_find(&definitions, linkage_key("", escapes[i].name));
 
         if (!definition || definition->indirect || !searched_file_code(files, file) ||

@@ -61,7 +61,7 @@ struct code *searched_file_code(struct searched_files *files, struct searched_fi
  * arguments and the return address are elsewhere. Some functions of musl have no unwind data. */
 bool searched_file_may_start_function(struct searched_file *file, uint64_t address)
 {
-    const struct function *around = code_function_at(file->code, address);
+    const struct decoded_function *around = code_function_at(file->code, address);
 
     return !around || around->start == address ||
            (around->sound && function_instruction_at(around, address) &&
@@ -70,7 +70,7 @@ bool searched_file_may_start_function(struct searched_file *file, uint64_t addre
 
 bool searched_file_starts_function(struct searched_file *file, uint64_t address)
 {
-    const struct function *function = code_function_at(file->code, address);
+    const struct decoded_function *function = code_function_at(file->code, address);
 
     return function && function->start == address && code_has_no_frame(file->code, address);
 }

@@ -52,7 +52,7 @@ static int check_go(const struct choice *choice, const struct function_copy *cop
 static bool leads_to(const struct choice *choice, const struct function_copy *from,
                      const struct function_copy *to)
 {
-    const struct function *function = code_function_at(choice->code, from->address);
+    const struct decoded_function *function = code_function_at(choice->code, from->address);
 
     if (!function)
         return false;
@@ -63,7 +63,7 @@ static bool leads_to(const struct choice *choice, const struct function_copy *fr
             continue;
         jump.flow = FLOW_JUMP;
 
-        const struct slot *slot = code_slot_of(choice->code, &jump);
+        const struct got_slot *slot = code_slot_of(choice->code, &jump);
 
         if ((slot ? slot->address : jump.target) == to->address)
             return true;

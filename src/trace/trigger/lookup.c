@@ -43,10 +43,10 @@ static enum function_copy_kind kind_of(const struct searched_file *file,
 {
     const char *suffix = symbol->name + name_stem_length(symbol->name);
 
-    if (symbol->type == STT_GNU_IFUNC)
+    if (symbol->kind == SYMBOL_RESOLVER)
         return COPY_INDIRECT;
     /* A symbol without a type can be a label, or a table among the code. */
-    if (symbol->type != STT_FUNC || !object_has_code_at(file->object, symbol->address))
+    if (symbol->kind != SYMBOL_FUNCTION || !object_has_code_at(file->object, symbol->address))
         return COPY_DATA;
     if (strstr(suffix, ".cold"))
         return COPY_COLD;
@@ -74,7 +74,7 @@ static void consider(const struct elf_symbol *symbol, void *context)
         return;
 
     enum function_copy_kind kind = kind_of(lookup->file, symbol);
-    unsigned rank = rank_of(fit, kind, symbol->outdated);
+    unsigned rank = rank_of(fit, kind, symbol->is_outdated);
 
     if (!rank || rank < lookup->rank)
         return;
@@ -111,9 +111,10 @@ static void collect(struct lookup *lookup)
     array_each (file, &files->list) {
         if (!searched_file_is_eligible(lookup->file = file, lookup->trigger))
             continue;
-        symbols_each(file->object, consider, lookup);
+        symbols_each(file->object, SYMBOLS_BOTH, SYMBOL_ANY_DEFINED, consider, lookup);
         if (file == files->list.items)
-            symbols_each(searched_file_debug(files, file), consider, lookup);
+            symbols_each(searched_file_debug(files, file), SYMBOLS_BOTH, SYMBOL_ANY_DEFINED,
+                         consider, lookup);
     }
 
     bool found = lookup->rank > rank_of(FIT_EXACT, COPY_DATA, false);
@@ -123,7 +124,8 @@ static void collect(struct lookup *lookup)
         if (file != files->list.items &&
             searched_file_is_eligible(lookup->file = file, lookup->trigger) &&
             (!found || has_copy_in(lookup->copies, file)))
-            symbols_each(searched_file_debug(files, file), consider, lookup);
+            symbols_each(searched_file_debug(files, file), SYMBOLS_BOTH, SYMBOL_ANY_DEFINED,
+                         consider, lookup);
 }
 
 static bool is_inlined_function(const char *name, const char *symbol, const void *context)
@@ -211,7 +213,7 @@ static void offer(const struct elf_symbol *symbol, void *context)
 {
     struct lookup *lookup = context;
 
-    if (symbol->type != STT_FUNC || strncmp(symbol->name, "_ZT", 3) == 0)
+    if (strncmp(symbol->name, "_ZT", 3) == 0)
         return;
     if (name_is_mangled(lookup->pattern.text)) {
         if (strnlen(symbol->name, NAME_MAX_BYTES) < NAME_MAX_BYTES)
@@ -245,8 +247,9 @@ static int refuse_unknown(struct lookup *lookup, struct error *error)
         if (!searched_file_is_eligible(file, trigger))
             continue;
         first = first ? first : file;
-        symbols_each(file->object, offer, lookup);
-        symbols_each(searched_file_debug(lookup->files, file), offer, lookup);
+        symbols_each(file->object, SYMBOLS_BOTH, SYMBOL_FUNCTION, offer, lookup);
+        symbols_each(searched_file_debug(lookup->files, file), SYMBOLS_BOTH, SYMBOL_FUNCTION, offer,
+                     lookup);
     }
     if (!first)
         return 0;

@@ -29,7 +29,7 @@ static void want_in_file(struct searched_files *files, struct searched_file *fil
     struct table definitions = linkage_definitions(file->object, &wanted);
 
     table_each (slot, &definitions) {
-        const struct definition *definition = table_value(&definitions, slot);
+        const struct symbol_definition *definition = table_value(&definitions, slot);
         uint64_t name = table_key(&definitions, slot);
         bool is_hidden = definition->exported && table_find(hidden, name);
 

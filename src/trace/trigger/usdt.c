@@ -67,13 +67,13 @@ static bool parse_note(struct cursor cursor, uint64_t base, struct usdt_note *no
 static int each_note(struct usdt_search *search, note_visitor *visit)
 {
     Elf *elf = object_elf(search->file->object);
-    Elf_Data *data = elf_getdata(object_section(elf, ".note.stapsdt"), NULL);
+    Elf_Data *data = elf_getdata(section_named(elf, ".note.stapsdt"), NULL);
     GElf_Shdr base = {0};
     GElf_Nhdr header;
     size_t owner, body;
     int result = 0;
 
-    gelf_getshdr(object_section(elf, ".stapsdt.base"), &base);
+    gelf_getshdr(section_named(elf, ".stapsdt.base"), &base);
     for (size_t at = 0; !result && data && (at = gelf_getnote(data, at, &header, &owner, &body));) {
         const unsigned char *bytes = data->d_buf;
         struct cursor cursor = {bytes + body, bytes + body + header.n_descsz, false};
@@ -92,7 +92,7 @@ static void match_variable(const struct elf_symbol *symbol, void *context)
 {
     struct variable *variable = context;
 
-    if (symbol->type == STT_TLS || strcmp(symbol->name, variable->name) != 0)
+    if (symbol->kind == SYMBOL_TLS || strcmp(symbol->name, variable->name) != 0)
         return;
     variable->is_ambiguous |= variable->address && variable->address != symbol->address;
     variable->address = symbol->address;
@@ -106,8 +106,9 @@ static uint64_t address_of_variable(struct usdt_search *search, const char *name
 
     if (known || search->variables.count == MAX_VARIABLES)
         return known ? *known : 0;
-    symbols_each(search->file->object, match_variable, &variable);
-    symbols_each(searched_file_debug(search->files, search->file), match_variable, &variable);
+    symbols_each(search->file->object, SYMBOLS_BOTH, SYMBOL_ANY_DEFINED, match_variable, &variable);
+    symbols_each(searched_file_debug(search->files, search->file), SYMBOLS_BOTH, SYMBOL_ANY_DEFINED,
+                 match_variable, &variable);
     return *(uint64_t *)table_put(&search->variables, key) =
                variable.is_ambiguous ? 0 : variable.address;
 }
@@ -158,7 +159,7 @@ static bool find_semaphore(const struct object *object, uint64_t address, uint64
 
 static bool is_probe_site(struct code *code, uint64_t address, struct instruction *instruction)
 {
-    const struct function *around = code_function_at(code, address);
+    const struct decoded_function *around = code_function_at(code, address);
 
     if (around && around->sound && !function_instruction_at(around, address))
         return false;

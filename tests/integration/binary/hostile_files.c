@@ -49,7 +49,7 @@ static GElf_Shdr section_of(const char *path, const char *name)
 
     assert_int_equal(object_open(path, path, -1, &object), 0);
     Elf *elf = object_elf(object);
-    assert_non_null(gelf_getshdr(object_section(elf, name), &header));
+    assert_non_null(gelf_getshdr(section_named(elf, name), &header));
     elf_end(elf);
     object_release(object);
     return header;

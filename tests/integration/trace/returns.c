@@ -102,7 +102,7 @@ static uint64_t offset_of(const char *path, const char *function)
     table_put(&wanted, linkage_key("", function));
 
     struct table found = linkage_definitions(object, &wanted);
-    const struct definition *definition = table_find(&found, linkage_key("", function));
+    const struct symbol_definition *definition = table_find(&found, linkage_key("", function));
     assert_true(definition && object_offset_of(object, definition->address, &offset));
     table_free(&found);
     table_free(&wanted);

@@ -16,7 +16,7 @@ static struct steps decode_text(struct object *object)
 {
     struct steps steps = {0};
     Elf *elf = object_elf(object);
-    Elf_Scn *text = object_section(elf, ".text");
+    Elf_Scn *text = section_named(elf, ".text");
     Elf_Data *data = elf_getdata(text, NULL);
     GElf_Shdr header;
 

@@ -1,5 +1,6 @@
 /* Where calls are seen to end. The examples are also run, an instruction at a time, so that the CPU
  * itself shows whether the sites give each call's result. */
+#include "binary/arch/instruction.h"
 #include "tests/support/probe_assembly.h"
 
 #include "bpf/call_end.h"
@@ -206,6 +207,7 @@ static void the_fast_paths_of_real_allocators_are_not_single_stepped(void **stat
 static void check_harmless(const struct probe_plan *plan)
 {
     struct table sites = TABLE_OF(bool);
+    struct decoder *decoder = decoder_open();
     FILE *objdump =
         start(text_format("objdump -dz --insn-width=15 %s", object_name(plan->object)), "r");
 
@@ -226,14 +228,17 @@ static void check_harmless(const struct probe_plan *plan)
         if (name)
             *name = '\0';
         bool is_call = strstr(text, "call ");
-        if (probe_is_call(bytes, size) != is_call)
-            fail_msg("probe_is_call is wrong about %s", line);
+        struct instruction decoded;
+        if ((decoder_decode(decoder, bytes, size, address, &decoded) &&
+             decoded.flow == FLOW_CALL) != is_call)
+            fail_msg("the decoder is wrong about %s", line);
         if (table_remove(&sites, address) &&
             (is_call || (strstr(text, "nop") && (size == 5 || size == 10))))
             fail_msg("%s has a site on %s", object_name(plan->object), line);
     }
     assert_int_equal(pclose(objdump), 0);
     assert_int_equal(sites.count, 0);
+    decoder_close(decoder);
     table_free(&sites);
 }
 

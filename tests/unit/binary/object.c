@@ -70,16 +70,16 @@ static void a_section_that_is_a_hole_is_hidden(void **state)
     object = must_open("program");
     elf = object_elf(object);
     assert_non_null(gelf_getehdr(elf, &header));
-    assert_non_null(object_section(elf, ".symtab"));
-    at = (off_t)(header.e_shoff + elf_ndxscn(object_section(elf, ".symtab")) * sizeof(Elf64_Shdr) +
+    assert_non_null(section_named(elf, ".symtab"));
+    at = (off_t)(header.e_shoff + elf_ndxscn(section_named(elf, ".symtab")) * sizeof(Elf64_Shdr) +
                  offsetof(Elf64_Shdr, sh_size));
     elf_end(elf);
     fd = open_for_writing("program");
     assert_int_equal(pwrite(fd, &claimed, sizeof(claimed), at), sizeof(claimed));
     close(fd);
     elf = object_elf(object);
-    assert_null(object_section(elf, ".symtab"));
-    assert_non_null(object_section(elf, ".dynsym"));
+    assert_null(section_named(elf, ".symtab"));
+    assert_non_null(section_named(elf, ".dynsym"));
     elf_end(elf);
     object_release(object);
 }
@@ -118,8 +118,8 @@ static void a_name_just_past_the_end_of_its_section_is_not_read(void **state)
     shell("clang++ -O2 -gdwarf-5 -o $T/program " SAMPLES "inlined.cc");
     object = must_open("program");
     elf = object_elf(object);
-    assert_non_null(gelf_getshdr(object_section(elf, ".debug_str"), &strings));
-    assert_non_null(gelf_getshdr(object_section(elf, ".debug_str_offsets"), &offsets));
+    assert_non_null(gelf_getshdr(section_named(elf, ".debug_str"), &strings));
+    assert_non_null(gelf_getshdr(section_named(elf, ".debug_str_offsets"), &offsets));
     elf_end(elf);
     past_end = strings.sh_size;
     fd = open_for_writing("program");

@@ -1,10 +1,7 @@
 /* The rules for probing follow arch/x86/kernel/uprobes.c. */
 #include "binary/arch/instruction.h"
 
-#include "trace/plan/plan.h"
-
 #include <capstone/capstone.h>
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -338,31 +335,21 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     return true;
 }
 
-bool probe_is_call(const uint8_t *bytes, size_t size)
+bool far_branch_find(const uint8_t *bytes, size_t size, uint64_t address, struct far_branch *out)
 {
-    size_t at = 0;
-
-    while (at < size && is_prefix(bytes[at]))
-        at++;
-    if (at < size && bytes[at] == 0xe8)
-        return true;
-    /* The middle bits of the byte after this opcode are 2 for a near call and 3 for a far one. */
-    return at + 1 < size && bytes[at] == 0xff && (bytes[at + 1] & 0x30) == 0x10;
-}
-
-bool far_branch_target(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *target)
-{
-    size_t opcode_size;
-    if (size >= 5 && (bytes[0] == 0xe8 || bytes[0] == 0xe9))
-        opcode_size = 1;
-    else if (size >= 6 && bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80)
-        opcode_size = 2;
-    else
-        return false;
     int32_t distance;
-    memcpy(&distance, bytes + opcode_size, sizeof(distance));
-    *target = address + opcode_size + sizeof(distance) + (uint64_t)(int64_t)distance;
-    return true;
+
+    for (size_t at = 0; at + 1 + sizeof(distance) <= size; at++) {
+        bool is_conditional = bytes[at] == 0x0f && (bytes[at + 1] & 0xf0) == 0x80;
+        size_t end = at + 1 + is_conditional + sizeof(distance);
+
+        if ((!is_conditional && bytes[at] != 0xe8 && bytes[at] != 0xe9) || end > size)
+            continue;
+        memcpy(&distance, bytes + end - sizeof(distance), sizeof(distance));
+        *out = (struct far_branch){address + at, address + end + (uint64_t)(int64_t)distance};
+        return true;
+    }
+    return false;
 }
 
 uint8_t argument_register(unsigned index)
@@ -415,24 +402,4 @@ uint8_t result_register(void)
 bool row_has_no_frame(const struct unwind_row *row)
 {
     return row->kind == ROW_OFFSET && row->cfa_register == DWARF_SP && row->cfa_offset == 8;
-}
-
-bool relocation_fills_slot(uint32_t type)
-{
-    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
-}
-
-bool relocation_adds_symbol(uint32_t type)
-{
-    return type == R_X86_64_64 || type == R_X86_64_GLOB_DAT;
-}
-
-bool relocation_is_relative(uint32_t type)
-{
-    return type == R_X86_64_RELATIVE;
-}
-
-bool relocation_runs_resolver(uint32_t type)
-{
-    return type == R_X86_64_IRELATIVE;
 }

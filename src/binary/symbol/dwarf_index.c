@@ -2,7 +2,7 @@
  * binary searches. Units are found by their own ranges, since clang writes no .debug_aranges.
  *
  * libdw opens a split unit's .dwo file only when asked for a "subdie", so that is never asked. */
-#include "binary/symbol/source.h"
+#include "binary/symbol/dwarf_index.h"
 
 #include "binary/symbol/debug_file.h"
 #include "binary/symbol/dwarf_file.h"
@@ -27,14 +27,14 @@
  */
 #define STEPS_PER_BYTE 2
 
-struct row {
+struct line_row {
     uint64_t address;
     uint32_t file; /* in the unit's files; RANGE_NONE between two runs of code */
     uint32_t line;
 };
 
 /* A function, or an inlined call of one. */
-struct scope {
+struct dwarf_scope {
     uint32_t offset; /* of its entry, in .debug_info */
     uint32_t caller; /* the scope that it was inlined into, or RANGE_NONE */
 };
@@ -43,12 +43,12 @@ struct unit {
     uint32_t offset;
     bool is_indexed;
     ARRAY(const char *) files;
-    ARRAY(struct row) rows;
-    ARRAY(struct scope) scopes;
+    ARRAY(struct line_row) rows;
+    ARRAY(struct dwarf_scope) scopes;
     struct ranges ranges; /* of the scopes */
 };
 
-struct source {
+struct dwarf_index {
     struct dwarf_file main, shared;
     ARRAY(struct unit) units;
     struct ranges ranges; /* of the units */
@@ -58,104 +58,105 @@ struct source {
     uint64_t line_bytes; /* parsed since libdw was restarted */
 };
 
-struct walk {
-    struct source *source;
+struct unit_walk {
+    struct dwarf_index *dwarf;
     struct unit *unit;
     Dwarf_Off last_offset;
 };
 
-static bool spend(struct source *source, uint64_t steps)
+static bool spend(struct dwarf_index *dwarf, uint64_t steps)
 {
-    if (steps > source->steps_left)
+    if (steps > dwarf->steps_left)
         return false;
-    source->steps_left -= steps;
+    dwarf->steps_left -= steps;
     return true;
 }
 
-static void restart_libdw(struct source *source)
+static void restart_libdw(struct dwarf_index *dwarf)
 {
-    dwarf_file_restart(&source->main);
-    dwarf_file_restart(&source->shared);
-    if (source->main.dwarf && source->shared.dwarf)
-        dwarf_setalt(source->main.dwarf, source->shared.dwarf);
-    source->line_bytes = 0;
+    dwarf_file_restart(&dwarf->main);
+    dwarf_file_restart(&dwarf->shared);
+    if (dwarf->main.dwarf && dwarf->shared.dwarf)
+        dwarf_setalt(dwarf->main.dwarf, dwarf->shared.dwarf);
+    dwarf->line_bytes = 0;
 }
 
 /* Returns whether the entry has any code. Linkers move what they discard to address 0. */
-static bool add_ranges(struct source *source, Dwarf_Die *entry, struct ranges *ranges, size_t value)
+static bool add_ranges(struct dwarf_index *dwarf, Dwarf_Die *entry, struct ranges *ranges,
+                       size_t value)
 {
     size_t before = ranges->list.count;
     Dwarf_Addr base, start, end;
     ptrdiff_t next = 0;
 
-    while (spend(source, 1) && (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0)
-        if (start >= source->code_start && start)
+    while (spend(dwarf, 1) && (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0)
+        if (start >= dwarf->code_start && start)
             ranges_add(ranges, start, end, value);
     return ranges->list.count > before;
 }
 
-static bool list_units(struct source *source)
+static bool list_units(struct dwarf_index *dwarf)
 {
     Dwarf_CU *unit = NULL;
     Dwarf_Die entry;
     size_t seen = 0;
 
-    while (dwarf_get_units(source->main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0) {
+    while (dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0) {
         if (++seen > MAX_UNITS)
             return false;
-        if (entry.addr && add_ranges(source, &entry, &source->ranges, source->units.count))
-            array_add(&source->units)->offset = dwarf_dieoffset(&entry);
+        if (entry.addr && add_ranges(dwarf, &entry, &dwarf->ranges, dwarf->units.count))
+            array_add(&dwarf->units)->offset = dwarf_dieoffset(&entry);
     }
-    ranges_sort(&source->ranges, NULL, NULL);
-    return source->units.count > 0;
+    ranges_sort(&dwarf->ranges, NULL, NULL);
+    return dwarf->units.count > 0;
 }
 
-struct source *source_open(const struct object *object, struct object *file,
-                           struct debug_store *store)
+struct dwarf_index *dwarf_index_open(const struct object *object, struct object *file,
+                                     struct debug_store *store)
 {
-    struct source *source = memory_new(1, sizeof(*source));
+    struct dwarf_index *dwarf = memory_new(1, sizeof(*dwarf));
     struct object *shared = debug_file_find_shared(file, store);
     uint64_t code_end;
 
-    source->paths = TABLE_OF(char *);
-    object_code_range(object, &source->code_start, &code_end);
-    dwarf_file_open(&source->main, file);
+    dwarf->paths = TABLE_OF(char *);
+    object_code_range(object, &dwarf->code_start, &code_end);
+    dwarf_file_open(&dwarf->main, file);
     if (shared)
-        dwarf_file_open(&source->shared, shared);
+        dwarf_file_open(&dwarf->shared, shared);
     object_release(shared);
-    restart_libdw(source);
-    source->steps_left = STEPS_PER_BYTE * source->main.size;
-    if (!source->main.dwarf || !list_units(source)) {
-        source_close(source);
+    restart_libdw(dwarf);
+    dwarf->steps_left = STEPS_PER_BYTE * dwarf->main.size;
+    if (!dwarf->main.dwarf || !list_units(dwarf)) {
+        dwarf_index_close(dwarf);
         return NULL;
     }
-    restart_libdw(source);
-    return source;
+    restart_libdw(dwarf);
+    return dwarf;
 }
 
-void source_close(struct source *source)
+void dwarf_index_close(struct dwarf_index *dwarf)
 {
-    if (!source)
+    if (!dwarf)
         return;
-    array_each (unit, &source->units) {
+    array_each (unit, &dwarf->units) {
         array_free(&unit->files);
         array_free(&unit->rows);
         array_free(&unit->scopes);
         ranges_free(&unit->ranges);
     }
-    table_each (slot, &source->paths)
-        free(*(char **)table_value(&source->paths, slot));
-    table_free(&source->paths);
-    array_free(&source->units);
-    ranges_free(&source->ranges);
-    dwarf_file_close(&source->main);
-    dwarf_file_close(&source->shared);
-    free(source);
+    table_each (slot, &dwarf->paths)
+        free(*(char **)table_value(&dwarf->paths, slot));
+    table_free(&dwarf->paths);
+    array_free(&dwarf->units);
+    ranges_free(&dwarf->ranges);
+    dwarf_file_close(&dwarf->main);
+    dwarf_file_close(&dwarf->shared);
+    free(dwarf);
 }
 
-static const char *text_of(const struct source *source, Dwarf_Die *entry, unsigned name)
+static const char *text_of(const struct dwarf_index *dwarf, Dwarf_Die *entry, unsigned name)
 {
-    return dwarf_file_text(&source->main, &source->shared, entry, name);
+    return dwarf_file_text(&dwarf->main, &dwarf->shared, entry, name);
 }
 
 static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t otherwise)
@@ -167,21 +168,21 @@ static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t otherwise)
 }
 
 /* Units name the same headers over and over, so each path is kept once. */
-static const char *keep_path(struct source *source, const char *directory, const char *name)
+static const char *keep_path(struct dwarf_index *dwarf, const char *directory, const char *name)
 {
     char *path, **kept;
     uint64_t key;
 
-    if (!name || !spend(source, 1))
+    if (!name || !spend(dwarf, 1))
         return NULL;
     if (name[0] != '/' && directory && directory[0] == '/')
         path = text_format("%.*s/%.*s", PATH_MAX, directory, PATH_MAX, name);
     else
         path = text_format("%.*s", PATH_MAX, name);
     key = hash_bytes(path, strlen(path), 0);
-    while (*(kept = table_put(&source->paths, key)) && strcmp(*kept, path) != 0)
+    while (*(kept = table_put(&dwarf->paths, key)) && strcmp(*kept, path) != 0)
         key++;
-    if (!*kept && spend(source, strlen(path) / sizeof(struct row)))
+    if (!*kept && spend(dwarf, strlen(path) / sizeof(struct line_row)))
         return *kept = path;
     free(path);
     return *kept;
@@ -189,7 +190,7 @@ static const char *keep_path(struct source *source, const char *directory, const
 
 static void add_row(struct unit *unit, Dwarf_Line *line)
 {
-    struct row row = {.file = RANGE_NONE}, *last;
+    struct line_row row = {.file = RANGE_NONE}, *last;
     Dwarf_Files *files;
     size_t file;
     int number;
@@ -208,33 +209,32 @@ static void add_row(struct unit *unit, Dwarf_Line *line)
         *array_add(&unit->rows) = row;
 }
 
-static void read_lines(struct source *source, struct unit *unit, Dwarf_Die *entry)
+static void read_lines(struct dwarf_index *dwarf, struct unit *unit, Dwarf_Die *entry)
 {
-    const char *directory = text_of(source, entry, DW_AT_comp_dir);
+    const char *directory = text_of(dwarf, entry, DW_AT_comp_dir);
     uint64_t offset = number_of(entry, DW_AT_stmt_list, UINT64_MAX);
-    uint64_t bytes = dwarf_file_line_bytes(&source->main, offset), path_bytes;
+    uint64_t bytes = dwarf_file_line_bytes(&dwarf->main, offset), path_bytes;
     size_t line_count, file_count;
     Dwarf_Lines *lines;
     Dwarf_Files *files;
 
-    if (bytes > MAX_LINE_PROGRAM_BYTES || !spend(source, bytes))
+    if (bytes > MAX_LINE_PROGRAM_BYTES || !spend(dwarf, bytes))
         return;
-    path_bytes = line_header_path_bytes(&source->main, offset, directory);
-    if (path_bytes > MAX_PATH_BYTES || !spend(source, path_bytes / PATH_BYTES_PER_STEP))
+    path_bytes = line_header_path_bytes(&dwarf->main, offset, directory);
+    if (path_bytes > MAX_PATH_BYTES || !spend(dwarf, path_bytes / PATH_BYTES_PER_STEP))
         return;
-    source->line_bytes += bytes + path_bytes / PATH_BYTES_PER_STEP;
+    dwarf->line_bytes += bytes + path_bytes / PATH_BYTES_PER_STEP;
     if (dwarf_getsrclines(entry, &lines, &line_count) ||
         dwarf_getsrcfiles(entry, &files, &file_count))
         return;
     for (size_t i = 0; i < file_count; i++)
-        *array_add(&unit->files) =
-            keep_path(source, directory, dwarf_filesrc(files, i, NULL, NULL));
+        *array_add(&unit->files) = keep_path(dwarf, directory, dwarf_filesrc(files, i, NULL, NULL));
     for (size_t i = 0; i < line_count; i++)
         add_row(unit, dwarf_onesrcline(lines, i));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH */
-static void read_scopes(struct walk *walk, Dwarf_Die *parent, uint32_t caller, int depth)
+static void read_scopes(struct unit_walk *walk, Dwarf_Die *parent, uint32_t caller, int depth)
 {
     struct unit *unit = walk->unit;
     Dwarf_Die entry;
@@ -247,32 +247,32 @@ static void read_scopes(struct walk *walk, Dwarf_Die *parent, uint32_t caller, i
         uint32_t scope = tag == DW_TAG_subprogram ? RANGE_NONE : caller;
 
         /* A sibling link that points into the children would have them visited again. */
-        if (offset <= walk->last_offset || !spend(walk->source, 1))
+        if (offset <= walk->last_offset || !spend(walk->dwarf, 1))
             return;
         walk->last_offset = offset;
         if ((tag == DW_TAG_subprogram ||
              (tag == DW_TAG_inlined_subroutine && caller != RANGE_NONE)) &&
-            add_ranges(walk->source, &entry, &unit->ranges, unit->scopes.count)) {
-            *array_add(&unit->scopes) = (struct scope){offset, scope};
+            add_ranges(walk->dwarf, &entry, &unit->ranges, unit->scopes.count)) {
+            *array_add(&unit->scopes) = (struct dwarf_scope){offset, scope};
             scope = unit->scopes.count - 1;
         }
         read_scopes(walk, &entry, scope, depth + 1);
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
-static void index_unit(struct source *source, struct unit *unit)
+static void index_unit(struct dwarf_index *dwarf, struct unit *unit)
 {
-    struct walk walk = {source, unit, unit->offset};
+    struct unit_walk walk = {dwarf, unit, unit->offset};
     Dwarf_Die entry;
 
     unit->is_indexed = true;
-    if (!dwarf_offdie(source->main.dwarf, unit->offset, &entry))
+    if (!dwarf_offdie(dwarf->main.dwarf, unit->offset, &entry))
         return;
-    read_lines(source, unit, &entry);
+    read_lines(dwarf, unit, &entry);
     read_scopes(&walk, &entry, RANGE_NONE, 0);
     ranges_sort(&unit->ranges, NULL, NULL);
-    if (source->line_bytes > LINE_BYTES_PER_RESTART)
-        restart_libdw(source);
+    if (dwarf->line_bytes > LINE_BYTES_PER_RESTART)
+        restart_libdw(dwarf);
 }
 
 static struct symbol_line place(const struct unit *unit, uint64_t file, uint64_t line)
@@ -285,45 +285,45 @@ static struct symbol_line place(const struct unit *unit, uint64_t file, uint64_t
 static struct symbol_line place_of_address(const struct unit *unit, uint64_t address)
 {
     size_t count = array_count_while(row, &unit->rows, row->address <= address);
-    const struct row *last = count ? &unit->rows.items[count - 1] : NULL;
+    const struct line_row *last = count ? &unit->rows.items[count - 1] : NULL;
 
     return last ? place(unit, last->file, last->line) : (struct symbol_line){0};
 }
 
 /* A mangled name has the namespaces and parameters. In C, a linkage name is an internal alias. */
-static const char *function_of(const struct source *source, Dwarf_Die *entry)
+static const char *function_of(const struct dwarf_index *dwarf, Dwarf_Die *entry)
 {
-    const char *name = text_of(source, entry, DW_AT_linkage_name);
+    const char *name = text_of(dwarf, entry, DW_AT_linkage_name);
 
     if (!name)
-        name = text_of(source, entry, DW_AT_MIPS_linkage_name);
+        name = text_of(dwarf, entry, DW_AT_MIPS_linkage_name);
     if (!name || !name_is_mangled(name))
-        name = text_of(source, entry, DW_AT_name);
+        name = text_of(dwarf, entry, DW_AT_name);
     return name && name[0] ? name : NULL;
 }
 
-size_t source_lookup(struct source *source, uint64_t address,
-                     struct symbol_line lines[SYMBOL_MAX_INLINED])
+size_t dwarf_index_lookup(struct dwarf_index *dwarf, uint64_t address,
+                          struct symbol_line lines[SYMBOL_MAX_INLINED])
 {
-    uint32_t index = ranges_find(&source->ranges, address);
+    uint32_t index = ranges_find(&dwarf->ranges, address);
     struct unit *unit;
     size_t last = 0;
 
     lines[0] = (struct symbol_line){0};
     if (index == RANGE_NONE)
         return 1;
-    unit = &source->units.items[index];
+    unit = &dwarf->units.items[index];
     if (!unit->is_indexed)
-        index_unit(source, unit);
+        index_unit(dwarf, unit);
     lines[0] = place_of_address(unit, address);
 
     for (index = ranges_find(&unit->ranges, address); index != RANGE_NONE;) {
-        const struct scope *scope = &unit->scopes.items[index];
+        const struct dwarf_scope *scope = &unit->scopes.items[index];
         Dwarf_Die entry;
 
-        if (!dwarf_offdie(source->main.dwarf, scope->offset, &entry))
+        if (!dwarf_offdie(dwarf->main.dwarf, scope->offset, &entry))
             break;
-        lines[last].function = function_of(source, &entry);
+        lines[last].function = function_of(dwarf, &entry);
         index = scope->caller;
         if (index == RANGE_NONE)
             break;
