@@ -30,7 +30,7 @@ HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protecto
 	$(CFLAGS) $(SANITIZE)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding $(TARGET_ARCH) -Iinclude -I. \
-	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+	-idirafter /usr/include/$(ARCH)-linux-gnu
 
 SOURCES  := $(filter-out src/app/main.c $(foreach folder,$(LEFT_OUT),src/$(folder)/%),$(sort $(shell find src -name '*.c')))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)

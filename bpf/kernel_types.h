@@ -1,21 +1,7 @@
 /* The parts of the kernel's structs that the programs read. CO-RE finds the real offsets. */
 #pragma once
 
-#include <linux/bpf.h>
-#include <linux/errno.h>
-#include <stdbool.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define UNUSED __attribute__((unused))
-#define RELOCATED __attribute__((preserve_access_index))
-
-/* Part of the user ABI, so it needs no relocation. */
-struct pt_regs {
-    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-    unsigned long orig_ax, ip, cs, flags, sp, ss;
-};
+#include "bpf/arch/arch.h"
 
 struct bpf_perf_event_data {
     struct pt_regs regs;
@@ -80,10 +66,6 @@ struct signal_struct {
     int group_exit_code;
 } RELOCATED;
 
-struct thread_struct {
-    unsigned long fsbase;
-} RELOCATED;
-
 struct inode {
     long long i_size;
 } RELOCATED;
@@ -130,7 +112,6 @@ struct task_struct {
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
     struct uprobe_task *utask;
-    struct thread_struct thread;
 } RELOCATED;
 
 /* Until Linux 6.13, the lock's tracepoints have the cgroup's path as their second argument. */
@@ -141,17 +122,3 @@ struct trace_event_raw_mmap_lock___with_path {
 struct bpf_iter__task {
     struct task_struct *task;
 } RELOCATED;
-
-/* Keeps the compiler from moving a check away from the value that the verifier must see checked. */
-#define opaque(variable) asm volatile("" : "+r"(variable))
-
-/* The result of a bpf_loop callback, wherever that is not a constant. The verifier must see that it
- * is 0 or 1. From version 18, clang turns `f() ? 0 : 1` into `f() ^ 1` if it knows the range of f,
- * which the verifier does not know of a global function. */
-static __always_inline long loop_continues_if(long condition)
-{
-    long stops = !condition;
-
-    opaque(stops);
-    return stops & 1;
-}

@@ -1,9 +1,10 @@
 /* The programs. Their logic is in global functions, which the verifier checks once each; that is
  * why those test pointers that are never NULL. */
-#include "calls.h"
-#include "code_changes.h"
-#include "samples.h"
-#include "triggers.h"
+#include "bpf/breakpoints/code_changes.h"
+#include "bpf/heap/probe.h"
+#include "bpf/sample/cpu.h"
+#include "bpf/sample/memory.h"
+#include "bpf/trigger/probe.h"
 
 /* The kernel lends the helpers that read user memory only to programs that say this. */
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -131,18 +132,16 @@ static __always_inline int on_system_call(const struct pt_regs *registers, __u64
 SEC("tp_btf/sys_enter")
 int system_call_entry(__u64 *arguments)
 {
-    return arguments[1] == SYSCALL_MUNMAP ? on_system_call((void *)arguments[0], SYSCALL_MUNMAP)
-                                          : 0;
+    return arguments[1] == __NR_munmap ? on_system_call((void *)arguments[0], __NR_munmap) : 0;
 }
 
 SEC("tp_btf/sys_exit")
 int system_call_exit(__u64 *arguments)
 {
     const struct pt_regs *registers = (void *)arguments[0];
-    __u64 number = registers->orig_ax;
+    __u64 number = SYSCALL_NUMBER(registers);
 
-    return number == SYSCALL_MMAP || number == SYSCALL_MREMAP ? on_system_call(registers, number)
-                                                              : 0;
+    return number == __NR_mmap || number == __NR_mremap ? on_system_call(registers, number) : 0;
 }
 
 /* The next two do the work of the third where the kernel allows them. Until Linux 6.13 its
@@ -182,9 +181,9 @@ int before_mapping_lock(__u64 *arguments)
 SEC("tp_btf/sys_exit")
 int after_protect(__u64 *arguments)
 {
-    __u64 number = ((const struct pt_regs *)arguments[0])->orig_ax;
+    __u64 number = SYSCALL_NUMBER((const struct pt_regs *)arguments[0]);
 
-    if (number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT)
+    if (number == __NR_mprotect || number == __NR_pkey_mprotect)
         after_code_is_writable();
     return 0;
 }
@@ -192,8 +191,7 @@ int after_protect(__u64 *arguments)
 #define SIGNAL_CHILD 17
 #define SIGNAL_STOP 19
 
-/* A debugger attaches by sending the one, or else hears by the other that its target has stopped.
- */
+/* A debugger attaches by sending SIGSTOP, or else hears by SIGCHLD that its target has stopped. */
 SEC("tp_btf/signal_generate")
 int signal_sent(__u64 *arguments)
 {

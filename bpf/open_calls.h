@@ -2,7 +2,7 @@
  * left without returning. */
 #pragma once
 
-#include "maps.h"
+#include "bpf/thread.h"
 
 /* A call's id is its start time and its depth, which with the thread finds it again. */
 #define DEPTH_BITS 16
@@ -69,7 +69,7 @@ static __always_inline bool has_arrived_from_call(const struct scratch *scratch)
 {
     const struct walk *walk = &scratch->stack.walk;
 
-    if (walk->registers[REGISTER_SP] != scratch->open_sp + 8 ||
+    if (walk->registers[REGISTER_SP] != scratch->open_sp + CALL_PUSH_BYTES ||
         (walk->ip != scratch->open_return && walk->ip != current_trampoline()))
         return false;
     return !walk->depth || can_be_in_call(open_call_at(scratch->thread, scratch->open_depth),

@@ -1,19 +1,21 @@
 /* What is kept for each thread between probes. */
 #pragma once
 
-#include "counts.h"
+#include "bpf/processes.h"
+#include "bpf/scratch.h"
 
 #define MAX_PENDING 4
 /* An allocator that calls its own entry points does so within this much stack. A signal frame is
  * larger, so a handler's calls are not mistaken for the allocator's. */
 #define NESTED_CALL_BYTES 1024
 
-struct call {
+/* A call of the allocator that has not ended yet. */
+struct pending_call {
     __u64 sp;
     __u64 site; /* the address of its entry's probe */
     __u64 return_address;
-    __u64 bp; /* the caller's, as the next */
-    __u64 bx;
+    __u64 fp; /* the caller's REGISTER_FP and REGISTER_EXTRA */
+    __u64 extra;
     __u64 size;
     __u64 align;
     __u64 pointer;
@@ -21,7 +23,7 @@ struct call {
     struct probe_cookie cookie;
     __u32 allocations; /* the thread's, at entry */
     __u16 holds_old;
-    __u16 wanted;     /* its size passes the filter and, when sampling, the lottery */
+    __u16 wanted;     /* its size passes the filter, and it is sampled if that applies */
     struct block old; /* what `pointer` was, out of the table while the call runs */
 };
 
@@ -51,7 +53,7 @@ struct thread {
     __u64 signal_stack; /* the latest that it has had */
     __u64 signal_stack_size;
     struct touch_run run;
-    struct call calls[MAX_PENDING];
+    struct pending_call calls[MAX_PENDING];
 };
 
 HASH(threads, __u32, struct thread, 1 << 16);
@@ -81,7 +83,7 @@ static __always_inline struct thread *thread_of(struct scratch *scratch,
     return thread;
 }
 
-static __always_inline struct call *call_at(struct thread *thread, __u64 index)
+static __always_inline struct pending_call *call_at(struct thread *thread, __u64 index)
 {
     opaque(index);
     return &thread->calls[index % MAX_PENDING];
@@ -107,10 +109,20 @@ static __always_inline void note_signal_stack(struct thread *thread)
     }
 }
 
-/* Whether the call's place on the stack is as it left it, or has another tracer's return probe. */
-static __always_inline bool may_yet_return(const struct call *call)
+/* Where a return probe of another tracer leads. */
+static __always_inline __u64 current_trampoline(void)
 {
-    __u64 slot = user_word(call->sp);
+    __u64 address = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+
+    /* A load that is shared with another kind of pointer is refused. */
+    opaque(address);
+    return address;
+}
+
+/* Whether the call's place on the stack is as it left it, or has another tracer's return probe. */
+static __always_inline bool may_yet_return(const struct pending_call *call)
+{
+    __u64 slot = pending_return_address(call->sp);
 
     return slot == call->return_address || slot == current_trampoline();
 }

@@ -6,7 +6,7 @@
 
 /* Each of these gives 0 if the allocator's memory is not as the rule expects. */
 
-static __always_inline __u64 read_jemalloc_size(const struct call *call)
+static __always_inline __u64 read_jemalloc_size(const struct pending_call *call)
 {
     __u8 rule = call->cookie.size_rule;
     bool has_option = rule == SIZE_JEMALLOC_PAGES || rule == SIZE_JEMALLOC_PAGES_8;
@@ -21,7 +21,7 @@ static __always_inline __u64 read_jemalloc_size(const struct call *call)
 }
 
 /* The environment can change the classes, so they are read from the process's own table. */
-static __always_inline __u64 read_tcmalloc_size(const struct call *call)
+static __always_inline __u64 read_tcmalloc_size(const struct pending_call *call)
 {
     __u8 rule = call->cookie.size_rule;
     __u64 table = call->variable, size = size_tcmalloc_aligned(call->size, call->align);
@@ -50,7 +50,7 @@ static __always_inline __u64 read_mimalloc_size(__u64 address)
                          (__u32)user_word(page + MIMALLOC_PAGE_BLOCK_SIZE));
 }
 
-static __always_inline __u64 read_mimalloc_3_size(const struct call *call, __u64 address)
+static __always_inline __u64 read_mimalloc_3_size(const struct pending_call *call, __u64 address)
 {
     __u64 submap = user_word(user_word(call->variable) + 8 * (address >> MIMALLOC_3_MAP_SHIFT));
     __u64 page = user_word(submap + 8 * (address >> MIMALLOC_SLICE_SHIFT & MIMALLOC_3_SUBMAP_MASK));
@@ -80,7 +80,7 @@ __noinline int note_guessed_size(void)
     return 0;
 }
 
-__noinline __u64 usable_size(const struct call *call, __u64 address)
+__noinline __u64 usable_size(const struct pending_call *call, __u64 address)
 {
     __u64 usable;
 

@@ -52,7 +52,7 @@ enum end_kind {
 
 struct call_end {
     __u32 : 12;          /* where a cookie has its flags and role */
-    __u32 condition : 4; /* of a branch: the low four bits of its opcode */
+    __u32 condition : 4; /* of a branch, for `branch_is_taken` */
     __u32 if_false : 2;  /* enum end_kind, as the next */
     __u32 if_true : 2;
     __u32 result : 4;      /* the register's DWARF number */

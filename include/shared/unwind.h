@@ -11,16 +11,16 @@ enum unwind_row_kind {
     ROW_ROOT,        /* the outermost frame: its return address is undefined */
     ROW_OFFSET,      /* cfa_register + cfa_offset */
     ROW_DEREF,       /* *(cfa_register + cfa_offset) + cfa_addend: a realigned stack */
-    ROW_PLT,         /* sp + cfa_offset, and 8 more when (ip & 15) >= cfa_addend */
+    ROW_PLT,         /* sp + cfa_offset, and 8 more if plt_has_pushed(ip, cfa_addend) */
     ROW_BEFORE_ROOT, /* the byte before a root that is returned to without having called */
-    ROW_SIGNAL,      /* the signal trampoline: sp points at a ucontext_t */
+    ROW_SIGNAL,      /* the signal trampoline: sp points at the signal frame */
 };
 
 /* Where the caller's value of a register is. */
 enum saved_kind {
     SAVED_SAME,        /* still in the register */
     SAVED_AT_CFA,      /* at CFA + offset */
-    SAVED_AT_FP,       /* at this frame's bp + offset */
+    SAVED_AT_FP,       /* at this frame's frame pointer + offset */
     SAVED_IN_REGISTER, /* in the register whose DWARF number is the offset */
     SAVED_LOST,
 };
@@ -91,6 +91,11 @@ struct code_mapping {
 struct mapping_chunk {
     struct code_mapping mappings[CHUNK_MAPPINGS];
 };
+
+#define REGISTER_BIT(number) (1U << (number))
+#define ALL_REGISTERS (REGISTER_BIT(DWARF_REGISTERS) - 1)
+#define CALLER_REGISTERS \
+    (REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_EXTRA))
 
 /* A walk up a stack, which BPF can start and user space can finish. */
 struct walk {

@@ -9,9 +9,9 @@ typedef struct {
     struct unwind_row row;
 } walk_context;
 
-#include "bpf/walk.h"
+#include "bpf/unwind/walk.h"
 
-WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
+SHARED_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
 {
     if (address & 7)
         return false;
@@ -26,8 +26,8 @@ WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
     return false;
 }
 
-WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
-                                      const struct unwind_row **row)
+SHARED_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
+                                        const struct unwind_row **row)
 {
     const struct exec_mapping *mapping =
         layout_find(context->layout, address, context->stack->header.time);
@@ -39,7 +39,7 @@ WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
     return WALK_FOUND;
 }
 
-WALK_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address)
+SHARED_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address)
 {
     return hijacked_return_find(context->stack, slot, address);
 }

@@ -29,9 +29,9 @@ typedef struct {
     uint64_t seed;
 } walk_context;
 
-#include "bpf/walk.h"
+#include "bpf/unwind/walk.h"
 
-WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
+SHARED_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
 {
     if (address & 7 || address < BOTTOM || address >= TOP)
         return false;
@@ -39,8 +39,8 @@ WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
     return true;
 }
 
-WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
-                                      const struct unwind_row **row)
+SHARED_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
+                                        const struct unwind_row **row)
 {
     if (address == context->missing)
         return WALK_NOT_LOADED;
@@ -51,7 +51,7 @@ WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the unwinder sets the signature.
-WALK_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address)
+SHARED_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address)
 {
     (void)context;
     (void)slot;

@@ -1,9 +1,9 @@
 /* Turns the target's calls of mallctl into snapshots and marks. */
 #pragma once
 
-#include "arguments.h"
-#include "call_end.h"
-#include "marks.h"
+#include "bpf/call_end.h"
+#include "bpf/trigger/arguments.h"
+#include "bpf/trigger/marks.h"
 
 struct pending_mark {
     __u64 sp; /* of the call */

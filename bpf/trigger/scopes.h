@@ -1,9 +1,8 @@
 /* Begins and ends the calls of scopes and events, and keeps the figures of each. */
 #pragma once
 
-#include "marks.h"
-#include "open_calls.h"
-#include "thread.h"
+#include "bpf/open_calls.h"
+#include "bpf/trigger/marks.h"
 
 struct part_key {
     __u64 call;
@@ -59,7 +58,7 @@ __noinline int begin_call(struct scratch *scratch, struct thread *thread, __u32 
     }
     thread->open_calls = depth;
     call->sp = scratch->stack.walk.registers[REGISTER_SP];
-    call->return_address = user_word(call->sp);
+    call->return_address = entry_return_address(&scratch->stack.walk);
     call->site = scratch->site;
     call->site_address = scratch->stack.walk.ip;
     call->action = action;
@@ -209,7 +208,7 @@ __noinline int check_call(struct scratch *scratch, __u64 depth, __u64 sp, __u32 
     if (call->sp == sp && level & LEVEL_UNCHECKED)
         return level & LEVEL_RETURNING ? CALL_RETURNS : CALL_GOES_ON;
 
-    __u64 slot = user_word(call->sp);
+    __u64 slot = pending_return_address(call->sp);
     if (slot != call->return_address && slot != current_trampoline() &&
         call->return_address != current_trampoline())
         return CALL_WAS_LEFT;

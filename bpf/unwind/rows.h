@@ -1,7 +1,7 @@
 /* From a run-time address to its unwind row. */
 #pragma once
 
-#include "maps.h"
+#include "bpf/maps.h"
 
 #define MAPPING_SEARCH_STEPS 15 /* log2(MAX_MAPPINGS) + 1 */
 

@@ -2,8 +2,7 @@
  * for their traps, so user space takes the breakpoints out again. */
 #pragma once
 
-#include "cost.h"
-#include "lives.h"
+#include "bpf/overhead.h"
 
 HASH(descendants, __u32, struct descendant, 1 << 14);
 

@@ -1,9 +1,10 @@
 /* What happens at the functions and USDT probes that the user has named, and at mallctl. */
 #pragma once
 
-#include "cost.h"
-#include "mallctl.h"
-#include "scopes.h"
+#include "bpf/overhead.h"
+#include "bpf/trigger/mallctl.h"
+#include "bpf/trigger/scopes.h"
+#include "bpf/unwind/stack_id.h"
 
 /* Scope ids, by a hash of the trigger and the value. */
 HASH(scope_ids, __u64, __u32, MAX_SCOPE_VALUES);
@@ -169,29 +170,8 @@ __noinline int returns_from_allocator(struct scratch *scratch, struct thread *th
     if (!scratch || !thread || !thread->depth || scratch->heap == HEAP_STATE_OFF)
         return false;
 
-    const struct call *call = call_at(thread, thread->depth - 1);
+    const struct pending_call *call = call_at(thread, thread->depth - 1);
     return call->sp == scratch->stack.walk.registers[REGISTER_SP] && may_yet_return(call);
-}
-
-/* Where a jmp_buf has the stack pointer, and a thread's control block the key to glibc's. */
-#define JUMP_BUFFER_SP 48
-#define POINTER_GUARD 48
-#define POINTER_ROTATION 17
-
-static __always_inline bool can_be_sp(__u64 word)
-{
-    return !(word >> 47) && !(word & 7);
-}
-
-/* The stack pointer that a longjmp is about to restore, or 0. musl keeps it as it is. */
-static __always_inline __u64 jump_target(struct scratch *scratch, const struct trigger_site *site)
-{
-    __u64 sp = read_operand(scratch, site, 0) ? user_word(scratch->word + JUMP_BUFFER_SP) : 0;
-
-    if (!can_be_sp(sp))
-        sp = (sp >> POINTER_ROTATION | sp << (64 - POINTER_ROTATION)) ^
-             user_word(bpf_get_current_task_btf()->thread.fsbase + POINTER_GUARD);
-    return can_be_sp(sp) ? sp : 0;
 }
 
 static __always_inline void handle_site(struct scratch *scratch, struct thread *thread,
@@ -210,8 +190,8 @@ static __always_inline void handle_site(struct scratch *scratch, struct thread *
         !returns_from_allocator(scratch, thread))
         end_calls(scratch, thread, MAX_DEPTH, sp, LEVEL_RETURNING);
     if (thread && site->flags & SITE_JUMPS)
-        thread->jumped_to = jump_target(scratch, site);
-    /* Studied again, since the rest may have used the mark. */
+        thread->jumped_to = read_operand(scratch, site, 0) ? jump_buffer_sp(scratch->word) : 0;
+    /* Prepared again, since the rest may have used the mark. */
     if (found & MARK_WANTED && prepare_mallctl_mark(scratch, site)) {
         walk_to_caller(&scratch->stack.walk);
         identify_stack(scratch, 0);
@@ -253,7 +233,7 @@ static __always_inline void on_trigger(struct pt_regs *registers)
     __u64 began = start_timing(scratch);
     struct thread *thread = thread_of(scratch, process);
     if (site->flags & SITE_MALLCTL_RETURNS)
-        on_mallctl_return(scratch, site, registers->flags);
+        on_mallctl_return(scratch, site, condition_flags(registers));
     handle_site(scratch, thread, site, found);
 
     __u64 trap_ns = hit_cost(site->flags & SITE_SINGLE_STEPPED);

@@ -1,7 +1,7 @@
 /* Reads a probed function's arguments, and what they point to. */
 #pragma once
 
-#include "stack.h"
+#include "bpf/maps.h"
 
 /* A read that fails leaves the address that it missed in `scratch->address`. */
 static __always_inline bool read_word(struct scratch *scratch, __u64 address, __u64 size)
@@ -28,7 +28,7 @@ __noinline int read_text(struct scratch *scratch, __u64 address)
     if (bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)address) > 0)
         return true;
     if (read_word(scratch, address, 1))
-        scratch->address = PAGE_OF(address) + MIN_PAGE_SIZE;
+        scratch->address = page_start(address) + PAGE_SIZE;
     return false;
 }
 

@@ -1,7 +1,7 @@
 /* Marks, the cuts that they make, and starting and stopping. */
 #pragma once
 
-#include "counts.h"
+#include "bpf/counters.h"
 
 /* Fills in all of `scratch->mark` but its text. */
 static __always_inline struct mark_event *mark_begin(struct scratch *scratch, enum mark_kind kind,

@@ -17,35 +17,23 @@ enum walk_lookup {
     WALK_NOT_LOADED,
 };
 
-#define WALK_INLINE static inline __attribute__((always_inline))
-
-WALK_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word);
-WALK_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
-                                      const struct unwind_row **row);
-WALK_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address);
-
-#define REGISTER_BIT(number) (1U << (number))
-#define ALL_REGISTERS (REGISTER_BIT(DWARF_REGISTERS) - 1)
-#define CALLER_REGISTERS \
-    (REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_EXTRA))
+SHARED_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word);
+SHARED_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
+                                        const struct unwind_row **row);
+SHARED_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address);
 
 /* Start-up code has no unwind data in some C libraries. It stands this near the first frame. */
 #define START_UP_FRAME_BYTES 128
 
 #define LARGEST_CHAINED_FRAME_BYTES 65536
 
-/* Where a ucontext_t has its general registers, and their order there as DWARF numbers. */
-#define UCONTEXT_REGISTERS 40
-#define UCONTEXT_ORDER 0x72013645fedcba98ULL
-#define UCONTEXT_IP (UCONTEXT_REGISTERS + 8 * DWARF_REGISTERS)
-
-WALK_INLINE __u64 walk_mix(__u64 hash, __u64 value)
+SHARED_INLINE __u64 walk_mix(__u64 hash, __u64 value)
 {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
     return hash ^ hash >> 29;
 }
 
-WALK_INLINE bool hijacked_return_find(const struct stack_event *stack, __u64 slot, __u64 *address)
+SHARED_INLINE bool hijacked_return_find(const struct stack_event *stack, __u64 slot, __u64 *address)
 {
     if (*address != stack->trampoline)
         return false;
@@ -58,13 +46,13 @@ WALK_INLINE bool hijacked_return_find(const struct stack_event *stack, __u64 slo
     return false;
 }
 
-WALK_INLINE bool walk_end(struct walk *walk, enum stack_ending ending)
+SHARED_INLINE bool walk_end(struct walk *walk, enum stack_ending ending)
 {
     walk->ending = ending;
     return false;
 }
 
-WALK_INLINE bool walk_register(const struct walk *walk, __u32 number, __u64 *value)
+SHARED_INLINE bool walk_register(const struct walk *walk, __u32 number, __u64 *value)
 {
     number &= DWARF_REGISTERS - 1;
     *value = walk->registers[number];
@@ -72,8 +60,8 @@ WALK_INLINE bool walk_register(const struct walk *walk, __u32 number, __u64 *val
 }
 
 /* The caller's value of a register that is not SAVED_SAME. */
-WALK_INLINE bool walk_saved(walk_context *context, const struct walk *walk, __u32 how, __s64 offset,
-                            __u64 cfa, __u64 *value)
+SHARED_INLINE bool walk_saved(walk_context *context, const struct walk *walk, __u32 how,
+                              __s64 offset, __u64 cfa, __u64 *value)
 {
     if (how == SAVED_IN_REGISTER)
         return walk_register(walk, (__u32)offset, value);
@@ -82,15 +70,16 @@ WALK_INLINE bool walk_saved(walk_context *context, const struct walk *walk, __u3
     return how != SAVED_LOST && walk_read(context, cfa + offset, value);
 }
 
-WALK_INLINE bool walk_by_row(walk_context *context, struct walk *walk, const struct unwind_row *row)
+SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
+                               const struct unwind_row *row)
 {
-    __u64 cfa, ip = 0, bp = walk->registers[REGISTER_FP], bx = walk->registers[REGISTER_EXTRA];
+    __u64 cfa, ip = 0, fp = walk->registers[REGISTER_FP], extra = walk->registers[REGISTER_EXTRA];
     __u32 known = walk->known & CALLER_REGISTERS;
 
     if (!walk_register(walk, row->kind == ROW_PLT ? REGISTER_SP : row->cfa_register, &cfa))
         return walk_end(walk, STACK_UNSUPPORTED);
     cfa += (__s64)row->cfa_offset;
-    if (row->kind == ROW_PLT && (__s64)(walk->ip & 15) >= row->cfa_addend)
+    if (row->kind == ROW_PLT && plt_has_pushed(walk->ip, row->cfa_addend))
         cfa += 8;
     if (row->kind == ROW_DEREF) {
         if (!walk_read(context, cfa, &cfa))
@@ -104,36 +93,36 @@ WALK_INLINE bool walk_by_row(walk_context *context, struct walk *walk, const str
         return walk_end(walk, STACK_UNREADABLE);
     if (row->fp_saved != SAVED_SAME) {
         known |= REGISTER_BIT(REGISTER_FP);
-        if (!walk_saved(context, walk, row->fp_saved, row->fp_offset, cfa, &bp))
+        if (!walk_saved(context, walk, row->fp_saved, row->fp_offset, cfa, &fp))
             known &= ~REGISTER_BIT(REGISTER_FP);
     }
     if (row->extra_saved != SAVED_SAME) {
         known |= REGISTER_BIT(REGISTER_EXTRA);
-        if (!walk_saved(context, walk, row->extra_saved, row->extra_offset, cfa, &bx))
+        if (!walk_saved(context, walk, row->extra_saved, row->extra_offset, cfa, &extra))
             known &= ~REGISTER_BIT(REGISTER_EXTRA);
     }
 
     walk->ip = ip;
     walk->registers[REGISTER_SP] = cfa;
-    walk->registers[REGISTER_FP] = bp;
-    walk->registers[REGISTER_EXTRA] = bx;
+    walk->registers[REGISTER_FP] = fp;
+    walk->registers[REGISTER_EXTRA] = extra;
     walk->known = known;
     walk->interrupted = false;
     walk->by_frame_pointer = false;
     return true;
 }
 
-WALK_INLINE bool walk_through_signal(walk_context *context, struct walk *walk)
+SHARED_INLINE bool walk_through_signal(walk_context *context, struct walk *walk)
 {
-    __u64 ucontext = walk->registers[REGISTER_SP];
+    __u64 frame = walk->registers[REGISTER_SP];
 
     for (__u64 i = 0; i < DWARF_REGISTERS; i++) {
-        __u64 *value = &walk->registers[UCONTEXT_ORDER >> (4 * i) & 15];
+        __u64 *value = &walk->registers[signal_frame_register(i)];
 
-        if (!walk_read(context, ucontext + UCONTEXT_REGISTERS + 8 * i, value))
+        if (!walk_read(context, frame + SIGNAL_FRAME_REGISTERS + 8 * i, value))
             return walk_end(walk, STACK_UNREADABLE);
     }
-    if (!walk_read(context, ucontext + UCONTEXT_IP, &walk->ip))
+    if (!walk_read(context, frame + SIGNAL_FRAME_IP, &walk->ip))
         return walk_end(walk, STACK_UNREADABLE);
     walk->signal_sp = walk->registers[REGISTER_SP];
     walk->known = ALL_REGISTERS;
@@ -142,25 +131,25 @@ WALK_INLINE bool walk_through_signal(walk_context *context, struct walk *walk)
     return true;
 }
 
-WALK_INLINE bool walk_by_frame_pointer(walk_context *context, struct walk *walk)
+SHARED_INLINE bool walk_by_frame_pointer(walk_context *context, struct walk *walk)
 {
-    __u64 bp, next;
+    __u64 fp, next;
 
     if (walk->stack_start - walk->registers[REGISTER_SP] <= START_UP_FRAME_BYTES)
         return walk_end(walk, STACK_WHOLE);
-    if (!walk_register(walk, REGISTER_FP, &bp))
+    if (!walk_register(walk, REGISTER_FP, &fp))
         return walk_end(walk, STACK_NO_UNWIND_DATA);
     /* A zero is the end of a chain only if there was a chain: otherwise it is just a register. */
-    if (!bp)
+    if (!fp)
         return walk_end(walk, walk->by_frame_pointer ? STACK_WHOLE : STACK_NO_UNWIND_DATA);
-    if (!walk_read(context, bp, &next) || next == bp || !walk_read(context, bp + 8, &walk->ip) ||
-        !walk->ip)
+    if (!walk_read(context, fp, &next) || next == fp ||
+        !walk_read(context, fp + FRAME_RECORD_RETURN, &walk->ip) || !walk->ip)
         return walk_end(walk, STACK_NO_UNWIND_DATA);
 
     /* Go calls C on a stack apart from the goroutine's, and the chain leads back to that one. */
-    if (!walk->signal_sp && bp - walk->registers[REGISTER_SP] > LARGEST_CHAINED_FRAME_BYTES)
-        walk->signal_sp = bp;
-    walk->registers[REGISTER_SP] = bp + 16;
+    if (!walk->signal_sp && fp - walk->registers[REGISTER_SP] > LARGEST_CHAINED_FRAME_BYTES)
+        walk->signal_sp = fp;
+    walk->registers[REGISTER_SP] = fp + FRAME_RECORD_BYTES;
     walk->registers[REGISTER_FP] = next;
     walk->known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
     walk->interrupted = false;
@@ -170,7 +159,7 @@ WALK_INLINE bool walk_by_frame_pointer(walk_context *context, struct walk *walk)
 
 /* Adds one frame and moves to its caller. Returns false at the end, with `ending` set. A walk that
  * ends as WALK_UNFINISHED is otherwise unchanged and can go on once its row is loaded. */
-WALK_INLINE bool walk_step(walk_context *context, struct walk *walk)
+SHARED_INLINE bool walk_step(walk_context *context, struct walk *walk)
 {
     const struct unwind_row *row = 0;
 
@@ -181,7 +170,7 @@ WALK_INLINE bool walk_step(walk_context *context, struct walk *walk)
     __u64 address = walk->ip - (walk->interrupted ? 0 : 1);
     enum walk_lookup found = walk_row(context, address, &row);
     if (found != WALK_FOUND || !row) {
-        if (walk_real_return(context, walk->registers[REGISTER_SP] - 8, &walk->ip)) {
+        if (walk_real_return(context, walk->registers[REGISTER_SP] - CALL_PUSH_BYTES, &walk->ip)) {
             walk->interrupted = false;
             return true;
         }

@@ -1,7 +1,8 @@
-/* The table of live blocks, and the counters that follow it. */
+/* Adds blocks and samples to the epoch's counters, or sends them through the ring. */
 #pragma once
 
-#include "maps.h"
+#include "bpf/processes.h"
+#include "bpf/scratch.h"
 
 enum change {
     CHANGE_ALLOCATED,
@@ -11,27 +12,6 @@ enum change {
 };
 
 static const struct counter empty_counter;
-
-/* On Linux 6.1, keys and values must be on the stack, not behind a global function's pointer.
- * Inserting can fail for a moment below capacity, until the CPU's free list has been refilled. */
-static __always_inline long insert(void *map, const void *key, const void *value)
-{
-    long result = bpf_map_update_elem(map, key, value, BPF_NOEXIST);
-
-    if (result == -ENOMEM || result == -EBUSY)
-        result = bpf_map_update_elem(map, key, value, BPF_NOEXIST);
-    return (int)result;
-}
-
-static __always_inline void *find_or_insert(void *map, const void *key, const void *initial)
-{
-    void *value = bpf_map_lookup_elem(map, key);
-
-    if (value)
-        return value;
-    insert(map, key, initial);
-    return bpf_map_lookup_elem(map, key);
-}
 
 static __always_inline struct epoch_totals *totals_of(struct scratch *scratch,
                                                       const struct process_state *process)
@@ -208,71 +188,4 @@ __noinline int send_block(struct scratch *scratch, __u32 type, __u64 address,
     if (bpf_ringbuf_output(&events, &event, sizeof(event), wakeup_flags()))
         scratch->losses[LOSS_COUNTS]++;
     return 0;
-}
-
-/* Tells a scan of the block table about a block that it may have missed. */
-static __always_inline void report_block_gone(struct scratch *scratch, __u64 address,
-                                              const struct block *block)
-{
-    if (FRESH(control.scanning))
-        send_block(scratch, EVENT_BLOCK_GONE, address, block, false);
-}
-
-/* A block leaves the table that the process has not been seen to free. */
-static __always_inline void forget_block(struct scratch *scratch, __u64 address,
-                                         const struct block *block)
-{
-    if (scratch->heap == HEAP_STATE_SAMPLE)
-        send_block(scratch, EVENT_FREED, address, block, false);
-    else
-        count_block(scratch, block, CHANGE_UNTRACKED, true);
-}
-
-static __always_inline void block_copy(struct block *to, const struct block *from)
-{
-    __builtin_memcpy(to, from, SHORT_BLOCK_BYTES);
-    if (settings.has_scopes)
-        to->call = from->call;
-}
-
-/* Returns whether the table took the block. */
-__noinline int block_put(struct scratch *scratch, __u64 address, const struct block *block)
-{
-    if (!scratch || !block)
-        return false;
-
-    struct block_key key = {address, scratch->process};
-    struct block value = *block;
-    long result = insert(&blocks, &key, &value);
-    if (!result)
-        return true;
-
-    struct block *stale = bpf_map_lookup_elem(&blocks, &key);
-    if (!stale) {
-        scratch->losses[LOSS_BLOCKS]++;
-        return false;
-    }
-    block_copy(&value, stale);
-    block_copy(stale, block);
-    scratch->losses[LOSS_FREES]++;
-    report_block_gone(scratch, address, &value);
-    if (!is_from_before_reset(scratch, &value))
-        forget_block(scratch, address, &value);
-    return true;
-}
-
-/* Removes a block before the allocator can hand its address to another thread. */
-__noinline int block_take(struct scratch *scratch, __u64 address, struct block *block)
-{
-    if (!scratch || !block)
-        return false;
-
-    struct block_key key = {address, scratch->process};
-    struct block *found = bpf_map_lookup_elem(&blocks, &key);
-    if (!found)
-        return false;
-    block_copy(block, found);
-    report_block_gone(scratch, address, block);
-    bpf_map_delete_elem(&blocks, &key);
-    return !is_from_before_reset(scratch, block);
 }

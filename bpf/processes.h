@@ -1,7 +1,56 @@
-/* How processes come to be traced without user space's doing. */
+/* Finds the slot of a traced process, and gives one to a process that is to be traced. */
 #pragma once
 
-#include "counts.h"
+#include "bpf/maps.h"
+
+static __always_inline struct upid *pid_number(struct pid *pid, __u64 level)
+{
+    __u64 address = 0;
+
+    /* The verifier allows a variable offset from a number, but not from a kernel pointer. */
+    bpf_probe_read_kernel(&address, sizeof(address), &pid);
+    return (struct upid *)(address + bpf_core_field_offset(pid->numbers) +
+                           level * bpf_core_type_size(struct upid));
+}
+
+/* A thread's id in memtrace's namespace, or 0 when it has none there. */
+static __always_inline __u32 visible_id(struct pid *pid)
+{
+    if (pid->level < control.pid_level)
+        return 0;
+
+    struct upid *number = pid_number(pid, control.pid_level);
+    return (__u64)BPF_CORE_READ(number, ns) == control.pid_namespace ? BPF_CORE_READ(number, nr)
+                                                                     : 0;
+}
+
+static __always_inline __u32 pid_of(struct task_struct *task)
+{
+    return control.pid_level ? visible_id(task->group_leader->thread_pid) : (__u32)task->tgid;
+}
+
+static __always_inline __u32 tid_of(struct task_struct *task)
+{
+    return control.pid_level ? visible_id(task->thread_pid) : (__u32)task->pid;
+}
+
+/* The slot of a process, or -1 when it is not traced. */
+__noinline int slot_of(__u32 pid)
+{
+    __u32 *slot = bpf_map_lookup_elem(&slot_of_pid, &pid);
+
+    return slot ? (int)*slot : -1;
+}
+
+__noinline int current_slot(void)
+{
+    return slot_of(pid_of(bpf_get_current_task_btf()));
+}
+
+static __always_inline struct process_state *process_at(__u32 slot)
+{
+    return bpf_map_lookup_elem(&processes, &slot);
+}
 
 static __always_inline __u32 new_process_id(void)
 {
@@ -60,7 +109,6 @@ __noinline int add_process(__u32 pid, __u32 parent_slot)
         const struct process_state *parent = process_at(parent_slot);
 
         process->id = new_process_id();
-
         process->attached_thread = pid;
         process->paused = parent && parent->paused;
         process->probed_code_of = parent && parent->probed_code_of ? PROBED_CODE_UNKNOWN : 0;

@@ -1,7 +1,7 @@
 /* Keeps count of what the probes cost a process, and wakes user space at a set amount. */
 #pragma once
 
-#include "thread.h"
+#include "bpf/thread.h"
 
 /* Reading the clock is a cost too, so one run in this many is timed. */
 #define TIMED_RUN_SHIFT 3

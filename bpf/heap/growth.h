@@ -1,10 +1,9 @@
 /* Finds large blocks where the heap grows, without a probe on malloc. */
 #pragma once
 
-#include "stack.h"
-#include "thread.h"
+#include "bpf/unwind/stack_id.h"
 
-#define RUN_STEP_BYTES ((__u64)FAULT_PERIOD * MIN_PAGE_SIZE)
+#define RUN_STEP_BYTES ((__u64)FAULT_PERIOD * PAGE_SIZE)
 /* Filling one block touches its pages back to back. Small blocks that push the heap's end along
  * touch them in order too, but would have to leak 40 MB a second to be this quick. */
 #define RUN_STEP_NS (FAULT_PERIOD * 100000ULL)
@@ -37,7 +36,7 @@ __noinline int send_growth(struct scratch *scratch, __u32 type, __u64 time)
 static __always_inline void on_first_touch(struct scratch *scratch, struct touch_run *run,
                                            __u64 address)
 {
-    __u64 now = bpf_ktime_get_ns(), page = PAGE_OF(address);
+    __u64 now = bpf_ktime_get_ns(), page = page_start(address);
     __u64 step = page - run->last;
 
     /* One slow step is forgiven for each quick one before it, since the thread may be preempted. */

@@ -2,8 +2,7 @@
  * The kernel knows a breakpoint by its file and offset, so a copy of one kills the process. */
 #pragma once
 
-#include "family.h"
-#include "samples.h"
+#include "bpf/breakpoints/descendants.h"
 
 #include <linux/mman.h>
 
@@ -19,10 +18,6 @@ struct unmapped_code {
 
 HASH(unmapped_code, __u32, struct unmapped_code, MAX_PROCESSES);
 
-#define SYSCALL_MPROTECT 10
-#define SYSCALL_BRK 12
-#define SYSCALL_PKEY_MPROTECT 329
-
 /* By thread: the code that its mprotect is making writable. */
 HASH(pending_protects, __u32, struct file_piece, 256);
 
@@ -31,14 +26,13 @@ struct found_vma {
     __u64 is_probed;
 };
 
-/* A breakpoint makes its page a private one, and `anon_vma` stays once there has been such a page.
- */
+/* A breakpoint makes its page private, and `anon_vma` stays once there has been such a page. */
 static long describe_vma(struct task_struct *task UNUSED, struct vm_area_struct *vma,
                          struct found_vma *found)
 {
     found->piece.start = vma->vm_start;
     found->piece.end = vma->vm_end;
-    found->piece.offset = vma->vm_pgoff * MIN_PAGE_SIZE;
+    found->piece.offset = vma->vm_pgoff * PAGE_SIZE;
     found->piece.file_size = vma->vm_file->f_inode->i_size;
     found->is_probed = (vma->vm_flags & (VM_EXEC | VM_WRITE | VM_MAYSHARE)) == VM_EXEC &&
                        vma->anon_vma && found->piece.file_size;
@@ -233,13 +227,13 @@ struct changing_range {
     __u32 change; /* enum code_change */
 };
 
-/* Inline, as the next: Linux 6.1 and 6.12 allow calls only 8 deep, with 512 bytes of stack in all.
- */
+/* This and the next are inline, since Linux 6.1 and 6.12 allow calls only 8 deep, with 512 bytes
+ * of stack in all. */
 static __always_inline void before_piece_changes(const struct changing_range *range,
                                                  struct file_piece *piece)
 {
     /* These calls work on whole pages. */
-    if (!piece->file_size || !clip(piece, range->start, PAGE_OF(range->end + MIN_PAGE_SIZE - 1)))
+    if (!piece->file_size || !clip(piece, range->start, page_end(range->end)))
         return;
     if (range->change == CODE_UNMAPPED)
         remember_unmapped(piece);
@@ -295,7 +289,7 @@ __noinline int on_new_code(__u64 start, __u64 size, const struct copy_source *so
         struct file_piece piece = unmapped->pieces[i];
         struct found_vma found = {};
 
-        if (!clip(&piece, start, PAGE_OF(start + size + MIN_PAGE_SIZE - 1)))
+        if (!clip(&piece, start, page_end(start + size)))
             continue;
         /* The file itself may be back, as after dlclose and dlopen. */
         if (source->kind == SOURCE_IN_PLACE && find_vma(piece.start, &found) == LOOKUP_FOUND &&
@@ -314,24 +308,28 @@ __noinline int on_new_code(__u64 start, __u64 size, const struct copy_source *so
 static __always_inline void before_mapping_change(void)
 {
     const struct pt_regs *call = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    __u64 number = call->orig_ax, start = call->di, size = call->si;
+    __u64 number = SYSCALL_NUMBER(call);
+    __u64 start = SYSCALL_ARGUMENT_1(call), size = SYSCALL_ARGUMENT_2(call);
 
-    if (number == SYSCALL_MMAP || number == SYSCALL_BRK)
+    if (number == __NR_mmap || number == __NR_brk)
         count_descendant_growth();
-    if (number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT) {
-        if (call->dx & PROT_WRITE)
+    if (number == __NR_mprotect || number == __NR_pkey_mprotect) {
+        if (SYSCALL_ARGUMENT_3(call) & PROT_WRITE)
             on_code_change(start, size, CODE_WRITABLE);
-        if (call->dx & PROT_EXEC)
+        if (SYSCALL_ARGUMENT_3(call) & PROT_EXEC)
             on_new_code(start, size, &(struct copy_source){.kind = SOURCE_IN_PLACE});
-    } else if (number == SYSCALL_MREMAP && call->r10 & MREMAP_FIXED) {
-        on_code_change(call->r8, call->dx, CODE_UNMAPPED);
-        on_new_code(call->r8, call->dx, &(struct copy_source){SOURCE_MEMORY, 0, start});
-    } else if (number == SYSCALL_MUNMAP) {
+    } else if (number == __NR_mremap && SYSCALL_ARGUMENT_4(call) & MREMAP_FIXED) {
+        on_code_change(SYSCALL_ARGUMENT_5(call), SYSCALL_ARGUMENT_3(call), CODE_UNMAPPED);
+        on_new_code(SYSCALL_ARGUMENT_5(call), SYSCALL_ARGUMENT_3(call),
+                    &(struct copy_source){SOURCE_MEMORY, 0, start});
+    } else if (number == __NR_munmap) {
         on_code_change(start, size, CODE_UNMAPPED);
-    } else if (number == SYSCALL_MMAP && call->r10 & MAP_FIXED) {
+    } else if (number == __NR_mmap && SYSCALL_ARGUMENT_4(call) & MAP_FIXED) {
         on_code_change(start, size, CODE_UNMAPPED);
-        if (call->dx & PROT_EXEC && !(call->r10 & MAP_ANONYMOUS))
-            on_new_code(start, size, &(struct copy_source){SOURCE_FILE, call->r8, call->r9});
+        if (SYSCALL_ARGUMENT_3(call) & PROT_EXEC && !(SYSCALL_ARGUMENT_4(call) & MAP_ANONYMOUS))
+            on_new_code(start, size,
+                        &(struct copy_source){SOURCE_FILE, SYSCALL_ARGUMENT_5(call),
+                                              SYSCALL_ARGUMENT_6(call)});
     }
 }
 
@@ -345,7 +343,7 @@ __noinline int check_breakpoints(void)
     for (int i = 0; i < CHECKED_SITES; i++) {
         struct vma_search search = {.address = process->checked_sites[i]};
 
-        if (!search.address || (__u8)user_word(search.address) == BREAKPOINT)
+        if (!search.address || is_breakpoint_at(search.address))
             continue;
         try_to_find(0, &search);
         process->lost_sites |= (search.found.is_probed & 1) << i;

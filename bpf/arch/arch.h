@@ -1,0 +1,23 @@
+/* What the programs know of the CPU that the Makefile's ARCH names. */
+#pragma once
+
+#ifdef __TARGET_ARCH_x86
+#include "bpf/arch/x86_64/frames.h"
+#include "bpf/arch/x86_64/registers.h"
+#endif
+
+static __always_inline __u64 page_start(__u64 address)
+{
+    return address & ~(PAGE_SIZE - 1);
+}
+
+/* Rounds up. */
+static __always_inline __u64 page_end(__u64 address)
+{
+    return page_start(address + PAGE_SIZE - 1);
+}
+
+static __always_inline __u64 min_page_start(__u64 address)
+{
+    return address & ~(MIN_PAGE_SIZE - 1ULL);
+}

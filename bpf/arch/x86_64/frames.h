@@ -1,0 +1,80 @@
+/* What calls, probes and longjmp leave on the stack on x86-64. */
+#pragma once
+
+#include "bpf/arch/x86_64/registers.h"
+
+/* At a function's entry, or at its return instruction. */
+static __always_inline __u64 entry_return_address(const struct walk *walk)
+{
+    return user_word(walk->registers[DWARF_SP]);
+}
+
+/* Where the call that was entered with `sp` would return to, as the stack stands. */
+static __always_inline __u64 pending_return_address(__u64 sp)
+{
+    return user_word(sp);
+}
+
+/* Moves a walk from a function's entry, or from its return instruction, to its caller. */
+static __always_inline void walk_to_caller(struct walk *walk)
+{
+    walk->ip = entry_return_address(walk);
+    walk->registers[DWARF_SP] += CALL_PUSH_BYTES;
+    walk->known = CALLER_REGISTERS;
+    walk->interrupted = false;
+    walk->depth = 0;
+}
+
+#define BREAKPOINT_BYTES 1
+
+static __always_inline bool is_breakpoint_at(__u64 address)
+{
+    return user_byte(address) == BREAKPOINT;
+}
+
+/* From a trap until its handler has run, the instruction pointer is one past the breakpoint. It is
+ * there too after an emulated one-byte push, but then the register is on top of the stack. */
+static __always_inline bool is_past_breakpoint(const struct walk *walk)
+{
+    __u64 top = 0;
+
+    if (!is_breakpoint_at(walk->ip - BREAKPOINT_BYTES))
+        return false;
+    bpf_probe_read_user(&top, sizeof(top), (void *)walk->registers[DWARF_SP]);
+    return top != walk->registers[DWARF_BX] && top != walk->registers[DWARF_BP];
+}
+
+/* The trampoline of a return probe pushes three words. It ends with `pop %r11; pop %rcx; ret`. */
+#define TRAMPOLINE_STACK_BYTES 24
+#define POP_R11_PREFIX 0x41
+#define POP_RCX 0x59
+
+/* Where the return address is, for a thread in those last instructions. */
+static __always_inline __u64 trampoline_return_slot(__u64 ip, __u64 sp)
+{
+    __u8 next = user_byte(ip);
+
+    return sp + (next == POP_R11_PREFIX ? 16 : next == POP_RCX ? 8 : 0);
+}
+
+/* Where a jmp_buf has the stack pointer, and a thread's control block the key to glibc's. */
+#define JUMP_BUFFER_SP 48
+#define POINTER_GUARD 48
+#define POINTER_ROTATION 17
+
+static __always_inline bool can_be_sp(__u64 word)
+{
+    return !(word >> 47) && !(word & 7);
+}
+
+/* The stack pointer that a longjmp is about to restore, or 0. glibc mangles it, and musl does not.
+ */
+static __always_inline __u64 jump_buffer_sp(__u64 buffer)
+{
+    __u64 sp = user_word(buffer + JUMP_BUFFER_SP);
+
+    if (!can_be_sp(sp))
+        sp = (sp >> POINTER_ROTATION | sp << (64 - POINTER_ROTATION)) ^
+             user_word(thread_pointer(bpf_get_current_task_btf()) + POINTER_GUARD);
+    return can_be_sp(sp) ? sp : 0;
+}

@@ -1,0 +1,45 @@
+/* libbpf's helpers, and a few more for the verifier and for the target's memory. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define UNUSED __attribute__((unused))
+#define RELOCATED __attribute__((preserve_access_index))
+
+/* As the kernel's READ_ONCE and WRITE_ONCE. */
+#define FRESH(variable) (*(volatile __typeof__(variable) *)&(variable))
+
+/* Keeps the compiler from moving a check away from the value that the verifier must see checked. */
+#define opaque(variable) asm volatile("" : "+r"(variable))
+
+/* The result of a bpf_loop callback, wherever that is not a constant. The verifier must see that it
+ * is 0 or 1. From version 18, clang turns `f() ? 0 : 1` into `f() ^ 1` if it knows the range of f,
+ * which the verifier does not know of a global function. */
+static __always_inline long loop_continues_if(long condition)
+{
+    long stops = !condition;
+
+    opaque(stops);
+    return stops & 1;
+}
+
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+static __always_inline __u8 user_byte(__u64 address)
+{
+    __u8 byte = 0;
+
+    bpf_probe_read_user(&byte, sizeof(byte), (void *)address);
+    return byte;
+}

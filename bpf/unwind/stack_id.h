@@ -1,0 +1,182 @@
+/* From registers to a stack id that user space knows. */
+#pragma once
+
+#include "bpf/open_calls.h"
+#include "bpf/unwind/rows.h"
+#include "bpf/unwind/send.h"
+
+typedef struct scratch walk_context;
+#include "bpf/unwind/walk.h"
+
+#define STACK_BUFFER_BYTES (STACK_BUFFER_WORDS * 8ULL)
+/* Saved registers lie just below the return address, which is read first. */
+#define STACK_BUFFER_LOOK_BACK 64
+
+/* Copies the stack around `address`. One page at most, since a read fails whole if any part of it
+ * is not resident. */
+__noinline int fill_stack_buffer(struct scratch *scratch, __u64 address)
+{
+    if (!scratch || address & 7)
+        return false;
+
+    __u64 start = address - STACK_BUFFER_LOOK_BACK;
+    if (address - min_page_start(address) < STACK_BUFFER_LOOK_BACK)
+        start = min_page_start(address);
+    __u64 size = min_page_start(address) + MIN_PAGE_SIZE - start;
+    opaque(size);
+    if (size > STACK_BUFFER_BYTES)
+        size = STACK_BUFFER_BYTES;
+
+    scratch->buffer_size = 0;
+    if (bpf_probe_read_user(scratch->stack_buffer, size, (void *)start))
+        return false;
+    scratch->buffer_start = start;
+    scratch->buffer_size = size;
+    return true;
+}
+
+SHARED_INLINE bool walk_read(struct scratch *scratch, __u64 address, __u64 *word)
+{
+    if (address - scratch->buffer_start >= scratch->buffer_size &&
+        !fill_stack_buffer(scratch, address))
+        return false;
+    *word = scratch->stack_buffer[(address - scratch->buffer_start) / 8 % STACK_BUFFER_WORDS];
+    return true;
+}
+
+SHARED_INLINE enum walk_lookup walk_row(struct scratch *scratch, __u64 address,
+                                        const struct unwind_row **row)
+{
+    *row = row_at(scratch, address);
+    return *row ? WALK_FOUND : WALK_NOT_LOADED;
+}
+
+/* Notes the thread's innermost pending return probes, which are another tracer's. */
+__noinline int note_hijacked_returns(struct scratch *scratch)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
+
+    if (!scratch)
+        return 0;
+    scratch->stack.trampoline = current_trampoline();
+    for (int i = 0; i < MAX_HIJACKED; i++) {
+        scratch->stack.hijacked[i] = (struct hijacked_return){};
+        if (!pending)
+            continue;
+        scratch->stack.hijacked[i].slot = BPF_CORE_READ(pending, stack);
+        scratch->stack.hijacked[i].address = BPF_CORE_READ(pending, orig_ret_vaddr);
+        pending = BPF_CORE_READ(pending, next);
+    }
+    return 0;
+}
+
+SHARED_INLINE bool walk_real_return(struct scratch *scratch, __u64 slot, __u64 *address)
+{
+    note_hijacked_returns(scratch);
+    return hijacked_return_find(&scratch->stack, slot, address);
+}
+
+__noinline int walk_one_frame(struct scratch *scratch)
+{
+    return scratch && walk_step(scratch, &scratch->stack.walk);
+}
+
+static long walk_loop(__u32 step UNUSED, struct scratch **scratch)
+{
+    if (settings.has_open_calls && (*scratch)->open_sp)
+        check_open_call(*scratch);
+    return loop_continues_if(walk_one_frame(*scratch));
+}
+
+static __always_inline void note_thread(struct scratch *scratch, struct task_struct *task)
+{
+    scratch->stack.thread = tid_of(task);
+    bpf_core_read(scratch->stack.thread_name, sizeof(scratch->stack.thread_name), &task->comm);
+}
+
+/* An id that is used once, for a stack that user space is to finish. */
+static __always_inline __u64 provisional_id(const struct scratch *scratch)
+{
+    return walk_mix(walk_mix(scratch->index + 1, 0), scratch->runs) | FIRST_STACK_ID;
+}
+
+static long hash_kernel_frame(__u32 index, struct scratch **scratch)
+{
+    struct walk *walk = &(*scratch)->stack.walk;
+
+    walk->hash = walk_mix(walk->hash, walk->frames[index % MAX_FRAMES]);
+    return 0;
+}
+
+/* Walks from `scratch->stack.walk`, and leaves the stack's id in `scratch->stack.id`. */
+__noinline int identify_stack(struct scratch *scratch, __u32 flags)
+{
+    struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
+    if (!process)
+        return 0;
+
+    struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+    __u64 code_pages = mm->exec_vm;
+    if (process->code_pages != code_pages) {
+        /* Code that is only added leaves the old rows right. Probes that stay see every library
+         * go before another comes, since the dynamic loader allocates in between. */
+        process->has_lost_code |= code_pages < process->code_pages;
+        if (process->has_lost_code || scratch->heap != HEAP_STATE_COUNT)
+            __sync_fetch_and_add(&process->changes, 1);
+        process->code_pages = code_pages;
+    }
+
+    /* Read in the reverse of the order in which user space writes them. */
+    bool up_to_date = FRESH(process->changes_seen) == FRESH(process->changes);
+    __u64 salt = walk_mix((__u64)scratch->process << 32 | FRESH(process->layout), 0);
+    struct walk *walk = &scratch->stack.walk;
+    scratch->mappings = FRESH(process->mappings);
+    scratch->cache_salt = salt;
+    scratch->buffer_size = 0;
+    walk->stack_start = mm->start_stack;
+    walk->hash = salt + flags;
+    scratch->stack.flags = flags;
+    if (flags & STACK_BY_THREAD) {
+        note_thread(scratch, bpf_get_current_task_btf());
+        walk->hash =
+            walk_mix(walk_mix(walk->hash, scratch->stack.thread), scratch->stack.thread_name[0]);
+        walk->hash = walk_mix(walk->hash, scratch->stack.thread_name[1]);
+    }
+
+    __u32 kernel_depth = walk->depth;
+    bpf_loop(kernel_depth, hash_kernel_frame, &scratch, 0);
+    walk->by_frame_pointer = false;
+    walk->ending = WALK_UNFINISHED;
+    walk->signal_sp = 0;
+    if (flags & STACK_KERNEL_ONLY) {
+        walk->ip = walk->interrupted = 0;
+        up_to_date = true;
+    }
+    if (!up_to_date)
+        __builtin_memcpy(scratch->first_position, walk, WALK_POSITION_BYTES);
+    bpf_loop(WALK_MAX_STEPS, walk_loop, &scratch, 0);
+    if (!up_to_date) {
+        /* The old rows are good enough to say which stacks to copy and which calls are open. */
+        __builtin_memcpy(walk, scratch->first_position, WALK_POSITION_BYTES);
+        walk->depth = kernel_depth;
+        walk->ending = WALK_UNFINISHED;
+    }
+
+    scratch->stack.scope = scratch->scope;
+    if (walk->ending != WALK_UNFINISHED) {
+        scratch->stack.id =
+            walk_mix(walk->hash, scratch->stack.scope << 8 | walk->ending) | FIRST_STACK_ID;
+        return send_stack_once(scratch);
+    }
+
+    scratch->stack.id = provisional_id(scratch);
+    note_hijacked_returns(scratch);
+    send_stack_pages(scratch, walk->registers[REGISTER_SP]);
+    if (!up_to_date && walk->signal_sp)
+        send_stack_pages(scratch, walk->signal_sp);
+    else
+        send_interrupted_stack(scratch);
+    send_stack(scratch, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
