@@ -1,9 +1,9 @@
 /* Counts an allocation: its entry notes the arguments, and its end has the result. */
 #pragma once
 
+#include "bpf/allocator/usable_size.h"
 #include "bpf/heap/free.h"
 #include "bpf/trigger/scopes.h"
-#include "bpf/usable_size.h"
 
 static __always_inline __u64 argument(const struct scratch *scratch, __u8 number, __u64 absent)
 {

@@ -4,7 +4,8 @@
 #include "allocator/builds.h"
 
 #include "binary/code/constants.h"
-#include "bpf/size_rules.h"
+#include "bpf/allocator/mimalloc.h"
+#include "bpf/allocator/tcmalloc.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "trace/estimate/fingerprint.h"
 
-#include "bpf/size_rules.h"
+#include "bpf/allocator/glibc.h"
 
 #define MOST_WRITTEN_WORDS 2
 

@@ -1,7 +1,7 @@
 /* Checks of single blocks. */
 #include "trace/estimate/fingerprint.h"
 
-#include "bpf/size_rules.h"
+#include "bpf/allocator/glibc.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
