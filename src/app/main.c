@@ -1,10 +1,12 @@
 #include "analysis/suppress/suppressions.h"
-#include "app/cli/arguments.h"
 #include "app/cli/help.h"
+#include "app/cli/parse.h"
 #include "app/cli/sides.h"
+#include "app/commands/diff.h"
+#include "app/commands/query.h"
+#include "app/commands/trace.h"
 #include "app/doctor/doctor.h"
 #include "app/session/signals.h"
-#include "app/session/trace.h"
 #include "app/top/top.h"
 #include "process/launch/launch.h"
 
@@ -50,7 +52,7 @@ static int run_export(const struct arguments *arguments, struct selection select
     struct export_options options = {
         .recording = arguments->recording,
         .selection = selection,
-        .format = (enum format)arguments->format,
+        .format = (enum format_id)arguments->format,
         .output = arguments->output,
     };
     return query_export(&options, error);
@@ -60,7 +62,7 @@ static int run_diff(const struct arguments *arguments, struct selection selectio
                     struct error *error)
 {
     struct diff_options options = {
-        .format = (enum diff_format)arguments->diff_format,
+        .format = (enum diff_format_id)arguments->diff_format,
         .top = (unsigned)arguments->top,
         .output = arguments->output ? arguments->output : "-",
     };

@@ -7,24 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-int output_error(struct error *error, int code, const char *path)
-{
-    error_set(error, code, "cannot write %s: %s", path, strerror(-code));
-    switch (-code) {
-    case ENOSPC:
-    case EDQUOT:
-        return error_remedy(error, code, "free some space, or write to another disk");
-    case EFBIG:
-        return error_remedy(error, code, "raise the limit on file size (ulimit -f)");
-    case EPIPE:
-        return error_remedy(error, code, "its reader has gone; write to a file to keep it all");
-    case ENOENT:
-        return error_remedy(error, code, "create the directory, or choose another path");
-    default:
-        return error_remedy(error, code, "choose a file in a directory that you can write to");
-    }
-}
-
 static bool is_database(int directory, const char *name)
 {
     static const char magic[] = "SQLite format 3";
@@ -42,7 +24,7 @@ static bool is_database(int directory, const char *name)
     return found;
 }
 
-static bool belongs_to_database(const struct place *place)
+static bool belongs_to_database(const struct safe_path *place)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal"};
     size_t length = strlen(place->name);
@@ -69,7 +51,7 @@ static int refuse(const struct output *output, const char *reason, struct error 
 /* Looks at the file through a handle that opens nothing, and then opens that very file. */
 static int open_existing(const struct output *output, struct error *error)
 {
-    const struct place *place = &output->place;
+    const struct safe_path *place = &output->place;
     int follow = place->kernel_link ? 0 : O_NOFOLLOW;
     int handle = openat(place->directory, place->name, O_PATH | O_CLOEXEC | follow);
     struct stat status;
@@ -110,12 +92,12 @@ static int open_descriptor(struct output *output, struct error *error)
         return fd < 0 ? output_error(error, -errno, path) : fd;
     }
 
-    int result = place_find(path, &output->place, error);
+    int result = safe_path_find(path, &output->place, error);
     if (result)
         return result;
     if (belongs_to_database(&output->place))
         return refuse(output, "it is a recording or another database, or part of one", error);
-    result = place_create(&output->place, "", 0666);
+    result = safe_path_create(&output->place, "", 0666);
     if (result == -EEXIST)
         return open_existing(output, error);
     output->created = result >= 0;
@@ -186,8 +168,8 @@ void output_close(struct output *output, bool discard)
     if (output->file)
         fclose(output->file);
     if (discard && output->created)
-        place_remove(&output->place, "");
-    place_close(&output->place);
+        safe_path_remove(&output->place, "");
+    safe_path_close(&output->place);
     free(output->path);
     *output = (struct output){0};
 }

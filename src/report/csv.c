@@ -1,4 +1,4 @@
-#include "report/export.h"
+#include "report/csv.h"
 
 #include <inttypes.h>
 

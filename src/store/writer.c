@@ -122,7 +122,7 @@ static void create_schema(struct store_writer *writer)
 static int create_side_files(const struct store_writer *writer)
 {
     for (size_t i = 0; i < COUNT_OF(side_files); i++) {
-        int fd = place_create(&writer->place, side_files[i], RECORDING_MODE);
+        int fd = safe_path_create(&writer->place, side_files[i], RECORDING_MODE);
 
         if (fd < 0)
             return fd;
@@ -136,13 +136,13 @@ static int remove_side_files(const struct store_writer *writer)
     int result = 0;
 
     for (size_t i = 0; i < COUNT_OF(side_files) && !result; i++)
-        result = place_remove(&writer->place, side_files[i]);
+        result = safe_path_remove(&writer->place, side_files[i]);
     return result;
 }
 
 static int create_files(struct store_writer *writer, struct error *error)
 {
-    writer->fd = place_create(&writer->place, "", RECORDING_MODE);
+    writer->fd = safe_path_create(&writer->place, "", RECORDING_MODE);
     if (writer->fd < 0)
         return output_error(error, writer->fd, writer->path);
     flock(writer->fd, LOCK_EX | LOCK_NB);
@@ -158,7 +158,7 @@ static int create_files(struct store_writer *writer, struct error *error)
     return writer_outcome(writer, error);
 }
 
-static bool is_being_written(const struct place *place)
+static bool is_being_written(const struct safe_path *place)
 {
     int fd = openat(place->directory, place->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
@@ -201,7 +201,7 @@ int store_create(const char *path, bool force, struct store_writer **out, struct
     writer->fd = -1;
     writer->names = writer->locations = TABLE_OF(bool);
     writer->processes = TABLE_OF(struct stored_process);
-    int result = place_find(path, &writer->place, error);
+    int result = safe_path_find(path, &writer->place, error);
     if (!result &&
         fstatat(writer->place.directory, writer->place.name, &status, AT_SYMLINK_NOFOLLOW))
         result = create_files(writer, error);
@@ -219,7 +219,7 @@ int store_start(struct store_writer *writer, uint64_t unix_ns, uint64_t interval
                 const char *command_line, struct error *error)
 {
     if (writer->fd < 0) {
-        int result = place_remove(&writer->place, "");
+        int result = safe_path_remove(&writer->place, "");
 
         result = result ? output_error(error, result, writer->path) : create_files(writer, error);
         if (result)
@@ -277,11 +277,11 @@ void store_writer_close(struct store_writer *writer)
     if (writer->fd >= 0) {
         if (!writer->started) {
             remove_side_files(writer);
-            place_remove(&writer->place, "");
+            safe_path_remove(&writer->place, "");
         }
         close(writer->fd);
     }
-    place_close(&writer->place);
+    safe_path_close(&writer->place);
     table_free(&writer->names);
     table_free(&writer->locations);
     table_free(&writer->processes);

@@ -18,7 +18,7 @@ struct stored_process {
 
 struct store_writer {
     char *path;
-    struct place place;
+    struct safe_path place;
     int fd; /* locked while we write; closing it would also drop SQLite's locks */
     bool started;
     struct database database;

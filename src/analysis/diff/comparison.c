@@ -1,7 +1,7 @@
 #include "analysis/diff/comparison.h"
 #include "analysis/diff/frame_match.h"
+#include "analysis/labels.h"
 #include "model/words.h"
-#include "report/flame/labels.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -159,16 +159,16 @@ static struct change *change_of(struct matcher *matcher, const struct profile_en
         size_t *index = table_put(&matcher->indexes, key);
 
         if (!*index) {
-            *array_add(&comparison->changes) =
+            *array_add(&comparison->changes.list) =
                 (struct change){.frames = memory_copy(frames, depth * sizeof(*frames)),
                                 .depth = depth,
                                 .labels = labels,
                                 .example = entry,
                                 .example_side = matcher->side};
-            *index = comparison->changes.count;
+            *index = comparison->changes.list.count;
         }
-        if (has_frames(&comparison->changes.items[*index - 1], frames, depth))
-            return &comparison->changes.items[*index - 1];
+        if (has_frames(&comparison->changes.list.items[*index - 1], frames, depth))
+            return &comparison->changes.list.items[*index - 1];
     }
 }
 
@@ -190,20 +190,20 @@ static void add_side(struct matcher *matcher, enum side side)
     table_free(&matcher->renamed);
 }
 
-static void judge_changes(struct comparison *comparison)
+static void measure_changes(struct comparison *comparison)
 {
-    array_each (change, &comparison->changes)
-        change->verdict = verdict_of(comparison, &change->sides, change->estimates);
+    array_each (change, &comparison->changes.list)
+        change->difference = difference_of(comparison->answers, &change->sides, change->estimates);
 }
 
 /* A difference that is certain comes before any that may be none. */
 static int largest_first(const void *left, const void *right)
 {
     const struct change *one = left, *other = right;
-    int64_t ours = llabs(one->verdict.difference), theirs = llabs(other->verdict.difference);
+    int64_t ours = llabs(one->difference.delta), theirs = llabs(other->difference.delta);
 
-    if (one->verdict.within_range != other->verdict.within_range)
-        return one->verdict.within_range ? 1 : -1;
+    if (one->difference.within_range != other->difference.within_range)
+        return one->difference.within_range ? 1 : -1;
     if (ours != theirs)
         return ours < theirs ? 1 : -1;
     for (size_t i = 0; i < one->depth && i < other->depth; i++)
@@ -295,7 +295,7 @@ static void add_caveats(struct comparison *comparison)
     const struct selection *selection = comparison->answers[NEW].selection;
     int64_t loose = 0;
 
-    array_each (change, &comparison->changes)
+    array_each (change, &comparison->changes.list)
         loose += change->loose;
     if (selection->focus)
         add_caveat(comparison, false,
@@ -331,16 +331,16 @@ void comparison_make(struct comparison *comparison)
     note_builds(&matcher);
     add_side(&matcher, NEW);
     add_side(&matcher, OLD);
-    judge_changes(comparison);
+    measure_changes(comparison);
     if (comparison->other_build) {
-        changes_pair_loosely(comparison);
-        judge_changes(comparison);
+        changes_pair_loosely(&comparison->changes, comparison->answers);
+        measure_changes(comparison);
     }
-    if (comparison->changes.count)
-        qsort(comparison->changes.items, comparison->changes.count,
-              sizeof(*comparison->changes.items), largest_first);
-    comparison->total =
-        verdict_of(comparison, &comparison->totals, (const bool[]){old->estimate, new->estimate});
+    if (comparison->changes.list.count)
+        qsort(comparison->changes.list.items, comparison->changes.list.count,
+              sizeof(*comparison->changes.list.items), largest_first);
+    comparison->total = difference_of(comparison->answers, &comparison->totals,
+                                      (const bool[]){old->estimate, new->estimate});
     add_caveats(comparison);
 
     table_free(&matcher.builds[OLD]);
@@ -352,11 +352,11 @@ void comparison_make(struct comparison *comparison)
 
 void comparison_free(struct comparison *comparison)
 {
-    array_each (change, &comparison->changes)
+    array_each (change, &comparison->changes.list)
         free(change->frames);
     array_each (caveat, &comparison->caveats)
         free(caveat->text);
-    array_free(&comparison->changes);
+    array_free(&comparison->changes.list);
     array_free(&comparison->caveats);
     catalog_free(&comparison->names);
 }

@@ -1,9 +1,9 @@
-#include "analysis/diff/comparison.h"
+#include "analysis/diff/difference.h"
 
 #include <math.h>
 
-#define AS_FATE_NAME(id, name) [id] = (name),
-const char *const fate_names[FATE_COUNT] = {FATES(AS_FATE_NAME)};
+#define AS_CHANGE_NAME(id, name) [id] = (name),
+const char *const change_names[CHANGE_KIND_COUNT] = {CHANGE_KINDS(AS_CHANGE_NAME)};
 
 /* A Poisson count of 0 has a mean below this, as in `quantity_range`. */
 #define UNSEEN_SAMPLES 4
@@ -31,39 +31,39 @@ static double most_unseen(const struct answer *answer, struct quantity other)
     return UNSEEN_SAMPLES * unit;
 }
 
-static enum fate fate_of(const int64_t values[SIDE_COUNT])
+static enum change_kind kind_of(const int64_t values[SIDE_COUNT])
 {
     if (values[OLD] == values[NEW])
-        return FATE_SAME;
+        return CHANGE_SAME;
     if (!values[OLD] || !values[NEW])
-        return values[NEW] ? FATE_NEW : FATE_GONE;
-    return values[NEW] > values[OLD] ? FATE_GREW : FATE_SHRANK;
+        return values[NEW] ? CHANGE_NEW : CHANGE_GONE;
+    return values[NEW] > values[OLD] ? CHANGE_GREW : CHANGE_SHRANK;
 }
 
-struct verdict verdict_of(const struct comparison *comparison, const struct flame_sides *sides,
-                          const bool *estimates)
+struct difference difference_of(const struct answer answers[SIDE_COUNT],
+                                const struct side_amounts *sides, const bool *estimates)
 {
-    struct verdict verdict = {0};
-    const struct range *ranges = verdict.ranges;
+    struct difference difference = {0};
+    const struct range *ranges = difference.ranges;
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
-        const struct answer *answer = &comparison->answers[side];
+        const struct answer *answer = &answers[side];
         struct quantity amount = sides->amounts[side];
         int64_t value = quantity_weigh(amount, answer->profile->weight);
         bool unseen = answer->profile->estimate && !amount.blocks && !amount.actual;
 
         amount.ceiling = answer->profile->total.ceiling;
-        verdict.values[side] = value = value > 0 ? value : 0;
-        verdict.ranges[side] = unseen
-                                   ? (struct range){0, most_unseen(answer, sides->amounts[!side])}
-                                   : quantity_range_of(amount, value);
-        verdict.estimates[side] = unseen || amount.samples || (estimates && estimates[side]);
-        verdict.vague[side] = quantity_is_vague(amount);
+        difference.values[side] = value = value > 0 ? value : 0;
+        difference.ranges[side] =
+            unseen ? (struct range){0, most_unseen(answer, sides->amounts[!side])}
+                   : quantity_range_of(amount, value);
+        difference.estimates[side] = unseen || amount.samples || (estimates && estimates[side]);
+        difference.vague[side] = quantity_is_vague(amount);
     }
-    verdict.difference = verdict.values[NEW] - verdict.values[OLD];
-    verdict.fate = fate_of(verdict.values);
-    verdict.within_range = (verdict.estimates[OLD] || verdict.estimates[NEW]) &&
-                           ranges[OLD].low <= ranges[NEW].high &&
-                           ranges[NEW].low <= ranges[OLD].high;
-    return verdict;
+    difference.delta = difference.values[NEW] - difference.values[OLD];
+    difference.kind = kind_of(difference.values);
+    difference.within_range = (difference.estimates[OLD] || difference.estimates[NEW]) &&
+                              ranges[OLD].low <= ranges[NEW].high &&
+                              ranges[NEW].low <= ranges[OLD].high;
+    return difference;
 }

@@ -85,7 +85,8 @@ bool names_are_alike(const char *one, const char *other)
 /* ---- Stacks ---- */
 
 struct pairing {
-    struct comparison *comparison;
+    struct changes *all;
+    const struct answer *answers;
     struct table identifiers;        /* a name's address to the hash of its identifier */
     struct table known[SIDE_COUNT];  /* such hashes, of all that the side's catalog calls */
     struct table lonely[SIDE_COUNT]; /* the key of a change that only this side has to its index */
@@ -127,14 +128,14 @@ static uint64_t read_stack(struct pairing *pairing, const struct change *change,
 
 static bool is_only_of(const struct change *change, enum side side)
 {
-    return change->verdict.fate == (side == OLD ? FATE_GONE : FATE_NEW);
+    return change->difference.kind == (side == OLD ? CHANGE_GONE : CHANGE_NEW);
 }
 
 static struct change *find_partner(struct pairing *pairing, const struct change *change,
                                    enum side other, const struct table *known)
 {
     const size_t *index = table_find(&pairing->lonely[other], read_stack(pairing, change, known));
-    struct change *partner = index ? &pairing->comparison->changes.items[*index] : NULL;
+    struct change *partner = index ? &pairing->all->list.items[*index] : NULL;
 
     if (!partner || partner->depth != pairing->names.count)
         return NULL;
@@ -154,12 +155,11 @@ static void absorb(struct change *partner, struct change *change, enum side side
 }
 
 /* A stack that is its partner's only one lends its frames, if they say more. */
-static void merge_pairs(struct comparison *comparison, struct change **partners,
-                        const unsigned *suitors)
+static void merge_pairs(struct changes *all, struct change **partners, const unsigned *suitors)
 {
-    struct change *changes = comparison->changes.items;
+    struct change *changes = all->list.items;
 
-    for (size_t i = 0; i < comparison->changes.count; i++) {
+    for (size_t i = 0; i < all->list.count; i++) {
         struct change *change = &changes[i], *partner = partners[i];
         enum side side = is_only_of(change, OLD) ? OLD : NEW;
 
@@ -174,8 +174,8 @@ static void merge_pairs(struct comparison *comparison, struct change **partners,
 
 static void survey(struct pairing *pairing, enum side side)
 {
-    const struct comparison *comparison = pairing->comparison;
-    const struct catalog *catalog = comparison->answers[side].profile->catalog;
+    const struct changes *all = pairing->all;
+    const struct catalog *catalog = pairing->answers[side].profile->catalog;
 
     pairing->known[side] = TABLE_OF(bool);
     pairing->lonely[side] = TABLE_OF(size_t);
@@ -183,8 +183,8 @@ static void survey(struct pairing *pairing, enum side side)
         if (catalog_name(catalog, line->function))
             table_put(&pairing->known[side],
                       identifier_of(pairing, catalog_name(catalog, line->function)));
-    for (size_t i = 0; i < comparison->changes.count; i++) {
-        const struct change *change = &comparison->changes.items[i];
+    for (size_t i = 0; i < all->list.count; i++) {
+        const struct change *change = &all->list.items[i];
 
         /* The frames of a change may have been renamed. */
         for (size_t j = 0; !is_only_of(change, !side) && j < change->depth; j++)
@@ -194,11 +194,11 @@ static void survey(struct pairing *pairing, enum side side)
     }
 }
 
-void changes_pair_loosely(struct comparison *comparison)
+void changes_pair_loosely(struct changes *all, const struct answer answers[SIDE_COUNT])
 {
-    struct pairing pairing = {.comparison = comparison, .identifiers = TABLE_OF(uint64_t)};
-    struct change *changes = comparison->changes.items;
-    size_t count = comparison->changes.count, kept = 0;
+    struct pairing pairing = {.all = all, .answers = answers, .identifiers = TABLE_OF(uint64_t)};
+    struct change *changes = all->list.items;
+    size_t count = all->list.count, kept = 0;
     struct change **partners = memory_new(count, sizeof(*partners));
     unsigned *suitors = memory_new(count, sizeof(*suitors));
 
@@ -218,11 +218,11 @@ void changes_pair_loosely(struct comparison *comparison)
             }
         }
     }
-    merge_pairs(comparison, partners, suitors);
+    merge_pairs(all, partners, suitors);
     for (size_t i = 0; i < count; i++)
         if (changes[i].frames)
             changes[kept++] = changes[i];
-    comparison->changes.count = kept;
+    all->list.count = kept;
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
         table_free(&pairing.known[side]);

@@ -1,9 +1,9 @@
 /* What the command line asks for. */
 #pragma once
 
-#include "app/commands/diff.h"
 #include "app/serve/serve.h"
 #include "binary/symbol/symbolizer.h"
+#include "model/selection.h"
 #include "trace/capture/capture.h"
 
 #include <sys/types.h>
@@ -93,8 +93,6 @@ struct arguments {
     const char *scope;
 };
 
-/* `argv` is main's. Returns 0, or -EINVAL for wrong usage; free `out` either way. */
-int arguments_parse(char *const *argv, struct arguments *out, struct error *error);
 void arguments_free(struct arguments *arguments);
 
 struct selection arguments_selection(const struct arguments *arguments);

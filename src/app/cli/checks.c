@@ -20,11 +20,6 @@ static bool same_path(const char *a, const char *b)
     return a && b && strcmp(a, b) == 0;
 }
 
-bool arguments_claim_stdout(const struct arguments *arguments)
-{
-    return same_path(arguments->json_path, "-") || same_path(arguments->csv_path, "-");
-}
-
 /* What `auto` cannot serve, and the trait of the modes that can. */
 struct need {
     bool applies;

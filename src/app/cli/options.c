@@ -2,6 +2,8 @@
 
 #include "app/cli/values.h"
 #include "model/catalog.h"
+#include "report/diff/formats.h"
+#include "report/formats.h"
 
 #include <stdlib.h>
 
@@ -53,14 +55,12 @@ static const char *weight_choice(int index)
 
 static const char *format_choice(int index)
 {
-    return index < FORMAT_COUNT ? format_name((enum format)index) : NULL;
+    return index < FORMAT_COUNT ? formats[index].name : NULL;
 }
 
 static const char *diff_format_choice(int index)
 {
-    static const char *const names[] = {DIFF_FORMATS(AS_CHOICE) NULL};
-
-    return names[index];
+    return index < DIFF_FORMAT_COUNT ? diff_formats[index].name : NULL;
 }
 
 #define TRACE IN(SUBCOMMAND_TRACE)

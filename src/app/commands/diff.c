@@ -6,14 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void (*const writers[DIFF_FORMAT_COUNT])(FILE *out, const struct comparison *comparison,
-                                                unsigned top) = {
-    [DIFF_TEXT] = diff_write_text,
-    [DIFF_SVG] = diff_write_svg,
-    [DIFF_FOLDED] = diff_write_folded,
-    [DIFF_JSON] = diff_write_json,
-};
-
 struct diff {
     const struct diff_side *sides[SIDE_COUNT];
     struct replay replays[SIDE_COUNT];
@@ -89,7 +81,7 @@ static void write_comparison(struct diff *diff, const struct diff_options *optio
                                                    .facts = replay->facts};
     }
     comparison_make(&comparison);
-    writers[options->format](out, &comparison, options->top);
+    diff_formats[options->format].write(out, &comparison, options->top);
     comparison_free(&comparison);
     for (int side = OLD; side < SIDE_COUNT; side++) {
         free((char *)comparison.texts[side]);

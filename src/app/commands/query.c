@@ -4,58 +4,26 @@
 #include "analysis/suppress/suppressions.h"
 #include "base/output.h"
 #include "model/words.h"
-#include "report/export.h"
-#include "report/html/page.h"
-#include "report/pprof/formats.h"
+#include "report/text/report.h"
 #include "store/store.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* A format is written row by row during the replay, from the profile after it, or as a page that
- * runs the replay itself. */
-struct writer {
-    const char *name;
-    void (*begin)(FILE *out);
-    void (*row)(FILE *out, const struct interval_row *row);
-    int (*check)(const struct answer *answer, struct error *error);
-    void (*end)(FILE *out, const struct answer *answer);
-    int (*page)(FILE *out, struct replay *replay, struct error *error);
-    bool has_caveats; /* it can say what is lost, estimated or unfinished */
-};
-
-static const struct writer formats[FORMAT_COUNT] = {
-    [FORMAT_FOLDED] = {"folded", .end = folded_write},
-    [FORMAT_SVG] = {"svg", .end = svg_write, .has_caveats = true},
-    [FORMAT_CSV] = {"csv", .begin = csv_write_header, .row = csv_write_row},
-    [FORMAT_JSON] = {"json", .end = json_write_answer, .has_caveats = true},
-    [FORMAT_HTML] = {"html", .page = html_write},
-    [FORMAT_PPROF] = {"pprof", .end = pprof_write},
-    [FORMAT_JEPROF] = {"jeprof", .check = jeprof_check, .end = jeprof_write},
-    [FORMAT_GPERFTOOLS] = {"gperftools", .check = gperftools_check, .end = gperftools_write},
-};
-
-static const struct writer text_writer = {"text", .end = report_answer, .has_caveats = true};
-
-const char *format_name(enum format format)
-{
-    return formats[format].name;
-}
-
 /* Refuses what rows cannot hold, before anything is written. */
-static int check_rows(struct replay *replay, const struct writer *writer, struct error *error)
+static int check_rows(struct replay *replay, const struct format *format, struct error *error)
 {
     struct epoch_filter filter = replay->aggregator.filter;
     struct figures figures = {0};
 
     if (replay->facts.heap_off) {
         error_set(error, -ENOTSUP, "%s holds heap figures, and the heap was not traced",
-                  writer->name);
+                  format->name);
         return error_remedy(error, -ENOTSUP, "record with --heap exact, or use another format");
     }
     if (replay->facts.base_epoch) {
         error_set(error, -ENOTSUP, "%s counts from the start, which --keep has dropped",
-                  writer->name);
+                  format->name);
         return error_remedy(error, -ENOTSUP, "write it while recording, with --csv");
     }
     /* Rows count from the recording's start. */
@@ -65,7 +33,7 @@ static int check_rows(struct replay *replay, const struct writer *writer, struct
     if (!figures_are_estimates(&figures))
         return 0;
     error_set(error, -ENOTSUP, "%s cannot mark estimates, and this recording has some",
-              writer->name);
+              format->name);
     return error_remedy(error, -ENOTSUP,
                         "record with --heap exact, end the selection with --to while it is "
                         "exact, or use --format json");
@@ -73,7 +41,7 @@ static int check_rows(struct replay *replay, const struct writer *writer, struct
 
 struct rows {
     const struct replay *replay;
-    const struct writer *writer;
+    const struct format *format;
     FILE *out;
 };
 
@@ -91,7 +59,7 @@ static void write_row(void *context, const struct epoch *epoch)
 
     if ((epoch->ends_interval || is_snapshot) && epoch->number >= aggregator->filter.epochs.first &&
         (!aggregator->filter.pid || (own && own->interval == aggregator->interval)))
-        rows->writer->row(rows->out, &row);
+        rows->format->row(rows->out, &row);
 }
 
 static void tell_caveats(const struct answer *answer)
@@ -123,7 +91,7 @@ static void tell_caveats(const struct answer *answer)
 }
 
 /* `output` is what `out` belongs to, if that is yet to be begun; or NULL. */
-static int write_answer(struct replay *replay, const struct writer *writer, unsigned top, FILE *out,
+static int write_answer(struct replay *replay, const struct format *format, unsigned top, FILE *out,
                         struct output *output, struct error *error)
 {
     struct profile profile;
@@ -132,20 +100,21 @@ static int write_answer(struct replay *replay, const struct writer *writer, unsi
 
     profile_build(&replay->aggregator, &request, &profile);
 
-    int result = writer->check ? writer->check(&answer, error) : 0;
+    int result = format->check ? format->check(&answer, error) : 0;
     if (!result && output)
         result = output_begin(output, error);
-    if (!result && !writer->has_caveats)
+    if (!result && !format->has_caveats)
         tell_caveats(&answer);
-    if (!result && writer->end)
-        writer->end(out, &answer);
+    if (!result && format->end)
+        format->end(out, &answer);
     profile_free(&profile);
     return result;
 }
 
 int query_report(const struct report_options *options, struct error *error)
 {
-    const struct writer *writer = options->json ? &formats[FORMAT_JSON] : &text_writer;
+    static const struct format text = {"text", .end = report_answer, .has_caveats = true};
+    const struct format *format = options->json ? &formats[FORMAT_JSON] : &text;
     struct replay replay;
     int result = replay_open(&replay, options->recording, &options->selection, error);
 
@@ -157,7 +126,7 @@ int query_report(const struct report_options *options, struct error *error)
     if (!result)
         result = replay_run(&replay, NULL, NULL, error);
     if (!result)
-        result = write_answer(&replay, writer, options->top, options->out, NULL, error);
+        result = write_answer(&replay, format, options->top, options->out, NULL, error);
     if (!result)
         result = stream_flush(options->out, "the report", error);
 
@@ -175,54 +144,54 @@ int query_report(const struct report_options *options, struct error *error)
     return result;
 }
 
-static int export_to(struct replay *replay, const struct writer *writer, struct output *output,
+static int export_to(struct replay *replay, const struct format *format, struct output *output,
                      struct error *error)
 {
-    struct rows rows = {replay, writer, output->file};
+    struct rows rows = {replay, format, output->file};
     /* Where it can, an old file is kept until the recording has been read to its end. */
-    int result = writer->end ? 0 : output_begin(output, error);
+    int result = format->end ? 0 : output_begin(output, error);
 
-    if (!result && writer->begin)
-        writer->begin(output->file);
-    if (!result && writer->page)
-        result = writer->page(output->file, replay, error);
+    if (!result && format->begin)
+        format->begin(output->file);
+    if (!result && format->page)
+        result = format->page(output->file, replay, error);
     else if (!result)
-        result = replay_run(replay, writer->row ? write_row : NULL, &rows, error);
-    if (!result && !writer->page)
-        result = write_answer(replay, writer, 0, output->file, writer->end ? output : NULL, error);
+        result = replay_run(replay, format->row ? write_row : NULL, &rows, error);
+    if (!result && !format->page)
+        result = write_answer(replay, format, 0, output->file, format->end ? output : NULL, error);
     return result ? result : output_flush(output, error);
 }
 
 int query_export(const struct export_options *options, struct error *error)
 {
-    const struct writer *writer = &formats[options->format];
+    const struct format *format = &formats[options->format];
     struct output output = {0};
     struct replay replay;
     struct selection own = options->selection, *selection = &own;
 
-    if (selection->any_view && options->format == FORMAT_GPERFTOOLS) {
-        selection->view = VIEW_CPU;
+    if (selection->any_view && format->default_view) {
+        selection->view = format->default_view;
         selection->any_view = false;
     }
-    if (writer->row && (selection->scope || selection->suppressions || selection->focus ||
+    if (format->row && (selection->scope || selection->suppressions || selection->focus ||
                         selection->older_ns || selection->thread || selection->split_threads ||
                         measure_source(views[selection->view].measure) != SOURCE_HEAP)) {
         error_set(error, -EINVAL,
                   "%s holds whole-heap figures, so --focus, --older, --scope, --suppressions, "
                   "threads and other views do not apply",
-                  writer->name);
+                  format->name);
         return error_remedy(error, -EINVAL, "leave them out, or use --format folded or json");
     }
 
     int result = replay_open(&replay, options->recording, selection, error);
     replay.shows_progress = true;
     replay.aggregator.keeps_intervals = false;
-    if (!result && writer->row)
-        result = check_rows(&replay, writer, error);
+    if (!result && format->row)
+        result = check_rows(&replay, format, error);
     if (!result)
         result = output_open(options->output, &output, error);
     if (!result)
-        result = export_to(&replay, writer, &output, error);
+        result = export_to(&replay, format, &output, error);
     output_close(&output, result != 0);
     replay_close(&replay);
     return result;

@@ -1,24 +1,9 @@
 /* Questions to a recording: `memtrace report` and `memtrace export`. */
 #pragma once
 
-#include "model/selection.h"
+#include "report/formats.h"
 
 #include <stdio.h>
-
-enum format {
-    FORMAT_FOLDED,
-    FORMAT_SVG,
-    FORMAT_CSV,
-    FORMAT_JSON,
-    FORMAT_HTML,
-    FORMAT_PPROF,
-    FORMAT_JEPROF,
-    FORMAT_GPERFTOOLS,
-    FORMAT_COUNT
-};
-
-/* Its name on the command line. */
-const char *format_name(enum format format);
 
 struct report_options {
     const char *recording;
@@ -33,7 +18,7 @@ struct report_options {
 struct export_options {
     const char *recording;
     struct selection selection;
-    enum format format;
+    enum format_id format;
     const char *output; /* "-" for stdout */
 };
 

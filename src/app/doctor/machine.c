@@ -1,5 +1,4 @@
-/* What the kernel and our privileges allow. Each thing is tried, not told from a version. */
-#include "app/doctor/checks.h"
+#include "app/doctor/machine.h"
 
 #include "process/privileges.h"
 #include "trace/guard/client.h"
@@ -46,53 +45,53 @@ static bool is_held(size_t index)
            (capabilities[index].is_part_of_admin && privileges_include(CAP_SYS_ADMIN));
 }
 
-static void check_privileges(struct checkup *checkup)
+static void check_privileges(struct findings *findings)
 {
     size_t missing = 0;
 
     for (size_t i = 0; i < COUNT_OF(capabilities); i++)
         missing += !is_held(i);
-    checkup_say(
-        checkup, missing ? VERDICT_NOTE : VERDICT_OK, "privileges", "user %u, %s", geteuid(),
-        missing ? "without these capabilities:" : "with the capabilities that memtrace uses");
+    findings_add(findings, missing ? GRADE_NOTE : GRADE_OK, "privileges", "user %u, %s", geteuid(),
+                 missing ? "without these capabilities:"
+                         : "with the capabilities that memtrace uses");
     for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
         if (is_held(i))
             continue;
 
         char *advice = text_format("%s is %s", capabilities[i].name, capabilities[i].purpose);
-        checkup_advise(checkup, advice);
+        findings_advise(findings, advice);
         free(advice);
     }
 }
 
-static void check_lockdown(struct checkup *checkup)
+static void check_lockdown(struct findings *findings)
 {
-    char *modes = checkup_read("/sys/kernel/security/lockdown", "");
+    char *modes = findings_read_line("/sys/kernel/security/lockdown", "");
 
     if (!modes) {
-        checkup_say(checkup, VERDICT_OK, "lockdown", "none reported");
+        findings_add(findings, GRADE_OK, "lockdown", "none reported");
     } else if (strstr(modes, "[confidentiality]")) {
-        checkup_say(checkup, VERDICT_FAIL, "lockdown", "confidentiality, which forbids tracing");
-        checkup_advise(checkup, "boot with lockdown=integrity");
+        findings_add(findings, GRADE_FAIL, "lockdown", "confidentiality, which forbids tracing");
+        findings_advise(findings, "boot with lockdown=integrity");
     } else {
-        checkup_say(checkup, VERDICT_OK, "lockdown", "%s",
-                    strstr(modes, "[integrity]") ? "integrity, which allows tracing" : "none");
+        findings_add(findings, GRADE_OK, "lockdown", "%s",
+                     strstr(modes, "[integrity]") ? "integrity, which allows tracing" : "none");
     }
     free(modes);
 }
 
-static void tell_features(struct checkup *checkup)
+static void tell_features(struct findings *findings)
 {
-    if (checkup->features.has[FEATURE_MULTI_LINKS]) {
-        checkup_say(checkup, VERDICT_OK, "multi links", "a process's probes are placed together");
+    if (findings->features.has[FEATURE_MULTI_LINKS]) {
+        findings_add(findings, GRADE_OK, "multi links", "a process's probes are placed together");
         return;
     }
-    checkup_say(checkup, VERDICT_NOTE, "multi links",
-                "missing: probes are placed and removed one by one, which takes longer");
-    checkup_advise(checkup, "Linux 6.10 and later have them");
+    findings_add(findings, GRADE_NOTE, "multi links",
+                 "missing: probes are placed and removed one by one, which takes longer");
+    findings_advise(findings, "Linux 6.10 and later have them");
 }
 
-static void check_programs(struct checkup *checkup)
+static void check_programs(struct findings *findings)
 {
     struct kernel_options options = {
         .heap = true, .triggers = true, .max_counters = 1, .max_blocks = TRIAL_BLOCKS};
@@ -102,16 +101,16 @@ static void check_programs(struct checkup *checkup)
 
     if (kernel_load(&kernel, &options, &error) || guard_start(&kernel, &guard, &error) ||
         guard_time_traps(guard, &kernel, &error)) {
-        checkup_fail(checkup, "BPF", &error);
+        findings_fail(findings, "BPF", &error);
     } else {
         const __u64 *trap_ns = kernel.control->trap_ns;
 
-        checkup->knows_features = true;
-        checkup->features = kernel.features;
-        checkup_say(checkup, VERDICT_OK, "BPF", "the programs load, and probes fire");
-        checkup_say(checkup, VERDICT_OK, "probe cost", "%llu ns emulated, %llu ns single-stepped",
-                    trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED]);
-        tell_features(checkup);
+        findings->knows_features = true;
+        findings->features = kernel.features;
+        findings_add(findings, GRADE_OK, "BPF", "the programs load, and probes fire");
+        findings_add(findings, GRADE_OK, "probe cost", "%llu ns emulated, %llu ns single-stepped",
+                     trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED]);
+        tell_features(findings);
     }
     guard_stop(guard);
     kernel_unload(&kernel);
@@ -135,26 +134,26 @@ static int try_event(uint32_t type, uint64_t config)
     return 0;
 }
 
-static void check_events(struct checkup *checkup)
+static void check_events(struct findings *findings)
 {
     int result = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
 
     if (result) {
-        checkup_say(checkup, VERDICT_NOTE, "perf events",
-                    "%s: tracing needs --cpu off, and short-lived libraries may go unnamed",
-                    strerror(-result));
-        checkup_advise(checkup, PERF_DENIED_REMEDY);
+        findings_add(findings, GRADE_NOTE, "perf events",
+                     "%s: tracing needs --cpu off, and short-lived libraries may go unnamed",
+                     strerror(-result));
+        findings_advise(findings, PERF_DENIED_REMEDY);
         return;
     }
-    checkup_say(checkup, VERDICT_OK, "perf events", "available");
+    findings_add(findings, GRADE_OK, "perf events", "available");
     result = try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-    checkup_say(checkup, result ? VERDICT_NOTE : VERDICT_OK, "cycle counter", "%s",
-                result ? "missing: CPU time can be sampled only by the clock" : "available");
+    findings_add(findings, result ? GRADE_NOTE : GRADE_OK, "cycle counter", "%s",
+                 result ? "missing: CPU time can be sampled only by the clock" : "available");
     if (result)
-        checkup_advise(checkup, "a virtual machine has one if its host passes the PMU through");
+        findings_advise(findings, "a virtual machine has one if its host passes the PMU through");
 }
 
-static void check_cgroups(struct checkup *checkup)
+static void check_cgroups(struct findings *findings)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     const struct mntent *mount = NULL;
@@ -162,24 +161,24 @@ static void check_cgroups(struct checkup *checkup)
     while (mounts && (mount = getmntent(mounts)) && strcmp(mount->mnt_type, "cgroup2") != 0)
         continue;
     if (mount) {
-        checkup_say(checkup, VERDICT_OK, "cgroup v2", "mounted at %s", mount->mnt_dir);
+        findings_add(findings, GRADE_OK, "cgroup v2", "mounted at %s", mount->mnt_dir);
     } else {
-        checkup_say(checkup, VERDICT_NOTE, "cgroup v2", "not mounted: no tracing by cgroup");
-        checkup_advise(checkup, "mount -t cgroup2 none DIRECTORY");
+        findings_add(findings, GRADE_NOTE, "cgroup v2", "not mounted: no tracing by cgroup");
+        findings_advise(findings, "mount -t cgroup2 none DIRECTORY");
     }
     if (mounts)
         endmntent(mounts);
 }
 
-void checkup_machine(struct checkup *checkup)
+void check_machine(struct findings *findings)
 {
     struct utsname system = {0};
 
     uname(&system);
-    checkup_heading(checkup, "Linux %s on %s", system.release, system.machine);
-    check_privileges(checkup);
-    check_lockdown(checkup);
-    check_programs(checkup);
-    check_events(checkup);
-    check_cgroups(checkup);
+    findings_heading(findings, "Linux %s on %s", system.release, system.machine);
+    check_privileges(findings);
+    check_lockdown(findings);
+    check_programs(findings);
+    check_events(findings);
+    check_cgroups(findings);
 }

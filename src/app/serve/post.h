@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/serve/serve.h"
-#include "report/pprof/formats.h"
+#include "report/pprof/pprof.h"
 
 struct poster;
 

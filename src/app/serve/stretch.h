@@ -1,7 +1,7 @@
 /* The profiles that are served and pushed. All of these need the aggregator to be locked. */
 #pragma once
 
-#include "report/pprof/formats.h"
+#include "report/pprof/pprof.h"
 
 /* What happened in some epochs in a row. It is added up from the epochs, since the difference of
  * two readings of the aggregator would miss what --keep forgot between them. */

@@ -1,5 +1,6 @@
-/* --dump-dir. A file's name holds only numbers of ours, never the label that the target gave. */
-#include "base/output.h"
+/* A file's name holds only numbers of ours, never the label that the target gave. */
+#include "app/session/dump_dir.h"
+#include "base/output_dir.h"
 #include "report/pprof/jeprof.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 
 struct dumps {
     struct watcher watcher;
-    struct folder folder;
+    struct output_dir folder;
     const struct suppressions *suppressions;
     bool started;
     unsigned run; /* goes into the names once it is above 1 */
@@ -44,9 +45,9 @@ static int publish(struct dumps *dumps, const struct dump *dump, int32_t pid, st
 {
     unsigned run = dumps->run;
     char *name = name_of(dumps, pid, dump->mark->snapshot);
-    int result = folder_draft(&dumps->folder, write_dump, dump, NULL);
+    int result = output_dir_draft(&dumps->folder, write_dump, dump, NULL);
 
-    while (!result && (result = folder_publish(&dumps->folder, name)) == -EEXIST &&
+    while (!result && (result = output_dir_publish(&dumps->folder, name)) == -EEXIST &&
            dumps->run < MOST_RUNS) {
         dumps->run++;
         free(name);
@@ -54,7 +55,7 @@ static int publish(struct dumps *dumps, const struct dump *dump, int32_t pid, st
         result = 0;
     }
     if (result)
-        folder_fail(&dumps->folder, result, name, error);
+        output_dir_fail(&dumps->folder, result, name, error);
     else if (run != dumps->run)
         notice("%s holds another run's files, so this one's are named like %s", dumps->folder.path,
                name);
@@ -136,14 +137,14 @@ static void dumps_close(struct watcher *watcher)
         notice("%" PRIu64 " of the files in %s are of merged snapshots, as their last line says: "
                "the cuts came too fast",
                dumps->merged, dumps->folder.path);
-    folder_close(&dumps->folder, !dumps->started);
+    output_dir_close(&dumps->folder, !dumps->started);
     free(dumps);
 }
 
 int dumps_open(const char *directory, struct watcher **out, struct error *error)
 {
     struct dumps *dumps = memory_new(1, sizeof(*dumps));
-    int result = folder_open(directory, "--dump-dir", &dumps->folder, error);
+    int result = output_dir_open(directory, "--dump-dir", &dumps->folder, error);
 
     dumps->watcher = (struct watcher){.start = dumps_start, .add = dumps_add, .close = dumps_close};
     dumps->run = 1;

@@ -1,6 +1,8 @@
 #include "app/session/flame_dir.h"
 
-#include "base/output.h"
+#include "base/output_dir.h"
+#include "report/flame/folded.h"
+#include "report/flame/svg.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,7 +42,7 @@ struct written {
 };
 
 struct flames {
-    struct folder folder;
+    struct output_dir folder;
     uint64_t keep_ns;
     uint64_t stamp_ms;           /* in the latest names */
     ARRAY(struct written) files; /* oldest first; only with `keep_ns` */
@@ -52,7 +54,7 @@ struct flames {
 int flames_open(const char *path, uint64_t keep_ns, struct flames **out, struct error *error)
 {
     struct flames *flames = memory_new(1, sizeof(*flames));
-    int result = folder_open(path, "--flame-dir", &flames->folder, error);
+    int result = output_dir_open(path, "--flame-dir", &flames->folder, error);
 
     flames->keep_ns = keep_ns;
     if (result)
@@ -69,7 +71,7 @@ void flames_close(struct flames *flames, bool discard)
     array_each (file, &flames->files)
         free(file->name);
     array_free(&flames->files);
-    folder_close(&flames->folder, discard);
+    output_dir_close(&flames->folder, discard);
     free(flames);
 }
 
@@ -88,7 +90,7 @@ static void draw(FILE *out, const void *context)
 }
 
 /* Replaces only a link. */
-static int link_draft(const struct place *draft, const char *target, const char *name)
+static int link_draft(const struct safe_path *draft, const char *target, const char *name)
 {
     struct stat status;
 
@@ -101,7 +103,7 @@ static int link_draft(const struct place *draft, const char *target, const char 
     if (link < 0)
         return -errno;
     if (!fstat(link, &status) && S_ISLNK(status.st_mode) && status.st_nlink == 1)
-        place_give(link, name);
+        safe_path_give(link, name);
     close(link);
     return renameat(draft->directory, draft->name, draft->directory, name) ? -errno : 0;
 }
@@ -113,7 +115,7 @@ static void point_latest(struct flames *flames, const char *target, const char *
 
     if (!result)
         return;
-    place_remove(&flames->folder.draft, "");
+    safe_path_remove(&flames->folder.draft, "");
     if (!flames->told_of_latest)
         notice("cannot make the link %s/%s: %s", flames->folder.path, name, strerror(-result));
     flames->told_of_latest = true;
@@ -138,17 +140,17 @@ static int write_file(struct flames *flames, const struct flame_format *format,
     enum view view = answer->selection->view;
     struct written file = {.end_ns = answer->aggregator->spans[PERIOD_INTERVAL].end_ns};
     int result =
-        folder_draft(&flames->folder, draw, &(struct drawing){format, answer}, &file.status);
+        output_dir_draft(&flames->folder, draw, &(struct drawing){format, answer}, &file.status);
 
     file.name = name_at(flames->stamp_ms, view, format);
     /* Another memtrace may have ended an interval in the same millisecond. */
-    while (!result && (result = folder_publish(&flames->folder, file.name)) == -EEXIST) {
+    while (!result && (result = output_dir_publish(&flames->folder, file.name)) == -EEXIST) {
         free(file.name);
         file.name = name_at(++flames->stamp_ms, view, format);
         result = 0;
     }
     if (result) {
-        folder_fail(&flames->folder, result, file.name, error);
+        output_dir_fail(&flames->folder, result, file.name, error);
     } else {
         char *latest = text_format("%s.latest.%s", view_name(view), format->extension);
 

@@ -2,6 +2,9 @@
 #include "app/session/flame_dir.h"
 #include "app/session/naming.h"
 #include "app/session/series.h"
+#include "report/csv.h"
+#include "report/json/json.h"
+#include "report/text/report.h"
 #include "store/store.h"
 
 #include <errno.h>

@@ -55,17 +55,17 @@ static int open_output(struct series *series, int32_t pid, struct error *error)
 /* The names are not known before the processes are, but a bad directory can be found now. */
 static int check_directory(const struct series *series, struct error *error)
 {
-    struct place place;
+    struct safe_path place;
 
     if (strchr(strstr(series->pattern, "%p"), '/'))
         return 0;
 
-    int result = place_find(series->pattern, &place, error);
+    int result = safe_path_find(series->pattern, &place, error);
     if (result)
         return result;
     if (faccessat(place.directory, ".", W_OK, AT_EACCESS))
         result = output_error(error, -errno, series->pattern);
-    place_close(&place);
+    safe_path_close(&place);
     return result;
 }
 

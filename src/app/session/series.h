@@ -1,8 +1,8 @@
 /* The outputs that get a row for each interval: --json and --csv. */
 #pragma once
 
+#include "analysis/answer.h"
 #include "base/output.h"
-#include "report/export.h"
 
 struct series {
     void (*header)(FILE *out); /* or NULL */

@@ -87,7 +87,7 @@ static int open_spools(struct console *console, struct error *error)
     }
     /* The command may open /dev/stderr anew. */
     if (!geteuid())
-        place_give(spools[SPOOL_OUTPUT], "the command's output");
+        safe_path_give(spools[SPOOL_OUTPUT], "the command's output");
     return 0;
 }
 

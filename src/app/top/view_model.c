@@ -1,5 +1,5 @@
 #include "app/top/view_model.h"
-#include "report/flame/labels.h"
+#include "analysis/labels.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
-#include "report/diff/formats.h"
+#include "report/diff/writers.h"
 
 #include <inttypes.h>
 
 void diff_write_folded(FILE *out, const struct comparison *comparison, unsigned top)
 {
-    const struct verdict *total = &comparison->total;
+    const struct difference *total = &comparison->total;
 
     (void)top;
     if (total->estimates[OLD] || total->estimates[NEW])
@@ -12,13 +12,13 @@ void diff_write_folded(FILE *out, const struct comparison *comparison, unsigned 
     array_each (caveat, &comparison->caveats)
         if (caveat->warning)
             notice("%s", caveat->text);
-    array_each (change, &comparison->changes) {
+    array_each (change, &comparison->changes.list) {
         for (size_t i = 0; i < change->depth; i++) {
             for (const char *at = change->frames[i].name; *at; at++)
                 putc_unlocked(*at == ';' ? ':' : *at, out);
             putc_unlocked(i + 1 < change->depth ? ';' : ' ', out);
         }
-        fprintf(out, "%" PRId64 " %" PRId64 "\n", change->verdict.values[OLD],
-                change->verdict.values[NEW]);
+        fprintf(out, "%" PRId64 " %" PRId64 "\n", change->difference.values[OLD],
+                change->difference.values[NEW]);
     }
 }

@@ -1,24 +1,24 @@
-#include "report/diff/formats.h"
+#include "report/diff/writers.h"
 #include "report/json/fields.h"
 
 #define DOCUMENT_VERSION 1
 
 static const char *const side_names[SIDE_COUNT] = {"old", "new"};
 
-static void put_verdict(struct json *json, const struct verdict *verdict)
+static void put_difference(struct json *json, const struct difference *difference)
 {
-    bool estimate = verdict->estimates[OLD] || verdict->estimates[NEW];
+    bool estimate = difference->estimates[OLD] || difference->estimates[NEW];
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
-        json_put_int(json, side_names[side], verdict->values[side]);
+        json_put_int(json, side_names[side], difference->values[side]);
         if (estimate)
-            json_put_range(json, side_names[side], verdict->ranges[side], false);
+            json_put_range(json, side_names[side], difference->ranges[side], false);
     }
-    json_put_int(json, "difference", verdict->difference);
-    json_put_text(json, "change", fate_names[verdict->fate]);
+    json_put_int(json, "difference", difference->delta);
+    json_put_text(json, "change", change_names[difference->kind]);
     json_put_flag(json, "estimate", estimate);
-    json_put_flag(json, "vague", verdict->vague[OLD] || verdict->vague[NEW]);
-    json_put_flag(json, "within_range", verdict->within_range);
+    json_put_flag(json, "vague", difference->vague[OLD] || difference->vague[NEW]);
+    json_put_flag(json, "within_range", difference->within_range);
 }
 
 static void put_side(struct json *json, const struct comparison *comparison, enum side side)
@@ -42,7 +42,7 @@ static void put_side(struct json *json, const struct comparison *comparison, enu
 static void put_stack(struct json *json, const struct change *change)
 {
     json_begin(json, NULL, '{');
-    put_verdict(json, &change->verdict);
+    put_difference(json, &change->difference);
     json_put_flag(json, "loose", change->loose);
     json_begin(json, "frames", '[');
     for (size_t i = change->depth; i-- > 0;)
@@ -62,7 +62,7 @@ void diff_write_json(FILE *out, const struct comparison *comparison, unsigned to
 {
     const struct answer *answer = &comparison->answers[NEW];
     struct json *json = &(struct json){.out = out};
-    size_t counts[FATE_COUNT] = {0};
+    size_t counts[CHANGE_KIND_COUNT] = {0};
 
     json_begin(json, NULL, '{');
     json_put_int(json, "version", DOCUMENT_VERSION);
@@ -77,16 +77,16 @@ void diff_write_json(FILE *out, const struct comparison *comparison, unsigned to
         json_put_text(json, NULL, caveat->text);
     json_end(json, ']');
     json_begin(json, "total", '{');
-    put_verdict(json, &comparison->total);
+    put_difference(json, &comparison->total);
     json_end(json, '}');
     json_begin(json, "stacks", '[');
-    array_each (change, &comparison->changes)
-        if (++counts[change->verdict.fate] <= top || !top)
+    array_each (change, &comparison->changes.list)
+        if (++counts[change->difference.kind] <= top || !top)
             put_stack(json, change);
     json_end(json, ']');
     json_begin(json, "stack_counts", '{');
-    for (int fate = 0; fate < FATE_COUNT; fate++)
-        json_put_int(json, fate_names[fate], counts[fate]);
+    for (int kind = 0; kind < CHANGE_KIND_COUNT; kind++)
+        json_put_int(json, change_names[kind], counts[kind]);
     json_end(json, '}');
     json_end(json, '}');
     fputc('\n', out);

@@ -1,5 +1,5 @@
 /* A stack is as wide as on the side where it weighs more, so that what vanished shows too. */
-#include "report/diff/formats.h"
+#include "report/diff/writers.h"
 #include "report/flame/svg_canvas.h"
 
 #include <math.h>
@@ -26,28 +26,30 @@ static void paint_change(const void *context, const struct flame *flame, struct 
     const struct comparison *comparison = context;
     const bool estimates[] = {flame->estimate && comparison->total.estimates[OLD],
                               flame->estimate && comparison->total.estimates[NEW]};
-    struct verdict verdict =
-        flame->depth ? verdict_of(comparison, &flame->sides, estimates) : comparison->total;
-    double larger = fmax((double)verdict.values[OLD], (double)verdict.values[NEW]);
+    struct difference difference =
+        flame->depth ? difference_of(comparison->answers, &flame->sides, estimates)
+                     : comparison->total;
+    double larger = fmax((double)difference.values[OLD], (double)difference.values[NEW]);
 
-    out->class = verdict.within_range ? "uncertain" : fate_names[verdict.fate];
-    if (verdict.within_range)
+    out->class = difference.within_range ? "uncertain" : change_names[difference.kind];
+    if (difference.within_range)
         out->colour = uncertain;
-    else if (verdict.fate == FATE_SAME)
+    else if (difference.kind == CHANGE_SAME)
         out->colour = unchanged;
     else
         out->colour =
-            tint(verdict.difference > 0 ? RED : BLUE, fabs((double)verdict.difference) / larger);
-    snprintf(
-        out->figures, sizeof(out->figures), "%.100s%s: from %.120s to %.120s",
-        words_difference(comparison, &verdict).text, verdict.within_range ? ", " WITHIN_RANGE : "",
-        words_side(comparison, &verdict, OLD).text, words_side(comparison, &verdict, NEW).text);
+            tint(difference.delta > 0 ? RED : BLUE, fabs((double)difference.delta) / larger);
+    snprintf(out->figures, sizeof(out->figures), "%.100s%s: from %.120s to %.120s",
+             words_difference(comparison, &difference).text,
+             difference.within_range ? ", " WITHIN_RANGE : "",
+             words_side(comparison, &difference, OLD).text,
+             words_side(comparison, &difference, NEW).text);
 }
 
 static void write_heading(struct canvas *canvas, const struct comparison *comparison,
                           const struct flame_tree *tree)
 {
-    const struct verdict *total = &comparison->total;
+    const struct difference *total = &comparison->total;
     const struct profile *profile = comparison->answers[NEW].profile;
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
@@ -76,7 +78,7 @@ static void write_heading(struct canvas *canvas, const struct comparison *compar
 
 void diff_write_svg(FILE *out, const struct comparison *comparison, unsigned top)
 {
-    size_t count = comparison->changes.count;
+    size_t count = comparison->changes.list.count;
     struct flame_stack *stacks = memory_new(count, sizeof(*stacks));
     char *title = text_format("%s: %s%s", comparison_title(comparison),
                               words_difference(comparison, &comparison->total).text,
@@ -86,12 +88,12 @@ void diff_write_svg(FILE *out, const struct comparison *comparison, unsigned top
 
     (void)top;
     for (size_t i = 0; i < count; i++) {
-        const struct change *change = &comparison->changes.items[i];
-        const struct verdict *verdict = &change->verdict;
+        const struct change *change = &comparison->changes.list.items[i];
+        const struct difference *difference = &change->difference;
 
         stacks[i] =
             (struct flame_stack){change->frames, change->depth,
-                                 (uint64_t)verdict->values[verdict->difference > 0 ? NEW : OLD],
+                                 (uint64_t)difference->values[difference->delta > 0 ? NEW : OLD],
                                  change->estimates[OLD] || change->estimates[NEW], &change->sides};
     }
     flame_tree_of_stacks(stacks, count, &tree);

@@ -1,5 +1,5 @@
 #include "base/terminal.h"
-#include "report/diff/formats.h"
+#include "report/diff/writers.h"
 #include "report/text/calls.h"
 
 #include <stdlib.h>
@@ -12,15 +12,16 @@ struct printer {
     const struct palette *palette;
 };
 
-static void print_difference(const struct printer *printer, const struct verdict *verdict)
+static void print_difference(const struct printer *printer, const struct difference *difference)
 {
     const struct palette *palette = printer->palette;
-    const char *colour = verdict->within_range || !verdict->difference ? palette->faint
-                         : verdict->difference > 0                     ? palette->more
-                                                                       : palette->less;
+    const char *colour = difference->within_range || !difference->delta ? palette->faint
+                         : difference->delta > 0                        ? palette->more
+                                                                        : palette->less;
 
-    fprintf(printer->out, "%s%s%s%s", colour, words_difference(printer->comparison, verdict).text,
-            verdict->within_range ? ", " WITHIN_RANGE : "", palette->plain);
+    fprintf(printer->out, "%s%s%s%s", colour,
+            words_difference(printer->comparison, difference).text,
+            difference->within_range ? ", " WITHIN_RANGE : "", palette->plain);
 }
 
 static void print_heading(const struct printer *printer)
@@ -55,15 +56,17 @@ static void print_change(const struct printer *printer, const struct change *cha
 {
     const struct comparison *comparison = printer->comparison;
     const struct catalog *catalog = comparison->answers[change->example_side].profile->catalog;
-    const struct verdict *verdict = &change->verdict;
+    const struct difference *difference = &change->difference;
     struct calls calls = {0};
     FILE *out = printer->out;
 
     fputs("  ", out);
-    print_difference(printer, verdict);
+    print_difference(printer, difference);
     /* A range has a "to" of its own. */
-    fprintf(out, verdict->vague[OLD] || verdict->vague[NEW] ? ": was %s, is %s" : ": from %s to %s",
-            words_side(comparison, verdict, OLD).text, words_side(comparison, verdict, NEW).text);
+    fprintf(
+        out,
+        difference->vague[OLD] || difference->vague[NEW] ? ": was %s, is %s" : ": from %s to %s",
+        words_side(comparison, difference, OLD).text, words_side(comparison, difference, NEW).text);
     for (size_t i = 0; i < change->labels; i++)
         fprintf(out, "%s%s", i ? " " : ", in ", change->frames[i].name);
     fprintf(out, "%s%s\n", change->example->off_cpu ? ", off the CPU" : "",
@@ -76,22 +79,24 @@ static void print_change(const struct printer *printer, const struct change *cha
     array_free(&calls.list);
 }
 
-/* Returns how many stacks have this fate. */
-static size_t print_section(const struct printer *printer, enum fate fate, unsigned top)
+/* Returns how many stacks have this kind. */
+static size_t print_section(const struct printer *printer, enum change_kind kind, unsigned top)
 {
-    static const char *const titles[FATE_COUNT] = {
-        [FATE_GREW] = "Grew", [FATE_SHRANK] = "Shrank", [FATE_NEW] = "New", [FATE_GONE] = "Gone"};
+    static const char *const titles[CHANGE_KIND_COUNT] = {[CHANGE_GREW] = "Grew",
+                                                          [CHANGE_SHRANK] = "Shrank",
+                                                          [CHANGE_NEW] = "New",
+                                                          [CHANGE_GONE] = "Gone"};
     const struct comparison *comparison = printer->comparison;
-    enum side lesser = fate == FATE_GREW || fate == FATE_NEW ? OLD : NEW;
+    enum side lesser = kind == CHANGE_GREW || kind == CHANGE_NEW ? OLD : NEW;
     bool may_be_unseen = side_may_lack(comparison, lesser);
-    struct flame_sides rest = {0};
+    struct side_amounts rest = {0};
     size_t count = 0;
 
-    array_each (change, &comparison->changes) {
-        if (change->verdict.fate != fate)
+    array_each (change, &comparison->changes.list) {
+        if (change->difference.kind != kind)
             continue;
         if (!count++)
-            fprintf(printer->out, "\n%s%s%s:%s\n", printer->palette->heading, titles[fate],
+            fprintf(printer->out, "\n%s%s%s:%s\n", printer->palette->heading, titles[kind],
                     may_be_unseen ? ", or only unseen" : "", printer->palette->plain);
         if (!top || count <= top)
             print_change(printer, change);
@@ -99,11 +104,11 @@ static size_t print_section(const struct printer *printer, enum fate fate, unsig
             quantity_add(&rest.amounts[side], change->sides.amounts[side], 1);
     }
     if (top && count > top) {
-        struct verdict verdict = verdict_of(comparison, &rest, NULL);
+        struct difference difference = difference_of(comparison->answers, &rest, NULL);
 
         fprintf(printer->out, "  and %s more, together ",
                 words_number((int64_t)(count - top)).text);
-        print_difference(printer, &verdict);
+        print_difference(printer, &difference);
         fputc('\n', printer->out);
     }
     return count;
@@ -111,7 +116,7 @@ static size_t print_section(const struct printer *printer, enum fate fate, unsig
 
 void diff_write_text(FILE *out, const struct comparison *comparison, unsigned top)
 {
-    static const enum fate order[] = {FATE_GREW, FATE_NEW, FATE_SHRANK, FATE_GONE};
+    static const enum change_kind order[] = {CHANGE_GREW, CHANGE_NEW, CHANGE_SHRANK, CHANGE_GONE};
     struct printer printer = {out, comparison, palette_for(out)};
     size_t changed = 0;
 
@@ -119,6 +124,6 @@ void diff_write_text(FILE *out, const struct comparison *comparison, unsigned to
     for (size_t i = 0; i < COUNT_OF(order); i++)
         changed += print_section(&printer, order[i], top);
     fprintf(out, "\n%s changed, and %s did not%s.\n", words_count((int64_t)changed, "stack").text,
-            words_number((int64_t)(comparison->changes.count - changed)).text,
+            words_number((int64_t)(comparison->changes.list.count - changed)).text,
             comparison_is_incomplete(comparison) ? ", as far as was seen: " CALLS_UNSEEN : "");
 }

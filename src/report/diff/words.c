@@ -1,4 +1,4 @@
-#include "report/diff/formats.h"
+#include "report/diff/words.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -25,22 +25,22 @@ static struct words words_range(const struct profile *profile, struct range rang
     return words;
 }
 
-struct words words_side(const struct comparison *comparison, const struct verdict *verdict,
+struct words words_side(const struct comparison *comparison, const struct difference *difference,
                         enum side side)
 {
     const struct profile *profile = comparison->answers[side].profile;
-    struct range range = verdict->ranges[side];
+    struct range range = difference->ranges[side];
     struct words value =
-        words_value(profile, (double)verdict->values[side], verdict->estimates[side]);
+        words_value(profile, (double)difference->values[side], difference->estimates[side]);
     struct words words;
 
-    if (side_may_lack(comparison, side) && !verdict->values[side])
+    if (side_may_lack(comparison, side) && !difference->values[side])
         return (struct words){"none seen"};
-    if (!verdict->estimates[side])
+    if (!difference->estimates[side])
         return value;
-    if (verdict->vague[side])
+    if (difference->vague[side])
         return words_range(profile, range);
-    if (!verdict->values[side])
+    if (!difference->values[side])
         snprintf(words.text, sizeof(words.text), "none seen");
     else if (range.low == range.high)
         snprintf(words.text, sizeof(words.text), "about %.60s", value.text);
@@ -63,24 +63,25 @@ static struct words words_vague_difference(const struct profile *profile,
     return words;
 }
 
-struct words words_difference(const struct comparison *comparison, const struct verdict *verdict)
+struct words words_difference(const struct comparison *comparison,
+                              const struct difference *difference)
 {
-    bool estimate = verdict->estimates[OLD] || verdict->estimates[NEW];
-    double size = fabs((double)verdict->difference);
-    char sign = verdict->difference < 0 ? '-' : '+';
+    bool estimate = difference->estimates[OLD] || difference->estimates[NEW];
+    double size = fabs((double)difference->delta);
+    char sign = difference->delta < 0 ? '-' : '+';
     struct words words = {"no change"};
 
-    if (verdict->fate == FATE_SAME)
+    if (difference->kind == CHANGE_SAME)
         return side_may_lack(comparison, OLD) || side_may_lack(comparison, NEW)
                    ? (struct words){"no change seen"}
                    : words;
-    if (verdict->vague[OLD] || verdict->vague[NEW])
-        return words_vague_difference(comparison->answers[NEW].profile, verdict->ranges);
+    if (difference->vague[OLD] || difference->vague[NEW])
+        return words_vague_difference(comparison->answers[NEW].profile, difference->ranges);
 
     int length = snprintf(words.text, sizeof(words.text), "%s%c%.60s", estimate ? "about " : "",
                           sign, words_value(comparison->answers[NEW].profile, size, estimate).text);
-    if (verdict->fate == FATE_GREW || verdict->fate == FATE_SHRANK) {
-        double old = (double)verdict->values[OLD], percent = 100 * size / old;
+    if (difference->kind == CHANGE_GREW || difference->kind == CHANGE_SHRANK) {
+        double old = (double)difference->values[OLD], percent = 100 * size / old;
         size_t room = sizeof(words.text) - (size_t)length;
 
         if (percent < 100)

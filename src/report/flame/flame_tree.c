@@ -1,5 +1,5 @@
 #include "report/flame/flame_tree.h"
-#include "report/flame/labels.h"
+#include "analysis/labels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +16,7 @@ struct node {
 struct builder {
     struct flame_tree *tree;
     ARRAY(struct node) nodes;
-    struct table sides;   /* a node's index to struct flame_sides, in a comparison */
+    struct table sides;   /* a node's index to struct side_amounts, in a comparison */
     struct table indexes; /* hash of a node's caller, name and kind to its uint32_t index */
 };
 
@@ -65,20 +65,6 @@ static const char *own_label(struct flame_tree *tree, const char *text)
     }
 }
 
-enum flame_kind flame_kind_of_root(const struct stack *stack)
-{
-    return stack->is_part && !stack->depth ? FLAME_MARK : FLAME_TRUNCATED;
-}
-
-enum flame_kind flame_kind_of(const struct catalog *catalog, const struct call *call)
-{
-    if (!strcmp(catalog_name(catalog, call->source.function), PROBES_FRAME))
-        return FLAME_MARK;
-    if (catalog_call_is_kernel(catalog, call))
-        return FLAME_KERNEL;
-    return call->inlined ? FLAME_INLINED : FLAME_FUNCTION;
-}
-
 /* Gives the last, or the root. */
 static uint32_t add_labels(struct builder *builder, const struct answer *answer,
                            const struct stack *stack)
@@ -113,9 +99,9 @@ static void add_entry(struct builder *builder, const struct answer *answer,
     add_weight(&builder->nodes.items[index], (uint64_t)entry->value, entry->estimate);
 }
 
-static void add_sides(struct builder *builder, uint32_t index, struct flame_sides term)
+static void add_sides(struct builder *builder, uint32_t index, struct side_amounts term)
 {
-    struct flame_sides *sum = table_put(&builder->sides, index);
+    struct side_amounts *sum = table_put(&builder->sides, index);
 
     for (size_t i = 0; i < COUNT_OF(term.amounts); i++)
         quantity_add(&sum->amounts[i], term.amounts[i], 1);
@@ -124,7 +110,7 @@ static void add_sides(struct builder *builder, uint32_t index, struct flame_side
 static void add_node(struct builder *builder, uint32_t to, uint32_t from)
 {
     const struct node *term = &builder->nodes.items[from];
-    const struct flame_sides *sides = table_find(&builder->sides, from);
+    const struct side_amounts *sides = table_find(&builder->sides, from);
 
     add_weight(&builder->nodes.items[to], term->value, term->estimate);
     if (sides)
@@ -198,7 +184,7 @@ struct level {
 static void add_flame(struct builder *builder, uint32_t index, uint32_t depth, uint64_t start)
 {
     const struct node *node = &builder->nodes.items[index];
-    const struct flame_sides *sides = table_find(&builder->sides, index);
+    const struct side_amounts *sides = table_find(&builder->sides, index);
     struct flame *flame = array_add(&builder->tree->flames);
 
     *flame = (struct flame){node->name, node->kind,  depth,
@@ -238,7 +224,7 @@ static void lay_out(struct builder *builder, uint32_t *chosen, size_t count)
 static struct builder begin(struct flame_tree *tree)
 {
     struct builder builder = {
-        .tree = tree, .sides = TABLE_OF(struct flame_sides), .indexes = TABLE_OF(uint32_t)};
+        .tree = tree, .sides = TABLE_OF(struct side_amounts), .indexes = TABLE_OF(uint32_t)};
 
     *tree = (struct flame_tree){.labels = TABLE_OF(char *)};
     *array_add(&builder.nodes) = (struct node){.name = "all", .kind = FLAME_LABEL};

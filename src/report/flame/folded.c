@@ -1,5 +1,5 @@
-#include "report/export.h"
-#include "report/flame/labels.h"
+#include "report/flame/folded.h"
+#include "analysis/labels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,5 @@
-/* The flame graph of one profile. */
+#include "report/flame/svg.h"
 #include "model/words.h"
-#include "report/export.h"
 #include "report/flame/svg_canvas.h"
 
 #include <stdlib.h>

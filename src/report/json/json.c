@@ -1,5 +1,4 @@
-/* Field names are a contract: add to them, never change them. */
-#include "report/export.h"
+#include "report/json/json.h"
 #include "report/json/marks.h"
 #include "report/json/stacks.h"
 

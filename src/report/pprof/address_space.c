@@ -11,7 +11,7 @@
 #define SPARE_START (1ULL << 60)
 #define SPARE_SLOT (1ULL << 40)
 
-int image_check(const struct profile *profile, const char *format, struct error *error)
+int address_space_check(const struct profile *profile, const char *format, struct error *error)
 {
     const struct process_definition *first = NULL;
 
@@ -58,59 +58,59 @@ static void arrange(struct code_map *code, const struct catalog_module *program)
     }
 }
 
-void image_init(struct image *image, const struct answer *answer)
+void address_space_init(struct address_space *space, const struct answer *answer)
 {
     const struct profile *profile = answer->profile;
     const struct process_totals *totals =
         table_find(&answer->aggregator->by_pid, (uint32_t)profile->request.pid);
 
-    *image = (struct image){.catalog = profile->catalog};
+    *space = (struct address_space){.catalog = profile->catalog};
     array_each (entry, &profile->entries)
-        if (entry->stack->process > image->process)
-            image->process = entry->stack->process;
-    if (!image->process)
-        image->process = totals ? totals->process : answer->aggregator->all.process;
-    code_map_init(&image->code, image->catalog, image->process);
-    image->program = code_map_program(image->catalog, image->process);
-    arrange(&image->code, image->program);
+        if (entry->stack->process > space->process)
+            space->process = entry->stack->process;
+    if (!space->process)
+        space->process = totals ? totals->process : answer->aggregator->all.process;
+    code_map_init(&space->code, space->catalog, space->process);
+    space->program = code_map_program(space->catalog, space->process);
+    arrange(&space->code, space->program);
 }
 
-void image_free(struct image *image)
+void address_space_free(struct address_space *space)
 {
-    code_map_free(&image->code);
-    array_free(&image->calls.list);
-    array_free(&image->addresses);
+    code_map_free(&space->code);
+    array_free(&space->calls.list);
+    array_free(&space->addresses);
 }
 
-static uint64_t address_of(const struct image *image, const struct location *location)
+static uint64_t address_of(const struct address_space *space, const struct location *location)
 {
-    uint32_t number = code_map_find(&image->code, location->module, location->address);
+    uint32_t number = code_map_find(&space->code, location->module, location->address);
 
     if (number)
-        return location->address + image->code.ranges.items[number - 1].bias;
+        return location->address + space->code.ranges.items[number - 1].bias;
     return location->kind == FRAME_JIT ? location->address : NO_ADDRESS;
 }
 
-void image_place(struct image *image, const struct stack *stack)
+void address_space_place(struct address_space *space, const struct stack *stack)
 {
-    image->addresses.count = image->calls.list.count = 0;
-    if (stack->process == image->process)
-        catalog_calls(image->catalog, stack, &image->calls);
+    space->addresses.count = space->calls.list.count = 0;
+    if (stack->process == space->process)
+        catalog_calls(space->catalog, stack, &space->calls);
     else
-        image->has_strangers = true;
-    array_each (call, &image->calls.list) {
-        const struct location *location = &image->catalog->locations.items[call->location - 1];
-        uint64_t address = call->inlined ? 0 : address_of(image, location);
+        space->has_other_programs = true;
+    array_each (call, &space->calls.list) {
+        const struct location *location = &space->catalog->locations.items[call->location - 1];
+        uint64_t address = call->inlined ? 0 : address_of(space, location);
 
         if (call->inlined ||
-            (address == NO_ADDRESS && catalog_call_is_kernel(image->catalog, call)))
+            (address == NO_ADDRESS && catalog_call_is_kernel(space->catalog, call)))
             continue;
         /* Ours lie inside the call already, and the reader takes 1 from each but the first. */
-        bool is_caller = image->addresses.count > 0;
-        *array_add(&image->addresses) = (address ? address : NO_ADDRESS) + is_caller;
+        bool is_caller = space->addresses.count > 0;
+        *array_add(&space->addresses) = (address ? address : NO_ADDRESS) + is_caller;
     }
-    if (!image->addresses.count)
-        *array_add(&image->addresses) = NO_ADDRESS;
+    if (!space->addresses.count)
+        *array_add(&space->addresses) = NO_ADDRESS;
 }
 
 /* The readers hand a path to a shell, quoted wrongly or not at all, and split lines at spaces. */
@@ -134,20 +134,21 @@ static void write_note(void *out, const char *note)
     fprintf(out, "# memtrace: %s\n", note);
 }
 
-#define STRANGERS_NOTE "the stacks of the programs that ran before an exec are one nameless frame"
+#define OTHER_PROGRAMS_NOTE \
+    "the stacks of the programs that ran before an exec are one nameless frame"
 
-void image_write_maps(FILE *out, const struct image *image, const struct answer *answer,
-                      bool estimate)
+void address_space_write_maps(FILE *out, const struct address_space *space,
+                              const struct answer *answer, bool estimate)
 {
-    array_each (range, &image->code.ranges) {
+    array_each (range, &space->code.ranges) {
         char *path = harmless_path(range->module->path);
 
         fprintf(out, "%08" PRIx64 "-%08" PRIx64 " r-xp %08" PRIx64 " 00:00 0 %s\n",
                 range->start + range->bias, range->end + range->bias, range->offset, path);
         free(path);
     }
-    if (image->has_strangers)
-        write_note(out, STRANGERS_NOTE);
+    if (space->has_other_programs)
+        write_note(out, OTHER_PROGRAMS_NOTE);
     if (!answer->facts.finished)
         write_note(out, UNFINISHED_NOTE);
     if (answer->profile->suppressed_stacks)
@@ -155,14 +156,14 @@ void image_write_maps(FILE *out, const struct image *image, const struct answer 
     notes_each(answer->aggregator, answer->profile->source, estimate, write_note, out);
 }
 
-void image_warn(const struct image *image)
+void address_space_warn(const struct address_space *space)
 {
-    if (image->has_strangers)
-        notice(STRANGERS_NOTE "; --format pprof names them");
-    array_each (range, &image->code.ranges) {
+    if (space->has_other_programs)
+        notice(OTHER_PROGRAMS_NOTE "; --format pprof names them");
+    array_each (range, &space->code.ranges) {
         char *path = harmless_path(range->module->path);
 
-        if (!range->previous && range->module != image->program &&
+        if (!range->previous && range->module != space->program &&
             strcmp(path, range->module->path) != 0)
             notice("the path %s is not safe for this format's reader; for its names, copy it to %s",
                    range->module->path, path);

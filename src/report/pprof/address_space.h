@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "report/answer.h"
+#include "analysis/answer.h"
 #include "report/pprof/code_map.h"
 
 #include <stdio.h>
@@ -11,25 +11,25 @@
 /* Stands for a frame that has no address. It lies above all code, so readers give it no name. */
 #define NO_ADDRESS 0x7fffffffffff0000ULL
 
-struct image {
+struct address_space {
     const struct catalog *catalog;
     uint32_t process;                     /* 0 if there is none */
     const struct catalog_module *program; /* or NULL */
     struct code_map code;                 /* with the biases at which the file shows it */
-    bool has_strangers; /* some stack was of the program that ran before an exec */
+    bool has_other_programs; /* some stack was of the program that ran before an exec */
     struct calls calls;
     ARRAY(uint64_t) addresses;
 };
 
 /* Refuses a profile of several pids. */
-int image_check(const struct profile *profile, const char *format, struct error *error);
+int address_space_check(const struct profile *profile, const char *format, struct error *error);
 /* Of the latest program that has a stack in the answer. */
-void image_init(struct image *image, const struct answer *answer);
-void image_free(struct image *image);
+void address_space_init(struct address_space *space, const struct answer *answer);
+void address_space_free(struct address_space *space);
 /* Fills `addresses`: the leaf, then return addresses, without the kernel's. Never empty. */
-void image_place(struct image *image, const struct stack *stack);
+void address_space_place(struct address_space *space, const struct stack *stack);
 /* As /proc/PID/maps has them, and then comments on what a reader must know. */
-void image_write_maps(FILE *out, const struct image *image, const struct answer *answer,
-                      bool estimate);
+void address_space_write_maps(FILE *out, const struct address_space *space,
+                              const struct answer *answer, bool estimate);
 /* Says on stderr what the reader will not be able to name. */
-void image_warn(const struct image *image);
+void address_space_warn(const struct address_space *space);

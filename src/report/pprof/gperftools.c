@@ -1,6 +1,5 @@
-/* The CPU profile of gperftools: native 64-bit words, then the maps as text. */
+#include "report/pprof/gperftools.h"
 #include "report/pprof/address_space.h"
-#include "report/pprof/formats.h"
 
 #include <errno.h>
 #include <math.h>
@@ -11,7 +10,7 @@
 int gperftools_check(const struct answer *answer, struct error *error)
 {
     if (answer->profile->source == SOURCE_CPU)
-        return image_check(answer->profile, "a gperftools profile", error);
+        return address_space_check(answer->profile, "a gperftools profile", error);
     error_set(error, -ENOTSUP, "a gperftools profile holds CPU samples, not the view '%s'",
               view_name(answer->selection->view));
     return error_remedy(error, -ENOTSUP, "use --view cpu, or --format pprof");
@@ -38,22 +37,22 @@ static void write_record(FILE *out, uint64_t count, const uint64_t *words, size_
 void gperftools_write(FILE *out, const struct answer *answer)
 {
     const uint64_t header[] = {0, mean_period_us(answer), 0};
-    struct image image;
+    struct address_space space;
 
-    image_init(&image, answer);
+    address_space_init(&space, answer);
     write_record(out, 0, header, COUNT_OF(header));
     array_each (entry, &answer->profile->entries) {
         if (entry->amount.blocks <= 0)
             continue;
-        image_place(&image, entry->stack);
-        write_record(out, (uint64_t)entry->amount.blocks, image.addresses.items,
-                     image.addresses.count);
+        address_space_place(&space, entry->stack);
+        write_record(out, (uint64_t)entry->amount.blocks, space.addresses.items,
+                     space.addresses.count);
     }
     /* google-pprof takes a caller that all stacks share for a signal handler, and removes it, over
      * and over. One stack without a caller, and without samples, prevents that. */
     write_record(out, 0, &(uint64_t){NO_ADDRESS}, 1);
     write_record(out, 0, &(uint64_t){0}, 1);
-    image_write_maps(out, &image, answer, false);
-    image_warn(&image);
-    image_free(&image);
+    address_space_write_maps(out, &space, answer, false);
+    address_space_warn(&space);
+    address_space_free(&space);
 }

@@ -25,7 +25,7 @@ struct rows {
 int jeprof_check(const struct answer *answer, struct error *error)
 {
     if (!sources[answer->profile->source].is_time)
-        return image_check(answer->profile, "a file for jeprof", error);
+        return address_space_check(answer->profile, "a file for jeprof", error);
     error_set(error, -ENOTSUP, "a file for jeprof holds memory, and the view '%s' is of time",
               view_name(answer->selection->view));
     return error_remedy(error, -ENOTSUP, "use --format pprof or gperftools");
@@ -80,11 +80,12 @@ static void write_address(FILE *out, uint64_t address)
     fwrite_unlocked(at, 1, (size_t)(text + sizeof(text) - at), out);
 }
 
-static void write_row(FILE *out, struct image *image, const struct row *row, bool split_threads)
+static void write_row(FILE *out, struct address_space *space, const struct row *row,
+                      bool split_threads)
 {
-    image_place(image, row->stack);
+    address_space_place(space, row->stack);
     fputc('@', out);
-    array_each (address, &image->addresses)
+    array_each (address, &space->addresses)
         write_address(out, *address);
     fputc('\n', out);
     write_pairs(out, 0, row->pairs);
@@ -98,12 +99,12 @@ void jeprof_write_profile(FILE *out, const struct answer *answer, bool warns)
     struct profile_request request = profile->request;
     struct rows rows = {.places = TABLE_OF(uint32_t)};
     struct profile allocated = {0};
-    struct image image;
+    struct address_space space;
 
-    image_init(&image, answer);
-    if (profile->source == SOURCE_HEAP && image.process) {
+    address_space_init(&space, answer);
+    if (profile->source == SOURCE_HEAP && space.process) {
         request.measure = MEASURE_ALLOCATED;
-        request.pid = catalog_process(profile->catalog, image.process)->pid;
+        request.pid = catalog_process(profile->catalog, space.process)->pid;
         profile_build(answer->aggregator, &request, &allocated);
     }
     add_profile(&rows, profile, 0);
@@ -113,12 +114,12 @@ void jeprof_write_profile(FILE *out, const struct answer *answer, bool warns)
     fputs("heap_v2/0\n", out);
     write_pairs(out, 0, rows.totals);
     array_each (row, &rows.list)
-        write_row(out, &image, row, profile->split_threads);
+        write_row(out, &space, row, profile->split_threads);
     fputs("\nMAPPED_LIBRARIES:\n", out);
-    image_write_maps(out, &image, answer, profile->estimate || allocated.estimate);
+    address_space_write_maps(out, &space, answer, profile->estimate || allocated.estimate);
     if (warns)
-        image_warn(&image);
-    image_free(&image);
+        address_space_warn(&space);
+    address_space_free(&space);
     array_free(&rows.list);
     table_free(&rows.places);
     profile_free(&allocated);

@@ -1,8 +1,8 @@
 /* Writes pprof's profile.proto. Addresses are link-time ones: processes then share their locations,
  * runs can be compared, and a profile that is served gives away no address-space layout. */
+#include "report/pprof/pprof.h"
 #include "report/pprof/code_map.h"
 #include "report/pprof/notes.h"
-#include "report/pprof/protobuf.h"
 
 #include <stdlib.h>
 #include <string.h>

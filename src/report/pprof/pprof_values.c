@@ -1,5 +1,4 @@
-/* The figures of a pprof profile, apart from their names. */
-#include "report/pprof/formats.h"
+#include "report/pprof/pprof_values.h"
 
 bool pprof_has_heap_columns(enum view view)
 {

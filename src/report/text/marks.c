@@ -1,8 +1,8 @@
-/* The sections that list snapshots, other marks and large requests. */
+#include "report/text/marks.h"
 #include "model/words.h"
 #include "report/text/activity.h"
 #include "report/text/calls.h"
-#include "report/text/report.h"
+#include "report/text/stacks.h"
 
 #include <stdlib.h>
 #include <string.h>

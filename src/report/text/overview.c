@@ -1,7 +1,6 @@
-/* The lines that open every report. */
+#include "report/text/overview.h"
 #include "model/words.h"
 #include "report/text/activity.h"
-#include "report/text/report.h"
 
 #include <math.h>
 

@@ -1,6 +1,11 @@
 #include "report/text/report.h"
 #include "model/words.h"
 #include "report/text/activity.h"
+#include "report/text/marks.h"
+#include "report/text/overview.h"
+#include "report/text/scopes.h"
+#include "report/text/sizes.h"
+#include "report/text/stacks.h"
 
 #include <stdlib.h>
 

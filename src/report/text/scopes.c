@@ -1,6 +1,5 @@
-/* The tables of scopes and of their worst calls. */
+#include "report/text/scopes.h"
 #include "model/words.h"
-#include "report/text/report.h"
 
 #define COLUMNS "  %9s %10s %10s %10s %10s %11s %11s  "
 

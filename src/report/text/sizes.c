@@ -1,6 +1,5 @@
-/* The histogram of the sizes of allocations. */
+#include "report/text/sizes.h"
 #include "model/words.h"
-#include "report/text/report.h"
 
 #include <math.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
-/* A profile as a section of a report. */
+#include "report/text/stacks.h"
 #include "model/words.h"
 #include "report/text/activity.h"
 #include "report/text/calls.h"
-#include "report/text/report.h"
+#include "report/text/overview.h"
 #include "report/text/suspects.h"
 
 #include <string.h>

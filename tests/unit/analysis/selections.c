@@ -62,7 +62,7 @@ static void parse(void)
     assert_non_null(document);
 }
 
-static int export(struct selection selection, enum format format)
+static int export(struct selection selection, enum format_id format)
 {
     return query_export(&(struct export_options){"r.db", selection, format, "out"}, &error);
 }

@@ -1,5 +1,6 @@
 #include "app/cli/help.h"
 #include "app/cli/options.h"
+#include "app/cli/parse.h"
 #include "app/cli/run_names.h"
 #include "app/cli/sides.h"
 

@@ -1,5 +1,6 @@
 /* Checks the docs: their command lines against the real parser, their links, and their length. */
 #include "app/cli/options.h"
+#include "app/cli/parse.h"
 
 #include <ctype.h>
 #include <ftw.h>

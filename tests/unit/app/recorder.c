@@ -83,7 +83,7 @@ static void record(const struct recorder_options *options)
     recorder_close(recorder);
 }
 
-static int export(const char *recording, enum format format, struct selection selection,
+static int export(const char *recording, enum format_id format, struct selection selection,
                   const char *output)
 {
     return query_export(&(struct export_options){recording, selection, format, output}, &error);

@@ -1,5 +1,5 @@
 /* How `diff` puts a difference. */
-#include "report/diff/formats.h"
+#include "report/diff/words.h"
 #include "tests/support/scratch.h"
 
 #define MIB (1 << 20)
@@ -9,17 +9,17 @@ static void a_vague_difference_has_no_percentage(void **state)
     struct profile profile = {.weight = WEIGHT_ACTUAL, .estimate = true};
     struct comparison comparison = {.answers = {{.profile = &profile}, {.profile = &profile}}};
     /* From 1 MiB to 42 MiB, and exactly 2 MiB. */
-    struct flame_sides sides = {.amounts = {{1, 4LL * MIB, 4LL * MIB, 1, 3.0 * MIB, 38.0 * MIB},
-                                            {1, 2LL * MIB, 2LL * MIB}}};
-    struct verdict verdict = verdict_of(&comparison, &sides, NULL);
+    struct side_amounts sides = {.amounts = {{1, 4LL * MIB, 4LL * MIB, 1, 3.0 * MIB, 38.0 * MIB},
+                                             {1, 2LL * MIB, 2LL * MIB}}};
+    struct difference difference = difference_of(comparison.answers, &sides, NULL);
 
     (void)state;
-    assert_string_equal(words_side(&comparison, &verdict, OLD).text, "1.0 MiB to 42 MiB");
-    assert_string_equal(words_difference(&comparison, &verdict).text,
+    assert_string_equal(words_side(&comparison, &difference, OLD).text, "1.0 MiB to 42 MiB");
+    assert_string_equal(words_difference(&comparison, &difference).text,
                         "between -40 MiB and +1.0 MiB");
     sides.amounts[OLD].below = sides.amounts[OLD].above = MIB;
-    verdict = verdict_of(&comparison, &sides, NULL);
-    assert_non_null(strstr(words_difference(&comparison, &verdict).text, "% less"));
+    difference = difference_of(comparison.answers, &sides, NULL);
+    assert_non_null(strstr(words_difference(&comparison, &difference).text, "% less"));
 }
 
 static void no_stack_can_hold_more_than_the_whole(void **state)
@@ -27,11 +27,11 @@ static void no_stack_can_hold_more_than_the_whole(void **state)
     struct profile profile = {.weight = WEIGHT_ACTUAL, .estimate = true, .total.ceiling = 9 * MIB};
     struct comparison comparison = {.answers = {{.profile = &profile}, {.profile = &profile}}};
     struct quantity vague = {1, 4LL * MIB, 4LL * MIB, 1, 3.0 * MIB, 38.0 * MIB, 0, 0};
-    struct flame_sides sides = {.amounts = {vague, vague}};
-    struct verdict verdict = verdict_of(&comparison, &sides, NULL);
+    struct side_amounts sides = {.amounts = {vague, vague}};
+    struct difference difference = difference_of(comparison.answers, &sides, NULL);
 
     (void)state;
-    assert_string_equal(words_side(&comparison, &verdict, OLD).text, "1.0 MiB to 9.0 MiB");
+    assert_string_equal(words_side(&comparison, &difference, OLD).text, "1.0 MiB to 9.0 MiB");
 }
 
 int main(void)

@@ -1,5 +1,6 @@
 /* What every report says of a run with unseen calls, a negative total, or a death by a signal. */
 #include "app/commands/diff.h"
+#include "app/commands/query.h"
 #include "app/session/recorder.h"
 #include "tests/support/scratch.h"
 
@@ -151,7 +152,7 @@ static int check(void)
 }
 
 /* Leaves what went to stderr in `text`, and the export in the file "export". */
-static void export(enum view view, enum format format)
+static void export(enum view view, enum format_id format)
 {
     FILE *out = listen_to_all();
     int result =

@@ -129,7 +129,7 @@ static void record(const char *path, enum heap_mode mode, uint32_t seconds, uint
     fclose(options.reports);
 }
 
-static int export(enum format format, struct selection selection)
+static int export(enum format_id format, struct selection selection)
 {
     return query_export(&(struct export_options){"r.db", selection, format, "out"}, &error);
 }

@@ -1,5 +1,5 @@
 /* Flame graphs of synthetic profiles, read back with xmllint. */
-#include "report/export.h"
+#include "report/flame/svg.h"
 #include "report/flame/flame_tree.h"
 #include "tests/support/scratch.h"
 

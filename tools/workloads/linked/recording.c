@@ -6,9 +6,11 @@
  * records a snapshot in each of EPOCHS tiny epochs of a heap with STACKS; prints the microseconds
  * for each
  */
+#include "analysis/answer.h"
 #include "analysis/replay.h"
 #include "app/session/recorder.h"
-#include "report/answer.h"
+#include "report/text/report.h"
+#include "store/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +62,8 @@ static void add_locations(struct catalog *catalog)
             text_format("server::Layer%u::step_%u(Request const&)", site / SITES_A_LEVEL, function);
         char *file = text_format("src/server/unit_%u.cpp", function / 10);
 
-        catalog_add_location(catalog, (struct frame){0x1000 + 16 * site, 1}, true);
+        catalog_add_location(catalog, (struct frame){.address = 0x1000 + 16 * site, .module = 1},
+                             true);
         catalog_add_line(catalog,
                          (struct source_line){catalog_add_name(catalog, name),
                                               catalog_add_name(catalog, file), 10 + site % 400});

@@ -1,4 +1,4 @@
-/* Reports for people. Write errors stay in the stream, for the caller to find when it flushes. */
+/* What the formats are written from. */
 #pragma once
 
 #include "analysis/profile/profile.h"
@@ -26,17 +26,11 @@ enum period answer_marks_period(const struct answer *answer);
     "the snapshot is merged: there was no room for a cut, so it holds later calls too"
 #define SNAPSHOT_IS_ESTIMATE "the snapshot is an estimate; --heap exact gives exact ones"
 
-struct report_style {
-    unsigned top;                            /* stacks to show, 0 for all */
+/* One interval of one pid, or of all processes. */
+struct interval_row {
+    const struct aggregator *aggregator;
+    const struct process_totals *totals;
+    uint64_t start_unix_ns;
+    unsigned top;                            /* stacks in each list, 0 for all */
     const struct suppressions *suppressions; /* or NULL */
 };
-
-/* Of the interval that the aggregator's latest epoch ended. */
-void report_interval(FILE *out, const struct aggregator *aggregator, uint64_t start_unix_ns,
-                     struct report_style style);
-/* `recording` is its path, or NULL. */
-void report_summary(FILE *out, const struct aggregator *aggregator, const char *recording,
-                    struct report_style style);
-void report_answer(FILE *out, const struct answer *answer);
-/* The losses and the deaths, on stderr, where no report would say them. */
-void report_losses(const struct aggregator *aggregator);

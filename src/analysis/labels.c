@@ -1,6 +1,7 @@
-#include "report/flame/labels.h"
+#include "analysis/labels.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct labels labels_of(const struct answer *answer, const struct stack *stack)
 {
@@ -35,4 +36,18 @@ const char *label_of_root(const struct stack *stack)
     if (stack->is_part && !stack->depth && stack->ending == STACK_WHOLE)
         return NO_COMMON_FRAME;
     return stack->ending != STACK_WHOLE || !stack->depth ? "[truncated]" : NULL;
+}
+
+enum flame_kind flame_kind_of_root(const struct stack *stack)
+{
+    return stack->is_part && !stack->depth ? FLAME_MARK : FLAME_TRUNCATED;
+}
+
+enum flame_kind flame_kind_of(const struct catalog *catalog, const struct call *call)
+{
+    if (!strcmp(catalog_name(catalog, call->source.function), PROBES_FRAME))
+        return FLAME_MARK;
+    if (catalog_call_is_kernel(catalog, call))
+        return FLAME_KERNEL;
+    return call->inlined ? FLAME_INLINED : FLAME_FUNCTION;
 }

@@ -1,5 +1,5 @@
 /* Walks a path one component at a time, since the kernel would follow anybody's link. */
-#include "base/output.h"
+#include "base/safe_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +30,7 @@ bool user_is_trusted(uid_t user)
 }
 
 struct walk {
-    struct place place;
+    struct safe_path place;
     char *rest; /* of the path */
     unsigned links;
 };
@@ -100,7 +100,25 @@ static int step(struct walk *walk)
     return result;
 }
 
-int place_find(const char *path, struct place *out, struct error *error)
+int output_error(struct error *error, int code, const char *path)
+{
+    error_set(error, code, "cannot write %s: %s", path, strerror(-code));
+    switch (-code) {
+    case ENOSPC:
+    case EDQUOT:
+        return error_remedy(error, code, "free some space, or write to another disk");
+    case EFBIG:
+        return error_remedy(error, code, "raise the limit on file size (ulimit -f)");
+    case EPIPE:
+        return error_remedy(error, code, "its reader has gone; write to a file to keep it all");
+    case ENOENT:
+        return error_remedy(error, code, "create the directory, or choose another path");
+    default:
+        return error_remedy(error, code, "choose a file in a directory that you can write to");
+    }
+}
+
+int safe_path_find(const char *path, struct safe_path *out, struct error *error)
 {
     struct walk walk = {.place.directory = AT_FDCWD, .rest = text_copy(path)};
     int result = *path ? enter(&walk, *path == '/' ? "/" : ".", 0) : -ENOENT;
@@ -126,7 +144,7 @@ int place_find(const char *path, struct place *out, struct error *error)
     return result;
 }
 
-void place_give(int fd, const char *name)
+void safe_path_give(int fd, const char *name)
 {
     uid_t user = sudo_id("SUDO_UID");
 
@@ -135,19 +153,19 @@ void place_give(int fd, const char *name)
         notice("cannot give %s to user %u: %s", name, user, strerror(errno));
 }
 
-int place_create(const struct place *place, const char *suffix, mode_t mode)
+int safe_path_create(const struct safe_path *place, const char *suffix, mode_t mode)
 {
     char *name = text_format("%s%s", place->name, suffix);
     int fd = openat(place->directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     int result = fd < 0 ? -errno : fd;
 
     if (fd >= 0)
-        place_give(fd, name);
+        safe_path_give(fd, name);
     free(name);
     return result;
 }
 
-int place_remove(const struct place *place, const char *suffix)
+int safe_path_remove(const struct safe_path *place, const char *suffix)
 {
     char *name = text_format("%s%s", place->name, suffix);
     int result = unlinkat(place->directory, name, 0) && errno != ENOENT ? -errno : 0;
@@ -156,10 +174,10 @@ int place_remove(const struct place *place, const char *suffix)
     return result;
 }
 
-void place_close(struct place *place)
+void safe_path_close(struct safe_path *place)
 {
     if (place->name)
         close(place->directory);
     free(place->name);
-    *place = (struct place){0};
+    *place = (struct safe_path){0};
 }

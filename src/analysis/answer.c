@@ -1,5 +1,4 @@
-/* What text and JSON both show of an answer. */
-#include "report/answer.h"
+#include "analysis/answer.h"
 
 bool answer_is_of_whole_scope(const struct answer *answer)
 {

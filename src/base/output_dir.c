@@ -1,4 +1,4 @@
-#include "base/output.h"
+#include "base/output_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,9 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-static int enter(struct folder *folder)
+static int enter(struct output_dir *folder)
 {
-    const struct place *place = &folder->place;
+    const struct safe_path *place = &folder->place;
     int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (place->kernel_link ? 0 : O_NOFOLLOW);
     uint64_t token = clock_now_ns();
 
@@ -22,29 +22,31 @@ static int enter(struct folder *folder)
     if (directory < 0)
         return -errno;
     if (folder->created)
-        place_give(directory, folder->path);
+        safe_path_give(directory, folder->path);
     if (getrandom(&token, sizeof(token), GRND_NONBLOCK) < 0)
         token ^= (uint64_t)getpid() << 32;
-    folder->draft = (struct place){directory, text_format(".memtrace-%016" PRIx64, token), false};
+    folder->draft =
+        (struct safe_path){directory, text_format(".memtrace-%016" PRIx64, token), false};
 
     /* A directory that cannot be written to fails before anything is traced. */
-    int trial = place_create(&folder->draft, "", 0600);
+    int trial = safe_path_create(&folder->draft, "", 0600);
     if (trial < 0)
         return trial;
     close(trial);
-    return place_remove(&folder->draft, "");
+    return safe_path_remove(&folder->draft, "");
 }
 
-int folder_open(const char *path, const char *option, struct folder *out, struct error *error)
+int output_dir_open(const char *path, const char *option, struct output_dir *out,
+                    struct error *error)
 {
     size_t length = strlen(path);
 
     while (length && path[length - 1] == '/')
         length--;
-    *out = (struct folder){.path = length || !*path ? text_format("%.*s", (int)length, path)
-                                                    : text_copy("/.")};
+    *out = (struct output_dir){.path = length || !*path ? text_format("%.*s", (int)length, path)
+                                                        : text_copy("/.")};
 
-    int result = place_find(out->path, &out->place, error);
+    int result = safe_path_find(out->path, &out->place, error);
     if (result)
         return result;
     result = enter(out);
@@ -54,10 +56,10 @@ int folder_open(const char *path, const char *option, struct folder *out, struct
     return error_remedy(error, result, "give %s a directory that you can write to", option);
 }
 
-int folder_draft(const struct folder *folder, void (*write)(FILE *out, const void *context),
-                 const void *context, struct stat *status)
+int output_dir_draft(const struct output_dir *folder, void (*write)(FILE *out, const void *context),
+                     const void *context, struct stat *status)
 {
-    int fd = place_create(&folder->draft, "", 0666);
+    int fd = safe_path_create(&folder->draft, "", 0666);
     if (fd < 0)
         return fd;
 
@@ -74,34 +76,35 @@ int folder_draft(const struct folder *folder, void (*write)(FILE *out, const voi
     return fclose(file) && !result ? -errno : result;
 }
 
-int folder_publish(const struct folder *folder, const char *name)
+int output_dir_publish(const struct output_dir *folder, const char *name)
 {
-    const struct place *draft = &folder->draft;
+    const struct safe_path *draft = &folder->draft;
 
     if (!renameat2(draft->directory, draft->name, draft->directory, name, RENAME_NOREPLACE))
         return 0;
     /* NFS lacks the flag. */
     if (errno != EINVAL || linkat(draft->directory, draft->name, draft->directory, name, 0))
         return -errno;
-    return place_remove(draft, "");
+    return safe_path_remove(draft, "");
 }
 
-int folder_fail(const struct folder *folder, int code, const char *name, struct error *error)
+int output_dir_fail(const struct output_dir *folder, int code, const char *name,
+                    struct error *error)
 {
     char *path = text_format("%s/%s", folder->path, name);
 
-    place_remove(&folder->draft, "");
+    safe_path_remove(&folder->draft, "");
     output_error(error, code, path);
     free(path);
     return code;
 }
 
-void folder_close(struct folder *folder, bool discard)
+void output_dir_close(struct output_dir *folder, bool discard)
 {
     if (discard && folder->created)
         unlinkat(folder->place.directory, folder->place.name, AT_REMOVEDIR);
-    place_close(&folder->draft);
-    place_close(&folder->place);
+    safe_path_close(&folder->draft);
+    safe_path_close(&folder->place);
     free(folder->path);
-    *folder = (struct folder){0};
+    *folder = (struct output_dir){0};
 }

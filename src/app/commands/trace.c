@@ -1,13 +1,13 @@
-#include "app/session/trace.h"
+#include "app/commands/trace.h"
 
 #include "analysis/suppress/suppressions.h"
 #include "app/cli/run_names.h"
 #include "app/cli/values.h"
+#include "app/session/dump_dir.h"
 #include "app/session/recorder.h"
 #include "app/session/signals.h"
 #include "app/top/top.h"
 #include "process/launch/launch.h"
-#include "report/pprof/formats.h"
 #include "trace/capture/capture.h"
 
 #include <signal.h>
@@ -15,7 +15,7 @@
 #include <sys/resource.h>
 
 /* Ctrl-C reaches the command too, and one that is on its way out needs no message. */
-#define EXIT_PATIENCE_MS 200
+#define EXIT_WAIT_MS 200
 /* A prime, so that it keeps out of step with loops over pages. */
 #define WHOLE_MACHINE_FAULT_PERIOD 61
 
@@ -234,7 +234,7 @@ static int record(struct trace *trace)
 
 static int wait_for_command(struct trace *trace)
 {
-    if (trace->released && launch_is_running(trace->launch, EXIT_PATIENCE_MS))
+    if (trace->released && launch_is_running(trace->launch, EXIT_WAIT_MS))
         notice("the trace has ended; waiting for process %d to exit", launch_pid(trace->launch));
     return launch_close(trace->launch);
 }
@@ -276,7 +276,7 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
         result = recorder_finish(trace.recorder, &trace.error);
     if (result)
         error_print(&trace.error);
-    int verdict = result ? EXIT_SUCCESS : check_leaks(&trace);
+    int leak_status = result ? EXIT_SUCCESS : check_leaks(&trace);
     top_leave(trace.top, !result);
     if (trace.recorder)
         recorder_close(trace.recorder);
@@ -286,5 +286,5 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
     signals_release();
     int status = trace.launch ? wait_for_command(&trace) : EXIT_SUCCESS;
     top_close(trace.top);
-    return result ? trace.failure_status : status ? status : verdict;
+    return result ? trace.failure_status : status ? status : leak_status;
 }
