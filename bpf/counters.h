@@ -33,7 +33,7 @@ static __always_inline struct epoch_totals *totals_of(struct scratch *scratch,
 static __always_inline void raise_to(__u64 *highest, __u64 value)
 {
     for (int i = 0; i < RAISE_TRIES; i++) {
-        __u64 seen = FRESH(*highest);
+        __u64 seen = READ_ONCE(*highest);
 
         if (seen >= value || __sync_val_compare_and_swap(highest, seen, value) == seen)
             return;
@@ -50,7 +50,7 @@ static __always_inline void bytes_add(struct bytes *bytes, const struct block *b
 static __always_inline void counter_change(struct counter *counter, const struct block *block,
                                            enum change change, __u64 peak)
 {
-    __u64 seen = FRESH(counter->peak_seen);
+    __u64 seen = READ_ONCE(counter->peak_seen);
 
     if (peak > seen) {
         struct bytes net = {
@@ -108,7 +108,7 @@ static __always_inline void size_add(struct size_class *classes, __u64 size)
 {
     __u64 class = size_class_of(size);
 
-    opaque(class);
+    barrier_var(class);
     if (class < SIZE_CLASSES) {
         classes[class].blocks++;
         classes[class].bytes += size;
@@ -136,7 +136,7 @@ static __always_inline bool is_from_before_reset(const struct scratch *scratch,
 {
     struct process_state *process = settings.obeys_mallctl ? process_at(scratch->slot) : NULL;
 
-    return process && block->born <= FRESH(process->reset_epoch);
+    return process && block->born <= READ_ONCE(process->reset_epoch);
 }
 
 /* Counts a block's coming or going. An allocation that is not `tracked` never becomes live. */
@@ -148,7 +148,7 @@ __noinline int count_block(struct scratch *scratch, const struct block *block, _
         return 0;
 
     struct epoch_totals *totals = totals_of(scratch, process);
-    __u64 peak = totals ? FRESH(totals->peak) : 0;
+    __u64 peak = totals ? READ_ONCE(totals->peak) : 0;
     count_by_stack(scratch, block, change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
                    change, peak);
     /* A reset can have come since this run began. */

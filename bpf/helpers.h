@@ -1,4 +1,5 @@
-/* libbpf's helpers, and a few more for the verifier and for the target's memory. */
+/* libbpf's helpers, and a few more for the verifier and for the target's memory.
+ * libbpf's `barrier_var` keeps a check with the value that the verifier must see checked. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -11,11 +12,8 @@
 #define UNUSED __attribute__((unused))
 #define RELOCATED __attribute__((preserve_access_index))
 
-/* As the kernel's READ_ONCE and WRITE_ONCE. */
-#define FRESH(variable) (*(volatile __typeof__(variable) *)&(variable))
-
-/* Keeps the compiler from moving a check away from the value that the verifier must see checked. */
-#define opaque(variable) asm volatile("" : "+r"(variable))
+#define READ_ONCE(variable) (*(volatile __typeof__(variable) *)&(variable))
+#define WRITE_ONCE(variable, value) (READ_ONCE(variable) = (value))
 
 /* The result of a bpf_loop callback, wherever that is not a constant. The verifier must see that it
  * is 0 or 1. From version 18, clang turns `f() ? 0 : 1` into `f() ^ 1` if it knows the range of f,
@@ -24,7 +22,7 @@ static __always_inline long loop_continues_if(long condition)
 {
     long stops = !condition;
 
-    opaque(stops);
+    barrier_var(stops);
     return stops & 1;
 }
 

@@ -25,7 +25,6 @@ SHARED_ARRAY(scratch_areas, struct scratch, SET_BY_LOADER);
 SHARED_ARRAY(processes, struct process_state, MAX_PROCESSES);
 SHARED_ARRAY(sent_stacks, struct sent_set, SENT_SETS);
 MAP(unwind_rows, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_row, MAX_UNWIND_ROWS, 0);
-MAP(row_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, ROW_CACHE_SIZE, 0);
 HASH(slot_of_pid, __u32, __u32, MAX_PROCESSES);
 HASH(mapping_chunks, __u64, struct mapping_chunk, 1 << 15);
 HASH(unwind_pages, __u64, struct unwind_page, SET_BY_LOADER);

@@ -75,7 +75,7 @@ static __always_inline struct scratch *claim_for_thread(struct task_struct *task
     struct process_state *process = process_at(slot);
     bool is_user = !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING));
 
-    return process && process->id && is_user && FRESH(control.sampling)
+    return process && process->id && is_user && READ_ONCE(control.sampling)
                ? scratch_claim(slot, process)
                : NULL;
 }
@@ -167,7 +167,7 @@ int before_mapping_lock(__u64 *arguments)
     const struct trace_event_raw_mmap_lock___with_path *event = NULL;
     __u64 writes = arguments[1];
 
-    opaque(writes);
+    barrier_var(writes);
     if (bpf_core_field_exists(event->__data_loc_memcg_path))
         writes = arguments[2];
     if (bpf_get_current_task_btf()->flags & PF_EXITING)
@@ -285,7 +285,7 @@ int process_fork(__u64 *arguments)
     int parent = current_slot();
     if (!settings.follows_children || parent < 0 || add_process(pid, parent) < 0)
         ask_for_sweep(slot, process, pid, need);
-    else if (need == SWEEP_NOW && FRESH(process->grace_ns))
+    else if (need == SWEEP_NOW && READ_ONCE(process->grace_ns))
         notify_guard(&(struct guard_event){.type = GUARD_FOLLOWED, .slot = slot, .pid = pid});
     return 0;
 }

@@ -29,7 +29,7 @@ static __always_inline bool notify_guard(struct guard_event *event)
 /* True for one caller only: the threshold is all ones from then on. */
 static __always_inline bool reaches(__u64 *threshold, __u64 value)
 {
-    __u64 set = FRESH(*threshold);
+    __u64 set = READ_ONCE(*threshold);
 
     return value >= set && __sync_val_compare_and_swap(threshold, set, ~0ULL) == set;
 }
@@ -38,14 +38,14 @@ static __always_inline void note_checked_site(struct process_state *process, __u
 {
     __u64 place = address / MIN_PAGE_SIZE % CHECKED_SITES;
 
-    opaque(place);
+    barrier_var(place);
     if (place < CHECKED_SITES && !process->checked_sites[place])
         process->checked_sites[place] = address;
 }
 
 static __always_inline void count_hit(__u64 address)
 {
-    opaque(address);
+    barrier_var(address);
     control.site_hits[address % MIN_PAGE_SIZE]++;
 }
 

@@ -68,7 +68,7 @@ __noinline int send_process_event(__u32 type, __u32 slot, __u32 pid, __u32 paren
         .header = {.type = type, .slot = slot, .process = process->id, .time = bpf_ktime_get_ns()},
         .pid = pid,
         .parent_slot = parent_slot,
-        .epoch = FRESH(control.epoch),
+        .epoch = READ_ONCE(control.epoch),
     };
     bpf_get_current_comm(event.name, sizeof(event.name));
     if (!bpf_ringbuf_output(&process_events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))

@@ -13,7 +13,7 @@ __noinline int claim_index(void)
         __u32 index = (first + i) & (settings.scratch_areas - 1);
         struct scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &index);
 
-        if (scratch && !FRESH(scratch->claimed) &&
+        if (scratch && !READ_ONCE(scratch->claimed) &&
             !__sync_val_compare_and_swap(&scratch->claimed, 0, 1))
             return (int)index;
     }
@@ -35,10 +35,10 @@ static __always_inline struct scratch *scratch_claim(__u32 slot,
     scratch->index = index;
     scratch->slot = slot;
     scratch->process = process->id;
-    scratch->heap = FRESH(process->heap);
-    scratch->epoch = FRESH(control.epoch);
+    scratch->heap = READ_ONCE(process->heap);
+    scratch->epoch = READ_ONCE(control.epoch);
     /* After the epoch, since a stop pauses before it cuts. */
-    scratch->paused = FRESH(process->paused);
+    scratch->paused = READ_ONCE(process->paused);
     scratch->has_freed = scratch->open_depth = scratch->scope = scratch->call = scratch->open_sp =
         0;
     scratch->thread = (__u32)bpf_get_current_pid_tgid();
@@ -47,9 +47,9 @@ static __always_inline struct scratch *scratch_claim(__u32 slot,
 
 static __always_inline void scratch_release(struct scratch *scratch)
 {
-    asm volatile("" ::: "memory");
-    FRESH(scratch->runs) = scratch->runs + 1;
-    FRESH(scratch->claimed) = 0;
+    barrier();
+    WRITE_ONCE(scratch->runs, scratch->runs + 1);
+    WRITE_ONCE(scratch->claimed, 0);
 }
 
 static __always_inline void event_begin(struct event_header *header, const struct scratch *scratch,

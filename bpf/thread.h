@@ -85,7 +85,7 @@ static __always_inline struct thread *thread_of(struct scratch *scratch,
 
 static __always_inline struct pending_call *call_at(struct thread *thread, __u64 index)
 {
-    opaque(index);
+    barrier_var(index);
     return &thread->calls[index % MAX_PENDING];
 }
 
@@ -115,7 +115,7 @@ static __always_inline __u64 current_trampoline(void)
     __u64 address = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
 
     /* A load that is shared with another kind of pointer is refused. */
-    opaque(address);
+    barrier_var(address);
     return address;
 }
 

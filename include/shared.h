@@ -47,10 +47,6 @@ struct scratch {
     struct stack_event stack;
 } __attribute__((aligned(64)));
 
-/* An untraced call takes about a hundredth of a trap, so a site with a smaller share of the hits
- * slows a process little. */
-#define HOT_ONE_IN 100
-
 /* What user space and BPF both read and write. */
 struct control {
     __u32 epoch;

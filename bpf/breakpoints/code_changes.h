@@ -97,8 +97,8 @@ static __always_inline bool is_over(const struct hold *hold)
 {
     __u64 place = hold->ticket;
 
-    opaque(place);
-    return FRESH(control.answers[place % GUARD_ANSWERS]) == hold->ticket ||
+    barrier_var(place);
+    return READ_ONCE(control.answers[place % GUARD_ANSWERS]) == hold->ticket ||
            bpf_ktime_get_ns() > hold->until_ns;
 }
 
@@ -114,6 +114,8 @@ static long await_answer(__u32 step UNUSED, struct hold *hold)
 }
 
 #define MOST_LOOP_STEPS (1 << 23)
+/* A thread goes on without an answer after this long. */
+#define LONGEST_HOLD_NS 500000000ULL
 
 /* A program cannot sleep here, so it spins while the guard works on another CPU. That needs no
  * signal, and ends by itself if memtrace is killed. If the guard has only the thread's CPU, it
@@ -137,7 +139,7 @@ __noinline int notify_guard_of_code(__u32 slot, __u32 type, const struct file_pi
         .code = *code,
         .source = *source,
     };
-    if (FRESH(control.has_guard) && control.only_guard_cpu != event.cpu)
+    if (READ_ONCE(control.has_guard) && control.only_guard_cpu != event.cpu)
         event.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1;
     __sync_fetch_and_add(&process->code_changes, 1);
 
@@ -164,7 +166,7 @@ __noinline int remember_unmapped(const struct file_piece *piece)
         return 0;
 
     __u64 place = unmapped->count++;
-    opaque(place);
+    barrier_var(place);
     unmapped->pieces[place % UNMAPPED_PIECES] = *piece;
     unmapped->latest_ns = bpf_ktime_get_ns();
     return 0;
@@ -191,7 +193,7 @@ __noinline int before_code_is_writable(__u32 slot, const struct file_piece *piec
     __u32 thread = bpf_get_current_pid_tgid();
 
     notify_guard_of_code(slot, GUARD_CODE_WRITABLE, piece, &(struct copy_source){});
-    if (!piece || !FRESH(control.watches_call_ends))
+    if (!piece || !READ_ONCE(control.watches_call_ends))
         return 0;
 
     /* Linux 6.1 takes no map value from an argument. */

@@ -52,14 +52,14 @@ static __always_inline __u32 note_descendant(struct task_struct *child, __u32 sl
 static __always_inline void ask_for_sweep(__u32 slot, struct process_state *ancestor, __u32 child,
                                           __u32 need)
 {
-    __u32 before = FRESH(ancestor->needs_sweep);
+    __u32 before = READ_ONCE(ancestor->needs_sweep);
 
     if (before >= need)
         return;
-    FRESH(ancestor->needs_sweep) = need;
+    WRITE_ONCE(ancestor->needs_sweep, need);
     if (!send_process_event(EVENT_FORK, slot, child, MAX_PROCESSES))
         ancestor->needs_sweep = before;
-    else if (need == SWEEP_NOW && FRESH(ancestor->grace_ns))
+    else if (need == SWEEP_NOW && READ_ONCE(ancestor->grace_ns))
         notify_guard(&(struct guard_event){.type = GUARD_FORK, .slot = slot});
 }
 

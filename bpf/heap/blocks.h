@@ -7,7 +7,7 @@
 static __always_inline void report_block_gone(struct scratch *scratch, __u64 address,
                                               const struct block *block)
 {
-    if (FRESH(control.scanning))
+    if (READ_ONCE(control.scanning))
         send_block(scratch, EVENT_BLOCK_GONE, address, block, false);
 }
 

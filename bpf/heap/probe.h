@@ -52,7 +52,7 @@ static __always_inline void count_at_stack(struct scratch *scratch, struct threa
             end_calls(scratch, thread, scratch->open_depth, 0, LEVEL_CHECKED);
     }
     if (freed)
-        count_freeing(scratch, free_has_stack);
+        count_freed_by(scratch, free_has_stack);
     /* The end of an event may just have stopped the recording. */
     if (made == MADE_NOTHING || scratch->paused)
         return;

@@ -3,6 +3,8 @@
 
 #include "bpf/sample/sample.h"
 
+#define MAX_KERNEL_FRAMES 127
+
 /* A sample stands for one period, or for the time since the thread's previous one if that is less:
  * a cycle counter starts at too high a rate, and a thread can have inherited a second sampler. */
 __noinline int sample_weight(struct scratch *scratch)
@@ -45,7 +47,7 @@ static __always_inline void on_cpu_sample(struct scratch *scratch,
 /* Counts the time that a thread has been off the CPU, and sets where the next count starts. */
 __noinline int count_time_off(struct scratch *scratch, struct thread *thread, __u64 next)
 {
-    __u64 since = thread ? FRESH(thread->off_cpu_since) : 0;
+    __u64 since = thread ? READ_ONCE(thread->off_cpu_since) : 0;
 
     if (!since || __sync_val_compare_and_swap(&thread->off_cpu_since, since, next) != since)
         return 0;
@@ -70,7 +72,7 @@ static __always_inline void on_leaving_cpu(struct scratch *scratch)
         assume_open(scratch, thread->open_calls);
     identify_stack(scratch, load_user_position(scratch));
     thread->off_cpu_stack = scratch->stack.id;
-    FRESH(thread->off_cpu_since) = bpf_ktime_get_ns();
+    WRITE_ONCE(thread->off_cpu_since, bpf_ktime_get_ns());
 }
 
 /* For a thread that has not run since tracing began. */
@@ -89,5 +91,5 @@ static __always_inline void note_sleeper(struct scratch *scratch, struct task_st
     scratch->stack.id = provisional_id(scratch);
     send_stack(scratch, BPF_RB_FORCE_WAKEUP);
     thread->off_cpu_stack = scratch->stack.id;
-    FRESH(thread->off_cpu_since) = bpf_ktime_get_ns();
+    WRITE_ONCE(thread->off_cpu_since, bpf_ktime_get_ns());
 }

@@ -72,5 +72,6 @@ static __always_inline struct scratch *claim_for_sample(void)
 
     /* A command that we launch has no id until its exec. */
     struct process_state *process = process_at(slot);
-    return process && process->id && FRESH(control.sampling) ? scratch_claim(slot, process) : NULL;
+    return process && process->id && READ_ONCE(control.sampling) ? scratch_claim(slot, process)
+                                                                 : NULL;
 }

@@ -6,7 +6,7 @@
 /* A read that fails leaves the address that it missed in `scratch->address`. */
 static __always_inline bool read_word(struct scratch *scratch, __u64 address, __u64 size)
 {
-    opaque(size);
+    barrier_var(size);
     scratch->word = 0;
     if (size <= 8 && !bpf_probe_read_user(&scratch->word, size, (void *)address))
         return true;
@@ -42,7 +42,7 @@ static __always_inline __u64 extend(__u64 value, __u32 size, bool is_signed)
 /* Into `scratch->word`. */
 __noinline int read_operand(struct scratch *scratch, const struct trigger_site *site, __u64 index)
 {
-    opaque(index);
+    barrier_var(index);
     if (!scratch || !site || index >= MAX_OPERANDS)
         return false;
 

@@ -27,7 +27,7 @@ static const char control_names[][CONTROL_NAME_BYTES] = {CONTROLS(AS_NAME)};
 __noinline int is_control(const struct mark_event *mark, const struct trigger_site *site,
                           __u64 control)
 {
-    opaque(control);
+    barrier_var(control);
     if (!mark || !site || control >= CONTROL_OTHER)
         return false;
 
@@ -63,7 +63,7 @@ static __always_inline bool read_control_name(struct scratch *scratch,
         return read_text(scratch, name);
 
     __u64 length = read_operand(scratch, site, 1) ? scratch->word : 0;
-    opaque(length);
+    barrier_var(length);
     if (!length || length > MAX_MIB)
         return false;
     scratch->mark.mib_length = length;
@@ -122,7 +122,7 @@ static __always_inline void reset_figures(struct scratch *scratch, struct proces
 {
     __u32 before = process->reset_epoch;
 
-    FRESH(process->reset_epoch) = FRESH(control.epoch);
+    WRITE_ONCE(process->reset_epoch, READ_ONCE(control.epoch));
 
     __s64 live = __sync_lock_test_and_set(&process->live, 0);
     if (send_mark(scratch, CUT_NEEDED)) {

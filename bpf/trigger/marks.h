@@ -29,8 +29,9 @@ __noinline int send_mark(struct scratch *scratch, __u32 cut)
     if (!scratch)
         return false;
 
-    bool cuts = cut && FRESH(control.epoch) - FRESH(control.drained) <= MAX_UNDRAINED_EPOCHS &&
-                !FRESH(control.table_is_full);
+    bool cuts = cut &&
+                READ_ONCE(control.epoch) - READ_ONCE(control.drained) <= MAX_UNDRAINED_EPOCHS &&
+                !READ_ONCE(control.table_is_full);
     /* The second half of the ring is kept for snapshots. */
     bool crowded = cut ? cut == CUT_NEEDED && !cuts
                        : bpf_ringbuf_query(&marks, BPF_RB_AVAIL_DATA) > MARK_RING_BYTES / 2;
@@ -61,7 +62,8 @@ __noinline int resume(struct scratch *scratch)
         return 0;
     process->resumed_ns = scratch->mark.header.time;
     send_mark(scratch, CUT_IF_ROOM);
-    FRESH(process->paused) = scratch->paused = false;
+    scratch->paused = false;
+    WRITE_ONCE(process->paused, false);
     return 0;
 }
 
@@ -124,7 +126,7 @@ __noinline int mark_request(struct scratch *scratch, __u64 size, __u32 failed)
 __noinline int check_threshold(struct scratch *scratch)
 {
     struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
-    __s64 live = process ? FRESH(process->live) : 0;
+    __s64 live = process ? READ_ONCE(process->live) : 0;
 
     if (!process || live <= 0 || (__u64)live <= settings.snapshot_above ||
         process->passed_threshold || __sync_val_compare_and_swap(&process->passed_threshold, 0, 1))

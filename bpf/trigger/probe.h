@@ -6,12 +6,15 @@
 #include "bpf/trigger/scopes.h"
 #include "bpf/unwind/stack_id.h"
 
+/* Of all split scopes together. Further values share the scope whose id is their trigger's. */
+#define MAX_SCOPE_VALUES 1024
+
 /* Scope ids, by a hash of the trigger and the value. */
 HASH(scope_ids, __u64, __u32, MAX_SCOPE_VALUES);
 
 static __always_inline const struct trigger_spec *spec_of(__u64 trigger)
 {
-    opaque(trigger);
+    barrier_var(trigger);
     return &control.triggers[trigger % MAX_TRIGGERS];
 }
 
@@ -61,7 +64,7 @@ __noinline int split_scope(struct scratch *scratch, const struct trigger_site *s
         hash = walk_mix(walk_mix(hash, 0), scratch->mark.words[i]);
 
     __u32 *known = bpf_map_lookup_elem(&scope_ids, &hash);
-    if (!known && FRESH(control.scope_values) < MAX_SCOPE_VALUES) {
+    if (!known && READ_ONCE(control.scope_values) < MAX_SCOPE_VALUES) {
         __u32 id = SCOPE_OF_TRIGGER(MAX_TRIGGERS) + __sync_fetch_and_add(&control.scope_values, 1);
 
         /* User space must have the name before any thread can use the id. */
@@ -77,13 +80,13 @@ __noinline int split_scope(struct scratch *scratch, const struct trigger_site *s
 static __always_inline void end_explicitly(struct scratch *scratch, struct process_state *process,
                                            __u32 trigger)
 {
-    if (FRESH(process->events_ended) < FRESH(process->events_begun))
+    if (READ_ONCE(process->events_ended) < READ_ONCE(process->events_begun))
         end_event(scratch, trigger, __sync_fetch_and_add(&process->events_ended, 1) + 1);
 }
 
 static __always_inline void note_action(__u64 trigger)
 {
-    opaque(trigger);
+    barrier_var(trigger);
 
     __u8 *has_acted = &control.has_acted[trigger % MAX_TRIGGERS];
     if (!*has_acted)
@@ -213,7 +216,7 @@ static __always_inline void on_trigger(struct pt_regs *registers)
     __u32 found = 0;
     __u8 byte;
 
-    if (!process || !process->id || !site || !FRESH(control.sampling))
+    if (!process || !process->id || !site || !READ_ONCE(control.sampling))
         return;
     for (int i = 0;; i++) {
         scratch = scratch_claim(slot, process);

@@ -137,7 +137,7 @@ static __always_inline enum call_report report_for(const struct scratch *scratch
     if (!state)
         return REPORT_PEAK_TOO;
 
-    __u64 highest = FRESH(state->highest);
+    __u64 highest = READ_ONCE(state->highest);
     if (own >> PEAK_BITS == highest >> PEAK_BITS && own <= highest)
         return REPORT_KEPT;
     state->highest = own;
@@ -328,7 +328,7 @@ static __always_inline bool free_wants_stack(const struct scratch *scratch)
 }
 
 /* For the block in `scratch->freed`, beside the count by the stack that allocated it. */
-__noinline int count_freeing(struct scratch *scratch, __u32 has_stack)
+__noinline int count_freed_by(struct scratch *scratch, __u32 has_stack)
 {
     if (!scratch)
         return 0;

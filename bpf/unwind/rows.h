@@ -58,9 +58,9 @@ __noinline int row_in_module(__u32 module, __u64 address)
     for (__u64 half = PAGE_ROWS / 2; half; half /= 2) {
         __u64 below = (__u64)page->start[(place + half) & (PAGE_ROWS - 1)] - offset - 1;
 
-        opaque(below);
+        barrier_var(below);
         place += half * (below >> 63);
-        opaque(place);
+        barrier_var(place);
     }
     return page->row[place & (PAGE_ROWS - 1)];
 }
@@ -92,6 +92,8 @@ __noinline int row_in_process(__u64 mappings, __u64 address)
     return search.module ? row_in_module(search.module, address - search.bias) : 0;
 }
 
+MAP(row_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1 << 16, 0);
+
 /* A cache entry is one word, a tag above a row's index, so that it cannot be seen half written.
  * Tag and position together are the whole of a one-to-one hash of the salted address. */
 static __always_inline const struct unwind_row *row_at(const struct scratch *scratch, __u64 address)
@@ -103,13 +105,13 @@ static __always_inline const struct unwind_row *row_at(const struct scratch *scr
     if (!cached)
         return NULL;
 
-    __u64 entry = FRESH(*cached);
+    __u64 entry = READ_ONCE(*cached);
     __u32 index = entry & (MAX_UNWIND_ROWS - 1);
     if ((entry ^ hash << 16) >= MAX_UNWIND_ROWS) {
         index = row_in_process(scratch->mappings, address);
         if (index >= MAX_UNWIND_ROWS)
             return NULL;
-        FRESH(*cached) = hash << 16 | index;
+        WRITE_ONCE(*cached, hash << 16 | index);
     }
     return bpf_map_lookup_elem(&unwind_rows, &index);
 }

@@ -81,7 +81,7 @@ __noinline int send_interrupted_stack(struct scratch *scratch)
 
     /* Linux 6.12 and earlier refuse one load from either of two kinds of memory. */
     __u64 control_block = thread_pointer(task);
-    opaque(control_block);
+    barrier_var(control_block);
 
     __u64 end = task->pid == task->tgid ? scratch->stack.walk.stack_start : control_block;
     return send_stack_pages(scratch, end - (COPY_PAGES / 2) * MIN_PAGE_SIZE);
@@ -93,7 +93,7 @@ __noinline int send_stack(struct scratch *scratch, __u64 wake)
         return false;
 
     __u64 depth = scratch->stack.walk.depth;
-    opaque(depth);
+    barrier_var(depth);
     if (depth > MAX_FRAMES)
         return false;
     event_begin(&scratch->stack.header, scratch, EVENT_STACK);
@@ -124,7 +124,7 @@ __noinline int send_stack_once(struct scratch *scratch)
         if (!set->stacks[i])
             way = i;
     }
-    opaque(way);
+    barrier_var(way);
     if (send_stack(scratch, wakeup_flags()))
         set->stacks[way % SENT_WAYS] = id;
     return 0;

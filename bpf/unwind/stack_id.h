@@ -23,7 +23,7 @@ __noinline int fill_stack_buffer(struct scratch *scratch, __u64 address)
     if (address - min_page_start(address) < STACK_BUFFER_LOOK_BACK)
         start = min_page_start(address);
     __u64 size = min_page_start(address) + MIN_PAGE_SIZE - start;
-    opaque(size);
+    barrier_var(size);
     if (size > STACK_BUFFER_BYTES)
         size = STACK_BUFFER_BYTES;
 
@@ -128,10 +128,10 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
     }
 
     /* Read in the reverse of the order in which user space writes them. */
-    bool up_to_date = FRESH(process->changes_seen) == FRESH(process->changes);
-    __u64 salt = walk_mix((__u64)scratch->process << 32 | FRESH(process->layout), 0);
+    bool up_to_date = READ_ONCE(process->changes_seen) == READ_ONCE(process->changes);
+    __u64 salt = walk_mix((__u64)scratch->process << 32 | READ_ONCE(process->layout), 0);
     struct walk *walk = &scratch->stack.walk;
-    scratch->mappings = FRESH(process->mappings);
+    scratch->mappings = READ_ONCE(process->mappings);
     scratch->cache_salt = salt;
     scratch->buffer_size = 0;
     walk->stack_start = mm->start_stack;

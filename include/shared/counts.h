@@ -141,10 +141,7 @@ static inline __u32 size_class_of(__u64 size)
 #define MAX_UNDRAINED_EPOCHS 2048
 /* Half of it holds a mark for each of those. */
 #define MARK_RING_BYTES (1U << 20)
-/* Of all split scopes together. Further values share the scope whose id is their trigger's. */
-#define MAX_SCOPE_VALUES 1024
-/* Over all threads: calls of scopes and events, and the distinct stacks of each call. */
-#define MAX_OPEN_CALLS (1U << 16)
+/* The distinct stacks of each open call, over all threads. */
 #define MAX_CALL_PARTS (1U << 18)
 
 /* The id of a trigger's scope. Those of split values follow. */

@@ -50,7 +50,6 @@ enum stack_flag {
     STACK_KERNEL_ONLY = 8,
 };
 
-#define MAX_KERNEL_FRAMES 127
 #define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
 
 /* Sent with only `walk.depth` frames, of which the kernel's come first. An unfinished walk follows
@@ -115,7 +114,7 @@ struct mapping_event {
 
 struct process_event {
     struct event_header header; /* of the new image, if there is one */
-    __u32 pid;                  /* of a new process or child, or of the anchor */
+    __u32 pid;                  /* of a new process or child, or of the attached thread */
     __u32 parent_slot;          /* of a new process, or MAX_PROCESSES */
     __u32 epoch;
     char name[16]; /* always terminated */

@@ -47,5 +47,3 @@ struct guard_event {
 };
 
 #define GUARD_ANSWERS 64
-/* A thread goes on without an answer after this long. */
-#define LONGEST_HOLD_NS 500000000ULL

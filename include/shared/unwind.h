@@ -55,7 +55,6 @@ enum stack_ending {
 
 #define MAX_FRAMES 1024
 #define MAX_UNWIND_ROWS (1U << 16)
-#define ROW_CACHE_SIZE (1U << 16)
 
 /* A file's rows are kept by page of code, so that one lookup finds them and a large file can be
  * loaded in part. A page with too many rows is split into fine pages, which always fit. */

@@ -3,6 +3,7 @@
 #include "binary/arch/trap_functions.h"
 #include "process/privileges.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <string.h>
@@ -45,29 +46,13 @@ static void run_child(int socket)
     _exit(write(socket, times, sizeof(times)) != sizeof(times));
 }
 
-/* Turns an address of this program into an offset in its file. */
-static int to_offset(struct dl_phdr_info *file, size_t size, void *context)
-{
-    uint64_t *address = context;
-
-    (void)size;
-    for (const ElfW(Phdr) *header = file->dlpi_phdr; header < file->dlpi_phdr + file->dlpi_phnum;
-         header++) {
-        uint64_t within = *address - file->dlpi_addr - header->p_vaddr;
-
-        if (header->p_type == PT_LOAD && within < header->p_filesz) {
-            *address = header->p_offset + within;
-            return 1;
-        }
-    }
-    return 0;
-}
-
 static int probe_child(struct guard *guard, struct kernel *kernel, pid_t child, uint64_t group)
 {
     struct site_list sites = {0};
     struct probe_link link;
     struct object *self;
+    struct link_map *program;
+    Dl_info unused;
     int result = kernel_choose_link(kernel, PROGRAM_IDLE, child, child, &link);
 
     if (!result)
@@ -75,10 +60,11 @@ static int probe_child(struct guard *guard, struct kernel *kernel, pid_t child, 
     if (result)
         return result;
     sites.object = self;
+    dladdr1(trap_functions, &unused, (void **)&program, RTLD_DL_LINKMAP);
     for (size_t trap = 0; trap < TRAP_COUNT; trap++) {
-        uint64_t offset = (uintptr_t)trap_functions[trap];
+        uint64_t offset = 0;
 
-        dl_iterate_phdr(to_offset, &offset);
+        object_offset_of(self, (uintptr_t)trap_functions[trap] - program->l_addr, &offset);
         site_list_add(&sites, offset, 0, 0);
     }
     result = guard_attach(guard, (struct link_group){group, MAX_PROCESSES, false}, link, &sites);

@@ -11,9 +11,8 @@
 #include <unistd.h>
 
 #define AS_NAME(feature, name) name,
-static const char *const feature_names[] = {FEATURES(AS_NAME)};
-/* memtrace always does without these. They stay valid, since earlier versions asked for them. */
-static const char *const retired_names[] = {"session-links", "return-probes"};
+/* The last two change nothing. They are accepted because users' scripts can hold them. */
+static const char *const names[] = {FEATURES(AS_NAME) "session-links", "return-probes"};
 
 static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t function)
 {
@@ -61,16 +60,6 @@ static bool has_multi_links(void)
     return known && covers_threads;
 }
 
-/* Returns `count` if the name is not there. */
-static size_t index_of(const char *const *names, size_t count, const char *name, size_t length)
-{
-    size_t i = 0;
-
-    while (i < count && (strlen(names[i]) != length || strncmp(names[i], name, length) != 0))
-        i++;
-    return i;
-}
-
 static int read_exclusions(struct features *features, struct error *error)
 {
     const char *list = getenv("MEMTRACE_WITHOUT");
@@ -78,13 +67,13 @@ static int read_exclusions(struct features *features, struct error *error)
     for (size_t i = 0; i < FEATURE_COUNT; i++)
         features->has[i] = true;
     while (list && *list) {
-        size_t length = strcspn(list, ",");
-        size_t feature = index_of(feature_names, FEATURE_COUNT, list, length);
-        size_t retired = index_of(retired_names, COUNT_OF(retired_names), list, length);
+        size_t length = strcspn(list, ","), i = 0;
 
-        if (feature < FEATURE_COUNT) {
-            features->has[feature] = false;
-        } else if (retired == COUNT_OF(retired_names)) {
+        while (i < COUNT_OF(names) && (strncmp(names[i], list, length) != 0 || names[i][length]))
+            i++;
+        if (i < FEATURE_COUNT) {
+            features->has[i] = false;
+        } else if (i == COUNT_OF(names)) {
             error_set(error, -EINVAL, "MEMTRACE_WITHOUT names no feature `%.*s`", (int)length,
                       list);
             return error_remedy(error, -EINVAL,

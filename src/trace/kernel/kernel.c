@@ -27,6 +27,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #define LOCK_TRIES (1 << 17)
 #define MIN_SCRATCH_AREAS 128U
 #define MAX_HISTOGRAMS (1U << 15)
+#define MAX_OPEN_CALLS (1U << 16) /* of scopes and events, over all threads */
 #define MAX_SCOPE_STATES (1U << 14)
 
 static void choose_programs(struct kernel *kernel, const struct kernel_options *options)

@@ -37,8 +37,7 @@ struct kernel_options {
 
 struct kernel {
     struct memtrace_bpf *skeleton;
-    struct memtrace_bpf
-        *for_perf_events; /* the probes' programs again, on the same maps, or NULL */
+    struct memtrace_bpf *for_perf_events; /* the same programs and maps again, or NULL */
     struct features features;
     struct sampling sampling;
     int maps[MAP_COUNT];

@@ -27,3 +27,7 @@ struct site_list {
 
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
 struct site_list site_list_of_plan(const struct probe_plan *plan);
+
+/* An untraced call takes about a hundredth of a trap, so a site with a smaller share of the hits
+ * slows a process little. */
+#define HOT_ONE_IN 100

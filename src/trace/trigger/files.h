@@ -11,7 +11,7 @@ struct trigger_search {
     bool mallctl;    /* look for that too */
     bool escapes;    /* and for longjmp and the catching of exceptions */
     bool no_moves;   /* probe each function's first instruction */
-    bool is_running; /* the code is running: do not read DWARF only to warn of inlined calls */
+    bool is_running; /* so do not read DWARF only to warn of inlined calls */
     const struct debug_search *debug_search;
 };
 

@@ -49,7 +49,7 @@ static const char *last_part(const char *name)
     return colon ? colon + 1 : name;
 }
 
-/* A slip of the pen is nearest, also if outer namespaces were left out. Then come the right name in
+/* A misspelling is nearest, also if outer namespaces were left out. Then come the right name in
  * another class, and names that hold the wanted one. */
 static unsigned distance(const char *wanted, const char *name)
 {

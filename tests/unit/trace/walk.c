@@ -102,7 +102,7 @@ enum shape {
     PLAIN,
     CLOBBERS_BP,
     KEEPS_BP,
-    KEEPS_BP_WITHOUT_RULE,
+    KEEPS_BP_WITHOUT_ROW,
     REALIGNS,
     SIGNAL,
     SHAPES,
