@@ -68,7 +68,7 @@ static __always_inline void counter_change(struct counter *counter, const struct
 }
 
 /* Counts by stack. What the table has no room for goes through the ring. */
-__noinline int count_by_stack(struct scratch *scratch, const struct block *block, __u32 kind,
+__noinline int count_by_stack(struct scratch *scratch, const struct block *block, __u32 metric,
                               __u32 change, __u64 peak)
 {
     if (!scratch || !block)
@@ -78,9 +78,9 @@ __noinline int count_by_stack(struct scratch *scratch, const struct block *block
         .stack = block->stack,
         .epoch = scratch->epoch,
         .cohort = cohort_of(block->born, scratch->epoch),
-        .kind = kind,
+        .metric = metric,
     };
-    if (kind == COUNTER_FREED_BY) {
+    if (metric == METRIC_FREED_BY) {
         key.origin = key.stack;
         key.stack = scratch->stack.id;
     }
@@ -149,7 +149,7 @@ __noinline int count_block(struct scratch *scratch, const struct block *block, _
 
     struct epoch_totals *totals = totals_of(scratch, process);
     __u64 peak = totals ? READ_ONCE(totals->peak) : 0;
-    count_by_stack(scratch, block, change == CHANGE_UNTRACKED ? COUNTER_UNTRACKED : COUNTER_HEAP,
+    count_by_stack(scratch, block, change == CHANGE_UNTRACKED ? METRIC_UNTRACKED : METRIC_ALLOC,
                    change, peak);
     /* A reset can have come since this run began. */
     __s64 bytes = is_from_before_reset(scratch, block) ? 0 : (__s64)block->actual;
@@ -163,7 +163,7 @@ __noinline int count_block(struct scratch *scratch, const struct block *block, _
     if (tracked)
         live = __sync_fetch_and_add(&process->live, bytes) + bytes;
     else
-        count_by_stack(scratch, block, COUNTER_UNTRACKED, CHANGE_UNTRACKED, peak);
+        count_by_stack(scratch, block, METRIC_UNTRACKED, CHANGE_UNTRACKED, peak);
     if (totals) {
         raise_to(&totals->peak, live > 0 ? live : 0);
         raise_to(&totals->largest_request, block->requested);

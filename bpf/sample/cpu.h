@@ -41,7 +41,7 @@ static __always_inline void on_cpu_sample(struct scratch *scratch,
     if (settings.has_scopes && thread)
         assume_open(scratch, thread->open_calls);
     identify_stack(scratch, flags);
-    count_sample(scratch, COUNTER_CPU, scratch->stack.id, (__u32)sample_weight(scratch));
+    count_sample(scratch, METRIC_CPU, scratch->stack.id, (__u32)sample_weight(scratch));
 }
 
 /* Counts the time that a thread has been off the CPU, and sets where the next count starts. */
@@ -57,7 +57,7 @@ __noinline int count_time_off(struct scratch *scratch, struct thread *thread, __
     if (process && since < process->resumed_ns)
         since = process->resumed_ns;
     return until > since
-               ? count_sample(scratch, COUNTER_OFF_CPU, thread->off_cpu_stack, until - since)
+               ? count_sample(scratch, METRIC_OFF_CPU, thread->off_cpu_stack, until - since)
                : 0;
 }
 

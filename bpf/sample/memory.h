@@ -21,7 +21,7 @@ static __always_inline void on_fault(struct scratch *scratch, struct bpf_perf_ev
     if (is_file)
         return;
     identify_stack(scratch, load_user_position(scratch));
-    count_sample(scratch, COUNTER_FAULT, scratch->stack.id, settings.fault_period * PAGE_SIZE);
+    count_sample(scratch, METRIC_FAULT, scratch->stack.id, settings.fault_period * PAGE_SIZE);
 }
 
 #define MAX_ERRNO 4095ULL

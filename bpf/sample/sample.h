@@ -50,14 +50,14 @@ __noinline int load_user_position(struct scratch *scratch)
     return STACK_BY_THREAD;
 }
 
-__noinline int count_sample(struct scratch *scratch, __u32 kind, __u64 stack, __u64 value)
+__noinline int count_sample(struct scratch *scratch, __u32 metric, __u64 stack, __u64 value)
 {
     struct block sample = {.stack = stack, .requested = value, .actual = value};
 
     if (!scratch || scratch->paused)
         return 0;
     sample.born = scratch->epoch;
-    return count_by_stack(scratch, &sample, kind, CHANGE_ALLOCATED, 0);
+    return count_by_stack(scratch, &sample, metric, CHANGE_ALLOCATED, 0);
 }
 
 /* A scratch area for the running process, if it is traced or is to be. */

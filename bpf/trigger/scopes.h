@@ -343,11 +343,11 @@ __noinline int count_freed_by(struct scratch *scratch, __u32 has_stack)
     if (block->call && change_call(scratch, block, -1))
         within_call = block->thread == scratch->thread;
     else if (block->call)
-        count_by_stack(scratch, block, COUNTER_FREED_LATER, CHANGE_FREED, 0);
+        count_by_stack(scratch, block, METRIC_FREED_LATER, CHANGE_FREED, 0);
     if (has_stack && scratch->heap == HEAP_STATE_SAMPLE)
         send_block(scratch, EVENT_FREED_BY, scratch->stack.id, block, false);
     else if (has_stack)
-        count_by_stack(scratch, block, COUNTER_FREED_BY,
+        count_by_stack(scratch, block, METRIC_FREED_BY,
                        within_call ? CHANGE_FREED_TEMPORARY : CHANGE_FREED, 0);
     return 0;
 }

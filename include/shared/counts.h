@@ -1,6 +1,7 @@
 /* What the maps hold for each block and epoch. */
 #pragma once
 
+#include "metrics.h"
 #include "process.h"
 #include "triggers.h"
 
@@ -71,22 +72,17 @@ static inline __u32 cohort_first(__u32 cohort)
     return (cohort - cohort_length(cohort)) / 2;
 }
 
-enum counter_kind {
-    COUNTER_HEAP,
-    COUNTER_CPU, /* this and the next two use only `allocated` */
-    COUNTER_OFF_CPU,
-    COUNTER_FAULT,
-    COUNTER_UNTRACKED, /* `freed` holds blocks that left the block table without a free */
-    COUNTER_FREED_BY,  /* `freed` holds frees by this stack, and `temporary` those within a call */
-    COUNTER_FREED_LATER, /* `freed` holds blocks that had outlived their call */
-};
-
+/* A counter can hold the counts of several metrics, and its key names the first:
+ *   METRIC_ALLOC       with METRIC_FREE in `freed`, METRIC_TEMPORARY and METRIC_AT_PEAK
+ *   METRIC_FREED_BY    in `freed`, with METRIC_CHURN in `temporary`
+ *   METRIC_UNTRACKED   in `freed`, as is METRIC_FREED_LATER
+ *   an activity        in `allocated` */
 struct counter_key {
     __u64 stack;
-    __u64 origin; /* with COUNTER_FREED_BY, the stack that allocated */
+    __u64 origin; /* with METRIC_FREED_BY, the stack that allocated */
     __u32 epoch;
     __u32 cohort;
-    __u64 kind; /* enum counter_kind */
+    __u64 metric; /* enum metric */
 };
 
 struct bytes {

@@ -3,7 +3,7 @@
 bool answer_is_of_whole_scope(const struct answer *answer)
 {
     return answer->selection->scope && answer->selection->any_view &&
-           answer->profile->source == SOURCE_HEAP;
+           metrics[answer->profile->metric].is_heap;
 }
 
 void answer_scope_profiles(const struct answer *answer, struct profile out[SCOPE_VIEW_COUNT])
@@ -11,11 +11,9 @@ void answer_scope_profiles(const struct answer *answer, struct profile out[SCOPE
     struct profile_request request = answer->profile->request;
 
     for (size_t i = 0; i < SCOPE_VIEW_COUNT; i++) {
-        const struct view_definition *view = &views[scope_views[i]];
-
-        request.measure = view->measure;
+        request.view = scope_views[i];
         if (answer->selection->any_weight)
-            request.weight = view->weight;
+            request.weight = views[request.view].weight;
         profile_build(answer->aggregator, &request, &out[i]);
     }
 }

@@ -71,8 +71,7 @@ static int check_threads(const struct replay *replay, const char *path, struct e
 
     if (!selection->thread && !selection->split_threads)
         return 0;
-    if (measure_source(views[selection->view].measure) == SOURCE_HEAP &&
-        !replay->facts.sampling.heap_by_thread) {
+    if (view_is_of_heap(selection->view) && !replay->facts.sampling.heap_by_thread) {
         error_set(error, -ENOTSUP, "the recording does not hold the heap by thread");
         return error_remedy(error, -ENOTSUP, "record with --by-thread");
     }
@@ -127,11 +126,11 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
     replay->births = filter.births;
     /* Following births costs time, and only live blocks depend on them. Some formats give those
      * beside the allocations. */
-    if (!measure_has_ages(views[selection->view].measure) && selection->view != VIEW_ALLOC)
+    if (!views[selection->view].has_ages && selection->view != VIEW_ALLOC)
         filter.births = ALL_EPOCHS;
     aggregator_init(&replay->aggregator, &replay->catalog, filter);
     replay->aggregator.keeps_history = selection->view == VIEW_LEAKS;
-    replay->kinds = selection->view == VIEW_PEAK ? ~0U : ~(1U << COUNT_AT_PEAK);
+    replay->metrics = metrics_to_read(views[selection->view].metric);
     return result;
 }
 
@@ -139,7 +138,7 @@ void replay_keep_all_views(struct replay *replay)
 {
     replay->aggregator.filter.births = replay->births;
     replay->aggregator.keeps_history = true;
-    replay->kinds = ~0U;
+    replay->metrics = ~0U;
 }
 
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
@@ -154,7 +153,7 @@ int replay_run(struct replay *replay, void (*each)(void *context, const struct e
     if (replay->shows_progress)
         progress = progress_begin("reading the recording");
     while (aggregator->epoch < last &&
-           (result = store_next(replay->reader, replay->kinds, &epoch, error)) > 0) {
+           (result = store_next(replay->reader, replay->metrics, &epoch, error)) > 0) {
         if (aggregator_add(aggregator, epoch)) {
             result = store_damaged(replay->reader, "counts of an unknown process, stack or scope",
                                    error);
@@ -178,7 +177,7 @@ struct profile_request replay_request(const struct replay *replay)
     const struct selection *selection = &replay->selection;
 
     return (struct profile_request){
-        .measure = views[selection->view].measure,
+        .view = selection->view,
         .weight = selection->weight,
         .focus = replay->has_focus ? &replay->focus : NULL,
         .thread = selection->thread,

@@ -13,7 +13,7 @@ struct replay {
     struct store_reader *reader;
     struct aggregator aggregator;
     struct epoch_range births; /* as selected; the aggregator follows them only if it must */
-    unsigned kinds;            /* a bit for each enum count_kind that is read */
+    unsigned metrics;          /* a bit for each enum metric that is read */
     bool shows_progress;       /* on stderr, if that is a terminal; set it before the run */
     unsigned modes;            /* a bit for each enum heap_mode of the selected epochs */
     regex_t focus;

@@ -40,12 +40,12 @@ void epoch_clear(struct epoch *epoch)
     *epoch = (struct epoch){0};
 }
 
-struct count count_in_cohort(enum count_kind kind, uint32_t stack, uint32_t cohort)
+struct count count_in_cohort(enum metric metric, uint32_t stack, uint32_t cohort)
 {
     uint32_t first = cohort_first(cohort);
 
     return (struct count){
-        .kind = kind,
+        .metric = metric,
         .stack = stack,
         .born_first = first ? first : 1,
         .born_last = first + cohort_length(cohort) - 1,

@@ -4,6 +4,7 @@
 #include "base/base.h"
 #include "model/frame.h"
 #include "model/heap_mode.h"
+#include "model/metric.h"
 #include "shared.h"
 
 /* name, name in recordings and on the command line */
@@ -88,38 +89,6 @@ struct stack_definition {
     struct frame *frames; /* leaf first; for an allocation, the leaf is the allocator's caller */
 };
 
-/* Recordings store these numbers. */
-enum count_kind {
-    COUNT_ALLOC = 1,     /* allocated in this epoch */
-    COUNT_FREE = 2,      /* freed in this epoch, by the stack that allocated them */
-    COUNT_TEMPORARY = 3, /* the frees that came before their thread's next allocation */
-    /* The change in live blocks from the epoch's start to its highest moment; may be negative. */
-    COUNT_AT_PEAK = 4,
-    COUNT_BASE = 5, /* live at the end of an epoch that is `rebased` */
-    /* Leave the live heap without a free: the block table had no room, or a free was missed. */
-    COUNT_UNTRACKED = 6,
-    /* Live at this epoch's end as far as checks from outside can tell, and no part of the running
-     * sum. Each epoch lists them all anew. */
-    COUNT_SURVIVOR = 7,
-    /* The next three have their value in both `requested` and `actual`. */
-    COUNT_CPU = 8,     /* samples, and the nanoseconds that they stand for */
-    COUNT_OFF_CPU = 9, /* waits, or an epoch's part of one, and their nanoseconds */
-    COUNT_FAULT = 10,  /* page faults in writable memory, and 4 KiB for each */
-    /* Anonymous mappings made outside the allocator. A block is an unbroken piece of one. */
-    COUNT_MAPPED = 11,
-    COUNT_UNMAPPED = 12, /* by the stack that mapped it, with its birth */
-    /* The rest change no running sum. A stack has the scope that it ran in. */
-    /* Frees by the stack that called free, with `origin` and births. A block from before the trace
-     * has no origin and no bytes. */
-    COUNT_FREED_BY = 13,
-    COUNT_CHURN = 14, /* those of them that came while the call that allocated was still running */
-    COUNT_KEPT = 15,  /* still allocated when their call ended, which was in this epoch */
-    COUNT_FREED_LATER = 16, /* of such blocks, by the stack that allocated them, with births */
-    /* Live at the highest moment of the scope's call that went highest, of those that ended in this
-     * epoch. */
-    COUNT_CALL_PEAK = 17,
-};
-
 /* Why a survivor is taken to be live. Recordings store these numbers. */
 enum evidence {
     EVIDENCE_NONE = 0,
@@ -148,7 +117,7 @@ struct amount {
 
 /* Several counts of an epoch may have the same key: they add up. */
 struct count {
-    enum count_kind kind;
+    enum metric metric;
     uint32_t stack;
     uint32_t origin; /* the stack that allocated, where `stack` is one that freed; or 0 */
     /* The epochs in which the blocks were allocated. One epoch for young blocks; older frees are
@@ -157,11 +126,11 @@ struct count {
     uint32_t born_last;
     struct amount amount;
     struct estimate estimate;
-    enum evidence evidence; /* of COUNT_SURVIVOR */
+    enum evidence evidence; /* of METRIC_SURVIVOR */
 };
 
 /* A count of nothing yet, for a cohort as cohort_of gives it. */
-struct count count_in_cohort(enum count_kind kind, uint32_t stack, uint32_t cohort);
+struct count count_in_cohort(enum metric metric, uint32_t stack, uint32_t cohort);
 
 /* In bytes, at the epoch's end. All zero when the process is gone. */
 struct memory_use {
@@ -214,7 +183,7 @@ struct process_epoch {
     enum heap_mode mode;
     bool ended; /* it exited or exec'd: this is its last epoch */
     /* The running sum of allocations and frees went wrong, through a loss. The live heap at this
-     * epoch's end is its COUNT_BASE counts, and the sum goes on from there. */
+     * epoch's end is its METRIC_BASE counts, and the sum goes on from there. */
     bool rebased;
     bool paused;              /* all through the epoch, so that only frees were recorded */
     uint64_t peak_actual;     /* the highest live heap at any moment of the epoch */

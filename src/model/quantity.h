@@ -56,7 +56,7 @@ static inline struct quantity quantity_of(const struct count *count)
     return quantity;
 }
 
-/* For a COUNT_SURVIVOR. */
+/* For a METRIC_SURVIVOR. */
 struct quantity quantity_of_survivors(const struct count *count);
 /* A whole number of the blocks that were really seen, with their share of the rest. */
 struct quantity quantity_portion(struct quantity quantity, double share);

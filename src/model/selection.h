@@ -4,6 +4,8 @@
 #include "base/base.h"
 #include "model/view.h"
 
+#include <regex.h>
+
 enum moment_kind {
     MOMENT_UNSET,
     MOMENT_RELATIVE, /* since the recording's start */
@@ -37,3 +39,5 @@ struct selection {
 /* Finds what is wrong with a selection whatever the recording, which is wrong usage: a bad
  * expression, --from after --to, --older with a view that has no ages. Returns 0 or -EINVAL. */
 int selection_check(const struct selection *selection, struct error *error);
+/* Compiles --focus. The caller ends it with regfree. */
+int focus_compile(const char *pattern, regex_t *out, struct error *error);

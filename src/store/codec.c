@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LAST_KIND COUNT_CALL_PEAK
 /* The square of the most bytes that a count can hold. */
 #define LARGEST_VARIANCE 0x1p128
 
@@ -64,11 +63,7 @@ static double double_of(uint64_t bits)
 
 static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields[FIELD_COUNT])
 {
-    /* The other kinds are about this epoch, whatever births they name. */
-    bool aged = count->kind == COUNT_FREE || count->kind == COUNT_BASE ||
-                count->kind == COUNT_UNTRACKED || count->kind == COUNT_SURVIVOR ||
-                count->kind == COUNT_UNMAPPED || count->kind == COUNT_FREED_BY ||
-                count->kind == COUNT_FREED_LATER;
+    bool aged = metrics[count->metric].has_births;
     struct quantity quantity = quantity_of(count);
     uint32_t last = aged && count->born_last < epoch ? count->born_last : epoch;
     uint32_t first = aged && count->born_first < last ? count->born_first : last;
@@ -105,7 +100,7 @@ static void put_section(const struct count *counts, size_t size, uint32_t epoch,
             if (mask >> field & 1)
                 put(&body, fields[field]);
     }
-    put(out, counts[0].kind);
+    put(out, counts[0].metric);
     put(out, mask);
     put(out, body.bytes.count);
     array_each (byte, &body.bytes)
@@ -113,12 +108,12 @@ static void put_section(const struct count *counts, size_t size, uint32_t epoch,
     array_free(&body.bytes);
 }
 
-static int by_kind_and_stack(const void *left, const void *right)
+static int by_metric_and_stack(const void *left, const void *right)
 {
     const struct count *one = left, *other = right;
 
-    if (one->kind != other->kind)
-        return one->kind < other->kind ? -1 : 1;
+    if (one->metric != other->metric)
+        return one->metric < other->metric ? -1 : 1;
     return (one->stack > other->stack) - (one->stack < other->stack);
 }
 
@@ -132,9 +127,9 @@ void counts_encode(const struct process_epoch *part, uint32_t epoch, struct blob
 
     struct count *sorted = memory_new(size, sizeof(*sorted));
     memcpy(sorted, part->counts.items, size * sizeof(*sorted));
-    qsort(sorted, size, sizeof(*sorted), by_kind_and_stack);
+    qsort(sorted, size, sizeof(*sorted), by_metric_and_stack);
     for (size_t start = 0, end = 0; start < size; start = end) {
-        while (end < size && sorted[end].kind == sorted[start].kind)
+        while (end < size && sorted[end].metric == sorted[start].metric)
             end++;
         put_section(sorted + start, end - start, epoch, out);
     }
@@ -158,7 +153,7 @@ static void get_estimate(struct cursor *body, uint64_t mask, struct count *count
     body->failed |= !(fabs(variance) <= LARGEST_VARIANCE);
     if (samples)
         count->estimate = (struct estimate){samples, actual - below, actual + above, variance};
-    /* Evidence of a kind that a newer memtrace knows is not relied on. */
+    /* Evidence of a metric that a newer memtrace knows is not relied on. */
     count->evidence = evidence > EVIDENCE_LARGE ? EVIDENCE_WEAK : (enum evidence)evidence;
 }
 
@@ -172,7 +167,7 @@ static struct cursor get_rare_fields(struct cursor body, uint64_t mask, struct c
     return body;
 }
 
-static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, uint32_t epoch,
+static int get_section(struct cursor body, enum metric metric, uint64_t mask, uint32_t epoch,
                        struct process_epoch *part)
 {
     uint32_t stack = 0;
@@ -192,7 +187,7 @@ static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, 
         struct count *count = part->counts.count < part->counts.capacity
                                   ? &part->counts.items[part->counts.count++]
                                   : array_add(&part->counts);
-        count->kind = kind;
+        count->metric = metric;
         count->stack = stack;
         count->origin = 0;
         count->born_first = (uint32_t)(epoch - age - span);
@@ -208,7 +203,7 @@ static int get_section(struct cursor body, enum count_kind kind, uint64_t mask, 
     return 0;
 }
 
-int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds,
+int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned wanted,
                   struct process_epoch *part)
 {
     if (!size)
@@ -216,7 +211,7 @@ int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds
 
     struct cursor cursor = {.at = bytes, .end = (const unsigned char *)bytes + size};
     while (cursor.at < cursor.end) {
-        uint64_t kind = cursor_leb128(&cursor);
+        uint64_t metric = cursor_leb128(&cursor);
         uint64_t mask = cursor_leb128(&cursor);
         uint64_t length = cursor_leb128(&cursor);
 
@@ -224,8 +219,8 @@ int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds
             return -EINVAL;
         struct cursor body = {.at = cursor.at, .end = cursor.at + length};
         cursor.at = body.end;
-        if (kind >= COUNT_ALLOC && kind <= LAST_KIND && kinds >> kind & 1 &&
-            get_section(body, (enum count_kind)kind, mask, epoch, part))
+        if (metric >= METRIC_ALLOC && metric < METRIC_COUNT && wanted >> metric & 1 &&
+            get_section(body, (enum metric)metric, mask, epoch, part))
             return -EINVAL;
     }
     return 0;

@@ -11,8 +11,9 @@ struct blob {
 
 /* Encoders replace the blob's contents. Decoders return 0 or -EINVAL. */
 void counts_encode(const struct process_epoch *part, uint32_t epoch, struct blob *out);
-/* Appends the counts of the wanted kinds, skipping the kinds and fields that it does not know. */
-int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned kinds,
+/* Appends the counts of the wanted metrics, skipping the metrics and fields that it does not know.
+ */
+int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned wanted,
                   struct process_epoch *part);
 
 /* NULL gives an empty blob. */

@@ -23,14 +23,14 @@ static void fold_counts(struct remainder *remainder, const struct process_epoch 
         table_free(&remainder->live);
     remainder->last.counts.count = 0;
     array_each (count, &part->counts) {
-        enum count_kind kind = count->kind;
+        enum metric kind = count->metric;
 
-        if (kind == COUNT_SURVIVOR)
+        if (kind == METRIC_SURVIVOR)
             *array_add(&remainder->last.counts) = *count;
-        else if (kind == COUNT_MAPPED || kind == COUNT_UNMAPPED)
-            add_to(&remainder->mapped, count, kind == COUNT_MAPPED ? 1 : -1);
-        else if (kind == COUNT_BASE ? part->rebased : summed)
-            add_to(&remainder->live, count, kind == COUNT_BASE || kind == COUNT_ALLOC ? 1 : -1);
+        else if (kind == METRIC_MAPPED || kind == METRIC_UNMAPPED)
+            add_to(&remainder->mapped, count, kind == METRIC_MAPPED ? 1 : -1);
+        else if (kind == METRIC_BASE ? part->rebased : summed)
+            add_to(&remainder->live, count, kind == METRIC_BASE || kind == METRIC_ALLOC ? 1 : -1);
     }
 }
 
@@ -41,9 +41,9 @@ static uint64_t number_at(sqlite3_stmt *row, int column)
 
 static void fold_row(struct store_writer *writer, struct table *remainders, sqlite3_stmt *row)
 {
-    const unsigned kinds = 1U << COUNT_ALLOC | 1U << COUNT_FREE | 1U << COUNT_UNTRACKED |
-                           1U << COUNT_BASE | 1U << COUNT_SURVIVOR | 1U << COUNT_MAPPED |
-                           1U << COUNT_UNMAPPED;
+    const unsigned kinds = 1U << METRIC_ALLOC | 1U << METRIC_FREE | 1U << METRIC_UNTRACKED |
+                           1U << METRIC_BASE | 1U << METRIC_SURVIVOR | 1U << METRIC_MAPPED |
+                           1U << METRIC_UNMAPPED;
     struct remainder *remainder = table_put(remainders, number_at(row, 1));
     const char *name = (const char *)sqlite3_column_text(row, 2);
     int mode = heap_mode_named(name ? name : "");
@@ -91,12 +91,12 @@ static void fold_epochs(struct store_writer *writer, uint32_t horizon, struct ta
 }
 
 /* The births are no longer told apart: no selection can cut through them. */
-static void list_sums(const struct table *sums, enum count_kind kind, uint32_t horizon,
+static void list_sums(const struct table *sums, enum metric kind, uint32_t horizon,
                       struct process_epoch *part)
 {
     table_each (slot, sums) {
         const struct quantity *sum = table_value(sums, slot);
-        struct count count = {.kind = kind,
+        struct count count = {.metric = kind,
                               .stack = (uint32_t)table_key(sums, slot),
                               .born_first = horizon,
                               .born_last = horizon,
@@ -118,8 +118,8 @@ static void put_base(struct store_writer *writer, uint32_t horizon, struct remai
     struct quantity sum = {0};
 
     if (!part->ended) {
-        list_sums(&remainder->live, COUNT_BASE, horizon, part);
-        list_sums(&remainder->mapped, COUNT_MAPPED, horizon, part);
+        list_sums(&remainder->live, METRIC_BASE, horizon, part);
+        list_sums(&remainder->mapped, METRIC_MAPPED, horizon, part);
         part->rebased = true;
         writer_put_part(writer, horizon, part, &sum);
     }

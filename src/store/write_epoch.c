@@ -103,12 +103,12 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
     }
 }
 
-static struct quantity sum_of(const struct process_epoch *part, enum count_kind kind)
+static struct quantity sum_of(const struct process_epoch *part, enum metric kind)
 {
     struct quantity sum = {0};
 
     array_each (count, &part->counts)
-        if (count->kind == kind)
+        if (count->metric == kind)
             quantity_add(&sum, quantity_of(count), 1);
     return sum;
 }
@@ -116,17 +116,17 @@ static struct quantity sum_of(const struct process_epoch *part, enum count_kind 
 void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct process_epoch *part,
                      struct quantity *sum)
 {
-    struct quantity made = sum_of(part, COUNT_ALLOC), freed = sum_of(part, COUNT_FREE);
-    struct quantity live = sum_of(part, COUNT_SURVIVOR);
+    struct quantity made = sum_of(part, METRIC_ALLOC), freed = sum_of(part, METRIC_FREE);
+    struct quantity live = sum_of(part, METRIC_SURVIVOR);
     const struct memory_use *memory = &part->memory;
 
     if (!heap_mode_has(part->mode, MODE_USES_WINDOWS)) {
         quantity_add(sum, made, 1);
         quantity_add(sum, freed, -1);
-        quantity_add(sum, sum_of(part, COUNT_UNTRACKED), -1);
+        quantity_add(sum, sum_of(part, METRIC_UNTRACKED), -1);
     }
     if (part->rebased)
-        *sum = sum_of(part, COUNT_BASE);
+        *sum = sum_of(part, METRIC_BASE);
     quantity_add(&live, *sum, 1);
     counts_encode(part, epoch, &writer->blob);
     sizes_encode(part->sizes, &writer->sizes);
@@ -208,7 +208,7 @@ static void put_process_epoch(struct store_writer *writer, const struct epoch *e
     stored->mode = part->mode;
     stored->has_survivors = false;
     array_each (count, &part->counts)
-        stored->has_survivors |= count->kind == COUNT_SURVIVOR;
+        stored->has_survivors |= count->metric == METRIC_SURVIVOR;
     if (part->memory.rss)
         stored->memory = part->memory;
     if (part->ended)

@@ -58,14 +58,14 @@ static inline void story_define(struct epoch *epoch)
     epoch->losses[LOSS_BLOCKS] = 1;
 }
 
-static inline void story_count(struct process_epoch *part, enum count_kind kind, uint32_t stack,
+static inline void story_count(struct process_epoch *part, enum metric kind, uint32_t stack,
                                uint32_t origin, uint32_t born, int64_t blocks)
 {
     static const int64_t sizes[][2] = {[A] = {100, 104}, [B] = {50, 56}, [E] = {8, 24}};
     const int64_t *size = sizes[origin ? origin : stack];
 
     *array_add(&part->counts) =
-        (struct count){.kind = kind,
+        (struct count){.metric = kind,
                        .stack = stack,
                        .origin = origin,
                        .born_first = born,
@@ -88,22 +88,22 @@ static inline void story_work(const struct story *story, struct process_epoch *p
     uint32_t now = story->epoch;
     int64_t peak = now == 3 ? 4 : 2;
 
-    story_count(part, COUNT_ALLOC, A, 0, now, 10);
-    story_count(part, COUNT_ALLOC, B, 0, now, 4);
-    story_count(part, COUNT_FREE, B, 0, now, 3);
-    story_count(part, COUNT_FREED_BY, C, B, now, 3);
-    story_count(part, COUNT_CHURN, C, B, now, 3);
-    story_count(part, COUNT_KEPT, B, 0, now, 1);
-    story_count(part, COUNT_CALL_PEAK, B, 0, now, peak);
+    story_count(part, METRIC_ALLOC, A, 0, now, 10);
+    story_count(part, METRIC_ALLOC, B, 0, now, 4);
+    story_count(part, METRIC_FREE, B, 0, now, 3);
+    story_count(part, METRIC_FREED_BY, C, B, now, 3);
+    story_count(part, METRIC_CHURN, C, B, now, 3);
+    story_count(part, METRIC_KEPT, B, 0, now, 1);
+    story_count(part, METRIC_CALL_PEAK, B, 0, now, peak);
     story_call(part, 1, now, (struct call_figures){4, 3, 200, 56, 56 * (uint64_t)peak, 50});
     if (story->since > 1) {
-        story_count(part, COUNT_FREE, B, 0, now - 1, 1);
-        story_count(part, COUNT_FREED_BY, D, B, now - 1, 1);
-        story_count(part, COUNT_FREED_LATER, B, 0, now - 1, 1);
+        story_count(part, METRIC_FREE, B, 0, now - 1, 1);
+        story_count(part, METRIC_FREED_BY, D, B, now - 1, 1);
+        story_count(part, METRIC_FREED_LATER, B, 0, now - 1, 1);
     }
-    story_count(part, COUNT_ALLOC, E, 0, now, 1);
-    story_count(part, COUNT_KEPT, E, 0, now, 1);
-    story_count(part, COUNT_CALL_PEAK, E, 0, now, 1);
+    story_count(part, METRIC_ALLOC, E, 0, now, 1);
+    story_count(part, METRIC_KEPT, E, 0, now, 1);
+    story_count(part, METRIC_CALL_PEAK, E, 0, now, 1);
     story_call(part, 2, now, (struct call_figures){1, 0, 8, 24, 24, 8});
     part->sizes = memory_new(1, sizeof(*part->sizes));
     *part->sizes =

@@ -65,8 +65,8 @@ static inline double wait_for(struct simulation *simulation, double rate)
     return rate > 0 ? -log(random_unit(&simulation->random)) / rate : FOR_EVER;
 }
 
-static inline void add_count(struct process_epoch *part, const struct site *site,
-                             enum count_kind kind, const struct life *life, uint32_t epoch)
+static inline void add_count(struct process_epoch *part, const struct site *site, enum metric kind,
+                             const struct life *life, uint32_t epoch)
 {
     struct count count = count_in_cohort(kind, life->stack, cohort_of(life->epoch, epoch));
     double weight = fmax(site->weight, 1), size = site->size ? (double)site->size : BLOCK;
@@ -76,7 +76,7 @@ static inline void add_count(struct process_epoch *part, const struct site *site
     if (part->mode != HEAP_EXACT)
         count.estimate =
             (struct estimate){1, round(bytes / doubt), bytes * doubt, size * bytes * (weight - 1)};
-    if (kind == COUNT_SURVIVOR)
+    if (kind == METRIC_SURVIVOR)
         count.evidence = site->evidence ? site->evidence : EVIDENCE_UNCHANGED;
     *array_add(&part->counts) = count;
 }
@@ -104,7 +104,7 @@ static inline void simulate_epoch(struct simulation *simulation, uint32_t epoch,
             uint32_t caller = site->callers ? random_next(&simulation->random) % site->callers : 0;
             struct life *life = array_add(&simulation->lives);
             *life = (struct life){i + 1 + MOST_SITES * caller, epoch, *next, *next + lifetime};
-            add_count(part, site, COUNT_ALLOC, life, epoch);
+            add_count(part, site, METRIC_ALLOC, life, epoch);
             part->older_frees += site->was_full && *next < site->lifetime;
             *next += wait_for(simulation, site->rate);
         }
@@ -114,11 +114,11 @@ static inline void simulate_epoch(struct simulation *simulation, uint32_t epoch,
         const struct site *site = &sites[(life->stack - 1) % MOST_SITES];
 
         if (life->death < end) {
-            add_count(part, site, COUNT_FREE, life, epoch);
+            add_count(part, site, METRIC_FREE, life, epoch);
             continue;
         }
         if (part->mode == HEAP_WINDOWED && life->birth < end - 0.5)
-            add_count(part, site, COUNT_SURVIVOR, life, epoch);
+            add_count(part, site, METRIC_SURVIVOR, life, epoch);
         simulation->lives.items[kept++] = *life;
     }
     simulation->lives.count = kept;
@@ -219,7 +219,7 @@ static inline struct outcome outcome_of(const struct scene *scene, uint64_t seed
     define_stacks(&catalog, scene);
     aggregator_init(&aggregator, &catalog, WHOLE_RUN);
     run_scene(scene, seed, &aggregator);
-    profile_build(&aggregator, &(struct profile_request){.measure = MEASURE_LEAKS}, &profile);
+    profile_build(&aggregator, &(struct profile_request){.view = VIEW_LEAKS}, &profile);
     array_each (entry, &profile.entries) {
         if (!(accused & 1U << entry->stack->scope))
             outcome.stacks[outcome.count++] = (int)entry->stack->scope;

@@ -12,14 +12,6 @@ enum period {
     PERIOD_COUNT
 };
 
-/* The counts that are no part of a running sum, in the order of their enum count_kind. */
-enum activity {
-    ACTIVITY_CPU,
-    ACTIVITY_OFF_CPU,
-    ACTIVITY_FAULTS,
-    ACTIVITY_COUNT
-};
-
 struct events {
     int64_t count;
     int64_t value; /* nanoseconds or bytes */
@@ -41,13 +33,18 @@ struct figures {
     uint64_t stopped_ns; /* in which all its processes were paused */
     uint64_t windows;
     uint64_t sample_bytes;
-    uint64_t events; /* of --event */
-    struct events activity[ACTIVITY_COUNT];
-    int64_t whole_cpu_samples; /* whose stack reached its root */
+    uint64_t events;                        /* of --event */
+    struct events activity[ACTIVITY_SLOTS]; /* see `figures_activity` */
+    int64_t whole_cpu_samples;              /* whose stack reached its root */
     int64_t mapped_growth;
     int64_t memory_growth; /* of anonymous RSS and swap, since each process's first reading */
     unsigned modes;        /* a bit for each enum heap_mode */
 };
+
+static inline struct events figures_activity(const struct figures *figures, enum metric metric)
+{
+    return figures->activity[metrics[metric].slot];
+}
 
 /* The figures of one pid, through all its execs, or of all processes together. */
 struct process_totals {
@@ -120,7 +117,7 @@ struct aggregator {
     uint32_t interval; /* likewise, from 1 */
     uint32_t interval_first_epoch;
     bool interval_ended;
-    bool keeps_history;   /* which MEASURE_LEAKS needs; it can be cleared before the first epoch */
+    bool keeps_history;   /* which VIEW_LEAKS needs; it can be cleared before the first epoch */
     bool keeps_intervals; /* likewise: each stack's figures of the latest interval */
     bool follows_resets;  /* the selected period starts again after each MARK_RESET */
     uint32_t reset_epoch; /* of the latest MARK_RESET, or 0 */
@@ -171,7 +168,7 @@ void aggregator_forget(struct aggregator *aggregator, const struct forgotten *fo
                        uint64_t horizon_ns);
 
 /* As blocks and bytes, with the error that sampling leaves. */
-struct quantity activity_quantity(const struct sampling *sampling, enum activity activity,
+struct quantity activity_quantity(const struct sampling *sampling, enum metric metric,
                                   struct events events);
 /* The slowdown as a fraction, or NAN. For a whole machine it is a fraction of one CPU. */
 double aggregator_overhead(const struct aggregator *aggregator, const struct process_totals *totals,

@@ -108,9 +108,11 @@ static inline bool count_is_negative(const struct count *count)
 {
     const struct amount *amount = &count->amount;
 
-    if ((amount->blocks | amount->requested | amount->actual) >= 0 || count->kind == COUNT_AT_PEAK)
+    if ((amount->blocks | amount->requested | amount->actual) >= 0 ||
+        count->metric == METRIC_AT_PEAK)
         return false;
-    return amount->actual < 0 || (count->kind != COUNT_MAPPED && count->kind != COUNT_UNMAPPED);
+    return amount->actual < 0 ||
+           (count->metric != METRIC_MAPPED && count->metric != METRIC_UNMAPPED);
 }
 
 static struct epoch_range births_of(const struct count *count)
@@ -148,7 +150,7 @@ static void post_mapping(struct posting *posting, size_t index, const struct cou
 {
     const struct aggregator *aggregator = posting->aggregator;
     struct account *account = open_account(posting, index, true);
-    bool made = count->kind == COUNT_MAPPED;
+    bool made = count->metric == METRIC_MAPPED;
 
     if (posting->cuts_births && made)
         account_select_births(account, count, aggregator->epoch, &aggregator->filter);
@@ -162,15 +164,15 @@ static void post_mapping(struct posting *posting, size_t index, const struct cou
 static void post_activity(struct posting *posting, size_t index, const struct count *count)
 {
     struct books *books = open_books(posting->aggregator, index);
-    enum activity activity = (enum activity)(count->kind - COUNT_CPU);
+    unsigned slot = metrics[count->metric].slot;
     struct events events = {count->amount.blocks, count->amount.actual};
     struct figures *figures = &posting->figures;
 
-    events_add(&books->of_interval[activity], events);
-    events_add(&figures->activity[activity], events);
+    events_add(&books->of_interval[slot], events);
+    events_add(&figures->activity[slot], events);
     if (posting->selected)
-        events_add(&books->selected[activity], events);
-    if (activity == ACTIVITY_CPU &&
+        events_add(&books->selected[slot], events);
+    if (count->metric == METRIC_CPU &&
         posting->aggregator->catalog->stacks.items[index].ending == STACK_WHOLE)
         figures->whole_cpu_samples = wrapping_add(figures->whole_cpu_samples, events.count, 1);
 }
@@ -182,8 +184,8 @@ static void post_blocks(struct posting *posting, size_t index, const struct coun
     struct account *account = open_account(posting, index, false);
     struct quantity amount = quantity_of(count);
 
-    switch (count->kind) {
-    case COUNT_ALLOC:
+    switch (count->metric) {
+    case METRIC_ALLOC:
         if (!posting->windowed)
             add_births(posting, account, count);
         if (aggregator->keeps_intervals)
@@ -193,9 +195,9 @@ static void post_blocks(struct posting *posting, size_t index, const struct coun
         if (posting->selected)
             quantity_add(&account->allocated, amount, 1);
         break;
-    case COUNT_FREE:
-    case COUNT_UNTRACKED:
-        if (count->kind == COUNT_FREE)
+    case METRIC_FREE:
+    case METRIC_UNTRACKED:
+        if (count->metric == METRIC_FREE)
             quantity_add(&posting->figures.freed, amount, 1);
         if (posting->windowed)
             break;
@@ -205,19 +207,19 @@ static void post_blocks(struct posting *posting, size_t index, const struct coun
         if (!posting->rebased && is_negative(&account->live, amount.samples))
             note_negative(posting->aggregator, index);
         break;
-    case COUNT_TEMPORARY:
+    case METRIC_TEMPORARY:
         quantity_add(&posting->figures.temporary, amount, 1);
         if (posting->selected)
             quantity_add(&account->temporary, amount, 1);
         break;
-    case COUNT_AT_PEAK:
+    case METRIC_AT_PEAK:
         if (posting->heap->peak_epoch == aggregator->epoch)
             quantity_add(&account->at_peak, amount, 1);
         break;
-    case COUNT_BASE:
+    case METRIC_BASE:
         add_births(posting, account, count);
         break;
-    case COUNT_SURVIVOR:
+    case METRIC_SURVIVOR:
         add_survivors(posting->heap, index, count);
         aggregator->books.items[index].has_survived = true;
         break;
@@ -237,19 +239,19 @@ static void post_detail(const struct posting *posting, size_t index, const struc
     aggregator_touch_stack(aggregator, count->origin);
     if (!posting->selected)
         return;
-    if (count->kind == COUNT_FREED_BY || count->kind == COUNT_CHURN)
+    if (count->metric == METRIC_FREED_BY || count->metric == METRIC_CHURN)
         churn_add(aggregator, count);
     if (!books->details)
         books->details = memory_new(1, sizeof(*books->details));
-    if (count->kind == COUNT_FREED_BY)
+    if (count->metric == METRIC_FREED_BY)
         quantity_add(&books->details->freed, amount, 1);
-    else if (count->kind == COUNT_KEPT)
+    else if (count->metric == METRIC_KEPT)
         quantity_add(&books->details->kept, amount, 1);
-    else if (count->kind == COUNT_FREED_LATER)
+    else if (count->metric == METRIC_FREED_LATER)
         quantity_add(
             &books->details->freed_later,
             quantity_portion(amount, range_share(births_of(count), aggregator->filter.epochs)), 1);
-    else if (count->kind == COUNT_CALL_PEAK)
+    else if (count->metric == METRIC_CALL_PEAK)
         scopes_add_to_peak(aggregator, &aggregator->catalog->stacks.items[index], amount);
 }
 
@@ -282,18 +284,18 @@ static int post_count(struct posting *posting, const struct count *count)
 
     /* A cohort can reach back beyond a reset, but its blocks cannot. */
     if (reset && count->born_first <= reset && count->born_last > reset &&
-        count->kind != COUNT_UNMAPPED) {
+        count->metric != METRIC_UNMAPPED) {
         since_reset = *count;
         since_reset.born_first = reset + 1;
         count = &since_reset;
     }
     if (count_is_negative(count))
         note_negative(posting->aggregator, index);
-    if (count->kind >= COUNT_FREED_BY)
+    if (count->metric >= METRIC_FREED_BY)
         post_detail(posting, index, count);
-    else if (count->kind == COUNT_MAPPED || count->kind == COUNT_UNMAPPED)
+    else if (count->metric == METRIC_MAPPED || count->metric == METRIC_UNMAPPED)
         post_mapping(posting, index, count);
-    else if (count->kind >= COUNT_CPU && count->kind <= COUNT_FAULT)
+    else if (metrics[count->metric].is_activity)
         post_activity(posting, index, count);
     else
         post_blocks(posting, index, count);
@@ -303,7 +305,7 @@ static int post_count(struct posting *posting, const struct count *count)
 static int post_kinds(struct posting *posting, const struct process_epoch *part, unsigned kinds)
 {
     array_each (count, &part->counts)
-        if (kinds >> count->kind & 1 && post_count(posting, count))
+        if (kinds >> count->metric & 1 && post_count(posting, count))
             return -EINVAL;
     return 0;
 }
@@ -335,14 +337,14 @@ void posting_empty_mappings(struct posting *posting)
 
 int posting_enter(struct posting *posting, const struct process_epoch *part)
 {
-    const unsigned leaving = 1U << COUNT_FREE | 1U << COUNT_UNTRACKED | 1U << COUNT_UNMAPPED;
+    const unsigned leaving = 1U << METRIC_FREE | 1U << METRIC_UNTRACKED | 1U << METRIC_UNMAPPED;
 
     /* Frees come second: they may be of blocks born in this epoch. */
-    if (post_kinds(posting, part, ~(leaving | 1U << COUNT_BASE)) ||
+    if (post_kinds(posting, part, ~(leaving | 1U << METRIC_BASE)) ||
         post_kinds(posting, part, leaving))
         return -EINVAL;
     if (!part->rebased)
         return 0;
     posting_empty_heap(posting);
-    return post_kinds(posting, part, 1U << COUNT_BASE);
+    return post_kinds(posting, part, 1U << METRIC_BASE);
 }

@@ -7,13 +7,13 @@
 void churn_add(struct aggregator *aggregator, const struct count *count)
 {
     struct epoch_range born = {count->born_first, count->born_last};
-    double share = count->kind == COUNT_CHURN ? 1 : range_share(born, aggregator->filter.epochs);
+    double share = count->metric == METRIC_CHURN ? 1 : range_share(born, aggregator->filter.epochs);
 
     if (!count->origin || share <= 0)
         return;
 
     struct pair *pair = table_put(&aggregator->pairs, (uint64_t)count->stack << 32 | count->origin);
-    quantity_add(count->kind == COUNT_CHURN ? &pair->in_call : &pair->in_selection,
+    quantity_add(count->metric == METRIC_CHURN ? &pair->in_call : &pair->in_selection,
                  quantity_portion(quantity_of(count), share), 1);
     pair->estimate |= share < 1;
 }
@@ -160,7 +160,7 @@ struct stack *churn_sum(const struct aggregator *aggregator, struct profile_sums
     struct cutter cutter = {.sums = sums, .places = TABLE_OF(size_t)};
     uint64_t *keys = sorted_keys(&aggregator->pairs);
 
-    if (request->measure == MEASURE_CHURN)
+    if (request->view == VIEW_CHURN)
         cutter.parts = memory_new(aggregator->pairs.count + 1, sizeof(*cutter.parts));
     for (size_t i = 0; i < aggregator->pairs.count; i++) {
         const struct pair *pair = table_find(&aggregator->pairs, keys[i]);

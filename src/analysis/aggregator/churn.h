@@ -9,9 +9,9 @@ struct pair {
     bool estimate; /* of the first: the selection cuts through births that were counted together */
 };
 
-/* Takes a COUNT_FREED_BY or a COUNT_CHURN of a selected epoch. */
+/* Takes a METRIC_FREED_BY or a METRIC_CHURN of a selected epoch. */
 void churn_add(struct aggregator *aggregator, const struct count *count);
-/* Enters MEASURE_CHURN or MEASURE_CHURN_ALLOC. Gives what the entries of the first point to, for
+/* Enters VIEW_CHURN or VIEW_CHURN_ALLOC. Gives what the entries of the first point to, for
  * the caller to free, or NULL. */
 struct stack *churn_sum(const struct aggregator *aggregator, struct profile_sums *sums);
 /* Follows `catalog_forget`. */

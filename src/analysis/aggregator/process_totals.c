@@ -25,7 +25,7 @@ static void figures_add(struct figures *sum, const struct figures *figures)
     sum->windows += figures->windows;
     sum->events += figures->events;
     sum->sample_bytes = MAX(sum->sample_bytes, figures->sample_bytes);
-    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+    for (size_t i = 0; i < ACTIVITY_SLOTS; i++)
         events_add(&sum->activity[i], figures->activity[i]);
     sum->whole_cpu_samples = wrapping_add(sum->whole_cpu_samples, figures->whole_cpu_samples, 1);
     sum->mapped_growth = wrapping_add(sum->mapped_growth, figures->mapped_growth, 1);
@@ -147,15 +147,15 @@ double aggregator_overhead(const struct aggregator *aggregator, const struct pro
     return work > 0 ? (double)figures->cost_ns / work : NAN;
 }
 
-struct quantity activity_quantity(const struct sampling *sampling, enum activity activity,
+struct quantity activity_quantity(const struct sampling *sampling, enum metric metric,
                                   struct events events)
 {
     struct quantity quantity = {
         .blocks = events.count, .requested = events.value, .actual = events.value};
 
-    if (activity == ACTIVITY_CPU)
+    if (metric == METRIC_CPU)
         quantity.samples = events.count;
-    else if (activity == ACTIVITY_FAULTS && sampling->fault_period > 1 && events.count > 0)
+    else if (metric == METRIC_FAULT && sampling->fault_period > 1 && events.count > 0)
         quantity.samples = MAX(events.count / sampling->fault_period, 1);
     if (quantity.samples)
         quantity.variance = (double)events.value * (double)events.value / (double)quantity.samples;
@@ -231,7 +231,7 @@ static int64_t score(const struct process_totals *totals, const struct order *or
     const struct figures *figures = &totals->over[order->period];
 
     if (order->ranking == RANK_BY_CPU)
-        return figures->activity[ACTIVITY_CPU].value;
+        return figures_activity(figures, METRIC_CPU).value;
     return totals->ended ? 0 : figures->memory_growth;
 }
 

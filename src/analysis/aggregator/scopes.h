@@ -20,7 +20,7 @@ struct scope_books {
 
 /* Comes before the part's counts. Returns -EINVAL for a scope that is not in the catalog. */
 int scopes_add(struct aggregator *aggregator, const struct process_epoch *part, int32_t pid);
-/* Takes a COUNT_CALL_PEAK. */
+/* Takes a METRIC_CALL_PEAK. */
 void scopes_add_to_peak(struct aggregator *aggregator, const struct stack *stack,
                         struct quantity amount);
 /* Enters the stacks of the highest call that the request selects. */

@@ -82,8 +82,8 @@ struct books {
     uint32_t epoch;    /* likewise */
     bool has_survived; /* it is among its process's survivors */
     bool was_negative; /* it is counted in LOSS_NEGATIVE */
-    struct events of_interval[ACTIVITY_COUNT];
-    struct events selected[ACTIVITY_COUNT];
+    struct events of_interval[ACTIVITY_SLOTS];
+    struct events selected[ACTIVITY_SLOTS];
 };
 
 void books_free(struct books *books);

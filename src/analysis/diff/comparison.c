@@ -243,7 +243,7 @@ static void add_side_caveats(struct comparison *comparison, enum side side)
                 words_duration(answer->aggregator->all.over[PERIOD_SELECTED].stopped_ns).text));
     if (!answer->facts.finished)
         add_caveat(comparison, true, text_format("The %s recording is unfinished.", name));
-    if (answer->profile->source == SOURCE_HEAP && quantity_is_vague(answer->profile->total))
+    if (metrics[answer->profile->metric].is_heap && quantity_is_vague(answer->profile->total))
         add_caveat(comparison, true,
                    text_format("On the %s side, windows give the shares but not the sizes.", name));
     if (answer->profile->suppressed_stacks)
@@ -268,14 +268,13 @@ static void add_unfair_caveats(struct comparison *comparison)
     const struct aggregator *old = comparison->answers[OLD].aggregator;
     const struct aggregator *new = comparison->answers[NEW].aggregator;
     const struct answer *answer = &comparison->answers[NEW];
-    enum measure measure = views[answer->selection->view].measure;
     double before =
         figures_recorded_seconds(&old->all.over[PERIOD_SELECTED], old->spans[PERIOD_SELECTED]);
     double after =
         figures_recorded_seconds(&new->all.over[PERIOD_SELECTED], new->spans[PERIOD_SELECTED]);
-    bool heap = answer->profile->source == SOURCE_HEAP;
+    bool heap = metrics[answer->profile->metric].is_heap;
 
-    if (!measure_has_ages(measure) && measure != MEASURE_AT_PEAK &&
+    if (!views[answer->selection->view].at_a_moment &&
         fmax(before, after) > SIMILAR_LENGTH * fmin(before, after))
         add_caveat(comparison, false,
                    text_copy("The sides differ in length, and this view adds up over time."));

@@ -16,9 +16,9 @@ static double most_unseen(const struct answer *answer, struct quantity other)
     struct quantity total = profile->total;
     double unit = 0;
 
-    if (profile->source == SOURCE_HEAP)
+    if (metrics[profile->metric].is_heap)
         unit = (double)answer->aggregator->all.over[PERIOD_SELECTED].sample_bytes;
-    else if (sources[profile->source].is_time && answer->aggregator->sampling.frequency)
+    else if (metrics[profile->metric].is_time && answer->aggregator->sampling.frequency)
         unit = (double)NS_PER_S / answer->aggregator->sampling.frequency;
     /* Otherwise what one of its samples stands for, at most. */
     if (unit == 0 && total.samples > 0)

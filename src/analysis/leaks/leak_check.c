@@ -91,10 +91,10 @@ static void judge_process(struct verdict *verdict, const struct process_totals *
     struct profile profile;
 
     request.pid = totals->pid;
-    request.measure = at_exit ? MEASURE_LIVE : MEASURE_LEAKS;
+    request.view = at_exit ? VIEW_LIVE : VIEW_LEAKS;
     profile_build(verdict->aggregator, &request, &profile);
     array_each (entry, &profile.entries) {
-        /* In a scope, that measure is of what its calls kept, whether it was freed later or not. */
+        /* In a scope, that view is of what its calls kept, whether it was freed later or not. */
         if (profile.has_freed_later)
             quantity_add(&entry->amount, entry->freed_later, -1);
         if (entry->amount.blocks > 0 || entry->amount.actual > 0)
@@ -239,7 +239,7 @@ static void doubt_selection(struct verdict *verdict)
 
     if (!request.focus && !request.thread && !request.scope)
         return;
-    request.measure = MEASURE_ALLOCATED;
+    request.view = VIEW_ALLOC;
     profile_build(verdict->aggregator, &request, &profile);
     if (!profile.entries.count)
         doubt(verdict, text_copy("no stack that allocated matches --focus, --thread or --scope; "
@@ -321,7 +321,7 @@ static void tell_doubts(struct verdict *verdict, uint64_t limit)
                                    words_rough_bytes(verdict->unseen).text));
     if (verdict->unexplained)
         doubt(verdict, text_format("RSS grows, and %s; see --view leaks",
-                                   aggregator_is_incomplete(aggregator, SOURCE_HEAP)
+                                   aggregator_is_incomplete(aggregator, METRIC_ALLOC)
                                        ? "that may be the calls that went unseen"
                                        : "the traced heap does not"));
     if (verdict->unattributed)
@@ -369,7 +369,7 @@ enum leak_outcome leaks_check(const struct aggregator *aggregator,
            : verdict.doubted ? "inconclusive"
                              : "passed",
            words_amount(verdict.leaked).text,
-           !exceeds && aggregator_is_incomplete(aggregator, SOURCE_HEAP)
+           !exceeds && aggregator_is_incomplete(aggregator, METRIC_ALLOC)
                ? "seen to leak, but " CALLS_UNSEEN
                : "leaked",
            words_count(limit > INT64_MAX ? INT64_MAX : (int64_t)limit, "byte").text);

@@ -80,13 +80,13 @@ static void add_mapped(struct kept *kept, const struct profile_entry *entry)
         quantity_add(table_put(&kept->threads, entry->stack->process), entry->amount, 1);
 }
 
-static void add_each(struct kept *kept, enum measure measure,
+static void add_each(struct kept *kept, enum view view,
                      void (*add)(struct kept *, const struct profile_entry *))
 {
     struct profile profile;
 
     profile_build(kept->aggregator,
-                  &(struct profile_request){.measure = measure, .split_addresses = true}, &profile);
+                  &(struct profile_request){.view = view, .split_addresses = true}, &profile);
     array_each (entry, &profile.entries)
         if (is_counted(kept->aggregator, entry->stack))
             add(kept, entry);
@@ -146,11 +146,11 @@ void kept_init(struct kept *kept, const struct aggregator *aggregator)
                           .threads = TABLE_OF(struct quantity),
                           .running = TABLE_OF(uint64_t),
                           .excuses = TABLE_OF(enum excuse)};
-    add_each(kept, MEASURE_LIVE, add_live);
+    add_each(kept, VIEW_LIVE, add_live);
     if (!kept->paths.count)
         return;
-    add_each(kept, MEASURE_ALLOCATED, add_allocated);
-    add_each(kept, MEASURE_MAPPED, add_mapped);
+    add_each(kept, VIEW_ALLOC, add_allocated);
+    add_each(kept, VIEW_MMAP, add_mapped);
     array_each (noted, &aggregator->marks)
         if (noted->mark.kind == MARK_THREADS)
             *(uint64_t *)table_put(&kept->running, noted->mark.process) = noted->mark.size;

@@ -14,35 +14,32 @@ int64_t quantity_weigh(struct quantity amount, enum weight weight)
     return weight == WEIGHT_REQUESTED ? amount.requested : amount.actual;
 }
 
-static struct quantity measure_account(const struct aggregator *aggregator, size_t index,
-                                       const struct account *account, enum measure measure)
+/* Whether the request counts blocks that are live at the end. */
+static bool is_of_live_blocks(const struct profile_request *request)
 {
-    bool in_interval = account->interval == aggregator->interval;
-    const struct quantity nothing = {0};
-    const struct heap *heap;
+    return views[request->view].has_ages && !request->of_interval;
+}
 
-    switch (measure) {
-    case MEASURE_LIVE:
-    case MEASURE_LEAKS:
-    case MEASURE_MAPPED:
-        return filter_cuts_births(&aggregator->filter) ? account->selected : account->live;
-    case MEASURE_ALLOCATED:
-        return account->allocated;
-    case MEASURE_TEMPORARY:
-        return account->temporary;
-    case MEASURE_AT_PEAK:
-        heap = table_find(&aggregator->heaps, aggregator->catalog->stacks.items[index].process);
-        if (!heap || !heap->peak_epoch)
-            return nothing;
-        return account->peak_epoch == heap->peak_epoch ? account->at_peak : account->live;
-    case MEASURE_INTERVAL_GROWTH:
-    case MEASURE_INTERVAL_MAPPED:
-        return in_interval ? account->interval_growth : nothing;
-    case MEASURE_INTERVAL_ALLOCATED:
-        return in_interval ? account->interval_allocated : nothing;
-    default:
+static struct quantity measure_account(const struct aggregator *aggregator, size_t index,
+                                       const struct account *account,
+                                       const struct profile_request *request)
+{
+    const struct quantity nothing = {0};
+
+    if (request->of_interval && account->interval != aggregator->interval)
         return nothing;
-    }
+    if (request->of_interval)
+        return request_is_growth(request) ? account->interval_growth : account->interval_allocated;
+    if (views[request->view].has_ages)
+        return filter_cuts_births(&aggregator->filter) ? account->selected : account->live;
+    if (request->view != VIEW_PEAK)
+        return request->view == VIEW_TEMPORARY ? account->temporary : account->allocated;
+
+    const struct heap *heap =
+        table_find(&aggregator->heaps, aggregator->catalog->stacks.items[index].process);
+    if (!heap || !heap->peak_epoch)
+        return nothing;
+    return account->peak_epoch == heap->peak_epoch ? account->at_peak : account->live;
 }
 
 static double leak_rate(const struct suspicion *suspicion)
@@ -85,59 +82,58 @@ static void add_survivors(const struct aggregator *aggregator, const struct heap
     }
 }
 
-static void add_activity(const struct aggregator *aggregator, size_t index, enum activity activity,
+static void add_activity(const struct aggregator *aggregator, size_t index, enum metric metric,
                          struct profile_sums *sums)
 {
     const struct books *books = &aggregator->books.items[index];
-    struct events events = measure_is_of_interval(sums->request->measure)
-                               ? books->of_interval[activity]
-                               : books->selected[activity];
+    struct events events = sums->request->of_interval ? books->of_interval[metrics[metric].slot]
+                                                      : books->selected[metrics[metric].slot];
     struct profile_entry *sum = events.count || events.value
-                                    ? profile_sums_entry(sums, index, activity == ACTIVITY_OFF_CPU)
+                                    ? profile_sums_entry(sums, index, metric == METRIC_OFF_CPU)
                                     : NULL;
 
     if (sum)
-        quantity_add(&sum->amount, activity_quantity(&aggregator->sampling, activity, events), 1);
+        quantity_add(&sum->amount, activity_quantity(&aggregator->sampling, metric, events), 1);
 }
 
 static void add_account(const struct aggregator *aggregator, size_t index,
                         const struct account *account, struct profile_sums *sums)
 {
-    enum measure measure = sums->request->measure;
+    bool live = is_of_live_blocks(sums->request);
     /* Over a long run, most stacks that there ever were hold nothing. */
-    bool counts = measure_has_ages(measure) ? holds_something(account) : account != NULL;
+    bool counts = live ? holds_something(account) : account != NULL;
     struct profile_entry *sum = counts ? profile_sums_entry(sums, index, false) : NULL;
 
     if (!sum)
         return;
-    quantity_add(&sum->amount, measure_account(aggregator, index, account, measure), 1);
-    sum->estimate |= measure_has_ages(measure) && account->estimate;
+    quantity_add(&sum->amount, measure_account(aggregator, index, account, sums->request), 1);
+    sum->estimate |= live && account->estimate;
 }
 
 static void add_stack(const struct aggregator *aggregator, size_t index, struct profile_sums *sums)
 {
-    enum source source = measure_source(sums->request->measure);
+    const struct view_definition *view = &views[sums->request->view];
+    const struct metric_definition *metric = &metrics[view->metric];
     const struct books *books = &aggregator->books.items[index];
 
-    if (source == SOURCE_HEAP || source == SOURCE_MAPPINGS)
-        add_account(aggregator, index, source == SOURCE_HEAP ? books->heap : books->mappings, sums);
+    if (view->also)
+        add_activity(aggregator, index, view->also, sums);
+    if (metric->is_activity)
+        add_activity(aggregator, index, view->metric, sums);
     else
-        add_activity(aggregator, index, source == SOURCE_FAULTS ? ACTIVITY_FAULTS : ACTIVITY_CPU,
-                     sums);
-    if (source == SOURCE_WALL)
-        add_activity(aggregator, index, ACTIVITY_OFF_CPU, sums);
+        add_account(aggregator, index, metric->is_heap ? books->heap : books->mappings, sums);
 }
 
 /* What is asked for in each interval visits only the stacks that can have a figure. */
 static void add_stacks(const struct aggregator *aggregator, struct profile_sums *sums)
 {
     const struct profile_request *request = sums->request;
-    enum source source = measure_source(request->measure);
+    enum metric metric = views[request->view].metric;
 
-    if (measure_is_of_interval(request->measure)) {
+    if (request->of_interval) {
         array_each (index, &aggregator->changed_stacks.list)
             add_stack(aggregator, *index, sums);
-    } else if (source == SOURCE_HEAP || source == SOURCE_MAPPINGS) {
+    } else if (!metrics[metric].is_activity) {
         array_each (id, &aggregator->holders.list) {
             const struct heap *heap = table_find(&aggregator->heaps, *id);
 
@@ -145,7 +141,7 @@ static void add_stacks(const struct aggregator *aggregator, struct profile_sums 
                 continue;
             array_each (index, &heap->stacks.list)
                 add_stack(aggregator, *index, sums);
-            if (source == SOURCE_HEAP && measure_has_ages(request->measure))
+            if (metrics[metric].is_heap && is_of_live_blocks(request))
                 add_survivors(aggregator, heap, sums);
         }
     } else {
@@ -168,7 +164,7 @@ static void add_details(const struct aggregator *aggregator, struct profile_sums
         const struct details *details = aggregator->books.items[index].details;
         struct profile_entry *sum = details ? profile_sums_entry(sums, index, false) : NULL;
 
-        if (sum && sums->request->measure == MEASURE_FREED) {
+        if (sum && sums->request->view == VIEW_FREED) {
             quantity_add(&sum->amount, details->freed, 1);
         } else if (sum) {
             quantity_add(&sum->amount, details->kept, 1);
@@ -180,17 +176,17 @@ static void add_details(const struct aggregator *aggregator, struct profile_sums
 static void add_entries(const struct aggregator *aggregator, struct profile_sums *sums,
                         struct profile *out)
 {
-    enum measure measure = sums->request->measure;
+    enum view view = sums->request->view;
 
-    if (measure == MEASURE_CHURN || measure == MEASURE_CHURN_ALLOC)
+    if (view == VIEW_CHURN || view == VIEW_CHURN_ALLOC)
         out->parts = churn_sum(aggregator, sums);
-    else if (measure == MEASURE_FREED || out->has_freed_later)
+    else if (view == VIEW_FREED || out->has_freed_later)
         add_details(aggregator, sums);
-    else if (measure == MEASURE_AT_PEAK && sums->request->scope)
+    else if (view == VIEW_PEAK && sums->request->scope)
         scopes_sum_peak(aggregator, sums);
     else
         add_stacks(aggregator, sums);
-    if (measure == MEASURE_LEAKS)
+    if (view == VIEW_LEAKS)
         leaks_judge(aggregator, sums, &out->search);
 }
 
@@ -207,15 +203,15 @@ static void keep_entry(struct profile *profile, const struct profile_entry *entr
     *array_add(&profile->entries) = *entry;
 }
 
-static bool is_estimated(const struct aggregator *aggregator, enum measure measure)
+static bool is_estimated(const struct aggregator *aggregator, const struct profile_request *request)
 {
-    enum period period = measure_is_of_interval(measure) ? PERIOD_INTERVAL : PERIOD_SELECTED;
-    enum source source = measure_source(measure);
+    enum period period = request->of_interval ? PERIOD_INTERVAL : PERIOD_SELECTED;
+    enum metric metric = views[request->view].metric;
 
-    if (source == SOURCE_HEAP)
+    if (metrics[metric].is_heap)
         return figures_are_estimates(&aggregator->all.over[period]);
-    return sources[source].is_time ||
-           (source == SOURCE_FAULTS && aggregator->sampling.fault_period > 1);
+    return metrics[metric].is_time ||
+           (metric == METRIC_FAULT && aggregator->sampling.fault_period > 1);
 }
 
 void profile_build(const struct aggregator *aggregator, const struct profile_request *request,
@@ -227,16 +223,16 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
     *out = (struct profile){.catalog = catalog,
                             .request = *request,
                             .weight = request->weight,
-                            .source = measure_source(request->measure),
+                            .metric = views[request->view].metric,
                             .split_threads = request->split_threads,
-                            .has_freed_later = request->scope && request->measure == MEASURE_LIVE,
-                            .estimate = is_estimated(aggregator, request->measure)};
-    out->incomplete = aggregator_is_incomplete(aggregator, out->source) ||
+                            .has_freed_later = request->scope && request->view == VIEW_LIVE,
+                            .estimate = is_estimated(aggregator, request)};
+    out->incomplete = aggregator_is_incomplete(aggregator, out->metric) ||
                       (request->scope && aggregator_may_lack_scopes(aggregator));
     profile_sums_init(&sums, catalog, request);
     add_entries(aggregator, &sums, out);
     array_each (sum, &sums.entries) {
-        if (request->measure == MEASURE_LEAKS && !sum->suspicion.grounds)
+        if (request->view == VIEW_LEAKS && !sum->suspicion.grounds)
             continue;
         sum->value = quantity_weigh(sum->amount, request->weight);
         /* Blocks of no bytes weigh nothing, and are blocks all the same. A total below zero has
@@ -250,7 +246,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
         if (present)
             keep_entry(out, sum, &sums.stack_filter);
     }
-    if (out->source == SOURCE_HEAP && measure_has_ages(request->measure))
+    if (metrics[out->metric].is_heap && is_of_live_blocks(request))
         out->total.ceiling = out->suppressed.ceiling = totals_live(&aggregator->all).ceiling;
     if (out->entries.count)
         qsort(out->entries.items, out->entries.count, sizeof(*out->entries.items), heaviest_first);
@@ -273,7 +269,7 @@ double profile_share(const struct profile *profile, const struct profile_entry *
 
 bool profile_lacks_verdict(const struct profile *profile)
 {
-    return profile->request.measure == MEASURE_LEAKS &&
+    return profile->request.view == VIEW_LEAKS &&
            (!profile->search.judged || profile->search.too_short);
 }
 

@@ -1,93 +1,8 @@
 /* Profiles: stacks with values, out of an aggregator. */
 #pragma once
 
-#include "analysis/aggregator/aggregator.h"
+#include "analysis/profile/coverage.h"
 #include "model/selection.h"
-
-#include <regex.h>
-
-/* With a scope, a measure is of the stacks that ran in it, but for those that say otherwise. */
-enum measure {
-    MEASURE_LIVE, /* with a scope: still allocated when their call ended */
-    MEASURE_ALLOCATED,
-    MEASURE_AT_PEAK, /* with a scope: at the highest moment of the call that went highest */
-    MEASURE_TEMPORARY,
-    MEASURE_LEAKS, /* MEASURE_LIVE of the suspects */
-    MEASURE_FREED, /* by the stack that freed */
-    /* Allocated and freed within the selection, or with a scope within one call. */
-    MEASURE_CHURN,       /* by the calls that both stacks have in common */
-    MEASURE_CHURN_ALLOC, /* by the stack that allocated */
-    MEASURE_INTERVAL_GROWTH,
-    MEASURE_INTERVAL_ALLOCATED,
-    MEASURE_CPU,
-    MEASURE_WALL,
-    MEASURE_FAULTS,
-    MEASURE_MAPPED,
-    MEASURE_INTERVAL_CPU,
-    MEASURE_INTERVAL_WALL,
-    MEASURE_INTERVAL_FAULTS,
-    MEASURE_INTERVAL_MAPPED, /* the growth */
-    MEASURE_COUNT
-};
-
-/* What must have been recorded for a measure. It also sets the units. */
-enum source {
-    SOURCE_HEAP,     /* blocks and bytes */
-    SOURCE_CPU,      /* samples and nanoseconds */
-    SOURCE_WALL,     /* samples or waits, and nanoseconds */
-    SOURCE_FAULTS,   /* faults and bytes */
-    SOURCE_MAPPINGS, /* mappings and bytes */
-    SOURCE_COUNT
-};
-
-struct source_definition {
-    const char *what;
-    const char *flag; /* that records it */
-    const char *noun; /* for one of what it counts */
-    bool is_time;
-};
-
-extern const struct source_definition sources[SOURCE_COUNT];
-
-enum source measure_source(enum measure measure);
-bool measure_is_of_interval(enum measure measure);
-/* The heap is taken to be on: see `aggregator_has_heap`. */
-bool sampling_has(const struct sampling *sampling, enum source source);
-
-/* Whether a loss may have kept some of a source's events out of the figures. That they show none
- * then proves nothing, and no report may put it as if it did. */
-bool aggregator_is_incomplete(const struct aggregator *aggregator, enum source source);
-/* The same for the calls of scopes. */
-bool aggregator_may_lack_scopes(const struct aggregator *aggregator);
-/* What reports say beside such a "none". */
-#define CALLS_UNSEEN "some calls went unseen"
-
-struct view_definition {
-    const char *name;
-    const char *title;
-    enum measure measure;
-    enum weight weight;      /* unless another is named */
-    const char *scope_title; /* where a scope changes its meaning; or NULL */
-};
-
-extern const struct view_definition views[VIEW_COUNT];
-
-#define SCOPE_VIEW_COUNT 6
-/* The reports of a scope. */
-extern const enum view scope_views[SCOPE_VIEW_COUNT];
-
-const char *view_title(enum view view, bool scoped);
-/* Whether the aggregator's selected epochs can give a view, of a scope or of all stacks. If not,
- * `why` says so, unless it is NULL. A replayed aggregator also needs the kinds and the history for
- * it. */
-bool aggregator_has_view(const struct aggregator *aggregator, enum view view, bool scoped,
-                         struct error *why);
-/* The same for any epochs. `modes` has a bit for each enum heap_mode that they used. */
-bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum view view, bool scoped,
-                       struct error *why);
-
-/* Whether it counts live blocks, which can be selected by their births. */
-bool measure_has_ages(enum measure measure);
 
 /* id, name in JSON, words for people */
 #define LEAK_GROUNDS(X)                                                                  \
@@ -145,7 +60,8 @@ struct leak_search {
 };
 
 struct profile_request {
-    enum measure measure;
+    enum view view;
+    bool of_interval; /* the latest, in place of the selected epochs; see `interval_title` */
     enum weight weight;
     int32_t pid;          /* 0 for all that the aggregator has */
     const regex_t *focus; /* or NULL */
@@ -155,6 +71,12 @@ struct profile_request {
     const char *scope;    /* as in a selection, like the next */
     const struct suppressions *suppressions;
 };
+
+/* Whether it asks for the change of a view that has ages. */
+static inline bool request_is_growth(const struct profile_request *request)
+{
+    return request->of_interval && views[request->view].has_ages;
+}
 
 /* Tells which stacks a request keeps. It judges each name once, however many stacks hold it. The
  * catalog must not change meanwhile. */
@@ -173,7 +95,7 @@ void stack_filter_free(struct stack_filter *stack_filter);
 /* By its pid, thread and scope alone. */
 bool stack_filter_admits(const struct stack_filter *stack_filter, const struct stack *stack);
 bool stack_filter_focuses(struct stack_filter *stack_filter, const struct stack *stack);
-/* Only measures of the heap suppress anything. */
+/* Only views of the heap suppress anything. */
 bool stack_filter_suppresses(struct stack_filter *stack_filter, const struct stack *stack);
 
 struct profile_entry {
@@ -182,8 +104,8 @@ struct profile_entry {
     struct quantity freed_later; /* the part of `amount`, if the profile `has_freed_later` */
     int64_t value;               /* by the weight */
     bool estimate;
-    bool off_cpu;               /* with SOURCE_WALL, where a stack can have an entry of each kind */
-    struct suspicion suspicion; /* with MEASURE_LEAKS */
+    bool off_cpu;               /* with VIEW_WALL, where a stack can have an entry of each kind */
+    struct suspicion suspicion; /* with VIEW_LEAKS */
 };
 
 /* Stacks that read the same are merged. The heaviest, or the firmest and fastest leak, is first. */
@@ -191,18 +113,18 @@ struct profile {
     const struct catalog *catalog;
     struct profile_request request; /* that it was built for */
     enum weight weight;
-    enum source source;
+    enum metric metric;
     bool split_threads; /* otherwise the thread of an entry's stack means nothing */
     struct quantity total;
     bool estimate;             /* some figure is one */
     bool incomplete;           /* see `aggregator_is_incomplete` */
-    struct leak_search search; /* with MEASURE_LEAKS */
-    bool has_freed_later;      /* it is of MEASURE_LIVE with a scope */
+    struct leak_search search; /* with VIEW_LEAKS */
+    bool has_freed_later;      /* it is of VIEW_LIVE with a scope */
     struct quantity freed_later;
     struct quantity suppressed; /* left out of `total` and `entries`; only the heap ever is */
     size_t suppressed_stacks;
     ARRAY(struct profile_entry) entries;
-    struct stack *parts; /* what the entries of MEASURE_CHURN point to */
+    struct stack *parts; /* what the entries of VIEW_CHURN point to */
 };
 
 int64_t quantity_weigh(struct quantity amount, enum weight weight);
@@ -211,7 +133,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
                    struct profile *out);
 void profile_free(struct profile *profile);
 double profile_share(const struct profile *profile, const struct profile_entry *entry);
-/* Whether it is of MEASURE_LEAKS, and some process was traced too briefly to have suspects. */
+/* Whether it is of VIEW_LEAKS, and some process was traced too briefly to have suspects. */
 bool profile_lacks_verdict(const struct profile *profile);
 /* How many entries a limit of `top` leaves; 0 is no limit. */
 size_t profile_top(const struct profile *profile, unsigned top);
@@ -223,6 +145,3 @@ size_t profile_join_suspects(const struct profile *profile, size_t first,
 /* Replaces `out` with the outermost calls that all the stacks of these profiles share, leaf first.
  * Each stack is left at least one call of its own. */
 void profiles_shared_calls(const struct profile *profiles, size_t count, struct calls *out);
-
-/* Compiles --focus. The caller ends it with regfree. */
-int focus_compile(const char *pattern, regex_t *out, struct error *error);

@@ -39,8 +39,7 @@ void stack_filter_init(struct stack_filter *stack_filter, const struct catalog *
         .suppressor = memory_new(1, sizeof(*stack_filter->suppressor)),
     };
     suppressor_init(stack_filter->suppressor,
-                    measure_source(request->measure) == SOURCE_HEAP ? request->suppressions : NULL,
-                    catalog);
+                    view_is_of_heap(request->view) ? request->suppressions : NULL, catalog);
 }
 
 void stack_filter_free(struct stack_filter *stack_filter)

@@ -78,7 +78,7 @@ static void tell_caveats(const struct answer *answer)
     if (!answer->facts.finished)
         notice("the recording is unfinished: memtrace is still writing it, or was cut short");
     /* That time is sampled goes without saying. */
-    if (answer->profile->estimate && !sources[answer->profile->source].is_time)
+    if (answer->profile->estimate && !metrics[answer->profile->metric].is_time)
         notice("some figures are estimates; `memtrace report` marks which");
     if (quantity_is_vague(answer->profile->total))
         notice("windows give only the shares of these stacks: do not rely on the sizes");
@@ -120,7 +120,7 @@ int query_report(const struct report_options *options, struct error *error)
 
     replay.shows_progress = true;
     if (!options->json && replay.selection.view != VIEW_TEMPORARY)
-        replay.kinds &= ~(1U << COUNT_TEMPORARY);
+        replay.metrics &= ~(1U << METRIC_TEMPORARY);
     replay.aggregator.keeps_intervals = false;
     replay.aggregator.keeps_history |= options->leak_limit != NULL;
     if (!result)
@@ -173,9 +173,9 @@ int query_export(const struct export_options *options, struct error *error)
         selection->view = format->default_view;
         selection->any_view = false;
     }
-    if (format->row && (selection->scope || selection->suppressions || selection->focus ||
-                        selection->older_ns || selection->thread || selection->split_threads ||
-                        measure_source(views[selection->view].measure) != SOURCE_HEAP)) {
+    if (format->row &&
+        (selection->scope || selection->suppressions || selection->focus || selection->older_ns ||
+         selection->thread || selection->split_threads || !view_is_of_heap(selection->view))) {
         error_set(error, -EINVAL,
                   "%s holds whole-heap figures, so --focus, --older, --scope, --suppressions, "
                   "threads and other views do not apply",

@@ -98,7 +98,7 @@ static double resident_bytes(const struct process_totals *totals)
 
 static double cpu_seconds(const struct process_totals *totals)
 {
-    return seconds((uint64_t)totals->over[PERIOD_RUN].activity[ACTIVITY_CPU].value);
+    return seconds((uint64_t)figures_activity(&totals->over[PERIOD_RUN], METRIC_CPU).value);
 }
 
 /* Before its first window, nothing is known of a live heap. */
@@ -164,16 +164,18 @@ static size_t choose_processes(struct running *running)
 static const struct {
     const char *name;
     figure_of *figure;
-    int source; /* that it needs, or -1 */
+    enum metric needs; /* or 0 */
     const char *help;
 } process_metrics[] = {
-    {"process_resident_bytes", resident_bytes, -1, "RSS."},
-    {"process_cpu_seconds_total", cpu_seconds, SOURCE_CPU, "CPU time, estimated from samples."},
-    {"process_heap_live_bytes", live_bytes, SOURCE_HEAP, "Actual bytes of the live blocks."},
-    {"process_heap_live_low_bytes", live_low_bytes, SOURCE_HEAP, "The lower end of their range."},
-    {"process_heap_live_high_bytes", live_high_bytes, SOURCE_HEAP, "The upper end of their range."},
-    {"process_heap_allocated_bytes_total", allocated_bytes, SOURCE_HEAP, "Actual bytes allocated."},
-    {"process_heap_estimated", is_estimated, SOURCE_HEAP, "1 if its heap figures are estimates."},
+    {"process_resident_bytes", resident_bytes, 0, "RSS."},
+    {"process_cpu_seconds_total", cpu_seconds, METRIC_CPU, "CPU time, estimated from samples."},
+    {"process_heap_live_bytes", live_bytes, METRIC_ALLOC, "Actual bytes of the live blocks."},
+    {"process_heap_live_low_bytes", live_low_bytes, METRIC_ALLOC, "The lower end of their range."},
+    {"process_heap_live_high_bytes", live_high_bytes, METRIC_ALLOC,
+     "The upper end of their range."},
+    {"process_heap_allocated_bytes_total", allocated_bytes, METRIC_ALLOC,
+     "Actual bytes allocated."},
+    {"process_heap_estimated", is_estimated, METRIC_ALLOC, "1 if its heap figures are estimates."},
 };
 
 static void write_processes(FILE *out, const struct aggregator *aggregator, struct running *running)
@@ -184,9 +186,9 @@ static void write_processes(FILE *out, const struct aggregator *aggregator, stru
     single(out, "processes_unlisted", "Those of them that have no series of their own.",
            (double)(running->list.count - chosen));
     for (size_t i = 0; i < COUNT_OF(process_metrics); i++) {
-        int source = process_metrics[i].source;
+        enum metric metric = process_metrics[i].needs;
 
-        if (source >= 0 && !sampling_has(&aggregator->sampling, (enum source)source))
+        if (!sampling_has(&aggregator->sampling, metric))
             continue;
 
         struct family all = family(out, process_metrics[i].name, process_metrics[i].help);
@@ -198,7 +200,7 @@ static void write_processes(FILE *out, const struct aggregator *aggregator, stru
             char pid[16];
 
             snprintf(pid, sizeof(pid), "%d", totals->pid);
-            if (source != SOURCE_HEAP ||
+            if (!metrics[metric].is_heap ||
                 heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_TRACES_HEAP))
                 series(all, LABELS("pid", pid, "name", process->name, "container_id", container.id),
                        process_metrics[i].figure(totals));
@@ -210,7 +212,7 @@ static void write_processes(FILE *out, const struct aggregator *aggregator, stru
 
 static void write_leaks(FILE *out, const struct aggregator *aggregator, const struct live *live)
 {
-    struct profile_request request = {.measure = MEASURE_LEAKS, .suppressions = live->suppressions};
+    struct profile_request request = {.view = VIEW_LEAKS, .suppressions = live->suppressions};
     struct profile profile;
     double suspects = 0, rate = 0;
 
@@ -257,7 +259,7 @@ static void write_heap(FILE *out, const struct aggregator *aggregator,
     single(out, "heap_estimated", "1 if the heap figures are estimates.",
            figures_are_estimates(run));
     single(out, "heap_incomplete", "1 if a loss may have kept calls out of the heap figures.",
-           aggregator_is_incomplete(aggregator, SOURCE_HEAP));
+           aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     if (running->is_measured || !running->list.count)
         write_live(out, running->live);
     single(out, "heap_allocations_total", "Successful allocations.",
@@ -323,9 +325,9 @@ static void write_figures(FILE *out, const struct aggregator *aggregator, const 
     single(out, "anonymous_bytes", "The part that no file backs.",
            (double)running.memory.anonymous);
     single(out, "swapped_bytes", "Their memory in swap.", (double)running.memory.swapped);
-    if (sampling_has(&aggregator->sampling, SOURCE_MAPPINGS))
+    if (sampling_has(&aggregator->sampling, METRIC_MAPPED))
         single(out, "mapped_bytes", "Traced mappings outside the heap.", (double)running.mapped);
-    if (sampling_has(&aggregator->sampling, SOURCE_CPU))
+    if (sampling_has(&aggregator->sampling, METRIC_CPU))
         single(out, "cpu_seconds_total", "CPU time, estimated from samples.",
                cpu_seconds(&aggregator->all));
     if (aggregator_has_heap(aggregator)) {

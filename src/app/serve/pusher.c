@@ -83,7 +83,7 @@ static int pusher_add(struct watcher *watcher, const struct aggregator *aggregat
     stretch_add_epoch(&pusher->heap, aggregator, epoch);
     if (!epoch->ends_interval)
         return 0;
-    if (sampling_has(&aggregator->sampling, SOURCE_CPU))
+    if (sampling_has(&aggregator->sampling, METRIC_CPU))
         push(pusher, &pusher->cpu, aggregator);
     if (aggregator_has_heap(aggregator)) {
         stretch_add_live(&pusher->heap, aggregator, 1);

@@ -223,7 +223,7 @@ static int server_add(struct watcher *watcher, const struct aggregator *aggregat
 
     (void)error;
     server->lacks_heap = !aggregator_has_heap(aggregator);
-    server->lacks_cpu = !sampling_has(&aggregator->sampling, SOURCE_CPU);
+    server->lacks_cpu = !sampling_has(&aggregator->sampling, METRIC_CPU);
     if (epoch->ends_interval)
         server->has_interval = true;
     readings_add(&server->readings, aggregator, epoch);

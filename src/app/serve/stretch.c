@@ -49,7 +49,7 @@ void stretch_add_epoch(struct stretch *stretch, const struct aggregator *aggrega
 
         stretch->estimate |= estimate;
         array_each (count, &part->counts) {
-            if (count->kind != (of_cpu ? COUNT_CPU : COUNT_ALLOC))
+            if (count->metric != (of_cpu ? METRIC_CPU : METRIC_ALLOC))
                 continue;
             const struct stack *stack = catalog_stack(catalog, count->stack);
             add(stretch, stack ? catalog->stacks.items[stack->alike].id : FORGOTTEN_STACK,
@@ -71,13 +71,13 @@ static bool is_gone(const struct aggregator *aggregator, const struct stack *sta
 }
 
 /* Gives the total. */
-static struct quantity add_measure(struct stretch *stretch, const struct aggregator *aggregator,
-                                   enum measure measure, int sign)
+static struct quantity add_view(struct stretch *stretch, const struct aggregator *aggregator,
+                                enum view view, int sign)
 {
-    bool live = measure == MEASURE_LIVE;
+    bool live = view == VIEW_LIVE;
     struct profile profile;
 
-    profile_build(aggregator, &(struct profile_request){.measure = measure}, &profile);
+    profile_build(aggregator, &(struct profile_request){.view = view}, &profile);
     array_each (entry, &profile.entries)
         if (!live || !is_gone(aggregator, entry->stack))
             add(stretch, entry->stack->id, live ? PPROF_INUSE_OBJECTS : PPROF_ALLOC_OBJECTS,
@@ -90,7 +90,7 @@ static struct quantity add_measure(struct stretch *stretch, const struct aggrega
 void stretch_add_live(struct stretch *stretch, const struct aggregator *aggregator, int sign)
 {
     if (stretch->view != VIEW_CPU)
-        add_measure(stretch, aggregator, MEASURE_LIVE, sign);
+        add_view(stretch, aggregator, VIEW_LIVE, sign);
 }
 
 void stretch_add_run(struct stretch *stretch, const struct aggregator *aggregator)
@@ -98,7 +98,7 @@ void stretch_add_run(struct stretch *stretch, const struct aggregator *aggregato
     const struct figures *run = &aggregator->all.over[PERIOD_RUN];
     struct quantity rest = run->allocated;
 
-    quantity_add(&rest, add_measure(stretch, aggregator, MEASURE_ALLOCATED, 1), -1);
+    quantity_add(&rest, add_view(stretch, aggregator, VIEW_ALLOC, 1), -1);
     add(stretch, FORGOTTEN_STACK, PPROF_ALLOC_OBJECTS, rest.blocks, rest.actual,
         figures_are_estimates(run));
     stretch_add_live(stretch, aggregator, 1);

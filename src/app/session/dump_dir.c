@@ -70,7 +70,7 @@ static int dump_process(struct dumps *dumps, const struct aggregator *aggregator
                         const struct epoch *epoch, int32_t pid, struct error *error)
 {
     struct profile_request request = {
-        .measure = MEASURE_LIVE, .pid = pid, .suppressions = dumps->suppressions};
+        .view = VIEW_LIVE, .pid = pid, .suppressions = dumps->suppressions};
     struct selection selection = {.pid = pid};
     struct profile profile;
     struct dump dump = {.answer = {.aggregator = aggregator,

@@ -12,18 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static const struct flame_view {
-    enum view view;
-    enum measure measure;
-} flame_views[] = {
-    {VIEW_LIVE, MEASURE_LIVE},
-    {VIEW_ALLOC, MEASURE_INTERVAL_ALLOCATED},
-    {VIEW_CPU, MEASURE_INTERVAL_CPU},
-    {VIEW_WALL, MEASURE_INTERVAL_WALL},
-    {VIEW_FAULTS, MEASURE_INTERVAL_FAULTS},
-    {VIEW_MMAP, MEASURE_MAPPED},
-};
-
 static void write_svg(FILE *out, const struct answer *answer)
 {
     svg_write_period(out, answer, PERIOD_INTERVAL);
@@ -196,20 +184,13 @@ static void remove_old(struct flames *flames, uint64_t now_ns)
     memmove(files, files + old, flames->files.count * sizeof(*files));
 }
 
-/* A view stays active once it is, so that no `latest` link is left behind. */
-static bool is_active(const struct flame_view *view, const struct aggregator *aggregator)
+static int write_view(struct flames *flames, enum view view, const struct interval_row *row,
+                      struct error *error)
 {
-    enum source source = measure_source(view->measure);
-
-    return source == SOURCE_HEAP ? aggregator_has_heap(aggregator)
-                                 : sampling_has(&aggregator->sampling, source);
-}
-
-static int write_view(struct flames *flames, const struct flame_view *view,
-                      const struct interval_row *row, struct error *error)
-{
-    struct profile_request request = {.measure = view->measure, .suppressions = row->suppressions};
-    struct selection selection = {.view = view->view};
+    /* What is live is shown as it stands, and the rest as far as it came in this interval. */
+    struct profile_request request = {
+        .view = view, .of_interval = !views[view].has_ages, .suppressions = row->suppressions};
+    struct selection selection = {.view = view};
     struct profile profile;
     struct answer answer = {.aggregator = row->aggregator,
                             .profile = &profile,
@@ -232,9 +213,10 @@ int flames_write(struct flames *flames, const struct interval_row *row, struct e
     int result = 0;
 
     flames->stamp_ms = stamp_ms > flames->stamp_ms ? stamp_ms : flames->stamp_ms + 1;
-    for (size_t i = 0; !result && i < COUNT_OF(flame_views); i++)
-        if (is_active(&flame_views[i], aggregator))
-            result = write_view(flames, &flame_views[i], row, error);
+    /* A metric stays recorded once it is, so that no `latest` link is left behind. */
+    for (enum view view = 0; !result && view < VIEW_COUNT; view++)
+        if (views[view].interval_title && aggregator_has_metric(aggregator, views[view].metric))
+            result = write_view(flames, view, row, error);
     if (!result)
         remove_old(flames, end_ns);
     return result;

@@ -141,7 +141,7 @@ static void switch_weight(struct browser *browser, enum key key)
     browser->any_weight = false;
     do
         *weight = (*weight + 1) % WEIGHT_COUNT;
-    while (*weight == WEIGHT_REQUESTED && browser->sheet->source != SOURCE_HEAP);
+    while (*weight == WEIGHT_REQUESTED && !metrics[browser->sheet->metric].is_heap);
 }
 
 static void switch_sorting(struct browser *browser, enum key key)
@@ -163,7 +163,7 @@ static void switch_period(struct browser *browser, enum key key)
     (void)key;
     if (browser->feed->path)
         tell(browser, "In a recording, choose the time with --from and --to, or [ and ].");
-    else if (!view_has_recent(browser->view))
+    else if (!views[browser->view].interval_title)
         tell(browser, "The view %s has no figures for one interval.", view_name(browser->view));
     else
         browser->recent[browser->view] = !browser->recent[browser->view];
@@ -408,8 +408,7 @@ void browser_init(struct browser *browser, struct feed *feed, const struct conso
     show_view(browser, selection->view);
     /* Who uses the CPU is a question about now. */
     for (int view = 0; !feed->path && view < VIEW_COUNT; view++)
-        browser->recent[view] =
-            sources[measure_source(views[view].measure)].is_time && view_has_recent(view);
+        browser->recent[view] = metrics[views[view].metric].is_time && views[view].interval_title;
 }
 
 void browser_free(struct browser *browser)

@@ -36,10 +36,10 @@ static struct words words_value(const struct browser *browser, const struct sum 
     if (!sum->grounds || browser->sheet->vague)
         return (struct words){"-"};
     if (browser->listing.weight == WEIGHT_BLOCKS)
-        return marked(sum->estimate, sum->estimate && !sources[browser->sheet->source].is_time
+        return marked(sum->estimate, sum->estimate && !metrics[browser->sheet->metric].is_time
                                          ? words_rough_number(value)
                                          : words_number(value_of(browser, sum)));
-    if (sources[browser->sheet->source].is_time)
+    if (metrics[browser->sheet->metric].is_time)
         return marked(sum->estimate, words_thread_time(value));
     return words_size(value, sum->estimate);
 }
@@ -58,10 +58,10 @@ static struct words words_part(const struct browser *browser, const struct sum *
 static void print_in_full(const struct browser *browser, struct screen *screen,
                           const struct sum *sum)
 {
-    const struct source_definition *source = &sources[browser->sheet->source];
+    const struct metric_definition *metric = &metrics[browser->sheet->metric];
     struct range range = quantity_range_of(sum->amount, value_of(browser, sum));
     bool count = browser->listing.weight == WEIGHT_BLOCKS, vague = browser->sheet->vague;
-    bool ranged = sum->amount.samples && !(count && source->is_time);
+    bool ranged = sum->amount.samples && !(count && metric->is_time);
 
     if (!sum->grounds) {
         screen_print(screen, STYLE_PLAIN,
@@ -71,7 +71,7 @@ static void print_in_full(const struct browser *browser, struct screen *screen,
     if (!vague)
         screen_print(screen, STYLE_PLAIN, "%s%s", words_value(browser, sum).text,
                      ranged ? " (" : "");
-    if (ranged && source->is_time)
+    if (ranged && metric->is_time)
         screen_print(screen, STYLE_PLAIN, "%s to %s", words_thread_time(range.low).text,
                      words_thread_time(range.high).text);
     else if (ranged || vague)
@@ -79,7 +79,7 @@ static void print_in_full(const struct browser *browser, struct screen *screen,
                      count ? words_number_range(range).text : words_byte_range(range).text);
     screen_print(screen, STYLE_PLAIN, "%s", ranged && !vague ? ")" : "");
     if (count)
-        screen_print(screen, STYLE_PLAIN, " %s%s", source->noun,
+        screen_print(screen, STYLE_PLAIN, " %s%s", metric->noun,
                      value_of(browser, sum) == 1 ? "" : "s");
 }
 
@@ -124,7 +124,7 @@ static bool applies(const struct browser *browser, enum cell cell)
     case CELL_RATE:
         return browser->view == VIEW_LEAKS;
     case CELL_CPU:
-        return processes && sampling_has(&browser->sheet->sampling, SOURCE_CPU);
+        return processes && sampling_has(&browser->sheet->sampling, METRIC_CPU);
     case CELL_HEAP:
         return processes && browser->sheet->has_heap && browser->view != VIEW_LIVE;
     default:
@@ -249,11 +249,11 @@ static void draw_title(struct browser *browser, struct screen *screen)
         return;
     if (recent)
         screen_print(screen, STYLE_STRONG, ", %slast %s",
-                     measure_has_ages(views[browser->view].measure) ? "growth in the " : "",
+                     views[browser->view].has_ages ? "growth in the " : "",
                      words_duration(sheet->covered.end_ns - sheet->covered.start_ns).text);
     screen_print(screen, STYLE_PLAIN, ": ");
     print_in_full(browser, screen, &browser->rows.whole);
-    if (browser->listing.weight == WEIGHT_REQUESTED && sheet->source == SOURCE_HEAP &&
+    if (browser->listing.weight == WEIGHT_REQUESTED && metrics[sheet->metric].is_heap &&
         sheet->stacks.count)
         screen_print(screen, STYLE_PLAIN, " requested");
     if (sheet->vague)

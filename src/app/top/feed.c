@@ -161,7 +161,7 @@ void feed_pause(struct feed *feed, bool paused)
 
     const struct aggregator *aggregator = recorder_lock(feed->live.recorder);
     for (int view = 0; view < VIEW_COUNT; view++)
-        for (int recent = 0; recent <= view_has_recent(view); recent++)
+        for (int recent = 0; recent <= !!views[view].interval_title; recent++)
             copy_view(feed, aggregator, view, recent);
     recorder_unlock(feed->live.recorder);
 }

@@ -125,7 +125,7 @@ static void draw_bytes(const struct header *header, struct quantity amount, doub
 
 double header_cpu_percent(const struct sheet *sheet, const struct sheet_process *process)
 {
-    return 100 * (double)process->figures.activity[ACTIVITY_CPU].value /
+    return 100 * (double)figures_activity(&process->figures, METRIC_CPU).value /
            fmax((double)figures_recorded_ns(&process->figures, sheet->span), 1);
 }
 
@@ -143,7 +143,7 @@ static void draw_levels(const struct header *header)
         label(header, "RSS");
         screen_print(screen, STYLE_STRONG, "%s", words_bytes((double)process->rss).text);
     }
-    if (sampling_has(&sheet->sampling, SOURCE_CPU)) {
+    if (sampling_has(&sheet->sampling, METRIC_CPU)) {
         label(header, "CPU");
         screen_print(screen, STYLE_STRONG, "~%.0f%%", header_cpu_percent(sheet, process));
     }
@@ -189,11 +189,11 @@ static void draw_rates(const struct header *header)
     /* A window sees the frees of its own blocks only. */
     if (sheet->has_heap && !figures_have_windows(figures))
         draw_flow(header, "free", figures_recorded_frees(figures));
-    if (sampling_has(&sheet->sampling, SOURCE_FAULTS)) {
+    if (sampling_has(&sheet->sampling, METRIC_FAULT)) {
         label(header, "faults");
         screen_print(
             header->screen, STYLE_PLAIN, "%s%s/s", sheet->sampling.fault_period > 1 ? "~" : "",
-            words_number(whole_number((double)figures->activity[ACTIVITY_FAULTS].count /
+            words_number(whole_number((double)figures_activity(figures, METRIC_FAULT).count /
                                       fmax(figures_recorded_seconds(figures, sheet->span), 1e-9)))
                 .text);
     }

@@ -105,7 +105,7 @@ static bool is_listed(const struct row *row, const struct listing *listing)
 static int64_t key_of(const struct row *row, enum sorting sorting, enum weight weight)
 {
     if (sorting == SORT_CPU && row->process)
-        return row->process->figures.activity[ACTIVITY_CPU].value;
+        return figures_activity(&row->process->figures, METRIC_CPU).value;
     if (sorting == SORT_RSS && row->process)
         return (int64_t)row->process->rss;
     return quantity_weigh(sorting == SORT_OWN ? row->own.amount : row->total.amount, weight);

@@ -5,26 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Gives `measure` itself if it has no form for one interval. */
-static enum measure of_interval(enum measure measure)
-{
-    static const enum measure pairs[][2] = {
-        {MEASURE_LIVE, MEASURE_INTERVAL_GROWTH},   {MEASURE_ALLOCATED, MEASURE_INTERVAL_ALLOCATED},
-        {MEASURE_CPU, MEASURE_INTERVAL_CPU},       {MEASURE_WALL, MEASURE_INTERVAL_WALL},
-        {MEASURE_FAULTS, MEASURE_INTERVAL_FAULTS}, {MEASURE_MAPPED, MEASURE_INTERVAL_MAPPED},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (pairs[i][0] == measure)
-            return pairs[i][1];
-    return measure;
-}
-
-bool view_has_recent(enum view view)
-{
-    return of_interval(views[view].measure) != views[view].measure;
-}
-
 static struct sheet_process process_of(const struct aggregator *aggregator,
                                        const struct process_totals *totals, enum period period)
 {
@@ -63,9 +43,9 @@ void sheet_take_summary(struct sheet *sheet, const struct aggregator *aggregator
     sheet->sampling = aggregator->sampling;
     sheet->has_heap = aggregator_has_heap(aggregator);
     sheet->attached = aggregator->attached;
-    sheet->source = measure_source(views[order->view].measure);
+    sheet->metric = views[order->view].metric;
     memcpy(sheet->losses, aggregator->losses, sizeof(sheet->losses));
-    sheet->heap_incomplete = aggregator_is_incomplete(aggregator, SOURCE_HEAP);
+    sheet->heap_incomplete = aggregator_is_incomplete(aggregator, METRIC_ALLOC);
     sheet->deaths = aggregator->deaths;
     for (int view = 0; view < VIEW_COUNT; view++)
         sheet->has_view[view] = aggregator_has_view(aggregator, view, order->request.scope, NULL);
@@ -138,14 +118,13 @@ static bool can_give(const struct aggregator *aggregator, const struct sheet_ord
 {
     if (!aggregator_has_view(aggregator, order->view, request->scope, why))
         return false;
-    if (request->measure == MEASURE_INTERVAL_GROWTH &&
+    if (request->of_interval && view_needs_every_call(request->view, true) &&
         figures_have_windows(&aggregator->all.over[PERIOD_INTERVAL])) {
         error_set(why, -ENOTSUP,
                   "an interval's growth is not known: the heap is traced in windows");
         return !error_remedy(why, -ENOTSUP, "press i for the live heap, or run with --heap exact");
     }
-    if (request->thread && measure_source(request->measure) == SOURCE_HEAP &&
-        !aggregator->sampling.heap_by_thread) {
+    if (request->thread && view_is_of_heap(request->view) && !aggregator->sampling.heap_by_thread) {
         error_set(why, -ENOTSUP, "--thread needs the heap's stacks by thread");
         return !error_remedy(why, -ENOTSUP, "run with --by-thread");
     }
@@ -157,10 +136,10 @@ void sheet_take_stacks(struct sheet *sheet, const struct aggregator *aggregator,
 {
     struct copier copier = {sheet, aggregator->catalog, TABLE_OF(uint32_t), {{0}}};
     struct profile_request request = order->request;
-    enum measure measure = views[order->view].measure;
     struct profile profile;
 
-    request.measure = order->recent ? of_interval(measure) : measure;
+    request.view = order->view;
+    request.of_interval = order->recent && views[order->view].interval_title;
     request.weight = WEIGHT_ACTUAL;
     request.split_threads = false;
     if (!can_give(aggregator, order, &request, &sheet->refusal))
@@ -168,7 +147,7 @@ void sheet_take_stacks(struct sheet *sheet, const struct aggregator *aggregator,
     profile_build(aggregator, &request, &profile);
     sheet->estimate = profile.estimate;
     sheet->incomplete = profile.incomplete;
-    sheet->vague = profile.source == SOURCE_HEAP && quantity_is_vague(profile.total);
+    sheet->vague = metrics[profile.metric].is_heap && quantity_is_vague(profile.total);
     sheet->ceiling = profile.total.ceiling;
     sheet->search = profile.search;
     sheet->suppressed_stacks = profile.suppressed_stacks;

@@ -57,7 +57,7 @@ struct sheet {
     ARRAY(struct sheet_process) processes;
 
     struct error refusal; /* why there are no stacks, if its cause is set */
-    enum source source;
+    enum metric metric;
     bool estimate;
     bool incomplete;
     bool vague;     /* only the shares are known */
@@ -73,10 +73,8 @@ struct sheet_order {
     enum view view;
     bool recent; /* only the latest interval; see `view_has_recent` */
     bool live;
-    struct profile_request request; /* but for its measure and weight */
+    struct profile_request request; /* but for its view and weight */
 };
-
-bool view_has_recent(enum view view);
 
 /* The first replaces what the sheet held, and the second adds the stacks or a refusal. */
 void sheet_take_summary(struct sheet *sheet, const struct aggregator *aggregator,

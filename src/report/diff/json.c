@@ -55,7 +55,7 @@ static const char *unit_of(const struct profile *profile)
 {
     if (profile->weight == WEIGHT_BLOCKS)
         return "count";
-    return sources[profile->source].is_time ? "ns" : "bytes";
+    return metrics[profile->metric].is_time ? "ns" : "bytes";
 }
 
 void diff_write_json(FILE *out, const struct comparison *comparison, unsigned top)

@@ -57,7 +57,7 @@ static void write_heading(struct canvas *canvas, const struct comparison *compar
 
         canvas_note(canvas, "note", "%s: %s%s; %s", side == OLD ? "Old" : "New",
                     words_side(comparison, total, side).text,
-                    profile->weight == WEIGHT_REQUESTED && profile->source == SOURCE_HEAP
+                    profile->weight == WEIGHT_REQUESTED && metrics[profile->metric].is_heap
                         ? " requested"
                         : "",
                     description);

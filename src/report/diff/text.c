@@ -32,7 +32,7 @@ static void print_heading(const struct printer *printer)
     FILE *out = printer->out;
 
     fprintf(out, "%s%s%s, compared%s\n", palette->heading, comparison_title(comparison),
-            profile->weight == WEIGHT_REQUESTED && profile->source == SOURCE_HEAP
+            profile->weight == WEIGHT_REQUESTED && metrics[profile->metric].is_heap
                 ? " in requested bytes"
                 : "",
             palette->plain);

@@ -6,8 +6,8 @@
 static struct words words_value(const struct profile *profile, double value, bool rough)
 {
     if (profile->weight == WEIGHT_BLOCKS)
-        return words_count(whole_number(value), sources[profile->source].noun);
-    if (sources[profile->source].is_time)
+        return words_count(whole_number(value), metrics[profile->metric].noun);
+    if (metrics[profile->metric].is_time)
         return words_thread_time(value);
     return rough ? words_rough_bytes(value) : words_bytes(value);
 }
@@ -18,7 +18,7 @@ static struct words words_range(const struct profile *profile, struct range rang
 
     if (profile->weight == WEIGHT_BLOCKS)
         return words_number_range(range);
-    if (!sources[profile->source].is_time)
+    if (!metrics[profile->metric].is_time)
         return words_byte_range(range);
     snprintf(words.text, sizeof(words.text), "%.60s to %.60s", words_thread_time(range.low).text,
              words_thread_time(range.high).text);
@@ -97,14 +97,14 @@ struct words words_difference(const struct comparison *comparison,
 static struct words words_modes(const struct answer *answer)
 {
     const struct sampling *sampling = &answer->aggregator->sampling;
-    enum source source = answer->profile->source;
+    enum metric metric = answer->profile->metric;
     struct words words = {""};
     int length = 0;
 
-    if (sources[source].is_time)
+    if (metrics[metric].is_time)
         snprintf(words.text, sizeof(words.text), "; CPU mode %s at %u Hz",
                  cpu_mode_terms[sampling->cpu].name, sampling->frequency);
-    for (int mode = HEAP_OFF + 1; source == SOURCE_HEAP && mode < HEAP_MODE_COUNT; mode++)
+    for (int mode = HEAP_OFF + 1; metrics[metric].is_heap && mode < HEAP_MODE_COUNT; mode++)
         if (answer->aggregator->all.over[PERIOD_SELECTED].modes >> mode & 1)
             length += snprintf(words.text + length, sizeof(words.text) - (size_t)length, "%s%s",
                                length ? " and " : "; heap mode ", heap_mode_name(mode));

@@ -24,15 +24,15 @@ static struct words words_value(const struct picture *picture, uint64_t value, b
     const struct profile *profile = picture->answer->profile;
 
     if (profile->weight == WEIGHT_BLOCKS)
-        return words_count((int64_t)value, sources[profile->source].noun);
-    if (sources[profile->source].is_time)
+        return words_count((int64_t)value, metrics[profile->metric].noun);
+    if (metrics[profile->metric].is_time)
         return words_thread_time((double)value);
     return rough ? words_rough_bytes((double)value) : words_bytes((double)value);
 }
 
 static bool has_only_shares(const struct profile *profile)
 {
-    return profile->source == SOURCE_HEAP && quantity_is_vague(profile->total);
+    return metrics[profile->metric].is_heap && quantity_is_vague(profile->total);
 }
 
 static void paint_flame(const void *context, const struct flame *flame, struct paint *out)
@@ -71,17 +71,17 @@ static char *title_of(const struct answer *answer)
 static char *describe_mode(const struct picture *picture)
 {
     const struct sampling *sampling = &picture->answer->aggregator->sampling;
-    enum source source = picture->answer->profile->source;
+    enum metric metric = picture->answer->profile->metric;
     unsigned modes = picture->answer->aggregator->all.over[picture->period].modes;
     const char *joint = " ";
 
-    if (sources[source].is_time)
+    if (metrics[metric].is_time)
         return text_format("CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
                            sampling->frequency);
-    if (source == SOURCE_FAULTS && sampling->fault_period > 1)
+    if (metric == METRIC_FAULT && sampling->fault_period > 1)
         return text_format("one fault in %u is seen", sampling->fault_period);
-    if (source != SOURCE_HEAP)
-        return text_format("every %s is seen", sources[source].noun);
+    if (!metrics[metric].is_heap)
+        return text_format("every %s is seen", metrics[metric].noun);
 
     char *text = text_copy("heap mode");
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
@@ -103,7 +103,7 @@ static void write_summary(struct picture *picture)
     struct span span = answer->aggregator->spans[picture->period];
     uint64_t total = picture->tree.flames.items->value;
     bool ranged = profile->total.samples && profile->weight != WEIGHT_BLOCKS &&
-                  !sources[profile->source].is_time;
+                  !metrics[profile->metric].is_time;
     char *mode = describe_mode(picture);
 
     canvas_note(
@@ -111,7 +111,7 @@ static void write_summary(struct picture *picture)
         profile->estimate && !ranged ? "about " : "",
         ranged ? words_quantity(profile->total, (int64_t)total).text
                : words_value(picture, total, profile->estimate).text,
-        profile->weight == WEIGHT_REQUESTED && profile->source == SOURCE_HEAP ? " requested" : "",
+        profile->weight == WEIGHT_REQUESTED && metrics[profile->metric].is_heap ? " requested" : "",
         words_count((int64_t)profile->entries.count, "stack").text,
         words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
         words_duration(figures_recorded_ns(&answer->aggregator->all.over[picture->period], span))

@@ -176,39 +176,40 @@ static void add_change(const struct entry *entry, uint32_t row, const struct cou
 {
     struct annals *steps = &entry->chronicle->steps;
 
-    if (count->kind == COUNT_MAPPED)
+    if (count->metric == METRIC_MAPPED)
         births_add(&open_holding(entry, row)->mappings, steps, count);
-    else if (count->kind == COUNT_UNMAPPED)
+    else if (count->metric == METRIC_UNMAPPED)
         births_remove(&open_holding(entry, row)->mappings, steps, count);
-    else if (count->kind == COUNT_BASE || (count->kind == COUNT_ALLOC && !entry->windowed))
+    else if (count->metric == METRIC_BASE || (count->metric == METRIC_ALLOC && !entry->windowed))
         births_add(&open_holding(entry, row)->heap, steps, count);
-    else if ((count->kind == COUNT_FREE || count->kind == COUNT_UNTRACKED) && !entry->windowed)
+    else if ((count->metric == METRIC_FREE || count->metric == METRIC_UNTRACKED) &&
+             !entry->windowed)
         births_remove(&open_holding(entry, row)->heap, steps, count);
-    else if (count->kind == COUNT_AT_PEAK && entry->owner->peak_epoch == entry->epoch)
+    else if (count->metric == METRIC_AT_PEAK && entry->owner->peak_epoch == entry->epoch)
         quantity_add(&open_holding(entry, row)->at_peak, quantity_of(count), 1);
-    else if (count->kind == COUNT_SURVIVOR)
+    else if (count->metric == METRIC_SURVIVOR)
         add_survivors(entry, row, count);
 }
 
 /* All that matters only within the selection. */
 static void add_flow(const struct entry *entry, uint32_t row, const struct count *count)
 {
-    switch (count->kind) {
-    case COUNT_ALLOC:
+    switch (count->metric) {
+    case METRIC_ALLOC:
         return add_plain(entry, CELL_ALLOC, row, count);
-    case COUNT_TEMPORARY:
+    case METRIC_TEMPORARY:
         return add_plain(entry, CELL_TEMPORARY, row, count);
-    case COUNT_FREED_BY:
+    case METRIC_FREED_BY:
         return add_plain(entry, CELL_FREED, row, count);
-    case COUNT_KEPT:
+    case METRIC_KEPT:
         return add_plain(entry, CELL_KEPT, row, count);
-    case COUNT_FREED_LATER:
+    case METRIC_FREED_LATER:
         return add_by_birth(entry, CELL_FREED_LATER, row, count);
-    case COUNT_CPU:
+    case METRIC_CPU:
         return add_activity(entry, CELL_CPU, row, count);
-    case COUNT_OFF_CPU:
+    case METRIC_OFF_CPU:
         return add_activity(entry, CELL_OFF_CPU, row, count);
-    case COUNT_FAULT:
+    case METRIC_FAULT:
         return add_activity(entry, CELL_FAULTS, row, count);
     default:
         return;
@@ -220,7 +221,7 @@ static void add_churn(const struct entry *entry, const struct count *count)
     uint32_t common = common_row_of(entry->chronicle, count);
     uint32_t origin = row_of(entry->chronicle, count->origin);
 
-    if (count->kind == COUNT_CHURN) {
+    if (count->metric == METRIC_CHURN) {
         add_plain(entry, CELL_CALL_CHURN, common, count);
         add_plain(entry, CELL_CALL_CHURN_ALLOC, origin, count);
     } else if (entry->chronicle->replay->facts.sampling.free_stacks) {
@@ -237,11 +238,12 @@ static void add_counts(const struct entry *entry, const struct process_epoch *pa
     array_each (recorded, &part->counts) {
         struct count own = *recorded, *count = &own;
 
-        if (!(kinds >> count->kind & 1))
+        if (!(kinds >> count->metric & 1))
             continue;
-        if (reset && own.born_first <= reset && own.born_last > reset && own.kind != COUNT_UNMAPPED)
+        if (reset && own.born_first <= reset && own.born_last > reset &&
+            own.metric != METRIC_UNMAPPED)
             own.born_first = reset + 1;
-        if (selected && (count->kind == COUNT_FREED_BY || count->kind == COUNT_CHURN))
+        if (selected && (count->metric == METRIC_FREED_BY || count->metric == METRIC_CHURN))
             add_churn(entry, count);
 
         uint32_t row = row_of(entry->chronicle, count->stack);
@@ -270,7 +272,7 @@ static void add_call_peak(const struct entry *entry, const struct process_epoch 
             owner->call_peaks.items[kept++] = *cell;
     owner->call_peaks.count = kept;
     array_each (count, &part->counts) {
-        uint32_t row = count->kind == COUNT_CALL_PEAK ? row_of(chronicle, count->stack) : NO_ROW;
+        uint32_t row = count->metric == METRIC_CALL_PEAK ? row_of(chronicle, count->stack) : NO_ROW;
 
         if (row == NO_ROW || chronicle->rows.stacks.items[row].scope != scope->scope)
             continue;
@@ -328,7 +330,7 @@ static void follow_exec(struct chronicle *chronicle, uint32_t id, uint32_t epoch
 void chronicle_add_counts(struct chronicle *chronicle, const struct process_epoch *part,
                           uint32_t epoch)
 {
-    const unsigned leaving = 1U << COUNT_FREE | 1U << COUNT_UNTRACKED | 1U << COUNT_UNMAPPED;
+    const unsigned leaving = 1U << METRIC_FREE | 1U << METRIC_UNTRACKED | 1U << METRIC_UNMAPPED;
 
     if (!table_find(&chronicle->owners, part->process))
         follow_exec(chronicle, part->process, epoch);
@@ -340,11 +342,11 @@ void chronicle_add_counts(struct chronicle *chronicle, const struct process_epoc
         owner->peak_epoch = epoch;
         owner->peak = part->peak_actual;
     }
-    add_counts(&entry, part, ~(leaving | 1U << COUNT_BASE));
+    add_counts(&entry, part, ~(leaving | 1U << METRIC_BASE));
     add_counts(&entry, part, leaving);
     if (part->rebased) {
         empty_heap(&entry, false);
-        add_counts(&entry, part, 1U << COUNT_BASE);
+        add_counts(&entry, part, 1U << METRIC_BASE);
     }
     array_each (scope, &part->scopes)
         add_call_peak(&entry, part, scope);

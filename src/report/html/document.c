@@ -43,7 +43,7 @@ static void write_facts(struct json *json, const struct replay *replay)
                     (double)(int64_t)(replay->facts.start_unix_ns / NS_PER_MS));
     json_put_flag(json, "finished", replay->facts.finished);
     json_put_flag(json, "heap", !replay->facts.heap_off);
-    json_put_flag(json, "cpu", sampling_has(sampling, SOURCE_CPU));
+    json_put_flag(json, "cpu", sampling_has(sampling, METRIC_CPU));
     columns_put_text(json, "sampler", cpu_mode_terms[sampling->cpu].name);
     json_put_number(json, "frequency", sampling->frequency);
     json_put_number(json, "faultPeriod", sampling->fault_period);
@@ -56,7 +56,7 @@ static void write_facts(struct json *json, const struct replay *replay)
                       aggregator->reset_epoch < aggregator->filter.epochs.first);
     json_put_flag(json, "attached", aggregator->attached);
     json_put_flag(json, "inexact", aggregator->inexact);
-    json_put_flag(json, "incomplete", aggregator_is_incomplete(aggregator, SOURCE_HEAP));
+    json_put_flag(json, "incomplete", aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     json_put_flag(json, "mayLackScopes", aggregator_may_lack_scopes(aggregator));
     json_end(json, '}');
     json_begin(json, "losses", '[');
@@ -104,7 +104,7 @@ static void write_whole(struct json *json, struct chronicle *chronicle, enum vie
     struct profile_request request = replay_request(chronicle->replay);
     struct profile profile;
 
-    request.measure = views[view].measure;
+    request.view = view;
     request.weight = WEIGHT_ACTUAL;
     profile_build(&chronicle->replay->aggregator, &request, &profile);
     json_begin(json, "whole", '{');
@@ -115,19 +115,19 @@ static void write_whole(struct json *json, struct chronicle *chronicle, enum vie
 
 static void write_view(struct json *json, struct chronicle *chronicle, enum view view, bool scoped)
 {
-    enum source source = measure_source(views[view].measure);
+    enum metric metric = views[view].metric;
 
     columns_put_text(json, "name", view_name(view));
     columns_put_text(json, "title", view_title(view, scoped));
     columns_put_text(json, "weight", weight_name(views[view].weight));
-    columns_put_text(json, "noun", sources[source].noun);
-    json_put_flag(json, "isTime", sources[source].is_time);
+    columns_put_text(json, "noun", metrics[metric].noun);
+    json_put_flag(json, "isTime", metrics[metric].is_time);
     json_put_flag(json, "needsEveryCall",
                   !sampling_has_view(&chronicle->replay->facts.sampling,
                                      HEAP_MODE_BIT(HEAP_WINDOWED), view, scoped, NULL));
-    json_put_flag(json, "isHeap", source == SOURCE_HEAP);
+    json_put_flag(json, "isHeap", metrics[metric].is_heap);
     /* The page adds up the rest from the steps. These also depend on where the births are cut. */
-    if (measure_has_ages(views[view].measure) && !(scoped && view == VIEW_LIVE))
+    if (view_has_ages(view, scoped))
         write_whole(json, chronicle, view);
 }
 
@@ -139,11 +139,9 @@ static bool has_view(const struct replay *replay, enum view view, bool scoped)
     unsigned modes = replay->facts.heap_off ? HEAP_MODE_BIT(HEAP_OFF)
                                             : heap_modes_with(replay->modes, MODE_TRACES_HEAP);
 
-    if (measure_source(views[view].measure) == SOURCE_HEAP && !sampling->heap_by_thread &&
-        selection->thread)
+    if (view_is_of_heap(view) && !sampling->heap_by_thread && selection->thread)
         return false;
-    if (selection->older_ns &&
-        (!measure_has_ages(views[view].measure) || (scoped && view == VIEW_LIVE)))
+    if (selection->older_ns && !view_has_ages(view, scoped))
         return false;
     if (heap_modes_with(modes, MODE_PROBES_STAY))
         modes = heap_modes_with(modes, MODE_PROBES_STAY);
@@ -282,7 +280,7 @@ static void write_exits(struct json *json, struct chronicle *chronicle,
     struct kept kept;
 
     kept_init(&kept, aggregator);
-    request.measure = MEASURE_LIVE;
+    request.view = VIEW_LIVE;
     profile_build(aggregator, &request, &profile);
     array_each (entry, &profile.entries) {
         int32_t pid = catalog_process(aggregator->catalog, entry->stack->process)->pid;
@@ -325,7 +323,7 @@ static void write_leaks(struct json *json, struct chronicle *chronicle)
 
     if (!has_view(replay, VIEW_LEAKS, false))
         return;
-    request.measure = MEASURE_LEAKS;
+    request.view = VIEW_LEAKS;
     request.weight = WEIGHT_ACTUAL;
     profile_build(&replay->aggregator, &request, &profile);
     json_begin(json, "leaks", '{');

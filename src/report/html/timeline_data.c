@@ -39,7 +39,7 @@ static void note_end(struct chronicle *chronicle, const struct process_totals *t
 static void add_totals(struct chronicle *chronicle, struct process_totals *totals, bool lost)
 {
     struct figures figures = totals->over[PERIOD_INTERVAL];
-    struct events cpu = figures.activity[ACTIVITY_CPU];
+    struct events cpu = figures_activity(&figures, METRIC_CPU);
     struct quantity live = totals_live(totals);
     uint32_t pid = (uint32_t)totals->pid;
     struct cell held = cell_of(CELL_HELD, 0, pid, live);

@@ -18,20 +18,19 @@ void json_put_quantity(struct json *json, const char *const keys[3], struct quan
     json_put_figure(json, keys[2], quantity, quantity.actual, known);
 }
 
-void json_put_amount(struct json *json, enum source source, struct quantity amount)
+void json_put_amount(struct json *json, enum metric metric, struct quantity amount)
 {
-    if (source == SOURCE_HEAP) {
+    if (metrics[metric].is_heap) {
         json_put_quantity(json, (const char *[]){"blocks", "requested", "actual"}, amount, true);
-    } else if (sources[source].is_time) {
+    } else if (metrics[metric].is_time) {
         json_put_figure(json, "ns", amount, amount.actual, true);
     } else {
-        json_put_figure(json, source == SOURCE_FAULTS ? "faults" : "mappings", amount,
-                        amount.blocks, true);
+        json_put_figure(json, metrics[metric].plural, amount, amount.blocks, true);
         json_put_figure(json, "bytes", amount, amount.actual, true);
     }
-    if (source == SOURCE_WALL)
+    if (metric == METRIC_OFF_CPU)
         json_put_int(json, "waits", wrapping_add(amount.blocks, amount.samples, -1));
-    if (amount.samples || source == SOURCE_CPU)
+    if (amount.samples || metric == METRIC_CPU)
         json_put_int(json, "samples", amount.samples);
 }
 

@@ -10,7 +10,7 @@ void json_put_figure(struct json *json, const char *key, struct quantity quantit
 /* `keys` name the blocks, the requested bytes and the actual bytes. */
 void json_put_quantity(struct json *json, const char *const keys[3], struct quantity quantity,
                        bool known);
-void json_put_amount(struct json *json, enum source source, struct quantity amount);
+void json_put_amount(struct json *json, enum metric metric, struct quantity amount);
 void json_put_process(struct json *json, const struct process_definition *process);
 void json_put_frames(struct json *json, const char *key, const struct catalog *catalog,
                      const struct calls *calls);

@@ -59,47 +59,38 @@ static void put_figures(struct json *json, const char *key, const struct aggrega
     json_end(json, '}');
 }
 
-/* False, and a null field, if the source was not recorded. */
-static bool begin_source(struct json *json, const char *key, const struct aggregator *aggregator,
-                         enum source source)
+/* False, and a null field, if the metric was not recorded. */
+static bool begin_metric(struct json *json, const struct aggregator *aggregator, enum metric metric)
 {
-    bool recorded = sampling_has(&aggregator->sampling, source);
+    bool recorded = sampling_has(&aggregator->sampling, metric);
 
     if (recorded)
-        json_begin(json, key, '{');
+        json_begin(json, metrics[metric].name, '{');
     else
-        json_put_null(json, key);
+        json_put_null(json, metrics[metric].name);
     return recorded;
 }
 
 static void put_activity(struct json *json, const struct aggregator *aggregator,
                          const struct process_totals *totals, enum period period)
 {
-    static const struct {
-        const char *key;
-        enum source source;
-    } fields[ACTIVITY_COUNT] = {
-        [ACTIVITY_CPU] = {"cpu", SOURCE_CPU},
-        [ACTIVITY_OFF_CPU] = {"off_cpu", SOURCE_WALL},
-        [ACTIVITY_FAULTS] = {"faults", SOURCE_FAULTS},
-    };
     const struct sampling *sampling = &aggregator->sampling;
     const struct figures *figures = &totals->over[period];
 
-    for (int i = 0; i < ACTIVITY_COUNT; i++) {
-        if (!begin_source(json, fields[i].key, aggregator, fields[i].source))
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!metrics[metric].is_activity || !begin_metric(json, aggregator, metric))
             continue;
-        json_put_amount(json, fields[i].source,
-                        activity_quantity(sampling, i, figures->activity[i]));
-        if (i == ACTIVITY_CPU) {
+        json_put_amount(json, metric,
+                        activity_quantity(sampling, metric, figures_activity(figures, metric)));
+        if (metric == METRIC_CPU) {
             json_put_int(json, "whole_stack_samples", figures->whole_cpu_samples);
             json_put_text(json, "sampler", cpu_mode_terms[sampling->cpu].name);
             json_put_int(json, "frequency", sampling->frequency);
         }
         json_end(json, '}');
     }
-    if (begin_source(json, "mmap", aggregator, SOURCE_MAPPINGS)) {
-        json_put_amount(json, SOURCE_MAPPINGS, totals->mapped);
+    if (begin_metric(json, aggregator, METRIC_MAPPED)) {
+        json_put_amount(json, METRIC_MAPPED, totals->mapped);
         json_put_int(json, "growth_bytes", figures->mapped_growth);
         json_end(json, '}');
     }
@@ -117,8 +108,8 @@ static void put_ranking(struct json *json, const struct aggregator *aggregator, 
 
         json_begin(json, NULL, '{');
         json_put_process(json, catalog_process(aggregator->catalog, totals->process));
-        json_put_known(json, "cpu_ns", totals->over[period].activity[ACTIVITY_CPU].value,
-                       sampling_has(&aggregator->sampling, SOURCE_CPU));
+        json_put_known(json, "cpu_ns", figures_activity(&totals->over[period], METRIC_CPU).value,
+                       sampling_has(&aggregator->sampling, METRIC_CPU));
         json_put_int(json, "memory_growth", totals->over[period].memory_growth);
         json_put_int(json, "rss", totals->memory.rss);
         json_end(json, '}');
@@ -196,23 +187,22 @@ static void put_search(struct json *json, const struct leak_search *search)
                   search->unattributed_rate > 0 ? search->unattributed_rate : NAN);
 }
 
-static struct profile_request request_of(const struct interval_row *row, enum measure measure)
+static struct profile_request request_of(const struct interval_row *row, enum view view)
 {
     return (struct profile_request){
-        .measure = measure, .pid = row->totals->pid, .suppressions = row->suppressions};
+        .view = view, .pid = row->totals->pid, .suppressions = row->suppressions};
 }
 
-static void put_top(struct json *json, const char *key, const struct interval_row *row,
-                    enum measure measure)
+static void put_top(struct json *json, const struct interval_row *row, enum view view)
 {
-    struct profile_request request = request_of(row, measure);
-    enum source source = measure_source(measure);
-    bool known = source == SOURCE_HEAP ? aggregator_has_heap(row->aggregator)
-                                       : sampling_has(&row->aggregator->sampling, source);
+    struct profile_request request = request_of(row, view);
+    const char *key = views[view].interval_key;
     struct profile profile;
 
-    if (!known || (measure == MEASURE_INTERVAL_GROWTH &&
-                   figures_have_windows(&row->totals->over[PERIOD_INTERVAL]))) {
+    request.of_interval = true;
+    if (!aggregator_has_metric(row->aggregator, views[view].metric) ||
+        (view_needs_every_call(view, true) &&
+         figures_have_windows(&row->totals->over[PERIOD_INTERVAL]))) {
         json_put_null(json, key);
         return;
     }
@@ -228,11 +218,11 @@ void json_write_row(FILE *out, const struct interval_row *row)
     begin_document(json, row->aggregator, row->totals, PERIOD_INTERVAL, row->start_unix_ns,
                    row->top);
     json_put_flag(json, "estimate", figures_are_estimates(&row->totals->over[PERIOD_INTERVAL]));
-    json_put_flag(json, "incomplete", aggregator_is_incomplete(row->aggregator, SOURCE_HEAP));
+    json_put_flag(json, "incomplete", aggregator_is_incomplete(row->aggregator, METRIC_ALLOC));
     json_put_int(json, "number", row->aggregator->interval);
     put_figures(json, "interval", row->aggregator, row->totals, PERIOD_INTERVAL);
 
-    struct profile_request request = request_of(row, MEASURE_LEAKS);
+    struct profile_request request = request_of(row, VIEW_LEAKS);
     struct profile leaks;
     profile_build(row->aggregator, &request, &leaks);
     json_put_suppressed(json, "suppressed_leaks", &leaks);
@@ -243,12 +233,9 @@ void json_write_row(FILE *out, const struct interval_row *row)
     else
         json_put_null(json, "leaks");
     profile_free(&leaks);
-    put_top(json, "top_growth", row, MEASURE_INTERVAL_GROWTH);
-    put_top(json, "top_alloc", row, MEASURE_INTERVAL_ALLOCATED);
-    put_top(json, "top_cpu", row, MEASURE_INTERVAL_CPU);
-    put_top(json, "top_wall", row, MEASURE_INTERVAL_WALL);
-    put_top(json, "top_faults", row, MEASURE_INTERVAL_FAULTS);
-    put_top(json, "top_mmap", row, MEASURE_INTERVAL_MAPPED);
+    for (enum view view = 0; view < VIEW_COUNT; view++)
+        if (views[view].interval_key)
+            put_top(json, row, view);
     json_put_marks(json, row->aggregator, PERIOD_INTERVAL, row->totals->pid);
     json_put_scopes(json, row->aggregator, PERIOD_INTERVAL, row->totals->pid, NULL);
     json_end(json, '}');

@@ -2,13 +2,13 @@
 
 void json_put_suppressed(struct json *json, const char *key, const struct profile *profile)
 {
-    if (!profile->request.suppressions || profile->source != SOURCE_HEAP) {
+    if (!profile->request.suppressions || !metrics[profile->metric].is_heap) {
         json_put_null(json, key);
         return;
     }
 
     json_begin(json, key, '{');
-    json_put_amount(json, SOURCE_HEAP, profile->suppressed);
+    json_put_amount(json, METRIC_ALLOC, profile->suppressed);
     json_put_int(json, "stacks", profile->suppressed_stacks);
     json_end(json, '}');
 }
@@ -19,14 +19,14 @@ static void put_freed_later(struct json *json, const struct profile *profile,
     if (!profile->has_freed_later)
         return;
     json_begin(json, "freed_later", '{');
-    json_put_amount(json, SOURCE_HEAP, amount);
+    json_put_amount(json, METRIC_ALLOC, amount);
     json_end(json, '}');
 }
 
 void json_put_totals(struct json *json, const struct profile *profile)
 {
     json_begin(json, "view_total", '{');
-    json_put_amount(json, profile->source, profile->total);
+    json_put_amount(json, profile->metric, profile->total);
     put_freed_later(json, profile, profile->freed_later);
     json_put_flag(json, "shares_only", quantity_is_vague(profile->total));
     json_put_int(json, "stacks", profile->entries.count);
@@ -74,9 +74,9 @@ static void put_stack(struct json *json, const struct profile *profile,
     struct calls calls = {0};
 
     json_begin(json, NULL, '{');
-    json_put_amount(json, profile->source, entry->amount);
+    json_put_amount(json, profile->metric, entry->amount);
     put_freed_later(json, profile, entry->freed_later);
-    if (profile->source == SOURCE_WALL)
+    if (profile->metric == METRIC_OFF_CPU)
         json_put_flag(json, "off_cpu", entry->off_cpu);
     json_put_flag(json, "estimate", entry->estimate);
     json_put_real(json, "share", share);

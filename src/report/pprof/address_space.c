@@ -153,7 +153,7 @@ void address_space_write_maps(FILE *out, const struct address_space *space,
         write_note(out, UNFINISHED_NOTE);
     if (answer->profile->suppressed_stacks)
         write_note(out, SUPPRESSED_NOTE);
-    notes_each(answer->aggregator, answer->profile->source, estimate, write_note, out);
+    notes_each(answer->aggregator, answer->profile->metric, estimate, write_note, out);
 }
 
 void address_space_warn(const struct address_space *space)

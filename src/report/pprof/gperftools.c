@@ -9,7 +9,7 @@
 
 int gperftools_check(const struct answer *answer, struct error *error)
 {
-    if (answer->profile->source == SOURCE_CPU)
+    if (answer->profile->metric == METRIC_CPU)
         return address_space_check(answer->profile, "a gperftools profile", error);
     error_set(error, -ENOTSUP, "a gperftools profile holds CPU samples, not the view '%s'",
               view_name(answer->selection->view));

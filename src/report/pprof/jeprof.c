@@ -24,7 +24,7 @@ struct rows {
 
 int jeprof_check(const struct answer *answer, struct error *error)
 {
-    if (!sources[answer->profile->source].is_time)
+    if (!metrics[answer->profile->metric].is_time)
         return address_space_check(answer->profile, "a file for jeprof", error);
     error_set(error, -ENOTSUP, "a file for jeprof holds memory, and the view '%s' is of time",
               view_name(answer->selection->view));
@@ -102,8 +102,8 @@ void jeprof_write_profile(FILE *out, const struct answer *answer, bool warns)
     struct address_space space;
 
     address_space_init(&space, answer);
-    if (profile->source == SOURCE_HEAP && space.process) {
-        request.measure = MEASURE_ALLOCATED;
+    if (metrics[profile->metric].is_heap && space.process) {
+        request.view = VIEW_ALLOC;
         request.pid = catalog_process(profile->catalog, space.process)->pid;
         profile_build(answer->aggregator, &request, &allocated);
     }

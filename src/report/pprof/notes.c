@@ -36,15 +36,15 @@ static void note_heap(const struct aggregator *aggregator, struct sink sink)
         sink.put(sink.context, "estimates: requested sizes stand in for some actual sizes");
 }
 
-void notes_each(const struct aggregator *aggregator, enum source source, bool estimate,
+void notes_each(const struct aggregator *aggregator, enum metric metric, bool estimate,
                 void (*put)(void *context, const char *note), void *context)
 {
     struct sink sink = {put, context};
 
     if (estimate)
-        put(context, sources[source].is_time ? "estimates: time on the CPU is sampled"
+        put(context, metrics[metric].is_time ? "estimates: time on the CPU is sampled"
                                              : "estimates: not every figure is an exact count");
-    if (source == SOURCE_HEAP)
+    if (metrics[metric].is_heap)
         note_heap(aggregator, sink);
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (aggregator->losses[loss])

@@ -7,5 +7,5 @@
 #define SUPPRESSED_NOTE "left out: suppressed stacks"
 
 /* Calls `put` with each line: estimates, what was left out, losses and deaths. */
-void notes_each(const struct aggregator *aggregator, enum source source, bool estimate,
+void notes_each(const struct aggregator *aggregator, enum metric metric, bool estimate,
                 void (*put)(void *context, const char *note), void *context);

@@ -65,25 +65,13 @@ struct value_type {
     const char *unit;
 };
 
-/* The views of the heap have types that are named after them. */
-static const struct {
-    struct value_type columns[2];
-    struct value_type period;
-} source_types[SOURCE_COUNT] = {
-    [SOURCE_HEAP] = {.period = {"space", "bytes"}},
-    [SOURCE_CPU] = {{{"samples", "count"}, {"cpu", "nanoseconds"}}, {"cpu", "nanoseconds"}},
-    [SOURCE_WALL] = {{{"samples", "count"}, {"wall", "nanoseconds"}}, {"wall", "nanoseconds"}},
-    [SOURCE_FAULTS] = {{{"faults", "count"}, {"touched_space", "bytes"}}, {"faults", "count"}},
-    [SOURCE_MAPPINGS] = {{{"mappings", "count"}, {"mapped_space", "bytes"}}, {"space", "bytes"}},
-};
-
 /* A message may refer to one that comes later, so each definition is written at its first use. */
 struct encoder {
     struct pprof_bytes *out;
     const struct catalog *catalog;
     const struct pprof_values *values;
     const struct recording_facts *facts; /* NULL for a run that is going on */
-    enum source source;
+    enum metric metric;
     struct code_map code;
     ARRAY(char *) strings;
     struct table string_numbers; /* these give a key's index plus 1, or its id */
@@ -296,10 +284,10 @@ static void put_sample(struct encoder *encoder, const struct pprof_sample *sampl
     protobuf_nest(&encoder->sample, SAMPLE_VALUES, &encoder->packed);
     if (stack)
         put_stack_labels(encoder, stack, with_cgroup);
-    if (encoder->source == SOURCE_WALL)
+    if (encoder->metric == METRIC_OFF_CPU)
         put_label(encoder, "state", sample->off_cpu ? "off-cpu" : "on-cpu");
     /* A collector tells samples apart by their labels, and this one can change during a run. */
-    if (encoder->facts && sample->estimate && !sources[encoder->source].is_time)
+    if (encoder->facts && sample->estimate && !metrics[encoder->metric].is_time)
         put_label(encoder, "estimate", "true");
     protobuf_nest(encoder->out, PROFILE_SAMPLE, &encoder->sample);
 }
@@ -332,6 +320,13 @@ static void put_heap_columns(struct encoder *encoder, const char *stem, bool is_
     free(space);
 }
 
+/* For a view that is not of the heap. */
+static struct value_type value_type_of(enum view view)
+{
+    return (struct value_type){views[view].pprof_type,
+                               metrics[views[view].metric].is_time ? "nanoseconds" : "bytes"};
+}
+
 /* Returns how many columns there are. */
 static int put_sample_types(struct encoder *encoder)
 {
@@ -342,22 +337,32 @@ static int put_sample_types(struct encoder *encoder)
         put_heap_columns(encoder, "inuse", view == VIEW_LIVE);
         return PPROF_COLUMNS;
     }
-    if (encoder->source == SOURCE_HEAP)
+    if (metrics[encoder->metric].is_heap)
         put_heap_columns(encoder, view_name(view), true);
     else
-        put_columns(encoder, source_types[encoder->source].columns, true);
+        put_columns(
+            encoder,
+            (struct value_type[]){{metrics[encoder->metric].plural, "count"}, value_type_of(view)},
+            true);
     return 2;
 }
 
-static uint64_t period_of(const struct aggregator *aggregator, enum source source)
+static void put_period(struct encoder *encoder, const struct aggregator *aggregator)
 {
+    const struct sampling *sampling = &aggregator->sampling;
     uint64_t sample_bytes = aggregator->all.over[PERIOD_SELECTED].sample_bytes;
+    struct value_type type = {"space", "bytes"};
+    uint64_t period = metrics[encoder->metric].is_heap && sample_bytes ? sample_bytes : 1;
 
-    if (sources[source].is_time)
-        return aggregator->sampling.frequency ? NS_PER_S / aggregator->sampling.frequency : 0;
-    if (source == SOURCE_FAULTS)
-        return aggregator->sampling.fault_period;
-    return source == SOURCE_HEAP && sample_bytes ? sample_bytes : 1;
+    if (metrics[encoder->metric].is_time) {
+        type = value_type_of(encoder->values->view);
+        period = sampling->frequency ? NS_PER_S / sampling->frequency : 0;
+    } else if (encoder->metric == METRIC_FAULT) {
+        type = (struct value_type){metrics[METRIC_FAULT].plural, "count"};
+        period = sampling->fault_period;
+    }
+    put_type(encoder, PROFILE_PERIOD_TYPE, type);
+    protobuf_number(encoder->out, PROFILE_PERIOD, period);
 }
 
 static void put_comment(void *context, const char *note)
@@ -392,7 +397,7 @@ static void encode(const struct aggregator *aggregator, const struct pprof_value
                               .catalog = aggregator->catalog,
                               .values = values,
                               .facts = facts,
-                              .source = measure_source(views[values->view].measure),
+                              .metric = views[values->view].metric,
                               .string_numbers = TABLE_OF(uint32_t),
                               .functions = TABLE_OF(uint32_t),
                               .mappings = TABLE_OF(uint32_t),
@@ -407,15 +412,14 @@ static void encode(const struct aggregator *aggregator, const struct pprof_value
         put_sample(&encoder, sample, columns, aggregator->sampling.whole_machine);
     protobuf_number(out, PROFILE_TIME, time.start_unix_ns);
     protobuf_number(out, PROFILE_DURATION, time.duration_ns);
-    put_type(&encoder, PROFILE_PERIOD_TYPE, source_types[encoder.source].period);
-    protobuf_number(out, PROFILE_PERIOD, period_of(aggregator, encoder.source));
-    if (encoder.source == SOURCE_HEAP && values->weight == WEIGHT_REQUESTED)
+    put_period(&encoder, aggregator);
+    if (metrics[encoder.metric].is_heap && values->weight == WEIGHT_REQUESTED)
         put_comment(&encoder, "sizes are as requested");
     if (facts && !facts->finished)
         put_comment(&encoder, UNFINISHED_NOTE);
     if (values->suppressed)
         put_comment(&encoder, SUPPRESSED_NOTE);
-    notes_each(aggregator, encoder.source, values->estimate, put_comment, &encoder);
+    notes_each(aggregator, encoder.metric, values->estimate, put_comment, &encoder);
     array_each (text, &encoder.strings)
         protobuf_text(out, PROFILE_STRING, *text);
     encoder_free(&encoder);
@@ -438,8 +442,8 @@ void pprof_write(FILE *out, const struct answer *answer)
     struct pprof_bytes bytes = {0};
 
     /* Threads are only labels here, so they can always be told apart. Leaks are judged by stack. */
-    if (answer->profile->source != SOURCE_HEAP || answer->aggregator->sampling.heap_by_thread)
-        request.split_threads |= request.measure != MEASURE_LEAKS;
+    if (!metrics[answer->profile->metric].is_heap || answer->aggregator->sampling.heap_by_thread)
+        request.split_threads |= request.view != VIEW_LEAKS;
     pprof_values_take(answer->aggregator, answer->selection->view, &request, &values);
     encode(answer->aggregator, &values, time, &answer->facts, &bytes);
     bytes_gzip(&bytes);

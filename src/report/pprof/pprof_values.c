@@ -48,7 +48,7 @@ static void take_pair(const struct aggregator *aggregator, struct profile_reques
         pair[0] = wrapping_add(pair[0], entry->amount.blocks, 1);
         pair[1] = wrapping_add(pair[1], entry->value, 1);
     }
-    if (request.measure == MEASURE_CHURN)
+    if (request.view == VIEW_CHURN)
         values->parts = profile;
     else
         profile_free(&profile);
@@ -63,12 +63,12 @@ void pprof_values_take(const struct aggregator *aggregator, enum view view,
     *out = (struct pprof_values){
         .view = view, .weight = request->weight, .split_threads = request->split_threads};
     if (pprof_has_heap_columns(view)) {
-        own.measure = MEASURE_ALLOCATED;
+        own.view = VIEW_ALLOC;
         take_pair(aggregator, own, PPROF_ALLOC_OBJECTS, &places, out);
-        own.measure = MEASURE_LIVE;
+        own.view = VIEW_LIVE;
         take_pair(aggregator, own, PPROF_INUSE_OBJECTS, &places, out);
     } else {
-        own.measure = views[view].measure;
+        own.view = view;
         take_pair(aggregator, own, PPROF_EVENTS, &places, out);
     }
     table_free(&places);

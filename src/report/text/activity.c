@@ -8,27 +8,27 @@
 
 #define SHORT_ID "%.12s"
 
-void activity_print_amount(FILE *out, enum source source, struct quantity amount)
+void activity_print_amount(FILE *out, enum metric metric, struct quantity amount)
 {
     double value = (double)amount.actual;
     const char *about = amount.samples ? "about " : "";
 
-    if (source == SOURCE_WALL)
+    if (metric == METRIC_OFF_CPU)
         fprintf(out, "%s%s", about, words_thread_time(value).text);
-    else if (source == SOURCE_CPU)
+    else if (metric == METRIC_CPU)
         fprintf(out, "%s%s in %s", about, words_thread_time(value).text,
-                words_count(amount.blocks, sources[source].noun).text);
+                words_count(amount.blocks, metrics[metric].noun).text);
     else
         fprintf(out, "%s%s in %s", about,
                 amount.samples ? words_rough_bytes(value).text : words_bytes(value).text,
-                words_count(amount.blocks, sources[source].noun).text);
+                words_count(amount.blocks, metrics[metric].noun).text);
 }
 
 static struct quantity amount_of(const struct aggregator *aggregator, enum period period,
-                                 enum activity activity)
+                                 enum metric metric)
 {
-    return activity_quantity(&aggregator->sampling, activity,
-                             aggregator->all.over[period].activity[activity]);
+    return activity_quantity(&aggregator->sampling, metric,
+                             figures_activity(&aggregator->all.over[period], metric));
 }
 
 static double percent_of_a_cpu(const struct aggregator *aggregator, enum period period, int64_t ns)
@@ -41,12 +41,12 @@ static double percent_of_a_cpu(const struct aggregator *aggregator, enum period 
 
 static void print_cpu(FILE *out, const struct aggregator *aggregator, enum period period)
 {
-    struct quantity cpu = amount_of(aggregator, period, ACTIVITY_CPU);
+    struct quantity cpu = amount_of(aggregator, period, METRIC_CPU);
     double whole = (double)aggregator->all.over[period].whole_cpu_samples;
 
     fprintf(out, LABEL, "cpu");
     if (cpu.blocks) {
-        activity_print_amount(out, SOURCE_CPU, cpu);
+        activity_print_amount(out, METRIC_CPU, cpu);
         fprintf(out, ", %.0f%% of a CPU; %s whole stacks",
                 percent_of_a_cpu(aggregator, period, cpu.actual),
                 words_share(whole, (double)cpu.blocks).text);
@@ -55,10 +55,10 @@ static void print_cpu(FILE *out, const struct aggregator *aggregator, enum perio
     }
     fprintf(out, "; sampler %s at %u Hz\n", cpu_mode_terms[aggregator->sampling.cpu].name,
             aggregator->sampling.frequency);
-    if (!sampling_has(&aggregator->sampling, SOURCE_WALL))
+    if (!sampling_has(&aggregator->sampling, METRIC_OFF_CPU))
         return;
 
-    double off = (double)amount_of(aggregator, period, ACTIVITY_OFF_CPU).actual;
+    double off = (double)amount_of(aggregator, period, METRIC_OFF_CPU).actual;
     fprintf(out, LABEL "%s, about %s of the threads' time\n", "off cpu",
             words_thread_time(off).text, words_share(off, off + (double)cpu.actual).text);
 }
@@ -99,19 +99,19 @@ void activity_print_overview(FILE *out, const struct aggregator *aggregator, enu
 {
     int64_t growth = aggregator->all.over[period].mapped_growth;
 
-    if (sampling_has(&aggregator->sampling, SOURCE_CPU))
+    if (sampling_has(&aggregator->sampling, METRIC_CPU))
         print_cpu(out, aggregator, period);
-    if (sampling_has(&aggregator->sampling, SOURCE_FAULTS)) {
+    if (sampling_has(&aggregator->sampling, METRIC_FAULT)) {
         fprintf(out, LABEL, "faults");
-        activity_print_amount(out, SOURCE_FAULTS, amount_of(aggregator, period, ACTIVITY_FAULTS));
+        activity_print_amount(out, METRIC_FAULT, amount_of(aggregator, period, METRIC_FAULT));
         fputs(", at 4 KiB each\n", out);
     }
-    if (sampling_has(&aggregator->sampling, SOURCE_MAPPINGS)) {
+    if (sampling_has(&aggregator->sampling, METRIC_MAPPED)) {
         fprintf(out, LABEL, "mmap");
-        activity_print_amount(out, SOURCE_MAPPINGS, aggregator->all.mapped);
+        activity_print_amount(out, METRIC_MAPPED, aggregator->all.mapped);
         if (period == PERIOD_INTERVAL)
             fprintf(out, " (%s)", words_change((double)growth).text);
-        if (aggregator_is_incomplete(aggregator, SOURCE_MAPPINGS))
+        if (aggregator_is_incomplete(aggregator, METRIC_MAPPED))
             fputs("; " CALLS_UNSEEN, out);
         fputc('\n', out);
     }
@@ -148,7 +148,7 @@ static char *brief_text(const struct aggregator *aggregator, const struct profil
 {
     const struct process_definition *process =
         catalog_process(aggregator->catalog, entry->stack->process);
-    const char *state = profile->source != SOURCE_WALL ? "" : entry->off_cpu ? "off  " : "on   ";
+    const char *state = profile->metric != METRIC_OFF_CPU ? "" : entry->off_cpu ? "off  " : "on   ";
     char *calls = calls_brief(aggregator->catalog, entry->stack);
     char *text = aggregator->all.processes > 1
                      ? text_format("%s%s (%d): %s", state, process->name, process->pid, calls)
@@ -214,7 +214,7 @@ static void print_ranking(FILE *out, const struct aggregator *aggregator, enum p
     for (size_t i = 0; i < ranked.list.count && (!top || i < top); i++) {
         const struct process_totals *totals = ranked.list.items[i];
         const struct figures *figures = &totals->over[period];
-        int64_t ns = figures->activity[ACTIVITY_CPU].value;
+        int64_t ns = figures_activity(figures, METRIC_CPU).value;
 
         if (ranking == RANK_BY_CPU)
             fprintf(out, "  %8s  %5.1f%% of a CPU  ", words_thread_time((double)ns).text,

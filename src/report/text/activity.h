@@ -10,8 +10,8 @@
 
 /* Whole lines of the overview, for what is on. */
 void activity_print_overview(FILE *out, const struct aggregator *aggregator, enum period period);
-/* Part of a line, for any source but the heap. */
-void activity_print_amount(FILE *out, enum source source, struct quantity amount);
+/* Part of a line, for any metric but the heap. */
+void activity_print_amount(FILE *out, enum metric metric, struct quantity amount);
 /* " in NAME (pid PID, container ID)" */
 void activity_print_process(FILE *out, const struct aggregator *aggregator, uint32_t id);
 /* A line for each of the `top` heaviest places, with all the stacks that end there. */

@@ -157,7 +157,7 @@ static void print_section(struct report *report, struct mark_list marks, enum ma
                 report->palette->warning, words_number((int64_t)merged).text,
                 report->palette->plain);
     if (group == MARKS_SNAPSHOTS && aggregator_has_heap(report->aggregator) &&
-        aggregator_is_incomplete(report->aggregator, SOURCE_HEAP))
+        aggregator_is_incomplete(report->aggregator, METRIC_ALLOC))
         fputs("  Their figures may be wrong, since " CALLS_UNSEEN ".\n", report->out);
     array_each (noted, &marks) {
         if (mark_class_of(&noted->mark) != group)

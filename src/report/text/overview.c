@@ -6,7 +6,7 @@
 
 static bool is_incomplete(const struct report *report)
 {
-    return aggregator_is_incomplete(report->aggregator, SOURCE_HEAP);
+    return aggregator_is_incomplete(report->aggregator, METRIC_ALLOC);
 }
 
 /* Ends the heading that the caller began. */

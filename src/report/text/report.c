@@ -27,27 +27,25 @@ static void report_free(struct report *report)
     array_free(&report->calls.list);
 }
 
-static void print_section(struct report *report, const char *title, enum measure measure)
+static void print_section(struct report *report, enum view view, bool of_interval)
 {
-    bool needs_every_call = measure == MEASURE_AT_PEAK || measure == MEASURE_INTERVAL_GROWTH;
-    enum source source = measure_source(measure);
+    struct profile_request request = {
+        .view = view, .of_interval = of_interval, .suppressions = report->suppressions};
+    enum metric metric = views[view].metric;
     struct profile profile;
 
-    if (needs_every_call && figures_have_windows(figures_of(report)))
-        return;
-    if (source == SOURCE_HEAP ? !aggregator_has_heap(report->aggregator)
-                              : !sampling_has(&report->aggregator->sampling, source))
+    if (!aggregator_has_metric(report->aggregator, metric) ||
+        (view_needs_every_call(view, of_interval) && figures_have_windows(figures_of(report))))
         return;
     /* With the heap off, the summary has room for whole stacks. */
-    report->brief = source != SOURCE_HEAP &&
+    report->brief = !metrics[metric].is_heap &&
                     (report->period == PERIOD_INTERVAL ||
-                     (source == SOURCE_CPU && aggregator_has_heap(report->aggregator)));
-    profile_build(
-        report->aggregator,
-        &(struct profile_request){.measure = measure, .suppressions = report->suppressions},
-        &profile);
-    if (profile.entries.count || profile.suppressed_stacks || measure_has_ages(measure))
-        stacks_print_profile(report, title, &profile);
+                     (metric == METRIC_CPU && aggregator_has_heap(report->aggregator)));
+    profile_build(report->aggregator, &request, &profile);
+    if (profile.entries.count || profile.suppressed_stacks ||
+        (views[view].has_ages && !of_interval))
+        stacks_print_profile(report, of_interval ? views[view].interval_title : views[view].title,
+                             &profile);
     profile_free(&profile);
 }
 
@@ -70,13 +68,10 @@ void report_interval(FILE *out, const struct aggregator *aggregator, uint64_t st
     fprintf(out, "%s== %s: ", report.palette->heading, words_time(now, false).text);
     overview_print(&report);
     activity_print_rankings(out, aggregator, PERIOD_INTERVAL, stacks_brief_top(&report));
-    print_section(&report, views[VIEW_LEAKS].title, MEASURE_LEAKS);
-    print_section(&report, "Grew", MEASURE_INTERVAL_GROWTH);
-    print_section(&report, "Allocated", MEASURE_INTERVAL_ALLOCATED);
-    print_section(&report, views[VIEW_CPU].title, MEASURE_INTERVAL_CPU);
-    print_section(&report, views[VIEW_WALL].title, MEASURE_INTERVAL_WALL);
-    print_section(&report, views[VIEW_FAULTS].title, MEASURE_INTERVAL_FAULTS);
-    print_section(&report, "Mappings grew", MEASURE_INTERVAL_MAPPED);
+    print_section(&report, VIEW_LEAKS, false);
+    for (enum view view = 0; view < VIEW_COUNT; view++)
+        if (views[view].interval_title)
+            print_section(&report, view, true);
     scopes_print_totals(&report, NULL);
     marks_print(&report, PERIOD_INTERVAL);
     sizes_print(&report);
@@ -95,7 +90,7 @@ void report_summary(FILE *out, const struct aggregator *aggregator, const char *
     overview_print(&report);
     activity_print_rankings(out, aggregator, PERIOD_SELECTED, style.top);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        print_section(&report, views[sections[i]].title, views[sections[i]].measure);
+        print_section(&report, sections[i], false);
     scopes_print_totals(&report, NULL);
     marks_print(&report, PERIOD_RUN);
     sizes_print(&report);
@@ -163,7 +158,7 @@ static void print_selection(FILE *out, const struct answer *answer)
         fprintf(out, LABEL "stacks with a function that matches %s\n", "focus", focus);
         free(focus);
     }
-    if (answer->profile->source == SOURCE_HEAP || answer->profile->source == SOURCE_MAPPINGS)
+    if (!metrics[answer->profile->metric].is_activity)
         print_cut_note(out, answer);
 }
 

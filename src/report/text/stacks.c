@@ -12,10 +12,7 @@
 
 static bool shows_all_figures(const struct profile *profile)
 {
-    enum measure measure = profile->request.measure;
-
-    return profile->request.scope || measure == MEASURE_FREED || measure == MEASURE_CHURN ||
-           measure == MEASURE_CHURN_ALLOC;
+    return profile->request.scope || views[profile->request.view].needs_free_stacks;
 }
 
 static void print_all_figures(FILE *out, struct quantity amount)
@@ -51,9 +48,9 @@ static void print_amount(FILE *out, const struct profile *profile, struct quanti
     enum weight weight = profile->weight;
     int64_t bytes = weight == WEIGHT_REQUESTED ? amount.requested : amount.actual;
 
-    if (profile->source != SOURCE_HEAP) {
-        activity_print_amount(out, profile->source, amount);
-        if (profile->source == SOURCE_WALL && weight == WEIGHT_BLOCKS)
+    if (!metrics[profile->metric].is_heap) {
+        activity_print_amount(out, profile->metric, amount);
+        if (profile->metric == METRIC_OFF_CPU && weight == WEIGHT_BLOCKS)
             print_samples_and_waits(out, amount);
         return;
     }
@@ -80,10 +77,10 @@ static void print_weight(FILE *out, const struct profile *profile,
 {
     double share = profile_share(profile, entry);
 
-    if (profile->source != SOURCE_HEAP) {
+    if (!metrics[profile->metric].is_heap) {
         fputs(entry->estimate && !entry->amount.samples ? "about " : "", out);
         print_amount(out, profile, entry->amount, growth);
-        if (profile->source == SOURCE_WALL)
+        if (profile->metric == METRIC_OFF_CPU)
             fputs(entry->off_cpu ? " off CPU" : " on CPU", out);
         fprintf(out, " (%s)", words_share(share, 1).text);
         return;
@@ -187,8 +184,7 @@ static void print_suppressed(const struct report *report, const struct profile *
     if (!profile->suppressed_stacks)
         return;
     fputs("  Suppressed: ", report->out);
-    print_amount(report->out, profile, profile->suppressed,
-                 profile->request.measure == MEASURE_INTERVAL_GROWTH);
+    print_amount(report->out, profile, profile->suppressed, request_is_growth(&profile->request));
     fprintf(report->out, ", from %s\n",
             words_count((int64_t)profile->suppressed_stacks, "stack").text);
 }
@@ -240,15 +236,15 @@ unsigned stacks_brief_top(const struct report *report)
 
 void stacks_print_profile(struct report *report, const char *title, const struct profile *profile)
 {
-    enum measure measure = profile->request.measure;
+    enum view view = profile->request.view;
     size_t shown = profile_top(profile, report->top);
-    bool growth = measure == MEASURE_INTERVAL_GROWTH;
+    bool growth = request_is_growth(&profile->request);
     struct quantity rest = profile->total;
     FILE *out = report->out;
 
     report_title(report, title);
     fputc(' ', out);
-    if (measure == MEASURE_LEAKS) {
+    if (view == VIEW_LEAKS) {
         print_leaks(report, profile);
         return;
     }
@@ -275,7 +271,7 @@ void stacks_print_profile(struct report *report, const char *title, const struct
         activity_print_brief(out, report->aggregator, profile, stacks_brief_top(report));
         return;
     }
-    if (measure == MEASURE_AT_PEAK)
+    if (view == VIEW_PEAK)
         print_peak_notes(report, profile);
     for (size_t i = 0; i < shown; i++) {
         print_entry(report, profile, &profile->entries.items[i], growth, 1);

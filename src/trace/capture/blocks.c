@@ -25,7 +25,7 @@ static void add_to_base(struct rebase *rebase, const struct block_key *place,
 
     struct sums *sums = table_put(&rebase->sums, image->id);
     struct count count =
-        count_in_cohort(COUNT_BASE, known->stack, cohort_of(block->born, capture->last_drained));
+        count_in_cohort(METRIC_BASE, known->stack, cohort_of(block->born, capture->last_drained));
     struct sample_weight weight = {1, 1, 1};
     if (image->drained_mode == HEAP_SAMPLED)
         weight = weight_of_sample(block->requested, capture->options.sample_bytes);
@@ -57,7 +57,7 @@ static void move_base(struct rebase *rebase, struct process_epoch *part)
     if (sums)
         sums_move(sums, part);
     array_each (count, &part->counts) {
-        if (count->kind != COUNT_BASE)
+        if (count->metric != METRIC_BASE)
             continue;
         image->live_actual += count->amount.actual;
         if (part->mode == HEAP_EXACT)

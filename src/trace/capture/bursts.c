@@ -112,7 +112,7 @@ void bursts_scale(struct process *process, struct process_epoch *part, bool alon
     double sampled = 0;
 
     array_each (count, &part->counts)
-        sampled += count->kind == COUNT_CPU ? (double)count->amount.actual : 0;
+        sampled += count->metric == METRIC_CPU ? (double)count->amount.actual : 0;
     if (!cpu_ns || (alone && sampled <= 0 && !part->paused))
         return;
 
@@ -120,7 +120,7 @@ void bursts_scale(struct process *process, struct process_epoch *part, bool alon
         alone && !part->ended && bursts->counted_cpu_ns && cpu_ns > bursts->counted_cpu_ns;
     double used = (double)(cpu_ns - bursts->counted_cpu_ns);
     array_each (count, &part->counts) {
-        if (is_known && count->kind == COUNT_CPU)
+        if (is_known && count->metric == METRIC_CPU)
             count->amount.requested = count->amount.actual =
                 llround((double)count->amount.actual * used / sampled);
     }

@@ -59,18 +59,6 @@ static void add_count(struct process_epoch *part, struct count count, struct byt
         *array_add(&part->counts) = count;
 }
 
-static void add_sample(const struct drain *drain, struct process_epoch *part, struct count count,
-                       enum counter_kind kind, struct bytes bytes)
-{
-    if (kind == COUNTER_OFF_CPU)
-        count.kind = COUNT_OFF_CPU;
-    if (kind == COUNTER_FAULT) {
-        count.kind = COUNT_FAULT;
-        bytes.blocks *= drain->capture->options.sampling.fault_period;
-    }
-    add_count(part, count, bytes);
-}
-
 static void add_frees(const struct drain *drain, struct process_epoch *part, struct count count,
                       uint64_t origin, const struct counter *counter)
 {
@@ -78,7 +66,7 @@ static void add_frees(const struct drain *drain, struct process_epoch *part, str
 
     count.origin = known ? known->stack : 0;
     add_count(part, count, counter->freed);
-    count.kind = COUNT_CHURN;
+    count.metric = METRIC_CHURN;
     add_count(part, count, counter->temporary);
 }
 
@@ -94,19 +82,22 @@ static void add_counter(const struct drain *drain, const struct counter_key *key
         return;
     }
 
-    if (key->kind == COUNTER_FREED_BY) {
-        add_frees(drain, part, count_in_cohort(COUNT_FREED_BY, known->stack, key->cohort),
+    if (key->metric == METRIC_FREED_BY) {
+        add_frees(drain, part, count_in_cohort(METRIC_FREED_BY, known->stack, key->cohort),
                   key->origin, counter);
         return;
     }
-    if (key->kind == COUNTER_FREED_LATER) {
-        add_count(part, count_in_cohort(COUNT_FREED_LATER, known->stack, key->cohort),
+    if (key->metric == METRIC_FREED_LATER) {
+        add_count(part, count_in_cohort(METRIC_FREED_LATER, known->stack, key->cohort),
                   counter->freed);
         return;
     }
-    if (key->kind != COUNTER_HEAP && key->kind != COUNTER_UNTRACKED) {
-        add_sample(drain, part, count_in_cohort(COUNT_CPU, known->stack, key->cohort), key->kind,
-                   counter->allocated);
+    if (metrics[key->metric].is_activity) {
+        struct bytes bytes = counter->allocated;
+
+        if (key->metric == METRIC_FAULT)
+            bytes.blocks *= drain->capture->options.sampling.fault_period;
+        add_count(part, count_in_cohort(key->metric, known->stack, key->cohort), bytes);
         return;
     }
 
@@ -115,12 +106,12 @@ static void add_counter(const struct drain *drain, const struct counter_key *key
         counter->allocated.requested - counter->freed.requested,
         counter->allocated.actual - counter->freed.actual,
     };
-    enum count_kind gone = key->kind == COUNTER_UNTRACKED ? COUNT_UNTRACKED : COUNT_FREE;
-    add_count(part, count_in_cohort(COUNT_ALLOC, known->stack, key->cohort), counter->allocated);
+    enum metric gone = key->metric == METRIC_UNTRACKED ? METRIC_UNTRACKED : METRIC_FREE;
+    add_count(part, count_in_cohort(METRIC_ALLOC, known->stack, key->cohort), counter->allocated);
     add_count(part, count_in_cohort(gone, known->stack, key->cohort), counter->freed);
-    add_count(part, count_in_cohort(COUNT_TEMPORARY, known->stack, key->cohort),
+    add_count(part, count_in_cohort(METRIC_TEMPORARY, known->stack, key->cohort),
               counter->temporary);
-    add_count(part, count_in_cohort(COUNT_AT_PEAK, known->stack, key->cohort),
+    add_count(part, count_in_cohort(METRIC_AT_PEAK, known->stack, key->cohort),
               counter->peak_seen >= image->totals.peak ? counter->at_peak : net);
     known->live_blocks += net.blocks;
     image->live_blocks += net.blocks;

@@ -94,7 +94,7 @@ static void start_afresh(struct image *image, struct process_epoch *part)
     size_t kept = 0;
 
     array_each (count, &part->counts) {
-        if (count->kind != COUNT_SURVIVOR)
+        if (count->metric != METRIC_SURVIVOR)
             part->counts.items[kept++] = *count;
     }
     part->counts.count = kept;

@@ -6,8 +6,8 @@ struct change {
     uint32_t epoch;
 };
 
-static void note(const struct change *change, enum count_kind kind,
-                 const struct mapped_region *region, int64_t regions)
+static void note(const struct change *change, enum metric kind, const struct mapped_region *region,
+                 int64_t regions)
 {
     struct count count =
         count_in_cohort(kind, region->stack, cohort_of(region->born, change->epoch));
@@ -24,7 +24,7 @@ static void note(const struct change *change, enum count_kind kind,
 
 static void note_removed(const struct mapped_region *part, int change, void *context)
 {
-    note(context, COUNT_UNMAPPED, part, -change);
+    note(context, METRIC_UNMAPPED, part, -change);
 }
 
 void mapped_take(struct capture *capture, const struct mapping_event *event)
@@ -44,7 +44,7 @@ void mapped_take(struct capture *capture, const struct mapping_event *event)
 
     struct mapped_region region = {event->start, event->end, known->stack, event->epoch};
     regions_add(regions, region);
-    note(&change, COUNT_MAPPED, &region, 1);
+    note(&change, METRIC_MAPPED, &region, 1);
 }
 
 struct delivery {

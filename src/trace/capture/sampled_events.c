@@ -32,7 +32,7 @@ static void note(struct capture *capture, struct image *image, struct sighting s
                  bool temporary)
 {
     *array_add(&image->sightings) = sighting;
-    sighting.kind = COUNT_TEMPORARY;
+    sighting.kind = METRIC_TEMPORARY;
     if (temporary)
         *array_add(&image->sightings) = sighting;
     capture->sightings++;
@@ -48,7 +48,7 @@ static void take_sample(struct capture *capture, const struct block_event *event
         return;
 
     struct sighting sighting = {
-        .kind = change > 0 ? COUNT_ALLOC : COUNT_FREE,
+        .kind = change > 0 ? METRIC_ALLOC : METRIC_FREE,
         .stack = known->stack,
         .born = event->block.born,
         .epoch = event->epoch,
@@ -60,7 +60,7 @@ static void take_sample(struct capture *capture, const struct block_event *event
         known = stacks_use(capture, event->address);
         if (!known)
             return;
-        sighting.kind = COUNT_FREED_BY;
+        sighting.kind = METRIC_FREED_BY;
         sighting.origin = sighting.stack;
         sighting.stack = known->stack;
         change = 0;
@@ -70,7 +70,7 @@ static void take_sample(struct capture *capture, const struct block_event *event
     note(capture, image, sighting, event->temporary);
 }
 
-static struct sighting sighting_of(enum count_kind kind, const struct seen_block *block)
+static struct sighting sighting_of(enum metric kind, const struct seen_block *block)
 {
     return (struct sighting){kind,
                              block->stack,
@@ -97,7 +97,7 @@ void sightings_take(struct capture *capture, const struct block_event *event)
     struct survivors *survivors = survivors_of(capture, image);
     if (event->header.type == EVENT_FREED) {
         if (survivors_note_free(survivors, event->address, event->header.time, &block))
-            note(capture, image, sighting_of(COUNT_FREE, &block), event->temporary);
+            note(capture, image, sighting_of(METRIC_FREE, &block), event->temporary);
         return;
     }
 
@@ -111,7 +111,7 @@ void sightings_take(struct capture *capture, const struct block_event *event)
         .time = event->header.time,
     };
     survivors_note_allocation(survivors, &block);
-    note(capture, image, sighting_of(COUNT_ALLOC, &block), false);
+    note(capture, image, sighting_of(METRIC_ALLOC, &block), false);
 }
 
 void sightings_take_growth(struct capture *capture, const struct growth_event *event)
@@ -137,7 +137,7 @@ void sightings_take_growth(struct capture *capture, const struct growth_event *e
         event->header.type == EVENT_TOUCHED);
 }
 
-static void add_up(struct sums *sums, enum count_kind kind, const struct sighting *sighting,
+static void add_up(struct sums *sums, enum metric kind, const struct sighting *sighting,
                    uint32_t epoch)
 {
     struct count key = count_in_cohort(kind, sighting->stack, cohort_of(sighting->born, epoch));
@@ -149,7 +149,7 @@ static void add_up(struct sums *sums, enum count_kind kind, const struct sightin
 static bool changes_heap(const struct sighting *sighting, uint32_t epoch)
 {
     return sighting->epoch <= epoch &&
-           (sighting->kind == COUNT_ALLOC || sighting->kind == COUNT_FREE);
+           (sighting->kind == METRIC_ALLOC || sighting->kind == METRIC_FREE);
 }
 
 /* `rest` carries the fractions of blocks from one call to the next. */
@@ -176,7 +176,7 @@ static void find_sampled_peak(struct image *image, uint32_t epoch, struct proces
 
         if (!changes_heap(sighting, epoch))
             continue;
-        image->live_actual += sighting->kind == COUNT_ALLOC ? bytes : -bytes;
+        image->live_actual += sighting->kind == METRIC_ALLOC ? bytes : -bytes;
         if (image->live_actual > peak) {
             peak = image->live_actual;
             before_peak = i + 1;
@@ -188,7 +188,8 @@ static void find_sampled_peak(struct image *image, uint32_t epoch, struct proces
         const struct sighting *sighting = &image->sightings.items[i];
 
         if (changes_heap(sighting, epoch))
-            add_up(sighting->kind == COUNT_ALLOC ? &rises : &falls, COUNT_AT_PEAK, sighting, epoch);
+            add_up(sighting->kind == METRIC_ALLOC ? &rises : &falls, METRIC_AT_PEAK, sighting,
+                   epoch);
     }
     sums_move(&rises, part);
 
@@ -221,7 +222,7 @@ void sightings_drain(struct capture *capture, struct image *image, uint32_t epoc
             image->sightings.items[kept++] = *sighting;
         } else if (sighting->weight.likely > 0) {
             add_up(&sums, sighting->kind, sighting, epoch);
-            if (sighting->kind != COUNT_ALLOC)
+            if (sighting->kind != METRIC_ALLOC)
                 continue;
             if (sighting->requested > part->largest_request)
                 part->largest_request = sighting->requested;

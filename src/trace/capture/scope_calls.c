@@ -103,11 +103,10 @@ static struct scope_books *books_of(struct capture *capture, uint32_t epoch, uin
     return books;
 }
 
-static struct count count_of(enum count_kind kind, uint32_t stack, uint32_t epoch,
-                             struct amount amount)
+static struct count count_of(enum metric kind, uint32_t stack, uint32_t epoch, struct amount amount)
 {
     return (struct count){
-        .kind = kind, .stack = stack, .born_first = epoch, .born_last = epoch, .amount = amount};
+        .metric = kind, .stack = stack, .born_first = epoch, .born_last = epoch, .amount = amount};
 }
 
 static void add_part(struct capture *capture, struct scope_books *books, struct scope_sums *highest,
@@ -122,7 +121,7 @@ static void add_part(struct capture *capture, struct scope_books *books, struct 
     }
     if (highest && peak->blocks)
         *array_add(&highest->at_peak) =
-            count_of(COUNT_CALL_PEAK, known->stack, part->epoch,
+            count_of(METRIC_CALL_PEAK, known->stack, part->epoch,
                      (struct amount){peak->blocks, peak->requested, peak->actual});
     if (!part->kept.blocks)
         return;
@@ -257,7 +256,7 @@ void scope_calls_drain(struct capture *capture, uint32_t epoch, struct process_e
     }
     table_each (slot, &books->kept)
         *array_add(&part->counts) =
-            count_of(COUNT_KEPT, (uint32_t)table_key(&books->kept, slot), epoch,
+            count_of(METRIC_KEPT, (uint32_t)table_key(&books->kept, slot), epoch,
                      *(struct amount *)table_value(&books->kept, slot));
     books_free(books);
     table_remove(&capture->scopes.by_epoch, key);

@@ -142,7 +142,7 @@ struct process {
 
 /* An allocation or a free that stands for others too. */
 struct sighting {
-    enum count_kind kind;
+    enum metric kind;
     uint32_t stack;
     uint32_t born;
     uint32_t epoch;

@@ -87,7 +87,7 @@ bool window_tend(struct process *process, uint64_t now)
 static void weigh(struct image *image, struct window_facts *facts)
 {
     for (size_t i = image->weighed; i < image->sightings.count; i++)
-        facts->calls += image->sightings.items[i].kind == COUNT_ALLOC;
+        facts->calls += image->sightings.items[i].kind == METRIC_ALLOC;
 
     struct sample_weight weight = weight_of_window(facts);
     for (; image->weighed < image->sightings.count; image->weighed++)

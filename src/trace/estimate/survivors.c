@@ -436,7 +436,7 @@ void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch,
         const struct survivor *survivor = table_value(&survivors->blocks, slot);
         const struct seen_block *block = &survivor->block;
         struct count key =
-            count_in_cohort(COUNT_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
+            count_in_cohort(METRIC_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
 
         key.evidence = evidence_for(survivors, survivor, record_of(survivors, survivor), now);
         if (key.evidence != EVIDENCE_NONE && block->epoch <= epoch)

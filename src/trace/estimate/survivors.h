@@ -44,5 +44,5 @@ void survivors_adopt_large(struct survivors *survivors, const struct seen_block 
                            bool touched);
 /* Checks at most `most` of those that are due. Returns whether more are. */
 bool survivors_check(struct survivors *survivors, uint64_t now, size_t most);
-/* Adds those that pass as COUNT_SURVIVOR. */
+/* Adds those that pass as METRIC_SURVIVOR. */
 void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch, struct sums *sums);

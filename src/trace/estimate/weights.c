@@ -54,7 +54,7 @@ struct sums sums_new(void)
 void sums_add(struct sums *sums, const struct count *key, uint64_t requested, uint64_t actual,
               struct sample_weight weight)
 {
-    uint32_t facts[] = {key->kind,       key->stack,     key->origin,
+    uint32_t facts[] = {key->metric,     key->stack,     key->origin,
                         key->born_first, key->born_last, key->evidence};
     struct sum *sum = table_put(&sums->by_key, hash_bytes(facts, sizeof(facts), 0));
     struct estimate *estimate = &sum->count.estimate;

@@ -113,7 +113,7 @@ static void define_all(struct test *test, struct run *run)
     define_stacks(test, run);
 }
 
-static struct count *add_count(struct run *run, enum count_kind kind, struct block_made block)
+static struct count *add_count(struct run *run, enum metric kind, struct block_made block)
 {
     struct count *count = array_add(&run->part->counts);
     int64_t blocks = block.is_sampled ? 40 : 1, actual = blocks * (block.size + 8);
@@ -140,7 +140,7 @@ static void add_birth(struct run *run, struct block_made *block)
         .is_mapping = !below(run, 8),
     };
     block->is_sampled = run->part->mode != HEAP_EXACT && !block->is_mapping;
-    add_count(run, block->is_mapping ? COUNT_MAPPED : COUNT_ALLOC, *block);
+    add_count(run, block->is_mapping ? METRIC_MAPPED : METRIC_ALLOC, *block);
     if (block->is_mapping)
         return;
 
@@ -148,7 +148,7 @@ static void add_birth(struct run *run, struct block_made *block)
     class->blocks++;
     class->bytes += (uint64_t)block->size;
     if (scope_of(block->stack))
-        add_count(run, COUNT_KEPT, *block);
+        add_count(run, METRIC_KEPT, *block);
 }
 
 static void add_death(struct run *run, struct block_made *block)
@@ -156,17 +156,17 @@ static void add_death(struct run *run, struct block_made *block)
     struct block_made freeing = *block;
 
     freeing.stack = (run->part->process - 1) * STACKS + 1 + below(run, STACKS);
-    add_count(run, block->is_mapping ? COUNT_UNMAPPED : COUNT_FREE, *block);
+    add_count(run, block->is_mapping ? METRIC_UNMAPPED : METRIC_FREE, *block);
     if (!block->is_mapping) {
         bool is_young = block->born == run->epoch.number;
 
-        add_count(run, COUNT_FREED_BY, freeing)->origin = block->stack;
+        add_count(run, METRIC_FREED_BY, freeing)->origin = block->stack;
         if (is_young)
-            add_count(run, COUNT_TEMPORARY, *block);
+            add_count(run, METRIC_TEMPORARY, *block);
         if (scope_of(block->stack) && is_young)
-            add_count(run, COUNT_CHURN, freeing)->origin = block->stack;
+            add_count(run, METRIC_CHURN, freeing)->origin = block->stack;
         else if (scope_of(block->stack))
-            add_count(run, COUNT_FREED_LATER, *block);
+            add_count(run, METRIC_FREED_LATER, *block);
     }
     block->stack = 0;
 }
@@ -184,12 +184,12 @@ static void add_scope_call(struct run *run)
     run->calls++;
     *array_add(&scope->worst) = (struct scope_call){
         run->calls, 7, true, run->epoch.start_ns, run->epoch.start_ns + run->calls, figures};
-    add_count(run, COUNT_CALL_PEAK, block);
+    add_count(run, METRIC_CALL_PEAK, block);
 }
 
 static void add_activity(struct run *run)
 {
-    for (enum count_kind kind = COUNT_CPU; kind <= COUNT_FAULT; kind++) {
+    for (enum metric kind = METRIC_CPU; kind <= METRIC_FAULT; kind++) {
         int64_t events = 4 * (int64_t)(1 + below(run, 5));
         struct block_made block = {.stack = run->part->process * STACKS - 4 - below(run, 8),
                                    .born = run->epoch.number};
@@ -220,10 +220,10 @@ static uint64_t take_stock(struct run *run, struct block_made *blocks, bool forg
         if (forgets)
             block->stack = 0;
         else if (run->part->mode == HEAP_WINDOWED)
-            add_count(run, COUNT_SURVIVOR, *block)->evidence =
+            add_count(run, METRIC_SURVIVOR, *block)->evidence =
                 block->size > 2000 ? EVIDENCE_LARGE : EVIDENCE_UNCHANGED;
         else if (run->part->rebased)
-            add_count(run, COUNT_BASE, *block);
+            add_count(run, METRIC_BASE, *block);
     }
     return live;
 }
@@ -248,7 +248,7 @@ static void add_part(struct run *run, uint32_t process)
         else if (block->stack % STACKS != 1)
             add_death(run, block);
         if (turn == 0 && block->stack && !block->is_mapping)
-            add_count(run, COUNT_AT_PEAK, *block);
+            add_count(run, METRIC_AT_PEAK, *block);
     }
     add_activity(run);
     if (part->mode == HEAP_EXACT)
@@ -317,7 +317,7 @@ static void add_scattered_epoch(struct test *test, struct run *run, uint32_t num
                                         .mode = HEAP_EXACT,
                                         .memory = {.rss = (uint64_t)number * LOST_BYTES,
                                                    .anonymous = (uint64_t)number * LOST_BYTES}};
-    add_count(run, COUNT_ALLOC,
+    add_count(run, METRIC_ALLOC,
               (struct block_made){.stack = id, .born = number, .size = LOST_BYTES - 8});
 }
 

@@ -36,12 +36,12 @@ static void fill_catalog(struct catalog *catalog)
                          0);
 }
 
-static struct count count_for(const struct model *model, enum count_kind kind,
+static struct count count_for(const struct model *model, enum metric kind,
                               const struct model_block *block, uint32_t now)
 {
     uint32_t spread = model->coarse && now - block->born >= 8 ? 3 : 0;
 
-    return (struct count){.kind = kind,
+    return (struct count){.metric = kind,
                           .stack = block->stack,
                           .born_first = block->born & ~spread,
                           .born_last = block->born | spread,
@@ -64,7 +64,7 @@ static void make_call(struct model *model, uint32_t now, struct process_epoch *p
         block = array_add(&model->blocks);
         *block = (struct model_block){1 + below(model, STACKS), now, 0, {1, size, size + 8}};
     }
-    *array_add(&part->counts) = count_for(model, sign > 0 ? COUNT_ALLOC : COUNT_FREE, block, now);
+    *array_add(&part->counts) = count_for(model, sign > 0 ? METRIC_ALLOC : METRIC_FREE, block, now);
     model->live[0] += sign * block->amount.actual;
     model->live[block->stack] += sign * block->amount.actual;
 }
@@ -84,7 +84,7 @@ static void make_epoch(struct model *model, uint32_t now, bool selected, struct 
     for (uint32_t stack = 1; stack <= STACKS; stack++)
         if (top[stack] != start[stack])
             *array_add(&part->counts) =
-                (struct count){.kind = COUNT_AT_PEAK,
+                (struct count){.metric = METRIC_AT_PEAK,
                                .stack = stack,
                                .born_first = now,
                                .born_last = now,
@@ -99,7 +99,7 @@ static void make_epoch(struct model *model, uint32_t now, bool selected, struct 
     part->counts.count = 0;
     array_each (block, &model->blocks)
         if (!block->died)
-            *array_add(&part->counts) = count_for(model, COUNT_BASE, block, now);
+            *array_add(&part->counts) = count_for(model, METRIC_BASE, block, now);
 }
 
 static void add_encoded(struct aggregator *aggregator, uint32_t now, struct process_epoch *part)
@@ -116,13 +116,13 @@ static void add_encoded(struct aggregator *aggregator, uint32_t now, struct proc
 }
 
 /* Returns whether the profile was an estimate. */
-static bool compare(const struct aggregator *aggregator, enum measure measure,
-                    const int64_t *expected, const int64_t *most)
+static bool compare(const struct aggregator *aggregator, enum view view, const int64_t *expected,
+                    const int64_t *most)
 {
     struct profile_entry found[STACKS + 1] = {0};
     struct profile profile;
 
-    profile_build(aggregator, &(struct profile_request){.measure = measure}, &profile);
+    profile_build(aggregator, &(struct profile_request){.view = view}, &profile);
     array_each (entry, &profile.entries)
         found[entry->stack->scope] = *entry;
     for (int stack = 1; stack <= STACKS; stack++) {
@@ -159,10 +159,10 @@ static bool check_seed(const struct catalog *catalog, uint64_t seed, bool coarse
     }
     assert_int_equal(aggregator.all.live.actual, model.live[0]);
     assert_int_equal(aggregator.all.over[PERIOD_SELECTED].peak_actual, model.highest[0]);
-    assert_false(compare(&aggregator, MEASURE_ALLOCATED, allocated, allocated));
-    assert_false(compare(&aggregator, MEASURE_AT_PEAK, model.highest, model.highest));
+    assert_false(compare(&aggregator, VIEW_ALLOC, allocated, allocated));
+    assert_false(compare(&aggregator, VIEW_PEAK, model.highest, model.highest));
 
-    bool estimate = compare(&aggregator, MEASURE_LIVE, live, model.live);
+    bool estimate = compare(&aggregator, VIEW_LIVE, live, model.live);
     aggregator_free(&aggregator);
     array_free(&model.blocks);
     return estimate;
@@ -186,7 +186,7 @@ static void every_view_equals_the_model_or_is_marked(void **state)
 static void unknown_kinds_and_fields_are_skipped(void **state)
 {
     /* Kind 99 of two bytes; then allocations with blocks and field 13: stack 3, 5 blocks. */
-    static const unsigned char bytes[] = {99,   1,    2, 0xff, 0xff, COUNT_ALLOC,
+    static const unsigned char bytes[] = {99,   1,    2, 0xff, 0xff, METRIC_ALLOC,
                                           0x84, 0x40, 3, 3,    10,   77};
     struct process_epoch part = {0};
 
@@ -206,7 +206,7 @@ static void random_bytes_give_no_birth_in_the_future(void **state)
 
     (void)state;
     for (int round = 0; round < 20000; round++) {
-        unsigned char bytes[16] = {COUNT_FREE, 0, sizeof(bytes) - 3};
+        unsigned char bytes[16] = {METRIC_FREE, 0, sizeof(bytes) - 3};
         struct process_epoch part = {0};
 
         for (size_t i = 1; i < sizeof(bytes); i++)

@@ -29,17 +29,17 @@ static int add_second(struct recorder *recorder, uint32_t number)
     struct frame frames[] = {{0x10, 1, FRAME_NATIVE}, {0x20, 1, FRAME_NATIVE}};
     struct stack_definition stacks[] = {{1, 1, 0, 0, STACK_WHOLE, 2, frames},
                                         {2, 1, 0, 0, STACK_UNREADABLE, 1, frames}};
-    struct count counts[] = {{.kind = COUNT_ALLOC,
+    struct count counts[] = {{.metric = METRIC_ALLOC,
                               .stack = 1,
                               .born_first = number,
                               .born_last = number,
                               .amount = {3, 30, 72}},
-                             {.kind = COUNT_FREE,
+                             {.metric = METRIC_FREE,
                               .stack = 1,
                               .born_first = number,
                               .born_last = number,
                               .amount = {2, 20, 48}},
-                             {.kind = COUNT_ALLOC,
+                             {.metric = METRIC_ALLOC,
                               .stack = 2,
                               .born_first = number,
                               .born_last = number,
@@ -150,16 +150,22 @@ static void selections_round_to_epochs(void **state)
 /* One window saw 4 blocks of stack 1, each standing for 100 (50 to 1,000), and one survives. */
 static void add_window(struct recorder *recorder, uint32_t number)
 {
-    struct count counts[] = {
-        {COUNT_ALLOC, 1, 0, number, number, {400, 4000, 9600}, {4, 4800, 96000, 4 * 576 * 9900}, 0},
-        {COUNT_SURVIVOR,
-         1,
-         0,
-         2,
-         2,
-         {100, 1000, 2400},
-         {1, 1200, 24000, 576 * 9900},
-         EVIDENCE_UNCHANGED}};
+    struct count counts[] = {{METRIC_ALLOC,
+                              1,
+                              0,
+                              number,
+                              number,
+                              {400, 4000, 9600},
+                              {4, 4800, 96000, 4 * 576 * 9900},
+                              0},
+                             {METRIC_SURVIVOR,
+                              1,
+                              0,
+                              2,
+                              2,
+                              {100, 1000, 2400},
+                              {1, 1200, 24000, 576 * 9900},
+                              EVIDENCE_UNCHANGED}};
     struct process_epoch part = {.process = 1,
                                  .mode = HEAP_WINDOWED,
                                  .rebased = number == 4,

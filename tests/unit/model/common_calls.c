@@ -160,7 +160,7 @@ static void churn_that_parts_at_one_place_adds_up(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        *array_add(&part.counts) = (struct count){.kind = COUNT_FREED_BY,
+        *array_add(&part.counts) = (struct count){.metric = METRIC_FREED_BY,
                                                   .stack = add_stack(pairs[i][1]),
                                                   .origin = add_stack(pairs[i][0]),
                                                   .born_first = 1,
@@ -170,8 +170,7 @@ static void churn_that_parts_at_one_place_adds_up(void **state)
     assert_int_equal(
         aggregator_add(&aggregator, &(struct epoch){.number = 1, .processes = {&part, 1, 1}}), 0);
     profile_build(&aggregator,
-                  &(struct profile_request){.measure = MEASURE_CHURN, .weight = WEIGHT_BLOCKS},
-                  &profile);
+                  &(struct profile_request){.view = VIEW_CHURN, .weight = WEIGHT_BLOCKS}, &profile);
     assert_int_equal(profile.entries.count, 2);
     assert_int_equal(profile.entries.items[0].value, 4 + 2);
     assert_int_equal(profile.entries.items[0].amount.actual, 8 + 32);

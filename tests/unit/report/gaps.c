@@ -81,7 +81,7 @@ static void add_end(const struct run *run, struct epoch *epoch, struct process_e
     part->rebased = run->is_rebased;
     if (run->loss)
         epoch->losses[*run->loss] = 1;
-    for (size_t i = 0; i < COUNT_OF(run->counts) && run->counts[i].kind; i++)
+    for (size_t i = 0; i < COUNT_OF(run->counts) && run->counts[i].metric; i++)
         *array_add(&part->counts) = run->counts[i];
     if (run->has_untraced_process) {
         *array_add(&epoch->new_processes) = (struct process_definition){.id = 2, .pid = 43};
@@ -179,9 +179,9 @@ static void compare(void)
     compare_selected(IN_VIEW(VIEW_LIVE));
 }
 
-static struct count counted(enum count_kind kind, int64_t blocks)
+static struct count counted(enum metric kind, int64_t blocks)
 {
-    return (struct count){.kind = kind,
+    return (struct count){.metric = kind,
                           .stack = 1,
                           .born_first = EPOCHS,
                           .born_last = EPOCHS,
@@ -247,7 +247,7 @@ static void a_negative_total_is_a_loss_in_every_format(void **state)
 {
     (void)state;
     record((struct run){
-        .counts = {counted(COUNT_ALLOC, 2), counted(COUNT_FREE, 3), counted(COUNT_FREE, 1)}});
+        .counts = {counted(METRIC_ALLOC, 2), counted(METRIC_FREE, 3), counted(METRIC_FREE, 1)}});
     says(NEGATIVE " (1)");
     report(IN_VIEW(VIEW_ALLOC), true);
     says("\"losses\":{\"negative\":1}");
@@ -273,13 +273,13 @@ static void only_what_cannot_be_negative_is_a_loss(void **state)
         struct run run;
         bool is_loss;
     } cases[] = {
-        {{.counts = {counted(COUNT_FREE, 2), counted(COUNT_ALLOC, 2)}}, false},
-        {{.counts = {counted(COUNT_AT_PEAK, -1)}}, false},
-        {{.counts = {counted(COUNT_FREE, 1)}, .is_rebased = true}, false},
-        {{.counts = {counted(COUNT_BASE, -1)}, .is_rebased = true}, true},
-        {{.counts = {counted(COUNT_UNTRACKED, 1)}}, true},
-        {{.counts = {counted(COUNT_MAPPED, 1), counted(COUNT_UNMAPPED, 2)}}, true},
-        {{.counts = {counted(COUNT_CPU, -1)}}, true},
+        {{.counts = {counted(METRIC_FREE, 2), counted(METRIC_ALLOC, 2)}}, false},
+        {{.counts = {counted(METRIC_AT_PEAK, -1)}}, false},
+        {{.counts = {counted(METRIC_FREE, 1)}, .is_rebased = true}, false},
+        {{.counts = {counted(METRIC_BASE, -1)}, .is_rebased = true}, true},
+        {{.counts = {counted(METRIC_UNTRACKED, 1)}}, true},
+        {{.counts = {counted(METRIC_MAPPED, 1), counted(METRIC_UNMAPPED, 2)}}, true},
+        {{.counts = {counted(METRIC_CPU, -1)}}, true},
     };
 
     (void)state;

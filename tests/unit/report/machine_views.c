@@ -17,10 +17,10 @@
 
 static struct error error;
 
-static void add_count(struct process_epoch *part, enum count_kind kind, uint32_t stack,
-                      uint32_t born, int64_t blocks, int64_t value)
+static void add_count(struct process_epoch *part, enum metric kind, uint32_t stack, uint32_t born,
+                      int64_t blocks, int64_t value)
 {
-    *array_add(&part->counts) = (struct count){.kind = kind,
+    *array_add(&part->counts) = (struct count){.metric = kind,
                                                .stack = stack,
                                                .born_first = born,
                                                .born_last = born,
@@ -60,13 +60,13 @@ static void add_server(struct epoch *epoch, enum heap_mode mode)
         *array_add(&epoch->new_threads) = (struct thread_definition){1, 11, "worker"};
     }
     if (mode != HEAP_OFF)
-        add_count(part, COUNT_ALLOC, 1, now, 1, 100);
-    add_count(part, COUNT_CPU, 1, now, 3, 30 * NS_PER_MS);
-    add_count(part, COUNT_CPU, 2, now, 1, 10 * NS_PER_MS);
-    add_count(part, COUNT_OFF_CPU, 2, now, 1, 990 * NS_PER_MS);
-    add_count(part, COUNT_MAPPED, 1, now, 1, 8192);
+        add_count(part, METRIC_ALLOC, 1, now, 1, 100);
+    add_count(part, METRIC_CPU, 1, now, 3, 30 * NS_PER_MS);
+    add_count(part, METRIC_CPU, 2, now, 1, 10 * NS_PER_MS);
+    add_count(part, METRIC_OFF_CPU, 2, now, 1, 990 * NS_PER_MS);
+    add_count(part, METRIC_MAPPED, 1, now, 1, 8192);
     if (now > 1)
-        add_count(part, COUNT_UNMAPPED, 1, now - 1, 0, 4096);
+        add_count(part, METRIC_UNMAPPED, 1, now - 1, 0, 4096);
 }
 
 /* Each lives for one epoch, in code of its own. One more process never does anything. */
@@ -81,7 +81,7 @@ static void add_others(struct epoch *epoch)
         *part = (struct process_epoch){.process = id, .ended = true};
         define_process(epoch, id, (int32_t)(1000 + id), "job", "/");
         define_stack(epoch, id, id, (int32_t)(1000 + id), id);
-        add_count(part, COUNT_CPU, id, epoch->number, 1, id);
+        add_count(part, METRIC_CPU, id, epoch->number, 1, id);
         *array_add(&epoch->retired_modules) = id;
     }
 }
@@ -92,7 +92,7 @@ static void add_passing_stack(struct epoch *epoch)
     uint32_t id = 1000000 + epoch->number;
 
     define_stack(epoch, id, 1, 10, id);
-    add_count(epoch->processes.items, COUNT_FAULT, id, epoch->number, 1, 4096);
+    add_count(epoch->processes.items, METRIC_FAULT, id, epoch->number, 1, 4096);
     *array_add(&epoch->retired_stacks) = id;
 }
 
@@ -258,8 +258,8 @@ static void the_parts_of_rss_are_of_the_processes_in_it(void **state)
             if (!part->ended)
                 part->memory = (struct memory_use){.rss = 9216ULL * id, .anonymous = 8192ULL * id};
             if (now == 1 || id == 4) {
-                add_count(part, COUNT_ALLOC, id, now, 1, 1024LL * id);
-                add_count(part, COUNT_MAPPED, id, now, 1, 2048LL * id);
+                add_count(part, METRIC_ALLOC, id, now, 1, 1024LL * id);
+                add_count(part, METRIC_MAPPED, id, now, 1, 2048LL * id);
             }
         }
         assert_int_equal(aggregator_add(&aggregator, &epoch), 0);
@@ -332,9 +332,9 @@ static void take_turns(struct catalog *catalog, struct aggregator *aggregator, u
                                        .windows = now % gap == 0,
                                        .memory = {bytes, bytes, 0, bytes}};
         for (uint32_t born = gap; born <= now; born += gap) {
-            add_count(part, COUNT_SURVIVOR, 1, born, 1000LL * gap, 100000LL * gap);
+            add_count(part, METRIC_SURVIVOR, 1, born, 1000LL * gap, 100000LL * gap);
             if (born + gap > now)
-                add_count(part, COUNT_SURVIVOR, 2, born, 1000LL * gap, 100000LL * gap);
+                add_count(part, METRIC_SURVIVOR, 2, born, 1000LL * gap, 100000LL * gap);
         }
         array_each (count, &part->counts) {
             double actual = (double)count->amount.actual;
@@ -356,7 +356,7 @@ static void a_leak_is_found_from_three_turns_or_more(void **state)
         struct profile leaks;
 
         take_turns(&catalog, &aggregator, gap);
-        profile_build(&aggregator, &(struct profile_request){.measure = MEASURE_LEAKS}, &leaks);
+        profile_build(&aggregator, &(struct profile_request){.view = VIEW_LEAKS}, &leaks);
         assert_int_equal(leaks.search.too_short, gap > 40);
         assert_int_equal(leaks.entries.count, gap <= 40);
         array_each (entry, &leaks.entries) {

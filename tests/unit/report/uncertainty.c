@@ -25,8 +25,8 @@ struct run {
 static void add_epoch(struct run *run, uint32_t number)
 {
     uint64_t rss = 8ULL * MIB + run->rss_rate * number;
-    struct count counts[] = {count_in_cohort(COUNT_ALLOC, 1, cohort_of(number, number)),
-                             count_in_cohort(COUNT_FREE, 1, cohort_of(number, number))};
+    struct count counts[] = {count_in_cohort(METRIC_ALLOC, 1, cohort_of(number, number)),
+                             count_in_cohort(METRIC_FREE, 1, cohort_of(number, number))};
     struct process_epoch part = {.process = 1,
                                  .mode = run->mode,
                                  .windows = run->mode == HEAP_WINDOWED ? 4 : 0,

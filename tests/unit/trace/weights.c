@@ -23,7 +23,7 @@ static struct count sum_of(struct sums *sums)
 /* Picks the blocks into which a point of a Poisson process falls. */
 static struct count sample(uint64_t size, uint64_t blocks, uint64_t mean, uint64_t *random)
 {
-    struct count key = {.kind = COUNT_ALLOC, .stack = 1};
+    struct count key = {.metric = METRIC_ALLOC, .stack = 1};
     struct sums sums = sums_new();
     double point = 0;
 

@@ -148,18 +148,18 @@ static void add_to_class(struct size_class *classes, int64_t blocks, int64_t siz
     own->bytes += (uint64_t)(blocks * size);
 }
 
-static struct count *add_blocks(struct maker *maker, enum count_kind kind, uint32_t stack,
+static struct count *add_blocks(struct maker *maker, enum metric kind, uint32_t stack,
                                 uint32_t born, int64_t blocks)
 {
     struct count *count = array_add(&maker->part->counts);
     int64_t size = size_of(stack), actual = (size + 7) / 16 * 16 + 8;
 
-    *count = (struct count){.kind = kind,
+    *count = (struct count){.metric = kind,
                             .stack = stack,
                             .born_first = born,
                             .born_last = born,
                             .amount = {blocks, blocks * size, blocks * actual}};
-    if (kind == COUNT_ALLOC) {
+    if (kind == METRIC_ALLOC) {
         add_to_class(maker->part->sizes->requested, blocks, size);
         add_to_class(maker->part->sizes->actual, blocks, actual);
         maker->part->largest_request = MAX(maker->part->largest_request, (uint64_t)size);
@@ -179,19 +179,19 @@ static int64_t take_turn(struct maker *maker, uint32_t stack, struct holding *he
     int64_t passing = 1 + (int64_t)(random_next(&maker->random) % 2000);
     int64_t staying = (int64_t)(random_next(&maker->random) % 4), leaked = stack % LEAK_EVERY == 0;
     int64_t growth =
-        add_blocks(maker, COUNT_ALLOC, stack, now, passing + staying + leaked)->amount.actual;
+        add_blocks(maker, METRIC_ALLOC, stack, now, passing + staying + leaked)->amount.actual;
 
-    growth -= add_blocks(maker, COUNT_FREE, stack, now, passing)->amount.actual;
+    growth -= add_blocks(maker, METRIC_FREE, stack, now, passing)->amount.actual;
     if (held->blocks)
-        growth -= add_blocks(maker, COUNT_FREE, stack, held->born, held->blocks)->amount.actual;
+        growth -= add_blocks(maker, METRIC_FREE, stack, held->born, held->blocks)->amount.actual;
     if (stack % 2)
-        add_blocks(maker, COUNT_TEMPORARY, stack, now, (passing + 1) / 2);
+        add_blocks(maker, METRIC_TEMPORARY, stack, now, (passing + 1) / 2);
     if (staying + leaked != held->blocks)
-        add_blocks(maker, COUNT_AT_PEAK, stack, now, staying + leaked - held->blocks);
+        add_blocks(maker, METRIC_AT_PEAK, stack, now, staying + leaked - held->blocks);
     if (stack % 5 == 0) {
         int64_t samples = 1 + passing % 4, ns = samples * (int64_t)NS_PER_S / 99;
 
-        add_blocks(maker, COUNT_CPU, stack, now, 0)->amount = (struct amount){samples, ns, ns};
+        add_blocks(maker, METRIC_CPU, stack, now, 0)->amount = (struct amount){samples, ns, ns};
     }
     *held = (struct holding){now, staying};
     return growth;
@@ -239,12 +239,12 @@ static void make_scope(const char *path, uint32_t stacks)
         uint32_t neighbour = MIN(MAX(stack ^ 1, 1), stacks);
 
         call.figures.requested +=
-            (uint64_t)add_blocks(&maker, COUNT_ALLOC, stack, 1, 10)->amount.requested;
-        call.figures.added += add_blocks(&maker, COUNT_KEPT, stack, 1, 2)->amount.actual;
+            (uint64_t)add_blocks(&maker, METRIC_ALLOC, stack, 1, 10)->amount.requested;
+        call.figures.added += add_blocks(&maker, METRIC_KEPT, stack, 1, 2)->amount.actual;
         call.figures.peak +=
-            (uint64_t)add_blocks(&maker, COUNT_CALL_PEAK, stack, 1, 3)->amount.actual;
-        add_blocks(&maker, COUNT_FREE, stack, 1, 8);
-        for (enum count_kind kind = COUNT_FREED_BY; kind <= COUNT_CHURN; kind++) {
+            (uint64_t)add_blocks(&maker, METRIC_CALL_PEAK, stack, 1, 3)->amount.actual;
+        add_blocks(&maker, METRIC_FREE, stack, 1, 8);
+        for (enum metric kind = METRIC_FREED_BY; kind <= METRIC_CHURN; kind++) {
             struct count *count = add_blocks(&maker, kind, stack, 1, 8);
 
             count->stack = neighbour;
@@ -296,7 +296,7 @@ static void define_unnamed(struct maker *maker, uint32_t stacks)
             frames[DEPTH - 1 - level].address = site_of(id, level);
         *array_add(&maker->epoch.new_stacks) =
             (struct stack_definition){.id = id, .process = 1, .depth = DEPTH, .frames = frames};
-        add_blocks(maker, COUNT_ALLOC, id, 1, 1);
+        add_blocks(maker, METRIC_ALLOC, id, 1, 1);
     }
 }
 
@@ -319,7 +319,7 @@ static void time_burst(const char *path, uint32_t epochs, uint32_t stacks)
         if (number == 1) {
             define_unnamed(&maker, stacks);
         } else {
-            add_blocks(&maker, COUNT_ALLOC, 1 + number % stacks, number, 10);
+            add_blocks(&maker, METRIC_ALLOC, 1 + number % stacks, number, 10);
             *array_add(&maker.epoch.marks) = (struct mark){.kind = MARK_DUMP,
                                                            .snapshot = number - 1,
                                                            .process = 1,

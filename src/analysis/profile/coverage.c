@@ -1,0 +1,33 @@
+#include "analysis/profile/coverage.h"
+
+bool aggregator_has_metric(const struct aggregator *aggregator, enum metric metric)
+{
+    return metrics[metric].is_heap ? aggregator_has_heap(aggregator)
+                                   : sampling_has(&aggregator->sampling, metric);
+}
+
+bool aggregator_is_incomplete(const struct aggregator *aggregator, enum metric metric)
+{
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (aggregator->losses[loss] && loss_hides(loss, metric))
+            return true;
+    return false;
+}
+
+bool aggregator_may_lack_scopes(const struct aggregator *aggregator)
+{
+    const uint64_t *losses = aggregator->losses;
+
+    return aggregator_is_incomplete(aggregator, METRIC_ALLOC) || losses[LOSS_LATE_TRIGGER] ||
+           losses[LOSS_MARKS] || losses[LOSS_ARGUMENTS];
+}
+
+bool aggregator_has_view(const struct aggregator *aggregator, enum view view, bool scoped,
+                         struct error *why)
+{
+    unsigned modes = heap_modes_with(aggregator->all.over[PERIOD_SELECTED].modes, MODE_TRACES_HEAP);
+
+    return sampling_has_view(&aggregator->sampling,
+                             aggregator_has_heap(aggregator) ? modes : HEAP_MODE_BIT(HEAP_OFF),
+                             view, scoped, why);
+}

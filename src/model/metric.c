@@ -1,0 +1,60 @@
+#include "model/metric.h"
+#include "model/epoch.h"
+
+#define NOUN(word) .noun = (word), .plural = word "s"
+#define OF_HEAP \
+    .is_heap = true, NOUN("block"), .what = "heap trace", .flag = "--heap auto or --heap exact"
+#define OF_MAPPINGS NOUN("mapping"), .what = "mappings", .flag = "--mmap"
+#define ACTIVITY(place) .is_activity = true, .slot = (place)
+#define AS_DEFINITION(id, number, text, ...) [id] = {.name = (text), __VA_ARGS__},
+
+const struct metric_definition metrics[METRIC_COUNT] = {METRICS(AS_DEFINITION)};
+
+_Static_assert(METRIC_COUNT <= 32, "a set of metrics is an unsigned");
+
+unsigned metrics_to_read(enum metric shown)
+{
+    unsigned set = 1U << shown;
+
+    for (int metric = METRIC_ALLOC; metric < METRIC_COUNT; metric++)
+        set |= (unsigned)!metrics[metric].on_demand << metric;
+    return set;
+}
+
+bool sampling_has(const struct sampling *sampling, enum metric metric)
+{
+    switch (metric) {
+    case METRIC_CPU:
+        return sampling->cpu != CPU_OFF && sampling->frequency;
+    case METRIC_OFF_CPU:
+        return sampling->cpu == CPU_WALL;
+    case METRIC_FAULT:
+        return sampling->fault_period;
+    case METRIC_MAPPED:
+    case METRIC_UNMAPPED:
+        return sampling->mappings;
+    default:
+        return true;
+    }
+}
+
+bool loss_hides(enum loss loss, enum metric metric)
+{
+    switch (loss) {
+    case LOSS_LATE_TRIGGER:
+    case LOSS_MARKS:
+    case LOSS_MALLCTL:
+    case LOSS_ARGUMENTS:
+        return false;
+    case LOSS_MAPPINGS:
+        return metric == METRIC_MAPPED || metric == METRIC_UNMAPPED;
+    case LOSS_COUNTS:
+    case LOSS_STACKS:
+    case LOSS_CALLS:
+    case LOSS_PROCESSES:
+    case LOSS_NEGATIVE:
+        return true;
+    default:
+        return metrics[metric].is_heap;
+    }
+}
