@@ -32,7 +32,9 @@ LIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding $(TARGET_ARCH) -Iinclude -I. \
 	-idirafter /usr/include/$(ARCH)-linux-gnu
 
-SOURCES  := $(filter-out src/app/main.c $(foreach folder,$(LEFT_OUT),src/$(folder)/%),$(sort $(shell find src -name '*.c')))
+OTHER_ARCHES := $(filter-out %/$(ARCH)/,$(filter %/,$(wildcard src/binary/arch/*/)))
+SOURCES  := $(filter-out src/app/main.c $(addsuffix %,$(OTHER_ARCHES)) $(foreach folder,$(LEFT_OUT),src/$(folder)/%), \
+	$(sort $(shell find src -name '*.c')))
 OBJECTS  := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY  := $(BUILD)/libmemtrace.a
 SKELETON := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))

@@ -1,6 +1,6 @@
 #include "allocator/allocators.h"
 
-#include "binary/arch/instruction.h"
+#include "binary/arch/calling_convention.h"
 
 #include <string.h>
 

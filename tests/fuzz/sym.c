@@ -1,5 +1,5 @@
 /* A SYM, and after a zero byte a symbol to hold it against and an operand of a USDT probe. */
-#include "binary/arch/x86_64/usdt_operand.h"
+#include "binary/arch/usdt_operand.h"
 #include "tests/fuzz/fuzz.h"
 #include "trace/trigger/name_pattern.h"
 #include "trace/trigger/syntax.h"

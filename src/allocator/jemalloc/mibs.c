@@ -76,13 +76,10 @@ static uint64_t node_returned_by(struct reader *reader, uint64_t address)
     if (!function)
         return 0;
     array_each (instruction, &function->instructions) {
-        uint64_t relative =
-            instruction->address + instruction->size + (int32_t)instruction->displacement;
-
         if (++reader->guesses > MAX_GUESSES)
             break;
-        if (instruction->displacement && is_nameless_node(reader, relative, words))
-            return relative;
+        if (instruction->takes_target && is_nameless_node(reader, instruction->target, words))
+            return instruction->target;
         if (instruction->immediate && is_nameless_node(reader, instruction->immediate, words))
             return instruction->immediate;
     }

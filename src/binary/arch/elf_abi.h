@@ -1,7 +1,7 @@
 /* What the CPU's ABI adds to ELF: its machine type, its relocations and the stubs of its PLT. */
 #pragma once
 
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 
 /* The e_machine of the files that can be traced. */
 extern const uint16_t native_elf_machine;

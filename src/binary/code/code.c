@@ -1,5 +1,6 @@
 #include "binary/code/code.h"
 
+#include "binary/arch/calling_convention.h"
 #include "binary/arch/elf_abi.h"
 #include "binary/code/far_branches.h"
 #include "binary/elf/loaded_data.h"
@@ -78,30 +79,14 @@ bool code_decode_first(struct code *code, uint64_t address, struct instruction *
            (!out->landing_mark || code_decode(code, address + out->size, out));
 }
 
-static int compare_address(const void *key, const void *item)
-{
-    uint64_t wanted = *(const uint64_t *)key;
-    uint64_t address = ((const struct instruction *)item)->address;
-    return (wanted > address) - (wanted < address);
-}
-
-const struct instruction *function_instruction_at(const struct decoded_function *function,
-                                                  uint64_t address)
-{
-    if (!function->instructions.count)
-        return NULL;
-    return bsearch(&address, function->instructions.items, function->instructions.count,
-                   sizeof(struct instruction), compare_address);
-}
-
 const struct instruction *function_jump_target(const struct decoded_function *function,
                                                uint64_t address)
 {
-    const struct instruction *found = function_instruction_at(function, address);
+    const struct instruction *found = instruction_list_find(&function->instructions, address);
 
     if (found)
         return found;
-    found = function_instruction_at(function, address - 1);
+    found = instruction_list_find(&function->instructions, address - 1);
     return found && found->is_locked ? found : NULL;
 }
 
@@ -113,15 +98,9 @@ static bool sweep(struct code *code, struct decoded_function *function)
         return false;
     code->decoded_bytes += size;
     uint8_t *bytes = memory_new(size, 1);
-    bool good = object_read_code(code->object, function->start, bytes, size) == size;
-    for (size_t at = 0; good && at < size;) {
-        struct instruction next;
-        good = decoder_decode(code->decoder, bytes + at, size - at, function->start + at, &next);
-        if (good) {
-            *array_add(&function->instructions) = next;
-            at += next.size;
-        }
-    }
+    bool good =
+        object_read_code(code->object, function->start, bytes, size) == size &&
+        decoder_decode_all(code->decoder, bytes, size, function->start, &function->instructions);
     free(bytes);
     return good;
 }

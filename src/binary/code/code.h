@@ -1,7 +1,7 @@
 /* A file's machine code, as instructions and functions. Addresses are link-time addresses. */
 #pragma once
 
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 #include "binary/elf/linkage.h"
 
 /* The code of one FDE. */
@@ -11,7 +11,7 @@ struct decoded_function {
     /* Decoding from the start ended exactly at the end, and each branch within the function lands
      * on one of the instructions found. Otherwise their boundaries cannot be trusted. */
     bool sound;
-    ARRAY(struct instruction) instructions;
+    instruction_list instructions;
 };
 
 struct code;
@@ -28,10 +28,7 @@ bool code_decode_first(struct code *code, uint64_t address, struct instruction *
 
 /* The function around `address`, which lives as long as `code`, or NULL without unwind data. */
 const struct decoded_function *code_function_at(struct code *code, uint64_t address);
-/* The instruction that starts exactly at `address`, or NULL. */
-const struct instruction *function_instruction_at(const struct decoded_function *function,
-                                                  uint64_t address);
-/* The same, but `address` may also be just past an instruction's lock prefix. */
+/* The instruction that starts at `address`, or whose lock prefix ends there; or NULL. */
 const struct instruction *function_jump_target(const struct decoded_function *function,
                                                uint64_t address);
 

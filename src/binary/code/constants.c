@@ -51,12 +51,11 @@ bool function_uses_only(const struct object *object, const struct decoded_functi
 /* Variables lie after the code. Those that start as zeroes are in no segment's contents. */
 uint64_t instruction_variable(const struct object *object, const struct instruction *instruction)
 {
-    uint64_t address = instruction->address + instruction->size +
-                       (uint64_t)(int64_t)(int32_t)instruction->displacement;
+    uint64_t address = instruction->target;
     uint64_t code_start, code_end;
 
     object_code_range(object, &code_start, &code_end);
-    if (!instruction->displacement || instruction->flow != FLOW_NEXT || address < code_end)
+    if (instruction->flow != FLOW_NEXT || address < code_end)
         return 0;
 
     const Elf64_Phdr *segment = object_segment_at(object, address);

@@ -39,14 +39,15 @@ struct decided {
     struct cut cut;
 };
 
-struct sources {
+struct predecessors {
     ARRAY(uint64_t) list;
 };
 
 struct choice {
     const struct exits *exits;
     const struct end_search *search;
-    struct table sources;  /* of struct sources: the instructions that lead to an address */
+    struct table
+        predecessors;      /* of struct predecessors: the instructions that lead to an address */
     struct table decided;  /* of struct decided, by address */
     ARRAY(uint64_t) order; /* the decided instructions, each after those that it leads to */
 };
@@ -56,23 +57,23 @@ static const struct reached *reached_at(const struct choice *choice, uint64_t ad
     return table_find(&choice->exits->reached, address);
 }
 
-static void add_source(struct choice *choice, uint64_t to, uint64_t from)
+static void add_predecessor(struct choice *choice, uint64_t to, uint64_t from)
 {
-    struct sources *sources = table_put(&choice->sources, to);
+    struct predecessors *predecessors = table_put(&choice->predecessors, to);
 
-    *array_add(&sources->list) = from;
+    *array_add(&predecessors->list) = from;
 }
 
-static void find_sources(struct choice *choice)
+static void find_predecessors(struct choice *choice)
 {
     table_each (slot, &choice->exits->reached) {
         const struct reached *reached = table_value(&choice->exits->reached, slot);
         const struct instruction *from = reached->instruction;
 
         if (reached->runs_on)
-            add_source(choice, from->address + from->size, from->address);
+            add_predecessor(choice, from->address + from->size, from->address);
         if (reached->jumps)
-            add_source(choice, from->target, from->address);
+            add_predecessor(choice, from->target, from->address);
     }
 }
 
@@ -118,7 +119,7 @@ static struct outcome undo(const struct choice *choice, const struct instruction
 
     if (outcome.kind == END_NOT_YET || !effect->is_known || stores_result(choice, instruction))
         return undecided;
-    if (outcome.frame_register == DWARF_SP) {
+    if (outcome.frame_register == REGISTER_SP) {
         outcome.frame_register = effect->sp_register;
         outcome.frame_offset += effect->sp_addend;
     } else if (outcome.frame_register == effect->written) {
@@ -128,7 +129,7 @@ static struct outcome undo(const struct choice *choice, const struct instruction
         return outcome;
     if (effect->gives_zero)
         return (struct outcome){END_ZERO, 0, outcome.frame_register, outcome.frame_offset};
-    if (effect->copied == NO_REGISTER || effect->copied == DWARF_SP ||
+    if (effect->copied == NO_REGISTER || effect->copied == REGISTER_SP ||
         (effect->only_low_half && !choice->search->result_is_int))
         return undecided;
     outcome.result = effect->copied;
@@ -146,7 +147,7 @@ static struct outcome outcome_before(const struct choice *choice, const struct r
     case FLOW_JUMP:
         return target;
     case FLOW_BRANCH:
-        /* Of the others, loop changes a register. */
+        /* A branch that the kernel does not emulate may change a register. */
         return reached->instruction->probing == PROBING_EMULATED && next.kind == target.kind &&
                        next.result == target.result && same_frame(next, target)
                    ? next
@@ -174,10 +175,11 @@ static void decide(struct choice *choice, uint64_t address, struct outcome outco
 static void decide_backwards(struct choice *choice)
 {
     for (size_t i = 0; i < choice->order.count; i++) {
-        const struct sources *sources = table_find(&choice->sources, choice->order.items[i]);
+        const struct predecessors *predecessors =
+            table_find(&choice->predecessors, choice->order.items[i]);
 
-        for (size_t at = 0; sources && at < sources->list.count; at++) {
-            uint64_t from = sources->list.items[at];
+        for (size_t at = 0; predecessors && at < predecessors->list.count; at++) {
+            uint64_t from = predecessors->list.items[at];
 
             decide(choice, from, outcome_before(choice, reached_at(choice, from)));
         }
@@ -205,7 +207,7 @@ static bool describe_site(const struct choice *choice, uint64_t address, struct 
                 .if_true = target.kind,
                 .result = result,
                 .frame_words = frame.frame_offset / 8 & MAX_FRAME_WORDS,
-                .from_fp = frame.frame_register == DWARF_BP},
+                .from_fp = frame.frame_register == REGISTER_FP},
         .stepped = instruction->probing != PROBING_EMULATED,
     };
     return frame.kind != END_NOT_YET && frame.frame_offset == 8LL * site->end.frame_words &&
@@ -274,13 +276,14 @@ static void merge(struct cut *into, const struct cut *other)
 static struct cut cut_before(const struct choice *choice, uint64_t address)
 {
     const struct reached *reached = reached_at(choice, address);
-    const struct sources *sources = table_find(&choice->sources, address);
+    const struct predecessors *predecessors = table_find(&choice->predecessors, address);
     /* Nothing leads to the padding before a label. */
-    struct cut cut = {.exists = !reached->is_start && (sources || reached->instruction->is_nop)};
+    struct cut cut = {.exists =
+                          !reached->is_start && (predecessors || reached->instruction->is_nop)};
 
-    for (size_t i = 0; sources && i < sources->list.count; i++) {
-        const struct decided *decided = table_find(&choice->decided, sources->list.items[i]);
-        struct cut part = decided ? decided->cut : cut_at(choice, sources->list.items[i]);
+    for (size_t i = 0; predecessors && i < predecessors->list.count; i++) {
+        const struct decided *decided = table_find(&choice->decided, predecessors->list.items[i]);
+        struct cut part = decided ? decided->cut : cut_at(choice, predecessors->list.items[i]);
 
         merge(&cut, &part);
     }
@@ -354,15 +357,16 @@ static void add_restarts(const struct choice *choice, struct end_sites *sites)
 
 struct end_sites ends_choose(const struct exits *exits, const struct end_search *search)
 {
-    struct choice choice = {exits, search, TABLE_OF(struct sources), TABLE_OF(struct decided), {0}};
+    struct choice choice = {
+        exits, search, TABLE_OF(struct predecessors), TABLE_OF(struct decided), {0}};
     struct end_sites sites = {0};
 
     /* Code that could not be read may jump to anywhere. */
     if (!search->no_moves && !exits->has_unread_code && exits->returns.count <= MAX_MOVED_RETURNS)
-        find_sources(&choice);
+        find_predecessors(&choice);
     array_each (point, &exits->returns)
         decide(&choice, point->address,
-               (struct outcome){END_IN_REGISTER, point->result, DWARF_SP, 0});
+               (struct outcome){END_IN_REGISTER, point->result, REGISTER_SP, 0});
     decide_backwards(&choice);
     cut_forwards(&choice);
     array_each (point, &exits->returns) {
@@ -377,9 +381,9 @@ struct end_sites ends_choose(const struct exits *exits, const struct end_search 
     if (exits->gap)
         add_restarts(&choice, &sites);
 
-    table_each (slot, &choice.sources)
-        array_free(&((struct sources *)table_value(&choice.sources, slot))->list);
-    table_free(&choice.sources);
+    table_each (slot, &choice.predecessors)
+        array_free(&((struct predecessors *)table_value(&choice.predecessors, slot))->list);
+    table_free(&choice.predecessors);
     table_free(&choice.decided);
     array_free(&choice.order);
     return sites;

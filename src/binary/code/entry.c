@@ -3,6 +3,8 @@
  * stays as the call left it, and a freed block cannot yet have reached another thread. */
 #include "binary/code/entry.h"
 
+#include "binary/arch/calling_convention.h"
+
 #define MAX_MOVED_INSTRUCTIONS 32
 /* In instructions: Go's stack check, and the code that saves and restores its arguments. */
 #define MAX_GO_CHECK 8
@@ -17,9 +19,8 @@ static uint8_t holder_of(const struct origins *origins, unsigned original)
 {
     if (origins->of[original] == original)
         return original;
-    /* Cookies name only the registers that enum dwarf_register does. */
-    for (unsigned holder = 0; holder <= DWARF_R9; holder++)
-        if (origins->of[holder] == original)
+    for (unsigned holder = 0; holder < DWARF_REGISTERS; holder++)
+        if (origins->of[holder] == original && register_can_hold_argument(holder))
             return holder;
     return NO_REGISTER;
 }

@@ -3,6 +3,8 @@
  * up where the two disagree. Known code without an FDE is decoded along its paths. */
 #include "binary/code/exits.h"
 
+#include "binary/arch/calling_convention.h"
+
 #include <stdlib.h>
 
 #define MAX_RETURNS 2048
@@ -74,7 +76,7 @@ static void open_parts(struct descent *descent)
 static void add_return(struct descent *descent, const struct instruction *instruction,
                        uint8_t result)
 {
-    /* Where only the sweep vouches for a return, the unwind data must do so too. */
+    /* A return that only the sweep has found must agree with the unwind data. */
     if (descent->guessing && !code_has_no_frame(descent->code, instruction->address))
         give_up(descent, "its code and its unwind data disagree");
     else if (instruction->probing == PROBING_REFUSED)
@@ -163,7 +165,7 @@ static void follow_computed_jump(struct descent *descent, const struct decoded_f
         return;
     table_put(&descent->searched, function->start);
     array_each (load, &function->instructions)
-        if (load->flow == FLOW_NEXT)
+        if (load->loads_target)
             follow_variable(descent, load->target);
 }
 
@@ -238,7 +240,7 @@ static void visit(struct descent *descent, uint64_t address)
     reached->before_call = !descent->past_calls;
     switch (instruction->flow) {
     case FLOW_RETURN:
-        add_return(descent, instruction, result_register());
+        add_return(descent, instruction, REGISTER_RESULT);
         return;
     case FLOW_JUMP:
     case FLOW_SLOT:

@@ -1,7 +1,7 @@
 /* Scans all of a file's code for long jumps and calls. Addresses are link-time addresses. */
 #pragma once
 
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 #include "binary/elf/object.h"
 
 /* No more code than this is scanned, which bounds what a crafted file can cost. */

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 #include "binary/elf/symbols.h"
 #include "binary/unwind/cfi.h"
 

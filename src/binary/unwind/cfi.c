@@ -1,15 +1,14 @@
-/* Turns the rows that libdw computes from .eh_frame into the unwinder's own, for x86-64. */
+/* Turns the rows that libdw computes from .eh_frame into the unwinder's own. */
 #include "binary/unwind/cfi.h"
 
+#include "binary/arch/cfi_idioms.h"
 #include "binary/unwind/eh_frame.h"
 #include "binary/unwind/musl.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
-#include <ucontext.h>
 
-#define DWARF_IP 16
 /* libdw keeps each FDE and expression that it has seen, so it is restarted after so many rows. */
 #define ROWS_PER_READER 4096
 
@@ -112,22 +111,6 @@ static bool read_register_offset(const Dwarf_Op *op, struct unwind_row *row)
     return true;
 }
 
-/* sp + offset + (((ip & 15) >= threshold) << 3), where linkers differ in the threshold. */
-static bool read_plt(const Dwarf_Op *ops, size_t count, struct unwind_row *row)
-{
-    static const uint8_t shape[] = {DW_OP_breg7, DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
-                                    DW_OP_ge,    DW_OP_lit3,   DW_OP_shl,   DW_OP_plus};
-
-    if (count != COUNT_OF(shape) || ops[1].number != 0 || ops[4].atom < DW_OP_lit0 ||
-        ops[4].atom > DW_OP_lit15)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        if (shape[i] && ops[i].atom != shape[i])
-            return false;
-    row->cfa_addend = (int16_t)(ops[4].atom - DW_OP_lit0);
-    return true;
-}
-
 static enum unwind_row_kind read_cfa(Dwarf_Frame *frame, struct unwind_row *row)
 {
     Dwarf_Op *ops;
@@ -144,7 +127,7 @@ static enum unwind_row_kind read_cfa(Dwarf_Frame *frame, struct unwind_row *row)
         row->cfa_addend = (int16_t)ops[2].number;
         return ROW_DEREF;
     }
-    return read_plt(ops, count, row) ? ROW_PLT : ROW_UNSUPPORTED;
+    return cfi_read_plt(ops, count, row) ? ROW_PLT : ROW_UNSUPPORTED;
 }
 
 static struct saved saved_at(enum saved_kind kind, uint64_t offset)
@@ -155,7 +138,7 @@ static struct saved saved_at(enum saved_kind kind, uint64_t offset)
 }
 
 /* An undefined register comes out as SAVED_SAME, which is how the C++ runtime treats it too. libdw
- * calls rbx undefined wherever the CFI does not mention it. */
+ * calls some callee-saved ones undefined wherever the CFI does not mention them. */
 static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwind_row *row)
 {
     const struct saved lost = {SAVED_LOST, 0};
@@ -174,7 +157,7 @@ static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwi
         return saved_at(SAVED_AT_CFA, 0);
     if (ops[1].atom == DW_OP_plus_uconst)
         return saved_at(SAVED_AT_CFA, ops[1].number);
-    if (ops[1].atom == DW_OP_breg0 + DWARF_BP)
+    if (ops[1].atom == DW_OP_breg0 + REGISTER_FP)
         return saved_at(SAVED_AT_FP, ops[1].number);
     if (row->kind == ROW_OFFSET && ops[1].atom == DW_OP_breg0 + row->cfa_register)
         return saved_at(SAVED_AT_CFA, ops[1].number - (uint64_t)(int64_t)row->cfa_offset);
@@ -195,15 +178,9 @@ static bool cfa_is_stack_pointer(Dwarf_Frame *frame)
     Dwarf_Op space[3], *ops;
     size_t count;
 
-    return dwarf_frame_register(frame, DWARF_SP, space, &ops, &count) == 0 &&
+    return dwarf_frame_register(frame, REGISTER_SP, space, &ops, &count) == 0 &&
            (!count || (count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
                        ops[1].atom == DW_OP_stack_value));
-}
-
-static bool reads_ucontext(const struct unwind_row *row)
-{
-    return row->kind == ROW_DEREF && row->cfa_register == DWARF_SP &&
-           row->cfa_offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
 }
 
 static struct unwind_row read_row(Dwarf_Frame *frame)
@@ -211,12 +188,12 @@ static struct unwind_row read_row(Dwarf_Frame *frame)
     bool is_signal;
     int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     struct unwind_row row = {0};
-    struct saved returns, bp, bx;
+    struct saved returns, fp, extra;
 
-    if (return_register == DWARF_IP && is_undefined(frame, return_register))
+    if (return_register == cfi_return_column && is_undefined(frame, return_register))
         return (struct unwind_row){.kind = ROW_ROOT};
     row.kind = read_cfa(frame, &row);
-    if (is_signal && reads_ucontext(&row))
+    if (is_signal && row_reads_signal_context(&row))
         return (struct unwind_row){.kind = ROW_SIGNAL};
     returns = read_saved(frame, return_register, &row);
     if (returns.kind == SAVED_SAME && return_register < DWARF_REGISTERS)
@@ -225,14 +202,14 @@ static struct unwind_row read_row(Dwarf_Frame *frame)
         !cfa_is_stack_pointer(frame))
         return (struct unwind_row){.kind = ROW_UNSUPPORTED};
 
-    bp = read_saved(frame, DWARF_BP, &row);
-    bx = read_saved(frame, DWARF_BX, &row);
+    fp = read_saved(frame, REGISTER_FP, &row);
+    extra = read_saved(frame, REGISTER_EXTRA, &row);
     row.return_saved = returns.kind;
     row.return_offset = returns.offset;
-    row.fp_saved = bp.kind;
-    row.fp_offset = bp.offset;
-    row.extra_saved = bx.kind;
-    row.extra_offset = bx.offset;
+    row.fp_saved = fp.kind;
+    row.fp_offset = fp.offset;
+    row.extra_saved = extra.kind;
+    row.extra_offset = extra.offset;
     return row;
 }
 

@@ -1,7 +1,7 @@
 /* Rows for the code that musl has put into a file. */
 #pragma once
 
-#include "binary/arch/x86_64/derive.h"
+#include "binary/arch/derived_rows.h"
 #include "binary/unwind/eh_frame.h"
 
 /* Covers the code that `frames` do not, if the file is musl or a program linked with it. */

@@ -1,6 +1,6 @@
 /* Compares the code around probe sites with the file. The kernel runs the file's instruction for a
  * breakpoint, and reports success also where it has set none. */
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 #include "trace/capture/state.h"
 
 #include <fnmatch.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allocator/resolve.h"
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 #include "trace/plan/plan.h"
 
 /* `objects` are in the dynamic loader's search order. The caller frees `out` either way. */

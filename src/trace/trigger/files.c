@@ -64,7 +64,7 @@ bool searched_file_may_start_function(struct searched_file *file, uint64_t addre
     const struct decoded_function *around = code_function_at(file->code, address);
 
     return !around || around->start == address ||
-           (around->sound && function_instruction_at(around, address) &&
+           (around->sound && instruction_list_find(&around->instructions, address) &&
             code_has_no_frame(file->code, address));
 }
 

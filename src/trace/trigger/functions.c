@@ -1,5 +1,6 @@
 #include "trace/trigger/functions.h"
 
+#include "binary/arch/calling_convention.h"
 #include "binary/code/entry.h"
 #include "binary/elf/symbols.h"
 #include "trace/trigger/lookup.h"

@@ -1,5 +1,6 @@
 #include "trace/trigger/sites.h"
 
+#include "binary/arch/calling_convention.h"
 #include "binary/code/ends.h"
 #include "binary/code/entry.h"
 #include "trace/trigger/messages.h"

@@ -1,7 +1,7 @@
 #include "trace/trigger/usdt.h"
 
 #include "base/cursor.h"
-#include "binary/arch/x86_64/usdt_operand.h"
+#include "binary/arch/usdt_operand.h"
 #include "binary/elf/symbols.h"
 #include "trace/trigger/messages.h"
 #include "trace/trigger/nearest.h"
@@ -161,7 +161,7 @@ static bool is_probe_site(struct code *code, uint64_t address, struct instructio
 {
     const struct decoded_function *around = code_function_at(code, address);
 
-    if (around && around->sound && !function_instruction_at(around, address))
+    if (around && around->sound && !instruction_list_find(&around->instructions, address))
         return false;
     return code_decode(code, address, instruction) && instruction->is_nop;
 }

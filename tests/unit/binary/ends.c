@@ -1,6 +1,6 @@
 /* Where calls are seen to end. The examples are also run, an instruction at a time, so that the CPU
  * itself shows whether the sites give each call's result. */
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 #include "tests/support/probe_assembly.h"
 
 #include "bpf/call_end.h"

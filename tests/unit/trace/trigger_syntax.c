@@ -1,5 +1,5 @@
 /* How SYM is read, and which symbols it fits. */
-#include "binary/arch/x86_64/usdt_operand.h"
+#include "binary/arch/usdt_operand.h"
 #include "tests/support/scratch.h"
 #include "trace/trigger/name_pattern.h"
 #include "trace/trigger/syntax.h"

@@ -1,13 +1,12 @@
 /* The rules for probing follow arch/x86/kernel/uprobes.c. */
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
+
+#include "binary/arch/calling_convention.h"
 
 #include <capstone/capstone.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define DWARF_R10 (DWARF_R9 + 1)
-#define DWARF_R11 (DWARF_R9 + 2)
-#define ARGUMENT_REGISTERS 6
 #define LOCK_PREFIX 0xf0
 #define BND_PREFIX 0xf2 /* which the kernel ignores on a branch */
 
@@ -62,21 +61,23 @@ void decoder_close(struct decoder *decoder)
     free(decoder);
 }
 
-static uint8_t register_in(const cs_x86_op *operand)
+static uint8_t number_of(unsigned name)
 {
-    if (operand->type != X86_OP_REG || operand->reg == X86_REG_INVALID)
-        return NO_REGISTER;
-    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
+    for (unsigned number = 0; name != X86_REG_INVALID && number < DWARF_REGISTERS; number++)
         for (size_t part = 0; part < COUNT_OF(register_parts[0]); part++)
-            if (register_parts[number][part] == operand->reg)
+            if (register_parts[number][part] == name)
                 return number;
     return NO_REGISTER;
 }
 
-/* Whether a function may overwrite the register without saving it. */
-static bool is_scratch(uint8_t number)
+static uint8_t register_in(const cs_x86_op *operand)
 {
-    return number <= DWARF_R11 && number != DWARF_BX && number != DWARF_BP && number != DWARF_SP;
+    return operand->type == X86_OP_REG ? number_of(operand->reg) : NO_REGISTER;
+}
+
+static uint32_t bit_of(uint8_t number)
+{
+    return number == NO_REGISTER ? 0 : 1U << number;
 }
 
 enum writes {
@@ -115,27 +116,65 @@ static enum writes writes_of(const cs_insn *decoded)
                : WRITES_UNKNOWN;
 }
 
-/* Only the ways in which an epilogue restores the stack pointer are understood. */
-static bool describe_sp_write(const cs_insn *decoded, struct effect *effect)
+static uint32_t registers_written(csh handle, const cs_insn *decoded)
+{
+    cs_regs read, written;
+    uint8_t read_count, written_count;
+    uint32_t bits = 0;
+
+    if (cs_regs_access(handle, decoded, read, &read_count, written, &written_count))
+        return UINT32_MAX;
+    for (uint8_t i = 0; i < written_count; i++)
+        bits |= bit_of(number_of(written[i]));
+    return bits;
+}
+
+/* Only the ways in which a prologue or an epilogue sets the stack pointer are understood. */
+static void describe_sp_write(const cs_insn *decoded, struct effect *effect)
 {
     const cs_x86_op *to = decoded->detail->x86.operands, *from = to + 1;
+    uint8_t base = NO_REGISTER;
     int64_t addend = 0;
 
-    if (decoded->id == X86_INS_ADD && from->type == X86_OP_IMM) {
-        addend = from->imm;
-    } else if (decoded->id == X86_INS_SUB && from->type == X86_OP_IMM) {
-        addend = -from->imm;
-    } else if (decoded->id == X86_INS_LEA && from->mem.base == X86_REG_RBP &&
-               from->mem.index == X86_REG_INVALID) {
-        effect->sp_register = DWARF_BP;
+    if ((decoded->id == X86_INS_ADD || decoded->id == X86_INS_SUB) && from->type == X86_OP_IMM) {
+        base = DWARF_SP;
+        addend = decoded->id == X86_INS_ADD ? from->imm : -from->imm;
+    } else if (decoded->id == X86_INS_LEA && from->mem.index == X86_REG_INVALID &&
+               (from->mem.base == X86_REG_RBP || from->mem.base == X86_REG_RSP)) {
+        base = number_of(from->mem.base);
         addend = from->mem.disp;
     } else if (decoded->id == X86_INS_MOV && register_in(from) == DWARF_BP) {
-        effect->sp_register = DWARF_BP;
-    } else {
-        return false;
+        base = DWARF_BP;
     }
     effect->sp_addend = (int32_t)addend;
-    return to->size == 8 && addend == effect->sp_addend;
+    effect->sp_register =
+        register_in(to) == DWARF_SP && to->size == 8 && addend == effect->sp_addend ? base
+                                                                                    : NO_REGISTER;
+}
+
+static void describe_stack(csh handle, const cs_insn *decoded, struct effect *effect)
+{
+    switch (decoded->id) {
+    case X86_INS_NOP:
+        break;
+    case X86_INS_PUSH:
+        effect->pushed = register_in(decoded->detail->x86.operands);
+        effect->sp_addend = -8;
+        break;
+    case X86_INS_POP:
+    case X86_INS_LEAVE:
+        effect->popped = effect->written;
+        effect->sp_addend = 8;
+        if (decoded->id == X86_INS_LEAVE)
+            effect->sp_register = DWARF_BP;
+        else if (effect->popped == DWARF_SP)
+            effect->sp_register = NO_REGISTER;
+        break;
+    default:
+        effect->clobbered |= registers_written(handle, decoded);
+        if (effect->clobbered & bit_of(DWARF_SP))
+            describe_sp_write(decoded, effect);
+    }
 }
 
 /* Returns whether the write to the first operand is understood. */
@@ -146,11 +185,9 @@ static bool describe_write(const cs_insn *decoded, struct effect *effect)
 
     effect->written = register_in(to);
     if (effect->written == DWARF_SP)
-        return describe_sp_write(decoded, effect);
-    if (decoded->id == X86_INS_POP) {
-        effect->sp_addend = 8;
+        return true;
+    if (decoded->id == X86_INS_POP)
         return effect->written != NO_REGISTER && to->size == 8;
-    }
     effect->gives_zero = (moves && from->type == X86_OP_IMM && !from->imm) ||
                          (decoded->id == X86_INS_XOR && to->size >= 4 && to->type == X86_OP_REG &&
                           from->type == X86_OP_REG && from->reg == to->reg);
@@ -165,38 +202,44 @@ static bool describe_write(const cs_insn *decoded, struct effect *effect)
     return effect->written != NO_REGISTER || (to->reg >= X86_REG_XMM0 && to->reg <= X86_REG_YMM31);
 }
 
-static void describe_effect(const cs_insn *decoded, struct instruction *out)
+static void describe_effect(csh handle, const cs_insn *decoded, struct instruction *out)
 {
     const cs_x86_op *operands = decoded->detail->x86.operands;
     struct effect *effect = &out->effect;
     enum writes writes = writes_of(decoded);
 
-    if (decoded->id == X86_INS_LEAVE && decoded->size == 1) {
-        effect->is_known = true;
-        effect->written = effect->sp_register = DWARF_BP;
-        effect->sp_addend = 8;
-        return;
-    }
     effect->is_known = writes == WRITES_NOTHING ||
                        (writes == WRITES_FIRST_OPERAND && describe_write(decoded, effect));
+    if (decoded->id == X86_INS_LEAVE) {
+        effect->is_known = decoded->size == 1;
+        effect->written = DWARF_BP;
+    }
+    effect->clobbered = bit_of(effect->written);
+    describe_stack(handle, decoded, effect);
+    effect->is_known &= effect->sp_register != NO_REGISTER;
     out->plain = effect->is_known && !effect->stored && !effect->sp_addend &&
-                 (effect->written == NO_REGISTER || is_scratch(effect->written));
+                 (effect->written == NO_REGISTER || register_is_scratch(effect->written));
     out->is_nop = decoded->id == X86_INS_NOP;
     out->indexes_table = decoded->id == X86_INS_ADD && operands[0].type == X86_OP_REG &&
                          operands[1].type == X86_OP_REG;
-    if (decoded->id == X86_INS_MOV && operands[1].type == X86_OP_MEM &&
-        operands[1].mem.base == X86_REG_RIP)
-        out->target = out->address + out->size + (uint64_t)operands[1].mem.disp;
 }
 
-static void describe_constants(const cs_x86 *x86, struct instruction *out)
+static void describe_operands(const cs_insn *decoded, struct instruction *out)
 {
+    const cs_x86 *x86 = &decoded->detail->x86;
+
     for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
          operand++) {
         if (operand->type == X86_OP_IMM)
             out->immediate = (uint32_t)operand->imm;
-        else if (operand->type == X86_OP_MEM)
-            out->displacement = (uint32_t)operand->mem.disp;
+        if (operand->type != X86_OP_MEM)
+            continue;
+        out->displacement = (uint32_t)operand->mem.disp;
+        if (operand->mem.base != X86_REG_RIP)
+            continue;
+        out->target = out->address + out->size + (uint64_t)operand->mem.disp;
+        out->loads_target = decoded->id == X86_INS_MOV && operand != x86->operands;
+        out->takes_target = decoded->id == X86_INS_LEA;
     }
 }
 
@@ -309,9 +352,18 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
                     struct instruction *out)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+
     *out = (struct instruction){
         .address = address,
-        .effect = {.written = NO_REGISTER, .copied = NO_REGISTER, .sp_register = DWARF_SP},
+        .effect = {.sp_register = DWARF_SP,
+                   .pushed = NO_REGISTER,
+                   .popped = NO_REGISTER,
+                   .written = NO_REGISTER,
+                   .copied = NO_REGISTER},
+        .starts_sigreturn =
+            size >= sizeof(sigreturn) && !memcmp(bytes, sigreturn, sizeof(sigreturn)),
     };
     if (size >= sizeof(endbr64) && memcmp(bytes, endbr64, sizeof(endbr64)) == 0) {
         out->size = sizeof(endbr64);
@@ -328,10 +380,23 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     out->starts_with_zero = !decoder->decoded->bytes[0];
     describe_flow(decoder->decoded, out);
     if (out->flow == FLOW_NEXT) {
-        describe_effect(decoder->decoded, out);
-        describe_constants(&decoder->decoded->detail->x86, out);
+        describe_effect(decoder->handle, decoder->decoded, out);
+        describe_operands(decoder->decoded, out);
     }
     out->probing = probing_of(decoder->decoded, out);
+    return true;
+}
+
+bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                        uint64_t address, instruction_list *out)
+{
+    struct instruction next;
+
+    for (size_t at = 0; at < size; at += next.size) {
+        if (!decoder_decode(decoder, bytes + at, size - at, address + at, &next))
+            return false;
+        *array_add(out) = next;
+    }
     return true;
 }
 
@@ -350,56 +415,4 @@ bool far_branch_find(const uint8_t *bytes, size_t size, uint64_t address, struct
         return true;
     }
     return false;
-}
-
-uint8_t argument_register(unsigned index)
-{
-    static const uint8_t order[ARGUMENT_REGISTERS] = {DWARF_DI, DWARF_SI, DWARF_DX,
-                                                      DWARF_CX, DWARF_R8, DWARF_R9};
-    return index < COUNT_OF(order) ? order[index] : NO_ARGUMENT;
-}
-
-uint8_t go_argument_register(unsigned index)
-{
-    static const uint8_t order[] = {DWARF_AX, DWARF_BX, DWARF_CX,  DWARF_DI, DWARF_SI,
-                                    DWARF_R8, DWARF_R9, DWARF_R10, DWARF_R11};
-    return index < COUNT_OF(order) ? order[index] : NO_ARGUMENT;
-}
-
-struct operand stack_argument(unsigned index)
-{
-    /* The return address comes first. */
-    return (struct operand){.kind = OPERAND_MEMORY,
-                            .base = DWARF_SP,
-                            .value = 8 * (1 + (int64_t)index - ARGUMENT_REGISTERS),
-                            .size = 8};
-}
-
-uint8_t register_named(const char *name, size_t length)
-{
-    static const char *const names[DWARF_REGISTERS][4] = {
-        {"rax", "eax", "ax", "al"},      {"rdx", "edx", "dx", "dl"},
-        {"rcx", "ecx", "cx", "cl"},      {"rbx", "ebx", "bx", "bl"},
-        {"rsi", "esi", "si", "sil"},     {"rdi", "edi", "di", "dil"},
-        {"rbp", "ebp", "bp", "bpl"},     {"rsp", "esp", "sp", "spl"},
-        {"r8", "r8d", "r8w", "r8b"},     {"r9", "r9d", "r9w", "r9b"},
-        {"r10", "r10d", "r10w", "r10b"}, {"r11", "r11d", "r11w", "r11b"},
-        {"r12", "r12d", "r12w", "r12b"}, {"r13", "r13d", "r13w", "r13b"},
-        {"r14", "r14d", "r14w", "r14b"}, {"r15", "r15d", "r15w", "r15b"},
-    };
-    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
-        for (size_t i = 0; i < COUNT_OF(names[0]); i++)
-            if (strlen(names[number][i]) == length && !memcmp(names[number][i], name, length))
-                return number;
-    return NO_REGISTER;
-}
-
-uint8_t result_register(void)
-{
-    return DWARF_AX;
-}
-
-bool row_has_no_frame(const struct unwind_row *row)
-{
-    return row->kind == ROW_OFFSET && row->cfa_register == DWARF_SP && row->cfa_offset == 8;
 }

@@ -1,12 +1,32 @@
-#include "binary/arch/x86_64/usdt_operand.h"
+#include "binary/arch/usdt_operand.h"
 
-#include "binary/arch/instruction.h"
+#include "binary/arch/decoder.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SYMBOL_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
+
+/* The DWARF number of a register, or of its low part; or NO_REGISTER. */
+static uint8_t register_named(const char *name, size_t length)
+{
+    static const char *const names[DWARF_REGISTERS][4] = {
+        {"rax", "eax", "ax", "al"},      {"rdx", "edx", "dx", "dl"},
+        {"rcx", "ecx", "cx", "cl"},      {"rbx", "ebx", "bx", "bl"},
+        {"rsi", "esi", "si", "sil"},     {"rdi", "edi", "di", "dil"},
+        {"rbp", "ebp", "bp", "bpl"},     {"rsp", "esp", "sp", "spl"},
+        {"r8", "r8d", "r8w", "r8b"},     {"r9", "r9d", "r9w", "r9b"},
+        {"r10", "r10d", "r10w", "r10b"}, {"r11", "r11d", "r11w", "r11b"},
+        {"r12", "r12d", "r12w", "r12b"}, {"r13", "r13d", "r13w", "r13b"},
+        {"r14", "r14d", "r14w", "r14b"}, {"r15", "r15d", "r15w", "r15b"},
+    };
+    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
+        for (size_t i = 0; i < COUNT_OF(names[0]); i++)
+            if (strlen(names[number][i]) == length && !memcmp(names[number][i], name, length))
+                return number;
+    return NO_REGISTER;
+}
 
 /* A sum of numbers and at most one symbol, up to a "(" or the end. Gives NULL if it is not. */
 static const char *parse_sum(const char *at, uint64_t *sum, char **symbol)

@@ -1,9 +1,10 @@
-/* The boundary to the CPU: what planning needs to know about an instruction. */
+/* Decodes instructions into what planning probes and deriving unwind rows need to know. */
 #pragma once
 
 #include "base/base.h"
 #include "shared.h"
 
+/* The two limits hold on every CPU. */
 #define INSTRUCTION_MAX_SIZE 15
 /* No branch that `far_branch_find` overlooks spans more bytes than this. */
 #define NEAR_BRANCH_REACH 144
@@ -27,36 +28,56 @@ enum probing {
     PROBING_EMULATED,
 };
 
-/* All that an instruction changes, apart from the flags and the vector registers. Registers are
- * DWARF numbers, or NO_REGISTER. */
+/* What an instruction with FLOW_NEXT changes, apart from the flags and the vector registers.
+ * Registers are DWARF numbers, or NO_REGISTER. */
 struct effect {
-    bool is_known; /* if not, the rest means nothing */
-    uint8_t written;
-    uint8_t copied;      /* the register whose value `written` gets */
-    bool only_low_half;  /* of `copied` */
-    bool gives_zero;     /* to `written`, or to memory */
-    uint8_t stored;      /* bytes */
-    uint8_t sp_register; /* the stack pointer becomes this register plus `sp_addend` */
+    uint32_t clobbered; /* a bit for each register that it is known to write */
     int32_t sp_addend;
+    uint8_t sp_register; /* the stack pointer becomes this register plus `sp_addend` */
+    uint8_t pushed;
+    uint8_t popped;
+
+    bool is_known; /* it changes nothing but the stack pointer and what the next fields say */
+    uint8_t written;
+    uint8_t copied;     /* the register whose value `written` gets */
+    bool only_low_half; /* of `copied` */
+    bool gives_zero;    /* to `written`, or to memory */
+    uint8_t stored;     /* bytes */
 };
 
 struct instruction {
     uint64_t address;
-    uint64_t target;    /* with FLOW_NEXT, the variable that it loads, or 0 */
+    uint64_t target;    /* with FLOW_NEXT, the address that it names by its distance, or 0 */
     uint32_t immediate; /* the low halves of its constants, or 0 */
     uint32_t displacement;
-    enum flow flow;
-    enum probing probing;
     struct effect effect;
+    enum flow flow : 8;
+    enum probing probing : 8;
     uint8_t size;
     uint8_t condition; /* of an emulated FLOW_BRANCH, as struct call_end has it */
+    bool loads_target; /* it copies what is at `target` into a register */
+    bool takes_target; /* it puts `target` itself into one */
     bool plain;        /* it changes nothing but the flags and scratch registers */
     bool is_nop;
+    bool starts_sigreturn; /* it is the first of the signal trampoline */
     bool starts_with_zero; /* as padding does, and no compiler's code */
     bool is_locked;        /* its first byte is a prefix that older C libraries may branch over */
     bool landing_mark;     /* marks a target of indirect branches, and does nothing */
     bool indexes_table; /* a jump through a table, or the sum that gives such a jump its target */
 };
+
+/* By ascending address. */
+typedef ARRAY(struct instruction) instruction_list;
+
+/* The instruction that starts exactly at `address`, or NULL. */
+static inline const struct instruction *instruction_list_find(const instruction_list *list,
+                                                              uint64_t address)
+{
+    size_t index = array_count_while(item, list, item->address < address);
+
+    return index < list->count && list->items[index].address == address ? &list->items[index]
+                                                                        : NULL;
+}
 
 struct decoder;
 
@@ -65,6 +86,10 @@ struct decoder *decoder_open(void);
 void decoder_close(struct decoder *decoder);
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct instruction *out);
+/* Appends the instructions in `bytes`. Stops at the first that does not decode, and then returns
+ * false. */
+bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                        uint64_t address, instruction_list *out);
 
 struct far_branch {
     uint64_t from;
@@ -74,15 +99,3 @@ struct far_branch {
 /* Finds the first place in `bytes` at which a long direct jump or call could begin. Far cheaper
  * than decoding, and needs no instruction boundaries. */
 bool far_branch_find(const uint8_t *bytes, size_t size, uint64_t address, struct far_branch *out);
-
-/* The DWARF number of the register that carries an integer argument, counted from 0. */
-uint8_t argument_register(unsigned index);
-/* The same for the words of a Go function's arguments. */
-uint8_t go_argument_register(unsigned index);
-/* Where an integer argument that has no register is, at a function's first instruction. */
-struct operand stack_argument(unsigned index);
-/* The DWARF number of a register, or of its low part, as the assembler names it; or NO_REGISTER. */
-uint8_t register_named(const char *name, size_t length);
-uint8_t result_register(void);
-/* Whether the row describes a stack that is as the call left it. */
-bool row_has_no_frame(const struct unwind_row *row);

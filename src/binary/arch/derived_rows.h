@@ -2,8 +2,9 @@
  * pointers. Code whose frame cannot be established gets ROW_UNSUPPORTED, which cuts a stack. */
 #pragma once
 
-#include "binary/arch/x86_64/step.h"
-#include "shared.h"
+#include "binary/arch/decoder.h"
+
+#define MUSL_ENTRY_BYTES 32
 
 struct derived_row {
     uint64_t start;
@@ -17,5 +18,7 @@ struct derived_rows {
     ARRAY(struct derived_row) list; /* ascending */
 };
 
-/* `steps` ascend. `entry` is the address at which the program starts. */
-void derive_rows(const struct steps *steps, uint64_t entry, struct derived_rows *out);
+/* Whether the code at a file's entry point is that of musl's loader, or of a program of musl's. */
+bool is_musl_entry(const uint8_t bytes[MUSL_ENTRY_BYTES]);
+/* `entry` is the address at which the program starts. */
+void derive_rows(const instruction_list *code, uint64_t entry, struct derived_rows *out);

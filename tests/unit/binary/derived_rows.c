@@ -9,21 +9,30 @@
 #include <gelf.h>
 #include <stdlib.h>
 
-#include "binary/arch/x86_64/derive.h"
+#include "binary/arch/derived_rows.h"
 #include "binary/unwind/cfi.h"
 
-static struct steps decode_text(struct object *object)
+static instruction_list decode(const uint8_t *bytes, size_t size, uint64_t address)
 {
-    struct steps steps = {0};
+    struct decoder *decoder = decoder_open();
+    instruction_list code = {0};
+
+    decoder_decode_all(decoder, bytes, size, address, &code);
+    decoder_close(decoder);
+    return code;
+}
+
+static instruction_list decode_text(struct object *object)
+{
     Elf *elf = object_elf(object);
     Elf_Scn *text = section_named(elf, ".text");
     Elf_Data *data = elf_getdata(text, NULL);
     GElf_Shdr header;
 
     assert_non_null(gelf_getshdr(text, &header));
-    steps_decode(data->d_buf, data->d_size, header.sh_addr, &steps);
+    instruction_list code = decode(data->d_buf, data->d_size, header.sh_addr);
     elf_end(elf);
-    return steps;
+    return code;
 }
 
 static bool saves_agree(unsigned kind, int offset, unsigned true_kind, int true_offset)
@@ -43,17 +52,17 @@ static void check_library(const char *name, const char *function)
     assert_true(dladdr(dlsym(handle, function), &library));
     assert_int_equal(object_open(library.dli_fname, library.dli_fname, -1, &object), 0);
     struct cfi *cfi = cfi_open(object);
-    struct steps steps = decode_text(object);
-    derive_rows(&steps, 0, &rows);
+    instruction_list code = decode_text(object);
+    derive_rows(&code, 0, &rows);
 
     const struct derived_row *range = rows.list.items;
-    array_each (step, &steps.list) {
+    array_each (instruction, &code) {
         struct unwind_row truth;
 
-        while (range->end <= step->address)
+        while (range->end <= instruction->address)
             range++;
-        cfi_row_at(cfi, step->address, &truth);
-        if (step->flow != STEP_CALL || truth.kind != ROW_OFFSET)
+        cfi_row_at(cfi, instruction->address, &truth);
+        if (instruction->flow != FLOW_CALL || truth.kind != ROW_OFFSET)
             continue;
         calls++;
 
@@ -66,11 +75,11 @@ static void check_library(const char *name, const char *function)
             !saves_agree(row->fp_saved, row->fp_offset, truth.fp_saved, truth.fp_offset) ||
             !saves_agree(row->extra_saved, row->extra_offset, truth.extra_saved,
                          truth.extra_offset))
-            fail_msg("%s: wrong rule at %#lx", library.dli_fname, step->address);
+            fail_msg("%s: wrong rule at %#lx", library.dli_fname, instruction->address);
     }
     assert_true(calls > 100 && derived > calls / 2);
     array_free(&rows.list);
-    array_free(&steps.list);
+    array_free(&code);
     cfi_close(cfi);
     object_release(object);
     dlclose(handle);
@@ -94,7 +103,6 @@ static void random_bytes_give_rows_that_cover_their_instructions(void **state)
         static const uint8_t common[] = {0x55, 0x53, 0x5d, 0x5b, 0xc3,
                                          0xc9, 0x74, 0xeb, 0x02, 0xfa};
         struct derived_rows rows = {0};
-        struct steps steps = {0};
         uint8_t bytes[256];
         uint64_t at = 4096;
 
@@ -102,15 +110,15 @@ static void random_bytes_give_rows_that_cover_their_instructions(void **state)
             uint64_t pick = random_next(&seed);
             bytes[i] = pick % 4 ? common[pick / 4 % sizeof(common)] : (uint8_t)(pick >> 8);
         }
-        steps_decode(bytes, sizeof(bytes), at, &steps);
-        derive_rows(&steps, at, &rows);
+        instruction_list code = decode(bytes, sizeof(bytes), at);
+        derive_rows(&code, at, &rows);
         array_each (range, &rows.list) {
             assert_int_equal(range->start, at);
             assert_true(range->end > at && range->function_end >= range->end);
             at = range->end;
         }
         array_free(&rows.list);
-        array_free(&steps.list);
+        array_free(&code);
     }
 }
 
