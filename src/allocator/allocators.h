@@ -1,68 +1,26 @@
-/* What memtrace knows about allocators: names, argument roles and size rules. */
+/* The table of allocators, and the questions that are asked of them all. */
 #pragma once
 
-#include "base/base.h"
-#include "shared.h"
+#include "allocator/allocator.h"
 
-/* A list that ends with NULL. */
-#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* Ends with NULL. */
+extern const struct allocator *const allocators[];
+/* Stands for any other code that defines malloc. */
+extern const struct allocator unknown_allocator;
 
-/* Entry points come in families, and an allocator lists those that it implements itself. */
-enum family {
-    FAMILY_C = 1,
-    FAMILY_C_EXTRA = 2, /* which glibc builds on realloc and free */
-    FAMILY_MALLOCX = 4,
-    FAMILY_CXX = 8,     /* which libstdc++ builds on malloc and free */
-    FAMILY_GROWTH = 16, /* by which it gets memory; planned apart from the rest */
-    FAMILY_TCMALLOC = 32,
-    FAMILY_MIMALLOC = 64,
-    FAMILY_MIMALLOC_AS_MALLOC = 128, /* other systems' names, which it takes along with malloc */
-    FAMILY_GOOGLE = 256,             /* what Google's tcmalloc adds to C and C++ */
-};
+#define allocators_each(each) \
+    for (const struct allocator *const *row_ = allocators, *(each); ((each) = *row_); row_++)
+#define variants_each(variant, allocator)                                                      \
+    for (const struct allocator_variant *(variant) = (allocator)->variants; (variant)->marker; \
+         (variant)++)
+/* Two loops in one, so `break` does not end it. */
+#define entry_points_each(entry, variant)                                                  \
+    for (const struct entry_point *const *list_ = (variant)->entry_lists; *list_; list_++) \
+        for (const struct entry_point *(entry) = *list_; (entry)->name; (entry)++)
 
-/* Puts an enum probe_quirk among an entry point's flags. */
-#define QUIRK_SHIFT 8
-#define QUIRK(quirk) ((quirk) << QUIRK_SHIFT)
-
-struct entry_point {
-    const char *name;
-    /* A letter for each argument: s size, n count, a alignment, p pointer, - of no interest. */
-    const char *arguments;
-    enum family family;
-    enum probe_role role;
-    unsigned flags; /* enum probe_flag, and a QUIRK */
-    bool hot;
-};
-
-enum marking {
-    MARKER_ANY,
-    MARKER_GLOBAL,    /* it is a name that any program might give to a private function */
-    MARKER_IS_MALLOC, /* the allocator can also be built to leave malloc to another */
-};
-
-#define UNKNOWN_ALLOCATOR "unknown"
-
-struct allocator {
-    const char *name;
-    const char *prefix; /* of its marker and its entry points */
-    const char *marker; /* a function that a file defines if it holds this allocator */
-    enum marking marking;
-    unsigned families;
-    enum size_rule size_rule; /* unless builds.c can tell a better one from the code */
-};
-
-extern const struct entry_point entry_points[];
-extern const size_t entry_point_count;
-/* A file holds the rows whose markers it defines; but of those that have FAMILY_C under one prefix,
- * only the first. The rows with one name are one allocator. */
-extern const struct allocator allocators[];
-extern const size_t allocator_count;
-
-/* The functions that an allocator's `operator new` may jump to through a pointer. */
-extern const char *const failure_handlers[];
-extern const size_t failure_handler_count;
-
+/* NULL if no row has that name. */
+const struct allocator *allocator_named(const char *name);
+/* NULL if the blocks that follow this rule have none. */
+const struct block_headers *block_headers_of(enum size_rule rule);
 /* Whether a symbol names an entry point, or a compiler's clone or cold part of one. */
 bool entry_point_is_named(const char *symbol);
-/* The cookie for the function's first instruction. */
-struct probe_cookie entry_point_cookie(const struct entry_point *entry, enum size_rule size_rule);

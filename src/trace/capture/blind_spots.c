@@ -1,7 +1,7 @@
 /* Tells what the probes on an allocator turn out not to see, or not to know exactly. */
 #include "trace/capture/state.h"
 
-#include "allocator/unknown_functions.h"
+#include "allocator/detect/unknown_functions.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -13,9 +13,9 @@ struct block_view {
         PAGE_UNKNOWN, /* swapped out, or the process has gone */
         PAGE_FORBIDDEN,
     } page;
-    uint64_t header; /* glibc only: the chunk's size word */
+    uint64_t header; /* the word before the block, if its allocator has `block_headers` */
     uint64_t words[FINGERPRINT_WORDS];
-    uint64_t next_header; /* glibc only: the next chunk's; 0 when it was not read */
+    uint64_t next_header; /* the next block's; 0 when it was not read */
 };
 
 struct block_place {

@@ -1,4 +1,6 @@
 #include "trace/estimate/peek.h"
+
+#include "allocator/allocators.h"
 #include "process/memory.h"
 
 #include <errno.h>
@@ -9,12 +11,12 @@ static bool is_resident(enum page_state page)
     return page == MEMORY_PRIVATE || page == MEMORY_OF_FILE;
 }
 
-/* One read takes the chunk's header, the first words and, if it is near, the next header. */
+/* One read takes the block's header, the first words and, if it is near, the next header. */
 static struct block_view peek(const struct memory_reader *reader, const struct block_place *place)
 {
     struct block_view view = {.page = PAGE_UNKNOWN};
     uint64_t words[FINGERPRINT_WORDS + 2] = {0};
-    size_t header = place->rule == SIZE_GLIBC ? sizeof(view.header) : 0;
+    size_t header = block_headers_of(place->rule) ? sizeof(view.header) : 0;
     size_t size = place->actual < sizeof(view.words) ? place->actual & ~7ULL : sizeof(view.words);
     uint64_t first = place->address - header, next = place->address + place->actual;
     uint64_t last = place->address + size + (next == place->address + size ? header : 0);

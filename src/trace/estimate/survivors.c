@@ -1,6 +1,8 @@
 /* docs/reference/leaks.md explains the method. */
 #include "trace/estimate/survivors.h"
 
+#include "allocator/allocators.h"
+
 #include <stdlib.h>
 
 #define MOST_SURVIVORS 16384
@@ -327,9 +329,10 @@ void survivors_discard_window(struct survivors *survivors)
 
 void survivors_adopt(struct survivors *survivors, const struct seen_block *block)
 {
-    /* One that is freed before its fingerprint is taken shows only in glibc's headers. */
+    /* One that is freed before its fingerprint is taken shows only in its header. */
     add(survivors,
-        &(struct survivor){.block = *block, .weight = {1, block->place.rule == SIZE_GLIBC, 1}});
+        &(struct survivor){.block = *block,
+                           .weight = {1, block_headers_of(block->place.rule) != NULL, 1}});
 }
 
 void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block,

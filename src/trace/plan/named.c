@@ -5,9 +5,9 @@
 #include <errno.h>
 #include <string.h>
 
-static const struct allocator custom = {.name = "custom", .size_rule = SIZE_REQUESTED};
+static const struct allocator custom = {.name = "custom"};
 
-static bool find_name(const struct object *object, struct binding *binding)
+static bool find_name(const struct object *object, struct entry_binding *binding)
 {
     struct table wanted = TABLE_OF(bool);
     table_put(&wanted, binding->name);
@@ -37,7 +37,7 @@ static int find_offset(const struct named_function *function, const struct objec
 }
 
 static int locate(const struct named_function *function, struct object *const *objects,
-                  size_t count, struct binding *binding, struct error *error)
+                  size_t count, struct entry_binding *binding, struct error *error)
 {
     bool has_file = false;
 
@@ -95,8 +95,9 @@ static int check_start(const struct named_function *function, struct object *obj
     return result;
 }
 
-static int check_unique(const struct named_function *function, const struct bindings *bindings,
-                        const struct binding *binding, struct error *error)
+static int check_unique(const struct named_function *function,
+                        const struct entry_bindings *bindings, const struct entry_binding *binding,
+                        struct error *error)
 {
     array_each (earlier, &bindings->list) {
         if (earlier->file != binding->file ||
@@ -121,12 +122,13 @@ static unsigned flags_of(enum probe_role role)
 }
 
 int named_resolve(const struct named_functions *functions, struct object *const *objects,
-                  size_t count, struct decoder *decoder, struct bindings *out, struct error *error)
+                  size_t count, struct decoder *decoder, struct entry_bindings *out,
+                  struct error *error)
 {
     out->named_entries = memory_new(functions->list.count, sizeof(struct entry_point));
     array_each (function, &functions->list) {
         struct entry_point *entry = &out->named_entries[out->list.count];
-        struct binding binding = {
+        struct entry_binding binding = {
             .allocator = &custom, .entry = entry, .name = linkage_key("", function->name)};
         int result = locate(function, objects, count, &binding, error);
 
@@ -137,8 +139,8 @@ int named_resolve(const struct named_functions *functions, struct object *const 
             result = check_unique(function, out, &binding, error);
         if (result)
             return result;
-        *entry = (struct entry_point){function->name, function->arguments,      FAMILY_C,
-                                      function->role, flags_of(function->role), true};
+        *entry = (struct entry_point){function->name, function->arguments, function->role,
+                                      flags_of(function->role), true};
         *array_add(&out->list) = binding;
     }
     return 0;

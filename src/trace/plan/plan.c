@@ -1,8 +1,8 @@
 /* Turns a process's entry points into probe sites. */
 #include "trace/plan/plan.h"
 
-#include "allocator/builds.h"
-#include "allocator/resolve.h"
+#include "allocator/detect/builds.h"
+#include "allocator/detect/resolve.h"
 #include "binary/code/ends.h"
 #include "binary/code/entry.h"
 #include "trace/plan/named.h"
@@ -28,7 +28,7 @@ static const struct budget whole_budget = {
     .instructions = 1U << 19, .sites = 1U << 13, .symbols = 1U << 24};
 
 struct candidate {
-    const struct binding *binding;
+    const struct entry_binding *binding;
     struct probe_cookie cookie;
     bool hot;
     struct candidate *covered_by; /* sees all calls of this one, which then needs no site */
@@ -41,7 +41,7 @@ struct candidate {
 struct file {
     struct object *object;
     struct code *code; /* NULL until it is needed */
-    struct build build;
+    struct allocator_build build;
     struct table entries;
     struct table allocating; /* those of the entries that do more than free */
     struct table entry_sites;
@@ -156,7 +156,8 @@ static void merge_aliases_and_thunks(struct planner *planner)
     }
 }
 
-static void add_gap(struct planner *planner, const struct binding *binding, const char *reason)
+static void add_gap(struct planner *planner, const struct entry_binding *binding,
+                    const char *reason)
 {
     *array_add(&planner->plans->gaps) =
         (struct probe_gap){binding->allocator->name, binding->entry->name, reason};
@@ -200,7 +201,7 @@ static struct probe_site *add_site(struct probe_plan *plan, const struct candida
 static void survey(struct planner *planner)
 {
     array_each (candidate, &planner->candidates) {
-        const struct binding *binding = candidate->binding;
+        const struct entry_binding *binding = candidate->binding;
         struct file *file = &planner->files[binding->file];
 
         table_put(&file->entries, binding->definition.address);
@@ -229,7 +230,7 @@ static void add_function(struct probe_plan *plan, struct code *code,
 
 static void plan_entry(struct planner *planner, struct candidate *candidate)
 {
-    const struct binding *binding = candidate->binding;
+    const struct entry_binding *binding = candidate->binding;
     struct file *file = &planner->files[binding->file];
     struct probe_cookie cookie = candidate->cookie;
     uint64_t address = binding->definition.address;
@@ -287,13 +288,12 @@ static const char *add_ends(struct planner *planner, const struct candidate *can
     struct probe_plan *plan = plan_for(planner, file, candidate);
     struct table placed = placed_in(planner, file);
     bool stores = candidate->cookie.role == ROLE_ALLOC_OUT;
-    bool is_mimalloc = strcmp(candidate->binding->allocator->name, "mimalloc") == 0;
     struct end_search search = {.entries = &file->entry_sites,
                                 .placed = &placed,
                                 .is_hot = candidate->hot,
                                 .result_is_int = stores,
                                 .result_is_stored = stores,
-                                .has_no_headers = is_mimalloc,
+                                .has_no_headers = candidate->binding->allocator->stores_no_size,
                                 .no_moves = planner->options->no_moves};
     struct end_sites ends = ends_choose(exits, &search);
     /* A hot site also says that its file serves the program's calls. */
@@ -369,7 +369,7 @@ static void follow_trail(struct planner *planner, const struct candidate *candid
 
 static void plan_ends(struct planner *planner, const struct candidate *candidate)
 {
-    const struct binding *binding = candidate->binding;
+    const struct entry_binding *binding = candidate->binding;
     struct trail trail = {.places = {{binding->file, binding->definition.address}}, .count = 1};
 
     for (size_t i = 0; i < trail.count && !is_spent(&planner->budget); i++) {
@@ -406,7 +406,7 @@ static void plan_sites(struct planner *planner)
                 plan_ends(planner, candidate);
 }
 
-static void add_candidate(struct planner *planner, const struct binding *binding)
+static void add_candidate(struct planner *planner, const struct entry_binding *binding)
 {
     if (binding->definition.indirect) {
         add_gap(planner, binding, "its code is chosen at run time");
@@ -444,7 +444,7 @@ int probe_plan_process(struct object *const *objects, size_t count,
                               .allocating_names = TABLE_OF(bool),
                               .budget = whole_budget,
                               .plans = out};
-    struct bindings bindings = {0};
+    struct entry_bindings bindings = {0};
     int result = 0;
 
     *out = (struct probe_plans){0};
@@ -464,7 +464,7 @@ int probe_plan_process(struct object *const *objects, size_t count,
     else if (!options->growth)
         result = named_resolve(&options->named, objects, count, planner.decoder, &bindings, error);
     array_each (binding, &bindings.list)
-        if (!result && (binding->entry->family == FAMILY_GROWTH) == options->growth)
+        if (!result && (bool)(binding->entry->flags & PROBE_GROWTH) == options->growth)
             add_candidate(&planner, binding);
     plan_sites(&planner);
     planner_free(&planner);

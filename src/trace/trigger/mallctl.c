@@ -1,12 +1,11 @@
 #include "trace/trigger/mallctl.h"
 
+#include "allocator/jemalloc/jemalloc.h"
 #include "allocator/jemalloc/mibs.h"
 #include "binary/elf/symbols.h"
 #include "trace/trigger/messages.h"
 
 #define AS_CONTROL_TEXT(name, text) text,
-
-static const char *const prefixes[] = {"", "je_", "_rjem_"};
 
 static const struct form {
     const char *name;
@@ -23,8 +22,8 @@ static void want_in_file(struct searched_files *files, struct searched_file *fil
 {
     struct table wanted = TABLE_OF(bool);
 
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        table_put(&wanted, linkage_key(prefixes[i], form->name));
+    texts_each (prefix, JEMALLOC_PREFIXES)
+        table_put(&wanted, linkage_key(*prefix, form->name));
 
     struct table definitions = linkage_definitions(file->object, &wanted);
 

@@ -1,5 +1,5 @@
 /* Which functions get probes, in the system's allocators and in programs linked with them. */
-#include "allocator/unknown_functions.h"
+#include "allocator/detect/unknown_functions.h"
 #include "tests/support/probe_fixture.h"
 
 #define LIBSTDCXX LIBRARIES "libstdc++.so.6"

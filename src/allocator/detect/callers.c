@@ -1,4 +1,4 @@
-#include "allocator/callers.h"
+#include "allocator/detect/callers.h"
 
 #include "allocator/allocators.h"
 #include "binary/code/far_branches.h"
@@ -16,19 +16,14 @@ struct search {
 
 static bool is_part_of_allocator(const char *name)
 {
-    static const char *const prefixes[] = {"mi_", "je_",      "rjem_",    "fallback_impl",
-                                           "tc_", "tcmalloc", "TCMalloc", "fallbackNewImpl"};
-
-    if (entry_point_is_named(name))
-        return true;
     /* A C++ name has its length in front. */
-    if (!strncmp(name, "_Z", 2))
-        name += 2 + strspn(name + 2, "LN0123456789");
-    name += strspn(name, "_");
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+    const char *stem = strncmp(name, "_Z", 2) ? name : name + 2 + strspn(name + 2, "LN0123456789");
+
+    stem += strspn(stem, "_");
+    allocators_each (allocator)
+        if (text_starts_with_any(stem, allocator->symbol_prefixes))
             return true;
-    return false;
+    return entry_point_is_named(name);
 }
 
 static void note_caller(const struct elf_symbol *symbol, void *context)

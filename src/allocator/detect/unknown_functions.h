@@ -14,7 +14,7 @@ struct unknown_functions {
 
 /* Those of the allocator, as a plan names it, in that file. One that is linked into a program is
  * in use if the program's own code calls it. */
-struct unknown_functions unknown_functions_find(struct object *object, const char *allocator);
+struct unknown_functions unknown_functions_find(struct object *object, const char *allocator_name);
 /* Marks those that `user` imports as in use. */
 void unknown_functions_mark_imports(struct unknown_functions *functions, const struct object *user);
 void unknown_functions_free(struct unknown_functions *functions);

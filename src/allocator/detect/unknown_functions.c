@@ -1,7 +1,8 @@
-#include "allocator/unknown_functions.h"
+#include "allocator/detect/unknown_functions.h"
 
-#include "allocator/callers.h"
-#include "allocator/resolve.h"
+#include "allocator/allocators.h"
+#include "allocator/detect/callers.h"
+#include "allocator/detect/resolve.h"
 #include "binary/elf/symbols.h"
 
 #include <fnmatch.h>
@@ -12,41 +13,22 @@
 #define MAX_FUNCTIONS 256
 #define MAX_NAME 512
 
-#define EXTENSIONS "*allocx", "*alloc_at_least", "__size_returning_*", "tcmalloc_*_new*"
-#define STANDARD_STEMS "malloc_*", "calloc*", "realloc*", "free_*", "aligned_*", "*alloc_at_least"
-
-/* The names that are the allocator's. In a program, the rest are the program's own. */
-static const struct name_space {
-    const char *allocator;
-    const char *library; /* how the name of its own shared library begins */
-    const char *const *in_library;
-    const char *const *elsewhere;
-} name_spaces[] = {
-    {"jemalloc", "libjemalloc", TEXTS("*"), TEXTS("*allocx")},
-    {"tcmalloc", "libtcmalloc", TEXTS("*"), TEXTS("tc_*", EXTENSIONS)},
-    {"mimalloc", "libmimalloc", TEXTS("*"), TEXTS("mi_*")},
-    {"glibc", "libc.so", TEXTS(STANDARD_STEMS), NULL},
-    {"musl", "libc.so", TEXTS(STANDARD_STEMS), NULL},
-    {"musl", "ld-musl", TEXTS(STANDARD_STEMS), NULL},
-    {UNKNOWN_ALLOCATOR, NULL, NULL, TEXTS(EXTENSIONS)},
-};
-
 static const char *const *const operators = TEXTS("_Zn[aw]m*", "_Zd[al]Pv*");
 static const char *const *const verbs =
     TEXTS("*alloc*", "*free*", "*memalign*", "*dup*", "*_new*", "*_delete*", "*realpath");
 
 /* These only ask, tune, or make something other than a block. Names with capitals are those of
  * hooks and extensions. */
-static const char *const *const harmless = TEXTS(
-    "*[[:upper:]]*", "*usable_size", "*good_size", "*malloc_size", "*[ns]allocx", "*malloc_stats*",
-    "*malloc_info", "*malloc_trim", "*_new_mode", "mi_register_*", "mi_heap_new*",
-    "mi_*heap_delete", "mi_subproc_*", "mi_*profiler_*", "tcmalloc_backtrace_*");
+static const char *const *const harmless =
+    TEXTS("*[[:upper:]]*", "*usable_size", "*good_size", "*malloc_size", "*[ns]allocx",
+          "*malloc_stats*", "*malloc_info", "*malloc_trim", "*_new_mode");
 
 /* These get their blocks by calling functions that are probed. */
 static const char *const *const forwarding =
-    TEXTS("reallocarray", "free_sized", "free_aligned_sized", "*reallocarr", "mi_*dupenv_s");
+    TEXTS("reallocarray", "free_sized", "free_aligned_sized", "*reallocarr");
 
 struct search {
+    const struct allocator *allocator;
     const char *const *names;
     struct table probed;    /* addresses */
     struct table addresses; /* of those found: the index in the list */
@@ -55,9 +37,10 @@ struct search {
 
 static bool matches(const char *name, const char *const *patterns)
 {
-    while (*patterns && fnmatch(*patterns, name, 0) != 0)
-        patterns++;
-    return *patterns;
+    texts_each (pattern, patterns)
+        if (!fnmatch(*pattern, name, 0))
+            return true;
+    return false;
 }
 
 static struct unknown_function *function_named(struct unknown_functions *functions,
@@ -69,10 +52,11 @@ static struct unknown_function *function_named(struct unknown_functions *functio
     return NULL;
 }
 
-static bool seems_to_allocate(const char *name)
+static bool seems_to_allocate(const struct allocator *allocator, const char *name)
 {
     return matches(name, operators) ||
-           (matches(name, verbs) && !matches(name, harmless) && !matches(name, forwarding));
+           (matches(name, verbs) && !matches(name, harmless) && !matches(name, forwarding) &&
+            !matches(name, allocator->harmless_functions));
 }
 
 static void consider(const struct elf_symbol *symbol, void *context)
@@ -82,31 +66,12 @@ static void consider(const struct elf_symbol *symbol, void *context)
     bool is_other_cxx = !strncmp(name, "_Z", 2) && name[2] != 'n' && name[2] != 'd';
 
     if (symbol->is_local || symbol->is_hidden || is_other_cxx || strlen(name) >= MAX_NAME ||
-        !matches(name, search->names) || !seems_to_allocate(name) ||
+        !matches(name, search->names) || !seems_to_allocate(search->allocator, name) ||
         table_find(&search->probed, symbol->address) || function_named(&search->found, name) ||
         search->found.list.count == MAX_FUNCTIONS)
         return;
     *(size_t *)table_put(&search->addresses, symbol->address) = search->found.list.count;
     array_add(&search->found.list)->name = text_copy(name);
-}
-
-static const char *const *names_of(const struct object *object, const char *allocator,
-                                   bool *is_library)
-{
-    const char *slash = strrchr(object_name(object), '/');
-    const char *file = slash ? slash + 1 : object_name(object);
-    const char *const *names = NULL;
-
-    for (const struct name_space *row = name_spaces; row < name_spaces + COUNT_OF(name_spaces);
-         row++) {
-        if (strcmp(row->allocator, allocator) != 0)
-            continue;
-        *is_library = row->library && !strncmp(file, row->library, strlen(row->library));
-        if (*is_library)
-            return row->in_library;
-        names = row->elsewhere;
-    }
-    return names;
 }
 
 static void mark_called(const struct object *object, struct search *search)
@@ -116,15 +81,23 @@ static void mark_called(const struct object *object, struct search *search)
         search->found.list.items[*(size_t *)table_value(&search->addresses, slot)].in_use = true;
 }
 
-struct unknown_functions unknown_functions_find(struct object *object, const char *allocator)
+struct unknown_functions unknown_functions_find(struct object *object, const char *allocator_name)
 {
-    bool is_library = false;
+    const struct allocator *allocator = allocator_named(allocator_name);
+    if (!allocator)
+        return (struct unknown_functions){0};
+
+    bool is_library = text_starts_with_any(basename(object_name(object)), allocator->libraries);
     struct search search = {
-        names_of(object, allocator, &is_library), TABLE_OF(bool), TABLE_OF(size_t), {{0}}};
+        .allocator = allocator,
+        .names = is_library ? allocator->library_functions : allocator->linked_functions,
+        .probed = TABLE_OF(bool),
+        .addresses = TABLE_OF(size_t),
+    };
     if (!search.names)
         return search.found;
 
-    struct bindings bindings = resolve_entry_points(&object, 1);
+    struct entry_bindings bindings = resolve_entry_points(&object, 1);
     array_each (binding, &bindings.list)
         table_put(&search.probed, binding->definition.address);
     array_free(&bindings.list);

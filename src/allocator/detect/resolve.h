@@ -1,10 +1,9 @@
 /* Finds the entry points that a process's calls can reach. */
 #pragma once
 
-#include "allocator/allocators.h"
-#include "binary/elf/linkage.h"
+#include "allocator/allocator.h"
 
-struct binding {
+struct entry_binding {
     size_t file; /* index among the objects */
     const struct allocator *allocator;
     const struct entry_point *entry;
@@ -13,10 +12,10 @@ struct binding {
     bool hidden; /* an earlier file defines the name, so few calls or none come here */
 };
 
-struct bindings {
-    ARRAY(struct binding) list;        /* by file, then allocator, then the order of entry_points */
+struct entry_bindings {
+    ARRAY(struct entry_binding) list;  /* by file, then allocator, then the order of its lists */
     struct entry_point *named_entries; /* those that the user has described, or NULL */
 };
 
 /* `objects` are in the dynamic loader's search order. The caller frees the list. */
-struct bindings resolve_entry_points(struct object *const *objects, size_t count);
+struct entry_bindings resolve_entry_points(struct object *const *objects, size_t count);

@@ -1,0 +1,101 @@
+/* jemalloc 5, also with a prefix as in Redis and Rust. */
+#include "allocator/jemalloc/jemalloc.h"
+
+#include "binary/code/constants.h"
+
+static const struct entry_point slow_paths[] = {
+    SLOW_PATH("je_malloc_default"),
+    SLOW_PATH("je_free_default"),
+    SLOW_PATH("je_sdallocx_default"),
+    {0},
+};
+
+static const struct allocator_variant variants[] = {
+    {"", "mallctl", MARKER_ANY, {C_LISTS, mallocx_entry_points, cxx_entry_points}},
+    {"je_", "malloc", MARKER_ANY, {C_LISTS, mallocx_entry_points}},
+    {"_rjem_", "malloc", MARKER_ANY, {C_LISTS, mallocx_entry_points}},
+    /* Its operators take no prefix. The marker is their slow path, which 5.3.1 renamed. */
+    {"", "_Z13fallback_implILb0EEPvm", MARKER_ANY, {cxx_entry_points}},
+    {"", "_Z15fallbackNewImplILb0EEPvm", MARKER_ANY, {cxx_entry_points}},
+    {0},
+};
+
+#define SIZING_FUNCTIONS TEXTS("nallocx", "mallocx", "calloc")
+
+/* Its functions compare a size with the largest small class, which gives the page size, and its
+ * class with the last. A quantum of 8 adds the classes 24, 40 and 56. */
+#define LARGEST_SMALL 14336
+#define LAST_CLASS 231
+#define LAST_CLASS_8 (LAST_CLASS + 3)
+/* From a comparison, past its branch, to the test that follows. */
+#define OPTION_REACH 3
+
+/* The option disable_large_size_classes starts as true, and nallocx tests it as soon as it has
+ * found a size to be large. The functions that allocate have other variables of that kind. */
+static uint64_t find_option(const struct examined_file *file,
+                            const struct decoded_function *nallocx)
+{
+    uint64_t option = 0;
+    size_t reach = 0;
+
+    array_each (instruction, &nallocx->instructions) {
+        uint64_t variable = reach ? instruction_variable(file->object, instruction) : 0;
+
+        if (variable && variable_initial_byte(file->object, variable) == 1) {
+            if (option && option != variable)
+                return 0;
+            option = variable;
+        }
+        reach -= reach > 0;
+        if (instruction->immediate - LARGEST_SMALL <= 1)
+            reach = OPTION_REACH;
+    }
+    return option;
+}
+
+static struct build_sizing recognise(const struct examined_file *file)
+{
+    bool quantum_16 = false, quantum_8 = false;
+    uint64_t option = 0;
+
+    texts_each (prefix, JEMALLOC_PREFIXES) {
+        const struct decoded_function *nallocx = examined_function(file, *prefix, "nallocx");
+
+        texts_each (name, SIZING_FUNCTIONS) {
+            const struct decoded_function *function = examined_function(file, *prefix, *name);
+            bool has_pages = function_uses(function, LARGEST_SMALL);
+
+            quantum_16 |= has_pages && function_uses(function, LAST_CLASS);
+            quantum_8 |= has_pages && function_uses(function, LAST_CLASS_8);
+        }
+        if (nallocx)
+            option = find_option(file, nallocx);
+    }
+    if (quantum_16 == quantum_8)
+        return UNRECOGNISED_BUILD;
+
+    if (rodata_holds(file->object, TEXTS("5.3.1-0-g")))
+        return option
+                   ? (struct build_sizing){quantum_8 ? SIZE_JEMALLOC_PAGES_8 : SIZE_JEMALLOC_PAGES,
+                                           option}
+                   : UNRECOGNISED_BUILD;
+    /* Rust's tikv-jemalloc-sys is one commit past the release. */
+    if (rodata_holds(file->object, TEXTS("5.3.0-0-g", "5.3.0-1-g")))
+        return (struct build_sizing){quantum_8 ? SIZE_JEMALLOC_8 : SIZE_JEMALLOC, 0};
+    if (rodata_holds(file->object,
+                     TEXTS("5.2.1-0-g", "5.2.0-0-g", "5.1.0-0-g", "5.0.1-0-g", "5.0.0-0-g")))
+        return (struct build_sizing){quantum_8 ? SIZE_JEMALLOC_5_2_8 : SIZE_JEMALLOC_5_2, 0};
+    return UNRECOGNISED_BUILD;
+}
+
+const struct allocator jemalloc_allocator = {
+    .name = "jemalloc",
+    .variants = variants,
+    .recognise = recognise,
+    .examined_functions = SIZING_FUNCTIONS,
+    .symbol_prefixes = TEXTS("je_", "rjem_", "fallback_impl", "fallbackNewImpl"),
+    .slow_paths = slow_paths,
+    .libraries = TEXTS("libjemalloc"),
+    .library_functions = TEXTS("*"),
+    .linked_functions = TEXTS("*allocx"),
+};
