@@ -50,8 +50,6 @@ enum stack_flag {
     STACK_KERNEL_ONLY = 8,
 };
 
-#define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
-
 /* Sent with only `walk.depth` frames, of which the kernel's come first. An unfinished walk follows
  * the pages of its stack. */
 struct stack_event {

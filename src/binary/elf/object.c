@@ -260,10 +260,14 @@ const char *object_name(const struct object *object)
     return object->name;
 }
 
+const char *object_base_name(const struct object *object)
+{
+    return basename(object->name);
+}
+
 bool object_is_called(const struct object *object, const char *wanted)
 {
-    const char *slash = strrchr(object->name, '/');
-    const char *base = slash ? slash + 1 : object->name;
+    const char *base = object_base_name(object);
     size_t length = strlen(wanted);
 
     return strcmp(object->name, wanted) == 0 ||

@@ -32,6 +32,7 @@ struct object *object_hold(struct object *object);
 void object_release(struct object *object);
 
 const char *object_name(const struct object *object);
+const char *object_base_name(const struct object *object);
 /* By its path, its base name, or that without a version: libpool.so for libpool.so.1.2. */
 bool object_is_called(const struct object *object, const char *wanted);
 bool object_is_go(const struct object *object);

@@ -117,7 +117,6 @@ static struct object *find_by_link(const struct object *object)
     struct identity identity = {.build_id = object_build_id(object), .has_checksum = true};
     struct object *file = NULL;
     struct link link;
-    const char *slash;
 
     if (!read_link(object, ".gnu_debuglink", &link) || strchr(link.path, '/') ||
         link.size < link.path_size + sizeof(identity.checksum))
@@ -125,8 +124,7 @@ static struct object *find_by_link(const struct object *object)
     memcpy(&identity.checksum, link.path + link.size - sizeof(identity.checksum),
            sizeof(identity.checksum));
     /* A link that bears the object's own name would lead back to it, and its build id matches. */
-    slash = strrchr(object_name(object), '/');
-    if (strcmp(slash ? slash + 1 : object_name(object), link.path) != 0)
+    if (strcmp(object_base_name(object), link.path) != 0)
         file = try_path(object, path_beside(object, "", link.path), &identity);
     if (!file)
         file = try_path(object, path_beside(object, ".debug/", link.path), &identity);

@@ -45,10 +45,3 @@ void trigger_notice(const struct trigger *trigger, const char *format, ...)
     va_end(arguments);
     notice("%s", message.cause);
 }
-
-const char *file_label(const struct object *object)
-{
-    const char *slash = strrchr(object_name(object), '/');
-
-    return slash ? slash + 1 : object_name(object);
-}

@@ -7,5 +7,3 @@
 int trigger_refuse(const struct trigger *trigger, struct error *error, int code, const char *remedy,
                    const char *format, ...) PRINTF_LIKE(5, 6);
 void trigger_notice(const struct trigger *trigger, const char *format, ...) PRINTF_LIKE(2, 3);
-/* A file's name as LIBRARY can have it. */
-const char *file_label(const struct object *object);

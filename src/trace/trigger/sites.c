@@ -43,8 +43,8 @@ static int refuse(const struct placing *placing, const struct wanted_entry *entr
 {
     if (!entry->triggers) {
         if (entry->flags & MALLCTL_SITES)
-            notice("calls of mallctl in %s will not be seen: %s", file_label(placing->file->object),
-                   cause);
+            notice("calls of mallctl in %s will not be seen: %s",
+                   object_base_name(placing->file->object), cause);
         return 0;
     }
     return trigger_refuse(

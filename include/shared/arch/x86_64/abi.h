@@ -26,6 +26,8 @@ enum dwarf_register {
 /* No kernel for this CPU has smaller pages, so an aligned piece of this size is mapped whole. */
 #define MIN_PAGE_SIZE 4096
 
+#define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
+
 #define BREAKPOINT 0xcc
 
 /* What a call instruction puts on the stack: its return address. */
