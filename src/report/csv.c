@@ -11,7 +11,7 @@ void csv_write_header(FILE *out)
 
 void csv_write_row(FILE *out, const struct interval_row *row)
 {
-    const struct figures *run = &row->totals->over[PERIOD_RUN];
+    const struct period_figures *run = &row->totals->over[PERIOD_RUN];
     uint64_t milliseconds = row->aggregator->spans[PERIOD_RUN].end_ns / NS_PER_MS;
 
     fprintf(out, "%" PRIu64 ", %" PRId64 ", %" PRIu64 ", %" PRId64 ", ", milliseconds,

@@ -19,18 +19,18 @@ void aggregator_init(struct aggregator *aggregator, const struct catalog *catalo
         .keeps_history = true,
         .keeps_intervals = true,
         .by_pid = TABLE_OF(struct process_totals),
-        .heaps = TABLE_OF(struct heap),
-        .scopes = TABLE_OF(struct scope_books),
+        .heaps = TABLE_OF(struct process_heap),
+        .scopes = TABLE_OF(struct scope_stats),
         .pairs = TABLE_OF(struct pair),
     };
 }
 
 void aggregator_free(struct aggregator *aggregator)
 {
-    array_each (books, &aggregator->books)
-        books_free(books);
+    array_each (stats, &aggregator->stacks)
+        stack_stats_free(stats);
     table_each (slot, &aggregator->heaps)
-        heap_free(table_value(&aggregator->heaps, slot));
+        process_heap_free(table_value(&aggregator->heaps, slot));
     table_each (slot, &aggregator->by_pid)
         totals_free(table_value(&aggregator->by_pid, slot));
     totals_free(&aggregator->all);
@@ -38,8 +38,8 @@ void aggregator_free(struct aggregator *aggregator)
     scopes_free(aggregator);
     table_free(&aggregator->pairs);
     array_free(&aggregator->marks);
-    array_free(&aggregator->books);
-    array_free(&aggregator->guesses.list);
+    array_free(&aggregator->stacks);
+    array_free(&aggregator->index_cache.list);
     array_free(&aggregator->changed_stacks.list);
     array_free(&aggregator->active_pids.list);
     array_free(&aggregator->holders.list);
@@ -47,23 +47,24 @@ void aggregator_free(struct aggregator *aggregator)
     table_free(&aggregator->heaps);
 }
 
-static void totals_survivors(const struct posting *posting, struct process_totals *totals, int sign)
+static void totals_survivors(const struct applying *applying, struct process_totals *totals,
+                             int sign)
 {
-    quantity_add(&totals->survivors, posting->heap->surviving, sign);
-    quantity_add(&posting->aggregator->all.survivors, posting->heap->surviving, sign);
+    quantity_add(&totals->survivors, applying->heap->surviving, sign);
+    quantity_add(&applying->aggregator->all.survivors, applying->heap->surviving, sign);
 }
 
-static void forget_survivors(const struct posting *posting, struct process_totals *totals)
+static void forget_survivors(const struct applying *applying, struct process_totals *totals)
 {
-    totals_survivors(posting, totals, -1);
-    posting->heap->surviving = (struct quantity){0};
-    array_each (group, &posting->heap->survivors) {
-        struct books *books = &posting->aggregator->books.items[group->stack];
+    totals_survivors(applying, totals, -1);
+    applying->heap->surviving = (struct quantity){0};
+    array_each (group, &applying->heap->survivors) {
+        struct stack_stats *stats = &applying->aggregator->stacks.items[group->stack];
 
-        books->has_survived = false;
-        books->epoch = posting->aggregator->epoch;
+        stats->has_survived = false;
+        stats->epoch = applying->aggregator->epoch;
     }
-    posting->heap->survivors.count = 0;
+    applying->heap->survivors.count = 0;
 }
 
 static double resident(const struct memory_use *memory)
@@ -72,7 +73,7 @@ static double resident(const struct memory_use *memory)
 }
 
 /* No stack can answer for what memory does meanwhile. */
-static void observe_pause(struct heap *heap, const struct memory_use *now)
+static void observe_pause(struct process_heap *heap, const struct memory_use *now)
 {
     heap->is_paused = true;
     if (!now->rss || !heap->memory.rss)
@@ -82,21 +83,21 @@ static void observe_pause(struct heap *heap, const struct memory_use *now)
 }
 
 /* Keeps what the search for leaks needs to know of the process as a whole. */
-static void observe_heap(const struct posting *posting, const struct process_epoch *part,
+static void observe_heap(const struct applying *applying, const struct process_epoch *part,
                          struct span span)
 {
-    struct heap *heap = posting->heap;
-    struct heap_slice *slice = &heap->slices[posting->aggregator->timeline.count - 1];
+    struct process_heap *heap = applying->heap;
+    struct heap_slice *slice = &heap->slices[applying->aggregator->sliced.count - 1];
 
-    posting_list_holder(posting);
-    if (posting->keeps_history)
-        history_note_survivors(posting->aggregator, heap);
+    apply_list_holder(applying);
+    if (applying->keeps_history)
+        history_note_survivors(applying->aggregator, heap);
     if (part->paused) {
         observe_pause(heap, &part->memory);
         return;
     }
-    span.start_ns -= posting->aggregator->timeline.stopped_ns;
-    span.end_ns -= posting->aggregator->timeline.stopped_ns;
+    span.start_ns -= applying->aggregator->sliced.stopped_ns;
+    span.end_ns -= applying->aggregator->sliced.stopped_ns;
     if (!heap->traced)
         heap->span.start_ns = span.start_ns;
     else if (heap->is_paused)
@@ -105,17 +106,17 @@ static void observe_heap(const struct posting *posting, const struct process_epo
     heap->traced = true;
     heap->span.end_ns = span.end_ns;
     heap->sample_bytes = MAX(heap->sample_bytes, part->sample_bytes);
-    if (posting->windowed) {
+    if (applying->windowed) {
         heap->windowed_until_ns = span.end_ns;
         if (part->windows)
             heap->last_window_ns = span.end_ns;
         slice->windows += (double)part->windows;
-        slice->samples += (double)posting->figures.allocated.samples;
-        heap->window_samples += (double)posting->figures.allocated.samples;
+        slice->samples += (double)applying->figures.allocated.samples;
+        heap->window_samples += (double)applying->figures.allocated.samples;
         heap->watched_growth |= part->watched_growth;
     } else {
         slice->older_frees += (double)part->older_frees;
-        slice->traced_change += (double)posting->figures.growth.actual;
+        slice->traced_change += (double)applying->figures.growth.actual;
     }
     if (part->memory.rss)
         slice->memory =
@@ -134,54 +135,54 @@ static void memory_add(struct memory_use *sum, struct memory_use term, int sign)
 }
 
 /* A reading stands until the next, since an idle process need not be in an epoch. */
-static void observe_memory(struct posting *posting, const struct process_epoch *part)
+static void observe_memory(struct applying *applying, const struct process_epoch *part)
 {
-    struct memory_use *last = &posting->heap->memory,
-                      *running = &posting->aggregator->running_memory;
+    struct memory_use *last = &applying->heap->memory,
+                      *running = &applying->aggregator->running_memory;
     const struct memory_use *now = &part->memory;
 
-    if (posting->heap->ended_in)
+    if (applying->heap->ended_in)
         return;
     memory_add(running, *last, -1);
     if (now->rss && last->rss)
-        posting->figures.memory_growth =
+        applying->figures.memory_growth =
             (int64_t)(now->anonymous + now->swapped - last->anonymous - last->swapped);
     if (now->rss)
         *last = *now;
     if (part->ended) {
-        posting->heap->ended_in = posting->aggregator->epoch;
+        applying->heap->ended_in = applying->aggregator->epoch;
         return;
     }
     memory_add(running, *last, 1);
-    posting->heap->was_resident = last->rss;
+    applying->heap->was_resident = last->rss;
 }
 
-static void close_posting(struct posting *posting, struct process_totals *totals)
+static void finish_applying(struct applying *applying, struct process_totals *totals)
 {
-    posting->figures.mapped_growth = posting->mapped_growth.actual;
-    quantity_add(&posting->heap->mapped, posting->mapped_growth, 1);
-    quantity_add(&totals->mapped, posting->mapped_growth, 1);
-    quantity_add(&posting->aggregator->all.mapped, posting->mapped_growth, 1);
-    quantity_add(&posting->heap->live, posting->figures.growth, 1);
-    totals_survivors(posting, totals, 1);
-    totals_add(posting->aggregator, totals, &posting->figures);
-    totals_add(posting->aggregator, &posting->aggregator->all, &posting->figures);
+    applying->figures.mapped_growth = applying->mapped_growth.actual;
+    quantity_add(&applying->heap->mapped, applying->mapped_growth, 1);
+    quantity_add(&totals->mapped, applying->mapped_growth, 1);
+    quantity_add(&applying->aggregator->all.mapped, applying->mapped_growth, 1);
+    quantity_add(&applying->heap->live, applying->figures.growth, 1);
+    totals_survivors(applying, totals, 1);
+    totals_add(applying->aggregator, totals, &applying->figures);
+    totals_add(applying->aggregator, &applying->aggregator->all, &applying->figures);
 }
 
 static void note_stopped_frees(struct aggregator *aggregator, struct process_totals *totals,
                                struct quantity freed)
 {
-    struct figures figures = {.freed_stopped = freed};
+    struct period_figures figures = {.freed_stopped = freed};
 
     totals_add(aggregator, totals, &figures);
     if (aggregator->all.epoch_stopped)
         totals_add(aggregator, &aggregator->all, &figures);
 }
 
-static int post_process(struct aggregator *aggregator, const struct process_epoch *part,
-                        struct span span, struct process_totals *totals)
+static int apply_process(struct aggregator *aggregator, const struct process_epoch *part,
+                         struct span span, struct process_totals *totals)
 {
-    struct posting posting = {
+    struct applying applying = {
         .aggregator = aggregator,
         .process = part->process,
         .heap = table_put(&aggregator->heaps, part->process),
@@ -200,25 +201,25 @@ static int post_process(struct aggregator *aggregator, const struct process_epoc
                     .largest_request = part->largest_request,
                     .modes = HEAP_MODE_BIT(part->mode)},
     };
-    struct heap *heap = posting.heap;
+    struct process_heap *heap = applying.heap;
 
-    forget_survivors(&posting, totals);
-    if (posting.selected && !posting.windowed &&
+    forget_survivors(&applying, totals);
+    if (applying.selected && !applying.windowed &&
         (!heap->peak_epoch || part->peak_actual > heap->peak_actual)) {
         heap->peak_epoch = aggregator->epoch;
         heap->peak_actual = part->peak_actual;
     }
-    if (scopes_add(aggregator, part, totals->pid) || posting_enter(&posting, part))
+    if (scopes_add(aggregator, part, totals->pid) || apply_counts(&applying, part))
         return -EINVAL;
-    if (posting.selected && heap_mode_has(part->mode, MODE_TRACES_HEAP))
-        observe_heap(&posting, part, span);
+    if (applying.selected && heap_mode_has(part->mode, MODE_TRACES_HEAP))
+        observe_heap(&applying, part, span);
     heap->was_paused |= part->paused;
-    observe_memory(&posting, part);
+    observe_memory(&applying, part);
     if (part->ended && heap->surviving.samples)
         totals->outlived_memory = aggregator->all.outlived_memory = true;
-    close_posting(&posting, totals);
+    finish_applying(&applying, totals);
     if (part->paused)
-        note_stopped_frees(aggregator, totals, posting.figures.freed);
+        note_stopped_frees(aggregator, totals, applying.figures.freed);
     if (part->sizes) {
         totals_add_sizes(aggregator, totals, part->sizes);
         totals_add_sizes(aggregator, &aggregator->all, part->sizes);
@@ -227,12 +228,13 @@ static int post_process(struct aggregator *aggregator, const struct process_epoc
 }
 
 /* An exec frees the whole heap of the program before it. */
-static void greet_process(struct aggregator *aggregator, const struct process_definition *process,
-                          struct process_totals *totals)
+static void note_new_process(struct aggregator *aggregator,
+                             const struct process_definition *process,
+                             struct process_totals *totals)
 {
-    struct heap *heap = table_find(&aggregator->heaps, process->id);
+    struct process_heap *heap = table_find(&aggregator->heaps, process->id);
     const struct process_definition *parent = catalog_process(aggregator->catalog, process->parent);
-    struct posting posting = {
+    struct applying applying = {
         .aggregator = aggregator,
         .process = process->parent,
         .heap = table_find(&aggregator->heaps, process->parent),
@@ -246,12 +248,12 @@ static void greet_process(struct aggregator *aggregator, const struct process_de
     aggregator->all.processes++;
     totals->process = MAX(totals->process, process->id);
     aggregator->all.process = MAX(aggregator->all.process, process->id);
-    if (parent && parent->pid == process->pid && posting.heap) {
-        posting.heap->replaced = true;
-        forget_survivors(&posting, totals);
-        posting_empty_heap(&posting);
-        posting_empty_mappings(&posting);
-        close_posting(&posting, totals);
+    if (parent && parent->pid == process->pid && applying.heap) {
+        applying.heap->replaced = true;
+        forget_survivors(&applying, totals);
+        apply_empty_heap(&applying);
+        apply_empty_mappings(&applying);
+        finish_applying(&applying, totals);
     }
 }
 
@@ -259,11 +261,11 @@ static void greet_process(struct aggregator *aggregator, const struct process_de
 static void restart_selection(struct aggregator *aggregator)
 {
     aggregator->filter.epochs.first = aggregator->epoch + 1;
-    aggregator->timeline = (struct timeline){0};
-    array_each (books, &aggregator->books)
-        books_restart(books);
+    aggregator->sliced = (struct sliced_time){0};
+    array_each (stats, &aggregator->stacks)
+        stack_stats_restart(stats);
     table_each (slot, &aggregator->heaps)
-        heap_restart(table_value(&aggregator->heaps, slot));
+        process_heap_restart(table_value(&aggregator->heaps, slot));
     table_each (slot, &aggregator->by_pid)
         totals_clear(table_value(&aggregator->by_pid, slot), PERIOD_SELECTED);
     totals_clear(&aggregator->all, PERIOD_SELECTED);
@@ -321,11 +323,11 @@ static void begin_epoch(struct aggregator *aggregator, const struct epoch *epoch
     }
     for (size_t i = 0; i < LOSS_COUNT; i++)
         aggregator->losses[i] += epoch->losses[i];
-    while (aggregator->books.count < aggregator->catalog->stacks.count)
-        array_add(&aggregator->books);
-    while (aggregator->guesses.list.count <= 2 * aggregator->books.count ||
-           !powerof2(aggregator->guesses.list.count))
-        array_add(&aggregator->guesses.list);
+    while (aggregator->stacks.count < aggregator->catalog->stacks.count)
+        array_add(&aggregator->stacks);
+    while (aggregator->index_cache.list.count <= 2 * aggregator->stacks.count ||
+           !powerof2(aggregator->index_cache.list.count))
+        array_add(&aggregator->index_cache.list);
 }
 
 /* NULL for a process that the filter leaves out. */
@@ -359,10 +361,10 @@ static void end_epoch(struct aggregator *aggregator, const struct epoch *epoch, 
 
         if (!totals)
             continue;
-        greet_process(aggregator, process, totals);
+        note_new_process(aggregator, process, totals);
         totals_add(aggregator, totals,
-                   &(struct figures){.peak_actual = totals->epoch_peak,
-                                     .stopped_ns = totals->epoch_stopped ? length_ns : 0});
+                   &(struct period_figures){.peak_actual = totals->epoch_peak,
+                                            .stopped_ns = totals->epoch_stopped ? length_ns : 0});
         /* What is entered here is zeroed, so that a pid with two programs counts once. */
         peak += totals->epoch_peak - (uint64_t)totals->epoch_start;
         totals->epoch_peak = 0;
@@ -377,8 +379,9 @@ static void end_epoch(struct aggregator *aggregator, const struct epoch *epoch, 
             aggregator->inexact |= *process->allocator && !process->actual_is_exact;
         }
     }
-    totals_add(aggregator, &aggregator->all,
-               &(struct figures){.peak_actual = (int64_t)peak < 0 ? 0 : peak,
+    totals_add(
+        aggregator, &aggregator->all,
+        &(struct period_figures){.peak_actual = (int64_t)peak < 0 ? 0 : peak,
                                  .stopped_ns = aggregator->all.epoch_stopped ? length_ns : 0});
     if (aggregator->running_memory.rss) {
         aggregator->all.memory = aggregator->running_memory;
@@ -402,7 +405,7 @@ int aggregator_add(struct aggregator *aggregator, const struct epoch *epoch)
             continue;
         totals->epoch_peak = MAX(totals->epoch_peak, part->peak_actual);
         totals->epoch_stopped &= part->paused;
-        if (post_process(aggregator, part, (struct span){epoch->start_ns, epoch->end_ns}, totals))
+        if (apply_process(aggregator, part, (struct span){epoch->start_ns, epoch->end_ns}, totals))
             return -EINVAL;
     }
     end_epoch(aggregator, epoch, live_at_start);

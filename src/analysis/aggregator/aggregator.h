@@ -17,7 +17,7 @@ struct events {
     int64_t value; /* nanoseconds or bytes */
 };
 
-struct figures {
+struct period_figures {
     struct quantity allocated;
     struct quantity freed;
     struct quantity freed_stopped; /* the part of `freed` that came in `stopped_ns` */
@@ -41,7 +41,8 @@ struct figures {
     unsigned modes;        /* a bit for each enum heap_mode */
 };
 
-static inline struct events figures_activity(const struct figures *figures, enum metric metric)
+static inline struct events figures_activity(const struct period_figures *figures,
+                                             enum metric metric)
 {
     return figures->activity[metrics[metric].slot];
 }
@@ -49,7 +50,7 @@ static inline struct events figures_activity(const struct figures *figures, enum
 /* The figures of one pid, through all its execs, or of all processes together. */
 struct process_totals {
     int32_t pid; /* 0 for all */
-    struct figures over[PERIOD_COUNT];
+    struct period_figures over[PERIOD_COUNT];
     struct quantity live;      /* the running sum */
     struct quantity survivors; /* the rest of the live heap */
     struct quantity mapped;
@@ -70,15 +71,15 @@ struct process_totals {
 
 #define MOST_SLICES 16
 
-struct slice {
+struct time_slice {
     struct epoch_range epochs;
     struct span span;
     uint64_t stopped_ns; /* before it */
 };
 
 /* The selected epochs so far. Its clock stands still while all processes are paused. */
-struct timeline {
-    struct slice slices[MOST_SLICES];
+struct sliced_time {
+    struct time_slice slices[MOST_SLICES];
     size_t count;
     uint64_t stopped_ns;
 };
@@ -121,7 +122,7 @@ struct aggregator {
     bool keeps_intervals; /* likewise: each stack's figures of the latest interval */
     bool follows_resets;  /* the selected period starts again after each MARK_RESET */
     uint32_t reset_epoch; /* of the latest MARK_RESET, or 0 */
-    struct timeline timeline;
+    struct sliced_time sliced;
     struct span spans[PERIOD_COUNT];
     uint64_t losses[LOSS_COUNT]; /* since the start: an early loss taints every later figure */
     struct deaths deaths;
@@ -141,8 +142,8 @@ struct aggregator {
 
     struct table scopes; /* process id << 32 | scope id to private state */
     struct table pairs;  /* likewise, for the ids of a stack that freed and one that allocated */
-    ARRAY(struct books) books;        /* by stack index */
-    struct id_list guesses;           /* of a stack's index, by the low bits of its id */
+    ARRAY(struct stack_stats) stacks; /* by stack index */
+    struct id_list index_cache;       /* of a stack's index, by the low bits of its id */
     struct id_list changed_stacks;    /* indexes, in the latest interval */
     struct id_list holders;           /* ids of the processes that have a heap or mappings */
     struct memory_use running_memory; /* of the processes that have not ended */
@@ -203,14 +204,14 @@ void aggregator_rank(const struct aggregator *aggregator, enum period period, en
                      struct ranked *out);
 
 /* Whether some of the figures come from a mode that does not see every call. */
-bool figures_are_estimates(const struct figures *figures);
+bool figures_are_estimates(const struct period_figures *figures);
 /* Windows know no peak, no growth, and nothing of the calls between them. */
-bool figures_have_windows(const struct figures *figures);
+bool figures_have_windows(const struct period_figures *figures);
 /* What rates are taken over: the part of the figures' span in which recording was not stopped. */
-uint64_t figures_recorded_ns(const struct figures *figures, struct span span);
-double figures_recorded_seconds(const struct figures *figures, struct span span);
+uint64_t figures_recorded_ns(const struct period_figures *figures, struct span span);
+double figures_recorded_seconds(const struct period_figures *figures, struct span span);
 /* The frees of that time. */
-struct quantity figures_recorded_frees(const struct figures *figures);
+struct quantity figures_recorded_frees(const struct period_figures *figures);
 struct quantity totals_live(const struct process_totals *totals);
 /* Whether its live heap waits for the first window. */
 bool totals_is_unmeasured(const struct process_totals *totals);

@@ -5,50 +5,51 @@
 #include <errno.h>
 #include <string.h>
 
-static inline struct books *open_books(struct aggregator *aggregator, size_t index)
+static inline struct stack_stats *open_stack(struct aggregator *aggregator, size_t index)
 {
-    struct books *books = &aggregator->books.items[index];
+    struct stack_stats *stats = &aggregator->stacks.items[index];
 
-    books->epoch = aggregator->epoch;
-    if (aggregator->keeps_intervals && books->interval != aggregator->interval) {
-        books->interval = aggregator->interval;
-        memset(books->of_interval, 0, sizeof(books->of_interval));
+    stats->epoch = aggregator->epoch;
+    if (aggregator->keeps_intervals && stats->interval != aggregator->interval) {
+        stats->interval = aggregator->interval;
+        memset(stats->of_interval, 0, sizeof(stats->of_interval));
         *array_add(&aggregator->changed_stacks.list) = (uint32_t)index;
     }
-    return books;
+    return stats;
 }
 
-void posting_list_holder(const struct posting *posting)
+void apply_list_holder(const struct applying *applying)
 {
-    if (!posting->heap->is_holder)
-        *array_add(&posting->aggregator->holders.list) = posting->process;
-    posting->heap->is_holder = true;
+    if (!applying->heap->is_holder)
+        *array_add(&applying->aggregator->holders.list) = applying->process;
+    applying->heap->is_holder = true;
 }
 
-/* Gives a stack's account of blocks or of mappings, ready to be changed. */
-static struct account *open_account(const struct posting *posting, size_t index, bool of_mappings)
+/* Gives a stack's stats of blocks or of mappings, ready to be changed. */
+static struct heap_stats *open_heap_stats(const struct applying *applying, size_t index,
+                                          bool of_mappings)
 {
-    struct books *books = open_books(posting->aggregator, index);
-    struct account **place = of_mappings ? &books->mappings : &books->heap;
+    struct stack_stats *stats = open_stack(applying->aggregator, index);
+    struct heap_stats **place = of_mappings ? &stats->mappings : &stats->heap;
 
-    if (!books->heap && !books->mappings) {
-        *array_add(&posting->heap->stacks.list) = (uint32_t)index;
-        posting_list_holder(posting);
+    if (!stats->heap && !stats->mappings) {
+        *array_add(&applying->heap->stacks.list) = (uint32_t)index;
+        apply_list_holder(applying);
     }
     if (!*place)
         *place = memory_new(1, sizeof(**place));
 
-    struct account *account = *place;
-    if (account->peak_epoch != posting->heap->peak_epoch) {
-        account->peak_epoch = posting->heap->peak_epoch;
-        account->at_peak = account->live;
+    struct heap_stats *blocks = *place;
+    if (blocks->peak_epoch != applying->heap->peak_epoch) {
+        blocks->peak_epoch = applying->heap->peak_epoch;
+        blocks->at_peak = blocks->live;
     }
-    if (posting->aggregator->keeps_intervals &&
-        account->interval != posting->aggregator->interval) {
-        account->interval = posting->aggregator->interval;
-        account->interval_growth = account->interval_allocated = (struct quantity){0};
+    if (applying->aggregator->keeps_intervals &&
+        blocks->interval != applying->aggregator->interval) {
+        blocks->interval = applying->aggregator->interval;
+        blocks->interval_growth = blocks->interval_allocated = (struct quantity){0};
     }
-    return account;
+    return blocks;
 }
 
 /* Whatever its sign, a change of sampled blocks adds to the error of the growth, unless it undoes
@@ -63,37 +64,37 @@ static void add_growth(struct quantity *growth, struct quantity amount, int sign
 }
 
 /* Inlined, the copies of `amount` vanish. */
-__attribute__((always_inline)) static inline void change_live(struct posting *posting,
-                                                              struct account *account,
+__attribute__((always_inline)) static inline void change_live(struct applying *applying,
+                                                              struct heap_stats *blocks,
                                                               struct epoch_range born,
                                                               struct quantity amount, int sign)
 {
-    const struct aggregator *aggregator = posting->aggregator;
+    const struct aggregator *aggregator = applying->aggregator;
 
-    quantity_add(&account->live, amount, sign);
+    quantity_add(&blocks->live, amount, sign);
     /* Rounded weights leave a residue. */
-    if (amount.samples && !account->live.samples && !account->live.actual)
-        account->live = (struct quantity){0};
+    if (amount.samples && !blocks->live.samples && !blocks->live.actual)
+        blocks->live = (struct quantity){0};
     if (aggregator->keeps_intervals)
-        add_growth(&account->interval_growth, amount, sign,
+        add_growth(&blocks->interval_growth, amount, sign,
                    born.first >= aggregator->interval_first_epoch);
-    quantity_add(&posting->figures.growth, amount, sign);
-    if (!posting->keeps_history)
+    quantity_add(&applying->figures.growth, amount, sign);
+    if (!applying->keeps_history)
         return;
-    if (!account->history)
-        account->history = memory_new(1, sizeof(*account->history));
-    stock_add(&account->history->slices[aggregator->timeline.count - 1].change, stock_of(amount),
-              sign);
-    history_move(account->history, &aggregator->timeline, born, stock_of(amount), sign);
+    if (!blocks->history)
+        blocks->history = memory_new(1, sizeof(*blocks->history));
+    seen_amount_add(&blocks->history->slices[aggregator->sliced.count - 1].change,
+                    seen_amount_of(amount), sign);
+    history_move(blocks->history, &aggregator->sliced, born, seen_amount_of(amount), sign);
 }
 
 /* A profile has no place for a stack that weighs less than nothing, so this is what tells of it. */
 static void note_negative(struct aggregator *aggregator, size_t index)
 {
-    struct books *books = &aggregator->books.items[index];
+    struct stack_stats *stats = &aggregator->stacks.items[index];
 
-    aggregator->losses[LOSS_NEGATIVE] += !books->was_negative;
-    books->was_negative = true;
+    aggregator->losses[LOSS_NEGATIVE] += !stats->was_negative;
+    stats->was_negative = true;
 }
 
 /* Weights are rounded, so only the bytes and the samples of an estimate cancel out exactly. */
@@ -120,16 +121,17 @@ static struct epoch_range births_of(const struct count *count)
     return (struct epoch_range){count->born_first, count->born_last};
 }
 
-static void add_births(struct posting *posting, struct account *account, const struct count *count)
+static void add_births(struct applying *applying, struct heap_stats *blocks,
+                       const struct count *count)
 {
-    const struct aggregator *aggregator = posting->aggregator;
+    const struct aggregator *aggregator = applying->aggregator;
 
-    if (posting->cuts_births)
-        account_select_births(account, count, aggregator->epoch, &aggregator->filter);
-    change_live(posting, account, births_of(count), quantity_of(count), 1);
+    if (applying->cuts_births)
+        heap_stats_select_births(blocks, count, aggregator->epoch, &aggregator->filter);
+    change_live(applying, blocks, births_of(count), quantity_of(count), 1);
 }
 
-static void add_survivors(struct heap *heap, size_t stack, const struct count *count)
+static void add_survivors(struct process_heap *heap, size_t stack, const struct count *count)
 {
     struct quantity quantity = quantity_of_survivors(count);
 
@@ -138,90 +140,90 @@ static void add_survivors(struct heap *heap, size_t stack, const struct count *c
     quantity_add(&heap->surviving, quantity, 1);
 }
 
-static void change_mapped(struct posting *posting, struct account *account, struct quantity amount,
-                          int sign)
+static void change_mapped(struct applying *applying, struct heap_stats *blocks,
+                          struct quantity amount, int sign)
 {
-    quantity_add(&account->live, amount, sign);
-    quantity_add(&account->interval_growth, amount, sign);
-    quantity_add(&posting->mapped_growth, amount, sign);
+    quantity_add(&blocks->live, amount, sign);
+    quantity_add(&blocks->interval_growth, amount, sign);
+    quantity_add(&applying->mapped_growth, amount, sign);
 }
 
-static void post_mapping(struct posting *posting, size_t index, const struct count *count)
+static void apply_mapping(struct applying *applying, size_t index, const struct count *count)
 {
-    const struct aggregator *aggregator = posting->aggregator;
-    struct account *account = open_account(posting, index, true);
+    const struct aggregator *aggregator = applying->aggregator;
+    struct heap_stats *blocks = open_heap_stats(applying, index, true);
     bool made = count->metric == METRIC_MAPPED;
 
-    if (posting->cuts_births && made)
-        account_select_births(account, count, aggregator->epoch, &aggregator->filter);
-    else if (posting->cuts_births)
-        account_select_frees(account, count, &aggregator->filter);
-    change_mapped(posting, account, quantity_of(count), made ? 1 : -1);
-    if (account->live.actual < 0)
-        note_negative(posting->aggregator, index);
+    if (applying->cuts_births && made)
+        heap_stats_select_births(blocks, count, aggregator->epoch, &aggregator->filter);
+    else if (applying->cuts_births)
+        heap_stats_select_frees(blocks, count, &aggregator->filter);
+    change_mapped(applying, blocks, quantity_of(count), made ? 1 : -1);
+    if (blocks->live.actual < 0)
+        note_negative(applying->aggregator, index);
 }
 
-static void post_activity(struct posting *posting, size_t index, const struct count *count)
+static void apply_activity(struct applying *applying, size_t index, const struct count *count)
 {
-    struct books *books = open_books(posting->aggregator, index);
+    struct stack_stats *stats = open_stack(applying->aggregator, index);
     unsigned slot = metrics[count->metric].slot;
     struct events events = {count->amount.blocks, count->amount.actual};
-    struct figures *figures = &posting->figures;
+    struct period_figures *figures = &applying->figures;
 
-    events_add(&books->of_interval[slot], events);
+    events_add(&stats->of_interval[slot], events);
     events_add(&figures->activity[slot], events);
-    if (posting->selected)
-        events_add(&books->selected[slot], events);
+    if (applying->selected)
+        events_add(&stats->selected[slot], events);
     if (count->metric == METRIC_CPU &&
-        posting->aggregator->catalog->stacks.items[index].ending == STACK_WHOLE)
+        applying->aggregator->catalog->stacks.items[index].ending == STACK_WHOLE)
         figures->whole_cpu_samples = wrapping_add(figures->whole_cpu_samples, events.count, 1);
 }
 
-static void post_blocks(struct posting *posting, size_t index, const struct count *count)
+static void apply_blocks(struct applying *applying, size_t index, const struct count *count)
 {
-    const struct aggregator *aggregator = posting->aggregator;
+    const struct aggregator *aggregator = applying->aggregator;
     const struct stack *stack = &aggregator->catalog->stacks.items[index];
-    struct account *account = open_account(posting, index, false);
+    struct heap_stats *blocks = open_heap_stats(applying, index, false);
     struct quantity amount = quantity_of(count);
 
     switch (count->metric) {
     case METRIC_ALLOC:
-        if (!posting->windowed)
-            add_births(posting, account, count);
+        if (!applying->windowed)
+            add_births(applying, blocks, count);
         if (aggregator->keeps_intervals)
-            quantity_add(&account->interval_allocated, amount, 1);
-        quantity_add(&posting->figures.allocated, amount, 1);
-        posting->figures.by_ending[stack->ending] += (uint64_t)amount.blocks;
-        if (posting->selected)
-            quantity_add(&account->allocated, amount, 1);
+            quantity_add(&blocks->interval_allocated, amount, 1);
+        quantity_add(&applying->figures.allocated, amount, 1);
+        applying->figures.by_ending[stack->ending] += (uint64_t)amount.blocks;
+        if (applying->selected)
+            quantity_add(&blocks->allocated, amount, 1);
         break;
     case METRIC_FREE:
     case METRIC_UNTRACKED:
         if (count->metric == METRIC_FREE)
-            quantity_add(&posting->figures.freed, amount, 1);
-        if (posting->windowed)
+            quantity_add(&applying->figures.freed, amount, 1);
+        if (applying->windowed)
             break;
-        if (posting->cuts_births)
-            account_select_frees(account, count, &aggregator->filter);
-        change_live(posting, account, births_of(count), amount, -1);
-        if (!posting->rebased && is_negative(&account->live, amount.samples))
-            note_negative(posting->aggregator, index);
+        if (applying->cuts_births)
+            heap_stats_select_frees(blocks, count, &aggregator->filter);
+        change_live(applying, blocks, births_of(count), amount, -1);
+        if (!applying->rebased && is_negative(&blocks->live, amount.samples))
+            note_negative(applying->aggregator, index);
         break;
     case METRIC_TEMPORARY:
-        quantity_add(&posting->figures.temporary, amount, 1);
-        if (posting->selected)
-            quantity_add(&account->temporary, amount, 1);
+        quantity_add(&applying->figures.temporary, amount, 1);
+        if (applying->selected)
+            quantity_add(&blocks->temporary, amount, 1);
         break;
     case METRIC_AT_PEAK:
-        if (posting->heap->peak_epoch == aggregator->epoch)
-            quantity_add(&account->at_peak, amount, 1);
+        if (applying->heap->peak_epoch == aggregator->epoch)
+            quantity_add(&blocks->at_peak, amount, 1);
         break;
     case METRIC_BASE:
-        add_births(posting, account, count);
+        add_births(applying, blocks, count);
         break;
     case METRIC_SURVIVOR:
-        add_survivors(posting->heap, index, count);
-        aggregator->books.items[index].has_survived = true;
+        add_survivors(applying->heap, index, count);
+        aggregator->stacks.items[index].has_survived = true;
         break;
     default:
         break;
@@ -229,27 +231,27 @@ static void post_blocks(struct posting *posting, size_t index, const struct coun
 }
 
 /* The counts of kinds that say where blocks were freed, or what a scope's call did. */
-static void post_detail(const struct posting *posting, size_t index, const struct count *count)
+static void apply_detail(const struct applying *applying, size_t index, const struct count *count)
 {
-    struct aggregator *aggregator = posting->aggregator;
-    struct books *books = &aggregator->books.items[index];
+    struct aggregator *aggregator = applying->aggregator;
+    struct stack_stats *stats = &aggregator->stacks.items[index];
     struct quantity amount = quantity_of(count);
 
-    books->epoch = aggregator->epoch;
+    stats->epoch = aggregator->epoch;
     aggregator_touch_stack(aggregator, count->origin);
-    if (!posting->selected)
+    if (!applying->selected)
         return;
     if (count->metric == METRIC_FREED_BY || count->metric == METRIC_CHURN)
         churn_add(aggregator, count);
-    if (!books->details)
-        books->details = memory_new(1, sizeof(*books->details));
+    if (!stats->details)
+        stats->details = memory_new(1, sizeof(*stats->details));
     if (count->metric == METRIC_FREED_BY)
-        quantity_add(&books->details->freed, amount, 1);
+        quantity_add(&stats->details->freed, amount, 1);
     else if (count->metric == METRIC_KEPT)
-        quantity_add(&books->details->kept, amount, 1);
+        quantity_add(&stats->details->kept, amount, 1);
     else if (count->metric == METRIC_FREED_LATER)
         quantity_add(
-            &books->details->freed_later,
+            &stats->details->freed_later,
             quantity_portion(amount, range_share(births_of(count), aggregator->filter.epochs)), 1);
     else if (count->metric == METRIC_CALL_PEAK)
         scopes_add_to_peak(aggregator, &aggregator->catalog->stacks.items[index], amount);
@@ -259,27 +261,28 @@ static void post_detail(const struct posting *posting, size_t index, const struc
 static inline const struct stack *find_stack(struct aggregator *aggregator, uint32_t id)
 {
     const struct catalog *catalog = aggregator->catalog;
-    uint32_t *guess = &aggregator->guesses.list.items[id & (aggregator->guesses.list.count - 1)];
+    uint32_t *cached =
+        &aggregator->index_cache.list.items[id & (aggregator->index_cache.list.count - 1)];
 
-    if (*guess < catalog->stacks.count && catalog->stacks.items[*guess].id == id)
-        return &catalog->stacks.items[*guess];
+    if (*cached < catalog->stacks.count && catalog->stacks.items[*cached].id == id)
+        return &catalog->stacks.items[*cached];
 
     const struct stack *stack = catalog_stack(catalog, id);
     if (stack)
-        *guess = (uint32_t)(stack - catalog->stacks.items);
+        *cached = (uint32_t)(stack - catalog->stacks.items);
     return stack;
 }
 
-static int post_count(struct posting *posting, const struct count *count)
+static int apply_count(struct applying *applying, const struct count *count)
 {
-    const struct catalog *catalog = posting->aggregator->catalog;
-    const struct stack *stack = find_stack(posting->aggregator, count->stack);
+    const struct catalog *catalog = applying->aggregator->catalog;
+    const struct stack *stack = find_stack(applying->aggregator, count->stack);
 
-    if (!stack || stack->process != posting->process)
+    if (!stack || stack->process != applying->process)
         return -EINVAL;
 
     size_t index = (size_t)(stack - catalog->stacks.items);
-    uint32_t reset = posting->heap->reset_in;
+    uint32_t reset = applying->heap->reset_in;
     struct count since_reset;
 
     /* A cohort can reach back beyond a reset, but its blocks cannot. */
@@ -290,61 +293,61 @@ static int post_count(struct posting *posting, const struct count *count)
         count = &since_reset;
     }
     if (count_is_negative(count))
-        note_negative(posting->aggregator, index);
+        note_negative(applying->aggregator, index);
     if (count->metric >= METRIC_FREED_BY)
-        post_detail(posting, index, count);
+        apply_detail(applying, index, count);
     else if (count->metric == METRIC_MAPPED || count->metric == METRIC_UNMAPPED)
-        post_mapping(posting, index, count);
+        apply_mapping(applying, index, count);
     else if (metrics[count->metric].is_activity)
-        post_activity(posting, index, count);
+        apply_activity(applying, index, count);
     else
-        post_blocks(posting, index, count);
+        apply_blocks(applying, index, count);
     return 0;
 }
 
-static int post_kinds(struct posting *posting, const struct process_epoch *part, unsigned kinds)
+static int apply_kinds(struct applying *applying, const struct process_epoch *part, unsigned kinds)
 {
     array_each (count, &part->counts)
-        if (kinds >> count->metric & 1 && post_count(posting, count))
+        if (kinds >> count->metric & 1 && apply_count(applying, count))
             return -EINVAL;
     return 0;
 }
 
-void posting_empty_heap(struct posting *posting)
+void apply_empty_heap(struct applying *applying)
 {
-    array_each (index, &posting->heap->stacks.list) {
-        if (!posting->aggregator->books.items[*index].heap)
+    array_each (index, &applying->heap->stacks.list) {
+        if (!applying->aggregator->stacks.items[*index].heap)
             continue;
-        struct account *account = open_account(posting, *index, false);
-        if (account->live.blocks || account->live.actual || account->live.samples)
-            change_live(posting, account, (struct epoch_range){0, 0}, account->live, -1);
-        for (size_t slice = 0; account->history && slice < MOST_SLICES; slice++)
-            account->history->slices[slice].born = (struct stock){0};
-        account_select_nothing(account);
+        struct heap_stats *blocks = open_heap_stats(applying, *index, false);
+        if (blocks->live.blocks || blocks->live.actual || blocks->live.samples)
+            change_live(applying, blocks, (struct epoch_range){0, 0}, blocks->live, -1);
+        for (size_t slice = 0; blocks->history && slice < MOST_SLICES; slice++)
+            blocks->history->slices[slice].born = (struct seen_amount){0};
+        heap_stats_select_nothing(blocks);
     }
 }
 
-void posting_empty_mappings(struct posting *posting)
+void apply_empty_mappings(struct applying *applying)
 {
-    array_each (index, &posting->heap->stacks.list) {
-        if (!posting->aggregator->books.items[*index].mappings)
+    array_each (index, &applying->heap->stacks.list) {
+        if (!applying->aggregator->stacks.items[*index].mappings)
             continue;
-        struct account *account = open_account(posting, *index, true);
-        change_mapped(posting, account, account->live, -1);
-        account_select_nothing(account);
+        struct heap_stats *blocks = open_heap_stats(applying, *index, true);
+        change_mapped(applying, blocks, blocks->live, -1);
+        heap_stats_select_nothing(blocks);
     }
 }
 
-int posting_enter(struct posting *posting, const struct process_epoch *part)
+int apply_counts(struct applying *applying, const struct process_epoch *part)
 {
     const unsigned leaving = 1U << METRIC_FREE | 1U << METRIC_UNTRACKED | 1U << METRIC_UNMAPPED;
 
     /* Frees come second: they may be of blocks born in this epoch. */
-    if (post_kinds(posting, part, ~(leaving | 1U << METRIC_BASE)) ||
-        post_kinds(posting, part, leaving))
+    if (apply_kinds(applying, part, ~(leaving | 1U << METRIC_BASE)) ||
+        apply_kinds(applying, part, leaving))
         return -EINVAL;
     if (!part->rebased)
         return 0;
-    posting_empty_heap(posting);
-    return post_kinds(posting, part, 1U << METRIC_BASE);
+    apply_empty_heap(applying);
+    return apply_kinds(applying, part, 1U << METRIC_BASE);
 }

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-static bool is_stale(const struct heap *heap, uint32_t horizon)
+static bool is_stale(const struct process_heap *heap, uint32_t horizon)
 {
     return heap && heap->ended_in && heap->ended_in <= horizon;
 }
@@ -19,12 +19,12 @@ void aggregator_find_stale(const struct aggregator *aggregator, struct forgotten
     table_each (slot, &aggregator->heaps)
         if (is_stale(table_value(&aggregator->heaps, slot), out->horizon))
             *array_add(&out->processes.list) = (uint32_t)table_key(&aggregator->heaps, slot);
-    for (size_t i = 0; i < aggregator->books.count; i++) {
+    for (size_t i = 0; i < aggregator->stacks.count; i++) {
         const struct stack *stack = &aggregator->catalog->stacks.items[i];
-        const struct books *books = &aggregator->books.items[i];
+        const struct stack_stats *stats = &aggregator->stacks.items[i];
         bool retired = stack->retired_in && stack->retired_in <= out->horizon &&
-                       books->epoch <= out->horizon && !books->has_survived &&
-                       !holds_something(books->heap) && !holds_something(books->mappings);
+                       stats->epoch <= out->horizon && !stats->has_survived &&
+                       !holds_something(stats->heap) && !holds_something(stats->mappings);
 
         if (retired || is_stale(table_find(&aggregator->heaps, stack->process), out->horizon))
             *array_add(&out->stacks.list) = stack->id;
@@ -188,7 +188,7 @@ void forgotten_free(struct forgotten *forgotten)
     array_free(&forgotten->new_indexes.list);
 }
 
-static void take_holdings(struct process_totals *totals, const struct heap *heap)
+static void take_live(struct process_totals *totals, const struct process_heap *heap)
 {
     quantity_add(&totals->live, heap->live, -1);
     quantity_add(&totals->survivors, heap->surviving, -1);
@@ -197,17 +197,17 @@ static void take_holdings(struct process_totals *totals, const struct heap *heap
 
 static void forget_heap(struct aggregator *aggregator, uint32_t id)
 {
-    struct heap *heap = table_find(&aggregator->heaps, id);
+    struct process_heap *heap = table_find(&aggregator->heaps, id);
     struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)heap->pid);
 
-    take_holdings(&aggregator->all, heap);
+    take_live(&aggregator->all, heap);
     if (totals)
-        take_holdings(totals, heap);
+        take_live(totals, heap);
     if (totals && totals->process == id) {
         totals_free(totals);
         table_remove(&aggregator->by_pid, (uint32_t)heap->pid);
     }
-    heap_free(heap);
+    process_heap_free(heap);
     table_remove(&aggregator->heaps, id);
 }
 
@@ -221,7 +221,7 @@ static void renumber_list(struct id_list *stacks, const uint32_t *indexes)
     stacks->list.count = kept;
 }
 
-static void renumber_heap(struct heap *heap, const uint32_t *indexes)
+static void renumber_heap(struct process_heap *heap, const uint32_t *indexes)
 {
     size_t kept = 0;
 
@@ -242,18 +242,18 @@ void aggregator_forget(struct aggregator *aggregator, const struct forgotten *fo
 
     array_each (id, &forgotten->processes.list)
         forget_heap(aggregator, *id);
-    for (size_t i = 0; i < aggregator->books.count; i++) {
+    for (size_t i = 0; i < aggregator->stacks.count; i++) {
         if (indexes[i] == STACK_GONE)
-            books_free(&aggregator->books.items[i]);
+            stack_stats_free(&aggregator->stacks.items[i]);
         else
-            aggregator->books.items[kept++] = aggregator->books.items[i];
+            aggregator->stacks.items[kept++] = aggregator->stacks.items[i];
     }
-    aggregator->books.count = kept;
+    aggregator->stacks.count = kept;
     renumber_list(&aggregator->changed_stacks, indexes);
 
     kept = 0;
     array_each (id, &aggregator->holders.list) {
-        struct heap *heap = table_find(&aggregator->heaps, *id);
+        struct process_heap *heap = table_find(&aggregator->heaps, *id);
 
         if (!heap)
             continue;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-static uint64_t length_of(const struct slice *first, const struct slice *last)
+static uint64_t length_of(const struct time_slice *first, const struct time_slice *last)
 {
     return last->span.end_ns - first->span.start_ns;
 }
@@ -30,10 +30,10 @@ static void merge_heap_slices(struct heap_slice *own, const struct heap_slice *n
 /* Takes a slice out everywhere. What happened in it goes to the one before, if there is one. */
 static void close_slice(struct aggregator *aggregator, size_t index)
 {
-    remove_slice(aggregator->timeline.slices, sizeof(struct slice), index);
-    aggregator->timeline.count--;
+    remove_slice(aggregator->sliced.slices, sizeof(struct time_slice), index);
+    aggregator->sliced.count--;
     array_each (id, &aggregator->holders.list) {
-        struct heap *heap = table_find(&aggregator->heaps, *id);
+        struct process_heap *heap = table_find(&aggregator->heaps, *id);
 
         if (index)
             merge_heap_slices(&heap->slices[index - 1], &heap->slices[index]);
@@ -41,14 +41,14 @@ static void close_slice(struct aggregator *aggregator, size_t index)
         if (!aggregator->keeps_history)
             continue;
         array_each (stack, &heap->stacks.list) {
-            const struct account *account = aggregator->books.items[*stack].heap;
+            const struct heap_stats *blocks = aggregator->stacks.items[*stack].heap;
 
-            if (!account || !account->history)
+            if (!blocks || !blocks->history)
                 continue;
-            struct stack_slice *own = account->history->slices;
+            struct stack_slice *own = blocks->history->slices;
             if (index) {
-                stock_add(&own[index - 1].born, own[index].born, 1);
-                stock_add(&own[index - 1].change, own[index].change, 1);
+                seen_amount_add(&own[index - 1].born, own[index].born, 1);
+                seen_amount_add(&own[index - 1].change, own[index].change, 1);
                 own[index - 1].surviving = fmax(own[index - 1].surviving, own[index].surviving);
             }
             remove_slice(own, sizeof(*own), index);
@@ -58,7 +58,7 @@ static void close_slice(struct aggregator *aggregator, size_t index)
 
 static void merge_with_next(struct aggregator *aggregator, size_t index)
 {
-    struct slice *slices = aggregator->timeline.slices;
+    struct time_slice *slices = aggregator->sliced.slices;
 
     slices[index].epochs.last = slices[index + 1].epochs.last;
     slices[index].span.end_ns = slices[index + 1].span.end_ns;
@@ -67,20 +67,19 @@ static void merge_with_next(struct aggregator *aggregator, size_t index)
 
 void history_forget(struct aggregator *aggregator, uint64_t ns)
 {
-    const struct timeline *timeline = &aggregator->timeline;
+    const struct sliced_time *sliced = &aggregator->sliced;
 
-    while (timeline->count > 1 &&
-           timeline->slices->span.end_ns + timeline->slices[1].stopped_ns <= ns)
+    while (sliced->count > 1 && sliced->slices->span.end_ns + sliced->slices[1].stopped_ns <= ns)
         close_slice(aggregator, 0);
     array_each (id, &aggregator->holders.list) {
-        struct heap *heap = table_find(&aggregator->heaps, *id);
+        struct process_heap *heap = table_find(&aggregator->heaps, *id);
 
-        if (heap->span.start_ns < timeline->slices->span.start_ns)
-            heap->span.start_ns = timeline->slices->span.start_ns;
+        if (heap->span.start_ns < sliced->slices->span.start_ns)
+            heap->span.start_ns = sliced->slices->span.start_ns;
     }
 }
 
-static size_t shortest_pair(const struct slice *slices)
+static size_t shortest_pair(const struct time_slice *slices)
 {
     size_t best = 0;
 
@@ -92,93 +91,93 @@ static size_t shortest_pair(const struct slice *slices)
 
 void history_advance(struct aggregator *aggregator, const struct epoch *epoch, bool stopped)
 {
-    struct timeline *timeline = &aggregator->timeline;
-    uint64_t start_ns = epoch->start_ns - timeline->stopped_ns;
+    struct sliced_time *sliced = &aggregator->sliced;
+    uint64_t start_ns = epoch->start_ns - sliced->stopped_ns;
 
     if (stopped)
-        timeline->stopped_ns += epoch->end_ns - epoch->start_ns;
+        sliced->stopped_ns += epoch->end_ns - epoch->start_ns;
 
-    struct span span = {start_ns, epoch->end_ns - timeline->stopped_ns};
-    if (timeline->count) {
-        struct slice *last = &timeline->slices[timeline->count - 1];
+    struct span span = {start_ns, epoch->end_ns - sliced->stopped_ns};
+    if (sliced->count) {
+        struct time_slice *last = &sliced->slices[sliced->count - 1];
 
         if (!length_of(last, last))
-            last->stopped_ns = timeline->stopped_ns;
+            last->stopped_ns = sliced->stopped_ns;
         if (stopped || !length_of(last, last) ||
-            length_of(last, last) < length_of(timeline->slices, last) / MOST_SLICES) {
+            length_of(last, last) < length_of(sliced->slices, last) / MOST_SLICES) {
             last->epochs.last = epoch->number;
             last->span.end_ns = span.end_ns;
             return;
         }
     }
-    if (timeline->count == MOST_SLICES)
-        merge_with_next(aggregator, shortest_pair(timeline->slices));
-    timeline->slices[timeline->count++] =
-        (struct slice){{epoch->number, epoch->number}, span, timeline->stopped_ns};
+    if (sliced->count == MOST_SLICES)
+        merge_with_next(aggregator, shortest_pair(sliced->slices));
+    sliced->slices[sliced->count++] =
+        (struct time_slice){{epoch->number, epoch->number}, span, sliced->stopped_ns};
 }
 
-void history_note_survivors(struct aggregator *aggregator, const struct heap *heap)
+void history_note_survivors(struct aggregator *aggregator, const struct process_heap *heap)
 {
     array_each (group, &heap->survivors) {
-        struct account *account = aggregator->books.items[group->stack].heap;
+        struct heap_stats *blocks = aggregator->stacks.items[group->stack].heap;
 
-        if (!account)
+        if (!blocks)
             continue;
-        if (!account->history)
-            account->history = memory_new(1, sizeof(*account->history));
+        if (!blocks->history)
+            blocks->history = memory_new(1, sizeof(*blocks->history));
 
-        struct stack_history *history = account->history;
-        struct stack_slice *slice = &history->slices[aggregator->timeline.count - 1];
+        struct stack_history *history = blocks->history;
+        struct stack_slice *slice = &history->slices[aggregator->sliced.count - 1];
         if (history->epoch != aggregator->epoch)
             history->surviving = 0;
         history->epoch = aggregator->epoch;
-        history->surviving += stock_of(group->quantity).seen;
+        history->surviving += seen_amount_of(group->quantity).seen;
         slice->surviving = fmax(slice->surviving, history->surviving);
     }
 }
 
 /* Frees whose births span several slices come out of those that hold such blocks. */
-static void take_across(struct stack_history *history, const struct timeline *timeline,
-                        struct epoch_range born, struct stock stock)
+static void take_across(struct stack_history *history, const struct sliced_time *sliced,
+                        struct epoch_range born, struct seen_amount amount)
 {
     double shares[MOST_SLICES], candidates = 0;
 
-    for (size_t i = 0; i < timeline->count; i++) {
+    for (size_t i = 0; i < sliced->count; i++) {
         shares[i] =
-            fmax(history->slices[i].born.seen, 0) * range_share(timeline->slices[i].epochs, born);
+            fmax(history->slices[i].born.seen, 0) * range_share(sliced->slices[i].epochs, born);
         candidates += shares[i];
     }
     if (candidates <= 0)
         return;
 
     double selected =
-        range_share(born, (struct epoch_range){timeline->slices->epochs.first, UINT32_MAX});
-    for (size_t i = 0; i < timeline->count; i++)
-        stock_add(&history->slices[i].born, stock, -selected * shares[i] / candidates);
+        range_share(born, (struct epoch_range){sliced->slices->epochs.first, UINT32_MAX});
+    for (size_t i = 0; i < sliced->count; i++)
+        seen_amount_add(&history->slices[i].born, amount, -selected * shares[i] / candidates);
 }
 
-void history_move(struct stack_history *history, const struct timeline *timeline,
-                  struct epoch_range born, struct stock stock, int sign)
+void history_move(struct stack_history *history, const struct sliced_time *sliced,
+                  struct epoch_range born, struct seen_amount amount, int sign)
 {
-    size_t index = timeline->count - 1;
+    size_t index = sliced->count - 1;
 
-    while (index && timeline->slices[index].epochs.first > born.last)
+    while (index && sliced->slices[index].epochs.first > born.last)
         index--;
-    if (timeline->slices[index].epochs.first <= born.first)
-        stock_add(&history->slices[index].born, stock, sign);
+    if (sliced->slices[index].epochs.first <= born.first)
+        seen_amount_add(&history->slices[index].born, amount, sign);
     else if (sign < 0)
-        take_across(history, timeline, born, stock);
+        take_across(history, sliced, born, amount);
     else
         for (size_t i = 0; i <= index; i++)
-            stock_add(&history->slices[i].born, stock,
-                      range_share(born, timeline->slices[i].epochs));
+            seen_amount_add(&history->slices[i].born, amount,
+                            range_share(born, sliced->slices[i].epochs));
 }
 
 void history_add(struct stack_history *sum, const struct stack_history *term)
 {
     for (size_t i = 0; i < MOST_SLICES; i++) {
-        stock_add(&sum->slices[i].born, term->slices[i].born, 1);
-        stock_add(&sum->slices[i].change, term->slices[i].change, 1);
+        seen_amount_add(&sum->slices[i].born, term->slices[i].born, 1);
+        seen_amount_add(&sum->slices[i].change, term->slices[i].change, 1);
         sum->slices[i].surviving += term->slices[i].surviving;
     }
 }

@@ -5,15 +5,15 @@
 #include "analysis/profile/profile.h"
 
 /* `seen` counts the blocks that were really seen: all of them, or the samples. */
-struct stock {
+struct seen_amount {
     double seen;
     double bytes;
 };
 
 struct stack_slice {
-    struct stock born;   /* in this slice, and still live */
-    struct stock change; /* of the running sum during this slice */
-    double surviving;    /* the most samples that were survivors at one time */
+    struct seen_amount born;   /* in this slice, and still live */
+    struct seen_amount change; /* of the running sum during this slice */
+    double surviving;          /* the most samples that were survivors at one time */
 };
 
 struct stack_history {
@@ -37,13 +37,13 @@ struct heap_slice {
     double traced_change; /* bytes */
 };
 
-static inline struct stock stock_of(struct quantity quantity)
+static inline struct seen_amount seen_amount_of(struct quantity quantity)
 {
-    return (struct stock){(double)(quantity.samples ? quantity.samples : quantity.blocks),
-                          (double)quantity.actual};
+    return (struct seen_amount){(double)(quantity.samples ? quantity.samples : quantity.blocks),
+                                (double)quantity.actual};
 }
 
-static inline void stock_add(struct stock *sum, struct stock term, double factor)
+static inline void seen_amount_add(struct seen_amount *sum, struct seen_amount term, double factor)
 {
     sum->seen += factor * term.seen;
     sum->bytes += factor * term.bytes;
@@ -52,11 +52,11 @@ static inline void stock_add(struct stock *sum, struct stock term, double factor
 /* Extends the slices by a selected epoch. A stopped one joins the last, and takes no time. */
 void history_advance(struct aggregator *aggregator, const struct epoch *epoch, bool stopped);
 /* Notes how many survivors each of a heap's stacks has after a selected epoch. */
-struct heap;
-void history_note_survivors(struct aggregator *aggregator, const struct heap *heap);
+struct process_heap;
+void history_note_survivors(struct aggregator *aggregator, const struct process_heap *heap);
 /* Drops the slices that ended by `ns`, but for the last. */
 void history_forget(struct aggregator *aggregator, uint64_t ns);
 void history_add(struct stack_history *sum, const struct stack_history *term);
 /* Adds (1) or takes out (-1) live blocks. Births before the selection are left out. */
-void history_move(struct stack_history *history, const struct timeline *timeline,
-                  struct epoch_range born, struct stock stock, int sign);
+void history_move(struct stack_history *history, const struct sliced_time *sliced,
+                  struct epoch_range born, struct seen_amount amount, int sign);

@@ -14,7 +14,7 @@ static bool is_left_out(const struct aggregator *aggregator, uint32_t id)
 
 static bool has_estimates(const struct aggregator *aggregator, const struct epoch *epoch)
 {
-    struct figures figures = {0};
+    struct period_figures figures = {0};
 
     array_each (part, &epoch->processes)
         if (!is_left_out(aggregator, part->process))
@@ -24,7 +24,7 @@ static bool has_estimates(const struct aggregator *aggregator, const struct epoc
 
 static void note_reset(struct aggregator *aggregator, const struct mark *mark)
 {
-    struct heap *heap = table_find(&aggregator->heaps, mark->process);
+    struct process_heap *heap = table_find(&aggregator->heaps, mark->process);
 
     aggregator->reset_epoch = aggregator->epoch;
     if (heap)

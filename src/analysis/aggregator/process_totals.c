@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static void figures_add(struct figures *sum, const struct figures *figures)
+static void figures_add(struct period_figures *sum, const struct period_figures *figures)
 {
     quantity_add(&sum->allocated, figures->allocated, 1);
     quantity_add(&sum->freed, figures->freed, 1);
@@ -34,7 +34,7 @@ static void figures_add(struct figures *sum, const struct figures *figures)
 }
 
 void totals_add(struct aggregator *aggregator, struct process_totals *totals,
-                const struct figures *figures)
+                const struct period_figures *figures)
 {
     if (totals->interval != aggregator->interval) {
         totals_clear(totals, PERIOD_INTERVAL);
@@ -79,7 +79,7 @@ const struct size_histogram *totals_sizes(const struct process_totals *totals, e
 
 void totals_clear(struct process_totals *totals, enum period period)
 {
-    totals->over[period] = (struct figures){0};
+    totals->over[period] = (struct period_figures){0};
     if (totals->sizes)
         totals->sizes[period] = (struct size_histogram){0};
 }
@@ -103,7 +103,7 @@ struct quantity totals_live(const struct process_totals *totals)
 
 bool totals_is_unmeasured(const struct process_totals *totals)
 {
-    const struct figures *run = &totals->over[PERIOD_RUN];
+    const struct period_figures *run = &totals->over[PERIOD_RUN];
     struct quantity live = totals_live(totals);
 
     return figures_have_windows(run) && !run->windows && !live.blocks && !live.samples;
@@ -112,7 +112,7 @@ bool totals_is_unmeasured(const struct process_totals *totals)
 /* The error is at most that of the heaps at both ends, and at most that of all the traffic. */
 struct range totals_growth_range(const struct process_totals *totals, enum period period)
 {
-    const struct figures *figures = &totals->over[period];
+    const struct period_figures *figures = &totals->over[period];
     double growth = (double)figures->growth.actual;
     double variance = fmin(2 * totals->live.variance - figures->growth.variance,
                            figures->allocated.variance + figures->freed.variance);
@@ -121,12 +121,12 @@ struct range totals_growth_range(const struct process_totals *totals, enum perio
     return (struct range){growth - error, growth + error};
 }
 
-bool figures_have_windows(const struct figures *figures)
+bool figures_have_windows(const struct period_figures *figures)
 {
     return heap_modes_with(figures->modes, MODE_USES_WINDOWS);
 }
 
-bool figures_are_estimates(const struct figures *figures)
+bool figures_are_estimates(const struct period_figures *figures)
 {
     return heap_modes_with(figures->modes, MODE_ESTIMATES);
 }
@@ -139,7 +139,7 @@ bool aggregator_has_heap(const struct aggregator *aggregator)
 double aggregator_overhead(const struct aggregator *aggregator, const struct process_totals *totals,
                            enum period period)
 {
-    const struct figures *figures = &totals->over[period];
+    const struct period_figures *figures = &totals->over[period];
     double work = aggregator->sampling.whole_machine
                       ? span_seconds(aggregator->spans[period]) * NS_PER_S
                       : (double)figures->work_ns;
@@ -167,17 +167,17 @@ static uint64_t less(uint64_t whole, uint64_t part)
     return whole > part ? whole - part : 0;
 }
 
-uint64_t figures_recorded_ns(const struct figures *figures, struct span span)
+uint64_t figures_recorded_ns(const struct period_figures *figures, struct span span)
 {
     return less(less(span.end_ns, span.start_ns), figures->stopped_ns);
 }
 
-double figures_recorded_seconds(const struct figures *figures, struct span span)
+double figures_recorded_seconds(const struct period_figures *figures, struct span span)
 {
     return (double)figures_recorded_ns(figures, span) / NS_PER_S;
 }
 
-struct quantity figures_recorded_frees(const struct figures *figures)
+struct quantity figures_recorded_frees(const struct period_figures *figures)
 {
     struct quantity frees = figures->freed;
 
@@ -186,7 +186,7 @@ struct quantity figures_recorded_frees(const struct figures *figures)
 }
 
 /* The last reading of all memory outlasts the processes that it was of. */
-static bool has_left_memory(const struct aggregator *aggregator, const struct heap *heap)
+static bool has_left_memory(const struct aggregator *aggregator, const struct process_heap *heap)
 {
     return heap->ended_in && (heap->ended_in <= aggregator->memory_epoch || !heap->was_resident);
 }
@@ -194,7 +194,7 @@ static bool has_left_memory(const struct aggregator *aggregator, const struct he
 static void leave_out_ended(const struct aggregator *aggregator, struct rss_parts *parts)
 {
     array_each (id, &aggregator->holders.list) {
-        const struct heap *heap = table_find(&aggregator->heaps, *id);
+        const struct process_heap *heap = table_find(&aggregator->heaps, *id);
         int64_t held = wrapping_add(heap->live.actual, heap->surviving.actual, 1);
 
         if (!has_left_memory(aggregator, heap))
@@ -228,7 +228,7 @@ struct order {
 
 static int64_t score(const struct process_totals *totals, const struct order *order)
 {
-    const struct figures *figures = &totals->over[order->period];
+    const struct period_figures *figures = &totals->over[order->period];
 
     if (order->ranking == RANK_BY_CPU)
         return figures_activity(figures, METRIC_CPU).value;

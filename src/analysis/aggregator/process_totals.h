@@ -11,7 +11,7 @@ static inline bool aggregator_is_selected(const struct aggregator *aggregator)
 
 /* Adds to each period that the latest epoch belongs to. */
 void totals_add(struct aggregator *aggregator, struct process_totals *totals,
-                const struct figures *figures);
+                const struct period_figures *figures);
 /* Likewise. It follows the epoch's `totals_add`. */
 void totals_add_sizes(const struct aggregator *aggregator, struct process_totals *totals,
                       const struct size_histogram *sizes);

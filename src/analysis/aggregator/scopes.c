@@ -58,7 +58,7 @@ void scope_total_add(struct scope_total *sum, const struct scope_total *term)
             rank_call(&sum->worst[order], &term->worst[order].items[i], order);
 }
 
-static void add_scope(struct aggregator *aggregator, struct scope_books *books,
+static void add_scope(struct aggregator *aggregator, struct scope_stats *stats,
                       const struct scope_epoch *scope)
 {
     struct scope_total total = {
@@ -66,19 +66,19 @@ static void add_scope(struct aggregator *aggregator, struct scope_books *books,
 
     array_each (call, &scope->worst)
         for (int order = 0; order < CALL_ORDER_COUNT; order++)
-            rank_call(&total.worst[order], &(struct worst_call){*call, scope->scope, books->pid},
+            rank_call(&total.worst[order], &(struct worst_call){*call, scope->scope, stats->pid},
                       order);
-    if (books->interval != aggregator->interval)
-        books->of_interval = (struct scope_total){0};
-    books->interval = aggregator->interval;
-    scope_total_add(&books->of_interval, &total);
+    if (stats->interval != aggregator->interval)
+        stats->of_interval = (struct scope_total){0};
+    stats->interval = aggregator->interval;
+    scope_total_add(&stats->of_interval, &total);
     if (!aggregator_is_selected(aggregator))
         return;
-    if (scope->total.peak > books->selected.figures.peak) {
-        books->peak_epoch = aggregator->epoch;
-        books->at_peak.count = 0;
+    if (scope->total.peak > stats->selected.figures.peak) {
+        stats->peak_epoch = aggregator->epoch;
+        stats->at_peak.count = 0;
     }
-    scope_total_add(&books->selected, &total);
+    scope_total_add(&stats->selected, &total);
 }
 
 int scopes_add(struct aggregator *aggregator, const struct process_epoch *part, int32_t pid)
@@ -87,10 +87,10 @@ int scopes_add(struct aggregator *aggregator, const struct process_epoch *part, 
         if (!catalog_scope(aggregator->catalog, scope->scope))
             return -EINVAL;
 
-        struct scope_books *books =
+        struct scope_stats *stats =
             table_put(&aggregator->scopes, key_of(part->process, scope->scope));
-        books->pid = pid;
-        add_scope(aggregator, books, scope);
+        stats->pid = pid;
+        add_scope(aggregator, stats, scope);
     }
     return 0;
 }
@@ -98,24 +98,24 @@ int scopes_add(struct aggregator *aggregator, const struct process_epoch *part, 
 void scopes_add_to_peak(struct aggregator *aggregator, const struct stack *stack,
                         struct quantity amount)
 {
-    struct scope_books *books =
+    struct scope_stats *stats =
         table_find(&aggregator->scopes, key_of(stack->process, stack->scope));
 
-    if (books && books->peak_epoch == aggregator->epoch)
-        *array_add(&books->at_peak) = (struct peak_share){stack->id, amount};
+    if (stats && stats->peak_epoch == aggregator->epoch)
+        *array_add(&stats->at_peak) = (struct peak_share){stack->id, amount};
 }
 
 static bool is_wanted(const struct aggregator *aggregator, size_t slot, int32_t pid,
                       const char *scope)
 {
-    const struct scope_books *books = table_value(&aggregator->scopes, slot);
+    const struct scope_stats *stats = table_value(&aggregator->scopes, slot);
 
-    return (!pid || books->pid == pid) &&
+    return (!pid || stats->pid == pid) &&
            (!scope || catalog_scope_is(aggregator->catalog,
                                        (uint32_t)table_key(&aggregator->scopes, slot), scope));
 }
 
-static bool went_higher(const struct scope_books *one, const struct scope_books *other)
+static bool went_higher(const struct scope_stats *one, const struct scope_stats *other)
 {
     return is_worse(&one->selected.worst[CALLS_BY_PEAK].items->call,
                     &other->selected.worst[CALLS_BY_PEAK].items->call, CALLS_BY_PEAK);
@@ -124,14 +124,14 @@ static bool went_higher(const struct scope_books *one, const struct scope_books 
 void scopes_sum_peak(const struct aggregator *aggregator, struct profile_sums *sums)
 {
     const struct catalog *catalog = aggregator->catalog;
-    const struct scope_books *highest = NULL;
+    const struct scope_stats *highest = NULL;
 
     table_each (slot, &aggregator->scopes) {
-        const struct scope_books *books = table_value(&aggregator->scopes, slot);
+        const struct scope_stats *stats = table_value(&aggregator->scopes, slot);
 
         if (is_wanted(aggregator, slot, sums->request->pid, sums->request->scope) &&
-            books->at_peak.count && (!highest || went_higher(books, highest)))
-            highest = books;
+            stats->at_peak.count && (!highest || went_higher(stats, highest)))
+            highest = stats;
     }
     if (!highest)
         return;
@@ -161,11 +161,11 @@ void aggregator_scopes(const struct aggregator *aggregator, enum period period, 
 
     *out = (struct scope_totals){0};
     table_each (slot, &aggregator->scopes) {
-        const struct scope_books *books = table_value(&aggregator->scopes, slot);
+        const struct scope_stats *stats = table_value(&aggregator->scopes, slot);
         const struct scope_total *own =
-            period == PERIOD_INTERVAL ? &books->of_interval : &books->selected;
+            period == PERIOD_INTERVAL ? &stats->of_interval : &stats->selected;
 
-        if (!own->calls || (period == PERIOD_INTERVAL && books->interval != aggregator->interval) ||
+        if (!own->calls || (period == PERIOD_INTERVAL && stats->interval != aggregator->interval) ||
             !is_wanted(aggregator, slot, pid, scope))
             continue;
 
@@ -184,30 +184,30 @@ void aggregator_scopes(const struct aggregator *aggregator, enum period period, 
 void scopes_restart(struct aggregator *aggregator)
 {
     table_each (slot, &aggregator->scopes) {
-        struct scope_books *books = table_value(&aggregator->scopes, slot);
+        struct scope_stats *stats = table_value(&aggregator->scopes, slot);
 
-        books->selected = (struct scope_total){0};
-        books->at_peak.count = 0;
+        stats->selected = (struct scope_total){0};
+        stats->at_peak.count = 0;
     }
 }
 
 void scopes_forget(struct aggregator *aggregator)
 {
-    struct table kept = TABLE_OF(struct scope_books);
+    struct table kept = TABLE_OF(struct scope_stats);
 
     table_each (slot, &aggregator->scopes) {
         uint64_t key = table_key(&aggregator->scopes, slot);
-        struct scope_books *books = table_value(&aggregator->scopes, slot);
+        struct scope_stats *stats = table_value(&aggregator->scopes, slot);
 
         if (catalog_process(aggregator->catalog, (uint32_t)(key >> 32))) {
-            *(struct scope_books *)table_put(&kept, key) = *books;
+            *(struct scope_stats *)table_put(&kept, key) = *stats;
             continue;
         }
 
-        struct scope_books *heir = table_put(&kept, key_of(0, (uint32_t)key));
-        if (books->selected.calls)
-            scope_total_add(&heir->selected, &books->selected);
-        array_free(&books->at_peak);
+        struct scope_stats *heir = table_put(&kept, key_of(0, (uint32_t)key));
+        if (stats->selected.calls)
+            scope_total_add(&heir->selected, &stats->selected);
+        array_free(&stats->at_peak);
     }
     table_free(&aggregator->scopes);
     aggregator->scopes = kept;
@@ -216,6 +216,6 @@ void scopes_forget(struct aggregator *aggregator)
 void scopes_free(struct aggregator *aggregator)
 {
     table_each (slot, &aggregator->scopes)
-        array_free(&((struct scope_books *)table_value(&aggregator->scopes, slot))->at_peak);
+        array_free(&((struct scope_stats *)table_value(&aggregator->scopes, slot))->at_peak);
     table_free(&aggregator->scopes);
 }

@@ -9,7 +9,7 @@ struct peak_share {
 };
 
 /* Of one scope in one process. Process 0 stands for those that were forgotten. */
-struct scope_books {
+struct scope_stats {
     int32_t pid;
     struct scope_total selected;
     struct scope_total of_interval;

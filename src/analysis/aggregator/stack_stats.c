@@ -4,43 +4,43 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void account_free(struct account *account)
+static void heap_stats_free(struct heap_stats *blocks)
 {
-    if (!account)
+    if (!blocks)
         return;
-    array_free(&account->cohorts.list);
-    free(account->history);
-    free(account);
+    array_free(&blocks->cohorts.list);
+    free(blocks->history);
+    free(blocks);
 }
 
-void books_free(struct books *books)
+void stack_stats_free(struct stack_stats *stats)
 {
-    account_free(books->heap);
-    account_free(books->mappings);
-    free(books->details);
+    heap_stats_free(stats->heap);
+    heap_stats_free(stats->mappings);
+    free(stats->details);
 }
 
-void heap_free(struct heap *heap)
+void process_heap_free(struct process_heap *heap)
 {
     array_free(&heap->survivors);
     array_free(&heap->stacks.list);
 }
 
-void books_restart(struct books *books)
+void stack_stats_restart(struct stack_stats *stats)
 {
-    struct account *account = books->heap;
+    struct heap_stats *blocks = stats->heap;
 
-    memset(books->selected, 0, sizeof(books->selected));
-    free(books->details);
-    books->details = NULL;
-    if (!account)
+    memset(stats->selected, 0, sizeof(stats->selected));
+    free(stats->details);
+    stats->details = NULL;
+    if (!blocks)
         return;
-    account->allocated = account->temporary = (struct quantity){0};
-    free(account->history);
-    account->history = NULL;
+    blocks->allocated = blocks->temporary = (struct quantity){0};
+    free(blocks->history);
+    blocks->history = NULL;
 }
 
-void heap_restart(struct heap *heap)
+void process_heap_restart(struct process_heap *heap)
 {
     heap->peak_epoch = 0;
     heap->traced = heap->watched_growth = false;
@@ -55,7 +55,7 @@ void aggregator_touch_stack(struct aggregator *aggregator, uint32_t id)
     const struct stack *stack = id ? catalog_stack(aggregator->catalog, id) : NULL;
 
     if (stack)
-        aggregator->books.items[stack - aggregator->catalog->stacks.items].epoch =
+        aggregator->stacks.items[stack - aggregator->catalog->stacks.items].epoch =
             aggregator->epoch;
 }
 
@@ -67,17 +67,17 @@ bool filter_cuts_births(const struct epoch_filter *filter)
 static inline struct cohort cohort_from(const struct count *count)
 {
     return (struct cohort){{count->born_first, count->born_last},
-                           stock_of(quantity_of(count)).seen};
+                           seen_amount_of(quantity_of(count)).seen};
 }
 
 /* Nearly every count lies on one side of the edge, and is spared the copies of a portion. */
-static inline void select_share(struct account *account, const struct count *count, double share,
+static inline void select_share(struct heap_stats *blocks, const struct count *count, double share,
                                 int sign)
 {
     if (share >= 1)
-        quantity_add(&account->selected, quantity_of(count), sign);
+        quantity_add(&blocks->selected, quantity_of(count), sign);
     else if (share > 0)
-        quantity_add(&account->selected, quantity_portion(quantity_of(count), share), sign);
+        quantity_add(&blocks->selected, quantity_portion(quantity_of(count), share), sign);
 }
 
 /* Only a group of frees that lies across an edge of the births needs cohorts to split it, and a
@@ -97,17 +97,17 @@ static inline bool needs_cohorts(struct epoch_range born, const struct epoch_fil
            (filter->births.last < end && is_near(born, filter->births.last, end));
 }
 
-void account_select_births(struct account *account, const struct count *count, uint32_t now,
-                           const struct epoch_filter *filter)
+void heap_stats_select_births(struct heap_stats *blocks, const struct count *count, uint32_t now,
+                              const struct epoch_filter *filter)
 {
     struct epoch_range births = filter->births;
     struct cohort cohort = cohort_from(count);
     double share = range_share(cohort.born, births);
 
     if (needs_cohorts(cohort.born, filter))
-        cohorts_add(&account->cohorts, cohort, now, births);
-    select_share(account, count, share, 1);
-    account->estimate |= share > 0 && share < 1;
+        cohorts_add(&blocks->cohorts, cohort, now, births);
+    select_share(blocks, count, share, 1);
+    blocks->estimate |= share > 0 && share < 1;
 }
 
 static int64_t within(int64_t value, int64_t most)
@@ -117,41 +117,41 @@ static int64_t within(int64_t value, int64_t most)
     return value < 0 ? 0 : value;
 }
 
-void account_select_frees(struct account *account, const struct count *count,
-                          const struct epoch_filter *filter)
+void heap_stats_select_frees(struct heap_stats *blocks, const struct count *count,
+                             const struct epoch_filter *filter)
 {
     struct epoch_range births = filter->births;
     struct cohort cohort = cohort_from(count);
     double share = range_share(cohort.born, births);
     double likely = needs_cohorts(cohort.born, filter)
-                        ? cohorts_remove(&account->cohorts, cohort, births)
+                        ? cohorts_remove(&blocks->cohorts, cohort, births)
                         : share;
-    struct quantity *selected = &account->selected;
-    struct quantity left = account->live;
+    struct quantity *selected = &blocks->selected;
+    struct quantity left = blocks->live;
 
     quantity_add(&left, quantity_of(count), -1);
     if (count->estimate.samples ? !left.samples : !left.blocks && !left.actual) {
-        account_select_nothing(account);
+        heap_stats_select_nothing(blocks);
         return;
     }
     if (share > 0 && share < 1) {
         /* With all the live blocks on one side of the edge, there is nothing to guess. */
-        bool one_side = !selected->blocks || selected->blocks == account->live.blocks;
+        bool one_side = !selected->blocks || selected->blocks == blocks->live.blocks;
 
-        account->estimate |= !one_side;
-        share = account->estimate ? likely : selected->blocks != 0;
+        blocks->estimate |= !one_side;
+        share = blocks->estimate ? likely : selected->blocks != 0;
     }
-    select_share(account, count, share, -1);
-    if (account->estimate) {
+    select_share(blocks, count, share, -1);
+    if (blocks->estimate) {
         selected->blocks = within(selected->blocks, left.blocks);
         selected->requested = within(selected->requested, left.requested);
         selected->actual = within(selected->actual, left.actual);
     }
 }
 
-void account_select_nothing(struct account *account)
+void heap_stats_select_nothing(struct heap_stats *blocks)
 {
-    account->selected = (struct quantity){0};
-    account->estimate = false;
-    account->cohorts.list.count = 0;
+    blocks->selected = (struct quantity){0};
+    blocks->estimate = false;
+    blocks->cohorts.list.count = 0;
 }

@@ -13,7 +13,7 @@ struct survivor_group {
     struct quantity quantity;
 };
 
-struct heap {
+struct process_heap {
     struct quantity live;
     uint64_t peak_actual;
     uint32_t peak_epoch; /* the highest of the selected epochs; 0 before the first */
@@ -22,7 +22,7 @@ struct heap {
     int32_t pid;
     uint32_t ended_in;     /* an epoch, or 0 */
     uint32_t reset_in;     /* likewise, the latest */
-    struct id_list stacks; /* indexes of those that have an account */
+    struct id_list stacks; /* indexes of those that have heap stats */
     bool is_holder;        /* listed in the aggregator as one */
     bool seen;
     bool was_resident; /* its memory has been in the aggregator's running sum */
@@ -32,7 +32,8 @@ struct heap {
 
     bool was_paused; /* ever, so that some of its blocks are untraced */
 
-    /* Of the selected epochs in which its heap was traced, if `traced`. By the timeline's clock. */
+    /* Of the selected epochs in which its heap was traced, if `traced`. By the clock of the slices.
+     */
     bool traced;
     struct span span;
     bool is_paused;
@@ -47,7 +48,7 @@ struct heap {
 };
 
 /* What every count needs comes first, to share a cache line. */
-struct account {
+struct heap_stats {
     uint32_t peak_epoch;
     uint32_t interval;             /* the one that the interval's figures belong to */
     struct stack_history *history; /* NULL until the running sum changes in the selection */
@@ -74,9 +75,9 @@ struct details {
 };
 
 /* All that is kept for a stack. Most stacks of a machine are only ever sampled. */
-struct books {
-    struct account *heap; /* or NULL, as the next two */
-    struct account *mappings;
+struct stack_stats {
+    struct heap_stats *heap; /* or NULL, as the next two */
+    struct heap_stats *mappings;
     struct details *details;
     uint32_t interval; /* the latest in which it changed */
     uint32_t epoch;    /* likewise */
@@ -86,11 +87,11 @@ struct books {
     struct events selected[ACTIVITY_SLOTS];
 };
 
-void books_free(struct books *books);
-void heap_free(struct heap *heap);
+void stack_stats_free(struct stack_stats *stats);
+void process_heap_free(struct process_heap *heap);
 /* These clear what is of the selected epochs. */
-void books_restart(struct books *books);
-void heap_restart(struct heap *heap);
+void stack_stats_restart(struct stack_stats *stats);
+void process_heap_restart(struct process_heap *heap);
 /* Notes that the latest epoch refers to a stack, if there is one with this id. */
 void aggregator_touch_stack(struct aggregator *aggregator, uint32_t id);
 
@@ -100,16 +101,16 @@ static inline void events_add(struct events *sum, struct events term)
     sum->value = wrapping_add(sum->value, term.value, 1);
 }
 
-static inline bool holds_something(const struct account *account)
+static inline bool holds_something(const struct heap_stats *blocks)
 {
-    return account && (account->live.blocks || account->live.actual || account->live.samples);
+    return blocks && (blocks->live.blocks || blocks->live.actual || blocks->live.samples);
 }
 
 bool filter_cuts_births(const struct epoch_filter *filter);
 
 /* Update `selected`, and come before the change to `live`. */
-void account_select_births(struct account *account, const struct count *count, uint32_t now,
-                           const struct epoch_filter *filter);
-void account_select_frees(struct account *account, const struct count *count,
-                          const struct epoch_filter *filter);
-void account_select_nothing(struct account *account);
+void heap_stats_select_births(struct heap_stats *blocks, const struct count *count, uint32_t now,
+                              const struct epoch_filter *filter);
+void heap_stats_select_frees(struct heap_stats *blocks, const struct count *count,
+                             const struct epoch_filter *filter);
+void heap_stats_select_nothing(struct heap_stats *blocks);

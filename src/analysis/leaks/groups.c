@@ -14,7 +14,7 @@
 
 struct member {
     struct candidate *candidate;
-    struct stock gain;
+    struct seen_amount gain;
     uint32_t calls[COMPARED_CALLS]; /* hashes, innermost first; 0 past the root */
 };
 
@@ -30,7 +30,7 @@ static struct member member_of(const struct trial *trial, struct candidate *cand
     struct member member = {.candidate = candidate, .gain = candidate_gain(trial, candidate)};
 
     if (member.gain.bytes <= 0 || member.gain.seen <= 0)
-        member.gain = (struct stock){0};
+        member.gain = (struct seen_amount){0};
     catalog_calls(trial->aggregator->catalog, candidate->entry->stack, calls);
     for (size_t i = 0; i < calls->list.count && i < COMPARED_CALLS; i++)
         member.calls[i] =
@@ -45,12 +45,12 @@ static int by_calls(const void *left, const void *right)
     return memcmp(one->calls, other->calls, sizeof(one->calls));
 }
 
-static struct stock gain_of(struct run run)
+static struct seen_amount gain_of(struct run run)
 {
-    struct stock gain = {0};
+    struct seen_amount gain = {0};
 
     for (const struct member *member = run.first; member < run.end; member++)
-        stock_add(&gain, member->gain, 1);
+        seen_amount_add(&gain, member->gain, 1);
     return gain;
 }
 
@@ -87,7 +87,8 @@ static void add_member(struct candidate *group, const struct candidate *member)
 }
 
 /* If the members are a suspect together, each that has gained becomes one, with its share. */
-static bool judge_together(struct trial *trial, struct run run, size_t depth, struct stock gain)
+static bool judge_together(struct trial *trial, struct run run, size_t depth,
+                           struct seen_amount gain)
 {
     struct profile_entry entry = {0};
     struct candidate group = {.entry = &entry, .is_group = true};
@@ -121,7 +122,7 @@ static bool judge_together(struct trial *trial, struct run run, size_t depth, st
 /* NOLINTNEXTLINE(misc-no-recursion): at most COMPARED_CALLS deep */
 static bool search(struct trial *trial, struct run run, size_t depth)
 {
-    struct stock gain = gain_of(run);
+    struct seen_amount gain = gain_of(run);
     bool found = false;
 
     if (run.end - run.first < 2 || gain.seen < FEWEST_SEEN)

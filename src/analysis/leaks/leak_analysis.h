@@ -39,8 +39,8 @@ struct candidate {
 /* Rates are taken after the early part, which holds the start-up. */
 struct trial {
     const struct aggregator *aggregator;
-    const struct timeline *timeline;
-    const struct heap *heap;
+    const struct sliced_time *sliced;
+    const struct process_heap *heap;
     bool from_start;
     bool takes_turns; /* its windows are few and uneven */
     enum heap_mode mode;
@@ -62,7 +62,7 @@ enum grounds candidate_grounds(const struct candidate *candidate);
 /* Bytes a second that the growth of memory leaves room for. */
 double trial_growth_limit(const struct trial *trial);
 /* What it has gained after the early part. */
-struct stock candidate_gain(const struct trial *trial, const struct candidate *candidate);
+struct seen_amount candidate_gain(const struct trial *trial, const struct candidate *candidate);
 /* Sets its suspicion if it is a suspect by itself. */
 void candidate_judge(const struct trial *trial, struct candidate *candidate);
 void candidate_find_ages(const struct trial *trial, const struct candidate *candidate);

@@ -16,13 +16,13 @@
 const struct term grounds_terms[GROUNDS_COUNT] = {LEAK_GROUNDS(AS_GROUNDS)};
 
 /* The slice in [first, last] whose start is nearest to `ns`. */
-static size_t nearest_edge(const struct timeline *timeline, size_t first, size_t last, double ns)
+static size_t nearest_edge(const struct sliced_time *sliced, size_t first, size_t last, double ns)
 {
     size_t best = first;
 
     for (size_t i = first; i <= last; i++)
-        if (fabs((double)timeline->slices[i].span.start_ns - ns) <
-            fabs((double)timeline->slices[best].span.start_ns - ns))
+        if (fabs((double)sliced->slices[i].span.start_ns - ns) <
+            fabs((double)sliced->slices[best].span.start_ns - ns))
             best = i;
     return best;
 }
@@ -30,8 +30,8 @@ static size_t nearest_edge(const struct timeline *timeline, size_t first, size_t
 /* Whether some slice of its time has had no window. */
 static bool has_gaps(const struct trial *trial)
 {
-    for (size_t i = 0; i + 1 < trial->timeline->count; i++) {
-        if (trial->timeline->slices[i].span.start_ns >= trial->heap->span.start_ns &&
+    for (size_t i = 0; i + 1 < trial->sliced->count; i++) {
+        if (trial->sliced->slices[i].span.start_ns >= trial->heap->span.start_ns &&
             trial->heap->slices[i].windows <= 0)
             return true;
     }
@@ -41,7 +41,7 @@ static bool has_gaps(const struct trial *trial)
 /* The running sum is the better witness, if it has run for the last half of the time. */
 static void choose_span(struct trial *trial)
 {
-    const struct heap *heap = trial->heap;
+    const struct process_heap *heap = trial->heap;
     struct span counted = {MAX(heap->span.start_ns, heap->windowed_until_ns), heap->span.end_ns};
     bool by_sum = 2 * span_seconds(counted) >= span_seconds(heap->span);
 
@@ -73,12 +73,12 @@ static void cut_by_windows(struct trial *trial)
 /* Returns false if the time is too short to tell. */
 static bool cut_in_parts(struct trial *trial)
 {
-    const struct timeline *timeline = trial->timeline;
-    const struct slice *slices = timeline->slices;
+    const struct sliced_time *sliced = trial->sliced;
+    const struct time_slice *slices = sliced->slices;
     struct span span = trial->span;
     uint64_t shortest =
         heap_mode_has(trial->mode, MODE_USES_WINDOWS) ? SHORTEST_WINDOWED_NS : SHORTEST_COUNTED_NS;
-    size_t first = 0, end = timeline->count, *edges = trial->edges;
+    size_t first = 0, end = sliced->count, *edges = trial->edges;
 
     while (first < end && slices[first].span.end_ns <= span.start_ns)
         first++;
@@ -89,8 +89,8 @@ static bool cut_in_parts(struct trial *trial)
 
     double start = (double)span.start_ns, third = (double)(span.end_ns - span.start_ns) / 3;
     edges[EARLY] = first;
-    edges[MIDDLE] = nearest_edge(timeline, first + 1, end - 2, start + third);
-    edges[RECENT] = nearest_edge(timeline, edges[MIDDLE] + 1, end - 1, start + 2 * third);
+    edges[MIDDLE] = nearest_edge(sliced, first + 1, end - 2, start + third);
+    edges[RECENT] = nearest_edge(sliced, edges[MIDDLE] + 1, end - 1, start + 2 * third);
     edges[PART_COUNT] = end;
     if (trial->takes_turns)
         cut_by_windows(trial);
@@ -156,15 +156,15 @@ static struct candidate *candidate_of(const struct court *court, struct trial *t
 
 static void enter_account(const struct court *court, struct trial *trial, size_t index)
 {
-    const struct account *account = court->aggregator->books.items[index].heap;
-    struct candidate *candidate = account ? candidate_of(court, trial, index) : NULL;
+    const struct heap_stats *blocks = court->aggregator->stacks.items[index].heap;
+    struct candidate *candidate = blocks ? candidate_of(court, trial, index) : NULL;
 
-    if (!candidate || !account->history)
+    if (!candidate || !blocks->history)
         return;
-    quantity_add(&candidate->held, account->live, 1);
-    history_add(&candidate->history, account->history);
+    quantity_add(&candidate->held, blocks->live, 1);
+    history_add(&candidate->history, blocks->history);
     for (size_t i = trial->edges[MIDDLE]; i < MOST_SLICES; i++) {
-        double born = account->history->slices[i].born.bytes;
+        double born = blocks->history->slices[i].born.bytes;
 
         candidate->later.actual = wrapping_add(candidate->later.actual, whole_number(born), 1);
         candidate->by_evidence[EVIDENCE_NONE] += born;
@@ -173,7 +173,7 @@ static void enter_account(const struct court *court, struct trial *trial, size_t
 
 static void enter_survivors(const struct court *court, struct trial *trial)
 {
-    struct epoch_range later = {trial->timeline->slices[trial->edges[MIDDLE]].epochs.first,
+    struct epoch_range later = {trial->sliced->slices[trial->edges[MIDDLE]].epochs.first,
                                 UINT32_MAX};
 
     array_each (survivor, &trial->heap->survivors) {
@@ -183,8 +183,8 @@ static void enter_survivors(const struct court *court, struct trial *trial)
 
         if (!candidate)
             continue;
-        history_move(&candidate->history, trial->timeline, survivor->born,
-                     stock_of(survivor->quantity), 1);
+        history_move(&candidate->history, trial->sliced, survivor->born,
+                     seen_amount_of(survivor->quantity), 1);
         quantity_add(&candidate->later, part, 1);
         candidate->by_evidence[survivor->evidence] += (double)part.actual;
     }
@@ -192,11 +192,11 @@ static void enter_survivors(const struct court *court, struct trial *trial)
 
 static double age_of_slice(const struct trial *trial, size_t index)
 {
-    const struct slice *slice = &trial->timeline->slices[index];
+    const struct time_slice *slice = &trial->sliced->slices[index];
     uint64_t start_ns = MAX(slice->span.start_ns, trial->heap->span.start_ns);
 
     return span_seconds((struct span){start_ns, trial->span.end_ns}) +
-           span_seconds((struct span){slice->stopped_ns, trial->timeline->stopped_ns});
+           span_seconds((struct span){slice->stopped_ns, trial->sliced->stopped_ns});
 }
 
 /* Blocks are taken to be spread evenly over their slice. */
@@ -209,16 +209,16 @@ void candidate_find_ages(const struct trial *trial, const struct candidate *cand
     for (size_t i = 0; i < trial->edges[PART_COUNT]; i++)
         all += fmax(slices[i].born.seen, 0);
 
-    double unaged = round(stock_of(candidate->entry->amount).seen - all);
+    double unaged = round(seen_amount_of(candidate->entry->amount).seen - all);
     if (unaged > 0 &&
-        trial->aggregator->filter.births.first < trial->timeline->slices->epochs.first) {
+        trial->aggregator->filter.births.first < trial->sliced->slices->epochs.first) {
         suspicion->ages_cut = true;
         suspicion->oldest_seconds = suspicion->median_seconds = age_of_slice(trial, 0);
         older = unaged;
         all += unaged;
     }
     for (size_t i = 0; i < trial->edges[PART_COUNT] && older < all / 2; i++) {
-        struct span span = trial->timeline->slices[i].span;
+        struct span span = trial->sliced->slices[i].span;
         double seen = slices[i].born.seen;
 
         if (seen <= 0)
@@ -258,7 +258,7 @@ static void note_unexplained(const struct trial *trial, double suspected,
 /* Of several processes, the one that was seen worst sets each limit. */
 static void note_limits(const struct trial *trial, struct leak_search *search)
 {
-    const struct heap *heap = trial->heap;
+    const struct process_heap *heap = trial->heap;
 
     search->seconds = search->judged++ ? fmin(search->seconds, span_seconds(trial->span))
                                        : span_seconds(trial->span);
@@ -304,8 +304,8 @@ static void hold_trial(const struct court *court, struct trial *trial, struct le
     array_free(&trial->candidates);
 }
 
-/* The timeline's clock ran on through its pauses, which would pass for those of its stacks. */
-static bool is_patchy(const struct heap *heap)
+/* The clock of the slices ran on through its pauses, which would pass for those of its stacks. */
+static bool is_patchy(const struct process_heap *heap)
 {
     return heap->missed_ns > (heap->span.end_ns - heap->span.start_ns) / 4;
 }
@@ -320,10 +320,10 @@ void leaks_judge(const struct aggregator *aggregator, struct profile_sums *sums,
     *out = (struct leak_search){0};
     array_each (id, &aggregator->holders.list) {
         const struct process_definition *process = catalog_process(aggregator->catalog, *id);
-        const struct heap *heap = table_find(&aggregator->heaps, *id);
+        const struct process_heap *heap = table_find(&aggregator->heaps, *id);
         struct trial trial = {.aggregator = aggregator,
                               .groups = groups,
-                              .timeline = &aggregator->timeline,
+                              .sliced = &aggregator->sliced,
                               .heap = heap,
                               .from_start = process->from_start && !heap->was_paused,
                               .takes_turns = aggregator->sampling.whole_machine};

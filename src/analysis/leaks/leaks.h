@@ -3,6 +3,6 @@
 
 #include "analysis/profile/sums.h"
 
-/* Sets `suspicion` in the entries of the suspects. Each stack with an account has its entry. */
+/* Sets `suspicion` in the entries of the suspects. Each stack with heap stats has its entry. */
 void leaks_judge(const struct aggregator *aggregator, struct profile_sums *sums,
                  struct leak_search *out);

@@ -28,7 +28,7 @@ struct course {
 struct tail {
     double seconds;
     double gain;
-    struct stock born;
+    struct seen_amount born;
     double older_frees;
 };
 
@@ -38,7 +38,7 @@ static struct course course_of(const struct trial *trial, const struct candidate
     struct course course = {.end = trial->edges[PART_COUNT]};
 
     for (size_t i = trial->edges[EARLY] + 1; i < course.end; i++) {
-        struct span span = trial->timeline->slices[i].span;
+        struct span span = trial->sliced->slices[i].span;
         double change = heap_mode_has(trial->mode, MODE_USES_WINDOWS)
                             ? slices[i].surviving - slices[i - 1].surviving
                             : slices[i].change.seen;
@@ -59,7 +59,7 @@ static struct tail tail_of(const struct trial *trial, const struct candidate *ca
     for (size_t i = first; i < course->end; i++) {
         tail.seconds += course->seconds[i];
         tail.gain += course->gains[i];
-        stock_add(&tail.born, candidate->history.slices[i].born, 1);
+        seen_amount_add(&tail.born, candidate->history.slices[i].born, 1);
         tail.older_frees += trial->heap->slices[i].older_frees;
     }
     return tail;
@@ -175,7 +175,7 @@ static void judge_onset(const struct trial *trial, struct candidate *candidate)
         !is_backed(trial, &tail, onset + 1, &suspicion))
         return;
 
-    const struct slice *slice = &trial->timeline->slices[onset];
+    const struct time_slice *slice = &trial->sliced->slices[onset];
     double earlier = fmin((course.gains[onset] + fmax(course.gains[onset - 1], 0)) / rate,
                           course.seconds[onset] + course.seconds[onset - 1]);
     suspicion.since_ns =

@@ -23,19 +23,19 @@ static struct stack_slice sum_part(const struct trial *trial, const struct candi
     struct stack_slice sum = {0};
 
     for (size_t i = trial->edges[part]; i < trial->edges[part + 1]; i++) {
-        stock_add(&sum.born, candidate->history.slices[i].born, 1);
-        stock_add(&sum.change, candidate->history.slices[i].change, 1);
+        seen_amount_add(&sum.born, candidate->history.slices[i].born, 1);
+        seen_amount_add(&sum.change, candidate->history.slices[i].change, 1);
     }
     return sum;
 }
 
-struct stock candidate_gain(const struct trial *trial, const struct candidate *candidate)
+struct seen_amount candidate_gain(const struct trial *trial, const struct candidate *candidate)
 {
     if (heap_mode_has(trial->mode, MODE_USES_WINDOWS))
-        return stock_of(candidate->later);
+        return seen_amount_of(candidate->later);
 
-    struct stock gain = sum_part(trial, candidate, MIDDLE).change;
-    stock_add(&gain, sum_part(trial, candidate, RECENT).change, 1);
+    struct seen_amount gain = sum_part(trial, candidate, MIDDLE).change;
+    seen_amount_add(&gain, sum_part(trial, candidate, RECENT).change, 1);
     return gain;
 }
 
@@ -49,7 +49,7 @@ static bool has_stopped(const struct trial *trial, const struct candidate *candi
             longest = fmax(longest, pause);
             pause = 0;
         } else {
-            pause += span_seconds(trial->timeline->slices[i].span);
+            pause += span_seconds(trial->sliced->slices[i].span);
         }
     }
     return pause > fmax(2 * longest + 1, span_seconds(trial->span) / 8);
@@ -91,7 +91,7 @@ static void judge_sum(const struct trial *trial, struct candidate *candidate)
     struct stack_slice recent = sum_part(trial, candidate, RECENT);
     const double *seconds = trial->seconds;
     double births = modest_rate(middle.born.seen, seconds[MIDDLE]);
-    struct stock growth = candidate_gain(trial, candidate);
+    struct seen_amount growth = candidate_gain(trial, candidate);
 
     if (fmin(early.born.seen, fmin(middle.born.seen, recent.born.seen)) < 0.5 ||
         early.born.seen + growth.seen < FEWEST_SEEN - 0.5 || growth.seen < 3 ||

@@ -20,26 +20,26 @@ static bool is_of_live_blocks(const struct profile_request *request)
     return views[request->view].has_ages && !request->of_interval;
 }
 
-static struct quantity measure_account(const struct aggregator *aggregator, size_t index,
-                                       const struct account *account,
-                                       const struct profile_request *request)
+static struct quantity measure_heap_stats(const struct aggregator *aggregator, size_t index,
+                                          const struct heap_stats *blocks,
+                                          const struct profile_request *request)
 {
     const struct quantity nothing = {0};
 
-    if (request->of_interval && account->interval != aggregator->interval)
+    if (request->of_interval && blocks->interval != aggregator->interval)
         return nothing;
     if (request->of_interval)
-        return request_is_growth(request) ? account->interval_growth : account->interval_allocated;
+        return request_is_growth(request) ? blocks->interval_growth : blocks->interval_allocated;
     if (views[request->view].has_ages)
-        return filter_cuts_births(&aggregator->filter) ? account->selected : account->live;
+        return filter_cuts_births(&aggregator->filter) ? blocks->selected : blocks->live;
     if (request->view != VIEW_PEAK)
-        return request->view == VIEW_TEMPORARY ? account->temporary : account->allocated;
+        return request->view == VIEW_TEMPORARY ? blocks->temporary : blocks->allocated;
 
-    const struct heap *heap =
+    const struct process_heap *heap =
         table_find(&aggregator->heaps, aggregator->catalog->stacks.items[index].process);
     if (!heap || !heap->peak_epoch)
         return nothing;
-    return account->peak_epoch == heap->peak_epoch ? account->at_peak : account->live;
+    return blocks->peak_epoch == heap->peak_epoch ? blocks->at_peak : blocks->live;
 }
 
 static double leak_rate(const struct suspicion *suspicion)
@@ -67,7 +67,7 @@ static int heaviest_first(const void *left, const void *right)
     return (one->stack > other->stack) - (one->stack < other->stack);
 }
 
-static void add_survivors(const struct aggregator *aggregator, const struct heap *heap,
+static void add_survivors(const struct aggregator *aggregator, const struct process_heap *heap,
                           struct profile_sums *sums)
 {
     array_each (group, &heap->survivors) {
@@ -85,9 +85,9 @@ static void add_survivors(const struct aggregator *aggregator, const struct heap
 static void add_activity(const struct aggregator *aggregator, size_t index, enum metric metric,
                          struct profile_sums *sums)
 {
-    const struct books *books = &aggregator->books.items[index];
-    struct events events = sums->request->of_interval ? books->of_interval[metrics[metric].slot]
-                                                      : books->selected[metrics[metric].slot];
+    const struct stack_stats *stats = &aggregator->stacks.items[index];
+    struct events events = sums->request->of_interval ? stats->of_interval[metrics[metric].slot]
+                                                      : stats->selected[metrics[metric].slot];
     struct profile_entry *sum = events.count || events.value
                                     ? profile_sums_entry(sums, index, metric == METRIC_OFF_CPU)
                                     : NULL;
@@ -96,32 +96,32 @@ static void add_activity(const struct aggregator *aggregator, size_t index, enum
         quantity_add(&sum->amount, activity_quantity(&aggregator->sampling, metric, events), 1);
 }
 
-static void add_account(const struct aggregator *aggregator, size_t index,
-                        const struct account *account, struct profile_sums *sums)
+static void add_heap_stats(const struct aggregator *aggregator, size_t index,
+                           const struct heap_stats *blocks, struct profile_sums *sums)
 {
     bool live = is_of_live_blocks(sums->request);
     /* Over a long run, most stacks that there ever were hold nothing. */
-    bool counts = live ? holds_something(account) : account != NULL;
+    bool counts = live ? holds_something(blocks) : blocks != NULL;
     struct profile_entry *sum = counts ? profile_sums_entry(sums, index, false) : NULL;
 
     if (!sum)
         return;
-    quantity_add(&sum->amount, measure_account(aggregator, index, account, sums->request), 1);
-    sum->estimate |= live && account->estimate;
+    quantity_add(&sum->amount, measure_heap_stats(aggregator, index, blocks, sums->request), 1);
+    sum->estimate |= live && blocks->estimate;
 }
 
 static void add_stack(const struct aggregator *aggregator, size_t index, struct profile_sums *sums)
 {
     const struct view_definition *view = &views[sums->request->view];
     const struct metric_definition *metric = &metrics[view->metric];
-    const struct books *books = &aggregator->books.items[index];
+    const struct stack_stats *stats = &aggregator->stacks.items[index];
 
     if (view->also)
         add_activity(aggregator, index, view->also, sums);
     if (metric->is_activity)
         add_activity(aggregator, index, view->metric, sums);
     else
-        add_account(aggregator, index, metric->is_heap ? books->heap : books->mappings, sums);
+        add_heap_stats(aggregator, index, metric->is_heap ? stats->heap : stats->mappings, sums);
 }
 
 /* What is asked for in each interval visits only the stacks that can have a figure. */
@@ -135,7 +135,7 @@ static void add_stacks(const struct aggregator *aggregator, struct profile_sums 
             add_stack(aggregator, *index, sums);
     } else if (!metrics[metric].is_activity) {
         array_each (id, &aggregator->holders.list) {
-            const struct heap *heap = table_find(&aggregator->heaps, *id);
+            const struct process_heap *heap = table_find(&aggregator->heaps, *id);
 
             if (request->pid && heap->pid != request->pid)
                 continue;
@@ -145,7 +145,7 @@ static void add_stacks(const struct aggregator *aggregator, struct profile_sums 
                 add_survivors(aggregator, heap, sums);
         }
     } else {
-        for (size_t index = 0; index < aggregator->books.count; index++)
+        for (size_t index = 0; index < aggregator->stacks.count; index++)
             add_stack(aggregator, index, sums);
     }
 }
@@ -160,8 +160,8 @@ static struct quantity at_most(struct quantity part, struct quantity whole)
 
 static void add_details(const struct aggregator *aggregator, struct profile_sums *sums)
 {
-    for (size_t index = 0; index < aggregator->books.count; index++) {
-        const struct details *details = aggregator->books.items[index].details;
+    for (size_t index = 0; index < aggregator->stacks.count; index++) {
+        const struct details *details = aggregator->stacks.items[index].details;
         struct profile_entry *sum = details ? profile_sums_entry(sums, index, false) : NULL;
 
         if (sum && sums->request->view == VIEW_FREED) {

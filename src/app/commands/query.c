@@ -14,7 +14,7 @@
 static int check_rows(struct replay *replay, const struct format *format, struct error *error)
 {
     struct epoch_filter filter = replay->aggregator.filter;
-    struct figures figures = {0};
+    struct period_figures figures = {0};
 
     if (replay->facts.heap_off) {
         error_set(error, -ENOTSUP, "%s holds heap figures, and the heap was not traced",

@@ -253,7 +253,7 @@ static void write_live(FILE *out, struct quantity live)
 static void write_heap(FILE *out, const struct aggregator *aggregator,
                        const struct running *running)
 {
-    const struct figures *run = &aggregator->all.over[PERIOD_RUN];
+    const struct period_figures *run = &aggregator->all.over[PERIOD_RUN];
     struct range allocated = quantity_range(run->allocated);
 
     single(out, "heap_estimated", "1 if the heap figures are estimates.",

@@ -95,7 +95,7 @@ void stretch_add_live(struct stretch *stretch, const struct aggregator *aggregat
 
 void stretch_add_run(struct stretch *stretch, const struct aggregator *aggregator)
 {
-    const struct figures *run = &aggregator->all.over[PERIOD_RUN];
+    const struct period_figures *run = &aggregator->all.over[PERIOD_RUN];
     struct quantity rest = run->allocated;
 
     quantity_add(&rest, add_view(stretch, aggregator, VIEW_ALLOC, 1), -1);

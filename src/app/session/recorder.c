@@ -28,8 +28,8 @@ struct recorder {
     struct store_writer *store; /* or NULL */
     struct series json;
     struct series csv;
-    struct flames *flames;    /* or NULL */
-    ARRAY(struct slice) cuts; /* ends of intervals at which the history can be cut */
+    struct flames *flames;         /* or NULL */
+    ARRAY(struct time_slice) cuts; /* ends of intervals at which the history can be cut */
 };
 
 /* Text is refused any file that is a database, but a file that --force is to replace may be
@@ -136,7 +136,7 @@ static int end_interval(struct recorder *recorder, struct error *error)
     return stream_flush(reports, "the report", error);
 }
 
-static int forget_until(struct recorder *recorder, struct slice horizon, struct error *error)
+static int forget_until(struct recorder *recorder, struct time_slice horizon, struct error *error)
 {
     struct forgotten forgotten = {.horizon = horizon.epochs.last};
 
@@ -157,14 +157,14 @@ static int trim_history(struct recorder *recorder, const struct epoch *epoch, st
     size_t due = 0;
 
     if (!cuts->count || now - cuts->items[cuts->count - 1].span.end_ns >= keep / TRIMS_PER_KEEP)
-        *array_add(cuts) = (struct slice){.epochs = {epoch->number, epoch->number},
-                                          .span = {epoch->start_ns, now}};
+        *array_add(cuts) = (struct time_slice){.epochs = {epoch->number, epoch->number},
+                                               .span = {epoch->start_ns, now}};
     while (due < cuts->count && now - cuts->items[due].span.end_ns >= keep)
         due++;
     if (!due)
         return 0;
 
-    struct slice horizon = cuts->items[due - 1];
+    struct time_slice horizon = cuts->items[due - 1];
     cuts->count -= due;
     memmove(cuts->items, cuts->items + due, cuts->count * sizeof(*cuts->items));
     return forget_until(recorder, horizon, error);

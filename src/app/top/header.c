@@ -175,7 +175,7 @@ static void draw_flow(const struct header *header, const char *name, struct quan
 
 static void draw_rates(const struct header *header)
 {
-    const struct figures *figures = &header->process->figures;
+    const struct period_figures *figures = &header->process->figures;
     const struct sheet *sheet = header->sheet;
 
     if (figures->stopped_ns) {

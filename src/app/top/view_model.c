@@ -10,8 +10,8 @@ static struct sheet_process process_of(const struct aggregator *aggregator,
 {
     const struct process_definition *process =
         catalog_process(aggregator->catalog, totals->process);
-    static const struct figures nothing;
-    const struct figures *whole = &totals->over[PERIOD_SELECTED];
+    static const struct period_figures nothing;
+    const struct period_figures *whole = &totals->over[PERIOD_SELECTED];
     bool idle =
         period == PERIOD_INTERVAL && totals->pid && totals->interval != aggregator->interval;
 

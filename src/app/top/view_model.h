@@ -33,7 +33,7 @@ struct sheet_process {
     char *command_line;
     char *container;
     bool ended;
-    struct figures figures; /* of the sheet's `span` */
+    struct period_figures figures; /* of the sheet's `span` */
     struct quantity live;
     struct quantity peak;
     bool has_peak;

@@ -16,7 +16,7 @@ static void add_to_both(struct chronicle *chronicle, struct cell cell)
     annals_add(&chronicle->points, &cell);
 }
 
-static bool has_mode(const struct figures *figures, enum heap_mode mode)
+static bool has_mode(const struct period_figures *figures, enum heap_mode mode)
 {
     return figures->modes >> mode & 1;
 }
@@ -38,7 +38,7 @@ static void note_end(struct chronicle *chronicle, const struct process_totals *t
 /* A page has no use for the figures of the interval. Cleared here, they are those of one epoch. */
 static void add_totals(struct chronicle *chronicle, struct process_totals *totals, bool lost)
 {
-    struct figures figures = totals->over[PERIOD_INTERVAL];
+    struct period_figures figures = totals->over[PERIOD_INTERVAL];
     struct events cpu = figures_activity(&figures, METRIC_CPU);
     struct quantity live = totals_live(totals);
     uint32_t pid = (uint32_t)totals->pid;
@@ -48,7 +48,7 @@ static void add_totals(struct chronicle *chronicle, struct process_totals *total
                         .values = {(double)figures.stopped_ns, totals_is_unmeasured(totals),
                                    pid ? 0 : *left_by(chronicle, 0)}};
 
-    totals->over[PERIOD_INTERVAL] = (struct figures){0};
+    totals->over[PERIOD_INTERVAL] = (struct period_figures){0};
     held.values[VALUE_EXTRA] = live.ceiling;
     add_to_both(chronicle, held);
     add_to_both(chronicle, cell_of(CELL_ALLOCATED, 0, pid, figures.allocated));

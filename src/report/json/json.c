@@ -22,7 +22,7 @@ static void put_figures(struct json *json, const char *key, const struct aggrega
         return;
     }
 
-    const struct figures *figures = &totals->over[period];
+    const struct period_figures *figures = &totals->over[period];
     struct quantity peak = quantity_sampled(figures->peak_actual, figures->sample_bytes);
     bool continuous = !figures_have_windows(figures), exact = !figures_are_estimates(figures);
     bool looked = continuous || figures->windows || figures->allocated.blocks;
@@ -75,7 +75,7 @@ static void put_activity(struct json *json, const struct aggregator *aggregator,
                          const struct process_totals *totals, enum period period)
 {
     const struct sampling *sampling = &aggregator->sampling;
-    const struct figures *figures = &totals->over[period];
+    const struct period_figures *figures = &totals->over[period];
 
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (!metrics[metric].is_activity || !begin_metric(json, aggregator, metric))
@@ -119,7 +119,7 @@ static void put_ranking(struct json *json, const struct aggregator *aggregator, 
 }
 
 static void put_events(struct json *json, const struct aggregator *aggregator,
-                       const struct figures *figures)
+                       const struct period_figures *figures)
 {
     bool known =
         figures->events && aggregator_has_heap(aggregator) && !figures_have_windows(figures);

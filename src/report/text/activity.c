@@ -213,7 +213,7 @@ static void print_ranking(FILE *out, const struct aggregator *aggregator, enum p
               out);
     for (size_t i = 0; i < ranked.list.count && (!top || i < top); i++) {
         const struct process_totals *totals = ranked.list.items[i];
-        const struct figures *figures = &totals->over[period];
+        const struct period_figures *figures = &totals->over[period];
         int64_t ns = figures_activity(figures, METRIC_CPU).value;
 
         if (ranking == RANK_BY_CPU)

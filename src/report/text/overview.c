@@ -39,7 +39,7 @@ static void print_subject(const struct report *report)
 
 static void print_cost(const struct report *report)
 {
-    const struct figures *figures = figures_of(report);
+    const struct period_figures *figures = figures_of(report);
     double percent =
         100 * aggregator_overhead(report->aggregator, &report->aggregator->all, report->period);
     FILE *out = report->out;
@@ -78,7 +78,7 @@ void overview_print_blocks(FILE *out, struct quantity amount, const char *noun)
 
 static void print_growth_and_peak(const struct report *report)
 {
-    const struct figures *figures = figures_of(report);
+    const struct period_figures *figures = figures_of(report);
     struct quantity peak = quantity_sampled(figures->peak_actual, figures->sample_bytes);
     FILE *out = report->out;
 
@@ -95,7 +95,7 @@ static void print_growth_and_peak(const struct report *report)
 static void print_heap(const struct report *report)
 {
     const struct process_totals *all = &report->aggregator->all;
-    const struct figures *figures = figures_of(report);
+    const struct period_figures *figures = figures_of(report);
     struct quantity live = totals_live(all);
     FILE *out = report->out;
 
@@ -173,7 +173,7 @@ static void print_flow(const struct report *report, const char *label, struct qu
 
 static void print_calls(const struct report *report)
 {
-    const struct figures *figures = figures_of(report);
+    const struct period_figures *figures = figures_of(report);
     FILE *out = report->out;
 
     print_flow(report, "alloc", figures->allocated, figures->allocated);
@@ -192,7 +192,7 @@ static void print_calls(const struct report *report)
 
 static void print_endings(const struct report *report)
 {
-    const struct figures *figures = figures_of(report);
+    const struct period_figures *figures = figures_of(report);
     double all = (double)figures->allocated.blocks;
 
     if (!figures->allocated.blocks)
@@ -208,7 +208,7 @@ static void print_endings(const struct report *report)
 
 static void print_events(const struct report *report)
 {
-    const struct figures *figures = figures_of(report);
+    const struct period_figures *figures = figures_of(report);
     double events = (double)figures->events;
 
     if (!figures->events)

@@ -17,7 +17,7 @@ struct report {
     struct calls calls; /* scratch */
 };
 
-static inline const struct figures *figures_of(const struct report *report)
+static inline const struct period_figures *figures_of(const struct report *report)
 {
     return &report->aggregator->all.over[report->period];
 }
