@@ -12,8 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PAGE 4096UL
-#define RING_BYTES (32 * PAGE)
+#define RING_BYTES (128UL << 10)
+/* A page of control fields comes before the ring. */
+#define MAPPED_BYTES ((size_t)getpagesize() + RING_BYTES)
 
 struct ring {
     int cpu;
@@ -64,7 +65,7 @@ struct maplog *maplog_open(int epoll_fd)
         if (fd < 0)
             continue;
 
-        void *ring = mmap(NULL, PAGE + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        void *ring = mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (ring == MAP_FAILED) {
             close(fd);
             continue;
@@ -80,7 +81,7 @@ void maplog_close(struct maplog *log)
     if (!log)
         return;
     array_each (ring, &log->rings) {
-        munmap(ring->header, PAGE + RING_BYTES);
+        munmap(ring->header, MAPPED_BYTES);
         close(ring->fd);
     }
     array_free(&log->rings);
@@ -134,7 +135,7 @@ static void decode(struct maplog *log)
 
 static void read_ring(struct maplog *log, struct perf_event_mmap_page *ring)
 {
-    const uint64_t *words = (const uint64_t *)((const char *)ring + PAGE);
+    const uint64_t *words = (const uint64_t *)((const char *)ring + ring->data_offset);
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->data_tail;
 

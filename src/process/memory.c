@@ -58,7 +58,7 @@ enum page_state memory_reader_page(const struct memory_reader *reader, uint64_t 
     uint64_t entry;
 
     if (pread(reader->pagemap, &entry, sizeof(entry),
-              (off_t)(address / MEMORY_PAGE * sizeof(entry))) != sizeof(entry))
+              (off_t)(address / (uint64_t)getpagesize() * sizeof(entry))) != sizeof(entry))
         return MEMORY_UNKNOWN;
     if (entry & PAGEMAP_PRESENT)
         return entry & PAGEMAP_OF_FILE ? MEMORY_OF_FILE : MEMORY_PRIVATE;

@@ -62,8 +62,7 @@ static struct loaded_module *hold_file(struct modules *modules, int fd, const st
     return module;
 }
 
-/* Keeps `fd` if it is the mapping's file. On overlayfs the inode may differ, and the name decides.
- */
+/* Keeps `fd` if it is the mapped file. On overlayfs the inode may differ, and the name decides. */
 static int keep_if_same(int fd, const struct maps_entry *entry, bool trust_name, struct stat *file)
 {
     char link[64], name[PATH_MAX] = "";

@@ -91,8 +91,7 @@ void process_code_search_order(const struct process_code *code, struct module_li
     }
     memory_reader_close(&reader);
 
-    /* Without a list: libraries are mapped downwards, and the C library is there to be overridden.
-     */
+    /* The rest are guessed: libraries are mapped downwards, and the C library comes last. */
     for (int c_library = 0; c_library < 2; c_library++) {
         for (size_t i = layout->current.count; i--;) {
             if (module_is_c_library(layout->current.items[i].module) == c_library)

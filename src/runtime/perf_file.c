@@ -26,7 +26,7 @@ static time_t start_time(pid_t thread)
 }
 
 /* A process can change its user and its root. What was last seen holds once it has gone. */
-static void look_again(struct perf_file *file)
+static void refresh_location(struct perf_file *file)
 {
     struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
@@ -55,14 +55,14 @@ bool perf_file_locate(struct perf_file *file, pid_t thread)
                                .directory_fd = -1};
     if (file->process_fd < 0)
         return false;
-    look_again(file);
+    refresh_location(file);
     file->started = start_time(thread);
     if (!file->path[0])
         perf_file_close(file);
     return file->path[0];
 }
 
-static const char *objection(const struct perf_file *file, const struct stat *status)
+static const char *reason_to_refuse(const struct perf_file *file, const struct stat *status)
 {
     if (!S_ISREG(status->st_mode))
         return "it is not a regular file";
@@ -81,11 +81,11 @@ int perf_file_open(struct perf_file *file, const char **refusal)
     struct stat status;
     int fd;
 
-    look_again(file);
+    refresh_location(file);
     fd = openat(file->directory_fd, basename(file->path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return -1;
-    *refusal = fstat(fd, &status) ? "it cannot be read" : objection(file, &status);
+    *refusal = fstat(fd, &status) ? "it cannot be read" : reason_to_refuse(file, &status);
     if (*refusal) {
         close(fd);
         return -1;

@@ -1,14 +1,12 @@
 /* Names for code that a JIT compiler made, from the lines "START SIZE NAME" that its process
- * appends to /tmp/perf-PID.map. It may be handed to another thread, but is used by one at a time.
- */
+ * appends to /tmp/perf-PID.map. Only one thread may use a map at a time. */
 #pragma once
 
 #include "base/base.h"
 
 #include <sys/types.h>
 
-/* Past these two the earliest lines are forgotten, which can lose a name but not give a wrong one.
- */
+/* Past these two the earliest lines are forgotten. That can lose a name, but never changes one. */
 #define PERF_MAP_MAX_BYTES (256ULL << 20)
 #define PERF_MAP_MAX_LINES (1U << 20)
 /* Longer lines are cut. */

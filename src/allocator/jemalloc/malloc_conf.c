@@ -1,5 +1,8 @@
 #include "allocator/jemalloc/malloc_conf.h"
 
+#include "process/proc.h"
+
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,9 +27,8 @@ static bool lists(const char *options, const char *option)
 
 static bool environment_has(pid_t thread, const char *option)
 {
-    char *path = text_format("/proc/%d/environ", thread);
     char *text = memory_new(MAX_ENVIRONMENT + 1, 1);
-    FILE *file = fopen(path, "re");
+    FILE *file = fdopen(proc_open(thread, "environ", O_RDONLY), "r");
     size_t size = file ? fread(text, 1, MAX_ENVIRONMENT, file) : 0;
     bool found = false;
 
@@ -38,7 +40,6 @@ static bool environment_has(pid_t thread, const char *option)
     if (file)
         fclose(file);
     free(text);
-    free(path);
     return found;
 }
 

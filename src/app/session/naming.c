@@ -46,8 +46,7 @@ void naming_free(struct naming *naming)
     table_each (slot, &naming->modules) {
         struct named_module *module = table_value(&naming->modules, slot);
 
-        if (module->object)
-            object_release(module->object);
+        object_release(module->object);
         table_free(&module->locations);
     }
     table_free(&naming->modules);
@@ -83,7 +82,8 @@ static void add_unnamed_line(struct catalog *catalog, struct frame frame)
     free(label);
 }
 
-static uint32_t location_of(struct naming *naming, struct frame frame)
+/* A frame of any kind that has no name comes here too, and is called by its address. */
+static uint32_t native_location_of(struct naming *naming, struct frame frame)
 {
     struct catalog *catalog = naming->catalog;
     struct named_module *module = module_of(naming, frame.module);
@@ -176,14 +176,12 @@ static uint32_t jit_location_of(struct naming *naming, struct named_process *pro
 
     const char *name = perf_map_name_at(process->map, frame.address);
     if (!name)
-        return location_of(naming, frame);
+        return native_location_of(naming, frame);
 
     uint64_t identity[] = {frame.address, catalog_add_name(catalog, name)};
     uint32_t *number = table_put(&process->locations, hash_bytes(identity, sizeof(identity), 0));
-    if (!*number) {
-        *number = catalog_add_location(catalog, frame, true);
-        catalog_add_line(catalog, (struct source_line){.function = (uint32_t)identity[1]});
-    }
+    if (!*number)
+        *number = add_named_location(catalog, frame, name);
     return *number;
 }
 
@@ -223,7 +221,7 @@ static int add_stack(struct naming *naming, const struct stack_definition *defin
 
         stack.locations[stack.depth++] = process && frame.kind == FRAME_JIT
                                              ? jit_location_of(naming, process, frame, epoch)
-                                             : location_of(naming, frame);
+                                             : native_location_of(naming, frame);
     }
     return catalog_add_stack(naming->catalog, definition->id, stack);
 }

@@ -3,6 +3,5 @@
 
 #include "base/base.h"
 
-/* Under sudo, takes on the invoking user's ids, groups and home for good. Otherwise does nothing.
- */
+/* Takes on the invoking user's ids, groups and home for good. Does nothing unless under sudo. */
 int identity_become_invoker(struct error *error);

@@ -1,6 +1,6 @@
-/* The child talks to us over a socket of packets. It sends a verdict, then a path in each packet
- * and an empty one. It waits for one byte, and execs, which closes the socket; if that fails it
- * sends the errno. */
+/* The child talks to us over a socket of packets. It says whether it has found the program, then
+ * sends a path in each packet and an empty one. It waits for one byte, and execs, which closes the
+ * socket; if that fails it sends the errno. */
 #include "process/launch/launch.h"
 
 #include "process/launch/identity.h"
@@ -28,7 +28,7 @@ struct launch {
     struct paths files;
 };
 
-struct verdict {
+struct search_result {
     int code;
     struct error error;
 };
@@ -81,15 +81,15 @@ static char **shell_command(char *path, char *const *command)
 
 static _Noreturn void run_child(int socket, char *const *command)
 {
-    struct verdict verdict = {0};
+    struct search_result search = {0};
     struct paths files = {0};
     char *path = NULL;
-    verdict.code = identity_become_invoker(&verdict.error);
-    if (!verdict.code)
-        verdict.code = program_find(command[0], &path, &verdict.error);
-    if (!verdict.code)
-        verdict.code = program_list_files(path, &files, &verdict.error);
-    if (!send_packet(socket, &verdict, sizeof(verdict)) || verdict.code)
+    search.code = identity_become_invoker(&search.error);
+    if (!search.code)
+        search.code = program_find(command[0], &path, &search.error);
+    if (!search.code)
+        search.code = program_list_files(path, &files, &search.error);
+    if (!send_packet(socket, &search, sizeof(search)) || search.code)
         _exit(EXIT_FAILURE);
 
     char **by_shell = shell_command(path, command);
@@ -118,14 +118,14 @@ static int child_vanished(struct error *error)
 /* The child is less privileged than we are, so what it sends is checked. */
 static int receive_files(struct launch *launch, struct error *error)
 {
-    struct verdict verdict;
-    if (receive_packet(launch->socket, &verdict, sizeof(verdict)) != sizeof(verdict))
+    struct search_result search;
+    if (receive_packet(launch->socket, &search, sizeof(search)) != sizeof(search))
         return child_vanished(error);
-    if (verdict.code < 0) {
-        *error = verdict.error;
+    if (search.code < 0) {
+        *error = search.error;
         error->cause[sizeof(error->cause) - 1] = '\0';
         error->remedy[sizeof(error->remedy) - 1] = '\0';
-        return verdict.code;
+        return search.code;
     }
     while (launch->files.list.count < MAX_FILES) {
         char path[PATH_MAX];
@@ -199,12 +199,12 @@ int launch_failure_status(int code)
     return code == -ENOEXEC ? STATUS_NOT_RUNNABLE : EXIT_FAILURE;
 }
 
-bool launch_is_running(const struct launch *launch, int patience_ms)
+bool launch_is_running(const struct launch *launch, int timeout_ms)
 {
     struct pollfd ended = {.fd = (int)syscall(SYS_pidfd_open, launch->pid, 0), .events = POLLIN};
     if (ended.fd < 0)
         return true;
-    bool running = poll(&ended, 1, patience_ms) <= 0;
+    bool running = poll(&ended, 1, timeout_ms) <= 0;
     close(ended.fd);
     return running;
 }

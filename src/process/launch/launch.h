@@ -25,8 +25,8 @@ int launch_release(struct launch *launch, struct error *error);
  * for a command that was not found, 126 for one that cannot be run, otherwise 1. */
 int launch_failure_status(int code);
 
-/* Whether a released command still runs after up to `patience_ms` of waiting for its end. */
-bool launch_is_running(const struct launch *launch, int patience_ms);
+/* Whether a released command still runs after up to `timeout_ms` of waiting for its end. */
+bool launch_is_running(const struct launch *launch, int timeout_ms);
 /* Waits for the child, frees `launch` and returns the exit status, or 128 + N after signal N. A
  * child that was not released exits without running the command. No signal is ever sent. */
 int launch_close(struct launch *launch);

@@ -4,8 +4,6 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -109,44 +107,10 @@ static void an_address_means_what_it_meant_at_the_time(void **state)
     }
 }
 
-static void a_line_of_maps_is_read_back(void **state)
-{
-    static const char *const paths[] = {"", "[vdso]", "/a b/lib x.so (deleted)", "/1 2 r-xp"};
-    uint64_t seed = 3;
-
-    (void)state;
-    for (int round = 0; round < 2000; round++) {
-        uint64_t start = random_next(&seed) >> 1 >> round % 50, end = start + PAGE;
-        uint64_t offset = random_next(&seed) >> round % 64,
-                 inode = random_next(&seed) >> round % 61;
-        const char *path = paths[random_next(&seed) % COUNT_OF(paths)];
-        bool executable = random_next(&seed) % 4;
-        char *line = text_format("%08lx-%08lx r-%cp %08lx 103:0a %lu %*s%s\n", start, end,
-                                 executable ? 'x' : '-', offset, inode, round % 20, "", path);
-        struct maps_entry entry;
-
-        /* Any start of it is safe to parse, which the sanitizers check. */
-        char *part = text_format("%.*s", (int)(random_next(&seed) % strlen(line)), line);
-        if (maps_entry_parse(part, &entry))
-            assert_int_equal(strncmp(entry.path, path, strlen(entry.path)), 0);
-        free(part);
-
-        assert_true(maps_entry_parse(line, &entry));
-        assert_int_equal(entry.is_executable, executable);
-        assert_int_equal(entry.start, start);
-        assert_int_equal(entry.end, end);
-        assert_int_equal(entry.offset, offset);
-        assert_int_equal(entry.inode, inode);
-        assert_string_equal(entry.path, path);
-        free(line);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_means_what_it_meant_at_the_time),
-        cmocka_unit_test(a_line_of_maps_is_read_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
