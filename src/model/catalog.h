@@ -123,8 +123,6 @@ const struct scope *catalog_scope(const struct catalog *catalog, uint32_t id);
 const struct stack *catalog_stack(const struct catalog *catalog, uint32_t id);
 /* The latest name of a stack's thread; failing that, its process's. */
 const char *catalog_thread_name(const struct catalog *catalog, const struct stack *stack);
-/* Whether some stack is of the thread with this id or name. */
-bool catalog_has_thread(const struct catalog *catalog, const char *thread);
 /* Whether --scope `wanted` selects it, by its name or its title. False for no scope. */
 bool catalog_scope_is(const struct catalog *catalog, uint32_t id, const char *wanted);
 /* The module that holds a call's code, or NULL. */

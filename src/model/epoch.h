@@ -2,35 +2,11 @@
 #pragma once
 
 #include "base/base.h"
+#include "model/evidence.h"
 #include "model/frame.h"
 #include "model/heap_mode.h"
-#include "model/metric.h"
+#include "model/sampling.h"
 #include "shared.h"
-
-/* name, name in recordings and on the command line */
-#define CPU_MODES(X)        \
-    X(CPU_CYCLES, "cycles") \
-    X(CPU_CLOCK, "clock")   \
-    X(CPU_WALL, "wall")     \
-    X(CPU_OFF, "off")
-
-enum cpu_mode {
-    CPU_MODES(AS_ENUM) CPU_MODE_COUNT
-};
-
-/* What a run records beside the heap. */
-struct sampling {
-    enum cpu_mode cpu; /* as it turned out: CPU_CLOCK where there is no cycle counter */
-    uint32_t frequency;
-    uint32_t
-        fault_period;  /* one fault in this many is seen, and its counts are scaled; 0 for none */
-    uint64_t min_size; /* requests outside these bounds are ignored */
-    uint64_t max_size; /* 0 for no bound */
-    bool mappings;
-    bool heap_by_thread; /* the other stacks always have their thread */
-    bool whole_machine;  /* or a whole cgroup */
-    bool free_stacks;    /* of every free; those in scopes always have theirs */
-};
 
 /* Processes, modules and stacks are numbered from 1, and each is defined in the first epoch that
  * refers to it or earlier. Numbers can have gaps. */
@@ -87,17 +63,6 @@ struct stack_definition {
     enum stack_ending ending;
     uint32_t depth;
     struct frame *frames; /* leaf first; for an allocation, the leaf is the allocator's caller */
-};
-
-/* Why a survivor is taken to be live. Recordings store these numbers. */
-enum evidence {
-    EVIDENCE_NONE = 0,
-    EVIDENCE_UNCHANGED = 1, /* its contents are as they were */
-    EVIDENCE_LINKED = 2,    /* they are, but for a word or two that were written once */
-    /* It is written to all the time, or its stack's blocks are reused with the same contents. */
-    EVIDENCE_WEAK = 3,
-    /* Found where the heap grew, by its allocation or by its first touch, and unchanged since. */
-    EVIDENCE_LARGE = 4,
 };
 
 /* All zero for an exact count. Each field adds up over counts, and a free takes away what its

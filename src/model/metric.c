@@ -1,5 +1,4 @@
 #include "model/metric.h"
-#include "model/epoch.h"
 
 #define NOUN(word) .noun = (word), .plural = word "s"
 #define OF_HEAP \
@@ -19,23 +18,6 @@ unsigned metrics_to_read(enum metric shown)
     for (int metric = METRIC_ALLOC; metric < METRIC_COUNT; metric++)
         set |= (unsigned)!metrics[metric].on_demand << metric;
     return set;
-}
-
-bool sampling_has(const struct sampling *sampling, enum metric metric)
-{
-    switch (metric) {
-    case METRIC_CPU:
-        return sampling->cpu != CPU_OFF && sampling->frequency;
-    case METRIC_OFF_CPU:
-        return sampling->cpu == CPU_WALL;
-    case METRIC_FAULT:
-        return sampling->fault_period;
-    case METRIC_MAPPED:
-    case METRIC_UNMAPPED:
-        return sampling->mappings;
-    default:
-        return true;
-    }
 }
 
 bool loss_hides(enum loss loss, enum metric metric)

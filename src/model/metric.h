@@ -1,11 +1,9 @@
-/* What is known of each metric, and whether a run recorded it. The table is in shared/metrics.h. */
+/* What is known of each metric. The table is in shared/metrics.h. */
 #pragma once
 
 #include "base/base.h"
 #include "shared/losses.h"
 #include "shared/metrics.h"
-
-struct sampling;
 
 struct metric_definition {
     const char *name;
@@ -28,7 +26,5 @@ extern const struct metric_definition metrics[METRIC_COUNT];
 
 /* The metrics to read from a recording for a view of `shown`, with a bit for each. */
 unsigned metrics_to_read(enum metric shown);
-/* The heap is taken to be on, since only the epochs tell: see `aggregator_has_metric`. */
-bool sampling_has(const struct sampling *sampling, enum metric metric);
 /* Whether a loss can keep some of a metric's events out of the figures. */
 bool loss_hides(enum loss loss, enum metric metric);

@@ -1,5 +1,5 @@
 #include "model/view.h"
-#include "model/epoch.h"
+#include "model/heap_mode.h"
 
 #define OF_FREES .needs_every_call = true, .needs_free_stacks = true
 #define OF_LIVE_BLOCKS .at_a_moment = true, .has_ages = true

@@ -1,7 +1,7 @@
 /* Views: the ways to put a figure on each stack. */
 #pragma once
 
-#include "model/metric.h"
+#include "model/sampling.h"
 
 enum view {
     VIEW_LIVE,

@@ -1,7 +1,8 @@
 /* Blocks that came and went, by the stacks that allocated and freed them. */
 #pragma once
 
-#include "analysis/profile/sums.h"
+#include "analysis/aggregator/aggregator.h"
+#include "analysis/sums/sums.h"
 
 struct pair {
     struct quantity in_selection;

@@ -1,7 +1,8 @@
 /* What an aggregator keeps of the calls of scopes. */
 #pragma once
 
-#include "analysis/profile/sums.h"
+#include "analysis/aggregator/aggregator.h"
+#include "analysis/sums/sums.h"
 
 struct peak_share {
     uint32_t stack; /* its id */

@@ -4,8 +4,6 @@
 #include "analysis/aggregator/cohort.h"
 #include "analysis/aggregator/history.h"
 
-#define EVIDENCE_COUNT (EVIDENCE_LARGE + 1)
-
 struct survivor_group {
     size_t stack; /* its index */
     struct epoch_range born;

@@ -1,7 +1,7 @@
-/* Finds the leaks that many callers share, none of whose stacks shows enough alone. Stacks with the
- * same innermost calls are judged as one. Any allocator's wrapper makes such a group, so one counts
- * only if it is a good part of a notable growth of memory. */
-#include "analysis/leaks/leak_analysis.h"
+/* Stacks with the same innermost calls are judged as one. Any allocator's wrapper makes such a
+ * group, so one counts only if it is a good part of a notable growth of memory. */
+#include "analysis/leaks/groups.h"
+#include "analysis/leaks/candidate.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,14 +24,14 @@ struct run {
     struct member *end;
 };
 
-static struct member member_of(const struct trial *trial, struct candidate *candidate,
+static struct member member_of(const struct leak_analysis *analysis, struct candidate *candidate,
                                struct calls *calls)
 {
-    struct member member = {.candidate = candidate, .gain = candidate_gain(trial, candidate)};
+    struct member member = {.candidate = candidate, .gain = candidate_gain(analysis, candidate)};
 
     if (member.gain.bytes <= 0 || member.gain.seen <= 0)
         member.gain = (struct seen_amount){0};
-    catalog_calls(trial->aggregator->catalog, candidate->entry->stack, calls);
+    catalog_calls(analysis->aggregator->catalog, candidate->entry->stack, calls);
     for (size_t i = 0; i < calls->list.count && i < COMPARED_CALLS; i++)
         member.calls[i] =
             (uint32_t)hash_bytes(&calls->list.items[i].source, sizeof(struct source_line), 0) | 1;
@@ -87,7 +87,7 @@ static void add_member(struct candidate *group, const struct candidate *member)
 }
 
 /* If the members are a suspect together, each that has gained becomes one, with its share. */
-static bool judge_together(struct trial *trial, struct run run, size_t depth,
+static bool judge_together(struct leak_analysis *analysis, struct run run, size_t depth,
                            struct seen_amount gain)
 {
     struct profile_entry entry = {0};
@@ -95,15 +95,15 @@ static bool judge_together(struct trial *trial, struct run run, size_t depth,
 
     for (const struct member *member = run.first; member < run.end; member++)
         add_member(&group, member->candidate);
-    candidate_judge(trial, &group);
+    candidate_judge(analysis, &group);
 
     const struct suspicion *whole = &entry.suspicion;
-    if (!whole->grounds || whole->grounds == GROUNDS_WEAK ||
-        whole->range.high < GROUP_MUST_EXPLAIN * trial->memory.resident)
+    if (!whole->evidence || whole->evidence == EVIDENCE_WEAK ||
+        whole->range.high < GROUP_MUST_EXPLAIN * analysis->memory.resident)
         return false;
-    candidate_find_ages(trial, &group);
+    candidate_find_ages(analysis, &group);
     entry.suspicion.group =
-        (struct leak_group){.number = ++trial->groups, .shared_calls = (uint32_t)depth};
+        (struct leak_group){.number = ++analysis->groups, .shared_calls = (uint32_t)depth};
     for (const struct member *member = run.first; member < run.end; member++) {
         struct suspicion *own = &member->candidate->entry->suspicion;
         double share = member->gain.bytes / gain.bytes;
@@ -120,7 +120,7 @@ static bool judge_together(struct trial *trial, struct run run, size_t depth,
 
 /* The members share `depth` calls. Returns whether it found a group among them. */
 /* NOLINTNEXTLINE(misc-no-recursion): at most COMPARED_CALLS deep */
-static bool search(struct trial *trial, struct run run, size_t depth)
+static bool search(struct leak_analysis *analysis, struct run run, size_t depth)
 {
     struct seen_amount gain = gain_of(run);
     bool found = false;
@@ -129,38 +129,38 @@ static bool search(struct trial *trial, struct run run, size_t depth)
         return false;
 
     double most = most_behind_one_call(run, depth);
-    if (depth && most < DOMINANT * gain.seen && judge_together(trial, run, depth, gain))
+    if (depth && most < DOMINANT * gain.seen && judge_together(analysis, run, depth, gain))
         return true;
     for (struct run part = {.end = run.first}; part.end < run.end && depth < COMPARED_CALLS;) {
         part = run_from(part.end, run.end, depth);
-        found |= part.first->calls[depth] && search(trial, part, depth + 1);
+        found |= part.first->calls[depth] && search(analysis, part, depth + 1);
     }
     return found || (depth && most >= DOMINANT * gain.seen && most < gain.seen &&
-                     judge_together(trial, run, depth, gain));
+                     judge_together(analysis, run, depth, gain));
 }
 
-void trial_judge_groups(struct trial *trial)
+void groups_judge(struct leak_analysis *analysis)
 {
-    if (trial->memory.resident * trial->later_seconds < NOTABLE_GROWTH)
+    if (analysis->memory.resident * analysis->later_seconds < NOTABLE_GROWTH)
         return;
 
-    struct member *members = memory_new(trial->candidates.count + 1, sizeof(*members));
+    struct member *members = memory_new(analysis->candidates.count + 1, sizeof(*members));
     struct run all = {members, members};
     struct calls calls = {0};
-    array_each (candidate, &trial->candidates)
-        if (!candidate->entry->suspicion.grounds)
-            *all.end++ = member_of(trial, candidate, &calls);
+    array_each (candidate, &analysis->candidates)
+        if (!candidate->entry->suspicion.evidence)
+            *all.end++ = member_of(analysis, candidate, &calls);
     qsort(members, (size_t)(all.end - members), sizeof(*members), by_calls);
-    search(trial, all, 0);
+    search(analysis, all, 0);
     array_free(&calls.list);
     free(members);
 }
 
-void trial_total_groups(struct trial *trial)
+void groups_total(struct leak_analysis *analysis)
 {
     struct table totals = TABLE_OF(struct leak_group);
 
-    array_each (candidate, &trial->candidates) {
+    array_each (candidate, &analysis->candidates) {
         const struct suspicion *own = &candidate->entry->suspicion;
         struct leak_group *total = own->group.number ? table_put(&totals, own->group.number) : NULL;
 
@@ -173,40 +173,18 @@ void trial_total_groups(struct trial *trial)
                 .range = {total->range.low + own->range.low, total->range.high + own->range.high},
             };
     }
-    array_each (candidate, &trial->candidates) {
+    array_each (candidate, &analysis->candidates) {
         struct suspicion *own = &candidate->entry->suspicion;
 
         if (!own->group.number)
             continue;
         own->group = *(const struct leak_group *)table_find(&totals, own->group.number);
-        if (heap_mode_has(trial->mode, MODE_USES_WINDOWS))
-            own->group.range.high =
-                fmax(fmin(own->group.range.high, trial_growth_limit(trial)), own->group.rate);
+        if (heap_mode_has(analysis->mode, MODE_USES_WINDOWS))
+            own->group.range.high = fmax(
+                fmin(own->group.range.high, leak_analysis_growth_limit(analysis)), own->group.rate);
         /* A few samples say next to nothing of one stack's part. */
-        if (heap_mode_has(trial->mode, MODE_ESTIMATES))
+        if (heap_mode_has(analysis->mode, MODE_ESTIMATES))
             own->range = (struct range){0, own->group.range.high};
     }
     table_free(&totals);
-}
-
-size_t profile_join_suspects(const struct profile *profile, size_t first, struct profile_entry *out)
-{
-    const struct profile_entry *entries = profile->entries.items;
-    const struct leak_group *group = &entries[first].suspicion.group;
-    size_t end = first + 1;
-
-    *out = entries[first];
-    for (; group->number && end < profile->entries.count &&
-           entries[end].suspicion.group.number == group->number;
-         end++) {
-        quantity_add(&out->amount, entries[end].amount, 1);
-        out->suspicion.rate += entries[end].suspicion.rate;
-    }
-    if (end - first > 1 && group->rate > 0) {
-        /* A focus or a suppression can have left some out. */
-        double share = out->suspicion.rate / group->rate;
-
-        out->suspicion.range = (struct range){share * group->range.low, share * group->range.high};
-    }
-    return end - first;
 }

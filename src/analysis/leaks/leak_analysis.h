@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/aggregator/stack_stats.h"
+#include "analysis/sums/entry.h"
 
 enum part {
     EARLY,
@@ -37,12 +38,12 @@ struct candidate {
 };
 
 /* Rates are taken after the early part, which holds the start-up. */
-struct trial {
+struct leak_analysis {
     const struct aggregator *aggregator;
     const struct sliced_time *sliced;
     const struct process_heap *heap;
     bool from_start;
-    bool takes_turns; /* its windows are few and uneven */
+    bool sparse_windows; /* they are few and uneven */
     enum heap_mode mode;
     size_t edges[PART_COUNT + 1]; /* each part's first slice, and the end of the last */
     struct span span;
@@ -52,27 +53,18 @@ struct trial {
     double later_seconds;
     struct memory_rates memory;
     ARRAY(struct candidate) candidates;
-    uint32_t groups; /* found so far, in earlier trials too */
+    uint32_t groups; /* found so far, in earlier processes too */
 };
 
-/* From the start of a slice, which is not the first, to the trial's end. */
-struct memory_rates trial_memory_since(const struct trial *trial, size_t slice);
-/* What most of its later bytes rest on. */
-enum grounds candidate_grounds(const struct candidate *candidate);
+/* Chooses the time to judge and cuts it into parts. Returns false if it is too short to tell. */
+bool leak_analysis_begin(struct leak_analysis *analysis);
+/* The last reading of memory before a slice. It is empty if there was none. */
+const struct reading *leak_analysis_reading_before(const struct leak_analysis *analysis,
+                                                   size_t slice);
+/* From the start of a slice, which is not the first, to the end. */
+struct memory_rates leak_analysis_memory_since(const struct leak_analysis *analysis, size_t slice);
 /* Bytes a second that the growth of memory leaves room for. */
-double trial_growth_limit(const struct trial *trial);
-/* What it has gained after the early part. */
-struct seen_amount candidate_gain(const struct trial *trial, const struct candidate *candidate);
-/* Sets its suspicion if it is a suspect by itself. */
-void candidate_judge(const struct trial *trial, struct candidate *candidate);
-void candidate_find_ages(const struct trial *trial, const struct candidate *candidate);
-
-/* Sets the suspicion of each candidate that is a suspect. */
-void trial_judge_sums(struct trial *trial);
-void trial_judge_survivors(struct trial *trial);
-/* Part of either, for the candidates that are no suspects by themselves. */
-void trial_judge_groups(struct trial *trial);
-/* Completes the groups, once their members' rates are settled. */
-void trial_total_groups(struct trial *trial);
-/* Follows either, for the leaks that began too late for them. */
-void trial_judge_onsets(struct trial *trial);
+double leak_analysis_growth_limit(const struct leak_analysis *analysis);
+/* The growth that blocks of at least this rate would be part of. Address space grows in large
+ * steps, so it serves only for blocks that are not touched. */
+double leak_analysis_growth_behind(const struct leak_analysis *analysis, double rate);

@@ -31,3 +31,21 @@ bool aggregator_has_view(const struct aggregator *aggregator, enum view view, bo
                              aggregator_has_heap(aggregator) ? modes : HEAP_MODE_BIT(HEAP_OFF),
                              view, scoped, why);
 }
+
+/* A forked child starts at the fork: what it inherited is its parent's. */
+bool process_is_traced_for_life(const struct aggregator *aggregator,
+                                const struct process_totals *totals)
+{
+    const struct process_definition *process =
+        catalog_process(aggregator->catalog, totals->process);
+
+    return process && (process->from_start || process->parent) && totals->ended;
+}
+
+bool process_is_counted_for_life(const struct aggregator *aggregator,
+                                 const struct process_totals *totals)
+{
+    return process_is_traced_for_life(aggregator, totals) &&
+           heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_COUNTS_CALLS) &&
+           !figures_are_estimates(&totals->over[PERIOD_RUN]);
+}

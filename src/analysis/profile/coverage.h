@@ -17,3 +17,10 @@ bool aggregator_is_incomplete(const struct aggregator *aggregator, enum metric m
 bool aggregator_may_lack_scopes(const struct aggregator *aggregator);
 /* What reports say beside such a "none". */
 #define CALLS_UNSEEN "some calls went unseen"
+
+/* Whether a pid was traced from its start to its exit. */
+bool process_is_traced_for_life(const struct aggregator *aggregator,
+                                const struct process_totals *totals);
+/* Whether it was so exactly: each block that it still holds is known, and will never be freed. */
+bool process_is_counted_for_life(const struct aggregator *aggregator,
+                                 const struct process_totals *totals);

@@ -1,7 +1,7 @@
+#include "analysis/profile/profile.h"
 #include "analysis/aggregator/churn.h"
 #include "analysis/aggregator/scopes.h"
 #include "analysis/aggregator/stack_stats.h"
-#include "analysis/leaks/leaks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,9 +50,9 @@ static double leak_rate(const struct suspicion *suspicion)
 static int heaviest_first(const void *left, const void *right)
 {
     const struct profile_entry *one = left, *other = right;
-    bool weak = one->suspicion.grounds == GROUNDS_WEAK;
+    bool weak = one->suspicion.evidence == EVIDENCE_WEAK;
 
-    if (weak != (other->suspicion.grounds == GROUNDS_WEAK))
+    if (weak != (other->suspicion.evidence == EVIDENCE_WEAK))
         return weak ? 1 : -1;
     if (leak_rate(&one->suspicion) != leak_rate(&other->suspicion))
         return leak_rate(&one->suspicion) < leak_rate(&other->suspicion) ? 1 : -1;
@@ -232,7 +232,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
     profile_sums_init(&sums, catalog, request);
     add_entries(aggregator, &sums, out);
     array_each (sum, &sums.entries) {
-        if (request->view == VIEW_LEAKS && !sum->suspicion.grounds)
+        if (request->view == VIEW_LEAKS && !sum->suspicion.evidence)
             continue;
         sum->value = quantity_weigh(sum->amount, request->weight);
         /* Blocks of no bytes weigh nothing, and are blocks all the same. A total below zero has
@@ -276,6 +276,28 @@ bool profile_lacks_verdict(const struct profile *profile)
 size_t profile_top(const struct profile *profile, unsigned top)
 {
     return top && top < profile->entries.count ? top : profile->entries.count;
+}
+
+size_t profile_join_suspects(const struct profile *profile, size_t first, struct profile_entry *out)
+{
+    const struct profile_entry *entries = profile->entries.items;
+    const struct leak_group *group = &entries[first].suspicion.group;
+    size_t end = first + 1;
+
+    *out = entries[first];
+    for (; group->number && end < profile->entries.count &&
+           entries[end].suspicion.group.number == group->number;
+         end++) {
+        quantity_add(&out->amount, entries[end].amount, 1);
+        out->suspicion.rate += entries[end].suspicion.rate;
+    }
+    if (end - first > 1 && group->rate > 0) {
+        /* A focus or a suppression can have left some out. */
+        double share = out->suspicion.rate / group->rate;
+
+        out->suspicion.range = (struct range){share * group->range.low, share * group->range.high};
+    }
+    return end - first;
 }
 
 /* Drops the innermost of `shared` until the rest are callers in `calls` too. */

@@ -177,7 +177,7 @@ void suppressions_free(struct suppressions *suppressions)
 
 /* ---- Matching ---- */
 
-/* The high half of a key among the verdicts. */
+/* The high half of a key among the matches. */
 enum subject {
     OF_NAME,
     OF_MODULE,
@@ -192,14 +192,14 @@ static uint64_t key_of(enum subject subject, uint32_t number)
 /* `text` may be NULL. */
 static bool text_is_matched(struct suppressor *suppressor, uint64_t key, const char *text)
 {
-    const bool *known = table_find(&suppressor->verdicts, key);
+    const bool *known = table_find(&suppressor->matches, key);
     bool matched = false;
 
     if (known || !text)
         return known && *known;
     array_each (pattern, &suppressor->suppressions->patterns)
         matched = matched || pattern_matches(*pattern, text);
-    *(bool *)table_put(&suppressor->verdicts, key) = matched;
+    *(bool *)table_put(&suppressor->matches, key) = matched;
     return matched;
 }
 
@@ -212,7 +212,7 @@ static bool name_is_matched(struct suppressor *suppressor, uint32_t name)
 static bool location_is_matched(struct suppressor *suppressor, uint32_t number)
 {
     const struct catalog *catalog = suppressor->catalog;
-    const bool *known = table_find(&suppressor->verdicts, key_of(OF_LOCATION, number));
+    const bool *known = table_find(&suppressor->matches, key_of(OF_LOCATION, number));
 
     if (known)
         return *known;
@@ -227,7 +227,7 @@ static bool location_is_matched(struct suppressor *suppressor, uint32_t number)
         matched =
             name_is_matched(suppressor, line.function) || name_is_matched(suppressor, line.file);
     }
-    *(bool *)table_put(&suppressor->verdicts, key_of(OF_LOCATION, number)) = matched;
+    *(bool *)table_put(&suppressor->matches, key_of(OF_LOCATION, number)) = matched;
     return matched;
 }
 
@@ -247,7 +247,7 @@ bool suppressor_match(struct suppressor *suppressor, const struct stack *stack)
 
 void suppressor_free(struct suppressor *suppressor)
 {
-    table_free(&suppressor->verdicts);
+    table_free(&suppressor->matches);
 }
 
 bool suppressions_match(const struct suppressions *suppressions, const struct catalog *catalog,

@@ -1,8 +1,7 @@
-/* Known leaks that are to be left out, and the verdict of --fail-on-leak on the rest. */
+/* Known leaks that are to be left out. */
 #pragma once
 
-#include "analysis/profile/profile.h"
-#include "model/recording_facts.h"
+#include "model/catalog.h"
 
 struct suppressions;
 
@@ -21,7 +20,7 @@ void suppressions_free(struct suppressions *suppressions);
 struct suppressor {
     const struct suppressions *suppressions;
     const struct catalog *catalog;
-    struct table verdicts;
+    struct table matches;
 };
 
 /* With NULL for `suppressions`, nothing matches. */
@@ -29,19 +28,3 @@ void suppressor_init(struct suppressor *suppressor, const struct suppressions *s
                      const struct catalog *catalog);
 bool suppressor_match(struct suppressor *suppressor, const struct stack *stack);
 void suppressor_free(struct suppressor *suppressor);
-
-/* Whether each of the blocks that a pid still holds is known, and will never be freed. */
-bool leaks_are_counted(const struct aggregator *aggregator, const struct process_totals *totals);
-
-enum leak_outcome {
-    LEAKS_PASSED,
-    LEAKS_INCONCLUSIVE, /* the limit was not passed, but a leak could have been missed */
-    LEAKS_FAILED
-};
-
-/* Whether more than `limit` bytes have leaked. It gives the verdict and its reasons on stderr. The
- * aggregator must keep its history. Of the request, the measure and the weight do not count.
- * `facts` is NULL unless the aggregator was read from a recording. */
-enum leak_outcome leaks_check(const struct aggregator *aggregator,
-                              const struct profile_request *request, uint64_t limit,
-                              const struct recording_facts *facts);

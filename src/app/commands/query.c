@@ -4,6 +4,7 @@
 #include "analysis/suppress/suppressions.h"
 #include "base/output.h"
 #include "model/words.h"
+#include "report/text/leak_check.h"
 #include "report/text/report.h"
 #include "store/store.h"
 
@@ -134,7 +135,7 @@ int query_report(const struct report_options *options, struct error *error)
     /* A reader such as `head` that has had enough does not change the verdict. */
     if (options->leak_limit && (!result || result == -EPIPE)) {
         enum leak_outcome outcome =
-            leaks_check(&replay.aggregator, &request, *options->leak_limit, &replay.facts);
+            report_leak_check(&replay.aggregator, &request, *options->leak_limit, &replay.facts);
 
         result = outcome == LEAKS_FAILED ? QUERY_LEAKED : 0;
         if (outcome == LEAKS_INCONCLUSIVE && options->fails_on_doubt)

@@ -8,6 +8,7 @@
 #include "app/session/signals.h"
 #include "app/top/top.h"
 #include "process/launch/launch.h"
+#include "report/text/leak_check.h"
 #include "trace/capture/capture.h"
 
 #include <signal.h>
@@ -183,7 +184,7 @@ static int check_leaks(const struct trace *trace)
     uint64_t limit = trace->arguments->leak_limit;
     const struct aggregator *aggregator = recorder_lock(trace->recorder);
     enum leak_outcome outcome =
-        limit == NO_SIZE ? LEAKS_PASSED : leaks_check(aggregator, &request, limit, NULL);
+        limit == NO_SIZE ? LEAKS_PASSED : report_leak_check(aggregator, &request, limit, NULL);
 
     recorder_unlock(trace->recorder);
     if (outcome == LEAKS_INCONCLUSIVE && trace->arguments->fail_on_doubt)

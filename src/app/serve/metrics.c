@@ -221,7 +221,7 @@ static void write_leaks(FILE *out, const struct aggregator *aggregator, const st
         int32_t pid = catalog_process(aggregator->catalog, entry->stack->process)->pid;
         const struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)pid);
 
-        if (totals && !totals->ended && entry->suspicion.grounds != GROUNDS_WEAK) {
+        if (totals && !totals->ended && entry->suspicion.evidence != EVIDENCE_WEAK) {
             suspects++;
             rate += entry->suspicion.rate;
         }

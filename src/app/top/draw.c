@@ -33,7 +33,7 @@ static struct words words_value(const struct browser *browser, const struct sum 
 {
     double value = (double)value_of(browser, sum);
 
-    if (!sum->grounds || browser->sheet->vague)
+    if (!sum->evidence || browser->sheet->vague)
         return (struct words){"-"};
     if (browser->listing.weight == WEIGHT_BLOCKS)
         return marked(sum->estimate, sum->estimate && !metrics[browser->sheet->metric].is_time
@@ -48,7 +48,7 @@ static struct words words_part(const struct browser *browser, const struct sum *
 {
     const struct sum *whole = &browser->rows.whole;
 
-    if (!sum->grounds)
+    if (!sum->evidence)
         return (struct words){""};
     return marked(browser->sheet->vague,
                   words_share((double)value_of(browser, sum), (double)value_of(browser, whole)));
@@ -63,7 +63,7 @@ static void print_in_full(const struct browser *browser, struct screen *screen,
     bool count = browser->listing.weight == WEIGHT_BLOCKS, vague = browser->sheet->vague;
     bool ranged = sum->amount.samples && !(count && metric->is_time);
 
-    if (!sum->grounds) {
+    if (!sum->evidence) {
         screen_print(screen, STYLE_PLAIN,
                      browser->sheet->incomplete ? "nothing that was seen" : "nothing");
         return;
@@ -166,7 +166,7 @@ static struct words words_cell(const struct browser *browser, const struct row *
         return words_part(browser, cell == CELL_OWN_SHARE ? &row->own : &row->total);
     if (cell == CELL_RATE)
         snprintf(words.text, sizeof(words.text), "%.100s%s", words_size(row->total.rate, true).text,
-                 row->total.grounds == 1U << GROUNDS_WEAK ? "?" : "");
+                 row->total.evidence == 1U << EVIDENCE_WEAK ? "?" : "");
     else if (cell == CELL_PID)
         snprintf(words.text, sizeof(words.text), "%d", process->pid);
     else if (cell == CELL_CPU)
@@ -357,9 +357,9 @@ static void draw_detail(struct browser *browser, struct screen *screen)
     screen_print(screen, STYLE_FAINT, "%zu/%zu  total ", browser->cursor + 1,
                  browser->rows.list.count);
     print_in_full(browser, screen, &row->total);
-    for (int grounds = GROUNDS_NONE + 1; grounds < GROUNDS_COUNT; grounds++)
-        if (row->total.grounds >> grounds & 1)
-            screen_print(screen, STYLE_PLAIN, "; %s", grounds_terms[grounds].meaning);
+    for (int evidence = EVIDENCE_NONE + 1; evidence < EVIDENCE_COUNT; evidence++)
+        if (row->total.evidence >> evidence & 1)
+            screen_print(screen, STYLE_PLAIN, "; %s", evidence_terms[evidence].meaning);
     screen_print(screen, STYLE_FAINT, "  %s", row->place);
 }
 

@@ -10,7 +10,7 @@ static void sum_add(struct sum *sum, const struct sum *term)
     quantity_add(&sum->amount, term->amount, 1);
     sum->rate += term->rate;
     sum->estimate |= term->estimate;
-    sum->grounds |= term->grounds;
+    sum->evidence |= term->evidence;
 }
 
 static void row_add(struct row *row, const struct sheet_stack *stack, bool own)
@@ -94,8 +94,8 @@ static void add_callers(const struct sheet *sheet, const struct listing *listing
 
 static bool is_listed(const struct row *row, const struct listing *listing)
 {
-    /* Every stack sets a bit of `grounds`. */
-    if (!row->total.grounds && (!row->process || row->process->ended))
+    /* Every stack sets a bit of `evidence`. */
+    if (!row->total.evidence && (!row->process || row->process->ended))
         return false;
     if (row->process && row->process->pid == strtol(listing->filter, NULL, 10))
         return true;

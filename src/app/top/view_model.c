@@ -106,7 +106,7 @@ static void add_entry(struct copier *copier, const struct profile_entry *entry)
     if (root || first == sheet->calls.count)
         add_stand_in(copier, root ? root : NO_COMMON_FRAME);
     *array_add(&sheet->stacks) = (struct sheet_stack){
-        {entry->amount, entry->suspicion.rate, entry->estimate, 1U << entry->suspicion.grounds},
+        {entry->amount, entry->suspicion.rate, entry->estimate, 1U << entry->suspicion.evidence},
         catalog_process(catalog, entry->stack->process)->pid,
         first,
         sheet->calls.count - first,

@@ -16,7 +16,7 @@ struct sum {
     struct quantity amount;
     double rate; /* of the leaks, in actual bytes a second */
     bool estimate;
-    unsigned grounds; /* a bit for each enum grounds */
+    unsigned evidence; /* a bit for each enum evidence */
 };
 
 struct sheet_stack {

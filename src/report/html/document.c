@@ -1,5 +1,5 @@
 #include "report/html/document.h"
-#include "analysis/leaks/runtime_blocks.h"
+#include "analysis/leak_check/runtime_blocks.h"
 #include "analysis/suppress/suppressions.h"
 #include "model/words.h"
 #include "report/html/columns.h"
@@ -175,8 +175,8 @@ static void write_suspect(struct json *json, struct rows *rows, const struct pro
     json_put_number(json, "row", rows_add(rows, entry->stack));
     columns_put_quantity(json, "amount", entry->amount);
     json_put_flag(json, "isGuess", entry->estimate);
-    columns_put_text(json, "evidence", grounds_terms[suspicion->grounds].meaning);
-    json_put_flag(json, "weak", suspicion->grounds == GROUNDS_WEAK);
+    columns_put_text(json, "evidence", evidence_terms[suspicion->evidence].meaning);
+    json_put_flag(json, "weak", suspicion->evidence == EVIDENCE_WEAK);
     json_put_number(json, "rate", suspicion->rate);
     json_put_number(json, "low", suspicion->range.low);
     json_put_number(json, "high", suspicion->range.high);
@@ -277,20 +277,20 @@ static void write_exits(struct json *json, struct chronicle *chronicle,
     const struct aggregator *aggregator = &chronicle->replay->aggregator;
     struct table pids = TABLE_OF(struct remains);
     struct profile profile;
-    struct kept kept;
+    struct runtime_blocks runtime;
 
-    kept_init(&kept, aggregator);
+    runtime_blocks_init(&runtime, aggregator);
     request.view = VIEW_LIVE;
     profile_build(aggregator, &request, &profile);
     array_each (entry, &profile.entries) {
         int32_t pid = catalog_process(aggregator->catalog, entry->stack->process)->pid;
         struct remains *remains = table_put(&pids, (uint32_t)pid);
-        enum excuse excuse = kept_excuse(&kept, entry->stack);
+        enum exemption exemption = runtime_blocks_exemption(&runtime, entry->stack);
 
         quantity_add(&entry->amount, entry->freed_later, -1);
-        if (entry->amount.blocks <= 0 || excuse == EXCUSE_CERTAIN)
+        if (entry->amount.blocks <= 0 || exemption == EXEMPTION_CERTAIN)
             continue;
-        if (excuse == EXCUSE_POSSIBLE) {
+        if (exemption == EXEMPTION_POSSIBLE) {
             remains->undecided += entry->amount.blocks;
             continue;
         }
@@ -302,7 +302,7 @@ static void write_exits(struct json *json, struct chronicle *chronicle,
     table_each (slot, &aggregator->by_pid) {
         const struct process_totals *totals = table_value(&aggregator->by_pid, slot);
 
-        if (!leaks_are_counted(aggregator, totals))
+        if (!process_is_counted_for_life(aggregator, totals))
             continue;
         json_begin(json, NULL, '{');
         json_put_number(json, "pid", totals->pid);
@@ -311,7 +311,7 @@ static void write_exits(struct json *json, struct chronicle *chronicle,
     }
     json_end(json, ']');
     table_free(&pids);
-    kept_free(&kept);
+    runtime_blocks_free(&runtime);
     profile_free(&profile);
 }
 

@@ -61,7 +61,7 @@ static void put_suspicion(struct json *json, const struct suspicion *suspicion)
     json_put_real(json, "median_seconds", suspicion->median_seconds);
     json_put_flag(json, "lower_bounds", suspicion->ages_cut);
     json_end(json, '}');
-    json_put_text(json, "evidence", grounds_terms[suspicion->grounds].name);
+    json_put_text(json, "evidence", evidence_terms[suspicion->evidence].name);
     put_group(json, &suspicion->group);
 }
 
@@ -83,7 +83,7 @@ static void put_stack(struct json *json, const struct profile *profile,
     if (entry->amount.samples)
         json_put_range(json, "share", quantity_share_range(entry->amount, profile->total, share),
                        true);
-    if (entry->suspicion.grounds)
+    if (entry->suspicion.evidence)
         put_suspicion(json, &entry->suspicion);
     json_put_process(json, catalog_process(catalog, entry->stack->process));
     if (profile->split_threads) {

@@ -164,8 +164,8 @@ static void print_entry(struct report *report, const struct profile *profile,
     bool repeated = stacks_print_number(report, entry->stack);
     FILE *out = report->out;
 
-    fputs(entry->suspicion.grounds ? report->palette->more : report->palette->figure, out);
-    if (entry->suspicion.grounds)
+    fputs(entry->suspicion.evidence ? report->palette->more : report->palette->figure, out);
+    if (entry->suspicion.evidence)
         suspect_print_growth(out, entry);
     else
         print_weight(out, profile, entry, growth);
@@ -174,7 +174,7 @@ static void print_entry(struct report *report, const struct profile *profile,
     print_owner(report, profile, entry->stack);
     if (!repeated)
         fputc('\n', out);
-    if (!repeated && entry->suspicion.grounds)
+    if (!repeated && entry->suspicion.evidence)
         suspect_print_evidence(out, entry, stacks);
     stacks_print_calls(report, entry->stack, repeated);
 }

@@ -105,7 +105,7 @@ void suspect_print_evidence(FILE *out, const struct profile_entry *entry, size_t
             words_rough_seconds(suspicion->median_seconds).text);
     if (entry->amount.samples)
         fprintf(out, "%s: ", words_count(entry->amount.samples, "sample").text);
-    fprintf(out, "%s\n", grounds_terms[suspicion->grounds].meaning);
+    fprintf(out, "%s\n", evidence_terms[suspicion->evidence].meaning);
     if (!suspicion->group.number)
         return;
     fprintf(out, "      %s of %s that share their first %s%s\n", stacks > 1 ? "the sum" : "one",

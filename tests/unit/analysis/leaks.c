@@ -17,7 +17,7 @@ static void an_exact_leak_has_its_rate_and_ages(void **state)
         outcome_of(&(struct scene){HEAP_EXACT, 3000, 0, .sites = {{.rate = 10}}}, 1);
 
     (void)state;
-    assert_int_equal(outcome.first.grounds, GROUNDS_COUNTED);
+    assert_int_equal(outcome.first.evidence, EVIDENCE_COUNTED);
     assert_false(outcome.first.estimate);
     assert_float_equal(outcome.first.rate, 10 * BLOCK, 20);
     assert_float_equal(outcome.first.oldest_seconds, 3000, 5);
@@ -108,7 +108,7 @@ static void large_blocks_count_only_if_they_explain_the_growth(void **state)
     assert_int_equal(outcome.count, 0);
     assert_float_equal(outcome.search.unexplained_rate, 20 * MIB, 100);
     outcome = outcome_of(&(struct scene){HEAP_WINDOWED, 40, 2 * MIB, .sites = {large}}, 1);
-    assert_int_equal(outcome.first.grounds, GROUNDS_LARGE);
+    assert_int_equal(outcome.first.evidence, EVIDENCE_LARGE);
     assert_true(outcome.search.unexplained_rate <= 0);
 }
 

@@ -1,5 +1,5 @@
 /* Patterns against a plain matcher, files as people save them, and what the runtimes keep. */
-#include "analysis/leaks/runtime_stacks.h"
+#include "analysis/leak_check/runtime_stacks.h"
 #include "analysis/suppress/pattern.h"
 #include "analysis/suppress/suppressions.h"
 

@@ -2,6 +2,7 @@
 #include "analysis/suppress/suppressions.h"
 #include "app/serve/metrics.h"
 #include "model/words.h"
+#include "report/text/leak_check.h"
 #include "tests/support/scratch.h"
 
 #include <math.h>
@@ -89,7 +90,7 @@ static enum leak_outcome outcome(struct run run, uint64_t limit)
     run_play(&run);
 
     enum leak_outcome result =
-        leaks_check(&run.aggregator, &(struct profile_request){0}, limit, NULL);
+        report_leak_check(&run.aggregator, &(struct profile_request){0}, limit, NULL);
     run_free(&run);
     return result;
 }

@@ -1,6 +1,6 @@
 /* Valgrind and heaptrack have the target call __libc_freeres. We run nothing in it, so we go by who
  * allocated. The lists are given in docs/reference/leak-check.md. */
-#include "analysis/leaks/runtime_stacks.h"
+#include "analysis/leak_check/runtime_stacks.h"
 #include "analysis/suppress/pattern.h"
 
 #include <string.h>

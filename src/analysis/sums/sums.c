@@ -1,4 +1,4 @@
-#include "analysis/profile/sums.h"
+#include "analysis/sums/sums.h"
 
 void profile_sums_init(struct profile_sums *sums, const struct catalog *catalog,
                        const struct profile_request *request)

@@ -1,13 +1,15 @@
 /* A profile's entries while they are added up: one for all the stacks that read alike. */
 #pragma once
 
-#include "analysis/profile/profile.h"
+#include "analysis/sums/entry.h"
+#include "analysis/sums/stack_filter.h"
 
 struct profile_sums {
     const struct catalog *catalog;
     const struct profile_request *request;
     struct stack_filter stack_filter;
-    struct table places[2]; /* on and off CPU: a reading and a thread to an index in `entries` */
+    struct table places[2]; /* on and off CPU: the `alike` of a stack and a thread to an index in
+                               `entries` */
     ARRAY(struct profile_entry) entries;
 };
 

@@ -1,0 +1,37 @@
+/* One stack of a profile, with its figures. */
+#pragma once
+
+#include "model/catalog.h"
+#include "model/quantity.h"
+
+/* Stacks with the same innermost calls that show a leak only together. */
+struct leak_group {
+    uint32_t number; /* from 1 in each profile; 0 for a stack that is a suspect by itself */
+    uint32_t stacks;
+    uint32_t shared_calls;
+    double rate;
+    struct range range;
+};
+
+struct suspicion {
+    enum evidence evidence;
+    double rate; /* actual bytes a second */
+    struct range range;
+    bool estimate;
+    bool from_memory; /* the rate is its share of the growth of the process's memory */
+    double oldest_seconds;
+    double median_seconds;
+    bool ages_cut; /* some blocks are from before the time that is kept, and count as no older */
+    uint64_t since_ns;       /* about when it began, if that was late in the selection; or 0 */
+    struct leak_group group; /* whose evidence and ages are the stack's too */
+};
+
+struct profile_entry {
+    const struct stack *stack; /* holds until the catalog grows; see `is_part` */
+    struct quantity amount;
+    struct quantity freed_later; /* the part of `amount`, if the profile `has_freed_later` */
+    int64_t value;               /* by the weight */
+    bool estimate;
+    bool off_cpu;               /* with VIEW_WALL, where a stack can have an entry of each kind */
+    struct suspicion suspicion; /* with VIEW_LEAKS */
+};
