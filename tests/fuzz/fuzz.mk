@@ -10,8 +10,8 @@ FUZZ    ?= -seed=1 -runs=3000
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZED  := $(BUILD)/fuzz
 # The folders of src/ that no target links, and that need not be built again.
-UNFUZZED := report app/commands app/doctor app/serve app/session app/top trace/capture trace/guard \
-	trace/kernel
+UNFUZZED := report app/commands app/doctor app/serve app/session app/top trace/attach trace/capture \
+	trace/drain trace/events trace/guard trace/kernel trace/processes trace/schedule
 ELF_FUZZERS := cfi planner symbolizer unwinder
 ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 

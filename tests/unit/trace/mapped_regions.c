@@ -1,5 +1,5 @@
 /* Anonymous mappings through partial unmapping, against a model that keeps every page. */
-#include "trace/capture/mapped_regions.h"
+#include "trace/events/mapped_regions.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,0 +1,139 @@
+#include "trace/attach/heap_probes.h"
+
+#include "trace/attach/code_checks.h"
+#include "trace/attach/links.h"
+#include "trace/attach/samplers.h"
+#include "trace/processes/plans.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct growth_probes {
+    struct descriptors samplers; /* of page faults */
+    bool samplers_failed;
+};
+
+static int attach_plan(struct traced_process *process, enum link_kind kind,
+                       const struct probe_plan *plan)
+{
+    struct site_list sites = site_list_of_plan(plan);
+    int result = links_add(process, kind, &sites);
+
+    array_free(&sites.list);
+    return result;
+}
+
+int heap_probes_attach_from(struct traced_process *process, size_t first, struct error *error)
+{
+    for (size_t i = first; i < plans_of(process)->list.count && !process->awaits_start; i++) {
+        const struct probe_plan *plan = &plans_of(process)->list.items[i];
+        int result = attach_plan(process, LINKS_HEAP, plan);
+
+        if (result)
+            return links_explain_failure(result, plan->object, process->target.pid, error);
+    }
+    return 0;
+}
+
+int heap_probes_attach(struct traced_process *process, struct error *error)
+{
+    process->state->generation++;
+    process->state->lost_sites = 0;
+    memset(process->state->checked_sites, 0, sizeof(process->state->checked_sites));
+    links_clear_obstacle(process, LINKS_HEAP);
+    return heap_probes_attach_from(process, 0, error);
+}
+
+void heap_probes_begin_counting(struct traced_process *process)
+{
+    struct process_state *state = process->state;
+
+    if (!process_probes_stay(process) || links_obstacle(process, LINKS_HEAP))
+        return;
+    state->heap_after_exec =
+        heap_mode_has(process->mode, MODE_SAMPLES_BYTES) ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
+    if (process->program)
+        state->heap = state->heap_after_exec;
+    if (links_are_in(process, LINKS_HEAP))
+        code_choose_checked_sites(process);
+}
+
+void heap_probes_restore(struct traced_process *process)
+{
+    enum obstacle obstacle = links_obstacle(process, LINKS_HEAP);
+    struct error error;
+
+    /* One that has outrun its budget goes into windows. */
+    if (obstacle && obstacle != OBSTACLE_LATE && process_probes_stay(process) &&
+        process->next_mode == process->mode && !heap_probes_attach(process, &error) &&
+        links_check(process, LINKS_HEAP))
+        heap_probes_begin_counting(process);
+}
+
+/* Counting waits for the last link, so that no block is seen to come without being seen to go. */
+void heap_probes_start_late(struct traced_process *process)
+{
+    struct error error;
+
+    if (!process->awaits_start || process->exited)
+        return;
+    process->awaits_start = false;
+    process->context->open.losses[LOSS_LATE_START]++;
+    process->state->heap = HEAP_STATE_OFF;
+
+    int result = heap_probes_attach(process, &error);
+    if (!result)
+        heap_probes_begin_counting(process);
+    else if (result != -ESRCH)
+        error_print(&error);
+}
+
+/* The new links come first. While both are there a call is seen twice, and counted once. */
+void heap_probes_renew(struct traced_process *process)
+{
+    struct error error;
+
+    if (!process_probes_stay(process) && !process->window_is_open)
+        return;
+
+    uint64_t old = links_release(process, LINKS_HEAP);
+    heap_probes_attach_from(process, 0, &error);
+    if (old)
+        guard_detach(process->context->guard, old);
+}
+
+void growth_probes_init(struct traced_process *process)
+{
+    process->growth = memory_new(1, sizeof(*process->growth));
+}
+
+/* Whatever part of this fails, windows still find what they can. */
+void growth_probes_set(struct traced_process *process, bool watch)
+{
+    if (watch && !process->state->watches_growth)
+        process->growth->samplers_failed =
+            samplers_attach(process, SAMPLER_GROWTH, &process->growth->samplers);
+    process->state->watches_growth = watch;
+    if (!watch) {
+        links_remove(process, LINKS_GROWTH);
+        descriptors_close(&process->growth->samplers);
+    } else if (!links_are_in(process, LINKS_GROWTH)) {
+        links_clear_obstacle(process, LINKS_GROWTH);
+        array_each (plan, &plans_of_growth(process)->list)
+            attach_plan(process, LINKS_GROWTH, plan);
+    }
+}
+
+bool growth_probes_are_in(const struct traced_process *process)
+{
+    return process->state->watches_growth && !process->growth->samplers_failed &&
+           (links_are_in(process, LINKS_GROWTH) || !plans_of_growth(process)->list.count);
+}
+
+void growth_probes_renew(struct traced_process *process)
+{
+    bool watched = process->state->watches_growth;
+
+    growth_probes_set(process, false);
+    growth_probes_set(process, watched);
+}

@@ -1,0 +1,204 @@
+#include "trace/attach/overhead.h"
+
+#include "process/proc.h"
+#include "trace/attach/code_checks.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#define DETACH_STEP_NS (10 * NS_PER_MS)
+/* What is allowed and our grace add up to this, so that the guard ends a stall within 100 ms. */
+#define LONGEST_STALL_NS (70 * NS_PER_MS)
+#define SHORTEST_GRACE_NS (15 * NS_PER_MS)
+/* Grace begins only once this much more is spent, so a quiet process leaves us much longer. */
+#define OVERRUN_NS (3 * NS_PER_MS)
+#define OFTEN_A_SECOND 2000
+#define LOAD_PERIOD_NS (200 * NS_PER_MS)
+#define LOAD_MEMORY_NS (0.5 * NS_PER_S)
+#define COST_MEMORY_NS (1.0 * NS_PER_MS)
+
+struct overhead {
+    struct budget budget;
+    pid_t credit_from; /* the parent whose credit it shares, or 0 */
+
+    /* As of the last measurement. */
+    uint64_t measured_ns;
+    uint64_t cpu_ns;
+    struct scheduling scheduling;
+    struct cpu_load load;
+    double switch_rate; /* how often a second its threads come onto a CPU */
+
+    /* As of the last accounting. */
+    uint64_t accounted_ns;
+    uint64_t spent_ns;
+    double recent_share;
+
+    uint64_t detach_paid_ns; /* up to when a slow detach has been paid for, or 0 */
+    double detach_share;     /* of the time, that it costs */
+};
+
+void overhead_init(struct traced_process *process)
+{
+    process->overhead = memory_new(1, sizeof(*process->overhead));
+    process->overhead->budget = budget_new(process->context->options.budget);
+    process->overhead->load.capacity = 1;
+}
+
+void overhead_measure_load(struct traced_process *process, uint64_t now)
+{
+    struct overhead *overhead = process->overhead;
+
+    if (process->exited || now - overhead->measured_ns < LOAD_PERIOD_NS)
+        return;
+
+    uint64_t cpu = proc_cpu_ns(process->target.pid);
+    struct scheduling scheduling = proc_scheduling(process->target.pid);
+    double span = LOAD_MEMORY_NS + (double)(now - overhead->measured_ns);
+    if (overhead->measured_ns) {
+        overhead->load.running = (overhead->load.running * LOAD_MEMORY_NS +
+                                  fmax((double)cpu - (double)overhead->cpu_ns, 0)) /
+                                 span;
+        overhead->load.waiting =
+            (overhead->load.waiting * LOAD_MEMORY_NS +
+             fmax((double)scheduling.waiting_ns - (double)overhead->scheduling.waiting_ns, 0)) /
+            span;
+        overhead->load.capacity = budget_capacity(overhead->load.running, overhead->load.waiting);
+        overhead->switch_rate = ((double)scheduling.turns - (double)overhead->scheduling.turns) *
+                                NS_PER_S / (double)(now - overhead->measured_ns);
+    }
+    overhead->measured_ns = now;
+    overhead->cpu_ns = cpu;
+    overhead->scheduling = scheduling;
+}
+
+bool overhead_switches_often(const struct traced_process *process)
+{
+    return process->overhead->switch_rate > OFTEN_A_SECOND;
+}
+
+struct cpu_load overhead_load(const struct traced_process *process)
+{
+    return process->overhead->load;
+}
+
+void overhead_start(struct traced_process *process, uint64_t now)
+{
+    process->overhead->accounted_ns = now;
+    process->overhead->spent_ns = process->state->spent_ns;
+    if (heap_mode_has(process->context->options.heap, MODE_TRACES_HEAP))
+        overhead_measure_load(process, now);
+}
+
+static void set_limit(struct process_state *state, uint64_t spent_ns, uint64_t allowed_ns)
+{
+    state->grace_ns = LONGEST_STALL_NS - MIN(allowed_ns, LONGEST_STALL_NS - SHORTEST_GRACE_NS);
+    __atomic_store_n(&state->limit_ns, spent_ns + allowed_ns + OVERRUN_NS, __ATOMIC_SEQ_CST);
+}
+
+void overhead_set_limit(struct traced_process *process, uint64_t allowed_ns)
+{
+    set_limit(process->state, process->state->spent_ns, allowed_ns);
+}
+
+void overhead_set_alarm(struct traced_process *process, uint64_t spent_ns, uint64_t allowed_ns)
+{
+    set_limit(process->state, spent_ns, allowed_ns);
+    process->state->alarm_ns = spent_ns + allowed_ns;
+}
+
+void overhead_renew_alarm(struct traced_process *process, uint64_t allowed_ns)
+{
+    overhead_set_alarm(process, process->overhead->spent_ns, allowed_ns);
+}
+
+void overhead_note_detach(struct traced_process *process, double stall_share)
+{
+    if (process_uses_multi_links(process))
+        return;
+    process->overhead->detach_paid_ns = clock_now_ns();
+    process->overhead->detach_share = stall_share;
+}
+
+static uint64_t take_detach_cost(struct traced_process *process)
+{
+    struct overhead *overhead = process->overhead;
+    uint64_t now = clock_now_ns();
+    uint64_t cost = (uint64_t)((double)(now - overhead->detach_paid_ns) * overhead->detach_share);
+
+    /* A new probe would wait for the rest of the closes, and hold up this thread. */
+    bool is_pending = !process->exited && guard_is_detaching(process->context->guard, false);
+    if (is_pending && overhead->detach_share > 0 && !code_has_hot_breakpoint(process))
+        overhead->detach_share = 0;
+    overhead->detach_paid_ns = is_pending ? now : 0;
+    return cost;
+}
+
+uint64_t overhead_take_cost(struct traced_process *process)
+{
+    struct overhead *overhead = process->overhead;
+    uint64_t counted = process->state->spent_ns - overhead->spent_ns;
+
+    overhead->spent_ns += counted;
+    return counted + (overhead->detach_paid_ns ? take_detach_cost(process) : 0);
+}
+
+uint64_t overhead_detach_due_ns(const struct traced_process *process)
+{
+    return process->overhead->detach_paid_ns ? process->overhead->detach_paid_ns + DETACH_STEP_NS
+                                             : 0;
+}
+
+void overhead_account(struct traced_process *process, uint64_t own_ns)
+{
+    struct overhead *overhead = process->overhead;
+    uint64_t now = clock_now_ns(), cost = overhead_take_cost(process) + own_ns;
+
+    overhead_measure_load(process, now);
+
+    uint64_t work = (uint64_t)((double)(now - overhead->accounted_ns) * overhead->load.capacity);
+    budget_spend(&overhead->budget, cost);
+    budget_earn(&overhead->budget, work);
+    process->totals.cost_ns += cost;
+    process->totals.work_ns += work;
+    overhead->recent_share = (overhead->recent_share * COST_MEMORY_NS + (double)cost) /
+                             (COST_MEMORY_NS + (double)(now - overhead->accounted_ns));
+    overhead->accounted_ns = now;
+}
+
+uint64_t overhead_accounted_ns(const struct traced_process *process)
+{
+    return process->overhead->accounted_ns;
+}
+
+double overhead_recent_share(const struct traced_process *process)
+{
+    return fmin(process->overhead->recent_share, process->overhead->load.capacity);
+}
+
+struct budget *overhead_budget(const struct traced_process *process)
+{
+    return &process->overhead->budget;
+}
+
+/* A child that began with credit of its own would let a stream of short ones outrun the budget. */
+void overhead_lend_credit(struct traced_process *parent, struct traced_process *child)
+{
+    child->overhead->credit_from = parent->target.pid;
+    child->overhead->budget.credit_ns = fmax(parent->overhead->budget.credit_ns, 0) / 2;
+    parent->overhead->budget.credit_ns -= child->overhead->budget.credit_ns;
+}
+
+void overhead_repay_credit(struct traced_process *child)
+{
+    struct traced_process **parent =
+        table_find(&child->table->by_pid, (uint64_t)child->overhead->credit_from);
+
+    if (!child->overhead->credit_from || !parent)
+        return;
+    overhead_account(child, 0);
+
+    struct budget *budget = &(*parent)->overhead->budget;
+    budget->credit_ns =
+        fmin(budget->credit_ns + child->overhead->budget.credit_ns, budget->most_ns);
+    child->overhead->credit_from = 0;
+}

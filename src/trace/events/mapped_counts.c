@@ -1,0 +1,97 @@
+#include "trace/events/mapped_counts.h"
+
+#include "trace/events/mapped_regions.h"
+
+#include <stdlib.h>
+
+struct mapped_count {
+    uint32_t epoch;
+    struct count count;
+};
+
+struct mapped_counts {
+    struct mapped_regions regions;
+    struct table counts; /* struct mapped_count, until they are drained */
+};
+
+struct change {
+    struct traced_program *program;
+    uint32_t epoch;
+};
+
+static void note(const struct change *change, enum metric kind, const struct mapped_region *region,
+                 int64_t regions)
+{
+    struct count count =
+        count_in_cohort(kind, region->stack, cohort_of(region->born, change->epoch));
+    int64_t bytes = (int64_t)(region->end - region->start);
+    uint32_t facts[] = {change->epoch, kind, count.stack, count.born_first, count.born_last};
+    struct mapped_count *sum =
+        table_put(&change->program->mapped->counts, hash_bytes(facts, sizeof(facts), 0));
+
+    count.amount =
+        (struct amount){sum->count.amount.blocks + regions, sum->count.amount.actual + bytes,
+                        sum->count.amount.actual + bytes};
+    *sum = (struct mapped_count){change->epoch, count};
+}
+
+static void note_removed(const struct mapped_region *part, int change, void *context)
+{
+    note(context, METRIC_UNMAPPED, part, -change);
+}
+
+void mapped_counts_take(struct stacks *stacks, struct traced_program *program,
+                        const struct mapping_event *event)
+{
+    struct change change = {program, event->epoch};
+    const struct known_stack *known = event->stack ? stacks_use(stacks, event->stack) : NULL;
+
+    if (!program)
+        return;
+    if (!program->mapped) {
+        program->mapped = memory_new(1, sizeof(*program->mapped));
+        program->mapped->counts = TABLE_OF(struct mapped_count);
+    }
+
+    struct mapped_regions *regions = &program->mapped->regions;
+    bool was_ours =
+        regions_remove(regions, event->old_start, event->old_end, note_removed, &change);
+    regions_remove(regions, event->start, event->end, note_removed, &change);
+    if (!known || known->in_allocator || (event->moved && !was_ours))
+        return;
+
+    struct mapped_region region = {event->start, event->end, known->stack, event->epoch};
+    regions_add(regions, region);
+    note(&change, METRIC_MAPPED, &region, 1);
+}
+
+struct delivery {
+    uint32_t epoch;
+    struct process_epoch *part;
+};
+
+static bool keep_if_later(uint64_t key, void *value, void *context)
+{
+    const struct mapped_count *sum = value;
+    const struct delivery *delivery = context;
+
+    (void)key;
+    if (sum->epoch <= delivery->epoch)
+        *array_add(&delivery->part->counts) = sum->count;
+    return sum->epoch > delivery->epoch;
+}
+
+void mapped_counts_drain(struct traced_program *program, uint32_t epoch, struct process_epoch *part)
+{
+    if (program->mapped)
+        table_filter(&program->mapped->counts, keep_if_later, &(struct delivery){epoch, part});
+}
+
+void mapped_counts_free(struct traced_program *program)
+{
+    if (!program->mapped)
+        return;
+    table_free(&program->mapped->counts);
+    regions_free(&program->mapped->regions);
+    free(program->mapped);
+}

@@ -1,0 +1,298 @@
+#include "trace/events/sampled_calls.h"
+
+#include "trace/estimate/peek.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* glibc puts a header of two words before a block, and moves the break by this much extra. */
+#define GLIBC_HEADER 16
+#define GLIBC_TOP_PAD (128U << 10)
+
+/* An allocation or a free that stands for others too. */
+struct sampled_call {
+    enum metric metric;
+    uint32_t stack;
+    uint32_t born;
+    uint32_t epoch;
+    uint64_t requested;
+    uint64_t actual;
+    struct sample_weight weight;
+    uint32_t origin;
+};
+
+struct sampled_calls {
+    ARRAY(struct sampled_call) list; /* until they are drained */
+    size_t weighed;                  /* the rest are of the open window */
+};
+
+static struct sampled_calls *calls_of(struct traced_program *program)
+{
+    if (!program->calls)
+        program->calls = memory_new(1, sizeof(*program->calls));
+    return program->calls;
+}
+
+static void peek(void *context, const struct block_place *places, struct block_view *views,
+                 size_t count)
+{
+    struct traced_process *process = context;
+
+    if (proc_peek_blocks(process->target.thread, places, views, count) != -EACCES)
+        return;
+    process->has_unread_blocks = true;
+    for (size_t i = 0; i < count; i++)
+        views[i].page = PAGE_FORBIDDEN;
+}
+
+struct survivors *sampled_calls_survivors(struct traced_program *program)
+{
+    if (!program->survivors)
+        program->survivors = survivors_new(&(struct block_reader){peek, program->process},
+                                           random_next(&program->process->context->random));
+    return program->survivors;
+}
+
+static void note(struct traced_program *program, struct sampled_call call, bool temporary)
+{
+    struct sampled_calls *calls = calls_of(program);
+
+    *array_add(&calls->list) = call;
+    call.metric = METRIC_TEMPORARY;
+    if (temporary)
+        *array_add(&calls->list) = call;
+}
+
+static bool take_sample(struct stacks *stacks, struct traced_program *program,
+                        const struct block_event *event)
+{
+    struct known_stack *known = stacks_use(stacks, event->block.stack);
+    int change = event->header.type == EVENT_ALLOCATED ? 1 : -1;
+
+    if (!known)
+        return false;
+
+    struct sampled_call call = {
+        .metric = change > 0 ? METRIC_ALLOC : METRIC_FREE,
+        .stack = known->stack,
+        .born = event->block.born,
+        .epoch = event->epoch,
+        .requested = event->block.requested,
+        .actual = event->block.actual,
+        .weight = weight_of_sample(event->block.requested,
+                                   program->process->context->options.sample_bytes),
+    };
+    if (event->header.type == EVENT_FREED_BY) {
+        known = stacks_use(stacks, event->address);
+        if (!known)
+            return false;
+        call.metric = METRIC_FREED_BY;
+        call.origin = call.stack;
+        call.stack = known->stack;
+        change = 0;
+    }
+    known->live_blocks += change;
+    program->live_blocks += change;
+    note(program, call, event->temporary);
+    return true;
+}
+
+static struct sampled_call call_of(enum metric metric, const struct seen_block *block)
+{
+    return (struct sampled_call){.metric = metric,
+                                 .stack = block->stack,
+                                 .born = block->epoch,
+                                 .epoch = block->epoch,
+                                 .requested = block->place.requested,
+                                 .actual = block->place.actual};
+}
+
+bool sampled_calls_take(struct stacks *stacks, struct traced_program *program,
+                        const struct block_event *event)
+{
+    struct seen_block block;
+
+    if (!program)
+        return false;
+    if (heap_mode_has(program->process->context->options.heap, MODE_SAMPLES_BYTES))
+        return take_sample(stacks, program, event);
+
+    struct survivors *survivors = sampled_calls_survivors(program);
+    if (event->header.type == EVENT_FREED) {
+        if (!survivors_note_free(survivors, event->address, event->header.time, &block))
+            return false;
+        note(program, call_of(METRIC_FREE, &block), event->temporary);
+        return true;
+    }
+
+    const struct known_stack *known = stacks_use(stacks, event->block.stack);
+    if (!known)
+        return false;
+    block = (struct seen_block){
+        .place = {event->address, event->block.requested, event->block.actual, event->size_rule},
+        .stack = known->stack,
+        .epoch = event->epoch,
+        .time = event->header.time,
+    };
+    survivors_note_allocation(survivors, &block);
+    note(program, call_of(METRIC_ALLOC, &block), false);
+    return true;
+}
+
+void sampled_calls_take_growth(struct stacks *stacks, struct traced_program *program,
+                               const struct growth_event *event)
+{
+    const struct known_stack *known = stacks_use(stacks, event->stack);
+    struct block_place place = {event->address, event->size, event->size, SIZE_REQUESTED};
+
+    if (!known || !program)
+        return;
+    if (event->header.type == EVENT_MAPPED) {
+        /* Its first check drops a mapping that turns out to hold no block. */
+        place = (struct block_place){event->address + GLIBC_HEADER, event->size - GLIBC_HEADER,
+                                     event->size - GLIBC_HEADER, SIZE_GLIBC};
+    } else if (event->header.type == EVENT_BREAK_MOVED) {
+        if (event->size < GLIBC_TOP_PAD + LARGE_BLOCK_BYTES)
+            return;
+        place.requested = place.actual = event->size - GLIBC_TOP_PAD;
+    }
+    survivors_adopt_large(
+        sampled_calls_survivors(program),
+        &(struct seen_block){place, known->stack, (uint32_t)event->epoch, event->header.time},
+        event->header.type == EVENT_TOUCHED);
+}
+
+void sampled_calls_weigh(struct traced_program *program, struct window_facts *facts)
+{
+    struct sampled_calls *calls = calls_of(program);
+
+    for (size_t i = calls->weighed; i < calls->list.count; i++)
+        facts->calls += calls->list.items[i].metric == METRIC_ALLOC;
+
+    struct sample_weight weight = weight_of_window(facts);
+    for (; calls->weighed < calls->list.count; calls->weighed++)
+        calls->list.items[calls->weighed].weight = weight;
+    if (program->survivors)
+        survivors_admit(program->survivors, weight);
+}
+
+void sampled_calls_discard(struct traced_program *program)
+{
+    struct sampled_calls *calls = calls_of(program);
+
+    calls->list.count = calls->weighed;
+    if (program->survivors)
+        survivors_discard_window(program->survivors);
+}
+
+static void add_up(struct sums *sums, enum metric metric, const struct sampled_call *call,
+                   uint32_t epoch)
+{
+    struct count key = count_in_cohort(metric, call->stack, cohort_of(call->born, epoch));
+
+    key.origin = call->origin;
+    sums_add(sums, &key, call->requested, call->actual, call->weight);
+}
+
+static bool changes_heap(const struct sampled_call *call, uint32_t epoch)
+{
+    return call->epoch <= epoch && (call->metric == METRIC_ALLOC || call->metric == METRIC_FREE);
+}
+
+/* `rest` carries the fractions of blocks from one call to the next. */
+static void add_size(struct size_class *classes, double *rest, uint64_t size, double weight)
+{
+    uint32_t class = size_class_of(size);
+    double blocks = round(rest[class] + weight);
+
+    rest[class] += weight - blocks;
+    classes[class].blocks += (uint64_t)blocks;
+    classes[class].bytes += (uint64_t)llround((double)size * weight);
+}
+
+/* Samples come in order, so the highest moment is found by going through them. */
+static void find_sampled_peak(struct traced_program *program, uint32_t epoch,
+                              struct process_epoch *part)
+{
+    struct sampled_calls *calls = calls_of(program);
+    struct sums rises = sums_new(), falls = sums_new();
+    int64_t peak = program->live_actual;
+    size_t before_peak = 0;
+
+    for (size_t i = 0; i < calls->list.count; i++) {
+        const struct sampled_call *call = &calls->list.items[i];
+        int64_t bytes = llround((double)call->actual * call->weight.likely);
+
+        if (!changes_heap(call, epoch))
+            continue;
+        program->live_actual += call->metric == METRIC_ALLOC ? bytes : -bytes;
+        if (program->live_actual > peak) {
+            peak = program->live_actual;
+            before_peak = i + 1;
+        }
+    }
+    part->peak_actual = peak > 0 ? (uint64_t)peak : 0;
+
+    for (size_t i = 0; i < before_peak; i++) {
+        const struct sampled_call *call = &calls->list.items[i];
+
+        if (changes_heap(call, epoch))
+            add_up(call->metric == METRIC_ALLOC ? &rises : &falls, METRIC_AT_PEAK, call, epoch);
+    }
+    sums_move(&rises, part);
+
+    size_t first_fall = part->counts.count;
+    sums_move(&falls, part);
+    for (struct count *count = part->counts.items + first_fall; first_fall++ < part->counts.count;
+         count++) {
+        struct amount amount = count->amount;
+        struct estimate estimate = count->estimate;
+
+        count->amount = (struct amount){-amount.blocks, -amount.requested, -amount.actual};
+        count->estimate =
+            (struct estimate){-estimate.samples, -estimate.low, -estimate.high, -estimate.variance};
+    }
+}
+
+void sampled_calls_drain(struct traced_program *program, uint32_t epoch, struct process_epoch *part)
+{
+    struct sampled_calls *calls = calls_of(program);
+    struct trace_context *context = program->process->context;
+    struct sums sums = sums_new();
+    double requested_rest[SIZE_CLASSES] = {0}, actual_rest[SIZE_CLASSES] = {0};
+    size_t kept = 0;
+
+    if (heap_mode_has(part->mode, MODE_SAMPLES_BYTES)) {
+        part->sample_bytes = context->options.sample_bytes;
+        find_sampled_peak(program, epoch, part);
+    }
+    array_each (call, &calls->list) {
+        if (call->epoch > epoch) {
+            calls->list.items[kept++] = *call;
+        } else if (call->weight.likely > 0) {
+            add_up(&sums, call->metric, call, epoch);
+            if (call->metric != METRIC_ALLOC)
+                continue;
+            if (call->requested > part->largest_request)
+                part->largest_request = call->requested;
+            if (!part->sizes)
+                part->sizes = memory_new(1, sizeof(*part->sizes));
+            add_size(part->sizes->requested, requested_rest, call->requested, call->weight.likely);
+            add_size(part->sizes->actual, actual_rest, call->actual, call->weight.likely);
+        }
+    }
+    calls->list.count = calls->weighed = kept;
+    if (program->survivors)
+        survivors_census(program->survivors, context->last_cut_ns, epoch, &sums);
+    sums_move(&sums, part);
+    context->open.losses[LOSS_UNREAD] += program->process->has_unread_blocks;
+    program->process->has_unread_blocks = false;
+}
+
+void sampled_calls_free(struct traced_program *program)
+{
+    array_free(&calls_of(program)->list);
+    free(program->calls);
+    survivors_free(program->survivors);
+}

@@ -1,0 +1,244 @@
+#include "trace/schedule/window.h"
+
+#include "trace/attach/code_checks.h"
+#include "trace/attach/heap_probes.h"
+#include "trace/attach/links.h"
+#include "trace/attach/overhead.h"
+#include "trace/events/sampled_calls.h"
+#include "trace/processes/plans.h"
+
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+/* A quiet process's window ends by the clock. */
+#define LONGEST_RECORDING_NS (200 * NS_PER_MS)
+#define LONGEST_WATCH_NS (25 * NS_PER_MS)
+#define RECORDING_SHARE 0.85
+#define CHECK_PERIOD_NS (250 * NS_PER_MS)
+#define CHECKS_PER_SECOND 8000
+#define REMOVAL_STEP_US 400
+#define REMOVAL_STEPS 16
+#define TELLING_WINDOW_NS (4 * NS_PER_MS)
+
+/* A process's latest window, and what the earlier ones have shown. */
+struct window {
+    bool failed; /* it had no probes, or lost them */
+    uint64_t opened_ns;
+    uint64_t due_ns; /* of its next stage */
+    uint64_t allowance_ns;
+    uint64_t spent_at_open_ns;
+    uint64_t descendants_at_open_ns;
+    uint64_t cost_at_open_ns;
+    uint64_t stall_ns;
+    uint64_t recording_stall_ns; /* the part of that until it stopped recording */
+    double stalled_threads;      /* on average, in that part */
+    uint64_t fixed_cost_ns;      /* of a window, beside its stall */
+    uint64_t covered_until_ns;
+    uint64_t checked_ns; /* the survivors */
+    uint64_t check_due_ns;
+};
+
+static struct window *window_of(struct traced_process *process)
+{
+    if (!process->window) {
+        process->window = memory_new(1, sizeof(*process->window));
+        process->window->covered_until_ns = process->mode_began_ns;
+    }
+    return process->window;
+}
+
+void window_restart(struct traced_process *process)
+{
+    struct window *window = window_of(process);
+
+    window->covered_until_ns = process->mode_began_ns;
+    window->stall_ns = 0;
+    window->cost_at_open_ns = process->totals.cost_ns;
+}
+
+uint64_t window_due_ns(struct traced_process *process)
+{
+    return window_of(process)->due_ns;
+}
+
+uint64_t window_opened_ns(struct traced_process *process)
+{
+    return window_of(process)->opened_ns;
+}
+
+uint64_t window_covered_until_ns(struct traced_process *process)
+{
+    return window_of(process)->covered_until_ns;
+}
+
+uint64_t window_allowance(struct traced_process *process)
+{
+    const struct window *window = window_of(process);
+
+    return budget_window_allowance(window->fixed_cost_ns, window->stalled_threads);
+}
+
+void window_learn_fixed_cost(struct traced_process *process)
+{
+    struct window *window = window_of(process);
+    uint64_t cost = process->totals.cost_ns - window->cost_at_open_ns;
+
+    /* What children cost grows with the allowance, so it must not raise that. */
+    if (cost > window->stall_ns && process->state->descendants_ns == window->descendants_at_open_ns)
+        window->fixed_cost_ns = (3 * window->fixed_cost_ns + cost - window->stall_ns) / 4;
+    window->cost_at_open_ns = process->totals.cost_ns;
+}
+
+void window_open(struct windows *windows, struct traced_process *process)
+{
+    struct process_state *state = process->state;
+    struct window *window = window_of(process);
+    struct error error;
+
+    /* The target is slow until we have answered its alarm. */
+    windows->open++;
+    context_boost_priority(process->context, 1);
+    overhead_set_limit(process, window_allowance(process));
+    int result = heap_probes_attach(process, &error);
+    if (result && result != -ESRCH && !window->failed &&
+        !process->context->options.sampling.whole_machine)
+        error_print(&error);
+    window->failed = result || links_obstacle(process, LINKS_HEAP);
+
+    process->window_is_open = true;
+    window->allowance_ns = window_allowance(process);
+    window->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
+    window->descendants_at_open_ns = state->descendants_ns;
+    window->opened_ns = windows->opened_ns = clock_now_ns();
+    /* With a fixed length, a periodic burst that ends one window could end each later one too, and
+     * always after its recording. */
+    uint64_t longest_ns =
+        (uint64_t)(LONGEST_RECORDING_NS * (1 - random_unit(&process->context->random) / 2));
+    window->due_ns = window->opened_ns + (window->failed ? 0 : longest_ns);
+    state->watch_began = 0;
+    __atomic_store_n(&state->heap, window->failed ? HEAP_STATE_OFF : HEAP_STATE_WINDOW,
+                     __ATOMIC_SEQ_CST);
+    window->recording_stall_ns = (uint64_t)((double)window->allowance_ns * RECORDING_SHARE);
+    state->watch_ns = window->spent_at_open_ns + window->recording_stall_ns;
+    overhead_set_alarm(process, window->spent_at_open_ns, window->allowance_ns);
+}
+
+/* Returns whether it was still recording. */
+static bool stop_recording(struct traced_process *process, uint64_t now)
+{
+    struct process_state *state = process->state;
+    uint32_t recording = HEAP_STATE_WINDOW;
+    __u64 watch_ns = __atomic_exchange_n(&state->watch_ns, UINT64_MAX, __ATOMIC_SEQ_CST);
+
+    if (watch_ns == UINT64_MAX)
+        return false;
+    __atomic_compare_exchange_n(&state->heap, &recording, HEAP_STATE_WATCH, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+    state->watch_began = now;
+    process->window->recording_stall_ns = state->spent_ns - process->window->spent_at_open_ns;
+    return true;
+}
+
+bool window_tick(struct traced_process *process, uint64_t now)
+{
+    const struct process_state *state = process->state;
+
+    if (state->alarm_ns == UINT64_MAX || state->spent_ns >= state->alarm_ns ||
+        links_obstacle(process, LINKS_HEAP))
+        return true;
+    if (now < process->window->due_ns)
+        return false;
+    process->window->due_ns = now + LONGEST_WATCH_NS;
+    return !stop_recording(process, now) || process->window->failed;
+}
+
+/* A window that a cut has ended at once says nothing of the process, so the worst is assumed. */
+static double stall_share(const struct traced_process *process)
+{
+    const struct window *window = process->window;
+    uint64_t length = clock_now_ns() - window->opened_ns;
+
+    return length < TELLING_WINDOW_NS && window->stall_ns < window->allowance_ns
+               ? overhead_load(process).running
+               : fmin((double)window->stall_ns / (double)length, overhead_load(process).capacity);
+}
+
+/* The closes need the target's address-space lock, and so do the checks that follow. At ordinary
+ * priority we could be preempted while we hold it, and keep the probes in for a time slice. */
+static void await_removal(const struct traced_process *process)
+{
+    if (!process_uses_multi_links(process))
+        return;
+    for (int step = 0; step < REMOVAL_STEPS && (!step || code_has_hot_breakpoint(process)); step++)
+        usleep(REMOVAL_STEP_US);
+}
+
+double window_close(struct windows *windows, struct traced_process *process)
+{
+    struct process_state *state = process->state;
+    struct window *window = window_of(process);
+
+    stop_recording(process, clock_now_ns());
+    events_handle(windows->events);
+    struct traced_program *program = program_of(process);
+    if (program && program->survivors)
+        survivors_fingerprint(program->survivors);
+    /* Only if the probes are still in have all frees been seen up to the fingerprints. */
+    if (process->exited)
+        window->failed |= !links_are_in(process, LINKS_HEAP);
+    else if (plans_of(process)->list.count)
+        window->failed |= !links_check(process, LINKS_HEAP);
+    state->alarm_ns = UINT64_MAX;
+    links_remove(process, LINKS_HEAP);
+    overhead_set_limit(process, window->allowance_ns);
+    await_removal(process);
+    windows->open--;
+    context_boost_priority(process->context, -1);
+    process->window_is_open = false;
+    process->totals.windows += !window->failed;
+    window->stall_ns = state->spent_ns - window->spent_at_open_ns;
+    overhead_note_detach(process, stall_share(process));
+    events_handle_all(windows->events);
+
+    overhead_measure_load(process, clock_now_ns());
+    uint64_t end =
+        state->watch_began > window->opened_ns ? state->watch_began : window->opened_ns + 1;
+    uint64_t descendants_ns = state->descendants_ns - window->descendants_at_open_ns;
+    double own_share = 1 - fmin((double)descendants_ns / fmax((double)window->stall_ns, 1), 1);
+    struct window_facts facts = {
+        .span_ns = end - window->covered_until_ns,
+        .length_ns = end - window->opened_ns,
+        .stall_ns = (uint64_t)((double)window->recording_stall_ns * own_share),
+        .threads = overhead_load(process).capacity,
+    };
+    window->stalled_threads =
+        fmin((double)facts.stall_ns / (double)facts.length_ns, overhead_load(process).running);
+    program = program_of(process);
+    if (program && window->failed)
+        sampled_calls_discard(program);
+    else if (program)
+        sampled_calls_weigh(program, &facts);
+    if (window->failed)
+        return INFINITY;
+    window->covered_until_ns = end;
+    return (double)window->recording_stall_ns / (double)facts.length_ns / facts.threads;
+}
+
+uint64_t window_check_survivors(const struct windows *windows, struct traced_process *process,
+                                uint64_t now)
+{
+    const struct traced_program *program = program_of(process);
+    struct window *window = window_of(process);
+
+    if (!program || !program->survivors || windows->open)
+        return UINT64_MAX;
+    if (now >= window->check_due_ns) {
+        survivors_check(program->survivors, now,
+                        (now - window->checked_ns) / (NS_PER_S / CHECKS_PER_SECOND));
+        window->checked_ns = now;
+        window->check_due_ns = now + CHECK_PERIOD_NS;
+    }
+    process->state->reports_untracked_frees = survivors_count(program->survivors) > 0;
+    return window->check_due_ns;
+}
