@@ -22,10 +22,6 @@ void answer_scope_profiles(const struct answer *answer, struct profile out[SCOPE
 /* Without --from, the marks before a reset are listed too. */
 enum period answer_marks_period(const struct answer *answer);
 
-#define SNAPSHOT_IS_MERGED \
-    "the snapshot is merged: there was no room for a cut, so it holds later calls too"
-#define SNAPSHOT_IS_ESTIMATE "the snapshot is an estimate; --heap exact gives exact ones"
-
 /* One interval of one pid, or of all processes. */
 struct interval_row {
     const struct aggregator *aggregator;

@@ -1,5 +1,5 @@
 #include "model/words.h"
-#include "analysis/aggregator/aggregator.h"
+#include "model/catalog.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,7 @@
 /* Numbers as people read them. Results are values, so that they can be printf's arguments. */
 #pragma once
 
+#include "model/deaths.h"
 #include "model/quantity.h"
 
 struct words {
@@ -34,7 +35,6 @@ struct words words_loss(int loss, uint64_t count);
 struct words words_signal(int32_t signal); /* SIGSEGV; signal 40 */
 /* "server (pid 7) died of SIGSEGV at 1.250s". With `index` at the count, it tells of the earlier
  * ones. There are `words_death_count` lines. */
-struct deaths;
 struct words words_death(const struct deaths *deaths, size_t index);
 size_t words_death_count(const struct deaths *deaths);
 

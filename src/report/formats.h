@@ -14,16 +14,16 @@ struct format {
     int (*check)(const struct answer *answer, struct error *error);
     void (*end)(FILE *out, const struct answer *answer);
     int (*page)(FILE *out, struct replay *replay, struct error *error);
-    bool has_caveats;       /* it shows the notices to people; otherwise they go to stderr too */
+    bool shows_notices;     /* to people; otherwise they go to stderr too */
     enum view default_view; /* if it is not the first that was recorded */
 };
 
 /* id, name on the command line, the rest of its struct format */
 #define FORMATS(X)                                                                         \
     X(FORMAT_FOLDED, "folded", .end = folded_write)                                        \
-    X(FORMAT_SVG, "svg", .end = svg_write, .has_caveats = true)                            \
+    X(FORMAT_SVG, "svg", .end = svg_write, .shows_notices = true)                          \
     X(FORMAT_CSV, "csv", .begin = csv_write_header, .row = csv_write_row)                  \
-    X(FORMAT_JSON, "json", .end = json_write_answer, .has_caveats = true)                  \
+    X(FORMAT_JSON, "json", .end = json_write_answer, .shows_notices = true)                \
     X(FORMAT_HTML, "html", .page = html_write)                                             \
     X(FORMAT_PPROF, "pprof", .end = pprof_write)                                           \
     X(FORMAT_JEPROF, "jeprof", .check = jeprof_check, .end = jeprof_write)                 \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/catalog.h"
+#include "model/deaths.h"
 #include "model/epoch_range.h"
 #include "model/quantity.h"
 
@@ -92,23 +93,6 @@ struct noted_mark {
     bool unmeasured; /* see `totals_is_unmeasured` */
     bool estimate;   /* the heap was sampled or traced in windows */
     uint64_t events; /* since the recording's start */
-};
-
-/* A process that died of a signal. */
-struct death {
-    int32_t pid;
-    int32_t signal;
-    uint64_t time_ns;
-    char name[72];
-};
-
-#define MOST_DEATHS 8
-
-/* Unlike their marks, these outlast the processes and any limit on marks. */
-struct deaths {
-    struct death items[MOST_DEATHS]; /* the latest, oldest first */
-    size_t count;
-    uint64_t earlier; /* that are no longer among them */
 };
 
 struct aggregator {

@@ -212,58 +212,44 @@ static int largest_first(const void *left, const void *right)
     return (one->depth > other->depth) - (one->depth < other->depth);
 }
 
-/* ---- Caveats ---- */
+/* ---- Notices ---- */
 
-/* Takes over `text`. */
-static void add_caveat(struct comparison *comparison, bool warning, char *text)
+static bool has_notice(const struct notices *notices, const struct notice *wanted)
 {
-    *array_add(&comparison->caveats) = (struct caveat){text_printable(text), warning};
-    free(text);
+    array_each (item, &notices->list)
+        if (item->kind == wanted->kind && !strcmp(item->text, wanted->text))
+            return true;
+    return false;
 }
 
-static void add_side_caveats(struct comparison *comparison, enum side side)
+static void add_notices_of_sides(struct comparison *comparison)
 {
-    const struct answer *answer = &comparison->answers[side];
-    const char *name = side == OLD ? "old" : "new";
-    uint32_t number = answer->selection->snapshot;
-    const struct noted_mark *snapshot =
-        number ? aggregator_snapshot(answer->aggregator, number) : NULL;
+    struct notices sides[SIDE_COUNT];
 
-    if (snapshot && snapshot->mark.merged)
-        add_caveat(comparison, true, text_format("On the %s side, " SNAPSHOT_IS_MERGED ".", name));
-    if (profile_lacks_verdict(answer->profile))
-        add_caveat(
-            comparison, true,
-            text_format("On the %s side, too little was recorded to tell what leaks.", name));
-    if (answer->aggregator->all.over[PERIOD_SELECTED].stopped_ns)
-        add_caveat(
-            comparison, true,
-            text_format(
-                "On the %s side, recording was stopped for %s.", name,
-                words_duration(answer->aggregator->all.over[PERIOD_SELECTED].stopped_ns).text));
-    if (!answer->facts.finished)
-        add_caveat(comparison, true, text_format("The %s recording is unfinished.", name));
-    if (metrics[answer->profile->metric].is_heap && quantity_is_vague(answer->profile->total))
-        add_caveat(comparison, true,
-                   text_format("On the %s side, windows give the shares but not the sizes.", name));
-    if (answer->profile->suppressed_stacks)
-        add_caveat(
-            comparison, false,
-            text_format("Suppressed on the %s side: %s.", name,
-                        words_count((int64_t)answer->profile->suppressed_stacks, "stack").text));
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        if (answer->aggregator->losses[loss])
-            add_caveat(comparison, true,
-                       text_format("Lost on the %s side: %s; %s", name,
-                                   words_loss(loss, answer->aggregator->losses[loss]).text,
-                                   loss_terms[loss].remedy));
-    for (size_t i = 0; i < words_death_count(&answer->aggregator->deaths); i++)
-        add_caveat(comparison, true,
-                   text_format("On the %s side, %s.", name,
-                               words_death(&answer->aggregator->deaths, i).text));
+    for (int side = OLD; side < SIDE_COUNT; side++) {
+        /* Each figure of a comparison says for itself whether it is an estimate. */
+        sides[side] = (struct notices){.except = NOTICE_BIT(NOTICE_ESTIMATES) |
+                                                 NOTICE_BIT(NOTICE_SAMPLED_TIME)};
+        notices_add_all(&sides[side], &comparison->answers[side], PERIOD_SELECTED);
+    }
+    for (int side = OLD; side < SIDE_COUNT; side++) {
+        array_each (item, &sides[side].list) {
+            bool shared =
+                notice_kinds[item->kind].level <= LEVEL_CONTEXT && has_notice(&sides[!side], item);
+
+            if (!shared || side == OLD)
+                *array_add(&comparison->notices.list) =
+                    (struct notice){item->kind, text_copy(item->text), item->remedy,
+                                    shared        ? NULL
+                                    : side == OLD ? "on the old side"
+                                                  : "on the new side"};
+        }
+    }
+    notices_free(&sides[OLD]);
+    notices_free(&sides[NEW]);
 }
 
-static void add_unfair_caveats(struct comparison *comparison)
+static void add_notices(struct comparison *comparison)
 {
     const struct aggregator *old = comparison->answers[OLD].aggregator;
     const struct aggregator *new = comparison->answers[NEW].aggregator;
@@ -273,48 +259,26 @@ static void add_unfair_caveats(struct comparison *comparison)
     double after =
         figures_recorded_seconds(&new->all.over[PERIOD_SELECTED], new->spans[PERIOD_SELECTED]);
     bool heap = metrics[answer->profile->metric].is_heap;
-
-    if (!views[answer->selection->view].at_a_moment &&
-        fmax(before, after) > SIMILAR_LENGTH * fmin(before, after))
-        add_caveat(comparison, false,
-                   text_copy("The sides differ in length, and this view adds up over time."));
-    if (heap && old->attached != new->attached)
-        add_caveat(comparison, true,
-                   text_format("Only the %s side has the blocks from the program's start.",
-                               old->attached ? "new" : "old"));
-    if (heap && (old->sampling.min_size != new->sampling.min_size ||
-                 old->sampling.max_size != new->sampling.max_size))
-        add_caveat(comparison, true, text_copy("The sides have different size limits."));
-    if (heap && answer->profile->weight == WEIGHT_ACTUAL && (old->inexact || new->inexact))
-        add_caveat(comparison, false, text_copy("Requested sizes stand in for some actual sizes."));
-}
-
-static void add_caveats(struct comparison *comparison)
-{
-    const struct selection *selection = comparison->answers[NEW].selection;
+    struct notices *out = &comparison->notices;
     int64_t loose = 0;
 
     array_each (change, &comparison->changes.list)
         loose += change->loose;
-    if (selection->focus)
-        add_caveat(comparison, false,
-                   text_format("Only stacks with a function that matches %s", selection->focus));
-    if (selection->thread)
-        add_caveat(comparison, false, text_format("Only the thread %s", selection->thread));
-    if (selection->scope)
-        add_caveat(comparison, false, text_format("Only the scope %s", selection->scope));
-    if (selection->older_ns)
-        add_caveat(
-            comparison, false,
-            text_format("Only blocks at least %s old", words_duration(selection->older_ns).text));
     if (loose)
-        add_caveat(
-            comparison, false,
-            text_format("Matched loosely, since the builds name or inline calls differently: %s.",
-                        words_count(loose, "stack").text));
-    add_unfair_caveats(comparison);
-    add_side_caveats(comparison, OLD);
-    add_side_caveats(comparison, NEW);
+        notices_add(out, NOTICE_COMPARISON, NULL,
+                    "matched loosely, since the builds name or inline calls differently: %s",
+                    words_count(loose, "stack").text);
+    if (!views[answer->selection->view].at_a_moment &&
+        fmax(before, after) > SIMILAR_LENGTH * fmin(before, after))
+        notices_add(out, NOTICE_COMPARISON, NULL,
+                    "the sides differ in length, and this view adds up over time");
+    if (heap && old->attached != new->attached)
+        notices_add(out, NOTICE_UNLIKE_SIDES, NULL,
+                    "only the %s side has the blocks from the program's start",
+                    old->attached ? "new" : "old");
+    if (heap && (old->sampling.min_size != new->sampling.min_size ||
+                 old->sampling.max_size != new->sampling.max_size))
+        notices_add(out, NOTICE_UNLIKE_SIDES, NULL, "the sides have different size limits");
 }
 
 void comparison_make(struct comparison *comparison)
@@ -340,7 +304,8 @@ void comparison_make(struct comparison *comparison)
               sizeof(*comparison->changes.list.items), largest_first);
     comparison->total = difference_of(comparison->answers, &comparison->totals,
                                       (const bool[]){old->estimate, new->estimate});
-    add_caveats(comparison);
+    add_notices(comparison);
+    add_notices_of_sides(comparison);
 
     table_free(&matcher.builds[OLD]);
     table_free(&matcher.builds[NEW]);
@@ -353,9 +318,7 @@ void comparison_free(struct comparison *comparison)
 {
     array_each (change, &comparison->changes.list)
         free(change->frames);
-    array_each (caveat, &comparison->caveats)
-        free(caveat->text);
     array_free(&comparison->changes.list);
-    array_free(&comparison->caveats);
+    notices_free(&comparison->notices);
     catalog_free(&comparison->names);
 }

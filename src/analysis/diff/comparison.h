@@ -2,11 +2,7 @@
 #pragma once
 
 #include "analysis/diff/frame_match.h"
-
-struct caveat {
-    char *text;
-    bool warning;
-};
+#include "analysis/notices.h"
 
 struct comparison {
     const char *texts[SIDE_COUNT]; /* printable */
@@ -16,7 +12,7 @@ struct comparison {
     struct changes changes; /* the largest difference first */
     struct side_amounts totals;
     struct difference total;
-    ARRAY(struct caveat) caveats;
+    struct notices notices;
 };
 
 /* Fills in all that follows `answers`, which are of one view and weight and must outlive it. */

@@ -1,9 +1,9 @@
 /* Hands what a recording says of a selection to a view or a format. */
 #include "app/commands/query.h"
 
+#include "analysis/notices.h"
 #include "analysis/suppress/suppressions.h"
 #include "base/output.h"
-#include "model/words.h"
 #include "report/text/leak_check.h"
 #include "report/text/report.h"
 #include "store/store.h"
@@ -63,32 +63,13 @@ static void write_row(void *context, const struct epoch *epoch)
         rows->format->row(rows->out, &row);
 }
 
-static void tell_caveats(const struct answer *answer)
+static void log_notices(const struct answer *answer)
 {
-    const struct noted_mark *snapshot =
-        aggregator_snapshot(answer->aggregator, answer->selection->snapshot);
+    struct notices notices = {0};
 
-    if (snapshot && snapshot->mark.merged)
-        notice(SNAPSHOT_IS_MERGED);
-    if (snapshot && snapshot->estimate)
-        notice(SNAPSHOT_IS_ESTIMATE);
-    if (answer->profile->suppressed_stacks)
-        notice("suppressed: %s from %s",
-               words_bytes((double)answer->profile->suppressed.actual).text,
-               words_count((int64_t)answer->profile->suppressed_stacks, "stack").text);
-    if (!answer->facts.finished)
-        notice("the recording is unfinished: memtrace is still writing it, or was cut short");
-    /* That time is sampled goes without saying. */
-    if (answer->profile->estimate && !metrics[answer->profile->metric].is_time)
-        notice("some figures are estimates; `memtrace report` marks which");
-    if (quantity_is_vague(answer->profile->total))
-        notice("windows give only the shares of these stacks: do not rely on the sizes");
-    if (answer->selection->view == VIEW_LEAKS && !answer->profile->entries.count)
-        notice("%s; `memtrace report --view leaks` says what could have been seen",
-               answer->profile->incomplete       ? "no verdict on leaks, since " CALLS_UNSEEN
-               : !answer->profile->search.judged ? "no verdict on leaks"
-                                                 : "no leak suspect");
-    report_losses(answer->aggregator);
+    notices_add_all(&notices, answer, PERIOD_SELECTED);
+    notices_log(&notices);
+    notices_free(&notices);
 }
 
 /* `output` is what `out` belongs to, if that is yet to be begun; or NULL. */
@@ -104,8 +85,8 @@ static int write_answer(struct replay *replay, const struct format *format, unsi
     int result = format->check ? format->check(&answer, error) : 0;
     if (!result && output)
         result = output_begin(output, error);
-    if (!result && !format->has_caveats)
-        tell_caveats(&answer);
+    if (!result && !format->shows_notices)
+        log_notices(&answer);
     if (!result && format->end)
         format->end(out, &answer);
     profile_free(&profile);
@@ -114,7 +95,7 @@ static int write_answer(struct replay *replay, const struct format *format, unsi
 
 int query_report(const struct report_options *options, struct error *error)
 {
-    static const struct format text = {"text", .end = report_answer, .has_caveats = true};
+    static const struct format text = {"text", .end = report_answer, .shows_notices = true};
     const struct format *format = options->json ? &formats[FORMAT_JSON] : &text;
     struct replay replay;
     int result = replay_open(&replay, options->recording, &options->selection, error);

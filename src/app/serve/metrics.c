@@ -1,4 +1,5 @@
 #include "app/serve/metrics.h"
+#include "analysis/notices.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -311,6 +312,21 @@ static void write_costs(FILE *out, const struct aggregator *aggregator)
                overhead);
 }
 
+static void write_notices(FILE *out, const struct aggregator *aggregator)
+{
+    struct family kinds = family(out, "notices", "How many notices of each kind the figures have.");
+    struct notices notices = {0};
+    unsigned counts[NOTICE_KIND_COUNT] = {0};
+
+    notices_add_run(&notices, aggregator, PERIOD_SELECTED, true);
+    array_each (item, &notices.list)
+        counts[item->kind]++;
+    for (size_t i = 0; i < NOTICE_KIND_COUNT; i++)
+        if (counts[i])
+            series(kinds, LABELS("kind", notice_kinds[i].name), counts[i]);
+    notices_free(&notices);
+}
+
 static void write_figures(FILE *out, const struct aggregator *aggregator, const struct live *live)
 {
     struct running running = find_running(aggregator);
@@ -319,6 +335,7 @@ static void write_figures(FILE *out, const struct aggregator *aggregator, const 
            seconds(live->start_unix_ns + aggregator->spans[PERIOD_RUN].end_ns));
     write_modes(out, aggregator);
     write_costs(out, aggregator);
+    write_notices(out, aggregator);
     single(out, "processes_killed_total", "Traced processes that died of a signal.",
            (double)(aggregator->deaths.count + aggregator->deaths.earlier));
     single(out, "resident_bytes", "RSS of the traced processes.", (double)running.memory.rss);

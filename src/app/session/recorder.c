@@ -1,4 +1,5 @@
 #include "app/session/recorder.h"
+#include "analysis/notices.h"
 #include "app/session/flame_dir.h"
 #include "app/session/naming.h"
 #include "app/session/series.h"
@@ -205,7 +206,11 @@ int recorder_finish(struct recorder *recorder, struct error *error)
     if (result)
         return result;
     if (!options->reports) {
-        report_losses(&recorder->aggregator);
+        struct notices notices = {0};
+
+        notices_add_run(&notices, &recorder->aggregator, PERIOD_SELECTED, false);
+        notices_log(&notices);
+        notices_free(&notices);
         return 0;
     }
     report_summary(options->reports, &recorder->aggregator,

@@ -86,16 +86,11 @@ static void add_spool(struct text *text, const struct console *console, enum spo
     free(tail);
 }
 
-static void add_losses(struct text *text, const struct sheet *sheet)
+static void add_notices(struct text *text, const struct sheet *sheet)
 {
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        if (sheet->losses[loss])
-            add_own(text, STYLE_WARNING,
-                    text_format("Lost: %s; %s", words_loss(loss, sheet->losses[loss]).text,
-                                loss_terms[loss].remedy));
-    for (size_t i = 0; i < words_death_count(&sheet->deaths); i++)
-        add_own(text, STYLE_WARNING,
-                text_format("Killed: %s", words_death(&sheet->deaths, i).text));
+    array_each (item, &sheet->notices.list)
+        add_own(text, notice_kinds[item->kind].level == LEVEL_WARNING ? STYLE_WARNING : STYLE_PLAIN,
+                notice_line(item, true));
 }
 
 void page_draw(struct browser *browser, struct screen *screen)
@@ -114,7 +109,7 @@ void page_draw(struct browser *browser, struct screen *screen)
         add_spool(&text, browser->console,
                   browser->page == PAGE_OUTPUT ? SPOOL_OUTPUT : SPOOL_MESSAGES);
     if (browser->page == PAGE_MESSAGES)
-        add_losses(&text, browser->sheet);
+        add_notices(&text, browser->sheet);
 
     browser->room = (size_t)screen->height - 1;
     size_t hidden = text.lines.count > browser->room ? text.lines.count - browser->room : 0;

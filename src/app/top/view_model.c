@@ -47,6 +47,7 @@ void sheet_take_summary(struct sheet *sheet, const struct aggregator *aggregator
     memcpy(sheet->losses, aggregator->losses, sizeof(sheet->losses));
     sheet->heap_incomplete = aggregator_is_incomplete(aggregator, METRIC_ALLOC);
     sheet->deaths = aggregator->deaths;
+    notices_add_run(&sheet->notices, aggregator, period, true);
     for (int view = 0; view < VIEW_COUNT; view++)
         sheet->has_view[view] = aggregator_has_view(aggregator, view, order->request.scope, NULL);
     sheet->all = process_of(aggregator, &aggregator->all, period);
@@ -186,5 +187,6 @@ void sheet_clear(struct sheet *sheet)
     array_free(&sheet->functions);
     array_free(&sheet->calls);
     array_free(&sheet->stacks);
+    notices_free(&sheet->notices);
     *sheet = (struct sheet){0};
 }

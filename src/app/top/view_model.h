@@ -2,6 +2,7 @@
  * searched and drawn without a lock. */
 #pragma once
 
+#include "analysis/notices.h"
 #include "analysis/profile/profile.h"
 
 #define NO_CALLER "[no caller]"
@@ -52,6 +53,7 @@ struct sheet {
     uint64_t losses[LOSS_COUNT];
     bool heap_incomplete;
     struct deaths deaths;
+    struct notices notices;
     bool has_view[VIEW_COUNT];
     struct sheet_process all;
     ARRAY(struct sheet_process) processes;

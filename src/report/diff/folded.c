@@ -9,9 +9,7 @@ void diff_write_folded(FILE *out, const struct comparison *comparison, unsigned 
     (void)top;
     if (total->estimates[OLD] || total->estimates[NEW])
         notice("some figures are estimates; the other formats mark the differences " WITHIN_RANGE);
-    array_each (caveat, &comparison->caveats)
-        if (caveat->warning)
-            notice("%s", caveat->text);
+    notices_log(&comparison->notices);
     array_each (change, &comparison->changes.list) {
         for (size_t i = 0; i < change->depth; i++) {
             for (const char *at = change->frames[i].name; *at; at++)

@@ -55,7 +55,7 @@ static void write_heading(struct canvas *canvas, const struct comparison *compar
     for (int side = OLD; side < SIDE_COUNT; side++) {
         char *description = side_describe(comparison, side);
 
-        canvas_note(canvas, "note", "%s: %s%s; %s", side == OLD ? "Old" : "New",
+        canvas_note(canvas, "%s: %s%s; %s", side == OLD ? "Old" : "New",
                     words_side(comparison, total, side).text,
                     profile->weight == WEIGHT_REQUESTED && metrics[profile->metric].is_heap
                         ? " requested"
@@ -63,10 +63,8 @@ static void write_heading(struct canvas *canvas, const struct comparison *compar
                     description);
         free(description);
     }
-    canvas_note(canvas, "note", "Each stack is as wide as on the side where it weighs more.");
-    array_each (caveat, &comparison->caveats)
-        canvas_note(canvas, caveat->warning ? "warning" : "note", "%s", caveat->text);
-    canvas_note_merged(canvas, tree);
+    canvas_note(canvas, "Each stack is as wide as on the side where it weighs more.");
+    canvas_notices(canvas, &comparison->notices, tree);
     canvas_key(canvas, tint(RED, 1), "new");
     canvas_key(canvas, tint(RED, 0.2), "grew");
     canvas_key(canvas, unchanged, "the same");

@@ -46,10 +46,14 @@ static void print_heading(const struct printer *printer)
     fprintf(out, LABEL, "change");
     print_difference(printer, &comparison->total);
     fputc('\n', out);
-    array_each (caveat, &comparison->caveats)
-        fprintf(out, "%s" LABEL "%s%s\n", caveat->warning ? palette->warning : "",
-                caveat->warning ? "WARNING" : "note", caveat->text,
-                caveat->warning ? palette->plain : "");
+    array_each (item, &comparison->notices.list) {
+        bool warning = notice_kinds[item->kind].level == LEVEL_WARNING;
+        char *line = notice_line(item, true);
+
+        fprintf(out, "%s" LABEL "%s%s\n", warning ? palette->warning : "",
+                warning ? "WARNING" : "note", line, warning ? palette->plain : "");
+        free(line);
+    }
 }
 
 static void print_change(const struct printer *printer, const struct change *change)

@@ -1,4 +1,5 @@
 #include "report/flame/svg.h"
+#include "analysis/notices.h"
 #include "model/words.h"
 #include "report/flame/svg_canvas.h"
 
@@ -107,7 +108,7 @@ static void write_summary(struct picture *picture)
     char *mode = describe_mode(picture);
 
     canvas_note(
-        &picture->canvas, "note", "%s%s%s from %s; %s for %s; %s",
+        &picture->canvas, "%s%s%s from %s; %s for %s; %s",
         profile->estimate && !ranged ? "about " : "",
         ranged ? words_quantity(profile->total, (int64_t)total).text
                : words_value(picture, total, profile->estimate).text,
@@ -128,52 +129,8 @@ static void write_snapshot(struct picture *picture)
 
     if (!noted)
         return;
-    canvas_note(&picture->canvas, "note", "At snapshot %u: %s %s", number,
+    canvas_note(&picture->canvas, "At snapshot %u: %s %s", number,
                 mark_terms[noted->mark.kind].meaning, noted->mark.label);
-    if (noted->mark.merged)
-        canvas_note(&picture->canvas, "warning", "Not exact: " SNAPSHOT_IS_MERGED);
-}
-
-static void write_caveats(struct picture *picture)
-{
-    const struct answer *answer = picture->answer;
-    const struct selection *selection = answer->selection;
-    struct quantity suppressed = answer->profile->suppressed;
-
-    if (selection->focus)
-        canvas_note(&picture->canvas, "note", "Only stacks with a function that matches %s",
-                    selection->focus);
-    if (selection->thread)
-        canvas_note(&picture->canvas, "note", "Only the thread %s", selection->thread);
-    if (selection->scope)
-        canvas_note(&picture->canvas, "note", "Only the scope %s", selection->scope);
-    if (selection->older_ns)
-        canvas_note(&picture->canvas, "note", "Only blocks at least %s old",
-                    words_duration(selection->older_ns).text);
-    if (answer->profile->suppressed_stacks)
-        canvas_note(&picture->canvas, "note", "Suppressed: %s in %s",
-                    words_quantity(suppressed, suppressed.actual).text,
-                    words_count((int64_t)answer->profile->suppressed_stacks, "stack").text);
-    if (has_only_shares(answer->profile))
-        canvas_note(&picture->canvas, "warning",
-                    "Estimates: windows give the shares, but not the sizes.");
-    else if (answer->profile->estimate)
-        canvas_note(&picture->canvas, "note",
-                    "Estimates: a narrow frame may rest on a single sample.");
-    if (profile_lacks_verdict(answer->profile))
-        canvas_note(&picture->canvas, "warning", "Too little was recorded to tell what leaks.");
-    canvas_note_merged(&picture->canvas, &picture->tree);
-    if (!answer->facts.finished)
-        canvas_note(&picture->canvas, "warning",
-                    "The recording is unfinished: memtrace is still writing it, or was cut short.");
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        if (answer->aggregator->losses[loss])
-            canvas_note(&picture->canvas, "warning", "Lost: %s; %s",
-                        words_loss(loss, answer->aggregator->losses[loss]).text,
-                        loss_terms[loss].remedy);
-    for (size_t i = 0; i < words_death_count(&answer->aggregator->deaths); i++)
-        canvas_note(&picture->canvas, "warning", "Killed: %s",
-                    words_death(&answer->aggregator->deaths, i).text);
 }
 
 static void write_legend(struct picture *picture)
@@ -190,16 +147,19 @@ static void write_legend(struct picture *picture)
 void svg_write_period(FILE *out, const struct answer *answer, enum period period)
 {
     struct picture picture = {.answer = answer, .period = period};
+    struct notices notices = {0};
     char *title = title_of(answer);
 
     flame_tree_build(answer, &picture.tree);
     canvas_open(&picture.canvas, title);
     write_summary(&picture);
     write_snapshot(&picture);
-    write_caveats(&picture);
+    notices_add_all(&notices, answer, period);
+    canvas_notices(&picture.canvas, &notices, &picture.tree);
     write_legend(&picture);
     canvas_write(&picture.canvas, out, &picture.tree, paint_flame, &picture);
     flame_tree_free(&picture.tree);
+    notices_free(&notices);
     free(title);
 }
 

@@ -103,16 +103,8 @@ void canvas_open(struct canvas *canvas, const char *title)
     fputs("</text>\n", canvas->heading);
 }
 
-void canvas_note(struct canvas *canvas, const char *class, const char *format, ...)
+static void write_note(struct canvas *canvas, const char *class, char *printable)
 {
-    char text[LONGEST_NAME];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-
-    char *printable = text_printable(text);
     fprintf(canvas->heading, "<text class='%s' x='%d' y='%d'>", class, MARGIN, canvas->y);
     write_text(canvas->heading, printable);
     fputs("</text>\n", canvas->heading);
@@ -120,10 +112,25 @@ void canvas_note(struct canvas *canvas, const char *class, const char *format, .
     canvas->y += ROW;
 }
 
-void canvas_note_merged(struct canvas *canvas, const struct flame_tree *tree)
+void canvas_note(struct canvas *canvas, const char *format, ...)
 {
+    char text[LONGEST_NAME];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    write_note(canvas, "note", text_printable(text));
+}
+
+void canvas_notices(struct canvas *canvas, const struct notices *notices,
+                    const struct flame_tree *tree)
+{
+    array_each (item, &notices->list)
+        write_note(canvas, notice_kinds[item->kind].level == LEVEL_WARNING ? "warning" : "note",
+                   notice_line(item, true));
     if (tree->merged)
-        canvas_note(canvas, "note",
+        canvas_note(canvas,
                     "The %s narrowest frames are merged, and no search finds them; --focus or the "
                     "folded format shows them.",
                     words_number((int64_t)tree->merged).text);

@@ -2,6 +2,7 @@
  * What the colours and figures mean is up to the caller. */
 #pragma once
 
+#include "model/notice.h"
 #include "report/flame/flame_tree.h"
 
 struct colour {
@@ -28,11 +29,11 @@ struct canvas {
 
 /* Borrows the title, which is printable. */
 void canvas_open(struct canvas *canvas, const char *title);
-/* `class` is "note" or "warning". The notes come before the keys. */
-void canvas_note(struct canvas *canvas, const char *class, const char *format, ...)
-    PRINTF_LIKE(3, 4);
-/* Says how many frames the tree has merged, if any. */
-void canvas_note_merged(struct canvas *canvas, const struct flame_tree *tree);
+/* The notes and notices come before the keys. */
+void canvas_note(struct canvas *canvas, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Also says how many frames the tree has merged, if any. */
+void canvas_notices(struct canvas *canvas, const struct notices *notices,
+                    const struct flame_tree *tree);
 void canvas_key(struct canvas *canvas, struct colour colour, const char *words);
 /* Also closes it. */
 void canvas_write(struct canvas *canvas, FILE *out, const struct flame_tree *tree, painter *paint,

@@ -25,8 +25,6 @@ static void write_selection(struct json *json, const struct replay *replay)
     json_put_number(json, "snapshot", selection->snapshot);
     json_put_number(json, "pid", selection->pid);
     json_put_int(json, "older", selection->older_ns);
-    columns_put_text(json, "focus", selection->focus);
-    columns_put_text(json, "thread", selection->thread);
     columns_put_text(json, "scope", selection->scope);
     json_put_number(json, "firstBirth", filter.births.first);
     json_end(json, '}');
@@ -36,43 +34,26 @@ static void write_facts(struct json *json, const struct replay *replay)
 {
     const struct sampling *sampling = &replay->facts.sampling;
     const struct aggregator *aggregator = &replay->aggregator;
+    /* What depends on the selected time and view is left to the script. */
+    struct notices notices = {.except = NOTICE_BIT(NOTICE_STOPPED) | NOTICE_BIT(NOTICE_UNMEASURED)};
 
     json_begin(json, "facts", '{');
     columns_put_text(json, "version", MEMTRACE_VERSION);
     json_put_number(json, "startUnixMs",
                     (double)(int64_t)(replay->facts.start_unix_ns / NS_PER_MS));
-    json_put_flag(json, "finished", replay->facts.finished);
     json_put_flag(json, "heap", !replay->facts.heap_off);
     json_put_flag(json, "cpu", sampling_has(sampling, METRIC_CPU));
     columns_put_text(json, "sampler", cpu_mode_terms[sampling->cpu].name);
     json_put_number(json, "frequency", sampling->frequency);
     json_put_number(json, "faultPeriod", sampling->fault_period);
-    json_put_int(json, "minSize", sampling->min_size);
-    json_put_int(json, "maxSize", sampling->max_size);
     json_put_flag(json, "wholeMachine", sampling->whole_machine);
-    json_put_flag(json, "dropped", replay->facts.base_epoch);
-    json_put_flag(json, "reset",
-                  aggregator->reset_epoch &&
-                      aggregator->reset_epoch < aggregator->filter.epochs.first);
-    json_put_flag(json, "attached", aggregator->attached);
-    json_put_flag(json, "inexact", aggregator->inexact);
     json_put_flag(json, "incomplete", aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     json_put_flag(json, "mayLackScopes", aggregator_may_lack_scopes(aggregator));
     json_end(json, '}');
-    json_begin(json, "losses", '[');
-    for (size_t loss = 0; loss < LOSS_COUNT; loss++) {
-        if (!aggregator->losses[loss])
-            continue;
-        json_begin(json, NULL, '{');
-        columns_put_text(json, "what", words_loss(loss, aggregator->losses[loss]).text);
-        columns_put_text(json, "remedy", loss_terms[loss].remedy);
-        json_end(json, '}');
-    }
-    json_end(json, ']');
-    json_begin(json, "deaths", '[');
-    for (size_t i = 0; i < words_death_count(&aggregator->deaths); i++)
-        columns_put_text(json, NULL, words_death(&aggregator->deaths, i).text);
-    json_end(json, ']');
+    notices_add_selection(
+        &notices, &(struct answer){aggregator, NULL, &replay->selection, .facts = replay->facts});
+    notices_add_run(&notices, aggregator, PERIOD_SELECTED, true);
+    json_put_notices(json, &notices);
     json_begin(json, "endings", '[');
     for (int ending = 0; ending < STACK_ENDING_COUNT; ending++)
         columns_put_text(json, NULL, ending == STACK_WHOLE ? NULL : ending_terms[ending].meaning);

@@ -1,6 +1,7 @@
 #include "report/json/fields.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 void json_put_figure(struct json *json, const char *key, struct quantity quantity, int64_t value,
                      bool known)
@@ -83,4 +84,26 @@ void json_put_losses(struct json *json, const uint64_t losses[LOSS_COUNT])
         if (losses[loss])
             json_put_int(json, loss_terms[loss].name, losses[loss]);
     json_end(json, '}');
+}
+
+void json_put_notices(struct json *json, struct notices *notices)
+{
+    static const char *const levels[] = {[LEVEL_SELECTION] = "selection",
+                                         [LEVEL_CONTEXT] = "context",
+                                         [LEVEL_CAVEAT] = "caveat",
+                                         [LEVEL_WARNING] = "warning"};
+
+    json_begin(json, "notices", '[');
+    array_each (item, &notices->list) {
+        char *line = notice_line(item, true);
+
+        json_begin(json, NULL, '{');
+        json_put_text(json, "kind", notice_kinds[item->kind].name);
+        json_put_text(json, "level", levels[notice_kinds[item->kind].level]);
+        json_put_text(json, "text", line);
+        json_end(json, '}');
+        free(line);
+    }
+    json_end(json, ']');
+    notices_free(notices);
 }

@@ -1,6 +1,7 @@
 /* The fields that several parts of the JSON formats share. What is not known is null. */
 #pragma once
 
+#include "analysis/notices.h"
 #include "analysis/profile/profile.h"
 #include "report/json/writer.h"
 
@@ -16,3 +17,5 @@ void json_put_frames(struct json *json, const char *key, const struct catalog *c
                      const struct calls *calls);
 void json_put_heap_modes(struct json *json, unsigned modes);
 void json_put_losses(struct json *json, const uint64_t losses[LOSS_COUNT]);
+/* It frees them. */
+void json_put_notices(struct json *json, struct notices *notices);

@@ -214,11 +214,14 @@ static void put_top(struct json *json, const struct interval_row *row, enum view
 void json_write_row(FILE *out, const struct interval_row *row)
 {
     struct json *json = &(struct json){.out = out};
+    struct notices notices = {0};
 
     begin_document(json, row->aggregator, row->totals, PERIOD_INTERVAL, row->start_unix_ns,
                    row->top);
     json_put_flag(json, "estimate", figures_are_estimates(&row->totals->over[PERIOD_INTERVAL]));
     json_put_flag(json, "incomplete", aggregator_is_incomplete(row->aggregator, METRIC_ALLOC));
+    notices_add_run(&notices, row->aggregator, PERIOD_INTERVAL, true);
+    json_put_notices(json, &notices);
     json_put_int(json, "number", row->aggregator->interval);
     put_figures(json, "interval", row->aggregator, row->totals, PERIOD_INTERVAL);
 
@@ -303,6 +306,7 @@ void json_write_answer(FILE *out, const struct answer *answer)
         aggregator_snapshot(aggregator, answer->selection->snapshot);
     struct process_totals totals = aggregator->all;
     struct json *json = &(struct json){.out = out};
+    struct notices notices = {0};
 
     totals.pid = answer->selection->pid;
     begin_document(json, aggregator, &totals, PERIOD_SELECTED, answer->facts.start_unix_ns,
@@ -310,6 +314,10 @@ void json_write_answer(FILE *out, const struct answer *answer)
     json_put_flag(json, "finished", answer->facts.finished);
     json_put_flag(json, "estimate", answer->profile->estimate);
     json_put_flag(json, "incomplete", answer->profile->incomplete);
+    notices_add_selection(&notices, answer);
+    notices_add_profile(&notices, answer);
+    notices_add_run(&notices, aggregator, PERIOD_SELECTED, true);
+    json_put_notices(json, &notices);
     put_processes(json, aggregator);
     json_put_text(json, "view", view_name(answer->selection->view));
     json_put_text(json, "weight", weight_name(answer->selection->weight));

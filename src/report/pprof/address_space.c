@@ -1,5 +1,5 @@
 #include "report/pprof/address_space.h"
-#include "report/pprof/notes.h"
+#include "analysis/notices.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -129,17 +129,17 @@ static char *harmless_path(const char *path)
     return copy;
 }
 
-static void write_note(void *out, const char *note)
-{
-    fprintf(out, "# memtrace: %s\n", note);
-}
-
 #define OTHER_PROGRAMS_NOTE \
     "the stacks of the programs that ran before an exec are one nameless frame"
 
 void address_space_write_maps(FILE *out, const struct address_space *space,
                               const struct answer *answer, bool estimate)
 {
+    struct profile shown = *answer->profile;
+    struct answer own = *answer;
+    /* The readers look for maps in every line, so none may hold text that the user chose. */
+    struct notices notices = {.except = NOTICE_BIT(NOTICE_FILTER)};
+
     array_each (range, &space->code.ranges) {
         char *path = harmless_path(range->module->path);
 
@@ -148,12 +148,17 @@ void address_space_write_maps(FILE *out, const struct address_space *space,
         free(path);
     }
     if (space->has_other_programs)
-        write_note(out, OTHER_PROGRAMS_NOTE);
-    if (!answer->facts.finished)
-        write_note(out, UNFINISHED_NOTE);
-    if (answer->profile->suppressed_stacks)
-        write_note(out, SUPPRESSED_NOTE);
-    notes_each(answer->aggregator, answer->profile->metric, estimate, write_note, out);
+        fputs("# memtrace: " OTHER_PROGRAMS_NOTE "\n", out);
+    shown.estimate = estimate;
+    own.profile = &shown;
+    notices_add_all(&notices, &own, PERIOD_SELECTED);
+    array_each (item, &notices.list) {
+        char *line = notice_line(item, false);
+
+        fprintf(out, "# memtrace: %s\n", line);
+        free(line);
+    }
+    notices_free(&notices);
 }
 
 void address_space_warn(const struct address_space *space)

@@ -1,8 +1,8 @@
 /* Writes pprof's profile.proto. Addresses are link-time ones: processes then share their locations,
  * runs can be compared, and a profile that is served gives away no address-space layout. */
 #include "report/pprof/pprof.h"
+#include "analysis/notices.h"
 #include "report/pprof/code_map.h"
-#include "report/pprof/notes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,7 +70,7 @@ struct encoder {
     struct pprof_bytes *out;
     const struct catalog *catalog;
     const struct pprof_values *values;
-    const struct recording_facts *facts; /* NULL for a run that is going on */
+    bool is_file; /* otherwise it is of a run that is going on */
     enum metric metric;
     struct code_map code;
     ARRAY(char *) strings;
@@ -287,7 +287,7 @@ static void put_sample(struct encoder *encoder, const struct pprof_sample *sampl
     if (encoder->metric == METRIC_OFF_CPU)
         put_label(encoder, "state", sample->off_cpu ? "off-cpu" : "on-cpu");
     /* A collector tells samples apart by their labels, and this one can change during a run. */
-    if (encoder->facts && sample->estimate && !metrics[encoder->metric].is_time)
+    if (encoder->is_file && sample->estimate && !metrics[encoder->metric].is_time)
         put_label(encoder, "estimate", "true");
     protobuf_nest(encoder->out, PROFILE_SAMPLE, &encoder->sample);
 }
@@ -365,11 +365,27 @@ static void put_period(struct encoder *encoder, const struct aggregator *aggrega
     protobuf_number(encoder->out, PROFILE_PERIOD, period);
 }
 
-static void put_comment(void *context, const char *note)
+static void put_comments(struct encoder *encoder, struct answer answer)
 {
-    struct encoder *encoder = context;
+    const struct pprof_values *values = encoder->values;
+    struct profile shown = *answer.profile;
+    struct notices notices = {0};
 
-    protobuf_number(encoder->out, PROFILE_COMMENT, string_of(encoder, note));
+    /* A heap profile has the columns of two views. */
+    shown.estimate = values->estimate;
+    shown.suppressed = values->suppressed;
+    shown.suppressed_stacks = values->suppressed_stacks;
+    answer.profile = &shown;
+    if (metrics[encoder->metric].is_heap && values->weight == WEIGHT_REQUESTED)
+        notices_add(&notices, NOTICE_FILTER, NULL, "sizes are as requested");
+    notices_add_all(&notices, &answer, PERIOD_SELECTED);
+    array_each (item, &notices.list) {
+        char *line = notice_line(item, false);
+
+        protobuf_number(encoder->out, PROFILE_COMMENT, string_of(encoder, line));
+        free(line);
+    }
+    notices_free(&notices);
 }
 
 static void encoder_free(struct encoder *encoder)
@@ -389,14 +405,14 @@ static void encoder_free(struct encoder *encoder)
     array_free(&encoder->packed.list);
 }
 
-static void encode(const struct aggregator *aggregator, const struct pprof_values *values,
-                   struct pprof_time time, const struct recording_facts *facts,
-                   struct pprof_bytes *out)
+static void encode(const struct answer *answer, const struct pprof_values *values,
+                   struct pprof_time time, bool is_file, struct pprof_bytes *out)
 {
+    const struct aggregator *aggregator = answer->aggregator;
     struct encoder encoder = {.out = out,
                               .catalog = aggregator->catalog,
                               .values = values,
-                              .facts = facts,
+                              .is_file = is_file,
                               .metric = views[values->view].metric,
                               .string_numbers = TABLE_OF(uint32_t),
                               .functions = TABLE_OF(uint32_t),
@@ -413,13 +429,7 @@ static void encode(const struct aggregator *aggregator, const struct pprof_value
     protobuf_number(out, PROFILE_TIME, time.start_unix_ns);
     protobuf_number(out, PROFILE_DURATION, time.duration_ns);
     put_period(&encoder, aggregator);
-    if (metrics[encoder.metric].is_heap && values->weight == WEIGHT_REQUESTED)
-        put_comment(&encoder, "sizes are as requested");
-    if (facts && !facts->finished)
-        put_comment(&encoder, UNFINISHED_NOTE);
-    if (values->suppressed)
-        put_comment(&encoder, SUPPRESSED_NOTE);
-    notes_each(aggregator, encoder.metric, values->estimate, put_comment, &encoder);
+    put_comments(&encoder, *answer);
     array_each (text, &encoder.strings)
         protobuf_text(out, PROFILE_STRING, *text);
     encoder_free(&encoder);
@@ -428,7 +438,11 @@ static void encode(const struct aggregator *aggregator, const struct pprof_value
 void pprof_encode(const struct aggregator *aggregator, const struct pprof_values *values,
                   struct pprof_time time, struct pprof_bytes *out)
 {
-    encode(aggregator, values, time, NULL, out);
+    struct profile profile = {.metric = views[values->view].metric};
+    struct answer answer = {aggregator, &profile, &(struct selection){0},
+                            .facts = {.finished = true}};
+
+    encode(&answer, values, time, false, out);
 }
 
 void pprof_write(FILE *out, const struct answer *answer)
@@ -445,7 +459,7 @@ void pprof_write(FILE *out, const struct answer *answer)
     if (!metrics[answer->profile->metric].is_heap || answer->aggregator->sampling.heap_by_thread)
         request.split_threads |= request.view != VIEW_LEAKS;
     pprof_values_take(answer->aggregator, answer->selection->view, &request, &values);
-    encode(answer->aggregator, &values, time, &answer->facts, &bytes);
+    encode(answer, &values, time, true, &bytes);
     bytes_gzip(&bytes);
     fwrite(bytes.list.items, 1, bytes.list.count, out);
     array_free(&bytes.list);

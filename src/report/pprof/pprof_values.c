@@ -37,7 +37,10 @@ static void take_pair(const struct aggregator *aggregator, struct profile_reques
     request.weight = request.weight == WEIGHT_REQUESTED ? WEIGHT_REQUESTED : WEIGHT_ACTUAL;
     profile_build(aggregator, &request, &profile);
     values->estimate |= profile.estimate;
-    values->suppressed |= profile.suppressed_stacks > 0;
+    if (profile.suppressed_stacks) {
+        values->suppressed = profile.suppressed;
+        values->suppressed_stacks = profile.suppressed_stacks;
+    }
     array_each (entry, &profile.entries) {
         struct pprof_sample like = {.stack = entry->stack->id,
                                     .part = entry->stack->is_part ? entry->stack : NULL,

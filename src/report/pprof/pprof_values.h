@@ -32,7 +32,8 @@ struct pprof_values {
     enum weight weight;
     bool split_threads;
     bool estimate;
-    bool suppressed; /* some stack was left out */
+    struct quantity suppressed; /* of the last columns that had some */
+    size_t suppressed_stacks;
     ARRAY(struct pprof_sample) samples;
     struct profile parts; /* holds what `part` points to */
 };

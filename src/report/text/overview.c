@@ -223,44 +223,31 @@ static void print_events(const struct report *report)
     fputc('\n', report->out);
 }
 
-static void print_caveats(const struct report *report)
+void overview_print_notices(const struct report *report, struct notices *notices)
 {
-    const struct aggregator *aggregator = report->aggregator;
+    array_each (item, &notices->list) {
+        bool warning = notice_kinds[item->kind].level == LEVEL_WARNING;
 
-    if (figures_of(report)->stopped_ns)
-        fprintf(report->out, LABEL "stopped for %s of this time, which rates leave out\n", "note",
-                words_duration(figures_of(report)->stopped_ns).text);
-    if (aggregator->reset_epoch && aggregator->reset_epoch + 1 == aggregator->filter.epochs.first &&
-        report->period == PERIOD_SELECTED)
-        fprintf(report->out, LABEL "the figures start at the last prof.reset\n", "note");
-    if (aggregator->forgotten_until_ns && report->period != PERIOD_INTERVAL)
-        fprintf(report->out,
-                LABEL "--keep: stacks that were last seen before %s may be in the totals only\n",
-                "note", words_duration(aggregator->forgotten_until_ns).text);
-    if (aggregator->attached && report->period != PERIOD_INTERVAL)
-        fprintf(report->out, LABEL "blocks from before the trace are in RSS only\n", "note");
-    if (figures_have_windows(figures_of(report)) && report->period != PERIOD_INTERVAL)
-        fprintf(report->out,
-                LABEL "windows give no peak and no frees (--heap exact does); live blocks are "
-                      "those that pass checks\n",
-                "note");
-    if (aggregator->sampling.min_size)
-        fprintf(report->out, LABEL "requests below %s are left out (--min-size)\n", "note",
-                words_bytes((double)aggregator->sampling.min_size).text);
-    if (aggregator->sampling.max_size)
-        fprintf(report->out, LABEL "requests above %s are left out (--max-size)\n", "note",
-                words_bytes((double)aggregator->sampling.max_size).text);
-    if (aggregator->inexact)
-        fprintf(report->out, LABEL "requested sizes stand in for some actual sizes\n", "note");
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        if (aggregator->losses[loss])
-            fprintf(report->out, "%s" LABEL "%s%s\n" LABEL "remedy: %s\n", report->palette->warning,
-                    "LOST", report->palette->plain, words_loss(loss, aggregator->losses[loss]).text,
-                    "", loss_terms[loss].remedy);
+        fprintf(report->out, "%s" LABEL "%s%s\n", warning ? report->palette->warning : "",
+                item->kind == NOTICE_LOST ? "LOST"
+                : warning                 ? "NOTE"
+                                          : "note",
+                warning ? report->palette->plain : "", item->text);
+        if (item->remedy)
+            fprintf(report->out, LABEL "remedy: %s\n", "", item->remedy);
+    }
+    notices_free(notices);
 }
 
 void overview_print(const struct report *report)
 {
+    /* The heap's line has the first, and deaths end a report. */
+    struct notices notices = {.except = NOTICE_BIT(NOTICE_UNMEASURED) | NOTICE_BIT(NOTICE_KILLED)};
+
+    /* These would be the same in each interval, and the summary has them. */
+    if (report->period == PERIOD_INTERVAL)
+        notices.except |= NOTICE_BIT(NOTICE_ATTACHED) | NOTICE_BIT(NOTICE_WINDOWS);
+    notices_add_run(&notices, report->aggregator, report->period, true);
     print_subject(report);
     print_cost(report);
     if (aggregator_has_heap(report->aggregator)) {
@@ -270,5 +257,5 @@ void overview_print(const struct report *report)
     }
     print_events(report);
     activity_print_overview(report->out, report->aggregator, report->period);
-    print_caveats(report);
+    overview_print_notices(report, &notices);
 }

@@ -104,62 +104,24 @@ void report_summary(FILE *out, const struct aggregator *aggregator, const char *
     report_free(&report);
 }
 
-static void print_snapshot(FILE *out, const struct noted_mark *snapshot)
+static void print_selection(const struct report *report, const struct answer *answer)
 {
-    fprintf(out, LABEL "snapshot %u: ", "until", snapshot->mark.snapshot);
-    marks_print_cause(out, &snapshot->mark);
-    fputc('\n', out);
-    if (snapshot->mark.merged)
-        fprintf(out, LABEL SNAPSHOT_IS_MERGED "\n", "NOTE");
-    if (snapshot->estimate)
-        fprintf(out, LABEL SNAPSHOT_IS_ESTIMATE "\n", "note");
-}
-
-static void print_cut_note(FILE *out, const struct answer *answer)
-{
-    if (answer->profile->estimate && !answer->profile->total.samples &&
-        !figures_are_estimates(&answer->aggregator->all.over[PERIOD_SELECTED]))
-        fprintf(out,
-                LABEL "\"about\" marks an estimate: the selection cuts through old blocks "
-                      "that were counted together\n",
-                "note");
-}
-
-static void print_selection(FILE *out, const struct answer *answer)
-{
-    const struct selection *selection = answer->selection;
     const struct noted_mark *snapshot =
-        aggregator_snapshot(answer->aggregator, selection->snapshot);
+        aggregator_snapshot(answer->aggregator, answer->selection->snapshot);
+    /* These stand beside the figures that they are about. */
+    struct notices notices = {.except =
+                                  NOTICE_BIT(NOTICE_SUPPRESSED) | NOTICE_BIT(NOTICE_SAMPLED_TIME) |
+                                  NOTICE_BIT(NOTICE_ESTIMATES) | NOTICE_BIT(NOTICE_SHARES_ONLY) |
+                                  NOTICE_BIT(NOTICE_NO_SUSPECT) | NOTICE_BIT(NOTICE_NO_VERDICT)};
 
-    if (snapshot)
-        print_snapshot(out, snapshot);
-    if (!answer->facts.finished)
-        fprintf(out,
-                LABEL "the recording is unfinished: memtrace is still writing it, or was cut "
-                      "short\n",
-                "NOTE");
-    if (answer->facts.base_epoch)
-        fprintf(out,
-                LABEL "--keep has dropped the earlier time; what was still live from it counts\n",
-                "note");
-    if (selection->thread) {
-        char *thread = text_printable(selection->thread);
-
-        fprintf(out, LABEL "stacks of thread %s; the lines above are of all threads\n", "thread",
-                thread);
-        free(thread);
+    if (snapshot) {
+        fprintf(report->out, LABEL "snapshot %u: ", "until", snapshot->mark.snapshot);
+        marks_print_cause(report->out, &snapshot->mark);
+        fputc('\n', report->out);
     }
-    if (selection->older_ns)
-        fprintf(out, LABEL "blocks from the epochs that ended at least %s before the end\n",
-                "older", words_duration(selection->older_ns).text);
-    if (selection->focus) {
-        char *focus = text_printable(selection->focus);
-
-        fprintf(out, LABEL "stacks with a function that matches %s\n", "focus", focus);
-        free(focus);
-    }
-    if (!metrics[answer->profile->metric].is_activity)
-        print_cut_note(out, answer);
+    notices_add_selection(&notices, answer);
+    notices_add_profile(&notices, answer);
+    overview_print_notices(report, &notices);
 }
 
 static void print_whole_scope(struct report *report, const struct answer *answer)
@@ -205,7 +167,7 @@ void report_answer(FILE *out, const struct answer *answer)
     fprintf(out, "%s== Recorded %s: ", report.palette->heading,
             words_time(answer->facts.start_unix_ns, true).text);
     overview_print(&report);
-    print_selection(out, answer);
+    print_selection(&report, answer);
     activity_print_rankings(out, answer->aggregator, PERIOD_SELECTED, answer->top);
     if (answer->selection->scope)
         scopes_print_totals(&report, answer->selection->scope);
@@ -215,14 +177,4 @@ void report_answer(FILE *out, const struct answer *answer)
         print_view(&report, answer);
     print_deaths(&report);
     report_free(&report);
-}
-
-void report_losses(const struct aggregator *aggregator)
-{
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        if (aggregator->losses[loss])
-            notice("lost: %s; %s", words_loss(loss, aggregator->losses[loss]).text,
-                   loss_terms[loss].remedy);
-    for (size_t i = 0; i < words_death_count(&aggregator->deaths); i++)
-        notice("killed: %s", words_death(&aggregator->deaths, i).text);
 }

@@ -15,5 +15,3 @@ void report_interval(FILE *out, const struct aggregator *aggregator, uint64_t st
 void report_summary(FILE *out, const struct aggregator *aggregator, const char *recording,
                     struct report_style style);
 void report_answer(FILE *out, const struct answer *answer);
-/* The losses and the deaths, on stderr, where no report would say them. */
-void report_losses(const struct aggregator *aggregator);

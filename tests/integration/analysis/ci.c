@@ -205,7 +205,7 @@ static void suppressions_leave_out_only_what_they_name(struct test *test)
     assert_contains(memtrace(test, WORDS("export", file_path(test, "run.db"), "--format", "jeprof",
                                          "--suppressions", path, "-o", "-"))
                         ->out,
-                    "# memtrace: left out: suppressed stacks");
+                    "# memtrace: suppressed: ");
     assert_contains(report(test, WORDS("-T", "0"))->out, "lose_block");
     assert_verdict(report(test, WORDS("--suppressions", file_path(test, "run.db"))), 1, "not text");
 }

@@ -316,7 +316,7 @@ static void every_report_says_that_the_process_was_killed(void **state)
     assert_int_equal(check(), QUERY_DOUBTED);
     says("incomplete: app (pid 42) died of SIGSEGV");
     compare();
-    says("On the new side, app (pid 42) died of SIGSEGV");
+    says("Killed on the new side: app (pid 42) died of SIGSEGV");
     export(VIEW_LIVE, FORMAT_FOLDED);
     says(death);
     export(VIEW_LIVE, FORMAT_SVG);
@@ -326,6 +326,28 @@ static void every_report_says_that_the_process_was_killed(void **state)
 
     record((struct run){.signal = 40});
     says("died of signal 40");
+}
+
+/* It goes by the table, so that a new format is held to this too. */
+static void every_format_shows_or_logs_the_notices(void **state)
+{
+    (void)state;
+    record((struct run){.loss = &(enum loss){LOSS_BLOCKS}, .signal = SIGBUS, .is_cut_short = true});
+    for (enum format_id format = 0; format < FORMAT_COUNT; format++) {
+        /* The browser's tests unpack the page, and this run has no CPU samples. */
+        if (formats[format].page || formats[format].default_view == VIEW_CPU)
+            continue;
+        export(VIEW_LIVE, format);
+        if (formats[format].shows_notices) {
+            FILE *out = listen_to_all();
+
+            shell("cat export >&2");
+            take_text(out);
+        }
+        says("recording is unfinished");
+        says("died of SIGBUS");
+        says(loss_terms[LOSS_BLOCKS].remedy);
+    }
 }
 
 static void an_unfinished_recording_is_no_clean_pass(void **state)
@@ -356,7 +378,7 @@ static void a_time_too_short_for_suspects_is_not_compared_as_free_of_them(void *
     says("no change\n");
     leaks.to = (struct moment){MOMENT_RELATIVE, NS_PER_S};
     compare_selected(leaks);
-    says("On the new side, too little was recorded to tell what leaks");
+    says("On the new side, no verdict on leaks: too little was recorded to tell");
     never_says(" 0 B");
     never_says("no change\n");
 }
@@ -369,6 +391,7 @@ int main(void)
         WORKBENCH_TEST(a_negative_total_is_a_loss_in_every_format),
         WORKBENCH_TEST(only_what_cannot_be_negative_is_a_loss),
         WORKBENCH_TEST(every_report_says_that_the_process_was_killed),
+        WORKBENCH_TEST(every_format_shows_or_logs_the_notices),
         WORKBENCH_TEST(an_unfinished_recording_is_no_clean_pass),
         WORKBENCH_TEST(a_process_whose_heap_was_not_traced_is_no_clean_pass),
         WORKBENCH_TEST(a_time_too_short_for_suspects_is_not_compared_as_free_of_them),

@@ -50,15 +50,13 @@
  */
 /**
  * @typedef {object} Data
- * @property {{version: string, startUnixMs: number, finished: boolean, heap: boolean, cpu: boolean,
- *     sampler: string, frequency: number, faultPeriod: number, minSize: number, maxSize: number,
- *     wholeMachine: boolean, dropped: boolean, reset: boolean, attached: boolean,
- *     inexact: boolean, incomplete: boolean, mayLackScopes: boolean}} facts
+ * @property {{version: string, startUnixMs: number, heap: boolean, cpu: boolean, sampler: string,
+ *     frequency: number, faultPeriod: number, wholeMachine: boolean, incomplete: boolean,
+ *     mayLackScopes: boolean}} facts
  * @property {{view: string, weight: Weight, hasFrom: boolean, hasTo: boolean,
- *     snapshot: number, pid: number, older: number, focus: string, thread: string, scope: string,
+ *     snapshot: number, pid: number, older: number, scope: string,
  *     firstBirth: number}} selection the export's own
- * @property {{what: string, remedy: string}[]} losses
- * @property {string[]} deaths of which signal each process died that was killed
+ * @property {{kind: string, level: string, text: string}[]} notices
  * @property {string[]} endings why a stack stops early; '' if it does not
  * @property {Process[]} processes
  * @property {View[]} views

@@ -113,7 +113,7 @@ function drawCaption(page) {
         view.name !== 'wall' && ` in ${count} ${view.noun}${total.blocks === 1 ? '' : 's'}`,
         `, from ${sayCount(entries.length, 'stack')}`,
     ] : [profile.isUnknown ? 'not known' :
-        hasEstimates(page.totals()) || !view.isHeap || page.data.losses.length ?
+        hasEstimates(page.totals()) || !view.isHeap || page.hasNotice('lost') ?
             'nothing that was seen' : 'nothing'];
     refill(byId('caption'), [
         make('p', {}, make('b', {}, `${view.title}: `),

@@ -161,6 +161,11 @@ export class Page {
         return {start: start[first] || 0, end: end[last] || 0};
     }
 
+    /** @param {string} kind */
+    hasNotice(kind) {
+        return this.data.notices.some(notice => notice.kind === kind);
+    }
+
     isScoped() {
         return Boolean(this.state.scope || this.data.selection.scope);
     }

@@ -62,7 +62,7 @@ function overheadOf(page) {
 
 /** @param {Page} page */
 function drawBadges(page) {
-    const {facts, losses} = page.data;
+    const {facts} = page.data;
     const totals = page.totals();
     const modes = HEAP_MODES.filter(mode => totals[mode]).join(' and ');
     const gap = modes && facts.incomplete ? CALLS_UNSEEN : '';
@@ -80,52 +80,37 @@ function drawBadges(page) {
             sayShare(totals.whole / totals.allocated.blocks),
             'Allocations whose stack reaches the root of its thread'),
         facts.cpu && badge('CPU', `${facts.frequency} Hz`, `Sampler: ${facts.sampler}`),
-        losses.length ? badge('', 'Data was lost', 'See below', 'bad') :
+        page.hasNotice('lost') ? badge('', 'Data was lost', 'See below', 'bad') :
             badge('', 'Nothing lost', 'No table or buffer overflowed', 'good'),
     ]);
 }
 
 /** @param {import('./data.js').Data} data */
-function drawAlerts({facts, losses, deaths, selection, steps}) {
+function drawAlerts({notices, selection, steps}) {
     const limits = [
         selection.pid && `pid ${selection.pid}`,
         selection.snapshot && `the time up to snapshot ${selection.snapshot}`,
         (selection.hasFrom || selection.hasTo) && 'a part of the recorded time',
-        selection.older && `blocks older than ${sayMoment(selection.older)}`,
-        selection.focus && `stacks with a function that matches ${selection.focus}`,
-        selection.thread && `stacks of thread ${selection.thread}`,
-        selection.scope && `stacks in the scope ${selection.scope}`,
     ].filter(Boolean);
-    const sifts = selection.older || selection.focus || selection.thread || selection.scope;
+    const filters = notices.filter(({level}) => level === 'selection').map(({text}) => `${text}. `);
     fill(byId('alerts'), [
-        !facts.finished && make('p.alert', {}, make('b', {}, 'The recording is unfinished. '),
-            'memtrace was still writing it, or was cut short.'),
         steps.start.length < 2 && make('p.alert', {}, 'The recording holds no interval yet.'),
-        ...deaths.map(death => make('p.alert.bad', {}, make('b', {}, 'Killed: '), `${death}.`)),
-        ...losses.map(({what, remedy}) => make('p.alert.bad', {},
-            make('b', {}, `Lost: ${what}. `), `Remedy: ${remedy}.`)),
+        ...notices.filter(({level}) => level === 'caveat' || level === 'warning')
+            .map(({level, text}) => make(`p.alert.${level === 'warning' ? 'bad' : ''}`, {}, text)),
         limits.length > 0 && make('p.alert.plain', {}, make('b', {}, 'This page holds only '),
-            `${limits.join('; ')}.`, !!sifts && ' The timeline and the sizes are of all blocks.'),
+            `${limits.join('; ')}.`),
+        filters.length > 0 &&
+            make('p.alert.plain', {}, ...filters, 'The timeline and the sizes are of all blocks.'),
     ]);
 }
 
 /** @param {Page} page */
-function drawCaveats(page) {
-    const {facts} = page.data;
-    const totals = page.allTimeTotals();
-    const caveats = [
+function drawCaveats({data: {facts, notices}, stacks}) {
+    fill(byId('caveats'), [
         '≈ marks an estimate. Its range holds the true figure about 19 times in 20.',
-        totals.windowed && 'Windows give no peak and no frees (--heap exact does). Live blocks ' +
-            'are those that pass checks from outside.',
-        facts.attached && 'Blocks from before the trace are in RSS only.',
-        facts.dropped && '--keep has dropped the earlier time. What was still live from it counts.',
-        facts.reset && 'The page starts after a prof.reset. Use --from for the time before.',
-        facts.minSize && `Requests below ${sayBytes(facts.minSize)} are left out (--min-size).`,
-        facts.maxSize && `Requests above ${sayBytes(facts.maxSize)} are left out (--max-size).`,
-        facts.inexact && 'Requested sizes stand in for some actual sizes.',
-        page.stacks.programs.size > 1 && 'Shared pages count in the RSS of each process.',
-    ];
-    fill(byId('caveats'), caveats.map(text => !!text && make('li', {}, text)));
+        ...notices.filter(({level}) => level === 'context').map(({text}) => `${text}.`),
+        stacks.programs.size > 1 && 'Shared pages count in the RSS of each process.',
+    ].map(text => !!text && make('li', {}, text)));
     fill(byId('version'), [`memtrace ${facts.version}`]);
 }
 
@@ -263,7 +248,7 @@ function headlineOf(page, {suspects, search, exits, unfreed, undecided}) {
     if (search && (search.judged || exits.length)) {
         if (page.data.facts.incomplete) return ['weak', 'No verdict on leaks', CALLS_UNSEEN];
         const isSure = !search.tooShort && !search.unexplainedRate && !search.unattributedRate &&
-            !undecided && !page.data.losses.length && !page.data.deaths.length;
+            !undecided && !page.hasNotice('lost') && !page.hasNotice('killed');
         return [isSure ? 'good' : 'weak', 'No leak suspect', !isSure ? 'but not conclusively' :
             exits.length ? 'all that was traced to an exit was freed' : ''];
     }

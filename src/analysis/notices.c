@@ -1,0 +1,134 @@
+#include "analysis/notices.h"
+#include "model/words.h"
+
+static void add_heap(struct notices *out, const struct aggregator *aggregator, enum period period)
+{
+    const struct sampling *sampling = &aggregator->sampling;
+
+    if (aggregator->attached)
+        notices_add(out, NOTICE_ATTACHED, NULL, "blocks from before the trace are in RSS only");
+    if (figures_have_windows(&aggregator->all.over[period]))
+        notices_add(out, NOTICE_WINDOWS, NULL,
+                    "the heap was traced in windows, which give no peak and no frees (--heap exact "
+                    "does); live blocks are those that pass checks");
+    if (totals_is_unmeasured(&aggregator->all))
+        notices_add(out, NOTICE_UNMEASURED, NULL,
+                    "the live heap is not measured yet, since no window has ended");
+    if (sampling->min_size)
+        notices_add(out, NOTICE_SIZE_LIMIT, NULL, "requests below %s are left out (--min-size)",
+                    words_bytes((double)sampling->min_size).text);
+    if (sampling->max_size)
+        notices_add(out, NOTICE_SIZE_LIMIT, NULL, "requests above %s are left out (--max-size)",
+                    words_bytes((double)sampling->max_size).text);
+    if (aggregator->inexact)
+        notices_add(out, NOTICE_INEXACT, NULL, "requested sizes stand in for some actual sizes");
+}
+
+void notices_add_run(struct notices *out, const struct aggregator *aggregator, enum period period,
+                     bool of_heap)
+{
+    uint64_t stopped_ns = aggregator->all.over[period].stopped_ns;
+
+    if (stopped_ns)
+        notices_add(out, NOTICE_STOPPED, NULL,
+                    "recording was stopped for %s of this time, which rates leave out",
+                    words_duration(stopped_ns).text);
+    if (aggregator->reset_epoch && aggregator->reset_epoch + 1 == aggregator->filter.epochs.first &&
+        period == PERIOD_SELECTED)
+        notices_add(out, NOTICE_RESET, NULL, "the figures start at the last prof.reset");
+    if (aggregator->forgotten_until_ns && period != PERIOD_INTERVAL)
+        notices_add(out, NOTICE_TRIMMED, NULL,
+                    "--keep: stacks that were last seen before %s may be in the totals only",
+                    words_duration(aggregator->forgotten_until_ns).text);
+    if (of_heap)
+        add_heap(out, aggregator, period);
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        if (aggregator->losses[loss])
+            notices_add(out, NOTICE_LOST, loss_terms[loss].remedy, "%s",
+                        words_loss(loss, aggregator->losses[loss]).text);
+    for (size_t i = 0; i < words_death_count(&aggregator->deaths); i++)
+        notices_add(out, NOTICE_KILLED, NULL, "%s", words_death(&aggregator->deaths, i).text);
+}
+
+void notices_add_selection(struct notices *out, const struct answer *answer)
+{
+    const struct selection *selection = answer->selection;
+    const struct noted_mark *snapshot =
+        aggregator_snapshot(answer->aggregator, selection->snapshot);
+
+    if (snapshot && snapshot->mark.merged)
+        notices_add(
+            out, NOTICE_MERGED, NULL,
+            "the snapshot is merged: there was no room for a cut, so it holds later calls too");
+    if (snapshot && snapshot->estimate)
+        notices_add(out, NOTICE_ESTIMATED_SNAPSHOT, "--heap exact gives exact ones",
+                    "the snapshot is an estimate");
+    if (!answer->facts.finished)
+        notices_add(out, NOTICE_UNFINISHED, NULL,
+                    "the recording is unfinished: memtrace is still writing it, or was cut short");
+    if (answer->facts.base_epoch)
+        notices_add(out, NOTICE_TRIMMED, NULL,
+                    "--keep has dropped the earlier time; what was still live from it counts");
+    if (selection->thread)
+        notices_add(out, NOTICE_FILTER, NULL,
+                    "only stacks of thread %s; the totals of a process are of all its threads",
+                    selection->thread);
+    if (selection->older_ns)
+        notices_add(out, NOTICE_FILTER, NULL,
+                    "only blocks from the epochs that ended at least %s before the end",
+                    words_duration(selection->older_ns).text);
+    if (selection->focus)
+        notices_add(out, NOTICE_FILTER, NULL, "only stacks with a function that matches %s",
+                    selection->focus);
+    if (selection->scope)
+        notices_add(out, NOTICE_FILTER, NULL, "only stacks in the scope %s", selection->scope);
+}
+
+static void add_verdict(struct notices *out, const struct profile *profile)
+{
+    const char *more = "`memtrace report --view leaks` says what could have been seen";
+
+    if (profile_lacks_verdict(profile))
+        notices_add(out, NOTICE_NO_VERDICT, more,
+                    "no verdict on leaks%s: too little was recorded to tell",
+                    profile->search.judged ? " for some processes" : "");
+    else if (!profile->entries.count && profile->incomplete)
+        notices_add(out, NOTICE_NO_VERDICT, more, "no verdict on leaks, since " CALLS_UNSEEN);
+    else if (!profile->entries.count && !profile->search.judged)
+        notices_add(out, NOTICE_NO_VERDICT, more, "no verdict on leaks");
+    else if (!profile->entries.count)
+        notices_add(out, NOTICE_NO_SUSPECT, more, "no leak suspect");
+}
+
+void notices_add_profile(struct notices *out, const struct answer *answer)
+{
+    const struct profile *profile = answer->profile;
+    const struct metric_definition *metric = &metrics[profile->metric];
+
+    if (profile->suppressed_stacks)
+        notices_add(out, NOTICE_SUPPRESSED, NULL, "%s from %s",
+                    words_quantity(profile->suppressed, profile->suppressed.actual).text,
+                    words_count((int64_t)profile->suppressed_stacks, "stack").text);
+    if (profile->estimate && metric->is_time)
+        notices_add(out, NOTICE_SAMPLED_TIME, NULL, "time on the CPU is sampled");
+    else if (profile->estimate)
+        notices_add(out, NOTICE_ESTIMATES, "`memtrace report` marks which",
+                    "not every figure is an exact count");
+    if (profile->estimate && !metric->is_activity && !profile->total.samples &&
+        !figures_are_estimates(&answer->aggregator->all.over[PERIOD_SELECTED]))
+        notices_add(out, NOTICE_SPLIT_COHORT, NULL,
+                    "\"about\" marks an estimate: the selection cuts through old blocks that were "
+                    "counted together");
+    if (metric->is_heap && quantity_is_vague(profile->total))
+        notices_add(out, NOTICE_SHARES_ONLY, NULL,
+                    "windows give only the shares of these stacks: do not rely on the sizes");
+    if (profile->request.view == VIEW_LEAKS)
+        add_verdict(out, profile);
+}
+
+void notices_add_all(struct notices *out, const struct answer *answer, enum period period)
+{
+    notices_add_selection(out, answer);
+    notices_add_profile(out, answer);
+    notices_add_run(out, answer->aggregator, period, metrics[answer->profile->metric].is_heap);
+}

@@ -1,0 +1,15 @@
+/* Works out the notices of a run, or of an answer from a recording. Each of these appends. */
+#pragma once
+
+#include "analysis/answer.h"
+#include "model/notice.h"
+
+/* All that holds for an answer's profile in a period. */
+void notices_add_all(struct notices *out, const struct answer *answer, enum period period);
+
+/* Its parts. What bears only on the heap is left out unless `of_heap`. */
+void notices_add_run(struct notices *out, const struct aggregator *aggregator, enum period period,
+                     bool of_heap);
+/* Needs no profile. */
+void notices_add_selection(struct notices *out, const struct answer *answer);
+void notices_add_profile(struct notices *out, const struct answer *answer);
