@@ -2,6 +2,7 @@
  * replaces each line that holds one of the marks below. */
 #include "app/cli/options.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,8 @@
 /* What the command line asks for. */
 #pragma once
 
-#include "app/serve/serve.h"
+#include "app/serve/address.h"
+#include "app/serve/destination.h"
 #include "binary/symbol/symbolizer.h"
 #include "model/selection.h"
 #include "trace/capture/capture.h"

@@ -3,4 +3,6 @@
 
 #include "app/cli/arguments.h"
 
+#include <stdio.h>
+
 void help_print(enum subcommand subcommand, FILE *out);

@@ -1,5 +1,6 @@
 #include "app/cli/run_names.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

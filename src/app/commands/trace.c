@@ -3,6 +3,8 @@
 #include "analysis/suppress/suppressions.h"
 #include "app/cli/run_names.h"
 #include "app/cli/values.h"
+#include "app/serve/pusher.h"
+#include "app/serve/server.h"
 #include "app/session/dump_dir.h"
 #include "app/session/recorder.h"
 #include "app/session/signals.h"

@@ -1,5 +1,4 @@
 #include "app/serve/address.h"
-#include "app/serve/serve.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

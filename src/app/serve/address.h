@@ -5,11 +5,19 @@
 
 #include <netinet/in.h>
 
+struct listen_options {
+    const char *address;    /* NULL for none */
+    const char *token_file; /* or NULL */
+};
+
 union address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
+
+/* Finds what is wrong usage, without touching a file or the network. 0 or -EINVAL. */
+int listen_check(const struct listen_options *options, struct error *error);
 
 /* -1 if the text is no port. */
 long port_parse(const char *text);

@@ -2,6 +2,7 @@
 #include "app/serve/address.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,9 +1,20 @@
 /* Where --push sends to, in the terms of Pyroscope's /ingest. */
 #pragma once
 
-#include "app/serve/serve.h"
+#include "base/base.h"
 
-/* The caller frees what these give. The options have passed `push_check`. */
+struct push_options {
+    const char *url;         /* NULL for none */
+    const char *name;        /* of the application; NULL for the process's */
+    struct text_list labels; /* KEY=VALUE */
+    const char *auth_file;   /* or NULL */
+    const char *tenant;      /* or NULL */
+};
+
+/* Finds what is wrong usage, without touching a file or the network. 0 or -EINVAL. */
+int push_check(const struct push_options *options, struct error *error);
+
+/* The caller frees what the rest give. The options have passed `push_check`. */
 
 /* The URL of /ingest, without a query. */
 char *destination_endpoint(const struct push_options *options);

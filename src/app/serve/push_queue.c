@@ -1,5 +1,4 @@
 #include "app/serve/push_queue.h"
-#include "app/serve/destination.h"
 #include "base/threads.h"
 
 #include <inttypes.h>
@@ -16,10 +15,10 @@
 /* Status 500 can be the profile's own fault, and it must not hold up the rest for ever. */
 #define MOST_SERVER_ERRORS 5
 #define NEVER UINT64_MAX
-#define FATE_OPEN FATE_COUNT /* it is tried again */
+#define PUSH_RETRY PUSH_OUTCOME_COUNT /* it is tried again */
 
-struct parcel {
-    struct parcel *next;
+struct queued_profile {
+    struct queued_profile *next;
     char *url;
     struct pprof_bytes body;
     uint64_t number; /* in the order of the queue */
@@ -31,90 +30,92 @@ struct parcel {
     uint64_t retry_ns;
 };
 
-struct courier {
+struct push_queue {
     char *endpoint;
-    struct courier_limits limits;
-    struct poster *poster;
+    struct push_queue_limits limits;
+    struct http_client *client;
     pthread_t thread;
     _Atomic uint64_t stop_ns;
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
-    struct parcel *first; /* the oldest */
-    struct parcel *last;
+    struct queued_profile *first; /* the oldest */
+    struct queued_profile *last;
     uint64_t added;
     uint64_t closed_ns;
-    struct deliveries deliveries;
+    struct push_stats stats;
     bool dropping; /* it was said, and the queue has not been empty since */
     uint64_t pause_ns;
     uint64_t retry_ns;
     uint64_t random;
 };
 
-static size_t parcel_bytes(const struct parcel *parcel)
+static size_t queued_bytes(const struct queued_profile *profile)
 {
-    return sizeof(*parcel) + strlen(parcel->url) + parcel->body.list.count;
+    return sizeof(*profile) + strlen(profile->url) + profile->body.list.count;
 }
 
-static struct parcel *take(struct courier *courier, struct parcel *parcel)
+static struct queued_profile *take(struct push_queue *queue, struct queued_profile *profile)
 {
-    struct parcel **link = &courier->first, *before = NULL;
+    struct queued_profile **link = &queue->first, *before = NULL;
 
-    for (; *link != parcel; link = &before->next)
+    for (; *link != profile; link = &before->next)
         before = *link;
-    *link = parcel->next;
-    if (courier->last == parcel)
-        courier->last = before;
-    return parcel;
+    *link = profile->next;
+    if (queue->last == profile)
+        queue->last = before;
+    return profile;
 }
 
-static void settle(struct courier *courier, struct parcel *parcel, enum fate fate)
+static void retire(struct push_queue *queue, struct queued_profile *profile,
+                   enum push_outcome outcome)
 {
-    courier->deliveries.by_fate[fate]++;
-    courier->deliveries.waiting--;
-    courier->deliveries.waiting_bytes -= parcel_bytes(parcel);
-    array_free(&parcel->body.list);
-    free(parcel->url);
-    free(parcel);
+    queue->stats.by_outcome[outcome]++;
+    queue->stats.waiting--;
+    queue->stats.waiting_bytes -= queued_bytes(profile);
+    array_free(&profile->body.list);
+    free(profile->url);
+    free(profile);
 }
 
-static void put_back(struct courier *courier, struct parcel *parcel)
+static void put_back(struct push_queue *queue, struct queued_profile *profile)
 {
-    struct parcel **link = &courier->first;
+    struct queued_profile **link = &queue->first;
 
-    while (*link && (*link)->number < parcel->number)
+    while (*link && (*link)->number < profile->number)
         link = &(*link)->next;
-    parcel->next = *link;
-    *link = parcel;
-    if (!parcel->next)
-        courier->last = parcel;
+    profile->next = *link;
+    *link = profile;
+    if (!profile->next)
+        queue->last = profile;
 }
 
-void courier_add(struct courier *courier, char *query, struct pprof_bytes body)
+void push_queue_add(struct push_queue *queue, char *query, struct pprof_bytes body)
 {
-    struct parcel *parcel = memory_new(1, sizeof(*parcel));
+    struct queued_profile *profile = memory_new(1, sizeof(*profile));
 
-    *parcel = (struct parcel){.url = text_format("%s?%s", courier->endpoint, query), .body = body};
-    array_unshare(&parcel->body.list); /* so that it takes no more than is counted */
+    *profile =
+        (struct queued_profile){.url = text_format("%s?%s", queue->endpoint, query), .body = body};
+    array_unshare(&profile->body.list); /* so that it takes no more than is counted */
     array_free(&body.list);
     free(query);
 
-    pthread_mutex_lock(&courier->lock);
-    bool was_dropping = courier->dropping;
-    parcel->number = courier->added++;
-    courier->deliveries.waiting++;
-    courier->deliveries.waiting_bytes += parcel_bytes(parcel);
-    while (courier->first && courier->deliveries.waiting_bytes > courier->limits.bytes) {
-        settle(courier, take(courier, courier->first), FATE_DROPPED);
-        courier->dropping = true;
+    pthread_mutex_lock(&queue->lock);
+    bool was_dropping = queue->dropping;
+    profile->number = queue->added++;
+    queue->stats.waiting++;
+    queue->stats.waiting_bytes += queued_bytes(profile);
+    while (queue->first && queue->stats.waiting_bytes > queue->limits.bytes) {
+        retire(queue, take(queue, queue->first), PUSH_DROPPED);
+        queue->dropping = true;
     }
-    *(courier->last ? &courier->last->next : &courier->first) = parcel;
-    courier->last = parcel;
+    *(queue->last ? &queue->last->next : &queue->first) = profile;
+    queue->last = profile;
 
-    bool is_news = courier->dropping && !was_dropping;
-    pthread_cond_signal(&courier->changed);
-    pthread_mutex_unlock(&courier->lock);
-    if (is_news)
+    bool began_dropping = queue->dropping && !was_dropping;
+    pthread_cond_signal(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    if (began_dropping)
         notice("the queue of --push is full, so its oldest profiles are dropped");
 }
 
@@ -124,7 +125,7 @@ static bool is_success(long status)
 }
 
 /* Whether the same request may do better later. */
-static bool is_passing(long status)
+static bool is_transient(long status)
 {
     return status < 200 || status == 408 || status == 429 || (status >= 500 && status != 501);
 }
@@ -139,107 +140,108 @@ static const char *advice(long status)
 }
 
 /* Doubles the pause, and gives its end. The jitter keeps a fleet from coming back all at once. */
-static uint64_t back_off(struct courier *courier, uint64_t *pause_ns)
+static uint64_t back_off(struct push_queue *queue, uint64_t *pause_ns)
 {
-    *pause_ns = MIN(MAX(2 * *pause_ns, courier->limits.first_pause_ns), LONGEST_PAUSE_NS);
-    return clock_now_ns() + *pause_ns - random_next(&courier->random) % (*pause_ns / 2);
+    *pause_ns = MIN(MAX(2 * *pause_ns, queue->limits.first_pause_ns), LONGEST_PAUSE_NS);
+    return clock_now_ns() + *pause_ns - random_next(&queue->random) % (*pause_ns / 2);
 }
 
 /* No status says whether the fault is the server's or the profile's. It is taken to be the
  * profile's if the server has accepted another since this one last failed. */
-static void count_failure(struct courier *courier, struct parcel *parcel, long status)
+static void count_failure(struct push_queue *queue, struct queued_profile *profile, long status)
 {
-    uint64_t sent = courier->deliveries.by_fate[FATE_SENT];
+    uint64_t sent = queue->stats.by_outcome[PUSH_SENT];
 
-    parcel->rejections += parcel->failures && sent > parcel->sent_before;
-    parcel->sent_before = sent;
-    parcel->server_errors += status == 500;
-    parcel->failures++;
+    profile->rejections += profile->failures && sent > profile->sent_before;
+    profile->sent_before = sent;
+    profile->server_errors += status == 500;
+    profile->failures++;
 }
 
-static enum fate fate_of(const struct parcel *parcel, long status)
+static enum push_outcome outcome_of(const struct queued_profile *profile, long status)
 {
     if (is_success(status))
-        return FATE_SENT;
-    return is_passing(status) && parcel->server_errors < MOST_SERVER_ERRORS &&
-                   parcel->rejections < MOST_REJECTIONS
-               ? FATE_OPEN
-               : FATE_REFUSED;
+        return PUSH_SENT;
+    return is_transient(status) && profile->server_errors < MOST_SERVER_ERRORS &&
+                   profile->rejections < MOST_REJECTIONS
+               ? PUSH_RETRY
+               : PUSH_REFUSED;
 }
 
-static void conclude(struct courier *courier, struct parcel *parcel,
-                     const struct post_result *result, enum fate fate)
+static void conclude(struct push_queue *queue, struct queued_profile *profile,
+                     const struct post_result *result, enum push_outcome outcome)
 {
     uint64_t now = clock_now_ns();
 
-    courier->deliveries.failing = fate != FATE_SENT;
-    courier->deliveries.failed_requests += fate != FATE_SENT;
-    if (fate == FATE_OPEN) {
+    queue->stats.failing = outcome != PUSH_SENT;
+    queue->stats.failed_requests += outcome != PUSH_SENT;
+    if (outcome == PUSH_RETRY) {
         /* One that the server singles out waits by itself. */
-        if (parcel->rejections)
-            parcel->retry_ns = back_off(courier, &parcel->pause_ns);
+        if (profile->rejections)
+            profile->retry_ns = back_off(queue, &profile->pause_ns);
         else
-            courier->retry_ns = back_off(courier, &courier->pause_ns);
-        courier->retry_ns =
-            MAX(courier->retry_ns, now + MIN(result->retry_after_ns, LONGEST_PAUSE_NS));
-        put_back(courier, parcel);
+            queue->retry_ns = back_off(queue, &queue->pause_ns);
+        queue->retry_ns = MAX(queue->retry_ns, now + MIN(result->retry_after_ns, LONGEST_PAUSE_NS));
+        put_back(queue, profile);
         return;
     }
-    settle(courier, parcel, fate);
-    courier->pause_ns = 0;
-    courier->dropping &= courier->first != NULL;
-    if (fate == FATE_SENT && courier->stop_ns != NEVER)
-        courier->stop_ns = MIN(now + TIME_AT_EXIT_NS, courier->closed_ns + LONGEST_EXIT_NS);
+    retire(queue, profile, outcome);
+    queue->pause_ns = 0;
+    queue->dropping &= queue->first != NULL;
+    if (outcome == PUSH_SENT && queue->stop_ns != NEVER)
+        queue->stop_ns = MIN(now + TIME_AT_EXIT_NS, queue->closed_ns + LONGEST_EXIT_NS);
 }
 
 /* What has been said. A server may take one kind of profile and refuse the other at each interval,
  * so a refusal is said once for as long as its status stays the same. */
-struct news {
+struct reported {
     bool outage;
     long refusal;
-    bool singles_out; /* some profiles, with this status: that is no outage */
-    long singling;
+    bool has_rejection; /* some profiles, with this status: that is no outage */
+    long rejection;
 };
 
-static void tell(const struct courier *courier, const struct parcel *parcel,
-                 const struct post_result *result, enum fate fate, struct news *said)
+static void report_outcome(const struct push_queue *queue, const struct queued_profile *profile,
+                           const struct post_result *result, enum push_outcome outcome,
+                           struct reported *reported)
 {
     long status = result->status;
 
-    if (fate == FATE_OPEN && parcel->rejections) {
-        said->singles_out = true;
-        said->singling = status;
+    if (outcome == PUSH_RETRY && profile->rejections) {
+        reported->has_rejection = true;
+        reported->rejection = status;
     }
     /* The parts of a large profile run into a rate limit as a matter of course. */
-    if (fate == FATE_OPEN && ((said->singles_out && status == said->singling) ||
-                              (status == 429 && parcel->failures < FAILURES_IN_ORDER)))
+    if (outcome == PUSH_RETRY && ((reported->has_rejection && status == reported->rejection) ||
+                                  (status == 429 && profile->failures < FAILURES_IN_ORDER)))
         return;
-    if (fate == FATE_SENT && said->outage)
-        notice("pushing to %s works again", courier->endpoint);
-    if (fate == FATE_OPEN ? !said->outage : fate == FATE_REFUSED && said->refusal != status)
-        notice("cannot push to %s: %s; %s", courier->endpoint, result->words,
-               fate == FATE_OPEN ? "will try again" : advice(status));
-    said->outage = fate == FATE_OPEN;
-    if (fate == FATE_REFUSED)
-        said->refusal = status;
+    if (outcome == PUSH_SENT && reported->outage)
+        notice("pushing to %s works again", queue->endpoint);
+    if (outcome == PUSH_RETRY ? !reported->outage
+                              : outcome == PUSH_REFUSED && reported->refusal != status)
+        notice("cannot push to %s: %s; %s", queue->endpoint, result->words,
+               outcome == PUSH_RETRY ? "will try again" : advice(status));
+    reported->outage = outcome == PUSH_RETRY;
+    if (outcome == PUSH_REFUSED)
+        reported->refusal = status;
 }
 
 /* The oldest; or once that keeps failing, the oldest of those that have failed least. Gives NULL
  * if none is due, and then the time at which one will be. */
-static struct parcel *choose(const struct courier *courier, uint64_t *due_ns)
+static struct queued_profile *choose(const struct push_queue *queue, uint64_t *due_ns)
 {
-    unsigned in_order = courier->stop_ns == NEVER ? FAILURES_IN_ORDER : 1;
+    unsigned in_order = queue->stop_ns == NEVER ? FAILURES_IN_ORDER : 1;
     uint64_t now = clock_now_ns();
-    struct parcel *best = NULL;
+    struct queued_profile *best = NULL;
 
     *due_ns = NEVER;
-    for (struct parcel *parcel = courier->first; parcel; parcel = parcel->next) {
-        uint64_t due = MAX(parcel->retry_ns, courier->retry_ns);
+    for (struct queued_profile *profile = queue->first; profile; profile = profile->next) {
+        uint64_t due = MAX(profile->retry_ns, queue->retry_ns);
 
         *due_ns = MIN(*due_ns, due);
-        if (due <= now && (!best || parcel->failures < best->failures))
-            best = parcel;
-        if (best && (!best->failures || (best == courier->first && best->failures < in_order)))
+        if (due <= now && (!best || profile->failures < best->failures))
+            best = profile;
+        if (best && (!best->failures || (best == queue->first && best->failures < in_order)))
             break;
     }
     return best;
@@ -247,94 +249,94 @@ static struct parcel *choose(const struct courier *courier, uint64_t *due_ns)
 
 static void *deliver(void *context)
 {
-    struct courier *courier = context;
-    struct news said = {.refusal = -1};
+    struct push_queue *queue = context;
+    struct reported reported = {.refusal = -1};
     uint64_t due_ns;
 
-    pthread_mutex_lock(&courier->lock);
-    while (clock_now_ns() < courier->stop_ns && (courier->first || courier->stop_ns == NEVER)) {
-        struct parcel *parcel = choose(courier, &due_ns);
+    pthread_mutex_lock(&queue->lock);
+    while (clock_now_ns() < queue->stop_ns && (queue->first || queue->stop_ns == NEVER)) {
+        struct queued_profile *profile = choose(queue, &due_ns);
 
-        if (!parcel) {
-            thread_wait_until(&courier->changed, &courier->lock, MIN(due_ns, courier->stop_ns));
+        if (!profile) {
+            thread_wait_until(&queue->changed, &queue->lock, MIN(due_ns, queue->stop_ns));
             continue;
         }
-        take(courier, parcel);
-        pthread_mutex_unlock(&courier->lock);
+        take(queue, profile);
+        pthread_mutex_unlock(&queue->lock);
 
         /* Only this thread counts what was sent. */
-        struct post_result result = poster_send(courier->poster, parcel->url, &parcel->body);
+        struct post_result result = http_client_post(queue->client, profile->url, &profile->body);
         if (!is_success(result.status))
-            count_failure(courier, parcel, result.status);
+            count_failure(queue, profile, result.status);
 
-        enum fate fate = fate_of(parcel, result.status);
-        if (clock_now_ns() < courier->stop_ns)
-            tell(courier, parcel, &result, fate, &said);
-        pthread_mutex_lock(&courier->lock);
-        conclude(courier, parcel, &result, fate);
+        enum push_outcome outcome = outcome_of(profile, result.status);
+        if (clock_now_ns() < queue->stop_ns)
+            report_outcome(queue, profile, &result, outcome, &reported);
+        pthread_mutex_lock(&queue->lock);
+        conclude(queue, profile, &result, outcome);
     }
-    pthread_mutex_unlock(&courier->lock);
+    pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-struct deliveries courier_deliveries(struct courier *courier)
+struct push_stats push_queue_stats(struct push_queue *queue)
 {
-    pthread_mutex_lock(&courier->lock);
-    struct deliveries deliveries = courier->deliveries;
-    pthread_mutex_unlock(&courier->lock);
-    return deliveries;
+    pthread_mutex_lock(&queue->lock);
+    struct push_stats stats = queue->stats;
+    pthread_mutex_unlock(&queue->lock);
+    return stats;
 }
 
-static void courier_free(struct courier *courier)
+static void push_queue_free(struct push_queue *queue)
 {
-    poster_close(courier->poster);
-    free(courier->endpoint);
-    free(courier);
+    http_client_close(queue->client);
+    free(queue->endpoint);
+    free(queue);
 }
 
-int courier_open(const struct push_options *options, struct courier_limits limits,
-                 struct courier **out, struct error *error)
+int push_queue_open(const struct push_options *options, struct push_queue_limits limits,
+                    struct push_queue **out, struct error *error)
 {
-    struct courier *courier = memory_new(1, sizeof(*courier));
+    struct push_queue *queue = memory_new(1, sizeof(*queue));
 
-    *courier = (struct courier){.endpoint = destination_endpoint(options),
-                                .limits = limits,
-                                .stop_ns = NEVER,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER,
-                                .random = clock_now_ns()};
+    *queue = (struct push_queue){.endpoint = destination_endpoint(options),
+                                 .limits = limits,
+                                 .stop_ns = NEVER,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .changed = PTHREAD_COND_INITIALIZER,
+                                 .random = clock_now_ns()};
 
-    int result = poster_open(options, &courier->stop_ns, &courier->poster, error);
+    int result = http_client_open(options, &queue->stop_ns, &queue->client, error);
     if (!result)
-        result = thread_start(&courier->thread, deliver, courier, error);
+        result = thread_start(&queue->thread, deliver, queue, error);
     if (result)
-        courier_free(courier);
+        push_queue_free(queue);
     else
-        *out = courier;
+        *out = queue;
     return result;
 }
 
-void courier_close(struct courier *courier)
+void push_queue_close(struct push_queue *queue)
 {
-    const uint64_t *fates = courier->deliveries.by_fate;
+    const uint64_t *outcomes = queue->stats.by_outcome;
 
-    pthread_mutex_lock(&courier->lock);
-    courier->closed_ns = clock_now_ns();
-    courier->stop_ns = courier->closed_ns + TIME_AT_EXIT_NS;
-    courier->retry_ns = courier->pause_ns = 0;
-    for (struct parcel *parcel = courier->first; parcel; parcel = parcel->next)
-        parcel->retry_ns = parcel->pause_ns = 0;
-    pthread_cond_signal(&courier->changed);
-    pthread_mutex_unlock(&courier->lock);
-    pthread_join(courier->thread, NULL);
+    pthread_mutex_lock(&queue->lock);
+    queue->closed_ns = clock_now_ns();
+    queue->stop_ns = queue->closed_ns + TIME_AT_EXIT_NS;
+    queue->retry_ns = queue->pause_ns = 0;
+    for (struct queued_profile *profile = queue->first; profile; profile = profile->next)
+        profile->retry_ns = profile->pause_ns = 0;
+    pthread_cond_signal(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    pthread_join(queue->thread, NULL);
 
-    while (courier->first)
-        settle(courier, take(courier, courier->first), FATE_DROPPED);
+    while (queue->first)
+        retire(queue, take(queue, queue->first), PUSH_DROPPED);
 
-    uint64_t lost = fates[FATE_REFUSED] + fates[FATE_DROPPED];
+    uint64_t lost = outcomes[PUSH_REFUSED] + outcomes[PUSH_DROPPED];
     if (lost)
         notice("%" PRIu64 " of %" PRIu64 " profiles were not pushed: %" PRIu64 " refused, %" PRIu64
                " dropped",
-               lost, lost + fates[FATE_SENT], fates[FATE_REFUSED], fates[FATE_DROPPED]);
-    courier_free(courier);
+               lost, lost + outcomes[PUSH_SENT], outcomes[PUSH_REFUSED], outcomes[PUSH_DROPPED]);
+    push_queue_free(queue);
 }

@@ -2,35 +2,34 @@
  * keeps failing: then the others pass it. */
 #pragma once
 
-#include "app/serve/post.h"
+#include "app/serve/http_client.h"
 
-enum fate {
-    FATE_SENT,
-    FATE_REFUSED, /* by the server, for good or again and again */
-    FATE_DROPPED, /* for want of room, or of time at the end */
-    FATE_COUNT
+enum push_outcome {
+    PUSH_SENT,
+    PUSH_REFUSED, /* by the server, for good or again and again */
+    PUSH_DROPPED, /* for want of room, or of time at the end */
+    PUSH_OUTCOME_COUNT
 };
 
-struct deliveries {
-    uint64_t by_fate[FATE_COUNT];
+struct push_stats {
+    uint64_t by_outcome[PUSH_OUTCOME_COUNT];
     uint64_t failed_requests;
     size_t waiting; /* the one that is being sent included */
     size_t waiting_bytes;
     bool failing; /* the latest request did */
 };
 
-struct courier;
+struct push_queue;
 
-struct courier_limits {
-    size_t
-        bytes; /* past them the oldest are dropped, but not the newest or one that is being sent */
+struct push_queue_limits {
+    size_t bytes; /* past them the oldest are dropped, but never the newest or one being sent */
     uint64_t first_pause_ns; /* after a failure; it doubles with each further one */
 };
 
-int courier_open(const struct push_options *options, struct courier_limits limits,
-                 struct courier **out, struct error *error);
+int push_queue_open(const struct push_options *options, struct push_queue_limits limits,
+                    struct push_queue **out, struct error *error);
 /* Takes over both, and never waits for the network. */
-void courier_add(struct courier *courier, char *query, struct pprof_bytes body);
-struct deliveries courier_deliveries(struct courier *courier);
+void push_queue_add(struct push_queue *queue, char *query, struct pprof_bytes body);
+struct push_stats push_queue_stats(struct push_queue *queue);
 /* Goes on for as long as profiles arrive, within a limit, and says what never arrived. */
-void courier_close(struct courier *courier);
+void push_queue_close(struct push_queue *queue);

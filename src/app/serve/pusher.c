@@ -1,14 +1,12 @@
-/* --push: makes a profile of the CPU and one of the heap from each interval. */
 #include "app/serve/pusher.h"
-#include "app/serve/destination.h"
-#include "app/serve/stretch.h"
+#include "app/serve/pprof_builder.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static const struct courier_limits queue_limits = {16 << 20, 250 * NS_PER_MS};
+static const struct push_queue_limits queue_limits = {16 << 20, 250 * NS_PER_MS};
 /* Pyroscope's defaults are 16,000 samples, and bursts of 2 MiB uncompressed. A part that needs the
  * whole burst would get in only when nobody else has pushed for a while. */
 static const struct part_limits part_limits = {16000, 1 << 20};
@@ -16,11 +14,11 @@ static const struct part_limits part_limits = {16000, 1 << 20};
 struct pusher {
     struct watcher watcher;
     const struct push_options *options;
-    struct courier *courier;
+    struct push_queue *queue;
     uint64_t start_unix_ns;
     char *subject; /* fixed at the first push */
-    struct stretch cpu;
-    struct stretch heap;
+    struct pprof_builder cpu;
+    struct pprof_builder heap;
 };
 
 /* The host, or the first process as it is called after its execs so far. */
@@ -49,13 +47,13 @@ static char *name_subject(const struct aggregator *aggregator)
 
 /* Of profiles with the same labels and time, Pyroscope keeps one. So the parts differ in a label.
  * They keep the one time, at which a query then adds them up. */
-static void push(struct pusher *pusher, const struct stretch *stretch,
+static void push(struct pusher *pusher, const struct pprof_builder *builder,
                  const struct aggregator *aggregator)
 {
-    struct stretch_parts parts =
-        stretch_encode_parts(stretch, aggregator, pusher->start_unix_ns, part_limits);
-    uint64_t from = (pusher->start_unix_ns + stretch->span.start_ns) / NS_PER_S;
-    uint64_t until = (pusher->start_unix_ns + stretch->span.end_ns) / NS_PER_S;
+    struct pprof_parts parts =
+        pprof_builder_encode_parts(builder, aggregator, pusher->start_unix_ns, part_limits);
+    uint64_t from = (pusher->start_unix_ns + builder->span.start_ns) / NS_PER_S;
+    uint64_t until = (pusher->start_unix_ns + builder->span.end_ns) / NS_PER_S;
 
     if (!pusher->subject)
         pusher->subject = name_subject(aggregator);
@@ -63,11 +61,11 @@ static void push(struct pusher *pusher, const struct stretch *stretch,
         char *series = destination_series(pusher->options, pusher->subject, i + 1);
 
         bytes_gzip(&parts.list.items[i]);
-        courier_add(pusher->courier,
-                    text_format("name=%s&from=%" PRIu64 "&until=%" PRIu64
-                                "&format=pprof&spyName=memtrace",
-                                series, from, until),
-                    parts.list.items[i]);
+        push_queue_add(pusher->queue,
+                       text_format("name=%s&from=%" PRIu64 "&until=%" PRIu64
+                                   "&format=pprof&spyName=memtrace",
+                                   series, from, until),
+                       parts.list.items[i]);
         free(series);
     }
     array_free(&parts.list);
@@ -79,18 +77,18 @@ static int pusher_add(struct watcher *watcher, const struct aggregator *aggregat
     struct pusher *pusher = (struct pusher *)watcher;
 
     (void)error;
-    stretch_add_epoch(&pusher->cpu, aggregator, epoch);
-    stretch_add_epoch(&pusher->heap, aggregator, epoch);
+    pprof_builder_add_epoch(&pusher->cpu, aggregator, epoch);
+    pprof_builder_add_epoch(&pusher->heap, aggregator, epoch);
     if (!epoch->ends_interval)
         return 0;
     if (sampling_has(&aggregator->sampling, METRIC_CPU))
         push(pusher, &pusher->cpu, aggregator);
     if (aggregator_has_heap(aggregator)) {
-        stretch_add_live(&pusher->heap, aggregator, 1);
+        pprof_builder_add_live(&pusher->heap, aggregator, 1);
         push(pusher, &pusher->heap, aggregator);
     }
-    stretch_clear(&pusher->cpu);
-    stretch_clear(&pusher->heap);
+    pprof_builder_clear(&pusher->cpu);
+    pprof_builder_clear(&pusher->heap);
     return 0;
 }
 
@@ -105,22 +103,22 @@ static void pusher_close(struct watcher *watcher)
 {
     struct pusher *pusher = (struct pusher *)watcher;
 
-    courier_close(pusher->courier);
-    stretch_clear(&pusher->cpu);
-    stretch_clear(&pusher->heap);
+    push_queue_close(pusher->queue);
+    pprof_builder_clear(&pusher->cpu);
+    pprof_builder_clear(&pusher->heap);
     free(pusher->subject);
     free(pusher);
 }
 
-struct deliveries pusher_deliveries(struct watcher *pusher)
+struct push_stats pusher_stats(struct watcher *pusher)
 {
-    return courier_deliveries(((struct pusher *)pusher)->courier);
+    return push_queue_stats(((struct pusher *)pusher)->queue);
 }
 
 int pusher_open(const struct push_options *options, struct watcher **out, struct error *error)
 {
-    struct courier *courier;
-    int result = courier_open(options, queue_limits, &courier, error);
+    struct push_queue *queue;
+    int result = push_queue_open(options, queue_limits, &queue, error);
 
     if (result)
         return result;
@@ -128,9 +126,9 @@ int pusher_open(const struct push_options *options, struct watcher **out, struct
     struct pusher *pusher = memory_new(1, sizeof(*pusher));
     *pusher = (struct pusher){.watcher = {pusher_start, pusher_add, pusher_close},
                               .options = options,
-                              .courier = courier,
-                              .cpu = stretch_new(VIEW_CPU),
-                              .heap = stretch_new(VIEW_LIVE)};
+                              .queue = queue,
+                              .cpu = pprof_builder_new(VIEW_CPU),
+                              .heap = pprof_builder_new(VIEW_LIVE)};
     *out = &pusher->watcher;
     return 0;
 }

@@ -1,7 +1,7 @@
-/* --listen: what each path answers. */
-#include "app/serve/metrics.h"
+#include "app/serve/server.h"
+#include "app/serve/live_reader.h"
+#include "app/serve/prometheus.h"
 #include "app/serve/pusher.h"
-#include "app/serve/readings.h"
 #include "report/html/page.h"
 
 #include <malloc.h>
@@ -15,8 +15,8 @@
 
 struct server {
     struct watcher watcher;
-    struct http *http;
-    struct readings readings;
+    struct http_server *http;
+    struct live_reader reader;
     struct watcher *pusher; /* or NULL */
     struct quota profiles;
     struct quota reports;
@@ -27,43 +27,43 @@ struct server {
 };
 
 /* An answer that is put together in memory, so that no lock waits for a client. */
-struct draft {
+struct response {
     FILE *out;
     char *text;
     size_t size;
 };
 
-static bool draft_open(struct draft *draft, struct request *request)
+static bool response_open(struct response *response, struct http_request *request)
 {
-    draft->out = open_memstream(&draft->text, &draft->size);
-    if (!draft->out)
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "memtrace is out of memory");
-    return draft->out;
+    response->out = open_memstream(&response->text, &response->size);
+    if (!response->out)
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "memtrace is out of memory");
+    return response->out;
 }
 
 /* `failure` is NULL if all was written. */
-static void draft_send(struct draft *draft, struct request *request, const char *type,
-                       const struct error *failure)
+static void response_send(struct response *response, struct http_request *request, const char *type,
+                          const struct error *failure)
 {
-    bool whole = !ferror(draft->out);
+    bool whole = !ferror(response->out);
 
-    whole &= !fclose(draft->out);
+    whole &= !fclose(response->out);
     if (whole && !failure) {
-        request_answer(request, type, draft->text, draft->size);
+        http_request_answer(request, type, response->text, response->size);
         return;
     }
-    free(draft->text);
+    free(response->text);
     if (failure)
-        request_refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s\n%s", failure->cause,
-                       failure->remedy);
+        http_request_refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s\n%s", failure->cause,
+                            failure->remedy);
     else
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "memtrace is out of memory");
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "memtrace is out of memory");
 }
 
 /* -1 if they are no good. */
-static long seconds_asked(const struct request *request, enum view view)
+static long seconds_asked(const struct http_request *request, enum view view)
 {
-    const char *text = request_argument(request, "seconds");
+    const char *text = http_request_argument(request, "seconds");
 
     if (!text)
         return view == VIEW_CPU ? DEFAULT_CPU_SECONDS : 0;
@@ -72,102 +72,104 @@ static long seconds_asked(const struct request *request, enum view view)
     return seconds >= 1 && seconds <= MOST_SECONDS ? seconds : -1;
 }
 
-static void serve_profile(struct server *server, struct request *request, enum view view)
+static void serve_profile(struct server *server, struct http_request *request, enum view view)
 {
     long seconds = seconds_asked(request, view);
     struct pprof_bytes bytes;
 
     if (seconds < 0)
-        request_refuse(request, MHD_HTTP_BAD_REQUEST, "seconds must be a whole number from 1 to %d",
-                       MOST_SECONDS);
+        http_request_refuse(request, MHD_HTTP_BAD_REQUEST,
+                            "seconds must be a whole number from 1 to %d", MOST_SECONDS);
     else if (view == VIEW_CPU && server->lacks_cpu)
-        request_refuse(request, MHD_HTTP_NOT_FOUND,
-                       "the CPU is not being sampled: start memtrace without --cpu off");
+        http_request_refuse(request, MHD_HTTP_NOT_FOUND,
+                            "the CPU is not being sampled: start memtrace without --cpu off");
     else if (view != VIEW_CPU && server->lacks_heap)
-        request_refuse(request, MHD_HTTP_NOT_FOUND,
-                       "no heap has been traced: start memtrace with --heap auto");
-    else if (!request_claim(request, &server->profiles))
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                       "%d profiles are being taken already: try again later", MOST_PROFILES);
-    else if (!readings_profile(&server->readings, request, view, (unsigned)seconds, &bytes))
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                       "the trace has ended, or memtrace is too far behind to answer in time");
+        http_request_refuse(request, MHD_HTTP_NOT_FOUND,
+                            "no heap has been traced: start memtrace with --heap auto");
+    else if (!http_request_claim(request, &server->profiles))
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "%d profiles are being taken already: try again later", MOST_PROFILES);
+    else if (!live_reader_profile(&server->reader, request, view, (unsigned)seconds, &bytes))
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "the trace has ended, or memtrace is too far behind to answer in time");
     else
-        request_answer(request, "application/octet-stream", bytes.list.items, bytes.list.count);
+        http_request_answer(request, "application/octet-stream", bytes.list.items,
+                            bytes.list.count);
 }
 
-static void serve_heap(struct server *server, struct request *request)
+static void serve_heap(struct server *server, struct http_request *request)
 {
     serve_profile(server, request, VIEW_LIVE);
 }
 
-static void serve_allocs(struct server *server, struct request *request)
+static void serve_allocs(struct server *server, struct http_request *request)
 {
     serve_profile(server, request, VIEW_ALLOC);
 }
 
-static void serve_cpu(struct server *server, struct request *request)
+static void serve_cpu(struct server *server, struct http_request *request)
 {
     serve_profile(server, request, VIEW_CPU);
 }
 
-static void serve_metrics(struct server *server, struct request *request)
+static void serve_metrics(struct server *server, struct http_request *request)
 {
-    struct draft draft;
+    struct response response;
 
-    if (!draft_open(&draft, request))
+    if (!response_open(&response, request))
         return;
-    metrics_write_run(draft.out, readings_lock(&server->readings), &server->readings.live);
-    readings_unlock(&server->readings);
+    prometheus_write_run(response.out, live_reader_lock(&server->reader), &server->reader.live);
+    live_reader_unlock(&server->reader);
     if (server->pusher)
-        metrics_write_pushes(draft.out, pusher_deliveries(server->pusher));
-    draft_send(&draft, request, "text/plain; version=0.0.4; charset=utf-8", NULL);
+        prometheus_write_pushes(response.out, pusher_stats(server->pusher));
+    response_send(&response, request, "text/plain; version=0.0.4; charset=utf-8", NULL);
 }
 
 /* It reads the file as `export` would, and so needs no lock. */
-static void send_report(const struct live *live, struct request *request)
+static void send_report(const struct live *live, struct http_request *request)
 {
     struct selection selection = {.any_view = true, .suppressions = live->suppressions};
     struct replay replay;
     struct error error;
-    struct draft draft;
+    struct response response;
 
-    if (!draft_open(&draft, request))
+    if (!response_open(&response, request))
         return;
 
     int result = replay_open(&replay, live->recording, &selection, &error);
     if (!result)
-        result = html_write(draft.out, &replay, &error);
+        result = html_write(response.out, &replay, &error);
     replay_close(&replay);
     malloc_trim(0);
-    draft_send(&draft, request, HTML, result ? &error : NULL);
+    response_send(&response, request, HTML, result ? &error : NULL);
 }
 
-static void serve_report(struct server *server, struct request *request)
+static void serve_report(struct server *server, struct http_request *request)
 {
-    const struct live *live = &server->readings.live;
+    const struct live *live = &server->reader.live;
 
     if (!live->recording || !strcmp(live->recording, "/dev/null"))
-        request_refuse(request, MHD_HTTP_NOT_FOUND,
-                       "the report is made from the recording, and this run writes none: start "
-                       "memtrace with -o FILE, or see /debug/pprof/");
+        http_request_refuse(
+            request, MHD_HTTP_NOT_FOUND,
+            "the report is made from the recording, and this run writes none: start "
+            "memtrace with -o FILE, or see /debug/pprof/");
     else if (!server->has_interval)
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                       "the first interval of %g s has not ended: reload after it, or see "
-                       "/debug/pprof/",
-                       (double)live->interval_ns / NS_PER_S);
-    else if (!request_claim(request, &server->reports))
-        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                       "the report is being made for another request: reload in a moment");
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "the first interval of %g s has not ended: reload after it, or see "
+                            "/debug/pprof/",
+                            (double)live->interval_ns / NS_PER_S);
+    else if (!http_request_claim(request, &server->reports))
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "the report is being made for another request: reload in a moment");
     else
         send_report(live, request);
 }
 
-static void serve_index(struct server *server, struct request *request);
+static void serve_index(struct server *server, struct http_request *request);
 
 static const struct route {
     const char *path;
-    void (*serve)(struct server *server, struct request *request);
+    void (*serve)(struct server *server, struct http_request *request);
     const char *about; /* NULL leaves it out of the index */
 } routes[] = {
     {"/", serve_report, "the report, up to the latest interval"},
@@ -179,25 +181,25 @@ static const struct route {
     {"/debug/pprof", serve_index, NULL},
 };
 
-static void serve_index(struct server *server, struct request *request)
+static void serve_index(struct server *server, struct http_request *request)
 {
-    struct draft draft;
+    struct response response;
 
     (void)server;
-    if (!draft_open(&draft, request))
+    if (!response_open(&response, request))
         return;
     fputs("<!doctype html>\n<html lang=en>\n<meta name=color-scheme content=\"light dark\">\n"
           "<title>memtrace</title>\n<h1>memtrace</h1>\n<ul>\n",
-          draft.out);
+          response.out);
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
         if (route->about)
-            fprintf(draft.out, "<li><a href=\"%s\">%s</a>: %s\n", route->path, route->path,
+            fprintf(response.out, "<li><a href=\"%s\">%s</a>: %s\n", route->path, route->path,
                     route->about);
-    fputs("</ul>\n<p>Read the profiles with <code>go tool pprof URL</code>.\n", draft.out);
-    draft_send(&draft, request, HTML, NULL);
+    fputs("</ul>\n<p>Read the profiles with <code>go tool pprof URL</code>.\n", response.out);
+    response_send(&response, request, HTML, NULL);
 }
 
-static void serve(void *server, struct request *request, const char *path)
+static void serve(void *server, struct http_request *request, const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
         if (!strcmp(routes[i].path, path)) {
@@ -205,15 +207,15 @@ static void serve(void *server, struct request *request, const char *path)
             return;
         }
     }
-    request_refuse(request, MHD_HTTP_NOT_FOUND, "no such page: /debug/pprof/ lists them");
+    http_request_refuse(request, MHD_HTTP_NOT_FOUND, "no such page: /debug/pprof/ lists them");
 }
 
 static int server_start(struct watcher *watcher, const struct live *live, struct error *error)
 {
     struct server *server = (struct server *)watcher;
 
-    readings_start(&server->readings, live);
-    return http_start(server->http, serve, server, error);
+    live_reader_start(&server->reader, live);
+    return http_server_start(server->http, serve, server, error);
 }
 
 static int server_add(struct watcher *watcher, const struct aggregator *aggregator,
@@ -226,7 +228,7 @@ static int server_add(struct watcher *watcher, const struct aggregator *aggregat
     server->lacks_cpu = !sampling_has(&aggregator->sampling, METRIC_CPU);
     if (epoch->ends_interval)
         server->has_interval = true;
-    readings_add(&server->readings, aggregator, epoch);
+    live_reader_add(&server->reader, aggregator, epoch);
     return 0;
 }
 
@@ -234,9 +236,9 @@ static void server_close(struct watcher *watcher)
 {
     struct server *server = (struct server *)watcher;
 
-    readings_end(&server->readings);
-    http_close(server->http);
-    readings_free(&server->readings);
+    live_reader_end(&server->reader);
+    http_server_close(server->http);
+    live_reader_free(&server->reader);
     free(server);
 }
 
@@ -247,8 +249,8 @@ void server_show_pusher(struct watcher *server, struct watcher *pusher)
 
 int server_open(const struct listen_options *options, struct watcher **out, struct error *error)
 {
-    struct http *http;
-    int result = http_open(options, &http, error);
+    struct http_server *http;
+    int result = http_server_open(options, &http, error);
 
     if (result)
         return result;
@@ -258,7 +260,7 @@ int server_open(const struct listen_options *options, struct watcher **out, stru
                               .http = http,
                               .profiles = {.most = MOST_PROFILES},
                               .reports = {.most = 1}};
-    readings_init(&server->readings);
+    live_reader_init(&server->reader);
     *out = &server->watcher;
     return 0;
 }

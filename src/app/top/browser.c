@@ -7,7 +7,7 @@
 #define MESSAGE_NS (5 * NS_PER_S)
 #define CONTROL(letter) ((letter)&0x1f)
 
-PRINTF_LIKE(2, 3) static void tell(struct browser *browser, const char *format, ...)
+PRINTF_LIKE(2, 3) static void set_status(struct browser *browser, const char *format, ...)
 {
     va_list arguments;
 
@@ -32,9 +32,9 @@ static void show_view(struct browser *browser, enum view view)
         browser->listing.weight = views[view].weight;
 }
 
-bool browser_is_recent(const struct browser *browser)
+bool browser_shows_interval(const struct browser *browser)
 {
-    return browser->recent[browser->view];
+    return browser->of_interval[browser->view];
 }
 
 /* ---- Keys ---- */
@@ -56,7 +56,7 @@ static void move_cursor(struct browser *browser, enum key key)
         return;
     browser->cursor = moved(browser->cursor, key, browser->room, browser->rows.list.count - 1);
 
-    const struct row *row = &browser->rows.list.items[browser->cursor];
+    const struct listing_row *row = &browser->rows.list.items[browser->cursor];
     choose(browser, browser->cursor ? text_copy(row->name) : NULL,
            row->process ? row->process->pid : 0);
 }
@@ -64,15 +64,15 @@ static void move_cursor(struct browser *browser, enum key key)
 static void open_row(struct browser *browser, enum key key)
 {
     struct listing *listing = &browser->listing;
-    const struct row *row = browser->rows.list.items + browser->cursor;
+    const struct listing_row *row = browser->rows.list.items + browser->cursor;
 
     (void)key;
     if (!browser->rows.list.count || (!row->process && !strcmp(row->name, NO_CALLER)))
         return;
 
-    struct step *step = array_add(&browser->steps);
-    *step = (struct step){listing->processes, listing->pid, listing->sorting, ""};
-    memcpy(step->filter, browser->filter, sizeof(step->filter));
+    struct previous_list *previous = array_add(&browser->previous_lists);
+    *previous = (struct previous_list){listing->processes, listing->pid, listing->sorting, ""};
+    memcpy(previous->filter, browser->filter, sizeof(previous->filter));
     if (row->process)
         listing->pid = row->process->pid;
     else
@@ -88,20 +88,21 @@ static void go_back(struct browser *browser, enum key key)
     struct listing *listing = &browser->listing;
 
     (void)key;
-    if (browser->filter[0] || !browser->steps.count) {
+    if (browser->filter[0] || !browser->previous_lists.count) {
         browser->filter[0] = '\0';
         return;
     }
 
-    const struct step *step = &browser->steps.items[--browser->steps.count];
-    if (step->processes)
+    const struct previous_list *previous =
+        &browser->previous_lists.items[--browser->previous_lists.count];
+    if (previous->processes)
         choose(browser, text_copy(""), listing->pid);
     else
         choose(browser, listing->chain.names.items[--listing->chain.names.count], 0);
-    listing->processes = step->processes;
-    listing->pid = step->pid;
-    listing->sorting = step->sorting;
-    memcpy(browser->filter, step->filter, sizeof(browser->filter));
+    listing->processes = previous->processes;
+    listing->pid = previous->pid;
+    listing->sorting = previous->sorting;
+    memcpy(browser->filter, previous->filter, sizeof(browser->filter));
 }
 
 static void start_over(struct browser *browser, bool processes)
@@ -111,7 +112,7 @@ static void start_over(struct browser *browser, bool processes)
     array_each (name, &listing->chain.names)
         free(*name);
     array_free(&listing->chain.names);
-    array_free(&browser->steps);
+    array_free(&browser->previous_lists);
     listing->processes = processes;
     listing->pid = 0;
     listing->sorting = SORT_OWN;
@@ -141,7 +142,7 @@ static void switch_weight(struct browser *browser, enum key key)
     browser->any_weight = false;
     do
         *weight = (*weight + 1) % WEIGHT_COUNT;
-    while (*weight == WEIGHT_REQUESTED && !metrics[browser->sheet->metric].is_heap);
+    while (*weight == WEIGHT_REQUESTED && !metrics[browser->model->metric].is_heap);
 }
 
 static void switch_sorting(struct browser *browser, enum key key)
@@ -161,12 +162,13 @@ static void switch_sorting(struct browser *browser, enum key key)
 static void switch_period(struct browser *browser, enum key key)
 {
     (void)key;
-    if (browser->feed->path)
-        tell(browser, "In a recording, choose the time with --from and --to, or [ and ].");
+    if (browser->source->path)
+        set_status(browser, "In a recording, choose the time with --from and --to, or [ and ].");
     else if (!views[browser->view].interval_title)
-        tell(browser, "The view %s has no figures for one interval.", view_name(browser->view));
+        set_status(browser, "The view %s has no figures for one interval.",
+                   view_name(browser->view));
     else
-        browser->recent[browser->view] = !browser->recent[browser->view];
+        browser->of_interval[browser->view] = !browser->of_interval[browser->view];
 }
 
 static void start_typing(struct browser *browser, enum key key)
@@ -178,35 +180,35 @@ static void start_typing(struct browser *browser, enum key key)
 static void switch_pause(struct browser *browser, enum key key)
 {
     (void)key;
-    if (browser->feed->path)
-        tell(browser, "A recording stands still; [ and ] step through its snapshots.");
+    if (browser->source->path)
+        set_status(browser, "A recording stands still; [ and ] step through its snapshots.");
     else
-        feed_pause(browser->feed, !browser->feed->paused);
+        data_source_pause(browser->source, !browser->source->paused);
 }
 
 static void take_snapshot(struct browser *browser, enum key key)
 {
-    struct feed *feed = browser->feed;
+    struct data_source *source = browser->source;
 
     (void)key;
-    if (!feed->path && !feed->live.recording)
-        tell(browser, "No snapshot: no recording is kept. Run top with -o FILE to keep one.");
-    else if (feed_ask(feed, capture_snapshot))
-        tell(browser, "Taking a snapshot...");
+    if (!source->path && !source->live.recording)
+        set_status(browser, "No snapshot: no recording is kept. Run top with -o FILE to keep one.");
+    else if (data_source_ask(source, capture_snapshot))
+        set_status(browser, "Taking a snapshot...");
     else
-        tell(browser, "No snapshot: nothing is being traced.");
+        set_status(browser, "No snapshot: nothing is being traced.");
 }
 
 static void step_snapshots(struct browser *browser, enum key key)
 {
-    struct feed *feed = browser->feed;
+    struct data_source *source = browser->source;
 
-    if (!feed->path)
-        tell(browser, "Snapshots are shown from a recording: memtrace top FILE");
-    else if (!feed_step(feed, key == '[' ? -1 : 1))
-        tell(browser, !feed->snapshots.count ? "This recording has no snapshots."
-                      : key == '['           ? "This is the first snapshot."
-                                             : "This is the recording's end.");
+    if (!source->path)
+        set_status(browser, "Snapshots are shown from a recording: memtrace top FILE");
+    else if (!data_source_step(source, key == '[' ? -1 : 1))
+        set_status(browser, !source->snapshots.count ? "This recording has no snapshots."
+                            : key == '['             ? "This is the first snapshot."
+                                                     : "This is the recording's end.");
 }
 
 static void turn_page(struct browser *browser, enum key key)
@@ -217,7 +219,7 @@ static void turn_page(struct browser *browser, enum key key)
     browser->scroll = 0;
 }
 
-const struct binding bindings[] = {
+const struct key_binding key_bindings[] = {
     {"Up Down k j", "choose a row", move_cursor, {PRESS_UP, PRESS_DOWN, 'k', 'j'}},
     {"PgUp PgDn Home End",
      "move further",
@@ -241,11 +243,12 @@ const struct binding bindings[] = {
     {"? h", "this help", turn_page, {'?', 'h'}},
     {"q", "quit", NULL, {0}},
 };
-const size_t binding_count = COUNT_OF(bindings);
+const size_t key_binding_count = COUNT_OF(key_bindings);
 
-static const struct binding *binding_of(enum key key)
+static const struct key_binding *binding_of(enum key key)
 {
-    for (const struct binding *binding = bindings; binding < bindings + binding_count; binding++)
+    for (const struct key_binding *binding = key_bindings;
+         binding < key_bindings + key_binding_count; binding++)
         for (const int *code = binding->codes; *code; code++)
             if (*code == (int)key)
                 return binding;
@@ -283,7 +286,7 @@ static void type(struct browser *browser, enum key key)
     }
 }
 
-static void read_page(struct browser *browser, enum key key, const struct binding *binding)
+static void read_page(struct browser *browser, enum key key, const struct key_binding *binding)
 {
     /* Drawing keeps it within the text. */
     const size_t far = SIZE_MAX / 2;
@@ -300,7 +303,7 @@ static void read_page(struct browser *browser, enum key key, const struct bindin
 
 bool browser_press(struct browser *browser, enum key key)
 {
-    const struct binding *binding = binding_of(key);
+    const struct key_binding *binding = binding_of(key);
 
     browser->status[0] = '\0';
     browser->stale |= browser->typing || !binding || binding->act != move_cursor;
@@ -315,13 +318,13 @@ bool browser_press(struct browser *browser, enum key key)
     return true;
 }
 
-/* ---- News ---- */
+/* ---- Updates ---- */
 
-static void tell_news(struct browser *browser)
+static void update_status(struct browser *browser)
 {
-    struct feed *feed = browser->feed;
+    struct data_source *source = browser->source;
     off_t size = console_size(browser->console, SPOOL_MESSAGES);
-    unsigned snapshot = feed->snapshot;
+    unsigned snapshot = source->snapshot;
 
     if (clock_now_ns() > browser->status_until_ns)
         browser->status[0] = '\0';
@@ -332,37 +335,38 @@ static void tell_news(struct browser *browser)
             *--end = '\0';
 
         const char *start = strrchr(text, '\n');
-        tell(browser, "%s%s", start ? "(m for more) " : "", start ? start + 1 : text);
+        set_status(browser, "%s%s", start ? "(m for more) " : "", start ? start + 1 : text);
         browser->status_until_ns = clock_now_ns() + MESSAGE_NS;
         browser->messages_seen = size;
         free(text);
     }
-    if (snapshot != browser->snapshot_seen && feed->live.recording)
-        tell(browser, "Snapshot %u is in %s", snapshot, feed->live.recording);
+    if (snapshot != browser->snapshot_seen && source->live.recording)
+        set_status(browser, "Snapshot %u is in %s", snapshot, source->live.recording);
     browser->snapshot_seen = snapshot;
     /* The last interval of a run is only a remnant. */
-    if (feed->ended && !feed->paused && !browser->saw_end) {
-        memset(browser->recent, 0, sizeof(browser->recent));
+    if (source->ended && !source->paused && !browser->saw_end) {
+        memset(browser->of_interval, 0, sizeof(browser->of_interval));
         browser->saw_end = browser->stale = true;
     }
 }
 
-static void fetch_sheet(struct browser *browser)
+static void fetch_model(struct browser *browser)
 {
-    browser->sheet = feed_sheet(browser->feed, browser->view, browser_is_recent(browser));
+    browser->model =
+        data_source_view_model(browser->source, browser->view, browser_shows_interval(browser));
 }
 
 static void settle_view(struct browser *browser)
 {
-    const struct sheet *first = browser->sheet;
+    const struct view_model *first = browser->model;
 
     for (int view = 0; browser->any_view && view < VIEW_COUNT; view++)
         if (!first->has_view[browser->view] && first->has_view[view])
             show_view(browser, view);
-    if (first->sampling.whole_machine && !browser->steps.count)
+    if (first->sampling.whole_machine && !browser->previous_lists.count)
         browser->listing.processes = true;
     browser->any_view = false;
-    fetch_sheet(browser);
+    fetch_model(browser);
 }
 
 static void find_cursor(struct browser *browser)
@@ -372,7 +376,7 @@ static void find_cursor(struct browser *browser)
     if (!browser->chosen || browser->cursor >= count)
         browser->cursor = browser->chosen && count ? count - 1 : 0;
     for (size_t i = 0; browser->chosen && i < count; i++) {
-        const struct row *row = &browser->rows.list.items[i];
+        const struct listing_row *row = &browser->rows.list.items[i];
 
         if (row->process ? row->process->pid == browser->chosen_pid
                          : !strcmp(row->name, browser->chosen))
@@ -382,24 +386,25 @@ static void find_cursor(struct browser *browser)
 
 void browser_update(struct browser *browser)
 {
-    tell_news(browser);
-    if (!feed_advance(browser->feed) && !browser->stale)
+    update_status(browser);
+    if (!data_source_advance(browser->source) && !browser->stale)
         return;
-    fetch_sheet(browser);
-    if (browser->sheet->taken && !browser->settled) {
+    fetch_model(browser);
+    if (browser->model->taken && !browser->settled) {
         browser->settled = true;
         settle_view(browser);
     }
-    rows_list(browser->sheet, &browser->listing, &browser->rows);
+    listing_find_rows(browser->model, &browser->listing, &browser->rows);
     find_cursor(browser);
     browser->stale = false;
 }
 
-void browser_init(struct browser *browser, struct feed *feed, const struct console *console)
+void browser_init(struct browser *browser, struct data_source *source,
+                  const struct console *console)
 {
-    const struct selection *selection = &feed->selection;
+    const struct selection *selection = &source->selection;
 
-    *browser = (struct browser){.feed = feed,
+    *browser = (struct browser){.source = source,
                                 .console = console,
                                 .any_view = selection->any_view,
                                 .any_weight = selection->any_weight,
@@ -407,8 +412,9 @@ void browser_init(struct browser *browser, struct feed *feed, const struct conso
                                 .stale = true};
     show_view(browser, selection->view);
     /* Who uses the CPU is a question about now. */
-    for (int view = 0; !feed->path && view < VIEW_COUNT; view++)
-        browser->recent[view] = metrics[views[view].metric].is_time && views[view].interval_title;
+    for (int view = 0; !source->path && view < VIEW_COUNT; view++)
+        browser->of_interval[view] =
+            metrics[views[view].metric].is_time && views[view].interval_title;
 }
 
 void browser_free(struct browser *browser)

@@ -1,8 +1,8 @@
 /* What the user is looking at, and how keys change it. */
 #pragma once
 
-#include "app/top/feed.h"
-#include "app/top/rows.h"
+#include "app/top/data_source.h"
+#include "app/top/listing.h"
 #include "app/top/screen.h"
 
 #define FILTER_SIZE 128
@@ -15,7 +15,7 @@ enum page {
 };
 
 /* A list that Enter left, to come back to. */
-struct step {
+struct previous_list {
     bool processes;
     int32_t pid;
     enum sorting sorting;
@@ -23,22 +23,22 @@ struct step {
 };
 
 struct browser {
-    struct feed *feed;
+    struct data_source *source;
     const struct console *console;
     enum page page;
     enum view view;
-    bool settled;    /* the first sheet has been seen */
+    bool settled;    /* the first view model has been seen */
     bool any_view;   /* the view may give way to one that the run has */
     bool any_weight; /* each view has its own, until the user chooses */
-    bool recent[VIEW_COUNT];
+    bool of_interval[VIEW_COUNT];
     bool saw_end;
     struct listing listing;
-    ARRAY(struct step) steps;
+    ARRAY(struct previous_list) previous_lists;
     char filter[FILTER_SIZE];
     bool typing;
 
-    const struct sheet *sheet;
-    struct rows rows;
+    const struct view_model *model;
+    struct listing_rows rows;
     bool stale; /* the rows are to be listed again */
     size_t cursor;
     /* The cursor follows this row as the order changes; with NULL it stays at the top. */
@@ -54,23 +54,21 @@ struct browser {
     unsigned snapshot_seen;
 };
 
-struct binding {
+struct key_binding {
     const char *keys;
     const char *meaning;
     void (*act)(struct browser *browser, enum key key);
     int codes[6];
 };
 
-extern const struct binding bindings[];
-extern const size_t binding_count;
+extern const struct key_binding key_bindings[];
+extern const size_t key_binding_count;
 
-void browser_init(struct browser *browser, struct feed *feed, const struct console *console);
+void browser_init(struct browser *browser, struct data_source *source,
+                  const struct console *console);
 void browser_free(struct browser *browser);
-/* Brings the sheet, the rows and the status up to date. */
+/* Brings the view model, the rows and the status up to date. */
 void browser_update(struct browser *browser);
 /* Comes after an update. False to quit. */
 bool browser_press(struct browser *browser, enum key key);
-bool browser_is_recent(const struct browser *browser);
-
-/* draw.c */
-void browser_draw(struct browser *browser, struct screen *screen);
+bool browser_shows_interval(const struct browser *browser);

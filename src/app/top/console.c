@@ -38,11 +38,11 @@ static int read_capabilities(struct console *console, struct error *error)
 
     for (size_t i = 0; able && i < COUNT_OF(endings); i++) {
         const char *code = tigetstr(endings[i]);
-        size_t used = strlen(console->farewell);
+        size_t used = strlen(console->reset_sequence);
 
         /* What follows a $ is a delay. */
         if (code)
-            snprintf(console->farewell + used, sizeof(console->farewell) - used, "%.*s",
+            snprintf(console->reset_sequence + used, sizeof(console->reset_sequence) - used, "%.*s",
                      (int)strcspn(code, "$"), code);
     }
     if (known)
@@ -178,17 +178,17 @@ static void pass_on(struct console *console, enum spool spool)
     }
 }
 
-static void say_farewell(struct console *console)
+static void say_reset_sequence(struct console *console)
 {
-    if (atomic_exchange(&console->owes_farewell, false)) {
+    if (atomic_exchange(&console->needs_reset, false)) {
         tcsetattr(console->display, TCSANOW, &console->modes);
-        write_all(console->display, console->farewell, strlen(console->farewell));
+        write_all(console->display, console->reset_sequence, strlen(console->reset_sequence));
     }
 }
 
 static void pass_all_on(struct console *console)
 {
-    say_farewell(console);
+    say_reset_sequence(console);
     pass_on(console, SPOOL_OUTPUT);
     pass_on(console, SPOOL_MESSAGES);
 }
@@ -212,9 +212,9 @@ void console_relay(struct console *console)
     console->relaying = !pthread_create(&console->relay, NULL, relay, console);
 }
 
-void console_rescue(struct console *console)
+void console_reset_terminal(struct console *console)
 {
-    say_farewell(console);
+    say_reset_sequence(console);
     pass_on(console, SPOOL_MESSAGES);
 }
 

@@ -19,12 +19,12 @@ enum spool {
 struct console {
     int keyboard;
     int display;
-    struct termios modes; /* as they were found */
-    char farewell[128];   /* takes the terminal from any screen back to its shell */
-    int streams[3];       /* the standard ones that were the terminal, or -1 */
+    struct termios modes;     /* as they were found */
+    char reset_sequence[128]; /* takes the terminal from any screen back to its shell */
+    int streams[3];           /* the standard ones that were the terminal, or -1 */
     int spools[SPOOL_COUNT];
     off_t passed[SPOOL_COUNT];
-    atomic_bool owes_farewell;
+    atomic_bool needs_reset;
     atomic_bool closing;
     bool relaying;
     pthread_t relay;
@@ -42,5 +42,5 @@ char *console_tail(const struct console *console, enum spool spool);
 /* The screen is gone: what was kept, and what follows, goes to the terminal. It does not wait. */
 void console_relay(struct console *console);
 /* Puts the terminal right without the screen's help. Safe in a signal handler. */
-void console_rescue(struct console *console);
+void console_reset_terminal(struct console *console);
 void console_close(struct console *console);

@@ -1,4 +1,4 @@
-/* Lays out the screen, and draws the list. */
+#include "app/top/draw.h"
 #include "app/top/header.h"
 #include "app/top/pages.h"
 #include "model/words.h"
@@ -19,7 +19,7 @@ static struct words marked(bool estimate, struct words words)
     return result;
 }
 
-static int64_t value_of(const struct browser *browser, const struct sum *sum)
+static int64_t value_of(const struct browser *browser, const struct stack_sum *sum)
 {
     return quantity_weigh(sum->amount, browser->listing.weight);
 }
@@ -29,43 +29,43 @@ static struct words words_size(double bytes, bool estimate)
     return marked(estimate, estimate ? words_rough_bytes(bytes) : words_bytes(bytes));
 }
 
-static struct words words_value(const struct browser *browser, const struct sum *sum)
+static struct words words_value(const struct browser *browser, const struct stack_sum *sum)
 {
     double value = (double)value_of(browser, sum);
 
-    if (!sum->evidence || browser->sheet->vague)
+    if (!sum->evidence || browser->model->vague)
         return (struct words){"-"};
     if (browser->listing.weight == WEIGHT_BLOCKS)
-        return marked(sum->estimate, sum->estimate && !metrics[browser->sheet->metric].is_time
+        return marked(sum->estimate, sum->estimate && !metrics[browser->model->metric].is_time
                                          ? words_rough_number(value)
                                          : words_number(value_of(browser, sum)));
-    if (metrics[browser->sheet->metric].is_time)
+    if (metrics[browser->model->metric].is_time)
         return marked(sum->estimate, words_thread_time(value));
     return words_size(value, sum->estimate);
 }
 
-static struct words words_part(const struct browser *browser, const struct sum *sum)
+static struct words words_part(const struct browser *browser, const struct stack_sum *sum)
 {
-    const struct sum *whole = &browser->rows.whole;
+    const struct stack_sum *whole = &browser->rows.whole;
 
     if (!sum->evidence)
         return (struct words){""};
-    return marked(browser->sheet->vague,
+    return marked(browser->model->vague,
                   words_share((double)value_of(browser, sum), (double)value_of(browser, whole)));
 }
 
 /* With its unit, and its range if it has one. */
 static void print_in_full(const struct browser *browser, struct screen *screen,
-                          const struct sum *sum)
+                          const struct stack_sum *sum)
 {
-    const struct metric_definition *metric = &metrics[browser->sheet->metric];
+    const struct metric_definition *metric = &metrics[browser->model->metric];
     struct range range = quantity_range_of(sum->amount, value_of(browser, sum));
-    bool count = browser->listing.weight == WEIGHT_BLOCKS, vague = browser->sheet->vague;
+    bool count = browser->listing.weight == WEIGHT_BLOCKS, vague = browser->model->vague;
     bool ranged = sum->amount.samples && !(count && metric->is_time);
 
     if (!sum->evidence) {
         screen_print(screen, STYLE_PLAIN,
-                     browser->sheet->incomplete ? "nothing that was seen" : "nothing");
+                     browser->model->incomplete ? "nothing that was seen" : "nothing");
         return;
     }
     if (!vague)
@@ -85,48 +85,48 @@ static void print_in_full(const struct browser *browser, struct screen *screen,
 
 /* ---- Columns ---- */
 
-enum cell {
-    CELL_PID,
-    CELL_OWN,
-    CELL_OWN_SHARE,
-    CELL_TOTAL,
-    CELL_TOTAL_SHARE,
-    CELL_RATE,
-    CELL_CPU,
-    CELL_RSS,
-    CELL_HEAP,
-    CELL_COUNT
+enum column {
+    COLUMN_PID,
+    COLUMN_OWN,
+    COLUMN_OWN_SHARE,
+    COLUMN_TOTAL,
+    COLUMN_TOTAL_SHARE,
+    COLUMN_RATE,
+    COLUMN_CPU,
+    COLUMN_RSS,
+    COLUMN_HEAP,
+    COLUMN_COUNT
 };
 
-static const struct column {
+static const struct column_definition {
     const char *title;
     int width;
     enum sorting sorting; /* SORT_COUNT for none */
-} columns[CELL_COUNT] = {
-    [CELL_PID] = {"PID", 7, SORT_COUNT},       [CELL_OWN] = {"OWN", 11, SORT_OWN},
-    [CELL_OWN_SHARE] = {"%", 6, SORT_COUNT},   [CELL_TOTAL] = {"TOTAL", 11, SORT_TOTAL},
-    [CELL_TOTAL_SHARE] = {"%", 6, SORT_COUNT}, [CELL_RATE] = {"GROWTH/s", 10, SORT_COUNT},
-    [CELL_CPU] = {"CPU", 6, SORT_CPU},         [CELL_RSS] = {"RSS", 9, SORT_RSS},
-    [CELL_HEAP] = {"HEAP", 9, SORT_COUNT},
+} columns[COLUMN_COUNT] = {
+    [COLUMN_PID] = {"PID", 7, SORT_COUNT},       [COLUMN_OWN] = {"OWN", 11, SORT_OWN},
+    [COLUMN_OWN_SHARE] = {"%", 6, SORT_COUNT},   [COLUMN_TOTAL] = {"TOTAL", 11, SORT_TOTAL},
+    [COLUMN_TOTAL_SHARE] = {"%", 6, SORT_COUNT}, [COLUMN_RATE] = {"GROWTH/s", 10, SORT_COUNT},
+    [COLUMN_CPU] = {"CPU", 6, SORT_CPU},         [COLUMN_RSS] = {"RSS", 9, SORT_RSS},
+    [COLUMN_HEAP] = {"HEAP", 9, SORT_COUNT},
 };
 
-static bool applies(const struct browser *browser, enum cell cell)
+static bool applies(const struct browser *browser, enum column cell)
 {
     bool processes = browser->listing.processes;
 
     switch (cell) {
-    case CELL_PID:
-    case CELL_RSS:
+    case COLUMN_PID:
+    case COLUMN_RSS:
         return processes;
-    case CELL_TOTAL:
-    case CELL_TOTAL_SHARE:
+    case COLUMN_TOTAL:
+    case COLUMN_TOTAL_SHARE:
         return !processes;
-    case CELL_RATE:
+    case COLUMN_RATE:
         return browser->view == VIEW_LEAKS;
-    case CELL_CPU:
-        return processes && sampling_has(&browser->sheet->sampling, METRIC_CPU);
-    case CELL_HEAP:
-        return processes && browser->sheet->has_heap && browser->view != VIEW_LIVE;
+    case COLUMN_CPU:
+        return processes && sampling_has(&browser->model->sampling, METRIC_CPU);
+    case COLUMN_HEAP:
+        return processes && browser->model->has_heap && browser->view != VIEW_LIVE;
     default:
         return true;
     }
@@ -135,15 +135,15 @@ static bool applies(const struct browser *browser, enum cell cell)
 /* Gives a bit for each cell that there is room for. The one that is sorted by comes first. */
 static unsigned choose_cells(const struct browser *browser, int width)
 {
-    static const enum cell by_worth[] = {CELL_PID,  CELL_OWN,       CELL_TOTAL,
-                                         CELL_RATE, CELL_OWN_SHARE, CELL_TOTAL_SHARE,
-                                         CELL_CPU,  CELL_RSS,       CELL_HEAP};
+    static const enum column by_worth[] = {COLUMN_PID,  COLUMN_OWN,       COLUMN_TOTAL,
+                                           COLUMN_RATE, COLUMN_OWN_SHARE, COLUMN_TOTAL_SHARE,
+                                           COLUMN_CPU,  COLUMN_RSS,       COLUMN_HEAP};
     int room = width - LEAST_NAME_COLUMNS;
     unsigned cells = 0;
 
     for (int sorted = 1; sorted >= 0; sorted--) {
-        for (const enum cell *cell = by_worth; cell < by_worth + COUNT_OF(by_worth); cell++) {
-            const struct column *column = &columns[*cell];
+        for (const enum column *cell = by_worth; cell < by_worth + COUNT_OF(by_worth); cell++) {
+            const struct column_definition *column = &columns[*cell];
 
             if ((column->sorting == browser->listing.sorting) != sorted ||
                 !applies(browser, *cell) || (cells && column->width >= room))
@@ -155,26 +155,27 @@ static unsigned choose_cells(const struct browser *browser, int width)
     return cells;
 }
 
-static struct words words_cell(const struct browser *browser, const struct row *row, enum cell cell)
+static struct words words_cell(const struct browser *browser, const struct listing_row *row,
+                               enum column cell)
 {
-    const struct sheet_process *process = row->process;
+    const struct view_process *process = row->process;
     struct words words = {""};
 
-    if (cell == CELL_OWN || cell == CELL_TOTAL)
-        return words_value(browser, cell == CELL_OWN ? &row->own : &row->total);
-    if (cell == CELL_OWN_SHARE || cell == CELL_TOTAL_SHARE)
-        return words_part(browser, cell == CELL_OWN_SHARE ? &row->own : &row->total);
-    if (cell == CELL_RATE)
+    if (cell == COLUMN_OWN || cell == COLUMN_TOTAL)
+        return words_value(browser, cell == COLUMN_OWN ? &row->own : &row->total);
+    if (cell == COLUMN_OWN_SHARE || cell == COLUMN_TOTAL_SHARE)
+        return words_part(browser, cell == COLUMN_OWN_SHARE ? &row->own : &row->total);
+    if (cell == COLUMN_RATE)
         snprintf(words.text, sizeof(words.text), "%.100s%s", words_size(row->total.rate, true).text,
                  row->total.evidence == 1U << EVIDENCE_WEAK ? "?" : "");
-    else if (cell == CELL_PID)
+    else if (cell == COLUMN_PID)
         snprintf(words.text, sizeof(words.text), "%d", process->pid);
-    else if (cell == CELL_CPU)
+    else if (cell == COLUMN_CPU)
         snprintf(words.text, sizeof(words.text), "~%.0f%%",
-                 header_cpu_percent(browser->sheet, process));
-    else if (cell == CELL_RSS && process->rss)
+                 header_cpu_percent(browser->model, process));
+    else if (cell == COLUMN_RSS && process->rss)
         return words_bytes((double)process->rss);
-    else if (cell == CELL_HEAP && !quantity_is_vague(process->live))
+    else if (cell == COLUMN_HEAP && !quantity_is_vague(process->live))
         return words_size((double)process->live.actual, process->live.samples);
     return words;
 }
@@ -184,8 +185,8 @@ static void draw_column_titles(const struct browser *browser, struct screen *scr
     const struct listing *listing = &browser->listing;
     const char *mark = listing->reversed ? "^" : "v";
 
-    for (int cell = 0; cell < CELL_COUNT; cell++) {
-        const struct column *column = &columns[cell];
+    for (int cell = 0; cell < COLUMN_COUNT; cell++) {
+        const struct column_definition *column = &columns[cell];
         bool sorted = column->sorting == listing->sorting;
         char title[32];
 
@@ -205,10 +206,10 @@ static void draw_column_titles(const struct browser *browser, struct screen *scr
 static void draw_row(const struct browser *browser, struct screen *screen, size_t index,
                      unsigned cells)
 {
-    const struct row *row = &browser->rows.list.items[index];
+    const struct listing_row *row = &browser->rows.list.items[index];
     enum style style = index == browser->cursor ? STYLE_CHOSEN : STYLE_PLAIN;
 
-    for (int cell = 0; cell < CELL_COUNT; cell++)
+    for (int cell = 0; cell < COLUMN_COUNT; cell++)
         if (cells >> cell & 1)
             screen_print(screen, style, "%*s ", columns[cell].width,
                          words_cell(browser, row, cell).text);
@@ -230,7 +231,7 @@ static void draw_tabs(struct browser *browser, struct screen *screen)
         first--;
     for (int view = first; view < VIEW_COUNT; view++) {
         bool shown = view == (int)browser->view;
-        enum style style = browser->sheet->has_view[view] ? STYLE_STRONG : STYLE_FAINT;
+        enum style style = browser->model->has_view[view] ? STYLE_STRONG : STYLE_FAINT;
 
         screen_print(screen, shown ? STYLE_CHOSEN : style, shown ? "[%s]" : "%s", view_name(view));
         screen_add(screen, STYLE_PLAIN, " ");
@@ -239,24 +240,24 @@ static void draw_tabs(struct browser *browser, struct screen *screen)
 
 static void draw_title(struct browser *browser, struct screen *screen)
 {
-    const struct selection *selection = &browser->feed->selection;
+    const struct selection *selection = &browser->source->selection;
     const struct chain *chain = &browser->listing.chain;
-    const struct sheet *sheet = browser->sheet;
-    bool recent = browser_is_recent(browser);
+    const struct view_model *model = browser->model;
+    bool of_interval = browser_shows_interval(browser);
 
     screen_print(screen, STYLE_STRONG, "%s", view_title(browser->view, selection->scope));
-    if (!sheet->taken || *sheet->refusal.cause)
+    if (!model->taken || *model->refusal.cause)
         return;
-    if (recent)
+    if (of_interval)
         screen_print(screen, STYLE_STRONG, ", %slast %s",
                      views[browser->view].has_ages ? "growth in the " : "",
-                     words_duration(sheet->covered.end_ns - sheet->covered.start_ns).text);
+                     words_duration(model->covered.end_ns - model->covered.start_ns).text);
     screen_print(screen, STYLE_PLAIN, ": ");
     print_in_full(browser, screen, &browser->rows.whole);
-    if (browser->listing.weight == WEIGHT_REQUESTED && metrics[sheet->metric].is_heap &&
-        sheet->stacks.count)
+    if (browser->listing.weight == WEIGHT_REQUESTED && metrics[model->metric].is_heap &&
+        model->stacks.count)
         screen_print(screen, STYLE_PLAIN, " requested");
-    if (sheet->vague)
+    if (model->vague)
         screen_print(screen, STYLE_PLAIN, "; only shares are known");
     for (size_t i = 0; i < chain->names.count; i++) {
         /* The far end is what the rows call. */
@@ -269,9 +270,9 @@ static void draw_title(struct browser *browser, struct screen *screen)
     }
     if (*browser->filter)
         screen_print(screen, STYLE_WARNING, "; filter %s", browser->filter);
-    if (sheet->suppressed_stacks)
+    if (model->suppressed_stacks)
         screen_print(screen, STYLE_PLAIN, "; %s suppressed",
-                     words_count((int64_t)sheet->suppressed_stacks, "stack").text);
+                     words_count((int64_t)model->suppressed_stacks, "stack").text);
     if (selection->scope)
         screen_print(screen, STYLE_PLAIN, "; scope %s", selection->scope);
     if (selection->focus)
@@ -295,28 +296,28 @@ static const char *why_no_suspect(const struct leak_search *search)
 
 static const char *why_empty(const struct browser *browser)
 {
-    const struct sheet *sheet = browser->sheet;
+    const struct view_model *model = browser->model;
 
-    if (!sheet->taken)
-        return browser->feed->ended ? "Nothing was traced." : "Waiting for the first interval...";
+    if (!model->taken)
+        return browser->source->ended ? "Nothing was traced." : "Waiting for the first interval...";
     if (*browser->filter)
         return "No name matches the filter.";
     if (browser->listing.chain.names.count)
         return "No stack of this view has these calls.";
-    if (sheet->incomplete)
+    if (model->incomplete)
         return browser->view == VIEW_LEAKS
                    ? "No verdict on leaks, since " CALLS_UNSEEN " (press m)."
                    : "Nothing was seen in this view, but " CALLS_UNSEEN " (press m).";
     if (browser->view == VIEW_LEAKS)
-        return why_no_suspect(&sheet->search);
-    if (sheet->estimate)
+        return why_no_suspect(&model->search);
+    if (model->estimate)
         return "No sample has fallen into this view.";
     return "No stack has any weight in this view.";
 }
 
 static void draw_list(struct browser *browser, struct screen *screen, int y, int end)
 {
-    const struct error *refusal = &browser->sheet->refusal;
+    const struct error *refusal = &browser->model->refusal;
     unsigned cells = choose_cells(browser, screen->width);
     size_t count = browser->rows.list.count, *first = &browser->first_shown;
 
@@ -350,10 +351,10 @@ static void draw_list(struct browser *browser, struct screen *screen, int y, int
 
 static void draw_detail(struct browser *browser, struct screen *screen)
 {
-    if (!browser->rows.list.count || *browser->sheet->refusal.cause)
+    if (!browser->rows.list.count || *browser->model->refusal.cause)
         return;
 
-    const struct row *row = &browser->rows.list.items[browser->cursor];
+    const struct listing_row *row = &browser->rows.list.items[browser->cursor];
     screen_print(screen, STYLE_FAINT, "%zu/%zu  total ", browser->cursor + 1,
                  browser->rows.list.count);
     print_in_full(browser, screen, &row->total);
@@ -373,13 +374,13 @@ static void draw_status(struct browser *browser, struct screen *screen)
         screen_print(screen, STYLE_FAINT,
                      "? help  q quit  Enter %s  Tab view  w weight  s sort  / filter  %s",
                      browser->listing.processes ? "open" : "callers",
-                     browser->sheet->processes.count > 1 ? "p list"
-                     : browser->feed->path               ? "[ ] step"
+                     browser->model->processes.count > 1 ? "p list"
+                     : browser->source->path             ? "[ ] step"
                                                          : "S snap");
 }
 
 /* A screen that is too low gives up lines, the least needed first. */
-void browser_draw(struct browser *browser, struct screen *screen)
+void draw_screen(struct browser *browser, struct screen *screen)
 {
     int spare = screen->height - 1 - LEAST_ROWS, end = screen->height;
     int y = spare < 3 ? 0 : spare - 2 > HEADER_LINES ? HEADER_LINES : spare - 2;

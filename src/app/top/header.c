@@ -6,9 +6,9 @@
 
 struct header {
     struct screen *screen;
-    const struct feed *feed;
-    const struct sheet *sheet;
-    const struct sheet_process *process;
+    const struct data_source *source;
+    const struct view_model *model;
+    const struct view_process *process;
 };
 
 static void label(const struct header *header, const char *name)
@@ -18,57 +18,57 @@ static void label(const struct header *header, const char *name)
 
 static void draw_state(const struct header *header)
 {
-    const struct feed *feed = header->feed;
-    const struct deaths *deaths = &header->sheet->deaths;
+    const struct data_source *source = header->source;
+    const struct deaths *deaths = &header->model->deaths;
     struct screen *screen = header->screen;
 
-    screen_print(screen, STYLE_PLAIN, " %s  ", words_duration(header->sheet->span.end_ns).text);
-    if (feed->paused)
+    screen_print(screen, STYLE_PLAIN, " %s  ", words_duration(header->model->span.end_ns).text);
+    if (source->paused)
         screen_print(screen, STYLE_WARNING, "PAUSED  ");
-    if (feed->ended)
+    if (source->ended)
         screen_print(screen, STYLE_WARNING, "ENDED  ");
     if (deaths->count)
         screen_print(screen, STYLE_WARNING, "%sKILLED by %s  ",
-                     header->sheet->processes.count > 1 ? "last " : "",
+                     header->model->processes.count > 1 ? "last " : "",
                      words_signal(deaths->items[deaths->count - 1].signal).text);
-    if (feed->path && !feed->finished)
+    if (source->path && !source->finished)
         screen_print(screen, STYLE_WARNING, "UNFINISHED  ");
-    if (feed->selection.snapshot)
-        screen_print(screen, STYLE_STRONG, "snapshot %u  ", feed->selection.snapshot);
-    else if (feed->snapshots.count)
+    if (source->selection.snapshot)
+        screen_print(screen, STYLE_STRONG, "snapshot %u  ", source->selection.snapshot);
+    else if (source->snapshots.count)
         screen_print(screen, STYLE_PLAIN, "end, after %s  ",
-                     words_count((int64_t)feed->snapshots.count, "snapshot").text);
+                     words_count((int64_t)source->snapshots.count, "snapshot").text);
 }
 
 static void draw_subject(const struct header *header)
 {
-    const struct feed *feed = header->feed;
-    const struct sheet *sheet = header->sheet;
-    const struct sheet_process *process =
-        sheet->processes.count == 1 ? sheet->processes.items : header->process;
-    const char *recording = feed->path ? feed->path : feed->live.recording;
+    const struct data_source *source = header->source;
+    const struct view_model *model = header->model;
+    const struct view_process *process =
+        model->processes.count == 1 ? model->processes.items : header->process;
+    const char *recording = source->path ? source->path : source->live.recording;
     struct screen *screen = header->screen;
     size_t ended = 0;
 
-    array_each (each, &sheet->processes)
+    array_each (each, &model->processes)
         ended += each->ended;
     screen_print(screen, STYLE_STRONG, "memtrace:");
     draw_state(header);
     if (process->pid)
         screen_print(screen, STYLE_STRONG, "%s (pid %d)", process->name, process->pid);
-    else if (sheet->processes.count)
-        screen_print(screen, STYLE_STRONG, "%zu processes", sheet->processes.count);
+    else if (model->processes.count)
+        screen_print(screen, STYLE_STRONG, "%zu processes", model->processes.count);
     if (!process->pid && ended)
         screen_print(screen, STYLE_PLAIN, " (%zu ended)", ended);
-    if (feed->selection.snapshot)
-        screen_print(screen, STYLE_PLAIN, "  %s", feed_snapshot_words(feed));
+    if (source->selection.snapshot)
+        screen_print(screen, STYLE_PLAIN, "  %s", data_source_snapshot_words(source));
     if (recording)
         screen_print(screen, STYLE_FAINT, "  %s", recording);
 }
 
 static void draw_trust(const struct header *header)
 {
-    const struct sheet *sheet = header->sheet;
+    const struct view_model *model = header->model;
     double percent = 100 * header->process->overhead;
     struct screen *screen = header->screen;
     const char *joint = "";
@@ -76,7 +76,7 @@ static void draw_trust(const struct header *header)
 
     label(header, "mode");
     for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
-        if (heap_mode_has(mode, MODE_TRACES_HEAP) && sheet->all.figures.modes >> mode & 1) {
+        if (heap_mode_has(mode, MODE_TRACES_HEAP) && model->all.figures.modes >> mode & 1) {
             screen_print(screen, STYLE_PLAIN, "%s%s", joint, heap_mode_name(mode));
             joint = "+";
         }
@@ -84,26 +84,26 @@ static void draw_trust(const struct header *header)
     if (!*joint)
         screen_print(screen, STYLE_PLAIN, "heap off");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
-        lost += sheet->losses[loss];
+        lost += model->losses[loss];
     label(header, "lost");
     if (lost)
         screen_print(screen, STYLE_WARNING, "%s (press m)", words_number((int64_t)lost).text);
     else
         screen_print(screen, STYLE_PLAIN, "nothing");
-    label(header, sheet->sampling.whole_machine ? "probes" : "overhead");
+    label(header, model->sampling.whole_machine ? "probes" : "overhead");
     if (isnan(percent))
         screen_print(screen, STYLE_PLAIN, "not measured");
     else if (percent < 0.1)
         screen_print(screen, STYLE_PLAIN, "<0.1%%");
     else
         screen_print(screen, STYLE_PLAIN, "~%.*f%%", percent < 9.95, percent);
-    if (sheet->sampling.whole_machine && !isnan(percent))
+    if (model->sampling.whole_machine && !isnan(percent))
         screen_print(screen, STYLE_PLAIN, " of a CPU");
 }
 
 static bool may_be_unseen(const struct header *header)
 {
-    return header->sheet->heap_incomplete || figures_are_estimates(&header->process->figures);
+    return header->model->heap_incomplete || figures_are_estimates(&header->process->figures);
 }
 
 /* `scale` turns the amount into a rate, or is 1. */
@@ -123,32 +123,32 @@ static void draw_bytes(const struct header *header, struct quantity amount, doub
         screen_print(header->screen, STYLE_STRONG, "%s", words_bytes(bytes).text);
 }
 
-double header_cpu_percent(const struct sheet *sheet, const struct sheet_process *process)
+double header_cpu_percent(const struct view_model *model, const struct view_process *process)
 {
     return 100 * (double)figures_activity(&process->figures, METRIC_CPU).value /
-           fmax((double)figures_recorded_ns(&process->figures, sheet->span), 1);
+           fmax((double)figures_recorded_ns(&process->figures, model->span), 1);
 }
 
 static void draw_levels(const struct header *header)
 {
-    const struct sheet_process *process = header->process;
-    const struct sheet *sheet = header->sheet;
+    const struct view_process *process = header->process;
+    const struct view_model *model = header->model;
     struct screen *screen = header->screen;
 
-    if (sheet->has_heap) {
-        label(header, sheet->attached ? "traced heap" : "heap");
+    if (model->has_heap) {
+        label(header, model->attached ? "traced heap" : "heap");
         draw_bytes(header, process->live, 1);
     }
     if (process->rss) {
         label(header, "RSS");
         screen_print(screen, STYLE_STRONG, "%s", words_bytes((double)process->rss).text);
     }
-    if (sampling_has(&sheet->sampling, METRIC_CPU)) {
+    if (sampling_has(&model->sampling, METRIC_CPU)) {
         label(header, "CPU");
-        screen_print(screen, STYLE_STRONG, "~%.0f%%", header_cpu_percent(sheet, process));
+        screen_print(screen, STYLE_STRONG, "~%.0f%%", header_cpu_percent(model, process));
     }
-    if (sheet->has_heap && process->has_peak) {
-        label(header, !process->pid && sheet->processes.count > 1 ? "peak at most" : "peak");
+    if (model->has_heap && process->has_peak) {
+        label(header, !process->pid && model->processes.count > 1 ? "peak at most" : "peak");
         draw_bytes(header, process->peak, 1);
     }
 }
@@ -157,7 +157,7 @@ static void draw_flow(const struct header *header, const char *name, struct quan
 {
     bool estimate = figures_are_estimates(&header->process->figures);
     double scale =
-        1 / fmax(figures_recorded_seconds(&header->process->figures, header->sheet->span), 1e-9);
+        1 / fmax(figures_recorded_seconds(&header->process->figures, header->model->span), 1e-9);
     double calls = (double)amount.blocks * scale;
 
     label(header, name);
@@ -176,25 +176,25 @@ static void draw_flow(const struct header *header, const char *name, struct quan
 static void draw_rates(const struct header *header)
 {
     const struct period_figures *figures = &header->process->figures;
-    const struct sheet *sheet = header->sheet;
+    const struct view_model *model = header->model;
 
     if (figures->stopped_ns) {
         label(header, "stopped for");
         screen_print(header->screen, STYLE_PLAIN, "%s", words_duration(figures->stopped_ns).text);
-        if (!figures_recorded_ns(figures, sheet->span))
+        if (!figures_recorded_ns(figures, model->span))
             return;
     }
-    if (sheet->has_heap)
+    if (model->has_heap)
         draw_flow(header, "alloc", figures->allocated);
     /* A window sees the frees of its own blocks only. */
-    if (sheet->has_heap && !figures_have_windows(figures))
+    if (model->has_heap && !figures_have_windows(figures))
         draw_flow(header, "free", figures_recorded_frees(figures));
-    if (sampling_has(&sheet->sampling, METRIC_FAULT)) {
+    if (sampling_has(&model->sampling, METRIC_FAULT)) {
         label(header, "faults");
         screen_print(
-            header->screen, STYLE_PLAIN, "%s%s/s", sheet->sampling.fault_period > 1 ? "~" : "",
+            header->screen, STYLE_PLAIN, "%s%s/s", model->sampling.fault_period > 1 ? "~" : "",
             words_number(whole_number((double)figures_activity(figures, METRIC_FAULT).count /
-                                      fmax(figures_recorded_seconds(figures, sheet->span), 1e-9)))
+                                      fmax(figures_recorded_seconds(figures, model->span), 1e-9)))
                 .text);
     }
 }
@@ -205,12 +205,12 @@ void header_draw(const struct browser *browser, struct screen *screen, int lines
         void (*draw)(const struct header *header);
         int needs; /* so many lines */
     } parts[HEADER_LINES] = {{draw_subject, 1}, {draw_levels, 3}, {draw_rates, 4}, {draw_trust, 2}};
-    const struct sheet *sheet = browser->sheet;
-    const struct sheet_process *chosen = sheet_process(sheet, browser->listing.pid);
-    struct header header = {screen, browser->feed, sheet, chosen ? chosen : &sheet->all};
+    const struct view_model *model = browser->model;
+    const struct view_process *chosen = view_model_process(model, browser->listing.pid);
+    struct header header = {screen, browser->source, model, chosen ? chosen : &model->all};
     int y = 0;
 
-    for (int i = 0; i < (sheet->processes.count ? HEADER_LINES : 1); i++) {
+    for (int i = 0; i < (model->processes.count ? HEADER_LINES : 1); i++) {
         if (parts[i].needs <= lines) {
             screen_move(screen, y++, 0);
             parts[i].draw(&header);

@@ -64,7 +64,8 @@ int paragraph_draw(struct screen *screen, enum style style, const char *paragrap
 
 static void add_help(struct text *text)
 {
-    for (const struct binding *binding = bindings; binding < bindings + binding_count; binding++)
+    for (const struct key_binding *binding = key_bindings;
+         binding < key_bindings + key_binding_count; binding++)
         add_own(text, STYLE_PLAIN, text_format("  %-20s%s", binding->keys, binding->meaning));
     add_paragraph(text, STYLE_PLAIN, "");
     add_paragraph(text, STYLE_PLAIN,
@@ -86,9 +87,9 @@ static void add_spool(struct text *text, const struct console *console, enum spo
     free(tail);
 }
 
-static void add_notices(struct text *text, const struct sheet *sheet)
+static void add_notices(struct text *text, const struct view_model *model)
 {
-    array_each (item, &sheet->notices.list)
+    array_each (item, &model->notices.list)
         add_own(text, notice_kinds[item->kind].level == LEVEL_WARNING ? STYLE_WARNING : STYLE_PLAIN,
                 notice_line(item, true));
 }
@@ -109,7 +110,7 @@ void page_draw(struct browser *browser, struct screen *screen)
         add_spool(&text, browser->console,
                   browser->page == PAGE_OUTPUT ? SPOOL_OUTPUT : SPOOL_MESSAGES);
     if (browser->page == PAGE_MESSAGES)
-        add_notices(&text, browser->sheet);
+        add_notices(&text, browser->model);
 
     browser->room = (size_t)screen->height - 1;
     size_t hidden = text.lines.count > browser->room ? text.lines.count - browser->room : 0;

@@ -56,7 +56,7 @@ static void on_signal(int number)
     } else if (number == SIGWINCH || number == SIGCONT) {
         signals.repaint = true;
     } else {
-        console_rescue(signals.console);
+        console_reset_terminal(signals.console);
         sigaction(number, earlier, NULL);
         raise(number);
     }
@@ -147,7 +147,7 @@ bool screen_enter(struct screen *screen)
     screen->curses = newterm(NULL, screen->out, screen->in);
     if (!screen->curses)
         return false;
-    screen->console->owes_farewell = true;
+    screen->console->needs_reset = true;
     cbreak();
     noecho();
     nonl();
@@ -164,7 +164,7 @@ bool screen_enter(struct screen *screen)
 static void give_back(struct screen *screen)
 {
     endwin();
-    screen->console->owes_farewell = screen->abandoned;
+    screen->console->needs_reset = screen->abandoned;
 }
 
 void screen_leave(struct screen *screen)
@@ -173,7 +173,7 @@ void screen_leave(struct screen *screen)
     delscreen(screen->curses);
 }
 
-void screen_abandon(struct screen *screen, pthread_t drawer)
+void screen_abandon(struct screen *screen, pthread_t drawing_thread)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -181,7 +181,7 @@ void screen_abandon(struct screen *screen, pthread_t drawer)
     screen->abandoned = true;
     dup3(nothing, fileno(screen->out), O_CLOEXEC);
     close(nothing);
-    pthread_kill(drawer, SIGWINCH);
+    pthread_kill(drawing_thread, SIGWINCH);
 }
 
 bool screen_wait(struct screen *screen, int ms)
@@ -194,7 +194,7 @@ bool screen_wait(struct screen *screen, int ms)
     if (atomic_exchange(&signals.suspend, false)) {
         give_back(screen);
         raise(SIGSTOP);
-        screen->console->owes_farewell = true;
+        screen->console->needs_reset = true;
         signals.repaint = true;
     }
     if (atomic_exchange(&signals.repaint, false))

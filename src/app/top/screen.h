@@ -55,7 +55,7 @@ enum key screen_key(struct screen *screen);
 
 /* For other threads. The second frees the drawing thread from a terminal that takes nothing. */
 void screen_wake(void);
-void screen_abandon(struct screen *screen, pthread_t drawer);
+void screen_abandon(struct screen *screen, pthread_t drawing_thread);
 bool screen_is_told_to_quit(void);
 
 void screen_clear(struct screen *screen);

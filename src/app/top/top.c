@@ -1,5 +1,5 @@
 #include "app/top/top.h"
-#include "app/top/browser.h"
+#include "app/top/draw.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -10,21 +10,21 @@
 /* How soon a message, or figures that had to wait, appear. */
 #define TICK_MS 200
 /* For the terminal to take the end of the screen. */
-#define PATIENCE_S 1
+#define JOIN_TIMEOUT_S 1
 
 struct top {
     struct watcher watcher;
     struct console console;
     struct screen screen;
-    struct feed feed;
+    struct data_source source;
     bool drawing;
-    pthread_t drawer;
-    atomic_bool dismissed;
+    pthread_t drawing_thread;
+    atomic_bool must_quit;
 };
 
 static void update(struct browser *browser, struct screen *screen)
 {
-    if (feed_must_read(browser->feed, browser->view)) {
+    if (data_source_must_read(browser->source, browser->view)) {
         screen_move(screen, screen->height - 1, 0);
         screen_print(screen, STYLE_STRONG, "Reading the recording...");
         screen_fill(screen, STYLE_PLAIN);
@@ -50,19 +50,19 @@ static void *draw(void *context)
     struct browser browser;
 
     if (screen_enter(screen)) {
-        browser_init(&browser, &top->feed, &top->console);
+        browser_init(&browser, &top->source, &top->console);
         do {
             update(&browser, screen);
-            browser_draw(&browser, screen);
+            draw_screen(&browser, screen);
             screen_show(screen);
-        } while (screen_wait(screen, TICK_MS) && !top->dismissed && take_keys(&browser, screen));
+        } while (screen_wait(screen, TICK_MS) && !top->must_quit && take_keys(&browser, screen));
         browser_free(&browser);
     } else {
         notice("ncurses cannot start on this terminal");
     }
     /* The probes come out whether or not the terminal takes what follows. */
-    top->dismissed = true;
-    feed_ask(&top->feed, capture_stop);
+    top->must_quit = true;
+    data_source_ask(&top->source, capture_stop);
     if (screen->curses)
         screen_leave(screen);
     return NULL;
@@ -74,7 +74,7 @@ static int start_drawing(struct top *top, struct error *error)
 
     if (result)
         return result;
-    result = pthread_create(&top->drawer, NULL, draw, top);
+    result = pthread_create(&top->drawing_thread, NULL, draw, top);
     top->drawing = !result;
     if (!result)
         return 0;
@@ -82,13 +82,13 @@ static int start_drawing(struct top *top, struct error *error)
     return error_set(error, -result, "cannot start a thread: %s", strerror(result));
 }
 
-static bool has_drawer_ended(struct top *top)
+static bool has_drawing_ended(struct top *top)
 {
     struct timespec limit;
 
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += PATIENCE_S;
-    return !pthread_timedjoin_np(top->drawer, NULL, &limit);
+    limit.tv_sec += JOIN_TIMEOUT_S;
+    return !pthread_timedjoin_np(top->drawing_thread, NULL, &limit);
 }
 
 void top_leave(struct top *top, bool linger)
@@ -97,12 +97,12 @@ void top_leave(struct top *top, bool linger)
         return;
     if (top->drawing) {
         if (!linger)
-            top->dismissed = true;
+            top->must_quit = true;
         screen_wake();
-        for (bool due = top->dismissed || screen_is_told_to_quit(); !has_drawer_ended(top);
-             due = top->dismissed || screen_is_told_to_quit())
+        for (bool due = top->must_quit || screen_is_told_to_quit(); !has_drawing_ended(top);
+             due = top->must_quit || screen_is_told_to_quit())
             if (due)
-                screen_abandon(&top->screen, top->drawer);
+                screen_abandon(&top->screen, top->drawing_thread);
         screen_close(&top->screen);
         top->drawing = false;
     }
@@ -113,27 +113,27 @@ static int watch_start(struct watcher *watcher, const struct live *live, struct 
 {
     struct top *top = (struct top *)watcher;
 
-    top->feed.live = *live;
+    top->source.live = *live;
     return start_drawing(top, error);
 }
 
 static int watch_add(struct watcher *watcher, const struct aggregator *aggregator,
                      const struct epoch *epoch, struct error *error)
 {
-    struct feed *feed = &((struct top *)watcher)->feed;
+    struct data_source *source = &((struct top *)watcher)->source;
 
     (void)aggregator, (void)error;
     array_each (mark, &epoch->marks)
         if (mark->snapshot)
-            feed->snapshot = mark->snapshot;
-    feed->epochs += epoch->ends_interval;
+            source->snapshot = mark->snapshot;
+    source->epochs += epoch->ends_interval;
     screen_wake();
     return 0;
 }
 
 static void watch_close(struct watcher *watcher)
 {
-    feed_end(&((struct top *)watcher)->feed);
+    data_source_end(&((struct top *)watcher)->source);
     screen_wake();
 }
 
@@ -156,7 +156,7 @@ static int open_top(const char *path, const struct selection *selection, struct 
     if (!result && path)
         console_restore(&top->console);
     if (!result)
-        result = feed_open(&top->feed, path, selection, error);
+        result = data_source_open(&top->source, path, selection, error);
     if (result)
         top_close(top);
     else
@@ -173,7 +173,7 @@ void top_close(struct top *top)
 {
     if (!top)
         return;
-    feed_close(&top->feed);
+    data_source_close(&top->source);
     console_close(&top->console);
     free(top);
 }

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct sheet_process process_of(const struct aggregator *aggregator,
-                                       const struct process_totals *totals, enum period period)
+static struct view_process process_of(const struct aggregator *aggregator,
+                                      const struct process_totals *totals, enum period period)
 {
     const struct process_definition *process =
         catalog_process(aggregator->catalog, totals->process);
@@ -15,7 +15,7 @@ static struct sheet_process process_of(const struct aggregator *aggregator,
     bool idle =
         period == PERIOD_INTERVAL && totals->pid && totals->interval != aggregator->interval;
 
-    return (struct sheet_process){
+    return (struct view_process){
         .pid = totals->pid,
         .name = text_copy(process ? process->name : ""),
         .command_line = text_copy(process ? process->command_line : ""),
@@ -31,36 +31,36 @@ static struct sheet_process process_of(const struct aggregator *aggregator,
     };
 }
 
-void sheet_take_summary(struct sheet *sheet, const struct aggregator *aggregator,
-                        const struct sheet_order *order)
+void view_model_take_summary(struct view_model *model, const struct aggregator *aggregator,
+                             const struct profile_request *request, bool live)
 {
-    enum period period = order->live ? PERIOD_INTERVAL : PERIOD_SELECTED;
+    enum period period = live ? PERIOD_INTERVAL : PERIOD_SELECTED;
 
-    sheet_clear(sheet);
-    sheet->taken = true;
-    sheet->span = aggregator->spans[period];
-    sheet->covered = aggregator->spans[order->recent ? PERIOD_INTERVAL : PERIOD_SELECTED];
-    sheet->sampling = aggregator->sampling;
-    sheet->has_heap = aggregator_has_heap(aggregator);
-    sheet->attached = aggregator->attached;
-    sheet->metric = views[order->view].metric;
-    memcpy(sheet->losses, aggregator->losses, sizeof(sheet->losses));
-    sheet->heap_incomplete = aggregator_is_incomplete(aggregator, METRIC_ALLOC);
-    sheet->deaths = aggregator->deaths;
-    notices_add_run(&sheet->notices, aggregator, period, true);
+    view_model_clear(model);
+    model->taken = true;
+    model->span = aggregator->spans[period];
+    model->covered = aggregator->spans[request->of_interval ? PERIOD_INTERVAL : PERIOD_SELECTED];
+    model->sampling = aggregator->sampling;
+    model->has_heap = aggregator_has_heap(aggregator);
+    model->attached = aggregator->attached;
+    model->metric = views[request->view].metric;
+    memcpy(model->losses, aggregator->losses, sizeof(model->losses));
+    model->heap_incomplete = aggregator_is_incomplete(aggregator, METRIC_ALLOC);
+    model->deaths = aggregator->deaths;
+    notices_add_run(&model->notices, aggregator, period, true);
     for (int view = 0; view < VIEW_COUNT; view++)
-        sheet->has_view[view] = aggregator_has_view(aggregator, view, order->request.scope, NULL);
-    sheet->all = process_of(aggregator, &aggregator->all, period);
-    sheet->all.pid = 0;
+        model->has_view[view] = aggregator_has_view(aggregator, view, request->scope, NULL);
+    model->all = process_of(aggregator, &aggregator->all, period);
+    model->all.pid = 0;
     table_each (slot, &aggregator->by_pid)
-        *array_add(&sheet->processes) =
+        *array_add(&model->processes) =
             process_of(aggregator, table_value(&aggregator->by_pid, slot), period);
 }
 
 struct copier {
-    struct sheet *sheet;
+    struct view_model *model;
     const struct catalog *catalog;
-    struct table indexes; /* a name's number to 1 plus its index in the sheet */
+    struct table indexes; /* a name's number to 1 plus its index in the view model */
     struct calls calls;
 };
 
@@ -72,22 +72,22 @@ static char *place_of(const struct catalog *catalog, const struct call *call)
     return text_copy(file ? file : module ? module->path : "");
 }
 
-/* `call` is NULL for a stand-in. */
+/* `call` is NULL for a frame that is no call. */
 static void add_call(struct copier *copier, uint64_t key, const char *name, const struct call *call)
 {
-    struct sheet *sheet = copier->sheet;
+    struct view_model *model = copier->model;
     uint32_t *index = table_put(&copier->indexes, key);
 
     if (!*index) {
-        *array_add(&sheet->functions) = (struct sheet_function){
+        *array_add(&model->functions) = (struct view_function){
             text_copy(name), call ? place_of(copier->catalog, call) : text_copy("")};
-        *index = (uint32_t)sheet->functions.count;
+        *index = (uint32_t)model->functions.count;
     }
-    *array_add(&sheet->calls) = *index - 1;
+    *array_add(&model->calls) = *index - 1;
 }
 
 /* For a frame that is no call. Its key lies above those of the catalog's names. */
-static void add_stand_in(struct copier *copier, const char *name)
+static void add_label_frame(struct copier *copier, const char *name)
 {
     add_call(copier, hash_bytes(name, strlen(name), 0) | 1ULL << 32, name, NULL);
 }
@@ -95,29 +95,29 @@ static void add_stand_in(struct copier *copier, const char *name)
 static void add_entry(struct copier *copier, const struct profile_entry *entry)
 {
     const struct catalog *catalog = copier->catalog;
-    struct sheet *sheet = copier->sheet;
+    struct view_model *model = copier->model;
     const char *root = label_of_root(entry->stack);
-    size_t first = sheet->calls.count;
+    size_t first = model->calls.count;
 
     catalog_calls(catalog, entry->stack, &copier->calls);
     if (entry->off_cpu)
-        add_stand_in(copier, OFF_CPU_FRAME);
+        add_label_frame(copier, OFF_CPU_FRAME);
     array_each (call, &copier->calls.list)
         add_call(copier, call->source.function, catalog_name(catalog, call->source.function), call);
-    if (root || first == sheet->calls.count)
-        add_stand_in(copier, root ? root : NO_COMMON_FRAME);
-    *array_add(&sheet->stacks) = (struct sheet_stack){
+    if (root || first == model->calls.count)
+        add_label_frame(copier, root ? root : NO_COMMON_FRAME);
+    *array_add(&model->stacks) = (struct view_stack){
         {entry->amount, entry->suspicion.rate, entry->estimate, 1U << entry->suspicion.evidence},
         catalog_process(catalog, entry->stack->process)->pid,
         first,
-        sheet->calls.count - first,
+        model->calls.count - first,
     };
 }
 
-static bool can_give(const struct aggregator *aggregator, const struct sheet_order *order,
-                     const struct profile_request *request, struct error *why)
+static bool can_give(const struct aggregator *aggregator, const struct profile_request *request,
+                     struct error *why)
 {
-    if (!aggregator_has_view(aggregator, order->view, request->scope, why))
+    if (!aggregator_has_view(aggregator, request->view, request->scope, why))
         return false;
     if (request->of_interval && view_needs_every_call(request->view, true) &&
         figures_have_windows(&aggregator->all.over[PERIOD_INTERVAL])) {
@@ -132,26 +132,23 @@ static bool can_give(const struct aggregator *aggregator, const struct sheet_ord
     return true;
 }
 
-void sheet_take_stacks(struct sheet *sheet, const struct aggregator *aggregator,
-                       const struct sheet_order *order)
+void view_model_take_stacks(struct view_model *model, const struct aggregator *aggregator,
+                            struct profile_request request)
 {
-    struct copier copier = {sheet, aggregator->catalog, TABLE_OF(uint32_t), {{0}}};
-    struct profile_request request = order->request;
+    struct copier copier = {model, aggregator->catalog, TABLE_OF(uint32_t), {{0}}};
     struct profile profile;
 
-    request.view = order->view;
-    request.of_interval = order->recent && views[order->view].interval_title;
     request.weight = WEIGHT_ACTUAL;
     request.split_threads = false;
-    if (!can_give(aggregator, order, &request, &sheet->refusal))
+    if (!can_give(aggregator, &request, &model->refusal))
         return;
     profile_build(aggregator, &request, &profile);
-    sheet->estimate = profile.estimate;
-    sheet->incomplete = profile.incomplete;
-    sheet->vague = metrics[profile.metric].is_heap && quantity_is_vague(profile.total);
-    sheet->ceiling = profile.total.ceiling;
-    sheet->search = profile.search;
-    sheet->suppressed_stacks = profile.suppressed_stacks;
+    model->estimate = profile.estimate;
+    model->incomplete = profile.incomplete;
+    model->vague = metrics[profile.metric].is_heap && quantity_is_vague(profile.total);
+    model->ceiling = profile.total.ceiling;
+    model->search = profile.search;
+    model->suppressed_stacks = profile.suppressed_stacks;
     array_each (entry, &profile.entries)
         add_entry(&copier, entry);
     array_free(&copier.calls.list);
@@ -159,34 +156,34 @@ void sheet_take_stacks(struct sheet *sheet, const struct aggregator *aggregator,
     profile_free(&profile);
 }
 
-const struct sheet_process *sheet_process(const struct sheet *sheet, int32_t pid)
+const struct view_process *view_model_process(const struct view_model *model, int32_t pid)
 {
-    array_each (process, &sheet->processes)
+    array_each (process, &model->processes)
         if (process->pid == pid)
             return process;
     return NULL;
 }
 
-static void free_process(struct sheet_process *process)
+static void free_process(struct view_process *process)
 {
     free(process->name);
     free(process->command_line);
     free(process->container);
 }
 
-void sheet_clear(struct sheet *sheet)
+void view_model_clear(struct view_model *model)
 {
-    free_process(&sheet->all);
-    array_each (process, &sheet->processes)
+    free_process(&model->all);
+    array_each (process, &model->processes)
         free_process(process);
-    array_each (function, &sheet->functions) {
+    array_each (function, &model->functions) {
         free(function->name);
         free(function->place);
     }
-    array_free(&sheet->processes);
-    array_free(&sheet->functions);
-    array_free(&sheet->calls);
-    array_free(&sheet->stacks);
-    notices_free(&sheet->notices);
-    *sheet = (struct sheet){0};
+    array_free(&model->processes);
+    array_free(&model->functions);
+    array_free(&model->calls);
+    array_free(&model->stacks);
+    notices_free(&model->notices);
+    *model = (struct view_model){0};
 }

@@ -7,34 +7,34 @@
 
 #define NO_CALLER "[no caller]"
 
-struct sheet_function {
+struct view_function {
     char *name;
     char *place; /* the source file or module of one of its calls, or "" */
 };
 
 /* What stacks add up to. */
-struct sum {
+struct stack_sum {
     struct quantity amount;
     double rate; /* of the leaks, in actual bytes a second */
     bool estimate;
     unsigned evidence; /* a bit for each enum evidence */
 };
 
-struct sheet_stack {
-    struct sum sum;
+struct view_stack {
+    struct stack_sum sum;
     int32_t pid;
     size_t first; /* in `calls`, where the leaf comes first */
     size_t depth;
 };
 
 /* One pid, or with pid 0 all of them. */
-struct sheet_process {
+struct view_process {
     int32_t pid;
     char *name;
     char *command_line;
     char *container;
     bool ended;
-    struct period_figures figures; /* of the sheet's `span` */
+    struct period_figures figures; /* of the view model's `span` */
     struct quantity live;
     struct quantity peak;
     bool has_peak;
@@ -42,7 +42,7 @@ struct sheet_process {
     double overhead;
 };
 
-struct sheet {
+struct view_model {
     bool taken;
     /* Live, the rates are of the latest interval; otherwise of the whole selection. */
     struct span span;
@@ -55,8 +55,8 @@ struct sheet {
     struct deaths deaths;
     struct notices notices;
     bool has_view[VIEW_COUNT];
-    struct sheet_process all;
-    ARRAY(struct sheet_process) processes;
+    struct view_process all;
+    ARRAY(struct view_process) processes;
 
     struct error refusal; /* why there are no stacks, if its cause is set */
     enum metric metric;
@@ -66,23 +66,17 @@ struct sheet {
     double ceiling; /* of the whole, and so of any part */
     struct leak_search search;
     size_t suppressed_stacks;
-    ARRAY(struct sheet_function) functions;
+    ARRAY(struct view_function) functions;
     ARRAY(uint32_t) calls; /* indexes in `functions` */
-    ARRAY(struct sheet_stack) stacks;
+    ARRAY(struct view_stack) stacks;
 };
 
-struct sheet_order {
-    enum view view;
-    bool recent; /* only the latest interval; see `view_has_recent` */
-    bool live;
-    struct profile_request request; /* but for its view and weight */
-};
-
-/* The first replaces what the sheet held, and the second adds the stacks or a refusal. */
-void sheet_take_summary(struct sheet *sheet, const struct aggregator *aggregator,
-                        const struct sheet_order *order);
-void sheet_take_stacks(struct sheet *sheet, const struct aggregator *aggregator,
-                       const struct sheet_order *order);
+/* Replaces what the view model held. `live` says that the run is going on. */
+void view_model_take_summary(struct view_model *model, const struct aggregator *aggregator,
+                             const struct profile_request *request, bool live);
+/* Adds the stacks, or a refusal. The request's weight and split of threads do not count. */
+void view_model_take_stacks(struct view_model *model, const struct aggregator *aggregator,
+                            struct profile_request request);
 /* NULL if it has none. */
-const struct sheet_process *sheet_process(const struct sheet *sheet, int32_t pid);
-void sheet_clear(struct sheet *sheet);
+const struct view_process *view_model_process(const struct view_model *model, int32_t pid);
+void view_model_clear(struct view_model *model);

@@ -1,9 +1,9 @@
 /* The options of --listen and --push, secrets, the queue, and the parts of a profile. */
 #include "app/serve/address.h"
 #include "app/serve/destination.h"
+#include "app/serve/pprof_builder.h"
 #include "app/serve/push_queue.h"
 #include "app/serve/secret.h"
-#include "app/serve/stretch.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -265,7 +265,7 @@ static long accept_one(int listener)
 }
 
 /* Gives the socket that it sends to. */
-static int open_courier(struct courier_limits limits, struct courier **out)
+static int open_courier(struct push_queue_limits limits, struct push_queue **out)
 {
     union address address;
     struct error error;
@@ -275,15 +275,15 @@ static int open_courier(struct courier_limits limits, struct courier **out)
 
     int listener = address_listen(&address, &error);
     char *url = text_format("http://127.0.0.1:%d", ntohs(address.v4.sin_port));
-    assert_int_equal(courier_open(&(struct push_options){.url = url}, limits, out, &error), 0);
+    assert_int_equal(push_queue_open(&(struct push_options){.url = url}, limits, out, &error), 0);
     free(url);
     return listener;
 }
 
-static void add_numbered(struct courier *courier, long number, size_t size)
+static void add_numbered(struct push_queue *queue, long number, size_t size)
 {
-    courier_add(courier, text_format("%ld", number),
-                (struct pprof_bytes){{memory_new(size, 1), size, size}});
+    push_queue_add(queue, text_format("%ld", number),
+                   (struct pprof_bytes){{memory_new(size, 1), size, size}});
 }
 
 /* Profile 0 always fails. Each of the others is added once the one before it has arrived. */
@@ -293,66 +293,66 @@ static void one_profile_never_holds_up_the_rest(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
-        struct courier *courier;
-        int listener = open_courier((struct courier_limits){1 << 20, 100 * NS_PER_US}, &courier);
+        struct push_queue *queue;
+        int listener = open_courier((struct push_queue_limits){1 << 20, 100 * NS_PER_US}, &queue);
         long good = 0, failures = 0;
 
-        add_numbered(courier, 0, 1);
-        while (!courier_deliveries(courier).by_fate[FATE_REFUSED]) {
+        add_numbered(queue, 0, 1);
+        while (!push_queue_stats(queue).by_outcome[PUSH_REFUSED]) {
             long arrived;
 
-            add_numbered(courier, ++good, 1);
+            add_numbered(queue, ++good, 1);
             while (!(arrived = answer_one(listener, 1, statuses[i])))
                 assert_in_range(++failures, 1, 200);
             assert_int_equal(arrived, good);
             assert_in_range(good, 1, 100000);
         }
-        courier_close(courier);
+        push_queue_close(queue);
         close(listener);
     }
 }
 
 static void an_outage_loses_nothing_however_often_each_has_failed(void **state)
 {
-    struct courier *courier;
-    int listener = open_courier((struct courier_limits){1 << 20, 2}, &courier);
+    struct push_queue *queue;
+    int listener = open_courier((struct push_queue_limits){1 << 20, 2}, &queue);
     unsigned arrived = 0;
 
     (void)state;
-    add_numbered(courier, 0, 1);
-    add_numbered(courier, 1, 1);
+    add_numbered(queue, 0, 1);
+    add_numbered(queue, 1, 1);
     for (int failures = 0; failures < 26; failures++)
         answer_one(listener, 2, 503);
     for (int i = 0; i < 2; i++)
         arrived |= 1U << accept_one(listener);
     assert_int_equal(arrived, 3);
-    courier_close(courier);
+    push_queue_close(queue);
     close(listener);
 }
 
 static void a_full_queue_drops_its_oldest(void **state)
 {
     const size_t size = 10000, most = 4 * size + size / 2;
-    struct courier *courier;
-    int listener = open_courier((struct courier_limits){most, NS_PER_S}, &courier);
+    struct push_queue *queue;
+    int listener = open_courier((struct push_queue_limits){most, NS_PER_S}, &queue);
 
     (void)state;
     for (int i = 0; i < 10; i++) {
-        add_numbered(courier, i, size);
-        assert_in_range(courier_deliveries(courier).waiting_bytes, size, most);
+        add_numbered(queue, i, size);
+        assert_in_range(push_queue_stats(queue).waiting_bytes, size, most);
         /* The first is on its way before the rest come. */
         assert_int_equal(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 60000), 1);
     }
-    assert_int_equal(courier_deliveries(courier).by_fate[FATE_DROPPED], 6);
+    assert_int_equal(push_queue_stats(queue).by_outcome[PUSH_DROPPED], 6);
     assert_int_equal(accept_one(listener), 0);
     for (int i = 7; i < 10; i++)
         assert_int_equal(accept_one(listener), i);
-    courier_close(courier);
+    push_queue_close(queue);
     close(listener);
 }
 
 /* Each stack has a name of its own, and the later ones are longer. */
-static void add_named_stack(struct catalog *catalog, struct stretch *stretch, uint32_t id)
+static void add_named_stack(struct catalog *catalog, struct pprof_builder *builder, uint32_t id)
 {
     char *name = text_format("<%u>%0*d", id, (int)(id * id / 20), 0);
     uint32_t location = catalog_add_location(catalog, (struct frame){id, 0, FRAME_JIT}, true);
@@ -362,7 +362,7 @@ static void add_named_stack(struct catalog *catalog, struct stretch *stretch, ui
                       (struct stack){.process = 1,
                                      .depth = 1,
                                      .locations = memory_copy(&location, sizeof(location))});
-    *(struct pprof_sample *)table_put(&stretch->samples, id) =
+    *(struct pprof_sample *)table_put(&builder->samples, id) =
         (struct pprof_sample){.stack = id, .values = {1, 1}};
     free(name);
 }
@@ -373,7 +373,7 @@ static void parts_keep_to_both_limits_and_hold_each_stack_once(void **state)
         STACKS = 200
     };
     const struct part_limits limits = {.samples = 20, .bytes = 6000};
-    struct stretch stretch = stretch_new(VIEW_CPU);
+    struct pprof_builder builder = pprof_builder_new(VIEW_CPU);
     unsigned found[STACKS + 1] = {0};
     struct catalog catalog;
     struct aggregator aggregator;
@@ -383,9 +383,9 @@ static void parts_keep_to_both_limits_and_hold_each_stack_once(void **state)
     catalog_put_process(&catalog, &(struct process_definition){.id = 1, .pid = 7});
     aggregator_init(&aggregator, &catalog, WHOLE_RUN);
     for (uint32_t id = 1; id <= STACKS; id++)
-        add_named_stack(&catalog, &stretch, id);
+        add_named_stack(&catalog, &builder, id);
 
-    struct stretch_parts parts = stretch_encode_parts(&stretch, &aggregator, 0, limits);
+    struct pprof_parts parts = pprof_builder_encode_parts(&builder, &aggregator, 0, limits);
     array_each (part, &parts.list) {
         size_t samples = 0;
 
@@ -404,7 +404,7 @@ static void parts_keep_to_both_limits_and_hold_each_stack_once(void **state)
     for (uint32_t id = 1; id <= STACKS; id++)
         assert_int_equal(found[id], 1);
     array_free(&parts.list);
-    stretch_clear(&stretch);
+    pprof_builder_clear(&builder);
     aggregator_free(&aggregator);
     catalog_free(&catalog);
 }

@@ -2,7 +2,7 @@
 #include "analysis/profile/profile.h"
 #include "app/commands/query.h"
 #include "app/session/recorder.h"
-#include "app/top/rows.h"
+#include "app/top/listing.h"
 #include "binary/symbol/kallsyms.h"
 #include "tests/support/scratch.h"
 
@@ -374,19 +374,19 @@ static void top_keeps_its_ranges_within_memory(void **state)
 {
     struct catalog catalog;
     struct aggregator aggregator;
-    struct sheet sheet = {0};
-    struct sheet_order order = {.view = VIEW_LIVE};
-    struct rows rows = {0};
+    struct view_model model = {0};
+    struct profile_request request = {.view = VIEW_LIVE};
+    struct listing_rows rows = {0};
 
     (void)state;
     take_turns(&catalog, &aggregator, 10);
-    sheet_take_summary(&sheet, &aggregator, &order);
-    sheet_take_stacks(&sheet, &aggregator, &order);
-    rows_list(&sheet, &(struct listing){.processes = true, .filter = ""}, &rows);
+    view_model_take_summary(&model, &aggregator, &request, false);
+    view_model_take_stacks(&model, &aggregator, request);
+    listing_find_rows(&model, &(struct listing){.processes = true, .filter = ""}, &rows);
     assert_int_equal(quantity_range(rows.whole.amount).high, 13000000);
     assert_int_equal(quantity_range(rows.list.items[0].total.amount).high, 13000000);
     array_free(&rows.list);
-    sheet_clear(&sheet);
+    view_model_clear(&model);
     aggregator_free(&aggregator);
     catalog_free(&catalog);
 }

@@ -1,6 +1,6 @@
 /* What the leak check and the metrics say of a run that was seen poorly. */
 #include "analysis/suppress/suppressions.h"
-#include "app/serve/metrics.h"
+#include "app/serve/prometheus.h"
 #include "model/words.h"
 #include "report/text/leak_check.h"
 #include "tests/support/scratch.h"
@@ -73,7 +73,7 @@ static double metric(struct run run, const char *name)
 
     assert_non_null(out);
     run_play(&run);
-    metrics_write_run(out, &run.aggregator, &(struct live){0});
+    prometheus_write_run(out, &run.aggregator, &(struct live){0});
     run_free(&run);
     fclose(out);
 

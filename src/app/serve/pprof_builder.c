@@ -1,4 +1,4 @@
-#include "app/serve/stretch.h"
+#include "app/serve/pprof_builder.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -6,53 +6,53 @@
 /* No stack has this id, so the encoder calls it [forgotten]. */
 #define FORGOTTEN_STACK 0
 
-struct stretch stretch_new(enum view view)
+struct pprof_builder pprof_builder_new(enum view view)
 {
-    return (struct stretch){.view = view, .samples = TABLE_OF(struct pprof_sample)};
+    return (struct pprof_builder){.view = view, .samples = TABLE_OF(struct pprof_sample)};
 }
 
-void stretch_clear(struct stretch *stretch)
+void pprof_builder_clear(struct pprof_builder *builder)
 {
-    table_free(&stretch->samples);
-    *stretch = stretch_new(stretch->view);
+    table_free(&builder->samples);
+    *builder = pprof_builder_new(builder->view);
 }
 
 /* Each count is followed by the column of its bytes or nanoseconds. */
-static void add(struct stretch *stretch, uint32_t stack, size_t column, int64_t count,
+static void add(struct pprof_builder *builder, uint32_t stack, size_t column, int64_t count,
                 int64_t amount, bool estimate)
 {
     if (!count && !amount)
         return;
 
-    struct pprof_sample *sample = table_put(&stretch->samples, stack);
+    struct pprof_sample *sample = table_put(&builder->samples, stack);
     sample->stack = stack;
     sample->estimate |= estimate;
     sample->values[column] = wrapping_add(sample->values[column], count, 1);
     sample->values[column + 1] = wrapping_add(sample->values[column + 1], amount, 1);
-    stretch->estimate |= estimate;
+    builder->estimate |= estimate;
 }
 
-void stretch_add_epoch(struct stretch *stretch, const struct aggregator *aggregator,
-                       const struct epoch *epoch)
+void pprof_builder_add_epoch(struct pprof_builder *builder, const struct aggregator *aggregator,
+                             const struct epoch *epoch)
 {
     const struct catalog *catalog = aggregator->catalog;
-    bool of_cpu = stretch->view == VIEW_CPU;
+    bool of_cpu = builder->view == VIEW_CPU;
 
-    if (!stretch->has_epochs)
-        stretch->span.start_ns = epoch->start_ns;
-    stretch->span.end_ns = epoch->end_ns;
-    stretch->has_epochs = true;
+    if (!builder->has_epochs)
+        builder->span.start_ns = epoch->start_ns;
+    builder->span.end_ns = epoch->end_ns;
+    builder->has_epochs = true;
     if (aggregator->all.epoch_stopped)
-        stretch->stopped_ns += epoch->end_ns - epoch->start_ns;
+        builder->stopped_ns += epoch->end_ns - epoch->start_ns;
     array_each (part, &epoch->processes) {
         bool estimate = of_cpu || heap_mode_has(part->mode, MODE_ESTIMATES);
 
-        stretch->estimate |= estimate;
+        builder->estimate |= estimate;
         array_each (count, &part->counts) {
             if (count->metric != (of_cpu ? METRIC_CPU : METRIC_ALLOC))
                 continue;
             const struct stack *stack = catalog_stack(catalog, count->stack);
-            add(stretch, stack ? catalog->stacks.items[stack->alike].id : FORGOTTEN_STACK,
+            add(builder, stack ? catalog->stacks.items[stack->alike].id : FORGOTTEN_STACK,
                 of_cpu ? PPROF_EVENTS : PPROF_ALLOC_OBJECTS, count->amount.blocks,
                 count->amount.actual, estimate);
         }
@@ -71,7 +71,7 @@ static bool is_gone(const struct aggregator *aggregator, const struct stack *sta
 }
 
 /* Gives the total. */
-static struct quantity add_view(struct stretch *stretch, const struct aggregator *aggregator,
+static struct quantity add_view(struct pprof_builder *builder, const struct aggregator *aggregator,
                                 enum view view, int sign)
 {
     bool live = view == VIEW_LIVE;
@@ -80,56 +80,57 @@ static struct quantity add_view(struct stretch *stretch, const struct aggregator
     profile_build(aggregator, &(struct profile_request){.view = view}, &profile);
     array_each (entry, &profile.entries)
         if (!live || !is_gone(aggregator, entry->stack))
-            add(stretch, entry->stack->id, live ? PPROF_INUSE_OBJECTS : PPROF_ALLOC_OBJECTS,
+            add(builder, entry->stack->id, live ? PPROF_INUSE_OBJECTS : PPROF_ALLOC_OBJECTS,
                 sign * entry->amount.blocks, sign * entry->amount.actual, entry->estimate);
-    stretch->estimate |= profile.estimate;
+    builder->estimate |= profile.estimate;
     profile_free(&profile);
     return profile.total;
 }
 
-void stretch_add_live(struct stretch *stretch, const struct aggregator *aggregator, int sign)
+void pprof_builder_add_live(struct pprof_builder *builder, const struct aggregator *aggregator,
+                            int sign)
 {
-    if (stretch->view != VIEW_CPU)
-        add_view(stretch, aggregator, VIEW_LIVE, sign);
+    if (builder->view != VIEW_CPU)
+        add_view(builder, aggregator, VIEW_LIVE, sign);
 }
 
-void stretch_add_run(struct stretch *stretch, const struct aggregator *aggregator)
+void pprof_builder_add_run(struct pprof_builder *builder, const struct aggregator *aggregator)
 {
     const struct period_figures *run = &aggregator->all.over[PERIOD_RUN];
     struct quantity rest = run->allocated;
 
-    quantity_add(&rest, add_view(stretch, aggregator, VIEW_ALLOC, 1), -1);
-    add(stretch, FORGOTTEN_STACK, PPROF_ALLOC_OBJECTS, rest.blocks, rest.actual,
+    quantity_add(&rest, add_view(builder, aggregator, VIEW_ALLOC, 1), -1);
+    add(builder, FORGOTTEN_STACK, PPROF_ALLOC_OBJECTS, rest.blocks, rest.actual,
         figures_are_estimates(run));
-    stretch_add_live(stretch, aggregator, 1);
+    pprof_builder_add_live(builder, aggregator, 1);
 }
 
-static struct pprof_time time_of(const struct stretch *stretch, const struct aggregator *aggregator,
-                                 uint64_t start_unix_ns)
+static struct pprof_time time_of(const struct pprof_builder *builder,
+                                 const struct aggregator *aggregator, uint64_t start_unix_ns)
 {
     uint64_t now = aggregator->spans[PERIOD_RUN].end_ns;
-    struct span span = stretch->has_epochs ? stretch->span : (struct span){now, now};
+    struct span span = builder->has_epochs ? builder->span : (struct span){now, now};
 
     return (struct pprof_time){start_unix_ns + span.start_ns,
-                               span.end_ns - span.start_ns - stretch->stopped_ns};
+                               span.end_ns - span.start_ns - builder->stopped_ns};
 }
 
-static struct pprof_values values_of(const struct stretch *stretch)
+static struct pprof_values values_of(const struct pprof_builder *builder)
 {
-    struct pprof_values values = {.view = stretch->view, .estimate = stretch->estimate};
+    struct pprof_values values = {.view = builder->view, .estimate = builder->estimate};
 
-    table_each (slot, &stretch->samples)
-        *array_add(&values.samples) = *(struct pprof_sample *)table_value(&stretch->samples, slot);
+    table_each (slot, &builder->samples)
+        *array_add(&values.samples) = *(struct pprof_sample *)table_value(&builder->samples, slot);
     return values;
 }
 
-struct pprof_bytes stretch_encode(const struct stretch *stretch,
-                                  const struct aggregator *aggregator, uint64_t start_unix_ns)
+struct pprof_bytes pprof_builder_encode(const struct pprof_builder *builder,
+                                        const struct aggregator *aggregator, uint64_t start_unix_ns)
 {
-    struct pprof_values values = values_of(stretch);
+    struct pprof_values values = values_of(builder);
     struct pprof_bytes bytes = {0};
 
-    pprof_encode(aggregator, &values, time_of(stretch, aggregator, start_unix_ns), &bytes);
+    pprof_encode(aggregator, &values, time_of(builder, aggregator, start_unix_ns), &bytes);
     pprof_values_free(&values);
     return bytes;
 }
@@ -148,13 +149,13 @@ static int by_process(const void *left, const void *right, void *catalog)
     return (keys[0] > keys[1]) - (keys[0] < keys[1]);
 }
 
-struct stretch_parts stretch_encode_parts(const struct stretch *stretch,
-                                          const struct aggregator *aggregator,
-                                          uint64_t start_unix_ns, struct part_limits limits)
+struct pprof_parts pprof_builder_encode_parts(const struct pprof_builder *builder,
+                                              const struct aggregator *aggregator,
+                                              uint64_t start_unix_ns, struct part_limits limits)
 {
-    struct pprof_values all = values_of(stretch), part = all;
+    struct pprof_values all = values_of(builder), part = all;
     size_t left = all.samples.count, most = limits.samples;
-    struct stretch_parts parts = {0};
+    struct pprof_parts parts = {0};
 
     if (left)
         qsort_r(all.samples.items, left, sizeof(*all.samples.items), by_process,
@@ -163,7 +164,7 @@ struct stretch_parts stretch_encode_parts(const struct stretch *stretch,
         size_t count = part.samples.count = MIN(left, most);
         struct pprof_bytes bytes = {0};
 
-        pprof_encode(aggregator, &part, time_of(stretch, aggregator, start_unix_ns), &bytes);
+        pprof_encode(aggregator, &part, time_of(builder, aggregator, start_unix_ns), &bytes);
         /* Names are shared, so the size is known only once it has been made. Aim a little lower. */
         most = count * (limits.bytes - limits.bytes / 8) / bytes.list.count;
         most = MIN(MAX(most, 1), limits.samples);

@@ -1,11 +1,11 @@
-#include "app/top/rows.h"
+#include "app/top/listing.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define NO_FUNCTION UINT32_MAX
 
-static void sum_add(struct sum *sum, const struct sum *term)
+static void sum_add(struct stack_sum *sum, const struct stack_sum *term)
 {
     quantity_add(&sum->amount, term->amount, 1);
     sum->rate += term->rate;
@@ -13,23 +13,23 @@ static void sum_add(struct sum *sum, const struct sum *term)
     sum->evidence |= term->evidence;
 }
 
-static void row_add(struct row *row, const struct sheet_stack *stack, bool own)
+static void row_add(struct listing_row *row, const struct view_stack *stack, bool own)
 {
     sum_add(&row->total, &stack->sum);
     if (own)
         sum_add(&row->own, &stack->sum);
 }
 
-static void add_processes(const struct sheet *sheet, struct rows *rows)
+static void add_processes(const struct view_model *model, struct listing_rows *rows)
 {
     struct table indexes = TABLE_OF(size_t);
 
-    array_each (process, &sheet->processes) {
+    array_each (process, &model->processes) {
         *(size_t *)table_put(&indexes, (uint32_t)process->pid) = rows->list.count;
-        *array_add(&rows->list) =
-            (struct row){.name = process->name, .place = process->command_line, .process = process};
+        *array_add(&rows->list) = (struct listing_row){
+            .name = process->name, .place = process->command_line, .process = process};
     }
-    array_each (stack, &sheet->stacks) {
+    array_each (stack, &model->stacks) {
         const size_t *index = table_find(&indexes, (uint32_t)stack->pid);
 
         sum_add(&rows->whole, &stack->sum);
@@ -39,13 +39,13 @@ static void add_processes(const struct sheet *sheet, struct rows *rows)
     table_free(&indexes);
 }
 
-static void add_functions(const struct sheet *sheet, int32_t pid, struct rows *rows)
+static void add_functions(const struct view_model *model, int32_t pid, struct listing_rows *rows)
 {
     /* By function, the last stack that counted for it. */
-    const void **counted = memory_new(sheet->functions.count, sizeof(*counted));
+    const void **counted = memory_new(model->functions.count, sizeof(*counted));
 
-    array_each (stack, &sheet->stacks) {
-        const uint32_t *calls = sheet->calls.items + stack->first;
+    array_each (stack, &model->stacks) {
+        const uint32_t *calls = model->calls.items + stack->first;
 
         if (pid && stack->pid != pid)
             continue;
@@ -59,23 +59,24 @@ static void add_functions(const struct sheet *sheet, int32_t pid, struct rows *r
     free(counted);
 }
 
-static uint32_t function_named(const struct sheet *sheet, const char *name)
+static uint32_t function_named(const struct view_model *model, const char *name)
 {
-    for (uint32_t i = 0; i < sheet->functions.count; i++)
-        if (!strcmp(sheet->functions.items[i].name, name))
+    for (uint32_t i = 0; i < model->functions.count; i++)
+        if (!strcmp(model->functions.items[i].name, name))
             return i;
     return NO_FUNCTION;
 }
 
-static void add_callers(const struct sheet *sheet, const struct listing *listing, struct rows *rows)
+static void add_callers(const struct view_model *model, const struct listing *listing,
+                        struct listing_rows *rows)
 {
     size_t length = listing->chain.names.count;
     uint32_t *chain = memory_new(length, sizeof(*chain));
 
     for (size_t i = 0; i < length; i++)
-        chain[i] = function_named(sheet, listing->chain.names.items[i]);
-    array_each (stack, &sheet->stacks) {
-        const uint32_t *calls = sheet->calls.items + stack->first;
+        chain[i] = function_named(model, listing->chain.names.items[i]);
+    array_each (stack, &model->stacks) {
+        const uint32_t *calls = model->calls.items + stack->first;
         size_t start = 0;
 
         while (start < stack->depth && calls[start] != chain[0])
@@ -86,13 +87,13 @@ static void add_callers(const struct sheet *sheet, const struct listing *listing
             memcmp(calls + start, chain, length * sizeof(*chain)))
             continue;
         sum_add(&rows->whole, &stack->sum);
-        row_add(&rows->list.items[end < stack->depth ? calls[end] : sheet->functions.count], stack,
+        row_add(&rows->list.items[end < stack->depth ? calls[end] : model->functions.count], stack,
                 start == 0);
     }
     free(chain);
 }
 
-static bool is_listed(const struct row *row, const struct listing *listing)
+static bool is_listed(const struct listing_row *row, const struct listing *listing)
 {
     /* Every stack sets a bit of `evidence`. */
     if (!row->total.evidence && (!row->process || row->process->ended))
@@ -102,7 +103,7 @@ static bool is_listed(const struct row *row, const struct listing *listing)
     return strcasestr(row->name, listing->filter);
 }
 
-static int64_t key_of(const struct row *row, enum sorting sorting, enum weight weight)
+static int64_t key_of(const struct listing_row *row, enum sorting sorting, enum weight weight)
 {
     if (sorting == SORT_CPU && row->process)
         return figures_activity(&row->process->figures, METRIC_CPU).value;
@@ -114,8 +115,8 @@ static int64_t key_of(const struct row *row, enum sorting sorting, enum weight w
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct listing *listing = context;
-    const struct row *one = listing->reversed ? right : left;
-    const struct row *other = listing->reversed ? left : right;
+    const struct listing_row *one = listing->reversed ? right : left;
+    const struct listing_row *other = listing->reversed ? left : right;
     const enum sorting keys[] = {listing->sorting, SORT_TOTAL, SORT_OWN, SORT_RSS};
 
     for (size_t i = 0; listing->sorting != SORT_NAME && i < COUNT_OF(keys); i++) {
@@ -132,26 +133,28 @@ static int compare_rows(const void *left, const void *right, void *context)
     return (one->process->pid > other->process->pid) - (one->process->pid < other->process->pid);
 }
 
-void rows_list(const struct sheet *sheet, const struct listing *listing, struct rows *out)
+void listing_find_rows(const struct view_model *model, const struct listing *listing,
+                       struct listing_rows *out)
 {
     size_t kept = 0;
 
     out->list.count = 0;
-    out->whole = (struct sum){0};
+    out->whole = (struct stack_sum){0};
     if (listing->processes) {
-        add_processes(sheet, out);
+        add_processes(model, out);
     } else {
-        array_each (function, &sheet->functions)
-            *array_add(&out->list) = (struct row){.name = function->name, .place = function->place};
-        *array_add(&out->list) = (struct row){.name = NO_CALLER, .place = ""};
+        array_each (function, &model->functions)
+            *array_add(&out->list) =
+                (struct listing_row){.name = function->name, .place = function->place};
+        *array_add(&out->list) = (struct listing_row){.name = NO_CALLER, .place = ""};
         if (listing->chain.names.count)
-            add_callers(sheet, listing, out);
+            add_callers(model, listing, out);
         else
-            add_functions(sheet, listing->pid, out);
+            add_functions(model, listing->pid, out);
     }
-    out->whole.amount.ceiling = sheet->ceiling;
+    out->whole.amount.ceiling = model->ceiling;
     array_each (row, &out->list) {
-        row->own.amount.ceiling = row->total.amount.ceiling = sheet->ceiling;
+        row->own.amount.ceiling = row->total.amount.ceiling = model->ceiling;
         if (is_listed(row, listing))
             out->list.items[kept++] = *row;
     }

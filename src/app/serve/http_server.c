@@ -1,5 +1,4 @@
-#include "app/serve/http.h"
-#include "app/serve/address.h"
+#include "app/serve/http_server.h"
 #include "app/serve/secret.h"
 #include "base/library.h"
 #include "base/threads.h"
@@ -8,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -42,8 +42,8 @@ static const struct library library = {
 #define SHORTEST_TOKEN 16
 #define NEVER UINT64_MAX
 
-struct request {
-    struct http *http;
+struct http_request {
+    struct http_server *http;
     struct MHD_Connection *connection;
     int socket; /* a duplicate, so that its number is ours until the connection has ended */
     enum MHD_Result queued;
@@ -54,7 +54,7 @@ struct request {
     struct quota *quota; /* or NULL */
 };
 
-struct http {
+struct http_server {
     union address address;
     int socket;  /* -1 once the daemon owns it */
     char *token; /* or NULL */
@@ -67,7 +67,7 @@ struct http {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    ARRAY(struct request *) requests;
+    ARRAY(struct http_request *) requests;
     unsigned under_way;
     bool closing;
 };
@@ -76,7 +76,7 @@ struct http {
 
 static void *watch(void *context)
 {
-    struct http *http = context;
+    struct http_server *http = context;
 
     pthread_mutex_lock(&http->lock);
     while (!http->closing) {
@@ -94,9 +94,9 @@ static void *watch(void *context)
     return NULL;
 }
 
-static void set_deadline(struct request *request, uint64_t deadline_ns)
+static void set_deadline(struct http_request *request, uint64_t deadline_ns)
 {
-    struct http *http = request->http;
+    struct http_server *http = request->http;
 
     pthread_mutex_lock(&http->lock);
     request->deadline_ns = deadline_ns;
@@ -106,22 +106,22 @@ static void set_deadline(struct request *request, uint64_t deadline_ns)
     pthread_mutex_unlock(&http->lock);
 }
 
-static struct request *request_new(struct http *http, struct MHD_Connection *connection)
+static struct http_request *request_new(struct http_server *http, struct MHD_Connection *connection)
 {
     int socket = mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    struct request *request = memory_new(1, sizeof(*request));
+    struct http_request *request = memory_new(1, sizeof(*request));
 
-    *request = (struct request){.http = http,
-                                .connection = connection,
-                                .socket = fcntl(socket, F_DUPFD_CLOEXEC, 0),
-                                .deadline_ns = clock_now_ns() + TIME_TO_ASK_NS};
+    *request = (struct http_request){.http = http,
+                                     .connection = connection,
+                                     .socket = fcntl(socket, F_DUPFD_CLOEXEC, 0),
+                                     .deadline_ns = clock_now_ns() + TIME_TO_ASK_NS};
     if (request->socket < 0)
         shutdown(socket, SHUT_RDWR);
     *array_add(&http->requests) = request;
     return request;
 }
 
-static void request_finish(struct request *request)
+static void request_finish(struct http_request *request)
 {
     if (request->quota)
         request->quota->used--;
@@ -130,9 +130,9 @@ static void request_finish(struct request *request)
     request->under_way = false;
 }
 
-static void request_free(struct request *request)
+static void request_free(struct http_request *request)
 {
-    struct http *http = request->http;
+    struct http_server *http = request->http;
 
     request_finish(request);
     array_each (place, &http->requests)
@@ -146,7 +146,7 @@ static void request_free(struct request *request)
 static void on_connection(void *context, struct MHD_Connection *connection, void **own,
                           enum MHD_ConnectionNotificationCode code)
 {
-    struct http *http = context;
+    struct http_server *http = context;
 
     pthread_mutex_lock(&http->lock);
     if (code == MHD_CONNECTION_NOTIFY_STARTED)
@@ -157,7 +157,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     pthread_mutex_unlock(&http->lock);
 }
 
-static struct request *request_of(struct MHD_Connection *connection)
+static struct http_request *request_of(struct MHD_Connection *connection)
 {
     return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
@@ -165,7 +165,7 @@ static struct request *request_of(struct MHD_Connection *connection)
 static void on_sent(void *context, struct MHD_Connection *connection, void **own,
                     enum MHD_RequestTerminationCode code)
 {
-    struct http *http = context;
+    struct http_server *http = context;
 
     (void)own, (void)code;
     pthread_mutex_lock(&http->lock);
@@ -176,24 +176,24 @@ static void on_sent(void *context, struct MHD_Connection *connection, void **own
 
 /* ---- Requests and answers ---- */
 
-static const char *header(const struct request *request, const char *name)
+static const char *header(const struct http_request *request, const char *name)
 {
     return mhd.lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-const char *request_argument(const struct request *request, const char *name)
+const char *http_request_argument(const struct http_request *request, const char *name)
 {
     return mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-bool request_is_abandoned(const struct request *request)
+bool http_request_is_abandoned(const struct http_request *request)
 {
     struct pollfd peer = {.fd = request->socket, .events = POLLRDHUP};
 
     return poll(&peer, 1, 0) > 0;
 }
 
-bool request_claim(struct request *request, struct quota *quota)
+bool http_request_claim(struct http_request *request, struct quota *quota)
 {
     pthread_mutex_lock(&request->http->lock);
     bool has_room = quota->used < quota->most;
@@ -220,7 +220,7 @@ static const struct {
     {MHD_HTTP_SERVICE_UNAVAILABLE, "Retry-After", "5"},
 };
 
-static void queue(struct request *request, unsigned status, const char *type, void *body,
+static void queue(struct http_request *request, unsigned status, const char *type, void *body,
                   size_t size)
 {
     struct MHD_Response *response =
@@ -239,12 +239,12 @@ static void queue(struct request *request, unsigned status, const char *type, vo
     mhd.destroy_response(response);
 }
 
-void request_answer(struct request *request, const char *type, void *body, size_t size)
+void http_request_answer(struct http_request *request, const char *type, void *body, size_t size)
 {
     queue(request, MHD_HTTP_OK, type, body, size);
 }
 
-void request_refuse(struct request *request, unsigned status, const char *format, ...)
+void http_request_refuse(struct http_request *request, unsigned status, const char *format, ...)
 {
     char line[1024];
     va_list arguments;
@@ -257,10 +257,10 @@ void request_refuse(struct request *request, unsigned status, const char *format
     queue(request, status, "text/plain; charset=utf-8", body, strlen(body));
 }
 
-static bool has_token(const struct request *request)
+static bool has_token(const struct http_request *request)
 {
     static const char bearer[] = "Bearer ";
-    const struct http *http = request->http;
+    const struct http_server *http = request->http;
     const char *given = header(request, "Authorization");
 
     if (given && !strncasecmp(given, bearer, strlen(bearer)))
@@ -274,7 +274,7 @@ static bool has_token(const struct request *request)
     return matches;
 }
 
-static bool has_body(const struct request *request)
+static bool has_body(const struct http_request *request)
 {
     const char *length = header(request, "Content-Length");
 
@@ -285,23 +285,24 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *path, const char *method, const char *version,
                                   const char *upload, size_t *upload_size, void **own)
 {
-    struct http *http = context;
-    struct request *request = request_of(connection);
+    struct http_server *http = context;
+    struct http_request *request = request_of(connection);
     const char *host = header(request, "Host");
 
     (void)version, (void)upload, (void)upload_size, (void)own;
     set_deadline(request, NEVER);
     if (http->token && !has_token(request))
-        request_refuse(request, MHD_HTTP_UNAUTHORIZED,
-                       "give the token of --token-file, as a bearer token or as a password");
+        http_request_refuse(request, MHD_HTTP_UNAUTHORIZED,
+                            "give the token of --token-file, as a bearer token or as a password");
     /* A web page can point a name of its own at loopback, but its requests then carry that name. */
     else if (!http->token && host && !host_is_loopback(host))
-        request_refuse(request, MHD_HTTP_FORBIDDEN,
-                       "without --token-file, the host must be localhost or a loopback address");
+        http_request_refuse(
+            request, MHD_HTTP_FORBIDDEN,
+            "without --token-file, the host must be localhost or a loopback address");
     else if (strcmp(method, "GET") && strcmp(method, "HEAD"))
-        request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
+        http_request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
     else if (has_body(request))
-        request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "a request cannot have a body");
+        http_request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "a request cannot have a body");
     else
         http->handler(http->context, request, path);
     return request->queued;
@@ -309,7 +310,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 /* ---- The server ---- */
 
-static int read_token(struct http *http, const char *path, struct error *error)
+static int read_token(struct http_server *http, const char *path, struct error *error)
 {
     int result = secret_read(path, &http->token, error);
 
@@ -322,12 +323,13 @@ static int read_token(struct http *http, const char *path, struct error *error)
     return error_remedy(error, -EINVAL, "`od -An -N24 -tx8 /dev/urandom | tr -d ' \\n'` makes one");
 }
 
-int http_open(const struct listen_options *options, struct http **out, struct error *error)
+int http_server_open(const struct listen_options *options, struct http_server **out,
+                     struct error *error)
 {
-    struct http *http = memory_new(1, sizeof(*http));
+    struct http_server *http = memory_new(1, sizeof(*http));
     int result = listen_check(options, error);
 
-    *http = (struct http){
+    *http = (struct http_server){
         .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     if (!result)
         result = library_load(&library, &mhd, error);
@@ -338,13 +340,14 @@ int http_open(const struct listen_options *options, struct http **out, struct er
     if (!result && (http->socket = address_listen(&http->address, error)) < 0)
         result = http->socket;
     if (result)
-        http_close(http);
+        http_server_close(http);
     else
         *out = http;
     return result;
 }
 
-int http_start(struct http *http, http_handler *handler, void *context, struct error *error)
+int http_server_start(struct http_server *http, http_handler *handler, void *context,
+                      struct error *error)
 {
     /* Not select: the probes can hold thousands of descriptors. */
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
@@ -378,7 +381,7 @@ int http_start(struct http *http, http_handler *handler, void *context, struct e
     return 0;
 }
 
-void http_close(struct http *http)
+void http_server_close(struct http_server *http)
 {
     uint64_t deadline = clock_now_ns() + TIME_AT_EXIT_NS;
 

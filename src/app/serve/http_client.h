@@ -1,10 +1,10 @@
 /* One HTTP POST at a time, to a server that is not trusted to answer well. */
 #pragma once
 
-#include "app/serve/serve.h"
+#include "app/serve/destination.h"
 #include "report/pprof/pprof.h"
 
-struct poster;
+struct http_client;
 
 struct post_result {
     long status; /* 0 if there was no answer */
@@ -14,9 +14,9 @@ struct post_result {
 
 /* Reads the credentials. A request is given up once the time at `stop_ns` has come, which another
  * thread may set. */
-int poster_open(const struct push_options *options, const _Atomic uint64_t *stop_ns,
-                struct poster **out, struct error *error);
-struct post_result poster_send(struct poster *poster, const char *url,
-                               const struct pprof_bytes *body);
+int http_client_open(const struct push_options *options, const _Atomic uint64_t *stop_ns,
+                     struct http_client **out, struct error *error);
+struct post_result http_client_post(struct http_client *client, const char *url,
+                                    const struct pprof_bytes *body);
 /* Takes NULL. */
-void poster_close(struct poster *poster);
+void http_client_close(struct http_client *client);

@@ -1,4 +1,4 @@
-/* Adds up a sheet's stacks by function, by caller or by process. */
+/* Adds up a view model's stacks by function, by caller or by process. */
 #pragma once
 
 #include "app/top/view_model.h"
@@ -27,19 +27,20 @@ struct listing {
     bool reversed;
 };
 
-/* It holds as long as its sheet. Among callers, `own` is of the chain's first function. */
-struct row {
+/* It holds as long as its view model. Among callers, `own` is of the chain's first function. */
+struct listing_row {
     const char *name;
     const char *place;
-    const struct sheet_process *process; /* or NULL */
-    struct sum own;
-    struct sum total;
+    const struct view_process *process; /* or NULL */
+    struct stack_sum own;
+    struct stack_sum total;
 };
 
-struct rows {
-    ARRAY(struct row) list;
-    struct sum whole; /* of which the rows have shares */
+struct listing_rows {
+    ARRAY(struct listing_row) list;
+    struct stack_sum whole; /* of which the rows have shares */
 };
 
 /* Replaces `out`. A recursive function counts once in a stack, at its innermost call. */
-void rows_list(const struct sheet *sheet, const struct listing *listing, struct rows *out);
+void listing_find_rows(const struct view_model *model, const struct listing *listing,
+                       struct listing_rows *out);

@@ -1,4 +1,4 @@
-#include "app/serve/metrics.h"
+#include "app/serve/prometheus.h"
 #include "analysis/notices.h"
 
 #include <math.h>
@@ -355,7 +355,7 @@ static void write_figures(FILE *out, const struct aggregator *aggregator, const 
     array_free(&running.list);
 }
 
-void metrics_write_run(FILE *out, const struct aggregator *aggregator, const struct live *live)
+void prometheus_write_run(FILE *out, const struct aggregator *aggregator, const struct live *live)
 {
     series(family(out, "build_info", "The version."), LABELS("version", MEMTRACE_VERSION), 1);
     single(out, "start_time_seconds", "When tracing began, since 1970.",
@@ -365,17 +365,17 @@ void metrics_write_run(FILE *out, const struct aggregator *aggregator, const str
         write_figures(out, aggregator, live);
 }
 
-void metrics_write_pushes(FILE *out, struct deliveries deliveries)
+void prometheus_write_pushes(FILE *out, struct push_stats stats)
 {
-    static const char *const fates[FATE_COUNT] = {
-        [FATE_SENT] = "sent", [FATE_REFUSED] = "refused", [FATE_DROPPED] = "dropped"};
+    static const char *const outcomes[PUSH_OUTCOME_COUNT] = {
+        [PUSH_SENT] = "sent", [PUSH_REFUSED] = "refused", [PUSH_DROPPED] = "dropped"};
     struct family profiles = family(out, "push_profiles_total", "Profiles that left the queue.");
 
-    for (size_t i = 0; i < FATE_COUNT; i++)
-        series(profiles, LABELS("result", fates[i]), (double)deliveries.by_fate[i]);
+    for (size_t i = 0; i < PUSH_OUTCOME_COUNT; i++)
+        series(profiles, LABELS("result", outcomes[i]), (double)stats.by_outcome[i]);
     single(out, "push_failed_requests_total", "Requests that failed.",
-           (double)deliveries.failed_requests);
-    single(out, "push_failing", "1 if the latest request failed.", deliveries.failing);
-    single(out, "push_queue_profiles", "Profiles that wait.", (double)deliveries.waiting);
-    single(out, "push_queue_bytes", "Their size.", (double)deliveries.waiting_bytes);
+           (double)stats.failed_requests);
+    single(out, "push_failing", "1 if the latest request failed.", stats.failing);
+    single(out, "push_queue_profiles", "Profiles that wait.", (double)stats.waiting);
+    single(out, "push_queue_bytes", "Their size.", (double)stats.waiting_bytes);
 }
