@@ -30,6 +30,7 @@ static void begin(struct scene *scene, const char *process)
     aggregator_init(&scene->aggregator, &scene->catalog, WHOLE_RUN);
     scene->aggregator.all.process = 1;
     scene->profile.catalog = &scene->catalog;
+    scene->profile.metric = METRIC_ALLOC;
 }
 
 /* `inlined` is a call inside the function, or NULL. */
