@@ -80,7 +80,7 @@ static void add_counter(const struct epoch_batch *batch, const struct counter_ke
     struct traced_program *program =
         known ? program_by_id(batch->events->processes, known->program) : NULL;
     struct process_epoch *part = part_of(batch->epoch, program);
-    if (!part) {
+    if (!program || !part) {
         batch->epoch->losses[LOSS_COUNTS] +=
             (uint64_t)(counter->allocated.blocks + counter->freed.blocks);
         return;
