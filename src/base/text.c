@@ -71,3 +71,8 @@ char *text_printable(const char *text)
     }
     return memory_resize(printable, (size_t)(out - printable) + 1, 1);
 }
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}

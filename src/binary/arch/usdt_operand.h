@@ -4,7 +4,7 @@
 #include "base/base.h"
 #include "shared.h"
 
-/* Parses one, such as "-4@8(%rbp)". If it is relative to a symbol, `*symbol` gets that name, which
+/* Parses one, which is SIZE@PLACE. If it is relative to a symbol, `*symbol` gets that name, which
  * the caller frees, and the base is BASE_SITE: the symbol's distance from the site is yet to be
  * added. The kind is OPERAND_UNKNOWN for what an operand cannot express. */
 struct operand usdt_operand_parse(const char *text, char **symbol);

@@ -1,7 +1,9 @@
 #include "binary/symbol/dwarf_file.h"
 
+#include "binary/symbol/debug_file.h"
+#include "binary/symbol/name.h"
+
 #include <dwarf.h>
-#include <gelf.h>
 #include <string.h>
 
 static const char *const needed[] = {
@@ -74,27 +76,53 @@ static bool load_sections(struct dwarf_file *file)
     return strings_end(file->strings) && strings_end(file->line_strings);
 }
 
-void dwarf_file_open(struct dwarf_file *file, struct object *object)
-{
-    *file = (struct dwarf_file){.object = object_hold(object), .elf = object_elf(object)};
-    if (load_sections(file))
-        dwarf_file_restart(file);
-    if (!file->dwarf)
-        dwarf_file_close(file);
-}
-
-void dwarf_file_restart(struct dwarf_file *file)
+static void restart_file(struct dwarf_file *file)
 {
     dwarf_end(file->dwarf);
     file->dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 }
 
-void dwarf_file_close(struct dwarf_file *file)
+static void close_file(struct dwarf_file *file)
 {
     dwarf_end(file->dwarf);
     elf_end(file->elf);
     object_release(file->object);
     *file = (struct dwarf_file){0};
+}
+
+static void open_file(struct dwarf_file *file, struct object *object)
+{
+    *file = (struct dwarf_file){.object = object_hold(object), .elf = object_elf(object)};
+    if (load_sections(file))
+        restart_file(file);
+    if (!file->dwarf)
+        close_file(file);
+}
+
+void debug_info_open(struct debug_info *info, struct object *file, struct debug_store *store)
+{
+    struct object *shared = debug_file_find_shared(file, store);
+
+    *info = (struct debug_info){0};
+    open_file(&info->main, file);
+    if (shared)
+        open_file(&info->shared, shared);
+    object_release(shared);
+    debug_info_restart(info);
+}
+
+void debug_info_restart(struct debug_info *info)
+{
+    restart_file(&info->main);
+    restart_file(&info->shared);
+    if (info->main.dwarf && info->shared.dwarf)
+        dwarf_setalt(info->main.dwarf, info->shared.dwarf);
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    close_file(&info->main);
+    close_file(&info->shared);
 }
 
 /* The bytes from `text` to the end of a section; 0 when it lies outside. */
@@ -105,7 +133,8 @@ static size_t bytes_left(const Elf_Data *data, const char *text)
     return data && offset < data->d_size ? data->d_size - offset : 0;
 }
 
-bool dwarf_file_holds(const struct dwarf_file *file, const char *text)
+/* libdw can return a string that starts just past the end. */
+static bool holds(const struct dwarf_file *file, const char *text)
 {
     size_t inline_bytes = bytes_left(file->entries, text);
 
@@ -114,13 +143,24 @@ bool dwarf_file_holds(const struct dwarf_file *file, const char *text)
     return bytes_left(file->strings, text) || bytes_left(file->line_strings, text);
 }
 
-const char *dwarf_file_text(const struct dwarf_file *file, const struct dwarf_file *shared,
-                            Dwarf_Die *entry, unsigned name)
+const char *debug_info_text(const struct debug_info *info, Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
     const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
 
-    return text && (dwarf_file_holds(file, text) || dwarf_file_holds(shared, text)) ? text : NULL;
+    return text && (holds(&info->main, text) || holds(&info->shared, text)) ? text : NULL;
+}
+
+/* A mangled name has the namespaces and parameters. In C, a linkage name is an internal alias. */
+const char *debug_info_function(const struct debug_info *info, Dwarf_Die *entry)
+{
+    const char *name = debug_info_text(info, entry, DW_AT_linkage_name);
+
+    if (!name)
+        name = debug_info_text(info, entry, DW_AT_MIPS_linkage_name);
+    if (!name || !name_is_mangled(name))
+        name = debug_info_text(info, entry, DW_AT_name);
+    return name && name[0] ? name : NULL;
 }
 
 uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset)

@@ -1,8 +1,8 @@
 /* A file's DWARF, opened so that libdw sees only the sections that are needed, within the limits
- * of object.h, and none that would make it open another file. */
+ * of elf/limits.h, and none that would make it open another file. */
 #pragma once
 
-#include "binary/elf/object.h"
+#include "binary/symbol/debug_store.h"
 
 #include <elfutils/libdw.h>
 
@@ -14,15 +14,18 @@ struct dwarf_file {
     Elf_Data *entries, *strings, *line_strings, *lines;
 };
 
-void dwarf_file_open(struct dwarf_file *file, struct object *object);
+struct debug_info {
+    struct dwarf_file main;
+    struct dwarf_file shared; /* the one into which dwz moved what `main` shares with others */
+};
+
+void debug_info_open(struct debug_info *info, struct object *file, struct debug_store *store);
 /* Frees what libdw has parsed, which it otherwise keeps for ever. The sections stay in memory. */
-void dwarf_file_restart(struct dwarf_file *file);
-void dwarf_file_close(struct dwarf_file *file);
-/* Whether a string lies wholly in the file. libdw can return one that starts just past the end. */
-bool dwarf_file_holds(const struct dwarf_file *file, const char *text);
-/* An attribute of an entry or its origin, if it is a string that one of the files holds; or NULL.
- */
-const char *dwarf_file_text(const struct dwarf_file *file, const struct dwarf_file *shared,
-                            Dwarf_Die *entry, unsigned name);
+void debug_info_restart(struct debug_info *info);
+void debug_info_close(struct debug_info *info);
+/* An attribute of an entry or its origin, if it is a string that lies wholly in a file; or NULL. */
+const char *debug_info_text(const struct debug_info *info, Dwarf_Die *entry, unsigned name);
+/* The name of a function, mangled if it has such a name; or NULL. */
+const char *debug_info_function(const struct debug_info *info, Dwarf_Die *entry);
 /* The length of the line program at an offset in .debug_line, or UINT64_MAX. */
 uint64_t dwarf_file_line_bytes(const struct dwarf_file *file, uint64_t offset);

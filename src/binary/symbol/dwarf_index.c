@@ -4,10 +4,8 @@
  * libdw opens a split unit's .dwo file only when asked for a "subdie", so that is never asked. */
 #include "binary/symbol/dwarf_index.h"
 
-#include "binary/symbol/debug_file.h"
 #include "binary/symbol/dwarf_file.h"
 #include "binary/symbol/line_header.h"
-#include "binary/symbol/name.h"
 #include "binary/symbol/ranges.h"
 
 #include <dwarf.h>
@@ -49,7 +47,7 @@ struct unit {
 };
 
 struct dwarf_index {
-    struct dwarf_file main, shared;
+    struct debug_info info;
     ARRAY(struct unit) units;
     struct ranges ranges; /* of the units */
     struct table paths;   /* of char *, by hash */
@@ -74,10 +72,7 @@ static bool spend(struct dwarf_index *dwarf, uint64_t steps)
 
 static void restart_libdw(struct dwarf_index *dwarf)
 {
-    dwarf_file_restart(&dwarf->main);
-    dwarf_file_restart(&dwarf->shared);
-    if (dwarf->main.dwarf && dwarf->shared.dwarf)
-        dwarf_setalt(dwarf->main.dwarf, dwarf->shared.dwarf);
+    debug_info_restart(&dwarf->info);
     dwarf->line_bytes = 0;
 }
 
@@ -101,7 +96,7 @@ static bool list_units(struct dwarf_index *dwarf)
     Dwarf_Die entry;
     size_t seen = 0;
 
-    while (dwarf_get_units(dwarf->main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0) {
+    while (dwarf_get_units(dwarf->info.main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0) {
         if (++seen > MAX_UNITS)
             return false;
         if (entry.addr && add_ranges(dwarf, &entry, &dwarf->ranges, dwarf->units.count))
@@ -115,18 +110,13 @@ struct dwarf_index *dwarf_index_open(const struct object *object, struct object 
                                      struct debug_store *store)
 {
     struct dwarf_index *dwarf = memory_new(1, sizeof(*dwarf));
-    struct object *shared = debug_file_find_shared(file, store);
     uint64_t code_end;
 
     dwarf->paths = TABLE_OF(char *);
     object_code_range(object, &dwarf->code_start, &code_end);
-    dwarf_file_open(&dwarf->main, file);
-    if (shared)
-        dwarf_file_open(&dwarf->shared, shared);
-    object_release(shared);
-    restart_libdw(dwarf);
-    dwarf->steps_left = STEPS_PER_BYTE * dwarf->main.size;
-    if (!dwarf->main.dwarf || !list_units(dwarf)) {
+    debug_info_open(&dwarf->info, file, store);
+    dwarf->steps_left = STEPS_PER_BYTE * dwarf->info.main.size;
+    if (!dwarf->info.main.dwarf || !list_units(dwarf)) {
         dwarf_index_close(dwarf);
         return NULL;
     }
@@ -149,14 +139,8 @@ void dwarf_index_close(struct dwarf_index *dwarf)
     table_free(&dwarf->paths);
     array_free(&dwarf->units);
     ranges_free(&dwarf->ranges);
-    dwarf_file_close(&dwarf->main);
-    dwarf_file_close(&dwarf->shared);
+    debug_info_close(&dwarf->info);
     free(dwarf);
-}
-
-static const char *text_of(const struct dwarf_index *dwarf, Dwarf_Die *entry, unsigned name)
-{
-    return dwarf_file_text(&dwarf->main, &dwarf->shared, entry, name);
 }
 
 static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t otherwise)
@@ -211,16 +195,16 @@ static void add_row(struct unit *unit, Dwarf_Line *line)
 
 static void read_lines(struct dwarf_index *dwarf, struct unit *unit, Dwarf_Die *entry)
 {
-    const char *directory = text_of(dwarf, entry, DW_AT_comp_dir);
+    const char *directory = debug_info_text(&dwarf->info, entry, DW_AT_comp_dir);
     uint64_t offset = number_of(entry, DW_AT_stmt_list, UINT64_MAX);
-    uint64_t bytes = dwarf_file_line_bytes(&dwarf->main, offset), path_bytes;
+    uint64_t bytes = dwarf_file_line_bytes(&dwarf->info.main, offset), path_bytes;
     size_t line_count, file_count;
     Dwarf_Lines *lines;
     Dwarf_Files *files;
 
     if (bytes > MAX_LINE_PROGRAM_BYTES || !spend(dwarf, bytes))
         return;
-    path_bytes = line_header_path_bytes(&dwarf->main, offset, directory);
+    path_bytes = line_header_path_bytes(&dwarf->info.main, offset, directory);
     if (path_bytes > MAX_PATH_BYTES || !spend(dwarf, path_bytes / PATH_BYTES_PER_STEP))
         return;
     dwarf->line_bytes += bytes + path_bytes / PATH_BYTES_PER_STEP;
@@ -266,7 +250,7 @@ static void index_unit(struct dwarf_index *dwarf, struct unit *unit)
     Dwarf_Die entry;
 
     unit->is_indexed = true;
-    if (!dwarf_offdie(dwarf->main.dwarf, unit->offset, &entry))
+    if (!dwarf_offdie(dwarf->info.main.dwarf, unit->offset, &entry))
         return;
     read_lines(dwarf, unit, &entry);
     read_scopes(&walk, &entry, RANGE_NONE, 0);
@@ -290,18 +274,6 @@ static struct symbol_line place_of_address(const struct unit *unit, uint64_t add
     return last ? place(unit, last->file, last->line) : (struct symbol_line){0};
 }
 
-/* A mangled name has the namespaces and parameters. In C, a linkage name is an internal alias. */
-static const char *function_of(const struct dwarf_index *dwarf, Dwarf_Die *entry)
-{
-    const char *name = text_of(dwarf, entry, DW_AT_linkage_name);
-
-    if (!name)
-        name = text_of(dwarf, entry, DW_AT_MIPS_linkage_name);
-    if (!name || !name_is_mangled(name))
-        name = text_of(dwarf, entry, DW_AT_name);
-    return name && name[0] ? name : NULL;
-}
-
 size_t dwarf_index_lookup(struct dwarf_index *dwarf, uint64_t address,
                           struct symbol_line lines[SYMBOL_MAX_INLINED])
 {
@@ -321,9 +293,9 @@ size_t dwarf_index_lookup(struct dwarf_index *dwarf, uint64_t address,
         const struct dwarf_scope *scope = &unit->scopes.items[index];
         Dwarf_Die entry;
 
-        if (!dwarf_offdie(dwarf->main.dwarf, scope->offset, &entry))
+        if (!dwarf_offdie(dwarf->info.main.dwarf, scope->offset, &entry))
             break;
-        lines[last].function = function_of(dwarf, &entry);
+        lines[last].function = debug_info_function(&dwarf->info, &entry);
         index = scope->caller;
         if (index == RANGE_NONE)
             break;

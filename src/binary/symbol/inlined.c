@@ -1,6 +1,5 @@
 #include "binary/symbol/inlined.h"
 
-#include "binary/symbol/debug_file.h"
 #include "binary/symbol/dwarf_file.h"
 #include "binary/symbol/name.h"
 
@@ -12,9 +11,9 @@
 /* Each name that is examined may have to be demangled. */
 #define MAX_EXAMINED (1U << 18)
 
-struct walk {
+struct inlined_walk {
     const struct inlined_search *search;
-    struct dwarf_file main, shared;
+    struct debug_info info;
     Dwarf_Off last_offset;
     uint64_t steps_left;
     unsigned examined;
@@ -22,34 +21,28 @@ struct walk {
     char *caller;
 };
 
-static const char *text_of(const struct walk *walk, Dwarf_Die *entry, unsigned name)
-{
-    return dwarf_file_text(&walk->main, &walk->shared, entry, name);
-}
-
-static bool is_wanted(struct walk *walk, Dwarf_Die *entry)
+static bool is_wanted(struct inlined_walk *walk, Dwarf_Die *entry)
 {
     const struct inlined_search *search = walk->search;
-    const char *name = text_of(walk, entry, DW_AT_name), *symbol;
+    const char *name = debug_info_text(&walk->info, entry, DW_AT_name), *symbol;
 
     if (!name || !memmem(name, strnlen(name, NAME_MAX_BYTES), search->word, strlen(search->word)) ||
         ++walk->examined > MAX_EXAMINED)
         return false;
-    symbol = text_of(walk, entry, DW_AT_linkage_name);
+    symbol = debug_info_text(&walk->info, entry, DW_AT_linkage_name);
     return search->is_wanted(name, symbol && name_is_mangled(symbol) ? symbol : NULL,
                              search->context);
 }
 
-static char *name_of(const struct walk *walk, Dwarf_Die *function)
+static char *name_of(const struct inlined_walk *walk, Dwarf_Die *function)
 {
-    const char *name = text_of(walk, function, DW_AT_linkage_name);
+    const char *name = debug_info_function(&walk->info, function);
 
-    if (!name || !name_is_mangled(name))
-        name = text_of(walk, function, DW_AT_name);
     return name_readable(name ? name : "");
 }
 
-static void search_children(struct walk *walk, Dwarf_Die *parent, Dwarf_Die *function, int depth)
+static void search_children(struct inlined_walk *walk, Dwarf_Die *parent, Dwarf_Die *function,
+                            int depth)
 {
     Dwarf_Die entry;
 
@@ -80,21 +73,19 @@ static bool mentions(const Elf_Data *data, const char *word)
     return data && data->d_buf && memmem(data->d_buf, data->d_size, word, strlen(word));
 }
 
-static void search_units(struct walk *walk)
+static void search_units(struct inlined_walk *walk)
 {
     const char *word = walk->search->word;
     Dwarf_CU *unit = NULL;
     Dwarf_Die entry;
 
-    if (!mentions(walk->main.strings, word) && !mentions(walk->main.entries, word) &&
-        !mentions(walk->shared.strings, word) && !mentions(walk->shared.entries, word))
+    if (!mentions(walk->info.main.strings, word) && !mentions(walk->info.main.entries, word) &&
+        !mentions(walk->info.shared.strings, word) && !mentions(walk->info.shared.entries, word))
         return;
-    if (walk->shared.dwarf)
-        dwarf_setalt(walk->main.dwarf, walk->shared.dwarf);
-    walk->steps_left = walk->main.size;
+    walk->steps_left = walk->info.main.size;
     for (unsigned seen = 0;
          !walk->caller && seen < MAX_UNITS &&
-         dwarf_get_units(walk->main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;
+         dwarf_get_units(walk->info.main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;
          seen++)
         if (entry.addr)
             search_children(walk, &entry, NULL, 0);
@@ -105,21 +96,14 @@ char *inlined_find_caller(struct object *file, struct debug_store *store,
 {
     Elf *elf = object_elf(file);
     uint64_t bytes = section_size(section_named(elf, ".debug_info"));
-    struct walk walk = {.search = search};
+    struct inlined_walk walk = {.search = search};
 
     elf_end(elf);
     if (!bytes || bytes > search->max_bytes)
         return NULL;
-
-    struct object *shared = debug_file_find_shared(file, store);
-
-    dwarf_file_open(&walk.main, file);
-    if (shared)
-        dwarf_file_open(&walk.shared, shared);
-    object_release(shared);
-    if (walk.main.dwarf)
+    debug_info_open(&walk.info, file, store);
+    if (walk.info.main.dwarf)
         search_units(&walk);
-    dwarf_file_close(&walk.main);
-    dwarf_file_close(&walk.shared);
+    debug_info_close(&walk.info);
     return walk.caller || !walk.traceless ? walk.caller : text_copy("");
 }

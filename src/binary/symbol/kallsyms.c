@@ -1,5 +1,7 @@
 #include "binary/symbol/kallsyms.h"
 
+#include "binary/arch/trap_functions.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +10,6 @@
 #define STALE_AFTER_NS (60 * NS_PER_S)
 /* The file gives no sizes. */
 #define LARGEST_FUNCTION (256ULL * 1024)
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
 
 static void read_line(struct kallsyms *kallsyms, char *line)
 {
@@ -25,7 +22,7 @@ static void read_line(struct kallsyms *kallsyms, char *line)
     char *name = rest + 3;
     name[strcspn(name, "\t\n ")] = '\0';
     /* The padding before each function. */
-    if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_"))
+    if (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_"))
         return;
     if (!strcmp(name, "_stext"))
         kallsyms->image_start = address;
@@ -90,44 +87,42 @@ void kallsyms_free(struct kallsyms *kallsyms)
     array_free(&kallsyms->text);
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
+static bool is_among(const char *name, const char *const *names)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!strcmp(name, names[i]))
-            return true;
-    return false;
+    while (*names && strcmp(name, *names) != 0)
+        names++;
+    return *names;
 }
 
 /* A program is called bpf_prog_TAG_NAME. Any stack inside one holds its entry point. */
 static bool is_our_program(const char *name)
 {
     static const char *const programs[] = {
-        "heap_entry",          "page_fault",        "cpu_sample",       "fault_sample",
-        "thread_switch",       "system_call_entry", "system_call_exit", "process_exec",
-        "process_fork",        "thread_exit",       "trigger_hit",      "before_write_lock",
-        "before_mapping_lock",
+        "heap_entry",          "page_fault",
+        "cpu_sample",          "fault_sample",
+        "thread_switch",       "system_call_entry",
+        "system_call_exit",    "process_exec",
+        "process_fork",        "thread_exit",
+        "trigger_hit",         "before_write_lock",
+        "before_mapping_lock", NULL,
     };
     static const char prefix[] = "bpf_prog_";
 
-    if (!starts_with(name, prefix))
+    if (!text_starts_with(name, prefix))
         return false;
     name += sizeof(prefix) - 1;
     name += strspn(name, "0123456789abcdef");
-    return *name == '_' && is_among(name + 1, programs, COUNT_OF(programs));
+    return *name == '_' && is_among(name + 1, programs);
 }
 
 bool kernel_function_is_probing(const char *name)
 {
-    static const char *const entries[] = {
-        "asm_exc_int3",    "exc_int3",         "asm_exc_debug",       "exc_debug",
-        "noist_exc_debug", "__x64_sys_uprobe", "__x64_sys_uretprobe", "handle_syscall_uprobe",
-    };
     /* The kernel calls these for every process, probed or not. */
     static const char *const hooks[] = {"mmap",        "munmap",     "copy_process",
                                         "clear_state", "free_utask", "deny_signal"};
 
-    if (!starts_with(name, "uprobe_"))
-        return is_among(name, entries, COUNT_OF(entries)) || is_our_program(name);
+    if (!text_starts_with(name, "uprobe_"))
+        return is_among(name, kernel_trap_entries) || is_our_program(name);
     for (size_t i = 0; i < COUNT_OF(hooks); i++)
         if (strstr(name, hooks[i]))
             return false;

@@ -16,14 +16,9 @@ struct output {
     jmp_buf full;
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool name_is_mangled(const char *symbol)
 {
-    return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+    return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R");
 }
 
 /* The length without one clone suffix. Only known ones go, since Go's names have dots too. */
@@ -103,7 +98,7 @@ static bool demangle_rust(const char *name, struct output *output)
     bool spoiled;
 
     memcpy(copy, name, strlen(name) + 1);
-    spoiled = starts_with(copy, "_R") && spoil_large_binders(copy);
+    spoiled = text_starts_with(copy, "_R") && spoil_large_binders(copy);
     if (!rust_demangle_callback(copy, 0, append, output))
         return false;
     /* An identifier that was spoiled would be shown wrong. */
@@ -137,7 +132,7 @@ char *name_readable(const char *symbol)
     struct output output;
     size_t length;
 
-    if (starts_with(symbol, INTERNAL_PREFIX))
+    if (text_starts_with(symbol, INTERNAL_PREFIX))
         symbol += strlen(INTERNAL_PREFIX);
     length = name_stem_length(symbol);
     memcpy(name, symbol, length);
@@ -158,7 +153,7 @@ static uint64_t rank(const char *name)
 
     while (underscores < length && name[underscores] == '_')
         underscores++;
-    return (uint64_t)starts_with(name, INTERNAL_PREFIX) << 33 | (uint64_t)outdated << 32 |
+    return (uint64_t)text_starts_with(name, INTERNAL_PREFIX) << 33 | (uint64_t)outdated << 32 |
            underscores << 16 | (version ? (size_t)(version - name) : length);
 }
 

@@ -1,6 +1,6 @@
 /* libdw, given the file itself, would trust its search table, read all of it when it has no section
  * headers, and search linearly when it has no table, as in static programs. It also cannot say
- * where a gap ends. So the FDEs are listed here, and libdw gets a small ELF image made from them.
+ * where a gap ends. So the FDEs are listed here, and libdw gets a small ELF file made from them.
  */
 #include "binary/unwind/eh_frame.h"
 
@@ -28,7 +28,7 @@
 #define ENCODING_FORMAT 0x0f
 #define OPCODE_HIGH_BITS 0xc0
 
-struct image_header {
+struct copy_header {
     Elf64_Ehdr file;
     Elf64_Shdr none, names, table, frames;
     char text[32];
@@ -212,7 +212,7 @@ static void list_fdes(struct eh_frame *frames, const struct extent *extent)
         [EI_CLASS] = ELFCLASS64,
         [EI_DATA] = ELFDATA2LSB,
     };
-    Elf_Data data = {.d_buf = frames->image + sizeof(struct image_header), .d_size = extent->size};
+    Elf_Data data = {.d_buf = frames->copy + sizeof(struct copy_header), .d_size = extent->size};
     struct scan scan = {frames, data.d_buf, extent->address, TABLE_OF(struct cie),
                         LONG_FDE_ALLOWANCE};
 
@@ -305,24 +305,24 @@ static size_t write_search_table(const struct eh_frame *frames, uint64_t address
     return sizeof(*table) + table->count * sizeof(table->rows[0]);
 }
 
-static void finish_image(struct eh_frame *frames, const struct extent *extent)
+static void finish_copy(struct eh_frame *frames, const struct extent *extent)
 {
-    size_t table_offset = (sizeof(struct image_header) + extent->size + 7) & ~7ULL;
+    size_t table_offset = (sizeof(struct copy_header) + extent->size + 7) & ~7ULL;
     size_t size = table_offset + sizeof(struct search_table) +
                   frames->fdes.count * sizeof((struct search_table){0}.rows[0]);
-    struct image_header header = {
+    struct copy_header header = {
         .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                              EV_CURRENT},
                  .e_type = ET_DYN,
                  .e_machine = native_elf_machine,
                  .e_version = EV_CURRENT,
                  .e_ehsize = sizeof(Elf64_Ehdr),
-                 .e_shoff = offsetof(struct image_header, none),
+                 .e_shoff = offsetof(struct copy_header, none),
                  .e_shentsize = sizeof(Elf64_Shdr),
                  .e_shnum = 4,
                  .e_shstrndx = 1},
         .names = {.sh_type = SHT_STRTAB,
-                  .sh_offset = offsetof(struct image_header, text),
+                  .sh_offset = offsetof(struct copy_header, text),
                   .sh_size = sizeof(SECTION_NAMES)},
         .table = {.sh_name = sizeof("\0.eh_frame"),
                   .sh_type = SHT_PROGBITS,
@@ -335,11 +335,11 @@ static void finish_image(struct eh_frame *frames, const struct extent *extent)
         .text = SECTION_NAMES,
     };
 
-    frames->image = memory_resize(frames->image, size, 1);
-    header.table.sh_size = write_search_table(
-        frames, extent->address, (struct search_table *)(frames->image + table_offset));
-    memcpy(frames->image, &header, sizeof(header));
-    frames->elf = elf_memory((char *)frames->image, size);
+    frames->copy = memory_resize(frames->copy, size, 1);
+    header.table.sh_size = write_search_table(frames, extent->address,
+                                              (struct search_table *)(frames->copy + table_offset));
+    memcpy(frames->copy, &header, sizeof(header));
+    frames->elf = elf_memory((char *)frames->copy, size);
 }
 
 void eh_frame_read(const struct object *object, struct eh_frame *out)
@@ -351,21 +351,21 @@ void eh_frame_read(const struct object *object, struct eh_frame *out)
         extent.size > OBJECT_MAX_TABLE_BYTES || !object_affords(object, extent.size))
         return;
     /* The spare bytes absorb a read of a fixed-size field that starts in the last entry. */
-    out->image = memory_new(sizeof(struct image_header) + extent.size + sizeof(uint64_t), 1);
-    if (object_read(object, extent.offset, out->image + sizeof(struct image_header), extent.size))
+    out->copy = memory_new(sizeof(struct copy_header) + extent.size + sizeof(uint64_t), 1);
+    if (object_read(object, extent.offset, out->copy + sizeof(struct copy_header), extent.size))
         list_fdes(out, &extent);
     if (!out->fdes.count) {
         eh_frame_free(out);
         return;
     }
     sort_fdes(out);
-    finish_image(out, &extent);
+    finish_copy(out, &extent);
 }
 
 void eh_frame_free(struct eh_frame *frames)
 {
     elf_end(frames->elf);
-    free(frames->image);
+    free(frames->copy);
     array_free(&frames->fdes);
     *frames = (struct eh_frame){0};
 }

@@ -12,8 +12,8 @@ struct fde {
 
 struct eh_frame {
     ARRAY(struct fde) fdes; /* sorted, and none overlaps another */
-    unsigned char *image;
-    Elf *elf; /* over `image`: the .eh_frame, and a search table of the safe FDEs */
+    unsigned char *copy;
+    Elf *elf; /* over `copy`: the .eh_frame, and a search table of the safe FDEs */
 };
 
 /* Leaves no FDEs when the object has no usable .eh_frame. */

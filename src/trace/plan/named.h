@@ -3,7 +3,7 @@
 
 #include "allocator/detect/resolve.h"
 #include "binary/arch/decoder.h"
-#include "trace/plan/plan.h"
+#include "trace/plan/named_syntax.h"
 
 /* `objects` are in the dynamic loader's search order. The caller frees `out` either way. */
 int named_resolve(const struct named_functions *functions, struct object *const *objects,

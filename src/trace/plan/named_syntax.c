@@ -1,5 +1,4 @@
-/* Parses the value of --allocator: ROLE=[FILE:]FUNCTION[(ARGUMENT,...)]. */
-#include "trace/plan/plan.h"
+#include "trace/plan/named_syntax.h"
 
 #include <errno.h>
 #include <stdlib.h>

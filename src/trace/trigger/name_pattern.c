@@ -8,11 +8,6 @@
 
 #define OPERATOR "operator"
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool in_identifier(char letter)
 {
     return isalnum((unsigned char)letter) || letter == '_';
@@ -25,22 +20,22 @@ static size_t token_length(const char *at)
 
     while (in_identifier(at[length]))
         length++;
-    if (length != strlen(OPERATOR) || !starts_with(at, OPERATOR))
-        return length ? length : 1U + starts_with(at, "->");
+    if (length != strlen(OPERATOR) || !text_starts_with(at, OPERATOR))
+        return length ? length : 1U + text_starts_with(at, "->");
     length += strspn(at + length, " ");
-    if (starts_with(at + length, "()") || starts_with(at + length, "[]"))
+    if (text_starts_with(at + length, "()") || text_starts_with(at + length, "[]"))
         return length + 2;
     return length + strspn(at + length, "<>=!+-*/%&|^~,");
 }
 
 static bool is_operator(const char *at)
 {
-    return starts_with(at, OPERATOR) && !in_identifier(at[strlen(OPERATOR)]);
+    return text_starts_with(at, OPERATOR) && !in_identifier(at[strlen(OPERATOR)]);
 }
 
 static bool is_qualifier(const char *at)
 {
-    return *at == '&' || ((starts_with(at, "const") || starts_with(at, "volatile")) &&
+    return *at == '&' || ((text_starts_with(at, "const") || text_starts_with(at, "volatile")) &&
                           (token_length(at) == strlen("const") || *at == 'v'));
 }
 
@@ -59,7 +54,8 @@ static void divide(const char *text, const char **name, const char **parameters)
                    !(open && is_qualifier(at + 1))) {
             *name = at + 1;
             open = NULL;
-        } else if (!depth && *at == ' ' && starts_with(at + 1, "(anonymous") && !after_operator) {
+        } else if (!depth && *at == ' ' && text_starts_with(at + 1, "(anonymous") &&
+                   !after_operator) {
             *name = at + 1;
         }
         after_operator |= !depth && is_operator(at);
@@ -83,8 +79,8 @@ static char *squeeze(const char *at, const char *end, bool keep_templates)
     char *text = memory_new(end - at + 1, 1), *out = text;
 
     for (int depth = 0; at < end;) {
-        size_t length = starts_with(at, "[abi:") ? strcspn(at, "]") + 1 : token_length(at);
-        bool hidden = starts_with(at, "[abi:") || (!keep_templates && (depth || *at == '<'));
+        size_t length = text_starts_with(at, "[abi:") ? strcspn(at, "]") + 1 : token_length(at);
+        bool hidden = text_starts_with(at, "[abi:") || (!keep_templates && (depth || *at == '<'));
 
         /* Rust writes f::<T>. */
         if (!keep_templates && !depth && *at == '<' && out - text >= 2 && out[-1] == ':')
@@ -131,7 +127,7 @@ static bool is_abbreviated(const char *word, size_t length)
     };
 
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strlen(words[i]) == length && starts_with(word, words[i]))
+        if (strlen(words[i]) == length && text_starts_with(word, words[i]))
             return true;
     return false;
 }
@@ -141,7 +137,7 @@ static char *last_word(const char *bare)
     const char *word = bare;
     size_t length = 0;
 
-    for (const char *at = bare; *at && !starts_with(at, OPERATOR) && *at != '{' && *at != '(';
+    for (const char *at = bare; *at && !text_starts_with(at, OPERATOR) && *at != '{' && *at != '(';
          at += token_length(at)) {
         if (in_identifier(*at) && !is_abbreviated(at, token_length(at))) {
             word = at;
@@ -183,13 +179,13 @@ static enum fit spelling_fit(const struct spelling *wanted, const struct spellin
     if (!wanted->parameters ||
         (found->parameters && strcmp(wanted->parameters, found->parameters) == 0))
         return exact ? FIT_EXACT : FIT_LOOSE;
-    return !found->parameters || starts_with(found->parameters, wanted->parameters) ? FIT_LOOSE
-                                                                                    : FIT_NONE;
+    return !found->parameters || text_starts_with(found->parameters, wanted->parameters) ? FIT_LOOSE
+                                                                                         : FIT_NONE;
 }
 
 static bool has_stem(const char *symbol, const char *name)
 {
-    return starts_with(symbol, name) &&
+    return text_starts_with(symbol, name) &&
            (!symbol[strlen(name)] || name_stem_length(symbol) == strlen(name));
 }
 
@@ -203,7 +199,7 @@ enum fit name_pattern_fit(const struct name_pattern *pattern, const char *symbol
                    ? FIT_LOOSE
                    : FIT_NONE;
     /* Thunks, virtual tables and guards are named after a function that they are not. */
-    if (starts_with(symbol, "_ZT") || starts_with(symbol, "_ZG") ||
+    if (text_starts_with(symbol, "_ZT") || text_starts_with(symbol, "_ZG") ||
         !memmem(symbol, strnlen(symbol, NAME_MAX_BYTES), pattern->word, strlen(pattern->word)))
         return FIT_NONE;
 

@@ -1,5 +1,7 @@
 #include "binary/arch/trap_functions.h"
 
+#include <stddef.h>
+
 /* The kernel emulates a push, and single-steps a mov. */
 __asm__(".text\n"
         "trap_emulated: push %rbx; pop %rbx; ret\n"
@@ -11,4 +13,16 @@ void trap_stepped(void) __attribute__((visibility("hidden")));
 void (*const trap_functions[TRAP_COUNT])(void) = {
     [TRAP_EMULATED] = trap_emulated,
     [TRAP_STEPPED] = trap_stepped,
+};
+
+const char *const kernel_trap_entries[] = {
+    "asm_exc_int3",
+    "exc_int3",
+    "asm_exc_debug",
+    "exc_debug",
+    "noist_exc_debug",
+    "__x64_sys_uprobe",
+    "__x64_sys_uretprobe",
+    "handle_syscall_uprobe",
+    NULL,
 };
