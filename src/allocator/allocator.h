@@ -54,6 +54,13 @@ struct block_headers {
     bool (*is_free_link)(uint64_t address, uint64_t word);
 };
 
+/* How to find a large block in the memory that an entry point with PROBE_GROWTH has returned. */
+struct heap_growth {
+    uint64_t mapping_header;     /* the bytes before a block that has a mapping of its own */
+    enum size_rule mapping_rule; /* of such a block */
+    uint64_t break_padding;      /* the break moves by this much more than a block needs */
+};
+
 /* Every field but the name and the variants may be left out. */
 struct allocator {
     const char *name; /* in recordings and messages */
@@ -67,6 +74,7 @@ struct allocator {
     const char *const *examined_functions;
 
     const struct block_headers *headers;
+    struct heap_growth growth;
     /* None of its stores writes a size that its rule reads, even where one looks like that. */
     bool stores_no_size;
     /* The functions that its `operator new` may jump to through a pointer. */

@@ -5,6 +5,7 @@
 #include "binary/code/constants.h"
 
 #define PREVIOUS_IN_USE 1
+#define TOP_PAD (128U << 10) /* the default of M_TOP_PAD */
 /* The next block of a free list is seldom farther away, and a stray value seldom nearer. */
 #define LINK_REACH (1ULL << 28)
 
@@ -54,6 +55,7 @@ const struct allocator glibc_allocator = {
     .recognise = recognise,
     .examined_functions = TEXTS("malloc_usable_size"),
     .headers = &(const struct block_headers){SIZE_GLIBC, headers_show_free, is_free_link},
+    .growth = {GLIBC_CHUNK_HEADER, SIZE_GLIBC, TOP_PAD},
     .libraries = TEXTS("libc.so"),
     .library_functions = TEXTS(C_PATTERNS),
 };

@@ -12,8 +12,6 @@ struct memory_reader {
     int pagemap;
 };
 
-#define MEMORY_PAGE 4096ULL
-
 enum page_state {
     MEMORY_UNKNOWN, /* the process has gone, or we may not ask */
     MEMORY_ABSENT,

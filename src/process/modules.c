@@ -164,7 +164,7 @@ static void module_free(struct loaded_module *module)
     free(module);
 }
 
-struct sweep {
+struct drop_listener {
     void (*dropped)(struct loaded_module *, void *);
     void *context;
 };
@@ -172,20 +172,20 @@ struct sweep {
 static bool keep_if_used(uint64_t identity, void *value, void *context)
 {
     struct loaded_module *module = *(struct loaded_module **)value;
-    const struct sweep *sweep = context;
+    const struct drop_listener *listener = context;
 
     (void)identity;
     if (module->users)
         return true;
-    sweep->dropped(module, sweep->context);
+    listener->dropped(module, listener->context);
     module_free(module);
     return false;
 }
 
-void modules_sweep(struct modules *modules, void (*dropped)(struct loaded_module *, void *context),
-                   void *context)
+void modules_drop_unused(struct modules *modules,
+                         void (*dropped)(struct loaded_module *, void *context), void *context)
 {
-    table_filter(&modules->by_identity, keep_if_used, &(struct sweep){dropped, context});
+    table_filter(&modules->by_identity, keep_if_used, &(struct drop_listener){dropped, context});
 }
 
 void modules_free(struct modules *modules)

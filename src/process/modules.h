@@ -41,6 +41,6 @@ struct loaded_module *modules_for_path(struct modules *modules, const char *path
 bool module_is_c_library(const struct loaded_module *module);
 void module_release(struct loaded_module *module);
 /* Frees the modules that nothing holds, telling `dropped` first. */
-void modules_sweep(struct modules *modules, void (*dropped)(struct loaded_module *, void *context),
-                   void *context);
+void modules_drop_unused(struct modules *modules,
+                         void (*dropped)(struct loaded_module *, void *context), void *context);
 void modules_free(struct modules *modules);

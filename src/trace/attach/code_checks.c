@@ -12,7 +12,7 @@
 
 struct code_page {
     enum page_state state;
-    uint8_t bytes[MEMORY_PAGE]; /* if it is private */
+    uint8_t bytes[MIN_PAGE_SIZE]; /* if it is private */
 };
 
 struct code_reader {
@@ -40,7 +40,7 @@ static void reader_close(struct code_reader *reader)
  * swapped out has to be, as the kernel must bring it in for a breakpoint too. */
 static const struct code_page *page_at(struct code_reader *reader, uint64_t address)
 {
-    uint64_t start = address / MEMORY_PAGE * MEMORY_PAGE;
+    uint64_t start = address / MIN_PAGE_SIZE * MIN_PAGE_SIZE;
     struct code_page **known = table_put(&reader->pages, start);
 
     if (*known)
@@ -50,10 +50,10 @@ static const struct code_page *page_at(struct code_reader *reader, uint64_t addr
     page->state = memory_reader_page(&reader->memory, start);
     /* Without the right to /proc/PID/mem. Breakpoints unshare these pages anyway. */
     if (reader->memory.pagemap < 0 &&
-        !memory_read_unsharing(reader->thread, start, page->bytes, MEMORY_PAGE))
+        !memory_read_unsharing(reader->thread, start, page->bytes, MIN_PAGE_SIZE))
         page->state = MEMORY_PRIVATE;
     else if (page->state == MEMORY_PRIVATE || page->state == MEMORY_SWAPPED)
-        page->state = memory_reader_read(&reader->memory, start, page->bytes, MEMORY_PAGE)
+        page->state = memory_reader_read(&reader->memory, start, page->bytes, MIN_PAGE_SIZE)
                           ? MEMORY_PRIVATE
                           : MEMORY_UNKNOWN;
     return page;
@@ -67,7 +67,7 @@ static bool is_patched(struct code_reader *reader, const struct exec_mapping *ma
 
     for (uint64_t at = MAX(address - SITE_BYTES_BEFORE, mapping->start); at < end; at++) {
         const struct code_page *page = page_at(reader, at);
-        uint8_t byte = page->bytes[at % MEMORY_PAGE];
+        uint8_t byte = page->bytes[at % MIN_PAGE_SIZE];
 
         if (page->state == MEMORY_PRIVATE && byte != BREAKPOINT &&
             byte != site->code.bytes[at + SITE_BYTES_BEFORE - address])
@@ -80,7 +80,7 @@ static bool has_breakpoint(struct code_reader *reader, uint64_t address)
 {
     const struct code_page *page = page_at(reader, address);
 
-    return page->state == MEMORY_PRIVATE && page->bytes[address % MEMORY_PAGE] == BREAKPOINT;
+    return page->state == MEMORY_PRIVATE && page->bytes[address % MIN_PAGE_SIZE] == BREAKPOINT;
 }
 
 static bool is_writable(const struct process_code *target, uint64_t address)
@@ -285,7 +285,7 @@ void code_choose_checked_sites(const struct traced_process *process)
 
     array_each (site, &sites.list) {
         if (site->is_hot)
-            process->state->checked_sites[site->address / MEMORY_PAGE % CHECKED_SITES] =
+            process->state->checked_sites[site->address / MIN_PAGE_SIZE % CHECKED_SITES] =
                 site->address;
     }
     array_free(&sites.list);

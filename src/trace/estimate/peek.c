@@ -20,7 +20,7 @@ static struct block_view peek(const struct memory_reader *reader, const struct b
     size_t size = place->actual < sizeof(view.words) ? place->actual & ~7ULL : sizeof(view.words);
     uint64_t first = place->address - header, next = place->address + place->actual;
     uint64_t last = place->address + size + (next == place->address + size ? header : 0);
-    uint64_t page_end = (first / MEMORY_PAGE + 1) * MEMORY_PAGE;
+    uint64_t page_end = (first / MIN_PAGE_SIZE + 1) * MIN_PAGE_SIZE;
     enum page_state page = memory_reader_page(reader, first);
 
     /* A process that has gone has no page map; its blocks stay as they were last seen. */

@@ -1,6 +1,6 @@
 #include "trace/events/mapped_counts.h"
 
-#include "trace/events/mapped_regions.h"
+#include "trace/events/anonymous_mappings.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ struct mapped_count {
 };
 
 struct mapped_counts {
-    struct mapped_regions regions;
+    struct anonymous_mappings mappings;
     struct table counts; /* struct mapped_count, until they are drained */
 };
 
@@ -19,23 +19,23 @@ struct change {
     uint32_t epoch;
 };
 
-static void note(const struct change *change, enum metric kind, const struct mapped_region *region,
-                 int64_t regions)
+static void note(const struct change *change, enum metric kind,
+                 const struct anonymous_mapping *mapping, int64_t mappings)
 {
     struct count count =
-        count_in_cohort(kind, region->stack, cohort_of(region->born, change->epoch));
-    int64_t bytes = (int64_t)(region->end - region->start);
+        count_in_cohort(kind, mapping->stack, cohort_of(mapping->born, change->epoch));
+    int64_t bytes = (int64_t)(mapping->end - mapping->start);
     uint32_t facts[] = {change->epoch, kind, count.stack, count.born_first, count.born_last};
     struct mapped_count *sum =
         table_put(&change->program->mapped->counts, hash_bytes(facts, sizeof(facts), 0));
 
     count.amount =
-        (struct amount){sum->count.amount.blocks + regions, sum->count.amount.actual + bytes,
+        (struct amount){sum->count.amount.blocks + mappings, sum->count.amount.actual + bytes,
                         sum->count.amount.actual + bytes};
     *sum = (struct mapped_count){change->epoch, count};
 }
 
-static void note_removed(const struct mapped_region *part, int change, void *context)
+static void note_removed(const struct anonymous_mapping *part, int change, void *context)
 {
     note(context, METRIC_UNMAPPED, part, -change);
 }
@@ -53,16 +53,16 @@ void mapped_counts_take(struct stacks *stacks, struct traced_program *program,
         program->mapped->counts = TABLE_OF(struct mapped_count);
     }
 
-    struct mapped_regions *regions = &program->mapped->regions;
-    bool was_ours =
-        regions_remove(regions, event->old_start, event->old_end, note_removed, &change);
-    regions_remove(regions, event->start, event->end, note_removed, &change);
+    struct anonymous_mappings *mappings = &program->mapped->mappings;
+    bool was_ours = anonymous_mappings_remove(mappings, event->old_start, event->old_end,
+                                              note_removed, &change);
+    anonymous_mappings_remove(mappings, event->start, event->end, note_removed, &change);
     if (!known || known->in_allocator || (event->moved && !was_ours))
         return;
 
-    struct mapped_region region = {event->start, event->end, known->stack, event->epoch};
-    regions_add(regions, region);
-    note(&change, METRIC_MAPPED, &region, 1);
+    struct anonymous_mapping mapping = {event->start, event->end, known->stack, event->epoch};
+    anonymous_mappings_add(mappings, mapping);
+    note(&change, METRIC_MAPPED, &mapping, 1);
 }
 
 struct delivery {
@@ -92,6 +92,6 @@ void mapped_counts_free(struct traced_program *program)
     if (!program->mapped)
         return;
     table_free(&program->mapped->counts);
-    regions_free(&program->mapped->regions);
+    anonymous_mappings_free(&program->mapped->mappings);
     free(program->mapped);
 }

@@ -1,14 +1,12 @@
 #include "trace/events/sampled_calls.h"
 
+#include "allocator/allocators.h"
 #include "trace/estimate/peek.h"
+#include "trace/processes/plans.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-
-/* glibc puts a header of two words before a block, and moves the break by this much extra. */
-#define GLIBC_HEADER 16
-#define GLIBC_TOP_PAD (128U << 10)
 
 /* An allocation or a free that stands for others too. */
 struct sampled_call {
@@ -140,27 +138,39 @@ bool sampled_calls_take(struct stacks *stacks, struct traced_program *program,
     return true;
 }
 
+/* Narrows the memory that the allocator got to the block in it. Returns false if there is none. */
+static bool find_block(const struct traced_process *process, const struct growth_event *event,
+                       struct block_place *place)
+{
+    const struct probe_plans *plans = plans_of_growth(process);
+    if (!plans->list.count)
+        return false;
+
+    const struct heap_growth *growth = &allocator_named(plans->list.items[0].allocator)->growth;
+    if (event->header.type == EVENT_BREAK_MOVED) {
+        place->requested = place->actual = event->size - growth->break_padding;
+        return event->size >= growth->break_padding + LARGE_BLOCK_BYTES;
+    }
+    /* Its first check drops a mapping that turns out to hold no block. */
+    place->address += growth->mapping_header;
+    place->requested = place->actual = event->size - growth->mapping_header;
+    place->rule = growth->mapping_rule;
+    return true;
+}
+
 void sampled_calls_take_growth(struct stacks *stacks, struct traced_program *program,
                                const struct growth_event *event)
 {
     const struct known_stack *known = stacks_use(stacks, event->stack);
     struct block_place place = {event->address, event->size, event->size, SIZE_REQUESTED};
+    bool touched = event->header.type == EVENT_TOUCHED;
 
-    if (!known || !program)
+    if (!known || !program || (!touched && !find_block(program->process, event, &place)))
         return;
-    if (event->header.type == EVENT_MAPPED) {
-        /* Its first check drops a mapping that turns out to hold no block. */
-        place = (struct block_place){event->address + GLIBC_HEADER, event->size - GLIBC_HEADER,
-                                     event->size - GLIBC_HEADER, SIZE_GLIBC};
-    } else if (event->header.type == EVENT_BREAK_MOVED) {
-        if (event->size < GLIBC_TOP_PAD + LARGE_BLOCK_BYTES)
-            return;
-        place.requested = place.actual = event->size - GLIBC_TOP_PAD;
-    }
     survivors_adopt_large(
         sampled_calls_survivors(program),
         &(struct seen_block){place, known->stack, (uint32_t)event->epoch, event->header.time},
-        event->header.type == EVENT_TOUCHED);
+        touched);
 }
 
 void sampled_calls_weigh(struct traced_program *program, struct window_facts *facts)

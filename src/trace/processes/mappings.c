@@ -309,7 +309,7 @@ void mappings_forget_old(struct process_table *processes, uint64_t previous_cut)
         layout_forget_before(&(*process)->target.layout, previous_cut);
     forget_unclaimed(processes, processes->context->last_cut_ns);
     delete_stale_lists(processes);
-    modules_sweep(&processes->modules, drop_module, processes);
+    modules_drop_unused(&processes->modules, drop_module, processes);
 }
 
 struct unwind_tables *mappings_unwind_tables(const struct process_table *processes)

@@ -14,7 +14,7 @@
 #include <cmocka.h>
 
 #define PAGES 3
-#define WORDS_PER_PAGE (MEMORY_PAGE / 8)
+#define WORDS_PER_PAGE (MIN_PAGE_SIZE / 8)
 #define PAGEMAP_EXCLUSIVE (1ULL << 56)
 #define PAGEMAP_PRESENT (1ULL << 63)
 
@@ -29,8 +29,8 @@ static int fork_sharer(void **state)
 {
     static struct fixture fixture;
 
-    fixture.words =
-        mmap(NULL, PAGES * MEMORY_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    fixture.words = mmap(NULL, PAGES * MIN_PAGE_SIZE, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t i = 0; i < 2 * WORDS_PER_PAGE; i++)
         fixture.words[i] = i;
     fixture.child = fork();
@@ -46,7 +46,7 @@ static int end_sharer(void **state)
 
     kill(fixture->child, SIGKILL);
     waitpid(fixture->child, NULL, 0);
-    return munmap(fixture->words, PAGES * MEMORY_PAGE);
+    return munmap(fixture->words, PAGES * MIN_PAGE_SIZE);
 }
 
 static uint64_t page_flags(const struct fixture *fixture, size_t page)
@@ -55,7 +55,7 @@ static uint64_t page_flags(const struct fixture *fixture, size_t page)
     uint64_t entry = 0;
 
     assert_int_equal(pread(pagemap, &entry, sizeof(entry),
-                           (off_t)(((uintptr_t)fixture->words / MEMORY_PAGE + page) * 8)),
+                           (off_t)(((uintptr_t)fixture->words / MIN_PAGE_SIZE + page) * 8)),
                      sizeof(entry));
     close(pagemap);
     return entry & (PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE);

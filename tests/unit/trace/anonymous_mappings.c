@@ -1,5 +1,5 @@
 /* Anonymous mappings through partial unmapping, against a model that keeps every page. */
-#include "trace/events/mapped_regions.h"
+#include "trace/events/anonymous_mappings.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -17,7 +17,7 @@ struct totals {
     int64_t pieces;
 };
 
-static void note_removed(const struct mapped_region *part, int change, void *context)
+static void note_removed(const struct anonymous_mapping *part, int change, void *context)
 {
     struct totals *totals = context;
 
@@ -42,7 +42,7 @@ static void every_page_belongs_to_its_latest_mapping(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        struct mapped_regions regions = {0};
+        struct anonymous_mappings mappings = {0};
         struct totals totals = {0};
         uint32_t owners[PAGES] = {0};
         uint64_t random = seed;
@@ -57,17 +57,18 @@ static void every_page_belongs_to_its_latest_mapping(void **state)
                 was_mapped |= owners[page] != 0;
                 owners[page] = owner;
             }
-            assert_int_equal(
-                regions_remove(&regions, first * PAGE, end * PAGE, note_removed, &totals),
-                was_mapped);
+            assert_int_equal(anonymous_mappings_remove(&mappings, first * PAGE, end * PAGE,
+                                                       note_removed, &totals),
+                             was_mapped);
             if (owner) {
-                regions_add(&regions, (struct mapped_region){first * PAGE, end * PAGE, owner, 1});
+                anonymous_mappings_add(
+                    &mappings, (struct anonymous_mapping){first * PAGE, end * PAGE, owner, 1});
                 totals.bytes[owner] = (int64_t)((end - first) * PAGE);
                 totals.pieces++;
             }
             assert_totals(&totals, owners);
         }
-        regions_free(&regions);
+        anonymous_mappings_free(&mappings);
     }
 }
 
