@@ -7,7 +7,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct object *object = input_object(data, size);
-    uint64_t address, end, first, last;
+    uint64_t address, end;
     struct unwind_row row;
 
     if (!object)
@@ -17,10 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     object_code_range(object, &address, &end);
     for (int step = 0; step < MAX_ROWS && address < end; step++) {
         uint64_t next = cfi_row_at(cfi, address, &row);
+        struct code_range function = cfi_function_at(cfi, address);
 
         REQUIRE(next > address);
-        if (cfi_function_at(cfi, address, &first, &last))
-            REQUIRE(first <= address && address < last);
+        REQUIRE(!function.end || (function.start <= address && address < function.end));
         address = next;
     }
     cfi_close(cfi);

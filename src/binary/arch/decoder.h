@@ -66,6 +66,11 @@ struct instruction {
     bool indexes_table; /* a jump through a table, or the sum that gives such a jump its target */
 };
 
+static inline bool is_direct_jump(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
+}
+
 /* By ascending address. */
 typedef ARRAY(struct instruction) instruction_list;
 

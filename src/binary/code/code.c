@@ -108,8 +108,7 @@ static bool sweep(struct code *code, struct decoded_function *function)
 static bool branches_agree(const struct decoded_function *function)
 {
     array_each (instruction, &function->instructions) {
-        enum flow flow = instruction->flow;
-        if ((flow == FLOW_JUMP || flow == FLOW_BRANCH || flow == FLOW_CALL) &&
+        if ((is_direct_jump(instruction) || instruction->flow == FLOW_CALL) &&
             instruction->target >= function->start && instruction->target < function->end &&
             !function_jump_target(function, instruction->target))
             return false;
@@ -119,15 +118,14 @@ static bool branches_agree(const struct decoded_function *function)
 
 const struct decoded_function *code_function_at(struct code *code, uint64_t address)
 {
-    uint64_t start;
-    uint64_t end;
-    if (!cfi_function_at(code->cfi, address, &start, &end) || address < start || address >= end)
+    struct code_range range = cfi_function_at(code->cfi, address);
+    if (address < range.start || address >= range.end)
         return NULL;
-    struct decoded_function **known = table_put(&code->functions, start);
+    struct decoded_function **known = table_put(&code->functions, range.start);
     if (!*known) {
         struct decoded_function *function = memory_new(1, sizeof(*function));
-        function->start = start;
-        function->end = end;
+        function->start = range.start;
+        function->end = range.end;
         function->sound = sweep(code, function) && branches_agree(function);
         *known = function;
     }
@@ -145,7 +143,7 @@ const struct got_slot *code_slot_of(struct code *code, const struct instruction 
 {
     uint64_t slot = jump->flow == FLOW_SLOT ? jump->target : 0;
 
-    if (jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH) {
+    if (is_direct_jump(jump)) {
         uint8_t stub[PLT_STUB_MAX_SIZE];
         size_t size = object_read_code(code->object, jump->target, stub, sizeof(stub));
 

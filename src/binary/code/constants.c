@@ -81,12 +81,9 @@ uint64_t function_only_variable(const struct object *object,
 
 uint8_t variable_initial_byte(const struct object *object, uint64_t variable)
 {
-    const Elf64_Phdr *segment = object_segment_at(object, variable);
     uint8_t byte;
 
-    return segment && object_read(object, variable - segment->p_vaddr + segment->p_offset, &byte, 1)
-               ? byte
-               : 0;
+    return object_read_at(object, variable, &byte, 1) ? byte : 0;
 }
 
 bool rodata_holds(const struct object *object, const char *const *texts)

@@ -28,8 +28,8 @@ static uint8_t holder_of(const struct origins *origins, unsigned original)
 static bool jumps_into(const struct decoded_function *function, uint64_t first, uint64_t last)
 {
     array_each (instruction, &function->instructions)
-        if ((instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) &&
-            instruction->target >= first && instruction->target <= last)
+        if (is_direct_jump(instruction) && instruction->target >= first &&
+            instruction->target <= last)
             return true;
     return false;
 }

@@ -12,6 +12,14 @@
 /* The code of a shared library finds its exported variables through the GOT. */
 #define MAX_POINTER_LOADS 2
 
+/* What has been done with a function. */
+enum function_mark {
+    MARK_OPENED = 1,
+    MARK_ENTERED = 2,
+    MARK_VARIABLES_FOLLOWED = 4,
+    MARK_TABLE_TARGET = 8,
+};
+
 struct descent {
     struct code *code;
     const struct takeovers *takeovers;
@@ -19,10 +27,8 @@ struct descent {
     size_t steps_left;
     ARRAY(uint64_t) pending;
     ARRAY(uint64_t) after_calls;
-    struct table opened;    /* functions, by start */
-    struct table entered;   /* likewise */
-    struct table switching; /* likewise: those with a jump table */
-    struct table searched;  /* likewise: those whose variables have been followed */
+    struct table marks;     /* enum function_mark, by a function's start */
+    struct table switching; /* the starts of the functions that have a jump table, as keys */
     ARRAY(const struct decoded_function *) to_open;
     bool past_calls; /* the pending instructions come after a call */
     bool guessing;   /* they were reached by no direct branch */
@@ -35,6 +41,17 @@ static bool take_step(struct descent *descent)
         return false;
     descent->steps_left--;
     return true;
+}
+
+/* Returns false if the function had the mark already. */
+static bool mark(struct descent *descent, const struct decoded_function *function,
+                 enum function_mark which)
+{
+    uint8_t *marks = table_put(&descent->marks, function->start);
+    bool is_new = !(*marks & which);
+
+    *marks |= which;
+    return is_new;
 }
 
 static struct reached *reach(struct descent *descent, uint64_t address)
@@ -58,10 +75,8 @@ static void give_up(struct descent *descent, const char *reason)
 /* Jump tables, and the landing pads of exceptions, lead to anywhere in their function. */
 static void open_function(struct descent *descent, const struct decoded_function *function)
 {
-    if (!function || table_find(&descent->opened, function->start))
-        return;
-    table_put(&descent->opened, function->start);
-    *array_add(&descent->to_open) = function;
+    if (function && mark(descent, function, MARK_OPENED))
+        *array_add(&descent->to_open) = function;
 }
 
 static void open_parts(struct descent *descent)
@@ -161,9 +176,8 @@ static void follow_computed_jump(struct descent *descent, const struct decoded_f
     if (handlers->count)
         return;
     note_pointer_jump(descent);
-    if (table_find(&descent->searched, function->start))
+    if (!mark(descent, function, MARK_VARIABLES_FOLLOWED))
         return;
-    table_put(&descent->searched, function->start);
     array_each (load, &function->instructions)
         if (load->loads_target)
             follow_variable(descent, load->target);
@@ -197,10 +211,8 @@ static const struct instruction *decode(struct descent *descent,
         give_up(descent, "some of its code cannot be decoded with certainty");
         return NULL;
     }
-    if (!table_find(&descent->entered, function->start)) {
-        table_put(&descent->entered, function->start);
+    if (mark(descent, function, MARK_ENTERED))
         *array_add(&descent->exits.functions) = function;
-    }
     return instruction;
 }
 
@@ -297,26 +309,20 @@ static void mark_all_as_starts(struct descent *descent, const struct decoded_fun
 /* A table in a function's cold part can lead to anywhere in its main part. */
 static void mark_table_targets(struct descent *descent)
 {
-    struct table marked = TABLE_OF(bool);
-
     table_each (slot, &descent->switching) {
         const struct decoded_function *function =
             code_function_at(descent->code, table_key(&descent->switching, slot));
 
         mark_all_as_starts(descent, function);
-        table_put(&marked, function->start);
+        mark(descent, function, MARK_TABLE_TARGET);
         array_each (jump, &function->instructions) {
-            bool is_direct = jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH;
             const struct decoded_function *other =
-                is_direct ? code_function_at(descent->code, jump->target) : NULL;
+                is_direct_jump(jump) ? code_function_at(descent->code, jump->target) : NULL;
 
-            if (!other || other->start == jump->target || table_find(&marked, other->start))
-                continue;
-            table_put(&marked, other->start);
-            mark_all_as_starts(descent, other);
+            if (other && other->start != jump->target && mark(descent, other, MARK_TABLE_TARGET))
+                mark_all_as_starts(descent, other);
         }
     }
-    table_free(&marked);
 }
 
 struct exits exits_find_within(struct code *code, uint64_t entry, const struct takeovers *takeovers,
@@ -327,10 +333,8 @@ struct exits exits_find_within(struct code *code, uint64_t entry, const struct t
         .takeovers = takeovers,
         .entry = entry,
         .steps_left = *steps_left,
-        .opened = TABLE_OF(bool),
-        .entered = TABLE_OF(bool),
+        .marks = TABLE_OF(uint8_t),
         .switching = TABLE_OF(bool),
-        .searched = TABLE_OF(bool),
         .exits.foreign_names = TABLE_OF(bool),
         .exits.reached = TABLE_OF(struct reached),
     };
@@ -352,10 +356,8 @@ struct exits exits_find_within(struct code *code, uint64_t entry, const struct t
     array_free(&descent.pending);
     array_free(&descent.after_calls);
     array_free(&descent.to_open);
-    table_free(&descent.opened);
-    table_free(&descent.entered);
+    table_free(&descent.marks);
     table_free(&descent.switching);
-    table_free(&descent.searched);
     *steps_left = descent.steps_left;
     return descent.exits;
 }

@@ -60,24 +60,11 @@ void loaded_data_close(struct loaded_data *data)
     array_free(&data->pointers);
 }
 
-/* Gives how many bytes it read, which are fewer at the end of a segment. */
-static size_t read_bytes(const struct loaded_data *data, uint64_t address, void *bytes, size_t size)
-{
-    const Elf64_Phdr *segment = object_segment_at(data->object, address);
-    if (!segment)
-        return 0;
-
-    uint64_t within = address - segment->p_vaddr;
-
-    if (size > segment->p_filesz - within)
-        size = segment->p_filesz - within;
-    return object_read(data->object, segment->p_offset + within, bytes, size) ? size : 0;
-}
-
 bool loaded_data_read_words(const struct loaded_data *data, uint64_t address, uint64_t *words,
                             size_t count)
 {
-    if (read_bytes(data, address, words, count * sizeof(*words)) != count * sizeof(*words))
+    if (object_read_at(data->object, address, words, count * sizeof(*words)) !=
+        count * sizeof(*words))
         return false;
     for (size_t i = 0; data->pointers.count && i < count; i++) {
         const struct relocated_pointer key = {.address = address + i * sizeof(*words)};
@@ -93,5 +80,5 @@ bool loaded_data_read_words(const struct loaded_data *data, uint64_t address, ui
 bool loaded_data_read_text(const struct loaded_data *data, uint64_t address, char *text,
                            size_t size)
 {
-    return memchr(text, '\0', read_bytes(data, address, text, size));
+    return memchr(text, '\0', object_read_at(data->object, address, text, size));
 }

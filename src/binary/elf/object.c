@@ -349,6 +349,17 @@ bool object_read(const struct object *object, uint64_t offset, void *buffer, siz
     return true;
 }
 
+size_t object_read_at(const struct object *object, uint64_t address, void *buffer, size_t size)
+{
+    const Elf64_Phdr *segment = object_segment_at(object, address);
+    if (!segment)
+        return 0;
+
+    uint64_t within = address - segment->p_vaddr;
+    size = MIN(size, segment->p_filesz - within);
+    return object_read(object, segment->p_offset + within, buffer, size) ? size : 0;
+}
+
 size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size)
 {
     uint64_t offset;

@@ -46,7 +46,9 @@ int object_fd(const struct object *object);
 uint64_t object_size(const struct object *object);
 /* Reads exactly `size` bytes at a file offset. */
 bool object_read(const struct object *object, uint64_t offset, void *buffer, size_t size);
-/* Reads up to `size` bytes from a link-time address in the code, and returns how many it got. */
+/* Reads from a link-time address, and returns how many bytes it got: fewer at a segment's end. */
+size_t object_read_at(const struct object *object, uint64_t address, void *buffer, size_t size);
+/* The same for an address that must be in the code. It reads on past the segment's end. */
 size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size);
 /* Whether a section holds any of `texts`, a list of short ones that ends with NULL. */
 bool object_holds_text(const struct object *object, const GElf_Shdr *section,

@@ -1,5 +1,5 @@
 /* A file's DWARF, opened so that libdw sees only the sections that are needed, within the limits
- * of elf/limits.h, and none that would make it open another file. */
+ * of elf/sections.h, and none that would make it open another file. */
 #pragma once
 
 #include "binary/symbol/debug_store.h"

@@ -19,7 +19,7 @@ const char *glibc_inner_name(const char *exported)
 bool glibc_inner_find(const struct object *object, struct cfi *cfi, struct decoder *decoder,
                       const struct elf_symbol *exported, struct code_range *out)
 {
-    uint64_t address = exported->address, size = exported->size, start, end;
+    uint64_t address = exported->address, size = exported->size;
     uint8_t code[LONGEST_OUTER];
     struct instruction next;
 
@@ -28,12 +28,13 @@ bool glibc_inner_find(const struct object *object, struct cfi *cfi, struct decod
         return false;
     for (size_t at = 0; decoder_decode(decoder, code + at, size - at, address + at, &next);
          at += next.size) {
-        if (next.flow != FLOW_JUMP || next.target == address ||
-            !cfi_function_at(cfi, next.target, &start, &end) || start != next.target)
+        struct code_range function = cfi_function_at(cfi, next.target);
+
+        if (next.flow != FLOW_JUMP || next.target == address || function.start != next.target)
             continue;
-        if (out->end && out->start != start)
+        if (out->end && out->start != function.start)
             return false;
-        *out = (struct code_range){start, end};
+        *out = function;
     }
     return out->end;
 }

@@ -55,13 +55,11 @@ static struct cfi *cfi_of(struct reading *reading)
  * starts one byte early. Failing that, the symbol names its own address alone. */
 static void add_sizeless(struct reading *reading, uint64_t address, struct symbol symbol)
 {
-    uint64_t start, end;
+    struct code_range code = cfi_function_at(cfi_of(reading), address);
 
-    if (!cfi_function_at(cfi_of(reading), address, &start, &end) || address - start > 1) {
-        start = address;
-        end = address + 1;
-    }
-    add(reading->symtab, &reading->symtab->inferred, start, end, symbol);
+    if (!code.end || address - code.start > 1)
+        code = (struct code_range){address, address + 1};
+    add(reading->symtab, &reading->symtab->inferred, code.start, code.end, symbol);
 }
 
 static void add_inner(struct reading *reading, const struct elf_symbol *exported)

@@ -81,22 +81,16 @@ static uint64_t derived_row_at(const struct cfi *cfi, uint64_t address, uint64_t
     return end < limit ? end : limit;
 }
 
-bool cfi_function_at(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end)
+struct code_range cfi_function_at(struct cfi *cfi, uint64_t address)
 {
     const struct fde *fde = fde_from(cfi, address);
+    if (fde && address >= fde->start)
+        return (struct code_range){fde->start, fde->start + fde->size};
 
-    if (!fde || address < fde->start) {
-        const struct derived_row *range = derived_from(cfi, address);
-
-        if (!range || address < range->start || !range->function)
-            return false;
-        *start = range->function;
-        *end = range->function_end;
-        return true;
-    }
-    *start = fde->start;
-    *end = fde->start + fde->size;
-    return true;
+    const struct derived_row *range = derived_from(cfi, address);
+    if (!range || address < range->start || !range->function)
+        return (struct code_range){0};
+    return (struct code_range){range->function, range->function_end};
 }
 
 static bool read_register_offset(const Dwarf_Op *op, struct unwind_row *row)

@@ -18,5 +18,6 @@ bool cfi_is_slow_to_open(const struct cfi *cfi);
 uint64_t cfi_row_at(struct cfi *cfi, uint64_t address, struct unwind_row *row);
 
 /* The bounds of the FDE that covers `address`: a function, or its cold part. In musl's code, which
- * has none, they run from one function that was found to the next. */
-bool cfi_function_at(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end);
+ * has none, they run from one function that was found to the next. Both are 0 if neither
+ * is known. */
+struct code_range cfi_function_at(struct cfi *cfi, uint64_t address);

@@ -14,7 +14,7 @@ static void add_function(struct probe_plan *plan, struct code *code,
 {
     *array_add(&plan->functions) = (struct code_range){function->start, function->end};
     array_each (jump, &function->instructions) {
-        bool leaves = (jump->flow == FLOW_JUMP || jump->flow == FLOW_BRANCH) &&
+        bool leaves = is_direct_jump(jump) &&
                       jump->target - function->start >= function->end - function->start;
         const struct decoded_function *next = leaves ? code_function_at(code, jump->target) : NULL;
 

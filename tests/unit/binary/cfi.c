@@ -148,7 +148,7 @@ static void rare_forms_become_their_rows(void **state)
     };
     struct unwind_row row;
     struct object *object;
-    uint64_t gap, start, end;
+    uint64_t gap;
     struct cfi *cfi;
 
     (void)state;
@@ -161,10 +161,9 @@ static void rare_forms_become_their_rows(void **state)
     }
     gap = address_of("frames", "gap");
     assert_int_equal(cfi_row_at(cfi, gap, &row), gap + 100);
-    assert_false(cfi_function_at(cfi, gap, &start, &end));
-    assert_true(cfi_function_at(cfi, gap + 101, &start, &end));
-    assert_int_equal(start, gap + 100);
-    assert_int_equal(end, gap + 102);
+    assert_int_equal(cfi_function_at(cfi, gap).end, 0);
+    assert_int_equal(cfi_function_at(cfi, gap + 101).start, gap + 100);
+    assert_int_equal(cfi_function_at(cfi, gap + 101).end, gap + 102);
     cfi_close(cfi);
     object_release(object);
 }

@@ -73,11 +73,6 @@ static bool is_computed_jump(const struct instruction *instruction)
     return instruction->flow == FLOW_SLOT || instruction->flow == FLOW_INDIRECT;
 }
 
-static bool is_direct_jump(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
-}
-
 /* Whether it does some work and then goes on to the next. */
 static bool is_straight(const struct instruction *instruction)
 {
