@@ -187,6 +187,15 @@ struct profile_request replay_request(const struct replay *replay)
     };
 }
 
+struct answer replay_answer(const struct replay *replay, struct profile *profile)
+{
+    struct profile_request request = replay_request(replay);
+
+    profile_build(&replay->aggregator, &request, profile);
+    return (struct answer){&replay->aggregator, profile, &replay->selection,
+                           .facts = replay->facts};
+}
+
 void replay_close(struct replay *replay)
 {
     if (replay->has_focus)

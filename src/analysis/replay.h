@@ -1,8 +1,7 @@
 /* Adds up a recording's epochs in an aggregator, as far as a selection reaches. */
 #pragma once
 
-#include "analysis/profile/profile.h"
-#include "model/recording_facts.h"
+#include "analysis/answer.h"
 
 /* It must not move once it is open. */
 struct replay {
@@ -33,4 +32,6 @@ int replay_run(struct replay *replay, void (*each)(void *context, const struct e
 bool replay_has_view(const struct replay *replay, enum view view);
 /* For the selection's view. */
 struct profile_request replay_request(const struct replay *replay);
+/* After the run. It builds `profile` for the selection's view, and the caller frees that. */
+struct answer replay_answer(const struct replay *replay, struct profile *profile);
 void replay_close(struct replay *replay);

@@ -1,9 +1,9 @@
 #include "analysis/suppress/suppressions.h"
 #include "app/cli/help.h"
 #include "app/cli/parse.h"
-#include "app/cli/sides.h"
 #include "app/commands/diff.h"
-#include "app/commands/query.h"
+#include "app/commands/export.h"
+#include "app/commands/report.h"
 #include "app/commands/trace.h"
 #include "app/doctor/doctor.h"
 #include "app/session/signals.h"
@@ -17,8 +17,6 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
-/* Beside the results of a query. */
-#define MISUSED (QUERY_DOUBTED + 1)
 
 /* If a standard stream is closed, the recording would take its number and receive our messages. */
 static void reserve_standard_streams(void)
@@ -31,80 +29,24 @@ static void reserve_standard_streams(void)
         close(fd);
 }
 
-static int run_report(const struct arguments *arguments, struct selection selection,
-                      struct error *error)
-{
-    struct report_options options = {
-        .recording = arguments->recording,
-        .selection = selection,
-        .top = (unsigned)arguments->top,
-        .json = arguments->json,
-        .leak_limit = arguments->leak_limit == NO_SIZE ? NULL : &arguments->leak_limit,
-        .fails_on_doubt = arguments->fail_on_doubt,
-        .out = stdout,
-    };
-    return query_report(&options, error);
-}
-
-static int run_export(const struct arguments *arguments, struct selection selection,
-                      struct error *error)
-{
-    struct export_options options = {
-        .recording = arguments->recording,
-        .selection = selection,
-        .format = (enum format_id)arguments->format,
-        .output = arguments->output,
-    };
-    return query_export(&options, error);
-}
-
-static int run_diff(const struct arguments *arguments, struct selection selection,
-                    struct error *error)
-{
-    struct diff_options options = {
-        .format = (enum diff_format_id)arguments->diff_format,
-        .top = (unsigned)arguments->top,
-        .output = arguments->output ? arguments->output : "-",
-    };
-    bool misused = side_parse(arguments->recording, selection, &options.old, error) ||
-                   side_parse(arguments->new_recording, selection, &options.new, error);
-    int result = misused ? MISUSED : diff_run(&options, error);
-
-    free((char *)options.old.recording);
-    free((char *)options.new.recording);
-    return result;
-}
-
-static int run_doctor(const struct arguments *arguments, struct error *error)
-{
-    struct doctor_options options = {
-        .pids = arguments->pids.list.items,
-        .allocator = arguments->allocator,
-        .pid_count = arguments->pids.list.count,
-        .debug_search = &arguments->debug_search,
-        .out = stdout,
-    };
-    return doctor_run(&options, error);
-}
-
-static int answer(const struct arguments *arguments, struct selection selection,
-                  struct error *error)
+/* Returns an exit status, or a negative errno with `error` set. */
+static int run_subcommand(const struct arguments *arguments, struct error *error)
 {
     switch (arguments->subcommand) {
     case SUBCOMMAND_REPORT:
-        return run_report(arguments, selection, error);
+        return report_run(arguments, stdout, error);
     case SUBCOMMAND_EXPORT:
-        return run_export(arguments, selection, error);
+        return export_run(arguments, error);
     case SUBCOMMAND_DIFF:
-        return run_diff(arguments, selection, error);
+        return diff_run(arguments, error);
     case SUBCOMMAND_TOP:
-        return top_show_recording(arguments->recording, &selection, error);
+        return top_show_recording(arguments->recording, &arguments->selection, error);
     default:
-        return run_doctor(arguments, error);
+        return doctor_run(arguments, error);
     }
 }
 
-static int run_without_tracing(const struct arguments *arguments, struct selection selection)
+static int run_without_tracing(const struct arguments *arguments)
 {
     struct error error;
     int result = 0;
@@ -115,22 +57,17 @@ static int run_without_tracing(const struct arguments *arguments, struct selecti
     else if (arguments->version)
         puts("memtrace " MEMTRACE_VERSION);
     else
-        result = answer(arguments, selection, &error);
+        result = run_subcommand(arguments, &error);
     if (!result && fflush(stdout) != 0)
         result = error_set(&error, -errno, "cannot write to stdout: %s", strerror(errno));
-    if (result == QUERY_LEAKED)
-        return EXIT_LEAKED;
-    if (result == QUERY_DOUBTED)
-        return EXIT_DOUBTED;
     /* `memtrace report FILE | head` deserves no complaint. */
-    if (result && result != -EPIPE)
+    if (result < 0 && result != -EPIPE)
         error_print(&error);
-    return result == MISUSED ? EXIT_USAGE : result ? EXIT_FAILURE : EXIT_SUCCESS;
+    return result < 0 ? EXIT_FAILURE : result;
 }
 
-static int run(const struct arguments *arguments)
+static int run(struct arguments *arguments)
 {
-    struct selection selection = arguments_selection(arguments);
     struct suppressions *suppressions = NULL;
     struct error error;
 
@@ -140,11 +77,11 @@ static int run(const struct arguments *arguments)
         error_print(&error);
         return EXIT_FAILURE;
     }
-    selection.suppressions = suppressions;
+    arguments->selection.suppressions = suppressions;
 
     int status = arguments_trace(arguments) && !arguments->help && !arguments->version
-                     ? trace_run(arguments, &selection)
-                     : run_without_tracing(arguments, selection);
+                     ? trace_run(arguments)
+                     : run_without_tracing(arguments);
     suppressions_free(suppressions);
     return status;
 }

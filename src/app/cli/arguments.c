@@ -1,6 +1,7 @@
 #include "app/cli/arguments.h"
 #include "trace/trigger/syntax.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_stdout(const char *path)
@@ -26,24 +27,6 @@ void arguments_free(struct arguments *arguments)
     triggers_free(&arguments->cuts.triggers);
     array_free(&arguments->push.labels.list);
     array_free(&arguments->debug_search.directories.list);
-}
-
-struct selection arguments_selection(const struct arguments *arguments)
-{
-    return (struct selection){
-        .view = arguments->view == NO_CHOICE ? VIEW_LIVE : (enum view)arguments->view,
-        .any_view = arguments->view == NO_CHOICE,
-        .thread = arguments->thread,
-        .split_threads = arguments->split_threads,
-        .weight = arguments->weight == NO_CHOICE ? WEIGHT_ACTUAL : (enum weight)arguments->weight,
-        .any_weight = arguments->weight == NO_CHOICE,
-        .from = arguments->from,
-        .to = arguments->to,
-        .older_ns = arguments->older_ns,
-        .focus = arguments->focus,
-        .debug_search = &arguments->debug_search,
-        .pid = (int32_t)arguments->selected_pid,
-        .snapshot = (uint32_t)arguments->snapshot,
-        .scope = arguments->scope,
-    };
+    free((char *)arguments->sides[OLD].recording);
+    free((char *)arguments->sides[NEW].recording);
 }

@@ -1,10 +1,11 @@
 /* What the command line asks for. */
 #pragma once
 
+#include "analysis/diff/difference.h"
+#include "app/cli/sides.h"
 #include "app/serve/address.h"
 #include "app/serve/destination.h"
 #include "binary/symbol/symbolizer.h"
-#include "model/selection.h"
 #include "trace/capture/capture.h"
 
 #include <sys/types.h>
@@ -28,7 +29,7 @@ struct pid_list {
 /* Likewise of a choice. */
 #define NO_CHOICE (-1)
 
-/* Defaults are filled in. Text points into argv. */
+/* Defaults are filled in. Text points into argv. It must not move, since it points into itself. */
 struct arguments {
     enum subcommand subcommand;
     char *const *argv;
@@ -78,25 +79,19 @@ struct arguments {
 
     const char *recording;
     const char *new_recording; /* of a diff */
+    struct diff_side sides[SIDE_COUNT];
     int diff_format;
     bool json;
     int format;
-    int view;
+    struct selection selection;
+    int view; /* these four as they were given; `selection` has them in its own types */
     int weight;
-    struct moment from;
-    struct moment to;
-    uint64_t older_ns;
-    const char *focus;
-    const char *thread;
-    bool split_threads;
     uint64_t selected_pid;
     uint64_t snapshot;
-    const char *scope;
 };
 
 void arguments_free(struct arguments *arguments);
 
-struct selection arguments_selection(const struct arguments *arguments);
 /* Whether it attaches or launches, which `top` may or may not do. */
 bool arguments_trace(const struct arguments *arguments);
 /* Whether --json or --csv goes to stdout. */

@@ -166,12 +166,19 @@ static int check_query(struct arguments *out, struct error *error)
         return misuse(error, "export needs --format", "see `memtrace export --help`");
     if (out->subcommand == SUBCOMMAND_EXPORT && !out->output)
         return misuse(error, "export needs an output", "give -o FILE, or `-o -` for stdout");
-    struct selection selection = arguments_selection(out);
-    return selection_check(&selection, error);
+    if (selection_check(&out->selection, error))
+        return -EINVAL;
+    if (out->subcommand != SUBCOMMAND_DIFF)
+        return 0;
+    out->output = out->output ? out->output : "-";
+    return side_parse(out->recording, out->selection, &out->sides[OLD], error)
+               ? -EINVAL
+               : side_parse(out->new_recording, out->selection, &out->sides[NEW], error);
 }
 
 static int check_top(struct arguments *out, struct error *error)
 {
+    const struct selection *selection = &out->selection;
     bool traces = out->command || out->pids.list.count || out->all || out->cgroup;
 
     if (traces == !!out->recording)
@@ -184,19 +191,32 @@ static int check_top(struct arguments *out, struct error *error)
     }
     if (!traces)
         return check_query(out, error);
-    if (out->from.kind || out->to.kind || out->snapshot || out->older_ns || out->scope)
+    if (selection->from.kind || selection->to.kind || selection->snapshot || selection->older_ns ||
+        selection->scope)
         return misuse(error,
                       "--from, --to, --snapshot, --older and --scope select within a recording",
                       "leave them out, or write `memtrace top FILE`");
     out->quiet = true;
     out->no_record = !out->output;
+    return check_trace(out, error) ? -EINVAL : selection_check(selection, error);
+}
 
-    struct selection selection = arguments_selection(out);
-    return check_trace(out, error) ? -EINVAL : selection_check(&selection, error);
+static void complete_selection(struct arguments *out)
+{
+    struct selection *selection = &out->selection;
+
+    selection->any_view = out->view == NO_CHOICE;
+    selection->view = selection->any_view ? VIEW_LIVE : (enum view)out->view;
+    selection->any_weight = out->weight == NO_CHOICE;
+    selection->weight = selection->any_weight ? WEIGHT_ACTUAL : (enum weight)out->weight;
+    selection->pid = (int32_t)out->selected_pid;
+    selection->snapshot = (uint32_t)out->snapshot;
+    selection->debug_search = &out->debug_search;
 }
 
 int arguments_check(struct arguments *arguments, struct error *error)
 {
+    complete_selection(arguments);
     if (arguments->fail_on_doubt && arguments->leak_limit == NO_SIZE)
         return misuse(error, "--fail-on-doubt needs a leak check", "add --fail-on-leak SIZE");
     switch (arguments->subcommand) {

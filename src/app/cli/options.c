@@ -5,8 +5,6 @@
 #include "report/diff/formats.h"
 #include "report/formats.h"
 
-#include <stdlib.h>
-
 const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
     [SUBCOMMAND_TRACE] =
         {"",
@@ -200,15 +198,19 @@ static const struct option_row option_rows[] = {
      .help = "which stacks (default live, or cpu if no heap was traced)", .choice = view_choice},
     {"weight", 0, QUERY, INTO(CHOICE, weight), "WEIGHT", .help = "what to add up (default actual)",
      .choice = weight_choice},
-    {"from", 0, QUERY, INTO(MOMENT, from), "WHEN", .help = "leave out what came earlier"},
-    {"to", 0, QUERY, INTO(MOMENT, to), "WHEN", .help = "leave out what came later"},
+    {"from", 0, QUERY, INTO(MOMENT, selection.from), "WHEN", .help = "leave out what came earlier"},
+    {"to", 0, QUERY, INTO(MOMENT, selection.to), "WHEN", .help = "leave out what came later"},
     {"snapshot", 0, QUERY, INTO(NUMBER, snapshot), "N", .help = "end at this snapshot", .min = 1,
      .max = UINT32_MAX, .bounds = "from 1 to 4294967295"},
-    {"scope", 0, QUERY, INTO(TEXT, scope), "SYM", .help = "only what this scope's calls did"},
-    {"older", 0, QUERY, INTO(TIME, older_ns), "TIME", .help = "only blocks at least this old"},
-    {"focus", 0, QUERY, INTO(TEXT, focus), "REGEX", .help = "only stacks with a matching frame"},
-    {"thread", 0, QUERY, INTO(TEXT, thread), "TID|NAME", .help = "only the stacks of this thread"},
-    {"split-threads", 0, QUERY, INTO(NONE, split_threads),
+    {"scope", 0, QUERY, INTO(TEXT, selection.scope), "SYM",
+     .help = "only what this scope's calls did"},
+    {"older", 0, QUERY, INTO(TIME, selection.older_ns), "TIME",
+     .help = "only blocks at least this old"},
+    {"focus", 0, QUERY, INTO(TEXT, selection.focus), "REGEX",
+     .help = "only stacks with a matching frame"},
+    {"thread", 0, QUERY, INTO(TEXT, selection.thread), "TID|NAME",
+     .help = "only the stacks of this thread"},
+    {"split-threads", 0, QUERY, INTO(NONE, selection.split_threads),
      .help = "keep the threads' stacks apart"},
     {"pid", 0, QUERY & ~TOP, INTO(NUMBER, selected_pid), "PID", .help = "only this process",
      .min = 1, .max = INT32_MAX, .bounds = "from 1 to 2147483647"},
@@ -251,25 +253,20 @@ bool option_is_for_capture(const struct option_row *option)
     return !(option->subcommands & EXPORT);
 }
 
-char *option_choices(const struct option_row *option)
+struct words option_choices(const struct option_row *option)
 {
-    char *list = text_copy(option->choice(0));
-    for (int i = 1; option->choice(i); i++) {
-        char *longer =
-            text_format("%s%s%s", list, option->choice(i + 1) ? ", " : " or ", option->choice(i));
-        free(list);
-        list = longer;
-    }
+    struct words list = words_of("%s", option->choice(0));
+
+    for (int i = 1; option->choice(i); i++)
+        list =
+            words_of("%s%s%s", list.text, option->choice(i + 1) ? ", " : " or ", option->choice(i));
     return list;
 }
 
 char *option_text(const struct option_row *option)
 {
-    char *choices = option->choice ? option_choices(option) : NULL;
-    char *text = choices ? text_format("%s: %s", option->help, choices) : text_copy(option->help);
-
-    free(choices);
-    return text;
+    return option->choice ? text_format("%s: %s", option->help, option_choices(option).text)
+                          : text_copy(option->help);
 }
 
 bool option_introduces_value(const struct option_row *option, unsigned subcommands)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "app/cli/arguments.h"
+#include "base/units.h"
 
 #define IN(subcommand) (1U << (subcommand))
 
@@ -60,7 +61,7 @@ bool option_is_for_capture(const struct option_row *option);
 char *option_text(const struct option_row *option);
 /* Whether it is the first to take a kind of value that needs explaining. */
 bool option_introduces_value(const struct option_row *option, unsigned subcommands);
-/* "a, b or c"; the caller frees it. */
-char *option_choices(const struct option_row *option);
+/* "a, b or c" */
+struct words option_choices(const struct option_row *option);
 /* What a value of this kind looks like, in words; NULL if that goes without saying. */
 const char *value_form(enum value_kind kind);

@@ -58,58 +58,47 @@ static int store_choice(const struct option_row *option, const char *text, int *
     return -EINVAL;
 }
 
-static int store_bounded(const struct option_row *option, int (*parse)(const char *, uint64_t *),
-                         const char *text, uint64_t *field)
+static int store_number(const struct option_row *option, const char *text, uint64_t *field)
 {
-    int result = parse(text, field);
+    static int (*const parsers[])(const char *, uint64_t *) = {
+        [VALUE_NUMBER] = parse_number, [VALUE_PERCENT] = parse_percent, [VALUE_COUNT] = parse_count,
+        [VALUE_SIZE] = parse_size,     [VALUE_TIME] = parse_time,
+    };
+    int result = parsers[option->kind](text, field);
+
     if (!result && (*field < option->min || (option->max && *field > option->max)))
         return -EDOM;
     return result;
 }
 
+/* Not for the kinds that `apply` stores itself. */
 static int store(const struct option_row *option, const char *text, void *field)
 {
     switch (option->kind) {
-    case VALUE_NONE:
-    case VALUE_FUNCTION:
-    case VALUE_TRIGGER:
-        break;
     case VALUE_TEXT:
         *(const char **)field = text;
         return *text ? 0 : -EINVAL;
     case VALUE_TEXTS:
         *array_add(&((struct text_list *)field)->list) = text;
         return *text ? 0 : -EINVAL;
-    case VALUE_NUMBER:
-        return store_bounded(option, parse_number, text, field);
-    case VALUE_COUNT:
-        return store_bounded(option, parse_count, text, field);
-    case VALUE_PERCENT:
-        return store_bounded(option, parse_percent, text, field);
-    case VALUE_SIZE:
-        return store_bounded(option, parse_size, text, field);
-    case VALUE_TIME:
-        return store_bounded(option, parse_time, text, field);
     case VALUE_MOMENT:
         return parse_moment(text, field);
     case VALUE_CHOICE:
         return store_choice(option, text, field);
     case VALUE_PIDS:
         return store_pids(text, field);
+    default:
+        return store_number(option, text, field);
     }
-    return -EINVAL;
 }
 
 static int explain_value(struct parser *parser, const struct option_row *option)
 {
-    char *choices = option->choice ? option_choices(option) : NULL;
-    const char *form = choices ? choices : value_form(option->kind);
-    if (form)
-        error_remedy(parser->error, -EINVAL, "give %s", form);
-    else
-        error_remedy(parser->error, -EINVAL, "write --%s %s", option->name, option->placeholder);
-    free(choices);
-    return -EINVAL;
+    if (option->choice)
+        return error_remedy(parser->error, -EINVAL, "give %s", option_choices(option).text);
+    if (value_form(option->kind))
+        return error_remedy(parser->error, -EINVAL, "give %s", value_form(option->kind));
+    return error_remedy(parser->error, -EINVAL, "write --%s %s", option->name, option->placeholder);
 }
 
 /* `--json -q` has a forgotten value, not a file name. A negative number is a value, if a bad one.

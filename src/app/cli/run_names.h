@@ -6,6 +6,6 @@
 #include <time.h>
 
 /* memtrace.NAME.DATE-TIME.db, with a number added if a file of that name exists. */
-char *naming_recording(const struct arguments *arguments, time_t now);
+char *default_recording_path(const struct arguments *arguments, time_t now);
 /* The words, quoted so that a shell would read the same ones. */
-char *naming_command_line(char *const *argv);
+char *quoted_command_line(char *const *argv);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct diff {
-    const struct diff_side *sides[SIDE_COUNT];
+    const struct arguments *arguments;
     struct replay replays[SIDE_COUNT];
     size_t open; /* so many of them are to be closed */
 };
@@ -33,16 +33,18 @@ static int open_sides(struct diff *diff, enum view view, struct error *error)
     int result = 0;
 
     for (int side = OLD; !result && side < SIDE_COUNT; side++) {
-        struct selection selection = diff->sides[side]->selection;
+        const struct diff_side *own = &diff->arguments->sides[side];
+        struct selection selection = own->selection;
 
+        selection.suppressions = diff->arguments->selection.suppressions;
         if (view != VIEW_COUNT) {
             selection.view = view;
             selection.any_view = false;
         }
         diff->open++;
-        result = replay_open(&diff->replays[side], diff->sides[side]->recording, &selection, error);
+        result = replay_open(&diff->replays[side], own->recording, &selection, error);
         if (result == -ENOTSUP)
-            name_side(diff->sides[side], error);
+            name_side(own, error);
     }
     return result;
 }
@@ -64,24 +66,18 @@ static int agree_on_view(struct diff *diff, struct error *error)
     return open_sides(diff, view, error);
 }
 
-static void write_comparison(struct diff *diff, const struct diff_options *options, FILE *out)
+static void write_comparison(struct diff *diff, FILE *out)
 {
+    const struct arguments *arguments = diff->arguments;
     struct profile profiles[SIDE_COUNT];
     struct comparison comparison = {0};
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
-        const struct replay *replay = &diff->replays[side];
-        struct profile_request request = replay_request(replay);
-
-        profile_build(&replay->aggregator, &request, &profiles[side]);
-        comparison.texts[side] = text_printable(diff->sides[side]->text);
-        comparison.answers[side] = (struct answer){.aggregator = &replay->aggregator,
-                                                   .profile = &profiles[side],
-                                                   .selection = &replay->selection,
-                                                   .facts = replay->facts};
+        comparison.texts[side] = text_printable(arguments->sides[side].text);
+        comparison.answers[side] = replay_answer(&diff->replays[side], &profiles[side]);
     }
     comparison_make(&comparison);
-    diff_formats[options->format].write(out, &comparison, options->top);
+    diff_formats[arguments->diff_format].write(out, &comparison, (unsigned)arguments->top);
     comparison_free(&comparison);
     for (int side = OLD; side < SIDE_COUNT; side++) {
         free((char *)comparison.texts[side]);
@@ -89,16 +85,16 @@ static void write_comparison(struct diff *diff, const struct diff_options *optio
     }
 }
 
-int diff_run(const struct diff_options *options, struct error *error)
+int diff_run(const struct arguments *arguments, struct error *error)
 {
-    struct diff diff = {.sides = {&options->old, &options->new}};
+    struct diff diff = {.arguments = arguments};
     struct output output = {0};
     int result = open_sides(&diff, VIEW_COUNT, error);
 
     if (!result)
         result = agree_on_view(&diff, error);
     if (!result)
-        result = output_open(options->output, &output, error);
+        result = output_open(arguments->output, &output, error);
     for (int side = OLD; !result && side < SIDE_COUNT; side++) {
         diff.replays[side].shows_progress = true;
         result = replay_run(&diff.replays[side], NULL, NULL, error);
@@ -106,7 +102,7 @@ int diff_run(const struct diff_options *options, struct error *error)
     if (!result)
         result = output_begin(&output, error);
     if (!result) {
-        write_comparison(&diff, options, output.file);
+        write_comparison(&diff, output.file);
         result = output_flush(&output, error);
     }
     output_close(&output, result != 0);

@@ -1,21 +1,21 @@
 #include "app/commands/trace.h"
 
-#include "analysis/suppress/suppressions.h"
 #include "app/cli/run_names.h"
 #include "app/cli/values.h"
+#include "app/commands/report.h"
 #include "app/serve/pusher.h"
 #include "app/serve/server.h"
 #include "app/session/dump_dir.h"
 #include "app/session/recorder.h"
 #include "app/session/signals.h"
 #include "app/top/top.h"
+#include "base/descriptors.h"
 #include "process/launch/launch.h"
 #include "report/text/leak_check.h"
 #include "trace/capture/capture.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 /* Ctrl-C reaches the command too, and one that is on its way out needs no message. */
 #define EXIT_WAIT_MS 200
@@ -24,7 +24,6 @@
 
 struct trace {
     const struct arguments *arguments;
-    const struct selection *selection;
     char *recording;
     char *command_line;
     struct launch *launch; /* NULL when attaching */
@@ -37,16 +36,6 @@ struct trace {
     int failure_status;
     struct error error;
 };
-
-/* Without multi links, each probe in each process takes descriptors. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 static int open_launch(struct trace *trace)
 {
@@ -108,8 +97,8 @@ static int open_recorder(struct trace *trace)
     if (arguments->output)
         trace->recording = text_copy(arguments->output);
     else if (!arguments->no_record)
-        trace->recording = naming_recording(arguments, time(NULL));
-    trace->command_line = naming_command_line(arguments->argv);
+        trace->recording = default_recording_path(arguments, time(NULL));
+    trace->command_line = quoted_command_line(arguments->argv);
 
     FILE *reports = trace->launch || arguments_claim_stdout(arguments) ? stderr : stdout;
     struct recorder_options options = {
@@ -123,14 +112,10 @@ static int open_recorder(struct trace *trace)
         .interval_ns = arguments->interval_ns,
         .keep_ns = arguments->keep_ns,
         .command_line = trace->command_line,
-        .suppressions = trace->selection->suppressions,
+        .suppressions = arguments->selection.suppressions,
         .debug_search = &arguments->debug_search,
     };
-    struct recorder *recorder;
-    int result = recorder_open(&options, &recorder, &trace->error);
-    if (!result)
-        trace->recorder = recorder;
-    return result;
+    return recorder_open(&options, &trace->recorder, &trace->error);
 }
 
 static int open_watchers(struct trace *trace)
@@ -162,7 +147,7 @@ static int start_outputs(struct trace *trace, uint64_t unix_ns)
                                 trace->recording,
                                 unix_ns,
                                 trace->arguments->interval_ns,
-                                trace->selection->suppressions};
+                                trace->arguments->selection.suppressions};
     array_each (watcher, &trace->watchers)
         result = result ? result : (*watcher)->start(*watcher, &trace->live, &trace->error);
     return result;
@@ -182,16 +167,14 @@ static int take_epoch(struct trace *trace, const struct epoch *epoch)
 /* Gives the exit status. */
 static int check_leaks(const struct trace *trace)
 {
-    struct profile_request request = {.suppressions = trace->selection->suppressions};
+    struct profile_request request = {.suppressions = trace->arguments->selection.suppressions};
     uint64_t limit = trace->arguments->leak_limit;
     const struct aggregator *aggregator = recorder_lock(trace->recorder);
     enum leak_outcome outcome =
         limit == NO_SIZE ? LEAKS_PASSED : report_leak_check(aggregator, &request, limit, NULL);
 
     recorder_unlock(trace->recorder);
-    if (outcome == LEAKS_INCONCLUSIVE && trace->arguments->fail_on_doubt)
-        return EXIT_DOUBTED;
-    return outcome == LEAKS_FAILED ? EXIT_LEAKED : EXIT_SUCCESS;
+    return leak_exit_status(trace->arguments, outcome);
 }
 
 static int start(struct trace *trace)
@@ -242,19 +225,19 @@ static int wait_for_command(struct trace *trace)
     return launch_close(trace->launch);
 }
 
-int trace_run(const struct arguments *arguments, const struct selection *selection)
+int trace_run(const struct arguments *arguments)
 {
-    struct trace trace = {
-        .arguments = arguments, .selection = selection, .failure_status = EXIT_FAILURE};
-    int result =
-        arguments->subcommand == SUBCOMMAND_TOP ? top_open(selection, &trace.top, &trace.error) : 0;
+    struct trace trace = {.arguments = arguments, .failure_status = EXIT_FAILURE};
+    int result = arguments->subcommand == SUBCOMMAND_TOP
+                     ? top_open(&arguments->selection, &trace.top, &trace.error)
+                     : 0;
     /* The child comes next, so that it inherits none of what follows. */
     if (!result && arguments->command)
         result = open_launch(&trace);
     if (trace.top)
         *array_add(&trace.watchers) = top_watcher(trace.top);
     signals_ignore_write_failures();
-    raise_descriptor_limit();
+    descriptors_raise_limit();
     /* The targets come before the outputs, so that a wrong pid with --force destroys nothing. */
     if (!result)
         result = open_capture(&trace);
@@ -281,8 +264,7 @@ int trace_run(const struct arguments *arguments, const struct selection *selecti
         error_print(&trace.error);
     int leak_status = result ? EXIT_SUCCESS : check_leaks(&trace);
     top_leave(trace.top, !result);
-    if (trace.recorder)
-        recorder_close(trace.recorder);
+    recorder_close(trace.recorder);
     free(trace.recording);
     free(trace.command_line);
 

@@ -5,11 +5,9 @@
 #include "trace/guard/trap_timing.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <mntent.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -21,20 +19,22 @@
 static const struct {
     int number;
     bool is_part_of_admin; /* CAP_SYS_ADMIN does as well */
-    const char *name;
-    const char *purpose;
+    const char *advice;
 } capabilities[] = {
-    {CAP_BPF, true, "CAP_BPF", "needed for any tracing, but not to read a recording"},
-    {CAP_PERFMON, true, "CAP_PERFMON", "needed for any tracing, but not to read a recording"},
-    {CAP_SYS_PTRACE, false, "CAP_SYS_PTRACE", "needed for the processes of other users"},
-    {CAP_DAC_OVERRIDE, false, "CAP_DAC_OVERRIDE",
-     "advisable for the processes of other users: without it, windows find no leaks, and a process "
+    {CAP_BPF, true, "CAP_BPF is needed for any tracing, but not to read a recording"},
+    {CAP_PERFMON, true, "CAP_PERFMON is needed for any tracing, but not to read a recording"},
+    {CAP_SYS_PTRACE, false, "CAP_SYS_PTRACE is needed for the processes of other users"},
+    {CAP_DAC_OVERRIDE, false,
+     "CAP_DAC_OVERRIDE is advisable for the processes of other users: without it, windows find no "
+     "leaks, and a process "
      "that copies its code is not protected"},
-    {CAP_SYS_NICE, false, "CAP_SYS_NICE",
-     "advisable: without it, a real-time process can keep memtrace from taking its probes out"},
-    {CAP_SYSLOG, false, "CAP_SYSLOG", "advisable: without it, kernel frames may have no names"},
-    {CAP_CHECKPOINT_RESTORE, true, "CAP_CHECKPOINT_RESTORE",
-     "advisable: without it, a program or library that was deleted or replaced cannot be read"},
+    {CAP_SYS_NICE, false,
+     "CAP_SYS_NICE is advisable: without it, a real-time process can keep memtrace from taking its "
+     "probes out"},
+    {CAP_SYSLOG, false, "CAP_SYSLOG is advisable: without it, kernel frames may have no names"},
+    {CAP_CHECKPOINT_RESTORE, true,
+     "CAP_CHECKPOINT_RESTORE is advisable: without it, a program or library that was deleted or "
+     "replaced cannot be read"},
 };
 
 static bool is_held(size_t index)
@@ -54,30 +54,27 @@ static void check_privileges(struct findings *findings)
     findings_add(findings, missing ? GRADE_NOTE : GRADE_OK, "privileges", "user %u, %s", geteuid(),
                  missing ? "without these capabilities:"
                          : "with the capabilities that memtrace uses");
-    for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
-        if (is_held(i))
-            continue;
-
-        char *advice = text_format("%s is %s", capabilities[i].name, capabilities[i].purpose);
-        findings_advise(findings, advice);
-        free(advice);
-    }
+    for (size_t i = 0; i < COUNT_OF(capabilities); i++)
+        if (!is_held(i))
+            findings_advise(capabilities[i].advice);
 }
 
 static void check_lockdown(struct findings *findings)
 {
-    char *modes = findings_read_line("/sys/kernel/security/lockdown", "");
+    FILE *file = fopen("/sys/kernel/security/lockdown", "re");
+    char modes[128];
 
-    if (!modes) {
+    if (!file || !fgets(modes, sizeof(modes), file)) {
         findings_add(findings, GRADE_OK, "lockdown", "none reported");
     } else if (strstr(modes, "[confidentiality]")) {
         findings_add(findings, GRADE_FAIL, "lockdown", "confidentiality, which forbids tracing");
-        findings_advise(findings, "boot with lockdown=integrity");
+        findings_advise("boot with lockdown=integrity");
     } else {
         findings_add(findings, GRADE_OK, "lockdown", "%s",
                      strstr(modes, "[integrity]") ? "integrity, which allows tracing" : "none");
     }
-    free(modes);
+    if (file)
+        fclose(file);
 }
 
 static void tell_features(struct findings *findings)
@@ -88,7 +85,7 @@ static void tell_features(struct findings *findings)
     }
     findings_add(findings, GRADE_NOTE, "multi links",
                  "missing: probes are placed and removed one by one, which takes longer");
-    findings_advise(findings, "Linux 6.10 and later have them");
+    findings_advise("Linux 6.10 and later have them");
 }
 
 static void check_programs(struct findings *findings)
@@ -142,7 +139,7 @@ static void check_events(struct findings *findings)
         findings_add(findings, GRADE_NOTE, "perf events",
                      "%s: tracing needs --cpu off, and short-lived libraries may go unnamed",
                      strerror(-result));
-        findings_advise(findings, PERF_DENIED_REMEDY);
+        findings_advise(PERF_DENIED_REMEDY);
         return;
     }
     findings_add(findings, GRADE_OK, "perf events", "available");
@@ -150,7 +147,7 @@ static void check_events(struct findings *findings)
     findings_add(findings, result ? GRADE_NOTE : GRADE_OK, "cycle counter", "%s",
                  result ? "missing: CPU time can be sampled only by the clock" : "available");
     if (result)
-        findings_advise(findings, "a virtual machine has one if its host passes the PMU through");
+        findings_advise("a virtual machine has one if its host passes the PMU through");
 }
 
 static void check_cgroups(struct findings *findings)
@@ -164,7 +161,7 @@ static void check_cgroups(struct findings *findings)
         findings_add(findings, GRADE_OK, "cgroup v2", "mounted at %s", mount->mnt_dir);
     } else {
         findings_add(findings, GRADE_NOTE, "cgroup v2", "not mounted: no tracing by cgroup");
-        findings_advise(findings, "mount -t cgroup2 none DIRECTORY");
+        findings_advise("mount -t cgroup2 none DIRECTORY");
     }
     if (mounts)
         endmntent(mounts);
@@ -175,7 +172,7 @@ void check_machine(struct findings *findings)
     struct utsname system = {0};
 
     uname(&system);
-    findings_heading(findings, "Linux %s on %s", system.release, system.machine);
+    findings_heading("Linux %s on %s", system.release, system.machine);
     check_privileges(findings);
     check_lockdown(findings);
     check_programs(findings);

@@ -1,5 +1,6 @@
 #include "app/doctor/process.h"
 
+#include "base/units.h"
 #include "binary/unwind/cfi.h"
 #include "process/memory.h"
 #include "process/privileges.h"
@@ -14,40 +15,26 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool check_identity(struct findings *findings, pid_t pid, struct process_status *status)
-{
-    struct error error;
-
-    proc_status(pid, status);
-    if (!proc_check_traceable(pid, &error))
-        return true;
-    findings_fail(findings, "process", &error);
-    return false;
-}
-
 static bool shares_namespace(pid_t thread, const char *kind)
 {
-    char *ours = text_format("/proc/self/ns/%s", kind);
-    char *theirs = text_format("/proc/%d/ns/%s", thread, kind);
-    struct stat a, b;
-    bool shares = stat(ours, &a) || stat(theirs, &b) || a.st_ino == b.st_ino;
+    struct stat ours, theirs;
 
-    free(ours);
-    free(theirs);
-    return shares;
+    return stat(words_of("/proc/self/ns/%s", kind).text, &ours) ||
+           stat(words_of("/proc/%d/ns/%s", thread, kind).text, &theirs) ||
+           ours.st_ino == theirs.st_ino;
 }
 
 static void check_namespaces(struct findings *findings, pid_t thread, pid_t inner_pid)
 {
     static const char *const kinds[] = {"mnt", "pid", "user"};
-    char own[32] = "";
+    struct words own = {""};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (!shares_namespace(thread, kinds[i]))
-            snprintf(own + strlen(own), sizeof(own) - strlen(own), " %s", kinds[i]);
-    if (own[0])
-        findings_add(findings, GRADE_OK, "namespaces", "its own:%s; it knows itself as pid %d", own,
-                     inner_pid);
+            own = words_of("%s %s", own.text, kinds[i]);
+    if (*own.text)
+        findings_add(findings, GRADE_OK, "namespaces", "its own:%s; it knows itself as pid %d",
+                     own.text, inner_pid);
     else
         findings_add(findings, GRADE_OK, "namespaces", "the same as memtrace's");
 }
@@ -61,11 +48,10 @@ static void tell_plans(struct findings *findings, const struct probe_plans *plan
         findings_add(findings, GRADE_NOTE, "probe gap", "calls of %s's %s may be missed: %s",
                      gap->allocator, gap->function, gap->reason);
     if (plans->gaps.count)
-        findings_advise(findings, "if the program uses these, try another build of the allocator");
+        findings_advise("if the program uses these, try another build of the allocator");
     if (!plans->list.count) {
         findings_add(findings, GRADE_FAIL, "allocator", "none found");
-        findings_advise(findings,
-                        "keep the symbols of a static malloc, or name it with --allocator");
+        findings_advise("keep the symbols of a static malloc, or name it with --allocator");
     }
 }
 
@@ -76,7 +62,7 @@ static void check_mallctl(struct findings *findings, struct object *const *objec
     struct trigger_search search = {.triggers = &none,
                                     .mallctl = true,
                                     .no_moves = no_moves,
-                                    .debug_search = findings->debug_search};
+                                    .debug_search = &findings->arguments->debug_search};
     struct trigger_plans plans = {0};
     struct error error;
 
@@ -92,7 +78,7 @@ static void check_allocators(struct findings *findings, const struct process_cod
 {
     const bool *has = findings->features.has;
     struct probe_options options = {
-        .named = findings->allocator,
+        .named = findings->arguments->allocator,
         .no_moves = findings->knows_features && !has[FEATURE_MOVED_PROBES],
     };
     ARRAY(struct object *) objects = {0};
@@ -123,7 +109,7 @@ static void check_file(struct findings *findings, struct symbolizer *symbolizer,
     if (!module->object) {
         findings_add(findings, GRADE_NOTE, "file", "%s: cannot be read: %s", module->path,
                      strerror(-module->open_error));
-        findings_advise(findings, "its frames get no names, and need frame pointers");
+        findings_advise("its frames get no names, and need frame pointers");
         return;
     }
 
@@ -137,17 +123,11 @@ static void check_file(struct findings *findings, struct symbolizer *symbolizer,
     findings_add(findings, unwinds && is_named ? GRADE_OK : GRADE_NOTE, "file", "%s: %s, %s",
                  module->path, unwinds ? "unwind data" : "no unwind data", details[detail]);
     if (!unwinds)
-        findings_advise(findings,
-                        "its stacks need frame pointers, or -fasynchronous-unwind-tables");
-    if (!is_named && !id[0]) {
-        findings_advise(findings,
-                        "keep its symbols, or link it with --build-id and keep a debug file");
-    } else if (!is_named) {
-        char *remedy = text_format("use --debug-dir or --debuginfod, for build id %s", id);
-
-        findings_advise(findings, remedy);
-        free(remedy);
-    }
+        findings_advise("its stacks need frame pointers, or -fasynchronous-unwind-tables");
+    if (!is_named && !id[0])
+        findings_advise("keep its symbols, or link it with --build-id and keep a debug file");
+    else if (!is_named)
+        findings_advise(words_of("use --debug-dir or --debuginfod, for build id %s", id).text);
 }
 
 static void check_jit(struct findings *findings, pid_t thread)
@@ -158,13 +138,13 @@ static void check_jit(struct findings *findings, pid_t thread)
     if (refusal) {
         findings_add(findings, GRADE_NOTE, "JIT code", "%s is not used: %s", perf_map_path(map),
                      refusal);
-        findings_advise(findings, "remove it, and have the process write its own");
+        findings_advise("remove it, and have the process write its own");
     } else if (map && perf_map_count(map)) {
         findings_add(findings, GRADE_OK, "JIT code", "%zu names in %s", perf_map_count(map),
                      perf_map_path(map));
     } else {
         findings_add(findings, GRADE_NOTE, "JIT code", "code outside any file, and no perf map");
-        findings_advise(findings, "have the runtime write one, as `node --perf-basic-prof` does");
+        findings_advise("have the runtime write one, as `node --perf-basic-prof` does");
     }
     perf_map_release(map);
 }
@@ -175,7 +155,7 @@ static void check_code(struct findings *findings, const struct process_code *tar
     struct table seen = TABLE_OF(bool);
     bool has_jit = false;
 
-    symbolizer_search(symbolizer, findings->debug_search);
+    symbolizer_search(symbolizer, &findings->arguments->debug_search);
     array_each (mapping, &target->layout.current) {
         has_jit |= !mapping->module;
         if (!mapping->module || table_find(&seen, mapping->module->id))
@@ -195,29 +175,30 @@ void check_process(struct findings *findings, pid_t pid)
     struct process_status status;
     struct modules modules;
     struct process_code target;
+    struct error error;
     int result;
 
-    findings_heading(findings, "Process %d %s", pid, name);
+    findings_heading("Process %d %s", pid, name);
     free(name);
-    if (!check_identity(findings, pid, &status))
+    proc_status(pid, &status);
+    if (proc_check_traceable(pid, &error)) {
+        findings_fail(findings, "process", &error);
         return;
+    }
     modules_init(&modules);
     process_code_init(&target, pid, &modules);
     result = process_code_read_maps(&target);
     if (result) {
         findings_add(findings, GRADE_FAIL, "mappings", "cannot be read: %s", strerror(-result));
-        findings_advise(findings,
-                        result == -EACCES ? PROCESS_DENIED_REMEDY : "check that it still runs");
+        findings_advise(result == -EACCES ? PROCESS_DENIED_REMEDY : "check that it still runs");
     } else {
-        struct error error;
-
         if (memory_check_right(pid, target.thread, &error)) {
             findings_fail(findings, "memory", &error);
         } else if (memory_is_forbidden(target.thread)) {
             findings_add(findings, GRADE_NOTE, "memory",
                          "cannot be opened: exact tracing works, but windows find no leaks, and a "
                          "process that copies its code would die");
-            findings_advise(findings, "add CAP_DAC_OVERRIDE");
+            findings_advise("add CAP_DAC_OVERRIDE");
         }
         check_namespaces(findings, target.thread, status.inner_pid);
         check_allocators(findings, &target);

@@ -1,8 +1,10 @@
 /* Snapshots, marks, scopes and resets: through the recorder, and back out of the recording. */
 #include "analysis/replay.h"
 #include "analysis/suppress/suppressions.h"
-#include "app/commands/query.h"
+#include "app/commands/export.h"
+#include "app/commands/report.h"
 #include "base/terminal.h"
+#include "report/formats.h"
 #include "tests/support/example_run.h"
 #include "tests/support/scratch.h"
 
@@ -64,7 +66,10 @@ static void parse(void)
 
 static int export(struct selection selection, enum format_id format)
 {
-    return query_export(&(struct export_options){"r.db", selection, format, "out"}, &error);
+    return export_run(
+        &(struct arguments){
+            .recording = "r.db", .selection = selection, .format = format, .output = "out"},
+        &error);
 }
 
 static void assert_folded(struct selection selection, const char *expected)
@@ -89,10 +94,15 @@ static void assert_refused(struct selection selection, const char *cause, const 
 
 static void report(struct selection selection, unsigned top, bool json)
 {
-    struct report_options options = {"r.db", selection, top, json, fopen("out", "w"), NULL, false};
+    struct arguments arguments = {.recording = "r.db",
+                                  .selection = selection,
+                                  .top = top,
+                                  .json = json,
+                                  .leak_limit = NO_SIZE};
+    FILE *out = fopen("out", "w");
 
-    assert_int_equal(query_report(&options, &error), 0);
-    fclose(options.out);
+    assert_int_equal(report_run(&arguments, out, &error), 0);
+    fclose(out);
     load("out");
     if (json)
         parse();
@@ -397,11 +407,14 @@ static bool report_has_colour(void)
 
     assert_int_equal(openpty(&master, &slave, NULL, NULL, NULL), 0);
 
-    struct report_options options = {
-        "r.db", SELECT(.view = VIEW_LIVE), 1, false, fdopen(slave, "w"), NULL, false};
-    assert_int_equal(query_report(&options, &error), 0);
+    struct arguments arguments = {.recording = "r.db",
+                                  .selection = SELECT(.view = VIEW_LIVE),
+                                  .top = 1,
+                                  .leak_limit = NO_SIZE};
+    FILE *out = fdopen(slave, "w");
+    assert_int_equal(report_run(&arguments, out, &error), 0);
     assert_true(read(master, start, sizeof(start)) > 0);
-    fclose(options.out);
+    fclose(out);
     close(master);
     return start[0] == '\033';
 }

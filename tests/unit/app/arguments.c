@@ -62,7 +62,7 @@ static void a_query_gives_its_selection(void **state)
     assert_int_equal(parse(&parsed, "report --json a.db --view alloc --weight count --from 2s "
                                     "--to 2030-01-01 --focus ^a --pid 9"),
                      0);
-    struct selection selection = arguments_selection(&parsed.arguments);
+    struct selection selection = parsed.arguments.selection;
     assert_string_equal(parsed.arguments.recording, "a.db");
     assert_int_equal(selection.view, VIEW_ALLOC);
     assert_int_equal(selection.weight, WEIGHT_BLOCKS);
@@ -225,7 +225,7 @@ static void a_unit_may_be_a_word_of_its_own(void **state)
     assert_int_equal(parsed.arguments.interval_ns, 90 * NS_PER_S);
     assert_int_equal(parsed.arguments.budget, 50000);
     expect_valid(&parsed, "report --from 1970-01-01 00:02Z a.db");
-    assert_int_equal(parsed.arguments.from.ns, 120 * NS_PER_S);
+    assert_int_equal(parsed.arguments.selection.from.ns, 120 * NS_PER_S);
     assert_string_equal(parsed.arguments.recording, "a.db");
 }
 
@@ -241,7 +241,7 @@ static void a_file_is_never_taken_for_a_unit_or_a_part(void **state)
     expect_valid(&parsed, "report --older 5 m");
     int result = side_parse("a@2", (struct selection){0}, &side, &parsed.error);
     assert_int_equal(unlink("m") || unlink("a@2") || chdir(before) || rmdir(directory), 0);
-    assert_int_equal(parsed.arguments.older_ns, 5 * NS_PER_S);
+    assert_int_equal(parsed.arguments.selection.older_ns, 5 * NS_PER_S);
     assert_int_equal(result, 0);
     assert_string_equal(side.recording, "a@2");
     free((char *)side.recording);
@@ -317,10 +317,10 @@ static void names_are_safe_in_a_directory_and_a_shell(void **state)
     setenv("TZ", "UTC0", 1);
     tzset();
     char *argv[] = {"/bin/a b\033", "it's", "", "-x=1", NULL};
-    char *text = naming_recording(&(struct arguments){.command = argv}, 86400 + 3661);
+    char *text = default_recording_path(&(struct arguments){.command = argv}, 86400 + 3661);
     assert_string_equal(text, "memtrace.a_b_.19700102-010101.db");
     free(text);
-    text = naming_command_line(argv + 1);
+    text = quoted_command_line(argv + 1);
     assert_string_equal(text, "'it'\\''s' '' -x=1");
     free(text);
 }

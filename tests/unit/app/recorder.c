@@ -1,6 +1,7 @@
 /* Synthetic epochs through the recorder and back. Each test runs in a directory of its own. */
 #include "app/session/recorder.h"
-#include "app/commands/query.h"
+#include "app/commands/export.h"
+#include "report/formats.h"
 #include "tests/support/scratch.h"
 
 #include <errno.h>
@@ -86,7 +87,10 @@ static void record(const struct recorder_options *options)
 static int export(const char *recording, enum format_id format, struct selection selection,
                   const char *output)
 {
-    return query_export(&(struct export_options){recording, selection, format, output}, &error);
+    return export_run(
+        &(struct arguments){
+            .recording = recording, .selection = selection, .format = format, .output = output},
+        &error);
 }
 
 static int export_json(const char *recording, const char *output)

@@ -1,7 +1,9 @@
 /* What every report says of a run with unseen calls, a negative total, or a death by a signal. */
 #include "app/commands/diff.h"
-#include "app/commands/query.h"
+#include "app/commands/export.h"
+#include "app/commands/report.h"
 #include "app/session/recorder.h"
+#include "report/formats.h"
 #include "tests/support/scratch.h"
 
 #include <fcntl.h>
@@ -130,33 +132,38 @@ static void record(struct run run)
     recorder_close(recorder);
 }
 
-static int report_with(struct report_options options)
+static int report_with(struct arguments arguments)
 {
-    options.recording = "r.db";
-    options.out = listen_to_all();
+    FILE *out = listen_to_all();
 
-    int result = query_report(&options, &error);
-    take_text(options.out);
+    arguments.recording = "r.db";
+
+    int result = report_run(&arguments, out, &error);
+    take_text(out);
     return result;
 }
 
 static void report(struct selection selection, bool json)
 {
-    assert_int_equal(report_with((struct report_options){.selection = selection, .json = json}), 0);
+    assert_int_equal(report_with((struct arguments){
+                         .selection = selection, .json = json, .leak_limit = NO_SIZE}),
+                     0);
 }
 
 static int check(void)
 {
-    return report_with((struct report_options){
-        .selection = IN_VIEW(VIEW_LIVE), .leak_limit = &(uint64_t){0}, .fails_on_doubt = true});
+    return report_with((struct arguments){
+        .selection = IN_VIEW(VIEW_LIVE), .leak_limit = 0, .fail_on_doubt = true});
 }
 
 /* Leaves what went to stderr in `text`, and the export in the file "export". */
 static void export(enum view view, enum format_id format)
 {
     FILE *out = listen_to_all();
-    int result =
-        query_export(&(struct export_options){"r.db", IN_VIEW(view), format, "export"}, &error);
+    int result = export_run(
+        &(struct arguments){
+            .recording = "r.db", .selection = IN_VIEW(view), .format = format, .output = "export"},
+        &error);
 
     take_text(out);
     assert_int_equal(result, 0);
@@ -166,8 +173,11 @@ static void compare_selected(struct selection selection)
 {
     struct diff_side side = {"r.db", "r.db", selection};
 
-    assert_int_equal(diff_run(&(struct diff_options){side, side, DIFF_TEXT, 0, "export"}, &error),
-                     0);
+    assert_int_equal(
+        diff_run(
+            &(struct arguments){.sides = {side, side}, .selection = selection, .output = "export"},
+            &error),
+        0);
 
     FILE *out = listen_to_all();
     shell("cat export >&2");
@@ -205,7 +215,7 @@ static void assert_claims(const enum loss *loss)
     claims(!loss, "The smallest leak");
     claims(!loss, "the traced heap does not");
     claims(!loss, "Still allocated: nothing\n");
-    assert_int_equal(check(), QUERY_DOUBTED);
+    assert_int_equal(check(), EXIT_DOUBTED);
     claims(!loss, "the traced heap does not");
     export(VIEW_LEAKS, FORMAT_FOLDED);
     claims(!loss, "no leak suspect");
@@ -217,7 +227,7 @@ static void assert_claims(const enum loss *loss)
     says(loss ? "\"incomplete\":true" : "\"incomplete\":false");
 
     record((struct run){.loss = loss});
-    assert_int_equal(check(), loss ? QUERY_DOUBTED : 0);
+    assert_int_equal(check(), loss ? EXIT_DOUBTED : 0);
     claims(!loss, "passed: 0 bytes in 0 blocks leaked");
 }
 
@@ -251,7 +261,7 @@ static void a_negative_total_is_a_loss_in_every_format(void **state)
     says(NEGATIVE " (1)");
     report(IN_VIEW(VIEW_ALLOC), true);
     says("\"losses\":{\"negative\":1}");
-    assert_int_equal(check(), QUERY_DOUBTED);
+    assert_int_equal(check(), EXIT_DOUBTED);
     says("incomplete: " NEGATIVE);
     compare();
     says("Lost on the old side: " NEGATIVE);
@@ -313,7 +323,7 @@ static void every_report_says_that_the_process_was_killed(void **state)
     says("\"killed\":[{\"pid\":42,\"name\":\"app\",\"time_ns\":12000000000,\"signal\":11,"
          "\"signal_name\":\"SIGSEGV\"}]");
     says("\"result\":null,\"signal\":11");
-    assert_int_equal(check(), QUERY_DOUBTED);
+    assert_int_equal(check(), EXIT_DOUBTED);
     says("incomplete: app (pid 42) died of SIGSEGV");
     compare();
     says("Killed on the new side: app (pid 42) died of SIGSEGV");
@@ -356,7 +366,7 @@ static void an_unfinished_recording_is_no_clean_pass(void **state)
     record((struct run){.goes_on = true});
     assert_int_equal(check(), 0);
     record((struct run){.goes_on = true, .is_cut_short = true});
-    assert_int_equal(check(), QUERY_DOUBTED);
+    assert_int_equal(check(), EXIT_DOUBTED);
     says("incomplete: the recording is unfinished");
 }
 
@@ -364,7 +374,7 @@ static void a_process_whose_heap_was_not_traced_is_no_clean_pass(void **state)
 {
     (void)state;
     record((struct run){.has_untraced_process = true});
-    assert_int_equal(check(), QUERY_DOUBTED);
+    assert_int_equal(check(), EXIT_DOUBTED);
     says("the heaps of 1 of 2 processes were not traced");
 }
 

@@ -1,9 +1,11 @@
 /* A synthetic machine through the recorder and back: samples, threads, mappings and --keep. */
 #include "analysis/profile/profile.h"
-#include "app/commands/query.h"
+#include "app/commands/export.h"
+#include "app/commands/report.h"
 #include "app/session/recorder.h"
 #include "app/top/listing.h"
 #include "binary/symbol/kallsyms.h"
+#include "report/formats.h"
 #include "tests/support/scratch.h"
 
 #include <errno.h>
@@ -131,7 +133,10 @@ static void record(const char *path, enum heap_mode mode, uint32_t seconds, uint
 
 static int export(enum format_id format, struct selection selection)
 {
-    return query_export(&(struct export_options){"r.db", selection, format, "out"}, &error);
+    return export_run(
+        &(struct arguments){
+            .recording = "r.db", .selection = selection, .format = format, .output = "out"},
+        &error);
 }
 
 static void assert_folded(struct selection selection, const char *expected)
@@ -296,15 +301,15 @@ static void blocks_from_the_dropped_time_are_the_oldest(void **state)
 static void a_count_of_waits_is_shown(void **state)
 {
     struct selection counted = {.view = VIEW_WALL, .weight = WEIGHT_BLOCKS, .pid = 10};
-    struct report_options options = {
-        .recording = "r.db", .selection = counted, .out = fopen("text", "w")};
+    struct arguments arguments = {.recording = "r.db", .selection = counted, .leak_limit = NO_SIZE};
+    FILE *out = fopen("text", "w");
 
     (void)state;
     record("r.db", HEAP_OFF, 2, 0);
     assert_exported(counted, "\"off_cpu\":{\"ns\":1980000000,\"waits\":2}");
     assert_exported(counted, "\"waits\":2,\"samples\":8");
-    assert_int_equal(query_report(&options, &error), 0);
-    fclose(options.out);
+    assert_int_equal(report_run(&arguments, out, &error), 0);
+    fclose(out);
     shell("grep -q 'in 8 samples and 2 waits, from 2 stacks' text && "
           "grep -q '1.98 s in 2 waits off CPU (20.0%)' text");
 }

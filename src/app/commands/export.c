@@ -1,15 +1,11 @@
-/* Hands what a recording says of a selection to a view or a format. */
-#include "app/commands/query.h"
+#include "app/commands/export.h"
 
 #include "analysis/notices.h"
-#include "analysis/suppress/suppressions.h"
 #include "base/output.h"
-#include "report/text/leak_check.h"
-#include "report/text/report.h"
+#include "report/formats.h"
 #include "store/store.h"
 
 #include <errno.h>
-#include <string.h>
 
 /* Refuses what rows cannot hold, before anything is written. */
 static int check_rows(struct replay *replay, const struct format *format, struct error *error)
@@ -63,66 +59,23 @@ static void write_row(void *context, const struct epoch *epoch)
         rows->format->row(rows->out, &row);
 }
 
-static void log_notices(const struct answer *answer)
-{
-    struct notices notices = {0};
-
-    notices_add_all(&notices, answer, PERIOD_SELECTED);
-    notices_log(&notices);
-    notices_free(&notices);
-}
-
-/* `output` is what `out` belongs to, if that is yet to be begun; or NULL. */
-static int write_answer(struct replay *replay, const struct format *format, unsigned top, FILE *out,
-                        struct output *output, struct error *error)
+static int write_answer(struct replay *replay, const struct format *format, struct output *output,
+                        struct error *error)
 {
     struct profile profile;
-    struct answer answer = {&replay->aggregator, &profile, &replay->selection, replay->facts, top};
-    struct profile_request request = replay_request(replay);
-
-    profile_build(&replay->aggregator, &request, &profile);
-
+    struct answer answer = replay_answer(replay, &profile);
+    struct notices notices = {0};
     int result = format->check ? format->check(&answer, error) : 0;
-    if (!result && output)
+
+    if (!result && format->end)
         result = output_begin(output, error);
     if (!result && !format->shows_notices)
-        log_notices(&answer);
+        notices_add_all(&notices, &answer, PERIOD_SELECTED);
+    notices_log(&notices);
     if (!result && format->end)
-        format->end(out, &answer);
+        format->end(output->file, &answer);
+    notices_free(&notices);
     profile_free(&profile);
-    return result;
-}
-
-int query_report(const struct report_options *options, struct error *error)
-{
-    static const struct format text = {"text", .end = report_answer, .shows_notices = true};
-    const struct format *format = options->json ? &formats[FORMAT_JSON] : &text;
-    struct replay replay;
-    int result = replay_open(&replay, options->recording, &options->selection, error);
-
-    replay.shows_progress = true;
-    if (!options->json && replay.selection.view != VIEW_TEMPORARY)
-        replay.metrics &= ~(1U << METRIC_TEMPORARY);
-    replay.aggregator.keeps_intervals = false;
-    replay.aggregator.keeps_history |= options->leak_limit != NULL;
-    if (!result)
-        result = replay_run(&replay, NULL, NULL, error);
-    if (!result)
-        result = write_answer(&replay, format, options->top, options->out, NULL, error);
-    if (!result)
-        result = stream_flush(options->out, "the report", error);
-
-    struct profile_request request = replay_request(&replay);
-    /* A reader such as `head` that has had enough does not change the verdict. */
-    if (options->leak_limit && (!result || result == -EPIPE)) {
-        enum leak_outcome outcome =
-            report_leak_check(&replay.aggregator, &request, *options->leak_limit, &replay.facts);
-
-        result = outcome == LEAKS_FAILED ? QUERY_LEAKED : 0;
-        if (outcome == LEAKS_INCONCLUSIVE && options->fails_on_doubt)
-            result = QUERY_DOUBTED;
-    }
-    replay_close(&replay);
     return result;
 }
 
@@ -140,16 +93,16 @@ static int export_to(struct replay *replay, const struct format *format, struct 
     else if (!result)
         result = replay_run(replay, format->row ? write_row : NULL, &rows, error);
     if (!result && !format->page)
-        result = write_answer(replay, format, 0, output->file, format->end ? output : NULL, error);
+        result = write_answer(replay, format, output, error);
     return result ? result : output_flush(output, error);
 }
 
-int query_export(const struct export_options *options, struct error *error)
+int export_run(const struct arguments *arguments, struct error *error)
 {
-    const struct format *format = &formats[options->format];
+    const struct format *format = &formats[arguments->format];
     struct output output = {0};
     struct replay replay;
-    struct selection own = options->selection, *selection = &own;
+    struct selection own = arguments->selection, *selection = &own;
 
     if (selection->any_view && format->default_view) {
         selection->view = format->default_view;
@@ -165,13 +118,13 @@ int query_export(const struct export_options *options, struct error *error)
         return error_remedy(error, -EINVAL, "leave them out, or use --format folded or json");
     }
 
-    int result = replay_open(&replay, options->recording, selection, error);
+    int result = replay_open(&replay, arguments->recording, selection, error);
     replay.shows_progress = true;
     replay.aggregator.keeps_intervals = false;
     if (!result && format->row)
         result = check_rows(&replay, format, error);
     if (!result)
-        result = output_open(options->output, &output, error);
+        result = output_open(arguments->output, &output, error);
     if (!result)
         result = export_to(&replay, format, &output, error);
     output_close(&output, result != 0);

@@ -1,0 +1,58 @@
+#include "app/commands/report.h"
+
+#include "analysis/replay.h"
+#include "base/output.h"
+#include "report/json/json.h"
+#include "report/text/leak_check.h"
+#include "report/text/report.h"
+
+#include <errno.h>
+
+int leak_exit_status(const struct arguments *arguments, enum leak_outcome outcome)
+{
+    if (outcome == LEAKS_INCONCLUSIVE && arguments->fail_on_doubt)
+        return EXIT_DOUBTED;
+    return outcome == LEAKS_FAILED ? EXIT_LEAKED : 0;
+}
+
+static int print_report(const struct arguments *arguments, const struct replay *replay, FILE *out,
+                        struct error *error)
+{
+    struct profile profile;
+    struct answer answer = replay_answer(replay, &profile);
+
+    answer.top = (unsigned)arguments->top;
+    if (arguments->json)
+        json_write_answer(out, &answer);
+    else
+        report_answer(out, &answer);
+    profile_free(&profile);
+    return stream_flush(out, "the report", error);
+}
+
+int report_run(const struct arguments *arguments, FILE *out, struct error *error)
+{
+    bool checks_leaks = arguments->leak_limit != NO_SIZE;
+    struct replay replay;
+    int result = replay_open(&replay, arguments->recording, &arguments->selection, error);
+
+    replay.shows_progress = true;
+    if (!arguments->json && replay.selection.view != VIEW_TEMPORARY)
+        replay.metrics &= ~(1U << METRIC_TEMPORARY);
+    replay.aggregator.keeps_intervals = false;
+    replay.aggregator.keeps_history |= checks_leaks;
+    if (!result)
+        result = replay_run(&replay, NULL, NULL, error);
+    if (!result)
+        result = print_report(arguments, &replay, out, error);
+    /* A reader such as `head` that has had enough does not change the verdict. */
+    if (checks_leaks && (!result || result == -EPIPE)) {
+        struct profile_request request = replay_request(&replay);
+
+        result =
+            leak_exit_status(arguments, report_leak_check(&replay.aggregator, &request,
+                                                          arguments->leak_limit, &replay.facts));
+    }
+    replay_close(&replay);
+    return result;
+}
