@@ -52,7 +52,7 @@ __noinline int load_user_position(struct scratch *scratch)
 
 __noinline int count_sample(struct scratch *scratch, __u32 metric, __u64 stack, __u64 value)
 {
-    struct block sample = {.stack = stack, .requested = value, .actual = value};
+    struct block sample = {.stack = stack, .value = value};
 
     if (!scratch || scratch->paused)
         return 0;

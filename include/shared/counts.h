@@ -37,7 +37,10 @@ struct block_key {
 struct block {
     __u64 stack;
     __u64 requested;
-    __u64 actual;
+    union {
+        __u64 actual;
+        __u64 value; /* of an activity's event, which is counted as if it were a block */
+    };
     __u32 born; /* epoch */
     __u32 thread;
     __u64

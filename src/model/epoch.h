@@ -74,10 +74,18 @@ struct estimate {
     double variance; /* of the actual bytes, from sampling */
 };
 
+/* Blocks with their requested and actual bytes. An activity has instead a `count` of events and
+ * their `value`, in its metric's unit, and nothing is `requested`. */
 struct amount {
-    int64_t blocks;
+    union {
+        int64_t blocks;
+        int64_t count;
+    };
     int64_t requested;
-    int64_t actual;
+    union {
+        int64_t actual;
+        int64_t value;
+    };
 };
 
 /* Several counts of an epoch may have the same key: they add up. */

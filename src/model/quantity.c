@@ -33,14 +33,14 @@ struct quantity quantity_portion(struct quantity quantity, double share)
     if (seen != 0)
         share = round(seen * share) / seen;
     return (struct quantity){
-        whole_number((double)quantity.blocks * share),
-        whole_number((double)quantity.requested * share),
-        whole_number((double)quantity.actual * share),
-        whole_number((double)quantity.samples * share),
-        quantity.below * share,
-        quantity.above * share,
-        quantity.variance * share,
-        quantity.ceiling,
+        .blocks = whole_number((double)quantity.blocks * share),
+        .requested = whole_number((double)quantity.requested * share),
+        .actual = whole_number((double)quantity.actual * share),
+        .samples = whole_number((double)quantity.samples * share),
+        .below = quantity.below * share,
+        .above = quantity.above * share,
+        .variance = quantity.variance * share,
+        .ceiling = quantity.ceiling,
     };
 }
 

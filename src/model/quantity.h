@@ -1,4 +1,4 @@
-/* Blocks and bytes, together with how well they are known. */
+/* An amount, as in `struct amount`, together with how well they are known. */
 #pragma once
 
 #include "model/epoch.h"
@@ -6,9 +6,15 @@
 /* Every field but `ceiling` adds up. The last five are zero for an exact figure, so that exact and
  * estimated counts can share one sum. */
 struct quantity {
-    int64_t blocks;
+    union {
+        int64_t blocks;
+        int64_t count;
+    };
     int64_t requested;
-    int64_t actual;
+    union {
+        int64_t actual;
+        int64_t value;
+    };
     int64_t samples;
     double below; /* how far the truth may lie from `actual`, apart from the sampling error */
     double above;

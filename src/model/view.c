@@ -62,6 +62,11 @@ bool view_is_of_heap(enum view view)
     return metrics[views[view].metric].is_heap;
 }
 
+enum weight view_weight(enum view view, enum weight wanted)
+{
+    return wanted == WEIGHT_REQUESTED && !view_is_of_heap(view) ? WEIGHT_ACTUAL : wanted;
+}
+
 bool view_has_ages(enum view view, bool scoped)
 {
     return views[view].has_ages && !(scoped && views[view].scope_title);

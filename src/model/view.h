@@ -55,6 +55,8 @@ const char *view_title(enum view view, bool scoped);
 const char *weight_name(enum weight weight);
 
 bool view_is_of_heap(enum view view);
+/* The weight that applies in place of `wanted`: only the heap has requested sizes. */
+enum weight view_weight(enum view view, enum weight wanted);
 /* What a scope's calls left allocated is counted at their ends, so it has no ages. */
 bool view_has_ages(enum view view, bool scoped);
 bool view_needs_every_call(enum view view, bool of_interval);

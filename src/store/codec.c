@@ -64,6 +64,9 @@ static double double_of(uint64_t bits)
 static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields[FIELD_COUNT])
 {
     bool aged = metrics[count->metric].has_births;
+    /* An activity's value is stored in place of the requested bytes, with no slack. */
+    int64_t requested =
+        metrics[count->metric].is_activity ? count->amount.value : count->amount.requested;
     struct quantity quantity = quantity_of(count);
     uint32_t last = aged && count->born_last < epoch ? count->born_last : epoch;
     uint32_t first = aged && count->born_first < last ? count->born_first : last;
@@ -71,9 +74,8 @@ static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields
     fields[FIELD_AGE] = epoch - last;
     fields[FIELD_SPAN] = last - first;
     fields[FIELD_BLOCKS] = zigzag((uint64_t)count->amount.blocks);
-    fields[FIELD_REQUESTED] = zigzag((uint64_t)count->amount.requested);
-    fields[FIELD_SLACK] =
-        zigzag((uint64_t)count->amount.actual - (uint64_t)count->amount.requested);
+    fields[FIELD_REQUESTED] = zigzag((uint64_t)requested);
+    fields[FIELD_SLACK] = zigzag((uint64_t)count->amount.actual - (uint64_t)requested);
     fields[FIELD_SAMPLES] = zigzag((uint64_t)quantity.samples);
     fields[FIELD_BELOW] = zigzag((uint64_t)whole_number(quantity.below));
     fields[FIELD_ABOVE] = zigzag((uint64_t)whole_number(quantity.above));
@@ -170,6 +172,7 @@ static struct cursor get_rare_fields(struct cursor body, uint64_t mask, struct c
 static int get_section(struct cursor body, enum metric metric, uint64_t mask, uint32_t epoch,
                        struct process_epoch *part)
 {
+    bool is_activity = metrics[metric].is_activity;
     uint32_t stack = 0;
 
     while (body.at < body.end) {
@@ -192,7 +195,9 @@ static int get_section(struct cursor body, enum metric metric, uint64_t mask, ui
         count->origin = 0;
         count->born_first = (uint32_t)(epoch - age - span);
         count->born_last = (uint32_t)(epoch - age);
-        count->amount = (struct amount){(int64_t)blocks, (int64_t)requested, (int64_t)actual};
+        count->amount = (struct amount){.blocks = (int64_t)blocks,
+                                        .requested = is_activity ? 0 : (int64_t)requested,
+                                        .actual = (int64_t)actual};
         count->estimate = (struct estimate){0};
         count->evidence = EVIDENCE_NONE;
         if (mask >> FIELD_SAMPLES)

@@ -96,11 +96,12 @@ static void list_sums(const struct table *sums, enum metric kind, uint32_t horiz
 {
     table_each (slot, sums) {
         const struct quantity *sum = table_value(sums, slot);
-        struct count count = {.metric = kind,
-                              .stack = (uint32_t)table_key(sums, slot),
-                              .born_first = horizon,
-                              .born_last = horizon,
-                              .amount = {sum->blocks, sum->requested, sum->actual}};
+        struct count count = {
+            .metric = kind,
+            .stack = (uint32_t)table_key(sums, slot),
+            .born_first = horizon,
+            .born_last = horizon,
+            .amount = {.blocks = sum->blocks, .requested = sum->requested, .actual = sum->actual}};
         double actual = (double)sum->actual;
 
         if (sum->samples)

@@ -64,13 +64,13 @@ static inline void story_count(struct process_epoch *part, enum metric kind, uin
     static const int64_t sizes[][2] = {[A] = {100, 104}, [B] = {50, 56}, [E] = {8, 24}};
     const int64_t *size = sizes[origin ? origin : stack];
 
-    *array_add(&part->counts) =
-        (struct count){.metric = kind,
-                       .stack = stack,
-                       .origin = origin,
-                       .born_first = born,
-                       .born_last = born,
-                       .amount = {blocks, blocks * size[0], blocks * size[1]}};
+    *array_add(&part->counts) = (struct count){
+        .metric = kind,
+        .stack = stack,
+        .origin = origin,
+        .born_first = born,
+        .born_last = born,
+        .amount = {.blocks = blocks, .requested = blocks * size[0], .actual = blocks * size[1]}};
 }
 
 static inline void story_call(struct process_epoch *part, uint32_t scope, uint32_t now,

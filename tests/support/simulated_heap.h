@@ -72,7 +72,8 @@ static inline void add_count(struct process_epoch *part, const struct site *site
     double weight = fmax(site->weight, 1), size = site->size ? (double)site->size : BLOCK;
     double doubt = part->mode == HEAP_WINDOWED && weight > 1 ? 5 : 1, bytes = size * weight;
 
-    count.amount = (struct amount){llround(weight), llround(bytes), llround(bytes)};
+    count.amount = (struct amount){
+        .blocks = llround(weight), .requested = llround(bytes), .actual = llround(bytes)};
     if (part->mode != HEAP_EXACT)
         count.estimate =
             (struct estimate){1, round(bytes / doubt), bytes * doubt, size * bytes * (weight - 1)};

@@ -152,7 +152,7 @@ void aggregator_find_stale(const struct aggregator *aggregator, struct forgotten
 void aggregator_forget(struct aggregator *aggregator, const struct forgotten *forgotten,
                        uint64_t horizon_ns);
 
-/* As blocks and bytes, with the error that sampling leaves. */
+/* With the error that sampling leaves. */
 struct quantity activity_quantity(const struct sampling *sampling, enum metric metric,
                                   struct events events);
 /* The slowdown as a fraction, or NAN. For a whole machine it is a fraction of one CPU. */

@@ -167,7 +167,7 @@ static void apply_activity(struct applying *applying, size_t index, const struct
 {
     struct stack_stats *stats = open_stack(applying->aggregator, index);
     unsigned slot = metrics[count->metric].slot;
-    struct events events = {count->amount.blocks, count->amount.actual};
+    struct events events = {count->amount.count, count->amount.value};
     struct period_figures *figures = &applying->figures;
 
     events_add(&stats->of_interval[slot], events);

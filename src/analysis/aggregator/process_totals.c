@@ -150,8 +150,7 @@ double aggregator_overhead(const struct aggregator *aggregator, const struct pro
 struct quantity activity_quantity(const struct sampling *sampling, enum metric metric,
                                   struct events events)
 {
-    struct quantity quantity = {
-        .blocks = events.count, .requested = events.value, .actual = events.value};
+    struct quantity quantity = {.count = events.count, .value = events.value};
 
     if (metric == METRIC_CPU)
         quantity.samples = events.count;

@@ -222,7 +222,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
 
     *out = (struct profile){.catalog = catalog,
                             .request = *request,
-                            .weight = request->weight,
+                            .weight = view_weight(request->view, request->weight),
                             .metric = views[request->view].metric,
                             .split_threads = request->split_threads,
                             .has_freed_later = request->scope && request->view == VIEW_LIVE,
@@ -234,7 +234,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
     array_each (sum, &sums.entries) {
         if (request->view == VIEW_LEAKS && !sum->suspicion.evidence)
             continue;
-        sum->value = quantity_weigh(sum->amount, request->weight);
+        sum->value = quantity_weigh(sum->amount, out->weight);
         /* Blocks of no bytes weigh nothing, and are blocks all the same. A total below zero has
          * been counted as LOSS_NEGATIVE, unless it is a change. */
         bool present = sum->value > 0 || (sum->value == 0 && sum->amount.blocks > 0);

@@ -8,7 +8,7 @@
 struct profile {
     const struct catalog *catalog;
     struct profile_request request; /* that it was built for */
-    enum weight weight;
+    enum weight weight;             /* see `view_weight` */
     enum metric metric;
     bool split_threads; /* otherwise the thread of an entry's stack means nothing */
     struct quantity total;

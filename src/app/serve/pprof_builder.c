@@ -53,8 +53,8 @@ void pprof_builder_add_epoch(struct pprof_builder *builder, const struct aggrega
                 continue;
             const struct stack *stack = catalog_stack(catalog, count->stack);
             add(builder, stack ? catalog->stacks.items[stack->alike].id : FORGOTTEN_STACK,
-                of_cpu ? PPROF_EVENTS : PPROF_ALLOC_OBJECTS, count->amount.blocks,
-                count->amount.actual, estimate);
+                of_cpu ? PPROF_EVENTS : PPROF_ALLOC_OBJECTS, count->amount.count,
+                count->amount.value, estimate);
         }
     }
 }
@@ -81,7 +81,7 @@ static struct quantity add_view(struct pprof_builder *builder, const struct aggr
     array_each (entry, &profile.entries)
         if (!live || !is_gone(aggregator, entry->stack))
             add(builder, entry->stack->id, live ? PPROF_INUSE_OBJECTS : PPROF_ALLOC_OBJECTS,
-                sign * entry->amount.blocks, sign * entry->amount.actual, entry->estimate);
+                sign * entry->amount.count, sign * entry->amount.value, entry->estimate);
     builder->estimate |= profile.estimate;
     profile_free(&profile);
     return profile.total;

@@ -142,7 +142,7 @@ static void switch_weight(struct browser *browser, enum key key)
     browser->any_weight = false;
     do
         *weight = (*weight + 1) % WEIGHT_COUNT;
-    while (*weight == WEIGHT_REQUESTED && !metrics[browser->model->metric].is_heap);
+    while (view_weight(browser->view, *weight) != *weight);
 }
 
 static void switch_sorting(struct browser *browser, enum key key)

@@ -21,7 +21,7 @@ static struct words marked(bool estimate, struct words words)
 
 static int64_t value_of(const struct browser *browser, const struct stack_sum *sum)
 {
-    return quantity_weigh(sum->amount, browser->listing.weight);
+    return quantity_weigh(sum->amount, view_weight(browser->view, browser->listing.weight));
 }
 
 static struct words words_size(double bytes, bool estimate)
@@ -36,10 +36,10 @@ static struct words words_value(const struct browser *browser, const struct stac
     if (!sum->evidence || browser->model->vague)
         return (struct words){"-"};
     if (browser->listing.weight == WEIGHT_BLOCKS)
-        return marked(sum->estimate, sum->estimate && !metrics[browser->model->metric].is_time
+        return marked(sum->estimate, sum->estimate && !metrics[views[browser->view].metric].is_time
                                          ? words_rough_number(value)
                                          : words_number(value_of(browser, sum)));
-    if (metrics[browser->model->metric].is_time)
+    if (metrics[views[browser->view].metric].is_time)
         return marked(sum->estimate, words_thread_time(value));
     return words_size(value, sum->estimate);
 }
@@ -58,7 +58,7 @@ static struct words words_part(const struct browser *browser, const struct stack
 static void print_in_full(const struct browser *browser, struct screen *screen,
                           const struct stack_sum *sum)
 {
-    const struct metric_definition *metric = &metrics[browser->model->metric];
+    const struct metric_definition *metric = &metrics[views[browser->view].metric];
     struct range range = quantity_range_of(sum->amount, value_of(browser, sum));
     bool count = browser->listing.weight == WEIGHT_BLOCKS, vague = browser->model->vague;
     bool ranged = sum->amount.samples && !(count && metric->is_time);
@@ -254,7 +254,7 @@ static void draw_title(struct browser *browser, struct screen *screen)
                      words_duration(model->covered.end_ns - model->covered.start_ns).text);
     screen_print(screen, STYLE_PLAIN, ": ");
     print_in_full(browser, screen, &browser->rows.whole);
-    if (browser->listing.weight == WEIGHT_REQUESTED && metrics[model->metric].is_heap &&
+    if (browser->listing.weight == WEIGHT_REQUESTED && view_is_of_heap(browser->view) &&
         model->stacks.count)
         screen_print(screen, STYLE_PLAIN, " requested");
     if (model->vague)

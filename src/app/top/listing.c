@@ -159,6 +159,9 @@ void listing_find_rows(const struct view_model *model, const struct listing *lis
             out->list.items[kept++] = *row;
     }
     out->list.count = kept;
+
+    struct listing order = *listing;
+    order.weight = view_weight(model->view, listing->weight);
     if (kept)
-        qsort_r(out->list.items, kept, sizeof(*out->list.items), compare_rows, (void *)listing);
+        qsort_r(out->list.items, kept, sizeof(*out->list.items), compare_rows, &order);
 }

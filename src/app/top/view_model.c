@@ -43,7 +43,7 @@ void view_model_take_summary(struct view_model *model, const struct aggregator *
     model->sampling = aggregator->sampling;
     model->has_heap = aggregator_has_heap(aggregator);
     model->attached = aggregator->attached;
-    model->metric = views[request->view].metric;
+    model->view = request->view;
     memcpy(model->losses, aggregator->losses, sizeof(model->losses));
     model->heap_incomplete = aggregator_is_incomplete(aggregator, METRIC_ALLOC);
     model->deaths = aggregator->deaths;

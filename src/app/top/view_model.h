@@ -59,7 +59,7 @@ struct view_model {
     ARRAY(struct view_process) processes;
 
     struct error refusal; /* why there are no stacks, if its cause is set */
-    enum metric metric;
+    enum view view;
     bool estimate;
     bool incomplete;
     bool vague;     /* only the shares are known */

@@ -69,7 +69,7 @@ void diff_write_json(FILE *out, const struct comparison *comparison, unsigned to
     json_begin(json, NULL, '{');
     json_put_int(json, "version", DOCUMENT_VERSION);
     json_put_text(json, "view", view_name(answer->selection->view));
-    json_put_text(json, "weight", weight_name(answer->profile->weight));
+    json_put_text(json, "weight", weight_name(answer->profile->request.weight));
     json_put_text(json, "unit", unit_of(answer->profile));
     for (int side = OLD; side < SIDE_COUNT; side++)
         put_side(json, comparison, side);

@@ -57,10 +57,7 @@ static void write_heading(struct canvas *canvas, const struct comparison *compar
 
         canvas_note(canvas, "%s: %s%s; %s", side == OLD ? "Old" : "New",
                     words_side(comparison, total, side).text,
-                    profile->weight == WEIGHT_REQUESTED && metrics[profile->metric].is_heap
-                        ? " requested"
-                        : "",
-                    description);
+                    profile->weight == WEIGHT_REQUESTED ? " requested" : "", description);
         free(description);
     }
     canvas_note(canvas, "Each stack is as wide as on the side where it weighs more.");

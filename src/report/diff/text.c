@@ -32,10 +32,7 @@ static void print_heading(const struct printer *printer)
     FILE *out = printer->out;
 
     fprintf(out, "%s%s%s, compared%s\n", palette->heading, comparison_title(comparison),
-            profile->weight == WEIGHT_REQUESTED && metrics[profile->metric].is_heap
-                ? " in requested bytes"
-                : "",
-            palette->plain);
+            profile->weight == WEIGHT_REQUESTED ? " in requested bytes" : "", palette->plain);
     for (int side = OLD; side < SIDE_COUNT; side++) {
         char *description = side_describe(comparison, side);
 

@@ -112,7 +112,7 @@ static void write_summary(struct picture *picture)
         profile->estimate && !ranged ? "about " : "",
         ranged ? words_quantity(profile->total, (int64_t)total).text
                : words_value(picture, total, profile->estimate).text,
-        profile->weight == WEIGHT_REQUESTED && metrics[profile->metric].is_heap ? " requested" : "",
+        profile->weight == WEIGHT_REQUESTED ? " requested" : "",
         words_count((int64_t)profile->entries.count, "stack").text,
         words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
         words_duration(figures_recorded_ns(&answer->aggregator->all.over[picture->period], span))

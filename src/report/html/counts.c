@@ -157,7 +157,7 @@ static void add_activity(const struct entry *entry, enum cell_kind kind, uint32_
 {
     struct cell cell = {.kind = kind,
                         .row = row,
-                        .values = {(double)count->amount.blocks, (double)count->amount.actual}};
+                        .values = {(double)count->amount.count, (double)count->amount.value}};
 
     annals_add(&entry->chronicle->steps, &cell);
 }

@@ -24,13 +24,13 @@ void json_put_amount(struct json *json, enum metric metric, struct quantity amou
     if (metrics[metric].is_heap) {
         json_put_quantity(json, (const char *[]){"blocks", "requested", "actual"}, amount, true);
     } else if (metrics[metric].is_time) {
-        json_put_figure(json, "ns", amount, amount.actual, true);
+        json_put_figure(json, "ns", amount, amount.value, true);
     } else {
         json_put_figure(json, metrics[metric].plural, amount, amount.blocks, true);
         json_put_figure(json, "bytes", amount, amount.actual, true);
     }
     if (metric == METRIC_OFF_CPU)
-        json_put_int(json, "waits", wrapping_add(amount.blocks, amount.samples, -1));
+        json_put_int(json, "waits", wrapping_add(amount.count, amount.samples, -1));
     if (amount.samples || metric == METRIC_CPU)
         json_put_int(json, "samples", amount.samples);
 }

@@ -20,8 +20,8 @@ int gperftools_check(const struct answer *answer, struct error *error)
 static uint64_t mean_period_us(const struct answer *answer)
 {
     struct quantity total = answer->profile->total;
-    double ns = total.blocks > 0 ? (double)total.actual / (double)total.blocks
-                                 : NS_PER_S / fmax(answer->aggregator->sampling.frequency, 1);
+    double ns = total.count > 0 ? (double)total.value / (double)total.count
+                                : NS_PER_S / fmax(answer->aggregator->sampling.frequency, 1);
 
     return (uint64_t)fmin(fmax(round(ns / NS_PER_US), 1), LONGEST_PERIOD_US);
 }
@@ -42,10 +42,10 @@ void gperftools_write(FILE *out, const struct answer *answer)
     address_space_init(&space, answer);
     write_record(out, 0, header, COUNT_OF(header));
     array_each (entry, &answer->profile->entries) {
-        if (entry->amount.blocks <= 0)
+        if (entry->amount.count <= 0)
             continue;
         address_space_place(&space, entry->stack);
-        write_record(out, (uint64_t)entry->amount.blocks, space.addresses.items,
+        write_record(out, (uint64_t)entry->amount.count, space.addresses.items,
                      space.addresses.count);
     }
     /* google-pprof takes a caller that all stacks share for a signal handler, and removes it, over

@@ -10,18 +10,18 @@
 
 void activity_print_amount(FILE *out, enum metric metric, struct quantity amount)
 {
-    double value = (double)amount.actual;
+    double value = (double)amount.value;
     const char *about = amount.samples ? "about " : "";
 
     if (metric == METRIC_OFF_CPU)
         fprintf(out, "%s%s", about, words_thread_time(value).text);
     else if (metric == METRIC_CPU)
         fprintf(out, "%s%s in %s", about, words_thread_time(value).text,
-                words_count(amount.blocks, metrics[metric].noun).text);
+                words_count(amount.count, metrics[metric].noun).text);
     else
         fprintf(out, "%s%s in %s", about,
                 amount.samples ? words_rough_bytes(value).text : words_bytes(value).text,
-                words_count(amount.blocks, metrics[metric].noun).text);
+                words_count(amount.count, metrics[metric].noun).text);
 }
 
 static struct quantity amount_of(const struct aggregator *aggregator, enum period period,
@@ -45,11 +45,11 @@ static void print_cpu(FILE *out, const struct aggregator *aggregator, enum perio
     double whole = (double)aggregator->all.over[period].whole_cpu_samples;
 
     fprintf(out, LABEL, "cpu");
-    if (cpu.blocks) {
+    if (cpu.count) {
         activity_print_amount(out, METRIC_CPU, cpu);
         fprintf(out, ", %.0f%% of a CPU; %s whole stacks",
-                percent_of_a_cpu(aggregator, period, cpu.actual),
-                words_share(whole, (double)cpu.blocks).text);
+                percent_of_a_cpu(aggregator, period, cpu.value),
+                words_share(whole, (double)cpu.count).text);
     } else {
         fputs("no sample", out);
     }
@@ -60,7 +60,7 @@ static void print_cpu(FILE *out, const struct aggregator *aggregator, enum perio
 
     double off = (double)amount_of(aggregator, period, METRIC_OFF_CPU).actual;
     fprintf(out, LABEL "%s, about %s of the threads' time\n", "off cpu",
-            words_thread_time(off).text, words_share(off, off + (double)cpu.actual).text);
+            words_thread_time(off).text, words_share(off, off + (double)cpu.value).text);
 }
 
 static void print_rss(FILE *out, const struct aggregator *aggregator)

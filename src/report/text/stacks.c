@@ -34,7 +34,7 @@ static void print_freed_later(FILE *out, const struct profile *profile, struct q
 
 static void print_samples_and_waits(FILE *out, struct quantity amount)
 {
-    int64_t waits = wrapping_add(amount.blocks, amount.samples, -1);
+    int64_t waits = wrapping_add(amount.count, amount.samples, -1);
 
     if (amount.samples)
         fprintf(out, " in %s", words_count(amount.samples, "sample").text);

@@ -77,8 +77,9 @@ void sums_move(struct sums *sums, struct process_epoch *part)
     table_each (slot, &sums->by_key) {
         struct sum *sum = table_value(&sums->by_key, slot);
 
-        sum->count.amount =
-            (struct amount){llround(sum->blocks), llround(sum->requested), llround(sum->actual)};
+        sum->count.amount = (struct amount){.blocks = llround(sum->blocks),
+                                            .requested = llround(sum->requested),
+                                            .actual = llround(sum->actual)};
         *array_add(&part->counts) = sum->count;
     }
     sums_free(sums);

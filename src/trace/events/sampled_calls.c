@@ -259,7 +259,8 @@ static void find_sampled_peak(struct traced_program *program, uint32_t epoch,
         struct amount amount = count->amount;
         struct estimate estimate = count->estimate;
 
-        count->amount = (struct amount){-amount.blocks, -amount.requested, -amount.actual};
+        count->amount = (struct amount){
+            .blocks = -amount.blocks, .requested = -amount.requested, .actual = -amount.actual};
         count->estimate =
             (struct estimate){-estimate.samples, -estimate.low, -estimate.high, -estimate.variance};
     }

@@ -72,9 +72,10 @@ static void add_part(struct scope_calls *calls, struct epoch_scopes *scopes,
         return;
     }
     if (highest && peak->blocks)
-        *array_add(&highest->at_peak) =
-            count_of(METRIC_CALL_PEAK, known->stack, part->epoch,
-                     (struct amount){peak->blocks, peak->requested, peak->actual});
+        *array_add(&highest->at_peak) = count_of(METRIC_CALL_PEAK, known->stack, part->epoch,
+                                                 (struct amount){.blocks = peak->blocks,
+                                                                 .requested = peak->requested,
+                                                                 .actual = peak->actual});
     if (!part->kept.blocks)
         return;
 

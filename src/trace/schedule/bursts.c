@@ -134,7 +134,7 @@ void bursts_scale(struct traced_process *process, struct process_epoch *part, bo
     double sampled = 0;
 
     array_each (count, &part->counts)
-        sampled += count->metric == METRIC_CPU ? (double)count->amount.actual : 0;
+        sampled += count->metric == METRIC_CPU ? (double)count->amount.value : 0;
     if (!cpu_ns || (alone && sampled <= 0 && !part->paused))
         return;
 
@@ -143,8 +143,7 @@ void bursts_scale(struct traced_process *process, struct process_epoch *part, bo
     double used = (double)(cpu_ns - bursts->counted_cpu_ns);
     array_each (count, &part->counts) {
         if (is_known && count->metric == METRIC_CPU)
-            count->amount.requested = count->amount.actual =
-                llround((double)count->amount.actual * used / sampled);
+            count->amount.value = llround((double)count->amount.value * used / sampled);
     }
     bursts->counted_cpu_ns = cpu_ns;
 }

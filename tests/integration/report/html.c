@@ -122,8 +122,9 @@ static struct count *add_count(struct run *run, enum metric kind, struct block_m
     *count = count_in_cohort(
         kind, block.stack,
         cohort_of(block.born, run->plot.knows_births ? block.born : run->epoch.number));
-    count->amount =
-        (struct amount){blocks, block.is_mapping ? actual : blocks * block.size, actual};
+    count->amount = (struct amount){.blocks = blocks,
+                                    .requested = block.is_mapping ? actual : blocks * block.size,
+                                    .actual = actual};
     if (block.is_sampled)
         count->estimate =
             (struct estimate){1, (double)actual / (is_windowed ? 2 : 1),
@@ -194,7 +195,8 @@ static void add_activity(struct run *run)
         struct block_made block = {.stack = run->part->process * STACKS - 4 - below(run, 8),
                                    .born = run->epoch.number};
 
-        add_count(run, kind, block)->amount = (struct amount){events, events * 4096, events * 4096};
+        add_count(run, kind, block)->amount =
+            (struct amount){.count = events, .value = events * 4096};
     }
 }
 

@@ -62,7 +62,8 @@ static void make_call(struct model *model, uint32_t now, struct process_epoch *p
         int64_t size = below(model, 1000);
 
         block = array_add(&model->blocks);
-        *block = (struct model_block){1 + below(model, STACKS), now, 0, {1, size, size + 8}};
+        *block = (struct model_block){
+            1 + below(model, STACKS), now, 0, {.blocks = 1, .requested = size, .actual = size + 8}};
     }
     *array_add(&part->counts) = count_for(model, sign > 0 ? METRIC_ALLOC : METRIC_FREE, block, now);
     model->live[0] += sign * block->amount.actual;

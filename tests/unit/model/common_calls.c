@@ -160,12 +160,13 @@ static void churn_that_parts_at_one_place_adds_up(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        *array_add(&part.counts) = (struct count){.metric = METRIC_FREED_BY,
-                                                  .stack = add_stack(pairs[i][1]),
-                                                  .origin = add_stack(pairs[i][0]),
-                                                  .born_first = 1,
-                                                  .born_last = 1,
-                                                  .amount = {4 >> i, 0, 8 << 2 * i}};
+        *array_add(&part.counts) =
+            (struct count){.metric = METRIC_FREED_BY,
+                           .stack = add_stack(pairs[i][1]),
+                           .origin = add_stack(pairs[i][0]),
+                           .born_first = 1,
+                           .born_last = 1,
+                           .amount = {.blocks = 4 >> i, .requested = 0, .actual = 8 << 2 * i}};
     aggregator_init(&aggregator, &catalog, WHOLE_RUN);
     assert_int_equal(
         aggregator_add(&aggregator, &(struct epoch){.number = 1, .processes = {&part, 1, 1}}), 0);

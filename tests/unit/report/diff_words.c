@@ -9,8 +9,14 @@ static void a_vague_difference_has_no_percentage(void **state)
     struct profile profile = {.weight = WEIGHT_ACTUAL, .estimate = true};
     struct comparison comparison = {.answers = {{.profile = &profile}, {.profile = &profile}}};
     /* From 1 MiB to 42 MiB, and exactly 2 MiB. */
-    struct side_amounts sides = {.amounts = {{1, 4LL * MIB, 4LL * MIB, 1, 3.0 * MIB, 38.0 * MIB},
-                                             {1, 2LL * MIB, 2LL * MIB}}};
+    struct side_amounts sides = {
+        .amounts = {{.blocks = 1,
+                     .requested = 4LL * MIB,
+                     .actual = 4LL * MIB,
+                     .samples = 1,
+                     .below = 3.0 * MIB,
+                     .above = 38.0 * MIB},
+                    {.blocks = 1, .requested = 2LL * MIB, .actual = 2LL * MIB}}};
     struct difference difference = difference_of(comparison.answers, &sides, NULL);
 
     (void)state;
@@ -26,7 +32,12 @@ static void no_stack_can_hold_more_than_the_whole(void **state)
 {
     struct profile profile = {.weight = WEIGHT_ACTUAL, .estimate = true, .total.ceiling = 9 * MIB};
     struct comparison comparison = {.answers = {{.profile = &profile}, {.profile = &profile}}};
-    struct quantity vague = {1, 4LL * MIB, 4LL * MIB, 1, 3.0 * MIB, 38.0 * MIB, 0, 0};
+    struct quantity vague = {.blocks = 1,
+                             .requested = 4LL * MIB,
+                             .actual = 4LL * MIB,
+                             .samples = 1,
+                             .below = 3.0 * MIB,
+                             .above = 38.0 * MIB};
     struct side_amounts sides = {.amounts = {vague, vague}};
     struct difference difference = difference_of(comparison.answers, &sides, NULL);
 

@@ -191,11 +191,12 @@ static void compare(void)
 
 static struct count counted(enum metric kind, int64_t blocks)
 {
-    return (struct count){.metric = kind,
-                          .stack = 1,
-                          .born_first = EPOCHS,
-                          .born_last = EPOCHS,
-                          .amount = {blocks, 100 * blocks, 104 * blocks}};
+    return (struct count){
+        .metric = kind,
+        .stack = 1,
+        .born_first = EPOCHS,
+        .born_last = EPOCHS,
+        .amount = {.blocks = blocks, .requested = 100 * blocks, .actual = 104 * blocks}};
 }
 
 /* Each of these is said if and only if every call was seen. */

@@ -22,11 +22,12 @@ static struct error error;
 static void add_count(struct process_epoch *part, enum metric kind, uint32_t stack, uint32_t born,
                       int64_t blocks, int64_t value)
 {
-    *array_add(&part->counts) = (struct count){.metric = kind,
-                                               .stack = stack,
-                                               .born_first = born,
-                                               .born_last = born,
-                                               .amount = {blocks, value, value}};
+    *array_add(&part->counts) =
+        (struct count){.metric = kind,
+                       .stack = stack,
+                       .born_first = born,
+                       .born_last = born,
+                       .amount = {.blocks = blocks, .requested = value, .actual = value}};
 }
 
 static void define_process(struct epoch *epoch, uint32_t id, int32_t pid, const char *name,
@@ -298,6 +299,14 @@ static void blocks_from_the_dropped_time_are_the_oldest(void **state)
                     "\"oldest_seconds\":8.0,\"median_seconds\":6.0,\"lower_bounds\":true");
 }
 
+static void time_has_no_requested_size_to_weigh_by(void **state)
+{
+    (void)state;
+    record("r.db", HEAP_OFF, 2, 0);
+    assert_folded(SELECT(.view = VIEW_CPU, .weight = WEIGHT_REQUESTED, .pid = 10),
+                  SERVER "[server+0xa] 80000000\n");
+}
+
 static void a_count_of_waits_is_shown(void **state)
 {
     struct selection counted = {.view = VIEW_WALL, .weight = WEIGHT_BLOCKS, .pid = 10};
@@ -352,7 +361,7 @@ static void take_turns(struct catalog *catalog, struct aggregator *aggregator, u
     }
 }
 
-static void a_leak_is_found_from_three_turns_or_more(void **state)
+static void a_leak_is_found_from_three_windows_or_more(void **state)
 {
     (void)state;
     for (uint32_t gap = 3; gap < 60; gap++) {
@@ -458,8 +467,9 @@ int main(void)
         WORKBENCH_TEST(a_longer_run_keeps_no_more),
         WORKBENCH_TEST(the_parts_of_rss_are_of_the_processes_in_it),
         WORKBENCH_TEST(blocks_from_the_dropped_time_are_the_oldest),
+        WORKBENCH_TEST(time_has_no_requested_size_to_weigh_by),
         WORKBENCH_TEST(a_count_of_waits_is_shown),
-        WORKBENCH_TEST(a_leak_is_found_from_three_turns_or_more),
+        WORKBENCH_TEST(a_leak_is_found_from_three_windows_or_more),
         WORKBENCH_TEST(top_keeps_its_ranges_within_memory),
         WORKBENCH_TEST(containers_are_read_from_cgroup_paths),
         WORKBENCH_TEST(kernel_addresses_get_their_function),

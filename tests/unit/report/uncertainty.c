@@ -42,7 +42,7 @@ static void add_epoch(struct run *run, uint32_t number)
     if (run->awaits_window)
         part.windows = part.counts.count = 0;
     array_each (count, &part.counts) {
-        count->amount = (struct amount){1024, MIB, MIB};
+        count->amount = (struct amount){.blocks = 1024, .requested = MIB, .actual = MIB};
         count->estimate = (struct estimate){run->samples, MIB / run->doubt, MIB * run->doubt, 0};
     }
     assert_int_equal(aggregator_add(&run->aggregator, &epoch), 0);

@@ -154,11 +154,12 @@ static struct count *add_blocks(struct maker *maker, enum metric kind, uint32_t 
     struct count *count = array_add(&maker->part->counts);
     int64_t size = size_of(stack), actual = (size + 7) / 16 * 16 + 8;
 
-    *count = (struct count){.metric = kind,
-                            .stack = stack,
-                            .born_first = born,
-                            .born_last = born,
-                            .amount = {blocks, blocks * size, blocks * actual}};
+    *count = (struct count){
+        .metric = kind,
+        .stack = stack,
+        .born_first = born,
+        .born_last = born,
+        .amount = {.blocks = blocks, .requested = blocks * size, .actual = blocks * actual}};
     if (kind == METRIC_ALLOC) {
         add_to_class(maker->part->sizes->requested, blocks, size);
         add_to_class(maker->part->sizes->actual, blocks, actual);
@@ -191,7 +192,8 @@ static int64_t take_turn(struct maker *maker, uint32_t stack, struct holding *he
     if (stack % 5 == 0) {
         int64_t samples = 1 + passing % 4, ns = samples * (int64_t)NS_PER_S / 99;
 
-        add_blocks(maker, METRIC_CPU, stack, now, 0)->amount = (struct amount){samples, ns, ns};
+        add_blocks(maker, METRIC_CPU, stack, now, 0)->amount =
+            (struct amount){.count = samples, .value = ns};
     }
     *held = (struct holding){now, staying};
     return growth;
