@@ -1,4 +1,5 @@
 #include "analysis/replay.h"
+#include "analysis/aggregator/add_epoch.h"
 #include "analysis/late_names.h"
 #include "base/terminal.h"
 #include "store/store.h"

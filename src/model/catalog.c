@@ -1,5 +1,4 @@
 #include "model/catalog.h"
-#include "model/definitions.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -94,6 +94,9 @@ struct calls {
 
 void catalog_init(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
+/* These free the texts of one of its entries. */
+void process_definition_free(struct process_definition *process);
+void module_definition_free(struct catalog_module *module);
 
 /* These copy their arguments, and replace an earlier definition. */
 void catalog_put_process(struct catalog *catalog, const struct process_definition *process);
@@ -133,29 +136,6 @@ bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *ca
 /* Replaces `out` with a stack's calls, leaf first and inlined ones included. Leading calls of
  * `operator new` are left out, so that a block is reported at the code that asked for it. */
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out);
-
-/* The outer part of `origin`, down to the function in which `freeing` goes another way. It borrows
- * the locations. */
-struct stack catalog_common_part(const struct catalog *catalog, const struct stack *freeing,
-                                 const struct stack *origin);
-
-/* What is to leave a catalog, and then what left it. */
-struct forgotten {
-    uint32_t horizon; /* modules that were retired up to this epoch go, if nothing uses them */
-    struct id_list processes;
-    struct id_list stacks; /* all those of `processes` among them */
-
-    struct id_list locations;
-    struct id_list names;
-    struct id_list modules;
-    struct id_list new_indexes; /* by a stack's old index; STACK_GONE for those that left */
-};
-
-#define STACK_GONE UINT32_MAX
-
-/* Takes out the processes and stacks, and all that only they used. Stacks keep their order. */
-void catalog_forget(struct catalog *catalog, struct forgotten *forgotten);
-void forgotten_free(struct forgotten *forgotten);
 
 #define CONTAINER_ID_LENGTH 64
 

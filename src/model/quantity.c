@@ -1,6 +1,7 @@
 #include "model/quantity.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #define WIDEST_USEFUL_RANGE 4
 #define SMALLEST_PAGE 4096
@@ -24,7 +25,7 @@ struct quantity quantity_of_survivors(const struct count *count)
 
 struct quantity quantity_portion(struct quantity quantity, double share)
 {
-    double seen = (double)(quantity.samples ? quantity.samples : quantity.blocks);
+    double seen = quantity_seen(quantity);
 
     if (share >= 1)
         return quantity;
@@ -44,6 +45,14 @@ struct quantity quantity_portion(struct quantity quantity, double share)
     };
 }
 
+struct quantity quantity_at_most(struct quantity part, struct quantity whole)
+{
+    part.blocks = MAX(MIN(part.blocks, whole.blocks), 0);
+    part.requested = MAX(MIN(part.requested, whole.requested), 0);
+    part.actual = MAX(MIN(part.actual, whole.actual), 0);
+    return part;
+}
+
 struct quantity quantity_sampled(uint64_t actual, uint64_t sample_bytes)
 {
     if (!sample_bytes)
@@ -56,7 +65,7 @@ struct quantity quantity_sampled(uint64_t actual, uint64_t sample_bytes)
 /* Blocks of a page or more may never have been touched, so only the address space bounds them. */
 struct quantity quantity_within(struct quantity live, struct memory_use memory)
 {
-    double resident = (double)memory.anonymous + (double)memory.swapped;
+    double resident = memory_resident(&memory);
     bool small = (double)live.actual < SMALLEST_PAGE * (double)live.blocks;
 
     if (live.samples && memory.rss)

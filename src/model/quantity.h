@@ -62,12 +62,26 @@ static inline struct quantity quantity_of(const struct count *count)
     return quantity;
 }
 
+/* The blocks that were really seen: all of them, or the samples. */
+static inline double quantity_seen(struct quantity quantity)
+{
+    return (double)(quantity.samples ? quantity.samples : quantity.blocks);
+}
+
 /* For a METRIC_SURVIVOR. */
 struct quantity quantity_of_survivors(const struct count *count);
 /* A whole number of the blocks that were really seen, with their share of the rest. */
 struct quantity quantity_portion(struct quantity quantity, double share);
+/* Keeps the blocks and bytes of a guessed part between nothing and those of the whole. */
+struct quantity quantity_at_most(struct quantity part, struct quantity whole);
 /* What sampling every `sample_bytes` knows at worst of a heap of this size. */
 struct quantity quantity_sampled(uint64_t actual, uint64_t sample_bytes);
+
+/* Anonymous RSS and swap. */
+static inline double memory_resident(const struct memory_use *memory)
+{
+    return (double)memory->anonymous + (double)memory->swapped;
+}
 
 /* Live blocks, given that they must fit in this memory. */
 struct quantity quantity_within(struct quantity live, struct memory_use memory);

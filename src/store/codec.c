@@ -155,7 +155,7 @@ static void get_estimate(struct cursor *body, uint64_t mask, struct count *count
     body->failed |= !(fabs(variance) <= LARGEST_VARIANCE);
     if (samples)
         count->estimate = (struct estimate){samples, actual - below, actual + above, variance};
-    /* Evidence of a metric that a newer memtrace knows is not relied on. */
+    /* Evidence of a kind that a newer memtrace knows is not relied on. */
     count->evidence = evidence > EVIDENCE_LARGE ? EVIDENCE_WEAK : (enum evidence)evidence;
 }
 

@@ -1,4 +1,5 @@
 /* Drops old epochs. The last of them stays as the base, which holds what they left behind. */
+#include "model/live_heap.h"
 #include "store/writer.h"
 
 /* A process's state after the epochs so far. */
@@ -8,29 +9,32 @@ struct remainder {
     struct process_epoch last; /* with its survivors */
 };
 
-static void add_to(struct table *sums, const struct count *count, int sign)
+static void fold_counts(struct remainder *remainder, const struct process_epoch *part,
+                        uint32_t epoch)
 {
-    struct quantity *sum = table_put(sums, count->stack);
+    struct live_changes changes = live_heap_advance(&(struct live_heap){0}, part, epoch, false);
 
-    quantity_add(sum, quantity_of(count), sign);
-}
-
-static void fold_counts(struct remainder *remainder, const struct process_epoch *part)
-{
-    bool summed = !heap_mode_has(part->mode, MODE_USES_WINDOWS) && !part->rebased;
-
-    if (part->rebased)
-        table_free(&remainder->live);
-    remainder->last.counts.count = 0;
-    array_each (count, &part->counts) {
-        enum metric kind = count->metric;
-
-        if (kind == METRIC_SURVIVOR)
-            *array_add(&remainder->last.counts) = *count;
-        else if (kind == METRIC_MAPPED || kind == METRIC_UNMAPPED)
-            add_to(&remainder->mapped, count, kind == METRIC_MAPPED ? 1 : -1);
-        else if (kind == METRIC_BASE ? part->rebased : summed)
-            add_to(&remainder->live, count, kind == METRIC_BASE || kind == METRIC_ALLOC ? 1 : -1);
+    for (struct live_change change; live_changes_next(&changes, &change);) {
+        switch (change.effect) {
+        case LIVE_CHANGE_HEAP:
+        case LIVE_CHANGE_MAPPINGS:
+            live_add(
+                table_put(change.effect == LIVE_CHANGE_HEAP ? &remainder->live : &remainder->mapped,
+                          change.count->stack),
+                quantity_of(change.count), change.sign);
+            break;
+        case LIVE_SURVIVORS:
+            *array_add(&remainder->last.counts) = *change.count;
+            break;
+        case LIVE_DROP_SURVIVORS:
+            remainder->last.counts.count = 0;
+            break;
+        case LIVE_EMPTY_HEAP:
+            table_free(&remainder->live);
+            break;
+        default:
+            break;
+        }
     }
 }
 
@@ -41,9 +45,7 @@ static uint64_t number_at(sqlite3_stmt *row, int column)
 
 static void fold_row(struct store_writer *writer, struct table *remainders, sqlite3_stmt *row)
 {
-    const unsigned kinds = 1U << METRIC_ALLOC | 1U << METRIC_FREE | 1U << METRIC_UNTRACKED |
-                           1U << METRIC_BASE | 1U << METRIC_SURVIVOR | 1U << METRIC_MAPPED |
-                           1U << METRIC_UNMAPPED;
+    uint32_t epoch = (uint32_t)number_at(row, 0);
     struct remainder *remainder = table_put(remainders, number_at(row, 1));
     const char *name = (const char *)sqlite3_column_text(row, 2);
     int mode = heap_mode_named(name ? name : "");
@@ -53,10 +55,10 @@ static void fold_row(struct store_writer *writer, struct table *remainders, sqli
     struct process_epoch *last = &remainder->last;
 
     remainder->live.value_size = remainder->mapped.value_size = sizeof(struct quantity);
-    if (mode < 0 || counts_decode(counts, (size_t)sqlite3_column_bytes(row, 4),
-                                  (uint32_t)number_at(row, 0), kinds, &part))
+    if (mode < 0 || counts_decode(counts, (size_t)sqlite3_column_bytes(row, 4), epoch,
+                                  live_heap_metrics(), &part))
         writer_check(writer, SQLITE_CORRUPT);
-    fold_counts(remainder, &part);
+    fold_counts(remainder, &part, epoch);
     array_free(&part.counts);
     last->process = (uint32_t)number_at(row, 1);
     last->mode = part.mode;
@@ -91,13 +93,13 @@ static void fold_epochs(struct store_writer *writer, uint32_t horizon, struct ta
 }
 
 /* The births are no longer told apart: no selection can cut through them. */
-static void list_sums(const struct table *sums, enum metric kind, uint32_t horizon,
+static void list_sums(const struct table *sums, enum metric metric, uint32_t horizon,
                       struct process_epoch *part)
 {
     table_each (slot, sums) {
         const struct quantity *sum = table_value(sums, slot);
         struct count count = {
-            .metric = kind,
+            .metric = metric,
             .stack = (uint32_t)table_key(sums, slot),
             .born_first = horizon,
             .born_last = horizon,
@@ -107,8 +109,7 @@ static void list_sums(const struct table *sums, enum metric kind, uint32_t horiz
         if (sum->samples)
             count.estimate = (struct estimate){sum->samples, actual - sum->below,
                                                actual + sum->above, sum->variance};
-        /* Rounded weights leave a residue in the other figures. */
-        if (sum->actual || sum->samples || (sum->blocks && !part->sample_bytes))
+        if (!live_is_empty(sum))
             *array_add(&part->counts) = count;
     }
 }

@@ -3,6 +3,7 @@
 
 #include "model/catalog.h"
 #include "model/epoch_range.h"
+#include "model/forgotten.h"
 #include "model/recording_facts.h"
 #include "model/selection.h"
 

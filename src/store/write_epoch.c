@@ -1,4 +1,5 @@
 /* Writes an epoch and its definitions. */
+#include "model/live_heap.h"
 #include "store/writer.h"
 
 #include <stdlib.h>
@@ -103,30 +104,45 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
     }
 }
 
-static struct quantity sum_of(const struct process_epoch *part, enum metric kind)
-{
-    struct quantity sum = {0};
+/* The columns that sum up a process's counts. */
+struct part_totals {
+    struct quantity made;
+    struct quantity freed;
+    struct quantity survivors;
+};
 
-    array_each (count, &part->counts)
-        if (count->metric == kind)
-            quantity_add(&sum, quantity_of(count), 1);
-    return sum;
+static struct part_totals sum_up(uint32_t epoch, const struct process_epoch *part,
+                                 struct quantity *sum)
+{
+    struct live_changes changes = live_heap_advance(&(struct live_heap){0}, part, epoch, false);
+    struct part_totals totals = {0};
+
+    for (struct live_change change; live_changes_next(&changes, &change);) {
+        if (change.effect == LIVE_EMPTY_HEAP)
+            *sum = (struct quantity){0};
+        if (!change.count)
+            continue;
+
+        struct quantity amount = quantity_of(change.count);
+        if (change.effect == LIVE_CHANGE_HEAP)
+            live_add(sum, amount, change.sign);
+        else if (change.effect == LIVE_SURVIVORS)
+            quantity_add(&totals.survivors, amount, 1);
+        if (change.count->metric == METRIC_ALLOC)
+            quantity_add(&totals.made, amount, 1);
+        else if (change.count->metric == METRIC_FREE)
+            quantity_add(&totals.freed, amount, 1);
+    }
+    return totals;
 }
 
 void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct process_epoch *part,
                      struct quantity *sum)
 {
-    struct quantity made = sum_of(part, METRIC_ALLOC), freed = sum_of(part, METRIC_FREE);
-    struct quantity live = sum_of(part, METRIC_SURVIVOR);
+    struct part_totals totals = sum_up(epoch, part, sum);
+    struct quantity made = totals.made, freed = totals.freed, live = totals.survivors;
     const struct memory_use *memory = &part->memory;
 
-    if (!heap_mode_has(part->mode, MODE_USES_WINDOWS)) {
-        quantity_add(sum, made, 1);
-        quantity_add(sum, freed, -1);
-        quantity_add(sum, sum_of(part, METRIC_UNTRACKED), -1);
-    }
-    if (part->rebased)
-        *sum = sum_of(part, METRIC_BASE);
     quantity_add(&live, *sum, 1);
     counts_encode(part, epoch, &writer->blob);
     sizes_encode(part->sizes, &writer->sizes);

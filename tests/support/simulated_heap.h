@@ -1,6 +1,7 @@
 /* Simulated heaps, block by block, through the codec and the aggregator to the leaks view. */
 #pragma once
 
+#include "analysis/aggregator/add_epoch.h"
 #include "analysis/profile/profile.h"
 #include "store/codec.h"
 #include "tests/support/scratch.h"

@@ -1,13 +1,8 @@
-#include "analysis/aggregator/apply_counts.h"
+#include "analysis/aggregator/aggregator.h"
 #include "analysis/aggregator/churn.h"
-#include "analysis/aggregator/marks.h"
-#include "analysis/aggregator/process_totals.h"
-#include "analysis/aggregator/scopes.h"
 
-#include <errno.h>
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
 
 void aggregator_init(struct aggregator *aggregator, const struct catalog *catalog,
                      struct epoch_filter filter)
@@ -21,7 +16,7 @@ void aggregator_init(struct aggregator *aggregator, const struct catalog *catalo
         .by_pid = TABLE_OF(struct process_totals),
         .heaps = TABLE_OF(struct process_heap),
         .scopes = TABLE_OF(struct scope_stats),
-        .pairs = TABLE_OF(struct pair),
+        .pairs = TABLE_OF(struct churn_pair),
     };
 }
 
@@ -34,8 +29,8 @@ void aggregator_free(struct aggregator *aggregator)
     table_each (slot, &aggregator->by_pid)
         totals_free(table_value(&aggregator->by_pid, slot));
     totals_free(&aggregator->all);
-    marks_drop(aggregator, aggregator->marks.count);
-    scopes_free(aggregator);
+    marks_keep_last(&aggregator->marks, 0);
+    scopes_free(&aggregator->scopes);
     table_free(&aggregator->pairs);
     array_free(&aggregator->marks);
     array_free(&aggregator->stacks);
@@ -47,368 +42,136 @@ void aggregator_free(struct aggregator *aggregator)
     table_free(&aggregator->heaps);
 }
 
-static void totals_survivors(const struct applying *applying, struct process_totals *totals,
-                             int sign)
+void aggregator_touch_stack(struct aggregator *aggregator, uint32_t id)
 {
-    quantity_add(&totals->survivors, applying->heap->surviving, sign);
-    quantity_add(&applying->aggregator->all.survivors, applying->heap->surviving, sign);
+    const struct stack *stack = id ? catalog_stack(aggregator->catalog, id) : NULL;
+
+    if (stack)
+        aggregator->stacks.items[stack - aggregator->catalog->stacks.items].epoch =
+            aggregator->epoch;
 }
 
-static void forget_survivors(const struct applying *applying, struct process_totals *totals)
+bool aggregator_has_heap(const struct aggregator *aggregator)
 {
-    totals_survivors(applying, totals, -1);
-    applying->heap->surviving = (struct quantity){0};
-    array_each (group, &applying->heap->survivors) {
-        struct stack_stats *stats = &applying->aggregator->stacks.items[group->stack];
+    return aggregator->all.over[PERIOD_RUN].modes != HEAP_MODE_BIT(HEAP_OFF);
+}
 
-        stats->has_survived = false;
-        stats->epoch = applying->aggregator->epoch;
+double aggregator_overhead(const struct aggregator *aggregator, const struct process_totals *totals,
+                           enum period period)
+{
+    const struct period_figures *figures = &totals->over[period];
+    double work = aggregator->sampling.whole_machine
+                      ? span_seconds(aggregator->spans[period]) * NS_PER_S
+                      : (double)figures->work_ns;
+
+    return work > 0 ? (double)figures->cost_ns / work : NAN;
+}
+
+/* The last reading of all memory outlasts the processes that it was of. */
+static bool has_left_memory(const struct aggregator *aggregator, const struct process_heap *heap)
+{
+    return heap->ended_in && (heap->ended_in <= aggregator->memory_epoch || !heap->was_resident);
+}
+
+static void leave_out_ended(const struct aggregator *aggregator, struct rss_parts *parts)
+{
+    array_each (id, &aggregator->holders.list) {
+        const struct process_heap *heap = table_find(&aggregator->heaps, *id);
+        int64_t held = wrapping_add(heap->live.actual, heap->surviving.actual, 1);
+
+        if (!has_left_memory(aggregator, heap))
+            continue;
+        parts->heap = bounded_minus(parts->heap, (uint64_t)MAX(held, 0));
+        parts->mappings = bounded_minus(parts->mappings, (uint64_t)MAX(heap->mapped.actual, 0));
+        parts->without_ended |= held > 0 || heap->mapped.actual > 0;
     }
-    applying->heap->survivors.count = 0;
 }
 
-static double resident(const struct memory_use *memory)
+struct rss_parts aggregator_rss_parts(const struct aggregator *aggregator,
+                                      const struct process_totals *totals)
 {
-    return (double)memory->anonymous + (double)memory->swapped;
+    int64_t heap = totals_live(totals).actual;
+    struct rss_parts parts = {
+        .heap = (uint64_t)MAX(heap, 0),
+        .mappings = (uint64_t)MAX(totals->mapped.actual, 0),
+        .files = bounded_minus(totals->memory.rss, totals->memory.anonymous),
+    };
+
+    if (totals == &aggregator->all && totals->memory.rss)
+        leave_out_ended(aggregator, &parts);
+    parts.rest = bounded_minus(bounded_minus(totals->memory.anonymous, parts.heap), parts.mappings);
+    return parts;
 }
 
-/* No stack can answer for what memory does meanwhile. */
-static void observe_pause(struct process_heap *heap, const struct memory_use *now)
+struct order {
+    enum period period;
+    enum ranking ranking;
+};
+
+static int64_t score(const struct process_totals *totals, const struct order *order)
 {
-    heap->is_paused = true;
-    if (!now->rss || !heap->memory.rss)
-        return;
-    heap->unrecorded.resident += resident(now) - resident(&heap->memory);
-    heap->unrecorded.data += (double)now->data - (double)heap->memory.data;
+    const struct period_figures *figures = &totals->over[order->period];
+
+    if (order->ranking == RANK_BY_CPU)
+        return figures_activity(figures, METRIC_CPU).value;
+    return totals->ended ? 0 : figures->memory_growth;
 }
 
-/* Keeps what the search for leaks needs to know of the process as a whole. */
-static void observe_heap(const struct applying *applying, const struct process_epoch *part,
-                         struct span span)
+static int highest_first(const void *left, const void *right, void *order)
 {
-    struct process_heap *heap = applying->heap;
-    struct heap_slice *slice = &heap->slices[applying->aggregator->sliced.count - 1];
+    const struct process_totals *one = *(const struct process_totals *const *)left;
+    const struct process_totals *other = *(const struct process_totals *const *)right;
 
-    apply_list_holder(applying);
-    if (applying->keeps_history)
-        history_note_survivors(applying->aggregator, heap);
-    if (part->paused) {
-        observe_pause(heap, &part->memory);
-        return;
-    }
-    span.start_ns -= applying->aggregator->sliced.stopped_ns;
-    span.end_ns -= applying->aggregator->sliced.stopped_ns;
-    if (!heap->traced)
-        heap->span.start_ns = span.start_ns;
-    else if (heap->is_paused)
-        heap->missed_ns += span.start_ns - heap->span.end_ns;
-    heap->is_paused = false;
-    heap->traced = true;
-    heap->span.end_ns = span.end_ns;
-    heap->sample_bytes = MAX(heap->sample_bytes, part->sample_bytes);
-    if (applying->windowed) {
-        heap->windowed_until_ns = span.end_ns;
-        if (part->windows)
-            heap->last_window_ns = span.end_ns;
-        slice->windows += (double)part->windows;
-        slice->samples += (double)applying->figures.allocated.samples;
-        heap->window_samples += (double)applying->figures.allocated.samples;
-        heap->watched_growth |= part->watched_growth;
+    if (score(one, order) != score(other, order))
+        return score(one, order) < score(other, order) ? 1 : -1;
+    return (one->pid > other->pid) - (one->pid < other->pid);
+}
+
+static void enter(const struct process_totals *totals, const struct order *order,
+                  struct ranked *out)
+{
+    if (totals && score(totals, order) > 0)
+        *array_add(&out->list) = totals;
+}
+
+void aggregator_rank(const struct aggregator *aggregator, enum period period, enum ranking ranking,
+                     struct ranked *out)
+{
+    struct order order = {period, ranking};
+
+    *out = (struct ranked){0};
+    if (period == PERIOD_INTERVAL) {
+        array_each (pid, &aggregator->active_pids.list)
+            enter(table_find(&aggregator->by_pid, *pid), &order, out);
     } else {
-        slice->older_frees += (double)part->older_frees;
-        slice->traced_change += (double)applying->figures.growth.actual;
+        table_each (slot, &aggregator->by_pid)
+            enter(table_value(&aggregator->by_pid, slot), &order, out);
     }
-    if (part->memory.rss)
-        slice->memory =
-            (struct reading){span.end_ns, resident(&part->memory) - heap->unrecorded.resident,
-                             (double)part->memory.data - heap->unrecorded.data};
+    if (out->list.count)
+        qsort_r((void *)out->list.items, out->list.count, sizeof(const struct process_totals *),
+                highest_first, &order);
 }
 
-static void memory_add(struct memory_use *sum, struct memory_use term, int sign)
+struct mark_list aggregator_marks(const struct aggregator *aggregator, enum period period)
 {
-    uint64_t factor = (uint64_t)(int64_t)sign;
+    uint32_t first = period == PERIOD_INTERVAL   ? aggregator->interval_first_epoch
+                     : period == PERIOD_SELECTED ? aggregator->filter.epochs.first
+                                                 : 0;
 
-    sum->rss += factor * term.rss;
-    sum->anonymous += factor * term.anonymous;
-    sum->swapped += factor * term.swapped;
-    sum->data += factor * term.data;
+    return marks_from(&aggregator->marks, first);
 }
 
-/* A reading stands until the next, since an idle process need not be in an epoch. */
-static void observe_memory(struct applying *applying, const struct process_epoch *part)
+const struct noted_mark *aggregator_snapshot(const struct aggregator *aggregator, uint32_t number)
 {
-    struct memory_use *last = &applying->heap->memory,
-                      *running = &applying->aggregator->running_memory;
-    const struct memory_use *now = &part->memory;
-
-    if (applying->heap->ended_in)
-        return;
-    memory_add(running, *last, -1);
-    if (now->rss && last->rss)
-        applying->figures.memory_growth =
-            (int64_t)(now->anonymous + now->swapped - last->anonymous - last->swapped);
-    if (now->rss)
-        *last = *now;
-    if (part->ended) {
-        applying->heap->ended_in = applying->aggregator->epoch;
-        return;
-    }
-    memory_add(running, *last, 1);
-    applying->heap->was_resident = last->rss;
+    for (size_t i = aggregator->marks.count; number && i-- > 0;)
+        if (aggregator->marks.items[i].mark.snapshot == number)
+            return &aggregator->marks.items[i];
+    return NULL;
 }
 
-static void finish_applying(struct applying *applying, struct process_totals *totals)
+void aggregator_scopes(const struct aggregator *aggregator, enum period period, int32_t pid,
+                       const char *scope, struct scope_totals *out)
 {
-    applying->figures.mapped_growth = applying->mapped_growth.actual;
-    quantity_add(&applying->heap->mapped, applying->mapped_growth, 1);
-    quantity_add(&totals->mapped, applying->mapped_growth, 1);
-    quantity_add(&applying->aggregator->all.mapped, applying->mapped_growth, 1);
-    quantity_add(&applying->heap->live, applying->figures.growth, 1);
-    totals_survivors(applying, totals, 1);
-    totals_add(applying->aggregator, totals, &applying->figures);
-    totals_add(applying->aggregator, &applying->aggregator->all, &applying->figures);
-}
-
-static void note_stopped_frees(struct aggregator *aggregator, struct process_totals *totals,
-                               struct quantity freed)
-{
-    struct period_figures figures = {.freed_stopped = freed};
-
-    totals_add(aggregator, totals, &figures);
-    if (aggregator->all.epoch_stopped)
-        totals_add(aggregator, &aggregator->all, &figures);
-}
-
-static int apply_process(struct aggregator *aggregator, const struct process_epoch *part,
-                         struct span span, struct process_totals *totals)
-{
-    struct applying applying = {
-        .aggregator = aggregator,
-        .process = part->process,
-        .heap = table_put(&aggregator->heaps, part->process),
-        .selected = aggregator_is_selected(aggregator),
-        .cuts_births = filter_cuts_births(&aggregator->filter),
-        .windowed = heap_mode_has(part->mode, MODE_USES_WINDOWS),
-        .rebased = part->rebased,
-        .keeps_history = aggregator->keeps_history && aggregator_is_selected(aggregator),
-        .figures = {.cost_ns = part->cost_ns,
-                    .work_ns = part->work_ns,
-                    .windows = part->windows,
-                    .sample_bytes = part->sample_bytes,
-                    .events = part->events,
-                    .older_frees = part->older_frees,
-                    .failed_allocations = part->failed_allocations,
-                    .largest_request = part->largest_request,
-                    .modes = HEAP_MODE_BIT(part->mode)},
-    };
-    struct process_heap *heap = applying.heap;
-
-    forget_survivors(&applying, totals);
-    if (applying.selected && !applying.windowed &&
-        (!heap->peak_epoch || part->peak_actual > heap->peak_actual)) {
-        heap->peak_epoch = aggregator->epoch;
-        heap->peak_actual = part->peak_actual;
-    }
-    if (scopes_add(aggregator, part, totals->pid) || apply_counts(&applying, part))
-        return -EINVAL;
-    if (applying.selected && heap_mode_has(part->mode, MODE_TRACES_HEAP))
-        observe_heap(&applying, part, span);
-    heap->was_paused |= part->paused;
-    observe_memory(&applying, part);
-    if (part->ended && heap->surviving.samples)
-        totals->outlived_memory = aggregator->all.outlived_memory = true;
-    finish_applying(&applying, totals);
-    if (part->paused)
-        note_stopped_frees(aggregator, totals, applying.figures.freed);
-    if (part->sizes) {
-        totals_add_sizes(aggregator, totals, part->sizes);
-        totals_add_sizes(aggregator, &aggregator->all, part->sizes);
-    }
-    return 0;
-}
-
-/* An exec frees the whole heap of the program before it. */
-static void note_new_process(struct aggregator *aggregator,
-                             const struct process_definition *process,
-                             struct process_totals *totals)
-{
-    struct process_heap *heap = table_find(&aggregator->heaps, process->id);
-    const struct process_definition *parent = catalog_process(aggregator->catalog, process->parent);
-    struct applying applying = {
-        .aggregator = aggregator,
-        .process = process->parent,
-        .heap = table_find(&aggregator->heaps, process->parent),
-    };
-
-    if (heap->seen)
-        return;
-    heap->seen = true;
-    heap->pid = process->pid;
-    totals->processes++;
-    aggregator->all.processes++;
-    totals->process = MAX(totals->process, process->id);
-    aggregator->all.process = MAX(aggregator->all.process, process->id);
-    if (parent && parent->pid == process->pid && applying.heap) {
-        applying.heap->replaced = true;
-        forget_survivors(&applying, totals);
-        apply_empty_heap(&applying);
-        apply_empty_mappings(&applying);
-        finish_applying(&applying, totals);
-    }
-}
-
-/* Leaves the aggregator as if its filter had always started at the next epoch. */
-static void restart_selection(struct aggregator *aggregator)
-{
-    aggregator->filter.epochs.first = aggregator->epoch + 1;
-    aggregator->sliced = (struct sliced_time){0};
-    array_each (stats, &aggregator->stacks)
-        stack_stats_restart(stats);
-    table_each (slot, &aggregator->heaps)
-        process_heap_restart(table_value(&aggregator->heaps, slot));
-    table_each (slot, &aggregator->by_pid)
-        totals_clear(table_value(&aggregator->by_pid, slot), PERIOD_SELECTED);
-    totals_clear(&aggregator->all, PERIOD_SELECTED);
-    scopes_restart(aggregator);
-    table_free(&aggregator->pairs);
-}
-
-/* Whether it has some of the filter's processes, and all of them are paused. */
-static bool is_stopped(const struct aggregator *aggregator, const struct epoch *epoch)
-{
-    bool stopped = false;
-
-    /* A machine's epochs leave out its idle processes. */
-    if (epoch->sampling.whole_machine && !aggregator->filter.pid)
-        return false;
-    array_each (part, &epoch->processes) {
-        const struct process_definition *process =
-            catalog_process(aggregator->catalog, part->process);
-
-        if (!process || (aggregator->filter.pid && aggregator->filter.pid != process->pid))
-            continue;
-        if (!part->paused)
-            return false;
-        stopped = true;
-    }
-    return stopped;
-}
-
-static void begin_epoch(struct aggregator *aggregator, const struct epoch *epoch)
-{
-    if (aggregator->follows_resets && aggregator->reset_epoch &&
-        aggregator->reset_epoch == aggregator->epoch)
-        restart_selection(aggregator);
-
-    bool was_selected = aggregator->epoch && aggregator_is_selected(aggregator);
-
-    aggregator->epoch = epoch->number;
-    aggregator->sampling = epoch->sampling;
-    aggregator->all.epoch_stopped = is_stopped(aggregator, epoch);
-    if (aggregator->interval_ended) {
-        aggregator->interval++;
-        marks_trim(aggregator);
-        aggregator->changed_stacks.list.count = aggregator->active_pids.list.count = 0;
-        aggregator->interval_first_epoch = epoch->number;
-        aggregator->spans[PERIOD_INTERVAL].start_ns = epoch->start_ns;
-    }
-    aggregator->interval_ended = epoch->ends_interval;
-    aggregator->spans[PERIOD_RUN].end_ns = aggregator->spans[PERIOD_INTERVAL].end_ns =
-        epoch->end_ns;
-    if (aggregator_is_selected(aggregator)) {
-        if (!was_selected)
-            aggregator->spans[PERIOD_SELECTED].start_ns = epoch->start_ns;
-        aggregator->spans[PERIOD_SELECTED].end_ns = epoch->end_ns;
-        history_advance(aggregator, epoch, aggregator->all.epoch_stopped);
-    }
-    for (size_t i = 0; i < LOSS_COUNT; i++)
-        aggregator->losses[i] += epoch->losses[i];
-    while (aggregator->stacks.count < aggregator->catalog->stacks.count)
-        array_add(&aggregator->stacks);
-    while (aggregator->index_cache.list.count <= 2 * aggregator->stacks.count ||
-           !powerof2(aggregator->index_cache.list.count))
-        array_add(&aggregator->index_cache.list);
-}
-
-/* NULL for a process that the filter leaves out. */
-static struct process_totals *totals_of(struct aggregator *aggregator,
-                                        const struct process_definition *process)
-{
-    if (aggregator->filter.pid && aggregator->filter.pid != process->pid)
-        return NULL;
-
-    struct process_totals *totals = table_put(&aggregator->by_pid, (uint32_t)process->pid);
-    totals->pid = process->pid;
-    if (totals->epoch != aggregator->epoch) {
-        totals->epoch = aggregator->epoch;
-        totals->epoch_start = totals->live.actual;
-        totals->epoch_peak = 0;
-        totals->epoch_stopped = true;
-    }
-    return totals;
-}
-
-/* Enters what depends on all of an epoch's processes. The peak of several is taken as if each had
- * reached its own at the same moment, which is an upper bound. */
-static void end_epoch(struct aggregator *aggregator, const struct epoch *epoch, uint64_t peak)
-{
-    uint64_t length_ns = epoch->end_ns - epoch->start_ns;
-
-    array_each (part, &epoch->processes) {
-        const struct process_definition *process =
-            catalog_process(aggregator->catalog, part->process);
-        struct process_totals *totals = totals_of(aggregator, process);
-
-        if (!totals)
-            continue;
-        note_new_process(aggregator, process, totals);
-        totals_add(aggregator, totals,
-                   &(struct period_figures){.peak_actual = totals->epoch_peak,
-                                            .stopped_ns = totals->epoch_stopped ? length_ns : 0});
-        /* What is entered here is zeroed, so that a pid with two programs counts once. */
-        peak += totals->epoch_peak - (uint64_t)totals->epoch_start;
-        totals->epoch_peak = 0;
-        totals->epoch_start = 0;
-        totals->epoch_stopped = false;
-        if (part->process == totals->process)
-            totals->ended = part->ended;
-        if (part->memory.rss)
-            totals->memory = part->memory;
-        if (heap_mode_has(part->mode, MODE_TRACES_HEAP)) {
-            aggregator->attached |= !process->from_start;
-            aggregator->inexact |= *process->allocator && !process->actual_is_exact;
-        }
-    }
-    totals_add(
-        aggregator, &aggregator->all,
-        &(struct period_figures){.peak_actual = (int64_t)peak < 0 ? 0 : peak,
-                                 .stopped_ns = aggregator->all.epoch_stopped ? length_ns : 0});
-    if (aggregator->running_memory.rss) {
-        aggregator->all.memory = aggregator->running_memory;
-        aggregator->memory_epoch = aggregator->epoch;
-    }
-}
-
-int aggregator_add(struct aggregator *aggregator, const struct epoch *epoch)
-{
-    uint64_t live_at_start = (uint64_t)aggregator->all.live.actual;
-
-    begin_epoch(aggregator, epoch);
-    array_each (part, &epoch->processes) {
-        const struct process_definition *process =
-            catalog_process(aggregator->catalog, part->process);
-
-        if (!process)
-            return -EINVAL;
-        struct process_totals *totals = totals_of(aggregator, process);
-        if (!totals)
-            continue;
-        totals->epoch_peak = MAX(totals->epoch_peak, part->peak_actual);
-        totals->epoch_stopped &= part->paused;
-        if (apply_process(aggregator, part, (struct span){epoch->start_ns, epoch->end_ns}, totals))
-            return -EINVAL;
-    }
-    end_epoch(aggregator, epoch, live_at_start);
-    marks_add(aggregator, epoch);
-    return 0;
+    scopes_list(&aggregator->scopes, (struct scope_query){aggregator->catalog, pid, scope},
+                period == PERIOD_INTERVAL ? aggregator->interval : 0, out);
 }

@@ -1,6 +1,5 @@
 #include "analysis/aggregator/apply_counts.h"
 #include "analysis/aggregator/churn.h"
-#include "analysis/aggregator/scopes.h"
 
 #include <errno.h>
 #include <string.h>
@@ -25,31 +24,28 @@ void apply_list_holder(const struct applying *applying)
     applying->heap->is_holder = true;
 }
 
-/* Gives a stack's stats of blocks or of mappings, ready to be changed. */
+/* Gives the stats of a stack's blocks or of its mappings, ready to be changed. */
 static struct heap_stats *open_heap_stats(const struct applying *applying, size_t index,
                                           bool of_mappings)
 {
-    struct stack_stats *stats = open_stack(applying->aggregator, index);
-    struct heap_stats **place = of_mappings ? &stats->mappings : &stats->heap;
+    struct stack_stats *stack = open_stack(applying->aggregator, index);
+    struct heap_stats **place = of_mappings ? &stack->mappings : &stack->heap;
 
-    if (!stats->heap && !stats->mappings) {
+    if (!stack->heap && !stack->mappings) {
         *array_add(&applying->heap->stacks.list) = (uint32_t)index;
         apply_list_holder(applying);
     }
     if (!*place)
         *place = memory_new(1, sizeof(**place));
 
-    struct heap_stats *blocks = *place;
-    if (blocks->peak_epoch != applying->heap->peak_epoch) {
-        blocks->peak_epoch = applying->heap->peak_epoch;
-        blocks->at_peak = blocks->live;
-    }
+    struct heap_stats *stats = *place;
+    live_sum_prepare(&stats->live, &applying->heap->reducer);
     if (applying->aggregator->keeps_intervals &&
-        blocks->interval != applying->aggregator->interval) {
-        blocks->interval = applying->aggregator->interval;
-        blocks->interval_growth = blocks->interval_allocated = (struct quantity){0};
+        stats->interval != applying->aggregator->interval) {
+        stats->interval = applying->aggregator->interval;
+        stats->interval_growth = stats->interval_allocated = (struct quantity){0};
     }
-    return blocks;
+    return stats;
 }
 
 /* Whatever its sign, a change of sampled blocks adds to the error of the growth, unless it undoes
@@ -65,27 +61,24 @@ static void add_growth(struct quantity *growth, struct quantity amount, int sign
 
 /* Inlined, the copies of `amount` vanish. */
 __attribute__((always_inline)) static inline void change_live(struct applying *applying,
-                                                              struct heap_stats *blocks,
+                                                              struct heap_stats *stats,
                                                               struct epoch_range born,
                                                               struct quantity amount, int sign)
 {
     const struct aggregator *aggregator = applying->aggregator;
 
-    quantity_add(&blocks->live, amount, sign);
-    /* Rounded weights leave a residue. */
-    if (amount.samples && !blocks->live.samples && !blocks->live.actual)
-        blocks->live = (struct quantity){0};
+    live_add(&stats->live.now, amount, sign);
     if (aggregator->keeps_intervals)
-        add_growth(&blocks->interval_growth, amount, sign,
+        add_growth(&stats->interval_growth, amount, sign,
                    born.first >= aggregator->interval_first_epoch);
     quantity_add(&applying->figures.growth, amount, sign);
     if (!applying->keeps_history)
         return;
-    if (!blocks->history)
-        blocks->history = memory_new(1, sizeof(*blocks->history));
-    seen_amount_add(&blocks->history->slices[aggregator->sliced.count - 1].change,
+    if (!stats->history)
+        stats->history = memory_new(1, sizeof(*stats->history));
+    seen_amount_add(&stats->history->slices[aggregator->sliced.count - 1].change,
                     seen_amount_of(amount), sign);
-    history_move(blocks->history, &aggregator->sliced, born, seen_amount_of(amount), sign);
+    history_move(stats->history, &aggregator->sliced, born, seen_amount_of(amount), sign);
 }
 
 /* A profile has no place for a stack that weighs less than nothing, so this is what tells of it. */
@@ -116,51 +109,43 @@ static inline bool count_is_negative(const struct count *count)
            (count->metric != METRIC_MAPPED && count->metric != METRIC_UNMAPPED);
 }
 
-static struct epoch_range births_of(const struct count *count)
-{
-    return (struct epoch_range){count->born_first, count->born_last};
-}
-
-static void add_births(struct applying *applying, struct heap_stats *blocks,
-                       const struct count *count)
-{
-    const struct aggregator *aggregator = applying->aggregator;
-
-    if (applying->cuts_births)
-        heap_stats_select_births(blocks, count, aggregator->epoch, &aggregator->filter);
-    change_live(applying, blocks, births_of(count), quantity_of(count), 1);
-}
-
-static void add_survivors(struct process_heap *heap, size_t stack, const struct count *count)
-{
-    struct quantity quantity = quantity_of_survivors(count);
-
-    *array_add(&heap->survivors) =
-        (struct survivor_group){stack, births_of(count), count->evidence, quantity};
-    quantity_add(&heap->surviving, quantity, 1);
-}
-
-static void change_mapped(struct applying *applying, struct heap_stats *blocks,
+static void change_mapped(struct applying *applying, struct heap_stats *stats,
                           struct quantity amount, int sign)
 {
-    quantity_add(&blocks->live, amount, sign);
-    quantity_add(&blocks->interval_growth, amount, sign);
+    live_add(&stats->live.now, amount, sign);
+    quantity_add(&stats->interval_growth, amount, sign);
     quantity_add(&applying->mapped_growth, amount, sign);
 }
 
-static void apply_mapping(struct applying *applying, size_t index, const struct count *count)
+static inline void select_change(const struct applying *applying, struct heap_stats *stats,
+                                 const struct live_change *change)
 {
     const struct aggregator *aggregator = applying->aggregator;
-    struct heap_stats *blocks = open_heap_stats(applying, index, true);
-    bool made = count->metric == METRIC_MAPPED;
 
-    if (applying->cuts_births && made)
-        heap_stats_select_births(blocks, count, aggregator->epoch, &aggregator->filter);
+    if (applying->cuts_births && change->sign > 0)
+        heap_stats_select_births(stats, change->count, aggregator->epoch, &aggregator->filter);
     else if (applying->cuts_births)
-        heap_stats_select_frees(blocks, count, &aggregator->filter);
-    change_mapped(applying, blocks, quantity_of(count), made ? 1 : -1);
-    if (blocks->live.actual < 0)
+        heap_stats_select_frees(stats, change->count, &aggregator->filter);
+}
+
+static void apply_mapping(struct applying *applying, size_t index, const struct live_change *change)
+{
+    struct heap_stats *stats = open_heap_stats(applying, index, true);
+
+    select_change(applying, stats, change);
+    change_mapped(applying, stats, quantity_of(change->count), change->sign);
+    if (stats->live.now.actual < 0)
         note_negative(applying->aggregator, index);
+}
+
+static void add_survivors(const struct applying *applying, size_t index, const struct count *count)
+{
+    struct quantity quantity = quantity_of_survivors(count);
+
+    *array_add(&applying->heap->survivors) =
+        (struct survivor_group){index, count_births(count), count->evidence, quantity};
+    quantity_add(&applying->heap->surviving, quantity, 1);
+    applying->aggregator->stacks.items[index].has_survived = true;
 }
 
 static void apply_activity(struct applying *applying, size_t index, const struct count *count)
@@ -179,58 +164,47 @@ static void apply_activity(struct applying *applying, size_t index, const struct
         figures->whole_cpu_samples = wrapping_add(figures->whole_cpu_samples, events.count, 1);
 }
 
-static void apply_blocks(struct applying *applying, size_t index, const struct count *count)
+static void apply_blocks(struct applying *applying, size_t index, const struct live_change *change)
 {
     const struct aggregator *aggregator = applying->aggregator;
-    const struct stack *stack = &aggregator->catalog->stacks.items[index];
-    struct heap_stats *blocks = open_heap_stats(applying, index, false);
+    const struct count *count = change->count;
+    struct heap_stats *stats = open_heap_stats(applying, index, false);
+    struct period_figures *figures = &applying->figures;
     struct quantity amount = quantity_of(count);
 
-    switch (count->metric) {
-    case METRIC_ALLOC:
-        if (!applying->windowed)
-            add_births(applying, blocks, count);
-        if (aggregator->keeps_intervals)
-            quantity_add(&blocks->interval_allocated, amount, 1);
-        quantity_add(&applying->figures.allocated, amount, 1);
-        applying->figures.by_ending[stack->ending] += (uint64_t)amount.blocks;
-        if (applying->selected)
-            quantity_add(&blocks->allocated, amount, 1);
-        break;
-    case METRIC_FREE:
-    case METRIC_UNTRACKED:
-        if (count->metric == METRIC_FREE)
-            quantity_add(&applying->figures.freed, amount, 1);
-        if (applying->windowed)
-            break;
-        if (applying->cuts_births)
-            heap_stats_select_frees(blocks, count, &aggregator->filter);
-        change_live(applying, blocks, births_of(count), amount, -1);
-        if (!applying->rebased && is_negative(&blocks->live, amount.samples))
+    if (change->effect == LIVE_CHANGE_HEAP) {
+        select_change(applying, stats, change);
+        /* With a constant sign, the multiplications vanish. */
+        if (change->sign > 0)
+            change_live(applying, stats, count_births(count), amount, 1);
+        else
+            change_live(applying, stats, count_births(count), amount, -1);
+        if (change->sign < 0 && !applying->rebased && is_negative(&stats->live.now, amount.samples))
             note_negative(applying->aggregator, index);
-        break;
-    case METRIC_TEMPORARY:
-        quantity_add(&applying->figures.temporary, amount, 1);
+    } else if (change->effect == LIVE_TO_PEAK) {
+        quantity_add(&stats->live.at_peak, amount, 1);
+    } else if (change->effect == LIVE_SURVIVORS) {
+        add_survivors(applying, index, count);
+    }
+
+    if (count->metric == METRIC_ALLOC) {
+        if (aggregator->keeps_intervals)
+            quantity_add(&stats->interval_allocated, amount, 1);
+        quantity_add(&figures->allocated, amount, 1);
+        figures->by_ending[aggregator->catalog->stacks.items[index].ending] +=
+            (uint64_t)amount.blocks;
         if (applying->selected)
-            quantity_add(&blocks->temporary, amount, 1);
-        break;
-    case METRIC_AT_PEAK:
-        if (applying->heap->peak_epoch == aggregator->epoch)
-            quantity_add(&blocks->at_peak, amount, 1);
-        break;
-    case METRIC_BASE:
-        add_births(applying, blocks, count);
-        break;
-    case METRIC_SURVIVOR:
-        add_survivors(applying->heap, index, count);
-        aggregator->stacks.items[index].has_survived = true;
-        break;
-    default:
-        break;
+            quantity_add(&stats->allocated, amount, 1);
+    } else if (count->metric == METRIC_FREE) {
+        quantity_add(&figures->freed, amount, 1);
+    } else if (count->metric == METRIC_TEMPORARY) {
+        quantity_add(&figures->temporary, amount, 1);
+        if (applying->selected)
+            quantity_add(&stats->temporary, amount, 1);
     }
 }
 
-/* The counts of kinds that say where blocks were freed, or what a scope's call did. */
+/* The counts that say where blocks were freed, or what a scope's call did. */
 static void apply_detail(const struct applying *applying, size_t index, const struct count *count)
 {
     struct aggregator *aggregator = applying->aggregator;
@@ -242,7 +216,7 @@ static void apply_detail(const struct applying *applying, size_t index, const st
     if (!applying->selected)
         return;
     if (count->metric == METRIC_FREED_BY || count->metric == METRIC_CHURN)
-        churn_add(aggregator, count);
+        churn_add(&aggregator->pairs, count, aggregator->filter.epochs);
     if (!stats->details)
         stats->details = memory_new(1, sizeof(*stats->details));
     if (count->metric == METRIC_FREED_BY)
@@ -252,9 +226,11 @@ static void apply_detail(const struct applying *applying, size_t index, const st
     else if (count->metric == METRIC_FREED_LATER)
         quantity_add(
             &stats->details->freed_later,
-            quantity_portion(amount, range_share(births_of(count), aggregator->filter.epochs)), 1);
+            quantity_portion(amount, range_share(count_births(count), aggregator->filter.epochs)),
+            1);
     else if (count->metric == METRIC_CALL_PEAK)
-        scopes_add_to_peak(aggregator, &aggregator->catalog->stacks.items[index], amount);
+        scopes_add_to_peak(&aggregator->scopes, &aggregator->catalog->stacks.items[index], amount,
+                           aggregator->epoch);
 }
 
 /* A day has tens of millions of counts, and most of their time would go to hashing. */
@@ -273,81 +249,71 @@ static inline const struct stack *find_stack(struct aggregator *aggregator, uint
     return stack;
 }
 
-static int apply_count(struct applying *applying, const struct count *count)
+static int apply_count(struct applying *applying, const struct live_change *change)
 {
-    const struct catalog *catalog = applying->aggregator->catalog;
+    const struct count *count = change->count;
     const struct stack *stack = find_stack(applying->aggregator, count->stack);
 
     if (!stack || stack->process != applying->process)
         return -EINVAL;
 
-    size_t index = (size_t)(stack - catalog->stacks.items);
-    uint32_t reset = applying->heap->reset_in;
-    struct count since_reset;
-
-    /* A cohort can reach back beyond a reset, but its blocks cannot. */
-    if (reset && count->born_first <= reset && count->born_last > reset &&
-        count->metric != METRIC_UNMAPPED) {
-        since_reset = *count;
-        since_reset.born_first = reset + 1;
-        count = &since_reset;
-    }
+    size_t index = (size_t)(stack - applying->aggregator->catalog->stacks.items);
     if (count_is_negative(count))
         note_negative(applying->aggregator, index);
-    if (count->metric >= METRIC_FREED_BY)
-        apply_detail(applying, index, count);
-    else if (count->metric == METRIC_MAPPED || count->metric == METRIC_UNMAPPED)
-        apply_mapping(applying, index, count);
+    if (change->effect == LIVE_CHANGE_MAPPINGS)
+        apply_mapping(applying, index, change);
     else if (metrics[count->metric].is_activity)
         apply_activity(applying, index, count);
+    else if (count->metric >= METRIC_FREED_BY)
+        apply_detail(applying, index, count);
     else
-        apply_blocks(applying, index, count);
+        apply_blocks(applying, index, change);
     return 0;
 }
 
-static int apply_kinds(struct applying *applying, const struct process_epoch *part, unsigned kinds)
+static void drop_survivors(struct applying *applying)
 {
-    array_each (count, &part->counts)
-        if (kinds >> count->metric & 1 && apply_count(applying, count))
+    struct process_heap *heap = applying->heap;
+
+    applying->dropped_survivors = heap->surviving;
+    heap->surviving = (struct quantity){0};
+    array_each (group, &heap->survivors) {
+        struct stack_stats *stats = &applying->aggregator->stacks.items[group->stack];
+
+        stats->has_survived = false;
+        stats->epoch = applying->aggregator->epoch;
+    }
+    heap->survivors.count = 0;
+}
+
+static void empty_stacks(struct applying *applying, bool of_mappings)
+{
+    array_each (index, &applying->heap->stacks.list) {
+        const struct stack_stats *stack = &applying->aggregator->stacks.items[*index];
+
+        if (!(of_mappings ? stack->mappings : stack->heap))
+            continue;
+
+        struct heap_stats *stats = open_heap_stats(applying, *index, of_mappings);
+        if (of_mappings)
+            change_mapped(applying, stats, stats->live.now, -1);
+        else if (holds_something(stats))
+            change_live(applying, stats, (struct epoch_range){0, 0}, stats->live.now, -1);
+        for (size_t slice = 0; stats->history && slice < MOST_SLICES; slice++)
+            stats->history->slices[slice].born = (struct seen_amount){0};
+        heap_stats_select_nothing(stats);
+    }
+}
+
+int apply_counts(struct applying *applying, struct live_changes changes)
+{
+    for (struct live_change change; live_changes_next(&changes, &change);) {
+        if (change.effect == LIVE_DROP_SURVIVORS)
+            drop_survivors(applying);
+        else if (!change.count)
+            empty_stacks(applying, change.effect == LIVE_EMPTY_MAPPINGS);
+        else if (apply_count(applying, &change))
             return -EINVAL;
+    }
     return 0;
-}
-
-void apply_empty_heap(struct applying *applying)
-{
-    array_each (index, &applying->heap->stacks.list) {
-        if (!applying->aggregator->stacks.items[*index].heap)
-            continue;
-        struct heap_stats *blocks = open_heap_stats(applying, *index, false);
-        if (blocks->live.blocks || blocks->live.actual || blocks->live.samples)
-            change_live(applying, blocks, (struct epoch_range){0, 0}, blocks->live, -1);
-        for (size_t slice = 0; blocks->history && slice < MOST_SLICES; slice++)
-            blocks->history->slices[slice].born = (struct seen_amount){0};
-        heap_stats_select_nothing(blocks);
-    }
-}
-
-void apply_empty_mappings(struct applying *applying)
-{
-    array_each (index, &applying->heap->stacks.list) {
-        if (!applying->aggregator->stacks.items[*index].mappings)
-            continue;
-        struct heap_stats *blocks = open_heap_stats(applying, *index, true);
-        change_mapped(applying, blocks, blocks->live, -1);
-        heap_stats_select_nothing(blocks);
-    }
-}
-
-int apply_counts(struct applying *applying, const struct process_epoch *part)
-{
-    const unsigned leaving = 1U << METRIC_FREE | 1U << METRIC_UNTRACKED | 1U << METRIC_UNMAPPED;
-
-    /* Frees come second: they may be of blocks born in this epoch. */
-    if (apply_kinds(applying, part, ~(leaving | 1U << METRIC_BASE)) ||
-        apply_kinds(applying, part, leaving))
-        return -EINVAL;
-    if (!part->rebased)
-        return 0;
-    apply_empty_heap(applying);
-    return apply_kinds(applying, part, 1U << METRIC_BASE);
 }

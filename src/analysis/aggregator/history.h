@@ -2,7 +2,23 @@
  * as the run goes on, so a stack's history has one size however long the run is. */
 #pragma once
 
-#include "analysis/profile/profile.h"
+#include "model/epoch_range.h"
+#include "model/quantity.h"
+
+#define MOST_SLICES 16
+
+struct time_slice {
+    struct epoch_range epochs;
+    struct span span;
+    uint64_t stopped_ns; /* before it */
+};
+
+/* The selected epochs so far. Its clock stands still while all processes are paused. */
+struct sliced_time {
+    struct time_slice slices[MOST_SLICES];
+    size_t count;
+    uint64_t stopped_ns;
+};
 
 /* `seen` counts the blocks that were really seen: all of them, or the samples. */
 struct seen_amount {
@@ -39,8 +55,7 @@ struct heap_slice {
 
 static inline struct seen_amount seen_amount_of(struct quantity quantity)
 {
-    return (struct seen_amount){(double)(quantity.samples ? quantity.samples : quantity.blocks),
-                                (double)quantity.actual};
+    return (struct seen_amount){quantity_seen(quantity), (double)quantity.actual};
 }
 
 static inline void seen_amount_add(struct seen_amount *sum, struct seen_amount term, double factor)
@@ -49,13 +64,6 @@ static inline void seen_amount_add(struct seen_amount *sum, struct seen_amount t
     sum->bytes += factor * term.bytes;
 }
 
-/* Extends the slices by a selected epoch. A stopped one joins the last, and takes no time. */
-void history_advance(struct aggregator *aggregator, const struct epoch *epoch, bool stopped);
-/* Notes how many survivors each of a heap's stacks has after a selected epoch. */
-struct process_heap;
-void history_note_survivors(struct aggregator *aggregator, const struct process_heap *heap);
-/* Drops the slices that ended by `ns`, but for the last. */
-void history_forget(struct aggregator *aggregator, uint64_t ns);
 void history_add(struct stack_history *sum, const struct stack_history *term);
 /* Adds (1) or takes out (-1) live blocks. Births before the selection are left out. */
 void history_move(struct stack_history *history, const struct sliced_time *sliced,

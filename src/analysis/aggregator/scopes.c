@@ -1,7 +1,5 @@
 #include "analysis/aggregator/scopes.h"
-#include "analysis/aggregator/process_totals.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -58,61 +56,53 @@ void scope_total_add(struct scope_total *sum, const struct scope_total *term)
             rank_call(&sum->worst[order], &term->worst[order].items[i], order);
 }
 
-static void add_scope(struct aggregator *aggregator, struct scope_stats *stats,
-                      const struct scope_epoch *scope)
+struct scope_total scope_total_of(const struct scope_epoch *scope, int32_t pid)
 {
     struct scope_total total = {
         .scope = scope->scope, .calls = scope->calls, .figures = scope->total};
 
     array_each (call, &scope->worst)
         for (int order = 0; order < CALL_ORDER_COUNT; order++)
-            rank_call(&total.worst[order], &(struct worst_call){*call, scope->scope, stats->pid},
-                      order);
-    if (stats->interval != aggregator->interval)
+            rank_call(&total.worst[order], &(struct worst_call){*call, scope->scope, pid}, order);
+    return total;
+}
+
+void scopes_add(struct table *scopes, const struct process_definition *process,
+                const struct scope_epoch *scope, struct current_epoch now)
+{
+    struct scope_stats *stats = table_put(scopes, key_of(process->id, scope->scope));
+    struct scope_total total = scope_total_of(scope, process->pid);
+
+    stats->pid = process->pid;
+    if (stats->interval != now.interval)
         stats->of_interval = (struct scope_total){0};
-    stats->interval = aggregator->interval;
+    stats->interval = now.interval;
     scope_total_add(&stats->of_interval, &total);
-    if (!aggregator_is_selected(aggregator))
+    if (!now.is_selected)
         return;
     if (scope->total.peak > stats->selected.figures.peak) {
-        stats->peak_epoch = aggregator->epoch;
+        stats->peak_epoch = now.number;
         stats->at_peak.count = 0;
     }
     scope_total_add(&stats->selected, &total);
 }
 
-int scopes_add(struct aggregator *aggregator, const struct process_epoch *part, int32_t pid)
+void scopes_add_to_peak(struct table *scopes, const struct stack *stack, struct quantity amount,
+                        uint32_t epoch)
 {
-    array_each (scope, &part->scopes) {
-        if (!catalog_scope(aggregator->catalog, scope->scope))
-            return -EINVAL;
+    struct scope_stats *stats = table_find(scopes, key_of(stack->process, stack->scope));
 
-        struct scope_stats *stats =
-            table_put(&aggregator->scopes, key_of(part->process, scope->scope));
-        stats->pid = pid;
-        add_scope(aggregator, stats, scope);
-    }
-    return 0;
-}
-
-void scopes_add_to_peak(struct aggregator *aggregator, const struct stack *stack,
-                        struct quantity amount)
-{
-    struct scope_stats *stats =
-        table_find(&aggregator->scopes, key_of(stack->process, stack->scope));
-
-    if (stats && stats->peak_epoch == aggregator->epoch)
+    if (stats && stats->peak_epoch == epoch)
         *array_add(&stats->at_peak) = (struct peak_share){stack->id, amount};
 }
 
-static bool is_wanted(const struct aggregator *aggregator, size_t slot, int32_t pid,
-                      const char *scope)
+static bool is_wanted(const struct table *scopes, size_t slot, struct scope_query query)
 {
-    const struct scope_stats *stats = table_value(&aggregator->scopes, slot);
+    const struct scope_stats *stats = table_value(scopes, slot);
 
-    return (!pid || stats->pid == pid) &&
-           (!scope || catalog_scope_is(aggregator->catalog,
-                                       (uint32_t)table_key(&aggregator->scopes, slot), scope));
+    return (!query.pid || stats->pid == query.pid) &&
+           (!query.scope ||
+            catalog_scope_is(query.catalog, (uint32_t)table_key(scopes, slot), query.scope));
 }
 
 static bool went_higher(const struct scope_stats *one, const struct scope_stats *other)
@@ -121,28 +111,18 @@ static bool went_higher(const struct scope_stats *one, const struct scope_stats 
                     &other->selected.worst[CALLS_BY_PEAK].items->call, CALLS_BY_PEAK);
 }
 
-void scopes_sum_peak(const struct aggregator *aggregator, struct profile_sums *sums)
+const struct scope_stats *scopes_highest(const struct table *scopes, struct scope_query query)
 {
-    const struct catalog *catalog = aggregator->catalog;
     const struct scope_stats *highest = NULL;
 
-    table_each (slot, &aggregator->scopes) {
-        const struct scope_stats *stats = table_value(&aggregator->scopes, slot);
+    table_each (slot, scopes) {
+        const struct scope_stats *stats = table_value(scopes, slot);
 
-        if (is_wanted(aggregator, slot, sums->request->pid, sums->request->scope) &&
-            stats->at_peak.count && (!highest || went_higher(stats, highest)))
+        if (is_wanted(scopes, slot, query) && stats->at_peak.count &&
+            (!highest || went_higher(stats, highest)))
             highest = stats;
     }
-    if (!highest)
-        return;
-    array_each (share, &highest->at_peak) {
-        const struct stack *stack = catalog_stack(catalog, share->stack);
-        struct profile_entry *sum =
-            stack ? profile_sums_entry(sums, (size_t)(stack - catalog->stacks.items), false) : NULL;
-
-        if (sum)
-            quantity_add(&sum->amount, share->amount, 1);
-    }
+    return highest;
 }
 
 static int most_requested_first(const void *left, const void *right)
@@ -154,19 +134,18 @@ static int most_requested_first(const void *left, const void *right)
     return (one->scope > other->scope) - (one->scope < other->scope);
 }
 
-void aggregator_scopes(const struct aggregator *aggregator, enum period period, int32_t pid,
-                       const char *scope, struct scope_totals *out)
+void scopes_list(const struct table *scopes, struct scope_query query, uint32_t interval,
+                 struct scope_totals *out)
 {
     struct table places = TABLE_OF(size_t);
 
     *out = (struct scope_totals){0};
-    table_each (slot, &aggregator->scopes) {
-        const struct scope_stats *stats = table_value(&aggregator->scopes, slot);
-        const struct scope_total *own =
-            period == PERIOD_INTERVAL ? &stats->of_interval : &stats->selected;
+    table_each (slot, scopes) {
+        const struct scope_stats *stats = table_value(scopes, slot);
+        const struct scope_total *own = interval ? &stats->of_interval : &stats->selected;
 
-        if (!own->calls || (period == PERIOD_INTERVAL && stats->interval != aggregator->interval) ||
-            !is_wanted(aggregator, slot, pid, scope))
+        if (!own->calls || (interval && stats->interval != interval) ||
+            !is_wanted(scopes, slot, query))
             continue;
 
         size_t *place = table_put(&places, own->scope);
@@ -181,41 +160,41 @@ void aggregator_scopes(const struct aggregator *aggregator, enum period period, 
     table_free(&places);
 }
 
-void scopes_restart(struct aggregator *aggregator)
+void scopes_restart(struct table *scopes)
 {
-    table_each (slot, &aggregator->scopes) {
-        struct scope_stats *stats = table_value(&aggregator->scopes, slot);
+    table_each (slot, scopes) {
+        struct scope_stats *stats = table_value(scopes, slot);
 
         stats->selected = (struct scope_total){0};
         stats->at_peak.count = 0;
     }
 }
 
-void scopes_forget(struct aggregator *aggregator)
+void scopes_forget(struct table *scopes, const struct catalog *catalog)
 {
     struct table kept = TABLE_OF(struct scope_stats);
 
-    table_each (slot, &aggregator->scopes) {
-        uint64_t key = table_key(&aggregator->scopes, slot);
-        struct scope_stats *stats = table_value(&aggregator->scopes, slot);
+    table_each (slot, scopes) {
+        uint64_t key = table_key(scopes, slot);
+        struct scope_stats *stats = table_value(scopes, slot);
 
-        if (catalog_process(aggregator->catalog, (uint32_t)(key >> 32))) {
+        if (catalog_process(catalog, (uint32_t)(key >> 32))) {
             *(struct scope_stats *)table_put(&kept, key) = *stats;
             continue;
         }
 
-        struct scope_stats *heir = table_put(&kept, key_of(0, (uint32_t)key));
+        struct scope_stats *forgotten = table_put(&kept, key_of(0, (uint32_t)key));
         if (stats->selected.calls)
-            scope_total_add(&heir->selected, &stats->selected);
+            scope_total_add(&forgotten->selected, &stats->selected);
         array_free(&stats->at_peak);
     }
-    table_free(&aggregator->scopes);
-    aggregator->scopes = kept;
+    table_free(scopes);
+    *scopes = kept;
 }
 
-void scopes_free(struct aggregator *aggregator)
+void scopes_free(struct table *scopes)
 {
-    table_each (slot, &aggregator->scopes)
-        array_free(&((struct scope_stats *)table_value(&aggregator->scopes, slot))->at_peak);
-    table_free(&aggregator->scopes);
+    table_each (slot, scopes)
+        array_free(&((struct scope_stats *)table_value(scopes, slot))->at_peak);
+    table_free(scopes);
 }

@@ -1,16 +1,15 @@
-/* Follows which of a stack's live blocks were born within the selection. */
 #include "analysis/aggregator/stack_stats.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void heap_stats_free(struct heap_stats *blocks)
+static void heap_stats_free(struct heap_stats *stats)
 {
-    if (!blocks)
+    if (!stats)
         return;
-    array_free(&blocks->cohorts.list);
-    free(blocks->history);
-    free(blocks);
+    array_free(&stats->cohorts.list);
+    free(stats->history);
+    free(stats);
 }
 
 void stack_stats_free(struct stack_stats *stats)
@@ -28,21 +27,19 @@ void process_heap_free(struct process_heap *heap)
 
 void stack_stats_restart(struct stack_stats *stats)
 {
-    struct heap_stats *blocks = stats->heap;
-
     memset(stats->selected, 0, sizeof(stats->selected));
     free(stats->details);
     stats->details = NULL;
-    if (!blocks)
+    if (!stats->heap)
         return;
-    blocks->allocated = blocks->temporary = (struct quantity){0};
-    free(blocks->history);
-    blocks->history = NULL;
+    stats->heap->allocated = stats->heap->temporary = (struct quantity){0};
+    free(stats->heap->history);
+    stats->heap->history = NULL;
 }
 
 void process_heap_restart(struct process_heap *heap)
 {
-    heap->peak_epoch = 0;
+    heap->reducer.peak_epoch = 0;
     heap->traced = heap->watched_growth = false;
     heap->window_samples = 0;
     heap->missed_ns = 0;
@@ -50,34 +47,19 @@ void process_heap_restart(struct process_heap *heap)
     memset(heap->slices, 0, sizeof(heap->slices));
 }
 
-void aggregator_touch_stack(struct aggregator *aggregator, uint32_t id)
-{
-    const struct stack *stack = id ? catalog_stack(aggregator->catalog, id) : NULL;
-
-    if (stack)
-        aggregator->stacks.items[stack - aggregator->catalog->stacks.items].epoch =
-            aggregator->epoch;
-}
-
 bool filter_cuts_births(const struct epoch_filter *filter)
 {
     return filter->births.first > 1 || filter->births.last < filter->epochs.last;
 }
 
-static inline struct cohort cohort_from(const struct count *count)
-{
-    return (struct cohort){{count->born_first, count->born_last},
-                           seen_amount_of(quantity_of(count)).seen};
-}
-
 /* Nearly every count lies on one side of the edge, and is spared the copies of a portion. */
-static inline void select_share(struct heap_stats *blocks, const struct count *count, double share,
+static inline void select_share(struct heap_stats *stats, const struct count *count, double share,
                                 int sign)
 {
     if (share >= 1)
-        quantity_add(&blocks->selected, quantity_of(count), sign);
+        quantity_add(&stats->selected, quantity_of(count), sign);
     else if (share > 0)
-        quantity_add(&blocks->selected, quantity_portion(quantity_of(count), share), sign);
+        quantity_add(&stats->selected, quantity_portion(quantity_of(count), share), sign);
 }
 
 /* Only a group of frees that lies across an edge of the births needs cohorts to split it, and a
@@ -97,61 +79,51 @@ static inline bool needs_cohorts(struct epoch_range born, const struct epoch_fil
            (filter->births.last < end && is_near(born, filter->births.last, end));
 }
 
-void heap_stats_select_births(struct heap_stats *blocks, const struct count *count, uint32_t now,
+void heap_stats_select_births(struct heap_stats *stats, const struct count *count, uint32_t now,
                               const struct epoch_filter *filter)
 {
     struct epoch_range births = filter->births;
-    struct cohort cohort = cohort_from(count);
+    struct cohort cohort = count_cohort(count);
     double share = range_share(cohort.born, births);
 
     if (needs_cohorts(cohort.born, filter))
-        cohorts_add(&blocks->cohorts, cohort, now, births);
-    select_share(blocks, count, share, 1);
-    blocks->estimate |= share > 0 && share < 1;
+        cohorts_add(&stats->cohorts, cohort, now, births);
+    select_share(stats, count, share, 1);
+    stats->estimate |= share > 0 && share < 1;
 }
 
-static int64_t within(int64_t value, int64_t most)
-{
-    if (value > most)
-        value = most;
-    return value < 0 ? 0 : value;
-}
-
-void heap_stats_select_frees(struct heap_stats *blocks, const struct count *count,
+void heap_stats_select_frees(struct heap_stats *stats, const struct count *count,
                              const struct epoch_filter *filter)
 {
     struct epoch_range births = filter->births;
-    struct cohort cohort = cohort_from(count);
+    struct cohort cohort = count_cohort(count);
     double share = range_share(cohort.born, births);
     double likely = needs_cohorts(cohort.born, filter)
-                        ? cohorts_remove(&blocks->cohorts, cohort, births)
+                        ? cohorts_remove(&stats->cohorts, cohort, births)
                         : share;
-    struct quantity *selected = &blocks->selected;
-    struct quantity left = blocks->live;
+    struct quantity *selected = &stats->selected;
+    struct quantity left = stats->live.now;
 
     quantity_add(&left, quantity_of(count), -1);
     if (count->estimate.samples ? !left.samples : !left.blocks && !left.actual) {
-        heap_stats_select_nothing(blocks);
+        heap_stats_select_nothing(stats);
         return;
     }
     if (share > 0 && share < 1) {
         /* With all the live blocks on one side of the edge, there is nothing to guess. */
-        bool one_side = !selected->blocks || selected->blocks == blocks->live.blocks;
+        bool one_side = !selected->blocks || selected->blocks == stats->live.now.blocks;
 
-        blocks->estimate |= !one_side;
-        share = blocks->estimate ? likely : selected->blocks != 0;
+        stats->estimate |= !one_side;
+        share = stats->estimate ? likely : selected->blocks != 0;
     }
-    select_share(blocks, count, share, -1);
-    if (blocks->estimate) {
-        selected->blocks = within(selected->blocks, left.blocks);
-        selected->requested = within(selected->requested, left.requested);
-        selected->actual = within(selected->actual, left.actual);
-    }
+    select_share(stats, count, share, -1);
+    if (stats->estimate)
+        *selected = quantity_at_most(*selected, left);
 }
 
-void heap_stats_select_nothing(struct heap_stats *blocks)
+void heap_stats_select_nothing(struct heap_stats *stats)
 {
-    blocks->selected = (struct quantity){0};
-    blocks->estimate = false;
-    blocks->cohorts.list.count = 0;
+    stats->selected = (struct quantity){0};
+    stats->estimate = false;
+    stats->cohorts.list.count = 0;
 }

@@ -1,8 +1,10 @@
 /* What the aggregator keeps for each stack and each process. */
 #pragma once
 
-#include "analysis/aggregator/cohort.h"
 #include "analysis/aggregator/history.h"
+#include "analysis/aggregator/process_totals.h"
+#include "model/cohort.h"
+#include "model/live_heap.h"
 
 struct survivor_group {
     size_t stack; /* its index */
@@ -13,13 +15,11 @@ struct survivor_group {
 
 struct process_heap {
     struct quantity live;
-    uint64_t peak_actual;
-    uint32_t peak_epoch; /* the highest of the selected epochs; 0 before the first */
+    struct live_heap reducer; /* its peak is the highest of the selected epochs */
     struct quantity mapped;
     struct memory_use memory; /* the latest that was read */
     int32_t pid;
     uint32_t ended_in;     /* an epoch, or 0 */
-    uint32_t reset_in;     /* likewise, the latest */
     struct id_list stacks; /* indexes of those that have heap stats */
     bool is_holder;        /* listed in the aggregator as one */
     bool seen;
@@ -45,17 +45,14 @@ struct process_heap {
     struct heap_slice slices[MOST_SLICES];
 };
 
-/* What every count needs comes first, to share a cache line. */
+/* Of a stack's blocks, or of its mappings. What every count needs comes first, to share cache
+ * lines. */
 struct heap_stats {
-    uint32_t peak_epoch;
+    struct quantity allocated;
     uint32_t interval;             /* the one that the interval's figures belong to */
     struct stack_history *history; /* NULL until the running sum changes in the selection */
-    struct quantity live;
-    struct quantity allocated;
+    struct live_sum live;
     struct quantity temporary;
-    /* Saved when the stack first changes in or after `peak_epoch`. If that is not its heap's
-     * peak epoch, it has not changed since, and `live` is the figure. */
-    struct quantity at_peak;
     struct quantity interval_growth;
     struct quantity interval_allocated;
 
@@ -65,8 +62,8 @@ struct heap_stats {
     struct cohorts cohorts;
 };
 
-/* Of the selected epochs. */
-struct details {
+/* What a stack freed, and what its scope's calls left behind, in the selected epochs. */
+struct call_stats {
     struct quantity freed; /* by this stack */
     struct quantity kept;
     struct quantity freed_later;
@@ -76,7 +73,7 @@ struct details {
 struct stack_stats {
     struct heap_stats *heap; /* or NULL, as the next two */
     struct heap_stats *mappings;
-    struct details *details;
+    struct call_stats *details;
     uint32_t interval; /* the latest in which it changed */
     uint32_t epoch;    /* likewise */
     bool has_survived; /* it is among its process's survivors */
@@ -90,25 +87,17 @@ void process_heap_free(struct process_heap *heap);
 /* These clear what is of the selected epochs. */
 void stack_stats_restart(struct stack_stats *stats);
 void process_heap_restart(struct process_heap *heap);
-/* Notes that the latest epoch refers to a stack, if there is one with this id. */
-void aggregator_touch_stack(struct aggregator *aggregator, uint32_t id);
 
-static inline void events_add(struct events *sum, struct events term)
+static inline bool holds_something(const struct heap_stats *stats)
 {
-    sum->count = wrapping_add(sum->count, term.count, 1);
-    sum->value = wrapping_add(sum->value, term.value, 1);
-}
-
-static inline bool holds_something(const struct heap_stats *blocks)
-{
-    return blocks && (blocks->live.blocks || blocks->live.actual || blocks->live.samples);
+    return stats && !live_is_empty(&stats->live.now);
 }
 
 bool filter_cuts_births(const struct epoch_filter *filter);
 
 /* Update `selected`, and come before the change to `live`. */
-void heap_stats_select_births(struct heap_stats *blocks, const struct count *count, uint32_t now,
+void heap_stats_select_births(struct heap_stats *stats, const struct count *count, uint32_t now,
                               const struct epoch_filter *filter);
-void heap_stats_select_frees(struct heap_stats *blocks, const struct count *count,
+void heap_stats_select_frees(struct heap_stats *stats, const struct count *count,
                              const struct epoch_filter *filter);
-void heap_stats_select_nothing(struct heap_stats *blocks);
+void heap_stats_select_nothing(struct heap_stats *stats);

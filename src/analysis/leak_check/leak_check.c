@@ -120,7 +120,7 @@ static void doubt_marks(struct checker *checker)
     if (has_child)
         doubt(checker, text_copy("a child process was not traced; run each program under "
                                  "memtrace itself, or add --follow"));
-    else if (aggregator->dropped_marks)
+    else if (aggregator->marks.dropped)
         doubt(checker, text_copy("old marks were dropped, which may have told of an untraced "
                                  "child; record without --keep, and check with `memtrace report`"));
 }

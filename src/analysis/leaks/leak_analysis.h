@@ -1,7 +1,7 @@
 /* One process's time, cut into three parts, and the stacks that are judged by it. */
 #pragma once
 
-#include "analysis/aggregator/stack_stats.h"
+#include "analysis/aggregator/aggregator.h"
 #include "analysis/sums/entry.h"
 
 enum part {

@@ -43,7 +43,7 @@ static void enter_blocks(const struct candidate_lookup *lookup, struct leak_anal
 
     if (!candidate || !blocks->history)
         return;
-    quantity_add(&candidate->held, blocks->live, 1);
+    quantity_add(&candidate->held, blocks->live.now, 1);
     history_add(&candidate->history, blocks->history);
     for (size_t i = analysis->edges[MIDDLE]; i < MOST_SLICES; i++) {
         double born = blocks->history->slices[i].born.bytes;

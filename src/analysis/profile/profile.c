@@ -1,7 +1,6 @@
 #include "analysis/profile/profile.h"
-#include "analysis/aggregator/churn.h"
-#include "analysis/aggregator/scopes.h"
-#include "analysis/aggregator/stack_stats.h"
+#include "analysis/aggregator/aggregator.h"
+#include "analysis/profile/churn_sum.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,15 +30,13 @@ static struct quantity measure_heap_stats(const struct aggregator *aggregator, s
     if (request->of_interval)
         return request_is_growth(request) ? blocks->interval_growth : blocks->interval_allocated;
     if (views[request->view].has_ages)
-        return filter_cuts_births(&aggregator->filter) ? blocks->selected : blocks->live;
+        return filter_cuts_births(&aggregator->filter) ? blocks->selected : blocks->live.now;
     if (request->view != VIEW_PEAK)
         return request->view == VIEW_TEMPORARY ? blocks->temporary : blocks->allocated;
 
     const struct process_heap *heap =
         table_find(&aggregator->heaps, aggregator->catalog->stacks.items[index].process);
-    if (!heap || !heap->peak_epoch)
-        return nothing;
-    return blocks->peak_epoch == heap->peak_epoch ? blocks->at_peak : blocks->live;
+    return heap ? live_sum_at_peak(&blocks->live, &heap->reducer) : nothing;
 }
 
 static double leak_rate(const struct suspicion *suspicion)
@@ -161,7 +158,7 @@ static struct quantity at_most(struct quantity part, struct quantity whole)
 static void add_details(const struct aggregator *aggregator, struct profile_sums *sums)
 {
     for (size_t index = 0; index < aggregator->stacks.count; index++) {
-        const struct details *details = aggregator->stacks.items[index].details;
+        const struct call_stats *details = aggregator->stacks.items[index].details;
         struct profile_entry *sum = details ? profile_sums_entry(sums, index, false) : NULL;
 
         if (sum && sums->request->view == VIEW_FREED) {
@@ -170,6 +167,25 @@ static void add_details(const struct aggregator *aggregator, struct profile_sums
             quantity_add(&sum->amount, details->kept, 1);
             quantity_add(&sum->freed_later, at_most(details->freed_later, details->kept), 1);
         }
+    }
+}
+
+static void add_call_peak(const struct aggregator *aggregator, struct profile_sums *sums)
+{
+    const struct catalog *catalog = aggregator->catalog;
+    const struct scope_stats *highest =
+        scopes_highest(&aggregator->scopes,
+                       (struct scope_query){catalog, sums->request->pid, sums->request->scope});
+
+    if (!highest)
+        return;
+    array_each (share, &highest->at_peak) {
+        const struct stack *stack = catalog_stack(catalog, share->stack);
+        struct profile_entry *sum =
+            stack ? profile_sums_entry(sums, (size_t)(stack - catalog->stacks.items), false) : NULL;
+
+        if (sum)
+            quantity_add(&sum->amount, share->amount, 1);
     }
 }
 
@@ -183,7 +199,7 @@ static void add_entries(const struct aggregator *aggregator, struct profile_sums
     else if (view == VIEW_FREED || out->has_freed_later)
         add_details(aggregator, sums);
     else if (view == VIEW_PEAK && sums->request->scope)
-        scopes_sum_peak(aggregator, sums);
+        add_call_peak(aggregator, sums);
     else
         add_stacks(aggregator, sums);
     if (view == VIEW_LEAKS)

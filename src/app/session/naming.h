@@ -3,6 +3,7 @@
 
 #include "binary/symbol/kallsyms.h"
 #include "model/catalog.h"
+#include "model/forgotten.h"
 
 struct debug_search;
 

@@ -1,4 +1,6 @@
 #include "app/session/recorder.h"
+#include "analysis/aggregator/add_epoch.h"
+#include "analysis/aggregator/forget.h"
 #include "analysis/notices.h"
 #include "app/session/flame_dir.h"
 #include "app/session/naming.h"
@@ -79,7 +81,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
     naming_init(&recorder->naming, &recorder->catalog, options->debug_search);
     aggregator_init(&recorder->aggregator, &recorder->catalog, WHOLE_RUN);
     recorder->aggregator.follows_resets = true;
-    recorder->aggregator.most_marks = MOST_MARKS;
+    recorder->aggregator.marks.most = MOST_MARKS;
 
     if (options->recording)
         result = store_create(options->recording, options->force, &recorder->store, error);

@@ -1,185 +1,229 @@
 #include "report/html/births.h"
-#include "analysis/aggregator/cohort.h"
+#include "model/cohort.h"
+#include "model/live_heap.h"
 
 #include <string.h>
-#include <sys/param.h>
 
-static struct epoch_range born_in(const struct count *count)
+struct birth_bucket {
+    uint32_t index; /* of the time bucket */
+    bool is_guessed;
+    int64_t guesses;
+    double seen; /* its blocks as a cohort has them: splits do not round these */
+    struct quantity live;
+};
+
+/* The place of the first that is not older than a time bucket. */
+static size_t place_from(const struct births *births, uint32_t index)
 {
-    return (struct epoch_range){count->born_first, count->born_last};
+    return array_count_while(birth, &births->list, birth->index < index);
 }
 
-static double seen_of(struct quantity quantity)
+static struct birth_bucket *birth_bucket_of(struct births *births, uint32_t index)
 {
-    return (double)(quantity.samples ? quantity.samples : quantity.blocks);
+    size_t place = place_from(births, index), later = births->list.count - place;
+
+    if (later && births->list.items[place].index == index)
+        return &births->list.items[place];
+    array_add(&births->list);
+
+    struct birth_bucket *birth = &births->list.items[place];
+    memmove(birth + 1, birth, later * sizeof(*birth));
+    *birth = (struct birth_bucket){.index = index};
+    return birth;
 }
 
-/* The index of the first litter that is not older than a stretch. */
-static size_t litter_from(const struct births *births, uint32_t stretch)
+static void add_cell(struct birth_cells cells, uint32_t index, struct quantity amount,
+                     int64_t guesses)
 {
-    return array_count_while(litter, &births->litters, litter->stretch < stretch);
+    struct cell cell = cell_of(cells.key, amount, (double)guesses);
+
+    cell.key.detail = index;
+    if (guesses || amount.requested || !live_is_empty(&amount))
+        time_buckets_add(cells.buckets, &cell);
 }
 
-static struct litter *litter_of(struct births *births, uint32_t stretch)
+static bool is_negative(const struct quantity *live)
 {
-    size_t index = litter_from(births, stretch), later = births->litters.count - index;
-
-    if (later && births->litters.items[index].stretch == stretch)
-        return &births->litters.items[index];
-    array_add(&births->litters);
-
-    struct litter *litter = &births->litters.items[index];
-    memmove(litter + 1, litter, later * sizeof(*litter));
-    *litter = (struct litter){.stretch = stretch};
-    return litter;
+    return (live->blocks | live->requested | live->actual) < 0;
 }
 
-static void enter(struct cell_key key, struct annals *annals, uint32_t stretch,
-                  struct quantity amount, int64_t doubts)
-{
-    struct cell cell = cell_of(key.kind, key.process, key.row, amount);
-
-    cell.detail = stretch;
-    cell.values[VALUE_EXTRA] = (double)doubts;
-    annals_add(annals, &cell);
-}
-
-static void change(struct births *births, struct annals *annals, struct litter *litter,
-                   struct quantity amount, int sign, int64_t doubts)
+static void change(struct births *births, struct birth_cells cells, struct birth_bucket *birth,
+                   struct quantity amount, int sign, int64_t guesses)
 {
     struct quantity signed_amount = {0};
 
     quantity_add(&signed_amount, amount, sign);
-    quantity_add(&litter->live, amount, sign);
-    quantity_add(&births->live, amount, sign);
-    litter->doubts += doubts;
-    enter(births->cell, annals, litter->stretch, signed_amount, doubts);
+    quantity_add(&birth->live, amount, sign);
+    birth->guesses += guesses;
+    births->is_overdrawn |= birth->is_guessed && is_negative(&birth->live);
+    add_cell(cells, birth->index, signed_amount, guesses);
 }
 
-/* Deals out a quantity in whole blocks, so that the parts add up to it. */
-struct dealer {
-    struct quantity whole;
-    struct quantity dealt;
-    double share;
-};
-
-static struct quantity deal(struct dealer *dealer, double share, bool is_last)
+/* Hands out a quantity in whole blocks, newest bucket first. So what a bucket and all later ones
+ * get is what a report counts when its selection starts there. `share` is theirs together. */
+static struct quantity next_part(struct quantity whole, struct quantity *given, double share)
 {
-    dealer->share += share;
+    struct quantity so_far = quantity_portion(whole, share), part = so_far;
 
-    struct quantity so_far = quantity_portion(dealer->whole, is_last ? 1 : dealer->share);
-    struct quantity part = so_far;
-
-    quantity_add(&part, dealer->dealt, -1);
-    dealer->dealt = so_far;
+    quantity_add(&part, *given, -1);
+    *given = so_far;
     return part;
 }
 
 /* Takes the births to be even over their epochs. `births` is NULL if nothing is to be followed. */
-static void spread(struct births *births, struct cell_key cell, struct annals *annals,
-                   const struct count *count, int sign)
+static void spread(struct births *births, struct birth_cells cells, struct epoch_range born,
+                   struct quantity amount, int sign, bool is_guess)
 {
-    uint32_t last = annals_find(annals, count->born_last);
-    uint32_t first = MIN(annals_find(annals, count->born_first), last);
-    struct dealer dealer = {.whole = quantity_of(count)};
+    uint32_t last = time_buckets_find(cells.buckets, born.last);
+    uint32_t first =
+        born.first == born.last ? last : MIN(time_buckets_find(cells.buckets, born.first), last);
+    struct quantity given = {0};
+    double shared = 0;
 
-    for (uint32_t stretch = first; stretch <= last; stretch++) {
-        double share = range_share(born_in(count), annals->stretches.items[stretch].epochs);
-        struct quantity part = first == last ? dealer.whole : deal(&dealer, share, stretch == last);
-        int doubts = (stretch == last) - (stretch == first);
+    for (uint32_t index = last + 1; index-- > first;) {
+        struct epoch_range from = {cells.buckets->list.items[index].epochs.first, UINT32_MAX};
+        double share = index == first ? 1 : range_share(born, from);
+        struct quantity part = first == last ? amount : next_part(amount, &given, share);
+        int guesses = is_guess ? (index == last) - (index == first) : 0;
 
         if (births) {
-            struct litter *litter = litter_of(births, stretch);
+            struct birth_bucket *birth = birth_bucket_of(births, index);
 
-            litter->guessed |= first != last;
-            change(births, annals, litter, part, sign, doubts);
+            birth->is_guessed |= is_guess && first != last;
+            birth->seen += sign * (share - shared) * quantity_seen(amount);
+            change(births, cells, birth, part, sign, guesses);
         } else {
-            enter(cell, annals, stretch, part, doubts);
+            add_cell(cells, index, part, guesses);
         }
+        shared = share;
     }
 }
 
-void births_spread(struct cell_key cell, struct annals *annals, const struct count *count)
+void births_spread(struct birth_cells cells, const struct count *count)
 {
-    spread(NULL, cell, annals, count, 1);
+    spread(NULL, cells, count_births(count), quantity_of(count), 1, true);
 }
 
-void births_add(struct births *births, struct annals *annals, const struct count *count)
+void births_add_even(struct births *births, struct birth_cells cells, struct epoch_range born,
+                     struct quantity amount)
 {
-    spread(births, births->cell, annals, count, 1);
+    spread(births, cells, born, amount, 1, false);
 }
 
-/* How many of a litter's blocks may be of the count's cohort. */
-static double candidates_in(const struct litter *litter, const struct annals *annals,
-                            const struct count *count)
+static bool is_spent(const struct birth_bucket *birth)
 {
-    return MAX(seen_of(litter->live), 0) *
-           range_share(annals->stretches.items[litter->stretch].epochs, born_in(count));
+    return !birth->is_guessed && !birth->live.blocks && !birth->live.actual;
 }
 
-static bool is_spent(const struct litter *litter)
+static struct cohort as_cohort(const struct birth_bucket *birth, struct birth_cells cells)
 {
-    return !litter->guessed && !litter->live.blocks && !litter->live.actual;
+    return (struct cohort){cells.buckets->list.items[birth->index].epochs, birth->seen};
 }
 
-void births_remove(struct births *births, struct annals *annals, const struct count *count)
+/* Returns false if none of the buckets from `first` to before `end` has blocks to give. */
+static bool split_among(struct births *births, struct birth_cells cells, const struct count *count,
+                        size_t first, size_t end)
 {
-    struct dealer dealer = {.whole = quantity_of(count)};
-    struct litter *litters = births->litters.items;
-    size_t first = litter_from(births, annals_find(annals, count->born_first));
-    size_t end = litter_from(births, annals_find(annals, count->born_last) + 1);
-    double candidates = 0;
+    struct cohort_split split = {.freed = count_cohort(count)};
+    struct quantity given = {0};
+    double newer = 0;
 
-    while (first < end && is_spent(&litters[first]))
+    for (size_t i = first; i < end; i++)
+        cohort_split_offer(&split, as_cohort(&births->list.items[i], cells));
+    if (split.candidates < NO_BLOCKS)
+        return false;
+    for (size_t i = end; i-- > first;) {
+        struct birth_bucket *birth = &births->list.items[i];
+
+        newer += cohort_split_candidates(&split, as_cohort(birth, cells), ALL_EPOCHS);
+        birth->seen = cohort_split_rest(&split, as_cohort(birth, cells));
+        birth->is_guessed = true;
+        change(births, cells, birth,
+               next_part(quantity_of(count), &given, i == first ? 1 : newer / split.candidates), -1,
+               (i + 1 == end) - (i == first));
+    }
+    return true;
+}
+
+static void take_out(struct births *births, struct birth_cells cells, const struct count *count)
+{
+    struct birth_bucket *items = births->list.items;
+    size_t first = place_from(births, time_buckets_find(cells.buckets, count->born_first));
+    size_t end = place_from(births, time_buckets_find(cells.buckets, count->born_last) + 1);
+
+    while (first < end && is_spent(&items[first]))
         first++;
-    while (first < end && is_spent(&litters[end - 1]))
+    while (first < end && is_spent(&items[end - 1]))
         end--;
-    for (size_t i = first; end - first > 1 && i < end; i++)
-        candidates += candidates_in(&litters[i], annals, count);
     if (first + 1 == end) {
-        change(births, annals, &litters[first], dealer.whole, -1, 0);
-    } else if (candidates > 0) {
-        for (size_t i = first; i < end; i++) {
-            double share = candidates_in(&litters[i], annals, count) / candidates;
-
-            litters[i].guessed = true;
-            change(births, annals, &litters[i], deal(&dealer, share, i + 1 == end), -1,
-                   (i + 1 == end) - (i == first));
-        }
-    } else {
-        spread(births, births->cell, annals, count, -1);
+        items[first].seen = MAX(items[first].seen - count_cohort(count).blocks, 0);
+        change(births, cells, &items[first], quantity_of(count), -1, 0);
+    } else if (!split_among(births, cells, count, first, end)) {
+        spread(births, cells, count_births(count), quantity_of(count), -1, true);
     }
-    /* With nothing left there is nothing to doubt, and rounded weights leave a residue. */
-    if (!births->live.actual &&
-        !(count->estimate.samples ? births->live.samples : births->live.blocks))
-        births_empty(births, annals);
 }
 
-void births_empty(struct births *births, struct annals *annals)
+void births_change(struct births *births, struct birth_cells cells, const struct count *count,
+                   int sign, const struct quantity *sum)
 {
-    array_each (litter, &births->litters)
-        if (!is_spent(litter))
-            change(births, annals, litter, litter->live, -1, -litter->doubts);
-    births->litters.count = 0;
-    births->live = (struct quantity){0};
+    if (sign > 0)
+        spread(births, cells, count_births(count), quantity_of(count), 1, true);
+    else if (live_is_empty(sum))
+        births_empty(births, cells);
+    else
+        take_out(births, cells, count);
+}
+
+void births_empty(struct births *births, struct birth_cells cells)
+{
+    array_each (birth, &births->list)
+        if (!is_spent(birth))
+            change(births, cells, birth, birth->live, -1, -birth->guesses);
+    births->list.count = 0;
+    births->is_overdrawn = false;
+}
+
+void births_clamp(struct births *births, struct birth_cells cells, const struct quantity *sum)
+{
+    struct quantity newer = {0}, allowed_newer = {0};
+    int64_t guesses = 0;
+
+    if (!births->is_overdrawn)
+        return;
+    births->is_overdrawn = false;
+    for (size_t i = births->list.count; i-- > 0;) {
+        struct birth_bucket *birth = &births->list.items[i];
+
+        quantity_add(&newer, birth->live, 1);
+        guesses += birth->guesses;
+
+        struct quantity allowed = guesses > 0 ? quantity_at_most(newer, *sum) : newer;
+        struct quantity missing = allowed;
+
+        quantity_add(&missing, allowed_newer, -1);
+        quantity_add(&missing, birth->live, -1);
+        change(births, cells, birth, missing, 1, 0);
+        allowed_newer = allowed;
+    }
 }
 
 void births_renumber(struct births *births, const uint32_t *indexes)
 {
-    struct litter *litters = births->litters.items;
+    struct birth_bucket *items = births->list.items;
     size_t kept = 0;
 
-    array_each (litter, &births->litters) {
-        struct litter *before = kept ? &litters[kept - 1] : NULL;
+    array_each (birth, &births->list) {
+        struct birth_bucket *before = kept ? &items[kept - 1] : NULL;
 
-        litter->stretch = indexes[litter->stretch];
-        if (before && before->stretch == litter->stretch) {
-            quantity_add(&before->live, litter->live, 1);
-            before->doubts += litter->doubts;
-            before->guessed |= litter->guessed;
-        } else if (!is_spent(litter)) {
-            litters[kept++] = *litter;
+        birth->index = indexes[birth->index];
+        if (before && before->index == birth->index) {
+            quantity_add(&before->live, birth->live, 1);
+            before->seen += birth->seen;
+            before->guesses += birth->guesses;
+            before->is_guessed |= birth->is_guessed;
+        } else if (!is_spent(birth)) {
+            items[kept++] = *birth;
         }
     }
-    births->litters.count = kept;
+    births->list.count = kept;
 }

@@ -1,35 +1,35 @@
-/* Follows in which stretches of time a stack's live blocks were born.
+/* Follows in which time buckets a stack's live blocks were born, and makes a cell of each change.
  *
- * A recording counts the frees of old blocks by cohort, and a cohort can span several stretches.
- * Its frees are then shared out by a guess, which leaves a doubt of 1 on the last of those
- * stretches and of -1 on the first. So the doubts from a stretch on add up to more than 0 just if
- * a guess crossed that stretch's start, and they stay right when stretches merge. */
+ * A cohort of frees can span several buckets, and is then split by a guess. That adds 1 to the
+ * `guesses` of the last of those buckets and -1 to those of the first. So the guesses from a bucket
+ * on add up to more than 0 just if one crossed that bucket's start, also after buckets merge. */
 #pragma once
 
 #include "report/html/time_buckets.h"
 
-struct litter {
-    uint32_t stretch;
-    bool guessed;
-    int64_t doubts;
-    struct quantity live;
-};
-
-/* All zeroes but for `cell` is an empty one. Each change is also added to the annals. */
+/* All zeroes is an empty one. */
 struct births {
-    struct cell_key {
-        enum cell_kind kind;
-        uint32_t process;
-        uint32_t row;
-    } cell;
-    struct quantity live;
-    ARRAY(struct litter) litters; /* oldest first */
+    ARRAY(struct birth_bucket) list; /* oldest first */
+    bool is_overdrawn;               /* a guess may have taken more from a bucket than it had */
 };
 
-void births_add(struct births *births, struct annals *annals, const struct count *count);
-void births_remove(struct births *births, struct annals *annals, const struct count *count);
-void births_empty(struct births *births, struct annals *annals);
-/* Adds a count that changes no running sum to the annals, by the stretches of its births. */
-void births_spread(struct cell_key cell, struct annals *annals, const struct count *count);
-/* Follows a merge of stretches. */
+/* Where the changes go. The key's detail is ignored. */
+struct birth_cells {
+    struct time_buckets *buckets;
+    struct cell_key key;
+};
+
+/* Adds (1) or takes out (-1) a count. `sum` is the stack's running sum after the change. */
+void births_change(struct births *births, struct birth_cells cells, const struct count *count,
+                   int sign, const struct quantity *sum);
+/* Adds blocks whose births are taken to be even over their epochs, without a mark of guessing. */
+void births_add_even(struct births *births, struct birth_cells cells, struct epoch_range born,
+                     struct quantity amount);
+void births_empty(struct births *births, struct birth_cells cells);
+/* Keeps what was born from each bucket on between nothing and the running sum, as a report does. */
+void births_clamp(struct births *births, struct birth_cells cells, const struct quantity *sum);
+/* Follows a merge of time buckets. */
 void births_renumber(struct births *births, const uint32_t *indexes);
+
+/* Makes cells by birth of a count that changes no running sum. */
+void births_spread(struct birth_cells cells, const struct count *count);

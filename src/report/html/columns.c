@@ -37,7 +37,7 @@ void columns_put_quantity(struct json *json, const char *key, struct quantity qu
 
 struct placed_cell {
     const struct cell *cell;
-    uint32_t stretch;
+    uint32_t bucket;
 };
 
 struct placed_cells {
@@ -56,45 +56,46 @@ static void write_values(struct json *json, const char *name, size_t index,
         write_cells(json, name, placed, &cells->list, placed->cell->values[index]);
 }
 
-static void write_kind(struct json *json, enum cell_kind kind, const struct placed_cells *cells)
+static void write_kind(struct json *json, unsigned kind, const struct placed_cells *cells)
 {
-    char *fields = text_copy(cell_kinds[kind].fields), *rest = fields;
+    struct cell_definition definition = cell_definition_of(kind);
+    char *fields = text_copy(definition.fields), *rest = fields;
     const struct placed_cell *first = cells->list.items;
 
-    json_begin(json, cell_kinds[kind].name, '{');
-    write_cells(json, "stretch", placed, &cells->list, placed->stretch);
+    json_begin(json, definition.name, '{');
+    write_cells(json, "bucket", placed, &cells->list, placed->bucket);
     write_cells(json, "rowStep", placed, &cells->list,
-                (int64_t)placed->cell->row - (placed > first ? placed[-1].cell->row : 0));
-    write_cells(json, "detail", placed, &cells->list, placed->cell->detail);
+                (int64_t)placed->cell->key.row - (placed > first ? placed[-1].cell->key.row : 0));
+    write_cells(json, "detail", placed, &cells->list, placed->cell->key.detail);
     for (size_t index = 0; rest; index++)
         write_values(json, strsep(&rest, " "), index, cells);
     json_end(json, '}');
     free(fields);
 }
 
-void columns_write_annals(struct json *json, const char *key, const struct annals *annals)
+void columns_write_buckets(struct json *json, const char *key, const struct time_buckets *buckets)
 {
     const struct {
-        const struct stretch *items;
+        const struct time_bucket *items;
         size_t count;
-    } closed = {annals->stretches.items, annals_now(annals)};
+    } closed = {buckets->list.items, time_buckets_now(buckets)};
     size_t *next = memory_new(closed.count + 1, sizeof(*next));
     struct placed_cells cells = {0};
 
     json_begin(json, key, '{');
-    write_column(json, "start", stretch, &closed, stretch->span.start_ns);
-    write_column(json, "end", stretch, &closed, stretch->span.end_ns);
-    write_column(json, "firstEpoch", stretch, &closed, stretch->epochs.first);
-    write_column(json, "lastEpoch", stretch, &closed, stretch->epochs.last);
+    write_column(json, "start", bucket, &closed, bucket->span.start_ns);
+    write_column(json, "end", bucket, &closed, bucket->span.end_ns);
+    write_column(json, "firstEpoch", bucket, &closed, bucket->epochs.first);
+    write_column(json, "lastEpoch", bucket, &closed, bucket->epochs.last);
     json_begin(json, "cells", '{');
-    for (enum cell_kind kind = 0; kind < CELL_KIND_COUNT; kind++) {
+    for (unsigned kind = METRIC_ALLOC; kind < CELL_KIND_COUNT; kind++) {
         cells.list.count = 0;
         for (uint32_t i = 0; i < closed.count; i++) {
-            const struct stretch *stretch = &closed.items[i];
+            const struct time_bucket *bucket = &closed.items[i];
 
-            for (; next[i] < stretch->cells.count && stretch->cells.items[next[i]].kind == kind;
+            for (; next[i] < bucket->cells.count && bucket->cells.items[next[i]].key.kind == kind;
                  next[i]++)
-                *array_add(&cells.list) = (struct placed_cell){&stretch->cells.items[next[i]], i};
+                *array_add(&cells.list) = (struct placed_cell){&bucket->cells.items[next[i]], i};
         }
         write_kind(json, kind, &cells);
     }
@@ -114,12 +115,13 @@ static void write_errors(struct json *json, const struct profile *profile)
     write_column(json, "ceiling", entry, &profile->entries, entry->amount.ceiling);
 }
 
-void columns_write_profile(struct json *json, const struct profile *profile, struct rows *rows)
+void columns_write_profile(struct json *json, const struct profile *profile,
+                           struct stack_rows *rows)
 {
     columns_put_quantity(json, "suppressed", profile->suppressed);
     json_put_number(json, "suppressedStacks", (double)profile->suppressed_stacks);
     json_begin(json, "entries", '{');
-    write_column(json, "row", entry, &profile->entries, rows_add(rows, entry->stack));
+    write_column(json, "row", entry, &profile->entries, stack_rows_add(rows, entry->stack));
     write_column(json, "blocks", entry, &profile->entries, entry->amount.blocks);
     write_column(json, "requested", entry, &profile->entries, entry->amount.requested);
     write_column(json, "actual", entry, &profile->entries, entry->amount.actual);
@@ -129,7 +131,7 @@ void columns_write_profile(struct json *json, const struct profile *profile, str
 }
 
 /* The calls and names that rows use, numbered as they come. */
-struct glossary {
+struct numbering {
     const struct catalog *catalog;
     struct table call_numbers;
     struct table name_numbers;
@@ -138,57 +140,58 @@ struct glossary {
 };
 
 /* Goes by the address of a text that the catalog holds. */
-static uint32_t name_number(struct glossary *glossary, const char *name)
+static uint32_t name_number(struct numbering *numbering, const char *name)
 {
-    uint32_t *number = table_put(&glossary->name_numbers, (uintptr_t)name);
+    uint32_t *number = table_put(&numbering->name_numbers, (uintptr_t)name);
 
     if (!*number) {
-        *array_add(&glossary->names.list) = name;
-        *number = (uint32_t)glossary->names.list.count;
+        *array_add(&numbering->names.list) = name;
+        *number = (uint32_t)numbering->names.list.count;
     }
     return *number - 1;
 }
 
-static uint32_t call_number(struct glossary *glossary, const struct call *call)
+static uint32_t call_number(struct numbering *numbering, const struct call *call)
 {
     uint64_t key = hash_bytes(&call->source, sizeof(call->source),
                               (uint64_t)call->location << 1 | call->inlined);
-    uint32_t *number = table_put(&glossary->call_numbers, key);
+    uint32_t *number = table_put(&numbering->call_numbers, key);
 
     if (!*number) {
-        *array_add(&glossary->calls) = *call;
-        *number = (uint32_t)glossary->calls.count;
+        *array_add(&numbering->calls) = *call;
+        *number = (uint32_t)numbering->calls.count;
     }
     return *number - 1;
 }
 
-static uint32_t text_number(struct glossary *glossary, uint32_t name)
+static uint32_t text_number(struct numbering *numbering, uint32_t name)
 {
-    return name_number(glossary, catalog_name(glossary->catalog, name));
+    return name_number(numbering, catalog_name(numbering->catalog, name));
 }
 
-static uint32_t module_number(struct glossary *glossary, const struct call *call)
+static uint32_t module_number(struct numbering *numbering, const struct call *call)
 {
-    const struct catalog_module *module = catalog_module_of(glossary->catalog, call);
+    const struct catalog_module *module = catalog_module_of(numbering->catalog, call);
 
-    return name_number(glossary, module ? module->path : NULL);
+    return name_number(numbering, module ? module->path : NULL);
 }
 
-static void write_calls(struct json *json, struct glossary *glossary)
+static void write_calls(struct json *json, struct numbering *numbering)
 {
     json_begin(json, "calls", '{');
-    write_column(json, "name", call, &glossary->calls,
-                 text_number(glossary, call->source.function));
-    write_column(json, "file", call, &glossary->calls, text_number(glossary, call->source.file));
-    write_column(json, "line", call, &glossary->calls, call->source.line);
-    write_column(json, "module", call, &glossary->calls, module_number(glossary, call));
-    write_column(json, "inlined", call, &glossary->calls, call->inlined);
-    write_column(json, "kernel", call, &glossary->calls,
-                 catalog_call_is_kernel(glossary->catalog, call));
+    write_column(json, "name", call, &numbering->calls,
+                 text_number(numbering, call->source.function));
+    write_column(json, "file", call, &numbering->calls, text_number(numbering, call->source.file));
+    write_column(json, "line", call, &numbering->calls, call->source.line);
+    write_column(json, "module", call, &numbering->calls, module_number(numbering, call));
+    write_column(json, "inlined", call, &numbering->calls, call->inlined);
+    write_column(json, "kernel", call, &numbering->calls,
+                 catalog_call_is_kernel(numbering->catalog, call));
     json_end(json, '}');
 }
 
-static void write_frames(struct json *json, const struct rows *rows, struct glossary *glossary)
+static void write_frames(struct json *json, const struct stack_rows *rows,
+                         struct numbering *numbering)
 {
     struct id_list depths = {0};
     struct calls calls = {0};
@@ -198,7 +201,7 @@ static void write_frames(struct json *json, const struct rows *rows, struct glos
         catalog_calls(rows->catalog, stack, &calls);
         *array_add(&depths.list) = (uint32_t)calls.list.count;
         for (size_t i = calls.list.count; i--;)
-            json_put_number(json, NULL, call_number(glossary, &calls.list.items[i]));
+            json_put_number(json, NULL, call_number(numbering, &calls.list.items[i]));
     }
     json_end(json, ']');
     write_column(json, "depth", depth, &depths.list, *depth);
@@ -206,37 +209,38 @@ static void write_frames(struct json *json, const struct rows *rows, struct glos
     array_free(&calls.list);
 }
 
-static void write_owners(struct json *json, const struct rows *rows, struct glossary *glossary)
+static void write_row_identities(struct json *json, const struct stack_rows *rows,
+                                 struct numbering *numbering)
 {
     write_column(json, "process", stack, &rows->stacks, stack->process);
     write_column(json, "scope", stack, &rows->stacks, stack->scope);
     write_column(json, "thread", stack, &rows->stacks, stack->thread);
     write_column(
         json, "threadName", stack, &rows->stacks,
-        name_number(glossary, stack->thread ? catalog_thread_name(rows->catalog, stack) : NULL));
+        name_number(numbering, stack->thread ? catalog_thread_name(rows->catalog, stack) : NULL));
 }
 
-void columns_write_rows(struct json *json, const struct rows *rows,
+void columns_write_rows(struct json *json, const struct stack_rows *rows,
                         const struct suppressions *suppressions)
 {
-    struct glossary glossary = {.catalog = rows->catalog,
-                                .call_numbers = TABLE_OF(uint32_t),
-                                .name_numbers = TABLE_OF(uint32_t)};
+    struct numbering numbering = {.catalog = rows->catalog,
+                                  .call_numbers = TABLE_OF(uint32_t),
+                                  .name_numbers = TABLE_OF(uint32_t)};
 
     json_begin(json, "rows", '{');
-    write_frames(json, rows, &glossary);
-    write_owners(json, rows, &glossary);
+    write_frames(json, rows, &numbering);
+    write_row_identities(json, rows, &numbering);
     write_column(json, "ending", stack, &rows->stacks, stack->ending);
     write_column(json, "suppressed", stack, &rows->stacks,
                  suppressions && suppressions_match(suppressions, rows->catalog, stack));
     json_end(json, '}');
-    write_calls(json, &glossary);
+    write_calls(json, &numbering);
     json_begin(json, "names", '[');
-    array_each (name, &glossary.names.list)
+    array_each (name, &numbering.names.list)
         columns_put_text(json, NULL, *name);
     json_end(json, ']');
-    table_free(&glossary.call_numbers);
-    table_free(&glossary.name_numbers);
-    array_free(&glossary.calls);
-    array_free(&glossary.names.list);
+    table_free(&numbering.call_numbers);
+    table_free(&numbering.name_numbers);
+    array_free(&numbering.calls);
+    array_free(&numbering.names.list);
 }

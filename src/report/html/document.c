@@ -26,7 +26,7 @@ static void write_selection(struct json *json, const struct replay *replay)
     json_put_number(json, "pid", selection->pid);
     json_put_int(json, "older", selection->older_ns);
     columns_put_text(json, "scope", selection->scope);
-    json_put_number(json, "firstBirth", filter.births.first);
+    json_put_number(json, "firstBirthStep", filter.births.first > 1);
     json_end(json, '}');
 }
 
@@ -80,21 +80,36 @@ static void write_processes(struct json *json, const struct aggregator *aggregat
     json_end(json, ']');
 }
 
-static void write_whole(struct json *json, struct chronicle *chronicle, enum view view)
+static void write_whole(struct json *json, struct timeline *timeline, enum view view)
 {
-    struct profile_request request = replay_request(chronicle->replay);
+    struct profile_request request = replay_request(timeline->replay);
     struct profile profile;
 
     request.view = view;
     request.weight = WEIGHT_ACTUAL;
-    profile_build(&chronicle->replay->aggregator, &request, &profile);
+    profile_build(&timeline->replay->aggregator, &request, &profile);
     json_begin(json, "whole", '{');
-    columns_write_profile(json, &profile, &chronicle->rows);
+    columns_write_profile(json, &profile, &timeline->rows);
     json_end(json, '}');
     profile_free(&profile);
 }
 
-static void write_view(struct json *json, struct chronicle *chronicle, enum view view, bool scoped)
+static void write_terms(struct json *json, const struct sampling *sampling, struct cell_terms terms)
+{
+    json_begin(json, "terms", '[');
+    for (const struct cell_term *term = terms.items; term < terms.items + terms.count; term++) {
+        json_begin(json, NULL, '{');
+        columns_put_text(json, "kind", cell_definition_of(term->kind).name);
+        columns_put_text(json, "sum", cell_sum_names[term->sum]);
+        json_put_flag(json, "offCpu", term->kind == METRIC_OFF_CPU);
+        if (term->kind < METRIC_COUNT && metrics[term->kind].is_activity)
+            json_put_int(json, "period", activity_period(sampling, (enum metric)term->kind));
+        json_end(json, '}');
+    }
+    json_end(json, ']');
+}
+
+static void write_view(struct json *json, struct timeline *timeline, enum view view, bool scoped)
 {
     enum metric metric = views[view].metric;
 
@@ -104,12 +119,14 @@ static void write_view(struct json *json, struct chronicle *chronicle, enum view
     columns_put_text(json, "noun", metrics[metric].noun);
     json_put_flag(json, "isTime", metrics[metric].is_time);
     json_put_flag(json, "needsEveryCall",
-                  !sampling_has_view(&chronicle->replay->facts.sampling,
+                  !sampling_has_view(&timeline->replay->facts.sampling,
                                      HEAP_MODE_BIT(HEAP_WINDOWED), view, scoped, NULL));
     json_put_flag(json, "isHeap", metrics[metric].is_heap);
+    json_put_flag(json, "hasAges", view_has_ages(view, scoped));
+    write_terms(json, &timeline->replay->facts.sampling, cell_terms_of(view, scoped));
     /* The page adds up the rest from the steps. These also depend on where the births are cut. */
     if (view_has_ages(view, scoped))
-        write_whole(json, chronicle, view);
+        write_whole(json, timeline, view);
 }
 
 /* A view that windows cannot give is listed if some of the time was traced without them. */
@@ -129,9 +146,9 @@ static bool has_view(const struct replay *replay, enum view view, bool scoped)
     return sampling_has_view(sampling, modes, view, scoped, NULL);
 }
 
-static void write_views(struct json *json, struct chronicle *chronicle, bool scoped)
+static void write_views(struct json *json, struct timeline *timeline, bool scoped)
 {
-    const struct selection *selection = &chronicle->replay->selection;
+    const struct selection *selection = &timeline->replay->selection;
     unsigned wanted = scoped == !!selection->scope ? 1U << selection->view : 0;
 
     if (!scoped && !selection->scope)
@@ -140,20 +157,21 @@ static void write_views(struct json *json, struct chronicle *chronicle, bool sco
         wanted |= 1U << scope_views[i];
     json_begin(json, scoped ? "scopeViews" : "views", '[');
     for (enum view view = 0; view < VIEW_COUNT; view++) {
-        if (!(wanted >> view & 1) || !has_view(chronicle->replay, view, scoped))
+        if (!(wanted >> view & 1) || !has_view(timeline->replay, view, scoped))
             continue;
         json_begin(json, NULL, '{');
-        write_view(json, chronicle, view, scoped);
+        write_view(json, timeline, view, scoped);
         json_end(json, '}');
     }
     json_end(json, ']');
 }
 
-static void write_suspect(struct json *json, struct rows *rows, const struct profile_entry *entry)
+static void write_suspect(struct json *json, struct stack_rows *rows,
+                          const struct profile_entry *entry)
 {
     const struct suspicion *suspicion = &entry->suspicion;
 
-    json_put_number(json, "row", rows_add(rows, entry->stack));
+    json_put_number(json, "row", stack_rows_add(rows, entry->stack));
     columns_put_quantity(json, "amount", entry->amount);
     json_put_flag(json, "isGuess", entry->estimate);
     columns_put_text(json, "evidence", evidence_terms[suspicion->evidence].meaning);
@@ -170,7 +188,8 @@ static void write_suspect(struct json *json, struct rows *rows, const struct pro
 }
 
 /* The first of a group also has their sum. */
-static void write_suspects(struct json *json, struct rows *rows, const struct profile *profile)
+static void write_suspects(struct json *json, struct stack_rows *rows,
+                           const struct profile *profile)
 {
     json_begin(json, "suspicions", '[');
     for (size_t i = 0, next_group = 0; i < profile->entries.count; i++) {
@@ -238,24 +257,24 @@ struct remains {
     const struct profile_entry *largest[EXIT_STACKS];
 };
 
-static void write_remains(struct json *json, struct rows *rows, const struct remains *remains)
+static void write_remains(struct json *json, struct stack_rows *rows, const struct remains *remains)
 {
     columns_put_quantity(json, "amount", remains->total);
     json_put_int(json, "undecided", remains->undecided);
     json_begin(json, "largest", '[');
     for (size_t i = 0; i < remains->count; i++) {
         json_begin(json, NULL, '{');
-        json_put_number(json, "row", rows_add(rows, remains->largest[i]->stack));
+        json_put_number(json, "row", stack_rows_add(rows, remains->largest[i]->stack));
         columns_put_quantity(json, "amount", remains->largest[i]->amount);
         json_end(json, '}');
     }
     json_end(json, ']');
 }
 
-static void write_exits(struct json *json, struct chronicle *chronicle,
+static void write_exits(struct json *json, struct timeline *timeline,
                         struct profile_request request)
 {
-    const struct aggregator *aggregator = &chronicle->replay->aggregator;
+    const struct aggregator *aggregator = &timeline->replay->aggregator;
     struct table pids = TABLE_OF(struct remains);
     struct profile profile;
     struct runtime_blocks runtime;
@@ -287,7 +306,7 @@ static void write_exits(struct json *json, struct chronicle *chronicle,
             continue;
         json_begin(json, NULL, '{');
         json_put_number(json, "pid", totals->pid);
-        write_remains(json, &chronicle->rows, table_put(&pids, (uint32_t)totals->pid));
+        write_remains(json, &timeline->rows, table_put(&pids, (uint32_t)totals->pid));
         json_end(json, '}');
     }
     json_end(json, ']');
@@ -296,9 +315,9 @@ static void write_exits(struct json *json, struct chronicle *chronicle,
     profile_free(&profile);
 }
 
-static void write_leaks(struct json *json, struct chronicle *chronicle)
+static void write_leaks(struct json *json, struct timeline *timeline)
 {
-    const struct replay *replay = chronicle->replay;
+    const struct replay *replay = timeline->replay;
     struct profile_request request = replay_request(replay);
     struct profile profile;
 
@@ -309,17 +328,17 @@ static void write_leaks(struct json *json, struct chronicle *chronicle)
     profile_build(&replay->aggregator, &request, &profile);
     json_begin(json, "leaks", '{');
     json_put_int(json, "suppressed", profile.suppressed_stacks);
-    write_suspects(json, &chronicle->rows, &profile);
+    write_suspects(json, &timeline->rows, &profile);
     json_begin(json, "searches", '[');
     write_search(json, 0, &profile.search);
     write_searches(json, &replay->aggregator, request);
     json_end(json, ']');
-    write_exits(json, chronicle, request);
+    write_exits(json, timeline, request);
     json_end(json, '}');
     profile_free(&profile);
 }
 
-static void write_mark(struct json *json, struct rows *rows, const struct noted_mark *noted)
+static void write_mark(struct json *json, struct stack_rows *rows, const struct noted_mark *noted)
 {
     const struct mark *mark = &noted->mark;
     const struct stack *stack = catalog_stack(rows->catalog, mark->stack);
@@ -333,7 +352,7 @@ static void write_mark(struct json *json, struct rows *rows, const struct noted_
     json_put_int(json, "time", mark->time_ns);
     json_put_number(json, "epoch", noted->epoch);
     json_put_int(json, "event", mark->event);
-    json_put_number(json, "row", stack ? (double)rows_add(rows, stack) : -1);
+    json_put_number(json, "row", stack ? (double)stack_rows_add(rows, stack) : -1);
     columns_put_text(json, "result",
                      mark->kind == MARK_KILLED ? words_signal(mark->result).text
                      : !mark->has_result       ? NULL
@@ -349,15 +368,15 @@ static void write_mark(struct json *json, struct rows *rows, const struct noted_
     json_end(json, '}');
 }
 
-static void write_marks(struct json *json, struct chronicle *chronicle)
+static void write_marks(struct json *json, struct timeline *timeline)
 {
-    struct mark_list marks = aggregator_marks(&chronicle->replay->aggregator, PERIOD_SELECTED);
+    struct mark_list marks = aggregator_marks(&timeline->replay->aggregator, PERIOD_SELECTED);
     size_t counts[2] = {0}, omitted = 0;
 
     json_begin(json, "marks", '[');
     array_each (noted, &marks) {
         if (counts[!noted->mark.snapshot]++ < MOST_MARKS)
-            write_mark(json, &chronicle->rows, noted);
+            write_mark(json, &timeline->rows, noted);
         else
             omitted++;
     }
@@ -383,11 +402,11 @@ static void write_worst(struct json *json, const struct worst_calls *calls)
     }
 }
 
-static void write_scope_steps(struct json *json, const struct annals *steps)
+static void write_scope_steps(struct json *json, const struct time_buckets *steps)
 {
     json_begin(json, "scopeSteps", '[');
-    for (uint32_t step = 1; step < annals_now(steps); step++) {
-        const struct table *scopes = &steps->stretches.items[step].scopes;
+    for (uint32_t step = 1; step < time_buckets_now(steps); step++) {
+        const struct table *scopes = &steps->list.items[step].scopes;
 
         table_each (slot, scopes) {
             const struct scope_total *total = table_value(scopes, slot);
@@ -426,24 +445,24 @@ static void write_scopes(struct json *json, const struct replay *replay)
     json_end(json, ']');
 }
 
-void document_write(FILE *out, struct chronicle *chronicle)
+void document_write(FILE *out, struct timeline *timeline)
 {
-    const struct replay *replay = chronicle->replay;
+    const struct replay *replay = timeline->replay;
     struct json json = {.out = out};
 
     json_begin(&json, NULL, '{');
     write_facts(&json, replay);
     write_selection(&json, replay);
     write_processes(&json, &replay->aggregator);
-    write_views(&json, chronicle, false);
-    write_views(&json, chronicle, true);
-    write_leaks(&json, chronicle);
-    write_marks(&json, chronicle);
+    write_views(&json, timeline, false);
+    write_views(&json, timeline, true);
+    write_leaks(&json, timeline);
+    write_marks(&json, timeline);
     write_scopes(&json, replay);
-    write_scope_steps(&json, &chronicle->steps);
-    columns_write_annals(&json, "steps", &chronicle->steps);
-    columns_write_annals(&json, "points", &chronicle->points);
+    write_scope_steps(&json, &timeline->steps);
+    columns_write_buckets(&json, "steps", &timeline->steps);
+    columns_write_buckets(&json, "points", &timeline->points);
     /* Last, since all the above may add rows. */
-    columns_write_rows(&json, &chronicle->rows, replay->selection.suppressions);
+    columns_write_rows(&json, &timeline->rows, replay->selection.suppressions);
     json_end(&json, '}');
 }

@@ -17,7 +17,7 @@ EMBED_TEXT(page_script, "report/html/page/main.bundle.js");
     "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; img-src data:; " \
     "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
 
-static int write_page(FILE *out, struct chronicle *chronicle, struct error *error)
+static int write_page(FILE *out, struct timeline *timeline, struct error *error)
 {
     uint64_t random[2];
     char nonce[2 * sizeof(random) + 1];
@@ -35,7 +35,7 @@ static int write_page(FILE *out, struct chronicle *chronicle, struct error *erro
             "<style nonce=\"%s\">\n%s</style>\n%s"
             "<script id=\"data\" type=\"application/octet-stream\">",
             nonce, nonce, nonce, page_style, page_body);
-    document_write(packer, chronicle);
+    document_write(packer, timeline);
     fclose(packer);
     fprintf(out, "</script>\n<script type=\"module\" nonce=\"%s\">\n%s</script>\n</html>\n", nonce,
             page_script);
@@ -44,11 +44,11 @@ static int write_page(FILE *out, struct chronicle *chronicle, struct error *erro
 
 int html_write(FILE *out, struct replay *replay, struct error *error)
 {
-    struct chronicle chronicle;
-    int result = chronicle_run(&chronicle, replay, error);
+    struct timeline timeline;
+    int result = timeline_run(&timeline, replay, error);
 
     if (!result)
-        result = write_page(out, &chronicle, error);
-    chronicle_free(&chronicle);
+        result = write_page(out, &timeline, error);
+    timeline_free(&timeline);
     return result;
 }

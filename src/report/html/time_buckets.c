@@ -10,53 +10,38 @@
 /* Epochs of one length differ a little, and should still be grouped evenly. */
 #define FULL 0.9
 
-const struct cell_definition cell_kinds[CELL_KIND_COUNT] = {
-#define AS_DEFINITION(id, ...) [id] = {__VA_ARGS__},
-    CELL_KINDS(AS_DEFINITION)};
-
-static struct stretch *open_stretch(const struct annals *annals)
+static struct time_bucket *open_bucket(const struct time_buckets *buckets)
 {
-    return &annals->stretches.items[annals_now(annals)];
+    return &buckets->list.items[time_buckets_now(buckets)];
 }
 
-static void begin_stretch(struct annals *annals)
+static void begin_bucket(struct time_buckets *buckets)
 {
-    array_add(&annals->stretches)->scopes = TABLE_OF(struct scope_total);
+    array_add(&buckets->list)->scopes = TABLE_OF(struct scope_total);
 }
 
-static void stretch_free(struct stretch *stretch)
+static void bucket_free(struct time_bucket *bucket)
 {
-    array_free(&stretch->cells);
-    table_free(&stretch->scopes);
+    array_free(&bucket->cells);
+    table_free(&bucket->scopes);
 }
 
-void annals_init(struct annals *annals, size_t most_stretches, size_t most_load)
+void time_buckets_init(struct time_buckets *buckets, size_t most_buckets, size_t most_load)
 {
-    *annals = (struct annals){
-        .most_stretches = most_stretches, .most_load = most_load, .places = TABLE_OF(uint32_t)};
-    begin_stretch(annals);
+    *buckets = (struct time_buckets){
+        .most_buckets = most_buckets, .most_load = most_load, .places = TABLE_OF(uint32_t)};
+    begin_bucket(buckets);
 }
 
-void annals_free(struct annals *annals)
+void time_buckets_free(struct time_buckets *buckets)
 {
-    array_each (stretch, &annals->stretches)
-        stretch_free(stretch);
-    array_free(&annals->stretches);
-    table_free(&annals->places);
+    array_each (bucket, &buckets->list)
+        bucket_free(bucket);
+    array_free(&buckets->list);
+    table_free(&buckets->places);
 }
 
-struct cell cell_of(enum cell_kind kind, uint32_t process, uint32_t row, struct quantity amount)
-{
-    return (struct cell){
-        .kind = kind,
-        .process = process,
-        .row = row,
-        .values = {(double)amount.blocks, (double)amount.requested, (double)amount.actual,
-                   (double)amount.samples, amount.below, amount.above, amount.variance},
-    };
-}
-
-bool cell_is_empty(const struct cell *cell)
+static bool cell_is_empty(const struct cell *cell)
 {
     for (size_t i = 0; i < CELL_VALUES; i++)
         if (cell->values[i] != 0)
@@ -64,57 +49,57 @@ bool cell_is_empty(const struct cell *cell)
     return true;
 }
 
-uint32_t annals_find(const struct annals *annals, uint32_t epoch)
+uint32_t time_buckets_find(const struct time_buckets *buckets, uint32_t epoch)
 {
-    if (epoch >= open_stretch(annals)->epochs.first)
-        return annals_now(annals);
-    return (uint32_t)array_count_while(stretch, &annals->stretches,
-                                       stretch->epochs.last < epoch &&
-                                           stretch != open_stretch(annals));
+    if (epoch >= open_bucket(buckets)->epochs.first)
+        return time_buckets_now(buckets);
+    return (uint32_t)array_count_while(
+        bucket, &buckets->list, bucket->epochs.last < epoch && bucket != open_bucket(buckets));
 }
 
-static bool fills_grain(const struct annals *annals, const struct stretch *first,
-                        const struct stretch *last)
+static bool fills_grain(const struct time_buckets *buckets, const struct time_bucket *first,
+                        const struct time_bucket *last)
 {
     double ns = span_seconds((struct span){first->span.start_ns, last->span.end_ns}) * NS_PER_S;
     double epochs = (double)(last->epochs.last - first->epochs.first) + 1;
 
-    return annals->grain_epochs == 0 ||
-           ns / annals->grain_ns + epochs / annals->grain_epochs >= FULL;
+    return buckets->grain_epochs == 0 ||
+           ns / buckets->grain_ns + epochs / buckets->grain_epochs >= FULL;
 }
 
-bool annals_is_full(const struct annals *annals)
+bool time_buckets_is_full(const struct time_buckets *buckets)
 {
-    return !annals_now(annals) || fills_grain(annals, open_stretch(annals), open_stretch(annals));
+    return !time_buckets_now(buckets) ||
+           fills_grain(buckets, open_bucket(buckets), open_bucket(buckets));
 }
 
-void annals_extend(struct annals *annals, const struct epoch *epoch)
+void time_buckets_extend(struct time_buckets *buckets, const struct epoch *epoch)
 {
-    struct stretch *stretch = open_stretch(annals);
+    struct time_bucket *bucket = open_bucket(buckets);
 
-    if (!stretch->epochs.last) {
-        stretch->epochs.first = annals_now(annals) ? epoch->number : 0;
-        stretch->span.start_ns = epoch->start_ns;
+    if (!bucket->epochs.last) {
+        bucket->epochs.first = time_buckets_now(buckets) ? epoch->number : 0;
+        bucket->span.start_ns = epoch->start_ns;
     }
-    stretch->epochs.last = epoch->number;
-    stretch->span.end_ns = epoch->end_ns;
+    bucket->epochs.last = epoch->number;
+    bucket->span.end_ns = epoch->end_ns;
 }
 
-void annals_add(struct annals *annals, const struct cell *cell)
+void time_buckets_add(struct time_buckets *buckets, const struct cell *cell)
 {
-    struct stretch *stretch = open_stretch(annals);
-    const char *rules = cell_kinds[cell->kind].rules;
-    /* The details of cells that merge are small. */
-    uint64_t key = (uint64_t)cell->row << 32 | cell->detail << 8 | cell->kind;
-    uint32_t *place = *rules ? table_put(&annals->places, key) : &(uint32_t){0};
+    struct time_bucket *bucket = open_bucket(buckets);
+    const char *rules = cell_definition_of(cell->key.kind).rules;
+    /* A detail is the index of a bucket, a class of sizes or a scope, and so is small. */
+    uint64_t key = (uint64_t)cell->key.row << 32 | cell->key.detail << 8 | cell->key.kind;
+    uint32_t *place = table_put(&buckets->places, key);
 
     if (!*place) {
-        *array_add(&stretch->cells) = *cell;
-        *place = (uint32_t)stretch->cells.count;
+        *array_add(&bucket->cells) = *cell;
+        *place = (uint32_t)bucket->cells.count;
         return;
     }
 
-    double *sum = stretch->cells.items[*place - 1].values;
+    double *sum = bucket->cells.items[*place - 1].values;
     for (size_t i = 0; rules[i]; i++) {
         if (rules[i] == '+')
             sum[i] += cell->values[i];
@@ -123,10 +108,11 @@ void annals_add(struct annals *annals, const struct cell *cell)
     }
 }
 
-void annals_add_scope(struct annals *annals, uint32_t process, const struct scope_total *total)
+void time_buckets_add_scope(struct time_buckets *buckets, uint32_t process,
+                            const struct scope_total *total)
 {
     struct scope_total *sum =
-        table_put(&open_stretch(annals)->scopes, (uint64_t)process << 32 | total->scope);
+        table_put(&open_bucket(buckets)->scopes, (uint64_t)process << 32 | total->scope);
 
     sum->scope = total->scope;
     scope_total_add(sum, total);
@@ -136,127 +122,123 @@ static int in_order(const void *left, const void *right)
 {
     const struct cell *one = left, *other = right;
 
-    if (one->kind != other->kind)
-        return one->kind < other->kind ? -1 : 1;
-    if (one->row != other->row)
-        return one->row < other->row ? -1 : 1;
-    return (one->detail > other->detail) - (one->detail < other->detail);
+    if (one->key.kind != other->key.kind)
+        return one->key.kind < other->key.kind ? -1 : 1;
+    if (one->key.row != other->key.row)
+        return one->key.row < other->key.row ? -1 : 1;
+    return (one->key.detail > other->key.detail) - (one->key.detail < other->key.detail);
 }
 
-static void seal(struct annals *annals)
+static void seal(struct time_buckets *buckets)
 {
-    struct stretch *stretch = open_stretch(annals);
-    struct cell *cells = stretch->cells.items;
+    struct time_bucket *bucket = open_bucket(buckets);
+    struct cell *cells = bucket->cells.items;
     size_t kept = 0;
 
-    array_each (cell, &stretch->cells) {
-        bool is_state = strchr(cell_kinds[cell->kind].rules, '=');
-
-        if (!is_state && cell_is_empty(cell))
+    array_each (cell, &bucket->cells) {
+        /* Only in a sum does a cell of zeroes say nothing. */
+        if (cell_is_empty(cell) && !strpbrk(cell_definition_of(cell->key.kind).rules, "=^"))
             continue;
-        annals->load += cell->values[VALUE_SAMPLES] != 0 ? LOAD_OF_ESTIMATE : 1;
+        buckets->load += cell->values[VALUE_SAMPLES] != 0 ? LOAD_OF_ESTIMATE : 1;
         cells[kept++] = *cell;
     }
-    annals->load += LOAD_OF_SCOPE * stretch->scopes.count;
+    buckets->load += LOAD_OF_SCOPE * bucket->scopes.count;
     if (kept)
         qsort(cells, kept, sizeof(*cells), in_order);
-    stretch->cells.items = memory_resize(cells, kept + 1, sizeof(*cells));
-    stretch->cells.count = stretch->cells.capacity = kept;
-    table_free(&annals->places);
+    bucket->cells.items = memory_resize(cells, kept + 1, sizeof(*cells));
+    bucket->cells.count = bucket->cells.capacity = kept;
+    table_free(&buckets->places);
 }
 
-/* Among the stretches that are to become one, those whose cells stand for a process or a scope. */
-struct choice {
+/* Among the buckets that are to become one, that in which a process or a scope went highest. */
+struct highest {
     double height;
-    uint32_t highest;
-    uint32_t latest;
+    uint32_t index;
 };
 
 static void consider(struct table *choices, uint64_t key, uint32_t index, double height)
 {
-    struct choice *choice = table_put(choices, key);
+    struct highest *highest = table_put(choices, key);
 
-    if (!choice->highest || height > choice->height)
-        *choice = (struct choice){height, index, index};
-    choice->latest = index;
+    if (!highest->index || height > highest->height)
+        *highest = (struct highest){height, index};
 }
 
-static struct choice choice_for(const struct table *choices, uint32_t process, uint32_t scope)
+static uint32_t highest_of(const struct table *choices, uint32_t process, uint32_t scope)
 {
-    const struct choice *choice = table_find(choices, (uint64_t)process << 32 | scope);
+    const struct highest *highest = table_find(choices, (uint64_t)process << 32 | scope);
 
-    return choice ? *choice : (struct choice){0};
+    return highest ? highest->index : 0;
 }
 
-static void carry_over(struct annals *annals, const struct table *choices, const uint32_t *indexes,
-                       uint32_t index, struct cell cell)
+static void carry_over(struct time_buckets *buckets, const struct table *choices,
+                       const uint32_t *indexes, uint32_t index, struct cell cell)
 {
-    if ((cell.kind == CELL_TO_PEAK && index != choice_for(choices, cell.process, 0).highest) ||
-        (cell.kind == CELL_SURVIVORS && index != choice_for(choices, cell.process, 0).latest) ||
-        (cell.kind == CELL_CALL_PEAK &&
-         index != choice_for(choices, cell.process, cell.detail).highest))
+    struct cell_key key = cell.key;
+
+    if ((key.kind == METRIC_AT_PEAK || key.kind == METRIC_CALL_PEAK) &&
+        index != highest_of(choices, key.process, key.detail))
         return;
-    if (cell.kind >= CELL_LIVE && cell.kind <= CELL_FREED_LATER)
-        cell.detail = indexes[cell.detail];
-    annals_add(annals, &cell);
-    /* The way to the peak now leads through this stretch too. */
-    if (cell.kind == CELL_LIVE && index < choice_for(choices, cell.process, 0).highest) {
-        cell.kind = CELL_TO_PEAK;
-        cell.detail = 0;
+    if (cell_is_by_birth(key.kind))
+        cell.key.detail = indexes[key.detail];
+    time_buckets_add(buckets, &cell);
+    /* The way to the peak now leads through this bucket too. */
+    if (key.kind == CELL_LIVE && index < highest_of(choices, key.process, 0)) {
+        cell.key = (struct cell_key){METRIC_AT_PEAK, key.process, key.row, 0};
         cell.values[VALUE_EXTRA] = 0;
-        annals_add(annals, &cell);
+        time_buckets_add(buckets, &cell);
     }
 }
 
-/* Moves the old stretches from `first` to `last` into a new one. */
-static void merge_group(struct annals *annals, struct stretch *old, const uint32_t *indexes,
-                        uint32_t first, uint32_t last)
+/* Moves the old buckets from `first` to `last` into a new one. */
+static void merge_group(struct time_buckets *buckets, struct time_bucket *old,
+                        const uint32_t *indexes, uint32_t first, uint32_t last)
 {
-    struct table choices = TABLE_OF(struct choice);
+    struct table choices = TABLE_OF(struct highest);
 
-    begin_stretch(annals);
-    open_stretch(annals)->epochs =
+    begin_bucket(buckets);
+    open_bucket(buckets)->epochs =
         (struct epoch_range){old[first].epochs.first, old[last].epochs.last};
-    open_stretch(annals)->span = (struct span){old[first].span.start_ns, old[last].span.end_ns};
+    open_bucket(buckets)->span = (struct span){old[first].span.start_ns, old[last].span.end_ns};
     for (uint32_t index = first; index <= last; index++) {
         array_each (cell, &old[index].cells)
-            if (cell->kind == CELL_HEAP)
-                consider(&choices, (uint64_t)cell->row << 32, index, cell->values[0]);
+            if (cell->key.kind == CELL_HEIGHT)
+                consider(&choices, (uint64_t)cell->key.row << 32, index, cell->values[0]);
         table_each (slot, &old[index].scopes) {
             const struct scope_total *total = table_value(&old[index].scopes, slot);
             uint64_t key = table_key(&old[index].scopes, slot);
 
             consider(&choices, key, index, (double)total->figures.peak);
-            annals_add_scope(annals, (uint32_t)(key >> 32), total);
+            time_buckets_add_scope(buckets, (uint32_t)(key >> 32), total);
         }
     }
     for (uint32_t index = first; index <= last; index++) {
         array_each (cell, &old[index].cells)
-            carry_over(annals, &choices, indexes, index, *cell);
-        stretch_free(&old[index]);
+            carry_over(buckets, &choices, indexes, index, *cell);
+        bucket_free(&old[index]);
     }
-    seal(annals);
+    seal(buckets);
     table_free(&choices);
 }
 
-/* Leaves about half as many stretches. */
-static uint32_t *coarsen(struct annals *annals)
+/* Leaves about half as many buckets. */
+static uint32_t *coarsen(struct time_buckets *buckets)
 {
-    struct stretch *old = annals->stretches.items;
-    uint32_t count = (uint32_t)annals->stretches.count, first = 1;
+    struct time_bucket *old = buckets->list.items;
+    uint32_t count = (uint32_t)buckets->list.count, first = 1;
     uint32_t *indexes = memory_new(count, sizeof(*indexes));
     double wanted = floor((count - 1) / 2.0);
     struct span whole = {old[1].span.start_ns, old[count - 1].span.end_ns};
 
-    annals->grain_ns = fmax(2 * span_seconds(whole) * NS_PER_S / wanted, 1);
-    annals->grain_epochs = 2 * ((double)old[count - 1].epochs.last - old[0].epochs.last) / wanted;
-    annals->stretches = (__typeof__(annals->stretches)){0};
-    *array_add(&annals->stretches) = old[0];
-    annals->load = 0;
+    buckets->grain_ns = fmax(2 * span_seconds(whole) * NS_PER_S / wanted, 1);
+    buckets->grain_epochs = 2 * ((double)old[count - 1].epochs.last - old[0].epochs.last) / wanted;
+    buckets->list = (__typeof__(buckets->list)){0};
+    *array_add(&buckets->list) = old[0];
+    buckets->load = 0;
     for (uint32_t index = 1; index < count; index++) {
-        indexes[index] = (uint32_t)annals->stretches.count;
-        if (index + 1 == count || fills_grain(annals, &old[first], &old[index])) {
-            merge_group(annals, old, indexes, first, index);
+        indexes[index] = (uint32_t)buckets->list.count;
+        if (index + 1 == count || fills_grain(buckets, &old[first], &old[index])) {
+            merge_group(buckets, old, indexes, first, index);
             first = index + 1;
         }
     }
@@ -264,16 +246,16 @@ static uint32_t *coarsen(struct annals *annals)
     return indexes;
 }
 
-uint32_t *annals_close(struct annals *annals)
+uint32_t *time_buckets_close(struct time_buckets *buckets)
 {
-    uint32_t count = annals_now(annals), *indexes = NULL;
+    uint32_t count = time_buckets_now(buckets), *indexes = NULL;
 
-    seal(annals);
+    seal(buckets);
     /* Merging cannot shrink what came before the selection. */
     if (!count)
-        annals->load = 0;
-    if (count > 1 && (count > annals->most_stretches || annals->load > annals->most_load))
-        indexes = coarsen(annals);
-    begin_stretch(annals);
+        buckets->load = 0;
+    if (count > 1 && (count > buckets->most_buckets || buckets->load > buckets->most_load))
+        indexes = coarsen(buckets);
+    begin_bucket(buckets);
     return indexes;
 }

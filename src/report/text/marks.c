@@ -178,7 +178,7 @@ void marks_print(struct report *report, enum period period)
 
     for (int group = 0; group < MARK_CLASS_COUNT; group++)
         print_section(report, aggregator_marks(aggregator, period), group);
-    if (aggregator->dropped_marks && period != PERIOD_INTERVAL)
+    if (aggregator->marks.dropped && period != PERIOD_INTERVAL)
         fprintf(report->out, "\nThis leaves out the %s.\n",
-                words_count((int64_t)aggregator->dropped_marks, "earliest mark").text);
+                words_count((int64_t)aggregator->marks.dropped, "earliest mark").text);
 }

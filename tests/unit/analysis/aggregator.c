@@ -1,4 +1,5 @@
 /* Encoded epochs through the aggregator, against a model that remembers every block. */
+#include "analysis/aggregator/add_epoch.h"
 #include "analysis/profile/profile.h"
 #include "store/codec.h"
 #include "tests/support/scratch.h"

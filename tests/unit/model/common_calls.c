@@ -1,5 +1,7 @@
 /* The calls that stacks have in common: those that a scope's reports strip, and where churn is cut.
  */
+#include "model/common_calls.h"
+#include "analysis/aggregator/add_epoch.h"
 #include "analysis/profile/profile.h"
 
 #include <setjmp.h>

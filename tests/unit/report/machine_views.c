@@ -1,4 +1,5 @@
 /* A synthetic machine through the recorder and back: samples, threads, mappings and --keep. */
+#include "analysis/aggregator/add_epoch.h"
 #include "analysis/profile/profile.h"
 #include "app/commands/export.h"
 #include "app/commands/report.h"

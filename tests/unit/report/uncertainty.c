@@ -1,4 +1,5 @@
 /* What the leak check and the metrics say of a run that was seen poorly. */
+#include "analysis/aggregator/add_epoch.h"
 #include "analysis/suppress/suppressions.h"
 #include "app/serve/prometheus.h"
 #include "model/words.h"

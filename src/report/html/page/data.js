@@ -8,9 +8,9 @@
  * @typedef {Record<string, number[]>} Columns
  */
 /**
- * Stretches of time, and their cells as annals.h describes them. Stretch 0 is before the page's
- * time. Cells are in the order of their stretches.
- * @typedef {object} Annals
+ * Time buckets, and their cells as time_buckets.h and cells.h describes them. Bucket 0 is before the page's
+ * time. Cells are in the order of their buckets.
+ * @typedef {object} TimeBuckets
  * @property {number[]} start
  * @property {number[]} end
  * @property {number[]} firstEpoch
@@ -22,8 +22,14 @@
  * @typedef {{entries: Columns, suppressed: Quantity, suppressedStacks: number}} Whole
  */
 /**
+ * One of the sums that make up a view, as cells.h describes them. An activity has a `period`: how
+ * many events a sample stands for, or 0 if all were seen.
+ * @typedef {{kind: string, sum: string, offCpu: boolean, period?: number}} Term
+ */
+/**
  * @typedef {{name: string, title: string, weight: Weight, noun: string, isTime: boolean,
- *     isHeap: boolean, needsEveryCall: boolean, whole?: Whole}} View
+ *     isHeap: boolean, hasAges: boolean, needsEveryCall: boolean, terms: Term[],
+ *     whole?: Whole}} View
  * @typedef {{id: number, pid: number, name: string, command: string, allocator: string,
  *     cgroup: string, container: string}} Process
  * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
@@ -55,7 +61,7 @@
  *     mayLackScopes: boolean}} facts
  * @property {{view: string, weight: Weight, hasFrom: boolean, hasTo: boolean,
  *     snapshot: number, pid: number, older: number, scope: string,
- *     firstBirth: number}} selection the export's own
+ *     firstBirthStep: number}} selection the export's own
  * @property {{kind: string, level: string, text: string}[]} notices
  * @property {string[]} endings why a stack stops early; '' if it does not
  * @property {Process[]} processes
@@ -67,8 +73,8 @@
  * @property {number} omittedMarks
  * @property {{id: number, title: string}[]} scopes
  * @property {ScopeStep[]} scopeSteps
- * @property {Annals} steps what can be selected
- * @property {Annals} points what the timeline draws
+ * @property {TimeBuckets} steps what can be selected
+ * @property {TimeBuckets} points what the timeline draws
  * @property {Columns} rows stacks; `frames` has the calls of them all, each from its root
  * @property {Columns} calls
  * @property {string[]} names
@@ -104,8 +110,8 @@ export async function unpack(base64) {
     const stream = /** @type {ReadableStream} */ (new Response(bytes).body).pipeThrough(inflater);
     /** @type {Data} */
     const data = await new Response(stream).json();
-    for (const annals of [data.steps, data.points]) {
-        for (const kind of Object.keys(annals.cells)) parseWhenNeeded(annals.cells, kind);
+    for (const buckets of [data.steps, data.points]) {
+        for (const kind of Object.keys(buckets.cells)) parseWhenNeeded(buckets.cells, kind);
     }
     data.processes.sort((one, other) => one.id - other.id);
     return data;
@@ -145,11 +151,11 @@ export function lowerBound(sorted, wanted) {
 }
 
 /**
- * Visits the cells of the stretches from `first` to `last`.
+ * Visits the cells of the buckets from `first` to `last`.
  * @param {Columns} cells @param {number} first @param {number} last
  * @param {(index: number, row: number) => void} visit
  */
 export function eachCell(cells, first, last, visit) {
-    const end = lowerBound(cells.stretch, last + 1);
-    for (let i = lowerBound(cells.stretch, first); i < end; i++) visit(i, cells.row[i]);
+    const end = lowerBound(cells.bucket, last + 1);
+    for (let i = lowerBound(cells.bucket, first); i < end; i++) visit(i, cells.row[i]);
 }

@@ -46,7 +46,7 @@ export function showShare(page, amount, isGuess) {
 }
 
 /**
- * @template {{doubts: number}} Item
+ * @template {{guesses: number}} Item
  * @param {Page} page @param {string} title @param {(item: Item) => Quantity} amountOf
  * @param {Weight} [weight] @returns {Column<Item>}
  */
@@ -54,13 +54,13 @@ function amountColumn(page, title, amountOf, weight = page.state.weight) {
     return {
         title,
         key: item => weigh(amountOf(item), weight),
-        show: item => showFigure(page.figure(amountOf(item), item.doubts > 0, weight)),
+        show: item => showFigure(page.figure(amountOf(item), item.guesses > 0, weight)),
         isMinor: weight !== page.state.weight,
     };
 }
 
 /**
- * @template {{doubts: number}} Item
+ * @template {{guesses: number}} Item
  * @param {Page} page @param {string} title @param {(item: Item) => Quantity} amountOf
  * @returns {Column<Item>}
  */
@@ -75,7 +75,7 @@ function shareColumn(page, title, amountOf) {
 }
 
 /**
- * @typedef {{call: import('./stacks.js').Call, own: Quantity, total: Quantity, doubts: number,
+ * @typedef {{call: import('./stacks.js').Call, own: Quantity, total: Quantity, guesses: number,
  *     latest: Entry | null, isFound: boolean}} FunctionSum
  */
 
@@ -94,7 +94,7 @@ function sumFunctions(page) {
             const name = data.calls.name[frames[i]];
             if (!byName[name]) {
                 sums.push(byName[name] = {
-                    call: stacks.calls[frames[i]], own: nothing(), total: nothing(), doubts: 0,
+                    call: stacks.calls[frames[i]], own: nothing(), total: nothing(), guesses: 0,
                     latest: null, isFound: !matches,
                 });
             }
@@ -103,7 +103,7 @@ function sumFunctions(page) {
             if (i + 1 === frames.length) addQuantity(sum.own, entry.amount);
             if (matches && matches[frames[i]]) sum.isFound = true;
             sum.latest = entry;
-            sum.doubts += entry.doubts;
+            sum.guesses += entry.guesses;
         }
     }
     return sums.filter(sum => sum.isFound);

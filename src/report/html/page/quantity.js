@@ -1,4 +1,4 @@
-// Blocks and bytes with how well they are known. The arithmetic is that of profile/quantity.c.
+// Blocks and bytes with how well they are known. The arithmetic is that of model/quantity.c.
 import {
     sayBounds, sayBytes, sayNumber, sayRoughBytes, sayRoughNumber, sayRoughTime, sayTime,
 } from './words.js';
@@ -26,6 +26,7 @@ import {
  */
 
 const WIDEST_USEFUL_RANGE = 4;
+const SMALLEST_PAGE = 4096;
 
 export const UNITS = {
     bytes: {exact: sayBytes, rough: sayRoughBytes},
@@ -58,17 +59,11 @@ export function weigh(quantity, weight) {
 }
 
 /**
- * A whole number of the blocks that were seen.
- * @param {Quantity} whole
- * @param {number} share
+ * Blocks of a page or more may never have been touched, so only the address space bounds them.
+ * @param {Quantity} live @param {number} resident @param {number} data
  */
-export function portion(whole, share) {
-    const seen = whole.samples || whole.blocks;
-    const part = addQuantity(nothing(), whole, seen ? Math.round(seen * share) / seen : share);
-    for (const field of /** @type {const} */ (['blocks', 'requested', 'actual', 'samples'])) {
-        part[field] = Math.round(part[field]);
-    }
-    return part;
+export function ceilingOf({actual, blocks}, resident, data) {
+    return actual < SMALLEST_PAGE * blocks ? resident : Math.max(resident, data);
 }
 
 /**

@@ -2,7 +2,7 @@
 import {lowerBound} from './data.js';
 import {button, byId, fill, make, place, refill, setAttributes} from './dom.js';
 import {LANES, drawLane, pointsFor} from './lanes.js';
-import {recordedSeconds, totalsByStretch} from './totals.js';
+import {recordedSeconds, totalsByBucket} from './totals.js';
 import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
@@ -98,7 +98,7 @@ export class Timeline {
 
     drawCharts() {
         const {data: {points, marks}, state: {pid}} = this.page;
-        const all = totalsByStretch(points, pid).map((totals, index) =>
+        const all = totalsByBucket(points, pid).map((totals, index) =>
             ({start: points.start[index], end: points.end[index], totals}));
         for (const one of this.lanes) {
             one.points = pointsFor(one.lane, all, this.length, this.page);
@@ -115,7 +115,7 @@ export class Timeline {
             if (mark.snapshot) flag('snapshot', mark.time);
             else if (!pid || mark.pid === pid) flag('mark', mark.time);
         }
-        totalsByStretch(points, 0)
+        totalsByBucket(points, 0)
             .forEach(({lost}, index) => lost && flag('loss', points.end[index]));
         fill(byId('flags'), [...flags.values()]);
         fill(byId('legend'), Object.entries(LEGEND).map(([kind, words]) =>

@@ -1,8 +1,8 @@
-// The figures of whole processes over a run of stretches.
+// The figures of whole processes over a run of buckets.
 import {addCell, eachCell, valueAt} from './data.js';
 import {addQuantity, nothing, sampledEvents, sampledHeap} from './quantity.js';
 
-/** @typedef {import('./data.js').Annals} Annals */
+/** @typedef {import('./data.js').TimeBuckets} TimeBuckets */
 /** @typedef {ReturnType<typeof noTotals>} Totals */
 
 export const HEAP_MODES = /** @type {const} */ (['exact', 'sampled', 'windowed']);
@@ -20,11 +20,11 @@ export function noTotals() {
 }
 
 /**
- * Adds the cells of some stretches to the totals that `totalsFor` gives for a pid, if it gives any.
- * @param {Annals} annals @param {number} first @param {number} last
+ * Adds the cells of some buckets to the totals that `totalsFor` gives for a pid, if it gives any.
+ * @param {TimeBuckets} buckets @param {number} first @param {number} last
  * @param {(pid: number) => Totals | undefined} totalsFor
  */
-function addStretches({cells}, first, last, totalsFor) {
+function addBuckets({cells}, first, last, totalsFor) {
     /** @param {string} kind @param {(totals: Totals, index: number) => void} add */
     const each = (kind, add) => eachCell(cells[kind], first, last, (index, pid) => {
         const totals = totalsFor(pid);
@@ -52,7 +52,7 @@ function addStretches({cells}, first, last, totalsFor) {
 }
 
 /**
- * What a stretch takes over from the time before it.
+ * What a bucket takes over from the time before it.
  * @param {Totals} before
  */
 function following({held, rss, left}) {
@@ -61,27 +61,27 @@ function following({held, rss, left}) {
 
 /**
  * Has pid 0 for all.
- * @param {Annals} annals
+ * @param {TimeBuckets} buckets
  * @param {number} first
  * @param {number} last
  */
-export function totalsByPid(annals, first, last) {
+export function totalsByPid(buckets, first, last) {
     /** @type {Map<number, Totals>} */
     const all = new Map();
     /** @param {number} pid */
     const totalsFor = pid => all.get(pid) || all.set(pid, noTotals()).get(pid);
-    addStretches(annals, 0, first - 1, totalsFor);
+    addBuckets(buckets, 0, first - 1, totalsFor);
     for (const [pid, totals] of all) all.set(pid, following(totals));
-    addStretches(annals, first, last, totalsFor);
+    addBuckets(buckets, first, last, totalsFor);
     return all;
 }
 
-/** @param {Annals} annals @param {number} pid */
-export function totalsByStretch(annals, pid) {
+/** @param {TimeBuckets} buckets @param {number} pid */
+export function totalsByBucket(buckets, pid) {
     let totals = noTotals();
-    return annals.start.map((_, stretch) => {
+    return buckets.start.map((_, bucket) => {
         totals = following(totals);
-        addStretches(annals, stretch, stretch, own => own === pid ? totals : undefined);
+        addBuckets(buckets, bucket, bucket, own => own === pid ? totals : undefined);
         return totals;
     });
 }

@@ -112,7 +112,7 @@ export class Tree {
         return {
             total,
             own,
-            isGuess: frame.leaves.some(leaf => leaf.entry.doubts > 0),
+            isGuess: frame.leaves.some(leaf => leaf.entry.guesses > 0),
             sites: [...sites].sort((one, other) => other[1] - one[1]),
         };
     }

@@ -1,13 +1,10 @@
-#include "analysis/aggregator/cohort.h"
+#include "model/cohort.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define FEW_COHORTS 16
 /* A merged cohort spans at most its age divided by this. */
 #define AGE_PER_SPAN 2
-/* Less than this is the residue of rounding. */
-#define NO_BLOCKS 1e-6
 
 static int by_birth(const void *left, const void *right)
 {
@@ -55,7 +52,8 @@ double cohorts_remove(struct cohorts *cohorts, struct cohort freed, struct epoch
 {
     struct cohort *newest =
         cohorts->list.count ? &cohorts->list.items[cohorts->list.count - 1] : NULL;
-    double candidates = 0, inside = 0;
+    struct cohort_split split = {.freed = freed};
+    double inside = 0;
 
     /* Most blocks are freed in the epoch of their birth. */
     if (newest && freed.born.first == freed.born.last && newest->born.first == freed.born.first &&
@@ -68,15 +66,13 @@ double cohorts_remove(struct cohorts *cohorts, struct cohort freed, struct epoch
     array_each (cohort, &cohorts->list) {
         if (cohort->born.last < freed.born.first || cohort->born.first > freed.born.last)
             continue;
-        candidates += cohort->blocks * range_share(cohort->born, freed.born);
-        inside += cohort->blocks * range_share(cohort->born, range_common(freed.born, selected));
+        cohort_split_offer(&split, *cohort);
+        inside += cohort_split_candidates(&split, *cohort, selected);
     }
-    if (candidates < NO_BLOCKS)
+    if (split.candidates < NO_BLOCKS)
         return range_share(freed.born, selected);
-
-    double taken = fmax(freed.blocks, 0) / candidates;
     array_each (cohort, &cohorts->list)
         if (cohort->born.last >= freed.born.first && cohort->born.first <= freed.born.last)
-            cohort->blocks *= fmax(0, 1 - taken * range_share(cohort->born, freed.born));
-    return inside / candidates;
+            cohort->blocks = cohort_split_rest(&split, *cohort);
+    return inside / split.candidates;
 }

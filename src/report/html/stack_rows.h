@@ -1,9 +1,9 @@
 /* Numbers the stacks that a page shows. Those that read the same share a row. */
 #pragma once
 
-#include "analysis/profile/profile.h"
+#include "model/catalog.h"
 
-struct rows {
+struct stack_rows {
     const struct catalog *catalog;
     bool split_threads;
     ARRAY(struct stack) stacks; /* by row; their locations belong to the catalog */
@@ -11,7 +11,7 @@ struct rows {
     struct calls calls;
 };
 
-void rows_init(struct rows *rows, const struct catalog *catalog, bool split_threads);
-void rows_free(struct rows *rows);
+void stack_rows_init(struct stack_rows *rows, const struct catalog *catalog, bool split_threads);
+void stack_rows_free(struct stack_rows *rows);
 /* For a stack of the catalog, or a part of one. */
-uint32_t rows_add(struct rows *rows, const struct stack *stack);
+uint32_t stack_rows_add(struct stack_rows *rows, const struct stack *stack);

@@ -1,0 +1,22 @@
+/* Takes out of a catalog what --keep no longer needs. */
+#pragma once
+
+#include "model/catalog.h"
+
+/* What is to leave a catalog, and then what left it. */
+struct forgotten {
+    uint32_t horizon; /* modules that were retired up to this epoch go, if nothing uses them */
+    struct id_list processes;
+    struct id_list stacks; /* all those of `processes` among them */
+
+    struct id_list locations;
+    struct id_list names;
+    struct id_list modules;
+    struct id_list new_indexes; /* by a stack's old index; STACK_GONE for those that left */
+};
+
+#define STACK_GONE UINT32_MAX
+
+/* Takes out the processes and stacks, and all that only they used. Stacks keep their order. */
+void catalog_forget(struct catalog *catalog, struct forgotten *forgotten);
+void forgotten_free(struct forgotten *forgotten);
