@@ -13,8 +13,6 @@ typedef struct {
     int counter;
 } RELOCATED atomic_t;
 
-struct pid_namespace;
-
 struct upid {
     int nr;
     struct pid_namespace *ns;
@@ -50,8 +48,6 @@ struct return_instance {
     struct return_instance *next;
 } RELOCATED;
 
-struct uprobe;
-
 struct uprobe_task {
     unsigned long vaddr;
     struct uprobe *active_uprobe;
@@ -73,8 +69,6 @@ struct inode {
 struct file {
     struct inode *f_inode;
 } RELOCATED;
-
-struct anon_vma;
 
 #define VM_WRITE 2
 #define VM_EXEC 4

@@ -13,8 +13,7 @@ static __always_inline __u32 heap_stack_flags(bool in_library)
     return (in_library ? STACK_IN_LIBRARY : 0) | (settings.heap_by_thread ? STACK_BY_THREAD : 0);
 }
 
-/* Sends the piece in `scratch->address` and `scratch->block.actual`, at the stack just identified.
- */
+/* Sends `scratch->address` and `scratch->block.actual`, at the stack just identified. */
 __noinline int send_growth(struct scratch *scratch, __u32 type, __u64 time)
 {
     if (!scratch)

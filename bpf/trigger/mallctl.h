@@ -71,8 +71,7 @@ static __always_inline bool read_control_name(struct scratch *scratch,
            (read_word(scratch, name, 1) && read_word(scratch, name + length * 8 - 1, 1));
 }
 
-/* Prepares `scratch->mark` for a call, and changes nothing else. Returns whether it deserves one.
- */
+/* Prepares `scratch->mark` for a call, and changes nothing else. Returns whether it needs one. */
 __noinline int prepare_mallctl_mark(struct scratch *scratch, const struct trigger_site *site)
 {
     if (!scratch || !site)

@@ -1,10 +1,4 @@
-/* The unwinder, compiled for BPF and as host code. Its includer defines `walk_context` and:
- *
- *   bool walk_read(walk_context *, __u64 address, __u64 *word)
- *   enum walk_lookup walk_row(walk_context *, __u64 address, const struct unwind_row **)
- *   bool walk_real_return(walk_context *, __u64 slot, __u64 *address)
- *       replaces a return probe's trampoline by the address that it stands for
- */
+/* The unwinder, compiled for BPF and as host code. */
 #pragma once
 
 #include "shared.h"
@@ -17,9 +11,11 @@ enum walk_lookup {
     WALK_NOT_LOADED,
 };
 
+/* The includer defines `walk_context` and these three functions. */
 SHARED_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word);
 SHARED_INLINE enum walk_lookup walk_row(walk_context *context, __u64 address,
                                         const struct unwind_row **row);
+/* Replaces a return probe's trampoline by the address that it stands for. */
 SHARED_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *address);
 
 /* Start-up code has no unwind data in some C libraries. It stands this near the first frame. */

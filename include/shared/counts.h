@@ -43,8 +43,7 @@ struct block {
     };
     __u32 born; /* epoch */
     __u32 thread;
-    __u64
-        call; /* the scope's call that made it, or 0. Only with scopes does the table hold this. */
+    __u64 call; /* the scope's call that made it, or 0; in the table only with scopes */
 };
 
 #define SHORT_BLOCK_BYTES __builtin_offsetof(struct block, call)

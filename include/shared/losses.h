@@ -1,8 +1,6 @@
 /* Each way in which something can go unrecorded. */
 #pragma once
 
-#include <linux/types.h>
-
 #define AS_ENUM(name, ...) name,
 
 /* What can be lost: name, name in recordings, what was lost, remedy. Recordings store the name. */

@@ -1,7 +1,6 @@
 /* What the probes on an allocator stand for. */
 #pragma once
 
-#include "arch/arch.h"
 #include "size_rule.h"
 
 #include <linux/types.h>

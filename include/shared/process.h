@@ -1,6 +1,7 @@
 /* What BPF and user space both keep for each traced process. */
 #pragma once
 
+#include "arch/arch.h"
 #include "guard.h"
 
 #define MAX_PROCESSES 4096
@@ -86,9 +87,8 @@ struct process_state {
 _Static_assert(sizeof(struct process_state) == 448, "whole cache lines");
 
 /* Whether it still traps on the heap probes that it has inherited. */
-static inline __attribute__((always_inline)) int
-descendant_has_heap_probes(const struct descendant *descendant,
-                           const struct process_state *ancestor)
+SHARED_INLINE int descendant_has_heap_probes(const struct descendant *descendant,
+                                             const struct process_state *ancestor)
 {
     return descendant->need == SWEEP_NOW && ancestor->id == descendant->process &&
            ancestor->swept_ns < descendant->born_ns && ancestor->heap_probed_ns &&

@@ -1,8 +1,7 @@
 /* How the usable size of a block follows. bpf/allocator has the arithmetic. */
 #pragma once
 
-/* Some rules read a variable of the allocator, which its file in src/allocator finds in its code.
- */
+/* Some rules read a variable of the allocator, which src/allocator finds in its code. */
 enum size_rule {
     SIZE_REQUESTED,        /* unknown: the requested size stands in */
     SIZE_GLIBC,            /* from the chunk header */

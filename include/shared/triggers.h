@@ -37,6 +37,7 @@ struct operand {
     __u8 base; /* enum dwarf_register, or BASE_SITE */
     __u8 size; /* 1, 2, 4 or 8 bytes, which are extended to 64 bits */
     __u8 is_signed;
+    __u32 zero; /* in place of padding, since sites are compared as bytes */
 };
 
 enum path_type {

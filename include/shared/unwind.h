@@ -37,7 +37,7 @@ struct unwind_row {
     __u8 fp_saved : 4;
     __u8 extra_saved : 4;
 };
-_Static_assert(sizeof(struct unwind_row) == 16, "rules are compared as bytes");
+_Static_assert(sizeof(struct unwind_row) == 16, "rows are compared as bytes");
 
 /* How a walk ended: name, name in recordings, explanation. Recordings store the name. */
 #define STACK_ENDINGS(X)                                                                   \

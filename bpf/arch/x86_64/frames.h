@@ -67,8 +67,7 @@ static __always_inline bool can_be_sp(__u64 word)
     return !(word >> 47) && !(word & 7);
 }
 
-/* The stack pointer that a longjmp is about to restore, or 0. glibc mangles it, and musl does not.
- */
+/* The stack pointer that a longjmp will restore, or 0. glibc mangles it, and musl does not. */
 static __always_inline __u64 jump_buffer_sp(__u64 buffer)
 {
     __u64 sp = user_word(buffer + JUMP_BUFFER_SP);

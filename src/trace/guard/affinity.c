@@ -18,23 +18,20 @@ static void move(pid_t thread, int cpu, struct moved_threads *moved)
 
 struct moved_threads affinity_avoid_cpu(int cpu, const struct pids *staying)
 {
-    const pid_t processes[] = {getpid(), getppid()};
     struct moved_threads moved = {0};
+    struct pids threads = {0};
 
-    for (size_t i = 0; i < COUNT_OF(processes); i++) {
-        struct pids threads = {0};
+    proc_threads(getpid(), &threads);
+    proc_threads(getppid(), &threads);
+    array_each (thread, &threads.list) {
+        bool stays = false;
 
-        proc_threads(processes[i], &threads);
-        array_each (thread, &threads.list) {
-            bool stays = false;
-
-            array_each (other, &staying->list)
-                stays |= *other == *thread;
-            if (!stays)
-                move(*thread, cpu, &moved);
-        }
-        array_free(&threads.list);
+        array_each (other, &staying->list)
+            stays |= *other == *thread;
+        if (!stays)
+            move(*thread, cpu, &moved);
     }
+    array_free(&threads.list);
     return moved;
 }
 

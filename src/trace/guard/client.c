@@ -1,5 +1,6 @@
 #include "trace/guard/client.h"
 
+#include "base/threads.h"
 #include "process/proc.h"
 #include "trace/guard/server.h"
 
@@ -28,19 +29,16 @@ static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory
                         int reports)
 {
     pid_t parent = getpid();
-    sigset_t all, before;
-
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-
+    sigset_t before = threads_block_signals();
     pid_t pid = fork();
+
     if (!pid) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != parent)
             _exit(EXIT_SUCCESS);
         guard_serve(kernel, memory, socket, reports);
     }
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    threads_restore_signals(&before);
     return pid;
 }
 
@@ -71,8 +69,8 @@ void guard_stop(struct guard *guard)
     if (!guard)
         return;
     shutdown(guard->socket, SHUT_WR);
-    while (guard->pid > 0 && waitpid(guard->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    if (guard->pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(guard->pid, NULL, 0));
     close(guard->socket);
     close(guard->reports);
     if (guard->memory != MAP_FAILED)
@@ -165,9 +163,8 @@ void guard_sweep(struct guard *guard, struct kernel *kernel, const struct site_l
     struct link_group group = {SWEEP_GROUP, MAX_PROCESSES, false};
     struct probe_link link;
 
-    if (kernel_choose_link(kernel, PROGRAM_IDLE, guard->pid, guard->pid, &link) || !link.is_multi)
-        return;
-    guard_attach(guard, group, link, sites);
+    if (!kernel_choose_link(kernel, PROGRAM_IDLE, guard->pid, guard->pid, &link) && link.is_multi)
+        guard_attach(guard, group, link, sites);
 }
 
 int guard_report_fd(const struct guard *guard)

@@ -7,8 +7,8 @@
 
 struct guard;
 
-/* Must come before any thread is started, and
- * the guard ends when the calling thread does. `*out` is to be stopped also after a failure. */
+/* Must come before any thread is started. The guard ends when the calling thread does. `*out` is to
+ * be stopped also after a failure. */
 int guard_start(struct kernel *kernel, struct guard **out, struct error *error);
 /* Takes all probes out, and waits for that. */
 void guard_stop(struct guard *guard);

@@ -38,8 +38,7 @@ static bool is_copy_of(const uint8_t *memory, const uint8_t *file, size_t size)
     return 3 * same >= 2 * size;
 }
 
-/* A hook's jump can hold the breakpoint's value in its address, but not between the file's bytes.
- */
+/* A hook's jump can have a breakpoint's value in its address, but not between the file's bytes. */
 static bool is_breakpoint(const uint8_t *memory, const uint8_t *file, size_t at, size_t size)
 {
     for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < size; i++)

@@ -18,5 +18,5 @@
     X(OBSTACLE_FAILED, "could not be probed")
 
 enum obstacle {
-    OBSTACLES(AS_ENUM) OBSTACLE_COUNT
+    OBSTACLES(AS_ENUM)
 };

@@ -3,7 +3,6 @@
 #include "trace/guard/watchdog.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -131,13 +130,6 @@ static void detach(struct watchdog *watchdog, const uint64_t *id)
     pthread_mutex_unlock(&watchdog->lock);
 }
 
-static void catch_up(struct watchdog *watchdog)
-{
-    pthread_mutex_lock(&watchdog->lock);
-    watchdog_tick(watchdog);
-    pthread_mutex_unlock(&watchdog->lock);
-}
-
 /* If it cannot watch, it answers every attach with the reason. */
 static void serve_requests(struct watchdog *watchdog, int socket, int failure)
 {
@@ -155,7 +147,7 @@ static void serve_requests(struct watchdog *watchdog, int socket, int failure)
         if (!result && request.type == REQUEST_ATTACH)
             result = attach(watchdog, &request, descriptors);
         else if (!result)
-            catch_up(watchdog);
+            watchdog_tick(watchdog);
         close(descriptors.program);
         close(descriptors.file);
         send(socket, &result, sizeof(result), MSG_NOSIGNAL);

@@ -50,37 +50,34 @@ static int probe_child(struct guard *guard, struct kernel *kernel, pid_t child, 
 {
     struct site_list sites = {0};
     struct probe_link link;
-    struct object *self;
     struct link_map *program;
     Dl_info unused;
     int result = kernel_choose_link(kernel, PROGRAM_IDLE, child, child, &link);
 
     if (!result)
-        result = object_open("/proc/self/exe", "memtrace", -1, &self);
+        result = object_open("/proc/self/exe", "memtrace", -1, &sites.object);
     if (result)
         return result;
-    sites.object = self;
     dladdr1(trap_functions, &unused, (void **)&program, RTLD_DL_LINKMAP);
     for (size_t trap = 0; trap < TRAP_COUNT; trap++) {
         uint64_t offset = 0;
 
-        object_offset_of(self, (uintptr_t)trap_functions[trap] - program->l_addr, &offset);
+        object_offset_of(sites.object, (uintptr_t)trap_functions[trap] - program->l_addr, &offset);
         site_list_add(&sites, offset, 0, 0);
     }
     result = guard_attach(guard, (struct link_group){group, MAX_PROCESSES, false}, link, &sites);
     array_free(&sites.list);
-    object_release(self);
+    object_release(sites.object);
     return result;
 }
 
-static int time_child(struct kernel *kernel, int socket)
+static int time_child(struct control *control, int socket)
 {
-    uint64_t times[TRAP_COUNT];
+    const ssize_t size = sizeof(control->trap_ns);
 
     if (send(socket, "", 1, MSG_NOSIGNAL) != 1 ||
-        recv(socket, times, sizeof(times), MSG_WAITALL) != sizeof(times))
+        recv(socket, control->trap_ns, size, MSG_WAITALL) != size)
         return -ECHILD;
-    memcpy(kernel->control->trap_ns, times, sizeof(times));
     return 0;
 }
 
@@ -103,10 +100,10 @@ int guard_time_traps(struct guard *guard, struct kernel *kernel, struct error *e
     if (!result)
         result = probe_child(guard, kernel, child, group);
     if (!result)
-        result = time_child(kernel, sockets[0]);
+        result = time_child(kernel->control, sockets[0]);
     close(sockets[0]);
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     guard_detach(guard, group);
     if (result) {
         error_set(error, result, "cannot place a probe, even in a child of memtrace: %s",

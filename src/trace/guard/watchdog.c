@@ -168,6 +168,7 @@ static bool is_still_pending(uint64_t key, void *value, void *context)
 
 void watchdog_tick(struct watchdog *watchdog)
 {
+    pthread_mutex_lock(&watchdog->lock);
     ring_buffer__consume(watchdog->ring);
 
     uint64_t next = stop_watching_call_ends(watchdog);
@@ -179,6 +180,7 @@ void watchdog_tick(struct watchdog *watchdog)
     if (next != UINT64_MAX)
         timer.it_value = (struct timespec){(time_t)(next / NS_PER_S), (long)(next % NS_PER_S)};
     timerfd_settime(watchdog->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+    pthread_mutex_unlock(&watchdog->lock);
 }
 
 static void *run_watchdog(void *context)
@@ -190,9 +192,7 @@ static void *run_watchdog(void *context)
     *array_add(&watchdog->threads.list) = gettid();
     pthread_mutex_unlock(&watchdog->lock);
     do {
-        pthread_mutex_lock(&watchdog->lock);
         watchdog_tick(watchdog);
-        pthread_mutex_unlock(&watchdog->lock);
     } while (poll(sources, COUNT_OF(sources), -1) >= 0 || errno == EINTR);
     return NULL;
 }

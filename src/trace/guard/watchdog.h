@@ -32,7 +32,7 @@ struct watchdog {
 
 /* Starts the threads that watch. Returns 0 or a negative errno. */
 int watchdog_start(struct watchdog *watchdog);
-/* Does what is due. The caller holds the lock. */
+/* Takes the lock and does what is due. */
 void watchdog_tick(struct watchdog *watchdog);
 /* Closes a process's links if that thread of it is under a debugger. The caller holds the lock. */
 void watchdog_check_debugger(struct watchdog *watchdog, uint32_t slot, pid_t thread);

@@ -16,10 +16,8 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define RING_BYTES (8U << 20)
 #define MAX_UNWIND_PAGES (1U << 17)

@@ -43,7 +43,7 @@ static void keep_verifier_log(const char *message, char *log)
     for (size_t back = 1; back <= kept.count && back <= KEPT_LINES; back++) {
         const char *line = kept.lines[(kept.count - back) % KEPT_LINES];
 
-        if (strncmp(line, STATISTICS, strlen(STATISTICS)) == 0)
+        if (text_starts_with(line, STATISTICS))
             continue;
         memmove(kept.reason, line, LINE_BYTES);
         sscanf(message, "libbpf: prog '%63[^']", kept.program);
@@ -51,8 +51,7 @@ static void keep_verifier_log(const char *message, char *log)
     }
 }
 
-static int keep_message(enum libbpf_print_level level, const char *format, va_list arguments)
-    PRINTF_LIKE(2, 0);
+PRINTF_LIKE(2, 0)
 static int keep_message(enum libbpf_print_level level, const char *format, va_list arguments)
 {
     char *message;

@@ -38,22 +38,21 @@ static int perf_links_create(struct probe_link link, const struct link_sites *si
                              struct descriptors *links)
 {
     int type = (int)kernel_file_number("/sys/bus/event_source/devices/uprobe/type");
+    int result = type < 0 ? type : 0;
 
-    for (uint32_t i = 0; type >= 0 && i < sites->count; i++) {
+    for (uint32_t i = 0; !result && i < sites->count; i++) {
         struct perf_event_attr attributes = {
             .type = (uint32_t)type,
             .size = sizeof(attributes),
-            .config = sites->semaphores ? sites->semaphores[i] << 32 : 0,
+            .config = sites->semaphores[i] << 32,
             .uprobe_path = (uintptr_t)sites->path,
             .probe_offset = sites->offsets[i],
         };
-        int result = perf_link_create(&attributes, (struct perf_place){link.pid, -1, 0, NULL},
-                                      link.program, sites->cookies[i], links);
 
-        if (result)
-            return result;
+        result = perf_link_create(&attributes, (struct perf_place){link.pid, -1, 0, NULL},
+                                  link.program, sites->cookies[i], links);
     }
-    return type < 0 ? type : 0;
+    return result;
 }
 
 int probe_links_create(struct probe_link link, const struct link_sites *sites,

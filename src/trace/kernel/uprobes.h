@@ -18,7 +18,7 @@ struct probe_link {
 struct link_sites {
     const char *path;
     const uint64_t *offsets;
-    const uint64_t *semaphores; /* or NULL */
+    const uint64_t *semaphores;
     const uint64_t *cookies;
     uint32_t count;
 };

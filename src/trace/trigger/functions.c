@@ -4,7 +4,6 @@
 #include "binary/code/entry.h"
 #include "binary/elf/symbols.h"
 #include "trace/trigger/lookup.h"
-#include "trace/trigger/messages.h"
 
 #include <errno.h>
 #include <string.h>
@@ -30,7 +29,6 @@ static bool ends_at_return(const struct choice *choice)
 static int check_go(const struct choice *choice, const struct function_copy *copy)
 {
     const struct trigger *trigger = choice->trigger;
-    uint32_t arguments = trigger_arguments(trigger);
 
     if (ends_at_return(choice))
         return trigger_refuse(trigger, choice->error, -ENOTSUP,
@@ -42,7 +40,7 @@ static int check_go(const struct choice *choice, const struct function_copy *cop
     if (trigger->spec.match.type == PATH_STRING)
         return trigger_refuse(trigger, choice->error, -ENOTSUP, "match a number instead",
                               "a Go string has no terminator, so str() cannot read it");
-    if (arguments &&
+    if (trigger_arguments(trigger) &&
         (go_argument_register(trigger->spec.match.argument) == NO_ARGUMENT ||
          strstr(copy->symbol, GO_STACK_ABI) || !symbols_mention(copy->file->object, GO_STACK_ABI)))
         return trigger_refuse(trigger, choice->error, -ENOTSUP, "leave the match out",

@@ -3,7 +3,6 @@
 #include "binary/elf/symbols.h"
 #include "binary/symbol/inlined.h"
 #include "binary/symbol/name.h"
-#include "trace/trigger/messages.h"
 #include "trace/trigger/name_pattern.h"
 #include "trace/trigger/nearest.h"
 
@@ -58,7 +57,7 @@ static enum function_copy_kind kind_of(const struct searched_file *file,
     return COPY_WHOLE;
 }
 
-/* Any function beats a variable, and any of today a version that is kept for old programs. */
+/* A function beats a variable, and a current version beats one that is kept for old programs. */
 static unsigned rank_of(enum fit fit, enum function_copy_kind kind, bool outdated)
 {
     if (kind == COPY_DATA)
@@ -153,9 +152,9 @@ static bool is_this_copy(const char *name, const char *symbol, const void *conte
     char *readable = name_readable(symbol ? symbol : name);
     size_t length = strlen(readable);
     /* GCC gives a static C++ function no symbol in DWARF. */
-    bool same = strncmp(copy->readable, readable, length) == 0 &&
+    bool same = text_starts_with(copy->readable, readable) &&
                 (!copy->readable[length] || (!symbol && copy->readable[length] == '(' &&
-                                             strncmp(copy->symbol, "_ZL", 3) == 0));
+                                             text_starts_with(copy->symbol, "_ZL")));
 
     free(readable);
     return same;
@@ -213,7 +212,7 @@ static void offer(const struct elf_symbol *symbol, void *context)
 {
     struct lookup *lookup = context;
 
-    if (strncmp(symbol->name, "_ZT", 3) == 0)
+    if (text_starts_with(symbol->name, "_ZT"))
         return;
     if (name_is_mangled(lookup->pattern.text)) {
         if (strnlen(symbol->name, NAME_MAX_BYTES) < NAME_MAX_BYTES)
@@ -267,19 +266,15 @@ static int refuse_unknown(struct lookup *lookup, struct error *error)
                         stripped ? object_base_name(first->object) : "");
 }
 
-static bool has_same_stem(const struct function_copy *a, const struct function_copy *b)
-{
-    size_t length = name_stem_length(a->symbol);
-
-    return length == name_stem_length(b->symbol) && memcmp(a->symbol, b->symbol, length) == 0;
-}
-
 /* The variants of a constructor, and the instances of a generic Rust function, have one name and
  * several symbols. One symbol at two addresses is a static function in each of two sources. */
 static bool share_symbol(const struct function_copy *a, const struct function_copy *b)
 {
-    return a != b && a->file == b->file && a->kind == COPY_WHOLE && b->kind == COPY_WHOLE &&
-           has_same_stem(a, b);
+    if (a == b || a->file != b->file || a->kind != COPY_WHOLE || b->kind != COPY_WHOLE)
+        return false;
+
+    size_t length = name_stem_length(a->symbol);
+    return length == name_stem_length(b->symbol) && memcmp(a->symbol, b->symbol, length) == 0;
 }
 
 static bool differ(const struct function_copy *a, const struct function_copy *b)
@@ -296,8 +291,7 @@ static bool is_ambiguous(const struct function_copies *copies)
     return false;
 }
 
-/* Whether the whole name of `copy` would fit `other` as well, as a C function's fits its overload.
- */
+/* Whether the whole name of `copy` also fits `other`, as a C function's fits its overload. */
 static bool also_names(const struct function_copy *copy, const struct function_copy *other)
 {
     size_t length = strlen(copy->readable);
@@ -402,7 +396,7 @@ int lookup_function(struct searched_files *files, const struct trigger *trigger,
     struct lookup lookup = {files, trigger, name_pattern_of(trigger->name), .copies = out};
     char *end;
     uint64_t offset = strtoull(trigger->name, &end, 16);
-    int result = strncmp(trigger->name, "0x", 2) == 0 && !*end
+    int result = text_starts_with(trigger->name, "0x") && !*end
                      ? lookup_offset(&lookup, offset, error)
                      : lookup_name(&lookup, error);
 

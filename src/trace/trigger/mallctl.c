@@ -3,7 +3,6 @@
 #include "allocator/jemalloc/jemalloc.h"
 #include "allocator/jemalloc/mibs.h"
 #include "binary/elf/symbols.h"
-#include "trace/trigger/messages.h"
 
 #define AS_CONTROL_TEXT(name, text) text,
 

@@ -5,15 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_COMPARED 128
 #define MIN_CONTAINED 3
 #define FAR UINT_MAX
-
-static unsigned least(unsigned a, unsigned b)
-{
-    return a < b ? a : b;
-}
 
 /* The edits that turn one into the other, whatever their case; or FAR if more than `limit`. */
 static unsigned edits(const char *a, const char *b, unsigned limit)
@@ -30,11 +26,11 @@ static unsigned edits(const char *a, const char *b, unsigned limit)
 
         for (size_t x = 1; x <= width; x++) {
             bool differs = tolower((unsigned char)a[y - 1]) != tolower((unsigned char)b[x - 1]);
-            unsigned cost = least(diagonal + differs, least(row[x], row[x - 1]) + 1);
+            unsigned cost = MIN(diagonal + differs, MIN(row[x], row[x - 1]) + 1);
 
             diagonal = row[x];
             row[x] = cost;
-            lowest = least(lowest, cost);
+            lowest = MIN(lowest, cost);
         }
         if (lowest > limit)
             return FAR;
@@ -56,8 +52,11 @@ static unsigned distance(const char *wanted, const char *name)
     size_t length = strnlen(wanted, MAX_COMPARED);
     unsigned limit = length / 3 + 1, best = edits(wanted, name, limit);
 
-    for (const char *part = name; (part = strstr(part, "::"));)
-        best = least(best, edits(wanted, part += 2, limit));
+    for (const char *part = name; (part = strstr(part, "::")); part += 2) {
+        unsigned inner = edits(wanted, part + 2, limit);
+
+        best = MIN(best, inner);
+    }
     if (best != FAR)
         return best;
     if (strcasecmp(last_part(wanted), last_part(name)) == 0)

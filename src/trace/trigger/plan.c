@@ -20,16 +20,6 @@ static int compare_places(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* Sites are compared as bytes, so their padding must be zero. */
-static void copy_place(struct trigger_place *to, const struct trigger_place *from)
-{
-    const size_t used = offsetof(struct operand, is_signed) + sizeof(__u8);
-
-    memcpy(to, from, sizeof(*to));
-    for (size_t i = 0; i < MAX_OPERANDS; i++)
-        memset((char *)&to->site.operands[i] + used, 0, sizeof(struct operand) - used);
-}
-
 static void add_plan(struct searched_file *file, struct trigger_plans *plans)
 {
     struct trigger_plan *plan = array_add(&plans->list);
@@ -39,7 +29,7 @@ static void add_plan(struct searched_file *file, struct trigger_plans *plans)
     table_each (slot, &file->places) {
         const struct trigger_place *place = table_value(&file->places, slot);
 
-        copy_place(array_add(&plan->places), place);
+        memcpy(array_add(&plan->places), place, sizeof(*place));
         plan->triggers |= place->site.triggers;
     }
     qsort(plan->places.items, plan->places.count, sizeof(struct trigger_place), compare_places);

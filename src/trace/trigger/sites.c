@@ -3,7 +3,6 @@
 #include "binary/arch/calling_convention.h"
 #include "binary/code/ends.h"
 #include "binary/code/entry.h"
-#include "trace/trigger/messages.h"
 
 #include <errno.h>
 
@@ -115,10 +114,7 @@ static void place_returns(struct placing *placing, uint64_t address, uint64_t pl
         if (place)
             place->site.flags |= SITE_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
     }
-
-    struct trigger_place *entry_place = searched_file_place(placing->file, placed);
-    if (entry_place)
-        note_spans(&entry_place->site, placed, &exits);
+    note_spans(&searched_file_place(placing->file, placed)->site, placed, &exits);
     exits_free(&exits);
     if (!exits.gap)
         return;
@@ -172,14 +168,14 @@ int sites_place(struct searched_files *files, struct searched_file *file, struct
         table_put(&placing.barriers, table_key(&file->entries, slot));
     table_each (slot, &file->entries) {
         const struct wanted_entry *entry = table_value(&file->entries, slot);
-        uint64_t placed = 0;
+        uint64_t address = table_key(&file->entries, slot), placed = 0;
 
-        if ((result = place_entry(&placing, table_key(&file->entries, slot), entry, &placed)))
+        if ((result = place_entry(&placing, address, entry, &placed)))
             break;
         if (entry->ending)
-            place_returns(&placing, table_key(&file->entries, slot), placed, entry);
+            place_returns(&placing, address, placed, entry);
         if (entry->flags & MALLCTL_SITES && placed)
-            place_mallctl_ends(&placing, table_key(&file->entries, slot), placed);
+            place_mallctl_ends(&placing, address, placed);
     }
     table_free(&placing.barriers);
     return result;

@@ -8,8 +8,6 @@
  */
 #include "trace/trigger/syntax.h"
 
-#include "trace/trigger/messages.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -56,7 +54,7 @@ static bool take(struct parser *parser, const char *token)
 {
     const char *at = parser->at + strspn(parser->at, " ");
 
-    if (strncmp(at, token, strlen(token)) != 0)
+    if (!text_starts_with(at, token))
         return false;
     parser->at = at + strlen(token);
     return true;
@@ -253,13 +251,13 @@ static int parse_place(struct parser *parser)
     /* A colon in a function's name is one of two, or follows a bracket, as in [abi:cxx11]. */
     const char *colon = parser->at + strcspn(parser->at, ":@([<{");
 
-    if (colon[0] == ':' && colon[1] != ':' && strncmp(parser->at, USDT, strlen(USDT)) != 0) {
+    if (colon[0] == ':' && colon[1] != ':' && !text_starts_with(parser->at, USDT)) {
         trigger->file = text_between(parser->at, colon);
         parser->at = colon + 1;
         if (!*trigger->file)
             return refuse(parser, "the library's name is empty", "write LIBRARY:FUNCTION");
     }
-    if (strncmp(parser->at, USDT ":", strlen(USDT) + 1) != 0 && take(parser, USDT)) {
+    if (!text_starts_with(parser->at, USDT ":") && take(parser, USDT)) {
         colon = parser->at + strcspn(parser->at, ":@");
         if (*colon != ':' || colon == parser->at || colon + 1 == end)
             return refuse(parser, "a USDT probe has a provider and a name",

@@ -27,3 +27,9 @@ bool trigger_names_file(const struct trigger *trigger, const struct object *obje
 uint32_t trigger_arguments(const struct trigger *trigger);
 void trigger_free(struct trigger *trigger);
 void triggers_free(struct triggers *triggers);
+
+/* These messages start with the trigger's option and its SYM. The first sets the error and returns
+ * `code`; its `remedy` may be NULL. */
+int trigger_refuse(const struct trigger *trigger, struct error *error, int code, const char *remedy,
+                   const char *format, ...) PRINTF_LIKE(5, 6);
+void trigger_notice(const struct trigger *trigger, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -3,7 +3,6 @@
 #include "base/cursor.h"
 #include "binary/arch/usdt_operand.h"
 #include "binary/elf/symbols.h"
-#include "trace/trigger/messages.h"
 #include "trace/trigger/nearest.h"
 
 #include <errno.h>

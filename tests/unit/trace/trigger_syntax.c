@@ -251,12 +251,12 @@ static void usdt_operands_are_read_or_unknown(void **state)
         const char *text, *symbol;
         struct operand operand;
     } rows[] = {
-        {"-4@%r13d", "", {0, OPERAND_REGISTER, 13, 4, true}},
-        {"%rsi", "", {0, OPERAND_REGISTER, DWARF_SI, 8, false}},
-        {"2@-0x18(%rbp)", "", {-24, OPERAND_MEMORY, DWARF_BP, 2, false}},
-        {"8@(%rax)", "", {0, OPERAND_MEMORY, DWARF_AX, 8, false}},
-        {"-1@$-5", "", {-5, OPERAND_CONSTANT, 0, 1, true}},
-        {"8@16+table(%rip)", "table", {16, OPERAND_MEMORY, BASE_SITE, 8, false}},
+        {"-4@%r13d", "", {0, OPERAND_REGISTER, 13, 4, true, 0}},
+        {"%rsi", "", {0, OPERAND_REGISTER, DWARF_SI, 8, false, 0}},
+        {"2@-0x18(%rbp)", "", {-24, OPERAND_MEMORY, DWARF_BP, 2, false, 0}},
+        {"8@(%rax)", "", {0, OPERAND_MEMORY, DWARF_AX, 8, false, 0}},
+        {"-1@$-5", "", {-5, OPERAND_CONSTANT, 0, 1, true, 0}},
+        {"8@16+table(%rip)", "table", {16, OPERAND_MEMORY, BASE_SITE, 8, false, 0}},
         {"1@%ah", "", {0}},
         {"8f@%xmm0", "", {0}},
         {"4@(%rax,%rbx,4)", "", {0}},
