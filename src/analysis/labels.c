@@ -35,7 +35,7 @@ const char *label_of_root(const struct stack *stack)
 {
     if (stack->is_part && !stack->depth && stack->ending == STACK_WHOLE)
         return NO_COMMON_FRAME;
-    return stack->ending != STACK_WHOLE || !stack->depth ? "[truncated]" : NULL;
+    return stack->ending != STACK_WHOLE || !stack->depth ? TRUNCATED_FRAME : NULL;
 }
 
 enum flame_kind flame_kind_of_root(const struct stack *stack)

@@ -30,7 +30,7 @@ enum flame_kind {
 };
 
 struct flame_frame {
-    const char *name; /* equal names have one address, which holds as long as the tree */
+    const char *name; /* equal names have one address, which holds as long as their owner */
     enum flame_kind kind;
 };
 

@@ -132,3 +132,17 @@ void notices_add_all(struct notices *out, const struct answer *answer, enum peri
     notices_add_profile(out, answer);
     notices_add_run(out, answer->aggregator, period, metrics[answer->profile->metric].is_heap);
 }
+
+void notices_add_for_profiler(struct notices *out, struct answer answer, bool estimate)
+{
+    struct profile shown = *answer.profile;
+
+    shown.estimate = estimate;
+    answer.profile = &shown;
+    notices_add_all(out, &answer, PERIOD_SELECTED);
+    /* The profile's own total says nothing of the other columns. */
+    if (metrics[shown.metric].is_heap && !quantity_is_vague(shown.total) &&
+        figures_have_windows(&answer.aggregator->all.over[PERIOD_SELECTED]))
+        notices_add(out, NOTICE_SHARES_ONLY, NULL,
+                    "windows give the shares of stacks, but only a range for their sizes");
+}

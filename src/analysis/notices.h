@@ -6,8 +6,11 @@
 
 /* All that holds for an answer's profile in a period. */
 void notices_add_all(struct notices *out, const struct answer *answer, enum period period);
+/* The same for another profiler's format, which can hold more than the answer's profile. `estimate`
+ * is whether any of its figures is one. */
+void notices_add_for_profiler(struct notices *out, struct answer answer, bool estimate);
 
-/* Its parts. What bears only on the heap is left out unless `of_heap`. */
+/* The parts of these. What bears only on the heap is left out unless `of_heap`. */
 void notices_add_run(struct notices *out, const struct aggregator *aggregator, enum period period,
                      bool of_heap);
 /* Needs no profile. */

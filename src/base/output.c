@@ -1,4 +1,5 @@
 #include "base/output.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,12 +69,9 @@ static int open_existing(const struct output *output, struct error *error)
     } else if (S_ISREG(status.st_mode) && status.st_nlink > 1) {
         result = refuse(output, "it is a hard link to another file", error);
     } else {
-        char *path = text_format("/proc/self/fd/%d", handle);
-
-        result = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+        result = open(words_of("/proc/self/fd/%d", handle).text, O_WRONLY | O_NOCTTY | O_CLOEXEC);
         if (result < 0)
             result = output_error(error, -errno, output->path);
-        free(path);
     }
     close(handle);
     return result;

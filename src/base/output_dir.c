@@ -56,24 +56,25 @@ int output_dir_open(const char *path, const char *option, struct output_dir *out
     return error_remedy(error, result, "give %s a directory that you can write to", option);
 }
 
-int output_dir_draft(const struct output_dir *folder, void (*write)(FILE *out, const void *context),
-                     const void *context, struct stat *status)
+int output_dir_begin(const struct output_dir *folder, FILE **draft)
 {
     int fd = safe_path_create(&folder->draft, "", 0666);
     if (fd < 0)
         return fd;
 
-    FILE *file = fdopen(fd, "w");
-    if (!file) {
+    *draft = fdopen(fd, "w");
+    if (!*draft)
         close(fd);
-        return -ENOMEM;
-    }
-    write(file, context);
+    return *draft ? 0 : -ENOMEM;
+}
 
+int output_dir_end(FILE *draft, struct stat *status)
+{
     int result = 0;
-    if (fflush(file) || ferror(file) || (status && fstat(fd, status)))
+
+    if (fflush(draft) || ferror(draft) || (status && fstat(fileno(draft), status)))
         result = errno ? -errno : -EIO;
-    return fclose(file) && !result ? -errno : result;
+    return fclose(draft) && !result ? -errno : result;
 }
 
 int output_dir_publish(const struct output_dir *folder, const char *name)

@@ -18,9 +18,10 @@ struct output_dir {
  * flag that gave the path. The caller closes it whatever the result. */
 int output_dir_open(const char *path, const char *option, struct output_dir *out,
                     struct error *error);
-/* Writes the draft. This and the next return 0 or a negative errno. `status` may be NULL. */
-int output_dir_draft(const struct output_dir *folder, void (*write)(FILE *out, const void *context),
-                     const void *context, struct stat *status);
+/* Opens the draft. This and the next two return 0 or a negative errno. */
+int output_dir_begin(const struct output_dir *folder, FILE **draft);
+/* Closes the draft, and reports any write that failed. `status` may be NULL. */
+int output_dir_end(FILE *draft, struct stat *status);
 /* Gives the draft its name. Never replaces anything: after -EEXIST another name can be tried. */
 int output_dir_publish(const struct output_dir *folder, const char *name);
 /* Removes the draft after a failure to write `name`, and sets the error. */

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-/* Each is printed before a stretch of text, and `plain` after it. */
+/* Each is printed before a piece of text, and `plain` after it. */
 struct palette {
     const char *heading;
     const char *figure;

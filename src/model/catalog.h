@@ -56,6 +56,8 @@ struct catalog_module {
 #define OFF_CPU_FRAME "[off-cpu]"
 /* Stands for a part of a stack that has no calls. */
 #define NO_COMMON_FRAME "[no common frame]"
+/* Stands for the callers that a stack lacks. */
+#define TRUNCATED_FRAME "[truncated]"
 
 struct id_list {
     ARRAY(uint32_t) list;

@@ -11,7 +11,7 @@ const struct notice_definition notice_kinds[NOTICE_KIND_COUNT] = {NOTICE_KINDS(A
 void notices_add(struct notices *notices, enum notice_kind kind, const char *remedy,
                  const char *format, ...)
 {
-    char text[1024];
+    char text[LONGEST_NOTICE];
     va_list arguments;
 
     if (notices->except & NOTICE_BIT(kind))
@@ -29,28 +29,23 @@ void notices_free(struct notices *notices)
     array_free(&notices->list);
 }
 
-char *notice_line(const struct notice *item, bool capital)
+struct notice_line notice_line(const struct notice *item, bool capital)
 {
     const char *heading = notice_kinds[item->kind].heading, *side = item->side;
-    char *line = text_format(
-        "%s%s%s%s%s%s%s", heading ? heading : "", heading && side ? " " : "", side ? side : "",
-        heading ? ": "
-        : side  ? ", "
-                : "",
-        item->text, item->remedy ? "; " : "", item->remedy ? item->remedy : "");
+    const char *joint = heading ? ": " : side ? ", " : "";
+    struct notice_line line;
 
+    snprintf(line.text, sizeof(line.text), "%s%s%s%s%s%s%s", heading ? heading : "",
+             heading && side ? " " : "", side ? side : "", joint, item->text,
+             item->remedy ? "; " : "", item->remedy ? item->remedy : "");
     if (capital)
-        *line = (char)toupper((unsigned char)*line);
+        *line.text = (char)toupper((unsigned char)*line.text);
     return line;
 }
 
 void notices_log(const struct notices *notices)
 {
-    array_each (item, &notices->list) {
-        char *line = notice_line(item, false);
-
+    array_each (item, &notices->list)
         if (notice_kinds[item->kind].level >= LEVEL_CAVEAT)
-            notice("%s", line);
-        free(line);
-    }
+            notice("%s", notice_line(item, false).text);
 }

@@ -65,10 +65,16 @@ struct notices {
     ARRAY(struct notice) list;
 };
 
+#define LONGEST_NOTICE 1024
+
+struct notice_line {
+    char text[5 * LONGEST_NOTICE]; /* an escape takes four bytes, and the rest is for the remedy */
+};
+
 void notices_add(struct notices *notices, enum notice_kind kind, const char *remedy,
                  const char *format, ...) PRINTF_LIKE(4, 5);
 void notices_free(struct notices *notices);
 /* For formats that people do not read: prints the caveats and warnings on stderr. */
 void notices_log(const struct notices *notices);
-/* Its heading, side, text and remedy, as a sentence if `capital`. The caller frees it. */
-char *notice_line(const struct notice *item, bool capital);
+/* Its heading, side, text and remedy, as a sentence if `capital`. */
+struct notice_line notice_line(const struct notice *item, bool capital);

@@ -71,6 +71,25 @@ struct words words_quantity(struct quantity quantity, int64_t bytes)
     return words_of("about %s (%s)", words_rough_bytes((double)bytes).text, range.text);
 }
 
+struct words words_weighed(enum metric metric, enum weight weight, double value, bool rough)
+{
+    if (weight == WEIGHT_BLOCKS)
+        return words_count(whole_number(value), metrics[metric].noun);
+    if (metrics[metric].is_time)
+        return words_thread_time(value);
+    return rough ? words_rough_bytes(value) : words_bytes(value);
+}
+
+struct words words_heap_modes(unsigned modes, const char *joint)
+{
+    struct words words = {""};
+
+    for (int mode = 0; mode < HEAP_MODE_COUNT; mode++)
+        if (modes & HEAP_MODE_BIT(mode))
+            words = words_of("%s%s%s", words.text, *words.text ? joint : "", heap_mode_name(mode));
+    return words;
+}
+
 struct words words_loss(int loss, uint64_t count)
 {
     const char *meaning = loss_terms[loss].meaning;

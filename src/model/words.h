@@ -1,9 +1,10 @@
-/* Estimates, losses and deaths as people read them. */
+/* Estimates, modes, losses and deaths as people read them. */
 #pragma once
 
 #include "base/units.h"
 #include "model/deaths.h"
 #include "model/quantity.h"
+#include "model/view.h"
 
 /* Estimates keep two digits, and ranges are rounded outwards. */
 struct words words_rough_bytes(double bytes);                     /* 1.5 MiB */
@@ -14,6 +15,10 @@ struct words words_share_range(double share, struct range range); /* 41% (38% to
 /* "1.50 MiB", "about 1.5 MiB (1.2 MiB to 1.9 MiB)", or the range alone if the quantity is vague.
  * `bytes` is one of its figures. */
 struct words words_quantity(struct quantity quantity, int64_t bytes);
+/* A value of a metric in the unit of a weight. Bytes keep two digits if they are `rough`. */
+struct words words_weighed(enum metric metric, enum weight weight, double value, bool rough);
+/* The names of a set of heap modes, with `joint` between them. */
+struct words words_heap_modes(unsigned modes, const char *joint);
 
 /* What was lost and how often, in words that fit any count: "stacks lost (1): memtrace fell..." */
 struct words words_loss(int loss, uint64_t count);

@@ -49,14 +49,14 @@ static size_t before_brackets(const char *name, size_t length, char open, char c
 }
 
 /* "ns::f<int>(int) const" has the stem "ns::f<int>" and the identifier "f". */
-struct anatomy {
+struct name_parts {
     size_t stem;
     const char *identifier;
     size_t length;
     bool qualified;
 };
 
-static struct anatomy anatomy_of(const char *name)
+static struct name_parts split_name(const char *name)
 {
     const char *last = strrchr(name, ')');
     bool has_parameters = last && !last[1 + strspn(last + 1, " constvlaie&")];
@@ -69,12 +69,12 @@ static struct anatomy anatomy_of(const char *name)
         start = end -= 2;
     while (start && name[start - 1] != ':' && name[start - 1] != ' ')
         start--;
-    return (struct anatomy){stem, name + start, end - start, start > 0};
+    return (struct name_parts){stem, name + start, end - start, start > 0};
 }
 
 bool names_are_alike(const char *one, const char *other)
 {
-    struct anatomy ours = anatomy_of(one), theirs = anatomy_of(other);
+    struct name_parts ours = split_name(one), theirs = split_name(other);
 
     if (ours.stem == theirs.stem && !memcmp(one, other, ours.stem))
         return true;
@@ -87,10 +87,11 @@ bool names_are_alike(const char *one, const char *other)
 struct pairing {
     struct changes *all;
     const struct answer *answers;
-    struct table identifiers;        /* a name's address to the hash of its identifier */
-    struct table known[SIDE_COUNT];  /* such hashes, of all that the side's catalog calls */
-    struct table lonely[SIDE_COUNT]; /* the key of a change that only this side has to its index */
-    ARRAY(const char *) names;       /* of the stack that was last read */
+    struct table identifiers;       /* a name's address to the hash of its identifier */
+    struct table known[SIDE_COUNT]; /* such hashes, of all that the side's catalog calls */
+    struct table
+        unmatched[SIDE_COUNT]; /* the key of a change that only this side has to its index */
+    ARRAY(const char *) names; /* of the stack that was last read */
 };
 
 /* Names that are alike have the same. */
@@ -99,9 +100,9 @@ static uint64_t identifier_of(struct pairing *pairing, const char *name)
     uint64_t *hash = table_put(&pairing->identifiers, (uintptr_t)name);
 
     if (!*hash) {
-        struct anatomy anatomy = anatomy_of(name);
+        struct name_parts parts = split_name(name);
 
-        *hash = hash_bytes(anatomy.identifier, anatomy.length, 0);
+        *hash = hash_bytes(parts.identifier, parts.length, 0);
     }
     return *hash;
 }
@@ -134,7 +135,8 @@ static bool is_only_of(const struct change *change, enum side side)
 static struct change *find_partner(struct pairing *pairing, const struct change *change,
                                    enum side other, const struct table *known)
 {
-    const size_t *index = table_find(&pairing->lonely[other], read_stack(pairing, change, known));
+    const size_t *index =
+        table_find(&pairing->unmatched[other], read_stack(pairing, change, known));
     struct change *partner = index ? &pairing->all->list.items[*index] : NULL;
 
     if (!partner || partner->depth != pairing->names.count)
@@ -145,7 +147,7 @@ static struct change *find_partner(struct pairing *pairing, const struct change 
     return partner;
 }
 
-static void absorb(struct change *partner, struct change *change, enum side side)
+static void merge_into(struct change *partner, struct change *change, enum side side)
 {
     quantity_add(&partner->sides.amounts[side], change->sides.amounts[side], 1);
     partner->estimates[side] |= change->estimates[side];
@@ -154,8 +156,8 @@ static void absorb(struct change *partner, struct change *change, enum side side
     change->frames = NULL;
 }
 
-/* A stack that is its partner's only one lends its frames, if they say more. */
-static void merge_pairs(struct changes *all, struct change **partners, const unsigned *suitors)
+/* A stack that is its partner's only one keeps its frames, if they say more. */
+static void merge_pairs(struct changes *all, struct change **partners, const unsigned *match_counts)
 {
     struct change *changes = all->list.items;
 
@@ -165,20 +167,20 @@ static void merge_pairs(struct changes *all, struct change **partners, const uns
 
         if (!partner)
             continue;
-        if (suitors[partner - changes] == 1 && change->depth > partner->depth)
-            absorb(change, partner, !side);
+        if (match_counts[partner - changes] == 1 && change->depth > partner->depth)
+            merge_into(change, partner, !side);
         else
-            absorb(partner, change, side);
+            merge_into(partner, change, side);
     }
 }
 
-static void survey(struct pairing *pairing, enum side side)
+static void index_side(struct pairing *pairing, enum side side)
 {
     const struct changes *all = pairing->all;
     const struct catalog *catalog = pairing->answers[side].profile->catalog;
 
     pairing->known[side] = TABLE_OF(bool);
-    pairing->lonely[side] = TABLE_OF(size_t);
+    pairing->unmatched[side] = TABLE_OF(size_t);
     array_each (line, &catalog->lines)
         if (catalog_name(catalog, line->function))
             table_put(&pairing->known[side],
@@ -190,7 +192,7 @@ static void survey(struct pairing *pairing, enum side side)
         for (size_t j = 0; !is_only_of(change, !side) && j < change->depth; j++)
             table_put(&pairing->known[side], identifier_of(pairing, change->frames[j].name));
         if (is_only_of(change, side))
-            *(size_t *)table_put(&pairing->lonely[side], read_stack(pairing, change, NULL)) = i;
+            *(size_t *)table_put(&pairing->unmatched[side], read_stack(pairing, change, NULL)) = i;
     }
 }
 
@@ -200,25 +202,25 @@ void changes_pair_loosely(struct changes *all, const struct answer answers[SIDE_
     struct change *changes = all->list.items;
     size_t count = all->list.count, kept = 0;
     struct change **partners = memory_new(count, sizeof(*partners));
-    unsigned *suitors = memory_new(count, sizeof(*suitors));
+    unsigned *match_counts = memory_new(count, sizeof(*match_counts));
 
-    survey(&pairing, OLD);
-    survey(&pairing, NEW);
+    index_side(&pairing, OLD);
+    index_side(&pairing, NEW);
     /* A change either has a partner or is one, so that nothing is merged twice. */
     for (enum side side = OLD; side < SIDE_COUNT; side++) {
         for (size_t i = 0; i < count; i++) {
-            if (suitors[i] || !is_only_of(&changes[i], side))
+            if (match_counts[i] || !is_only_of(&changes[i], side))
                 continue;
 
             struct change *partner =
                 find_partner(&pairing, &changes[i], !side, &pairing.known[!side]);
             if (partner && !partners[partner - changes]) {
                 partners[i] = partner;
-                suitors[partner - changes]++;
+                match_counts[partner - changes]++;
             }
         }
     }
-    merge_pairs(all, partners, suitors);
+    merge_pairs(all, partners, match_counts);
     for (size_t i = 0; i < count; i++)
         if (changes[i].frames)
             changes[kept++] = changes[i];
@@ -226,10 +228,10 @@ void changes_pair_loosely(struct changes *all, const struct answer answers[SIDE_
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
         table_free(&pairing.known[side]);
-        table_free(&pairing.lonely[side]);
+        table_free(&pairing.unmatched[side]);
     }
     table_free(&pairing.identifiers);
     array_free(&pairing.names);
     free(partners);
-    free(suitors);
+    free(match_counts);
 }

@@ -13,7 +13,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define TRIAL_BLOCKS 1024
+#define TEST_BLOCKS 1024
 
 /* What each one is missed for. Whether tracing can work at all is tried, further down. */
 static const struct {
@@ -77,7 +77,7 @@ static void check_lockdown(struct findings *findings)
         fclose(file);
 }
 
-static void tell_features(struct findings *findings)
+static void report_features(struct findings *findings)
 {
     if (findings->features.has[FEATURE_MULTI_LINKS]) {
         findings_add(findings, GRADE_OK, "multi links", "a process's probes are placed together");
@@ -91,7 +91,7 @@ static void tell_features(struct findings *findings)
 static void check_programs(struct findings *findings)
 {
     struct kernel_options options = {
-        .heap = true, .triggers = true, .max_counters = 1, .max_blocks = TRIAL_BLOCKS};
+        .heap = true, .triggers = true, .max_counters = 1, .max_blocks = TEST_BLOCKS};
     struct kernel kernel = {0};
     struct guard *guard = NULL;
     struct error error;
@@ -107,7 +107,7 @@ static void check_programs(struct findings *findings)
         findings_add(findings, GRADE_OK, "BPF", "the programs load, and probes fire");
         findings_add(findings, GRADE_OK, "probe cost", "%llu ns emulated, %llu ns single-stepped",
                      trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED]);
-        tell_features(findings);
+        report_features(findings);
     }
     guard_stop(guard);
     kernel_unload(&kernel);

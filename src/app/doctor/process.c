@@ -39,7 +39,7 @@ static void check_namespaces(struct findings *findings, pid_t thread, pid_t inne
         findings_add(findings, GRADE_OK, "namespaces", "the same as memtrace's");
 }
 
-static void tell_plans(struct findings *findings, const struct probe_plans *plans)
+static void report_plans(struct findings *findings, const struct probe_plans *plans)
 {
     array_each (plan, &plans->list)
         findings_add(findings, GRADE_OK, "allocator", "%s in %s, %zu probes", plan->allocator,
@@ -92,7 +92,7 @@ static void check_allocators(struct findings *findings, const struct process_cod
     if (probe_plan_process(objects.items, objects.count, &options, &plans, &error))
         findings_fail(findings, "allocator", &error);
     else
-        tell_plans(findings, &plans);
+        report_plans(findings, &plans);
     check_mallctl(findings, objects.items, objects.count, options.no_moves);
     probe_plans_free(&plans);
     array_free(&objects);

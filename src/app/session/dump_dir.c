@@ -1,6 +1,7 @@
 /* A file's name holds only numbers of ours, never the label that the target gave. */
 #include "app/session/dump_dir.h"
 #include "base/output_dir.h"
+#include "base/units.h"
 #include "report/pprof/jeprof.h"
 
 #include <errno.h>
@@ -20,49 +21,46 @@ struct dumps {
     uint64_t merged;
 };
 
-struct dump {
-    struct answer answer;
-    const struct mark *mark;
-    bool warns;
-};
-
-static void write_dump(FILE *out, const void *context)
+static int write_draft(struct dumps *dumps, const struct answer *answer, const struct mark *mark)
 {
-    const struct dump *dump = context;
+    FILE *draft;
+    int result = output_dir_begin(&dumps->folder, &draft);
 
-    jeprof_write_profile(out, &dump->answer, dump->warns);
-    if (dump->mark->merged)
-        fputs("# memtrace: merged: the figures are of a moment after the snapshot\n", out);
+    if (result)
+        return result;
+    jeprof_write_profile(draft, answer, !dumps->written);
+    if (mark->merged)
+        fputs("# memtrace: merged: the figures are of a moment after the snapshot\n", draft);
+    return output_dir_end(draft, NULL);
 }
 
-static char *name_of(const struct dumps *dumps, int32_t pid, uint32_t snapshot)
+static struct words name_of(const struct dumps *dumps, int32_t pid, uint32_t snapshot)
 {
-    return dumps->run > 1 ? text_format("memtrace.%d-%u.%06u.heap", pid, dumps->run, snapshot)
-                          : text_format("memtrace.%d.%06u.heap", pid, snapshot);
+    return dumps->run > 1 ? words_of("memtrace.%d-%u.%06u.heap", pid, dumps->run, snapshot)
+                          : words_of("memtrace.%d.%06u.heap", pid, snapshot);
 }
 
-static int publish(struct dumps *dumps, const struct dump *dump, int32_t pid, struct error *error)
+static int publish(struct dumps *dumps, const struct answer *answer, const struct mark *mark,
+                   struct error *error)
 {
     unsigned run = dumps->run;
-    char *name = name_of(dumps, pid, dump->mark->snapshot);
-    int result = output_dir_draft(&dumps->folder, write_dump, dump, NULL);
+    struct words name = name_of(dumps, answer->selection->pid, mark->snapshot);
+    int result = write_draft(dumps, answer, mark);
 
-    while (!result && (result = output_dir_publish(&dumps->folder, name)) == -EEXIST &&
+    while (!result && (result = output_dir_publish(&dumps->folder, name.text)) == -EEXIST &&
            dumps->run < MOST_RUNS) {
         dumps->run++;
-        free(name);
-        name = name_of(dumps, pid, dump->mark->snapshot);
+        name = name_of(dumps, answer->selection->pid, mark->snapshot);
         result = 0;
     }
     if (result)
-        output_dir_fail(&dumps->folder, result, name, error);
-    else if (run != dumps->run)
+        return output_dir_fail(&dumps->folder, result, name.text, error);
+    if (run != dumps->run)
         notice("%s holds another run's files, so this one's are named like %s", dumps->folder.path,
-               name);
-    dumps->written += !result;
-    dumps->merged += !result && dump->mark->merged;
-    free(name);
-    return result;
+               name.text);
+    dumps->written++;
+    dumps->merged += mark->merged;
+    return 0;
 }
 
 /* Writes a process's file for each snapshot of the epoch. */
@@ -73,19 +71,13 @@ static int dump_process(struct dumps *dumps, const struct aggregator *aggregator
         .view = VIEW_LIVE, .pid = pid, .suppressions = dumps->suppressions};
     struct selection selection = {.pid = pid};
     struct profile profile;
-    struct dump dump = {.answer = {.aggregator = aggregator,
-                                   .profile = &profile,
-                                   .selection = &selection,
-                                   .facts = {.finished = true}}};
+    struct answer answer = {aggregator, &profile, &selection, .facts = {.finished = true}};
     int result = 0;
 
     profile_build(aggregator, &request, &profile);
-    array_each (mark, &epoch->marks) {
-        dump.mark = mark;
-        dump.warns = !dumps->written;
+    array_each (mark, &epoch->marks)
         if (!result && mark->snapshot)
-            result = publish(dumps, &dump, pid, error);
-    }
+            result = publish(dumps, &answer, mark, error);
     profile_free(&profile);
     return result;
 }

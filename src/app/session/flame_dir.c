@@ -1,6 +1,7 @@
 #include "app/session/flame_dir.h"
 
 #include "base/output_dir.h"
+#include "base/units.h"
 #include "report/flame/folded.h"
 #include "report/flame/svg.h"
 
@@ -65,18 +66,6 @@ void flames_close(struct flames *flames, bool discard)
 
 /* ---- One file ---- */
 
-struct drawing {
-    const struct flame_format *format;
-    const struct answer *answer;
-};
-
-static void draw(FILE *out, const void *context)
-{
-    const struct drawing *drawing = context;
-
-    drawing->format->write(out, drawing->answer);
-}
-
 /* Replaces only a link. */
 static int link_draft(const struct safe_path *draft, const char *target, const char *name)
 {
@@ -110,7 +99,7 @@ static void point_latest(struct flames *flames, const char *target, const char *
 }
 
 /* In UTC, so that names sort by time all year. */
-static char *name_at(uint64_t unix_ms, enum view view, const struct flame_format *format)
+static struct words name_at(uint64_t unix_ms, enum view view, const struct flame_format *format)
 {
     time_t seconds = (time_t)(unix_ms / 1000);
     struct tm utc = {0};
@@ -118,8 +107,8 @@ static char *name_at(uint64_t unix_ms, enum view view, const struct flame_format
 
     gmtime_r(&seconds, &utc);
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", &utc);
-    return text_format("%s.%s.%03" PRIu64 "Z.%s", view_name(view), stamp, unix_ms % 1000,
-                       format->extension);
+    return words_of("%s.%s.%03" PRIu64 "Z.%s", view_name(view), stamp, unix_ms % 1000,
+                    format->extension);
 }
 
 static int write_file(struct flames *flames, const struct flame_format *format,
@@ -127,29 +116,28 @@ static int write_file(struct flames *flames, const struct flame_format *format,
 {
     enum view view = answer->selection->view;
     struct written file = {.end_ns = answer->aggregator->spans[PERIOD_INTERVAL].end_ns};
-    int result =
-        output_dir_draft(&flames->folder, draw, &(struct drawing){format, answer}, &file.status);
+    struct words name = name_at(flames->stamp_ms, view, format);
+    FILE *draft;
+    int result = output_dir_begin(&flames->folder, &draft);
 
-    file.name = name_at(flames->stamp_ms, view, format);
+    if (!result) {
+        format->write(draft, answer);
+        result = output_dir_end(draft, &file.status);
+    }
     /* Another memtrace may have ended an interval in the same millisecond. */
-    while (!result && (result = output_dir_publish(&flames->folder, file.name)) == -EEXIST) {
-        free(file.name);
-        file.name = name_at(++flames->stamp_ms, view, format);
+    while (!result && (result = output_dir_publish(&flames->folder, name.text)) == -EEXIST) {
+        name = name_at(++flames->stamp_ms, view, format);
         result = 0;
     }
-    if (result) {
-        output_dir_fail(&flames->folder, result, file.name, error);
-    } else {
-        char *latest = text_format("%s.latest.%s", view_name(view), format->extension);
-
-        point_latest(flames, file.name, latest);
-        free(latest);
-    }
-    if (!result && flames->keep_ns)
+    if (result)
+        return output_dir_fail(&flames->folder, result, name.text, error);
+    point_latest(flames, name.text,
+                 words_of("%s.latest.%s", view_name(view), format->extension).text);
+    if (flames->keep_ns) {
+        file.name = text_copy(name.text);
         *array_add(&flames->files) = file;
-    else
-        free(file.name);
-    return result;
+    }
+    return 0;
 }
 
 /* ---- Each interval ---- */

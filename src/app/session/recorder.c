@@ -59,11 +59,6 @@ static int open_series(struct recorder *recorder, struct series *series, const c
     return check_apart(series, recorder->options.recording, error);
 }
 
-static const char *copy_option(const char *text)
-{
-    return text ? text_copy(text) : NULL;
-}
-
 int recorder_open(const struct recorder_options *options, struct recorder **out,
                   struct error *error)
 {
@@ -72,8 +67,6 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
 
     recorder->options = *options;
     pthread_mutex_init(&recorder->lock, NULL);
-    recorder->options.recording = copy_option(options->recording);
-    recorder->options.command_line = copy_option(options->command_line);
     recorder->json = (struct series){.row = json_write_row, .sibling = &recorder->csv};
     recorder->csv = (struct series){
         .header = csv_write_header, .row = csv_write_row, .sibling = &recorder->json};
@@ -114,16 +107,16 @@ int recorder_start(struct recorder *recorder, uint64_t unix_ns, struct error *er
     return result ? result : series_start(&recorder->csv, error);
 }
 
-static struct report_style style_of(const struct recorder *recorder)
+static struct interval_row row_of(const struct recorder *recorder)
 {
-    return (struct report_style){recorder->options.top, recorder->options.suppressions};
+    return (struct interval_row){&recorder->aggregator, &recorder->aggregator.all,
+                                 recorder->start_unix_ns, recorder->options.top,
+                                 recorder->options.suppressions};
 }
 
 static int end_interval(struct recorder *recorder, struct error *error)
 {
-    const struct aggregator *aggregator = &recorder->aggregator;
-    struct interval_row row = {aggregator, &aggregator->all, recorder->start_unix_ns,
-                               recorder->options.top, recorder->options.suppressions};
+    struct interval_row row = row_of(recorder);
     FILE *reports = recorder->options.reports;
     int result = 0;
 
@@ -135,7 +128,7 @@ static int end_interval(struct recorder *recorder, struct error *error)
         result = series_write(&recorder->csv, &row, error);
     if (result || !reports)
         return result;
-    report_interval(reports, aggregator, recorder->start_unix_ns, style_of(recorder));
+    report_interval(reports, &row);
     return stream_flush(reports, "the report", error);
 }
 
@@ -203,6 +196,7 @@ void recorder_unlock(struct recorder *recorder)
 int recorder_finish(struct recorder *recorder, struct error *error)
 {
     const struct recorder_options *options = &recorder->options;
+    struct interval_row row = row_of(recorder);
     int result = recorder->store ? store_finish(recorder->store, error) : 0;
 
     if (result)
@@ -215,8 +209,7 @@ int recorder_finish(struct recorder *recorder, struct error *error)
         notices_free(&notices);
         return 0;
     }
-    report_summary(options->reports, &recorder->aggregator,
-                   recorder->store ? options->recording : NULL, style_of(recorder));
+    report_summary(options->reports, &row, options->recording);
     return stream_flush(options->reports, "the summary", error);
 }
 
@@ -232,7 +225,5 @@ void recorder_close(struct recorder *recorder)
     aggregator_free(&recorder->aggregator);
     naming_free(&recorder->naming);
     catalog_free(&recorder->catalog);
-    free((char *)recorder->options.recording);
-    free((char *)recorder->options.command_line);
     free(recorder);
 }

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+/* All that they point to must outlive the recorder. */
 struct recorder_options {
     const char *recording; /* NULL for none */
     bool force;            /* replace an existing recording */
@@ -16,7 +17,7 @@ struct recorder_options {
     uint64_t interval_ns;
     uint64_t keep_ns;                        /* how much history to keep; 0 for all */
     const char *command_line;                /* memtrace's own */
-    const struct debug_search *debug_search; /* or NULL; must outlive the recorder */
+    const struct debug_search *debug_search; /* or NULL */
     const struct suppressions *suppressions; /* likewise */
 };
 

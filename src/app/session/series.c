@@ -73,9 +73,9 @@ int series_open(struct series *series, const char *pattern, struct error *error)
 {
     series->outputs = TABLE_OF(struct output);
     series->closed = TABLE_OF(unsigned);
+    series->pattern = pattern;
     if (!pattern)
         return 0;
-    series->pattern = text_copy(pattern);
     if (!is_per_process(series))
         return open_output(series, 0, error);
     if (series->sibling->pattern && !strcmp(series->sibling->pattern, pattern))
@@ -148,5 +148,4 @@ void series_close(struct series *series, bool discard)
         output_close(table_value(&series->outputs, slot), discard);
     table_free(&series->outputs);
     table_free(&series->closed);
-    free(series->pattern);
 }

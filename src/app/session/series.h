@@ -9,12 +9,12 @@ struct series {
     void (*row)(FILE *out, const struct interval_row *row);
     const struct series *sibling; /* whose files this one must leave alone */
 
-    char *pattern;        /* NULL when it was not asked for */
+    const char *pattern;  /* NULL when it was not asked for */
     struct table outputs; /* pid, or 0 for the sum, to struct output */
     struct table closed;  /* pid to how many files it has had */
 };
 
-/* The first three fields are set. Close it whatever the result. */
+/* The first three fields are set. It borrows the pattern. Close it whatever the result. */
 int series_open(struct series *series, const char *pattern, struct error *error);
 int series_start(struct series *series, struct error *error);
 /* `sum` is the row of all processes together. */

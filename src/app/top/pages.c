@@ -91,7 +91,7 @@ static void add_notices(struct text *text, const struct view_model *model)
 {
     array_each (item, &model->notices.list)
         add_own(text, notice_kinds[item->kind].level == LEVEL_WARNING ? STYLE_WARNING : STYLE_PLAIN,
-                notice_line(item, true));
+                text_copy(notice_line(item, true).text));
 }
 
 void page_draw(struct browser *browser, struct screen *screen)

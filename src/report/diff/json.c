@@ -1,8 +1,6 @@
 #include "report/diff/writers.h"
 #include "report/json/fields.h"
 
-#include <stdlib.h>
-
 #define DOCUMENT_VERSION 1
 
 static const char *const side_names[SIDE_COUNT] = {"old", "new"};
@@ -75,12 +73,8 @@ void diff_write_json(FILE *out, const struct comparison *comparison, unsigned to
         put_side(json, comparison, side);
     json_put_flag(json, "different_builds", comparison->other_build);
     json_begin(json, "notes", '[');
-    array_each (item, &comparison->notices.list) {
-        char *line = notice_line(item, true);
-
-        json_put_text(json, NULL, line);
-        free(line);
-    }
+    array_each (item, &comparison->notices.list)
+        json_put_text(json, NULL, notice_line(item, true).text);
     json_end(json, ']');
     json_begin(json, "total", '{');
     put_difference(json, &comparison->total);

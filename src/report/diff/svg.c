@@ -1,4 +1,3 @@
-/* A stack is as wide as on the side where it weighs more, so that what vanished shows too. */
 #include "report/diff/writers.h"
 #include "report/flame/svg_canvas.h"
 
@@ -73,8 +72,6 @@ static void write_heading(struct canvas *canvas, const struct comparison *compar
 
 void diff_write_svg(FILE *out, const struct comparison *comparison, unsigned top)
 {
-    size_t count = comparison->changes.list.count;
-    struct flame_stack *stacks = memory_new(count, sizeof(*stacks));
     char *title = text_format("%s: %s%s", comparison_title(comparison),
                               words_difference(comparison, &comparison->total).text,
                               comparison->total.within_range ? ", " WITHIN_RANGE : "");
@@ -82,20 +79,10 @@ void diff_write_svg(FILE *out, const struct comparison *comparison, unsigned top
     struct canvas canvas;
 
     (void)top;
-    for (size_t i = 0; i < count; i++) {
-        const struct change *change = &comparison->changes.list.items[i];
-        const struct difference *difference = &change->difference;
-
-        stacks[i] =
-            (struct flame_stack){change->frames, change->depth,
-                                 (uint64_t)difference->values[difference->delta > 0 ? NEW : OLD],
-                                 change->estimates[OLD] || change->estimates[NEW], &change->sides};
-    }
-    flame_tree_of_stacks(stacks, count, &tree);
+    flame_tree_of_changes(&comparison->changes, &tree);
     canvas_open(&canvas, title);
     write_heading(&canvas, comparison, &tree);
     canvas_write(&canvas, out, &tree, paint_change, comparison);
     flame_tree_free(&tree);
-    free(stacks);
     free(title);
 }

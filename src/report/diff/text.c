@@ -1,10 +1,9 @@
 #include "base/terminal.h"
 #include "report/diff/writers.h"
+#include "report/text/activity.h"
 #include "report/text/calls.h"
 
 #include <stdlib.h>
-
-#define LABEL "  %-8s"
 
 struct printer {
     FILE *out;
@@ -45,11 +44,10 @@ static void print_heading(const struct printer *printer)
     fputc('\n', out);
     array_each (item, &comparison->notices.list) {
         bool warning = notice_kinds[item->kind].level == LEVEL_WARNING;
-        char *line = notice_line(item, true);
 
         fprintf(out, "%s" LABEL "%s%s\n", warning ? palette->warning : "",
-                warning ? "WARNING" : "note", line, warning ? palette->plain : "");
-        free(line);
+                warning ? "WARNING" : "note", notice_line(item, true).text,
+                warning ? palette->plain : "");
     }
 }
 

@@ -3,26 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-static struct words words_value(const struct profile *profile, double value, bool rough)
-{
-    if (profile->weight == WEIGHT_BLOCKS)
-        return words_count(whole_number(value), metrics[profile->metric].noun);
-    if (metrics[profile->metric].is_time)
-        return words_thread_time(value);
-    return rough ? words_rough_bytes(value) : words_bytes(value);
-}
-
 static struct words words_range(const struct profile *profile, struct range range)
 {
-    struct words words;
-
     if (profile->weight == WEIGHT_BLOCKS)
         return words_number_range(range);
     if (!metrics[profile->metric].is_time)
         return words_byte_range(range);
-    snprintf(words.text, sizeof(words.text), "%.60s to %.60s", words_thread_time(range.low).text,
-             words_thread_time(range.high).text);
-    return words;
+    return words_of("%s to %s", words_thread_time(range.low).text,
+                    words_thread_time(range.high).text);
 }
 
 struct words words_side(const struct comparison *comparison, const struct difference *difference,
@@ -31,84 +19,72 @@ struct words words_side(const struct comparison *comparison, const struct differ
     const struct profile *profile = comparison->answers[side].profile;
     struct range range = difference->ranges[side];
     struct words value =
-        words_value(profile, (double)difference->values[side], difference->estimates[side]);
-    struct words words;
+        words_weighed(profile->metric, profile->weight, (double)difference->values[side],
+                      difference->estimates[side]);
 
-    if (side_may_lack(comparison, side) && !difference->values[side])
-        return (struct words){"none seen"};
+    if (!difference->values[side] && side_may_lack(comparison, side))
+        return words_of("none seen");
     if (!difference->estimates[side])
         return value;
     if (difference->vague[side])
         return words_range(profile, range);
     if (!difference->values[side])
-        snprintf(words.text, sizeof(words.text), "none seen");
-    else if (range.low == range.high)
-        snprintf(words.text, sizeof(words.text), "about %.60s", value.text);
-    else
-        snprintf(words.text, sizeof(words.text), "about %.60s (%.80s)", value.text,
-                 words_range(profile, range).text);
-    return words;
+        return words_of("none seen");
+    if (range.low == range.high)
+        return words_of("about %s", value.text);
+    return words_of("about %s (%s)", value.text, words_range(profile, range).text);
 }
 
-/* All that the two ranges allow. */
-static struct words words_vague_difference(const struct profile *profile,
-                                           const struct range ranges[SIDE_COUNT])
+static struct words words_signed(const struct comparison *comparison, double value, bool rough)
 {
-    double least = ranges[NEW].low - ranges[OLD].high, most = ranges[NEW].high - ranges[OLD].low;
-    struct words words;
+    const struct profile *profile = comparison->answers[NEW].profile;
 
-    snprintf(words.text, sizeof(words.text), "between %c%.60s and %c%.60s", least < 0 ? '-' : '+',
-             words_value(profile, fabs(least), true).text, most < 0 ? '-' : '+',
-             words_value(profile, fabs(most), true).text);
-    return words;
+    return words_of("%c%s", value < 0 ? '-' : '+',
+                    words_weighed(profile->metric, profile->weight, fabs(value), rough).text);
 }
 
 struct words words_difference(const struct comparison *comparison,
                               const struct difference *difference)
 {
+    const struct range *ranges = difference->ranges;
     bool estimate = difference->estimates[OLD] || difference->estimates[NEW];
-    double size = fabs((double)difference->delta);
-    char sign = difference->delta < 0 ? '-' : '+';
-    struct words words = {"no change"};
+    double delta = (double)difference->delta, old = (double)difference->values[OLD];
 
     if (difference->kind == CHANGE_SAME)
-        return side_may_lack(comparison, OLD) || side_may_lack(comparison, NEW)
-                   ? (struct words){"no change seen"}
-                   : words;
+        return words_of(side_may_lack(comparison, OLD) || side_may_lack(comparison, NEW)
+                            ? "no change seen"
+                            : "no change");
+    /* All that the two ranges allow. */
     if (difference->vague[OLD] || difference->vague[NEW])
-        return words_vague_difference(comparison->answers[NEW].profile, difference->ranges);
+        return words_of("between %s and %s",
+                        words_signed(comparison, ranges[NEW].low - ranges[OLD].high, true).text,
+                        words_signed(comparison, ranges[NEW].high - ranges[OLD].low, true).text);
 
-    int length = snprintf(words.text, sizeof(words.text), "%s%c%.60s", estimate ? "about " : "",
-                          sign, words_value(comparison->answers[NEW].profile, size, estimate).text);
-    if (difference->kind == CHANGE_GREW || difference->kind == CHANGE_SHRANK) {
-        double old = (double)difference->values[OLD], percent = 100 * size / old;
-        size_t room = sizeof(words.text) - (size_t)length;
+    struct words size =
+        words_of("%s%s", estimate ? "about " : "", words_signed(comparison, delta, estimate).text);
+    if (difference->kind == CHANGE_NEW || difference->kind == CHANGE_GONE)
+        return size;
 
-        if (percent < 100)
-            snprintf(words.text + length, room, " (%.20s %s)", words_share(size, old).text,
-                     sign == '+' ? "more" : "less");
-        else
-            snprintf(words.text + length, room, " (%.*f times as much)", percent < 900,
-                     1 + percent / 100);
-    }
-    return words;
+    double percent = 100 * fabs(delta) / old;
+    if (percent < 100)
+        return words_of("%s (%s %s)", size.text, words_share(fabs(delta), old).text,
+                        delta < 0 ? "less" : "more");
+    return words_of("%s (%.*f times as much)", size.text, percent < 900, 1 + percent / 100);
 }
 
 static struct words words_modes(const struct answer *answer)
 {
     const struct sampling *sampling = &answer->aggregator->sampling;
-    enum metric metric = answer->profile->metric;
-    struct words words = {""};
-    int length = 0;
+    const struct metric_definition *metric = &metrics[answer->profile->metric];
+    unsigned modes =
+        heap_modes_with(answer->aggregator->all.over[PERIOD_SELECTED].modes, MODE_TRACES_HEAP);
 
-    if (metrics[metric].is_time)
-        snprintf(words.text, sizeof(words.text), "; CPU mode %s at %u Hz",
-                 cpu_mode_terms[sampling->cpu].name, sampling->frequency);
-    for (int mode = HEAP_OFF + 1; metrics[metric].is_heap && mode < HEAP_MODE_COUNT; mode++)
-        if (answer->aggregator->all.over[PERIOD_SELECTED].modes >> mode & 1)
-            length += snprintf(words.text + length, sizeof(words.text) - (size_t)length, "%s%s",
-                               length ? " and " : "; heap mode ", heap_mode_name(mode));
-    return words;
+    if (metric->is_time)
+        return words_of("; CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
+                        sampling->frequency);
+    if (metric->is_heap && modes)
+        return words_of("; heap mode %s", words_heap_modes(modes, " and ").text);
+    return (struct words){""};
 }
 
 char *side_describe(const struct comparison *comparison, enum side side)

@@ -9,7 +9,7 @@
 /* "1.50 MiB", or "about 1.5 MiB (1.2 MiB to 1.9 MiB)" */
 struct words words_side(const struct comparison *comparison, const struct difference *difference,
                         enum side side);
-/* "+1.50 MiB (+12%)" */
+/* "+1.50 MiB (12.0% more)" */
 struct words words_difference(const struct comparison *comparison,
                               const struct difference *difference);
 /* The recording, its time, its processes and its mode. The caller frees it. */

@@ -1,5 +1,4 @@
 #include "report/flame/flame_tree.h"
-#include "analysis/labels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,41 +51,27 @@ static uint32_t callee_of(struct builder *builder, uint32_t caller, const char *
     }
 }
 
-/* Gives the tree's one copy of it. */
-static const char *own_label(struct flame_tree *tree, const char *text)
+static uint32_t labelled_callee_of(struct builder *builder, uint32_t caller, const char *text,
+                                   enum flame_kind kind)
 {
-    for (uint64_t key = hash_bytes(text, strlen(text), 0);; key++) {
-        char **label = table_put(&tree->labels, key);
+    struct catalog *labels = &builder->tree->labels;
 
-        if (!*label)
-            *label = text_copy(text);
-        if (!strcmp(*label, text))
-            return *label;
-    }
-}
-
-/* Gives the last, or the root. */
-static uint32_t add_labels(struct builder *builder, const struct answer *answer,
-                           const struct stack *stack)
-{
-    struct labels labels = labels_of(answer, stack);
-    const char *root = label_of_root(stack);
-    uint32_t index = 0;
-
-    for (size_t i = 0; i < labels.count; i++)
-        index = callee_of(builder, index, own_label(builder->tree, labels.texts[i]), FLAME_LABEL);
-    labels_free(&labels);
-    return root ? callee_of(builder, index, own_label(builder->tree, root),
-                            flame_kind_of_root(stack))
-                : index;
+    return callee_of(builder, caller, catalog_name(labels, catalog_add_name(labels, text)), kind);
 }
 
 static void add_entry(struct builder *builder, const struct answer *answer,
                       const struct profile_entry *entry, struct calls *calls)
 {
     const struct catalog *catalog = answer->profile->catalog;
-    uint32_t index = add_labels(builder, answer, entry->stack);
+    struct labels labels = labels_of(answer, entry->stack);
+    const char *root = label_of_root(entry->stack);
+    uint32_t index = 0;
 
+    for (size_t i = 0; i < labels.count; i++)
+        index = labelled_callee_of(builder, index, labels.texts[i], FLAME_LABEL);
+    labels_free(&labels);
+    if (root)
+        index = labelled_callee_of(builder, index, root, flame_kind_of_root(entry->stack));
     catalog_calls(catalog, entry->stack, calls);
     for (size_t i = calls->list.count; i-- > 0;) {
         const struct call *call = &calls->list.items[i];
@@ -226,7 +211,8 @@ static struct builder begin(struct flame_tree *tree)
     struct builder builder = {
         .tree = tree, .sides = TABLE_OF(struct side_amounts), .indexes = TABLE_OF(uint32_t)};
 
-    *tree = (struct flame_tree){.labels = TABLE_OF(char *)};
+    *tree = (struct flame_tree){0};
+    catalog_init(&tree->labels);
     *array_add(&builder.nodes) = (struct node){.name = "all", .kind = FLAME_LABEL};
     return builder;
 }
@@ -256,26 +242,26 @@ void flame_tree_build(const struct answer *answer, struct flame_tree *out)
     finish(&builder);
 }
 
-void flame_tree_of_stacks(const struct flame_stack *stacks, size_t count, struct flame_tree *out)
+void flame_tree_of_changes(const struct changes *changes, struct flame_tree *out)
 {
     struct builder builder = begin(out);
 
-    for (const struct flame_stack *stack = stacks; stack < stacks + count; stack++) {
+    array_each (change, &changes->list) {
+        const struct difference *difference = &change->difference;
         uint32_t index = 0;
 
-        for (size_t i = 0; i < stack->depth; i++)
-            index = callee_of(&builder, index, stack->frames[i].name, stack->frames[i].kind);
-        add_weight(&builder.nodes.items[index], stack->value, stack->estimate);
-        if (stack->sides)
-            add_sides(&builder, index, *stack->sides);
+        for (size_t i = 0; i < change->depth; i++)
+            index = callee_of(&builder, index, change->frames[i].name, change->frames[i].kind);
+        add_weight(&builder.nodes.items[index],
+                   (uint64_t)difference->values[difference->delta > 0 ? NEW : OLD],
+                   change->estimates[OLD] || change->estimates[NEW]);
+        add_sides(&builder, index, change->sides);
     }
     finish(&builder);
 }
 
 void flame_tree_free(struct flame_tree *tree)
 {
-    table_each (slot, &tree->labels)
-        free(*(char **)table_value(&tree->labels, slot));
-    table_free(&tree->labels);
+    catalog_free(&tree->labels);
     array_free(&tree->flames);
 }

@@ -20,27 +20,12 @@ struct picture {
     struct canvas canvas;
 };
 
-static struct words words_value(const struct picture *picture, uint64_t value, bool rough)
-{
-    const struct profile *profile = picture->answer->profile;
-
-    if (profile->weight == WEIGHT_BLOCKS)
-        return words_count((int64_t)value, metrics[profile->metric].noun);
-    if (metrics[profile->metric].is_time)
-        return words_thread_time((double)value);
-    return rough ? words_rough_bytes((double)value) : words_bytes((double)value);
-}
-
-static bool has_only_shares(const struct profile *profile)
-{
-    return metrics[profile->metric].is_heap && quantity_is_vague(profile->total);
-}
-
 static void paint_flame(const void *context, const struct flame *flame, struct paint *out)
 {
     const struct picture *picture = context;
     const struct look *look = &looks[flame->kind];
-    bool sized = !has_only_shares(picture->answer->profile);
+    const struct profile *profile = picture->answer->profile;
+    bool sized = !metrics[profile->metric].is_heap || !quantity_is_vague(profile->total);
     bool special = flame->depth && flame->kind != FLAME_FUNCTION;
     /* It tells neighbours of one kind apart. */
     uint64_t shade = hash_bytes(flame->name, strlen(flame->name), 0);
@@ -50,7 +35,10 @@ static void paint_flame(const void *context, const struct flame *flame, struct p
     out->colour.hue += (int)(shade % 17) - 8;
     out->colour.lightness += (int)(shade / 17 % 9) - 4;
     snprintf(out->figures, sizeof(out->figures), "%s%s%s%s%s%s%s", flame->estimate ? "about " : "",
-             sized ? words_value(picture, flame->value, flame->estimate).text : "",
+             sized ? words_weighed(profile->metric, profile->weight, (double)flame->value,
+                                   flame->estimate)
+                         .text
+                   : "",
              sized ? ", " : "",
              words_share((double)flame->value, (double)picture->tree.flames.items->value).text,
              special ? " (" : "", special ? look->words : "", special ? ")" : "");
@@ -69,32 +57,20 @@ static char *title_of(const struct answer *answer)
                    : text_copy(view);
 }
 
-static char *describe_mode(const struct picture *picture)
+static struct words describe_mode(const struct picture *picture)
 {
     const struct sampling *sampling = &picture->answer->aggregator->sampling;
     enum metric metric = picture->answer->profile->metric;
     unsigned modes = picture->answer->aggregator->all.over[picture->period].modes;
-    const char *joint = " ";
 
     if (metrics[metric].is_time)
-        return text_format("CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
-                           sampling->frequency);
+        return words_of("CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
+                        sampling->frequency);
     if (metric == METRIC_FAULT && sampling->fault_period > 1)
-        return text_format("one fault in %u is seen", sampling->fault_period);
+        return words_of("one fault in %u is seen", sampling->fault_period);
     if (!metrics[metric].is_heap)
-        return text_format("every %s is seen", metrics[metric].noun);
-
-    char *text = text_copy("heap mode");
-    for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
-        if (modes >> mode & 1) {
-            char *longer = text_format("%s%s%s", text, joint, heap_mode_name(mode));
-
-            free(text);
-            text = longer;
-            joint = " and ";
-        }
-    }
-    return text;
+        return words_of("every %s is seen", metrics[metric].noun);
+    return words_of("heap mode%s%s", modes ? " " : "", words_heap_modes(modes, " and ").text);
 }
 
 static void write_summary(struct picture *picture)
@@ -105,32 +81,29 @@ static void write_summary(struct picture *picture)
     uint64_t total = picture->tree.flames.items->value;
     bool ranged = profile->total.samples && profile->weight != WEIGHT_BLOCKS &&
                   !metrics[profile->metric].is_time;
-    char *mode = describe_mode(picture);
 
     canvas_note(
         &picture->canvas, "%s%s%s from %s; %s for %s; %s",
         profile->estimate && !ranged ? "about " : "",
         ranged ? words_quantity(profile->total, (int64_t)total).text
-               : words_value(picture, total, profile->estimate).text,
+               : words_weighed(profile->metric, profile->weight, (double)total, profile->estimate)
+                     .text,
         profile->weight == WEIGHT_REQUESTED ? " requested" : "",
         words_count((int64_t)profile->entries.count, "stack").text,
         words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
         words_duration(figures_recorded_ns(&answer->aggregator->all.over[picture->period], span))
             .text,
-        mode);
-    free(mode);
+        describe_mode(picture).text);
 }
 
 static void write_snapshot(struct picture *picture)
 {
     uint32_t number = picture->answer->selection->snapshot;
-    const struct noted_mark *noted =
-        number ? aggregator_snapshot(picture->answer->aggregator, number) : NULL;
+    const struct noted_mark *noted = aggregator_snapshot(picture->answer->aggregator, number);
 
-    if (!noted)
-        return;
-    canvas_note(&picture->canvas, "At snapshot %u: %s %s", number,
-                mark_terms[noted->mark.kind].meaning, noted->mark.label);
+    if (noted)
+        canvas_note(&picture->canvas, "At snapshot %u: %s %s", number,
+                    mark_terms[noted->mark.kind].meaning, noted->mark.label);
 }
 
 static void write_legend(struct picture *picture)

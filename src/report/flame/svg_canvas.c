@@ -103,8 +103,10 @@ void canvas_open(struct canvas *canvas, const char *title)
     fputs("</text>\n", canvas->heading);
 }
 
-static void write_note(struct canvas *canvas, const char *class, char *printable)
+static void write_note(struct canvas *canvas, const char *class, const char *text)
 {
+    char *printable = text_printable(text);
+
     fprintf(canvas->heading, "<text class='%s' x='%d' y='%d'>", class, MARGIN, canvas->y);
     write_text(canvas->heading, printable);
     fputs("</text>\n", canvas->heading);
@@ -120,7 +122,7 @@ void canvas_note(struct canvas *canvas, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    write_note(canvas, "note", text_printable(text));
+    write_note(canvas, "note", text);
 }
 
 void canvas_notices(struct canvas *canvas, const struct notices *notices,
@@ -128,7 +130,7 @@ void canvas_notices(struct canvas *canvas, const struct notices *notices,
 {
     array_each (item, &notices->list)
         write_note(canvas, notice_kinds[item->kind].level == LEVEL_WARNING ? "warning" : "note",
-                   notice_line(item, true));
+                   notice_line(item, true).text);
     if (tree->merged)
         canvas_note(canvas,
                     "The %s narrowest frames are merged, and no search finds them; --focus or the "

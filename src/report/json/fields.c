@@ -1,7 +1,7 @@
 #include "report/json/fields.h"
+#include "base/units.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 void json_put_figure(struct json *json, const char *key, struct quantity quantity, int64_t value,
                      bool known)
@@ -51,10 +51,8 @@ void json_put_frames(struct json *json, const char *key, const struct catalog *c
     json_begin(json, key, '[');
     array_each (call, &calls->list) {
         const struct catalog_module *module = catalog_module_of(catalog, call);
-        char address[24];
+        uint64_t address = catalog->locations.items[call->location - 1].address;
 
-        snprintf(address, sizeof(address), "0x%" PRIx64,
-                 catalog->locations.items[call->location - 1].address);
         json_begin(json, NULL, '{');
         json_put_text(json, "function", catalog_name(catalog, call->source.function));
         json_put_text(json, "file", catalog_name(catalog, call->source.file));
@@ -62,7 +60,7 @@ void json_put_frames(struct json *json, const char *key, const struct catalog *c
         json_put_flag(json, "inlined", call->inlined);
         json_put_flag(json, "kernel", catalog_call_is_kernel(catalog, call));
         json_put_text(json, "module", module ? module->path : NULL);
-        json_put_text(json, "address", address);
+        json_put_text(json, "address", words_of("0x%" PRIx64, address).text);
         json_end(json, '}');
     }
     json_end(json, ']');
@@ -95,14 +93,11 @@ void json_put_notices(struct json *json, struct notices *notices)
 
     json_begin(json, "notices", '[');
     array_each (item, &notices->list) {
-        char *line = notice_line(item, true);
-
         json_begin(json, NULL, '{');
         json_put_text(json, "kind", notice_kinds[item->kind].name);
         json_put_text(json, "level", levels[notice_kinds[item->kind].level]);
-        json_put_text(json, "text", line);
+        json_put_text(json, "text", notice_line(item, true).text);
         json_end(json, '}');
-        free(line);
     }
     json_end(json, ']');
     notices_free(notices);

@@ -17,17 +17,13 @@ static void put_cost(struct json *json, const struct aggregator *aggregator,
 static void put_figures(struct json *json, const char *key, const struct aggregator *aggregator,
                         const struct process_totals *totals, enum period period)
 {
-    if (!aggregator_has_heap(aggregator)) {
-        json_put_null(json, key);
-        return;
-    }
-
     const struct period_figures *figures = &totals->over[period];
     struct quantity peak = quantity_sampled(figures->peak_actual, figures->sample_bytes);
     bool continuous = !figures_have_windows(figures), exact = !figures_are_estimates(figures);
     bool looked = continuous || figures->windows || figures->allocated.blocks;
 
-    json_begin(json, key, '{');
+    if (!json_begin_known(json, key, aggregator_has_heap(aggregator)))
+        return;
     json_put_flag(json, "estimate", !exact || totals->survivors.samples);
     json_put_flag(json, "shares_only", quantity_is_vague(figures->allocated));
     put_cost(json, aggregator, totals, period);
@@ -59,18 +55,6 @@ static void put_figures(struct json *json, const char *key, const struct aggrega
     json_end(json, '}');
 }
 
-/* False, and a null field, if the metric was not recorded. */
-static bool begin_metric(struct json *json, const struct aggregator *aggregator, enum metric metric)
-{
-    bool recorded = sampling_has(&aggregator->sampling, metric);
-
-    if (recorded)
-        json_begin(json, metrics[metric].name, '{');
-    else
-        json_put_null(json, metrics[metric].name);
-    return recorded;
-}
-
 static void put_activity(struct json *json, const struct aggregator *aggregator,
                          const struct process_totals *totals, enum period period)
 {
@@ -78,7 +62,8 @@ static void put_activity(struct json *json, const struct aggregator *aggregator,
     const struct period_figures *figures = &totals->over[period];
 
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (!metrics[metric].is_activity || !begin_metric(json, aggregator, metric))
+        if (!metrics[metric].is_activity ||
+            !json_begin_known(json, metrics[metric].name, sampling_has(sampling, metric)))
             continue;
         json_put_amount(json, metric,
                         activity_quantity(sampling, metric, figures_activity(figures, metric)));
@@ -89,7 +74,8 @@ static void put_activity(struct json *json, const struct aggregator *aggregator,
         }
         json_end(json, '}');
     }
-    if (begin_metric(json, aggregator, METRIC_MAPPED)) {
+    if (json_begin_known(json, metrics[METRIC_MAPPED].name,
+                         sampling_has(sampling, METRIC_MAPPED))) {
         json_put_amount(json, METRIC_MAPPED, totals->mapped);
         json_put_int(json, "growth_bytes", figures->mapped_growth);
         json_end(json, '}');
@@ -229,12 +215,12 @@ void json_write_row(FILE *out, const struct interval_row *row)
     struct profile leaks;
     profile_build(row->aggregator, &request, &leaks);
     json_put_suppressed(json, "suppressed_leaks", &leaks);
-    if (aggregator_has_heap(row->aggregator))
+    if (aggregator_has_heap(row->aggregator)) {
         put_search(json, &leaks.search);
-    if (aggregator_has_heap(row->aggregator))
         json_put_stacks(json, "leaks", &leaks, row->top, 0);
-    else
+    } else {
         json_put_null(json, "leaks");
+    }
     profile_free(&leaks);
     for (enum view view = 0; view < VIEW_COUNT; view++)
         if (views[view].interval_key)

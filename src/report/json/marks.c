@@ -28,17 +28,14 @@ void json_put_deaths(struct json *json, const struct deaths *deaths, int32_t pid
 void json_put_mark(struct json *json, const char *key, const struct aggregator *aggregator,
                    const struct noted_mark *noted)
 {
-    if (!noted) {
-        json_put_null(json, key);
+    if (!json_begin_known(json, key, noted))
         return;
-    }
 
     const struct mark *mark = &noted->mark;
     const struct process_definition *process = catalog_process(aggregator->catalog, mark->process);
     const struct stack *stack = catalog_stack(aggregator->catalog, mark->stack);
     struct calls calls = {0};
 
-    json_begin(json, key, '{');
     if (mark->snapshot) {
         json_put_int(json, "number", mark->snapshot);
         json_put_flag(json, "merged", mark->merged);

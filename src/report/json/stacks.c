@@ -2,12 +2,9 @@
 
 void json_put_suppressed(struct json *json, const char *key, const struct profile *profile)
 {
-    if (!profile->request.suppressions || !metrics[profile->metric].is_heap) {
-        json_put_null(json, key);
+    if (!json_begin_known(json, key,
+                          profile->request.suppressions && metrics[profile->metric].is_heap))
         return;
-    }
-
-    json_begin(json, key, '{');
     json_put_amount(json, METRIC_ALLOC, profile->suppressed);
     json_put_int(json, "stacks", profile->suppressed_stacks);
     json_end(json, '}');
@@ -36,12 +33,8 @@ void json_put_totals(struct json *json, const struct profile *profile)
 
 static void put_group(struct json *json, const struct leak_group *group)
 {
-    if (!group->number) {
-        json_put_null(json, "group");
+    if (!json_begin_known(json, "group", group->number))
         return;
-    }
-
-    json_begin(json, "group", '{');
     json_put_int(json, "number", group->number);
     json_put_int(json, "stacks", group->stacks);
     json_put_int(json, "shared_calls", group->shared_calls);

@@ -32,6 +32,15 @@ void json_begin(struct json *json, const char *key, char bracket)
     json->depth++;
 }
 
+bool json_begin_known(struct json *json, const char *key, bool known)
+{
+    if (known)
+        json_begin(json, key, '{');
+    else
+        json_put_null(json, key);
+    return known;
+}
+
 static void put_bound(struct json *json, const char *key, double bound, double (*rounding)(double))
 {
     if (rounding)

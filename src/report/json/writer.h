@@ -16,6 +16,8 @@ struct json {
 
 /* `bracket` is one of `{[` and then of `}]`, or a quote around nothing but numbers. */
 void json_begin(struct json *json, const char *key, char bracket);
+/* Begins an object if it is known, and otherwise puts null. Returns `known`. */
+bool json_begin_known(struct json *json, const char *key, bool known);
 void json_end(struct json *json, char bracket);
 void json_put_null(struct json *json, const char *key);
 void json_put_flag(struct json *json, const char *key, bool flag);

@@ -135,8 +135,6 @@ static char *harmless_path(const char *path)
 void address_space_write_maps(FILE *out, const struct address_space *space,
                               const struct answer *answer, bool estimate)
 {
-    struct profile shown = *answer->profile;
-    struct answer own = *answer;
     /* The readers look for maps in every line, so none may hold text that the user chose. */
     struct notices notices = {.except = NOTICE_BIT(NOTICE_FILTER)};
 
@@ -149,15 +147,9 @@ void address_space_write_maps(FILE *out, const struct address_space *space,
     }
     if (space->has_other_programs)
         fputs("# memtrace: " OTHER_PROGRAMS_NOTE "\n", out);
-    shown.estimate = estimate;
-    own.profile = &shown;
-    notices_add_all(&notices, &own, PERIOD_SELECTED);
-    array_each (item, &notices.list) {
-        char *line = notice_line(item, false);
-
-        fprintf(out, "# memtrace: %s\n", line);
-        free(line);
-    }
+    notices_add_for_profiler(&notices, *answer, estimate);
+    array_each (item, &notices.list)
+        fprintf(out, "# memtrace: %s\n", notice_line(item, false).text);
     notices_free(&notices);
 }
 

@@ -2,13 +2,13 @@
  * runs can be compared, and a profile that is served gives away no address-space layout. */
 #include "report/pprof/pprof.h"
 #include "analysis/notices.h"
+#include "base/units.h"
 #include "report/pprof/code_map.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define FORGOTTEN_FRAME "[forgotten]"
-#define TRUNCATED_FRAME "[truncated]"
 
 /* The field numbers of each message. */
 enum {
@@ -311,13 +311,12 @@ static void put_columns(struct encoder *encoder, const struct value_type pair[2]
 
 static void put_heap_columns(struct encoder *encoder, const char *stem, bool is_default)
 {
-    char *objects = text_format("%s_objects", stem), *space = text_format("%s_space", stem);
+    struct words objects = words_of("%s_objects", stem), space = words_of("%s_space", stem);
 
-    for (char *dash; (dash = strchr(objects, '-'));)
-        *dash = space[dash - objects] = '_';
-    put_columns(encoder, (struct value_type[]){{objects, "count"}, {space, "bytes"}}, is_default);
-    free(objects);
-    free(space);
+    for (char *dash; (dash = strchr(objects.text, '-'));)
+        *dash = space.text[dash - objects.text] = '_';
+    put_columns(encoder, (struct value_type[]){{objects.text, "count"}, {space.text, "bytes"}},
+                is_default);
 }
 
 /* For a view that is not of the heap. */
@@ -372,19 +371,15 @@ static void put_comments(struct encoder *encoder, struct answer answer)
     struct notices notices = {0};
 
     /* A heap profile has the columns of two views. */
-    shown.estimate = values->estimate;
     shown.suppressed = values->suppressed;
     shown.suppressed_stacks = values->suppressed_stacks;
     answer.profile = &shown;
     if (metrics[encoder->metric].is_heap && values->weight == WEIGHT_REQUESTED)
         notices_add(&notices, NOTICE_FILTER, NULL, "sizes are as requested");
-    notices_add_all(&notices, &answer, PERIOD_SELECTED);
-    array_each (item, &notices.list) {
-        char *line = notice_line(item, false);
-
-        protobuf_number(encoder->out, PROFILE_COMMENT, string_of(encoder, line));
-        free(line);
-    }
+    notices_add_for_profiler(&notices, answer, values->estimate);
+    array_each (item, &notices.list)
+        protobuf_number(encoder->out, PROFILE_COMMENT,
+                        string_of(encoder, notice_line(item, false).text));
     notices_free(&notices);
 }
 

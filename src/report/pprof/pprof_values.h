@@ -40,7 +40,7 @@ struct pprof_values {
 
 /* Whether a view has the four columns of a heap profile. */
 bool pprof_has_heap_columns(enum view view);
-/* Takes all that an aggregator has added up for a view. The request's measure does not count. */
+/* Takes all that an aggregator has added up for a view. The request's view does not count. */
 void pprof_values_take(const struct aggregator *aggregator, enum view view,
                        const struct profile_request *request, struct pprof_values *out);
 void pprof_values_free(struct pprof_values *values);

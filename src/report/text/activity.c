@@ -10,18 +10,10 @@
 
 void activity_print_amount(FILE *out, enum metric metric, struct quantity amount)
 {
-    double value = (double)amount.value;
-    const char *about = amount.samples ? "about " : "";
-
-    if (metric == METRIC_OFF_CPU)
-        fprintf(out, "%s%s", about, words_thread_time(value).text);
-    else if (metric == METRIC_CPU)
-        fprintf(out, "%s%s in %s", about, words_thread_time(value).text,
-                words_count(amount.count, metrics[metric].noun).text);
-    else
-        fprintf(out, "%s%s in %s", about,
-                amount.samples ? words_rough_bytes(value).text : words_bytes(value).text,
-                words_count(amount.count, metrics[metric].noun).text);
+    fprintf(out, "%s%s", amount.samples ? "about " : "",
+            words_weighed(metric, WEIGHT_ACTUAL, (double)amount.value, amount.samples).text);
+    if (metric != METRIC_OFF_CPU)
+        fprintf(out, " in %s", words_count(amount.count, metrics[metric].noun).text);
 }
 
 static struct quantity amount_of(const struct aggregator *aggregator, enum period period,

@@ -13,20 +13,13 @@
 #define BRIEF_CALLS 4
 #define BRIEF_WIDTH 60
 
-struct page {
+struct printer {
     FILE *out;
     const struct palette *palette;
     const struct catalog *catalog;
     size_t printed; /* calls */
     size_t column;
 };
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
 
 /* A report can have a million calls, so they are put together without printf. */
 struct phrase {
@@ -73,60 +66,60 @@ static void source_of(const struct catalog *catalog, const struct call *call, st
     if (module && catalog->locations.items[call->location - 1].named &&
         !catalog_call_is_kernel(catalog, call))
         file = module->path;
-    start_with(out, file ? base_name(file) : "");
+    start_with(out, file ? basename(file) : "");
     if (call->source.file && call->source.line)
         append_line(out, call->source.line);
 }
 
-static void put(struct page *page, const char *text)
+static void put(struct printer *printer, const char *text)
 {
     for (; *text; text++)
-        putc_unlocked(*text, page->out);
+        putc_unlocked(*text, printer->out);
 }
 
-static void end_line(struct page *page)
+static void end_line(struct printer *printer)
 {
-    if (page->column)
-        put(page, "\n");
-    page->column = 0;
+    if (printer->column)
+        put(printer, "\n");
+    printer->column = 0;
 }
 
 /* Makes room for so many more characters among those that run together. */
-static void flow(struct page *page, size_t length)
+static void flow(struct printer *printer, size_t length)
 {
-    if (page->column + 1 + length > WIDTH)
-        end_line(page);
-    put(page, page->column ? " " : INDENT);
-    page->column += (page->column ? 1 : strlen(INDENT)) + length;
+    if (printer->column + 1 + length > WIDTH)
+        end_line(printer);
+    put(printer, printer->column ? " " : INDENT);
+    printer->column += (printer->column ? 1 : strlen(INDENT)) + length;
 }
 
-static void print_call(struct page *page, const struct call *call)
+static void print_call(struct printer *printer, const struct call *call)
 {
     static const char inlined[] = " [inlined]";
-    bool own_line = page->printed++ < OWN_LINES;
+    bool own_line = printer->printed++ < OWN_LINES;
     struct phrase name, source;
 
-    start_with(&name, catalog_name(page->catalog, call->source.function));
+    start_with(&name, catalog_name(printer->catalog, call->source.function));
     if (call->inlined)
         append(&name, inlined, strlen(inlined));
-    source_of(page->catalog, call, &source);
+    source_of(printer->catalog, call, &source);
     if (own_line)
-        end_line(page);
+        end_line(printer);
     else
-        flow(page,
+        flow(printer,
              strlen("< ") + name.length + (source.length ? strlen(" ()") + source.length : 0));
-    put(page, own_line ? INDENT : "< ");
-    put(page, name.text);
+    put(printer, own_line ? INDENT : "< ");
+    put(printer, name.text);
     if (source.length) {
         for (size_t column = name.length; own_line && column < NAME_COLUMN; column++)
-            put(page, " ");
-        put(page, page->palette->faint);
-        put(page, own_line ? "  " : " (");
-        put(page, source.text);
-        put(page, own_line ? "" : ")");
-        put(page, page->palette->plain);
+            put(printer, " ");
+        put(printer, printer->palette->faint);
+        put(printer, own_line ? "  " : " (");
+        put(printer, source.text);
+        put(printer, own_line ? "" : ")");
+        put(printer, printer->palette->plain);
     }
-    put(page, own_line ? "\n" : "");
+    put(printer, own_line ? "\n" : "");
 }
 
 /* How often the first `period` calls come in a row. */
@@ -140,8 +133,8 @@ static size_t repeats_of(const struct call *calls, size_t count, size_t period)
     return end / period;
 }
 
-/* Prints one call, or one turn of a recursion. Returns how many calls that covers. */
-static size_t print_next(struct page *page, const struct call *calls, size_t count)
+/* Prints one call, or one cycle of a recursion. Returns how many calls that covers. */
+static size_t print_next(struct printer *printer, const struct call *calls, size_t count)
 {
     for (size_t period = 1; period <= LONGEST_CYCLE && period * FEWEST_REPEATS <= count; period++) {
         size_t repeats = repeats_of(calls, count, period);
@@ -149,28 +142,28 @@ static size_t print_next(struct page *page, const struct call *calls, size_t cou
         if (repeats < FEWEST_REPEATS)
             continue;
         for (size_t i = 0; i < period; i++)
-            print_call(page, &calls[i]);
+            print_call(printer, &calls[i]);
 
         char *note = period == 1 ? text_format("[that call %zu times]", repeats)
                                  : text_format("[those %zu calls %zu times]", period, repeats);
-        flow(page, strlen(note));
-        put(page, note);
+        flow(printer, strlen(note));
+        put(printer, note);
         free(note);
         return period * repeats;
     }
-    print_call(page, calls);
+    print_call(printer, calls);
     return 1;
 }
 
 void calls_print(FILE *out, const struct palette *palette, const struct catalog *catalog,
                  const struct calls *calls)
 {
-    struct page page = {.out = out, .palette = palette, .catalog = catalog};
+    struct printer printer = {.out = out, .palette = palette, .catalog = catalog};
 
     flockfile(out);
     for (size_t done = 0; done < calls->list.count;)
-        done += print_next(&page, calls->list.items + done, calls->list.count - done);
-    end_line(&page);
+        done += print_next(&printer, calls->list.items + done, calls->list.count - done);
+    end_line(&printer);
     funlockfile(out);
 }
 
@@ -205,5 +198,5 @@ char *calls_brief(const struct catalog *catalog, const struct stack *stack)
             break;
     }
     array_free(&calls.list);
-    return text ? text : text_copy("[truncated]");
+    return text ? text : text_copy(TRUNCATED_FRAME);
 }

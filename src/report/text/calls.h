@@ -1,3 +1,4 @@
+/* The calls of one stack, as text. */
 #pragma once
 
 #include "base/terminal.h"

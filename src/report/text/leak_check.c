@@ -8,13 +8,10 @@
 /* Exact to the byte where it can be, since a limit is. */
 static struct words words_amount(struct quantity amount)
 {
-    struct words words;
-
     if (amount.samples)
         return words_quantity(amount, amount.actual);
-    snprintf(words.text, sizeof(words.text), "%.40s in %.40s",
-             words_count(amount.actual, "byte").text, words_count(amount.blocks, "block").text);
-    return words;
+    return words_of("%s in %s", words_count(amount.actual, "byte").text,
+                    words_count(amount.blocks, "block").text);
 }
 
 /* Says why the blocks count, if they are a runtime's own. */

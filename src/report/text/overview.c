@@ -16,7 +16,7 @@ static void print_subject(const struct report *report)
     const struct process_definition *process =
         catalog_process(aggregator->catalog, aggregator->all.process);
     const struct span *span = &aggregator->spans[report->period];
-    const char *joint = "; heap mode ";
+    unsigned modes = heap_modes_with(figures_of(report)->modes, MODE_TRACES_HEAP);
 
     fprintf(report->out, "%s to %s", words_duration(span->start_ns).text,
             words_duration(span->end_ns).text);
@@ -25,12 +25,8 @@ static void print_subject(const struct report *report)
     else if (process)
         fprintf(report->out, "; %s (pid %d%s%s)", process->name, process->pid,
                 *process->allocator ? ", " : "", process->allocator);
-    for (int mode = HEAP_OFF + 1; mode < HEAP_MODE_COUNT; mode++) {
-        if (figures_of(report)->modes >> mode & 1) {
-            fprintf(report->out, "%s%s", joint, heap_mode_name(mode));
-            joint = " and ";
-        }
-    }
+    if (modes)
+        fprintf(report->out, "; heap mode %s", words_heap_modes(modes, " and ").text);
     fprintf(report->out, "%s%s%s\n",
             figures_are_estimates(figures_of(report)) ? " (estimates)" : "",
             aggregator_has_heap(aggregator) && is_incomplete(report) ? ", but " CALLS_UNSEEN : "",

@@ -10,14 +10,14 @@
 #include <stdlib.h>
 
 static struct report report_new(FILE *out, const struct aggregator *aggregator, enum period period,
-                                struct report_style style)
+                                unsigned top, const struct suppressions *suppressions)
 {
     return (struct report){.out = out,
                            .palette = palette_for(out),
                            .aggregator = aggregator,
-                           .suppressions = style.suppressions,
+                           .suppressions = suppressions,
                            .period = period,
-                           .top = style.top,
+                           .top = top,
                            .shown = TABLE_OF(size_t)};
 }
 
@@ -59,11 +59,12 @@ static void print_deaths(const struct report *report)
                 report->palette->plain, words_death(deaths, i).text);
 }
 
-void report_interval(FILE *out, const struct aggregator *aggregator, uint64_t start_unix_ns,
-                     struct report_style style)
+void report_interval(FILE *out, const struct interval_row *row)
 {
-    struct report report = report_new(out, aggregator, PERIOD_INTERVAL, style);
-    uint64_t now = start_unix_ns + aggregator->spans[PERIOD_INTERVAL].end_ns;
+    const struct aggregator *aggregator = row->aggregator;
+    struct report report =
+        report_new(out, aggregator, PERIOD_INTERVAL, row->top, row->suppressions);
+    uint64_t now = row->start_unix_ns + aggregator->spans[PERIOD_INTERVAL].end_ns;
 
     fprintf(out, "%s== %s: ", report.palette->heading, words_time(now, false).text);
     overview_print(&report);
@@ -79,16 +80,16 @@ void report_interval(FILE *out, const struct aggregator *aggregator, uint64_t st
     report_free(&report);
 }
 
-void report_summary(FILE *out, const struct aggregator *aggregator, const char *recording,
-                    struct report_style style)
+void report_summary(FILE *out, const struct interval_row *row, const char *recording)
 {
     static const enum view sections[] = {VIEW_LEAKS, VIEW_LIVE, VIEW_PEAK,   VIEW_ALLOC,
                                          VIEW_CPU,   VIEW_WALL, VIEW_FAULTS, VIEW_MMAP};
-    struct report report = report_new(out, aggregator, PERIOD_SELECTED, style);
+    struct report report =
+        report_new(out, row->aggregator, PERIOD_SELECTED, row->top, row->suppressions);
 
     fprintf(out, "%s== Summary: ", report.palette->heading);
     overview_print(&report);
-    activity_print_rankings(out, aggregator, PERIOD_SELECTED, style.top);
+    activity_print_rankings(out, row->aggregator, PERIOD_SELECTED, row->top);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         print_section(&report, sections[i], false);
     scopes_print_totals(&report, NULL);
@@ -161,8 +162,7 @@ static void print_view(struct report *report, const struct answer *answer)
 
 void report_answer(FILE *out, const struct answer *answer)
 {
-    struct report report = report_new(out, answer->aggregator, PERIOD_SELECTED,
-                                      (struct report_style){.top = answer->top});
+    struct report report = report_new(out, answer->aggregator, PERIOD_SELECTED, answer->top, NULL);
 
     fprintf(out, "%s== Recorded %s: ", report.palette->heading,
             words_time(answer->facts.start_unix_ns, true).text);

@@ -10,11 +10,9 @@
 static struct words limit_of(size_t index)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
-    struct words words = {"any more"};
 
-    if (index + 1 < SIZE_CLASSES)
-        snprintf(words.text, sizeof(words.text), "%u %s", 1U << index % 10, units[index / 10]);
-    return words;
+    return index + 1 < SIZE_CLASSES ? words_of("%u %s", 1U << index % 10, units[index / 10])
+                                    : words_of("any more");
 }
 
 static void print_class(const struct report *report, struct size_class own, uint64_t most,

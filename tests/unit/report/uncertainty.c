@@ -3,6 +3,7 @@
 #include "analysis/suppress/suppressions.h"
 #include "app/serve/prometheus.h"
 #include "model/words.h"
+#include "report/pprof/pprof.h"
 #include "report/text/leak_check.h"
 #include "tests/support/scratch.h"
 
@@ -154,6 +155,29 @@ static void a_heap_has_no_series_before_its_first_window(void **state)
     }
 }
 
+static bool served_profile_says(struct run run, const char *words)
+{
+    struct pprof_bytes bytes = {0};
+
+    run_play(&run);
+    pprof_encode(&run.aggregator, &(struct pprof_values){.view = VIEW_ALLOC}, (struct pprof_time){0}, &bytes);
+    run_free(&run);
+
+    bool found = memmem(bytes.list.items, bytes.list.count, words, strlen(words));
+    array_free(&bytes.list);
+    return found;
+}
+
+static void a_served_profile_says_that_windows_give_no_sizes(void **state)
+{
+    struct run run = {.mode = HEAP_WINDOWED, .epochs = 20, .doubt = 32, .samples = 500};
+
+    (void)state;
+    assert_true(served_profile_says(run, "only a range for their sizes"));
+    run.mode = HEAP_SAMPLED;
+    assert_false(served_profile_says(run, "only a range for their sizes"));
+}
+
 static void a_loss_reads_the_same_for_one_and_for_many(void **state)
 {
     (void)state;
@@ -173,6 +197,7 @@ int main(void)
         cmocka_unit_test(vague_figures_have_only_a_range_in_the_metrics),
         cmocka_unit_test(the_metrics_say_when_no_suspect_means_little),
         cmocka_unit_test(a_heap_has_no_series_before_its_first_window),
+        cmocka_unit_test(a_served_profile_says_that_windows_give_no_sizes),
         cmocka_unit_test(a_loss_reads_the_same_for_one_and_for_many),
     };
 
