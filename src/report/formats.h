@@ -1,7 +1,6 @@
 /* The formats of `memtrace export`: see docs/reference/formats.md. */
 #pragma once
 
-#include "analysis/answer.h"
 #include "analysis/replay.h"
 
 /* A format is written row by row during the replay, from the profile after it, or as a page that

@@ -1,7 +1,7 @@
 #include "analysis/diff/comparison.h"
 #include "analysis/diff/frame_match.h"
 #include "analysis/labels.h"
-#include "model/words.h"
+#include "base/units.h"
 
 #include <math.h>
 #include <stdlib.h>

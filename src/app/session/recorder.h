@@ -1,9 +1,7 @@
 /* Takes closed epochs, names their stacks, stores them and writes each interval's reports. */
 #pragma once
 
-#include "analysis/profile/profile.h"
-
-#include <stdio.h>
+#include "analysis/answer.h"
 
 /* All that they point to must outlive the recorder. */
 struct recorder_options {

@@ -45,8 +45,7 @@ static void paint_change(const void *context, const struct flame *flame, struct 
              words_side(comparison, &difference, NEW).text);
 }
 
-static void write_heading(struct canvas *canvas, const struct comparison *comparison,
-                          const struct flame_tree *tree)
+static void write_heading(struct canvas *canvas, const struct comparison *comparison)
 {
     const struct difference *total = &comparison->total;
     const struct profile *profile = comparison->answers[NEW].profile;
@@ -60,7 +59,7 @@ static void write_heading(struct canvas *canvas, const struct comparison *compar
         free(description);
     }
     canvas_note(canvas, "Each stack is as wide as on the side where it weighs more.");
-    canvas_notices(canvas, &comparison->notices, tree);
+    canvas_notices(canvas, &comparison->notices);
     canvas_key(canvas, tint(RED, 1), "new");
     canvas_key(canvas, tint(RED, 0.2), "grew");
     canvas_key(canvas, unchanged, "the same");
@@ -80,9 +79,9 @@ void diff_write_svg(FILE *out, const struct comparison *comparison, unsigned top
 
     (void)top;
     flame_tree_of_changes(&comparison->changes, &tree);
-    canvas_open(&canvas, title);
-    write_heading(&canvas, comparison, &tree);
-    canvas_write(&canvas, out, &tree, paint_change, comparison);
+    canvas_open(&canvas, title, &tree, paint_change, comparison);
+    write_heading(&canvas, comparison);
+    canvas_write(&canvas, out);
     flame_tree_free(&tree);
     free(title);
 }

@@ -124,13 +124,13 @@ void svg_write_period(FILE *out, const struct answer *answer, enum period period
     char *title = title_of(answer);
 
     flame_tree_build(answer, &picture.tree);
-    canvas_open(&picture.canvas, title);
+    canvas_open(&picture.canvas, title, &picture.tree, paint_flame, &picture);
     write_summary(&picture);
     write_snapshot(&picture);
     notices_add_all(&notices, answer, period);
-    canvas_notices(&picture.canvas, &notices, &picture.tree);
+    canvas_notices(&picture.canvas, &notices);
     write_legend(&picture);
-    canvas_write(&picture.canvas, out, &picture.tree, paint_flame, &picture);
+    canvas_write(&picture.canvas, out);
     flame_tree_free(&picture.tree);
     notices_free(&notices);
     free(title);

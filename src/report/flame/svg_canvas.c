@@ -1,5 +1,5 @@
 #include "report/flame/svg_canvas.h"
-#include "model/words.h"
+#include "base/units.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -38,13 +38,6 @@ static const char style[] =
     ".searched rect{fill-opacity:.35}\n"
     ".searched .found rect{fill:#b794ff;fill-opacity:1}\n"
     ".hidden{display:none}\n";
-
-struct drawing {
-    FILE *out;
-    const struct flame_tree *tree;
-    painter *paint;
-    const void *context;
-};
 
 /* ---- Text ---- */
 
@@ -92,9 +85,10 @@ static void write_fill(FILE *out, struct colour colour)
 
 /* ---- The heading ---- */
 
-void canvas_open(struct canvas *canvas, const char *title)
+void canvas_open(struct canvas *canvas, const char *title, const struct flame_tree *tree,
+                 painter *paint, const void *context)
 {
-    *canvas = (struct canvas){.title = title, .y = FIRST_NOTE, .key_x = MARGIN};
+    *canvas = (struct canvas){title, tree, paint, context, .y = FIRST_NOTE, .key_x = MARGIN};
     canvas->heading = open_memstream(&canvas->markup, &canvas->size);
     if (!canvas->heading)
         abort();
@@ -125,17 +119,16 @@ void canvas_note(struct canvas *canvas, const char *format, ...)
     write_note(canvas, "note", text);
 }
 
-void canvas_notices(struct canvas *canvas, const struct notices *notices,
-                    const struct flame_tree *tree)
+void canvas_notices(struct canvas *canvas, const struct notices *notices)
 {
     array_each (item, &notices->list)
         write_note(canvas, notice_kinds[item->kind].level == LEVEL_WARNING ? "warning" : "note",
                    notice_line(item, true).text);
-    if (tree->merged)
+    if (canvas->tree->merged)
         canvas_note(canvas,
                     "The %s narrowest frames are merged, and no search finds them; --focus or the "
                     "folded format shows them.",
-                    words_number((int64_t)tree->merged).text);
+                    words_number((int64_t)canvas->tree->merged).text);
 }
 
 void canvas_key(struct canvas *canvas, struct colour colour, const char *words)
@@ -150,20 +143,19 @@ void canvas_key(struct canvas *canvas, struct colour colour, const char *words)
 
 /* ---- The frames ---- */
 
-static double pixels(const struct drawing *drawing, uint64_t value)
+static double pixels(const struct canvas *canvas, uint64_t value)
 {
-    return (WIDTH - 2 * MARGIN) * (double)value / (double)drawing->tree->flames.items->value;
+    return (WIDTH - 2 * MARGIN) * (double)value / (double)canvas->tree->flames.items->value;
 }
 
-static void write_flame(const struct drawing *drawing, const struct flame *flame)
+static void write_flame(FILE *out, const struct canvas *canvas, const struct flame *flame)
 {
-    double x = MARGIN + pixels(drawing, flame->start), width = pixels(drawing, flame->value);
+    double x = MARGIN + pixels(canvas, flame->start), width = pixels(canvas, flame->value);
     double columns = floor((width - GLYPH) / GLYPH);
     int64_t y = -((int64_t)flame->depth + 1) * ROW;
-    FILE *out = drawing->out;
     struct paint paint = {0};
 
-    drawing->paint(drawing->context, flame, &paint);
+    canvas->paint(canvas->context, flame, &paint);
     fprintf(out, "<g class='%s%s' data-at='%u %" PRIu64 " %" PRIu64 "'><title>", paint.class,
             width < NARROWEST ? " hidden" : "", flame->depth, flame->start, flame->value);
     write_text(out, flame->name);
@@ -178,13 +170,11 @@ static void write_flame(const struct drawing *drawing, const struct flame *flame
     fputs("</text></g>\n", out);
 }
 
-static void write_graph(const struct drawing *drawing, int64_t floor_y)
+static void write_graph(FILE *out, const struct canvas *canvas, int64_t floor_y)
 {
-    FILE *out = drawing->out;
-
     fprintf(out, "<g id='graph' transform='translate(0 %" PRId64 ")'>\n", floor_y);
-    array_each (flame, &drawing->tree->flames)
-        write_flame(drawing, flame);
+    array_each (flame, &canvas->tree->flames)
+        write_flame(out, canvas, flame);
     fputs("</g>\n", out);
 }
 
@@ -199,14 +189,15 @@ static void write_heading(FILE *out, const struct canvas *canvas)
             canvas->y - ROW / 2, canvas->markup);
 }
 
-static void write_picture(const struct drawing *drawing, const struct canvas *canvas)
+void canvas_write(struct canvas *canvas, FILE *out)
 {
-    bool empty = !drawing->tree->flames.items->value;
-    FILE *out = drawing->out;
+    bool empty = !canvas->tree->flames.items->value;
     int64_t rows = 1;
 
-    array_each (flame, &drawing->tree->flames)
-        if (!empty && flame->depth >= rows && pixels(drawing, flame->value) >= NARROWEST)
+    fclose(canvas->heading);
+    canvas->y += ROW;
+    array_each (flame, &canvas->tree->flames)
+        if (!empty && flame->depth >= rows && pixels(canvas, flame->value) >= NARROWEST)
             rows = (int64_t)flame->depth + 1;
 
     int64_t floor_y = canvas->y + rows * ROW, height = floor_y + MARGIN;
@@ -224,7 +215,7 @@ static void write_picture(const struct drawing *drawing, const struct canvas *ca
         fprintf(out, "<text x='%d' y='%d'>No stack has any weight in this view.</text>\n", MARGIN,
                 canvas->y + ROW / 2);
     else
-        write_graph(drawing, floor_y);
+        write_graph(out, canvas, floor_y);
     write_heading(out, canvas);
     if (!empty)
         fprintf(out,
@@ -232,13 +223,5 @@ static void write_picture(const struct drawing *drawing, const struct canvas *ca
                 "<script><![CDATA[\n%s]]></script>\n",
                 svg_script);
     fputs("</svg>\n", out);
-}
-
-void canvas_write(struct canvas *canvas, FILE *out, const struct flame_tree *tree, painter *paint,
-                  const void *context)
-{
-    fclose(canvas->heading);
-    canvas->y += ROW;
-    write_picture(&(struct drawing){out, tree, paint, context}, canvas);
     free(canvas->markup);
 }

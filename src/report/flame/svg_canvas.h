@@ -20,21 +20,23 @@ typedef void painter(const void *context, const struct flame *flame, struct pain
 /* It must not move once it is open. */
 struct canvas {
     const char *title;
-    FILE *heading; /* kept in memory, since the picture's height comes first */
+    const struct flame_tree *tree;
+    painter *paint;
+    const void *context; /* for `paint` */
+    FILE *heading;       /* kept in memory, since the picture's height comes first */
     char *markup;
     size_t size;
     int y;        /* of the next line of the heading */
     size_t key_x; /* of the next key of the legend */
 };
 
-/* Borrows the title, which is printable. */
-void canvas_open(struct canvas *canvas, const char *title);
+/* Borrows its arguments. The title is printable. */
+void canvas_open(struct canvas *canvas, const char *title, const struct flame_tree *tree,
+                 painter *paint, const void *context);
 /* The notes and notices come before the keys. */
 void canvas_note(struct canvas *canvas, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Also says how many frames the tree has merged, if any. */
-void canvas_notices(struct canvas *canvas, const struct notices *notices,
-                    const struct flame_tree *tree);
+void canvas_notices(struct canvas *canvas, const struct notices *notices);
 void canvas_key(struct canvas *canvas, struct colour colour, const char *words);
 /* Also closes it. */
-void canvas_write(struct canvas *canvas, FILE *out, const struct flame_tree *tree, painter *paint,
-                  const void *context);
+void canvas_write(struct canvas *canvas, FILE *out);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/notices.h"
-#include "analysis/profile/profile.h"
 #include "report/json/writer.h"
 
 /* `value` is one of the quantity's figures. An estimate gets its range under the same key. */

@@ -1,5 +1,5 @@
 #include "report/json/marks.h"
-#include "model/words.h"
+#include "base/units.h"
 
 static void put_signal(struct json *json, int32_t signal, bool known)
 {

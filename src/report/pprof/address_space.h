@@ -6,8 +6,6 @@
 #include "analysis/answer.h"
 #include "report/pprof/code_map.h"
 
-#include <stdio.h>
-
 /* Stands for a frame that has no address. It lies above all code, so readers give it no name. */
 #define NO_ADDRESS 0x7fffffffffff0000ULL
 

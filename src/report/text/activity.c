@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SHORT_ID "%.12s"
-
 void activity_print_amount(FILE *out, enum metric metric, struct quantity amount)
 {
     fprintf(out, "%s%s", amount.samples ? "about " : "",
@@ -118,7 +116,7 @@ static void print_process(FILE *out, const struct aggregator *aggregator, uint32
 
     fprintf(out, "%s (pid %d", process->name, process->pid);
     if (aggregator->sampling.whole_machine && *container.id)
-        fprintf(out, ", container " SHORT_ID, container.id);
+        fprintf(out, ", container %.12s", container.id);
     else if (aggregator->sampling.whole_machine && *process->cgroup)
         fprintf(out, ", cgroup %s", process->cgroup);
     fputc(')', out);

@@ -1,5 +1,5 @@
 #include "report/text/scopes.h"
-#include "model/words.h"
+#include "base/units.h"
 
 #define COLUMNS "  %9s %10s %10s %10s %10s %11s %11s  "
 
