@@ -82,7 +82,8 @@ include $(wildcard tests/targets/*/targets.mk)
 
 # The longest come first, so that none is left to run alone at the end.
 LONGEST := $(addprefix integration/,analysis/leaks trace/capacity trace/modes allocator/counting \
-	trace/samplers allocator/allocators process/family)
+	trace/samplers allocator/allocators process/family trace/obstacles trace/scopes trace/budget \
+	trace/events trace/harm trace/verifier)
 FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*/*.c tests/unit/*/*.c))
 TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST),$(FOUND)))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
@@ -118,7 +119,7 @@ test-unit:
 	@$(MAKE) --no-print-directory test PASSES=plain \
 		ONLY='$(filter unit/%,$(TESTS))' JOBS=$(shell nproc)
 
-# ---- Lint. A stamp for each file and check makes it incremental and parallel. ----
+# ---- Lint. Stamps make it incremental and parallel. ----
 
 LINT := $(BUILD)/lint
 LINT_FILES := $(filter $(FILES),$(shell find $(wildcard bpf include packaging src tests tools .ci) -type f))
@@ -131,14 +132,21 @@ LINT_JAVASCRIPT := $(filter %.js %.mjs,$(LINT_FILES))
 # A file under bpf/ that is not a program is checked as part of the programs that include it.
 LINT_UNITS := $(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE))
 
-lint: $(LINT_CODE:%=$(LINT)/%.format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
+lint: $(if $(LINT_CODE),$(LINT)/format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
 	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python) \
-	$(LINT_JAVASCRIPT:%=$(LINT)/%.eslint) $(if $(filter src/%,$(LINT_JAVASCRIPT)),$(LINT)/tsc)
+	$(if $(LINT_JAVASCRIPT),$(LINT)/eslint) $(if $(filter src/%,$(LINT_JAVASCRIPT)),$(LINT)/tsc)
 
-$(LINT)/%.format: % .clang-format
+# A checker that takes longer to start than to check a file has one stamp for all files, so a run
+# on some of them must not set it. It is given those that changed, or all if its settings did.
+ifeq ($(FILES),%)
+STAMP_ALL = touch $@
+endif
+changed_for = $(if $(filter $1,$?),$(filter-out $1,$^),$?)
+
+$(LINT)/format: $(LINT_CODE) .clang-format
 	@mkdir -p $(@D)
-	@$(CLANG_FORMAT) --dry-run --Werror $<
-	@touch $@
+	@$(CLANG_FORMAT) --dry-run --Werror $(call changed_for,.clang-format)
+	@$(STAMP_ALL)
 
 format:
 	@$(CLANG_FORMAT) -i $(LINT_CODE)
@@ -162,11 +170,11 @@ $(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))
 	@touch $@
 
 # A node that is not Debian's finds eslint's modules only through NODE_PATH.
-$(LINT)/%.eslint: % .eslintrc.json
+$(LINT)/eslint: $(LINT_JAVASCRIPT) .eslintrc.json
 	@mkdir -p $(@D)
 	NODE_PATH=/usr/share/nodejs /usr/bin/eslint --format unix --max-warnings 0 \
-		$(if $(filter src/%,$<),,--env node) $<
-	@touch $@
+		$(call changed_for,.eslintrc.json)
+	@$(STAMP_ALL)
 
 $(LINT)/tsc: $(filter src/%,$(LINT_JAVASCRIPT)) tsconfig.json
 	@mkdir -p $(@D)
@@ -177,7 +185,7 @@ $(LINT)/python: $(LINT_PYTHON)
 	@mkdir -p $(@D)
 	/usr/bin/python3 -m flake8 --max-line-length 100 $^
 	/usr/bin/python3 -m mypy --strict --scripts-are-modules --cache-dir $(LINT)/mypy $^
-	@touch $@
+	@$(STAMP_ALL)
 
 -include $(wildcard $(LINT_UNITS:%=$(LINT)/%.tidy.d))
 
