@@ -22,7 +22,7 @@
 #define COMMAND_START \
     "(^ *(\\$ |- |run: )*|[|;&] +)(sudo +|[A-Z_]+=[^ ]* +)*(build/)?memtrace +(-|[a-z]+ |doctor$)"
 
-struct reading {
+struct page_reading {
     const char *page;
     unsigned pages;
     unsigned checked; /* commands, links or words */
@@ -45,9 +45,10 @@ static char *read_file(const char *path)
     return text;
 }
 
-static struct reading read_pages(const char *pattern, void (*check)(struct reading *, char *text))
+static struct page_reading read_pages(const char *pattern,
+                                      void (*check)(struct page_reading *, char *text))
 {
-    struct reading reading = {0};
+    struct page_reading reading = {0};
     glob_t pages;
 
     assert_int_equal(glob(pattern, GLOB_BRACE, NULL, &pages), 0);
@@ -106,7 +107,7 @@ static char *next_word(const char **text)
 }
 
 /* A mention in a sentence may be incomplete and have placeholders, but no unknown option. */
-static void check_command(struct reading *reading, const char *command, bool is_mention)
+static void check_command(struct page_reading *reading, const char *command, bool is_mention)
 {
     ARRAY(char *) words = {0};
     struct arguments arguments;
@@ -126,7 +127,7 @@ static void check_command(struct reading *reading, const char *command, bool is_
     array_free(&words);
 }
 
-static void check_sentence(struct reading *reading, char *line)
+static void check_sentence(struct page_reading *reading, char *line)
 {
     while (strsep(&line, "`") && line) {
         char *code = strsep(&line, "`");
@@ -137,7 +138,7 @@ static void check_sentence(struct reading *reading, char *line)
     }
 }
 
-static void check_text(struct reading *reading, char *text)
+static void check_text(struct page_reading *reading, char *text)
 {
     bool in_block = false;
     regmatch_t match;
@@ -159,7 +160,7 @@ static void check_text(struct reading *reading, char *text)
 
 static void every_command_line_of_the_docs_parses(void **state)
 {
-    struct reading reading = read_pages(ALL_PAGES, check_text);
+    struct page_reading reading = read_pages(ALL_PAGES, check_text);
 
     (void)state;
     assert_true(reading.checked > reading.pages);
@@ -175,7 +176,7 @@ static void a_wrong_command_line_would_be_noticed(void **state)
                   "sudo A=1 memtrace -p PID -o \"a b\" # --nonsense\n"
                   "true && memtrace export a.db | less\n"
                   "```\n";
-    struct reading reading = {.page = "as expected"};
+    struct page_reading reading = {.page = "as expected"};
 
     (void)state;
     check_text(&reading, text);
@@ -223,7 +224,7 @@ static bool page_has_anchor(const char *path, const char *anchor)
     return found;
 }
 
-static void check_link(struct reading *reading, char *link)
+static void check_link(struct page_reading *reading, char *link)
 {
     const char *slash = strrchr(reading->page, '/'), *file = strsep(&link, "#"), *anchor = link;
     int folder_length = slash ? (int)(slash + 1 - reading->page) : 0;
@@ -238,7 +239,7 @@ static void check_link(struct reading *reading, char *link)
     free(path);
 }
 
-static void check_links(struct reading *reading, char *text)
+static void check_links(struct page_reading *reading, char *text)
 {
     while (text && (text = strstr(text, "]("))) {
         char *link = strsep(&text, ")") + strlen("](");
@@ -250,7 +251,7 @@ static void check_links(struct reading *reading, char *text)
 
 static void every_link_of_the_docs_resolves(void **state)
 {
-    struct reading reading = read_pages(ALL_PAGES, check_links);
+    struct page_reading reading = read_pages(ALL_PAGES, check_links);
 
     (void)state;
     assert_true(reading.checked > reading.pages);
@@ -261,7 +262,7 @@ static void a_broken_link_would_be_noticed(void **state)
 {
     char text[] = "[a](#exit-status) [b](../../README.md#memtrace) [c](https://example.com/#x)\n"
                   "[d](#exit) [e](#exit-statuses) [f](README.md) [g](../../README.md#exit-status)";
-    struct reading reading = {.page = "docs/reference/options.md"};
+    struct page_reading reading = {.page = "docs/reference/options.md"};
 
     (void)state;
     check_links(&reading, text);
@@ -269,7 +270,7 @@ static void a_broken_link_would_be_noticed(void **state)
     assert_int_equal(reading.faults, 4);
 }
 
-static void check_listed(struct reading *reading, char *text)
+static void check_listed(struct page_reading *reading, char *text)
 {
     char *readme = read_file("README.md");
 
@@ -321,7 +322,7 @@ static void every_page_that_the_source_names_exists(void **state)
         assert_int_equal(ftw(folders[i], check_named_pages, 8), 0);
 }
 
-static void count_words(struct reading *reading, char *text)
+static void count_words(struct page_reading *reading, char *text)
 {
     for (char *word; (word = strsep(&text, " \t\n"));)
         reading->checked += *word != '\0';

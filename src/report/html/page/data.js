@@ -8,8 +8,8 @@
  * @typedef {Record<string, number[]>} Columns
  */
 /**
- * Time buckets, and their cells as time_buckets.h and cells.h describes them. Bucket 0 is before the page's
- * time. Cells are in the order of their buckets.
+ * Time buckets, and their cells as time_buckets.h and cells.h describe them. Bucket 0 is before the
+ * page's time. Cells are in the order of their buckets.
  * @typedef {object} TimeBuckets
  * @property {number[]} start
  * @property {number[]} end

@@ -8,7 +8,7 @@ import {addQuantity, ceilingOf, nothing, sampledEvents, weigh} from './quantity.
  * @typedef {object} Entry
  * @property {number} row
  * @property {Quantity} amount
- * @property {number} guesses above 0 if the selection cuts through blocks that were counted together
+ * @property {number} guesses above 0 if the selection cuts through blocks counted together
  * @property {boolean} offCpu
  * @property {Quantity | null} freedLater
  */
