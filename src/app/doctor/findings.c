@@ -41,14 +41,19 @@ void findings_add(struct findings *findings, enum grade grade, const char *subje
     va_end(arguments);
 }
 
-void findings_advise(const char *remedy)
+void findings_advise(const char *format, ...)
 {
-    findings_heading("        %*s -> %s", SUBJECT_WIDTH, "", remedy);
+    va_list arguments;
+
+    printf("        %*s -> ", SUBJECT_WIDTH, "");
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
 }
 
 void findings_fail(struct findings *findings, const char *subject, const struct error *error)
 {
     findings_add(findings, GRADE_FAIL, subject, "%s", error->cause);
     if (error->remedy[0])
-        findings_advise(error->remedy);
+        findings_advise("%s", error->remedy);
 }

@@ -21,5 +21,5 @@ void findings_heading(const char *format, ...) PRINTF_LIKE(1, 2);
 void findings_add(struct findings *findings, enum grade grade, const char *subject,
                   const char *format, ...) PRINTF_LIKE(4, 5);
 /* What to do about the last finding. */
-void findings_advise(const char *remedy);
+void findings_advise(const char *format, ...) PRINTF_LIKE(1, 2);
 void findings_fail(struct findings *findings, const char *subject, const struct error *error);

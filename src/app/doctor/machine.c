@@ -56,7 +56,7 @@ static void check_privileges(struct findings *findings)
                          : "with the capabilities that memtrace uses");
     for (size_t i = 0; i < COUNT_OF(capabilities); i++)
         if (!is_held(i))
-            findings_advise(capabilities[i].advice);
+            findings_advise("%s", capabilities[i].advice);
 }
 
 static void check_lockdown(struct findings *findings)

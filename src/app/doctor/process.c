@@ -127,7 +127,7 @@ static void check_file(struct findings *findings, struct symbolizer *symbolizer,
     if (!is_named && !id[0])
         findings_advise("keep its symbols, or link it with --build-id and keep a debug file");
     else if (!is_named)
-        findings_advise(words_of("use --debug-dir or --debuginfod, for build id %s", id).text);
+        findings_advise("use --debug-dir or --debuginfod, for build id %s", id);
 }
 
 static void check_jit(struct findings *findings, pid_t thread)

@@ -71,18 +71,11 @@ static void draw_trust(const struct header *header)
     const struct view_model *model = header->model;
     double percent = 100 * header->process->overhead;
     struct screen *screen = header->screen;
-    const char *joint = "";
+    unsigned modes = heap_modes_with(model->all.figures.modes, MODE_TRACES_HEAP);
     uint64_t lost = 0;
 
     label(header, "mode");
-    for (int mode = 0; mode < HEAP_MODE_COUNT; mode++) {
-        if (heap_mode_has(mode, MODE_TRACES_HEAP) && model->all.figures.modes >> mode & 1) {
-            screen_print(screen, STYLE_PLAIN, "%s%s", joint, heap_mode_name(mode));
-            joint = "+";
-        }
-    }
-    if (!*joint)
-        screen_print(screen, STYLE_PLAIN, "heap off");
+    screen_print(screen, STYLE_PLAIN, "%s", modes ? words_heap_modes(modes, "+").text : "heap off");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         lost += model->losses[loss];
     label(header, "lost");

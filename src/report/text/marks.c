@@ -83,14 +83,12 @@ static void print_snapshot(struct report *report, const struct noted_mark *noted
     fputc('\n', out);
 }
 
-static void print_mark(struct report *report, const struct noted_mark *noted,
-                       const struct noted_mark *before)
+static void print_mark(struct report *report, const struct noted_mark *noted)
 {
     const struct catalog *catalog = report->aggregator->catalog;
     const struct stack *stack = catalog_stack(catalog, noted->mark.stack);
     FILE *out = report->out;
 
-    (void)before;
     fprintf(out, "  %9s  ", words_moment(noted->mark.time_ns).text);
     marks_print_cause(out, &noted->mark);
     print_owner(report, &noted->mark);
@@ -103,14 +101,12 @@ static void print_mark(struct report *report, const struct noted_mark *noted,
     fputc('\n', out);
 }
 
-static void print_request(struct report *report, const struct noted_mark *noted,
-                          const struct noted_mark *before)
+static void print_request(struct report *report, const struct noted_mark *noted)
 {
     const struct catalog *catalog = report->aggregator->catalog;
     const struct stack *stack = catalog_stack(catalog, noted->mark.stack);
     FILE *out = report->out;
 
-    (void)before;
     stack = stack ? &catalog->stacks.items[stack->alike] : NULL;
 
     bool repeated = stack && stacks_print_number(report, stack);
@@ -126,16 +122,8 @@ static void print_request(struct report *report, const struct noted_mark *noted,
         stacks_print_calls(report, stack, repeated);
 }
 
-static const struct {
-    const char *title;
-    const char *hint;
-    /* `before` is the previous of its class, or NULL. */
-    void (*print)(struct report *, const struct noted_mark *, const struct noted_mark *before);
-} sections[MARK_CLASS_COUNT] = {
-    [MARKS_SNAPSHOTS] = {"Snapshots", " (--snapshot N selects one)", print_snapshot},
-    [MARKS_OTHERS] = {"Marks", "", print_mark},
-    [MARKS_REQUESTS] = {"Large requests", "", print_request},
-};
+static const char *const titles[MARK_CLASS_COUNT] = {
+    [MARKS_SNAPSHOTS] = "Snapshots", [MARKS_OTHERS] = "Marks", [MARKS_REQUESTS] = "Large requests"};
 
 /* Of a long list, the first and the last `top` are shown. */
 static void print_section(struct report *report, struct mark_list marks, enum mark_class group)
@@ -149,8 +137,9 @@ static void print_section(struct report *report, struct mark_list marks, enum ma
     }
     if (!count)
         return;
-    report_title(report, sections[group].title);
-    fprintf(report->out, " %s%s\n", words_number((int64_t)count).text, sections[group].hint);
+    report_title(report, titles[group]);
+    fprintf(report->out, " %s%s\n", words_number((int64_t)count).text,
+            group == MARKS_SNAPSHOTS ? " (--snapshot N selects one)" : "");
     if (merged)
         fprintf(report->out,
                 "  %s%s merged%s: there was no room for a cut, so later calls count too.\n",
@@ -162,8 +151,14 @@ static void print_section(struct report *report, struct mark_list marks, enum ma
     array_each (noted, &marks) {
         if (mark_class_of(&noted->mark) != group)
             continue;
-        if (!top || position < top || position + top >= count)
-            sections[group].print(report, noted, before);
+
+        bool shown = !top || position < top || position + top >= count;
+        if (shown && group == MARKS_SNAPSHOTS)
+            print_snapshot(report, noted, before);
+        else if (shown && group == MARKS_REQUESTS)
+            print_request(report, noted);
+        else if (shown)
+            print_mark(report, noted);
         else if (position == top)
             fprintf(report->out, "  and %s more between these (-T 0 shows all)\n",
                     words_number((int64_t)(count - 2 * top)).text);
