@@ -1,7 +1,7 @@
 # make            build/memtrace
 # make test       every test, plain and under ASan and UBSan (needs root)
 # make test-unit  the unit tests alone (needs no root)
-# make lint       clang-format, clang-tidy, and the checkers of shell, Python and JavaScript
+# make lint       the layout, clang-format, clang-tidy, and checks of shell, Python and JavaScript
 # make install    the program, manual page, completions and unit, into $(DESTDIR)$(PREFIX)
 # make uninstall  the reverse
 # make deb        build/memtrace_VERSION_ARCH.deb

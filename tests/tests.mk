@@ -132,6 +132,7 @@ LINT_JAVASCRIPT := $(filter %.js %.mjs,$(LINT_FILES))
 # A file under bpf/ that is not a program is checked as part of the programs that include it.
 LINT_UNITS := $(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE))
 
+lint: $(if $(filter src/%,$(LINT_CODE)),$(LINT)/layout)
 lint: $(if $(LINT_CODE),$(LINT)/format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
 	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python) \
 	$(if $(LINT_JAVASCRIPT),$(LINT)/eslint) $(if $(filter src/%,$(LINT_JAVASCRIPT)),$(LINT)/tsc)
@@ -147,6 +148,11 @@ $(LINT)/format: $(LINT_CODE) .clang-format
 	@mkdir -p $(@D)
 	@$(CLANG_FORMAT) --dry-run --Werror $(call changed_for,.clang-format)
 	@$(STAMP_ALL)
+
+$(LINT)/layout: tools/layout $(OBJECTS) $(BUILD)/src/app/main.o $(filter %.h,$(LINT_CODE))
+	@mkdir -p $(@D)
+	tools/layout $(BUILD)
+	@touch $@
 
 format:
 	@$(CLANG_FORMAT) -i $(LINT_CODE)
