@@ -1,11 +1,9 @@
 #include "allocator/allocator.h"
 
-#include <string.h>
-
 bool text_starts_with_any(const char *text, const char *const *prefixes)
 {
     texts_each (prefix, prefixes)
-        if (!strncmp(text, *prefix, strlen(*prefix)))
+        if (text_starts_with(text, *prefix))
             return true;
     return false;
 }

@@ -48,6 +48,8 @@ char *text_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((retu
 
 /* CLOCK_MONOTONIC, the clock of bpf_ktime_get_ns. */
 uint64_t clock_now_ns(void);
+/* Since 1970. */
+uint64_t clock_unix_ns(void);
 /* CPU time of the calling thread. */
 uint64_t clock_thread_ns(void);
 

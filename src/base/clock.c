@@ -15,6 +15,11 @@ uint64_t clock_now_ns(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+uint64_t clock_unix_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
 uint64_t clock_thread_ns(void)
 {
     return read_clock(CLOCK_THREAD_CPUTIME_ID);

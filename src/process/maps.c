@@ -1,4 +1,5 @@
 #include "process/maps.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -31,10 +32,7 @@ bool maps_entry_parse(char *line, struct maps_entry *out)
 
 int maps_reader_open(pid_t thread, struct maps_reader *out)
 {
-    char path[64];
-
-    snprintf(path, sizeof(path), "/proc/%d/maps", thread);
-    *out = (struct maps_reader){.file = fopen(path, "re")};
+    *out = (struct maps_reader){.file = fopen(words_of("/proc/%d/maps", thread).text, "re")};
     return out->file ? 0 : -errno;
 }
 

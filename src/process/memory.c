@@ -1,5 +1,6 @@
 #include "process/memory.h"
 
+#include "base/descriptors.h"
 #include "process/privileges.h"
 #include "process/proc.h"
 
@@ -21,10 +22,8 @@ struct memory_reader memory_reader_open(pid_t thread)
 
 void memory_reader_close(const struct memory_reader *reader)
 {
-    if (reader->memory >= 0)
-        close(reader->memory);
-    if (reader->pagemap >= 0)
-        close(reader->pagemap);
+    close_if_open(reader->memory);
+    close_if_open(reader->pagemap);
 }
 
 bool memory_is_forbidden(pid_t thread)

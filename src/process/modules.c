@@ -1,16 +1,15 @@
 #include "process/modules.h"
 
+#include "base/descriptors.h"
+#include "base/units.h"
 #include "model/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define DELETED " (deleted)"
@@ -52,11 +51,9 @@ static struct loaded_module *hold_file(struct modules *modules, int fd, const st
         hold(modules, hash_bytes(facts, sizeof(facts), 0), path, &is_new);
 
     if (is_new) {
-        char link[64];
-
-        snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
         module->inode = file->st_ino;
-        module->open_error = object_open(link, module->path, root_fd, &module->object);
+        module->open_error = object_open(words_of("/proc/self/fd/%d", fd).text, module->path,
+                                         root_fd, &module->object);
     }
     close(fd);
     return module;
@@ -65,15 +62,16 @@ static struct loaded_module *hold_file(struct modules *modules, int fd, const st
 /* Keeps `fd` if it is the mapped file. On overlayfs the inode may differ, and the name decides. */
 static int keep_if_same(int fd, const struct maps_entry *entry, bool trust_name, struct stat *file)
 {
-    char link[64], name[PATH_MAX] = "";
+    char name[PATH_MAX] = "";
 
     if (fd < 0)
         return -1;
     if (fstat(fd, file) == 0) {
         if (file->st_ino == entry->inode)
             return fd;
-        snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-        if (trust_name && readlink(link, name, sizeof(name) - 1) > 0 && !strcmp(name, entry->path))
+        if (trust_name &&
+            readlink(words_of("/proc/self/fd/%d", fd).text, name, sizeof(name) - 1) > 0 &&
+            !strcmp(name, entry->path))
             return fd;
     }
     close(fd);
@@ -85,16 +83,11 @@ static int keep_if_same(int fd, const struct maps_entry *entry, bool trust_name,
 static int open_mapped_file(pid_t pid, int root_fd, const struct maps_entry *entry,
                             struct stat *file)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    char link[96];
+    struct words link = words_of("/proc/%d/map_files/%lx-%lx", pid, entry->start, entry->end);
+    int fd = keep_if_same(open(link.text, O_PATH | O_CLOEXEC), entry, true, file);
 
-    snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", pid, entry->start, entry->end);
-    int fd = keep_if_same(open(link, O_PATH | O_CLOEXEC), entry, true, file);
-    if (fd < 0 && root_fd >= 0) {
-        fd = (int)syscall(SYS_openat2, root_fd, entry->path, &how, sizeof(how));
-        fd = keep_if_same(fd, entry, false, file);
-    }
+    if (fd < 0 && root_fd >= 0)
+        fd = keep_if_same(open_in_root(root_fd, entry->path, 0), entry, false, file);
     return fd >= 0 ? fd : keep_if_same(open(entry->path, O_PATH | O_CLOEXEC), entry, false, file);
 }
 
@@ -137,8 +130,8 @@ struct loaded_module *modules_for_path(struct modules *modules, const char *path
 
     if (fd >= 0 && fstat(fd, &file) == 0)
         module = hold_file(modules, fd, &file, real, -1);
-    else if (fd >= 0)
-        close(fd);
+    else
+        close_if_open(fd);
     free(real);
     return module;
 }
@@ -147,8 +140,8 @@ bool module_is_c_library(const struct loaded_module *module)
 {
     const char *name = module ? strrchr(module->path, '/') : NULL;
 
-    return name && (!strncmp(name, "/libc.so", 8) || !strncmp(name, "/libc-", 6) ||
-                    !strncmp(name, "/ld-", 4));
+    return name && (text_starts_with(name, "/libc.so") || text_starts_with(name, "/libc-") ||
+                    text_starts_with(name, "/ld-"));
 }
 
 void module_release(struct loaded_module *module)

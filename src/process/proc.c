@@ -1,10 +1,11 @@
 #include "process/proc.h"
+#include "base/descriptors.h"
+#include "base/units.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kcmp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -15,10 +16,7 @@
 
 int proc_open(pid_t pid, const char *file, int flags)
 {
-    char path[64];
-
-    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
-    return open(path, flags | O_CLOEXEC);
+    return open(words_of("/proc/%d/%s", pid, file).text, flags | O_CLOEXEC);
 }
 
 /* Takes what `open` has just returned. Gives the length, or a negative errno and an empty text. */
@@ -27,8 +25,7 @@ static ssize_t read_and_close(int fd, char *text, size_t size)
     ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
     if (length < 0)
         length = -errno;
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     text[length > 0 ? length : 0] = '\0';
     return length;
 }
@@ -113,10 +110,8 @@ bool proc_is_under_debugger(pid_t pid)
 
 int proc_threads(pid_t pid, struct pids *out)
 {
-    char path[64];
+    DIR *directory = opendir(words_of("/proc/%d/task", pid).text);
 
-    snprintf(path, sizeof(path), "/proc/%d/task", pid);
-    DIR *directory = opendir(path);
     if (!directory)
         return -errno;
     for (const struct dirent *entry; (entry = readdir(directory));) {
@@ -188,7 +183,7 @@ struct scheduling proc_scheduling(pid_t pid)
 
         read_file(threads.list.items[i], "schedstat", text, sizeof(text));
         sum.waiting_ns += strtoull(text + strcspn(text, " "), &rest, 10);
-        sum.turns += strtoull(rest, NULL, 10);
+        sum.timeslices += strtoull(rest, NULL, 10);
     }
     array_free(&threads.list);
     return sum;

@@ -34,8 +34,7 @@ int proc_check(struct error *error);
 /* Opens a file such as "mem". Returns its descriptor, or -1. */
 int proc_open(pid_t pid, const char *file, int flags);
 int proc_status(pid_t pid, struct process_status *out);
-/* The same through a descriptor of /proc/PID, which never leads to a later process with that pid.
- */
+/* The same through a descriptor of /proc/PID, which a reused pid does not revive. */
 int proc_status_at(int directory, struct process_status *out);
 /* All zeroes if the process has gone. */
 struct process_stat proc_stat(pid_t pid);
@@ -53,7 +52,7 @@ char *proc_cgroup(pid_t pid);
 /* What the scheduler has done with its first few threads. */
 struct scheduling {
     uint64_t waiting_ns; /* for a CPU */
-    uint64_t turns;      /* on one */
+    uint64_t timeslices; /* on one */
 };
 
 struct scheduling proc_scheduling(pid_t pid);

@@ -1,11 +1,11 @@
 #include "process/process_code.h"
 
+#include "base/descriptors.h"
 #include "process/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 static void open_root(struct process_code *code)
 {
@@ -13,8 +13,7 @@ static void open_root(struct process_code *code)
 
     if (fd < 0)
         return;
-    if (code->root_fd >= 0)
-        close(code->root_fd);
+    close_if_open(code->root_fd);
     code->root_fd = fd;
 }
 
@@ -94,6 +93,5 @@ void process_code_free(struct process_code *code)
 {
     layout_free(&code->layout);
     array_free(&code->writable_code);
-    if (code->root_fd >= 0)
-        close(code->root_fd);
+    close_if_open(code->root_fd);
 }

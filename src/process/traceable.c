@@ -1,19 +1,18 @@
 #include "process/traceable.h"
 
+#include "base/units.h"
 #include "binary/elf/object.h"
 #include "process/proc.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <unistd.h>
 
-static bool is_foreign(pid_t pid)
+static bool is_of_other_architecture(pid_t pid)
 {
     struct object *program = NULL;
-    char path[64];
+    struct words path = words_of("/proc/%d/exe", proc_live_thread(pid, 0));
+    int result = object_open(path.text, path.text, -1, &program);
 
-    snprintf(path, sizeof(path), "/proc/%d/exe", proc_live_thread(pid, 0));
-    int result = object_open(path, path, -1, &program);
     object_release(program);
     return result == -ENOTSUP;
 }
@@ -45,7 +44,7 @@ int proc_check_traceable(pid_t pid, struct error *error)
         error_set(error, -EINVAL, "cannot trace process %d: it is this memtrace", pid);
         return error_remedy(error, -EINVAL, "name another process");
     }
-    if (is_foreign(pid)) {
+    if (is_of_other_architecture(pid)) {
         error_set(error, -ENOTSUP, "cannot trace process %d: it is a 32-bit or foreign program",
                   pid);
         return error_remedy(error, -ENOTSUP, FOREIGN_REMEDY);

@@ -1,14 +1,13 @@
 #include "runtime/perf_file.h"
 
+#include "base/descriptors.h"
 #include "binary/elf/object.h"
 #include "process/proc.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,8 +27,6 @@ static time_t start_time(pid_t thread)
 /* A process can change its user and its root. What was last seen holds once it has gone. */
 static void refresh_location(struct perf_file *file)
 {
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     struct process_status status;
     int root, directory;
 
@@ -40,12 +37,11 @@ static void refresh_location(struct perf_file *file)
         return;
     file->user = status.user;
     snprintf(file->path, sizeof(file->path), "/tmp/perf-%d.map", status.inner_pid);
-    directory = (int)syscall(SYS_openat2, root, "/tmp", &how, sizeof(how));
+    directory = open_in_root(root, "/tmp", O_DIRECTORY);
     close(root);
     if (directory < 0)
         return;
-    if (file->directory_fd >= 0)
-        close(file->directory_fd);
+    close_if_open(file->directory_fd);
     file->directory_fd = directory;
 }
 
@@ -98,9 +94,7 @@ int perf_file_open(struct perf_file *file, const char **refusal)
 
 void perf_file_close(struct perf_file *file)
 {
-    if (file->process_fd >= 0)
-        close(file->process_fd);
-    if (file->directory_fd >= 0)
-        close(file->directory_fd);
+    close_if_open(file->process_fd);
+    close_if_open(file->directory_fd);
     file->process_fd = file->directory_fd = -1;
 }

@@ -3,6 +3,7 @@
  * the lines of two buckets on each level. */
 #include "runtime/perf_map.h"
 
+#include "base/descriptors.h"
 #include "runtime/perf_file.h"
 
 #include <ctype.h>
@@ -77,8 +78,7 @@ void perf_map_release(struct perf_map *map)
         return;
     forget_lines(map);
     perf_file_close(&map->file);
-    if (map->fd >= 0)
-        close(map->fd);
+    close_if_open(map->fd);
     free(map);
 }
 
@@ -193,8 +193,7 @@ const char *perf_map_update(struct perf_map *map)
     if (fd >= 0) {
         if (!is_same_file(fd, map->fd))
             start_at(map, 0);
-        if (map->fd >= 0)
-            close(map->fd);
+        close_if_open(map->fd);
         map->fd = fd;
     }
     read_new_lines(map);

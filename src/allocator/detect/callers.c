@@ -39,35 +39,27 @@ static void note_caller(const struct elf_symbol *symbol, void *context)
     search->owner_changes[end]--;
 }
 
-/* The targets of the calls that are not the allocator's own, as keys. */
-static struct table foreign_targets(const struct search *search)
-{
-    struct table targets = TABLE_OF(bool);
-    int64_t owners = 0;
-
-    for (size_t i = 0; i < search->calls.list.count; i++) {
-        owners += search->owner_changes[i];
-        if (!owners)
-            table_put(&targets, search->calls.list.items[i].to);
-    }
-    return targets;
-}
-
 static bool is_called(uint64_t function, void *value, void *targets)
 {
     (void)value;
     return table_find(targets, function);
 }
 
-void callers_keep_foreign(const struct object *object, struct table *functions)
+void callers_keep_external(const struct object *object, struct table *functions)
 {
     struct search search = {.calls = far_branches_to(object, functions)};
+    struct table targets = TABLE_OF(bool); /* of the calls that are not the allocator's own */
+    int64_t owners = 0;
 
     search.owner_changes = memory_new(search.calls.list.count + 1, sizeof(*search.owner_changes));
     if (search.calls.list.count)
         symbols_each(object, SYMBOLS_BOTH, SYMBOL_CODE, note_caller, &search);
 
-    struct table targets = foreign_targets(&search);
+    for (size_t i = 0; i < search.calls.list.count; i++) {
+        owners += search.owner_changes[i];
+        if (!owners)
+            table_put(&targets, search.calls.list.items[i].to);
+    }
     table_filter(functions, is_called, &targets);
     table_free(&targets);
     array_free(&search.calls.list);

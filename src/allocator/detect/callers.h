@@ -5,4 +5,4 @@
 
 /* Removes each key of `functions`, a link-time address, unless code outside the allocator calls or
  * jumps to it. The allocator's code is known by its symbols. */
-void callers_keep_foreign(const struct object *object, struct table *functions);
+void callers_keep_external(const struct object *object, struct table *functions);

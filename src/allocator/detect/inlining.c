@@ -43,6 +43,6 @@ struct table inlining_find_slow_paths(const struct object *object)
     struct table paths = TABLE_OF(struct slow_path);
 
     symbols_each(object, SYMBOLS_SYMTAB, SYMBOL_CODE, note_slow_path, &paths);
-    callers_keep_foreign(object, &paths);
+    callers_keep_external(object, &paths);
     return paths;
 }

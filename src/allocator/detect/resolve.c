@@ -3,15 +3,12 @@
 #include "allocator/allocators.h"
 #include "allocator/detect/inlining.h"
 
-/* A name that an earlier file exports. */
-struct earlier_export {
-    bool may_forward; /* it may be a wrapper, each of whose calls would then trap twice */
-};
-
 struct resolver {
     size_t file;
     struct table definitions; /* of that file */
-    struct table exports;     /* struct earlier_export, by name */
+    /* For each name that an earlier file exports, whether it may be a wrapper, each of whose calls
+     * would then trap twice. */
+    struct table exports;
     struct entry_bindings bindings;
 };
 
@@ -63,11 +60,11 @@ static void bind_variant(struct resolver *resolver, const struct allocator *allo
             continue;
 
         /* A definition that is not exported serves its own file, whatever the others define. */
-        const struct earlier_export *earlier =
+        const bool *may_forward =
             definition->exported ? table_find(&resolver->exports, name) : NULL;
-        if (!earlier || (allocator != &unknown_allocator && !earlier->may_forward))
+        if (!may_forward || (allocator != &unknown_allocator && !*may_forward))
             *array_add(&resolver->bindings.list) = (struct entry_binding){
-                resolver->file, allocator, entry, name, *definition, earlier != NULL};
+                resolver->file, allocator, entry, name, *definition, may_forward != NULL};
     }
 }
 
@@ -112,14 +109,13 @@ static void note_exports(struct resolver *resolver, bool may_forward)
         uint64_t name = table_key(&resolver->definitions, slot);
 
         if (definition->exported && !table_find(&resolver->exports, name))
-            ((struct earlier_export *)table_put(&resolver->exports, name))->may_forward =
-                may_forward;
+            *(bool *)table_put(&resolver->exports, name) = may_forward;
     }
 }
 
 struct entry_bindings resolve_entry_points(struct object *const *objects, size_t count)
 {
-    struct resolver resolver = {.exports = TABLE_OF(struct earlier_export)};
+    struct resolver resolver = {.exports = TABLE_OF(bool)};
     struct table wanted = wanted_names();
 
     for (; resolver.file < count; resolver.file++) {

@@ -76,7 +76,7 @@ static void consider(const struct elf_symbol *symbol, void *context)
 
 static void mark_called(const struct object *object, struct search *search)
 {
-    callers_keep_foreign(object, &search->addresses);
+    callers_keep_external(object, &search->addresses);
     table_each (slot, &search->addresses)
         search->found.list.items[*(size_t *)table_value(&search->addresses, slot)].in_use = true;
 }

@@ -63,7 +63,7 @@ static void judge_process(struct checker *checker, const struct process_totals *
     request.view = at_exit ? VIEW_LIVE : VIEW_LEAKS;
     profile_build(checker->aggregator, &request, &profile);
     array_each (entry, &profile.entries) {
-        /* In a scope, that view is of what its calls runtime, whether it was freed later or not. */
+        /* In a scope, that view is of what its calls kept, whether it was freed later or not. */
         if (profile.has_freed_later)
             quantity_add(&entry->amount, entry->freed_later, -1);
         if (entry->amount.blocks > 0 || entry->amount.actual > 0)

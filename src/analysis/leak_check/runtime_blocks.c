@@ -42,14 +42,6 @@ static uint64_t path_key(const struct stack *stack)
     return key;
 }
 
-static bool is_counted(const struct aggregator *aggregator, const struct stack *stack)
-{
-    int32_t pid = catalog_process(aggregator->catalog, stack->process)->pid;
-    const struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)pid);
-
-    return totals && process_is_counted_for_life(aggregator, totals);
-}
-
 static void add_live(struct runtime_blocks *runtime, const struct profile_entry *entry)
 {
     enum keeping keeping = runtime_keeping(runtime->aggregator->catalog, entry->stack);
@@ -87,9 +79,13 @@ static void add_each(struct runtime_blocks *runtime, enum view view,
 
     profile_build(runtime->aggregator,
                   &(struct profile_request){.view = view, .split_addresses = true}, &profile);
-    array_each (entry, &profile.entries)
-        if (is_counted(runtime->aggregator, entry->stack))
+    array_each (entry, &profile.entries) {
+        const struct process_totals *totals =
+            aggregator_totals_of(runtime->aggregator, entry->stack);
+
+        if (totals && process_is_counted_for_life(runtime->aggregator, totals))
             add(runtime, entry);
+    }
     profile_free(&profile);
 }
 

@@ -88,7 +88,7 @@ static const char *plain_name(const char *name)
 {
     static const char inner[] = "__GI_";
 
-    if (!strncmp(name, inner, strlen(inner)))
+    if (text_starts_with(name, inner))
         name += strlen(inner);
     return name + strspn(name, "_");
 }

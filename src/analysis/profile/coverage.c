@@ -32,6 +32,13 @@ bool aggregator_has_view(const struct aggregator *aggregator, enum view view, bo
                              view, scoped, why);
 }
 
+const struct process_totals *aggregator_totals_of(const struct aggregator *aggregator,
+                                                  const struct stack *stack)
+{
+    return table_find(&aggregator->by_pid,
+                      (uint32_t)catalog_process(aggregator->catalog, stack->process)->pid);
+}
+
 /* A forked child starts at the fork: what it inherited is its parent's. */
 bool process_is_traced_for_life(const struct aggregator *aggregator,
                                 const struct process_totals *totals)

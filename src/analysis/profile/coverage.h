@@ -18,6 +18,9 @@ bool aggregator_may_lack_scopes(const struct aggregator *aggregator);
 /* What reports say beside such a "none". */
 #define CALLS_UNSEEN "some calls went unseen"
 
+/* Of the pid that had this stack, or NULL if it has been forgotten. */
+const struct process_totals *aggregator_totals_of(const struct aggregator *aggregator,
+                                                  const struct stack *stack);
 /* Whether a pid was traced from its start to its exit. */
 bool process_is_traced_for_life(const struct aggregator *aggregator,
                                 const struct process_totals *totals);

@@ -1,5 +1,4 @@
 #include "analysis/profile/profile.h"
-#include "analysis/aggregator/aggregator.h"
 #include "analysis/profile/churn_sum.h"
 
 #include <stdlib.h>
@@ -207,9 +206,9 @@ static void add_entries(const struct aggregator *aggregator, struct profile_sums
 }
 
 static void keep_entry(struct profile *profile, const struct profile_entry *entry,
-                       struct stack_filter *stack_filter)
+                       struct suppressor *suppressor)
 {
-    if (stack_filter_suppresses(stack_filter, entry->stack)) {
+    if (suppressor_match(suppressor, entry->stack)) {
         quantity_add(&profile->suppressed, entry->amount, 1);
         profile->suppressed_stacks++;
         return;
@@ -260,7 +259,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
         sum->estimate |= sum->amount.samples || sum->suspicion.estimate;
         out->estimate |= sum->estimate;
         if (present)
-            keep_entry(out, sum, &sums.stack_filter);
+            keep_entry(out, sum, &sums.stack_filter.suppressor);
     }
     if (metrics[out->metric].is_heap && is_of_live_blocks(request))
         out->total.ceiling = out->suppressed.ceiling = totals_live(&aggregator->all).ceiling;

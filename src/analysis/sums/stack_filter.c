@@ -74,8 +74,3 @@ bool stack_filter_focuses(struct stack_filter *filter, const struct stack *stack
     }
     return false;
 }
-
-bool stack_filter_suppresses(struct stack_filter *filter, const struct stack *stack)
-{
-    return suppressor_match(&filter->suppressor, stack);
-}

@@ -11,7 +11,7 @@ struct stack_filter {
     int32_t thread;       /* the requested one, if it was given as a number */
     signed char *matches; /* of the focus, by name: 1 for yes, -1 for no, 0 not tried */
     struct calls calls;
-    struct suppressor suppressor;
+    struct suppressor suppressor; /* matches nothing unless the view is of the heap */
 };
 
 void stack_filter_init(struct stack_filter *filter, const struct catalog *catalog,
@@ -20,8 +20,6 @@ void stack_filter_free(struct stack_filter *filter);
 /* By its pid, thread and scope alone. */
 bool stack_filter_admits(const struct stack_filter *filter, const struct stack *stack);
 bool stack_filter_focuses(struct stack_filter *filter, const struct stack *stack);
-/* Only views of the heap suppress anything. */
-bool stack_filter_suppresses(struct stack_filter *filter, const struct stack *stack);
 
 /* Whether some stack is of the thread with this id or name. */
 bool catalog_has_thread(const struct catalog *catalog, const char *thread);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define LARGEST_FILE (16U << 20)
 #define MOST_WARNINGS 20
@@ -62,7 +61,7 @@ static size_t blank_length(const char *text)
     static const char *const blanks[] = {" ", "\t", "\v", "\f", "\x1a", NO_BREAK_SPACE, UTF8_MARK};
 
     for (size_t i = 0; i < COUNT_OF(blanks); i++)
-        if (!strncmp(text, blanks[i], strlen(blanks[i])))
+        if (text_starts_with(text, blanks[i]))
             return strlen(blanks[i]);
     return 0;
 }
@@ -248,16 +247,4 @@ bool suppressor_match(struct suppressor *suppressor, const struct stack *stack)
 void suppressor_free(struct suppressor *suppressor)
 {
     table_free(&suppressor->matches);
-}
-
-bool suppressions_match(const struct suppressions *suppressions, const struct catalog *catalog,
-                        const struct stack *stack)
-{
-    struct suppressor suppressor;
-
-    suppressor_init(&suppressor, suppressions, catalog);
-
-    bool matched = suppressor_match(&suppressor, stack);
-    suppressor_free(&suppressor);
-    return matched;
 }

@@ -10,13 +10,10 @@ int suppressions_load(const char *path, struct suppressions **out, struct error 
 /* The same for a file's contents. Warnings call it `name`. */
 int suppressions_parse(const char *name, const void *bytes, size_t size, struct suppressions **out,
                        struct error *error);
-/* For one stack. Any thread may ask. */
-bool suppressions_match(const struct suppressions *suppressions, const struct catalog *catalog,
-                        const struct stack *stack);
 /* Does nothing with NULL. */
 void suppressions_free(struct suppressions *suppressions);
 
-/* For many stacks: it matches each name once. The catalog must not change meanwhile. */
+/* Matches stacks, trying each name once. The catalog must not change meanwhile. */
 struct suppressor {
     const struct suppressions *suppressions;
     const struct catalog *catalog;

@@ -1,10 +1,10 @@
 #include "app/serve/address.h"
+#include "base/descriptors.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define BACKLOG 128
 
@@ -52,7 +52,7 @@ int address_parse(const char *text, union address *out, struct error *error)
     return 0;
 }
 
-bool address_is_loopback(const union address *address)
+static bool address_is_loopback(const union address *address)
 {
     if (address->any.sa_family == AF_INET6)
         return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
@@ -103,8 +103,7 @@ int address_listen(union address *address, struct error *error)
         return fd;
 
     int code = errno;
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     return cannot_listen(address, code, error);
 }
 

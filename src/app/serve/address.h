@@ -23,7 +23,6 @@ int listen_check(const struct listen_options *options, struct error *error);
 long port_parse(const char *text);
 /* Takes PORT, :PORT, IPV4:PORT, [IPV6]:PORT and localhost:PORT. */
 int address_parse(const char *text, union address *out, struct error *error);
-bool address_is_loopback(const union address *address);
 /* Whether HOST or HOST:PORT, as in a URL or a Host header, can only mean this machine. */
 bool host_is_loopback(const char *text);
 /* As HOST:PORT. The caller frees it. */

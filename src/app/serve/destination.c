@@ -1,5 +1,6 @@
 #include "app/serve/destination.h"
 #include "app/serve/address.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -73,13 +74,13 @@ static int check_label(const struct text_list *labels, size_t index, struct erro
 
     free(printable);
     if (!is_text || !length || label[length] != '=' || !label[length + 1] ||
-        strpbrk(label, ",{}") || strspn(label, DIGITS) || !strncmp(label, "__", 2)) {
+        strpbrk(label, ",{}") || strspn(label, DIGITS) || text_starts_with(label, "__")) {
         error_set(error, -EINVAL, "--push-label cannot use '%s'", label);
         return error_remedy(error, -EINVAL,
                             "give KEY=VALUE: a key of letters, digits, _ and . that starts with no "
                             "digit or __, and a value without commas or braces");
     }
-    if (!strncmp(label, PART_LABEL, strlen(PART_LABEL)))
+    if (text_starts_with(label, PART_LABEL))
         return error_set(error, -EINVAL, "--push-label cannot use '%s': memtrace sets that key",
                          label);
     for (size_t i = 0; i < index; i++)
@@ -163,13 +164,10 @@ char *destination_series(const struct push_options *options, const char *fallbac
         put_encoded(&out, label == options->labels.list.items ? "" : ",");
         put_encoded(&out, *label);
     }
-    if (part > 1) {
-        char *label =
-            text_format("%s" PART_LABEL "%zu", options->labels.list.count ? "," : "", part);
-
-        put_encoded(&out, label);
-        free(label);
-    }
+    if (part > 1)
+        put_encoded(
+            &out,
+            words_of("%s" PART_LABEL "%zu", options->labels.list.count ? "," : "", part).text);
     put_encoded(&out, "}");
     array_add(&out.list);
     return out.list.items;

@@ -1,5 +1,6 @@
 #include "app/serve/http_server.h"
 #include "app/serve/secret.h"
+#include "base/descriptors.h"
 #include "base/library.h"
 #include "base/threads.h"
 
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #define SERVER_FUNCTIONS(X)                                 \
     X(MHD_, add_response_header)                            \
@@ -138,8 +138,7 @@ static void request_free(struct http_request *request)
     array_each (place, &http->requests)
         if (*place == request)
             *place = http->requests.items[--http->requests.count];
-    if (request->socket >= 0)
-        close(request->socket);
+    close_if_open(request->socket);
     free(request);
 }
 
@@ -396,8 +395,7 @@ void http_server_close(struct http_server *http)
         mhd.stop_daemon(http->daemon);
     if (http->has_watchdog)
         pthread_join(http->watchdog, NULL);
-    if (http->socket >= 0)
-        close(http->socket);
+    close_if_open(http->socket);
     array_free(&http->requests);
     secret_free(http->token);
     free(http);

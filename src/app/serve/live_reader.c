@@ -35,10 +35,8 @@ void live_reader_init(struct live_reader *reader)
 
 void live_reader_start(struct live_reader *reader, const struct live *live)
 {
-    struct timespec wall;
+    uint64_t unix_ns = clock_unix_ns();
 
-    clock_gettime(CLOCK_REALTIME, &wall);
-    uint64_t unix_ns = (uint64_t)wall.tv_sec * NS_PER_S + (uint64_t)wall.tv_nsec;
     reader->live = *live;
     reader->start_ns = clock_now_ns() - (MAX(unix_ns, live->start_unix_ns) - live->start_unix_ns);
 }

@@ -63,8 +63,7 @@ void pprof_builder_add_epoch(struct pprof_builder *builder, const struct aggrega
  * leak, so it counts only until the end of that interval. */
 static bool is_gone(const struct aggregator *aggregator, const struct stack *stack)
 {
-    int32_t pid = catalog_process(aggregator->catalog, stack->process)->pid;
-    const struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)pid);
+    const struct process_totals *totals = aggregator_totals_of(aggregator, stack);
 
     return !totals || totals->process != stack->process ||
            (totals->ended && totals->interval != aggregator->interval);

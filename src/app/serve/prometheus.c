@@ -1,5 +1,6 @@
 #include "app/serve/prometheus.h"
 #include "analysis/notices.h"
+#include "base/units.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -59,8 +60,7 @@ static double seconds(uint64_t ns)
 /* ---- Processes ---- */
 
 /* The aggregator's own total keeps what processes held when they exited, which would graph as a
- * leak.
- */
+ * leak. */
 struct running {
     ARRAY(const struct process_totals *) list;
     struct quantity live;
@@ -198,12 +198,12 @@ static void write_processes(FILE *out, const struct aggregator *aggregator, stru
             const struct process_definition *process =
                 catalog_process(aggregator->catalog, totals->process);
             struct container container = container_of_cgroup(process->cgroup);
-            char pid[16];
+            struct words pid = words_of("%d", totals->pid);
 
-            snprintf(pid, sizeof(pid), "%d", totals->pid);
             if (!metrics[metric].is_heap ||
                 heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_TRACES_HEAP))
-                series(all, LABELS("pid", pid, "name", process->name, "container_id", container.id),
+                series(all,
+                       LABELS("pid", pid.text, "name", process->name, "container_id", container.id),
                        process_metrics[i].figure(totals));
         }
     }
@@ -219,8 +219,7 @@ static void write_leaks(FILE *out, const struct aggregator *aggregator, const st
 
     profile_build(aggregator, &request, &profile);
     array_each (entry, &profile.entries) {
-        int32_t pid = catalog_process(aggregator->catalog, entry->stack->process)->pid;
-        const struct process_totals *totals = table_find(&aggregator->by_pid, (uint32_t)pid);
+        const struct process_totals *totals = aggregator_totals_of(aggregator, entry->stack);
 
         if (totals && !totals->ended && entry->suspicion.evidence != EVIDENCE_WEAK) {
             suspects++;

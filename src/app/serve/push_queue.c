@@ -40,7 +40,6 @@ struct push_queue {
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
     struct queued_profile *first; /* the oldest */
-    struct queued_profile *last;
     uint64_t added;
     uint64_t closed_ns;
     struct push_stats stats;
@@ -57,13 +56,11 @@ static size_t queued_bytes(const struct queued_profile *profile)
 
 static struct queued_profile *take(struct push_queue *queue, struct queued_profile *profile)
 {
-    struct queued_profile **link = &queue->first, *before = NULL;
+    struct queued_profile **link = &queue->first;
 
-    for (; *link != profile; link = &before->next)
-        before = *link;
+    while (*link != profile)
+        link = &(*link)->next;
     *link = profile->next;
-    if (queue->last == profile)
-        queue->last = before;
     return profile;
 }
 
@@ -78,7 +75,7 @@ static void retire(struct push_queue *queue, struct queued_profile *profile,
     free(profile);
 }
 
-static void put_back(struct push_queue *queue, struct queued_profile *profile)
+static void insert_in_order(struct push_queue *queue, struct queued_profile *profile)
 {
     struct queued_profile **link = &queue->first;
 
@@ -86,8 +83,6 @@ static void put_back(struct push_queue *queue, struct queued_profile *profile)
         link = &(*link)->next;
     profile->next = *link;
     *link = profile;
-    if (!profile->next)
-        queue->last = profile;
 }
 
 void push_queue_add(struct push_queue *queue, char *query, struct pprof_bytes body)
@@ -109,8 +104,7 @@ void push_queue_add(struct push_queue *queue, char *query, struct pprof_bytes bo
         retire(queue, take(queue, queue->first), PUSH_DROPPED);
         queue->dropping = true;
     }
-    *(queue->last ? &queue->last->next : &queue->first) = profile;
-    queue->last = profile;
+    insert_in_order(queue, profile);
 
     bool began_dropping = queue->dropping && !was_dropping;
     pthread_cond_signal(&queue->changed);
@@ -182,7 +176,7 @@ static void conclude(struct push_queue *queue, struct queued_profile *profile,
         else
             queue->retry_ns = back_off(queue, &queue->pause_ns);
         queue->retry_ns = MAX(queue->retry_ns, now + MIN(result->retry_after_ns, LONGEST_PAUSE_NS));
-        put_back(queue, profile);
+        insert_in_order(queue, profile);
         return;
     }
     retire(queue, profile, outcome);

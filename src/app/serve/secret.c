@@ -16,7 +16,7 @@ static int take_line(const char *path, const char *text, size_t size, char **out
 
     if (size > SECRET_MOST_BYTES)
         return error_set(error, -EINVAL, "%s is longer than %d bytes", path, SECRET_MOST_BYTES);
-    if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+    if (text_starts_with(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
     while (text < end && isspace((unsigned char)*text))
         text++;

@@ -97,21 +97,6 @@ static void serve_profile(struct server *server, struct http_request *request, e
                             bytes.list.count);
 }
 
-static void serve_heap(struct server *server, struct http_request *request)
-{
-    serve_profile(server, request, VIEW_LIVE);
-}
-
-static void serve_allocs(struct server *server, struct http_request *request)
-{
-    serve_profile(server, request, VIEW_ALLOC);
-}
-
-static void serve_cpu(struct server *server, struct http_request *request)
-{
-    serve_profile(server, request, VIEW_CPU);
-}
-
 static void serve_metrics(struct server *server, struct http_request *request)
 {
     struct response response;
@@ -169,16 +154,18 @@ static void serve_index(struct server *server, struct http_request *request);
 
 static const struct route {
     const char *path;
-    void (*serve)(struct server *server, struct http_request *request);
+    void (*serve)(struct server *server, struct http_request *request); /* NULL for a profile */
+    enum view view;                                                     /* of that profile */
     const char *about; /* NULL leaves it out of the index */
 } routes[] = {
-    {"/", serve_report, "the report, up to the latest interval"},
-    {"/metrics", serve_metrics, "figures for Prometheus"},
-    {"/debug/pprof/heap", serve_heap, "the live heap; with ?seconds=N, its change"},
-    {"/debug/pprof/allocs", serve_allocs, "all allocations; with ?seconds=N, those of that time"},
-    {"/debug/pprof/profile", serve_cpu, "CPU samples of the next 30 s, or of ?seconds=N"},
-    {"/debug/pprof/", serve_index, NULL},
-    {"/debug/pprof", serve_index, NULL},
+    {"/", serve_report, .about = "the report, up to the latest interval"},
+    {"/metrics", serve_metrics, .about = "figures for Prometheus"},
+    {"/debug/pprof/heap", NULL, VIEW_LIVE, "the live heap; with ?seconds=N, its change"},
+    {"/debug/pprof/allocs", NULL, VIEW_ALLOC,
+     "all allocations; with ?seconds=N, those of that time"},
+    {"/debug/pprof/profile", NULL, VIEW_CPU, "CPU samples of the next 30 s, or of ?seconds=N"},
+    {"/debug/pprof/", serve_index, .about = NULL},
+    {"/debug/pprof", serve_index, .about = NULL},
 };
 
 static void serve_index(struct server *server, struct http_request *request)
@@ -201,13 +188,16 @@ static void serve_index(struct server *server, struct http_request *request)
 
 static void serve(void *server, struct http_request *request, const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        if (!strcmp(routes[i].path, path)) {
-            routes[i].serve(server, request);
-            return;
-        }
-    }
-    http_request_refuse(request, MHD_HTTP_NOT_FOUND, "no such page: /debug/pprof/ lists them");
+    const struct route *route = routes, *end = routes + COUNT_OF(routes);
+
+    while (route < end && strcmp(route->path, path))
+        route++;
+    if (route == end)
+        http_request_refuse(request, MHD_HTTP_NOT_FOUND, "no such page: /debug/pprof/ lists them");
+    else if (route->serve)
+        route->serve(server, request);
+    else
+        serve_profile(server, request, route->view);
 }
 
 static int server_start(struct watcher *watcher, const struct live *live, struct error *error)

@@ -1,4 +1,5 @@
 #include "app/top/console.h"
+#include "base/descriptors.h"
 #include "base/output.h"
 
 #include <errno.h>
@@ -80,10 +81,8 @@ static int open_spools(struct console *console, struct error *error)
     if (spools[SPOOL_OUTPUT] < 0)
         spools[SPOOL_OUTPUT] = memfd_create("output", MFD_CLOEXEC);
     for (int spool = 0; spool < SPOOL_COUNT; spool++) {
-        if (spools[spool] < 0 || fcntl(spools[spool], F_SETFL, O_APPEND)) {
-            error_set(error, -EIO, "cannot keep messages for later: %s", strerror(errno));
-            return -EIO;
-        }
+        if (spools[spool] < 0 || fcntl(spools[spool], F_SETFL, O_APPEND))
+            return error_set(error, -EIO, "cannot keep messages for later: %s", strerror(errno));
     }
     /* The command may open /dev/stderr anew. */
     if (!geteuid())
@@ -147,15 +146,10 @@ char *console_tail(const struct console *console, enum spool spool)
 
 static void write_all(int fd, const char *bytes, size_t size)
 {
-    while (size) {
-        ssize_t written = write(fd, bytes, size);
-
-        if (written < 0 && errno != EINTR)
+    for (ssize_t written; size; bytes += written, size -= (size_t)written) {
+        written = TEMP_FAILURE_RETRY(write(fd, bytes, size));
+        if (written < 0)
             return;
-        if (written > 0) {
-            bytes += written;
-            size -= (size_t)written;
-        }
     }
 }
 
@@ -178,7 +172,7 @@ static void pass_on(struct console *console, enum spool spool)
     }
 }
 
-static void say_reset_sequence(struct console *console)
+static void send_reset_sequence(struct console *console)
 {
     if (atomic_exchange(&console->needs_reset, false)) {
         tcsetattr(console->display, TCSANOW, &console->modes);
@@ -188,7 +182,7 @@ static void say_reset_sequence(struct console *console)
 
 static void pass_all_on(struct console *console)
 {
-    say_reset_sequence(console);
+    send_reset_sequence(console);
     pass_on(console, SPOOL_OUTPUT);
     pass_on(console, SPOOL_MESSAGES);
 }
@@ -214,22 +208,21 @@ void console_relay(struct console *console)
 
 void console_reset_terminal(struct console *console)
 {
-    say_reset_sequence(console);
+    send_reset_sequence(console);
     pass_on(console, SPOOL_MESSAGES);
 }
 
 void console_close(struct console *console)
 {
-    const int own[] = {console->keyboard,   console->display,    console->streams[0],
-                       console->streams[1], console->streams[2], console->spools[0],
-                       console->spools[1]};
-
     console->closing = true;
     if (console->relaying)
         pthread_join(console->relay, NULL);
     console_restore(console);
     pass_all_on(console);
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (own[i] >= 0)
-            close(own[i]);
+    close_if_open(console->keyboard);
+    close_if_open(console->display);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close_if_open(console->streams[fd]);
+    for (int spool = 0; spool < SPOOL_COUNT; spool++)
+        close_if_open(console->spools[spool]);
 }

@@ -131,6 +131,7 @@ bool data_source_must_read(const struct data_source *source, enum view view)
 static void copy_view(struct data_source *source, const struct aggregator *aggregator,
                       enum view view, bool of_interval)
 {
+    struct view_model *model = &source->models[view][of_interval];
     struct profile_request request = {.view = view,
                                       .of_interval = of_interval,
                                       .focus = source->has_focus ? &source->focus : NULL,
@@ -139,9 +140,8 @@ static void copy_view(struct data_source *source, const struct aggregator *aggre
 
     if (!aggregator->epoch)
         return;
-    view_model_take_summary(&source->models[view][of_interval], aggregator, &request,
-                            !source->ended);
-    view_model_take_stacks(&source->models[view][of_interval], aggregator, request);
+    view_model_take_summary(model, aggregator, &request, !source->ended);
+    view_model_take_stacks(model, aggregator, request);
 }
 
 bool data_source_advance(struct data_source *source)

@@ -13,10 +13,7 @@
 
 static struct words marked(bool estimate, struct words words)
 {
-    struct words result;
-
-    snprintf(result.text, sizeof(result.text), "%s%.100s", estimate ? "~" : "", words.text);
-    return result;
+    return words_of("%s%s", estimate ? "~" : "", words.text);
 }
 
 static int64_t value_of(const struct browser *browser, const struct stack_sum *sum)
@@ -31,17 +28,16 @@ static struct words words_size(double bytes, bool estimate)
 
 static struct words words_value(const struct browser *browser, const struct stack_sum *sum)
 {
+    enum metric metric = views[browser->view].metric;
     double value = (double)value_of(browser, sum);
 
     if (!sum->evidence || browser->model->vague)
         return (struct words){"-"};
-    if (browser->listing.weight == WEIGHT_BLOCKS)
-        return marked(sum->estimate, sum->estimate && !metrics[views[browser->view].metric].is_time
-                                         ? words_rough_number(value)
-                                         : words_number(value_of(browser, sum)));
-    if (metrics[views[browser->view].metric].is_time)
-        return marked(sum->estimate, words_thread_time(value));
-    return words_size(value, sum->estimate);
+    if (browser->listing.weight != WEIGHT_BLOCKS)
+        return marked(sum->estimate, words_weighed(metric, WEIGHT_ACTUAL, value, sum->estimate));
+    return marked(sum->estimate, sum->estimate && !metrics[metric].is_time
+                                     ? words_rough_number(value)
+                                     : words_number(value_of(browser, sum)));
 }
 
 static struct words words_part(const struct browser *browser, const struct stack_sum *sum)
@@ -159,25 +155,23 @@ static struct words words_cell(const struct browser *browser, const struct listi
                                enum column cell)
 {
     const struct view_process *process = row->process;
-    struct words words = {""};
 
     if (cell == COLUMN_OWN || cell == COLUMN_TOTAL)
         return words_value(browser, cell == COLUMN_OWN ? &row->own : &row->total);
     if (cell == COLUMN_OWN_SHARE || cell == COLUMN_TOTAL_SHARE)
         return words_part(browser, cell == COLUMN_OWN_SHARE ? &row->own : &row->total);
     if (cell == COLUMN_RATE)
-        snprintf(words.text, sizeof(words.text), "%.100s%s", words_size(row->total.rate, true).text,
-                 row->total.evidence == 1U << EVIDENCE_WEAK ? "?" : "");
-    else if (cell == COLUMN_PID)
-        snprintf(words.text, sizeof(words.text), "%d", process->pid);
-    else if (cell == COLUMN_CPU)
-        snprintf(words.text, sizeof(words.text), "~%.0f%%",
-                 header_cpu_percent(browser->model, process));
-    else if (cell == COLUMN_RSS && process->rss)
+        return words_of("%s%s", words_size(row->total.rate, true).text,
+                        row->total.evidence == 1U << EVIDENCE_WEAK ? "?" : "");
+    if (cell == COLUMN_PID)
+        return words_of("%d", process->pid);
+    if (cell == COLUMN_CPU)
+        return header_cpu_share(browser->model, process);
+    if (cell == COLUMN_RSS && process->rss)
         return words_bytes((double)process->rss);
-    else if (cell == COLUMN_HEAP && !quantity_is_vague(process->live))
+    if (cell == COLUMN_HEAP && !quantity_is_vague(process->live))
         return words_size((double)process->live.actual, process->live.samples);
-    return words;
+    return (struct words){""};
 }
 
 static void draw_column_titles(const struct browser *browser, struct screen *screen, unsigned cells)
@@ -187,13 +181,12 @@ static void draw_column_titles(const struct browser *browser, struct screen *scr
 
     for (int cell = 0; cell < COLUMN_COUNT; cell++) {
         const struct column_definition *column = &columns[cell];
-        bool sorted = column->sorting == listing->sorting;
-        char title[32];
+        struct words title = column->sorting == listing->sorting
+                                 ? words_of("%s %s", mark, column->title)
+                                 : words_of("%s", column->title);
 
-        snprintf(title, sizeof(title), "%s%s%s", sorted ? mark : "", sorted ? " " : "",
-                 column->title);
         if (cells >> cell & 1)
-            screen_print(screen, STYLE_HEADING, "%*s ", column->width, title);
+            screen_print(screen, STYLE_HEADING, "%*s ", column->width, title.text);
     }
     screen_print(screen, STYLE_HEADING, " %s %s",
                  listing->processes           ? "PROCESS"
@@ -330,7 +323,7 @@ static void draw_list(struct browser *browser, struct screen *screen, int y, int
         return;
     }
     if (end - y > 1) {
-        screen_move(screen, y++, 0);
+        screen_start_line(screen, y++);
         draw_column_titles(browser, screen, cells);
     }
     if (!count)
@@ -344,7 +337,7 @@ static void draw_list(struct browser *browser, struct screen *screen, int y, int
     if (*first + room <= browser->cursor)
         *first = browser->cursor + 1 - room;
     for (size_t index = *first; index < count && y < end; index++) {
-        screen_move(screen, y++, 0);
+        screen_start_line(screen, y++);
         draw_row(browser, screen, index, cells);
     }
 }
@@ -392,19 +385,19 @@ void draw_screen(struct browser *browser, struct screen *screen)
     }
     header_draw(browser, screen, y);
     if (spare > HEADER_LINES + 2) {
-        screen_move(screen, y++, 0);
+        screen_start_line(screen, y++);
         draw_tabs(browser, screen);
     }
     if (spare > 0) {
-        screen_move(screen, y++, 0);
+        screen_start_line(screen, y++);
         draw_title(browser, screen);
     }
     if (spare > 1 || (end > 1 && browser->typing)) {
-        screen_move(screen, --end, 0);
+        screen_start_line(screen, --end);
         draw_status(browser, screen);
     }
     if (spare > HEADER_LINES + 3) {
-        screen_move(screen, --end, 0);
+        screen_start_line(screen, --end);
         draw_detail(browser, screen);
     }
     draw_list(browser, screen, y, end);

@@ -2,7 +2,6 @@
 #include "model/words.h"
 
 #include <math.h>
-#include <string.h>
 
 struct header {
     struct screen *screen;
@@ -66,7 +65,7 @@ static void draw_subject(const struct header *header)
         screen_print(screen, STYLE_FAINT, "  %s", recording);
 }
 
-static void draw_trust(const struct header *header)
+static void draw_reliability(const struct header *header)
 {
     const struct view_model *model = header->model;
     double percent = 100 * header->process->overhead;
@@ -116,10 +115,11 @@ static void draw_bytes(const struct header *header, struct quantity amount, doub
         screen_print(header->screen, STYLE_STRONG, "%s", words_bytes(bytes).text);
 }
 
-double header_cpu_percent(const struct view_model *model, const struct view_process *process)
+struct words header_cpu_share(const struct view_model *model, const struct view_process *process)
 {
-    return 100 * (double)figures_activity(&process->figures, METRIC_CPU).value /
-           fmax((double)figures_recorded_ns(&process->figures, model->span), 1);
+    return words_of("~%.0f%%",
+                    100 * (double)figures_activity(&process->figures, METRIC_CPU).value /
+                        fmax((double)figures_recorded_ns(&process->figures, model->span), 1));
 }
 
 static void draw_levels(const struct header *header)
@@ -138,7 +138,7 @@ static void draw_levels(const struct header *header)
     }
     if (sampling_has(&model->sampling, METRIC_CPU)) {
         label(header, "CPU");
-        screen_print(screen, STYLE_STRONG, "~%.0f%%", header_cpu_percent(model, process));
+        screen_print(screen, STYLE_STRONG, "%s", header_cpu_share(model, process).text);
     }
     if (model->has_heap && process->has_peak) {
         label(header, !process->pid && model->processes.count > 1 ? "peak at most" : "peak");
@@ -146,11 +146,15 @@ static void draw_levels(const struct header *header)
     }
 }
 
+static double recorded_seconds(const struct header *header)
+{
+    return fmax(figures_recorded_seconds(&header->process->figures, header->model->span), 1e-9);
+}
+
 static void draw_flow(const struct header *header, const char *name, struct quantity amount)
 {
     bool estimate = figures_are_estimates(&header->process->figures);
-    double scale =
-        1 / fmax(figures_recorded_seconds(&header->process->figures, header->model->span), 1e-9);
+    double scale = 1 / recorded_seconds(header);
     double calls = (double)amount.blocks * scale;
 
     label(header, name);
@@ -183,12 +187,12 @@ static void draw_rates(const struct header *header)
     if (model->has_heap && !figures_have_windows(figures))
         draw_flow(header, "free", figures_recorded_frees(figures));
     if (sampling_has(&model->sampling, METRIC_FAULT)) {
+        double faults = (double)figures_activity(figures, METRIC_FAULT).count;
+
         label(header, "faults");
-        screen_print(
-            header->screen, STYLE_PLAIN, "%s%s/s", model->sampling.fault_period > 1 ? "~" : "",
-            words_number(whole_number((double)figures_activity(figures, METRIC_FAULT).count /
-                                      fmax(figures_recorded_seconds(figures, model->span), 1e-9)))
-                .text);
+        screen_print(header->screen, STYLE_PLAIN, "%s%s/s",
+                     model->sampling.fault_period > 1 ? "~" : "",
+                     words_number(whole_number(faults / recorded_seconds(header))).text);
     }
 }
 
@@ -197,7 +201,8 @@ void header_draw(const struct browser *browser, struct screen *screen, int lines
     static const struct {
         void (*draw)(const struct header *header);
         int needs; /* so many lines */
-    } parts[HEADER_LINES] = {{draw_subject, 1}, {draw_levels, 3}, {draw_rates, 4}, {draw_trust, 2}};
+    } parts[HEADER_LINES] = {
+        {draw_subject, 1}, {draw_levels, 3}, {draw_rates, 4}, {draw_reliability, 2}};
     const struct view_model *model = browser->model;
     const struct view_process *chosen = view_model_process(model, browser->listing.pid);
     struct header header = {screen, browser->source, model, chosen ? chosen : &model->all};
@@ -205,7 +210,7 @@ void header_draw(const struct browser *browser, struct screen *screen, int lines
 
     for (int i = 0; i < (model->processes.count ? HEADER_LINES : 1); i++) {
         if (parts[i].needs <= lines) {
-            screen_move(screen, y++, 0);
+            screen_start_line(screen, y++);
             parts[i].draw(&header);
         }
     }

@@ -34,18 +34,11 @@ static void add_paragraph(struct text *text, enum style style, const char *raw)
     free(printable);
 }
 
-/* Takes over `paragraph`. */
-static void add_own(struct text *text, enum style style, char *paragraph)
-{
-    add_paragraph(text, style, paragraph);
-    free(paragraph);
-}
-
 static int draw_and_free(struct screen *screen, struct text *text, size_t first, int y, int end)
 {
     for (size_t i = 0; i < text->lines.count; i++) {
         if (i >= first && y < end) {
-            screen_move(screen, y++, 0);
+            screen_start_line(screen, y++);
             screen_add(screen, text->lines.items[i].style, text->lines.items[i].text);
         }
         free(text->lines.items[i].text);
@@ -66,7 +59,8 @@ static void add_help(struct text *text)
 {
     for (const struct key_binding *binding = key_bindings;
          binding < key_bindings + key_binding_count; binding++)
-        add_own(text, STYLE_PLAIN, text_format("  %-20s%s", binding->keys, binding->meaning));
+        add_paragraph(text, STYLE_PLAIN,
+                      words_of("  %-20s%s", binding->keys, binding->meaning).text);
     add_paragraph(text, STYLE_PLAIN, "");
     add_paragraph(text, STYLE_PLAIN,
                   "OWN is what a function did itself, and TOTAL includes all that it called. Among "
@@ -90,8 +84,9 @@ static void add_spool(struct text *text, const struct console *console, enum spo
 static void add_notices(struct text *text, const struct view_model *model)
 {
     array_each (item, &model->notices.list)
-        add_own(text, notice_kinds[item->kind].level == LEVEL_WARNING ? STYLE_WARNING : STYLE_PLAIN,
-                text_copy(notice_line(item, true).text));
+        add_paragraph(text,
+                      notice_kinds[item->kind].level == LEVEL_WARNING ? STYLE_WARNING : STYLE_PLAIN,
+                      notice_line(item, true).text);
 }
 
 void page_draw(struct browser *browser, struct screen *screen)

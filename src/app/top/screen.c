@@ -14,7 +14,7 @@
 
 #include <curses.h>
 
-#define ESCAPE_PATIENCE_MS 25
+#define ESCAPE_DELAY_MS 25
 #define DOTS "..."
 
 /* ---- Signals. ncurses would handle some itself, on whichever thread they arrive. ---- */
@@ -22,8 +22,7 @@
 static const int caught[] = {SIGINT,  SIGTERM, SIGHUP,  SIGWINCH, SIGTSTP,
                              SIGCONT, SIGQUIT, SIGABRT, SIGSEGV,  SIGBUS};
 
-/* A handler has no other way to its state. The eventfd stays open, for one that is still running.
- */
+/* A handler has no other way to its state. The eventfd stays open, for one that still runs. */
 static struct {
     struct console *console;
     int wakes;
@@ -78,7 +77,7 @@ static void catch_signals(struct console *console)
     }
 }
 
-/* ---- Coming and going ---- */
+/* ---- Opening and closing ---- */
 
 int screen_open(struct screen *screen, struct console *console, struct error *error)
 {
@@ -153,7 +152,7 @@ bool screen_enter(struct screen *screen)
     nonl();
     keypad(stdscr, TRUE);
     nodelay(stdscr, TRUE);
-    set_escdelay(ESCAPE_PATIENCE_MS);
+    set_escdelay(ESCAPE_DELAY_MS);
     typeahead(-1);
     curs_set(0);
     choose_styles(screen);
@@ -161,7 +160,7 @@ bool screen_enter(struct screen *screen)
     return true;
 }
 
-static void give_back(struct screen *screen)
+static void restore_terminal(struct screen *screen)
 {
     endwin();
     screen->console->needs_reset = screen->abandoned;
@@ -169,7 +168,7 @@ static void give_back(struct screen *screen)
 
 void screen_leave(struct screen *screen)
 {
-    give_back(screen);
+    restore_terminal(screen);
     delscreen(screen->curses);
 }
 
@@ -192,7 +191,7 @@ bool screen_wait(struct screen *screen, int ms)
     poll(sources, COUNT_OF(sources), ms);
     eventfd_read(signals.wakes, &wakes);
     if (atomic_exchange(&signals.suspend, false)) {
-        give_back(screen);
+        restore_terminal(screen);
         raise(SIGSTOP);
         screen->console->needs_reset = true;
         signals.repaint = true;
@@ -283,16 +282,16 @@ size_t screen_fitting(const char *text, int columns)
 void screen_clear(struct screen *screen)
 {
     erase();
-    screen_move(screen, 0, 0);
+    screen_start_line(screen, 0);
 }
 
-void screen_move(struct screen *screen, int y, int x)
+void screen_start_line(struct screen *screen, int y)
 {
     screen->y = y;
-    screen->x = x;
+    screen->x = 0;
 }
 
-const char *screen_add(struct screen *screen, enum style style, const char *text)
+void screen_add(struct screen *screen, enum style style, const char *text)
 {
     const char *end = text + screen_fitting(text, screen->width - screen->x);
 
@@ -306,7 +305,6 @@ const char *screen_add(struct screen *screen, enum style style, const char *text
         screen->x += glyph.columns;
         text += glyph.bytes;
     }
-    return end;
 }
 
 void screen_print(struct screen *screen, enum style style, const char *format, ...)
@@ -337,8 +335,7 @@ void screen_fill(struct screen *screen, enum style style)
         screen_add(screen, style, " ");
 }
 
-void screen_show(struct screen *screen)
+void screen_show(void)
 {
-    (void)screen;
     refresh();
 }

@@ -59,15 +59,15 @@ void screen_abandon(struct screen *screen, pthread_t drawing_thread);
 bool screen_is_told_to_quit(void);
 
 void screen_clear(struct screen *screen);
-void screen_move(struct screen *screen, int y, int x);
-/* Adds printable UTF-8 to the line, and returns the part that did not fit. */
-const char *screen_add(struct screen *screen, enum style style, const char *text);
+void screen_start_line(struct screen *screen, int y);
+/* Adds printable UTF-8 to the line, as much as fits. */
+void screen_add(struct screen *screen, enum style style, const char *text);
 /* The same for any text. What does not fit ends in dots. */
 void screen_print(struct screen *screen, enum style style, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* Blanks the rest of the line. */
 void screen_fill(struct screen *screen, enum style style);
-void screen_show(struct screen *screen);
+void screen_show(void);
 
 /* How many bytes of printable UTF-8 fit into so many columns. */
 size_t screen_fitting(const char *text, int columns);

@@ -25,10 +25,10 @@ struct top {
 static void update(struct browser *browser, struct screen *screen)
 {
     if (data_source_must_read(browser->source, browser->view)) {
-        screen_move(screen, screen->height - 1, 0);
+        screen_start_line(screen, screen->height - 1);
         screen_print(screen, STYLE_STRONG, "Reading the recording...");
         screen_fill(screen, STYLE_PLAIN);
-        screen_show(screen);
+        screen_show();
     }
     browser_update(browser);
 }
@@ -54,7 +54,7 @@ static void *draw(void *context)
         do {
             update(&browser, screen);
             draw_screen(&browser, screen);
-            screen_show(screen);
+            screen_show();
         } while (screen_wait(screen, TICK_MS) && !top->must_quit && take_keys(&browser, screen));
         browser_free(&browser);
     } else {
@@ -91,12 +91,12 @@ static bool has_drawing_ended(struct top *top)
     return !pthread_timedjoin_np(top->drawing_thread, NULL, &limit);
 }
 
-void top_leave(struct top *top, bool linger)
+void top_leave(struct top *top, bool await_quit)
 {
     if (!top)
         return;
     if (top->drawing) {
-        if (!linger)
+        if (!await_quit)
             top->must_quit = true;
         screen_wake();
         for (bool due = top->must_quit || screen_is_told_to_quit(); !has_drawing_ended(top);

@@ -13,9 +13,9 @@ struct top;
 int top_open(const struct selection *selection, struct top **out, struct error *error);
 /* From here on, messages are kept until the screen is left. */
 struct watcher *top_watcher(struct top *top);
-/* Comes after the watcher's close and before the recorder's. With `linger`, the last figures stay
- * on the screen until the user quits. This and the next do nothing with NULL. */
-void top_leave(struct top *top, bool linger);
+/* Comes after the watcher's close and before the recorder's. With `await_quit`, the last figures
+ * stay on the screen until the user quits. This and the next do nothing with NULL. */
+void top_leave(struct top *top, bool await_quit);
 /* Comes after a launched command has ended, whose output is passed on until then. */
 void top_close(struct top *top);
 

@@ -1,6 +1,7 @@
 /* Opens ELF files without trusting their paths, and reads their program headers. */
 #include "binary/elf/object.h"
 
+#include "base/descriptors.h"
 #include "binary/arch/elf_abi.h"
 
 #include <elfutils/libdwelf.h>
@@ -8,7 +9,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -18,7 +18,6 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -198,15 +197,11 @@ int object_open(const char *path, const char *name, int root_fd, struct object *
 
 int object_open_debug(const struct object *owner, const char *path, struct object **out)
 {
-    struct open_how how = {
-        .flags = O_PATH | O_CLOEXEC,
-        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-    };
     int path_fd;
 
     if (!owner || owner->root_fd < 0)
         return object_open(path, path, -1, out);
-    path_fd = (int)syscall(SYS_openat2, owner->root_fd, path, &how, sizeof(how));
+    path_fd = open_in_root(owner->root_fd, path, 0);
     return path_fd < 0 ? -errno : adopt(object_reopen_regular(path_fd), path, owner->root_fd, out);
 }
 
@@ -247,8 +242,7 @@ void object_release(struct object *object)
     array_free(&object->thread_fds->list);
     pthread_mutex_destroy(&object->thread_fds->lock);
     free(object->thread_fds);
-    if (object->root_fd >= 0)
-        close(object->root_fd);
+    close_if_open(object->root_fd);
     array_free(&object->segments);
     free(object->interpreter);
     free(object->name);

@@ -17,12 +17,12 @@ static bool read_id(const char *variable, uint32_t *id)
     return value < UINT32_MAX; /* to setresuid, all ones means "leave it as root" */
 }
 
-static void set_environment(const struct passwd *account)
+static void set_environment(const struct passwd *user)
 {
-    static const char *const traces[] = {"SUDO_UID", "SUDO_GID", "SUDO_USER", "SUDO_HOME",
-                                         "SUDO_COMMAND"};
-    const char *name = account ? account->pw_name : getenv("SUDO_USER");
-    setenv("HOME", account ? account->pw_dir : "/", 1);
+    static const char *const sudo_variables[] = {"SUDO_UID", "SUDO_GID", "SUDO_USER", "SUDO_HOME",
+                                                 "SUDO_COMMAND"};
+    const char *name = user ? user->pw_name : getenv("SUDO_USER");
+    setenv("HOME", user ? user->pw_dir : "/", 1);
     if (name) {
         setenv("USER", name, 1);
         setenv("LOGNAME", name, 1);
@@ -30,8 +30,8 @@ static void set_environment(const struct passwd *account)
         unsetenv("USER");
         unsetenv("LOGNAME");
     }
-    for (size_t i = 0; i < COUNT_OF(traces); i++)
-        unsetenv(traces[i]);
+    for (size_t i = 0; i < COUNT_OF(sudo_variables); i++)
+        unsetenv(sudo_variables[i]);
 }
 
 int identity_become_invoker(struct error *error)
@@ -47,10 +47,10 @@ int identity_become_invoker(struct error *error)
     if (uid == 0)
         return 0;
 
-    const struct passwd *account = getpwuid(uid);
-    set_environment(account);
-    /* initgroups may overwrite `account`. */
-    char *name = account ? text_copy(account->pw_name) : NULL;
+    const struct passwd *user = getpwuid(uid);
+    set_environment(user);
+    /* initgroups may overwrite `user`. */
+    char *name = user ? text_copy(user->pw_name) : NULL;
     bool failed = (name ? initgroups(name, gid) : setgroups(1, &gid)) != 0 ||
                   setresgid(gid, gid, gid) != 0 || setresuid(uid, uid, uid) != 0;
     int cause = errno;

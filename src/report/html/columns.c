@@ -226,13 +226,15 @@ void columns_write_rows(struct json *json, const struct stack_rows *rows,
     struct numbering numbering = {.catalog = rows->catalog,
                                   .call_numbers = TABLE_OF(uint32_t),
                                   .name_numbers = TABLE_OF(uint32_t)};
+    struct suppressor suppressor;
 
     json_begin(json, "rows", '{');
     write_frames(json, rows, &numbering);
     write_row_identities(json, rows, &numbering);
     write_column(json, "ending", stack, &rows->stacks, stack->ending);
-    write_column(json, "suppressed", stack, &rows->stacks,
-                 suppressions && suppressions_match(suppressions, rows->catalog, stack));
+    suppressor_init(&suppressor, suppressions, rows->catalog);
+    write_column(json, "suppressed", stack, &rows->stacks, suppressor_match(&suppressor, stack));
+    suppressor_free(&suppressor);
     json_end(json, '}');
     write_calls(json, &numbering);
     json_begin(json, "names", '[');

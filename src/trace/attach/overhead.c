@@ -63,8 +63,9 @@ void overhead_measure_load(struct traced_process *process, uint64_t now)
              fmax((double)scheduling.waiting_ns - (double)overhead->scheduling.waiting_ns, 0)) /
             span;
         overhead->load.capacity = budget_capacity(overhead->load.running, overhead->load.waiting);
-        overhead->switch_rate = ((double)scheduling.turns - (double)overhead->scheduling.turns) *
-                                NS_PER_S / (double)(now - overhead->measured_ns);
+        overhead->switch_rate =
+            ((double)scheduling.timeslices - (double)overhead->scheduling.timeslices) * NS_PER_S /
+            (double)(now - overhead->measured_ns);
     }
     overhead->measured_ns = now;
     overhead->cpu_ns = cpu;

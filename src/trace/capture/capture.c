@@ -361,7 +361,6 @@ static void announce(const struct capture *capture)
 
 int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *error)
 {
-    struct timespec now;
     sigset_t all, before;
 
     malloc_trim(0);
@@ -373,8 +372,7 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
         return result;
 
     /* Counting starts only now, so that no block is seen to come without being seen to go. */
-    clock_gettime(CLOCK_REALTIME, &now);
-    *unix_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+    *unix_ns = clock_unix_ns();
     capture->context.start_ns = capture->context.last_cut_ns = clock_now_ns();
     scheduler_start(capture->scheduler);
     capture->context.kernel.control->sampling = true;

@@ -108,7 +108,10 @@ static bool bytes_suppress(const void *bytes, size_t size)
     struct error error;
 
     assert_int_equal(suppressions_parse("test", bytes, size, &suppressions, &error), 0);
-    bool matched = suppressions_match(suppressions, &catalog, stack);
+    struct suppressor suppressor;
+    suppressor_init(&suppressor, suppressions, &catalog);
+    bool matched = suppressor_match(&suppressor, stack);
+    suppressor_free(&suppressor);
     suppressions_free(suppressions);
     catalog_free(&catalog);
     return matched;
