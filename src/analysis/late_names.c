@@ -62,7 +62,7 @@ static void add_stacks_again(struct catalog *catalog)
             (uint32_t)table_key(&catalog->stack_indexes, slot);
     catalog->stacks = (__typeof__(stacks)){0};
     table_free(&catalog->stack_indexes);
-    table_free(&catalog->readings);
+    table_free(&catalog->alike_indexes);
     for (size_t i = 0; i < stacks.count; i++)
         catalog_add_stack(catalog, ids[i], stacks.items[i]);
     array_free(&stacks);

@@ -30,7 +30,7 @@ void catalog_init(struct catalog *catalog)
         .scopes = TABLE_OF(struct scope),
         .stack_indexes = TABLE_OF(uint32_t),
         .name_numbers = TABLE_OF(uint32_t),
-        .readings = TABLE_OF(uint32_t),
+        .alike_indexes = TABLE_OF(uint32_t),
         .threads = TABLE_OF(char *),
     };
 }
@@ -83,7 +83,7 @@ void catalog_free(struct catalog *catalog)
     table_free(&catalog->modules);
     table_free(&catalog->stack_indexes);
     table_free(&catalog->name_numbers);
-    table_free(&catalog->readings);
+    table_free(&catalog->alike_indexes);
 }
 
 static char *printable_or_empty(const char *text)
@@ -270,11 +270,11 @@ static uint32_t find_alike(struct catalog *catalog, const struct stack *stack)
     catalog_calls(catalog, stack, &calls);
     array_each (call, &calls.list)
         key = hash_bytes(&call->source, sizeof(call->source), key);
-    while ((index = table_find(&catalog->readings, key)) &&
+    while ((index = table_find(&catalog->alike_indexes, key)) &&
            !reads_as(catalog, stack, &calls, &catalog->stacks.items[*index]))
         key++;
     if (!index) {
-        index = table_put(&catalog->readings, key);
+        index = table_put(&catalog->alike_indexes, key);
         *index = (uint32_t)catalog->stacks.count;
     }
     array_free(&calls.list);

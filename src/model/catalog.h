@@ -76,7 +76,7 @@ struct catalog {
     struct table modules;                      /* id to struct catalog_module */
     struct table stack_indexes;                /* id to uint32_t */
     struct table name_numbers;                 /* hash to uint32_t */
-    struct table readings;                     /* hash of how a stack reads to its index */
+    struct table alike_indexes;                /* hash of how a stack reads to its index */
     struct table threads;                      /* process id << 32 | thread id to char * */
     struct id_list free_names;
     struct id_list free_locations;

@@ -8,8 +8,6 @@
 #include "model/epoch_range.h"
 #include "model/quantity.h"
 
-#include <math.h>
-
 /* Fewer blocks than this are the residue of rounding. */
 #define NO_BLOCKS 1e-6
 
@@ -39,7 +37,7 @@ struct cohort_split {
 static inline double cohort_split_candidates(const struct cohort_split *split, struct cohort live,
                                              struct epoch_range range)
 {
-    return fmax(live.blocks, 0) * range_share(live.born, range_common(split->freed.born, range));
+    return MAX(live.blocks, 0) * range_share(live.born, range_common(split->freed.born, range));
 }
 
 static inline void cohort_split_offer(struct cohort_split *split, struct cohort live)
@@ -50,9 +48,10 @@ static inline void cohort_split_offer(struct cohort_split *split, struct cohort 
 /* The blocks that a live cohort has left once it has given its share. There must be candidates. */
 static inline double cohort_split_rest(const struct cohort_split *split, struct cohort live)
 {
-    double taken = fmax(split->freed.blocks, 0) / split->candidates;
+    double taken = MAX(split->freed.blocks, 0) / split->candidates;
+    double rest = 1 - taken * range_share(live.born, split->freed.born);
 
-    return live.blocks * fmax(0, 1 - taken * range_share(live.born, split->freed.born));
+    return live.blocks * MAX(rest, 0);
 }
 
 /* A stack's live cohorts, for one selection. */

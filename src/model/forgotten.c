@@ -14,11 +14,11 @@ static bool renumber(uint64_t key, void *value, void *numbers)
 static void forget_stacks(struct catalog *catalog, struct forgotten *forgotten)
 {
     size_t count = catalog->stacks.count, kept = 0;
-    uint32_t *heirs = memory_new(count + 1, sizeof(*heirs)); /* of each reading's first stack */
+    uint32_t *new_alike = memory_new(count + 1, sizeof(*new_alike)); /* by the old `alike` */
 
     for (size_t i = 0; i < count; i++) {
         array_add(&forgotten->new_indexes.list);
-        heirs[i] = STACK_GONE;
+        new_alike[i] = STACK_GONE;
     }
 
     uint32_t *indexes = forgotten->new_indexes.list.items;
@@ -31,16 +31,16 @@ static void forget_stacks(struct catalog *catalog, struct forgotten *forgotten)
             free(stack.locations);
             continue;
         }
-        if (heirs[stack.alike] == STACK_GONE)
-            heirs[stack.alike] = (uint32_t)kept;
-        stack.alike = heirs[stack.alike];
+        if (new_alike[stack.alike] == STACK_GONE)
+            new_alike[stack.alike] = (uint32_t)kept;
+        stack.alike = new_alike[stack.alike];
         indexes[i] = (uint32_t)kept;
         catalog->stacks.items[kept++] = stack;
     }
     catalog->stacks.count = kept;
     table_filter(&catalog->stack_indexes, renumber, indexes);
-    table_filter(&catalog->readings, renumber, heirs);
-    free(heirs);
+    table_filter(&catalog->alike_indexes, renumber, new_alike);
+    free(new_alike);
 }
 
 static bool keep_thread(uint64_t key, void *name, void *catalog)

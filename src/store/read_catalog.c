@@ -2,9 +2,14 @@
 #include "binary/symbol/symbolizer.h"
 #include "store/codec.h"
 #include "store/reader.h"
+#include "store/schema.h"
 
 #include <errno.h>
 #include <string.h>
+
+#define READ_SAMPLING(field)  \
+    if (!strcmp(key, #field)) \
+        sampling->field = (__typeof__(sampling->field))value;
 
 static int read_meta(struct store_reader *reader, sqlite3_stmt *row)
 {
@@ -30,22 +35,7 @@ static int read_meta(struct store_reader *reader, sqlite3_stmt *row)
         facts->base_epoch = (uint32_t)value;
     else if (!strcmp(key, "dropped_snapshots"))
         facts->dropped_snapshots = (uint32_t)value;
-    else if (!strcmp(key, "free_stacks"))
-        sampling->free_stacks = value;
-    else if (!strcmp(key, "frequency"))
-        sampling->frequency = (uint32_t)value;
-    else if (!strcmp(key, "fault_period"))
-        sampling->fault_period = (uint32_t)value;
-    else if (!strcmp(key, "min_size"))
-        sampling->min_size = value;
-    else if (!strcmp(key, "max_size"))
-        sampling->max_size = value;
-    else if (!strcmp(key, "mappings"))
-        sampling->mappings = value;
-    else if (!strcmp(key, "heap_by_thread"))
-        sampling->heap_by_thread = value;
-    else if (!strcmp(key, "whole_machine"))
-        sampling->whole_machine = value;
+    SAMPLING_KEYS(READ_SAMPLING);
     return 0;
 }
 

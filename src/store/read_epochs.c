@@ -103,7 +103,7 @@ static int read_blobs(struct store_reader *reader, sqlite3_stmt *row, struct pro
             return -EINVAL;
     }
     return counts_decode(counts, (size_t)sqlite3_column_bytes(row, 12), reader->epoch.number,
-                         reader->kinds, part);
+                         reader->wanted, part);
 }
 
 static int read_part(struct store_reader *reader, sqlite3_stmt *row)
@@ -187,7 +187,7 @@ static void empty_epoch(struct epoch *epoch)
     memset(epoch->losses, 0, sizeof(epoch->losses));
 }
 
-int store_next(struct store_reader *reader, unsigned kinds, const struct epoch **out,
+int store_next(struct store_reader *reader, unsigned wanted, const struct epoch **out,
                struct error *error)
 {
     struct epoch *epoch = &reader->epoch;
@@ -211,7 +211,7 @@ int store_next(struct store_reader *reader, unsigned kinds, const struct epoch *
     if (epoch->end_ns < epoch->start_ns)
         return store_damaged(reader, "an epoch ends before it starts", error);
 
-    reader->kinds = kinds;
+    reader->wanted = wanted;
     sqlite3_bind_int64(reader->losses, 1, epoch->number);
     sqlite3_bind_int64(reader->parts, 1, epoch->number);
     sqlite3_bind_int64(reader->marks, 1, epoch->number);

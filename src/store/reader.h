@@ -19,7 +19,7 @@ struct store_reader {
     sqlite3_stmt *marks;
     struct epoch epoch;
     size_t parts_made; /* entries of `epoch.processes` that own their counts, to be used again */
-    unsigned kinds;
+    unsigned wanted;   /* a bit for each enum metric */
     bool told_of_unknown_loss;
 };
 
@@ -33,20 +33,3 @@ int reader_prepare(struct store_reader *reader, const char *sql, sqlite3_stmt **
 /* Runs a statement to its end and resets it. `what` names the rows in an error. */
 int reader_each(struct store_reader *reader, sqlite3_stmt *statement, row_reader *read,
                 const char *what, struct error *error);
-
-static inline uint64_t column_number(sqlite3_stmt *row, int column)
-{
-    return (uint64_t)sqlite3_column_int64(row, column);
-}
-
-static inline uint32_t column_id(sqlite3_stmt *row, int column)
-{
-    return (uint32_t)sqlite3_column_int64(row, column);
-}
-
-static inline const char *column_text(sqlite3_stmt *row, int column)
-{
-    const char *text = (const char *)sqlite3_column_text(row, column);
-
-    return text ? text : "";
-}

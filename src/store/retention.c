@@ -38,19 +38,13 @@ static void fold_counts(struct remainder *remainder, const struct process_epoch 
     }
 }
 
-static uint64_t number_at(sqlite3_stmt *row, int column)
-{
-    return (uint64_t)sqlite3_column_int64(row, column);
-}
-
 static void fold_row(struct store_writer *writer, struct table *remainders, sqlite3_stmt *row)
 {
-    uint32_t epoch = (uint32_t)number_at(row, 0);
-    struct remainder *remainder = table_put(remainders, number_at(row, 1));
-    const char *name = (const char *)sqlite3_column_text(row, 2);
-    int mode = heap_mode_named(name ? name : "");
+    uint32_t epoch = column_id(row, 0);
+    struct remainder *remainder = table_put(remainders, column_number(row, 1));
+    int mode = heap_mode_named(column_text(row, 2));
     struct process_epoch part = {.mode = mode < 0 ? HEAP_OFF : (enum heap_mode)mode,
-                                 .rebased = number_at(row, 3)};
+                                 .rebased = column_number(row, 3)};
     const void *counts = sqlite3_column_blob(row, 4);
     struct process_epoch *last = &remainder->last;
 
@@ -60,13 +54,13 @@ static void fold_row(struct store_writer *writer, struct table *remainders, sqli
         writer_check(writer, SQLITE_CORRUPT);
     fold_counts(remainder, &part, epoch);
     array_free(&part.counts);
-    last->process = (uint32_t)number_at(row, 1);
+    last->process = column_id(row, 1);
     last->mode = part.mode;
-    last->ended = number_at(row, 5);
-    last->sample_bytes = number_at(row, 6);
-    if (number_at(row, 7))
-        last->memory = (struct memory_use){number_at(row, 7), number_at(row, 8), number_at(row, 9),
-                                           number_at(row, 10)};
+    last->ended = column_number(row, 5);
+    last->sample_bytes = column_number(row, 6);
+    if (column_number(row, 7))
+        last->memory = (struct memory_use){column_number(row, 7), column_number(row, 8),
+                                           column_number(row, 9), column_number(row, 10)};
 }
 
 static sqlite3_stmt *prepare(struct store_writer *writer, const char *sql)

@@ -1,6 +1,13 @@
 /* The tables of a recording, as docs/reference/recording.md describes them. */
 #pragma once
 
+/* The fields of `struct sampling` that are numbers in the table "meta", under their own names. */
+// clang-format off
+#define SAMPLING_KEYS(X) \
+    X(frequency) X(fault_period) X(min_size) X(max_size) X(mappings) X(heap_by_thread) \
+    X(whole_machine) X(free_stacks)
+// clang-format on
+
 #define CALL_FIGURES "allocations INT, frees INT, requested INT, added INT, peak INT, largest INT"
 
 /* id, name, columns, what follows them */

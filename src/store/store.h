@@ -40,9 +40,9 @@ int store_resolve(struct store_reader *reader, const struct selection *selection
 int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,
                 struct error *error);
 /* Gives the next epoch, without definitions, which holds until the next call. The labels of its
- * marks are not yet safe to print. `kinds` has a bit for each enum metric that is wanted.
+ * marks are not yet safe to print. `wanted` has a bit for each enum metric to read.
  * Returns 1, 0 at the end, or a negative errno. */
-int store_next(struct store_reader *reader, unsigned kinds, const struct epoch **out,
+int store_next(struct store_reader *reader, unsigned wanted, const struct epoch **out,
                struct error *error);
 /* Gives, in the same way, an epoch that has nothing but each MARK_KILLED after the epoch `last`.
  * Returns 0 or a negative errno. */

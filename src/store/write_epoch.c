@@ -40,18 +40,13 @@ static void put_location(struct store_writer *writer, const struct catalog *cata
     }
 }
 
+#define PUT_SAMPLING(field) writer_put_meta(writer, #field, sampling->field);
+
 static void put_sampling(struct store_writer *writer, const struct sampling *sampling)
 {
     writer_insert(writer, TABLE_META,
                   (struct sql_row){.texts = {"cpu", cpu_mode_terms[sampling->cpu].name}});
-    writer_put_meta(writer, "frequency", sampling->frequency);
-    writer_put_meta(writer, "fault_period", sampling->fault_period);
-    writer_put_meta(writer, "min_size", sampling->min_size);
-    writer_put_meta(writer, "max_size", sampling->max_size);
-    writer_put_meta(writer, "mappings", sampling->mappings);
-    writer_put_meta(writer, "heap_by_thread", sampling->heap_by_thread);
-    writer_put_meta(writer, "whole_machine", sampling->whole_machine);
-    writer_put_meta(writer, "free_stacks", sampling->free_stacks);
+    SAMPLING_KEYS(PUT_SAMPLING);
     writer->has_sampling = true;
 }
 

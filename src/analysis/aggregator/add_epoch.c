@@ -61,9 +61,9 @@ static void observe_heap(const struct applying *applying, const struct process_e
         slice->traced_change += (double)applying->figures.growth.actual;
     }
     if (part->memory.rss)
-        slice->memory = (struct reading){span.end_ns,
-                                         memory_resident(&part->memory) - heap->unrecorded.resident,
-                                         (double)part->memory.data - heap->unrecorded.data};
+        slice->memory = (struct memory_reading){
+            span.end_ns, memory_resident(&part->memory) - heap->unrecorded.resident,
+            (double)part->memory.data - heap->unrecorded.data};
 }
 
 static void memory_add(struct memory_use *sum, struct memory_use term, int sign)

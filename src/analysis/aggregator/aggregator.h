@@ -32,9 +32,7 @@ struct aggregator {
     bool attached;               /* some heap was not traced from its start */
     bool inexact;                /* in some heap, requested sizes stand in for actual ones */
 
-    struct noted_marks
-        marks; /* of all epochs so far; snapshots are there whatever the filter's pid */
-
+    struct noted_marks marks;         /* with snapshots, whatever the filter's pid */
     struct table scopes;              /* see scopes.h */
     struct table pairs;               /* see churn.h */
     ARRAY(struct stack_stats) stacks; /* by stack index */
@@ -56,6 +54,24 @@ static inline struct current_epoch aggregator_current(const struct aggregator *a
     return (struct current_epoch){aggregator->epoch, aggregator->interval,
                                   aggregator->epoch >= selected.first &&
                                       aggregator->epoch <= selected.last};
+}
+
+/* As `catalog_stack`, for the thread that adds epochs. A day has tens of millions of counts, and
+ * most of their time would go to hashing. */
+static inline const struct stack *aggregator_find_stack(const struct aggregator *aggregator,
+                                                        uint32_t id)
+{
+    const struct catalog *catalog = aggregator->catalog;
+    uint32_t *cached =
+        &aggregator->index_cache.list.items[id & (aggregator->index_cache.list.count - 1)];
+
+    if (*cached < catalog->stacks.count && catalog->stacks.items[*cached].id == id)
+        return &catalog->stacks.items[*cached];
+
+    const struct stack *stack = catalog_stack(catalog, id);
+    if (stack)
+        *cached = (uint32_t)(stack - catalog->stacks.items);
+    return stack;
 }
 
 /* Notes that the latest epoch refers to a stack, if there is one with this id. */

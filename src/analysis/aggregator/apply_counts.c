@@ -233,26 +233,10 @@ static void apply_detail(const struct applying *applying, size_t index, const st
                            aggregator->epoch);
 }
 
-/* A day has tens of millions of counts, and most of their time would go to hashing. */
-static inline const struct stack *find_stack(struct aggregator *aggregator, uint32_t id)
-{
-    const struct catalog *catalog = aggregator->catalog;
-    uint32_t *cached =
-        &aggregator->index_cache.list.items[id & (aggregator->index_cache.list.count - 1)];
-
-    if (*cached < catalog->stacks.count && catalog->stacks.items[*cached].id == id)
-        return &catalog->stacks.items[*cached];
-
-    const struct stack *stack = catalog_stack(catalog, id);
-    if (stack)
-        *cached = (uint32_t)(stack - catalog->stacks.items);
-    return stack;
-}
-
 static int apply_count(struct applying *applying, const struct live_change *change)
 {
     const struct count *count = change->count;
-    const struct stack *stack = find_stack(applying->aggregator, count->stack);
+    const struct stack *stack = aggregator_find_stack(applying->aggregator, count->stack);
 
     if (!stack || stack->process != applying->process)
         return -EINVAL;

@@ -39,14 +39,14 @@ struct stack_history {
 };
 
 /* A process's memory in bytes, less what it gained while it was paused. */
-struct reading {
+struct memory_reading {
     uint64_t ns;     /* 0 if there was none */
     double resident; /* anonymous RSS and swap */
     double data;
 };
 
 struct heap_slice {
-    struct reading memory; /* the last that was known in it */
+    struct memory_reading memory; /* the last that was known in it */
     double older_frees;
     double windows;
     double samples;       /* allocations that they saw */

@@ -30,13 +30,13 @@ struct process_heap {
 
     bool was_paused; /* ever, so that some of its blocks are untraced */
 
-    /* Of the selected epochs in which its heap was traced, if `traced`. By the clock of the slices.
-     */
+    /* Of the selected epochs in which its heap was traced, if `traced`. Times are by the clock of
+     * `struct sliced_time`. */
     bool traced;
     struct span span;
     bool is_paused;
-    uint64_t missed_ns;        /* of `span`: it was paused while others were recorded */
-    struct reading unrecorded; /* what memory gained while it was paused */
+    uint64_t missed_ns;               /* of `span`: it was paused while others were recorded */
+    struct memory_reading unrecorded; /* what memory gained while it was paused */
     uint64_t windowed_until_ns;
     uint64_t last_window_ns; /* the end of the latest epoch that had one */
     double window_samples;   /* allocations that windows saw */

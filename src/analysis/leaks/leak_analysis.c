@@ -103,8 +103,8 @@ static bool cut_in_parts(struct leak_analysis *analysis)
     return true;
 }
 
-const struct reading *leak_analysis_reading_before(const struct leak_analysis *analysis,
-                                                   size_t slice)
+const struct memory_reading *leak_analysis_reading_before(const struct leak_analysis *analysis,
+                                                          size_t slice)
 {
     size_t index = slice - 1;
 
@@ -115,8 +115,9 @@ const struct reading *leak_analysis_reading_before(const struct leak_analysis *a
 
 struct memory_rates leak_analysis_memory_since(const struct leak_analysis *analysis, size_t slice)
 {
-    const struct reading *from = leak_analysis_reading_before(analysis, slice);
-    const struct reading *to = leak_analysis_reading_before(analysis, analysis->edges[PART_COUNT]);
+    const struct memory_reading *from = leak_analysis_reading_before(analysis, slice);
+    const struct memory_reading *to =
+        leak_analysis_reading_before(analysis, analysis->edges[PART_COUNT]);
     double seconds = span_seconds((struct span){from->ns, to->ns});
     double touched = to->resident - from->resident, data = to->data - from->data;
 

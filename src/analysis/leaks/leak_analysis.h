@@ -59,8 +59,8 @@ struct leak_analysis {
 /* Chooses the time to judge and cuts it into parts. Returns false if it is too short to tell. */
 bool leak_analysis_begin(struct leak_analysis *analysis);
 /* The last reading of memory before a slice. It is empty if there was none. */
-const struct reading *leak_analysis_reading_before(const struct leak_analysis *analysis,
-                                                   size_t slice);
+const struct memory_reading *leak_analysis_reading_before(const struct leak_analysis *analysis,
+                                                          size_t slice);
 /* From the start of a slice, which is not the first, to the end. */
 struct memory_rates leak_analysis_memory_since(const struct leak_analysis *analysis, size_t slice);
 /* Bytes a second that the growth of memory leaves room for. */

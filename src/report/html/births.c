@@ -15,6 +15,11 @@ struct birth_bucket {
 /* The place of the first that is not older than a time bucket. */
 static size_t place_from(const struct births *births, uint32_t index)
 {
+    size_t count = births->list.count;
+
+    /* Most counts are of young blocks. */
+    if (count && births->list.items[count - 1].index <= index)
+        return count - (births->list.items[count - 1].index == index);
     return array_count_while(birth, &births->list, birth->index < index);
 }
 

@@ -63,6 +63,8 @@ static void write_kind(struct json *json, unsigned kind, const struct placed_cel
     const struct placed_cell *first = cells->list.items;
 
     json_begin(json, definition.name, '{');
+    json_put_text(json, "fields", definition.fields);
+    json_put_text(json, "rules", definition.rules);
     write_cells(json, "bucket", placed, &cells->list, placed->bucket);
     write_cells(json, "rowStep", placed, &cells->list,
                 (int64_t)placed->cell->key.row - (placed > first ? placed[-1].cell->key.row : 0));

@@ -45,7 +45,6 @@ static void write_facts(struct json *json, const struct replay *replay)
     json_put_flag(json, "cpu", sampling_has(sampling, METRIC_CPU));
     columns_put_text(json, "sampler", cpu_mode_terms[sampling->cpu].name);
     json_put_number(json, "frequency", sampling->frequency);
-    json_put_number(json, "faultPeriod", sampling->fault_period);
     json_put_flag(json, "wholeMachine", sampling->whole_machine);
     json_put_flag(json, "incomplete", aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     json_put_flag(json, "mayLackScopes", aggregator_may_lack_scopes(aggregator));

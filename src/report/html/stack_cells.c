@@ -39,7 +39,7 @@ struct stack_cells {
     const struct replay *replay;
     struct stack_rows *rows;
     struct time_buckets *buckets;
-    unsigned summed_metrics; /* a bit for each whose counts some view simply adds up */
+    unsigned flow_metrics; /* a bit for each whose counts become cells as they are */
     struct profile_request request;
     struct stack_filter stack_filter;
     uint32_t *rows_by_stack;     /* by a stack's index; 0 until it is looked up */
@@ -50,22 +50,6 @@ struct stack_cells {
     struct id_list present;      /* the processes of the open bucket */
 };
 
-static unsigned summed_metrics(void)
-{
-    unsigned set = 0;
-
-    for (enum view view = 0; view < VIEW_COUNT; view++) {
-        for (int scoped = 0; scoped < 2; scoped++) {
-            struct cell_terms terms = cell_terms_of(view, scoped);
-
-            for (size_t i = 0; i < terms.count; i++)
-                if (terms.items[i].kind < METRIC_COUNT && terms.items[i].sum == SUM_SELECTED)
-                    set |= 1U << terms.items[i].kind;
-        }
-    }
-    return set;
-}
-
 struct stack_cells *stack_cells_new(const struct replay *replay, struct stack_rows *rows,
                                     struct time_buckets *buckets)
 {
@@ -75,7 +59,8 @@ struct stack_cells *stack_cells_new(const struct replay *replay, struct stack_ro
         .replay = replay,
         .rows = rows,
         .buckets = buckets,
-        .summed_metrics = summed_metrics(),
+        .flow_metrics = 1U << METRIC_ALLOC |
+                        ~(live_heap_metrics() | 1U << METRIC_AT_PEAK | 1U << METRIC_CALL_PEAK),
         .request = replay_request(replay),
         .rows_by_stack = memory_new(replay->catalog.stacks.count + 1, sizeof(uint32_t)),
         .rows_by_pair = TABLE_OF(uint32_t),
@@ -126,7 +111,7 @@ static uint32_t look_up(struct stack_cells *cells, const struct stack *stack, ui
 static uint32_t row_of(struct stack_cells *cells, uint32_t id)
 {
     const struct catalog *catalog = &cells->replay->catalog;
-    const struct stack *stack = catalog_stack(catalog, id);
+    const struct stack *stack = aggregator_find_stack(&cells->replay->aggregator, id);
 
     return stack ? look_up(cells, stack, &cells->rows_by_stack[stack - catalog->stacks.items])
                  : NO_ROW;
@@ -181,7 +166,7 @@ static void add_flow(struct stack_cells *cells, const struct live_process *proce
         add_pair(cells, process, count, CELL_FREED_COMMON, CELL_FREED_ORIGIN);
     if (count->metric == METRIC_CHURN)
         add_pair(cells, process, count, METRIC_CHURN, CELL_CHURN_ORIGIN);
-    else if (cells->summed_metrics >> count->metric & 1 || count->metric == METRIC_FREED_LATER)
+    else if (cells->flow_metrics >> count->metric & 1)
         add_count(cells_of(cells, count->metric, process, row), count);
 }
 

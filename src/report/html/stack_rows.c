@@ -16,7 +16,7 @@ void stack_rows_free(struct stack_rows *rows)
 
 /* The catalog knows which of its own stacks read the same. Parts go by a hash, with the top bit set
  * to keep the two apart. */
-static uint64_t reading_of(struct stack_rows *rows, const struct stack *stack, uint32_t thread)
+static uint64_t key_of(struct stack_rows *rows, const struct stack *stack, uint32_t thread)
 {
     if (!stack->is_part)
         return (uint64_t)(thread & INT32_MAX) << 32 | stack->alike;
@@ -26,7 +26,7 @@ static uint64_t reading_of(struct stack_rows *rows, const struct stack *stack, u
 uint32_t stack_rows_add(struct stack_rows *rows, const struct stack *stack)
 {
     int32_t thread = rows->split_threads ? stack->thread : 0;
-    uint32_t *number = table_put(&rows->numbers, reading_of(rows, stack, (uint32_t)thread));
+    uint32_t *number = table_put(&rows->numbers, key_of(rows, stack, (uint32_t)thread));
 
     if (!*number) {
         struct stack *row = array_add(&rows->stacks);

@@ -16,6 +16,7 @@
  * @property {number[]} firstEpoch
  * @property {number[]} lastEpoch
  * @property {Record<string, Columns>} cells
+ * @property {Record<string, string[][]>} rules for each kind, its fields with how they merge
  */
 /**
  * A view as the aggregator gave it for all the page's time.
@@ -57,7 +58,7 @@
 /**
  * @typedef {object} Data
  * @property {{version: string, startUnixMs: number, heap: boolean, cpu: boolean, sampler: string,
- *     frequency: number, faultPeriod: number, wholeMachine: boolean, incomplete: boolean,
+ *     frequency: number, wholeMachine: boolean, incomplete: boolean,
  *     mayLackScopes: boolean}} facts
  * @property {{view: string, weight: Weight, hasFrom: boolean, hasTo: boolean,
  *     snapshot: number, pid: number, older: number, scope: string,
@@ -82,10 +83,13 @@
 
 /**
  * A kind's columns come as texts, since most kinds are never looked at.
- * @param {Record<string, any>} cells @param {string} kind
+ * @param {TimeBuckets} buckets @param {string} kind
  */
-function parseWhenNeeded(cells, kind) {
-    const texts = cells[kind];
+function parseWhenNeeded(buckets, kind) {
+    const {cells} = buckets;
+    /** @type {Record<string, string>} */
+    const {fields, rules, ...texts} = /** @type {any} */ (cells[kind]);
+    buckets.rules[kind] = fields.split(' ').map((name, index) => [name, rules[index]]);
     Object.defineProperty(cells, kind, {
         configurable: true,
         get() {
@@ -111,7 +115,8 @@ export async function unpack(base64) {
     /** @type {Data} */
     const data = await new Response(stream).json();
     for (const buckets of [data.steps, data.points]) {
-        for (const kind of Object.keys(buckets.cells)) parseWhenNeeded(buckets.cells, kind);
+        buckets.rules = {};
+        for (const kind of Object.keys(buckets.cells)) parseWhenNeeded(buckets, kind);
     }
     data.processes.sort((one, other) => one.id - other.id);
     return data;

@@ -106,8 +106,8 @@ export function refill(element, children) {
     const active = document.activeElement;
     const key = active && element.contains(active) && active.getAttribute('data-key');
     fill(element, children);
-    const heir = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
-    if (heir instanceof HTMLElement) heir.focus({preventScroll: true});
+    const successor = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
+    if (successor instanceof HTMLElement) successor.focus({preventScroll: true});
 }
 
 /**

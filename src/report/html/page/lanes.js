@@ -134,14 +134,14 @@ export function pointsFor(lane, points, length, page) {
     for (const {start, end, totals} of points.slice(1)) {
         if (!pool) pools.push(pool = {start, end, totals: noTotals()});
         pool.end = end;
-        addFlows(pool.totals, totals);
+        addFlows(page.data.points, pool.totals, totals);
         if (end - pool.start >= SLIVER * length && lane.amount(pool.totals, page)) pool = null;
     }
     // A sliver at the end joins the pool before it.
     if (pool && pools.length > 1 && lane.amount(pool.totals, page)) {
         pools.pop();
         pools[pools.length - 1].end = pool.end;
-        addFlows(pools[pools.length - 1].totals, pool.totals);
+        addFlows(page.data.points, pools[pools.length - 1].totals, pool.totals);
     }
     return pools;
 }

@@ -6,9 +6,10 @@ import {addQuantity, nothing, sampledEvents, sampledHeap} from './quantity.js';
 /** @typedef {ReturnType<typeof noTotals>} Totals */
 
 export const HEAP_MODES = /** @type {const} */ (['exact', 'sampled', 'windowed']);
-const HIGHS = /** @type {const} */ (['peak', 'sampleBytes', 'lost', ...HEAP_MODES]);
-const SUMS = /** @type {const} */ (
-    ['cost', 'work', 'windows', 'cpu', 'cpuSamples', 'events', 'failed', 'whole']);
+/** The kinds of cells whose fields are those of the totals. */
+const PLAIN_KINDS = ['gaps', 'state', 'work'];
+/** @type {Record<string, (earlier: number, later: number) => number>} */
+const MERGES = {'+': (earlier, later) => earlier + later, '^': Math.max, '=': (_, later) => later};
 
 export function noTotals() {
     return {
@@ -24,31 +25,24 @@ export function noTotals() {
  * @param {TimeBuckets} buckets @param {number} first @param {number} last
  * @param {(pid: number) => Totals | undefined} totalsFor
  */
-function addBuckets({cells}, first, last, totalsFor) {
+function addBuckets({cells, rules}, first, last, totalsFor) {
     /** @param {string} kind @param {(totals: Totals, index: number) => void} add */
     const each = (kind, add) => eachCell(cells[kind], first, last, (index, pid) => {
         const totals = totalsFor(pid);
         if (totals) add(totals, index);
     });
     each('allocated', (totals, i) => addCell(totals.allocated, cells.allocated, i));
-    each('gaps', (totals, i) => {
-        totals.stopped += valueAt(cells.gaps, 'stopped', i);
-        totals.unmeasured = valueAt(cells.gaps, 'unmeasured', i);
-        totals.left = valueAt(cells.gaps, 'left', i);
-    });
     each('held', (totals, i) => {
         totals.held = addCell(nothing(), cells.held, i);
         totals.held.ceiling = valueAt(cells.held, 'ceiling', i);
     });
-    each('state', (totals, i) => {
-        for (const name of HIGHS) {
-            totals[name] = Math.max(totals[name], valueAt(cells.state, name, i));
-        }
-        totals.rss = valueAt(cells.state, 'rss', i);
-    });
-    each('work', (totals, i) => {
-        for (const name of SUMS) totals[name] += valueAt(cells.work, name, i);
-    });
+    for (const kind of PLAIN_KINDS) {
+        each(kind, (/** @type {any} */ totals, i) => {
+            for (const [name, rule] of rules[kind]) {
+                totals[name] = MERGES[rule](totals[name], valueAt(cells[kind], name, i));
+            }
+        });
+    }
 }
 
 /**
@@ -88,13 +82,13 @@ export function totalsByBucket(buckets, pid) {
 
 /**
  * Adds all that rates are made of.
- * @param {Totals} sum @param {Totals} term
+ * @param {TimeBuckets} buckets @param {Record<string, any>} sum @param {Record<string, any>} term
  */
-export function addFlows(sum, term) {
+export function addFlows({rules}, sum, term) {
     addQuantity(sum.allocated, term.allocated);
-    sum.stopped += term.stopped;
-    for (const name of SUMS) sum[name] += term[name];
-    for (const name of HIGHS) sum[name] = Math.max(sum[name], term[name]);
+    for (const [name, rule] of PLAIN_KINDS.flatMap(kind => rules[kind])) {
+        if (rule !== '=') sum[name] = MERGES[rule](sum[name], term[name]);
+    }
 }
 
 /**
