@@ -192,34 +192,35 @@ static struct live_row *open_row(struct stack_cells *cells, struct live_process 
 }
 
 static void change_row(struct stack_cells *cells, struct live_process *process, uint32_t row,
-                       const struct live_change *change)
+                       struct live_change change)
 {
     struct live_row *live = open_row(cells, process, row);
-    struct birth_cells heap = cells_of(cells, CELL_LIVE, process, row);
-    struct birth_cells mappings = cells_of(cells, METRIC_MAPPED, process, row);
-    const struct count *count = change->count;
+    const struct count *count = change.count;
 
-    switch (change->effect) {
-    case LIVE_CHANGE_HEAP:
-        live_add(&live->heap.now, quantity_of(count), change->sign);
-        return births_change(&live->heap_births, heap, count, change->sign, &live->heap.now);
-    case LIVE_CHANGE_MAPPINGS:
-        live_add(&live->mapped, quantity_of(count), change->sign);
-        return births_change(&live->mapping_births, mappings, count, change->sign, &live->mapped);
-    case LIVE_TO_PEAK:
-        return quantity_add(&live->heap.at_peak, quantity_of(count), 1);
-    case LIVE_SURVIVORS:
+    if (change.effect == LIVE_CHANGE_HEAP) {
+        live_add(&live->heap.now, quantity_of(count), change.sign);
+        births_change(&live->heap_births, cells_of(cells, CELL_LIVE, process, row), count,
+                      change.sign, &live->heap.now);
+    } else if (change.effect == LIVE_CHANGE_MAPPINGS) {
+        live_add(&live->mapped, quantity_of(count), change.sign);
+        births_change(&live->mapping_births, cells_of(cells, METRIC_MAPPED, process, row), count,
+                      change.sign, &live->mapped);
+    } else if (change.effect == LIVE_TO_PEAK) {
+        quantity_add(&live->heap.at_peak, quantity_of(count), 1);
+    } else {
         *array_add(&process->survivors) =
             (struct row_survivors){row, count_births(count), quantity_of_survivors(count)};
-        return;
-    case LIVE_EMPTY_HEAP:
-        live->heap.now = (struct quantity){0};
-        return births_empty(&live->heap_births, heap);
-    case LIVE_EMPTY_MAPPINGS:
-        live->mapped = (struct quantity){0};
-        return births_empty(&live->mapping_births, mappings);
-    default:
-        return;
+    }
+}
+
+static void empty_rows(struct stack_cells *cells, struct live_process *process, bool of_mappings)
+{
+    array_each (row, &process->rows.list) {
+        struct live_row *live = open_row(cells, process, *row);
+
+        *(of_mappings ? &live->mapped : &live->heap.now) = (struct quantity){0};
+        births_empty(of_mappings ? &live->mapping_births : &live->heap_births,
+                     cells_of(cells, of_mappings ? METRIC_MAPPED : CELL_LIVE, process, *row));
     }
 }
 
@@ -235,13 +236,12 @@ static void apply_changes(struct stack_cells *cells, struct live_process *proces
         if (change.effect == LIVE_DROP_SURVIVORS) {
             process->survivors.count = 0;
         } else if (!change.count) {
-            array_each (row, &process->rows.list)
-                change_row(cells, process, *row, &change);
+            empty_rows(cells, process, change.effect == LIVE_EMPTY_MAPPINGS);
         } else {
             uint32_t row = row_of(cells, change.count->stack);
 
             if (row != NO_ROW && change.effect != LIVE_UNCHANGED)
-                change_row(cells, process, row, &change);
+                change_row(cells, process, row, change);
             if (selected)
                 add_flow(cells, process, row, change.count);
         }
