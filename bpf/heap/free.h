@@ -47,7 +47,7 @@ __noinline int count_outcome(struct scratch *scratch, __u32 outcome)
 }
 
 /* A free of a block that is not in the table. It may be a survivor of a window. */
-__noinline int count_untracked_free(struct scratch *scratch, __u64 address)
+__noinline int count_older_free(struct scratch *scratch, __u64 address)
 {
     struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
 
@@ -79,7 +79,7 @@ __noinline int on_free(struct scratch *scratch, struct thread *thread, __u64 add
     if (in_window(scratch) || block_take(scratch, address, &block))
         count_free(scratch, thread, address, &block);
     else if (thread->last_freed != address && !inside_call(scratch, thread))
-        count_untracked_free(scratch, address);
+        count_older_free(scratch, address);
     thread->last_freed = address;
     return 0;
 }
@@ -91,7 +91,7 @@ __noinline int finish_old_block(struct scratch *scratch, struct thread *thread,
     if (!scratch || !call || !call->pointer)
         return 0;
     if (!call->holds_old || is_from_before_reset(scratch, &call->old))
-        return replaced ? count_untracked_free(scratch, call->pointer) : 0;
+        return replaced ? count_older_free(scratch, call->pointer) : 0;
     if (replaced)
         return count_free(scratch, thread, call->pointer, &call->old);
     if (!block_put(scratch, call->pointer, &call->old))

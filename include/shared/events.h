@@ -56,7 +56,7 @@ struct stack_event {
     struct event_header header;
     __u64 id;
     __u32 flags;  /* enum stack_flag */
-    __u32 thread; /* with STACK_BY_THREAD, as the name */
+    __u32 thread; /* this and its name are set with STACK_BY_THREAD */
     __u64 thread_name[2];
     __u64 scope;
     __u64 trampoline;
@@ -105,7 +105,7 @@ struct mapping_event {
     __u64 end;
     __u64 stack;
     __u32 epoch;
-    __u32 moved; /* the new one is the old one, and of interest only if that was */
+    __u32 moved; /* by mremap, so the new range counts only if the old one did */
 };
 
 #define LARGE_BLOCK_BYTES (128U << 10)

@@ -9,7 +9,7 @@ enum guard_event_type {
     GUARD_FOLLOWED,   /* the same, and the child `pid` is to get probes of its own */
     GUARD_DEBUGGER,   /* it has been stopped under ptrace */
     /* The rest concern code that has or had breakpoints. */
-    GUARD_CODE_WRITABLE, /* it is about to become so */
+    GUARD_CODE_WRITABLE, /* it is about to become writable */
     GUARD_CODE_COPIED,   /* other memory is about to run in its place */
 };
 

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct labels labels_of(const struct answer *answer, const struct stack *stack)
+struct labels labels_of(const struct report_input *input, const struct stack *stack)
 {
-    const struct catalog *catalog = answer->profile->catalog;
+    const struct catalog *catalog = input->profile->catalog;
     const struct process_definition *process = catalog_process(catalog, stack->process);
-    bool whole_machine = answer->aggregator->sampling.whole_machine;
+    bool whole_machine = input->aggregator->sampling.whole_machine;
     struct labels labels = {0};
 
-    if (answer->aggregator->all.processes > 1 || whole_machine)
+    if (input->aggregator->all.processes > 1 || whole_machine)
         labels.texts[labels.count++] = text_format("%s (%d)", process->name, process->pid);
     if (whole_machine && *process->cgroup) {
         struct container container = container_of_cgroup(process->cgroup);
@@ -19,7 +19,7 @@ struct labels labels_of(const struct answer *answer, const struct stack *stack)
         if (*container.id)
             labels.texts[labels.count++] = text_format("[container %.12s]", container.id);
     }
-    if (answer->profile->split_threads && stack->thread)
+    if (input->profile->split_threads && stack->thread)
         labels.texts[labels.count++] =
             text_format("[thread %s (%d)]", catalog_thread_name(catalog, stack), stack->thread);
     return labels;

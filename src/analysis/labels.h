@@ -2,7 +2,7 @@
  * say whose it is. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
 /* Root first: process, cgroup, container and thread, as far as they tell stacks apart. */
 struct labels {
@@ -10,7 +10,7 @@ struct labels {
     size_t count;
 };
 
-struct labels labels_of(const struct answer *answer, const struct stack *stack);
+struct labels labels_of(const struct report_input *input, const struct stack *stack);
 void labels_free(struct labels *labels);
 /* The frame that follows them where a stack lacks its root, or NULL. */
 const char *label_of_root(const struct stack *stack);

@@ -50,11 +50,10 @@ void notices_add_run(struct notices *out, const struct aggregator *aggregator, e
         notices_add(out, NOTICE_KILLED, NULL, "%s", words_death(&aggregator->deaths, i).text);
 }
 
-void notices_add_selection(struct notices *out, const struct answer *answer)
+void notices_add_selection(struct notices *out, const struct report_input *input)
 {
-    const struct selection *selection = answer->selection;
-    const struct noted_mark *snapshot =
-        aggregator_snapshot(answer->aggregator, selection->snapshot);
+    const struct selection *selection = input->selection;
+    const struct noted_mark *snapshot = aggregator_snapshot(input->aggregator, selection->snapshot);
 
     if (snapshot && snapshot->mark.merged)
         notices_add(
@@ -63,10 +62,10 @@ void notices_add_selection(struct notices *out, const struct answer *answer)
     if (snapshot && snapshot->estimate)
         notices_add(out, NOTICE_ESTIMATED_SNAPSHOT, "--heap exact gives exact ones",
                     "the snapshot is an estimate");
-    if (!answer->facts.finished)
+    if (!input->facts.finished)
         notices_add(out, NOTICE_UNFINISHED, NULL,
                     "the recording is unfinished: memtrace is still writing it, or was cut short");
-    if (answer->facts.base_epoch)
+    if (input->facts.base_epoch)
         notices_add(out, NOTICE_TRIMMED, NULL,
                     "--keep has dropped the earlier time; what was still live from it counts");
     if (selection->thread)
@@ -100,9 +99,9 @@ static void add_verdict(struct notices *out, const struct profile *profile)
         notices_add(out, NOTICE_NO_SUSPECT, more, "no leak suspect");
 }
 
-void notices_add_profile(struct notices *out, const struct answer *answer)
+void notices_add_profile(struct notices *out, const struct report_input *input)
 {
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = input->profile;
     const struct metric_definition *metric = &metrics[profile->metric];
 
     if (profile->suppressed_stacks)
@@ -115,7 +114,7 @@ void notices_add_profile(struct notices *out, const struct answer *answer)
         notices_add(out, NOTICE_ESTIMATES, "`memtrace report` marks which",
                     "not every figure is an exact count");
     if (profile->estimate && !metric->is_activity && !profile->total.samples &&
-        !figures_are_estimates(&answer->aggregator->all.over[PERIOD_SELECTED]))
+        !figures_are_estimates(&input->aggregator->all.over[PERIOD_SELECTED]))
         notices_add(out, NOTICE_SPLIT_COHORT, NULL,
                     "\"about\" marks an estimate: the selection cuts through old blocks that were "
                     "counted together");
@@ -126,23 +125,23 @@ void notices_add_profile(struct notices *out, const struct answer *answer)
         add_verdict(out, profile);
 }
 
-void notices_add_all(struct notices *out, const struct answer *answer, enum period period)
+void notices_add_all(struct notices *out, const struct report_input *input, enum period period)
 {
-    notices_add_selection(out, answer);
-    notices_add_profile(out, answer);
-    notices_add_run(out, answer->aggregator, period, metrics[answer->profile->metric].is_heap);
+    notices_add_selection(out, input);
+    notices_add_profile(out, input);
+    notices_add_run(out, input->aggregator, period, metrics[input->profile->metric].is_heap);
 }
 
-void notices_add_for_profiler(struct notices *out, struct answer answer, bool estimate)
+void notices_add_for_profiler(struct notices *out, struct report_input input, bool estimate)
 {
-    struct profile shown = *answer.profile;
+    struct profile shown = *input.profile;
 
     shown.estimate = estimate;
-    answer.profile = &shown;
-    notices_add_all(out, &answer, PERIOD_SELECTED);
+    input.profile = &shown;
+    notices_add_all(out, &input, PERIOD_SELECTED);
     /* The profile's own total says nothing of the other columns. */
     if (metrics[shown.metric].is_heap && !quantity_is_vague(shown.total) &&
-        figures_have_windows(&answer.aggregator->all.over[PERIOD_SELECTED]))
+        figures_have_windows(&input.aggregator->all.over[PERIOD_SELECTED]))
         notices_add(out, NOTICE_SHARES_ONLY, NULL,
                     "windows give the shares of stacks, but only a range for their sizes");
 }

@@ -1,6 +1,6 @@
 #include "analysis/replay.h"
 #include "analysis/aggregator/add_epoch.h"
-#include "analysis/late_names.h"
+#include "analysis/resymbolize.h"
 #include "base/terminal.h"
 #include "store/store.h"
 
@@ -123,7 +123,7 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
     if (!result)
         result = settle_view(replay, error);
     if (!result)
-        late_names_add(&replay->catalog, selection->debug_search);
+        catalog_resymbolize(&replay->catalog, selection->debug_search);
     replay->births = filter.births;
     /* Following births costs time, and only live blocks depend on them. Some formats give those
      * beside the allocations. */
@@ -188,13 +188,13 @@ struct profile_request replay_request(const struct replay *replay)
     };
 }
 
-struct answer replay_answer(const struct replay *replay, struct profile *profile)
+struct report_input replay_input(const struct replay *replay, struct profile *profile)
 {
     struct profile_request request = replay_request(replay);
 
     profile_build(&replay->aggregator, &request, profile);
-    return (struct answer){&replay->aggregator, profile, &replay->selection,
-                           .facts = replay->facts};
+    return (struct report_input){&replay->aggregator, profile, &replay->selection,
+                                 .facts = replay->facts};
 }
 
 void replay_close(struct replay *replay)

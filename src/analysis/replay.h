@@ -1,7 +1,7 @@
 /* Adds up a recording's epochs in an aggregator, as far as a selection reaches. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
 /* It must not move once it is open. */
 struct replay {
@@ -33,5 +33,5 @@ bool replay_has_view(const struct replay *replay, enum view view);
 /* For the selection's view. */
 struct profile_request replay_request(const struct replay *replay);
 /* After the run. It builds `profile` for the selection's view, and the caller frees that. */
-struct answer replay_answer(const struct replay *replay, struct profile *profile);
+struct report_input replay_input(const struct replay *replay, struct profile *profile);
 void replay_close(struct replay *replay);

@@ -1,4 +1,4 @@
-/* An amount, as in `struct amount`, together with how well they are known. */
+/* An amount together with how well it is known. */
 #pragma once
 
 #include "model/epoch.h"

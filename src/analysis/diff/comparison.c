@@ -23,7 +23,7 @@ struct matcher {
 
 static const struct catalog *catalog_of(const struct comparison *comparison, enum side side)
 {
-    return comparison->answers[side].profile->catalog;
+    return comparison->inputs[side].profile->catalog;
 }
 
 /* ---- Builds and processes ---- */
@@ -111,7 +111,7 @@ static void add_call(struct matcher *matcher, const struct call *call)
 /* Returns how many of the frames are labels. They leave out ids, which differ from run to run. */
 static size_t read_frames(struct matcher *matcher, const struct profile_entry *entry)
 {
-    const struct profile *profile = matcher->comparison->answers[matcher->side].profile;
+    const struct profile *profile = matcher->comparison->inputs[matcher->side].profile;
     const struct catalog *catalog = profile->catalog;
     const struct stack *stack = entry->stack;
 
@@ -175,7 +175,7 @@ static struct change *change_of(struct matcher *matcher, const struct profile_en
 static void add_side(struct matcher *matcher, enum side side)
 {
     struct comparison *comparison = matcher->comparison;
-    const struct profile *profile = comparison->answers[side].profile;
+    const struct profile *profile = comparison->inputs[side].profile;
 
     matcher->side = side;
     array_each (entry, &profile->entries) {
@@ -193,7 +193,7 @@ static void add_side(struct matcher *matcher, enum side side)
 static void measure_changes(struct comparison *comparison)
 {
     array_each (change, &comparison->changes.list)
-        change->difference = difference_of(comparison->answers, &change->sides, change->estimates);
+        change->difference = difference_of(comparison->inputs, &change->sides, change->estimates);
 }
 
 /* A difference that is certain comes before any that may be none. */
@@ -230,7 +230,7 @@ static void add_notices_of_sides(struct comparison *comparison)
         /* Each figure of a comparison says for itself whether it is an estimate. */
         sides[side] = (struct notices){.except = NOTICE_BIT(NOTICE_ESTIMATES) |
                                                  NOTICE_BIT(NOTICE_SAMPLED_TIME)};
-        notices_add_all(&sides[side], &comparison->answers[side], PERIOD_SELECTED);
+        notices_add_all(&sides[side], &comparison->inputs[side], PERIOD_SELECTED);
     }
     for (int side = OLD; side < SIDE_COUNT; side++) {
         array_each (item, &sides[side].list) {
@@ -251,14 +251,14 @@ static void add_notices_of_sides(struct comparison *comparison)
 
 static void add_notices(struct comparison *comparison)
 {
-    const struct aggregator *old = comparison->answers[OLD].aggregator;
-    const struct aggregator *new = comparison->answers[NEW].aggregator;
-    const struct answer *answer = &comparison->answers[NEW];
+    const struct aggregator *old = comparison->inputs[OLD].aggregator;
+    const struct aggregator *new = comparison->inputs[NEW].aggregator;
+    const struct report_input *input = &comparison->inputs[NEW];
     double before =
         figures_recorded_seconds(&old->all.over[PERIOD_SELECTED], old->spans[PERIOD_SELECTED]);
     double after =
         figures_recorded_seconds(&new->all.over[PERIOD_SELECTED], new->spans[PERIOD_SELECTED]);
-    bool heap = metrics[answer->profile->metric].is_heap;
+    bool heap = metrics[input->profile->metric].is_heap;
     struct notices *out = &comparison->notices;
     int64_t loose = 0;
 
@@ -268,7 +268,7 @@ static void add_notices(struct comparison *comparison)
         notices_add(out, NOTICE_COMPARISON, NULL,
                     "matched loosely, since the builds name or inline calls differently: %s",
                     words_count(loose, "stack").text);
-    if (!views[answer->selection->view].at_a_moment &&
+    if (!views[input->selection->view].at_a_moment &&
         fmax(before, after) > SIMILAR_LENGTH * fmin(before, after))
         notices_add(out, NOTICE_COMPARISON, NULL,
                     "the sides differ in length, and this view adds up over time");
@@ -283,8 +283,8 @@ static void add_notices(struct comparison *comparison)
 
 void comparison_make(struct comparison *comparison)
 {
-    const struct profile *old = comparison->answers[OLD].profile;
-    const struct profile *new = comparison->answers[NEW].profile;
+    const struct profile *old = comparison->inputs[OLD].profile;
+    const struct profile *new = comparison->inputs[NEW].profile;
     struct matcher matcher = {.comparison = comparison,
                               .by_process = has_several_programs(old) || has_several_programs(new),
                               .renamed = TABLE_OF(const char *),
@@ -296,13 +296,13 @@ void comparison_make(struct comparison *comparison)
     add_side(&matcher, OLD);
     measure_changes(comparison);
     if (comparison->other_build) {
-        changes_pair_loosely(&comparison->changes, comparison->answers);
+        changes_pair_loosely(&comparison->changes, comparison->inputs);
         measure_changes(comparison);
     }
     if (comparison->changes.list.count)
         qsort(comparison->changes.list.items, comparison->changes.list.count,
               sizeof(*comparison->changes.list.items), largest_first);
-    comparison->total = difference_of(comparison->answers, &comparison->totals,
+    comparison->total = difference_of(comparison->inputs, &comparison->totals,
                                       (const bool[]){old->estimate, new->estimate});
     add_notices(comparison);
     add_notices_of_sides(comparison);

@@ -6,7 +6,7 @@
 
 struct comparison {
     const char *texts[SIDE_COUNT]; /* printable */
-    struct answer answers[SIDE_COUNT];
+    struct report_input inputs[SIDE_COUNT];
     struct catalog names; /* only of the frames */
     bool other_build;
     struct changes changes; /* the largest difference first */
@@ -15,20 +15,20 @@ struct comparison {
     struct notices notices;
 };
 
-/* Fills in all that follows `answers`, which are of one view and weight and must outlive it. */
+/* Fills in all that follows `inputs`, which are of one view and weight and must outlive it. */
 void comparison_make(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 
 /* Whether a stack that this side lacks may have been there all the same. */
 static inline bool side_may_lack(const struct comparison *comparison, enum side side)
 {
-    const struct profile *profile = comparison->answers[side].profile;
+    const struct profile *profile = comparison->inputs[side].profile;
 
     return profile->incomplete || profile_lacks_verdict(profile);
 }
 
 static inline bool comparison_is_incomplete(const struct comparison *comparison)
 {
-    return comparison->answers[OLD].profile->incomplete ||
-           comparison->answers[NEW].profile->incomplete;
+    return comparison->inputs[OLD].profile->incomplete ||
+           comparison->inputs[NEW].profile->incomplete;
 }

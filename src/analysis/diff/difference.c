@@ -10,16 +10,16 @@ const char *const change_names[CHANGE_KIND_COUNT] = {CHANGE_KINDS(AS_CHANGE_NAME
 
 /* How much a stack can weigh and still be missed by a side's samples. `other` is what the other
  * side has for it. */
-static double most_unseen(const struct answer *answer, struct quantity other)
+static double most_unseen(const struct report_input *input, struct quantity other)
 {
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = input->profile;
     struct quantity total = profile->total;
     double unit = 0;
 
     if (metrics[profile->metric].is_heap)
-        unit = (double)answer->aggregator->all.over[PERIOD_SELECTED].sample_bytes;
-    else if (metrics[profile->metric].is_time && answer->aggregator->sampling.frequency)
-        unit = (double)NS_PER_S / answer->aggregator->sampling.frequency;
+        unit = (double)input->aggregator->all.over[PERIOD_SELECTED].sample_bytes;
+    else if (metrics[profile->metric].is_time && input->aggregator->sampling.frequency)
+        unit = (double)NS_PER_S / input->aggregator->sampling.frequency;
     /* Otherwise what one of its samples stands for, at most. */
     if (unit == 0 && total.samples > 0)
         unit = ((double)total.actual + fmax(total.above, 0)) / (double)total.samples;
@@ -40,23 +40,23 @@ static enum change_kind kind_of(const int64_t values[SIDE_COUNT])
     return values[NEW] > values[OLD] ? CHANGE_GREW : CHANGE_SHRANK;
 }
 
-struct difference difference_of(const struct answer answers[SIDE_COUNT],
+struct difference difference_of(const struct report_input inputs[SIDE_COUNT],
                                 const struct side_amounts *sides, const bool *estimates)
 {
     struct difference difference = {0};
     const struct range *ranges = difference.ranges;
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
-        const struct answer *answer = &answers[side];
+        const struct report_input *input = &inputs[side];
         struct quantity amount = sides->amounts[side];
-        int64_t value = quantity_weigh(amount, answer->profile->weight);
-        bool unseen = answer->profile->estimate && !amount.blocks && !amount.actual;
+        int64_t value = quantity_weigh(amount, input->profile->weight);
+        bool unseen = input->profile->estimate && !amount.blocks && !amount.actual;
 
-        amount.ceiling = answer->profile->total.ceiling;
+        amount.ceiling = input->profile->total.ceiling;
         difference.values[side] = value = value > 0 ? value : 0;
-        difference.ranges[side] =
-            unseen ? (struct range){0, most_unseen(answer, sides->amounts[!side])}
-                   : quantity_range_of(amount, value);
+        difference.ranges[side] = unseen
+                                      ? (struct range){0, most_unseen(input, sides->amounts[!side])}
+                                      : quantity_range_of(amount, value);
         difference.estimates[side] = unseen || amount.samples || (estimates && estimates[side]);
         difference.vague[side] = quantity_is_vague(amount);
     }

@@ -1,7 +1,7 @@
 /* How a figure differs between the two sides of a comparison. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
 enum side {
     OLD,
@@ -39,5 +39,5 @@ struct side_amounts {
 };
 
 /* `estimates` is NULL where only the amounts can say. */
-struct difference difference_of(const struct answer answers[SIDE_COUNT],
+struct difference difference_of(const struct report_input inputs[SIDE_COUNT],
                                 const struct side_amounts *sides, const bool *estimates);

@@ -86,7 +86,7 @@ bool names_are_alike(const char *one, const char *other)
 
 struct pairing {
     struct changes *all;
-    const struct answer *answers;
+    const struct report_input *inputs;
     struct table identifiers;       /* a name's address to the hash of its identifier */
     struct table known[SIDE_COUNT]; /* such hashes, of all that the side's catalog calls */
     struct table
@@ -177,7 +177,7 @@ static void merge_pairs(struct changes *all, struct change **partners, const uns
 static void index_side(struct pairing *pairing, enum side side)
 {
     const struct changes *all = pairing->all;
-    const struct catalog *catalog = pairing->answers[side].profile->catalog;
+    const struct catalog *catalog = pairing->inputs[side].profile->catalog;
 
     pairing->known[side] = TABLE_OF(bool);
     pairing->unmatched[side] = TABLE_OF(size_t);
@@ -196,9 +196,9 @@ static void index_side(struct pairing *pairing, enum side side)
     }
 }
 
-void changes_pair_loosely(struct changes *all, const struct answer answers[SIDE_COUNT])
+void changes_pair_loosely(struct changes *all, const struct report_input inputs[SIDE_COUNT])
 {
-    struct pairing pairing = {.all = all, .answers = answers, .identifiers = TABLE_OF(uint64_t)};
+    struct pairing pairing = {.all = all, .inputs = inputs, .identifiers = TABLE_OF(uint64_t)};
     struct change *changes = all->list.items;
     size_t count = all->list.count, kept = 0;
     struct change **partners = memory_new(count, sizeof(*partners));

@@ -33,4 +33,4 @@ bool names_are_alike(const char *one, const char *other);
 
 /* Merges each stack that only one side has with one that only the other has, if the two differ
  * only in names that are alike and in functions that no stack of the other side calls. */
-void changes_pair_loosely(struct changes *all, const struct answer answers[SIDE_COUNT]);
+void changes_pair_loosely(struct changes *all, const struct report_input inputs[SIDE_COUNT]);

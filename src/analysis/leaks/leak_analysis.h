@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/aggregator/aggregator.h"
-#include "analysis/sums/entry.h"
+#include "analysis/sums/profile_entry.h"
 
 enum part {
     EARLY,

@@ -1,7 +1,7 @@
 /* Tells which stacks a request keeps. */
 #pragma once
 
-#include "analysis/sums/request.h"
+#include "analysis/sums/profile_request.h"
 #include "analysis/suppress/suppressions.h"
 
 /* It matches each name once, however many stacks hold it. The catalog must not change meanwhile. */

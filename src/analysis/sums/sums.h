@@ -1,7 +1,7 @@
 /* A profile's entries while they are added up: one for all the stacks that read alike. */
 #pragma once
 
-#include "analysis/sums/entry.h"
+#include "analysis/sums/profile_entry.h"
 #include "analysis/sums/stack_filter.h"
 
 struct profile_sums {

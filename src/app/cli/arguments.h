@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/diff/difference.h"
-#include "app/cli/sides.h"
+#include "app/cli/diff_operands.h"
 #include "app/serve/address.h"
 #include "app/serve/destination.h"
 #include "binary/symbol/symbolizer.h"

@@ -74,7 +74,7 @@ static void write_comparison(struct diff *diff, FILE *out)
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
         comparison.texts[side] = text_printable(arguments->sides[side].text);
-        comparison.answers[side] = replay_answer(&diff->replays[side], &profiles[side]);
+        comparison.inputs[side] = replay_input(&diff->replays[side], &profiles[side]);
     }
     comparison_make(&comparison);
     diff_formats[arguments->diff_format].write(out, &comparison, (unsigned)arguments->top);

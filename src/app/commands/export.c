@@ -59,21 +59,21 @@ static void write_row(void *context, const struct epoch *epoch)
         rows->format->row(rows->out, &row);
 }
 
-static int write_answer(struct replay *replay, const struct format *format, struct output *output,
-                        struct error *error)
+static int write_profile(struct replay *replay, const struct format *format, struct output *output,
+                         struct error *error)
 {
     struct profile profile;
-    struct answer answer = replay_answer(replay, &profile);
+    struct report_input input = replay_input(replay, &profile);
     struct notices notices = {0};
-    int result = format->check ? format->check(&answer, error) : 0;
+    int result = format->check ? format->check(&input, error) : 0;
 
     if (!result && format->end)
         result = output_begin(output, error);
     if (!result && !format->shows_notices)
-        notices_add_all(&notices, &answer, PERIOD_SELECTED);
+        notices_add_all(&notices, &input, PERIOD_SELECTED);
     notices_log(&notices);
     if (!result && format->end)
-        format->end(output->file, &answer);
+        format->end(output->file, &input);
     notices_free(&notices);
     profile_free(&profile);
     return result;
@@ -93,7 +93,7 @@ static int export_to(struct replay *replay, const struct format *format, struct 
     else if (!result)
         result = replay_run(replay, format->row ? write_row : NULL, &rows, error);
     if (!result && !format->page)
-        result = write_answer(replay, format, output, error);
+        result = write_profile(replay, format, output, error);
     return result ? result : output_flush(output, error);
 }
 

@@ -19,13 +19,13 @@ static int print_report(const struct arguments *arguments, const struct replay *
                         struct error *error)
 {
     struct profile profile;
-    struct answer answer = replay_answer(replay, &profile);
+    struct report_input input = replay_input(replay, &profile);
 
-    answer.top = (unsigned)arguments->top;
+    input.top = (unsigned)arguments->top;
     if (arguments->json)
-        json_write_answer(out, &answer);
+        json_write_report(out, &input);
     else
-        report_answer(out, &answer);
+        report_selection(out, &input);
     profile_free(&profile);
     return stream_flush(out, "the report", error);
 }

@@ -3,7 +3,7 @@
 
 #include "app/serve/http_server.h"
 #include "app/serve/pprof_builder.h"
-#include "app/session/live.h"
+#include "app/session/watcher.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/serve/push_queue.h"
-#include "app/session/live.h"
+#include "app/session/watcher.h"
 
 /* So many processes have series of their own for each of memory and CPU. */
 #define METRICS_TOP_PROCESSES 25

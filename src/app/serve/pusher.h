@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/serve/push_queue.h"
-#include "app/session/live.h"
+#include "app/session/watcher.h"
 
 int pusher_open(const struct push_options *options, struct watcher **out, struct error *error);
 /* For any thread. */

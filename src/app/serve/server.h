@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/serve/address.h"
-#include "app/session/live.h"
+#include "app/session/watcher.h"
 
 int server_open(const struct listen_options *options, struct watcher **out, struct error *error);
 /* Puts the state of the pushes into /metrics. Call it before the start, and close the server

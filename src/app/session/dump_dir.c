@@ -21,14 +21,15 @@ struct dumps {
     uint64_t merged;
 };
 
-static int write_draft(struct dumps *dumps, const struct answer *answer, const struct mark *mark)
+static int write_draft(struct dumps *dumps, const struct report_input *input,
+                       const struct mark *mark)
 {
     FILE *draft;
     int result = output_dir_begin(&dumps->folder, &draft);
 
     if (result)
         return result;
-    jeprof_write_profile(draft, answer, !dumps->written);
+    jeprof_write_profile(draft, input, !dumps->written);
     if (mark->merged)
         fputs("# memtrace: merged: the figures are of a moment after the snapshot\n", draft);
     return output_dir_end(draft, NULL);
@@ -40,17 +41,17 @@ static struct words name_of(const struct dumps *dumps, int32_t pid, uint32_t sna
                           : words_of("memtrace.%d.%06u.heap", pid, snapshot);
 }
 
-static int publish(struct dumps *dumps, const struct answer *answer, const struct mark *mark,
+static int publish(struct dumps *dumps, const struct report_input *input, const struct mark *mark,
                    struct error *error)
 {
     unsigned run = dumps->run;
-    struct words name = name_of(dumps, answer->selection->pid, mark->snapshot);
-    int result = write_draft(dumps, answer, mark);
+    struct words name = name_of(dumps, input->selection->pid, mark->snapshot);
+    int result = write_draft(dumps, input, mark);
 
     while (!result && (result = output_dir_publish(&dumps->folder, name.text)) == -EEXIST &&
            dumps->run < MOST_RUNS) {
         dumps->run++;
-        name = name_of(dumps, answer->selection->pid, mark->snapshot);
+        name = name_of(dumps, input->selection->pid, mark->snapshot);
         result = 0;
     }
     if (result)
@@ -71,13 +72,13 @@ static int dump_process(struct dumps *dumps, const struct aggregator *aggregator
         .view = VIEW_LIVE, .pid = pid, .suppressions = dumps->suppressions};
     struct selection selection = {.pid = pid};
     struct profile profile;
-    struct answer answer = {aggregator, &profile, &selection, .facts = {.finished = true}};
+    struct report_input input = {aggregator, &profile, &selection, .facts = {.finished = true}};
     int result = 0;
 
     profile_build(aggregator, &request, &profile);
     array_each (mark, &epoch->marks)
         if (!result && mark->snapshot)
-            result = publish(dumps, &answer, mark, error);
+            result = publish(dumps, &input, mark, error);
     profile_free(&profile);
     return result;
 }

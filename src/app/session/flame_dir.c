@@ -13,15 +13,15 @@
 #include <time.h>
 #include <unistd.h>
 
-static void write_svg(FILE *out, const struct answer *answer)
+static void write_svg(FILE *out, const struct report_input *input)
 {
-    svg_write_period(out, answer, PERIOD_INTERVAL);
+    svg_write_period(out, input, PERIOD_INTERVAL);
 }
 
 /* Whoever sees a picture can rely on finding its stacks. */
 static const struct flame_format {
     const char *extension;
-    void (*write)(FILE *out, const struct answer *answer);
+    void (*write)(FILE *out, const struct report_input *input);
 } flame_formats[] = {{"folded", folded_write}, {"svg", write_svg}};
 
 struct written {
@@ -112,16 +112,16 @@ static struct words name_at(uint64_t unix_ms, enum view view, const struct flame
 }
 
 static int write_file(struct flames *flames, const struct flame_format *format,
-                      const struct answer *answer, struct error *error)
+                      const struct report_input *input, struct error *error)
 {
-    enum view view = answer->selection->view;
-    struct written file = {.end_ns = answer->aggregator->spans[PERIOD_INTERVAL].end_ns};
+    enum view view = input->selection->view;
+    struct written file = {.end_ns = input->aggregator->spans[PERIOD_INTERVAL].end_ns};
     struct words name = name_at(flames->stamp_ms, view, format);
     FILE *draft;
     int result = output_dir_begin(&flames->folder, &draft);
 
     if (!result) {
-        format->write(draft, answer);
+        format->write(draft, input);
         result = output_dir_end(draft, &file.status);
     }
     /* Another memtrace may have ended an interval in the same millisecond. */
@@ -180,15 +180,15 @@ static int write_view(struct flames *flames, enum view view, const struct interv
         .view = view, .of_interval = !views[view].has_ages, .suppressions = row->suppressions};
     struct selection selection = {.view = view};
     struct profile profile;
-    struct answer answer = {.aggregator = row->aggregator,
-                            .profile = &profile,
-                            .selection = &selection,
-                            .facts = {.start_unix_ns = row->start_unix_ns, .finished = true}};
+    struct report_input input = {.aggregator = row->aggregator,
+                                 .profile = &profile,
+                                 .selection = &selection,
+                                 .facts = {.start_unix_ns = row->start_unix_ns, .finished = true}};
     int result = 0;
 
     profile_build(row->aggregator, &request, &profile);
     for (size_t i = 0; !result && i < COUNT_OF(flame_formats); i++)
-        result = write_file(flames, &flame_formats[i], &answer, error);
+        result = write_file(flames, &flame_formats[i], &input, error);
     profile_free(&profile);
     return result;
 }

@@ -1,7 +1,7 @@
 /* --flame-dir: folded stacks and a flame graph of each view, for each interval. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
 struct flames;
 

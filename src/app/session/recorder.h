@@ -1,7 +1,7 @@
 /* Takes closed epochs, names their stacks, stores them and writes each interval's reports. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
 /* All that they point to must outlive the recorder. */
 struct recorder_options {

@@ -1,7 +1,7 @@
 /* Gives the view models of a run or of a recording, and keeps them until they are out of date. */
 #pragma once
 
-#include "app/session/live.h"
+#include "app/session/watcher.h"
 #include "app/top/view_model.h"
 
 #include <pthread.h>

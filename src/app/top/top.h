@@ -1,7 +1,7 @@
 /* `memtrace top`: a view on the terminal, of a run or a recording. */
 #pragma once
 
-#include "app/session/live.h"
+#include "app/session/watcher.h"
 #include "model/selection.h"
 
 /* There can be one at a time. */

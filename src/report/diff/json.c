@@ -23,17 +23,17 @@ static void put_difference(struct json *json, const struct difference *differenc
 
 static void put_side(struct json *json, const struct comparison *comparison, enum side side)
 {
-    const struct answer *answer = &comparison->answers[side];
-    const struct aggregator *aggregator = answer->aggregator;
+    const struct report_input *input = &comparison->inputs[side];
+    const struct aggregator *aggregator = input->aggregator;
 
     json_begin(json, side_names[side], '{');
     json_put_text(json, "source", comparison->texts[side]);
-    json_put_int(json, "recording_start_unix_ms", answer->facts.start_unix_ns / NS_PER_MS);
+    json_put_int(json, "recording_start_unix_ms", input->facts.start_unix_ns / NS_PER_MS);
     json_put_int(json, "start_ns", aggregator->spans[PERIOD_SELECTED].start_ns);
     json_put_int(json, "end_ns", aggregator->spans[PERIOD_SELECTED].end_ns);
-    json_put_flag(json, "finished", answer->facts.finished);
-    json_put_flag(json, "estimate", answer->profile->estimate);
-    json_put_flag(json, "incomplete", answer->profile->incomplete);
+    json_put_flag(json, "finished", input->facts.finished);
+    json_put_flag(json, "estimate", input->profile->estimate);
+    json_put_flag(json, "incomplete", input->profile->incomplete);
     json_put_heap_modes(json, aggregator->all.over[PERIOD_SELECTED].modes);
     json_put_losses(json, aggregator->losses);
     json_end(json, '}');
@@ -60,15 +60,15 @@ static const char *unit_of(const struct profile *profile)
 
 void diff_write_json(FILE *out, const struct comparison *comparison, unsigned top)
 {
-    const struct answer *answer = &comparison->answers[NEW];
+    const struct report_input *input = &comparison->inputs[NEW];
     struct json *json = &(struct json){.out = out};
     size_t counts[CHANGE_KIND_COUNT] = {0};
 
     json_begin(json, NULL, '{');
     json_put_int(json, "version", DOCUMENT_VERSION);
-    json_put_text(json, "view", view_name(answer->selection->view));
-    json_put_text(json, "weight", weight_name(answer->profile->request.weight));
-    json_put_text(json, "unit", unit_of(answer->profile));
+    json_put_text(json, "view", view_name(input->selection->view));
+    json_put_text(json, "weight", weight_name(input->profile->request.weight));
+    json_put_text(json, "unit", unit_of(input->profile));
     for (int side = OLD; side < SIDE_COUNT; side++)
         put_side(json, comparison, side);
     json_put_flag(json, "different_builds", comparison->other_build);

@@ -25,9 +25,9 @@ static void paint_change(const void *context, const struct flame *flame, struct 
     const struct comparison *comparison = context;
     const bool estimates[] = {flame->estimate && comparison->total.estimates[OLD],
                               flame->estimate && comparison->total.estimates[NEW]};
-    struct difference difference =
-        flame->depth ? difference_of(comparison->answers, &flame->sides, estimates)
-                     : comparison->total;
+    struct difference difference = flame->depth
+                                       ? difference_of(comparison->inputs, &flame->sides, estimates)
+                                       : comparison->total;
     double larger = fmax((double)difference.values[OLD], (double)difference.values[NEW]);
 
     out->class = difference.within_range ? "uncertain" : change_names[difference.kind];
@@ -48,7 +48,7 @@ static void paint_change(const void *context, const struct flame *flame, struct 
 static void write_heading(struct canvas *canvas, const struct comparison *comparison)
 {
     const struct difference *total = &comparison->total;
-    const struct profile *profile = comparison->answers[NEW].profile;
+    const struct profile *profile = comparison->inputs[NEW].profile;
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
         char *description = side_describe(comparison, side);

@@ -26,7 +26,7 @@ static void print_difference(const struct printer *printer, const struct differe
 static void print_heading(const struct printer *printer)
 {
     const struct comparison *comparison = printer->comparison;
-    const struct profile *profile = comparison->answers[NEW].profile;
+    const struct profile *profile = comparison->inputs[NEW].profile;
     const struct palette *palette = printer->palette;
     FILE *out = printer->out;
 
@@ -54,7 +54,7 @@ static void print_heading(const struct printer *printer)
 static void print_change(const struct printer *printer, const struct change *change)
 {
     const struct comparison *comparison = printer->comparison;
-    const struct catalog *catalog = comparison->answers[change->example_side].profile->catalog;
+    const struct catalog *catalog = comparison->inputs[change->example_side].profile->catalog;
     const struct difference *difference = &change->difference;
     struct calls calls = {0};
     FILE *out = printer->out;
@@ -103,7 +103,7 @@ static size_t print_section(const struct printer *printer, enum change_kind kind
             quantity_add(&rest.amounts[side], change->sides.amounts[side], 1);
     }
     if (top && count > top) {
-        struct difference difference = difference_of(comparison->answers, &rest, NULL);
+        struct difference difference = difference_of(comparison->inputs, &rest, NULL);
 
         fprintf(printer->out, "  and %s more, together ",
                 words_number((int64_t)(count - top)).text);

@@ -16,7 +16,7 @@ static struct words words_range(const struct profile *profile, struct range rang
 struct words words_side(const struct comparison *comparison, const struct difference *difference,
                         enum side side)
 {
-    const struct profile *profile = comparison->answers[side].profile;
+    const struct profile *profile = comparison->inputs[side].profile;
     struct range range = difference->ranges[side];
     struct words value =
         words_weighed(profile->metric, profile->weight, (double)difference->values[side],
@@ -37,7 +37,7 @@ struct words words_side(const struct comparison *comparison, const struct differ
 
 static struct words words_signed(const struct comparison *comparison, double value, bool rough)
 {
-    const struct profile *profile = comparison->answers[NEW].profile;
+    const struct profile *profile = comparison->inputs[NEW].profile;
 
     return words_of("%c%s", value < 0 ? '-' : '+',
                     words_weighed(profile->metric, profile->weight, fabs(value), rough).text);
@@ -72,12 +72,12 @@ struct words words_difference(const struct comparison *comparison,
     return words_of("%s (%.*f times as much)", size.text, percent < 900, 1 + percent / 100);
 }
 
-static struct words words_modes(const struct answer *answer)
+static struct words words_modes(const struct report_input *input)
 {
-    const struct sampling *sampling = &answer->aggregator->sampling;
-    const struct metric_definition *metric = &metrics[answer->profile->metric];
+    const struct sampling *sampling = &input->aggregator->sampling;
+    const struct metric_definition *metric = &metrics[input->profile->metric];
     unsigned modes =
-        heap_modes_with(answer->aggregator->all.over[PERIOD_SELECTED].modes, MODE_TRACES_HEAP);
+        heap_modes_with(input->aggregator->all.over[PERIOD_SELECTED].modes, MODE_TRACES_HEAP);
 
     if (metric->is_time)
         return words_of("; CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
@@ -89,8 +89,8 @@ static struct words words_modes(const struct answer *answer)
 
 char *side_describe(const struct comparison *comparison, enum side side)
 {
-    const struct answer *answer = &comparison->answers[side];
-    const struct aggregator *aggregator = answer->aggregator;
+    const struct report_input *input = &comparison->inputs[side];
+    const struct aggregator *aggregator = input->aggregator;
     const struct process_definition *process =
         catalog_process(aggregator->catalog, aggregator->all.process);
     struct span span = aggregator->spans[PERIOD_SELECTED];
@@ -99,8 +99,8 @@ char *side_describe(const struct comparison *comparison, enum side side)
                     : text_format("%zu processes", aggregator->by_pid.count);
     char *text = text_format("%s; %s to %s; %s%s%s", comparison->texts[side],
                              words_duration(span.start_ns).text, words_duration(span.end_ns).text,
-                             who, words_modes(answer).text,
-                             answer->profile->incomplete ? ", but " CALLS_UNSEEN : "");
+                             who, words_modes(input).text,
+                             input->profile->incomplete ? ", but " CALLS_UNSEEN : "");
 
     free(who);
     return text;
@@ -108,7 +108,7 @@ char *side_describe(const struct comparison *comparison, enum side side)
 
 const char *comparison_title(const struct comparison *comparison)
 {
-    const struct selection *selection = comparison->answers[NEW].selection;
+    const struct selection *selection = comparison->inputs[NEW].selection;
 
     return view_title(selection->view, selection->scope);
 }

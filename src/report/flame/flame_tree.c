@@ -59,11 +59,11 @@ static uint32_t labelled_callee_of(struct builder *builder, uint32_t caller, con
     return callee_of(builder, caller, catalog_name(labels, catalog_add_name(labels, text)), kind);
 }
 
-static void add_entry(struct builder *builder, const struct answer *answer,
+static void add_entry(struct builder *builder, const struct report_input *input,
                       const struct profile_entry *entry, struct calls *calls)
 {
-    const struct catalog *catalog = answer->profile->catalog;
-    struct labels labels = labels_of(answer, entry->stack);
+    const struct catalog *catalog = input->profile->catalog;
+    struct labels labels = labels_of(input, entry->stack);
     const char *root = label_of_root(entry->stack);
     uint32_t index = 0;
 
@@ -230,14 +230,14 @@ static void finish(struct builder *builder)
     table_free(&builder->indexes);
 }
 
-void flame_tree_build(const struct answer *answer, struct flame_tree *out)
+void flame_tree_build(const struct report_input *input, struct flame_tree *out)
 {
     struct builder builder = begin(out);
     struct calls calls = {0};
 
-    array_each (entry, &answer->profile->entries)
+    array_each (entry, &input->profile->entries)
         if (entry->value > 0)
-            add_entry(&builder, answer, entry, &calls);
+            add_entry(&builder, input, entry, &calls);
     array_free(&calls.list);
     finish(&builder);
 }

@@ -24,7 +24,7 @@ struct flame_tree {
 
 /* Both keep the MOST_FLAMES widest frames. Each of them can have one FLAME_REST for its other
  * callees, so that they do not pass for its own weight. The first borrows the catalog's names. */
-void flame_tree_build(const struct answer *answer, struct flame_tree *out);
+void flame_tree_build(const struct report_input *input, struct flame_tree *out);
 /* A stack is as wide as on the side where it weighs more, so that what vanished shows too. */
 void flame_tree_of_changes(const struct changes *changes, struct flame_tree *out);
 void flame_tree_free(struct flame_tree *tree);

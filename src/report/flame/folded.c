@@ -17,17 +17,17 @@ struct line {
     uint64_t value;
 };
 
-static struct line line_of(const struct answer *answer, const struct profile_entry *entry,
+static struct line line_of(const struct report_input *input, const struct profile_entry *entry,
                            struct calls *calls)
 {
-    const struct catalog *catalog = answer->profile->catalog;
-    struct line line = {.thread = answer->profile->split_threads ? entry->stack->thread : 0,
+    const struct catalog *catalog = input->profile->catalog;
+    struct line line = {.thread = input->profile->split_threads ? entry->stack->thread : 0,
                         .stack = entry->stack,
                         .root = label_of_root(entry->stack),
                         .off_cpu = entry->off_cpu,
                         .value = (uint64_t)entry->value};
 
-    if (answer->aggregator->all.processes > 1 || answer->aggregator->sampling.whole_machine)
+    if (input->aggregator->all.processes > 1 || input->aggregator->sampling.whole_machine)
         line.process = catalog_process(catalog, entry->stack->process);
     catalog_calls(catalog, entry->stack, calls);
     line.depth = calls->list.count;
@@ -68,9 +68,9 @@ static void write_name(FILE *out, const char *name)
         putc_unlocked(*name == ';' ? ':' : *name, out);
 }
 
-static void write_line(FILE *out, const struct answer *answer, const struct line *line)
+static void write_line(FILE *out, const struct report_input *input, const struct line *line)
 {
-    struct labels labels = labels_of(answer, line->stack);
+    struct labels labels = labels_of(input, line->stack);
 
     for (size_t i = 0; i < labels.count; i++) {
         write_name(out, labels.texts[i]);
@@ -82,27 +82,27 @@ static void write_line(FILE *out, const struct answer *answer, const struct line
     for (size_t i = 0; i < line->depth; i++) {
         if (i || line->root)
             fputc(';', out);
-        write_name(out, catalog_name(answer->profile->catalog, line->functions[i]));
+        write_name(out, catalog_name(input->profile->catalog, line->functions[i]));
     }
     fprintf(out, "%s %" PRIu64 "\n", line->off_cpu ? ";" OFF_CPU_FRAME : "", line->value);
 }
 
-void folded_write(FILE *out, const struct answer *answer)
+void folded_write(FILE *out, const struct report_input *input)
 {
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = input->profile;
     void *catalog = (void *)profile->catalog;
     size_t count = profile->entries.count;
     struct line *lines = memory_new(count + 1, sizeof(*lines));
     struct calls calls = {0};
 
     for (size_t i = 0; i < count; i++)
-        lines[i] = line_of(answer, &profile->entries.items[i], &calls);
+        lines[i] = line_of(input, &profile->entries.items[i], &calls);
     qsort_r(lines, count, sizeof(*lines), compare_lines, catalog);
     for (size_t i = 0; i < count; i++) {
         if (i + 1 < count && !compare_lines(&lines[i], &lines[i + 1], catalog))
             lines[i + 1].value += lines[i].value;
         else if (lines[i].value)
-            write_line(out, answer, &lines[i]);
+            write_line(out, input, &lines[i]);
         free(lines[i].functions);
     }
     array_free(&calls.list);

@@ -1,6 +1,6 @@
 /* Folded stacks, the input of other flame graph tools. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
-void folded_write(FILE *out, const struct answer *answer);
+void folded_write(FILE *out, const struct report_input *input);

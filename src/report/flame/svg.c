@@ -14,7 +14,7 @@ static const struct look {
     FLAME_KINDS(AS_LOOK)};
 
 struct picture {
-    const struct answer *answer;
+    const struct report_input *input;
     enum period period;
     struct flame_tree tree;
     struct canvas canvas;
@@ -24,7 +24,7 @@ static void paint_flame(const void *context, const struct flame *flame, struct p
 {
     const struct picture *picture = context;
     const struct look *look = &looks[flame->kind];
-    const struct profile *profile = picture->answer->profile;
+    const struct profile *profile = picture->input->profile;
     bool sized = !metrics[profile->metric].is_heap || !quantity_is_vague(profile->total);
     bool special = flame->depth && flame->kind != FLAME_FUNCTION;
     /* It tells neighbours of one kind apart. */
@@ -44,12 +44,12 @@ static void paint_flame(const void *context, const struct flame *flame, struct p
              special ? " (" : "", special ? look->words : "", special ? ")" : "");
 }
 
-static char *title_of(const struct answer *answer)
+static char *title_of(const struct report_input *input)
 {
-    const struct aggregator *aggregator = answer->aggregator;
+    const struct aggregator *aggregator = input->aggregator;
     const struct process_definition *process =
         catalog_process(aggregator->catalog, aggregator->all.process);
-    const char *view = view_title(answer->selection->view, answer->selection->scope);
+    const char *view = view_title(input->selection->view, input->selection->scope);
 
     if (aggregator->by_pid.count > 1)
         return text_format("%s: %zu processes", view, aggregator->by_pid.count);
@@ -59,9 +59,9 @@ static char *title_of(const struct answer *answer)
 
 static struct words describe_mode(const struct picture *picture)
 {
-    const struct sampling *sampling = &picture->answer->aggregator->sampling;
-    enum metric metric = picture->answer->profile->metric;
-    unsigned modes = picture->answer->aggregator->all.over[picture->period].modes;
+    const struct sampling *sampling = &picture->input->aggregator->sampling;
+    enum metric metric = picture->input->profile->metric;
+    unsigned modes = picture->input->aggregator->all.over[picture->period].modes;
 
     if (metrics[metric].is_time)
         return words_of("CPU mode %s at %u Hz", cpu_mode_terms[sampling->cpu].name,
@@ -75,9 +75,9 @@ static struct words describe_mode(const struct picture *picture)
 
 static void write_summary(struct picture *picture)
 {
-    const struct answer *answer = picture->answer;
-    const struct profile *profile = answer->profile;
-    struct span span = answer->aggregator->spans[picture->period];
+    const struct report_input *input = picture->input;
+    const struct profile *profile = input->profile;
+    struct span span = input->aggregator->spans[picture->period];
     uint64_t total = picture->tree.flames.items->value;
     bool ranged = profile->total.samples && profile->weight != WEIGHT_BLOCKS &&
                   !metrics[profile->metric].is_time;
@@ -90,16 +90,16 @@ static void write_summary(struct picture *picture)
                      .text,
         profile->weight == WEIGHT_REQUESTED ? " requested" : "",
         words_count((int64_t)profile->entries.count, "stack").text,
-        words_time(answer->facts.start_unix_ns + span.start_ns, true).text,
-        words_duration(figures_recorded_ns(&answer->aggregator->all.over[picture->period], span))
+        words_time(input->facts.start_unix_ns + span.start_ns, true).text,
+        words_duration(figures_recorded_ns(&input->aggregator->all.over[picture->period], span))
             .text,
         describe_mode(picture).text);
 }
 
 static void write_snapshot(struct picture *picture)
 {
-    uint32_t number = picture->answer->selection->snapshot;
-    const struct noted_mark *noted = aggregator_snapshot(picture->answer->aggregator, number);
+    uint32_t number = picture->input->selection->snapshot;
+    const struct noted_mark *noted = aggregator_snapshot(picture->input->aggregator, number);
 
     if (noted)
         canvas_note(&picture->canvas, "At snapshot %u: %s %s", number,
@@ -117,17 +117,17 @@ static void write_legend(struct picture *picture)
             canvas_key(&picture->canvas, looks[kind].colour, looks[kind].words);
 }
 
-void svg_write_period(FILE *out, const struct answer *answer, enum period period)
+void svg_write_period(FILE *out, const struct report_input *input, enum period period)
 {
-    struct picture picture = {.answer = answer, .period = period};
+    struct picture picture = {.input = input, .period = period};
     struct notices notices = {0};
-    char *title = title_of(answer);
+    char *title = title_of(input);
 
-    flame_tree_build(answer, &picture.tree);
+    flame_tree_build(input, &picture.tree);
     canvas_open(&picture.canvas, title, &picture.tree, paint_flame, &picture);
     write_summary(&picture);
     write_snapshot(&picture);
-    notices_add_all(&notices, answer, period);
+    notices_add_all(&notices, input, period);
     canvas_notices(&picture.canvas, &notices);
     write_legend(&picture);
     canvas_write(&picture.canvas, out);
@@ -136,7 +136,7 @@ void svg_write_period(FILE *out, const struct answer *answer, enum period period
     free(title);
 }
 
-void svg_write(FILE *out, const struct answer *answer)
+void svg_write(FILE *out, const struct report_input *input)
 {
-    svg_write_period(out, answer, PERIOD_SELECTED);
+    svg_write_period(out, input, PERIOD_SELECTED);
 }

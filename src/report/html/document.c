@@ -49,8 +49,8 @@ static void write_facts(struct json *json, const struct replay *replay)
     json_put_flag(json, "incomplete", aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     json_put_flag(json, "mayLackScopes", aggregator_may_lack_scopes(aggregator));
     json_end(json, '}');
-    notices_add_selection(
-        &notices, &(struct answer){aggregator, NULL, &replay->selection, .facts = replay->facts});
+    notices_add_selection(&notices, &(struct report_input){aggregator, NULL, &replay->selection,
+                                                           .facts = replay->facts});
     notices_add_run(&notices, aggregator, PERIOD_SELECTED, true);
     json_put_notices(json, &notices);
     json_begin(json, "endings", '[');

@@ -263,21 +263,21 @@ static void put_processes(struct json *json, const struct aggregator *aggregator
     free(ids);
 }
 
-static void put_whole_scope(struct json *json, const struct answer *answer)
+static void put_whole_scope(struct json *json, const struct report_input *input)
 {
     struct profile profiles[SCOPE_VIEW_COUNT];
     struct calls shared = {0};
 
-    answer_scope_profiles(answer, profiles);
+    input_scope_profiles(input, profiles);
     profiles_shared_calls(profiles, SCOPE_VIEW_COUNT, &shared);
     json_begin(json, "scope_reports", '{');
-    json_put_frames(json, "shared_frames", answer->aggregator->catalog, &shared);
+    json_put_frames(json, "shared_frames", input->aggregator->catalog, &shared);
     for (size_t i = 0; i < SCOPE_VIEW_COUNT; i++) {
         json_begin(json, view_name(scope_views[i]), '{');
         json_put_text(json, "weight", weight_name(profiles[i].weight));
         json_put_flag(json, "estimate", profiles[i].estimate);
         json_put_totals(json, &profiles[i]);
-        json_put_stacks(json, "stacks", &profiles[i], answer->top, shared.list.count);
+        json_put_stacks(json, "stacks", &profiles[i], input->top, shared.list.count);
         json_end(json, '}');
         profile_free(&profiles[i]);
     }
@@ -285,39 +285,38 @@ static void put_whole_scope(struct json *json, const struct answer *answer)
     array_free(&shared.list);
 }
 
-void json_write_answer(FILE *out, const struct answer *answer)
+void json_write_report(FILE *out, const struct report_input *input)
 {
-    const struct aggregator *aggregator = answer->aggregator;
-    const struct noted_mark *snapshot =
-        aggregator_snapshot(aggregator, answer->selection->snapshot);
+    const struct aggregator *aggregator = input->aggregator;
+    const struct noted_mark *snapshot = aggregator_snapshot(aggregator, input->selection->snapshot);
     struct process_totals totals = aggregator->all;
     struct json *json = &(struct json){.out = out};
     struct notices notices = {0};
 
-    totals.pid = answer->selection->pid;
-    begin_document(json, aggregator, &totals, PERIOD_SELECTED, answer->facts.start_unix_ns,
-                   answer->top);
-    json_put_flag(json, "finished", answer->facts.finished);
-    json_put_flag(json, "estimate", answer->profile->estimate);
-    json_put_flag(json, "incomplete", answer->profile->incomplete);
-    notices_add_selection(&notices, answer);
-    notices_add_profile(&notices, answer);
+    totals.pid = input->selection->pid;
+    begin_document(json, aggregator, &totals, PERIOD_SELECTED, input->facts.start_unix_ns,
+                   input->top);
+    json_put_flag(json, "finished", input->facts.finished);
+    json_put_flag(json, "estimate", input->profile->estimate);
+    json_put_flag(json, "incomplete", input->profile->incomplete);
+    notices_add_selection(&notices, input);
+    notices_add_profile(&notices, input);
     notices_add_run(&notices, aggregator, PERIOD_SELECTED, true);
     json_put_notices(json, &notices);
     put_processes(json, aggregator);
-    json_put_text(json, "view", view_name(answer->selection->view));
-    json_put_text(json, "weight", weight_name(answer->selection->weight));
-    json_put_text(json, "scope", answer->selection->scope);
+    json_put_text(json, "view", view_name(input->selection->view));
+    json_put_text(json, "weight", weight_name(input->selection->weight));
+    json_put_text(json, "scope", input->selection->scope);
     json_put_mark(json, "snapshot", aggregator, snapshot);
-    if (answer->selection->view == VIEW_LEAKS)
-        put_search(json, &answer->profile->search);
+    if (input->selection->view == VIEW_LEAKS)
+        put_search(json, &input->profile->search);
 
-    json_put_totals(json, answer->profile);
-    json_put_marks(json, aggregator, answer_marks_period(answer), 0);
-    json_put_scopes(json, aggregator, PERIOD_SELECTED, 0, answer->selection->scope);
-    json_put_stacks(json, "stacks", answer->profile, answer->top, 0);
-    if (answer_is_of_whole_scope(answer))
-        put_whole_scope(json, answer);
+    json_put_totals(json, input->profile);
+    json_put_marks(json, aggregator, input_marks_period(input), 0);
+    json_put_scopes(json, aggregator, PERIOD_SELECTED, 0, input->selection->scope);
+    json_put_stacks(json, "stacks", input->profile, input->top, 0);
+    if (input_is_of_whole_scope(input))
+        put_whole_scope(json, input);
     json_end(json, '}');
     fputc('\n', out);
 }

@@ -2,7 +2,7 @@
  * change them. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
 void json_write_row(FILE *out, const struct interval_row *row);
-void json_write_answer(FILE *out, const struct answer *answer);
+void json_write_report(FILE *out, const struct report_input *input);

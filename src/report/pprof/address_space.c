@@ -58,18 +58,18 @@ static void arrange(struct code_map *code, const struct catalog_module *program)
     }
 }
 
-void address_space_init(struct address_space *space, const struct answer *answer)
+void address_space_init(struct address_space *space, const struct report_input *input)
 {
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = input->profile;
     const struct process_totals *totals =
-        table_find(&answer->aggregator->by_pid, (uint32_t)profile->request.pid);
+        table_find(&input->aggregator->by_pid, (uint32_t)profile->request.pid);
 
     *space = (struct address_space){.catalog = profile->catalog};
     array_each (entry, &profile->entries)
         if (entry->stack->process > space->process)
             space->process = entry->stack->process;
     if (!space->process)
-        space->process = totals ? totals->process : answer->aggregator->all.process;
+        space->process = totals ? totals->process : input->aggregator->all.process;
     code_map_init(&space->code, space->catalog, space->process);
     space->program = code_map_program(space->catalog, space->process);
     arrange(&space->code, space->program);
@@ -133,7 +133,7 @@ static char *harmless_path(const char *path)
     "the stacks of the programs that ran before an exec are one nameless frame"
 
 void address_space_write_maps(FILE *out, const struct address_space *space,
-                              const struct answer *answer, bool estimate)
+                              const struct report_input *input, bool estimate)
 {
     /* The readers look for maps in every line, so none may hold text that the user chose. */
     struct notices notices = {.except = NOTICE_BIT(NOTICE_FILTER)};
@@ -147,7 +147,7 @@ void address_space_write_maps(FILE *out, const struct address_space *space,
     }
     if (space->has_other_programs)
         fputs("# memtrace: " OTHER_PROGRAMS_NOTE "\n", out);
-    notices_add_for_profiler(&notices, *answer, estimate);
+    notices_add_for_profiler(&notices, *input, estimate);
     array_each (item, &notices.list)
         fprintf(out, "# memtrace: %s\n", notice_line(item, false).text);
     notices_free(&notices);

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 #include "report/pprof/code_map.h"
 
 /* Stands for a frame that has no address. It lies above all code, so readers give it no name. */
@@ -21,13 +21,13 @@ struct address_space {
 
 /* Refuses a profile of several pids. */
 int address_space_check(const struct profile *profile, const char *format, struct error *error);
-/* Of the latest program that has a stack in the answer. */
-void address_space_init(struct address_space *space, const struct answer *answer);
+/* Of the latest program that has a stack in the input. */
+void address_space_init(struct address_space *space, const struct report_input *input);
 void address_space_free(struct address_space *space);
 /* Fills `addresses`: the leaf, then return addresses, without the kernel's. Never empty. */
 void address_space_place(struct address_space *space, const struct stack *stack);
 /* As /proc/PID/maps has them, and then comments on what a reader must know. */
 void address_space_write_maps(FILE *out, const struct address_space *space,
-                              const struct answer *answer, bool estimate);
+                              const struct report_input *input, bool estimate);
 /* Says on stderr what the reader will not be able to name. */
 void address_space_warn(const struct address_space *space);

@@ -7,21 +7,21 @@
 /* google-pprof takes a longer one for damage. */
 #define LONGEST_PERIOD_US 1e9
 
-int gperftools_check(const struct answer *answer, struct error *error)
+int gperftools_check(const struct report_input *input, struct error *error)
 {
-    if (answer->profile->metric == METRIC_CPU)
-        return address_space_check(answer->profile, "a gperftools profile", error);
+    if (input->profile->metric == METRIC_CPU)
+        return address_space_check(input->profile, "a gperftools profile", error);
     error_set(error, -ENOTSUP, "a gperftools profile holds CPU samples, not the view '%s'",
-              view_name(answer->selection->view));
+              view_name(input->selection->view));
     return error_remedy(error, -ENOTSUP, "use --view cpu, or --format pprof");
 }
 
 /* The format has one period for all samples, while ours each stand for their own time. */
-static uint64_t mean_period_us(const struct answer *answer)
+static uint64_t mean_period_us(const struct report_input *input)
 {
-    struct quantity total = answer->profile->total;
+    struct quantity total = input->profile->total;
     double ns = total.count > 0 ? (double)total.value / (double)total.count
-                                : NS_PER_S / fmax(answer->aggregator->sampling.frequency, 1);
+                                : NS_PER_S / fmax(input->aggregator->sampling.frequency, 1);
 
     return (uint64_t)fmin(fmax(round(ns / NS_PER_US), 1), LONGEST_PERIOD_US);
 }
@@ -34,14 +34,14 @@ static void write_record(FILE *out, uint64_t count, const uint64_t *words, size_
     fwrite(words, sizeof(*words), length, out);
 }
 
-void gperftools_write(FILE *out, const struct answer *answer)
+void gperftools_write(FILE *out, const struct report_input *input)
 {
-    const uint64_t header[] = {0, mean_period_us(answer), 0};
+    const uint64_t header[] = {0, mean_period_us(input), 0};
     struct address_space space;
 
-    address_space_init(&space, answer);
+    address_space_init(&space, input);
     write_record(out, 0, header, COUNT_OF(header));
-    array_each (entry, &answer->profile->entries) {
+    array_each (entry, &input->profile->entries) {
         if (entry->amount.count <= 0)
             continue;
         address_space_place(&space, entry->stack);
@@ -52,7 +52,7 @@ void gperftools_write(FILE *out, const struct answer *answer)
      * and over. One stack without a caller, and without samples, prevents that. */
     write_record(out, 0, &(uint64_t){NO_ADDRESS}, 1);
     write_record(out, 0, &(uint64_t){0}, 1);
-    address_space_write_maps(out, &space, answer, false);
+    address_space_write_maps(out, &space, input, false);
     address_space_warn(&space);
     address_space_free(&space);
 }

@@ -1,7 +1,7 @@
 /* The CPU profile of gperftools: native 64-bit words, then the maps as text. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
-int gperftools_check(const struct answer *answer, struct error *error);
-void gperftools_write(FILE *out, const struct answer *answer);
+int gperftools_check(const struct report_input *input, struct error *error);
+void gperftools_write(FILE *out, const struct report_input *input);

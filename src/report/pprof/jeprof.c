@@ -22,12 +22,12 @@ struct rows {
     struct pair totals[2];
 };
 
-int jeprof_check(const struct answer *answer, struct error *error)
+int jeprof_check(const struct report_input *input, struct error *error)
 {
-    if (!metrics[answer->profile->metric].is_time)
-        return address_space_check(answer->profile, "a file for jeprof", error);
+    if (!metrics[input->profile->metric].is_time)
+        return address_space_check(input->profile, "a file for jeprof", error);
     error_set(error, -ENOTSUP, "a file for jeprof holds memory, and the view '%s' is of time",
-              view_name(answer->selection->view));
+              view_name(input->selection->view));
     return error_remedy(error, -ENOTSUP, "use --format pprof or gperftools");
 }
 
@@ -93,19 +93,19 @@ static void write_row(FILE *out, struct address_space *space, const struct row *
         write_pairs(out, row->stack->thread, row->pairs);
 }
 
-void jeprof_write_profile(FILE *out, const struct answer *answer, bool warns)
+void jeprof_write_profile(FILE *out, const struct report_input *input, bool warns)
 {
-    const struct profile *profile = answer->profile;
+    const struct profile *profile = input->profile;
     struct profile_request request = profile->request;
     struct rows rows = {.places = TABLE_OF(uint32_t)};
     struct profile allocated = {0};
     struct address_space space;
 
-    address_space_init(&space, answer);
+    address_space_init(&space, input);
     if (metrics[profile->metric].is_heap && space.process) {
         request.view = VIEW_ALLOC;
         request.pid = catalog_process(profile->catalog, space.process)->pid;
-        profile_build(answer->aggregator, &request, &allocated);
+        profile_build(input->aggregator, &request, &allocated);
     }
     add_profile(&rows, profile, 0);
     add_profile(&rows, &allocated, 1);
@@ -116,7 +116,7 @@ void jeprof_write_profile(FILE *out, const struct answer *answer, bool warns)
     array_each (row, &rows.list)
         write_row(out, &space, row, profile->split_threads);
     fputs("\nMAPPED_LIBRARIES:\n", out);
-    address_space_write_maps(out, &space, answer, profile->estimate || allocated.estimate);
+    address_space_write_maps(out, &space, input, profile->estimate || allocated.estimate);
     if (warns)
         address_space_warn(&space);
     address_space_free(&space);
@@ -125,7 +125,7 @@ void jeprof_write_profile(FILE *out, const struct answer *answer, bool warns)
     profile_free(&allocated);
 }
 
-void jeprof_write(FILE *out, const struct answer *answer)
+void jeprof_write(FILE *out, const struct report_input *input)
 {
-    jeprof_write_profile(out, answer, true);
+    jeprof_write_profile(out, input, true);
 }

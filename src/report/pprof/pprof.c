@@ -364,19 +364,19 @@ static void put_period(struct encoder *encoder, const struct aggregator *aggrega
     protobuf_number(encoder->out, PROFILE_PERIOD, period);
 }
 
-static void put_comments(struct encoder *encoder, struct answer answer)
+static void put_comments(struct encoder *encoder, struct report_input input)
 {
     const struct pprof_values *values = encoder->values;
-    struct profile shown = *answer.profile;
+    struct profile shown = *input.profile;
     struct notices notices = {0};
 
     /* A heap profile has the columns of two views. */
     shown.suppressed = values->suppressed;
     shown.suppressed_stacks = values->suppressed_stacks;
-    answer.profile = &shown;
+    input.profile = &shown;
     if (metrics[encoder->metric].is_heap && values->weight == WEIGHT_REQUESTED)
         notices_add(&notices, NOTICE_FILTER, NULL, "sizes are as requested");
-    notices_add_for_profiler(&notices, answer, values->estimate);
+    notices_add_for_profiler(&notices, input, values->estimate);
     array_each (item, &notices.list)
         protobuf_number(encoder->out, PROFILE_COMMENT,
                         string_of(encoder, notice_line(item, false).text));
@@ -400,10 +400,10 @@ static void encoder_free(struct encoder *encoder)
     array_free(&encoder->packed.list);
 }
 
-static void encode(const struct answer *answer, const struct pprof_values *values,
+static void encode(const struct report_input *input, const struct pprof_values *values,
                    struct pprof_time time, bool is_file, struct pprof_bytes *out)
 {
-    const struct aggregator *aggregator = answer->aggregator;
+    const struct aggregator *aggregator = input->aggregator;
     struct encoder encoder = {.out = out,
                               .catalog = aggregator->catalog,
                               .values = values,
@@ -424,7 +424,7 @@ static void encode(const struct answer *answer, const struct pprof_values *value
     protobuf_number(out, PROFILE_TIME, time.start_unix_ns);
     protobuf_number(out, PROFILE_DURATION, time.duration_ns);
     put_period(&encoder, aggregator);
-    put_comments(&encoder, *answer);
+    put_comments(&encoder, *input);
     array_each (text, &encoder.strings)
         protobuf_text(out, PROFILE_STRING, *text);
     encoder_free(&encoder);
@@ -434,27 +434,27 @@ void pprof_encode(const struct aggregator *aggregator, const struct pprof_values
                   struct pprof_time time, struct pprof_bytes *out)
 {
     struct profile profile = {.metric = views[values->view].metric};
-    struct answer answer = {aggregator, &profile, &(struct selection){0},
-                            .facts = {.finished = true}};
+    struct report_input input = {aggregator, &profile, &(struct selection){0},
+                                 .facts = {.finished = true}};
 
-    encode(&answer, values, time, false, out);
+    encode(&input, values, time, false, out);
 }
 
-void pprof_write(FILE *out, const struct answer *answer)
+void pprof_write(FILE *out, const struct report_input *input)
 {
-    struct profile_request request = answer->profile->request;
-    struct span span = answer->aggregator->spans[PERIOD_SELECTED];
+    struct profile_request request = input->profile->request;
+    struct span span = input->aggregator->spans[PERIOD_SELECTED];
     struct pprof_time time = {
-        answer->facts.start_unix_ns + span.start_ns,
-        figures_recorded_ns(&answer->aggregator->all.over[PERIOD_SELECTED], span)};
+        input->facts.start_unix_ns + span.start_ns,
+        figures_recorded_ns(&input->aggregator->all.over[PERIOD_SELECTED], span)};
     struct pprof_values values;
     struct pprof_bytes bytes = {0};
 
     /* Threads are only labels here, so they can always be told apart. Leaks are judged by stack. */
-    if (!metrics[answer->profile->metric].is_heap || answer->aggregator->sampling.heap_by_thread)
+    if (!metrics[input->profile->metric].is_heap || input->aggregator->sampling.heap_by_thread)
         request.split_threads |= request.view != VIEW_LEAKS;
-    pprof_values_take(answer->aggregator, answer->selection->view, &request, &values);
-    encode(answer, &values, time, true, &bytes);
+    pprof_values_take(input->aggregator, input->selection->view, &request, &values);
+    encode(input, &values, time, true, &bytes);
     bytes_gzip(&bytes);
     fwrite(bytes.list.items, 1, bytes.list.count, out);
     array_free(&bytes.list);

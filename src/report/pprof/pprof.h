@@ -13,4 +13,4 @@ struct pprof_time {
  * aggregator gives names and losses; a stack that it no longer has is called [forgotten]. */
 void pprof_encode(const struct aggregator *aggregator, const struct pprof_values *values,
                   struct pprof_time time, struct pprof_bytes *out);
-void pprof_write(FILE *out, const struct answer *answer);
+void pprof_write(FILE *out, const struct report_input *input);

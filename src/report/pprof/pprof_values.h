@@ -1,7 +1,7 @@
 /* The figures of a pprof profile, apart from their names. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 
 /* The columns of a heap profile. */
 enum {

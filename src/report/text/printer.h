@@ -1,7 +1,7 @@
 /* One report while its sections are being printed. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 #include "base/terminal.h"
 
 struct report {

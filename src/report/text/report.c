@@ -105,10 +105,10 @@ void report_summary(FILE *out, const struct interval_row *row, const char *recor
     report_free(&report);
 }
 
-static void print_selection(const struct report *report, const struct answer *answer)
+static void print_selection(const struct report *report, const struct report_input *input)
 {
     const struct noted_mark *snapshot =
-        aggregator_snapshot(answer->aggregator, answer->selection->snapshot);
+        aggregator_snapshot(input->aggregator, input->selection->snapshot);
     /* These stand beside the figures that they are about. */
     struct notices notices = {.except =
                                   NOTICE_BIT(NOTICE_SUPPRESSED) | NOTICE_BIT(NOTICE_SAMPLED_TIME) |
@@ -120,17 +120,17 @@ static void print_selection(const struct report *report, const struct answer *an
         marks_print_cause(report->out, &snapshot->mark);
         fputc('\n', report->out);
     }
-    notices_add_selection(&notices, answer);
-    notices_add_profile(&notices, answer);
+    notices_add_selection(&notices, input);
+    notices_add_profile(&notices, input);
     overview_print_notices(report, &notices);
 }
 
-static void print_whole_scope(struct report *report, const struct answer *answer)
+static void print_whole_scope(struct report *report, const struct report_input *input)
 {
     struct profile profiles[SCOPE_VIEW_COUNT];
 
-    answer_scope_profiles(answer, profiles);
-    scopes_print_worst(report, answer->selection->scope);
+    input_scope_profiles(input, profiles);
+    scopes_print_worst(report, input->selection->scope);
     stacks_print_shared(report, profiles, SCOPE_VIEW_COUNT);
     for (size_t i = 0; i < SCOPE_VIEW_COUNT; i++) {
         char *title =
@@ -143,38 +143,38 @@ static void print_whole_scope(struct report *report, const struct answer *answer
         profile_free(&profiles[i]);
 }
 
-static void print_view(struct report *report, const struct answer *answer)
+static void print_view(struct report *report, const struct report_input *input)
 {
-    const struct selection *selection = answer->selection;
+    const struct selection *selection = input->selection;
 
     if (selection->scope)
-        stacks_print_shared(report, answer->profile, 1);
-    stacks_print_profile(report, view_title(selection->view, selection->scope), answer->profile);
+        stacks_print_shared(report, input->profile, 1);
+    stacks_print_profile(report, view_title(selection->view, selection->scope), input->profile);
     if (selection->scope)
         return;
     if (selection->any_view) {
         scopes_print_totals(report, NULL);
-        marks_print(report, answer_marks_period(answer));
+        marks_print(report, input_marks_period(input));
     }
     if (selection->any_view || selection->view == VIEW_ALLOC)
         sizes_print(report);
 }
 
-void report_answer(FILE *out, const struct answer *answer)
+void report_selection(FILE *out, const struct report_input *input)
 {
-    struct report report = report_new(out, answer->aggregator, PERIOD_SELECTED, answer->top, NULL);
+    struct report report = report_new(out, input->aggregator, PERIOD_SELECTED, input->top, NULL);
 
     fprintf(out, "%s== Recorded %s: ", report.palette->heading,
-            words_time(answer->facts.start_unix_ns, true).text);
+            words_time(input->facts.start_unix_ns, true).text);
     overview_print(&report);
-    print_selection(&report, answer);
-    activity_print_rankings(out, answer->aggregator, PERIOD_SELECTED, answer->top);
-    if (answer->selection->scope)
-        scopes_print_totals(&report, answer->selection->scope);
-    if (answer_is_of_whole_scope(answer))
-        print_whole_scope(&report, answer);
+    print_selection(&report, input);
+    activity_print_rankings(out, input->aggregator, PERIOD_SELECTED, input->top);
+    if (input->selection->scope)
+        scopes_print_totals(&report, input->selection->scope);
+    if (input_is_of_whole_scope(input))
+        print_whole_scope(&report, input);
     else
-        print_view(&report, answer);
+        print_view(&report, input);
     print_deaths(&report);
     report_free(&report);
 }

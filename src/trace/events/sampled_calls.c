@@ -1,7 +1,7 @@
 #include "trace/events/sampled_calls.h"
 
 #include "allocator/allocators.h"
-#include "trace/estimate/peek.h"
+#include "trace/estimate/read_blocks.h"
 #include "trace/processes/plans.h"
 
 #include <errno.h>

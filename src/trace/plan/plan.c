@@ -3,7 +3,7 @@
 
 #include "binary/code/entry.h"
 #include "trace/plan/call_ends.h"
-#include "trace/plan/named.h"
+#include "trace/plan/custom_allocator.h"
 
 #include <errno.h>
 #include <stdlib.h>

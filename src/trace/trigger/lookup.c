@@ -4,7 +4,7 @@
 #include "binary/symbol/inlined.h"
 #include "binary/symbol/name.h"
 #include "trace/trigger/name_pattern.h"
-#include "trace/trigger/nearest.h"
+#include "trace/trigger/nearest_names.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * triggers of one function share a place. */
 #include "trace/trigger/plan.h"
 
-#include "trace/trigger/escapes.h"
 #include "trace/trigger/functions.h"
 #include "trace/trigger/mallctl.h"
+#include "trace/trigger/nonlocal_exits.h"
 #include "trace/trigger/sites.h"
 #include "trace/trigger/usdt.h"
 

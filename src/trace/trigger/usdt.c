@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "binary/arch/usdt_operand.h"
 #include "binary/elf/symbols.h"
-#include "trace/trigger/nearest.h"
+#include "trace/trigger/nearest_names.h"
 
 #include <errno.h>
 #include <gelf.h>

@@ -1,8 +1,8 @@
+#include "app/cli/diff_operands.h"
 #include "app/cli/help.h"
 #include "app/cli/options.h"
 #include "app/cli/parse.h"
 #include "app/cli/run_names.h"
-#include "app/cli/sides.h"
 
 #include <errno.h>
 #include <setjmp.h>

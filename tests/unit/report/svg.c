@@ -59,17 +59,17 @@ static void add(struct scene *scene, int64_t value, enum stack_ending ending,
     assert_int_equal(catalog_add_stack(&scene->catalog, (uint32_t)scene->values.count, stack), 0);
 }
 
-static struct answer answer_of(struct scene *scene)
+static struct report_input answer_of(struct scene *scene)
 {
     for (size_t i = scene->profile.entries.count; i < scene->values.count; i++)
         *array_add(&scene->profile.entries) =
             (struct profile_entry){.stack = &scene->catalog.stacks.items[i],
                                    .value = scene->values.items[i],
                                    .estimate = scene->profile.estimate};
-    return (struct answer){.aggregator = &scene->aggregator,
-                           .profile = &scene->profile,
-                           .selection = &scene->selection,
-                           .facts.finished = true};
+    return (struct report_input){.aggregator = &scene->aggregator,
+                                 .profile = &scene->profile,
+                                 .selection = &scene->selection,
+                                 .facts.finished = true};
 }
 
 static void end(struct scene *scene)
@@ -83,12 +83,12 @@ static void end(struct scene *scene)
 /* Ends the scene, and gives the picture's size. */
 static long draw(struct scene *scene)
 {
-    struct answer answer = answer_of(scene);
+    struct report_input input = answer_of(scene);
     char *path = workbench_path("picture.svg");
     FILE *file = fopen(path, "w");
 
     assert_non_null(file);
-    svg_write(file, &answer);
+    svg_write(file, &input);
 
     long size = ftell(file);
     assert_int_equal(fclose(file), 0);
@@ -244,8 +244,8 @@ static void a_hundred_thousand_stacks_give_a_bounded_file_and_lose_no_weight(voi
         total += value;
     }
 
-    struct answer answer = answer_of(&scene);
-    flame_tree_build(&answer, &tree);
+    struct report_input input = answer_of(&scene);
+    flame_tree_build(&input, &tree);
     assert_int_equal(tree.flames.items->value, total);
     assert_in_range(tree.flames.count, MOST_FLAMES, 2 * MOST_FLAMES + 2);
     assert_callees_fill_callers(&tree, COUNT_OF(stack));

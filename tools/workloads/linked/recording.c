@@ -6,8 +6,8 @@
  * records a snapshot in each of EPOCHS tiny epochs of a heap with STACKS; prints the microseconds
  * for each
  */
-#include "analysis/answer.h"
 #include "analysis/replay.h"
+#include "analysis/report_input.h"
 #include "app/session/recorder.h"
 #include "report/text/report.h"
 #include "store/store.h"
@@ -280,8 +280,8 @@ static void time_scope(const char *path)
     uint64_t start = clock_thread_ns();
     struct profile_request request = replay_request(&replay);
     profile_build(&replay.aggregator, &request, &profile);
-    report_answer(
-        out, &(struct answer){&replay.aggregator, &profile, &replay.selection, replay.facts, 0});
+    report_selection(out, &(struct report_input){&replay.aggregator, &profile, &replay.selection,
+                                                 replay.facts, 0});
     fclose(out);
     printf("%f\n", (double)(clock_thread_ns() - start) / NS_PER_MS);
     profile_free(&profile);

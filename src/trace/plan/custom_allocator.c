@@ -1,4 +1,4 @@
-#include "trace/plan/named.h"
+#include "trace/plan/custom_allocator.h"
 
 #include "binary/code/code.h"
 

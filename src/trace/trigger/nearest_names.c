@@ -1,4 +1,4 @@
-#include "trace/trigger/nearest.h"
+#include "trace/trigger/nearest_names.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "analysis/late_names.h"
+#include "analysis/resymbolize.h"
 
 #include <stdlib.h>
 
@@ -69,7 +69,7 @@ static void add_stacks_again(struct catalog *catalog)
     free(ids);
 }
 
-void late_names_add(struct catalog *catalog, const struct debug_search *search)
+void catalog_resymbolize(struct catalog *catalog, const struct debug_search *search)
 {
     struct renaming renaming = {catalog, NULL, TABLE_OF(struct debug_module)};
     bool renamed = false;

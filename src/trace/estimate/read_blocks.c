@@ -1,4 +1,4 @@
-#include "trace/estimate/peek.h"
+#include "trace/estimate/read_blocks.h"
 
 #include "allocator/allocators.h"
 #include "process/memory.h"

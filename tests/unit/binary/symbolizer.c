@@ -1,5 +1,5 @@
-#include "binary/symbol/name.h"
 #include "binary/symbol/symbolizer.h"
+#include "binary/symbol/name.h"
 #include "tests/support/scratch.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "app/session/series.h"
+#include "app/session/interval_outputs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Reading blocks changes nothing in the process that has them. */
-#include "trace/estimate/peek.h"
+#include "trace/estimate/read_blocks.h"
 #include "process/memory.h"
 #include "process/proc.h"
 

@@ -1,7 +1,7 @@
 /* The outputs that get a row for each interval: --json and --csv. */
 #pragma once
 
-#include "analysis/answer.h"
+#include "analysis/report_input.h"
 #include "base/output.h"
 
 struct series {

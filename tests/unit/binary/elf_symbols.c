@@ -1,8 +1,8 @@
 /* The symbols, relocations and variables of a file, against what binutils say of it. */
-#include "binary/elf/symbols.h"
 #include "binary/code/code.h"
 #include "binary/code/constants.h"
 #include "binary/elf/relocations.h"
+#include "binary/elf/symbols.h"
 #include "tests/support/scratch.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "app/cli/sides.h"
+#include "app/cli/diff_operands.h"
 
 #include "app/cli/values.h"
 

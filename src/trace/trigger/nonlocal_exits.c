@@ -1,4 +1,4 @@
-#include "trace/trigger/escapes.h"
+#include "trace/trigger/nonlocal_exits.h"
 
 #include "binary/elf/symbols.h"
 

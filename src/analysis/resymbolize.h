@@ -6,4 +6,4 @@
 
 /* Names anew, in memory, each location that has no source line and whose module's debug file the
  * search finds. Locations and stacks keep their numbers. Does nothing with NULL. */
-void late_names_add(struct catalog *catalog, const struct debug_search *search);
+void catalog_resymbolize(struct catalog *catalog, const struct debug_search *search);

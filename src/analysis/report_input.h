@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* What a recording has to say about a selection. */
-struct answer {
+struct report_input {
     const struct aggregator *aggregator;
     const struct profile *profile;
     const struct selection *selection;
@@ -16,11 +16,11 @@ struct answer {
 };
 
 /* A scope was selected and no view, so a report shows all its `scope_views`. */
-bool answer_is_of_whole_scope(const struct answer *answer);
+bool input_is_of_whole_scope(const struct report_input *input);
 /* The caller frees them. */
-void answer_scope_profiles(const struct answer *answer, struct profile out[SCOPE_VIEW_COUNT]);
+void input_scope_profiles(const struct report_input *input, struct profile out[SCOPE_VIEW_COUNT]);
 /* Without --from, the marks before a reset are listed too. */
-enum period answer_marks_period(const struct answer *answer);
+enum period input_marks_period(const struct report_input *input);
 
 /* One interval of one pid, or of all processes. */
 struct interval_row {

@@ -1,4 +1,4 @@
-#include "app/session/naming.h"
+#include "app/session/symbolize.h"
 #include "binary/symbol/symbolizer.h"
 #include "runtime/perf_map.h"
 
