@@ -96,6 +96,10 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t size,
                         uint64_t address, instruction_list *out);
 
+/* Whether `bytes` begin with a call of any kind. It needs no decoder and reads only the opcode, so
+ * it is cheap enough to ask while a target is trapping. */
+bool instruction_is_call(const uint8_t *bytes, size_t size);
+
 struct far_branch {
     uint64_t from;
     uint64_t to;

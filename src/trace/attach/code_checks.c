@@ -178,16 +178,11 @@ bool code_is_translated(const struct traced_process *process)
  * function starts with it. */
 static bool has_site_on_call(const struct site_list *sites)
 {
-    struct decoder *decoder = decoder_open();
-    struct instruction probed;
-    bool found = !decoder;
-
-    array_each (site, &sites->list)
-        found = found || (decoder_decode(decoder, site->code.bytes + SITE_BYTES_BEFORE,
-                                         SITE_BYTES_FROM, 0, &probed) &&
-                          probed.flow == FLOW_CALL);
-    decoder_close(decoder);
-    return found;
+    array_each (site, &sites->list) {
+        if (instruction_is_call(site->code.bytes + SITE_BYTES_BEFORE, SITE_BYTES_FROM))
+            return true;
+    }
+    return false;
 }
 
 enum obstacle code_find_obstacle(const struct traced_process *process,

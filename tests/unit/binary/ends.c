@@ -232,6 +232,8 @@ static void check_harmless(const struct probe_plan *plan)
         if ((decoder_decode(decoder, bytes, size, address, &decoded) &&
              decoded.flow == FLOW_CALL) != is_call)
             fail_msg("the decoder is wrong about %s", line);
+        if (instruction_is_call(bytes, size) != is_call)
+            fail_msg("instruction_is_call is wrong about %s", line);
         if (table_remove(&sites, address) &&
             (is_call || (strstr(text, "nop") && (size == 5 || size == 10))))
             fail_msg("%s has a site on %s", object_name(plan->object), line);
@@ -249,6 +251,33 @@ static void no_site_in_a_real_allocator_is_on_a_call_or_a_long_nop(void **state)
     for (size_t i = 0; i < COUNT_OF(allocators); i++) {
         PLAN(fixture, allocators[i]);
         check_harmless(fixture->plans.list.items);
+    }
+}
+
+static void a_call_is_known_by_its_opcode_even_if_far_or_cut_short(void **state)
+{
+    static const struct {
+        const char *text;
+        uint8_t bytes[5];
+        uint8_t size;
+        bool is_call;
+    } cases[] = {
+        {"call .+5", {0xe8, 0, 0, 0, 0}, 5, true},
+        {"call *%r11", {0x41, 0xff, 0xd3}, 3, true},
+        {"lcall *(%rax)", {0xff, 0x18}, 2, true},
+        {"rex.W lcall *8(%rsp)", {0x48, 0xff, 0x5c, 0x24, 0x08}, 5, true},
+        {"a call without its distance", {0xf2, 0xe8}, 2, true},
+        {"dec %eax", {0xff, 0xc8}, 2, false},
+        {"jmp *%rax", {0xff, 0xe0}, 2, false},
+        {"ljmp *(%rax)", {0xff, 0x28}, 2, false},
+        {"push (%rax)", {0xff, 0x30}, 2, false},
+        {"a call that lies past the end", {0x41, 0xe8}, 1, false},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (instruction_is_call(cases[i].bytes, cases[i].size) != cases[i].is_call)
+            fail_msg("instruction_is_call is wrong about %s", cases[i].text);
     }
 }
 
@@ -331,6 +360,7 @@ int main(void)
         FIXTURE_TEST(each_condition_is_read_as_the_cpu_reads_it),
         FIXTURE_TEST(the_fast_paths_of_real_allocators_are_not_single_stepped),
         FIXTURE_TEST(no_site_in_a_real_allocator_is_on_a_call_or_a_long_nop),
+        FIXTURE_TEST(a_call_is_known_by_its_opcode_even_if_far_or_cut_short),
         FIXTURE_TEST(a_wrapper_ends_in_the_function_that_it_jumps_to),
         FIXTURE_TEST(entry_points_past_the_budget_of_instructions_get_gaps),
         FIXTURE_TEST(entry_points_past_the_budget_of_sites_get_gaps),

@@ -400,6 +400,18 @@ bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t si
     return true;
 }
 
+bool instruction_is_call(const uint8_t *bytes, size_t size)
+{
+    size_t at = 0;
+
+    while (at < size && is_prefix(bytes[at]))
+        at++;
+    if (at < size && bytes[at] == 0xe8)
+        return true;
+    /* The middle bits of the byte after this opcode are 2 for a near call and 3 for a far one. */
+    return at + 1 < size && bytes[at] == 0xff && (bytes[at + 1] & 0x30) == 0x10;
+}
+
 bool far_branch_find(const uint8_t *bytes, size_t size, uint64_t address, struct far_branch *out)
 {
     int32_t distance;
