@@ -10,41 +10,15 @@
 #include "trace/processes/programs.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #define LOADING_NS (2 * NS_PER_S)
-
-struct attachment {
-    uint64_t missing_files;    /* as plans_missing_files gave it after the latest planning */
-    uint64_t allocator_due_ns; /* after an exec, when it should have an allocator; or 0 */
-    uint32_t replanned_for;    /* the latest program for which the older plans were dropped */
-};
-
-void attachment_init(struct traced_process *process, const struct traced_process *parent)
-{
-    process->attachment = memory_new(1, sizeof(*process->attachment));
-    links_init(process, parent);
-    growth_probes_init(process);
-    trigger_probes_init(process);
-    sweeps_init(process);
-}
 
 void attachment_detach(struct traced_process *process)
 {
     links_remove(process, LINKS_HEAP);
     growth_probes_set(process, false);
     trigger_probes_detach(process);
-}
-
-void attachment_free(struct traced_process *process)
-{
-    attachment_detach(process);
-    trigger_probes_free(process);
-    links_free(process);
-    free(process->sweeps);
-    free(process->growth);
-    free(process->attachment);
 }
 
 void attachment_move(struct traced_process *process, bool had_multi_links)
@@ -81,16 +55,16 @@ static void check_allocator(const struct traced_process *process)
 /* Links outlive an exec, so an allocator that the process had before is traced without a gap. */
 static void probe_new_allocators(struct traced_process *process)
 {
-    size_t known = plans_of(process)->list.count;
+    size_t known = process->plans.heap.list.count;
     struct error error;
     int result = plans_add_mapped(process, &error);
 
-    if (plans_of(process)->list.count == known)
+    if (process->plans.heap.list.count == known)
         return;
     program_of(process)->has_no_allocator = false;
     program_describe(process);
     growth_probes_renew(process);
-    if (!process_probes_stay(process) && !process->window_is_open)
+    if (!process_probes_stay(process) && !process->window.is_open)
         return;
     if (!result)
         result = heap_probes_attach_from(process, known, &error);
@@ -121,7 +95,7 @@ static void plan_afresh(struct traced_process *process)
     struct traced_program *program = program_of(process);
     struct error error;
 
-    process->attachment->replanned_for = program->id;
+    process->attachment.replanned_for = program->id;
     program->late |= process_probes_stay(process);
     plans_clear(process);
     plans_add_mapped(process, &error);
@@ -133,7 +107,7 @@ static void plan_afresh(struct traced_process *process)
 static void follow_mappings(struct traced_process *process)
 {
     const struct capture_options *options = &process->context->options;
-    struct attachment *attachment = process->attachment;
+    struct attachment *attachment = &process->attachment;
     uint64_t missing = plans_are_needed(options) ? plans_missing_files(process) : 0;
 
     if (code_is_translated(process))
@@ -151,7 +125,7 @@ static void follow_mappings(struct traced_process *process)
 
 uint64_t attachment_tick(struct traced_process *process)
 {
-    struct attachment *attachment = process->attachment;
+    struct attachment *attachment = &process->attachment;
 
     /* The mappings may be those of an exec that we have yet to hear of. */
     if (mappings_publish(process) && process->state->id == process->program)
@@ -176,14 +150,14 @@ void attachment_expect_allocator(struct traced_process *process)
 {
     if (heap_mode_has(process->mode, MODE_TRACES_HEAP) &&
         plans_are_needed(&process->context->options))
-        process->attachment->allocator_due_ns = clock_now_ns() + LOADING_NS;
+        process->attachment.allocator_due_ns = clock_now_ns() + LOADING_NS;
 }
 
 void attachment_note_exit(struct traced_process *process)
 {
-    if (!process->attachment->allocator_due_ns)
+    if (!process->attachment.allocator_due_ns)
         return;
-    process->attachment->allocator_due_ns = 0;
+    process->attachment.allocator_due_ns = 0;
     mappings_read_log(process->table);
     check_allocator(process);
 }

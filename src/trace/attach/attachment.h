@@ -3,12 +3,8 @@
 
 #include "trace/processes/process_table.h"
 
-/* `parent` may be NULL. */
-void attachment_init(struct traced_process *process, const struct traced_process *parent);
 /* Takes all its probes out. */
 void attachment_detach(struct traced_process *process);
-/* Does that too. */
-void attachment_free(struct traced_process *process);
 /* Follows new mappings and does what is due. Returns when it wants to run again, or UINT64_MAX. */
 uint64_t attachment_tick(struct traced_process *process);
 /* Moves the probes to the process's new attached thread. */

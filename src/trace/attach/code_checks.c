@@ -3,7 +3,6 @@
 #include "binary/arch/decoder.h"
 #include "process/memory.h"
 #include "process/proc.h"
-#include "trace/processes/plans.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -220,7 +219,7 @@ static struct placed_sites heap_sites_of(const struct traced_process *process)
 {
     struct placed_sites sites = {0};
 
-    array_each (plan, &plans_of(process)->list) {
+    array_each (plan, &process->plans.heap.list) {
         struct mapping_list mappings = mappings_of(process, plan->object);
 
         array_each (mapping, &mappings.list) {

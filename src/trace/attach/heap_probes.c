@@ -3,15 +3,9 @@
 #include "trace/attach/code_checks.h"
 #include "trace/attach/links.h"
 #include "trace/attach/samplers.h"
-#include "trace/processes/plans.h"
 
 #include <errno.h>
 #include <string.h>
-
-struct growth_probes {
-    struct descriptors samplers; /* of page faults */
-    bool samplers_failed;
-};
 
 static int attach_plan(struct traced_process *process, enum link_kind kind,
                        const struct probe_plan *plan)
@@ -25,8 +19,8 @@ static int attach_plan(struct traced_process *process, enum link_kind kind,
 
 int heap_probes_attach_from(struct traced_process *process, size_t first, struct error *error)
 {
-    for (size_t i = first; i < plans_of(process)->list.count && !process->awaits_start; i++) {
-        const struct probe_plan *plan = &plans_of(process)->list.items[i];
+    for (size_t i = first; i < process->plans.heap.list.count && !process->awaits_start; i++) {
+        const struct probe_plan *plan = &process->plans.heap.list.items[i];
         int result = attach_plan(process, LINKS_HEAP, plan);
 
         if (result)
@@ -93,7 +87,7 @@ void heap_probes_renew(struct traced_process *process)
 {
     struct error error;
 
-    if (!process_probes_stay(process) && !process->window_is_open)
+    if (!process_probes_stay(process) && !process->window.is_open)
         return;
 
     uint64_t old = links_release(process, LINKS_HEAP);
@@ -102,32 +96,27 @@ void heap_probes_renew(struct traced_process *process)
         guard_detach(process->context->guard, old);
 }
 
-void growth_probes_init(struct traced_process *process)
-{
-    process->growth = memory_new(1, sizeof(*process->growth));
-}
-
 /* Whatever part of this fails, windows still find what they can. */
 void growth_probes_set(struct traced_process *process, bool watch)
 {
     if (watch && !process->state->watches_growth)
-        process->growth->samplers_failed =
-            samplers_attach(process, SAMPLER_GROWTH, &process->growth->samplers);
+        process->growth.samplers_failed =
+            samplers_attach(process, SAMPLER_GROWTH, &process->growth.samplers);
     process->state->watches_growth = watch;
     if (!watch) {
         links_remove(process, LINKS_GROWTH);
-        descriptors_close(&process->growth->samplers);
+        descriptors_close(&process->growth.samplers);
     } else if (!links_are_in(process, LINKS_GROWTH)) {
         links_clear_obstacle(process, LINKS_GROWTH);
-        array_each (plan, &plans_of_growth(process)->list)
+        array_each (plan, &process->plans.growth.list)
             attach_plan(process, LINKS_GROWTH, plan);
     }
 }
 
 bool growth_probes_are_in(const struct traced_process *process)
 {
-    return process->state->watches_growth && !process->growth->samplers_failed &&
-           (links_are_in(process, LINKS_GROWTH) || !plans_of_growth(process)->list.count);
+    return process->state->watches_growth && !process->growth.samplers_failed &&
+           (links_are_in(process, LINKS_GROWTH) || !process->plans.growth.list.count);
 }
 
 void growth_probes_renew(struct traced_process *process)

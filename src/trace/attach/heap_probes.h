@@ -15,7 +15,6 @@ void heap_probes_renew(struct traced_process *process);
 /* Ends the wait of --late-start. */
 void heap_probes_start_late(struct traced_process *process);
 
-void growth_probes_init(struct traced_process *process);
 void growth_probes_set(struct traced_process *process, bool watch);
 bool growth_probes_are_in(const struct traced_process *process);
 void growth_probes_renew(struct traced_process *process);

@@ -35,7 +35,7 @@ struct link_set {
     ARRAY(struct site_list) files;
     enum obstacle obstacle;
     bool was_missing; /* in the open epoch */
-    uint32_t told;    /* a bit for each obstacle that the user knows of */
+    uint32_t met;     /* a bit for each obstacle that it has ever had */
     bool owes_notice; /* that they are in again */
 };
 
@@ -76,7 +76,7 @@ void links_clear_obstacle(struct traced_process *process, enum link_kind kind)
 
 bool links_had_obstacle(const struct traced_process *process, enum link_kind kind)
 {
-    return process->links->sets[kind].told;
+    return process->links->sets[kind].met;
 }
 
 uint64_t links_release(struct traced_process *process, enum link_kind kind)
@@ -136,9 +136,11 @@ static void block(struct traced_process *process, enum link_kind kind, enum obst
     set->obstacle = obstacle;
     set->was_missing = true;
     retry_later(process, obstacle == OBSTACLE_MISSING);
-    if (set->told >> obstacle & 1 || process->context->options.sampling.whole_machine)
+    if (set->met >> obstacle & 1)
         return;
-    set->told |= 1U << obstacle;
+    set->met |= 1U << obstacle;
+    if (process->context->options.sampling.whole_machine)
+        return;
     set->owes_notice = true;
     notice("process %d %s; for now, %s are not seen", process->target.pid, obstacle_words[obstacle],
            kinds[kind].what);

@@ -30,7 +30,6 @@ bool links_are_in(const struct traced_process *process, enum link_kind kind);
 /* Nothing is added to a set that has an obstacle, until that is cleared. */
 enum obstacle links_obstacle(const struct traced_process *process, enum link_kind kind);
 void links_clear_obstacle(struct traced_process *process, enum link_kind kind);
-/* Whether the user has been told of any obstacle to the set. */
 bool links_had_obstacle(const struct traced_process *process, enum link_kind kind);
 /* When to try again the sets that have met an obstacle, or 0. */
 uint64_t links_retry_ns(const struct traced_process *process);

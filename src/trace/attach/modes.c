@@ -1,8 +1,29 @@
 #include "trace/attach/modes.h"
 
 #include "trace/attach/heap_probes.h"
+#include "trace/attach/links.h"
 #include "trace/attach/overhead.h"
+#include "trace/attach/trigger_probes.h"
 #include "trace/processes/mappings.h"
+
+void mode_set(struct traced_process *process, enum heap_mode mode)
+{
+    process->mode = process->next_mode = mode;
+}
+
+void mode_request(struct traced_process *process, enum heap_mode mode)
+{
+    process->next_mode = mode;
+    process->context->wants_cut = true;
+}
+
+void mode_end(struct traced_process *process)
+{
+    links_cancel_retry(process);
+    process->next_mode = HEAP_OFF;
+    process->awaits_start = false;
+    trigger_probes_detach(process);
+}
 
 double mode_window_share(const struct traced_process *process)
 {
@@ -18,7 +39,7 @@ void mode_begin(struct traced_process *process, uint64_t now, uint64_t allowance
     bool has_windows = heap_mode_has(process->mode, MODE_USES_WINDOWS);
 
     process->mode_began_ns = now;
-    overhead_budget(process)->share = has_windows ? mode_window_share(process) : options->budget;
+    process->overhead.budget.share = has_windows ? mode_window_share(process) : options->budget;
     if (has_windows)
         overhead_renew_alarm(process, allowance_ns);
     mappings_keep_log(process, process_probes_stay(process) || options->sampling.mappings ||
@@ -28,7 +49,7 @@ void mode_begin(struct traced_process *process, uint64_t now, uint64_t allowance
 
 void mode_start(struct traced_process *process, uint64_t now)
 {
-    struct budget *budget = overhead_budget(process);
+    struct budget *budget = &process->overhead.budget;
 
     overhead_start(process, now);
     if (heap_mode_has(process->mode, MODE_COUNTS_CALLS))
@@ -44,7 +65,7 @@ void mode_inherit(struct traced_process *child, struct traced_process *parent)
 
     if (parent && heap_mode_has(parent->next_mode, MODE_USES_WINDOWS))
         mode = parent->next_mode;
-    child->mode = child->next_mode = mode;
+    mode_set(child, mode);
     if (process_probes_stay(child)) {
         if (has_budget)
             overhead_set_limit(child, BUDGET_BURST_NS);

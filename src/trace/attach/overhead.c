@@ -17,36 +17,15 @@
 #define LOAD_MEMORY_NS (0.5 * NS_PER_S)
 #define COST_MEMORY_NS (1.0 * NS_PER_MS)
 
-struct overhead {
-    struct budget budget;
-    pid_t credit_from; /* the parent whose credit it shares, or 0 */
-
-    /* As of the last measurement. */
-    uint64_t measured_ns;
-    uint64_t cpu_ns;
-    struct scheduling scheduling;
-    struct cpu_load load;
-    double switch_rate; /* how often a second its threads come onto a CPU */
-
-    /* As of the last accounting. */
-    uint64_t accounted_ns;
-    uint64_t spent_ns;
-    double recent_share;
-
-    uint64_t detach_paid_ns; /* up to when a slow detach has been paid for, or 0 */
-    double detach_share;     /* of the time, that it costs */
-};
-
 void overhead_init(struct traced_process *process)
 {
-    process->overhead = memory_new(1, sizeof(*process->overhead));
-    process->overhead->budget = budget_new(process->context->options.budget);
-    process->overhead->load.capacity = 1;
+    process->overhead.budget = budget_new(process->context->options.budget);
+    process->overhead.load.capacity = 1;
 }
 
 void overhead_measure_load(struct traced_process *process, uint64_t now)
 {
-    struct overhead *overhead = process->overhead;
+    struct overhead *overhead = &process->overhead;
 
     if (process->exited || now - overhead->measured_ns < LOAD_PERIOD_NS)
         return;
@@ -74,18 +53,13 @@ void overhead_measure_load(struct traced_process *process, uint64_t now)
 
 bool overhead_switches_often(const struct traced_process *process)
 {
-    return process->overhead->switch_rate > OFTEN_A_SECOND;
-}
-
-struct cpu_load overhead_load(const struct traced_process *process)
-{
-    return process->overhead->load;
+    return process->overhead.switch_rate > OFTEN_A_SECOND;
 }
 
 void overhead_start(struct traced_process *process, uint64_t now)
 {
-    process->overhead->accounted_ns = now;
-    process->overhead->spent_ns = process->state->spent_ns;
+    process->overhead.accounted_ns = now;
+    process->overhead.spent_ns = process->state->spent_ns;
     if (heap_mode_has(process->context->options.heap, MODE_TRACES_HEAP))
         overhead_measure_load(process, now);
 }
@@ -109,20 +83,20 @@ void overhead_set_alarm(struct traced_process *process, uint64_t spent_ns, uint6
 
 void overhead_renew_alarm(struct traced_process *process, uint64_t allowed_ns)
 {
-    overhead_set_alarm(process, process->overhead->spent_ns, allowed_ns);
+    overhead_set_alarm(process, process->overhead.spent_ns, allowed_ns);
 }
 
 void overhead_note_detach(struct traced_process *process, double stall_share)
 {
     if (process_uses_multi_links(process))
         return;
-    process->overhead->detach_paid_ns = clock_now_ns();
-    process->overhead->detach_share = stall_share;
+    process->overhead.detach_paid_ns = clock_now_ns();
+    process->overhead.detach_share = stall_share;
 }
 
 static uint64_t take_detach_cost(struct traced_process *process)
 {
-    struct overhead *overhead = process->overhead;
+    struct overhead *overhead = &process->overhead;
     uint64_t now = clock_now_ns();
     uint64_t cost = (uint64_t)((double)(now - overhead->detach_paid_ns) * overhead->detach_share);
 
@@ -136,7 +110,7 @@ static uint64_t take_detach_cost(struct traced_process *process)
 
 uint64_t overhead_take_cost(struct traced_process *process)
 {
-    struct overhead *overhead = process->overhead;
+    struct overhead *overhead = &process->overhead;
     uint64_t counted = process->state->spent_ns - overhead->spent_ns;
 
     overhead->spent_ns += counted;
@@ -145,13 +119,12 @@ uint64_t overhead_take_cost(struct traced_process *process)
 
 uint64_t overhead_detach_due_ns(const struct traced_process *process)
 {
-    return process->overhead->detach_paid_ns ? process->overhead->detach_paid_ns + DETACH_STEP_NS
-                                             : 0;
+    return process->overhead.detach_paid_ns ? process->overhead.detach_paid_ns + DETACH_STEP_NS : 0;
 }
 
 void overhead_account(struct traced_process *process, uint64_t own_ns)
 {
-    struct overhead *overhead = process->overhead;
+    struct overhead *overhead = &process->overhead;
     uint64_t now = clock_now_ns(), cost = overhead_take_cost(process) + own_ns;
 
     overhead_measure_load(process, now);
@@ -166,40 +139,24 @@ void overhead_account(struct traced_process *process, uint64_t own_ns)
     overhead->accounted_ns = now;
 }
 
-uint64_t overhead_accounted_ns(const struct traced_process *process)
-{
-    return process->overhead->accounted_ns;
-}
-
-double overhead_recent_share(const struct traced_process *process)
-{
-    return fmin(process->overhead->recent_share, process->overhead->load.capacity);
-}
-
-struct budget *overhead_budget(const struct traced_process *process)
-{
-    return &process->overhead->budget;
-}
-
 /* A child that began with credit of its own would let a stream of short ones outrun the budget. */
 void overhead_lend_credit(struct traced_process *parent, struct traced_process *child)
 {
-    child->overhead->credit_from = parent->target.pid;
-    child->overhead->budget.credit_ns = fmax(parent->overhead->budget.credit_ns, 0) / 2;
-    parent->overhead->budget.credit_ns -= child->overhead->budget.credit_ns;
+    child->overhead.credit_from = parent->target.pid;
+    child->overhead.budget.credit_ns = fmax(parent->overhead.budget.credit_ns, 0) / 2;
+    parent->overhead.budget.credit_ns -= child->overhead.budget.credit_ns;
 }
 
 void overhead_repay_credit(struct traced_process *child)
 {
     struct traced_process **parent =
-        table_find(&child->table->by_pid, (uint64_t)child->overhead->credit_from);
+        table_find(&child->table->by_pid, (uint64_t)child->overhead.credit_from);
 
-    if (!child->overhead->credit_from || !parent)
+    if (!child->overhead.credit_from || !parent)
         return;
     overhead_account(child, 0);
 
-    struct budget *budget = &(*parent)->overhead->budget;
-    budget->credit_ns =
-        fmin(budget->credit_ns + child->overhead->budget.credit_ns, budget->most_ns);
-    child->overhead->credit_from = 0;
+    struct budget *budget = &(*parent)->overhead.budget;
+    budget->credit_ns = fmin(budget->credit_ns + child->overhead.budget.credit_ns, budget->most_ns);
+    child->overhead.credit_from = 0;
 }

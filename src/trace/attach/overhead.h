@@ -2,22 +2,13 @@
  * of a slow detach: a perf event loses its program at once and its breakpoint much later. */
 #pragma once
 
-#include "trace/estimate/budget.h"
 #include "trace/processes/process_table.h"
-
-struct cpu_load {
-    /* Lately, as shares of the time: on a CPU, and waiting for one. */
-    double running;
-    double waiting;
-    double capacity; /* the work that it could do in a second, in seconds */
-};
 
 void overhead_init(struct traced_process *process);
 /* The accounts begin now. */
 void overhead_start(struct traced_process *process, uint64_t now);
 /* Brings the load up to date, unless that was done a moment ago. */
 void overhead_measure_load(struct traced_process *process, uint64_t now);
-struct cpu_load overhead_load(const struct traced_process *process);
 /* Whether it seems to serve requests. */
 bool overhead_switches_often(const struct traced_process *process);
 
@@ -25,10 +16,6 @@ bool overhead_switches_often(const struct traced_process *process);
 uint64_t overhead_take_cost(struct traced_process *process);
 /* Charges that and `own_ns` to its budget and its totals, and credits the work that it has done. */
 void overhead_account(struct traced_process *process, uint64_t own_ns);
-uint64_t overhead_accounted_ns(const struct traced_process *process);
-/* The share of the time that the probes took just before that. */
-double overhead_recent_share(const struct traced_process *process);
-struct budget *overhead_budget(const struct traced_process *process);
 void overhead_lend_credit(struct traced_process *parent, struct traced_process *child);
 /* Gives what an exited child has left of its credit, or its debt, back to its parent. */
 void overhead_repay_credit(struct traced_process *child);

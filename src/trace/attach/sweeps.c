@@ -12,16 +12,6 @@
  * spaced by their cost. */
 #define SWEEP_COST_FACTOR 1000
 
-struct sweeps {
-    uint64_t due_ns;      /* of the next, or 0 */
-    uint64_t earliest_ns; /* for one that can wait */
-};
-
-void sweeps_init(struct traced_process *process)
-{
-    process->sweeps = memory_new(1, sizeof(*process->sweeps));
-}
-
 /* Descendants may then trap for as long as this took before the next one comes. */
 static void sweep(struct traced_process *process)
 {
@@ -29,13 +19,13 @@ static void sweep(struct traced_process *process)
     uint64_t began = clock_now_ns(),
              cpu_ns = clock_thread_ns() + guard_cpu_ns(process->context->guard);
 
-    process->sweeps->due_ns = 0;
+    process->sweeps.due_ns = 0;
     state->swept_ns = began;
     __atomic_store_n(&state->needs_sweep, SWEEP_NOT_NEEDED, __ATOMIC_SEQ_CST);
     links_sweep(process);
     cpu_ns = clock_thread_ns() + guard_cpu_ns(process->context->guard) - cpu_ns;
     state->sweep_alarm_ns = state->descendants_ns + cpu_ns;
-    process->sweeps->earliest_ns = began + cpu_ns * SWEEP_COST_FACTOR;
+    process->sweeps.earliest_ns = began + cpu_ns * SWEEP_COST_FACTOR;
 }
 
 /* BPF counts the CPU time of a child that ends before the sweep, and this that of one which lives
@@ -66,8 +56,7 @@ void sweeps_take_event(struct traced_process *process, const struct process_even
         sweep_at_once(process, (pid_t)event->pid);
         return;
     }
-    process->sweeps->due_ns =
-        MAX(event->header.time + CHILD_GRACE_NS, process->sweeps->earliest_ns);
+    process->sweeps.due_ns = MAX(event->header.time + CHILD_GRACE_NS, process->sweeps.earliest_ns);
     process_request_update(process);
 }
 
@@ -86,7 +75,7 @@ void sweeps_release_child(const struct traced_process *child)
 
 uint64_t sweeps_tick(struct traced_process *process)
 {
-    if (process->sweeps->due_ns && clock_now_ns() >= process->sweeps->due_ns)
+    if (process->sweeps.due_ns && clock_now_ns() >= process->sweeps.due_ns)
         sweep(process);
-    return process->sweeps->due_ns ? process->sweeps->due_ns : UINT64_MAX;
+    return process->sweeps.due_ns ? process->sweeps.due_ns : UINT64_MAX;
 }

@@ -3,7 +3,6 @@
 
 #include "trace/processes/process_table.h"
 
-void sweeps_init(struct traced_process *process);
 /* For an event that tells of a fork, or that descendants have trapped for long. */
 void sweeps_take_event(struct traced_process *process, const struct process_event *event);
 /* For a followed child, once it has the probes that it is to get. */

@@ -25,11 +25,6 @@ struct trigger_files {
     bool had_obstacle;    /* in any such process */
 };
 
-struct trigger_probes {
-    ARRAY(uint32_t) files; /* indexes of those that it has probes in */
-    bool ignores_mallctl;
-};
-
 static const struct trigger_file *file_at(const struct traced_process *process, size_t index)
 {
     return &process->table->trigger_files->list.items[index];
@@ -162,26 +157,22 @@ static int plan_files(struct process_table *processes, struct loaded_module *con
     return result;
 }
 
-static int attach_mallctl(struct traced_process *process, const struct trigger_file *file)
-{
-    return links_add(process, LINKS_MALLCTL, &file->mallctl);
-}
-
 static int attach_file(struct traced_process *process, uint32_t index, struct error *error)
 {
     const struct trigger_file *file = file_at(process, index);
-    const struct process_code *target = &process->target;
-    int result = process->triggers->ignores_mallctl ? 0 : attach_mallctl(process, file);
+    pid_t pid = process->target.pid;
+    int result =
+        process->triggers.ignores_mallctl ? 0 : links_add(process, LINKS_MALLCTL, &file->mallctl);
 
     process->state->has_triggers = true;
     if (!result)
         result = links_add(process, LINKS_TRIGGERS, &file->sites);
-    return result ? links_explain_failure(result, file->module->object, target->pid, error) : 0;
+    return result ? links_explain_failure(result, file->module->object, pid, error) : 0;
 }
 
 static int adopt_file(struct traced_process *process, uint32_t index, struct error *error)
 {
-    *array_add(&process->triggers->files) = index;
+    *array_add(&process->triggers.files) = index;
     links_note_trigger_file(process, file_at(process, index)->module->object);
     return attach_file(process, index, error);
 }
@@ -259,13 +250,13 @@ void trigger_probes_inherit(struct traced_process *child, const struct traced_pr
 {
     struct error error;
 
-    array_each (index, &parent->triggers->files)
+    array_each (index, &parent->triggers.files)
         tell(adopt_file(child, *index, &error), &error);
 }
 
 static bool has_probes_in(const struct traced_process *process, const struct loaded_module *module)
 {
-    array_each (index, &process->triggers->files) {
+    array_each (index, &process->triggers.files) {
         if (file_at(process, *index)->module == module)
             return true;
     }
@@ -305,12 +296,12 @@ void trigger_probes_follow_mappings(struct traced_process *process)
 
 void trigger_probes_watch_mallctl(struct traced_process *process, bool watch)
 {
-    process->triggers->ignores_mallctl = !watch;
+    process->triggers.ignores_mallctl = !watch;
     links_remove(process, LINKS_MALLCTL);
     links_clear_obstacle(process, LINKS_MALLCTL);
-    array_each (index, &process->triggers->files) {
+    array_each (index, &process->triggers.files) {
         if (watch)
-            attach_mallctl(process, file_at(process, *index));
+            links_add(process, LINKS_MALLCTL, &file_at(process, *index)->mallctl);
     }
 }
 
@@ -331,24 +322,24 @@ void trigger_probes_move(struct traced_process *process)
     struct error error;
     uint32_t placed = 0;
 
-    array_each (index, &process->triggers->files)
+    array_each (index, &process->triggers.files)
         placed |= file_at(process, *index)->plans.list.items->triggers;
     process->context->open.losses[LOSS_LATE_TRIGGER] += placed != 0;
     trigger_probes_detach(process);
-    array_each (index, &process->triggers->files)
+    array_each (index, &process->triggers.files)
         tell(attach_file(process, *index, &error), &error);
 }
 
 void trigger_probes_restore(struct traced_process *process)
 {
     if (links_obstacle(process, LINKS_MALLCTL)) {
-        trigger_probes_watch_mallctl(process, !process->triggers->ignores_mallctl);
+        trigger_probes_watch_mallctl(process, !process->triggers.ignores_mallctl);
         links_check(process, LINKS_MALLCTL);
     }
     if (!links_obstacle(process, LINKS_TRIGGERS))
         return;
     links_clear_obstacle(process, LINKS_TRIGGERS);
-    array_each (index, &process->triggers->files)
+    array_each (index, &process->triggers.files)
         links_add(process, LINKS_TRIGGERS, &file_at(process, *index)->sites);
     links_check(process, LINKS_TRIGGERS);
 }
@@ -358,7 +349,7 @@ char *trigger_probes_name_mib(const struct traced_process *process, const struct
     const struct mib_names *names = NULL;
     uint64_t mib[MAX_MIB];
 
-    array_each (index, &process->triggers->files)
+    array_each (index, &process->triggers.files)
         names = names ? names : file_at(process, *index)->plans.list.items->names;
     memcpy(mib, event->words, sizeof(mib));
     return mib_name(names, mib, event->mib_length);
@@ -408,17 +399,6 @@ void trigger_probes_tell_unused(const struct process_table *processes)
     }
     if (files->most_events && files->most_events < cuts->start_event)
         notice("recording never started: there were only %" PRIu64 " events", files->most_events);
-}
-
-void trigger_probes_init(struct traced_process *process)
-{
-    process->triggers = memory_new(1, sizeof(*process->triggers));
-}
-
-void trigger_probes_free(struct traced_process *process)
-{
-    array_free(&process->triggers->files);
-    free(process->triggers);
 }
 
 void trigger_files_open(struct process_table *processes)

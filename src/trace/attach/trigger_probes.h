@@ -11,8 +11,6 @@ void trigger_files_close(struct process_table *processes);
 /* At the end, says which triggers never acted. */
 void trigger_probes_tell_unused(const struct process_table *processes);
 
-void trigger_probes_init(struct traced_process *process);
-void trigger_probes_free(struct traced_process *process);
 /* Finds and attaches a named process's triggers. `modules` are in their search order. */
 int trigger_probes_prepare(struct traced_process *process, const struct module_list *modules,
                            struct error *error);

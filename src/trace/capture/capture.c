@@ -3,6 +3,7 @@
 
 #include "process/proc.h"
 #include "trace/attach/links.h"
+#include "trace/attach/modes.h"
 #include "trace/attach/samplers.h"
 #include "trace/attach/trigger_probes.h"
 #include "trace/capture/targets.h"
@@ -56,8 +57,8 @@ struct capture {
     struct trace_context context;
     struct process_table processes;
     struct event_reader events;
-    struct scheduler *scheduler;
-    struct drain *drain;
+    struct scheduler scheduler;
+    struct drain drain;
 
     int cgroup_fd;
     struct descriptors sampler_links;
@@ -120,8 +121,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     process_table_init(&capture->processes, context);
     trigger_files_open(&capture->processes);
     events_init(&capture->events, &capture->processes);
-    capture->scheduler = scheduler_new(&capture->events);
-    capture->drain = drain_new(&capture->events, capture->scheduler);
+    capture->drain = (struct drain){.events = &capture->events, .scheduler = &capture->scheduler};
     pthread_mutex_init(&capture->queue.lock, NULL);
     pthread_cond_init(&capture->queue.ready, NULL);
 
@@ -174,7 +174,7 @@ static int close_epoch(struct capture *capture, bool ends_interval)
     struct epoch_queue *queue = &capture->queue;
     struct epochs closed = {0};
     uint32_t snapshots = __atomic_exchange_n(&capture->snapshots_asked, 0, __ATOMIC_SEQ_CST);
-    int result = drain_epochs(capture->drain, snapshots, &closed);
+    int result = drain_epochs(&capture->drain, snapshots, &closed);
 
     closed.list.items[closed.list.count - 1].ends_interval = ends_interval;
     pthread_mutex_lock(&queue->lock);
@@ -195,7 +195,7 @@ static void note_exit(struct capture *capture, struct traced_process *process)
     /* Its last exec and mappings may still be on their way. */
     events_handle(&capture->events);
     lifecycle_note_exit(process, capture->events.marks);
-    scheduler_note_exit(capture->scheduler, process);
+    scheduler_note_exit(&capture->scheduler, process);
     lifecycle_finish_exit(process);
 }
 
@@ -262,13 +262,13 @@ static uint64_t probes_cut(struct capture *capture)
         return UINT64_MAX;
     if (is_behind(capture))
         return clock_now_ns() + DRAIN_REST_NS / 4;
-    return closed < MAX_UNDRAINED_EPOCHS / 4 ? drain_collected_ns(capture->drain) + DRAIN_REST_NS
-                                             : 0;
+    return closed < MAX_UNDRAINED_EPOCHS / 4 ? capture->drain.collected_ns + DRAIN_REST_NS : 0;
 }
 
 static int run_epochs(struct capture *capture)
 {
     const struct capture_options *options = &capture->context.options;
+    const struct windows *windows = &capture->scheduler.windows;
     uint64_t end =
         options->duration_ns ? capture->context.start_ns + options->duration_ns : UINT64_MAX;
     uint64_t interval_end = capture->context.start_ns + options->interval_ns;
@@ -279,11 +279,9 @@ static int run_epochs(struct capture *capture)
     while (!result) {
         uint64_t wake = events_handle(&capture->events);
 
-        wake = earlier(wake, scheduler_tick(capture->scheduler));
-
-        uint64_t opened_ns = scheduler_open_since_ns(capture->scheduler);
-        if (opened_ns >= cut && !cut_has_waited) {
-            cut = opened_ns + LATE_WINDOW_NS;
+        wake = earlier(wake, scheduler_tick(&capture->scheduler));
+        if (windows->open && windows->opened_ns >= cut && !cut_has_waited) {
+            cut = windows->opened_ns + LATE_WINDOW_NS;
             cut_has_waited = true;
         }
         wake = earlier(wake, earlier(cut, probes_cut(capture)));
@@ -309,12 +307,8 @@ static int run_epochs(struct capture *capture)
         }
     }
     links_check_all(&capture->processes);
-    array_each (process, &capture->processes.list) {
-        links_cancel_retry(*process);
-        (*process)->next_mode = HEAP_OFF;
-        (*process)->awaits_start = false;
-        trigger_probes_detach(*process);
-    }
+    array_each (process, &capture->processes.list)
+        mode_end(*process);
     return result ? result : close_epoch(capture, true);
 }
 
@@ -367,14 +361,14 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     int result =
         samplers_start(&capture->processes, capture->cgroup_fd, &capture->sampler_links, error);
     if (!result)
-        result = scheduler_prepare(capture->scheduler, error);
+        result = scheduler_prepare(&capture->scheduler, &capture->events, error);
     if (result)
         return result;
 
     /* Counting starts only now, so that no block is seen to come without being seen to go. */
     *unix_ns = clock_unix_ns();
     capture->context.start_ns = capture->context.last_cut_ns = clock_now_ns();
-    scheduler_start(capture->scheduler);
+    scheduler_start(&capture->scheduler);
     capture->context.kernel.control->sampling = true;
     kernel_visit_threads(&capture->context.kernel);
     announce(capture);
@@ -448,7 +442,7 @@ void capture_end(struct capture *capture)
     }
     capture->started = false;
     descriptors_close(&capture->sampler_links);
-    drain_forget_all(capture->drain);
+    lifecycle_forget_all(&capture->processes);
 }
 
 void capture_close(struct capture *capture)
@@ -462,8 +456,8 @@ void capture_close(struct capture *capture)
         captured_epoch_clear(epoch);
     array_free(&capture->queue.epochs);
     captured_epoch_clear(&capture->context.open);
-    drain_free(capture->drain);
-    scheduler_free(capture->scheduler);
+    drain_free(&capture->drain);
+    scheduler_free(&capture->scheduler);
     events_free(&capture->events);
     trigger_files_close(&capture->processes);
     mappings_close(&capture->processes);

@@ -25,7 +25,7 @@ static int prepare(struct traced_process *process, const char *what, struct modu
         result = trigger_probes_prepare(process, modules, error);
     if (result)
         return result;
-    if (!plans_of(process)->list.count &&
+    if (!process->plans.heap.list.count &&
         heap_mode_has(process->context->options.heap, MODE_TRACES_HEAP)) {
         error_set(error, -ENOENT, "cannot trace %s: found no allocator in it", what);
         return error_remedy(error, -ENOENT,

@@ -1,7 +1,6 @@
 #include "trace/drain/allocator_checks.h"
 
 #include "allocator/detect/unknown_functions.h"
-#include "trace/processes/plans.h"
 #include "trace/processes/programs.h"
 
 #include <stdlib.h>
@@ -68,7 +67,7 @@ void allocator_checks_run(struct process_table *processes, struct table *files)
     array_each (process, &processes->list) {
         if (!heap_mode_has((*process)->mode, MODE_TRACES_HEAP))
             continue;
-        array_each (plan, &plans_of(*process)->list)
+        array_each (plan, &(*process)->plans.heap.list)
             check_functions(files, *process, plan);
     }
     /* A guess in a later program of the process hides whether this one had any. */

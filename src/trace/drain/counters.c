@@ -192,7 +192,6 @@ static int read_maps(struct epoch_batch *batch)
     struct map_scan counters = {sizeof(struct counter_key), sizeof(struct counter), take_counter,
                                 keep_up, batch};
     bool exact = has_exact_part(events);
-    size_t kept = 0;
 
     batch->deferred = memory_new(batch->last - batch->first + 1, sizeof(struct deferred));
 
@@ -201,13 +200,7 @@ static int read_maps(struct epoch_batch *batch)
         result = kernel_scan(kernel, MAP_SIZES, &sizes);
     if (!result && (exact || sampling->cpu != CPU_OFF || sampling->fault_period))
         result = kernel_scan(kernel, MAP_COUNTERS, &counters);
-    array_each (event, &events->spilled) {
-        if (!take_counter(&event->key, &event->counter, batch))
-            events->spilled.items[kept++] = *event;
-    }
-    events->spilled.count = kept;
-    if (!kept)
-        array_free(&events->spilled);
+    events_offer_spilled(events, take_counter, batch);
 
     /* The maps have room again. */
     kernel->control->drained = batch->last;

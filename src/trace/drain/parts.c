@@ -8,17 +8,9 @@
 
 #define GROWTH_MEMORY_NS (10.0 * NS_PER_S)
 
-struct program_part {
-    size_t position;     /* in the processes of the epoch in hand, plus one */
-    enum heap_mode mode; /* of its previous epoch */
-    bool has_ended;      /* in an epoch that has been drained */
-    bool late_is_counted;
-    uint64_t memory_ns; /* when its use of memory was last read */
-};
-
 struct process_epoch *part_of(const struct epoch *epoch, const struct traced_program *program)
 {
-    size_t position = program && program->part ? program->part->position : 0;
+    size_t position = program ? program->part.position : 0;
 
     return position ? &epoch->processes.items[position - 1] : NULL;
 }
@@ -40,7 +32,7 @@ static void add_part(const struct epoch_batch *batch, struct traced_program *pro
 {
     const struct traced_process *process = program->process;
     struct epoch *epoch = batch->epoch;
-    struct program_part *own = program->part;
+    struct program_part *own = &program->part;
     struct process_epoch *part = array_add(&epoch->processes);
 
     own->position = epoch->processes.count;
@@ -91,10 +83,8 @@ void parts_add(const struct epoch_batch *batch)
     table_each (slot, programs) {
         struct traced_program *program = table_value(programs, slot);
 
-        if (!program->part)
-            program->part = memory_new(1, sizeof(*program->part));
-        program->part->position = 0;
-        if (program->first_epoch <= batch->epoch->number && !program->part->has_ended)
+        program->part.position = 0;
+        if (program->first_epoch <= batch->epoch->number && !program->part.has_ended)
             add_part(batch, program);
     }
     note_pauses(batch->events->processes, batch->epoch);
@@ -110,9 +100,9 @@ static void read_memory(const struct epoch_batch *batch, struct traced_program *
     if (part->counts.count)
         program->active_epoch = batch->epoch->number;
     /* Growth counts from the first reading, so that is the one from when it was found. */
-    if (program->memory.rss && !program->part->memory_ns) {
+    if (program->memory.rss && !program->part.memory_ns) {
         part->memory = program->memory;
-        program->part->memory_ns = program->began_ns;
+        program->part.memory_ns = program->began_ns;
         program->active_epoch = batch->epoch->number + 1;
         return;
     }
@@ -121,16 +111,16 @@ static void read_memory(const struct epoch_batch *batch, struct traced_program *
         proc_status(program->process->target.thread, &status))
         return;
 
-    if (program->part->memory_ns) {
+    if (program->part.memory_ns) {
         double grown = (double)(status.memory.anonymous + status.memory.swapped) -
                        (double)(program->memory.anonymous + program->memory.swapped);
 
         program->growth_rate =
             (program->growth_rate * GROWTH_MEMORY_NS + grown * NS_PER_S) /
-            (GROWTH_MEMORY_NS + (double)(context->last_cut_ns - program->part->memory_ns));
+            (GROWTH_MEMORY_NS + (double)(context->last_cut_ns - program->part.memory_ns));
     }
     part->memory = program->memory = status.memory;
-    program->part->memory_ns = context->last_cut_ns;
+    program->part.memory_ns = context->last_cut_ns;
 }
 
 static void start_afresh(struct traced_program *program, struct process_epoch *part)

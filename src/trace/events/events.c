@@ -21,19 +21,10 @@
 #define MAX_UNDRAINED_CALLS (1U << 20)
 #define MAPS_RETRY_NS (50 * NS_PER_MS)
 
-struct rings {
-    struct ring_buffer *events;
-    struct ring_buffer *processes;
-    struct ring_buffer *marks;
-    uint64_t read_until_ns; /* a later event ends the reading */
-    bool told_of_children;
-};
-
 void events_init(struct event_reader *events, struct process_table *processes)
 {
     events->context = processes->context;
     events->processes = processes;
-    events->rings = memory_new(1, sizeof(*events->rings));
     events->scopes = scope_ids_new(events->context);
     events->stacks = stacks_new(processes, events->scopes);
     events->marks = marks_new(processes, events->stacks);
@@ -48,10 +39,9 @@ void events_free(struct event_reader *events)
     marks_free(events->marks);
     stacks_free(events->stacks);
     scope_ids_free(events->scopes);
-    ring_buffer__free(events->rings->events);
-    ring_buffer__free(events->rings->processes);
-    ring_buffer__free(events->rings->marks);
-    free(events->rings);
+    ring_buffer__free(events->event_ring);
+    ring_buffer__free(events->process_ring);
+    ring_buffer__free(events->mark_ring);
 }
 
 static void tell_of_child(struct event_reader *events, struct traced_process *process,
@@ -64,10 +54,10 @@ static void tell_of_child(struct event_reader *events, struct traced_process *pr
     marks_add_plain(events->marks,
                     (struct mark){.kind = MARK_CHILD, .process = event->header.process},
                     event->header.time, event->epoch);
-    if (!events->rings->told_of_children)
+    if (!events->told_of_children)
         notice("process %d has started a child; children are traced only with --follow",
                process->target.pid);
-    events->rings->told_of_children = true;
+    events->told_of_children = true;
 }
 
 static void take_stack(struct event_reader *events, struct traced_process *process,
@@ -107,14 +97,14 @@ static int take_mark(void *context, void *data, size_t size)
     const struct mark_event *event = data;
 
     (void)size;
-    ring_buffer__consume(events->rings->processes);
+    ring_buffer__consume(events->process_ring);
 
     struct traced_process *process = events->processes->by_slot[event->header.slot % MAX_PROCESSES];
     if (process && (event->kind == MARK_START || event->kind == MARK_RESUME))
         heap_probes_start_late(process);
     if (process)
         marks_take(events->marks, process, event);
-    return event->header.time > events->rings->read_until_ns ? -EAGAIN : 0;
+    return event->header.time > events->read_until_ns ? -EAGAIN : 0;
 }
 
 /* Nothing is drained while the main thread is held up, by a reader of its reports for instance. */
@@ -136,7 +126,7 @@ static int take_event(void *context, void *data, size_t size)
     struct event_reader *events = context;
     const struct event_header *header = data;
 
-    ring_buffer__consume(events->rings->processes);
+    ring_buffer__consume(events->process_ring);
     struct traced_process *process = events->processes->by_slot[header->slot % MAX_PROCESSES];
     if (!process)
         return 0;
@@ -183,7 +173,7 @@ static int take_event(void *context, void *data, size_t size)
         break;
     }
     /* A busy target could keep us here for ever. */
-    return header->time > events->rings->read_until_ns ? -EAGAIN : 0;
+    return header->time > events->read_until_ns ? -EAGAIN : 0;
 }
 
 static struct ring_buffer *open_ring(struct event_reader *events, enum kernel_map map,
@@ -203,19 +193,18 @@ int events_open_rings(struct event_reader *events)
         epoll_ctl(events->context->epoll_fd, EPOLL_CTL_ADD, guard_report_fd(events->context->guard),
                   &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
         return -errno;
-    events->rings->events = open_ring(events, MAP_EVENTS, take_event);
-    events->rings->processes = open_ring(events, MAP_PROCESS_EVENTS, take_process_event);
-    events->rings->marks = open_ring(events, MAP_MARKS, take_mark);
-    return events->rings->events && events->rings->processes && events->rings->marks ? 0 : -errno;
+    events->event_ring = open_ring(events, MAP_EVENTS, take_event);
+    events->process_ring = open_ring(events, MAP_PROCESS_EVENTS, take_process_event);
+    events->mark_ring = open_ring(events, MAP_MARKS, take_mark);
+    return events->event_ring && events->process_ring && events->mark_ring ? 0 : -errno;
 }
 
 /* Returns when the process needs its next update, or UINT64_MAX. */
 static uint64_t update(struct event_reader *events, struct traced_process *process)
 {
-    uint64_t wanted = attachment_tick(process),
-             retry = events->rings->read_until_ns + MAPS_RETRY_NS;
+    uint64_t wanted = attachment_tick(process), retry = events->read_until_ns + MAPS_RETRY_NS;
 
-    return mappings_await_reading(process) ? MIN(wanted, retry) : wanted;
+    return process->mappings.wanted ? MIN(wanted, retry) : wanted;
 }
 
 uint64_t events_handle(struct event_reader *events)
@@ -223,11 +212,11 @@ uint64_t events_handle(struct event_reader *events)
     uint64_t next = UINT64_MAX;
 
     links_take_reports(events->processes);
-    ring_buffer__consume(events->rings->processes);
+    ring_buffer__consume(events->process_ring);
     mappings_read_log(events->processes);
-    events->rings->read_until_ns = clock_now_ns();
-    ring_buffer__consume(events->rings->marks);
-    ring_buffer__consume(events->rings->events);
+    events->read_until_ns = clock_now_ns();
+    ring_buffer__consume(events->mark_ring);
+    ring_buffer__consume(events->event_ring);
 
     /* The list can grow meanwhile. */
     size_t kept = 0;
@@ -253,8 +242,10 @@ void events_handle_all(struct event_reader *events)
     events_handle(events);
 }
 
-void events_check_processes(struct event_reader *events)
+void events_after_cut(struct event_reader *events)
 {
+    events->sampled_calls = 0;
+    events_handle_all(events);
     for (size_t i = 0; i < events->processes->list.count; i++) {
         struct traced_process *process = events->processes->list.items[i];
         struct process_event exec = {
@@ -276,4 +267,19 @@ void events_check_processes(struct event_reader *events)
         }
         mappings_refresh(process);
     }
+}
+
+void events_offer_spilled(struct event_reader *events,
+                          bool (*take)(const void *key, const void *counter, void *context),
+                          void *context)
+{
+    size_t kept = 0;
+
+    array_each (event, &events->spilled) {
+        if (!take(&event->key, &event->counter, context))
+            events->spilled.items[kept++] = *event;
+    }
+    events->spilled.count = kept;
+    if (!kept)
+        array_free(&events->spilled);
 }

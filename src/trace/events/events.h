@@ -9,7 +9,11 @@
 struct event_reader {
     struct trace_context *context;
     struct process_table *processes;
-    struct rings *rings; /* private */
+    struct ring_buffer *event_ring;
+    struct ring_buffer *process_ring;
+    struct ring_buffer *mark_ring;
+    uint64_t read_until_ns; /* a later event ends the reading */
+    bool told_of_children;
 
     /* These hold what has come until it is drained. */
     struct scope_ids *scopes;
@@ -31,5 +35,9 @@ void events_free(struct event_reader *events);
 uint64_t events_handle(struct event_reader *events);
 /* Also waits for the events of the programs that are running now. */
 void events_handle_all(struct event_reader *events);
-/* Makes up for the execs and mappings that the rings and the log may have missed. */
-void events_check_processes(struct event_reader *events);
+/* Does that, and makes up for the execs and mappings that the rings and the log may have missed. */
+void events_after_cut(struct event_reader *events);
+/* Drops the spilled counters for which `take` returns true. */
+void events_offer_spilled(struct event_reader *events,
+                          bool (*take)(const void *key, const void *counter, void *context),
+                          void *context);

@@ -10,7 +10,6 @@
 #include "trace/attach/trigger_probes.h"
 #include "trace/events/mapped_counts.h"
 #include "trace/events/sampled_calls.h"
-#include "trace/kernel/maps.h"
 #include "trace/processes/mappings.h"
 #include "trace/processes/plans.h"
 #include "trace/processes/programs.h"
@@ -28,30 +27,11 @@ static struct traced_process *create(struct process_table *processes, pid_t pid,
 {
     struct traced_process *process = process_new(processes, pid, slot);
 
-    mappings_init(process);
-    plans_init(process, parent);
-    attachment_init(process, parent);
+    if (parent)
+        plans_inherit(process, parent);
+    links_init(process, parent);
     overhead_init(process);
     return process;
-}
-
-void lifecycle_free_process(struct traced_process *process)
-{
-    free(process->overhead);
-    attachment_free(process);
-    plans_free(process);
-    mappings_free(process);
-    process_free(process);
-}
-
-void lifecycle_free_program(struct traced_program *program)
-{
-    free(program->name);
-    free(program->command_line);
-    free(program->cgroup);
-    stacks_free_program(program);
-    mapped_counts_free(program);
-    sampled_calls_free(program);
 }
 
 int lifecycle_add(struct process_table *processes, pid_t pid, struct traced_process **out,
@@ -96,7 +76,7 @@ void lifecycle_note_exec(struct traced_process *process, const struct process_ev
     }
     if (process->context->options.sampling.whole_machine) {
         plans_clear(process);
-        process->mode = process->next_mode = HEAP_OFF;
+        mode_set(process, HEAP_OFF);
     }
     links_note_exec(process);
     process->target.writable_code.count = 0;
@@ -209,4 +189,63 @@ void lifecycle_finish_exit(struct traced_process *process)
         program->late = true;
     attachment_detach(process);
     overhead_repay_credit(process);
+}
+
+static void forget_process(struct traced_process *process)
+{
+    attachment_detach(process);
+    links_free(process);
+    plans_clear(process);
+    mappings_free(process);
+    process_free(process);
+}
+
+static void forget_program(struct traced_program *program)
+{
+    mapped_counts_free(program);
+    sampled_calls_free(program);
+    program_free(program);
+}
+
+static bool keep_program(uint64_t id, void *value, void *context)
+{
+    struct process_table *processes = context;
+    struct traced_program *program = value;
+
+    (void)id;
+    if (!program->last_epoch || program->last_epoch > processes->context->last_drained)
+        return true;
+    processes->dead_blocks += program->live_blocks;
+    forget_program(program);
+    return false;
+}
+
+void lifecycle_forget_ended(struct process_table *processes)
+{
+    size_t kept = 0;
+
+    array_each (process, &processes->to_update) {
+        if (!(*process)->exited)
+            processes->to_update.items[kept++] = *process;
+    }
+    processes->to_update.count = kept;
+    kept = 0;
+    table_filter(&processes->programs, keep_program, processes);
+    array_each (process, &processes->list) {
+        if ((*process)->exited && !program_of(*process))
+            forget_process(*process);
+        else
+            processes->list.items[kept++] = *process;
+    }
+    processes->list.count = kept;
+}
+
+void lifecycle_forget_all(struct process_table *processes)
+{
+    array_each (process, &processes->list)
+        forget_process(*process);
+    array_free(&processes->list);
+    table_each (slot, &processes->programs)
+        forget_program(table_value(&processes->programs, slot));
+    table_free(&processes->programs);
 }

@@ -15,6 +15,7 @@ void lifecycle_note_thread_exit(struct traced_process *process, pid_t thread);
 void lifecycle_note_exit(struct traced_process *process, struct marks *marks);
 /* Follows that, once its window is closed. */
 void lifecycle_finish_exit(struct traced_process *process);
-/* These free all but what the scheduler and the drain keep for them. */
-void lifecycle_free_process(struct traced_process *process);
-void lifecycle_free_program(struct traced_program *program);
+/* Forgets the programs whose last epoch is drained, and the processes that have none left. */
+void lifecycle_forget_ended(struct process_table *processes);
+/* Forgets all processes, which takes their probes out. */
+void lifecycle_forget_all(struct process_table *processes);

@@ -2,11 +2,9 @@
 
 #include "allocator/allocators.h"
 #include "trace/estimate/read_blocks.h"
-#include "trace/processes/plans.h"
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* An allocation or a free that stands for others too. */
 struct sampled_call {
@@ -19,18 +17,6 @@ struct sampled_call {
     struct sample_weight weight;
     uint32_t origin;
 };
-
-struct sampled_calls {
-    ARRAY(struct sampled_call) list; /* until they are drained */
-    size_t weighed;                  /* the rest are of the open window */
-};
-
-static struct sampled_calls *calls_of(struct traced_program *program)
-{
-    if (!program->calls)
-        program->calls = memory_new(1, sizeof(*program->calls));
-    return program->calls;
-}
 
 static void peek(void *context, const struct block_place *places, struct block_view *views,
                  size_t count)
@@ -54,7 +40,7 @@ struct survivors *sampled_calls_survivors(struct traced_program *program)
 
 static void note(struct traced_program *program, struct sampled_call call, bool temporary)
 {
-    struct sampled_calls *calls = calls_of(program);
+    struct sampled_calls *calls = &program->calls;
 
     *array_add(&calls->list) = call;
     call.metric = METRIC_TEMPORARY;
@@ -142,7 +128,7 @@ bool sampled_calls_take(struct stacks *stacks, struct traced_program *program,
 static bool find_block(const struct traced_process *process, const struct growth_event *event,
                        struct block_place *place)
 {
-    const struct probe_plans *plans = plans_of_growth(process);
+    const struct probe_plans *plans = &process->plans.growth;
     if (!plans->list.count)
         return false;
 
@@ -175,7 +161,7 @@ void sampled_calls_take_growth(struct stacks *stacks, struct traced_program *pro
 
 void sampled_calls_weigh(struct traced_program *program, struct window_facts *facts)
 {
-    struct sampled_calls *calls = calls_of(program);
+    struct sampled_calls *calls = &program->calls;
 
     for (size_t i = calls->weighed; i < calls->list.count; i++)
         facts->calls += calls->list.items[i].metric == METRIC_ALLOC;
@@ -189,7 +175,7 @@ void sampled_calls_weigh(struct traced_program *program, struct window_facts *fa
 
 void sampled_calls_discard(struct traced_program *program)
 {
-    struct sampled_calls *calls = calls_of(program);
+    struct sampled_calls *calls = &program->calls;
 
     calls->list.count = calls->weighed;
     if (program->survivors)
@@ -225,7 +211,7 @@ static void add_size(struct size_class *classes, double *rest, uint64_t size, do
 static void find_sampled_peak(struct traced_program *program, uint32_t epoch,
                               struct process_epoch *part)
 {
-    struct sampled_calls *calls = calls_of(program);
+    struct sampled_calls *calls = &program->calls;
     struct sums rises = sums_new(), falls = sums_new();
     int64_t peak = program->live_actual;
     size_t before_peak = 0;
@@ -268,7 +254,7 @@ static void find_sampled_peak(struct traced_program *program, uint32_t epoch,
 
 void sampled_calls_drain(struct traced_program *program, uint32_t epoch, struct process_epoch *part)
 {
-    struct sampled_calls *calls = calls_of(program);
+    struct sampled_calls *calls = &program->calls;
     struct trace_context *context = program->process->context;
     struct sums sums = sums_new();
     double requested_rest[SIZE_CLASSES] = {0}, actual_rest[SIZE_CLASSES] = {0};
@@ -303,7 +289,6 @@ void sampled_calls_drain(struct traced_program *program, uint32_t epoch, struct 
 
 void sampled_calls_free(struct traced_program *program)
 {
-    array_free(&calls_of(program)->list);
-    free(program->calls);
+    array_free(&program->calls.list);
     survivors_free(program->survivors);
 }

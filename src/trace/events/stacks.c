@@ -2,7 +2,6 @@
 
 #include "process/memory.h"
 #include "trace/processes/mappings.h"
-#include "trace/processes/plans.h"
 #include "trace/unwind/finish.h"
 
 #include <stdlib.h>
@@ -27,12 +26,6 @@ struct stacks {
     struct stack_event unfinished;
 };
 
-struct program_stacks {
-    struct table stacks;  /* the recording's ids by a hash of the definition */
-    struct table samples; /* likewise, for the stacks that cannot be the heap's */
-    struct table threads; /* a hash of each one's name, as it was last defined */
-};
-
 struct stacks *stacks_new(struct process_table *processes, struct scope_ids *scopes)
 {
     struct stacks *stacks = memory_new(1, sizeof(*stacks));
@@ -44,26 +37,6 @@ struct stacks *stacks_new(struct process_table *processes, struct scope_ids *sco
     stacks->known = TABLE_OF(struct known_stack);
     stacks->copies = TABLE_OF(struct stack_copy);
     return stacks;
-}
-
-static struct program_stacks *defined_for(struct traced_program *program)
-{
-    if (!program->stacks) {
-        program->stacks = memory_new(1, sizeof(*program->stacks));
-        *program->stacks =
-            (struct program_stacks){TABLE_OF(uint32_t), TABLE_OF(uint32_t), TABLE_OF(uint64_t)};
-    }
-    return program->stacks;
-}
-
-void stacks_free_program(struct traced_program *program)
-{
-    struct program_stacks *defined = defined_for(program);
-
-    table_free(&defined->stacks);
-    table_free(&defined->samples);
-    table_free(&defined->threads);
-    free(defined);
 }
 
 static void copy_free(struct stack_copy *copy)
@@ -129,8 +102,8 @@ static struct known_stack *define(struct stacks *stacks, uint64_t id, struct sta
 
     struct traced_program *program = program_by_id(stacks->processes, stack.process);
     bool is_sample = stack.thread && !stacks->context->options.sampling.heap_by_thread;
-    uint32_t *number = table_put(
-        is_sample ? &defined_for(program)->samples : &defined_for(program)->stacks, content);
+    uint32_t *number =
+        table_put(is_sample ? &program->stacks.samples : &program->stacks.heap, content);
     if (*number) {
         free(stack.frames);
     } else {
@@ -152,7 +125,7 @@ static const struct stack_event *finish(struct stacks *stacks, struct traced_pro
 {
     struct stack_event *stack = memcpy(&stacks->unfinished, event, size);
     struct stack_copy *copy = table_put(&stacks->copies, event->id);
-    struct unwind_tables *tables = mappings_unwind_tables(stacks->processes);
+    struct unwind_tables *tables = stacks->processes->unwind_tables;
     const struct layout *layout = &process->target.layout;
     struct memory_reader sleeper;
 
@@ -199,7 +172,7 @@ static struct leaf survey_leaf(const struct traced_process *process,
             continue;
         if (leaf.library_depth == i && module_is_c_library(module))
             leaf.library_depth++;
-        array_each (plan, &plans_of(process)->list) {
+        array_each (plan, &process->plans.heap.list) {
             bool inside = leaf.library_depth == i && strstr(module->path, ".so");
 
             if (plan->object != module->object)
@@ -218,7 +191,7 @@ static void define_thread(struct stacks *stacks, struct traced_program *program,
                           const struct stack_event *event)
 {
     uint64_t name = hash_bytes(event->thread_name, sizeof(event->thread_name), 0);
-    uint64_t *defined = table_put(&defined_for(program)->threads, event->thread);
+    uint64_t *defined = table_put(&program->stacks.threads, event->thread);
 
     if (*defined == name)
         return;
@@ -363,10 +336,10 @@ static void retire_idle_stacks(struct stacks *stacks)
     table_each (slot, &stacks->processes->programs) {
         struct traced_program *program = table_value(&stacks->processes->programs, slot);
 
-        table_filter(&defined_for(program)->samples, keep_definition, &retirement);
+        table_filter(&program->stacks.samples, keep_definition, &retirement);
         /* What became of survivors is kept by their stacks' ids. */
         if (!program->survivors)
-            table_filter(&defined_for(program)->stacks, keep_definition, &retirement);
+            table_filter(&program->stacks.heap, keep_definition, &retirement);
     }
     table_free(&retirement.in_use);
 }

@@ -17,7 +17,6 @@ struct known_stack {
 
 struct stacks *stacks_new(struct process_table *processes, struct scope_ids *scopes);
 void stacks_free(struct stacks *stacks);
-void stacks_free_program(struct traced_program *program);
 void stacks_take_page(struct stacks *stacks, const struct stack_page_event *page);
 void stacks_take(struct stacks *stacks, struct traced_process *process,
                  const struct stack_event *event, size_t size);

@@ -3,6 +3,7 @@
 #include "process/maplog.h"
 #include "process/proc.h"
 #include "trace/kernel/maps.h"
+#include "trace/unwind/tables.h"
 
 #include <bpf/bpf.h>
 #include <stdlib.h>
@@ -31,29 +32,13 @@ struct shared_mappings {
     ARRAY(struct maplog_entry) unclaimed; /* of children that we have yet to hear of */
     uint32_t last_list;
     ARRAY(uint64_t) stale_lists; /* as process_state.mappings; deleted once no program reads them */
-    struct unwind_tables *tables;
     uint64_t preload_until_ns;
 };
 
-/* All but the first are about the readings of /proc/PID/maps. */
-struct process_mappings {
-    struct descriptors log_events;
-    bool wanted;
-    uint32_t changes_read; /* the kernel's count of changes at the latest */
-    uint64_t cost_ns;      /* of the latest */
-    uint64_t debt_ns;      /* they are paid off by this time */
-};
-
-void mappings_init(struct traced_process *process)
-{
-    process->mappings = memory_new(1, sizeof(*process->mappings));
-}
-
 void mappings_free(struct traced_process *process)
 {
-    descriptors_close(&process->mappings->log_events);
+    descriptors_close(&process->mappings.log_events);
     *array_add(&process->table->mappings->stale_lists) = process->state->mappings;
-    free(process->mappings);
 }
 
 static void apply_entry(struct traced_process *process, const struct maplog_entry *entry)
@@ -109,7 +94,7 @@ void mappings_log_command(struct traced_process *process)
 {
     maplog_watch(process->table->mappings->maplog, process->target.pid,
                  process->context->options.follow ? MAPLOG_NEW_CHILDREN : MAPLOG_NEW_THREADS,
-                 &process->mappings->log_events);
+                 &process->mappings.log_events);
 }
 
 /* While any thread is logged, the kernel does a little more for every mmap of the machine. */
@@ -122,15 +107,15 @@ void mappings_keep_log(struct traced_process *process, bool keep)
     if (process->context->options.launches || (follow && process->program))
         return;
     if (!keep)
-        descriptors_close(&process->mappings->log_events);
-    if (!keep || process->mappings->log_events.list.count)
+        descriptors_close(&process->mappings.log_events);
+    if (!keep || process->mappings.log_events.list.count)
         return;
     proc_threads(process->target.pid, &threads);
     array_each (thread, &threads.list) {
-        if (process->mappings->log_events.list.count < MAX_LOG_EVENTS)
+        if (process->mappings.log_events.list.count < MAX_LOG_EVENTS)
             maplog_watch(process->table->mappings->maplog, *thread,
                          follow ? MAPLOG_NEW_CHILDREN : MAPLOG_THREAD,
-                         &process->mappings->log_events);
+                         &process->mappings.log_events);
     }
     array_free(&threads.list);
 }
@@ -149,7 +134,7 @@ void mappings_read_log_up_to(struct process_table *processes, uint64_t time)
 
 bool mappings_reread(struct traced_process *process)
 {
-    struct process_mappings *mappings = process->mappings;
+    struct process_mappings *mappings = &process->mappings;
     uint64_t now = clock_now_ns(), before = clock_thread_ns();
 
     mappings->wanted = !process->exited;
@@ -171,15 +156,10 @@ void mappings_refresh(struct traced_process *process)
 
     if (context->options.launches || context->options.sampling.whole_machine ||
         context->last_cut_ns - process->target.read_ns <
-            process->mappings->cost_ns * ROUTINE_MAPS_COST_FACTOR)
+            process->mappings.cost_ns * ROUTINE_MAPS_COST_FACTOR)
         return;
-    process->mappings->wanted = true;
+    process->mappings.wanted = true;
     process_request_update(process);
-}
-
-bool mappings_await_reading(const struct traced_process *process)
-{
-    return process->mappings->wanted;
 }
 
 static uint64_t write_list(struct process_table *processes, const struct layout *layout)
@@ -225,8 +205,8 @@ bool mappings_publish(struct traced_process *process)
     struct layout *layout = &process->target.layout;
     uint32_t changes = __atomic_load_n(&state->changes, __ATOMIC_ACQUIRE);
 
-    if ((changes != state->changes_seen && changes != process->mappings->changes_read) ||
-        process->mappings->wanted) {
+    if ((changes != state->changes_seen && changes != process->mappings.changes_read) ||
+        process->mappings.wanted) {
         if (!mappings_reread(process))
             mappings_read_log(process->table);
     }
@@ -287,18 +267,18 @@ void mappings_preload(struct process_table *processes, struct module_list *modul
         shared->preload_until_ns = clock_thread_ns() + PRELOAD_NS;
     if (!modules->list.count)
         return;
-    unwind_tables_preload(shared->tables, modules->list.items[0],
+    unwind_tables_preload(processes->unwind_tables, modules->list.items[0],
                           shared->preload_until_ns - PRELOAD_NS / 2);
     qsort(modules->list.items, modules->list.count, sizeof(struct loaded_module *), by_code_size);
     array_each (module, &modules->list)
-        unwind_tables_preload(shared->tables, *module, shared->preload_until_ns);
+        unwind_tables_preload(processes->unwind_tables, *module, shared->preload_until_ns);
 }
 
 static void drop_module(struct loaded_module *module, void *context)
 {
     struct process_table *processes = context;
 
-    unwind_tables_drop(processes->mappings->tables, module);
+    unwind_tables_drop(processes->unwind_tables, module);
     if (module->announced)
         *array_add(&processes->context->open.retired_modules) = module->id;
 }
@@ -312,17 +292,12 @@ void mappings_forget_old(struct process_table *processes, uint64_t previous_cut)
     modules_drop_unused(&processes->modules, drop_module, processes);
 }
 
-struct unwind_tables *mappings_unwind_tables(const struct process_table *processes)
-{
-    return processes->mappings->tables;
-}
-
 void mappings_open(struct process_table *processes)
 {
     struct shared_mappings *shared = processes->mappings = memory_new(1, sizeof(*shared));
 
     shared->maplog = maplog_open(processes->context->epoll_fd);
-    shared->tables = unwind_tables_new(
+    processes->unwind_tables = unwind_tables_new(
         &(struct unwind_sink){put_row, put_page, remove_page, &processes->context->kernel});
 }
 
@@ -335,7 +310,7 @@ void mappings_close(struct process_table *processes)
     forget_unclaimed(processes, UINT64_MAX);
     array_free(&shared->unclaimed);
     array_free(&shared->stale_lists);
-    unwind_tables_free(shared->tables);
+    unwind_tables_free(processes->unwind_tables);
     maplog_close(shared->maplog);
     free(shared);
 }

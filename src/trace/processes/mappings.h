@@ -2,11 +2,9 @@
 #pragma once
 
 #include "trace/processes/process_table.h"
-#include "trace/unwind/tables.h"
 
 void mappings_open(struct process_table *processes);
 void mappings_close(struct process_table *processes);
-struct unwind_tables *mappings_unwind_tables(const struct process_table *processes);
 /* Loads unwind tables ahead of their use, and reorders the list. */
 void mappings_preload(struct process_table *processes, struct module_list *modules);
 void mappings_read_log(struct process_table *processes);
@@ -15,7 +13,6 @@ void mappings_read_log_up_to(struct process_table *processes, uint64_t time);
 /* After a drain, frees the mappings and modules that no event can refer to any more. */
 void mappings_forget_old(struct process_table *processes, uint64_t previous_cut);
 
-void mappings_init(struct traced_process *process);
 void mappings_free(struct traced_process *process);
 /* Gives a new child its parent's mappings, and those that it has made since. */
 void mappings_inherit(struct traced_process *child, const struct traced_process *parent,
@@ -28,7 +25,5 @@ void mappings_keep_log(struct traced_process *process, bool keep);
 bool mappings_reread(struct traced_process *process);
 /* Asks for a reading now and then, for the changes that nothing reports. */
 void mappings_refresh(struct traced_process *process);
-/* Whether a reading has been asked for and not yet been done. */
-bool mappings_await_reading(const struct traced_process *process);
 /* Gives the kernel what has changed. Returns whether anything had. */
 bool mappings_publish(struct traced_process *process);

@@ -6,48 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct process_plans {
-    struct probe_plans heap;
-    struct probe_plans growth;
-    size_t gaps[2];     /* how many have been told, of each of those */
-    uint64_t files_key; /* a hash of the files that they were made for, if they can be shared */
-};
-
-void plans_init(struct traced_process *process, const struct traced_process *parent)
+void plans_inherit(struct traced_process *child, const struct traced_process *parent)
 {
-    process->plans = memory_new(1, sizeof(*process->plans));
-    if (!parent)
-        return;
-    probe_plans_copy(&process->plans->heap, &parent->plans->heap);
-    probe_plans_copy(&process->plans->growth, &parent->plans->growth);
+    probe_plans_copy(&child->plans.heap, &parent->plans.heap);
+    probe_plans_copy(&child->plans.growth, &parent->plans.growth);
 }
 
 void plans_clear(struct traced_process *process)
 {
-    probe_plans_free(&process->plans->heap);
-    probe_plans_free(&process->plans->growth);
-    process->plans->files_key = 0;
-}
-
-void plans_free(struct traced_process *process)
-{
-    plans_clear(process);
-    free(process->plans);
-}
-
-const struct probe_plans *plans_of(const struct traced_process *process)
-{
-    return &process->plans->heap;
-}
-
-const struct probe_plans *plans_of_growth(const struct traced_process *process)
-{
-    return &process->plans->growth;
+    probe_plans_free(&process->plans.heap);
+    probe_plans_free(&process->plans.growth);
+    process->plans.files_key = 0;
 }
 
 bool plans_cover(const struct traced_process *process, const struct object *object)
 {
-    array_each (plan, &process->plans->heap.list) {
+    array_each (plan, &process->plans.heap.list) {
         if (plan->object == object)
             return true;
     }
@@ -65,7 +39,7 @@ static bool has_plan_for(const struct probe_plans *plans, const struct probe_pla
 
 bool plans_serve_malloc(const struct traced_process *process, const struct object *object)
 {
-    array_each (plan, &process->plans->heap.list) {
+    array_each (plan, &process->plans.heap.list) {
         array_each (site, &plan->sites) {
             if (site->hot && plan->object == object)
                 return true;
@@ -88,8 +62,7 @@ static int add_plans(struct traced_process *process, const struct module_list *m
 {
     struct probe_options options = options_for(process->context, growth);
     struct object **objects = memory_new(modules->list.count, sizeof(struct object *));
-    struct probe_plans found = {0},
-                       *plans = growth ? &process->plans->growth : &process->plans->heap;
+    struct probe_plans found = {0}, *plans = growth ? &process->plans.growth : &process->plans.heap;
     size_t kept = 0;
 
     for (size_t i = 0; i < modules->list.count; i++)
@@ -105,11 +78,11 @@ static int add_plans(struct traced_process *process, const struct module_list *m
         else
             *array_add(&plans->list) = *plan;
     }
-    if (!result && (kept < found.list.count || found.gaps.count > process->plans->gaps[growth])) {
+    if (!result && (kept < found.list.count || found.gaps.count > process->plans.gaps[growth])) {
         array_each (gap, &found.gaps)
             notice("calls of %s's %s may be missed: %s", gap->allocator, gap->function,
                    gap->reason);
-        process->plans->gaps[growth] = found.gaps.count;
+        process->plans.gaps[growth] = found.gaps.count;
         /* A named function's calls are seen to begin, and each that is missed counts by itself. */
         if (!growth && !options.named.list.count)
             process->context->open.losses[LOSS_UNPROBED] += found.gaps.count;
@@ -149,10 +122,10 @@ int plans_add(struct traced_process *process, const struct module_list *modules,
     const struct capture_options *options = &process->context->options;
 
     /* Named functions are looked up once: in another program, an offset means something else. */
-    if (options->allocator.list.count && process->plans->heap.list.count)
+    if (options->allocator.list.count && process->plans.heap.list.count)
         return 0;
 
-    if (!process->plans->heap.list.count && !options->sampling.whole_machine)
+    if (!process->plans.heap.list.count && !options->sampling.whole_machine)
         warn_if_code_is_copied(process);
 
     int result = add_plans(process, modules, false, error);
@@ -198,12 +171,12 @@ void plans_add_shared(struct traced_process *process)
     process_code_search_order(&process->target, &modules);
     uint64_t key = files_key(&modules);
     array_each (other, &process->table->list) {
-        if ((*other)->plans->files_key == key && !process->plans->heap.list.count)
-            probe_plans_copy(&process->plans->heap, &(*other)->plans->heap);
+        if ((*other)->plans.files_key == key && !process->plans.heap.list.count)
+            probe_plans_copy(&process->plans.heap, &(*other)->plans.heap);
     }
-    if (!process->plans->heap.list.count)
+    if (!process->plans.heap.list.count)
         plans_add(process, &modules, &error);
-    process->plans->files_key = key;
+    process->plans.files_key = key;
     array_free(&modules.list);
 }
 
@@ -245,7 +218,7 @@ enum size_rule plans_size_rule(const struct traced_process *process)
     enum size_rule rule = SIZE_REQUESTED;
     size_t allocators = 0;
 
-    array_each (plan, &process->plans->heap.list) {
+    array_each (plan, &process->plans.heap.list) {
         allocators += plans_serve_malloc(process, plan->object);
         array_each (site, &plan->sites)
             rule = site->hot && site->cookie.role == ROLE_ALLOC ? site->cookie.size_rule : rule;
@@ -257,7 +230,7 @@ char *plans_describe(const struct traced_process *process)
 {
     char *text = text_copy("");
 
-    array_each (plan, &process->plans->heap.list) {
+    array_each (plan, &process->plans.heap.list) {
         if (strstr(text, plan->allocator) || (*text && !plans_serve_malloc(process, plan->object)))
             continue;
 

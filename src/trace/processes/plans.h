@@ -3,13 +3,8 @@
 
 #include "trace/processes/process_table.h"
 
-/* A child starts with the plans of its parent, which may be NULL. */
-void plans_init(struct traced_process *process, const struct traced_process *parent);
+void plans_inherit(struct traced_process *child, const struct traced_process *parent);
 void plans_clear(struct traced_process *process);
-void plans_free(struct traced_process *process);
-const struct probe_plans *plans_of(const struct traced_process *process);
-/* For the paths by which the heap grows. */
-const struct probe_plans *plans_of_growth(const struct traced_process *process);
 
 /* Whether every process is planned for as soon as its files are known. */
 bool plans_are_needed(const struct capture_options *options);

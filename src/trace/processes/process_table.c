@@ -1,7 +1,5 @@
 #include "trace/processes/process_table.h"
 
-#include "trace/kernel/maps.h"
-
 #include <bpf/bpf.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -63,7 +61,9 @@ void process_forget_pid(struct traced_process *process)
 
 void process_free(struct traced_process *process)
 {
+    descriptors_close(&process->bursts.switches);
     descriptors_close(&process->cpu_samplers);
+    array_free(&process->triggers.files);
     array_each (module, &process->expected.list)
         module_release(*module);
     array_free(&process->expected.list);

@@ -1,16 +1,9 @@
 /* The traced processes, and the programs that they run. */
 #pragma once
 
-#include "base/descriptors.h"
 #include "process/process_code.h"
 #include "trace/context.h"
-
-/* The slowdown is cost over work. */
-struct overhead_totals {
-    uint64_t cost_ns;
-    uint64_t work_ns;
-    uint64_t windows;
-};
+#include "trace/processes/members.h"
 
 /* A pid, through all its execs. */
 struct traced_process {
@@ -31,28 +24,27 @@ struct traced_process {
     struct module_list expected;     /* held until the launched command has mapped them */
     struct descriptors cpu_samplers; /* unless its children inherit them */
 
+    /* These two change only through attach/modes.h. */
     enum heap_mode mode;      /* of the open epoch; never HEAP_AUTO */
     enum heap_mode next_mode; /* from the next cut on */
     uint64_t mode_began_ns;
     uint64_t attached_ns; /* when a child's probes came, if they were to stay */
-    bool window_is_open;
     struct overhead_totals totals;
 
-    /* Each of these is private to the module that defines it. */
-    struct process_mappings *mappings;
-    struct process_plans *plans;
-    struct process_links *links;
-    struct growth_probes *growth;
-    struct trigger_probes *triggers;
-    struct sweeps *sweeps;
-    struct attachment *attachment;
-    struct overhead *overhead;
-    /* Likewise, and NULL until the scheduler first needs them. */
-    struct window *window;
-    struct own_schedule *schedule;
-    struct auto_mode *auto_mode;
-    struct mallctl_limit *mallctl_limit;
-    struct bursts *bursts;
+    /* Each of these is kept by the module that is named. */
+    struct process_mappings mappings;   /* processes/mappings.c */
+    struct process_plans plans;         /* processes/plans.c */
+    struct process_links *links;        /* attach/links.c */
+    struct growth_probes growth;        /* attach/heap_probes.c */
+    struct trigger_probes triggers;     /* attach/trigger_probes.c */
+    struct sweeps sweeps;               /* attach/sweeps.c */
+    struct attachment attachment;       /* attach/attachment.c */
+    struct overhead overhead;           /* attach/overhead.c; the scheduler steers its budget */
+    struct window window;               /* schedule/window.c */
+    struct own_schedule schedule;       /* schedule/per_process.c */
+    struct auto_mode auto_mode;         /* schedule/auto_mode.c */
+    struct mallctl_limit mallctl_limit; /* schedule/mallctl_limit.c */
+    struct bursts bursts;               /* schedule/bursts.c */
 };
 
 /* What a process runs from one exec to the next. It is what the recording calls a process. */
@@ -80,11 +72,10 @@ struct traced_program {
     struct memory_use memory;
     double growth_rate; /* of its anonymous memory, lately, in bytes a second */
 
-    /* Each of these is private to the module that defines it, and NULL until that needs it. */
-    struct program_stacks *stacks;
-    struct sampled_calls *calls;
-    struct mapped_counts *mapped;
-    struct program_part *part;
+    struct program_stacks stacks; /* events/stacks.c */
+    struct sampled_calls calls;   /* events/sampled_calls.c */
+    struct mapped_counts *mapped; /* events/mapped_counts.c; NULL until it has any */
+    struct program_part part;     /* drain/parts.c */
 };
 
 struct process_table {
@@ -96,8 +87,10 @@ struct process_table {
     struct table programs; /* struct traced_program by id; handling events can move them */
     ARRAY(struct traced_process *) to_update;
     struct modules modules;
+    struct unwind_tables *unwind_tables;
+    int64_t dead_blocks; /* of forgotten programs, still in the block table */
 
-    /* What the private parts of all processes share. */
+    /* Each of these is private to the module that defines it. */
     struct shared_mappings *mappings;
     struct trigger_files *trigger_files;
 };

@@ -8,7 +8,7 @@
 
 static bool sizes_are_exact(const struct traced_process *process)
 {
-    array_each (plan, &plans_of(process)->list) {
+    array_each (plan, &process->plans.heap.list) {
         array_each (site, &plan->sites) {
             if (site->cookie.size != NO_ARGUMENT && site->cookie.role != ROLE_RETURN &&
                 site->cookie.role != ROLE_FREE && site->cookie.size_rule == SIZE_REQUESTED)
@@ -60,7 +60,18 @@ void program_begin(struct traced_process *process, uint32_t id, uint32_t epoch, 
         .first_epoch = epoch,
         .began_ns = clock_now_ns(),
         .drained = process->totals,
+        .stacks = {TABLE_OF(uint32_t), TABLE_OF(uint32_t), TABLE_OF(uint64_t)},
     };
     process->program = id;
     program_describe(process);
+}
+
+void program_free(struct traced_program *program)
+{
+    free(program->name);
+    free(program->command_line);
+    free(program->cgroup);
+    table_free(&program->stacks.heap);
+    table_free(&program->stacks.samples);
+    table_free(&program->stacks.threads);
 }

@@ -6,6 +6,7 @@
 /* Makes the process's current program known, from `epoch` on. `name` may be NULL. */
 void program_begin(struct traced_process *process, uint32_t id, uint32_t epoch, const char *name,
                    bool from_start);
+void program_free(struct traced_program *program);
 /* Defines the current one, and is called again when its allocators have changed. */
 void program_describe(const struct traced_process *process);
 /* The same, without reading anything anew. */

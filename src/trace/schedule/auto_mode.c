@@ -4,6 +4,7 @@
 #include "trace/attach/links.h"
 #include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
+#include "trace/events/blocks.h"
 #include "trace/schedule/mallctl_limit.h"
 #include "trace/schedule/window.h"
 
@@ -14,23 +15,9 @@
 /* We wait for the first detach, and the guard must not blame its traps on the probes that stay. */
 #define FIRST_DETACH_NS NS_PER_S
 #define FIRST_BACKOFF_NS (2 * NS_PER_S)
-#define LONGEST_BACKOFF_NS (64 * NS_PER_S)
+#define MOST_DOUBLINGS 5
 /* Exact tracing costs more than a window's does, and must not be given up again at once. */
 #define QUIET_SHARE 0.5
-
-struct auto_mode {
-    uint64_t quiet_since_ns; /* since when every window would have fitted the budget, or 0 */
-    uint64_t backoff_ns;     /* how long that must last before exact tracing is tried again */
-};
-
-static struct auto_mode *auto_mode_of(struct traced_process *process)
-{
-    if (!process->auto_mode) {
-        process->auto_mode = memory_new(1, sizeof(*process->auto_mode));
-        process->auto_mode->backoff_ns = FIRST_BACKOFF_NS;
-    }
-    return process->auto_mode;
-}
 
 /* Watches the frees, which costs about half of what exact tracing would. */
 static bool is_quiet(struct traced_process *process)
@@ -52,7 +39,7 @@ int auto_mode_prepare(struct traced_process *process, struct error *error)
     enum heap_mode mode = process->context->options.heap;
 
     /* An obstacle counts as one to probes that stay, and is told. */
-    process->mode = process->next_mode = HEAP_EXACT;
+    mode_set(process, HEAP_EXACT);
     if (heap_mode_has(process->context->options.heap, MODE_KEEPS_BUDGET))
         overhead_set_limit(process, BUDGET_BURST_NS);
     /* Also in windows, so that a file that cannot be probed is an error at the start. */
@@ -68,7 +55,7 @@ int auto_mode_prepare(struct traced_process *process, struct error *error)
     context_boost_priority(process->context, -1);
     if (heap_mode_has(mode, MODE_USES_WINDOWS))
         growth_probes_set(process, true);
-    process->mode = process->next_mode = mode;
+    mode_set(process, mode);
     return result;
 }
 
@@ -81,16 +68,10 @@ void auto_mode_explain(const struct traced_process *process)
                process->target.pid, process->context->options.budget * 100);
 }
 
-static void change_mode(struct traced_process *process, enum heap_mode mode)
-{
-    process->next_mode = mode;
-    process->context->wants_cut = true;
-}
-
 /* The alarm is set to the credit that there is. By the time it rings, more may have been earned. */
 void auto_mode_tick(struct traced_process *process)
 {
-    double credit_ns = overhead_budget(process)->credit_ns;
+    double credit_ns = process->overhead.budget.credit_ns;
 
     if (!heap_mode_has(process->context->options.heap, MODE_ADAPTS) ||
         !process_probes_stay(process))
@@ -103,60 +84,55 @@ void auto_mode_tick(struct traced_process *process)
     }
     links_remove(process, LINKS_HEAP);
     overhead_set_limit(process, BUDGET_BURST_NS);
-    overhead_note_detach(process, overhead_recent_share(process));
-    change_mode(process, HEAP_WINDOWED);
+    overhead_note_detach(process,
+                         fmin(process->overhead.recent_share, process->overhead.load.capacity));
+    mode_request(process, HEAP_WINDOWED);
 }
 
 void auto_mode_note_window(struct traced_process *process, double slowdown)
 {
     const struct capture_options *options = &process->context->options;
-    struct auto_mode *state = auto_mode_of(process);
+    struct auto_mode *state = &process->auto_mode;
 
     if (slowdown >= options->budget * QUIET_SHARE)
         state->quiet_since_ns = 0;
     else if (!state->quiet_since_ns)
-        state->quiet_since_ns = window_opened_ns(process);
+        state->quiet_since_ns = process->window.opened_ns;
     if (heap_mode_has(options->heap, MODE_ADAPTS) &&
         heap_mode_has(process->next_mode, MODE_USES_WINDOWS) && state->quiet_since_ns &&
-        overhead_accounted_ns(process) - state->quiet_since_ns >= state->backoff_ns)
-        change_mode(process, HEAP_EXACT);
+        process->overhead.accounted_ns - state->quiet_since_ns >= FIRST_BACKOFF_NS
+                                                                      << state->doublings)
+        mode_request(process, HEAP_EXACT);
 }
 
-bool auto_mode_begin_switch(struct traced_process *process)
+bool auto_mode_switch(struct event_reader *events, struct traced_process *process)
 {
     bool to_windows = heap_mode_has(process->next_mode, MODE_USES_WINDOWS);
+    struct budget *budget = &process->overhead.budget;
     struct error error;
 
     if (process->next_mode == process->mode ||
         !heap_mode_has(process->next_mode, MODE_TRACES_HEAP) || process->exited)
         return false;
-    auto_mode_of(process)->quiet_since_ns = 0;
+    process->auto_mode.quiet_since_ns = 0;
     overhead_set_limit(process, BUDGET_BURST_NS);
     if (!to_windows && (heap_probes_attach(process, &error) || !links_check(process, LINKS_HEAP))) {
         links_remove(process, LINKS_HEAP);
-        process->next_mode = HEAP_WINDOWED;
+        mode_set(process, HEAP_WINDOWED);
         return false;
     }
-    process->mode = process->next_mode;
+    mode_set(process, process->next_mode);
     growth_probes_set(process, to_windows);
-    if (to_windows)
+    if (to_windows) {
         links_clear_obstacle(process, LINKS_HEAP);
-    return true;
-}
-
-void auto_mode_finish_switch(struct traced_process *process)
-{
-    struct auto_mode *state = auto_mode_of(process);
-    struct budget *budget = overhead_budget(process);
-
-    if (heap_mode_has(process->mode, MODE_USES_WINDOWS)) {
+        blocks_remove(events, process->program);
         process->state->live = 0;
         auto_mode_explain(process);
     } else {
         notice("process %d has gone quiet, so it is traced exactly", process->target.pid);
         budget->credit_ns += budget->most_ns / 2;
-        if (state->backoff_ns < LONGEST_BACKOFF_NS)
-            state->backoff_ns *= 2;
+        process->auto_mode.doublings += process->auto_mode.doublings < MOST_DOUBLINGS;
     }
     mode_begin(process, process->context->last_cut_ns, window_allowance(process));
+    return true;
 }

@@ -2,7 +2,7 @@
  * windows. A mode changes only at a cut. */
 #pragma once
 
-#include "trace/processes/process_table.h"
+#include "trace/events/events.h"
 
 /* Chooses a named process's first mode and attaches what that needs. Nothing is counted yet. */
 int auto_mode_prepare(struct traced_process *process, struct error *error);
@@ -12,7 +12,6 @@ void auto_mode_explain(const struct traced_process *process);
 void auto_mode_tick(struct traced_process *process);
 /* Takes what window_close has given. */
 void auto_mode_note_window(struct traced_process *process, double slowdown);
-/* After a cut, changes the process's mode if that is due. Returns whether it did, and then the
- * caller empties the block table if the new mode needs that, and calls the next. */
-bool auto_mode_begin_switch(struct traced_process *process);
-void auto_mode_finish_switch(struct traced_process *process);
+/* After a cut, changes the process's mode if that is due. Returns whether it did. Handles events
+ * meanwhile. */
+bool auto_mode_switch(struct event_reader *events, struct traced_process *process);

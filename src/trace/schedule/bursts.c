@@ -6,33 +6,10 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 
 #define BURST_NS (25 * NS_PER_MS)
 /* Each takes two system calls for a burst. */
 #define MOST_THREADS 128
-
-struct bursts {
-    struct descriptors switches; /* none before the first */
-    bool refused;
-    uint64_t began_ns;   /* of the one that is on, or 0 */
-    uint64_t covered_ns; /* the time up to which those so far stand for */
-    uint64_t due_ns;
-    uint64_t counted_cpu_ns; /* the process's CPU time that samples have been given */
-};
-
-static struct bursts *bursts_of(struct traced_process *process)
-{
-    if (!process->bursts)
-        process->bursts = memory_new(1, sizeof(*process->bursts));
-    return process->bursts;
-}
-
-void bursts_free(struct traced_process *process)
-{
-    descriptors_close(&bursts_of(process)->switches);
-    free(process->bursts);
-}
 
 static bool would_gain(const struct traced_process *process)
 {
@@ -65,7 +42,7 @@ static int open_samplers(struct traced_process *process, struct descriptors *lin
     array_each (thread, &before.list) {
         if (!result || result == -ESRCH)
             result = kernel_sample_in_bursts(&process->context->kernel, *thread, links,
-                                             &process->bursts->switches);
+                                             &process->bursts.switches);
     }
     proc_threads(process->target.pid, &after);
     if (!result || result == -ESRCH)
@@ -77,7 +54,7 @@ static int open_samplers(struct traced_process *process, struct descriptors *lin
 
 static void change_over(struct traced_process *process, uint64_t now)
 {
-    struct bursts *bursts = bursts_of(process);
+    struct bursts *bursts = &process->bursts;
     struct descriptors links = {0};
     int result = open_samplers(process, &links);
 
@@ -100,7 +77,7 @@ static void change_over(struct traced_process *process, uint64_t now)
 
 uint64_t bursts_tick(struct traced_process *process)
 {
-    struct bursts *bursts = bursts_of(process);
+    struct bursts *bursts = &process->bursts;
     uint64_t now = clock_now_ns();
 
     if (!bursts->switches.list.count && !bursts->refused && now >= bursts->due_ns &&
@@ -129,7 +106,7 @@ uint64_t bursts_tick(struct traced_process *process)
 /* The clock stands still while it is being set, so a burst misses some of the time. */
 void bursts_scale(struct traced_process *process, struct process_epoch *part, bool alone)
 {
-    struct bursts *bursts = bursts_of(process);
+    struct bursts *bursts = &process->bursts;
     uint64_t cpu_ns = bursts->switches.list.count ? proc_cpu_ns(process->target.pid) : 0;
     double sampled = 0;
 

@@ -10,4 +10,3 @@ uint64_t bursts_tick(struct traced_process *process);
 /* Makes the samples of an epoch add up to the CPU time that the kernel has counted. That is known
  * only for one that is drained `alone`. */
 void bursts_scale(struct traced_process *process, struct process_epoch *part, bool alone);
-void bursts_free(struct traced_process *process);

@@ -1,30 +1,20 @@
 #include "trace/schedule/mallctl_limit.h"
 
-#include "trace/attach/overhead.h"
 #include "trace/attach/trigger_probes.h"
 
 #include <math.h>
 
 #define MALLCTL_REST_NS (10 * NS_PER_S)
 
-struct mallctl_limit {
-    uint64_t checked_ns;
-    uint64_t cost_ns; /* as of then */
-    uint64_t back_ns; /* when the probes may return, if they were taken out */
-};
-
 void mallctl_limit_tick(struct traced_process *process)
 {
-    if (!process->mallctl_limit) {
-        process->mallctl_limit = memory_new(1, sizeof(*process->mallctl_limit));
-        process->mallctl_limit->checked_ns = process->mode_began_ns;
-    }
-
-    struct mallctl_limit *limit = process->mallctl_limit;
-    struct budget *budget = overhead_budget(process);
+    struct mallctl_limit *limit = &process->mallctl_limit;
+    struct budget *budget = &process->overhead.budget;
     uint64_t now = clock_now_ns(), cost = process->state->mallctl_ns - limit->cost_ns;
 
-    if (limit->back_ns && now >= limit->back_ns && !process->window_is_open) {
+    if (!limit->checked_ns)
+        limit->checked_ns = process->mode_began_ns;
+    if (limit->back_ns && now >= limit->back_ns && !process->window.is_open) {
         limit->back_ns = 0;
         trigger_probes_watch_mallctl(process, true);
     }

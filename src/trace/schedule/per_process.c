@@ -1,26 +1,28 @@
-#include "trace/schedule/per_process.h"
+/* The policy for named processes and their children. */
+#include "trace/schedule/policy.h"
 
 #include "trace/attach/heap_probes.h"
 #include "trace/attach/links.h"
 #include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
 #include "trace/schedule/auto_mode.h"
+#include "trace/schedule/bursts.h"
+#include "trace/schedule/mallctl_limit.h"
 
 #include <sys/param.h>
 
 #define LONG_PAUSE_NS (10 * NS_PER_S)
 
-struct own_schedule {
-    struct schedule schedule;
-    struct traced_process *process;
-    uint64_t work_at_alarm_ns; /* when the alarm was last set between windows */
-    bool told_of_pause;
+struct per_process {
+    struct window_policy policy;
+    uint64_t paid_cpu_ns; /* of this thread and the guard, that windows have been charged */
 };
 
 /* On a busy machine our own time is taken from the targets, so windows pay for it. */
-void per_process_account_all(struct windows *windows)
+static void account_all(struct window_policy *policy)
 {
-    const struct process_table *processes = windows->events->processes;
+    struct per_process *shared = (struct per_process *)policy;
+    const struct process_table *processes = policy->windows->events->processes;
     uint64_t own = clock_thread_ns() + guard_cpu_ns(processes->context->guard);
     size_t windowed = 0;
 
@@ -28,90 +30,71 @@ void per_process_account_all(struct windows *windows)
         windowed += heap_mode_has((*process)->mode, MODE_USES_WINDOWS);
     array_each (process, &processes->list) {
         bool pays = windowed && heap_mode_has((*process)->mode, MODE_USES_WINDOWS);
-        uint64_t part = pays ? (own - windows->paid_cpu_ns) / windowed : 0;
+        uint64_t part = pays ? (own - shared->paid_cpu_ns) / windowed : 0;
 
-        overhead_account(*process, budget_own_cost(part, overhead_load(*process).running,
+        overhead_account(*process, budget_own_cost(part, (*process)->overhead.load.running,
                                                    processes->context->cpus));
     }
-    windows->paid_cpu_ns = own;
+    shared->paid_cpu_ns = own;
 }
 
 /* Between windows, the alarm rings when the growth paths have cost as much as a window. If that
  * was too soon for the budget, they rest until the next one. */
-static void watch_growth_cost(struct own_schedule *own, bool has_rung)
+static void watch_growth_cost(struct traced_process *process, bool has_rung)
 {
-    struct traced_process *process = own->process;
     uint64_t allowance = window_allowance(process);
-    double earned =
-        (double)(process->totals.work_ns - own->work_at_alarm_ns) * own->schedule.budget->share;
+    double earned = (double)(process->totals.work_ns - process->schedule.work_at_alarm_ns) *
+                    process->overhead.budget.share;
 
     if (has_rung && (double)allowance > earned / 2 && !overhead_detach_due_ns(process))
         growth_probes_set(process, false);
-    own->work_at_alarm_ns = process->totals.work_ns;
+    process->schedule.work_at_alarm_ns = process->totals.work_ns;
     overhead_renew_alarm(process, allowance);
 }
 
-static void account(struct schedule *schedule, bool has_closed, double slowdown)
+/* On average half of the first window is paid for ahead, so that a short run keeps the budget. */
+static void schedule_first(struct traced_process *process)
 {
-    struct own_schedule *own = (struct own_schedule *)schedule;
+    double paid_in_ns = (double)window_allowance(process) / process->overhead.budget.share;
 
-    if (!has_closed)
-        return;
-    /* Now, since waking up at another time would disturb a busy machine once more. */
-    window_check_survivors(schedule->windows, own->process, clock_now_ns());
-    per_process_account_all(schedule->windows);
-    schedule->budget->share = mode_window_share(own->process);
-    watch_growth_cost(own, false);
-    auto_mode_note_window(own->process, slowdown);
+    process->schedule.due_ns = process->mode_began_ns + (uint64_t)(paid_in_ns / 2);
 }
 
-static bool open_window(struct schedule *schedule)
+static void schedule_next(struct traced_process *process)
 {
-    struct traced_process *process = ((struct own_schedule *)schedule)->process;
+    struct overhead *overhead = &process->overhead;
 
+    process->schedule.due_ns =
+        overhead->accounted_ns +
+        budget_pause(&overhead->budget, overhead->load.capacity, &process->context->random);
+}
+
+static void open_or_postpone(struct windows *windows, struct traced_process *process)
+{
+    /* A slow detach goes on costing after the pause was chosen. */
+    if (overhead_detach_due_ns(process) ||
+        budget_is_overdrawn(&process->overhead.budget, window_allowance(process))) {
+        schedule_next(process);
+        return;
+    }
     growth_probes_set(process, true);
     window_learn_fixed_cost(process);
-    window_open(schedule->windows, process);
-    return true;
+    window_open(windows, process);
 }
 
-static void postpone(struct schedule *schedule, bool has_closed)
+static void close_window(struct window_policy *policy, struct traced_process *process)
 {
-    struct traced_process *process = ((struct own_schedule *)schedule)->process;
-    double capacity = overhead_load(process).capacity;
+    double slowdown = window_close(policy->windows, process);
 
-    schedule->due_ns = overhead_accounted_ns(process) +
-                       budget_pause(schedule->budget, capacity, &process->context->random);
-    if (has_closed && links_obstacle(process, LINKS_HEAP))
-        schedule->due_ns = MAX(schedule->due_ns, links_retry_ns(process));
-}
-
-static const struct window_policy policy = {account, open_window, postpone};
-
-/* On average half of the first window is paid for ahead, so that a short run keeps the budget. */
-static uint64_t first_due_ns(struct traced_process *process)
-{
-    double paid_in_ns = (double)window_allowance(process) / overhead_budget(process)->share;
-
-    return process->mode_began_ns + (uint64_t)(paid_in_ns / 2);
-}
-
-struct schedule *per_process_schedule(struct windows *windows, struct traced_process *process)
-{
-    if (!process->schedule) {
-        process->schedule = memory_new(1, sizeof(*process->schedule));
-        process->schedule->schedule =
-            (struct schedule){&policy, windows, overhead_budget(process), first_due_ns(process)};
-        process->schedule->process = process;
-    }
-    return &process->schedule->schedule;
-}
-
-void per_process_restart(struct windows *windows, struct traced_process *process)
-{
-    window_restart(process);
-    per_process_schedule(windows, process)->due_ns = first_due_ns(process);
-    process->schedule->work_at_alarm_ns = process->totals.work_ns;
+    /* Now, since waking up at another time would disturb a busy machine once more. */
+    window_check_survivors(policy->windows, process, clock_now_ns());
+    account_all(policy);
+    process->overhead.budget.share = mode_window_share(process);
+    watch_growth_cost(process, false);
+    auto_mode_note_window(process, slowdown);
+    schedule_next(process);
+    if (links_obstacle(process, LINKS_HEAP))
+        process->schedule.due_ns = MAX(process->schedule.due_ns, links_retry_ns(process));
 }
 
 static void explain_long_pause(struct traced_process *process)
@@ -119,8 +102,8 @@ static void explain_long_pause(struct traced_process *process)
     const struct process_state *state = process->state;
     const char *cause = "memtrace's own work on it";
 
-    if (process->schedule->told_of_pause || links_obstacle(process, LINKS_HEAP) ||
-        overhead_accounted_ns(process) < window_covered_until_ns(process) + LONG_PAUSE_NS)
+    if (process->schedule.told_of_pause || links_obstacle(process, LINKS_HEAP) ||
+        process->overhead.accounted_ns < window_covered_until_ns(process) + LONG_PAUSE_NS)
         return;
     if (2 * state->descendants_ns > process->totals.cost_ns)
         cause = "what its forked children have lost";
@@ -131,15 +114,93 @@ static void explain_long_pause(struct traced_process *process)
     notice("process %d has had no window for %llu s, since %s uses up the budget; raise --budget "
            "for a result sooner",
            process->target.pid, LONG_PAUSE_NS / NS_PER_S, cause);
-    process->schedule->told_of_pause = true;
+    process->schedule.told_of_pause = true;
 }
 
-void per_process_finish_step(struct schedule *schedule, bool was_idle)
+static uint64_t tick_process(struct window_policy *policy, struct traced_process *process)
 {
-    struct own_schedule *own = (struct own_schedule *)schedule;
+    if (heap_mode_has(process->context->options.heap, MODE_KEEPS_BUDGET))
+        mallctl_limit_tick(process);
+    auto_mode_tick(process);
 
-    if (was_idle && own->process->state->alarm_ns == UINT64_MAX)
-        watch_growth_cost(own, true);
-    if (!own->process->window_is_open)
-        explain_long_pause(own->process);
+    uint64_t now = clock_now_ns();
+    if (!heap_mode_has(process->mode, MODE_USES_WINDOWS))
+        return window_check_survivors(policy->windows, process, now);
+    if (!process->schedule.due_ns)
+        schedule_first(process);
+
+    if (process->window.is_open) {
+        if (window_tick(process, now))
+            close_window(policy, process);
+    } else if (now >= process->schedule.due_ns) {
+        open_or_postpone(policy->windows, process);
+    } else if (process->state->alarm_ns == UINT64_MAX) {
+        watch_growth_cost(process, true);
+    }
+    if (process->window.is_open)
+        return process->window.due_ns;
+    explain_long_pause(process);
+    return overhead_detach_due_ns(process) ? overhead_detach_due_ns(process)
+                                           : process->schedule.due_ns;
+}
+
+static uint64_t tick(struct window_policy *policy)
+{
+    const struct process_table *processes = policy->windows->events->processes;
+    uint64_t next = UINT64_MAX;
+
+    account_all(policy);
+    for (size_t i = 0; i < processes->list.count; i++) {
+        struct traced_process *process = processes->list.items[i];
+
+        if (process->exited || !process->program || process->next_mode != process->mode)
+            continue;
+
+        uint64_t wanted = tick_process(policy, process), burst = bursts_tick(process);
+        next = MIN(next, MIN(wanted, burst));
+    }
+    return next;
+}
+
+static void before_cut(struct window_policy *policy)
+{
+    const struct process_table *processes = policy->windows->events->processes;
+
+    for (size_t i = 0; i < processes->list.count; i++) {
+        struct traced_process *process = processes->list.items[i];
+
+        if (process->window.is_open)
+            close_window(policy, process);
+        if (!heap_mode_has(process->next_mode, MODE_TRACES_HEAP))
+            links_remove(process, LINKS_HEAP);
+    }
+    /* With many processes, some window is open at all other times. */
+    array_each (process, &processes->list) {
+        if (!(*process)->exited)
+            window_check_survivors(policy->windows, *process, clock_now_ns());
+    }
+    account_all(policy);
+}
+
+static void after_cut(struct window_policy *policy)
+{
+    struct event_reader *events = policy->windows->events;
+
+    for (size_t i = 0; i < events->processes->list.count; i++) {
+        struct traced_process *process = events->processes->list.items[i];
+
+        if (!auto_mode_switch(events, process))
+            continue;
+        window_restart(process);
+        schedule_first(process);
+        process->schedule.work_at_alarm_ns = process->totals.work_ns;
+    }
+}
+
+struct window_policy *per_process_new(struct windows *windows)
+{
+    struct per_process shared = {{tick, before_cut, after_cut, windows},
+                                 guard_cpu_ns(windows->events->context->guard)};
+
+    return memory_copy(&shared, sizeof(shared));
 }

@@ -1,24 +1,18 @@
-/* What the scheduler asks of a policy, which says who gets windows and whose budget pays for them.
- */
+/* All that the scheduler knows of a policy, which says who gets windows and whose budget pays. */
 #pragma once
 
-#include "trace/estimate/budget.h"
 #include "trace/schedule/window.h"
 
-/* A series of windows under one budget. It is the first member of its policy's own state. */
-struct schedule {
-    const struct window_policy *policy;
+/* It is the first member of a policy's own state, and `free` frees both. */
+struct window_policy {
+    /* These do the work of the scheduler's functions of the same names. */
+    uint64_t (*tick)(struct window_policy *policy);
+    void (*before_cut)(struct window_policy *policy);
+    void (*after_cut)(struct window_policy *policy); /* may be NULL */
     struct windows *windows;
-    struct budget *budget;
-    uint64_t due_ns; /* of the next window */
 };
 
-struct window_policy {
-    /* Comes in each step, after the window has been closed if it was over. `slowdown` is then what
-     * window_close gave. */
-    void (*account)(struct schedule *schedule, bool has_closed, double slowdown);
-    /* Opens the next window. Returns false if there is no process for it. */
-    bool (*open)(struct schedule *schedule);
-    /* Sets `due_ns`, after a window or when one that was due has not been opened. */
-    void (*postpone)(struct schedule *schedule, bool has_closed);
-};
+/* Named processes and their children each have a budget and a series of windows of their own. */
+struct window_policy *per_process_new(struct windows *windows);
+/* A whole machine's processes take turns at windows, under one budget. */
+struct window_policy *round_robin_new(struct windows *windows);

@@ -1,5 +1,7 @@
-#include "trace/schedule/round_robin.h"
+/* The policy for a whole machine. */
+#include "trace/schedule/policy.h"
 
+#include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
 #include "trace/processes/plans.h"
 #include "trace/processes/programs.h"
@@ -15,14 +17,15 @@
 #define YOUNGEST_NS NS_PER_S
 
 struct round_robin {
-    struct schedule schedule;
+    struct window_policy policy;
     struct budget budget;
     struct process_table *processes;
     uint32_t slot;         /* of the process that had the latest window */
+    bool owes_pause;       /* since a window was last due */
+    uint64_t due_ns;       /* of the next window, unless a pause is owed */
     uint64_t check_due_ns; /* of the survivors */
     uint64_t accounted_ns;
-    uint64_t step_ns;     /* when the current step began */
-    uint64_t step_cpu_ns; /* and this thread's CPU time then */
+    uint64_t guard_cpu_ns; /* as of then */
 };
 
 static bool is_candidate(const struct traced_program *program, uint64_t now)
@@ -70,10 +73,10 @@ static struct traced_process *choose(struct process_table *processes, uint64_t n
     struct traced_process *process = program->process;
     if (!heap_mode_has(process->mode, MODE_TRACES_HEAP)) {
         plans_add_shared(process);
-        program->has_no_allocator = !plans_of(process)->list.count;
+        program->has_no_allocator = !process->plans.heap.list.count;
         if (program->has_no_allocator)
             return NULL;
-        process->mode = process->next_mode = HEAP_WINDOWED;
+        mode_set(process, HEAP_WINDOWED);
         process->mode_began_ns = program->began_ns;
         window_restart(process);
         program_describe(process);
@@ -81,110 +84,101 @@ static struct traced_process *choose(struct process_table *processes, uint64_t n
     return process;
 }
 
-static struct traced_process *latest(const struct round_robin *turns)
+/* All that has been spent since the last time goes to the process of the latest window. That
+ * includes this thread's CPU time from `began_cpu_ns` on. */
+static void charge(struct round_robin *turns, uint64_t began_cpu_ns)
 {
-    return turns->processes->by_slot[turns->slot];
-}
-
-/* All that has been spent since the last time goes to the process of the latest window. */
-static void charge(struct round_robin *turns, uint64_t own_ns)
-{
-    struct windows *windows = turns->schedule.windows;
-    struct traced_process *process = latest(turns);
+    struct traced_process *process = turns->processes->by_slot[turns->slot];
+    uint64_t own_ns = clock_thread_ns() - began_cpu_ns;
     uint64_t now = clock_now_ns(), guard_ns = guard_cpu_ns(turns->processes->context->guard);
-    uint64_t cost = own_ns + guard_ns - windows->paid_cpu_ns;
+    uint64_t cost = own_ns + guard_ns - turns->guard_cpu_ns;
 
-    windows->paid_cpu_ns = guard_ns;
-    if (process && window_opened_ns(process)) {
+    if (process && process->window.opened_ns) {
         cost += overhead_take_cost(process);
         process->totals.cost_ns += cost;
     }
     budget_spend(&turns->budget, cost);
     budget_earn(&turns->budget, now - turns->accounted_ns);
     turns->accounted_ns = now;
+    turns->guard_cpu_ns = guard_ns;
 }
 
-static void account(struct schedule *schedule, bool has_closed, double slowdown)
+static void check_survivors(struct round_robin *turns, uint64_t now)
 {
-    struct round_robin *turns = (struct round_robin *)schedule;
-    uint64_t now = turns->step_ns, next = UINT64_MAX;
+    uint64_t next = UINT64_MAX;
 
-    (void)has_closed;
-    (void)slowdown;
-    if (!schedule->windows->open && now >= turns->check_due_ns) {
-        array_each (process, &turns->processes->list) {
-            uint64_t due = (*process)->exited
-                               ? UINT64_MAX
-                               : window_check_survivors(schedule->windows, *process, now);
+    array_each (process, &turns->processes->list) {
+        uint64_t due = (*process)->exited
+                           ? UINT64_MAX
+                           : window_check_survivors(turns->policy.windows, *process, now);
 
-            next = MIN(next, due);
-        }
-        turns->check_due_ns = next == UINT64_MAX ? now + NS_PER_S : next;
+        next = MIN(next, due);
     }
-    charge(turns, clock_thread_ns() - turns->step_cpu_ns);
+    turns->check_due_ns = next == UINT64_MAX ? now + NS_PER_S : next;
 }
 
-static bool open_window(struct schedule *schedule)
+static void open_next(struct round_robin *turns, uint64_t now)
 {
-    struct round_robin *turns = (struct round_robin *)schedule;
     uint64_t began = clock_thread_ns();
-    struct traced_process *process = choose(turns->processes, turns->step_ns);
+    struct traced_process *process = choose(turns->processes, now);
 
     if (process) {
         turns->slot = process->slot;
-        window_open(schedule->windows, process);
+        window_open(turns->policy.windows, process);
     }
-    charge(turns, clock_thread_ns() - began);
-    return process;
+    charge(turns, began);
 }
 
-static uint64_t detach_due_ns(const struct round_robin *turns)
+static uint64_t step(struct round_robin *turns, bool must_close)
 {
-    return latest(turns) ? overhead_detach_due_ns(latest(turns)) : 0;
+    struct windows *windows = turns->policy.windows;
+    struct traced_process *process = turns->processes->by_slot[turns->slot];
+    uint64_t now = clock_now_ns(), began = clock_thread_ns();
+
+    if (process && process->window.is_open && (must_close || window_tick(process, now)))
+        window_close(windows, process);
+    if (!windows->open && now >= turns->check_due_ns)
+        check_survivors(turns, now);
+    charge(turns, began);
+    if (process && overhead_detach_due_ns(process))
+        return overhead_detach_due_ns(process);
+
+    if (!must_close && !turns->owes_pause && now >= turns->due_ns) {
+        turns->owes_pause = true;
+        /* No process has been drawn yet, so the debt is held against the least allowance. */
+        if (!budget_is_overdrawn(&turns->budget, budget_window_allowance(0, 1)))
+            open_next(turns, now);
+    }
+    if (windows->open)
+        return turns->processes->by_slot[turns->slot]->window.due_ns;
+    /* The pause is chosen only once the window and a slow detach have been paid for. */
+    if (turns->owes_pause)
+        turns->due_ns = now + budget_pause(&turns->budget, 1, &turns->processes->context->random);
+    turns->owes_pause = false;
+    return MIN(turns->due_ns, turns->check_due_ns);
 }
 
-/* The pause is chosen only once a slow detach has been paid for. */
-static void postpone(struct schedule *schedule, bool has_closed)
+static uint64_t tick(struct window_policy *policy)
 {
-    struct round_robin *turns = (struct round_robin *)schedule;
+    return step((struct round_robin *)policy, false);
+}
 
-    (void)has_closed;
-    if (!detach_due_ns(turns))
-        schedule->due_ns =
-            turns->step_ns + budget_pause(&turns->budget, 1, &turns->processes->context->random);
+static void before_cut(struct window_policy *policy)
+{
+    step((struct round_robin *)policy, true);
 }
 
 /* The budget is a share of one CPU, for the windows alone. */
-struct schedule *round_robin_new(struct windows *windows)
+struct window_policy *round_robin_new(struct windows *windows)
 {
-    static const struct window_policy policy = {account, open_window, postpone};
     const struct trace_context *context = windows->events->context;
-    struct round_robin *turns = memory_new(1, sizeof(*turns));
-
-    *turns = (struct round_robin){
-        .schedule = {&policy, windows, &turns->budget, 0},
+    struct round_robin turns = {
+        .policy = {tick, before_cut, NULL, windows},
         .budget = budget_new(budget_aim(context->options.budget, false, false)),
         .processes = windows->events->processes,
         .accounted_ns = context->start_ns,
+        .guard_cpu_ns = guard_cpu_ns(context->guard),
     };
-    return &turns->schedule;
-}
 
-struct traced_process *round_robin_begin_step(struct schedule *schedule, uint64_t now)
-{
-    struct round_robin *turns = (struct round_robin *)schedule;
-
-    turns->step_ns = now;
-    turns->step_cpu_ns = clock_thread_ns();
-    return latest(turns);
-}
-
-uint64_t round_robin_next_step(const struct schedule *schedule)
-{
-    const struct round_robin *turns = (const struct round_robin *)schedule;
-
-    if (detach_due_ns(turns))
-        return detach_due_ns(turns);
-    return schedule->windows->open ? window_due_ns(latest(turns))
-                                   : MIN(schedule->due_ns, turns->check_due_ns);
+    return memory_copy(&turns, sizeof(turns));
 }

@@ -1,23 +1,26 @@
-/* Decides when windows open and close, so that the slowdown stays within the budget. A policy says
- * who gets them: per_process.h for named processes, and round_robin.h for a whole machine. */
+/* Has windows open and close so that the slowdown stays within the budget, by one of the policies
+ * of policy.h. */
 #pragma once
 
-#include "trace/events/events.h"
+#include "trace/schedule/window.h"
 
-struct scheduler *scheduler_new(struct event_reader *events);
-void scheduler_free(struct scheduler *scheduler);
+/* It starts as all zeroes. */
+struct scheduler {
+    struct windows windows;
+    struct window_policy *policy; /* NULL if the heap is not traced */
+};
+
 /* Gives the named processes their first modes, and attaches what those need. */
-int scheduler_prepare(struct scheduler *scheduler, struct error *error);
+int scheduler_prepare(struct scheduler *scheduler, struct event_reader *events,
+                      struct error *error);
 /* Counting starts, as of the context's `start_ns`. */
 void scheduler_start(struct scheduler *scheduler);
 /* Does what is due. Returns when it wants to run again. */
 uint64_t scheduler_tick(struct scheduler *scheduler);
-/* While any window is open, when the latest one opened; otherwise 0. */
-uint64_t scheduler_open_since_ns(const struct scheduler *scheduler);
 /* No window spans the end of an epoch. */
 void scheduler_before_cut(struct scheduler *scheduler);
-/* Ends what auto_mode_begin_switch has begun. */
-void scheduler_finish_switch(struct scheduler *scheduler, struct traced_process *process);
+/* Once the epoch is drained, makes the changes of mode that were requested. */
+void scheduler_after_cut(struct scheduler *scheduler);
 /* Closes the window of a process that has exited, if it has one. */
 void scheduler_note_exit(struct scheduler *scheduler, struct traced_process *process);
-void scheduler_free_process(struct traced_process *process);
+void scheduler_free(struct scheduler *scheduler);

@@ -5,10 +5,10 @@
 #include "trace/attach/links.h"
 #include "trace/attach/overhead.h"
 #include "trace/events/sampled_calls.h"
-#include "trace/processes/plans.h"
 
 #include <errno.h>
 #include <math.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* A quiet process's window ends by the clock. */
@@ -21,67 +21,30 @@
 #define REMOVAL_STEPS 16
 #define TELLING_WINDOW_NS (4 * NS_PER_MS)
 
-/* A process's latest window, and what the earlier ones have shown. */
-struct window {
-    bool failed; /* it had no probes, or lost them */
-    uint64_t opened_ns;
-    uint64_t due_ns; /* of its next stage */
-    uint64_t allowance_ns;
-    uint64_t spent_at_open_ns;
-    uint64_t descendants_at_open_ns;
-    uint64_t cost_at_open_ns;
-    uint64_t stall_ns;
-    uint64_t recording_stall_ns; /* the part of that until it stopped recording */
-    double stalled_threads;      /* on average, in that part */
-    uint64_t fixed_cost_ns;      /* of a window, beside its stall */
-    uint64_t covered_until_ns;
-    uint64_t checked_ns; /* the survivors */
-    uint64_t check_due_ns;
-};
-
-static struct window *window_of(struct traced_process *process)
-{
-    if (!process->window) {
-        process->window = memory_new(1, sizeof(*process->window));
-        process->window->covered_until_ns = process->mode_began_ns;
-    }
-    return process->window;
-}
-
 void window_restart(struct traced_process *process)
 {
-    struct window *window = window_of(process);
+    struct window *window = &process->window;
 
     window->covered_until_ns = process->mode_began_ns;
     window->stall_ns = 0;
     window->cost_at_open_ns = process->totals.cost_ns;
 }
 
-uint64_t window_due_ns(struct traced_process *process)
+uint64_t window_covered_until_ns(const struct traced_process *process)
 {
-    return window_of(process)->due_ns;
+    return MAX(process->window.covered_until_ns, process->mode_began_ns);
 }
 
-uint64_t window_opened_ns(struct traced_process *process)
+uint64_t window_allowance(const struct traced_process *process)
 {
-    return window_of(process)->opened_ns;
-}
-
-uint64_t window_covered_until_ns(struct traced_process *process)
-{
-    return window_of(process)->covered_until_ns;
-}
-
-uint64_t window_allowance(struct traced_process *process)
-{
-    const struct window *window = window_of(process);
+    const struct window *window = &process->window;
 
     return budget_window_allowance(window->fixed_cost_ns, window->stalled_threads);
 }
 
 void window_learn_fixed_cost(struct traced_process *process)
 {
-    struct window *window = window_of(process);
+    struct window *window = &process->window;
     uint64_t cost = process->totals.cost_ns - window->cost_at_open_ns;
 
     /* What children cost grows with the allowance, so it must not raise that. */
@@ -93,7 +56,7 @@ void window_learn_fixed_cost(struct traced_process *process)
 void window_open(struct windows *windows, struct traced_process *process)
 {
     struct process_state *state = process->state;
-    struct window *window = window_of(process);
+    struct window *window = &process->window;
     struct error error;
 
     /* The target is slow until we have answered its alarm. */
@@ -106,7 +69,7 @@ void window_open(struct windows *windows, struct traced_process *process)
         error_print(&error);
     window->failed = result || links_obstacle(process, LINKS_HEAP);
 
-    process->window_is_open = true;
+    process->window.is_open = true;
     window->allowance_ns = window_allowance(process);
     window->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
     window->descendants_at_open_ns = state->descendants_ns;
@@ -136,7 +99,7 @@ static bool stop_recording(struct traced_process *process, uint64_t now)
     __atomic_compare_exchange_n(&state->heap, &recording, HEAP_STATE_WATCH, false, __ATOMIC_SEQ_CST,
                                 __ATOMIC_SEQ_CST);
     state->watch_began = now;
-    process->window->recording_stall_ns = state->spent_ns - process->window->spent_at_open_ns;
+    process->window.recording_stall_ns = state->spent_ns - process->window.spent_at_open_ns;
     return true;
 }
 
@@ -147,21 +110,21 @@ bool window_tick(struct traced_process *process, uint64_t now)
     if (state->alarm_ns == UINT64_MAX || state->spent_ns >= state->alarm_ns ||
         links_obstacle(process, LINKS_HEAP))
         return true;
-    if (now < process->window->due_ns)
+    if (now < process->window.due_ns)
         return false;
-    process->window->due_ns = now + LONGEST_WATCH_NS;
-    return !stop_recording(process, now) || process->window->failed;
+    process->window.due_ns = now + LONGEST_WATCH_NS;
+    return !stop_recording(process, now) || process->window.failed;
 }
 
 /* A window that a cut has ended at once says nothing of the process, so the worst is assumed. */
 static double stall_share(const struct traced_process *process)
 {
-    const struct window *window = process->window;
+    const struct window *window = &process->window;
     uint64_t length = clock_now_ns() - window->opened_ns;
 
     return length < TELLING_WINDOW_NS && window->stall_ns < window->allowance_ns
-               ? overhead_load(process).running
-               : fmin((double)window->stall_ns / (double)length, overhead_load(process).capacity);
+               ? process->overhead.load.running
+               : fmin((double)window->stall_ns / (double)length, process->overhead.load.capacity);
 }
 
 /* The closes need the target's address-space lock, and so do the checks that follow. At ordinary
@@ -177,7 +140,7 @@ static void await_removal(const struct traced_process *process)
 double window_close(struct windows *windows, struct traced_process *process)
 {
     struct process_state *state = process->state;
-    struct window *window = window_of(process);
+    struct window *window = &process->window;
 
     stop_recording(process, clock_now_ns());
     events_handle(windows->events);
@@ -187,7 +150,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     /* Only if the probes are still in have all frees been seen up to the fingerprints. */
     if (process->exited)
         window->failed |= !links_are_in(process, LINKS_HEAP);
-    else if (plans_of(process)->list.count)
+    else if (process->plans.heap.list.count)
         window->failed |= !links_check(process, LINKS_HEAP);
     state->alarm_ns = UINT64_MAX;
     links_remove(process, LINKS_HEAP);
@@ -195,7 +158,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     await_removal(process);
     windows->open--;
     context_boost_priority(process->context, -1);
-    process->window_is_open = false;
+    process->window.is_open = false;
     process->totals.windows += !window->failed;
     window->stall_ns = state->spent_ns - window->spent_at_open_ns;
     overhead_note_detach(process, stall_share(process));
@@ -207,13 +170,13 @@ double window_close(struct windows *windows, struct traced_process *process)
     uint64_t descendants_ns = state->descendants_ns - window->descendants_at_open_ns;
     double own_share = 1 - fmin((double)descendants_ns / fmax((double)window->stall_ns, 1), 1);
     struct window_facts facts = {
-        .span_ns = end - window->covered_until_ns,
+        .span_ns = end - window_covered_until_ns(process),
         .length_ns = end - window->opened_ns,
         .stall_ns = (uint64_t)((double)window->recording_stall_ns * own_share),
-        .threads = overhead_load(process).capacity,
+        .threads = process->overhead.load.capacity,
     };
     window->stalled_threads =
-        fmin((double)facts.stall_ns / (double)facts.length_ns, overhead_load(process).running);
+        fmin((double)facts.stall_ns / (double)facts.length_ns, process->overhead.load.running);
     program = program_of(process);
     if (program && window->failed)
         sampled_calls_discard(program);
@@ -229,7 +192,7 @@ uint64_t window_check_survivors(const struct windows *windows, struct traced_pro
                                 uint64_t now)
 {
     const struct traced_program *program = program_of(process);
-    struct window *window = window_of(process);
+    struct window *window = &process->window;
 
     if (!program || !program->survivors || windows->open)
         return UINT64_MAX;

@@ -8,28 +8,23 @@
 struct windows {
     struct event_reader *events;
     unsigned open;
-    uint64_t opened_ns;   /* the latest */
-    uint64_t paid_cpu_ns; /* the CPU time of ours that a policy has charged to them */
+    uint64_t opened_ns; /* the latest */
 };
 
 /* The process's windows stand for the time from the start of its mode on. */
 void window_restart(struct traced_process *process);
 /* How much its next window may stall it. */
-uint64_t window_allowance(struct traced_process *process);
+uint64_t window_allowance(const struct traced_process *process);
 /* Before a window, learns what the previous one has cost beside its stall. */
 void window_learn_fixed_cost(struct traced_process *process);
 void window_open(struct windows *windows, struct traced_process *process);
 /* Moves the open window on. Returns whether it should close. */
 bool window_tick(struct traced_process *process, uint64_t now);
-/* When that should be done next. */
-uint64_t window_due_ns(struct traced_process *process);
 /* Handles events meanwhile. Returns the slowdown that probes would cause if they stayed, going by
  * this window; INFINITY if it has failed. */
 double window_close(struct windows *windows, struct traced_process *process);
-/* Of its latest window, or 0. */
-uint64_t window_opened_ns(struct traced_process *process);
 /* The end of the time that its windows stand for. */
-uint64_t window_covered_until_ns(struct traced_process *process);
+uint64_t window_covered_until_ns(const struct traced_process *process);
 /* Checks the survivors that are due, unless a window is open. Returns when more are, or
  * UINT64_MAX. */
 uint64_t window_check_survivors(const struct windows *windows, struct traced_process *process,

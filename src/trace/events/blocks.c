@@ -1,4 +1,4 @@
-#include "trace/drain/blocks.h"
+#include "trace/events/blocks.h"
 
 #include "trace/events/sampled_calls.h"
 #include "trace/kernel/maps.h"
@@ -6,8 +6,9 @@
 
 struct block_scan {
     struct event_reader *events;
-    uint32_t program;  /* of a removal: whose blocks become survivors, or 0 */
-                       /* Of a rebase. */
+    uint32_t program; /* of a removal: whose blocks become survivors, or 0 */
+
+    /* These are of a rebase. */
     struct table seen; /* keys of the blocks that are counted */
     struct table sums; /* struct sums by program */
 };
@@ -142,5 +143,6 @@ static bool remove_block(const void *key, const void *value, void *context)
 
 int blocks_remove(struct event_reader *events, uint32_t program)
 {
+    events->processes->dead_blocks = 0;
     return read_table(&(struct block_scan){.events = events, .program = program}, remove_block);
 }

@@ -1,0 +1,143 @@
+/* What single modules keep for each traced process and program. */
+#pragma once
+
+#include "base/descriptors.h"
+#include "model/epoch.h"
+#include "process/proc.h"
+#include "trace/estimate/budget.h"
+#include "trace/plan/probe_plans.h"
+
+/* All but the first are about the readings of /proc/PID/maps. */
+struct process_mappings {
+    struct descriptors log_events;
+    bool wanted;
+    uint32_t changes_read; /* the kernel's count of changes at the latest */
+    uint64_t cost_ns;      /* of the latest */
+    uint64_t debt_ns;      /* they are paid off by this time */
+};
+
+struct process_plans {
+    struct probe_plans heap;
+    struct probe_plans growth; /* for the paths by which the heap grows */
+    size_t gaps[2];            /* how many have been told, of each of those */
+    uint64_t files_key; /* a hash of the files that they were made for, if they can be shared */
+};
+
+struct growth_probes {
+    struct descriptors samplers; /* of page faults */
+    bool samplers_failed;
+};
+
+struct trigger_probes {
+    ARRAY(uint32_t) files; /* indexes of those that it has probes in */
+    bool ignores_mallctl;
+};
+
+struct sweeps {
+    uint64_t due_ns;      /* of the next, or 0 */
+    uint64_t earliest_ns; /* for one that can wait */
+};
+
+struct attachment {
+    uint64_t missing_files;    /* as plans_missing_files gave it after the latest planning */
+    uint64_t allocator_due_ns; /* after an exec, when it should have an allocator; or 0 */
+    uint32_t replanned_for;    /* the latest program for which the older plans were dropped */
+};
+
+struct cpu_load {
+    /* Lately, as shares of the time: on a CPU, and waiting for one. */
+    double running;
+    double waiting;
+    double capacity; /* the work that it could do in a second, in seconds */
+};
+
+struct overhead {
+    struct budget budget;
+    pid_t credit_from; /* the parent whose credit it shares, or 0 */
+
+    /* As of the last measurement. */
+    uint64_t measured_ns;
+    uint64_t cpu_ns;
+    struct scheduling scheduling;
+    struct cpu_load load;
+    double switch_rate; /* how often a second its threads come onto a CPU */
+
+    /* As of the last accounting. */
+    uint64_t accounted_ns;
+    uint64_t spent_ns;
+    double recent_share; /* of the time, that the probes took just before it */
+
+    uint64_t detach_paid_ns; /* up to when a slow detach has been paid for, or 0 */
+    double detach_share;     /* of the time, that it costs */
+};
+
+/* The slowdown is cost over work. */
+struct overhead_totals {
+    uint64_t cost_ns;
+    uint64_t work_ns;
+    uint64_t windows;
+};
+
+/* A process's latest window, and what the earlier ones have shown. */
+struct window {
+    bool is_open;
+    bool failed; /* it had no probes, or lost them */
+    uint64_t opened_ns;
+    uint64_t due_ns; /* of its next stage */
+    uint64_t allowance_ns;
+    uint64_t spent_at_open_ns;
+    uint64_t descendants_at_open_ns;
+    uint64_t cost_at_open_ns;
+    uint64_t stall_ns;
+    uint64_t recording_stall_ns; /* the part of that until it stopped recording */
+    double stalled_threads;      /* on average, in that part */
+    uint64_t fixed_cost_ns;      /* of a window, beside its stall */
+    uint64_t covered_until_ns;
+    uint64_t checked_ns; /* the survivors */
+    uint64_t check_due_ns;
+};
+
+struct own_schedule {
+    uint64_t due_ns;           /* of the next window; 0 until the first is scheduled */
+    uint64_t work_at_alarm_ns; /* when the alarm was last set between windows */
+    bool told_of_pause;
+};
+
+struct auto_mode {
+    uint64_t quiet_since_ns; /* since when every window would have fitted the budget, or 0 */
+    unsigned doublings;      /* of how long that must last before exact tracing is tried again */
+};
+
+struct mallctl_limit {
+    uint64_t checked_ns;
+    uint64_t cost_ns; /* as of then */
+    uint64_t back_ns; /* when the probes may return, if they were taken out */
+};
+
+struct bursts {
+    struct descriptors switches; /* none before the first */
+    bool refused;
+    uint64_t began_ns;   /* of the one that is on, or 0 */
+    uint64_t covered_ns; /* the time up to which those so far stand for */
+    uint64_t due_ns;
+    uint64_t counted_cpu_ns; /* the process's CPU time that samples have been given */
+};
+
+struct program_stacks {
+    struct table heap;    /* the recording's ids by a hash of the definition */
+    struct table samples; /* likewise, for the stacks that cannot be the heap's */
+    struct table threads; /* a hash of each one's name, as it was last defined */
+};
+
+struct sampled_calls {
+    ARRAY(struct sampled_call) list; /* until they are drained */
+    size_t weighed;                  /* the rest are of the open window */
+};
+
+struct program_part {
+    size_t position;     /* in the processes of the epoch in hand, plus one */
+    enum heap_mode mode; /* of its previous epoch */
+    bool has_ended;      /* in an epoch that has been drained */
+    bool late_is_counted;
+    uint64_t memory_ns; /* when its use of memory was last read */
+};
