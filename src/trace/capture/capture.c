@@ -13,6 +13,7 @@
 #include "trace/processes/mappings.h"
 #include "trace/processes/plans.h"
 #include "trace/schedule/auto_mode.h"
+#include "trace/schedule/policies.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -368,7 +369,9 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     /* Counting starts only now, so that no block is seen to come without being seen to go. */
     *unix_ns = clock_unix_ns();
     capture->context.start_ns = capture->context.last_cut_ns = clock_now_ns();
-    scheduler_start(&capture->scheduler);
+    scheduler_start(&capture->scheduler, capture->context.options.sampling.whole_machine
+                                             ? round_robin_new
+                                             : per_process_new);
     capture->context.kernel.control->sampling = true;
     kernel_visit_threads(&capture->context.kernel);
     announce(capture);

@@ -97,9 +97,15 @@ struct window {
     uint64_t check_due_ns;
 };
 
+/* Windows that follow each other under one budget. */
+struct window_series {
+    uint64_t due_ns; /* of the next window, unless a pause is owed */
+    bool owes_pause; /* since a window was last due */
+};
+
 struct own_schedule {
-    uint64_t due_ns;           /* of the next window; 0 until the first is scheduled */
-    uint64_t work_at_alarm_ns; /* when the alarm was last set between windows */
+    struct window_series series; /* its `due_ns` is 0 until the first window is scheduled */
+    uint64_t work_at_alarm_ns;   /* when the alarm was last set between windows */
     bool told_of_pause;
 };
 

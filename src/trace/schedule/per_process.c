@@ -1,5 +1,5 @@
 /* The policy for named processes and their children. */
-#include "trace/schedule/policy.h"
+#include "trace/schedule/policies.h"
 
 #include "trace/attach/heap_probes.h"
 #include "trace/attach/links.h"
@@ -57,29 +57,17 @@ static void schedule_first(struct traced_process *process)
 {
     double paid_in_ns = (double)window_allowance(process) / process->overhead.budget.share;
 
-    process->schedule.due_ns = process->mode_began_ns + (uint64_t)(paid_in_ns / 2);
+    process->schedule.series =
+        (struct window_series){.due_ns = process->mode_began_ns + (uint64_t)(paid_in_ns / 2)};
 }
 
-static void schedule_next(struct traced_process *process)
+static struct traced_process *open_window(struct window_policy *policy,
+                                          struct traced_process *process)
 {
-    struct overhead *overhead = &process->overhead;
-
-    process->schedule.due_ns =
-        overhead->accounted_ns +
-        budget_pause(&overhead->budget, overhead->load.capacity, &process->context->random);
-}
-
-static void open_or_postpone(struct windows *windows, struct traced_process *process)
-{
-    /* A slow detach goes on costing after the pause was chosen. */
-    if (overhead_detach_due_ns(process) ||
-        budget_is_overdrawn(&process->overhead.budget, window_allowance(process))) {
-        schedule_next(process);
-        return;
-    }
     growth_probes_set(process, true);
     window_learn_fixed_cost(process);
-    window_open(windows, process);
+    window_open(policy->windows, process);
+    return process;
 }
 
 static void close_window(struct window_policy *policy, struct traced_process *process)
@@ -92,9 +80,19 @@ static void close_window(struct window_policy *policy, struct traced_process *pr
     process->overhead.budget.share = mode_window_share(process);
     watch_growth_cost(process, false);
     auto_mode_note_window(process, slowdown);
-    schedule_next(process);
-    if (links_obstacle(process, LINKS_HEAP))
-        process->schedule.due_ns = MAX(process->schedule.due_ns, links_retry_ns(process));
+}
+
+static uint64_t step(struct window_policy *policy, struct traced_process *process, bool must_close)
+{
+    struct window_series *series = &process->schedule.series;
+    struct series_funds funds = {&process->overhead.budget, &process->overhead.load.capacity,
+                                 window_allowance(process)};
+    uint64_t due_ns = scheduler_step(policy, series, funds, process, must_close);
+
+    /* A window would only meet the same obstacle before the retry. */
+    if (due_ns == series->due_ns && links_obstacle(process, LINKS_HEAP))
+        due_ns = series->due_ns = MAX(due_ns, links_retry_ns(process));
+    return due_ns;
 }
 
 static void explain_long_pause(struct traced_process *process)
@@ -126,22 +124,16 @@ static uint64_t tick_process(struct window_policy *policy, struct traced_process
     uint64_t now = clock_now_ns();
     if (!heap_mode_has(process->mode, MODE_USES_WINDOWS))
         return window_check_survivors(policy->windows, process, now);
-    if (!process->schedule.due_ns)
+    if (!process->schedule.series.due_ns)
         schedule_first(process);
 
-    if (process->window.is_open) {
-        if (window_tick(process, now))
-            close_window(policy, process);
-    } else if (now >= process->schedule.due_ns) {
-        open_or_postpone(policy->windows, process);
-    } else if (process->state->alarm_ns == UINT64_MAX) {
-        watch_growth_cost(process, true);
-    }
+    uint64_t due_ns = step(policy, process, false);
     if (process->window.is_open)
-        return process->window.due_ns;
+        return due_ns;
+    if (process->state->alarm_ns == UINT64_MAX)
+        watch_growth_cost(process, true);
     explain_long_pause(process);
-    return overhead_detach_due_ns(process) ? overhead_detach_due_ns(process)
-                                           : process->schedule.due_ns;
+    return due_ns;
 }
 
 static uint64_t tick(struct window_policy *policy)
@@ -170,7 +162,7 @@ static void before_cut(struct window_policy *policy)
         struct traced_process *process = processes->list.items[i];
 
         if (process->window.is_open)
-            close_window(policy, process);
+            step(policy, process, true);
         if (!heap_mode_has(process->next_mode, MODE_TRACES_HEAP))
             links_remove(process, LINKS_HEAP);
     }
@@ -199,7 +191,7 @@ static void after_cut(struct window_policy *policy)
 
 struct window_policy *per_process_new(struct windows *windows)
 {
-    struct per_process shared = {{tick, before_cut, after_cut, windows},
+    struct per_process shared = {{tick, before_cut, after_cut, open_window, close_window, windows},
                                  guard_cpu_ns(windows->events->context->guard)};
 
     return memory_copy(&shared, sizeof(shared));

@@ -1,5 +1,5 @@
 /* The policy for a whole machine. */
-#include "trace/schedule/policy.h"
+#include "trace/schedule/policies.h"
 
 #include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
@@ -20,9 +20,8 @@ struct round_robin {
     struct window_policy policy;
     struct budget budget;
     struct process_table *processes;
-    uint32_t slot;         /* of the process that had the latest window */
-    bool owes_pause;       /* since a window was last due */
-    uint64_t due_ns;       /* of the next window, unless a pause is owed */
+    uint32_t slot; /* of the process that had the latest window */
+    struct window_series series;
     uint64_t check_due_ns; /* of the survivors */
     uint64_t accounted_ns;
     uint64_t guard_cpu_ns; /* as of then */
@@ -117,45 +116,49 @@ static void check_survivors(struct round_robin *turns, uint64_t now)
     turns->check_due_ns = next == UINT64_MAX ? now + NS_PER_S : next;
 }
 
-static void open_next(struct round_robin *turns, uint64_t now)
+/* Checks the survivors that are due, and charges for that and for all since `began_cpu_ns`. */
+static void settle(struct round_robin *turns, uint64_t began_cpu_ns)
 {
-    uint64_t began = clock_thread_ns();
-    struct traced_process *process = choose(turns->processes, now);
+    uint64_t now = clock_now_ns();
 
+    if (!turns->policy.windows->open && now >= turns->check_due_ns)
+        check_survivors(turns, now);
+    charge(turns, began_cpu_ns);
+}
+
+static struct traced_process *open_next(struct window_policy *policy, struct traced_process *latest)
+{
+    struct round_robin *turns = (struct round_robin *)policy;
+    uint64_t began = clock_thread_ns();
+    struct traced_process *process = choose(turns->processes, clock_now_ns());
+
+    (void)latest;
     if (process) {
         turns->slot = process->slot;
-        window_open(turns->policy.windows, process);
+        window_open(policy->windows, process);
     }
     charge(turns, began);
+    return process;
+}
+
+static void close_window(struct window_policy *policy, struct traced_process *process)
+{
+    uint64_t began = clock_thread_ns();
+
+    window_close(policy->windows, process);
+    settle((struct round_robin *)policy, began);
 }
 
 static uint64_t step(struct round_robin *turns, bool must_close)
 {
-    struct windows *windows = turns->policy.windows;
-    struct traced_process *process = turns->processes->by_slot[turns->slot];
-    uint64_t now = clock_now_ns(), began = clock_thread_ns();
+    /* No process has been drawn yet, so the debt is held against the least allowance. */
+    struct series_funds funds = {&turns->budget, &(const double){1}, budget_window_allowance(0, 1)};
 
-    if (process && process->window.is_open && (must_close || window_tick(process, now)))
-        window_close(windows, process);
-    if (!windows->open && now >= turns->check_due_ns)
-        check_survivors(turns, now);
-    charge(turns, began);
-    if (process && overhead_detach_due_ns(process))
-        return overhead_detach_due_ns(process);
+    settle(turns, clock_thread_ns());
 
-    if (!must_close && !turns->owes_pause && now >= turns->due_ns) {
-        turns->owes_pause = true;
-        /* No process has been drawn yet, so the debt is held against the least allowance. */
-        if (!budget_is_overdrawn(&turns->budget, budget_window_allowance(0, 1)))
-            open_next(turns, now);
-    }
-    if (windows->open)
-        return turns->processes->by_slot[turns->slot]->window.due_ns;
-    /* The pause is chosen only once the window and a slow detach have been paid for. */
-    if (turns->owes_pause)
-        turns->due_ns = now + budget_pause(&turns->budget, 1, &turns->processes->context->random);
-    turns->owes_pause = false;
-    return MIN(turns->due_ns, turns->check_due_ns);
+    uint64_t due_ns = scheduler_step(&turns->policy, &turns->series, funds,
+                                     turns->processes->by_slot[turns->slot], must_close);
+    return turns->policy.windows->open ? due_ns : MIN(due_ns, turns->check_due_ns);
 }
 
 static uint64_t tick(struct window_policy *policy)
@@ -173,7 +176,7 @@ struct window_policy *round_robin_new(struct windows *windows)
 {
     const struct trace_context *context = windows->events->context;
     struct round_robin turns = {
-        .policy = {tick, before_cut, NULL, windows},
+        .policy = {tick, before_cut, NULL, open_next, close_window, windows},
         .budget = budget_new(budget_aim(context->options.budget, false, false)),
         .processes = windows->events->processes,
         .accounted_ns = context->start_ns,

@@ -1,11 +1,37 @@
 #include "trace/schedule/scheduler.h"
 
 #include "trace/attach/modes.h"
+#include "trace/attach/overhead.h"
 #include "trace/processes/mappings.h"
 #include "trace/schedule/auto_mode.h"
-#include "trace/schedule/policy.h"
 
 #include <stdlib.h>
+
+uint64_t scheduler_step(struct window_policy *policy, struct window_series *series,
+                        struct series_funds funds, struct traced_process *latest, bool must_close)
+{
+    uint64_t now = clock_now_ns();
+
+    if (latest && latest->window.is_open) {
+        if (must_close || window_tick(latest, now))
+            policy->close(policy, latest);
+    } else if (!must_close && !series->owes_pause && now >= series->due_ns) {
+        series->owes_pause = true;
+        if (!(latest && overhead_detach_due_ns(latest)) &&
+            !budget_is_overdrawn(funds.budget, funds.allowance_ns))
+            latest = policy->open(policy, latest);
+    }
+    if (latest && latest->window.is_open)
+        return latest->window.due_ns;
+    /* A slow detach goes on costing, so the pause is chosen only once that has been paid for. */
+    if (latest && overhead_detach_due_ns(latest))
+        return overhead_detach_due_ns(latest);
+    if (series->owes_pause)
+        series->due_ns = clock_now_ns() + budget_pause(funds.budget, *funds.capacity,
+                                                       &policy->windows->events->context->random);
+    series->owes_pause = false;
+    return series->due_ns;
+}
 
 int scheduler_prepare(struct scheduler *scheduler, struct event_reader *events, struct error *error)
 {
@@ -24,14 +50,14 @@ int scheduler_prepare(struct scheduler *scheduler, struct event_reader *events, 
     return 0;
 }
 
-void scheduler_start(struct scheduler *scheduler)
+void scheduler_start(struct scheduler *scheduler,
+                     struct window_policy *(*new_policy)(struct windows *windows))
 {
     struct windows *windows = &scheduler->windows;
     const struct trace_context *context = windows->events->context;
 
     if (heap_mode_has(context->options.heap, MODE_TRACES_HEAP))
-        scheduler->policy = context->options.sampling.whole_machine ? round_robin_new(windows)
-                                                                    : per_process_new(windows);
+        scheduler->policy = new_policy(windows);
     array_each (process, &windows->events->processes->list)
         mode_start(*process, context->start_ns);
 }

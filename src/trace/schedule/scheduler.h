@@ -1,8 +1,34 @@
-/* Has windows open and close so that the slowdown stays within the budget, by one of the policies
- * of policy.h. */
+/* Decides when windows open and close, so that the slowdown stays within the budget. A policy says
+ * who gets them and whose budget pays: see policies.h. */
 #pragma once
 
 #include "trace/schedule/window.h"
+
+/* It is the first member of a policy's own state, and `free` frees both. */
+struct window_policy {
+    /* These do the work of the scheduler's functions of the same names. The first two bring the
+     * budgets up to date, and call `scheduler_step` for each series. */
+    uint64_t (*tick)(struct window_policy *policy);
+    void (*before_cut)(struct window_policy *policy);
+    void (*after_cut)(struct window_policy *policy); /* may be NULL */
+    /* Opens a series' next window, and gives its process; or NULL if there is none to have it. */
+    struct traced_process *(*open)(struct window_policy *policy, struct traced_process *latest);
+    /* Closes it, and charges for it. */
+    void (*close)(struct window_policy *policy, struct traced_process *process);
+    struct windows *windows;
+};
+
+/* What a series of windows may spend. */
+struct series_funds {
+    struct budget *budget;
+    const double *capacity; /* the work that earns credit in a second, in seconds */
+    uint64_t allowance_ns;  /* of the next window */
+};
+
+/* Moves a series on by one step: a window, its detach, and a pause that pays for both. `latest` had
+ * its latest window, or is NULL. Returns when the next step is due. */
+uint64_t scheduler_step(struct window_policy *policy, struct window_series *series,
+                        struct series_funds funds, struct traced_process *latest, bool must_close);
 
 /* It starts as all zeroes. */
 struct scheduler {
@@ -14,7 +40,8 @@ struct scheduler {
 int scheduler_prepare(struct scheduler *scheduler, struct event_reader *events,
                       struct error *error);
 /* Counting starts, as of the context's `start_ns`. */
-void scheduler_start(struct scheduler *scheduler);
+void scheduler_start(struct scheduler *scheduler,
+                     struct window_policy *(*new_policy)(struct windows *windows));
 /* Does what is due. Returns when it wants to run again. */
 uint64_t scheduler_tick(struct scheduler *scheduler);
 /* No window spans the end of an epoch. */
