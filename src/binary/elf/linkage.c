@@ -74,7 +74,9 @@ struct symbol_definition linkage_export(const struct object *object, uint64_t ke
            table.entries.done <= *symbols_left)
         if (!symbol.is_local && linkage_key("", symbol.name) == key)
             found = definition_of(&symbol);
-    *symbols_left -= MIN(table.entries.done, *symbols_left);
+
+    size_t cost = MAX(table.entries.done, (table.names_size + table.name_bytes) / MAX_NAME);
+    *symbols_left -= MIN(cost, *symbols_left);
     symbol_table_close(&table);
     return found;
 }

@@ -22,7 +22,7 @@ uint64_t linkage_key(const char *prefix, const char *name);
 /* Gives a table of struct symbol_definition, for the functions whose keys are in `wanted`. */
 struct table linkage_definitions(const struct object *object, const struct table *wanted);
 /* The function that the file exports under that key, or zeroes. Takes one from `*symbols_left` for
- * each symbol that it reads, and stops when none is left. */
+ * each symbol that it reads, or more if their names are long, and stops when none is left. */
 struct symbol_definition linkage_export(const struct object *object, uint64_t key,
                                         size_t *symbols_left);
 /* Gives a table of struct got_slot, by the slot's address. */

@@ -86,11 +86,12 @@ static uint64_t size_limit(const GElf_Shdr *header)
     return OBJECT_MAX_DWARF_BYTES;
 }
 
+/* Section 0 should be empty, and elf_nextscn passes over it, but a link can lead to it. */
 static void hide_oversized_sections(const struct elf_file *file, Elf *elf)
 {
     uint64_t total = 0;
 
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = elf_getscn(elf, 0); section; section = elf_nextscn(elf, section)) {
         GElf_Shdr header;
 
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)

@@ -37,8 +37,7 @@ bool symbol_table_open(struct symbol_table *table, const struct object *file,
     if (table->names) {
         table->entries = records_open(file, &entries, sizeof(Elf64_Sym));
         table->names_size = names.sh_size;
-        table->name_bytes_left =
-            NAME_BYTES_PER_TABLE_BYTE * (int64_t)(names.sh_size + entries.sh_size);
+        table->max_name_bytes = NAME_BYTES_PER_TABLE_BYTE * (names.sh_size + entries.sh_size);
         if (table->is_dynamic && section_of_type(elf, NULL, SHT_GNU_versym, &versions) &&
             versions.sh_size >= table->entries.count * sizeof(*table->versions))
             table->versions = read_whole(file, versions.sh_offset, versions.sh_size);
@@ -90,7 +89,7 @@ bool symbol_table_next(struct symbol_table *table, unsigned kinds, struct elf_sy
 {
     const Elf64_Sym *entry;
 
-    while (table->name_bytes_left > 0 && (entry = records_next(&table->entries))) {
+    while (table->name_bytes < table->max_name_bytes && (entry = records_next(&table->entries))) {
         if (!(kind_of(entry) & kinds))
             continue;
         *out = symbol_of(table, entry);
@@ -102,7 +101,7 @@ bool symbol_table_next(struct symbol_table *table, unsigned kinds, struct elf_sy
         out->is_outdated =
             *mark ? mark[1] != '@'
                   : table->versions && table->versions[table->entries.done - 1] & VERSION_HIDDEN;
-        table->name_bytes_left -= mark + strlen(mark) - out->name;
+        table->name_bytes += mark + strlen(mark) - out->name;
         return true;
     }
     return false;

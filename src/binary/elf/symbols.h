@@ -50,7 +50,8 @@ struct symbol_table {
     struct records entries; /* where the walk stands */
     char *names;            /* to keep them, take this and leave NULL */
     uint64_t names_size;
-    int64_t name_bytes_left;
+    uint64_t name_bytes; /* of the symbols that the walk has given */
+    uint64_t max_name_bytes;
     uint16_t *versions; /* one for each entry, or NULL */
     Elf64_Sym *all;     /* read by the first lookup */
     bool is_dynamic;

@@ -11,6 +11,8 @@
 
 #define MAX_SYMBOLS (4U << 20)
 #define MAX_STUBS (1U << 18)
+/* Each search decodes a function, and a crafted file can export one name any number of times. */
+#define MAX_INNER_SEARCHES 16
 
 struct symbol {
     const char *name;
@@ -28,9 +30,9 @@ struct symtab {
 struct reading {
     struct symtab *symtab;
     struct object *object;
-    struct cfi *cfi;         /* opened on first use */
-    struct decoder *decoder; /* or NULL */
-    bool is_stripped_glibc;
+    struct cfi *cfi;              /* opened on first use */
+    struct decoder *decoder;      /* or NULL */
+    unsigned inner_searches_left; /* 0 unless the file is a stripped glibc */
     struct symbol_table dynamic;
     struct table stubs; /* of struct code_range, by the GOT slot that each jumps through */
 };
@@ -67,8 +69,10 @@ static void add_inner(struct reading *reading, const struct elf_symbol *exported
     struct symbol symbol = {.name = glibc_inner_name(exported->name), .is_local = true};
     struct code_range inner;
 
-    if (symbol.name && reading->decoder &&
-        glibc_inner_find(reading->object, cfi_of(reading), reading->decoder, exported, &inner))
+    if (!symbol.name)
+        return;
+    reading->inner_searches_left--;
+    if (glibc_inner_find(reading->object, cfi_of(reading), reading->decoder, exported, &inner))
         add(reading->symtab, &reading->symtab->inferred, inner.start, inner.end, symbol);
 }
 
@@ -86,7 +90,7 @@ static void add_functions(struct reading *reading, struct symbol_table *table)
                 symbol);
         else if (found.kind != SYMBOL_UNTYPED)
             add_sizeless(reading, found.address, symbol);
-        if (reading->is_stripped_glibc)
+        if (reading->inner_searches_left)
             add_inner(reading, &found);
     }
 }
@@ -172,7 +176,8 @@ struct symtab *symtab_read(struct object *object, const struct object *debug)
     add_functions(&reading, &full);
     keep_names_and_close(symtab, &full);
 
-    reading.is_stripped_glibc = !symtab->symbols.count && object_is_called(object, "libc.so.6");
+    if (reading.decoder && !symtab->symbols.count && object_is_called(object, "libc.so.6"))
+        reading.inner_searches_left = MAX_INNER_SEARCHES;
     symbol_table_open(&reading.dynamic, object, SYMBOLS_DYNSYM);
     add_functions(&reading, &reading.dynamic);
     ranges_sort(&symtab->sized, is_better_alias, symtab->symbols.items);

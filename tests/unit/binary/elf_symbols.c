@@ -117,6 +117,78 @@ static void symbols_that_share_one_long_name_end_the_walk_early(void **state)
     free(build);
 }
 
+static Elf64_Ehdr header_of(int fd)
+{
+    Elf64_Ehdr header;
+
+    assert_int_equal(pread(fd, &header, sizeof(header), 0), sizeof(header));
+    return header;
+}
+
+static void write_section_header(int fd, size_t index, const Elf64_Shdr *section)
+{
+    off_t offset = (off_t)(header_of(fd).e_shoff + index * sizeof(*section));
+
+    assert_int_equal(pwrite(fd, section, sizeof(*section), offset), sizeof(*section));
+}
+
+/* Gives a descriptor through which the test can damage it. */
+static int build_library(void)
+{
+    char *path = workbench_path("library");
+
+    shell("echo 'void function(void) {}' | cc -xc - -shared -fPIC -o $T/library");
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    free(path);
+    return fd;
+}
+
+/* Returns its index. */
+static size_t read_section_header(const char *name, Elf64_Shdr *out)
+{
+    struct object *object = must_open("library");
+    Elf *elf = object_elf(object);
+    size_t index = elf_ndxscn(section_named(elf, name));
+
+    assert_non_null(gelf_getshdr(section_named(elf, name), out));
+    elf_end(elf);
+    object_release(object);
+    return index;
+}
+
+static void names_in_section_zero_are_held_to_the_limit(void **state)
+{
+    int fd = build_library();
+    Elf64_Shdr symbols;
+    size_t index = read_section_header(".symtab", &symbols);
+
+    (void)state;
+    symbols.sh_link = 0;
+    write_section_header(fd, index, &symbols);
+    write_section_header(fd, 0, &(Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_size = 1ULL << 60});
+    assert_int_equal(find("library", SYMBOLS_BOTH, SYMBOL_CODE, "function").count, 1);
+    close(fd);
+}
+
+static void a_large_table_of_names_counts_against_a_search_for_exports(void **state)
+{
+    const size_t name_bytes = 1 << 20, allowed = 1 << 20;
+    int fd = build_library();
+    Elf64_Shdr names;
+    size_t index = read_section_header(".dynstr", &names), left = allowed;
+
+    (void)state;
+    names.sh_size = name_bytes;
+    write_section_header(fd, index, &names);
+    assert_int_equal(ftruncate(fd, (off_t)(2 * name_bytes)), 0);
+
+    struct object *object = must_open("library");
+    assert_true(linkage_export(object, linkage_key("", "function"), &left).exported);
+    assert_int_equal(allowed - left, name_bytes / 512);
+    object_release(object);
+    close(fd);
+}
+
 static void count_relocation(const struct relocation *relocation, void *counts)
 {
     ((size_t *)counts)[relocation->kind]++;
@@ -161,6 +233,8 @@ int main(void)
         cmocka_unit_test(variables_and_vtables_are_found_with_their_sizes),
         cmocka_unit_test(imports_and_outdated_versions_are_those_that_nm_lists),
         cmocka_unit_test(symbols_that_share_one_long_name_end_the_walk_early),
+        cmocka_unit_test(names_in_section_zero_are_held_to_the_limit),
+        cmocka_unit_test(a_large_table_of_names_counts_against_a_search_for_exports),
         cmocka_unit_test(relocations_are_those_that_readelf_lists),
         cmocka_unit_test(a_field_far_into_a_structure_is_no_variable),
     };

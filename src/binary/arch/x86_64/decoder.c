@@ -4,6 +4,7 @@
 #include "binary/arch/calling_convention.h"
 
 #include <capstone/capstone.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,9 +36,26 @@ static const x86_reg register_parts[DWARF_REGISTERS][5] = {
     {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
 };
 
+/* Capstone 4 sorts a table that all handles share when it first decodes, and takes no lock. */
+static void start_capstone(void)
+{
+    static const uint8_t add_to_eax[] = {0x05, 0, 0, 0, 0};
+    cs_insn *decoded;
+    csh handle;
+
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+        return;
+    if (cs_disasm(handle, add_to_eax, sizeof(add_to_eax), 0, 1, &decoded))
+        cs_free(decoded, 1);
+    cs_close(&handle);
+}
+
 struct decoder *decoder_open(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     csh handle;
+
+    pthread_once(&once, start_capstone);
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
         return NULL;
     cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
