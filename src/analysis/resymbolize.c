@@ -76,8 +76,7 @@ void catalog_resymbolize(struct catalog *catalog, const struct debug_search *sea
 
     if (!search || (!search->directories.list.count && !search->debuginfod))
         return;
-    renaming.symbolizer = symbolizer_new();
-    symbolizer_search(renaming.symbolizer, search);
+    renaming.symbolizer = symbolizer_new(search);
     array_each (location, &catalog->locations)
         renamed |= rename_location(&renaming, location);
     symbolizer_free(renaming.symbolizer);

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!object)
         return 0;
 
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     object_code_range(object, &start, &end);
     for (uint64_t i = 0; i < LOOKUPS; i++) {
         size_t count =

@@ -8,7 +8,7 @@
 #include <string.h>
 
 struct search {
-    struct far_branches calls;
+    far_branch_list calls;
     /* For each call, how many more of the allocator's functions hold it than hold the one before.
      * Symbols can overlap, so marking the calls of each would take quadratic time. */
     int64_t *owner_changes;
@@ -29,9 +29,9 @@ static bool is_part_of_allocator(const char *name)
 static void note_caller(const struct elf_symbol *symbol, void *context)
 {
     struct search *search = context;
-    size_t first = array_count_while(call, &search->calls.list, call->from < symbol->address);
+    size_t first = array_count_while(call, &search->calls, call->from < symbol->address);
     size_t end =
-        array_count_while(call, &search->calls.list, call->from < symbol->address + symbol->size);
+        array_count_while(call, &search->calls, call->from < symbol->address + symbol->size);
 
     if (first >= end || !is_part_of_allocator(symbol->name))
         return;
@@ -51,17 +51,17 @@ void callers_keep_external(const struct object *object, struct table *functions)
     struct table targets = TABLE_OF(bool); /* of the calls that are not the allocator's own */
     int64_t owners = 0;
 
-    search.owner_changes = memory_new(search.calls.list.count + 1, sizeof(*search.owner_changes));
-    if (search.calls.list.count)
+    search.owner_changes = memory_new(search.calls.count + 1, sizeof(*search.owner_changes));
+    if (search.calls.count)
         symbols_each(object, SYMBOLS_BOTH, SYMBOL_CODE, note_caller, &search);
 
-    for (size_t i = 0; i < search.calls.list.count; i++) {
+    for (size_t i = 0; i < search.calls.count; i++) {
         owners += search.owner_changes[i];
         if (!owners)
-            table_put(&targets, search.calls.list.items[i].to);
+            table_put(&targets, search.calls.items[i].to);
     }
     table_filter(functions, is_called, &targets);
     table_free(&targets);
-    array_free(&search.calls.list);
+    array_free(&search.calls);
     free(search.owner_changes);
 }

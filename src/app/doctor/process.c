@@ -151,11 +151,10 @@ static void check_jit(struct findings *findings, pid_t thread)
 
 static void check_code(struct findings *findings, const struct process_code *target)
 {
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(&findings->arguments->debug_search);
     struct table seen = TABLE_OF(bool);
     bool has_jit = false;
 
-    symbolizer_search(symbolizer, &findings->arguments->debug_search);
     array_each (mapping, &target->layout.current) {
         has_jit |= !mapping->module;
         if (!mapping->module || table_find(&seen, mapping->module->id))

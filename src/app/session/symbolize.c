@@ -25,13 +25,11 @@ struct named_process {
 void naming_init(struct naming *naming, struct catalog *catalog, const struct debug_search *search)
 {
     *naming = (struct naming){.catalog = catalog,
-                              .symbolizer = symbolizer_new(),
+                              .symbolizer = symbolizer_new(search),
                               .modules = TABLE_OF(struct named_module),
                               .processes = TABLE_OF(struct named_process),
                               .kallsyms = {.path = "/proc/kallsyms"},
                               .probing = TABLE_OF(bool)};
-    if (search)
-        symbolizer_search(naming->symbolizer, search);
 }
 
 static void process_free(struct named_process *process)

@@ -39,6 +39,7 @@ struct decided {
     struct cut cut;
 };
 
+/* The instructions that lead to one. */
 struct predecessors {
     ARRAY(uint64_t) list;
 };
@@ -46,10 +47,9 @@ struct predecessors {
 struct choice {
     const struct exits *exits;
     const struct end_search *search;
-    struct table
-        predecessors;      /* of struct predecessors: the instructions that lead to an address */
-    struct table decided;  /* of struct decided, by address */
-    ARRAY(uint64_t) order; /* the decided instructions, each after those that it leads to */
+    struct table predecessors; /* of struct predecessors, by address */
+    struct table decided;      /* of struct decided, by address */
+    ARRAY(uint64_t) order;     /* the decided instructions, each after those that it leads to */
 };
 
 static const struct reached *reached_at(const struct choice *choice, uint64_t address)

@@ -35,7 +35,7 @@ struct branch_search {
     const struct table *targets;
     uint64_t lowest;
     uint64_t highest;
-    struct far_branches found;
+    far_branch_list found;
 };
 
 static bool collect_branch(struct far_branch branch, void *context)
@@ -44,11 +44,11 @@ static bool collect_branch(struct far_branch branch, void *context)
 
     if (branch.to >= search->lowest && branch.to <= search->highest &&
         table_find(search->targets, branch.to))
-        *array_add(&search->found.list) = branch;
-    return search->found.list.count < MAX_BRANCHES;
+        *array_add(&search->found) = branch;
+    return search->found.count < MAX_BRANCHES;
 }
 
-struct far_branches far_branches_to(const struct object *object, const struct table *targets)
+far_branch_list far_branches_to(const struct object *object, const struct table *targets)
 {
     struct branch_search search = {.targets = targets, .lowest = UINT64_MAX};
     uint64_t start, end;

@@ -13,9 +13,8 @@ typedef bool far_branch_visitor(struct far_branch branch, void *context);
  * `visit` does, which ends the scan, or if some code cannot be read. */
 bool far_branches_each(const struct object *object, far_branch_visitor *visit, void *context);
 
-struct far_branches {
-    ARRAY(struct far_branch) list; /* by address */
-};
+/* By ascending address. */
+typedef ARRAY(struct far_branch) far_branch_list;
 
 /* Those that lead to one of the keys of `targets`. The caller frees the list. */
-struct far_branches far_branches_to(const struct object *object, const struct table *targets);
+far_branch_list far_branches_to(const struct object *object, const struct table *targets);

@@ -66,13 +66,11 @@ bool loaded_data_read_words(const struct loaded_data *data, uint64_t address, ui
     if (object_read_at(data->object, address, words, count * sizeof(*words)) !=
         count * sizeof(*words))
         return false;
-    for (size_t i = 0; data->pointers.count && i < count; i++) {
-        const struct relocated_pointer key = {.address = address + i * sizeof(*words)};
-        const struct relocated_pointer *pointer = bsearch(
-            &key, data->pointers.items, data->pointers.count, sizeof(key), compare_pointers);
+    for (size_t i = 0; i < count; i++, address += sizeof(*words)) {
+        size_t at = array_count_while(pointer, &data->pointers, pointer->address < address);
 
-        if (pointer)
-            words[i] = pointer->value;
+        if (at < data->pointers.count && data->pointers.items[at].address == address)
+            words[i] = data->pointers.items[at].value;
     }
     return true;
 }

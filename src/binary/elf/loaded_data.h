@@ -10,8 +10,8 @@ struct relocated_pointer {
 
 struct loaded_data {
     const struct object *object; /* borrowed */
-    ARRAY(struct relocated_pointer)
-    pointers; /* sorted; those whose value the file need not hold in place */
+    /* Those whose value the file need not hold in place, by address. */
+    ARRAY(struct relocated_pointer) pointers;
 };
 
 struct loaded_data loaded_data_open(const struct object *object);

@@ -1,6 +1,7 @@
 #include "binary/elf/records.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define RECORDS_PER_PIECE 2048
 
@@ -24,9 +25,8 @@ const void *records_next(struct records *records)
 
     if (!left)
         return NULL;
-    if (!within &&
-        !object_read(records->file, records->offset + records->done * records->size, records->piece,
-                     (left < RECORDS_PER_PIECE ? left : RECORDS_PER_PIECE) * records->size))
+    if (!within && !object_read(records->file, records->offset + records->done * records->size,
+                                records->piece, MIN(left, RECORDS_PER_PIECE) * records->size))
         return NULL;
     records->done++;
     return records->piece + within * records->size;

@@ -1,5 +1,7 @@
 #include "binary/symbol/debuginfod.h"
+
 #include "base/library.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,8 +35,7 @@ int debuginfod_open(struct debuginfod **out, struct error *error)
         error_set(error, -ENOMEM, "--debuginfod cannot set up its client");
         return error_remedy(error, -ENOMEM, "use --debug-dir");
     }
-    *out = memory_new(1, sizeof(**out));
-    **out = servers;
+    *out = memory_copy(&servers, sizeof(servers));
     return 0;
 }
 

@@ -11,9 +11,8 @@ static const char *const needed[] = {
     ".debug_line", ".debug_line_str", ".debug_ranges", ".debug_rnglists",
 };
 
-/* The table of section names cannot be hidden, so it must not pose as a section that libdw reads.
- */
-static Elf_Scn *honest_names_section(Elf *elf)
+/* The table of section names cannot be hidden, so its own name must not be one that libdw reads. */
+static Elf_Scn *checked_names_section(Elf *elf)
 {
     GElf_Shdr header;
     const char *name;
@@ -47,7 +46,7 @@ static bool load_sections(struct dwarf_file *file)
 {
     Elf_Scn *kept[COUNT_OF(needed) + 1];
 
-    kept[COUNT_OF(needed)] = honest_names_section(file->elf);
+    kept[COUNT_OF(needed)] = checked_names_section(file->elf);
     if (!kept[COUNT_OF(needed)])
         return false;
     for (size_t i = 0; i < COUNT_OF(needed); i++) {

@@ -6,6 +6,10 @@
 
 #include <elfutils/libdw.h>
 
+/* Of any walk over a file's entries. */
+#define DWARF_MAX_UNITS (1U << 17)
+#define DWARF_MAX_DEPTH 256
+
 struct dwarf_file {
     struct object *object;
     Elf *elf;

@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_UNITS (1U << 17)
-#define MAX_DEPTH 256
 #define MAX_LINE_PROGRAM_BYTES (16U << 20)
 #define MAX_PATH_BYTES (64U << 20) /* of one line table */
 #define PATH_BYTES_PER_STEP 256
@@ -97,7 +95,7 @@ static bool list_units(struct dwarf_index *dwarf)
     size_t seen = 0;
 
     while (dwarf_get_units(dwarf->info.main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0) {
-        if (++seen > MAX_UNITS)
+        if (++seen > DWARF_MAX_UNITS)
             return false;
         if (entry.addr && add_ranges(dwarf, &entry, &dwarf->ranges, dwarf->units.count))
             array_add(&dwarf->units)->offset = dwarf_dieoffset(&entry);
@@ -217,13 +215,13 @@ static void read_lines(struct dwarf_index *dwarf, struct unit *unit, Dwarf_Die *
         add_row(unit, dwarf_onesrcline(lines, i));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than DWARF_MAX_DEPTH */
 static void read_scopes(struct unit_walk *walk, Dwarf_Die *parent, uint32_t caller, int depth)
 {
     struct unit *unit = walk->unit;
     Dwarf_Die entry;
 
-    if (depth == MAX_DEPTH || dwarf_child(parent, &entry))
+    if (depth == DWARF_MAX_DEPTH || dwarf_child(parent, &entry))
         return;
     do {
         Dwarf_Off offset = dwarf_dieoffset(&entry);

@@ -6,8 +6,6 @@
 #include <dwarf.h>
 #include <string.h>
 
-#define MAX_UNITS (1U << 17)
-#define MAX_DEPTH 256
 /* Each name that is examined may have to be demangled. */
 #define MAX_EXAMINED (1U << 18)
 
@@ -46,7 +44,7 @@ static void search_children(struct inlined_walk *walk, Dwarf_Die *parent, Dwarf_
 {
     Dwarf_Die entry;
 
-    if (depth == MAX_DEPTH || dwarf_child(parent, &entry))
+    if (depth == DWARF_MAX_DEPTH || dwarf_child(parent, &entry))
         return;
     do {
         int tag = dwarf_tag(&entry);
@@ -84,7 +82,7 @@ static void search_units(struct inlined_walk *walk)
         return;
     walk->steps_left = walk->info.main.size;
     for (unsigned seen = 0;
-         !walk->caller && seen < MAX_UNITS &&
+         !walk->caller && seen < DWARF_MAX_UNITS &&
          dwarf_get_units(walk->info.main.dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;
          seen++)
         if (entry.addr)

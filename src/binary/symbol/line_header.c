@@ -1,4 +1,5 @@
 #include "binary/symbol/line_header.h"
+
 #include "base/cursor.h"
 
 #include <dwarf.h>

@@ -51,11 +51,12 @@ static const char *keep_name(struct symbolizer *symbolizer, char *name)
     return symbolizer->names[symbolizer->name_count++] = name;
 }
 
-struct symbolizer *symbolizer_new(void)
+struct symbolizer *symbolizer_new(const struct debug_search *search)
 {
     struct symbolizer *symbolizer = memory_new(1, sizeof(*symbolizer));
 
     symbolizer->objects = TABLE_OF(struct object_names);
+    symbolizer->store = search ? debug_store_new(search) : NULL;
     return symbolizer;
 }
 
@@ -69,12 +70,6 @@ void symbolizer_free(struct symbolizer *symbolizer)
     free_names(symbolizer);
     debug_store_free(symbolizer->store);
     free(symbolizer);
-}
-
-void symbolizer_search(struct symbolizer *symbolizer, const struct debug_search *search)
-{
-    debug_store_free(symbolizer->store);
-    symbolizer->store = debug_store_new(search);
 }
 
 struct object *symbolizer_find_debug_file(struct symbolizer *symbolizer, const char *build_id)

@@ -6,10 +6,9 @@
 
 struct symbolizer;
 
-struct symbolizer *symbolizer_new(void);
+/* `search` may be NULL, and must otherwise outlive the symbolizer. */
+struct symbolizer *symbolizer_new(const struct debug_search *search);
 void symbolizer_free(struct symbolizer *symbolizer);
-/* Comes before the first lookup. `search` must outlive the symbolizer. */
-void symbolizer_search(struct symbolizer *symbolizer, const struct debug_search *search);
 /* The file that the search gives for a build id, to be released; or NULL. */
 struct object *symbolizer_find_debug_file(struct symbolizer *symbolizer, const char *build_id);
 /* What an object has together with its debug file. */

@@ -1,4 +1,4 @@
-/* A private, vetted copy of an object's .eh_frame, in a form that libdw reads quickly. */
+/* A private, checked copy of an object's .eh_frame, in a form that libdw reads quickly. */
 #pragma once
 
 #include "binary/elf/object.h"

@@ -86,7 +86,7 @@ static void a_section_that_is_a_hole_is_hidden(void **state)
 
 static void a_compression_bomb_costs_the_lines_and_not_the_names(void **state)
 {
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     struct object *object;
 
@@ -105,7 +105,7 @@ static void a_compression_bomb_costs_the_lines_and_not_the_names(void **state)
 
 static void a_name_just_past_the_end_of_its_section_is_not_read(void **state)
 {
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     const size_t table_header = 8;
     GElf_Shdr strings, offsets;
@@ -138,7 +138,7 @@ static void a_name_just_past_the_end_of_its_section_is_not_read(void **state)
 /* Returns whether any address got a line. */
 static bool read_everything(struct object *object, uint64_t start, uint64_t end)
 {
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     struct cfi *cfi = cfi_open(object);
     struct unwind_row row;

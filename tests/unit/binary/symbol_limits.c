@@ -52,7 +52,7 @@ static void write_line_table(size_t files, uint64_t address)
 
 static unsigned line_of_main_with(size_t files)
 {
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     uint64_t address = address_of("program", "main");
 

@@ -31,7 +31,7 @@ static void compare_with_llvm(struct object *object, const char *reference)
     uint64_t start = address_of(reference, ORDER);
     char *command = text_format("nm -S $T/%s | awk '$4 == \"" ORDER "\" {print $2}'", reference);
     uint64_t end = start + shell_number(command);
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     size_t deepest = 0;
     FILE *expected;
@@ -57,7 +57,7 @@ static void compare_with_llvm(struct object *object, const char *reference)
 /* Releases the object. NULL expects no name. */
 static void check_name(struct object *object, uint64_t address, const char *name)
 {
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     size_t count = symbolizer_lookup(symbolizer, object, address, lines);
 
@@ -211,7 +211,7 @@ static void a_name_that_doubles_thirty_times_is_cut(void **state)
 static void an_object_is_let_go_after_an_interval_without_questions(void **state)
 {
     struct object *object = must_open("/proc/self/exe");
-    struct symbolizer *symbolizer = symbolizer_new();
+    struct symbolizer *symbolizer = symbolizer_new(NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     int fd = object_fd(object);
 
