@@ -1,7 +1,5 @@
 #include "analysis/resymbolize.h"
 
-#include <stdlib.h>
-
 struct debug_module {
     bool was_sought;
     struct object *file; /* or NULL */
@@ -55,18 +53,13 @@ static bool rename_location(struct renaming *renaming, struct location *location
 static void add_stacks_again(struct catalog *catalog)
 {
     __typeof__(catalog->stacks) stacks = catalog->stacks;
-    uint32_t *ids = memory_new(stacks.count + 1, sizeof(*ids));
 
-    table_each (slot, &catalog->stack_indexes)
-        ids[*(uint32_t *)table_value(&catalog->stack_indexes, slot)] =
-            (uint32_t)table_key(&catalog->stack_indexes, slot);
     catalog->stacks = (__typeof__(stacks)){0};
     table_free(&catalog->stack_indexes);
     table_free(&catalog->alike_indexes);
-    for (size_t i = 0; i < stacks.count; i++)
-        catalog_add_stack(catalog, ids[i], stacks.items[i]);
+    array_each (stack, &stacks)
+        catalog_add_stack(catalog, stack->id, *stack);
     array_free(&stacks);
-    free(ids);
 }
 
 void catalog_resymbolize(struct catalog *catalog, const struct debug_search *search)

@@ -35,14 +35,6 @@ void catalog_init(struct catalog *catalog)
     };
 }
 
-void process_definition_free(struct process_definition *process)
-{
-    free(process->name);
-    free(process->command_line);
-    free(process->allocator);
-    free(process->cgroup);
-}
-
 void module_definition_free(struct catalog_module *module)
 {
     free(module->path);

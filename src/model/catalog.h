@@ -96,8 +96,7 @@ struct calls {
 
 void catalog_init(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
-/* These free the texts of one of its entries. */
-void process_definition_free(struct process_definition *process);
+/* Frees the texts of one of its modules. */
 void module_definition_free(struct catalog_module *module);
 
 /* These copy their arguments, and replace an earlier definition. */

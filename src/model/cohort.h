@@ -5,8 +5,8 @@
  * those epochs are. */
 #pragma once
 
+#include "model/epoch.h"
 #include "model/epoch_range.h"
-#include "model/quantity.h"
 
 /* Fewer blocks than this are the residue of rounding. */
 #define NO_BLOCKS 1e-6
@@ -24,7 +24,7 @@ static inline struct epoch_range count_births(const struct count *count)
 
 static inline struct cohort count_cohort(const struct count *count)
 {
-    return (struct cohort){count_births(count), quantity_seen(quantity_of(count))};
+    return (struct cohort){count_births(count), quantity_seen(count->amount)};
 }
 
 /* Set `freed`, and offer it all the live cohorts before anything else is asked. */

@@ -1,15 +1,20 @@
 #include "model/epoch.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+void process_definition_free(struct process_definition *process)
+{
+    free(process->name);
+    free(process->command_line);
+    free(process->allocator);
+    free(process->cgroup);
+}
 
 void epoch_clear(struct epoch *epoch)
 {
-    array_each (process, &epoch->new_processes) {
-        free(process->name);
-        free(process->command_line);
-        free(process->cgroup);
-        free(process->allocator);
-    }
+    array_each (process, &epoch->new_processes)
+        process_definition_free(process);
     array_each (module, &epoch->new_modules)
         free(module->path);
     array_each (stack, &epoch->new_stacks)
@@ -50,4 +55,16 @@ struct count count_in_cohort(enum metric metric, uint32_t stack, uint32_t cohort
         .born_first = first ? first : 1,
         .born_last = first + cohort_length(cohort) - 1,
     };
+}
+
+struct quantity count_survivors(const struct count *count)
+{
+    struct quantity quantity = count->amount;
+    double actual = (double)quantity.actual;
+
+    /* Large blocks carry no weight, yet the growth paths miss some and can find one twice. Their
+     * number is trusted no more than a sample's. */
+    if (count->evidence == EVIDENCE_LARGE && quantity.samples > 0)
+        quantity.variance = fmax(quantity.variance, actual * actual / (double)quantity.samples);
+    return quantity;
 }

@@ -5,6 +5,7 @@
 #include "model/evidence.h"
 #include "model/frame.h"
 #include "model/heap_mode.h"
+#include "model/quantity.h"
 #include "model/sampling.h"
 #include "shared.h"
 
@@ -24,6 +25,9 @@ struct process_definition {
     bool from_start;           /* traced from its first instruction */
     struct perf_map *perf_map; /* held by capture, or NULL; a catalog has none */
 };
+
+/* Frees its texts. */
+void process_definition_free(struct process_definition *process);
 
 /* Comes again when the thread is renamed. */
 struct thread_definition {
@@ -65,29 +69,6 @@ struct stack_definition {
     struct frame *frames; /* leaf first; for an allocation, the leaf is the allocator's caller */
 };
 
-/* All zero for an exact count. Each field adds up over counts, and a free takes away what its
- * allocation added. The truth lies between `low` and `high`, give or take the sampling error. */
-struct estimate {
-    int64_t samples; /* blocks really seen */
-    double low;      /* actual bytes, as `high` */
-    double high;
-    double variance; /* of the actual bytes, from sampling */
-};
-
-/* Blocks with their requested and actual bytes. An activity has instead a `count` of events and
- * their `value`, in its metric's unit, and nothing is `requested`. */
-struct amount {
-    union {
-        int64_t blocks;
-        int64_t count;
-    };
-    int64_t requested;
-    union {
-        int64_t actual;
-        int64_t value;
-    };
-};
-
 /* Several counts of an epoch may have the same key: they add up. */
 struct count {
     enum metric metric;
@@ -97,21 +78,14 @@ struct count {
      * grouped into cohorts that span at most an eighth of their age. */
     uint32_t born_first;
     uint32_t born_last;
-    struct amount amount;
-    struct estimate estimate;
     enum evidence evidence; /* of METRIC_SURVIVOR */
+    struct quantity amount; /* a free takes away what its allocation added, in every field */
 };
 
 /* A count of nothing yet, for a cohort as cohort_of gives it. */
 struct count count_in_cohort(enum metric metric, uint32_t stack, uint32_t cohort);
-
-/* In bytes, at the epoch's end. All zero when the process is gone. */
-struct memory_use {
-    uint64_t rss;
-    uint64_t anonymous; /* the part of RSS that no file backs */
-    uint64_t swapped;
-    uint64_t data; /* private writable address space, touched or not */
-};
+/* The amount of a METRIC_SURVIVOR, with the error that its evidence leaves. */
+struct quantity count_survivors(const struct count *count);
 
 struct scope_call {
     uint64_t number; /* among its scope's calls in its process, from 1, skipped ones included */
@@ -163,15 +137,14 @@ struct process_epoch {
     uint64_t largest_request; /* of the successful allocations */
     uint64_t older_frees;     /* frees of blocks that were not seen to be allocated */
     uint64_t failed_allocations;
-    /* The slowdown is cost over work. Work is the time that the process could have worked.
-     */
+    /* The slowdown is cost over work. Work is the time that the process could have worked. */
     uint64_t cost_ns;
     uint64_t work_ns;
     uint64_t windows;      /* how many ended in this epoch */
     uint64_t sample_bytes; /* the mean distance between samples, with HEAP_SAMPLED */
     bool watched_growth;   /* large blocks were looked for on the paths by which the heap grows */
     uint64_t events;       /* that ended while it was being recorded */
-    struct memory_use memory;
+    struct memory_use memory; /* at the epoch's end */
     ARRAY(struct count) counts;
     ARRAY(struct scope_epoch) scopes;
     struct size_histogram *sizes; /* of its allocations, weighted as they are; or NULL */

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "model/catalog.h"
-#include "model/quantity.h"
 
 /* What the rule remembers of a process. All zeroes is a new one. */
 struct live_heap {

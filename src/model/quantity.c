@@ -11,18 +11,6 @@ int64_t whole_number(double value)
     return llround(fmax(fmin(value, 9e18), -9e18));
 }
 
-struct quantity quantity_of_survivors(const struct count *count)
-{
-    struct quantity quantity = quantity_of(count);
-    double actual = (double)quantity.actual;
-
-    /* Large blocks carry no weight, yet the growth paths miss some and can find one twice. Their
-     * number is trusted no more than a sample's. */
-    if (count->evidence == EVIDENCE_LARGE && quantity.samples > 0)
-        quantity.variance = fmax(quantity.variance, actual * actual / (double)quantity.samples);
-    return quantity;
-}
-
 struct quantity quantity_portion(struct quantity quantity, double share)
 {
     double seen = quantity_seen(quantity);

@@ -1,9 +1,12 @@
 /* An amount together with how well it is known. */
 #pragma once
 
-#include "model/epoch.h"
+#include "base/base.h"
 
-/* Every field but `ceiling` adds up. The last five are zero for an exact figure, so that exact and
+/* Blocks with their requested and actual bytes. An activity has instead a `count` of events and
+ * their `value`, in its metric's unit, and nothing is `requested`.
+ *
+ * Every field but `ceiling` adds up. The last five are zero for an exact figure, so that exact and
  * estimated counts can share one sum. */
 struct quantity {
     union {
@@ -15,11 +18,11 @@ struct quantity {
         int64_t actual;
         int64_t value;
     };
-    int64_t samples;
-    double below; /* how far the truth may lie from `actual`, apart from the sampling error */
+    int64_t samples; /* blocks really seen */
+    double below;    /* how far the truth may lie from `actual`, apart from the sampling error */
     double above;
-    double variance;
-    double ceiling; /* what the truth is known not to exceed, or 0 */
+    double variance; /* of `actual`, from sampling */
+    double ceiling;  /* what the truth is known not to exceed, or 0 */
 };
 
 struct range {
@@ -46,20 +49,11 @@ static inline void quantity_add(struct quantity *sum, struct quantity term, int 
     sum->variance += sign * term.variance;
 }
 
-static inline struct quantity quantity_of(const struct count *count)
+/* The same figures, with nothing of how well they are known. */
+static inline struct quantity quantity_exact(struct quantity quantity)
 {
-    const struct amount *amount = &count->amount;
-    const struct estimate *estimate = &count->estimate;
-    struct quantity quantity = {
-        .blocks = amount->blocks, .requested = amount->requested, .actual = amount->actual};
-
-    if (estimate->samples) {
-        quantity.samples = estimate->samples;
-        quantity.below = (double)amount->actual - estimate->low;
-        quantity.above = estimate->high - (double)amount->actual;
-        quantity.variance = estimate->variance;
-    }
-    return quantity;
+    return (struct quantity){
+        .blocks = quantity.blocks, .requested = quantity.requested, .actual = quantity.actual};
 }
 
 /* The blocks that were really seen: all of them, or the samples. */
@@ -68,14 +62,20 @@ static inline double quantity_seen(struct quantity quantity)
     return (double)(quantity.samples ? quantity.samples : quantity.blocks);
 }
 
-/* For a METRIC_SURVIVOR. */
-struct quantity quantity_of_survivors(const struct count *count);
 /* A whole number of the blocks that were really seen, with their share of the rest. */
 struct quantity quantity_portion(struct quantity quantity, double share);
 /* Keeps the blocks and bytes of a guessed part between nothing and those of the whole. */
 struct quantity quantity_at_most(struct quantity part, struct quantity whole);
 /* What sampling every `sample_bytes` knows at worst of a heap of this size. */
 struct quantity quantity_sampled(uint64_t actual, uint64_t sample_bytes);
+
+/* A process's memory in bytes. All zero when it is gone. */
+struct memory_use {
+    uint64_t rss;
+    uint64_t anonymous; /* the part of RSS that no file backs */
+    uint64_t swapped;
+    uint64_t data; /* private writable address space, touched or not */
+};
 
 /* Anonymous RSS and swap. */
 static inline double memory_resident(const struct memory_use *memory)

@@ -1,6 +1,5 @@
 #include "store/codec.h"
 #include "base/cursor.h"
-#include "model/quantity.h"
 
 #include <errno.h>
 #include <math.h>
@@ -67,7 +66,6 @@ static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields
     /* An activity's value is stored in place of the requested bytes, with no slack. */
     int64_t requested =
         metrics[count->metric].is_activity ? count->amount.value : count->amount.requested;
-    struct quantity quantity = quantity_of(count);
     uint32_t last = aged && count->born_last < epoch ? count->born_last : epoch;
     uint32_t first = aged && count->born_first < last ? count->born_first : last;
 
@@ -76,10 +74,10 @@ static void fields_of(const struct count *count, uint32_t epoch, uint64_t fields
     fields[FIELD_BLOCKS] = zigzag((uint64_t)count->amount.blocks);
     fields[FIELD_REQUESTED] = zigzag((uint64_t)requested);
     fields[FIELD_SLACK] = zigzag((uint64_t)count->amount.actual - (uint64_t)requested);
-    fields[FIELD_SAMPLES] = zigzag((uint64_t)quantity.samples);
-    fields[FIELD_BELOW] = zigzag((uint64_t)whole_number(quantity.below));
-    fields[FIELD_ABOVE] = zigzag((uint64_t)whole_number(quantity.above));
-    fields[FIELD_VARIANCE] = bits_of(quantity.variance);
+    fields[FIELD_SAMPLES] = zigzag((uint64_t)count->amount.samples);
+    fields[FIELD_BELOW] = zigzag((uint64_t)whole_number(count->amount.below));
+    fields[FIELD_ABOVE] = zigzag((uint64_t)whole_number(count->amount.above));
+    fields[FIELD_VARIANCE] = bits_of(count->amount.variance);
     fields[FIELD_EVIDENCE] = count->evidence;
     fields[FIELD_ORIGIN] = count->origin;
 }
@@ -150,11 +148,14 @@ static void get_estimate(struct cursor *body, uint64_t mask, struct count *count
     double above = (double)(int64_t)unzigzag(get_field(body, mask, FIELD_ABOVE));
     double variance = double_of(get_field(body, mask, FIELD_VARIANCE));
     uint64_t evidence = get_field(body, mask, FIELD_EVIDENCE);
-    double actual = (double)count->amount.actual;
 
     body->failed |= !(fabs(variance) <= LARGEST_VARIANCE);
-    if (samples)
-        count->estimate = (struct estimate){samples, actual - below, actual + above, variance};
+    if (samples) {
+        count->amount.samples = samples;
+        count->amount.below = below;
+        count->amount.above = above;
+        count->amount.variance = variance;
+    }
     /* Evidence of a kind that a newer memtrace knows is not relied on. */
     count->evidence = evidence > EVIDENCE_LARGE ? EVIDENCE_WEAK : (enum evidence)evidence;
 }
@@ -195,10 +196,9 @@ static int get_section(struct cursor body, enum metric metric, uint64_t mask, ui
         count->origin = 0;
         count->born_first = (uint32_t)(epoch - age - span);
         count->born_last = (uint32_t)(epoch - age);
-        count->amount = (struct amount){.blocks = (int64_t)blocks,
-                                        .requested = is_activity ? 0 : (int64_t)requested,
-                                        .actual = (int64_t)actual};
-        count->estimate = (struct estimate){0};
+        count->amount = (struct quantity){.blocks = (int64_t)blocks,
+                                          .requested = is_activity ? 0 : (int64_t)requested,
+                                          .actual = (int64_t)actual};
         count->evidence = EVIDENCE_NONE;
         if (mask >> FIELD_SAMPLES)
             body = get_rare_fields(body, mask, count);

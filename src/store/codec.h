@@ -11,8 +11,7 @@ struct blob {
 
 /* Encoders replace the blob's contents. Decoders return 0 or -EINVAL. */
 void counts_encode(const struct process_epoch *part, uint32_t epoch, struct blob *out);
-/* Appends the counts of the wanted metrics, skipping the metrics and fields that it does not know.
- */
+/* Appends the counts of the wanted metrics. It skips metrics and fields that it does not know. */
 int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned wanted,
                   struct process_epoch *part);
 

@@ -21,7 +21,7 @@ static void fold_counts(struct remainder *remainder, const struct process_epoch 
             live_add(
                 table_put(change.effect == LIVE_CHANGE_HEAP ? &remainder->live : &remainder->mapped,
                           change.count->stack),
-                quantity_of(change.count), change.sign);
+                change.count->amount, change.sign);
             break;
         case LIVE_SURVIVORS:
             *array_add(&remainder->last.counts) = *change.count;
@@ -97,12 +97,9 @@ static void list_sums(const struct table *sums, enum metric metric, uint32_t hor
             .stack = (uint32_t)table_key(sums, slot),
             .born_first = horizon,
             .born_last = horizon,
-            .amount = {.blocks = sum->blocks, .requested = sum->requested, .actual = sum->actual}};
-        double actual = (double)sum->actual;
+            .amount = sum->samples ? *sum : quantity_exact(*sum),
+        };
 
-        if (sum->samples)
-            count.estimate = (struct estimate){sum->samples, actual - sum->below,
-                                               actual + sum->above, sum->variance};
         if (!live_is_empty(sum))
             *array_add(&part->counts) = count;
     }

@@ -23,7 +23,7 @@ int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t 
         int mode = heap_mode_named(column_text(row, 1));
 
         if (mode >= 0 && process && (!pid || process->pid == pid))
-            *out |= 1U << mode;
+            *out |= HEAP_MODE_BIT(mode);
     }
     sqlite3_finalize(row);
     return code == SQLITE_DONE ? 0 : store_damaged(reader, sqlite3_errstr(code), error);

@@ -99,18 +99,12 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
     }
 }
 
-/* The columns that sum up a process's counts. */
-struct part_totals {
-    struct quantity made;
-    struct quantity freed;
-    struct quantity survivors;
-};
-
-static struct part_totals sum_up(uint32_t epoch, const struct process_epoch *part,
-                                 struct quantity *sum)
+void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct process_epoch *part,
+                     struct quantity *sum)
 {
     struct live_changes changes = live_heap_advance(&(struct live_heap){0}, part, epoch, false);
-    struct part_totals totals = {0};
+    struct quantity made = {0}, freed = {0}, live = {0};
+    const struct memory_use *memory = &part->memory;
 
     for (struct live_change change; live_changes_next(&changes, &change);) {
         if (change.effect == LIVE_EMPTY_HEAP)
@@ -118,26 +112,16 @@ static struct part_totals sum_up(uint32_t epoch, const struct process_epoch *par
         if (!change.count)
             continue;
 
-        struct quantity amount = quantity_of(change.count);
+        struct quantity amount = change.count->amount;
         if (change.effect == LIVE_CHANGE_HEAP)
             live_add(sum, amount, change.sign);
         else if (change.effect == LIVE_SURVIVORS)
-            quantity_add(&totals.survivors, amount, 1);
+            quantity_add(&live, amount, 1);
         if (change.count->metric == METRIC_ALLOC)
-            quantity_add(&totals.made, amount, 1);
+            quantity_add(&made, amount, 1);
         else if (change.count->metric == METRIC_FREE)
-            quantity_add(&totals.freed, amount, 1);
+            quantity_add(&freed, amount, 1);
     }
-    return totals;
-}
-
-void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct process_epoch *part,
-                     struct quantity *sum)
-{
-    struct part_totals totals = sum_up(epoch, part, sum);
-    struct quantity made = totals.made, freed = totals.freed, live = totals.survivors;
-    const struct memory_use *memory = &part->memory;
-
     quantity_add(&live, *sum, 1);
     counts_encode(part, epoch, &writer->blob);
     sizes_encode(part->sizes, &writer->sizes);

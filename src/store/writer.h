@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/output.h"
-#include "model/quantity.h"
 #include "store/codec.h"
 #include "store/database.h"
 #include "store/schema.h"

@@ -73,11 +73,14 @@ static inline void add_count(struct process_epoch *part, const struct site *site
     double weight = fmax(site->weight, 1), size = site->size ? (double)site->size : BLOCK;
     double doubt = part->mode == HEAP_WINDOWED && weight > 1 ? 5 : 1, bytes = size * weight;
 
-    count.amount = (struct amount){
+    count.amount = (struct quantity){
         .blocks = llround(weight), .requested = llround(bytes), .actual = llround(bytes)};
-    if (part->mode != HEAP_EXACT)
-        count.estimate =
-            (struct estimate){1, round(bytes / doubt), bytes * doubt, size * bytes * (weight - 1)};
+    if (part->mode != HEAP_EXACT) {
+        count.amount.samples = 1;
+        count.amount.below = round(bytes) - round(bytes / doubt);
+        count.amount.above = bytes * doubt - round(bytes);
+        count.amount.variance = size * bytes * (weight - 1);
+    }
     if (kind == METRIC_SURVIVOR)
         count.evidence = site->evidence ? site->evidence : EVIDENCE_UNCHANGED;
     *array_add(&part->counts) = count;

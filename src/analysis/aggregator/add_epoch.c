@@ -216,6 +216,13 @@ static void restart_selection(struct aggregator *aggregator)
     table_free(&aggregator->pairs);
 }
 
+static bool is_left_out(const struct aggregator *aggregator, uint32_t id)
+{
+    const struct process_definition *process = catalog_process(aggregator->catalog, id);
+
+    return aggregator->filter.pid && process && process->pid != aggregator->filter.pid;
+}
+
 /* Whether it has some of the filter's processes, and all of them are paused. */
 static bool is_stopped(const struct aggregator *aggregator, const struct epoch *epoch)
 {
@@ -225,10 +232,7 @@ static bool is_stopped(const struct aggregator *aggregator, const struct epoch *
     if (epoch->sampling.whole_machine && !aggregator->filter.pid)
         return false;
     array_each (part, &epoch->processes) {
-        const struct process_definition *process =
-            catalog_process(aggregator->catalog, part->process);
-
-        if (!process || (aggregator->filter.pid && aggregator->filter.pid != process->pid))
+        if (is_left_out(aggregator, part->process))
             continue;
         if (!part->paused)
             return false;
@@ -333,21 +337,12 @@ static void end_epoch(struct aggregator *aggregator, const struct epoch *epoch, 
     }
 }
 
-static bool is_left_out(const struct aggregator *aggregator, uint32_t id)
-{
-    const struct process_definition *process = catalog_process(aggregator->catalog, id);
-
-    return aggregator->filter.pid && process && process->pid != aggregator->filter.pid;
-}
-
 static bool has_estimates(const struct aggregator *aggregator, const struct epoch *epoch)
 {
-    struct period_figures figures = {0};
-
     array_each (part, &epoch->processes)
-        if (!is_left_out(aggregator, part->process))
-            figures.modes |= HEAP_MODE_BIT(part->mode);
-    return figures_are_estimates(&figures);
+        if (!is_left_out(aggregator, part->process) && heap_mode_has(part->mode, MODE_ESTIMATES))
+            return true;
+    return false;
 }
 
 static void note_reset(struct aggregator *aggregator, const struct mark *mark)

@@ -100,7 +100,7 @@ static inline bool is_negative(const struct quantity *live, bool estimate)
 /* The peak is a change, and unmapping the middle of a mapping adds a piece. */
 static inline bool count_is_negative(const struct count *count)
 {
-    const struct amount *amount = &count->amount;
+    const struct quantity *amount = &count->amount;
 
     if ((amount->blocks | amount->requested | amount->actual) >= 0 ||
         count->metric == METRIC_AT_PEAK)
@@ -133,14 +133,14 @@ static void apply_mapping(struct applying *applying, size_t index, const struct 
     struct heap_stats *stats = open_heap_stats(applying, index, true);
 
     select_change(applying, stats, change);
-    change_mapped(applying, stats, quantity_of(change->count), change->sign);
+    change_mapped(applying, stats, change->count->amount, change->sign);
     if (stats->live.now.actual < 0)
         note_negative(applying->aggregator, index);
 }
 
 static void add_survivors(const struct applying *applying, size_t index, const struct count *count)
 {
-    struct quantity quantity = quantity_of_survivors(count);
+    struct quantity quantity = count_survivors(count);
 
     *array_add(&applying->heap->survivors) =
         (struct survivor_group){index, count_births(count), count->evidence, quantity};
@@ -170,7 +170,7 @@ static void apply_blocks(struct applying *applying, size_t index, const struct l
     const struct count *count = change->count;
     struct heap_stats *stats = open_heap_stats(applying, index, false);
     struct period_figures *figures = &applying->figures;
-    struct quantity amount = quantity_of(count);
+    struct quantity amount = count->amount;
 
     if (change->effect == LIVE_CHANGE_HEAP) {
         select_change(applying, stats, change);
@@ -209,7 +209,7 @@ static void apply_detail(const struct applying *applying, size_t index, const st
 {
     struct aggregator *aggregator = applying->aggregator;
     struct stack_stats *stats = &aggregator->stacks.items[index];
-    struct quantity amount = quantity_of(count);
+    struct quantity amount = count->amount;
 
     stats->epoch = aggregator->epoch;
     aggregator_touch_stack(aggregator, count->origin);

@@ -10,7 +10,7 @@ void churn_add(struct table *pairs, const struct count *count, struct epoch_rang
 
     struct churn_pair *pair = table_put(pairs, (uint64_t)count->stack << 32 | count->origin);
     quantity_add(count->metric == METRIC_CHURN ? &pair->in_call : &pair->in_selection,
-                 quantity_portion(quantity_of(count), share), 1);
+                 quantity_portion(count->amount, share), 1);
     pair->estimate |= share < 1;
 }
 

@@ -3,7 +3,6 @@
 
 #include "model/catalog.h"
 #include "model/epoch_range.h"
-#include "model/quantity.h"
 
 /* `pairs` are keyed by the id of the stack that freed << 32 | that of the one that allocated. */
 struct churn_pair {

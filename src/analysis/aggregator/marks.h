@@ -1,7 +1,7 @@
 /* The snapshots and other marks that an aggregator has seen. */
 #pragma once
 
-#include "model/quantity.h"
+#include "model/epoch.h"
 
 struct noted_mark {
     struct mark mark; /* its label is safe to print; its stack and process may be in no catalog */

@@ -1,9 +1,23 @@
 /* The figures of whole processes, and what follows from them. */
 #pragma once
 
-#include "analysis/aggregator/period.h"
+#include "model/epoch.h"
 #include "model/epoch_range.h"
-#include "model/quantity.h"
+
+/* The runs of epochs over which the aggregator sums. */
+enum period {
+    PERIOD_RUN,      /* since the recording's start */
+    PERIOD_SELECTED, /* the filter's epochs */
+    PERIOD_INTERVAL, /* the interval of the latest epoch */
+    PERIOD_COUNT
+};
+
+/* Where the epoch that is being added lies. */
+struct current_epoch {
+    uint32_t number;
+    uint32_t interval;
+    bool is_selected;
+};
 
 /* The difference, or 0 if the part is the larger. */
 static inline uint64_t bounded_minus(uint64_t whole, uint64_t part)

@@ -1,9 +1,8 @@
 /* What an aggregator keeps of the calls of scopes. */
 #pragma once
 
-#include "analysis/aggregator/period.h"
+#include "analysis/aggregator/process_totals.h"
 #include "model/catalog.h"
-#include "model/quantity.h"
 
 /* id, name in JSON */
 #define CALL_ORDERS(X)         \

@@ -131,7 +131,7 @@ void slicing_note_survivors(struct aggregator *aggregator, const struct process_
         if (history->epoch != aggregator->epoch)
             history->surviving = 0;
         history->epoch = aggregator->epoch;
-        history->surviving += seen_amount_of(group->quantity).seen;
+        history->surviving += quantity_seen(group->quantity);
         slice->surviving = fmax(slice->surviving, history->surviving);
     }
 }

@@ -57,9 +57,9 @@ static inline void select_share(struct heap_stats *stats, const struct count *co
                                 int sign)
 {
     if (share >= 1)
-        quantity_add(&stats->selected, quantity_of(count), sign);
+        quantity_add(&stats->selected, count->amount, sign);
     else if (share > 0)
-        quantity_add(&stats->selected, quantity_portion(quantity_of(count), share), sign);
+        quantity_add(&stats->selected, quantity_portion(count->amount, share), sign);
 }
 
 /* Only a group of frees that lies across an edge of the births needs cohorts to split it, and a
@@ -104,8 +104,8 @@ void heap_stats_select_frees(struct heap_stats *stats, const struct count *count
     struct quantity *selected = &stats->selected;
     struct quantity left = stats->live.now;
 
-    quantity_add(&left, quantity_of(count), -1);
-    if (count->estimate.samples ? !left.samples : !left.blocks && !left.actual) {
+    quantity_add(&left, count->amount, -1);
+    if (count->amount.samples ? !left.samples : !left.blocks && !left.actual) {
         heap_stats_select_nothing(stats);
         return;
     }

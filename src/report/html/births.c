@@ -106,7 +106,7 @@ static void spread(struct births *births, struct birth_cells cells, struct epoch
 
 void births_spread(struct birth_cells cells, const struct count *count)
 {
-    spread(NULL, cells, count_births(count), quantity_of(count), 1, true);
+    spread(NULL, cells, count_births(count), count->amount, 1, true);
 }
 
 void births_add_even(struct births *births, struct birth_cells cells, struct epoch_range born,
@@ -144,7 +144,7 @@ static bool split_among(struct births *births, struct birth_cells cells, const s
         birth->seen = cohort_split_rest(&split, as_cohort(birth, cells));
         birth->is_guessed = true;
         change(births, cells, birth,
-               next_part(quantity_of(count), &given, i == first ? 1 : newer / split.candidates), -1,
+               next_part(count->amount, &given, i == first ? 1 : newer / split.candidates), -1,
                (i + 1 == end) - (i == first));
     }
     return true;
@@ -162,9 +162,9 @@ static void take_out(struct births *births, struct birth_cells cells, const stru
         end--;
     if (first + 1 == end) {
         items[first].seen = MAX(items[first].seen - count_cohort(count).blocks, 0);
-        change(births, cells, &items[first], quantity_of(count), -1, 0);
+        change(births, cells, &items[first], count->amount, -1, 0);
     } else if (!split_among(births, cells, count, first, end)) {
-        spread(births, cells, count_births(count), quantity_of(count), -1, true);
+        spread(births, cells, count_births(count), count->amount, -1, true);
     }
 }
 
@@ -172,7 +172,7 @@ void births_change(struct births *births, struct birth_cells cells, const struct
                    int sign, const struct quantity *sum)
 {
     if (sign > 0)
-        spread(births, cells, count_births(count), quantity_of(count), 1, true);
+        spread(births, cells, count_births(count), count->amount, 1, true);
     else if (live_is_empty(sum))
         births_empty(births, cells);
     else

@@ -145,7 +145,7 @@ static void add_count(struct birth_cells place, const struct count *count)
     if (cell_is_by_birth(place.key.kind)) {
         births_spread(place, count);
     } else {
-        struct cell cell = cell_of(place.key, quantity_of(count), 0);
+        struct cell cell = cell_of(place.key, count->amount, 0);
 
         time_buckets_add(place.buckets, &cell);
     }
@@ -198,18 +198,18 @@ static void change_row(struct stack_cells *cells, struct live_process *process, 
     const struct count *count = change.count;
 
     if (change.effect == LIVE_CHANGE_HEAP) {
-        live_add(&live->heap.now, quantity_of(count), change.sign);
+        live_add(&live->heap.now, count->amount, change.sign);
         births_change(&live->heap_births, cells_of(cells, CELL_LIVE, process, row), count,
                       change.sign, &live->heap.now);
     } else if (change.effect == LIVE_CHANGE_MAPPINGS) {
-        live_add(&live->mapped, quantity_of(count), change.sign);
+        live_add(&live->mapped, count->amount, change.sign);
         births_change(&live->mapping_births, cells_of(cells, METRIC_MAPPED, process, row), count,
                       change.sign, &live->mapped);
     } else if (change.effect == LIVE_TO_PEAK) {
-        quantity_add(&live->heap.at_peak, quantity_of(count), 1);
+        quantity_add(&live->heap.at_peak, count->amount, 1);
     } else {
         *array_add(&process->survivors) =
-            (struct row_survivors){row, count_births(count), quantity_of_survivors(count)};
+            (struct row_survivors){row, count_births(count), count_survivors(count)};
     }
 }
 
@@ -268,7 +268,7 @@ static void add_call_peak(struct stack_cells *cells, struct live_process *proces
         struct cell_key key = {METRIC_CALL_PEAK, process->id, row, scope->scope};
 
         if (row != NO_ROW && cells->rows->stacks.items[row].scope == scope->scope)
-            *array_add(&process->call_peaks) = cell_of(key, quantity_of(count), 0);
+            *array_add(&process->call_peaks) = cell_of(key, count->amount, 0);
     }
 }
 
@@ -323,8 +323,7 @@ static void set_room(struct stack_cells *cells, uint32_t row, struct memory_use 
                                     {memory_resident(&memory), (double)memory.data}});
 }
 
-/* Puts the latest survivors in place of those before, so that their cells add up like any others.
- */
+/* Puts the latest survivors in place of those before, so that their cells add up as others do. */
 static void replace_survivors(struct stack_cells *cells, struct live_process *process)
 {
     const struct process_heap *heap = aggregated(cells, process->id);

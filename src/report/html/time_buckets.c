@@ -111,11 +111,9 @@ void time_buckets_add(struct time_buckets *buckets, const struct cell *cell)
 void time_buckets_add_scope(struct time_buckets *buckets, uint32_t process,
                             const struct scope_total *total)
 {
-    struct scope_total *sum =
-        table_put(&open_bucket(buckets)->scopes, (uint64_t)process << 32 | total->scope);
+    uint64_t key = (uint64_t)process << 32 | total->scope;
 
-    sum->scope = total->scope;
-    scope_total_add(sum, total);
+    scope_total_add(table_put(&open_bucket(buckets)->scopes, key), total);
 }
 
 static int in_order(const void *left, const void *right)

@@ -18,7 +18,7 @@ static void add_to_both(struct timeline *timeline, struct cell cell)
 
 static bool has_mode(const struct period_figures *figures, enum heap_mode mode)
 {
-    return figures->modes >> mode & 1;
+    return figures->modes & HEAP_MODE_BIT(mode);
 }
 
 static double *left_by(struct timeline *timeline, int32_t pid)

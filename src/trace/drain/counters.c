@@ -57,7 +57,7 @@ static void add_sizes(const struct epoch_batch *batch, uint32_t id,
 
 static void add_count(struct process_epoch *part, struct count count, struct bytes bytes)
 {
-    count.amount = (struct amount){
+    count.amount = (struct quantity){
         .blocks = bytes.blocks, .requested = bytes.requested, .actual = bytes.actual};
     if (bytes.blocks || bytes.requested || bytes.actual)
         *array_add(&part->counts) = count;

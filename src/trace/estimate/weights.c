@@ -44,6 +44,8 @@ struct sum {
     double blocks;
     double requested;
     double actual;
+    double low; /* bounds of `actual` */
+    double high;
 };
 
 struct sums sums_new(void)
@@ -57,29 +59,32 @@ void sums_add(struct sums *sums, const struct count *key, uint64_t requested, ui
     uint32_t facts[] = {key->metric,     key->stack,     key->origin,
                         key->born_first, key->born_last, key->evidence};
     struct sum *sum = table_put(&sums->by_key, hash_bytes(facts, sizeof(facts), 0));
-    struct estimate *estimate = &sum->count.estimate;
+    struct quantity *amount = &sum->count.amount;
     double bytes = (double)actual;
 
-    if (!estimate->samples)
+    if (!amount->samples)
         sum->count = *key;
     /* Bytes are rounded block by block, so that a free takes away what its allocation added. */
     sum->blocks += weight.likely;
     sum->requested += round((double)requested * weight.likely);
     sum->actual += round(bytes * weight.likely);
-    estimate->samples++;
-    estimate->low += round(bytes * weight.low);
-    estimate->high += round(bytes * weight.high);
-    estimate->variance += bytes * bytes * weight.likely * fmax(weight.likely - 1, 0);
+    sum->low += round(bytes * weight.low);
+    sum->high += round(bytes * weight.high);
+    amount->samples++;
+    amount->variance += bytes * bytes * weight.likely * fmax(weight.likely - 1, 0);
 }
 
 void sums_move(struct sums *sums, struct process_epoch *part)
 {
     table_each (slot, &sums->by_key) {
         struct sum *sum = table_value(&sums->by_key, slot);
+        struct quantity *amount = &sum->count.amount;
 
-        sum->count.amount = (struct amount){.blocks = llround(sum->blocks),
-                                            .requested = llround(sum->requested),
-                                            .actual = llround(sum->actual)};
+        amount->blocks = llround(sum->blocks);
+        amount->requested = llround(sum->requested);
+        amount->actual = llround(sum->actual);
+        amount->below = sum->actual - sum->low;
+        amount->above = sum->high - sum->actual;
         *array_add(&part->counts) = sum->count;
     }
     sums_free(sums);

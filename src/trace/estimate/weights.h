@@ -28,7 +28,7 @@ struct sums {
 };
 
 struct sums sums_new(void);
-/* `key` gives all but the amount and the estimate. */
+/* `key` gives all but the amount. */
 void sums_add(struct sums *sums, const struct count *key, uint64_t requested, uint64_t actual,
               struct sample_weight weight);
 /* Appends the sums to a process's counts and empties them. */

@@ -77,7 +77,7 @@ static void move_base(struct block_scan *rebase, struct process_epoch *part)
             continue;
         program->live_actual += count->amount.actual;
         if (heap_mode_has(part->mode, MODE_COUNTS_CALLS))
-            count->estimate = (struct estimate){0};
+            count->amount = quantity_exact(count->amount);
     }
 }
 

@@ -29,9 +29,9 @@ static void note(const struct change *change, enum metric kind,
     struct mapped_count *sum =
         table_put(&change->program->mapped->counts, hash_bytes(facts, sizeof(facts), 0));
 
-    count.amount = (struct amount){.blocks = sum->count.amount.blocks + mappings,
-                                   .requested = sum->count.amount.actual + bytes,
-                                   .actual = sum->count.amount.actual + bytes};
+    count.amount = (struct quantity){.blocks = sum->count.amount.blocks + mappings,
+                                     .requested = sum->count.amount.actual + bytes,
+                                     .actual = sum->count.amount.actual + bytes};
     *sum = (struct mapped_count){change->epoch, count};
 }
 

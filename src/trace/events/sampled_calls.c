@@ -240,15 +240,11 @@ static void find_sampled_peak(struct traced_program *program, uint32_t epoch,
 
     size_t first_fall = part->counts.count;
     sums_move(&falls, part);
-    for (struct count *count = part->counts.items + first_fall; first_fall++ < part->counts.count;
-         count++) {
-        struct amount amount = count->amount;
-        struct estimate estimate = count->estimate;
+    for (size_t i = first_fall; i < part->counts.count; i++) {
+        struct quantity fall = {0};
 
-        count->amount = (struct amount){
-            .blocks = -amount.blocks, .requested = -amount.requested, .actual = -amount.actual};
-        count->estimate =
-            (struct estimate){-estimate.samples, -estimate.low, -estimate.high, -estimate.variance};
+        quantity_add(&fall, part->counts.items[i].amount, -1);
+        part->counts.items[i].amount = fall;
     }
 }
 

@@ -16,7 +16,7 @@ struct scope_sums {
 /* One epoch of one process. */
 struct epoch_scopes {
     struct table sums; /* struct scope_sums by the recording's id */
-    struct table kept; /* struct amount by the recording's stack id */
+    struct table kept; /* struct quantity by the recording's stack id */
 };
 
 struct scope_calls {
@@ -51,11 +51,12 @@ static struct epoch_scopes *scopes_of(struct scope_calls *calls, uint32_t epoch,
     struct epoch_scopes *scopes = table_put(&calls->by_epoch, (uint64_t)epoch << 32 | program);
 
     if (!scopes->sums.value_size)
-        *scopes = (struct epoch_scopes){TABLE_OF(struct scope_sums), TABLE_OF(struct amount)};
+        *scopes = (struct epoch_scopes){TABLE_OF(struct scope_sums), TABLE_OF(struct quantity)};
     return scopes;
 }
 
-static struct count count_of(enum metric kind, uint32_t stack, uint32_t epoch, struct amount amount)
+static struct count count_of(enum metric kind, uint32_t stack, uint32_t epoch,
+                             struct quantity amount)
 {
     return (struct count){
         .metric = kind, .stack = stack, .born_first = epoch, .born_last = epoch, .amount = amount};
@@ -73,13 +74,13 @@ static void add_part(struct scope_calls *calls, struct epoch_scopes *scopes,
     }
     if (highest && peak->blocks)
         *array_add(&highest->at_peak) = count_of(METRIC_CALL_PEAK, known->stack, part->epoch,
-                                                 (struct amount){.blocks = peak->blocks,
-                                                                 .requested = peak->requested,
-                                                                 .actual = peak->actual});
+                                                 (struct quantity){.blocks = peak->blocks,
+                                                                   .requested = peak->requested,
+                                                                   .actual = peak->actual});
     if (!part->kept.blocks)
         return;
 
-    struct amount *kept = table_put(&scopes->kept, known->stack);
+    struct quantity *kept = table_put(&scopes->kept, known->stack);
     kept->blocks += part->kept.blocks;
     kept->requested += part->kept.requested;
     kept->actual += part->kept.actual;
@@ -211,7 +212,7 @@ void scope_calls_drain(struct scope_calls *calls, uint32_t epoch, struct process
     table_each (slot, &scopes->kept)
         *array_add(&part->counts) =
             count_of(METRIC_KEPT, (uint32_t)table_key(&scopes->kept, slot), epoch,
-                     *(struct amount *)table_value(&scopes->kept, slot));
+                     *(struct quantity *)table_value(&scopes->kept, slot));
     epoch_scopes_free(scopes);
     table_remove(&calls->by_epoch, key);
 }

@@ -122,13 +122,14 @@ static struct count *add_count(struct run *run, enum metric kind, struct block_m
     *count = count_in_cohort(
         kind, block.stack,
         cohort_of(block.born, run->plot.knows_births ? block.born : run->epoch.number));
-    count->amount = (struct amount){.blocks = blocks,
-                                    .requested = block.is_mapping ? actual : blocks * block.size,
-                                    .actual = actual};
-    if (block.is_sampled)
-        count->estimate =
-            (struct estimate){1, (double)actual / (is_windowed ? 2 : 1),
-                              (double)actual * (is_windowed ? 1.5 : 1), (double)(actual * actual)};
+    count->amount = (struct quantity){.blocks = blocks,
+                                      .requested = block.is_mapping ? actual : blocks * block.size,
+                                      .actual = actual};
+    if (block.is_sampled) {
+        count->amount.samples = 1;
+        count->amount.below = count->amount.above = is_windowed ? (double)actual / 2 : 0;
+        count->amount.variance = (double)(actual * actual);
+    }
     return count;
 }
 
@@ -196,7 +197,7 @@ static void add_activity(struct run *run)
                                    .born = run->epoch.number};
 
         add_count(run, kind, block)->amount =
-            (struct amount){.count = events, .value = events * 4096};
+            (struct quantity){.count = events, .value = events * 4096};
     }
 }
 

@@ -12,7 +12,7 @@
 
 struct model_block {
     uint32_t stack, born, died; /* `died` is 0 while it lives */
-    struct amount amount;
+    struct quantity amount;
 };
 
 struct model {

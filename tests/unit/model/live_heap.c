@@ -82,8 +82,10 @@ static struct count *add_count(struct run *run, enum metric metric, const struct
                             .born_first = MAX(block->born & ~spread, 1),
                             .born_last = block->born | spread,
                             .amount = {.blocks = blocks, .requested = bytes, .actual = bytes}};
-    if (run->part->mode != HEAP_EXACT && !block->is_mapping)
-        count->estimate = (struct estimate){blocks, (double)bytes, (double)bytes, 1};
+    if (run->part->mode != HEAP_EXACT && !block->is_mapping) {
+        count->amount.samples = blocks;
+        count->amount.variance = blocks != 0;
+    }
     return count;
 }
 

@@ -354,7 +354,10 @@ static void take_turns(struct catalog *catalog, struct aggregator *aggregator, u
         array_each (count, &part->counts) {
             double actual = (double)count->amount.actual;
 
-            count->estimate = (struct estimate){4, actual / 2, actual * 2, actual * actual / 4};
+            count->amount.samples = 4;
+            count->amount.below = actual / 2;
+            count->amount.above = actual;
+            count->amount.variance = actual * actual / 4;
             count->evidence = EVIDENCE_UNCHANGED;
         }
         assert_int_equal(aggregator_add(aggregator, &epoch), 0);

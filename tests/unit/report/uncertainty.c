@@ -44,8 +44,12 @@ static void add_epoch(struct run *run, uint32_t number)
     if (run->awaits_window)
         part.windows = part.counts.count = 0;
     array_each (count, &part.counts) {
-        count->amount = (struct amount){.blocks = 1024, .requested = MIB, .actual = MIB};
-        count->estimate = (struct estimate){run->samples, MIB / run->doubt, MIB * run->doubt, 0};
+        count->amount = (struct quantity){.blocks = 1024, .requested = MIB, .actual = MIB};
+        if (run->samples) {
+            count->amount.samples = run->samples;
+            count->amount.below = MIB - MIB / run->doubt;
+            count->amount.above = MIB * run->doubt - MIB;
+        }
     }
     assert_int_equal(aggregator_add(&run->aggregator, &epoch), 0);
 }
@@ -160,7 +164,8 @@ static bool served_profile_says(struct run run, const char *words)
     struct pprof_bytes bytes = {0};
 
     run_play(&run);
-    pprof_encode(&run.aggregator, &(struct pprof_values){.view = VIEW_ALLOC}, (struct pprof_time){0}, &bytes);
+    pprof_encode(&run.aggregator, &(struct pprof_values){.view = VIEW_ALLOC},
+                 (struct pprof_time){0}, &bytes);
     run_free(&run);
 
     bool found = memmem(bytes.list.items, bytes.list.count, words, strlen(words));

@@ -58,7 +58,7 @@ static void samples_are_unbiased_and_know_their_error_at_every_size(void **state
 
             bytes += (double)count.amount.actual / RUNS;
             counted += (double)count.amount.blocks / RUNS;
-            covered += fabs(error) <= 2 * sqrt(count.estimate.variance);
+            covered += fabs(error) <= 2 * sqrt(count.amount.variance);
         }
         /* The mean of the runs has a standard error of 0.35%. */
         assert_true(fabs(bytes / truth - 1) < 0.012);

@@ -193,7 +193,7 @@ static int64_t take_turn(struct maker *maker, uint32_t stack, struct holding *he
         int64_t samples = 1 + passing % 4, ns = samples * (int64_t)NS_PER_S / 99;
 
         add_blocks(maker, METRIC_CPU, stack, now, 0)->amount =
-            (struct amount){.count = samples, .value = ns};
+            (struct quantity){.count = samples, .value = ns};
     }
     *held = (struct holding){now, staying};
     return growth;
