@@ -10,17 +10,10 @@
 
 #define SCOPES_NAMED 8
 
-static bool has_view(const struct replay *replay, enum view view, struct error *why)
-{
-    unsigned modes = replay->facts.heap_off ? HEAP_MODE_BIT(HEAP_OFF)
-                                            : heap_modes_with(replay->modes, MODE_TRACES_HEAP);
-
-    return sampling_has_view(&replay->facts.sampling, modes, view, replay->selection.scope, why);
-}
-
 bool replay_has_view(const struct replay *replay, enum view view)
 {
-    return has_view(replay, view, NULL);
+    return sampling_has_view(&replay->facts.sampling, replay->modes, view, replay->selection.scope,
+                             NULL);
 }
 
 static int by_text(const void *left, const void *right)
@@ -66,7 +59,7 @@ static int check_scope(const struct replay *replay, struct error *error)
     return refuse_scope(replay, error);
 }
 
-static int check_threads(const struct replay *replay, const char *path, struct error *error)
+static int check_threads(const struct replay *replay, struct error *error)
 {
     const struct selection *selection = &replay->selection;
 
@@ -78,7 +71,7 @@ static int check_threads(const struct replay *replay, const char *path, struct e
     }
     if (!selection->thread || catalog_has_thread(&replay->catalog, selection->thread))
         return 0;
-    error_set(error, -ESRCH, "%s holds no stack of a thread '%s'", path, selection->thread);
+    error_set(error, -ESRCH, "%s holds no stack of a thread '%s'", replay->path, selection->thread);
     return error_remedy(error, -ESRCH, "`memtrace report --split-threads` shows ids and names");
 }
 
@@ -89,7 +82,8 @@ static int settle_view(struct replay *replay, struct error *error)
     for (int view = 0; selection->any_view && view < VIEW_COUNT; view++)
         if (!replay_has_view(replay, selection->view) && replay_has_view(replay, view))
             selection->view = (enum view)view;
-    if (!has_view(replay, selection->view, error))
+    if (!sampling_has_view(&replay->facts.sampling, replay->modes, selection->view,
+                           selection->scope, error))
         return -ENOTSUP;
     if (selection->any_weight)
         selection->weight = views[selection->view].weight;
@@ -97,7 +91,7 @@ static int settle_view(struct replay *replay, struct error *error)
     int result = selection_check(selection, error);
     if (!result)
         result = check_scope(replay, error);
-    return result ? result : check_threads(replay, replay->path, error);
+    return result ? result : check_threads(replay, error);
 }
 
 int replay_open(struct replay *replay, const char *path, const struct selection *selection,
@@ -120,6 +114,8 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
         result = store_resolve(replay->reader, selection, &filter, error);
     if (!result)
         result = store_modes(replay->reader, filter.epochs, filter.pid, &replay->modes, error);
+    replay->modes = replay->facts.heap_off ? HEAP_MODE_BIT(HEAP_OFF)
+                                           : heap_modes_with(replay->modes, MODE_TRACES_HEAP);
     if (!result)
         result = settle_view(replay, error);
     if (!result)

@@ -14,7 +14,7 @@ struct replay {
     struct epoch_range births; /* as selected; the aggregator follows them only if it must */
     unsigned metrics;          /* a bit for each enum metric that is read */
     bool shows_progress;       /* on stderr, if that is a terminal; set it before the run */
-    unsigned modes;            /* a bit for each enum heap_mode of the selected epochs */
+    unsigned modes; /* that traced the selected epochs, or HEAP_OFF if none ever did; as bits */
     regex_t focus;
     bool has_focus;
 };
@@ -27,8 +27,7 @@ void replay_keep_all_views(struct replay *replay);
 /* `each` may be NULL. It runs after the aggregator has taken an epoch, selected or earlier. */
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
                void *context, struct error *error);
-/* Whether the selected epochs have what a view needs. `aggregator_has_view` agrees after the run.
- */
+/* Whether the selected epochs have what a view needs, as `aggregator_has_view` after the run. */
 bool replay_has_view(const struct replay *replay, enum view view);
 /* For the selection's view. */
 struct profile_request replay_request(const struct replay *replay);

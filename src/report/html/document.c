@@ -4,6 +4,7 @@
 #include "model/words.h"
 #include "report/html/columns.h"
 #include "report/json/marks.h"
+#include "report/text/suspects.h"
 
 #include <string.h>
 
@@ -133,16 +134,13 @@ static bool has_view(const struct replay *replay, enum view view, bool scoped)
 {
     const struct sampling *sampling = &replay->facts.sampling;
     const struct selection *selection = &replay->selection;
-    unsigned modes = replay->facts.heap_off ? HEAP_MODE_BIT(HEAP_OFF)
-                                            : heap_modes_with(replay->modes, MODE_TRACES_HEAP);
+    unsigned lasting = heap_modes_with(replay->modes, MODE_PROBES_STAY);
 
     if (view_is_of_heap(view) && !sampling->heap_by_thread && selection->thread)
         return false;
     if (selection->older_ns && !view_has_ages(view, scoped))
         return false;
-    if (heap_modes_with(modes, MODE_PROBES_STAY))
-        modes = heap_modes_with(modes, MODE_PROBES_STAY);
-    return sampling_has_view(sampling, modes, view, scoped, NULL);
+    return sampling_has_view(sampling, lasting ? lasting : replay->modes, view, scoped, NULL);
 }
 
 static void write_views(struct json *json, struct timeline *timeline, bool scoped)
@@ -212,16 +210,17 @@ static void write_suspects(struct json *json, struct stack_rows *rows,
 
 static void write_search(struct json *json, int32_t pid, const struct leak_search *search)
 {
+    struct sentences smallest = suspects_smallest_leaks(search);
+
     json_begin(json, NULL, '{');
     json_put_number(json, "pid", pid);
     json_put_number(json, "judged", search->judged);
     json_put_number(json, "tooShort", search->too_short);
-    json_put_number(json, "seconds", search->seconds);
-    json_put_number(json, "blocks", search->blocks);
-    json_put_number(json, "bytes", search->bytes);
+    json_begin(json, "smallestLeaks", '[');
+    for (size_t i = 0; i < smallest.count; i++)
+        json_put_text(json, NULL, smallest.items[i].text);
+    json_end(json, ']');
     json_put_flag(json, "windowed", search->windowed);
-    json_put_number(json, "oneIn", search->one_in);
-    json_put_number(json, "largeBlockBytes", search->large_blocks ? LARGE_BLOCK_BYTES : 0);
     json_put_number(json, "unexplainedRate", search->unexplained_rate);
     json_put_number(json, "unattributedRate", search->unattributed_rate);
     json_end(json, '}');
@@ -290,7 +289,7 @@ static void write_exits(struct json *json, struct timeline *timeline,
         if (entry->amount.blocks <= 0 || exemption == EXEMPTION_CERTAIN)
             continue;
         if (exemption == EXEMPTION_POSSIBLE) {
-            remains->undecided += entry->amount.blocks;
+            remains->undecided = wrapping_add(remains->undecided, entry->amount.blocks, 1);
             continue;
         }
         quantity_add(&remains->total, entry->amount, 1);
@@ -383,24 +382,6 @@ static void write_marks(struct json *json, struct timeline *timeline)
     json_put_int(json, "omittedMarks", omitted);
 }
 
-/* A call that is among the worst in several orders comes several times. */
-static void write_worst(struct json *json, const struct worst_calls *calls)
-{
-    for (size_t i = 0; i < calls->count; i++) {
-        const struct scope_call *call = &calls->items[i].call;
-
-        json_begin(json, NULL, '{');
-        json_put_int(json, "number", call->number);
-        json_put_number(json, "pid", calls->items[i].pid);
-        json_put_number(json, "thread", call->thread);
-        json_put_flag(json, "returned", call->returned);
-        json_put_int(json, "start", call->start_ns);
-        json_put_int(json, "end", call->end_ns);
-        json_put_call_figures(json, &call->figures);
-        json_end(json, '}');
-    }
-}
-
 static void write_scope_steps(struct json *json, const struct time_buckets *steps)
 {
     json_begin(json, "scopeSteps", '[');
@@ -416,9 +397,10 @@ static void write_scope_steps(struct json *json, const struct time_buckets *step
             json_put_number(json, "scope", total->scope);
             json_put_int(json, "calls", total->calls);
             json_put_call_figures(json, &total->figures);
+            /* A call that is among the worst in several orders comes several times. */
             json_begin(json, "worst", '[');
             for (size_t order = 0; order < CALL_ORDER_COUNT; order++)
-                write_worst(json, &total->worst[order]);
+                json_put_worst_calls(json, &total->worst[order]);
             json_end(json, ']');
             json_end(json, '}');
         }

@@ -94,9 +94,8 @@ void json_put_call_figures(struct json *json, const struct call_figures *figures
     json_put_int(json, "frees", figures->frees);
 }
 
-static void put_worst(struct json *json, const char *key, const struct worst_calls *worst)
+void json_put_worst_calls(struct json *json, const struct worst_calls *worst)
 {
-    json_begin(json, key, '[');
     for (size_t i = 0; i < worst->count; i++) {
         const struct scope_call *call = &worst->items[i].call;
 
@@ -110,7 +109,6 @@ static void put_worst(struct json *json, const char *key, const struct worst_cal
         json_put_call_figures(json, &call->figures);
         json_end(json, '}');
     }
-    json_end(json, ']');
 }
 
 static void put_scope(struct json *json, const struct catalog *catalog,
@@ -126,8 +124,11 @@ static void put_scope(struct json *json, const struct catalog *catalog,
     json_put_call_figures(json, &total->figures);
 
     json_begin(json, "worst_calls", '{');
-    for (int order = 0; order < CALL_ORDER_COUNT; order++)
-        put_worst(json, call_order_terms[order].name, &total->worst[order]);
+    for (int order = 0; order < CALL_ORDER_COUNT; order++) {
+        json_begin(json, call_order_terms[order].name, '[');
+        json_put_worst_calls(json, &total->worst[order]);
+        json_end(json, ']');
+    }
     json_end(json, '}');
     json_end(json, '}');
 }

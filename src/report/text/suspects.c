@@ -1,28 +1,30 @@
 #include "report/text/suspects.h"
 #include "model/words.h"
 
-static void print_smallest(FILE *out, const struct leak_search *search)
+struct sentences suspects_smallest_leaks(const struct leak_search *search)
 {
-    const char *const opening = "  The smallest leak that this run could have seen:";
+    const char *const opening = "The smallest leak that this run could have seen:";
     struct words time = words_rough_seconds(search->seconds);
+    struct sentences out = {0};
 
     if (search->blocks)
-        fprintf(out, "%s %u blocks, spread over its %s.\n", opening, search->blocks, time.text);
+        out.items[out.count++] =
+            words_of("%s %u blocks, spread over its %s.", opening, search->blocks, time.text);
     if (search->bytes > 0)
-        fprintf(out, "%s about %s, spread over its %s.\n", opening,
-                words_rough_bytes(search->bytes).text, time.text);
+        out.items[out.count++] = words_of("%s about %s, spread over its %s.", opening,
+                                          words_rough_bytes(search->bytes).text, time.text);
     if (!search->windowed)
-        return;
-    if (search->one_in > 0)
-        fprintf(out, "%s about 1 allocation in %s, if memory grows with it.\n", opening,
-                words_rough_number(search->one_in).text);
-    else
-        fprintf(out, "%s none of small blocks; the windows saw too few allocations.\n", opening);
+        return out;
+    out.items[out.count++] =
+        search->one_in > 0
+            ? words_of("%s about 1 allocation in %s, if memory grows with it.", opening,
+                       words_rough_number(search->one_in).text)
+            : words_of("%s none of small blocks; the windows saw too few allocations.", opening);
     if (search->large_blocks)
-        fprintf(
-            out,
-            "  A steady leak of blocks of %s or more would show, however rare among the calls.\n",
+        out.items[out.count++] = words_of(
+            "A steady leak of blocks of %s or more would show, however rare among the calls.",
             words_bytes(LARGE_BLOCK_BYTES).text);
+    return out;
 }
 
 void suspects_print_verdict(FILE *out, const struct profile *profile)
@@ -44,8 +46,11 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
               "  Those that were seen show no leak, but the others could hide one of any size.\n",
               out);
     } else {
+        struct sentences smallest = suspects_smallest_leaks(search);
+
         fputs("no suspect\n", out);
-        print_smallest(out, search);
+        for (size_t i = 0; i < smallest.count; i++)
+            fprintf(out, "  %s\n", smallest.items[i].text);
     }
     if (search->too_short)
         fprintf(out, "  Too %s to tell for %u of the %u processes.\n",

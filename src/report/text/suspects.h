@@ -2,9 +2,17 @@
 #pragma once
 
 #include "analysis/profile/profile.h"
+#include "base/units.h"
 
 #include <stdio.h>
 
+struct sentences {
+    struct words items[4];
+    size_t count;
+};
+
+/* What the search could have seen, had there been a leak. */
+struct sentences suspects_smallest_leaks(const struct leak_search *search);
 /* Ends the view's heading, and says what the search could not see or explain. */
 void suspects_print_verdict(FILE *out, const struct profile *profile);
 /* Part of a line. */

@@ -38,9 +38,8 @@
  *     since: number, oldestSeconds: number, medianSeconds: number, agesCut: boolean,
  *     stacks?: number, sharedCalls?: number, group?: Suspicion}} Suspicion
  *     the first of a group has its sum, which has `stacks` and `sharedCalls`; the rest follow it
- * @typedef {{pid: number, judged: number, tooShort: number, seconds: number, blocks: number,
- *     bytes: number, windowed: boolean, oneIn: number, largeBlockBytes: number,
- *     unexplainedRate: number, unattributedRate: number}} LeakSearch
+ * @typedef {{pid: number, judged: number, tooShort: number, smallestLeaks: string[],
+ *     windowed: boolean, unexplainedRate: number, unattributedRate: number}} LeakSearch
  * @typedef {{pid: number, amount: Quantity, undecided: number,
  *     largest: {row: number, amount: Quantity}[]}} Exit
  *     what was never freed by a pid that was traced exactly from its start to its exit, apart from
@@ -51,7 +50,7 @@
  * @typedef {{allocations: number, frees: number, requested: number, added: number, peak: number,
  *     largest: number}} CallFigures
  * @typedef {CallFigures & {number: number, pid: number, thread: number, returned: boolean,
- *     start: number, end: number}} ScopeCall
+ *     start_ns: number, end_ns: number}} ScopeCall
  * @typedef {CallFigures & {step: number, process: number, scope: number, calls: number,
  *     worst: ScopeCall[]}} ScopeStep
  */

@@ -99,7 +99,7 @@ class Sums {
     addHighestCall(kind) {
         const {page} = this, {scope} = page.state, {detail} = this.cells[kind];
         /** @param {import('./data.js').ScopeStep} step */
-        const endOf = step => step.worst.length ? step.worst[0].end : 0;
+        const endOf = step => step.worst.length ? step.worst[0].end_ns : 0;
         const [highest] = page.scopeSteps().filter(step => !scope || step.scope === scope)
             .sort((one, other) => other.peak - one.peak || endOf(one) - endOf(other));
         if (!highest) return;

@@ -52,9 +52,9 @@ function sumScopes(page) {
  */
 function worstOf(candidates) {
     const calls = [...new Map(candidates.map(call =>
-        [`${call.pid} ${call.number} ${call.end}`, call])).values()];
+        [`${call.pid} ${call.number} ${call.end_ns}`, call])).values()];
     return [...new Set(/** @type {const} */ (['peak', 'added', 'requested']).flatMap(field =>
-        calls.sort((one, other) => other[field] - one[field] || one.end - other.end)
+        calls.sort((one, other) => other[field] - one[field] || one.end_ns - other.end_ns)
             .slice(0, WORST_CALLS)))];
 }
 
@@ -70,9 +70,10 @@ function showScope(page, {scope, worst}, title) {
             page.showsProcesses() && make('span.tag', {}, `pid ${call.pid}`),
             !call.returned && make('span.tag', {}, 'did not return')),
     },
-    {title: 'At', ascends: true, key: call => call.start, show: call => sayMoment(call.start, 3)},
-    {title: 'Took', isMinor: true, key: call => call.end - call.start,
-        show: call => sayTime(call.end - call.start)},
+    {title: 'At', ascends: true, key: call => call.start_ns,
+        show: call => sayMoment(call.start_ns, 3)},
+    {title: 'Took', isMinor: true, key: call => call.end_ns - call.start_ns,
+        show: call => sayTime(call.end_ns - call.start_ns)},
     ...CALL_COLUMNS];
     /** @type {[string, string, string][]} */
     const reports = page.data.scopeViews.map(view => [view.name, view.name, view.title]);

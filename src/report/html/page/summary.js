@@ -5,8 +5,7 @@ import {addQuantity, figureOf, isVague, nothing} from './quantity.js';
 import {processTitle} from './stacks.js';
 import {HEAP_MODES, hasEstimates} from './totals.js';
 import {
-    sayBounds, sayBytes, sayCount, sayMoment, sayRoughBytes, sayRoughNumber,
-    sayRoughSeconds, sayShare, saySpan,
+    sayBounds, sayBytes, sayCount, sayMoment, sayRoughBytes, sayRoughSeconds, sayShare, saySpan,
 } from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
@@ -167,21 +166,6 @@ function showSuspect(page, suspect, history) {
         page.stacks.showStack(row, 0, SUSPECT_CALLS));
 }
 
-/** @param {import('./data.js').LeakSearch} search */
-function smallestLeaks({seconds, blocks, bytes, windowed, oneIn, largeBlockBytes}) {
-    const opening = 'The smallest leak that this run could have seen:';
-    const spread = `spread over its ${sayRoughSeconds(seconds)}.`;
-    return [
-        blocks > 0 && `${opening} ${blocks} blocks, ${spread}`,
-        bytes > 0 && `${opening} about ${sayRoughBytes(bytes)}, ${spread}`,
-        windowed && (oneIn > 0 ?
-            `${opening} about 1 allocation in ${sayRoughNumber(oneIn)}, if memory grows with it.` :
-            `${opening} none of small blocks; the windows saw too few allocations.`),
-        windowed && largeBlockBytes > 0 && 'A steady leak of blocks of ' +
-            `${sayBytes(largeBlockBytes)} or more would show, however rare among the calls.`,
-    ];
-}
-
 /** @param {import('./data.js').LeakSearch} search @param {boolean} incomplete */
 function doubtsOf({judged, tooShort, unexplainedRate, unattributedRate, windowed}, incomplete) {
     const growth = `RSS grows by about ${sayRoughBytes(unexplainedRate)}/s`;
@@ -284,7 +268,7 @@ function drawVerdict(page) {
     const [kind, title, detail] = headlineOf(page, findings);
     const {incomplete} = page.data.facts;
     const sentences = !search ? [] : [
-        ...kind === 'bad' || !search.judged || incomplete ? [] : smallestLeaks(search),
+        ...kind === 'bad' || !search.judged || incomplete ? [] : search.smallestLeaks,
         ...doubtsOf(search, incomplete),
     ];
     if (undecided) {
