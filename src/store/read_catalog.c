@@ -60,6 +60,8 @@ static int read_process(struct store_reader *reader, sqlite3_stmt *row)
         .cgroup = (char *)column_text(row, 8),
     };
 
+    if (!process.id)
+        return -EINVAL;
     catalog_put_process(reader->catalog, &process);
     return 0;
 }

@@ -306,6 +306,7 @@ static void foreign_and_damaged_files_are_refused(void **state)
         {"PRAGMA user_version = 1000", "newer memtrace"},
         {"PRAGMA application_id = 1", "not a memtrace recording"},
         {"UPDATE stack SET frames = x'7f'", "damaged"},
+        {"INSERT INTO process (id, pid) VALUES (0, 1)", "damaged"},
         {"UPDATE line SET function = 99", "damaged"},
         {"UPDATE process_epoch SET counts = x'01000109'", "damaged"},
         {"DELETE FROM epoch WHERE number = 2", "damaged"},
