@@ -79,5 +79,5 @@ void catalog_resymbolize(struct catalog *catalog, const struct debug_search *sea
     if (renamed)
         add_stacks_again(catalog);
     else
-        notice("no debug file adds a name to this recording; build ids must match");
+        log_line("no debug file adds a name to this recording; build ids must match");
 }

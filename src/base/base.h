@@ -31,7 +31,7 @@ int error_remedy(struct error *error, int code, const char *format, ...) PRINTF_
 void error_print(const struct error *error);
 
 /* Prints "memtrace: ..." and a newline on stderr. Control characters are shown as escapes. */
-void notice(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_line(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Copies `text` with control characters, bidirectional overrides and invalid UTF-8 turned into
  * \xNN. The result is valid UTF-8 that a terminal only displays. The caller frees it. */

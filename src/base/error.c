@@ -27,12 +27,12 @@ int error_remedy(struct error *error, int code, const char *format, ...)
 
 void error_print(const struct error *error)
 {
-    notice("%s", error->cause);
+    log_line("%s", error->cause);
     if (error->remedy[0])
-        notice("%s", error->remedy);
+        log_line("%s", error->remedy);
 }
 
-void notice(const char *format, ...)
+void log_line(const char *format, ...)
 {
     char line[1024];
     va_list arguments;

@@ -157,7 +157,7 @@ int output_flush(struct output *output, struct error *error)
     }
     __fpurge(output->file);
     if (ftruncate(fileno(output->file), output->whole))
-        notice("%s ends in the middle of a line", name);
+        log_line("%s ends in the middle of a line", name);
     return result;
 }
 

@@ -29,10 +29,10 @@ static int enter(struct output_dir *folder)
         (struct safe_path){directory, text_format(".memtrace-%016" PRIx64, token), false};
 
     /* A directory that cannot be written to fails before anything is traced. */
-    int trial = safe_path_create(&folder->draft, "", 0600);
-    if (trial < 0)
-        return trial;
-    close(trial);
+    int fd = safe_path_create(&folder->draft, "", 0600);
+    if (fd < 0)
+        return fd;
+    close(fd);
     return safe_path_remove(&folder->draft, "");
 }
 

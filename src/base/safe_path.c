@@ -150,7 +150,7 @@ void safe_path_give(int fd, const char *name)
 
     /* Some file systems have no owners. The file is of use all the same. */
     if (user != NO_ID && fchownat(fd, "", user, sudo_id("SUDO_GID"), AT_EMPTY_PATH))
-        notice("cannot give %s to user %u: %s", name, user, strerror(errno));
+        log_line("cannot give %s to user %u: %s", name, user, strerror(errno));
 }
 
 int safe_path_create(const struct safe_path *place, const char *suffix, mode_t mode)

@@ -47,5 +47,5 @@ void notices_log(const struct notices *notices)
 {
     array_each (item, &notices->list)
         if (notice_kinds[item->kind].level >= LEVEL_CAVEAT)
-            notice("%s", notice_line(item, false).text);
+            log_line("%s", notice_line(item, false).text);
 }

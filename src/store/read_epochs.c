@@ -17,8 +17,8 @@ static int read_loss(struct store_reader *reader, sqlite3_stmt *row)
     if (loss >= 0) {
         reader->epoch.losses[loss] += column_number(row, 1);
     } else if (!reader->told_of_unknown_loss) {
-        notice("%s has losses of a kind that only a newer memtrace can show: %s", reader->path,
-               column_text(row, 0));
+        log_line("%s has losses of a kind that only a newer memtrace can show: %s", reader->path,
+                 column_text(row, 0));
         reader->told_of_unknown_loss = true;
     }
     return 0;

@@ -131,7 +131,7 @@ static int connect_reader(struct store_reader *reader, const char *path, struct 
     bool usable_log = has_log && S_ISREG(status.st_mode);
     int code = connect_to(reader, path, !usable_log && (has_log || header.write_version == 2));
     if (has_log && (code == SQLITE_CANTOPEN || code == SQLITE_READONLY)) {
-        notice("cannot read %s, so the last interval may be missing", log);
+        log_line("cannot read %s, so the last interval may be missing", log);
         database_close(&reader->database);
         code = connect_to(reader, path, true);
     }

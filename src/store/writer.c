@@ -263,7 +263,7 @@ int store_finish(struct store_writer *writer, struct error *error)
 
     int code = writer->failure ? SQLITE_OK : make_one_file(writer);
     if (code == SQLITE_BUSY)
-        notice("another program has %s open; keep its -wal file with it", writer->path);
+        log_line("another program has %s open; keep its -wal file with it", writer->path);
     else
         writer_check(writer, code);
     return writer_outcome(writer, error);

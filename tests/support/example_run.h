@@ -15,7 +15,7 @@
 #define HOSTILE_SHOWN "</script>\"\\x1b[2J\\xff"
 #define KEPT_ACTUAL (10 * 104 + 24) /* by each epoch */
 
-enum story_stack {
+enum example_stack {
     A = 1,
     B,
     C,
@@ -23,7 +23,7 @@ enum story_stack {
     E
 };
 
-struct story {
+struct example {
     struct recorder *recorder;
     uint32_t epoch; /* the latest */
     uint32_t reset; /* the epoch that ends in one, or 0 */
@@ -31,7 +31,7 @@ struct story {
     enum heap_mode mode;
 };
 
-static inline void story_define(struct epoch *epoch)
+static inline void example_define(struct epoch *epoch)
 {
     *array_add(&epoch->new_processes) = (struct process_definition){.id = 1,
                                                                     .pid = 42,
@@ -58,8 +58,8 @@ static inline void story_define(struct epoch *epoch)
     epoch->losses[LOSS_BLOCKS] = 1;
 }
 
-static inline void story_count(struct process_epoch *part, enum metric kind, uint32_t stack,
-                               uint32_t origin, uint32_t born, int64_t blocks)
+static inline void example_count(struct process_epoch *part, enum metric kind, uint32_t stack,
+                                 uint32_t origin, uint32_t born, int64_t blocks)
 {
     static const int64_t sizes[][2] = {[A] = {100, 104}, [B] = {50, 56}, [E] = {8, 24}};
     const int64_t *size = sizes[origin ? origin : stack];
@@ -73,8 +73,8 @@ static inline void story_count(struct process_epoch *part, enum metric kind, uin
         .amount = {.blocks = blocks, .requested = blocks * size[0], .actual = blocks * size[1]}};
 }
 
-static inline void story_call(struct process_epoch *part, uint32_t scope, uint32_t now,
-                              struct call_figures figures)
+static inline void example_call(struct process_epoch *part, uint32_t scope, uint32_t now,
+                                struct call_figures figures)
 {
     struct scope_epoch *own = array_add(&part->scopes);
 
@@ -83,36 +83,36 @@ static inline void story_call(struct process_epoch *part, uint32_t scope, uint32
         now, 43, now != 3, now * NS_PER_S - 2000, now * NS_PER_S - 1000, figures};
 }
 
-static inline void story_work(const struct story *story, struct process_epoch *part)
+static inline void example_work(const struct example *example, struct process_epoch *part)
 {
-    uint32_t now = story->epoch;
+    uint32_t now = example->epoch;
     int64_t peak = now == 3 ? 4 : 2;
 
-    story_count(part, METRIC_ALLOC, A, 0, now, 10);
-    story_count(part, METRIC_ALLOC, B, 0, now, 4);
-    story_count(part, METRIC_FREE, B, 0, now, 3);
-    story_count(part, METRIC_FREED_BY, C, B, now, 3);
-    story_count(part, METRIC_CHURN, C, B, now, 3);
-    story_count(part, METRIC_KEPT, B, 0, now, 1);
-    story_count(part, METRIC_CALL_PEAK, B, 0, now, peak);
-    story_call(part, 1, now, (struct call_figures){4, 3, 200, 56, 56 * (uint64_t)peak, 50});
-    if (story->since > 1) {
-        story_count(part, METRIC_FREE, B, 0, now - 1, 1);
-        story_count(part, METRIC_FREED_BY, D, B, now - 1, 1);
-        story_count(part, METRIC_FREED_LATER, B, 0, now - 1, 1);
+    example_count(part, METRIC_ALLOC, A, 0, now, 10);
+    example_count(part, METRIC_ALLOC, B, 0, now, 4);
+    example_count(part, METRIC_FREE, B, 0, now, 3);
+    example_count(part, METRIC_FREED_BY, C, B, now, 3);
+    example_count(part, METRIC_CHURN, C, B, now, 3);
+    example_count(part, METRIC_KEPT, B, 0, now, 1);
+    example_count(part, METRIC_CALL_PEAK, B, 0, now, peak);
+    example_call(part, 1, now, (struct call_figures){4, 3, 200, 56, 56 * (uint64_t)peak, 50});
+    if (example->since > 1) {
+        example_count(part, METRIC_FREE, B, 0, now - 1, 1);
+        example_count(part, METRIC_FREED_BY, D, B, now - 1, 1);
+        example_count(part, METRIC_FREED_LATER, B, 0, now - 1, 1);
     }
-    story_count(part, METRIC_ALLOC, E, 0, now, 1);
-    story_count(part, METRIC_KEPT, E, 0, now, 1);
-    story_count(part, METRIC_CALL_PEAK, E, 0, now, 1);
-    story_call(part, 2, now, (struct call_figures){1, 0, 8, 24, 24, 8});
+    example_count(part, METRIC_ALLOC, E, 0, now, 1);
+    example_count(part, METRIC_KEPT, E, 0, now, 1);
+    example_count(part, METRIC_CALL_PEAK, E, 0, now, 1);
+    example_call(part, 2, now, (struct call_figures){1, 0, 8, 24, 24, 8});
     part->sizes = memory_new(1, sizeof(*part->sizes));
     *part->sizes =
         (struct size_histogram){.requested = {[3] = {1, 8}, [6] = {4, 200}, [7] = {10, 1000}},
                                 .actual = {[5] = {1, 24}, [6] = {4, 224}, [7] = {10, 1040}}};
-    part->peak_actual = KEPT_ACTUAL * story->since + 56;
+    part->peak_actual = KEPT_ACTUAL * example->since + 56;
 }
 
-static inline struct mark *story_mark(struct epoch *epoch, enum mark_kind kind, const char *label)
+static inline struct mark *example_mark(struct epoch *epoch, enum mark_kind kind, const char *label)
 {
     struct mark *mark = array_add(&epoch->marks);
 
@@ -125,30 +125,30 @@ static inline struct mark *story_mark(struct epoch *epoch, enum mark_kind kind, 
 }
 
 /* Snapshot 2 is merged. Epoch 1 has a purge that fails, and a large request. */
-static inline void story_marks(const struct story *story, struct epoch *epoch)
+static inline void example_marks(const struct example *example, struct epoch *epoch)
 {
-    if (story->epoch == 1) {
-        struct mark *purge = story_mark(epoch, MARK_MALLCTL, "arena.0.purge");
+    if (example->epoch == 1) {
+        struct mark *purge = example_mark(epoch, MARK_MALLCTL, "arena.0.purge");
 
         purge->has_result = true;
         purge->result = EPERM;
         purge->repeats = 6;
-        story_mark(epoch, MARK_REQUEST, "")->size = 3 << 20;
+        example_mark(epoch, MARK_REQUEST, "")->size = 3 << 20;
     }
-    if (story->epoch == story->reset) {
-        story_mark(epoch, MARK_RESET, "");
+    if (example->epoch == example->reset) {
+        example_mark(epoch, MARK_RESET, "");
         return;
     }
 
-    struct mark *dump = story_mark(epoch, MARK_DUMP, HOSTILE);
-    dump->snapshot = story->epoch - (story->reset && story->epoch > story->reset);
+    struct mark *dump = example_mark(epoch, MARK_DUMP, HOSTILE);
+    dump->snapshot = example->epoch - (example->reset && example->epoch > example->reset);
     dump->merged = dump->snapshot == 2;
-    dump->event = 10ULL * story->epoch;
+    dump->event = 10ULL * example->epoch;
 }
 
-static inline int story_go_on(struct story *story, struct error *error)
+static inline int example_go_on(struct example *example, struct error *error)
 {
-    uint32_t now = ++story->epoch;
+    uint32_t now = ++example->epoch;
     struct epoch epoch = {
         .sampling = {.cpu = CPU_OFF, .min_size = 8, .free_stacks = true, .heap_by_thread = true},
         .number = now,
@@ -158,16 +158,16 @@ static inline int story_go_on(struct story *story, struct error *error)
     struct process_epoch *part = array_add(&epoch.processes);
 
     *part = (struct process_epoch){
-        .process = 1, .mode = story->mode, .rebased = now == story->reset, .events = 10};
-    story->since++;
+        .process = 1, .mode = example->mode, .rebased = now == example->reset, .events = 10};
+    example->since++;
     if (now == 1)
-        story_define(&epoch);
-    story_work(story, part);
-    story_marks(story, &epoch);
-    if (now == story->reset)
-        story->since = 0;
+        example_define(&epoch);
+    example_work(example, part);
+    example_marks(example, &epoch);
+    if (now == example->reset)
+        example->since = 0;
 
-    int result = recorder_add(story->recorder, &epoch, error);
+    int result = recorder_add(example->recorder, &epoch, error);
     epoch_clear(&epoch);
     return result;
 }

@@ -16,7 +16,7 @@
 #define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
 
 /* NOLINTBEGIN(cert-env33-c): the commands are the tests' own */
-static inline int workbench_open(void **state)
+static inline int scratch_open(void **state)
 {
     char path[] = "/tmp/memtrace-test-XXXXXX";
 
@@ -24,7 +24,7 @@ static inline int workbench_open(void **state)
     return !mkdtemp(path) || setenv("T", path, 1);
 }
 
-static inline int workbench_close(void **state)
+static inline int scratch_close(void **state)
 {
     (void)state;
     return system("rm -rf \"$T\"");
@@ -45,10 +45,10 @@ static inline FILE *shell_output(const char *command)
 }
 /* NOLINTEND(cert-env33-c) */
 
-static inline int workbench_enter(void **state)
+static inline int scratch_enter(void **state)
 {
     unsetenv("SUDO_UID");
-    if (workbench_open(state))
+    if (scratch_open(state))
         return -1;
 
     const char *directory = getenv("T");
@@ -56,7 +56,7 @@ static inline int workbench_enter(void **state)
 }
 
 /* A test that runs in a scratch directory of its own. */
-#define WORKBENCH_TEST(name) cmocka_unit_test_setup_teardown(name, workbench_enter, workbench_close)
+#define SCRATCH_TEST(name) cmocka_unit_test_setup_teardown(name, scratch_enter, scratch_close)
 
 static inline void assert_holds(const char *path, const char *expected)
 {
@@ -70,14 +70,14 @@ static inline void assert_holds(const char *path, const char *expected)
 }
 
 /* A relative name is in the scratch directory. The caller frees the path. */
-static inline char *workbench_path(const char *name)
+static inline char *scratch_path(const char *name)
 {
     return name[0] == '/' ? text_copy(name) : text_format("%s/%s", getenv("T"), name);
 }
 
 static inline int try_open(const char *name, struct object **object)
 {
-    char *path = workbench_path(name);
+    char *path = scratch_path(name);
     int result = object_open(path, path, -1, object);
 
     free(path);

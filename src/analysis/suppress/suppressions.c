@@ -118,10 +118,10 @@ static void add_lines(struct suppressions *suppressions, const char *name, char 
 
         const char *fault = add_line(suppressions, line);
         if (fault && ++ignored <= MOST_WARNINGS)
-            notice("%s: line %zu is ignored, as %s: %.80s", name, number, fault, line);
+            log_line("%s: line %zu is ignored, as %s: %.80s", name, number, fault, line);
     }
     if (ignored > MOST_WARNINGS)
-        notice("%s: %zu more lines are ignored", name, ignored - MOST_WARNINGS);
+        log_line("%s: %zu more lines are ignored", name, ignored - MOST_WARNINGS);
 }
 
 static int refuse(const char *name, int code, const char *reason, struct error *error)

@@ -186,8 +186,8 @@ static int start(struct trace *trace)
         signal(SIGTTOU, SIG_IGN);
     }
     if (trace->arguments->exact_because)
-        notice("%s, so the heap is traced exactly, whatever that costs",
-               trace->arguments->exact_because);
+        log_line("%s, so the heap is traced exactly, whatever that costs",
+                 trace->arguments->exact_because);
     uint64_t unix_ns;
     int result = capture_start(trace->capture, &unix_ns, &trace->error);
     if (result)
@@ -221,7 +221,7 @@ static int record(struct trace *trace)
 static int wait_for_command(struct trace *trace)
 {
     if (trace->released && launch_is_running(trace->launch, EXIT_WAIT_MS))
-        notice("the trace has ended; waiting for process %d to exit", launch_pid(trace->launch));
+        log_line("the trace has ended; waiting for process %d to exit", launch_pid(trace->launch));
     return launch_close(trace->launch);
 }
 

@@ -118,7 +118,7 @@ int http_client_open(const struct push_options *options, const _Atomic uint64_t 
     if (result)
         return result;
     if (secret && destination_is_exposed(options))
-        notice("--push sends its credentials unencrypted; use an https URL");
+        log_line("--push sends its credentials unencrypted; use an https URL");
 
     struct http_client *client = memory_new(1, sizeof(*client));
     *client =

@@ -375,7 +375,7 @@ int http_server_start(struct http_server *http, http_handler *handler, void *con
         return error_set(error, -EIO, "cannot start the HTTP server: %s", strerror(errno));
 
     char *address = address_text(&http->address);
-    notice("listening on http://%s/", address);
+    log_line("listening on http://%s/", address);
     free(address);
     return 0;
 }

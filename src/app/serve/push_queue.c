@@ -110,7 +110,7 @@ void push_queue_add(struct push_queue *queue, char *query, struct pprof_bytes bo
     pthread_cond_signal(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
     if (began_dropping)
-        notice("the queue of --push is full, so its oldest profiles are dropped");
+        log_line("the queue of --push is full, so its oldest profiles are dropped");
 }
 
 static bool is_success(long status)
@@ -210,11 +210,11 @@ static void report_outcome(const struct push_queue *queue, const struct queued_p
                                   (status == 429 && profile->failures < FAILURES_IN_ORDER)))
         return;
     if (outcome == PUSH_SENT && reported->outage)
-        notice("pushing to %s works again", queue->endpoint);
+        log_line("pushing to %s works again", queue->endpoint);
     if (outcome == PUSH_RETRY ? !reported->outage
                               : outcome == PUSH_REFUSED && reported->refusal != status)
-        notice("cannot push to %s: %s; %s", queue->endpoint, result->words,
-               outcome == PUSH_RETRY ? "will try again" : advice(status));
+        log_line("cannot push to %s: %s; %s", queue->endpoint, result->words,
+                 outcome == PUSH_RETRY ? "will try again" : advice(status));
     reported->outage = outcome == PUSH_RETRY;
     if (outcome == PUSH_REFUSED)
         reported->refusal = status;
@@ -329,8 +329,8 @@ void push_queue_close(struct push_queue *queue)
 
     uint64_t lost = outcomes[PUSH_REFUSED] + outcomes[PUSH_DROPPED];
     if (lost)
-        notice("%" PRIu64 " of %" PRIu64 " profiles were not pushed: %" PRIu64 " refused, %" PRIu64
-               " dropped",
-               lost, lost + outcomes[PUSH_SENT], outcomes[PUSH_REFUSED], outcomes[PUSH_DROPPED]);
+        log_line("%" PRIu64 " of %" PRIu64 " profiles were not pushed: %" PRIu64
+                 " refused, %" PRIu64 " dropped",
+                 lost, lost + outcomes[PUSH_SENT], outcomes[PUSH_REFUSED], outcomes[PUSH_DROPPED]);
     push_queue_free(queue);
 }

@@ -48,7 +48,7 @@ int secret_read(const char *path, char **out, struct error *error)
     else if (take_line(path, text, size, out, error))
         result = error_remedy(error, -EINVAL, "put the secret alone in it, as one line of text");
     else if (!fstat(fileno(file), &status) && S_ISREG(status.st_mode) && status.st_mode & S_IROTH)
-        notice("every user can read %s; `chmod o-r` keeps it secret", path);
+        log_line("every user can read %s; `chmod o-r` keeps it secret", path);
     fclose(file);
     explicit_bzero(text, sizeof(text));
     return result;

@@ -57,8 +57,8 @@ static int publish(struct dumps *dumps, const struct report_input *input, const 
     if (result)
         return output_dir_fail(&dumps->folder, result, name.text, error);
     if (run != dumps->run)
-        notice("%s holds another run's files, so this one's are named like %s", dumps->folder.path,
-               name.text);
+        log_line("%s holds another run's files, so this one's are named like %s",
+                 dumps->folder.path, name.text);
     dumps->written++;
     dumps->merged += mark->merged;
     return 0;
@@ -123,13 +123,13 @@ static void dumps_close(struct watcher *watcher)
     struct dumps *dumps = (struct dumps *)watcher;
 
     if (dumps->started && !dumps->written)
-        notice("nothing was written into %s: snapshots come from prof.dump, --dump-every, "
-               "--snapshot-above or SIGUSR1",
-               dumps->folder.path);
+        log_line("nothing was written into %s: snapshots come from prof.dump, --dump-every, "
+                 "--snapshot-above or SIGUSR1",
+                 dumps->folder.path);
     if (dumps->merged)
-        notice("%" PRIu64 " of the files in %s are of merged snapshots, as their last line says: "
-               "the cuts came too fast",
-               dumps->merged, dumps->folder.path);
+        log_line("%" PRIu64 " of the files in %s are of merged snapshots, as their last line says: "
+                 "the cuts came too fast",
+                 dumps->merged, dumps->folder.path);
     output_dir_close(&dumps->folder, !dumps->started);
     free(dumps);
 }

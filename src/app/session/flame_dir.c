@@ -94,7 +94,7 @@ static void point_latest(struct flames *flames, const char *target, const char *
         return;
     safe_path_remove(&flames->folder.draft, "");
     if (!flames->told_of_latest)
-        notice("cannot make the link %s/%s: %s", flames->folder.path, name, strerror(-result));
+        log_line("cannot make the link %s/%s: %s", flames->folder.path, name, strerror(-result));
     flames->told_of_latest = true;
 }
 
@@ -162,8 +162,8 @@ static void remove_old(struct flames *flames, uint64_t now_ns)
 
     for (; old < flames->files.count && now_ns - files[old].end_ns >= flames->keep_ns; old++) {
         if (is_as_written(directory, &files[old]) && unlinkat(directory, files[old].name, 0))
-            notice("cannot remove %s/%s: %s", flames->folder.path, files[old].name,
-                   strerror(errno));
+            log_line("cannot remove %s/%s: %s", flames->folder.path, files[old].name,
+                     strerror(errno));
         free(files[old].name);
     }
     if (!old)

@@ -159,7 +159,7 @@ static void update_map(struct named_process *process, uint32_t epoch)
 
     process->updated_in = epoch;
     if (refusal && !process->was_refused)
-        notice("no names are taken from %s: %s", perf_map_path(process->map), refusal);
+        log_line("no names are taken from %s: %s", perf_map_path(process->map), refusal);
     process->was_refused |= refusal != NULL;
 }
 

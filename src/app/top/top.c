@@ -58,7 +58,7 @@ static void *draw(void *context)
         } while (screen_wait(screen, TICK_MS) && !top->must_quit && take_keys(&browser, screen));
         browser_free(&browser);
     } else {
-        notice("ncurses cannot start on this terminal");
+        log_line("ncurses cannot start on this terminal");
     }
     /* The probes come out whether or not the terminal takes what follows. */
     top->must_quit = true;

@@ -165,7 +165,7 @@ struct object *debug_store_fetch(struct debug_store *store, const char *id)
         return file;
     table_put(&store->misses, key_of(id));
     if (fd != -ENOENT)
-        notice("debuginfod gave nothing for build id %s: %s", id,
-               fd < 0 ? strerror(-fd) : "it sent another file");
+        log_line("debuginfod gave nothing for build id %s: %s", id,
+                 fd < 0 ? strerror(-fd) : "it sent another file");
     return NULL;
 }

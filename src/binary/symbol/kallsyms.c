@@ -61,8 +61,8 @@ static void read_symbols(struct kallsyms *kallsyms)
         qsort(kallsyms->symbols.items, kallsyms->symbols.count, sizeof(struct kernel_symbol),
               by_address);
     else
-        notice("%s shows no addresses, so kernel frames have no names; see kernel.kptr_restrict",
-               kallsyms->path);
+        log_line("%s shows no addresses, so kernel frames have no names; see kernel.kptr_restrict",
+                 kallsyms->path);
     kallsyms->read_at_ns = clock_now_ns();
 }
 

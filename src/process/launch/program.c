@@ -191,8 +191,8 @@ static int list_libraries(char *program, struct paths *out, struct error *error)
     else if (listing)
         result = parse_listing(listing, out, error);
     else
-        notice("%s did not list the libraries of %s; early allocations may be missed", loader,
-               program);
+        log_line("%s did not list the libraries of %s; early allocations may be missed", loader,
+                 program);
     add_path(out, loader);
     free(listing);
     free(loader);

@@ -8,7 +8,8 @@ void diff_write_folded(FILE *out, const struct comparison *comparison, unsigned 
 
     (void)top;
     if (total->estimates[OLD] || total->estimates[NEW])
-        notice("some figures are estimates; the other formats mark the differences " WITHIN_RANGE);
+        log_line(
+            "some figures are estimates; the other formats mark the differences " WITHIN_RANGE);
     notices_log(&comparison->notices);
     array_each (change, &comparison->changes.list) {
         for (size_t i = 0; i < change->depth; i++) {

@@ -156,14 +156,15 @@ void address_space_write_maps(FILE *out, const struct address_space *space,
 void address_space_warn(const struct address_space *space)
 {
     if (space->has_other_programs)
-        notice(OTHER_PROGRAMS_NOTE "; --format pprof names them");
+        log_line(OTHER_PROGRAMS_NOTE "; --format pprof names them");
     array_each (range, &space->code.ranges) {
         char *path = harmless_path(range->module->path);
 
         if (!range->previous && range->module != space->program &&
             strcmp(path, range->module->path) != 0)
-            notice("the path %s is not safe for this format's reader; for its names, copy it to %s",
-                   range->module->path, path);
+            log_line(
+                "the path %s is not safe for this format's reader; for its names, copy it to %s",
+                range->module->path, path);
         free(path);
     }
 }

@@ -54,23 +54,24 @@ static void print_leaks(const struct leak_check *check, const struct catalog *ca
         fprintf(stderr, "  and %s\n",
                 words_count((int64_t)(count - SHOWN_STACKS), "smaller stack").text);
     if (hidden)
-        notice("some of these may be libc's own: with its debug symbols (libc6-dbg) installed, "
-               "those are left out");
+        log_line("some of these may be libc's own: with its debug symbols (libc6-dbg) installed, "
+                 "those are left out");
 }
 
 static void print_basis(const struct leak_check *check)
 {
     if (check->judged)
-        notice("only leak suspects count for a process that was not traced exactly from its start "
-               "to its exit: a leak that is not steady can be missed");
+        log_line(
+            "only leak suspects count for a process that was not traced exactly from its start "
+            "to its exit: a leak that is not steady can be missed");
     if (check->suppressed.blocks || check->suppressed.actual)
-        notice("not counted: %s that are suppressed", words_amount(check->suppressed).text);
+        log_line("not counted: %s that are suppressed", words_amount(check->suppressed).text);
     if (check->runtime.blocks)
-        notice("not counted: %s that the C and C++ runtimes keep for themselves",
-               words_amount(check->runtime).text);
+        log_line("not counted: %s that the C and C++ runtimes keep for themselves",
+                 words_amount(check->runtime).text);
     if (check->undecided.blocks)
-        notice("not counted: %s of threads that may have been joined",
-               words_amount(check->undecided).text);
+        log_line("not counted: %s of threads that may have been joined",
+                 words_amount(check->undecided).text);
 }
 
 enum leak_outcome report_leak_check(const struct aggregator *aggregator,
@@ -85,13 +86,13 @@ enum leak_outcome report_leak_check(const struct aggregator *aggregator,
     leak_check_run(aggregator, request, limit, facts, &check);
     /* Scripts look for the words before each colon. */
     array_each (doubt, &check.doubts)
-        notice("leak check incomplete: %s", *doubt);
-    notice("leak check %s: %s %s; the limit is %s", outcomes[check.outcome],
-           words_amount(check.leaked).text,
-           check.outcome != LEAKS_FAILED && aggregator_is_incomplete(aggregator, METRIC_ALLOC)
-               ? "seen to leak, but " CALLS_UNSEEN
-               : "leaked",
-           words_count(limit > INT64_MAX ? INT64_MAX : (int64_t)limit, "byte").text);
+        log_line("leak check incomplete: %s", *doubt);
+    log_line("leak check %s: %s %s; the limit is %s", outcomes[check.outcome],
+             words_amount(check.leaked).text,
+             check.outcome != LEAKS_FAILED && aggregator_is_incomplete(aggregator, METRIC_ALLOC)
+                 ? "seen to leak, but " CALLS_UNSEEN
+                 : "leaked",
+             words_count(limit > INT64_MAX ? INT64_MAX : (int64_t)limit, "byte").text);
     if (check.outcome == LEAKS_FAILED)
         print_leaks(&check, aggregator->catalog);
     print_basis(&check);

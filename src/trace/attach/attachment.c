@@ -48,8 +48,8 @@ static void check_allocator(const struct traced_process *process)
     program->has_no_allocator = true;
     program_define(program);
     process->context->open.losses[LOSS_UNPROBED]++;
-    notice("process %d now runs %s, which has no known allocator: its heap is not traced",
-           process->target.pid, program->name);
+    log_line("process %d now runs %s, which has no known allocator: its heap is not traced",
+             process->target.pid, program->name);
 }
 
 /* Links outlive an exec, so an allocator that the process had before is traced without a gap. */

@@ -6,7 +6,7 @@
 int heap_probes_attach(struct traced_process *process, struct error *error);
 /* Adds those of its plans from `first` on. */
 int heap_probes_attach_from(struct traced_process *process, size_t first, struct error *error);
-/* Has those that stay count calls, unless they are out. */
+/* Lets the probes that are to stay count calls, unless they are out. */
 void heap_probes_begin_counting(struct traced_process *process);
 /* Puts those that stay back after an obstacle, if that has gone. */
 void heap_probes_restore(struct traced_process *process);

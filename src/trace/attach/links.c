@@ -34,9 +34,9 @@ struct link_set {
     uint64_t group; /* the guard's, or 0 while they are out */
     ARRAY(struct site_list) files;
     enum obstacle obstacle;
-    bool was_missing; /* in the open epoch */
-    uint32_t met;     /* a bit for each obstacle that it has ever had */
-    bool owes_notice; /* that they are in again */
+    bool was_missing;  /* in the open epoch */
+    uint32_t met;      /* a bit for each obstacle that it has ever had */
+    bool owes_message; /* that they are in again */
 };
 
 struct process_links {
@@ -141,9 +141,9 @@ static void block(struct traced_process *process, enum link_kind kind, enum obst
     set->met |= 1U << obstacle;
     if (process->context->options.sampling.whole_machine)
         return;
-    set->owes_notice = true;
-    notice("process %d %s; for now, %s are not seen", process->target.pid, obstacle_words[obstacle],
-           kinds[kind].what);
+    set->owes_message = true;
+    log_line("process %d %s; for now, %s are not seen", process->target.pid,
+             obstacle_words[obstacle], kinds[kind].what);
 }
 
 void links_take_reports(struct process_table *processes)
@@ -307,10 +307,10 @@ bool links_check(struct traced_process *process, enum link_kind kind)
     links_take_reports(process->table);
     if (obstacle && set->group)
         block(process, kind, obstacle);
-    if (set->group && set->owes_notice && is_alive(process)) {
-        notice("process %d is probed again, and %s are seen", process->target.pid,
-               kinds[kind].what);
-        set->owes_notice = false;
+    if (set->group && set->owes_message && is_alive(process)) {
+        log_line("process %d is probed again, and %s are seen", process->target.pid,
+                 kinds[kind].what);
+        set->owes_message = false;
     }
     return set->group;
 }

@@ -11,7 +11,8 @@ void mode_request(struct traced_process *process, enum heap_mode mode);
 void mode_end(struct traced_process *process);
 /* The share of its time that its windows may cost. */
 double mode_window_share(const struct traced_process *process);
-/* Has the probes that its mode keeps in count from `now` on. `allowance_ns` is that of a window. */
+/* From `now` on, the probes that stay in its mode count calls. `allowance_ns` is that of a window.
+ */
 void mode_begin(struct traced_process *process, uint64_t now, uint64_t allowance_ns);
 /* The same for its first mode. */
 void mode_start(struct traced_process *process, uint64_t now);

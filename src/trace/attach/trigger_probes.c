@@ -213,9 +213,9 @@ static void add_awaited_files(struct process_table *processes, struct module_lis
         if (module && module->object && trigger_names_file(trigger, module->object))
             *array_add(&modules->list) = module;
         else
-            notice("%s: waiting for %s to be loaded; its first calls can be missed unless its "
-                   "path is given",
-                   trigger->text, trigger->file);
+            log_line("%s: waiting for %s to be loaded; its first calls can be missed unless its "
+                     "path is given",
+                     trigger->text, trigger->file);
         module_release(module);
     }
 }
@@ -369,9 +369,9 @@ void trigger_probes_tell_left_behind(const struct traced_process *process)
     }
     for (size_t i = 0; i < triggers->list.count; i++) {
         if (!(mapped >> i & 1) && !triggers->list.items[i].file)
-            notice("process %d now runs %s, where %s is not traced; write LIBRARY:SYM for a "
-                   "program that comes later",
-                   process->target.pid, program_of(process)->name, triggers->list.items[i].text);
+            log_line("process %d now runs %s, where %s is not traced; write LIBRARY:SYM for a "
+                     "program that comes later",
+                     process->target.pid, program_of(process)->name, triggers->list.items[i].text);
     }
 }
 
@@ -389,16 +389,16 @@ void trigger_probes_tell_unused(const struct process_table *processes)
         if (processes->context->kernel.control->has_acted[i])
             continue;
         if (!(placed >> i & 1))
-            notice("%s had no effect: it was in no file that was loaded", trigger->text);
+            log_line("%s had no effect: it was in no file that was loaded", trigger->text);
         else if (files->had_obstacle)
-            notice("%s had no effect, but its probes were out for some or all of the time",
-                   trigger->text);
+            log_line("%s had no effect, but its probes were out for some or all of the time",
+                     trigger->text);
         else
-            notice("%s had no effect: no call %s, or its callers have it inlined", trigger->text,
-                   trigger->spec.match.type == PATH_NONE ? "came" : "matched");
+            log_line("%s had no effect: no call %s, or its callers have it inlined", trigger->text,
+                     trigger->spec.match.type == PATH_NONE ? "came" : "matched");
     }
     if (files->most_events && files->most_events < cuts->start_event)
-        notice("recording never started: there were only %" PRIu64 " events", files->most_events);
+        log_line("recording never started: there were only %" PRIu64 " events", files->most_events);
 }
 
 void trigger_files_open(struct process_table *processes)

@@ -340,18 +340,18 @@ static void announce(const struct capture *capture)
     const char *on = *allocators ? " on " : "";
 
     if (!first)
-        notice("tracing every process%s; Ctrl-C stops",
-               capture->cgroup_fd >= 0 ? " of the cgroup" : "");
+        log_line("tracing every process%s; Ctrl-C stops",
+                 capture->cgroup_fd >= 0 ? " of the cgroup" : "");
     else if (capture->processes.list.count > 1)
-        notice("tracing %zu processes; Ctrl-C stops", capture->processes.list.count);
+        log_line("tracing %zu processes; Ctrl-C stops", capture->processes.list.count);
     else if (first->program)
-        notice("tracing %s (pid %d)%s%s; Ctrl-C stops", program_of(first)->name, first->target.pid,
-               on, allocators);
+        log_line("tracing %s (pid %d)%s%s; Ctrl-C stops", program_of(first)->name,
+                 first->target.pid, on, allocators);
     else
-        notice("tracing the command (pid %d)%s%s", first->target.pid, on, allocators);
+        log_line("tracing the command (pid %d)%s%s", first->target.pid, on, allocators);
     free(allocators);
     if (capture->context.lacks_cycles)
-        notice("this machine has no cycle counter, so the CPU is sampled by the clock");
+        log_line("this machine has no cycle counter, so the CPU is sampled by the clock");
 }
 
 int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *error)

@@ -51,9 +51,9 @@ static void check_functions(struct table *files, const struct traced_process *pr
             file->unused.list.items[kept++] = *function;
             continue;
         }
-        notice("process %d uses %s's %s, which memtrace does not know: blocks may go unseen or "
-               "show as leaks",
-               process->target.pid, plan->allocator, function->name);
+        log_line("process %d uses %s's %s, which memtrace does not know: blocks may go unseen or "
+                 "show as leaks",
+                 process->target.pid, plan->allocator, function->name);
         process->context->open.losses[LOSS_UNKNOWN_FUNCTIONS]++;
         free(function->name);
     }

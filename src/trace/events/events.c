@@ -55,8 +55,8 @@ static void tell_of_child(struct event_reader *events, struct traced_process *pr
                     (struct mark){.kind = MARK_CHILD, .process = event->header.process},
                     event->header.time, event->epoch);
     if (!events->told_of_children)
-        notice("process %d has started a child; children are traced only with --follow",
-               process->target.pid);
+        log_line("process %d has started a child; children are traced only with --follow",
+                 process->target.pid);
     events->told_of_children = true;
 }
 

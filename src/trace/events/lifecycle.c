@@ -147,11 +147,12 @@ static void note_death(struct marks *marks, const struct traced_process *process
                     (struct mark){.kind = MARK_KILLED, .process = program->id, .result = signal},
                     clock_now_ns(), program->last_epoch);
     if (process->is_named || is_fault)
-        notice("process %d (%s) died of signal %d%s%s", process->target.pid, program->name, signal,
-               name ? ", SIG" : "", name ? name : "");
+        log_line("process %d (%s) died of signal %d%s%s", process->target.pid, program->name,
+                 signal, name ? ", SIG" : "", name ? name : "");
     if (signal == SIGTRAP && was_probed)
-        notice("memtrace may be the cause: a process dies so if it runs a copy of code that had a "
-               "probe. --heap off without triggers uses no probes");
+        log_line(
+            "memtrace may be the cause: a process dies so if it runs a copy of code that had a "
+            "probe. --heap off without triggers uses no probes");
 }
 
 void lifecycle_note_exit(struct traced_process *process, struct marks *marks)

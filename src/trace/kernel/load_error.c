@@ -104,7 +104,7 @@ static int add_remedy(int code, struct error *error)
 int load_error_explain(int code, struct error *error)
 {
     for (size_t i = kept.count > KEPT_LINES ? kept.count - KEPT_LINES : 0; i < kept.count; i++)
-        notice("%s%s", kept.reason[0] ? "verifier: " : "", kept.lines[i % KEPT_LINES]);
+        log_line("%s%s", kept.reason[0] ? "verifier: " : "", kept.lines[i % KEPT_LINES]);
     if (kept.reason[0])
         error_set(error, code, "the kernel's verifier refused the BPF program `%s`: %s",
                   kept.program, kept.reason);

@@ -50,8 +50,8 @@ void sampling_fit_to_kernel(struct sampling *sampling)
     if (!by_kernel)
         limit = MAX_FREQUENCY;
     if (sampling->frequency > limit) {
-        notice("sampling at %ld Hz rather than %u: that is %s", limit, sampling->frequency,
-               by_kernel ? "the limit in kernel.perf_event_max_sample_rate" : "memtrace's limit");
+        log_line("sampling at %ld Hz rather than %u: that is %s", limit, sampling->frequency,
+                 by_kernel ? "the limit in kernel.perf_event_max_sample_rate" : "memtrace's limit");
         sampling->frequency = (uint32_t)limit;
     }
     if (sampling->cpu == CPU_CYCLES && !has_cycle_counter(sampling))

@@ -80,8 +80,8 @@ static int add_plans(struct traced_process *process, const struct module_list *m
     }
     if (!result && (kept < found.list.count || found.gaps.count > process->plans.gaps[growth])) {
         array_each (gap, &found.gaps)
-            notice("calls of %s's %s may be missed: %s", gap->allocator, gap->function,
-                   gap->reason);
+            log_line("calls of %s's %s may be missed: %s", gap->allocator, gap->function,
+                     gap->reason);
         process->plans.gaps[growth] = found.gaps.count;
         /* A named function's calls are seen to begin, and each that is missed counts by itself. */
         if (!growth && !options.named.list.count)
@@ -109,9 +109,9 @@ static void warn_if_code_is_copied(const struct traced_process *process)
         if (mapping->start >= stat.code_end || mapping->end <= stat.code_start ||
             (mapping->module && !strstr(mapping->module->path, "hugepage")))
             continue;
-        notice("process %d runs a copy of its code, as for huge pages: an allocator or trigger "
-               "there is not seen, and stacks stop there",
-               process->target.pid);
+        log_line("process %d runs a copy of its code, as for huge pages: an allocator or trigger "
+                 "there is not seen, and stacks stop there",
+                 process->target.pid);
         return;
     }
 }

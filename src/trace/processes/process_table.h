@@ -3,7 +3,7 @@
 
 #include "process/process_code.h"
 #include "trace/context.h"
-#include "trace/processes/members.h"
+#include "trace/processes/process_parts.h"
 
 /* A pid, through all its execs. */
 struct traced_process {

@@ -63,9 +63,9 @@ void auto_mode_explain(const struct traced_process *process)
 {
     if (heap_mode_has(process->context->options.heap, MODE_ADAPTS) &&
         heap_mode_has(process->mode, MODE_USES_WINDOWS))
-        notice("process %d is too busy to trace exactly within %g%%, so it is traced in windows; "
-               "--heap exact forces exact figures",
-               process->target.pid, process->context->options.budget * 100);
+        log_line("process %d is too busy to trace exactly within %g%%, so it is traced in windows; "
+                 "--heap exact forces exact figures",
+                 process->target.pid, process->context->options.budget * 100);
 }
 
 /* The alarm is set to the credit that there is. By the time it rings, more may have been earned. */
@@ -129,7 +129,7 @@ bool auto_mode_switch(struct event_reader *events, struct traced_process *proces
         process->state->live = 0;
         auto_mode_explain(process);
     } else {
-        notice("process %d has gone quiet, so it is traced exactly", process->target.pid);
+        log_line("process %d has gone quiet, so it is traced exactly", process->target.pid);
         budget->credit_ns += budget->most_ns / 2;
         process->auto_mode.doublings += process->auto_mode.doublings < MOST_DOUBLINGS;
     }

@@ -6,7 +6,7 @@
 #include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
 #include "trace/schedule/auto_mode.h"
-#include "trace/schedule/bursts.h"
+#include "trace/schedule/cpu_bursts.h"
 #include "trace/schedule/mallctl_limit.h"
 
 #include <sys/param.h>
@@ -109,9 +109,9 @@ static void explain_long_pause(struct traced_process *process)
         cause = "what the probes have cost it so far";
     else if (process->totals.windows && !process_uses_multi_links(process))
         cause = "the slow removal of probes without multi links";
-    notice("process %d has had no window for %llu s, since %s uses up the budget; raise --budget "
-           "for a result sooner",
-           process->target.pid, LONG_PAUSE_NS / NS_PER_S, cause);
+    log_line("process %d has had no window for %llu s, since %s uses up the budget; raise --budget "
+             "for a result sooner",
+             process->target.pid, LONG_PAUSE_NS / NS_PER_S, cause);
     process->schedule.told_of_pause = true;
 }
 

@@ -98,8 +98,8 @@ static int want(const struct choice *choice, const struct function_copy *copy)
         return trigger_refuse(trigger, choice->error, -EINVAL, "name the function around it",
                               "its unwind data says that no function starts there");
     if (entry_is_loop_head(choice->code, copy->address))
-        trigger_notice(trigger, "a loop leads back to its first instruction, so each round will "
-                                "count as a call");
+        trigger_log(trigger, "a loop leads back to its first instruction, so each round will "
+                             "count as a call");
 
     struct wanted_entry *entry = table_put(&copy->file->entries, copy->address);
 
@@ -162,15 +162,14 @@ static void warn_of_missed_calls(const struct choice *choice)
     if (is_named_clone(choice, first))
         return;
     if (reshaped && !takes_calls(choice, reshaped))
-        trigger_notice(choice->trigger,
-                       "the compiler changed the arguments of its clone %s, whose calls will not "
-                       "be seen",
-                       reshaped->symbol);
+        trigger_log(choice->trigger,
+                    "the compiler changed the arguments of its clone %s, whose calls will not "
+                    "be seen",
+                    reshaped->symbol);
     if (!lookup_warn_if_inlined(choice->files, choice->trigger, first) && part)
-        trigger_notice(
-            choice->trigger,
-            "its beginning may be inlined in callers of %s, whose calls will not be seen",
-            part->symbol);
+        trigger_log(choice->trigger,
+                    "its beginning may be inlined in callers of %s, whose calls will not be seen",
+                    part->symbol);
 }
 
 static int choose(struct choice *choice)

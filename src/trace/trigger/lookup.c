@@ -172,8 +172,8 @@ bool lookup_warn_if_inlined(struct searched_files *files, const struct trigger *
     bool found = caller != NULL;
 
     if (found)
-        trigger_notice(trigger, "some calls were inlined%s%.200s, and will not be seen",
-                       *caller ? ", as in " : "", caller);
+        trigger_log(trigger, "some calls were inlined%s%.200s, and will not be seen",
+                    *caller ? ", as in " : "", caller);
     free(caller);
     name_pattern_free(&pattern);
     return found;
@@ -309,11 +309,12 @@ static void list_candidate(const struct function_copies *copies, const struct fu
     array_each (other, &copies->list) {
         if (also_names(copy, other) &&
             object_offset_of(copy->file->object, copy->address, &offset)) {
-            notice("  %s:0x%llx, which is a %s", file, (unsigned long long)offset, copy->readable);
+            log_line("  %s:0x%llx, which is a %s", file, (unsigned long long)offset,
+                     copy->readable);
             return;
         }
     }
-    notice("  %s:%s", file, copy->readable);
+    log_line("  %s:%s", file, copy->readable);
 }
 
 static int refuse_ambiguous(const struct lookup *lookup, struct error *error)
@@ -321,7 +322,7 @@ static int refuse_ambiguous(const struct lookup *lookup, struct error *error)
     const struct function_copies *copies = lookup->copies;
     size_t count = 0;
 
-    trigger_notice(lookup->trigger, "the candidates are");
+    trigger_log(lookup->trigger, "the candidates are");
     array_each (copy, &copies->list) {
         bool is_new = true;
 
@@ -333,7 +334,7 @@ static int refuse_ambiguous(const struct lookup *lookup, struct error *error)
             list_candidate(copies, copy);
     }
     if (count > MAX_LISTED)
-        notice("  and %zu more", count - MAX_LISTED);
+        log_line("  and %zu more", count - MAX_LISTED);
     return trigger_refuse(
         lookup->trigger, error, -EINVAL, "write one of them as it is listed above",
         "that is ambiguous: it fits %s%zu functions", lookup->overflowed ? "at least " : "", count);
@@ -385,8 +386,8 @@ static int lookup_name(struct lookup *lookup, struct error *error)
     if (lookup->overflowed || is_ambiguous(lookup->copies))
         return refuse_ambiguous(lookup, error);
     if (is_guess)
-        trigger_notice(lookup->trigger, "taken to mean %s:%s",
-                       object_base_name(first->file->object), first->readable);
+        trigger_log(lookup->trigger, "taken to mean %s:%s", object_base_name(first->file->object),
+                    first->readable);
     return 0;
 }
 

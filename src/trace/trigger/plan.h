@@ -19,7 +19,7 @@ struct trigger_plans {
 /* Appends a plan for each file that has some place. `objects` are in the dynamic loader's search
  * order. A trigger whose LIBRARY is not among them gets no place, which is no error. One that is
  * unknown, ambiguous, inlined everywhere or unsafe is, and then nothing is appended. What will be
- * seen late or not at all is told in a notice. */
+ * seen late or not at all is logged. */
 int trigger_plan_process(struct object *const *objects, size_t count,
                          const struct trigger_search *search, struct trigger_plans *out,
                          struct error *error);

@@ -42,8 +42,8 @@ static int refuse(const struct placing *placing, const struct wanted_entry *entr
 {
     if (!entry->triggers) {
         if (entry->flags & MALLCTL_SITES)
-            notice("calls of mallctl in %s will not be seen: %s",
-                   object_base_name(placing->file->object), cause);
+            log_line("calls of mallctl in %s will not be seen: %s",
+                     object_base_name(placing->file->object), cause);
         return 0;
     }
     return trigger_refuse(
@@ -120,9 +120,9 @@ static void place_returns(struct placing *placing, uint64_t address, uint64_t pl
         return;
     array_each (trigger, &placing->files->search->triggers->list)
         if (entry->ending & ~placing->warned & trigger_bit(placing->files, trigger))
-            trigger_notice(trigger,
-                           "%s, so some calls may be seen to end only at their thread's next probe",
-                           exits.gap);
+            trigger_log(trigger,
+                        "%s, so some calls may be seen to end only at their thread's next probe",
+                        exits.gap);
     placing->warned |= entry->ending;
 }
 

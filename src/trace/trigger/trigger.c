@@ -89,7 +89,7 @@ int trigger_refuse(const struct trigger *trigger, struct error *error, int code,
     return error_remedy(error, code, "%s", remedy ? remedy : "");
 }
 
-void trigger_notice(const struct trigger *trigger, const char *format, ...)
+void trigger_log(const struct trigger *trigger, const char *format, ...)
 {
     struct error message;
     va_list arguments;
@@ -97,5 +97,5 @@ void trigger_notice(const struct trigger *trigger, const char *format, ...)
     va_start(arguments, format);
     describe(trigger, &message, format, arguments);
     va_end(arguments);
-    notice("%s", message.cause);
+    log_line("%s", message.cause);
 }

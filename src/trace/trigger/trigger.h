@@ -32,4 +32,4 @@ void triggers_free(struct triggers *triggers);
  * `code`; its `remedy` may be NULL. */
 int trigger_refuse(const struct trigger *trigger, struct error *error, int code, const char *remedy,
                    const char *format, ...) PRINTF_LIKE(5, 6);
-void trigger_notice(const struct trigger *trigger, const char *format, ...) PRINTF_LIKE(2, 3);
+void trigger_log(const struct trigger *trigger, const char *format, ...) PRINTF_LIKE(2, 3);

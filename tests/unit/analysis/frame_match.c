@@ -58,7 +58,7 @@ static char *random_name(uint64_t *seed)
     return text_copy(name);
 }
 
-static void likeness_is_reflexive_and_symmetric_for_any_text(void **state)
+static void matching_is_reflexive_and_symmetric_for_any_text(void **state)
 {
     uint64_t seed = 1;
 
@@ -81,7 +81,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_changes_from_run_to_run_is_dropped),
         cmocka_unit_test(names_are_alike_only_if_one_function_can_have_both),
-        cmocka_unit_test(likeness_is_reflexive_and_symmetric_for_any_text),
+        cmocka_unit_test(matching_is_reflexive_and_symmetric_for_any_text),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -24,26 +24,27 @@ static char *samples; /* the directory's absolute path */
 static char *text;    /* the latest output */
 static json_t *document;
 
-static struct story begin(struct recorder_options options, struct story story, uint32_t epochs)
+static struct example begin(struct recorder_options options, struct example example,
+                            uint32_t epochs)
 {
     options.recording = "r.db";
     options.force = true;
-    assert_int_equal(recorder_open(&options, &story.recorder, &error), 0);
-    assert_int_equal(recorder_start(story.recorder, 100 * NS_PER_S, &error), 0);
-    while (story.epoch < epochs)
-        assert_int_equal(story_go_on(&story, &error), 0);
-    return story;
+    assert_int_equal(recorder_open(&options, &example.recorder, &error), 0);
+    assert_int_equal(recorder_start(example.recorder, 100 * NS_PER_S, &error), 0);
+    while (example.epoch < epochs)
+        assert_int_equal(example_go_on(&example, &error), 0);
+    return example;
 }
 
-static void finish(struct story story)
+static void finish(struct example example)
 {
-    assert_int_equal(recorder_finish(story.recorder, &error), 0);
-    recorder_close(story.recorder);
+    assert_int_equal(recorder_finish(example.recorder, &error), 0);
+    recorder_close(example.recorder);
 }
 
 static void record(uint32_t epochs)
 {
-    finish(begin((struct recorder_options){0}, (struct story){.mode = HEAP_EXACT}, epochs));
+    finish(begin((struct recorder_options){0}, (struct example){.mode = HEAP_EXACT}, epochs));
 }
 
 static void load(const char *path)
@@ -135,7 +136,7 @@ static void assert_at(const char *path, double expected)
 }
 
 /* Of four epochs. */
-static void assert_whole_story(void)
+static void assert_whole_example(void)
 {
     report(PLAIN, 0, true);
     assert_at("totals.live_actual", 4 * KEPT_ACTUAL + 56);
@@ -186,7 +187,7 @@ static void everything_comes_back(void **state)
 {
     (void)state;
     record(4);
-    assert_whole_story();
+    assert_whole_example();
 }
 
 /* The dump is of the same four epochs. It must never change. */
@@ -203,7 +204,7 @@ static void a_recording_of_version_1_opens_whole(void **state)
     sqlite3_close(database);
     shell("for table in $(sqlite3 r.db .tables); do "
           "test $(sqlite3 r.db \"SELECT count(*) FROM $table\") -gt 0 || exit 1; done");
-    assert_whole_story();
+    assert_whole_example();
 }
 
 static void a_snapshot_ends_the_selection(void **state)
@@ -229,8 +230,8 @@ static void a_snapshot_ends_the_selection(void **state)
 
 static void a_snapshot_can_be_read_before_its_interval_ends(void **state)
 {
-    struct story story =
-        begin((struct recorder_options){0}, (struct story){.mode = HEAP_SAMPLED}, 1);
+    struct example example =
+        begin((struct recorder_options){0}, (struct example){.mode = HEAP_SAMPLED}, 1);
 
     (void)state;
     report(SELECT(.snapshot = 1), 0, true);
@@ -238,7 +239,7 @@ static void a_snapshot_can_be_read_before_its_interval_ends(void **state)
     assert_true(json_is_true(at("snapshot.estimate")));
     report(SELECT(.snapshot = 1), 0, false);
     assert_has(text, "the snapshot is an estimate");
-    finish(story);
+    finish(example);
 }
 
 static void text_lists_are_bounded_and_stay_text(void **state)
@@ -301,7 +302,7 @@ static void churn_without_a_scope_is_of_births_in_the_selection(void **state)
     shell("sqlite3 r.db \"UPDATE meta SET value = 0 WHERE key = 'free_stacks'\"");
     assert_refused(SELECT(.view = VIEW_CHURN), "no stacks of frees", "--free-stacks");
     assert_folded(SELECT(.view = VIEW_CHURN, .scope = "serve"), INSIDE " 12\n");
-    finish(begin((struct recorder_options){0}, (struct story){.mode = HEAP_WINDOWED}, 2));
+    finish(begin((struct recorder_options){0}, (struct example){.mode = HEAP_WINDOWED}, 2));
     assert_refused(SELECT(.view = VIEW_FREED), "windows", "--heap exact");
 }
 
@@ -311,7 +312,7 @@ static void figures_start_afresh_after_a_reset(void **state)
 
     (void)state;
     finish(begin((struct recorder_options){.reports = reports, .json = "lines"},
-                 (struct story){.mode = HEAP_EXACT, .reset = 3}, 6));
+                 (struct example){.mode = HEAP_EXACT, .reset = 3}, 6));
     fclose(reports);
     report(PLAIN, 0, true);
     assert_at("start_ns", 3e9);
@@ -342,17 +343,17 @@ static void figures_start_afresh_after_a_reset(void **state)
 
 static void keep_bounds_marks_and_calls(void **state)
 {
-    struct story story = begin((struct recorder_options){.keep_ns = 4 * NS_PER_S},
-                               (struct story){.mode = HEAP_EXACT}, 40);
-    const struct aggregator *aggregator = recorder_lock(story.recorder);
+    struct example example = begin((struct recorder_options){.keep_ns = 4 * NS_PER_S},
+                                   (struct example){.mode = HEAP_EXACT}, 40);
+    const struct aggregator *aggregator = recorder_lock(example.recorder);
 
     (void)state;
     assert_int_equal(aggregator->marks.count, 4);
     assert_int_equal(aggregator->catalog->mappings.count, 1);
     assert_true(aggregator_has_view(aggregator, VIEW_CHURN, false, NULL));
     assert_false(aggregator_has_view(aggregator, VIEW_CPU, false, NULL));
-    recorder_unlock(story.recorder);
-    finish(story);
+    recorder_unlock(example.recorder);
+    finish(example);
     shell("test $(sqlite3 r.db 'SELECT (SELECT count(*) FROM mark), (SELECT count(*) FROM "
           "scope_epoch), "
           "(SELECT count(*) FROM scope_call)') = '4|8|8'");
@@ -373,7 +374,7 @@ static void what_is_suppressed_is_counted(void **state)
     finish(begin((struct recorder_options){.reports = reports,
                                            .json = "lines",
                                            .suppressions = suppressions},
-                 (struct story){.mode = HEAP_EXACT}, 4));
+                 (struct example){.mode = HEAP_EXACT}, 4));
     fclose(reports);
     shell("! grep -F '[app+0xa]' reports lines && grep -q 'Suppressed: 4.06 KiB in 40 blocks' "
           "reports");
@@ -464,18 +465,18 @@ static void progress_shows_on_a_terminal_once_it_is_due(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WORKBENCH_TEST(everything_comes_back),
-        WORKBENCH_TEST(a_recording_of_version_1_opens_whole),
-        WORKBENCH_TEST(a_snapshot_ends_the_selection),
-        WORKBENCH_TEST(a_snapshot_can_be_read_before_its_interval_ends),
-        WORKBENCH_TEST(text_lists_are_bounded_and_stay_text),
-        WORKBENCH_TEST(a_scope_has_six_reports_without_the_shared_calls),
-        WORKBENCH_TEST(churn_without_a_scope_is_of_births_in_the_selection),
-        WORKBENCH_TEST(figures_start_afresh_after_a_reset),
-        WORKBENCH_TEST(keep_bounds_marks_and_calls),
-        WORKBENCH_TEST(what_is_suppressed_is_counted),
-        WORKBENCH_TEST(bad_scopes_and_sizes_are_damage),
-        WORKBENCH_TEST(colour_follows_the_terminal_and_no_color),
+        SCRATCH_TEST(everything_comes_back),
+        SCRATCH_TEST(a_recording_of_version_1_opens_whole),
+        SCRATCH_TEST(a_snapshot_ends_the_selection),
+        SCRATCH_TEST(a_snapshot_can_be_read_before_its_interval_ends),
+        SCRATCH_TEST(text_lists_are_bounded_and_stay_text),
+        SCRATCH_TEST(a_scope_has_six_reports_without_the_shared_calls),
+        SCRATCH_TEST(churn_without_a_scope_is_of_births_in_the_selection),
+        SCRATCH_TEST(figures_start_afresh_after_a_reset),
+        SCRATCH_TEST(keep_bounds_marks_and_calls),
+        SCRATCH_TEST(what_is_suppressed_is_counted),
+        SCRATCH_TEST(bad_scopes_and_sizes_are_damage),
+        SCRATCH_TEST(colour_follows_the_terminal_and_no_color),
         cmocka_unit_test(progress_shows_on_a_terminal_once_it_is_due),
     };
 

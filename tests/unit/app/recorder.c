@@ -330,14 +330,14 @@ static void foreign_and_damaged_files_are_refused(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WORKBENCH_TEST(csv_is_the_same_live_per_process_and_exported),
-        WORKBENCH_TEST(selections_round_to_epochs),
-        WORKBENCH_TEST(a_heap_is_not_measured_before_its_first_window),
-        WORKBENCH_TEST(windows_give_only_what_they_can_support),
-        WORKBENCH_TEST(every_report_tells_of_an_earlier_loss),
-        WORKBENCH_TEST(no_output_overwrites_a_recording_or_another_output),
-        WORKBENCH_TEST(a_failed_write_leaves_the_recording_readable),
-        WORKBENCH_TEST(foreign_and_damaged_files_are_refused),
+        SCRATCH_TEST(csv_is_the_same_live_per_process_and_exported),
+        SCRATCH_TEST(selections_round_to_epochs),
+        SCRATCH_TEST(a_heap_is_not_measured_before_its_first_window),
+        SCRATCH_TEST(windows_give_only_what_they_can_support),
+        SCRATCH_TEST(every_report_tells_of_an_earlier_loss),
+        SCRATCH_TEST(no_output_overwrites_a_recording_or_another_output),
+        SCRATCH_TEST(a_failed_write_leaves_the_recording_readable),
+        SCRATCH_TEST(foreign_and_damaged_files_are_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -265,7 +265,7 @@ static long accept_one(int listener)
 }
 
 /* Gives the socket that it sends to. */
-static int open_courier(struct push_queue_limits limits, struct push_queue **out)
+static int open_queue(struct push_queue_limits limits, struct push_queue **out)
 {
     union address address;
     struct error error;
@@ -294,7 +294,7 @@ static void one_profile_never_holds_up_the_rest(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
         struct push_queue *queue;
-        int listener = open_courier((struct push_queue_limits){1 << 20, 100 * NS_PER_US}, &queue);
+        int listener = open_queue((struct push_queue_limits){1 << 20, 100 * NS_PER_US}, &queue);
         long good = 0, failures = 0;
 
         add_numbered(queue, 0, 1);
@@ -315,7 +315,7 @@ static void one_profile_never_holds_up_the_rest(void **state)
 static void an_outage_loses_nothing_however_often_each_has_failed(void **state)
 {
     struct push_queue *queue;
-    int listener = open_courier((struct push_queue_limits){1 << 20, 2}, &queue);
+    int listener = open_queue((struct push_queue_limits){1 << 20, 2}, &queue);
     unsigned arrived = 0;
 
     (void)state;
@@ -334,7 +334,7 @@ static void a_full_queue_drops_its_oldest(void **state)
 {
     const size_t size = 10000, most = 4 * size + size / 2;
     struct push_queue *queue;
-    int listener = open_courier((struct push_queue_limits){most, NS_PER_S}, &queue);
+    int listener = open_queue((struct push_queue_limits){most, NS_PER_S}, &queue);
 
     (void)state;
     for (int i = 0; i < 10; i++) {

@@ -212,5 +212,5 @@ int main(void)
         cmocka_unit_test(the_vdso_is_fully_supported),
     };
 
-    return cmocka_run_group_tests(tests, workbench_open, workbench_close);
+    return cmocka_run_group_tests(tests, scratch_open, scratch_close);
 }

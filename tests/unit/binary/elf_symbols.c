@@ -92,7 +92,7 @@ static void symbols_that_share_one_long_name_end_the_walk_early(void **state)
     char *build =
         text_format("(printf '%%0%dd:\\n' 0 | tr 0 x; seq -f 'f%%g:' %d) | as -o $T/names",
                     LONG_NAME_BYTES, SHORT_NAMES);
-    char *path = workbench_path("names");
+    char *path = scratch_path("names");
     struct symbol_table table;
     Elf64_Sym first;
 
@@ -135,7 +135,7 @@ static void write_section_header(int fd, size_t index, const Elf64_Shdr *section
 /* Gives a descriptor through which the test can damage it. */
 static int build_library(void)
 {
-    char *path = workbench_path("library");
+    char *path = scratch_path("library");
 
     shell("echo 'void function(void) {}' | cc -xc - -shared -fPIC -o $T/library");
     int fd = open(path, O_RDWR | O_CLOEXEC);
@@ -239,5 +239,5 @@ int main(void)
         cmocka_unit_test(a_field_far_into_a_structure_is_no_variable),
     };
 
-    return cmocka_run_group_tests(tests, workbench_open, workbench_close);
+    return cmocka_run_group_tests(tests, scratch_open, scratch_close);
 }

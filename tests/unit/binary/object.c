@@ -15,7 +15,7 @@
 
 static int open_for_writing(const char *name)
 {
-    char *path = workbench_path(name);
+    char *path = scratch_path(name);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
     assert_true(fd >= 0);
@@ -218,5 +218,5 @@ int main(void)
         cmocka_unit_test(corrupted_and_shrinking_files_do_no_harm),
     };
 
-    return cmocka_run_group_tests(tests, workbench_open, workbench_close);
+    return cmocka_run_group_tests(tests, scratch_open, scratch_close);
 }

@@ -16,7 +16,7 @@
 
 static FILE *open_file(const char *name, const char *mode)
 {
-    char *path = workbench_path(name);
+    char *path = scratch_path(name);
     FILE *file = fopen(path, mode);
 
     assert_non_null(file);
@@ -154,7 +154,7 @@ static void a_map_with_too_many_lines_forgets_the_earliest(void **state)
     (void)state;
     shell("(echo 1 1 first; yes 2 1 x | head -n 1048576; echo 3 1 last) > $T/map");
 
-    char *path = workbench_path("map");
+    char *path = scratch_path("map");
     struct perf_map *map = perf_map_from(open(path, O_RDONLY | O_CLOEXEC));
     perf_map_update(map);
     assert_null(perf_map_name_at(map, 1));
@@ -172,5 +172,5 @@ int main(void)
         cmocka_unit_test(a_map_with_too_many_lines_forgets_the_earliest),
     };
 
-    return cmocka_run_group_tests(tests, workbench_open, workbench_close);
+    return cmocka_run_group_tests(tests, scratch_open, scratch_close);
 }

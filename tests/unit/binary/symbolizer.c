@@ -95,7 +95,7 @@ static void a_debuglink_counts_only_while_its_checksum_holds(void **state)
 
 static struct object *open_in_root(void)
 {
-    char *root = workbench_path("root"), *path = workbench_path("stripped");
+    char *root = scratch_path("root"), *path = scratch_path("stripped");
     int root_fd = open(root, O_PATH | O_CLOEXEC);
     struct object *object;
 
@@ -241,5 +241,5 @@ int main(void)
         cmocka_unit_test(an_object_is_let_go_after_an_interval_without_questions),
     };
 
-    return cmocka_run_group_tests(tests, workbench_open, workbench_close);
+    return cmocka_run_group_tests(tests, scratch_open, scratch_close);
 }

@@ -433,8 +433,8 @@ static void the_page_splits_a_cohort_as_the_report_does(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WORKBENCH_TEST(the_page_the_report_and_a_base_agree_with_the_blocks),
-        WORKBENCH_TEST(the_page_splits_a_cohort_as_the_report_does),
+        SCRATCH_TEST(the_page_the_report_and_a_base_agree_with_the_blocks),
+        SCRATCH_TEST(the_page_splits_a_cohort_as_the_report_does),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -397,15 +397,15 @@ static void a_time_too_short_for_suspects_is_not_compared_as_free_of_them(void *
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WORKBENCH_TEST(what_was_not_seen_is_never_called_none),
-        WORKBENCH_TEST(a_loss_casts_doubt_only_on_what_it_can_hide),
-        WORKBENCH_TEST(a_negative_total_is_a_loss_in_every_format),
-        WORKBENCH_TEST(only_what_cannot_be_negative_is_a_loss),
-        WORKBENCH_TEST(every_report_says_that_the_process_was_killed),
-        WORKBENCH_TEST(every_format_shows_or_logs_the_notices),
-        WORKBENCH_TEST(an_unfinished_recording_is_no_clean_pass),
-        WORKBENCH_TEST(a_process_whose_heap_was_not_traced_is_no_clean_pass),
-        WORKBENCH_TEST(a_time_too_short_for_suspects_is_not_compared_as_free_of_them),
+        SCRATCH_TEST(what_was_not_seen_is_never_called_none),
+        SCRATCH_TEST(a_loss_casts_doubt_only_on_what_it_can_hide),
+        SCRATCH_TEST(a_negative_total_is_a_loss_in_every_format),
+        SCRATCH_TEST(only_what_cannot_be_negative_is_a_loss),
+        SCRATCH_TEST(every_report_says_that_the_process_was_killed),
+        SCRATCH_TEST(every_format_shows_or_logs_the_notices),
+        SCRATCH_TEST(an_unfinished_recording_is_no_clean_pass),
+        SCRATCH_TEST(a_process_whose_heap_was_not_traced_is_no_clean_pass),
+        SCRATCH_TEST(a_time_too_short_for_suspects_is_not_compared_as_free_of_them),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

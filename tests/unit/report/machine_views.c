@@ -464,20 +464,20 @@ static void a_range_of_live_blocks_fits_in_memory(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WORKBENCH_TEST(threads_are_merged_split_or_selected),
-        WORKBENCH_TEST(a_machines_overhead_is_that_of_the_probes),
-        WORKBENCH_TEST(what_was_not_recorded_is_refused_with_its_flag),
-        WORKBENCH_TEST(old_epochs_leave_and_what_is_live_stays),
-        WORKBENCH_TEST(a_longer_run_keeps_no_more),
-        WORKBENCH_TEST(the_parts_of_rss_are_of_the_processes_in_it),
-        WORKBENCH_TEST(blocks_from_the_dropped_time_are_the_oldest),
-        WORKBENCH_TEST(time_has_no_requested_size_to_weigh_by),
-        WORKBENCH_TEST(a_count_of_waits_is_shown),
-        WORKBENCH_TEST(a_leak_is_found_from_three_windows_or_more),
-        WORKBENCH_TEST(top_keeps_its_ranges_within_memory),
-        WORKBENCH_TEST(containers_are_read_from_cgroup_paths),
-        WORKBENCH_TEST(kernel_addresses_get_their_function),
-        WORKBENCH_TEST(a_range_of_live_blocks_fits_in_memory),
+        SCRATCH_TEST(threads_are_merged_split_or_selected),
+        SCRATCH_TEST(a_machines_overhead_is_that_of_the_probes),
+        SCRATCH_TEST(what_was_not_recorded_is_refused_with_its_flag),
+        SCRATCH_TEST(old_epochs_leave_and_what_is_live_stays),
+        SCRATCH_TEST(a_longer_run_keeps_no_more),
+        SCRATCH_TEST(the_parts_of_rss_are_of_the_processes_in_it),
+        SCRATCH_TEST(blocks_from_the_dropped_time_are_the_oldest),
+        SCRATCH_TEST(time_has_no_requested_size_to_weigh_by),
+        SCRATCH_TEST(a_count_of_waits_is_shown),
+        SCRATCH_TEST(a_leak_is_found_from_three_windows_or_more),
+        SCRATCH_TEST(top_keeps_its_ranges_within_memory),
+        SCRATCH_TEST(containers_are_read_from_cgroup_paths),
+        SCRATCH_TEST(kernel_addresses_get_their_function),
+        SCRATCH_TEST(a_range_of_live_blocks_fits_in_memory),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -84,7 +84,7 @@ static void end(struct scene *scene)
 static long draw(struct scene *scene)
 {
     struct report_input input = answer_of(scene);
-    char *path = workbench_path("picture.svg");
+    char *path = scratch_path("picture.svg");
     FILE *file = fopen(path, "w");
 
     assert_non_null(file);
@@ -264,5 +264,5 @@ int main(void)
         cmocka_unit_test(a_hundred_thousand_stacks_give_a_bounded_file_and_lose_no_weight),
     };
 
-    return cmocka_run_group_tests(tests, workbench_open, workbench_close);
+    return cmocka_run_group_tests(tests, scratch_open, scratch_close);
 }

@@ -14,7 +14,7 @@ static struct {
 
 static int set_up(void **state)
 {
-    if (workbench_open(state))
+    if (scratch_open(state))
         return 1;
     shell("g++ -O2 -g -fPIC -fno-semantic-interposition -fcf-protection -shared "
           "-Wl,--build-id -o $T/" SHOP " " SAMPLES "triggers.cc");
@@ -24,7 +24,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     trigger_plans_free(&last.plans);
-    return workbench_close(state);
+    return scratch_close(state);
 }
 
 static int plan_files(const char *const *names, size_t count, const struct triggers *triggers)
@@ -220,7 +220,7 @@ static void the_copies_of_one_function_are_not_ambiguous(void **state)
     must_plan(LIBRARIES "libc.so.6", TRIGGER_START, "pthread_cond_wait", 1);
 }
 
-static void an_inlined_function_does_not_give_way_to_a_likeness_in_a_library(void **state)
+static void an_inlined_function_does_not_give_way_to_a_similar_name_in_a_library(void **state)
 {
     const char *files[] = {SHOP, "other.so"};
     struct triggers triggers = {0};
@@ -385,7 +385,7 @@ int main(void)
         cmocka_unit_test(no_trigger_goes_to_a_call_or_a_long_nop),
         cmocka_unit_test(what_cannot_be_probed_is_refused_with_the_reason),
         cmocka_unit_test(the_copies_of_one_function_are_not_ambiguous),
-        cmocka_unit_test(an_inlined_function_does_not_give_way_to_a_likeness_in_a_library),
+        cmocka_unit_test(an_inlined_function_does_not_give_way_to_a_similar_name_in_a_library),
         cmocka_unit_test(namesakes_are_told_apart_by_offset),
         cmocka_unit_test(a_debug_file_names_private_functions),
         cmocka_unit_test(a_usdt_probe_has_all_its_sites_also_after_prelinking),

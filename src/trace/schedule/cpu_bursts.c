@@ -1,4 +1,4 @@
-#include "trace/schedule/bursts.h"
+#include "trace/schedule/cpu_bursts.h"
 
 #include "process/proc.h"
 #include "trace/attach/overhead.h"
@@ -69,7 +69,7 @@ static void change_over(struct traced_process *process, uint64_t now)
     process->cpu_samplers = links;
     process->state->samples_in_bursts = true;
     bursts->covered_ns = bursts->due_ns = now;
-    notice(
+    log_line(
         "process %d switches often, which makes the clock dear, so its CPU is sampled in bursts; "
         "--cpu clock samples all the time",
         process->target.pid);

@@ -1,10 +1,10 @@
-#include "trace/drain/parts.h"
+#include "trace/drain/process_epochs.h"
 
 #include "process/proc.h"
 #include "trace/attach/heap_probes.h"
 #include "trace/events/mapped_counts.h"
 #include "trace/events/sampled_calls.h"
-#include "trace/schedule/bursts.h"
+#include "trace/schedule/cpu_bursts.h"
 
 #define GROWTH_MEMORY_NS (10.0 * NS_PER_S)
 
