@@ -85,7 +85,8 @@ LONGEST := $(addprefix integration/,analysis/leaks trace/capacity trace/modes al
 	trace/samplers allocator/allocators process/family trace/obstacles trace/scopes trace/budget \
 	trace/events trace/harm trace/verifier)
 FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*/*.c tests/unit/*/*.c))
-TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST),$(FOUND)))
+TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) %_alone,$(FOUND)) \
+	$(filter %_alone,$(FOUND)))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -1,68 +1,16 @@
 /* A process that copies, patches or discards its code, or is debugged, survives the trace. What
  * memtrace then cannot see is never reported as nothing. */
-#include "tests/support/modes.h"
+#include "tests/support/hazards.h"
 
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-#define QUICKLY "--cpu", "off", "-i", "100ms"
-
-/* With libraries of its own, since the guards of other tests would take its address-space lock. */
-static const char *const *hazards(struct test *test, const char *const *scenarios)
-{
-    if (access(file_path(test, "libc.so.6"), F_OK)) {
-        command_output(test, WORDS("cp", "/lib/x86_64-linux-gnu/libc.so.6",
-                                   "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2", test->directory));
-        test_setenv(test, "LD_LIBRARY_PATH", test->directory);
-    }
-    return test_join(test, WORDS(target_path(test, "hazards")), scenarios);
-}
-
-/* The target runs the scenarios before the first `pause_here` untraced. */
-static struct trace *attach_after(struct test *test, const char *const *scenarios,
-                                  const char *const *options)
-{
-    struct child *target = child_start(test, hazards(test, scenarios));
-
-    target_resume(target);
-    target_await(target);
-
-    struct trace *trace = modal_attach(test, target, options);
-    target_resume(target);
-    return trace;
-}
-
-static void await_message(struct trace *trace, const char *words)
-{
-    child_await(trace->memtrace, trace->memtrace->err_path, words, 1);
-}
-
-static void assert_unprobed(const struct trace *trace, const char *cause)
-{
-    assert_contains(trace->memtrace->err, cause);
-    assert_true(document_number(trace->summary, "losses.unprobed") > 0);
-
-    struct child *check =
-        child_start(trace->test, WORDS(TEST_MEMTRACE, "report", trace->recording, "--fail-on-leak",
-                                       "1G", "--fail-on-doubt"));
-    assert_int_equal(child_wait(trace->test, check)->status, 24);
-}
-
 /* ---- Copies ---- */
 
 static void each_way_of_copying_code_is_survived(struct test *test)
 {
-    const char *const *ways = WORDS("copy_by_mremap", "copy_by_mapping_over",
-                                    "copy_after_unmapping", "copy_through_a_file");
-
-    for (; *ways; ways++) {
-        struct trace *trace = modal_start(test, hazards(test, WORDS(*ways)), WORDS(QUICKLY));
-
-        trace_finish(trace);
-        assert_contains(trace->output, "done");
-        assert_unprobed(trace, "runs a copy of its code");
-    }
+    assert_each_copy_is_survived(test);
 }
 
 static void a_copy_that_is_made_in_a_window_is_survived(struct test *test)
@@ -124,38 +72,6 @@ static void code_that_was_patched_before_is_not_probed(struct test *test)
     assert_unprobed(trace, "has patched its code");
 }
 
-static void code_that_is_patched_meanwhile_is_not_probed_again(struct test *test)
-{
-    struct trace *trace =
-        modal_start(test, hazards(test, WORDS("hook", "use_hook")), WORDS(QUICKLY));
-
-    await_message(trace, "has patched its code");
-    target_resume(trace->target);
-    trace_finish(trace);
-    assert_unprobed(trace, "has made its code writable");
-}
-
-static void trace_beside_ucx(struct trace *trace)
-{
-    await_message(trace, "has patched its code");
-    trace_pass_site(trace, "after");
-    trace_finish(trace);
-    assert_contains(trace->memtrace->err, "calls of mmap and sbrk between windows are not seen");
-    assert_string_equal(trace->target->err, "");
-}
-
-static void ucx_that_was_loaded_before_costs_only_the_growth_probes(struct test *test)
-{
-    trace_beside_ucx(
-        attach_after(test, WORDS("load_ucx", "pause_here", "keep_growing"), windowed_mode.options));
-}
-
-static void ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes(struct test *test)
-{
-    trace_beside_ucx(
-        modal_start(test, hazards(test, WORDS("load_ucx", "keep_growing")), windowed_mode.options));
-}
-
 /* ---- Breakpoints that are not set, or go ---- */
 
 MODAL(writable_code_is_reported_and_probed_once_it_is_read_only)
@@ -171,21 +87,6 @@ MODAL(writable_code_is_reported_and_probed_once_it_is_read_only)
     assert_unprobed(trace, "has made its code writable");
     assert_contains(trace->memtrace->err, "is probed again");
     assert_sum(folded_view(trace, "alloc", "count"), "*;before", 0);
-}
-
-static void code_that_becomes_writable_has_its_own_bytes_by_then(struct test *test)
-{
-    struct trace *trace = modal_start(test, hazards(test, WORDS("make_writable")), WORDS(QUICKLY));
-
-    trace_finish(trace);
-    assert_unprobed(trace, "has made its code writable");
-}
-
-static void a_copy_is_survived_while_another_thread_holds_the_address_space(struct test *test)
-{
-    test_setenv(test, "MEMTRACE_WITHOUT", "vma-lookups");
-    each_way_of_copying_code_is_survived(test);
-    code_that_becomes_writable_has_its_own_bytes_by_then(test);
 }
 
 /* strace keeps the guard in its first read, as a file system that hangs would. */
@@ -321,12 +222,7 @@ int main(void)
         TEST_IN(GLIBC_LAUNCHED, node_survives_moving_to_large_pages_with_a_trigger),
         TEST_IN(GLIBC_LAUNCHED, a_program_under_valgrind_is_not_probed),
         TEST(code_that_was_patched_before_is_not_probed),
-        TEST(code_that_is_patched_meanwhile_is_not_probed_again),
-        TEST(ucx_that_was_loaded_before_costs_only_the_growth_probes),
-        TEST(ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes),
         TEST_MODES(GLIBC_ATTACHED, writable_code_is_reported_and_probed_once_it_is_read_only),
-        TEST_IN(ATTACHED, code_that_becomes_writable_has_its_own_bytes_by_then),
-        TEST_IN(GLIBC_ATTACHED, a_copy_is_survived_while_another_thread_holds_the_address_space),
         TEST_IN(GLIBC_ATTACHED, a_guard_that_cannot_read_the_code_ends_and_frees_the_process),
         TEST_IN(EITHER_WAY, discarded_breakpoints_are_put_back),
         TEST_IN(GLIBC_LAUNCHED | JEMALLOC_ATTACHED,
