@@ -61,6 +61,8 @@ struct heap_growth {
     uint64_t break_padding;      /* the break moves by this much more than a block needs */
 };
 
+struct heap_walker;
+
 /* Every field but the name and the variants may be left out. */
 struct allocator {
     const char *name; /* in recordings and messages */
@@ -72,6 +74,8 @@ struct allocator {
      * variant. */
     struct build_sizing (*recognise)(const struct examined_file *file);
     const char *const *examined_functions;
+
+    const struct heap_walker *walker; /* for scans; see heap_walk.h */
 
     const struct block_headers *headers;
     struct heap_growth growth;

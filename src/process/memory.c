@@ -9,10 +9,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define PAGEMAP_PRESENT (1ULL << 63)
-#define PAGEMAP_SWAPPED (1ULL << 62)
-#define PAGEMAP_OF_FILE (1ULL << 61)
-
 struct memory_reader memory_reader_open(pid_t thread)
 {
     int memory = proc_open(thread, "mem", O_RDONLY);

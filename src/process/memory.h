@@ -5,6 +5,13 @@
 
 #include <sys/types.h>
 
+/* The bits of an entry in /proc/PID/pagemap. */
+#define PAGEMAP_PRESENT (1ULL << 63)
+#define PAGEMAP_SWAPPED (1ULL << 62)
+#define PAGEMAP_OF_FILE (1ULL << 61)
+#define PAGEMAP_GUARD (1ULL << 58)
+#define PAGEMAP_FRAME ((1ULL << 55) - 1)
+
 /* Reads through /proc/PID/mem. process_vm_readv pins what it reads, which gives the process a copy
  * of each page that it shared with a forked child. */
 struct memory_reader {

@@ -435,6 +435,19 @@ bool object_has_code_at(const struct object *object, uint64_t address)
     return false;
 }
 
+struct code_range object_load_range(const struct object *object)
+{
+    struct code_range range = {UINT64_MAX, 0};
+
+    array_each (segment, &object->segments) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        range.start = MIN(range.start, segment->p_vaddr);
+        range.end = MAX(range.end, segment->p_vaddr + segment->p_memsz);
+    }
+    return range;
+}
+
 void object_code_range(const struct object *object, uint64_t *start, uint64_t *end)
 {
     *start = object->code_start;

@@ -58,6 +58,9 @@ const Elf64_Phdr *object_segment(const struct object *object, uint32_t type);
 /* The loaded segment, executable or not, whose file contents hold a link-time address, or NULL. */
 const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t address);
 
+/* The link-time addresses of all its loaded segments, with the zeroed data at their ends. */
+struct code_range object_load_range(const struct object *object);
+
 /* Whether the file is large enough on disk to account for `size` bytes in memory. */
 bool object_affords(const struct object *object, uint64_t size);
 

@@ -1,0 +1,7 @@
+/* The thread control block, which is what a thread pointer points at. */
+#pragma once
+
+#include "base/base.h"
+
+/* The last thread pointer whose block lies in these words, which were read at `address`; or 0. */
+uint64_t thread_pointer_among(const uint64_t *words, size_t count, uint64_t address);

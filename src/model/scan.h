@@ -1,0 +1,98 @@
+/* What one scan of a process's memory found. It holds sums and names, and none of the bytes. */
+#pragma once
+
+#include "model/quantity.h"
+
+/* The parts of RSS and swap. Recordings store the names.
+ * id, name in JSON and /metrics, words */
+#define MEMORY_PARTS(X)                                                   \
+    X(PART_IN_USE, "in_use", "blocks in use")                             \
+    X(PART_FREE, "free", "free memory that the allocator keeps")          \
+    X(PART_METADATA, "metadata", "the allocator's metadata")              \
+    X(PART_UNREAD, "unread", "heap that the scan could not account for")  \
+    X(PART_STACKS, "stacks", "thread stacks")                             \
+    X(PART_MAPPINGS, "mappings", "other anonymous mappings, and globals") \
+    X(PART_FILES, "files", "files and shared memory")
+
+#define AS_PART_ID(id, ...) id,
+enum memory_part {
+    MEMORY_PARTS(AS_PART_ID) MEMORY_PART_COUNT
+};
+
+/* How far a scan got. Each includes those before it. Recordings store these numbers. */
+enum scan_depth {
+    SCAN_PROC,   /* only the parts that /proc gives: no heap was walked */
+    SCAN_CENSUS, /* the blocks in use, by size */
+    SCAN_WHOLE,  /* their types, and whether each is lost or what holds it */
+};
+
+/* Recordings store these numbers. */
+enum scan_note_kind {
+    SCAN_NOTE_GAP,   /* why the scan is partial */
+    SCAN_NOTE_DOUBT, /* why blocks that seem lost may be alive */
+    SCAN_NOTE_FREE,  /* what the allocator's free memory is, and which setting bears on it */
+};
+
+struct scan_note {
+    enum scan_note_kind kind;
+    char *text; /* in lower case, without a full stop; not yet safe to print */
+};
+
+struct block_total {
+    uint64_t blocks;
+    uint64_t bytes; /* actual, whether they are resident or not */
+};
+
+struct scan_summary {
+    enum scan_depth depth;
+    char allocator[96]; /* those that were walked, as in "jemalloc 5.3.0, glibc"; or "" */
+    uint64_t duration_ns;
+    uint64_t cpu_ns;
+    struct memory_use memory;
+    uint64_t parts[MEMORY_PART_COUNT]; /* they add up to RSS and swap */
+    uint32_t threads;
+    uint32_t stacks; /* mappings of thread stacks, also of threads that have exited */
+
+    /* From SCAN_CENSUS on. */
+    struct block_total in_use;
+    uint64_t header_bytes; /* before the blocks in use; glibc's statistics count them as in use */
+    /* From SCAN_WHOLE on. */
+    struct block_total lost;
+    struct block_total certainly_lost; /* the part that no doubt applies to */
+
+    ARRAY(struct scan_note) notes;
+};
+
+/* One step of a path from a root to the blocks that it holds. Steps are numbered from 1. */
+struct holder_step {
+    uint32_t parent; /* 0 for a root; always below its own number */
+    uint32_t label;
+};
+
+/* The blocks in use that agree in all of the first six fields. */
+struct scan_sum {
+    uint32_t label;  /* their type, or else their size */
+    uint32_t holder; /* the last step of their path, which stands for the blocks themselves; or 0 */
+    uint32_t stack;  /* that allocated them, by its id in the recording; or 0 */
+    bool is_inferred; /* the stack is that of traced blocks like them */
+    bool is_lost;
+    bool is_certain; /* that they are lost */
+    struct block_total total;
+    uint64_t resident; /* the part of their bytes that is in RSS or swap */
+};
+
+/* A scan has at most a few thousand sums, steps and labels. The least are merged under this. */
+#define OTHER_LABEL "[other]"
+
+struct scan {
+    struct scan_summary summary;
+    ARRAY(char *) labels; /* numbered from 0; not yet safe to print */
+    ARRAY(struct holder_step) steps;
+    ARRAY(struct scan_sum) sums; /* they add up to `in_use` */
+};
+
+void scan_add_note(struct scan_summary *summary, enum scan_note_kind kind, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* These leave it empty. */
+void scan_summary_clear(struct scan_summary *summary);
+void scan_clear(struct scan *scan);
