@@ -20,6 +20,11 @@ enum subcommand {
     SUBCOMMAND_COUNT
 };
 
+enum scan_mode {
+    SCANS_AUTO,
+    SCANS_OFF,
+};
+
 struct pid_list {
     ARRAY(pid_t) list; /* without repeats */
 };
@@ -58,6 +63,7 @@ struct arguments {
     enum heap_mode heap_mode;
     const char *exact_because; /* why `auto` was turned into `exact`, or NULL */
     uint64_t budget;           /* in millionths */
+    int scans;                 /* an enum scan_mode */
     uint64_t sample_bytes;
     int cpu;
     uint64_t frequency;

@@ -92,6 +92,9 @@ static int choose_heap_mode(struct arguments *out, struct error *error)
     out->heap_mode = wide ? HEAP_OFF : out->command ? HEAP_EXACT : HEAP_AUTO;
     if (out->heap != NO_CHOICE)
         out->heap_mode = (enum heap_mode)out->heap;
+    /* Before `auto` gives way, since exact tracing does not see the older blocks either. */
+    if (out->scans == NO_CHOICE)
+        out->scans = heap_mode_has(out->heap_mode, MODE_KEEPS_BUDGET) ? SCANS_AUTO : SCANS_OFF;
 
     bool has_heap = heap_mode_has(out->heap_mode, MODE_TRACES_HEAP);
     if (wide && (heap_mode_has(out->heap_mode, MODE_PROBES_STAY) || out->csv_path))
@@ -102,9 +105,10 @@ static int choose_heap_mode(struct arguments *out, struct error *error)
     if (out->csv_path && !has_heap)
         return misuse(error, "--csv holds heap figures, and --heap is off",
                       "use --heap exact, or --json");
-    if (!has_heap && out->cpu == CPU_OFF && !wide && !out->faults && !out->mappings)
+    if (!has_heap && out->cpu == CPU_OFF && !wide && !out->faults && !out->mappings &&
+        out->scans == SCANS_OFF)
         return misuse(error, "nothing to record",
-                      "turn on one of --heap, --cpu, --faults and --mmap");
+                      "turn on one of --heap, --scan, --cpu, --faults and --mmap");
     if (!has_heap && (out->leak_limit != NO_SIZE || out->dump_dir))
         return misuse(error, "--fail-on-leak and --dump-dir need the heap, and --heap is off",
                       "choose another --heap mode");

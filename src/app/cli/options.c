@@ -41,6 +41,13 @@ static const char *cpu_choice(int index)
     return names[index];
 }
 
+static const char *scan_choice(int index)
+{
+    static const char *const names[] = {[SCANS_AUTO] = "auto", [SCANS_OFF] = "off", NULL};
+
+    return names[index];
+}
+
 static const char *view_choice(int index)
 {
     return index < VIEW_COUNT ? view_name((enum view)index) : NULL;
@@ -122,8 +129,11 @@ static const struct option_row option_rows[] = {
     {"heap", 0, CAPTURE, INTO(CHOICE, heap), "MODE",
      .help = "how to trace the heap (default auto with -p, exact for a command, else off)",
      .choice = heap_choice},
+    {"scan", 0, CAPTURE, INTO(CHOICE, scans), "MODE",
+     .help = "read the heap itself (default auto with --heap auto or windowed, else off)",
+     .choice = scan_choice},
     {"budget", 0, CAPTURE, INTO(PERCENT, budget), "PCT",
-     .help = "slowdown that windowed and auto may cause (default 2%)", .min = PERCENT / 100,
+     .help = "slowdown that windowed, auto and scans may cause (default 2%)", .min = PERCENT / 100,
      .max = 50 * PERCENT, .bounds = "from 0.01% to 50%"},
     {"sample-bytes", 0, CAPTURE, INTO(SIZE, sample_bytes), "SIZE",
      .help = "mean bytes between samples with --heap sampled (default 512k)", .min = 1,

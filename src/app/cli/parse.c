@@ -248,6 +248,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         .max_size = UINT64_MAX,
         .max_blocks = CAPTURE_DEFAULT_MAX_BLOCKS,
         .heap = NO_CHOICE,
+        .scans = NO_CHOICE,
         .frequency = DEFAULT_FREQUENCY,
         .budget = DEFAULT_BUDGET,
         .format = NO_CHOICE,
