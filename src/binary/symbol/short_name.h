@@ -1,0 +1,13 @@
+/* The names of variables and classes, as short as a C++ programmer writes them. */
+#pragma once
+
+#include "base/base.h"
+
+/* A longer name loses its innermost template arguments, and failing that its end. */
+#define SHORT_NAME_MAX_BYTES 160
+
+/* The caller frees what these give, which is not yet safe to print. */
+char *short_name_of_variable(const char *symbol);
+/* `mangled` is a type as RTTI spells it. Gives NULL unless it is the name of a class. The block in
+ * which a std::shared_ptr keeps its counts is named by what it points to. */
+char *short_name_of_class(const char *mangled);
