@@ -18,7 +18,7 @@ ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 .PHONY: fuzz fuzz-programs
 
 fuzz-programs: $(SKELETON)
-	$(MAKE) --no-print-directory BUILD=$(FUZZED) GENERATED=$(GENERATED) CC=$(CLANG) \
+	$(MAKE) --no-print-directory BUILD=$(FUZZED) GENERATED=$(GENERATED) TARGETS=$(TARGETS) CC=$(CLANG) \
 		CFLAGS='-O1 -g1 -Wno-error -Wno-missing-field-initializers' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		LEFT_OUT='$(UNFUZZED)' $(FUZZERS:%=$(FUZZED)/fuzz-%)
 
@@ -29,6 +29,8 @@ $(FUZZED)/elf/dwarf%.so: tests/fuzz/seeds/allocator.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -gdwarf-$* -fno-builtin -fPIC -shared -nostartfiles \
 		-Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ $<
+
+fuzz-run-walkers: $(TARGETS)/heaps
 
 fuzz: $(FUZZERS:%=fuzz-run-%)
 

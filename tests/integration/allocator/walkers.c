@@ -1,0 +1,313 @@
+/* Each allocator's heap walker lists the blocks that a program says it holds, and no others. */
+#include "allocator/allocators.h"
+#include "process/live_image.h"
+#include "tests/support/checked_walk.h"
+#include "tests/support/harness.h"
+#include "tests/support/walked_heaps.h"
+
+#include <stdlib.h>
+
+#define CHURN_WALKS 5
+
+struct subject {
+    const struct walked_heap *heap;
+    const struct heap_walker *walker;
+    struct child *target;
+    char *listing;
+    struct modules modules;
+    struct process_image image;
+    struct checked_walk checked;
+};
+
+/* MEMTRACE_TEST_HEAP names a single row. */
+static bool is_selected(const struct walked_heap *heap)
+{
+    const char *wanted = getenv("MEMTRACE_TEST_HEAP");
+
+    return (!wanted || !strcmp(wanted, heap->name)) && allocator_named(heap->allocator)->walker;
+}
+
+#define heaps_each(heap)                                           \
+    for (const struct walked_heap *(heap) = walked_heaps;          \
+         (heap) < walked_heaps + COUNT_OF(walked_heaps); (heap)++) \
+        if (is_selected(heap))
+
+#define EXPECT(subject, condition, format, ...)                                       \
+    do {                                                                              \
+        if (!(condition))                                                             \
+            test_fail("%s: " format " (gap: %s)", (subject)->heap->name, __VA_ARGS__, \
+                      (subject)->checked.walk.gap);                                   \
+    } while (0)
+
+/* Returns once the target waits again. `setting` may be NULL. */
+static struct subject *start(struct test *test, const struct walked_heap *heap, const char *setting,
+                             const char *const *scenarios)
+{
+    struct subject *subject = test_own(test, memory_new(1, sizeof(*subject)));
+    const char *const *command = test_join(test, WORDS("env"), WORDS(heap->setting));
+    struct error error;
+
+    command = test_join(test, command, WORDS(setting));
+    command = test_join(test, command, WORDS(test_format(test, TEST_TARGETS "/%s", heap->program)));
+    subject->heap = heap;
+    subject->walker = allocator_named(heap->allocator)->walker;
+    subject->target = child_start(test, test_join(test, command, scenarios));
+    target_resume(subject->target);
+    target_await(subject->target);
+    subject->listing = file_read(test, subject->target->out_path);
+    modules_init(&subject->modules);
+    if (image_open(subject->target->pid, &subject->modules, &subject->image, &error))
+        test_fail("%s", error.cause);
+    return subject;
+}
+
+static void finish(struct subject *subject)
+{
+    checked_walk_free(&subject->checked, subject->walker);
+    image_close(&subject->image);
+    modules_free(&subject->modules);
+    child_kill(subject->target);
+}
+
+static void walk(struct subject *subject)
+{
+    checked_walk_run(&subject->checked, subject->walker, &subject->image);
+    EXPECT(subject, !subject->checked.fault, "%s", subject->checked.fault);
+}
+
+/* Reads the next line of the listing that starts with `label`. */
+static bool next_listed(char **at, const char *label, uint64_t *address, uint64_t *size)
+{
+    size_t length = strlen(label);
+
+    while ((*at = strchr(*at, '\n')))
+        if (!strncmp(++*at, label, length)) {
+            *address = strtoull(*at + length, at, 16);
+            *size = **at == ' ' ? strtoull(*at, at, 10) : 0;
+            return true;
+        }
+    return false;
+}
+
+/* Gives how many blocks the target holds, and how many of them the walk did not list. Those must
+ * not lie in what it calls free. */
+static uint64_t count_held(const struct subject *subject, uint64_t *missed)
+{
+    const struct checked_walk *checked = &subject->checked;
+    uint64_t address, size, count = 0;
+
+    *missed = 0;
+    for (char *at = subject->listing; next_listed(&at, "held ", &address, &size); count++) {
+        struct block_run block = checked_block_at(checked, address);
+
+        /* An aligned block may lie inside a larger one. */
+        if (block.count && block.address + block.size == address + size)
+            continue;
+        ++*missed;
+        EXPECT(subject,
+               block.count || checked_range_holds(checked, HEAP_RANGE_UNREAD, address) ||
+                   !checked_range_holds(checked, HEAP_RANGE_BLOCKS, address),
+               "the block of %lu bytes at %#lx passes for free", size, address);
+    }
+    return count;
+}
+
+static void expect_exact(const struct subject *subject)
+{
+    const struct checked_walk *checked = &subject->checked;
+    uint64_t address, size, missed, held = count_held(subject, &missed);
+
+    EXPECT(subject, checked->walk.is_found && !*checked->walk.gap, "%s", "it was not all walked");
+    EXPECT(subject, held && !missed, "%lu of %lu blocks are missing or wrong", missed, held);
+    for (char *at = subject->listing; next_listed(&at, "freed ", &address, &size);)
+        EXPECT(subject, !checked_block_at(checked, address).count, "%#lx is free", address);
+    for (char *at = subject->listing; next_listed(&at, "foreign ", &address, &size);)
+        EXPECT(subject, !checked_range_holds(checked, HEAP_RANGE_BLOCKS, address),
+               "%#lx is not the allocator's", address);
+    array_each (run, &checked->runs)
+        EXPECT(subject, checked_range_holds(checked, HEAP_RANGE_BLOCKS, run->address),
+               "%#lx is in no range of blocks", run->address);
+    EXPECT(subject, checked->blocks <= held + subject->heap->other_blocks, "%lu blocks, not %lu",
+           checked->blocks, held);
+    assert_int_equal(checked->range_bytes[HEAP_RANGE_UNREAD], 0);
+    assert_string_equal(checked->walk.doubt, "");
+    assert_string_not_equal(checked->walk.free_meaning, "");
+}
+
+static void expect_near(const struct subject *subject, uint64_t bytes, const char *label,
+                        int64_t one_in)
+{
+    int64_t expected = text_number(subject->listing, label);
+
+    EXPECT(subject, llabs((int64_t)bytes - expected) <= expected / one_in,
+           "%lu bytes, against a %sof %ld", bytes, label, expected);
+}
+
+static void a_still_heap_gives_exactly_the_blocks_that_are_held(struct test *test)
+{
+    heaps_each (heap) {
+        struct subject *subject = start(test, heap, NULL, WORDS("medium", "list", "await_test"));
+
+        /* The second walk uses what the first remembered. */
+        for (int i = 0; i < 2; i++) {
+            walk(subject);
+            expect_exact(subject);
+        }
+        finish(subject);
+    }
+}
+
+static void bytes_in_use_equal_the_allocators_statistics(struct test *test)
+{
+    heaps_each (heap) {
+        if (heap->has_no_statistics)
+            continue;
+
+        struct subject *subject =
+            start(test, heap, heap->without_caches, WORDS("medium", "list", "await_test"));
+        walk(subject);
+        expect_near(subject, subject->checked.bytes + subject->checked.header_bytes, "statistic ",
+                    1000);
+        finish(subject);
+    }
+}
+
+static void churn_hides_no_block_that_stays(struct test *test)
+{
+    heaps_each (heap) {
+        struct subject *subject = start(test, heap, NULL, WORDS("medium", "churn"));
+        uint64_t missed;
+
+        for (int i = 0; i < CHURN_WALKS; i++) {
+            image_refresh(&subject->image);
+            walk(subject);
+            count_held(subject, &missed);
+            expect_near(subject, subject->checked.bytes, "total ", 100);
+        }
+        finish(subject);
+    }
+}
+
+static void a_corrupt_heap_gives_most_of_its_blocks(struct test *test)
+{
+    heaps_each (heap) {
+        struct subject *subject =
+            start(test, heap, NULL, WORDS("medium", "list", "underflow", "loops", "await_test"));
+        uint64_t missed;
+
+        walk(subject);
+
+        uint64_t held = count_held(subject, &missed);
+        EXPECT(subject, missed < held / 10, "%lu of %lu blocks are missing", missed, held);
+        EXPECT(subject, !missed || *subject->checked.walk.gap, "%lu are silently missing", missed);
+        finish(subject);
+    }
+}
+
+struct interruption {
+    struct subject *subject;
+    void (*act)(struct child *target);
+    size_t reads;
+    size_t at_read;
+};
+
+static bool interrupt(void *context, uint64_t bytes_read)
+{
+    struct interruption *interruption = context;
+
+    (void)bytes_read;
+    if (++interruption->reads == interruption->at_read)
+        interruption->act(interruption->subject->target);
+    return true;
+}
+
+/* Acts on the target when a walk has made that many quarters of its reads. */
+static void walk_interrupted(struct subject *subject, size_t quarters,
+                             void (*act)(struct child *target))
+{
+    struct interruption interruption = {subject, act, 0, 0};
+
+    subject->image.proceed = interrupt;
+    subject->image.proceed_context = &interruption;
+    walk(subject);
+    checked_walk_free(&subject->checked, subject->walker);
+    interruption.at_read = interruption.reads * quarters / 4;
+    interruption.reads = 0;
+    walk(subject);
+    assert_true(interruption.reads >= interruption.at_read);
+    subject->image.proceed = NULL;
+}
+
+static void an_exit_in_mid_walk_leaves_a_gap(struct test *test)
+{
+    heaps_each (heap) {
+        struct subject *subject = start(test, heap, NULL, WORDS("small", "await_test"));
+
+        walk_interrupted(subject, 3, child_kill);
+        assert_true(subject->image.is_gone);
+        EXPECT(subject, !subject->checked.walk.is_found || *subject->checked.walk.gap, "%s",
+               "the walk passes for whole");
+        finish(subject);
+    }
+}
+
+static void let_release(struct child *target)
+{
+    target_resume(target);
+    target_await(target);
+}
+
+static void a_heap_that_is_released_in_mid_walk_gives_no_more_than_it_held(struct test *test)
+{
+    heaps_each (heap) {
+        struct subject *subject =
+            start(test, heap, NULL, WORDS("medium", "await_test", "release", "await_test"));
+
+        walk(subject);
+
+        uint64_t before = subject->checked.bytes;
+        walk_interrupted(subject, 2, let_release);
+        EXPECT(subject, subject->checked.bytes <= before + before / 100, "%lu bytes, from %lu",
+               subject->checked.bytes, before);
+        image_refresh(&subject->image);
+        walk(subject);
+        EXPECT(subject, subject->checked.blocks <= heap->other_blocks, "%lu blocks are left",
+               subject->checked.blocks);
+        finish(subject);
+    }
+}
+
+static void no_walker_finds_blocks_in_the_heap_of_another(struct test *test)
+{
+    heaps_each (heap) {
+        struct subject *subject = start(test, heap, NULL, WORDS("small", "await_test"));
+
+        allocators_each (allocator) {
+            struct checked_walk other = {0};
+
+            if (!allocator->walker || allocator->walker == subject->walker)
+                continue;
+            checked_walk_run(&other, allocator->walker, &subject->image);
+            EXPECT(subject, !other.range_bytes[HEAP_RANGE_BLOCKS], "%s claims memory",
+                   allocator->name);
+            EXPECT(subject, !other.blocks && !*other.walk.gap, "%s finds a heap", allocator->name);
+            checked_walk_free(&other, allocator->walker);
+        }
+        finish(subject);
+    }
+}
+
+int main(void)
+{
+    static const struct test_row rows[] = {
+        TEST(a_still_heap_gives_exactly_the_blocks_that_are_held),
+        TEST(bytes_in_use_equal_the_allocators_statistics),
+        TEST(churn_hides_no_block_that_stays),
+        TEST(a_corrupt_heap_gives_most_of_its_blocks),
+        TEST(an_exit_in_mid_walk_leaves_a_gap),
+        TEST(a_heap_that_is_released_in_mid_walk_gives_no_more_than_it_held),
+        TEST(no_walker_finds_blocks_in_the_heap_of_another),
+    };
+
+    return tests_run(rows, COUNT_OF(rows));
+}

@@ -1,0 +1,23 @@
+/* The ways in which the walkers' tests and fuzzer run tests/targets/heaps.c. */
+#pragma once
+
+#include <stdbool.h>
+
+struct walked_heap {
+    const char *name;
+    const char *allocator; /* its name in the table of allocators */
+    const char *program;   /* under TEST_TARGETS */
+    const char *setting;   /* a variable for its environment, or NULL */
+    /* A variable that makes the allocator's statistics leave out cached blocks, or NULL. */
+    const char *without_caches;
+    bool has_no_statistics;
+    bool is_fuzzed;
+    /* The most that the allocator and the libraries hold for themselves, beside the program. */
+    unsigned other_blocks;
+};
+
+#define GLIBC_WITHOUT_CACHES "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"
+
+static const struct walked_heap walked_heaps[] = {
+    {"glibc", "glibc", "heaps", NULL, GLIBC_WITHOUT_CACHES, .is_fuzzed = true, .other_blocks = 8},
+};

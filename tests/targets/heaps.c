@@ -1,0 +1,277 @@
+/* Heaps for the walkers, on whichever allocator is linked or preloaded.
+ *
+ * `list` prints "held ADDRESS SIZE" for each block that the program holds, "freed ADDRESS" for each
+ * that it has freed, and "foreign ADDRESS" for memory that is not the allocator's. Then come
+ * "total BYTES" and the allocator's own figure, "statistic BYTES". Nothing is allocated after the
+ * first free, except by `churn`, so a freed block stays free. */
+#include "target.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+#define THREADS 5 /* the first is the main thread, and the last one exits */
+#define MAX_SLOTS 20000
+#define PAGE 4096
+
+int mallctl(const char *, void *, size_t *, void *, size_t) __attribute__((weak));
+int MallocExtension_GetNumericProperty(const char *, size_t *) __attribute__((weak));
+
+struct slot {
+    void *address;
+    size_t size; /* usable */
+    bool is_freed;
+    bool is_moving;
+};
+
+static struct slot (*slots)[MAX_SLOTS];
+static size_t slot_count, largest;
+static void *foreign[8];
+static size_t foreign_count;
+static pthread_t threads[THREADS];
+static pthread_barrier_t barrier, last_thread;
+static void (*job)(int thread);
+static atomic_bool should_stop;
+static atomic_int churning;
+
+static uint64_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+    return *state >> 33;
+}
+
+static void *work(void *argument)
+{
+    int thread = (int)(intptr_t)argument;
+
+    for (;;) {
+        pthread_barrier_wait(&barrier);
+        job(thread);
+        pthread_barrier_wait(&barrier);
+    }
+    return NULL;
+}
+
+static void in_each_thread(void (*function)(int thread))
+{
+    job = function;
+    pthread_barrier_wait(&barrier);
+    job(0);
+    pthread_barrier_wait(&barrier);
+}
+
+static size_t statistic(void)
+{
+    size_t bytes = 0, size = sizeof(bytes);
+    uint64_t epoch = 1;
+
+    if (mallctl) {
+        REQUIRE(!mallctl("epoch", NULL, NULL, &epoch, sizeof(epoch)));
+        REQUIRE(!mallctl("stats.allocated", &bytes, &size, NULL, 0));
+    } else if (MallocExtension_GetNumericProperty) {
+        REQUIRE(MallocExtension_GetNumericProperty("generic.current_allocated_bytes", &bytes));
+    } else {
+        struct mallinfo2 info = mallinfo2();
+
+        bytes = info.uordblks + info.hblkhd;
+    }
+    return bytes;
+}
+
+/* Most blocks are small. Large ones are touched only at their start. */
+static void fill(int thread)
+{
+    uint64_t random = (uint64_t)thread;
+
+    for (size_t i = 0; i < slot_count; i++) {
+        size_t limit = i % 997 == 5 ? largest : i % 53 == 0 ? 20000 : i % 5 == 0 ? 1200 : 130;
+        size_t size = limit / 16 + next_random(&random) % (limit - limit / 16);
+        void *block = i % 41 == 7 || i == 5 ? memalign((size_t)32 << (i + thread * 2) % 10, size)
+                      : i % 11 == 3         ? calloc(1, size)
+                                            : malloc(size);
+
+        REQUIRE(block);
+        memset(block, i % 3 ? 'a' + (int)(i % 26) : 0, size < 3 * PAGE ? size : 3 * PAGE);
+        slots[thread][i] = (struct slot){block, malloc_usable_size(block), false, false};
+    }
+}
+
+static void release_slot(struct slot *slot)
+{
+    if (!slot->is_freed)
+        free(slot->address);
+    slot->is_freed = true;
+}
+
+/* Frees single blocks, stretches of them, and some that another thread allocated. */
+static void thin(int thread)
+{
+    for (size_t i = 0; i < slot_count; i++)
+        if (i % 7 == 1 || i % 500 > 450)
+            release_slot(&slots[thread][i]);
+        else if (i % 29 == 2)
+            release_slot(&slots[(thread + 1) % THREADS][i]);
+}
+
+static void *fill_and_exit(void *unused)
+{
+    fill(THREADS - 1);
+    pthread_barrier_wait(&last_thread);
+    pthread_barrier_wait(&last_thread);
+    thin(THREADS - 1);
+    return unused;
+}
+
+static void *map(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    REQUIRE(memory != MAP_FAILED);
+    return memory;
+}
+
+static void fill_in_turn(int thread)
+{
+    static atomic_int turn;
+
+    while (turn != thread)
+        sched_yield();
+    fill(thread);
+    foreign[foreign_count++] = memset(map(3 * PAGE), 1, 3 * PAGE);
+    turn++;
+}
+
+static void build(size_t count, size_t largest_size)
+{
+    slots = map(THREADS * sizeof(*slots));
+    slot_count = count;
+    largest = largest_size;
+    statistic(); /* it may allocate at its first call */
+    pthread_barrier_init(&barrier, NULL, THREADS - 1);
+    pthread_barrier_init(&last_thread, NULL, 2);
+    for (intptr_t i = 1; i < THREADS - 1; i++)
+        REQUIRE(!pthread_create(&threads[i], NULL, work, (void *)i));
+    REQUIRE(!pthread_create(&threads[THREADS - 1], NULL, fill_and_exit, NULL));
+    pthread_barrier_wait(&last_thread);
+    in_each_thread(fill_in_turn);
+    pthread_barrier_wait(&last_thread);
+    REQUIRE(!pthread_join(threads[THREADS - 1], NULL));
+    in_each_thread(thin);
+}
+
+static void small(void)
+{
+    build(120, 300000);
+}
+
+static void medium(void)
+{
+    build(3000, 3 << 20);
+}
+
+static void large(void)
+{
+    build(MAX_SLOTS, 3 << 20);
+}
+
+#define slots_each(slot)                             \
+    for (int thread = 0; thread < THREADS; thread++) \
+        for (struct slot * (slot) = slots[thread]; (slot) < slots[thread] + slot_count; (slot)++)
+
+/* Blocks that `churn` moves count only in the total. */
+static void list(void)
+{
+    size_t total = 0;
+
+    slots_each (slot) {
+        total += slot->is_freed ? 0 : slot->size;
+        if (slot->is_freed && !churning)
+            say("freed %p", slot->address);
+        else if (!slot->is_freed && !slot->is_moving)
+            say("held %p %zu", slot->address, slot->size);
+    }
+    for (size_t i = 0; i < foreign_count; i++)
+        say("foreign %p", foreign[i]);
+    say("total %zu", total);
+    say("statistic %zu", statistic());
+}
+
+/* Replaces blocks by others of their size, in batches that overflow the caches. */
+static void move_blocks(int thread)
+{
+    uint64_t random = (uint64_t)thread;
+
+    for (bool is_first = true; !should_stop; is_first = false) {
+        struct slot *batch = slots[thread] + next_random(&random) % (slot_count - 100);
+
+        for (int i = 0; i < 100; i++)
+            if (batch[i].is_moving)
+                free(batch[i].address);
+        for (int i = 0; i < 100; i++)
+            if (batch[i].is_moving)
+                batch[i].address = memset(malloc(batch[i].size), i, batch[i].size);
+        churning += is_first;
+    }
+}
+
+static void churn_or_list(int thread)
+{
+    if (thread == 1 || thread == 2) {
+        move_blocks(thread);
+    } else if (!thread) {
+        while (churning < 2)
+            sched_yield();
+        list();
+        await_test();
+        should_stop = true;
+    }
+}
+
+/* Two threads move most of their blocks until the test lets the program go on. */
+static void churn(void)
+{
+    slots_each (slot)
+        slot->is_moving = (thread == 1 || thread == 2) && !slot->is_freed && slot->size < 30000 &&
+                          (slot - slots[thread]) % 10;
+    in_each_thread(churn_or_list);
+}
+
+/* Writes over the word before some blocks, which is a header or the end of a neighbour. */
+static void underflow(void)
+{
+    static const uint64_t words[] = {0, UINT64_MAX, 0x4141414141414141, 0x7ffffff1, 0x11, 0x22};
+    size_t count = 0;
+
+    slots_each (slot)
+        if (!slot->is_freed && (slot - slots[thread]) % 601 == 300 && (size_t)slot->address % PAGE)
+            ((uint64_t *)slot->address)[-1] = words[count++ % (sizeof(words) / sizeof(*words))];
+}
+
+/* Makes each small free block link to itself, plainly or in glibc's protected form. */
+static void loops(void)
+{
+    slots_each (slot) {
+        uintptr_t address = (uintptr_t)slot->address;
+
+        if (slot->is_freed && slot->size <= 128 && (slot - slots[thread]) % 500 <= 450)
+            *(uintptr_t *)slot->address = thread % 2 ? address : address ^ address >> 12;
+    }
+}
+
+static void release(void)
+{
+    slots_each (slot)
+        release_slot(slot);
+    malloc_trim(0);
+}
+
+int main(int count, char **arguments)
+{
+    (void)count;
+    return play(arguments, (const struct scenario[]){
+                               SCENARIO(small), SCENARIO(medium), SCENARIO(large), SCENARIO(list),
+                               SCENARIO(churn), SCENARIO(underflow), SCENARIO(loops),
+                               SCENARIO(release), SCENARIO(await_test), END_OF_SCENARIOS});
+}
