@@ -40,7 +40,10 @@
     /* Frees of such blocks, by the stack that allocated them. */                                  \
     X(METRIC_FREED_LATER, 16, "freed_later", OF_HEAP, .has_births = true)                          \
     /* Live at the highest moment of the scope's highest call that ended in this epoch. */         \
-    X(METRIC_CALL_PEAK, 17, "call_peak", OF_HEAP)
+    X(METRIC_CALL_PEAK, 17, "call_peak", OF_HEAP)                                                  \
+    /* In use at a scan. It has no counts: the scan's named sums hold the figures. */              \
+    X(METRIC_SCANNED, 18, "scanned", NOUN("block"), .is_scan = true, .what = "scan",               \
+      .flag = "--scan auto", .on_demand = true)
 
 /* How many rows say ACTIVITY. */
 #define ACTIVITY_SLOTS 3

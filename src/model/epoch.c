@@ -25,6 +25,7 @@ void epoch_clear(struct epoch *epoch)
             array_free(&scope->worst);
         array_free(&process->scopes);
         free(process->sizes);
+        scan_free(process->scan);
     }
     array_each (scope, &epoch->new_scopes) {
         free(scope->name);

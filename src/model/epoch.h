@@ -7,6 +7,7 @@
 #include "model/heap_mode.h"
 #include "model/quantity.h"
 #include "model/sampling.h"
+#include "model/scan.h"
 #include "shared.h"
 
 /* Processes, modules and stacks are numbered from 1, and each is defined in the first epoch that
@@ -148,6 +149,7 @@ struct process_epoch {
     ARRAY(struct count) counts;
     ARRAY(struct scope_epoch) scopes;
     struct size_histogram *sizes; /* of its allocations, weighted as they are; or NULL */
+    struct scan *scan;            /* that ended in this epoch, or NULL; the epoch owns it */
 };
 
 struct epoch {

@@ -9,6 +9,7 @@ enum frame_kind {
     FRAME_KERNEL,      /* a run-time address, in the module called KERNEL_MODULE_PATH */
     FRAME_JIT,         /* a run-time address outside any file, with module 0 */
     FRAME_INTERPRETED, /* a place in a program that an interpreter runs */
+    FRAME_LABEL,       /* no code but a scan's name for a type, size or holder; it has no address */
 };
 
 #define KERNEL_MODULE_PATH "[kernel]"

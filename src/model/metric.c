@@ -22,6 +22,8 @@ unsigned metrics_to_read(enum metric shown)
 
 bool loss_hides(enum loss loss, enum metric metric)
 {
+    if (metrics[metric].is_scan)
+        return false;
     switch (loss) {
     case LOSS_LATE_TRIGGER:
     case LOSS_MARKS:

@@ -12,7 +12,8 @@ struct metric_definition {
     const char *what; /* a recording lacks without it */
     const char *flag; /* that records it */
     bool is_time;     /* its unit is the nanosecond, and otherwise the byte */
-    bool is_heap;     /* it counts the allocator's blocks */
+    bool is_heap;     /* it counts the allocator's blocks, as the probes saw them */
+    bool is_scan;     /* it counts them as a scan found them, without requested sizes */
     /* An activity is neither of the heap nor of mappings. It is a number of events with one value,
      * and only ever adds up. */
     bool is_activity;

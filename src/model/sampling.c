@@ -12,6 +12,8 @@ bool sampling_has(const struct sampling *sampling, enum metric metric)
     case METRIC_MAPPED:
     case METRIC_UNMAPPED:
         return sampling->mappings;
+    case METRIC_SCANNED:
+        return sampling->scans;
     default:
         return true;
     }

@@ -24,6 +24,8 @@ struct sampling {
     bool heap_by_thread; /* the other stacks always have their thread */
     bool whole_machine;  /* or a whole cgroup */
     bool free_stacks;    /* of every free; those in scopes always have theirs */
+    bool scans;          /* they were on, though none may have been made */
+    bool only_scans;     /* `memtrace scan` made it: one epoch, with the heap off and no stacks */
 };
 
 /* The heap is taken to be on, since only the epochs tell: see `aggregator_has_metric`. */

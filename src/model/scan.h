@@ -84,15 +84,38 @@ struct scan_sum {
 /* A scan has at most a few thousand sums, steps and labels. The least are merged under this. */
 #define OTHER_LABEL "[other]"
 
+/* A sum as the recording has it. Its labels have become stacks of the catalog, and equal frames
+ * give the same stack in every scan of a process. */
+struct named_sum {
+    uint32_t stack;  /* its frames in the views `heap` and `lost`, down to its label */
+    uint32_t holder; /* its frames in the view `holders`; 0 if it is lost, or in a census */
+    uint32_t origin; /* the allocating stack, which `stack` repeats; or 0 */
+    bool is_inferred;
+    bool is_lost;
+    bool is_certain;
+    struct block_total total;
+    uint64_t resident;
+};
+
 struct scan {
     struct scan_summary summary;
     ARRAY(char *) labels; /* numbered from 0; not yet safe to print */
     ARRAY(struct holder_step) steps;
     ARRAY(struct scan_sum) sums; /* they add up to `in_use` */
+
+    /* Naming fills these in. A scan out of a recording has only them and its summary. */
+    uint64_t time_ns; /* the end of its epoch, since the recording's start */
+    ARRAY(struct named_sum) named;
 };
 
 void scan_add_note(struct scan_summary *summary, enum scan_note_kind kind, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* Adds another process's summary to `sum`, which has the lesser depth, and each note and allocator
+ * once. The first is given to `scan_summary_copy` instead. */
+void scan_summary_add(struct scan_summary *sum, const struct scan_summary *term);
+struct scan_summary scan_summary_copy(const struct scan_summary *summary);
+/* Clears and frees a scan that is on the heap. It may be NULL. */
+void scan_free(struct scan *scan);
 /* These leave it empty. */
 void scan_summary_clear(struct scan_summary *summary);
 void scan_clear(struct scan *scan);

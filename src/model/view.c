@@ -3,6 +3,7 @@
 
 #define OF_FREES .needs_every_call = true, .needs_free_stacks = true
 #define OF_LIVE_BLOCKS .at_a_moment = true, .has_ages = true
+#define OF_SCAN(depth) .metric = METRIC_SCANNED, .at_a_moment = true, .scan_depth = (depth)
 
 // clang-format off
 const struct view_definition views[VIEW_COUNT] = {
@@ -33,6 +34,9 @@ const struct view_definition views[VIEW_COUNT] = {
     [VIEW_MMAP] = {"mmap", "Still mapped outside the allocator", METRIC_MAPPED, OF_LIVE_BLOCKS,
         .pprof_type = "mapped_space",
         .interval_title = "Mappings grew", .interval_key = "top_mmap"},
+    [VIEW_HEAP] = {"heap", "In use at the scan", OF_SCAN(SCAN_CENSUS)},
+    [VIEW_LOST] = {"lost", "Lost: nothing points to them", OF_SCAN(SCAN_WHOLE)},
+    [VIEW_HOLDERS] = {"holders", "Reachable, by what holds them", OF_SCAN(SCAN_WHOLE)},
 };
 // clang-format on
 
@@ -62,6 +66,11 @@ bool view_is_of_heap(enum view view)
     return metrics[views[view].metric].is_heap;
 }
 
+bool view_is_of_scan(enum view view)
+{
+    return metrics[views[view].metric].is_scan;
+}
+
 enum weight view_weight(enum view view, enum weight wanted)
 {
     return wanted == WEIGHT_REQUESTED && !view_is_of_heap(view) ? WEIGHT_ACTUAL : wanted;
@@ -86,6 +95,8 @@ bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum vie
     const struct metric_definition *metric = &metrics[row->metric];
     struct error unwanted;
 
+    if (metric->is_scan)
+        return scans_have_view(sampling, 0, view, scoped, why);
     why = why ? why : &unwanted;
     if (metric->is_heap ? modes == HEAP_MODE_BIT(HEAP_OFF) : !sampling_has(sampling, row->metric)) {
         error_set(why, 0, "the recording holds no %s, which the view '%s' needs", metric->what,
@@ -101,6 +112,38 @@ bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum vie
         error_set(why, 0, "the recording holds no stacks of frees, which the view '%s' needs",
                   row->name);
         error_remedy(why, 0, "record with --free-stacks, or select a scope with --scope");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+bool scans_have_view(const struct sampling *sampling, unsigned depths, enum view view, bool scoped,
+                     struct error *why)
+{
+    const char *name = views[view].name;
+    struct error unwanted;
+
+    why = why ? why : &unwanted;
+    if (scoped) {
+        error_set(why, 0, "the view '%s' is of a whole process, and not of a scope", name);
+        error_remedy(why, 0, "leave out --scope");
+    } else if (!depths && !sampling->scans) {
+        error_set(why, 0, "the recording holds no scan, which the view '%s' needs", name);
+        error_remedy(why, 0, "run `memtrace scan -p PID -o FILE`, or record with --scan auto");
+    } else if (!depths) {
+        error_set(why, 0, "no scan ended in the selected time, and the view '%s' needs one", name);
+        error_remedy(why, 0,
+                     "select or record a longer time, or run `memtrace scan -p PID -o FILE`");
+    } else if (depths < 1U << SCAN_CENSUS) {
+        error_set(why, 0, "the scan could not walk the heap, which the view '%s' needs", name);
+        error_remedy(why, 0, "`memtrace report` gives the reason, and the parts of RSS");
+    } else if (depths < 1U << views[view].scan_depth) {
+        error_set(why, 0,
+                  "the scan was only a census, which follows no pointers, and the view '%s' needs "
+                  "them",
+                  name);
+        error_remedy(why, 0, "`memtrace report --view heap` gives the census, and the reason");
     } else {
         return true;
     }

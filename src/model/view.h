@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/sampling.h"
+#include "model/scan.h"
 
 enum view {
     VIEW_LIVE,
@@ -16,6 +17,9 @@ enum view {
     VIEW_WALL,
     VIEW_FAULTS,
     VIEW_MMAP,
+    VIEW_HEAP,
+    VIEW_LOST,
+    VIEW_HOLDERS,
     VIEW_COUNT
 };
 
@@ -42,6 +46,7 @@ struct view_definition {
     bool has_ages;            /* it counts live blocks, which can be selected by their births */
     bool needs_every_call;    /* so that windows cannot give it */
     bool needs_free_stacks;
+    enum scan_depth scan_depth; /* that a scan must have reached, for a view of a scan */
 };
 
 extern const struct view_definition views[VIEW_COUNT];
@@ -54,13 +59,19 @@ const char *view_name(enum view view);
 const char *view_title(enum view view, bool scoped);
 const char *weight_name(enum weight weight);
 
+/* Of the blocks that the probes saw, and so false for a view of a scan. */
 bool view_is_of_heap(enum view view);
+bool view_is_of_scan(enum view view);
 /* The weight that applies in place of `wanted`: only the heap has requested sizes. */
 enum weight view_weight(enum view view, enum weight wanted);
 /* What a scope's calls left allocated is counted at their ends, so it has no ages. */
 bool view_has_ages(enum view view, bool scoped);
 bool view_needs_every_call(enum view view, bool of_interval);
 /* Whether epochs can give a view, of a scope or of all stacks. `modes` has a bit for each enum
- * heap_mode that they used. If they cannot, `why` says so, unless it is NULL. */
+ * heap_mode that they used. If they cannot, `why` says so, unless it is NULL. A view of a scan is
+ * refused, since only `scans_have_view` can tell. */
 bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum view view, bool scoped,
                        struct error *why);
+/* The same for a view of a scan. `depths` has a bit for the enum scan_depth of each scan. */
+bool scans_have_view(const struct sampling *sampling, unsigned depths, enum view view, bool scoped,
+                     struct error *why);

@@ -126,6 +126,31 @@ static void note_stopped_frees(struct aggregator *aggregator, struct process_tot
         add_figures(aggregator, &aggregator->all, &figures);
 }
 
+/* Notes that the epoch refers to a stack of the process. Returns false if it has none such. */
+static bool touch_own_stack(struct aggregator *aggregator, uint32_t process, uint32_t id)
+{
+    const struct stack *stack = aggregator_find_stack(aggregator, id);
+
+    if (!stack || stack->process != process)
+        return false;
+    aggregator->stacks.items[stack - aggregator->catalog->stacks.items].epoch = aggregator->epoch;
+    return true;
+}
+
+static int add_scan(struct aggregator *aggregator, const struct process_definition *process,
+                    const struct scan *scan)
+{
+    array_each (sum, &scan->named) {
+        if (!touch_own_stack(aggregator, process->id, sum->stack) ||
+            (sum->holder && !touch_own_stack(aggregator, process->id, sum->holder)))
+            return -EINVAL;
+        aggregator_touch_stack(aggregator, sum->origin);
+    }
+    if (aggregator_current(aggregator).is_selected)
+        scans_add(&aggregator->scans, process, aggregator->epoch, scan);
+    return 0;
+}
+
 static int apply_process(struct aggregator *aggregator, const struct process_definition *process,
                          const struct process_epoch *part, struct span span,
                          struct process_totals *totals)
@@ -142,6 +167,7 @@ static int apply_process(struct aggregator *aggregator, const struct process_def
         .figures = {.cost_ns = part->cost_ns,
                     .work_ns = part->work_ns,
                     .windows = part->windows,
+                    .scans = part->scan != NULL,
                     .sample_bytes = part->sample_bytes,
                     .events = part->events,
                     .older_frees = part->older_frees,
@@ -161,6 +187,8 @@ static int apply_process(struct aggregator *aggregator, const struct process_def
         return -EINVAL;
     if (applying.selected && heap_mode_has(part->mode, MODE_TRACES_HEAP))
         observe_heap(&applying, part, span);
+    if (part->scan && add_scan(aggregator, process, part->scan))
+        return -EINVAL;
     heap->was_paused |= part->paused;
     observe_memory(&applying, part);
     if (part->ended && heap->surviving.samples)
@@ -212,6 +240,7 @@ static void restart_selection(struct aggregator *aggregator)
     table_each (slot, &aggregator->by_pid)
         totals_clear(table_value(&aggregator->by_pid, slot), PERIOD_SELECTED);
     totals_clear(&aggregator->all, PERIOD_SELECTED);
+    scans_free(&aggregator->scans);
     scopes_restart(&aggregator->scopes);
     table_free(&aggregator->pairs);
 }

@@ -16,6 +16,7 @@ void aggregator_init(struct aggregator *aggregator, const struct catalog *catalo
         .by_pid = TABLE_OF(struct process_totals),
         .heaps = TABLE_OF(struct process_heap),
         .scopes = TABLE_OF(struct scope_stats),
+        .scans = TABLE_OF(struct pid_scans),
         .pairs = TABLE_OF(struct churn_pair),
     };
 }
@@ -31,6 +32,7 @@ void aggregator_free(struct aggregator *aggregator)
     totals_free(&aggregator->all);
     marks_keep_last(&aggregator->marks, 0);
     scopes_free(&aggregator->scopes);
+    scans_free(&aggregator->scans);
     table_free(&aggregator->pairs);
     array_free(&aggregator->marks);
     array_free(&aggregator->stacks);

@@ -4,6 +4,7 @@
 
 #include "analysis/aggregator/marks.h"
 #include "analysis/aggregator/process_totals.h"
+#include "analysis/aggregator/scans.h"
 #include "analysis/aggregator/scopes.h"
 #include "analysis/aggregator/stack_stats.h"
 #include "model/deaths.h"
@@ -34,6 +35,7 @@ struct aggregator {
 
     struct noted_marks marks;         /* with snapshots, whatever the filter's pid */
     struct table scopes;              /* see scopes.h */
+    struct table scans;               /* see scans.h */
     struct table pairs;               /* see churn.h */
     ARRAY(struct stack_stats) stacks; /* by stack index */
     struct id_list index_cache;       /* of a stack's index, by the low bits of its id */
@@ -95,6 +97,16 @@ struct rss_parts {
 
 struct rss_parts aggregator_rss_parts(const struct aggregator *aggregator,
                                       const struct process_totals *totals);
+
+/* The last scan in the selection that reached `depth`: a pid's, or for `all` the sum of each pid's.
+ * Returns false if there is none. The caller ends with `scan_summary_clear`. To see every scan,
+ * look at the `scan` of each process as the epochs go by. */
+static inline bool aggregator_scan_total(const struct aggregator *aggregator,
+                                         const struct process_totals *totals, enum scan_depth depth,
+                                         struct scan_total *out)
+{
+    return scans_total(&aggregator->scans, totals->pid, depth, out);
+}
 
 enum ranking {
     RANK_BY_CPU,

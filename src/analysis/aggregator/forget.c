@@ -101,6 +101,7 @@ void aggregator_forget(struct aggregator *aggregator, const struct forgotten *fo
     marks_keep_last(&aggregator->marks,
                     marks_from(&aggregator->marks, (uint64_t)forgotten->horizon + 1).count);
     scopes_forget(&aggregator->scopes, aggregator->catalog);
+    scans_forget(&aggregator->scans, aggregator->catalog);
     churn_forget(&aggregator->pairs, aggregator->catalog);
     aggregator->forgotten_until_ns = horizon_ns;
 }

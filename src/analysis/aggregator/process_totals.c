@@ -21,6 +21,7 @@ static void figures_add(struct period_figures *sum, const struct period_figures 
     sum->work_ns += figures->work_ns;
     sum->stopped_ns += figures->stopped_ns;
     sum->windows += figures->windows;
+    sum->scans += figures->scans;
     sum->events += figures->events;
     sum->sample_bytes = MAX(sum->sample_bytes, figures->sample_bytes);
     for (size_t i = 0; i < ACTIVITY_SLOTS; i++)

@@ -57,6 +57,7 @@ struct period_figures {
     uint64_t work_ns;
     uint64_t stopped_ns; /* in which all its processes were paused */
     uint64_t windows;
+    uint64_t scans;
     uint64_t sample_bytes;
     uint64_t events;                        /* of --event */
     struct events activity[ACTIVITY_SLOTS]; /* see `figures_activity` */

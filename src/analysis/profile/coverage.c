@@ -2,6 +2,8 @@
 
 bool aggregator_has_metric(const struct aggregator *aggregator, enum metric metric)
 {
+    if (metrics[metric].is_scan)
+        return aggregator->scans.count;
     return metrics[metric].is_heap ? aggregator_has_heap(aggregator)
                                    : sampling_has(&aggregator->sampling, metric);
 }
@@ -27,6 +29,9 @@ bool aggregator_has_view(const struct aggregator *aggregator, enum view view, bo
 {
     unsigned modes = heap_modes_with(aggregator->all.over[PERIOD_SELECTED].modes, MODE_TRACES_HEAP);
 
+    if (view_is_of_scan(view))
+        return scans_have_view(&aggregator->sampling, scans_depths(&aggregator->scans), view,
+                               scoped, why);
     return sampling_has_view(&aggregator->sampling,
                              aggregator_has_heap(aggregator) ? modes : HEAP_MODE_BIT(HEAP_OFF),
                              view, scoped, why);

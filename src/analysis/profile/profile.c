@@ -1,5 +1,6 @@
 #include "analysis/profile/profile.h"
 #include "analysis/profile/churn_sum.h"
+#include "analysis/profile/scan_sum.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -193,7 +194,9 @@ static void add_entries(const struct aggregator *aggregator, struct profile_sums
 {
     enum view view = sums->request->view;
 
-    if (view == VIEW_CHURN || view == VIEW_CHURN_ALLOC)
+    if (view_is_of_scan(view))
+        scan_sum(aggregator, sums);
+    else if (view == VIEW_CHURN || view == VIEW_CHURN_ALLOC)
         out->parts = churn_sum(aggregator, sums);
     else if (view == VIEW_FREED || out->has_freed_later)
         add_details(aggregator, sums);
@@ -215,6 +218,7 @@ static void keep_entry(struct profile *profile, const struct profile_entry *entr
     }
     quantity_add(&profile->total, entry->amount, 1);
     quantity_add(&profile->freed_later, entry->freed_later, 1);
+    scanned_blocks_add(&profile->scanned, entry->scanned);
     *array_add(&profile->entries) = *entry;
 }
 

@@ -17,7 +17,8 @@ struct profile {
     struct leak_search search; /* with VIEW_LEAKS */
     bool has_freed_later;      /* it is of VIEW_LIVE with a scope */
     struct quantity freed_later;
-    struct quantity suppressed; /* left out of `total` and `entries`; only the heap ever is */
+    struct scanned_blocks scanned; /* of `total`, with a view of a scan */
+    struct quantity suppressed;    /* left out of `total` and `entries`; only the heap ever is */
     size_t suppressed_stacks;
     ARRAY(struct profile_entry) entries;
     struct stack *parts; /* what the entries of VIEW_CHURN point to */

@@ -26,6 +26,21 @@ struct suspicion {
     struct leak_group group; /* whose evidence and ages are the stack's too */
 };
 
+/* What a view of a scan knows of some blocks beside their amount. */
+struct scanned_blocks {
+    struct block_total certain; /* with VIEW_LOST: the part that no doubt applies to */
+    uint64_t resident;          /* the part of their bytes that is in RSS or swap */
+    bool is_inferred; /* their stack is that of traced blocks like them; for a total, of some */
+};
+
+static inline void scanned_blocks_add(struct scanned_blocks *sum, struct scanned_blocks term)
+{
+    sum->certain.blocks += term.certain.blocks;
+    sum->certain.bytes += term.certain.bytes;
+    sum->resident += term.resident;
+    sum->is_inferred |= term.is_inferred;
+}
+
 struct profile_entry {
     const struct stack *stack; /* holds until the catalog grows; see `is_part` */
     struct quantity amount;
@@ -34,4 +49,5 @@ struct profile_entry {
     bool estimate;
     bool off_cpu;               /* with VIEW_WALL, where a stack can have an entry of each kind */
     struct suspicion suspicion; /* with VIEW_LEAKS */
+    struct scanned_blocks scanned; /* with a view of a scan */
 };
