@@ -1,5 +1,7 @@
 #include "binary/symbol/name.h"
 
+#include "base/cpu_limit.h"
+
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
@@ -9,6 +11,8 @@
 /* What glibc calls a function when it calls it itself. */
 #define INTERNAL_PREFIX "__GI_"
 #define MAX_BINDER_DIGITS 2
+/* A real name takes microseconds. */
+#define MAX_DEMANGLING_NS (20 * NS_PER_MS)
 
 struct output {
     char text[NAME_MAX_BYTES + 1];
@@ -106,10 +110,47 @@ static bool demangle_rust(const char *name, struct output *output)
     return !spoiled || (!strstr(output->text, "FH") && !strstr(output->text, "DH"));
 }
 
+static void mark_as_cut(struct output *output)
+{
+    memset(output->text + NAME_MAX_BYTES - 3, '.', 3);
+}
+
+struct cpp_demangling {
+    const char *name;
+    struct output *output;
+    bool is_done;
+};
+
+static void run_cpp_demangler(void *context)
+{
+    struct cpp_demangling *work = context;
+
+    if (setjmp(work->output->full)) {
+        mark_as_cut(work->output);
+        work->is_done = true;
+        return;
+    }
+    /* libiberty's own limit refuses names over 1 KB, which templates often reach. */
+    work->is_done = cplus_demangle_v3_callback(
+        work->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append, work->output);
+}
+
+/* Before it prints a pack expansion or a pack's size, libiberty searches the operand for the pack.
+ * That can take exponential time and prints nothing, so a full output does not end it. */
+static bool demangle_cpp(const char *name, struct output *output)
+{
+    struct cpp_demangling work = {name, output, false};
+
+    if (strstr(name, "Dp") || strstr(name, "sp") || strstr(name, "sZ"))
+        return run_with_cpu_limit(run_cpp_demangler, &work, MAX_DEMANGLING_NS) && work.is_done;
+    run_cpp_demangler(&work);
+    return work.is_done;
+}
+
 static void demangle(const char *name, struct output *output)
 {
     if (setjmp(output->full)) {
-        memset(output->text + NAME_MAX_BYTES - 3, '.', 3);
+        mark_as_cut(output);
         return;
     }
     if (name_is_mangled(name) && strlen(name) <= NAME_MAX_BYTES) {
@@ -117,13 +158,13 @@ static void demangle(const char *name, struct output *output)
         if (demangle_rust(name, output))
             return;
         output->length = 0;
-        /* libiberty's own limit refuses names over 1 KB, which templates often reach. */
-        if (cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
-                                       append, output))
+        if (demangle_cpp(name, output))
             return;
-        output->length = 0;
     }
-    append(name, strlen(name), output);
+    output->length = strnlen(name, NAME_MAX_BYTES);
+    memcpy(output->text, name, output->length);
+    if (name[output->length])
+        mark_as_cut(output);
 }
 
 char *name_readable(const char *symbol)
