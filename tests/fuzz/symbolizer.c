@@ -1,8 +1,23 @@
 /* Symbol tables, DWARF and demangling. */
 #include "binary/symbol/symbolizer.h"
+#include "binary/symbol/variables.h"
 #include "tests/fuzz/fuzz.h"
 
 #define LOOKUPS 128
+
+static void check_variables(const struct object *object)
+{
+    struct variables *variables = variables_read(object, NULL);
+
+    for (uint64_t address = 0; address < UINT64_MAX;) {
+        struct variable variable = variables_at(variables, address);
+
+        REQUIRE(variable.start == address && variable.end > address);
+        REQUIRE(!variable.symbol || strlen(variable.symbol));
+        address = variable.end;
+    }
+    variables_free(variables);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -26,6 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
     }
     symbolizer_free(symbolizer);
+    check_variables(object);
     object_release(object);
     return 0;
 }

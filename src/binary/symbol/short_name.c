@@ -161,8 +161,7 @@ static bool name_control_block(struct shortening *out, const struct bracket *bra
 
 static void close_template(struct shortening *out, struct bracket *bracket)
 {
-    if (out->length > bracket->arguments[0] && out->text[out->length - 1] == ' ' &&
-        out->text[out->length - 2] == '>')
+    if (out->length > bracket->arguments[0] && out->text[out->length - 1] == ' ')
         cut(out, out->length - 1);
     if (bracket->count <= MAX_ARGUMENTS &&
         after_any_std(out->text + bracket->name, templates_with_defaults,
