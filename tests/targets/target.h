@@ -119,19 +119,24 @@ struct scenario {
     void (*run)(void);
 };
 
-/* Runs the scenarios that the arguments name. `scenarios` ends with an empty one. */
-SITE int play(char **arguments, const struct scenario *scenarios)
+/* `scenarios` ends with an empty one. */
+static inline const struct scenario *scenario_named(const struct scenario *scenarios,
+                                                    const char *name)
+{
+    while (scenarios->name && strcmp(scenarios->name, name))
+        scenarios++;
+    REQUIRE(scenarios->run);
+    return scenarios;
+}
+
+/* Runs the scenarios that the arguments name. */
+SITE __attribute__((unused)) int play(char **arguments, const struct scenario *scenarios)
 {
     char byte;
 
     await_test();
-    while (*++arguments) {
-        const struct scenario *scenario = scenarios;
-        while (scenario->name && strcmp(scenario->name, *arguments))
-            scenario++;
-        REQUIRE(scenario->run);
-        scenario->run();
-    }
+    while (*++arguments)
+        scenario_named(scenarios, *arguments)->run();
     for (int i = 0; i < MAX_ACCOUNTS && accounts[i].site; i++) {
         say_tally(accounts[i].site, "alloc", accounts[i].alloc);
         say_tally(accounts[i].site, "live", accounts[i].live);
