@@ -21,15 +21,21 @@ void image_pages(struct process_image *image, uint64_t address, uint8_t *uses, s
         memset(uses, PAGE_UNUSED, count);
 }
 
-/* A device's driver would answer the read, and might act on it. */
-static bool is_of_device(const struct process_image *image, uint64_t address)
+bool mapping_is_of_device(const struct maps_entry *mapping)
 {
-    const struct maps_entry *mapping = image_mapping_at(image, address);
-    const char *path = mapping ? mapping->path : "";
+    const char *path = mapping->path;
 
     return text_starts_with(path, "/sys/") || text_starts_with(path, "anon_inode:") ||
            (text_starts_with(path, "/dev/") && !text_starts_with(path, "/dev/zero") &&
             !text_starts_with(path, "/dev/shm/") && !text_starts_with(path, "/dev/hugepages/"));
+}
+
+/* A device's driver would answer the read, and might act on it. */
+static bool is_of_device(const struct process_image *image, uint64_t address)
+{
+    const struct maps_entry *mapping = image_mapping_at(image, address);
+
+    return mapping && mapping_is_of_device(mapping);
 }
 
 static unsigned read_absent(struct process_image *image, uint64_t address, char *out, size_t size,
@@ -118,6 +124,20 @@ const struct image_file *image_file_at(const struct process_image *image, uint64
 
     return below && address < image->files.items[below - 1].end ? &image->files.items[below - 1]
                                                                 : NULL;
+}
+
+void image_thread_words(const struct image_thread *thread, uint64_t words[THREAD_WORDS])
+{
+    words[0] = thread->pointer;
+    words[1] = thread->stack_pointer;
+    memcpy(words + 2, thread->arguments, sizeof(thread->arguments));
+}
+
+bool image_is_guarded(const struct process_image *image, const struct maps_entry *mapping)
+{
+    const struct maps_entry *below = image_mapping_at(image, mapping->start - 1);
+
+    return below && !below->is_readable;
 }
 
 bool mapping_is_anonymous(const struct maps_entry *mapping)

@@ -17,7 +17,10 @@ struct image_thread {
     char name[17];
     uint64_t pointer;       /* its thread pointer, next to its static TLS; 0 if it is not known */
     uint64_t stack_pointer; /* 0 if it was running */
+    uint64_t instruction;   /* likewise */
     uint64_t arguments[6];  /* the registers of the system call that it waits in, or zeroes */
+    bool is_in_system_call;
+    bool has_exited; /* a main thread stays listed until the others have too */
 };
 
 /* What kept a read from being whole, as bits. The missing bytes read as zero. */
@@ -80,8 +83,15 @@ void image_pages(struct process_image *image, uint64_t address, uint8_t *uses, s
 /* For a long loop that reads nothing. Returns false if it should end. */
 bool image_proceed(struct process_image *image);
 
+#define THREAD_WORDS 8
+/* The registers that are known, and zeroes for the rest. */
+void image_thread_words(const struct image_thread *thread, uint64_t words[THREAD_WORDS]);
+
 /* These give NULL if there is none. */
 const struct maps_entry *image_mapping_at(const struct process_image *image, uint64_t address);
 const struct image_file *image_file_at(const struct process_image *image, uint64_t address);
+/* Whether the page below it cannot be accessed, as that below a thread's stack. */
+bool image_is_guarded(const struct process_image *image, const struct maps_entry *mapping);
+bool mapping_is_of_device(const struct maps_entry *mapping);
 /* Private memory that no file backs, such as [heap], [stack] and what `mmap` gives an allocator. */
 bool mapping_is_anonymous(const struct maps_entry *mapping);

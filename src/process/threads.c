@@ -8,9 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The C library's record of a thread is no larger than this. */
-#define THREAD_RECORD_BYTES 4096
-
 /* Searches the record that ends at or before `end`. */
 static uint64_t thread_pointer_below(struct process_image *image, uint64_t end)
 {
@@ -39,7 +36,9 @@ static void read_system_call(struct image_thread *thread)
 
     for (size_t i = 0; number >= 0 && i < COUNT_OF(thread->arguments); i++)
         thread->arguments[i] = strtoull(at, &at, 16);
-    thread->stack_pointer = strtoull(at, NULL, 16);
+    thread->stack_pointer = strtoull(at, &at, 16);
+    thread->instruction = strtoull(at, NULL, 16);
+    thread->is_in_system_call = number >= 0 && thread->stack_pointer;
     free(text);
 }
 
@@ -57,15 +56,23 @@ void image_read_threads(struct process_image *image)
         free(name);
         thread->pointer = thread_pointer_of(image, *id);
         read_system_call(thread);
+        thread->has_exited = *id == image->pid && image->thread != image->pid;
     }
     array_free(&ids.list);
 }
 
 uint64_t image_stack_owner(struct process_image *image, const struct maps_entry *mapping)
 {
-    const struct maps_entry *guard = image_mapping_at(image, mapping->start - 1);
-
-    if (!mapping_is_anonymous(mapping) || !mapping->is_writable || !guard || guard->is_readable)
+    if (!mapping_is_anonymous(mapping) || !mapping->is_writable ||
+        !image_is_guarded(image, mapping))
         return 0;
     return thread_pointer_below(image, mapping->end);
+}
+
+/* The kernel clears the id in the record at the exit, and a join then sets it to -1. */
+bool image_thread_has_exited(struct process_image *image, uint64_t pointer)
+{
+    int32_t id;
+
+    return !image_read(image, thread_id_address(pointer), &id, sizeof(id)) && id <= 0;
 }

@@ -12,6 +12,8 @@ uint8_t go_argument_register(unsigned index);
 struct operand stack_argument(unsigned index);
 /* Whether a function may overwrite the register without saving it. */
 bool register_is_scratch(uint8_t number);
+/* The mask that asks a perf event for the general registers. */
+uint64_t perf_general_registers(void);
 /* Whether a probe's cookie can name the register as the place of an argument. */
 bool register_can_hold_argument(uint8_t number);
 /* Whether the row describes a stack that is as the call left it. */

@@ -1,6 +1,8 @@
 /* The System V ABI, and Go's internal one. */
 #include "binary/arch/calling_convention.h"
 
+#include <asm/perf_regs.h>
+
 #define DWARF_R10 (DWARF_R9 + 1)
 #define DWARF_R11 (DWARF_R9 + 2)
 #define ARGUMENT_REGISTERS 6
@@ -31,6 +33,12 @@ struct operand stack_argument(unsigned index)
 bool register_is_scratch(uint8_t number)
 {
     return number <= DWARF_R11 && number != DWARF_BX && number != DWARF_BP && number != DWARF_SP;
+}
+
+uint64_t perf_general_registers(void)
+{
+    return ((1ULL << (PERF_REG_X86_SP + 1)) - 1) |
+           ((1ULL << (PERF_REG_X86_R15 + 1)) - (1ULL << PERF_REG_X86_R8));
 }
 
 bool register_can_hold_argument(uint8_t number)

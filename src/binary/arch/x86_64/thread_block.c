@@ -3,6 +3,7 @@
 /* The ABI has the first word point to itself. glibc aligns the block, and repeats that address in
  * the third word. */
 #define BLOCK_ALIGNMENT 64
+#define THREAD_ID_OFFSET 0x2d0
 
 uint64_t thread_pointer_among(const uint64_t *words, size_t count, uint64_t address)
 {
@@ -13,4 +14,9 @@ uint64_t thread_pointer_among(const uint64_t *words, size_t count, uint64_t addr
             words[i + 1] != address)
             found = address;
     return found;
+}
+
+uint64_t thread_id_address(uint64_t pointer)
+{
+    return pointer + THREAD_ID_OFFSET;
 }

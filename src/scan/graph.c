@@ -1,0 +1,56 @@
+#include "scan/graph.h"
+
+#include <stdlib.h>
+
+void graph_init(struct graph *graph)
+{
+    *graph = (struct graph){0};
+    label_list_init(&graph->labels);
+}
+
+void graph_prepare(struct graph *graph)
+{
+    block_list_index(&graph->blocks);
+
+    size_t count = block_count(&graph->blocks);
+    graph->nodes = memory_new(count + 1, sizeof(*graph->nodes));
+    graph->flags = memory_new(count, sizeof(*graph->flags));
+    graph->steps = memory_new(count, sizeof(*graph->steps));
+    /* So that the edges have an address. */
+    array_add(&graph->edges);
+    graph->edges.count = 0;
+}
+
+size_t graph_spread(struct graph *graph, uint32_t block, uint8_t flag, uint8_t barrier)
+{
+    ARRAY(uint32_t) waiting = {0};
+    size_t count = 0;
+
+    barrier |= flag;
+    if (graph->flags[block] & barrier)
+        return 0;
+    graph->flags[block] |= flag;
+    for (;; block = waiting.items[--waiting.count]) {
+        count++;
+        graph_each_edge (edge, graph, block) {
+            if (graph->flags[*edge] & barrier)
+                continue;
+            graph->flags[*edge] |= flag;
+            *array_add(&waiting) = *edge;
+        }
+        if (!waiting.count)
+            break;
+    }
+    array_free(&waiting);
+    return count;
+}
+
+void graph_free(struct graph *graph)
+{
+    block_list_free(&graph->blocks);
+    label_list_free(&graph->labels);
+    array_free(&graph->edges);
+    free(graph->nodes);
+    free(graph->flags);
+    free(graph->steps);
+}

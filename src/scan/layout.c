@@ -1,0 +1,164 @@
+#include "scan/layout.h"
+
+#include "process/proc.h"
+#include "process/threads.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* A larger mapping without any access is a reservation, which is slow to look through. */
+#define LARGEST_PROTECTED (256ULL << 20)
+/* The loader's spare static TLS, and the frames that start a thread, take no more than this. */
+#define STACK_TOP_SLACK 4096
+
+struct builder {
+    struct scan_layout *layout;
+    struct process_image *image;
+    uint64_t tls_bytes; /* at most */
+    struct zones stacks;
+    struct zones dead;
+    struct table owners; /* the thread pointers of the threads that run */
+};
+
+static bool may_be_written(const struct maps_entry *mapping)
+{
+    if (mapping->is_shared)
+        return mapping->is_writable && !mapping_is_of_device(mapping);
+    if (!mapping->is_readable && mapping->end - mapping->start > LARGEST_PROTECTED)
+        return false;
+    return mapping_is_anonymous(mapping) || (mapping->inode && !mapping_is_of_device(mapping) &&
+                                             (mapping->is_writable || !mapping->is_executable));
+}
+
+static void add_mappings(struct builder *builder)
+{
+    struct process_image *image = builder->image;
+    struct zones globals = {0};
+
+    for (uint32_t i = 0; i < image->mappings.count; i++) {
+        const struct maps_entry *mapping = &image->mappings.items[i];
+
+        if (may_be_written(mapping))
+            zones_add(&builder->layout->zones, (struct zone){mapping->start, mapping->end,
+                                                             ZONE_MAPPING, i, mapping->is_shared});
+    }
+    for (uint32_t i = 0; i < image->files.count; i++) {
+        const struct image_file *file = &image->files.items[i];
+        const Elf64_Phdr *tls = object_segment(file->module->object, PT_TLS);
+
+        zones_add(&globals, (struct zone){file->start, file->end, ZONE_GLOBALS, i, false});
+        if (tls)
+            builder->tls_bytes += MIN(tls->p_memsz, UINT32_MAX) + MIN(tls->p_align, UINT16_MAX);
+    }
+    zones_overlay(&builder->layout->zones, &globals);
+    array_free(&globals.list);
+}
+
+static uint64_t minus(uint64_t address, uint64_t bytes)
+{
+    return address > bytes ? address - bytes : 0;
+}
+
+/* Gives the thread's own stack, and in `top` where its outermost frame should be. */
+static struct zone stack_of(struct builder *builder, const struct image_thread *thread,
+                            uint64_t *top)
+{
+    struct process_image *image = builder->image;
+    bool is_main = thread->id == image->pid;
+    uint64_t inside = is_main ? proc_stat(image->thread).stack_start : thread->pointer;
+
+    /* The main thread of a forked child runs on the stack of the thread that forked. */
+    if (is_main && thread->pointer &&
+        image_mapping_at(image, thread->pointer) ==
+            image_mapping_at(image, thread->stack_pointer)) {
+        is_main = false;
+        inside = thread->pointer;
+    }
+
+    const struct maps_entry *mapping = image_mapping_at(image, inside ?: thread->stack_pointer);
+    if (!mapping || !mapping_is_anonymous(mapping) ||
+        (!inside && !image_is_guarded(image, mapping)))
+        return (struct zone){0};
+    *top = is_main ? inside : minus(inside, builder->tls_bytes);
+    return (struct zone){
+        .start = mapping->start,
+        .end = is_main || !inside ? mapping->end : MIN(mapping->end, inside + THREAD_RECORD_BYTES)};
+}
+
+static void add_thread(struct builder *builder, uint32_t index, struct register_search *search)
+{
+    struct process_image *image = builder->image;
+    const struct image_thread *thread = &image->threads.items[index];
+    uint64_t top = 0, used = minus(thread->stack_pointer, RED_ZONE_BYTES);
+    struct zone stack = stack_of(builder, thread, &top);
+
+    stack.kind = ZONE_THREAD;
+    stack.owner = index;
+    zones_add(&builder->stacks, stack);
+    builder->layout->stacks += stack.end != 0;
+    table_put(&builder->owners, thread->pointer);
+    if (thread->pointer && (thread->pointer < stack.start || thread->pointer >= stack.end))
+        zones_add(&builder->stacks,
+                  (struct zone){minus(thread->pointer, builder->tls_bytes),
+                                thread->pointer + THREAD_RECORD_BYTES, ZONE_THREAD, index, false});
+    if (!search)
+        return;
+
+    struct thread_registers registers = hidden_registers_of(search, image, thread);
+    *array_add(&builder->layout->hidden_registers) = registers.hidden;
+    if (used <= stack.start || used >= stack.end)
+        return;
+    /* A coroutine or a signal handler can run on a buffer in its thread's stack, above live frames.
+     * A stack without a guard can share its mapping with other data. */
+    bool is_dead =
+        !registers.hidden && registers.outermost + STACK_TOP_SLACK >= top &&
+        (thread->id == image->pid || image_is_guarded(image, image_mapping_at(image, stack.start)));
+    zones_add(&builder->dead,
+              (struct zone){stack.start, used, is_dead ? ZONE_DEAD_STACK : ZONE_UNSURE_STACK, index,
+                            false});
+}
+
+/* The C library keeps the stack until the thread is joined, and some of them for later threads. */
+static void add_exited_threads(struct builder *builder)
+{
+    array_each (mapping, &builder->image->mappings) {
+        uint64_t owner = image_stack_owner(builder->image, mapping);
+
+        if (!owner || table_find(&builder->owners, owner))
+            continue;
+        builder->layout->stacks++;
+        zones_add(&builder->stacks, (struct zone){owner, mapping->end, .kind = ZONE_EXITED});
+        zones_add(&builder->stacks,
+                  (struct zone){mapping->start, owner,
+                                .kind = image_thread_has_exited(builder->image, owner)
+                                            ? ZONE_DEAD_STACK
+                                            : ZONE_EXITED});
+    }
+}
+
+void scan_layout_build(struct scan_layout *out, struct process_image *image, struct walks *walks,
+                       struct register_search *registers)
+{
+    struct builder builder = {.layout = out, .image = image, .owners = TABLE_OF(bool)};
+
+    scan_layout_free(out);
+    add_mappings(&builder);
+    for (uint32_t i = 0; i < image->threads.count; i++)
+        add_thread(&builder, i, registers);
+    add_exited_threads(&builder);
+    zones_overlay(&out->zones, &builder.stacks);
+    zones_overlay(&out->zones, &builder.dead);
+    zones_overlay(&out->zones, &walks->heap);
+    zones_overlay(&out->zones, &walks->unread);
+    zones_overlay(&out->zones, &walks->metadata);
+    array_free(&builder.stacks.list);
+    array_free(&builder.dead.list);
+    table_free(&builder.owners);
+}
+
+void scan_layout_free(struct scan_layout *layout)
+{
+    array_free(&layout->zones.list);
+    array_free(&layout->hidden_registers);
+    layout->stacks = 0;
+}

@@ -1,0 +1,24 @@
+/* Gives blocks the stacks that allocated them, as the probes saw it or by inference. */
+#pragma once
+
+#include "scan/graph.h"
+#include "scan/scanner.h"
+
+struct origin {
+    uint32_t stack; /* or 0 */
+    bool is_inferred;
+};
+
+struct origins {
+    const struct graph *graph;
+    ARRAY(struct traced_node) traced; /* by block */
+    size_t next;
+    struct table kinds; /* by a hash of size, type, shape and holder */
+    bool *has_kinds;    /* by label */
+};
+
+void origins_init(struct origins *origins, const struct graph *graph,
+                  const struct traced_blocks *traced);
+/* Blocks are asked about in their order. */
+struct origin origins_next(struct origins *origins, uint32_t block);
+void origins_free(struct origins *origins);

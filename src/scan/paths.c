@@ -1,0 +1,227 @@
+#include "scan/paths.h"
+
+#include <string.h>
+
+#define DEEPEST_STEP 14
+/* The numbers above are kept for roots. */
+#define MOST_BLOCK_STEPS 56000
+/* An untyped block with this many pointers is an array, whose size says little and changes. */
+#define ARRAY_POINTERS 16
+#define ARRAY_BYTES 512
+/* Unrelated structures seldom point to each other from the same word so many times in a row. */
+#define CHAIN_LENGTH 5
+#define NO_WORD SHAPE_WORDS
+#define PREFETCH_DISTANCE 8
+
+void paths_init(struct paths *paths, struct graph *graph)
+{
+    *paths = (struct paths){.graph = graph, .children = TABLE_OF(uint16_t)};
+    array_add(&paths->steps)->is_root = true;
+    paths_root(paths, 0, LABEL_OTHER, RANK_MAPPING);
+}
+
+void paths_free(struct paths *paths)
+{
+    array_free(&paths->steps);
+    array_free(&paths->waiting);
+    table_free(&paths->children);
+}
+
+static uint16_t add_step(struct paths *paths, uint16_t parent, uint16_t label)
+{
+    struct step above = paths->steps.items[parent];
+
+    *array_add(&paths->steps) = (struct step){
+        .parent = parent, .label = label, .depth = above.depth + 1, .rank = above.rank};
+    return (uint16_t)(paths->steps.count - 1);
+}
+
+static uint64_t child_key(uint16_t parent, uint16_t label, bool is_leaf, bool is_root)
+{
+    return (uint64_t)parent << 18 | (uint64_t)label << 2 | (uint64_t)is_leaf << 1 | is_root;
+}
+
+uint16_t paths_root(struct paths *paths, uint16_t parent, uint16_t label, enum root_rank rank)
+{
+    uint16_t *root = table_put(&paths->children, child_key(parent, label, false, true));
+
+    if (!*root && paths->steps.count > UINT16_MAX)
+        return 1;
+    if (!*root) {
+        *root = add_step(paths, parent, label);
+        paths->steps.items[*root].rank = (uint8_t)rank;
+        paths->steps.items[*root].is_root = true;
+    }
+    return *root;
+}
+
+/* A label may come twice on a path, as for a table of tables. A third time is recursion. */
+static uint16_t repeated_step(const struct paths *paths, uint16_t parent, uint16_t label)
+{
+    uint16_t nearest = 0;
+
+    for (uint16_t at = parent; !paths->steps.items[at].is_root;
+         at = paths->steps.items[at].parent) {
+        if (paths->steps.items[at].label != label)
+            continue;
+        if (nearest)
+            return nearest;
+        nearest = at;
+    }
+    return 0;
+}
+
+static uint16_t choose_step(struct paths *paths, uint16_t parent, uint16_t label, bool is_leaf)
+{
+    struct step above = paths->steps.items[parent];
+    uint16_t repeated = is_leaf ? 0 : repeated_step(paths, parent, label);
+    const uint16_t *twin = table_find(&paths->children, child_key(parent, label, !is_leaf, false));
+
+    if (!above.is_root && above.label == label)
+        return parent;
+    if (repeated)
+        return repeated;
+    if (twin && paths->steps.items[*twin].parent == parent)
+        return *twin;
+    if (above.depth < DEEPEST_STEP && paths->steps.count < MOST_BLOCK_STEPS)
+        return add_step(paths, parent, label);
+    paths->steps.items[parent].is_mixed |= !above.is_root;
+    return parent;
+}
+
+static uint16_t step_below(struct paths *paths, uint16_t parent, uint32_t block)
+{
+    const struct graph *graph = paths->graph;
+    uint16_t label = graph->nodes[block].label;
+    uint32_t edges = graph_edge_count(graph, block);
+
+    if (edges >= ARRAY_POINTERS && graph->labels.is_size.items[label] &&
+        block_size(&graph->blocks, block) >= ARRAY_BYTES)
+        label = LABEL_ARRAY;
+
+    uint64_t key = child_key(parent, label, !edges, false);
+    const uint16_t *known = table_find(&paths->children, key);
+    if (known)
+        return *known;
+
+    uint16_t step = choose_step(paths, parent, label, !edges);
+    if (paths->children.count < 4 * (size_t)UINT16_MAX)
+        *(uint16_t *)table_put(&paths->children, key) = step;
+    return step;
+}
+
+static bool starts_chain(const struct graph *graph, uint32_t block, unsigned word)
+{
+    uint32_t chain[CHAIN_LENGTH] = {block};
+
+    for (size_t length = 1; length < CHAIN_LENGTH; length++) {
+        chain[length] = graph_field(graph, chain[length - 1], word);
+        if (chain[length] == NO_BLOCK || (graph->flags[chain[length]] & BLOCK_HELD))
+            return false;
+        for (size_t i = 0; i < length; i++)
+            if (chain[i] == chain[length])
+                return false;
+    }
+    return true;
+}
+
+/* Nodes of one size fold by their label. This is for those whose sizes or types differ. */
+static bool is_link(struct paths *paths, uint32_t from, uint32_t to, unsigned word)
+{
+    const struct graph *graph = paths->graph;
+    struct step *step = &paths->steps.items[graph->steps[from]];
+
+    if (word == NO_WORD || step->is_root || step->label == LABEL_ARRAY ||
+        graph->nodes[to].label == step->label)
+        return false;
+    if (!(step->links >> word & 1) && !starts_chain(graph, from, word))
+        return false;
+    step->links |= (uint16_t)(1U << word);
+    step->is_mixed = true;
+    return true;
+}
+
+static void place(struct paths *paths, uint32_t block, uint16_t step)
+{
+    struct graph *graph = paths->graph;
+
+    graph->flags[block] |= BLOCK_HELD | BLOCK_ALIVE;
+    graph->steps[block] = step;
+    if (graph_edge_count(graph, block))
+        *array_add(&paths->waiting) = block;
+}
+
+static void follow_edges(struct paths *paths, uint32_t block)
+{
+    struct graph *graph = paths->graph;
+    unsigned shape = graph->nodes[block].shape;
+    uint16_t step = graph->steps[block];
+
+    graph_each_edge (edge, graph, block) {
+        unsigned word = shape ? (unsigned)__builtin_ctz(shape) : NO_WORD;
+
+        shape &= shape - 1;
+        if (edge + PREFETCH_DISTANCE < end_)
+            __builtin_prefetch(&graph->nodes[edge[PREFETCH_DISTANCE]]);
+        if (!(graph->flags[*edge] & BLOCK_HELD))
+            place(paths, *edge,
+                  is_link(paths, block, *edge, word) ? step : step_below(paths, step, *edge));
+    }
+}
+
+/* Breadth first, so that each path is a shortest one. */
+static void follow_waiting(struct paths *paths)
+{
+    const struct graph *graph = paths->graph;
+    __typeof__(&paths->waiting) waiting = &paths->waiting;
+
+    for (size_t next = 0; next < waiting->count;) {
+        if (next + 2 * PREFETCH_DISTANCE < waiting->count) {
+            uint32_t soon = waiting->items[next + PREFETCH_DISTANCE];
+
+            __builtin_prefetch(&graph->nodes[waiting->items[next + 2 * PREFETCH_DISTANCE]]);
+            __builtin_prefetch(&graph->edges.items[graph->nodes[soon].first_edge]);
+            __builtin_prefetch(&graph->steps[soon]);
+        }
+        follow_edges(paths, waiting->items[next++]);
+        if (next > waiting->count / 2) {
+            waiting->count -= next;
+            memmove(waiting->items, waiting->items + next, waiting->count * sizeof(uint32_t));
+            next = 0;
+        }
+    }
+    waiting->count = 0;
+}
+
+void paths_offer(struct paths *paths, uint32_t block, uint16_t root)
+{
+    uint16_t *best = &paths->graph->steps[block];
+
+    if (!*best || paths->steps.items[root].rank < paths->steps.items[*best].rank)
+        *best = root;
+}
+
+void paths_hold_offered(struct paths *paths)
+{
+    struct graph *graph = paths->graph;
+
+    for (unsigned rank = 0; rank < RANK_COUNT; rank++) {
+        for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
+            uint16_t root = graph->steps[block];
+
+            if (root && !(graph->flags[block] & BLOCK_HELD) &&
+                paths->steps.items[root].rank == rank)
+                place(paths, block, step_below(paths, root, block));
+        }
+        follow_waiting(paths);
+    }
+    array_free(&paths->waiting);
+}
+
+void paths_hold(struct paths *paths, uint32_t block, uint16_t step)
+{
+    if (block == NO_BLOCK || (paths->graph->flags[block] & BLOCK_HELD))
+        return;
+    place(paths, block, step_below(paths, step, block));
+    follow_waiting(paths);
+}

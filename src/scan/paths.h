@@ -1,0 +1,43 @@
+/* Gives each reachable block one path from a root, on which lists and trees are single steps. */
+#pragma once
+
+#include "scan/graph.h"
+
+/* A block goes to the first rank of root that reaches it, and there to the nearest root. */
+enum root_rank {
+    RANK_GLOBAL,
+    RANK_THREAD,
+    RANK_MAPPING,
+    RANK_UNSURE,
+    RANK_COUNT
+};
+
+/* Its number is its index, and 0 is none. */
+struct step {
+    uint16_t parent;
+    uint16_t label;
+    uint16_t links; /* a bit for each word by which its blocks form chains */
+    uint8_t depth;
+    uint8_t rank;
+    bool is_root;  /* it stands for no blocks */
+    bool is_mixed; /* blocks of other labels were folded into it */
+};
+
+struct paths {
+    struct graph *graph;
+    ARRAY(struct step) steps;
+    struct table children;   /* by parent and label, the step that such a block gets */
+    ARRAY(uint32_t) waiting; /* held blocks whose edges have yet to be followed */
+};
+
+void paths_init(struct paths *paths, struct graph *graph);
+void paths_free(struct paths *paths);
+/* `parent` is 0, or a root that this one is a part of. */
+uint16_t paths_root(struct paths *paths, uint16_t parent, uint16_t label, enum root_rank rank);
+
+/* Notes that a root points to a block, before any block is held. */
+void paths_offer(struct paths *paths, uint32_t block, uint16_t root);
+/* Holds all that the offered roots reach. */
+void paths_hold_offered(struct paths *paths);
+/* Later: holds a block below a step, unless it is held, and all that it leads to. */
+void paths_hold(struct paths *paths, uint32_t block, uint16_t step);

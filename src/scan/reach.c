@@ -1,0 +1,142 @@
+#include "scan/reach.h"
+
+#include "process/kernel_words.h"
+#include "process/live_image.h"
+#include "process/proc.h"
+#include "scan/edges.h"
+#include "scan/revival.h"
+#include "scan/thread_roots.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* The passes end once one revives nothing. They go on beyond that while they are cheap. */
+#define LEAST_PASSES 2
+#define MOST_LARGE_PASSES 6
+#define MOST_PASSES 16
+#define CHEAP_BYTES (64ULL << 20)
+/* So that the process does some work between two passes, and its threads give their registers. */
+#define SHORTEST_PASS_NS (10 * NS_PER_MS)
+/* A pass that finds no missed pointer still leaves room for a few. */
+#define FEW_POINTERS 3
+
+static bool seems_to_have_lost(const struct graph *graph)
+{
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
+        if (!(graph->flags[block] & BLOCK_ALIVE))
+            return true;
+    return false;
+}
+
+static void refresh(struct heap_reading *reading)
+{
+    image_refresh(reading->image);
+    scan_layout_build(&reading->layout, reading->image, reading->walks, &reading->registers);
+    reading->roots.end = 0;
+}
+
+static void hold_all(struct heap_reading *reading, const uint64_t *words, size_t count,
+                     const char *root)
+{
+    for (size_t i = 0; i < count; i++)
+        paths_hold(&reading->paths, block_list_find(&reading->graph.blocks, words[i]),
+                   roots_called(&reading->roots, root, RANK_MAPPING));
+}
+
+static void follow_kernel_words(struct heap_reading *reading)
+{
+    struct kernel_words words;
+
+    kernel_words_read(reading->image->thread, &words);
+    hold_all(reading, words.of_epoll.items, words.of_epoll.count, "[epoll data]");
+    hold_all(reading, words.of_timers.items, words.of_timers.count, "[timer data]");
+    reading->has_kernel_queues = words.has_io_uring;
+    array_each (mapping, &reading->image->mappings)
+        reading->has_kernel_queues |= text_starts_with(mapping->path, "/[aio]");
+    kernel_words_free(&words);
+}
+
+/* The kernel adds a running thread's time only at its ticks. */
+static bool has_stood_still(const struct heap_reading *reading, uint64_t cpu_ns)
+{
+    array_each (thread, &reading->image->threads)
+        if (!thread->stack_pointer && !thread->has_exited)
+            return false;
+    return cpu_ns && proc_cpu_ns(reading->image->pid) == cpu_ns;
+}
+
+static void run_pass(struct revival *revival, struct thread_roots *threads)
+{
+    struct heap_reading *reading = revival->reading;
+    uint64_t due = clock_now_ns() + SHORTEST_PASS_NS;
+
+    thread_roots_ask(threads, reading);
+    revival_pass(revival);
+
+    uint64_t now = clock_now_ns();
+    if (now < due)
+        usleep((useconds_t)((due - now) / NS_PER_US));
+    thread_roots_take(threads, reading);
+}
+
+static void confirm(struct heap_reading *reading, struct thread_roots *threads)
+{
+    struct process_image *image = reading->image;
+    uint64_t first_byte = image->bytes_read;
+    struct revival revival;
+
+    revival_init(&revival, reading);
+    while (!image_has_ended(image) && seems_to_have_lost(&reading->graph)) {
+        uint64_t pass_start = image->bytes_read;
+        size_t before = revival.revived;
+
+        run_pass(&revival, threads);
+
+        size_t revived = revival.revived - before;
+        bool is_cheap = image->bytes_read - first_byte < CHEAP_BYTES;
+        reading->moving_pointers = FEW_POINTERS + revived;
+        if (revived)
+            revival_watch_busy(&revival, MAX(image->bytes_read - pass_start, CHEAP_BYTES));
+        if (revival.passes >= (is_cheap ? MOST_PASSES : revived ? MOST_LARGE_PASSES : LEAST_PASSES))
+            break;
+        if (revival.passes == 1 && seems_to_have_lost(&reading->graph)) {
+            refresh(reading);
+            revival_walk(&revival);
+        }
+        refresh(reading);
+    }
+    revival_free(&revival);
+}
+
+static void hold_moved(struct heap_reading *reading)
+{
+    const struct graph *graph = &reading->graph;
+    uint16_t root = roots_called(&reading->roots, "[moved during the scan]", RANK_UNSURE);
+
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
+        if (graph->flags[block] & BLOCK_ALIVE)
+            paths_hold(&reading->paths, block, root);
+}
+
+void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **stage)
+{
+    struct thread_roots threads = {0};
+
+    *stage = "following pointers";
+    refresh(reading);
+    edges_read(reading);
+    if (!image_proceed(reading->image))
+        return;
+    paths_hold_offered(&reading->paths);
+    if (!seems_to_have_lost(&reading->graph))
+        return;
+    *stage = "checking the blocks that seem lost";
+    follow_kernel_words(reading);
+    refresh(reading);
+    thread_roots_take(&threads, reading);
+    if (!has_stood_still(reading, cpu_ns))
+        confirm(reading, &threads);
+    thread_roots_free(&threads);
+    hold_moved(reading);
+}

@@ -1,0 +1,22 @@
+/* What the passes of one whole scan share. */
+#pragma once
+
+#include "scan/layout.h"
+#include "scan/roots.h"
+
+struct heap_reading {
+    struct process_image *image;
+    struct walks *walks;
+    struct scan_layout layout;
+    struct register_search registers;
+    struct graph graph;
+    struct paths paths;
+    struct roots roots;
+
+    /* What may hide a pointer. */
+    uint64_t swapped_bytes;
+    uint64_t shared_bytes;
+    bool has_kernel_queues; /* such as io_uring's */
+    uint64_t hidden_registers;
+    uint64_t moving_pointers; /* how many may have been missed in every pass */
+};

@@ -1,0 +1,18 @@
+/* Adds blocks up into the sums of a scan, of which only the largest are kept apart. */
+#pragma once
+
+#include "model/scan.h"
+#include "scan/paths.h"
+
+/* Leave it zero at first. Its labels and holders are numbered as in `labels` and `paths`. */
+struct scan_sums {
+    ARRAY(struct scan_sum) list;
+    struct table places;
+    size_t latest; /* blocks that lie together are often alike */
+};
+
+void scan_sums_add(struct scan_sums *sums, const struct scan_sum *term);
+/* Fills the scan's labels, steps and sums. */
+void scan_sums_finish(struct scan_sums *sums, const struct label_list *labels,
+                      const struct paths *paths, struct scan *out);
+void scan_sums_free(struct scan_sums *sums);

@@ -1,0 +1,96 @@
+#include "scan/walks.h"
+
+#include "allocator/allocators.h"
+#include "scan/blocks.h"
+
+struct receiver {
+    struct heap_walk walk; /* first, so that a callback finds the rest */
+    struct walks *walks;
+    run_visitor *visit;
+    void *context;
+    uint64_t end; /* of the latest run */
+    uint64_t range_bytes;
+    uint64_t block_bytes;
+};
+
+static void add_range(struct heap_walk *walk, enum heap_range_kind kind, uint64_t start,
+                      uint64_t end)
+{
+    struct receiver *receiver = (struct receiver *)walk;
+    struct walks *walks = receiver->walks;
+
+    if (kind == HEAP_RANGE_METADATA) {
+        zones_add(&walks->metadata, (struct zone){start, end, .kind = ZONE_METADATA});
+    } else if (kind == HEAP_RANGE_UNREAD) {
+        zones_add(&walks->unread, (struct zone){start, end, .kind = ZONE_UNREAD});
+    } else if (start < end) {
+        zones_add(&walks->heap, (struct zone){start, end, .kind = ZONE_HEAP});
+        receiver->range_bytes += end - start;
+    }
+}
+
+static void add_blocks(struct heap_walk *walk, struct block_run run)
+{
+    struct receiver *receiver = (struct receiver *)walk;
+    uint64_t bytes;
+
+    if (!run.count || !run.size || run.size > ADDRESS_MASK || run.address > ADDRESS_MASK ||
+        __builtin_mul_overflow(run_stride(run), run.count, &bytes) ||
+        bytes > ADDRESS_MASK - run.address)
+        return;
+    if (run.address < receiver->end) {
+        add_range(walk, HEAP_RANGE_UNREAD, run.address, run_end(run));
+        return;
+    }
+    receiver->end = run_end(run);
+    receiver->block_bytes += bytes;
+    receiver->visit(receiver->context, run);
+}
+
+void walks_run(struct walks *walks, struct process_image *image, run_visitor *visit, void *context)
+{
+    walks_trim(walks);
+    if (!walks->results.count)
+        allocators_each (allocator)
+            if (allocator->walker)
+                array_add(&walks->results)->allocator = allocator;
+    array_each (result, &walks->results) {
+        struct receiver receiver = {.walk = {.image = image,
+                                             .add_blocks = add_blocks,
+                                             .add_range = add_range,
+                                             .memory = result->walk.memory},
+                                    .walks = walks,
+                                    .visit = visit,
+                                    .context = context};
+
+        result->allocator->walker->walk(&receiver.walk);
+        result->walk = receiver.walk;
+        result->free_bytes = receiver.range_bytes > receiver.block_bytes
+                                 ? receiver.range_bytes - receiver.block_bytes
+                                 : 0;
+    }
+}
+
+bool walks_found_a_heap(const struct walks *walks)
+{
+    array_each (result, &walks->results)
+        if (result->walk.is_found)
+            return true;
+    return false;
+}
+
+void walks_trim(struct walks *walks)
+{
+    array_free(&walks->heap.list);
+    array_free(&walks->unread.list);
+    array_free(&walks->metadata.list);
+}
+
+void walks_free(struct walks *walks)
+{
+    array_each (result, &walks->results)
+        if (result->walk.memory && result->allocator->walker->forget)
+            result->allocator->walker->forget(result->walk.memory);
+    array_free(&walks->results);
+    walks_trim(walks);
+}

@@ -1,0 +1,41 @@
+/* Zones divide the memory of a process by what it is for. */
+#pragma once
+
+#include "base/base.h"
+
+enum zone_kind {
+    ZONE_MAPPING, /* its owner is an index in the image's mappings */
+    ZONE_GLOBALS, /* and this one's in its files */
+    /* A thread's stack or static TLS. The owner of these two is an index in the image's threads. */
+    ZONE_THREAD,
+    ZONE_UNSURE_STACK, /* below the stack pointer, of a thread whose registers are not all known */
+    ZONE_DEAD_STACK,   /* below that of any other thread, or the stack of one that has exited */
+    ZONE_EXITED,       /* the record of a thread that has exited */
+    ZONE_HEAP,
+    ZONE_UNREAD,
+    ZONE_METADATA,
+};
+
+struct zone {
+    uint64_t start;
+    uint64_t end;
+    enum zone_kind kind;
+    uint32_t owner;
+    bool is_shared;
+};
+
+struct zones {
+    ARRAY(struct zone) list;
+};
+
+/* Joins it to the last one if it continues that. An empty one is left out. */
+void zones_add(struct zones *zones, struct zone zone);
+/* Sorts the layer, and gives its kinds and owners to the parts of `base` that it covers. `base` is
+ * by rising address and without overlaps, and stays so. */
+void zones_overlay(struct zones *base, struct zones *layer);
+
+/* Whether a pointer there, outside any block, keeps a block alive. */
+static inline bool zone_is_root(const struct zone *zone)
+{
+    return zone->kind != ZONE_HEAP && zone->kind != ZONE_METADATA && zone->kind != ZONE_DEAD_STACK;
+}
