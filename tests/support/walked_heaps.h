@@ -17,7 +17,13 @@ struct walked_heap {
 };
 
 #define GLIBC_WITHOUT_CACHES "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"
+#define JEMALLOC_WITHOUT_CACHES "MALLOC_CONF=tcache:false"
 
 static const struct walked_heap walked_heaps[] = {
     {"glibc", "glibc", "heaps", NULL, GLIBC_WITHOUT_CACHES, .is_fuzzed = true, .other_blocks = 8},
+    {"jemalloc", "jemalloc", "heaps-jemalloc", NULL, JEMALLOC_WITHOUT_CACHES, .is_fuzzed = true,
+     .other_blocks = 8},
+    {"jemalloc-stripped", "jemalloc", "allocators/heaps-jemalloc-stripped",
+     "MALLOC_CONF=cache_oblivious:false,retain:false,dirty_decay_ms:0", JEMALLOC_WITHOUT_CACHES,
+     .other_blocks = 16},
 };

@@ -1,6 +1,7 @@
 /* jemalloc 5, also with a prefix as in Redis and Rust. */
 #include "allocator/jemalloc/jemalloc.h"
 
+#include "allocator/jemalloc/walker.h"
 #include "binary/code/constants.h"
 
 static const struct entry_point slow_paths[] = {
@@ -93,6 +94,7 @@ const struct allocator jemalloc_allocator = {
     .variants = variants,
     .recognise = recognise,
     .examined_functions = SIZING_FUNCTIONS,
+    .walker = &jemalloc_walker,
     .symbol_prefixes = TEXTS("je_", "rjem_", "fallback_impl", "fallbackNewImpl"),
     .slow_paths = slow_paths,
     .libraries = TEXTS("libjemalloc"),

@@ -44,6 +44,11 @@ $(VARIANTS)/scopes-%: $(TARGETS)/objects/scopes.o
 	@mkdir -p $(@D)
 	$(CXX) -pthread -o $@ $< $(link_$*)
 
+test-targets: $(VARIANTS)/heaps-jemalloc-stripped
+$(VARIANTS)/heaps-jemalloc-stripped: $(TARGETS)/objects/heaps.o
+	@mkdir -p $(@D)
+	$(CC) -pthread -s -o $@ $< -l:libjemalloc_pic.a -lm
+
 $(VARIANTS)/family-wrapper: $(TARGETS)/objects/family.o $(TARGETS)/libwrapper.so
 	@mkdir -p $(@D)
 	$(CC) -pthread -o $@ $< -Wl,-rpath,'$$ORIGIN/..' -L$(TARGETS) -lwrapper

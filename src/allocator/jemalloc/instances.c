@@ -1,0 +1,222 @@
+#include "allocator/jemalloc/instances.h"
+
+#include "allocator/jemalloc/resident.h"
+#include "allocator/jemalloc/rtree.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define MAX_INSTANCES 16
+/* A linker keeps jemalloc's variables together, and they take little more than the tree's root. */
+#define VARIABLES_REACH (4 * RTREE_NODE_SIZE)
+/* Reading this much data costs as much as looking for one base block. */
+#define BYTES_PER_PROBE 8192
+#define MAX_RING_CANDIDATES 32768
+#define MAX_BROKEN_RINGS 16
+#define MAX_TABLE_CANDIDATES 64
+#define RING_ATTEMPTS 4
+
+struct pointer_variable {
+    uint64_t address;
+    uint64_t value;
+    uint64_t distance; /* from the instance's `base_variable` */
+};
+
+/* The start of a file's writable data, or its end if it has none. */
+static uint64_t data_start(const struct process_image *image, const struct image_file *file)
+{
+    size_t i = array_count_while(mapping, &image->mappings, mapping->end <= file->start);
+
+    for (; i < image->mappings.count && image->mappings.items[i].start < file->end; i++)
+        if (image->mappings.items[i].is_writable)
+            return image->mappings.items[i].start;
+    return file->end;
+}
+
+/* Spares the search of a file's data where it is cheaper to show that no base block exists. */
+static bool lacks_base_blocks(struct process_image *image, uint64_t data_size)
+{
+    uint64_t probes = 0;
+
+    for (int is_probing = 0; is_probing < 2; is_probing++)
+        array_each (mapping, &image->mappings) {
+            uint64_t address = roundup(mapping->start, BASE_BLOCK_ALIGNMENT);
+
+            if (!mapping->is_writable || !mapping_is_anonymous(mapping))
+                continue;
+            for (; address < mapping->end; address += BASE_BLOCK_ALIGNMENT)
+                if (is_probing ? base_block_is_at(image, address)
+                               : ++probes > data_size / BYTES_PER_PROBE)
+                    return false;
+        }
+    return true;
+}
+
+static void add_instance(struct jemalloc_instances *instances, struct jemalloc_instance added)
+{
+    array_each (instance, &instances->list)
+        if (instance->base == added.base)
+            return;
+    if (instances->list.count < MAX_INSTANCES)
+        *array_add(&instances->list) = added;
+}
+
+static void search_file(struct jemalloc_instances *instances, struct process_image *image,
+                        const struct image_file *file)
+{
+    uint64_t start = data_start(image, file), end = file->end & -8ULL;
+    struct resident_reader reader = resident_reader_of(image, start, end);
+
+    if (end < start + RTREE_NODE_SIZE || lacks_base_blocks(image, end - start))
+        return;
+    while (resident_next(&reader))
+        for (size_t i = 0; i < reader.count; i++) {
+            uint64_t variable = reader.address + i * 8;
+
+            if (base_is_first(image, reader.words[i]))
+                add_instance(instances,
+                             (struct jemalloc_instance){
+                                 .base_variable = variable,
+                                 .base = reader.words[i],
+                                 .data_start = variable - MIN(variable - start, VARIABLES_REACH),
+                                 .data_end = MIN(end, variable + VARIABLES_REACH)});
+        }
+}
+
+void instances_update(struct jemalloc_instances *instances, struct process_image *image)
+{
+    bool is_current = instances->list.count > 0;
+    uint64_t hash = 0;
+
+    array_each (file, &image->files)
+        hash = hash_bytes(&file->start, sizeof(file->start), hash);
+    array_each (instance, &instances->list)
+        is_current &=
+            instance->layout && image_word(image, instance->base_variable) == instance->base;
+    if (is_current && hash == instances->files_hash)
+        return;
+    instances->list.count = 0;
+    instances->files_hash = hash;
+    array_each (file, &image->files)
+        search_file(instances, image, file);
+}
+
+/* A thread's state names a leaf and the pages that it stands for. So the variable that points to
+ * that leaf is a known entry of the root. */
+static uint64_t find_root(const struct jemalloc_instance *instance, struct process_image *image,
+                          const struct base_blocks *blocks, const struct thread_states *states)
+{
+    struct resident_reader reader =
+        resident_reader_of(image, instance->data_start, instance->data_end);
+    const struct thread_state *user = NULL;
+    uint64_t found = 0;
+
+    array_each (state, &states->list)
+        if (state->leaf_first_page < JEMALLOC_ADDRESS_END && base_blocks_find(blocks, state->leaf))
+            user = state;
+    while (user && resident_next(&reader))
+        for (size_t i = 0; i < reader.count; i++) {
+            uint64_t root = reader.address + (i - user->leaf_first_page / RTREE_LEAF_SPAN) * 8;
+
+            if (reader.words[i] == user->leaf && root >= instance->data_start &&
+                root <= instance->data_end - RTREE_NODE_SIZE)
+                found = root;
+        }
+    return found;
+}
+
+/* A thread that starts or ends meanwhile can break the ring. */
+static bool read_ring(struct process_image *image, const struct jemalloc_layout *layout,
+                      uint64_t variable, struct thread_states *out)
+{
+    for (int attempt = 0; attempt < RING_ATTEMPTS; attempt++)
+        if (thread_states_read(image, layout, image_word(image, variable), out))
+            return true;
+    return false;
+}
+
+static int by_distance(const void *left, const void *right)
+{
+    const struct pointer_variable *a = left, *b = right;
+
+    return (a->distance > b->distance) - (a->distance < b->distance);
+}
+
+/* The head of the ring will do, and so will a mutex's note of its last owner. */
+static bool find_ring(struct jemalloc_instance *instance, struct process_image *image,
+                      const struct base_blocks *blocks, struct thread_states *out)
+{
+    struct resident_reader reader =
+        resident_reader_of(image, instance->data_start, instance->data_end);
+    ARRAY(struct pointer_variable) variables = {0};
+    unsigned broken = 0;
+    bool is_found = false;
+
+    while (resident_next(&reader))
+        for (size_t i = 0; i < reader.count; i++) {
+            uint64_t address = reader.address + i * 8, value = reader.words[i];
+            const struct maps_entry *mapping =
+                value && value % 8 == 0 ? image_mapping_at(image, value) : NULL;
+
+            if (mapping && mapping->is_writable && mapping_is_anonymous(mapping))
+                *array_add(&variables) = (struct pointer_variable){
+                    address, value, (uint64_t)llabs((int64_t)(address - instance->base_variable))};
+        }
+    if (variables.count)
+        qsort(variables.items, variables.count, sizeof(*variables.items), by_distance);
+    for (size_t i = 0;
+         i < MIN(variables.count, MAX_RING_CANDIDATES) && !is_found && broken < MAX_BROKEN_RINGS;
+         i++) {
+        const struct pointer_variable *variable = &variables.items[i];
+        const struct jemalloc_layout *layout = thread_state_layout(image, variable->value);
+        uint64_t root = layout && read_ring(image, layout, variable->address, out)
+                            ? find_root(instance, image, blocks, out)
+                            : 0;
+
+        broken += layout && !root;
+        is_found = root != 0;
+        if (is_found) {
+            instance->layout = layout;
+            instance->ring_variable = variable->address;
+            instance->rtree_root = root;
+        }
+    }
+    array_free(&variables);
+    return is_found;
+}
+
+bool instance_read_threads(struct jemalloc_instance *instance, struct process_image *image,
+                           const struct base_blocks *blocks, struct thread_states *out)
+{
+    if (instance->layout && read_ring(image, instance->layout, instance->ring_variable, out))
+        return true;
+    if (find_ring(instance, image, blocks, out))
+        return true;
+    out->list.count = 0;
+    return instance->layout && read_ring(image, instance->layout, instance->ring_variable, out);
+}
+
+/* Their table is in a base block. Its variable stays 0 until the program makes the first one, so it
+ * is looked for each time. */
+void instance_read_explicit_caches(const struct jemalloc_instance *instance,
+                                   struct process_image *image, const struct base_blocks *blocks,
+                                   struct cache_contents *contents)
+{
+    const uint64_t parts[][2] = {{instance->data_start, instance->rtree_root},
+                                 {instance->rtree_root + RTREE_NODE_SIZE, instance->data_end}};
+    const struct base_block *list = blocks->list.items;
+    unsigned candidates = 0;
+
+    for (size_t part = 0; part < COUNT_OF(parts) && blocks->list.count; part++) {
+        struct resident_reader reader = resident_reader_of(image, parts[part][0], parts[part][1]);
+
+        while (resident_next(&reader))
+            for (size_t i = 0; i < reader.count; i++) {
+                uint64_t value = reader.words[i];
+
+                if (value >= list[0].start && value % 64 == 0 && base_blocks_find(blocks, value) &&
+                    candidates++ < MAX_TABLE_CANDIDATES)
+                    cache_table_read(image, instance->layout, value, contents);
+            }
+    }
+}
