@@ -101,7 +101,8 @@ static void visit(struct sweep *sweep, const struct piece *piece)
 
         const struct zone *zone = sweep_zone_at(sweep, address);
         if (zone && zone_is_root(zone))
-            paths_offer(&reading->paths, pointer.block, roots_at(&reading->roots, zone, address));
+            holders_offer(&reading->holders, pointer.block,
+                          roots_at(&reading->roots, zone, address));
     }
 }
 
@@ -115,7 +116,7 @@ static void offer_threads(struct heap_reading *reading)
             uint32_t block = block_list_find(&reading->graph.blocks, words[i]);
 
             if (block != NO_BLOCK)
-                paths_offer(&reading->paths, block, roots_of_thread(&reading->roots, thread));
+                holders_offer(&reading->holders, block, roots_of_thread(&reading->roots, thread));
         }
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scan/graph.h"
-#include "scan/scanner.h"
+#include "scan/traced_blocks.h"
 
 struct origin {
     uint32_t stack; /* or 0 */

@@ -40,8 +40,8 @@ static void hold_all(struct heap_reading *reading, const uint64_t *words, size_t
                      const char *root)
 {
     for (size_t i = 0; i < count; i++)
-        paths_hold(&reading->paths, block_list_find(&reading->graph.blocks, words[i]),
-                   roots_called(&reading->roots, root, RANK_MAPPING));
+        holders_hold(&reading->holders, block_list_find(&reading->graph.blocks, words[i]),
+                     roots_called(&reading->roots, root, RANK_MAPPING));
 }
 
 static void follow_kernel_words(struct heap_reading *reading)
@@ -116,7 +116,7 @@ static void hold_moved(struct heap_reading *reading)
 
     for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
         if (graph->flags[block] & BLOCK_ALIVE)
-            paths_hold(&reading->paths, block, root);
+            holders_hold(&reading->holders, block, root);
 }
 
 void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **stage)
@@ -128,7 +128,7 @@ void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **st
     edges_read(reading);
     if (!image_proceed(reading->image))
         return;
-    paths_hold_offered(&reading->paths);
+    holders_hold_offered(&reading->holders);
     if (!seems_to_have_lost(&reading->graph))
         return;
     *stage = "checking the blocks that seem lost";

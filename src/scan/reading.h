@@ -10,7 +10,7 @@ struct heap_reading {
     struct scan_layout layout;
     struct register_search registers;
     struct graph graph;
-    struct paths paths;
+    struct holders holders;
     struct roots roots;
 
     /* What may hide a pointer. */

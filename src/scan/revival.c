@@ -154,9 +154,9 @@ static void take_pointer(struct revival *revival, uint64_t address, uint64_t val
         revive(revival, block);
     } else {
         revival->revived += !(graph->flags[block] & BLOCK_ALIVE);
-        paths_hold(&reading->paths, block,
-                   from == NO_BLOCK ? roots_at(&reading->roots, zone, address)
-                                    : graph->steps[from]);
+        holders_hold(&reading->holders, block,
+                     from == NO_BLOCK ? roots_at(&reading->roots, zone, address)
+                                      : graph->steps[from]);
     }
 }
 

@@ -12,20 +12,20 @@
 
 uint16_t roots_called(struct roots *roots, const char *name, enum root_rank rank)
 {
-    return paths_root(roots->paths, 0, label_list_add(&roots->paths->graph->labels, "%s", name),
-                      rank);
+    return holders_root(roots->holders, 0,
+                        label_list_add(&roots->holders->graph->labels, "%s", name), rank);
 }
 
 uint16_t roots_of_thread(struct roots *roots, const struct image_thread *thread)
 {
-    return paths_root(roots->paths, 0,
-                      label_list_add(&roots->paths->graph->labels, "[thread %s]", thread->name),
-                      RANK_THREAD);
+    return holders_root(roots->holders, 0,
+                        label_list_add(&roots->holders->graph->labels, "[thread %s]", thread->name),
+                        RANK_THREAD);
 }
 
 static uint16_t root_of_mapping(struct roots *roots, const struct maps_entry *mapping)
 {
-    struct label_list *labels = &roots->paths->graph->labels;
+    struct label_list *labels = &roots->holders->graph->labels;
     uint16_t label;
 
     if (mapping->is_shared && text_starts_with(mapping->path, "/dev/zero"))
@@ -36,7 +36,7 @@ static uint16_t root_of_mapping(struct roots *roots, const struct maps_entry *ma
         label = label_list_add(labels, "[anonymous mapping]");
     else
         label = label_list_add(labels, "[mapping %s]", basename(mapping->path));
-    return paths_root(roots->paths, 0, label, RANK_MAPPING);
+    return holders_root(roots->holders, 0, label, RANK_MAPPING);
 }
 
 static void extend_unnamed(struct roots *roots, uint64_t address)
@@ -60,10 +60,10 @@ static uint16_t root_of_global(struct roots *roots, const struct image_file *fil
     roots->is_unnamed = true;
     roots->start = address;
     extend_unnamed(roots, address);
-    return paths_root(roots->paths, 0,
-                      label_list_add(&roots->paths->graph->labels, "[%s+0x%" PRIx64 "]",
-                                     basename(file->module->path), address - file->bias),
-                      RANK_GLOBAL);
+    return holders_root(roots->holders, 0,
+                        label_list_add(&roots->holders->graph->labels, "[%s+0x%" PRIx64 "]",
+                                       basename(file->module->path), address - file->bias),
+                        RANK_GLOBAL);
 }
 
 static uint16_t root_of_zone(struct roots *roots, const struct zone *zone, uint64_t address)
@@ -78,9 +78,9 @@ static uint16_t root_of_zone(struct roots *roots, const struct zone *zone, uint6
     case ZONE_THREAD:
         return roots_of_thread(roots, &image->threads.items[zone->owner]);
     case ZONE_UNSURE_STACK:
-        return paths_root(roots->paths, roots_of_thread(roots, &image->threads.items[zone->owner]),
-                          label_list_add(&roots->paths->graph->labels, "[perhaps a register]"),
-                          RANK_UNSURE);
+        return holders_root(
+            roots->holders, roots_of_thread(roots, &image->threads.items[zone->owner]),
+            label_list_add(&roots->holders->graph->labels, "[perhaps a register]"), RANK_UNSURE);
     case ZONE_EXITED:
         return roots_called(roots, "[exited threads]", RANK_THREAD);
     default:

@@ -1,13 +1,13 @@
 /* Names the roots, which are the places outside the heap that hold pointers. */
 #pragma once
 
+#include "scan/holders.h"
 #include "scan/names.h"
-#include "scan/paths.h"
 #include "scan/zones.h"
 
 /* Set the first three, and leave the rest zero. */
 struct roots {
-    struct paths *paths;
+    struct holders *holders;
     struct process_image *image;
     struct scan_names *names;
 

@@ -218,8 +218,8 @@ static void begin(struct run *run)
     reading->image = image;
     reading->walks = &scanner->walks;
     graph_init(&reading->graph);
-    paths_init(&reading->paths, &reading->graph);
-    reading->roots = (struct roots){&reading->paths, image, .names = scanner->names};
+    holders_init(&reading->holders, &reading->graph);
+    reading->roots = (struct roots){&reading->holders, image, .names = scanner->names};
 }
 
 static void ignore_module(struct loaded_module *module, void *context)
@@ -233,7 +233,7 @@ static void end(struct run *run)
     struct heap_reading *reading = &run->reading;
 
     run->scanner->image.proceed = NULL;
-    paths_free(&reading->paths);
+    holders_free(&reading->holders);
     graph_free(&reading->graph);
     register_search_free(&reading->registers);
     scan_layout_free(&reading->layout);
@@ -263,7 +263,7 @@ int scanner_run(struct scanner *scanner, const struct scan_options *options, str
         other_allocators_note(&scanner->facts, &scanner->image, &scanner->walks, summary);
     if (has_blocks && summary->depth == SCAN_CENSUS)
         go_whole(run, started_ns, cpu_ns, &sums);
-    scan_sums_finish(&sums, &run->reading.graph.labels, &run->reading.paths, out);
+    scan_sums_finish(&sums, &run->reading.graph.labels, &run->reading.holders, out);
     note_ending(run);
 
     int result = summary->depth == SCAN_WHOLE ? 0

@@ -2,21 +2,11 @@
 #pragma once
 
 #include "model/scan.h"
+#include "scan/traced_blocks.h"
 
 #include <sys/types.h>
 
 struct debug_search;
-
-/* A block whose allocation the probes saw. */
-struct traced_block {
-    uint64_t address;
-    uint64_t size; /* actual; a block of another size at that address is another block. 0 for any */
-    uint32_t stack;
-};
-
-struct traced_blocks {
-    ARRAY(struct traced_block) list; /* in any order */
-};
 
 struct scan_progress {
     const char *stage; /* such as "walking the heap" */

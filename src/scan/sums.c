@@ -52,7 +52,7 @@ void scan_sums_free(struct scan_sums *sums)
 /* Enters only the labels and steps that are used. */
 struct renumbering {
     const struct label_list *labels;
-    const struct paths *paths;
+    const struct holders *holders;
     struct scan *out;
     uint32_t *label_numbers; /* 1 more than the scan's, or 0 */
     uint32_t *step_numbers;
@@ -82,7 +82,7 @@ static uint32_t keep_child(struct renumbering *numbers, uint32_t parent, uint32_
 static uint32_t keep_step(struct renumbering *numbers, uint32_t number)
 {
     if (number && !numbers->step_numbers[number]) {
-        const struct step *step = &numbers->paths->steps.items[number];
+        const struct step *step = &numbers->holders->steps.items[number];
 
         numbers->step_numbers[number] = keep_child(numbers, keep_step(numbers, step->parent),
                                                    step->is_mixed ? LABEL_LINKED : step->label);
@@ -96,7 +96,7 @@ static uint32_t other_step(struct renumbering *numbers, uint32_t number)
     if (!number || numbers->step_numbers[number])
         return numbers->step_numbers[number];
     while (number && !numbers->step_numbers[number])
-        number = numbers->paths->steps.items[number].parent;
+        number = numbers->holders->steps.items[number].parent;
     return keep_child(numbers, numbers->step_numbers[number], LABEL_OTHER);
 }
 
@@ -108,15 +108,15 @@ static int largest_first(const void *left, const void *right)
 }
 
 void scan_sums_finish(struct scan_sums *sums, const struct label_list *labels,
-                      const struct paths *paths, struct scan *out)
+                      const struct holders *holders, struct scan *out)
 {
-    struct renumbering numbers = {.labels = labels,
-                                  .paths = paths,
-                                  .out = out,
-                                  .label_numbers =
-                                      memory_new(labels->texts.count, sizeof(uint32_t)),
-                                  .step_numbers = memory_new(paths->steps.count, sizeof(uint32_t)),
-                                  .children = TABLE_OF(uint32_t)};
+    struct renumbering numbers = {
+        .labels = labels,
+        .holders = holders,
+        .out = out,
+        .label_numbers = memory_new(labels->texts.count, sizeof(uint32_t)),
+        .step_numbers = memory_new(holders->steps.count, sizeof(uint32_t)),
+        .children = TABLE_OF(uint32_t)};
     struct scan_sums kept = {0};
     size_t counts[3] = {0}, merged = 0;
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "model/scan.h"
-#include "scan/paths.h"
+#include "scan/holders.h"
 
-/* Leave it zero at first. Its labels and holders are numbered as in `labels` and `paths`. */
+/* Leave it zero at first. Its labels and holders are numbered as in `labels` and `holders`. */
 struct scan_sums {
     ARRAY(struct scan_sum) list;
     struct table places;
@@ -14,5 +14,5 @@ struct scan_sums {
 void scan_sums_add(struct scan_sums *sums, const struct scan_sum *term);
 /* Fills the scan's labels, steps and sums. */
 void scan_sums_finish(struct scan_sums *sums, const struct label_list *labels,
-                      const struct paths *paths, struct scan *out);
+                      const struct holders *holders, struct scan *out);
 void scan_sums_free(struct scan_sums *sums);

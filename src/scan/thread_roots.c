@@ -40,7 +40,7 @@ static void hold_words(struct heap_reading *reading, const struct image_thread *
         uint32_t block = block_list_find(&reading->graph.blocks, words[i]);
 
         if (block != NO_BLOCK && !(reading->graph.flags[block] & BLOCK_HELD))
-            paths_hold(&reading->paths, block, roots_of_thread(&reading->roots, thread));
+            holders_hold(&reading->holders, block, roots_of_thread(&reading->roots, thread));
     }
 }
 

@@ -1,4 +1,4 @@
-#include "scan/paths.h"
+#include "scan/holders.h"
 
 #include <string.h>
 
@@ -13,27 +13,27 @@
 #define NO_WORD SHAPE_WORDS
 #define PREFETCH_DISTANCE 8
 
-void paths_init(struct paths *paths, struct graph *graph)
+void holders_init(struct holders *holders, struct graph *graph)
 {
-    *paths = (struct paths){.graph = graph, .children = TABLE_OF(uint16_t)};
-    array_add(&paths->steps)->is_root = true;
-    paths_root(paths, 0, LABEL_OTHER, RANK_MAPPING);
+    *holders = (struct holders){.graph = graph, .children = TABLE_OF(uint16_t)};
+    array_add(&holders->steps)->is_root = true;
+    holders_root(holders, 0, LABEL_OTHER, RANK_MAPPING);
 }
 
-void paths_free(struct paths *paths)
+void holders_free(struct holders *holders)
 {
-    array_free(&paths->steps);
-    array_free(&paths->waiting);
-    table_free(&paths->children);
+    array_free(&holders->steps);
+    array_free(&holders->waiting);
+    table_free(&holders->children);
 }
 
-static uint16_t add_step(struct paths *paths, uint16_t parent, uint16_t label)
+static uint16_t add_step(struct holders *holders, uint16_t parent, uint16_t label)
 {
-    struct step above = paths->steps.items[parent];
+    struct step above = holders->steps.items[parent];
 
-    *array_add(&paths->steps) = (struct step){
+    *array_add(&holders->steps) = (struct step){
         .parent = parent, .label = label, .depth = above.depth + 1, .rank = above.rank};
-    return (uint16_t)(paths->steps.count - 1);
+    return (uint16_t)(holders->steps.count - 1);
 }
 
 static uint64_t child_key(uint16_t parent, uint16_t label, bool is_leaf, bool is_root)
@@ -41,28 +41,28 @@ static uint64_t child_key(uint16_t parent, uint16_t label, bool is_leaf, bool is
     return (uint64_t)parent << 18 | (uint64_t)label << 2 | (uint64_t)is_leaf << 1 | is_root;
 }
 
-uint16_t paths_root(struct paths *paths, uint16_t parent, uint16_t label, enum root_rank rank)
+uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label, enum root_rank rank)
 {
-    uint16_t *root = table_put(&paths->children, child_key(parent, label, false, true));
+    uint16_t *root = table_put(&holders->children, child_key(parent, label, false, true));
 
-    if (!*root && paths->steps.count > UINT16_MAX)
+    if (!*root && holders->steps.count > UINT16_MAX)
         return 1;
     if (!*root) {
-        *root = add_step(paths, parent, label);
-        paths->steps.items[*root].rank = (uint8_t)rank;
-        paths->steps.items[*root].is_root = true;
+        *root = add_step(holders, parent, label);
+        holders->steps.items[*root].rank = (uint8_t)rank;
+        holders->steps.items[*root].is_root = true;
     }
     return *root;
 }
 
 /* A label may come twice on a path, as for a table of tables. A third time is recursion. */
-static uint16_t repeated_step(const struct paths *paths, uint16_t parent, uint16_t label)
+static uint16_t repeated_step(const struct holders *holders, uint16_t parent, uint16_t label)
 {
     uint16_t nearest = 0;
 
-    for (uint16_t at = parent; !paths->steps.items[at].is_root;
-         at = paths->steps.items[at].parent) {
-        if (paths->steps.items[at].label != label)
+    for (uint16_t at = parent; !holders->steps.items[at].is_root;
+         at = holders->steps.items[at].parent) {
+        if (holders->steps.items[at].label != label)
             continue;
         if (nearest)
             return nearest;
@@ -71,27 +71,28 @@ static uint16_t repeated_step(const struct paths *paths, uint16_t parent, uint16
     return 0;
 }
 
-static uint16_t choose_step(struct paths *paths, uint16_t parent, uint16_t label, bool is_leaf)
+static uint16_t choose_step(struct holders *holders, uint16_t parent, uint16_t label, bool is_leaf)
 {
-    struct step above = paths->steps.items[parent];
-    uint16_t repeated = is_leaf ? 0 : repeated_step(paths, parent, label);
-    const uint16_t *twin = table_find(&paths->children, child_key(parent, label, !is_leaf, false));
+    struct step above = holders->steps.items[parent];
+    uint16_t repeated = is_leaf ? 0 : repeated_step(holders, parent, label);
+    const uint16_t *twin =
+        table_find(&holders->children, child_key(parent, label, !is_leaf, false));
 
     if (!above.is_root && above.label == label)
         return parent;
     if (repeated)
         return repeated;
-    if (twin && paths->steps.items[*twin].parent == parent)
+    if (twin && holders->steps.items[*twin].parent == parent)
         return *twin;
-    if (above.depth < DEEPEST_STEP && paths->steps.count < MOST_BLOCK_STEPS)
-        return add_step(paths, parent, label);
-    paths->steps.items[parent].is_mixed |= !above.is_root;
+    if (above.depth < DEEPEST_STEP && holders->steps.count < MOST_BLOCK_STEPS)
+        return add_step(holders, parent, label);
+    holders->steps.items[parent].is_mixed |= !above.is_root;
     return parent;
 }
 
-static uint16_t step_below(struct paths *paths, uint16_t parent, uint32_t block)
+static uint16_t step_below(struct holders *holders, uint16_t parent, uint32_t block)
 {
-    const struct graph *graph = paths->graph;
+    const struct graph *graph = holders->graph;
     uint16_t label = graph->nodes[block].label;
     uint32_t edges = graph_edge_count(graph, block);
 
@@ -100,13 +101,13 @@ static uint16_t step_below(struct paths *paths, uint16_t parent, uint32_t block)
         label = LABEL_ARRAY;
 
     uint64_t key = child_key(parent, label, !edges, false);
-    const uint16_t *known = table_find(&paths->children, key);
+    const uint16_t *known = table_find(&holders->children, key);
     if (known)
         return *known;
 
-    uint16_t step = choose_step(paths, parent, label, !edges);
-    if (paths->children.count < 4 * (size_t)UINT16_MAX)
-        *(uint16_t *)table_put(&paths->children, key) = step;
+    uint16_t step = choose_step(holders, parent, label, !edges);
+    if (holders->children.count < 4 * (size_t)UINT16_MAX)
+        *(uint16_t *)table_put(&holders->children, key) = step;
     return step;
 }
 
@@ -126,10 +127,10 @@ static bool starts_chain(const struct graph *graph, uint32_t block, unsigned wor
 }
 
 /* Nodes of one size fold by their label. This is for those whose sizes or types differ. */
-static bool is_link(struct paths *paths, uint32_t from, uint32_t to, unsigned word)
+static bool is_link(struct holders *holders, uint32_t from, uint32_t to, unsigned word)
 {
-    const struct graph *graph = paths->graph;
-    struct step *step = &paths->steps.items[graph->steps[from]];
+    const struct graph *graph = holders->graph;
+    struct step *step = &holders->steps.items[graph->steps[from]];
 
     if (word == NO_WORD || step->is_root || step->label == LABEL_ARRAY ||
         graph->nodes[to].label == step->label)
@@ -141,19 +142,19 @@ static bool is_link(struct paths *paths, uint32_t from, uint32_t to, unsigned wo
     return true;
 }
 
-static void place(struct paths *paths, uint32_t block, uint16_t step)
+static void place(struct holders *holders, uint32_t block, uint16_t step)
 {
-    struct graph *graph = paths->graph;
+    struct graph *graph = holders->graph;
 
     graph->flags[block] |= BLOCK_HELD | BLOCK_ALIVE;
     graph->steps[block] = step;
     if (graph_edge_count(graph, block))
-        *array_add(&paths->waiting) = block;
+        *array_add(&holders->waiting) = block;
 }
 
-static void follow_edges(struct paths *paths, uint32_t block)
+static void follow_edges(struct holders *holders, uint32_t block)
 {
-    struct graph *graph = paths->graph;
+    struct graph *graph = holders->graph;
     unsigned shape = graph->nodes[block].shape;
     uint16_t step = graph->steps[block];
 
@@ -164,16 +165,16 @@ static void follow_edges(struct paths *paths, uint32_t block)
         if (edge + PREFETCH_DISTANCE < end_)
             __builtin_prefetch(&graph->nodes[edge[PREFETCH_DISTANCE]]);
         if (!(graph->flags[*edge] & BLOCK_HELD))
-            place(paths, *edge,
-                  is_link(paths, block, *edge, word) ? step : step_below(paths, step, *edge));
+            place(holders, *edge,
+                  is_link(holders, block, *edge, word) ? step : step_below(holders, step, *edge));
     }
 }
 
 /* Breadth first, so that each path is a shortest one. */
-static void follow_waiting(struct paths *paths)
+static void follow_waiting(struct holders *holders)
 {
-    const struct graph *graph = paths->graph;
-    __typeof__(&paths->waiting) waiting = &paths->waiting;
+    const struct graph *graph = holders->graph;
+    __typeof__(&holders->waiting) waiting = &holders->waiting;
 
     for (size_t next = 0; next < waiting->count;) {
         if (next + 2 * PREFETCH_DISTANCE < waiting->count) {
@@ -183,7 +184,7 @@ static void follow_waiting(struct paths *paths)
             __builtin_prefetch(&graph->edges.items[graph->nodes[soon].first_edge]);
             __builtin_prefetch(&graph->steps[soon]);
         }
-        follow_edges(paths, waiting->items[next++]);
+        follow_edges(holders, waiting->items[next++]);
         if (next > waiting->count / 2) {
             waiting->count -= next;
             memmove(waiting->items, waiting->items + next, waiting->count * sizeof(uint32_t));
@@ -193,35 +194,35 @@ static void follow_waiting(struct paths *paths)
     waiting->count = 0;
 }
 
-void paths_offer(struct paths *paths, uint32_t block, uint16_t root)
+void holders_offer(struct holders *holders, uint32_t block, uint16_t root)
 {
-    uint16_t *best = &paths->graph->steps[block];
+    uint16_t *best = &holders->graph->steps[block];
 
-    if (!*best || paths->steps.items[root].rank < paths->steps.items[*best].rank)
+    if (!*best || holders->steps.items[root].rank < holders->steps.items[*best].rank)
         *best = root;
 }
 
-void paths_hold_offered(struct paths *paths)
+void holders_hold_offered(struct holders *holders)
 {
-    struct graph *graph = paths->graph;
+    struct graph *graph = holders->graph;
 
     for (unsigned rank = 0; rank < RANK_COUNT; rank++) {
         for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
             uint16_t root = graph->steps[block];
 
             if (root && !(graph->flags[block] & BLOCK_HELD) &&
-                paths->steps.items[root].rank == rank)
-                place(paths, block, step_below(paths, root, block));
+                holders->steps.items[root].rank == rank)
+                place(holders, block, step_below(holders, root, block));
         }
-        follow_waiting(paths);
+        follow_waiting(holders);
     }
-    array_free(&paths->waiting);
+    array_free(&holders->waiting);
 }
 
-void paths_hold(struct paths *paths, uint32_t block, uint16_t step)
+void holders_hold(struct holders *holders, uint32_t block, uint16_t step)
 {
-    if (block == NO_BLOCK || (paths->graph->flags[block] & BLOCK_HELD))
+    if (block == NO_BLOCK || (holders->graph->flags[block] & BLOCK_HELD))
         return;
-    place(paths, block, step_below(paths, step, block));
-    follow_waiting(paths);
+    place(holders, block, step_below(holders, step, block));
+    follow_waiting(holders);
 }

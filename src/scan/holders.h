@@ -23,21 +23,22 @@ struct step {
     bool is_mixed; /* blocks of other labels were folded into it */
 };
 
-struct paths {
+struct holders {
     struct graph *graph;
     ARRAY(struct step) steps;
     struct table children;   /* by parent and label, the step that such a block gets */
     ARRAY(uint32_t) waiting; /* held blocks whose edges have yet to be followed */
 };
 
-void paths_init(struct paths *paths, struct graph *graph);
-void paths_free(struct paths *paths);
+void holders_init(struct holders *holders, struct graph *graph);
+void holders_free(struct holders *holders);
 /* `parent` is 0, or a root that this one is a part of. */
-uint16_t paths_root(struct paths *paths, uint16_t parent, uint16_t label, enum root_rank rank);
+uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label,
+                      enum root_rank rank);
 
 /* Notes that a root points to a block, before any block is held. */
-void paths_offer(struct paths *paths, uint32_t block, uint16_t root);
+void holders_offer(struct holders *holders, uint32_t block, uint16_t root);
 /* Holds all that the offered roots reach. */
-void paths_hold_offered(struct paths *paths);
+void holders_hold_offered(struct holders *holders);
 /* Later: holds a block below a step, unless it is held, and all that it leads to. */
-void paths_hold(struct paths *paths, uint32_t block, uint16_t step);
+void holders_hold(struct holders *holders, uint32_t block, uint16_t step);
