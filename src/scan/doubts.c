@@ -34,20 +34,20 @@ static bool add_general_doubts(const struct heap_reading *reading, const char *r
 
 #define each_lost(block, graph)                                                   \
     for (uint32_t(block) = 0; (block) < block_count(&(graph)->blocks); (block)++) \
-        if (!((graph)->flags[block] & BLOCK_HELD))
+        if (!((graph)->nodes[block].flags & BLOCK_HELD))
 
 /* Leaves BLOCK_REFERRED on all the lost blocks but one of each lost structure, its head. */
 static void find_heads(struct graph *graph)
 {
     each_lost (block, graph)
         graph_each_edge (edge, graph, block)
-            graph->flags[*edge] |= BLOCK_REFERRED;
+            graph->nodes[*edge].flags |= BLOCK_REFERRED;
     each_lost (block, graph)
-        if (!(graph->flags[block] & BLOCK_REFERRED))
+        if (!(graph->nodes[block].flags & BLOCK_REFERRED))
             graph_spread(graph, block, BLOCK_SEEN, BLOCK_HELD);
     each_lost (block, graph)
         if (graph_spread(graph, block, BLOCK_SEEN, BLOCK_HELD))
-            graph->flags[block] &= (uint8_t)~BLOCK_REFERRED;
+            graph->nodes[block].flags &= (uint8_t)~BLOCK_REFERRED;
 }
 
 /* A hidden pointer holds one structure. Where more of a kind are lost than there can be such
@@ -59,9 +59,9 @@ static bool doubt_rare_heads(struct graph *graph, uint64_t hidden_pointers)
 
     find_heads(graph);
     each_lost (block, graph)
-        heads[graph->nodes[block].label] += !(graph->flags[block] & BLOCK_REFERRED);
+        heads[graph->nodes[block].label] += !(graph->nodes[block].flags & BLOCK_REFERRED);
     each_lost (block, graph)
-        if (!(graph->flags[block] & BLOCK_REFERRED) &&
+        if (!(graph->nodes[block].flags & BLOCK_REFERRED) &&
             heads[graph->nodes[block].label] <= hidden_pointers)
             doubtful += graph_spread(graph, block, BLOCK_DOUBTFUL, BLOCK_HELD);
     free(heads);
@@ -75,7 +75,7 @@ void doubts_apply(struct heap_reading *reading, const char *runtime, struct scan
 
     if (add_general_doubts(reading, runtime, summary)) {
         each_lost (block, graph)
-            graph->flags[block] |= BLOCK_DOUBTFUL;
+            graph->nodes[block].flags |= BLOCK_DOUBTFUL;
         return;
     }
     if (!hidden || !doubt_rare_heads(graph, hidden))

@@ -1,6 +1,8 @@
 #include "scan/graph.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 void graph_init(struct graph *graph)
 {
@@ -14,8 +16,9 @@ void graph_prepare(struct graph *graph)
 
     size_t count = block_count(&graph->blocks);
     graph->nodes = memory_new(count + 1, sizeof(*graph->nodes));
-    graph->flags = memory_new(count, sizeof(*graph->flags));
-    graph->steps = memory_new(count, sizeof(*graph->steps));
+    /* The nodes are visited in no order, so small pages would miss the TLB all the time. */
+    uintptr_t start = (uintptr_t)graph->nodes / (uintptr_t)getpagesize() * (uintptr_t)getpagesize();
+    madvise((void *)start, count * sizeof(*graph->nodes), MADV_HUGEPAGE);
     /* So that the edges have an address. */
     array_add(&graph->edges);
     graph->edges.count = 0;
@@ -27,15 +30,15 @@ size_t graph_spread(struct graph *graph, uint32_t block, uint8_t flag, uint8_t b
     size_t count = 0;
 
     barrier |= flag;
-    if (graph->flags[block] & barrier)
+    if (graph->nodes[block].flags & barrier)
         return 0;
-    graph->flags[block] |= flag;
+    graph->nodes[block].flags |= flag;
     for (;; block = waiting.items[--waiting.count]) {
         count++;
         graph_each_edge (edge, graph, block) {
-            if (graph->flags[*edge] & barrier)
+            if (graph->nodes[*edge].flags & barrier)
                 continue;
-            graph->flags[*edge] |= flag;
+            graph->nodes[*edge].flags |= flag;
             *array_add(&waiting) = *edge;
         }
         if (!waiting.count)
@@ -51,6 +54,4 @@ void graph_free(struct graph *graph)
     label_list_free(&graph->labels);
     array_free(&graph->edges);
     free(graph->nodes);
-    free(graph->flags);
-    free(graph->steps);
 }

@@ -22,6 +22,10 @@ struct graph_node {
     uint32_t first_edge; /* its edges end where the next block's begin */
     uint16_t label;
     uint16_t shape;
+    /* The last step of a held block's path. Before that is known, the best root that points to it.
+     */
+    uint16_t step;
+    uint8_t flags; /* enum block_flag */
 };
 
 struct graph {
@@ -29,10 +33,6 @@ struct graph {
     struct label_list labels;
     struct graph_node *nodes; /* one more than there are blocks */
     ARRAY(uint32_t) edges;    /* the shape's come first, in its order */
-    uint8_t *flags;           /* enum block_flag */
-    /* The last step of a held block's path. Before that is known, the best root that points to it.
-     */
-    uint16_t *steps;
 };
 
 #define graph_each_edge(edge, graph, block)                                                    \

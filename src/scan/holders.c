@@ -5,13 +5,16 @@
 #define DEEPEST_STEP 14
 /* The numbers above are kept for roots. */
 #define MOST_BLOCK_STEPS 56000
+#define MOST_CHILDREN (1U << 18)
 /* An untyped block with this many pointers is an array, whose size says little and changes. */
 #define ARRAY_POINTERS 16
 #define ARRAY_BYTES 512
 /* Unrelated structures seldom point to each other from the same word so many times in a row. */
-#define CHAIN_LENGTH 5
+#define CHAIN_LENGTH 8
+/* Looking for one waits for memory at each link, so after a while only some blocks are tried. */
+#define CHAIN_TRY_PERIOD 251
 #define NO_WORD SHAPE_WORDS
-#define PREFETCH_DISTANCE 8
+#define PREFETCH_DISTANCE 8UL
 
 void holders_init(struct holders *holders, struct graph *graph)
 {
@@ -90,24 +93,30 @@ static uint16_t choose_step(struct holders *holders, uint16_t parent, uint16_t l
     return parent;
 }
 
+static bool is_array(const struct graph *graph, uint32_t block)
+{
+    return graph_edge_count(graph, block) >= ARRAY_POINTERS &&
+           graph->labels.is_size.items[graph->nodes[block].label] &&
+           block_size(&graph->blocks, block) >= ARRAY_BYTES;
+}
+
 static uint16_t step_below(struct holders *holders, uint16_t parent, uint32_t block)
 {
     const struct graph *graph = holders->graph;
-    uint16_t label = graph->nodes[block].label;
+    uint16_t label = is_array(graph, block) ? LABEL_ARRAY : graph->nodes[block].label;
     uint32_t edges = graph_edge_count(graph, block);
 
-    if (edges >= ARRAY_POINTERS && graph->labels.is_size.items[label] &&
-        block_size(&graph->blocks, block) >= ARRAY_BYTES)
-        label = LABEL_ARRAY;
-
     uint64_t key = child_key(parent, label, !edges, false);
-    const uint16_t *known = table_find(&holders->children, key);
-    if (known)
-        return *known;
+    uint64_t *recent = &holders->recent[(key ^ key >> 15) % RECENT_CHILDREN];
 
-    uint16_t step = choose_step(holders, parent, label, !edges);
-    if (holders->children.count < 4 * (size_t)UINT16_MAX)
+    if (*recent >> 16 == key)
+        return (uint16_t)*recent;
+
+    const uint16_t *known = table_find(&holders->children, key);
+    uint16_t step = known ? *known : choose_step(holders, parent, label, !edges);
+    if (!known && holders->children.count < MOST_CHILDREN)
         *(uint16_t *)table_put(&holders->children, key) = step;
+    *recent = key << 16 | step;
     return step;
 }
 
@@ -117,7 +126,8 @@ static bool starts_chain(const struct graph *graph, uint32_t block, unsigned wor
 
     for (size_t length = 1; length < CHAIN_LENGTH; length++) {
         chain[length] = graph_field(graph, chain[length - 1], word);
-        if (chain[length] == NO_BLOCK || (graph->flags[chain[length]] & BLOCK_HELD))
+        if (chain[length] == NO_BLOCK || (graph->nodes[chain[length]].flags & BLOCK_HELD) ||
+            is_array(graph, chain[length]))
             return false;
         for (size_t i = 0; i < length; i++)
             if (chain[i] == chain[length])
@@ -130,12 +140,14 @@ static bool starts_chain(const struct graph *graph, uint32_t block, unsigned wor
 static bool is_link(struct holders *holders, uint32_t from, uint32_t to, unsigned word)
 {
     const struct graph *graph = holders->graph;
-    struct step *step = &holders->steps.items[graph->steps[from]];
+    struct step *step = &holders->steps.items[graph->nodes[from].step];
 
     if (word == NO_WORD || step->is_root || step->label == LABEL_ARRAY ||
         graph->nodes[to].label == step->label)
         return false;
-    if (!(step->links >> word & 1) && !starts_chain(graph, from, word))
+    if (!(step->links >> word & 1) &&
+        ((++step->chain_tries > CHAIN_TRY_PERIOD && step->chain_tries % CHAIN_TRY_PERIOD) ||
+         !starts_chain(graph, from, word)))
         return false;
     step->links |= (uint16_t)(1U << word);
     step->is_mixed = true;
@@ -146,8 +158,8 @@ static void place(struct holders *holders, uint32_t block, uint16_t step)
 {
     struct graph *graph = holders->graph;
 
-    graph->flags[block] |= BLOCK_HELD | BLOCK_ALIVE;
-    graph->steps[block] = step;
+    graph->nodes[block].flags |= BLOCK_HELD | BLOCK_ALIVE;
+    graph->nodes[block].step = step;
     if (graph_edge_count(graph, block))
         *array_add(&holders->waiting) = block;
 }
@@ -156,7 +168,7 @@ static void follow_edges(struct holders *holders, uint32_t block)
 {
     struct graph *graph = holders->graph;
     unsigned shape = graph->nodes[block].shape;
-    uint16_t step = graph->steps[block];
+    uint16_t step = graph->nodes[block].step;
 
     graph_each_edge (edge, graph, block) {
         unsigned word = shape ? (unsigned)__builtin_ctz(shape) : NO_WORD;
@@ -164,26 +176,35 @@ static void follow_edges(struct holders *holders, uint32_t block)
         shape &= shape - 1;
         if (edge + PREFETCH_DISTANCE < end_)
             __builtin_prefetch(&graph->nodes[edge[PREFETCH_DISTANCE]]);
-        if (!(graph->flags[*edge] & BLOCK_HELD))
+        if (!(graph->nodes[*edge].flags & BLOCK_HELD))
             place(holders, *edge,
                   is_link(holders, block, *edge, word) ? step : step_below(holders, step, *edge));
+    }
+}
+
+/* A block's node leads to its edges, and those to other nodes, so each is fetched a stage ahead. */
+static void prefetch_ahead(const struct graph *graph, const uint32_t *waiting)
+{
+    unsigned count = 0;
+
+    __builtin_prefetch(&graph->nodes[waiting[3 * PREFETCH_DISTANCE]]);
+    __builtin_prefetch(
+        &graph->edges.items[graph->nodes[waiting[2 * PREFETCH_DISTANCE]].first_edge]);
+    graph_each_edge (edge, graph, waiting[PREFETCH_DISTANCE]) {
+        __builtin_prefetch(&graph->nodes[*edge]);
+        if (++count == PREFETCH_DISTANCE)
+            break;
     }
 }
 
 /* Breadth first, so that each path is a shortest one. */
 static void follow_waiting(struct holders *holders)
 {
-    const struct graph *graph = holders->graph;
     __typeof__(&holders->waiting) waiting = &holders->waiting;
 
     for (size_t next = 0; next < waiting->count;) {
-        if (next + 2 * PREFETCH_DISTANCE < waiting->count) {
-            uint32_t soon = waiting->items[next + PREFETCH_DISTANCE];
-
-            __builtin_prefetch(&graph->nodes[waiting->items[next + 2 * PREFETCH_DISTANCE]]);
-            __builtin_prefetch(&graph->edges.items[graph->nodes[soon].first_edge]);
-            __builtin_prefetch(&graph->steps[soon]);
-        }
+        if (next + 3 * PREFETCH_DISTANCE < waiting->count)
+            prefetch_ahead(holders->graph, &waiting->items[next]);
         follow_edges(holders, waiting->items[next++]);
         if (next > waiting->count / 2) {
             waiting->count -= next;
@@ -196,7 +217,7 @@ static void follow_waiting(struct holders *holders)
 
 void holders_offer(struct holders *holders, uint32_t block, uint16_t root)
 {
-    uint16_t *best = &holders->graph->steps[block];
+    uint16_t *best = &holders->graph->nodes[block].step;
 
     if (!*best || holders->steps.items[root].rank < holders->steps.items[*best].rank)
         *best = root;
@@ -208,9 +229,9 @@ void holders_hold_offered(struct holders *holders)
 
     for (unsigned rank = 0; rank < RANK_COUNT; rank++) {
         for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
-            uint16_t root = graph->steps[block];
+            uint16_t root = graph->nodes[block].step;
 
-            if (root && !(graph->flags[block] & BLOCK_HELD) &&
+            if (root && !(graph->nodes[block].flags & BLOCK_HELD) &&
                 holders->steps.items[root].rank == rank)
                 place(holders, block, step_below(holders, root, block));
         }
@@ -221,7 +242,7 @@ void holders_hold_offered(struct holders *holders)
 
 void holders_hold(struct holders *holders, uint32_t block, uint16_t step)
 {
-    if (block == NO_BLOCK || (holders->graph->flags[block] & BLOCK_HELD))
+    if (block == NO_BLOCK || (holders->graph->nodes[block].flags & BLOCK_HELD))
         return;
     place(holders, block, step_below(holders, step, block));
     follow_waiting(holders);

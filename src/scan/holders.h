@@ -17,17 +17,21 @@ struct step {
     uint16_t parent;
     uint16_t label;
     uint16_t links; /* a bit for each word by which its blocks form chains */
+    uint16_t chain_tries;
     uint8_t depth;
     uint8_t rank;
     bool is_root;  /* it stands for no blocks */
     bool is_mixed; /* blocks of other labels were folded into it */
 };
 
+#define RECENT_CHILDREN 1024
+
 struct holders {
     struct graph *graph;
     ARRAY(struct step) steps;
-    struct table children;   /* by parent and label, the step that such a block gets */
-    ARRAY(uint32_t) waiting; /* held blocks whose edges have yet to be followed */
+    struct table children;            /* by parent and label, the step that such a block gets */
+    uint64_t recent[RECENT_CHILDREN]; /* some of those: the key above the step */
+    ARRAY(uint32_t) waiting;          /* held blocks whose edges have yet to be followed */
 };
 
 void holders_init(struct holders *holders, struct graph *graph);

@@ -50,6 +50,7 @@ static void add_mappings(struct builder *builder)
         if (tls)
             builder->tls_bytes += MIN(tls->p_memsz, UINT32_MAX) + MIN(tls->p_align, UINT16_MAX);
     }
+    zones_overlay(&builder->layout->zones, &builder->layout->young);
     zones_overlay(&builder->layout->zones, &globals);
     array_free(&globals.list);
 }
@@ -136,12 +137,22 @@ static void add_exited_threads(struct builder *builder)
     }
 }
 
+void scan_layout_begin(struct scan_layout *out, const struct process_image *image)
+{
+    uint64_t end = 0;
+
+    array_each (mapping, &image->mappings) {
+        zones_add(&out->young, (struct zone){end, mapping->start, .kind = ZONE_YOUNG});
+        end = mapping->end;
+    }
+}
+
 void scan_layout_build(struct scan_layout *out, struct process_image *image, struct walks *walks,
                        struct register_search *registers)
 {
     struct builder builder = {.layout = out, .image = image, .owners = TABLE_OF(bool)};
 
-    scan_layout_free(out);
+    out->zones.list.count = out->hidden_registers.count = out->stacks = 0;
     add_mappings(&builder);
     for (uint32_t i = 0; i < image->threads.count; i++)
         add_thread(&builder, i, registers);
@@ -160,5 +171,5 @@ void scan_layout_free(struct scan_layout *layout)
 {
     array_free(&layout->zones.list);
     array_free(&layout->hidden_registers);
-    layout->stacks = 0;
+    array_free(&layout->young.list);
 }

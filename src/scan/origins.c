@@ -21,7 +21,7 @@ struct kind {
 static uint64_t kind_key(const struct graph *graph, uint32_t block)
 {
     const struct graph_node *node = &graph->nodes[block];
-    uint64_t holder = graph->flags[block] & BLOCK_HELD ? graph->steps[block] : 0;
+    uint64_t holder = graph->nodes[block].flags & BLOCK_HELD ? graph->nodes[block].step : 0;
     uint64_t state = block_size(&graph->blocks, block);
 
     return random_next(&state) ^ (holder << 32 | (uint64_t)node->label << 16 | node->shape);

@@ -24,7 +24,7 @@
 static bool seems_to_have_lost(const struct graph *graph)
 {
     for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
-        if (!(graph->flags[block] & BLOCK_ALIVE))
+        if (!(graph->nodes[block].flags & BLOCK_ALIVE))
             return true;
     return false;
 }
@@ -112,10 +112,10 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
 static void hold_moved(struct heap_reading *reading)
 {
     const struct graph *graph = &reading->graph;
-    uint16_t root = roots_called(&reading->roots, "[moved during the scan]", RANK_UNSURE);
+    uint16_t root = roots_of_moved(&reading->roots);
 
     for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
-        if (graph->flags[block] & BLOCK_ALIVE)
+        if (graph->nodes[block].flags & BLOCK_ALIVE)
             holders_hold(&reading->holders, block, root);
 }
 

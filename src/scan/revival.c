@@ -47,7 +47,7 @@ static void add_gap(struct revival *revival, size_t *next_stale, uint32_t after)
         const struct maps_entry *mapping =
             image_mapping_at(revival->reading->image, stale->address);
 
-        if (!mapping || (graph->flags[stale->block] & BLOCK_ALIVE))
+        if (!mapping || (graph->nodes[stale->block].flags & BLOCK_ALIVE))
             continue;
         if (end && mapping->start >= end) {
             add_candidate(revival, NO_BLOCK, start, end, 0);
@@ -73,7 +73,7 @@ static void list_candidates(struct revival *revival)
     for (uint32_t block = 0; block <= block_count(&graph->blocks); block++) {
         if (next_stale < revival->stale.count)
             add_gap(revival, &next_stale, block);
-        if (block == block_count(&graph->blocks) || (graph->flags[block] & BLOCK_HELD))
+        if (block == block_count(&graph->blocks) || (graph->nodes[block].flags & BLOCK_HELD))
             continue;
         while (next_before < before.count && before.items[next_before] != block)
             next_before++;
@@ -137,12 +137,12 @@ static void take_pointer(struct revival *revival, uint64_t address, uint64_t val
     const struct graph *graph = &reading->graph;
     uint32_t block = revival->blocks.items[candidate];
 
-    if (block != NO_BLOCK && (graph->flags[block] & BLOCK_HELD))
+    if (block != NO_BLOCK && (graph->nodes[block].flags & BLOCK_HELD))
         return;
 
     uint32_t from = block_list_find(&graph->blocks, address);
     const struct zone *zone = sweep_zone_at(&revival->sweep, address);
-    if (from == NO_BLOCK ? !zone : !(graph->flags[from] & BLOCK_ALIVE))
+    if (from == NO_BLOCK ? !zone : !(graph->nodes[from].flags & BLOCK_ALIVE))
         return;
     if (from == NO_BLOCK && !zone_is_root(zone)) {
         if (block != NO_BLOCK)
@@ -150,13 +150,13 @@ static void take_pointer(struct revival *revival, uint64_t address, uint64_t val
     } else if (block == NO_BLOCK) {
         /* What is alive points into a gap, so a block may have begun there since the walk. */
         revive_stale_between(revival, value, block_end(&revival->list, candidate));
-    } else if (from != NO_BLOCK && !(graph->flags[from] & BLOCK_HELD)) {
+    } else if (from != NO_BLOCK && !(graph->nodes[from].flags & BLOCK_HELD)) {
         revive(revival, block);
     } else {
-        revival->revived += !(graph->flags[block] & BLOCK_ALIVE);
+        revival->revived += !(graph->nodes[block].flags & BLOCK_ALIVE);
         holders_hold(&reading->holders, block,
                      from == NO_BLOCK ? roots_at(&reading->roots, zone, address)
-                                      : graph->steps[from]);
+                                      : graph->nodes[from].step);
     }
 }
 
@@ -245,7 +245,7 @@ static void take_run(void *context, struct block_run run)
 
         if (start >= run.address && (start - run.address) % run_stride(run) == 0 &&
             block_size(list, walk->next) == run.size)
-            revival->reading->graph.flags[revival->blocks.items[walk->next]] |= BLOCK_SEEN;
+            revival->reading->graph.nodes[revival->blocks.items[walk->next]].flags |= BLOCK_SEEN;
     }
     for (; walk->next_stale < revival->stale.count &&
            revival->stale.items[walk->next_stale].address < walk->end;
@@ -257,13 +257,13 @@ static void take_run(void *context, struct block_run run)
 void revival_walk(struct revival *revival)
 {
     struct heap_reading *reading = revival->reading;
-    uint8_t *flags = reading->graph.flags;
+    struct graph_node *nodes = reading->graph.nodes;
 
     walks_run(reading->walks, reading->image, take_run, &(struct second_walk){.revival = revival});
     array_each (block, &revival->blocks) {
-        if (!(flags[*block] & BLOCK_SEEN))
+        if (!(nodes[*block].flags & BLOCK_SEEN))
             revive(revival, *block);
-        flags[*block] &= (uint8_t)~BLOCK_SEEN;
+        nodes[*block].flags &= (uint8_t)~BLOCK_SEEN;
     }
 }
 

@@ -16,6 +16,11 @@ uint16_t roots_called(struct roots *roots, const char *name, enum root_rank rank
                         label_list_add(&roots->holders->graph->labels, "%s", name), rank);
 }
 
+uint16_t roots_of_moved(struct roots *roots)
+{
+    return roots_called(roots, "[moved during the scan]", RANK_UNSURE);
+}
+
 uint16_t roots_of_thread(struct roots *roots, const struct image_thread *thread)
 {
     return holders_root(roots->holders, 0,
@@ -81,6 +86,8 @@ static uint16_t root_of_zone(struct roots *roots, const struct zone *zone, uint6
         return holders_root(
             roots->holders, roots_of_thread(roots, &image->threads.items[zone->owner]),
             label_list_add(&roots->holders->graph->labels, "[perhaps a register]"), RANK_UNSURE);
+    case ZONE_YOUNG:
+        return roots_of_moved(roots);
     case ZONE_EXITED:
         return roots_called(roots, "[exited threads]", RANK_THREAD);
     default:

@@ -25,3 +25,5 @@ uint16_t roots_at(struct roots *roots, const struct zone *zone, uint64_t address
 uint16_t roots_of_thread(struct roots *roots, const struct image_thread *thread);
 /* One that is no place in memory. */
 uint16_t roots_called(struct roots *roots, const char *name, enum root_rank rank);
+/* Stands for the unknown holder of blocks that are alive. */
+uint16_t roots_of_moved(struct roots *roots);

@@ -118,13 +118,14 @@ static void add_blocks(struct run *run, const struct traced_blocks *traced, stru
         uint64_t start = block_start(&graph->blocks, block),
                  size = block_size(&graph->blocks, block);
         struct origin origin = origins_next(&origins, block);
-        bool is_lost = !(graph->flags[block] & BLOCK_HELD);
+        bool is_lost = !(graph->nodes[block].flags & BLOCK_HELD);
         struct scan_sum term = {.label = graph->nodes[block].label,
-                                .holder = is_lost ? 0 : graph->steps[block],
+                                .holder = is_lost ? 0 : graph->nodes[block].step,
                                 .stack = origin.stack,
                                 .is_inferred = origin.is_inferred,
                                 .is_lost = is_lost,
-                                .is_certain = is_lost && !(graph->flags[block] & BLOCK_DOUBTFUL),
+                                .is_certain =
+                                    is_lost && !(graph->nodes[block].flags & BLOCK_DOUBTFUL),
                                 .total = {1, size},
                                 .resident = residency_count(&residency, start, start + size)};
 
@@ -141,7 +142,7 @@ static void add_blocks(struct run *run, const struct traced_blocks *traced, stru
 static bool has_lost_blocks(const struct graph *graph)
 {
     for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
-        if (!(graph->flags[block] & BLOCK_HELD))
+        if (!(graph->nodes[block].flags & BLOCK_HELD))
             return true;
     return false;
 }
@@ -217,6 +218,7 @@ static void begin(struct run *run)
                           (run->options->depth == SCAN_WHOLE ? USUAL_READS : 1)};
     reading->image = image;
     reading->walks = &scanner->walks;
+    scan_layout_begin(&reading->layout, image);
     graph_init(&reading->graph);
     holders_init(&reading->holders, &reading->graph);
     reading->roots = (struct roots){&reading->holders, image, .names = scanner->names};

@@ -39,7 +39,7 @@ static void hold_words(struct heap_reading *reading, const struct image_thread *
     for (size_t i = 0; i < count; i++) {
         uint32_t block = block_list_find(&reading->graph.blocks, words[i]);
 
-        if (block != NO_BLOCK && !(reading->graph.flags[block] & BLOCK_HELD))
+        if (block != NO_BLOCK && !(reading->graph.nodes[block].flags & BLOCK_HELD))
             holders_hold(&reading->holders, block, roots_of_thread(&reading->roots, thread));
     }
 }

@@ -5,6 +5,7 @@
 
 enum zone_kind {
     ZONE_MAPPING, /* its owner is an index in the image's mappings */
+    ZONE_YOUNG,   /* mapped since the first walk began, and so perhaps for blocks that it missed */
     ZONE_GLOBALS, /* and this one's in its files */
     /* A thread's stack or static TLS. The owner of these two is an index in the image's threads. */
     ZONE_THREAD,
