@@ -37,7 +37,7 @@ _memtrace() {
 
     if ((cword == 1)) && [[ $cur != -* ]]; then
         mapfile -t COMPREPLY < <(compgen -W "$subcommands" -- "$cur")
-    elif [[ $cur == -* || -z $subcommand || $subcommand == doctor ]]; then
+    elif [[ $cur == -* || -z $subcommand || $subcommand == doctor || $subcommand == scan ]]; then
         mapfile -t COMPREPLY < <(compgen -W "$names" -- "$cur")
     else
         _filedir

@@ -26,5 +26,5 @@ fi
 case $subcommand in
 # @ZSH_OPTIONS@
 esac
-[[ -z $subcommand || $subcommand == doctor ]] || specs+=('*:recording:_files')
+[[ -z $subcommand || $subcommand == (doctor|scan) ]] || specs+=('*:recording:_files')
 _arguments -s $specs

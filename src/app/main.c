@@ -4,6 +4,7 @@
 #include "app/commands/diff.h"
 #include "app/commands/export.h"
 #include "app/commands/report.h"
+#include "app/commands/scan.h"
 #include "app/commands/trace.h"
 #include "app/doctor/doctor.h"
 #include "app/session/signals.h"
@@ -33,6 +34,8 @@ static void reserve_standard_streams(void)
 static int run_subcommand(const struct arguments *arguments, struct error *error)
 {
     switch (arguments->subcommand) {
+    case SUBCOMMAND_SCAN:
+        return scan_run(arguments, stdout, error);
     case SUBCOMMAND_REPORT:
         return report_run(arguments, stdout, error);
     case SUBCOMMAND_EXPORT:

@@ -6,6 +6,7 @@
 
 #define FIRST_UPDATE_NS (300 * NS_PER_MS)
 #define UPDATE_NS (100 * NS_PER_MS)
+#define LOG_EVERY_NS (5 * NS_PER_S)
 #define ERASE_LINE "\r\033[K"
 
 static bool takes_escapes(FILE *out)
@@ -38,14 +39,25 @@ struct progress progress_begin(const char *what)
         .what = what, .due_ns = takes_escapes(stderr) ? clock_now_ns() + FIRST_UPDATE_NS : 0};
 }
 
+struct progress progress_begin_anywhere(const char *what)
+{
+    if (takes_escapes(stderr))
+        return progress_begin(what);
+    return (struct progress){.what = what, .due_ns = clock_now_ns() + LOG_EVERY_NS, .logs = true};
+}
+
 void progress_update(struct progress *progress, uint64_t done, uint64_t total)
 {
     if (!progress->due_ns || !total || clock_now_ns() < progress->due_ns)
         return;
-    progress->due_ns = clock_now_ns() + UPDATE_NS;
-    progress->shown = true;
-    fprintf(stderr, ERASE_LINE "memtrace: %s: %.0f%%", progress->what,
-            100 * (double)done / (double)total);
+
+    double percent = done < total ? 100 * (double)done / (double)total : 100;
+    progress->due_ns = clock_now_ns() + (progress->logs ? LOG_EVERY_NS : UPDATE_NS);
+    progress->shown = !progress->logs;
+    if (progress->logs)
+        log_line("%s: %.0f%%", progress->what, percent);
+    else
+        fprintf(stderr, ERASE_LINE "memtrace: %s: %.0f%%", progress->what, percent);
 }
 
 void progress_end(struct progress *progress)

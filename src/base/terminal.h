@@ -24,9 +24,12 @@ struct progress {
     const char *what;
     uint64_t due_ns; /* of the next update; 0 if there is to be none */
     bool shown;
+    bool logs; /* each update is a line of its own */
 };
 
 struct progress progress_begin(const char *what);
+/* The same, but where stderr is no terminal it gets a line now and then. */
+struct progress progress_begin_anywhere(const char *what);
 void progress_update(struct progress *progress, uint64_t done, uint64_t total);
 /* Erases the line. */
 void progress_end(struct progress *progress);

@@ -17,36 +17,36 @@ static bool is_of_other_architecture(pid_t pid)
     return result == -ENOTSUP;
 }
 
-int proc_check_traceable(pid_t pid, struct error *error)
+int proc_check_target(pid_t pid, const char *verb, struct error *error)
 {
     struct process_status status;
 
     if (proc_status(pid, &status)) {
-        error_set(error, -ESRCH, "cannot trace process %d: no such process", pid);
+        error_set(error, -ESRCH, "cannot %s process %d: no such process", verb, pid);
         return error_remedy(error, -ESRCH, "find its pid with `pgrep NAME`");
     }
     if (status.kernel_thread) {
-        error_set(error, -EINVAL, "cannot trace process %d: it is a kernel thread", pid);
+        error_set(error, -EINVAL, "cannot %s process %d: it is a kernel thread", verb, pid);
         return error_remedy(error, -EINVAL, "name a user process; kernel threads have no heap");
     }
     if (status.leader != pid) {
-        error_set(error, -EINVAL, "cannot trace %d: it is a thread of process %d", pid,
+        error_set(error, -EINVAL, "cannot %s %d: it is a thread of process %d", verb, pid,
                   status.leader);
         return error_remedy(error, -EINVAL, "use -p %d, which covers all its threads",
                             status.leader);
     }
     if (status.zombie && status.threads <= 1) {
-        error_set(error, -ESRCH, "cannot trace process %d: it has exited", pid);
+        error_set(error, -ESRCH, "cannot %s process %d: it has exited", verb, pid);
         return error_remedy(error, -ESRCH,
                             "start it again, or launch it with `memtrace -- COMMAND`");
     }
     if (pid == getpid()) {
-        error_set(error, -EINVAL, "cannot trace process %d: it is this memtrace", pid);
+        error_set(error, -EINVAL, "cannot %s process %d: it is this memtrace", verb, pid);
         return error_remedy(error, -EINVAL, "name another process");
     }
     if (is_of_other_architecture(pid)) {
-        error_set(error, -ENOTSUP, "cannot trace process %d: it is a 32-bit or foreign program",
-                  pid);
+        error_set(error, -ENOTSUP, "cannot %s process %d: it is a 32-bit or foreign program",
+                  verb, pid);
         return error_remedy(error, -ENOTSUP, FOREIGN_REMEDY);
     }
     return 0;

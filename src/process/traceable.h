@@ -1,4 +1,4 @@
-/* Says why a process cannot be traced. */
+/* Says why a process cannot be traced or scanned. */
 #pragma once
 
 #include "base/base.h"
@@ -7,4 +7,5 @@
 
 #define FOREIGN_REMEDY "memtrace traces x86-64 programs; use a 64-bit build"
 
-int proc_check_traceable(pid_t pid, struct error *error);
+/* `verb` is what was to be done to it: "trace" or "scan". */
+int proc_check_target(pid_t pid, const char *verb, struct error *error);

@@ -158,6 +158,16 @@ static int check_trace(struct arguments *out, struct error *error)
     return choose_heap_mode(out, error);
 }
 
+static int check_scan(const struct arguments *out, struct error *error)
+{
+    if (!out->pids.list.count)
+        return misuse(error, "nothing to scan", "write `memtrace scan -p PID`");
+    if (same_path(out->output, "-"))
+        return misuse(error, "a recording cannot go to stdout",
+                      "give --output a file, or use --json");
+    return 0;
+}
+
 static int check_query(struct arguments *out, struct error *error)
 {
     if (!out->recording || (out->subcommand == SUBCOMMAND_DIFF && !out->new_recording)) {
@@ -226,6 +236,8 @@ int arguments_check(struct arguments *arguments, struct error *error)
     switch (arguments->subcommand) {
     case SUBCOMMAND_TRACE:
         return check_trace(arguments, error);
+    case SUBCOMMAND_SCAN:
+        return check_scan(arguments, error);
     case SUBCOMMAND_TOP:
         return check_top(arguments, error);
     case SUBCOMMAND_DOCTOR:

@@ -11,6 +11,9 @@ const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
          {"-p PID[,PID...] [OPTIONS]", "[OPTIONS] -- COMMAND [ARG...]",
           "-a | --cgroup PATH [OPTIONS]"},
          "Shows which call stacks hold, churn and leak memory, and which use the CPU."},
+    [SUBCOMMAND_SCAN] = {"scan",
+                         {"scan -p PID[,PID...] [OPTIONS]"},
+                         "Reads a heap once: what is in it, what is lost and what holds the rest."},
     [SUBCOMMAND_REPORT] = {"report",
                            {"report FILE [OPTIONS]"},
                            "Prints the top stacks of a recording."},
@@ -69,6 +72,7 @@ static const char *diff_format_choice(int index)
 }
 
 #define TRACE IN(SUBCOMMAND_TRACE)
+#define SCAN IN(SUBCOMMAND_SCAN)
 #define REPORT IN(SUBCOMMAND_REPORT)
 #define EXPORT IN(SUBCOMMAND_EXPORT)
 #define DIFF IN(SUBCOMMAND_DIFF)
@@ -76,7 +80,7 @@ static const char *diff_format_choice(int index)
 #define CAPTURE (TRACE | TOP)
 #define QUERY (REPORT | EXPORT | DIFF | TOP)
 #define DOCTOR IN(SUBCOMMAND_DOCTOR)
-#define ALL (TRACE | QUERY | DOCTOR)
+#define ALL (TRACE | SCAN | QUERY | DOCTOR)
 #define INTO(kind, member) VALUE_##kind, offsetof(struct arguments, member)
 
 static const struct option_row option_rows[] = {
@@ -93,17 +97,22 @@ static const struct option_row option_rows[] = {
      .help = "stop after this long (default: at a signal, or when the target exits)", .min = 1,
      .bounds = "more than 0"},
 
+    {.heading = "What to scan"},
+    {"pid", 'p', SCAN, INTO(PIDS, pids), "PID[,PID...]",
+     .help = "running processes, which are not stopped; may be repeated"},
+
     {.heading = "Output"},
     {"interval", 'i', CAPTURE, INTO(TIME, interval_ns), "TIME",
      .help = "length of an interval (default 5s, or 1s with --csv and in top)", .min = NS_PER_MS,
      .bounds = "at least 1ms"},
     {"output", 'o', TRACE, INTO(TEXT, output), "FILE",
      .help = "the recording (default memtrace.NAME.DATE-TIME.db)"},
-    {"output", 'o', TOP, INTO(TEXT, output), "FILE", .help = "keep a recording (default: none)"},
+    {"output", 'o', SCAN | TOP, INTO(TEXT, output), "FILE",
+     .help = "keep a recording (default: none)"},
     {"keep", 0, CAPTURE, INTO(TIME, keep_ns), "TIME",
      .help = "drop what is older than this (default: keep all)", .min = NS_PER_MS,
      .bounds = "at least 1ms"},
-    {"force", 0, CAPTURE, INTO(NONE, force), .help = "overwrite an existing recording"},
+    {"force", 0, CAPTURE | SCAN, INTO(NONE, force), .help = "overwrite an existing recording"},
     {"no-record", 0, TRACE, INTO(NONE, no_record), .help = "write no recording"},
     {"format", 0, DIFF, INTO(CHOICE, diff_format), "FORMAT", .help = "what to write (default text)",
      .choice = diff_format_choice},
@@ -111,13 +120,13 @@ static const struct option_row option_rows[] = {
      .choice = format_choice},
     {"output", 'o', EXPORT | DIFF, INTO(TEXT, output), "OUT",
      .help = "where to write it; - is stdout"},
-    {"top", 'T', TRACE | REPORT | DIFF, INTO(NUMBER, top), "N",
+    {"top", 'T', TRACE | SCAN | REPORT | DIFF, INTO(NUMBER, top), "N",
      .help = "stacks per report (default 10, 0 for all)", .max = INT32_MAX,
      .bounds = "at most 2147483647"},
     {"quiet", 'q', TRACE, INTO(NONE, quiet), .help = "print no reports"},
     {"json", 0, TRACE, INTO(TEXT, json_path), "FILE",
      .help = "write a JSON line per interval; - is stdout, and %p gives a file per process"},
-    {"json", 0, REPORT, INTO(NONE, json), .help = "print JSON"},
+    {"json", 0, SCAN | REPORT, INTO(NONE, json), .help = "print JSON"},
     {"csv", 0, TRACE, INTO(TEXT, csv_path), "FILE",
      .help = "write a CSV row per interval; FILE is as for --json"},
     {"flame-dir", 0, TRACE, INTO(TEXT, flame_dir), "DIR",
@@ -230,7 +239,7 @@ static const struct option_row option_rows[] = {
      .help = "exit with 23 if more than this has leaked"},
     {"fail-on-doubt", 0, TRACE | REPORT, INTO(NONE, fail_on_doubt),
      .help = "exit with 24 if that check is inconclusive"},
-    {"suppressions", 0, TRACE | QUERY, INTO(TEXT, suppressions_path), "FILE",
+    {"suppressions", 0, TRACE | SCAN | QUERY, INTO(TEXT, suppressions_path), "FILE",
      .help = "leave out the stacks that match its leak:PATTERN lines"},
 
     {.heading = "General"},

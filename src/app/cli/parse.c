@@ -204,7 +204,9 @@ static int parse_letters(struct parser *parser, const char *word)
 static int parse_operand(struct parser *parser, const char *word)
 {
     bool tracing = parser->out->subcommand == SUBCOMMAND_TRACE;
-    if (!tracing && parser->out->subcommand != SUBCOMMAND_DOCTOR && !parser->out->recording) {
+    bool scanning = parser->out->subcommand == SUBCOMMAND_SCAN;
+    if (!tracing && !scanning && parser->out->subcommand != SUBCOMMAND_DOCTOR &&
+        !parser->out->recording) {
         parser->out->recording = word;
         return 0;
     }
@@ -213,6 +215,9 @@ static int parse_operand(struct parser *parser, const char *word)
         return 0;
     }
     error_set(parser->error, -EINVAL, "unexpected argument '%s'", word);
+    if (scanning)
+        return error_remedy(parser->error, -EINVAL,
+                            "put -p before a process id, or see `memtrace scan --help`");
     if (!tracing)
         return see_help(parser);
     return error_remedy(parser->error, -EINVAL,

@@ -15,19 +15,25 @@ int leak_exit_status(const struct arguments *arguments, enum leak_outcome outcom
     return outcome == LEAKS_FAILED ? EXIT_LEAKED : 0;
 }
 
-static int print_report(const struct arguments *arguments, const struct replay *replay, FILE *out,
-                        struct error *error)
+int report_print(const struct arguments *arguments, struct report_input input, FILE *out,
+                 struct error *error)
 {
-    struct profile profile;
-    struct report_input input = replay_input(replay, &profile);
-
     input.top = (unsigned)arguments->top;
     if (arguments->json)
         json_write_report(out, &input);
     else
         report_selection(out, &input);
-    profile_free(&profile);
     return stream_flush(out, "the report", error);
+}
+
+static int print_report(const struct arguments *arguments, const struct replay *replay, FILE *out,
+                        struct error *error)
+{
+    struct profile profile;
+    int result = report_print(arguments, replay_input(replay, &profile), out, error);
+
+    profile_free(&profile);
+    return result;
 }
 
 int report_run(const struct arguments *arguments, FILE *out, struct error *error)

@@ -180,7 +180,7 @@ void check_process(struct findings *findings, pid_t pid)
     findings_heading("Process %d %s", pid, name);
     free(name);
     proc_status(pid, &status);
-    if (proc_check_traceable(pid, &error)) {
+    if (proc_check_target(pid, "trace", &error)) {
         findings_fail(findings, "process", &error);
         return;
     }

@@ -193,11 +193,16 @@ void recorder_unlock(struct recorder *recorder)
     pthread_mutex_unlock(&recorder->lock);
 }
 
+int recorder_finish_quietly(struct recorder *recorder, struct error *error)
+{
+    return recorder->store ? store_finish(recorder->store, error) : 0;
+}
+
 int recorder_finish(struct recorder *recorder, struct error *error)
 {
     const struct recorder_options *options = &recorder->options;
     struct interval_row row = row_of(recorder);
-    int result = recorder->store ? store_finish(recorder->store, error) : 0;
+    int result = recorder_finish_quietly(recorder, error);
 
     if (result)
         return result;

@@ -35,5 +35,7 @@ const struct aggregator *recorder_lock(struct recorder *recorder);
 void recorder_unlock(struct recorder *recorder);
 /* Prints the summary and marks the recording as finished. */
 int recorder_finish(struct recorder *recorder, struct error *error);
+/* Only marks it, for a caller that prints a report of its own. */
+int recorder_finish_quietly(struct recorder *recorder, struct error *error);
 /* Removes the outputs that it created if it was never started. */
 void recorder_close(struct recorder *recorder);

@@ -65,6 +65,11 @@ void signals_catch(void)
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
 }
 
+bool signals_ask_to_stop(void)
+{
+    return stop.requested;
+}
+
 void signals_set_capture(struct capture *capture)
 {
     stop.capture = capture;

@@ -10,6 +10,8 @@ void signals_ignore_write_failures(void);
 void signals_defer_snapshots(void);
 /* From now on SIGINT, SIGTERM and SIGHUP ask for a stop, and SIGUSR1 for a snapshot. */
 void signals_catch(void);
+/* Whether one of those signals has asked for a stop. */
+bool signals_ask_to_stop(void);
 /* Names the capture to stop, at once if a signal has come already. After it returns, no handler
  * uses the one named before. */
 void signals_set_capture(struct capture *capture);

@@ -1,5 +1,6 @@
 #include "report/json/json.h"
 #include "report/json/marks.h"
+#include "report/json/scans.h"
 #include "report/json/stacks.h"
 
 #include <math.h>
@@ -210,6 +211,8 @@ void json_write_row(FILE *out, const struct interval_row *row)
     json_put_notices(json, &notices);
     json_put_int(json, "number", row->aggregator->interval);
     put_figures(json, "interval", row->aggregator, row->totals, PERIOD_INTERVAL);
+    json_put_scan(json, row->aggregator,
+                  (struct scan_request){.pid = row->totals->pid, .suppressions = row->suppressions});
 
     struct profile_request request = request_of(row, VIEW_LEAKS);
     struct profile leaks;
@@ -238,8 +241,23 @@ static int by_id(const void *left, const void *right)
     return (one > other) - (one < other);
 }
 
-static void put_processes(struct json *json, const struct aggregator *aggregator)
+static void put_own_scan(struct json *json, const struct report_input *input,
+                         const struct process_definition *process)
 {
+    const struct table *scans = &input->aggregator->scans;
+    const struct kept_scan *kept = scans_last(scans, process->pid, SCAN_PROC);
+
+    if (kept && kept->process == process->id)
+        json_put_scan(json, input->aggregator,
+                      (struct scan_request){process->pid, input->selection->suppressions,
+                                            .with_views = scans->count > 1, input->top});
+    else
+        json_put_null(json, "scan");
+}
+
+static void put_processes(struct json *json, const struct report_input *input)
+{
+    const struct aggregator *aggregator = input->aggregator;
     uint32_t *ids = memory_new(aggregator->heaps.count + 1, sizeof(*ids));
     size_t count = 0;
 
@@ -257,6 +275,7 @@ static void put_processes(struct json *json, const struct aggregator *aggregator
         json_put_text(json, "allocator", *process->allocator ? process->allocator : NULL);
         json_put_flag(json, "actual_is_exact", process->actual_is_exact);
         json_put_flag(json, "from_start", process->from_start);
+        put_own_scan(json, input, process);
         json_end(json, '}');
     }
     json_end(json, ']');
@@ -303,7 +322,11 @@ void json_write_report(FILE *out, const struct report_input *input)
     notices_add_profile(&notices, input);
     notices_add_run(&notices, aggregator, PERIOD_SELECTED, true);
     json_put_notices(json, &notices);
-    put_processes(json, aggregator);
+    put_processes(json, input);
+    json_put_scan(json, aggregator,
+                  (struct scan_request){.suppressions = input->selection->suppressions,
+                                        .with_views = true,
+                                        .top = input->top});
     json_put_text(json, "view", view_name(input->selection->view));
     json_put_text(json, "weight", weight_name(input->selection->weight));
     json_put_text(json, "scope", input->selection->scope);

@@ -85,6 +85,26 @@ static void print_rss(FILE *out, const struct aggregator *aggregator)
     fputs(aggregator->by_pid.count > 1 ? "; shared pages count in each process\n" : "\n", out);
 }
 
+/* The next line then gives the parts, as a scan has measured them. */
+static bool has_scanned_parts(const struct aggregator *aggregator)
+{
+    const struct process_definition *process =
+        catalog_process(aggregator->catalog, aggregator->all.process);
+    const struct kept_scan *kept =
+        process ? scans_last(&aggregator->scans, process->pid, SCAN_PROC) : NULL;
+
+    return aggregator->by_pid.count == 1 && kept && kept->process == process->id &&
+           kept->scan.summary.depth >= SCAN_CENSUS;
+}
+
+static void print_rss_alone(FILE *out, const struct memory_use *memory)
+{
+    fprintf(out, LABEL "%s", "RSS", words_bytes((double)memory->rss).text);
+    if (memory->swapped)
+        fprintf(out, "; swapped %s", words_bytes((double)memory->swapped).text);
+    fputc('\n', out);
+}
+
 void activity_print_overview(FILE *out, const struct aggregator *aggregator, enum period period)
 {
     int64_t growth = aggregator->all.over[period].mapped_growth;
@@ -105,7 +125,9 @@ void activity_print_overview(FILE *out, const struct aggregator *aggregator, enu
             fputs("; " CALLS_UNSEEN, out);
         fputc('\n', out);
     }
-    if (aggregator->all.memory.rss)
+    if (aggregator->all.memory.rss && has_scanned_parts(aggregator))
+        print_rss_alone(out, &aggregator->all.memory);
+    else if (aggregator->all.memory.rss)
         print_rss(out, aggregator);
 }
 

@@ -1,6 +1,7 @@
 #include "report/text/overview.h"
 #include "model/words.h"
 #include "report/text/activity.h"
+#include "report/text/scans.h"
 
 #include <math.h>
 
@@ -253,5 +254,6 @@ void overview_print(const struct report *report)
     }
     print_events(report);
     activity_print_overview(report->out, report->aggregator, report->period);
+    scans_print_overview(report);
     overview_print_notices(report, &notices);
 }

@@ -3,6 +3,7 @@
 #include "report/text/activity.h"
 #include "report/text/marks.h"
 #include "report/text/overview.h"
+#include "report/text/scans.h"
 #include "report/text/scopes.h"
 #include "report/text/sizes.h"
 #include "report/text/stacks.h"
@@ -90,6 +91,9 @@ void report_summary(FILE *out, const struct interval_row *row, const char *recor
     fprintf(out, "%s== Summary: ", report.palette->heading);
     overview_print(&report);
     activity_print_rankings(out, row->aggregator, PERIOD_SELECTED, row->top);
+    scans_print_summary(&report);
+    if (aggregator_has_view(row->aggregator, VIEW_LOST, false, NULL))
+        print_section(&report, VIEW_LOST, false);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         print_section(&report, sections[i], false);
     scopes_print_totals(&report, NULL);
@@ -160,15 +164,31 @@ static void print_view(struct report *report, const struct report_input *input)
         sizes_print(report);
 }
 
+/* Whether nothing asks for stacks, so that what a scan found can stand as a whole. */
+static bool asks_for_overview(const struct selection *selection)
+{
+    return selection->any_view && selection->any_weight && !selection->focus &&
+           !selection->thread && !selection->scope;
+}
+
 void report_selection(FILE *out, const struct report_input *input)
 {
-    struct report report = report_new(out, input->aggregator, PERIOD_SELECTED, input->top, NULL);
+    struct report report = report_new(out, input->aggregator, PERIOD_SELECTED, input->top,
+                                      input->selection->suppressions);
 
+    if (input->facts.sampling.only_scans && input->aggregator->scans.count &&
+        asks_for_overview(input->selection)) {
+        scans_print_report(&report, input->facts.start_unix_ns);
+        report_free(&report);
+        return;
+    }
     fprintf(out, "%s== Recorded %s: ", report.palette->heading,
             words_time(input->facts.start_unix_ns, true).text);
     overview_print(&report);
     print_selection(&report, input);
     activity_print_rankings(out, input->aggregator, PERIOD_SELECTED, input->top);
+    if (asks_for_overview(input->selection))
+        scans_print_summary(&report);
     if (input->selection->scope)
         scopes_print_totals(&report, input->selection->scope);
     if (input_is_of_whole_scope(input))

@@ -37,7 +37,7 @@ static struct traced_process *create(struct process_table *processes, pid_t pid,
 int lifecycle_add(struct process_table *processes, pid_t pid, struct traced_process **out,
                   struct error *error)
 {
-    int result = proc_check_traceable(pid, error);
+    int result = proc_check_target(pid, "trace", error);
     if (result)
         return result;
 

@@ -306,7 +306,8 @@ static void help_lists_each_option_once_and_fits_a_terminal(void **state)
         }
         assert_non_null(strstr(text, "\n\nGeneral:\n"));
         assert_int_equal(strstr(text, "\n\nSelection:\n") == NULL,
-                         subcommand == SUBCOMMAND_TRACE || subcommand == SUBCOMMAND_DOCTOR);
+                         subcommand == SUBCOMMAND_TRACE || subcommand == SUBCOMMAND_SCAN ||
+                             subcommand == SUBCOMMAND_DOCTOR);
         free(text);
     }
 }

@@ -1,0 +1,11 @@
+/* What scans found, as a report of its own and as lines in the reports of a trace. */
+#pragma once
+
+#include "report/text/printer.h"
+
+/* About a screen for each process. */
+void scans_print_report(const struct report *report, uint64_t start_unix_ns);
+/* A section of a trace's summary. */
+void scans_print_summary(const struct report *report);
+/* One or two lines of the overview, beside RSS. */
+void scans_print_overview(const struct report *report);
