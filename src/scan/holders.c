@@ -182,8 +182,10 @@ static void follow_edges(struct holders *holders, uint32_t block)
     }
 }
 
-/* A block's node leads to its edges, and those to other nodes, so each is fetched a stage ahead. */
-static void prefetch_ahead(const struct graph *graph, const uint32_t *waiting)
+/* A block's node leads to its edges, and those to other nodes, so each is fetched a stage ahead.
+ * GCC would drop the call of a function that only prefetches. */
+__attribute__((always_inline)) static inline void prefetch_ahead(const struct graph *graph,
+                                                                 const uint32_t *waiting)
 {
     unsigned count = 0;
 
