@@ -10,10 +10,18 @@
 
 #define SCOPES_NAMED 8
 
+static bool has_view(const struct replay *replay, enum view view, struct error *why)
+{
+    const struct sampling *sampling = &replay->facts.sampling;
+    bool scoped = replay->selection.scope;
+
+    return view_is_of_scan(view) ? scans_have_view(sampling, replay->scan_depths, view, scoped, why)
+                                 : sampling_has_view(sampling, replay->modes, view, scoped, why);
+}
+
 bool replay_has_view(const struct replay *replay, enum view view)
 {
-    return sampling_has_view(&replay->facts.sampling, replay->modes, view, replay->selection.scope,
-                             NULL);
+    return has_view(replay, view, NULL);
 }
 
 static int by_text(const void *left, const void *right)
@@ -82,8 +90,11 @@ static int settle_view(struct replay *replay, struct error *error)
     for (int view = 0; selection->any_view && view < VIEW_COUNT; view++)
         if (!replay_has_view(replay, selection->view) && replay_has_view(replay, view))
             selection->view = (enum view)view;
-    if (!sampling_has_view(&replay->facts.sampling, replay->modes, selection->view,
-                           selection->scope, error))
+    /* Scans that walked no heap still have the parts of RSS, and a reason for the rest. */
+    if (selection->any_view && !selection->scope && replay->scan_depths &&
+        !replay_has_view(replay, selection->view))
+        selection->view = VIEW_HEAP;
+    else if (!has_view(replay, selection->view, error))
         return -ENOTSUP;
     if (selection->any_weight)
         selection->weight = views[selection->view].weight;
@@ -116,6 +127,12 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
         result = store_modes(replay->reader, filter.epochs, filter.pid, &replay->modes, error);
     replay->modes = replay->facts.heap_off ? HEAP_MODE_BIT(HEAP_OFF)
                                            : heap_modes_with(replay->modes, MODE_TRACES_HEAP);
+    replay->takes_earlier_scans = replay->facts.base_epoch &&
+                                  selection->from.kind == MOMENT_UNSET &&
+                                  filter.epochs.first == replay->facts.base_epoch + 1;
+    if (!result)
+        result = store_select_scans(replay->reader, &filter, replay->takes_earlier_scans,
+                                    &replay->scan_depths, error);
     if (!result)
         result = settle_view(replay, error);
     if (!result)
@@ -127,7 +144,7 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
         filter.births = ALL_EPOCHS;
     aggregator_init(&replay->aggregator, &replay->catalog, filter);
     replay->aggregator.keeps_history = selection->view == VIEW_LEAKS;
-    replay->metrics = metrics_to_read(views[selection->view].metric);
+    replay->metrics = metrics_to_read(views[selection->view].metric) & ~(1U << METRIC_SCANNED);
     return result;
 }
 
@@ -136,6 +153,21 @@ void replay_keep_all_views(struct replay *replay)
     replay->aggregator.filter.births = replay->births;
     replay->aggregator.keeps_history = true;
     replay->metrics = ~0U;
+}
+
+static int add_epoch(struct replay *replay, const struct epoch *epoch, struct error *error)
+{
+    const struct epoch *earlier;
+
+    if (aggregator_add(&replay->aggregator, epoch))
+        return store_damaged(replay->reader, "counts of an unknown process, stack or scope", error);
+    if (!replay->takes_earlier_scans || epoch->number != replay->facts.base_epoch)
+        return 0;
+    if (store_earlier_scans(replay->reader, &earlier, error))
+        return -EINVAL;
+    return aggregator_add_scans(&replay->aggregator, earlier)
+               ? store_damaged(replay->reader, "a scan of an unknown process or stack", error)
+               : 0;
 }
 
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
@@ -151,11 +183,8 @@ int replay_run(struct replay *replay, void (*each)(void *context, const struct e
         progress = progress_begin("reading the recording");
     while (aggregator->epoch < last &&
            (result = store_next(replay->reader, replay->metrics, &epoch, error)) > 0) {
-        if (aggregator_add(aggregator, epoch)) {
-            result = store_damaged(replay->reader, "counts of an unknown process, stack or scope",
-                                   error);
+        if ((result = add_epoch(replay, epoch, error)))
             break;
-        }
         if (each)
             each(context, epoch);
         progress_update(&progress, aggregator->epoch - base, last - base);

@@ -15,6 +15,8 @@ struct replay {
     unsigned metrics;          /* a bit for each enum metric that is read */
     bool shows_progress;       /* on stderr, if that is a terminal; set it before the run */
     unsigned modes; /* that traced the selected epochs, or HEAP_OFF if none ever did; as bits */
+    unsigned scan_depths;     /* of the selected scans, likewise */
+    bool takes_earlier_scans; /* those that --keep has left of the dropped time are selected */
     regex_t focus;
     bool has_focus;
 };
@@ -22,7 +24,8 @@ struct replay {
 /* Refuses a view that the recording cannot give. The caller closes it whatever the result. */
 int replay_open(struct replay *replay, const char *path, const struct selection *selection,
                 struct error *error);
-/* A replay leaves out what its own view does not need, unless this comes before the run. */
+/* A replay leaves out what its own view does not need, unless this comes before the run. Without
+ * it, only the last scans in the selection have their sums. */
 void replay_keep_all_views(struct replay *replay);
 /* `each` may be NULL. It runs after the aggregator has taken an epoch, selected or earlier. */
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),

@@ -211,7 +211,7 @@ static bool is_operator_new(const char *function)
 
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out)
 {
-    size_t count = 0;
+    size_t count = 0, labels = 0;
 
     for (uint32_t depth = 0; depth < stack->depth; depth++) {
         const struct location *location = &catalog->locations.items[stack->locations[depth] - 1];
@@ -221,7 +221,10 @@ void catalog_calls(const struct catalog *catalog, const struct stack *stack, str
             bool inlined = i + 1 < location->line_count;
             bool outermost = !inlined && depth + 1 == stack->depth;
 
-            if (!count && !outermost && is_operator_new(catalog_name(catalog, source.function)))
+            if (count == labels && location->kind == FRAME_LABEL)
+                labels++;
+            else if (count == labels && !outermost &&
+                     is_operator_new(catalog_name(catalog, source.function)))
                 continue;
             if (count == out->list.capacity) {
                 out->list.count = count;
@@ -238,7 +241,8 @@ static bool reads_as(const struct catalog *catalog, const struct stack *stack,
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each reading has its stack */
     if (stack->process != other->process || stack->scope != other->scope ||
-        stack->ending != other->ending)
+        stack->ending != other->ending ||
+        (stack->id >= FIRST_SCAN_STACK) != (other->id >= FIRST_SCAN_STACK))
         return false;
 
     struct calls others = {0};
@@ -329,4 +333,20 @@ const struct catalog_module *catalog_module_of(const struct catalog *catalog,
 bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call)
 {
     return catalog->locations.items[call->location - 1].kind == FRAME_KERNEL;
+}
+
+bool catalog_call_is_label(const struct catalog *catalog, const struct call *call)
+{
+    return catalog->locations.items[call->location - 1].kind == FRAME_LABEL;
+}
+
+bool label_is_marker(const char *name)
+{
+    static const char *const markers[] = {INFERRED_FRAME, UNKNOWN_STACK_FRAME, UNKNOWN_HOLDER_FRAME,
+                                          TRUNCATED_FRAME, OTHER_LABEL};
+
+    for (size_t i = 0; i < COUNT_OF(markers); i++)
+        if (!strcmp(name, markers[i]))
+            return true;
+    return false;
 }

@@ -59,6 +59,14 @@ struct catalog_module {
 /* Stands for the callers that a stack lacks. */
 #define TRUNCATED_FRAME "[truncated]"
 
+/* The frames that say how well the stack or holder of scanned blocks is known. */
+#define INFERRED_FRAME "[inferred]"
+#define UNKNOWN_STACK_FRAME "[unknown stack]"
+#define UNKNOWN_HOLDER_FRAME "[unknown holder]"
+
+/* The stacks that naming makes for scans have ids from here on, and capture's stay below. */
+#define FIRST_SCAN_STACK 0x80000000U
+
 struct id_list {
     ARRAY(uint32_t) list;
 };
@@ -133,9 +141,13 @@ bool catalog_scope_is(const struct catalog *catalog, uint32_t id, const char *wa
 const struct catalog_module *catalog_module_of(const struct catalog *catalog,
                                                const struct call *call);
 bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call);
+bool catalog_call_is_label(const struct catalog *catalog, const struct call *call);
+/* Whether a label frame's name says what is not known, and so names no type, size or holder. */
+bool label_is_marker(const char *name);
 
 /* Replaces `out` with a stack's calls, leaf first and inlined ones included. Leading calls of
- * `operator new` are left out, so that a block is reported at the code that asked for it. */
+ * `operator new` are left out, so that a block is reported at the code that asked for it. A
+ * label may come before them. */
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out);
 
 #define CONTAINER_ID_LENGTH 64

@@ -153,6 +153,7 @@ void forgotten_free(struct forgotten *forgotten)
 {
     array_free(&forgotten->processes.list);
     array_free(&forgotten->stacks.list);
+    array_free(&forgotten->last_scans);
     array_free(&forgotten->locations.list);
     array_free(&forgotten->names.list);
     array_free(&forgotten->modules.list);

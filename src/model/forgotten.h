@@ -3,11 +3,17 @@
 
 #include "model/catalog.h"
 
+struct scan_key {
+    uint32_t epoch;
+    uint32_t process;
+};
+
 /* What is to leave a catalog, and then what left it. */
 struct forgotten {
     uint32_t horizon; /* modules that were retired up to this epoch go, if nothing uses them */
     struct id_list processes;
-    struct id_list stacks; /* all those of `processes` among them */
+    struct id_list stacks;             /* all those of `processes` among them */
+    ARRAY(struct scan_key) last_scans; /* from up to the horizon, which stay all the same */
 
     struct id_list locations;
     struct id_list names;

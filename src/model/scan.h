@@ -88,7 +88,7 @@ struct scan_sum {
  * give the same stack in every scan of a process. */
 struct named_sum {
     uint32_t stack;  /* its frames in the views `heap` and `lost`, down to its label */
-    uint32_t holder; /* its frames in the view `holders`; 0 if it is lost, or in a census */
+    uint32_t holder; /* its frames in the view `holders`; never 0 if they are reachable */
     uint32_t origin; /* the allocating stack, which `stack` repeats; or 0 */
     bool is_inferred;
     bool is_lost;

@@ -36,6 +36,11 @@ int selection_check(const struct selection *selection, struct error *error)
         error_set(error, -EINVAL, "--older does not apply to what a scope's calls left allocated");
         return error_remedy(error, -EINVAL, "use --view leaks, or select the calls with --to");
     }
+    if (view_is_of_scan(selection->view) && (selection->thread || selection->split_threads)) {
+        error_set(error, -EINVAL, "the view '%s' is of a whole process, and not of its threads",
+                  view_name(selection->view));
+        return error_remedy(error, -EINVAL, "leave out --thread and --split-threads");
+    }
     if (!selection->focus)
         return 0;
 

@@ -25,6 +25,18 @@ enum field {
     FIELD_COUNT
 };
 
+/* The bits of a sum's first varint. Recordings store them. */
+enum {
+    SUM_LOST = 1,
+    SUM_CERTAIN = 2,
+    SUM_INFERRED = 4,
+    SUM_HAS_HOLDER = 8,
+    SUM_HAS_ORIGIN = 16,
+    SUM_ONE_SIZE = 32, /* the bytes are given for each block */
+    SUM_PARTLY_ABSENT = 64,
+    SUM_ALL_FLAGS = 127
+};
+
 static void put(struct blob *blob, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
@@ -225,7 +237,7 @@ int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned wante
         struct cursor body = {.at = cursor.at, .end = cursor.at + length};
         cursor.at = body.end;
         if (metric >= METRIC_ALLOC && metric < METRIC_COUNT && wanted >> metric & 1 &&
-            get_section(body, (enum metric)metric, mask, epoch, part))
+            !metrics[metric].is_scan && get_section(body, (enum metric)metric, mask, epoch, part))
             return -EINVAL;
     }
     return 0;
@@ -259,6 +271,101 @@ int sizes_decode(const void *bytes, size_t size, struct size_histogram *out)
         out->requested[index].bytes = cursor_leb128(&cursor);
         out->actual[index].blocks = cursor_leb128(&cursor);
         out->actual[index].bytes = cursor_leb128(&cursor);
+    }
+    return cursor.failed ? -EINVAL : 0;
+}
+
+static int by_stack_and_holder(const void *left, const void *right)
+{
+    const struct named_sum *one = left, *other = right;
+
+    if (one->stack != other->stack)
+        return one->stack < other->stack ? -1 : 1;
+    return (one->holder > other->holder) - (one->holder < other->holder);
+}
+
+/* An id as its distance from `*previous`, which becomes that id. */
+static void put_id(struct blob *out, uint32_t id, uint32_t *previous)
+{
+    put(out, zigzag((uint64_t)id - *previous));
+    *previous = id;
+}
+
+static uint32_t get_id(struct cursor *cursor, uint32_t *previous)
+{
+    uint64_t id = *previous + unzigzag(cursor_leb128(cursor));
+
+    cursor->failed |= !id || id > UINT32_MAX;
+    return *previous = (uint32_t)id;
+}
+
+#define BEFORE_ALL_SUMS ((struct named_sum){.stack = FIRST_SCAN_STACK, .holder = FIRST_SCAN_STACK})
+
+static void put_sum(struct blob *out, const struct named_sum *sum, struct named_sum *previous)
+{
+    struct block_total total = sum->total;
+    bool one_size = total.blocks && total.bytes % total.blocks == 0;
+
+    put(out, (sum->is_lost ? SUM_LOST : 0) | (sum->is_certain ? SUM_CERTAIN : 0) |
+                 (sum->is_inferred ? SUM_INFERRED : 0) | (sum->holder ? SUM_HAS_HOLDER : 0) |
+                 (sum->origin ? SUM_HAS_ORIGIN : 0) | (one_size ? SUM_ONE_SIZE : 0) |
+                 (sum->resident != total.bytes ? SUM_PARTLY_ABSENT : 0));
+    put_id(out, sum->stack, &previous->stack);
+    if (sum->holder)
+        put_id(out, sum->holder, &previous->holder);
+    if (sum->origin)
+        put_id(out, sum->origin, &previous->origin);
+    put(out, total.blocks);
+    put(out, one_size ? total.bytes / total.blocks : total.bytes);
+    if (sum->resident != total.bytes)
+        put(out, sum->resident);
+}
+
+void sums_encode(const struct scan *scan, struct blob *out)
+{
+    size_t count = scan->named.count;
+    struct named_sum *sorted = memory_copy(scan->named.items, count * sizeof(*sorted));
+    struct named_sum previous = BEFORE_ALL_SUMS;
+
+    out->bytes.count = 0;
+    qsort(sorted, count, sizeof(*sorted), by_stack_and_holder);
+    for (size_t i = 0; i < count; i++)
+        put_sum(out, &sorted[i], &previous);
+    free(sorted);
+}
+
+static struct named_sum get_sum(struct cursor *cursor, struct named_sum *previous)
+{
+    uint64_t flags = cursor_leb128(cursor);
+    struct named_sum sum = {.is_lost = flags & SUM_LOST,
+                            .is_certain = flags & SUM_CERTAIN,
+                            .is_inferred = flags & SUM_INFERRED};
+
+    cursor->failed |= flags > SUM_ALL_FLAGS;
+    sum.stack = get_id(cursor, &previous->stack);
+    if (flags & SUM_HAS_HOLDER)
+        sum.holder = get_id(cursor, &previous->holder);
+    if (flags & SUM_HAS_ORIGIN)
+        sum.origin = get_id(cursor, &previous->origin);
+    sum.total.blocks = cursor_leb128(cursor);
+    sum.total.bytes = cursor_leb128(cursor);
+    if (flags & SUM_ONE_SIZE)
+        cursor->failed |=
+            __builtin_mul_overflow(sum.total.bytes, sum.total.blocks, &sum.total.bytes);
+    sum.resident = flags & SUM_PARTLY_ABSENT ? cursor_leb128(cursor) : sum.total.bytes;
+    return sum;
+}
+
+int sums_decode(const void *bytes, size_t size, struct scan *scan)
+{
+    struct cursor cursor = {.at = bytes, .end = size ? (const unsigned char *)bytes + size : bytes};
+    struct named_sum previous = BEFORE_ALL_SUMS;
+
+    scan->named.count = 0;
+    while (cursor.at != cursor.end && !cursor.failed) {
+        if (scan->named.count == CODEC_MAX_SUMS)
+            return -EINVAL;
+        *array_add(&scan->named) = get_sum(&cursor, &previous);
     }
     return cursor.failed ? -EINVAL : 0;
 }

@@ -1,9 +1,11 @@
-/* The blobs in a recording: an epoch's counts and sizes, and a stack's frames. */
+/* The blobs in a recording: an epoch's counts and sizes, a scan's sums, and a stack's frames. */
 #pragma once
 
 #include "model/catalog.h"
 
 #define CODEC_MAX_DEPTH 4096
+/* Far more than a scan has. It bounds the memory that a damaged file can take. */
+#define CODEC_MAX_SUMS (1U << 20)
 
 struct blob {
     ARRAY(unsigned char) bytes;
@@ -18,6 +20,10 @@ int counts_decode(const void *bytes, size_t size, uint32_t epoch, unsigned wante
 /* NULL gives an empty blob. */
 void sizes_encode(const struct size_histogram *sizes, struct blob *out);
 int sizes_decode(const void *bytes, size_t size, struct size_histogram *out);
+
+/* Of the scan's `named`. They come back in the order of their stacks. */
+void sums_encode(const struct scan *scan, struct blob *out);
+int sums_decode(const void *bytes, size_t size, struct scan *scan);
 
 void frames_encode(const struct stack *stack, struct blob *out);
 /* Sets `depth` and `locations`, which the caller frees after a success. */

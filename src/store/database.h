@@ -5,7 +5,9 @@
 #include <stdint.h>
 
 #define RECORDING_APPLICATION_ID 0x6d747263 /* "mtrc" */
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
+/* The first format that has scans and label frames. */
+#define FIRST_VERSION_WITH_SCANS 2
 
 /* Must not move while it is open. All zeroes is a closed one. */
 struct database {

@@ -112,7 +112,7 @@ static uint32_t number_of(const struct table *numbers, uint64_t id)
     return number ? *number : 0;
 }
 
-/* A recording does not store the kind, since the module shows it. */
+/* A recording does not store the kind of code, since the module shows it. */
 static struct frame frame_in(const struct catalog *catalog, uint32_t module_id, uint64_t address)
 {
     const struct catalog_module *module = catalog_module(catalog, module_id);
@@ -130,6 +130,8 @@ static int read_line(struct store_reader *reader, sqlite3_stmt *row)
     struct source_line line = {number_of(&reader->names, column_number(row, 4)),
                                number_of(&reader->names, column_number(row, 5)), column_id(row, 6)};
 
+    if (column_number(row, 7))
+        frame = (struct frame){.kind = FRAME_LABEL};
     if (!*number)
         *number = catalog_add_location(catalog, frame, column_number(row, 3));
     if (*number != catalog->newest_location ||
@@ -159,27 +161,30 @@ static int read_stack(struct store_reader *reader, sqlite3_stmt *row)
     return catalog_add_stack(reader->catalog, column_id(row, 0), stack);
 }
 
+#define SELECT_LINES(is_label)                                                             \
+    "SELECT id, module, address, named, function, file, line, " is_label " FROM location " \
+    "JOIN line ON line.location = id ORDER BY id, depth"
+
 static const struct {
     const char *sql;
     row_reader *read;
     const char *fault;
+    const char *sql_before_scans; /* for an older format, if that needs its own */
 } loaders[] = {
-    {"SELECT key, value FROM meta", read_meta, "a bad setting"},
+    {"SELECT key, value FROM meta", read_meta, "a bad setting", NULL},
     {"SELECT id, parent, pid, actual_is_exact, from_start, name, command_line, allocator, cgroup "
      "FROM process",
-     read_process, "a bad process"},
-    {"SELECT process, thread, name FROM thread", read_thread, "a bad thread"},
-    {"SELECT id, path, build_id FROM module", read_module, "a bad module"},
+     read_process, "a bad process", NULL},
+    {"SELECT process, thread, name FROM thread", read_thread, "a bad thread", NULL},
+    {"SELECT id, path, build_id FROM module", read_module, "a bad module", NULL},
     {"SELECT process, module, start_address, end_address, file_offset, bias FROM mapping "
      "ORDER BY rowid",
-     read_mapping, "a bad mapping"},
-    {"SELECT id, name, value FROM scope", read_scope, "a bad scope"},
-    {"SELECT id, text FROM name ORDER BY id", read_name, "a bad name"},
-    {"SELECT id, module, address, named, function, file, line FROM location "
-     "JOIN line ON line.location = id ORDER BY id, depth",
-     read_line, "a bad code location"},
+     read_mapping, "a bad mapping", NULL},
+    {"SELECT id, name, value FROM scope", read_scope, "a bad scope", NULL},
+    {"SELECT id, text FROM name ORDER BY id", read_name, "a bad name", NULL},
+    {SELECT_LINES("label"), read_line, "a bad code location", SELECT_LINES("0")},
     {"SELECT id, process, thread, scope, ending, frames FROM stack ORDER BY id", read_stack,
-     "a bad stack"},
+     "a bad stack", NULL},
 };
 
 static int load_catalog(struct store_reader *reader, struct error *error)
@@ -187,9 +192,11 @@ static int load_catalog(struct store_reader *reader, struct error *error)
     int result = 0;
 
     for (size_t i = 0; i < COUNT_OF(loaders) && !result; i++) {
+        bool is_older = reader->version < FIRST_VERSION_WITH_SCANS && loaders[i].sql_before_scans;
         sqlite3_stmt *statement;
 
-        result = reader_prepare(reader, loaders[i].sql, &statement, error);
+        result = reader_prepare(reader, is_older ? loaders[i].sql_before_scans : loaders[i].sql,
+                                &statement, error);
         if (!result)
             result = reader_each(reader, statement, loaders[i].read, loaders[i].fault, error);
     }
@@ -203,7 +210,7 @@ int store_open(const char *path, struct catalog *catalog, struct recording_facts
 
     reader->path = text_copy(path);
     reader->catalog = catalog;
-    reader->names = reader->locations = TABLE_OF(uint32_t);
+    reader->names = reader->locations = reader->last_scans = TABLE_OF(uint32_t);
 
     int result = reader_connect(reader, error);
     if (!result)

@@ -166,7 +166,7 @@ static int prepare_epochs(struct store_reader *reader, struct error *error)
         reader_prepare(reader, parts, &reader->parts, error) ||
         reader_prepare(reader, scopes, &reader->scopes, error) ||
         reader_prepare(reader, calls, &reader->calls, error) ||
-        reader_prepare(reader, marks, &reader->marks, error))
+        reader_prepare(reader, marks, &reader->marks, error) || reader_prepare_scans(reader, error))
         return -EINVAL;
     return reader_prepare(reader, epochs, &reader->epochs, error);
 }
@@ -180,6 +180,8 @@ static void empty_epoch(struct epoch *epoch)
         array_free(&part->scopes);
         free(part->sizes);
         part->sizes = NULL;
+        scan_free(part->scan);
+        part->scan = NULL;
     }
     array_each (mark, &epoch->marks)
         free(mark->label);
@@ -217,7 +219,8 @@ int store_next(struct store_reader *reader, unsigned wanted, const struct epoch 
     sqlite3_bind_int64(reader->marks, 1, epoch->number);
     if (reader_each(reader, reader->losses, read_loss, "a bad loss", error) ||
         reader_each(reader, reader->marks, read_mark, "a bad mark", error) ||
-        reader_each(reader, reader->parts, read_part, "an epoch's counts are bad", error))
+        reader_each(reader, reader->parts, read_part, "an epoch's counts are bad", error) ||
+        reader_add_scans(reader, error))
         return -EINVAL;
     *out = epoch;
     return 1;

@@ -90,8 +90,8 @@ static int read_header(const struct store_reader *reader, const char *path, stru
 
 static int check_version(struct store_reader *reader, sqlite3_stmt *row)
 {
-    (void)reader;
-    return column_number(row, 0) > RECORDING_VERSION ? -EINVAL : 0;
+    reader->version = column_number(row, 0);
+    return reader->version > RECORDING_VERSION ? -EINVAL : 0;
 }
 
 /* Leaves a read transaction open, so that all later statements see one state. */
@@ -191,6 +191,8 @@ void store_reader_close(struct store_reader *reader)
     database_close(&reader->database);
     reader->epoch.processes.count = reader->parts_made;
     epoch_clear(&reader->epoch);
+    epoch_clear(&reader->earlier);
+    table_free(&reader->last_scans);
     free(reader->path);
     free(reader);
 }

@@ -7,6 +7,7 @@
 struct store_reader {
     char *path;
     struct database database;
+    uint64_t version; /* of the file's format */
     struct catalog *catalog;
     struct recording_facts facts;
     struct table names; /* an id in the file to the catalog's number, as the next */
@@ -17,9 +18,15 @@ struct store_reader {
     sqlite3_stmt *scopes;
     sqlite3_stmt *calls;
     sqlite3_stmt *marks;
+    sqlite3_stmt *scans; /* these three are NULL in a format without scans */
+    sqlite3_stmt *scan_notes;
+    sqlite3_stmt *scan_sums;
+    struct scan *scan;       /* that is being read */
+    struct table last_scans; /* a process and a depth to the epoch of its last selected scan */
     struct epoch epoch;
-    size_t parts_made; /* entries of `epoch.processes` that own their counts, to be used again */
-    unsigned wanted;   /* a bit for each enum metric */
+    struct epoch earlier; /* see `store_earlier_scans` */
+    size_t parts_made;    /* entries of `epoch.processes` that own their counts, to be used again */
+    unsigned wanted;      /* a bit for each enum metric */
     bool told_of_unknown_loss;
 };
 
@@ -33,3 +40,8 @@ int reader_prepare(struct store_reader *reader, const char *sql, sqlite3_stmt **
 /* Runs a statement to its end and resets it. `what` names the rows in an error. */
 int reader_each(struct store_reader *reader, sqlite3_stmt *statement, row_reader *read,
                 const char *what, struct error *error);
+
+/* Does nothing in a format without scans, or a second time. */
+int reader_prepare_scans(struct store_reader *reader, struct error *error);
+/* Gives the parts of the reader's epoch their scans. */
+int reader_add_scans(struct store_reader *reader, struct error *error);

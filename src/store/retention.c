@@ -153,6 +153,47 @@ static void delete_definitions(struct store_writer *writer, const struct forgott
         table_remove(&writer->locations, *number);
     array_each (number, &forgotten->names.list)
         table_remove(&writer->names, *number);
+    array_each (id, &forgotten->stacks.list)
+        table_remove(&writer->scan_stacks, *id);
+}
+
+static uint64_t number_of_scan(struct scan_key key)
+{
+    return (uint64_t)key.process << 32 | key.epoch;
+}
+
+/* The scans that stay keep their epochs' numbers, though those epochs are gone. */
+static void drop_scans(struct store_writer *writer, const struct forgotten *forgotten)
+{
+    struct table staying = TABLE_OF(bool);
+    sqlite3_stmt *row = prepare(writer, "SELECT epoch, process FROM scan WHERE epoch <= ?");
+    sqlite3_stmt *drops[] = {
+        prepare(writer, "DELETE FROM scan WHERE epoch = ? AND process = ?"),
+        prepare(writer, "DELETE FROM scan_note WHERE epoch = ? AND process = ?")};
+    ARRAY(struct scan_key) leaving = {0};
+    int code = SQLITE_OK;
+
+    array_each (key, &forgotten->last_scans)
+        table_put(&staying, number_of_scan(*key));
+    sqlite3_bind_int64(row, 1, forgotten->horizon);
+    while (!writer->failure && (code = sqlite3_step(row)) == SQLITE_ROW) {
+        struct scan_key key = {column_id(row, 0), column_id(row, 1)};
+
+        if (!table_find(&staying, number_of_scan(key)))
+            *array_add(&leaving) = key;
+    }
+    writer_check(writer, code);
+    sqlite3_finalize(row);
+    for (size_t i = 0; i < COUNT_OF(drops); i++) {
+        array_each (key, &leaving) {
+            sqlite3_bind_int64(drops[i], 1, key->epoch);
+            sqlite3_bind_int64(drops[i], 2, key->process);
+            writer_step(writer, drops[i]);
+        }
+        sqlite3_finalize(drops[i]);
+    }
+    array_free(&leaving);
+    table_free(&staying);
 }
 
 int store_forget(struct store_writer *writer, const struct forgotten *forgotten,
@@ -179,6 +220,7 @@ int store_forget(struct store_writer *writer, const struct forgotten *forgotten,
     table_each (slot, &remainders)
         put_base(writer, forgotten->horizon, table_value(&remainders, slot));
     table_free(&remainders);
+    drop_scans(writer, forgotten);
     writer_put_meta(writer, "base_epoch", forgotten->horizon);
     delete_definitions(writer, forgotten);
     writer_run(writer, "COMMIT; PRAGMA wal_checkpoint(PASSIVE)");

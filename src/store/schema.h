@@ -1,14 +1,38 @@
 /* The tables of a recording, as docs/reference/recording.md describes them. */
 #pragma once
 
+#include "model/scan.h"
+
 /* The fields of `struct sampling` that are numbers in the table "meta", under their own names. */
 // clang-format off
 #define SAMPLING_KEYS(X) \
     X(frequency) X(fault_period) X(min_size) X(max_size) X(mappings) X(heap_by_thread) \
-    X(whole_machine) X(free_stacks)
+    X(whole_machine) X(free_stacks) X(scans) X(only_scans)
 // clang-format on
 
 #define CALL_FIGURES "allocations INT, frees INT, requested INT, added INT, peak INT, largest INT"
+
+/* The figures of `struct scan_summary` but for its parts: column, field */
+#define SCAN_FIGURES(X)                      \
+    X(duration_ns, duration_ns)              \
+    X(cpu_ns, cpu_ns)                        \
+    X(rss, memory.rss)                       \
+    X(anonymous, memory.anonymous)           \
+    X(swapped, memory.swapped)               \
+    X(data, memory.data)                     \
+    X(threads, threads)                      \
+    X(stacks, stacks)                        \
+    X(in_use_blocks, in_use.blocks)          \
+    X(in_use_bytes, in_use.bytes)            \
+    X(header_bytes, header_bytes)            \
+    X(lost_blocks, lost.blocks)              \
+    X(lost_bytes, lost.bytes)                \
+    X(certain_blocks, certainly_lost.blocks) \
+    X(certain_bytes, certainly_lost.bytes)
+
+#define AS_FIGURE_COLUMN(column, field) #column " INT, "
+#define AS_PART_COLUMN(id, name, ...) "part_" name " INT, "
+#define SCAN_COLUMNS SCAN_FIGURES(AS_FIGURE_COLUMN) MEMORY_PARTS(AS_PART_COLUMN)
 
 /* id, name, columns, what follows them */
 #define TABLES(X)                                                                                  \
@@ -26,8 +50,8 @@
       "")                                                                                          \
     X(TABLE_SCOPE, "scope", "id INTEGER PRIMARY KEY, name TEXT, value TEXT", "")                   \
     X(TABLE_NAME, "name", "id INTEGER PRIMARY KEY, text TEXT", "")                                 \
-    X(TABLE_LOCATION, "location", "id INTEGER PRIMARY KEY, module INT, address INT, named INT",    \
-      "")                                                                                          \
+    X(TABLE_LOCATION, "location",                                                                  \
+      "id INTEGER PRIMARY KEY, module INT, address INT, named INT, label INT", "")                 \
     X(TABLE_LINE, "line",                                                                          \
       "location INT, depth INT, function INT, file INT, line INT, PRIMARY KEY (location, depth)",  \
       "WITHOUT ROWID")                                                                             \
@@ -54,6 +78,15 @@
       "epoch INT, process INT, scope INT, position INT, number INT, thread INT, returned INT, "    \
       "start_ns INT, end_ns INT, " CALL_FIGURES ", PRIMARY KEY (epoch, process, scope, position)", \
       "WITHOUT ROWID")                                                                             \
+    X(TABLE_SCAN, "scan",                                                                          \
+      "epoch INT, process INT, time_ns INT, depth INT, " SCAN_COLUMNS                              \
+      "allocator TEXT, sums BLOB, "                                                                \
+      "PRIMARY KEY (epoch, process)",                                                              \
+      "")                                                                                          \
+    X(TABLE_SCAN_NOTE, "scan_note",                                                                \
+      "epoch INT, process INT, position INT, kind INT, text TEXT, "                                \
+      "PRIMARY KEY (epoch, process, position)",                                                    \
+      "")                                                                                          \
     X(TABLE_MARK, "mark",                                                                          \
       "epoch INT, position INT, snapshot INT, merged INT, process INT, time_ns INT, event INT, "   \
       "stack INT, has_result INT, result INT, size INT, repeats INT, kind TEXT, label TEXT, "      \

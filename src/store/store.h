@@ -39,6 +39,14 @@ int store_resolve(struct store_reader *reader, const struct selection *selection
 /* Gives a bit for each enum heap_mode that these epochs used. `pid` is 0 for all. */
 int store_modes(struct store_reader *reader, struct epoch_range epochs, int32_t pid, unsigned *out,
                 struct error *error);
+/* Gives a bit for the enum scan_depth of each scan that the filter selects, and with `earlier` of
+ * those that `store_earlier_scans` gives. From then on each process's last scan of each depth among
+ * them comes with its sums. Other scans have theirs only if METRIC_SCANNED is wanted. */
+int store_select_scans(struct store_reader *reader, const struct epoch_filter *filter, bool earlier,
+                       unsigned *depths, struct error *error);
+/* Gives an epoch that has nothing but the scans that --keep has left of the dropped time, oldest
+ * first, each in a part of its own. It holds until the next call. */
+int store_earlier_scans(struct store_reader *reader, const struct epoch **out, struct error *error);
 /* Gives the next epoch, without definitions, which holds until the next call. The labels of its
  * marks are not yet safe to print. `wanted` has a bit for each enum metric to read.
  * Returns 1, 0 at the end, or a negative errno. */

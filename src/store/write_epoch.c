@@ -28,7 +28,8 @@ static void put_location(struct store_writer *writer, const struct catalog *cata
     if (!is_new(&writer->locations, number))
         return;
     writer_insert(writer, TABLE_LOCATION,
-                  (struct sql_row){NUMBERS(number, at->module, at->address, at->named)});
+                  (struct sql_row){NUMBERS(number, at->module, at->address, at->named,
+                                           at->kind == FRAME_LABEL)});
     for (uint32_t depth = 0; depth < at->line_count; depth++) {
         struct source_line line = catalog->lines.items[at->first_line + depth];
 
@@ -38,6 +39,19 @@ static void put_location(struct store_writer *writer, const struct catalog *cata
             writer, TABLE_LINE,
             (struct sql_row){NUMBERS(number, depth, line.function, line.file, line.line)});
     }
+}
+
+static void put_stack(struct store_writer *writer, const struct catalog *catalog, uint32_t id)
+{
+    const struct stack *own = catalog_stack(catalog, id);
+
+    for (uint32_t i = 0; i < own->depth; i++)
+        put_location(writer, catalog, own->locations[i]);
+    frames_encode(own, &writer->blob);
+    writer_insert(writer, TABLE_STACK,
+                  (struct sql_row){NUMBERS(id, own->process, own->thread, own->scope),
+                                   .texts = {ending_terms[own->ending].name},
+                                   .blobs = {&writer->blob}});
 }
 
 #define PUT_SAMPLING(field) writer_put_meta(writer, #field, sampling->field);
@@ -86,17 +100,8 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
         writer_insert(writer, TABLE_SCOPE,
                       (struct sql_row){NUMBERS(added->id), .texts = {own->name, own->value}});
     }
-    array_each (added, &epoch->new_stacks) {
-        const struct stack *own = catalog_stack(catalog, added->id);
-
-        for (uint32_t i = 0; i < own->depth; i++)
-            put_location(writer, catalog, own->locations[i]);
-        frames_encode(own, &writer->blob);
-        writer_insert(writer, TABLE_STACK,
-                      (struct sql_row){NUMBERS(added->id, own->process, own->thread, own->scope),
-                                       .texts = {ending_terms[own->ending].name},
-                                       .blobs = {&writer->blob}});
-    }
+    array_each (added, &epoch->new_stacks)
+        put_stack(writer, catalog, added->id);
 }
 
 void writer_put_part(struct store_writer *writer, uint32_t epoch, const struct process_epoch *part,
@@ -142,7 +147,7 @@ static bool is_idle(const struct stored_process *stored, const struct process_ep
 {
     return !part->counts.count && !part->ended && !part->rebased && !part->paused &&
            !part->cost_ns && !part->windows && !part->events && !part->scopes.count &&
-           !stored->has_survivors && part->mode == stored->mode &&
+           !part->scan && !stored->has_survivors && part->mode == stored->mode &&
            !heap_mode_has(part->mode, MODE_PROBES_STAY) &&
            (!part->memory.rss || !memcmp(&part->memory, &stored->memory, sizeof(part->memory)));
 }
@@ -162,6 +167,39 @@ static void put_scope(struct store_writer *writer, uint32_t epoch, uint32_t proc
             (struct sql_row){NUMBERS(epoch, process, scope->scope, call - scope->worst.items,
                                      call->number, call->thread, call->returned, call->start_ns,
                                      call->end_ns, FIGURES(call->figures))});
+}
+
+#define AS_FIGURE(column, field) , summary->field
+#define AS_PART(id, ...) , summary->parts[id]
+
+static void put_scan(struct store_writer *writer, const struct catalog *catalog,
+                     struct scan_key key, const struct scan *scan)
+{
+    const struct scan_summary *summary = &scan->summary;
+    char *allocator = text_printable(summary->allocator);
+
+    array_each (sum, &scan->named) {
+        if (is_new(&writer->scan_stacks, sum->stack))
+            put_stack(writer, catalog, sum->stack);
+        if (sum->holder && is_new(&writer->scan_stacks, sum->holder))
+            put_stack(writer, catalog, sum->holder);
+    }
+    sums_encode(scan, &writer->blob);
+    writer_insert(
+        writer, TABLE_SCAN,
+        (struct sql_row){NUMBERS(key.epoch, key.process, scan->time_ns,
+                                 summary->depth SCAN_FIGURES(AS_FIGURE) MEMORY_PARTS(AS_PART)),
+                         .texts = {allocator}, .blobs = {&writer->blob}});
+    free(allocator);
+    array_each (note, &summary->notes) {
+        char *text = text_printable(note->text);
+
+        writer_insert(writer, TABLE_SCAN_NOTE,
+                      (struct sql_row){
+                          NUMBERS(key.epoch, key.process, note - summary->notes.items, note->kind),
+                          .texts = {text}});
+        free(text);
+    }
 }
 
 /* Returns whether there was a snapshot among them. */
@@ -226,8 +264,11 @@ int store_add(struct store_writer *writer, const struct catalog *catalog, const 
             writer_insert(writer, TABLE_LOSS,
                           (struct sql_row){NUMBERS(epoch->number, epoch->losses[loss]),
                                            .texts = {loss_terms[loss].name}});
-    array_each (part, &epoch->processes)
+    array_each (part, &epoch->processes) {
         put_process_epoch(writer, epoch, part);
+        if (part->scan)
+            put_scan(writer, catalog, (struct scan_key){epoch->number, part->process}, part->scan);
+    }
 
     /* A commit alone does not wait for the disk, so a burst of snapshots can have one each. */
     bool has_snapshot = put_marks(writer, epoch);

@@ -199,7 +199,7 @@ int store_create(const char *path, bool force, struct store_writer **out, struct
 
     writer->path = text_copy(path);
     writer->fd = -1;
-    writer->names = writer->locations = TABLE_OF(bool);
+    writer->names = writer->locations = writer->scan_stacks = TABLE_OF(bool);
     writer->processes = TABLE_OF(struct stored_process);
     int result = safe_path_find(path, &writer->place, error);
     if (!result &&
@@ -284,6 +284,7 @@ void store_writer_close(struct store_writer *writer)
     safe_path_close(&writer->place);
     table_free(&writer->names);
     table_free(&writer->locations);
+    table_free(&writer->scan_stacks);
     table_free(&writer->processes);
     array_free(&writer->blob.bytes);
     array_free(&writer->sizes.bytes);

@@ -26,8 +26,9 @@ struct store_writer {
     int system_error;   /* its errno */
     struct table names; /* the numbers of those that are in the file, as the next */
     struct table locations;
-    struct table processes; /* id to struct stored_process, until it ends */
-    bool has_sampling;      /* in the file, as the next */
+    struct table scan_stacks; /* likewise their ids */
+    struct table processes;   /* id to struct stored_process, until it ends */
+    bool has_sampling;        /* in the file, as the next */
     bool has_heap;
     struct blob blob;
     struct blob sizes;

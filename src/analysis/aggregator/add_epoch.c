@@ -138,7 +138,7 @@ static bool touch_own_stack(struct aggregator *aggregator, uint32_t process, uin
 }
 
 static int add_scan(struct aggregator *aggregator, const struct process_definition *process,
-                    const struct scan *scan)
+                    const struct scan *scan, bool is_selected)
 {
     array_each (sum, &scan->named) {
         if (!touch_own_stack(aggregator, process->id, sum->stack) ||
@@ -146,7 +146,7 @@ static int add_scan(struct aggregator *aggregator, const struct process_definiti
             return -EINVAL;
         aggregator_touch_stack(aggregator, sum->origin);
     }
-    if (aggregator_current(aggregator).is_selected)
+    if (is_selected)
         scans_add(&aggregator->scans, process, aggregator->epoch, scan);
     return 0;
 }
@@ -187,7 +187,7 @@ static int apply_process(struct aggregator *aggregator, const struct process_def
         return -EINVAL;
     if (applying.selected && heap_mode_has(part->mode, MODE_TRACES_HEAP))
         observe_heap(&applying, part, span);
-    if (part->scan && add_scan(aggregator, process, part->scan))
+    if (part->scan && add_scan(aggregator, process, part->scan, now.is_selected))
         return -EINVAL;
     heap->was_paused |= part->paused;
     observe_memory(&applying, part);
@@ -452,5 +452,18 @@ int aggregator_add(struct aggregator *aggregator, const struct epoch *epoch)
     }
     end_epoch(aggregator, epoch, live_at_start);
     add_marks(aggregator, epoch);
+    return 0;
+}
+
+int aggregator_add_scans(struct aggregator *aggregator, const struct epoch *epoch)
+{
+    array_each (part, &epoch->processes) {
+        const struct process_definition *process =
+            catalog_process(aggregator->catalog, part->process);
+
+        if (!process || (!is_left_out(aggregator, part->process) &&
+                         add_scan(aggregator, process, part->scan, true)))
+            return -EINVAL;
+    }
     return 0;
 }

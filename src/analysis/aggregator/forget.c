@@ -7,8 +7,29 @@ static bool is_stale(const struct process_heap *heap, uint32_t horizon)
     return heap && heap->ended_in && heap->ended_in <= horizon;
 }
 
+/* The last scans of a process stay, however old they are. `stacks` gets the ids of theirs. */
+static void keep_scans(const struct aggregator *aggregator, const struct pid_scans *scans,
+                       struct table *stacks, struct forgotten *out)
+{
+    array_each (kept, &scans->list) {
+        if (kept->epoch > out->horizon ||
+            is_stale(table_find(&aggregator->heaps, kept->process), out->horizon))
+            continue;
+        *array_add(&out->last_scans) = (struct scan_key){kept->epoch, kept->process};
+        array_each (sum, &kept->scan.named) {
+            table_put(stacks, sum->stack);
+            table_put(stacks, sum->holder);
+            table_put(stacks, sum->origin);
+        }
+    }
+}
+
 void aggregator_find_stale(const struct aggregator *aggregator, struct forgotten *out)
 {
+    struct table scanned = TABLE_OF(bool);
+
+    table_each (slot, &aggregator->scans)
+        keep_scans(aggregator, table_value(&aggregator->scans, slot), &scanned, out);
     table_each (slot, &aggregator->heaps)
         if (is_stale(table_value(&aggregator->heaps, slot), out->horizon))
             *array_add(&out->processes.list) = (uint32_t)table_key(&aggregator->heaps, slot);
@@ -17,11 +38,13 @@ void aggregator_find_stale(const struct aggregator *aggregator, struct forgotten
         const struct stack_stats *stats = &aggregator->stacks.items[i];
         bool retired = stack->retired_in && stack->retired_in <= out->horizon &&
                        stats->epoch <= out->horizon && !stats->has_survived &&
-                       !holds_something(stats->heap) && !holds_something(stats->mappings);
+                       !holds_something(stats->heap) && !holds_something(stats->mappings) &&
+                       !table_find(&scanned, stack->id);
 
         if (retired || is_stale(table_find(&aggregator->heaps, stack->process), out->horizon))
             *array_add(&out->stacks.list) = stack->id;
     }
+    table_free(&scanned);
 }
 
 static void take_live(struct process_totals *totals, const struct process_heap *heap)

@@ -30,6 +30,7 @@ void naming_init(struct naming *naming, struct catalog *catalog, const struct de
                               .processes = TABLE_OF(struct named_process),
                               .kallsyms = {.path = "/proc/kallsyms"},
                               .probing = TABLE_OF(bool)};
+    scan_stacks_init(&naming->scans, catalog);
 }
 
 static void process_free(struct named_process *process)
@@ -52,6 +53,7 @@ void naming_free(struct naming *naming)
         process_free(table_value(&naming->processes, slot));
     table_free(&naming->processes);
     table_free(&naming->probing);
+    scan_stacks_free(&naming->scans);
     kallsyms_free(&naming->kallsyms);
 }
 
@@ -249,6 +251,7 @@ static bool is_still_there(uint64_t key, void *number, void *catalog)
 
 void naming_forget(struct naming *naming, const struct forgotten *forgotten)
 {
+    scan_stacks_forget(&naming->scans);
     if (!forgotten->locations.list.count)
         return;
     table_each (slot, &naming->modules)
@@ -280,9 +283,12 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
     array_each (stack, &epoch->new_stacks)
         if (add_stack(naming, stack, epoch->number))
             return -EINVAL;
-    array_each (process, &epoch->processes)
+    array_each (process, &epoch->processes) {
+        if (process->scan)
+            scan_stacks_name(&naming->scans, epoch, process->process, process->scan);
         if (process->ended)
             end_process(naming, process->process);
+    }
     array_each (id, &epoch->retired_stacks)
         catalog_retire_stack(naming->catalog, *id, epoch->number);
     array_each (id, &epoch->retired_modules)
