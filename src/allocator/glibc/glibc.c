@@ -1,10 +1,9 @@
 /* glibc's malloc. It is recognised by its code alone, since a static one names no version. */
-#include "bpf/allocator/glibc.h"
-
 #include "allocator/allocator.h"
+#include "allocator/glibc/layout.h"
+#include "allocator/glibc/walker.h"
 #include "binary/code/constants.h"
 
-#define PREVIOUS_IN_USE 1
 #define TOP_PAD (128U << 10) /* the default of M_TOP_PAD */
 /* The next block of a free list is seldom farther away, and a stray value seldom nearer. */
 #define LINK_REACH (1ULL << 28)
@@ -42,7 +41,7 @@ static bool headers_show_free(uint64_t address, uint64_t usable, uint64_t header
  * word, mixed with the block's own page number. */
 static bool is_free_link(uint64_t address, uint64_t word)
 {
-    uint64_t next = word ^ address >> 12;
+    uint64_t next = link_protect(address, word);
 
     return !next || (next % 16 == 0 && next - address + LINK_REACH < 2 * LINK_REACH);
 }
@@ -54,6 +53,7 @@ const struct allocator glibc_allocator = {
         VARIANTS({"", "__libc_mallinfo", MARKER_ANY, {c_entry_points, growth_entry_points}}),
     .recognise = recognise,
     .examined_functions = TEXTS("malloc_usable_size"),
+    .walker = &glibc_walker,
     .headers = &(const struct block_headers){SIZE_GLIBC, headers_show_free, is_free_link},
     .growth = {GLIBC_CHUNK_HEADER, SIZE_GLIBC, TOP_PAD},
     .libraries = TEXTS("libc.so"),

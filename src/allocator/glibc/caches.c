@@ -1,0 +1,322 @@
+#include "allocator/glibc/caches.h"
+
+#include "allocator/glibc/thread_caches.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A list changes at its head while it is followed, so a try may go astray. */
+#define TRIES 8
+/* A try has joined an earlier one once it has met this many of its chunks in a row. */
+#define JOINED_AFTER 16
+#define SPARE_REPEATS 100000
+#define ENOUGH_VOTES 8
+#define FIRST_WITH_PROTECTED_LINKS 32
+#define ANY_SIZE 0
+
+struct list_entry {
+    uint64_t chunk;
+    uint64_t key;
+};
+
+struct list_reader {
+    struct glibc_caches *caches;
+    ARRAY(struct list_entry) entries; /* of the thread caches */
+    /* Each chunk is in one list at most. This ends lists that have been joined into each other. */
+    uint64_t repeats_left;
+    uint64_t broken_key; /* of a chunk in a thread's cache whose link led nowhere */
+
+    uint64_t last_chunk;
+    uint64_t page_address; /* or 0 */
+    unsigned char page[MIN_PAGE_SIZE + sizeof(struct chunk)];
+};
+
+struct list {
+    uint64_t size;    /* of its chunks, or ANY_SIZE */
+    bool is_fast_bin; /* its links lead to chunks; those of a thread's cache lead to blocks */
+    bool may_join;
+};
+
+static uint64_t mark_of(uint64_t chunk)
+{
+    return 1ULL << chunk % MARKED_BYTES / CHUNK_ALIGNMENT;
+}
+
+static struct chunk_marks *marks_for(struct glibc_caches *caches, uint64_t chunk)
+{
+    return table_put(&caches->marks, chunk / MARKED_BYTES);
+}
+
+static uint64_t link_target(const struct glibc_caches *caches, uint64_t chunk, uint64_t link)
+{
+    return caches->has_plain_links ? link : link_protect(chunk + GLIBC_CHUNK_HEADER, link);
+}
+
+static bool has_link(const struct glibc_caches *caches, uint64_t address, const struct chunk *chunk)
+{
+    uint64_t next = link_target(caches, address, chunk->link);
+
+    return !next || may_be_listed(caches->state, next);
+}
+
+/* A long list was often freed in the order of its addresses, so then a whole page is read. */
+static bool read_chunk(struct list_reader *reader, uint64_t address, struct chunk *out)
+{
+    struct process_image *image = reader->caches->state->image;
+    uint64_t page = address - address % MIN_PAGE_SIZE, last = reader->last_chunk;
+
+    reader->last_chunk = address;
+    if (page != reader->page_address) {
+        if (MAX(address, last) - MIN(address, last) > MIN_PAGE_SIZE / 4)
+            return !(image_read(image, address, out, sizeof(*out)) & ~READ_ABSENT);
+        image_read(image, page, reader->page, sizeof(reader->page));
+        reader->page_address = page;
+    }
+    memcpy(out, reader->page + address % MIN_PAGE_SIZE, sizeof(*out));
+    return true;
+}
+
+/* Returns whether the chunk was known already. */
+static bool note_listed(struct list_reader *reader, struct list list, uint64_t address,
+                        const struct chunk *chunk)
+{
+    struct chunk_marks *marks = marks_for(reader->caches, address);
+
+    if (marks->listed & mark_of(address))
+        return true;
+    marks->listed |= mark_of(address);
+    reader->repeats_left += TRIES;
+    if (!list.is_fast_bin)
+        *array_add(&reader->entries) = (struct list_entry){address, chunk->key};
+    return false;
+}
+
+static bool belongs_in(struct list list, const struct chunk *chunk)
+{
+    uint64_t size = chunk_size(chunk->header);
+
+    return !(chunk->header & GLIBC_OWN_MAPPING) &&
+           (list.size ? size == list.size : size >= MIN_CHUNK);
+}
+
+/* Returns whether the list came to its end. With `is_trial`, it notes nothing. */
+static bool follow(struct list_reader *reader, struct list list, uint64_t next, bool is_trial)
+{
+    uint64_t waypoint = 0, known = 0;
+    struct chunk chunk;
+
+    reader->page_address = reader->last_chunk = 0;
+    for (uint64_t steps = 1; next; steps++) {
+        uint64_t address = list.is_fast_bin ? next : next - GLIBC_CHUNK_HEADER;
+
+        if (address == waypoint || !reader->repeats_left || address % CHUNK_ALIGNMENT ||
+            !read_chunk(reader, address, &chunk) || !belongs_in(list, &chunk))
+            return false;
+        if (!has_link(reader->caches, address, &chunk)) {
+            if (!list.is_fast_bin && !is_trial)
+                reader->broken_key = chunk.key;
+            return false;
+        }
+        known = is_trial || note_listed(reader, list, address, &chunk) ? known + 1 : 0;
+        reader->repeats_left -= known > 0;
+        if (list.may_join && known == JOINED_AFTER)
+            return true;
+        /* A loop comes back to the waypoint once the steps between two of them outnumber it. */
+        if (powerof2(steps))
+            waypoint = address;
+        next = link_target(reader->caches, address, chunk.link);
+    }
+    return true;
+}
+
+/* Two tries must end, since a chunk that moves can lead one into another list and to its end. */
+static bool read_fast_bin(struct list_reader *reader, uint64_t field, uint64_t size)
+{
+    struct process_image *image = reader->caches->state->image;
+    struct list list = {size, .is_fast_bin = true};
+
+    for (int i = 0; i < TRIES; i++) {
+        if (!follow(reader, list, image_word(image, field), false))
+            continue;
+        if (list.may_join)
+            break;
+        list.may_join = true;
+    }
+    return list.may_join;
+}
+
+static void read_fast_bins(struct list_reader *reader, struct arena arena)
+{
+    uint64_t heads[FAST_BINS], first = arena.top_field - sizeof(heads);
+
+    image_read(reader->caches->state->image, first, heads, sizeof(heads));
+    for (size_t i = 0; i < FAST_BINS; i++)
+        if (heads[i] && !read_fast_bin(reader, first + 8 * i, MIN_CHUNK + CHUNK_ALIGNMENT * i))
+            reader->caches->doubt = "a fast bin of glibc could not be followed to its end";
+}
+
+static struct list cache_list(size_t bin)
+{
+    return (struct list){.size =
+                             bin < SMALL_CACHE_BINS ? MIN_CHUNK + CHUNK_ALIGNMENT * bin : ANY_SIZE};
+}
+
+/* The bins for large chunks share the last bit. */
+static uint64_t bin_bit(uint64_t bin)
+{
+    return 1ULL << MIN(bin, SMALL_CACHE_BINS - 1);
+}
+
+/* It must have a list, and all its lists must be sound. */
+static bool is_proven(struct list_reader *reader, const struct thread_cache *cache,
+                      const uint64_t *heads)
+{
+    bool has_list = false;
+
+    for (size_t i = 0; i < cache->bins; i++) {
+        if (!follow(reader, cache_list(i), heads[i], true))
+            return false;
+        has_list |= heads[i] != 0;
+    }
+    return has_list;
+}
+
+/* Returns whether all its lists came to their ends. */
+static bool read_thread_cache(struct list_reader *reader, const struct thread_cache *cache)
+{
+    struct glibc_caches *caches = reader->caches;
+    struct process_image *image = caches->state->image;
+    uint64_t heads[MAX_CACHE_BINS], later[MAX_CACHE_BINS];
+    bool is_whole = true;
+
+    image_read(image, cache->heads, heads, 8 * cache->bins);
+    if (cache->is_guess && !is_proven(reader, cache, heads))
+        return true;
+    marks_for(caches, cache->chunk)->records |= mark_of(cache->chunk);
+    for (size_t i = 0; i < cache->bins; i++) {
+        bool has_ended = follow(reader, cache_list(i), heads[i], false);
+
+        caches->moving_bins |= has_ended ? 0 : bin_bit(i);
+        for (int tries = 1; !has_ended && tries < TRIES; tries++)
+            has_ended =
+                follow(reader, cache_list(i), image_word(image, cache->heads + 8 * i), false);
+        is_whole &= has_ended;
+    }
+    image_read(image, cache->heads, later, 8 * cache->bins);
+    for (size_t i = 0; i < cache->bins; i++)
+        caches->moving_bins |= later[i] == heads[i] ? 0 : bin_bit(i);
+    return is_whole;
+}
+
+/* From 2.34 on, the key is one random number. It is what most of the listed chunks hold, since
+ * some may have been allocated meanwhile. Before that it is an address, or there is none. */
+static void learn_key(struct list_reader *reader)
+{
+    struct glibc_caches *caches = reader->caches;
+    uint64_t key = 0, lead = 0;
+
+    array_each (entry, &reader->entries) {
+        key = lead ? key : entry->key;
+        lead = entry->key == key ? lead + 1 : lead - 1;
+    }
+    if (!lead || caches->has_plain_links || key <= UINT32_MAX)
+        return;
+    caches->key = key;
+    array_each (entry, &reader->entries)
+        if (entry->key == key)
+            marks_for(caches, entry->chunk)->keyed |= mark_of(entry->chunk);
+}
+
+/* A list comes to its end only if its links are read in the right form. Each list has a vote, since
+ * a block that was allocated meanwhile may start with a null pointer. */
+static int vote_for_plain(struct list_reader *reader, struct list list, uint64_t head)
+{
+    uint64_t address = list.is_fast_bin ? head : head - GLIBC_CHUNK_HEADER;
+    int vote = 0;
+
+    if (!head || !may_be_listed(reader->caches->state, address))
+        return 0;
+    list.may_join = true;
+    reader->caches->has_plain_links = true;
+    vote += follow(reader, list, head, true);
+    reader->caches->has_plain_links = false;
+    return vote - follow(reader, list, head, true);
+}
+
+static void learn_links(struct list_reader *reader, const struct thread_caches *found)
+{
+    const struct glibc_malloc *state = reader->caches->state;
+    uint64_t heads[MAX_CACHE_BINS];
+    int votes = 0;
+
+    array_each (cache, &found->list) {
+        image_read(state->image, cache->heads, heads, 8 * cache->bins);
+        for (size_t i = 0; i < cache->bins && abs(votes) < ENOUGH_VOTES; i++)
+            votes += vote_for_plain(reader, cache_list(i), heads[i]);
+    }
+    array_each (arena, &state->arenas) {
+        image_read(state->image, arena->top_field - 8UL * FAST_BINS, heads, 8UL * FAST_BINS);
+        for (size_t i = 0; i < FAST_BINS && abs(votes) < ENOUGH_VOTES; i++)
+            votes += vote_for_plain(reader, (struct list){cache_list(i).size, .is_fast_bin = true},
+                                    heads[i]);
+    }
+    reader->caches->has_plain_links = votes > 0;
+}
+
+void glibc_caches_read(const struct glibc_malloc *state, unsigned version, struct glibc_caches *out)
+{
+    struct list_reader reader = {out, .repeats_left = SPARE_REPEATS};
+    struct thread_caches found;
+    bool is_whole = true;
+
+    *out =
+        (struct glibc_caches){state, TABLE_OF(struct chunk_marks),
+                              .has_plain_links = version && version < FIRST_WITH_PROTECTED_LINKS};
+    thread_caches_find(state, &found);
+    if (!version && state->has_fast_bins)
+        learn_links(&reader, &found);
+    array_each (cache, &found.list)
+        is_whole &= read_thread_cache(&reader, cache);
+    learn_key(&reader);
+    /* The key stands in for a list that could not be followed, but only where links are intact. */
+    if (!is_whole && (!out->key || reader.broken_key == out->key))
+        out->doubt = "a thread's cache in glibc could not be followed to its end";
+    if (found.misses_threads)
+        out->doubt = "glibc's cache was not found for every thread";
+    array_each (arena, &state->arenas)
+        if (state->has_fast_bins)
+            read_fast_bins(&reader, *arena);
+    array_free(&reader.entries);
+    array_free(&found.list);
+}
+
+void glibc_caches_free(struct glibc_caches *caches)
+{
+    table_free(&caches->marks);
+}
+
+enum chunk_use glibc_caches_judge(struct glibc_caches *caches, uint64_t address,
+                                  const struct chunk *chunk)
+{
+    const struct chunk_marks *marks = &caches->last_marks;
+    bool has_key = chunk->key == caches->key && caches->key, is_listed;
+
+    if (address / MARKED_BYTES != caches->last_slot) {
+        const struct chunk_marks *found = table_find(&caches->marks, address / MARKED_BYTES);
+
+        caches->last_slot = address / MARKED_BYTES;
+        caches->last_marks = found ? *found : (struct chunk_marks){0};
+    }
+    if (marks->records & mark_of(address))
+        return CHUNK_RECORD;
+    /* malloc clears the key. But a thread that exits leaves it in the chunks that it gives back,
+     * so the key alone counts only where a list cannot. */
+    if (marks->listed & mark_of(address))
+        is_listed = has_key || !(marks->keyed & mark_of(address));
+    else
+        is_listed =
+            has_key && caches->moving_bins &
+                           bin_bit((chunk_size(chunk->header) - MIN_CHUNK) / CHUNK_ALIGNMENT);
+    return is_listed && has_link(caches, address, chunk) ? CHUNK_CACHED : CHUNK_IN_USE;
+}

@@ -1,0 +1,157 @@
+#include "allocator/glibc/thread_caches.h"
+
+#include "allocator/glibc/layout.h"
+#include "process/threads.h"
+
+#include <sys/param.h>
+
+#define MAX_STATIC_TLS (64ULL << 20)
+/* The variables `tcache` and `thread_arena` are at most this many words apart. */
+#define REACH 24
+
+/* The counts come first, and then the heads. */
+static const struct cache_layout {
+    uint64_t chunk_size;
+    size_t bins;
+    size_t count_size;
+} layouts[] = {
+    {0x250, SMALL_CACHE_BINS, 1}, /* up to 2.29 */
+    {0x290, SMALL_CACHE_BINS, 2},
+    {0x300, MAX_CACHE_BINS, 2}, /* from 2.42 */
+};
+
+struct search {
+    const struct glibc_malloc *state;
+    struct thread_caches *out;
+    struct table arenas;
+    struct table seen; /* thread pointers and caches */
+    ARRAY(uint64_t) thread_pointers;
+};
+
+bool may_be_listed(const struct glibc_malloc *state, uint64_t block)
+{
+    return block % CHUNK_ALIGNMENT == 0 &&
+           (glibc_heap_at(state, block) ||
+            (state->is_scattered && image_mapping_at(state->image, block)));
+}
+
+/* Returns whether the block has the size and the contents of a cache. */
+static bool add_cache(struct search *search, uint64_t block, bool is_guess)
+{
+    struct process_image *image = search->state->image;
+    uint64_t size = chunk_size(image_word(image, block - 8)), heads[MAX_CACHE_BINS];
+
+    for (const struct cache_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
+         layout++) {
+        struct thread_cache cache = {block - GLIBC_CHUNK_HEADER,
+                                     block + layout->bins * layout->count_size, layout->bins,
+                                     is_guess};
+
+        /* malloc leaves on a chunk a rest that is too small to be one. */
+        if (size - layout->chunk_size >= MIN_CHUNK ||
+            image_read(image, cache.heads, heads, cache.bins * sizeof(*heads)) & ~READ_ABSENT)
+            continue;
+        for (size_t i = 0; i < cache.bins; i++)
+            if (heads[i] % CHUNK_ALIGNMENT || (heads[i] && heads[i] < MIN_PAGE_SIZE))
+                return false;
+        if (!table_find(&search->seen, block))
+            *array_add(&search->out->list) = cache;
+        table_put(&search->seen, block);
+        return true;
+    }
+    return false;
+}
+
+static void add_thread_pointer(struct search *search, uint64_t pointer)
+{
+    if (!pointer || table_find(&search->seen, pointer))
+        return;
+    table_put(&search->seen, pointer);
+    *array_add(&search->thread_pointers) = pointer;
+}
+
+/* After a fork, the child has the stacks and the caches of all the parent's threads. */
+static void list_thread_pointers(struct search *search)
+{
+    struct process_image *image = search->state->image;
+
+    array_each (thread, &image->threads) {
+        add_thread_pointer(search, thread->pointer);
+        search->out->misses_threads |= !thread->pointer && !thread->has_exited;
+    }
+    array_each (mapping, &image->mappings)
+        if (!glibc_heap_at(search->state, mapping->end - 1))
+            add_thread_pointer(search, image_stack_owner(image, mapping));
+}
+
+static uint64_t static_tls_bytes(const struct process_image *image)
+{
+    uint64_t bytes = MIN_PAGE_SIZE;
+
+    array_each (file, &image->files) {
+        const Elf64_Phdr *segment = object_segment(file->module->object, PT_TLS);
+
+        if (segment)
+            bytes += MIN(segment->p_memsz, MAX_STATIC_TLS) + MIN(segment->p_align, MAX_STATIC_TLS);
+    }
+    return MIN(bytes, MAX_STATIC_TLS);
+}
+
+/* How far below every thread pointer `thread_arena` lies, or 0. No other thread-local variable
+ * holds an arena's address. A thread that has never allocated holds none, and below its variables
+ * is its stack, so the nearest one in any thread is taken. */
+static uint64_t find_arena_offset(const struct search *search)
+{
+    struct process_image *image = search->state->image;
+    uint64_t words[MIN_PAGE_SIZE / 8], limit = static_tls_bytes(image), nearest = 0;
+
+    array_each (pointer, &search->thread_pointers)
+        for (uint64_t done = 0; done < limit && !image_has_ended(image); done += sizeof(words)) {
+            size_t count = MIN(sizeof(words), limit - done) / 8;
+
+            image_read(image, *pointer - done - 8 * count, words, 8 * count);
+            for (size_t i = 1; i <= count && done + 8 * i <= limit; i++)
+                if (words[count - i] && table_find(&search->arenas, words[count - i]))
+                    nearest = limit = done + 8 * i;
+        }
+    return nearest;
+}
+
+static void add_cache_near(struct search *search, uint64_t arena_variable)
+{
+    uint64_t words[2 * REACH + 1];
+
+    if (image_read(search->state->image, arena_variable - sizeof(*words) * REACH, words,
+                   sizeof(words)) &
+        READ_SWAPPED)
+        search->out->misses_threads = true;
+    for (size_t i = 2; i < 2 * REACH + 2; i++) {
+        uint64_t word = words[i % 2 ? REACH + i / 2 : REACH - i / 2];
+
+        if (may_be_listed(search->state, word) && add_cache(search, word, false))
+            return;
+    }
+}
+
+void thread_caches_find(const struct glibc_malloc *state, struct thread_caches *out)
+{
+    struct search search = {state, out, .arenas = TABLE_OF(bool), .seen = TABLE_OF(bool)};
+
+    *out = (struct thread_caches){0};
+    array_each (arena, &state->arenas)
+        table_put(&search.arenas, arena->address);
+    list_thread_pointers(&search);
+
+    uint64_t offset = find_arena_offset(&search);
+    out->misses_threads |= !offset;
+    array_each (pointer, &search.thread_pointers)
+        if (offset)
+            add_cache_near(&search, *pointer - offset);
+    /* A cache is usually its arena's first chunk. This finds the main thread's in the child of
+     * another thread. */
+    array_each (heap, &state->heaps)
+        add_cache(&search, heap->start + GLIBC_CHUNK_HEADER, true);
+    array_free(&search.thread_pointers);
+    table_free(&search.arenas);
+    table_free(&search.seen);
+}
