@@ -7,6 +7,7 @@
 /* The `base_t` follows the header of the oldest block, whose size depends on the build. */
 #define BASE_OFFSET 192
 #define MAX_BASE_OFFSET 1024
+#define HOOKS_OFFSET 8
 /* Where it has the head of its list, in 5.2 and in 5.3. */
 static const unsigned list_heads[] = {144, 160};
 
@@ -58,6 +59,19 @@ bool base_is_first(struct process_image *image, uint64_t address)
     return offset >= BASE_OFFSET && offset <= MAX_BASE_OFFSET && offset % 64 == 0 &&
            image_mapping_at(image, address) && read_header(image, address - offset, &header) &&
            !header.older && !image_read(image, address, &arena, sizeof(arena)) && !arena;
+}
+
+bool base_is_unused(struct process_image *image, uint64_t base)
+{
+    for (size_t i = 0; i < COUNT_OF(list_heads); i++)
+        if (image_word(image, base + list_heads[i]) == base - BASE_OFFSET)
+            return true;
+    return false;
+}
+
+uint64_t base_block_hooks_field(const struct base_block *block)
+{
+    return block->start + BASE_OFFSET + HOOKS_OFFSET;
 }
 
 const struct base_block *base_blocks_find(const struct base_blocks *blocks, uint64_t address)

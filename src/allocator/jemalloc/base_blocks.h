@@ -22,6 +22,11 @@ struct base_blocks {
 bool base_block_is_at(struct process_image *image, uint64_t address);
 /* Whether `address` is that of arena 0's `base_t`, which a global variable points to. */
 bool base_is_first(struct process_image *image, uint64_t address);
+/* Whether that base is known to have only its first block, which is too small for a leaf of the
+ * radix tree. Nothing has then been allocated. */
+bool base_is_unused(struct process_image *image, uint64_t base);
+/* The address of the pointer to an arena's extent hooks, if this is its oldest block. */
+uint64_t base_block_hooks_field(const struct base_block *block);
 
 /* NULL if none holds the address. */
 const struct base_block *base_blocks_find(const struct base_blocks *blocks, uint64_t address);

@@ -151,7 +151,8 @@ static void search_left_entries(struct extent_search *search)
                 if (!has_read)
                     rtree_read_entries(search->rtree, section->first_page, now, SECTION_PAGES);
                 has_read = true;
-                if (now[i] != entry || recheck(search, page, entry))
+                if (rtree_entry_descriptor(now[i]) != rtree_entry_descriptor(entry) ||
+                    recheck(search, page, now[i]))
                     continue;
                 if (bad_descriptor)
                     add_unread(search, bad_start, bad_end);

@@ -3,7 +3,6 @@
 #include "allocator/jemalloc/resident.h"
 #include "allocator/jemalloc/rtree.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 #define MAX_INSTANCES 16
@@ -12,14 +11,19 @@
 /* Reading this much data costs as much as looking for one base block. */
 #define BYTES_PER_PROBE 8192
 #define MAX_RING_CANDIDATES 32768
+#define RING_SEARCH_STEP 16384
 #define MAX_BROKEN_RINGS 16
 #define MAX_TABLE_CANDIDATES 64
 #define RING_ATTEMPTS 4
 
-struct pointer_variable {
-    uint64_t address;
-    uint64_t value;
-    uint64_t distance; /* from the instance's `base_variable` */
+struct ring_search {
+    struct jemalloc_instance *instance;
+    struct process_image *image;
+    const struct base_blocks *blocks;
+    struct thread_states *states;
+    unsigned candidates;
+    unsigned broken_rings;
+    bool is_found;
 };
 
 /* The start of a file's writable data, or its end if it has none. */
@@ -135,54 +139,63 @@ static bool read_ring(struct process_image *image, const struct jemalloc_layout 
     return false;
 }
 
-static int by_distance(const void *left, const void *right)
+static bool ring_search_goes_on(const struct ring_search *search)
 {
-    const struct pointer_variable *a = left, *b = right;
-
-    return (a->distance > b->distance) - (a->distance < b->distance);
+    return !search->is_found && search->candidates < MAX_RING_CANDIDATES &&
+           search->broken_rings < MAX_BROKEN_RINGS;
 }
 
 /* The head of the ring will do, and so will a mutex's note of its last owner. */
+static void try_ring_variable(struct ring_search *search, uint64_t variable, uint64_t value)
+{
+    const struct maps_entry *mapping = image_mapping_at(search->image, value);
+
+    if (!mapping || !mapping->is_writable)
+        return;
+    search->candidates++;
+
+    const struct jemalloc_layout *layout = thread_state_layout(search->image, value);
+    uint64_t root = layout && read_ring(search->image, layout, variable, search->states)
+                        ? find_root(search->instance, search->image, search->blocks, search->states)
+                        : 0;
+    search->broken_rings += layout && !root;
+    if (!root)
+        return;
+    search->is_found = true;
+    search->instance->layout = layout;
+    search->instance->ring_variable = variable;
+    search->instance->rtree_root = root;
+}
+
+static void search_for_ring(struct ring_search *search, uint64_t start, uint64_t end)
+{
+    struct resident_reader reader = resident_reader_of(search->image, start, end);
+
+    while (resident_next(&reader))
+        for (size_t i = 0; i < reader.count && ring_search_goes_on(search); i++)
+            if (reader.words[i] && reader.words[i] % 8 == 0)
+                try_ring_variable(search, reader.address + i * 8, reader.words[i]);
+}
+
+/* Each pointer costs a read, so the nearest variables come first. */
 static bool find_ring(struct jemalloc_instance *instance, struct process_image *image,
                       const struct base_blocks *blocks, struct thread_states *out)
 {
-    struct resident_reader reader =
-        resident_reader_of(image, instance->data_start, instance->data_end);
-    ARRAY(struct pointer_variable) variables = {0};
-    unsigned broken = 0;
-    bool is_found = false;
+    struct ring_search search = {
+        .instance = instance, .image = image, .blocks = blocks, .states = out};
+    uint64_t low = instance->base_variable, high = low;
 
-    while (resident_next(&reader))
-        for (size_t i = 0; i < reader.count; i++) {
-            uint64_t address = reader.address + i * 8, value = reader.words[i];
-            const struct maps_entry *mapping =
-                value && value % 8 == 0 ? image_mapping_at(image, value) : NULL;
+    while (ring_search_goes_on(&search) &&
+           (low > instance->data_start || high < instance->data_end)) {
+        uint64_t down = MIN(low - instance->data_start, RING_SEARCH_STEP);
+        uint64_t up = MIN(instance->data_end - high, RING_SEARCH_STEP);
 
-            if (mapping && mapping->is_writable && mapping_is_anonymous(mapping))
-                *array_add(&variables) = (struct pointer_variable){
-                    address, value, (uint64_t)llabs((int64_t)(address - instance->base_variable))};
-        }
-    if (variables.count)
-        qsort(variables.items, variables.count, sizeof(*variables.items), by_distance);
-    for (size_t i = 0;
-         i < MIN(variables.count, MAX_RING_CANDIDATES) && !is_found && broken < MAX_BROKEN_RINGS;
-         i++) {
-        const struct pointer_variable *variable = &variables.items[i];
-        const struct jemalloc_layout *layout = thread_state_layout(image, variable->value);
-        uint64_t root = layout && read_ring(image, layout, variable->address, out)
-                            ? find_root(instance, image, blocks, out)
-                            : 0;
-
-        broken += layout && !root;
-        is_found = root != 0;
-        if (is_found) {
-            instance->layout = layout;
-            instance->ring_variable = variable->address;
-            instance->rtree_root = root;
-        }
+        search_for_ring(&search, high, high + up);
+        search_for_ring(&search, low - down, low);
+        low -= down;
+        high += up;
     }
-    array_free(&variables);
-    return is_found;
+    return search.is_found;
 }
 
 bool instance_read_threads(struct jemalloc_instance *instance, struct process_image *image,

@@ -99,17 +99,33 @@ static void free_flushed(struct jemalloc_walk *state, const struct jemalloc_layo
     table_free(&copies);
 }
 
-static void report_metadata(struct heap_walk *walk, const struct jemalloc_instance *instance,
-                            const struct base_blocks *blocks, const struct thread_states *states)
+/* A program may give an arena its extent hooks in a block, and keep no other pointer to that. */
+static void report_base_block(struct jemalloc_walk *state, const struct base_block *block)
 {
+    struct heap_walk *walk = state->walk;
+    uint64_t field = base_block_hooks_field(block), start = block->start;
+    struct region region;
+
+    if (region_map_find(&state->map, image_word(walk->image, field), &region)) {
+        walk->add_range(walk, HEAP_RANGE_METADATA, start, field);
+        start = field + sizeof(field);
+    }
+    walk->add_range(walk, HEAP_RANGE_METADATA, start, block->end);
+}
+
+static void report_metadata(struct jemalloc_walk *state, const struct jemalloc_instance *instance,
+                            const struct base_blocks *blocks, const struct thread_states *threads)
+{
+    struct heap_walk *walk = state->walk;
+
     array_each (block, &blocks->list)
-        walk->add_range(walk, HEAP_RANGE_METADATA, block->start, block->end);
+        report_base_block(state, block);
     walk->add_range(walk, HEAP_RANGE_METADATA, instance->rtree_root,
                     instance->rtree_root + RTREE_NODE_SIZE);
     /* Its keys are addresses in the heap. The rest of a thread's state points to no block of the
      * program, but it does keep those of jemalloc's own profiler alive. */
-    array_each (state, &states->list) {
-        uint64_t leaf_cache = state->address + instance->layout->leaf_cache;
+    array_each (thread, &threads->list) {
+        uint64_t leaf_cache = thread->address + instance->layout->leaf_cache;
 
         walk->add_range(walk, HEAP_RANGE_METADATA, leaf_cache, leaf_cache + LEAF_CACHE_SIZE);
     }
@@ -164,10 +180,10 @@ static void walk_instance(struct jemalloc_walk *state, struct jemalloc_instance 
         instance_read_explicit_caches(instance, walk->image, &blocks, &after);
         free_cached(state, &after);
         free_flushed(state, instance->layout, &before);
-        report_metadata(walk, instance, &blocks, &states);
+        report_metadata(state, instance, &blocks, &states);
         if (after.is_partial)
             SET_TEXT(walk->doubt, "some of jemalloc's thread caches could not be read");
-    } else {
+    } else if (!base_is_unused(walk->image, instance->base)) {
         SET_TEXT(walk->gap, UNKNOWN_BUILD);
     }
     cache_contents_free(&before);

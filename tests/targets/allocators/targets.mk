@@ -44,7 +44,12 @@ $(VARIANTS)/scopes-%: $(TARGETS)/objects/scopes.o
 	@mkdir -p $(@D)
 	$(CXX) -pthread -o $@ $< $(link_$*)
 
-test-targets: $(VARIANTS)/heaps-jemalloc-stripped
+test-targets: $(VARIANTS)/heaps-jemalloc-stripped $(VARIANTS)/jemalloc_heap
+
+$(VARIANTS)/jemalloc_heap: $(VARIANT_SOURCES)/jemalloc_heap.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(link_jemalloc)
+
 $(VARIANTS)/heaps-jemalloc-stripped: $(TARGETS)/objects/heaps.o
 	@mkdir -p $(@D)
 	$(CC) -pthread -s -o $@ $< -l:libjemalloc_pic.a -lm
