@@ -61,7 +61,7 @@ static struct thread_registers unwind(struct register_search *search, struct pro
                               .has_value = 1U << REGISTER_SP};
     uint64_t instruction = thread->instruction;
 
-    for (uint8_t number = 0; number < DWARF_REGISTERS; number++)
+    for (unsigned number = 0; number < DWARF_REGISTERS; number++)
         state.unsaved |= (unsigned)(number != REGISTER_SP && !register_is_scratch(number))
                          << number;
     for (unsigned depth = 0; depth < MOST_FRAMES; depth++) {

@@ -17,10 +17,11 @@ static size_t place_of(struct scan_sums *sums, const struct scan_sum *term)
     uint64_t state = (uint64_t)term->stack << 3 | (uint64_t)term->is_inferred << 2 |
                      (uint64_t)term->is_lost << 1 | term->is_certain;
     uint64_t key = random_next(&state) ^ ((uint64_t)term->holder << 32 | term->label);
-    const size_t *place;
+    const size_t *place = NULL;
 
     sums->places.value_size = sizeof(size_t);
-    while ((place = table_find(&sums->places, key)) && !are_alike(&sums->list.items[*place], term))
+    while (sums->list.items && (place = table_find(&sums->places, key)) &&
+           !are_alike(&sums->list.items[*place], term))
         key++;
     if (place)
         return *place;
@@ -34,7 +35,7 @@ static size_t place_of(struct scan_sums *sums, const struct scan_sum *term)
 
 void scan_sums_add(struct scan_sums *sums, const struct scan_sum *term)
 {
-    if (!sums->list.count || !are_alike(&sums->list.items[sums->latest], term))
+    if (!sums->list.items || !are_alike(&sums->list.items[sums->latest], term))
         sums->latest = place_of(sums, term);
 
     struct scan_sum *sum = &sums->list.items[sums->latest];
