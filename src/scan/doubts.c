@@ -89,5 +89,5 @@ void doubts_apply(struct heap_reading *reading, const char *runtime, struct scan
         scan_add_note(
             summary, SCAN_NOTE_DOUBT,
             "the process kept running, so a moving pointer to one of the rarer lost blocks "
-            "could have been missed; a second scan that agrees rules that out");
+            "could have been missed; a second scan that agrees makes that unlikely");
 }
