@@ -1,8 +1,8 @@
 /* Gives blocks the stacks that allocated them, as the probes saw it or by inference. */
 #pragma once
 
+#include "model/traced_blocks.h"
 #include "scan/graph.h"
-#include "scan/traced_blocks.h"
 
 struct origin {
     uint32_t stack; /* or 0 */

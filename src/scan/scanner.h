@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/scan.h"
-#include "scan/traced_blocks.h"
+#include "model/traced_blocks.h"
 
 #include <sys/types.h>
 

@@ -7,6 +7,7 @@
 #include "app/serve/server.h"
 #include "app/session/dump_dir.h"
 #include "app/session/recorder.h"
+#include "app/session/scan_thread.h"
 #include "app/session/signals.h"
 #include "app/top/top.h"
 #include "base/descriptors.h"
@@ -30,7 +31,8 @@ struct trace {
     bool released;
     struct capture *capture;
     struct recorder *recorder;
-    struct top *top; /* or NULL */
+    struct scan_thread *scans; /* or NULL */
+    struct top *top;           /* likewise */
     struct live live;
     ARRAY(struct watcher *) watchers;
     int failure_status;
@@ -63,6 +65,7 @@ static int open_capture(struct trace *trace)
         .follow = arguments->follow,
         .forgets = arguments->keep_ns,
         .launches = trace->launch != NULL,
+        .scans = arguments->scans == SCANS_AUTO,
         .budget = (double)arguments->budget / (100 * PERCENT),
         .sample_bytes = arguments->sample_bytes,
         .interval_ns = arguments->interval_ns,
@@ -79,6 +82,8 @@ static int open_capture(struct trace *trace)
     if (result)
         return result;
     trace->capture = capture;
+    if (options.scans)
+        trace->scans = scan_thread_new(capture_scan_link(capture), &options, arguments->keep_ns);
     if (wide)
         return capture_attach_all(capture, arguments->cgroup, &trace->error);
     if (trace->launch) {
@@ -189,7 +194,10 @@ static int start(struct trace *trace)
         log_line("%s, so the heap is traced exactly, whatever that costs",
                  trace->arguments->exact_because);
     uint64_t unix_ns;
-    int result = capture_start(trace->capture, &unix_ns, &trace->error);
+    /* The capture lowers this thread's priority, which the scans' thread must not inherit. */
+    int result = trace->scans ? scan_thread_start(trace->scans, &trace->error) : 0;
+    if (!result)
+        result = capture_start(trace->capture, &unix_ns, &trace->error);
     if (result)
         return result;
     signals_set_capture(trace->capture);
@@ -211,6 +219,8 @@ static int record(struct trace *trace)
         int result = capture_next(trace->capture, &epoch, &trace->error);
         if (result <= 0)
             return result;
+        if (trace->scans)
+            scan_thread_deliver(trace->scans, &epoch);
         result = take_epoch(trace, &epoch);
         captured_epoch_clear(&epoch);
         if (result)
@@ -254,6 +264,7 @@ int trace_run(const struct arguments *arguments)
     signals_set_capture(NULL);
     if (trace.capture)
         capture_end(trace.capture);
+    scan_thread_free(trace.scans);
     array_each (watcher, &trace.watchers)
         (*watcher)->close(*watcher);
     array_free(&trace.watchers);

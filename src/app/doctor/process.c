@@ -8,12 +8,16 @@
 #include "process/search_order.h"
 #include "process/traceable.h"
 #include "runtime/perf_map.h"
+#include "scan/scanner.h"
 #include "trace/trigger/plan.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+/* The census of a larger heap is left unfinished. */
+#define CENSUS_BYTES (256U << 20)
 
 static bool shares_namespace(pid_t thread, const char *kind)
 {
@@ -168,6 +172,45 @@ static void check_code(struct findings *findings, const struct process_code *tar
     symbolizer_free(symbolizer);
 }
 
+static bool has_read_little(void *context, const struct scan_progress *progress)
+{
+    (void)context;
+    return progress->bytes_read < CENSUS_BYTES;
+}
+
+static void report_census(struct findings *findings, const struct scan_summary *summary)
+{
+    if (summary->depth >= SCAN_CENSUS)
+        findings_add(findings, GRADE_OK, "scan", "its heap can be read: %s", summary->allocator);
+    array_each (note, &summary->notes) {
+        if (note->kind == SCAN_NOTE_GAP)
+            findings_add(findings, GRADE_NOTE, "scan", "%s", note->text);
+    }
+    if (summary->depth < SCAN_CENSUS)
+        findings_advise("a scan then gives only the parts of its memory that /proc knows");
+}
+
+static void check_scan(struct findings *findings, pid_t pid)
+{
+    struct scan_options options = {.depth = SCAN_CENSUS, .proceed = has_read_little};
+    struct scanner *scanner;
+    struct error error;
+    struct scan scan;
+
+    if (scanner_open(pid, &findings->arguments->debug_search, &scanner, &error)) {
+        findings_add(findings, GRADE_NOTE, "scan", "%s", error.cause);
+        findings_advise("%s", *error.remedy ? error.remedy : "check that it still runs");
+        return;
+    }
+    if (scanner_run(scanner, &options, &scan) == -EINTR)
+        findings_add(findings, GRADE_OK, "scan",
+                     "its memory can be read; `memtrace scan -p %d` reads all of it", pid);
+    else
+        report_census(findings, &scan.summary);
+    scan_clear(&scan);
+    scanner_close(scanner);
+}
+
 void check_process(struct findings *findings, pid_t pid)
 {
     char *name = proc_text(pid, "comm");
@@ -201,6 +244,7 @@ void check_process(struct findings *findings, pid_t pid)
         }
         check_namespaces(findings, target.thread, status.inner_pid);
         check_allocators(findings, &target);
+        check_scan(findings, pid);
         check_code(findings, &target);
     }
     process_code_free(&target);

@@ -12,7 +12,6 @@
 #define SHORTEST_GRACE_NS (15 * NS_PER_MS)
 /* Grace begins only once this much more is spent, so a quiet process leaves us much longer. */
 #define OVERRUN_NS (3 * NS_PER_MS)
-#define OFTEN_A_SECOND 2000
 #define LOAD_PERIOD_NS (200 * NS_PER_MS)
 #define LOAD_MEMORY_NS (0.5 * NS_PER_S)
 #define COST_MEMORY_NS (1.0 * NS_PER_MS)
@@ -53,7 +52,7 @@ void overhead_measure_load(struct traced_process *process, uint64_t now)
 
 bool overhead_switches_often(const struct traced_process *process)
 {
-    return process->overhead.switch_rate > OFTEN_A_SECOND;
+    return process->overhead.switch_rate > SERVER_SWITCHES_A_SECOND;
 }
 
 void overhead_start(struct traced_process *process, uint64_t now)

@@ -6,6 +6,7 @@
 #include "trace/attach/modes.h"
 #include "trace/attach/samplers.h"
 #include "trace/attach/trigger_probes.h"
+#include "trace/capture/scan_link.h"
 #include "trace/capture/targets.h"
 #include "trace/drain/drain.h"
 #include "trace/events/lifecycle.h"
@@ -61,6 +62,7 @@ struct capture {
     struct scheduler scheduler;
     struct drain drain;
 
+    struct scan_link scan_link;
     int cgroup_fd;
     struct descriptors sampler_links;
     uint32_t max_counters;
@@ -123,6 +125,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     trigger_files_open(&capture->processes);
     events_init(&capture->events, &capture->processes);
     capture->drain = (struct drain){.events = &capture->events, .scheduler = &capture->scheduler};
+    scan_link_init(&capture->scan_link, &capture->events, &capture->scheduler, capture->wake_fd);
     pthread_mutex_init(&capture->queue.lock, NULL);
     pthread_cond_init(&capture->queue.ready, NULL);
 
@@ -280,6 +283,7 @@ static int run_epochs(struct capture *capture)
     while (!result) {
         uint64_t wake = events_handle(&capture->events);
 
+        scan_link_serve(&capture->scan_link);
         wake = earlier(wake, scheduler_tick(&capture->scheduler));
         if (windows->open && windows->opened_ns >= cut && !cut_has_waited) {
             cut = windows->opened_ns + LATE_WINDOW_NS;
@@ -307,6 +311,7 @@ static int run_epochs(struct capture *capture)
             cut = earlier(interval_end, end);
         }
     }
+    scan_link_close(&capture->scan_link);
     links_check_all(&capture->processes);
     array_each (process, &capture->processes.list)
         mode_end(*process);
@@ -417,6 +422,11 @@ void capture_snapshot(struct capture *capture)
     capture_cut(capture);
 }
 
+struct scan_link *capture_scan_link(struct capture *capture)
+{
+    return &capture->scan_link;
+}
+
 int capture_next(struct capture *capture, struct epoch *out, struct error *error)
 {
     struct epoch_queue *queue = &capture->queue;
@@ -444,6 +454,7 @@ void capture_end(struct capture *capture)
         trigger_probes_tell_unused(&capture->processes);
     }
     capture->started = false;
+    scan_link_close(&capture->scan_link);
     descriptors_close(&capture->sampler_links);
     lifecycle_forget_all(&capture->processes);
 }

@@ -32,6 +32,9 @@ void capture_snapshot(struct capture *capture);
  * errno. */
 int capture_next(struct capture *capture, struct epoch *out, struct error *error);
 
+/* For the thread that scans. It lasts until `capture_close`. */
+struct scan_link *capture_scan_link(struct capture *capture);
+
 /* Takes the probes out and ends the thread. Asking for a stop or a cut stays harmless. */
 void capture_end(struct capture *capture);
 /* Does that too, if it was not done. */

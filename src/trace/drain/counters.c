@@ -166,9 +166,10 @@ static bool take_counter(const void *key_bytes, const void *value, void *context
 }
 
 /* The ring must not fill up while a large map is read. */
-static void keep_up(void *context)
+static bool keep_up(void *context)
 {
     events_handle(((struct epoch_batch *)context)->events);
+    return true;
 }
 
 static bool has_exact_part(const struct event_reader *events)

@@ -58,6 +58,10 @@ static void add_part(const struct epoch_batch *batch, struct traced_program *pro
     /* The program that it became has the rest. */
     if (program->id != process->program)
         part->cost_ns = part->work_ns = part->windows = 0;
+
+    uint64_t scan_cost_ns = share_of(batch, program, program->scan_cost_ns);
+    part->cost_ns += scan_cost_ns;
+    program->scan_cost_ns -= scan_cost_ns;
 }
 
 /* Follows the starts and stops among the marks. */

@@ -41,7 +41,11 @@ uint64_t budget_own_cost(uint64_t cpu_ns, double load, unsigned cpus)
 
 void budget_earn(struct budget *budget, uint64_t work_ns)
 {
-    budget->credit_ns = fmin(budget->credit_ns + (double)work_ns * budget->share, budget->most_ns);
+    double earned_ns = (double)work_ns * budget->share;
+    double paid_ns = fmin(budget->owed_ns, earned_ns * SHARE_FOR_SCANS);
+
+    budget->owed_ns -= paid_ns;
+    budget->credit_ns = fmin(budget->credit_ns + earned_ns - paid_ns, budget->most_ns);
 }
 
 bool budget_is_overdrawn(const struct budget *budget, uint64_t allowance_ns)

@@ -8,12 +8,16 @@ struct budget {
     double share;
     double credit_ns;
     double most_ns;
+    double owed_ns; /* for scans, which get at most SHARE_FOR_SCANS of what is earned */
 };
 
 /* The longest that exact tracing may outrun the budget. */
 #define BUDGET_BURST_NS (50 * NS_PER_MS)
 
 #define LEAST_CAPACITY 0.02
+#define SHARE_FOR_SCANS 0.5
+/* A target whose threads come onto a CPU more often than this is taken for a server. */
+#define SERVER_SWITCHES_A_SECOND 2000
 
 struct budget budget_new(double share);
 /* The work that a target could do in a second: its CPU time, or if that is more, the time in which

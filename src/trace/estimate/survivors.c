@@ -446,3 +446,21 @@ void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch,
             sums_add(sums, &key, block->place.requested, block->place.actual, survivor->weight);
     }
 }
+
+void survivors_copy(struct survivors *survivors, uint64_t now, uint64_t before_ns,
+                    struct survivor_copies *out)
+{
+    out->secret = survivors->secret;
+    table_each (slot, &survivors->blocks) {
+        const struct survivor *survivor = table_value(&survivors->blocks, slot);
+        enum evidence evidence =
+            evidence_for(survivors, survivor, record_of(survivors, survivor), now);
+        /* Frees went unseen before an adopted block had a fingerprint, which may be another's. */
+        bool was_adopted = !survivor->window && !survivor->large;
+
+        if (evidence != EVIDENCE_NONE && evidence != EVIDENCE_WEAK && !was_adopted &&
+            survivor->block.time < before_ns)
+            *array_add(&out->list) = (struct survivor_copy){survivor->block.place, survivor->print,
+                                                            survivor->block.stack};
+    }
+}

@@ -17,6 +17,18 @@ struct seen_block {
     uint64_t time;
 };
 
+/* Copies of survivors, which another thread can check. */
+struct survivor_copy {
+    struct block_place place;
+    struct fingerprint print;
+    uint32_t stack;
+};
+
+struct survivor_copies {
+    ARRAY(struct survivor_copy) list;
+    uint64_t secret; /* of the fingerprints */
+};
+
 struct survivors;
 
 struct survivors *survivors_new(const struct block_reader *reader, uint64_t seed);
@@ -46,3 +58,6 @@ void survivors_adopt_large(struct survivors *survivors, const struct seen_block 
 bool survivors_check(struct survivors *survivors, uint64_t now, size_t most);
 /* Adds those that pass as METRIC_SURVIVOR. */
 void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch, struct sums *sums);
+/* Copies those from before that time whose address is not in doubt of having been used again. */
+void survivors_copy(struct survivors *survivors, uint64_t now, uint64_t before_ns,
+                    struct survivor_copies *out);

@@ -13,9 +13,10 @@ struct block_scan {
     struct table sums; /* struct sums by program */
 };
 
-static void keep_up(void *scan)
+static bool keep_up(void *scan)
 {
     events_handle(((struct block_scan *)scan)->events);
+    return true;
 }
 
 static int read_table(struct block_scan *scan,

@@ -337,8 +337,8 @@ static void retire_idle_stacks(struct stacks *stacks)
         struct traced_program *program = table_value(&stacks->processes->programs, slot);
 
         table_filter(&program->stacks.samples, keep_definition, &retirement);
-        /* What became of survivors is kept by their stacks' ids. */
-        if (!program->survivors)
+        /* What became of survivors is kept by their stacks' ids, and a scan holds ids too. */
+        if (!program->survivors && !program->is_being_scanned)
             table_filter(&program->stacks.heap, keep_definition, &retirement);
     }
     table_free(&retirement.in_use);

@@ -56,8 +56,8 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
             count = to_delete - done;
             bpf_map_delete_batch(kernel->maps[map], keys + done * scan->key_size, &count, NULL);
         }
-        if (scan->between)
-            scan->between(scan->context);
+        if (scan->between && !scan->between(scan->context))
+            break;
     }
     free(keys);
     free(values);

@@ -9,12 +9,12 @@ void kernel_wait_for_writers(const struct kernel *kernel);
 void kernel_losses(const struct kernel *kernel, uint64_t losses[LOSS_COUNT]);
 
 /* Visits a hash map's entries in batches, and deletes those for which `visit` returns true.
- * `between` runs after each batch. */
+ * `between` runs after each batch, and returns false to stop. Any thread may do this. */
 struct map_scan {
     size_t key_size;
     size_t value_size;
     bool (*visit)(const void *key, const void *value, void *context);
-    void (*between)(void *context);
+    bool (*between)(void *context);
     void *context;
 };
 

@@ -71,6 +71,8 @@ struct traced_program {
     uint32_t active_epoch;          /* the latest with a count */
     struct memory_use memory;
     double growth_rate; /* of its anonymous memory, lately, in bytes a second */
+    bool is_being_scanned;
+    uint64_t scan_cost_ns; /* that no epoch has stated yet */
 
     struct program_stacks stacks; /* events/stacks.c */
     struct sampled_calls calls;   /* events/sampled_calls.c */

@@ -191,8 +191,9 @@ static void after_cut(struct window_policy *policy)
 
 struct window_policy *per_process_new(struct windows *windows)
 {
-    struct per_process shared = {{tick, before_cut, after_cut, open_window, close_window, windows},
-                                 guard_cpu_ns(windows->events->context->guard)};
+    struct per_process shared = {
+        {tick, before_cut, after_cut, open_window, close_window, windows, NULL},
+        guard_cpu_ns(windows->events->context->guard)};
 
     return memory_copy(&shared, sizeof(shared));
 }

@@ -171,17 +171,19 @@ static void before_cut(struct window_policy *policy)
     step((struct round_robin *)policy, true);
 }
 
-/* The budget is a share of one CPU, for the windows alone. */
+/* The budget is a share of one CPU, for the windows and the scans. */
 struct window_policy *round_robin_new(struct windows *windows)
 {
     const struct trace_context *context = windows->events->context;
     struct round_robin turns = {
-        .policy = {tick, before_cut, NULL, open_next, close_window, windows},
+        .policy = {tick, before_cut, NULL, open_next, close_window, windows, NULL},
         .budget = budget_new(budget_aim(context->options.budget, false, false)),
         .processes = windows->events->processes,
         .accounted_ns = context->start_ns,
         .guard_cpu_ns = guard_cpu_ns(context->guard),
     };
+    struct round_robin *copy = memory_copy(&turns, sizeof(turns));
 
-    return memory_copy(&turns, sizeof(turns));
+    copy->policy.budget = &copy->budget;
+    return &copy->policy;
 }

@@ -69,8 +69,16 @@ uint64_t scheduler_tick(struct scheduler *scheduler)
 
 void scheduler_before_cut(struct scheduler *scheduler)
 {
-    if (scheduler->policy)
+    const struct event_reader *events = scheduler->windows.events;
+    const struct capture_options *options = &events->context->options;
+
+    if (scheduler->policy) {
         scheduler->policy->before_cut(scheduler->policy);
+    } else if (options->scans && !options->sampling.whole_machine) {
+        /* The cost of scans is stated as a share of the work, which only a policy counts. */
+        array_each (process, &events->processes->list)
+            overhead_account(*process, 0);
+    }
 }
 
 void scheduler_after_cut(struct scheduler *scheduler)
@@ -83,6 +91,15 @@ void scheduler_note_exit(struct scheduler *scheduler, struct traced_process *pro
 {
     if (process->window.is_open)
         window_close(&scheduler->windows, process);
+}
+
+void scheduler_charge_scan(struct scheduler *scheduler, struct traced_program *program,
+                           uint64_t cost_ns)
+{
+    struct budget *shared = scheduler->policy ? scheduler->policy->budget : NULL;
+
+    (shared ? shared : &program->process->overhead.budget)->owed_ns += (double)cost_ns;
+    program->scan_cost_ns += cost_ns;
 }
 
 void scheduler_free(struct scheduler *scheduler)

@@ -16,6 +16,7 @@ struct window_policy {
     /* Closes it, and charges for it. */
     void (*close)(struct window_policy *policy, struct traced_process *process);
     struct windows *windows;
+    struct budget *budget; /* that all processes share, or NULL if each has its own */
 };
 
 /* What a series of windows may spend. */
@@ -50,4 +51,7 @@ void scheduler_before_cut(struct scheduler *scheduler);
 void scheduler_after_cut(struct scheduler *scheduler);
 /* Closes the window of a process that has exited, if it has one. */
 void scheduler_note_exit(struct scheduler *scheduler, struct traced_process *process);
+/* States the cost of a scan of the program, and takes it from what the windows may spend. */
+void scheduler_charge_scan(struct scheduler *scheduler, struct traced_program *program,
+                           uint64_t cost_ns);
 void scheduler_free(struct scheduler *scheduler);

@@ -1,0 +1,185 @@
+#include "app/session/paced_scan.h"
+
+#include "process/proc.h"
+#include "process/spare_cpu.h"
+#include "trace/capture/gather_blocks.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/param.h>
+
+/* Long enough for a few steps of the kernel's count of idle time. */
+#define FIRST_WATCH_NS (40 * NS_PER_MS)
+/* A rest is cut short this often, in case a CPU has become spare or the target's load has changed.
+ */
+#define LONGEST_REST_NS (250 * NS_PER_MS)
+/* Measuring takes long with many CPUs or threads. It gets at most this part of the scan's time. */
+#define MEASURING_SHARE 0.1
+/* A rough figure for a whole scan, for as long as there has been none. */
+#define CPU_NS_PER_BYTE 4
+#define LONG_SCAN_NS (60 * NS_PER_S)
+#define SLOW_SCAN_NS (10 * NS_PER_S)
+
+struct pace_reading {
+    uint64_t time_ns;
+    uint64_t own_ns;
+    uint64_t running_ns;
+    struct scheduling scheduling;
+};
+
+struct pacer {
+    struct paced_scan *scan;
+    struct spare_cpu *spare;
+    struct pace_reading last;
+    uint64_t measuring_ns; /* the CPU time that the last reading took */
+    uint64_t in_debt_ns;   /* how long the scan has rested for the budget's sake */
+    bool lacks_stacks;     /* the run ended before the traced blocks were known */
+};
+
+static struct pace_reading read_target(pid_t pid)
+{
+    return (struct pace_reading){clock_now_ns(), clock_thread_ns(), proc_cpu_ns(pid),
+                                 proc_scheduling(pid)};
+}
+
+/* A sum over threads falls when one exits. */
+static uint64_t rise(uint64_t before, uint64_t after)
+{
+    return after - MIN(before, after);
+}
+
+static void measure(struct pacer *pacer)
+{
+    struct pace_reading last = pacer->last, now = read_target(pacer->scan->target.pid);
+    cpu_set_t cpus = {0};
+
+    sched_getaffinity(0, sizeof(cpus), &cpus);
+
+    struct pace_span span = {
+        .length_ns = now.time_ns - last.time_ns,
+        .own_ns = now.own_ns - last.own_ns,
+        .spare_ns = spare_cpu_take(pacer->spare, &cpus, now.time_ns),
+        .running_ns = rise(last.running_ns, now.running_ns),
+        .waiting_ns = rise(last.scheduling.waiting_ns, now.scheduling.waiting_ns),
+        .switches = rise(last.scheduling.timeslices, now.scheduling.timeslices),
+    };
+    scan_link_charge(pacer->scan->link, pace_account(pacer->scan->pace, &span));
+    pacer->last = now;
+    pacer->measuring_ns = clock_thread_ns() - now.own_ns;
+}
+
+static void note_debt(struct pacer *pacer, uint64_t rest_ns)
+{
+    const struct paced_scan *scan = pacer->scan;
+
+    if (pacer->in_debt_ns < SLOW_SCAN_NS && pacer->in_debt_ns + rest_ns >= SLOW_SCAN_NS &&
+        scan->is_first && !scan->pace->limits.whole_machine)
+        log_line("the scan of process %d keeps to the budget, since no CPU is spare; for a result "
+                 "sooner, raise --budget or run `memtrace scan -p %d`",
+                 scan->target.pid, scan->target.pid);
+    pacer->in_debt_ns += rest_ns;
+}
+
+static void keep_pace(struct pacer *pacer)
+{
+    const struct paced_scan *scan = pacer->scan;
+
+    measure(pacer);
+    for (uint64_t rest_ns;
+         (rest_ns = pace_rest_ns(scan->pace)) && !scan_link_is_closed(scan->link);) {
+        double affordable_ns =
+            (double)pacer->measuring_ns / MEASURING_SHARE / pace_budgeted_share(scan->pace);
+
+        /* Each measurement adds to a debt, so they must be rare enough for it to be paid. */
+        if (pace_debt_ns(scan->pace)) {
+            rest_ns = (uint64_t)fmax(fmin((double)rest_ns, LONGEST_REST_NS), affordable_ns);
+            note_debt(pacer, rest_ns);
+        }
+        scan->rest(scan->context, rest_ns);
+        measure(pacer);
+    }
+}
+
+static bool proceed(void *context)
+{
+    struct pacer *pacer = context;
+    uint64_t slice_ns =
+        MAX(SCAN_SLICE_NS, (uint64_t)((double)pacer->measuring_ns / MEASURING_SHARE));
+
+    /* The thread's clock takes a system call, and the other does not. */
+    if (clock_now_ns() - pacer->last.time_ns >= slice_ns &&
+        clock_thread_ns() - pacer->last.own_ns >= slice_ns)
+        keep_pace(pacer);
+    return !scan_link_is_closed(pacer->scan->link);
+}
+
+static bool on_progress(void *pacer, const struct scan_progress *progress)
+{
+    (void)progress;
+    return proceed(pacer);
+}
+
+static void give_traced(void *context, uint64_t before_ns, struct traced_blocks *out)
+{
+    struct pacer *pacer = context;
+
+    gather_traced_blocks(pacer->scan->link, before_ns, proceed, pacer, out);
+    pacer->lacks_stacks = scan_link_is_closed(pacer->scan->link);
+}
+
+/* Where the first whole scan would take minutes, a census says sooner where the memory is. */
+static enum scan_depth choose_depth(const struct paced_scan *scan)
+{
+    struct process_status status;
+
+    if (!scan->is_first || pace_has_spare_cpu(scan->pace) || proc_status(scan->target.pid, &status))
+        return SCAN_WHOLE;
+
+    double cpu_ns = (double)status.memory.anonymous * CPU_NS_PER_BYTE;
+    return cpu_ns / pace_budgeted_share(scan->pace) > LONG_SCAN_NS ? SCAN_CENSUS : SCAN_WHOLE;
+}
+
+static int run(struct pacer *pacer, struct scan **out)
+{
+    const struct paced_scan *scan = pacer->scan;
+    struct scan_options options = {.depth = choose_depth(scan),
+                                   .proceed = on_progress,
+                                   .traced = give_traced,
+                                   .context = pacer};
+    struct scan *found = memory_new(1, sizeof(*found));
+    int result = scanner_run(scan->scanner, &options, found);
+
+    if (result && result != -EINTR) {
+        scan_free(found);
+        return result;
+    }
+    if (pacer->in_debt_ns && found->summary.depth < SCAN_WHOLE &&
+        (result || options.depth < SCAN_WHOLE))
+        scan_add_note(&found->summary, SCAN_NOTE_GAP,
+                      "no CPU was spare, and the budget had not yet paid for a whole scan; trace "
+                      "for longer, raise --budget, or run `memtrace scan -p %d`",
+                      scan->target.pid);
+    *out = found;
+    return pacer->lacks_stacks ? -EINTR : result;
+}
+
+int paced_scan_run(struct paced_scan *scan, struct scan **out, struct error *error)
+{
+    struct pacer pacer = {.scan = scan, .last = read_target(scan->target.pid)};
+    int result = 0;
+
+    *out = NULL;
+    pacer.spare = spare_cpu_new("", pacer.last.time_ns);
+    scan->rest(scan->context, FIRST_WATCH_NS);
+    measure(&pacer);
+    if (!scan->scanner)
+        result = scanner_open(scan->target.pid, scan->search, &scan->scanner, error);
+    /* The pid may have come to stand for another program before the scanner was opened. */
+    if (!result && !scan_link_begin(scan->link, scan->target.process))
+        result = -ESRCH;
+    if (!result)
+        result = run(&pacer, out);
+    measure(&pacer);
+    spare_cpu_free(pacer.spare);
+    return result;
+}
