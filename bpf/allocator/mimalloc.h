@@ -1,4 +1,4 @@
-/* mimalloc's usable size, from the descriptor of the block's page. src/allocator/mimalloc.c checks
+/* mimalloc's usable size, from the descriptor of the block's page. src/allocator/mimalloc checks
  * these layouts against the code. */
 #pragma once
 

@@ -2,7 +2,7 @@
 #pragma once
 
 /* The table begins with a byte for each range of sizes, which is its class.
- * src/allocator/tcmalloc.c checks this layout against the code. */
+ * src/allocator/tcmalloc checks this layout against the code. */
 #define TCMALLOC_PAGE 8192
 #define TCMALLOC_LARGEST_CLASS (256 << 10)
 #define TCMALLOC_FINE_SIZES 1024 /* up to here a range is 8 bytes long, and then 128 */

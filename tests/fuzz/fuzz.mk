@@ -30,7 +30,7 @@ $(FUZZED)/elf/dwarf%.so: tests/fuzz/seeds/allocator.c
 	$(CC) -O2 -gdwarf-$* -fno-builtin -fPIC -shared -nostartfiles \
 		-Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ $<
 
-fuzz-run-walkers: $(TARGETS)/heaps
+fuzz-run-walkers: $(TARGETS)/heaps $(addprefix $(TARGETS)/allocators/heaps-,tcmalloc mimalloc)
 
 fuzz: $(FUZZERS:%=fuzz-run-%)
 

@@ -26,4 +26,9 @@ static const struct walked_heap walked_heaps[] = {
     {"jemalloc-stripped", "jemalloc", "allocators/heaps-jemalloc-stripped",
      "MALLOC_CONF=cache_oblivious:false,retain:false,dirty_decay_ms:0", JEMALLOC_WITHOUT_CACHES,
      .other_blocks = 16},
+    {"tcmalloc", "tcmalloc", "allocators/heaps-tcmalloc", .is_fuzzed = true, .other_blocks = 12},
+    {"tcmalloc-stripped", "tcmalloc", "allocators/heaps-tcmalloc-stripped", "TCMALLOC_SKIP_SBRK=1",
+     .other_blocks = 16},
+    {"mimalloc", "mimalloc", "allocators/heaps-mimalloc", .has_no_statistics = true,
+     .is_fuzzed = true, .other_blocks = 8},
 };

@@ -18,12 +18,14 @@
 
 int mallctl(const char *, void *, size_t *, void *, size_t) __attribute__((weak));
 int MallocExtension_GetNumericProperty(const char *, size_t *) __attribute__((weak));
+int mi_version(void) __attribute__((weak));
 
 struct slot {
     void *address;
     size_t size; /* usable */
     bool is_freed;
     bool is_moving;
+    size_t skipped; /* to align it */
 };
 
 static struct slot (*slots)[MAX_SLOTS];
@@ -80,6 +82,18 @@ static size_t statistic(void)
     return bytes;
 }
 
+/* mimalloc aligns a block by giving out the end of a larger one, and counts all of that as used.
+ * From 3.3 on, the bytes before a slice of 64 KiB may be in no page. */
+static size_t bytes_skipped(char *block)
+{
+    char *start = block;
+
+    while (mi_version && (mi_version() < 30300 || (uintptr_t)start % 65536) &&
+           malloc_usable_size(start - 8) == malloc_usable_size(start) + 8)
+        start -= 8;
+    return (size_t)(block - start);
+}
+
 /* Most blocks are small. Large ones are touched only at their start. */
 static void fill(int thread)
 {
@@ -88,13 +102,15 @@ static void fill(int thread)
     for (size_t i = 0; i < slot_count; i++) {
         size_t limit = i % 997 == 5 ? largest : i % 53 == 0 ? 20000 : i % 5 == 0 ? 1200 : 130;
         size_t size = limit / 16 + next_random(&random) % (limit - limit / 16);
-        void *block = i % 41 == 7 || i == 5 ? memalign((size_t)32 << (i + thread * 2) % 10, size)
-                      : i % 11 == 3         ? calloc(1, size)
-                                            : malloc(size);
+        bool is_aligned = i % 41 == 7 || i == 5;
+        void *block = is_aligned    ? memalign((size_t)32 << (i + thread * 2) % 10, size)
+                      : i % 11 == 3 ? calloc(1, size)
+                                    : malloc(size);
 
         REQUIRE(block);
         memset(block, i % 3 ? 'a' + (int)(i % 26) : 0, size < 3 * PAGE ? size : 3 * PAGE);
-        slots[thread][i] = (struct slot){block, malloc_usable_size(block), false, false};
+        slots[thread][i] = (struct slot){block, malloc_usable_size(block), false, false,
+                                         is_aligned ? bytes_skipped(block) : 0};
     }
 }
 
@@ -186,7 +202,7 @@ static void list(void)
     size_t total = 0;
 
     slots_each (slot) {
-        total += slot->is_freed ? 0 : slot->size;
+        total += slot->is_freed ? 0 : slot->size + slot->skipped;
         if (slot->is_freed && !churning)
             say("freed %p", slot->address);
         else if (!slot->is_freed && !slot->is_moving)
@@ -233,8 +249,8 @@ static void churn_or_list(int thread)
 static void churn(void)
 {
     slots_each (slot)
-        slot->is_moving = (thread == 1 || thread == 2) && !slot->is_freed && slot->size < 30000 &&
-                          (slot - slots[thread]) % 10;
+        slot->is_moving = (thread == 1 || thread == 2) && !slot->is_freed && !slot->skipped &&
+                          slot->size < 30000 && (slot - slots[thread]) % 10;
     in_each_thread(churn_or_list);
 }
 

@@ -54,6 +54,13 @@ $(VARIANTS)/heaps-jemalloc-stripped: $(TARGETS)/objects/heaps.o
 	@mkdir -p $(@D)
 	$(CC) -pthread -s -o $@ $< -l:libjemalloc_pic.a -lm
 
+link_tcmalloc-stripped := -s -l:libtcmalloc_minimal.a -lstdc++ -lm
+WALKED := $(addprefix $(VARIANTS)/heaps-,tcmalloc tcmalloc-stripped mimalloc)
+test-targets: $(WALKED)
+$(WALKED): $(VARIANTS)/heaps-%: $(TARGETS)/objects/heaps.o
+	@mkdir -p $(@D)
+	$(CC) -pthread -o $@ $< $(link_$*)
+
 $(VARIANTS)/family-wrapper: $(TARGETS)/objects/family.o $(TARGETS)/libwrapper.so
 	@mkdir -p $(@D)
 	$(CC) -pthread -o $@ $< -Wl,-rpath,'$$ORIGIN/..' -L$(TARGETS) -lwrapper

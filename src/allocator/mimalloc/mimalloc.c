@@ -2,6 +2,7 @@
 #include "bpf/allocator/mimalloc.h"
 
 #include "allocator/allocator.h"
+#include "allocator/mimalloc/walker.h"
 #include "binary/code/constants.h"
 
 #define IN_WORDS QUIRK(QUIRK_SIZE_IN_WORDS)
@@ -163,6 +164,7 @@ const struct allocator mimalloc_allocator = {
     .variants = variants,
     .recognise = recognise,
     .examined_functions = TEXTS("mi_version", "mi_usable_size"),
+    .walker = &mimalloc_walker,
     .stores_no_size = true,
     .symbol_prefixes = TEXTS("mi_"),
     .slow_paths = slow_paths,

@@ -2,6 +2,7 @@
 #include "bpf/allocator/tcmalloc.h"
 
 #include "allocator/allocator.h"
+#include "allocator/tcmalloc/walker.h"
 #include "binary/code/constants.h"
 
 #define SIZE_MAP_INIT "_ZN8tcmalloc7SizeMap4InitEv"
@@ -56,6 +57,7 @@ const struct allocator tcmalloc_allocator = {
     .variants = variants,
     .recognise = recognise,
     .examined_functions = TEXTS("tc_version", "tc_malloc", "tc_nallocx", SIZE_MAP_INIT),
+    .walker = &tcmalloc_walker,
     .failure_handlers = TEXTS("_ZN8tcmalloc13cpp_throw_oomEm", "_ZN8tcmalloc15cpp_nothrow_oomEm"),
     .symbol_prefixes = TEXTS("tc_", "tcmalloc", "TCMalloc"),
     .libraries = TEXTS("libtcmalloc"),
