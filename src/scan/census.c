@@ -40,7 +40,16 @@ static void take_run(void *context, struct block_run run)
     struct scan_summary *summary = census->summary;
     uint16_t label = label_list_of_size(&census->graph->labels, run.size);
     uint64_t bytes = run.size * run.count, headers = (uint64_t)run.header * run.count;
-    uint64_t resident = residency_count(&census->residency, run.address - run.header, run_end(run));
+    uint64_t start = run.address - run.header;
+
+    /* The padding before a block with a large alignment is mostly untouched. */
+    if (run.count == 1 && run.header > census->residency.image->page_size) {
+        census->resident_headers += residency_count(&census->residency, start, run.address);
+        start = run.address;
+    }
+
+    uint64_t resident = residency_count(&census->residency, start, run_end(run));
+    uint64_t resident_headers = start < run.address ? MIN(resident, headers) : 0;
 
     while (census->by_label.count <= label)
         array_add(&census->by_label);
@@ -48,8 +57,8 @@ static void take_run(void *context, struct block_run run)
     struct label_total *sum = &census->by_label.items[label];
     sum->total.blocks += run.count;
     sum->total.bytes += bytes;
-    sum->resident += resident - MIN(resident, headers);
-    census->resident_headers += MIN(resident, headers);
+    sum->resident += resident - resident_headers;
+    census->resident_headers += resident_headers;
     summary->in_use.blocks += run.count;
     summary->in_use.bytes += bytes;
     summary->header_bytes += headers;

@@ -21,6 +21,8 @@ struct walked_heap {
 
 static const struct walked_heap walked_heaps[] = {
     {"glibc", "glibc", "heaps", NULL, GLIBC_WITHOUT_CACHES, .is_fuzzed = true, .other_blocks = 8},
+    {"glibc-static", "glibc", "allocators/heaps-glibc-static", NULL, GLIBC_WITHOUT_CACHES,
+     .other_blocks = 16},
     {"jemalloc", "jemalloc", "heaps-jemalloc", NULL, JEMALLOC_WITHOUT_CACHES, .is_fuzzed = true,
      .other_blocks = 8},
     {"jemalloc-stripped", "jemalloc", "allocators/heaps-jemalloc-stripped",

@@ -43,7 +43,11 @@ static inline struct subject *start(struct test *test, const struct walked_heap 
     target_await(subject->target);
     subject->listing = file_read(test, subject->target->out_path);
     modules_init(&subject->modules);
-    if (image_open(subject->target->pid, &subject->modules, &subject->image, &error))
+    /* A target that has forked names the child. */
+    pid_t pid = strstr(subject->listing, "\nchild ")
+                    ? (pid_t)text_number(subject->listing, "\nchild ")
+                    : subject->target->pid;
+    if (image_open(pid, &subject->modules, &subject->image, &error))
         test_fail("%s", error.cause);
     return subject;
 }
@@ -74,6 +78,51 @@ static inline bool next_listed(char **at, const char *label, uint64_t *address, 
             return true;
         }
     return false;
+}
+
+/* Gives how many blocks the target holds, and how many of them the walk did not list. Those must
+ * not lie in what it calls free. */
+static inline uint64_t count_held(const struct subject *subject, uint64_t *missed)
+{
+    const struct checked_walk *checked = &subject->checked;
+    uint64_t address, size, count = 0;
+
+    *missed = 0;
+    for (char *at = subject->listing; next_listed(&at, "held ", &address, &size); count++) {
+        struct block_run block = checked_block_at(checked, address);
+
+        /* An aligned block may lie inside a larger one. */
+        if (block.count && block.address + block.size == address + size)
+            continue;
+        ++*missed;
+        EXPECT(subject,
+               block.count || checked_range_holds(checked, HEAP_RANGE_UNREAD, address) ||
+                   !checked_range_holds(checked, HEAP_RANGE_BLOCKS, address),
+               "the block of %lu bytes at %#lx passes for free", size, address);
+    }
+    return count;
+}
+
+static inline void expect_exact(const struct subject *subject)
+{
+    const struct checked_walk *checked = &subject->checked;
+    uint64_t address, size, missed, held = count_held(subject, &missed);
+
+    EXPECT(subject, checked->walk.is_found && !*checked->walk.gap, "%s", "it was not all walked");
+    EXPECT(subject, held && !missed, "%lu of %lu blocks are missing or wrong", missed, held);
+    for (char *at = subject->listing; next_listed(&at, "freed ", &address, &size);)
+        EXPECT(subject, !checked_block_at(checked, address).count, "%#lx is free", address);
+    for (char *at = subject->listing; next_listed(&at, "foreign ", &address, &size);)
+        EXPECT(subject, !checked_range_holds(checked, HEAP_RANGE_BLOCKS, address),
+               "%#lx is not the allocator's", address);
+    array_each (run, &checked->runs)
+        EXPECT(subject, checked_range_holds(checked, HEAP_RANGE_BLOCKS, run->address),
+               "%#lx is in no range of blocks", run->address);
+    EXPECT(subject, checked->blocks <= held + subject->heap->other_blocks, "%lu blocks, not %lu",
+           checked->blocks, held);
+    assert_int_equal(checked->range_bytes[HEAP_RANGE_UNREAD], 0);
+    assert_string_equal(checked->walk.doubt, "");
+    assert_string_not_equal(checked->walk.free_meaning, "");
 }
 
 struct interruption {

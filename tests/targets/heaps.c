@@ -30,7 +30,10 @@ struct slot {
 
 static struct slot (*slots)[MAX_SLOTS];
 static size_t slot_count, largest;
-static void *foreign[8];
+static struct slot extras[2048]; /* they are never freed */
+static size_t extra_count;
+static void (*add_extras)(int thread);
+static void *foreign[32];
 static size_t foreign_count;
 static pthread_t threads[THREADS];
 static pthread_barrier_t barrier, last_thread;
@@ -154,6 +157,8 @@ static void fill_in_turn(int thread)
 
     while (turn != thread)
         sched_yield();
+    if (add_extras)
+        add_extras(thread);
     fill(thread);
     foreign[foreign_count++] = memset(map(3 * PAGE), 1, 3 * PAGE);
     turn++;
@@ -207,6 +212,10 @@ static void list(void)
             say("freed %p", slot->address);
         else if (!slot->is_freed && !slot->is_moving)
             say("held %p %zu", slot->address, slot->size);
+    }
+    for (size_t i = 0; i < extra_count; i++) {
+        total += extras[i].size;
+        say("held %p %zu", extras[i].address, extras[i].size);
     }
     for (size_t i = 0; i < foreign_count; i++)
         say("foreign %p", foreign[i]);
@@ -283,11 +292,141 @@ static void release(void)
     malloc_trim(0);
 }
 
+/* ---- Shapes that glibc's heap can take. Most go before the scenario that builds the heap. ---- */
+
+static void hold(void *block)
+{
+    REQUIRE(block && extra_count < sizeof(extras) / sizeof(*extras));
+    *(char *)block = 1;
+    extras[extra_count++] = (struct slot){block, malloc_usable_size(block), false, false};
+}
+
+/* These are too small for mappings of their own. */
+static void hold_many(int count)
+{
+    while (count--)
+        hold(malloc(100000));
+}
+
+/* The program's own areas alternate with malloc's. Every other word in them is a number. */
+static void take_breaks(uint64_t factor)
+{
+    for (size_t i = 1; i <= 6; i++) {
+        size_t words = 700 * i + i % 2;
+
+        hold_many(3);
+
+        uint64_t *area = sbrk((intptr_t)(8 * words + (i == 6 ? 3 : 0)));
+        REQUIRE(area != (void *)-1);
+        for (size_t word = 0; word < words; word++)
+            area[word] = word % 2 ? word % 61 * factor + 1 : 0;
+        foreign[foreign_count++] = area + 1;
+        foreign[foreign_count++] = area + words - 1;
+    }
+    hold_many(3);
+}
+
+static void foreign_breaks(void)
+{
+    take_breaks(2000001);
+}
+
+/* Each of these numbers could be a header. */
+static void false_breaks(void)
+{
+    take_breaks(48);
+}
+
+/* The break cannot move past a mapping, so the main arena goes on in mappings. */
+static void blocked_break(void)
+{
+    hold_many(2);
+
+    char *place = (char *)sbrk(0) + 2 * PAGE - (uintptr_t)sbrk(0) % PAGE;
+    REQUIRE(mmap(place, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+                 0) == place);
+    for (int i = 0; i < 4; i++) {
+        hold_many(15);
+        foreign[foreign_count++] = memset(map(3 * PAGE), 1, 3 * PAGE);
+    }
+}
+
+static void fill_three_heaps(int thread)
+{
+    hold_many(thread == 1 ? 1500 : 0);
+}
+
+static void full_heaps(void)
+{
+    add_extras = fill_three_heaps;
+}
+
+/* Aligned blocks with mappings of their own, some of which realloc moves, grows or shrinks. */
+static void aligned_mappings(void)
+{
+    for (size_t alignment = 32; alignment <= 4 << 20; alignment *= 2) {
+        hold(memalign(alignment, 1 << 20));
+        hold(realloc(memalign(alignment, 1 << 20), 9 << 20));
+        hold(realloc(memalign(alignment, 1 << 20), 1 << 18));
+    }
+}
+
+/* The kernel merges a block's mapping with a large one of the program's just below it. */
+static void hidden_mapping(void)
+{
+    size_t size = 24 << 20;
+
+    hold(malloc(size));
+    foreign[foreign_count++] = memset(map(size), 1, size);
+}
+
+/* A mapping of the program's that starts as a chunk's does. */
+static void false_mapping(void)
+{
+    uint64_t *words = map(5 * PAGE);
+
+    words[1] = 5 * PAGE | 2;
+    foreign[foreign_count++] = words + 2;
+}
+
+/* This one follows the heap's building. The child goes on, with caches that no thread owns. */
+static void forked(void)
+{
+    if (fork())
+        pause();
+    say("child %d", getpid());
+}
+
+static void grow_own_heap(int thread)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    hold_many(thread == 1 ? 800 : 100);
+    pthread_mutex_unlock(&lock);
+}
+
+/* So does this, after which the list of freed blocks means nothing. */
+static void grow(void)
+{
+    in_each_thread(grow_own_heap);
+}
+
 int main(int count, char **arguments)
 {
+    static const struct scenario scenarios[] = {
+        SCENARIO(small),          SCENARIO(medium),
+        SCENARIO(large),          SCENARIO(list),
+        SCENARIO(churn),          SCENARIO(underflow),
+        SCENARIO(loops),          SCENARIO(release),
+        SCENARIO(await_test),     SCENARIO(foreign_breaks),
+        SCENARIO(false_breaks),   SCENARIO(blocked_break),
+        SCENARIO(full_heaps),     SCENARIO(aligned_mappings),
+        SCENARIO(hidden_mapping), SCENARIO(false_mapping),
+        SCENARIO(forked),         SCENARIO(grow),
+        END_OF_SCENARIOS,
+    };
+
     (void)count;
-    return play(arguments, (const struct scenario[]){
-                               SCENARIO(small), SCENARIO(medium), SCENARIO(large), SCENARIO(list),
-                               SCENARIO(churn), SCENARIO(underflow), SCENARIO(loops),
-                               SCENARIO(release), SCENARIO(await_test), END_OF_SCENARIOS});
+    return play(arguments, scenarios);
 }

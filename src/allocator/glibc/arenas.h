@@ -28,6 +28,7 @@ struct glibc_malloc {
     ARRAY(struct arena) arenas;     /* the main one first */
     ARRAY(struct arena_heap) heaps; /* by rising address */
     bool has_fast_bins;
+    unsigned version; /* 36 for glibc 2.36; 0 until the caller has set it, or if it is not known */
     uint64_t break_field; /* mp_.sbrk_base */
     uint64_t main_bytes;  /* what the main arena has from the system */
     /* The main arena also has segments from mmap, which nothing lists. */

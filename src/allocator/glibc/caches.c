@@ -2,7 +2,6 @@
 
 #include "allocator/glibc/thread_caches.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -11,7 +10,6 @@
 /* A try has joined an earlier one once it has met this many of its chunks in a row. */
 #define JOINED_AFTER 16
 #define SPARE_REPEATS 100000
-#define ENOUGH_VOTES 8
 #define FIRST_WITH_PROTECTED_LINKS 32
 #define ANY_SIZE 0
 
@@ -130,11 +128,15 @@ static bool follow(struct list_reader *reader, struct list list, uint64_t next, 
     return true;
 }
 
+static struct list fast_list(size_t bin)
+{
+    return (struct list){.size = MIN_CHUNK + CHUNK_ALIGNMENT * bin, .is_fast_bin = true};
+}
+
 /* Two tries must end, since a chunk that moves can lead one into another list and to its end. */
-static bool read_fast_bin(struct list_reader *reader, uint64_t field, uint64_t size)
+static bool read_fast_bin(struct list_reader *reader, uint64_t field, struct list list)
 {
     struct process_image *image = reader->caches->state->image;
-    struct list list = {size, .is_fast_bin = true};
 
     for (int i = 0; i < TRIES; i++) {
         if (!follow(reader, list, image_word(image, field), false))
@@ -152,7 +154,7 @@ static void read_fast_bins(struct list_reader *reader, struct arena arena)
 
     image_read(reader->caches->state->image, first, heads, sizeof(heads));
     for (size_t i = 0; i < FAST_BINS; i++)
-        if (heads[i] && !read_fast_bin(reader, first + 8 * i, MIN_CHUNK + CHUNK_ALIGNMENT * i))
+        if (heads[i] && !read_fast_bin(reader, first + 8 * i, fast_list(i)))
             reader->caches->doubt = "a fast bin of glibc could not be followed to its end";
 }
 
@@ -197,7 +199,7 @@ static bool read_thread_cache(struct list_reader *reader, const struct thread_ca
     for (size_t i = 0; i < cache->bins; i++) {
         bool has_ended = follow(reader, cache_list(i), heads[i], false);
 
-        caches->moving_bins |= has_ended ? 0 : bin_bit(i);
+        caches->keyed_bins |= has_ended ? 0 : bin_bit(i);
         for (int tries = 1; !has_ended && tries < TRIES; tries++)
             has_ended =
                 follow(reader, cache_list(i), image_word(image, cache->heads + 8 * i), false);
@@ -205,7 +207,7 @@ static bool read_thread_cache(struct list_reader *reader, const struct thread_ca
     }
     image_read(image, cache->heads, later, 8 * cache->bins);
     for (size_t i = 0; i < cache->bins; i++)
-        caches->moving_bins |= later[i] == heads[i] ? 0 : bin_bit(i);
+        caches->keyed_bins |= later[i] == heads[i] ? 0 : bin_bit(i);
     return is_whole;
 }
 
@@ -220,7 +222,7 @@ static void learn_key(struct list_reader *reader)
         key = lead ? key : entry->key;
         lead = entry->key == key ? lead + 1 : lead - 1;
     }
-    if (!lead || caches->has_plain_links || key <= UINT32_MAX)
+    if (!lead || key <= UINT32_MAX || may_be_listed(caches->state, key))
         return;
     caches->key = key;
     array_each (entry, &reader->entries)
@@ -228,57 +230,59 @@ static void learn_key(struct list_reader *reader)
             marks_for(caches, entry->chunk)->keyed |= mark_of(entry->chunk);
 }
 
-/* A list comes to its end only if its links are read in the right form. Each list has a vote, since
- * a block that was allocated meanwhile may start with a null pointer. */
-static int vote_for_plain(struct list_reader *reader, struct list list, uint64_t head)
+/* A list comes to its end only if its links are read in the right form. Returns whether it proves
+ * them protected. It only suggests the plain form, since a block that was allocated meanwhile may
+ * start with a null pointer. */
+static bool try_links(struct list_reader *reader, struct list list, uint64_t head, bool *seem_plain)
 {
-    uint64_t address = list.is_fast_bin ? head : head - GLIBC_CHUNK_HEADER;
-    int vote = 0;
-
-    if (!head || !may_be_listed(reader->caches->state, address))
-        return 0;
+    if (!head)
+        return false;
     list.may_join = true;
     reader->caches->has_plain_links = true;
-    vote += follow(reader, list, head, true);
+    *seem_plain |= follow(reader, list, head, true);
     reader->caches->has_plain_links = false;
-    return vote - follow(reader, list, head, true);
+    return follow(reader, list, head, true);
 }
 
-static void learn_links(struct list_reader *reader, const struct thread_caches *found)
+/* The version does not settle this, since distributions have protected the links of older ones. */
+static bool has_plain_links(struct list_reader *reader, const struct thread_caches *found)
 {
     const struct glibc_malloc *state = reader->caches->state;
     uint64_t heads[MAX_CACHE_BINS];
-    int votes = 0;
+    bool seem_plain = false;
 
+    if (state->version >= FIRST_WITH_PROTECTED_LINKS || !state->has_fast_bins)
+        return false;
     array_each (cache, &found->list) {
         image_read(state->image, cache->heads, heads, 8 * cache->bins);
-        for (size_t i = 0; i < cache->bins && abs(votes) < ENOUGH_VOTES; i++)
-            votes += vote_for_plain(reader, cache_list(i), heads[i]);
+        for (size_t i = 0; i < cache->bins; i++)
+            if (try_links(reader, cache_list(i), heads[i], &seem_plain))
+                return false;
     }
     array_each (arena, &state->arenas) {
         image_read(state->image, arena->top_field - 8UL * FAST_BINS, heads, 8UL * FAST_BINS);
-        for (size_t i = 0; i < FAST_BINS && abs(votes) < ENOUGH_VOTES; i++)
-            votes += vote_for_plain(reader, (struct list){cache_list(i).size, .is_fast_bin = true},
-                                    heads[i]);
+        for (size_t i = 0; i < FAST_BINS; i++)
+            if (try_links(reader, fast_list(i), heads[i], &seem_plain))
+                return false;
     }
-    reader->caches->has_plain_links = votes > 0;
+    return seem_plain;
 }
 
-void glibc_caches_read(const struct glibc_malloc *state, unsigned version, struct glibc_caches *out)
+void glibc_caches_read(const struct glibc_malloc *state, struct glibc_caches *out)
 {
     struct list_reader reader = {out, .repeats_left = SPARE_REPEATS};
     struct thread_caches found;
     bool is_whole = true;
 
-    *out =
-        (struct glibc_caches){state, TABLE_OF(struct chunk_marks),
-                              .has_plain_links = version && version < FIRST_WITH_PROTECTED_LINKS};
+    *out = (struct glibc_caches){.state = state, .marks = TABLE_OF(struct chunk_marks)};
     thread_caches_find(state, &found);
-    if (!version && state->has_fast_bins)
-        learn_links(&reader, &found);
+    out->has_plain_links = has_plain_links(&reader, &found);
     array_each (cache, &found.list)
         is_whole &= read_thread_cache(&reader, cache);
     learn_key(&reader);
+    /* From 2.43 on, a thread that exits clears the key. */
+    if (!state->has_fast_bins)
+        out->keyed_bins = UINT64_MAX;
     /* The key stands in for a list that could not be followed, but only where links are intact. */
     if (!is_whole && (!out->key || reader.broken_key == out->key))
         out->doubt = "a thread's cache in glibc could not be followed to its end";
@@ -316,7 +320,7 @@ enum chunk_use glibc_caches_judge(struct glibc_caches *caches, uint64_t address,
         is_listed = has_key || !(marks->keyed & mark_of(address));
     else
         is_listed =
-            has_key && caches->moving_bins &
-                           bin_bit((chunk_size(chunk->header) - MIN_CHUNK) / CHUNK_ALIGNMENT);
+            has_key &&
+            caches->keyed_bins & bin_bit((chunk_size(chunk->header) - MIN_CHUNK) / CHUNK_ALIGNMENT);
     return is_listed && has_link(caches, address, chunk) ? CHUNK_CACHED : CHUNK_IN_USE;
 }

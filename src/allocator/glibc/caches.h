@@ -18,8 +18,9 @@ struct glibc_caches {
     struct table marks; /* struct chunk_marks, by address / MARKED_BYTES */
     bool has_plain_links;
     uint64_t key; /* what the chunks in all thread caches hold, or 0 */
-    /* A bit for each bin of the thread caches in which some list changed while it was read. */
-    uint64_t moving_bins;
+    /* A bit for each bin of the thread caches in which the key alone shows that a chunk is free.
+     * That is so where some list changed while it was read. */
+    uint64_t keyed_bins;
     const char *doubt; /* or NULL */
 
     uint64_t last_slot;
@@ -32,9 +33,7 @@ enum chunk_use {
     CHUNK_RECORD,
 };
 
-/* `version` is 36 for glibc 2.36, or 0 if it is not known. */
-void glibc_caches_read(const struct glibc_malloc *state, unsigned version,
-                       struct glibc_caches *out);
+void glibc_caches_read(const struct glibc_malloc *state, struct glibc_caches *out);
 void glibc_caches_free(struct glibc_caches *caches);
 /* For a chunk that is in use by its neighbour's header. It may have changed since the lists were
  * read, so its contents count too. Rising addresses are the quickest. */

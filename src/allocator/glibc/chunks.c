@@ -5,9 +5,14 @@
 #define FIRST_SPAN 1024
 /* A read costs about as much as copying this many bytes. */
 #define READ_COST 8192
-/* Other bytes next to never pass for this many chunks. */
+/* Inside a heap, other bytes next to never pass for this many chunks. */
 #define SOUND_CHAIN 8
-#define SPARE_PROBES 64
+/* Somebody else's memory could hold anything, so a segment must show more, or reach its end. */
+#define SOUND_SEGMENT 4096
+/* What a search may spend on chains that fail, in chunks. It earns one for each byte that it passes
+ * over, and a read costs as much as many chunks. */
+#define SPARE_EFFORT (1U << 23)
+#define READ_EFFORT 512
 #define FENCE_SIZE 16
 
 void chunk_reader_load(struct chunk_reader *reader, uint64_t address)
@@ -61,26 +66,25 @@ bool chunk_may_start_segment(const struct chunk *chunk)
            chunk->header > MIN_CHUNK;
 }
 
-/* Leaves the window where it is. Gives zeroes once the probes are used up. */
-static struct chunk probe(struct chunk_reader *reader, uint64_t address, uint64_t *probes)
+/* Leaves the window where it is. */
+static struct chunk probe(struct chunk_reader *reader, uint64_t address, uint64_t *effort)
 {
-    struct chunk chunk = {0};
+    struct chunk chunk;
 
+    ++*effort;
     if (address - reader->start < reader->length)
         return chunk_at(reader, address);
-    if (*probes) {
-        --*probes;
-        image_read(reader->image, address, &chunk, sizeof(chunk));
-    }
+    *effort += READ_EFFORT;
+    image_read(reader->image, address, &chunk, sizeof(chunk));
     return chunk;
 }
 
-static bool starts_chain(struct chunk_reader *reader, uint64_t address, uint64_t header,
-                         uint64_t *probes)
+static bool starts_chain(struct chunk_reader *reader, uint64_t address, uint64_t header, int length,
+                         uint64_t *effort)
 {
     const struct arena_heap *heap = &reader->heap;
 
-    for (int i = 0; i < SOUND_CHAIN; i++) {
+    for (int i = 0; i < length; i++) {
         enum chunk_kind kind = chunk_kind_of(heap, address, header);
 
         /* The top leaves its header behind when it moves back. */
@@ -88,9 +92,11 @@ static bool starts_chain(struct chunk_reader *reader, uint64_t address, uint64_t
             return address >= heap->top;
         if (kind != CHUNK_ORDINARY)
             return kind == CHUNK_FENCE && (i || heap->info);
+        if (address == heap->top && i)
+            return true;
         address += chunk_size(header);
 
-        struct chunk next = probe(reader, address, probes);
+        struct chunk next = probe(reader, address, effort);
         if (!chunks_agree(heap, header, &next))
             return false;
         header = next.header;
@@ -118,7 +124,7 @@ static uint64_t skip_absent(struct process_image *image, uint64_t address, uint6
 
 uint64_t chunks_find(struct chunk_reader *reader, uint64_t from, uint64_t to, bool is_segment)
 {
-    uint64_t probes = SPARE_PROBES;
+    int length = is_segment ? SOUND_SEGMENT : SOUND_CHAIN;
 
     /* A corrupt end could be anywhere, so the search keeps to memory that is known to be there. */
     if (!reader->heap.info)
@@ -129,10 +135,15 @@ uint64_t chunks_find(struct chunk_reader *reader, uint64_t from, uint64_t to, bo
             break;
 
         struct chunk chunk = chunk_at(reader, address);
-        probes += address % 1024 == 0;
-        if (chunk.header && (!is_segment || chunk_may_start_segment(&chunk)) &&
-            starts_chain(reader, address, chunk.header, &probes))
+        uint64_t effort = 0;
+
+        reader->search_debt -= MIN(reader->search_debt, CHUNK_ALIGNMENT);
+        if (!chunk.header || (is_segment && !chunk_may_start_segment(&chunk)))
+            continue;
+        if (starts_chain(reader, address, chunk.header, length, &effort))
             return address;
+        if ((reader->search_debt += effort) > SPARE_EFFORT)
+            break;
     }
     return 0;
 }

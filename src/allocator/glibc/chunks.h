@@ -14,6 +14,7 @@ struct chunk_reader {
     uint64_t start;
     uint64_t length;
     uint64_t span;
+    uint64_t search_debt; /* bounds the work of `chunks_find` */
     uint64_t window[(WINDOW_BYTES + sizeof(struct chunk)) / 8];
 };
 

@@ -7,6 +7,8 @@
 /* A heap may need this many recoveries, and one more for each BYTES_PER_RECOVERY. */
 #define SPARE_RECOVERIES 256
 #define BYTES_PER_RECOVERY 16384
+/* A block in a heap is seldom larger, since it would get a mapping of its own. */
+#define MAX_SEARCHED_BLOCK (32U << 20)
 /* Free chunks below this size are taken to be resident. */
 #define LARGE_HOLE (64U << 10)
 /* The residence of a larger one is estimated from this many stretches of it. */
@@ -172,6 +174,24 @@ static uint64_t resynchronise(struct heaps_walk *heaps, uint64_t address, uint64
     return resume_at(heaps, found);
 }
 
+/* Whether a block in use has something in it that could start a segment. Then its own header may be
+ * foreign data that leads to a true chunk by accident. */
+static bool holds_other_start(struct chunk_reader *reader, uint64_t first, uint64_t second)
+{
+    uint64_t end = MIN(second, first + MAX_SEARCHED_BLOCK);
+
+    if (!(chunk_at(reader, second).header & PREVIOUS_IN_USE))
+        return false;
+    for (uint64_t address = first + CHUNK_ALIGNMENT; address < end; address += CHUNK_ALIGNMENT) {
+        struct chunk chunk = chunk_at(reader, address);
+
+        if (chunk_may_start_segment(&chunk) &&
+            chunk_kind_of(&reader->heap, address, chunk.header) == CHUNK_ORDINARY)
+            return true;
+    }
+    return false;
+}
+
 /* Nothing records where the main arena goes on after the memory that somebody else took by sbrk. */
 static uint64_t next_segment(struct heaps_walk *heaps, uint64_t from, uint64_t limit)
 {
@@ -184,16 +204,14 @@ static uint64_t next_segment(struct heaps_walk *heaps, uint64_t from, uint64_t l
 
     uint64_t found = chunks_find(reader, from, end, true);
     if (!found)
-        return reader->heap.is_open_ended ? 0 : give_up(heaps, from, limit);
+        return reader->heap.is_open_ended ? 0 : give_up(heaps, resume_at(heaps, from), limit);
 
-    /* A chunk in use that seems to have another segment's start in it may be foreign data. */
-    uint64_t second = MIN(after_first(reader, found), end);
-    if (second > found && chunk_at(reader, second).header & PREVIOUS_IN_USE &&
-        chunks_find(reader, found + MIN_CHUNK, second, true)) {
-        heaps_walk_skip(heaps, found, second + 8);
-        found = second;
-    }
-    return resume_at(heaps, found);
+    uint64_t sure = found, second;
+    while ((second = after_first(reader, sure)) < end && holds_other_start(reader, sure, second))
+        sure = second;
+    if (sure > found)
+        heaps_walk_skip(heaps, found, sure + 8);
+    return resume_at(heaps, sure);
 }
 
 static uint64_t end_at_fence(struct heaps_walk *heaps, uint64_t address, uint64_t limit)
@@ -201,6 +219,7 @@ static uint64_t end_at_fence(struct heaps_walk *heaps, uint64_t address, uint64_
     uint64_t end = roundup(address, MIN_PAGE_SIZE);
 
     claim(heaps, MIN(end, limit));
+    heaps->recoveries--; /* this was none, and each segment takes a page of its own */
     return heaps->reader.heap.info ? 0 : next_segment(heaps, end, limit);
 }
 

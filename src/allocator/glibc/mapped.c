@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #define PAGES_AT_ONCE 512
+#define MAX_MOVED_LEAD (64U << 20)
 #define HUGE_PAGES_FLAG 1 /* in `previous_size`, from 2.43 on */
 /* The reads in other memory that a first search makes. After them it looks only at the start of
  * each mapping and behind each chunk, which is where most chunks are. */
@@ -69,7 +70,16 @@ static void find_aligned_block(struct process_image *image, struct mapped_chunk 
         if (describe_at(image, block, chunk))
             return;
     /* realloc may have moved it, after which it is no longer aligned. */
-    describe_at(image, next_resident(image, start + MIN_PAGE_SIZE, end) + MIN_PAGE_SIZE, chunk);
+    end = MIN(end, start + MAX_MOVED_LEAD);
+    for (uint64_t from = start + MIN_PAGE_SIZE; from < end;
+         from += PAGES_AT_ONCE * image->page_size) {
+        uint64_t page = next_resident(image, from, end);
+
+        if (page < from + PAGES_AT_ONCE * image->page_size) {
+            describe_at(image, page + MIN_PAGE_SIZE, chunk);
+            return;
+        }
+    }
 }
 
 static bool overlaps_heap(const struct glibc_malloc *state, const struct mapped_chunk *chunk)

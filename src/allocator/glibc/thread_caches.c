@@ -11,13 +11,14 @@
 
 /* The counts come first, and then the heads. */
 static const struct cache_layout {
+    unsigned first_version;
     uint64_t chunk_size;
     size_t bins;
     size_t count_size;
 } layouts[] = {
-    {0x250, SMALL_CACHE_BINS, 1}, /* up to 2.29 */
-    {0x290, SMALL_CACHE_BINS, 2},
-    {0x300, MAX_CACHE_BINS, 2}, /* from 2.42 */
+    {42, 0x300, MAX_CACHE_BINS, 2},
+    {30, 0x290, SMALL_CACHE_BINS, 2},
+    {26, 0x250, SMALL_CACHE_BINS, 1},
 };
 
 struct search {
@@ -35,31 +36,42 @@ bool may_be_listed(const struct glibc_malloc *state, uint64_t block)
             (state->is_scattered && image_mapping_at(state->image, block)));
 }
 
+/* NULL if no cache has that header. */
+static const struct cache_layout *layout_of(const struct glibc_malloc *state, uint64_t header)
+{
+    unsigned version = state->version ? state->version : state->has_fast_bins ? 41 : 43;
+    uint64_t size = chunk_size(header);
+
+    /* A cache has a page of its own if M_MMAP_THRESHOLD is very low. In a heap, malloc may leave on
+     * it a rest that is too small for a chunk. */
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (header & GLIBC_OWN_MAPPING
+                ? MIN_PAGE_SIZE - size <= GLIBC_CHUNK_HEADER && version >= layouts[i].first_version
+                : size - layouts[i].chunk_size < MIN_CHUNK)
+            return &layouts[i];
+    return NULL;
+}
+
 /* Returns whether the block has the size and the contents of a cache. */
 static bool add_cache(struct search *search, uint64_t block, bool is_guess)
 {
     struct process_image *image = search->state->image;
-    uint64_t size = chunk_size(image_word(image, block - 8)), heads[MAX_CACHE_BINS];
+    const struct cache_layout *layout = layout_of(search->state, image_word(image, block - 8));
+    uint64_t heads[MAX_CACHE_BINS];
 
-    for (const struct cache_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
-         layout++) {
-        struct thread_cache cache = {block - GLIBC_CHUNK_HEADER,
-                                     block + layout->bins * layout->count_size, layout->bins,
-                                     is_guess};
+    if (!layout)
+        return false;
 
-        /* malloc leaves on a chunk a rest that is too small to be one. */
-        if (size - layout->chunk_size >= MIN_CHUNK ||
-            image_read(image, cache.heads, heads, cache.bins * sizeof(*heads)) & ~READ_ABSENT)
-            continue;
-        for (size_t i = 0; i < cache.bins; i++)
-            if (heads[i] % CHUNK_ALIGNMENT || (heads[i] && heads[i] < MIN_PAGE_SIZE))
-                return false;
-        if (!table_find(&search->seen, block))
-            *array_add(&search->out->list) = cache;
-        table_put(&search->seen, block);
-        return true;
-    }
-    return false;
+    struct thread_cache cache = {block - GLIBC_CHUNK_HEADER,
+                                 block + layout->bins * layout->count_size, layout->bins, is_guess};
+    image_read(image, cache.heads, heads, cache.bins * sizeof(*heads));
+    for (size_t i = 0; i < cache.bins; i++)
+        if (heads[i] % CHUNK_ALIGNMENT || (heads[i] && heads[i] < MIN_PAGE_SIZE))
+            return false;
+    if (!table_find(&search->seen, block))
+        *array_add(&search->out->list) = cache;
+    table_put(&search->seen, block);
+    return true;
 }
 
 static void add_thread_pointer(struct search *search, uint64_t pointer)
@@ -128,7 +140,8 @@ static void add_cache_near(struct search *search, uint64_t arena_variable)
     for (size_t i = 2; i < 2 * REACH + 2; i++) {
         uint64_t word = words[i % 2 ? REACH + i / 2 : REACH - i / 2];
 
-        if (may_be_listed(search->state, word) && add_cache(search, word, false))
+        if ((may_be_listed(search->state, word) || word % MIN_PAGE_SIZE == GLIBC_CHUNK_HEADER) &&
+            add_cache(search, word, false))
             return;
     }
 }

@@ -144,7 +144,8 @@ static void explain_gap(struct heap_walk *walk, const struct glibc_malloc *state
     if (reason)
         snprintf(walk->gap, sizeof(walk->gap), "%s", reason);
     else if (bytes)
-        snprintf(walk->gap, sizeof(walk->gap), "%.20s of glibc's heap could not be walked, since %s",
+        snprintf(walk->gap, sizeof(walk->gap),
+                 "%.20s of glibc's heap could not be walked, since %s",
                  words_bytes((double)bytes).text,
                  heaps->reader.gaps & READ_SWAPPED
                      ? "it is partly swapped out"
@@ -190,18 +191,19 @@ static void explain_free_memory(struct heap_walk *walk, const struct free_memory
              parts[most].remedy, spread);
 }
 
-static void walk_found(struct heap_walk *walk, const struct glibc_malloc *state)
+static void walk_found(struct heap_walk *walk, struct glibc_malloc *state)
 {
     struct heaps_walk *heaps = memory_new(1, sizeof(*heaps));
-    unsigned version = version_of(walk, state);
     struct mapped_chunks mapped;
     struct glibc_caches caches;
 
     walk->is_found = true;
-    snprintf(walk->title, sizeof(walk->title), version ? "glibc 2.%u" : "glibc", version);
+    state->version = version_of(walk, state);
+    snprintf(walk->title, sizeof(walk->title), state->version ? "glibc 2.%u" : "glibc",
+             state->version);
     /* This comes first, since it depends most on the list of mappings being recent. */
     mapped_chunks_find(state, &mapped);
-    glibc_caches_read(state, version, &caches);
+    glibc_caches_read(state, &caches);
     heaps->walk = walk;
     heaps->caches = &caches;
     heaps->reader.image = walk->image;

@@ -44,6 +44,11 @@ $(VARIANTS)/scopes-%: $(TARGETS)/objects/scopes.o
 	@mkdir -p $(@D)
 	$(CXX) -pthread -o $@ $< $(link_$*)
 
+test-targets: $(VARIANTS)/heaps-glibc-static
+$(VARIANTS)/heaps-glibc-static: $(TARGETS)/objects/heaps.o
+	@mkdir -p $(@D)
+	$(CC) -pthread -static -s -o $@ $<
+
 test-targets: $(VARIANTS)/heaps-jemalloc-stripped $(VARIANTS)/jemalloc_heap
 
 $(VARIANTS)/jemalloc_heap: $(VARIANT_SOURCES)/jemalloc_heap.c $(wildcard tests/targets/*.h)
