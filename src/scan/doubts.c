@@ -36,36 +36,88 @@ static bool add_general_doubts(const struct heap_reading *reading, const char *r
     for (uint32_t(block) = 0; (block) < block_count(&(graph)->blocks); (block)++) \
         if (!((graph)->nodes[block].flags & BLOCK_HELD))
 
-/* Leaves BLOCK_REFERRED on all the lost blocks but one of each lost structure, its head. */
-static void find_heads(struct graph *graph)
+/* The lost structures. Each has one head, which leads to the rest. Two are of a kind if their heads
+ * have one label, and their counts of blocks one magnitude. */
+struct heads {
+    const struct graph *graph;
+    uint8_t *magnitudes; /* by block; 0 unless it is a head */
+    struct table counts; /* by kind */
+};
+
+static uint64_t kind_of(const struct heads *heads, uint32_t head)
 {
+    return (uint64_t)heads->graph->nodes[head].label << 8 | heads->magnitudes[head];
+}
+
+static void add_head(struct heads *heads, struct graph *graph, uint32_t block)
+{
+    size_t blocks = graph_spread(graph, block, BLOCK_SEEN, BLOCK_HELD);
+
+    if (!blocks)
+        return;
+    heads->magnitudes[block] = (uint8_t)(64 - __builtin_clzll(blocks));
+    ++*(uint64_t *)table_put(&heads->counts, kind_of(heads, block));
+}
+
+static struct heads heads_find(struct graph *graph)
+{
+    struct heads heads = {graph, memory_new(block_count(&graph->blocks), 1), TABLE_OF(uint64_t)};
+
+    each_lost (block, graph)
+        graph->nodes[block].flags &= (uint8_t) ~(BLOCK_SEEN | BLOCK_REFERRED);
     each_lost (block, graph)
         graph_each_edge (edge, graph, block)
             graph->nodes[*edge].flags |= BLOCK_REFERRED;
     each_lost (block, graph)
         if (!(graph->nodes[block].flags & BLOCK_REFERRED))
-            graph_spread(graph, block, BLOCK_SEEN, BLOCK_HELD);
+            add_head(&heads, graph, block);
+    /* The rest are cycles, and what those lead to. */
     each_lost (block, graph)
-        if (graph_spread(graph, block, BLOCK_SEEN, BLOCK_HELD))
-            graph->nodes[block].flags &= (uint8_t)~BLOCK_REFERRED;
+        add_head(&heads, graph, block);
+    return heads;
 }
 
 /* A hidden pointer holds one structure. Where more of a kind are lost than there can be such
- * pointers, that kind is certainly being lost. Returns whether any is doubtful. */
+ * pointers, that kind is certainly being lost. */
+static bool is_common_head(const struct heads *heads, uint32_t block, uint64_t hidden_pointers)
+{
+    return heads->magnitudes[block] &&
+           *(const uint64_t *)table_find(&heads->counts, kind_of(heads, block)) > hidden_pointers;
+}
+
+static void heads_free(struct heads *heads)
+{
+    free(heads->magnitudes);
+    table_free(&heads->counts);
+}
+
+void doubts_drop_leftovers(struct heap_reading *reading)
+{
+    struct graph *graph = &reading->graph;
+    struct heads heads = heads_find(graph);
+
+    each_lost (block, graph) {
+        if (graph->nodes[block].step && is_common_head(&heads, block, reading->hidden_registers)) {
+            graph->nodes[block].step = 0;
+            graph_spread(graph, block, BLOCK_DOUBTFUL, BLOCK_HELD);
+        }
+    }
+    heads_free(&heads);
+}
+
+/* Returns whether any lost block is doubtful. */
 static bool doubt_rare_heads(struct graph *graph, uint64_t hidden_pointers)
 {
-    uint32_t *heads = memory_new(graph->labels.texts.count, sizeof(*heads));
-    size_t doubtful = 0;
+    struct heads heads = heads_find(graph);
+    bool is_any = false;
 
-    find_heads(graph);
-    each_lost (block, graph)
-        heads[graph->nodes[block].label] += !(graph->nodes[block].flags & BLOCK_REFERRED);
-    each_lost (block, graph)
-        if (!(graph->nodes[block].flags & BLOCK_REFERRED) &&
-            heads[graph->nodes[block].label] <= hidden_pointers)
-            doubtful += graph_spread(graph, block, BLOCK_DOUBTFUL, BLOCK_HELD);
-    free(heads);
-    return doubtful > 0;
+    each_lost (block, graph) {
+        if (heads.magnitudes[block] && !is_common_head(&heads, block, hidden_pointers))
+            graph_spread(graph, block, BLOCK_DOUBTFUL, BLOCK_HELD);
+        is_any |= graph->nodes[block].flags & BLOCK_DOUBTFUL;
+    }
+    heads_free(&heads);
+    return is_any;
 }
 
 void doubts_apply(struct heap_reading *reading, const char *runtime, struct scan_summary *summary)

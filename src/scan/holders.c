@@ -225,20 +225,18 @@ void holders_offer(struct holders *holders, uint32_t block, uint16_t root)
         *best = root;
 }
 
-void holders_hold_offered(struct holders *holders)
+void holders_hold_offered(struct holders *holders, enum root_rank rank)
 {
     struct graph *graph = holders->graph;
 
-    for (unsigned rank = 0; rank < RANK_COUNT; rank++) {
-        for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
-            uint16_t root = graph->nodes[block].step;
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
+        uint16_t root = graph->nodes[block].step;
 
-            if (root && !(graph->nodes[block].flags & BLOCK_HELD) &&
-                holders->steps.items[root].rank == rank)
-                place(holders, block, step_below(holders, root, block));
-        }
-        follow_waiting(holders);
+        if (root && !(graph->nodes[block].flags & BLOCK_HELD) &&
+            holders->steps.items[root].rank == rank)
+            place(holders, block, step_below(holders, root, block));
     }
+    follow_waiting(holders);
     array_free(&holders->waiting);
 }
 

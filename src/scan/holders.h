@@ -9,6 +9,7 @@ enum root_rank {
     RANK_THREAD,
     RANK_MAPPING,
     RANK_UNSURE,
+    RANK_LEFTOVER, /* what a call that has returned left on a stack */
     RANK_COUNT
 };
 
@@ -42,7 +43,7 @@ uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label,
 
 /* Notes that a root points to a block, before any block is held. */
 void holders_offer(struct holders *holders, uint32_t block, uint16_t root);
-/* Holds all that the offered roots reach. */
-void holders_hold_offered(struct holders *holders);
+/* Holds all that the offered roots of one rank reach. */
+void holders_hold_offered(struct holders *holders, enum root_rank rank);
 /* Later: holds a block below a step, unless it is held, and all that it leads to. */
 void holders_hold(struct holders *holders, uint32_t block, uint16_t step);

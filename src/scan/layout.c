@@ -107,16 +107,19 @@ static void add_thread(struct builder *builder, uint32_t index, struct register_
 
     struct thread_registers registers = hidden_registers_of(search, image, thread);
     *array_add(&builder->layout->hidden_registers) = registers.hidden;
+    /* A main thread that has exited leaves only the arguments and the environment. */
+    if (thread->has_exited && thread->id == image->pid)
+        zones_add(&builder->dead, (struct zone){stack.start, top, .kind = ZONE_DEAD_STACK});
     if (used <= stack.start || used >= stack.end)
         return;
     /* A coroutine or a signal handler can run on a buffer in its thread's stack, above live frames.
      * A stack without a guard can share its mapping with other data. */
-    bool is_dead =
-        !registers.hidden && registers.outermost + STACK_TOP_SLACK >= top &&
+    bool is_unused =
+        registers.outermost + STACK_TOP_SLACK >= top &&
         (thread->id == image->pid || image_is_guarded(image, image_mapping_at(image, stack.start)));
+    enum zone_kind kind = registers.hidden ? ZONE_LEFTOVERS : ZONE_DEAD_STACK;
     zones_add(&builder->dead,
-              (struct zone){stack.start, used, is_dead ? ZONE_DEAD_STACK : ZONE_UNSURE_STACK, index,
-                            false});
+              (struct zone){stack.start, used, is_unused ? kind : ZONE_UNSURE_STACK, index, false});
 }
 
 /* The C library keeps the stack until the thread is joined, and some of them for later threads. */

@@ -3,6 +3,7 @@
 #include "process/kernel_words.h"
 #include "process/live_image.h"
 #include "process/proc.h"
+#include "scan/doubts.h"
 #include "scan/edges.h"
 #include "scan/revival.h"
 #include "scan/thread_roots.h"
@@ -128,14 +129,20 @@ void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **st
     edges_read(reading);
     if (!image_proceed(reading->image))
         return;
-    holders_hold_offered(&reading->holders);
+    for (enum root_rank rank = 0; rank < RANK_LEFTOVER; rank++)
+        holders_hold_offered(&reading->holders, rank);
     if (!seems_to_have_lost(&reading->graph))
         return;
     *stage = "checking the blocks that seem lost";
     follow_kernel_words(reading);
     refresh(reading);
     thread_roots_take(&threads, reading);
-    if (!has_stood_still(reading, cpu_ns))
+
+    bool is_still = has_stood_still(reading, cpu_ns);
+    if (is_still)
+        doubts_drop_leftovers(reading);
+    holders_hold_offered(&reading->holders, RANK_LEFTOVER);
+    if (!is_still)
         confirm(reading, &threads);
     thread_roots_free(&threads);
     hold_moved(reading);

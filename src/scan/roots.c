@@ -71,6 +71,15 @@ static uint16_t root_of_global(struct roots *roots, const struct image_file *fil
                         RANK_GLOBAL);
 }
 
+static uint16_t part_of_thread(struct roots *roots, const struct zone *zone, const char *name,
+                               enum root_rank rank)
+{
+    uint16_t thread = roots_of_thread(roots, &roots->image->threads.items[zone->owner]);
+
+    return holders_root(roots->holders, thread,
+                        label_list_add(&roots->holders->graph->labels, "%s", name), rank);
+}
+
 static uint16_t root_of_zone(struct roots *roots, const struct zone *zone, uint64_t address)
 {
     const struct process_image *image = roots->image;
@@ -83,9 +92,9 @@ static uint16_t root_of_zone(struct roots *roots, const struct zone *zone, uint6
     case ZONE_THREAD:
         return roots_of_thread(roots, &image->threads.items[zone->owner]);
     case ZONE_UNSURE_STACK:
-        return holders_root(
-            roots->holders, roots_of_thread(roots, &image->threads.items[zone->owner]),
-            label_list_add(&roots->holders->graph->labels, "[perhaps a register]"), RANK_UNSURE);
+        return part_of_thread(roots, zone, "[below its stack pointer]", RANK_UNSURE);
+    case ZONE_LEFTOVERS:
+        return part_of_thread(roots, zone, "[perhaps a register]", RANK_LEFTOVER);
     case ZONE_YOUNG:
         return roots_of_moved(roots);
     case ZONE_EXITED:

@@ -9,7 +9,8 @@ enum zone_kind {
     ZONE_GLOBALS, /* and this one's in its files */
     /* A thread's stack or static TLS. The owner of these two is an index in the image's threads. */
     ZONE_THREAD,
-    ZONE_UNSURE_STACK, /* below the stack pointer, of a thread whose registers are not all known */
+    ZONE_UNSURE_STACK, /* below the stack pointer, where there may be live frames or other data */
+    ZONE_LEFTOVERS,    /* below that of a thread whose registers are not all known */
     ZONE_DEAD_STACK,   /* below that of any other thread, or the stack of one that has exited */
     ZONE_EXITED,       /* the record of a thread that has exited */
     ZONE_HEAP,
