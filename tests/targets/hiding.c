@@ -11,7 +11,8 @@
 
 #include "marks.h"
 
-#define BLOCK_BYTES 136
+/* A block that is alive must not pass for one more of the controls. */
+#define BLOCK_BYTES CONTROL_BYTES
 
 /* Each place is a function that stores a pointer, or NULL. */
 typedef void place(void *block);

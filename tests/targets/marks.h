@@ -11,6 +11,7 @@
 
 #define PAGE 4096UL
 #define MIB (1UL << 20)
+#define CONTROL_BYTES 88
 
 #if __has_attribute(zero_call_used_regs)
 #define CLEARS_REGISTERS __attribute__((zero_call_used_regs("all")))
@@ -42,7 +43,7 @@ SITE CLEARS_REGISTERS __attribute__((unused)) void scrub(void)
 SITE __attribute__((unused)) void lose_controls(void)
 {
     for (int i = 0; i < 100; i++)
-        marked("lost_control", 88);
+        marked("lost_control", CONTROL_BYTES);
 }
 
 static inline void *map_memory(size_t size, int flags, int file)
