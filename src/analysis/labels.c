@@ -45,7 +45,13 @@ enum flame_kind flame_kind_of_root(const struct stack *stack)
 
 enum flame_kind flame_kind_of(const struct catalog *catalog, const struct call *call)
 {
-    if (!strcmp(catalog_name(catalog, call->source.function), PROBES_FRAME))
+    const char *name = catalog_name(catalog, call->source.function);
+
+    if (catalog_call_is_label(catalog, call))
+        return !strcmp(name, TRUNCATED_FRAME) ? FLAME_TRUNCATED
+               : label_is_marker(name)        ? FLAME_MARK
+                                              : FLAME_DATA;
+    if (!strcmp(name, PROBES_FRAME))
         return FLAME_MARK;
     if (catalog_call_is_kernel(catalog, call))
         return FLAME_KERNEL;

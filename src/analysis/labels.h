@@ -16,13 +16,14 @@ void labels_free(struct labels *labels);
 const char *label_of_root(const struct stack *stack);
 
 /* id, class in the SVG, words in its legend, hue, saturation and lightness */
-#define FLAME_KINDS(X)                                        \
-    X(FLAME_FUNCTION, "function", "function", 24, 92, 66)     \
-    X(FLAME_INLINED, "inlined", "inlined", 50, 88, 72)        \
-    X(FLAME_KERNEL, "kernel", "kernel", 207, 72, 72)          \
-    X(FLAME_MARK, "mark", "not a call", 152, 42, 70)          \
-    X(FLAME_TRUNCATED, "truncated", "truncated", 305, 55, 74) \
-    X(FLAME_LABEL, "label", "process or thread", 220, 16, 82) \
+#define FLAME_KINDS(X)                                         \
+    X(FLAME_FUNCTION, "function", "function", 24, 92, 66)      \
+    X(FLAME_INLINED, "inlined", "inlined", 50, 88, 72)         \
+    X(FLAME_KERNEL, "kernel", "kernel", 207, 72, 72)           \
+    X(FLAME_DATA, "data", "type, size or holder", 180, 50, 70) \
+    X(FLAME_MARK, "mark", "not a call", 152, 42, 70)           \
+    X(FLAME_TRUNCATED, "truncated", "truncated", 305, 55, 74)  \
+    X(FLAME_LABEL, "label", "process or thread", 220, 16, 82)  \
     X(FLAME_REST, "rest", "merged", 40, 8, 88)
 
 enum flame_kind {

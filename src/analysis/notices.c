@@ -99,6 +99,80 @@ static void add_verdict(struct notices *out, const struct profile *profile)
         notices_add(out, NOTICE_NO_SUSPECT, more, "no leak suspect");
 }
 
+static void add_scan_time(struct notices *out, const struct profile *profile,
+                          const struct aggregator *aggregator, const struct scan_total *total)
+{
+    struct scan_total last;
+
+    scans_total(&aggregator->scans, profile->request.pid, SCAN_PROC, &last);
+
+    const char *why = last.latest_ns > total->latest_ns ? "; later ones did not get as far" : "";
+    if (total->oldest_ns == total->latest_ns)
+        notices_add(out, NOTICE_SCAN_TIME, NULL, "the figures are from the scan that ended at %s%s",
+                    words_duration(total->latest_ns).text, why);
+    else
+        notices_add(out, NOTICE_SCAN_TIME, NULL, "the figures are from scans between %s and %s%s",
+                    words_duration(total->oldest_ns).text, words_duration(total->latest_ns).text,
+                    why);
+    scan_summary_clear(&last.summary);
+}
+
+/* Where a pid has no scan that is deep enough, the notes of its last one say why. */
+static void add_reasons(struct notices *out, const struct profile *profile,
+                        const struct table *scans)
+{
+    struct scan_summary reasons = {0};
+
+    table_each (slot, scans) {
+        int32_t pid = (int32_t)table_key(scans, slot);
+        const struct kept_scan *kept =
+            scans_last(scans, pid, views[profile->request.view].scan_depth);
+
+        if (!profile->request.pid || profile->request.pid == pid)
+            scan_summary_add(&reasons,
+                             &(kept ? kept : scans_last(scans, pid, SCAN_PROC))->scan.summary);
+    }
+
+    /* A doubt bears on what counts as lost, and so on what is left for the holders. */
+    bool doubts =
+        profile->request.view != VIEW_HEAP && reasons.certainly_lost.blocks < reasons.lost.blocks;
+    array_each (note, &reasons.notes)
+        if (note->kind == SCAN_NOTE_GAP)
+            notices_add(out, NOTICE_SCAN_GAP, NULL, "%s", note->text);
+        else if (note->kind == SCAN_NOTE_DOUBT && doubts)
+            notices_add(out, NOTICE_SCAN_DOUBT, NULL,
+                        "some blocks that count as lost may be alive: %s", note->text);
+    scan_summary_clear(&reasons);
+}
+
+static void add_scan(struct notices *out, const struct profile *profile,
+                     const struct aggregator *aggregator)
+{
+    const struct profile_request *request = &profile->request;
+    enum scan_depth depth = views[request->view].scan_depth;
+    size_t pids = request->pid ? 1 : aggregator->by_pid.count;
+    struct scan_total total;
+
+    if (scans_total(&aggregator->scans, request->pid, depth, &total) &&
+        !aggregator->sampling.only_scans)
+        add_scan_time(out, profile, aggregator, &total);
+    if (total.processes < pids)
+        notices_add(out, NOTICE_UNSCANNED, NULL, "no scan %s of %s",
+                    depth == SCAN_WHOLE ? "followed the pointers" : "walked the heap",
+                    pids == 1
+                        ? "the process"
+                        : words_of("%zu of the %zu processes", pids - total.processes, pids).text);
+    add_reasons(out, profile, &aggregator->scans);
+    if (profile->scanned.is_inferred)
+        notices_add(out, NOTICE_INFERRED, NULL,
+                    "a stack under " INFERRED_FRAME " is that of traced blocks with the same size, "
+                    "shape and holder");
+    if (request->weight == WEIGHT_REQUESTED)
+        notices_add(out, NOTICE_ACTUAL_ONLY, NULL,
+                    "a scan knows no requested sizes, so these are actual");
+    scan_summary_clear(&total.summary);
+}
+
 void notices_add_profile(struct notices *out, const struct report_input *input)
 {
     const struct profile *profile = input->profile;
@@ -123,6 +197,8 @@ void notices_add_profile(struct notices *out, const struct report_input *input)
                     "windows give only the shares of these stacks: do not rely on the sizes");
     if (profile->request.view == VIEW_LEAKS)
         add_verdict(out, profile);
+    if (view_is_of_scan(profile->request.view))
+        add_scan(out, profile, input->aggregator);
 }
 
 void notices_add_all(struct notices *out, const struct report_input *input, enum period period)

@@ -34,6 +34,12 @@ enum notice_level {
     X(NOTICE_SHARES_ONLY, "shares-only", LEVEL_WARNING, NULL)              \
     X(NOTICE_NO_SUSPECT, "no-suspect", LEVEL_CAVEAT, NULL)                 \
     X(NOTICE_NO_VERDICT, "no-verdict", LEVEL_WARNING, NULL)                \
+    X(NOTICE_SCAN_TIME, "scan-time", LEVEL_CONTEXT, NULL)                  \
+    X(NOTICE_UNSCANNED, "unscanned", LEVEL_WARNING, "left out")            \
+    X(NOTICE_SCAN_GAP, "scan-gap", LEVEL_WARNING, "partial scan")          \
+    X(NOTICE_SCAN_DOUBT, "scan-doubt", LEVEL_CAVEAT, "doubt")              \
+    X(NOTICE_INFERRED, "inferred", LEVEL_CAVEAT, NULL)                     \
+    X(NOTICE_ACTUAL_ONLY, "actual-only", LEVEL_CAVEAT, NULL)               \
     X(NOTICE_COMPARISON, "comparison", LEVEL_CONTEXT, NULL)                \
     X(NOTICE_UNLIKE_SIDES, "unlike-sides", LEVEL_WARNING, NULL)
 
@@ -56,12 +62,13 @@ struct notice {
     const char *side;   /* of a comparison: "on the old side" and so on; static, or NULL */
 };
 
-#define NOTICE_BIT(kind) (1U << (kind))
+#define NOTICE_BIT(kind) (1ULL << (kind))
+_Static_assert(NOTICE_KIND_COUNT <= 64, "a set of kinds is a uint64_t");
 
 struct notices {
     /* The kinds that a format says in a way of its own, which are left out. It has to name them,
      * so a new kind reaches every format. */
-    unsigned except;
+    uint64_t except;
     ARRAY(struct notice) list;
 };
 

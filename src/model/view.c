@@ -35,8 +35,8 @@ const struct view_definition views[VIEW_COUNT] = {
         .pprof_type = "mapped_space",
         .interval_title = "Mappings grew", .interval_key = "top_mmap"},
     [VIEW_HEAP] = {"heap", "In use at the scan", OF_SCAN(SCAN_CENSUS)},
-    [VIEW_LOST] = {"lost", "Lost: nothing points to them", OF_SCAN(SCAN_WHOLE)},
-    [VIEW_HOLDERS] = {"holders", "Reachable, by what holds them", OF_SCAN(SCAN_WHOLE)},
+    [VIEW_LOST] = {"lost", "Lost blocks", OF_SCAN(SCAN_WHOLE)},
+    [VIEW_HOLDERS] = {"holders", "Reachable blocks, by their holders", OF_SCAN(SCAN_WHOLE)},
 };
 // clang-format on
 
@@ -69,6 +69,11 @@ bool view_is_of_heap(enum view view)
 bool view_is_of_scan(enum view view)
 {
     return metrics[views[view].metric].is_scan;
+}
+
+bool view_is_of_blocks(enum view view)
+{
+    return view_is_of_heap(view) || view_is_of_scan(view);
 }
 
 enum weight view_weight(enum view view, enum weight wanted)

@@ -41,7 +41,7 @@ struct view_definition {
     /* Both NULL unless it has a form for one interval. For a view with ages, that is its growth. */
     const char *interval_title;
     const char *interval_key; /* in the interval's line of JSON */
-    const char *pprof_type;   /* of its values; NULL for a view of the heap */
+    const char *pprof_type;   /* of its values; NULL for a view of blocks */
     bool at_a_moment;         /* it shows a state, and not a sum over the selected time */
     bool has_ages;            /* it counts live blocks, which can be selected by their births */
     bool needs_every_call;    /* so that windows cannot give it */
@@ -62,6 +62,8 @@ const char *weight_name(enum weight weight);
 /* Of the blocks that the probes saw, and so false for a view of a scan. */
 bool view_is_of_heap(enum view view);
 bool view_is_of_scan(enum view view);
+/* Either of those: it counts the allocator's blocks. */
+bool view_is_of_blocks(enum view view);
 /* The weight that applies in place of `wanted`: only the heap has requested sizes. */
 enum weight view_weight(enum view view, enum weight wanted);
 /* What a scope's calls left allocated is counted at their ends, so it has no ages. */

@@ -32,6 +32,27 @@ static void try_frames(const uint8_t *data, size_t size)
     free(again.locations);
 }
 
+static void try_sums(const uint8_t *data, size_t size)
+{
+    struct scan scan = {0}, again = {0};
+    struct blob blob = {0};
+    uint64_t difference = 0;
+
+    if (!sums_decode(data, size, &scan)) {
+        sums_encode(&scan, &blob);
+        REQUIRE(!sums_decode(blob.bytes.items, blob.bytes.count, &again));
+        REQUIRE(again.named.count == scan.named.count);
+        for (size_t i = 0; i < scan.named.count; i++) {
+            REQUIRE(scan.named.items[i].stack);
+            difference += scan.named.items[i].total.bytes - again.named.items[i].total.bytes;
+        }
+        REQUIRE(!difference);
+    }
+    array_free(&blob.bytes);
+    scan_clear(&scan);
+    scan_clear(&again);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct size_histogram sizes = {0};
@@ -39,5 +60,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sizes_decode(data, size, &sizes);
     try_counts(data, size);
     try_frames(data, size);
+    try_sums(data, size);
     return 0;
 }

@@ -129,8 +129,15 @@ static size_t read_frames(struct matcher *matcher, const struct profile_entry *e
     catalog_calls(catalog, stack, &matcher->calls);
     if (label_of_root(stack))
         add_frame(matcher, label_of_root(stack), flame_kind_of_root(stack));
-    for (size_t i = matcher->calls.list.count; i-- > 0;)
-        add_call(matcher, &matcher->calls.list.items[i]);
+    for (size_t i = matcher->calls.list.count; i-- > 0;) {
+        const struct call *call = &matcher->calls.list.items[i];
+
+        if (catalog_call_is_label(catalog, call))
+            add_frame(matcher, catalog_name(catalog, call->source.function),
+                      flame_kind_of(catalog, call));
+        else
+            add_call(matcher, call);
+    }
     if (entry->off_cpu)
         add_frame(matcher, OFF_CPU_FRAME, FLAME_MARK);
     return labels;
@@ -227,9 +234,10 @@ static void add_notices_of_sides(struct comparison *comparison)
     struct notices sides[SIDE_COUNT];
 
     for (int side = OLD; side < SIDE_COUNT; side++) {
-        /* Each figure of a comparison says for itself whether it is an estimate. */
+        /* Each figure says whether it is an estimate, and each side when it was scanned. */
         sides[side] = (struct notices){.except = NOTICE_BIT(NOTICE_ESTIMATES) |
-                                                 NOTICE_BIT(NOTICE_SAMPLED_TIME)};
+                                                 NOTICE_BIT(NOTICE_SAMPLED_TIME) |
+                                                 NOTICE_BIT(NOTICE_SCAN_TIME)};
         notices_add_all(&sides[side], &comparison->inputs[side], PERIOD_SELECTED);
     }
     for (int side = OLD; side < SIDE_COUNT; side++) {
@@ -247,6 +255,42 @@ static void add_notices_of_sides(struct comparison *comparison)
     }
     notices_free(&sides[OLD]);
     notices_free(&sides[NEW]);
+}
+
+static bool has_stacks(const struct profile *profile)
+{
+    array_each (entry, &profile->entries)
+        for (uint32_t i = 0; i < entry->stack->depth; i++)
+            if (profile->catalog->locations.items[entry->stack->locations[i] - 1].kind !=
+                FRAME_LABEL)
+                return true;
+    return false;
+}
+
+/* The same blocks have other frames where a scan knew more of them. */
+static void add_notices_of_scans(struct comparison *comparison)
+{
+    struct scan_total scans[SIDE_COUNT];
+    bool stacks[SIDE_COUNT];
+
+    for (int side = OLD; side < SIDE_COUNT; side++) {
+        comparison_scans(comparison, side, &scans[side]);
+        stacks[side] = has_stacks(comparison->inputs[side].profile);
+    }
+    if (scans[OLD].summary.depth != scans[NEW].summary.depth)
+        notices_add(
+            &comparison->notices, NOTICE_UNLIKE_SIDES, NULL,
+            "only the %s side has all its types, so blocks may have moved from a size to a type",
+            scans[OLD].summary.depth == SCAN_WHOLE ? "old" : "new");
+    if (stacks[OLD] != stacks[NEW] &&
+        comparison->inputs[stacks[OLD] ? NEW : OLD].profile->entries.count)
+        notices_add(&comparison->notices, NOTICE_UNLIKE_SIDES,
+                    "--view holders does not depend on stacks",
+                    "only the %s side knows stacks, so blocks may have moved to or "
+                    "from " UNKNOWN_STACK_FRAME,
+                    stacks[OLD] ? "old" : "new");
+    scan_summary_clear(&scans[OLD].summary);
+    scan_summary_clear(&scans[NEW].summary);
 }
 
 static void add_notices(struct comparison *comparison)
@@ -279,6 +323,8 @@ static void add_notices(struct comparison *comparison)
     if (heap && (old->sampling.min_size != new->sampling.min_size ||
                  old->sampling.max_size != new->sampling.max_size))
         notices_add(out, NOTICE_UNLIKE_SIDES, NULL, "the sides have different size limits");
+    if (view_is_of_scan(input->selection->view))
+        add_notices_of_scans(comparison);
 }
 
 void comparison_make(struct comparison *comparison)

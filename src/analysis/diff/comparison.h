@@ -19,6 +19,16 @@ struct comparison {
 void comparison_make(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 
+/* The scans behind one side of a view of a scan. The caller ends with `scan_summary_clear`. */
+static inline void comparison_scans(const struct comparison *comparison, enum side side,
+                                    struct scan_total *out)
+{
+    const struct report_input *input = &comparison->inputs[side];
+
+    aggregator_scan_total(input->aggregator, &input->aggregator->all,
+                          views[input->selection->view].scan_depth, out);
+}
+
 /* Whether a stack that this side lacks may have been there all the same. */
 static inline bool side_may_lack(const struct comparison *comparison, enum side side)
 {

@@ -142,7 +142,9 @@ static struct change *find_partner(struct pairing *pairing, const struct change 
     if (!partner || partner->depth != pairing->names.count)
         return NULL;
     for (size_t i = 0; i < partner->depth; i++)
-        if (!names_are_alike(partner->frames[i].name, pairing->names.items[i]))
+        if (partner->frames[i].kind == FLAME_DATA
+                ? partner->frames[i].name != pairing->names.items[i]
+                : !names_are_alike(partner->frames[i].name, pairing->names.items[i]))
             return NULL;
     return partner;
 }

@@ -189,13 +189,24 @@ static void add_call_peak(const struct aggregator *aggregator, struct profile_su
     }
 }
 
+static void add_scans(const struct aggregator *aggregator, struct profile_sums *sums,
+                      struct profile *out)
+{
+    struct scan_rest rest = scan_sum(aggregator, sums);
+
+    out->suppressed = rest.suppressed;
+    out->suppressed_stacks = rest.suppressed_stacks;
+    out->lacks_scan = !rest.has_scan;
+    out->incomplete = out->lacks_scan || rest.is_partial;
+}
+
 static void add_entries(const struct aggregator *aggregator, struct profile_sums *sums,
                         struct profile *out)
 {
     enum view view = sums->request->view;
 
     if (view_is_of_scan(view))
-        scan_sum(aggregator, sums);
+        add_scans(aggregator, sums, out);
     else if (view == VIEW_CHURN || view == VIEW_CHURN_ALLOC)
         out->parts = churn_sum(aggregator, sums);
     else if (view == VIEW_FREED || out->has_freed_later)
@@ -290,6 +301,11 @@ bool profile_lacks_verdict(const struct profile *profile)
 {
     return profile->request.view == VIEW_LEAKS &&
            (!profile->search.judged || profile->search.too_short);
+}
+
+const char *profile_unseen(const struct profile *profile)
+{
+    return metrics[profile->metric].is_scan ? "some of the heap was not read" : CALLS_UNSEEN;
 }
 
 size_t profile_top(const struct profile *profile, unsigned top)

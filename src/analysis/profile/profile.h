@@ -14,6 +14,7 @@ struct profile {
     struct quantity total;
     bool estimate;             /* some figure is one */
     bool incomplete;           /* see `aggregator_is_incomplete` */
+    bool lacks_scan;           /* that is deep enough for its view, so its figures are not known */
     struct leak_search search; /* with VIEW_LEAKS */
     bool has_freed_later;      /* it is of VIEW_LIVE with a scope */
     struct quantity freed_later;
@@ -32,6 +33,8 @@ void profile_free(struct profile *profile);
 double profile_share(const struct profile *profile, const struct profile_entry *entry);
 /* Whether it is of VIEW_LEAKS, and some process was traced too briefly to have suspects. */
 bool profile_lacks_verdict(const struct profile *profile);
+/* Why a profile that is `incomplete` may lack something, as a clause. */
+const char *profile_unseen(const struct profile *profile);
 /* How many entries a limit of `top` leaves; 0 is no limit. */
 size_t profile_top(const struct profile *profile, unsigned top);
 /* Sums the suspect at `first` with the rest of its group, which follow it. The sum has its stack.

@@ -38,7 +38,7 @@ void stack_filter_init(struct stack_filter *filter, const struct catalog *catalo
         .matches = memory_new(request->focus ? catalog->names.count + 1 : 1, 1),
     };
     suppressor_init(&filter->suppressor,
-                    view_is_of_heap(request->view) ? request->suppressions : NULL, catalog);
+                    view_is_of_blocks(request->view) ? request->suppressions : NULL, catalog);
 }
 
 void stack_filter_free(struct stack_filter *filter)

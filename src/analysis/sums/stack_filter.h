@@ -11,7 +11,7 @@ struct stack_filter {
     int32_t thread;       /* the requested one, if it was given as a number */
     signed char *matches; /* of the focus, by name: 1 for yes, -1 for no, 0 not tried */
     struct calls calls;
-    struct suppressor suppressor; /* matches nothing unless the view is of the heap */
+    struct suppressor suppressor; /* matches nothing unless the view is of blocks */
 };
 
 void stack_filter_init(struct stack_filter *filter, const struct catalog *catalog,

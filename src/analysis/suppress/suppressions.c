@@ -208,6 +208,21 @@ static bool name_is_matched(struct suppressor *suppressor, uint32_t name)
                            catalog_name(suppressor->catalog, name));
 }
 
+/* A label in brackets, such as [array] or [unknown stack], is in memtrace's own words. A pattern
+ * that is meant for a function must not match it by chance, and hide most of the heap. */
+static bool label_is_matched(const struct suppressor *suppressor, const char *label)
+{
+    bool is_own = *label == '[' && !strstr(label, "+0x");
+
+    array_each (pattern, &suppressor->suppressions->patterns) {
+        const char *start = *pattern + strspn(*pattern, "^*");
+
+        if ((!is_own || *start == '[' || !*start) && pattern_matches(*pattern, label))
+            return true;
+    }
+    return false;
+}
+
 static bool location_is_matched(struct suppressor *suppressor, uint32_t number)
 {
     const struct catalog *catalog = suppressor->catalog;
@@ -223,8 +238,10 @@ static bool location_is_matched(struct suppressor *suppressor, uint32_t number)
     for (uint32_t i = 0; !matched && i < location->line_count; i++) {
         struct source_line line = catalog->lines.items[location->first_line + i];
 
-        matched =
-            name_is_matched(suppressor, line.function) || name_is_matched(suppressor, line.file);
+        matched = location->kind == FRAME_LABEL
+                      ? label_is_matched(suppressor, catalog_name(catalog, line.function))
+                      : name_is_matched(suppressor, line.function) ||
+                            name_is_matched(suppressor, line.file);
     }
     *(bool *)table_put(&suppressor->matches, key_of(OF_LOCATION, number)) = matched;
     return matched;

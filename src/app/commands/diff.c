@@ -55,7 +55,8 @@ static int agree_on_view(struct diff *diff, struct error *error)
     const struct replay *old = &diff->replays[OLD], *new = &diff->replays[NEW];
     int view = 0;
 
-    if (old->selection.view == new->selection.view)
+    if (old->selection.view == new->selection.view && replay_has_view(old, old->selection.view) &&
+        replay_has_view(new, new->selection.view))
         return 0;
     while (view < VIEW_COUNT && !(replay_has_view(old, view) && replay_has_view(new, view)))
         view++;

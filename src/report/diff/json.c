@@ -21,6 +21,17 @@ static void put_difference(struct json *json, const struct difference *differenc
     json_put_flag(json, "within_range", difference->within_range);
 }
 
+static void put_scan_time(struct json *json, const struct comparison *comparison, enum side side)
+{
+    struct scan_total scans;
+
+    if (!view_is_of_scan(comparison->inputs[side].selection->view))
+        return;
+    comparison_scans(comparison, side, &scans);
+    json_put_int(json, "scan_ns", scans.latest_ns);
+    scan_summary_clear(&scans.summary);
+}
+
 static void put_side(struct json *json, const struct comparison *comparison, enum side side)
 {
     const struct report_input *input = &comparison->inputs[side];
@@ -31,6 +42,7 @@ static void put_side(struct json *json, const struct comparison *comparison, enu
     json_put_int(json, "recording_start_unix_ms", input->facts.start_unix_ns / NS_PER_MS);
     json_put_int(json, "start_ns", aggregator->spans[PERIOD_SELECTED].start_ns);
     json_put_int(json, "end_ns", aggregator->spans[PERIOD_SELECTED].end_ns);
+    put_scan_time(json, comparison, side);
     json_put_flag(json, "finished", input->facts.finished);
     json_put_flag(json, "estimate", input->profile->estimate);
     json_put_flag(json, "incomplete", input->profile->incomplete);

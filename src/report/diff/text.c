@@ -68,12 +68,16 @@ static void print_change(const struct printer *printer, const struct change *cha
         words_side(comparison, difference, OLD).text, words_side(comparison, difference, NEW).text);
     for (size_t i = 0; i < change->labels; i++)
         fprintf(out, "%s%s", i ? " " : ", in ", change->frames[i].name);
-    fprintf(out, "%s%s\n", change->example->off_cpu ? ", off the CPU" : "",
+    fprintf(out, "%s%s%s\n", change->example->off_cpu ? ", off the CPU" : "",
+            change->example->scanned.is_inferred ? STACK_IS_INFERRED : "",
             !change->loose                ? ""
             : change->example_side == OLD ? "; matched loosely, shown as in the old build"
                                           : "; matched loosely");
     catalog_calls(catalog, change->example->stack, &calls);
-    calls_print(out, printer->palette, catalog, &calls);
+    if (comparison->inputs[NEW].selection->view == VIEW_HOLDERS)
+        calls_print_path(out, catalog, &calls);
+    else
+        calls_print(out, printer->palette, catalog, &calls);
     calls_print_ending(out, change->example->stack);
     array_free(&calls.list);
 }
@@ -117,12 +121,14 @@ void diff_write_text(FILE *out, const struct comparison *comparison, unsigned to
 {
     static const enum change_kind order[] = {CHANGE_GREW, CHANGE_NEW, CHANGE_SHRANK, CHANGE_GONE};
     struct printer printer = {out, comparison, palette_for(out)};
+    bool incomplete = comparison_is_incomplete(comparison);
     size_t changed = 0;
 
     print_heading(&printer);
     for (size_t i = 0; i < COUNT_OF(order); i++)
         changed += print_section(&printer, order[i], top);
-    fprintf(out, "\n%s changed, and %s did not%s.\n", words_count((int64_t)changed, "stack").text,
+    fprintf(out, "\n%s changed, and %s did not%s%s.\n", words_count((int64_t)changed, "stack").text,
             words_number((int64_t)(comparison->changes.list.count - changed)).text,
-            comparison_is_incomplete(comparison) ? ", as far as was seen: " CALLS_UNSEEN : "");
+            incomplete ? ", as far as was seen: " : "",
+            incomplete ? profile_unseen(comparison->inputs[NEW].profile) : "");
 }

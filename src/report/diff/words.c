@@ -87,20 +87,39 @@ static struct words words_modes(const struct report_input *input)
     return (struct words){""};
 }
 
+/* The selected time, or the end of the last scan in it. */
+static struct words words_when(const struct comparison *comparison, enum side side)
+{
+    const struct report_input *input = &comparison->inputs[side];
+    struct span span = input->aggregator->spans[PERIOD_SELECTED];
+    struct scan_total scans;
+
+    if (!view_is_of_scan(input->selection->view))
+        return words_of("%s to %s", words_duration(span.start_ns).text,
+                        words_duration(span.end_ns).text);
+    comparison_scans(comparison, side, &scans);
+    scan_summary_clear(&scans.summary);
+    if (input->facts.sampling.only_scans)
+        return words_of("scanned %s",
+                        words_time(input->facts.start_unix_ns + scans.latest_ns, true).text);
+    return words_of("scanned %s %s", scans.oldest_ns == scans.latest_ns ? "at" : "by",
+                    words_duration(scans.latest_ns).text);
+}
+
 char *side_describe(const struct comparison *comparison, enum side side)
 {
     const struct report_input *input = &comparison->inputs[side];
     const struct aggregator *aggregator = input->aggregator;
     const struct process_definition *process =
         catalog_process(aggregator->catalog, aggregator->all.process);
-    struct span span = aggregator->spans[PERIOD_SELECTED];
+    bool incomplete = input->profile->incomplete;
     char *who = process && aggregator->by_pid.count <= 1
                     ? text_format("%s (pid %d)", process->name, process->pid)
                     : text_format("%zu processes", aggregator->by_pid.count);
-    char *text = text_format("%s; %s to %s; %s%s%s", comparison->texts[side],
-                             words_duration(span.start_ns).text, words_duration(span.end_ns).text,
-                             who, words_modes(input).text,
-                             input->profile->incomplete ? ", but " CALLS_UNSEEN : "");
+    char *text =
+        text_format("%s; %s; %s%s%s%s", comparison->texts[side], words_when(comparison, side).text,
+                    who, words_modes(input).text, incomplete ? ", but " : "",
+                    incomplete ? profile_unseen(input->profile) : "");
 
     free(who);
     return text;

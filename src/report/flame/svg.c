@@ -68,6 +68,8 @@ static struct words describe_mode(const struct picture *picture)
                         sampling->frequency);
     if (metric == METRIC_FAULT && sampling->fault_period > 1)
         return words_of("one fault in %u is seen", sampling->fault_period);
+    if (metrics[metric].is_scan)
+        return words_of("read by a scan");
     if (!metrics[metric].is_heap)
         return words_of("every %s is seen", metrics[metric].noun);
     return words_of("heap mode%s%s", modes ? " " : "", words_heap_modes(modes, " and ").text);

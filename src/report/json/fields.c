@@ -23,6 +23,10 @@ void json_put_amount(struct json *json, enum metric metric, struct quantity amou
 {
     if (metrics[metric].is_heap) {
         json_put_quantity(json, (const char *[]){"blocks", "requested", "actual"}, amount, true);
+    } else if (metrics[metric].is_scan) {
+        json_put_int(json, "blocks", amount.blocks);
+        json_put_known(json, "requested", 0, false);
+        json_put_int(json, "actual", amount.actual);
     } else if (metrics[metric].is_time) {
         json_put_figure(json, "ns", amount, amount.value, true);
     } else {
@@ -52,6 +56,7 @@ void json_put_frames(struct json *json, const char *key, const struct catalog *c
     array_each (call, &calls->list) {
         const struct catalog_module *module = catalog_module_of(catalog, call);
         uint64_t address = catalog->locations.items[call->location - 1].address;
+        bool is_label = catalog_call_is_label(catalog, call);
 
         json_begin(json, NULL, '{');
         json_put_text(json, "function", catalog_name(catalog, call->source.function));
@@ -60,7 +65,9 @@ void json_put_frames(struct json *json, const char *key, const struct catalog *c
         json_put_flag(json, "inlined", call->inlined);
         json_put_flag(json, "kernel", catalog_call_is_kernel(catalog, call));
         json_put_text(json, "module", module ? module->path : NULL);
-        json_put_text(json, "address", words_of("0x%" PRIx64, address).text);
+        json_put_text(json, "address", is_label ? NULL : words_of("0x%" PRIx64, address).text);
+        if (is_label)
+            json_put_flag(json, "label", true);
         json_end(json, '}');
     }
     json_end(json, ']');

@@ -211,8 +211,9 @@ void json_write_row(FILE *out, const struct interval_row *row)
     json_put_notices(json, &notices);
     json_put_int(json, "number", row->aggregator->interval);
     put_figures(json, "interval", row->aggregator, row->totals, PERIOD_INTERVAL);
-    json_put_scan(json, row->aggregator,
-                  (struct scan_request){.pid = row->totals->pid, .suppressions = row->suppressions});
+    json_put_scan(
+        json, row->aggregator,
+        (struct scan_request){.pid = row->totals->pid, .suppressions = row->suppressions});
 
     struct profile_request request = request_of(row, VIEW_LEAKS);
     struct profile leaks;
@@ -320,6 +321,8 @@ void json_write_report(FILE *out, const struct report_input *input)
     json_put_flag(json, "incomplete", input->profile->incomplete);
     notices_add_selection(&notices, input);
     notices_add_profile(&notices, input);
+    if (view_is_of_scan(input->selection->view))
+        notices.except = NOTICE_BIT(NOTICE_ATTACHED);
     notices_add_run(&notices, aggregator, PERIOD_SELECTED, true);
     json_put_notices(json, &notices);
     put_processes(json, input);

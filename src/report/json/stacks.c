@@ -2,10 +2,10 @@
 
 void json_put_suppressed(struct json *json, const char *key, const struct profile *profile)
 {
-    if (!json_begin_known(json, key,
-                          profile->request.suppressions && metrics[profile->metric].is_heap))
+    if (!json_begin_known(
+            json, key, profile->request.suppressions && view_is_of_blocks(profile->request.view)))
         return;
-    json_put_amount(json, METRIC_ALLOC, profile->suppressed);
+    json_put_amount(json, profile->metric, profile->suppressed);
     json_put_int(json, "stacks", profile->suppressed_stacks);
     json_end(json, '}');
 }
@@ -20,14 +20,31 @@ static void put_freed_later(struct json *json, const struct profile *profile,
     json_end(json, '}');
 }
 
+static void put_scanned(struct json *json, const struct profile *profile, struct quantity amount,
+                        struct scanned_blocks scanned)
+{
+    if (!view_is_of_scan(profile->request.view))
+        return;
+    json_put_int(json, "resident", scanned.resident);
+    if (profile->request.view != VIEW_HOLDERS)
+        json_put_flag(json, "inferred", scanned.is_inferred);
+    if (profile->request.view != VIEW_LOST)
+        return;
+    json_put_flag(json, "certain", scanned.certain.blocks >= (uint64_t)amount.blocks);
+    json_put_int(json, "certain_blocks", scanned.certain.blocks);
+    json_put_int(json, "certain_actual", scanned.certain.bytes);
+}
+
 void json_put_totals(struct json *json, const struct profile *profile)
 {
-    json_begin(json, "view_total", '{');
-    json_put_amount(json, profile->metric, profile->total);
-    put_freed_later(json, profile, profile->freed_later);
-    json_put_flag(json, "shares_only", quantity_is_vague(profile->total));
-    json_put_int(json, "stacks", profile->entries.count);
-    json_end(json, '}');
+    if (json_begin_known(json, "view_total", !profile->lacks_scan)) {
+        json_put_amount(json, profile->metric, profile->total);
+        put_freed_later(json, profile, profile->freed_later);
+        put_scanned(json, profile, profile->total, profile->scanned);
+        json_put_flag(json, "shares_only", quantity_is_vague(profile->total));
+        json_put_int(json, "stacks", profile->entries.count);
+        json_end(json, '}');
+    }
     json_put_suppressed(json, "suppressed", profile);
 }
 
@@ -69,6 +86,7 @@ static void put_stack(struct json *json, const struct profile *profile,
     json_begin(json, NULL, '{');
     json_put_amount(json, profile->metric, entry->amount);
     put_freed_later(json, profile, entry->freed_later);
+    put_scanned(json, profile, entry->amount, entry->scanned);
     if (profile->metric == METRIC_OFF_CPU)
         json_put_flag(json, "off_cpu", entry->off_cpu);
     json_put_flag(json, "estimate", entry->estimate);
@@ -88,6 +106,10 @@ static void put_stack(struct json *json, const struct profile *profile,
     json_put_text(json, "ending", ending_terms[entry->stack->ending].name);
     catalog_calls(catalog, entry->stack, &calls);
     calls.list.count -= calls.list.count ? shared : 0;
+    if (profile->request.view == VIEW_HOLDERS && calls.list.count)
+        json_put_text(
+            json, "holder",
+            catalog_name(catalog, calls.list.items[calls.list.count - 1].source.function));
     json_put_frames(json, "frames", catalog, &calls);
     array_free(&calls.list);
     json_end(json, '}');

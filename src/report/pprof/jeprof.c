@@ -24,6 +24,12 @@ struct rows {
 
 int jeprof_check(const struct report_input *input, struct error *error)
 {
+    if (metrics[input->profile->metric].is_scan) {
+        error_set(error, -ENOTSUP,
+                  "a file for jeprof holds addresses, and the view '%s' has types and holders",
+                  view_name(input->selection->view));
+        return error_remedy(error, -ENOTSUP, "use --format pprof, folded or svg");
+    }
     if (!metrics[input->profile->metric].is_time)
         return address_space_check(input->profile, "a file for jeprof", error);
     error_set(error, -ENOTSUP, "a file for jeprof holds memory, and the view '%s' is of time",

@@ -319,7 +319,7 @@ static void put_heap_columns(struct encoder *encoder, const char *stem, bool is_
                 is_default);
 }
 
-/* For a view that is not of the heap. */
+/* For a view that is not of blocks. */
 static struct value_type value_type_of(enum view view)
 {
     return (struct value_type){views[view].pprof_type,
@@ -336,7 +336,7 @@ static int put_sample_types(struct encoder *encoder)
         put_heap_columns(encoder, "inuse", view == VIEW_LIVE);
         return PPROF_COLUMNS;
     }
-    if (metrics[encoder->metric].is_heap)
+    if (view_is_of_blocks(view))
         put_heap_columns(encoder, view_name(view), true);
     else
         put_columns(

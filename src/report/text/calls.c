@@ -167,6 +167,24 @@ void calls_print(FILE *out, const struct palette *palette, const struct catalog 
     funlockfile(out);
 }
 
+void calls_print_path(FILE *out, const struct catalog *catalog, const struct calls *calls)
+{
+    struct printer printer = {.out = out};
+    struct phrase name;
+
+    flockfile(out);
+    for (size_t i = calls->list.count; i-- > 0;) {
+        const char *joint = printer.printed++ ? "> " : "";
+
+        start_with(&name, catalog_name(catalog, calls->list.items[i].source.function));
+        flow(&printer, strlen(joint) + name.length);
+        put(&printer, joint);
+        put(&printer, name.text);
+    }
+    end_line(&printer);
+    funlockfile(out);
+}
+
 void calls_print_ending(FILE *out, const struct stack *stack)
 {
     if (stack->is_part && !stack->depth)

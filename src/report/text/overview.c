@@ -244,6 +244,8 @@ void overview_print(const struct report *report)
     /* These would be the same in each interval, and the summary has them. */
     if (report->period == PERIOD_INTERVAL)
         notices.except |= NOTICE_BIT(NOTICE_ATTACHED) | NOTICE_BIT(NOTICE_WINDOWS);
+    if (report->of_scan)
+        notices.except |= NOTICE_BIT(NOTICE_ATTACHED);
     notices_add_run(&notices, report->aggregator, report->period, true);
     print_subject(report);
     print_cost(report);

@@ -11,6 +11,7 @@ struct report {
     const struct suppressions *suppressions; /* or NULL */
     enum period period;
     unsigned top;
+    bool of_scan;       /* its view has the blocks from before the trace too */
     bool brief;         /* a line for each stack */
     size_t shared;      /* outermost calls that were printed once for all stacks */
     struct table shown; /* a stack's address to the number that it was printed under */

@@ -182,6 +182,7 @@ void report_selection(FILE *out, const struct report_input *input)
         report_free(&report);
         return;
     }
+    report.of_scan = view_is_of_scan(input->selection->view);
     fprintf(out, "%s== Recorded %s: ", report.palette->heading,
             words_time(input->facts.start_unix_ns, true).text);
     overview_print(&report);

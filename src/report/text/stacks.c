@@ -9,6 +9,8 @@
 
 /* CPU is sampled by default, and must not push the heap off the screen. */
 #define BRIEF_STACKS 5
+/* Scanned blocks with less than this part in RSS or swap say how much is. */
+#define MOSTLY_RESIDENT 0.9
 
 static bool shows_all_figures(const struct profile *profile)
 {
@@ -48,7 +50,7 @@ static void print_amount(FILE *out, const struct profile *profile, struct quanti
     enum weight weight = profile->weight;
     int64_t bytes = weight == WEIGHT_REQUESTED ? amount.requested : amount.actual;
 
-    if (!metrics[profile->metric].is_heap) {
+    if (!view_is_of_blocks(profile->request.view)) {
         activity_print_amount(out, profile->metric, amount);
         if (profile->metric == METRIC_OFF_CPU && weight == WEIGHT_BLOCKS)
             print_samples_and_waits(out, amount);
@@ -77,7 +79,7 @@ static void print_weight(FILE *out, const struct profile *profile,
 {
     double share = profile_share(profile, entry);
 
-    if (!metrics[profile->metric].is_heap) {
+    if (!view_is_of_blocks(profile->request.view)) {
         fputs(entry->estimate && !entry->amount.samples ? "about " : "", out);
         print_amount(out, profile, entry->amount, growth);
         if (profile->metric == METRIC_OFF_CPU)
@@ -99,6 +101,25 @@ static void print_weight(FILE *out, const struct profile *profile,
         out, "about %s, from %s",
         words_share_range(share, quantity_share_range(entry->amount, profile->total, share)).text,
         words_count(entry->amount.samples, "sample").text);
+}
+
+/* For an entry or the total of a view of a scan. */
+static void print_scanned(FILE *out, const struct profile *profile, struct quantity amount,
+                          struct scanned_blocks scanned)
+{
+    if (!view_is_of_scan(profile->request.view))
+        return;
+    if ((double)scanned.resident < MOSTLY_RESIDENT * (double)amount.actual)
+        fprintf(out, ", %s resident", words_bytes((double)scanned.resident).text);
+    if (profile->request.view != VIEW_LOST)
+        return;
+    if (scanned.certain.blocks >= (uint64_t)amount.blocks)
+        fputs(", certainly lost", out);
+    else if (!scanned.certain.blocks)
+        fputs(", likely lost", out);
+    else
+        fprintf(out, ", likely lost, and %s of it certainly",
+                words_bytes((double)scanned.certain.bytes).text);
 }
 
 static void print_owner(const struct report *report, const struct profile *profile,
@@ -157,6 +178,20 @@ void stacks_print_shared(struct report *report, const struct profile *profiles, 
     array_free(&calls.list);
 }
 
+/* Ends the line of an entry of the view `holders`. */
+static void print_holder(struct report *report, const struct stack *stack)
+{
+    const struct catalog *catalog = report->aggregator->catalog;
+    struct calls *calls = &report->calls;
+
+    catalog_calls(catalog, stack, calls);
+    if (calls->list.count)
+        fprintf(report->out, ", held through %s",
+                catalog_name(catalog, calls->list.items[calls->list.count - 1].source.function));
+    fputc('\n', report->out);
+    calls_print_path(report->out, catalog, calls);
+}
+
 /* `stacks` is more than 1 for a group of suspects. */
 static void print_entry(struct report *report, const struct profile *profile,
                         const struct profile_entry *entry, bool growth, size_t stacks)
@@ -171,7 +206,13 @@ static void print_entry(struct report *report, const struct profile *profile,
         print_weight(out, profile, entry, growth);
     fputs(report->palette->plain, out);
     print_freed_later(out, profile, entry->freed_later);
+    print_scanned(out, profile, entry->amount, entry->scanned);
+    fputs(entry->scanned.is_inferred ? STACK_IS_INFERRED : "", out);
     print_owner(report, profile, entry->stack);
+    if (profile->request.view == VIEW_HOLDERS) {
+        print_holder(report, entry->stack);
+        return;
+    }
     if (!repeated)
         fputc('\n', out);
     if (!repeated && entry->suspicion.evidence)
@@ -229,6 +270,24 @@ static void print_leaks(struct report *report, const struct profile *profile)
                 words_count((int64_t)(count - shown), "more suspect").text);
 }
 
+static void print_nothing(FILE *out, const struct profile *profile)
+{
+    if (profile->lacks_scan)
+        fputs("not known, since no scan got that far\n", out);
+    else if (profile->incomplete)
+        fprintf(out, "nothing that was seen, but %s\n", profile_unseen(profile));
+    else
+        fputs(profile->estimate ? "nothing that was seen\n" : "nothing\n", out);
+}
+
+/* What a profile's entries are. */
+static const char *noun_of(const struct profile *profile, bool more)
+{
+    if (profile->request.view == VIEW_HOLDERS)
+        return more ? "more path" : "path";
+    return more ? "more stack" : "stack";
+}
+
 unsigned stacks_brief_top(const struct report *report)
 {
     return report->top < BRIEF_STACKS ? report->top : BRIEF_STACKS;
@@ -249,17 +308,16 @@ void stacks_print_profile(struct report *report, const char *title, const struct
         return;
     }
     if (!shown) {
-        fputs(profile->incomplete ? "nothing that was seen, but " CALLS_UNSEEN "\n"
-              : profile->estimate ? "nothing that was seen\n"
-                                  : "nothing\n",
-              out);
+        print_nothing(out, profile);
         print_suppressed(report, profile);
         return;
     }
     if (!profile->total.samples && has_estimates(profile))
         fputs("about ", out);
     print_amount(out, profile, profile->total, growth);
-    fprintf(out, ", from %s", words_count((int64_t)profile->entries.count, "stack").text);
+    fprintf(out, ", from %s",
+            words_count((int64_t)profile->entries.count, noun_of(profile, false)).text);
+    print_scanned(out, profile, profile->total, profile->scanned);
     print_freed_later(out, profile, profile->freed_later);
     fputc('\n', out);
     print_suppressed(report, profile);
@@ -280,7 +338,8 @@ void stacks_print_profile(struct report *report, const char *title, const struct
     if (shown < profile->entries.count) {
         fputs("  and ", out);
         print_amount(out, profile, rest, growth);
-        fprintf(out, " from %s (-T 0 shows all)\n",
-                words_count((int64_t)(profile->entries.count - shown), "more stack").text);
+        fprintf(
+            out, " from %s (-T 0 shows all)\n",
+            words_count((int64_t)(profile->entries.count - shown), noun_of(profile, true)).text);
     }
 }
