@@ -228,16 +228,16 @@ static void text_names_the_holder_and_says_what_is_certain(void **state)
     (void)state;
     record("W");
     report(OF(VIEW_HOLDERS));
-    assert_true(out_has("1.66 KiB in 17 blocks (29%), held through session_table\n"
+    assert_true(out_has("1.66 KiB in 17 blocks (29.2%), held through session_table\n"
                         "        session_table > [array] > Session\n"));
-    assert_true(out_has("4.00 KiB in 1 block (70%), 512 B resident, held through"));
+    assert_true(out_has("4.00 KiB in 1 block (70.5%), 512 B resident, held through"));
     assert_false(out_has("before the trace"));
     report(OF(VIEW_LOST));
-    assert_true(out_has("240 B in 5 blocks (71%), certainly lost\n"));
-    assert_true(out_has("96 B in 2 blocks (29%), likely lost\n"));
+    assert_true(out_has("240 B in 5 blocks (71.4%), certainly lost\n"));
+    assert_true(out_has("96 B in 2 blocks (28.6%), likely lost\n"));
     assert_true(out_has("may be alive: pages are swapped\\x1b"));
     report(OF(VIEW_HEAP));
-    assert_true(out_has("700 B in 7 blocks (11%), stack inferred\n"));
+    assert_true(out_has("700 B in 7 blocks (11.4%), stack inferred\n"));
     assert_false(out_has("about"));
     report(OF(VIEW_LIVE));
     assert_true(out_has("before the trace"));
