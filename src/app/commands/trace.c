@@ -60,6 +60,7 @@ static int open_capture(struct trace *trace)
                      .mappings = arguments->mappings || checks_exit,
                      .heap_by_thread = arguments->by_thread,
                      .free_stacks = arguments->free_stacks,
+                     .scans = arguments->scans == SCANS_AUTO,
                      .whole_machine = wide},
         .heap = arguments->heap_mode,
         .follow = arguments->follow,

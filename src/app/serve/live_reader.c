@@ -162,3 +162,17 @@ bool live_reader_profile(struct live_reader *reader, const struct http_request *
     pprof_builder_clear(&waiter.builder);
     return ready;
 }
+
+bool live_reader_scan_profile(struct live_reader *reader, enum view view, struct pprof_bytes *out)
+{
+    const struct aggregator *aggregator = live_reader_lock(reader);
+    bool ready = aggregator_has_view(aggregator, view, false, NULL);
+
+    if (ready)
+        *out = pprof_builder_encode_scans(aggregator, view, reader->live.suppressions,
+                                          reader->live.start_unix_ns);
+    live_reader_unlock(reader);
+    if (ready)
+        bytes_gzip(out);
+    return ready;
+}

@@ -39,3 +39,5 @@ void live_reader_unlock(struct live_reader *reader);
  * false if the request was abandoned, or the epochs did not come in time. */
 bool live_reader_profile(struct live_reader *reader, const struct http_request *request,
                          enum view view, unsigned seconds, struct pprof_bytes *out);
+/* The same for a view of the last scans. Returns false if none can give it. */
+bool live_reader_scan_profile(struct live_reader *reader, enum view view, struct pprof_bytes *out);

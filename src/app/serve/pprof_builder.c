@@ -134,6 +134,29 @@ struct pprof_bytes pprof_builder_encode(const struct pprof_builder *builder,
     return bytes;
 }
 
+struct pprof_bytes pprof_builder_encode_scans(const struct aggregator *aggregator, enum view view,
+                                              const struct suppressions *suppressions,
+                                              uint64_t start_unix_ns)
+{
+    struct pprof_values values;
+    struct pprof_bytes bytes = {0};
+    struct scan_total total;
+    size_t kept = 0;
+
+    pprof_values_take(aggregator, view, &(struct profile_request){.suppressions = suppressions},
+                      &values);
+    array_each (sample, &values.samples)
+        if (!is_gone(aggregator, catalog_stack(aggregator->catalog, sample->stack)))
+            values.samples.items[kept++] = *sample;
+    values.samples.count = kept;
+    scans_total(&aggregator->scans, 0, views[view].scan_depth, &total);
+    pprof_encode(aggregator, &values, (struct pprof_time){start_unix_ns + total.latest_ns, 0},
+                 &bytes);
+    scan_summary_clear(&total.summary);
+    pprof_values_free(&values);
+    return bytes;
+}
+
 /* A process in few parts makes few series on the server, and shares more of its names. */
 static int by_process(const void *left, const void *right, void *catalog)
 {

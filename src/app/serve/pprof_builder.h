@@ -30,6 +30,11 @@ void pprof_builder_add_run(struct pprof_builder *builder, const struct aggregato
 struct pprof_bytes pprof_builder_encode(const struct pprof_builder *builder,
                                         const struct aggregator *aggregator,
                                         uint64_t start_unix_ns);
+/* Likewise for a view of the last scans, with the time of the latest. `suppressions` may be NULL.
+ */
+struct pprof_bytes pprof_builder_encode_scans(const struct aggregator *aggregator, enum view view,
+                                              const struct suppressions *suppressions,
+                                              uint64_t start_unix_ns);
 
 struct part_limits {
     size_t samples;

@@ -1,50 +1,12 @@
 #include "app/serve/prometheus.h"
 #include "analysis/notices.h"
+#include "app/serve/exposition.h"
+#include "app/serve/scan_metrics.h"
 #include "base/units.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
-
-/* The series of one name, which must stand together. */
-struct family {
-    FILE *out;
-    const char *name;
-};
-
-static struct family family(FILE *out, const char *name, const char *help)
-{
-    const char *suffix = strrchr(name, '_');
-
-    fprintf(out, "# HELP memtrace_%s %s\n# TYPE memtrace_%s %s\n", name, help, name,
-            suffix && !strcmp(suffix, "_total") ? "counter" : "gauge");
-    return (struct family){out, name};
-}
-
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-/* `labels` are names and values in turn, or NULL. Values are printable, as a catalog's text is.
- * A `value` of NAN has no series. */
-static void series(struct family family, const char *const *labels, double value)
-{
-    if (isnan(value))
-        return;
-    fprintf(family.out, "memtrace_%s", family.name);
-    for (const char *const *label = labels; label && *label; label += 2) {
-        fprintf(family.out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
-        for (const char *at = label[1]; *at; at++)
-            fprintf(family.out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
-        fputs(label[2] ? "\"" : "\"}", family.out);
-    }
-    fprintf(family.out, " %.16g\n", value);
-}
-
-static void single(FILE *out, const char *name, const char *help, double value)
-{
-    if (!isnan(value))
-        series(family(out, name, help), NULL, value);
-}
 
 /* One of the quantity's figures, or NAN where a report would give only a range. */
 static double unless_vague(struct quantity quantity, int64_t figure)
@@ -179,32 +141,28 @@ static const struct {
     {"process_heap_estimated", is_estimated, METRIC_ALLOC, "1 if its heap figures are estimates."},
 };
 
-static void write_processes(FILE *out, const struct aggregator *aggregator, struct running *running)
+static void write_processes(FILE *out, const struct aggregator *aggregator,
+                            const struct running *running, size_t chosen)
 {
-    size_t chosen = choose_processes(running);
-
-    single(out, "processes", "Traced processes that are running.", (double)running->list.count);
-    single(out, "processes_unlisted", "Those of them that have no series of their own.",
-           (double)(running->list.count - chosen));
+    family_single(out, "processes", "Traced processes that are running.",
+                  (double)running->list.count);
+    family_single(out, "processes_unlisted", "Those of them that have no series of their own.",
+                  (double)(running->list.count - chosen));
     for (size_t i = 0; i < COUNT_OF(process_metrics); i++) {
         enum metric metric = process_metrics[i].needs;
 
         if (!sampling_has(&aggregator->sampling, metric))
             continue;
 
-        struct family all = family(out, process_metrics[i].name, process_metrics[i].help);
+        struct family all = family_begin(out, process_metrics[i].name, process_metrics[i].help);
         for (size_t place = 0; place < chosen; place++) {
             const struct process_totals *totals = running->list.items[place];
             const struct process_definition *process =
                 catalog_process(aggregator->catalog, totals->process);
-            struct container container = container_of_cgroup(process->cgroup);
-            struct words pid = words_of("%d", totals->pid);
 
             if (!metrics[metric].is_heap ||
                 heap_modes_with(totals->over[PERIOD_RUN].modes, MODE_TRACES_HEAP))
-                series(all,
-                       LABELS("pid", pid.text, "name", process->name, "container_id", container.id),
-                       process_metrics[i].figure(totals));
+                family_add_process(all, process, NULL, NULL, process_metrics[i].figure(totals));
         }
     }
 }
@@ -226,14 +184,15 @@ static void write_leaks(FILE *out, const struct aggregator *aggregator, const st
             rate += entry->suspicion.rate;
         }
     }
-    single(out, "leak_suspects", "Stacks that seem to leak, without the weak ones.", suspects);
-    single(out, "leak_bytes_per_second", "How fast they grow: an estimate.", rate);
-    single(out, "leak_unexplained_bytes_per_second", "Growth of RSS that the traced heap lacks.",
-           profile.search.unexplained_rate);
-    single(out, "leak_judged_processes", "Processes watched long enough to have suspects.",
-           profile.search.judged);
-    single(out, "leak_unjudged_processes", "Processes watched too briefly to tell.",
-           profile.search.too_short);
+    family_single(out, "leak_suspects", "Stacks that seem to leak, without the weak ones.",
+                  suspects);
+    family_single(out, "leak_bytes_per_second", "How fast they grow: an estimate.", rate);
+    family_single(out, "leak_unexplained_bytes_per_second",
+                  "Growth of RSS that the traced heap lacks.", profile.search.unexplained_rate);
+    family_single(out, "leak_judged_processes", "Processes watched long enough to have suspects.",
+                  profile.search.judged);
+    family_single(out, "leak_unjudged_processes", "Processes watched too briefly to tell.",
+                  profile.search.too_short);
     profile_free(&profile);
 }
 
@@ -241,13 +200,13 @@ static void write_live(FILE *out, struct quantity live)
 {
     struct range range = quantity_range(live);
 
-    single(out, "heap_live_bytes", "Actual bytes of the live blocks.",
-           unless_vague(live, live.actual));
-    single(out, "heap_live_low_bytes", "The lower end of their range.", floor(range.low));
-    single(out, "heap_live_high_bytes", "The upper end of their range.", ceil(range.high));
-    single(out, "heap_live_requested_bytes", "Their requested bytes.",
-           unless_vague(live, live.requested));
-    single(out, "heap_live_blocks", "Live blocks.", unless_vague(live, live.blocks));
+    family_single(out, "heap_live_bytes", "Actual bytes of the live blocks.",
+                  unless_vague(live, live.actual));
+    family_single(out, "heap_live_low_bytes", "The lower end of their range.", floor(range.low));
+    family_single(out, "heap_live_high_bytes", "The upper end of their range.", ceil(range.high));
+    family_single(out, "heap_live_requested_bytes", "Their requested bytes.",
+                  unless_vague(live, live.requested));
+    family_single(out, "heap_live_blocks", "Live blocks.", unless_vague(live, live.blocks));
 }
 
 static void write_heap(FILE *out, const struct aggregator *aggregator,
@@ -256,64 +215,70 @@ static void write_heap(FILE *out, const struct aggregator *aggregator,
     const struct period_figures *run = &aggregator->all.over[PERIOD_RUN];
     struct range allocated = quantity_range(run->allocated);
 
-    single(out, "heap_estimated", "1 if the heap figures are estimates.",
-           figures_are_estimates(run));
-    single(out, "heap_incomplete", "1 if a loss may have kept calls out of the heap figures.",
-           aggregator_is_incomplete(aggregator, METRIC_ALLOC));
+    family_single(out, "heap_estimated", "1 if the heap figures are estimates.",
+                  figures_are_estimates(run));
+    family_single(out, "heap_incomplete",
+                  "1 if a loss may have kept calls out of the heap figures.",
+                  aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     if (running->is_measured || !running->list.count)
         write_live(out, running->live);
-    single(out, "heap_allocations_total", "Successful allocations.",
-           unless_vague(run->allocated, run->allocated.blocks));
-    single(out, "heap_allocated_bytes_total", "Their actual bytes.",
-           allocated_bytes(&aggregator->all));
-    single(out, "heap_allocated_low_bytes", "The lower end of their range.", floor(allocated.low));
-    single(out, "heap_allocated_high_bytes", "The upper end of their range.", ceil(allocated.high));
-    single(out, "heap_failed_allocations_total", "Allocations that were seen to fail.",
-           (double)run->failed_allocations);
+    family_single(out, "heap_allocations_total", "Successful allocations.",
+                  unless_vague(run->allocated, run->allocated.blocks));
+    family_single(out, "heap_allocated_bytes_total", "Their actual bytes.",
+                  allocated_bytes(&aggregator->all));
+    family_single(out, "heap_allocated_low_bytes", "The lower end of their range.",
+                  floor(allocated.low));
+    family_single(out, "heap_allocated_high_bytes", "The upper end of their range.",
+                  ceil(allocated.high));
+    family_single(out, "heap_failed_allocations_total", "Allocations that were seen to fail.",
+                  (double)run->failed_allocations);
     if (!figures_have_windows(run)) {
-        single(out, "heap_frees_total", "Frees of traced blocks.", (double)run->freed.blocks);
-        single(out, "heap_freed_bytes_total", "Their actual bytes.", (double)run->freed.actual);
-        single(out, "heap_peak_bytes", "The highest live heap.", (double)run->peak_actual);
+        family_single(out, "heap_frees_total", "Frees of traced blocks.",
+                      (double)run->freed.blocks);
+        family_single(out, "heap_freed_bytes_total", "Their actual bytes.",
+                      (double)run->freed.actual);
+        family_single(out, "heap_peak_bytes", "The highest live heap.", (double)run->peak_actual);
     }
 
-    struct family cut = family(out, "heap_truncated_allocations_total",
-                               "Allocations whose stack did not reach its root.");
+    struct family cut = family_begin(out, "heap_truncated_allocations_total",
+                                     "Allocations whose stack did not reach its root.");
     for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
         if (i != STACK_WHOLE)
-            series(cut, LABELS("reason", ending_terms[i].name), (double)run->by_ending[i]);
+            family_add(cut, LABELS("reason", ending_terms[i].name), (double)run->by_ending[i]);
 }
 
 static void write_modes(FILE *out, const struct aggregator *aggregator)
 {
     unsigned used = aggregator->all.over[PERIOD_INTERVAL].modes;
-    struct family heap = family(out, "heap_mode", "1 for the modes of the latest interval.");
+    struct family heap = family_begin(out, "heap_mode", "1 for the modes of the latest interval.");
 
     for (size_t i = 0; i < HEAP_MODE_COUNT; i++)
         if (!heap_mode_has(i, MODE_ADAPTS))
-            series(heap, LABELS("mode", heap_mode_name(i)), used >> i & 1);
+            family_add(heap, LABELS("mode", heap_mode_name(i)), used >> i & 1);
 
-    struct family cpu = family(out, "cpu_mode", "1 for the way that the CPU is sampled.");
+    struct family cpu = family_begin(out, "cpu_mode", "1 for the way that the CPU is sampled.");
     for (size_t i = 0; i < CPU_MODE_COUNT; i++)
-        series(cpu, LABELS("mode", cpu_mode_terms[i].name), i == aggregator->sampling.cpu);
+        family_add(cpu, LABELS("mode", cpu_mode_terms[i].name), i == aggregator->sampling.cpu);
 }
 
 static void write_costs(FILE *out, const struct aggregator *aggregator)
 {
     double overhead = aggregator_overhead(aggregator, &aggregator->all, PERIOD_RUN);
-    struct family losses = family(out, "losses_total", "What memtrace could not record.");
+    struct family losses = family_begin(out, "losses_total", "What memtrace could not record.");
 
     for (size_t i = 0; i < LOSS_COUNT; i++)
-        series(losses, LABELS("kind", loss_terms[i].name), (double)aggregator->losses[i]);
-    single(out, "overhead_seconds_total", "The time that the probes cost: an estimate.",
-           seconds(aggregator->all.over[PERIOD_RUN].cost_ns));
+        family_add(losses, LABELS("kind", loss_terms[i].name), (double)aggregator->losses[i]);
+    family_single(out, "overhead_seconds_total", "The time that the probes cost: an estimate.",
+                  seconds(aggregator->all.over[PERIOD_RUN].cost_ns));
     if (isfinite(overhead))
-        single(out, "overhead_ratio", "The probes' slowdown since the start: an estimate.",
-               overhead);
+        family_single(out, "overhead_ratio", "The probes' slowdown since the start: an estimate.",
+                      overhead);
 }
 
 static void write_notices(FILE *out, const struct aggregator *aggregator)
 {
-    struct family kinds = family(out, "notices", "How many notices of each kind the figures have.");
+    struct family kinds =
+        family_begin(out, "notices", "How many notices of each kind the figures have.");
     struct notices notices = {0};
     unsigned counts[NOTICE_KIND_COUNT] = {0};
 
@@ -322,7 +287,7 @@ static void write_notices(FILE *out, const struct aggregator *aggregator)
         counts[item->kind]++;
     for (size_t i = 0; i < NOTICE_KIND_COUNT; i++)
         if (counts[i])
-            series(kinds, LABELS("kind", notice_kinds[i].name), counts[i]);
+            family_add(kinds, LABELS("kind", notice_kinds[i].name), counts[i]);
     notices_free(&notices);
 }
 
@@ -330,36 +295,45 @@ static void write_figures(FILE *out, const struct aggregator *aggregator, const 
 {
     struct running running = find_running(aggregator);
 
-    single(out, "data_time_seconds", "The moment that the figures are of, since 1970.",
-           seconds(live->start_unix_ns + aggregator->spans[PERIOD_RUN].end_ns));
+    family_single(out, "data_time_seconds", "The moment that the figures are of, since 1970.",
+                  seconds(live->start_unix_ns + aggregator->spans[PERIOD_RUN].end_ns));
     write_modes(out, aggregator);
     write_costs(out, aggregator);
     write_notices(out, aggregator);
-    single(out, "processes_killed_total", "Traced processes that died of a signal.",
-           (double)(aggregator->deaths.count + aggregator->deaths.earlier));
-    single(out, "resident_bytes", "RSS of the traced processes.", (double)running.memory.rss);
-    single(out, "anonymous_bytes", "The part that no file backs.",
-           (double)running.memory.anonymous);
-    single(out, "swapped_bytes", "Their memory in swap.", (double)running.memory.swapped);
+    family_single(out, "processes_killed_total", "Traced processes that died of a signal.",
+                  (double)(aggregator->deaths.count + aggregator->deaths.earlier));
+    family_single(out, "resident_bytes", "RSS of the traced processes.",
+                  (double)running.memory.rss);
+    family_single(out, "anonymous_bytes", "The part that no file backs.",
+                  (double)running.memory.anonymous);
+    family_single(out, "swapped_bytes", "Their memory in swap.", (double)running.memory.swapped);
     if (sampling_has(&aggregator->sampling, METRIC_MAPPED))
-        single(out, "mapped_bytes", "Traced mappings outside the heap.", (double)running.mapped);
+        family_single(out, "mapped_bytes", "Traced mappings outside the heap.",
+                      (double)running.mapped);
     if (sampling_has(&aggregator->sampling, METRIC_CPU))
-        single(out, "cpu_seconds_total", "CPU time, estimated from samples.",
-               cpu_seconds(&aggregator->all));
+        family_single(out, "cpu_seconds_total", "CPU time, estimated from samples.",
+                      cpu_seconds(&aggregator->all));
     if (aggregator_has_heap(aggregator)) {
         write_heap(out, aggregator, &running);
         write_leaks(out, aggregator, live);
     }
-    write_processes(out, aggregator, &running);
+
+    size_t chosen = choose_processes(&running);
+    write_processes(out, aggregator, &running, chosen);
+    if (aggregator->sampling.scans)
+        scan_metrics_write(
+            out, aggregator, live->suppressions,
+            (struct metric_processes){running.list.items, running.list.count, chosen});
     array_free(&running.list);
 }
 
 void prometheus_write_run(FILE *out, const struct aggregator *aggregator, const struct live *live)
 {
-    series(family(out, "build_info", "The version."), LABELS("version", MEMTRACE_VERSION), 1);
-    single(out, "start_time_seconds", "When tracing began, since 1970.",
-           seconds(live->start_unix_ns));
-    single(out, "epochs_total", "Epochs that have ended.", aggregator->epoch);
+    family_add(family_begin(out, "build_info", "The version."), LABELS("version", MEMTRACE_VERSION),
+               1);
+    family_single(out, "start_time_seconds", "When tracing began, since 1970.",
+                  seconds(live->start_unix_ns));
+    family_single(out, "epochs_total", "Epochs that have ended.", aggregator->epoch);
     if (aggregator->epoch)
         write_figures(out, aggregator, live);
 }
@@ -368,13 +342,14 @@ void prometheus_write_pushes(FILE *out, struct push_stats stats)
 {
     static const char *const outcomes[PUSH_OUTCOME_COUNT] = {
         [PUSH_SENT] = "sent", [PUSH_REFUSED] = "refused", [PUSH_DROPPED] = "dropped"};
-    struct family profiles = family(out, "push_profiles_total", "Profiles that left the queue.");
+    struct family profiles =
+        family_begin(out, "push_profiles_total", "Profiles that left the queue.");
 
     for (size_t i = 0; i < PUSH_OUTCOME_COUNT; i++)
-        series(profiles, LABELS("result", outcomes[i]), (double)stats.by_outcome[i]);
-    single(out, "push_failed_requests_total", "Requests that failed.",
-           (double)stats.failed_requests);
-    single(out, "push_failing", "1 if the latest request failed.", stats.failing);
-    single(out, "push_queue_profiles", "Profiles that wait.", (double)stats.waiting);
-    single(out, "push_queue_bytes", "Their size.", (double)stats.waiting_bytes);
+        family_add(profiles, LABELS("result", outcomes[i]), (double)stats.by_outcome[i]);
+    family_single(out, "push_failed_requests_total", "Requests that failed.",
+                  (double)stats.failed_requests);
+    family_single(out, "push_failing", "1 if the latest request failed.", stats.failing);
+    family_single(out, "push_queue_profiles", "Profiles that wait.", (double)stats.waiting);
+    family_single(out, "push_queue_bytes", "Their size.", (double)stats.waiting_bytes);
 }

@@ -23,6 +23,7 @@ struct server {
     /* As of the latest epoch. */
     _Atomic bool lacks_heap;
     _Atomic bool lacks_cpu;
+    _Atomic bool lacks_scans;
     _Atomic bool has_interval;
 };
 
@@ -97,6 +98,30 @@ static void serve_profile(struct server *server, struct http_request *request, e
                             bytes.list.count);
 }
 
+/* It is of the last scans, and so waits for no epoch. */
+static void serve_scan(struct server *server, struct http_request *request, enum view view)
+{
+    struct pprof_bytes bytes;
+
+    if (http_request_argument(request, "seconds"))
+        http_request_refuse(request, MHD_HTTP_BAD_REQUEST,
+                            "this profile is of the last scan: leave out seconds");
+    else if (!http_request_claim(request, &server->profiles))
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "%d profiles are being taken already: try again later", MOST_PROFILES);
+    else if (live_reader_scan_profile(&server->reader, view, &bytes))
+        http_request_answer(request, "application/octet-stream", bytes.list.items,
+                            bytes.list.count);
+    else if (server->lacks_scans)
+        http_request_refuse(request, MHD_HTTP_NOT_FOUND,
+                            "no heap is being scanned: start memtrace with --scan auto");
+    else
+        http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "no scan so far can give the view '%s': try again later, or see the "
+                            "report at /",
+                            view_name(view));
+}
+
 static void serve_metrics(struct server *server, struct http_request *request)
 {
     struct response response;
@@ -164,6 +189,9 @@ static const struct route {
     {"/debug/pprof/allocs", NULL, VIEW_ALLOC,
      "all allocations; with ?seconds=N, those of that time"},
     {"/debug/pprof/profile", NULL, VIEW_CPU, "CPU samples of the next 30 s, or of ?seconds=N"},
+    {"/debug/pprof/scan/heap", NULL, VIEW_HEAP, "all blocks in use at the last scan"},
+    {"/debug/pprof/scan/lost", NULL, VIEW_LOST, "those that nothing points to"},
+    {"/debug/pprof/scan/holders", NULL, VIEW_HOLDERS, "the others, by what holds them"},
     {"/debug/pprof/", serve_index, .about = NULL},
     {"/debug/pprof", serve_index, .about = NULL},
 };
@@ -196,6 +224,8 @@ static void serve(void *server, struct http_request *request, const char *path)
         http_request_refuse(request, MHD_HTTP_NOT_FOUND, "no such page: /debug/pprof/ lists them");
     else if (route->serve)
         route->serve(server, request);
+    else if (view_is_of_scan(route->view))
+        serve_scan(server, request, route->view);
     else
         serve_profile(server, request, route->view);
 }
@@ -216,6 +246,7 @@ static int server_add(struct watcher *watcher, const struct aggregator *aggregat
     (void)error;
     server->lacks_heap = !aggregator_has_heap(aggregator);
     server->lacks_cpu = !sampling_has(&aggregator->sampling, METRIC_CPU);
+    server->lacks_scans = !aggregator->sampling.scans;
     if (epoch->ends_interval)
         server->has_interval = true;
     live_reader_add(&server->reader, aggregator, epoch);

@@ -86,6 +86,8 @@ static void heap_profiles_are_fresh_and_exact(struct test *test)
     assert_int_equal(pprof_top_flat(top, "early"), 10);
     assert_null(strstr(top, "Duration"));
 
+    assert_page(page_get(trace, "/debug/pprof/scan/heap"), 404, "--scan auto");
+
     target_resume(trace->target);
     child_await(trace->target, trace->target->out_path, "done\n", 1);
 
@@ -123,6 +125,25 @@ static int64_t allocated_so_far(const struct trace *trace, int64_t before, const
     int64_t total = text_number(*top, "% of ");
     assert_in_range(total, before, INT64_MAX);
     return total;
+}
+
+static void the_last_scan_is_served(struct test *test)
+{
+    struct child *target = child_start(test, WORDS(target_path(test, "losses"), "many"));
+
+    target_await(target);
+    test->heap = "auto";
+
+    struct trace *trace = trace_attach(test, target, WORDS(LISTEN, "-i", "100ms"));
+    for (uint64_t deadline = 0; page_get(trace, "/debug/pprof/scan/lost").status == 503;
+         usleep(100000))
+        test_wait(&deadline, "a whole scan");
+    assert_contains(pprof_top(test, "0", WORDS(listen_url(trace, "/debug/pprof/scan/lost"))),
+                    " of 1000");
+    assert_int_equal(page_get(trace, "/debug/pprof/scan/heap").status, 200);
+    assert_page(page_get(trace, "/debug/pprof/scan/holders?seconds=1"), 400, "leave out seconds");
+    assert_int_equal(page_metric(test, page_get(trace, "/metrics"), "memtrace_scan_lost_blocks"),
+                     1000);
 }
 
 static void a_busy_process_gives_cpu_and_marked_estimates(struct test *test)
@@ -421,6 +442,7 @@ int main(void)
 {
     static const struct test_row rows[] = {
         TEST(heap_profiles_are_fresh_and_exact),
+        TEST(the_last_scan_is_served),
         TEST(a_busy_process_gives_cpu_and_marked_estimates),
         TEST(a_leak_shows_in_the_metrics),
         TEST(allocations_never_fall_when_processes_are_forgotten),
