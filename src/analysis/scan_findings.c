@@ -180,6 +180,17 @@ char *scan_findings_answer(const struct scan_findings *findings)
     return text ?: text_copy("");
 }
 
+bool scan_findings_needs_note(const struct scan_findings *findings, const struct scan_note *note)
+{
+    const struct scan_summary *summary = &findings->last.summary;
+
+    if (note->kind == SCAN_NOTE_FREE)
+        return scan_has_much_free(summary);
+    if (note->kind == SCAN_NOTE_DOUBT)
+        return scan_findings_doubt(findings);
+    return summary->depth >= SCAN_CENSUS || note->text != scan_first_note(summary, SCAN_NOTE_GAP);
+}
+
 static int most_memory_first(const void *left, const void *right)
 {
     const struct kept_scan *one = *(const struct kept_scan *const *)left;

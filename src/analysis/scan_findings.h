@@ -32,6 +32,8 @@ bool scan_findings_doubt(const struct scan_findings *findings);
 char *scan_findings_answer(const struct scan_findings *findings);
 /* A clause such as "no block is lost". */
 struct words scan_findings_lost_words(const struct scan_findings *findings);
+/* Whether one of their notes tells a reader something beside the answer and the figures. */
+bool scan_findings_needs_note(const struct scan_findings *findings, const struct scan_note *note);
 
 struct scanned_pids {
     ARRAY(const struct kept_scan *) list; /* holds until the next epoch */

@@ -45,8 +45,8 @@ int proc_check_target(pid_t pid, const char *verb, struct error *error)
         return error_remedy(error, -EINVAL, "name another process");
     }
     if (is_of_other_architecture(pid)) {
-        error_set(error, -ENOTSUP, "cannot %s process %d: it is a 32-bit or foreign program",
-                  verb, pid);
+        error_set(error, -ENOTSUP, "cannot %s process %d: it is a 32-bit or foreign program", verb,
+                  pid);
         return error_remedy(error, -ENOTSUP, FOREIGN_REMEDY);
     }
     return 0;

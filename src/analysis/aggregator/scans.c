@@ -14,10 +14,9 @@ static void drop_all(struct pid_scans *own)
     array_free(&own->list);
 }
 
-void scans_add(struct table *scans, const struct process_definition *process, uint32_t epoch,
-               const struct scan *scan)
+struct kept_scan kept_scan_of(const struct process_definition *process, uint32_t epoch,
+                              const struct scan *scan)
 {
-    struct pid_scans *own = table_put(scans, (uint32_t)process->pid);
     struct kept_scan kept = {
         .process = process->id,
         .pid = process->pid,
@@ -28,12 +27,20 @@ void scans_add(struct table *scans, const struct process_definition *process, ui
     };
 
     array_unshare(&kept.scan.named);
+    return kept;
+}
+
+void scans_add(struct table *scans, const struct process_definition *process, uint32_t epoch,
+               const struct scan *scan)
+{
+    struct pid_scans *own = table_put(scans, (uint32_t)process->pid);
+
     if (own->list.count && own->list.items[0].process != process->id)
         drop_all(own);
     while (own->list.count &&
            own->list.items[own->list.count - 1].scan.summary.depth <= scan->summary.depth)
         drop_last(own);
-    *array_add(&own->list) = kept;
+    *array_add(&own->list) = kept_scan_of(process, epoch, scan);
 }
 
 const struct kept_scan *scans_last(const struct table *scans, int32_t pid, enum scan_depth depth)

@@ -10,6 +10,10 @@ struct kept_scan {
     struct scan scan; /* as out of a recording: its summary, time and named sums */
 };
 
+/* Copies what it keeps. The caller ends with `scan_clear`. */
+struct kept_scan kept_scan_of(const struct process_definition *process, uint32_t epoch,
+                              const struct scan *scan);
+
 /* A scan replaces those of its pid that went no deeper, so that a census does not hide what an
  * earlier scan found to be lost. A scan of another program replaces them all. */
 struct pid_scans {

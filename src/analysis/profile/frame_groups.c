@@ -24,7 +24,8 @@ struct frame_groups frame_groups_of(const struct profile *profile, enum stack_en
         catalog_calls(profile->catalog, entry->stack, &calls);
 
         size_t depth = calls.list.count;
-        uint32_t name = depth ? calls.list.items[end == AT_LEAF ? 0 : depth - 1].source.function : 0;
+        uint32_t name =
+            depth ? calls.list.items[end == AT_LEAF ? 0 : depth - 1].source.function : 0;
         size_t *place = table_put(&places, (uint64_t)entry->stack->process << 32 | name);
         if (!*place) {
             *array_add(&groups.list) =

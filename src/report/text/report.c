@@ -50,6 +50,12 @@ static void print_section(struct report *report, enum view view, bool of_interva
     profile_free(&profile);
 }
 
+static void print_scans(struct report *report)
+{
+    scans_print_summary(report);
+    print_section(report, VIEW_LOST, false);
+}
+
 /* These are a report's last lines. */
 static void print_deaths(const struct report *report)
 {
@@ -91,9 +97,7 @@ void report_summary(FILE *out, const struct interval_row *row, const char *recor
     fprintf(out, "%s== Summary: ", report.palette->heading);
     overview_print(&report);
     activity_print_rankings(out, row->aggregator, PERIOD_SELECTED, row->top);
-    scans_print_summary(&report);
-    if (aggregator_has_view(row->aggregator, VIEW_LOST, false, NULL))
-        print_section(&report, VIEW_LOST, false);
+    print_scans(&report);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         print_section(&report, sections[i], false);
     scopes_print_totals(&report, NULL);
@@ -189,7 +193,7 @@ void report_selection(FILE *out, const struct report_input *input)
     print_selection(&report, input);
     activity_print_rankings(out, input->aggregator, PERIOD_SELECTED, input->top);
     if (asks_for_overview(input->selection))
-        scans_print_summary(&report);
+        print_scans(&report);
     if (input->selection->scope)
         scopes_print_totals(&report, input->selection->scope);
     if (input_is_of_whole_scope(input))

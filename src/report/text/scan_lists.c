@@ -8,8 +8,10 @@
 #define SMALLEST_PART 5
 /* A holder has a path for each so many entries of the list. */
 #define ENTRIES_PER_PATH 3
-/* The steps at each end of a long path that are shown, and the bytes of a long name. */
+/* The steps at each end of a long path that are shown, and the bytes from which a path or a name
+ * is long. */
 #define STEPS_AT_EACH_END 2
+#define LONGEST_PATH 80
 #define LONGEST_NAME 60
 
 static bool is_listed(const struct report *report, size_t place, size_t most,
@@ -65,9 +67,14 @@ static void print_rest(const struct report *report, const struct frame_groups *g
 /* From the step below the root down to the blocks. */
 static void print_path(const struct report *report, const struct calls *calls)
 {
-    size_t steps = calls->list.count - 1;
-    bool is_cut = report->top && steps > 2 * STEPS_AT_EACH_END + 1;
+    const struct catalog *catalog = report->aggregator->catalog;
+    size_t steps = calls->list.count - 1, length = 0;
 
+    for (size_t i = 0; i < steps; i++)
+        length +=
+            strlen(" > ") + strlen(catalog_name(catalog, calls->list.items[i].source.function));
+
+    bool is_cut = report->top && steps > 2 * (size_t)STEPS_AT_EACH_END && length > LONGEST_PATH;
     for (size_t step = 0; step < steps; step++) {
         const struct call *call = &calls->list.items[steps - 1 - step];
 
@@ -76,7 +83,7 @@ static void print_path(const struct report *report, const struct calls *calls)
         if (is_cut && step >= STEPS_AT_EACH_END && step < steps - STEPS_AT_EACH_END)
             continue;
         fputs(" > ", report->out);
-        print_name(report, catalog_name(report->aggregator->catalog, call->source.function));
+        print_name(report, catalog_name(catalog, call->source.function));
     }
 }
 

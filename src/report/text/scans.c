@@ -8,11 +8,13 @@
 /* Processes that have an answer in a trace's summary, and entries in its list of holders. */
 #define SUMMARY_TOP 3
 
-static void print_notes(const struct report *report, const struct scan_summary *summary,
+static void print_notes(const struct report *report, const struct scan_findings *findings,
                         enum scan_note_kind kind)
 {
-    array_each (note, &summary->notes) {
-        if (note->kind != kind)
+    const struct scan_total *total = kind == SCAN_NOTE_DOUBT ? &findings->whole : &findings->last;
+
+    array_each (note, &total->summary.notes) {
+        if (note->kind != kind || !scan_findings_needs_note(findings, note))
             continue;
 
         char *text = text_printable(note->text);
@@ -68,8 +70,6 @@ static void print_parts(const struct report *report, const struct scan_summary *
         fputc('\n', out);
     }
     fprintf(out, "  %9s %6s  in all\n", words_bytes(total).text, "100%");
-    if (scan_has_much_free(summary))
-        print_notes(report, summary, SCAN_NOTE_FREE);
 }
 
 static void print_cost(const struct report *report, const struct scan_findings *findings,
@@ -84,7 +84,7 @@ static void print_cost(const struct report *report, const struct scan_findings *
             words_thread_time((double)summary->cpu_ns).text, *allocator ? "; allocator " : "",
             allocator);
     free(allocator);
-    print_notes(report, summary, SCAN_NOTE_GAP);
+    print_notes(report, findings, SCAN_NOTE_GAP);
 }
 
 static void print_next(const struct report *report, const struct scan_findings *findings)
@@ -97,14 +97,19 @@ static void print_next(const struct report *report, const struct scan_findings *
         return;
     fprintf(out, "%sNext:%s ", report->palette->heading, report->palette->plain);
     if (findings->lost.blocks)
-        fprintf(out, "`sudo memtrace -p %d -d 1m` shows which stacks allocate the lost blocks, if "
-                     "they still do.\n", pid);
+        fprintf(out,
+                "`sudo memtrace -p %d -d 1m` shows which stacks allocate the lost blocks, if "
+                "they still do.\n",
+                pid);
     else if (summary->depth < SCAN_CENSUS)
-        fprintf(out, "`sudo memtrace -p %d --mmap --faults` shows which stacks map and touch new "
-                     "memory.\n", pid);
+        fprintf(out,
+                "`sudo memtrace -p %d --mmap --faults` shows which stacks map and touch new "
+                "memory.\n",
+                pid);
     else
-        fprintf(out, "to see what grows, run `memtrace scan -p %d -o FILE` now and again later, "
-                     "then `memtrace diff OLD NEW --view %s`.\n",
+        fprintf(out,
+                "to see what grows, run `memtrace scan -p %d -o FILE` now and again later, "
+                "then `memtrace diff OLD NEW --view %s`.\n",
                 pid, view_name(summary->depth == SCAN_WHOLE ? VIEW_HOLDERS : VIEW_HEAP));
 }
 
@@ -116,9 +121,9 @@ static void print_process(const struct report *report, int32_t pid, uint64_t sta
     print_answer(report, report->palette->heading, &findings);
     if (scan_memory(&findings.last.summary))
         print_parts(report, &findings.last.summary);
+    print_notes(report, &findings, SCAN_NOTE_FREE);
     scan_lists_print_lost(report, &findings);
-    if (scan_findings_doubt(&findings))
-        print_notes(report, &findings.whole.summary, SCAN_NOTE_DOUBT);
+    print_notes(report, &findings, SCAN_NOTE_DOUBT);
     scan_lists_print_holders(report, &findings);
     scan_lists_print_types(report, &findings);
     print_cost(report, &findings, start_unix_ns);
@@ -139,15 +144,15 @@ void scans_print_report(const struct report *report, uint64_t start_unix_ns)
 
 static void print_in_summary(const struct report *report, const struct kept_scan *kept)
 {
-    const struct scan_summary *summary = &kept->scan.summary;
     struct scan_findings findings;
 
     scan_findings_take(report->aggregator, kept->pid, report->suppressions, &findings);
-    report_title(report, words_of("Last scan, at %s", words_duration(kept->scan.time_ns).text).text);
+    report_title(report,
+                 words_of("Last scan, at %s", words_duration(kept->scan.time_ns).text).text);
     fputc(' ', report->out);
     print_answer(report, "", &findings);
-    if (scan_has_much_free(summary))
-        print_notes(report, summary, SCAN_NOTE_FREE);
+    for (enum scan_note_kind kind = 0; kind < COUNT_OF(scan_note_terms); kind++)
+        print_notes(report, &findings, kind);
     if (report->aggregator->scans.count == 1)
         scan_lists_print_holders(report, &findings);
     scan_findings_free(&findings);
