@@ -8,6 +8,8 @@ HEAP = {"Actual": "actual", "Requested": "requested", "Blocks": "blocks"}
 COLUMNS = {"cpu": {"Time": "ns"}, "wall": {"Time": "ns"},
            "faults": {"Bytes": "bytes", "Faults": "faults"},
            "mmap": {"Bytes": "bytes", "Mappings": "mappings"}}
+SCAN_VIEWS = ("heap", "lost", "holders")
+SCAN = {"Bytes": "actual", "Blocks": "blocks"}
 VIEWS = ("live", "alloc", "peak", "temporary", "freed", "churn", "churn-alloc", *COLUMNS)
 SCOPE_VIEWS = ("alloc", "freed", "peak", "live", "churn", "churn-alloc")
 CALL_FIGURES = ("Requested", "Added", "Peak", "Largest", "Allocations", "Frees")
@@ -28,7 +30,7 @@ class Figures(PageTest):
         self.addCleanup(self.browser.resize, 1280, 1000)
 
     def assert_stacks(self, report: Any, view: str) -> None:
-        columns = COLUMNS.get(view, HEAP)
+        columns = SCAN if view in SCAN_VIEWS else COLUMNS.get(view, HEAP)
         shown = sorted((row["name"], [row[title] for title in columns])
                        for row in self.table("Stacks"))
         said = sorted((leaf_of(stack), [stack[key] for key in columns.values()], index)
@@ -175,3 +177,43 @@ class Figures(PageTest):
         self.assert_views("troubled", ("live", "alloc", "peak"), [])
         self.assert_totals("troubled", [], stopped=1)
         self.assertIn("prof.reset", self.text("#caveats"))
+
+    def assert_scans(self, recording: str, options: list[str], **fields: object) -> None:
+        self.assert_views(recording, SCAN_VIEWS, options, **fields)
+        scan = self.report(recording, *options)["scan"] or {"parts": {}}
+        shown = self.each("[data-part]", "[it.dataset.part, it.firstChild.dataset.value]")
+        self.assertEqual({name: value and int(value) for name, value in shown},
+                         {name: value for name, value in scan["parts"].items()
+                          if name != "unread" or value}, options)
+
+    def test_scans_agree_across_depths_and_an_exec(self) -> None:
+        self.open("scans")
+        self.assert_scans("scans", [])
+        for start, end, pid in ((0, 6, 200), (2, 12, 0), (0, 16, 100), (21, 22, 0)):
+            self.assert_scans("scans", times((start, end)) + ["--pid", str(pid)] * (pid > 0),
+                              from_=start, to=end, pid=pid)
+        self.assertIn("no scan of the selected time", self.text("#memory"))
+        self.assertEqual(len(self.each(".lane.scanned path")), 7)
+        self.assertNotIn("Nothing lost", self.text("#badges"))
+        self.assertIn("but a scan found lost blocks", self.text("#verdict"))
+
+    def test_the_last_scans_stay_when_others_are_left_out(self) -> None:
+        for recording in ("scans-trimmed", "scans-long"):
+            self.open(recording)
+            self.assert_scans(recording, [])
+        self.go(from_=100, to=900)
+        self.assertIn("did not fit", self.text("#memory"))
+
+    def test_a_page_of_one_scan_gives_the_answers_of_its_report(self) -> None:
+        suppressions = self.directory / "scan-suppressions"
+        suppressions.write_text("leak:^64 B$\n")
+        for options in ([], ["--suppressions", str(suppressions)]):
+            self.open("scan", *options)
+            self.assert_scans("scan", options)
+            report = (self.memtrace("report", "scan", *options) or "").replace("`", "")
+            self.assertEqual([answer.replace("`", "") in report for answer in self.each(".answer")],
+                             [True, True])
+        self.go(view="lost", tab="stacks")
+        self.assertEqual(self.each("tbody .tag").count("likely, not certain"), 1)
+        self.assertEqual(self.each("#verdict, #timeline", "it.hidden"), [True, True])
+        self.assertFalse(self.browser.evaluate("'pwned' in window || document.images.length > 0"))

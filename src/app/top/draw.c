@@ -189,9 +189,11 @@ static void draw_column_titles(const struct browser *browser, struct screen *scr
             screen_print(screen, STYLE_HEADING, "%*s ", column->width, title.text);
     }
     screen_print(screen, STYLE_HEADING, " %s %s",
-                 listing->processes           ? "PROCESS"
-                 : listing->chain.names.count ? "CALLER"
-                                              : "FUNCTION",
+                 listing->processes ? "PROCESS"
+                 : listing->chain.names.count
+                     ? (browser->view == VIEW_HOLDERS ? "HELD BY" : "CALLER")
+                 : view_is_of_scan(browser->view) ? "NAME"
+                                                  : "FUNCTION",
                  listing->sorting == SORT_NAME ? mark : "");
     screen_fill(screen, STYLE_HEADING);
 }
@@ -297,6 +299,8 @@ static const char *why_empty(const struct browser *browser)
         return "No name matches the filter.";
     if (browser->listing.chain.names.count)
         return "No stack of this view has these calls.";
+    if (view_is_of_scan(browser->view))
+        return "The last scan found no block for this view.";
     if (model->incomplete)
         return browser->view == VIEW_LEAKS
                    ? "No verdict on leaks, since " CALLS_UNSEEN " (press m)."
@@ -378,6 +382,8 @@ void draw_screen(struct browser *browser, struct screen *screen)
     int spare = screen->height - 1 - LEAST_ROWS, end = screen->height;
     int y = spare < 3 ? 0 : spare - 2 > HEADER_LINES ? HEADER_LINES : spare - 2;
 
+    if (spare > HEADER_LINES + 3 + SCAN_LINES)
+        y += header_scan_lines(browser->model);
     screen_clear(screen);
     if (browser->page != PAGE_LIST) {
         page_draw(browser, screen);

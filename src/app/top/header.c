@@ -77,7 +77,8 @@ static void draw_reliability(const struct header *header)
     screen_print(screen, STYLE_PLAIN, "%s", modes ? words_heap_modes(modes, "+").text : "heap off");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         lost += model->losses[loss];
-    label(header, "lost");
+    /* Beside a scan, "lost" is said of blocks. */
+    label(header, *model->all.parts.text ? "dropped" : "lost");
     if (lost)
         screen_print(screen, STYLE_WARNING, "%s (press m)", words_number((int64_t)lost).text);
     else
@@ -196,19 +197,54 @@ static void draw_rates(const struct header *header)
     }
 }
 
+static void draw_parts(const struct header *header)
+{
+    const struct view_process *process = header->process;
+
+    label(header, header->model->sampling.only_scans ? "parts" : "scan");
+    screen_print(header->screen, STYLE_PLAIN, "%s",
+                 *process->parts.text ? process->parts.text : "none of this process");
+}
+
+static void draw_lost(const struct header *header)
+{
+    const struct view_process *process = header->process;
+
+    if (!*process->parts.text)
+        return;
+    screen_print(header->screen, process->has_lost ? STYLE_WARNING : STYLE_PLAIN, "%s",
+                 process->lost.text);
+    if (header->model->sampling.only_scans)
+        return;
+    label(header, "last scan");
+    screen_print(header->screen, STYLE_PLAIN, "at %s", words_duration(process->scan_ns).text);
+}
+
+int header_scan_lines(const struct view_model *model)
+{
+    return *model->all.parts.text && !model->sampling.only_scans ? SCAN_LINES : 0;
+}
+
 void header_draw(const struct browser *browser, struct screen *screen, int lines)
 {
-    static const struct {
+    static const struct header_line {
         void (*draw)(const struct header *header);
         int needs; /* so many lines */
-    } parts[HEADER_LINES] = {
-        {draw_subject, 1}, {draw_levels, 3}, {draw_rates, 4}, {draw_reliability, 2}};
+    } of_trace[] = {{draw_subject, 1},
+                    {draw_levels, 3},
+                    {draw_rates, 4},
+                    {draw_reliability, 2},
+                    {draw_parts, 5},
+                    {draw_lost, 6},
+                    {0}},
+      of_scan[] = {{draw_subject, 1}, {draw_levels, 4}, {draw_parts, 3}, {draw_lost, 2}, {0}};
     const struct view_model *model = browser->model;
     const struct view_process *chosen = view_model_process(model, browser->listing.pid);
     struct header header = {screen, browser->source, model, chosen ? chosen : &model->all};
+    const struct header_line *parts = model->sampling.only_scans ? of_scan : of_trace;
     int y = 0;
 
-    for (int i = 0; i < (model->processes.count ? HEADER_LINES : 1); i++) {
+    for (int i = 0; parts[i].draw && (!i || model->processes.count); i++) {
         if (parts[i].needs <= lines) {
             screen_start_line(screen, y++);
             parts[i].draw(&header);

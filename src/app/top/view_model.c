@@ -1,5 +1,7 @@
 #include "app/top/view_model.h"
 #include "analysis/labels.h"
+#include "analysis/scan_findings.h"
+#include "model/scan_words.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -31,6 +33,20 @@ static struct view_process process_of(const struct aggregator *aggregator,
     };
 }
 
+static void take_scan(struct view_process *process, const struct aggregator *aggregator,
+                      const struct suppressions *suppressions)
+{
+    struct scan_findings findings;
+
+    if (scan_findings_take(aggregator, process->pid, suppressions, &findings)) {
+        process->parts = words_memory_parts(&findings.last.summary);
+        process->lost = scan_findings_lost_words(&findings);
+        process->scan_ns = findings.last.latest_ns;
+        process->has_lost = findings.lost.blocks;
+    }
+    scan_findings_free(&findings);
+}
+
 void view_model_take_summary(struct view_model *model, const struct aggregator *aggregator,
                              const struct profile_request *request, bool live)
 {
@@ -55,6 +71,9 @@ void view_model_take_summary(struct view_model *model, const struct aggregator *
     table_each (slot, &aggregator->by_pid)
         *array_add(&model->processes) =
             process_of(aggregator, table_value(&aggregator->by_pid, slot), period);
+    take_scan(&model->all, aggregator, request->suppressions);
+    array_each (process, &model->processes)
+        take_scan(process, aggregator, request->suppressions);
 }
 
 struct copier {

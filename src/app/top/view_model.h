@@ -4,6 +4,7 @@
 
 #include "analysis/notices.h"
 #include "analysis/profile/profile.h"
+#include "base/units.h"
 
 #define NO_CALLER "[no caller]"
 
@@ -40,6 +41,11 @@ struct view_process {
     bool has_peak;
     uint64_t rss;
     double overhead;
+    /* Of the last scan, if `parts` is not "". */
+    struct words parts;
+    struct words lost;
+    uint64_t scan_ns;
+    bool has_lost;
 };
 
 struct view_model {

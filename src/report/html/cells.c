@@ -47,7 +47,7 @@ struct cell_terms cell_terms_of(enum view view, bool scoped)
 
     if (scoped && of_scope[view].kind)
         return (struct cell_terms){{of_scope[view]}, 1};
-    if (of_heap[view].count || view == VIEW_LEAKS)
+    if (of_heap[view].count || view == VIEW_LEAKS || view_is_of_scan(view))
         return of_heap[view];
     if (own->also)
         terms.items[terms.count++] = (struct cell_term){own->also, SUM_SELECTED};

@@ -127,6 +127,9 @@ void columns_write_profile(struct json *json, const struct profile *profile,
     write_column(json, "blocks", entry, &profile->entries, entry->amount.blocks);
     write_column(json, "requested", entry, &profile->entries, entry->amount.requested);
     write_column(json, "actual", entry, &profile->entries, entry->amount.actual);
+    if (profile->request.view == VIEW_LOST)
+        write_column(json, "doubted", entry, &profile->entries,
+                     entry->scanned.certain.blocks < (uint64_t)entry->amount.blocks);
     if (profile->estimate || profile->total.samples)
         write_errors(json, profile);
     json_end(json, '}');

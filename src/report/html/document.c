@@ -47,6 +47,7 @@ static void write_facts(struct json *json, const struct replay *replay)
     columns_put_text(json, "sampler", cpu_mode_terms[sampling->cpu].name);
     json_put_number(json, "frequency", sampling->frequency);
     json_put_flag(json, "wholeMachine", sampling->whole_machine);
+    json_put_flag(json, "onlyScans", sampling->only_scans);
     json_put_flag(json, "incomplete", aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     json_put_flag(json, "mayLackScopes", aggregator_may_lack_scopes(aggregator));
     json_end(json, '}');
@@ -119,9 +120,11 @@ static void write_view(struct json *json, struct timeline *timeline, enum view v
     columns_put_text(json, "noun", metrics[metric].noun);
     json_put_flag(json, "isTime", metrics[metric].is_time);
     json_put_flag(json, "needsEveryCall",
-                  !sampling_has_view(&timeline->replay->facts.sampling,
-                                     HEAP_MODE_BIT(HEAP_WINDOWED), view, scoped, NULL));
+                  !view_is_of_scan(view) &&
+                      !sampling_has_view(&timeline->replay->facts.sampling,
+                                         HEAP_MODE_BIT(HEAP_WINDOWED), view, scoped, NULL));
     json_put_flag(json, "isHeap", metrics[metric].is_heap);
+    json_put_int(json, "scanDepth", views[view].scan_depth);
     json_put_flag(json, "hasAges", view_has_ages(view, scoped));
     write_terms(json, &timeline->replay->facts.sampling, cell_terms_of(view, scoped));
     /* The page adds up the rest from the steps. These also depend on where the births are cut. */
@@ -140,6 +143,8 @@ static bool has_view(const struct replay *replay, enum view view, bool scoped)
         return false;
     if (selection->older_ns && !view_has_ages(view, scoped))
         return false;
+    if (view_is_of_scan(view))
+        return !scoped && replay->aggregator.scans.count;
     return sampling_has_view(sampling, lasting ? lasting : replay->modes, view, scoped, NULL);
 }
 
@@ -438,6 +443,7 @@ void document_write(FILE *out, struct timeline *timeline)
     write_views(&json, timeline, false);
     write_views(&json, timeline, true);
     write_leaks(&json, timeline);
+    page_scans_write(&json, &timeline->scans, replay, &timeline->steps, &timeline->rows);
     write_marks(&json, timeline);
     write_scopes(&json, replay);
     write_scope_steps(&json, &timeline->steps);

@@ -51,7 +51,8 @@ static bool cell_is_empty(const struct cell *cell)
 
 uint32_t time_buckets_find(const struct time_buckets *buckets, uint32_t epoch)
 {
-    if (epoch >= open_bucket(buckets)->epochs.first)
+    /* An open bucket that has no epoch yet has no first one. */
+    if (open_bucket(buckets)->epochs.last && epoch >= open_bucket(buckets)->epochs.first)
         return time_buckets_now(buckets);
     return (uint32_t)array_count_while(
         bucket, &buckets->list, bucket->epochs.last < epoch && bucket != open_bucket(buckets));

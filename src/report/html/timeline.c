@@ -94,6 +94,8 @@ static void add_part(struct timeline *timeline, const struct process_epoch *part
         note_end(timeline, totals);
     add_totals(timeline, totals, false);
     stack_cells_add(timeline->stack_cells, part);
+    if (part->scan && aggregator_current(&replay->aggregator).is_selected)
+        page_scans_add(&timeline->scans, process, replay->aggregator.epoch, part->scan);
     add_sizes(&timeline->steps, process->pid, part->sizes);
     array_each (scope, &part->scopes) {
         struct scope_total total = scope_total_of(scope, process->pid);
@@ -117,6 +119,9 @@ static void add_epoch(void *context, const struct epoch *epoch)
     }
     time_buckets_extend(&timeline->steps, epoch);
     time_buckets_extend(&timeline->points, epoch);
+    if (timeline->replay->takes_earlier_scans &&
+        epoch->number == timeline->replay->facts.base_epoch)
+        page_scans_add_kept(&timeline->scans, aggregator);
     array_each (part, &epoch->processes)
         add_part(timeline, part);
     for (size_t loss = 0; loss < LOSS_COUNT; loss++)
@@ -147,5 +152,6 @@ void timeline_free(struct timeline *timeline)
     time_buckets_free(&timeline->points);
     time_buckets_free(&timeline->steps);
     stack_rows_free(&timeline->rows);
+    page_scans_free(&timeline->scans);
     table_free(&timeline->left);
 }

@@ -1,4 +1,5 @@
 /* `memtrace top`, as a user sees it in tmux. The figures are those of tests/targets/callers.c. */
+#include "tests/support/example_scans.h"
 #include "tests/support/harness.h"
 
 #include <regex.h>
@@ -357,6 +358,33 @@ static void unseen_calls_and_a_death_are_on_the_screen(struct test *test)
     see(&pane, "Killed: entries .* died of SIGKILL");
 }
 
+static const char *record_scan(struct test *test, const char *name, bool only_scans)
+{
+    const char *path = file_path(test, name);
+    struct scanned_run run =
+        scanned_run_open((struct recorder_options){.recording = path}, only_scans);
+
+    scanned_run_add(&run, 1,
+                    example_scan_new((struct example_scan){SCAN_WHOLE, 2, 3 * MIB, .loses = true}));
+    scanned_run_step(&run);
+    scanned_run_close(&run, false);
+    return path;
+}
+
+static void a_scan_shows_its_parts_and_its_views(struct test *test)
+{
+    struct pane pane = pane_start(test, WORDS(record_scan(test, "scan", true)));
+
+    see(&pane, "^parts in use 21.0 MiB, free 3.00 MiB,.*\n2.00 MiB in 32,768 blocks are certainly "
+               "lost\n.*\\[heap\\](.*\n)*.* 16.0 MiB +76.2%  entry$");
+    press(&pane, WORDS("v", "v"));
+    see(&pane, "\\[holders\\](.*\n)*.* 18.0 MiB +94.7%  server$");
+
+    pane = pane_start(test, WORDS(record_scan(test, "trace", false), "--view", "lost"));
+    see(&pane, "^mode exact  dropped nothing.*\nscan in use 21.0 MiB, .*\n.*certainly lost  last "
+               "scan at 1.00s\n(.*\n)*.* 2.00 MiB +100%  64 B$");
+}
+
 static void it_refuses_without_a_terminal(struct test *test)
 {
     const char *trace = file_path(test, "ran");
@@ -385,6 +413,7 @@ int main(void)
         TEST(estimates_are_marked_and_windows_give_no_peak),
         TEST(losses_are_counted_and_explained),
         TEST(unseen_calls_and_a_death_are_on_the_screen),
+        TEST(a_scan_shows_its_parts_and_its_views),
         TEST(it_refuses_without_a_terminal),
     };
 

@@ -1,5 +1,6 @@
 /* Makes recordings, and has tests/browser/report.py look at their pages in Chromium. */
 #include "store/store.h"
+#include "tests/support/example_scans.h"
 #include "tests/support/harness.h"
 
 #include <signal.h>
@@ -372,6 +373,30 @@ static void make_up(struct test *test, struct plot plot)
     catalog_free(&run->catalog);
 }
 
+/* The first pid execs half way. A scan's size is its epoch's number. */
+static void make_up_scans(struct test *test, const char *name, uint32_t epochs, uint64_t keep_ns)
+{
+    struct scanned_run run = scanned_run_open(
+        (struct recorder_options){.recording = file_path(test, name), .keep_ns = keep_ns},
+        epochs == 1);
+
+    for (uint32_t now = 1; now <= epochs; now++) {
+        struct example_scan first = {now % 6 == 1 ? SCAN_WHOLE : SCAN_CENSUS, now, 9 * MIB,
+                                     .loses = true};
+        struct example_scan second = {now == 5 ? SCAN_PROC : SCAN_WHOLE, now, .doubts = true,
+                                      .gap = now == 5 ? HOSTILE_LABEL : NULL};
+
+        scanned_run_add(&run, epochs == 1 || now <= epochs / 2 ? 1 : 3,
+                        now % 2 ? example_scan_new(first) : NULL)
+            ->ended = now == epochs / 2;
+        scanned_run_add(
+            &run, 2,
+            epochs == 1 || (now % 5 == 0 && now <= epochs / 2) ? example_scan_new(second) : NULL);
+        scanned_run_step(&run);
+    }
+    scanned_run_close(&run, false);
+}
+
 static void pages_show_what_reports_say(struct test *test)
 {
     struct trace *trace = trace_start(test, WORDS(target_path(test, "scopes"), "requests"),
@@ -388,6 +413,10 @@ static void pages_show_what_reports_say(struct test *test)
     /* One run twice: as it would be recorded, and as it really was. */
     make_up(test, (struct plot){"long", 1320, .knows_births = false});
     make_up(test, (struct plot){"long-truth", 1320, .knows_births = true});
+    make_up_scans(test, "scan", 1, 0);
+    make_up_scans(test, "scans", 28, 0);
+    make_up_scans(test, "scans-trimmed", 28, 8 * NS_PER_S);
+    make_up_scans(test, "scans-long", 1400, 0);
     test_setenv(test, "PYTHONPATH", "tools");
     command_output(test, WORDS("/usr/bin/python3", "-B", "tests/browser/report.py", TEST_MEMTRACE,
                                test->directory, trace->recording));

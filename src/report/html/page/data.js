@@ -20,7 +20,8 @@
  */
 /**
  * A view as the aggregator gave it for all the page's time.
- * @typedef {{entries: Columns, suppressed: Quantity, suppressedStacks: number}} Whole
+ * @typedef {{entries: Columns, suppressed: Quantity, suppressedStacks: number,
+ *     hasInferred?: boolean}} Whole
  */
 /**
  * One of the sums that make up a view, as cells.h describes them. An activity has a `period`: how
@@ -30,7 +31,13 @@
 /**
  * @typedef {{name: string, title: string, weight: Weight, noun: string, isTime: boolean,
  *     isHeap: boolean, hasAges: boolean, needsEveryCall: boolean, terms: Term[],
- *     whole?: Whole}} View
+ *     scanDepth: number, whole?: Whole}} View
+ *     a view of a scan has the `scanDepth` that it needs, and any other 0
+ * @typedef {{step: number, pid: number, process: number, time: number, answer: string,
+ *     depth: number, isPartial: boolean, cpu: number, lost: number, lostWords: string,
+ *     parts: (number | null)[], notes: {kind: string, heading: string, text: string}[],
+ *     views: Record<string, Whole>}} Scan
+ *     `lost` counts blocks, and a part that is not known is null
  * @typedef {{id: number, pid: number, name: string, command: string, allocator: string,
  *     cgroup: string, container: string}} Process
  * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
@@ -57,7 +64,7 @@
 /**
  * @typedef {object} Data
  * @property {{version: string, startUnixMs: number, heap: boolean, cpu: boolean, sampler: string,
- *     frequency: number, wholeMachine: boolean, incomplete: boolean,
+ *     frequency: number, wholeMachine: boolean, onlyScans: boolean, incomplete: boolean,
  *     mayLackScopes: boolean}} facts
  * @property {{view: string, weight: Weight, hasFrom: boolean, hasTo: boolean,
  *     snapshot: number, pid: number, older: number, scope: string,
@@ -69,6 +76,9 @@
  * @property {View[]} scopeViews
  * @property {{suspicions: Suspicion[], searches: LeakSearch[], exits: Exit[],
  *     suppressed: number}} [leaks]
+ * @property {Scan[]} scans the oldest of each pid first
+ * @property {number} omittedScans
+ * @property {{name: string, words: string}[]} parts of RSS and swap
  * @property {Mark[]} marks
  * @property {number} omittedMarks
  * @property {{id: number, title: string}[]} scopes

@@ -3,6 +3,7 @@ import {button, byId, make, note, picker, refill, segments, showFigure} from './
 import {Flame} from './flame.js';
 import {showFunctions, showMarks, showProcesses, showStacks, weightTitle} from './lists.js';
 import {addQuantity, isVague, nothing} from './quantity.js';
+import {lastScans, sayScanTimes} from './scans.js';
 import {showScopes} from './scopes.js';
 import {showSizes} from './sizes.js';
 import {PROFILE_FIELDS} from './state.js';
@@ -18,7 +19,8 @@ function tabsOf(page) {
     /** @type {(Tab | false)[]} */
     const tabs = [
         {name: 'flame', title: 'Flame graph', hasProfile: true, show: () => flame.draw()},
-        {name: 'functions', title: 'Functions', hasProfile: true, show: () => showFunctions(page)},
+        {name: 'functions', title: data.facts.onlyScans ? 'Names' : 'Functions', hasProfile: true,
+            show: () => showFunctions(page)},
         {name: 'stacks', title: 'Stacks', hasProfile: true, show: () => showStacks(page)},
         data.steps.cells.sizes.row.length > 0 &&
             {name: 'sizes', title: 'Sizes', show: () => showSizes(page)},
@@ -101,6 +103,25 @@ function profileNotes(page) {
     ];
 }
 
+/**
+ * Where a view of a scan is from, or why it is not known.
+ * @param {Page} page
+ */
+function scanNotes(page) {
+    const scans = lastScans(page, page.view().scanDepth);
+    const shallow = lastScans(page, 0).length - scans.length;
+    return [
+        scans.length > 0 && !page.data.facts.onlyScans && note(`Scanned ${sayScanTimes(scans)}.`),
+        scans.some(({views}) => (views[page.state.view] || {}).hasInferred) &&
+            note('A stack under [inferred] is that of traced blocks with the same size, shape ' +
+                'and holder.'),
+        scans.some(({isPartial}) => isPartial) && note('The scan is partial: see Memory, above.'),
+        shallow > 0 && note(`The scan of ${sayCount(shallow, 'process')} did not get far enough ` +
+            'for this view: see Memory, above.'),
+        !scans.length && !shallow && note('The page has no scan of the selected time and process.'),
+    ];
+}
+
 /** @param {Page} page */
 function drawCaption(page) {
     const profile = page.profile(), view = page.view(), shared = page.sharedCalls();
@@ -111,15 +132,16 @@ function drawCaption(page) {
         showFigure(page.figure(total, isGuess, weight === 'count' ? 'actual' : weight)),
         weight === 'requested' && ' requested',
         view.name !== 'wall' && ` in ${count} ${view.noun}${total.blocks === 1 ? '' : 's'}`,
-        `, from ${sayCount(entries.length, 'stack')}`,
+        `, from ${sayCount(entries.length, view.name === 'holders' ? 'path' : 'stack')}`,
     ] : [profile.isUnknown ? 'not known' :
         hasEstimates(page.totals()) || !view.isHeap || page.hasNotice('lost') ?
             'nothing that was seen' : 'nothing'];
     refill(byId('caption'), [
         make('p', {}, make('b', {}, `${view.title}: `),
             make('span', {id: 'total', 'data-stacks': entries.length}, ...sum)),
-        profile.isUnknown && note('The heap was traced in windows during this time. Select a ' +
-            'time without them, or record with --heap exact.'),
+        profile.isUnknown && !view.scanDepth && note('The heap was traced in windows during this ' +
+            'time. Select a time without them, or record with --heap exact.'),
+        ...view.scanDepth ? scanNotes(page) : [],
         ...profileNotes(page),
         shared.length > 0 && make('details', {id: 'shared'},
             make('summary', {}, `${sayCount(shared.length, 'caller')} that all these stacks share`),

@@ -64,6 +64,9 @@ export class Flame {
         const shown = sites.slice(0, SITES_SHOWN).map(([site, value]) =>
             baseName(site) + (sites.length > 1 ? ` (${sayShare(value / frame.value)})` : ''));
         const title = sites.slice(0, SITES_SHOWN).map(([site]) => site).join('\n');
+        const ends =
+            page.state.view === 'holders' ? ['Held blocks', 'Holders'] : ['Callees', 'Callers'];
+        const below = ends[Number(page.state.inverted)];
         if (sites.length > SITES_SHOWN) shown.push(`${sites.length - SITES_SHOWN} more`);
         fill(this.details, [
             make('p', {}, make('b.name', {}, call ? call.name : 'all'),
@@ -72,8 +75,8 @@ export class Flame {
                 showShare(page, amount, isGuess),
                 !page.state.inverted && own.blocks > 0 &&
                     make('span.note', {}, ` · self ${page.figure(own, isGuess).text}`)),
-            call ? make('p.site', {title}, shown.join(' · ')) : make('p.note', {},
-                `${page.state.inverted ? 'Callers' : 'Callees'} lie below. Click a frame to zoom.`),
+            call ? make('p.site', {title}, shown.join(' · ')) :
+                make('p.note', {}, `${below} lie below. Click a frame to zoom.`),
         ]);
     }
 

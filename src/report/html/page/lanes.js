@@ -1,6 +1,7 @@
-// The four charts of the timeline, and the figures beside them.
+// The charts of the timeline, and the figures beside them.
 import {drawing, make, showExact, showFigure} from './dom.js';
 import {boundsOf, figureOf, isVague, nothing} from './quantity.js';
+import {drawParts, showInUse} from './scans.js';
 import {addFlows, cpuOf, hasEstimates, noTotals, peakOf, recordedSeconds} from './totals.js';
 import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
 
@@ -18,8 +19,11 @@ import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
  * @property {(totals: Totals, page: Page) => import('./quantity.js').Quantity | null} amount
  *     what is drawn; null if unknown
  * @property {(value: number) => string} sayScale
- * @property {(totals: Totals, seconds: number, page: Page) => Child} figure
+ * @property {(totals: Totals, seconds: number, page: Page, ns?: number) => Child} figure
+ *     of the selected time, or of the point that ends at `ns`
  * @property {(totals: Totals, seconds: number, page: Page) => Child[]} detail
+ * @property {(page: Page, toFraction: (ns: number) => number) => Child[]} [draw]
+ *     a chart of its own, in place of one of `amount`
  */
 
 const SLIVER = 0.004;
@@ -82,6 +86,17 @@ export const LANES = [{
     sayScale: sayBytes,
     figure: ({rss}) => rss ? showExact(rss, sayBytes) : 'not read',
     detail: ({rss, rssBefore}) => [rss > 0 && rssBefore > 0 && sayChange(rss - rssBefore)],
+}, {
+    name: 'scanned',
+    title: 'Parts of RSS',
+    isRecorded: page => page.data.scans.length > 0,
+    isOfHeap: false,
+    isRate: false,
+    amount: () => null,
+    sayScale: sayBytes,
+    figure: (_, __, page, ns) => showInUse(page, ns),
+    detail: () => ['with swap, in the colours of Memory, above'],
+    draw: drawParts,
 }, {
     name: 'rate',
     title: 'Allocation rate',
@@ -183,6 +198,7 @@ function tracesOf(lane, points, toFraction, page) {
  * @param {Page} page
  */
 export function drawLane(lane, points, toFraction, page) {
+    if (lane.draw) return lane.draw(page, toFraction);
     const traces = tracesOf(lane, points, toFraction, page);
     const top = Math.max(0, ...traces.flat().map(({high}) => high));
     /** @param {Vertex[]} trace @param {(vertex: Vertex) => number} height */

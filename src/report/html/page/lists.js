@@ -116,7 +116,7 @@ export function showFunctions(page) {
     const fileOf = ({call}) => call.file || call.module;
     /** @type {Column<FunctionSum>[]} */
     const columns = [{
-        title: 'Function',
+        title: page.view().scanDepth ? 'Name' : 'Function',
         isText: true,
         key: ({call}) => call.name,
         show: ({call}) => button(call.name, () => page.update({
@@ -167,10 +167,10 @@ export function showStacks(page) {
     const suspects = new Map((state.view === 'leaks' && leaks ? leaks.suspicions : [])
         .map(suspect => [suspect.row, suspect]));
     /** @param {Entry} entry */
-    const remarksOn = ({row, offCpu}) => {
+    const remarksOn = ({row, offCpu, isDoubted}) => {
         const process = page.showsProcesses() && stacks.processOf(row), suspect = suspects.get(row);
         return [process ? processTitle(process) : '', stacks.threadOf(row), offCpu ? 'off CPU' : '',
-            suspect ? suspect.evidence : ''].filter(Boolean);
+            suspect ? suspect.evidence : '', isDoubted ? 'likely, not certain' : ''].filter(Boolean);
     };
     /** @type {(Column<Entry> | false)[]} */
     const columns = [{
@@ -303,5 +303,6 @@ export function showProcesses(page) {
     facts.heap && {...column('Allocated', ({totals}) => totals.allocated, 'bytes'), isMinor: true},
     column('RSS', ({totals}) => ({...nothing(), actual: totals.rss}), 'bytes'),
     facts.cpu && column('CPU', ({totals}) => cpuOf(totals), 'time')];
-    return showTable('Processes', columns, items, facts.heap ? 'Live heap' : 'CPU');
+    return showTable('Processes', columns, items,
+        facts.heap ? 'Live heap' : facts.cpu ? 'CPU' : 'RSS');
 }

@@ -2,6 +2,7 @@
 import {unpack} from './data.js';
 import {byId, fill} from './dom.js';
 import {mountExplorer} from './explorer.js';
+import {mountMemory} from './scans.js';
 import {Page} from './state.js';
 import {mountSummary} from './summary.js';
 import {Timeline} from './timeline.js';
@@ -68,7 +69,8 @@ async function start() {
     const page = new Page(await unpack(byId('data').textContent || ''));
     byId('data').remove();
     mountSummary(page);
-    if (page.lastStep) new Timeline(page);
+    mountMemory(page);
+    if (page.lastStep && !page.data.facts.onlyScans) new Timeline(page);
     else byId('timeline').hidden = true;
     listenToKeys(page, mountExplorer(page));
     byId('theme').addEventListener('click', toggleTheme);

@@ -1,6 +1,7 @@
 // Adds up a view's cells for the selected time, process and scope. Its terms say which cells.
 import {addCell, eachCell, valueAt} from './data.js';
 import {addQuantity, ceilingOf, nothing, sampledEvents, weigh} from './quantity.js';
+import {lastScans} from './scans.js';
 
 /** @typedef {import('./quantity.js').Quantity} Quantity */
 /** @typedef {import('./state.js').Page} Page */
@@ -10,6 +11,7 @@ import {addQuantity, ceilingOf, nothing, sampledEvents, weigh} from './quantity.
  * @property {Quantity} amount
  * @property {number} guesses above 0 if the selection cuts through blocks counted together
  * @property {boolean} offCpu
+ * @property {boolean} [isDoubted] some of its lost blocks may be alive
  * @property {Quantity | null} freedLater
  */
 /**
@@ -20,7 +22,7 @@ import {addQuantity, ceilingOf, nothing, sampledEvents, weigh} from './quantity.
  * @property {Quantity} suppressed
  * @property {number} suppressedStacks
  * @property {boolean} ignoresTime it is of all the page's time, though less is selected
- * @property {boolean} isUnknown the heap was traced in windows, which cannot give it
+ * @property {boolean} isUnknown windows cannot give it, or no scan does
  */
 
 /** Entries by row, for the selected process and scope. */
@@ -181,12 +183,29 @@ function entriesOfWhole(page, {entries: columns}) {
         if (!entry) return;
         addCell(entry.amount, columns, index).ceiling = valueAt(columns, 'ceiling', index);
         entry.guesses = valueAt(columns, 'estimate', index);
+        entry.isDoubted = valueAt(columns, 'doubted', index) > 0;
     });
     return sums.entries;
 }
 
 /** @param {Page} page @param {import('./data.js').View} view @returns {Profile} */
+function profileOfScans(page, {name, scanDepth}) {
+    const wholes = lastScans(page, scanDepth).flatMap(({views}) => views[name] || []);
+    const entries = wholes.flatMap(whole => entriesOfWhole(page, whole));
+    return {
+        entries,
+        total: entries.reduce((sum, {amount}) => addQuantity(sum, amount), nothing()),
+        isGuess: entries.some(({guesses}) => guesses > 0),
+        suppressed: wholes.reduce((sum, whole) => addQuantity(sum, whole.suppressed), nothing()),
+        suppressedStacks: wholes.reduce((sum, whole) => sum + whole.suppressedStacks, 0),
+        ignoresTime: false,
+        isUnknown: !wholes.length,
+    };
+}
+
+/** @param {Page} page @param {import('./data.js').View} view @returns {Profile} */
 export function buildProfile(page, view) {
+    if (view.scanDepth) return profileOfScans(page, view);
     const {data, state} = page;
     const needsWhole = !view.terms.length || data.selection.older > 0;
     const whole = needsWhole || page.hasAllTime() ? view.whole : undefined;

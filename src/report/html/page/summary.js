@@ -2,6 +2,7 @@
 import {button, byId, drawing, fill, make, picker, refill, showFigure} from './dom.js';
 import {heldByStep} from './profiles.js';
 import {addQuantity, figureOf, isVague, nothing} from './quantity.js';
+import {hasLostBlocks} from './scans.js';
 import {processTitle} from './stacks.js';
 import {HEAP_MODES, hasEstimates} from './totals.js';
 import {
@@ -34,7 +35,7 @@ function drawHeading(page) {
     fill(byId('title'), [title]);
     fill(byId('subtitle'), [[
         subject && `pid ${subject.pid}`, subject && subject.allocator, when,
-        start ? saySpan(start, end) : sayMoment(end),
+        !data.facts.onlyScans && (start ? saySpan(start, end) : sayMoment(end)),
     ].filter(Boolean).join(' · ')]);
     byId('title').title = subject ? subject.command : '';
     /** @type {[number, string][]} */
@@ -61,8 +62,16 @@ function overheadOf(page) {
 
 /** @param {Page} page */
 function drawBadges(page) {
-    const {facts} = page.data;
+    const {facts, scans} = page.data;
     const totals = page.totals();
+    if (facts.onlyScans) {
+        const cpu = scans.reduce((sum, scan) => sum + scan.cpu, 0);
+        fill(byId('badges'), [
+            badge('Heap', 'scanned once', 'It was read with no probes, and was not stopped'),
+            badge('Cost', `${sayMoment(cpu)} of CPU`, 'What memtrace itself used'),
+        ]);
+        return;
+    }
     const modes = HEAP_MODES.filter(mode => totals[mode]).join(' and ');
     const gap = modes && facts.incomplete ? CALLS_UNSEEN : '';
     const basis = [
@@ -80,7 +89,9 @@ function drawBadges(page) {
             'Allocations whose stack reaches the root of its thread'),
         facts.cpu && badge('CPU', `${facts.frequency} Hz`, `Sampler: ${facts.sampler}`),
         page.hasNotice('lost') ? badge('', 'Data was lost', 'See below', 'bad') :
-            badge('', 'Nothing lost', 'No table or buffer overflowed', 'good'),
+            // Beside a scan, "lost" is said of blocks.
+            badge('', scans.length ? 'No data dropped' : 'Nothing lost',
+                'No table or buffer overflowed', 'good'),
     ]);
 }
 
@@ -106,7 +117,8 @@ function drawAlerts({notices, selection, steps}) {
 /** @param {Page} page */
 function drawCaveats({data: {facts, notices}, stacks}) {
     fill(byId('caveats'), [
-        '≈ marks an estimate. Its range holds the true figure about 19 times in 20.',
+        !facts.onlyScans &&
+            '≈ marks an estimate. Its range holds the true figure about 19 times in 20.',
         ...notices.filter(({level}) => level === 'context').map(({text}) => `${text}.`),
         stacks.programs.size > 1 && 'Shared pages count in the RSS of each process.',
     ].map(text => !!text && make('li', {}, text)));
@@ -231,6 +243,7 @@ function headlineOf(page, {suspects, search, exits, unfreed, undecided}) {
     }
     if (search && (search.judged || exits.length)) {
         if (page.data.facts.incomplete) return ['weak', 'No verdict on leaks', CALLS_UNSEEN];
+        if (hasLostBlocks(page)) return ['weak', 'No leak suspect', 'but a scan found lost blocks'];
         const isSure = !search.tooShort && !search.unexplainedRate && !search.unattributedRate &&
             !undecided && !page.hasNotice('lost') && !page.hasNotice('killed');
         return [isSure ? 'good' : 'weak', 'No leak suspect', !isSure ? 'but not conclusively' :
@@ -299,6 +312,7 @@ function drawVerdict(page) {
 /** @param {Page} page */
 export function mountSummary(page) {
     drawAlerts(page.data);
+    byId('verdict').hidden = page.data.facts.onlyScans;
     page.watch(['pid'], () => {
         drawHeading(page);
         drawVerdict(page);

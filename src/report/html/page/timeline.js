@@ -38,10 +38,10 @@ function tickSpacing(length) {
 
 /**
  * @param {import('./lanes.js').Lane} lane @param {import('./totals.js').Totals} totals
- * @param {number} seconds @param {import('./state.js').Page} page
+ * @param {number} seconds @param {import('./state.js').Page} page @param {number} [ns]
  */
-function figureIn(lane, totals, seconds, page) {
-    return lane.isRate && !seconds ? 'stopped' : lane.figure(totals, seconds, page);
+function figureIn(lane, totals, seconds, page, ns) {
+    return lane.isRate && !seconds ? 'stopped' : lane.figure(totals, seconds, page, ns);
 }
 
 export class Timeline {
@@ -187,7 +187,7 @@ export class Timeline {
             ...this.lanes.map(({lane, points}) => {
                 const {start, end, totals} = points.find(one => one.end >= moment) || points[0];
                 return make(`p.${lane.name}`, {}, make('span', {}, lane.title),
-                    figureIn(lane, totals, recordedSeconds(totals, {start, end}), this.page));
+                    figureIn(lane, totals, recordedSeconds(totals, {start, end}), this.page, end));
             }),
             ...near.slice(0, 3).map(mark => make('p.note', {}, markTitle(mark))),
             near.length > 3 && make('p.note', {}, `and ${near.length - 3} more`),

@@ -1,0 +1,205 @@
+// The scans of the selected time: which of them count, and their parts of RSS and swap.
+import {button, byId, drawing, fill, make, note, place, showExact} from './dom.js';
+import {sayBytes, sayCount, sayMoment, sayShare} from './words.js';
+
+/** @typedef {import('./state.js').Page} Page */
+/** @typedef {import('./data.js').Scan} Scan */
+
+const ANSWERS_SHOWN = 3;
+/** As in `enum scan_depth`. */
+const WHOLE = 2;
+
+/**
+ * Each selected pid's last scan that reached a depth. One of another program replaces all before.
+ * @param {Page} page @param {number} depth
+ */
+export function lastScans({data, state}, depth) {
+    /** @type {Map<number, Scan>} */
+    const last = new Map();
+    for (const scan of data.scans) {
+        if (scan.step < state.first || scan.step > state.last) continue;
+        if (state.pid && scan.pid !== state.pid) continue;
+        if (scan.depth >= depth) last.set(scan.pid, scan);
+        else if ((last.get(scan.pid) || scan).process !== scan.process) last.delete(scan.pid);
+    }
+    return [...last.values()];
+}
+
+/**
+ * Whether any scan of the selected process found some, at any time.
+ * @param {Page} page
+ */
+export function hasLostBlocks({data, state}) {
+    return data.scans.some(({pid, lost}) => lost > 0 && (!state.pid || pid === state.pid));
+}
+
+/** @param {(number | null)[]} parts */
+function totalOf(parts) {
+    return parts.reduce((/** @type {number} */ sum, bytes) => sum + (bytes || 0), 0);
+}
+
+/**
+ * A part is null if none of the scans knows it.
+ * @param {Page} page @param {Scan[]} scans
+ */
+function partsOf({data}, scans) {
+    return data.parts.map((_, part) => scans.every(({parts}) => parts[part] === null) ? null :
+        totalOf(scans.map(({parts}) => parts[part])));
+}
+
+/** @param {Scan[]} scans */
+export function sayScanTimes(scans) {
+    const times = scans.map(({time}) => time).sort((one, other) => one - other);
+    const first = sayMoment(times[0]), last = sayMoment(times[times.length - 1]);
+    return first === last ? `at ${last}` : `from ${first} to ${last}`;
+}
+
+/** @param {Page} page @param {Scan[]} scans */
+function showParts(page, scans) {
+    const parts = partsOf(page, scans), total = totalOf(parts);
+    let before = 0;
+    const pieces = page.data.parts.map(({name, words}, part) => {
+        const share = (parts[part] || 0) / total;
+        before += share;
+        return share > 0 && place(make(`span.${name}`, {title: words}), before - share, share);
+    });
+    const lines = page.data.parts.map(({name, words}, part) => {
+        const bytes = parts[part];
+        return (bytes !== 0 || name !== 'unread') && make(`li.${name}`, {'data-part': name},
+            bytes === null ? make('span.figure', {}, 'unknown') : showExact(bytes, sayBytes),
+            make('span.note', {}, bytes !== null && sayShare(bytes / total)),
+            make('span', {}, words));
+    });
+    return total > 0 ? [make('div.parts', {}, ...pieces), make('ul.parts', {}, ...lines)] : [];
+}
+
+/**
+ * Names between backticks become code.
+ * @param {string} text
+ */
+function showAnswer(text) {
+    const [, before, name, after] = /^(.*?held through )`(.*)`(.*)$/.exec(text) || ['', text];
+    return make('p.answer', {}, before, !!name && make('code', {}, name), after);
+}
+
+/** @param {Scan} scan @param {Scan | undefined} whole its pid's last such */
+function showFindings(scan, whole) {
+    const earlier = whole !== scan && whole;
+    const notes = [...scan.notes, ...earlier ? earlier.notes.filter(one => one.kind === 'doubt') : []];
+    return [
+        showAnswer(scan.answer),
+        earlier && make('p.answer', {},
+            `By the scan at ${sayMoment(earlier.time)}, ${earlier.lostWords}.`),
+        ...notes.map(({kind, heading, text}) =>
+            make(`p.remark.${kind === 'free' ? 'plain' : 'weak'}`, {},
+                make('b', {}, `${heading}: `), `${text}.`)),
+    ];
+}
+
+/** @param {Page} page @param {Scan[]} scans @param {Scan[]} wholes */
+function showHeader(page, scans, wholes) {
+    /** @param {string} label @param {string} view */
+    const link = (label, view) => button(label, () => {
+        page.showView(view, {scope: 0, tab: view === 'lost' ? 'stacks' : 'flame'});
+        byId('explorer').scrollIntoView();
+    });
+    const isOffered = page.data.views.some(({name}) => name === 'holders');
+    return make('header', {}, make('h2', {}, 'Memory'),
+        make('span.note', {},
+            `${sayBytes(totalOf(partsOf(page, scans)))} of RSS and swap`,
+            scans.length > 1 && ` in ${sayCount(scans.length, 'scanned process')}`,
+            !page.data.facts.onlyScans &&
+                `, by the last scan${scans.length > 1 ? 's,' : ''} ${sayScanTimes(scans)}`),
+        make('span.tools', {},
+            isOffered && wholes.some(({lost}) => lost) && link('Lost blocks', 'lost'),
+            isOffered && wholes.length > 0 && link('Holders', 'holders')));
+}
+
+/** @param {Page} page */
+function drawMemory(page) {
+    const scans = lastScans(page, 0), wholes = lastScans(page, WHOLE);
+    /** @param {Scan} scan */
+    const wholeOf = scan => wholes.find(({pid}) => pid === scan.pid);
+    /** @param {Scan} scan */
+    const losesBlocks = scan => Number((wholeOf(scan) || scan).lost > 0);
+    const isSure = wholes.length === scans.length && !wholes.some(({isPartial}) => isPartial);
+    scans.sort((one, other) =>
+        losesBlocks(other) - losesBlocks(one) || totalOf(other.parts) - totalOf(one.parts));
+    byId('memory').className =
+        `card ${!scans.length ? '' : scans.some(losesBlocks) ? 'bad' : isSure ? 'plain' : 'weak'}`;
+    fill(byId('memory'), !scans.length ? [
+        make('header', {}, make('h2', {}, 'Memory'),
+            make('span.note', {}, 'The page has no scan of the selected time and process.')),
+    ] : [
+        showHeader(page, scans, wholes),
+        ...scans.slice(0, ANSWERS_SHOWN).flatMap(scan => showFindings(scan, wholeOf(scan))),
+        scans.length > ANSWERS_SHOWN && note('Choose a process at the top for the other ' +
+            `${sayCount(scans.length - ANSWERS_SHOWN, 'scan')}.`),
+        ...showParts(page, scans),
+        page.data.omittedScans > 0 && !page.hasAllTime() &&
+            note(`${sayCount(page.data.omittedScans, 'scan')} did not fit in this page, so the ` +
+                'selected time may have a later one. Export with --from and --to to see it.'),
+    ]);
+}
+
+/** @param {Page} page */
+export function mountMemory(page) {
+    byId('memory').hidden = !page.data.scans.length;
+    if (page.data.scans.length) page.watch(['pid', 'first', 'last'], () => drawMemory(page));
+}
+
+/**
+ * The parts of the selected processes after each scan. A process counts while it is traced.
+ * @param {Page} page
+ */
+function partsOverTime(page) {
+    const {pid} = page.state;
+    const scans = page.data.scans.filter(scan => !pid || scan.pid === pid)
+        .sort((one, other) => one.time - other.time);
+    const {bucket, row} = page.data.steps.cells.state;
+    /** @type {Map<number, number>} */
+    const lastStepOf = new Map(row.map((own, index) => [own, bucket[index]]));
+    /** @type {Map<number, Scan>} */
+    const current = new Map();
+    return scans.map(scan => {
+        current.set(scan.pid, scan);
+        for (const own of current.keys()) {
+            if ((lastStepOf.get(own) || 0) < scan.step) current.delete(own);
+        }
+        return {time: scan.time, parts: partsOf(page, [...current.values()])};
+    });
+}
+
+/**
+ * The parts, stacked. Each scan holds until the next.
+ * @param {Page} page @param {(ns: number) => number} toFraction
+ */
+export function drawParts(page, toFraction) {
+    const course = partsOverTime(page);
+    const top = course.reduce((most, {parts}) => Math.max(most, totalOf(parts)), 0);
+    /** @param {number} count of the parts that lie below */
+    const edge = count => course.flatMap(({time, parts}, index) => {
+        const y = (100 - 100 * totalOf(parts.slice(0, count)) / top).toFixed(1);
+        const end = index + 1 < course.length ? toFraction(course[index + 1].time) : 1;
+        return [toFraction(time), end].map(x => `${(1000 * x).toFixed(2)} ${y}`);
+    });
+    if (!top) return [];
+    const paths = page.data.parts.map(({name}, part) =>
+        [name, `M${[...edge(part + 1), ...edge(part).reverse()].join('L')}Z`]);
+    return [drawing(Object.fromEntries(paths)), make('span.scale', {}, sayBytes(top))];
+}
+
+/**
+ * What the first of the parts, the blocks in use, came to at the last scans by some time.
+ * @param {Page} page @param {number} [ns] in place of the selected time
+ */
+export function showInUse(page, ns) {
+    const scans = lastScans(page, 0);
+    const course = ns === undefined ? [] : page.memo('parts', ['pid'], () => partsOverTime(page))
+        .filter(({time}) => time <= ns);
+    const parts = ns === undefined ? scans.length > 0 && partsOf(page, scans) :
+        course.length > 0 && course[course.length - 1].parts;
+    if (!parts) return 'no scan';
+    return parts[0] === null ? 'in use: unknown' :
+        make('span', {}, showExact(parts[0], sayBytes), ' in use');
+}
