@@ -162,6 +162,9 @@ struct trace *trace_start(struct test *test, const char *const *command,
 /* Waits for that many more intervals to end. The second is the first to have begun after the call.
  */
 void trace_await_intervals(struct trace *trace, size_t count);
+/* What sqlite3 prints for a query of the recording; and waits until that is 1. */
+char *trace_query(const struct trace *trace, const char *query);
+void trace_await_rows(struct trace *trace, const char *query);
 /* Waits for the target and memtrace to end by themselves, and succeed. */
 void trace_finish(struct trace *trace);
 /* Ends an attached memtrace with a signal, and leaves the target running. */

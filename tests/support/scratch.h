@@ -45,6 +45,16 @@ static inline FILE *shell_output(const char *command)
 }
 /* NOLINTEND(cert-env33-c) */
 
+/* Writes a file, and makes its directories. */
+static inline void scratch_put(const char *path, const char *text)
+{
+    char *command =
+        text_format("mkdir -p \"$(dirname '%s')\" && printf %%s '%s' > '%s'", path, text, path);
+
+    shell(command);
+    free(command);
+}
+
 static inline int scratch_enter(void **state)
 {
     unsetenv("SUDO_UID");

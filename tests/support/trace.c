@@ -113,6 +113,22 @@ void trace_await_intervals(struct trace *trace, size_t count)
     child_await(trace->memtrace, trace->json_path, "\n", rows + count);
 }
 
+char *trace_query(const struct trace *trace, const char *query)
+{
+    return command_output(trace->test,
+                          WORDS("sqlite3", "-cmd", ".timeout 60000", trace->recording, query));
+}
+
+void trace_await_rows(struct trace *trace, const char *query)
+{
+    uint64_t deadline = 0;
+
+    for (trace_await_intervals(trace, 1); strcmp(trace_query(trace, query), "1\n") != 0;) {
+        test_wait(&deadline, query);
+        trace_await_intervals(trace, 1);
+    }
+}
+
 static void collect(struct trace *trace)
 {
     struct test *test = trace->test;

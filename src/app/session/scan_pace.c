@@ -35,7 +35,7 @@ void pace_restart(struct scan_pace *pace, uint64_t rested_ns)
 {
     budget_earn(&pace->budget, (uint64_t)((double)rested_ns * pace->capacity));
     pace->is_measured = pace->has_worked = false;
-    pace->spare_ns = pace->uncharged_ns = pace->usual_waiting = 0;
+    pace->spare = pace->spare_ns = pace->uncharged_ns = pace->usual_waiting = 0;
 }
 
 static void measure(struct scan_pace *pace, const struct pace_span *span)
@@ -57,17 +57,27 @@ static void measure(struct scan_pace *pace, const struct pace_span *span)
     pace->capacity = pace->limits.whole_machine ? 1 : budget_capacity(pace->running, pace->waiting);
 }
 
-/* The part of the scan's CPU time that was not spare. A CPU can be idle at one moment and wanted by
- * the target at the next, so what the target has waited beyond the usual counts too. The kernel
- * counts a wait when it ends, which is often in the next span. */
-static double take_contended_ns(struct scan_pace *pace, const struct pace_span *span)
+/* The part of the scan's CPU time that would have gone unused. A slice that began on a spare CPU
+ * has left no idle time for as long as it ran, so it counts in full, and the scan then rests. */
+static double take_spare_ns(struct scan_pace *pace, const struct pace_span *span)
 {
     double own_ns = (double)span->own_ns, spare_ns = pace->spare_ns + (double)span->spare_ns;
-    double free_ns = fmin(own_ns, fmax(spare_ns, 0)), contended_ns = own_ns - free_ns;
+    double taken_ns = pace_has_spare_cpu(pace) ? own_ns : fmin(own_ns, fmax(spare_ns, 0));
+    double left_ns = fmax(spare_ns - taken_ns, fmin(spare_ns, -MOST_SPARE_NS));
+
+    pace->spare_ns = fmax(fmin(left_ns, MOST_SPARE_NS), LEAST_SPARE_NS);
+    return taken_ns;
+}
+
+/* A CPU can be idle at one moment and wanted by the target at the next, so what the target has
+ * waited beyond the usual counts too. The kernel counts a wait when it ends, which is often in the
+ * next span. */
+static double take_contended_ns(struct scan_pace *pace, const struct pace_span *span)
+{
+    double free_ns = take_spare_ns(pace, span), contended_ns = (double)span->own_ns - free_ns;
     double waited_ns = (double)span->waiting_ns - pace->usual_waiting * (double)span->length_ns;
     double delayed_ns = fmin(fmax(waited_ns - contended_ns, 0), pace->uncharged_ns + free_ns);
 
-    pace->spare_ns = fmax(fmin(spare_ns - free_ns, MOST_SPARE_NS), LEAST_SPARE_NS);
     pace->uncharged_ns = fmin(free_ns, pace->uncharged_ns + free_ns - delayed_ns);
     return contended_ns + delayed_ns;
 }

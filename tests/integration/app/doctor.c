@@ -29,6 +29,8 @@ static void a_healthy_process_has_its_allocator_and_files_listed(struct test *te
                                              target_path(test, "names")));
     assert_int_equal(text_occurrences(doctor->out, "prof.dump"), test->jemalloc);
     assert_true(text_number(doctor->out, "probe cost") > 0);
+    assert_contains(doctor->out,
+                    test->jemalloc ? "heap can be read: jemalloc" : "heap can be read: glibc");
     assert_null(strstr(doctor->out, "FAIL"));
 }
 
@@ -59,6 +61,7 @@ static void what_would_stop_a_trace_fails(struct test *test)
 
     assert_int_equal(doctor->status, 1);
     assert_contains(doctor->out, "FAIL  allocator");
+    assert_contains(doctor->out, "note  scan");
     doctor = examine(test, INT32_MAX);
     assert_int_equal(doctor->status, 1);
     assert_contains(doctor->out, "no such process");

@@ -253,6 +253,30 @@ static void a_leaking_process_among_busy_ones_is_named_with_its_stack(struct tes
     assert_int_equal(json_array_size(suspects), 1);
 }
 
+static void the_processes_that_grow_are_scanned_in_turn(struct test *test)
+{
+    test_is_long();
+
+    const char *group = new_group(test);
+    struct child *still = start_in(test, group, WORDS(target_path(test, "older")));
+    struct child *growers[2];
+
+    for (size_t i = 0; i < COUNT_OF(growers); i++) {
+        growers[i] = start_in(test, group, WORDS(target_path(test, "older"), "busy"));
+        target_resume(growers[i]);
+    }
+    target_await(still);
+    test->heap = "auto";
+
+    struct trace *trace =
+        trace_many(test, WORDS("--cgroup", group, "--budget", "50%", "-i", "250ms"));
+    trace_await_rows(trace, "SELECT count(DISTINCT process) >= 2 FROM scan WHERE depth = 2");
+    trace_stop(trace, SIGINT);
+    for (size_t i = 0; i < COUNT_OF(growers); i++)
+        assert_true(folded_sum(view_of(trace, "lost", growers[i]), "*[200 B]") >= 1990 * 200);
+    assert_string_equal(trace_query(trace, "SELECT count(DISTINCT process) FROM scan"), "2\n");
+}
+
 static void expect_refusal(struct test *test, const char *path, const char *cause)
 {
     const char *recording = file_path(test, "never.db");
@@ -332,6 +356,7 @@ int main(void)
         TEST(stacks_are_labelled_with_process_cgroup_and_container),
         TEST(processes_are_ranked_by_cpu_and_by_growth),
         TEST(a_leaking_process_among_busy_ones_is_named_with_its_stack),
+        TEST(the_processes_that_grow_are_scanned_in_turn),
         TEST(a_path_that_is_missing_or_no_cgroup_is_refused),
         TEST(a_cgroup_v1_is_refused),
         TEST(the_whole_machine_is_sampled_and_pid_1_and_memtrace_get_no_probes),

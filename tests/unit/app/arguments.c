@@ -185,6 +185,32 @@ static void only_auto_gives_way_to_exact_and_says_why(void **state)
     }
 }
 
+static void scans_are_on_with_the_modes_that_keep_a_budget(void **state)
+{
+    static const struct {
+        const char *line;
+        enum scan_mode mode;
+    } cases[] = {
+        {"-p 1", SCANS_AUTO},
+        {"-p 1 --heap windowed", SCANS_AUTO},
+        {"-p 1 --csv c", SCANS_AUTO},
+        {"-a --heap auto", SCANS_AUTO},
+        {"-p 1 --heap off --cpu off --scan auto", SCANS_AUTO},
+        {"-p 1 --scan off", SCANS_OFF},
+        {"-p 1 --heap exact", SCANS_OFF},
+        {"-p 1 --heap sampled", SCANS_OFF},
+        {"-a", SCANS_OFF},
+        {"-- ls", SCANS_OFF},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct parsed parsed;
+        expect_valid(&parsed, cases[i].line);
+        if (parsed.arguments.scans != (int)cases[i].mode)
+            fail_msg("'%s' gave %d", cases[i].line, parsed.arguments.scans);
+    }
+}
+
 /* The command line is recorded, and shown in reports. */
 static void a_password_in_a_url_is_refused_and_not_repeated(void **state)
 {
@@ -334,6 +360,7 @@ int main(void)
         cmocka_unit_test(a_query_gives_its_selection),
         cmocka_unit_test(wrong_usage_names_its_cause_and_a_remedy),
         cmocka_unit_test(only_auto_gives_way_to_exact_and_says_why),
+        cmocka_unit_test(scans_are_on_with_the_modes_that_keep_a_budget),
         cmocka_unit_test(a_password_in_a_url_is_refused_and_not_repeated),
         cmocka_unit_test(a_stop_without_a_start_means_from_the_first_event),
         cmocka_unit_test(a_unit_may_be_a_word_of_its_own),

@@ -4,52 +4,44 @@
 
 #include <sys/resource.h>
 
-static void put(const char *path, const char *text)
-{
-    char *command =
-        text_format("mkdir -p \"$(dirname '%s')\" && printf %%s '%s' > '%s'", path, text, path);
-
-    shell(command);
-    free(command);
-}
-
 static void the_machine_is_the_limit_outside_cgroups(void **state)
 {
     (void)state;
     assert_int_equal(memory_spare_below("."), UINT64_MAX);
-    put("proc/meminfo", "MemFree:  10 kB\nMemAvailable:     500 kB\n");
+    scratch_put("proc/meminfo", "MemFree:  10 kB\nMemAvailable:     500 kB\n");
     assert_int_equal(memory_spare_below("."), 500 * 1024);
 }
 
 static void the_tightest_ancestor_counts_and_its_file_cache_is_spare(void **state)
 {
     (void)state;
-    put("proc/self/cgroup", "1:cpu:/other\n0::/a/b\n");
-    put("proc/self/mountinfo", "1 0 0:1 / /c\\040g rw shared:9 - cgroup2 cgroup2 rw\n");
-    put("c g/a/b/memory.max", "max\n");
-    put("c g/a/b/memory.current", "100\n");
+    scratch_put("proc/self/cgroup", "1:cpu:/other\n0::/a/b\n");
+    scratch_put("proc/self/mountinfo", "1 0 0:1 / /c\\040g rw shared:9 - cgroup2 cgroup2 rw\n");
+    scratch_put("c g/a/b/memory.max", "max\n");
+    scratch_put("c g/a/b/memory.current", "100\n");
     assert_int_equal(memory_spare_below("."), UINT64_MAX);
-    put("c g/a/memory.max", "9000\n");
-    put("c g/a/memory.current", "8000\n");
-    put("c g/a/memory.stat", "file 5000\nshmem 4700\ninactive_file 200\nactive_file 100\n");
+    scratch_put("c g/a/memory.max", "9000\n");
+    scratch_put("c g/a/memory.current", "8000\n");
+    scratch_put("c g/a/memory.stat", "file 5000\nshmem 4700\ninactive_file 200\nactive_file 100\n");
     assert_int_equal(memory_spare_below("."), 9000 - 8000 + 300);
-    put("c g/a/b/memory.high", "700\n");
+    scratch_put("c g/a/b/memory.high", "700\n");
     assert_int_equal(memory_spare_below("."), 700 - 100);
-    put("c g/a/b/memory.high", "50\n");
+    scratch_put("c g/a/b/memory.high", "50\n");
     assert_int_equal(memory_spare_below("."), 0);
 }
 
 static void a_container_sees_its_part_of_version_1(void **state)
 {
     (void)state;
-    put("proc/self/cgroup", "4:hugetlb,memory:/docker/x\n0::/\n");
-    put("proc/self/mountinfo", "1 0 0:1 /docker/x /cpu rw - cgroup cgroup rw,cpu\n"
-                               "2 0 0:2 /docker/x /m rw - cgroup cgroup rw,hugetlb,memory\n");
-    put("cpu/memory.limit_in_bytes", "1\n");
-    put("m/memory.limit_in_bytes", "9000\n");
-    put("m/memory.usage_in_bytes", "4000\n");
+    scratch_put("proc/self/cgroup", "4:hugetlb,memory:/docker/x\n0::/\n");
+    scratch_put("proc/self/mountinfo",
+                "1 0 0:1 /docker/x /cpu rw - cgroup cgroup rw,cpu\n"
+                "2 0 0:2 /docker/x /m rw - cgroup cgroup rw,hugetlb,memory\n");
+    scratch_put("cpu/memory.limit_in_bytes", "1\n");
+    scratch_put("m/memory.limit_in_bytes", "9000\n");
+    scratch_put("m/memory.usage_in_bytes", "4000\n");
     assert_int_equal(memory_spare_below("."), 5000);
-    put("m/memory.stat", "hierarchical_memory_limit 6000\ntotal_inactive_file 500\n");
+    scratch_put("m/memory.stat", "hierarchical_memory_limit 6000\ntotal_inactive_file 500\n");
     assert_int_equal(memory_spare_below("."), 6000 - 4000 + 500);
 }
 
@@ -61,7 +53,7 @@ static void a_resource_limit_counts_what_is_taken_already(void **state)
     } cases[] = {{RLIMIT_AS, 300}, {RLIMIT_DATA, 100}};
 
     (void)state;
-    put("proc/self/status", "VmSize:\t     300 kB\nVmData:\t     100 kB\n");
+    scratch_put("proc/self/status", "VmSize:\t     300 kB\nVmData:\t     100 kB\n");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct rlimit before, lower;
 

@@ -38,6 +38,7 @@ struct heap {
     uint64_t words[SLOTS][WORDS];
     uint32_t free[SLOTS], free_count, used;
     uint32_t cache[CACHE_BLOCKS], in_flight[IN_FLIGHT], last_leaked; /* slot 0 is no block */
+    uint8_t sites[SLOTS];                                            /* that allocated each last */
     enum fill fill;
     uint64_t random, now;
     bool in_window;
@@ -48,6 +49,7 @@ struct outcome {
     double blocks[SITES];
     double old_blocks[SITES]; /* of those, born in the first three quarters */
     double linked;
+    unsigned right, wrong; /* of the copies for a scan, by whether their stack is the block's */
 };
 
 static uint64_t address_of(uint32_t slot)
@@ -93,6 +95,7 @@ static uint32_t allocate(struct heap *heap, enum site site)
     struct seen_block block = block_at(heap, slot, site);
 
     assert_in_range(slot, 1, SLOTS - 1);
+    heap->sites[slot] = site;
     for (int i = 0; i < WORDS; i++)
         heap->words[slot][i] = heap->fill == IDENTICAL ? 7 : random_next(&heap->random);
     if (heap->in_window)
@@ -122,6 +125,24 @@ static void leak(struct heap *heap)
     heap->last_leaked = slot;
 }
 
+static void check_copies(struct heap *heap, struct outcome *outcome)
+{
+    struct survivor_copies copies = {0};
+
+    survivors_copy(heap->survivors, heap->now, heap->now, &copies);
+    array_each (copy, &copies.list) {
+        bool is_right = heap->sites[(copy->place.address - BASE) / BYTES % SLOTS] == copy->stack;
+        struct block_view view;
+
+        read_heap(heap, &copy->place, &view, 1);
+        if (fingerprint_check(&copy->print, &copy->place, &view, copies.secret) != BLOCK_SAME)
+            continue;
+        outcome->right += is_right;
+        outcome->wrong += !is_right;
+    }
+    array_free(&copies.list);
+}
+
 /* Takes the census, and frees the heap. */
 static struct outcome conclude(struct heap *heap)
 {
@@ -139,6 +160,7 @@ static struct outcome conclude(struct heap *heap)
         outcome.linked += count->evidence == EVIDENCE_LINKED ? blocks : 0;
     }
     array_free(&part.counts);
+    check_copies(heap, &outcome);
     survivors_free(heap->survivors);
     free(heap);
     return outcome;
@@ -188,6 +210,17 @@ static void a_leak_survives_and_churn_and_a_cache_do_not(void **state)
 
         expect_the_leak_alone(outcome);
         assert_in_range(outcome.blocks[CACHE], 0, CACHE_BLOCKS * 120 / 100);
+    }
+}
+
+static void a_scan_gets_no_survivor_whose_address_another_stack_has_now(void **state)
+{
+    (void)state;
+    for (enum fill fill = DISTINCT; fill <= LINKED; fill++) {
+        struct outcome outcome = simulate(fill, 1);
+
+        assert_int_equal(outcome.wrong, 0);
+        assert_true(outcome.right >= LEAKED * WINDOW_STEPS / WINDOW_EVERY * 80 / 100);
     }
 }
 
@@ -281,6 +314,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_survives_and_churn_and_a_cache_do_not),
+        cmocka_unit_test(a_scan_gets_no_survivor_whose_address_another_stack_has_now),
         cmocka_unit_test(a_node_survives_being_linked_into_a_list),
         cmocka_unit_test(a_block_reused_with_the_same_contents_is_no_survivor),
         cmocka_unit_test(a_block_of_a_stack_that_windows_catch_must_outlive_one),
