@@ -58,6 +58,15 @@ static bool has_walked_a_replacement(const struct walks *walks)
     return false;
 }
 
+/* A walker that finds nothing does not search a program's symbols to learn why. */
+static bool is_overlooked(const struct walks *walks, const struct allocator *allocator)
+{
+    array_each (result, &walks->results)
+        if (result->allocator == allocator && strcmp(allocator->name, "glibc"))
+            return !result->walk.is_found && !*result->walk.gap;
+    return false;
+}
+
 void other_allocators_note(struct file_facts *facts, const struct process_image *image,
                            const struct walks *walks, struct scan_summary *summary)
 {
@@ -79,6 +88,11 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "scans cannot read the heap of %s, so it counts among the other mappings",
                           allocator->name);
+        else if (is_overlooked(walks, allocator))
+            scan_add_note(summary, SCAN_NOTE_GAP,
+                          "no heap was found for the %s in %s: it has not been called, or scans do "
+                          "not know its version or build",
+                          allocator->name, basename(file->module->path));
     }
 
     const char *runtime = file_facts_runtime(facts, image);

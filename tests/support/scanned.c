@@ -107,24 +107,12 @@ static void read_marks(struct scanned *scanned, char *text, struct traced_blocks
     }
 }
 
-/* As it starts, gperftools allocates a default extension, and then overwrites the pointer to it. */
-static bool is_tcmallocs_own_leak(const struct scanned *scanned, const struct scan_sum *sum)
-{
-    return sum->is_lost && sum->total.blocks == 1 &&
-           !strcmp(scanned->scan.labels.items[sum->label], "MallocExtension");
-}
-
 static void compare_with_marks(struct scanned *scanned)
 {
     const struct scan_summary *summary = &scanned->scan.summary;
 
     scanned->falsely_certain = summary->certainly_lost.blocks;
     array_each (sum, &scanned->scan.sums) {
-        if (is_tcmallocs_own_leak(scanned, sum)) {
-            scanned->truly_lost = sum->total;
-            scanned->found = 1;
-            scanned->falsely_certain -= sum->is_certain;
-        }
         if (!sum->stack || sum->is_inferred)
             continue;
         assert_in_range(sum->stack, 1, scanned->marks.count);

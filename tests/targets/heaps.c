@@ -298,7 +298,7 @@ static void hold(void *block)
 {
     REQUIRE(block && extra_count < sizeof(extras) / sizeof(*extras));
     *(char *)block = 1;
-    extras[extra_count++] = (struct slot){block, malloc_usable_size(block), false, false};
+    extras[extra_count++] = (struct slot){block, malloc_usable_size(block), false, false, 0};
 }
 
 /* These are too small for mappings of their own. */

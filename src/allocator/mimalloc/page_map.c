@@ -26,7 +26,8 @@ struct map_walker {
 static struct map_walker map_walker_open(struct process_image *image, struct code_range root)
 {
     /* The first slice stands for NULL. */
-    struct map_walker walker = {read_cache_open(image), {0}, TABLE_OF(uint64_t), 1, false};
+    struct map_walker walker = {
+        read_cache_open(image, LONG_LINE), {0}, TABLE_OF(uint64_t), 1, false};
 
     walker.root = data_copy_read(image, root.start, root.end);
     walker.has_lost_entries = walker.root.gaps & ~READ_ABSENT;
@@ -170,13 +171,60 @@ static void report_page(struct slots *slots, const struct mimalloc_arenas *arena
 
 /* The map has only the first slices of a huge page, so one that cannot be read may reach up to the
  * next page or the end of its mapping. */
-static void report_unread(struct slots *slots, uint64_t start, uint64_t next)
+static struct code_range unread_from(const struct process_image *image, uint64_t start)
 {
-    const struct maps_entry *mapping = image_mapping_at(slots->walk->image, start);
+    const struct maps_entry *mapping = image_mapping_at(image, start);
 
-    if (start)
-        slots_report_unread(slots, start,
-                            MIN(next, mapping ? mapping->end : start + MIMALLOC_SLICE));
+    return (struct code_range){start, mapping ? mapping->end : start + MIMALLOC_SLICE};
+}
+
+/* Returns the resident bytes of the arenas' slices that are in no page. */
+static uint64_t walk_pages(struct map_walker *walker, const struct mimalloc_arenas *arenas,
+                           struct slots *slots)
+{
+    struct process_image *image = slots->walk->image;
+    uint64_t done = 0, last_entry = 0, retried = 0, free_bytes = 0;
+    struct code_range unread = {0};
+    struct mimalloc_page page;
+
+    for (uint64_t entry; (entry = next_entry(walker)); read_cache_expire(&walker->reads)) {
+        uint64_t address = walker->slice * MIMALLOC_SLICE;
+
+        if (entry == last_entry && address == done) {
+            /* Some versions enter one slice too many for a block with a large alignment. */
+            walker->slice++;
+        } else if (read_page(walker, entry, &page) && page.area.start >= done) {
+            slots_report_unread(slots, unread.start, MIN(unread.end, page.area.start));
+            unread = (struct code_range){0};
+            report_page(slots, arenas, &page);
+            free_bytes += resident_in_arenas(image, arenas, done, page.area.start);
+            done = page.area.end;
+            last_entry = entry;
+            walker->slice = done / MIMALLOC_SLICE;
+        } else if (retried != address) {
+            retried = address;
+        } else {
+            if (address >= unread.end) {
+                slots_report_unread(slots, unread.start, unread.end);
+                unread = unread_from(image, address);
+            }
+            walker->slice++;
+        }
+    }
+    slots_report_unread(slots, unread.start, unread.end);
+    return free_bytes + resident_in_arenas(image, arenas, done, ADDRESS_LIMIT);
+}
+
+static void report_submaps(const struct map_walker *walker, struct heap_walk *walk)
+{
+    table_each (slot, &walker->submaps) {
+        uint64_t owner = *(uint64_t *)table_value(&walker->submaps, slot);
+
+        /* The first one is shorter in some versions. */
+        if (owner > 1)
+            walk->add_range(walk, HEAP_RANGE_METADATA, walker->root.words[owner - 1],
+                            walker->root.words[owner - 1] + SUBMAP_BYTES);
+    }
 }
 
 uint64_t mimalloc_walk_page_map(const struct mimalloc_page_map *map, struct slots *slots)
@@ -184,40 +232,10 @@ uint64_t mimalloc_walk_page_map(const struct mimalloc_page_map *map, struct slot
     struct heap_walk *walk = slots->walk;
     struct mimalloc_arenas arenas = mimalloc_report_arenas(walk, map->file);
     struct map_walker walker = map_walker_open(walk->image, map->root);
-    uint64_t done = 0, unread = 0, retried = 0, free_bytes = 0;
-    struct mimalloc_page page;
-
-    for (uint64_t entry; (entry = next_entry(&walker)); read_cache_expire(&walker.reads)) {
-        if (read_page(&walker, entry, &page) && page.area.start >= done) {
-            report_unread(slots, unread, page.area.start);
-            unread = 0;
-            report_page(slots, &arenas, &page);
-            free_bytes += resident_in_arenas(walk->image, &arenas, done, page.area.start);
-            done = page.area.end;
-            walker.slice = done / MIMALLOC_SLICE;
-        } else if (retried != walker.slice) {
-            retried = walker.slice;
-        } else {
-            if (!unread || !image_mapping_at(walk->image, unread) ||
-                image_mapping_at(walk->image, unread)->end <= walker.slice * MIMALLOC_SLICE) {
-                report_unread(slots, unread, walker.slice * MIMALLOC_SLICE);
-                unread = walker.slice * MIMALLOC_SLICE;
-            }
-            walker.slice++;
-        }
-    }
-    report_unread(slots, unread, ADDRESS_LIMIT);
-    free_bytes += resident_in_arenas(walk->image, &arenas, done, ADDRESS_LIMIT);
+    uint64_t free_bytes = walk_pages(&walker, &arenas, slots);
 
     walk->add_range(walk, HEAP_RANGE_METADATA, map->root.start, map->root.end);
-    table_each (slot, &walker.submaps) {
-        uint64_t owner = *(uint64_t *)table_value(&walker.submaps, slot);
-
-        /* The first one is shorter in some versions. */
-        if (owner > 1)
-            walk->add_range(walk, HEAP_RANGE_METADATA, walker.root.words[owner - 1],
-                            walker.root.words[owner - 1] + SUBMAP_BYTES);
-    }
+    report_submaps(&walker, walk);
     if (walker.has_lost_entries && !image_has_ended(walk->image)) {
         array_each (arena, &arenas.list)
             walk->add_range(walk, HEAP_RANGE_UNREAD, arena->start, arena->end);

@@ -70,6 +70,22 @@ static bool is_header_end(const uint64_t *words)
            (words[8] >> 32 == MIMALLOC_SLICE || words[10] == MIMALLOC_SLICE);
 }
 
+/* The header of a huge segment that was freed stays in its arena, where other segments may now
+ * follow it. Its one page then has room for no block. */
+static bool is_freed(struct process_image *image, const struct mimalloc_segment *segment)
+{
+    for (const struct segment_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
+         layout++) {
+        struct mimalloc_page page;
+
+        image_read(image, segment->descriptors + layout->descriptor_size, page.bytes,
+                   sizeof(page.bytes));
+        if (descriptor_field(&page, MIMALLOC_PAGE_SLICES, 4) == segment->slices - 1)
+            return !descriptor_field(&page, layout->fields.reserved, 2);
+    }
+    return true;
+}
+
 static bool read_segment(struct process_image *image, uint64_t address,
                          struct mimalloc_segment *out)
 {
@@ -81,12 +97,8 @@ static bool read_segment(struct process_image *image, uint64_t address,
         if (!is_header_end(&words[i]))
             continue;
         *out = (struct mimalloc_segment){address, words[i], address + 8 * (i + 5)};
-
-        /* A huge one whose block was freed stays in its arena, where others may now follow it. */
-        uint64_t page[10];
-        image_read(image, out->descriptors + MIMALLOC_DESCRIPTOR_SIZE, page, sizeof(page));
-        if (!(uint16_t)(page[page[0] ? 1 : 3] >> 32))
-            out->slices = MIN(out->slices, SLICES);
+        if (out->slices > SLICES && is_freed(image, out))
+            out->slices = SLICES;
         return true;
     }
     return false;
@@ -187,7 +199,7 @@ static void fit_segment(struct read_cache *reads, const struct segment_layout *l
 
 static void choose_layout(struct process_image *image, struct mimalloc_segments *segments)
 {
-    struct read_cache reads = read_cache_open(image);
+    struct read_cache reads = read_cache_open(image, LONG_LINE);
     struct layout_fit fits[COUNT_OF(layouts)];
     size_t best = 0;
 
@@ -309,7 +321,7 @@ static uint64_t walk_segment(struct read_cache *reads, const struct segment_layo
 
 uint64_t mimalloc_walk_segments(const struct mimalloc_segments *segments, struct slots *slots)
 {
-    struct read_cache reads = read_cache_open(slots->walk->image);
+    struct read_cache reads = read_cache_open(slots->walk->image, SHORT_LINE);
     uint64_t free_bytes = 0;
 
     table_each (slot, &segments->heaps) {

@@ -26,14 +26,14 @@ static void explain_free_memory(struct heap_walk *walk, const struct slots *slot
     if (in_pages > in_free_slices)
         snprintf(
             walk->free_meaning, sizeof(walk->free_meaning),
-            "the largest part of the free memory, up to %.20s, is between blocks in use, where "
+            "up to %.20s of the free memory is between blocks in use, where "
             "only blocks of the same size can use it. No setting of mimalloc returns that, not "
             "even %s",
             words_bytes((double)in_pages).text, setting);
     else
         snprintf(
             walk->free_meaning, sizeof(walk->free_meaning),
-            "the largest part of the free memory, %.20s, is in whole pages that mimalloc keeps "
+            "%.20s of the free memory is in whole pages that mimalloc keeps "
             "for later. It returns those only while the program calls it, or at once with %s=0",
             words_bytes((double)in_free_slices).text, setting);
 }
@@ -68,14 +68,16 @@ static void walk_mimalloc(struct heap_walk *walk)
 {
     struct mimalloc_page_map map = mimalloc_find_page_map(walk->image);
     struct mimalloc_segments segments = mimalloc_find_segments(walk->image);
-    const struct image_file *named = file_defining(walk->image, "mimalloc", "mi_malloc");
+    const struct image_file *named = file_defining(walk->image, "libmimalloc", "mi_malloc");
 
+    if (!named && segments.list.count)
+        named = file_defining(walk->image, NULL, "mi_malloc");
     if (map.file || segments.list.count || named) {
-        unsigned major = set_title(walk, map.is_known ? map.file : named);
+        unsigned major = set_title(walk, map.file ? map.file : named);
         /* Version 2 has no segment until it is first called, which it need never be beside malloc.
          */
         bool is_unused = major == 2 && !map.file && !segments.list.count &&
-                         file_defining(walk->image, "mimalloc", "malloc") != named;
+                         file_defining(walk->image, "libmimalloc", "malloc") != named;
 
         if (map.is_known || segments.layout)
             walk_heap(walk, &map, &segments);

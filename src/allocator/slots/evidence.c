@@ -43,13 +43,13 @@ static uint64_t function_address(const struct object *object, const char *functi
     return address;
 }
 
-const struct image_file *file_defining(const struct process_image *image, const char *name_part,
+const struct image_file *file_defining(const struct process_image *image, const char *library,
                                        const char *function)
 {
     array_each (file, &image->files) {
         const char *name = object_base_name(file->module->object);
 
-        if ((strstr(name, name_part) || !strstr(name, ".so")) &&
+        if ((library ? text_starts_with(name, library) : !strstr(name, ".so")) &&
             function_address(file->module->object, function))
             return file;
     }

@@ -19,8 +19,9 @@ struct code_range file_data_range(const struct process_image *image, const struc
 /* The caller limits the size. Both ends are multiples of 8. */
 struct data_copy data_copy_read(struct process_image *image, uint64_t start, uint64_t end);
 
-/* The program or a library with `name_part` in its name, if it defines the function; or NULL. */
-const struct image_file *file_defining(const struct process_image *image, const char *name_part,
+/* The file that defines a function, or NULL. It searches the libraries whose names start with
+ * `library`, or the program if that is NULL. A large program takes tens of milliseconds. */
+const struct image_file *file_defining(const struct process_image *image, const char *library,
                                        const char *function);
 /* The first constant from `lowest` to `highest` in the code of a function, or 0. */
 uint32_t function_constant(const struct image_file *file, const char *function, uint32_t lowest,

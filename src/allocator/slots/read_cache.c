@@ -4,42 +4,42 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define CACHED_PAGE 4096
-#define CACHED_PAGES 127 /* a prime, since blocks of one size lie at a fixed stride */
+#define LINES 127 /* a prime, since blocks of one size lie at a fixed stride */
 
-struct cached_page {
+struct cached_line {
     uint64_t number;
     uint64_t generation;
     unsigned gaps;
-    char bytes[CACHED_PAGE];
+    char bytes[LONG_LINE];
 };
 
-struct read_cache read_cache_open(struct process_image *image)
+struct read_cache read_cache_open(struct process_image *image, size_t line_size)
 {
-    return (struct read_cache){image, memory_new(CACHED_PAGES, sizeof(struct cached_page)), 1};
+    return (struct read_cache){image, line_size, memory_new(LINES, sizeof(struct cached_line)), 1};
 }
 
 void read_cache_close(struct read_cache *cache)
 {
-    free(cache->pages);
+    free(cache->lines);
 }
 
 unsigned read_cache_read(struct read_cache *cache, uint64_t address, void *out, size_t size)
 {
+    size_t line_size = cache->line_size;
     unsigned gaps = 0;
 
     for (size_t done = 0, length; done < size; done += length) {
-        uint64_t number = (address + done) / CACHED_PAGE, offset = (address + done) % CACHED_PAGE;
-        struct cached_page *page = &cache->pages[number % CACHED_PAGES];
+        uint64_t number = (address + done) / line_size, offset = (address + done) % line_size;
+        struct cached_line *line = &cache->lines[number % LINES];
 
-        if (page->number != number || page->generation != cache->generation) {
-            page->number = number;
-            page->generation = cache->generation;
-            page->gaps = image_read(cache->image, number * CACHED_PAGE, page->bytes, CACHED_PAGE);
+        if (line->number != number || line->generation != cache->generation) {
+            line->number = number;
+            line->generation = cache->generation;
+            line->gaps = image_read(cache->image, number * line_size, line->bytes, line_size);
         }
-        length = MIN(size - done, CACHED_PAGE - offset);
-        memcpy((char *)out + done, page->bytes + offset, length);
-        gaps |= page->gaps;
+        length = MIN(size - done, line_size - offset);
+        memcpy((char *)out + done, line->bytes + offset, length);
+        gaps |= line->gaps;
     }
     return gaps;
 }

@@ -96,7 +96,7 @@ static void read_thread_caches(struct cache_reader *reader, struct tcmalloc_meta
     table_free(&seen);
 }
 
-/* The batches are a stack, so the lower ones change least. They are read last. */
+/* The batches are a stack, so the upper ones change most. They are read first. */
 static void read_transfer_cache(struct cache_reader *reader, uint32_t class)
 {
     uint64_t address =
@@ -127,12 +127,14 @@ static void read_transfer_cache(struct cache_reader *reader, uint32_t class)
     }
 }
 
-void tcmalloc_read_caches(const struct tcmalloc_statics *statics, struct read_cache *reads,
-                          struct slots *slots, struct tcmalloc_metadata *metadata)
+void tcmalloc_read_caches(const struct tcmalloc_statics *statics, struct slots *slots,
+                          struct tcmalloc_metadata *metadata)
 {
-    struct cache_reader reader = {statics, reads, slots};
+    struct read_cache reads = read_cache_open(slots->walk->image, SHORT_LINE);
+    struct cache_reader reader = {statics, &reads, slots};
 
     read_thread_caches(&reader, metadata);
     for (uint32_t class = 1; class < statics->class_count; class ++)
         read_transfer_cache(&reader, class);
+    read_cache_close(&reads);
 }

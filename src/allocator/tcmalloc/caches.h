@@ -7,5 +7,5 @@
 #include "allocator/tcmalloc/statics.h"
 
 /* Adds the blocks to `slots->cached`, and the threads' caches themselves to `metadata`. */
-void tcmalloc_read_caches(const struct tcmalloc_statics *statics, struct read_cache *reads,
-                          struct slots *slots, struct tcmalloc_metadata *metadata);
+void tcmalloc_read_caches(const struct tcmalloc_statics *statics, struct slots *slots,
+                          struct tcmalloc_metadata *metadata);

@@ -1,5 +1,7 @@
 #include "allocator/tcmalloc/spans.h"
 
+#include "allocator/tcmalloc/extension.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -23,6 +25,7 @@ struct span_walker {
     /* The pages since the last span that have entries, but belong to no span that can be read. */
     struct code_range unread;
     uint64_t free_bytes;
+    struct extension_search extension;
     struct found_span batch[BATCH_PAGES];
     size_t batch_count;
 };
@@ -114,6 +117,7 @@ static bool report_span(struct span_walker *walker, const struct tcmalloc_span *
     } else if (span->taken) {
         if (!follow_free_list(walker, span))
             return false;
+        tcmalloc_set_extension_aside(&walker->extension, walker->statics->file, walker->slots);
         slots_report(walker->slots);
     }
     return true;
@@ -254,16 +258,16 @@ static bool is_leaf(struct process_image *image, uint64_t leaf, struct table *se
     return resident_bytes(image, leaf, leaf + LEAF_BYTES);
 }
 
-uint64_t tcmalloc_walk_spans(const struct tcmalloc_statics *statics, struct read_cache *reads,
-                             struct slots *slots, struct tcmalloc_metadata *metadata)
+uint64_t tcmalloc_walk_spans(const struct tcmalloc_statics *statics, struct slots *slots,
+                             struct tcmalloc_metadata *metadata)
 {
     struct heap_walk *walk = slots->walk;
     uint64_t *root = memory_resize(NULL, ROOT_ENTRIES, sizeof(*root));
     bool is_whole = !(image_read(walk->image, statics->root, root, ROOT_BYTES) & ~READ_ABSENT);
-    struct span_walker walker = {statics, reads, slots, metadata, root, .page = 1};
+    struct read_cache reads = read_cache_open(walk->image, LONG_LINE);
+    struct span_walker walker = {statics, &reads, slots, metadata, root, .page = 1};
     struct table seen = TABLE_OF(bool);
 
-    read_cache_expire(reads);
     for (uint64_t index = 0; index < ROOT_ENTRIES; index++) {
         if (root[index] && is_leaf(walk->image, root[index], &seen))
             walk_leaf(&walker, index);
@@ -278,6 +282,7 @@ uint64_t tcmalloc_walk_spans(const struct tcmalloc_statics *statics, struct read
             "a part of the page map of %s is corrupt or swapped out, so its spans were not walked",
             walk->title);
     table_free(&seen);
+    read_cache_close(&reads);
     free(root);
     return walker.free_bytes;
 }

@@ -6,5 +6,5 @@
 #include "allocator/tcmalloc/statics.h"
 
 /* Returns the bytes in the free spans that tcmalloc has not returned to the kernel. */
-uint64_t tcmalloc_walk_spans(const struct tcmalloc_statics *statics, struct read_cache *reads,
-                             struct slots *slots, struct tcmalloc_metadata *metadata);
+uint64_t tcmalloc_walk_spans(const struct tcmalloc_statics *statics, struct slots *slots,
+                             struct tcmalloc_metadata *metadata);

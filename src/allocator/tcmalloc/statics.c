@@ -148,9 +148,9 @@ static void find_thread_caches(struct process_image *image, const struct data_co
     }
 }
 
-bool tcmalloc_find_statics(struct process_image *image, const struct image_file *file,
-                           struct tcmalloc_statics *statics)
+bool tcmalloc_find_statics(struct process_image *image, struct tcmalloc_statics *statics)
 {
+    const struct image_file *file = statics->file;
     struct code_range range = file_data_range(image, file);
     uint64_t centre = statics->central_lists;
     struct data_copy data = data_copy_read(image, centre - MIN(centre - range.start, NEIGHBOURHOOD),

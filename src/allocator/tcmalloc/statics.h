@@ -5,6 +5,7 @@
 #include "allocator/tcmalloc/layout.h"
 
 struct tcmalloc_statics {
+    const struct image_file *file;
     uint64_t central_lists;
     uint64_t root; /* of the page map */
     struct tcmalloc_classes classes;
@@ -14,9 +15,9 @@ struct tcmalloc_statics {
 
 /* The address of the central lists, or 0. It is quick on a file that has none. */
 uint64_t tcmalloc_find_central_lists(struct process_image *image, const struct image_file *file);
-/* Fills in the rest. Returns false if it is not all there; `thread_caches` must still be freed. */
-bool tcmalloc_find_statics(struct process_image *image, const struct image_file *file,
-                           struct tcmalloc_statics *statics);
+/* Fills in what follows `central_lists`. Returns false if it is not all there; `thread_caches` must
+ * still be freed. */
+bool tcmalloc_find_statics(struct process_image *image, struct tcmalloc_statics *statics);
 /* Only the first few lists need have been read. */
 bool tcmalloc_is_thread_cache(const struct tcmalloc_statics *statics,
                               const struct tcmalloc_thread_list *lists);

@@ -36,15 +36,13 @@ static void explain_free_memory(struct heap_walk *walk, const struct slots *slot
             "in whole pages that tcmalloc keeps for later. It returns those sooner with a "
             "higher TCMALLOC_RELEASE_RATE, and at once with TCMALLOC_AGGRESSIVE_DECOMMIT=true";
     }
-    snprintf(walk->free_meaning, sizeof(walk->free_meaning),
-             "the largest part of the free memory, up to %.20s, is %s",
+    snprintf(walk->free_meaning, sizeof(walk->free_meaning), "up to %.20s of the free memory is %s",
              words_bytes((double)most).text, meaning);
 }
 
 static void walk_heap(struct heap_walk *walk, const struct tcmalloc_statics *statics)
 {
     struct tcmalloc_metadata metadata = EMPTY_TCMALLOC_METADATA;
-    struct read_cache reads = read_cache_open(walk->image);
     struct slots *slots = slots_open(walk);
 
     walk->is_found = true;
@@ -53,13 +51,12 @@ static void walk_heap(struct heap_walk *walk, const struct tcmalloc_statics *sta
                         statics->class_count * sizeof(struct tcmalloc_central_list));
     walk->add_range(walk, HEAP_RANGE_METADATA, statics->root - CLASS_CACHE_BYTES,
                     statics->root + ROOT_BYTES);
-    tcmalloc_read_caches(statics, &reads, slots, &metadata);
+    tcmalloc_read_caches(statics, slots, &metadata);
 
-    uint64_t in_free_spans = tcmalloc_walk_spans(statics, &reads, slots, &metadata);
+    uint64_t in_free_spans = tcmalloc_walk_spans(statics, slots, &metadata);
     tcmalloc_metadata_report(&metadata, walk);
     explain_free_memory(walk, slots, in_free_spans);
     slots_close(slots);
-    read_cache_close(&reads);
 }
 
 static void refuse_build(struct heap_walk *walk, const struct image_file *file)
@@ -73,7 +70,7 @@ static void refuse_build(struct heap_walk *walk, const struct image_file *file)
 
 static void walk_file(struct heap_walk *walk, const struct image_file *file, uint64_t central_lists)
 {
-    struct tcmalloc_statics statics = {.central_lists = central_lists};
+    struct tcmalloc_statics statics = {.file = file, .central_lists = central_lists};
 
     set_title(walk, file);
     if (rodata_holds(file->module->object, TEXTS("memory stomping bug")))
@@ -81,7 +78,7 @@ static void walk_file(struct heap_walk *walk, const struct image_file *file, uin
                  "memtrace cannot walk the debugging build of %s, which wraps each block and holds "
                  "freed ones back",
                  walk->title);
-    else if (tcmalloc_find_statics(walk->image, file, &statics))
+    else if (tcmalloc_find_statics(walk->image, &statics))
         walk_heap(walk, &statics);
     else
         refuse_build(walk, file);
@@ -91,20 +88,24 @@ static void walk_file(struct heap_walk *walk, const struct image_file *file, uin
 static void walk_tcmalloc(struct heap_walk *walk)
 {
     const struct image_file *named;
+    size_t copies = 0;
 
     array_each (file, &walk->image->files) {
         uint64_t central_lists = tcmalloc_find_central_lists(walk->image, file);
 
-        if (central_lists) {
+        if (central_lists && !copies++)
             walk_file(walk, file, central_lists);
-            return;
-        }
     }
-    if (file_defining(walk->image, "tcmalloc", "TCMallocInternalMalloc")) {
+    if (copies > 1 && !*walk->gap)
+        snprintf(walk->gap, sizeof(walk->gap),
+                 "the process has several copies of tcmalloc, and only one was walked");
+    if (copies)
+        return;
+    if (file_defining(walk->image, "libtcmalloc", "TCMallocInternalMalloc")) {
         snprintf(walk->title, sizeof(walk->title), "TCMalloc");
         snprintf(walk->gap, sizeof(walk->gap),
                  "memtrace can walk the tcmalloc of gperftools, but not Google's TCMalloc");
-    } else if ((named = file_defining(walk->image, "tcmalloc", "tc_malloc"))) {
+    } else if ((named = file_defining(walk->image, "libtcmalloc", "tc_malloc"))) {
         refuse_build(walk, named);
     }
 }
