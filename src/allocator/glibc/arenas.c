@@ -8,12 +8,12 @@
 
 #define BINS 127
 #define NOT_CONTIGUOUS (2ULL << 32) /* in the word that has an arena's lock and flags */
-#define MAX_ADDRESS (1ULL << 56)
 #define MAX_ARENAS 65536
 #define MAX_HEAPS (1U << 18)
 #define MAX_COPIES 16 /* the dynamic loader has no more namespaces */
 /* mp_ and main_arena come from one source file, so they lie close together. */
 #define PARAMETERS_REACH 4096
+#define MAPPED_COUNT_BEFORE_BREAK 36 /* mp_.n_mmaps, from 2.35 on */
 
 /* The part of struct malloc_state that is the same in all versions. */
 struct arena_tail {
@@ -231,18 +231,29 @@ void glibc_malloc_list(struct glibc_malloc *state)
         qsort(state->heaps.items, state->heaps.count, sizeof(*state->heaps.items), compare_heaps);
 }
 
-static bool are_parameters(const struct process_image *image, const struct parameters *found,
-                           const struct arena_tail *main)
+/* The largest cached size and the number of bins are set together. */
+static bool are_cache_settings(const struct parameters *found)
 {
-    if (found->mapped_bytes % MIN_PAGE_SIZE || found->most_mapped_bytes % MIN_PAGE_SIZE ||
-        !found->cache_bins || found->cache_bins > 64 || found->cache_max_bytes > 8U << 20 ||
-        found->cache_count > UINT16_MAX)
+    uint64_t bins = MIN(found->cache_max_bytes / CHUNK_ALIGNMENT, 64);
+
+    return found->cache_bins && found->cache_bins <= 64 && found->cache_bins - bins + 1 <= 2 &&
+           found->cache_max_bytes <= 8U << 20 && found->cache_count <= UINT16_MAX;
+}
+
+static bool are_parameters(const struct process_image *image, const struct parameters *found,
+                           const struct arena_tail *main, bool is_contiguous)
+{
+    if (found->mapped_bytes % CHUNK_ALIGNMENT || found->most_mapped_bytes % CHUNK_ALIGNMENT ||
+        !are_cache_settings(found))
         return false;
     if (!main->system_bytes)
-        return !found->break_base && found->cache_bins == 64 && found->cache_max_bytes >= 1024;
-    /* The first break may have come since the mappings were read. */
-    return private_memory_end(image, found->break_base) ||
-           (found->break_base && main->top - found->break_base < main->system_bytes);
+        return !found->break_base && found->cache_bins == 64;
+    if (!is_contiguous)
+        return private_memory_end(image, found->break_base) &&
+               (found->cache_bins == 64 || found->cache_count);
+    /* The top may be moving, but never past the most that was counted. */
+    return found->break_base && found->break_base <= main->top &&
+           main->top - found->break_base <= main->most_system_bytes;
 }
 
 /* Gives the address of mp_.sbrk_base, or 0. */
@@ -251,6 +262,7 @@ static uint64_t find_break_field(struct process_image *image, struct arena main,
 {
     uint64_t words[(2 * PARAMETERS_REACH + sizeof(*tail)) / 8];
     uint64_t start = main.top_field - PARAMETERS_REACH;
+    bool is_contiguous = !(image_word(image, main.address) & NOT_CONTIGUOUS);
     struct parameters found;
 
     image_read_loaded(image, start, words, sizeof(words));
@@ -258,7 +270,8 @@ static uint64_t find_break_field(struct process_image *image, struct arena main,
         uint64_t field = start + 8 * i + offsetof(struct parameters, break_base);
 
         memcpy(&found, words + i, sizeof(found));
-        if ((field < main.address || field >= main.end) && are_parameters(image, &found, tail))
+        if ((field < main.address || field >= main.end) &&
+            are_parameters(image, &found, tail, is_contiguous))
             return field;
     }
     return 0;
@@ -268,6 +281,19 @@ uint64_t glibc_mapped_bytes(const struct glibc_malloc *state)
 {
     return state->other_mapped_bytes +
            image_word(state->image, state->break_field - offsetof(struct parameters, break_base));
+}
+
+bool glibc_mapped_chunks_agree(const struct glibc_malloc *state, uint64_t counted_bytes,
+                               uint64_t bytes, size_t count)
+{
+    uint32_t counted;
+
+    if (bytes >= counted_bytes || state->has_fast_bins)
+        return bytes == counted_bytes;
+    /* glibc 2.43 counts a header too much each time that it resizes a mapping. */
+    return !image_read(state->image, state->break_field - MAPPED_COUNT_BEFORE_BREAK, &counted,
+                       sizeof(counted)) &&
+           counted == count;
 }
 
 static uint64_t bytes_in_heaps(const struct glibc_malloc *state)

@@ -48,6 +48,9 @@ void glibc_malloc_free(struct glibc_malloc *state);
 void glibc_malloc_list(struct glibc_malloc *state);
 /* The present size of all the chunks that have mappings of their own. */
 uint64_t glibc_mapped_bytes(const struct glibc_malloc *state);
+/* Whether `count` chunks of `bytes` in all are what that gave as `counted_bytes`. */
+bool glibc_mapped_chunks_agree(const struct glibc_malloc *state, uint64_t counted_bytes,
+                               uint64_t bytes, size_t count);
 /* NULL if there is none. */
 const struct arena_heap *glibc_heap_at(const struct glibc_malloc *state, uint64_t address);
 /* Updates `end` and `top`. Returns false if the heap is no longer there. */

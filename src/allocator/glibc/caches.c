@@ -1,5 +1,6 @@
 #include "allocator/glibc/caches.h"
 
+#include "allocator/glibc/link_index.h"
 #include "allocator/glibc/thread_caches.h"
 
 #include <string.h>
@@ -25,6 +26,10 @@ struct list_reader {
     uint64_t repeats_left;
     uint64_t broken_key; /* of a chunk in a thread's cache whose link led nowhere */
 
+    /* These serve one try at one list. */
+    struct link_index index;
+    uint64_t reads;
+    uint64_t index_after; /* that many reads */
     uint64_t last_chunk;
     uint64_t page_address; /* or 0 */
     unsigned char page[MIN_PAGE_SIZE + sizeof(struct chunk)];
@@ -34,6 +39,7 @@ struct list {
     uint64_t size;    /* of its chunks, or ANY_SIZE */
     bool is_fast_bin; /* its links lead to chunks; those of a thread's cache lead to blocks */
     bool may_join;
+    uint64_t arena; /* of a fast bin, if it may be indexed */
 };
 
 static uint64_t mark_of(uint64_t chunk)
@@ -46,26 +52,29 @@ static struct chunk_marks *marks_for(struct glibc_caches *caches, uint64_t chunk
     return table_put(&caches->marks, chunk / MARKED_BYTES);
 }
 
-static uint64_t link_target(const struct glibc_caches *caches, uint64_t chunk, uint64_t link)
-{
-    return caches->has_plain_links ? link : link_protect(chunk + GLIBC_CHUNK_HEADER, link);
-}
-
 static bool has_link(const struct glibc_caches *caches, uint64_t address, const struct chunk *chunk)
 {
-    uint64_t next = link_target(caches, address, chunk->link);
+    uint64_t next = glibc_caches_link(caches, address, chunk->link);
 
     return !next || may_be_listed(caches->state, next);
 }
 
 /* A long list was often freed in the order of its addresses, so then a whole page is read. */
-static bool read_chunk(struct list_reader *reader, uint64_t address, struct chunk *out)
+static bool read_chunk(struct list_reader *reader, struct list list, uint64_t address,
+                       struct chunk *out)
 {
     struct process_image *image = reader->caches->state->image;
     uint64_t page = address - address % MIN_PAGE_SIZE, last = reader->last_chunk;
+    const struct indexed_link *indexed = link_index_find(&reader->index, address);
 
     reader->last_chunk = address;
+    if (indexed) {
+        *out = (struct chunk){.header = list.size, .link = indexed->link};
+        return true;
+    }
     if (page != reader->page_address) {
+        if (list.arena && ++reader->reads == reader->index_after)
+            link_index_build(&reader->index, reader->caches, list.arena, list.size);
         if (MAX(address, last) - MIN(address, last) > MIN_PAGE_SIZE / 4)
             return !(image_read(image, address, out, sizeof(*out)) & ~READ_ABSENT);
         image_read(image, page, reader->page, sizeof(reader->page));
@@ -104,12 +113,13 @@ static bool follow(struct list_reader *reader, struct list list, uint64_t next, 
     uint64_t waypoint = 0, known = 0;
     struct chunk chunk;
 
-    reader->page_address = reader->last_chunk = 0;
+    reader->page_address = reader->last_chunk = reader->reads = 0;
+    array_free(&reader->index.links);
     for (uint64_t steps = 1; next; steps++) {
         uint64_t address = list.is_fast_bin ? next : next - GLIBC_CHUNK_HEADER;
 
         if (address == waypoint || !reader->repeats_left || address % CHUNK_ALIGNMENT ||
-            !read_chunk(reader, address, &chunk) || !belongs_in(list, &chunk))
+            !read_chunk(reader, list, address, &chunk) || !belongs_in(list, &chunk))
             return false;
         if (!has_link(reader->caches, address, &chunk)) {
             if (!list.is_fast_bin && !is_trial)
@@ -123,7 +133,7 @@ static bool follow(struct list_reader *reader, struct list list, uint64_t next, 
         /* A loop comes back to the waypoint once the steps between two of them outnumber it. */
         if (powerof2(steps))
             waypoint = address;
-        next = link_target(reader->caches, address, chunk.link);
+        next = glibc_caches_link(reader->caches, address, chunk.link);
     }
     return true;
 }
@@ -153,9 +163,16 @@ static void read_fast_bins(struct list_reader *reader, struct arena arena)
     uint64_t heads[FAST_BINS], first = arena.top_field - sizeof(heads);
 
     image_read(reader->caches->state->image, first, heads, sizeof(heads));
-    for (size_t i = 0; i < FAST_BINS; i++)
-        if (heads[i] && !read_fast_bin(reader, first + 8 * i, fast_list(i)))
+    for (size_t i = 0; i < FAST_BINS; i++) {
+        struct list list = fast_list(i);
+
+        if (!heads[i])
+            continue;
+        list.arena = arena.address;
+        reader->index_after = link_index_break_even(reader->caches->state, arena.address);
+        if (!read_fast_bin(reader, first + 8 * i, list))
             reader->caches->doubt = "a fast bin of glibc could not be followed to its end";
+    }
 }
 
 static struct list cache_list(size_t bin)
@@ -291,6 +308,7 @@ void glibc_caches_read(const struct glibc_malloc *state, struct glibc_caches *ou
     array_each (arena, &state->arenas)
         if (state->has_fast_bins)
             read_fast_bins(&reader, *arena);
+    array_free(&reader.index.links);
     array_free(&reader.entries);
     array_free(&found.list);
 }

@@ -18,17 +18,15 @@
 void chunk_reader_load(struct chunk_reader *reader, uint64_t address)
 {
     bool follows = reader->length && address - (reader->start + reader->length) < READ_COST;
-    uint64_t left = reader->heap.end > address ? reader->heap.end - address : 0;
+    uint64_t end = address + sizeof(struct chunk);
 
     reader->span = follows ? MIN(4 * reader->span, WINDOW_BYTES) : FIRST_SPAN;
-
-    uint64_t bytes = reader->span;
-    if (bytes > MIN_PAGE_SIZE)
-        bytes -= (address + bytes) % MIN_PAGE_SIZE;
-    bytes = MAX(MIN(bytes, left), sizeof(struct chunk));
-    reader->gaps |= image_read(reader->image, address, reader->window, bytes);
-    reader->start = address;
-    reader->length = bytes - sizeof(struct chunk) + 1;
+    /* The kernel copies a page's length at a time, and looks up two pages if that is not aligned.
+     */
+    reader->start = follows ? address - address % MIN_PAGE_SIZE : address;
+    end = MAX(end, MIN(reader->start + reader->span, reader->heap.end));
+    reader->gaps |= image_read(reader->image, reader->start, reader->window, end - reader->start);
+    reader->length = end - reader->start - sizeof(struct chunk) + 1;
 }
 
 void chunk_reader_forget(struct chunk_reader *reader)

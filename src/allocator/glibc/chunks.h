@@ -4,7 +4,7 @@
 #include "allocator/glibc/arenas.h"
 #include "allocator/glibc/layout.h"
 
-#define WINDOW_BYTES (128U << 10)
+#define WINDOW_BYTES (256U << 10)
 
 /* Holds the part of the heap that was read last. */
 struct chunk_reader {
@@ -15,7 +15,7 @@ struct chunk_reader {
     uint64_t length;
     uint64_t span;
     uint64_t search_debt; /* bounds the work of `chunks_find` */
-    uint64_t window[(WINDOW_BYTES + sizeof(struct chunk)) / 8];
+    uint64_t window[WINDOW_BYTES / 8];
 };
 
 enum chunk_kind {

@@ -14,23 +14,18 @@
 /* The residence of a larger one is estimated from this many stretches of it. */
 #define MAX_SAMPLES 32
 
-static void give_run(struct heaps_walk *heaps)
-{
-    if (heaps->run.count)
-        heaps->walk->add_blocks(heaps->walk, heaps->run);
-    heaps->run.count = 0;
-}
+/* Chunks in use of one size that follow each other. */
+struct chunk_run {
+    uint64_t start;
+    uint64_t size;
+    uint64_t count;
+};
 
-static void add_block(struct heaps_walk *heaps, uint64_t chunk, uint64_t size)
+static void give_run(struct heap_walk *walk, struct chunk_run run)
 {
-    struct block_run *run = &heaps->run;
-
-    if (run->count && run->size == size - 8 && run->count < UINT32_MAX) {
-        run->count++;
-        return;
-    }
-    give_run(heaps);
-    *run = (struct block_run){chunk + GLIBC_CHUNK_HEADER, size - 8, 1, 8};
+    if (run.count)
+        walk->add_blocks(walk, (struct block_run){run.start + GLIBC_CHUNK_HEADER, run.size - 8,
+                                                  (uint32_t)run.count, 8});
 }
 
 static uint64_t resident_bytes(struct process_image *image, uint64_t start, uint64_t pages)
@@ -63,23 +58,23 @@ static void add_free(struct heaps_walk *heaps, uint64_t start, uint64_t size, bo
     heaps->free.outside_main += heaps->reader.heap.info ? whole + rest : 0;
 }
 
-static void add_chunk(struct heaps_walk *heaps, uint64_t address, const struct chunk *chunk,
-                      bool is_free)
+/* Returns whether the chunk is in use, and accounts for it if it is not. */
+static bool judge_chunk(struct heaps_walk *heaps, uint64_t address, struct chunk chunk,
+                        bool is_free)
 {
-    uint64_t size = chunk_size(chunk->header);
-    enum chunk_use use = is_free ? CHUNK_IN_USE : glibc_caches_judge(heaps->caches, address, chunk);
+    uint64_t size = chunk_size(chunk.header);
 
-    if (!is_free && use == CHUNK_IN_USE) {
-        add_block(heaps, address, size);
-        return;
-    }
-    give_run(heaps);
-    if (is_free)
+    if (is_free) {
         add_free(heaps, address, size, false);
-    else if (use == CHUNK_CACHED)
+        return false;
+    }
+
+    enum chunk_use use = glibc_caches_judge(heaps->caches, address, &chunk);
+    if (use == CHUNK_CACHED)
         heaps->free.cached += size;
-    else
+    else if (use == CHUNK_RECORD)
         heaps->walk->add_range(heaps->walk, HEAP_RANGE_METADATA, address + 8, address + size + 8);
+    return use == CHUNK_IN_USE;
 }
 
 /* Gives each chunk that the next one bears out. Returns the address and the header of the first
@@ -88,22 +83,31 @@ static uint64_t walk_sound_chunks(struct heaps_walk *heaps, uint64_t address, ui
                                   uint64_t *header)
 {
     struct chunk_reader *reader = &heaps->reader;
-    const struct arena_heap heap = reader->heap;
+    const struct arena_heap *heap = &reader->heap;
     struct chunk chunk = chunk_at(reader, address);
-    enum chunk_kind kind = chunk_kind_of(&heap, address, chunk.header);
+    enum chunk_kind kind = chunk_kind_of(heap, address, chunk.header);
+    struct chunk_run run = {0};
 
     while (kind == CHUNK_ORDINARY) {
-        uint64_t end = address + chunk_size(chunk.header);
+        uint64_t size = chunk_size(chunk.header), end = address + size;
         struct chunk next = chunk_at(reader, end);
+        bool is_free = !(next.header & PREVIOUS_IN_USE);
 
-        kind = chunk_kind_of(&heap, end, next.header);
-        if (kind == CHUNK_INVALID || end >= limit || !chunks_agree(&heap, chunk.header, &next))
+        kind = chunk_kind_of(heap, end, next.header);
+        if (kind == CHUNK_INVALID || end >= limit || !chunks_agree(heap, chunk.header, &next))
             break;
-        add_chunk(heaps, address, &chunk, !(next.header & PREVIOUS_IN_USE));
+
+        bool is_in_use = (!is_free && glibc_caches_exclude(heaps->caches, address, &chunk)) ||
+                         judge_chunk(heaps, address, chunk, is_free);
+        if (!is_in_use || size != run.size || run.count == UINT32_MAX) {
+            give_run(heaps->walk, run);
+            run = (struct chunk_run){is_in_use ? address : end, size, 0};
+        }
+        run.count += is_in_use;
         address = end;
         chunk = next;
     }
-    give_run(heaps);
+    give_run(heaps->walk, run);
     *header = chunk.header;
     return address;
 }

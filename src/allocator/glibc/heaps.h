@@ -21,8 +21,7 @@ struct heaps_walk {
     uint64_t main_bytes; /* how much of the main arena's memory was gone through */
     struct free_memory free;
 
-    struct block_run run; /* not given yet */
-    uint64_t sound_from;  /* where the chunks begin that led here without a break */
+    uint64_t sound_from; /* where the chunks begin that led here without a break */
     uint64_t recoveries;
     uint64_t refuted_to; /* no segment starts below it */
     struct chunk_reader reader;

@@ -3,6 +3,7 @@
 
 #include "bpf/allocator/glibc.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The flags in a chunk's header, beside GLIBC_OWN_MAPPING. */
@@ -11,6 +12,10 @@
 
 #define CHUNK_ALIGNMENT 16
 #define MIN_CHUNK 32
+#define MAX_ADDRESS (1ULL << 56)
+/* The chunk that holds a thread's cache is in this range in every version. */
+#define MIN_CACHE_CHUNK 0x250
+#define MAX_CACHE_CHUNK 0x310
 
 /* A block begins at `link`. It ends with the `previous_size` of the next chunk. */
 struct chunk {
@@ -23,6 +28,12 @@ struct chunk {
 static inline uint64_t chunk_size(uint64_t header)
 {
     return header & ~7ULL;
+}
+
+/* Whether it could be that of a chunk or a block, or is null. */
+static inline bool is_aligned_address(uint64_t word)
+{
+    return !(word & ~(MAX_ADDRESS - CHUNK_ALIGNMENT));
 }
 
 /* From glibc 2.32 on, a link is mixed with the number of its own page. This also undoes that. */

@@ -189,13 +189,19 @@ static void doubt_excess(struct search *search)
         chunk->is_doubtful |= !is_one || chunk->end - chunk->start == excess;
 }
 
+static bool agrees_with(const struct search *search, uint64_t counted_bytes)
+{
+    return glibc_mapped_chunks_agree(search->state, counted_bytes, search->found_bytes,
+                                     search->out->list.count);
+}
+
 void mapped_chunks_find(const struct glibc_malloc *state, struct mapped_chunks *out)
 {
     struct search search = {.state = state, .image = state->image, .out = out};
 
     *out = (struct mapped_chunks){0};
     search_all(&search, state->is_scattered ? UINT64_MAX : FIRST_EFFORT);
-    if (search.found_bytes != search.expected_bytes && !search.effort_left)
+    if (!agrees_with(&search, search.expected_bytes) && !search.effort_left)
         search_all(&search, UINT64_MAX);
     if (search.found_bytes > search.expected_bytes)
         drop_freed(&search);
@@ -203,7 +209,7 @@ void mapped_chunks_find(const struct glibc_malloc *state, struct mapped_chunks *
     /* The count may have changed meanwhile, and any sum between its two values is sound. */
     uint64_t before = search.expected_bytes, after = glibc_mapped_bytes(state);
     search.expected_bytes = MAX(before, after);
-    if (search.found_bytes == before || search.found_bytes == after) {
+    if (agrees_with(&search, before) || agrees_with(&search, after)) {
         array_each (chunk, &out->list)
             chunk->is_doubtful = false;
     } else if (search.found_bytes > search.expected_bytes) {

@@ -11,14 +11,13 @@
 
 /* The counts come first, and then the heads. */
 static const struct cache_layout {
-    unsigned first_version;
     uint64_t chunk_size;
     size_t bins;
     size_t count_size;
 } layouts[] = {
-    {42, 0x300, MAX_CACHE_BINS, 2},
-    {30, 0x290, SMALL_CACHE_BINS, 2},
-    {26, 0x250, SMALL_CACHE_BINS, 1},
+    {0x300, MAX_CACHE_BINS, 2}, /* from 2.42 */
+    {0x290, SMALL_CACHE_BINS, 2},
+    {0x250, SMALL_CACHE_BINS, 1}, /* up to 2.29 */
 };
 
 struct search {
@@ -36,18 +35,35 @@ bool may_be_listed(const struct glibc_malloc *state, uint64_t block)
             (state->is_scattered && image_mapping_at(state->image, block)));
 }
 
-/* NULL if no cache has that header. */
-static const struct cache_layout *layout_of(const struct glibc_malloc *state, uint64_t header)
+/* A cache has a page of its own if M_MMAP_THRESHOLD is very low. Then its size says nothing, but
+ * the size of the chunk in its last list shows where the heads start. */
+static const struct cache_layout *layout_in_page(const struct glibc_malloc *state, uint64_t block)
 {
-    unsigned version = state->version ? state->version : state->has_fast_bins ? 41 : 43;
-    uint64_t size = chunk_size(header);
+    uint64_t words[2 * SMALL_CACHE_BINS];
+    size_t last = COUNT_OF(words) - 1;
 
-    /* A cache has a page of its own if M_MMAP_THRESHOLD is very low. In a heap, malloc may leave on
-     * it a rest that is too small for a chunk. */
+    image_read(state->image, block, words, sizeof(words));
+    while (last && !may_be_listed(state, words[last]))
+        last--;
+
+    uint64_t bin =
+        (chunk_size(image_word(state->image, words[last] - 8)) - MIN_CHUNK) / CHUNK_ALIGNMENT;
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (header & GLIBC_OWN_MAPPING
-                ? MIN_PAGE_SIZE - size <= GLIBC_CHUNK_HEADER && version >= layouts[i].first_version
-                : size - layouts[i].chunk_size < MIN_CHUNK)
+        if (layouts[i].bins * layouts[i].count_size / 8 + bin == last)
+            return &layouts[i];
+    return NULL;
+}
+
+/* NULL if the block is no cache. */
+static const struct cache_layout *layout_of(const struct glibc_malloc *state, uint64_t block)
+{
+    uint64_t header = image_word(state->image, block - 8), size = chunk_size(header);
+
+    if (header & GLIBC_OWN_MAPPING)
+        return size <= MIN_PAGE_SIZE ? layout_in_page(state, block) : NULL;
+    /* malloc may leave on a chunk a rest that is too small to be one. */
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (size - layouts[i].chunk_size < MIN_CHUNK)
             return &layouts[i];
     return NULL;
 }
@@ -56,7 +72,7 @@ static const struct cache_layout *layout_of(const struct glibc_malloc *state, ui
 static bool add_cache(struct search *search, uint64_t block, bool is_guess)
 {
     struct process_image *image = search->state->image;
-    const struct cache_layout *layout = layout_of(search->state, image_word(image, block - 8));
+    const struct cache_layout *layout = layout_of(search->state, block);
     uint64_t heads[MAX_CACHE_BINS];
 
     if (!layout)
