@@ -107,9 +107,13 @@ static void add_scan_time(struct notices *out, const struct profile *profile,
     scans_total(&aggregator->scans, profile->request.pid, SCAN_PROC, &last);
 
     const char *why = last.latest_ns > total->latest_ns ? "; later ones did not get as far" : "";
+    /* A scan that keeps to a budget can take long, and its census is from its start. */
+    bool is_slow = total->processes == 1 && total->summary.duration_ns >= NS_PER_S;
     if (total->oldest_ns == total->latest_ns)
-        notices_add(out, NOTICE_SCAN_TIME, NULL, "the figures are from the scan that ended at %s%s",
-                    words_duration(total->latest_ns).text, why);
+        notices_add(out, NOTICE_SCAN_TIME, NULL,
+                    "the figures are from the scan that ended at %s%s%s%s",
+                    words_duration(total->latest_ns).text, is_slow ? " and took " : "",
+                    is_slow ? words_duration(total->summary.duration_ns).text : "", why);
     else
         notices_add(out, NOTICE_SCAN_TIME, NULL, "the figures are from scans between %s and %s%s",
                     words_duration(total->oldest_ns).text, words_duration(total->latest_ns).text,
