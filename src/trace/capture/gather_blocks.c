@@ -53,7 +53,7 @@ static void take_survivors(struct scan_link *link, void *context)
 /* A block that has its fingerprint before and after the scan was the same block all through it. */
 static void add_unchanged(struct gathering *gathering, struct survivor_copy *copies, size_t count)
 {
-    struct block_place places[READ_BATCH];
+    struct block_place places[READ_BATCH] = {0};
     struct block_view views[READ_BATCH];
 
     for (size_t i = 0; i < count; i++)
