@@ -38,7 +38,7 @@ static uint64_t resident_size(struct process_image *image, const struct extent *
     size_t count = MIN(size / image->page_size, MEASURED_PAGES), resident = 0;
     uint8_t uses[MEASURED_PAGES];
 
-    if (size < MEASURED_SIZE)
+    if (size < MEASURED_SIZE || !count)
         return size;
     image_pages(image, extent->start, uses, count);
     for (size_t i = 0; i < count; i++)

@@ -14,6 +14,7 @@
 #define RING_SEARCH_STEP 16384
 #define MAX_BROKEN_RINGS 16
 #define MAX_TABLE_CANDIDATES 64
+#define FILTER_SIZE 16384
 #define RING_ATTEMPTS 4
 
 struct ring_search {
@@ -217,18 +218,22 @@ void instance_read_explicit_caches(const struct jemalloc_instance *instance,
 {
     const uint64_t parts[][2] = {{instance->data_start, instance->rtree_root},
                                  {instance->rtree_root + RTREE_NODE_SIZE, instance->data_end}};
-    const struct base_block *list = blocks->list.items;
+    bool may_be_base[FILTER_SIZE] = {0};
     unsigned candidates = 0;
 
-    for (size_t part = 0; part < COUNT_OF(parts) && blocks->list.count; part++) {
+    /* The program's own data may be full of pointers, and this spares a search for most. */
+    array_each (block, &blocks->list)
+        for (uint64_t at = block->start; at < block->end; at += BASE_BLOCK_ALIGNMENT)
+            may_be_base[at / BASE_BLOCK_ALIGNMENT % FILTER_SIZE] = true;
+    for (size_t part = 0; part < COUNT_OF(parts); part++) {
         struct resident_reader reader = resident_reader_of(image, parts[part][0], parts[part][1]);
 
         while (resident_next(&reader))
             for (size_t i = 0; i < reader.count; i++) {
                 uint64_t value = reader.words[i];
 
-                if (value >= list[0].start && value % 64 == 0 && base_blocks_find(blocks, value) &&
-                    candidates++ < MAX_TABLE_CANDIDATES)
+                if (may_be_base[value / BASE_BLOCK_ALIGNMENT % FILTER_SIZE] && value % 64 == 0 &&
+                    base_blocks_find(blocks, value) && candidates++ < MAX_TABLE_CANDIDATES)
                     cache_table_read(image, instance->layout, value, contents);
             }
     }

@@ -3,6 +3,7 @@
 #include "tests/support/walked_target.h"
 
 #define DESCRIPTOR_WORDS 16
+#define EXTENT_PAGES 5ULL /* a block of 16 KiB, and the spare page */
 
 #define listed_each(address, subject, label)              \
     for (char *at_ = (subject)->listing; at_; at_ = NULL) \
@@ -177,7 +178,7 @@ static void an_arena_keeps_its_hooks_alive(struct test *test)
     finish_copy(&copy);
 }
 
-/* A descriptor's second word has the address of its large block. */
+/* A descriptor's second word has the address of its large block, and the third its size. */
 static uint64_t start_with_descriptor(struct test *test, struct copied_subject *copy,
                                       uint64_t *block)
 {
@@ -186,7 +187,8 @@ static uint64_t start_with_descriptor(struct test *test, struct copied_subject *
         uint64_t descriptor = find_word(copy, address, true) - 8;
 
         *block = address;
-        if (descriptor % (DESCRIPTOR_WORDS * 8ULL) == 0)
+        if (descriptor % (DESCRIPTOR_WORDS * 8ULL) == 0 &&
+            *fake_image_word(&copy->fake, descriptor + 16) / FAKE_PAGE == EXTENT_PAGES)
             return descriptor;
     }
     test_fail("no descriptor was found");
@@ -224,8 +226,7 @@ static void a_corrupt_descriptor_leaves_its_extent_unread(struct test *test)
         walk_copy(&copy);
         assert_contains(checked->walk.gap, "descriptors are corrupt");
         assert_int_equal(checked->blocks, blocks - 1);
-        /* The block's four pages, and the spare one. */
-        assert_int_equal(checked->range_bytes[HEAP_RANGE_UNREAD], 5 * FAKE_PAGE);
+        assert_int_equal(checked->range_bytes[HEAP_RANGE_UNREAD], EXTENT_PAGES * FAKE_PAGE);
         assert_true(checked_range_holds(checked, HEAP_RANGE_UNREAD, block));
         assert_false(checked_range_holds(checked, HEAP_RANGE_BLOCKS, block));
     }
@@ -242,10 +243,8 @@ static void a_cache_that_cannot_be_read_raises_a_doubt(struct test *test)
 
     start_copy(test, "cached", &copy);
     listed_each (address, copy.subject, "freed ")
-        if (address % FAKE_PAGE % 64) {
+        if (address % 64)
             fake_image_page(&copy.fake, find_word(&copy, address, true))->use = PAGE_IN_SWAP;
-            break;
-        }
     walk_copy(&copy);
     assert_contains(copy.subject->checked.walk.doubt, "thread caches");
     finish_copy(&copy);
