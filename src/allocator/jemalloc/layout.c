@@ -22,12 +22,20 @@
         .large_bins = (bytes) == 8 ? 944 : 872, .large_bin_count = (large_count),             \
         .stacks = (stacks_at)                                                                 \
     }
+/* In 5.3.1, a thread's state has counters for the features that were built in. */
+#define PROFILER_BYTES 8
+#define STATISTICS_BYTES 16
+#define LAYOUTS_5_3_1(extra)                                       \
+    LAYOUT_5_3("5.3.1", 16, 240 + (extra), 520 + (extra), 224, 5), \
+        LAYOUT_5_3("5.3.1", 8, 240 + (extra), 528 + (extra), 232, 5)
 
 const struct jemalloc_layout jemalloc_layouts[] = {
     LAYOUT_5_3("5.3.0", 16, 200, 432, 160, 37),
     LAYOUT_5_3("5.3.0", 8, 200, 448, 176, 37),
-    LAYOUT_5_3("5.3.1", 16, 256, 536, 224, 5),
-    LAYOUT_5_3("5.3.1", 8, 256, 544, 232, 5),
+    LAYOUTS_5_3_1(0),
+    LAYOUTS_5_3_1(PROFILER_BYTES),
+    LAYOUTS_5_3_1(STATISTICS_BYTES),
+    LAYOUTS_5_3_1(PROFILER_BYTES + STATISTICS_BYTES),
     LAYOUT_5_2(16, 1392, 1000),
     LAYOUT_5_2(8, 1464, 1080),
     {0},
