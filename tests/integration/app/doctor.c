@@ -29,9 +29,14 @@ static void a_healthy_process_has_its_allocator_and_files_listed(struct test *te
                                              target_path(test, "names")));
     assert_int_equal(text_occurrences(doctor->out, "prof.dump"), test->jemalloc);
     assert_true(text_number(doctor->out, "probe cost") > 0);
-    assert_contains(doctor->out,
-                    test->jemalloc ? "heap can be read: jemalloc" : "heap can be read: glibc");
     assert_null(strstr(doctor->out, "FAIL"));
+}
+
+static void a_heap_that_scans_can_read_is_named(struct test *test)
+{
+    struct child *target = waiting(test, WORDS(target_path(test, "older")));
+
+    assert_contains(examine(test, target->pid)->out, "its heap can be read: glibc");
 }
 
 static void each_gap_has_its_remedy(struct test *test)
@@ -207,6 +212,7 @@ int main(void)
 {
     static const struct test_row tests[] = {
         TEST_IN(ATTACHED, a_healthy_process_has_its_allocator_and_files_listed),
+        TEST(a_heap_that_scans_can_read_is_named),
         TEST(each_gap_has_its_remedy),
         TEST(what_would_stop_a_trace_fails),
         TEST(a_named_allocator_is_tried),
