@@ -21,6 +21,9 @@ struct walked_heap {
 
 static const struct walked_heap walked_heaps[] = {
     {"glibc", "glibc", "heaps", NULL, GLIBC_WITHOUT_CACHES, .is_fuzzed = true, .other_blocks = 8},
+    /* This makes the main arena take its memory by mmap, also where there are no huge pages. */
+    {"glibc-scattered", "glibc", "heaps", "GLIBC_TUNABLES=glibc.malloc.hugetlb=2",
+     GLIBC_WITHOUT_CACHES ":glibc.malloc.hugetlb=2", .is_fuzzed = true, .other_blocks = 8},
     {"glibc-static", "glibc", "allocators/heaps-glibc-static", NULL, GLIBC_WITHOUT_CACHES,
      .other_blocks = 16},
     {"jemalloc", "jemalloc", "heaps-jemalloc", NULL, JEMALLOC_WITHOUT_CACHES, .is_fuzzed = true,

@@ -317,7 +317,7 @@ static void keep_larger(struct glibc_malloc *kept, struct glibc_malloc found)
         other = *kept;
         *kept = found;
     }
-    kept->other_copies += other.other_copies + 1;
+    kept->other_copies += other.other_copies + (bytes_in_heaps(&other) > 0);
     kept->other_mapped_bytes += glibc_mapped_bytes(&other);
     glibc_malloc_free(&other);
 }
@@ -327,19 +327,20 @@ static bool is_chunk_address(uint64_t word)
     return word >= MIN_PAGE_SIZE && word < MAX_ADDRESS && word % 8 == 0;
 }
 
-/* The arenas form a ring, and where it leads shows how long the head of each is. */
-static void consider_arena(struct glibc_malloc *state, uint64_t top_field)
+/* The arenas form a ring, and where it leads shows how long the head of each is. Returns whether
+ * it is a main arena. */
+static bool consider_arena(struct glibc_malloc *state, uint64_t top_field)
 {
     struct process_image *image = state->image;
     struct arena_tail tail, other;
 
     if (!read_tail(image, top_field, &tail) || !is_chunk_address(tail.top))
-        return;
+        return false;
     /* If this bin is not the last, the words before the true first one show it. */
     for (size_t i = 0; i < BINS; i++)
         if (!is_empty_bin(tail.bins[i], top_field + offsetof(struct arena_tail, bins) + 16 * i) &&
             !(is_chunk_address(tail.bins[i][0]) && is_chunk_address(tail.bins[i][1])))
-            return;
+            return false;
     for (size_t i = 0; i < COUNT_OF(head_sizes); i++) {
         struct arena main = arena_at(top_field - head_sizes[i], head_sizes[i]);
         struct glibc_malloc found = {.image = image, .has_fast_bins = !i};
@@ -353,13 +354,14 @@ static void consider_arena(struct glibc_malloc *state, uint64_t top_field)
         *array_add(&found.arenas) = main;
         glibc_malloc_list(&found);
         keep_larger(state, found);
-        return;
+        return true;
     }
     state->has_unknown_layout = true;
+    return false;
 }
 
 /* Looks for an empty bin that no other follows, which the last of an arena is. */
-static void search_data(struct glibc_malloc *state, const struct maps_entry *data)
+static void search_data(struct glibc_malloc *state, const struct maps_entry *data, unsigned *copies)
 {
     uint64_t words[MIN_PAGE_SIZE + 4];
 
@@ -368,10 +370,11 @@ static void search_data(struct glibc_malloc *state, const struct maps_entry *dat
         size_t count = MIN(COUNT_OF(words), (data->end - at) / 8 + 4);
 
         image_read(state->image, at, words, 8 * count);
-        for (size_t i = 0; i + 4 < count && state->other_copies < MAX_COPIES; i++)
+        for (size_t i = 0; i + 4 < count && *copies < MAX_COPIES; i++)
             if (is_empty_bin(words + i, at + 8 * i) &&
                 !is_empty_bin(words + i + 2, at + 8 * i + 16))
-                consider_arena(state, at + 8 * i - offsetof(struct arena_tail, bins[BINS - 1]));
+                *copies +=
+                    consider_arena(state, at + 8 * i - offsetof(struct arena_tail, bins[BINS - 1]));
     }
 }
 
@@ -390,10 +393,12 @@ static bool may_hold_main_arena(const struct process_image *image, const struct 
 
 bool glibc_malloc_find(struct process_image *image, struct glibc_malloc *out)
 {
+    unsigned copies = 0;
+
     *out = (struct glibc_malloc){.image = image};
     array_each (mapping, &image->mappings)
         if (may_hold_main_arena(image, mapping))
-            search_data(out, mapping);
+            search_data(out, mapping, &copies);
     return out->arenas.count;
 }
 

@@ -8,7 +8,7 @@ static void expect_exact_after(struct test *test, const char *setting, const cha
     for (size_t i = 0; i < COUNT_OF(walked_heaps); i++) {
         const struct walked_heap *heap = &walked_heaps[i];
 
-        if (strcmp(heap->allocator, "glibc"))
+        if (strcmp(heap->allocator, "glibc") || heap->setting)
             continue;
 
         struct subject *subject =
