@@ -10,7 +10,7 @@
 #define VARIABLES_REACH (4 * RTREE_NODE_SIZE)
 /* Reading this much data costs as much as looking for one base block. */
 #define BYTES_PER_PROBE 8192
-#define MAX_RING_CANDIDATES 32768
+#define MAX_RING_CANDIDATES 65536
 #define RING_SEARCH_STEP 16384
 #define MAX_BROKEN_RINGS 16
 #define MAX_TABLE_CANDIDATES 64
@@ -178,23 +178,32 @@ static void search_for_ring(struct ring_search *search, uint64_t start, uint64_t
                 try_ring_variable(search, reader.address + i * 8, reader.words[i]);
 }
 
-/* Each pointer costs a read, so the nearest variables come first. */
+/* Each pointer costs a read, so the nearest variables come first. The two directions share the
+ * reads evenly, since one may lead into a large array of the program's own. */
 static bool find_ring(struct jemalloc_instance *instance, struct process_image *image,
                       const struct base_blocks *blocks, struct thread_states *out)
 {
     struct ring_search search = {
         .instance = instance, .image = image, .blocks = blocks, .states = out};
     uint64_t low = instance->base_variable, high = low;
+    unsigned upward = 0;
 
     while (ring_search_goes_on(&search) &&
            (low > instance->data_start || high < instance->data_end)) {
-        uint64_t down = MIN(low - instance->data_start, RING_SEARCH_STEP);
-        uint64_t up = MIN(instance->data_end - high, RING_SEARCH_STEP);
+        unsigned earlier = search.candidates;
 
-        search_for_ring(&search, high, high + up);
-        search_for_ring(&search, low - down, low);
-        low -= down;
-        high += up;
+        if (low == instance->data_start || (high < instance->data_end && 2 * upward <= earlier)) {
+            uint64_t step = MIN(instance->data_end - high, RING_SEARCH_STEP);
+
+            search_for_ring(&search, high, high + step);
+            high += step;
+            upward += search.candidates - earlier;
+        } else {
+            uint64_t step = MIN(low - instance->data_start, RING_SEARCH_STEP);
+
+            search_for_ring(&search, low - step, low);
+            low -= step;
+        }
     }
     return search.is_found;
 }
