@@ -6,7 +6,9 @@ static void add_heap(struct notices *out, const struct aggregator *aggregator, e
     const struct sampling *sampling = &aggregator->sampling;
 
     if (aggregator->attached)
-        notices_add(out, NOTICE_ATTACHED, NULL, "blocks from before the trace are in RSS only");
+        notices_add(out, NOTICE_ATTACHED, NULL, "blocks from before the trace are in RSS only%s",
+                    scans_depths(&aggregator->scans) >> SCAN_CENSUS ? ", and in what scans found"
+                                                                    : "");
     if (figures_have_windows(&aggregator->all.over[period]))
         notices_add(out, NOTICE_WINDOWS, NULL,
                     "the heap was traced in windows, which give no peak and no frees (--heap exact "

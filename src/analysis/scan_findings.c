@@ -36,7 +36,7 @@ bool scan_findings_take(const struct aggregator *aggregator, int32_t pid,
 {
     *out = (struct scan_findings){.aggregator = aggregator,
                                   .request = {.pid = pid, .suppressions = suppressions}};
-    if (!scans_total(&aggregator->scans, pid, SCAN_PROC, &out->last))
+    if (!scans_total_shown(&aggregator->scans, pid, &out->last))
         return false;
     scans_total(&aggregator->scans, pid, SCAN_WHOLE, &out->whole);
     out->knows_lost = out->whole.processes == out->last.processes;
@@ -91,7 +91,7 @@ struct words scan_findings_lost_words(const struct scan_findings *findings)
 static void print_use(FILE *out, const struct scan_findings *findings)
 {
     const struct aggregator *aggregator = findings->aggregator;
-    const struct kept_scan *kept = scans_last(&aggregator->scans, findings->request.pid, SCAN_PROC);
+    const struct kept_scan *kept = scans_shown(&aggregator->scans, findings->request.pid);
     const struct scan_summary *summary = &findings->last.summary;
     enum memory_part largest = PART_IN_USE;
 
@@ -208,7 +208,7 @@ struct scanned_pids scanned_pids_of(const struct aggregator *aggregator)
     struct scanned_pids pids = {0};
 
     table_each (slot, scans)
-        *array_add(&pids.list) = scans_last(scans, (int32_t)table_key(scans, slot), SCAN_PROC);
+        *array_add(&pids.list) = scans_shown(scans, (int32_t)table_key(scans, slot));
     if (pids.list.count)
         qsort((void *)pids.list.items, pids.list.count, sizeof(const struct kept_scan *),
               most_memory_first);

@@ -189,7 +189,7 @@ class Figures(PageTest):
     def test_scans_agree_across_depths_and_an_exec(self) -> None:
         self.open("scans")
         self.assert_scans("scans", [])
-        for start, end, pid in ((0, 6, 200), (2, 12, 0), (0, 16, 100), (21, 22, 0)):
+        for start, end, pid in ((0, 4, 200), (2, 12, 0), (0, 16, 100), (21, 22, 0)):
             self.assert_scans("scans", times((start, end)) + ["--pid", str(pid)] * (pid > 0),
                               from_=start, to=end, pid=pid)
         self.assertIn("no scan of the selected time", self.text("#memory"))
@@ -207,7 +207,8 @@ class Figures(PageTest):
     def test_a_page_of_one_scan_gives_the_answers_of_its_report(self) -> None:
         suppressions = self.directory / "scan-suppressions"
         suppressions.write_text("leak:^64 B$\n")
-        for options in ([], ["--suppressions", str(suppressions)]):
+        choices: list[list[str]] = [[], ["--suppressions", str(suppressions)]]
+        for options in choices:
             self.open("scan", *options)
             self.assert_scans("scan", options)
             report = (self.memtrace("report", "scan", *options) or "").replace("`", "")

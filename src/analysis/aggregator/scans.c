@@ -53,6 +53,11 @@ const struct kept_scan *scans_last(const struct table *scans, int32_t pid, enum 
     return NULL;
 }
 
+const struct kept_scan *scans_shown(const struct table *scans, int32_t pid)
+{
+    return scans_last(scans, pid, SCAN_CENSUS) ?: scans_last(scans, pid, SCAN_PROC);
+}
+
 unsigned scans_depths(const struct table *scans)
 {
     unsigned depths = 0;
@@ -109,5 +114,15 @@ bool scans_total(const struct table *scans, int32_t pid, enum scan_depth depth,
     else
         table_each (slot, scans)
             add_to_total(out, scans_last(scans, (int32_t)table_key(scans, slot), depth));
+    return out->processes;
+}
+
+bool scans_total_shown(const struct table *scans, int32_t pid, struct scan_total *out)
+{
+    if (pid)
+        return scans_total(scans, pid, SCAN_CENSUS, out) || scans_total(scans, pid, SCAN_PROC, out);
+    *out = (struct scan_total){0};
+    table_each (slot, scans)
+        add_to_total(out, scans_shown(scans, (int32_t)table_key(scans, slot)));
     return out->processes;
 }

@@ -25,6 +25,9 @@ void scans_add(struct table *scans, const struct process_definition *process, ui
                const struct scan *scan);
 /* The last that reached `depth`, or NULL. It holds until the next epoch. */
 const struct kept_scan *scans_last(const struct table *scans, int32_t pid, enum scan_depth depth);
+/* The one whose figures stand for the pid: the last that walked its heap, or else the last. A scan
+ * that an exit cut short must not hide what was known before. */
+const struct kept_scan *scans_shown(const struct table *scans, int32_t pid);
 /* A bit for the enum scan_depth of each that is kept. */
 unsigned scans_depths(const struct table *scans);
 /* Drops those of processes that have left the catalog. */
@@ -44,3 +47,5 @@ struct scan_total {
  * is none. The caller ends with `scan_summary_clear`. */
 bool scans_total(const struct table *scans, int32_t pid, enum scan_depth depth,
                  struct scan_total *out);
+/* The same for the scans that `scans_shown` gives. */
+bool scans_total_shown(const struct table *scans, int32_t pid, struct scan_total *out);

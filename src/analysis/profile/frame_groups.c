@@ -27,14 +27,13 @@ struct frame_groups frame_groups_of(const struct profile *profile, enum stack_en
         uint32_t name =
             depth ? calls.list.items[end == AT_LEAF ? 0 : depth - 1].source.function : 0;
         size_t *place = table_put(&places, (uint64_t)entry->stack->process << 32 | name);
-        if (!*place) {
-            *array_add(&groups.list) =
-                (struct frame_group){.name = catalog_name(profile->catalog, name) ?: OTHER_LABEL,
-                                     .process = entry->stack->process};
-            *place = groups.list.count;
-        }
+        if (!*place)
+            *place = groups.list.count + 1;
 
-        struct frame_group *group = &groups.list.items[*place - 1];
+        struct frame_group *group =
+            *place > groups.list.count ? array_add(&groups.list) : &groups.list.items[*place - 1];
+        group->name = catalog_name(profile->catalog, name) ?: OTHER_LABEL;
+        group->process = entry->stack->process;
         quantity_add(&group->amount, entry->amount, 1);
         scanned_blocks_add(&group->scanned, entry->scanned);
         *array_add(&group->entries) = entry;

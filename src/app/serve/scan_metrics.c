@@ -138,7 +138,7 @@ void scan_metrics_write(FILE *out, const struct aggregator *aggregator,
 
     for (size_t i = 0; i < processes.count; i++) {
         const struct process_totals *totals = processes.running[i];
-        const struct kept_scan *kept = scans_last(&aggregator->scans, totals->pid, SCAN_PROC);
+        const struct kept_scan *kept = scans_shown(&aggregator->scans, totals->pid);
 
         /* What was scanned before an exec has gone. */
         if (!kept || kept->process != totals->process)

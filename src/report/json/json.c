@@ -246,7 +246,7 @@ static void put_own_scan(struct json *json, const struct report_input *input,
                          const struct process_definition *process)
 {
     const struct table *scans = &input->aggregator->scans;
-    const struct kept_scan *kept = scans_last(scans, process->pid, SCAN_PROC);
+    const struct kept_scan *kept = scans_shown(scans, process->pid);
 
     if (kept && kept->process == process->id)
         json_put_scan(json, input->aggregator,

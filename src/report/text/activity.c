@@ -90,8 +90,7 @@ static bool has_scanned_parts(const struct aggregator *aggregator)
 {
     const struct process_definition *process =
         catalog_process(aggregator->catalog, aggregator->all.process);
-    const struct kept_scan *kept =
-        process ? scans_last(&aggregator->scans, process->pid, SCAN_PROC) : NULL;
+    const struct kept_scan *kept = process ? scans_shown(&aggregator->scans, process->pid) : NULL;
 
     return aggregator->by_pid.count == 1 && kept && kept->process == process->id &&
            kept->scan.summary.depth >= SCAN_CENSUS;

@@ -381,17 +381,19 @@ static void make_up_scans(struct test *test, const char *name, uint32_t epochs, 
         epochs == 1);
 
     for (uint32_t now = 1; now <= epochs; now++) {
+        bool is_cut = now % 4 == 0;
         struct example_scan first = {now % 6 == 1 ? SCAN_WHOLE : SCAN_CENSUS, now, 9 * MIB,
                                      .loses = true};
-        struct example_scan second = {now == 5 ? SCAN_PROC : SCAN_WHOLE, now, .doubts = true,
-                                      .gap = now == 5 ? HOSTILE_LABEL : NULL};
+        struct example_scan second = {is_cut ? SCAN_PROC : SCAN_WHOLE, now, .doubts = true,
+                                      .gap = is_cut ? HOSTILE_LABEL : NULL};
 
         scanned_run_add(&run, epochs == 1 || now <= epochs / 2 ? 1 : 3,
                         now % 2 ? example_scan_new(first) : NULL)
             ->ended = now == epochs / 2;
-        scanned_run_add(
-            &run, 2,
-            epochs == 1 || (now % 5 == 0 && now <= epochs / 2) ? example_scan_new(second) : NULL);
+        scanned_run_add(&run, 2,
+                        epochs == 1 || ((is_cut || now % 5 == 0) && now <= epochs / 2)
+                            ? example_scan_new(second)
+                            : NULL);
         scanned_run_step(&run);
     }
     scanned_run_close(&run, false);

@@ -154,7 +154,7 @@ static void a_trace_gives_its_last_scan_and_keeps_the_lost_blocks(struct test *t
     struct scanned_run run = scanned_run_open(
         (struct recorder_options){.json = lines, .reports = out, .top = 10}, false);
     struct scan *scans[] = {NULL, WHOLE(.size = 1, .loses = true),
-                            CENSUS(.size = 2, .free_bytes = 3 * MIB, .loses = true), NULL};
+                            CENSUS(.size = 2, .free_bytes = 3 * MIB, .loses = true), UNWALKED};
 
     for (size_t i = 0; i < COUNT_OF(scans); i++) {
         scanned_run_add(&run, 1, scans[i]);
@@ -165,10 +165,10 @@ static void a_trace_gives_its_last_scan_and_keeps_the_lost_blocks(struct test *t
 
     const char *text = file_read(test, path);
     assert_int_equal(text_occurrences(text, "traced heap 0 B, files 4.00 MiB, the rest 46.0"), 1);
-    assert_int_equal(text_occurrences(text, "  RSS     50.0 MiB\n  scan    at 3.00s: in use 21.0 "
+    assert_int_equal(text_occurrences(text, " MiB\n  scan    at 3.00s: in use 21.0 "
                                             "MiB, free 3.00 MiB, metadata 1.00 MiB, stacks 1.00 "
                                             "MiB, mappings 1.00 MiB, files 4.00 MiB\n"),
-                     2);
+                     3);
     assert_contains(text, "By the scan at 2.00s, 1.00 MiB in 16,384 blocks are certainly lost.\n");
 
     const json_t *rows = document_lines(test, lines), *last = json_array_get(rows, 3);

@@ -170,7 +170,8 @@ export function showStacks(page) {
     const remarksOn = ({row, offCpu, isDoubted}) => {
         const process = page.showsProcesses() && stacks.processOf(row), suspect = suspects.get(row);
         return [process ? processTitle(process) : '', stacks.threadOf(row), offCpu ? 'off CPU' : '',
-            suspect ? suspect.evidence : '', isDoubted ? 'likely, not certain' : ''].filter(Boolean);
+            suspect ? suspect.evidence : '',
+            isDoubted ? 'likely, not certain' : ''].filter(Boolean);
     };
     /** @type {(Column<Entry> | false)[]} */
     const columns = [{

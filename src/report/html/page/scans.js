@@ -7,7 +7,7 @@ import {sayBytes, sayCount, sayMoment, sayShare} from './words.js';
 
 const ANSWERS_SHOWN = 3;
 /** As in `enum scan_depth`. */
-const WHOLE = 2;
+const CENSUS = 1, WHOLE = 2;
 
 /**
  * Each selected pid's last scan that reached a depth. One of another program replaces all before.
@@ -23,6 +23,15 @@ export function lastScans({data, state}, depth) {
         else if ((last.get(scan.pid) || scan).process !== scan.process) last.delete(scan.pid);
     }
     return [...last.values()];
+}
+
+/**
+ * Each selected pid's last scan that walked its heap, or else its last.
+ * @param {Page} page
+ */
+function shownScans(page) {
+    const walked = new Map(lastScans(page, CENSUS).map(scan => [scan.pid, scan]));
+    return lastScans(page, 0).map(scan => walked.get(scan.pid) || scan);
 }
 
 /**
@@ -85,12 +94,12 @@ function showAnswer(text) {
 /** @param {Scan} scan @param {Scan | undefined} whole its pid's last such */
 function showFindings(scan, whole) {
     const earlier = whole !== scan && whole;
-    const notes = [...scan.notes, ...earlier ? earlier.notes.filter(one => one.kind === 'doubt') : []];
+    const doubts = earlier ? earlier.notes.filter(({kind}) => kind === 'doubt') : [];
     return [
         showAnswer(scan.answer),
         earlier && make('p.answer', {},
             `By the scan at ${sayMoment(earlier.time)}, ${earlier.lostWords}.`),
-        ...notes.map(({kind, heading, text}) =>
+        ...[...scan.notes, ...doubts].map(({kind, heading, text}) =>
             make(`p.remark.${kind === 'free' ? 'plain' : 'weak'}`, {},
                 make('b', {}, `${heading}: `), `${text}.`)),
     ];
@@ -117,7 +126,7 @@ function showHeader(page, scans, wholes) {
 
 /** @param {Page} page */
 function drawMemory(page) {
-    const scans = lastScans(page, 0), wholes = lastScans(page, WHOLE);
+    const scans = shownScans(page), wholes = lastScans(page, WHOLE);
     /** @param {Scan} scan */
     const wholeOf = scan => wholes.find(({pid}) => pid === scan.pid);
     /** @param {Scan} scan */
@@ -162,7 +171,10 @@ function partsOverTime(page) {
     /** @type {Map<number, Scan>} */
     const current = new Map();
     return scans.map(scan => {
-        current.set(scan.pid, scan);
+        const before = current.get(scan.pid) || scan;
+        if (scan.depth || !before.depth || before.process !== scan.process) {
+            current.set(scan.pid, scan);
+        }
         for (const own of current.keys()) {
             if ((lastStepOf.get(own) || 0) < scan.step) current.delete(own);
         }
@@ -194,7 +206,7 @@ export function drawParts(page, toFraction) {
  * @param {Page} page @param {number} [ns] in place of the selected time
  */
 export function showInUse(page, ns) {
-    const scans = lastScans(page, 0);
+    const scans = shownScans(page);
     const course = ns === undefined ? [] : page.memo('parts', ['pid'], () => partsOverTime(page))
         .filter(({time}) => time <= ns);
     const parts = ns === undefined ? scans.length > 0 && partsOf(page, scans) :
