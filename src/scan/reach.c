@@ -16,6 +16,7 @@
 #define LEAST_PASSES 2
 #define MOST_LARGE_PASSES 6
 #define MOST_PASSES 16
+#define WALKS_PER_PASS 2
 #define CHEAP_BYTES (64ULL << 20)
 /* So that the process does some work between two passes, and its threads give their registers. */
 #define SHORTEST_PASS_NS (10 * NS_PER_MS)
@@ -81,6 +82,25 @@ static void run_pass(struct revival *revival, struct thread_roots *threads)
     thread_roots_take(threads, reading);
 }
 
+/* jemalloc writes nothing into a freed block, so only a walk shows that one was freed, and a busy
+ * block can look in use to two walks in a row. Its walks are cheap, and are repeated. */
+static void walk_again(struct revival *revival, uint64_t most_bytes)
+{
+    struct heap_reading *reading = revival->reading;
+    uint64_t first_byte = reading->image->bytes_read;
+
+    for (unsigned walks = 0; walks < WALKS_PER_PASS && seems_to_have_lost(&reading->graph);
+         walks++) {
+        uint64_t start = reading->image->bytes_read;
+
+        if (revival->walk_bytes && start - first_byte + revival->walk_bytes > most_bytes)
+            return;
+        image_refresh(reading->image);
+        revival_walk(revival);
+        revival->walk_bytes = reading->image->bytes_read - start;
+    }
+}
+
 static void confirm(struct heap_reading *reading, struct thread_roots *threads)
 {
     struct process_image *image = reading->image;
@@ -95,16 +115,14 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
         run_pass(&revival, threads);
 
         size_t revived = revival.revived - before;
+        uint64_t pass_bytes = image->bytes_read - pass_start;
         bool is_cheap = image->bytes_read - first_byte < CHEAP_BYTES;
         reading->moving_pointers = FEW_POINTERS + revived;
         if (revived)
-            revival_watch_busy(&revival, MAX(image->bytes_read - pass_start, CHEAP_BYTES));
+            revival_watch_busy(&revival, MAX(pass_bytes, CHEAP_BYTES));
+        walk_again(&revival, is_cheap ? pass_bytes : pass_bytes / 4);
         if (revival.passes >= (is_cheap ? MOST_PASSES : revived ? MOST_LARGE_PASSES : LEAST_PASSES))
             break;
-        if (revival.passes == 1 && seems_to_have_lost(&reading->graph)) {
-            refresh(reading);
-            revival_walk(&revival);
-        }
         refresh(reading);
     }
     revival_free(&revival);

@@ -243,7 +243,8 @@ static void take_run(void *context, struct block_run run)
          walk->next++) {
         uint64_t start = block_start(list, walk->next);
 
-        if (start >= run.address && (start - run.address) % run_stride(run) == 0 &&
+        if (revival->blocks.items[walk->next] != NO_BLOCK && start >= run.address &&
+            (start - run.address) % run_stride(run) == 0 &&
             block_size(list, walk->next) == run.size)
             revival->reading->graph.nodes[revival->blocks.items[walk->next]].flags |= BLOCK_SEEN;
     }
@@ -261,6 +262,8 @@ void revival_walk(struct revival *revival)
 
     walks_run(reading->walks, reading->image, take_run, &(struct second_walk){.revival = revival});
     array_each (block, &revival->blocks) {
+        if (*block == NO_BLOCK)
+            continue;
         if (!(nodes[*block].flags & BLOCK_SEEN))
             revive(revival, *block);
         nodes[*block].flags &= (uint8_t)~BLOCK_SEEN;

@@ -19,6 +19,7 @@ struct revival {
     struct heap_reading *reading;
     struct sweep sweep;
     unsigned passes;
+    uint64_t walk_bytes; /* that the latest walk read; for the caller to set */
 
     /* The blocks that are not held, and the free gaps that have stale pointers. */
     struct block_list list;
@@ -37,6 +38,6 @@ void revival_init(struct revival *revival, struct heap_reading *reading);
 void revival_pass(struct revival *revival);
 /* Reads the busy pieces again and again, until they revive nothing or `most_bytes` are read. */
 void revival_watch_busy(struct revival *revival, uint64_t most_bytes);
-/* Walks the heap again. Comes after the first pass. */
+/* Walks the heap again. Comes after a pass. */
 void revival_walk(struct revival *revival);
 void revival_free(struct revival *revival);
