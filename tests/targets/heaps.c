@@ -110,7 +110,8 @@ static void fill(int thread)
                       : i % 11 == 3 ? calloc(1, size)
                                     : malloc(size);
 
-        REQUIRE(block);
+        if (!block)
+            abort();
         memset(block, i % 3 ? 'a' + (int)(i % 26) : 0, size < 3 * PAGE ? size : 3 * PAGE);
         slots[thread][i] = (struct slot){block, malloc_usable_size(block), false, false,
                                          is_aligned ? bytes_skipped(block) : 0};

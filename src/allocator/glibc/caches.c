@@ -54,7 +54,7 @@ static struct chunk_marks *marks_for(struct glibc_caches *caches, uint64_t chunk
 
 static bool has_link(const struct glibc_caches *caches, uint64_t address, const struct chunk *chunk)
 {
-    uint64_t next = glibc_caches_link(caches, address, chunk->link);
+    uint64_t next = link_target(address, chunk->link, caches->has_plain_links);
 
     return !next || may_be_listed(caches->state, next);
 }
@@ -74,7 +74,7 @@ static bool read_chunk(struct list_reader *reader, struct list list, uint64_t ad
     }
     if (page != reader->page_address) {
         if (list.arena && ++reader->reads == reader->index_after)
-            link_index_build(&reader->index, reader->caches, list.arena, list.size);
+            link_index_build(&reader->index, reader->caches->state, list.arena, list.size);
         if (MAX(address, last) - MIN(address, last) > MIN_PAGE_SIZE / 4)
             return !(image_read(image, address, out, sizeof(*out)) & ~READ_ABSENT);
         image_read(image, page, reader->page, sizeof(reader->page));
@@ -133,7 +133,7 @@ static bool follow(struct list_reader *reader, struct list list, uint64_t next, 
         /* A loop comes back to the waypoint once the steps between two of them outnumber it. */
         if (powerof2(steps))
             waypoint = address;
-        next = glibc_caches_link(reader->caches, address, chunk.link);
+        next = link_target(address, chunk.link, reader->caches->has_plain_links);
     }
     return true;
 }
@@ -293,7 +293,7 @@ void glibc_caches_read(const struct glibc_malloc *state, struct glibc_caches *ou
 
     *out = (struct glibc_caches){.state = state, .marks = TABLE_OF(struct chunk_marks)};
     thread_caches_find(state, &found);
-    out->has_plain_links = has_plain_links(&reader, &found);
+    out->has_plain_links = reader.index.has_plain_links = has_plain_links(&reader, &found);
     array_each (cache, &found.list)
         is_whole &= read_thread_cache(&reader, cache);
     learn_key(&reader);

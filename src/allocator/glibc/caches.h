@@ -35,18 +35,11 @@ enum chunk_use {
 
 void glibc_caches_read(const struct glibc_malloc *state, struct glibc_caches *out);
 void glibc_caches_free(struct glibc_caches *caches);
-/* Where the first word of a chunk leads, if it is a link. */
-static inline uint64_t glibc_caches_link(const struct glibc_caches *caches, uint64_t chunk,
-                                         uint64_t link)
-{
-    return caches->has_plain_links ? link : link_protect(chunk + GLIBC_CHUNK_HEADER, link);
-}
-
 /* A quick test that most blocks in use pass, so that they need not be judged. */
 static inline bool glibc_caches_exclude(const struct glibc_caches *caches, uint64_t address,
                                         const struct chunk *chunk)
 {
-    uint64_t next = glibc_caches_link(caches, address, chunk->link);
+    uint64_t next = link_target(address, chunk->link, caches->has_plain_links);
 
     return !is_aligned_address(next) &&
            chunk_size(chunk->header) - MIN_CACHE_CHUNK > MAX_CACHE_CHUNK - MIN_CACHE_CHUNK;

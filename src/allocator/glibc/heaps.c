@@ -39,7 +39,7 @@ static uint64_t resident_bytes(struct process_image *image, uint64_t start, uint
         image_pages(image, start + done * image->page_size, uses, count);
         for (size_t i = 0; i < count; i++)
             found += uses[i] != PAGE_UNUSED;
-        resident += found * share / count;
+        resident += count < share ? found * share / sizeof(uses) : found;
     }
     return resident * image->page_size;
 }

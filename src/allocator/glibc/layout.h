@@ -41,3 +41,9 @@ static inline uint64_t link_protect(uint64_t block, uint64_t link)
 {
     return link ^ block >> 12;
 }
+
+/* Where the first word of a chunk's block leads, if it is a link. */
+static inline uint64_t link_target(uint64_t chunk, uint64_t link, bool is_plain)
+{
+    return is_plain ? link : link_protect(chunk + GLIBC_CHUNK_HEADER, link);
+}

@@ -1,5 +1,7 @@
 #include "allocator/glibc/link_index.h"
 
+#include "allocator/glibc/layout.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -23,11 +25,11 @@ uint64_t link_index_break_even(const struct glibc_malloc *state, uint64_t arena)
     return FEWEST_READS + bytes / BYTES_PER_READ;
 }
 
-static void index_heap(struct link_index *index, const struct glibc_caches *caches,
+static void index_heap(struct link_index *index, const struct glibc_malloc *state,
                        const struct arena_heap *heap, uint64_t size, uint64_t *words)
 {
-    struct process_image *image = caches->state->image;
-    uint64_t end = end_of(caches->state, heap), at = heap->start - heap->start % MIN_PAGE_SIZE;
+    struct process_image *image = state->image;
+    uint64_t end = end_of(state, heap), at = heap->start - heap->start % MIN_PAGE_SIZE;
 
     for (; at < end && !image_has_ended(image); at += STRETCH) {
         size_t count = MIN(STRETCH, end - at) / 8;
@@ -35,19 +37,19 @@ static void index_heap(struct link_index *index, const struct glibc_caches *cach
         image_read(image, at, words, 8 * count);
         for (size_t i = 0; i + 2 < count && index->links.count < MAX_LINKS; i += 2)
             if (chunk_size(words[i + 1]) == size &&
-                is_aligned_address(glibc_caches_link(caches, at + 8 * i, words[i + 2])))
+                is_aligned_address(link_target(at + 8 * i, words[i + 2], index->has_plain_links)))
                 *array_add(&index->links) = (struct indexed_link){at + 8 * i, words[i + 2]};
     }
 }
 
-void link_index_build(struct link_index *index, const struct glibc_caches *caches, uint64_t arena,
+void link_index_build(struct link_index *index, const struct glibc_malloc *state, uint64_t arena,
                       uint64_t size)
 {
     uint64_t *words = memory_new(1, STRETCH);
 
-    array_each (heap, &caches->state->heaps)
+    array_each (heap, &state->heaps)
         if (heap->arena.address == arena && index->links.count < MAX_LINKS)
-            index_heap(index, caches, heap, size, words);
+            index_heap(index, state, heap, size, words);
     free(words);
 }
 

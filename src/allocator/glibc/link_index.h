@@ -2,7 +2,7 @@
  * in it then costs far less than a read for each. */
 #pragma once
 
-#include "allocator/glibc/caches.h"
+#include "allocator/glibc/arenas.h"
 
 struct indexed_link {
     uint64_t chunk;
@@ -10,13 +10,14 @@ struct indexed_link {
 };
 
 struct link_index {
+    bool has_plain_links;             /* the caller sets it */
     ARRAY(struct indexed_link) links; /* by rising address */
 };
 
 /* After this many single reads, building an index has become the cheaper way. */
 uint64_t link_index_break_even(const struct glibc_malloc *state, uint64_t arena);
 /* Its memory is limited, so it may lack some chunks. */
-void link_index_build(struct link_index *index, const struct glibc_caches *caches, uint64_t arena,
+void link_index_build(struct link_index *index, const struct glibc_malloc *state, uint64_t arena,
                       uint64_t size);
 /* NULL if there is none. */
 const struct indexed_link *link_index_find(const struct link_index *index, uint64_t chunk);
