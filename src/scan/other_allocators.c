@@ -88,7 +88,7 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "scans cannot read the heap of %s, so it counts among the other mappings",
                           allocator->name);
-        else if (is_overlooked(walks, allocator))
+        else if (allocator && is_overlooked(walks, allocator))
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "no heap was found for the %s in %s: it has not been called, or scans do "
                           "not know its version or build",

@@ -64,10 +64,11 @@ static void fill_page(struct heap *heap, struct made_page *page)
 
         page->is_in_use[i] = choice >= COUNT_OF(lists);
         used += choice >= 2;
-        *word(heap, block) =
-            page->is_in_use[i] ? page->first_block : *word(heap, page->descriptor + lists[choice]);
-        if (!page->is_in_use[i])
+        *word(heap, block) = page->first_block; /* as if it were a link */
+        if (choice < COUNT_OF(lists)) {
+            *word(heap, block) = *word(heap, page->descriptor + lists[choice]);
             *word(heap, page->descriptor + lists[choice]) = block;
+        }
     }
     *word(heap, page->descriptor + 16) = used | capacity << 16 | page->reserved << 32;
     *word(heap, page->descriptor + 32) |= 1; /* a thread owns the page */
