@@ -82,8 +82,9 @@ static void run_pass(struct revival *revival, struct thread_roots *threads)
     thread_roots_take(threads, reading);
 }
 
-/* jemalloc writes nothing into a freed block, so only a walk shows that one was freed, and a busy
- * block can look in use to two walks in a row. Its walks are cheap, and are repeated. */
+/* A freed block can look unchanged: jemalloc writes nothing into it, and a purged page is all
+ * zeroes each time. Then only a walk shows that it was freed, and a busy block can look in use to
+ * two walks in a row. So walks are repeated while they are cheap, or revive blocks. */
 static void walk_again(struct revival *revival, uint64_t most_bytes)
 {
     struct heap_reading *reading = revival->reading;
@@ -92,12 +93,14 @@ static void walk_again(struct revival *revival, uint64_t most_bytes)
     for (unsigned walks = 0; walks < WALKS_PER_PASS && seems_to_have_lost(&reading->graph);
          walks++) {
         uint64_t start = reading->image->bytes_read;
+        size_t before = revival->revived;
 
-        if (revival->walk_bytes && start - first_byte + revival->walk_bytes > most_bytes)
+        if (revival->has_quiet_walk && start - first_byte + revival->walk_bytes > most_bytes)
             return;
         image_refresh(reading->image);
         revival_walk(revival);
         revival->walk_bytes = reading->image->bytes_read - start;
+        revival->has_quiet_walk = revival->revived == before;
     }
 }
 

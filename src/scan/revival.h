@@ -19,7 +19,9 @@ struct revival {
     struct heap_reading *reading;
     struct sweep sweep;
     unsigned passes;
-    uint64_t walk_bytes; /* that the latest walk read; for the caller to set */
+    /* For the caller to set: what the latest walk read, and whether it revived nothing. */
+    uint64_t walk_bytes;
+    bool has_quiet_walk;
 
     /* The blocks that are not held, and the free gaps that have stale pointers. */
     struct block_list list;

@@ -170,8 +170,12 @@ static void read_fast_bins(struct list_reader *reader, struct arena arena)
             continue;
         list.arena = arena.address;
         reader->index_after = link_index_break_even(reader->caches->state, arena.address);
-        if (!read_fast_bin(reader, first + 8 * i, list))
-            reader->caches->doubt = "a fast bin of glibc could not be followed to its end";
+        if (read_fast_bin(reader, first + 8 * i, list))
+            continue;
+        reader->caches->doubt = "a fast bin of glibc could not be followed to its end";
+        /* A plain link cannot be told from a pointer of the program's. */
+        if (!reader->caches->has_plain_links)
+            reader->caches->linked_bins |= 1ULL << i;
     }
 }
 
@@ -322,6 +326,7 @@ enum chunk_use glibc_caches_judge(struct glibc_caches *caches, uint64_t address,
                                   const struct chunk *chunk)
 {
     const struct chunk_marks *marks = &caches->last_marks;
+    uint64_t bin = bin_bit((chunk_size(chunk->header) - MIN_CHUNK) / CHUNK_ALIGNMENT);
     bool has_key = chunk->key == caches->key && caches->key, is_listed;
 
     if (address / MARKED_BYTES != caches->last_slot) {
@@ -337,8 +342,6 @@ enum chunk_use glibc_caches_judge(struct glibc_caches *caches, uint64_t address,
     if (marks->listed & mark_of(address))
         is_listed = has_key || !(marks->keyed & mark_of(address));
     else
-        is_listed =
-            has_key &&
-            caches->keyed_bins & bin_bit((chunk_size(chunk->header) - MIN_CHUNK) / CHUNK_ALIGNMENT);
+        is_listed = (has_key && caches->keyed_bins & bin) || caches->linked_bins & bin;
     return is_listed && has_link(caches, address, chunk) ? CHUNK_CACHED : CHUNK_IN_USE;
 }

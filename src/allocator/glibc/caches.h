@@ -21,6 +21,8 @@ struct glibc_caches {
     /* A bit for each bin of the thread caches in which the key alone shows that a chunk is free.
      * That is so where some list changed while it was read. */
     uint64_t keyed_bins;
+    /* Likewise for the fast bins that could not be followed, where a protected link shows it. */
+    uint64_t linked_bins;
     const char *doubt; /* or NULL */
 
     uint64_t last_slot;
