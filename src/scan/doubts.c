@@ -27,7 +27,7 @@ static bool add_general_doubts(const struct heap_reading *reading, const char *r
                       "that is no pointer",
                       runtime);
     array_each (result, &reading->walks->results)
-        if (*result->walk.doubt)
+        if (!result->has_been_sure)
             scan_add_note(summary, SCAN_NOTE_DOUBT, "%s", result->walk.doubt);
     return summary->notes.count > before;
 }

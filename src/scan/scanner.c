@@ -239,7 +239,7 @@ static void end(struct run *run)
     graph_free(&reading->graph);
     register_search_free(&reading->registers);
     scan_layout_free(&reading->layout);
-    walks_trim(reading->walks);
+    walks_end(reading->walks);
     modules_drop_unused(&run->scanner->modules, ignore_module, NULL);
 }
 

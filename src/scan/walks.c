@@ -47,9 +47,16 @@ static void add_blocks(struct heap_walk *walk, struct block_run run)
     receiver->visit(receiver->context, run);
 }
 
+static void free_ranges(struct walks *walks)
+{
+    array_free(&walks->heap.list);
+    array_free(&walks->unread.list);
+    array_free(&walks->metadata.list);
+}
+
 void walks_run(struct walks *walks, struct process_image *image, run_visitor *visit, void *context)
 {
-    walks_trim(walks);
+    free_ranges(walks);
     if (!walks->results.count)
         allocators_each (allocator)
             if (allocator->walker)
@@ -65,6 +72,7 @@ void walks_run(struct walks *walks, struct process_image *image, run_visitor *vi
 
         result->allocator->walker->walk(&receiver.walk);
         result->walk = receiver.walk;
+        result->has_been_sure |= !*result->walk.doubt;
         result->free_bytes = receiver.range_bytes > receiver.block_bytes
                                  ? receiver.range_bytes - receiver.block_bytes
                                  : 0;
@@ -79,11 +87,11 @@ bool walks_found_a_heap(const struct walks *walks)
     return false;
 }
 
-void walks_trim(struct walks *walks)
+void walks_end(struct walks *walks)
 {
-    array_free(&walks->heap.list);
-    array_free(&walks->unread.list);
-    array_free(&walks->metadata.list);
+    array_each (result, &walks->results)
+        result->has_been_sure = false;
+    free_ranges(walks);
 }
 
 void walks_free(struct walks *walks)
@@ -92,5 +100,5 @@ void walks_free(struct walks *walks)
         if (result->walk.memory && result->allocator->walker->forget)
             result->allocator->walker->forget(result->walk.memory);
     array_free(&walks->results);
-    walks_trim(walks);
+    free_ranges(walks);
 }

@@ -9,6 +9,8 @@ struct allocator;
 struct walk_result {
     const struct allocator *allocator;
     struct heap_walk walk;
+    /* Some walk of this scan had no doubt. A block is lost only if every walk finds it in use. */
+    bool has_been_sure;
     uint64_t free_bytes; /* in its ranges of blocks, resident or not */
 };
 
@@ -25,8 +27,8 @@ typedef void run_visitor(void *context, struct block_run run);
 /* Each allocator's runs come by rising address. */
 void walks_run(struct walks *walks, struct process_image *image, run_visitor *visit, void *context);
 bool walks_found_a_heap(const struct walks *walks);
-/* Frees the ranges, and keeps what the walkers remember. */
-void walks_trim(struct walks *walks);
+/* Ends a scan. It keeps what the walkers remember. */
+void walks_end(struct walks *walks);
 void walks_free(struct walks *walks);
 
 static inline uint64_t run_stride(struct block_run run)
