@@ -57,7 +57,18 @@ static void begin_blocks(struct edge_reader *reader, uint32_t last)
         graph->nodes[reader->begun++].first_edge = (uint32_t)graph->edges.count;
 }
 
-static void add_edge(struct edge_reader *reader, uint64_t offset, uint32_t target)
+/* glibc's free lists point to a free chunk's header, which is the last word of the block before. A
+ * block that is carved from such a chunk keeps those links until the program overwrites them. */
+static bool may_be_free_link(const struct block_list *blocks, const struct piece *piece,
+                             struct pointer pointer)
+{
+    uint64_t value = piece->words[pointer.offset / sizeof(uint64_t)];
+
+    return value % 16 == 0 && value != block_start(blocks, pointer.block) &&
+           value + sizeof(uint64_t) == block_end(blocks, pointer.block);
+}
+
+static void add_edge(struct edge_reader *reader, uint64_t offset, uint32_t target, bool is_weak)
 {
     struct graph *graph = &reader->reading->graph;
     struct graph_node *node = &graph->nodes[reader->block];
@@ -73,6 +84,8 @@ static void add_edge(struct edge_reader *reader, uint64_t offset, uint32_t targe
         node->shape |= (uint16_t)(1U << offset / sizeof(uint64_t));
     else if (count && edges->items[edges->count - 1] == target)
         return;
+    if (is_weak)
+        graph_weaken_next_edge(graph, reader->block);
     if (edges->count == UINT32_MAX)
         reader->reading->image->is_stopped = true;
     else if (edges->count < edges->capacity)
@@ -95,7 +108,8 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         while (reader->block < block_count(blocks) && block_end(blocks, reader->block) <= address)
             reader->block++;
         if (reader->block < block_count(blocks) && block_start(blocks, reader->block) <= address) {
-            add_edge(reader, address - block_start(blocks, reader->block), pointer.block);
+            add_edge(reader, address - block_start(blocks, reader->block), pointer.block,
+                     may_be_free_link(blocks, piece, pointer));
             continue;
         }
 

@@ -24,6 +24,14 @@ void graph_prepare(struct graph *graph)
     graph->edges.count = 0;
 }
 
+void graph_weaken_next_edge(struct graph *graph, uint32_t block)
+{
+    while (graph->weak_edges.count <= graph->edges.count / 64)
+        array_add(&graph->weak_edges);
+    graph->weak_edges.items[graph->edges.count / 64] |= 1ULL << graph->edges.count % 64;
+    graph->nodes[block].flags |= BLOCK_HAS_WEAK_EDGE;
+}
+
 size_t graph_spread(struct graph *graph, uint32_t block, uint8_t flag, uint8_t barrier)
 {
     ARRAY(uint32_t) waiting = {0};
@@ -53,5 +61,6 @@ void graph_free(struct graph *graph)
     block_list_free(&graph->blocks);
     label_list_free(&graph->labels);
     array_free(&graph->edges);
+    array_free(&graph->weak_edges);
     free(graph->nodes);
 }

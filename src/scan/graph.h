@@ -16,6 +16,7 @@ enum block_flag {
     BLOCK_DOUBTFUL = 4,  /* it is neither, but one hidden pointer could hold it */
     BLOCK_SEEN = 8,      /* scratch */
     BLOCK_REFERRED = 16, /* likewise */
+    BLOCK_HAS_WEAK_EDGE = 32,
 };
 
 struct graph_node {
@@ -33,6 +34,8 @@ struct graph {
     struct label_list labels;
     struct graph_node *nodes; /* one more than there are blocks */
     ARRAY(uint32_t) edges;    /* the shape's come first, in its order */
+    /* A bit for each edge that is likely stale, up to the last such edge. */
+    ARRAY(uint64_t) weak_edges;
 };
 
 #define graph_each_edge(edge, graph, block)                                                    \
@@ -56,9 +59,19 @@ static inline uint32_t graph_field(const struct graph *graph, uint32_t block, un
         .items[node->first_edge + (uint32_t)__builtin_popcount(node->shape & ((1U << word) - 1))];
 }
 
+static inline bool graph_edge_is_weak(const struct graph *graph, const uint32_t *edge)
+{
+    size_t index = (size_t)(edge - graph->edges.items);
+
+    return index / 64 < graph->weak_edges.count &&
+           graph->weak_edges.items[index / 64] >> index % 64 & 1;
+}
+
 void graph_init(struct graph *graph);
 /* Comes after the last block has been added. */
 void graph_prepare(struct graph *graph);
+/* Marks the edge that is added next, which is one of `block`'s. */
+void graph_weaken_next_edge(struct graph *graph, uint32_t block);
 /* Sets `flag` on a block and on all that it leads to, but stops at those with any of `barrier`.
  * Returns how many it set it on. */
 size_t graph_spread(struct graph *graph, uint32_t block, uint8_t flag, uint8_t barrier);

@@ -27,6 +27,7 @@ void holders_free(struct holders *holders)
 {
     array_free(&holders->steps);
     array_free(&holders->waiting);
+    array_free(&holders->postponed);
     table_free(&holders->children);
 }
 
@@ -169,14 +170,19 @@ static void follow_edges(struct holders *holders, uint32_t block)
     struct graph *graph = holders->graph;
     unsigned shape = graph->nodes[block].shape;
     uint16_t step = graph->nodes[block].step;
+    bool postpones =
+        (graph->nodes[block].flags & BLOCK_HAS_WEAK_EDGE) && !holders->follows_weak_edges;
 
+    if (postpones)
+        *array_add(&holders->postponed) = block;
     graph_each_edge (edge, graph, block) {
         unsigned word = shape ? (unsigned)__builtin_ctz(shape) : NO_WORD;
 
         shape &= shape - 1;
         if (edge + PREFETCH_DISTANCE < end_)
             __builtin_prefetch(&graph->nodes[edge[PREFETCH_DISTANCE]]);
-        if (!(graph->nodes[*edge].flags & BLOCK_HELD))
+        if (!(graph->nodes[*edge].flags & BLOCK_HELD) &&
+            !(postpones && graph_edge_is_weak(graph, edge)))
             place(holders, *edge,
                   is_link(holders, block, *edge, word) ? step : step_below(holders, step, *edge));
     }
@@ -238,6 +244,15 @@ void holders_hold_offered(struct holders *holders, enum root_rank rank)
     }
     follow_waiting(holders);
     array_free(&holders->waiting);
+}
+
+void holders_follow_weak_edges(struct holders *holders)
+{
+    holders->follows_weak_edges = true;
+    array_each (block, &holders->postponed)
+        *array_add(&holders->waiting) = *block;
+    array_free(&holders->postponed);
+    follow_waiting(holders);
 }
 
 void holders_hold(struct holders *holders, uint32_t block, uint16_t step)

@@ -33,6 +33,8 @@ struct holders {
     struct table children;            /* by parent and label, the step that such a block gets */
     uint64_t recent[RECENT_CHILDREN]; /* some of those: the key above the step */
     ARRAY(uint32_t) waiting;          /* held blocks whose edges have yet to be followed */
+    ARRAY(uint32_t) postponed;        /* and those of which only the weak edges have */
+    bool follows_weak_edges;
 };
 
 void holders_init(struct holders *holders, struct graph *graph);
@@ -45,5 +47,7 @@ uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label,
 void holders_offer(struct holders *holders, uint32_t block, uint16_t root);
 /* Holds all that the offered roots of one rank reach. */
 void holders_hold_offered(struct holders *holders, enum root_rank rank);
+/* Until this call, weak edges hold nothing, so that they do not take blocks from true holders. */
+void holders_follow_weak_edges(struct holders *holders);
 /* Later: holds a block below a step, unless it is held, and all that it leads to. */
 void holders_hold(struct holders *holders, uint32_t block, uint16_t step);

@@ -150,8 +150,10 @@ void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **st
     edges_read(reading);
     if (!image_proceed(reading->image))
         return;
-    for (enum root_rank rank = 0; rank < RANK_LEFTOVER; rank++)
+    for (enum root_rank rank = 0; rank < RANK_UNSURE; rank++)
         holders_hold_offered(&reading->holders, rank);
+    holders_follow_weak_edges(&reading->holders);
+    holders_hold_offered(&reading->holders, RANK_UNSURE);
     if (!seems_to_have_lost(&reading->graph))
         return;
     *stage = "checking the blocks that seem lost";

@@ -39,6 +39,7 @@ struct element {
 };
 
 node *plain_list, *ring, *mixed_list, *plain_tree, **hash_table, *first_owner, *second_owner;
+node *true_holder, *reused_chunk, *by_last_word;
 std::list<long> *standard_list;
 std::map<long, long> *standard_map;
 std::unordered_map<long, long> *standard_hash;
@@ -90,6 +91,23 @@ SITE void build_plain(void)
     *static_cast<node **>(map_private(PAGE)) = new_list(COUNT + 2, 160);
 }
 
+/* Where glibc's links point when the next chunk is free. */
+static node *last_word(node *block)
+{
+    return reinterpret_cast<node *>(reinterpret_cast<char *>(block) + malloc_usable_size(block) -
+                                    sizeof(void *));
+}
+
+/* The stale link is the shorter way to the list. */
+SITE void build_stale_link(void)
+{
+    node *list = new_list(COUNT, 176);
+
+    true_holder = new_node(192, new_node(208, list));
+    reused_chunk = new_node(224, last_word(list));
+    by_last_word = new_node(240, last_word(new_list(COUNT, 256)));
+}
+
 SITE void build_standard(void)
 {
     standard_list = new std::list<long>(COUNT);
@@ -120,6 +138,7 @@ int main()
     sem_init(&ready, 0, 0);
     build_plain();
     build_standard();
+    build_stale_link();
     start_thread(hold_on_stack, nullptr);
     sem_wait(&ready);
     scrub();

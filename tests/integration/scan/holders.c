@@ -57,6 +57,15 @@ static void a_list_of_mixed_sizes_is_one_step(struct test *test)
     assert_holds(test, holders_with(test, preloads), "mixed_list", COUNT, 1);
 }
 
+static void what_may_be_a_stale_link_holds_only_what_nothing_else_does(struct test *test)
+{
+    const struct folded *holders = holders_with(test, preloads);
+
+    assert_holds(test, holders, "true_holder", 2 + COUNT, 3);
+    assert_holds(test, holders, "reused_chunk", 1, 1);
+    assert_holds(test, holders, "by_last_word", 1 + COUNT, 2);
+}
+
 /* Each container is a block itself. libstdc++ gives a deque blocks of 512 bytes, one more than its
  * elements fill, and a block that lists them. */
 static void the_standard_containers_are_folded(struct test *test)
@@ -150,6 +159,7 @@ int main(void)
     static const struct test_row tests[] = {
         TEST(each_root_holds_its_blocks_and_repeats_are_folded),
         TEST(a_list_of_mixed_sizes_is_one_step),
+        TEST(what_may_be_a_stale_link_holds_only_what_nothing_else_does),
         TEST(the_standard_containers_are_folded),
         TEST(a_path_names_the_classes_on_its_way),
         TEST(the_parts_of_rss_are_what_the_program_made),
