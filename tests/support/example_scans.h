@@ -101,7 +101,8 @@ struct scanned_run {
     struct recorder *recorder;
     struct epoch epoch;
     uint32_t number;
-    unsigned defined; /* a bit for each process */
+    uint32_t interval_epochs; /* 0 for 1 */
+    unsigned defined;         /* a bit for each process */
     bool only_scans;
 };
 
@@ -142,7 +143,7 @@ static inline struct process_epoch *scanned_run_add(struct scanned_run *run, uin
     return part;
 }
 
-/* Epoch n is the nth second, and an interval. */
+/* Epoch n is the nth second. */
 static inline void scanned_run_step(struct scanned_run *run)
 {
     struct epoch *epoch = &run->epoch;
@@ -153,7 +154,7 @@ static inline void scanned_run_step(struct scanned_run *run)
     epoch->start_ns = run->number * NS_PER_S;
     epoch->number = ++run->number;
     epoch->end_ns = run->number * NS_PER_S;
-    epoch->ends_interval = true;
+    epoch->ends_interval = !run->interval_epochs || run->number % run->interval_epochs == 0;
     assert_int_equal(recorder_add(run->recorder, epoch, &error), 0);
     epoch_clear(epoch);
 }

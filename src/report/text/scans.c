@@ -106,11 +106,14 @@ static void print_next(const struct report *report, const struct scan_findings *
                 "`sudo memtrace -p %d --mmap --faults` shows which stacks map and touch new "
                 "memory.\n",
                 pid);
+    else if (summary->depth < SCAN_WHOLE)
+        fprintf(out, "if the process still runs, another `memtrace scan -p %d` may get further.\n",
+                pid);
     else
         fprintf(out,
                 "to see what grows, run `memtrace scan -p %d -o FILE` now and again later, "
-                "then `memtrace diff OLD NEW --view %s`.\n",
-                pid, view_name(summary->depth == SCAN_WHOLE ? VIEW_HOLDERS : VIEW_HEAP));
+                "then `memtrace diff OLD NEW --view holders`.\n",
+                pid);
 }
 
 static void print_process(const struct report *report, int32_t pid, uint64_t start_unix_ns)

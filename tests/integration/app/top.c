@@ -163,8 +163,10 @@ static void a_process_can_be_browsed_while_it_runs(struct test *test)
     sort_and_filter(&pane);
 
     press(&pane, WORDS("BTab"));
+    see(&pane, "cannot be shown: (.*\n)*.*--scan auto");
+    press(&pane, WORDS("BTab", "BTab", "BTab"));
     see(&pane, "cannot be shown: (.*\n)*.*--mmap");
-    press(&pane, WORDS("Tab", "S"));
+    press(&pane, WORDS("Tab", "Tab", "Tab", "Tab", "S"));
     see(&pane, "no recording is kept");
 
     press(&pane, WORDS("Space"));

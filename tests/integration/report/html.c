@@ -380,6 +380,8 @@ static void make_up_scans(struct test *test, const char *name, uint32_t epochs, 
         (struct recorder_options){.recording = file_path(test, name), .keep_ns = keep_ns},
         epochs == 1);
 
+    /* Each interval is a commit, which takes time. */
+    run.interval_epochs = epochs / 14;
     for (uint32_t now = 1; now <= epochs; now++) {
         bool is_cut = now % 4 == 0;
         struct example_scan first = {now % 6 == 1 ? SCAN_WHOLE : SCAN_CENSUS, now, 9 * MIB,
