@@ -9,6 +9,8 @@
 /* Of each kind. A stale pointer can hold the last few of those that are lost. */
 #define OLDER 2000
 #define OLDER_LOST (OLDER - 10)
+/* Three would do, but the newest blocks can have another holder or shape. */
+#define WITNESSES 10
 #define WHOLE_SCANS_OF(count) \
     "SELECT count(DISTINCT process) >= " #count " FROM scan WHERE depth = 2"
 
@@ -24,10 +26,10 @@ static bool has_traced_each_site(const struct trace *trace)
 {
     const struct folded *heap = folded_view(trace, "heap", "count");
 
-    return folded_sum(heap, "_start;*;lose_request;*") >= 3 &&
-           folded_sum(heap, "_start;*;keep_entry;*") >= 3 &&
-           folded_sum(heap, "_start;*;lose_twin_one;*") >= 3 &&
-           folded_sum(heap, "_start;*;lose_twin_two;*") >= 3;
+    return folded_sum(heap, "_start;*;lose_request;*") >= WITNESSES &&
+           folded_sum(heap, "_start;*;keep_entry;*") >= WITNESSES &&
+           folded_sum(heap, "_start;*;lose_twin_one;*") >= WITNESSES &&
+           folded_sum(heap, "_start;*;lose_twin_two;*") >= WITNESSES;
 }
 
 static void await_stacks(struct trace *trace)
