@@ -123,6 +123,14 @@ static void print_certainty(const struct report *report, const struct frame_grou
         fprintf(report->out, " (likely; %s certainly)", words_bytes((double)certain.bytes).text);
 }
 
+static void print_symbol_advice(const struct report *report, const struct frame_group *largest)
+{
+    if (*largest->name == '[' && strstr(largest->name, "+0x"))
+        fputs("  The largest holder is a global without a symbol. To name it, install its file's "
+              "debug symbols or give --debug-dir.\n",
+              report->out);
+}
+
 struct list_form {
     enum view view;
     enum stack_end end;
@@ -156,6 +164,8 @@ static void print_list(const struct report *report, const struct scan_findings *
     }
     if (groups.list.count)
         print_rest(report, &groups, shown, &profile);
+    if (groups.list.count && form.view == VIEW_HOLDERS)
+        print_symbol_advice(report, groups.list.items);
     frame_groups_free(&groups);
     profile_free(&profile);
 }

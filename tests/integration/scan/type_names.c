@@ -144,6 +144,26 @@ static void variables_and_gaps_cover_each_file_once(struct test *test)
     subject_close(&subject);
 }
 
+static const char *report_of(struct test *test, const char *program)
+{
+    struct child *child = child_start(test, WORDS(program));
+
+    target_await(child);
+    return command_output(test,
+                          WORDS(TEST_MEMTRACE, "scan", "-p", test_format(test, "%d", child->pid)));
+}
+
+static void the_report_says_how_to_name_a_holder_without_a_symbol(struct test *test)
+{
+    const char *named = report_of(test, TEST_TARGETS "/classes/pie");
+    const char *unnamed = report_of(test, TEST_TARGETS "/classes/stripped");
+
+    assert_contains(named, "held through `main::largest`");
+    assert_null(strstr(named, "--debug-dir"));
+    assert_contains(unnamed, "held through `[stripped+0x");
+    assert_contains(unnamed, "--debug-dir");
+}
+
 int main(void)
 {
     static const struct test_row rows[] = {
@@ -151,6 +171,7 @@ int main(void)
         TEST(no_address_in_the_c_library_is_a_vtable),
         TEST(globals_are_named_by_the_program_or_its_debug_file),
         TEST(variables_and_gaps_cover_each_file_once),
+        TEST(the_report_says_how_to_name_a_holder_without_a_symbol),
     };
 
     return tests_run(rows, COUNT_OF(rows));

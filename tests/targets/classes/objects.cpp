@@ -41,6 +41,7 @@ struct NoFunctions : virtual app::Session {
 
 static void say_class(const void *object, const char *name)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it does not know of the vtable pointer.
     printf("class %p %s\n", *static_cast<void *const *>(object), name);
 }
 
@@ -71,6 +72,7 @@ int main()
     struct Local : Left {
     };
     static std::string greeting;
+    static const std::string largest(1 << 20, 'x');
     auto shared = std::make_shared<app::Session>();
     std::shared_ptr<app::Session> apart(new app::Session);
     std::unique_ptr<Imported> hidden(make_hidden());
@@ -93,7 +95,7 @@ int main()
     say_class(reinterpret_cast<void **>(&apart)[1], "shared_ptr<app::Session> control block");
     say_forgery(&both);
     say_variable(app::table, sizeof(app::table), "app::table");
-    say_variable(&greeting, sizeof(greeting), "main::greeting");
+    say_variable(&greeting, sizeof(std::string), "main::greeting");
     remember(greeting);
     puts("waiting");
     fflush(stdout);
