@@ -13,7 +13,7 @@ declare -A PACKAGES=(
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
         chromium curl file fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh
-        clang-19 gdb strace libucx0"
+        clang-19 gdb strace libucx0 postgresql"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [clang14]="clang-14 clang-format-14 clang-tidy-14"
     [chroot]="debian-archive-keyring debootstrap rsync"
@@ -23,7 +23,8 @@ declare -A PACKAGES=(
 )
 
 # The packages that bring a service, and its name. The tests start servers of their own.
-declare -A SERVICES=([nginx-common]=nginx [prometheus]=prometheus [redis-server]=redis-server)
+declare -A SERVICES=([nginx-common]=nginx [postgresql-common]=postgresql [prometheus]=prometheus
+    [redis-server]=redis-server)
 
 require_root() {
     ((EUID == 0)) && return
@@ -38,13 +39,20 @@ is_installed() {
 # Debian starts a service on installing it, and at each boot. Those that were there stay as they are.
 install_without_services() (
     local package new=() policy=/usr/sbin/policy-rc.d status=0
+    local no_cluster=/etc/postgresql-common/createcluster.d/memtrace-tests.conf temporary=()
 
+    trap 'rm -f "${temporary[@]}"' EXIT
     for package in "${!SERVICES[@]}"; do
         is_installed "$package" || new+=("$package")
     done
     if [[ ! -e $policy && ! -L $policy ]]; then
-        trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+        temporary+=("$policy")
         printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$policy"
+    fi
+    # PostgreSQL's package would also create a database cluster.
+    if [[ " $* " == *" postgresql "* ]]; then
+        temporary+=("$no_cluster")
+        echo 'create_main_cluster = false' | install -D -m 644 /dev/stdin "$no_cluster"
     fi
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
         -o DPkg::Lock::Timeout=300 "$@" || status=$?
