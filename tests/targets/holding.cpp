@@ -15,6 +15,7 @@ struct node {
     node *left, *right;
 };
 
+// NOLINTBEGIN(misc-non-private-member-variables-in-classes): only their layout matters.
 namespace shop
 {
 struct Receipt {
@@ -33,6 +34,7 @@ struct Customer {
     long number[8] = {};
 };
 } // namespace shop
+// NOLINTEND(misc-non-private-member-variables-in-classes)
 
 struct element {
     long words[8];

@@ -182,10 +182,11 @@ static struct server server_start(struct test *test, server_starter *start, cons
                                   const char *const *wrapper)
 {
     struct server server = {.test = test, .directory = file_path(test, name)};
+    const char *built = TEST_TARGETS "/libplanted.so";
     const char *library = own_path(&server, "libplanted.so");
 
     /* Some run as a user who may not reach the build. */
-    command_output(test, WORDS("install", "-D", TEST_TARGETS "/libplanted.so", library));
+    command_output(test, WORDS("install", "-D", built, library));
     server.wrapper =
         test_join(test, WORDS("env", test_format(test, "LD_PRELOAD=%s", library)), wrapper);
     start(&server);
