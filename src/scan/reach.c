@@ -12,10 +12,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* The passes end once one revives nothing. They go on beyond that while they are cheap. */
 #define LEAST_PASSES 2
-#define MOST_LARGE_PASSES 6
-#define MOST_PASSES 16
+#define MOST_CHEAP_PASSES 16
+#define MOST_PASSES 24
+#define MOST_QUIET_PASSES 5
 #define WALKS_PER_PASS 2
 #define CHEAP_BYTES (64ULL << 20)
 /* So that the process does some work between two passes, and its threads give their registers. */
@@ -104,29 +104,40 @@ static void walk_again(struct revival *revival, uint64_t most_bytes)
     }
 }
 
+/* The more passes have revived blocks, the more likely each is to miss a pointer, and so the more
+ * must revive none. Passes go on beyond that while they are cheap. */
+static bool has_settled(unsigned passes, unsigned quiet_passes, bool is_cheap)
+{
+    unsigned reviving = passes - quiet_passes;
+
+    return passes >= (is_cheap ? MOST_CHEAP_PASSES : LEAST_PASSES) && quiet_passes &&
+           quiet_passes >= MIN(reviving - MIN(reviving, 1), MOST_QUIET_PASSES);
+}
+
 static void confirm(struct heap_reading *reading, struct thread_roots *threads)
 {
     struct process_image *image = reading->image;
     uint64_t first_byte = image->bytes_read;
+    unsigned quiet_passes = 0;
     struct revival revival;
 
     revival_init(&revival, reading);
     while (!image_has_ended(image) && seems_to_have_lost(&reading->graph)) {
         uint64_t pass_start = image->bytes_read;
-        size_t before = revival.revived;
+        size_t before = revival.revived, busy_before = revival.busy.count;
 
         run_pass(&revival, threads);
 
-        size_t revived = revival.revived - before;
         uint64_t pass_bytes = image->bytes_read - pass_start;
         bool is_cheap = image->bytes_read - first_byte < CHEAP_BYTES;
-        reading->moving_pointers = FEW_POINTERS + revived;
-        if (revived)
-            revival_watch_busy(&revival, MAX(pass_bytes, CHEAP_BYTES));
         walk_again(&revival, is_cheap ? pass_bytes : pass_bytes / 4);
-        if (revival.passes >= (is_cheap ? MOST_PASSES : revived ? MOST_LARGE_PASSES : LEAST_PASSES))
-            break;
         refresh(reading);
+        if (revival.revived > before || revival.busy.count > busy_before)
+            revival_watch_busy(&revival, MAX(pass_bytes, CHEAP_BYTES));
+        reading->moving_pointers = FEW_POINTERS + revival.revived - before;
+        quiet_passes = revival.revived > before ? 0 : quiet_passes + 1;
+        if (revival.passes == MOST_PASSES || has_settled(revival.passes, quiet_passes, is_cheap))
+            break;
     }
     revival_free(&revival);
 }

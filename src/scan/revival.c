@@ -6,6 +6,7 @@
 #define BUSY_PIECE_BYTES (64U << 10)
 /* A read misses a moving pointer less than half of the time. */
 #define QUIET_ROUNDS 16
+#define MOST_YOUNG_PIECES 4096
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 
 static void revive(struct revival *revival, uint32_t block)
@@ -207,11 +208,11 @@ void revival_pass(struct revival *revival)
 
 void revival_watch_busy(struct revival *revival, uint64_t most_bytes)
 {
-    uint64_t round_bytes = revival->busy.count * (uint64_t)BUSY_PIECE_BYTES, bytes = round_bytes;
+    const struct process_image *image = revival->reading->image;
+    uint64_t first_byte = image->bytes_read;
 
     revival->is_whole_pass = false;
-    for (unsigned quiet = 0; round_bytes && quiet < QUIET_ROUNDS && bytes <= most_bytes;
-         bytes += round_bytes) {
+    for (unsigned quiet = 0; quiet < QUIET_ROUNDS && image->bytes_read - first_byte < most_bytes;) {
         size_t before = revival->revived;
 
         table_each (slot, &revival->busy) {
@@ -230,6 +231,21 @@ struct second_walk {
     uint64_t end; /* of the latest run */
 };
 
+/* An array that is replaced all the time can be gone from each place before a pass gets there. */
+static void watch_if_young(struct revival *revival, struct block_run run)
+{
+    const struct block_list *blocks = &revival->reading->graph.blocks;
+    uint32_t known = block_list_find(blocks, run.address);
+
+    if (known != NO_BLOCK && block_start(blocks, known) == run.address &&
+        block_size(blocks, known) == run.size)
+        return;
+    for (uint64_t piece = run.address / BUSY_PIECE_BYTES;
+         piece * BUSY_PIECE_BYTES < run_end(run) && revival->busy.count < MOST_YOUNG_PIECES;
+         piece++)
+        table_put(&revival->busy, piece);
+}
+
 static void take_run(void *context, struct block_run run)
 {
     struct second_walk *walk = context;
@@ -239,6 +255,8 @@ static void take_run(void *context, struct block_run run)
     if (run.address < walk->end)
         walk->next = walk->next_stale = 0;
     walk->end = run_end(run);
+    if (run.size >= BUSY_PIECE_BYTES)
+        watch_if_young(revival, run);
     for (; walk->next < block_count(list) && block_start(list, walk->next) < walk->end;
          walk->next++) {
         uint64_t start = block_start(list, walk->next);

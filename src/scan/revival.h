@@ -30,7 +30,8 @@ struct revival {
     ARRAY(uint32_t) earlier_hashes;
     ARRAY(struct stale_pointer) stale; /* of the first pass, by address */
 
-    struct table busy; /* the pieces of memory in which missed pointers have turned up */
+    /* The pieces of memory in which missed pointers or young large blocks have turned up. */
+    struct table busy;
     bool is_whole_pass;
     size_t revived; /* counts the blocks found alive, without those that they lead to */
 };

@@ -8,6 +8,7 @@
 
 /* A list changes at its head while it is followed, so a try may go astray. */
 #define TRIES 8
+#define COSTLY_TRIES 2 /* those that read a whole arena */
 /* A try has joined an earlier one once it has met this many of its chunks in a row. */
 #define JOINED_AFTER 16
 #define SPARE_REPEATS 100000
@@ -148,9 +149,11 @@ static bool read_fast_bin(struct list_reader *reader, uint64_t field, struct lis
 {
     struct process_image *image = reader->caches->state->image;
 
-    for (int i = 0; i < TRIES; i++) {
-        if (!follow(reader, list, image_word(image, field), false))
+    for (int i = 0, costly = 0; i < TRIES && costly < COSTLY_TRIES; i++) {
+        if (!follow(reader, list, image_word(image, field), false)) {
+            costly += reader->reads >= reader->index_after;
             continue;
+        }
         if (list.may_join)
             break;
         list.may_join = true;
@@ -166,7 +169,7 @@ static void read_fast_bins(struct list_reader *reader, struct arena arena)
     for (size_t i = 0; i < FAST_BINS; i++) {
         struct list list = fast_list(i);
 
-        if (!heads[i])
+        if (!heads[i] || reader->caches->linked_bins >> i & 1)
             continue;
         list.arena = arena.address;
         reader->index_after = link_index_break_even(reader->caches->state, arena.address);
