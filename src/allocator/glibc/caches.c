@@ -11,6 +11,8 @@
 #define COSTLY_TRIES 2 /* those that read a whole arena */
 /* A try has joined an earlier one once it has met this many of its chunks in a row. */
 #define JOINED_AFTER 16
+/* The start of a list has changed since an earlier list had the index built. */
+#define FRESH_READS 512
 #define SPARE_REPEATS 100000
 #define FIRST_WITH_PROTECTED_LINKS 32
 #define ANY_SIZE 0
@@ -27,8 +29,9 @@ struct list_reader {
     uint64_t repeats_left;
     uint64_t broken_key; /* of a chunk in a thread's cache whose link led nowhere */
 
+    struct link_index index; /* of one arena, until a try fails */
+
     /* These serve one try at one list. */
-    struct link_index index;
     uint64_t reads;
     uint64_t index_after; /* that many reads */
     uint64_t last_chunk;
@@ -66,7 +69,8 @@ static bool read_chunk(struct list_reader *reader, struct list list, uint64_t ad
 {
     struct process_image *image = reader->caches->state->image;
     uint64_t page = address - address % MIN_PAGE_SIZE, last = reader->last_chunk;
-    const struct indexed_link *indexed = link_index_find(&reader->index, address);
+    const struct indexed_link *indexed =
+        reader->reads < FRESH_READS ? NULL : link_index_find(&reader->index, address, list.size);
 
     reader->last_chunk = address;
     if (indexed) {
@@ -75,7 +79,7 @@ static bool read_chunk(struct list_reader *reader, struct list list, uint64_t ad
     }
     if (page != reader->page_address) {
         if (list.arena && ++reader->reads == reader->index_after)
-            link_index_build(&reader->index, reader->caches->state, list.arena, list.size);
+            link_index_build(&reader->index, reader->caches->state, list.arena);
         if (MAX(address, last) - MIN(address, last) > MIN_PAGE_SIZE / 4)
             return !(image_read(image, address, out, sizeof(*out)) & ~READ_ABSENT);
         image_read(image, page, reader->page, sizeof(reader->page));
@@ -115,7 +119,6 @@ static bool follow(struct list_reader *reader, struct list list, uint64_t next, 
     struct chunk chunk;
 
     reader->page_address = reader->last_chunk = reader->reads = 0;
-    array_free(&reader->index.links);
     for (uint64_t steps = 1; next; steps++) {
         uint64_t address = list.is_fast_bin ? next : next - GLIBC_CHUNK_HEADER;
 
@@ -151,6 +154,7 @@ static bool read_fast_bin(struct list_reader *reader, uint64_t field, struct lis
 
     for (int i = 0, costly = 0; i < TRIES && costly < COSTLY_TRIES; i++) {
         if (!follow(reader, list, image_word(image, field), false)) {
+            reader->index.links.count = 0;
             costly += reader->reads >= reader->index_after;
             continue;
         }
@@ -165,6 +169,7 @@ static void read_fast_bins(struct list_reader *reader, struct arena arena)
 {
     uint64_t heads[FAST_BINS], first = arena.top_field - sizeof(heads);
 
+    reader->index.links.count = 0;
     image_read(reader->caches->state->image, first, heads, sizeof(heads));
     for (size_t i = 0; i < FAST_BINS; i++) {
         struct list list = fast_list(i);

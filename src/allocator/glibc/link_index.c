@@ -26,7 +26,7 @@ uint64_t link_index_break_even(const struct glibc_malloc *state, uint64_t arena)
 }
 
 static void index_heap(struct link_index *index, const struct glibc_malloc *state,
-                       const struct arena_heap *heap, uint64_t size, uint64_t *words)
+                       const struct arena_heap *heap, uint64_t *words)
 {
     struct process_image *image = state->image;
     uint64_t end = end_of(state, heap), at = heap->start - heap->start % MIN_PAGE_SIZE;
@@ -36,28 +36,31 @@ static void index_heap(struct link_index *index, const struct glibc_malloc *stat
 
         image_read(image, at, words, 8 * count);
         for (size_t i = 0; i + 2 < count && index->links.count < MAX_LINKS; i += 2)
-            if (chunk_size(words[i + 1]) == size &&
+            if (chunk_size(words[i + 1]) - MIN_CHUNK < FAST_BINS * CHUNK_ALIGNMENT &&
                 is_aligned_address(link_target(at + 8 * i, words[i + 2], index->has_plain_links)))
-                *array_add(&index->links) = (struct indexed_link){at + 8 * i, words[i + 2]};
+                *array_add(&index->links) = (struct indexed_link){
+                    at + 8 * i + chunk_size(words[i + 1]) / CHUNK_ALIGNMENT, words[i + 2]};
     }
 }
 
-void link_index_build(struct link_index *index, const struct glibc_malloc *state, uint64_t arena,
-                      uint64_t size)
+void link_index_build(struct link_index *index, const struct glibc_malloc *state, uint64_t arena)
 {
     uint64_t *words = memory_new(1, STRETCH);
 
+    index->links.count = 0;
     array_each (heap, &state->heaps)
         if (heap->arena.address == arena && index->links.count < MAX_LINKS)
-            index_heap(index, state, heap, size, words);
+            index_heap(index, state, heap, words);
     free(words);
 }
 
-const struct indexed_link *link_index_find(const struct link_index *index, uint64_t chunk)
+const struct indexed_link *link_index_find(const struct link_index *index, uint64_t chunk,
+                                           uint64_t size)
 {
-    size_t below = array_count_while(link, &index->links, link->chunk < chunk);
+    uint64_t key = chunk + size / CHUNK_ALIGNMENT;
+    size_t below = array_count_while(link, &index->links, link->chunk < key);
 
-    return below < index->links.count && index->links.items[below].chunk == chunk
+    return below < index->links.count && index->links.items[below].chunk == key
                ? &index->links.items[below]
                : NULL;
 }
