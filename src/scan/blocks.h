@@ -62,6 +62,15 @@ static inline uint64_t block_end(const struct block_list *list, uint32_t index)
     return block_start(list, index) + block_size(list, index);
 }
 
+/* glibc's free lists point to a free chunk's header, which is the last word of the block before. A
+ * block that is carved from such a chunk keeps those links until the program overwrites them. */
+static inline bool block_may_be_free_link(const struct block_list *list, uint32_t index,
+                                          uint64_t value)
+{
+    return value % 16 == 0 && value != block_start(list, index) &&
+           value + sizeof(uint64_t) == block_end(list, index);
+}
+
 /* A quick test that rules out most numbers. `address` has no tag. */
 static inline bool block_list_may_hold(const struct block_list *list, uint64_t address)
 {

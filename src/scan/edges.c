@@ -57,15 +57,16 @@ static void begin_blocks(struct edge_reader *reader, uint32_t last)
         graph->nodes[reader->begun++].first_edge = (uint32_t)graph->edges.count;
 }
 
-/* glibc's free lists point to a free chunk's header, which is the last word of the block before. A
- * block that is carved from such a chunk keeps those links until the program overwrites them. */
-static bool may_be_free_link(const struct block_list *blocks, const struct piece *piece,
-                             struct pointer pointer)
+/* Whether the word is one of the two links of a chunk that glibc has freed since the walk. Such a
+ * chunk has its size at both ends, and the header of the next says that it is free. */
+static bool is_in_free_chunk(const struct piece *piece, uint32_t offset)
 {
-    uint64_t value = piece->words[pointer.offset / sizeof(uint64_t)];
+    size_t first = offset / 16 * 2, count = piece->size / sizeof(uint64_t);
+    uint64_t size = first ? piece->words[first - 1] & ~7ULL : 0;
+    uint64_t next = first - 2 + size / sizeof(uint64_t);
 
-    return value % 16 == 0 && value != block_start(blocks, pointer.block) &&
-           value + sizeof(uint64_t) == block_end(blocks, pointer.block);
+    return size >= 32 && next + 1 < count && piece->words[next] == size &&
+           !(piece->words[next + 1] & 1);
 }
 
 static void add_edge(struct edge_reader *reader, uint64_t offset, uint32_t target, bool is_weak)
@@ -108,8 +109,12 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         while (reader->block < block_count(blocks) && block_end(blocks, reader->block) <= address)
             reader->block++;
         if (reader->block < block_count(blocks) && block_start(blocks, reader->block) <= address) {
-            add_edge(reader, address - block_start(blocks, reader->block), pointer.block,
-                     may_be_free_link(blocks, piece, pointer));
+            bool is_weak = block_may_be_free_link(blocks, pointer.block,
+                                                  piece->words[pointer.offset / sizeof(uint64_t)]);
+
+            if (!is_weak || !is_in_free_chunk(piece, pointer.offset))
+                add_edge(reader, address - block_start(blocks, reader->block), pointer.block,
+                         is_weak);
             continue;
         }
 

@@ -8,6 +8,7 @@
 #include "scan/revival.h"
 #include "scan/thread_roots.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -16,6 +17,8 @@
 #define MOST_CHEAP_PASSES 16
 #define MOST_PASSES 24
 #define MOST_QUIET_PASSES 5
+/* The passes end once this few missed pointers are to be expected. */
+#define EXPECTED_MISSES 0.02
 #define WALKS_PER_PASS 2
 #define CHEAP_BYTES (64ULL << 20)
 /* So that the process does some work between two passes, and its threads give their registers. */
@@ -104,21 +107,30 @@ static void walk_again(struct revival *revival, uint64_t most_bytes)
     }
 }
 
-/* The more passes have revived blocks, the more likely each is to miss a pointer, and so the more
- * must revive none. Passes go on beyond that while they are cheap. */
-static bool has_settled(unsigned passes, unsigned quiet_passes, bool is_cheap)
-{
-    unsigned reviving = passes - quiet_passes;
+/* How many blocks the first pass revived, and the latest that revived any. */
+struct decay {
+    size_t first, latest;
+    unsigned latest_pass;
+};
 
-    return passes >= (is_cheap ? MOST_CHEAP_PASSES : LEAST_PASSES) && quiet_passes &&
-           quiet_passes >= MIN(reviving - MIN(reviving, 1), MOST_QUIET_PASSES);
+/* Each pass misses about the same share of the pointers that the passes before it have missed. */
+static bool has_settled(const struct decay *decay, unsigned passes)
+{
+    unsigned quiet = passes - decay->latest_pass;
+
+    if (!quiet || quiet >= MOST_QUIET_PASSES || decay->latest_pass < 2)
+        return quiet > 0;
+
+    double share =
+        pow((double)decay->latest / (double)MAX(decay->first, 1), 1.0 / (decay->latest_pass - 1));
+    return (double)decay->latest * pow(share, quiet + 1) <= EXPECTED_MISSES;
 }
 
 static void confirm(struct heap_reading *reading, struct thread_roots *threads)
 {
     struct process_image *image = reading->image;
     uint64_t first_byte = image->bytes_read;
-    unsigned quiet_passes = 0;
+    struct decay decay = {0};
     struct revival revival;
 
     revival_init(&revival, reading);
@@ -133,10 +145,16 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
         walk_again(&revival, is_cheap ? pass_bytes : pass_bytes / 4);
         refresh(reading);
         if (revival.revived > before || revival.busy.count > busy_before)
-            revival_watch_busy(&revival, MAX(pass_bytes, CHEAP_BYTES));
-        reading->moving_pointers = FEW_POINTERS + revival.revived - before;
-        quiet_passes = revival.revived > before ? 0 : quiet_passes + 1;
-        if (revival.passes == MOST_PASSES || has_settled(revival.passes, quiet_passes, is_cheap))
+            revival_watch_busy(&revival, MAX(pass_bytes / 4, CHEAP_BYTES));
+
+        size_t revived = revival.revived - before;
+        reading->moving_pointers = FEW_POINTERS + revived;
+        if (revived)
+            decay = (struct decay){revival.passes == 1 ? revived : decay.first, revived,
+                                   revival.passes};
+        if (revival.passes == MOST_PASSES ||
+            (revival.passes >= (is_cheap ? MOST_CHEAP_PASSES : LEAST_PASSES) &&
+             has_settled(&decay, revival.passes)))
             break;
     }
     revival_free(&revival);

@@ -7,6 +7,10 @@
 /* A read misses a moving pointer less than half of the time. */
 #define QUIET_ROUNDS 16
 #define MOST_YOUNG_PIECES 4096
+/* Stale links point to fewer blocks than this, and the links of an intrusive list to more. */
+#define USUAL_ONE_IN 8
+/* The busy pieces are few enough to be read this many times for the price of a pass. */
+#define LEAST_ROUNDS 8
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 
 static void revive(struct revival *revival, uint32_t block)
@@ -151,6 +155,10 @@ static void take_pointer(struct revival *revival, uint64_t address, uint64_t val
     } else if (block == NO_BLOCK) {
         /* What is alive points into a gap, so a block may have begun there since the walk. */
         revive_stale_between(revival, value, block_end(&revival->list, candidate));
+    } else if (from != NO_BLOCK && block_may_be_free_link(&graph->blocks, block, value) &&
+               !revival->is_held_by_its_end[graph->nodes[block].label]) {
+        /* A neighbour of each lost block is freed sooner or later, so these never stop coming. */
+        graph_spread(&reading->graph, block, BLOCK_DOUBTFUL, BLOCK_HELD);
     } else if (from != NO_BLOCK && !(graph->nodes[from].flags & BLOCK_HELD)) {
         revive(revival, block);
     } else {
@@ -176,8 +184,27 @@ static void visit(struct sweep *sweep, const struct piece *piece)
 
         take_pointer(revival, address, value, pointer.block);
         if (revival->revived != before && revival->is_whole_pass)
-            table_put(&revival->busy, address / BUSY_PIECE_BYTES);
+            ++*(uint64_t *)table_put(&revival->busy, address / BUSY_PIECE_BYTES);
     }
+}
+
+static bool *find_labels_held_by_their_ends(const struct graph *graph)
+{
+    size_t count = graph->labels.texts.count;
+    int64_t *balances = memory_new(count, sizeof(*balances));
+    bool *answers = memory_new(count, sizeof(*answers));
+
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
+        balances[graph->nodes[block].label]--;
+        if (graph->nodes[block].flags & BLOCK_HAS_WEAK_EDGE)
+            graph_each_edge (edge, graph, block)
+                if (graph_edge_is_weak(graph, edge))
+                    balances[graph->nodes[*edge].label] += USUAL_ONE_IN;
+    }
+    for (size_t label = 0; label < count; label++)
+        answers[label] = balances[label] > 0;
+    free(balances);
+    return answers;
 }
 
 void revival_init(struct revival *revival, struct heap_reading *reading)
@@ -188,7 +215,8 @@ void revival_init(struct revival *revival, struct heap_reading *reading)
                                           .targets = &revival->list,
                                           .visit = visit,
                                           .context = revival},
-                                .busy = TABLE_OF(bool)};
+                                .busy = TABLE_OF(uint64_t)};
+    revival->is_held_by_its_end = find_labels_held_by_their_ends(&reading->graph);
 }
 
 void revival_pass(struct revival *revival)
@@ -206,10 +234,30 @@ void revival_pass(struct revival *revival)
     revival->passes++;
 }
 
+static uint64_t revivals_in(const struct revival *revival, size_t slot)
+{
+    return *(const uint64_t *)table_value(&revival->busy, slot);
+}
+
+/* How many revivals a piece needs in order to be among the busiest that many. */
+static uint64_t least_revivals(const struct revival *revival, uint64_t most_pieces)
+{
+    for (uint64_t least = 1; least < BUSY_PIECE_BYTES; least *= 2) {
+        uint64_t pieces = 0;
+
+        table_each (slot, &revival->busy)
+            pieces += revivals_in(revival, slot) >= least;
+        if (pieces <= most_pieces)
+            return least;
+    }
+    return BUSY_PIECE_BYTES;
+}
+
 void revival_watch_busy(struct revival *revival, uint64_t most_bytes)
 {
     const struct process_image *image = revival->reading->image;
     uint64_t first_byte = image->bytes_read;
+    uint64_t least = least_revivals(revival, most_bytes / LEAST_ROUNDS / BUSY_PIECE_BYTES);
 
     revival->is_whole_pass = false;
     for (unsigned quiet = 0; quiet < QUIET_ROUNDS && image->bytes_read - first_byte < most_bytes;) {
@@ -218,7 +266,8 @@ void revival_watch_busy(struct revival *revival, uint64_t most_bytes)
         table_each (slot, &revival->busy) {
             uint64_t start = table_key(&revival->busy, slot) * BUSY_PIECE_BYTES;
 
-            sweep_run(&revival->sweep, start, start + BUSY_PIECE_BYTES);
+            if (revivals_in(revival, slot) >= least)
+                sweep_run(&revival->sweep, start, start + BUSY_PIECE_BYTES);
         }
         quiet = revival->revived == before ? quiet + 1 : 0;
     }
@@ -243,7 +292,7 @@ static void watch_if_young(struct revival *revival, struct block_run run)
     for (uint64_t piece = run.address / BUSY_PIECE_BYTES;
          piece * BUSY_PIECE_BYTES < run_end(run) && revival->busy.count < MOST_YOUNG_PIECES;
          piece++)
-        table_put(&revival->busy, piece);
+        *(uint64_t *)table_put(&revival->busy, piece) = UINT32_MAX;
 }
 
 static void take_run(void *context, struct block_run run)
@@ -297,4 +346,5 @@ void revival_free(struct revival *revival)
     array_free(&revival->earlier_hashes);
     array_free(&revival->stale);
     table_free(&revival->busy);
+    free(revival->is_held_by_its_end);
 }

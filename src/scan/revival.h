@@ -30,8 +30,10 @@ struct revival {
     ARRAY(uint32_t) earlier_hashes;
     ARRAY(struct stale_pointer) stale; /* of the first pass, by address */
 
-    /* The pieces of memory in which missed pointers or young large blocks have turned up. */
+    /* The pieces of memory in which missed pointers or young large blocks have turned up, with
+     * the number of revivals in each. */
     struct table busy;
+    bool *is_held_by_its_end; /* by label: pointers to the last word of such blocks are usual */
     bool is_whole_pass;
     size_t revived; /* counts the blocks found alive, without those that they lead to */
 };
