@@ -5,7 +5,7 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -43,10 +43,12 @@ def on_core(index: int, *command: str) -> list[str]:
 class LargeHeap:
     """It runs on the first core, and its scans on the last."""
 
-    def __init__(self, lab: Lab, environment: Mapping[str, str], blocks: int) -> None:
+    def __init__(self, lab: Lab, environment: Mapping[str, str], blocks: int,
+                 chain: int = 1) -> None:
         self.blocks = blocks
         preload = [f"{name}={value}" for name, value in environment.items()]
-        self.process = lab.start(on_core(0, "env", *preload, "build/tools/large-heap", str(blocks)))
+        self.process = lab.start(
+            on_core(0, "env", *preload, "build/tools/large-heap", str(blocks), str(chain)))
         self.process.wait_for("ready\n")
 
     def lap(self) -> Lap:
@@ -108,23 +110,24 @@ def measure_census(allocator: str, settings: Settings) -> Iterator[Figure]:
     yield Figure("a later census, against that", later / reading, "x", bound)
 
 
-def scan_costs(allocator: str, blocks: int, runs: int) -> list[Cost]:
+def scan_costs(allocator: str, blocks: int, runs: int, chain: int = 1) -> list[Cost]:
     with new_lab() as lab:
-        heap = LargeHeap(lab, preloading(lab, allocator), blocks)
+        heap = LargeHeap(lab, preloading(lab, allocator), blocks, chain)
         return [heap.scan() for _ in range(runs)]
 
 
-def sanitizer_pause(blocks: int, runs: int) -> float:
+def sanitizer_pause(blocks: int, runs: int, chain: int) -> float:
     with new_lab() as lab:
         heap = LargeHeap(lab, {"LD_PRELOAD": "liblsan.so.0",
                                "LSAN_OPTIONS": f"symbolize=0:log_path={lab.directory}/report"},
-                         blocks)
+                         blocks, chain)
         return statistics.median(float(heap.process.ask("check")) for _ in range(runs))
 
 
-def measure_whole(allocator: str, settings: Settings) -> Iterator[Figure]:
-    costs = scan_costs(allocator, settings.scaled(BLOCKS), settings.runs)
-    pause = sanitizer_pause(settings.scaled(BLOCKS), settings.runs)
+def measure_whole(allocator: str, settings: Settings, chain: int = 1) -> Iterator[Figure]:
+    """With chains, pointers move all over the heap and not only in one table."""
+    costs = scan_costs(allocator, settings.scaled(BLOCKS), settings.runs, chain)
+    pause = sanitizer_pause(settings.scaled(BLOCKS), settings.runs, chain)
     heap_mb = median_of(costs, "heap_bytes") / MB
     yield Figure("heap", heap_mb, "MB")
     yield Figure("time for a whole scan", median_of(costs, "seconds"), "s")
@@ -146,7 +149,9 @@ def measure_tenfold(allocator: str, settings: Settings) -> Iterator[Figure]:
                      median_of(large, name) / median_of(small, name), "x", 12)
 
 
+MEASURES: dict[str, Callable[[str, Settings], Iterator[Figure]]] = {
+    "target": measure_target, "census": measure_census, "whole": measure_whole,
+    "chains": partial(measure_whole, chain=4), "tenfold": measure_tenfold}
 ROWS = [Row(f"scan-{name}-{allocator}", partial(measure, allocator))
-        for name, measure in (("target", measure_target), ("census", measure_census),
-                              ("whole", measure_whole), ("tenfold", measure_tenfold))
+        for name, measure in MEASURES.items()
         for allocator in ALLOCATORS]

@@ -1,7 +1,7 @@
-/* A heap to scan: chains of blocks of 200 bytes on average, which one thread replaces and moves
- * without pause. One block in a thousand is lost from the start.
+/* A heap to scan: a table of blocks of 200 bytes on average, or of chains of them, which one thread
+ * replaces and moves without pause. One block in a thousand is lost from the start.
  *
- * usage: large-heap BLOCKS
+ * usage: large-heap BLOCKS CHAIN_LENGTH
  *
  * It answers each line of input with one line:
  *   lap    the steps a second since the last lap, and the milliseconds of the longest stall and of
@@ -15,7 +15,6 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#define CHAIN_LENGTH 4
 #define STEPS_PER_ROUND 32
 
 struct node {
@@ -60,7 +59,7 @@ static struct node *new_node(struct node *next)
 static void step(void)
 {
     struct node **chain = &chains[random_below(chain_count)];
-    struct node **link = random_below(2) ? chain : &(*chain)->next, *old = *link;
+    struct node **link = random_below(2) || !(*chain)->next ? chain : &(*chain)->next, *old = *link;
 
     *link = new_node(old->next);
     free(old);
@@ -119,15 +118,15 @@ int main(int count, char **arguments)
 {
     pthread_t thread;
     char line[64];
+    size_t length = count == 3 ? strtoul(arguments[2], NULL, 10) : 0;
 
-    chain_count = count == 2 ? strtoul(arguments[1], NULL, 10) / CHAIN_LENGTH : 0;
+    chain_count = length ? strtoul(arguments[1], NULL, 10) / length : 0;
     if (!chain_count || !(chains = calloc(chain_count, sizeof(*chains)))) {
-        fputs("usage: large-heap BLOCKS\n", stderr);
+        fputs("usage: large-heap BLOCKS CHAIN_LENGTH\n", stderr);
         return 2;
     }
-    for (size_t i = 0; i < chain_count * CHAIN_LENGTH; i++) {
-        /* Each chain gets two blocks first, since `step` needs them. */
-        struct node **chain = &chains[i < 2 * chain_count ? i / 2 : random_below(chain_count)];
+    for (size_t i = 0; i < chain_count * length; i++) {
+        struct node **chain = &chains[i < chain_count ? i : random_below(chain_count)];
 
         *chain = new_node(*chain);
         if (i % 1000 == 0)
