@@ -7,6 +7,7 @@
 #define LEAF_BITS 30
 #define CELL_BITS 10
 #define CELLS_PER_LEAF (1U << (LEAF_BITS - CELL_BITS))
+#define FLOOR_SHIFT 16
 #define PREFETCH_DISTANCE 16
 
 bool block_list_add(struct block_list *list, uint64_t address, uint64_t size)
@@ -122,6 +123,7 @@ void block_list_index(struct block_list *list)
     drop_overlaps(list);
     list->directory = memory_new(1U << (ADDRESS_BITS - LEAF_BITS), sizeof(*list->directory));
     list->lowest = block_count(list) ? block_start(list, 0) : 0;
+    list->floor = list->lowest - (list->lowest >> FLOOR_SHIFT);
     for (uint32_t i = 0; i < block_count(list); i++) {
         uint64_t start = block_start(list, i), last = block_end(list, i) - 1;
 

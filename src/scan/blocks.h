@@ -24,6 +24,7 @@ struct block_list {
 
     /* `block_list_index` fills the rest. */
     uint64_t lowest;
+    uint64_t floor; /* somewhat lower, since a heap of mappings grows downwards */
     uint64_t highest;
     uint8_t regions[(1 << (ADDRESS_BITS - 32)) / 8]; /* a bit for each 4 GiB that has blocks */
     /* For each GiB, NULL or a number for each KiB: 1 more than the first block there, or 0. */
@@ -74,7 +75,7 @@ static inline bool block_may_be_free_link(const struct block_list *list, uint32_
 /* A quick test that rules out most numbers. `address` has no tag. */
 static inline bool block_list_may_hold(const struct block_list *list, uint64_t address)
 {
-    return (list->regions[address >> 35] >> (address >> 32 & 7) & 1) & (address >= list->lowest);
+    return (list->regions[address >> 35] >> (address >> 32 & 7) & 1) & (address >= list->floor);
 }
 
 /* The first block that ends after `address`, or the count. */

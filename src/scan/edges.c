@@ -95,6 +95,29 @@ static void add_edge(struct edge_reader *reader, uint64_t offset, uint32_t targe
         *array_add(edges) = target;
 }
 
+static void take_edge(struct edge_reader *reader, const struct piece *piece, struct pointer pointer)
+{
+    const struct block_list *blocks = &reader->reading->graph.blocks;
+    uint64_t offset = piece->address + pointer.offset - block_start(blocks, reader->block);
+    bool is_weak = block_may_be_free_link(blocks, pointer.block,
+                                          piece->words[pointer.offset / sizeof(uint64_t)]);
+
+    if (!is_weak || !is_in_free_chunk(piece, pointer.offset))
+        add_edge(reader, offset, pointer.block, is_weak);
+}
+
+/* `zone` is NULL for a pointer in a block. */
+static void take_stray(struct edge_reader *reader, uint64_t value, const struct zone *zone,
+                       uint64_t address)
+{
+    struct heap_reading *reading = reader->reading;
+
+    if (young_may_be_at(&reading->young, reading->image, &reading->layout.zones, value))
+        *array_add(&reading->young.strays) =
+            zone ? (struct stray_pointer){value, NO_BLOCK, roots_at(&reading->roots, zone, address)}
+                 : (struct stray_pointer){value, reader->block, 0};
+}
+
 static void visit(struct sweep *sweep, const struct piece *piece)
 {
     struct edge_reader *reader = sweep->context;
@@ -108,18 +131,17 @@ static void visit(struct sweep *sweep, const struct piece *piece)
 
         while (reader->block < block_count(blocks) && block_end(blocks, reader->block) <= address)
             reader->block++;
-        if (reader->block < block_count(blocks) && block_start(blocks, reader->block) <= address) {
-            bool is_weak = block_may_be_free_link(blocks, pointer.block,
-                                                  piece->words[pointer.offset / sizeof(uint64_t)]);
 
-            if (!is_weak || !is_in_free_chunk(piece, pointer.offset))
-                add_edge(reader, address - block_start(blocks, reader->block), pointer.block,
-                         is_weak);
+        bool is_in_block =
+            reader->block < block_count(blocks) && block_start(blocks, reader->block) <= address;
+        const struct zone *zone = is_in_block ? NULL : sweep_zone_at(sweep, address);
+        if (!is_in_block && !(zone && zone_is_root(zone)))
             continue;
-        }
-
-        const struct zone *zone = sweep_zone_at(sweep, address);
-        if (zone && zone_is_root(zone))
+        if (pointer.block == NO_BLOCK)
+            take_stray(reader, piece->words[pointer.offset / sizeof(uint64_t)], zone, address);
+        else if (is_in_block)
+            take_edge(reader, piece, pointer);
+        else
             holders_offer(&reading->holders, pointer.block,
                           roots_at(&reading->roots, zone, address));
     }
@@ -148,6 +170,7 @@ void edges_read(struct heap_reading *reading)
     struct sweep sweep = {.image = reading->image,
                           .zones = &reading->layout.zones,
                           .targets = &graph->blocks,
+                          .keeps_strays = true,
                           .visit = visit,
                           .context = &reader};
 

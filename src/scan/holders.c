@@ -101,24 +101,37 @@ static bool is_array(const struct graph *graph, uint32_t block)
            block_size(&graph->blocks, block) >= ARRAY_BYTES;
 }
 
-static uint16_t step_below(struct holders *holders, uint16_t parent, uint32_t block)
+static uint16_t child_step(struct holders *holders, uint16_t parent, uint16_t label, bool is_leaf)
 {
-    const struct graph *graph = holders->graph;
-    uint16_t label = is_array(graph, block) ? LABEL_ARRAY : graph->nodes[block].label;
-    uint32_t edges = graph_edge_count(graph, block);
-
-    uint64_t key = child_key(parent, label, !edges, false);
+    uint64_t key = child_key(parent, label, is_leaf, false);
     uint64_t *recent = &holders->recent[(key ^ key >> 15) % RECENT_CHILDREN];
 
     if (*recent >> 16 == key)
         return (uint16_t)*recent;
 
     const uint16_t *known = table_find(&holders->children, key);
-    uint16_t step = known ? *known : choose_step(holders, parent, label, !edges);
+    uint16_t step = known ? *known : choose_step(holders, parent, label, is_leaf);
     if (!known && holders->children.count < MOST_CHILDREN)
         *(uint16_t *)table_put(&holders->children, key) = step;
     *recent = key << 16 | step;
     return step;
+}
+
+static uint16_t step_below(struct holders *holders, uint16_t parent, uint32_t block)
+{
+    const struct graph *graph = holders->graph;
+
+    return child_step(holders, parent,
+                      is_array(graph, block) ? LABEL_ARRAY : graph->nodes[block].label,
+                      !graph_edge_count(graph, block));
+}
+
+uint16_t holders_step_of_young(struct holders *holders, uint16_t parent, uint64_t size,
+                               size_t pointers)
+{
+    return pointers >= ARRAY_POINTERS && size >= ARRAY_BYTES
+               ? child_step(holders, parent, LABEL_ARRAY, false)
+               : parent;
 }
 
 static bool starts_chain(const struct graph *graph, uint32_t block, unsigned word)

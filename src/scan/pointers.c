@@ -24,7 +24,8 @@ static void find_aligned(const struct block_list *list, const uint64_t *words, s
     block_list_find_all(list, out->addresses, out->blocks, count);
     for (size_t i = 0; i < count; i++) {
         out->items[out->count] = (struct pointer){out->offsets[i] * sizeof(*words), out->blocks[i]};
-        out->count += out->blocks[i] != NO_BLOCK;
+        out->count += (out->blocks[i] != NO_BLOCK) |
+                      (out->keeps_strays & (words[out->offsets[i]] <= ADDRESS_MASK));
     }
 }
 

@@ -14,6 +14,8 @@ struct pointer {
 };
 
 struct pointers {
+    /* Set this to also get the aligned words that are near blocks but in none, with NO_BLOCK. */
+    bool keeps_strays;
     size_t count;
     struct pointer items[PIECE_BYTES]; /* by rising offset */
 

@@ -23,6 +23,9 @@
 #define CHEAP_BYTES (64ULL << 20)
 /* So that the process does some work between two passes, and its threads give their registers. */
 #define SHORTEST_PASS_NS (10 * NS_PER_MS)
+/* One in so many of the blocks. */
+#define UNHELD_SHARE 32
+#define LINKED_SHARE 512
 /* A pass that finds no missed pointer still leaves room for a few. */
 #define FEW_POINTERS 3
 
@@ -160,6 +163,41 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
     revival_free(&revival);
 }
 
+/* They take a walk. It is spared if the globals hold nearly all, and the rest is no long list. */
+static bool needs_young_blocks(const struct graph *graph)
+{
+    uint64_t linked = 0, unheld = 0;
+
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
+        if (graph->nodes[block].flags & BLOCK_HELD)
+            continue;
+        unheld++;
+        graph_each_edge (edge, graph, block)
+            linked += !(graph->nodes[*edge].flags & BLOCK_HELD);
+    }
+    return linked * LINKED_SHARE > block_count(&graph->blocks) ||
+           unheld * UNHELD_SHARE > block_count(&graph->blocks);
+}
+
+static void hold_reached(struct heap_reading *reading, uint64_t cpu_ns)
+{
+    struct holders *holders = &reading->holders;
+
+    holders_hold_offered(holders, RANK_GLOBAL);
+    if (reading->young.strays.count && !has_stood_still(reading, cpu_ns) &&
+        needs_young_blocks(&reading->graph)) {
+        refresh(reading);
+        young_read(&reading->young, &reading->graph, reading->image, reading->walks);
+    }
+    for (enum root_rank rank = RANK_GLOBAL; rank < RANK_UNSURE; rank++) {
+        holders_hold_offered(holders, rank);
+        young_follow(&reading->young, holders, rank);
+    }
+    holders_follow_weak_edges(holders);
+    holders_hold_offered(holders, RANK_UNSURE);
+    young_free(&reading->young);
+}
+
 static void hold_moved(struct heap_reading *reading)
 {
     const struct graph *graph = &reading->graph;
@@ -179,10 +217,7 @@ void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **st
     edges_read(reading);
     if (!image_proceed(reading->image))
         return;
-    for (enum root_rank rank = 0; rank < RANK_UNSURE; rank++)
-        holders_hold_offered(&reading->holders, rank);
-    holders_follow_weak_edges(&reading->holders);
-    holders_hold_offered(&reading->holders, RANK_UNSURE);
+    hold_reached(reading, cpu_ns);
     if (!seems_to_have_lost(&reading->graph))
         return;
     *stage = "checking the blocks that seem lost";

@@ -3,6 +3,7 @@
 
 #include "scan/layout.h"
 #include "scan/roots.h"
+#include "scan/young.h"
 
 struct heap_reading {
     struct process_image *image;
@@ -12,6 +13,7 @@ struct heap_reading {
     struct graph graph;
     struct holders holders;
     struct roots roots;
+    struct young_blocks young;
 
     /* What may hide a pointer. */
     uint64_t swapped_bytes;

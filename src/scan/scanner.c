@@ -235,6 +235,7 @@ static void end(struct run *run)
     struct heap_reading *reading = &run->reading;
 
     run->scanner->image.proceed = NULL;
+    young_free(&reading->young);
     holders_free(&reading->holders);
     graph_free(&reading->graph);
     register_search_free(&reading->registers);

@@ -57,6 +57,7 @@ void sweep_run(struct sweep *sweep, uint64_t start, uint64_t end)
 
     if (!sweep->buffers)
         sweep->buffers = memory_new(1, sizeof(*sweep->buffers));
+    sweep->buffers->pointers.keeps_strays = sweep->keeps_strays;
     sweep->zone = first;
     /* Zones that touch are read together, since they can share pages. */
     for (size_t after = first; first < count && zones[first].start < end; first = after) {

@@ -16,6 +16,7 @@ struct sweep {
     struct process_image *image;
     const struct zones *zones;
     const struct block_list *targets; /* the pointers to these are found */
+    bool keeps_strays;                /* see struct pointers */
     void (*visit)(struct sweep *sweep, const struct piece *piece);
     void *context;
 

@@ -285,11 +285,36 @@ SITE void threads(void)
         keep_doing(i % 2 ? produce : consume);
 }
 
+/* ---- Lists that grow at their heads: one in a global, and one in a block ---- */
+
+static struct node *volatile global_head, *volatile list_owner;
+
+static void prepend(void)
+{
+    struct node *one = new_node(), *other = new_node();
+
+    one->next = global_head;
+    global_head = one;
+    other->next = list_owner->next;
+    list_owner->next = other;
+}
+
+SITE void prepended(void)
+{
+    list_owner = new_node();
+    for (size_t i = 0; i < nodes; i++)
+        prepend();
+    await_test();
+    for (size_t i = 0; i < nodes / 10; i++)
+        prepend();
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(queue),     SCENARIO(lru),           SCENARIO(swaps),   SCENARIO(far_swaps),
-        SCENARIO(rehashing), SCENARIO(copied_vector), SCENARIO(threads), END_OF_SCENARIOS};
+        SCENARIO(queue),     SCENARIO(lru),       SCENARIO(swaps),
+        SCENARIO(far_swaps), SCENARIO(rehashing), SCENARIO(copied_vector),
+        SCENARIO(threads),   SCENARIO(prepended), END_OF_SCENARIOS};
 
     REQUIRE(count == 3 && (nodes = strtoul(arguments[1], NULL, 10)) >= LOST_BLOCKS);
     run_named(arguments + 1, scenarios);

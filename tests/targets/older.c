@@ -12,8 +12,7 @@ struct entry {
     long fields[12];
 };
 
-/* It grows at its end, so that its holder stays the same during a scan. */
-static struct entry kept_entries, *volatile last_entry = &kept_entries;
+static struct entry *volatile kept_entries;
 static void *volatile sink;
 
 static void *filled(void *block, size_t size)
@@ -32,9 +31,8 @@ SITE void keep_entry(void)
 {
     struct entry *entry = filled(malloc(sizeof(*entry)), sizeof(*entry));
 
-    entry->next = NULL;
-    last_entry->next = entry;
-    last_entry = entry;
+    entry->next = kept_entries;
+    kept_entries = entry;
 }
 
 /* Nothing but their stacks tells the blocks of these two apart. */

@@ -1,6 +1,8 @@
 /* Which blocks a scan calls lost while the program moves its pointers about. */
 #include "tests/support/scanned.h"
 
+#include <string.h>
+
 static void assert_right(struct test *test, const struct preload *preload, const char *structure,
                          const char *nodes)
 {
@@ -27,6 +29,37 @@ static void assert_right_in_20_runs(struct test *test, const char *structure)
     test_is_long();
     for (int run = 0; run < 20; run++)
         assert_right(test, &preloads[run % PRELOAD_COUNT], structure, "1000000");
+}
+
+/* Lets the target go on once, between the first walk and the first pass. */
+static bool resume_after_walk(void *context, const struct scan_progress *progress)
+{
+    struct child **target = context;
+
+    if (*target && !strcmp(progress->stage, "following pointers")) {
+        scanned_resume(*target, 0);
+        *target = NULL;
+    }
+    return true;
+}
+
+static void a_list_that_grows_at_its_head_keeps_its_holder(struct test *test)
+{
+    preloads_each (preload) {
+        struct child *target =
+            scanned_start(test, preload, WORDS("moving", "20000", "prepended"), 0);
+        struct child *waiting = target;
+        struct scan_options options = {SCAN_WHOLE, .proceed = resume_after_walk,
+                                       .context = &waiting};
+        struct scanned *scanned = scanned_run(test, target, &options);
+        const struct folded *holders = scanned_holders(scanned);
+
+        child_kill(target);
+        assert_null(waiting);
+        assert_scan(scanned, scanned->falsely_accused == 0);
+        assert_scan(scanned, folded_sum(holders, "global_head;*") == 20000);
+        assert_scan(scanned, folded_sum(holders, "list_owner;*") == 20001);
+    }
 }
 
 /* The structure of tests/targets/moving.c, the allocator that the short test adds to glibc, and
@@ -57,7 +90,8 @@ STRUCTURES(AS_TESTS)
 
 int main(void)
 {
-    static const struct test_row tests[] = {STRUCTURES(AS_ROWS)};
+    static const struct test_row tests[] = {TEST(a_list_that_grows_at_its_head_keeps_its_holder),
+                                            STRUCTURES(AS_ROWS)};
 
     return tests_run(tests, COUNT_OF(tests));
 }
