@@ -13,8 +13,9 @@ struct preload {
 #define PRELOAD_COUNT 4
 extern const struct preload preloads[PRELOAD_COUNT];
 
-#define preloads_each(preload) \
-    for (const struct preload *preload = preloads; preload < preloads + PRELOAD_COUNT; preload++)
+#define preloads_each(preload)                                                             \
+    for (const struct preload *(preload) = preloads; (preload) < preloads + PRELOAD_COUNT; \
+         (preload)++)
 
 /* The blocks that the target has marked with one name. */
 struct marked {

@@ -92,8 +92,10 @@ SITE void forked(void)
     pid_t child = fork();
 
     REQUIRE(child >= 0);
-    while (!child)
+    if (!child) {
         pause();
+        _exit(0);
+    }
     say("child %d", child);
 }
 

@@ -24,7 +24,8 @@ static inline void *marked(const char *name, size_t size)
 {
     void *block = malloc(size);
 
-    REQUIRE(block);
+    if (!block)
+        abort();
     memset(block, 0, malloc_usable_size(block));
     say("block %s %lx %zu %zu", name, (unsigned long)block, size, malloc_usable_size(block));
     return block;

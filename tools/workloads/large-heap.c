@@ -16,6 +16,8 @@
 #include <time.h>
 
 #define STEPS_PER_ROUND 32
+/* Often enough to meet any stall of a millisecond, and too seldom to set the pace. */
+#define MAPPING_PERIOD_NS 500000
 
 struct node {
     struct node *next;
@@ -77,14 +79,18 @@ static void keep_longest(uint64_t *longest, uint64_t ns)
 
 static void *churn(void *unused)
 {
-    for (uint64_t began = now_ns();;) {
+    for (uint64_t began = now_ns(), mapped = began;;) {
         for (int i = 0; i < STEPS_PER_ROUND; i++)
             step();
 
-        uint64_t stepped = now_ns();
-        munmap(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
         uint64_t ended = now_ns();
-        keep_longest(&longest_mapping_ns, ended - stepped);
+        if (ended - mapped >= MAPPING_PERIOD_NS) {
+            mapped = ended;
+            munmap(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                   4096);
+            ended = now_ns();
+            keep_longest(&longest_mapping_ns, ended - mapped);
+        }
         keep_longest(&longest_round_ns, ended - began);
         __atomic_fetch_add(&steps, STEPS_PER_ROUND, __ATOMIC_RELAXED);
         began = ended;

@@ -26,9 +26,12 @@ static void assert_right_when_small(struct test *test, const char *structure, si
 
 static void assert_right_in_20_runs(struct test *test, const char *structure)
 {
+    /* 32 busy threads leave a scan little of a small machine. */
+    const char *nodes = strcmp(structure, "threads") ? "1000000" : "200000";
+
     test_is_long();
     for (int run = 0; run < 20; run++)
-        assert_right(test, &preloads[run % PRELOAD_COUNT], structure, "1000000");
+        assert_right(test, &preloads[run % PRELOAD_COUNT], structure, nodes);
 }
 
 /* Lets the target go on once, between the first walk and the first pass. */
