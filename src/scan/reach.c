@@ -15,10 +15,10 @@
 
 #define LEAST_PASSES 2
 #define MOST_CHEAP_PASSES 16
-#define MOST_PASSES 24
-#define MOST_QUIET_PASSES 5
+#define MOST_PASSES 32
+#define MOST_QUIET_PASSES 8
 /* The passes end once this few missed pointers are to be expected. */
-#define EXPECTED_MISSES 0.02
+#define EXPECTED_MISSES 0.001
 #define WALKS_PER_PASS 2
 #define CHEAP_BYTES (64ULL << 20)
 /* So that the process does some work between two passes, and its threads give their registers. */
@@ -110,23 +110,29 @@ static void walk_again(struct revival *revival, uint64_t most_bytes)
     }
 }
 
-/* How many blocks the first pass revived, and the latest that revived any. */
 struct decay {
-    size_t first, latest;
+    size_t latest; /* how many blocks the latest pass that revived any has revived */
     unsigned latest_pass;
+    double share; /* the most that a pass has revived, against the one before it */
 };
 
-/* Each pass misses about the same share of the pointers that the passes before it have missed. */
+static void decay_add(struct decay *decay, unsigned pass, size_t revived)
+{
+    if (decay->latest)
+        decay->share = MAX(decay->share, pow((double)revived / (double)decay->latest,
+                                             1.0 / (pass - decay->latest_pass)));
+    decay->latest = revived;
+    decay->latest_pass = pass;
+}
+
+/* Each pass misses a share of the pointers that the passes before it have missed. That share is
+ * small while the process happens not to run, so the largest counts. */
 static bool has_settled(const struct decay *decay, unsigned passes)
 {
     unsigned quiet = passes - decay->latest_pass;
 
-    if (!quiet || quiet >= MOST_QUIET_PASSES || decay->latest_pass < 2)
-        return quiet > 0;
-
-    double share =
-        pow((double)decay->latest / (double)MAX(decay->first, 1), 1.0 / (decay->latest_pass - 1));
-    return (double)decay->latest * pow(share, quiet + 1) <= EXPECTED_MISSES;
+    return quiet >= MOST_QUIET_PASSES ||
+           (quiet && (double)decay->latest * pow(decay->share, quiet + 1) <= EXPECTED_MISSES);
 }
 
 static void confirm(struct heap_reading *reading, struct thread_roots *threads)
@@ -139,7 +145,7 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
     revival_init(&revival, reading);
     while (!image_has_ended(image) && seems_to_have_lost(&reading->graph)) {
         uint64_t pass_start = image->bytes_read;
-        size_t before = revival.revived, busy_before = revival.busy.count;
+        size_t before = revival.revived;
 
         run_pass(&revival, threads);
 
@@ -147,14 +153,12 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
         bool is_cheap = image->bytes_read - first_byte < CHEAP_BYTES;
         walk_again(&revival, is_cheap ? pass_bytes : pass_bytes / 4);
         refresh(reading);
-        if (revival.revived > before || revival.busy.count > busy_before)
-            revival_watch_busy(&revival, MAX(pass_bytes / 4, CHEAP_BYTES));
+        revival_watch_busy(&revival, MAX(pass_bytes / 4, CHEAP_BYTES));
 
         size_t revived = revival.revived - before;
         reading->moving_pointers = FEW_POINTERS + revived;
         if (revived)
-            decay = (struct decay){revival.passes == 1 ? revived : decay.first, revived,
-                                   revival.passes};
+            decay_add(&decay, revival.passes, revived);
         if (revival.passes == MOST_PASSES ||
             (revival.passes >= (is_cheap ? MOST_CHEAP_PASSES : LEAST_PASSES) &&
              has_settled(&decay, revival.passes)))

@@ -9,8 +9,8 @@
 #define MOST_YOUNG_PIECES 4096
 /* Stale links point to fewer blocks than this, and the links of an intrusive list to more. */
 #define USUAL_ONE_IN 8
-/* The busy pieces are few enough to be read this many times for the price of a pass. */
-#define LEAST_ROUNDS 8
+/* The busy pieces are few enough to be read this many times within the limit of bytes. */
+#define LEAST_ROUNDS 4
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 
 static void revive(struct revival *revival, uint32_t block)
