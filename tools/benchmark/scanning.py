@@ -64,7 +64,7 @@ class LargeHeap:
             _, memtrace.returncode, usage = os.wait4(memtrace.pid, 0)
         scan = json.loads(report)["scan"] if memtrace.returncode == 0 else None
         if not scan or scan["lost_blocks"] is None or scan["in_use_blocks"] < 0.99 * self.blocks:
-            raise Failure(f"the scan was not whole: {scan}")
+            raise Failure(f"the scan was not whole: {scan and scan['notes']}")
         return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime,
                     1024 * usage.ru_maxrss, scan["in_use_bytes"],
                     scan["lost_blocks"] / -(-self.blocks // 1000))
