@@ -5,6 +5,8 @@
 
 /* Pages are looked up just before they are read, so that few can go in between. */
 #define PAGES_AT_ONCE 64
+/* The kernel holds the target's mapping lock meanwhile, and may find empty page tables to read. */
+#define SKIPPED_AT_ONCE (1ULL << 30)
 
 bool image_proceed(struct process_image *image)
 {
@@ -21,6 +23,18 @@ void image_pages(struct process_image *image, uint64_t address, uint8_t *uses, s
         memset(uses, PAGE_UNUSED, count);
 }
 
+uint64_t image_skip_unused(struct process_image *image, uint64_t address, uint64_t end)
+{
+    while (image->source->skip_unused && address < end && image_proceed(image)) {
+        uint64_t limit = address + MIN(end - address, SKIPPED_AT_ONCE);
+
+        address = image->source->skip_unused(image, address, limit);
+        if (address < limit)
+            break;
+    }
+    return address;
+}
+
 bool mapping_is_of_device(const struct maps_entry *mapping)
 {
     const char *path = mapping->path;
@@ -30,12 +44,15 @@ bool mapping_is_of_device(const struct maps_entry *mapping)
             !text_starts_with(path, "/dev/shm/") && !text_starts_with(path, "/dev/hugepages/"));
 }
 
-/* A device's driver would answer the read, and might act on it. */
-static bool is_of_device(const struct process_image *image, uint64_t address)
+/* How many of the bytes come before any device's. Its driver would answer a read, and might act. */
+static size_t size_before_device(const struct process_image *image, uint64_t address, size_t size)
 {
-    const struct maps_entry *mapping = image_mapping_at(image, address);
+    size_t i = array_count_while(mapping, &image->mappings, mapping->end <= address);
 
-    return mapping && mapping_is_of_device(mapping);
+    for (; i < image->mappings.count && image->mappings.items[i].start < address + size; i++)
+        if (mapping_is_of_device(&image->mappings.items[i]))
+            return MAX(image->mappings.items[i].start, address) - address;
+    return size;
 }
 
 static unsigned read_absent(struct process_image *image, uint64_t address, char *out, size_t size,
@@ -52,12 +69,14 @@ static unsigned read_absent(struct process_image *image, uint64_t address, char 
 static unsigned read_run(struct process_image *image, enum page_use use, uint64_t address,
                          char *out, size_t size, bool from_files)
 {
-    size_t got = 0;
+    size_t got = use == PAGE_ANONYMOUS ? size
+                 : use == PAGE_OF_FILE ? size_before_device(image, address, size)
+                                       : 0;
 
     if (use == PAGE_UNUSED && !image_has_ended(image))
         return read_absent(image, address, out, size, from_files);
-    if (use == PAGE_ANONYMOUS || (use == PAGE_OF_FILE && !is_of_device(image, address)))
-        got = image->source->read(image, address, out, size);
+    if (got)
+        got = image->source->read(image, address, out, got);
     image->bytes_read += got;
     memset(out + got, 0, size - got);
     return got == size ? 0 : use == PAGE_IN_SWAP ? READ_SWAPPED : READ_FAILED;

@@ -45,6 +45,8 @@ struct image_source {
     bool (*pages)(struct process_image *image, uint64_t first_page, uint8_t *uses, size_t count);
     /* Only asked for resident pages. Returns how many bytes it read, from the start. */
     size_t (*read)(struct process_image *image, uint64_t address, void *out, size_t size);
+    /* May be NULL. Passes over some unused pages below `end`, and gives the address after them. */
+    uint64_t (*skip_unused)(struct process_image *image, uint64_t address, uint64_t end);
 };
 
 struct process_image {
@@ -80,8 +82,17 @@ unsigned image_read_loaded(struct process_image *image, uint64_t address, void *
 uint64_t image_word(struct process_image *image, uint64_t address);
 /* Gives an enum page_use for each of `count` pages, from the one that holds `address`. */
 void image_pages(struct process_image *image, uint64_t address, uint8_t *uses, size_t count);
+/* Gives an address up to `end`, before which all pages from `address` on are unused. That is quick
+ * even for terabytes. Both addresses are starts of pages. Before Linux 6.7 it gives `address`. */
+uint64_t image_skip_unused(struct process_image *image, uint64_t address, uint64_t end);
 /* For a long loop that reads nothing. Returns false if it should end. */
 bool image_proceed(struct process_image *image);
+
+/* The same for a loop whose steps are too short for a call each. */
+static inline bool image_proceed_at(struct process_image *image, uint64_t step)
+{
+    return step % 16384 || image_proceed(image);
+}
 
 #define THREAD_WORDS 8
 /* The registers that are known, and zeroes for the rest. */

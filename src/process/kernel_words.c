@@ -26,8 +26,9 @@ static bool next_word(FILE *file, const char *start, const char *mark, uint64_t 
     return false;
 }
 
-void kernel_words_read(pid_t thread, struct kernel_words *out)
+void kernel_words_read(struct process_image *image, struct kernel_words *out)
 {
+    pid_t thread = image->thread;
     DIR *directory = opendir(words_of("/proc/%d/fd", thread).text);
     FILE *file = fopen(words_of("/proc/%d/timers", thread).text, "re");
     uint64_t word;
@@ -37,7 +38,7 @@ void kernel_words_read(pid_t thread, struct kernel_words *out)
         *array_add(&out->of_timers) = word;
     if (!directory)
         return;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
+    for (const struct dirent *entry; image_proceed(image) && (entry = readdir(directory));) {
         char target[32] = "";
 
         if (readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1) < 0)

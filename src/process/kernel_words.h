@@ -2,9 +2,7 @@
  * its only pointers to some blocks. */
 #pragma once
 
-#include "base/base.h"
-
-#include <sys/types.h>
+#include "process/image.h"
 
 struct kernel_words {
     ARRAY(uint64_t) of_epoll;
@@ -13,5 +11,5 @@ struct kernel_words {
 };
 
 /* The kernel locks an epoll instance while it lists it, so this is not for every scan. */
-void kernel_words_read(pid_t thread, struct kernel_words *out);
+void kernel_words_read(struct process_image *image, struct kernel_words *out);
 void kernel_words_free(struct kernel_words *words);

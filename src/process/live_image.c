@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define ENTRIES_AT_ONCE 512
+#define MAPPING_TRIES 16
 
 struct live_source {
     struct memory_reader reader;
@@ -81,7 +82,14 @@ static size_t read_memory(struct process_image *image, uint64_t address, void *o
     return length > 0 ? (size_t)length : 0;
 }
 
-static const struct image_source from_proc = {read_pages, read_memory};
+static uint64_t skip_unused(struct process_image *image, uint64_t address, uint64_t end)
+{
+    const struct live_source *source = image->source_context;
+
+    return memory_reader_skip_absent(&source->reader, address, end);
+}
+
+static const struct image_source from_proc = {read_pages, read_memory, skip_unused};
 
 static void forget_layout(struct process_image *image)
 {
@@ -139,13 +147,37 @@ static void read_mappings(struct process_image *image)
     maps_reader_close(&reader);
 }
 
+static bool has_mappings(pid_t thread)
+{
+    struct maps_reader reader;
+    struct maps_entry entry;
+
+    if (maps_reader_open(thread, &reader))
+        return false;
+
+    bool has_any = maps_reader_next(&reader, &entry);
+    maps_reader_close(&reader);
+    return has_any;
+}
+
+/* The list of a thread that exits meanwhile is empty or cut short, and would hide roots. */
+static bool read_all_mappings(struct process_image *image)
+{
+    for (int tries = 0; tries < MAPPING_TRIES; tries++) {
+        forget_layout(image);
+        image->thread = proc_live_thread(image->pid, 0);
+        read_mappings(image);
+        if (image->mappings.count && has_mappings(image->thread))
+            return true;
+    }
+    return false;
+}
+
 void image_refresh(struct process_image *image)
 {
     uint8_t use;
 
-    forget_layout(image);
-    image->thread = proc_live_thread(image->pid, 0);
-    read_mappings(image);
+    image->is_gone |= !read_all_mappings(image);
     array_each (mapping, &image->mappings)
         if (mapping->is_executable)
             add_file(image, mapping);

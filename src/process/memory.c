@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -58,6 +59,32 @@ enum page_state memory_reader_page(const struct memory_reader *reader, uint64_t 
     if (entry & PAGEMAP_PRESENT)
         return entry & PAGEMAP_OF_FILE ? MEMORY_OF_FILE : MEMORY_PRIVATE;
     return entry & PAGEMAP_SWAPPED ? MEMORY_SWAPPED : MEMORY_ABSENT;
+}
+
+/* The PAGEMAP_SCAN request of Linux 6.7, which older headers lack. */
+struct page_search {
+    uint64_t size, flags, start, end, walk_end, regions, region_count, most_pages;
+    uint64_t inverted, all_of, any_of, returned;
+};
+#define SEARCH_PAGES _IOWR('f', 16, struct page_search)
+#define PRESENT_OR_SWAPPED (1U << 3 | 1U << 4)
+
+uint64_t memory_reader_skip_absent(const struct memory_reader *reader, uint64_t address,
+                                   uint64_t end)
+{
+    struct {
+        uint64_t start, end, categories;
+    } region = {0};
+    struct page_search search = {.size = sizeof(search),
+                                 .start = address,
+                                 .end = end,
+                                 .regions = (uintptr_t)&region,
+                                 .region_count = 1,
+                                 .most_pages = 1,
+                                 .any_of = PRESENT_OR_SWAPPED};
+    int found = ioctl(reader->pagemap, SEARCH_PAGES, &search);
+
+    return found < 0 ? address : found ? region.start : end;
 }
 
 bool memory_reader_read(const struct memory_reader *reader, uint64_t address, void *out,

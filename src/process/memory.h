@@ -37,5 +37,9 @@ int memory_read_unsharing(pid_t thread, uint64_t address, void *out, size_t size
 int memory_check_right(pid_t pid, pid_t thread, struct error *error);
 /* A read brings an absent page in, so ask this first. */
 enum page_state memory_reader_page(const struct memory_reader *reader, uint64_t address);
+/* Gives the first page below `end` that is resident or swapped out, or else `end`. Gives `address`
+ * if the kernel cannot say. */
+uint64_t memory_reader_skip_absent(const struct memory_reader *reader, uint64_t address,
+                                   uint64_t end);
 bool memory_reader_read(const struct memory_reader *reader, uint64_t address, void *out,
                         size_t size);

@@ -18,6 +18,10 @@ static bool add_general_doubts(const struct heap_reading *reading, const char *r
         scan_add_note(summary, SCAN_NOTE_DOUBT,
                       "%s of shared memory are not mapped in, and may hold pointers",
                       words_bytes((double)reading->shared_bytes).text);
+    if (reading->refused_bytes)
+        scan_add_note(summary, SCAN_NOTE_DOUBT,
+                      "the kernel refused to read %s of the memory, which may hold pointers",
+                      words_bytes((double)reading->refused_bytes).text);
     if (reading->has_kernel_queues)
         scan_add_note(summary, SCAN_NOTE_DOUBT,
                       "the kernel may hold pointers for asynchronous I/O that is under way");

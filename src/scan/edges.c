@@ -187,6 +187,7 @@ void edges_read(struct heap_reading *reading)
                 label_list_of_size(&graph->labels, block_size(&graph->blocks, block));
     reading->swapped_bytes = sweep.swapped_bytes;
     reading->shared_bytes = sweep.shared_bytes;
+    reading->refused_bytes = sweep.refused_bytes;
     sweep_free(&sweep);
     table_free(&reader.types);
 }

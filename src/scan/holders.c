@@ -191,6 +191,8 @@ static void follow_edges(struct holders *holders, uint32_t block)
     graph_each_edge (edge, graph, block) {
         unsigned word = shape ? (unsigned)__builtin_ctz(shape) : NO_WORD;
 
+        if (holders->image && !image_proceed_at(holders->image, ++holders->followed))
+            return;
         shape &= shape - 1;
         if (edge + PREFETCH_DISTANCE < end_)
             __builtin_prefetch(&graph->nodes[edge[PREFETCH_DISTANCE]]);
@@ -224,6 +226,8 @@ static void follow_waiting(struct holders *holders)
     __typeof__(&holders->waiting) waiting = &holders->waiting;
 
     for (size_t next = 0; next < waiting->count;) {
+        if (holders->image && image_has_ended(holders->image))
+            break;
         if (next + 3 * PREFETCH_DISTANCE < waiting->count)
             prefetch_ahead(holders->graph, &waiting->items[next]);
         follow_edges(holders, waiting->items[next++]);

@@ -1,6 +1,7 @@
 /* Gives each reachable block one path from a root, on which lists and trees are single steps. */
 #pragma once
 
+#include "process/image.h"
 #include "scan/graph.h"
 
 /* A block goes to the first rank of root that reaches it, and there to the nearest root. */
@@ -29,6 +30,8 @@ struct step {
 
 struct holders {
     struct graph *graph;
+    struct process_image *image; /* may be NULL; a search ends early once that has ended */
+    uint64_t followed;           /* counts the edges that have been */
     ARRAY(struct step) steps;
     struct table children;            /* by parent and label, the step that such a block gets */
     uint64_t recent[RECENT_CHILDREN]; /* some of those: the key above the step */

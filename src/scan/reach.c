@@ -21,6 +21,8 @@
 #define EXPECTED_MISSES 0.001
 #define WALKS_PER_PASS 2
 #define CHEAP_BYTES (64ULL << 20)
+/* Many mappings, threads or untouched pages make a pass slow, although it reads little. */
+#define CHEAP_NS NS_PER_S
 /* So that the process does some work between two passes, and its threads give their registers. */
 #define SHORTEST_PASS_NS (10 * NS_PER_MS)
 /* One in so many of the blocks. */
@@ -56,7 +58,7 @@ static void follow_kernel_words(struct heap_reading *reading)
 {
     struct kernel_words words;
 
-    kernel_words_read(reading->image->thread, &words);
+    kernel_words_read(reading->image, &words);
     hold_all(reading, words.of_epoll.items, words.of_epoll.count, "[epoll data]");
     hold_all(reading, words.of_timers.items, words.of_timers.count, "[timer data]");
     reading->has_kernel_queues = words.has_io_uring;
@@ -138,7 +140,7 @@ static bool has_settled(const struct decay *decay, unsigned passes)
 static void confirm(struct heap_reading *reading, struct thread_roots *threads)
 {
     struct process_image *image = reading->image;
-    uint64_t first_byte = image->bytes_read;
+    uint64_t first_byte = image->bytes_read, first_ns = clock_thread_ns();
     struct decay decay = {0};
     struct revival revival;
 
@@ -150,7 +152,8 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
         run_pass(&revival, threads);
 
         uint64_t pass_bytes = image->bytes_read - pass_start;
-        bool is_cheap = image->bytes_read - first_byte < CHEAP_BYTES;
+        bool is_cheap =
+            image->bytes_read - first_byte < CHEAP_BYTES && clock_thread_ns() - first_ns < CHEAP_NS;
         walk_again(&revival, is_cheap ? pass_bytes : pass_bytes / 4);
         refresh(reading);
         revival_watch_busy(&revival, MAX(pass_bytes / 4, CHEAP_BYTES));

@@ -18,6 +18,7 @@ struct heap_reading {
     /* What may hide a pointer. */
     uint64_t swapped_bytes;
     uint64_t shared_bytes;
+    uint64_t refused_bytes;
     bool has_kernel_queues; /* such as io_uring's */
     uint64_t hidden_registers;
     uint64_t moving_pointers; /* how many may have been missed in every pass */

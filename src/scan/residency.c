@@ -15,7 +15,12 @@ uint64_t residency_count(struct residency *residency, uint64_t start, uint64_t e
         return end - start;
     while (start < end && !image_has_ended(residency->image)) {
         if (start < residency->start || start >= residency->end) {
-            residency->start = start - start % page;
+            uint64_t first_page = start - start % page;
+
+            if (end - start > RESIDENCY_PAGES * page)
+                first_page = image_skip_unused(residency->image, first_page, end - end % page);
+            start = MAX(start, first_page);
+            residency->start = first_page;
             residency->end = residency->start + RESIDENCY_PAGES * page;
             image_pages(residency->image, start, residency->uses, RESIDENCY_PAGES);
         }

@@ -23,11 +23,17 @@ static size_t stale_from(const struct revival *revival, uint64_t address)
     return array_count_while(stale, &revival->stale, stale->address < address);
 }
 
-static void revive_stale_between(struct revival *revival, uint64_t start, uint64_t end)
+/* A gap can have a great many stale pointers, and as many pointers into it. So each is met once. */
+static void revive_rest_of_gap(struct revival *revival, uint64_t start, uint64_t end)
 {
-    for (size_t i = stale_from(revival, start);
-         i < revival->stale.count && revival->stale.items[i].address < end; i++)
-        revive(revival, revival->stale.items[i].block);
+    for (size_t i = stale_from(revival, start); i < revival->stale.count; i++) {
+        struct stale_pointer *stale = &revival->stale.items[i];
+
+        if (stale->address >= end || stale->list_number == revival->list_number)
+            break;
+        stale->list_number = revival->list_number;
+        revive(revival, stale->block);
+    }
 }
 
 static void add_candidate(struct revival *revival, uint32_t block, uint64_t start, uint64_t end,
@@ -73,9 +79,11 @@ static void list_candidates(struct revival *revival)
     size_t next_stale = 0, next_before = 0;
 
     block_list_free(&revival->list);
+    revival->list_number++;
     revival->blocks = (__typeof__(before)){0};
     revival->earlier_hashes.count = 0;
     for (uint32_t block = 0; block <= block_count(&graph->blocks); block++) {
+        image_proceed_at(revival->reading->image, block);
         if (next_stale < revival->stale.count)
             add_gap(revival, &next_stale, block);
         if (block == block_count(&graph->blocks) || (graph->nodes[block].flags & BLOCK_HELD))
@@ -125,7 +133,7 @@ static void take_stale(struct revival *revival, const struct zone *zone, uint64_
         (value != block_start(blocks, block) && value + 8 >= block_end(blocks, block)))
         return;
     if (!revival->passes) {
-        *array_add(&revival->stale) = (struct stale_pointer){address, block};
+        *array_add(&revival->stale) = (struct stale_pointer){address, block, 0};
         return;
     }
 
@@ -154,7 +162,7 @@ static void take_pointer(struct revival *revival, uint64_t address, uint64_t val
             take_stale(revival, zone, address, value, block);
     } else if (block == NO_BLOCK) {
         /* What is alive points into a gap, so a block may have begun there since the walk. */
-        revive_stale_between(revival, value, block_end(&revival->list, candidate));
+        revive_rest_of_gap(revival, value, block_end(&revival->list, candidate));
     } else if (from != NO_BLOCK && block_may_be_free_link(&graph->blocks, block, value) &&
                !revival->is_held_by_its_end[graph->nodes[block].label]) {
         /* A neighbour of each lost block is freed sooner or later, so these never stop coming. */

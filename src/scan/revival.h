@@ -13,6 +13,7 @@
 struct stale_pointer {
     uint64_t address;
     uint32_t block;
+    uint32_t list_number; /* of the latest list in which it revived the rest of its gap */
 };
 
 struct revival {
@@ -25,6 +26,7 @@ struct revival {
 
     /* The blocks that are not held, and the free gaps that have stale pointers. */
     struct block_list list;
+    uint32_t list_number;
     ARRAY(uint32_t) blocks; /* for each of those, its block in the graph; NO_BLOCK for a gap */
     ARRAY(uint32_t) hashes; /* of its contents, in this pass */
     ARRAY(uint32_t) earlier_hashes;

@@ -41,6 +41,7 @@ struct run {
     uint64_t checked_at; /* the bytes read when memory was last checked; UINT64_MAX for never */
     bool lacks_memory;
     bool was_stopped;
+    bool is_decided; /* only the sums are left, so the scan keeps its pace but is not stopped */
     struct heap_reading reading;
 };
 
@@ -96,7 +97,7 @@ static bool proceed(void *context, uint64_t bytes_read)
     run->progress.bytes_expected = MAX(run->progress.bytes_expected, bytes_read + bytes_read / 16);
     run->was_stopped =
         run->options->proceed && !run->options->proceed(run->options->context, &run->progress);
-    return !run->was_stopped && !run->lacks_memory;
+    return run->is_decided || (!run->was_stopped && !run->lacks_memory);
 }
 
 static void add_to(struct block_total *total, uint64_t bytes)
@@ -129,6 +130,7 @@ static void add_blocks(struct run *run, const struct traced_blocks *traced, stru
                                 .total = {1, size},
                                 .resident = residency_count(&residency, start, start + size)};
 
+        image_proceed_at(&run->scanner->image, block);
         scan_sums_add(sums, &term);
         add_to(&summary->in_use, size);
         if (term.is_lost)
@@ -159,7 +161,7 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
     reach_decide(reading, cpu_ns, &run->progress.stage);
     if (image_has_ended(&scanner->image))
         return;
-    scanner->image.proceed = NULL;
+    run->is_decided = true;
     if (has_lost_blocks(&reading->graph))
         doubts_apply(reading, file_facts_runtime(&scanner->facts, &scanner->image),
                      &run->out->summary);
@@ -168,6 +170,10 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
     scan_sums_free(sums);
     add_blocks(run, &traced, sums);
     array_free(&traced.list);
+    if (scanner->image.is_gone)
+        scan_add_note(&run->out->summary, SCAN_NOTE_GAP,
+                      "the process ended as the scan did, so too few of its blocks count as "
+                      "resident");
     run->out->summary.depth = SCAN_WHOLE;
 }
 
@@ -221,6 +227,7 @@ static void begin(struct run *run)
     scan_layout_begin(&reading->layout, image);
     graph_init(&reading->graph);
     holders_init(&reading->holders, &reading->graph);
+    reading->holders.image = image;
     reading->roots = (struct roots){&reading->holders, image, .names = scanner->names};
 }
 

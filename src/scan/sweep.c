@@ -4,12 +4,31 @@
 #include <sys/param.h>
 
 #define PAGES_AHEAD 2048
+#define READ_TRIES 3
 
 struct sweep_buffers {
     uint64_t words[(PIECE_BYTES + POINTER_SLACK) / sizeof(uint64_t)];
     uint8_t uses[PAGES_AHEAD];
     struct pointers pointers;
 };
+
+/* A page that goes meanwhile ends the read, and would hide those after it. One that fails again
+ * is present but may not be read, as those of memfd_secret. */
+static void read_piece(struct sweep *sweep, uint64_t start, size_t size)
+{
+    uint64_t *words = sweep->buffers->words, page = sweep->image->page_size;
+
+    if (!(image_read(sweep->image, start, words, size + sizeof(*words)) & ~READ_ABSENT))
+        return;
+    for (uint64_t at = 0; at < size; at += page) {
+        unsigned gaps = READ_FAILED;
+
+        for (int tries = 0; tries < READ_TRIES && (gaps & READ_FAILED); tries++)
+            gaps = image_read(sweep->image, start + at, words + at / sizeof(*words), page);
+        sweep->swapped_bytes += gaps & READ_SWAPPED ? page : 0;
+        sweep->refused_bytes += gaps & READ_FAILED ? page : 0;
+    }
+}
 
 static void read_pages(struct sweep *sweep, uint64_t start, uint64_t end)
 {
@@ -19,7 +38,7 @@ static void read_pages(struct sweep *sweep, uint64_t start, uint64_t end)
         struct piece piece = {start, MIN(end - start, PIECE_BYTES), buffers->words,
                               &buffers->pointers};
 
-        image_read(sweep->image, start, buffers->words, piece.size + sizeof(uint64_t));
+        read_piece(sweep, start, piece.size);
         pointers_find(sweep->targets, piece.words, piece.size, &buffers->pointers);
         sweep->visit(sweep, &piece);
     }
@@ -32,8 +51,14 @@ static void sweep_range(struct sweep *sweep, uint64_t start, uint64_t end, bool 
     uint8_t *uses = sweep->buffers->uses;
 
     for (; start < end && !image_has_ended(sweep->image); start += PAGES_AHEAD * page) {
-        size_t count = MIN((end - start) / page, PAGES_AHEAD);
+        if (end - start > PAGES_AHEAD * page) {
+            uint64_t used = image_skip_unused(sweep->image, start, end);
 
+            sweep->shared_bytes += is_shared ? used - start : 0;
+            start = used;
+        }
+
+        size_t count = MIN((end - start) / page, PAGES_AHEAD);
         image_pages(sweep->image, start, uses, count);
         for (size_t first = 0, after = 0; first < count; first = after) {
             while (after < count && uses[after] == uses[first])

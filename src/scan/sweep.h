@@ -22,7 +22,8 @@ struct sweep {
 
     /* What could not be read, in all runs so far. */
     uint64_t swapped_bytes;
-    uint64_t shared_bytes; /* writable and shared, but not in the process's page tables */
+    uint64_t shared_bytes;  /* writable and shared, but not in the process's page tables */
+    uint64_t refused_bytes; /* resident, but the kernel does not give them out */
 
     struct sweep_buffers *buffers;
     size_t zone; /* where `sweep_zone_at` last looked */

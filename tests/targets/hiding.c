@@ -88,6 +88,23 @@ SITE void library_global(void *block)
     ((place *)dlsym(library, "keep_in_global"))(block);
 }
 
+/* It frees a large array of pointers to other blocks, and keeps as many pointers into that. */
+SITE void dangling(void *block)
+{
+    static void *volatile *volatile kept[200000];
+    const size_t count = sizeof(kept) / sizeof(*kept);
+
+    global(block);
+    mallopt(M_MMAP_MAX, 0);
+
+    void *volatile *array = malloc(count * sizeof(*array));
+    for (size_t i = 0; i < count; i++) {
+        array[i] = malloc(24);
+        kept[i] = &array[1000];
+    }
+    free((void *)array);
+}
+
 /* ---- Mappings ---- */
 
 static void store_in_page(void ***page, int flags, int file, int protection, void *block)
@@ -128,6 +145,29 @@ SITE void shared_but_absent(void *block)
 
     store_in_page(&page, MAP_SHARED | MAP_ANONYMOUS, -1, PROT_READ | PROT_WRITE, block);
     REQUIRE(!madvise(page, PAGE, MADV_DONTNEED));
+}
+
+/* The kernel lets no other process read the page. Without memfd_secret it is an ordinary one. */
+SITE void secret(void *block)
+{
+    static void **page;
+
+    if (!page) {
+        int file = (int)syscall(SYS_memfd_secret, 0);
+
+        page = file >= 0 && !ftruncate(file, PAGE) ? map_memory(PAGE, MAP_SHARED, file)
+                                                   : map_private(PAGE);
+    }
+    page[100] = block;
+}
+
+/* Only one page is ever touched, far from both ends. */
+SITE void sparse(void *block)
+{
+    static void **start;
+
+    start = start ? start : map_memory(64UL << 30, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    start[(37UL << 30) / sizeof(*start) + 12345] = block;
 }
 
 /* The pointer has a page to itself, for the test to have swapped. */
@@ -377,6 +417,7 @@ static const struct named_place {
     PLACE(top_byte), PLACE(packed_global), PLACE(packed_block), PLACE(library_global),
     PLACE(anonymous), PLACE(read_only), PLACE(no_access), PLACE(executable), PLACE(shared),
     PLACE(private_file), PLACE(shared_file), PLACE(shared_but_absent), PLACE(swappable),
+    PLACE(secret), PLACE(dangling), PLACE(sparse),
     PLACE(epoll_data), OF_EACH_THREAD(stack), OF_EACH_THREAD(static_tls),
     OF_EACH_THREAD(dynamic_tls), OF_EACH_THREAD(early_key), OF_EACH_THREAD(late_key),
     PLACE(running_register), PLACE(blocked_register), PLACE(thread_result),

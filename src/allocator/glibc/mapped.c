@@ -10,7 +10,8 @@
 /* The reads in other memory that a first search makes. After them it looks only at the start of
  * each mapping and behind each chunk, which is where most chunks are. */
 #define FIRST_EFFORT 4096
-/* A full search passes over this many untouched stretches of PAGES_AT_ONCE, which is 128 GiB. */
+/* A full search passes over this many untouched stretches of PAGES_AT_ONCE. That is 128 GiB, unless
+ * the kernel can skip them. */
 #define MAX_EMPTY_STRETCHES 65536
 
 struct search {
@@ -133,6 +134,8 @@ static uint64_t search_mapping(struct search *search, uint64_t address, uint64_t
             uint64_t from = address + page_size, stretch = PAGES_AT_ONCE * page_size;
 
             do {
+                if (address == from)
+                    from = image_skip_unused(search->image, from, end);
                 if (from >= end || !spend(&search->effort_left))
                     return end;
                 address = next_resident(search->image, from, end);

@@ -141,6 +141,33 @@ static void what_absent_shared_memory_holds_is_not_certainly_lost(struct test *t
     assert_alive_or_in_doubt(test, target, "*shared*");
 }
 
+static void what_unreadable_memory_holds_is_not_certainly_lost(struct test *test)
+{
+    struct child *target = start_hiding(test, preloads, WORDS("secret"), 0);
+
+    assert_alive_or_in_doubt(test, target, "*refused*");
+}
+
+static void one_page_of_a_sparse_mapping_keeps_blocks_alive(struct test *test)
+{
+    struct child *target = start_hiding(test, preloads, WORDS("sparse"), 0);
+
+    assert_exactly_lost(scanned_run(test, target, NULL));
+    assert_lost_once_cleared(test, target);
+}
+
+/* A block may have begun there since the walk. Trying each pair of pointers would take minutes. */
+static void pointers_into_free_memory_keep_what_it_points_to_alive(struct test *test)
+{
+    struct child *target = start_hiding(test, preloads, WORDS("running_register", "dangling"), 1);
+    struct scanned *scanned = scanned_run(test, target, NULL);
+
+    child_kill(target);
+    assert_scan(scanned, scanned->scan.summary.in_use.blocks > 200000);
+    assert_scan(scanned, scanned->found == scanned->truly_lost.blocks);
+    assert_scan(scanned, scanned->scan.summary.lost.blocks <= scanned->found + 1000);
+}
+
 /* Few machines that run tests have swap, so this program's `pread` reports one page as swapped. */
 static uint64_t swapped_page, swapped_lookups;
 
@@ -192,6 +219,9 @@ int main(void)
         TEST(an_exited_threads_result_is_alive_until_it_is_joined),
         TEST(what_a_blocked_threads_register_holds_is_not_certainly_lost),
         TEST(what_absent_shared_memory_holds_is_not_certainly_lost),
+        TEST(what_unreadable_memory_holds_is_not_certainly_lost),
+        TEST(one_page_of_a_sparse_mapping_keeps_blocks_alive),
+        TEST(pointers_into_free_memory_keep_what_it_points_to_alive),
         TEST(what_a_swapped_page_holds_is_not_certainly_lost),
     };
 
