@@ -1,27 +1,20 @@
 #include "base/base.h"
 
-#include <stdarg.h>
+#include "base/format.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 int error_set(struct error *error, int code, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(error->cause, sizeof(error->cause), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(error->cause, format);
     error->remedy[0] = '\0';
     return code;
 }
 
 int error_remedy(struct error *error, int code, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(error->remedy, sizeof(error->remedy), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(error->remedy, format);
     return code;
 }
 
@@ -35,11 +28,8 @@ void error_print(const struct error *error)
 void log_line(const char *format, ...)
 {
     char line[1024];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(line, format);
 
     char *printable = text_printable(line);
     fprintf(stderr, "memtrace: %s\n", printable);

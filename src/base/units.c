@@ -1,8 +1,9 @@
 #include "base/units.h"
 
+#include "base/format.h"
+
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -10,11 +11,8 @@
 struct words words_of(const char *format, ...)
 {
     struct words words;
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(words.text, sizeof(words.text), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(words.text, format);
     return words;
 }
 

@@ -1,7 +1,8 @@
 #include "model/notice.h"
 
+#include "base/format.h"
+
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,13 +13,10 @@ void notices_add(struct notices *notices, enum notice_kind kind, const char *rem
                  const char *format, ...)
 {
     char text[LONGEST_NOTICE];
-    va_list arguments;
 
     if (notices->except & NOTICE_BIT(kind))
         return;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     *array_add(&notices->list) = (struct notice){kind, text_printable(text), remedy, NULL};
 }
 

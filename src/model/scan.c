@@ -1,6 +1,7 @@
 #include "model/scan.h"
 
-#include <stdarg.h>
+#include "base/format.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +13,8 @@
 void scan_add_note(struct scan_summary *summary, enum scan_note_kind kind, const char *format, ...)
 {
     char text[LONGEST_NOTE];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     *array_add(&summary->notes) = (struct scan_note){kind, text_copy(text)};
 }
 

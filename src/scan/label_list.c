@@ -1,10 +1,9 @@
 #include "scan/label_list.h"
 
+#include "base/format.h"
 #include "base/units.h"
 #include "model/scan.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,11 +32,8 @@ void label_list_free(struct label_list *labels)
 uint16_t label_list_add(struct label_list *labels, const char *format, ...)
 {
     char text[LONGEST_LABEL];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
 
     uint64_t key = hash_bytes(text, strlen(text), 0);
     const uint16_t *known;

@@ -1,14 +1,14 @@
 #include "app/serve/http_server.h"
+
 #include "app/serve/secret.h"
 #include "base/descriptors.h"
+#include "base/format.h"
 #include "base/library.h"
 #include "base/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -246,11 +246,8 @@ void http_request_answer(struct http_request *request, const char *type, void *b
 void http_request_refuse(struct http_request *request, unsigned status, const char *format, ...)
 {
     char line[1024];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(line, format);
 
     char *body = text_format("%s\n", line);
     queue(request, status, "text/plain; charset=utf-8", body, strlen(body));

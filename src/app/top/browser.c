@@ -1,6 +1,7 @@
 #include "app/top/browser.h"
 
-#include <stdarg.h>
+#include "base/format.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,11 +10,7 @@
 
 PRINTF_LIKE(2, 3) static void set_status(struct browser *browser, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(browser->status, sizeof(browser->status), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(browser->status, format);
     browser->status_until_ns = UINT64_MAX;
 }
 

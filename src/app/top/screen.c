@@ -1,10 +1,11 @@
 #include "app/top/screen.h"
 
+#include "base/format.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -311,11 +312,8 @@ void screen_print(struct screen *screen, enum style style, const char *format, .
 {
     int room = screen->width - screen->x;
     char raw[4096];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(raw, sizeof(raw), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(raw, format);
 
     char *text = text_printable(raw);
     bool cut = text[screen_fitting(text, room)];

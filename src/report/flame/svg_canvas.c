@@ -1,9 +1,10 @@
 #include "report/flame/svg_canvas.h"
+
+#include "base/format.h"
 #include "base/units.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,11 +112,8 @@ static void write_note(struct canvas *canvas, const char *class, const char *tex
 void canvas_note(struct canvas *canvas, const char *format, ...)
 {
     char text[LONGEST_NAME];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     write_note(canvas, "note", text);
 }
 
