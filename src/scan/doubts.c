@@ -53,18 +53,20 @@ static uint64_t kind_of(const struct heads *heads, uint32_t head)
     return (uint64_t)heads->graph->nodes[head].label << 8 | heads->magnitudes[head];
 }
 
-static void add_head(struct heads *heads, struct graph *graph, uint32_t block)
+static void add_head(struct heads *heads, struct heap_reading *reading, uint32_t block)
 {
-    size_t blocks = graph_spread(graph, block, BLOCK_SEEN, BLOCK_HELD);
+    size_t blocks = graph_spread(&reading->graph, block, BLOCK_SEEN, BLOCK_HELD);
 
+    image_proceed_at(reading->image, block);
     if (!blocks)
         return;
     heads->magnitudes[block] = (uint8_t)(64 - __builtin_clzll(blocks));
     ++*(uint64_t *)table_put(&heads->counts, kind_of(heads, block));
 }
 
-static struct heads heads_find(struct graph *graph)
+static struct heads heads_find(struct heap_reading *reading)
 {
+    struct graph *graph = &reading->graph;
     struct heads heads = {graph, memory_new(block_count(&graph->blocks), 1), TABLE_OF(uint64_t)};
 
     each_lost (block, graph)
@@ -74,10 +76,10 @@ static struct heads heads_find(struct graph *graph)
             graph->nodes[*edge].flags |= BLOCK_REFERRED;
     each_lost (block, graph)
         if (!(graph->nodes[block].flags & BLOCK_REFERRED))
-            add_head(&heads, graph, block);
+            add_head(&heads, reading, block);
     /* The rest are cycles, and what those lead to. */
     each_lost (block, graph)
-        add_head(&heads, graph, block);
+        add_head(&heads, reading, block);
     return heads;
 }
 
@@ -98,7 +100,7 @@ static void heads_free(struct heads *heads)
 void doubts_drop_leftovers(struct heap_reading *reading)
 {
     struct graph *graph = &reading->graph;
-    struct heads heads = heads_find(graph);
+    struct heads heads = heads_find(reading);
 
     each_lost (block, graph) {
         if (graph->nodes[block].step && is_common_head(&heads, block, reading->hidden_registers)) {
@@ -110,9 +112,10 @@ void doubts_drop_leftovers(struct heap_reading *reading)
 }
 
 /* Returns whether any lost block is doubtful. */
-static bool doubt_rare_heads(struct graph *graph, uint64_t hidden_pointers)
+static bool doubt_rare_heads(struct heap_reading *reading, uint64_t hidden_pointers)
 {
-    struct heads heads = heads_find(graph);
+    struct graph *graph = &reading->graph;
+    struct heads heads = heads_find(reading);
     bool is_any = false;
 
     each_lost (block, graph) {
@@ -134,7 +137,7 @@ void doubts_apply(struct heap_reading *reading, const char *runtime, struct scan
             graph->nodes[block].flags |= BLOCK_DOUBTFUL;
         return;
     }
-    if (!hidden || !doubt_rare_heads(graph, hidden))
+    if (!hidden || !doubt_rare_heads(reading, hidden))
         return;
     if (reading->hidden_registers)
         scan_add_note(summary, SCAN_NOTE_DOUBT,

@@ -83,7 +83,11 @@ static void list_candidates(struct revival *revival)
     revival->blocks = (__typeof__(before)){0};
     revival->earlier_hashes.count = 0;
     for (uint32_t block = 0; block <= block_count(&graph->blocks); block++) {
-        image_proceed_at(revival->reading->image, block);
+        if (!image_proceed_at(revival->reading->image, block)) {
+            block_list_free(&revival->list);
+            array_free(&revival->blocks);
+            break;
+        }
         if (next_stale < revival->stale.count)
             add_gap(revival, &next_stale, block);
         if (block == block_count(&graph->blocks) || (graph->nodes[block].flags & BLOCK_HELD))

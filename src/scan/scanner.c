@@ -20,6 +20,8 @@
 /* A scan takes no more than this share of the spare memory, since the target may be growing. */
 #define SPARE_DIVISOR 2
 #define MEMORY_CHECK_BYTES (2U << 20)
+/* Work that reads nothing, such as listing the blocks that seem lost, takes memory too. */
+#define BYTES_FOR_NO_READ (MEMORY_CHECK_BYTES / 32)
 /* A walk, the pointers, a second look, a second walk and a third look. */
 #define USUAL_READS 5
 
@@ -38,7 +40,8 @@ struct run {
     struct scan_progress progress;
     uint64_t memory_limit;
     uint64_t memory_before;
-    uint64_t checked_at; /* the bytes read when memory was last checked; UINT64_MAX for never */
+    uint64_t unchecked_bytes; /* read since memory was last checked */
+    bool checks_memory;
     bool lacks_memory;
     bool was_stopped;
     bool is_decided; /* only the sums are left, so the scan keeps its pace but is not stopped */
@@ -89,8 +92,9 @@ static bool proceed(void *context, uint64_t bytes_read)
 {
     struct run *run = context;
 
-    if (bytes_read > run->checked_at && bytes_read - run->checked_at >= MEMORY_CHECK_BYTES) {
-        run->checked_at = bytes_read;
+    run->unchecked_bytes += bytes_read - run->progress.bytes_read ?: BYTES_FOR_NO_READ;
+    if (run->checks_memory && run->unchecked_bytes >= MEMORY_CHECK_BYTES) {
+        run->unchecked_bytes = 0;
         run->lacks_memory = own_memory() > run->memory_before + run->memory_limit;
     }
     run->progress.bytes_read = bytes_read;
@@ -156,7 +160,7 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
     struct heap_reading *reading = &run->reading;
     struct traced_blocks traced = {0};
 
-    run->checked_at = 0;
+    run->checks_memory = true;
     graph_prepare(&reading->graph);
     reach_decide(reading, cpu_ns, &run->progress.stage);
     if (image_has_ended(&scanner->image))
@@ -217,7 +221,6 @@ static void begin(struct run *run)
     }
     run->memory_limit = run->options->memory_limit ?: memory_spare() / SPARE_DIVISOR;
     run->memory_before = own_memory();
-    run->checked_at = UINT64_MAX;
     run->progress = (struct scan_progress){
         .stage = "walking the heap",
         .bytes_expected = run->out->summary.memory.anonymous *
