@@ -175,6 +175,15 @@ void scans_print_summary(const struct report *report)
     array_free(&pids.list);
 }
 
+/* A scan that keeps to a budget can take long, and the process may have grown since its census. */
+static void print_slowness(FILE *out, const struct scan_total *last)
+{
+    if (last->processes == 1 && last->summary.duration_ns >= NS_PER_S)
+        fprintf(out, LABEL "it took %s, and its figures are from its start, at an RSS of %s\n", "",
+                words_duration(last->summary.duration_ns).text,
+                words_bytes((double)last->summary.memory.rss).text);
+}
+
 void scans_print_overview(const struct report *report)
 {
     const struct aggregator *aggregator = report->aggregator;
@@ -193,6 +202,18 @@ void scans_print_overview(const struct report *report)
         if (findings.whole.processes && findings.whole.latest_ns != findings.last.latest_ns)
             fprintf(out, ", by the scan at %s", words_duration(findings.whole.latest_ns).text);
         fputc('\n', out);
+        print_slowness(out, &findings.last);
     }
+    scan_findings_free(&findings);
+}
+
+void scans_print_beside_suspects(const struct report *report, int32_t pid)
+{
+    struct scan_findings findings;
+
+    if (scan_findings_take(report->aggregator, pid, report->suppressions, &findings) &&
+        findings.lost.blocks)
+        fprintf(report->out, "  A scan found that %s; see --view lost.\n",
+                scan_findings_lost_words(&findings).text);
     scan_findings_free(&findings);
 }

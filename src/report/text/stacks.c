@@ -3,6 +3,7 @@
 #include "report/text/activity.h"
 #include "report/text/calls.h"
 #include "report/text/overview.h"
+#include "report/text/scans.h"
 #include "report/text/suspects.h"
 
 #include <string.h>
@@ -257,6 +258,8 @@ static void print_leaks(struct report *report, const struct profile *profile)
     size_t shown = 0, count = profile->entries.count;
 
     suspects_print_verdict(report->out, profile);
+    if (!count)
+        scans_print_beside_suspects(report, profile->request.pid);
     print_suppressed(report, profile);
     for (unsigned items = 0; shown < count && (!report->top || items < report->top); items++) {
         struct profile_entry entry = profile->entries.items[shown];

@@ -180,6 +180,38 @@ static void a_trace_gives_its_last_scan_and_keeps_the_lost_blocks(struct test *t
     assert_int_equal(document_number(last, "scan.lost_time_ns"), 2 * NS_PER_S);
 }
 
+/* Gives the report of leaks for a trace that has this scan, and no suspect. */
+static const char *leaks_beside(struct test *test, struct scan *scan)
+{
+    const char *path = file_path(test, test_format(test, "%u.db", ++test->files));
+    struct scanned_run run = scanned_run_open((struct recorder_options){.recording = path}, false);
+
+    for (int second = 1; second <= 6; second++) {
+        scanned_run_add(&run, 1, second == 6 ? scan : NULL);
+        scanned_run_step(&run);
+    }
+    scanned_run_close(&run, false);
+    return report(test, path, WORDS("--view", "leaks"));
+}
+
+static void no_suspect_does_not_hide_lost_blocks(struct test *test)
+{
+    assert_contains(leaks_beside(test, WHOLE(.size = 1, .loses = true)),
+                    "  A scan found that 1.00 MiB in 16,384 blocks are certainly lost; see --view "
+                    "lost.\n");
+    assert_lacks(leaks_beside(test, WHOLE(.size = 1)), "A scan found");
+}
+
+static void a_slow_scan_says_that_its_figures_are_old(struct test *test)
+{
+    struct scan *slow = WHOLE(.size = 1);
+
+    slow->summary.duration_ns = 5 * NS_PER_S;
+    assert_contains(leaks_beside(test, slow),
+                    "it took 5.00s, and its figures are from its start, at an RSS of 18.0 MiB\n");
+    assert_lacks(leaks_beside(test, WHOLE(.size = 1)), "it took");
+}
+
 static void metrics_are_of_the_programs_that_still_run(struct test *test)
 {
     struct scanned_run run = scanned_run_open((struct recorder_options){0}, false);
@@ -217,6 +249,8 @@ int main(void)
         TEST(lost_blocks_say_how_sure_that_is),
         TEST(what_was_not_seen_is_not_said_to_be_absent),
         TEST(a_trace_gives_its_last_scan_and_keeps_the_lost_blocks),
+        TEST(no_suspect_does_not_hide_lost_blocks),
+        TEST(a_slow_scan_says_that_its_figures_are_old),
         TEST(metrics_are_of_the_programs_that_still_run),
     };
 
