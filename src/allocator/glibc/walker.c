@@ -186,7 +186,7 @@ static void explain_free_memory(struct heap_walk *walk, const struct free_memory
                  "; its %zu arenas cannot use each other's free memory, and MALLOC_ARENA_MAX "
                  "limits their number",
                  arenas);
-    snprintf(walk->free_meaning, sizeof(walk->free_meaning), "%s of the free memory is %s; %s%s",
+    snprintf(walk->free_meaning, sizeof(walk->free_meaning), "%s of it is %s; %s%s",
              words_share((double)parts[most].bytes, (double)total).text, parts[most].place,
              parts[most].remedy, spread);
 }

@@ -26,14 +26,14 @@ static void explain_free_memory(struct heap_walk *walk, const struct slots *slot
     if (in_pages > in_free_slices)
         snprintf(
             walk->free_meaning, sizeof(walk->free_meaning),
-            "up to %.20s of the free memory is between blocks in use, where "
+            "up to %.20s of it is between blocks in use, where "
             "only blocks of the same size can use it. No setting of mimalloc returns that, not "
             "even %s",
             words_bytes((double)in_pages).text, setting);
     else
         snprintf(
             walk->free_meaning, sizeof(walk->free_meaning),
-            "%.20s of the free memory is in whole pages that mimalloc keeps "
+            "%.20s of it is in whole pages that mimalloc keeps "
             "for later. It returns those only while the program calls it, or at once with %s=0",
             words_bytes((double)in_free_slices).text, setting);
 }

@@ -36,7 +36,7 @@ static void explain_free_memory(struct heap_walk *walk, const struct slots *slot
             "in whole pages that tcmalloc keeps for later. It returns those sooner with a "
             "higher TCMALLOC_RELEASE_RATE, and at once with TCMALLOC_AGGRESSIVE_DECOMMIT=true";
     }
-    snprintf(walk->free_meaning, sizeof(walk->free_meaning), "up to %.20s of the free memory is %s",
+    snprintf(walk->free_meaning, sizeof(walk->free_meaning), "up to %.20s of it is %s",
              words_bytes((double)most).text, meaning);
 }
 
