@@ -13,8 +13,10 @@
 #define JOINED_AFTER 16
 /* The start of a list has changed since an earlier list had the index built. */
 #define FRESH_READS 512
+#define BUSY_READS 1000
 #define SPARE_REPEATS 100000
 #define FIRST_WITH_PROTECTED_LINKS 32
+#define HIGH_ADDRESS (1ULL << 46)
 #define ANY_SIZE 0
 
 struct list_entry {
@@ -34,6 +36,9 @@ struct list_reader {
     /* These serve one try at one list. */
     uint64_t reads;
     uint64_t index_after; /* that many reads */
+    uint64_t head_field;  /* of a fast bin */
+    uint64_t head;
+    bool has_given_up;
     uint64_t last_chunk;
     uint64_t page_address; /* or 0 */
     unsigned char page[MIN_PAGE_SIZE + sizeof(struct chunk)];
@@ -63,6 +68,19 @@ static bool has_link(const struct glibc_caches *caches, uint64_t address, const 
     return !next || may_be_listed(caches->state, next);
 }
 
+/* A long fast bin that is in use is emptied sooner than it can be followed. But in a heap at high
+ * addresses, no pointer passes for a protected link. So a chunk with one is free, or has not been
+ * written to since its allocation. A scan of a running process allows for blocks that a walk has
+ * missed, as it must for those that are younger. */
+static bool links_will_do(const struct list_reader *reader)
+{
+    const struct glibc_malloc *state = reader->caches->state;
+
+    return !reader->caches->has_plain_links && state->heaps.count &&
+           state->heaps.items[0].start >= HIGH_ADDRESS &&
+           image_word(state->image, reader->head_field) != reader->head;
+}
+
 /* A long list was often freed in the order of its addresses, so then a whole page is read. */
 static bool read_chunk(struct list_reader *reader, struct list list, uint64_t address,
                        struct chunk *out)
@@ -80,6 +98,9 @@ static bool read_chunk(struct list_reader *reader, struct list list, uint64_t ad
     if (page != reader->page_address) {
         if (list.arena && ++reader->reads == reader->index_after)
             link_index_build(&reader->index, reader->caches->state, list.arena);
+        if (list.arena && reader->reads % BUSY_READS == 0 &&
+            (reader->has_given_up = links_will_do(reader)))
+            return false;
         if (MAX(address, last) - MIN(address, last) > MIN_PAGE_SIZE / 4)
             return !(image_read(image, address, out, sizeof(*out)) & ~READ_ABSENT);
         image_read(image, page, reader->page, sizeof(reader->page));
@@ -153,7 +174,11 @@ static bool read_fast_bin(struct list_reader *reader, uint64_t field, struct lis
     struct process_image *image = reader->caches->state->image;
 
     for (int i = 0, costly = 0; i < TRIES && costly < COSTLY_TRIES; i++) {
-        if (!follow(reader, list, image_word(image, field), false)) {
+        reader->head_field = field;
+        reader->head = image_word(image, field);
+        if (!follow(reader, list, reader->head, false)) {
+            if (reader->has_given_up)
+                return false;
             reader->index.links.count = 0;
             costly += reader->reads >= reader->index_after;
             continue;
@@ -177,10 +202,12 @@ static void read_fast_bins(struct list_reader *reader, struct arena arena)
         if (!heads[i] || reader->caches->linked_bins >> i & 1)
             continue;
         list.arena = arena.address;
+        reader->has_given_up = false;
         reader->index_after = link_index_break_even(reader->caches->state, arena.address);
         if (read_fast_bin(reader, first + 8 * i, list))
             continue;
-        reader->caches->doubt = "a fast bin of glibc could not be followed to its end";
+        if (!reader->has_given_up)
+            reader->caches->doubt = "a fast bin of glibc could not be followed to its end";
         /* A plain link cannot be told from a pointer of the program's. */
         if (!reader->caches->has_plain_links)
             reader->caches->linked_bins |= 1ULL << i;
