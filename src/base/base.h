@@ -41,6 +41,11 @@ bool text_starts_with(const char *text, const char *prefix);
 /* These end the program with a message when memory runs out, so sizes that come from a file must
  * be checked against a limit first. `memory_new` gives zeroed memory. */
 void *memory_new(size_t count, size_t size) __attribute__((returns_nonnull));
+/* For a buffer that the kernel fills, or a struct with a field that is READ_ALIGNED. Some CPUs copy
+ * to other addresses at a third of the speed. */
+#define READ_ALIGNMENT 64
+#define READ_ALIGNED _Alignas(READ_ALIGNMENT)
+void *memory_new_aligned(size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_copy(const void *memory, size_t size) __attribute__((returns_nonnull));
 char *text_copy(const char *text) __attribute__((returns_nonnull));

@@ -18,6 +18,12 @@ void *memory_new(size_t count, size_t size)
     return checked(calloc(count ? count : 1, size ? size : 1));
 }
 
+void *memory_new_aligned(size_t size)
+{
+    size += -size % READ_ALIGNMENT;
+    return memset(checked(aligned_alloc(READ_ALIGNMENT, size)), 0, size);
+}
+
 void *memory_resize(void *memory, size_t count, size_t size)
 {
     return checked(reallocarray(memory, count ? count : 1, size ? size : 1));

@@ -129,6 +129,9 @@ void block_list_index(struct block_list *list)
 
         for (uint64_t region = start >> 32; region <= last >> 32; region++)
             list->regions[region / 8] |= (uint8_t)(1U << region % 8);
+        for (uint64_t page = start >> 12; page <= MIN(last >> 12, (start >> 12) + HASHED_PAGES);
+             page++)
+            list->pages[page % HASHED_PAGES / 8] |= (uint8_t)(1U << page % 8);
         /* A large block may be untouched, and so far larger than the memory that it takes. */
         if (last - start + 1 >= LARGE_SIZE)
             continue;

@@ -12,6 +12,8 @@
 /* In place of the size of a block that is listed in `large`. */
 #define LARGE_SIZE ((1U << SIZE_BITS) - 1)
 
+#define HASHED_PAGES (1U << 18)
+
 struct large_block {
     uint64_t start;
     uint64_t end;
@@ -27,6 +29,7 @@ struct block_list {
     uint64_t floor; /* somewhat lower, since a heap of mappings grows downwards */
     uint64_t highest;
     uint8_t regions[(1 << (ADDRESS_BITS - 32)) / 8]; /* a bit for each 4 GiB that has blocks */
+    uint8_t pages[HASHED_PAGES / 8]; /* likewise for each page, by the low bits of its number */
     /* For each GiB, NULL or a number for each KiB: 1 more than the first block there, or 0. */
     uint32_t **directory;
     ARRAY(uint32_t) filled; /* the places in `directory` that are not NULL */
@@ -76,6 +79,14 @@ static inline bool block_may_be_free_link(const struct block_list *list, uint32_
 static inline bool block_list_may_hold(const struct block_list *list, uint64_t address)
 {
     return (list->regions[address >> 35] >> (address >> 32 & 7) & 1) & (address >= list->floor);
+}
+
+/* A second one, which rules out most addresses if the blocks are few. */
+static inline bool block_list_may_have_page(const struct block_list *list, uint64_t address)
+{
+    uint64_t page = (address >> 12) % HASHED_PAGES;
+
+    return list->pages[page / 8] >> page % 8 & 1;
 }
 
 /* The first block that ends after `address`, or the count. */

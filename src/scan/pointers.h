@@ -3,8 +3,8 @@
 
 #include "scan/blocks.h"
 
-/* A piece has at most this many bytes. POINTER_SLACK more must be readable after it, of which the
- * first 7 are what follows it in the process. */
+/* A piece is whole pages, of at most this many bytes. POINTER_SLACK more must be readable after it,
+ * of which the first 7 are what follows it in the process. */
 #define PIECE_BYTES (128U << 10)
 #define POINTER_SLACK 32
 

@@ -103,7 +103,8 @@ static void walk_again(struct revival *revival, uint64_t most_bytes)
         uint64_t start = reading->image->bytes_read;
         size_t before = revival->revived;
 
-        if (revival->has_quiet_walk && start - first_byte + revival->walk_bytes > most_bytes)
+        if ((walks || revival->has_quiet_walk) &&
+            start - first_byte + revival->walk_bytes > most_bytes)
             return;
         image_refresh(reading->image);
         revival_walk(revival);
@@ -171,7 +172,7 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
 }
 
 /* They take a walk. It is spared if the globals hold nearly all, and the rest is no long list. */
-static bool needs_young_blocks(const struct graph *graph)
+static bool needs_young_blocks(const struct graph *graph, bool is_walk_cheap)
 {
     uint64_t linked = 0, unheld = 0;
 
@@ -183,16 +184,16 @@ static bool needs_young_blocks(const struct graph *graph)
             linked += !(graph->nodes[*edge].flags & BLOCK_HELD);
     }
     return linked * LINKED_SHARE > block_count(&graph->blocks) ||
-           unheld * UNHELD_SHARE > block_count(&graph->blocks);
+           (is_walk_cheap && unheld * UNHELD_SHARE > block_count(&graph->blocks));
 }
 
-static void hold_reached(struct heap_reading *reading, uint64_t cpu_ns)
+static void hold_reached(struct heap_reading *reading, uint64_t cpu_ns, bool is_walk_cheap)
 {
     struct holders *holders = &reading->holders;
 
     holders_hold_offered(holders, RANK_GLOBAL);
     if (reading->young.strays.count && !has_stood_still(reading, cpu_ns) &&
-        needs_young_blocks(&reading->graph)) {
+        needs_young_blocks(&reading->graph, is_walk_cheap)) {
         refresh(reading);
         young_read(&reading->young, &reading->graph, reading->image, reading->walks);
     }
@@ -217,6 +218,7 @@ static void hold_moved(struct heap_reading *reading)
 
 void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **stage)
 {
+    uint64_t walk_bytes = reading->image->bytes_read;
     struct thread_roots threads = {0};
 
     *stage = "following pointers";
@@ -224,7 +226,7 @@ void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **st
     edges_read(reading);
     if (!image_proceed(reading->image))
         return;
-    hold_reached(reading, cpu_ns);
+    hold_reached(reading, cpu_ns, walk_bytes < MAX(reading->image->bytes_read / 4, CHEAP_BYTES));
     if (!seems_to_have_lost(&reading->graph))
         return;
     *stage = "checking the blocks that seem lost";

@@ -41,7 +41,7 @@ static void add_candidate(struct revival *revival, uint32_t block, uint64_t star
 {
     block_list_add(&revival->list, start, end - start);
     *array_add(&revival->blocks) = block;
-    *array_add(&revival->earlier_hashes) = hash;
+    *array_add(&revival->hashes) = hash;
 }
 
 /* Lists the gap before a block, up to its last stale pointer to a block that still seems lost. */
@@ -76,12 +76,13 @@ static void list_candidates(struct revival *revival)
 {
     const struct graph *graph = &revival->reading->graph;
     __typeof__(revival->blocks) before = revival->blocks;
+    __typeof__(revival->hashes) hashes = revival->hashes;
     size_t next_stale = 0, next_before = 0;
 
     block_list_free(&revival->list);
     revival->list_number++;
     revival->blocks = (__typeof__(before)){0};
-    revival->earlier_hashes.count = 0;
+    revival->hashes = (__typeof__(hashes)){0};
     for (uint32_t block = 0; block <= block_count(&graph->blocks); block++) {
         if (!image_proceed_at(revival->reading->image, block)) {
             block_list_free(&revival->list);
@@ -96,13 +97,11 @@ static void list_candidates(struct revival *revival)
             next_before++;
         add_candidate(revival, block, block_start(&graph->blocks, block),
                       block_end(&graph->blocks, block),
-                      next_before < before.count ? revival->hashes.items[next_before] : 0);
+                      next_before < before.count ? hashes.items[next_before] : 0);
     }
     block_list_index(&revival->list);
     array_free(&before);
-    array_free(&revival->hashes);
-    while (revival->hashes.count < revival->blocks.count)
-        array_add(&revival->hashes);
+    array_free(&hashes);
 }
 
 /* A sum, to which zeroes add nothing, so it does not depend on the pieces or on absent pages. */
@@ -236,13 +235,19 @@ void revival_pass(struct revival *revival)
     struct heap_reading *reading = revival->reading;
 
     list_candidates(revival);
+
+    uint32_t *earlier =
+        memory_copy(revival->hashes.items, revival->hashes.count * sizeof(*earlier));
+    array_each (hash, &revival->hashes)
+        *hash = 0;
     revival->is_whole_pass = true;
     revival->sweep.swapped_bytes = 0;
     sweep_run(&revival->sweep, 0, UINT64_MAX);
     reading->swapped_bytes = MAX(reading->swapped_bytes, revival->sweep.swapped_bytes);
     for (size_t i = 0; revival->passes && i < revival->blocks.count; i++)
-        if (revival->hashes.items[i] != revival->earlier_hashes.items[i])
+        if (revival->hashes.items[i] != earlier[i])
             revive(revival, revival->blocks.items[i]);
+    free(earlier);
     revival->passes++;
 }
 
@@ -271,6 +276,9 @@ void revival_watch_busy(struct revival *revival, uint64_t most_bytes)
     uint64_t first_byte = image->bytes_read;
     uint64_t least = least_revivals(revival, most_bytes / LEAST_ROUNDS / BUSY_PIECE_BYTES);
 
+    if (!revival->busy.count)
+        return;
+    list_candidates(revival);
     revival->is_whole_pass = false;
     for (unsigned quiet = 0; quiet < QUIET_ROUNDS && image->bytes_read - first_byte < most_bytes;) {
         size_t before = revival->revived;
@@ -355,7 +363,6 @@ void revival_free(struct revival *revival)
     block_list_free(&revival->list);
     array_free(&revival->blocks);
     array_free(&revival->hashes);
-    array_free(&revival->earlier_hashes);
     array_free(&revival->stale);
     table_free(&revival->busy);
     free(revival->is_held_by_its_end);

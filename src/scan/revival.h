@@ -28,8 +28,7 @@ struct revival {
     struct block_list list;
     uint32_t list_number;
     ARRAY(uint32_t) blocks; /* for each of those, its block in the graph; NO_BLOCK for a gap */
-    ARRAY(uint32_t) hashes; /* of its contents, in this pass */
-    ARRAY(uint32_t) earlier_hashes;
+    ARRAY(uint32_t) hashes; /* of its contents, in the latest pass */
     ARRAY(struct stale_pointer) stale; /* of the first pass, by address */
 
     /* The pieces of memory in which missed pointers or young large blocks have turned up, with

@@ -7,7 +7,7 @@
 #define READ_TRIES 3
 
 struct sweep_buffers {
-    uint64_t words[(PIECE_BYTES + POINTER_SLACK) / sizeof(uint64_t)];
+    READ_ALIGNED uint64_t words[(PIECE_BYTES + POINTER_SLACK) / sizeof(uint64_t)];
     uint8_t uses[PAGES_AHEAD];
     struct pointers pointers;
 };
@@ -81,7 +81,7 @@ void sweep_run(struct sweep *sweep, uint64_t start, uint64_t end)
     uint64_t page = sweep->image->page_size;
 
     if (!sweep->buffers)
-        sweep->buffers = memory_new(1, sizeof(*sweep->buffers));
+        sweep->buffers = memory_new_aligned(sizeof(*sweep->buffers));
     sweep->buffers->pointers.keeps_strays = sweep->keeps_strays;
     sweep->zone = first;
     /* Zones that touch are read together, since they can share pages. */

@@ -15,7 +15,7 @@ struct chunk_reader {
     uint64_t length;
     uint64_t span;
     uint64_t search_debt; /* bounds the work of `chunks_find` */
-    uint64_t window[WINDOW_BYTES / 8];
+    READ_ALIGNED uint64_t window[WINDOW_BYTES / 8];
 };
 
 enum chunk_kind {

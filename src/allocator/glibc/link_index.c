@@ -45,7 +45,7 @@ static void index_heap(struct link_index *index, const struct glibc_malloc *stat
 
 void link_index_build(struct link_index *index, const struct glibc_malloc *state, uint64_t arena)
 {
-    uint64_t *words = memory_new(1, STRETCH);
+    uint64_t *words = memory_new_aligned(STRETCH);
 
     index->links.count = 0;
     array_each (heap, &state->heaps)

@@ -193,7 +193,7 @@ static void explain_free_memory(struct heap_walk *walk, const struct free_memory
 
 static void walk_found(struct heap_walk *walk, struct glibc_malloc *state)
 {
-    struct heaps_walk *heaps = memory_new(1, sizeof(*heaps));
+    struct heaps_walk *heaps = memory_new_aligned(sizeof(*heaps));
     struct mapped_chunks mapped;
     struct glibc_caches caches;
 

@@ -35,7 +35,7 @@ bool resident_next(struct resident_reader *reader)
     while (reader->next < limit && use_at(reader, reader->next) != PAGE_UNUSED)
         reader->next = MIN(limit, (reader->next & -page) + page);
     if (!reader->words)
-        reader->words = memory_resize(NULL, PIECE_WORDS, sizeof(uint64_t));
+        reader->words = memory_new_aligned(PIECE_WORDS * sizeof(uint64_t));
     reader->count = (reader->next - reader->address) / sizeof(uint64_t);
     reader->gaps |=
         image_read(reader->image, reader->address, reader->words, reader->next - reader->address);

@@ -9,7 +9,7 @@
 
 struct slots *slots_open(struct heap_walk *walk)
 {
-    struct slots *slots = memory_new(1, sizeof(*slots));
+    struct slots *slots = memory_new_aligned(sizeof(*slots));
 
     slots->walk = walk;
     slots->cached = EMPTY_BLOCK_SET;

@@ -33,7 +33,7 @@ struct slots {
 
     uint64_t copy_start;
     uint64_t copy_end;
-    char copy[MAX_SLOTS_COPY];
+    READ_ALIGNED char copy[MAX_SLOTS_COPY];
 };
 
 struct slots *slots_open(struct heap_walk *walk);
