@@ -147,6 +147,7 @@ void doubts_apply(struct heap_reading *reading, const char *runtime, struct scan
     if (reading->moving_pointers)
         scan_add_note(
             summary, SCAN_NOTE_DOUBT,
-            "the process kept running, so a moving pointer to one of the rarer lost blocks "
-            "could have been missed; a second scan that agrees makes that unlikely");
+            "the process kept running, so a pointer that moved, or that looks like a link of "
+            "glibc's "
+            "free lists, could have been missed; a second scan that agrees makes that unlikely");
 }

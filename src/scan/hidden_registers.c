@@ -20,6 +20,7 @@ struct unwinding {
     /* Saved by frames of the C library that called the program. The outermost only start it. */
     unsigned of_library;
     bool has_left_library;
+    unsigned hidden_below; /* `hidden` before the latest frame */
 };
 
 static struct saves_reader *reader_of(struct register_search *search, const struct image_file *file)
@@ -45,6 +46,7 @@ static void take_saves(struct unwinding *state, struct process_image *image,
         state->has_value |= 1U << REGISTER_FP;
     }
     state->values[REGISTER_SP] = frame;
+    state->hidden_below = state->hidden;
     if (!is_of_library) {
         state->hidden |= (saved & state->unsaved) | state->of_library;
         state->has_left_library = true;
@@ -52,6 +54,12 @@ static void take_saves(struct unwinding *state, struct process_image *image,
         state->of_library |= saved & state->unsaved;
     }
     state->unsaved &= ~saved;
+}
+
+static bool is_static(const struct image_file *file)
+{
+    return !object_interpreter(file->module->object) && !module_is_c_library(file->module) &&
+           object_segment(file->module->object, PT_TLS);
 }
 
 static struct thread_registers unwind(struct register_search *search, struct process_image *image,
@@ -71,9 +79,12 @@ static struct thread_registers unwind(struct register_search *search, struct pro
         if (!file ||
             !saves_reader_at(reader_of(search, file), instruction - file->bias - 1, &saves))
             break;
+        /* A static program does not show which frames are the C library's, but the one that the
+         * outermost has called is. */
         if (saves.is_outermost)
-            return (struct thread_registers){(unsigned)__builtin_popcount(state.hidden),
-                                             state.values[REGISTER_SP]};
+            return (struct thread_registers){
+                (unsigned)__builtin_popcount(is_static(file) ? state.hidden_below : state.hidden),
+                state.values[REGISTER_SP]};
         if (!(state.has_value >> saves.cfa_register & 1))
             break;
         take_saves(&state, image, &saves, module_is_c_library(file->module));

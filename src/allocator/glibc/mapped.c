@@ -50,7 +50,10 @@ static uint64_t next_resident(struct process_image *image, uint64_t address, uin
     uint8_t uses[PAGES_AT_ONCE];
     size_t count = MIN(sizeof(uses), (end - address) / image->page_size), i = 0;
 
-    image_pages(image, address, uses, count);
+    /* Most often it is the first, and one page is far quicker to look up. */
+    image_pages(image, address, uses, 1);
+    if (uses[0] != PAGE_ANONYMOUS)
+        image_pages(image, address, uses, count);
     while (i < count && uses[i] != PAGE_ANONYMOUS)
         i++;
     return address + i * image->page_size;

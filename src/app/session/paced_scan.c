@@ -106,6 +106,9 @@ static bool proceed(void *context)
     uint64_t slice_ns =
         MAX(SCAN_SLICE_NS, (uint64_t)((double)pacer->measuring_ns / MEASURING_SHARE));
 
+    /* A thread that wakes on this CPU would otherwise wait for our time slice to end. */
+    if (pace_has_spare_cpu(pacer->scan->pace))
+        sched_yield();
     /* The thread's clock takes a system call, and the other does not. */
     if (clock_now_ns() - pacer->last.time_ns >= slice_ns &&
         clock_thread_ns() - pacer->last.own_ns >= slice_ns)

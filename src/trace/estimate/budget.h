@@ -15,7 +15,8 @@ struct budget {
 #define BUDGET_BURST_NS (50 * NS_PER_MS)
 
 #define LEAST_CAPACITY 0.02
-#define SHARE_FOR_SCANS 0.5
+/* Only windows name the stack of a leak, and they need most of the budget to do that soon. */
+#define SHARE_FOR_SCANS 0.25
 /* A target whose threads come onto a CPU more often than this is taken for a server. */
 #define SERVER_SWITCHES_A_SECOND 2000
 
