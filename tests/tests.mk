@@ -87,6 +87,11 @@ LONGEST := $(addprefix integration/,analysis/leaks trace/capacity trace/modes al
 FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*/*.c tests/unit/*/*.c))
 TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) %_alone,$(FOUND)) \
 	$(filter %_alone,$(FOUND)))
+# These spend their time in the kernel, the target or the browser, and other programs take memtrace
+# through the same code. So their sanitized runs need MEMTRACE_TEST_LONG or ONLY.
+COSTLY := $(addprefix integration/,trace/capacity trace/returns trace/modes trace/machine \
+	trace/samplers report/html scan/moving)
+SANITIZED_TESTS := $(filter-out $(if $(MEMTRACE_TEST_LONG)$(subst %,,$(ONLY)),,$(COSTLY)),$(TESTS))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -108,13 +113,13 @@ test-programs: all $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_TARGETS),test-target
 
 sanitized-programs: $(SKELETON) $(if $(NEEDS_TARGETS),test-targets)
 	$(MAKE) --no-print-directory BUILD=$(SANITIZED) TARGETS=$(TARGETS) SANITIZE='$(SANITIZERS)' \
-		GENERATED=$(GENERATED) CFLAGS='-O1 -g1' test-programs
+		GENERATED=$(GENERATED) CFLAGS='-O1 -g1' TESTS='$(SANITIZED_TESTS)' test-programs
 
 test: $(if $(filter plain,$(PASSES)),test-programs) \
 	$(if $(filter sanitized,$(PASSES)),sanitized-programs)
 	@tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
 		$(if $(filter plain,$(PASSES)),$(TESTS:%=$(BUILD)/tests/%)) \
-		$(if $(filter sanitized,$(PASSES)),$(TESTS:%=$(SANITIZED)/tests/%))
+		$(if $(filter sanitized,$(PASSES)),$(SANITIZED_TESTS:%=$(SANITIZED)/tests/%))
 
 test-unit:
 	@$(MAKE) --no-print-directory test PASSES=plain \

@@ -11,6 +11,7 @@
 #define USUAL_ONE_IN 8
 /* The busy pieces are few enough to be read this many times within the limit of bytes. */
 #define LEAST_ROUNDS 4
+#define TAGGED_REACH 8
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 
 static void revive(struct revival *revival, uint32_t block)
@@ -194,6 +195,12 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         size_t before = revival->revived;
 
         take_pointer(revival, address, value, pointer.block);
+        /* Random numbers pass for tagged pointers at a steady rate, which would never let the
+         * passes end. They keep their block, but only a true one is likely to point to its start.
+         */
+        if (pointer.offset % 8 == 0 && piece->words[pointer.offset / 8] != value &&
+            value - block_start(&revival->list, pointer.block) >= TAGGED_REACH)
+            revival->revived = before;
         if (revival->revived != before && revival->is_whole_pass)
             ++*(uint64_t *)table_put(&revival->busy, address / BUSY_PIECE_BYTES);
     }

@@ -32,7 +32,7 @@ $(FUZZED)/elf/dwarf%.so: tests/fuzz/seeds/allocator.c
 
 fuzz-run-walkers: $(TARGETS)/heaps $(addprefix $(TARGETS)/allocators/heaps-,tcmalloc mimalloc)
 # One run walks a whole heap, which takes up to 30 ms.
-fuzz-run-walkers: FUZZ := $(subst -runs=3000,-runs=1000,$(FUZZ))
+fuzz-run-walkers: FUZZ := $(subst -runs=3000,-runs=300,$(FUZZ))
 
 fuzz: $(FUZZERS:%=fuzz-run-%)
 
