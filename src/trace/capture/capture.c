@@ -9,6 +9,7 @@
 #include "trace/capture/scan_link.h"
 #include "trace/capture/targets.h"
 #include "trace/drain/drain.h"
+#include "trace/drain/process_epochs.h"
 #include "trace/events/lifecycle.h"
 #include "trace/guard/trap_timing.h"
 #include "trace/processes/mappings.h"
@@ -313,8 +314,10 @@ static int run_epochs(struct capture *capture)
     }
     scan_link_close(&capture->scan_link);
     links_check_all(&capture->processes);
-    array_each (process, &capture->processes.list)
+    array_each (process, &capture->processes.list) {
+        parts_read_last_memory(*process);
         mode_end(*process);
+    }
     return result ? result : close_epoch(capture, true);
 }
 

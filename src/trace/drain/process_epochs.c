@@ -115,6 +115,8 @@ static void read_memory(const struct epoch_batch *batch, struct traced_program *
         proc_status(program->process->target.thread, &status))
         return;
 
+    if (program->part.last_memory.rss)
+        status.memory = program->part.last_memory;
     if (program->part.memory_ns) {
         double grown = (double)(status.memory.anonymous + status.memory.swapped) -
                        (double)(program->memory.anonymous + program->memory.swapped);
@@ -125,6 +127,15 @@ static void read_memory(const struct epoch_batch *batch, struct traced_program *
     }
     part->memory = program->memory = status.memory;
     program->part.memory_ns = context->last_cut_ns;
+}
+
+void parts_read_last_memory(const struct traced_process *process)
+{
+    struct traced_program *program = program_of(process);
+    struct process_status status;
+
+    if (program && process_probes_stay(process) && !proc_status(process->target.thread, &status))
+        program->part.last_memory = status.memory;
 }
 
 static void start_afresh(struct traced_program *program, struct process_epoch *part)

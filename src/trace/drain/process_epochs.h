@@ -18,3 +18,6 @@ void parts_add(const struct epoch_batch *batch);
 struct process_epoch *part_of(const struct epoch *epoch, const struct traced_program *program);
 /* Adds what has come through the rings, and the use of memory. */
 void parts_complete(const struct epoch_batch *batch);
+/* Comes before the probes go for good. The kernel then frees its copies of the probed pages, which
+ * would pass for a fall in the process's memory, and hide a small leak. */
+void parts_read_last_memory(const struct traced_process *process);

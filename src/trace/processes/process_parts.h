@@ -145,5 +145,6 @@ struct program_part {
     enum heap_mode mode; /* of its previous epoch */
     bool has_ended;      /* in an epoch that has been drained */
     bool late_is_counted;
-    uint64_t memory_ns; /* when its use of memory was last read */
+    uint64_t memory_ns;            /* when its use of memory was last read */
+    struct memory_use last_memory; /* for the run's last epoch, if it has been read */
 };
