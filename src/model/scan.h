@@ -97,15 +97,44 @@ struct named_sum {
     uint64_t resident;
 };
 
+/* What links a stack to memory that a scan found. Recordings store these numbers. */
+enum witness_kind {
+    WITNESS_BLOCK,   /* it allocated these very blocks */
+    WITNESS_ADDRESS, /* it allocated at their addresses, and their contents prove no more */
+    WITNESS_TOUCH,   /* it was the first to touch some of their pages */
+    WITNESS_MAPPING, /* it mapped them */
+    WITNESS_KIND_COUNT
+};
+
+/* The witnesses that agree in all but the last two fields. A witness is something that the trace
+ * saw before the scan, and that the scan found still in use. */
+struct scan_witness {
+    enum witness_kind kind;
+    enum memory_part part; /* PART_IN_USE, or else PART_STACKS, PART_MAPPINGS or PART_FILES */
+    uint32_t origin;       /* the stack, by its id in the recording */
+    /* Of blocks in use; otherwise 0. Before naming, these two are as in a `scan_sum`. After it,
+     * `label` is the stack of that label under UNKNOWN_STACK_FRAME, and `holder` is as in a
+     * `named_sum`. */
+    uint32_t label;
+    uint32_t holder;
+    bool is_lost;
+    uint64_t count; /* of the blocks, touches or mappings that were really seen */
+    uint64_t bytes; /* that those stand for, by their weights; of mappings, the resident bytes */
+};
+
 struct scan {
     struct scan_summary summary;
     ARRAY(char *) labels; /* numbered from 0; not yet safe to print */
     ARRAY(struct holder_step) steps;
     ARRAY(struct scan_sum) sums; /* they add up to `in_use` */
 
+    ARRAY(struct scan_witness) witnesses;
+
     /* Naming fills these in. A scan out of a recording has only them and its summary. */
-    uint64_t time_ns; /* the end of its epoch, since the recording's start */
+    uint64_t time_ns;  /* the end of its epoch, since the recording's start */
+    uint64_t taken_ns; /* when it took the census, which is earlier */
     ARRAY(struct named_sum) named;
+    ARRAY(struct scan_witness) named_witnesses;
 };
 
 void scan_add_note(struct scan_summary *summary, enum scan_note_kind kind, const char *format, ...)

@@ -11,6 +11,7 @@ struct leak_search {
     bool stopped; /* some of those were paused for a time */
     /* The smallest leak that would show in `seconds`. Each is 0 where its mode was not used. */
     double seconds;
+    double rate; /* bytes a second, whatever the mode */
     unsigned blocks;
     double bytes;
     bool windowed;

@@ -286,6 +286,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
 void profile_free(struct profile *profile)
 {
     array_free(&profile->entries);
+    diagnosis_clear(&profile->diagnosis);
     free(profile->parts);
     profile->parts = NULL;
 }

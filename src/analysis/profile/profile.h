@@ -15,8 +15,9 @@ struct profile {
     bool estimate;             /* some figure is one */
     bool incomplete;           /* see `aggregator_is_incomplete` */
     bool lacks_scan;           /* that is deep enough for its view, so its figures are not known */
-    struct leak_search search; /* with VIEW_LEAKS */
-    bool has_freed_later;      /* it is of VIEW_LIVE with a scope */
+    struct leak_search search; /* with VIEW_LEAKS, as the next */
+    struct diagnosis diagnosis;
+    bool has_freed_later; /* it is of VIEW_LIVE with a scope */
     struct quantity freed_later;
     struct scanned_blocks scanned; /* of `total`, with a view of a scan */
     struct quantity suppressed;    /* left out of `total` and `entries`; only the heap ever is */

@@ -1,7 +1,7 @@
 /* One stack of a profile, with its figures. */
 #pragma once
 
-#include "model/catalog.h"
+#include "model/diagnosis.h"
 #include "model/quantity.h"
 
 /* Stacks with the same innermost calls that show a leak only together. */
@@ -15,7 +15,12 @@ struct leak_group {
 
 struct suspicion {
     enum evidence evidence;
-    double rate; /* actual bytes a second */
+    enum cause cause; /* lost, retained or mappings; CAUSE_UNKNOWN if no scan says which */
+    enum confidence confidence;
+    const struct stack *holder; /* the path to most of its retained blocks, or NULL */
+    bool is_slowing;
+    bool was_freed; /* as its process exited; `amount` is what it held before */
+    double rate;    /* actual bytes a second */
     struct range range;
     bool estimate;
     bool from_memory; /* the rate is its share of the growth of the process's memory */
