@@ -2,7 +2,7 @@
 
 #include "binary/symbol/debug_file.h"
 #include "binary/symbol/name.h"
-#include "binary/symbol/short_name.h"
+#include "binary/symbol/data_names.h"
 #include "binary/symbol/variables.h"
 
 #include <stdlib.h>

@@ -1,10 +1,7 @@
 /* From the names that a linker sees to those that a programmer wrote. */
 #pragma once
 
-#include "base/base.h"
-
-/* Longer names are cut, and end in "...". */
-#define NAME_MAX_BYTES 4096
+#include "model/short_name.h"
 
 /* Demangles, and drops symbol versions and the suffixes of compiler clones. The caller frees it. */
 char *name_readable(const char *symbol);

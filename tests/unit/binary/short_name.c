@@ -1,4 +1,4 @@
-#include "binary/symbol/short_name.h"
+#include "binary/symbol/data_names.h"
 #include "tests/support/scratch.h"
 
 #define STRING "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"

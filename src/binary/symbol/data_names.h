@@ -1,10 +1,7 @@
-/* The names of variables and classes, as short as a C++ programmer writes them. */
+/* The short names of variables and classes, from their symbols. */
 #pragma once
 
-#include "base/base.h"
-
-/* A longer name loses its innermost template arguments, and failing that its end. */
-#define SHORT_NAME_MAX_BYTES 160
+#include "model/short_name.h"
 
 /* The caller frees what these give, which is not yet safe to print. */
 char *short_name_of_variable(const char *symbol);

@@ -1,6 +1,4 @@
-#include "binary/symbol/short_name.h"
-
-#include "binary/symbol/name.h"
+#include "model/short_name.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -11,6 +9,8 @@
 #define MAX_ARGUMENTS 6
 #define SEPARATOR ", "
 #define ELLIPSIS "..."
+/* A function keeps its template arguments while its name is no longer than this. */
+#define PLAIN_FUNCTION_BYTES 48
 
 /* An open bracket. The numbers are offsets in the output. */
 struct bracket {
@@ -205,6 +205,8 @@ static size_t token_length(const char *text)
 {
     size_t length = 0;
 
+    if (text_starts_with(text, "->"))
+        return 2;
     while (isalnum((unsigned char)text[length]) || text[length] == '_')
         length++;
     if (length == strlen("operator") && text_starts_with(text, "operator"))
@@ -262,46 +264,114 @@ static bool elide(const char *text, size_t max_depth, char out[SHORT_NAME_MAX_BY
     return used <= SHORT_NAME_MAX_BYTES;
 }
 
-static char *shorten(const char *text)
+static void shorten(const char *text, struct shortening *out)
+{
+    while (*text)
+        text += shorten_token(out, text);
+}
+
+/* Hides ever more of what is in brackets until the text is no longer than `wanted`. */
+static char *fit(const char *text, size_t wanted)
+{
+    char fitted[SHORT_NAME_MAX_BYTES + 1] = "";
+    size_t length = SHORT_NAME_MAX_BYTES - strlen(ELLIPSIS);
+
+    if (strlen(text) <= wanted)
+        return text_copy(text);
+    for (size_t depth = 8; depth--;)
+        if (elide(text, depth, fitted) && (!depth || strlen(fitted) <= wanted))
+            return text_copy(fitted);
+    /* Never cut inside a UTF-8 character. */
+    while (length && (fitted[length] & 0xc0) == 0x80)
+        length--;
+    return text_format("%.*s" ELLIPSIS, (int)length, fitted);
+}
+
+char *short_name(const char *text)
 {
     struct shortening out = {0};
-    char fitted[SHORT_NAME_MAX_BYTES + 1] = "";
 
-    while (*text)
-        text += shorten_token(&out, text);
-    if (out.length <= SHORT_NAME_MAX_BYTES)
-        return text_copy(out.text);
-    for (size_t depth = 8; depth--;)
-        if (elide(out.text, depth, fitted))
-            return text_copy(fitted);
-    return text_format("%.*s" ELLIPSIS, (int)(SHORT_NAME_MAX_BYTES - strlen(ELLIPSIS)), fitted);
+    shorten(text, &out);
+    return fit(out.text, SHORT_NAME_MAX_BYTES);
 }
 
-char *short_name_of_variable(const char *symbol)
+/* The length of the token that starts the text, or of the bracket there with all that it holds. */
+static size_t group_length(const char *text)
 {
-    char *readable = name_readable(symbol), *dot = strrchr(readable, '.');
+    size_t length = 0, depth = 0;
 
-    /* GCC numbers the static variables of a C file's functions. */
-    if (dot && dot > readable && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
-        *dot = '\0';
-
-    char *name = shorten(readable);
-    free(readable);
-    return name;
+    do {
+        depth += strchr("<({", text[length]) != NULL;
+        depth -= depth && strchr(">)}", text[length]);
+        length += token_length(text + length);
+    } while (depth && text[length]);
+    return length;
 }
 
-char *short_name_of_class(const char *mangled)
+/* Rust writes a method as <Type as Trait>::name. This keeps the type, or the trait if the type has
+ * no path, as a generic one has not. Gives the rest of the text. */
+static const char *put_rust_type(struct shortening *out, const char *text)
 {
-    static const char prefix[] = "typeinfo name for ";
+    const char *end = text + group_length(text) - 1, *type = text + 1, *as = type;
 
-    /* GCC marks the types that are local to one file. */
-    mangled += *mangled == '*';
-    if (!*mangled || !strchr("123456789NSZ", *mangled))
-        return NULL;
+    if (*end != '>')
+        return text;
+    while (as < end && !text_starts_with(as, " as "))
+        as += group_length(as);
+    if (as + strlen(" as ") < end && !memmem(type, (size_t)(as - type), "::", 2))
+        type = as + strlen(" as ");
+    else if (as < end)
+        end = as;
+    put(out, type, (size_t)(end - type));
+    return text + group_length(text);
+}
 
-    char *symbol = text_format("_ZTS%s", mangled), *readable = name_readable(symbol);
-    char *name = text_starts_with(readable, prefix) ? shorten(readable + strlen(prefix)) : NULL;
-    free(readable);
-    free(symbol);
+static size_t qualifiers_length(const char *text)
+{
+    static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
+    size_t length = 0;
+
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (text_starts_with(text + length, qualifiers[i]))
+            length += strlen(qualifiers[i]);
+    return length;
+}
+
+/* Copies a function's name without its result's type and its parameters. */
+static void put_function(struct shortening *out, const char *text)
+{
+    bool has_result = *text != '<' && strchr(text, '('), in_operator = false;
+
+    if (*text == '<')
+        text = put_rust_type(out, text);
+    for (size_t length; *text; text += length) {
+        length = group_length(text);
+        /* Go writes a method as package.(*Type).name. */
+        if (*text == '(' && (!out->length || out->text[out->length - 1] != '.')) {
+            length += qualifiers_length(text + length);
+        } else if (*text == ' ' && has_result && !in_operator) {
+            cut(out, 0);
+        } else if (text_starts_with(text, "{lambda(")) {
+            put(out, "{lambda}", strlen("{lambda}"));
+        } else {
+            in_operator |= length >= strlen("operator") && text_starts_with(text, "operator") &&
+                           !isalnum((unsigned char)text[strlen("operator")]) &&
+                           text[strlen("operator")] != '_';
+            put(out, text, length);
+        }
+    }
+}
+
+char *short_name_of_function(const char *text)
+{
+    if (!strpbrk(text, "<("))
+        return fit(text, SHORT_NAME_MAX_BYTES);
+
+    struct shortening *steps = memory_new(2, sizeof(*steps));
+    shorten(text, &steps[0]);
+    put_function(&steps[1], steps[0].text);
+
+    char *name = fit(steps[1].length ? steps[1].text : text, PLAIN_FUNCTION_BYTES);
+    free(steps);
     return name;
 }
