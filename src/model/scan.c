@@ -96,7 +96,9 @@ void scan_clear(struct scan *scan)
     array_free(&scan->steps);
     array_free(&scan->sums);
     array_free(&scan->named);
-    scan->time_ns = 0;
+    array_free(&scan->witnesses);
+    array_free(&scan->named_witnesses);
+    scan->time_ns = scan->taken_ns = 0;
 }
 
 void scan_free(struct scan *scan)

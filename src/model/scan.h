@@ -129,10 +129,11 @@ struct scan {
     ARRAY(struct scan_sum) sums; /* they add up to `in_use` */
 
     ARRAY(struct scan_witness) witnesses;
+    uint64_t taken_ns; /* the middle of its census, since the recording's start */
 
-    /* Naming fills these in. A scan out of a recording has only them and its summary. */
-    uint64_t time_ns;  /* the end of its epoch, since the recording's start */
-    uint64_t taken_ns; /* when it took the census, which is earlier */
+    /* Naming fills these in. A scan out of a recording has only them, `taken_ns` and its summary.
+     */
+    uint64_t time_ns; /* the end of its epoch, which is later */
     ARRAY(struct named_sum) named;
     ARRAY(struct scan_witness) named_witnesses;
 };

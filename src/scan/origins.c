@@ -9,6 +9,8 @@
 struct traced_node {
     uint32_t block;
     uint32_t stack;
+    float weight;
+    enum witness_kind kind;
 };
 
 struct kind {
@@ -64,11 +66,37 @@ void origins_init(struct origins *origins, const struct graph *graph,
 
         if (block != NO_BLOCK && known->stack &&
             (!known->size || known->address + known->size == block_end(&graph->blocks, block)))
-            *array_add(&origins->traced) = (struct traced_node){block, known->stack};
+            *array_add(&origins->traced) =
+                (struct traced_node){block, known->stack, known->weight, known->kind};
     }
     if (origins->traced.count)
         qsort(origins->traced.items, origins->traced.count, sizeof(struct traced_node), by_block);
     count_kinds(origins);
+}
+
+struct scan_witness witness_of_block(const struct graph *graph, uint32_t block)
+{
+    const struct graph_node *node = &graph->nodes[block];
+    bool is_lost = !(node->flags & BLOCK_HELD);
+
+    return (struct scan_witness){.part = PART_IN_USE,
+                                 .label = node->label,
+                                 .holder = is_lost ? 0 : node->step,
+                                 .is_lost = is_lost};
+}
+
+void origins_add_witnesses(const struct origins *origins, struct witness_list *out)
+{
+    array_each (node, &origins->traced) {
+        struct scan_witness witness = witness_of_block(origins->graph, node->block);
+        uint64_t size = block_size(&origins->graph->blocks, node->block);
+
+        witness.kind = node->kind;
+        witness.origin = node->stack;
+        witness.count = 1;
+        witness.bytes = (uint64_t)((double)size * node->weight);
+        witness_list_add(out, &witness);
+    }
 }
 
 struct origin origins_next(struct origins *origins, uint32_t block)

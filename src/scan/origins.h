@@ -3,6 +3,7 @@
 
 #include "model/traced_blocks.h"
 #include "scan/graph.h"
+#include "scan/witnesses.h"
 
 struct origin {
     uint32_t stack; /* or 0 */
@@ -19,6 +20,10 @@ struct origins {
 
 void origins_init(struct origins *origins, const struct graph *graph,
                   const struct traced_blocks *traced);
+/* Adds the traced blocks that the scan found in use. */
+void origins_add_witnesses(const struct origins *origins, struct witness_list *out);
+/* A witness of that block, which still lacks its kind, its stack and its amounts. */
+struct scan_witness witness_of_block(const struct graph *graph, uint32_t block);
 /* Blocks are asked about in their order. */
 struct origin origins_next(struct origins *origins, uint32_t block);
 void origins_free(struct origins *origins);

@@ -118,6 +118,7 @@ static void add_blocks(struct run *run, const struct traced_blocks *traced, stru
     struct origins origins;
 
     origins_init(&origins, graph, traced);
+    origins_add_witnesses(&origins, &sums->witnesses);
     summary->in_use = (struct block_total){0};
     for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
         uint64_t start = block_start(&graph->blocks, block),
@@ -270,8 +271,10 @@ int scanner_run(struct scanner *scanner, const struct scan_options *options, str
 
     uint64_t most_blocks =
         options->depth == SCAN_WHOLE ? run->memory_limit / GRAPH_BYTES_PER_BLOCK : 0;
+    uint64_t census_ns = clock_now_ns();
     bool has_blocks = census_take(&scanner->image, &scanner->walks, &run->reading.graph,
                                   most_blocks, &sums, summary);
+    out->taken_ns = (census_ns + clock_now_ns()) / 2 - options->start_ns;
     if (!image_has_ended(&scanner->image))
         other_allocators_note(&scanner->facts, &scanner->image, &scanner->walks, summary);
     if (has_blocks && summary->depth == SCAN_CENSUS)

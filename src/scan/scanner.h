@@ -18,6 +18,7 @@ struct scan_progress {
 struct scan_options {
     enum scan_depth depth; /* the most that is wanted: SCAN_CENSUS or SCAN_WHOLE */
     uint64_t memory_limit; /* 0 for what the machine and the cgroups can spare */
+    uint64_t start_ns;     /* of the recording, by `clock_now_ns` */
     /* Comes at least every few milliseconds of work, with no lock of the target's held. It may
      * sleep, and returns false to stop the scan. */
     bool (*proceed)(void *context, const struct scan_progress *progress);

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-/* So many are kept of the lost sums, of those with a stack, and of the rest. */
-#define MOST_OF_A_KIND 700
+/* So many kinds of block are kept apart, and so many sums keep their stacks. Each limit holds for
+ * lost blocks and for the others alike. */
+#define MOST_KEPT 700
 
 static bool are_alike(const struct scan_sum *one, const struct scan_sum *other)
 {
@@ -48,6 +49,7 @@ void scan_sums_free(struct scan_sums *sums)
 {
     array_free(&sums->list);
     table_free(&sums->places);
+    witness_list_free(&sums->witnesses);
 }
 
 /* Enters only the labels and steps that are used. */
@@ -58,6 +60,7 @@ struct renumbering {
     uint32_t *label_numbers; /* 1 more than the scan's, or 0 */
     uint32_t *step_numbers;
     struct table children;
+    struct table kept_kinds; /* by `kind_key` */
 };
 
 static uint32_t keep_label(struct renumbering *numbers, uint32_t label)
@@ -108,6 +111,85 @@ static int largest_first(const void *left, const void *right)
     return (one->total.bytes < other->total.bytes) - (one->total.bytes > other->total.bytes);
 }
 
+static uint64_t kind_key(uint32_t label, uint32_t holder, bool is_lost)
+{
+    return (uint64_t)holder << 32 | label << 1 | is_lost;
+}
+
+static void sort_sums(struct scan_sums *sums)
+{
+    if (sums->list.count)
+        qsort(sums->list.items, sums->list.count, sizeof(*sums->list.items), largest_first);
+}
+
+/* A kind is a label with a holder. It is kept or merged as a whole, since its total must not depend
+ * on how many stacks the trace happens to know for it. */
+static void choose_kinds(struct renumbering *numbers, const struct scan_sums *sums)
+{
+    struct scan_sums kinds = {0};
+    size_t counts[2] = {0};
+
+    array_each (sum, &sums->list)
+        scan_sums_add(&kinds, &(struct scan_sum){.label = sum->label,
+                                                 .holder = sum->holder,
+                                                 .is_lost = sum->is_lost,
+                                                 .total = sum->total});
+    sort_sums(&kinds);
+    array_each (kind, &kinds.list) {
+        if (counts[kind->is_lost]++ >= MOST_KEPT)
+            continue;
+        table_put(&numbers->kept_kinds, kind_key(kind->label, kind->holder, kind->is_lost));
+        keep_label(numbers, kind->label);
+        keep_step(numbers, kind->holder);
+    }
+    scan_sums_free(&kinds);
+}
+
+/* Returns whether the kind is kept apart. */
+static bool renumber(struct renumbering *numbers, uint32_t *label, uint32_t *holder, bool is_lost)
+{
+    bool is_kept = table_find(&numbers->kept_kinds, kind_key(*label, *holder, is_lost));
+
+    *label = keep_label(numbers, is_kept ? *label : LABEL_OTHER);
+    *holder = other_step(numbers, *holder);
+    return is_kept;
+}
+
+static void finish_sums(struct renumbering *numbers, struct scan_sums *sums)
+{
+    struct scan_sums kept = {0};
+    size_t stacks[2] = {0};
+
+    sort_sums(sums);
+    array_each (each, &sums->list) {
+        struct scan_sum sum = *each;
+
+        if (!renumber(numbers, &sum.label, &sum.holder, sum.is_lost) ||
+            (sum.stack && stacks[sum.is_lost]++ >= MOST_KEPT)) {
+            sum.stack = 0;
+            sum.is_inferred = false;
+        }
+        scan_sums_add(&kept, &sum);
+    }
+    array_each (sum, &kept.list)
+        *array_add(&numbers->out->sums) = *sum;
+    scan_sums_free(&kept);
+}
+
+static void finish_witnesses(struct renumbering *numbers, const struct witness_list *witnesses)
+{
+    struct witness_list kept = {0};
+
+    array_each (each, &witnesses->list) {
+        struct scan_witness witness = *each;
+
+        if (witness.part == PART_IN_USE)
+            renumber(numbers, &witness.label, &witness.holder, witness.is_lost);
+        witness_list_add(&kept, &witness);
+    }
+    witness_list_finish(&kept, numbers->out);
+}
+
 void scan_sums_finish(struct scan_sums *sums, const struct label_list *labels,
                       const struct holders *holders, struct scan *out)
 {
@@ -117,36 +199,14 @@ void scan_sums_finish(struct scan_sums *sums, const struct label_list *labels,
         .out = out,
         .label_numbers = memory_new(labels->texts.count, sizeof(uint32_t)),
         .step_numbers = memory_new(holders->steps.count, sizeof(uint32_t)),
-        .children = TABLE_OF(uint32_t)};
-    struct scan_sums kept = {0};
-    size_t counts[3] = {0}, merged = 0;
+        .children = TABLE_OF(uint32_t),
+        .kept_kinds = TABLE_OF(bool)};
 
-    if (sums->list.count)
-        qsort(sums->list.items, sums->list.count, sizeof(*sums->list.items), largest_first);
-    array_each (each, &sums->list) {
-        struct scan_sum sum = *each;
-
-        if (counts[sum.is_lost ? 0 : sum.stack ? 1 : 2]++ >= MOST_OF_A_KIND) {
-            sums->list.items[merged++] = sum;
-            continue;
-        }
-        sum.label = keep_label(&numbers, sum.label);
-        sum.holder = keep_step(&numbers, sum.holder);
-        scan_sums_add(&kept, &sum);
-    }
-    for (size_t i = 0; i < merged; i++) {
-        struct scan_sum sum = sums->list.items[i];
-
-        sum.label = keep_label(&numbers, LABEL_OTHER);
-        sum.holder = other_step(&numbers, sum.holder);
-        sum.stack = 0;
-        sum.is_inferred = false;
-        scan_sums_add(&kept, &sum);
-    }
-    array_each (sum, &kept.list)
-        *array_add(&out->sums) = *sum;
-    scan_sums_free(&kept);
+    choose_kinds(&numbers, sums);
+    finish_sums(&numbers, sums);
+    finish_witnesses(&numbers, &sums->witnesses);
     table_free(&numbers.children);
+    table_free(&numbers.kept_kinds);
     free(numbers.label_numbers);
     free(numbers.step_numbers);
 }

@@ -37,6 +37,16 @@ enum {
     SUM_ALL_FLAGS = 127
 };
 
+/* Likewise of a witness. */
+enum {
+    WITNESS_LOST = 1,
+    WITNESS_HAS_HOLDER = 2,
+    WITNESS_KIND_SHIFT = 2,
+    WITNESS_KIND_MASK = 3,
+    WITNESS_PART_SHIFT = 4
+};
+_Static_assert(WITNESS_KIND_COUNT == WITNESS_KIND_MASK + 1, "each value of the bits is a kind");
+
 static void put(struct blob *blob, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
@@ -366,6 +376,60 @@ int sums_decode(const void *bytes, size_t size, struct scan *scan)
         if (scan->named.count == CODEC_MAX_SUMS)
             return -EINVAL;
         *array_add(&scan->named) = get_sum(&cursor, &previous);
+    }
+    return cursor.failed ? -EINVAL : 0;
+}
+
+#define BEFORE_ALL_WITNESSES \
+    ((struct scan_witness){.label = FIRST_SCAN_STACK, .holder = FIRST_SCAN_STACK})
+
+void witnesses_encode(const struct scan *scan, struct blob *out)
+{
+    struct scan_witness previous = BEFORE_ALL_WITNESSES;
+
+    out->bytes.count = 0;
+    array_each (witness, &scan->named_witnesses) {
+        put(out, (witness->is_lost ? WITNESS_LOST : 0) |
+                     (witness->holder ? WITNESS_HAS_HOLDER : 0) |
+                     witness->kind << WITNESS_KIND_SHIFT | witness->part << WITNESS_PART_SHIFT);
+        put_id(out, witness->origin, &previous.origin);
+        if (witness->part == PART_IN_USE)
+            put_id(out, witness->label, &previous.label);
+        if (witness->holder)
+            put_id(out, witness->holder, &previous.holder);
+        put(out, witness->count);
+        put(out, witness->bytes);
+    }
+}
+
+static struct scan_witness get_witness(struct cursor *cursor, struct scan_witness *previous)
+{
+    uint64_t flags = cursor_leb128(cursor), part = flags >> WITNESS_PART_SHIFT;
+    struct scan_witness witness = {.kind = flags >> WITNESS_KIND_SHIFT & WITNESS_KIND_MASK,
+                                   .part = part % MEMORY_PART_COUNT,
+                                   .is_lost = flags & WITNESS_LOST};
+
+    cursor->failed |= part >= MEMORY_PART_COUNT;
+    witness.origin = get_id(cursor, &previous->origin);
+    if (part == PART_IN_USE)
+        witness.label = get_id(cursor, &previous->label);
+    if (flags & WITNESS_HAS_HOLDER)
+        witness.holder = get_id(cursor, &previous->holder);
+    witness.count = cursor_leb128(cursor);
+    witness.bytes = cursor_leb128(cursor);
+    return witness;
+}
+
+int witnesses_decode(const void *bytes, size_t size, struct scan *scan)
+{
+    struct cursor cursor = {.at = bytes, .end = size ? (const unsigned char *)bytes + size : bytes};
+    struct scan_witness previous = BEFORE_ALL_WITNESSES;
+
+    scan->named_witnesses.count = 0;
+    while (cursor.at != cursor.end && !cursor.failed) {
+        if (scan->named_witnesses.count == CODEC_MAX_SUMS)
+            return -EINVAL;
+        *array_add(&scan->named_witnesses) = get_witness(&cursor, &previous);
     }
     return cursor.failed ? -EINVAL : 0;
 }

@@ -25,6 +25,10 @@ int sizes_decode(const void *bytes, size_t size, struct size_histogram *out);
 void sums_encode(const struct scan *scan, struct blob *out);
 int sums_decode(const void *bytes, size_t size, struct scan *scan);
 
+/* Of the scan's `named_witnesses`. */
+void witnesses_encode(const struct scan *scan, struct blob *out);
+int witnesses_decode(const void *bytes, size_t size, struct scan *scan);
+
 void frames_encode(const struct stack *stack, struct blob *out);
 /* Sets `depth` and `locations`, which the caller frees after a success. */
 int frames_decode(const void *bytes, size_t size, struct stack *stack);

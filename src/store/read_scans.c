@@ -6,13 +6,14 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <sys/param.h>
 
 #define AS_FIGURE_NAME(column, field) ", " #column
 #define AS_PART_NAME(id, name, ...) ", part_" name
-#define SELECT_SCANS                                                                \
-    "SELECT epoch, process, time_ns, depth, allocator" SCAN_FIGURES(AS_FIGURE_NAME) \
+#define SELECT_SCANS                                                                          \
+    "SELECT epoch, process, time_ns, depth, allocator, taken_ns" SCAN_FIGURES(AS_FIGURE_NAME) \
         MEMORY_PARTS(AS_PART_NAME) " FROM scan "
-#define FIRST_FIGURE 5
+#define FIRST_FIGURE 6
 #define OF_ONE_SCAN "WHERE epoch = ? AND process = ?"
 
 static bool has_scans(const struct store_reader *reader)
@@ -26,7 +27,8 @@ int reader_prepare_scans(struct store_reader *reader, struct error *error)
         return 0;
     if (reader_prepare(reader, "SELECT kind, text FROM scan_note " OF_ONE_SCAN " ORDER BY position",
                        &reader->scan_notes, error) ||
-        reader_prepare(reader, "SELECT sums FROM scan " OF_ONE_SCAN, &reader->scan_sums, error))
+        reader_prepare(reader, "SELECT sums, witnesses FROM scan " OF_ONE_SCAN, &reader->scan_sums,
+                       error))
         return -EINVAL;
     return reader_prepare(reader, SELECT_SCANS "WHERE epoch = ?", &reader->scans, error);
 }
@@ -49,9 +51,10 @@ static int read_note(struct store_reader *reader, sqlite3_stmt *row)
 
 static int read_sums(struct store_reader *reader, sqlite3_stmt *row)
 {
-    const void *sums = sqlite3_column_blob(row, 0);
+    const void *sums = sqlite3_column_blob(row, 0), *witnesses = sqlite3_column_blob(row, 1);
 
-    return sums_decode(sums, (size_t)sqlite3_column_bytes(row, 0), reader->scan);
+    return sums_decode(sums, (size_t)sqlite3_column_bytes(row, 0), reader->scan)
+               ?: witnesses_decode(witnesses, (size_t)sqlite3_column_bytes(row, 1), reader->scan);
 }
 
 static int read_rows(struct store_reader *reader, sqlite3_stmt *statement, struct scan_key key,
@@ -88,6 +91,7 @@ static int read_scan(struct store_reader *reader, sqlite3_stmt *row, struct proc
 
     struct scan *scan = reader->scan = part->scan = memory_new(1, sizeof(*scan));
     scan->time_ns = column_number(row, 2);
+    scan->taken_ns = MIN(column_number(row, 5), scan->time_ns);
     scan->summary.depth = (enum scan_depth)column_number(row, 3);
     read_figures(row, &scan->summary);
 

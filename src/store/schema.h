@@ -79,8 +79,8 @@
       "start_ns INT, end_ns INT, " CALL_FIGURES ", PRIMARY KEY (epoch, process, scope, position)", \
       "WITHOUT ROWID")                                                                             \
     X(TABLE_SCAN, "scan",                                                                          \
-      "epoch INT, process INT, time_ns INT, depth INT, " SCAN_COLUMNS                              \
-      "allocator TEXT, sums BLOB, "                                                                \
+      "epoch INT, process INT, time_ns INT, depth INT, taken_ns INT, " SCAN_COLUMNS                \
+      "allocator TEXT, sums BLOB, witnesses BLOB, "                                                \
       "PRIMARY KEY (epoch, process)",                                                              \
       "")                                                                                          \
     X(TABLE_SCAN_NOTE, "scan_note",                                                                \

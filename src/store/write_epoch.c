@@ -172,24 +172,35 @@ static void put_scope(struct store_writer *writer, uint32_t epoch, uint32_t proc
 #define AS_FIGURE(column, field) , summary->field
 #define AS_PART(id, ...) , summary->parts[id]
 
+static void put_scan_stack(struct store_writer *writer, const struct catalog *catalog, uint32_t id)
+{
+    if (id && is_new(&writer->scan_stacks, id))
+        put_stack(writer, catalog, id);
+}
+
 static void put_scan(struct store_writer *writer, const struct catalog *catalog,
                      struct scan_key key, const struct scan *scan)
 {
     const struct scan_summary *summary = &scan->summary;
     char *allocator = text_printable(summary->allocator);
+    struct blob witnesses = {0};
 
     array_each (sum, &scan->named) {
-        if (is_new(&writer->scan_stacks, sum->stack))
-            put_stack(writer, catalog, sum->stack);
-        if (sum->holder && is_new(&writer->scan_stacks, sum->holder))
-            put_stack(writer, catalog, sum->holder);
+        put_scan_stack(writer, catalog, sum->stack);
+        put_scan_stack(writer, catalog, sum->holder);
+    }
+    array_each (witness, &scan->named_witnesses) {
+        put_scan_stack(writer, catalog, witness->label);
+        put_scan_stack(writer, catalog, witness->holder);
     }
     sums_encode(scan, &writer->blob);
+    witnesses_encode(scan, &witnesses);
     writer_insert(
         writer, TABLE_SCAN,
-        (struct sql_row){NUMBERS(key.epoch, key.process, scan->time_ns,
-                                 summary->depth SCAN_FIGURES(AS_FIGURE) MEMORY_PARTS(AS_PART)),
-                         .texts = {allocator}, .blobs = {&writer->blob}});
+        (struct sql_row){NUMBERS(key.epoch, key.process, scan->time_ns, summary->depth,
+                                 scan->taken_ns SCAN_FIGURES(AS_FIGURE) MEMORY_PARTS(AS_PART)),
+                         .texts = {allocator}, .blobs = {&writer->blob, &witnesses}});
+    array_free(&witnesses.bytes);
     free(allocator);
     array_each (note, &summary->notes) {
         char *text = text_printable(note->text);

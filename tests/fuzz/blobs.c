@@ -48,6 +48,11 @@ static void try_sums(const uint8_t *data, size_t size)
         }
         REQUIRE(!difference);
     }
+    if (!witnesses_decode(data, size, &scan)) {
+        witnesses_encode(&scan, &blob);
+        REQUIRE(!witnesses_decode(blob.bytes.items, blob.bytes.count, &again));
+        REQUIRE(again.named_witnesses.count == scan.named_witnesses.count);
+    }
     array_free(&blob.bytes);
     scan_clear(&scan);
     scan_clear(&again);

@@ -146,6 +146,11 @@ static int add_scan(struct aggregator *aggregator, const struct process_definiti
             return -EINVAL;
         aggregator_touch_stack(aggregator, sum->origin);
     }
+    array_each (witness, &scan->named_witnesses)
+        if (!touch_own_stack(aggregator, process->id, witness->origin) ||
+            (witness->label && !touch_own_stack(aggregator, process->id, witness->label)) ||
+            (witness->holder && !touch_own_stack(aggregator, process->id, witness->holder)))
+            return -EINVAL;
     if (is_selected)
         scans_add(&aggregator->scans, process, aggregator->epoch, scan);
     return 0;

@@ -21,6 +21,11 @@ static void keep_scans(const struct aggregator *aggregator, const struct pid_sca
             table_put(stacks, sum->holder);
             table_put(stacks, sum->origin);
         }
+        array_each (witness, &kept->scan.named_witnesses) {
+            table_put(stacks, witness->label);
+            table_put(stacks, witness->holder);
+            table_put(stacks, witness->origin);
+        }
     }
 }
 

@@ -23,10 +23,13 @@ struct kept_scan kept_scan_of(const struct process_definition *process, uint32_t
         .epoch = epoch,
         .scan = {.summary = scan_summary_copy(&scan->summary),
                  .time_ns = scan->time_ns,
-                 .named = scan->named},
+                 .taken_ns = scan->taken_ns,
+                 .named = scan->named,
+                 .named_witnesses = scan->named_witnesses},
     };
 
     array_unshare(&kept.scan.named);
+    array_unshare(&kept.scan.named_witnesses);
     return kept;
 }
 

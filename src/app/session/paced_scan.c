@@ -146,6 +146,7 @@ static int run(struct pacer *pacer, struct scan **out)
 {
     const struct paced_scan *scan = pacer->scan;
     struct scan_options options = {.depth = choose_depth(scan),
+                                   .start_ns = scan->link->events->context->start_ns,
                                    .proceed = on_progress,
                                    .traced = give_traced,
                                    .context = pacer};

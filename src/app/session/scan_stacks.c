@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A longer path keeps its start and its last step. A recording can hold stacks of this depth. */
 #define LONGEST_PATH 256
@@ -143,23 +144,43 @@ static uint32_t name_holder(struct scan_naming *naming, const struct scan_sum *s
     return finish_stack(naming, STACK_WHOLE);
 }
 
+/* NULL unless it is a traced stack that has frames. */
+static const struct stack *find_origin(const struct scan_naming *naming, uint32_t id)
+{
+    const struct stack *origin =
+        id && id < FIRST_SCAN_STACK ? catalog_stack(naming->stacks->catalog, id) : NULL;
+
+    return origin && origin->depth ? origin : NULL;
+}
+
 static struct named_sum name_sum(struct scan_naming *naming, const struct scan_sum *sum)
 {
-    const struct stack *origin = sum->stack && sum->stack < FIRST_SCAN_STACK
-                                     ? catalog_stack(naming->stacks->catalog, sum->stack)
-                                     : NULL;
+    const struct stack *origin = find_origin(naming, sum->stack);
     struct named_sum named = {.is_lost = sum->is_lost,
                               .is_certain = sum->is_lost && sum->is_certain,
                               .total = sum->total,
                               .resident = sum->resident};
 
-    if (origin && origin->depth) {
+    if (origin) {
         named.origin = sum->stack;
         named.is_inferred = sum->is_inferred;
     }
-    named.stack = name_stack(naming, sum, named.origin ? origin : NULL);
+    named.stack = name_stack(naming, sum, origin);
     named.holder = name_holder(naming, sum);
     return named;
+}
+
+static void name_witness(struct scan_naming *naming, struct scan_witness witness, struct scan *scan)
+{
+    const struct stack *origin = find_origin(naming, witness.origin);
+    struct scan_sum kind = {
+        .label = witness.label, .holder = witness.holder, .is_lost = witness.is_lost};
+
+    if (!origin || origin->process != naming->process)
+        return;
+    witness.label = witness.part == PART_IN_USE ? name_stack(naming, &kind, NULL) : 0;
+    witness.holder = witness.part == PART_IN_USE ? name_holder(naming, &kind) : 0;
+    *array_add(&scan->named_witnesses) = witness;
 }
 
 void scan_stacks_name(struct scan_stacks *stacks, const struct epoch *epoch, uint32_t process,
@@ -169,9 +190,12 @@ void scan_stacks_name(struct scan_stacks *stacks, const struct epoch *epoch, uin
                                  memory_new(scan->labels.count + 1, sizeof(uint32_t))};
 
     scan->time_ns = epoch->end_ns;
-    scan->named.count = 0;
+    scan->taken_ns = MIN(scan->taken_ns, scan->time_ns);
+    scan->named.count = scan->named_witnesses.count = 0;
     array_each (sum, &scan->sums)
         *array_add(&scan->named) = name_sum(&naming, sum);
+    array_each (witness, &scan->witnesses)
+        name_witness(&naming, *witness, scan);
     free(naming.locations);
 }
 

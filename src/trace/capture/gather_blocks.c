@@ -64,7 +64,8 @@ static void add_unchanged(struct gathering *gathering, struct survivor_copy *cop
             fingerprint_check(&copies[i].print, &places[i], &views[i],
                               gathering->survivors.secret) == BLOCK_SAME)
             *array_add(&gathering->out->list) =
-                (struct traced_block){places[i].address, places[i].actual, copies[i].stack};
+                (struct traced_block){places[i].address, places[i].actual, copies[i].stack,
+                                      copies[i].weight, WITNESS_BLOCK};
     }
 }
 
@@ -94,7 +95,7 @@ static bool add_from_table(const void *key, const void *value, void *context)
         *index = (uint32_t)gathering->stacks.count;
     }
     *array_add(&gathering->out->list) = (struct traced_block){
-        place->address, gathering->needs_sizes ? block->actual : 0, *index - 1};
+        place->address, gathering->needs_sizes ? block->actual : 0, *index - 1, 1, WITNESS_BLOCK};
     return false;
 }
 

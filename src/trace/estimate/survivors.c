@@ -460,7 +460,8 @@ void survivors_copy(struct survivors *survivors, uint64_t now, uint64_t before_n
 
         if (evidence != EVIDENCE_NONE && evidence != EVIDENCE_WEAK && !was_adopted &&
             survivor->block.time < before_ns)
-            *array_add(&out->list) = (struct survivor_copy){survivor->block.place, survivor->print,
-                                                            survivor->block.stack};
+            *array_add(&out->list) =
+                (struct survivor_copy){survivor->block.place, survivor->print,
+                                       survivor->block.stack, (float)survivor->weight.likely};
     }
 }

@@ -22,6 +22,7 @@ struct survivor_copy {
     struct block_place place;
     struct fingerprint print;
     uint32_t stack;
+    float weight;
 };
 
 struct survivor_copies {

@@ -236,8 +236,8 @@ static void a_stack_is_inferred_only_where_it_fits_clearly(void **state)
         graph.nodes[i] = (struct graph_node){
             .shape = kinds[i / 10].shape, .step = kinds[i / 10].step, .flags = BLOCK_HELD};
         /* A block of another size has been freed since it was traced. */
-        *array_add(&traced.list) =
-            (struct traced_block){block_start(&graph.blocks, i), stack ? 64 : 32, stack ?: 1};
+        *array_add(&traced.list) = (struct traced_block){
+            block_start(&graph.blocks, i), stack ? 64 : 32, stack ?: 1, 1, WITNESS_BLOCK};
     }
     origins_init(&origins, &graph, &traced);
     for (uint32_t i = 0; i < 10 * COUNT_OF(kinds); i++) {
@@ -252,6 +252,30 @@ static void a_stack_is_inferred_only_where_it_fits_clearly(void **state)
     graph_free(&graph);
 }
 
+/* One kind of block has 20,000 stacks, whose odd ones have three times the bytes of the even ones.
+ * Another kind has one stack with few bytes. */
+static void too_many_witnesses_keep_their_total_and_their_shares(void **state)
+{
+    struct witness_list witnesses = {0};
+    struct scan scan = {0};
+    uint64_t bytes[3] = {0};
+
+    (void)state;
+    for (uint32_t i = 0; i < 40000; i++)
+        witness_list_add(&witnesses, &(struct scan_witness){.origin = 1 + i % 20000,
+                                                            .count = 1,
+                                                            .bytes = i % 2 ? 100 : 300});
+    witness_list_add(&witnesses, &(struct scan_witness){.origin = 1, .label = 1, .bytes = 8});
+    witness_list_finish(&witnesses, &scan);
+    assert_in_range(scan.witnesses.count, MOST_WITNESSES / 2, MOST_WITNESSES + 2);
+    array_each (witness, &scan.witnesses)
+        bytes[witness->label ? 2 : witness->origin % 2] += witness->bytes;
+    assert_int_equal(bytes[0] + bytes[1], 8000000);
+    assert_in_range(bytes[1], 5800000, 6200000);
+    assert_int_equal(bytes[2], 8);
+    scan_clear(&scan);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +285,7 @@ int main(void)
         cmocka_unit_test(a_layer_changes_only_what_lies_under_it),
         cmocka_unit_test(merged_sums_keep_every_byte_and_their_root),
         cmocka_unit_test(a_stack_is_inferred_only_where_it_fits_clearly),
+        cmocka_unit_test(too_many_witnesses_keep_their_total_and_their_shares),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

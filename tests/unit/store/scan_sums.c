@@ -1,4 +1,4 @@
-/* The blob of a scan's sums. */
+/* The blobs of a scan's sums and witnesses. */
 #include "store/codec.h"
 #include "tests/support/scratch.h"
 
@@ -75,11 +75,63 @@ static void the_blob_is_as_described(void **state)
     array_free(&blob.bytes);
 }
 
+static struct scan_witness any_witness(uint64_t *seed)
+{
+    uint64_t flags = random_next(seed);
+    enum memory_part part = flags & 8 ? PART_IN_USE : (flags >> 8) % MEMORY_PART_COUNT;
+
+    return (struct scan_witness){.kind = flags % WITNESS_KIND_COUNT,
+                                 .part = part,
+                                 .origin = (uint32_t)any_number(seed) | 1,
+                                 .label = part == PART_IN_USE ? (uint32_t)any_number(seed) | 1 : 0,
+                                 .holder = (uint32_t)any_number(seed),
+                                 .is_lost = flags & 4,
+                                 .count = any_number(seed),
+                                 .bytes = any_number(seed)};
+}
+
+static void any_witnesses_come_back(void **state)
+{
+    struct scan scan = {0}, again = {0};
+    struct blob blob = {0};
+    uint64_t seed = 1;
+
+    (void)state;
+    for (int i = 0; i < 2000; i++)
+        *array_add(&scan.named_witnesses) = any_witness(&seed);
+    witnesses_encode(&scan, &blob);
+    assert_int_equal(witnesses_decode(blob.bytes.items, blob.bytes.count, &again), 0);
+    assert_int_equal(again.named_witnesses.count, 2000);
+    for (size_t i = 0; i < 2000; i++) {
+        const struct scan_witness *one = &scan.named_witnesses.items[i];
+        const struct scan_witness *other = &again.named_witnesses.items[i];
+
+        assert_true(one->kind == other->kind && one->part == other->part &&
+                    one->origin == other->origin && one->label == other->label &&
+                    one->holder == other->holder && one->is_lost == other->is_lost &&
+                    one->count == other->count && one->bytes == other->bytes);
+    }
+    assert_true(witnesses_decode(blob.bytes.items, blob.bytes.count - 1, &again) < 0);
+
+    /* By docs/reference/recording.md: stack 7 mapped 3 stacks with 100 bytes. There is no part 7.
+     */
+    assert_int_equal(witnesses_decode((char[]){4 * 3 + 16 * 4, 14, 3, 100}, 4, &again), 0);
+
+    const struct scan_witness *read = again.named_witnesses.items;
+    assert_true(read->kind == WITNESS_MAPPING && read->part == PART_STACKS && read->origin == 7 &&
+                read->count == 3 && read->bytes == 100);
+    assert_true(witnesses_decode((char[]){16 * 7, 14, 3, 100}, 4, &again) < 0);
+    array_free(&blob.bytes);
+    scan_clear(&scan);
+    scan_clear(&again);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_sums_come_back_in_the_order_of_their_stacks),
         cmocka_unit_test(the_blob_is_as_described),
+        cmocka_unit_test(any_witnesses_come_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
