@@ -18,7 +18,7 @@ declare -A PACKAGES=(
     [clang14]="clang-14 clang-format-14 clang-tidy-14"
     [chroot]="debian-archive-keyring debootstrap rsync"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
-        libgoogle-perftools-dev libmimalloc-dev linux-perf time
+        libgoogle-perftools-dev libmimalloc-dev linux-perf postgresql time
         chromium fonts-dejavu-core systemtap-sdt-dev"
 )
 

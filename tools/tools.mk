@@ -5,8 +5,9 @@ WORKLOADS := $(BUILD)/tools
 PART_LIBRARIES := $(patsubst %,$(WORKLOADS)/parts/libpart%.so,$(shell seq 300))
 WITH_JEMALLOC := -Wl,--no-as-needed -ljemalloc
 
-.PHONY: workloads
-workloads: $(WORKLOADS)/loop $(WORKLOADS)/many-libraries $(addprefix $(WORKLOADS)/,$(basename \
+.PHONY: workloads verdict-workloads
+verdict-workloads: $(addprefix $(WORKLOADS)/,busy growth growth-jemalloc)
+workloads: verdict-workloads $(WORKLOADS)/loop $(WORKLOADS)/many-libraries $(addprefix $(WORKLOADS)/,$(basename \
 	$(notdir $(wildcard tools/workloads/*.c tools/workloads/linked/*.c))))
 
 $(WORKLOADS)/%: $(BUILD)/tools/workloads/linked/%.o $(LIBRARY)
@@ -39,8 +40,19 @@ $(WORKLOADS)/many-libraries: tools/workloads/loop.cpp $(PART_LIBRARIES)
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -o $@ $< \
 		-Wl,--no-as-needed,-rpath,'$$ORIGIN/parts' $(PART_LIBRARIES)
 
-# The tests trace the busy program too.
-test-targets: $(TARGETS)/busy $(TARGETS)/busy-jemalloc
+# The tests trace the growth and busy programs too.
+test-targets: $(addprefix $(TARGETS)/,busy busy-jemalloc growth growth-jemalloc)
+
+GROWTH_OBJECTS := $(patsubst tools/workloads/%,$(TARGETS)/objects/%.o, \
+	$(wildcard tools/workloads/growth/*.c tools/workloads/growth/*.cpp))
+
+$(TARGETS)/objects/growth/%.o: tools/workloads/growth/% tools/workloads/growth/growth.h
+	@mkdir -p $(@D)
+	$(if $(filter %.c,$<),$(CC) -std=gnu11,$(CXX) -std=gnu++17) $(TARGET_FLAGS) -c -o $@ $<
+
+$(foreach folder,$(WORKLOADS) $(TARGETS),$(folder)/growth $(folder)/growth-jemalloc): $(GROWTH_OBJECTS)
+	@mkdir -p $(@D)
+	$(CXX) -pthread -o $@ $^ $(if $(filter %-jemalloc,$@),$(WITH_JEMALLOC))
 
 $(TARGETS)/busy $(TARGETS)/busy-jemalloc: tools/workloads/busy.c
 	@mkdir -p $(@D)

@@ -12,6 +12,7 @@ import sys
 
 from .figures import Row, Settings
 from .processes import Failure
+from .verdicts import command as verdicts
 
 
 def find_rows() -> list[Row]:
@@ -29,8 +30,14 @@ def describe_machine() -> str:
 
 
 def main() -> int:
+    # Unwinds like Ctrl-C, which ends the processes of the current row.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.argv[1:2] == ["verdicts"]:
+        return verdicts.main(sys.argv[2:])
     parser = argparse.ArgumentParser(
-        prog="tools/bench", epilog="Exits 1 when a row fails to run or misses its target.")
+        prog="tools/bench",
+        epilog="Exits 1 when a row fails to run or misses its target. For how often the diagnosis "
+               "is right, see tools/bench verdicts --help.")
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="ROW",
                         help="a row's name, its start, or a pattern with *; default: all")
     parser.add_argument("--list", action="store_true", help="print the rows' names")
@@ -64,8 +71,6 @@ def main() -> int:
     settings = Settings(options.runs, options.scale, options.trials, options.jobs, options.stretch,
                         options.soak * 60)
 
-    # Unwinds like Ctrl-C, which ends the processes of the current row.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"{describe_machine()}; medians of {options.runs} runs")
     good = True
     for row in rows:
