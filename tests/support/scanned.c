@@ -173,8 +173,11 @@ struct scanned *scanned_run(struct test *test, struct child *target,
     static const struct scan_options whole = {.depth = SCAN_WHOLE};
     struct scanned *scanned = test_own(test, memory_new(1, sizeof(*scanned)));
     struct run run = {.options = options ? options : &whole};
-    struct scan_options with_marks = {run.options->depth, run.options->memory_limit, proceed,
-                                      give_marks, &run};
+    struct scan_options with_marks = {.depth = run.options->depth,
+                                      .memory_limit = run.options->memory_limit,
+                                      .proceed = proceed,
+                                      .traced = give_marks,
+                                      .context = &run};
     struct error error = {0};
     struct scanner *scanner;
 
