@@ -38,6 +38,7 @@ struct rw_semaphore {
 struct mm_struct {
     struct rw_semaphore mmap_lock;
     unsigned long exec_vm;
+    unsigned long brk;
     unsigned long start_stack;
     struct uprobes_state uprobes_state;
 } RELOCATED;
@@ -81,6 +82,10 @@ struct vm_area_struct {
     unsigned long vm_pgoff;
     struct anon_vma *anon_vma;
     struct file *vm_file;
+} RELOCATED;
+
+struct vm_unmapped_area_info {
+    unsigned long length;
 } RELOCATED;
 
 #define PF_EXITING 0x4

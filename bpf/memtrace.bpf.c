@@ -2,6 +2,8 @@
  * why those test pointers that are never NULL. */
 #include "bpf/breakpoints/code_changes.h"
 #include "bpf/heap/probe.h"
+#include "bpf/pages/mappings.h"
+#include "bpf/pages/touches.h"
 #include "bpf/sample/cpu.h"
 #include "bpf/sample/memory.h"
 #include "bpf/trigger/probe.h"
@@ -39,6 +41,21 @@ SEC("perf_event") int page_fault(struct bpf_perf_event_data *sample)
         on_first_touch(scratch, &thread->run, sample->addr);
     account_overhead(scratch, thread, 0, began);
     scratch_release(scratch);
+    return 0;
+}
+
+SEC("perf_event")
+int touch_sample(struct bpf_perf_event_data *sample)
+{
+    on_touch(sample);
+    return 0;
+}
+
+/* The kernel has found room for a mapping. Only calls that need some pay for this. */
+SEC("tp_btf/vm_unmapped_area")
+int mapping_search(__u64 *arguments)
+{
+    watch_search(arguments[0], ((const struct vm_unmapped_area_info *)arguments[1])->length);
     return 0;
 }
 
@@ -149,8 +166,10 @@ int system_call_exit(__u64 *arguments)
 SEC("fentry/down_write_killable")
 int before_write_lock(__u64 *arguments)
 {
-    if (arguments[0] == (__u64)&bpf_get_current_task_btf()->mm->mmap_lock)
+    if (arguments[0] == (__u64)&bpf_get_current_task_btf()->mm->mmap_lock) {
         before_mapping_change();
+        watch_mapping_call();
+    }
     return 0;
 }
 
@@ -170,10 +189,12 @@ int before_mapping_lock(__u64 *arguments)
     barrier_var(writes);
     if (bpf_core_field_exists(event->__data_loc_memcg_path))
         writes = arguments[2];
-    if (bpf_get_current_task_btf()->flags & PF_EXITING)
+    if (bpf_get_current_task_btf()->flags & PF_EXITING) {
         check_breakpoints();
-    else if (writes)
+    } else if (writes) {
         before_mapping_change();
+        watch_mapping_call();
+    }
     return 0;
 }
 
@@ -276,8 +297,12 @@ int process_fork(__u64 *arguments)
     __u32 slot = slot_of_breakpoints();
     struct process_state *process = process_at(slot);
 
-    if (!process || child->pid != child->tgid)
+    if (!process)
         return 0;
+    if (child->pid != child->tgid) {
+        watch_thread_start(child);
+        return 0;
+    }
 
     bool has_probes = process->heap_probed_ns || process->watches_growth || process->has_triggers;
     __u32 need = has_probes ? note_descendant(child, slot, process) : SWEEP_NOT_NEEDED;

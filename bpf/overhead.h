@@ -49,6 +49,14 @@ static __always_inline void count_hit(__u64 address)
     control.site_hits[address % MIN_PAGE_SIZE]++;
 }
 
+/* If the ring is full, user space is awake anyway. */
+static __always_inline void send_alarm(__u32 slot, const struct process_state *process)
+{
+    struct event_header event = {EVENT_ALARM, slot, process->id, bpf_ktime_get_ns()};
+
+    bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+}
+
 __noinline int add_overhead(__u32 slot, __u64 cost)
 {
     struct process_state *process = process_at(slot);
@@ -60,12 +68,8 @@ __noinline int add_overhead(__u32 slot, __u64 cost)
         process->watch_began = bpf_ktime_get_ns();
         __sync_val_compare_and_swap(&process->heap, HEAP_STATE_WINDOW, HEAP_STATE_WATCH);
     }
-    if (reaches(&process->alarm_ns, spent)) {
-        struct event_header event = {EVENT_ALARM, slot, process->id, bpf_ktime_get_ns()};
-
-        /* If the ring is full, user space is awake anyway. */
-        bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
-    }
+    if (reaches(&process->alarm_ns, spent))
+        send_alarm(slot, process);
     if (reaches(&process->limit_ns, spent) &&
         !notify_guard(&(struct guard_event){.type = GUARD_OVER_LIMIT, .slot = slot}))
         process->limit_ns = spent;

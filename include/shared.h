@@ -93,6 +93,8 @@ struct settings {
     __u32 has_open_calls; /* scopes, or events that end at a return */
     __u32 obeys_mallctl;
     __u32 has_multi_links;
+    __u32 watches_pages;
+    __u32 slice_jiffies; /* the time in which the sampling of pages counts calls */
     __u64 lock_tries; /* of a lookup in an address space */
     __u64 start_event;
     __u64 stop_event;

@@ -19,6 +19,10 @@ enum event_type {
     EVENT_BREAK_MOVED,
     EVENT_TOUCHED,
     EVENT_MAPPING,
+    EVENT_PAGE_TOUCHED, /* without a stack, it only takes the page from an earlier touch */
+    EVENT_PAGE_WRITTEN, /* `start` is an earlier touch, and `end` its thread's next fault */
+    EVENT_PAGES_MAPPED,
+    EVENT_PAGES_GONE,
     EVENT_ALARM,
     EVENT_EXEC,
     EVENT_EXEC_BY_THREAD,   /* by another than the main thread, whose place it takes */
@@ -106,6 +110,20 @@ struct mapping_event {
     __u64 stack;
     __u32 epoch;
     __u32 moved; /* by mremap, so the new range counts only if the old one did */
+};
+
+/* From the watch on pages. */
+struct page_event {
+    struct event_header header;
+    __u64 start;
+    __u64 end;
+    __u64 stack;
+    __u32 weight;
+    union {
+        __u32 period; /* of the faults that are looked at */
+        __u16 print;
+        __u32 is_break;
+    };
 };
 
 #define LARGE_BLOCK_BYTES (128U << 10)

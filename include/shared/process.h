@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "guard.h"
+#include "pages.h"
 
 #define MAX_PROCESSES 4096
 
@@ -83,8 +84,10 @@ struct process_state {
     __u64 checked_sites[CHECKED_SITES];
     __u32 lost_sites;        /* a bit for each that was not */
     __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
+
+    struct page_watch pages;
 };
-_Static_assert(sizeof(struct process_state) == 448, "whole cache lines");
+_Static_assert(sizeof(struct process_state) == 512, "whole cache lines");
 
 /* Whether it still traps on the heap probes that it has inherited. */
 SHARED_INLINE int descendant_has_heap_probes(const struct descendant *descendant,

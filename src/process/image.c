@@ -8,6 +8,11 @@
 /* The kernel holds the target's mapping lock meanwhile, and may find empty page tables to read. */
 #define SKIPPED_AT_ONCE (1ULL << 30)
 
+bool image_is_huge(struct process_image *image, uint64_t address)
+{
+    return image->source->is_huge && image_proceed(image) && image->source->is_huge(image, address);
+}
+
 bool image_proceed(struct process_image *image)
 {
     if (!image_has_ended(image) && image->proceed)

@@ -47,6 +47,8 @@ struct image_source {
     size_t (*read)(struct process_image *image, uint64_t address, void *out, size_t size);
     /* May be NULL. Passes over some unused pages below `end`, and gives the address after them. */
     uint64_t (*skip_unused)(struct process_image *image, uint64_t address, uint64_t end);
+    /* May be NULL. */
+    bool (*is_huge)(struct process_image *image, uint64_t address);
 };
 
 struct process_image {
@@ -85,6 +87,8 @@ void image_pages(struct process_image *image, uint64_t address, uint8_t *uses, s
 /* Gives an address up to `end`, before which all pages from `address` on are unused. That is quick
  * even for terabytes. Both addresses are starts of pages. Before Linux 6.7 it gives `address`. */
 uint64_t image_skip_unused(struct process_image *image, uint64_t address, uint64_t end);
+/* Whether a huge page begins there. Without CAP_SYS_ADMIN, none seems to. */
+bool image_is_huge(struct process_image *image, uint64_t address);
 /* For a long loop that reads nothing. Returns false if it should end. */
 bool image_proceed(struct process_image *image);
 

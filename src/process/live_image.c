@@ -4,6 +4,7 @@
 #include "process/memory.h"
 #include "process/proc.h"
 #include "process/threads.h"
+#include "shared.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,7 +90,26 @@ static uint64_t skip_unused(struct process_image *image, uint64_t address, uint6
     return memory_reader_skip_absent(&source->reader, address, end);
 }
 
-static const struct image_source from_proc = {read_pages, read_memory, skip_unused};
+static uint64_t frame_at(struct process_image *image, uint64_t page)
+{
+    const struct live_source *source = image->source_context;
+    uint64_t entry = 0;
+
+    if (pread(source->reader.pagemap, &entry, sizeof(entry), (off_t)(page * sizeof(entry))) <= 0)
+        return 0;
+    return entry & PAGEMAP_PRESENT ? entry & PAGEMAP_FRAME : 0;
+}
+
+/* Its frames are aligned and in one piece. */
+static bool is_huge(struct process_image *image, uint64_t address)
+{
+    uint64_t page = address / image->page_size, pages = HUGE_PAGE_SIZE / image->page_size;
+    uint64_t first = frame_at(image, page);
+
+    return first && first % pages == 0 && frame_at(image, page + pages - 1) == first + pages - 1;
+}
+
+static const struct image_source from_proc = {read_pages, read_memory, skip_unused, is_huge};
 
 static void forget_layout(struct process_image *image)
 {

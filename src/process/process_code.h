@@ -1,12 +1,8 @@
 /* Keeps the layout of a live process's code up to date. */
 #pragma once
 
+#include "model/address_range.h"
 #include "process/layout.h"
-
-struct address_range {
-    uint64_t start;
-    uint64_t end;
-};
 
 struct process_code {
     pid_t pid;

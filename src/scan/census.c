@@ -66,23 +66,6 @@ static void take_run(void *context, struct block_run run)
         list_blocks(census, run);
 }
 
-static enum memory_part part_of(enum zone_kind kind)
-{
-    switch (kind) {
-    case ZONE_HEAP:
-        return PART_FREE;
-    case ZONE_UNREAD:
-        return PART_UNREAD;
-    case ZONE_METADATA:
-        return PART_METADATA;
-    case ZONE_MAPPING:
-    case ZONE_GLOBALS:
-        return PART_MAPPINGS;
-    default:
-        return PART_STACKS;
-    }
-}
-
 /* The kernel's totals are of one moment, and the parts of many. The difference goes to the part
  * that is least well known, so that they add up. */
 static void fit_parts(struct scan_summary *summary)
@@ -111,8 +94,8 @@ static void measure_parts(struct census *census, struct process_image *image, st
     scan_layout_build(&layout, image, walks, NULL);
     census->residency = (struct residency){.image = image};
     array_each (zone, &layout.zones.list)
-        if (part_of(zone->kind) != PART_MAPPINGS)
-            parts[part_of(zone->kind)] +=
+        if (zone_part(zone) != PART_MAPPINGS)
+            parts[zone_part(zone)] +=
                 residency_count(&census->residency, zone->start, zone->end);
     if (!image_has_ended(image) && !proc_status(image->thread, &status) && status.memory.rss) {
         summary->memory = status.memory;

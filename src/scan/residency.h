@@ -18,3 +18,5 @@ struct residency {
 
 /* Those that are anonymous and resident, or swapped out. */
 uint64_t residency_count(struct residency *residency, uint64_t start, uint64_t end);
+/* Those of files and shared memory that are resident. */
+uint64_t residency_count_files(struct residency *residency, uint64_t start, uint64_t end);

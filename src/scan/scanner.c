@@ -8,6 +8,7 @@
 #include "scan/doubts.h"
 #include "scan/origins.h"
 #include "scan/other_allocators.h"
+#include "scan/page_witnesses.h"
 #include "scan/reach.h"
 #include "scan/residency.h"
 
@@ -31,6 +32,7 @@ struct scanner {
     struct walks walks;
     struct file_facts facts;
     struct scan_names *names;
+    struct block_ages ages;
 };
 
 struct run {
@@ -40,6 +42,7 @@ struct run {
     struct scan_progress progress;
     uint64_t memory_limit;
     uint64_t memory_before;
+    uint64_t counted_ns;      /* when the census ended */
     uint64_t unchecked_bytes; /* read since memory was last checked */
     bool checks_memory;
     bool lacks_memory;
@@ -73,6 +76,7 @@ void scanner_close(struct scanner *scanner)
     if (!scanner)
         return;
     scan_names_free(scanner->names);
+    block_ages_free(&scanner->ages);
     file_facts_free(&scanner->facts);
     walks_free(&scanner->walks);
     image_close(&scanner->image);
@@ -154,6 +158,28 @@ static bool has_lost_blocks(const struct graph *graph)
     return false;
 }
 
+/* `traced` is NULL unless the scan is whole. */
+static void add_pages(struct run *run, uint64_t started_ns, struct traced_blocks *traced,
+                      struct scan_sums *sums)
+{
+    struct scanner *scanner = run->scanner;
+    struct heap_reading *reading = &run->reading;
+    struct scanned_memory memory = {&scanner->image, &reading->layout.zones,
+                                    traced ? &reading->graph : NULL, &scanner->ages};
+    struct traced_pages pages = {0};
+
+    if (!run->options->pages || image_has_ended(&scanner->image))
+        return;
+    run->options->pages(run->options->context, started_ns, &pages);
+    if (traced)
+        block_ages_update(&scanner->ages, &reading->graph.blocks, started_ns, run->counted_ns);
+    else if (pages.touches.count || pages.mappings.count)
+        scan_layout_build(&reading->layout, &scanner->image, &scanner->walks, NULL);
+    page_witnesses_add(&memory, &pages, traced, &sums->witnesses);
+    array_free(&pages.touches);
+    array_free(&pages.mappings);
+}
+
 /* Replaces the sums of the census, unless the scan ends early. */
 static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, struct scan_sums *sums)
 {
@@ -173,6 +199,7 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
     if (run->options->traced)
         run->options->traced(run->options->context, started_ns, &traced);
     scan_sums_free(sums);
+    add_pages(run, started_ns, &traced, sums);
     add_blocks(run, &traced, sums);
     array_free(&traced.list);
     if (scanner->image.is_gone)
@@ -274,11 +301,14 @@ int scanner_run(struct scanner *scanner, const struct scan_options *options, str
     uint64_t census_ns = clock_now_ns();
     bool has_blocks = census_take(&scanner->image, &scanner->walks, &run->reading.graph,
                                   most_blocks, &sums, summary);
-    out->taken_ns = (census_ns + clock_now_ns()) / 2 - options->start_ns;
+    run->counted_ns = clock_now_ns();
+    out->taken_ns = (census_ns + run->counted_ns) / 2 - options->start_ns;
     if (!image_has_ended(&scanner->image))
         other_allocators_note(&scanner->facts, &scanner->image, &scanner->walks, summary);
     if (has_blocks && summary->depth == SCAN_CENSUS)
         go_whole(run, started_ns, cpu_ns, &sums);
+    if (summary->depth < SCAN_WHOLE)
+        add_pages(run, started_ns, NULL, &sums);
     scan_sums_finish(&sums, &run->reading.graph.labels, &run->reading.holders, out);
     note_ending(run);
 

@@ -3,6 +3,7 @@
 
 #include "model/scan.h"
 #include "model/traced_blocks.h"
+#include "model/traced_pages.h"
 
 #include <sys/types.h>
 
@@ -25,6 +26,8 @@ struct scan_options {
     /* Comes once, near the end. Gives the traced blocks that are taken to be still in use, and that
      * were allocated before that time of `clock_now_ns`. The scan frees the list. */
     void (*traced)(void *context, uint64_t before_ns, struct traced_blocks *out);
+    /* Likewise for the touches and mappings, also in a scan that is not whole. */
+    void (*pages)(void *context, uint64_t before_ns, struct traced_pages *out);
     void *context;
 };
 

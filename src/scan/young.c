@@ -22,9 +22,8 @@ bool young_may_be_at(const struct young_blocks *young, const struct process_imag
     if (young->strays.count == MOST_STRAYS || address % sizeof(uint64_t))
         return false;
 
-    size_t below = array_count_while(zone, &zones->list, zone->start <= address);
-    const struct zone *zone = below ? &zones->list.items[below - 1] : NULL;
-    if (!zone || address >= zone->end)
+    const struct zone *zone = zones_find(zones, address);
+    if (!zone)
         return !image_file_at(image, address);
     return zone->kind == ZONE_HEAP || zone->kind == ZONE_YOUNG;
 }

@@ -56,3 +56,30 @@ void zones_overlay(struct zones *base, struct zones *layer)
     array_free(&base->list);
     *base = result;
 }
+
+const struct zone *zones_find(const struct zones *zones, uint64_t address)
+{
+    size_t before = array_count_while(zone, &zones->list, zone->end <= address);
+
+    return before < zones->list.count && zones->list.items[before].start <= address
+               ? &zones->list.items[before]
+               : NULL;
+}
+
+enum memory_part zone_part(const struct zone *zone)
+{
+    switch (zone->kind) {
+    case ZONE_HEAP:
+        return PART_FREE;
+    case ZONE_UNREAD:
+        return PART_UNREAD;
+    case ZONE_METADATA:
+        return PART_METADATA;
+    case ZONE_MAPPING:
+    case ZONE_YOUNG:
+    case ZONE_GLOBALS:
+        return PART_MAPPINGS;
+    default:
+        return PART_STACKS;
+    }
+}

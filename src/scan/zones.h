@@ -1,7 +1,7 @@
 /* Zones divide the memory of a process by what it is for. */
 #pragma once
 
-#include "base/base.h"
+#include "model/scan.h"
 
 enum zone_kind {
     ZONE_MAPPING, /* its owner is an index in the image's mappings */
@@ -35,6 +35,16 @@ void zones_add(struct zones *zones, struct zone zone);
 /* Sorts the layer, and gives its kinds and owners to the parts of `base` that it covers. `base` is
  * by rising address and without overlaps, and stays so. */
 void zones_overlay(struct zones *base, struct zones *layer);
+
+/* The zone that holds the address, or NULL. */
+const struct zone *zones_find(const struct zones *zones, uint64_t address);
+/* The part of RSS that its anonymous pages outside any block count in. */
+enum memory_part zone_part(const struct zone *zone);
+
+static inline bool zone_is_of_allocator(const struct zone *zone)
+{
+    return zone->kind == ZONE_HEAP || zone->kind == ZONE_UNREAD || zone->kind == ZONE_METADATA;
+}
 
 /* Whether a pointer there, outside any block, keeps a block alive. */
 static inline bool zone_is_root(const struct zone *zone)

@@ -37,6 +37,11 @@ static __always_inline __u64 instruction_pointer(const struct pt_regs *registers
     return registers->ip;
 }
 
+static __always_inline __u64 stack_pointer(const struct pt_regs *registers)
+{
+    return registers->sp;
+}
+
 static __always_inline __u64 condition_flags(const struct pt_regs *registers)
 {
     return registers->flags;

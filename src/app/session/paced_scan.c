@@ -3,6 +3,7 @@
 #include "process/proc.h"
 #include "process/spare_cpu.h"
 #include "trace/capture/gather_blocks.h"
+#include "trace/capture/gather_pages.h"
 
 #include <errno.h>
 #include <math.h>
@@ -130,6 +131,14 @@ static void give_traced(void *context, uint64_t before_ns, struct traced_blocks 
     pacer->lacks_stacks = scan_link_is_closed(pacer->scan->link);
 }
 
+static void give_pages(void *context, uint64_t before_ns, struct traced_pages *out)
+{
+    struct pacer *pacer = context;
+
+    gather_traced_pages(pacer->scan->link, before_ns, out);
+    pacer->lacks_stacks = scan_link_is_closed(pacer->scan->link);
+}
+
 /* Where the first whole scan would take minutes, a census says sooner where the memory is. */
 static enum scan_depth choose_depth(const struct paced_scan *scan)
 {
@@ -149,6 +158,7 @@ static int run(struct pacer *pacer, struct scan **out)
                                    .start_ns = scan->link->events->context->start_ns,
                                    .proceed = on_progress,
                                    .traced = give_traced,
+                                   .pages = give_pages,
                                    .context = pacer};
     struct scan *found = memory_new(1, sizeof(*found));
     int result = scanner_run(scan->scanner, &options, found);

@@ -3,6 +3,7 @@
 #include "trace/attach/code_checks.h"
 #include "trace/attach/heap_probes.h"
 #include "trace/attach/links.h"
+#include "trace/attach/page_watch.h"
 #include "trace/attach/sweeps.h"
 #include "trace/attach/trigger_probes.h"
 #include "trace/processes/mappings.h"
@@ -18,6 +19,7 @@ void attachment_detach(struct traced_process *process)
 {
     links_remove(process, LINKS_HEAP);
     growth_probes_set(process, false);
+    page_watch_end(process);
     trigger_probes_detach(process);
 }
 

@@ -2,6 +2,7 @@
 
 #include "trace/attach/code_checks.h"
 #include "trace/attach/links.h"
+#include "trace/attach/page_watch.h"
 #include "trace/attach/samplers.h"
 
 #include <errno.h>
@@ -99,9 +100,11 @@ void heap_probes_renew(struct traced_process *process)
 /* Whatever part of this fails, windows still find what they can. */
 void growth_probes_set(struct traced_process *process, bool watch)
 {
-    if (watch && !process->state->watches_growth)
+    /* Where scans look first touches up, nothing has to guess blocks from them. */
+    if (watch && !process->state->watches_growth &&
+        !page_watch_is_wanted(&process->context->options))
         process->growth.samplers_failed =
-            samplers_attach(process, SAMPLER_GROWTH, &process->growth.samplers);
+            samplers_attach(process, (struct sampler){SAMPLER_GROWTH, FAULT_PERIOD}, &process->growth.samplers);
     process->state->watches_growth = watch;
     if (!watch) {
         links_remove(process, LINKS_GROWTH);

@@ -13,14 +13,15 @@
 
 /* A thread that starts meanwhile inherits the event, or is found by the next listing. For the CPU
  * sampler both may happen, as its weights allow for that. */
-int samplers_attach(const struct traced_process *process, enum sampler sampler,
+int samplers_attach(const struct traced_process *process, struct sampler sampler,
                     struct descriptors *links)
 {
     struct table done = TABLE_OF(bool);
-    bool children = process->context->options.follow && sampler != SAMPLER_GROWTH;
+    bool children = process->context->options.follow &&
+                    (sampler.kind == SAMPLER_CPU || sampler.kind == SAMPLER_FAULTS);
     int result = 0;
 
-    for (int listing = 0; listing < (sampler == SAMPLER_CPU ? MAX_LISTINGS : 1); listing++) {
+    for (int listing = 0; listing < (sampler.kind == SAMPLER_CPU ? MAX_LISTINGS : 1); listing++) {
         struct pids threads = {0};
         size_t before = done.count;
 
@@ -41,7 +42,7 @@ int samplers_attach(const struct traced_process *process, enum sampler sampler,
     return result;
 }
 
-static int start(struct process_table *processes, enum sampler sampler, int cgroup_fd,
+static int start(struct process_table *processes, struct sampler sampler, int cgroup_fd,
                  struct descriptors *links, struct error *error)
 {
     int result = 0;
@@ -49,7 +50,7 @@ static int start(struct process_table *processes, enum sampler sampler, int cgro
     if (processes->context->options.sampling.whole_machine)
         result = kernel_sample_cpus(&processes->context->kernel, sampler, cgroup_fd, links);
     array_each (process, &processes->list) {
-        bool is_own = sampler == SAMPLER_CPU && !processes->context->options.follow;
+        bool is_own = sampler.kind == SAMPLER_CPU && !processes->context->options.follow;
 
         if (!result)
             result = samplers_attach(*process, sampler, is_own ? &(*process)->cpu_samplers : links);
@@ -57,13 +58,13 @@ static int start(struct process_table *processes, enum sampler sampler, int cgro
     if (!result)
         return 0;
     error_set(error, result, "cannot sample %s: %s",
-              sampler == SAMPLER_CPU ? "the CPU" : "page faults", strerror(-result));
+              sampler.kind == SAMPLER_CPU ? "the CPU" : "page faults", strerror(-result));
     if (result == -EACCES || result == -EPERM)
         return error_remedy(error, result, PERF_DENIED_REMEDY);
     if (result == -EMFILE)
         return error_remedy(error, result, "each thread takes a descriptor: raise `ulimit -Hn`");
     return error_remedy(error, result, "see `memtrace doctor`%s",
-                        sampler == SAMPLER_CPU ? ", or try --cpu clock or --cpu off" : "");
+                        sampler.kind == SAMPLER_CPU ? ", or try --cpu clock or --cpu off" : "");
 }
 
 int samplers_start(struct process_table *processes, int cgroup_fd, struct descriptors *links,
@@ -71,11 +72,11 @@ int samplers_start(struct process_table *processes, int cgroup_fd, struct descri
 {
     const struct sampling *sampling = &processes->context->options.sampling;
     int result =
-        sampling->cpu == CPU_OFF ? 0 : start(processes, SAMPLER_CPU, cgroup_fd, links, error);
+        sampling->cpu == CPU_OFF ? 0 : start(processes, CPU_SAMPLER, cgroup_fd, links, error);
 
     return result || !sampling->fault_period
                ? result
-               : start(processes, SAMPLER_FAULTS, cgroup_fd, links, error);
+               : start(processes, (struct sampler){SAMPLER_FAULTS, sampling->fault_period}, cgroup_fd, links, error);
 }
 
 int samplers_open_cgroup(const char *cgroup, int *fd, struct error *error)

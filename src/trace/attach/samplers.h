@@ -4,7 +4,7 @@
 #include "trace/kernel/samplers.h"
 #include "trace/processes/process_table.h"
 
-int samplers_attach(const struct traced_process *process, enum sampler sampler,
+int samplers_attach(const struct traced_process *process, struct sampler sampler,
                     struct descriptors *links);
 /* Opens a directory of the cgroup v2 tree. The caller closes `*fd` also after a failure. */
 int samplers_open_cgroup(const char *cgroup, int *fd, struct error *error);

@@ -4,6 +4,7 @@
 #include "process/proc.h"
 #include "trace/attach/links.h"
 #include "trace/attach/modes.h"
+#include "trace/attach/page_watch.h"
 #include "trace/attach/samplers.h"
 #include "trace/attach/trigger_probes.h"
 #include "trace/capture/scan_link.h"
@@ -109,6 +110,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     };
 
     trigger_probes_fill_settings(&options->cuts, &kernel.settings);
+    page_watch_fill_settings(options, &kernel.settings);
     context->options = *options;
     context->options.sampling.min_size = options->min_size;
     context->options.sampling.max_size = options->max_size == UINT64_MAX ? 0 : options->max_size;

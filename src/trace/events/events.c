@@ -7,6 +7,7 @@
 #include "trace/attach/sweeps.h"
 #include "trace/events/lifecycle.h"
 #include "trace/events/mapped_counts.h"
+#include "trace/events/page_events.h"
 #include "trace/events/sampled_calls.h"
 #include "trace/kernel/maps.h"
 #include "trace/processes/mappings.h"
@@ -162,6 +163,12 @@ static int take_event(void *context, void *data, size_t size)
         break;
     case EVENT_MAPPING:
         mapped_counts_take(events->stacks, sender(events, header), data);
+        break;
+    case EVENT_PAGE_TOUCHED:
+    case EVENT_PAGE_WRITTEN:
+    case EVENT_PAGES_MAPPED:
+    case EVENT_PAGES_GONE:
+        page_events_take(events->stacks, sender(events, header), data);
         break;
     case EVENT_MAPPED:
     case EVENT_BREAK_MOVED:

@@ -8,6 +8,7 @@
 #include "trace/attach/overhead.h"
 #include "trace/attach/sweeps.h"
 #include "trace/attach/trigger_probes.h"
+#include "trace/estimate/page_samples.h"
 #include "trace/events/mapped_counts.h"
 #include "trace/events/sampled_calls.h"
 #include "trace/processes/mappings.h"
@@ -204,6 +205,7 @@ static void forget_process(struct traced_process *process)
 static void forget_program(struct traced_program *program)
 {
     mapped_counts_free(program);
+    page_samples_free(program->pages);
     sampled_calls_free(program);
     program_free(program);
 }

@@ -1,8 +1,14 @@
 #include "trace/events/mapped_counts.h"
 
-#include "trace/events/anonymous_mappings.h"
+#include "trace/estimate/range_set.h"
 
 #include <stdlib.h>
+
+struct anonymous_mapping {
+    struct address_range range;
+    uint32_t stack;
+    uint32_t born; /* epoch */
+};
 
 struct mapped_count {
     uint32_t epoch;
@@ -10,7 +16,7 @@ struct mapped_count {
 };
 
 struct mapped_counts {
-    struct anonymous_mappings mappings;
+    struct range_set mappings;
     struct table counts; /* struct mapped_count, until they are drained */
 };
 
@@ -24,7 +30,7 @@ static void note(const struct change *change, enum metric kind,
 {
     struct count count =
         count_in_cohort(kind, mapping->stack, cohort_of(mapping->born, change->epoch));
-    int64_t bytes = (int64_t)(mapping->end - mapping->start);
+    int64_t bytes = (int64_t)(mapping->range.end - mapping->range.start);
     uint32_t facts[] = {change->epoch, kind, count.stack, count.born_first, count.born_last};
     struct mapped_count *sum =
         table_put(&change->program->mapped->counts, hash_bytes(facts, sizeof(facts), 0));
@@ -35,7 +41,7 @@ static void note(const struct change *change, enum metric kind,
     *sum = (struct mapped_count){change->epoch, count};
 }
 
-static void note_removed(const struct anonymous_mapping *part, int change, void *context)
+static void note_removed(const void *part, int change, void *context)
 {
     note(context, METRIC_UNMAPPED, part, -change);
 }
@@ -50,18 +56,19 @@ void mapped_counts_take(struct stacks *stacks, struct traced_program *program,
         return;
     if (!program->mapped) {
         program->mapped = memory_new(1, sizeof(*program->mapped));
+        program->mapped->mappings = RANGE_SET_OF(struct anonymous_mapping);
         program->mapped->counts = TABLE_OF(struct mapped_count);
     }
 
-    struct anonymous_mappings *mappings = &program->mapped->mappings;
-    bool was_ours = anonymous_mappings_remove(mappings, event->old_start, event->old_end,
-                                              note_removed, &change);
-    anonymous_mappings_remove(mappings, event->start, event->end, note_removed, &change);
+    struct range_set *mappings = &program->mapped->mappings;
+    struct address_range old = {event->old_start, event->old_end}, made = {event->start, event->end};
+    bool was_ours = range_set_remove(mappings, old, note_removed, &change);
+    range_set_remove(mappings, made, note_removed, &change);
     if (!known || known->in_allocator || (event->moved && !was_ours))
         return;
 
-    struct anonymous_mapping mapping = {event->start, event->end, known->stack, event->epoch};
-    anonymous_mappings_add(mappings, mapping);
+    struct anonymous_mapping mapping = {made, known->stack, event->epoch};
+    range_set_add(mappings, &mapping);
     note(&change, METRIC_MAPPED, &mapping, 1);
 }
 
@@ -92,6 +99,6 @@ void mapped_counts_free(struct traced_program *program)
     if (!program->mapped)
         return;
     table_free(&program->mapped->counts);
-    anonymous_mappings_free(&program->mapped->mappings);
+    range_set_free(&program->mapped->mappings);
     free(program->mapped);
 }

@@ -1,6 +1,7 @@
 #include "trace/events/stacks.h"
 
 #include "process/memory.h"
+#include "trace/estimate/page_samples.h"
 #include "trace/processes/mappings.h"
 #include "trace/unwind/finish.h"
 
@@ -336,6 +337,8 @@ static void retire_idle_stacks(struct stacks *stacks)
     table_each (slot, &stacks->processes->programs) {
         struct traced_program *program = table_value(&stacks->processes->programs, slot);
 
+        if (program->pages)
+            page_samples_list_stacks(program->pages, &retirement.in_use);
         table_filter(&program->stacks.samples, keep_definition, &retirement);
         /* What became of survivors is kept by their stacks' ids, and a scan holds ids too. */
         if (!program->survivors && !program->is_being_scanned)

@@ -27,15 +27,13 @@ static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t
 }
 
 /* Hardened kernels refuse such programs, even to root. */
-static bool has_fentry(void)
+static bool has_fentry(const struct btf *types)
 {
-    struct btf *types = btf__load_vmlinux_btf();
     int function = types ? btf__find_by_name_kind(types, "down_write_killable", BTF_KIND_FUNC) : -1;
     int program = function < 0 ? -1
                                : load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY,
                                                     (uint32_t)function);
 
-    btf__free(types);
     return program >= 0 && !close(program);
 }
 
@@ -107,6 +105,12 @@ int features_probe(struct features *out, struct error *error)
 
     has[FEATURE_BTF] = has[FEATURE_BTF] && access("/sys/kernel/btf/vmlinux", R_OK) == 0;
     has[FEATURE_MULTI_LINKS] = has[FEATURE_MULTI_LINKS] && has_multi_links();
-    has[FEATURE_FENTRY] = has[FEATURE_FENTRY] && has_fentry();
+
+    struct btf *types = btf__load_vmlinux_btf();
+    has[FEATURE_FENTRY] = has[FEATURE_FENTRY] && has_fentry(types);
+    has[FEATURE_MAPPING_SEARCHES] =
+        has[FEATURE_MAPPING_SEARCHES] && types &&
+        btf__find_by_name_kind(types, "btf_trace_vm_unmapped_area", BTF_KIND_TYPEDEF) >= 0;
+    btf__free(types);
     return 0;
 }

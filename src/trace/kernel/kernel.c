@@ -26,6 +26,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #define MIN_SCRATCH_AREAS 128U
 #define MAX_HISTOGRAMS (1U << 15)
 #define MAX_OPEN_CALLS (1U << 16) /* of scopes and events, over all threads */
+#define MAX_MARKED_REGIONS (1U << 14)
 #define MAX_SCOPE_STATES (1U << 14)
 
 static void choose_programs(struct kernel *kernel, const struct kernel_options *options)
@@ -33,7 +34,7 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     const bool *has = kernel->features.has;
     const struct sampling *sampling = &options->sampling;
     struct memtrace_bpf *skeleton = kernel->skeleton;
-    bool probes = options->heap || options->triggers;
+    bool probes = options->heap || options->triggers, pages = options->settings.watches_pages;
 
     bpf_program__set_autoload(skeleton->progs.before_write_lock, probes && has[FEATURE_FENTRY]);
     bpf_program__set_autoload(skeleton->progs.before_exit, probes && has[FEATURE_FENTRY]);
@@ -41,7 +42,10 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     bpf_program__set_autoload(skeleton->progs.after_protect, probes);
     bpf_program__set_autoload(skeleton->progs.signal_sent, probes);
     bpf_program__set_autoload(skeleton->progs.heap_entry, options->heap);
-    bpf_program__set_autoload(skeleton->progs.page_fault, options->heap);
+    bpf_program__set_autoload(skeleton->progs.page_fault, options->heap && !pages);
+    bpf_program__set_autoload(skeleton->progs.touch_sample, pages);
+    bpf_program__set_autoload(skeleton->progs.mapping_search,
+                              pages && has[FEATURE_MAPPING_SEARCHES]);
     bpf_program__set_autoload(skeleton->progs.trigger_hit, options->triggers);
     bpf_program__set_autoload(skeleton->progs.cpu_sample, sampling->cpu != CPU_OFF);
     bpf_program__set_autoload(skeleton->progs.thread_switch, sampling->cpu == CPU_WALL);
@@ -94,6 +98,8 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     bpf_map__set_max_entries(skeleton->maps.call_parts, settings.has_scopes ? MAX_CALL_PARTS : 1);
     bpf_map__set_max_entries(skeleton->maps.scope_states,
                              settings.has_scopes ? MAX_SCOPE_STATES : 1);
+    bpf_map__set_max_entries(skeleton->maps.page_marks,
+                             settings.watches_pages ? MAX_MARKED_REGIONS : 1);
     /* The eight bytes would make each block take a third more of the kernel's memory. */
     kernel->block_bytes = settings.has_scopes ? sizeof(struct block) : SHORT_BLOCK_BYTES;
     bpf_map__set_value_size(skeleton->maps.blocks, (uint32_t)kernel->block_bytes);

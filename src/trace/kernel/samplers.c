@@ -9,14 +9,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static struct perf_event_attr event_for(enum sampler sampler, const struct sampling *sampling)
+static struct perf_event_attr event_for(struct sampler sampler, const struct sampling *sampling)
 {
     struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE, .size = sizeof(event)};
 
-    if (sampler != SAMPLER_CPU) {
+    if (sampler.kind != SAMPLER_CPU) {
         event.config = PERF_COUNT_SW_PAGE_FAULTS;
         event.sample_type = PERF_SAMPLE_ADDR;
-        event.sample_period = sampler == SAMPLER_GROWTH ? FAULT_PERIOD : sampling->fault_period;
+        event.sample_period = sampler.period;
     } else if (sampling->cpu == CPU_CYCLES) {
         event.type = PERF_TYPE_HARDWARE;
         event.config = PERF_COUNT_HW_CPU_CYCLES;
@@ -31,7 +31,7 @@ static struct perf_event_attr event_for(enum sampler sampler, const struct sampl
 
 static bool has_cycle_counter(const struct sampling *sampling)
 {
-    struct perf_event_attr event = event_for(SAMPLER_CPU, sampling);
+    struct perf_event_attr event = event_for(CPU_SAMPLER, sampling);
 
     event.disabled = 1;
     int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -58,17 +58,20 @@ void sampling_fit_to_kernel(struct sampling *sampling)
         sampling->cpu = CPU_CLOCK;
 }
 
-static int program_for(const struct kernel *kernel, enum sampler sampler)
+static int program_for(const struct kernel *kernel, struct sampler sampler)
 {
     const struct memtrace_bpf *skeleton = kernel->skeleton;
+    const struct bpf_program *const programs[] = {
+        [SAMPLER_CPU] = skeleton->progs.cpu_sample,
+        [SAMPLER_FAULTS] = skeleton->progs.fault_sample,
+        [SAMPLER_GROWTH] = skeleton->progs.page_fault,
+        [SAMPLER_TOUCHES] = skeleton->progs.touch_sample,
+    };
 
-    if (sampler == SAMPLER_CPU)
-        return bpf_program__fd(skeleton->progs.cpu_sample);
-    return bpf_program__fd(sampler == SAMPLER_GROWTH ? skeleton->progs.page_fault
-                                                     : skeleton->progs.fault_sample);
+    return bpf_program__fd(programs[sampler.kind]);
 }
 
-int kernel_sample_thread(struct kernel *kernel, enum sampler sampler, pid_t thread, bool children,
+int kernel_sample_thread(struct kernel *kernel, struct sampler sampler, pid_t thread, bool children,
                          struct descriptors *links)
 {
     struct perf_event_attr event = event_for(sampler, &kernel->sampling);
@@ -82,12 +85,12 @@ int kernel_sample_thread(struct kernel *kernel, enum sampler sampler, pid_t thre
 int kernel_sample_in_bursts(struct kernel *kernel, pid_t thread, struct descriptors *links,
                             struct descriptors *switches)
 {
-    struct perf_event_attr event = event_for(SAMPLER_CPU, &kernel->sampling);
+    struct perf_event_attr event = event_for(CPU_SAMPLER, &kernel->sampling);
 
     event.sample_period /= BURST_FACTOR;
     event.disabled = event.inherit = event.inherit_thread = 1;
     return perf_link_create(&event, (struct perf_place){thread, -1, 0, switches},
-                            program_for(kernel, SAMPLER_CPU), 0, links);
+                            program_for(kernel, CPU_SAMPLER), 0, links);
 }
 
 void kernel_switch_samplers(const struct descriptors *switches, bool on)
@@ -96,7 +99,7 @@ void kernel_switch_samplers(const struct descriptors *switches, bool on)
         ioctl(*event, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-int kernel_sample_cpus(struct kernel *kernel, enum sampler sampler, int cgroup_fd,
+int kernel_sample_cpus(struct kernel *kernel, struct sampler sampler, int cgroup_fd,
                        struct descriptors *links)
 {
     struct perf_event_attr event = event_for(sampler, &kernel->sampling);

@@ -28,6 +28,17 @@ struct growth_probes {
     bool samplers_failed;
 };
 
+struct page_watcher {
+    struct descriptors samplers; /* of page faults */
+    size_t step;                 /* of their period */
+    uint64_t looked_ns;          /* 0 until it has begun */
+    uint64_t fault_ns;           /* the costs as of then */
+    uint64_t mapping_ns;
+    double debt_ns; /* what mappings have cost beyond their part of the budget */
+    bool told_of_rest;
+    bool has_ended;
+};
+
 struct trigger_probes {
     ARRAY(uint32_t) files; /* indexes of those that it has probes in */
     bool ignores_mallctl;

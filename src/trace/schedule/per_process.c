@@ -5,6 +5,7 @@
 #include "trace/attach/links.h"
 #include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
+#include "trace/attach/page_watch.h"
 #include "trace/schedule/auto_mode.h"
 #include "trace/schedule/cpu_bursts.h"
 #include "trace/schedule/mallctl_limit.h"
@@ -149,7 +150,8 @@ static uint64_t tick(struct window_policy *policy)
             continue;
 
         uint64_t wanted = tick_process(policy, process), burst = bursts_tick(process);
-        next = MIN(next, MIN(wanted, burst));
+        uint64_t look = page_watch_tick(process);
+        next = MIN(MIN(next, look), MIN(wanted, burst));
     }
     return next;
 }

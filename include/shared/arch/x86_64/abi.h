@@ -25,6 +25,8 @@ enum dwarf_register {
 
 /* No kernel for this CPU has smaller pages, so an aligned piece of this size is mapped whole. */
 #define MIN_PAGE_SIZE 4096
+/* Of a transparent huge page. */
+#define HUGE_PAGE_SIZE (2ULL << 20)
 
 #define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
 

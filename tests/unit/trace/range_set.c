@@ -1,5 +1,5 @@
-/* Anonymous mappings through partial unmapping, against a model that keeps every page. */
-#include "trace/events/anonymous_mappings.h"
+/* A set of mappings through partial unmapping, against a model that keeps every page. */
+#include "trace/estimate/range_set.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -12,16 +12,22 @@
 #define STEPS 80
 #define SEEDS 300
 
+struct mapping {
+    struct address_range range;
+    uint32_t stack;
+};
+
 struct totals {
     int64_t bytes[STEPS + 1]; /* by stack; each step has one of its own */
     int64_t pieces;
 };
 
-static void note_removed(const struct anonymous_mapping *part, int change, void *context)
+static void note_removed(const void *item, int change, void *context)
 {
+    const struct mapping *part = item;
     struct totals *totals = context;
 
-    totals->bytes[part->stack] -= (int64_t)(part->end - part->start);
+    totals->bytes[part->stack] -= (int64_t)(part->range.end - part->range.start);
     totals->pieces += change;
 }
 
@@ -42,7 +48,7 @@ static void every_page_belongs_to_its_latest_mapping(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        struct anonymous_mappings mappings = {0};
+        struct range_set mappings = RANGE_SET_OF(struct mapping);
         struct totals totals = {0};
         uint32_t owners[PAGES] = {0};
         uint64_t random = seed;
@@ -51,24 +57,25 @@ static void every_page_belongs_to_its_latest_mapping(void **state)
             uint64_t first = random_next(&random) % PAGES;
             uint64_t end = first + random_next(&random) % (PAGES - first + 1);
             uint32_t owner = first < end && random_next(&random) % 2 ? step : 0;
+            struct address_range range = {first * PAGE, end * PAGE};
             bool was_mapped = false;
 
             for (uint64_t page = first; page < end; page++) {
                 was_mapped |= owners[page] != 0;
                 owners[page] = owner;
             }
-            assert_int_equal(anonymous_mappings_remove(&mappings, first * PAGE, end * PAGE,
+            assert_int_equal(range_set_remove(&mappings, range,
                                                        note_removed, &totals),
                              was_mapped);
             if (owner) {
-                anonymous_mappings_add(
-                    &mappings, (struct anonymous_mapping){first * PAGE, end * PAGE, owner, 1});
+                range_set_add(&mappings, &(struct mapping){range, owner});
                 totals.bytes[owner] = (int64_t)((end - first) * PAGE);
                 totals.pieces++;
             }
             assert_totals(&totals, owners);
+            assert_int_equal(mappings.count, totals.pieces);
         }
-        anonymous_mappings_free(&mappings);
+        range_set_free(&mappings);
     }
 }
 

@@ -1,0 +1,204 @@
+/* Samples new mappings, and tells of the pages that go, with no probe and no hook on all system
+ * calls. A call's arguments are seen as it locks the address space, and an address that the kernel
+ * chooses is seen where it does so. */
+#pragma once
+
+#include "bpf/pages/sampling.h"
+
+#include <linux/mman.h>
+
+/* A call may wish for a place that turns out to be taken. These are the wishes that have been sent
+ * as mappings, by thread, so that they can be taken back. */
+#define WISHES 64
+
+struct wish {
+    __u64 thread;
+    __u64 start;
+    __u64 end;
+};
+
+static struct wish wishes[WISHES];
+
+static __always_inline struct wish *own_wish(void)
+{
+    __u64 thread = bpf_get_current_pid_tgid();
+
+    barrier_var(thread);
+    return &wishes[thread % WISHES];
+}
+
+static __always_inline const struct pt_regs *current_call(void)
+{
+    return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+static long note_bounds(struct task_struct *task UNUSED, struct vm_area_struct *vma,
+                        struct wish *bounds)
+{
+    bounds->start = vma->vm_start;
+    bounds->end = vma->vm_end;
+    return 0;
+}
+
+/* It does not wait for the lock, and says no while another thread has that. */
+__noinline int is_mapped(__u64 address)
+{
+    struct wish bounds = {};
+
+    return !bpf_find_vma(bpf_get_current_task_btf(), address, note_bounds, &bounds, 0);
+}
+
+/* Returns whether [start, start + size) is to be sampled, and then fills in the event. */
+__noinline int choose_mapping(__u32 slot, __u64 start, __u64 size, struct page_event *event)
+{
+    struct process_state *process = process_at(slot);
+    if (!process || !event || process->paused)
+        return false;
+
+    event->start = start;
+    event->end = page_end(start + size);
+    event->weight = event->end > start ? draw_weight(&process->pages.mappings) : 0;
+    return event->weight;
+}
+
+/* Likewise, if all from `free_from` on seems to be free. */
+__noinline int choose_wish(__u32 slot, __u64 start, __u64 size, __u64 free_from,
+                           struct page_event *event)
+{
+    struct wish *wish = own_wish();
+
+    if (wish->thread == bpf_get_current_pid_tgid())
+        wish->thread = 0;
+    if (!event || !choose_mapping(slot, start, size, event) || is_mapped(free_from) ||
+        is_mapped(event->end - 1))
+        return false;
+    *wish = (struct wish){bpf_get_current_pid_tgid(), start, event->end};
+    return true;
+}
+
+__noinline int before_remap(__u32 slot, struct page_event *event)
+{
+    const struct pt_regs *call = current_call();
+    __u64 start = SYSCALL_ARGUMENT_1(call), end = page_end(start + SYSCALL_ARGUMENT_2(call));
+    __u64 size = page_end(SYSCALL_ARGUMENT_3(call)), to = SYSCALL_ARGUMENT_5(call);
+
+    if (SYSCALL_ARGUMENT_4(call) & MREMAP_FIXED) {
+        forget_pages(slot, start, end);
+        forget_pages(slot, to, to + size);
+        return choose_mapping(slot, to, size, event);
+    }
+    if (start + size > end)
+        return choose_wish(slot, start, size, end, event);
+    forget_pages(slot, start + size, end);
+    return false;
+}
+
+/* Returns whether the call makes a mapping that is to be sampled. */
+__noinline int before_call(__u32 slot, struct page_event *event)
+{
+    const struct pt_regs *call = current_call();
+    __u64 number = SYSCALL_NUMBER(call);
+    __u64 start = SYSCALL_ARGUMENT_1(call), size = SYSCALL_ARGUMENT_2(call);
+
+    if (!event)
+        return false;
+    if (number == __NR_mremap)
+        return before_remap(slot, event);
+    if (number == __NR_brk) {
+        __u64 old = page_end(bpf_get_current_task_btf()->mm->brk);
+
+        event->is_break = true;
+        if (start > old)
+            return choose_mapping(slot, old, start - old, event);
+        forget_pages(slot, page_end(start), old);
+        return false;
+    }
+    if (number == __NR_mmap && !(SYSCALL_ARGUMENT_4(call) & MAP_FIXED))
+        return choose_wish(slot, page_start(start), size, start, event);
+    forget_pages(slot, start, start + size);
+    return number == __NR_mmap && choose_mapping(slot, start, size, event);
+}
+
+/* The kernel asks for room for a huge page more, if it means to align the mapping to one. */
+__noinline int after_search(__u32 slot, __u64 start, __u64 room, struct page_event *event)
+{
+    const struct pt_regs *call = current_call();
+    __u64 old = SYSCALL_ARGUMENT_1(call), size = page_end(SYSCALL_ARGUMENT_2(call)), offset = 0;
+    struct wish *wish = own_wish();
+
+    if (old && wish->thread == bpf_get_current_pid_tgid()) {
+        wish->thread = 0;
+        forget_pages(slot, wish->start, wish->end);
+    }
+    if (SYSCALL_NUMBER(call) == __NR_mremap) {
+        forget_pages(slot, old, old + size);
+        size = page_end(SYSCALL_ARGUMENT_3(call));
+    } else if (!(SYSCALL_ARGUMENT_4(call) & MAP_ANONYMOUS)) {
+        offset = SYSCALL_ARGUMENT_6(call);
+    }
+    if (room == size + HUGE_PAGE_SIZE)
+        start += (offset - start - 1) % HUGE_PAGE_SIZE + 1;
+    return choose_mapping(slot, start, size, event);
+}
+
+/* The C library gives a new thread the stack of one that was joined, if it has one. So a stack
+ * belongs to the call that starts its thread. The thread's control block is at its top. */
+__noinline int after_thread_start(__u32 slot, __u64 control_block, struct page_event *event)
+{
+    struct wish stack = {};
+
+    if (bpf_find_vma(bpf_get_current_task_btf(), control_block, note_bounds, &stack, 0) ||
+        stack.end - control_block > 2 * PAGE_SIZE)
+        return false;
+    forget_pages(slot, stack.start, stack.end);
+    return choose_mapping(slot, stack.start, stack.end - stack.start, event);
+}
+
+enum mapping_hook {
+    HOOK_LOCK,
+    HOOK_SEARCH,
+    HOOK_THREAD, /* in the C library's clone, whose rows end before its system call */
+};
+
+static __always_inline void run_mapping_hook(enum mapping_hook hook, __u64 address, __u64 size)
+{
+    __u32 slot = current_slot();
+    struct process_state *process = process_at(slot);
+    if (!process || !process->pages.sees_mappings)
+        return;
+
+    __u64 began = start_page_timing();
+    struct page_event event = {};
+    if (hook == HOOK_LOCK     ? before_call(slot, &event)
+        : hook == HOOK_SEARCH ? after_search(slot, address, size, &event)
+                              : after_thread_start(slot, address, &event))
+        send_sample(slot, process, EVENT_PAGES_MAPPED, &event, hook == HOOK_THREAD);
+    if (began)
+        account_page_run(slot, began, false);
+}
+
+/* Each of these calls changes no known address if its first argument is 0. */
+static __always_inline void watch_mapping_call(void)
+{
+    const struct pt_regs *call = current_call();
+    __u64 number = SYSCALL_NUMBER(call);
+
+    if (settings.watches_pages && SYSCALL_ARGUMENT_1(call) &&
+        (number == __NR_munmap || number == __NR_mmap || number == __NR_mremap ||
+         number == __NR_brk))
+        run_mapping_hook(HOOK_LOCK, 0, 0);
+}
+
+static __always_inline void watch_search(__u64 address, __u64 room)
+{
+    __u64 number = SYSCALL_NUMBER(current_call());
+
+    if ((number == __NR_mmap || number == __NR_mremap) && address == page_start(address))
+        run_mapping_hook(HOOK_SEARCH, address, room);
+}
+
+static __always_inline void watch_thread_start(const struct task_struct *thread)
+{
+    if (settings.watches_pages)
+        run_mapping_hook(HOOK_THREAD, thread_pointer(thread), 0);
+}

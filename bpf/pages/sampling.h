@@ -1,0 +1,92 @@
+/* Chooses the touches and mappings whose stacks are walked, and counts what the watch costs. */
+#pragma once
+
+#include "bpf/heap/growth.h"
+#include "bpf/overhead.h"
+#include "bpf/pages/marks.h"
+#include "bpf/sample/sample.h"
+
+/* In each slice of time, so many calls of one site are all sampled. Then come as many at one in
+ * two, at one in three, and so on. The same holds for all that the sites of a process let through.
+ * A busy site thus gets a few hundred samples a second, and takes few from a quiet one. */
+#define CALLS_PER_SITE 16
+#define CALLS_PER_PROCESS 96
+#define SITES 1024
+#define TIMED_ONE_IN 16
+
+static struct call_count site_counts[SITES];
+
+/* Returns how many calls this one stands for, or 0. Threads may race for the count, which changes
+ * the chance and the weight alike. */
+static __always_inline __u32 draw(struct call_count *calls, __u32 slice, __u32 step)
+{
+    if (calls->slice != slice)
+        *calls = (struct call_count){slice, 0};
+
+    __u32 period = calls->count++ / step + 1;
+    return bpf_get_prandom_u32() % period ? 0 : period;
+}
+
+/* A site is told without a walk, by where the thread stands and by the word on top of its stack. In
+ * a leaf function, such as memset or mmap, that is the return address. */
+__noinline int draw_weight(struct call_count *of_process)
+{
+    const struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    __u64 sp = stack_pointer(registers), slice = bpf_jiffies64() / settings.slice_jiffies;
+    __u64 site = walk_mix(walk_mix(walk_mix(0, instruction_pointer(registers)), sp), user_word(sp));
+
+    barrier_var(site);
+
+    __u32 weight = draw(&site_counts[site % SITES], slice, CALLS_PER_SITE);
+    return weight && of_process ? (int)(weight * draw(of_process, slice, CALLS_PER_PROCESS)) : 0;
+}
+
+/* Sends the event with the thread's stack. It is inline, since calls may nest only eight deep.
+ * `from_caller` is for a function that has no unwind rows here, and has pushed nothing. */
+static __always_inline void send_sample(__u32 slot, const struct process_state *process, __u32 type,
+                                        struct page_event *event, bool from_caller)
+{
+    struct scratch *scratch = scratch_claim(slot, process);
+    if (!scratch)
+        return;
+
+    if (!(load_user_position(scratch) & STACK_KERNEL_ONLY)) {
+        if (from_caller)
+            walk_to_caller(&scratch->stack.walk);
+        identify_stack(scratch, heap_stack_flags(true));
+        event->stack = scratch->stack.id;
+    }
+    change_marks(process->id, event->start, event->end,
+                 type == EVENT_PAGE_TOUCHED ? MARK_TOUCHED : MARK_MAPPED);
+    send_page_event(slot, type, event);
+    scratch_release(scratch);
+}
+
+/* The time, or 0 if this run is not timed. */
+static __always_inline __u64 start_page_timing(void)
+{
+    return bpf_get_prandom_u32() % TIMED_ONE_IN ? 0 : bpf_ktime_get_ns();
+}
+
+/* The kernel's own way to the program cannot be timed from here. It was measured as a share of the
+ * time of a trap. */
+#define FAULTS_PER_TRAP 8
+#define HOOKS_PER_TRAP 32
+
+__noinline int account_page_run(__u32 slot, __u64 began, __u32 is_fault)
+{
+    struct process_state *process = process_at(slot);
+    if (!process)
+        return 0;
+
+    struct page_watch *watch = &process->pages;
+    __u64 trap_ns = control.trap_ns[TRAP_EMULATED], run_ns = bpf_ktime_get_ns() - began;
+    if (run_ns > LONGEST_RUN_TRAPS * trap_ns)
+        run_ns = LONGEST_RUN_TRAPS * trap_ns;
+
+    __u64 cost = TIMED_ONE_IN * (run_ns + trap_ns / (is_fault ? FAULTS_PER_TRAP : HOOKS_PER_TRAP));
+    __sync_fetch_and_add(is_fault ? &watch->fault_ns : &watch->mapping_ns, cost);
+    if (reaches(&watch->alarm_ns, watch->fault_ns + watch->mapping_ns))
+        send_alarm(slot, process);
+    return add_overhead(slot, cost);
+}
