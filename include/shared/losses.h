@@ -3,19 +3,20 @@
 
 #define AS_ENUM(name, ...) name,
 
-/* What can be lost: name, name in recordings, what was lost, remedy. Recordings store the name. */
+/* Name, name in recordings, what was missed, remedy. Text calls these misses, since "lost" is said
+ * of blocks that nothing points to. */
 #define LOSSES(X)                                                                                 \
     X(LOSS_BLOCKS, "blocks", "blocks not tracked, so missing from the live heap",                 \
       "raise --max-blocks")                                                                       \
     X(LOSS_COUNTS, "counts", "calls not counted by stack: the counter table was full",            \
       "shorten --interval")                                                                       \
-    X(LOSS_STACKS, "stacks", "stacks lost: memtrace fell behind the target",                      \
+    X(LOSS_STACKS, "stacks", "stacks dropped: memtrace fell behind the target",                      \
       "give memtrace more CPU")                                                                   \
     X(LOSS_CALLS, "calls", "calls not seen: the kernel had no room for their thread's state",     \
       "check the machine's free memory")                                                          \
     X(LOSS_FREES, "frees", "frees not seen, found when the address was handed out again",         \
       "look for a free function that memtrace does not know")                                     \
-    X(LOSS_MAPPINGS, "mappings", "calls of mmap or munmap lost: memtrace fell behind the target", \
+    X(LOSS_MAPPINGS, "mappings", "calls of mmap or munmap dropped: memtrace fell behind the target", \
       "give memtrace more CPU")                                                                   \
     X(LOSS_PROCESSES, "processes",                                                                \
       "times that a new process or program was missed: there were too many",                      \
@@ -28,7 +29,7 @@
       "times that a library could run before its triggers were in place",                         \
       "give the library's whole path")                                                            \
     X(LOSS_MARKS, "marks",                                                                        \
-      "snapshots, marks or calls of scopes lost: they came faster than memtrace could take them", \
+      "snapshots, marks or calls of scopes dropped: they came faster than they could be read", \
       "ask for fewer, or give memtrace more CPU")                                                 \
     X(LOSS_MALLCTL, "mallctl",                                                                    \
       "times that mallctl went unwatched, since its probe cost more than the budget",             \
@@ -42,13 +43,13 @@
       "see memtrace's message for the cause, or run `memtrace doctor -p PID`")                    \
     X(LOSS_RETURNS, "returns",                                                                    \
       "calls whose result was not seen: they left by a jump that has no probe",                   \
-      "name the function that they jump to with --allocator")                                     \
+      "name the function that they jump to as an allocation function too")                                     \
     X(LOSS_UNKNOWN_FUNCTIONS, "unknown-functions",                                                \
       "allocation functions that a program uses and memtrace does not know",                      \
       "name the allocator's functions with --allocator")                                          \
     X(LOSS_HEAPS, "destroyed-heaps",                                                              \
       "times that a heap was destroyed whole, so its blocks still count as live",                 \
-      "use --heap windowed, which looks at the blocks themselves")                                \
+      "`memtrace scan -p PID` shows which blocks are really in use")                                \
     X(LOSS_INLINED, "inlined",                                                                    \
       "slow calls into an allocator that is inlined into its callers, whose blocks go unseen",    \
       "name the program's own wrappers with --allocator")                                         \

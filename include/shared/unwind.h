@@ -47,7 +47,7 @@ _Static_assert(sizeof(struct unwind_row) == 16, "rows are compared as bytes");
     X(STACK_UNSUPPORTED, "unsupported-rule", "an unwind rule that is not supported")       \
     X(STACK_UNREADABLE, "unreadable", "stack memory that could not be read")               \
     X(STACK_BAD_FRAME, "bad-frame", "a return address that points at no code")             \
-    X(STACK_LOST, "lost", "its frames were lost on their way from the kernel")
+    X(STACK_LOST, "lost", "its frames were dropped on the way from the kernel")
 
 enum stack_ending {
     STACK_ENDINGS(AS_ENUM) STACK_ENDING_COUNT

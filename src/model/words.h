@@ -20,7 +20,7 @@ struct words words_weighed(enum metric metric, enum weight weight, double value,
 /* The names of a set of heap modes, with `joint` between them. */
 struct words words_heap_modes(unsigned modes, const char *joint);
 
-/* What was lost and how often, in words that fit any count: "stacks lost (1): memtrace fell..." */
+/* What was missed and how often, in words that fit any count: "stacks dropped (1): memtrace..." */
 struct words words_loss(int loss, uint64_t count);
 
 /* "server (pid 7) died of SIGSEGV at 1.250s". With `index` at the count, it tells of the earlier

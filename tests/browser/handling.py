@@ -13,7 +13,7 @@ class Handling(PageTest):
         self.assertAlmostEqual(self.value(".rate"), suspects[0]["growth_per_second"], 2)
         site = suspects[0]["frames"][0]
         self.assertEqual(self.each(".suspect li")[0], f"{site['function']} demo.c:{site['line']}")
-        for words in ("Heap exact", "Overhead ≈ 1.5%", "Nothing lost"):
+        for words in ("Heap exact", "Overhead ≈ 1.5%", "No event missed"):
             self.assertIn(words, self.each("#badges li"))
         self.open("exact", "--focus", "no such function")
         self.assertIn("could have seen: 6 blocks", self.text("#verdict"))
@@ -49,9 +49,9 @@ class Handling(PageTest):
 
     def test_it_tells_of_losses_and_of_an_unfinished_recording(self) -> None:
         self.open("troubled")
-        self.assertRegex(self.text("#alerts"), "Lost: .*1,234")
+        self.assertRegex(self.text("#alerts"), "Missed: .*1,234")
         self.assertIn("unfinished", self.text("#alerts"))
-        self.assertNotIn("Nothing lost", self.text("#badges"))
+        self.assertNotIn("No event missed", self.text("#badges"))
 
     def test_what_was_not_seen_is_not_called_none(self) -> None:
         self.open("blind")

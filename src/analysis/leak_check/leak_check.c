@@ -164,7 +164,7 @@ static void doubt_threads(struct checker *checker, uint64_t limit)
     if (checker->result->undecided.blocks && most > 0 && (uint64_t)most > limit)
         doubt(checker, text_format("cannot tell whether threads were joined, since %s",
                                    checker->aggregator->sampling.mappings
-                                       ? "some mappings of --mmap were lost; record again"
+                                       ? "some calls of mmap were missed; record again"
                                        : "their stacks were not recorded; record with --mmap"));
 }
 

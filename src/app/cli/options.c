@@ -145,7 +145,7 @@ static const struct option_row option_rows[] = {
      .help = "slowdown that windowed, auto and scans may cause (default 2%)", .min = PERCENT / 100,
      .max = 50 * PERCENT, .bounds = "from 0.01% to 50%"},
     {"sample-bytes", 0, CAPTURE, INTO(SIZE, sample_bytes), "SIZE",
-     .help = "mean bytes between samples with --heap sampled (default 512k)", .min = 1,
+     .help = "mean bytes between traced allocations with --heap sampled (default 512k)", .min = 1,
      .max = 1ULL << 40, .bounds = "from 1 to 1T"},
     {"allocator", 0, CAPTURE | DOCTOR, INTO(FUNCTION, allocator), "ROLE=FUNCTION",
      .help = "trace these functions instead of malloc, as in 'alloc=pool_get(_,size)'; repeat it"},

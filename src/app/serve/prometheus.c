@@ -218,7 +218,7 @@ static void write_heap(FILE *out, const struct aggregator *aggregator,
     family_single(out, "heap_estimated", "1 if the heap figures are estimates.",
                   figures_are_estimates(run));
     family_single(out, "heap_incomplete",
-                  "1 if a loss may have kept calls out of the heap figures.",
+                  "1 if a miss may have kept calls out of the heap figures.",
                   aggregator_is_incomplete(aggregator, METRIC_ALLOC));
     if (running->is_measured || !running->list.count)
         write_live(out, running->live);

@@ -236,7 +236,7 @@ const struct key_binding key_bindings[] = {
     {"Space", "pause the screen; tracing goes on", switch_pause, {' '}},
     {"S", "take a snapshot, in the recording of -o", take_snapshot, {'S'}},
     {"[ ]", "previous or next snapshot of a recording", step_snapshots, {'[', ']'}},
-    {"m, o", "losses and messages; a launched command's output", turn_page, {'m', 'o'}},
+    {"m, o", "misses and messages; a launched command's output", turn_page, {'m', 'o'}},
     {"? h", "this help", turn_page, {'?', 'h'}},
     {"q", "quit", NULL, {0}},
 };

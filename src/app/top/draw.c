@@ -308,7 +308,7 @@ static const char *why_empty(const struct browser *browser)
     if (browser->view == VIEW_LEAKS)
         return why_no_suspect(&model->search);
     if (model->estimate)
-        return "No sample has fallen into this view.";
+        return "Nothing has been seen in this view.";
     return "No stack has any weight in this view.";
 }
 

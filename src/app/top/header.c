@@ -71,18 +71,17 @@ static void draw_reliability(const struct header *header)
     double percent = 100 * header->process->overhead;
     struct screen *screen = header->screen;
     unsigned modes = heap_modes_with(model->all.figures.modes, MODE_TRACES_HEAP);
-    uint64_t lost = 0;
+    uint64_t missed = 0;
 
     label(header, "mode");
     screen_print(screen, STYLE_PLAIN, "%s", modes ? words_heap_modes(modes, "+").text : "heap off");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
-        lost += model->losses[loss];
-    /* Beside a scan, "lost" is said of blocks. */
-    label(header, *model->all.parts.text ? "dropped" : "lost");
-    if (lost)
-        screen_print(screen, STYLE_WARNING, "%s (press m)", words_number((int64_t)lost).text);
+        missed += model->losses[loss];
+    label(header, "missed");
+    if (missed)
+        screen_print(screen, STYLE_WARNING, "%s (press m)", words_number((int64_t)missed).text);
     else
-        screen_print(screen, STYLE_PLAIN, "nothing");
+        screen_print(screen, STYLE_PLAIN, "0");
     label(header, model->sampling.whole_machine ? "probes" : "overhead");
     if (isnan(percent))
         screen_print(screen, STYLE_PLAIN, "not measured");

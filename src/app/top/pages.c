@@ -93,7 +93,7 @@ void page_draw(struct browser *browser, struct screen *screen)
 {
     static const char *const titles[] = {
         [PAGE_HELP] = "Keys",
-        [PAGE_MESSAGES] = "Messages and losses",
+        [PAGE_MESSAGES] = "Messages, and what was missed",
         [PAGE_OUTPUT] = "The command's output",
     };
     struct text text = {.width = screen->width};

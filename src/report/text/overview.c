@@ -55,7 +55,7 @@ static void print_cost(const struct report *report)
     if (figures_have_windows(figures) || figures->windows)
         fprintf(out, "; %s", words_count((int64_t)figures->windows, "window").text);
     if (figures_are_estimates(figures))
-        fprintf(out, "; %s", words_count(figures->allocated.samples, "sample").text);
+        fprintf(out, "; %s seen", words_count(figures->allocated.samples, "allocation").text);
     if (figures->sample_bytes)
         fprintf(out, ", one per %s allocated", words_bytes((double)figures->sample_bytes).text);
     fputc('\n', out);
@@ -99,7 +99,7 @@ static void print_heap(const struct report *report)
     if (totals_is_unmeasured(all)) {
         fprintf(out, LABEL "not measured yet: no window has ended", "heap");
     } else if (figures_are_estimates(figures) && !live.samples && !live.blocks) {
-        fprintf(out, LABEL "no sampled block is known to be live", "heap");
+        fprintf(out, LABEL "none of the blocks seen is known to be live", "heap");
     } else if (is_incomplete(report) && !live.blocks) {
         fprintf(out, LABEL "no block is known to be live", "heap");
     } else {
@@ -226,7 +226,7 @@ void overview_print_notices(const struct report *report, struct notices *notices
         bool warning = notice_kinds[item->kind].level == LEVEL_WARNING;
 
         fprintf(report->out, "%s" LABEL "%s%s\n", warning ? report->palette->warning : "",
-                item->kind == NOTICE_LOST ? "LOST"
+                item->kind == NOTICE_LOST ? "MISSED"
                 : warning                 ? "NOTE"
                                           : "note",
                 warning ? report->palette->plain : "", item->text);

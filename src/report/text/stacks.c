@@ -99,9 +99,9 @@ static void print_weight(FILE *out, const struct profile *profile,
         fputs("; ", out);
     }
     fprintf(
-        out, "about %s, from %s",
+        out, "about %s, from %s seen",
         words_share_range(share, quantity_share_range(entry->amount, profile->total, share)).text,
-        words_count(entry->amount.samples, "sample").text);
+        words_count(entry->amount.samples, "block").text);
 }
 
 /* For an entry or the total of a view of a scan. */

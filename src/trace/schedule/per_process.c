@@ -105,7 +105,7 @@ static void explain_long_pause(struct traced_process *process)
         process->overhead.accounted_ns < window_covered_until_ns(process) + LONG_PAUSE_NS)
         return;
     if (2 * state->descendants_ns > process->totals.cost_ns)
-        cause = "what its forked children have lost";
+        cause = "what the probes have cost its forked children";
     else if (2 * state->spent_ns > process->totals.cost_ns)
         cause = "what the probes have cost it so far";
     else if (process->totals.windows && !process_uses_multi_links(process))

@@ -153,7 +153,7 @@ static const char *assert_enough(struct test *test, const char *list, const char
     assert_contains(doctor->out, "Tracing can work");
     assert_int_equal(trace->status, 0);
     assert_contains(trace->out, "churn_a");
-    assert_null(strstr(trace->out, "LOST"));
+    assert_null(strstr(trace->out, "MISSED"));
     return doctor->out;
 }
 

@@ -157,7 +157,7 @@ static void a_process_can_be_browsed_while_it_runs(struct test *test)
     struct pane pane = watch(test, target, NULL);
 
     see(&pane, test_format(test, "callers \\(pid %d\\)\ntraced heap .* RSS .* CPU ~", target->pid));
-    see(&pane, "^alloc 0 B/s.*\nmode exact  lost nothing  overhead");
+    see(&pane, "^alloc 0 B/s.*\nmode exact  missed 0  overhead");
     assert_contains(tmux(&pane, WORDS("capture-pane", "-e", "-p")), "\033[36m");
     browse_callers(&pane);
     sort_and_filter(&pane);
@@ -329,12 +329,12 @@ static void losses_are_counted_and_explained(struct test *test)
     struct pane pane = pane_start(test, WORDS("-p", test_format(test, "%d", target->pid), "--heap",
                                               "exact", "-i", "100ms", "--max-blocks", "2"));
 
-    see(&pane, "lost nothing");
+    see(&pane, "missed 0");
     target_resume(target);
     /* Of its six blocks. */
-    see(&pane, "lost 4 \\(press m\\)");
+    see(&pane, "missed 4 \\(press m\\)");
     press(&pane, WORDS("m"));
-    see(&pane, "^memtrace: tracing(.*\n)*Lost: blocks.* [(]4[)](.*\n)*.*--max-blocks");
+    see(&pane, "^memtrace: tracing(.*\n)*Missed: blocks.* [(]4[)](.*\n)*.*--max-blocks");
     press(&pane, WORDS("q", "q"));
     assert_contains(see_shell(&pane, 0), "live heap (4); ");
 }
@@ -383,7 +383,7 @@ static void a_scan_shows_its_parts_and_its_views(struct test *test)
     see(&pane, "\\[holders\\](.*\n)*.* 18.0 MiB +94.7%  server$");
 
     pane = pane_start(test, WORDS(record_scan(test, "trace", false), "--view", "lost"));
-    see(&pane, "^mode exact  dropped nothing.*\nscan in use 21.0 MiB, .*\n.*certainly lost  last "
+    see(&pane, "^mode exact  missed 0.*\nscan in use 21.0 MiB, .*\n.*certainly lost  last "
                "scan at 1.00s\n(.*\n)*.* 2.00 MiB +100%  64 B$");
 }
 

@@ -112,7 +112,7 @@ static void discarded_breakpoints_are_put_back(struct test *test)
 
     trace_pass_site(trace, "before");
     trace_finish(trace);
-    assert_unprobed(trace, "has lost its breakpoints");
+    assert_unprobed(trace, "no longer has its breakpoints");
 }
 
 static void breakpoints_that_are_discarded_just_before_the_exit_are_missed(struct test *test)
@@ -122,7 +122,7 @@ static void breakpoints_that_are_discarded_just_before_the_exit_are_missed(struc
                     WORDS("--heap", "exact"));
 
     trace_finish(trace);
-    assert_unprobed(trace, "has lost its breakpoints");
+    assert_unprobed(trace, "no longer has its breakpoints");
 }
 
 static void breakpoints_that_are_discarded_before_any_is_hit_are_missed(struct test *test)
@@ -131,7 +131,7 @@ static void breakpoints_that_are_discarded_before_any_is_hit_are_missed(struct t
                                        WORDS("--heap", "exact"));
 
     trace_finish(trace);
-    assert_unprobed(trace, "has lost its breakpoints");
+    assert_unprobed(trace, "no longer has its breakpoints");
 }
 
 /* ---- Debuggers and shadow stacks ---- */

@@ -265,7 +265,7 @@ static void a_negative_total_is_a_loss_in_every_format(void **state)
     assert_int_equal(check(), EXIT_DOUBTED);
     says("incomplete: " NEGATIVE);
     compare();
-    says("Lost on the old side: " NEGATIVE);
+    says("Missed on the old side: " NEGATIVE);
     export(VIEW_LIVE, FORMAT_FOLDED);
     says(NEGATIVE);
     export(VIEW_LIVE, FORMAT_CSV);

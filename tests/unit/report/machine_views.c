@@ -182,7 +182,7 @@ static void what_was_not_recorded_is_refused_with_its_flag(void **state)
 {
     (void)state;
     record("r.db", HEAP_OFF, 2, 0);
-    shell("! grep -v LOST reports | grep -i 'heap\\|alloc \\|leak' && grep -q 'sampler wall at 100 "
+    shell("! grep -v MISSED reports | grep -i 'heap\\|alloc \\|leak' && grep -q 'sampler wall at 100 "
           "Hz' reports");
     shell(
         "grep -A1 'Processes by growth' reports | grep -q '+1000 B .* server (pid 10, container'");

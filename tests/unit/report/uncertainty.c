@@ -189,7 +189,7 @@ static void a_loss_reads_the_same_for_one_and_for_many(void **state)
     assert_string_equal(words_loss(LOSS_LATE, 1).text,
                         "times that a program ran before its probes were in place (1)");
     assert_string_equal(words_loss(LOSS_STACKS, 1200).text,
-                        "stacks lost (1,200): memtrace fell behind the target");
+                        "stacks dropped (1,200): memtrace fell behind the target");
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         assert_int_equal(strlen(words_loss(loss, INT64_MAX).text),
                          strlen(loss_terms[loss].meaning) + strlen(" (9,223,372,036,854,775,807)"));

@@ -76,7 +76,7 @@ function drawBadges(page) {
     const gap = modes && facts.incomplete ? CALLS_UNSEEN : '';
     const basis = [
         totals.windowed && sayCount(totals.windows, 'window'),
-        hasEstimates(totals) && sayCount(totals.allocated.samples, 'sample'),
+        hasEstimates(totals) && `${sayCount(totals.allocated.samples, 'allocation')} seen`,
         totals.sampleBytes && `one per ${sayBytes(totals.sampleBytes)} allocated`,
     ].filter(Boolean).join(', ');
     fill(byId('badges'), [
@@ -88,9 +88,8 @@ function drawBadges(page) {
             sayShare(totals.whole / totals.allocated.blocks),
             'Allocations whose stack reaches the root of its thread'),
         facts.cpu && badge('CPU', `${facts.frequency} Hz`, `Sampler: ${facts.sampler}`),
-        page.hasNotice('lost') ? badge('', 'Data was lost', 'See below', 'bad') :
-            // Beside a scan, "lost" is said of blocks.
-            badge('', scans.length ? 'No data dropped' : 'Nothing lost',
+        page.hasNotice('lost') ? badge('', 'Events were missed', 'See below', 'bad') :
+            badge('', 'No event missed',
                 'No table or buffer overflowed', 'good'),
     ]);
 }
@@ -166,7 +165,7 @@ function showSuspect(page, suspect, history) {
             ...fact('Ages', `${suspect.agesCut ? 'beyond' : 'up to ≈'} ` +
                 `${sayRoughSeconds(suspect.oldestSeconds)}, ` +
                 `half over ${sayRoughSeconds(suspect.medianSeconds)}`),
-            ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'sample')}: `,
+            ...fact('Evidence', amount.samples > 0 && `${sayCount(amount.samples, 'block')} seen: `,
                 suspect.evidence),
             ...suspect.stacks ? fact('Sum of', sayCount(suspect.stacks, 'stack'),
                 ` that share their first ${sayCount(suspect.sharedCalls || 0, 'call')}`,

@@ -10,7 +10,7 @@ import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200];
 const MOST_TICKS = 9;
 const MARK_PLACES = 250;
-const LEGEND = {range: 'range of an estimate', snapshot: 'snapshot', mark: 'mark', loss: 'loss'};
+const LEGEND = {range: 'range of an estimate', snapshot: 'snapshot', mark: 'mark', loss: 'missed events'};
 /** While a change of the selection takes longer than this, a drag applies only at its end. */
 const SMOOTH_MS = 80;
 
