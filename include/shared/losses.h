@@ -10,13 +10,14 @@
       "raise --max-blocks")                                                                       \
     X(LOSS_COUNTS, "counts", "calls not counted by stack: the counter table was full",            \
       "shorten --interval")                                                                       \
-    X(LOSS_STACKS, "stacks", "stacks dropped: memtrace fell behind the target",                      \
+    X(LOSS_STACKS, "stacks", "stacks dropped: memtrace fell behind the target",                   \
       "give memtrace more CPU")                                                                   \
     X(LOSS_CALLS, "calls", "calls not seen: the kernel had no room for their thread's state",     \
       "check the machine's free memory")                                                          \
     X(LOSS_FREES, "frees", "frees not seen, found when the address was handed out again",         \
       "look for a free function that memtrace does not know")                                     \
-    X(LOSS_MAPPINGS, "mappings", "calls of mmap or munmap dropped: memtrace fell behind the target", \
+    X(LOSS_MAPPINGS, "mappings",                                                                  \
+      "calls of mmap or munmap dropped: memtrace fell behind the target",                         \
       "give memtrace more CPU")                                                                   \
     X(LOSS_PROCESSES, "processes",                                                                \
       "times that a new process or program was missed: there were too many",                      \
@@ -29,7 +30,7 @@
       "times that a library could run before its triggers were in place",                         \
       "give the library's whole path")                                                            \
     X(LOSS_MARKS, "marks",                                                                        \
-      "snapshots, marks or calls of scopes dropped: they came faster than they could be read", \
+      "snapshots, marks or calls of scopes dropped: they came faster than they could be read",    \
       "ask for fewer, or give memtrace more CPU")                                                 \
     X(LOSS_MALLCTL, "mallctl",                                                                    \
       "times that mallctl went unwatched, since its probe cost more than the budget",             \
@@ -43,13 +44,13 @@
       "see memtrace's message for the cause, or run `memtrace doctor -p PID`")                    \
     X(LOSS_RETURNS, "returns",                                                                    \
       "calls whose result was not seen: they left by a jump that has no probe",                   \
-      "name the function that they jump to as an allocation function too")                                     \
+      "name the function that they jump to as an allocation function too")                        \
     X(LOSS_UNKNOWN_FUNCTIONS, "unknown-functions",                                                \
       "allocation functions that a program uses and memtrace does not know",                      \
       "name the allocator's functions with --allocator")                                          \
     X(LOSS_HEAPS, "destroyed-heaps",                                                              \
       "times that a heap was destroyed whole, so its blocks still count as live",                 \
-      "`memtrace scan -p PID` shows which blocks are really in use")                                \
+      "`memtrace scan -p PID` shows which blocks are really in use")                              \
     X(LOSS_INLINED, "inlined",                                                                    \
       "slow calls into an allocator that is inlined into its callers, whose blocks go unseen",    \
       "name the program's own wrappers with --allocator")                                         \

@@ -29,4 +29,5 @@ struct interval_row {
     uint64_t start_unix_ns;
     unsigned top;                            /* stacks in each list, 0 for all */
     const struct suppressions *suppressions; /* or NULL */
+    bool is_short;                           /* text is cut to about a screen */
 };

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define FIRST_UPDATE_NS (300 * NS_PER_MS)
@@ -31,6 +32,13 @@ const struct palette *palette_for(FILE *out)
     const char *refusal = getenv("NO_COLOR");
 
     return (!refusal || !*refusal) && takes_escapes(out) ? &colours : &none;
+}
+
+unsigned terminal_columns(FILE *out)
+{
+    struct winsize size;
+
+    return ioctl(fileno(out), TIOCGWINSZ, &size) ? 0 : size.ws_col;
 }
 
 struct progress progress_begin(const char *what)

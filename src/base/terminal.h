@@ -19,6 +19,9 @@ struct palette {
 /* All are "" unless the stream is a terminal that has colour and NO_COLOR is unset or empty. */
 const struct palette *palette_for(FILE *out);
 
+/* The width of the terminal that a stream goes to, or 0 if it goes to none. */
+unsigned terminal_columns(FILE *out);
+
 /* A line on stderr, if that is a terminal, which appears once the work has taken a while. */
 struct progress {
     const char *what;

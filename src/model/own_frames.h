@@ -4,7 +4,8 @@
 #include "model/catalog.h"
 
 /* False for labels, the kernel, the allocator, the C, C++ and Rust runtimes with their templates
- * and start-up code, and wrappers of malloc such as xmalloc. Other libraries count as the program. */
+ * and start-up code, and wrappers of malloc such as xmalloc. Other libraries count as the program.
+ */
 bool call_is_own(const struct catalog *catalog, const struct call *call);
 /* The call to name a stack by: its innermost own one, with a name if any but `main` has one.
  * Failing that it is the innermost that is no label, and NULL if all are. */

@@ -27,6 +27,7 @@ struct selection {
     const char *focus;                       /* a POSIX extended regular expression, or NULL */
     int32_t pid;                             /* 0 for all */
     const struct debug_search *debug_search; /* for names that the recording lacks, or NULL */
+    bool has_debug_directory;                /* in that search */
     const char *thread;                      /* an id or a name, or NULL for all */
     bool split_threads;
     uint32_t snapshot;                       /* which ends the selection; 0 for none */

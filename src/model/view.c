@@ -106,13 +106,16 @@ bool sampling_has_view(const struct sampling *sampling, unsigned modes, enum vie
     if (metric->is_heap ? modes == HEAP_MODE_BIT(HEAP_OFF) : !sampling_has(sampling, row->metric)) {
         error_set(why, 0, "the recording holds no %s, which the view '%s' needs", metric->what,
                   row->name);
-        error_remedy(why, 0, "record with %s", metric->flag);
+        if (metric->is_heap && sampling->whole_machine && sampling->scans)
+            error_remedy(why, 0, "record for longer, or trace one process with -p");
+        else
+            error_remedy(why, 0, "record with %s", metric->flag);
     } else if (heap_modes_with(modes, MODE_USES_WINDOWS) && row->needs_every_call) {
         error_set(why, 0, "the %s not known: the heap was traced in windows",
                   row->needs_free_stacks ? "frees are" : "peak is");
         error_remedy(why, 0,
                      "record with --heap exact%s, or select exact epochs with --from and --to",
-                     row->needs_free_stacks ? " --free-stacks" : "");
+                     row->needs_free_stacks && !sampling->free_stacks ? " --free-stacks" : "");
     } else if (row->needs_free_stacks && !scoped && !sampling->free_stacks) {
         error_set(why, 0, "the recording holds no stacks of frees, which the view '%s' needs",
                   row->name);

@@ -283,6 +283,19 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
     profile_sums_free(&sums);
 }
 
+void profile_build_leaks(const struct aggregator *aggregator, const struct profile_request *like,
+                         struct profile *out)
+{
+    struct profile_request request = *like;
+
+    request.view = VIEW_LEAKS;
+    request.weight = views[VIEW_LEAKS].weight;
+    request.of_interval = false;
+    *out = (struct profile){0};
+    if (aggregator_has_heap(aggregator) && aggregator->keeps_history && !request.scope)
+        profile_build(aggregator, &request, out);
+}
+
 void profile_free(struct profile *profile)
 {
     array_free(&profile->entries);

@@ -43,6 +43,7 @@ struct arguments {
     bool version;
     const char *output;
     uint64_t top;
+    bool has_top; /* it was given, so a trace prints whole reports */
     struct debug_search debug_search;
 
     const char *capture_option; /* the name of the last such that `top` was given, or NULL */

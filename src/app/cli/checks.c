@@ -226,6 +226,7 @@ static void complete_selection(struct arguments *out)
     selection->pid = (int32_t)out->selected_pid;
     selection->snapshot = (uint32_t)out->snapshot;
     selection->debug_search = &out->debug_search;
+    selection->has_debug_directory = out->debug_search.directories.list.count;
 }
 
 int arguments_check(struct arguments *arguments, struct error *error)

@@ -4,6 +4,7 @@
 #include "model/catalog.h"
 #include "report/diff/formats.h"
 #include "report/formats.h"
+#include "trace/estimate/budget.h"
 
 const struct subcommand_row subcommand_rows[SUBCOMMAND_COUNT] = {
     [SUBCOMMAND_TRACE] =
@@ -120,10 +121,14 @@ static const struct option_row option_rows[] = {
      .choice = format_choice},
     {"output", 'o', EXPORT | DIFF, INTO(TEXT, output), "OUT",
      .help = "where to write it; - is stdout"},
-    {"top", 'T', TRACE | SCAN | REPORT | DIFF, INTO(NUMBER, top), "N",
+    {"top", 'T', TRACE, INTO(NUMBER, top), "N",
+     .help = "print whole reports, with N stacks in each list; 0 for all", .max = INT32_MAX,
+     .bounds = "at most 2147483647"},
+    {"top", 'T', SCAN | REPORT | DIFF, INTO(NUMBER, top), "N",
      .help = "stacks per report (default 10, 0 for all)", .max = INT32_MAX,
      .bounds = "at most 2147483647"},
-    {"quiet", 'q', TRACE, INTO(NONE, quiet), .help = "print no reports"},
+    {"quiet", 'q', TRACE, INTO(NONE, quiet),
+     .help = "print no reports, only messages and the diagnosis"},
     {"json", 0, TRACE, INTO(TEXT, json_path), "FILE",
      .help = "write a JSON line per interval; - is stdout, and %p gives a file per process"},
     {"json", 0, SCAN | REPORT, INTO(NONE, json), .help = "print JSON"},
@@ -143,7 +148,7 @@ static const struct option_row option_rows[] = {
      .choice = scan_choice},
     {"budget", 0, CAPTURE, INTO(PERCENT, budget), "PCT",
      .help = "slowdown that windowed, auto and scans may cause (default 2%)", .min = PERCENT / 100,
-     .max = 50 * PERCENT, .bounds = "from 0.01% to 50%"},
+     .max = BUDGET_MOST_PERCENT * PERCENT, .bounds = "from 0.01% to 50%"},
     {"sample-bytes", 0, CAPTURE, INTO(SIZE, sample_bytes), "SIZE",
      .help = "mean bytes between traced allocations with --heap sampled (default 512k)", .min = 1,
      .max = 1ULL << 40, .bounds = "from 1 to 1T"},

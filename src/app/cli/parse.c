@@ -249,7 +249,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
 {
     *out = (struct arguments){
         .argv = argv,
-        .top = DEFAULT_TOP,
+        .top = NO_SIZE,
         .max_size = UINT64_MAX,
         .max_blocks = CAPTURE_DEFAULT_MAX_BLOCKS,
         .heap = NO_CHOICE,
@@ -271,5 +271,7 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         }
     }
     int result = parse_words(&parser);
+    out->has_top = out->top != NO_SIZE;
+    out->top = out->has_top ? out->top : DEFAULT_TOP;
     return result || out->help || out->version ? result : arguments_check(out, error);
 }

@@ -13,6 +13,7 @@
 #include "base/descriptors.h"
 #include "process/launch/launch.h"
 #include "report/text/leak_check.h"
+#include "report/text/report.h"
 #include "trace/capture/capture.h"
 
 #include <signal.h>
@@ -27,6 +28,7 @@ struct trace {
     const struct arguments *arguments;
     char *recording;
     char *command_line;
+    FILE *reports;         /* or NULL */
     struct launch *launch; /* NULL when attaching */
     bool released;
     struct capture *capture;
@@ -106,15 +108,18 @@ static int open_recorder(struct trace *trace)
         trace->recording = default_recording_path(arguments, time(NULL));
     trace->command_line = quoted_command_line(arguments->argv);
 
-    FILE *reports = trace->launch || arguments_claim_stdout(arguments) ? stderr : stdout;
+    if (!arguments->quiet)
+        trace->reports = trace->launch || arguments_claim_stdout(arguments) ? stderr : stdout;
+
     struct recorder_options options = {
         .recording = trace->recording,
         .force = arguments->force,
         .json = arguments->json_path,
         .csv = arguments->csv_path,
         .flame_dir = arguments->flame_dir,
-        .reports = arguments->quiet ? NULL : reports,
+        .reports = trace->reports,
         .top = (unsigned)arguments->top,
+        .short_reports = !arguments->has_top,
         .interval_ns = arguments->interval_ns,
         .keep_ns = arguments->keep_ns,
         .command_line = trace->command_line,
@@ -170,8 +175,7 @@ static int take_epoch(struct trace *trace, const struct epoch *epoch)
     return result;
 }
 
-/* Gives the exit status. */
-static int check_leaks(const struct trace *trace)
+static enum leak_outcome check_leaks(const struct trace *trace)
 {
     struct profile_request request = {.suppressions = trace->arguments->selection.suppressions};
     uint64_t limit = trace->arguments->leak_limit;
@@ -180,7 +184,7 @@ static int check_leaks(const struct trace *trace)
         limit == NO_SIZE ? LEAKS_PASSED : report_leak_check(aggregator, &request, limit, NULL);
 
     recorder_unlock(trace->recorder);
-    return leak_exit_status(trace->arguments, outcome);
+    return outcome;
 }
 
 static int start(struct trace *trace)
@@ -229,11 +233,19 @@ static int record(struct trace *trace)
     }
 }
 
-static int wait_for_command(struct trace *trace)
+static void tell_of_running_command(const struct trace *trace)
 {
     if (trace->released && launch_is_running(trace->launch, EXIT_WAIT_MS))
         log_line("the trace has ended; waiting for process %d to exit", launch_pid(trace->launch));
-    return launch_close(trace->launch);
+}
+
+static void print_diagnosis(const struct trace *trace, enum leak_outcome outcome)
+{
+    struct profile_request request = {.suppressions = trace->arguments->selection.suppressions};
+
+    report_diagnosis(trace->reports, recorder_lock(trace->recorder), &request,
+                     outcome == LEAKS_FAILED);
+    recorder_unlock(trace->recorder);
 }
 
 int trace_run(const struct arguments *arguments)
@@ -274,14 +286,17 @@ int trace_run(const struct arguments *arguments)
         result = recorder_finish(trace.recorder, &trace.error);
     if (result)
         error_print(&trace.error);
-    int leak_status = result ? EXIT_SUCCESS : check_leaks(&trace);
+    enum leak_outcome outcome = result ? LEAKS_PASSED : check_leaks(&trace);
     top_leave(trace.top, !result);
+    tell_of_running_command(&trace);
+    if (!result)
+        print_diagnosis(&trace, outcome);
     recorder_close(trace.recorder);
     free(trace.recording);
     free(trace.command_line);
 
     signals_release();
-    int status = trace.launch ? wait_for_command(&trace) : EXIT_SUCCESS;
+    int status = trace.launch ? launch_close(trace.launch) : EXIT_SUCCESS;
     top_close(trace.top);
-    return result ? trace.failure_status : status ? status : leak_status;
+    return result ? trace.failure_status : status ? status : leak_exit_status(arguments, outcome);
 }

@@ -1,6 +1,7 @@
 #include "app/doctor/process.h"
 
 #include "base/units.h"
+#include "binary/symbol/debug_package.h"
 #include "binary/unwind/cfi.h"
 #include "process/memory.h"
 #include "process/privileges.h"
@@ -103,6 +104,18 @@ static void check_allocators(struct findings *findings, const struct process_cod
     array_free(&modules.list);
 }
 
+static void advise_on_names(const struct findings *findings, const char *path, const char *id)
+{
+    const char *flags = debug_search_flags_left(&findings->arguments->debug_search);
+    char *package = debug_package_of(DPKG_LISTS, path, id);
+
+    if (package)
+        findings_advise("install %s%s%s", package, flags ? ", or use " : "", flags ?: "");
+    else
+        findings_advise("use %s, for build id %s", flags ?: "another debug file", id);
+    free(package);
+}
+
 static void check_file(struct findings *findings, struct symbolizer *symbolizer,
                        const struct loaded_module *module)
 {
@@ -131,7 +144,7 @@ static void check_file(struct findings *findings, struct symbolizer *symbolizer,
     if (!is_named && !id[0])
         findings_advise("keep its symbols, or link it with --build-id and keep a debug file");
     else if (!is_named)
-        findings_advise("use --debug-dir or --debuginfod, for build id %s", id);
+        advise_on_names(findings, module->path, id);
 }
 
 static void check_jit(struct findings *findings, pid_t thread)

@@ -85,8 +85,8 @@ static void serve_profile(struct server *server, struct http_request *request, e
         http_request_refuse(request, MHD_HTTP_NOT_FOUND,
                             "the CPU is not being sampled: start memtrace without --cpu off");
     else if (view != VIEW_CPU && server->lacks_heap)
-        http_request_refuse(request, MHD_HTTP_NOT_FOUND,
-                            "no heap has been traced: start memtrace with --heap auto");
+        http_request_refuse(request, MHD_HTTP_NOT_FOUND, "no heap has been traced%s",
+                            server->lacks_scans ? ": start memtrace with --heap auto" : " so far");
     else if (!http_request_claim(request, &server->profiles))
         http_request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                             "%d profiles are being taken already: try again later", MOST_PROFILES);

@@ -69,6 +69,11 @@ static void measure(struct pacer *pacer)
     pacer->measuring_ns = clock_thread_ns() - now.own_ns;
 }
 
+static const char *or_raise_budget(const struct paced_scan *scan)
+{
+    return budget_can_rise(scan->pace->limits.budget) ? "raise --budget or " : "";
+}
+
 static void note_debt(struct pacer *pacer, uint64_t rest_ns)
 {
     const struct paced_scan *scan = pacer->scan;
@@ -76,8 +81,8 @@ static void note_debt(struct pacer *pacer, uint64_t rest_ns)
     if (pacer->in_debt_ns < SLOW_SCAN_NS && pacer->in_debt_ns + rest_ns >= SLOW_SCAN_NS &&
         scan->is_first && !scan->pace->limits.whole_machine)
         log_line("the scan of process %d keeps to the budget, since no CPU is spare; for a result "
-                 "sooner, raise --budget or run `memtrace scan -p %d`",
-                 scan->target.pid, scan->target.pid);
+                 "sooner, %srun `memtrace scan -p %d`",
+                 scan->target.pid, or_raise_budget(scan), scan->target.pid);
     pacer->in_debt_ns += rest_ns;
 }
 
@@ -171,8 +176,8 @@ static int run(struct pacer *pacer, struct scan **out)
         (result || options.depth < SCAN_WHOLE))
         scan_add_note(&found->summary, SCAN_NOTE_GAP,
                       "no CPU was spare, and the budget had not yet paid for a whole scan; trace "
-                      "for longer, raise --budget, or run `memtrace scan -p %d`",
-                      scan->target.pid);
+                      "for longer, or %srun `memtrace scan -p %d`",
+                      or_raise_budget(scan), scan->target.pid);
     *out = found;
     return pacer->lacks_stacks ? -EINTR : result;
 }

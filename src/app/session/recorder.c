@@ -4,6 +4,7 @@
 #include "analysis/notices.h"
 #include "app/session/flame_dir.h"
 #include "app/session/interval_outputs.h"
+#include "app/session/missing_names.h"
 #include "app/session/symbolize.h"
 #include "report/csv.h"
 #include "report/json/json.h"
@@ -27,6 +28,7 @@ struct recorder {
     uint64_t start_unix_ns;
     struct catalog catalog;
     struct naming naming;
+    struct missing_names missing_names;
     struct aggregator aggregator;
     struct store_writer *store; /* or NULL */
     struct series json;
@@ -72,6 +74,8 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
         .header = csv_write_header, .row = csv_write_row, .sibling = &recorder->json};
     catalog_init(&recorder->catalog);
     naming_init(&recorder->naming, &recorder->catalog, options->debug_search);
+    recorder->missing_names =
+        (struct missing_names){.search = options->debug_search, .only_suspects = !options->reports};
     aggregator_init(&recorder->aggregator, &recorder->catalog, WHOLE_RUN);
     recorder->aggregator.follows_resets = true;
     recorder->aggregator.marks.most = MOST_MARKS;
@@ -109,9 +113,9 @@ int recorder_start(struct recorder *recorder, uint64_t unix_ns, struct error *er
 
 static struct interval_row row_of(const struct recorder *recorder)
 {
-    return (struct interval_row){&recorder->aggregator, &recorder->aggregator.all,
-                                 recorder->start_unix_ns, recorder->options.top,
-                                 recorder->options.suppressions};
+    return (struct interval_row){&recorder->aggregator,          &recorder->aggregator.all,
+                                 recorder->start_unix_ns,        recorder->options.top,
+                                 recorder->options.suppressions, recorder->options.short_reports};
 }
 
 static int end_interval(struct recorder *recorder, struct error *error)
@@ -120,6 +124,9 @@ static int end_interval(struct recorder *recorder, struct error *error)
     FILE *reports = recorder->options.reports;
     int result = 0;
 
+    /* Ever more seldom, but before the report, so that the diagnosis stays last. */
+    if (!(recorder->aggregator.interval & (recorder->aggregator.interval - 1)))
+        missing_names_tell(&recorder->missing_names, &row);
     if (recorder->flames)
         result = flames_write(recorder->flames, &row, error);
     if (!result)
@@ -206,6 +213,7 @@ int recorder_finish(struct recorder *recorder, struct error *error)
 
     if (result)
         return result;
+    missing_names_tell(&recorder->missing_names, &row);
     if (!options->reports) {
         struct notices notices = {0};
 
@@ -228,6 +236,7 @@ void recorder_close(struct recorder *recorder)
     store_writer_close(recorder->store);
     array_free(&recorder->cuts);
     aggregator_free(&recorder->aggregator);
+    missing_names_free(&recorder->missing_names);
     naming_free(&recorder->naming);
     catalog_free(&recorder->catalog);
     free(recorder);

@@ -13,6 +13,20 @@ static void drop_models(struct data_source *source)
         view_model_clear(&source->models[view][false]);
         view_model_clear(&source->models[view][true]);
     }
+    diagnosis_clear(&source->diagnosis);
+}
+
+static void take_diagnosis(struct data_source *source, const struct aggregator *aggregator,
+                           const struct profile_request *request)
+{
+    struct profile leaks;
+
+    if (source->diagnosis.summary)
+        return;
+    profile_build_leaks(aggregator, request, &leaks);
+    source->diagnosis = leaks.diagnosis;
+    leaks.diagnosis = (struct diagnosis){0};
+    profile_free(&leaks);
 }
 
 /* ---- A recording ---- */
@@ -51,8 +65,10 @@ static int read_model(struct data_source *source, struct selection *selection, b
 
         struct view_model *model = &source->models[request.view][false];
         view_model_take_summary(model, &replay.aggregator, &request, false);
-        if (with_stacks)
+        if (with_stacks) {
             view_model_take_stacks(model, &replay.aggregator, request);
+            take_diagnosis(source, &replay.aggregator, &request);
+        }
         if (!source->knows_snapshots && !selection->snapshot)
             note_snapshots(source, &replay.aggregator);
         source->finished = replay.facts.finished;
@@ -142,6 +158,7 @@ static void copy_view(struct data_source *source, const struct aggregator *aggre
         return;
     view_model_take_summary(model, aggregator, &request, !source->ended);
     view_model_take_stacks(model, aggregator, request);
+    take_diagnosis(source, aggregator, &request);
 }
 
 bool data_source_advance(struct data_source *source)

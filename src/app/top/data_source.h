@@ -15,6 +15,7 @@ struct listed_snapshot {
 struct data_source {
     struct selection selection;              /* its snapshot is the one that is shown */
     struct view_model models[VIEW_COUNT][2]; /* by view, and by whether they are of one interval */
+    struct diagnosis diagnosis;              /* as old as the view models */
 
     /* Of a recording: */
     const char *path; /* NULL for a run */

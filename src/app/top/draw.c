@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define LEAST_ROWS 2
+#define LEAST_ROWS_BESIDE_DIAGNOSIS 8
 #define LEAST_NAME_COLUMNS 16
 
 /* ---- Figures ---- */
@@ -283,8 +284,6 @@ static const char *why_no_suspect(const struct leak_search *search)
 {
     if (!search->judged)
         return "Too little time has been traced to judge leaks.";
-    if (search->unexplained_rate > 0 || search->unattributed_rate > 0)
-        return "No leak suspect so far, but RSS grows steadily.";
     return search->too_short ? "No leak suspect so far, but some processes are too new to judge."
                              : "No leak suspect so far.";
 }
@@ -406,5 +405,8 @@ void draw_screen(struct browser *browser, struct screen *screen)
         screen_start_line(screen, --end);
         draw_detail(browser, screen);
     }
+    if (end - y > LEAST_ROWS_BESIDE_DIAGNOSIS)
+        end = diagnosis_draw(screen, &browser->source->diagnosis, end,
+                             end - y - LEAST_ROWS_BESIDE_DIAGNOSIS);
     draw_list(browser, screen, y, end);
 }

@@ -55,6 +55,30 @@ int paragraph_draw(struct screen *screen, enum style style, const char *paragrap
     return draw_and_free(screen, &text, 0, y, end);
 }
 
+static void add_diagnosis(struct text *text, const struct diagnosis *diagnosis)
+{
+    if (diagnosis->summary)
+        add_paragraph(text, STYLE_STRONG, diagnosis->summary);
+    if (diagnosis->next)
+        add_paragraph(text, STYLE_PLAIN, diagnosis->next);
+}
+
+int diagnosis_draw(struct screen *screen, const struct diagnosis *diagnosis, int end, int room)
+{
+    struct text text = {.width = screen->width};
+
+    add_diagnosis(&text, diagnosis);
+
+    bool is_cut = (int)text.lines.count > room;
+    int first = end - (is_cut ? room : (int)text.lines.count);
+    draw_and_free(screen, &text, 0, first, end - is_cut);
+    if (is_cut && room) {
+        screen_start_line(screen, end - 1);
+        screen_print(screen, STYLE_FAINT, "(press m for the %s)", room > 1 ? "rest" : "diagnosis");
+    }
+    return first;
+}
+
 static void add_help(struct text *text)
 {
     for (const struct key_binding *binding = key_bindings;
@@ -104,8 +128,10 @@ void page_draw(struct browser *browser, struct screen *screen)
     else
         add_spool(&text, browser->console,
                   browser->page == PAGE_OUTPUT ? SPOOL_OUTPUT : SPOOL_MESSAGES);
-    if (browser->page == PAGE_MESSAGES)
+    if (browser->page == PAGE_MESSAGES) {
         add_notices(&text, browser->model);
+        add_diagnosis(&text, &browser->source->diagnosis);
+    }
 
     browser->room = (size_t)screen->height - 1;
     size_t hidden = text.lines.count > browser->room ? text.lines.count - browser->room : 0;

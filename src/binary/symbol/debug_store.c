@@ -44,6 +44,15 @@ int debug_search_check(const struct debug_search *search, struct error *error)
     return result;
 }
 
+const char *debug_search_flags_left(const struct debug_search *search)
+{
+    bool has_directory = search && search->directories.list.count;
+
+    if (search && search->debuginfod)
+        return has_directory ? NULL : "--debug-dir";
+    return has_directory ? "--debuginfod" : "--debug-dir or --debuginfod";
+}
+
 struct debug_store *debug_store_new(const struct debug_search *search)
 {
     struct debug_store *store = memory_new(1, sizeof(*store));

@@ -12,6 +12,9 @@ struct debug_search {
 /* Finds what would keep a search from working: a directory, library or server that is not there. */
 int debug_search_check(const struct debug_search *search, struct error *error);
 
+/* Those of --debug-dir and --debuginfod that were not given, or NULL. `search` may be NULL. */
+const char *debug_search_flags_left(const struct debug_search *search);
+
 struct debug_store;
 
 /* `search` must outlive the store. */

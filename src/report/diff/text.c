@@ -51,7 +51,7 @@ static void print_heading(const struct printer *printer)
     }
 }
 
-static void print_change(const struct printer *printer, const struct change *change)
+static void print_change(const struct printer *printer, const struct change *change, unsigned top)
 {
     const struct comparison *comparison = printer->comparison;
     const struct catalog *catalog = comparison->inputs[change->example_side].profile->catalog;
@@ -77,7 +77,8 @@ static void print_change(const struct printer *printer, const struct change *cha
     if (comparison->inputs[NEW].selection->view == VIEW_HOLDERS)
         calls_print_path(out, catalog, &calls);
     else
-        calls_print(out, printer->palette, catalog, &calls);
+        calls_print(out, printer->palette, catalog, &calls,
+                    calls_form_of(comparison->inputs[NEW].profile->metric, top));
     calls_print_ending(out, change->example->stack);
     array_free(&calls.list);
 }
@@ -102,7 +103,7 @@ static size_t print_section(const struct printer *printer, enum change_kind kind
             fprintf(printer->out, "\n%s%s%s:%s\n", printer->palette->heading, titles[kind],
                     may_be_unseen ? ", or only unseen" : "", printer->palette->plain);
         if (!top || count <= top)
-            print_change(printer, change);
+            print_change(printer, change, top);
         for (int side = OLD; top && count > top && side < SIDE_COUNT; side++)
             quantity_add(&rest.amounts[side], change->sides.amounts[side], 1);
     }

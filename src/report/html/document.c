@@ -215,15 +215,15 @@ static void write_suspects(struct json *json, struct stack_rows *rows,
 
 static void write_search(struct json *json, int32_t pid, const struct leak_search *search)
 {
-    struct sentences smallest = suspects_smallest_leaks(search);
+    struct words smallest = suspects_smallest_leak(search);
 
     json_begin(json, NULL, '{');
     json_put_number(json, "pid", pid);
     json_put_number(json, "judged", search->judged);
     json_put_number(json, "tooShort", search->too_short);
     json_begin(json, "smallestLeaks", '[');
-    for (size_t i = 0; i < smallest.count; i++)
-        json_put_text(json, NULL, smallest.items[i].text);
+    if (*smallest.text)
+        json_put_text(json, NULL, smallest.text);
     json_end(json, ']');
     json_put_flag(json, "windowed", search->windowed);
     json_put_number(json, "unexplainedRate", search->unexplained_rate);

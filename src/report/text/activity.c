@@ -1,10 +1,7 @@
 #include "report/text/activity.h"
 #include "model/words.h"
-#include "report/text/calls.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 void activity_print_amount(FILE *out, enum metric metric, struct quantity amount)
 {
@@ -29,22 +26,27 @@ static double percent_of_a_cpu(const struct aggregator *aggregator, enum period 
                 1);
 }
 
-static void print_cpu(FILE *out, const struct aggregator *aggregator, enum period period)
+static void print_cpu(const struct report *report)
 {
+    const struct aggregator *aggregator = report->aggregator;
+    enum period period = report->period;
+    FILE *out = report->out;
     struct quantity cpu = amount_of(aggregator, period, METRIC_CPU);
     double whole = (double)aggregator->all.over[period].whole_cpu_samples;
 
     fprintf(out, LABEL, "cpu");
     if (cpu.count) {
         activity_print_amount(out, METRIC_CPU, cpu);
-        fprintf(out, ", %.0f%% of a CPU; %s whole stacks",
-                percent_of_a_cpu(aggregator, period, cpu.value),
-                words_share(whole, (double)cpu.count).text);
+        fprintf(out, ", %.0f%% of a CPU", percent_of_a_cpu(aggregator, period, cpu.value));
+        if (!report->excerpt || whole < (double)cpu.count)
+            fprintf(out, "; %s whole stacks", words_share(whole, (double)cpu.count).text);
     } else {
         fputs("no sample", out);
     }
-    fprintf(out, "; sampler %s at %u Hz\n", cpu_mode_terms[aggregator->sampling.cpu].name,
-            aggregator->sampling.frequency);
+    if (!report->excerpt)
+        fprintf(out, "; sampler %s at %u Hz", cpu_mode_terms[aggregator->sampling.cpu].name,
+                aggregator->sampling.frequency);
+    fputc('\n', out);
     if (!sampling_has(&aggregator->sampling, METRIC_OFF_CPU))
         return;
 
@@ -104,12 +106,16 @@ static void print_rss_alone(FILE *out, const struct memory_use *memory)
     fputc('\n', out);
 }
 
-void activity_print_overview(FILE *out, const struct aggregator *aggregator, enum period period)
+void activity_print_overview(const struct report *report)
 {
-    int64_t growth = aggregator->all.over[period].mapped_growth;
+    const struct aggregator *aggregator = report->aggregator;
+    enum period period = report->period;
+    FILE *out = report->out;
 
+    report_piece(report, aggregator_has_heap(aggregator) ? RANK_ACTIVITY : RANK_TOTALS);
     if (sampling_has(&aggregator->sampling, METRIC_CPU))
-        print_cpu(out, aggregator, period);
+        print_cpu(report);
+    report_piece(report, RANK_ASKED);
     if (sampling_has(&aggregator->sampling, METRIC_FAULT)) {
         fprintf(out, LABEL, "faults");
         activity_print_amount(out, METRIC_FAULT, amount_of(aggregator, period, METRIC_FAULT));
@@ -119,11 +125,12 @@ void activity_print_overview(FILE *out, const struct aggregator *aggregator, enu
         fprintf(out, LABEL, "mmap");
         activity_print_amount(out, METRIC_MAPPED, aggregator->all.mapped);
         if (period == PERIOD_INTERVAL)
-            fprintf(out, " (%s)", words_change((double)growth).text);
+            fprintf(out, " (%s)", words_change((double)figures_of(report)->mapped_growth).text);
         if (aggregator_is_incomplete(aggregator, METRIC_MAPPED))
             fputs("; " CALLS_UNSEEN, out);
         fputc('\n', out);
     }
+    report_piece(report, RANK_TOTALS);
     if (aggregator->all.memory.rss && has_scanned_parts(aggregator))
         print_rss_alone(out, &aggregator->all.memory);
     else if (aggregator->all.memory.rss)
@@ -149,75 +156,15 @@ void activity_print_process(FILE *out, const struct aggregator *aggregator, uint
     print_process(out, aggregator, id);
 }
 
-struct brief_line {
-    char *text;
-    double share;
-};
-
-static char *brief_text(const struct aggregator *aggregator, const struct profile *profile,
-                        const struct profile_entry *entry)
+static void print_ranking(const struct report *report, enum ranking ranking, unsigned top)
 {
-    const struct process_definition *process =
-        catalog_process(aggregator->catalog, entry->stack->process);
-    const char *state = profile->metric != METRIC_OFF_CPU ? "" : entry->off_cpu ? "off  " : "on   ";
-    char *calls = calls_brief(aggregator->catalog, entry->stack);
-    char *text = aggregator->all.processes > 1
-                     ? text_format("%s%s (%d): %s", state, process->name, process->pid, calls)
-                     : text_format("%s%s", state, calls);
-
-    free(calls);
-    return text;
-}
-
-static int by_text(const void *left, const void *right)
-{
-    return strcmp(((const struct brief_line *)left)->text,
-                  ((const struct brief_line *)right)->text);
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const struct brief_line *one = left, *other = right;
-
-    if (one->share != other->share)
-        return one->share < other->share ? 1 : -1;
-    return by_text(left, right);
-}
-
-void activity_print_brief(FILE *out, const struct aggregator *aggregator,
-                          const struct profile *profile, unsigned top)
-{
-    struct brief_line *lines = memory_new(profile->entries.count + 1, sizeof(*lines));
-    size_t count = 0, kept = 0;
-
-    array_each (entry, &profile->entries)
-        lines[count++] = (struct brief_line){brief_text(aggregator, profile, entry),
-                                             profile_share(profile, entry)};
-    qsort(lines, count, sizeof(*lines), by_text);
-    for (size_t i = 0; i < count; i++) {
-        if (kept && !by_text(&lines[kept - 1], &lines[i])) {
-            lines[kept - 1].share += lines[i].share;
-            free(lines[i].text);
-        } else {
-            lines[kept++] = lines[i];
-        }
-    }
-    qsort(lines, kept, sizeof(*lines), largest_first);
-    for (size_t i = 0; i < kept; i++) {
-        if (!top || i < top)
-            fprintf(out, "  %6s  %s\n", words_share(kept > 1 ? lines[i].share : 1, 1).text,
-                    lines[i].text);
-        free(lines[i].text);
-    }
-    free(lines);
-}
-
-static void print_ranking(FILE *out, const struct aggregator *aggregator, enum period period,
-                          enum ranking ranking, unsigned top)
-{
+    const struct aggregator *aggregator = report->aggregator;
+    enum period period = report->period;
+    FILE *out = report->out;
     struct ranked ranked;
 
     aggregator_rank(aggregator, period, ranking, &ranked);
+    report_piece(report, RANK_SUSPECTS);
     if (ranked.list.count)
         fputs(ranking == RANK_BY_CPU ? "\nProcesses by CPU, estimated:\n"
                                      : "\nProcesses by growth of anonymous memory:\n",
@@ -227,6 +174,7 @@ static void print_ranking(FILE *out, const struct aggregator *aggregator, enum p
         const struct period_figures *figures = &totals->over[period];
         int64_t ns = figures_activity(figures, METRIC_CPU).value;
 
+        report_next_piece(report, RANK_SUSPECTS, i);
         if (ranking == RANK_BY_CPU)
             fprintf(out, "  %8s  %5.1f%% of a CPU  ", words_thread_time((double)ns).text,
                     percent_of_a_cpu(aggregator, period, ns));
@@ -236,16 +184,15 @@ static void print_ranking(FILE *out, const struct aggregator *aggregator, enum p
         print_process(out, aggregator, totals->process);
         fputc('\n', out);
     }
-    if (top && ranked.list.count > top)
+    if (top && ranked.list.count > top && !report->excerpt)
         fprintf(out, "  and %zu more\n", ranked.list.count - top);
     array_free(&ranked.list);
 }
 
-void activity_print_rankings(FILE *out, const struct aggregator *aggregator, enum period period,
-                             unsigned top)
+void activity_print_rankings(const struct report *report, unsigned top)
 {
-    if (!aggregator->sampling.whole_machine || aggregator->filter.pid)
+    if (!report->aggregator->sampling.whole_machine || report->aggregator->filter.pid)
         return;
-    print_ranking(out, aggregator, period, RANK_BY_CPU, top);
-    print_ranking(out, aggregator, period, RANK_BY_GROWTH, top);
+    print_ranking(report, RANK_BY_CPU, top);
+    print_ranking(report, RANK_BY_GROWTH, top);
 }

@@ -1,22 +1,16 @@
 /* The words for what is recorded beside the heap: time, faults, mappings and whole processes. */
 #pragma once
 
-#include "analysis/profile/profile.h"
-
-#include <stdio.h>
+#include "report/text/printer.h"
 
 /* Starts a line of a report's overview. */
 #define LABEL "  %-8s"
 
 /* Whole lines of the overview, for what is on. */
-void activity_print_overview(FILE *out, const struct aggregator *aggregator, enum period period);
+void activity_print_overview(const struct report *report);
 /* Part of a line, for any metric but the heap. */
 void activity_print_amount(FILE *out, enum metric metric, struct quantity amount);
 /* " in NAME (pid PID, container ID)" */
 void activity_print_process(FILE *out, const struct aggregator *aggregator, uint32_t id);
-/* A line for each of the `top` heaviest places, with all the stacks that end there. */
-void activity_print_brief(FILE *out, const struct aggregator *aggregator,
-                          const struct profile *profile, unsigned top);
 /* The sections that rank processes. `top` is 0 for all. */
-void activity_print_rankings(FILE *out, const struct aggregator *aggregator, enum period period,
-                             unsigned top);
+void activity_print_rankings(const struct report *report, unsigned top);

@@ -1,4 +1,5 @@
 #include "report/text/calls.h"
+#include "model/own_frames.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,14 +11,14 @@
 #define LONGEST_NAME 200
 #define LONGEST_CYCLE 16
 #define FEWEST_REPEATS 4
-#define BRIEF_CALLS 4
-#define BRIEF_WIDTH 60
 
 struct printer {
     FILE *out;
     const struct palette *palette;
     const struct catalog *catalog;
-    size_t printed; /* calls */
+    enum calls_form form;
+    const struct call *skipped; /* the outermost that was left out before the next call, or NULL */
+    size_t printed;             /* calls */
     size_t column;
 };
 
@@ -93,13 +94,32 @@ static void flow(struct printer *printer, size_t length)
     printer->column += (printer->column ? 1 : strlen(INDENT)) + length;
 }
 
+static void start_with_name(const struct printer *printer, const struct call *call,
+                            struct phrase *out)
+{
+    char *name = printer->form == CALLS_WHOLE ? NULL : call_short_name(printer->catalog, call);
+
+    start_with(out, name ?: catalog_name(printer->catalog, call->source.function));
+    free(name);
+}
+
+static void print_skipped(struct printer *printer)
+{
+    struct phrase name;
+
+    start_with_name(printer, printer->skipped, &name);
+    fprintf(printer->out, "%s  (calls %s)%s", printer->palette->faint, name.text,
+            printer->palette->plain);
+    printer->skipped = NULL;
+}
+
 static void print_call(struct printer *printer, const struct call *call)
 {
     static const char inlined[] = " [inlined]";
     bool own_line = printer->printed++ < OWN_LINES;
     struct phrase name, source;
 
-    start_with(&name, catalog_name(printer->catalog, call->source.function));
+    start_with_name(printer, call, &name);
     if (call->inlined)
         append(&name, inlined, strlen(inlined));
     source_of(printer->catalog, call, &source);
@@ -119,6 +139,8 @@ static void print_call(struct printer *printer, const struct call *call)
         put(printer, own_line ? "" : ")");
         put(printer, printer->palette->plain);
     }
+    if (printer->skipped)
+        print_skipped(printer);
     put(printer, own_line ? "\n" : "");
 }
 
@@ -155,14 +177,46 @@ static size_t print_next(struct printer *printer, const struct call *calls, size
     return 1;
 }
 
-void calls_print(FILE *out, const struct palette *palette, const struct catalog *catalog,
-                 const struct calls *calls)
+/* Prints a label, and leaves out the calls between that and the program's own code. Gives the index
+ * of the next call to print. */
+static size_t skip_to_own(struct printer *printer, const struct calls *calls)
 {
-    struct printer printer = {.out = out, .palette = palette, .catalog = catalog};
+    const struct call *items = calls->list.items;
+    size_t first = calls->list.count && catalog_call_is_label(printer->catalog, items), own = first;
 
+    while (own < calls->list.count && !call_is_own(printer->catalog, &items[own]))
+        own++;
+    if (own == first || own == calls->list.count)
+        return 0;
+    if (first)
+        print_call(printer, items);
+    printer->skipped = &items[own - 1];
+    return own;
+}
+
+enum calls_form calls_form_of(enum metric metric, unsigned top)
+{
+    return !top ? CALLS_WHOLE : metrics[metric].is_time ? CALLS_FROM_LEAF : CALLS_FROM_OWN;
+}
+
+void calls_print(FILE *out, const struct palette *palette, const struct catalog *catalog,
+                 const struct calls *calls, enum calls_form form)
+{
+    struct printer printer = {.out = out, .palette = palette, .catalog = catalog, .form = form};
+    struct calls inner = *calls;
+    const struct call *marker = NULL;
+
+    if (form != CALLS_WHOLE && inner.list.count > 1 &&
+        catalog_call_is_label(catalog, &inner.list.items[inner.list.count - 1]))
+        marker = &inner.list.items[--inner.list.count];
+    if (form != CALLS_WHOLE)
+        inner.list.count -= calls_startup_count(catalog, &inner);
     flockfile(out);
-    for (size_t done = 0; done < calls->list.count;)
-        done += print_next(&printer, calls->list.items + done, calls->list.count - done);
+    for (size_t done = form == CALLS_FROM_OWN ? skip_to_own(&printer, &inner) : 0;
+         done < inner.list.count;)
+        done += print_next(&printer, inner.list.items + done, inner.list.count - done);
+    if (marker)
+        print_call(&printer, marker);
     end_line(&printer);
     funlockfile(out);
 }
@@ -191,30 +245,4 @@ void calls_print_ending(FILE *out, const struct stack *stack)
         fputs(INDENT NO_COMMON_FRAME "\n", out);
     if (stack->ending != STACK_WHOLE)
         fprintf(out, INDENT "[truncated: %s]\n", ending_terms[stack->ending].meaning);
-}
-
-char *calls_brief(const struct catalog *catalog, const struct stack *stack)
-{
-    struct calls calls = {0};
-    char *text = NULL;
-    size_t shown = 0;
-
-    catalog_calls(catalog, stack, &calls);
-    array_each (call, &calls.list) {
-        if (text && catalog_call_is_kernel(catalog, call))
-            continue;
-
-        bool is_full = shown++ == BRIEF_CALLS || (text && strlen(text) > BRIEF_WIDTH);
-        struct phrase name;
-
-        start_with(&name, is_full ? "..." : catalog_name(catalog, call->source.function));
-
-        char *longer = text ? text_format("%s < %s", text, name.text) : text_copy(name.text);
-        free(text);
-        text = longer;
-        if (is_full)
-            break;
-    }
-    array_free(&calls.list);
-    return text ? text : text_copy(TRUNCATED_FRAME);
 }

@@ -45,7 +45,7 @@ static void print_leaks(const struct leak_check *check, const struct catalog *ca
             fprintf(stderr, "; %s", evidence_terms[leak->entry.suspicion.evidence].meaning);
         fputc('\n', stderr);
         catalog_calls(catalog, leak->entry.stack, &calls);
-        calls_print(stderr, palette_for(stderr), catalog, &calls);
+        calls_print(stderr, palette_for(stderr), catalog, &calls, CALLS_FROM_OWN);
         calls_print_ending(stderr, leak->entry.stack);
         hidden |= leak->at_exit && runtime_hides(catalog, leak->entry.stack);
     }

@@ -1,11 +1,13 @@
 #include "report/text/marks.h"
 #include "model/words.h"
 #include "report/text/activity.h"
-#include "report/text/calls.h"
+#include "report/text/brief.h"
 #include "report/text/stacks.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define PLACE_COLUMNS 60
 
 static void print_result(FILE *out, const struct mark *mark)
 {
@@ -83,6 +85,15 @@ static void print_snapshot(struct report *report, const struct noted_mark *noted
     fputc('\n', out);
 }
 
+/* Ends the line. */
+static void print_place(struct report *report, const struct stack *stack)
+{
+    char *calls = stack ? brief_stack(report, stack, false, PLACE_COLUMNS) : NULL;
+
+    fprintf(report->out, "%s%s\n", calls ? ": " : "", calls ?: "");
+    free(calls);
+}
+
 static void print_mark(struct report *report, const struct noted_mark *noted)
 {
     const struct catalog *catalog = report->aggregator->catalog;
@@ -92,13 +103,7 @@ static void print_mark(struct report *report, const struct noted_mark *noted)
     fprintf(out, "  %9s  ", words_moment(noted->mark.time_ns).text);
     marks_print_cause(out, &noted->mark);
     print_owner(report, &noted->mark);
-    if (stack) {
-        char *calls = calls_brief(catalog, stack);
-
-        fprintf(out, ": %s", calls);
-        free(calls);
-    }
-    fputc('\n', out);
+    print_place(report, stack);
 }
 
 static void print_request(struct report *report, const struct noted_mark *noted)
@@ -109,18 +114,21 @@ static void print_request(struct report *report, const struct noted_mark *noted)
 
     stack = stack ? &catalog->stacks.items[stack->alike] : NULL;
 
-    bool repeated = stack && stacks_print_number(report, stack);
-    fprintf(out, "%s%s%s%s (%s) at %s", stack ? "" : "      ", report->palette->figure,
+    bool is_whole = stack && !report->excerpt;
+    bool repeated = is_whole && stacks_print_number(report, stack);
+    fprintf(out, "%s%s%s%s (%s) at %s", is_whole ? "" : "      ", report->palette->figure,
             words_bytes((double)noted->mark.size).text, report->palette->plain,
             words_count((int64_t)noted->mark.size, "byte").text,
             words_moment(noted->mark.time_ns).text);
     print_result(out, &noted->mark);
     print_owner(report, &noted->mark);
     if (!repeated)
-        fputc('\n', out);
-    if (stack)
-        stacks_print_calls(report, stack, repeated);
+        print_place(report, is_whole ? NULL : stack);
+    if (is_whole)
+        stacks_print_calls(report, stack, METRIC_ALLOC, repeated);
 }
+
+#define SHORT_TOP 2
 
 static const char *const titles[MARK_CLASS_COUNT] = {
     [MARKS_SNAPSHOTS] = "Snapshots", [MARKS_OTHERS] = "Marks", [MARKS_REQUESTS] = "Large requests"};
@@ -129,7 +137,8 @@ static const char *const titles[MARK_CLASS_COUNT] = {
 static void print_section(struct report *report, struct mark_list marks, enum mark_class group)
 {
     const struct noted_mark *before = NULL;
-    size_t count = 0, merged = 0, position = 0, top = report->top;
+    size_t count = 0, merged = 0, position = 0, printed = 0;
+    size_t top = report->excerpt ? SHORT_TOP : report->top;
 
     array_each (noted, &marks) {
         count += mark_class_of(&noted->mark) == group;
@@ -137,9 +146,12 @@ static void print_section(struct report *report, struct mark_list marks, enum ma
     }
     if (!count)
         return;
+    report_piece(report, RANK_SUSPECTS);
     report_title(report, titles[group]);
     fprintf(report->out, " %s%s\n", words_number((int64_t)count).text,
-            group == MARKS_SNAPSHOTS ? " (--snapshot N selects one)" : "");
+            group == MARKS_SNAPSHOTS && !(report->selection && report->selection->snapshot)
+                ? " (--snapshot N selects one)"
+                : "");
     if (merged)
         fprintf(report->out,
                 "  %s%s merged%s: there was no room for a cut, so later calls count too.\n",
@@ -153,6 +165,8 @@ static void print_section(struct report *report, struct mark_list marks, enum ma
             continue;
 
         bool shown = !top || position < top || position + top >= count;
+        if (shown)
+            report_next_piece(report, RANK_SUSPECTS, printed++);
         if (shown && group == MARKS_SNAPSHOTS)
             print_snapshot(report, noted, before);
         else if (shown && group == MARKS_REQUESTS)
@@ -173,6 +187,7 @@ void marks_print(struct report *report, enum period period)
 
     for (int group = 0; group < MARK_CLASS_COUNT; group++)
         print_section(report, aggregator_marks(aggregator, period), group);
+    report_piece(report, RANK_ASKED);
     if (aggregator->marks.dropped && period != PERIOD_INTERVAL)
         fprintf(report->out, "\nThis leaves out the %s.\n",
                 words_count((int64_t)aggregator->marks.dropped, "earliest mark").text);

@@ -10,6 +10,18 @@ static bool is_incomplete(const struct report *report)
     return aggregator_is_incomplete(report->aggregator, METRIC_ALLOC);
 }
 
+static void print_mode(const struct report *report)
+{
+    unsigned modes = heap_modes_with(figures_of(report)->modes, MODE_TRACES_HEAP);
+
+    if (modes)
+        fprintf(report->out, "; heap mode %s", words_heap_modes(modes, " and ").text);
+    if (figures_are_estimates(figures_of(report)))
+        fputs(" (estimates)", report->out);
+    if (aggregator_has_heap(report->aggregator) && is_incomplete(report))
+        fputs(", but " CALLS_UNSEEN, report->out);
+}
+
 /* Ends the heading that the caller began. */
 static void print_subject(const struct report *report)
 {
@@ -17,7 +29,6 @@ static void print_subject(const struct report *report)
     const struct process_definition *process =
         catalog_process(aggregator->catalog, aggregator->all.process);
     const struct span *span = &aggregator->spans[report->period];
-    unsigned modes = heap_modes_with(figures_of(report)->modes, MODE_TRACES_HEAP);
 
     fprintf(report->out, "%s to %s", words_duration(span->start_ns).text,
             words_duration(span->end_ns).text);
@@ -26,12 +37,9 @@ static void print_subject(const struct report *report)
     else if (process)
         fprintf(report->out, "; %s (pid %d%s%s)", process->name, process->pid,
                 *process->allocator ? ", " : "", process->allocator);
-    if (modes)
-        fprintf(report->out, "; heap mode %s", words_heap_modes(modes, " and ").text);
-    fprintf(report->out, "%s%s%s\n",
-            figures_are_estimates(figures_of(report)) ? " (estimates)" : "",
-            aggregator_has_heap(aggregator) && is_incomplete(report) ? ", but " CALLS_UNSEEN : "",
-            report->palette->plain);
+    if (!report->excerpt)
+        print_mode(report);
+    fprintf(report->out, "%s\n", report->palette->plain);
 }
 
 static void print_cost(const struct report *report)
@@ -43,6 +51,7 @@ static void print_cost(const struct report *report)
 
     if (!aggregator_has_heap(report->aggregator) && !figures->cost_ns)
         return;
+    report_piece(report, RANK_TOTALS);
     fprintf(out, LABEL, "cost");
     if (isnan(percent))
         fputs("overhead not measured", out);
@@ -52,6 +61,11 @@ static void print_cost(const struct report *report)
         fprintf(out, "overhead about %.*f%%", percent < 9.95, percent);
     if (report->aggregator->sampling.whole_machine)
         fputs(" of one CPU, in the probes alone", out);
+    if (report->excerpt) {
+        print_mode(report);
+        fputc('\n', out);
+        return;
+    }
     if (figures_have_windows(figures) || figures->windows)
         fprintf(out, "; %s", words_count((int64_t)figures->windows, "window").text);
     if (figures_are_estimates(figures))
@@ -96,6 +110,10 @@ static void print_heap(const struct report *report)
     struct quantity live = totals_live(all);
     FILE *out = report->out;
 
+    /* The heap that windows saw says little beside a scan's. */
+    if (report->excerpt && figures_have_windows(figures) && report->aggregator->scans.count)
+        return;
+    report_piece(report, RANK_MEMORY);
     if (totals_is_unmeasured(all)) {
         fprintf(out, LABEL "not measured yet: no window has ended", "heap");
     } else if (figures_are_estimates(figures) && !live.samples && !live.blocks) {
@@ -173,6 +191,7 @@ static void print_calls(const struct report *report)
     const struct period_figures *figures = figures_of(report);
     FILE *out = report->out;
 
+    report_piece(report, RANK_ACTIVITY);
     print_flow(report, "alloc", figures->allocated, figures->allocated);
     if (figures->failed_allocations)
         fprintf(out, "; %s failed", words_number((int64_t)figures->failed_allocations).text);
@@ -180,6 +199,7 @@ static void print_calls(const struct report *report)
     /* A window sees the frees of its own blocks only. */
     if (figures_have_windows(figures))
         return;
+    report_piece(report, RANK_DETAIL);
     print_flow(report, "free", figures->freed, figures_recorded_frees(figures));
     if (figures->older_frees && !figures_are_estimates(figures))
         fprintf(out, "; %s more of untraced blocks",
@@ -192,8 +212,10 @@ static void print_endings(const struct report *report)
     const struct period_figures *figures = figures_of(report);
     double all = (double)figures->allocated.blocks;
 
-    if (!figures->allocated.blocks)
+    if (!figures->allocated.blocks ||
+        (report->excerpt && (double)figures->by_ending[STACK_WHOLE] >= all))
         return;
+    report_piece(report, RANK_DETAIL);
     fprintf(report->out, LABEL "%s of allocations have a whole stack\n", "stacks",
             words_share((double)figures->by_ending[STACK_WHOLE], all).text);
     for (int ending = 0; ending < STACK_ENDING_COUNT; ending++)
@@ -210,6 +232,7 @@ static void print_events(const struct report *report)
 
     if (!figures->events)
         return;
+    report_piece(report, RANK_ASKED);
     fprintf(report->out, LABEL "%s", "events", words_number((int64_t)figures->events).text);
     if (aggregator_has_heap(report->aggregator) && !figures_have_windows(figures))
         fprintf(report->out, "; growth per event %s%s (%s requested); %s allocated per event",
@@ -223,8 +246,12 @@ static void print_events(const struct report *report)
 void overview_print_notices(const struct report *report, struct notices *notices)
 {
     array_each (item, &notices->list) {
-        bool warning = notice_kinds[item->kind].level == LEVEL_WARNING;
+        enum notice_level level = notice_kinds[item->kind].level;
+        bool warning = level == LEVEL_WARNING;
 
+        report_piece(report, warning                 ? RANK_WARNING
+                             : level == LEVEL_CAVEAT ? RANK_ASKED
+                                                     : RANK_DETAIL);
         fprintf(report->out, "%s" LABEL "%s%s\n", warning ? report->palette->warning : "",
                 item->kind == NOTICE_LOST ? "MISSED"
                 : warning                 ? "NOTE"
@@ -244,7 +271,9 @@ void overview_print(const struct report *report)
     /* These would be the same in each interval, and the summary has them. */
     if (report->period == PERIOD_INTERVAL)
         notices.except |= NOTICE_BIT(NOTICE_ATTACHED) | NOTICE_BIT(NOTICE_WINDOWS);
-    if (report->of_scan)
+    if (report->excerpt)
+        notices.except |= NOTICE_BIT(NOTICE_WINDOWS);
+    if (report->of_scan || (report->excerpt && report->aggregator->scans.count))
         notices.except |= NOTICE_BIT(NOTICE_ATTACHED);
     notices_add_run(&notices, report->aggregator, report->period, true);
     print_subject(report);
@@ -255,7 +284,7 @@ void overview_print(const struct report *report)
         print_endings(report);
     }
     print_events(report);
-    activity_print_overview(report->out, report->aggregator, report->period);
+    activity_print_overview(report);
     scans_print_overview(report);
     overview_print_notices(report, &notices);
 }

@@ -1,30 +1,42 @@
 #include "report/text/report.h"
 #include "model/words.h"
 #include "report/text/activity.h"
+#include "report/text/diagnosis.h"
 #include "report/text/marks.h"
 #include "report/text/overview.h"
 #include "report/text/scans.h"
 #include "report/text/scopes.h"
 #include "report/text/sizes.h"
 #include "report/text/stacks.h"
+#include "report/text/wrap.h"
 
 #include <stdlib.h>
+
+/* The most rows of a short report, with its diagnosis and the empty line before it. */
+#define INTERVAL_ROWS 25
+#define SUMMARY_ROWS 40
+/* The most entries of one of its lists, beside a heap and without one. */
+#define SHORT_TOP 4
+#define SHORT_TOP_ALONE 10
 
 static struct report report_new(FILE *out, const struct aggregator *aggregator, enum period period,
                                 unsigned top, const struct suppressions *suppressions)
 {
     return (struct report){.out = out,
                            .palette = palette_for(out),
+                           .width = wrap_width(out),
                            .aggregator = aggregator,
                            .suppressions = suppressions,
                            .period = period,
                            .top = top,
-                           .shown = TABLE_OF(size_t)};
+                           .shown = TABLE_OF(size_t),
+                           .own = TABLE_OF(bool)};
 }
 
 static void report_free(struct report *report)
 {
     table_free(&report->shown);
+    table_free(&report->own);
     array_free(&report->calls.list);
 }
 
@@ -38,13 +50,9 @@ static void print_section(struct report *report, enum view view, bool of_interva
     if (!aggregator_has_metric(report->aggregator, metric) ||
         (view_needs_every_call(view, of_interval) && figures_have_windows(figures_of(report))))
         return;
-    /* With the heap off, the summary has room for whole stacks. */
-    report->brief = !metrics[metric].is_heap &&
-                    (report->period == PERIOD_INTERVAL ||
-                     (metric == METRIC_CPU && aggregator_has_heap(report->aggregator)));
     profile_build(report->aggregator, &request, &profile);
     if (profile.entries.count || profile.suppressed_stacks ||
-        (views[view].has_ages && !of_interval))
+        (views[view].has_ages && !of_interval && !report->excerpt))
         stacks_print_profile(report, of_interval ? views[view].interval_title : views[view].title,
                              &profile);
     profile_free(&profile);
@@ -52,65 +60,120 @@ static void print_section(struct report *report, enum view view, bool of_interva
 
 static void print_scans(struct report *report)
 {
-    scans_print_summary(report);
+    if (!report->excerpt)
+        scans_print_summary(report);
     print_section(report, VIEW_LOST, false);
 }
 
-/* These are a report's last lines. */
 static void print_deaths(const struct report *report)
 {
     const struct deaths *deaths = &report->aggregator->deaths;
 
+    report_piece(report, RANK_SUBJECT);
     for (size_t i = 0; i < words_death_count(deaths); i++)
         fprintf(report->out, "%s%sKILLED%s  %s\n", i ? "" : "\n", report->palette->warning,
                 report->palette->plain, words_death(deaths, i).text);
 }
 
+/* In a short report, the diagnosis says all that there is to say of no suspects. */
+static void print_suspects(struct report *report, const struct profile *leaks)
+{
+    if (leaks->entries.count || leaks->suppressed_stacks ||
+        (aggregator_has_heap(report->aggregator) && !report->excerpt))
+        stacks_print_profile(report, views[VIEW_LEAKS].title, leaks);
+}
+
+static struct report trace_report_new(FILE *out, const struct interval_row *row, enum period period,
+                                      struct excerpt *excerpt)
+{
+    struct report report = report_new(out, row->aggregator, period, row->top, row->suppressions);
+
+    fputc('\n', out);
+    if (row->is_short && excerpt_open(excerpt)) {
+        report.excerpt = excerpt;
+        report.out = excerpt->out;
+        report.top = aggregator_has_heap(row->aggregator) ? SHORT_TOP : SHORT_TOP_ALONE;
+    }
+    return report;
+}
+
+/* One of the rows is the empty one at the start, and another is kept for the hint. */
+static void trace_report_end(struct report *report, FILE *out, size_t rows, size_t diagnosis_rows)
+{
+    size_t warnings = report->excerpt ? excerpt_close(report->excerpt, out,
+                                                      bounded_minus(rows, diagnosis_rows + 2))
+                                      : 0;
+
+    if (warnings)
+        fprintf(out, "%sLeft out: %s; -T 10 shows all.%s\n", report->palette->warning,
+                words_count((int64_t)warnings, "warning").text, report->palette->plain);
+    else if (report->excerpt && report->period == PERIOD_INTERVAL &&
+             report->aggregator->interval == 1)
+        fprintf(out, "%sThese reports are short; -T 10 gives whole stacks and all figures.%s\n",
+                report->palette->faint, report->palette->plain);
+    report_free(report);
+}
+
 void report_interval(FILE *out, const struct interval_row *row)
 {
-    const struct aggregator *aggregator = row->aggregator;
-    struct report report =
-        report_new(out, aggregator, PERIOD_INTERVAL, row->top, row->suppressions);
-    uint64_t now = row->start_unix_ns + aggregator->spans[PERIOD_INTERVAL].end_ns;
+    uint64_t now = row->start_unix_ns + row->aggregator->spans[PERIOD_INTERVAL].end_ns;
+    struct excerpt excerpt;
+    struct report report = trace_report_new(out, row, PERIOD_INTERVAL, &excerpt);
+    struct profile leaks;
 
-    fprintf(out, "%s== %s: ", report.palette->heading, words_time(now, false).text);
+    profile_build_leaks(row->aggregator,
+                        &(struct profile_request){.suppressions = row->suppressions}, &leaks);
+    fprintf(report.out, "%s== %s: ", report.palette->heading, words_time(now, false).text);
     overview_print(&report);
-    activity_print_rankings(out, aggregator, PERIOD_INTERVAL, stacks_brief_top(&report));
-    print_section(&report, VIEW_LEAKS, false);
+    activity_print_rankings(&report, stacks_brief_top(&report));
+    print_suspects(&report, &leaks);
     for (enum view view = 0; view < VIEW_COUNT; view++)
         if (views[view].interval_title)
             print_section(&report, view, true);
     scopes_print_totals(&report, NULL);
     marks_print(&report, PERIOD_INTERVAL);
-    sizes_print(&report);
-    fputc('\n', out);
-    report_free(&report);
+    if (!report.excerpt)
+        sizes_print(&report);
+    trace_report_end(&report, out, INTERVAL_ROWS, diagnosis_rows(out, &leaks.diagnosis));
+    diagnosis_print(out, &leaks.diagnosis);
+    profile_free(&leaks);
+}
+
+static void print_recording(const struct report *report, const char *recording)
+{
+    char *path = text_printable(recording);
+
+    report_piece(report, RANK_SUBJECT);
+    fprintf(report->out, "\nRecorded in %s; see `memtrace report`.\n", path);
+    free(path);
 }
 
 void report_summary(FILE *out, const struct interval_row *row, const char *recording)
 {
-    static const enum view sections[] = {VIEW_LEAKS, VIEW_LIVE, VIEW_PEAK,   VIEW_ALLOC,
-                                         VIEW_CPU,   VIEW_WALL, VIEW_FAULTS, VIEW_MMAP};
-    struct report report =
-        report_new(out, row->aggregator, PERIOD_SELECTED, row->top, row->suppressions);
+    static const enum view sections[] = {VIEW_LIVE, VIEW_PEAK,   VIEW_ALLOC, VIEW_CPU,
+                                         VIEW_WALL, VIEW_FAULTS, VIEW_MMAP};
+    struct excerpt excerpt;
+    struct report report = trace_report_new(out, row, PERIOD_SELECTED, &excerpt);
+    struct profile leaks;
 
-    fprintf(out, "%s== Summary: ", report.palette->heading);
+    profile_build_leaks(row->aggregator,
+                        &(struct profile_request){.suppressions = row->suppressions}, &leaks);
+    fprintf(report.out, "%s== Summary: ", report.palette->heading);
     overview_print(&report);
-    activity_print_rankings(out, row->aggregator, PERIOD_SELECTED, row->top);
+    activity_print_rankings(&report, report.top);
     print_scans(&report);
+    print_suspects(&report, &leaks);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         print_section(&report, sections[i], false);
     scopes_print_totals(&report, NULL);
     marks_print(&report, PERIOD_RUN);
-    sizes_print(&report);
-    if (recording) {
-        char *path = text_printable(recording);
-
-        fprintf(out, "\nRecorded in %s; see `memtrace report`.\n", path);
-        free(path);
-    }
+    if (!report.excerpt)
+        sizes_print(&report);
+    if (recording)
+        print_recording(&report, recording);
     print_deaths(&report);
-    report_free(&report);
+    trace_report_end(&report, out, SUMMARY_ROWS, diagnosis_rows(out, &leaks.diagnosis));
+    profile_free(&leaks);
 }
 
 static void print_selection(const struct report *report, const struct report_input *input)
@@ -180,6 +243,7 @@ void report_selection(FILE *out, const struct report_input *input)
     struct report report = report_new(out, input->aggregator, PERIOD_SELECTED, input->top,
                                       input->selection->suppressions);
 
+    report.selection = input->selection;
     if (input->facts.sampling.only_scans && input->aggregator->scans.count &&
         asks_for_overview(input->selection)) {
         scans_print_report(&report, input->facts.start_unix_ns);
@@ -191,7 +255,7 @@ void report_selection(FILE *out, const struct report_input *input)
             words_time(input->facts.start_unix_ns, true).text);
     overview_print(&report);
     print_selection(&report, input);
-    activity_print_rankings(out, input->aggregator, PERIOD_SELECTED, input->top);
+    activity_print_rankings(&report, input->top);
     if (asks_for_overview(input->selection))
         print_scans(&report);
     if (input->selection->scope)
@@ -201,5 +265,27 @@ void report_selection(FILE *out, const struct report_input *input)
     else
         print_view(&report, input);
     print_deaths(&report);
+    if (input->selection->view == VIEW_LEAKS)
+        diagnosis_print(out, &input->profile->diagnosis);
+    else if (view_is_of_blocks(input->selection->view))
+        report_diagnosis(out, input->aggregator, &input->profile->request, false);
     report_free(&report);
+}
+
+void report_diagnosis(FILE *out, const struct aggregator *aggregator,
+                      const struct profile_request *request, bool has_failed)
+{
+    struct profile leaks;
+
+    profile_build_leaks(aggregator, request, &leaks);
+
+    enum cause cause = leaks.diagnosis.cause;
+    bool is_wanted = !has_failed || (cause != CAUSE_UNKNOWN && cause != CAUSE_NONE);
+    if (is_wanted && out)
+        diagnosis_print(out, &leaks.diagnosis);
+    else if (is_wanted && cause != CAUSE_UNKNOWN)
+        diagnosis_log(&leaks.diagnosis);
+    if (out)
+        fflush(out);
+    profile_free(&leaks);
 }

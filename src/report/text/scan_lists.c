@@ -126,9 +126,12 @@ static void print_certainty(const struct report *report, const struct frame_grou
 static void print_symbol_advice(const struct report *report, const struct frame_group *largest)
 {
     if (*largest->name == '[' && strstr(largest->name, "+0x"))
-        fputs("  The largest holder is a global without a symbol. To name it, install its file's "
-              "debug symbols or give --debug-dir.\n",
-              report->out);
+        fprintf(report->out,
+                "  The largest holder is a global without a symbol. To name it, install its file's "
+                "debug symbols%s.\n",
+                report->selection && !report->selection->has_debug_directory
+                    ? " or give --debug-dir"
+                    : "");
 }
 
 struct list_form {

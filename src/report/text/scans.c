@@ -18,11 +18,18 @@ static void print_notes(const struct report *report, const struct scan_findings 
             continue;
 
         char *text = text_printable(note->text);
+        report_piece(report, RANK_MEMORY);
         fprintf(report->out, "  %s%s:%s %s.\n",
                 kind == SCAN_NOTE_FREE ? "" : report->palette->warning,
                 scan_note_terms[kind].meaning, report->palette->plain, text);
         free(text);
     }
+}
+
+static void print_all_notes(const struct report *report, const struct scan_findings *findings)
+{
+    for (enum scan_note_kind kind = 0; kind < COUNT_OF(scan_note_terms); kind++)
+        print_notes(report, findings, kind);
 }
 
 static void print_answer(const struct report *report, const char *style,
@@ -154,8 +161,7 @@ static void print_in_summary(const struct report *report, const struct kept_scan
                  words_of("Last scan, at %s", words_duration(kept->scan.time_ns).text).text);
     fputc(' ', report->out);
     print_answer(report, "", &findings);
-    for (enum scan_note_kind kind = 0; kind < COUNT_OF(scan_note_terms); kind++)
-        print_notes(report, &findings, kind);
+    print_all_notes(report, &findings);
     if (report->aggregator->scans.count == 1)
         scan_lists_print_holders(report, &findings);
     scan_findings_free(&findings);
@@ -184,6 +190,14 @@ static void print_slowness(FILE *out, const struct scan_total *last)
                 words_bytes((double)last->summary.memory.rss).text);
 }
 
+static void print_lost(FILE *out, const struct scan_findings *findings)
+{
+    fprintf(out, LABEL "%s", "", scan_findings_lost_words(findings).text);
+    if (findings->whole.processes && findings->whole.latest_ns != findings->last.latest_ns)
+        fprintf(out, ", by the scan at %s", words_duration(findings->whole.latest_ns).text);
+    fputc('\n', out);
+}
+
 void scans_print_overview(const struct report *report)
 {
     const struct aggregator *aggregator = report->aggregator;
@@ -192,17 +206,19 @@ void scans_print_overview(const struct report *report)
 
     if (scan_findings_take(aggregator, 0, report->suppressions, &findings) &&
         (findings.last.summary.depth >= SCAN_CENSUS || findings.last.summary.in_use.blocks)) {
+        report_piece(report, RANK_MEMORY);
         fprintf(out, LABEL, "scan");
         if (aggregator->by_pid.count > 1)
             fprintf(out, "%u of %zu processes, the last ", findings.last.processes,
                     aggregator->by_pid.count);
         fprintf(out, "at %s: %s\n", words_duration(findings.last.latest_ns).text,
                 words_memory_parts(&findings.last.summary).text);
-        fprintf(out, LABEL "%s", "", scan_findings_lost_words(&findings).text);
-        if (findings.whole.processes && findings.whole.latest_ns != findings.last.latest_ns)
-            fprintf(out, ", by the scan at %s", words_duration(findings.whole.latest_ns).text);
-        fputc('\n', out);
+        if (findings.lost.blocks || !report->excerpt)
+            print_lost(out, &findings);
+        report_next_piece(report, RANK_DETAIL, 1);
         print_slowness(out, &findings.last);
+        if (report->excerpt && report->period != PERIOD_INTERVAL)
+            print_all_notes(report, &findings);
     }
     scan_findings_free(&findings);
 }

@@ -37,6 +37,7 @@ void scopes_print_totals(const struct report *report, const char *scope)
     aggregator_scopes(report->aggregator, report->period, 0, scope, &totals);
 
     size_t count = totals.list.count;
+    report_piece(report, RANK_SUSPECTS);
     if (count || scope)
         report_title(report, "Scopes");
     if (count)
@@ -49,6 +50,7 @@ void scopes_print_totals(const struct report *report, const char *scope)
     for (size_t i = 0; i < count && (!report->top || i < report->top); i++) {
         const struct scope_total *total = &totals.list.items[i];
 
+        report_next_piece(report, RANK_SUSPECTS, i);
         print_figures(out, total->calls, &total->figures);
         fprintf(out, "%s\n", catalog_scope(report->aggregator->catalog, total->scope)->title);
     }

@@ -1,17 +1,22 @@
 #include "report/text/stacks.h"
+#include "model/own_frames.h"
 #include "model/words.h"
 #include "report/text/activity.h"
+#include "report/text/brief.h"
 #include "report/text/calls.h"
 #include "report/text/overview.h"
 #include "report/text/scans.h"
 #include "report/text/suspects.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* CPU is sampled by default, and must not push the heap off the screen. */
 #define BRIEF_STACKS 5
 /* Scanned blocks with less than this part in RSS or swap say how much is. */
 #define MOSTLY_RESIDENT 0.9
+/* The columns before the calls of a suspect in a short report. */
+#define SUSPECT_MARGIN 14
 
 static bool shows_all_figures(const struct profile *profile)
 {
@@ -148,20 +153,23 @@ bool stacks_print_number(struct report *report, const struct stack *stack)
     return repeated;
 }
 
-void stacks_print_calls(struct report *report, const struct stack *stack, bool repeated)
+void stacks_print_calls(struct report *report, const struct stack *stack, enum metric metric,
+                        bool repeated)
 {
     const struct catalog *catalog = report->aggregator->catalog;
     struct calls *calls = &report->calls;
 
     catalog_calls(catalog, stack, calls);
     if (repeated) {
-        fprintf(report->out, ": %s, as above\n",
-                calls->list.count ? catalog_name(catalog, calls->list.items->source.function)
-                                  : "stack");
+        const struct call *call = calls_leading(catalog, calls);
+        char *name = call ? call_short_name(catalog, call) : NULL;
+
+        fprintf(report->out, ": %s, as above\n", name ?: "stack");
+        free(name);
         return;
     }
     calls->list.count -= calls->list.count ? report->shared : 0;
-    calls_print(report->out, report->palette, catalog, calls);
+    calls_print(report->out, report->palette, catalog, calls, calls_form_of(metric, report->top));
     calls_print_ending(report->out, stack);
 }
 
@@ -174,7 +182,8 @@ void stacks_print_shared(struct report *report, const struct profile *profiles, 
     if (report->shared) {
         report_title(report, "Callers that all the stacks below share, and leave out");
         fputc('\n', report->out);
-        calls_print(report->out, report->palette, report->aggregator->catalog, &calls);
+        calls_print(report->out, report->palette, report->aggregator->catalog, &calls,
+                    report->top ? CALLS_FROM_LEAF : CALLS_WHOLE);
     }
     array_free(&calls.list);
 }
@@ -198,10 +207,11 @@ static void print_entry(struct report *report, const struct profile *profile,
                         const struct profile_entry *entry, bool growth, size_t stacks)
 {
     bool repeated = stacks_print_number(report, entry->stack);
+    bool is_suspect = profile->request.view == VIEW_LEAKS;
     FILE *out = report->out;
 
-    fputs(entry->suspicion.evidence ? report->palette->more : report->palette->figure, out);
-    if (entry->suspicion.evidence)
+    fputs(is_suspect ? report->palette->more : report->palette->figure, out);
+    if (is_suspect)
         suspect_print_growth(out, entry);
     else
         print_weight(out, profile, entry, growth);
@@ -216,9 +226,9 @@ static void print_entry(struct report *report, const struct profile *profile,
     }
     if (!repeated)
         fputc('\n', out);
-    if (!repeated && entry->suspicion.evidence)
-        suspect_print_evidence(out, entry, stacks);
-    stacks_print_calls(report, entry->stack, repeated);
+    if (!repeated && is_suspect)
+        suspect_print_evidence(report, entry, stacks);
+    stacks_print_calls(report, entry->stack, profile->metric, repeated);
 }
 
 static void print_suppressed(const struct report *report, const struct profile *profile)
@@ -253,22 +263,43 @@ static bool has_estimates(const struct profile *profile)
     return false;
 }
 
+static void print_short_suspect(struct report *report, const struct profile *profile,
+                                const struct profile_entry *entry)
+{
+    char *calls = brief_stack(report, entry->stack, false, report->width - SUSPECT_MARGIN);
+
+    fprintf(report->out, "  %s%-*s%s %s\n", report->palette->more, SUSPECT_MARGIN - 3,
+            suspect_words_rate(&entry->suspicion).text, report->palette->plain, calls);
+    free(calls);
+    fputs(SUSPECT_INDENT, report->out);
+    suspect_print_cause(report, &entry->suspicion);
+    if (report->aggregator->all.processes > 1) {
+        fputs(",", report->out);
+        print_owner(report, profile, entry->stack);
+    }
+    fputs(".\n", report->out);
+}
+
 static void print_leaks(struct report *report, const struct profile *profile)
 {
     size_t shown = 0, count = profile->entries.count;
 
     suspects_print_verdict(report->out, profile);
-    if (!count)
+    if (!count && !report->excerpt)
         scans_print_beside_suspects(report, profile->request.pid);
     print_suppressed(report, profile);
     for (unsigned items = 0; shown < count && (!report->top || items < report->top); items++) {
         struct profile_entry entry = profile->entries.items[shown];
         size_t stacks = report->top ? profile_join_suspects(profile, shown, &entry) : 1;
 
-        print_entry(report, profile, &entry, false, stacks);
+        report_next_piece(report, RANK_SUSPECTS, items);
+        if (report->excerpt)
+            print_short_suspect(report, profile, &entry);
+        else
+            print_entry(report, profile, &entry, false, stacks);
         shown += stacks;
     }
-    if (shown < count)
+    if (shown < count && !report->excerpt)
         fprintf(report->out, "  and %s (-T 0 shows all)\n",
                 words_count((int64_t)(count - shown), "more suspect").text);
 }
@@ -296,6 +327,29 @@ unsigned stacks_brief_top(const struct report *report)
     return report->top < BRIEF_STACKS ? report->top : BRIEF_STACKS;
 }
 
+/* With the heap off, the summary has room for whole stacks. */
+static bool is_beside_the_point(const struct report *report, const struct profile *profile)
+{
+    return !report->selection && !view_is_of_blocks(profile->request.view) &&
+           (report->period == PERIOD_INTERVAL ||
+            (profile->metric == METRIC_CPU && aggregator_has_heap(report->aggregator)));
+}
+
+static enum rank rank_of(const struct report *report, enum view view)
+{
+    switch (view) {
+    case VIEW_LEAKS:
+        return RANK_SUSPECTS;
+    case VIEW_LIVE:
+    case VIEW_LOST:
+        return RANK_MEMORY;
+    case VIEW_CPU:
+        return aggregator_has_heap(report->aggregator) ? RANK_ACTIVITY : RANK_TOTALS;
+    default:
+        return view_is_of_heap(view) ? RANK_ACTIVITY : RANK_ASKED;
+    }
+}
+
 void stacks_print_profile(struct report *report, const char *title, const struct profile *profile)
 {
     enum view view = profile->request.view;
@@ -304,6 +358,7 @@ void stacks_print_profile(struct report *report, const char *title, const struct
     struct quantity rest = profile->total;
     FILE *out = report->out;
 
+    report_piece(report, rank_of(report, view));
     report_title(report, title);
     fputc(' ', out);
     if (view == VIEW_LEAKS) {
@@ -324,14 +379,16 @@ void stacks_print_profile(struct report *report, const char *title, const struct
     print_freed_later(out, profile, profile->freed_later);
     fputc('\n', out);
     print_suppressed(report, profile);
+    if (report->excerpt || is_beside_the_point(report, profile)) {
+        brief_print_places(report, profile,
+                           report->excerpt ? report->top : stacks_brief_top(report),
+                           rank_of(report, view));
+        return;
+    }
     if (quantity_is_vague(profile->total))
         fputs("  Windows slow what they measure, so the total is known only as that range. These "
               "are shares.\n",
               out);
-    if (report->brief) {
-        activity_print_brief(out, report->aggregator, profile, stacks_brief_top(report));
-        return;
-    }
     if (view == VIEW_PEAK)
         print_peak_notes(report, profile);
     for (size_t i = 0; i < shown; i++) {

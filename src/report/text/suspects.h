@@ -1,21 +1,19 @@
 /* The words of the leaks view. */
 #pragma once
 
-#include "analysis/profile/profile.h"
 #include "base/units.h"
+#include "report/text/printer.h"
 
-#include <stdio.h>
+#define SUSPECT_INDENT "      "
 
-struct sentences {
-    struct words items[4];
-    size_t count;
-};
-
-/* What the search could have seen, had there been a leak. */
-struct sentences suspects_smallest_leaks(const struct leak_search *search);
-/* Ends the view's heading, and says what the search could not see or explain. */
+/* A sentence on what the search could have seen, or "" if that is not known. */
+struct words suspects_smallest_leak(const struct leak_search *search);
+/* Ends the view's heading, and says what the search could not see. */
 void suspects_print_verdict(FILE *out, const struct profile *profile);
-/* Part of a line. */
+struct words suspect_words_rate(const struct suspicion *suspicion); /* +1.50 MiB/s; ~1.5 MiB/s */
+/* These two print part of a line. */
+void suspect_print_cause(const struct report *report, const struct suspicion *suspicion);
 void suspect_print_growth(FILE *out, const struct profile_entry *entry);
 /* Whole lines, for an entry that is the sum of `stacks`. */
-void suspect_print_evidence(FILE *out, const struct profile_entry *entry, size_t stacks);
+void suspect_print_evidence(const struct report *report, const struct profile_entry *entry,
+                            size_t stacks);

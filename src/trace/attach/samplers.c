@@ -64,7 +64,7 @@ static int start(struct process_table *processes, struct sampler sampler, int cg
     if (result == -EMFILE)
         return error_remedy(error, result, "each thread takes a descriptor: raise `ulimit -Hn`");
     return error_remedy(error, result, "see `memtrace doctor`%s",
-                        sampler.kind == SAMPLER_CPU ? ", or try --cpu clock or --cpu off" : "");
+                        sampler.kind == SAMPLER_CPU ? ", or try another mode of --cpu" : "");
 }
 
 int samplers_start(struct process_table *processes, int cgroup_fd, struct descriptors *links,

@@ -11,6 +11,14 @@ struct budget {
     double owed_ns; /* for scans, which get at most SHARE_FOR_SCANS of what is earned */
 };
 
+/* The highest that --budget takes. */
+#define BUDGET_MOST_PERCENT 50
+
+static inline bool budget_can_rise(double share)
+{
+    return 100 * share < BUDGET_MOST_PERCENT;
+}
+
 /* The longest that exact tracing may outrun the budget. */
 #define BUDGET_BURST_NS (50 * NS_PER_MS)
 

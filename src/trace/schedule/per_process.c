@@ -110,9 +110,11 @@ static void explain_long_pause(struct traced_process *process)
         cause = "what the probes have cost it so far";
     else if (process->totals.windows && !process_uses_multi_links(process))
         cause = "the slow removal of probes without multi links";
-    log_line("process %d has had no window for %llu s, since %s uses up the budget; raise --budget "
-             "for a result sooner",
-             process->target.pid, LONG_PAUSE_NS / NS_PER_S, cause);
+    log_line("process %d has had no window for %llu s, since %s uses up the budget%s",
+             process->target.pid, LONG_PAUSE_NS / NS_PER_S, cause,
+             budget_can_rise(process->context->options.budget)
+                 ? "; raise --budget for a result sooner"
+                 : "");
     process->schedule.told_of_pause = true;
 }
 

@@ -67,7 +67,8 @@ static void a_function_loses_its_parameters_and_long_arguments(void **state)
         {"void std::vector<Request, std::allocator<Request> >::_M_realloc_insert<Request const&>("
          "Request const&)",
          "std::vector<...>::_M_realloc_insert<...>"},
-        {"run(int)::{lambda(int, char)#2}::operator()(int, char) const", "run::{lambda}::operator()"},
+        {"run(int)::{lambda(int, char)#2}::operator()(int, char) const",
+         "run::{lambda}::operator()"},
         {"operator new[](unsigned long)", "operator new[]"},
         {"Log& operator<< <int>(Log&, int)", "operator<< <int>"},
         {"Pointer::operator->() const", "Pointer::operator->"},
@@ -87,8 +88,9 @@ static void a_function_loses_its_parameters_and_long_arguments(void **state)
 
 static void any_text_gives_a_bounded_name(void **state)
 {
-    static const char *const pieces[] = {"<", ">",  "(",    ")",        "{", "}",       " as ", "::",
-                                         " ", ", ", "name", "operator", ".", "{lambda(", "->"};
+    static const char *const pieces[] = {"<",    ">",        "(",  ")",        "{",
+                                         "}",    " as ",     "::", " ",        ", ",
+                                         "name", "operator", ".",  "{lambda(", "->"};
     uint64_t seed = 1;
 
     (void)state;

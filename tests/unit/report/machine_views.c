@@ -182,8 +182,9 @@ static void what_was_not_recorded_is_refused_with_its_flag(void **state)
 {
     (void)state;
     record("r.db", HEAP_OFF, 2, 0);
-    shell("! grep -v MISSED reports | grep -i 'heap\\|alloc \\|leak' && grep -q 'sampler wall at 100 "
-          "Hz' reports");
+    shell(
+        "! grep -v MISSED reports | grep -i 'heap\\|alloc \\|leak' && grep -q 'sampler wall at 100 "
+        "Hz' reports");
     shell(
         "grep -A1 'Processes by growth' reports | grep -q '+1000 B .* server (pid 10, container'");
     assert_int_equal(export(FORMAT_FOLDED, SELECT(.view = VIEW_FAULTS)), -ENOTSUP);
@@ -289,7 +290,7 @@ static void blocks_from_the_dropped_time_are_the_oldest(void **state)
 
     (void)state;
     record("r.db", HEAP_EXACT, 100, 8);
-    shell("grep 'ages ' reports | tail -n 1 | grep -q 'ages beyond'");
+    shell("grep 'oldest blocks' reports | tail -n 1 | grep -q 'oldest blocks are over'");
     assert_exported(SELECT(.view = VIEW_LEAKS),
                     "\"oldest_seconds\":8.0,\"median_seconds\":8.0,\"lower_bounds\":true");
     assert_exported(SELECT(.view = VIEW_LEAKS, .from = late),
