@@ -11,7 +11,8 @@ declare -A PACKAGES=(
         binutils dwz g++ llvm libc6-dbg libcmocka-dev libjansson-dev libjemalloc-dev nginx-light
         python3 redis-server redis-tools sqlite3 util-linux valgrind
         libgoogle-perftools-dev libmimalloc-dev libxml2-utils musl-tools rustc
-        chromium curl file fonts-dejavu-core google-perftools prometheus systemtap-sdt-dev tmux
+        chromium curl file firefox-esr fonts-dejavu-core google-perftools prometheus
+        systemtap-sdt-dev tmux
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh
         clang-19 gdb strace libucx0 postgresql"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"

@@ -13,6 +13,9 @@ SCAN = {"Bytes": "actual", "Blocks": "blocks"}
 VIEWS = ("live", "alloc", "peak", "temporary", "freed", "churn", "churn-alloc", *COLUMNS)
 SCOPE_VIEWS = ("alloc", "freed", "peak", "live", "churn", "churn-alloc")
 CALL_FIGURES = ("Requested", "Added", "Peak", "Largest", "Allocations", "Frees")
+SUMMED = ("requested", "added", "allocations", "frees")
+SCOPE_FIGURES = {"Calls": "calls", "Max peak": "peak", "Max request": "largest",
+                 **{f"Total {key}": key for key in SUMMED}}
 
 
 def leaf_of(stack: Any) -> str:
@@ -26,8 +29,7 @@ def times(span: tuple[float, float]) -> list[str]:
 class Figures(PageTest):
     def setUp(self) -> None:
         # Painting would take most of the time.
-        self.browser.resize(760, 120)
-        self.addCleanup(self.browser.resize, 1280, 1000)
+        self.resize(760, 120)
 
     def assert_stacks(self, report: Any, view: str) -> None:
         columns = SCAN if view in SCAN_VIEWS else COLUMNS.get(view, HEAP)
@@ -109,10 +111,13 @@ class Figures(PageTest):
     def assert_scopes(self, recording: str, options: list[str], **fields: object) -> None:
         self.go(tab="scopes", **fields)
         scopes = self.report(recording, *options)["scopes"]
-        titles = ("Calls", *CALL_FIGURES)
         self.assertEqual(
-            [[row["name"], *(row[title][0] for title in titles)] for row in self.table("Scopes")],
-            [[scope["scope"], *(scope[title.lower()] for title in titles)] for scope in scopes])
+            [[row["name"], *(row[title][0] for title in SCOPE_FIGURES)]
+             for row in self.table("Scopes")],
+            [[scope["scope"], *(scope[key] for key in SCOPE_FIGURES.values())] for scope in scopes])
+        self.assertEqual(
+            [[row[f"Mean {key}"][0] for key in SUMMED] for row in self.table("Scopes")],
+            [[scope[key] / scope["calls"] for key in SUMMED] for scope in scopes])
         self.assertEqual(
             {tuple(row[title][0] for title in CALL_FIGURES) for row in self.table("Worst calls")},
             {tuple(call[title.lower()] for title in CALL_FIGURES)
@@ -148,10 +153,28 @@ class Figures(PageTest):
         self.go(tab="marks", from_=12, to=44)
         self.assertEqual([(row["Snapshot"], row["Live heap"][0]) for row in self.table("Marks")],
                          [(f"#{one['number']}", one["live_actual"]) for one in report["snapshots"]])
-        self.click("[data-table] button", "#3")
+        self.click("[data-table=Marks] button", "#3")
         self.assertEqual(self.span(), (12, 30))
-        self.click("tbody tr:last-child td:last-child button")
+        self.click("[data-table=Marks] tbody tr:last-child td:last-child button")
         self.assertEqual(self.span(), (20, 30))
+
+    def test_any_two_snapshots_can_be_compared(self) -> None:
+        self.open("exact")
+        self.go(tab="marks")
+        self.each("[aria-label='From snapshot']", "it.focus()")
+        self.press("ArrowDown", "Tab", "ArrowUp")
+        before, after = (
+            {leaf_of(stack): stack["actual"] for stack in self.report(
+                "exact", "--view", "live", "--snapshot", number)["stacks"]} for number in "25")
+        self.assertEqual(
+            {row["name"]: (row["At #2"][0], row["At #5"][0], row["Change"][0])
+             for row in self.table("Changes")},
+            {name: (old, new, new - old) for name in {*before, *after}
+             if (old := before.get(name, 0)) != (new := after.get(name, 0))})
+        self.assertEqual(self.value("#change"), sum(after.values()) - sum(before.values()))
+        self.click(".comparison button", "Select the time between")
+        self.assertEqual(self.span(), (20, 50))
+        self.assertEqual(len(self.each("[aria-label='To snapshot'] option")), 6)
 
     def test_the_options_of_the_export_hold(self) -> None:
         suppressions = self.directory / "suppressions"

@@ -99,10 +99,8 @@ class Handling(PageTest):
         self.assertEqual(self.each("#help", "it.open"), [True])
 
     def test_an_svg_zooms_searches_and_follows_the_keys(self) -> None:
-        picture = self.directory / "graph.svg"
         view = ("--view", "alloc", "--pid", "100")
-        self.memtrace("export", "exact", "--format", "svg", "-o", str(picture), *view)
-        self.browser.navigate(picture.absolute().as_uri())
+        self.open_svg("exact", *view)
         share = (self.report("exact", "--focus", "^odd$", *view)["view_total"]["actual"]
                  / self.report("exact", *view)["view_total"]["actual"])
         width = self.box("#graph g", "all")["width"]
@@ -112,7 +110,7 @@ class Handling(PageTest):
         self.assertNotIn("even", self.each("#graph g:not(.hidden)"))
         self.press("ArrowDown")
         self.assertEqual(self.each("#tip:not(.hidden) tspan")[0], self.each("#graph .below")[-1])
-        self.browser.evaluate("window.prompt = () => '^odd$'")
+        self.browser.evaluate("void (window.prompt = () => '^odd$')")
         self.press("/")
         self.assertEqual(self.text("#matched"), f"{100 * share:.1f}% matches")
         self.press("Escape")
@@ -196,11 +194,11 @@ class Handling(PageTest):
         self.assertFalse(is_dark())
         self.browser.prefer("dark")
         self.addCleanup(self.browser.prefer, "light")
+        self.open("mixed")
         self.assertTrue(is_dark())
         self.click("#theme")
         self.assertFalse(is_dark())
-        self.browser.resize(360, 700)
-        self.addCleanup(self.browser.resize, 1280, 1000)
+        self.resize(360, 700)
         for key in "1234567":
             self.press(key)
             self.assertLessEqual(self.each("html", "it.scrollWidth")[0], 360, key)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import urlencode
 
-from benchmark.chromium import Browser
+from benchmark.chromium import UNTIL_SHOWN, Browser
+from firefox import Firefox
 
 # Each row as its name and its figures by column: [value, low, high, whether it is an estimate].
 READ_TABLE = """(name => {
@@ -29,7 +30,7 @@ READ_TABLE = """(name => {
 
 
 class PageTest(unittest.TestCase):
-    browser: ClassVar[Browser]
+    browser: ClassVar[Browser | Firefox]
     program: ClassVar[str]
     directory: ClassVar[Path]
     traced: ClassVar[str]
@@ -42,8 +43,8 @@ class PageTest(unittest.TestCase):
         self.browser.requests.clear()
         self.assertEqual(problems, [])
         self.assertEqual([url for url in requests
-                          if not url.startswith("data:") and not url.endswith((".html", ".svg"))],
-                         [])
+                          if not url.startswith("data:")
+                          and not url.partition("#")[0].endswith((".html", ".svg"))], [])
 
     def memtrace(self, command: str, recording: str, *options: str) -> str | None:
         """Gives None if memtrace refuses."""
@@ -62,6 +63,26 @@ class PageTest(unittest.TestCase):
             self.memtrace("export", recording, "--format", "html", "-o", str(page), *options))
         self.browser.open(page)
         return page
+
+    def open_svg(self, recording: str, *options: str) -> None:
+        picture = self.directory / f"{next(self.numbers)}.svg"
+        self.memtrace("export", recording, "--format", "svg", "-o", str(picture), *options)
+        self.browser.navigate(picture.absolute().as_uri())
+
+    def resize(self, width: int, height: int) -> None:
+        self.browser.resize(width, height)
+        self.addCleanup(self.browser.resize, 1280, 1000)
+
+    def reload(self) -> None:
+        self.browser.reload()
+        self.browser.evaluate(UNTIL_SHOWN)
+
+    def travel(self, steps: int) -> None:
+        """Goes back or forward in the history."""
+        self.browser.evaluate(f"""new Promise(done => {{
+            addEventListener('hashchange', () => done(), {{once: true}});
+            history.go({steps});
+        }})""")
 
     def go(self, **fields: object) -> None:
         """Selects through the address, as a link to the page does."""
@@ -94,12 +115,15 @@ class PageTest(unittest.TestCase):
         return self.browser.evaluate(f"""(text => {{
             const it = [...document.querySelectorAll({json.dumps(selector)})]
                 .find(one => text === null || one.textContent === text);
-            it.scrollIntoView({{block: 'center'}});
+            const {{top, bottom}} = it.getBoundingClientRect();
+            scrollBy(0, (top + bottom - innerHeight) / 2);
             return it.getBoundingClientRect().toJSON();
         }})({json.dumps(text)})""")
 
     def click(self, selector: str, text: str | None = None) -> None:
-        box = self.box(selector, text)
+        self.click_at(self.box(selector, text))
+
+    def click_at(self, box: Any) -> None:
         for kind in ("mouseMoved", "mousePressed", "mouseReleased"):
             self.browser.mouse(kind, box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 

@@ -27,7 +27,7 @@ SHIFT = 8
 # Ends when the page has been painted, or has said why it cannot be.
 UNTIL_SHOWN = """(async () => {
     const status = document.getElementById('status');
-    while (!status.hidden && status.textContent.startsWith('Opening'))
+    while (status && !status.hidden && status.textContent.startsWith('Opening'))
         await new Promise(done => setTimeout(done, 5));
     await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
 })()"""
@@ -90,11 +90,17 @@ class Browser:
             raise Failure(f"{expression}: {result['result'].get('description')}")
         return result["result"].get("value")
 
-    def navigate(self, url: str) -> None:
+    def load(self, method: str, **details: Any) -> None:
         loads = self.loads
-        self.call("Page.navigate", url=url)
+        self.call(method, **details)
         while self.loads == loads:
             self.receive()
+
+    def navigate(self, url: str) -> None:
+        self.load("Page.navigate", url=url)
+
+    def reload(self) -> None:
+        self.load("Page.reload")
 
     def open(self, page: Path) -> float:
         """Gives the seconds until the report is on the screen."""

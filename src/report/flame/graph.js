@@ -1,4 +1,4 @@
-// A flame graph's layout, zoom, cursor and search, for the HTML page and for SVG files alike. Each
+// A flame graph's layout, zoom and cursor, for the HTML page and for SVG files alike. Each
 // of those supplies a surface, which has the frames and paints them.
 
 /**
@@ -15,28 +15,24 @@
  */
 /**
  * `paint` gives an element for each box, the deepest being the last. `describe` tells of the frame
- * under the cursor. `narrowest` is the least width that is worth painting.
+ * under the cursor. `narrowest` is the least width that is worth painting. `zoom` keeps the path to
+ * the frame that is to fill the width, and draws with it. `covered` gives the pixels at the top and
+ * the bottom of the window in which frames are hidden.
  * @template Frame
  * @typedef {{
  *     root(): Frame, childrenOf(frame: Frame): Frame[], narrowest(): number, mostBoxes: number,
  *     paint(boxes: Box<Frame>[], zoomed: Frame): Element[], describe(frame: Frame): void,
- *     growsUp: boolean}} Surface
+ *     zoom(path: string, frame: Frame): void, covered(): number[], growsUp: boolean}} Surface
  */
 
 /**
- * Text that is no regular expression, such as "operator(", is looked for as it stands.
- * @param {string} search @param {boolean} ignoresCase
- * @returns {(text: string) => boolean}
+ * A key as a step of a path. Paths go into links, for which names are too long.
+ * @param {string} key
  */
-export function matcher(search, ignoresCase) {
-    const fold = (/** @type {string} */ text) => ignoresCase ? text.toLowerCase() : text;
-    const holds = (/** @type {string} */ text) => fold(text).includes(fold(search));
-    try {
-        const pattern = new RegExp(search, ignoresCase ? 'i' : '');
-        return text => holds(text) || pattern.test(text);
-    } catch (notOne) {
-        return holds;
-    }
+function stepOf(key) {
+    let hash = 0x811c9dc5;
+    for (let i = 0; i < key.length; i++) hash = Math.imul(hash ^ key.charCodeAt(i), 0x01000193);
+    return (hash >>> 1).toString(36);
 }
 
 /** @template {Node<Frame>} Frame */
@@ -44,33 +40,53 @@ export class FlameGraph {
     /** @param {Surface<Frame>} surface @param {Element} container of the boxes' elements */
     constructor(surface, container) {
         this.surface = surface;
-        /**
-         * The keys that lead to the frame that fills the width.
-         * @type {string[]}
-         */
-        this.zoomKeys = [];
         /** @type {Map<Frame, Element>} */
         this.elements = new Map();
+        /** @type {Map<EventTarget, Frame>} */
+        this.frames = new Map();
+        /** @type {Frame | null} */
+        this.zoomed = null;
         /** @type {Frame | null} */
         this.cursor = null;
+        this.pointer = {x: NaN, y: NaN, isInside: false};
         container.addEventListener('click', event => this.zoom(this.frameAt(event)));
-        container.addEventListener('pointerover', event => this.point(this.frameAt(event)));
+        addEventListener('pointermove', event => this.follow(event, container));
     }
 
     /** @param {Event} event */
     frameAt(event) {
-        const path = event.composedPath();
-        for (const [frame, element] of this.elements) if (path.includes(element)) return frame;
-        return null;
+        return event.composedPath().map(target => this.frames.get(target)).find(Boolean);
     }
 
-    /** @param {Frame | null} frame */
+    /**
+     * Only a pointer that moves chooses a frame, and not frames that move beneath it. Once it has
+     * left, the zoomed frame is described again.
+     * @param {PointerEvent} event @param {Element} container
+     */
+    follow(event, container) {
+        const {pointer} = this, isInside = event.composedPath().includes(container);
+        if (event.clientX === pointer.x && event.clientY === pointer.y) return;
+        const frame = isInside ? this.frameAt(event) : pointer.isInside ? this.zoomed : null;
+        this.pointer = {x: event.clientX, y: event.clientY, isInside};
+        if (frame !== this.cursor) this.point(frame);
+    }
+
+    /** @param {Frame | undefined} frame */
     zoom(frame) {
         if (!frame) return;
-        this.cursor = frame;
-        this.zoomKeys = [];
-        for (let one = frame; one.parent; one = one.parent) this.zoomKeys.unshift(one.key);
-        this.draw();
+        const steps = [];
+        for (let one = frame; one.parent; one = one.parent) steps.unshift(stepOf(one.key));
+        this.point(frame);
+        this.surface.zoom(steps.join('.'), frame);
+    }
+
+    /** Scrolls as little as it takes to show the cursor. Firefox cannot do that for SVG itself. */
+    reveal() {
+        const element = this.cursor && this.elements.get(this.cursor);
+        if (!element) return;
+        const {top, bottom} = element.getBoundingClientRect();
+        const [above, below] = this.surface.covered();
+        scrollBy(0, Math.min(top - above, Math.max(bottom + below - innerHeight, 0)));
     }
 
     /** @param {Frame | null | undefined} frame */
@@ -103,8 +119,7 @@ export class FlameGraph {
         if (!(event.key in actions) || event.altKey || event.ctrlKey || event.metaKey) return;
         event.preventDefault();
         actions[event.key]();
-        const element = this.cursor && this.elements.get(this.cursor);
-        if (element) element.scrollIntoView({block: 'nearest'});
+        this.reveal();
     }
 
     /**
@@ -132,12 +147,13 @@ export class FlameGraph {
         return boxes;
     }
 
-    draw() {
+    /** @param {string} path leads to the frame that fills the width, as far as it is there */
+    draw(path) {
         /** @type {Box<Frame>[]} */
         const callers = [];
         let top = this.surface.root(), boxes = null;
-        for (const key of this.zoomKeys) {
-            const child = this.surface.childrenOf(top).find(one => one.key === key);
+        for (const step of path.split('.')) {
+            const child = this.surface.childrenOf(top).find(one => stepOf(one.key) === step);
             if (!child) break;
             callers.push({frame: top, depth: top.depth, start: 0, width: 1, isCaller: true});
             top = child;
@@ -145,9 +161,18 @@ export class FlameGraph {
         for (let least = this.surface.narrowest(); !boxes; least *= 2) {
             boxes = this.layOut(top, least);
         }
+        const before = this.cursor && this.elements.get(this.cursor);
+        if (before) before.classList.remove('cursor');
         const all = [...callers, ...boxes], elements = this.surface.paint(all, top);
         this.elements.clear();
-        all.forEach(({frame}, index) => frame && this.elements.set(frame, elements[index]));
-        this.point(this.cursor && this.elements.has(this.cursor) ? this.cursor : top);
+        this.frames.clear();
+        all.forEach(({frame}, index) => {
+            if (!frame) return;
+            this.elements.set(frame, elements[index]);
+            this.frames.set(elements[index], frame);
+        });
+        const stays = top === this.zoomed && this.cursor && this.elements.has(this.cursor);
+        this.zoomed = top;
+        this.point(stays ? this.cursor : top);
     }
 }

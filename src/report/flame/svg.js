@@ -1,6 +1,8 @@
 // Makes the flame graph of an SVG file interactive. It is complete as a picture without this.
 // Names come from the traced program: they only ever pass through `textContent`.
-import {FlameGraph, matcher} from './graph.js';
+import {Address} from './address.js';
+import {FlameGraph} from './graph.js';
+import {find} from './search.js';
 
 /**
  * @typedef {object} Frame
@@ -16,13 +18,17 @@ import {FlameGraph, matcher} from './graph.js';
  */
 
 const TIP_COLUMNS = 100;
+const CALLERS_IN_SIGHT = 3;
 
 /** @param {string} id */
 const part = id => /** @type {SVGElement} */ (document.querySelector(`#${id}`));
 const picture = part('picture'), container = part('graph'), tip = part('tip');
 const [margin, row, glyph, narrowest, top, least] = ['margin', 'row', 'glyph', 'narrowest', 'top',
     'least'].map(key => Number(picture.dataset[key]));
-let query = '';
+const state = {zoom: '', search: ''};
+/** Where the root's lower edge lies in the picture. */
+let floor = 0;
+let keepsPlace = false;
 
 /** @param {Element} element @param {Record<string, string | number>} attributes */
 function set(element, attributes) {
@@ -32,15 +38,17 @@ function set(element, attributes) {
 function readFrames() {
     /** @type {Frame[]} */
     const path = [];
-    return Array.from(container.children, (group, index) => {
+    return Array.from(container.children, group => {
         const title = group.children[0];
         const [name, figures] = (title.textContent || '').split('\n');
         const [depth, start, value] = (group.getAttribute('data-at') || '').split(' ').map(Number);
         const parent = path[depth - 1] || null;
         // The browser's own tooltip would cover ours.
         title.remove();
-        path[depth] =
-            {key: `${index}`, parent, children: [], depth, start, value, name, figures, group};
+        // Siblings of one name are neighbours. They differ in kind, or after their names were cut.
+        const before = parent && parent.children[parent.children.length - 1];
+        const key = before && before.name === name ? `${before.key}\n` : name;
+        path[depth] = {key, parent, children: [], depth, start, value, name, figures, group};
         if (parent) parent.children.push(path[depth]);
         return path[depth];
     });
@@ -57,36 +65,53 @@ function graphWidth() {
     return Math.max(window.innerWidth - 2 * margin, least) - 2 * margin;
 }
 
+/**
+ * Gives the picture room for its rows. It grows and shrinks at the top, so the window scrolls by as
+ * much, and every frame stays where it was on the screen.
+ * @param {number} rows
+ */
+function resize(rows) {
+    const width = graphWidth() + 2 * margin, onScreen = floor - scrollY;
+    floor = Math.max(top + rows * row, onScreen);
+    const scroll = floor - onScreen;
+    const height = Math.max(floor + margin, scroll + innerHeight - (scroll ? 0 : 2 * margin));
+    set(picture, {width, height, viewBox: `0 0 ${width} ${height}`});
+    set(container, {transform: `translate(0 ${floor})`});
+    scrollTo(scrollX, scroll);
+    pinHeading();
+}
+
 /** @param {import('./graph.js').Box<Frame>[]} boxes @param {Frame} zoomed */
 function paint(boxes, zoomed) {
-    const scale = graphWidth(), width = scale + 2 * margin;
-    let floor = top;
+    const scale = graphWidth();
+    let rows = 0;
     for (const {group} of frames) group.classList.add('hidden');
     for (const {frame, depth, start, width: share, isCaller} of boxes) {
         if (!frame) continue;
         const [box, label] = Array.from(frame.group.children), x = margin + start * scale;
-        frame.group.classList.remove('hidden', 'cursor');
+        frame.group.classList.remove('hidden');
         frame.group.classList.toggle('below', !!isCaller);
         set(box, {x, width: share * scale});
         set(label, {x: x + glyph / 2});
         label.textContent = fitted(frame.name, share * scale);
-        floor = top + (depth + 1) * row;
+        rows = depth + 1;
     }
-    const height = Math.max(floor + margin, window.innerHeight - margin);
-    set(picture, {width, height, viewBox: `0 0 ${width} ${height}`});
-    set(container, {transform: `translate(0 ${floor})`});
-    set(part('controls'), {transform: `translate(${width - margin} 0)`});
-    part('reset').classList.toggle('hidden', !zoomed.parent && !query);
-    if (zoomed !== lastZoomed) {
-        window.scrollBy(0, zoomed.group.getBoundingClientRect().bottom + 4 * row - innerHeight);
+    part('reset').classList.toggle('hidden', !zoomed.parent && !state.search);
+    // Unless a click chose it, the zoomed frame goes to the bottom, so that its callees are seen.
+    if (!keepsPlace) {
+        const below = Math.max(zoomed.depth - CALLERS_IN_SIGHT, 0) * row;
+        floor = scrollY + Math.min(top + rows * row, innerHeight - 2 * margin + below);
     }
-    lastZoomed = zoomed;
-    pinHeading();
+    keepsPlace = true;
+    resize(rows);
     return boxes.map(({frame}) => frame ? frame.group : container);
 }
 
+/** The controls stay in sight also in a window that is narrower than the picture. */
 function pinHeading() {
-    set(part('heading'), {transform: `translate(0 ${window.scrollY})`});
+    const right = Math.min(graphWidth() + margin, scrollX + innerWidth - 2 * margin);
+    set(part('heading'), {transform: `translate(0 ${scrollY})`});
+    set(part('controls'), {transform: `translate(${right} 0)`});
 }
 
 /** @param {Frame} frame */
@@ -108,31 +133,48 @@ function describe({name, figures, group}) {
     set(tip, {transform: `translate(${x - origin.left} ${y - origin.top})`});
 }
 
-/** @param {string | null} text */
-function search(text) {
-    if (text === null) return;
-    const matches = matcher(query = text, text === text.toLowerCase());
+function markMatches() {
+    const {search} = state;
+    const picked = find(search, frames.map(({depth, name}) => depth ? [name] : []),
+        search === search.toLowerCase());
     let sum = 0, counted = 0; // Frames above a match are in its sum already.
-    for (const {group, depth, name, start, value} of frames) {
-        const found = text !== '' && depth > 0 && matches(name);
+    frames.forEach(({group, start, value}, index) => {
+        const found = !!picked && picked.found[index];
         group.classList.toggle('found', found);
         if (found && start >= counted) [sum, counted] = [sum + value, start + value];
-    }
-    container.classList.toggle('searched', text !== '');
+    });
+    container.classList.toggle('searched', !!picked);
     const bound = container.querySelector('.rest') ? 'at least ' : '';
     const percent = 100 * sum / frames[0].value;
     const share = percent < 0.1 ? percent.toPrecision(1) : percent.toFixed(1);
-    part('matched').textContent = text ? `${bound}${share}% matches` : '';
-    graph.draw();
+    part('matched').textContent = picked ? `${bound}${share}% matches` : '';
+}
+
+/** @param {Partial<typeof state>} change */
+function update(change) {
+    Object.assign(state, change);
+    address.write(new URLSearchParams(Object.entries(state).filter(([, value]) => value)));
+    if ('search' in change) markMatches();
+    graph.draw(state.zoom);
+}
+
+function restore() {
+    const fields = address.read();
+    state.zoom = fields.get('zoom') || '';
+    state.search = fields.get('search') || '';
+    keepsPlace = false;
+    markMatches();
+    graph.draw(state.zoom);
 }
 
 function ask() {
-    search(window.prompt('Search for a name or a regular expression', query));
+    const search = window.prompt('Search for a name or a regular expression', state.search);
+    if (search !== null) update({search: search.trim()});
 }
 
 function reset() {
-    graph.zoom(frames[0]);
-    search('');
+    keepsPlace = false;
+    update({zoom: '', search: ''});
 }
 
 /** @param {KeyboardEvent} event */
@@ -145,12 +187,13 @@ function onKey(event) {
         ask();
     } else {
         graph.press(event);
+        // The tip follows a frame that has been scrolled to.
+        graph.point(graph.cursor);
     }
 }
 
 const frames = readFrames();
-/** @type {Frame | null} */
-let lastZoomed = null;
+const address = new Address(restore);
 const graph = new FlameGraph({
     root: () => frames[0],
     childrenOf: frame => frame.children,
@@ -159,15 +202,18 @@ const graph = new FlameGraph({
     growsUp: true,
     paint,
     describe,
+    zoom: zoom => update({zoom}),
+    covered: () => [top, 2 * margin],
 }, container);
 
 container.addEventListener('pointermove', () => tip.classList.remove('hidden'));
 container.addEventListener('pointerleave', () => tip.classList.add('hidden'));
-container.addEventListener('click', () => tip.classList.add('hidden'));
 part('search').addEventListener('click', ask);
 part('reset').addEventListener('click', reset);
 window.addEventListener('keydown', onKey);
-window.addEventListener('resize', () => graph.draw());
+window.addEventListener('resize', () => graph.draw(state.zoom));
 window.addEventListener('scroll', pinHeading);
 part('controls').classList.remove('hidden');
-graph.draw();
+// The picture's height depends on the zoom, so a position that the browser kept would not fit.
+history.scrollRestoration = 'manual';
+restore();

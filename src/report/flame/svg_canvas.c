@@ -23,11 +23,13 @@
 EMBED_TEXT(svg_script, "report/flame/svg.bundle.js");
 
 static const char style[] =
+    "svg{overflow-anchor:none}\n"
     "text{font:12px 'DejaVu Sans Mono',Menlo,Consolas,monospace;fill:#1f2328;white-space:pre}\n"
     "#heading text{font-family:system-ui,'DejaVu Sans',sans-serif;fill:#57606a}\n"
     "#heading .title{font-size:18px;font-weight:600;fill:#1f2328}\n"
     "#heading .warning{fill:#b3261e}\n"
-    "#controls text{text-anchor:end;font-size:13px}\n"
+    "#controls text{text-anchor:end;font-size:13px;stroke:#fff;stroke-width:18;"
+    "stroke-linejoin:round;paint-order:stroke}\n"
     "#controls .button{fill:#0b57d0;cursor:pointer}\n"
     "#graph g{cursor:pointer}\n"
     "#graph g:hover rect,#graph .cursor rect{stroke:#1f2328}\n"

@@ -1,4 +1,4 @@
-/* Makes recordings, and has tests/browser/report.py look at their pages in Chromium. */
+/* Makes recordings, and has tests/browser/report.py look at their pages in browsers. */
 #include "store/store.h"
 #include "tests/support/example_scans.h"
 #include "tests/support/harness.h"
@@ -22,6 +22,7 @@ struct plot {
     bool is_troubled;  /* it has a reset, a stop and losses, and is not finished */
     bool is_blind;     /* it saw no call, for want of probes, and its process was killed */
     bool is_scattered; /* it has only a leak, each block of which comes through another caller */
+    bool is_deep;      /* it has only the stacks of `add_deep_epoch` */
 };
 
 struct block_made {
@@ -325,6 +326,48 @@ static void add_scattered_epoch(struct test *test, struct run *run, uint32_t num
               (struct block_made){.stack = id, .born = number, .size = LOST_BYTES - 8});
 }
 
+/* Adds a block of `bytes` from main, `name`, and `levels` more calls. A name in brackets has a
+ * library and no source file. */
+static void add_tower(struct test *test, struct run *run, const char *name, uint32_t levels,
+                      int64_t bytes)
+{
+    struct catalog *catalog = &run->catalog;
+    uint32_t id = PROCESSES * STACKS + 1 + (uint32_t)run->part->counts.count, line = 1000 * id;
+    uint32_t *calls = memory_new(levels + 2, sizeof(*calls));
+
+    for (uint32_t i = 0; i < levels; i++)
+        calls[i] = define_call(catalog, test_format(test, "%s_%u", name, levels - i), line++);
+    if (*name == '[') {
+        calls[levels] = catalog_add_location(catalog, (struct frame){line, 2, FRAME_NATIVE}, true);
+        catalog_add_line(catalog,
+                         (struct source_line){.function = catalog_add_name(catalog, name)});
+    } else {
+        calls[levels] = define_call(catalog, name, line);
+    }
+    calls[levels + 1] = define_call(catalog, "main", line + 1);
+
+    struct stack stack = {.process = 1, .depth = levels + 2, .locations = calls};
+    assert_int_equal(catalog_add_stack(catalog, id, stack), 0);
+    array_add(&run->epoch.new_stacks)->id = id;
+    add_count(run, METRIC_ALLOC, (struct block_made){.stack = id, .born = 1, .size = bytes - 8});
+}
+
+/* Its 100,000 bytes make a graph taller than a window, with a spire too narrow to be drawn. */
+static void add_deep_epoch(struct test *test, struct run *run)
+{
+    run->epoch.number = 1;
+    run->epoch.end_ns = NS_PER_S;
+    array_add(&run->epoch.new_modules)->id = 2;
+    catalog_put_module(&run->catalog, 2, "/usr/lib/libpython3.11.so.1.0", "");
+    run->part = array_add(&run->epoch.processes);
+    *run->part = (struct process_epoch){.process = 1, .mode = HEAP_EXACT};
+    add_tower(test, run, "tower", 70, 80000);
+    add_tower(test, run, "[python3.11+0x62d1d9]", 0, 400);
+    add_tower(test, run, "operator||(A const&, B*)", 0, 9600);
+    add_tower(test, run, "spire", 0, 9990);
+    add_tower(test, run, "spire", 100, 10);
+}
+
 static void add_blind_epoch(struct run *run, uint32_t number)
 {
     struct epoch *epoch = &run->epoch;
@@ -360,6 +403,8 @@ static void make_up(struct test *test, struct plot plot)
     for (uint32_t number = 1; number <= plot.epochs; number++) {
         if (plot.is_scattered)
             add_scattered_epoch(test, run, number);
+        else if (plot.is_deep)
+            add_deep_epoch(test, run);
         else if (plot.is_blind)
             add_blind_epoch(run, number);
         else
@@ -401,7 +446,8 @@ static void make_up_scans(struct test *test, const char *name, uint32_t epochs, 
     scanned_run_close(&run, false);
 }
 
-static void pages_show_what_reports_say(struct test *test)
+/* Gives the one recording that is traced. */
+static const char *make_recordings(struct test *test)
 {
     struct trace *trace = trace_start(test, WORDS(target_path(test, "scopes"), "requests"),
                                       WORDS("--scope", "handle"));
@@ -414,6 +460,7 @@ static void pages_show_what_reports_say(struct test *test)
     make_up(test, (struct plot){"troubled", 60, .is_troubled = true});
     make_up(test, (struct plot){"scattered", 60, .is_scattered = true});
     make_up(test, (struct plot){"blind", 20, .is_blind = true});
+    make_up(test, (struct plot){"deep", 1, .is_deep = true});
     /* One run twice: as it would be recorded, and as it really was. */
     make_up(test, (struct plot){"long", 1320, .knows_births = false});
     make_up(test, (struct plot){"long-truth", 1320, .knows_births = true});
@@ -421,14 +468,39 @@ static void pages_show_what_reports_say(struct test *test)
     make_up_scans(test, "scans", 28, 0);
     make_up_scans(test, "scans-trimmed", 28, 8 * NS_PER_S);
     make_up_scans(test, "scans-long", 1400, 0);
+    return trace->recording;
+}
+
+static void browse(struct test *test, const char *traced, const char *const *browser_and_tests)
+{
     test_setenv(test, "PYTHONPATH", "tools");
-    command_output(test, WORDS("/usr/bin/python3", "-B", "tests/browser/report.py", TEST_MEMTRACE,
-                               test->directory, trace->recording));
+    command_output(test, test_join(test,
+                                   WORDS("/usr/bin/python3", "-B", "tests/browser/report.py",
+                                         TEST_MEMTRACE, test->directory, traced),
+                                   browser_and_tests));
+}
+
+static void pages_show_what_reports_say(struct test *test)
+{
+    const char *traced = make_recordings(test);
+
+    browse(test, traced, WORDS("chromium"));
+    /* Browsers differ in layout and in events, and hardly in arithmetic. */
+    browse(test, traced, WORDS("firefox", "Navigation"));
+}
+
+static void all_of_it_holds_in_firefox(struct test *test)
+{
+    test_is_long();
+    browse(test, make_recordings(test), WORDS("firefox"));
 }
 
 int main(void)
 {
-    static const struct test_row rows[] = {TEST_IN(GLIBC_LAUNCHED, pages_show_what_reports_say)};
+    static const struct test_row rows[] = {
+        TEST_IN(GLIBC_LAUNCHED, pages_show_what_reports_say),
+        TEST_IN(GLIBC_LAUNCHED, all_of_it_holds_in_firefox),
+    };
 
     return tests_run(rows, COUNT_OF(rows));
 }

@@ -1,21 +1,24 @@
 // The lower half of the page: its tabs, and the choice of view, weight and scope.
 import {button, byId, make, note, picker, refill, segments, showFigure} from './dom.js';
+import {showFilter} from './filter.js';
 import {Flame} from './flame.js';
-import {showFunctions, showMarks, showProcesses, showStacks, weightTitle} from './lists.js';
+import {showFunctions, showProcesses, showStacks, weightTitle} from './lists.js';
+import {showMarks} from './marks.js';
 import {addQuantity, isVague, nothing} from './quantity.js';
 import {lastScans, sayScanTimes} from './scans.js';
 import {showScopes} from './scopes.js';
 import {showSizes} from './sizes.js';
 import {PROFILE_FIELDS} from './state.js';
+import {fitTables} from './table.js';
 import {hasEstimates} from './totals.js';
 import {sayCount} from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
 /** @typedef {{name: string, title: string, show: () => HTMLElement, hasProfile?: boolean}} Tab */
 
-/** @param {Page} page @returns {Tab[]} */
-function tabsOf(page) {
-    const {data} = page, flame = new Flame(page);
+/** @param {Page} page @param {Flame} flame @returns {Tab[]} */
+function tabsOf(page, flame) {
+    const {data} = page;
     /** @type {(Tab | false)[]} */
     const tabs = [
         {name: 'flame', title: 'Flame graph', hasProfile: true, show: () => flame.draw()},
@@ -150,14 +153,14 @@ function drawCaption(page) {
 }
 
 /**
- * Gives the names of the tabs.
+ * Gives the names of the tabs, and a way to scroll to the zoomed frame.
  * @param {Page} page
  */
 export function mountExplorer(page) {
-    const tabs = tabsOf(page);
+    const flame = new Flame(page), tabs = tabsOf(page, flame);
     const search = /** @type {HTMLInputElement} */ (byId('search'));
-    search.addEventListener('input', () => page.update({search: search.value}));
-    page.watch([...PROFILE_FIELDS, 'tab', 'search', 'inverted', 'lines'], () => {
+    search.addEventListener('input', () => page.update({search: search.value}, 'typing'));
+    page.watch(/** @type {(keyof Page['state'])[]} */ (Object.keys(page.state)), () => {
         const tab = tabs.find(({name}) => name === page.state.tab) || tabs[0];
         const panel = byId('panel');
         if (search.value !== page.state.search) search.value = page.state.search;
@@ -166,10 +169,19 @@ export function mountExplorer(page) {
         drawTabs(page, tabs, tab);
         if (tab.hasProfile) {
             drawChoices(page);
-            drawCaption(page);
+            // A zoom or a search leaves the caption as it is, open or closed.
+            page.memo('caption', PROFILE_FIELDS, () => drawCaption(page));
         }
+        refill(byId('filter'), [tab.hasProfile && showFilter(page)]);
         const content = !tab.hasProfile || page.profile().entries.length ? tab.show() : null;
         if (content !== panel.firstChild) refill(panel, [content]);
+        fitTables(panel);
     });
-    return tabs.map(({name}) => name);
+    return {
+        tabs: tabs.map(({name}) => name),
+        reveal() {
+            byId('explorer').scrollIntoView();
+            flame.reveal();
+        },
+    };
 }

@@ -1,8 +1,8 @@
 // The page's flame graph, with its root at the top, and the details and tools around it.
 import {FlameGraph} from '../../flame/graph.js';
 import {button, byId, fill, make, place, refill, setAttributes, showFigure} from './dom.js';
-import {showShare} from './lists.js';
-import {addQuantity, nothing} from './quantity.js';
+import {pickedCalls} from './filter.js';
+import {showShare} from './shares.js';
 import {baseName} from './stacks.js';
 import {PROFILE_FIELDS} from './state.js';
 import {Tree} from './tree.js';
@@ -35,7 +35,9 @@ export class Flame {
         this.container = make('div.flame', {
             id: 'flame', tabindex: 0, role: 'application', 'data-key': 'flame',
             'aria-label': 'Flame graph. Arrows move, Enter zooms, Escape zooms out.',
-            keydown: event => this.graph.press(event),
+            // Once there is no zoom to undo, Escape is for the search.
+            keydown: event =>
+                (event.key !== 'Escape' || page.state.zoom) && this.graph.press(event),
         });
         /** @type {FlameGraph<Frame>} */
         this.graph = new FlameGraph({
@@ -46,6 +48,8 @@ export class Flame {
             growsUp: false,
             paint: (boxes, zoomed) => this.paint(boxes, zoomed),
             describe: frame => this.drawDetails(frame),
+            zoom: zoom => page.update({zoom}),
+            covered: () => [ROW_PIXELS, this.details.offsetHeight + ROW_PIXELS],
         }, this.container);
         this.element = make('div', {}, this.container, this.details);
     }
@@ -80,8 +84,8 @@ export class Flame {
         ]);
     }
 
-    /** @param {Box} box @param {boolean[] | null} matches */
-    showBox({frame, depth, start, width, isCaller}, matches) {
+    /** @param {Box} box @param {Tree} tree @param {boolean[] | null} matches */
+    showBox({frame, depth, start, width, isCaller}, tree, matches) {
         const call = frame && this.page.stacks.calls[frame.call];
         const element = place(document.createElement('div'), start, width);
         element.style.top = `${depth * ROW_PIXELS}px`;
@@ -89,28 +93,20 @@ export class Flame {
             setAttributes(element, {class: 'rest', title: 'Frames too narrow to draw: zoom in'});
             return element;
         }
+        // A frame stands for all the lines of its function.
+        const isFound = matches && call &&
+            frame.leaves.some(leaf => matches[Number(tree.callAt(leaf, depth))]);
         element.className = (call ? `${call.kind} shade${shadeOf(call.name)}` : 'label') +
-            (isCaller ? ' above' : '') + (matches && matches[frame.call] ? ' found' : '');
+            (isCaller ? ' above' : '') + (isFound ? ' found' : '');
         if (width > 0.02) element.textContent = frame.key;
         return element;
     }
 
-    /** @param {Frame} top @param {boolean[] | null} matches */
-    drawTools(top, matches) {
-        const {page} = this, {inverted, lines} = page.state, {isGuess} = page.profile();
-        const found = nothing();
-        for (const {entry, path} of matches ? this.tree().root.leaves : []) {
-            if (Array.prototype.some.call(path, call => matches && matches[call])) {
-                addQuantity(found, entry.amount);
-            }
-        }
+    /** @param {Frame} top */
+    drawTools(top) {
+        const {page} = this, {inverted, lines} = page.state;
         refill(this.tools, [
-            matches && make('p.matched', {}, 'Matches: ', showFigure(page.figure(found, isGuess)),
-                ' · ', showShare(page, found, isGuess)),
-            top.depth > 0 && button('Zoom out', () => {
-                this.graph.zoom(this.tree().root);
-                this.container.focus({preventScroll: true});
-            }),
+            button('Zoom out', () => page.update({zoom: ''}), {disabled: !top.depth}),
             button('Invert', () => page.update({inverted: !inverted}), {
                 'aria-pressed': String(inverted), 'data-key': 'invert',
                 title: 'Start from the innermost calls (i)',
@@ -124,18 +120,24 @@ export class Flame {
 
     /** @param {Box[]} boxes @param {Frame} zoomed */
     paint(boxes, zoomed) {
-        const {search} = this.page.state;
-        const matches = search ? this.page.stacks.matching(search) : null;
-        const elements = boxes.map(box => this.showBox(box, matches));
+        const picked = pickedCalls(this.page), matches = picked && picked.found, tree = this.tree();
+        const elements = boxes.map(box => this.showBox(box, tree, matches));
         fill(this.container, elements);
         this.container.classList.toggle('searched', !!matches);
         this.container.style.height = `${(boxes[boxes.length - 1].depth + 1) * ROW_PIXELS}px`;
-        this.drawTools(zoomed, matches);
+        this.drawTools(zoomed);
         return elements;
     }
 
+    /** Scrolls the zoomed frame into the upper half of the window, where its callees are seen. */
+    reveal() {
+        const element = this.graph.zoomed && this.graph.elements.get(this.graph.zoomed);
+        if (!element || !element.isConnected) return;
+        scrollBy(0, Math.max(element.getBoundingClientRect().top - innerHeight / 2, 0));
+    }
+
     draw() {
-        this.graph.draw();
+        this.graph.draw(this.page.state.zoom);
         return this.element;
     }
 }

@@ -2,9 +2,11 @@
 import {unpack} from './data.js';
 import {byId, fill} from './dom.js';
 import {mountExplorer} from './explorer.js';
+import {focusPanel, watchPlace} from './place.js';
 import {mountMemory} from './scans.js';
 import {Page} from './state.js';
 import {mountSummary} from './summary.js';
+import {fitTables} from './table.js';
 import {Timeline} from './timeline.js';
 
 function toggleTheme() {
@@ -56,8 +58,18 @@ function listenToKeys(page, tabs) {
     document.addEventListener('keydown', event => {
         const {target, key} = event;
         if (event.altKey || event.ctrlKey || event.metaKey) return;
-        if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
-            if (key === 'Escape' || key === 'Enter' && target.id === 'search') target.blur();
+        if (byId('help').hasAttribute('open')) {
+            if (key === '?') showHelp();
+        } else if (key === 'Escape' && !event.defaultPrevented) {
+            // A browser may empty the box by itself, and not say so.
+            event.preventDefault();
+            page.update({search: '', through: ''});
+            if (target === byId('search')) focusPanel();
+        } else if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
+            if (key !== 'Enter' || target.id !== 'search' || event.isComposing) return;
+            // Otherwise the key would go on to press what gets the focus.
+            event.preventDefault();
+            focusPanel();
         } else if (key.length === 1 && key in shortcuts) {
             event.preventDefault();
             shortcuts[key]();
@@ -72,15 +84,17 @@ async function start() {
     mountMemory(page);
     if (page.lastStep && !page.data.facts.onlyScans) new Timeline(page);
     else byId('timeline').hidden = true;
-    listenToKeys(page, mountExplorer(page));
+    const explorer = mountExplorer(page);
+    listenToKeys(page, explorer.tabs);
     byId('theme').addEventListener('click', toggleTheme);
     byId('keys').addEventListener('click', showHelp);
-    addEventListener('hashchange', () => {
-        page.readAddress();
-        page.render();
-    });
+    addEventListener('resize', () => fitTables(document));
+    watchPlace();
     byId('status').hidden = true;
     byId('page').hidden = false;
+    fitTables(document);
+    // A link to a frame opens on that frame.
+    if (page.state.zoom) explorer.reveal();
 }
 
 start().catch(error => {

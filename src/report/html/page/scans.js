@@ -108,10 +108,8 @@ function showFindings(scan, whole) {
 /** @param {Page} page @param {Scan[]} scans @param {Scan[]} wholes */
 function showHeader(page, scans, wholes) {
     /** @param {string} label @param {string} view */
-    const link = (label, view) => button(label, () => {
-        page.showView(view, {scope: 0, tab: view === 'lost' ? 'stacks' : 'flame'});
-        byId('explorer').scrollIntoView();
-    });
+    const link = (label, view) => button(label,
+        () => page.open(view, {scope: 0, tab: view === 'lost' ? 'stacks' : 'flame'}));
     const isOffered = page.data.views.some(({name}) => name === 'holders');
     return make('header', {}, make('h2', {}, 'Memory'),
         make('span.note', {},

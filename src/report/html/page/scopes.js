@@ -1,7 +1,7 @@
 // The totals of the scopes, and their worst calls.
 import {button, make, note, segments, showExact} from './dom.js';
 import {showTable} from './table.js';
-import {sayBytes, sayChange, sayMoment, sayNumber, sayTime} from './words.js';
+import {sayBytes, sayChange, sayMean, sayMoment, sayNumber, sayTime} from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
 /** @typedef {import('./data.js').CallFigures} CallFigures */
@@ -12,21 +12,45 @@ import {sayBytes, sayChange, sayMoment, sayNumber, sayTime} from './words.js';
 const WORST_CALLS = 5;
 const SCOPE_SUMS = /** @type {const} */ (['calls', 'allocations', 'frees', 'requested', 'added']);
 
-/** @type {Column<CallFigures>[]} */
-const CALL_COLUMNS = /** @type {const} */ ([
-    ['requested', 'Requested', sayBytes, 'The sum of the sizes asked for'],
-    ['added', 'Added', sayChange, 'Allocated minus freed'],
-    ['peak', 'Peak', sayBytes, 'The most that the blocks of one call came to'],
-    ['largest', 'Largest', sayBytes, 'The largest request'],
-    ['allocations', 'Allocations', sayNumber, ''],
-    ['frees', 'Frees', sayNumber, ''],
-]).map(([field, title, say, tip], index) => ({
-    title,
-    tip,
-    isMinor: index > 2,
-    key: item => item[field],
-    show: item => showExact(item[field], say),
+/** The figures that add up over calls, and those of which only the most is known. */
+const SUMMED = /** @type {const} */ ([
+    ['requested', sayBytes, 'The sum of the sizes asked for'],
+    ['added', sayChange, 'Allocated minus freed'],
+    ['allocations', sayNumber, ''],
+    ['frees', sayNumber, ''],
+]);
+const HIGHEST = /** @type {const} */ ([
+    ['peak', sayBytes, 'The most that the blocks of one call came to'],
+    ['largest', sayBytes, 'The largest request'],
+]);
+
+/**
+ * @param {typeof SUMMED | typeof HIGHEST} figures @param {(field: string) => string} titleOf
+ * @returns {Column<CallFigures>[]}
+ */
+function figureColumns(figures, titleOf) {
+    return [...figures].map(([field, say, tip], index) => ({
+        title: titleOf(field),
+        tip,
+        startsGroup: !index,
+        key: item => item[field],
+        show: item => showExact(item[field], say),
+    }));
+}
+
+/** @type {Column<ScopeSum>[]} */
+const MEAN_COLUMNS = SUMMED.map(([field, say], index) => ({
+    title: `Mean ${field}`,
+    tip: 'For one call',
+    startsGroup: !index,
+    key: sum => sum[field] / sum.calls,
+    show: sum => showExact(sum[field] / sum.calls, say === sayNumber ? sayMean : say),
 }));
+
+/** @param {string} field */
+function capitalized(field) {
+    return field[0].toUpperCase() + field.slice(1);
+}
 
 /** @param {Page} page */
 function sumScopes(page) {
@@ -72,16 +96,16 @@ function showScope(page, {scope, worst}, title) {
     },
     {title: 'At', ascends: true, key: call => call.start_ns,
         show: call => sayMoment(call.start_ns, 3)},
-    {title: 'Took', isMinor: true, key: call => call.end_ns - call.start_ns,
+    {title: 'Took', key: call => call.end_ns - call.start_ns,
         show: call => sayTime(call.end_ns - call.start_ns)},
-    ...CALL_COLUMNS];
+    ...figureColumns(SUMMED, capitalized), ...figureColumns(HIGHEST, capitalized)];
     /** @type {[string, string, string][]} */
     const reports = page.data.scopeViews.map(view => [view.name, view.name, view.title]);
     return make('div.scope', {},
         make('div.tools', {}, make('h3.name', {}, title), note('Stack reports:'),
-            segments('Report', reports, '', view => page.showView(view, {scope, tab: 'stacks'}))),
+            segments('Report', reports, '', view => page.open(view, {scope, tab: 'stacks'}))),
         note(`The ${WORST_CALLS} worst calls by each of peak, added and requested bytes.`),
-        showTable('Worst calls', columns, worstOf(worst), 'Peak'));
+        showTable(page, 'Worst calls', columns, worstOf(worst), 'Peak'));
 }
 
 /** @param {Page} page */
@@ -102,9 +126,13 @@ export function showScopes(page) {
             'aria-current': String(sum === chosen),
         }),
     }, {title: 'Calls', key: sum => sum.calls, show: sum => showExact(sum.calls, sayNumber)},
-    ...CALL_COLUMNS];
+    ...MEAN_COLUMNS,
+    ...figureColumns(HIGHEST, field => field === 'peak' ? 'Max peak' : 'Max request'),
+    ...figureColumns(SUMMED, field => `Total ${field}`)];
     const ended = page.data.facts.mayLackScopes ? 'was seen to end' : 'ended';
     return !chosen ? note(`No call of a scope ${ended} in this time.`) : make('div', {},
-        note('Calls that ended in the selected time. An inner scope is left out of the outer one.'),
-        showTable('Scopes', columns, sums, 'Requested'), showScope(page, chosen, titleOf(chosen)));
+        note('Calls that ended in the selected time. A mean or a max is of one call, and a total ' +
+            'of them all. An inner scope is left out of the outer one.'),
+        showTable(page, 'Scopes', columns, sums, 'Total requested'),
+        showScope(page, chosen, titleOf(chosen)));
 }

@@ -49,7 +49,6 @@ export function showSizes(page) {
             `≈ ${sharesOnly ? sayShare(value / all) : UNITS[unit].rough(value)}`;
         return {
             title,
-            isMinor: name.startsWith('actual'),
             key: (/** @type {SizeClass} */ {sums}) => sums[name],
             show: (/** @type {SizeClass} */ {sums: {[name]: value}}) => value > 0 &&
                 make(`span.share.wide.${unit}`, {}, meter(value / most),
@@ -60,7 +59,7 @@ export function showSizes(page) {
         note('All allocations in the selected time, by powers of two. ',
             sharesOnly ? 'Windows give only their shares.' :
                 isEstimate && 'These are estimates, and rough for the rare sizes.'),
-        showTable('Sizes', [
+        showTable(page, 'Sizes', [
             {title: 'Size', ascends: true, key: ({index}) => index, show: sizeTitle}, ...columns,
         ], classes, 'Size'));
 }

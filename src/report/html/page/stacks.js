@@ -1,5 +1,4 @@
 // The stacks of the page's rows, and their calls.
-import {matcher} from '../../flame/graph.js';
 import {make} from './dom.js';
 import {sayCount} from './words.js';
 
@@ -11,6 +10,8 @@ import {sayCount} from './words.js';
  * @property {string} module or ''
  * @property {'function' | 'inlined' | 'kernel' | 'label' | 'mark'} kind
  */
+
+export const TRUNCATED = '[truncated]', NO_FRAME = '[no common frame]', OFF_CPU = '[off-cpu]';
 
 /** @param {string} path */
 export function baseName(path) {
@@ -50,6 +51,16 @@ export class Stacks {
         }));
         /** @type {Map<string, number>} */
         this.labels = new Map();
+        for (const name of [TRUNCATED, NO_FRAME, OFF_CPU]) this.addLabel(name, 'mark');
+        for (const process of processes) this.addLabel(processTitle(process), 'label');
+        rows.thread.forEach((thread, row) =>
+            thread && this.addLabel(`[${this.threadOf(row)}]`, 'label'));
+    }
+
+    /** @param {string} name @param {Call['kind']} kind */
+    addLabel(name, kind) {
+        if (this.labels.has(name)) return;
+        this.labels.set(name, this.calls.push({name, file: '', line: 0, module: '', kind}) - 1);
     }
 
     /**
@@ -91,15 +102,18 @@ export class Stacks {
     /**
      * The number of a frame that is no call.
      * @param {string} name
-     * @param {Call['kind']} kind
      */
-    label(name, kind) {
-        let number = this.labels.get(name);
-        if (number === undefined) {
-            number = this.calls.push({name, file: '', line: 0, module: '', kind}) - 1;
-            this.labels.set(name, number);
-        }
-        return number;
+    label(name) {
+        return /** @type {number} */ (this.labels.get(name));
+    }
+
+    /**
+     * The name of its innermost call.
+     * @param {number} row
+     */
+    leafOf(row) {
+        const frames = this.framesOf(row);
+        return frames.length ? this.calls[frames[frames.length - 1]].name : NO_FRAME;
     }
 
     /**
@@ -119,15 +133,6 @@ export class Stacks {
             }
         }
         return count ? stacks[0].subarray(0, count) : new Int32Array();
-    }
-
-    /**
-     * Which calls have a name or a file that holds or matches `search`.
-     * @param {string} search
-     */
-    matching(search) {
-        const holds = matcher(search, true);
-        return this.calls.map(call => holds(call.name) || !!call.file && holds(siteOf(call)));
     }
 
     /**

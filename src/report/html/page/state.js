@@ -1,5 +1,8 @@
 // What is selected, and all that follows from it. The address's fragment mirrors the selection.
+import {Address} from '../../flame/address.js';
 import {lowerBound} from './data.js';
+import {byId} from './dom.js';
+import {focusPanel, keepingPlace} from './place.js';
 import {buildProfile} from './profiles.js';
 import {figureOf, weigh} from './quantity.js';
 import {Stacks} from './stacks.js';
@@ -16,12 +19,23 @@ import {noTotals, totalsByPid} from './totals.js';
  * @property {Weight} weight
  * @property {string} tab
  * @property {string} search
+ * @property {string} through the name of a function whose stacks were opened, or ''
+ * @property {string} zoom the path to a frame of the flame graph
+ * @property {string} order of a table, as table.js words it
+ * @property {number} base the snapshot that another is compared with; 0 for the first
+ * @property {number} other that other snapshot; 0 for the last
  * @property {boolean} inverted
  * @property {boolean} lines the flame graph keeps a function's lines apart
  */
 
 /** @type {Weight[]} */
 const WEIGHTS = ['actual', 'requested', 'count'];
+const TEXT_FIELDS = /** @type {const} */ (['view', 'tab', 'search', 'through', 'zoom', 'order']);
+/**
+ * A field is dropped when one of these others changes, so that it never acts unseen.
+ * @type {['through' | 'zoom', (keyof State)[]][]}
+ */
+const LAPSES = [['through', ['tab', 'search']], ['zoom', ['pid', 'scope', 'inverted', 'lines']]];
 
 export class Page {
     /** @param {import('./data.js').Data} data */
@@ -34,6 +48,10 @@ export class Page {
         /** @type {Map<string, {key: string, value: any}>} */
         this.memos = new Map();
         this.state = this.initialState();
+        this.address = new Address(() => {
+            this.readAddress();
+            this.render();
+        });
         this.readAddress();
     }
 
@@ -42,7 +60,7 @@ export class Page {
         const {view, weight} = this.data.selection;
         return {
             first: 1, last: this.lastStep, pid: 0, scope: 0, view, weight, tab: 'flame', search: '',
-            inverted: false, lines: false,
+            through: '', zoom: '', order: '', base: 0, other: 0, inverted: false, lines: false,
         };
     }
 
@@ -57,7 +75,7 @@ export class Page {
     }
 
     readAddress() {
-        const fields = new URLSearchParams(location.hash.slice(1));
+        const fields = this.address.read();
         const state = this.state = this.initialState();
         /** @param {string} name */
         const number = name => Number(fields.get(name)) || 0;
@@ -65,16 +83,17 @@ export class Page {
         if (number('to')) state.last = this.edgeNear(number('to') * 1e9);
         if (this.stacks.programs.has(number('pid'))) state.pid = number('pid');
         if (this.data.scopes.some(({id}) => id === number('scope'))) state.scope = number('scope');
-        state.view = fields.get('view') || state.view;
+        for (const name of TEXT_FIELDS) state[name] = fields.get(name) || state[name];
         state.weight = WEIGHTS.find(weight => weight === fields.get('weight')) || state.weight;
-        state.tab = fields.get('tab') || state.tab;
-        state.search = fields.get('search') || '';
+        state.base = number('base');
+        state.other = number('other');
         state.inverted = fields.has('inverted');
         state.lines = fields.has('lines');
         this.settle();
     }
 
-    writeAddress() {
+    /** @param {string} [gesture] as for `Address.write` */
+    writeAddress(gesture) {
         const {first, last, ...rest} = this.state;
         const initial = new Map(Object.entries(this.initialState()));
         const fields = new URLSearchParams();
@@ -83,11 +102,7 @@ export class Page {
         for (const [name, value] of Object.entries(rest)) {
             if (value !== initial.get(name)) fields.set(name, String(value));
         }
-        try {
-            history.replaceState(null, '', `#${fields}`);
-        } catch (refused) {
-            // Sandboxed frames forbid it, and some browsers limit how often it is done.
-        }
+        this.address.write(fields, gesture);
     }
 
     /** Keeps the state to what the page has. */
@@ -96,16 +111,46 @@ export class Page {
         state.first = Math.max(Math.min(state.first, this.lastStep), 1);
         state.last = Math.min(Math.max(state.last, state.first), this.lastStep);
         if (!this.data.scopeViews.length) state.scope = 0;
+        if (state.tab !== 'stacks') state.through = '';
         state.view = this.view().name;
         if (!this.weights().includes(state.weight)) state.weight = 'actual';
     }
 
     /** @param {Partial<State>} change */
-    update(change) {
+    apply(change) {
+        for (const [field, causes] of LAPSES) {
+            if (causes.some(cause => cause in change && change[cause] !== this.state[cause])) {
+                this.state[field] = '';
+            }
+        }
         Object.assign(this.state, change);
         this.settle();
-        this.writeAddress();
+    }
+
+    /** @param {Partial<State>} change @param {string} [gesture] as for `Address.write` */
+    update(change, gesture) {
+        this.apply(change);
+        this.writeAddress(gesture);
         this.render();
+    }
+
+    /**
+     * Shows a change that is still under way, and so has no place in the history yet.
+     * @param {Partial<State>} change
+     */
+    preview(change) {
+        this.apply(change);
+        this.render();
+    }
+
+    /**
+     * Follows a link into the explorer. It shows all that it promises, whatever was filtered.
+     * @param {string} view @param {Partial<State>} change
+     */
+    open(view, change) {
+        this.showView(view, {search: '', through: '', zoom: '', ...change});
+        byId('explorer').scrollIntoView();
+        focusPanel();
     }
 
     /**
@@ -121,7 +166,7 @@ export class Page {
     }
 
     render() {
-        for (const listener of this.listeners) listener();
+        keepingPlace(() => this.listeners.forEach(listener => listener()));
     }
 
     /**
@@ -217,6 +262,16 @@ export class Page {
 
     profile() {
         return this.memo('profile', PROFILE_FIELDS, () => buildProfile(this, this.view()));
+    }
+
+    /**
+     * The profile of another selection than this one.
+     * @param {Partial<State>} change
+     * @returns {import('./profiles.js').Profile}
+     */
+    profileOf(change) {
+        const state = {...this.state, ...change};
+        return Object.assign(Object.create(this), {state, memos: new Map()}).profile();
     }
 
     /** The outermost calls that are shown once, and left out of each stack of a scope. */

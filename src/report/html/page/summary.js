@@ -291,10 +291,8 @@ function drawVerdict(page) {
         sentences.push(`Suppressions hide ${sayCount(leaks.suppressed, 'suspect')}.`);
     }
     /** @param {string} label @param {string} view */
-    const link = (label, view) => button(label, () => {
-        page.update({view, scope: 0, tab: 'stacks', first: 1, last: page.lastStep});
-        byId('explorer').scrollIntoView();
-    });
+    const link = (label, view) => button(label,
+        () => page.open(view, {scope: 0, tab: 'stacks', first: 1, last: page.lastStep}));
     byId('verdict').className = `card ${kind}`;
     fill(byId('verdict'), [
         make('header', {}, make('h2', {}, title), make('span.note', {}, detail),

@@ -10,7 +10,7 @@ import {sayNumber} from './words.js';
  * @property {(item: Item) => import('./dom.js').Child} show
  * @property {boolean} [isText]
  * @property {boolean} [ascends] though it is a number
- * @property {boolean} [isMinor] narrow windows leave it out
+ * @property {boolean} [startsGroup] it is set apart from the columns before it
  * @property {string} [tip]
  */
 
@@ -18,14 +18,37 @@ const FIRST_ROWS = 50;
 const MORE_ROWS = 250;
 
 /**
- * Each table's order outlives the table.
- * @type {Map<string, {title: string, sign: number}>}
+ * A table that is too wide gives each row several lines, so that no figure is cut or left out.
+ * @param {ParentNode} parent
  */
-const tableOrders = new Map();
+export function fitTables(parent) {
+    parent.querySelectorAll('.table').forEach(fit);
+}
+
+/** @param {Element} box */
+function fit(box) {
+    box.classList.remove('stacked');
+    box.classList.toggle('stacked', box.scrollWidth > box.clientWidth);
+}
+
+/** @param {Element} box @param {number} index */
+function focusRow(box, index) {
+    const row = /** @type {HTMLElement} */ (box.querySelectorAll('tbody tr')[index]);
+    row.tabIndex = -1;
+    row.focus({preventScroll: true});
+}
+
+/**
+ * A table's order as the page's state has it.
+ * @param {string} name @param {string} title @param {number} sign
+ */
+function orderOf(name, title, sign) {
+    return `${name}:${title}:${sign > 0 ? 'up' : 'down'}`;
+}
 
 /** @template Item @param {Column<Item>} column */
 function classesOf(column) {
-    return (column.isText ? '.text' : '.number') + (column.isMinor ? '.minor' : '');
+    return (column.isText ? '.text' : '.number') + (column.startsGroup ? '.apart' : '');
 }
 
 /** @template Item @param {Item[]} items @param {Column<Item>} column @param {number} sign */
@@ -39,12 +62,13 @@ function sortedBy(items, column, sign) {
 
 /**
  * @template Item
+ * @param {import('./state.js').Page} page
  * @param {string} name
  * @param {(Column<Item> | false)[]} possible
  * @param {Item[]} items
  * @param {string} sortTitle the column that it is sorted by until another is chosen
  */
-export function showTable(name, possible, items, sortTitle) {
+export function showTable(page, name, possible, items, sortTitle) {
     const columns = /** @type {Column<Item>[]} */ (possible.filter(Boolean));
     const box = make('div.table', {'data-table': name});
     let limit = FIRST_ROWS;
@@ -52,26 +76,34 @@ export function showTable(name, possible, items, sortTitle) {
     const firstSign = column => column.isText || column.ascends ? 1 : -1;
 
     const draw = () => {
-        const chosen = tableOrders.get(name) || {title: '', sign: 0};
-        const named = columns.find(column => column.title === chosen.title);
-        const by = named || columns.find(column => column.title === sortTitle) || columns[0];
-        const sign = named ? chosen.sign : firstSign(by);
+        const orders = page.state.order.split(',').filter(Boolean);
+        const signOf = (/** @type {Column<Item>} */ {title}) =>
+            [1, -1].find(one => orders.includes(orderOf(name, title, one)));
+        const by = columns.find(signOf) || columns.find(({title}) => title === sortTitle) ||
+            columns[0];
+        const sign = signOf(by) || firstSign(by);
+        /** @param {Column<Item>} column */
+        const sortBy = column => page.update({order: [
+            ...orders.filter(order => !order.startsWith(`${name}:`)),
+            orderOf(name, column.title, column === by ? -sign : firstSign(column)),
+        ].join(',')}, 'sorting');
         const heads = columns.map(column => make(`th${classesOf(column)}`,
             {scope: 'col', 'aria-sort': column === by && (sign > 0 ? 'ascending' : 'descending')},
-            button(column.title, () => {
-                tableOrders.set(name,
-                    {title: column.title, sign: column === by ? -sign : firstSign(column)});
-                draw();
-            }, {'data-key': `${name}:${column.title}`, title: column.tip || false})));
+            button(column.title, () => sortBy(column),
+                {'data-key': `${name}:${column.title}`, title: column.tip || false})));
         const rows = sortedBy(items, by, sign).slice(0, limit).map(item => make('tr', {},
-            ...columns.map(column => make(`td${classesOf(column)}`, {}, column.show(item)))));
+            ...columns.map(column =>
+                make(`td${classesOf(column)}`, {'data-title': column.title}, column.show(item)))));
         refill(box, [
             make('table', {'aria-label': name}, make('thead', {}, make('tr', {}, ...heads)),
                 make('tbody', {}, ...rows)),
             items.length > limit && note(`${sayNumber(limit)} of ${sayNumber(items.length)} rows `,
                 button('Show more', () => {
+                    const seen = limit;
                     limit += MORE_ROWS;
                     draw();
+                    fit(box);
+                    focusRow(box, seen);
                 }, {'data-key': `${name}:more`})),
         ]);
     };

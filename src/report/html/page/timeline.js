@@ -211,7 +211,8 @@ export class Timeline {
         this.drawBrush(first, last);
         if (this.isSlow && !isDone) return;
         const began = performance.now();
-        page.update({first, last});
+        if (isDone) page.update({first, last});
+        else page.preview({first, last});
         this.isSlow = performance.now() - began > SMOOTH_MS;
     }
 
@@ -225,15 +226,15 @@ export class Timeline {
             Home: -lastStep, End: lastStep,
         };
         if (event.altKey || event.ctrlKey || event.metaKey) return;
-        if (event.key === 'Escape') this.selectAll();
-        if (!(event.key in moves)) return;
+        if (!(event.key in moves) && event.key !== 'Escape') return;
         event.preventDefault();
+        if (event.key === 'Escape') return this.selectAll();
         const slides = event.shiftKey, room = state.last - state.first;
         const least = slides || end === 'first' ? 1 - state.first : -room;
         const most = slides || end === 'last' ? lastStep - state.last : room;
         const move = clamp(moves[event.key], least, most);
         this.page.update(slides ? {first: state.first + move, last: state.last + move} :
-            {[end]: state[end] + move});
+            {[end]: state[end] + move}, 'moving the selection');
     }
 
     listen() {
@@ -253,6 +254,7 @@ export class Timeline {
             pointerup: event => this.drag(event, true),
             pointercancel: () => {
                 this.anchor = null;
+                this.page.writeAddress();
                 this.drawSelection();
             },
             dblclick: () => this.selectAll(),

@@ -1,6 +1,6 @@
 // A profile's stacks merged into a tree. Only the branches that are looked at are ever built.
 import {addQuantity, nothing, weigh} from './quantity.js';
-import {processTitle, siteOf} from './stacks.js';
+import {NO_FRAME, OFF_CPU, TRUNCATED, processTitle, siteOf} from './stacks.js';
 
 /** @typedef {import('./state.js').Page} Page */
 /** @typedef {import('./profiles.js').Entry} Entry */
@@ -23,19 +23,19 @@ import {processTitle, siteOf} from './stacks.js';
  * @param {number} skipped
  * @returns {ArrayLike<number>}
  */
-function pathOf(page, {row, offCpu}, skipped) {
+export function pathOf(page, {row, offCpu}, skipped) {
     const {stacks} = page;
     const frames = stacks.framesOf(row).subarray(skipped);
     const process = page.showsProcesses() && stacks.processOf(row);
     const thread = stacks.threadOf(row);
     const path = [];
-    if (process) path.push(stacks.label(processTitle(process), 'label'));
-    if (thread) path.push(stacks.label(`[${thread}]`, 'label'));
-    if (stacks.endingOf(row)) path.push(stacks.label('[truncated]', 'mark'));
-    else if (!frames.length) path.push(stacks.label('[no common frame]', 'mark'));
+    if (process) path.push(stacks.label(processTitle(process)));
+    if (thread) path.push(stacks.label(`[${thread}]`));
+    if (stacks.endingOf(row)) path.push(stacks.label(TRUNCATED));
+    else if (!frames.length) path.push(stacks.label(NO_FRAME));
     if (!path.length && !offCpu) return frames;
     for (const call of frames) path.push(call);
-    if (offCpu) path.push(stacks.label('[off-cpu]', 'mark'));
+    if (offCpu) path.push(stacks.label(OFF_CPU));
     return path;
 }
 

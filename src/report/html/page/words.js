@@ -40,6 +40,14 @@ export function sayNumber(number) {
     return GROUPED.format(Math.round(number) + 0);
 }
 
+/**
+ * A mean of whole numbers, which is never 0 for more than none.
+ * @param {number} mean
+ */
+export function sayMean(mean) {
+    return mean < 100 ? String(Number(mean.toPrecision(mean < 1 ? 2 : 3))) : sayNumber(mean);
+}
+
 /** @param {number} number @param {string} noun */
 export function sayCount(number, noun) {
     return `${sayNumber(number)} ${noun}${number === 1 ? '' : noun.endsWith('s') ? 'es' : 's'}`;
