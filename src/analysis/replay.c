@@ -143,15 +143,24 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
     if (!views[selection->view].has_ages && selection->view != VIEW_ALLOC)
         filter.births = ALL_EPOCHS;
     aggregator_init(&replay->aggregator, &replay->catalog, filter);
-    replay->aggregator.keeps_history = selection->view == VIEW_LEAKS;
+    replay->aggregator.recording = path;
+    replay->aggregator.keeps_history = false;
     replay->metrics = metrics_to_read(views[selection->view].metric) & ~(1U << METRIC_SCANNED);
+    if (selection->view == VIEW_LEAKS)
+        replay_keep_diagnosis(replay);
     return result;
+}
+
+void replay_keep_diagnosis(struct replay *replay)
+{
+    replay->aggregator.filter.births = replay->births;
+    replay->aggregator.keeps_history = true;
+    replay->metrics |= 1U << METRIC_SCANNED;
 }
 
 void replay_keep_all_views(struct replay *replay)
 {
-    replay->aggregator.filter.births = replay->births;
-    replay->aggregator.keeps_history = true;
+    replay_keep_diagnosis(replay);
     replay->metrics = ~0U;
 }
 

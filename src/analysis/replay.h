@@ -27,6 +27,8 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
 /* A replay leaves out what its own view does not need, unless this comes before the run. Without
  * it, only the last scans in the selection have their sums. */
 void replay_keep_all_views(struct replay *replay);
+/* Likewise for VIEW_LEAKS alone, which has the diagnosis. */
+void replay_keep_diagnosis(struct replay *replay);
 /* `each` may be NULL. It runs after the aggregator has taken an epoch, selected or earlier. */
 int replay_run(struct replay *replay, void (*each)(void *context, const struct epoch *epoch),
                void *context, struct error *error);

@@ -18,6 +18,22 @@ void input_scope_profiles(const struct report_input *input, struct profile out[S
     }
 }
 
+struct diagnosis input_diagnosis(const struct report_input *input)
+{
+    struct profile_request request = input->profile->request;
+    struct profile leaks;
+
+    if (request.view != VIEW_LEAKS)
+        request = (struct profile_request){
+            .view = VIEW_LEAKS, .pid = request.pid, .suppressions = request.suppressions};
+    profile_build(input->aggregator, &request, &leaks);
+
+    struct diagnosis diagnosis = leaks.diagnosis;
+    leaks.diagnosis = (struct diagnosis){0};
+    profile_free(&leaks);
+    return diagnosis;
+}
+
 enum period input_marks_period(const struct report_input *input)
 {
     return input->selection->from.kind == MOMENT_UNSET ? PERIOD_RUN : PERIOD_SELECTED;

@@ -19,6 +19,8 @@ struct report_input {
 bool input_is_of_whole_scope(const struct report_input *input);
 /* The caller frees them. */
 void input_scope_profiles(const struct report_input *input, struct profile out[SCOPE_VIEW_COUNT]);
+/* Of the selected time and processes, whatever the view. The caller ends with `diagnosis_clear`. */
+struct diagnosis input_diagnosis(const struct report_input *input);
 /* Without --from, the marks before a reset are listed too. */
 enum period input_marks_period(const struct report_input *input);
 

@@ -36,6 +36,9 @@ void log_line(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Copies `text` with control characters, bidirectional overrides and invalid UTF-8 turned into
  * \xNN. The result is valid UTF-8 that a terminal only displays. The caller frees it. */
 char *text_printable(const char *text);
+/* Quotes `text`, if it must be, as one word for a shell. It is safe to print. The caller frees it.
+ */
+char *text_shell_word(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 
 /* These end the program with a message when memory runs out, so sizes that come from a file must

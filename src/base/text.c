@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 char *text_copy(const char *text)
@@ -75,4 +76,30 @@ char *text_printable(const char *text)
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+char *text_shell_word(const char *text)
+{
+    const char *const plain =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:=+,@%-";
+    char *printable = text_printable(text);
+
+    if (*text && !text[strspn(text, plain)])
+        return printable;
+
+    /* Only $'...' knows the escapes of a printable text. */
+    bool has_escapes = strcmp(printable, text) != 0;
+    char *word = memory_new(strlen(text) + 1, 4 + sizeof("$''"));
+    char *out = stpcpy(word, has_escapes ? "$'" : "'");
+    for (const unsigned char *in = (const unsigned char *)text; *in; in++) {
+        if (has_escapes && !strchr(plain, *in))
+            out += snprintf(out, 5, "\\x%02x", *in);
+        else if (*in == '\'')
+            out = stpcpy(out, "'\\''");
+        else
+            *out++ = (char)*in;
+    }
+    *out = '\'';
+    free(printable);
+    return word;
 }

@@ -10,4 +10,10 @@ const struct evidence_definition evidence_terms[EVIDENCE_COUNT] = {
     [EVIDENCE_COUNTED] = {"counted", "never freed"},
     [EVIDENCE_REALLOC_GROWTH] = {"swelling", "no more blocks, but ever larger ones"},
     [EVIDENCE_SAMPLED] = {"sampled", "sampled blocks never freed"},
+    [EVIDENCE_SCANNED] = {"scanned", "scans found its blocks among those that grow"},
+    [EVIDENCE_REWRITTEN] =
+        {"rewritten", "it allocated where the blocks that grow lie, which have changed since"},
+    [EVIDENCE_TOUCHED] = {"touched", "it was the first to write to the memory that grows"},
+    [EVIDENCE_MAPPED] = {"mapped", "it mapped the memory that grows"},
+    [EVIDENCE_NO_STACK] = {"no_stack", "scans measured these blocks, and the probes saw none made"},
 };

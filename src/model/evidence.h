@@ -11,10 +11,16 @@ enum evidence {
     EVIDENCE_WEAK = 3,
     /* Found where the heap grew, by its allocation or by its first touch, and unchanged since. */
     EVIDENCE_LARGE = 4,
-    /* The rest come from the running sum. */
+    /* These three come from the running sum. */
     EVIDENCE_COUNTED,
     EVIDENCE_REALLOC_GROWTH,
     EVIDENCE_SAMPLED,
+    /* Scans measured the growth, and these say what links the stack to it. */
+    EVIDENCE_SCANNED,
+    EVIDENCE_REWRITTEN,
+    EVIDENCE_TOUCHED,
+    EVIDENCE_MAPPED,
+    EVIDENCE_NO_STACK,
     EVIDENCE_COUNT
 };
 

@@ -14,6 +14,7 @@ struct format {
     void (*end)(FILE *out, const struct report_input *input);
     int (*page)(FILE *out, struct replay *replay, struct error *error);
     bool shows_notices;     /* to people; otherwise they go to stderr too */
+    bool shows_diagnosis;   /* whatever the view */
     enum view default_view; /* if it is not the first that was recorded */
 };
 
@@ -22,7 +23,8 @@ struct format {
     X(FORMAT_FOLDED, "folded", .end = folded_write)                                        \
     X(FORMAT_SVG, "svg", .end = svg_write, .shows_notices = true)                          \
     X(FORMAT_CSV, "csv", .begin = csv_write_header, .row = csv_write_row)                  \
-    X(FORMAT_JSON, "json", .end = json_write_report, .shows_notices = true)                \
+    X(FORMAT_JSON, "json", .end = json_write_report, .shows_notices = true,                \
+      .shows_diagnosis = true)                                                             \
     X(FORMAT_HTML, "html", .page = html_write)                                             \
     X(FORMAT_PPROF, "pprof", .end = pprof_write)                                           \
     X(FORMAT_JEPROF, "jeprof", .check = jeprof_check, .end = jeprof_write)                 \

@@ -53,7 +53,6 @@ static void observe_heap(const struct applying *applying, const struct process_e
         if (part->windows)
             heap->last_window_ns = span.end_ns;
         slice->windows += (double)part->windows;
-        slice->samples += (double)applying->figures.allocated.samples;
         heap->window_samples += (double)applying->figures.allocated.samples;
         heap->watched_growth |= part->watched_growth;
     } else {
@@ -194,6 +193,8 @@ static int apply_process(struct aggregator *aggregator, const struct process_def
         observe_heap(&applying, part, span);
     if (part->scan && add_scan(aggregator, process, part->scan, now.is_selected))
         return -EINVAL;
+    if (part->scan && applying.keeps_history && heap->traced)
+        scan_history_add(&heap->scans, aggregator->catalog, part->scan, heap->span.start_ns);
     heap->was_paused |= part->paused;
     observe_memory(&applying, part);
     if (part->ended && heap->surviving.samples)

@@ -11,6 +11,7 @@
 
 struct aggregator {
     const struct catalog *catalog;
+    const char *recording; /* its path, for the commands that a diagnosis advises; or NULL */
     struct epoch_filter filter;
     uint32_t epoch;    /* the latest */
     uint32_t interval; /* likewise, from 1 */

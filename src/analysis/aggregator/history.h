@@ -49,7 +49,6 @@ struct heap_slice {
     struct memory_reading memory; /* the last that was known in it */
     double older_frees;
     double windows;
-    double samples;       /* allocations that they saw */
     double traced_change; /* bytes */
 };
 

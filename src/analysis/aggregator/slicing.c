@@ -23,7 +23,6 @@ static void merge_heap_slices(struct heap_slice *own, const struct heap_slice *n
         own->memory = next->memory;
     own->older_frees += next->older_frees;
     own->windows += next->windows;
-    own->samples += next->samples;
     own->traced_change += next->traced_change;
 }
 
@@ -76,6 +75,7 @@ void slicing_forget(struct aggregator *aggregator, uint64_t ns)
 
         if (heap->span.start_ns < sliced->slices->span.start_ns)
             heap->span.start_ns = sliced->slices->span.start_ns;
+        scan_history_forget(&heap->scans, heap->span.start_ns);
     }
 }
 

@@ -23,6 +23,7 @@ void process_heap_free(struct process_heap *heap)
 {
     array_free(&heap->survivors);
     array_free(&heap->stacks.list);
+    scan_history_clear(&heap->scans);
 }
 
 void stack_stats_restart(struct stack_stats *stats)
@@ -45,6 +46,7 @@ void process_heap_restart(struct process_heap *heap)
     heap->missed_ns = 0;
     heap->windowed_until_ns = heap->last_window_ns = heap->sample_bytes = 0;
     memset(heap->slices, 0, sizeof(heap->slices));
+    scan_history_clear(&heap->scans);
 }
 
 bool filter_cuts_births(const struct epoch_filter *filter)

@@ -3,6 +3,7 @@
 
 #include "analysis/aggregator/history.h"
 #include "analysis/aggregator/process_totals.h"
+#include "analysis/aggregator/scan_history.h"
 #include "model/cohort.h"
 #include "model/live_heap.h"
 
@@ -43,6 +44,7 @@ struct process_heap {
     uint64_t sample_bytes;
     bool watched_growth;
     struct heap_slice slices[MOST_SLICES];
+    struct scan_history scans;
 };
 
 /* Of a stack's blocks, or of its mappings. What every count needs comes first, to share cache

@@ -40,10 +40,12 @@ static void add_entry(struct checker *checker, const struct profile_entry *entry
 {
     enum exemption exemption =
         at_exit ? runtime_blocks_exemption(&checker->runtime_blocks, entry->stack) : EXEMPTION_NONE;
+    const struct stack *holder = entry->suspicion.holder;
 
     if (exemption == EXEMPTION_CERTAIN) {
         quantity_add(&checker->result->runtime, entry->amount, 1);
-    } else if (suppressor_match(&checker->suppressor, entry->stack)) {
+    } else if (suppressor_match(&checker->suppressor, entry->stack) ||
+               (holder && suppressor_match(&checker->suppressor, holder))) {
         quantity_add(&checker->result->suppressed, entry->amount, 1);
     } else if (exemption == EXEMPTION_POSSIBLE) {
         quantity_add(&checker->result->undecided, entry->amount, 1);
@@ -66,7 +68,7 @@ static void judge_process(struct checker *checker, const struct process_totals *
         /* In a scope, that view is of what its calls kept, whether it was freed later or not. */
         if (profile.has_freed_later)
             quantity_add(&entry->amount, entry->freed_later, -1);
-        if (entry->amount.blocks > 0 || entry->amount.actual > 0)
+        if ((entry->amount.blocks > 0 || entry->amount.actual > 0) && !entry->suspicion.was_freed)
             add_entry(checker, entry, at_exit);
     }
     if (at_exit) {

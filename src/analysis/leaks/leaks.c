@@ -1,107 +1,83 @@
 /* Analyses each process in turn, and sums up what the analyses could and could not see. */
 #include "analysis/leaks/leaks.h"
-#include "analysis/leaks/candidate.h"
-#include "analysis/leaks/groups.h"
-#include "analysis/leaks/onset.h"
-#include "analysis/leaks/suspects.h"
+#include "analysis/leaks/memory_trend.h"
+#include "analysis/leaks/scanned/suspects.h"
+#include "analysis/leaks/sites.h"
+#include "analysis/leaks/traced/enter.h"
+#include "analysis/leaks/traced/suspects.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* A leak that leaves this many samples on average is found about 19 times in 20. */
 #define SURE_SAMPLES 20
 
-/* Finds the candidate of a stack. */
-struct candidate_lookup {
+struct judging {
     const struct aggregator *aggregator;
     struct profile_sums *sums;
-    uint32_t *places; /* by entry: its place among its process's candidates, from 1 */
+    struct leak_search *search;
+    uint32_t groups; /* found so far */
 };
 
-/* NULL for a stack that the request leaves out, or if none that reads like it holds anything. */
-static struct candidate *candidate_of(const struct candidate_lookup *lookup,
-                                      struct leak_analysis *analysis, size_t stack)
+/* Gives the entries that became suspects. Returns the bytes a second that the traced heap gained.
+ */
+static double judge_calls(struct judging *judging, struct leak_analysis *analysis,
+                          struct entry_indexes *out)
 {
-    struct profile_entry *entry = profile_sums_find(lookup->sums, stack);
+    double gained = 0;
 
-    if (!entry)
-        return NULL;
-
-    uint32_t *place = &lookup->places[entry - lookup->sums->entries.items];
-    if (!*place) {
-        array_add(&analysis->candidates)->entry = entry;
-        *place = (uint32_t)analysis->candidates.count;
-    }
-    return &analysis->candidates.items[*place - 1];
-}
-
-static void enter_blocks(const struct candidate_lookup *lookup, struct leak_analysis *analysis,
-                         size_t index)
-{
-    const struct heap_stats *blocks = lookup->aggregator->stacks.items[index].heap;
-    struct candidate *candidate = blocks ? candidate_of(lookup, analysis, index) : NULL;
-
-    if (!candidate || !blocks->history)
-        return;
-    quantity_add(&candidate->held, blocks->live.now, 1);
-    history_add(&candidate->history, blocks->history);
-    for (size_t i = analysis->edges[MIDDLE]; i < MOST_SLICES; i++) {
-        double born = blocks->history->slices[i].born.bytes;
-
-        candidate->later.actual = wrapping_add(candidate->later.actual, whole_number(born), 1);
-        candidate->by_evidence[EVIDENCE_NONE] += born;
-    }
-}
-
-static void enter_survivors(const struct candidate_lookup *lookup, struct leak_analysis *analysis)
-{
-    struct epoch_range later = {analysis->sliced->slices[analysis->edges[MIDDLE]].epochs.first,
-                                UINT32_MAX};
-
-    array_each (survivor, &analysis->heap->survivors) {
-        struct candidate *candidate = candidate_of(lookup, analysis, survivor->stack);
-        struct quantity part =
-            quantity_portion(survivor->quantity, range_share(survivor->born, later));
-
-        if (!candidate)
-            continue;
-        history_move(&candidate->history, analysis->sliced, survivor->born,
-                     seen_amount_of(survivor->quantity), 1);
-        quantity_add(&candidate->later, part, 1);
-        candidate->by_evidence[survivor->evidence] += (double)part.actual;
-    }
-}
-
-static void note_unexplained(const struct leak_analysis *analysis, double suspected,
-                             struct leak_search *search)
-{
-    double traced = 0, survivors = 0, growth = analysis->memory.resident * analysis->later_seconds;
-    double lately = leak_analysis_reading_before(analysis, analysis->edges[PART_COUNT])->resident -
-                    leak_analysis_reading_before(analysis, analysis->edges[RECENT])->resident;
-
+    candidates_enter(analysis, judging->sums);
+    suspects_judge(analysis);
+    judging->groups = analysis->groups;
     for (size_t i = analysis->edges[MIDDLE]; i < analysis->edges[PART_COUNT]; i++)
-        traced += analysis->heap->slices[i].traced_change;
-    array_each (candidate, &analysis->candidates)
-        survivors += (double)candidate->later.actual;
-    traced = fmax(fmax(traced, suspected * analysis->later_seconds),
-                  heap_mode_has(analysis->mode, MODE_USES_WINDOWS) ? survivors : 0);
+        gained += analysis->heap->slices[i].traced_change;
+    array_each (candidate, &analysis->candidates) {
+        if (heap_mode_has(analysis->mode, MODE_USES_WINDOWS))
+            gained += (double)candidate->later.actual;
+        if (candidate->entry->suspicion.evidence)
+            *array_add(&out->list) = (size_t)(candidate->entry - judging->sums->entries.items);
+    }
+    array_free(&analysis->candidates);
+    return gained / analysis->later_seconds;
+}
+
+/* Weak suspects explain nothing. */
+static void count_traced(const struct judging *judging, const struct entry_indexes *traced,
+                         struct verdict *verdict)
+{
+    array_each (index, &traced->list) {
+        const struct suspicion *suspicion = &judging->sums->entries.items[*index].suspicion;
+
+        if (suspicion->evidence != EVIDENCE_WEAK)
+            verdict->by_cause[suspicion->cause] += suspicion->rate;
+    }
+}
+
+static void note_unexplained(const struct process_heap *heap, const struct verdict *verdict,
+                             double traced, struct leak_search *search)
+{
+    const double *rates = verdict->by_cause;
+    double suspected = rates[CAUSE_LOST] + rates[CAUSE_RETAINED] + rates[CAUSE_UNKNOWN];
+
     /* Growth within a few samples says nothing about a sampled heap. */
-    if (growth < fmax(NOTABLE_GROWTH, 8 * (double)analysis->heap->sample_bytes) ||
-        lately < growth / 8)
+    if (!verdict->memory.grows || suspected >= verdict->memory.rate / 4 ||
+        verdict->memory.gain < fmax(GROWTH_STEP, FEWEST_SEEN * (double)heap->sample_bytes))
         return;
-    if (traced < growth / 4)
-        search->unexplained_rate += analysis->memory.resident;
-    else if (suspected < analysis->memory.resident / 4)
-        search->unattributed_rate += analysis->memory.resident;
+    if (traced < verdict->memory.rate / 4 ||
+        (verdict->is_measured && rates[CAUSE_UNEXPLAINED] <= 0))
+        search->unexplained_rate += verdict->memory.rate;
+    else
+        search->unattributed_rate += verdict->memory.rate;
 }
 
 /* Of several processes, the one that was seen worst sets each limit. */
-static void note_limits(const struct leak_analysis *analysis, struct leak_search *search)
+static void note_limits(const struct leak_analysis *analysis, const struct verdict *verdict,
+                        struct leak_search *search)
 {
     const struct process_heap *heap = analysis->heap;
+    double seconds = verdict->is_measured ? verdict->seconds : span_seconds(analysis->span);
 
-    search->seconds = search->judged++ ? fmin(search->seconds, span_seconds(analysis->span))
-                                       : span_seconds(analysis->span);
+    search->seconds = search->judged++ ? fmin(search->seconds, seconds) : seconds;
+    search->rate = fmax(search->rate, verdict->least_rate);
     if (heap_mode_has(analysis->mode, MODE_COUNTS_CALLS)) {
         search->blocks = FEWEST_SEEN;
     } else if (heap_mode_has(analysis->mode, MODE_SAMPLES_BYTES)) {
@@ -113,66 +89,84 @@ static void note_limits(const struct leak_analysis *analysis, struct leak_search
         search->large_blocks = heap->watched_growth && (search->large_blocks || !search->windowed);
         search->windowed = true;
     }
+    search->unmeasured += !verdict->is_measured;
 }
 
-static void judge_process(const struct candidate_lookup *lookup, struct leak_analysis *analysis,
-                          struct leak_search *search)
+/* Without scans, growth shows at the latest in the process's memory. */
+static double least_rate_of(const struct verdict *verdict)
 {
-    double suspected = 0;
+    return fmax(SIGNIFICANT * LEAST_GAIN, 2 * verdict->memory.fall) / (verdict->seconds * 2 / 3);
+}
 
-    array_each (index, &analysis->heap->stacks.list)
-        enter_blocks(lookup, analysis, *index);
-    if (heap_mode_has(analysis->mode, MODE_USES_WINDOWS)) {
-        enter_survivors(lookup, analysis);
-        suspects_judge_survivors(analysis);
-    } else {
-        suspects_judge_sums(analysis);
-    }
-    groups_total(analysis);
-    onsets_judge(analysis);
-    array_each (candidate, &analysis->candidates) {
-        struct suspicion *suspicion = &candidate->entry->suspicion;
+/* A scan sees blocks of every size, and those of the time in which recording was stopped. */
+static bool can_use_scans(const struct aggregator *aggregator, const struct process_heap *heap)
+{
+    double shortest =
+        heap->windowed_until_ns ? SHORTEST_WINDOWED_SECONDS : SHORTEST_COUNTED_SECONDS;
 
-        if (!suspicion->evidence)
-            continue;
-        suspicion->estimate = heap_mode_has(analysis->mode, MODE_ESTIMATES);
-        suspected += suspicion->rate;
-        if (!suspicion->group.number)
-            candidate_find_ages(analysis, candidate);
+    return heap->traced && !heap->was_paused && span_seconds(heap->span) >= shortest &&
+           !aggregator->sampling.min_size && !aggregator->sampling.max_size;
+}
+
+/* Returns false if the time is too short to tell. */
+static bool judge_process(struct judging *judging, const struct process_definition *process,
+                          struct verdict *verdict)
+{
+    const struct aggregator *aggregator = judging->aggregator;
+    const struct process_heap *heap = table_find(&aggregator->heaps, process->id);
+    struct entry_indexes suspects = {0};
+
+    *verdict = (struct verdict){.process = process->id,
+                                .seconds = span_seconds(heap->span),
+                                .memory = memory_trend(aggregator, heap)};
+
+    struct leak_analysis analysis = {.aggregator = aggregator,
+                                     .groups = judging->groups,
+                                     .sliced = &aggregator->sliced,
+                                     .heap = heap,
+                                     .memory_trend = verdict->memory,
+                                     .from_start = process->from_start && !heap->was_paused,
+                                     .sparse_windows = aggregator->sampling.whole_machine};
+    bool has_calls = leak_analysis_begin(&analysis);
+    double traced = has_calls ? judge_calls(judging, &analysis, &suspects) : 0;
+    if (can_use_scans(aggregator, heap))
+        scanned_suspects_merge(aggregator, heap, &suspects, judging->sums, verdict);
+    if (!verdict->is_measured) {
+        count_traced(judging, &suspects, verdict);
+        verdict->least_rate = least_rate_of(verdict);
     }
-    note_unexplained(analysis, suspected, search);
-    note_limits(analysis, search);
-    array_free(&analysis->candidates);
+    array_free(&suspects.list);
+    if (!has_calls && !verdict->is_measured)
+        return false;
+    verdict_complete(verdict);
+    note_unexplained(heap, verdict, traced, judging->search);
+    note_limits(&analysis, verdict, judging->search);
+    return true;
 }
 
 void leaks_judge(const struct aggregator *aggregator, struct profile_sums *sums,
-                 struct leak_search *out)
+                 struct leak_search *search, struct verdict *verdict)
 {
-    struct candidate_lookup lookup = {aggregator, sums,
-                                      memory_new(sums->entries.count + 1, sizeof(uint32_t))};
+    struct judging judging = {aggregator, sums, search, 0};
     int32_t pid = sums->request->pid;
-    uint32_t groups = 0;
 
-    *out = (struct leak_search){0};
+    *search = (struct leak_search){0};
+    *verdict = (struct verdict){0};
     array_each (id, &aggregator->holders.list) {
         const struct process_definition *process = catalog_process(aggregator->catalog, *id);
         const struct process_heap *heap = table_find(&aggregator->heaps, *id);
-        struct leak_analysis analysis = {.aggregator = aggregator,
-                                         .groups = groups,
-                                         .sliced = &aggregator->sliced,
-                                         .heap = heap,
-                                         .from_start = process->from_start && !heap->was_paused,
-                                         .sparse_windows = aggregator->sampling.whole_machine};
+        struct verdict own;
 
         if ((pid && process->pid != pid) || !(heap->traced || heap->is_paused) || heap->replaced)
             continue;
-        if (!leak_analysis_begin(&analysis)) {
-            out->stopped |= heap->was_paused;
-            out->too_short++;
+        if (!judge_process(&judging, process, &own)) {
+            search->stopped |= heap->was_paused;
+            search->too_short++;
             continue;
         }
-        judge_process(&lookup, &analysis, out);
-        groups = analysis.groups;
+        search->growing += own.growth > 0;
+        if (!verdict->process || own.growth > verdict->growth)
+            *verdict = own;
     }
-    free(lookup.places);
+    sites_choose(aggregator, sums, judging.groups);
 }

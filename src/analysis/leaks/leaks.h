@@ -1,14 +1,18 @@
-/* Tells the stacks whose blocks are old and still growing from pools, caches and churn. */
+/* Finds why memory grows, and the stacks that are behind it. Amounts come from scans where there
+ * are any, in `scanned/`, and otherwise from the traced calls alone, in `traced/`. */
 #pragma once
 
 #include "analysis/aggregator/aggregator.h"
+#include "analysis/leaks/verdict.h"
 #include "analysis/sums/sums.h"
 
 /* What the search for leaks could see. */
 struct leak_search {
     unsigned judged; /* processes */
     unsigned too_short;
-    bool stopped; /* some of those were paused for a time */
+    unsigned growing;    /* of those that were judged, as the next */
+    unsigned unmeasured; /* they had fewer than two scans */
+    bool stopped;        /* some of those were paused for a time */
     /* The smallest leak that would show in `seconds`. Each is 0 where its mode was not used. */
     double seconds;
     double rate; /* bytes a second, whatever the mode */
@@ -21,6 +25,7 @@ struct leak_search {
     double unattributed_rate; /* those that it did gain, but no suspect */
 };
 
-/* Sets `suspicion` in the entries of the suspects. Each stack with heap stats has its entry. */
+/* Sets `suspicion` in the entries of the suspects, and adds entries for those that have none. The
+ * verdict is that of the process that grows fastest. */
 void leaks_judge(const struct aggregator *aggregator, struct profile_sums *sums,
-                 struct leak_search *out);
+                 struct leak_search *search, struct verdict *verdict);

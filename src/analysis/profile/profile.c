@@ -1,4 +1,5 @@
 #include "analysis/profile/profile.h"
+#include "analysis/leaks/statement.h"
 #include "analysis/profile/churn_sum.h"
 #include "analysis/profile/scan_sum.h"
 
@@ -215,14 +216,15 @@ static void add_entries(const struct aggregator *aggregator, struct profile_sums
         add_call_peak(aggregator, sums);
     else
         add_stacks(aggregator, sums);
-    if (view == VIEW_LEAKS)
-        leaks_judge(aggregator, sums, &out->search);
 }
 
 static void keep_entry(struct profile *profile, const struct profile_entry *entry,
                        struct suppressor *suppressor)
 {
-    if (suppressor_match(suppressor, entry->stack)) {
+    const struct stack *holder = entry->suspicion.holder;
+
+    if (suppressor_match(suppressor, entry->stack) ||
+        (holder && suppressor_match(suppressor, holder))) {
         quantity_add(&profile->suppressed, entry->amount, 1);
         profile->suppressed_stacks++;
         return;
@@ -249,6 +251,7 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
 {
     const struct catalog *catalog = aggregator->catalog;
     struct profile_sums sums;
+    struct verdict verdict = {0};
 
     *out = (struct profile){.catalog = catalog,
                             .request = *request,
@@ -261,6 +264,8 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
                       (request->scope && aggregator_may_lack_scopes(aggregator));
     profile_sums_init(&sums, catalog, request);
     add_entries(aggregator, &sums, out);
+    if (request->view == VIEW_LEAKS)
+        leaks_judge(aggregator, &sums, &out->search, &verdict);
     array_each (sum, &sums.entries) {
         if (request->view == VIEW_LEAKS && !sum->suspicion.evidence)
             continue;
@@ -280,6 +285,13 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
         out->total.ceiling = out->suppressed.ceiling = totals_live(&aggregator->all).ceiling;
     if (out->entries.count)
         qsort(out->entries.items, out->entries.count, sizeof(*out->entries.items), heaviest_first);
+    if (request->view == VIEW_LEAKS)
+        out->diagnosis =
+            statement_of(&(struct statement_input){aggregator,
+                                                   &verdict,
+                                                   &out->search,
+                                                   {out->entries.items, out->entries.count},
+                                                   out->incomplete});
     profile_sums_free(&sums);
 }
 

@@ -121,6 +121,8 @@ int export_run(const struct arguments *arguments, struct error *error)
     int result = replay_open(&replay, arguments->recording, selection, error);
     replay.shows_progress = true;
     replay.aggregator.keeps_intervals = false;
+    if (format->shows_diagnosis)
+        replay_keep_diagnosis(&replay);
     if (!result && format->row)
         result = check_rows(&replay, format, error);
     if (!result)

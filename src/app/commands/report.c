@@ -46,7 +46,7 @@ int report_run(const struct arguments *arguments, FILE *out, struct error *error
     if (!arguments->json && replay.selection.view != VIEW_TEMPORARY)
         replay.metrics &= ~(1U << METRIC_TEMPORARY);
     replay.aggregator.keeps_intervals = false;
-    replay.aggregator.keeps_history |= checks_leaks;
+    replay_keep_diagnosis(&replay);
     if (!result)
         result = replay_run(&replay, NULL, NULL, error);
     if (!result)

@@ -164,7 +164,7 @@ static int start_outputs(struct trace *trace, uint64_t unix_ns)
     return result;
 }
 
-static int take_epoch(struct trace *trace, const struct epoch *epoch)
+static int take_epoch(struct trace *trace, struct epoch *epoch)
 {
     const struct aggregator *aggregator = recorder_lock(trace->recorder);
     int result = recorder_add(trace->recorder, epoch, &trace->error);

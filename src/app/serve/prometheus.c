@@ -169,6 +169,17 @@ static void write_processes(FILE *out, const struct aggregator *aggregator,
 
 /* ---- The run ---- */
 
+static void write_diagnosis(FILE *out, const struct diagnosis *diagnosis)
+{
+    if (diagnosis->cause == CAUSE_UNKNOWN)
+        return;
+    family_add(family_begin(out, "growth_bytes_per_second",
+                            "How fast the fastest process grows, with the diagnosis."),
+               LABELS("cause", cause_terms[diagnosis->cause].name, "confidence",
+                      confidence_names[diagnosis->confidence]),
+               diagnosis->growth);
+}
+
 static void write_leaks(FILE *out, const struct aggregator *aggregator, const struct live *live)
 {
     struct profile_request request = {.view = VIEW_LEAKS, .suppressions = live->suppressions};
@@ -193,6 +204,7 @@ static void write_leaks(FILE *out, const struct aggregator *aggregator, const st
                   profile.search.judged);
     family_single(out, "leak_unjudged_processes", "Processes watched too briefly to tell.",
                   profile.search.too_short);
+    write_diagnosis(out, &profile.diagnosis);
     profile_free(&profile);
 }
 

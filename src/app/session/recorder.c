@@ -1,6 +1,7 @@
 #include "app/session/recorder.h"
 #include "analysis/aggregator/add_epoch.h"
 #include "analysis/aggregator/forget.h"
+#include "analysis/leaks/rescale.h"
 #include "analysis/notices.h"
 #include "app/session/flame_dir.h"
 #include "app/session/interval_outputs.h"
@@ -78,6 +79,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
         (struct missing_names){.search = options->debug_search, .only_suspects = !options->reports};
     aggregator_init(&recorder->aggregator, &recorder->catalog, WHOLE_RUN);
     recorder->aggregator.follows_resets = true;
+    recorder->aggregator.recording = options->recording;
     recorder->aggregator.marks.most = MOST_MARKS;
 
     if (options->recording)
@@ -173,16 +175,20 @@ static int trim_history(struct recorder *recorder, const struct epoch *epoch, st
     return forget_until(recorder, horizon, error);
 }
 
-int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct error *error)
+int recorder_add(struct recorder *recorder, struct epoch *epoch, struct error *error)
 {
-    if (naming_add(&recorder->naming, epoch) || aggregator_add(&recorder->aggregator, epoch)) {
+    int result = naming_add(&recorder->naming, epoch);
+
+    if (!result)
+        survivors_rescale(&recorder->aggregator, epoch);
+    if (result || aggregator_add(&recorder->aggregator, epoch)) {
         error_set(error, -EINVAL, "epoch %u has a stack or process that is not defined once",
                   epoch->number);
         return error_remedy(error, -EINVAL, "this is a bug in memtrace; please report it");
     }
 
     /* The recording comes first: whoever sees a row can rely on finding it there. */
-    int result = recorder->store ? store_add(recorder->store, &recorder->catalog, epoch, error) : 0;
+    result = recorder->store ? store_add(recorder->store, &recorder->catalog, epoch, error) : 0;
     if (result || !epoch->ends_interval)
         return result;
     result = end_interval(recorder, error);

@@ -29,7 +29,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
 int recorder_start(struct recorder *recorder, uint64_t unix_ns, struct error *error);
 /* Hold the lock if other threads use it. After a failure the outputs stay readable, and only
  * `recorder_close` may follow. */
-int recorder_add(struct recorder *recorder, const struct epoch *epoch, struct error *error);
+int recorder_add(struct recorder *recorder, struct epoch *epoch, struct error *error);
 /* Keeps the aggregator and its catalog as they are, for any thread, until the unlock. The next
  * epoch waits meanwhile. */
 const struct aggregator *recorder_lock(struct recorder *recorder);

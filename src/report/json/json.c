@@ -163,6 +163,7 @@ static void put_search(struct json *json, const struct leak_search *search)
     json_begin(json, "smallest_leak", '{');
     json_put_flag(json, "too_short", !search->judged);
     json_put_real(json, "seconds", search->judged ? search->seconds : NAN);
+    json_put_real(json, "bytes_per_second", search->judged ? search->rate : NAN);
     json_put_known(json, "blocks", search->blocks, search->blocks);
     json_put_known(json, "bytes", whole_number(search->bytes), search->bytes > 0);
     json_put_known(json, "one_in_allocations", whole_number(search->one_in), search->one_in > 0);
@@ -172,6 +173,22 @@ static void put_search(struct json *json, const struct leak_search *search)
                   search->unexplained_rate > 0 ? search->unexplained_rate : NAN);
     json_put_real(json, "unattributed_rss_per_second",
                   search->unattributed_rate > 0 ? search->unattributed_rate : NAN);
+}
+
+static void put_diagnosis(struct json *json, const struct aggregator *aggregator,
+                          const struct diagnosis *diagnosis)
+{
+    bool is_known = diagnosis->cause != CAUSE_UNKNOWN;
+
+    if (!json_begin_known(json, "diagnosis", aggregator_has_heap(aggregator)))
+        return;
+    json_put_text(json, "cause", cause_terms[diagnosis->cause].name);
+    json_put_text(json, "confidence", is_known ? confidence_names[diagnosis->confidence] : NULL);
+    json_put_real(json, "growth_per_second", is_known ? diagnosis->growth : NAN);
+    json_put_known(json, "pid", diagnosis->pid, diagnosis->pid);
+    json_put_text(json, "summary", diagnosis->summary);
+    json_put_text(json, "next", diagnosis->next);
+    json_end(json, '}');
 }
 
 static struct profile_request request_of(const struct interval_row *row, enum view view)
@@ -218,6 +235,7 @@ void json_write_row(FILE *out, const struct interval_row *row)
     struct profile_request request = request_of(row, VIEW_LEAKS);
     struct profile leaks;
     profile_build(row->aggregator, &request, &leaks);
+    put_diagnosis(json, row->aggregator, &leaks.diagnosis);
     json_put_suppressed(json, "suppressed_leaks", &leaks);
     if (aggregator_has_heap(row->aggregator)) {
         put_search(json, &leaks.search);
@@ -330,6 +348,10 @@ void json_write_report(FILE *out, const struct report_input *input)
                   (struct scan_request){.suppressions = input->selection->suppressions,
                                         .with_views = true,
                                         .top = input->top});
+
+    struct diagnosis diagnosis = input_diagnosis(input);
+    put_diagnosis(json, aggregator, &diagnosis);
+    diagnosis_clear(&diagnosis);
     json_put_text(json, "view", view_name(input->selection->view));
     json_put_text(json, "weight", weight_name(input->selection->weight));
     json_put_text(json, "scope", input->selection->scope);

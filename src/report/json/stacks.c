@@ -60,8 +60,28 @@ static void put_group(struct json *json, const struct leak_group *group)
     json_end(json, '}');
 }
 
-static void put_suspicion(struct json *json, const struct suspicion *suspicion)
+static void put_holder(struct json *json, const struct catalog *catalog, const struct stack *holder)
 {
+    struct calls calls = {0};
+
+    if (holder)
+        catalog_calls(catalog, holder, &calls);
+    json_put_text(
+        json, "holder",
+        calls.list.count
+            ? catalog_name(catalog, calls.list.items[calls.list.count - 1].source.function)
+            : NULL);
+    array_free(&calls.list);
+}
+
+static void put_suspicion(struct json *json, const struct catalog *catalog,
+                          const struct suspicion *suspicion)
+{
+    json_put_text(json, "cause", cause_terms[suspicion->cause].name);
+    json_put_text(json, "confidence", confidence_names[suspicion->confidence]);
+    put_holder(json, catalog, suspicion->holder);
+    json_put_flag(json, "slowing", suspicion->is_slowing);
+    json_put_flag(json, "freed_at_exit", suspicion->was_freed);
     json_put_real(json, "growth_per_second", suspicion->rate);
     json_put_range(json, "growth_per_second", suspicion->range, true);
     json_put_flag(json, "growth_from_memory", suspicion->from_memory);
@@ -95,7 +115,9 @@ static void put_stack(struct json *json, const struct profile *profile,
         json_put_range(json, "share", quantity_share_range(entry->amount, profile->total, share),
                        true);
     if (entry->suspicion.evidence)
-        put_suspicion(json, &entry->suspicion);
+        put_suspicion(json, catalog, &entry->suspicion);
+    if (profile->request.view == VIEW_HOLDERS)
+        put_holder(json, catalog, entry->stack);
     json_put_process(json, catalog_process(catalog, entry->stack->process));
     if (profile->split_threads) {
         json_put_int(json, "thread", entry->stack->thread);
@@ -106,10 +128,6 @@ static void put_stack(struct json *json, const struct profile *profile,
     json_put_text(json, "ending", ending_terms[entry->stack->ending].name);
     catalog_calls(catalog, entry->stack, &calls);
     calls.list.count -= calls.list.count ? shared : 0;
-    if (profile->request.view == VIEW_HOLDERS && calls.list.count)
-        json_put_text(
-            json, "holder",
-            catalog_name(catalog, calls.list.items[calls.list.count - 1].source.function));
     json_put_frames(json, "frames", catalog, &calls);
     array_free(&calls.list);
     json_end(json, '}');

@@ -65,8 +65,8 @@ static void a_group_must_be_a_good_part_of_a_notable_growth(void **state)
 
 static void growth_that_no_stack_can_be_blamed_for_is_said(void **state)
 {
-    /* It begins too late for a run this short. */
-    const struct site late = {.rate = 2, .from = 15, .weight = WEIGHT};
+    /* It has not lasted long enough. */
+    const struct site late = {.rate = 8, .from = 33, .weight = WEIGHT};
     struct outcome outcome =
         outcome_of(&(struct scene){HEAP_WINDOWED, 40, RATE, .sites = {late}}, 1);
 

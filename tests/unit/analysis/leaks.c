@@ -190,15 +190,16 @@ static void late_bursts_and_caches_are_no_leaks(void **state)
 
             memcpy(scene.sites, sites[i], sizeof(scene.sites));
             for (uint64_t seed = 0; seed < SEEDS; seed++)
-                assert_int_equal(outcome_of(&scene, seed).count, 0);
+                assert_int_equal(outcome_of(&scene, seed).stacks[0], 0);
         }
     }
 }
 
-static void a_short_run_is_judged_only_as_a_whole(void **state)
+static void a_late_leak_counts_once_it_has_lasted(void **state)
 {
     (void)state;
-    assert_clean((struct scene){HEAP_WINDOWED, 40, RARE_RATE, .sites = {{.rate = 9, .from = 15}}});
+    assert_found((struct scene){HEAP_EXACT, 40, 0, .sites = {{.rate = 9, .from = 15}}});
+    assert_clean((struct scene){HEAP_EXACT, 40, 0, .sites = {{.rate = 9, .from = 33}}});
 }
 
 static void ranges_hold_the_truth_for_few_samples_and_many(void **state)
@@ -247,7 +248,7 @@ int main(void)
         cmocka_unit_test(stopped_time_hides_no_leak_and_lowers_no_rate),
         cmocka_unit_test(a_leak_that_begins_late_is_found_with_its_start),
         cmocka_unit_test(late_bursts_and_caches_are_no_leaks),
-        cmocka_unit_test(a_short_run_is_judged_only_as_a_whole),
+        cmocka_unit_test(a_late_leak_counts_once_it_has_lasted),
         cmocka_unit_test(ranges_hold_the_truth_for_few_samples_and_many),
     };
 

@@ -1,7 +1,7 @@
 /* Finds the leaks that many callers share, none of whose stacks shows enough alone. */
 #pragma once
 
-#include "analysis/leaks/leak_analysis.h"
+#include "analysis/leaks/traced/leak_analysis.h"
 
 /* For the candidates that are no suspects by themselves. */
 void groups_judge(struct leak_analysis *analysis);

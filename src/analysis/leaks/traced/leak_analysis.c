@@ -1,12 +1,7 @@
-#include "analysis/leaks/leak_analysis.h"
+#include "analysis/leaks/traced/leak_analysis.h"
 
 #include <math.h>
 #include <sys/param.h>
-
-#define SHORTEST_COUNTED_NS (1900 * NS_PER_MS)
-#define SHORTEST_WINDOWED_NS (4900 * NS_PER_MS)
-#define LEAST_GROWTH (32.0 * 1024)
-#define GROWTH_STEP (256.0 * 1024)
 
 /* The slice in [first, last] whose start is nearest to `ns`. */
 static size_t nearest_edge(const struct sliced_time *sliced, size_t first, size_t last, double ns)
@@ -69,15 +64,16 @@ static bool cut_in_parts(struct leak_analysis *analysis)
     const struct sliced_time *sliced = analysis->sliced;
     const struct time_slice *slices = sliced->slices;
     struct span span = analysis->span;
-    uint64_t shortest = heap_mode_has(analysis->mode, MODE_USES_WINDOWS) ? SHORTEST_WINDOWED_NS
-                                                                         : SHORTEST_COUNTED_NS;
+    double shortest = heap_mode_has(analysis->mode, MODE_USES_WINDOWS) ? SHORTEST_WINDOWED_SECONDS
+                                                                       : SHORTEST_COUNTED_SECONDS;
     size_t first = 0, end = sliced->count, *edges = analysis->edges;
 
     while (first < end && slices[first].span.end_ns <= span.start_ns)
         first++;
     while (end > first && slices[end - 1].span.start_ns >= span.end_ns)
         end--;
-    if (end - first < PART_COUNT || analysis->heap->span.end_ns - span.start_ns < shortest)
+    if (end - first < PART_COUNT ||
+        span_seconds((struct span){span.start_ns, analysis->heap->span.end_ns}) < shortest)
         return false;
 
     double start = (double)span.start_ns, third = (double)(span.end_ns - span.start_ns) / 3;
@@ -91,10 +87,8 @@ static bool cut_in_parts(struct leak_analysis *analysis)
         analysis->seconds[part] =
             span_seconds((struct span){MAX(slices[edges[part]].span.start_ns, span.start_ns),
                                        MIN(slices[edges[part + 1] - 1].span.end_ns, span.end_ns)});
-        for (size_t i = edges[part]; i < edges[part + 1]; i++) {
+        for (size_t i = edges[part]; i < edges[part + 1]; i++)
             analysis->windows[part] += analysis->heap->slices[i].windows;
-            analysis->samples[part] += analysis->heap->slices[i].samples;
-        }
         if (analysis->seconds[part] <= 0 ||
             (analysis->sparse_windows && analysis->windows[part] <= 0))
             return false;
@@ -103,8 +97,9 @@ static bool cut_in_parts(struct leak_analysis *analysis)
     return true;
 }
 
-const struct memory_reading *leak_analysis_reading_before(const struct leak_analysis *analysis,
-                                                          size_t slice)
+/* It is empty if there was none. */
+static const struct memory_reading *reading_before(const struct leak_analysis *analysis,
+                                                   size_t slice)
 {
     size_t index = slice - 1;
 
@@ -113,18 +108,17 @@ const struct memory_reading *leak_analysis_reading_before(const struct leak_anal
     return &analysis->heap->slices[index].memory;
 }
 
-struct memory_rates leak_analysis_memory_since(const struct leak_analysis *analysis, size_t slice)
+static struct memory_rates memory_since(const struct leak_analysis *analysis, size_t slice)
 {
-    const struct memory_reading *from = leak_analysis_reading_before(analysis, slice);
-    const struct memory_reading *to =
-        leak_analysis_reading_before(analysis, analysis->edges[PART_COUNT]);
+    const struct memory_reading *from = reading_before(analysis, slice);
+    const struct memory_reading *to = reading_before(analysis, analysis->edges[PART_COUNT]);
     double seconds = span_seconds((struct span){from->ns, to->ns});
     double touched = to->resident - from->resident, data = to->data - from->data;
 
     if (!from->ns || seconds <= 0)
         return (struct memory_rates){0};
-    return (struct memory_rates){touched >= LEAST_GROWTH ? touched / seconds : 0,
-                                 data >= LEAST_GROWTH ? data / seconds : 0};
+    return (struct memory_rates){touched >= LEAST_GAIN / 2 ? touched / seconds : 0,
+                                 data >= LEAST_GAIN / 2 ? data / seconds : 0};
 }
 
 double leak_analysis_growth_behind(const struct leak_analysis *analysis, double rate)
@@ -137,7 +131,7 @@ double leak_analysis_growth_behind(const struct leak_analysis *analysis, double 
 double leak_analysis_growth_limit(const struct leak_analysis *analysis)
 {
     return GROWTH_SLACK * fmax(analysis->memory.resident, analysis->memory.data) +
-           GROWTH_STEP / analysis->later_seconds;
+           GROWTH_STEP / 4 / analysis->later_seconds;
 }
 
 /* The clock of the slices ran on through its pauses, which would pass for those of its stacks. */
@@ -151,6 +145,8 @@ bool leak_analysis_begin(struct leak_analysis *analysis)
     choose_span(analysis);
     if (!analysis->heap->traced || was_often_paused(analysis->heap) || !cut_in_parts(analysis))
         return false;
-    analysis->memory = leak_analysis_memory_since(analysis, analysis->edges[MIDDLE]);
+    analysis->memory = memory_since(analysis, analysis->edges[MIDDLE]);
+    if (analysis->memory_trend.began_late)
+        analysis->memory.resident = analysis->memory_trend.rate;
     return true;
 }

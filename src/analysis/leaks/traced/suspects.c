@@ -1,11 +1,9 @@
-#include "analysis/leaks/suspects.h"
-#include "analysis/leaks/candidate.h"
-#include "analysis/leaks/groups.h"
+#include "analysis/leaks/traced/suspects.h"
+#include "analysis/leaks/traced/candidate.h"
+#include "analysis/leaks/traced/groups.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-#define FIRM_MUST_EXPLAIN 0.5
 
 static int most_blocks_first(const void *left, const void *right)
 {
@@ -14,12 +12,13 @@ static int most_blocks_first(const void *left, const void *right)
     return (one->later_blocks < other->later_blocks) - (one->later_blocks > other->later_blocks);
 }
 
-/* A full cache that replaces blocks from before the attach grows in the trace alone: memory does
- * not follow, and each new block has its free of an untraced one. Sampling cannot count those. */
+/* A full cache that replaces blocks from before the attach grows in the trace alone: each new block
+ * has its free of an untraced one. Sampling cannot count those frees. Memory that grows with the
+ * stack speaks against it, but not if it grows far faster, and so for another reason. */
 static void dismiss_replacements(struct leak_analysis *analysis)
 {
-    double older_frees = 0, blocks = 0,
-           unbacked = -fmax(analysis->memory.resident, analysis->memory.data);
+    double older_frees = 0, blocks = 0, unbacked = 0;
+    double memory = fmax(analysis->memory.resident, analysis->memory.data);
     bool counted = heap_mode_has(analysis->mode, MODE_COUNTS_CALLS);
 
     for (size_t i = analysis->edges[MIDDLE]; i < analysis->edges[PART_COUNT]; i++)
@@ -28,32 +27,21 @@ static void dismiss_replacements(struct leak_analysis *analysis)
         blocks += candidate->later_blocks;
         unbacked += candidate->entry->suspicion.rate;
     }
-    if (analysis->from_start || blocks <= 0 || (counted && older_frees > 4 * blocks))
+    if (!counted || unbacked >= NOTABLE_SHARE * analysis->memory.resident)
+        unbacked -= memory;
+    if (analysis->from_start || blocks <= 0 || (counted && blocks < (1 - MOST_OF_IT) * older_frees))
         return;
     qsort(analysis->candidates.items, analysis->candidates.count, sizeof(struct candidate),
           most_blocks_first);
     array_each (candidate, &analysis->candidates) {
         struct suspicion *suspicion = &candidate->entry->suspicion;
 
-        if (!suspicion->evidence || unbacked < suspicion->rate / 2 ||
-            (counted && older_frees < 0.7 * candidate->later_blocks))
+        if (candidate->later_blocks <= 0 || unbacked < suspicion->rate / 2 ||
+            (counted && older_frees < candidate->later_blocks / GROWTH_SLACK))
             continue;
         older_frees -= candidate->later_blocks;
         unbacked -= suspicion->rate;
         *suspicion = (struct suspicion){0};
-    }
-}
-
-void suspects_judge_sums(struct leak_analysis *analysis)
-{
-    array_each (candidate, &analysis->candidates)
-        candidate_judge(analysis, candidate);
-    groups_judge(analysis);
-    dismiss_replacements(analysis);
-    array_each (candidate, &analysis->candidates) {
-        if (heap_mode_has(analysis->mode, MODE_COUNTS_CALLS) &&
-            !candidate->entry->suspicion.evidence)
-            candidate_judge_realloc_growth(analysis, candidate);
     }
 }
 
@@ -93,20 +81,40 @@ static double share_out_growth(struct leak_analysis *analysis, bool weak, double
     return given;
 }
 
-void suspects_judge_survivors(struct leak_analysis *analysis)
+static void share_out_among_survivors(struct leak_analysis *analysis)
 {
-    if (analysis->memory.resident <= 0 && analysis->memory.data <= 0)
-        return;
-    array_each (candidate, &analysis->candidates)
-        candidate_judge(analysis, candidate);
-    groups_judge(analysis);
-
     double firm = share_out_growth(analysis, false, 0);
-    if (firm < FIRM_MUST_EXPLAIN * leak_analysis_growth_behind(analysis, firm)) {
+
+    if (firm < leak_analysis_growth_behind(analysis, firm) / 2) {
         share_out_growth(analysis, true, firm);
         return;
     }
     array_each (candidate, &analysis->candidates)
         if (candidate->entry->suspicion.evidence == EVIDENCE_WEAK)
             candidate->entry->suspicion = (struct suspicion){0};
+}
+
+void suspects_judge(struct leak_analysis *analysis)
+{
+    bool by_windows = heap_mode_has(analysis->mode, MODE_USES_WINDOWS);
+
+    if (by_windows && analysis->memory.resident <= 0 && analysis->memory.data <= 0)
+        return;
+    array_each (candidate, &analysis->candidates)
+        candidate_judge(analysis, candidate);
+    groups_judge(analysis);
+    if (by_windows)
+        share_out_among_survivors(analysis);
+    else
+        dismiss_replacements(analysis);
+    groups_total(analysis);
+    array_each (candidate, &analysis->candidates) {
+        struct suspicion *suspicion = &candidate->entry->suspicion;
+
+        if (!suspicion->evidence)
+            continue;
+        suspicion->estimate = heap_mode_has(analysis->mode, MODE_ESTIMATES);
+        if (!suspicion->group.number)
+            candidate_find_ages(analysis, candidate);
+    }
 }

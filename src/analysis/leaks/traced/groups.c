@@ -1,16 +1,13 @@
 /* Stacks with the same innermost calls are judged as one. Any allocator's wrapper makes such a
  * group, so one counts only if it is a good part of a notable growth of memory. */
-#include "analysis/leaks/groups.h"
-#include "analysis/leaks/candidate.h"
+#include "analysis/leaks/traced/groups.h"
+#include "analysis/leaks/traced/candidate.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define COMPARED_CALLS 24
-#define GROUP_MUST_EXPLAIN 0.1
-/* With this much of a group's gain behind one caller, the rest only blur it. */
-#define DOMINANT 0.8
 
 struct member {
     struct candidate *candidate;
@@ -91,15 +88,15 @@ static bool judge_together(struct leak_analysis *analysis, struct run run, size_
                            struct seen_amount gain)
 {
     struct profile_entry entry = {0};
-    struct candidate group = {.entry = &entry, .is_group = true};
+    struct candidate group = {.entry = &entry};
 
     for (const struct member *member = run.first; member < run.end; member++)
         add_member(&group, member->candidate);
     candidate_judge(analysis, &group);
 
     const struct suspicion *whole = &entry.suspicion;
-    if (!whole->evidence || whole->evidence == EVIDENCE_WEAK ||
-        whole->range.high < GROUP_MUST_EXPLAIN * analysis->memory.resident)
+    if (!whole->evidence || whole->evidence == EVIDENCE_WEAK || whole->was_freed ||
+        whole->range.high < NOTABLE_SHARE * analysis->memory.resident)
         return false;
     candidate_find_ages(analysis, &group);
     entry.suspicion.group =
@@ -129,19 +126,19 @@ static bool search(struct leak_analysis *analysis, struct run run, size_t depth)
         return false;
 
     double most = most_behind_one_call(run, depth);
-    if (depth && most < DOMINANT * gain.seen && judge_together(analysis, run, depth, gain))
+    if (depth && most < MOST_OF_IT * gain.seen && judge_together(analysis, run, depth, gain))
         return true;
     for (struct run part = {.end = run.first}; part.end < run.end && depth < COMPARED_CALLS;) {
         part = run_from(part.end, run.end, depth);
         found |= part.first->calls[depth] && search(analysis, part, depth + 1);
     }
-    return found || (depth && most >= DOMINANT * gain.seen && most < gain.seen &&
+    return found || (depth && most >= MOST_OF_IT * gain.seen && most < gain.seen &&
                      judge_together(analysis, run, depth, gain));
 }
 
 void groups_judge(struct leak_analysis *analysis)
 {
-    if (analysis->memory.resident * analysis->later_seconds < NOTABLE_GROWTH)
+    if (analysis->memory.resident * analysis->later_seconds < GROWTH_STEP)
         return;
 
     struct member *members = memory_new(analysis->candidates.count + 1, sizeof(*members));

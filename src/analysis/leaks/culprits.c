@@ -1,0 +1,90 @@
+#include "analysis/leaks/culprits.h"
+#include "model/own_frames.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int fastest_first(const void *left, const void *right)
+{
+    const struct culprit *one = left, *other = right;
+
+    if (one->rate != other->rate)
+        return one->rate < other->rate ? 1 : -1;
+    return (one->lead > other->lead) - (one->lead < other->lead);
+}
+
+struct culprits culprits_of(const struct catalog *catalog, struct entry_run suspects,
+                            uint32_t process)
+{
+    struct table places = TABLE_OF(size_t);
+    struct culprits culprits = {0};
+
+    array_each (entry, &suspects) {
+        if (entry->stack->process != process || entry->suspicion.evidence == EVIDENCE_WEAK)
+            continue;
+
+        size_t *place = table_put(&places, site_key(catalog, entry));
+        if (!*place) {
+            array_add(&culprits.list)->lead = entry;
+            *place = culprits.list.count;
+        }
+        culprits.list.items[*place - 1].rate += entry->suspicion.rate;
+    }
+    table_free(&places);
+    if (culprits.list.count)
+        qsort(culprits.list.items, culprits.list.count, sizeof(struct culprit), fastest_first);
+    return culprits;
+}
+
+static char *label_text(const char *label)
+{
+    int length = (int)strlen(label);
+
+    if (*label != '[')
+        return text_format("objects of the class %s", label);
+    return isdigit((unsigned char)label[1]) ? text_format("blocks of %.*s", length - 2, label + 1)
+                                            : text_copy("blocks");
+}
+
+char *culprit_text(const struct catalog *catalog, const struct profile_entry *lead)
+{
+    const struct suspicion *suspicion = &lead->suspicion;
+    bool is_mapped = suspicion->cause == CAUSE_MAPPINGS;
+    struct calls calls = {0};
+
+    catalog_calls(catalog, lead->stack, &calls);
+    if (suspicion->site >= calls.list.count) {
+        array_free(&calls.list);
+        return text_copy(is_mapped ? "mappings" : "blocks");
+    }
+
+    char *site = call_short_text(catalog, &calls.list.items[suspicion->site]), *text;
+    if (suspicion->evidence == EVIDENCE_NO_STACK)
+        text = label_text(site);
+    else if (suspicion->evidence == EVIDENCE_TOUCHED)
+        text = text_format("%s that %s fills", is_mapped ? "mappings" : "blocks", site);
+    else
+        text = text_format("%s from %s", is_mapped ? "mappings" : "blocks", site);
+    free(site);
+    array_free(&calls.list);
+    return text;
+}
+
+char *culprit_holder(const struct catalog *catalog, const struct profile_entry *lead)
+{
+    struct calls calls = {0};
+    char *text = NULL;
+
+    if (lead->suspicion.holder)
+        catalog_calls(catalog, lead->suspicion.holder, &calls);
+    if (calls.list.count) {
+        char *root = call_short_name(catalog, &calls.list.items[calls.list.count - 1]);
+
+        if (!label_is_marker(root))
+            text = text_format(*root == '[' ? "%s" : "`%s`", root);
+        free(root);
+    }
+    array_free(&calls.list);
+    return text;
+}

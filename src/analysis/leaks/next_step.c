@@ -1,0 +1,55 @@
+#include "analysis/leaks/next_step.h"
+
+#include <stdlib.h>
+
+static struct next_step report_step(const struct aggregator *aggregator, const char *view,
+                                    const char *purpose)
+{
+    if (!aggregator->recording)
+        return (struct next_step){0};
+
+    char *path = text_shell_word(aggregator->recording);
+    struct next_step step = {purpose, text_format("memtrace report %s --view %s", path, view)};
+    free(path);
+    return step;
+}
+
+static struct next_step scan_step(int32_t pid, const char *purpose)
+{
+    return (struct next_step){purpose, text_format("sudo memtrace scan -p %d", pid)};
+}
+
+struct next_step next_step_of(const struct aggregator *aggregator, const struct verdict *verdict,
+                              const struct profile_entry *lead)
+{
+    const struct process_heap *heap = table_find(&aggregator->heaps, verdict->process);
+    enum cause cause = verdict_cause(verdict);
+    bool runs = !heap->ended_in;
+
+    if (cause == CAUSE_NONE)
+        return (struct next_step){0};
+    if (!verdict->is_measured && runs)
+        return scan_step(heap->pid, "A scan shows what is lost, and what holds the rest.");
+    if (!verdict->is_measured && !aggregator->sampling.scans &&
+        !(lead && lead->suspicion.was_freed))
+        return (struct next_step){"Trace it again with --scan auto to learn more.", NULL};
+    if (lead && lead->suspicion.evidence == EVIDENCE_NO_STACK && runs)
+        return (struct next_step){
+            "The probes have not yet seen who allocates them, which takes a longer trace.",
+            text_format("sudo memtrace -p %d", heap->pid)};
+    if (cause == CAUSE_RETAINED && verdict->is_measured)
+        return aggregator->recording || !runs
+                   ? report_step(aggregator, "holders", "The holders view has the paths to them.")
+                   : scan_step(heap->pid, "A scan has the paths to them.");
+    if (cause == CAUSE_MAPPINGS && !lead && runs &&
+        !(aggregator->sampling.mappings && aggregator->sampling.fault_period))
+        return (struct next_step){"A trace of mappings and page faults shows who makes them.",
+                                  text_format("sudo memtrace -p %d --mmap --faults", heap->pid)};
+    if (lead)
+        return report_step(aggregator, "leaks", "The leaks view has the whole stacks.");
+    if (!runs)
+        return (struct next_step){0};
+    return scan_step(heap->pid, cause == CAUSE_FRAGMENTATION
+                                    ? "A scan names the allocator's setting that bears on it."
+                                    : "A scan shows what its memory is made of.");
+}

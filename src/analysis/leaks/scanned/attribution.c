@@ -1,0 +1,208 @@
+#include "analysis/leaks/scanned/attribution.h"
+#include "analysis/leaks/scanned/kinds.h"
+#include "analysis/leaks/scanned/witnesses.h"
+#include "analysis/leaks/thresholds.h"
+
+#include <math.h>
+
+/* A share's range holds the truth 19 times in 20 at this many standard deviations. */
+#define SHARE_DEVIATIONS 2.0
+
+struct stack_sum {
+    struct stack_growth result;
+    double largest; /* the rate of the place that it has its cause from */
+    double gain;
+    double blocks;
+    double witnesses; /* its own, and all those of its places */
+    double rivals;
+};
+
+struct attributing {
+    struct witness_finder finder;
+    struct table sums; /* a stack's id to struct stack_sum */
+    struct attribution *out;
+};
+
+static enum evidence evidence_of(enum witness_kind kind)
+{
+    static const enum evidence evidence[WITNESS_KIND_COUNT] = {[WITNESS_BLOCK] = EVIDENCE_SCANNED,
+                                                               [WITNESS_ADDRESS] =
+                                                                   EVIDENCE_REWRITTEN,
+                                                               [WITNESS_TOUCH] = EVIDENCE_TOUCHED,
+                                                               [WITNESS_MAPPING] = EVIDENCE_MAPPED};
+
+    return evidence[kind];
+}
+
+static struct stack_sum *add_share(struct attributing *attributing,
+                                   const struct growing_place *place, uint32_t stack,
+                                   enum evidence evidence, double share)
+{
+    struct stack_sum *sum = table_put(&attributing->sums, stack);
+    const struct scanned_kind *kind = place->kind;
+    double rate = share * place->rate, error = place->trend.range.high / place->trend.rate - 1;
+
+    if (rate > sum->largest) {
+        sum->largest = rate;
+        sum->result.stack = stack;
+        sum->result.evidence = evidence;
+        sum->result.cause = place->cause;
+        sum->result.is_certain = kind && kind->certain > kind->total.bytes / 2;
+        sum->result.holder = kind ? kind->holder : 0;
+        sum->result.trend = place->trend;
+    }
+    sum->result.rate += rate;
+    sum->result.rates.low += rate / (1 + fmax(error, 0) + SCAN_ERROR);
+    sum->result.rates.high += rate * (1 + fmax(error, 0) + SCAN_ERROR);
+    sum->gain += share * place->gain;
+    if (kind)
+        sum->blocks +=
+            share * place->gain * (double)kind->total.blocks / fmax((double)kind->total.bytes, 1);
+    return sum;
+}
+
+/* Gives `part` of the place to its witnesses. Those that it borrows are counted where they belong.
+ */
+static void share_out(struct attributing *attributing, const struct growing_place *place,
+                      const struct witness_pool *pool, double part)
+{
+    array_each (witness, &pool->list) {
+        struct stack_sum *sum =
+            add_share(attributing, place, witness->origin, evidence_of(pool->kind),
+                      part * witness->weight / pool->weight);
+
+        if (pool->is_borrowed)
+            continue;
+        sum->witnesses += witness->count;
+        sum->rivals += pool->count;
+        if (pool->kind == WITNESS_MAPPING)
+            sum->blocks += witness->count;
+    }
+}
+
+static void attribute_blocks(struct attributing *attributing, const struct growing_place *place)
+{
+    struct witness_pool pool = witnesses_of_kind(&attributing->finder, place);
+
+    if (pool.weight > 0)
+        share_out(attributing, place, &pool, 1);
+    else if (place->kind->nameless)
+        add_share(attributing, place, place->kind->nameless, EVIDENCE_NO_STACK, 1);
+    array_free(&pool.list);
+}
+
+/* Mappings are all seen, so what they do not explain is older memory that is being filled. Files
+ * and shared memory count only as far as the process has mapped more, since it does not own the
+ * rest. Returns the share of the place that counts. */
+static double attribute_part(struct attributing *attributing, const struct growing_place *place)
+{
+    const struct scanned_growth *growth = attributing->finder.growth;
+    struct witness_pool mapped = witnesses_in(&attributing->finder, place->place, WITNESS_MAPPING);
+    struct witness_pool touched = witnesses_in(&attributing->finder, place->place, WITNESS_TOUCH);
+    double part = mapped.weight / (growth->last->seconds - growth->earlier->seconds) / place->rate;
+
+    part = part >= MOST_OF_IT ? 1 : part >= MINOR_SHARE ? part : 0;
+    if (part > 0)
+        share_out(attributing, place, &mapped, part);
+    if (part < 1 && touched.weight > 0 && place->place != PART_FILES)
+        share_out(attributing, place, &touched, 1 - part);
+    array_free(&mapped.list);
+    array_free(&touched.list);
+    return place->place == PART_FILES ? part : 1;
+}
+
+/* Wilson's interval, as factors of the share that was seen. */
+static struct range share_factors(double own, double all)
+{
+    if (own <= 0)
+        return (struct range){1, 1};
+
+    double share = own / all, square = SHARE_DEVIATIONS * SHARE_DEVIATIONS / all;
+    double middle = (share + square / 2) / (1 + square);
+    double width = sqrt(square * share * (1 - share) + square * square / 4) / (1 + square);
+    return (struct range){fmin((middle - width) / share, 1), fmax((middle + width) / share, 1)};
+}
+
+static struct stack_growth finish(const struct stack_sum *sum)
+{
+    struct stack_growth result = sum->result;
+    struct range factors = result.evidence == EVIDENCE_MAPPED
+                               ? (struct range){1, 1}
+                               : share_factors(sum->witnesses, sum->rivals);
+
+    result.rates = (struct range){result.rates.low * factors.low, result.rates.high * factors.high};
+    result.gain = (struct quantity){
+        .blocks = whole_number(fmax(sum->blocks, 1)),
+        .requested = whole_number(sum->gain),
+        .actual = whole_number(fmax(sum->gain, 1)),
+        .samples = whole_number(fmax(sum->witnesses, 1)),
+        .below = sum->gain * (1 - result.rates.low / result.rate),
+        .above = sum->gain * (result.rates.high / result.rate - 1),
+    };
+    return result;
+}
+
+void attribution_make(const struct scanned_growth *growth, struct attribution *out)
+{
+    struct attributing attributing = {.sums = TABLE_OF(struct stack_sum), .out = out};
+
+    *out = (struct attribution){0};
+    if (!growth->places.count)
+        return;
+    witness_finder_init(&attributing.finder, growth);
+    array_each (place, &growth->places) {
+        double rate = place->rate;
+
+        if (place->kind)
+            attribute_blocks(&attributing, place);
+        else
+            rate *= attribute_part(&attributing, place);
+        out->by_cause[place->cause] += rate;
+        out->by_part[place->kind ? PART_IN_USE : place->place] += rate;
+    }
+    table_each (slot, &attributing.sums) {
+        const struct stack_sum *sum = table_value(&attributing.sums, slot);
+
+        if (sum->result.rate > 0)
+            *array_add(&out->stacks) = finish(sum);
+    }
+    table_free(&attributing.sums);
+    witness_finder_free(&attributing.finder);
+}
+
+void attribution_free(struct attribution *attribution)
+{
+    array_free(&attribution->stacks);
+}
+
+struct table attribution_blocks(const struct scan_history *history,
+                                const struct scanned_growth *growth)
+{
+    struct table stacks = TABLE_OF(struct stack_blocks), first = TABLE_OF(uint64_t);
+
+    if (!growth->last)
+        return stacks;
+    array_each (kind, &history->readings.items->kinds)
+        *(uint64_t *)table_put(&first, kind->key) = kind->total.bytes;
+    array_each (kind, &growth->last->kinds) {
+        struct witness_run run = witnesses_at(growth->last, kind->key);
+        const uint64_t *before = table_find(&first, kind->key);
+        double bytes = (double)kind->total.bytes, all = 0;
+
+        array_each (witness, &run)
+            all += witness->kind <= WITNESS_ADDRESS ? (double)witness->bytes : 0;
+        array_each (witness, &run) {
+            if (witness->kind > WITNESS_ADDRESS || !witness->bytes)
+                continue;
+
+            struct stack_blocks *own = table_put(&stacks, witness->origin);
+            double share = (double)witness->bytes / all;
+            own->bytes += share * bytes;
+            own->gain += share * (bytes - (before ? (double)*before : 0));
+            own->lost += kind->root == ROOT_LOST ? share * bytes : 0;
+            own->holder = own->holder ?: kind->holder;
+        }
+    }
+    table_free(&first);
+    return stacks;
+}

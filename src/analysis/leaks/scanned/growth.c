@@ -1,0 +1,231 @@
+#include "analysis/leaks/scanned/growth.h"
+#include "analysis/leaks/memory_trend.h"
+#include "analysis/leaks/scanned/kinds.h"
+#include "analysis/leaks/thresholds.h"
+
+#include <math.h>
+
+struct measuring {
+    const struct growth_setting *setting;
+    struct scan_list scans;
+    struct scanned_growth *out;
+};
+
+struct growth_setting growth_setting_of(const struct aggregator *aggregator,
+                                        const struct process_heap *heap)
+{
+    return (struct growth_setting){&heap->scans, memory_trend(aggregator, heap), heap->memory,
+                                   (double)heap->span.end_ns / NS_PER_S, heap->ended_in};
+}
+
+static struct scan_list scans_of(const struct growth_setting *setting, enum scan_depth depth)
+{
+    const struct scan_history *history = setting->history;
+    struct scan_list scans = {0};
+
+    array_each (reading, &history->readings) {
+        if (reading->summary.depth < depth)
+            continue;
+        scans.base = scans.base ?: reading;
+        if (reading != history->readings.items || !history->first_is_forgotten)
+            scans.items[scans.count++] = reading;
+    }
+    return scans;
+}
+
+double growth_room(const struct growth_setting *setting, const struct scan_reading *last)
+{
+    const struct memory_use *then = &last->summary.memory;
+    double gained = fmax(memory_resident(&setting->now) - memory_resident(then),
+                         (double)setting->now.data - (double)then->data);
+
+    return fmax(gained, 0) + (double)last->summary.parts[PART_FREE] + GROWTH_STEP;
+}
+
+/* A few scans cannot tell growth from noise, but the many readings of memory can. */
+static bool is_borne_out(const struct measuring *measuring, const struct trend *trend)
+{
+    const struct trend *memory = &measuring->setting->memory;
+
+    return measuring->scans.count > FEWEST_RISES ||
+           (memory->grows && trend->rate >= NOTABLE_SHARE * memory->rate);
+}
+
+static bool grows_notably(const struct measuring *measuring, const struct trend *trend)
+{
+    return trend->grows && trend->gain >= LEAST_GAIN && is_borne_out(measuring, trend);
+}
+
+/* `gain` is that between the scans. Its rate fills in the time before and after them. */
+static void add_place(struct measuring *measuring, struct growing_place place)
+{
+    const struct growth_setting *setting = measuring->setting;
+    const struct scan_reading *last = measuring->scans.items[place.trend.last];
+    double before = measuring->scans.base->seconds - setting->history->readings.items->seconds +
+                    setting->history->unscanned_seconds;
+
+    if (!place.trend.began_late)
+        place.gain += place.rate * before;
+    if (place.trend.grows && last == measuring->out->last)
+        place.gain +=
+            fmin(place.rate * (setting->end_seconds - last->seconds), growth_room(setting, last));
+    place.gain = fmax(place.gain, 1);
+    *array_add(&measuring->out->places) = place;
+}
+
+static void add_kinds(struct measuring *measuring, const struct kind_set *set,
+                      const struct trend *trend)
+{
+    struct kind_shares shares = kind_set_split(set, trend);
+    bool is_whole = measuring->out->last->summary.depth == SCAN_WHOLE;
+
+    array_each (share, &shares.list) {
+        enum cause cause = share->kind->root == ROOT_LOST ? CAUSE_LOST
+                           : is_whole                     ? CAUSE_RETAINED
+                                                          : CAUSE_UNKNOWN;
+
+        add_place(measuring, (struct growing_place){share->kind->key, share->kind, share->peers,
+                                                    cause, share->trend, share->rate, share->gain});
+    }
+    array_free(&shares.list);
+}
+
+static double rate_from(const struct scanned_growth *growth, size_t first)
+{
+    double rate = 0;
+
+    for (size_t i = first; i < growth->places.count; i++)
+        rate += growth->places.items[i].rate;
+    return rate;
+}
+
+/* Lost blocks stay lost, so a leak that has paused is one all the same. */
+static void find_lost(struct measuring *measuring)
+{
+    struct kind_set set = kind_set_of(&measuring->scans, SET_OF_ROOT, ROOT_LOST);
+    struct trend trend = kind_set_trend(&set);
+    const struct scan_summary *last = &measuring->out->last->summary;
+    bool is_much =
+        trend.gain >= LEAST_GAIN ||
+        last->lost.blocks >= measuring->scans.items[0]->summary.lost.blocks + FEWEST_SEEN;
+
+    if (trend.grew && is_much && (trend.grows || trend.rises >= FEWEST_RISES) &&
+        is_borne_out(measuring, &trend))
+        add_kinds(measuring, &set, &trend);
+}
+
+/* What one holder gains and another loses has only moved. */
+static void find_held(struct measuring *measuring)
+{
+    struct kind_set all = kind_set_of(&measuring->scans, SET_OF_HELD, 0);
+    struct trend whole = kind_set_trend(&all);
+    const struct scan_reading *last = measuring->out->last;
+    size_t first = measuring->out->places.count;
+
+    array_each (kind, &last->kinds) {
+        if (kind->root == ROOT_LOST || (kind != last->kinds.items && kind[-1].root == kind->root))
+            continue;
+
+        struct kind_set set = kind_set_of(&measuring->scans, SET_OF_ROOT, kind->root);
+        struct trend trend = kind_set_trend(&set);
+        if (grows_notably(measuring, &trend))
+            add_kinds(measuring, &set, &trend);
+        else if (trend.fall > 0 && measuring->scans.count > FEWEST_SEEN)
+            add_kinds(measuring, &set, NULL);
+    }
+
+    double seconds = last->seconds - measuring->scans.items[whole.first]->seconds;
+    if (fmax(whole.rate, whole.range.high) < rate_from(measuring->out, first) / 2)
+        measuring->out->places.count = first;
+    measuring->out->least_rate = fmax(2 * whole.fall, LEAST_GAIN) / seconds;
+}
+
+/* Holders can change from scan to scan, or be too many for any one to grow much. A census has none.
+ */
+static void find_by_label(struct measuring *measuring)
+{
+    struct kind_set set = kind_set_of(&measuring->scans, SET_OF_ALL, 0);
+    struct trend trend = kind_set_trend(&set);
+
+    if (!grows_notably(measuring, &trend) || rate_from(measuring->out, 0) >= trend.rate / 2)
+        return;
+    measuring->out->places.count = 0;
+    add_kinds(measuring, &set, &trend);
+}
+
+static struct trend part_trend(const struct measuring *measuring, enum memory_part part)
+{
+    struct time_series series = {0};
+
+    for (size_t i = 0; i < measuring->scans.count; i++) {
+        const struct scan_reading *reading = measuring->scans.items[i];
+
+        series_add(&series, (struct point){.seconds = reading->seconds,
+                                           .amount = (double)reading->summary.parts[part]});
+    }
+    return trend_of(&series);
+}
+
+static void find_parts(struct measuring *measuring)
+{
+    static const enum memory_part mapped[] = {PART_STACKS, PART_MAPPINGS, PART_FILES};
+    const struct trend *memory = &measuring->setting->memory;
+    struct trend unused = part_trend(measuring, PART_FREE);
+
+    if (grows_notably(measuring, &unused) && memory->grows)
+        measuring->out->free_rate = fmin(unused.rate, memory->rate);
+    if (measuring->out->places.count)
+        measuring->out->metadata_rate = fmax(part_trend(measuring, PART_METADATA).rate, 0);
+    for (size_t i = 0; i < COUNT_OF(mapped); i++) {
+        struct trend trend = part_trend(measuring, mapped[i]);
+        double gain = (double)measuring->scans.items[trend.last]->summary.parts[mapped[i]] -
+                      (double)measuring->scans.base->summary.parts[mapped[i]];
+
+        if (grows_notably(measuring, &trend) && (memory->grew || mapped[i] == PART_FILES))
+            add_place(measuring, (struct growing_place){.place = mapped[i],
+                                                        .cause = CAUSE_MAPPINGS,
+                                                        .trend = trend,
+                                                        .rate = trend.rate,
+                                                        .gain = gain});
+    }
+}
+
+static void leave_out_clean_up(struct scan_list *scans, bool has_ended)
+{
+    struct time_series series = {.has_ended = has_ended};
+
+    for (size_t i = 0; i < scans->count; i++)
+        series_add(&series,
+                   (struct point){.seconds = scans->items[i]->seconds,
+                                  .amount = (double)scans->items[i]->summary.in_use.bytes});
+    if (scans->count)
+        scans->count = series_last_before_clean_up(&series) + 1;
+}
+
+void growth_measure(const struct growth_setting *setting, struct scanned_growth *out)
+{
+    struct scan_list whole = scans_of(setting, SCAN_WHOLE), any = scans_of(setting, SCAN_CENSUS);
+    /* A scan drops to a census when memory is short, and at the end of a run. */
+    bool by_holder = whole.count > 1 && 2 * whole.count > any.count;
+    struct measuring measuring = {setting, by_holder ? whole : any, out};
+    struct scan_list *scans = &measuring.scans;
+
+    leave_out_clean_up(scans, setting->has_ended);
+    *out = (struct scanned_growth){.last = scans->count ? scans->items[scans->count - 1] : NULL};
+    if (scans->count < 2)
+        return;
+    out->is_measured = true;
+    out->earlier = scans->items[part_trend(&measuring, PART_IN_USE).first];
+    out->least_rate = LEAST_GAIN / (out->last->seconds - out->earlier->seconds);
+    if (by_holder) {
+        find_lost(&measuring);
+        find_held(&measuring);
+    }
+    find_by_label(&measuring);
+    find_parts(&measuring);
+}
+
+void growth_free(struct scanned_growth *growth)
+{
+    array_free(&growth->places);
+}

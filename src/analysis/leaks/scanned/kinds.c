@@ -1,0 +1,183 @@
+/* Blocks change their kind when their path changes, or when a buffer is replaced by a larger one.
+ * So growth is first split among peers, within which such changes cancel, and then among their
+ * kinds. */
+#include "analysis/leaks/scanned/kinds.h"
+#include "analysis/leaks/thresholds.h"
+
+#include <math.h>
+
+/* The key of the peers that are large. A label's is odd. */
+#define LARGE_PEERS 0
+
+struct kind_run {
+    const struct scanned_kind *items;
+    size_t count;
+};
+
+/* A kind, or some peers. */
+struct followed {
+    double amounts[MOST_READINGS];
+    double base;
+    struct trend trend; /* that it is judged by */
+    double rate;        /* 0 unless it is a part of the growth */
+    double of_kinds;    /* the sum of the rates of the peers' kinds */
+};
+
+bool kind_is_large(const struct scanned_kind *kind)
+{
+    return kind->total.blocks && kind->total.bytes / kind->total.blocks >= LARGE_BLOCK_BYTES;
+}
+
+static struct kind_run kinds_in(const struct kind_set *set, const struct scan_reading *reading)
+{
+    size_t first = 0, end = reading->kinds.count;
+
+    if (set->choice == SET_OF_HELD)
+        first = array_count_while(kind, &reading->kinds, kind->root == ROOT_LOST);
+    if (set->choice == SET_OF_ROOT) {
+        first = array_count_while(kind, &reading->kinds, kind->root < set->root);
+        end = array_count_while(kind, &reading->kinds, kind->root <= set->root);
+    }
+    return (struct kind_run){reading->kinds.items + first, end - first};
+}
+
+static double amount_of(const struct kind_set *set, const struct scanned_kind *kind)
+{
+    return (double)(set->large_by_resident && kind_is_large(kind) ? kind->resident
+                                                                  : kind->total.bytes);
+}
+
+static uint64_t peers_of(const struct scanned_kind *kind)
+{
+    return kind_is_large(kind) ? LARGE_PEERS : kind->label;
+}
+
+static double large_blocks(const struct kind_set *set, const struct scan_reading *reading)
+{
+    struct kind_run run = kinds_in(set, reading);
+    double blocks = 0;
+
+    array_each (kind, &run)
+        blocks += kind_is_large(kind) ? (double)kind->total.blocks : 0;
+    return blocks;
+}
+
+struct kind_set kind_set_of(const struct scan_list *scans, enum kind_choice choice, uint64_t root)
+{
+    struct kind_set set = {scans, choice, root, false};
+
+    set.large_by_resident = large_blocks(&set, scans->items[scans->count - 1]) <
+                            large_blocks(&set, scans->items[(scans->count - 1) / 2]) + FEWEST_SEEN;
+    return set;
+}
+
+static struct time_series series_of(const struct kind_set *set, const double *amounts)
+{
+    struct time_series series = {0};
+
+    for (size_t i = 0; i < set->scans->count; i++)
+        series_add(&series,
+                   (struct point){.seconds = set->scans->items[i]->seconds, .amount = amounts[i]});
+    return series;
+}
+
+struct trend kind_set_trend(const struct kind_set *set)
+{
+    double amounts[MOST_READINGS] = {0};
+
+    for (size_t i = 0; i < set->scans->count; i++) {
+        struct kind_run run = kinds_in(set, set->scans->items[i]);
+
+        array_each (kind, &run)
+            amounts[i] += amount_of(set, kind);
+    }
+
+    struct time_series series = series_of(set, amounts);
+    return trend_of(&series);
+}
+
+/* Fills in the amounts of what the last scan has, by peers or by kind. */
+static struct table follow(const struct kind_set *set, bool by_peers)
+{
+    const struct scan_list *scans = set->scans;
+    struct table table = TABLE_OF(struct followed);
+    struct kind_run last = kinds_in(set, scans->items[scans->count - 1]);
+
+    array_each (kind, &last)
+        table_put(&table, by_peers ? peers_of(kind) : kind->key);
+    for (size_t i = 0; i <= scans->count; i++) {
+        struct kind_run run = kinds_in(set, i < scans->count ? scans->items[i] : scans->base);
+
+        array_each (kind, &run) {
+            struct followed *own = table_find(&table, by_peers ? peers_of(kind) : kind->key);
+
+            if (own)
+                *(i < scans->count ? &own->amounts[i] : &own->base) += amount_of(set, kind);
+        }
+    }
+    return table;
+}
+
+/* Its rate within a growing whole, or 0 if that is likely to be noise. */
+static double rate_within(const struct kind_set *set, const struct followed *part,
+                          const struct trend *whole, double whole_rate)
+{
+    struct time_series series = series_of(set, part->amounts);
+    double rate = series_rate(&series, whole);
+    struct trend own = trend_of(&series);
+    bool is_sure = own.never_falls && (own.rises >= FEWEST_RISES ||
+                                       (set->choice == SET_OF_ROOT && set->root == ROOT_LOST));
+
+    return rate > 0 && (is_sure || rate >= MINOR_SHARE * whole_rate) ? rate : 0;
+}
+
+/* Returns what their rates must be multiplied by, so as not to exceed the set's. */
+static double judge_peers(const struct kind_set *set, const struct trend *trend,
+                          struct table *peers)
+{
+    double sum = 0;
+
+    table_each (slot, peers) {
+        struct followed *own = table_value(peers, slot);
+        struct time_series series = series_of(set, own->amounts);
+
+        own->trend = trend ? *trend : trend_of(&series);
+        if (trend)
+            own->rate = rate_within(set, own, trend, trend->rate);
+        else if (own->trend.grows && own->trend.never_falls && own->trend.gain >= LEAST_GAIN &&
+                 own->trend.rises >= FEWEST_SEEN)
+            own->rate = own->trend.rate;
+        sum += own->rate;
+    }
+    return trend && sum > trend->rate ? trend->rate / sum : 1;
+}
+
+struct kind_shares kind_set_split(const struct kind_set *set, const struct trend *trend)
+{
+    size_t last = set->scans->count - 1;
+    struct kind_run run = kinds_in(set, set->scans->items[last]);
+    struct table peers = follow(set, true), kinds = follow(set, false);
+    double scale = judge_peers(set, trend, &peers);
+    struct kind_shares shares = {0};
+
+    array_each (kind, &run) {
+        struct followed *group = table_find(&peers, peers_of(kind));
+        struct followed *own = table_find(&kinds, kind->key);
+
+        own->rate = group->rate > 0 ? rate_within(set, own, &group->trend, group->rate) : 0;
+        group->of_kinds += own->rate;
+    }
+    array_each (kind, &run) {
+        const struct followed *group = table_find(&peers, peers_of(kind));
+        const struct followed *own = table_find(&kinds, kind->key);
+        double share = own->rate > 0 ? scale * own->rate / group->of_kinds : 0;
+
+        if (share > 0)
+            *array_add(&shares.list) =
+                (struct kind_share){kind, peers_of(kind), group->trend, share * group->rate,
+                                    share * fmax(group->amounts[last] - group->base, 0)};
+    }
+    table_free(&peers);
+    table_free(&kinds);
+    return shares;
+}

@@ -1,0 +1,150 @@
+#include "analysis/leaks/scanned/witnesses.h"
+#include "analysis/leaks/scanned/kinds.h"
+#include "analysis/leaks/thresholds.h"
+
+#include <math.h>
+
+struct witness_run witnesses_at(const struct scan_reading *reading, uint64_t place)
+{
+    size_t first = array_count_while(witness, &reading->witnesses, witness->place < place);
+    size_t end = array_count_while(witness, &reading->witnesses, witness->place <= place);
+
+    return (struct witness_run){end > first ? reading->witnesses.items + first : NULL, end - first};
+}
+
+static void pool_add(struct witness_pool *pool, struct weighed_witness witness)
+{
+    if (witness.weight <= 0)
+        return;
+    *array_add(&pool->list) = witness;
+    pool->count += witness.count;
+    pool->weight += witness.weight;
+}
+
+static struct weighed_witness gain_of(const struct scanned_witness *witness,
+                                      struct witness_run earlier)
+{
+    size_t index = array_count_while(old, &earlier, old->key < witness->key);
+    struct weighed_witness gain = {witness->origin, (double)witness->count, (double)witness->bytes};
+
+    if (index < earlier.count && earlier.items[index].key == witness->key) {
+        gain.count = fmax(gain.count - (double)earlier.items[index].count, 1);
+        gain.weight -= (double)earlier.items[index].bytes;
+    }
+    return gain;
+}
+
+/* A stack that only replaces its blocks, or made them all at the start, gains no witnesses. But the
+ * gain of a few samples is mostly chance, and then all of them count. */
+struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t place,
+                                 enum witness_kind kind)
+{
+    struct witness_run now = witnesses_at(finder->growth->last, place);
+    struct witness_run earlier = witnesses_at(finder->growth->earlier, place);
+    struct witness_pool gained = {.kind = kind}, all = {.kind = kind};
+
+    array_each (witness, &now) {
+        if (witness->kind != kind)
+            continue;
+        pool_add(&gained, gain_of(witness, earlier));
+        pool_add(&all, gain_of(witness, (struct witness_run){0}));
+    }
+
+    bool by_gain = kind == WITNESS_MAPPING || gained.count >= FEWEST_SEEN * FEWEST_SEEN;
+    array_free(by_gain ? &all.list : &gained.list);
+    return by_gain ? gained : all;
+}
+
+/* The allocation says most, unless a few blocks grow by being filled. An address says least. */
+static struct witness_pool own_witnesses(const struct witness_finder *finder,
+                                         const struct growing_place *place)
+{
+    struct witness_pool best = witnesses_in(finder, place->place, WITNESS_BLOCK);
+    enum witness_kind others[] = {WITNESS_ADDRESS, WITNESS_TOUCH};
+
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        struct witness_pool pool = witnesses_in(finder, place->place, others[i]);
+        bool is_filled =
+            others[i] == WITNESS_TOUCH && kind_is_large(place->kind) && best.count < FEWEST_RISES;
+
+        if (pool.weight > 0 && (best.weight <= 0 || is_filled)) {
+            array_free(&best.list);
+            best = pool;
+        } else {
+            array_free(&pool.list);
+        }
+    }
+    return best;
+}
+
+static double size_of(const struct scanned_kind *kind)
+{
+    return (double)kind->total.bytes / fmax((double)kind->total.blocks, 1);
+}
+
+static void note_habit(struct witness_finder *finder, const struct growing_place *place,
+                       enum witness_kind kind, struct weighed_witness witness)
+{
+    struct stack_habit *habit = table_put(
+        &finder->habits, hash_bytes(&witness.origin, sizeof(witness.origin), place->kind->root));
+    double size = size_of(place->kind);
+
+    if (!habit->witness.origin)
+        *habit = (struct stack_habit){.root = place->kind->root,
+                                      .peers = place->peers,
+                                      .sizes = {size, size},
+                                      .kind = kind,
+                                      .witness.origin = witness.origin};
+    habit->varies |= habit->peers != place->peers;
+    habit->sizes = (struct range){fmin(habit->sizes.low, size), fmax(habit->sizes.high, size)};
+    habit->witness.count += witness.count;
+    habit->witness.weight += witness.weight;
+}
+
+void witness_finder_init(struct witness_finder *finder, const struct scanned_growth *growth)
+{
+    *finder = (struct witness_finder){growth, TABLE_OF(struct stack_habit)};
+    array_each (place, &growth->places) {
+        struct witness_pool pool =
+            place->kind ? own_witnesses(finder, place) : (struct witness_pool){0};
+
+        array_each (witness, &pool.list)
+            note_habit(finder, place, pool.kind, *witness);
+        array_free(&pool.list);
+    }
+}
+
+void witness_finder_free(struct witness_finder *finder)
+{
+    table_free(&finder->habits);
+}
+
+/* A stack whose sizes vary has more kinds than witnesses. The sizes that were seen are a sample, so
+ * the others lie around them. */
+static bool could_make(const struct stack_habit *habit, const struct growing_place *place)
+{
+    double size = size_of(place->kind), spread = habit->sizes.high - habit->sizes.low;
+
+    return habit->root == place->kind->root &&
+           (habit->peers == place->peers || (habit->varies && size >= habit->sizes.low - spread &&
+                                             size <= habit->sizes.high + spread));
+}
+
+struct witness_pool witnesses_of_kind(const struct witness_finder *finder,
+                                      const struct growing_place *place)
+{
+    struct witness_pool pool = own_witnesses(finder, place);
+
+    if (pool.weight > 0)
+        return pool;
+    pool.is_borrowed = true;
+    table_each (slot, &finder->habits) {
+        const struct stack_habit *habit = table_value(&finder->habits, slot);
+
+        if (!could_make(habit, place))
+            continue;
+        pool.kind = habit->kind;
+        pool_add(&pool, habit->witness);
+    }
+    return pool;
+}

@@ -1,0 +1,30 @@
+#include "analysis/leaks/verdict.h"
+#include "analysis/leaks/thresholds.h"
+
+/* Memory grows in steps and a leak can fill holes, so the causes are the better measure as long as
+ * they explain most of it. */
+void verdict_complete(struct verdict *verdict)
+{
+    const struct trend *memory = &verdict->memory;
+    double explained = verdict->by_part[PART_METADATA];
+
+    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+        explained += verdict->by_cause[cause];
+    verdict->growth = explained;
+    /* Several parts can each gain too little to be judged. */
+    if (!memory->grows || memory->rate < GROWTH_SLACK * explained ||
+        memory->gain * (1 - explained / memory->rate) < SIGNIFICANT * LEAST_GAIN)
+        return;
+    verdict->by_cause[CAUSE_UNEXPLAINED] = memory->rate - explained;
+    verdict->growth = memory->rate;
+}
+
+enum cause verdict_cause(const struct verdict *verdict)
+{
+    enum cause most = CAUSE_NONE;
+
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (verdict->by_cause[cause] > verdict->by_cause[most])
+            most = cause;
+    return most;
+}

@@ -1,0 +1,24 @@
+/* What is known of one process's growth, before it is put into words. */
+#pragma once
+
+#include "analysis/aggregator/scan_history.h"
+#include "analysis/leaks/trend.h"
+#include "model/diagnosis.h"
+
+struct verdict {
+    uint32_t process; /* 0 if none could be judged */
+    double seconds;
+    struct trend memory;             /* anonymous RSS and swap */
+    bool is_measured;                /* by two scans or more */
+    const struct scan_reading *scan; /* the last, or NULL; it holds until the next epoch */
+    /* Bytes a second. CAUSE_UNKNOWN has the blocks that may be lost or held. */
+    double by_cause[CAUSE_COUNT];
+    double by_part[MEMORY_PART_COUNT];
+    double growth;
+    double least_rate; /* that would have shown */
+};
+
+/* Sets what is unexplained and the whole growth, once the other causes have their rates. */
+void verdict_complete(struct verdict *verdict);
+/* The one with the highest rate, or CAUSE_NONE. It can be CAUSE_UNKNOWN, as above. */
+enum cause verdict_cause(const struct verdict *verdict);
