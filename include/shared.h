@@ -94,7 +94,8 @@ struct settings {
     __u32 obeys_mallctl;
     __u32 has_multi_links;
     __u32 watches_pages;
-    __u32 slice_jiffies; /* the time in which the sampling of pages counts calls */
+    __u32 slice_jiffies;  /* a slice of time, for the sampling of pages */
+    __u32 calls_per_site; /* that are all sampled in each */
     __u64 lock_tries; /* of a lookup in an address space */
     __u64 start_event;
     __u64 stop_event;

@@ -174,7 +174,7 @@ static __always_inline void run_mapping_hook(enum mapping_hook hook, __u64 addre
                               : after_thread_start(slot, address, &event))
         send_sample(slot, process, EVENT_PAGES_MAPPED, &event, hook == HOOK_THREAD);
     if (began)
-        account_page_run(slot, began, false);
+        account_page_run(slot, began, RUN_MAPPING);
 }
 
 /* Each of these calls changes no known address if its first argument is 0. */

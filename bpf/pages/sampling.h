@@ -6,11 +6,10 @@
 #include "bpf/pages/marks.h"
 #include "bpf/sample/sample.h"
 
-/* In each slice of time, so many calls of one site are all sampled. Then come as many at one in
- * two, at one in three, and so on. The same holds for all that the sites of a process let through.
+/* In each slice of time, a site's first `calls_per_site` calls are all sampled. Then come as many
+ * at one in two, at one in three, and so on. The same holds for all that the sites of a process let through, with a multiple of that number.
  * A busy site thus gets a few hundred samples a second, and takes few from a quiet one. */
-#define CALLS_PER_SITE 16
-#define CALLS_PER_PROCESS 96
+#define SITES_PER_PROCESS 4
 #define SITES 1024
 #define TIMED_ONE_IN 16
 
@@ -37,8 +36,10 @@ __noinline int draw_weight(struct call_count *of_process)
 
     barrier_var(site);
 
-    __u32 weight = draw(&site_counts[site % SITES], slice, CALLS_PER_SITE);
-    return weight && of_process ? (int)(weight * draw(of_process, slice, CALLS_PER_PROCESS)) : 0;
+    __u32 weight = draw(&site_counts[site % SITES], slice, settings.calls_per_site);
+    if (!weight || !of_process)
+        return 0;
+    return (int)(weight * draw(of_process, slice, SITES_PER_PROCESS * settings.calls_per_site));
 }
 
 /* Sends the event with the thread's stack. It is inline, since calls may nest only eight deep.
@@ -73,7 +74,13 @@ static __always_inline __u64 start_page_timing(void)
 #define FAULTS_PER_TRAP 8
 #define HOOKS_PER_TRAP 32
 
-__noinline int account_page_run(__u32 slot, __u64 began, __u32 is_fault)
+enum page_run {
+    RUN_FAULT,
+    RUN_SAMPLED_FAULT,
+    RUN_MAPPING,
+};
+
+__noinline int account_page_run(__u32 slot, __u64 began, __u32 kind)
 {
     struct process_state *process = process_at(slot);
     if (!process)
@@ -84,8 +91,10 @@ __noinline int account_page_run(__u32 slot, __u64 began, __u32 is_fault)
     if (run_ns > LONGEST_RUN_TRAPS * trap_ns)
         run_ns = LONGEST_RUN_TRAPS * trap_ns;
 
-    __u64 cost = TIMED_ONE_IN * (run_ns + trap_ns / (is_fault ? FAULTS_PER_TRAP : HOOKS_PER_TRAP));
-    __sync_fetch_and_add(is_fault ? &watch->fault_ns : &watch->mapping_ns, cost);
+    __u64 entry_ns = trap_ns / (kind == RUN_MAPPING ? HOOKS_PER_TRAP : FAULTS_PER_TRAP);
+    __u64 cost = TIMED_ONE_IN * (entry_ns + run_ns);
+    if (kind != RUN_SAMPLED_FAULT)
+        __sync_fetch_and_add(kind == RUN_FAULT ? &watch->fault_ns : &watch->mapping_ns, cost);
     if (reaches(&watch->alarm_ns, watch->fault_ns + watch->mapping_ns))
         send_alarm(slot, process);
     return add_overhead(slot, cost);

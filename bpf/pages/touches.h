@@ -62,5 +62,5 @@ static __always_inline void on_touch(const struct bpf_perf_event_data *sample)
     if (choose_touch(slot, &event))
         send_sample(slot, process, EVENT_PAGE_TOUCHED, &event, false);
     if (began)
-        account_page_run(slot, began, true);
+        account_page_run(slot, began, event.weight ? RUN_SAMPLED_FAULT : RUN_FAULT);
 }

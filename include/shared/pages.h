@@ -14,7 +14,7 @@ struct page_watch {
     __u32 sees_mappings;
     __u32 has_missed_unmapping; /* the ring was full; user space clears this */
     /* These two are parts of `spent_ns`. When their sum reaches `alarm_ns`, user space is woken. */
-    __u64 fault_ns;
+    __u64 fault_ns; /* of the faults that were not sampled, since a longer period saves only that */
     __u64 mapping_ns;
     __u64 alarm_ns;
     __u64 last_touch; /* the latest that was sampled, until its thread faults again */

@@ -28,14 +28,19 @@ struct growth_probes {
     bool samplers_failed;
 };
 
+struct cost_reading {
+    uint64_t time_ns;
+    uint64_t cost_ns;
+};
+
 struct page_watcher {
     struct descriptors samplers; /* of page faults */
     size_t step;                 /* of their period */
-    uint64_t looked_ns;          /* 0 until it has begun */
-    uint64_t fault_ns;           /* the costs as of then */
-    uint64_t mapping_ns;
+    struct cost_reading faults;  /* its time is 0 until the watch has begun */
+    struct cost_reading mappings;
     double debt_ns; /* what mappings have cost beyond their part of the budget */
-    bool told_of_rest;
+    uint64_t rested_ns; /* when they are to be watched again, or 0 */
+    unsigned rests;
     bool has_ended;
 };
 
