@@ -31,7 +31,8 @@ static const struct {
 
 /* Probes that come and go together. */
 struct link_set {
-    uint64_t group; /* the guard's, or 0 while they are out */
+    uint64_t group;          /* the guard's, or 0 while they are out */
+    uint64_t released_group; /* the latest that was */
     ARRAY(struct site_list) files;
     enum obstacle obstacle;
     bool was_missing;  /* in the open epoch */
@@ -89,6 +90,7 @@ uint64_t links_release(struct traced_process *process, enum link_kind kind)
         array_free(&sites->list);
     }
     array_free(&set->files);
+    set->released_group = group ? group : set->released_group;
     set->group = 0;
     return group;
 }
@@ -146,6 +148,14 @@ static void block(struct traced_process *process, enum link_kind kind, enum obst
              obstacle_words[obstacle], kinds[kind].what);
 }
 
+/* A thread's wait for the guard counts as a cost of the probes, so we may have taken them out for
+ * the budget's sake before the guard's report came. Its reason holds all the same. */
+static bool is_about(const struct guard_report *report, const struct link_set *set)
+{
+    return set->group ? set->group == report->group
+                      : set->released_group == report->group && report->obstacle != OBSTACLE_LATE;
+}
+
 void links_take_reports(struct process_table *processes)
 {
     struct guard_report report;
@@ -156,7 +166,7 @@ void links_take_reports(struct process_table *processes)
         if (process && report.obstacle == OBSTACLE_COPIED)
             process->links->has_copied_code = true;
         for (enum link_kind kind = 0; process && report.group && kind < LINK_KINDS; kind++) {
-            if (process->links->sets[kind].group == report.group)
+            if (is_about(&report, &process->links->sets[kind]))
                 block(process, kind, report.obstacle);
         }
     }

@@ -2,6 +2,7 @@
 
 #include "trace/guard/watchdog.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
@@ -122,10 +123,12 @@ static bool has_id(const struct held_group *group, const void *id)
     return !id || group->key.id == *(const uint64_t *)id;
 }
 
-/* With NULL, all groups. */
+/* With NULL, all groups. What has happened to them until now is reported first. */
 static void detach(struct watchdog *watchdog, const uint64_t *id)
 {
     pthread_mutex_lock(&watchdog->lock);
+    if (id && watchdog->ring)
+        ring_buffer__consume(watchdog->ring);
     groups_close(&watchdog->groups, OBSTACLE_NONE, has_id, id);
     pthread_mutex_unlock(&watchdog->lock);
 }
