@@ -39,11 +39,16 @@ static bool seems_to_have_lost(const struct graph *graph)
     return false;
 }
 
+static void rebuild_layout(struct heap_reading *reading)
+{
+    scan_layout_build(&reading->layout, reading->image, reading->walks, &reading->registers);
+    reading->roots.end = 0;
+}
+
 static void refresh(struct heap_reading *reading)
 {
     image_refresh(reading->image);
-    scan_layout_build(&reading->layout, reading->image, reading->walks, &reading->registers);
-    reading->roots.end = 0;
+    rebuild_layout(reading);
 }
 
 static void hold_all(struct heap_reading *reading, const uint64_t *words, size_t count,
@@ -92,7 +97,8 @@ static void run_pass(struct revival *revival, struct thread_roots *threads)
 
 /* A freed block can look unchanged: jemalloc writes nothing into it, and a purged page is all
  * zeroes each time. Then only a walk shows that it was freed, and a busy block can look in use to
- * two walks in a row. So walks are repeated while they are cheap, or revive blocks. */
+ * two walks in a row. So walks are repeated while they are cheap, or revive blocks. The image
+ * must be fresh. */
 static void walk_again(struct revival *revival, uint64_t most_bytes)
 {
     struct heap_reading *reading = revival->reading;
@@ -106,7 +112,8 @@ static void walk_again(struct revival *revival, uint64_t most_bytes)
         if ((walks || revival->has_quiet_walk) &&
             start - first_byte + revival->walk_bytes > most_bytes)
             return;
-        image_refresh(reading->image);
+        if (walks)
+            image_refresh(reading->image);
         revival_walk(revival);
         revival->walk_bytes = reading->image->bytes_read - start;
         revival->has_quiet_walk = revival->revived == before;
@@ -155,8 +162,9 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
         uint64_t pass_bytes = image->bytes_read - pass_start;
         bool is_cheap =
             image->bytes_read - first_byte < CHEAP_BYTES && clock_thread_ns() - first_ns < CHEAP_NS;
+        image_refresh(image);
         walk_again(&revival, is_cheap ? pass_bytes : pass_bytes / 4);
-        refresh(reading);
+        rebuild_layout(reading);
         revival_watch_busy(&revival, MAX(pass_bytes / 4, CHEAP_BYTES));
 
         size_t revived = revival.revived - before;
@@ -197,7 +205,8 @@ static void hold_reached(struct heap_reading *reading, uint64_t cpu_ns, bool is_
         refresh(reading);
         young_read(&reading->young, &reading->graph, reading->image, reading->walks);
     }
-    for (enum root_rank rank = RANK_GLOBAL; rank < RANK_UNSURE; rank++) {
+    young_follow(&reading->young, holders, RANK_GLOBAL);
+    for (enum root_rank rank = RANK_THREAD; rank < RANK_UNSURE; rank++) {
         holders_hold_offered(holders, rank);
         young_follow(&reading->young, holders, rank);
     }

@@ -310,11 +310,7 @@ struct second_walk {
 /* An array that is replaced all the time can be gone from each place before a pass gets there. */
 static void watch_if_young(struct revival *revival, struct block_run run)
 {
-    const struct block_list *blocks = &revival->reading->graph.blocks;
-    uint32_t known = block_list_find(blocks, run.address);
-
-    if (known != NO_BLOCK && block_start(blocks, known) == run.address &&
-        block_size(blocks, known) == run.size)
+    if (!young_bytes_of(&revival->reading->graph.blocks, run.address, run.size))
         return;
     for (uint64_t piece = run.address / BUSY_PIECE_BYTES;
          piece * BUSY_PIECE_BYTES < run_end(run) && revival->busy.count < MOST_YOUNG_PIECES;

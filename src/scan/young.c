@@ -28,28 +28,29 @@ bool young_may_be_at(const struct young_blocks *young, const struct process_imag
     return zone->kind == ZONE_HEAP || zone->kind == ZONE_YOUNG;
 }
 
+uint64_t young_bytes_of(const struct block_list *old, uint64_t address, uint64_t size)
+{
+    uint32_t known = block_list_find(old, address);
+
+    if (known == NO_BLOCK || block_start(old, known) != address)
+        return size;
+    return size - MIN(size, block_size(old, known));
+}
+
 struct young_reader {
     struct young_blocks *young;
     const struct block_list *old;
-    uint32_t next; /* in the list that is being passed */
-    uint64_t end;  /* of the latest run */
+    uint32_t next; /* young block, as the sweep passes them */
 };
 
 static void take_run(void *context, struct block_run run)
 {
     struct young_reader *reader = context;
-    const struct block_list *old = reader->old;
+    struct block_list *list = &reader->young->list;
 
-    if (run.address < reader->end)
-        reader->next = block_list_from(old, run.address);
-    reader->end = run_end(run);
-    for (uint64_t at = run.address; at < reader->end; at += run_stride(run)) {
-        while (reader->next < block_count(old) && block_start(old, reader->next) < at)
-            reader->next++;
-        if ((reader->next == block_count(old) || block_start(old, reader->next) != at) &&
-            block_count(&reader->young->list) < MOST_YOUNG)
-            block_list_add(&reader->young->list, at, run.size);
-    }
+    for (uint64_t at = run.address; at < run_end(run); at += run_stride(run))
+        if (block_count(list) < MOST_YOUNG && young_bytes_of(reader->old, at, run.size) == run.size)
+            block_list_add(list, at, run.size);
 }
 
 static void visit(struct sweep *sweep, const struct piece *piece)
@@ -97,7 +98,6 @@ void young_read(struct young_blocks *young, const struct graph *graph, struct pr
         end = roundup(block_end(&young->list, i), page);
         zones_add(&pages, (struct zone){start, end, .kind = ZONE_HEAP});
     }
-    reader.next = 0;
     sweep_run(&sweep, 0, UINT64_MAX);
     sweep_free(&sweep);
     array_free(&pages.list);

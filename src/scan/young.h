@@ -24,6 +24,9 @@ struct young_blocks {
 /* Whether a stray pointer with this value is worth keeping. */
 bool young_may_be_at(const struct young_blocks *young, const struct process_image *image,
                      const struct zones *zones, uint64_t address);
+/* How much of a block that a later walk has found is new: all of it if none of the `old` began at
+ * its address, and otherwise what it has grown by. */
+uint64_t young_bytes_of(const struct block_list *old, uint64_t address, uint64_t size);
 /* Walks the heap again, and reads the young blocks. */
 void young_read(struct young_blocks *young, const struct graph *graph, struct process_image *image,
                 struct walks *walks);

@@ -1,12 +1,10 @@
 /* Snapshots, marks, scopes and resets: through the recorder, and back out of the recording. */
 #include "analysis/replay.h"
 #include "analysis/suppress/suppressions.h"
-#include "app/commands/export.h"
 #include "app/commands/report.h"
 #include "base/terminal.h"
-#include "report/formats.h"
 #include "tests/support/example_run.h"
-#include "tests/support/scratch.h"
+#include "tests/support/exported.h"
 
 #include <jansson.h>
 #include <pty.h>
@@ -19,7 +17,6 @@
 #define INSIDE "[app+0x1];[app+0x5]"
 #define OUTSIDE "[app+0x1];[app+0x6]"
 
-static struct error error;
 static char *samples; /* the directory's absolute path */
 static char *text;    /* the latest output */
 static json_t *document;
@@ -65,21 +62,6 @@ static void parse(void)
     assert_non_null(document);
 }
 
-static int export(struct selection selection, enum format_id format)
-{
-    return export_run(
-        &(struct arguments){
-            .recording = "r.db", .selection = selection, .format = format, .output = "out"},
-        &error);
-}
-
-static void assert_folded(struct selection selection, const char *expected)
-{
-    assert_int_equal(export(selection, FORMAT_FOLDED), 0);
-    load("out");
-    assert_string_equal(text, expected);
-}
-
 static void assert_has(const char *within, const char *part)
 {
     if (!strstr(within, part))
@@ -88,7 +70,7 @@ static void assert_has(const char *within, const char *part)
 
 static void assert_refused(struct selection selection, const char *cause, const char *remedy)
 {
-    assert_true(export(selection, FORMAT_FOLDED) < 0);
+    assert_true(export(FORMAT_FOLDED, selection) < 0);
     assert_has(error.cause, cause);
     assert_has(error.remedy, remedy);
 }
@@ -216,7 +198,7 @@ static void a_snapshot_ends_the_selection(void **state)
                   OUTSIDE ";[app+0xa] 1040\n");
     assert_folded(SELECT(.snapshot = 2, .scope = "serve=get", .view = VIEW_PEAK),
                   INSIDE ";[app+0xb] 112\n");
-    assert_int_equal(export(SELECT(.snapshot = 1), FORMAT_CSV), 0);
+    assert_int_equal(export(FORMAT_CSV, SELECT(.snapshot = 1)), 0);
     load("out");
     assert_has(text, "\n1000, 1208, 1120, 1120, 0, 15, 3\n");
     report(SELECT(.snapshot = 2), 0, false);

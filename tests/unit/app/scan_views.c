@@ -1,12 +1,10 @@
 /* Hand-made scans through the recorder, and back out of the recording in each view and format. */
 #include "analysis/suppress/suppressions.h"
 #include "app/commands/diff.h"
-#include "app/commands/export.h"
 #include "app/commands/report.h"
 #include "app/session/recorder.h"
 #include "report/diff/formats.h"
-#include "report/formats.h"
-#include "tests/support/scratch.h"
+#include "tests/support/exported.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -18,8 +16,6 @@
     }
 #define OF(id, ...) ((struct selection){.view = (id), __VA_ARGS__})
 #define NO_SCAN (-1)
-
-static struct error error;
 
 /* ---- Recording ---- */
 
@@ -129,20 +125,6 @@ static void record(const char *plan)
 }
 
 /* ---- Reading ---- */
-
-static int export(enum format_id format, struct selection selection)
-{
-    return export_run(
-        &(struct arguments){
-            .recording = "r.db", .selection = selection, .format = format, .output = "out"},
-        &error);
-}
-
-static void assert_folded(struct selection selection, const char *expected)
-{
-    assert_int_equal(export(FORMAT_FOLDED, selection), 0);
-    assert_holds("out", expected);
-}
 
 static void assert_refused(enum format_id format, struct selection selection, const char *cause)
 {

@@ -1,13 +1,11 @@
 /* A synthetic machine through the recorder and back: samples, threads, mappings and --keep. */
 #include "analysis/aggregator/add_epoch.h"
 #include "analysis/profile/profile.h"
-#include "app/commands/export.h"
 #include "app/commands/report.h"
 #include "app/session/recorder.h"
 #include "app/top/listing.h"
 #include "binary/symbol/kallsyms.h"
-#include "report/formats.h"
-#include "tests/support/scratch.h"
+#include "tests/support/exported.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -17,8 +15,6 @@
 #define SERVER "server (10);[cgroup /docker/" ID "];[container 0123456789ab];"
 #define JOBS 20
 #define SELECT(...) ((struct selection){__VA_ARGS__})
-
-static struct error error;
 
 static void add_count(struct process_epoch *part, enum metric kind, uint32_t stack, uint32_t born,
                       int64_t blocks, int64_t value)
@@ -131,21 +127,6 @@ static void record(const char *path, enum heap_mode mode, uint32_t seconds, uint
     assert_int_equal(recorder_finish(recorder, &error), 0);
     recorder_close(recorder);
     fclose(options.reports);
-}
-
-static int export(enum format_id format, struct selection selection)
-{
-    return export_run(
-        &(struct arguments){
-            .recording = "r.db", .selection = selection, .format = format, .output = "out"},
-        &error);
-}
-
-static void assert_folded(struct selection selection, const char *expected)
-{
-    if (export(FORMAT_FOLDED, selection))
-        fail_msg("%s", error.cause);
-    assert_holds("out", expected);
 }
 
 static void assert_exported(struct selection selection, const char *json)
