@@ -91,6 +91,7 @@ void catalog_put_process(struct catalog *catalog, const struct process_definitio
     *own = *process;
     own->perf_map = NULL;
     own->name = printable_or_empty(process->name);
+    own->alias_of = printable_or_empty(process->alias_of);
     own->command_line = printable_or_empty(process->command_line);
     own->allocator = printable_or_empty(process->allocator);
     own->cgroup = printable_or_empty(process->cgroup);
@@ -230,7 +231,8 @@ void catalog_calls(const struct catalog *catalog, const struct stack *stack, str
                 out->list.count = count;
                 array_add(&out->list);
             }
-            out->list.items[count++] = (struct call){source, stack->locations[depth], inlined};
+            out->list.items[count++] =
+                (struct call){source, stack->locations[depth], inlined, stack->process};
         }
     }
     out->list.count = count;
@@ -328,6 +330,14 @@ const struct catalog_module *catalog_module_of(const struct catalog *catalog,
                                                const struct call *call)
 {
     return catalog_module(catalog, catalog->locations.items[call->location - 1].module);
+}
+
+const char *catalog_shown_path(const struct catalog *catalog, uint32_t process,
+                               const struct catalog_module *module)
+{
+    const struct process_definition *own = catalog_process(catalog, process);
+
+    return own && *own->alias_of && !strcmp(own->alias_of, module->path) ? own->name : module->path;
 }
 
 bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call)

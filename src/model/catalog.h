@@ -96,6 +96,7 @@ struct call {
     struct source_line source;
     uint32_t location;
     bool inlined; /* into the next call */
+    uint32_t process;
 };
 
 struct calls {
@@ -140,6 +141,10 @@ bool catalog_scope_is(const struct catalog *catalog, uint32_t id, const char *wa
 /* The module that holds a call's code, or NULL. */
 const struct catalog_module *catalog_module_of(const struct catalog *catalog,
                                                const struct call *call);
+/* What people are shown as a module's path in a process: for a program that was started under
+ * another name than its file's, that name. Tools that look for the file need the real path. */
+const char *catalog_shown_path(const struct catalog *catalog, uint32_t process,
+                               const struct catalog_module *module);
 bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call);
 bool catalog_call_is_label(const struct catalog *catalog, const struct call *call);
 /* Whether a label frame's name says what is not known, and so names no type, size or holder. */

@@ -6,6 +6,7 @@
 void process_definition_free(struct process_definition *process)
 {
     free(process->name);
+    free(process->alias_of);
     free(process->command_line);
     free(process->allocator);
     free(process->cgroup);
@@ -34,6 +35,7 @@ void epoch_clear(struct epoch *epoch)
     array_each (mark, &epoch->marks)
         free(mark->label);
     array_free(&epoch->new_scopes);
+    array_free(&epoch->children);
     array_free(&epoch->marks);
     array_free(&epoch->new_processes);
     array_free(&epoch->new_threads);

@@ -18,7 +18,8 @@ struct process_definition {
     uint32_t id;
     uint32_t parent; /* the process that forked or exec'd it, or 0 */
     int32_t pid;
-    char *name;
+    char *name;     /* as it was started */
+    char *alias_of; /* the path of its file, if reports call that by `name`; or else "" */
     char *command_line;
     char *cgroup;              /* its path in cgroup v2, or "" */
     char *allocator;           /* "" when none is probed */
@@ -152,6 +153,16 @@ struct process_epoch {
     struct scan *scan;            /* that ended in this epoch, or NULL; the epoch owns it */
 };
 
+#define CHILD_NAME_BYTES 64
+
+/* A descendant that is not traced. Its memory stays as it is until its next reading. */
+struct child_reading {
+    int32_t pid;
+    int32_t ancestor; /* the pid of the traced process that it descends from */
+    uint64_t memory;  /* anonymous RSS and swap; 0 once it has exited */
+    char name[CHILD_NAME_BYTES];
+};
+
 struct epoch {
     struct sampling sampling; /* the same in every epoch */
     uint32_t number;          /* from 1, without gaps */
@@ -171,6 +182,7 @@ struct epoch {
     ARRAY(struct stack_definition) new_stacks;
     ARRAY(uint32_t) retired_stacks; /* later counts are only of what they hold now */
     ARRAY(struct process_epoch) processes;
+    ARRAY(struct child_reading) children; /* at its end; each pid at most once */
     ARRAY(struct mark) marks; /* oldest first. The epoch of a MARK_RESET is `rebased` to nothing. */
 };
 

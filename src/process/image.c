@@ -157,6 +157,13 @@ void image_thread_words(const struct image_thread *thread, uint64_t words[THREAD
     memcpy(words + 2, thread->arguments, sizeof(thread->arguments));
 }
 
+const char *image_file_name(const struct process_image *image, const char *path)
+{
+    const struct program_name *program = &image->program;
+
+    return program->alias_of && !strcmp(program->alias_of, path) ? program->name : basename(path);
+}
+
 bool image_is_guarded(const struct process_image *image, const struct maps_entry *mapping)
 {
     const struct maps_entry *below = image_mapping_at(image, mapping->start - 1);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "process/modules.h"
+#include "process/program_name.h"
 
 /* An ELF file whose code is mapped. */
 struct image_file {
@@ -53,7 +54,8 @@ struct image_source {
 
 struct process_image {
     pid_t pid;
-    pid_t thread; /* one that has the address space */
+    pid_t thread;                /* one that has the address space */
+    struct program_name program; /* all NULL if it is not known */
     uint64_t page_size;
     ARRAY(struct maps_entry) mappings; /* by rising address; it owns the paths */
     ARRAY(struct image_file) files;    /* by rising address */
@@ -105,6 +107,8 @@ void image_thread_words(const struct image_thread *thread, uint64_t words[THREAD
 /* These give NULL if there is none. */
 const struct maps_entry *image_mapping_at(const struct process_image *image, uint64_t address);
 const struct image_file *image_file_at(const struct process_image *image, uint64_t address);
+/* What reports call a file that the process maps. */
+const char *image_file_name(const struct process_image *image, const char *path);
 /* Whether the page below it cannot be accessed, as that below a thread's stack. */
 bool image_is_guarded(const struct process_image *image, const struct maps_entry *mapping);
 bool mapping_is_of_device(const struct maps_entry *mapping);

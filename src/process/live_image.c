@@ -226,6 +226,7 @@ int image_open(pid_t pid, struct modules *modules, struct process_image *out, st
 
     struct live_source *source = memory_new(1, sizeof(*source));
     *out = (struct process_image){.pid = pid,
+                                  .program = program_name_read(pid, thread),
                                   .page_size = (uint64_t)getpagesize(),
                                   .source = &from_proc,
                                   .source_context = source};
@@ -240,6 +241,7 @@ void image_close(struct process_image *image)
     struct live_source *source = image->source_context;
 
     forget_layout(image);
+    program_name_free(&image->program);
     memory_reader_close(&source->reader);
     close_if_open(source->root);
     free(source);

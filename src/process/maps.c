@@ -50,3 +50,12 @@ void maps_reader_close(struct maps_reader *reader)
     free(reader->line);
     fclose(reader->file);
 }
+
+void path_drop_deleted_mark(char *path)
+{
+    static const char mark[] = " (deleted)";
+    size_t length = strlen(path);
+
+    if (length > strlen(mark) && !strcmp(path + length - strlen(mark), mark))
+        path[length - strlen(mark)] = '\0';
+}

@@ -34,3 +34,5 @@ void maps_reader_close(struct maps_reader *reader);
 
 /* Parses one line in place. */
 bool maps_entry_parse(char *line, struct maps_entry *out);
+/* Cuts off what the kernel appends to the path of a file that has been deleted. */
+void path_drop_deleted_mark(char *path);

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DELETED " (deleted)"
 #define VDSO "[vdso]"
 
 void modules_init(struct modules *modules)
@@ -28,13 +27,10 @@ static struct loaded_module *hold(struct modules *modules, uint64_t identity, co
 
     *is_new = !*module;
     if (*is_new) {
-        size_t length = strlen(path);
-
         *module = memory_new(1, sizeof(**module));
         (*module)->id = ++modules->last_id;
         (*module)->path = text_copy(path);
-        if (length > strlen(DELETED) && strcmp(path + length - strlen(DELETED), DELETED) == 0)
-            (*module)->path[length - strlen(DELETED)] = '\0';
+        path_drop_deleted_mark((*module)->path);
     }
     (*module)->users++;
     return *module;

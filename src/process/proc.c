@@ -192,6 +192,7 @@ struct scheduling proc_scheduling(pid_t pid)
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
     STAT_NAME = 2,
+    STAT_PARENT = 4,
     STAT_START_TIME = 22,
     STAT_START_CODE = 26,
     STAT_END_CODE = 27,
@@ -212,7 +213,8 @@ struct process_stat proc_stat(pid_t pid)
         fields[i] = at ? strtoull(at, NULL, 10) : 0;
     }
     return (struct process_stat){fields[STAT_START_TIME], fields[STAT_START_CODE],
-                                 fields[STAT_END_CODE], fields[STAT_START_STACK]};
+                                 fields[STAT_END_CODE], fields[STAT_START_STACK],
+                                 (pid_t)fields[STAT_PARENT]};
 }
 
 uint64_t proc_cpu_ns(pid_t pid)

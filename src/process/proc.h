@@ -23,6 +23,7 @@ struct process_stat {
     uint64_t code_start;  /* where the kernel mapped the program's own code */
     uint64_t code_end;
     uint64_t stack_start; /* the kernel picks it at random for each exec */
+    pid_t parent;
 };
 
 struct pids {

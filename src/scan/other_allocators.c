@@ -83,7 +83,7 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "%s has a malloc that scans do not know, so any memory that it maps "
                           "counts among the other mappings",
-                          basename(file->module->path));
+                          image_file_name(image, file->module->path));
         else if (allocator && allocator != &unknown_allocator && !allocator->walker)
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "scans cannot read the heap of %s, so it counts among the other mappings",
@@ -92,7 +92,7 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "no heap was found for the %s in %s: it has not been called, or scans do "
                           "not know its version or build",
-                          allocator->name, basename(file->module->path));
+                          allocator->name, image_file_name(image, file->module->path));
     }
 
     const char *runtime = file_facts_runtime(facts, image);

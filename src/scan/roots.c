@@ -40,7 +40,8 @@ static uint16_t root_of_mapping(struct roots *roots, const struct maps_entry *ma
     else if (mapping_is_anonymous(mapping))
         label = label_list_add(labels, "[anonymous mapping]");
     else
-        label = label_list_add(labels, "[mapping %s]", basename(mapping->path));
+        label =
+            label_list_add(labels, "[mapping %s]", image_file_name(roots->image, mapping->path));
     return holders_root(roots->holders, 0, label, RANK_MAPPING);
 }
 
@@ -67,7 +68,8 @@ static uint16_t root_of_global(struct roots *roots, const struct image_file *fil
     extend_unnamed(roots, address);
     return holders_root(roots->holders, 0,
                         label_list_add(&roots->holders->graph->labels, "[%s+0x%" PRIx64 "]",
-                                       basename(file->module->path), address - file->bias),
+                                       image_file_name(roots->image, file->module->path),
+                                       address - file->bias),
                         RANK_GLOBAL);
 }
 

@@ -58,6 +58,7 @@ static int read_process(struct store_reader *reader, sqlite3_stmt *row)
         .command_line = (char *)column_text(row, 6),
         .allocator = (char *)column_text(row, 7),
         .cgroup = (char *)column_text(row, 8),
+        .alias_of = (char *)column_text(row, 9),
     };
 
     if (!process.id)
@@ -161,6 +162,9 @@ static int read_stack(struct store_reader *reader, sqlite3_stmt *row)
     return catalog_add_stack(reader->catalog, column_id(row, 0), stack);
 }
 
+#define SELECT_PROCESSES(alias_of)                                                         \
+    "SELECT id, parent, pid, actual_is_exact, from_start, name, command_line, allocator, " \
+    "cgroup, " alias_of " FROM process"
 #define SELECT_LINES(is_label)                                                             \
     "SELECT id, module, address, named, function, file, line, " is_label " FROM location " \
     "JOIN line ON line.location = id ORDER BY id, depth"
@@ -172,9 +176,7 @@ static const struct {
     const char *sql_before_scans; /* for an older format, if that needs its own */
 } loaders[] = {
     {"SELECT key, value FROM meta", read_meta, "a bad setting", NULL},
-    {"SELECT id, parent, pid, actual_is_exact, from_start, name, command_line, allocator, cgroup "
-     "FROM process",
-     read_process, "a bad process", NULL},
+    {SELECT_PROCESSES("alias_of"), read_process, "a bad process", SELECT_PROCESSES("''")},
     {"SELECT process, thread, name FROM thread", read_thread, "a bad thread", NULL},
     {"SELECT id, path, build_id FROM module", read_module, "a bad module", NULL},
     {"SELECT process, module, start_address, end_address, file_offset, bias FROM mapping "

@@ -3,6 +3,7 @@
 #include "store/reader.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,6 +47,28 @@ static int read_mark(struct store_reader *reader, sqlite3_stmt *row)
         .label = text_copy(column_text(row, 11)),
     };
     return 0;
+}
+
+static int read_child(struct store_reader *reader, sqlite3_stmt *row)
+{
+    struct child_reading *child = array_add(&reader->epoch.children);
+
+    *child = (struct child_reading){sqlite3_column_int(row, 0), sqlite3_column_int(row, 1),
+                                    column_number(row, 2), ""};
+    snprintf(child->name, sizeof(child->name), "%s", column_text(row, 3));
+    return child->pid > 0 ? 0 : -EINVAL;
+}
+
+static int read_children(struct store_reader *reader, struct error *error)
+{
+    static const char children[] = "SELECT pid, ancestor, memory, name FROM child WHERE epoch = ?";
+
+    if (reader->version < FIRST_VERSION_WITH_SCANS)
+        return 0;
+    if (!reader->children && reader_prepare(reader, children, &reader->children, error))
+        return -EINVAL;
+    sqlite3_bind_int64(reader->children, 1, reader->epoch.number);
+    return reader_each(reader, reader->children, read_child, "a bad child", error);
 }
 
 static struct call_figures figures_from(sqlite3_stmt *row)
@@ -185,7 +208,7 @@ static void empty_epoch(struct epoch *epoch)
     }
     array_each (mark, &epoch->marks)
         free(mark->label);
-    epoch->processes.count = epoch->marks.count = 0;
+    epoch->processes.count = epoch->marks.count = epoch->children.count = 0;
     memset(epoch->losses, 0, sizeof(epoch->losses));
 }
 
@@ -220,7 +243,7 @@ int store_next(struct store_reader *reader, unsigned wanted, const struct epoch 
     if (reader_each(reader, reader->losses, read_loss, "a bad loss", error) ||
         reader_each(reader, reader->marks, read_mark, "a bad mark", error) ||
         reader_each(reader, reader->parts, read_part, "an epoch's counts are bad", error) ||
-        reader_add_scans(reader, error))
+        reader_add_scans(reader, error) || read_children(reader, error))
         return -EINVAL;
     *out = epoch;
     return 1;

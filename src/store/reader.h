@@ -21,6 +21,7 @@ struct store_reader {
     sqlite3_stmt *scans; /* these three are NULL in a format without scans */
     sqlite3_stmt *scan_notes;
     sqlite3_stmt *scan_sums;
+    sqlite3_stmt *children;  /* likewise */
     struct scan *scan;       /* that is being read */
     struct table last_scans; /* a process and a depth to the epoch of its last selected scan */
     struct epoch epoch;

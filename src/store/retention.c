@@ -206,6 +206,9 @@ int store_forget(struct store_writer *writer, const struct forgotten *forgotten,
         ("REPLACE INTO meta SELECT 'dropped_snapshots', snapshot FROM mark "
          "WHERE epoch <= ? AND snapshot ORDER BY snapshot DESC LIMIT 1"),
         "DELETE FROM mark WHERE epoch <= ?",
+        ("REPLACE INTO child SELECT ?1, pid, ancestor, memory, name FROM (SELECT max(epoch), * "
+         "FROM child WHERE epoch <= ?1 GROUP BY pid) WHERE memory"),
+        "DELETE FROM child WHERE epoch < ?",
         "DELETE FROM epoch WHERE number < ?",
         /* An early loss taints every later figure. */
         ("REPLACE INTO loss SELECT ?1, sum(count), name FROM loss WHERE epoch <= ?1 GROUP BY name"),

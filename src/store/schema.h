@@ -39,7 +39,7 @@
     X(TABLE_META, "meta", "key TEXT PRIMARY KEY, value", "WITHOUT ROWID")                          \
     X(TABLE_PROCESS, "process",                                                                    \
       "id INTEGER PRIMARY KEY, parent INT, pid INT, actual_is_exact INT, from_start INT, "         \
-      "name TEXT, command_line TEXT, allocator TEXT, cgroup TEXT",                                 \
+      "name TEXT, command_line TEXT, allocator TEXT, cgroup TEXT, alias_of TEXT",                  \
       "")                                                                                          \
     X(TABLE_THREAD, "thread", "process INT, thread INT, name TEXT, PRIMARY KEY (process, thread)", \
       "WITHOUT ROWID")                                                                             \
@@ -87,6 +87,9 @@
       "epoch INT, process INT, position INT, kind INT, text TEXT, "                                \
       "PRIMARY KEY (epoch, process, position)",                                                    \
       "")                                                                                          \
+    X(TABLE_CHILD, "child",                                                                        \
+      "epoch INT, pid INT, ancestor INT, memory INT, name TEXT, PRIMARY KEY (epoch, pid)",         \
+      "WITHOUT ROWID")                                                                             \
     X(TABLE_MARK, "mark",                                                                          \
       "epoch INT, position INT, snapshot INT, merged INT, process INT, time_ns INT, event INT, "   \
       "stack INT, has_result INT, result INT, size INT, repeats INT, kind TEXT, label TEXT, "      \

@@ -70,11 +70,11 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
     array_each (added, &epoch->new_processes) {
         const struct process_definition *own = catalog_process(catalog, added->id);
 
-        writer_insert(
-            writer, TABLE_PROCESS,
-            (struct sql_row){
-                NUMBERS(own->id, own->parent, own->pid, own->actual_is_exact, own->from_start),
-                .texts = {own->name, own->command_line, own->allocator, own->cgroup}});
+        writer_insert(writer, TABLE_PROCESS,
+                      (struct sql_row){NUMBERS(own->id, own->parent, own->pid, own->actual_is_exact,
+                                               own->from_start),
+                                       .texts = {own->name, own->command_line, own->allocator,
+                                                 own->cgroup, own->alias_of}});
     }
     array_each (added, &epoch->new_modules) {
         const struct catalog_module *own = catalog_module(catalog, added->id);
@@ -234,6 +234,19 @@ static bool put_marks(struct store_writer *writer, const struct epoch *epoch)
     return has_snapshot;
 }
 
+static void put_children(struct store_writer *writer, const struct epoch *epoch)
+{
+    array_each (child, &epoch->children) {
+        char *name = text_printable(child->name);
+
+        writer_insert(
+            writer, TABLE_CHILD,
+            (struct sql_row){NUMBERS(epoch->number, child->pid, child->ancestor, child->memory),
+                             .texts = {name}});
+        free(name);
+    }
+}
+
 static void put_process_epoch(struct store_writer *writer, const struct epoch *epoch,
                               const struct process_epoch *part)
 {
@@ -280,6 +293,7 @@ int store_add(struct store_writer *writer, const struct catalog *catalog, const 
         if (part->scan)
             put_scan(writer, catalog, (struct scan_key){epoch->number, part->process}, part->scan);
     }
+    put_children(writer, epoch);
 
     /* A commit alone does not wait for the disk, so a burst of snapshots can have one each. */
     bool has_snapshot = put_marks(writer, epoch);

@@ -1,7 +1,9 @@
 /* Processes that fork and exec. NEXT_PROGRAM names the build of this program that they exec. */
+#include <errno.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "lives.h"
@@ -117,6 +119,33 @@ SITE void fork_followed(void)
     live_as_child(fork(), in_child);
 }
 
+/* The child and a zombie are there before the trace. The worker is a child of that child. */
+SITE void prefork(void)
+{
+    if (!fork())
+        _exit(0);
+
+    pid_t child = fork();
+    if (child) {
+        reap(child);
+        return;
+    }
+    live_as_child(fork(), in_child);
+    _exit(0);
+}
+
+/* As a server does that puts a title in place of its arguments. */
+SITE void retitle(void)
+{
+    static void *volatile held;
+
+    held = malloc(500);
+    REQUIRE(held);
+    memset(program_invocation_name, 'x', strlen(program_invocation_name));
+    REQUIRE(!prctl(PR_SET_NAME, "title") && !chdir("/"));
+    steady();
+}
+
 static pid_t fork_as(pid_t pid)
 {
     struct clone_args how = {.exit_signal = SIGCHLD, .set_tid = (size_t)&pid, .set_tid_size = 1};
@@ -135,7 +164,8 @@ int main(int count, char **arguments)
     static const struct scenario scenarios[] = {
         SCENARIO(steady),         SCENARIO(successor),      SCENARIO(exec),
         SCENARIO(exec_in_thread), SCENARIO(fork_unwatched), SCENARIO(vfork_unwatched),
-        SCENARIO(fork_followed),  SCENARIO(reuse_pid),      END_OF_SCENARIOS,
+        SCENARIO(fork_followed),  SCENARIO(reuse_pid),      SCENARIO(prefork),
+        SCENARIO(retitle),        END_OF_SCENARIOS,
     };
 
     (void)count;

@@ -247,6 +247,7 @@ static void restart_selection(struct aggregator *aggregator)
         totals_clear(table_value(&aggregator->by_pid, slot), PERIOD_SELECTED);
     totals_clear(&aggregator->all, PERIOD_SELECTED);
     scans_free(&aggregator->scans);
+    children_clear_histories(&aggregator->children);
     scopes_restart(&aggregator->scopes);
     table_free(&aggregator->pairs);
 }
@@ -457,6 +458,9 @@ int aggregator_add(struct aggregator *aggregator, const struct epoch *epoch)
             return -EINVAL;
     }
     end_epoch(aggregator, epoch, live_at_start);
+    children_add(&aggregator->children, epoch, aggregator->filter.pid);
+    if (aggregator_current(aggregator).is_selected)
+        children_note_levels(&aggregator->children, aggregator->sliced.count - 1, epoch->end_ns);
     add_marks(aggregator, epoch);
     return 0;
 }

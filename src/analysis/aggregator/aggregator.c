@@ -17,6 +17,7 @@ void aggregator_init(struct aggregator *aggregator, const struct catalog *catalo
         .heaps = TABLE_OF(struct process_heap),
         .scopes = TABLE_OF(struct scope_stats),
         .scans = TABLE_OF(struct pid_scans),
+        .children = TABLE_OF(struct child_history),
         .pairs = TABLE_OF(struct churn_pair),
     };
 }
@@ -33,6 +34,7 @@ void aggregator_free(struct aggregator *aggregator)
     marks_keep_last(&aggregator->marks, 0);
     scopes_free(&aggregator->scopes);
     scans_free(&aggregator->scans);
+    children_free(&aggregator->children);
     table_free(&aggregator->pairs);
     array_free(&aggregator->marks);
     array_free(&aggregator->stacks);

@@ -2,6 +2,7 @@
  * about whole processes. add_epoch.h fills it. */
 #pragma once
 
+#include "analysis/aggregator/children.h"
 #include "analysis/aggregator/marks.h"
 #include "analysis/aggregator/process_totals.h"
 #include "analysis/aggregator/scans.h"
@@ -37,6 +38,7 @@ struct aggregator {
     struct noted_marks marks;         /* with snapshots, whatever the filter's pid */
     struct table scopes;              /* see scopes.h */
     struct table scans;               /* see scans.h */
+    struct table children;            /* see children.h */
     struct table pairs;               /* see churn.h */
     ARRAY(struct stack_stats) stacks; /* by stack index */
     struct id_list index_cache;       /* of a stack's index, by the low bits of its id */

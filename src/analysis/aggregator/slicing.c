@@ -31,6 +31,11 @@ static void close_slice(struct aggregator *aggregator, size_t index)
 {
     remove_slice(aggregator->sliced.slices, sizeof(struct time_slice), index);
     aggregator->sliced.count--;
+    table_each (slot, &aggregator->children) {
+        struct child_history *child = table_value(&aggregator->children, slot);
+
+        remove_slice(child->slices, sizeof(*child->slices), index ? index - 1 : 0);
+    }
     array_each (id, &aggregator->holders.list) {
         struct process_heap *heap = table_find(&aggregator->heaps, *id);
 

@@ -93,7 +93,7 @@ static const struct option_row option_rows[] = {
     {"cgroup", 0, CAPTURE, INTO(TEXT, cgroup), "PATH",
      .help = "sample every process of a cgroup v2 subtree"},
     {"follow", 0, CAPTURE, INTO(NONE, follow),
-     .help = "trace new children too, each with its own heap"},
+     .help = "trace old and new children too, each with its own heap"},
     {"duration", 'd', TRACE, INTO(TIME, duration_ns), "TIME",
      .help = "stop after this long (default: at a signal, or when the target exits)", .min = 1,
      .bounds = "more than 0"},

@@ -1,6 +1,7 @@
 #include "app/cli/run_names.h"
 #include "base/units.h"
 #include "process/proc.h"
+#include "process/program_name.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,9 +19,9 @@ static struct words subject_name(const struct arguments *arguments)
         return words_of("%s", arguments->cgroup ? "cgroup" : "all");
 
     pid_t pid = arguments->pids.list.items[0];
-    char *own = proc_text(pid, "comm");
-    struct words name = *own ? words_of("%.*s", LONGEST_NAME, own) : words_of("%d", pid);
-    free(own);
+    struct program_name own = program_name_read(pid, proc_live_thread(pid, 0));
+    struct words name = *own.name ? words_of("%.*s", LONGEST_NAME, own.name) : words_of("%d", pid);
+    program_name_free(&own);
     return name;
 }
 

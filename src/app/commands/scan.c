@@ -8,6 +8,7 @@
 #include "base/terminal.h"
 #include "base/units.h"
 #include "process/proc.h"
+#include "process/program_name.h"
 #include "process/traceable.h"
 #include "scan/scanner.h"
 
@@ -43,10 +44,12 @@ static int open_process(struct scan_command *command, pid_t pid, struct error *e
     *array_add(&command->processes) = (struct scanned_process){.pid = pid, .scanner = scanner};
 
     pid_t thread = proc_live_thread(pid, 0);
+    struct program_name name = program_name_read(pid, thread);
     *array_add(&command->epoch.new_processes) =
         (struct process_definition){.id = (uint32_t)command->processes.count,
                                     .pid = pid,
-                                    .name = proc_text(pid, "comm"),
+                                    .name = name.name,
+                                    .alias_of = name.alias_of,
                                     .command_line = proc_text(thread, "cmdline"),
                                     .cgroup = proc_cgroup(thread),
                                     .allocator = text_copy(""),

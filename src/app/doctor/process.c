@@ -6,6 +6,7 @@
 #include "process/memory.h"
 #include "process/privileges.h"
 #include "process/proc.h"
+#include "process/program_name.h"
 #include "process/search_order.h"
 #include "process/traceable.h"
 #include "runtime/perf_map.h"
@@ -226,15 +227,15 @@ static void check_scan(struct findings *findings, pid_t pid)
 
 void check_process(struct findings *findings, pid_t pid)
 {
-    char *name = proc_text(pid, "comm");
+    struct program_name name = program_name_read(pid, proc_live_thread(pid, 0));
     struct process_status status;
     struct modules modules;
     struct process_code target;
     struct error error;
     int result;
 
-    findings_heading("Process %d %s", pid, name);
-    free(name);
+    findings_heading("Process %d %s", pid, name.name);
+    program_name_free(&name);
     proc_status(pid, &status);
     if (proc_check_target(pid, "trace", &error)) {
         findings_fail(findings, "process", &error);

@@ -65,10 +65,8 @@ static struct named_module *module_of(struct naming *naming, uint32_t id)
     return module;
 }
 
-static void add_unnamed_line(struct catalog *catalog, struct frame frame)
+static void add_unnamed_line(struct catalog *catalog, struct frame frame, const char *file)
 {
-    const struct catalog_module *module = catalog_module(catalog, frame.module);
-    const char *file = module ? basename(module->path) : "unknown";
     int length = (int)strlen(file);
 
     /* Such as [vdso]. */
@@ -82,12 +80,18 @@ static void add_unnamed_line(struct catalog *catalog, struct frame frame)
     free(label);
 }
 
-/* A frame of any kind that has no name comes here too, and is called by its address. */
-static uint32_t native_location_of(struct naming *naming, struct frame frame)
+/* A frame of any kind that has no name comes here too, and is called by its address. One file can
+ * be started under several names, and has its own locations for each. */
+static uint32_t native_location_of(struct naming *naming, uint32_t process, struct frame frame)
 {
     struct catalog *catalog = naming->catalog;
+    const struct catalog_module *file = catalog_module(catalog, frame.module);
+    const char *path = file ? catalog_shown_path(catalog, process, file) : "unknown";
+    bool is_alias = file && path != file->path;
     struct named_module *module = module_of(naming, frame.module);
-    uint32_t *number = table_put(&module->locations, frame.address);
+    uint32_t *number =
+        table_put(&module->locations,
+                  is_alias ? hash_bytes(path, strlen(path), frame.address) : frame.address);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     size_t count = 0;
 
@@ -105,7 +109,7 @@ static uint32_t native_location_of(struct naming *naming, struct frame frame)
         catalog_add_line(catalog, line);
     }
     if (!count)
-        add_unnamed_line(catalog, frame);
+        add_unnamed_line(catalog, frame, basename(path));
     return *number;
 }
 
@@ -176,7 +180,7 @@ static uint32_t jit_location_of(struct naming *naming, struct named_process *pro
 
     const char *name = perf_map_name_at(process->map, frame.address);
     if (!name)
-        return native_location_of(naming, frame);
+        return native_location_of(naming, 0, frame);
 
     uint64_t identity[] = {frame.address, catalog_add_name(catalog, name)};
     uint32_t *number = table_put(&process->locations, hash_bytes(identity, sizeof(identity), 0));
@@ -221,7 +225,7 @@ static int add_stack(struct naming *naming, const struct stack_definition *defin
 
         stack.locations[stack.depth++] = process && frame.kind == FRAME_JIT
                                              ? jit_location_of(naming, process, frame, epoch)
-                                             : native_location_of(naming, frame);
+                                             : native_location_of(naming, stack.process, frame);
     }
     return catalog_add_stack(naming->catalog, definition->id, stack);
 }

@@ -88,7 +88,9 @@ static char *place_of(const struct catalog *catalog, const struct call *call)
     const char *file = catalog_name(catalog, call->source.file);
     const struct catalog_module *module = catalog_module_of(catalog, call);
 
-    return text_copy(file ? file : module ? module->path : "");
+    return text_copy(file     ? file
+                     : module ? catalog_shown_path(catalog, call->process, module)
+                              : "");
 }
 
 /* `call` is NULL for a frame that is no call. */

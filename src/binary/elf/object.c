@@ -42,6 +42,7 @@ struct object {
     int root_fd;
     struct thread_fds *thread_fds;
     char *name;
+    char *alias; /* or NULL */
     char *interpreter;
     char build_id[2 * MAX_BUILD_ID_BYTES + 1];
     ARRAY(Elf64_Phdr) segments;
@@ -246,6 +247,7 @@ void object_release(struct object *object)
     array_free(&object->segments);
     free(object->interpreter);
     free(object->name);
+    free(object->alias);
     free(object);
 }
 
@@ -259,12 +261,23 @@ const char *object_base_name(const struct object *object)
     return basename(object->name);
 }
 
+void object_set_alias(struct object *object, const char *alias)
+{
+    if (!object->alias)
+        object->alias = text_copy(alias);
+}
+
+const char *object_shown_name(const struct object *object)
+{
+    return object->alias ? object->alias : object_base_name(object);
+}
+
 bool object_is_called(const struct object *object, const char *wanted)
 {
     const char *base = object_base_name(object);
     size_t length = strlen(wanted);
 
-    return strcmp(object->name, wanted) == 0 ||
+    return strcmp(object->name, wanted) == 0 || strcmp(object_shown_name(object), wanted) == 0 ||
            (strncmp(base, wanted, length) == 0 && (!base[length] || base[length] == '.'));
 }
 

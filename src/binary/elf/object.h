@@ -33,7 +33,12 @@ void object_release(struct object *object);
 
 const char *object_name(const struct object *object);
 const char *object_base_name(const struct object *object);
-/* By its path, its base name, or that without a version: libpool.so for libpool.so.1.2. */
+/* Gives a program the name under which it was started. The first one stays. */
+void object_set_alias(struct object *object, const char *alias);
+/* Its alias, or else its base name. */
+const char *object_shown_name(const struct object *object);
+/* By its path, its alias, its base name, or that without a version: libpool.so for libpool.so.1.2.
+ */
 bool object_is_called(const struct object *object, const char *wanted);
 bool object_is_go(const struct object *object);
 /* In hexadecimal; "" when it has none. */

@@ -178,7 +178,8 @@ static uint32_t module_number(struct numbering *numbering, const struct call *ca
 {
     const struct catalog_module *module = catalog_module_of(numbering->catalog, call);
 
-    return name_number(numbering, module ? module->path : NULL);
+    return name_number(
+        numbering, module ? catalog_shown_path(numbering->catalog, call->process, module) : NULL);
 }
 
 static void write_calls(struct json *json, struct numbering *numbering)

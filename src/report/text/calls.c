@@ -66,7 +66,7 @@ static void source_of(const struct catalog *catalog, const struct call *call, st
 
     if (module && catalog->locations.items[call->location - 1].named &&
         !catalog_call_is_kernel(catalog, call))
-        file = module->path;
+        file = catalog_shown_path(catalog, call->process, module);
     start_with(out, file ? basename(file) : "");
     if (call->source.file && call->source.line)
         append_line(out, call->source.line);

@@ -51,7 +51,7 @@ static void check_allocator(const struct traced_process *process)
     program_define(program);
     process->context->open.losses[LOSS_UNPROBED]++;
     log_line("process %d now runs %s, which has no known allocator: its heap is not traced",
-             process->target.pid, program->name);
+             process->target.pid, program->name.name);
 }
 
 /* Links outlive an exec, so an allocator that the process had before is traced without a gap. */

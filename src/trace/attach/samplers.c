@@ -52,8 +52,16 @@ static int start(struct process_table *processes, struct sampler sampler, int cg
     array_each (process, &processes->list) {
         bool is_own = sampler.kind == SAMPLER_CPU && !processes->context->options.follow;
 
-        if (!result)
-            result = samplers_attach(*process, sampler, is_own ? &(*process)->cpu_samplers : links);
+        if (result)
+            break;
+        result = samplers_attach(*process, sampler, is_own ? &(*process)->cpu_samplers : links);
+        if (result && !(*process)->is_named) {
+            log_line("cannot sample %s of process %d: %s",
+                     sampler.kind == SAMPLER_CPU ? "the CPU time" : "the page faults",
+                     (*process)->target.pid, strerror(-result));
+            processes->context->open.losses[LOSS_PROCESSES]++;
+            result = 0;
+        }
     }
     if (!result)
         return 0;

@@ -371,7 +371,8 @@ void trigger_probes_tell_left_behind(const struct traced_process *process)
         if (!(mapped >> i & 1) && !triggers->list.items[i].file)
             log_line("process %d now runs %s, where %s is not traced; write LIBRARY:SYM for a "
                      "program that comes later",
-                     process->target.pid, program_of(process)->name, triggers->list.items[i].text);
+                     process->target.pid, program_of(process)->name.name,
+                     triggers->list.items[i].text);
     }
 }
 

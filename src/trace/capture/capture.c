@@ -355,7 +355,7 @@ static void announce(const struct capture *capture)
     else if (capture->processes.list.count > 1)
         log_line("tracing %zu processes; Ctrl-C stops", capture->processes.list.count);
     else if (first->program)
-        log_line("tracing %s (pid %d)%s%s; Ctrl-C stops", program_of(first)->name,
+        log_line("tracing %s (pid %d)%s%s; Ctrl-C stops", program_of(first)->name.name,
                  first->target.pid, on, allocators);
     else
         log_line("tracing the command (pid %d)%s%s", first->target.pid, on, allocators);
@@ -368,6 +368,9 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
 {
     sigset_t all, before;
 
+    if (capture->context.options.follow && !capture->context.options.launches)
+        targets_adopt_children(&capture->processes);
+    untraced_children_start(&capture->drain.children, &capture->processes);
     malloc_trim(0);
     int result =
         samplers_start(&capture->processes, capture->cgroup_fd, &capture->sampler_links, error);
@@ -385,8 +388,7 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     capture->context.kernel.control->sampling = true;
     kernel_visit_threads(&capture->context.kernel);
     announce(capture);
-    array_each (process, &capture->processes.list)
-        auto_mode_explain(*process);
+    auto_mode_explain_all(&capture->processes);
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

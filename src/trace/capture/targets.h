@@ -1,4 +1,4 @@
-/* Takes on the processes that the user has named. */
+/* Takes on the processes that the user has named, and with --follow their descendants. */
 #pragma once
 
 #include "trace/processes/process_table.h"
@@ -7,3 +7,6 @@
 int targets_attach(struct process_table *processes, pid_t pid, struct error *error);
 int targets_expect(struct process_table *processes, pid_t pid, char *const *paths, size_t count,
                    struct error *error);
+/* Adds the descendants that the attached processes have now. One that cannot be traced is told of
+ * and counted as a loss. */
+void targets_adopt_children(struct process_table *processes);

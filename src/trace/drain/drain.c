@@ -12,6 +12,7 @@
 void drain_free(struct drain *drain)
 {
     allocator_checks_free(&drain->allocator_files);
+    untraced_children_free(&drain->children);
 }
 
 /* Moves the definitions and losses that have come in into the closed epoch. */
@@ -105,6 +106,7 @@ int drain_epochs(struct drain *drain, uint32_t snapshots, struct epochs *out)
                         batch.last);
 
     int result = collect(drain, &batch, previous_cut - context->start_ns, rebases, out);
+    untraced_children_read(&drain->children, context, batch.epoch);
     lifecycle_forget_ended(processes);
     /* Dead blocks stay until they take up a noticeable part of the table. */
     if (!result && processes->list.count &&

@@ -1,6 +1,7 @@
 /* Closes an epoch, and collects it with those that the probes have closed before it. */
 #pragma once
 
+#include "trace/drain/untraced_children.h"
 #include "trace/schedule/scheduler.h"
 
 struct epochs {
@@ -12,6 +13,7 @@ struct drain {
     struct event_reader *events;
     struct scheduler *scheduler;
     struct table allocator_files; /* for the allocator checks */
+    struct untraced_children children;
     uint64_t reported_losses[LOSS_COUNT];
     uint64_t counts_lost_before_rebase;
     uint64_t collected_ns; /* when the latest drain had its epochs */

@@ -6,6 +6,7 @@
 #include "trace/attach/links.h"
 #include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
+#include "trace/attach/samplers.h"
 #include "trace/attach/sweeps.h"
 #include "trace/attach/trigger_probes.h"
 #include "trace/estimate/page_samples.h"
@@ -38,26 +39,52 @@ static struct traced_process *create(struct process_table *processes, pid_t pid,
 int lifecycle_add(struct process_table *processes, pid_t pid, struct traced_process **out,
                   struct error *error)
 {
+    struct kernel *kernel = &processes->context->kernel;
     int result = proc_check_target(pid, "trace", error);
     if (result)
         return result;
 
-    int slot = kernel_take_slot(&processes->context->kernel);
+    int slot = kernel_take_slot(kernel);
     if (slot < 0)
         return error_set(error, slot, "cannot trace more than %d processes", MAX_PROCESSES);
 
-    struct traced_process *process = *out = create(processes, pid, (uint32_t)slot, NULL);
-    process->is_named = true;
-    process->target.thread = proc_live_thread(pid, 0);
-    process->state->attached_thread = (uint32_t)process->target.thread;
-    if (bpf_map_update_elem(processes->context->kernel.maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_ANY))
-        return error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
+    pid_t thread = proc_live_thread(pid, 0);
+    kernel->processes[slot].attached_thread = (uint32_t)thread;
+    if (bpf_map_update_elem(kernel->maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_NOEXIST)) {
+        result = error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
+        kernel_free_slot(kernel, (uint32_t)slot);
+        return result;
+    }
+    *out = create(processes, pid, (uint32_t)slot, NULL);
+    (*out)->target.thread = thread;
     return 0;
 }
 
-static void begin_named_program(struct traced_process *process, const struct process_event *event)
+/* The event has the start of the name for certain. The process may have gone on to another. */
+static struct program_name name_after_exec(const struct traced_process *process,
+                                           const struct process_event *event)
 {
-    program_begin(process, event->header.process, event->epoch, event->name, true);
+    struct program_name name = program_name_read(process->target.pid, process->target.thread);
+
+    if (!strncmp(name.name, event->name, sizeof(event->name) - 1))
+        return name;
+    program_name_free(&name);
+    return program_name_copy(event->name, "");
+}
+
+static struct program_name name_after_fork(const struct traced_process *parent,
+                                           const struct process_event *event)
+{
+    const struct traced_program *program = program_of(parent);
+
+    return program ? program_name_copy(program->name.name, program->name.alias_of)
+                   : program_name_copy(event->name, "");
+}
+
+static void begin_new_program(struct traced_process *process, const struct process_event *event,
+                              struct program_name name)
+{
+    program_begin(process, event->header.process, event->epoch, name, true);
     process_request_update(process);
 }
 
@@ -83,7 +110,7 @@ void lifecycle_note_exec(struct traced_process *process, const struct process_ev
     process->target.writable_code.count = 0;
     process->target.thread = process->target.pid;
     process->target.layout.changed = true;
-    begin_named_program(process, event);
+    begin_new_program(process, event, name_after_exec(process, event));
     program_of(process)->late = late;
     if (lost_thread)
         attachment_move(process, false);
@@ -103,13 +130,16 @@ void lifecycle_note_new(struct process_table *processes, const struct process_ev
         trigger_probes_inherit(child, parent);
         sweeps_release_child(child);
         mappings_inherit(child, parent, event->header.time);
-        begin_named_program(child, event);
+        begin_new_program(child, event, name_after_fork(parent, event));
         program_of(child)->late = child->attached_ns;
+        /* Its parent may have had no samplers yet for it to inherit. */
+        if (event->header.time < processes->context->start_ns &&
+            processes->context->options.sampling.cpu != CPU_OFF)
+            samplers_attach(child, (struct sampler){.kind = SAMPLER_CPU}, &child->cpu_samplers);
         return;
     }
 
     /* A sample has fallen into it, on whichever thread. */
-    char *name = proc_text(child->target.pid, "comm");
     mode_inherit(child, NULL);
     struct process_status status;
     if (!proc_status(child->target.pid, &status) && status.zombie) {
@@ -117,8 +147,13 @@ void lifecycle_note_new(struct process_table *processes, const struct process_ev
         proc_status(child->target.thread, &status);
     }
     child->state->attached_thread = (uint32_t)child->target.thread;
-    program_begin(child, event->header.process, event->epoch, *name ? name : event->name, false);
-    free(name);
+
+    struct program_name name = program_name_read(child->target.pid, child->target.thread);
+    if (!*name.name) {
+        program_name_free(&name);
+        name = program_name_copy(event->name, "");
+    }
+    program_begin(child, event->header.process, event->epoch, name, false);
     program_of(child)->memory = status.memory;
 }
 
@@ -148,7 +183,7 @@ static void note_death(struct marks *marks, const struct traced_process *process
                     (struct mark){.kind = MARK_KILLED, .process = program->id, .result = signal},
                     clock_now_ns(), program->last_epoch);
     if (process->is_named || is_fault)
-        log_line("process %d (%s) died of signal %d%s%s", process->target.pid, program->name,
+        log_line("process %d (%s) died of signal %d%s%s", process->target.pid, program->name.name,
                  signal, name ? ", SIG" : "", name ? name : "");
     if (signal == SIGTRAP && was_probed)
         log_line(

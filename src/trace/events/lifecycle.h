@@ -3,7 +3,7 @@
 
 #include "trace/events/marks.h"
 
-/* For a process that the user has named. */
+/* For a process that is there before the trace. Gives -EEXIST if BPF has taken it on already. */
 int lifecycle_add(struct process_table *processes, pid_t pid, struct traced_process **out,
                   struct error *error);
 /* For one that BPF has taken on. */

@@ -172,7 +172,7 @@ void plans_add_shared(struct traced_process *process)
     uint64_t key = files_key(&modules);
     array_each (other, &process->table->list) {
         if ((*other)->plans.files_key == key && !process->plans.heap.list.count)
-            probe_plans_copy(&process->plans.heap, &(*other)->plans.heap);
+            plans_inherit(process, *other);
     }
     if (!process->plans.heap.list.count)
         plans_add(process, &modules, &error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/process_code.h"
+#include "process/program_name.h"
 #include "trace/context.h"
 #include "trace/processes/process_parts.h"
 
@@ -53,7 +54,7 @@ struct traced_program {
     uint32_t id;
     uint32_t parent;
     struct traced_process *process;
-    char *name;
+    struct program_name name;
     char *command_line; /* as last read, since the process may be gone when it is defined again */
     char *cgroup;
     bool from_start;

@@ -27,7 +27,8 @@ struct process_definition *program_define(const struct traced_program *program)
         .id = program->id,
         .parent = program->parent,
         .pid = program->process->target.pid,
-        .name = text_copy(program->name),
+        .name = text_copy(program->name.name),
+        .alias_of = text_copy(program->name.alias_of),
         .command_line = text_copy(program->command_line),
         .cgroup = text_copy(program->cgroup),
         .allocator = program->has_no_allocator ? text_copy("") : plans_describe(program->process),
@@ -48,13 +49,13 @@ void program_describe(const struct traced_process *process)
     program_define(program)->perf_map = perf_map_of(process->target.thread);
 }
 
-void program_begin(struct traced_process *process, uint32_t id, uint32_t epoch, const char *name,
-                   bool from_start)
+void program_begin(struct traced_process *process, uint32_t id, uint32_t epoch,
+                   struct program_name name, bool from_start)
 {
     *(struct traced_program *)table_put(&process->table->programs, id) = (struct traced_program){
         .id = id,
         .parent = process->program,
-        .name = name ? text_copy(name) : proc_text(process->target.pid, "comm"),
+        .name = name,
         .from_start = from_start,
         .process = process,
         .first_epoch = epoch,
@@ -68,7 +69,7 @@ void program_begin(struct traced_process *process, uint32_t id, uint32_t epoch, 
 
 void program_free(struct traced_program *program)
 {
-    free(program->name);
+    program_name_free(&program->name);
     free(program->command_line);
     free(program->cgroup);
     table_free(&program->stacks.heap);

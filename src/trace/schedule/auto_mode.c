@@ -9,9 +9,13 @@
 #include "trace/schedule/window.h"
 
 #include <math.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define LEARNING_NS (40 * NS_PER_MS)
+/* Many processes share this, and each is watched for less long. One that is wrongly taken for quiet
+ * goes into windows when it has used its credit. */
+#define ALL_LEARNING_NS (8 * LEARNING_NS)
 /* We wait for the first detach, and the guard must not blame its traps on the probes that stay. */
 #define FIRST_DETACH_NS NS_PER_S
 #define FIRST_BACKOFF_NS (2 * NS_PER_S)
@@ -24,10 +28,11 @@ static bool is_quiet(struct traced_process *process)
 {
     struct process_state *state = process->state;
     uint64_t began = clock_now_ns(), before = state->spent_ns;
-    double allowed = process->context->options.budget * QUIET_SHARE * LEARNING_NS;
+    uint64_t length_ns = MIN(LEARNING_NS, ALL_LEARNING_NS / process->table->list.count);
+    double allowed = process->context->options.budget * QUIET_SHARE * (double)length_ns;
 
     state->heap = HEAP_STATE_WATCH;
-    while (clock_now_ns() - began < LEARNING_NS && (double)(state->spent_ns - before) <= allowed)
+    while (clock_now_ns() - began < length_ns && (double)(state->spent_ns - before) <= allowed)
         usleep(500);
     state->heap = HEAP_STATE_OFF;
     state->generation++;
@@ -59,13 +64,34 @@ int auto_mode_prepare(struct traced_process *process, struct error *error)
     return result;
 }
 
-void auto_mode_explain(const struct traced_process *process)
+static void explain(const struct traced_process *process)
 {
-    if (heap_mode_has(process->context->options.heap, MODE_ADAPTS) &&
-        heap_mode_has(process->mode, MODE_USES_WINDOWS))
-        log_line("process %d is too busy to trace exactly within %g%%, so it is traced in windows; "
-                 "--heap exact forces exact figures",
-                 process->target.pid, process->context->options.budget * 100);
+    log_line("process %d is too busy to trace exactly within %g%%, so it is traced in windows; "
+             "--heap exact forces exact figures",
+             process->target.pid, process->context->options.budget * 100);
+}
+
+void auto_mode_explain_all(const struct process_table *processes)
+{
+    const struct traced_process *child = NULL;
+    size_t children = 0;
+
+    if (!heap_mode_has(processes->context->options.heap, MODE_ADAPTS))
+        return;
+    array_each (process, &processes->list) {
+        if (!heap_mode_has((*process)->mode, MODE_USES_WINDOWS))
+            continue;
+        if ((*process)->is_named)
+            explain(*process);
+        else if (!children++)
+            child = *process;
+    }
+    if (children == 1)
+        explain(child);
+    else if (children)
+        log_line("%zu children are too busy to trace exactly within %g%%, so they are traced in "
+                 "windows; --heap exact forces exact figures",
+                 children, processes->context->options.budget * 100);
 }
 
 /* The alarm is set to the credit that there is. By the time it rings, more may have been earned. */
@@ -127,7 +153,7 @@ bool auto_mode_switch(struct event_reader *events, struct traced_process *proces
         links_clear_obstacle(process, LINKS_HEAP);
         blocks_remove(events, process->program);
         process->state->live = 0;
-        auto_mode_explain(process);
+        explain(process);
     } else {
         log_line("process %d has gone quiet, so it is traced exactly", process->target.pid);
         budget->credit_ns += budget->most_ns / 2;

@@ -4,10 +4,11 @@
 
 #include "trace/events/events.h"
 
-/* Chooses a named process's first mode and attaches what that needs. Nothing is counted yet. */
+/* Chooses the first mode of a process that is there before the trace, and attaches what that
+ * needs. Nothing is counted yet. */
 int auto_mode_prepare(struct traced_process *process, struct error *error);
-/* Says so if `auto` has put the process into windows. */
-void auto_mode_explain(const struct traced_process *process);
+/* Says which of them `auto` has put into windows. */
+void auto_mode_explain_all(const struct process_table *processes);
 /* Takes the probes out of a process that is traced exactly and has used up its credit. */
 void auto_mode_tick(struct traced_process *process);
 /* Takes what window_close has given. */

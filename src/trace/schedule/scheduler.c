@@ -39,8 +39,9 @@ int scheduler_prepare(struct scheduler *scheduler, struct event_reader *events, 
     array_each (process, &events->processes->list) {
         mappings_publish(*process);
 
+        /* A child may have exited. Any other failure is an obstacle, which is told and counted. */
         int result = auto_mode_prepare(*process, error);
-        if (result)
+        if (result && (*process)->is_named)
             return result;
     }
     /* A slow detach is over before the windows begin, which need not pay for it. */

@@ -181,7 +181,7 @@ static int choose(struct choice *choice)
         return trigger_refuse(choice->trigger, choice->error, -ENOTSUP,
                               "name the variant that this CPU runs, or a function that calls it",
                               "that is an IFUNC of %s, whose code is chosen at run time",
-                              object_base_name(file->object));
+                              object_shown_name(file->object));
     choice->code = searched_file_code(choice->files, file);
     if (!choice->code)
         return trigger_refuse(choice->trigger, choice->error, -ENOTSUP,

@@ -200,7 +200,7 @@ static int refuse_if_inlined(struct lookup *lookup, size_t count, struct error *
                 lookup->trigger, error, -ENOENT,
                 "name a function that calls it, or build it with __attribute__((noinline))",
                 "it was inlined everywhere in %s%s%.200s, so there is no call to see",
-                object_base_name(file->object), *caller ? ", as into " : "", caller);
+                object_shown_name(file->object), *caller ? ", as into " : "", caller);
         free(caller);
     }
     name_pattern_free(&pattern);
@@ -256,14 +256,14 @@ static int refuse_unknown(struct lookup *lookup, struct error *error)
     bool stripped = !first->debug && symbol_detail_in(first->object) == DETAIL_EXPORTS;
 
     trigger_refuse(trigger, error, -ENOENT, NULL, "%s has no such function",
-                   trigger->file ? object_base_name(first->object) : "the process");
+                   trigger->file ? object_shown_name(first->object) : "the process");
     nearest_finish(&lookup->nearest, error);
     return error_remedy(error, -ENOENT, "%s%s%s",
                         trigger->file
                             ? "`nm -C` lists a file's functions"
                             : "for a library or program that comes later, write LIBRARY:SYM",
                         stripped ? "; a debug file would name the private functions of " : "",
-                        stripped ? object_base_name(first->object) : "");
+                        stripped ? object_shown_name(first->object) : "");
 }
 
 /* The variants of a constructor, and the instances of a generic Rust function, have one name and
@@ -303,7 +303,7 @@ static bool also_names(const struct function_copy *copy, const struct function_c
 
 static void list_candidate(const struct function_copies *copies, const struct function_copy *copy)
 {
-    const char *file = object_base_name(copy->file->object);
+    const char *file = object_shown_name(copy->file->object);
     uint64_t offset;
 
     array_each (other, &copies->list) {
@@ -356,7 +356,7 @@ static int lookup_offset(struct lookup *lookup, uint64_t offset, struct error *e
                 lookup->trigger, error, -EINVAL,
                 "give an offset in the file, not an address: `objdump -dF` shows both",
                 "no unwind data proves that a function of %s starts there",
-                object_base_name(file->object));
+                object_shown_name(file->object));
         *array_add(&lookup->copies->list) =
             (struct function_copy){file, address, text_copy(""), text_copy(""), COPY_WHOLE};
         break;
@@ -382,11 +382,11 @@ static int lookup_name(struct lookup *lookup, struct error *error)
     if (first->kind == COPY_DATA)
         return trigger_refuse(lookup->trigger, error, -EINVAL, "name a function",
                               "in %s, that is a variable or a label, not a function",
-                              object_base_name(first->file->object));
+                              object_shown_name(first->file->object));
     if (lookup->overflowed || is_ambiguous(lookup->copies))
         return refuse_ambiguous(lookup, error);
     if (is_guess)
-        trigger_log(lookup->trigger, "taken to mean %s:%s", object_base_name(first->file->object),
+        trigger_log(lookup->trigger, "taken to mean %s:%s", object_shown_name(first->file->object),
                     first->readable);
     return 0;
 }

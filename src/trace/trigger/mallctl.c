@@ -74,7 +74,7 @@ struct mib_names *mallctl_name_mibs(struct searched_file *file)
         if (!was_read && !(names = mib_names_read(file->object, file->code)))
             log_line("cannot find jemalloc's names in %s: calls of mallctlbymib will have only "
                      "numbers, and take no snapshots",
-                     object_base_name(file->object));
+                     object_shown_name(file->object));
         was_read = true;
         for (size_t i = 0; i < COUNT_OF(controls); i++)
             place->site.mibs[i] = mib_start_of(names, controls[i]);

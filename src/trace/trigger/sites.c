@@ -43,7 +43,7 @@ static int refuse(const struct placing *placing, const struct wanted_entry *entr
     if (!entry->triggers) {
         if (entry->flags & MALLCTL_SITES)
             log_line("calls of mallctl in %s will not be seen: %s",
-                     object_base_name(placing->file->object), cause);
+                     object_shown_name(placing->file->object), cause);
         return 0;
     }
     return trigger_refuse(

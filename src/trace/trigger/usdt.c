@@ -187,7 +187,7 @@ static int place_note(struct usdt_search *search, const struct usdt_note *note)
         (place->site.triggers && place->semaphore != semaphore))
         return trigger_refuse(trigger, search->error, -ENOEXEC, "name a function instead",
                               "the probe's note does not agree with the contents of %s",
-                              object_base_name(file->object));
+                              object_shown_name(file->object));
     if (instruction.probing == PROBING_REFUSED)
         return trigger_refuse(trigger, search->error, -ENOTSUP, "name a function instead",
                               "it is a nop of %u bytes, on which a probe can kill the process",

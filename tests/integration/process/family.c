@@ -147,6 +147,54 @@ MODAL(a_followed_child_has_its_own_heap)
     assert_sum(child, "*;in_child", folded_sum(folded_view(trace, "alloc", "count"), "*;in_child"));
 }
 
+static void descendants_from_before_the_attach_are_followed(struct test *test)
+{
+    struct child *target = child_start(test, WORDS(target_path(test, "family"), "prefork"));
+
+    target_resume(target);
+    target_await(target);
+
+    struct trace *trace =
+        modal_attach(test, target, test_join(test, exact_mode.options, WORDS("--follow")));
+    target_resume(target);
+    trace_pass_site(trace, "in_child");
+    trace_finish(trace);
+    assert_nothing_lost(trace);
+    assert_int_equal(json_array_size(processes_of(trace)), 3);
+    assert_sum(allocations_of(trace, text_number(trace->output, "child")), "*;prefork;*in_child",
+               text_number(trace->output, "ledger in_child alloc count"));
+}
+
+#define LONG_NAME "started-by-a-long-name"
+
+static void a_program_is_named_as_it_was_started(struct test *test)
+{
+    const char *file = file_path(test, "real-file");
+
+    command_output(test, WORDS("strip", "-o", file, target_path(test, "family")));
+    assert_int_equal(symlink(file, file_path(test, LONG_NAME)), 0);
+
+    struct child *target =
+        child_start(test, WORDS("env", "-C", test->directory, "./" LONG_NAME, "retitle"));
+    target_resume(target);
+    target_await(target);
+    const char *scan = command_output(
+        test, WORDS(TEST_MEMTRACE, "scan", "-p", test_format(test, "%d", target->pid)));
+    assert_contains(scan, LONG_NAME " (");
+    assert_contains(scan, "[" LONG_NAME "+0x");
+
+    struct trace *trace = modal_attach(test, target, exact_mode.options);
+    trace_await_site(trace, "__libc_start_main");
+    target_resume(target);
+    trace_finish(trace);
+    assert_contains(trace->memtrace->err, "tracing " LONG_NAME " (pid");
+    assert_int_equal(processes_with(trace, "name", LONG_NAME), 1);
+    assert_contains(trace->memtrace->out, "[" LONG_NAME "+0x");
+    assert_null(strstr(trace->memtrace->out, "real-file"));
+    assert_string_equal(
+        trace_query(trace, "SELECT count(*) FROM module WHERE path LIKE '/%/real-file'"), "1\n");
+}
+
 MODAL(a_reused_pid_is_a_new_process)
 {
     const char *const *command = WORDS("--follow", "--", target_path(test, "family"), "reuse_pid");
@@ -259,6 +307,8 @@ int main(void)
         TEST(a_trigger_that_an_exec_leaves_behind_is_named),
         TEST_MODES(GLIBC_ATTACHED, an_exec_by_another_thread_is_followed),
         TEST_MODES(EITHER_WAY, a_followed_child_has_its_own_heap),
+        TEST(descendants_from_before_the_attach_are_followed),
+        TEST(a_program_is_named_as_it_was_started),
         TEST_MODES(GLIBC_ATTACHED, a_reused_pid_is_a_new_process),
         TEST(each_job_of_a_parallel_make_has_its_own_heap),
         TEST(the_workers_of_nginx_are_followed),

@@ -1,14 +1,19 @@
 /* The readers of /proc, on made-up lines and on this process. */
 #include "process/proc.h"
 #include "process/maps.h"
+#include "process/process_tree.h"
+#include "process/program_name.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -102,6 +107,104 @@ static void a_status_is_read_through_its_directory(void **state)
     close(directory);
 }
 
+/* Starts a line of so many processes, each the child of the one before. Each writes its pid, and
+ * lives until `life` is closed. */
+static void start_line(pid_t *pids, size_t count, int *life)
+{
+    int lives[2], names[2];
+
+    assert_int_equal(pipe(lives) | pipe(names), 0);
+    if (!fork()) {
+        close(lives[1]);
+        for (size_t i = 1; write(names[1], &(pid_t){getpid()}, sizeof(pid_t)) > 0; i++)
+            if (i == count || fork())
+                break;
+        (void)!read(lives[0], &(char){0}, 1);
+        wait(NULL);
+        _exit(0);
+    }
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(read(names[0], &pids[i], sizeof(pid_t)), sizeof(pid_t));
+    *life = lives[1];
+    close(lives[0]);
+    close(names[0]);
+    close(names[1]);
+}
+
+static void each_descendant_is_found_once_under_its_nearest_root(void **state)
+{
+    struct tree_members found = {0};
+    struct process_tree tree;
+    pid_t line[5];
+    int life;
+
+    (void)state;
+    start_line(line, COUNT_OF(line), &life);
+    process_tree_init(&tree);
+    process_tree_add_root(&tree, line[0]);
+    process_tree_add_root(&tree, line[3]);
+    process_tree_find_new(&tree, &found);
+    process_tree_find_new(&tree, &found);
+    assert_int_equal(found.list.count, 3);
+    array_each (member, &found.list) {
+        assert_true(member->pid == line[1] || member->pid == line[2] || member->pid == line[4]);
+        assert_int_equal(member->root, member->pid == line[4] ? line[3] : line[0]);
+        assert_true(process_tree_has(&tree, member));
+    }
+    close(life);
+    assert_int_equal(waitpid(line[0], NULL, 0), line[0]);
+    process_tree_find_new(&tree, &found);
+    array_each (member, &found.list)
+        assert_false(process_tree_has(&tree, member));
+    array_free(&found.list);
+    process_tree_free(&tree);
+}
+
+/* As when memtrace is told to follow the shell that has started it. */
+static void we_are_no_descendant_and_neither_are_our_children(void **state)
+{
+    struct tree_members found = {0};
+    struct process_tree tree;
+    pid_t child;
+    int life;
+
+    (void)state;
+    start_line(&child, 1, &life);
+    process_tree_init(&tree);
+    process_tree_add_root(&tree, getppid());
+    process_tree_find_new(&tree, &found);
+    array_each (member, &found.list)
+        assert_true(member->pid != getpid() && member->pid != child);
+    close(life);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    array_free(&found.list);
+    process_tree_free(&tree);
+}
+
+static void a_name_that_does_not_lead_to_the_program_is_no_alias(void **state)
+{
+    char *path = (char *)getauxval(AT_EXECFN), *saved = text_copy(path);
+
+    (void)state;
+    assert_int_equal(prctl(PR_SET_NAME, "title"), 0);
+
+    struct program_name name = program_name_read(getpid(), getpid());
+    assert_string_equal(name.name, basename(saved));
+    program_name_free(&name);
+
+    memcpy(path, "/bin/sh", MIN(strlen(saved), sizeof("/bin/sh")));
+    name = program_name_read(getpid(), getpid());
+    memcpy(path, saved, strlen(saved));
+    assert_string_equal(name.name, "title");
+    assert_string_equal(name.alias_of, "");
+    program_name_free(&name);
+    free(saved);
+
+    assert_true(program_name_is_alias("redis-server", "/usr/bin/redis-check-rdb"));
+    assert_true(program_name_is_alias("redis", "/usr/bin/redis-check-rdb"));
+    assert_false(program_name_is_alias("python3", "/usr/bin/python3.11"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +212,9 @@ int main(void)
         cmocka_unit_test(every_mapping_is_given_with_its_permissions),
         cmocka_unit_test(a_name_that_looks_like_fields_does_not_shift_them),
         cmocka_unit_test(a_status_is_read_through_its_directory),
+        cmocka_unit_test(each_descendant_is_found_once_under_its_nearest_root),
+        cmocka_unit_test(we_are_no_descendant_and_neither_are_our_children),
+        cmocka_unit_test(a_name_that_does_not_lead_to_the_program_is_no_alias),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
