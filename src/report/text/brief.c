@@ -44,8 +44,7 @@ static bool is_chosen(struct report *report, const struct call *call, enum choic
     return is_own ? *is_own : (*(bool *)table_put(&report->own, key) = call_is_own(catalog, call));
 }
 
-static struct chain chain_of(struct report *report, const struct stack *stack, bool from_leaf,
-                             size_t most)
+static struct chain chain_of(struct report *report, const struct stack *stack, bool from_leaf)
 {
     const struct catalog *catalog = report->aggregator->catalog;
     struct calls *calls = &report->calls;
@@ -61,7 +60,7 @@ static struct chain chain_of(struct report *report, const struct stack *stack, b
     size_t fixed = chain.count;
     for (enum choice choice = OWN_AND_NAMED; choice <= ANY; choice++) {
         chain.count = fixed;
-        for (size_t i = first; i < calls->list.count && chain.count < most; i++) {
+        for (size_t i = first; i < calls->list.count && chain.count < MOST_CALLS; i++) {
             const struct call *call = &calls->list.items[i];
 
             if ((!chain.count ||
@@ -106,13 +105,14 @@ static char *chain_text(const struct report *report, const struct chain *chain, 
 
 char *brief_stack(struct report *report, const struct stack *stack, bool from_leaf, size_t room)
 {
-    struct chain chain = chain_of(report, stack, from_leaf, MOST_CALLS);
+    struct chain chain = chain_of(report, stack, from_leaf);
 
     return chain_text(report, &chain, !from_leaf, room);
 }
 
 struct place {
     const struct profile_entry *entry; /* the heaviest */
+    struct chain chain;                /* as far as its stacks agree */
     double share;
     double bytes;
     bool is_estimate;
@@ -122,14 +122,13 @@ struct places {
     ARRAY(struct place) list;
 };
 
-static uint64_t key_of(struct report *report, const struct profile_entry *entry, bool from_leaf)
+static uint64_t key_of(const struct profile_entry *entry, struct chain chain, bool from_leaf)
 {
-    struct chain chain = chain_of(report, entry->stack, from_leaf, PLACE_CALLS);
     uint32_t key[PLACE_CALLS + 4] = {entry->stack->process, entry->off_cpu,
                                      chain.label.source.function,
                                      from_leaf ? 0 : chain.calls->source.line};
 
-    for (size_t i = 0; i < chain.count; i++)
+    for (size_t i = 0; i < chain.count && i < PLACE_CALLS; i++)
         key[4 + i] = chain.calls[i].source.function;
     return hash_bytes(key, sizeof(key), 0);
 }
@@ -143,21 +142,33 @@ static int largest_first(const void *left, const void *right)
     return (one->entry > other->entry) - (one->entry < other->entry);
 }
 
+static void keep_common_calls(struct chain *chain, const struct chain *other)
+{
+    size_t common = 0;
+
+    while (common < chain->count && common < other->count &&
+           chain->calls[common].source.function == other->calls[common].source.function)
+        common++;
+    chain->count = common;
+}
+
 static struct places places_of(struct report *report, const struct profile *profile)
 {
     struct table numbers = TABLE_OF(size_t);
     struct places places = {0};
+    bool from_leaf = metrics[profile->metric].is_time;
 
     array_each (entry, &profile->entries) {
-        size_t *number =
-            table_put(&numbers, key_of(report, entry, metrics[profile->metric].is_time));
+        struct chain chain = chain_of(report, entry->stack, from_leaf);
+        size_t *number = table_put(&numbers, key_of(entry, chain, from_leaf));
 
         if (!*number) {
-            array_add(&places.list)->entry = entry;
+            *array_add(&places.list) = (struct place){.entry = entry, .chain = chain};
             *number = places.list.count;
         }
 
         struct place *place = &places.list.items[*number - 1];
+        keep_common_calls(&place->chain, &chain);
         place->share += profile_share(profile, entry);
         place->bytes += (double)entry->amount.actual;
         place->is_estimate |= entry->estimate || entry->amount.samples;
@@ -190,10 +201,8 @@ static void print_place(struct report *report, const struct profile *profile,
                       : text_copy("");
     char *start = text_format("  %6s  %s%s%s", words_share(share, 1).text,
                               words_size(profile, place).text, state, owner);
-    bool from_leaf = metrics[profile->metric].is_time;
-    struct chain chain = chain_of(report, entry->stack, from_leaf, PLACE_CALLS);
     char *calls =
-        chain_text(report, &chain, !from_leaf, bounded_minus(report->width, wrap_columns(start)));
+        chain_text(report, &place->chain, !metrics[profile->metric].is_time, bounded_minus(report->width, wrap_columns(start)));
 
     fprintf(report->out, "%s%s\n", start, calls);
     free(calls);

@@ -67,6 +67,9 @@ static void a_recording_gets_its_names_later_and_is_not_changed(struct test *tes
     const char *before = command_output(test, WORDS("cksum", trace->recording));
 
     put_debug_file(test, ORIGINAL, build_id_name(test));
+    assert_int_equal(text_occurrences(trace->memtrace->err, "/names have no names"), 1);
+    assert_contains(trace->memtrace->err,
+                    test_format(test, "(build id %s) and trace again, or use --debug-dir or --debuginfod\n", build_id(test)));
     assert_named(export_with(trace, WORDS("--debug-dir", "/usr", "--debug-dir", directory)));
     assert_contains(command_output(test, WORDS(TEST_MEMTRACE, "report", trace->recording,
                                                "--debug-dir", directory, "--focus", "inlined_")),
@@ -90,8 +93,11 @@ static void a_plain_file_is_found_by_its_build_id(struct test *test)
 static void another_programs_file_under_the_right_name_is_not_believed(struct test *test)
 {
     put_debug_file(test, target_path(test, "entries"), build_id_name(test));
-    assert_unnamed(
-        export_with(trace_stripped(test, NULL), WORDS("--debug-dir", file_path(test, "debug"))));
+
+    const char *const *options = WORDS("--debug-dir", file_path(test, "debug"));
+    struct trace *trace = trace_stripped(test, options);
+    assert_unnamed(export_with(trace, options));
+    assert_contains(trace->memtrace->err, "and trace again, or use --debuginfod\n");
 }
 
 /* Answers each request with the file of that path under "served", and logs it. */
