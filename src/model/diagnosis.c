@@ -14,6 +14,16 @@ const struct term cause_terms[CAUSE_COUNT] = {
 
 const char *const confidence_names[CONFIDENCE_COUNT] = {"possible", "likely", "certain"};
 
+void diagnosis_drop_next(struct diagnosis *diagnosis)
+{
+    if (!diagnosis->next)
+        return;
+    diagnosis->summary[diagnosis->finding_length] = '\0';
+    free(diagnosis->next);
+    diagnosis->next = NULL;
+    diagnosis->next_view = NULL;
+}
+
 void diagnosis_clear(struct diagnosis *diagnosis)
 {
     free(diagnosis->summary);

@@ -29,10 +29,14 @@ extern const char *const confidence_names[CONFIDENCE_COUNT];
 struct diagnosis {
     enum cause cause;
     enum confidence confidence;
-    int32_t pid;   /* the process that it is about, which grows fastest; or 0 */
-    double growth; /* bytes a second */
-    char *summary; /* whole sentences on one line, safe to print */
-    char *next;    /* a command, or NULL; `summary` says what it is for */
+    int32_t pid;           /* the process that it is about, which grows fastest; or 0 */
+    double growth;         /* bytes a second */
+    char *summary;         /* whole sentences on one line, safe to print */
+    char *next;            /* a command, or NULL; `summary` says what it is for */
+    const char *next_view; /* that this command reports, or NULL */
+    size_t finding_length; /* of `summary`, without the sentence on `next` */
 };
 
+/* For a reader who has just run that command. */
+void diagnosis_drop_next(struct diagnosis *diagnosis);
 void diagnosis_clear(struct diagnosis *diagnosis);

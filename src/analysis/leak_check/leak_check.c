@@ -215,12 +215,12 @@ static void add_doubts(struct checker *checker, uint64_t limit)
                                    "limit; use --heap exact",
                                    words_rough_bytes(checker->unseen).text));
     if (checker->unexplained)
-        doubt(checker, text_format("RSS grows, and %s; see --view leaks",
+        doubt(checker, text_format("RSS grows, and %s; the diagnosis says what is known",
                                    aggregator_is_incomplete(aggregator, METRIC_ALLOC)
                                        ? "that may be the calls that went unseen"
                                        : "the traced heap does not"));
     if (checker->unattributed)
-        doubt(checker, text_copy("the heap grows, but no stack steadily enough; see --view live"));
+        doubt(checker, text_copy("the heap grows, but no stack steadily enough; trace for longer"));
     if (aggregator->sampling.min_size || aggregator->sampling.max_size)
         doubt(checker, text_copy("--min-size or --max-size left out some requests"));
     if (aggregator->reset_epoch)

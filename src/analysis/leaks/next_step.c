@@ -9,14 +9,16 @@ static struct next_step report_step(const struct aggregator *aggregator, const c
         return (struct next_step){0};
 
     char *path = text_shell_word(aggregator->recording);
-    struct next_step step = {purpose, text_format("memtrace report %s --view %s", path, view)};
+    struct next_step step = {purpose, text_format("memtrace report %s --view %s", path, view),
+                             view};
     free(path);
     return step;
 }
 
 static struct next_step scan_step(int32_t pid, const char *purpose)
 {
-    return (struct next_step){purpose, text_format("sudo memtrace scan -p %d", pid)};
+    return (struct next_step){.purpose = purpose,
+                              .command = text_format("sudo memtrace scan -p %d", pid)};
 }
 
 struct next_step next_step_of(const struct aggregator *aggregator, const struct verdict *verdict,
@@ -29,27 +31,29 @@ struct next_step next_step_of(const struct aggregator *aggregator, const struct 
     if (cause == CAUSE_NONE)
         return (struct next_step){0};
     if (!verdict->is_measured && runs)
-        return scan_step(heap->pid, "A scan shows what is lost, and what holds the rest.");
+        return scan_step(heap->pid, "Next, scan it to see what is lost and what holds the rest.");
     if (!verdict->is_measured && !aggregator->sampling.scans &&
         !(lead && lead->suspicion.was_freed))
-        return (struct next_step){"Trace it again with --scan auto to learn more.", NULL};
+        return (struct next_step){.purpose = "Trace it again with --scan auto to learn more."};
     if (lead && lead->suspicion.evidence == EVIDENCE_NO_STACK && runs)
         return (struct next_step){
-            "The probes have not yet seen who allocates them, which takes a longer trace.",
-            text_format("sudo memtrace -p %d", heap->pid)};
+            .purpose = "The probes have not yet seen who allocates them, so trace for longer.",
+            .command = text_format("sudo memtrace -p %d", heap->pid)};
     if (cause == CAUSE_RETAINED && verdict->is_measured)
         return aggregator->recording || !runs
-                   ? report_step(aggregator, "holders", "The holders view has the paths to them.")
-                   : scan_step(heap->pid, "A scan has the paths to them.");
+                   ? report_step(aggregator, "holders", "Next, see which pointers hold the blocks.")
+                   : scan_step(heap->pid, "Next, scan it to see which pointers hold the blocks.");
     if (cause == CAUSE_MAPPINGS && !lead && runs &&
         !(aggregator->sampling.mappings && aggregator->sampling.fault_period))
-        return (struct next_step){"A trace of mappings and page faults shows who makes them.",
-                                  text_format("sudo memtrace -p %d --mmap --faults", heap->pid)};
+        return (struct next_step){
+            .purpose = "Next, trace mappings and page faults to see who makes them.",
+            .command = text_format("sudo memtrace -p %d --mmap --faults", heap->pid)};
     if (lead)
-        return report_step(aggregator, "leaks", "The leaks view has the whole stacks.");
+        return report_step(aggregator, "leaks", "Next, look at the whole stacks.");
     if (!runs)
         return (struct next_step){0};
-    return scan_step(heap->pid, cause == CAUSE_FRAGMENTATION
-                                    ? "A scan names the allocator's setting that bears on it."
-                                    : "A scan shows what its memory is made of.");
+    return scan_step(heap->pid,
+                     cause == CAUSE_FRAGMENTATION
+                         ? "Next, scan it to learn which setting of the allocator may help."
+                         : "Next, scan it to see what its memory is made of.");
 }

@@ -8,6 +8,7 @@
 struct next_step {
     const char *purpose; /* a sentence, or NULL */
     char *command;       /* for the caller to free, or NULL */
+    const char *view;    /* that the command reports, or NULL */
 };
 
 /* `lead` is the suspect that the diagnosis names, or NULL. */

@@ -130,8 +130,8 @@ static void print_no_scans(const struct statement *statement, const char *conseq
     else if (!statement->input->aggregator->sampling.scans)
         fprintf(statement->out, " This run took no scans of the heap, so %s.", consequence);
     else
-        fprintf(statement->out, " %s has read the heap yet, so %s.",
-                scan ? "Only one scan" : "No scan", consequence);
+        fprintf(statement->out, " The heap has %s, so %s.",
+                scan ? "been scanned only once" : "not been scanned yet", consequence);
 }
 
 static void print_unfreed(struct statement *statement)
@@ -140,7 +140,7 @@ static void print_unfreed(struct statement *statement)
     fputs(", and it is a possible leak: ", statement->out);
     print_lead(statement);
     fputs(" are not freed.", statement->out);
-    print_no_scans(statement, "it cannot tell whether they are lost or still held");
+    print_no_scans(statement, "they may be lost or still held");
 }
 
 static void print_fragmentation(const struct statement *statement)
@@ -187,8 +187,8 @@ static void print_unexplained(const struct statement *statement)
                 ? "most of that"
                 : "why");
     if (!statement->verdict->is_measured)
-        print_no_scans(statement, "it cannot tell blocks in use from free memory or mappings");
-    else
+        print_no_scans(statement, "it may be blocks in use, free memory or mappings");
+    else if (!statement->culprits.list.count)
         fputs(" No part of it has grown steadily from scan to scan.", statement->out);
     if (statement->input->incomplete)
         fputs(" Some calls went unseen.", statement->out);
@@ -214,14 +214,19 @@ static void print_none(const struct statement *statement)
             rate_words(search->rate).text, words_rough_seconds(search->seconds).text);
 }
 
-static void print_other(const struct statement *statement, const struct culprit *culprit)
+static void print_other(const struct statement *statement, const struct culprit *culprit,
+                        bool is_first)
 {
     const struct suspicion *suspicion = &culprit->lead->suspicion;
     char *text = culprit_text(statement->catalog, culprit->lead);
     char *holder = culprit_holder(statement->catalog, culprit->lead);
     bool pins = statement->cause == CAUSE_FRAGMENTATION && suspicion->cause != CAUSE_MAPPINGS;
 
-    fprintf(statement->out, " %s %s ", pins ? "That memory may be pinned by" : "Besides,", text);
+    fprintf(statement->out, " %s %s ",
+            pins       ? "That memory may be pinned by"
+            : is_first ? "Besides,"
+                       : "Also,",
+            text);
     fprintf(statement->out, "%s%s by %s", pins ? "that " : "",
             suspicion->cause == CAUSE_LOST ? "leak" : "grow", rate_words(culprit->rate).text);
     fprintf(statement->out, "%s%s.", holder ? ", held through " : "", holder ?: "");
@@ -245,7 +250,7 @@ static void print_others(const struct statement *statement)
             !(is_notable || (is_new && (cause == CAUSE_LOST || !statement->lead))))
             continue;
         if (named++ < MOST_OTHERS_NAMED)
-            print_other(statement, culprit);
+            print_other(statement, culprit, named == 1);
         causes |= 1U << cause;
     }
     if (statement->cause != CAUSE_FRAGMENTATION &&
@@ -354,6 +359,8 @@ struct diagnosis statement_of(const struct statement_input *input)
 
     struct next_step step =
         next_step_of(input->aggregator, verdict, statement.lead ? statement.lead->lead : NULL);
+    diagnosis.finding_length = (size_t)ftell(statement.out);
+    diagnosis.next_view = step.view;
     if (step.purpose)
         fprintf(statement.out, " %s", step.purpose);
     fclose(statement.out);

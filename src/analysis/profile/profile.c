@@ -295,16 +295,13 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
     profile_sums_free(&sums);
 }
 
-void profile_build_leaks(const struct aggregator *aggregator, const struct profile_request *like,
-                         struct profile *out)
+void profile_build_leaks(const struct aggregator *aggregator, int32_t pid,
+                         const struct suppressions *suppressions, struct profile *out)
 {
-    struct profile_request request = *like;
+    struct profile_request request = {.view = VIEW_LEAKS, .pid = pid, .suppressions = suppressions};
 
-    request.view = VIEW_LEAKS;
-    request.weight = views[VIEW_LEAKS].weight;
-    request.of_interval = false;
     *out = (struct profile){0};
-    if (aggregator_has_heap(aggregator) && aggregator->keeps_history && !request.scope)
+    if (aggregator_has_heap(aggregator))
         profile_build(aggregator, &request, out);
 }
 

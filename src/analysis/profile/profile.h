@@ -30,10 +30,9 @@ int64_t quantity_weigh(struct quantity amount, enum weight weight);
 
 void profile_build(const struct aggregator *aggregator, const struct profile_request *request,
                    struct profile *out);
-/* The suspects and the diagnosis among the stacks that `like` selects, whatever its view. It is
- * empty if the heap was off, or if the aggregator has not kept what they need. */
-void profile_build_leaks(const struct aggregator *aggregator, const struct profile_request *like,
-                         struct profile *out);
+/* The suspects and the diagnosis of a pid, or with 0 of all. It is empty if the heap was off. */
+void profile_build_leaks(const struct aggregator *aggregator, int32_t pid,
+                         const struct suppressions *suppressions, struct profile *out);
 void profile_free(struct profile *profile);
 double profile_share(const struct profile *profile, const struct profile_entry *entry);
 /* Whether it is of VIEW_LEAKS, and some process was traced too briefly to have suspects. */

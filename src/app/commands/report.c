@@ -26,19 +26,34 @@ int report_print(const struct arguments *arguments, struct report_input input, F
     return stream_flush(out, "the report", error);
 }
 
-static int print_report(const struct arguments *arguments, const struct replay *replay, FILE *out,
-                        struct error *error)
+static enum leak_outcome check_leaks(const struct arguments *arguments, const struct replay *replay)
+{
+    struct profile_request request = replay_request(replay);
+
+    return report_leak_check(&replay->aggregator, &request, arguments->leak_limit, &replay->facts);
+}
+
+/* Gives the exit status of the leak check, or a negative errno. */
+static int print_and_check(const struct arguments *arguments, const struct replay *replay,
+                           FILE *out, struct error *error)
 {
     struct profile profile;
-    int result = report_print(arguments, replay_input(replay, &profile), out, error);
+    struct report_input input = replay_input(replay, &profile);
+    int result = report_print(arguments, input, out, error);
+    bool checks = arguments->leak_limit != NO_SIZE && (!result || result == -EPIPE);
+    enum leak_outcome outcome = checks ? check_leaks(arguments, replay) : LEAKS_PASSED;
 
+    if (!result && !arguments->json) {
+        report_end_selection(out, &input, outcome == LEAKS_FAILED);
+        result = stream_flush(out, "the report", error);
+    }
     profile_free(&profile);
-    return result;
+    /* A reader such as `head` that has had enough does not change the verdict. */
+    return checks && (!result || result == -EPIPE) ? leak_exit_status(arguments, outcome) : result;
 }
 
 int report_run(const struct arguments *arguments, FILE *out, struct error *error)
 {
-    bool checks_leaks = arguments->leak_limit != NO_SIZE;
     struct replay replay;
     int result = replay_open(&replay, arguments->recording, &arguments->selection, error);
 
@@ -50,15 +65,7 @@ int report_run(const struct arguments *arguments, FILE *out, struct error *error
     if (!result)
         result = replay_run(&replay, NULL, NULL, error);
     if (!result)
-        result = print_report(arguments, &replay, out, error);
-    /* A reader such as `head` that has had enough does not change the verdict. */
-    if (checks_leaks && (!result || result == -EPIPE)) {
-        struct profile_request request = replay_request(&replay);
-
-        result =
-            leak_exit_status(arguments, report_leak_check(&replay.aggregator, &request,
-                                                          arguments->leak_limit, &replay.facts));
-    }
+        result = print_and_check(arguments, &replay, out, error);
     replay_close(&replay);
     return result;
 }

@@ -241,11 +241,12 @@ static void tell_of_running_command(const struct trace *trace)
 
 static void print_diagnosis(const struct trace *trace, enum leak_outcome outcome)
 {
-    struct profile_request request = {.suppressions = trace->arguments->selection.suppressions};
-
-    report_diagnosis(trace->reports, recorder_lock(trace->recorder), &request,
-                     outcome == LEAKS_FAILED);
+    report_end_trace(trace->reports, recorder_lock(trace->recorder),
+                     trace->arguments->selection.suppressions, outcome == LEAKS_FAILED);
     recorder_unlock(trace->recorder);
+    /* A launched command may go on for long. */
+    if (trace->reports)
+        fflush(trace->reports);
 }
 
 int trace_run(const struct arguments *arguments)

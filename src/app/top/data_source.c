@@ -23,7 +23,7 @@ static void take_diagnosis(struct data_source *source, const struct aggregator *
 
     if (source->diagnosis.summary)
         return;
-    profile_build_leaks(aggregator, request, &leaks);
+    profile_build_leaks(aggregator, request->pid, request->suppressions, &leaks);
     source->diagnosis = leaks.diagnosis;
     leaks.diagnosis = (struct diagnosis){0};
     profile_free(&leaks);
@@ -55,6 +55,8 @@ static int read_model(struct data_source *source, struct selection *selection, b
 
     /* Only the first read has the terminal for stderr. */
     replay.shows_progress = true;
+    if (with_stacks && !source->diagnosis.summary)
+        replay_keep_diagnosis(&replay);
     if (!result)
         result = replay_run(&replay, NULL, NULL, error);
     if (!result) {

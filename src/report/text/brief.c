@@ -44,7 +44,8 @@ static bool is_chosen(struct report *report, const struct call *call, enum choic
     return is_own ? *is_own : (*(bool *)table_put(&report->own, key) = call_is_own(catalog, call));
 }
 
-static struct chain chain_of(struct report *report, const struct stack *stack, bool from_leaf)
+static struct chain chain_of(struct report *report, const struct stack *stack, size_t site,
+                             bool from_leaf)
 {
     const struct catalog *catalog = report->aggregator->catalog;
     struct calls *calls = &report->calls;
@@ -56,6 +57,8 @@ static struct chain chain_of(struct report *report, const struct stack *stack, b
         chain.label = calls->list.items[first++];
     else if (calls->list.count && from_leaf)
         chain.calls[chain.count++] = calls->list.items[first++];
+    if (site > first && site < calls->list.count)
+        first = site;
 
     size_t fixed = chain.count;
     for (enum choice choice = OWN_AND_NAMED; choice <= ANY; choice++) {
@@ -103,11 +106,11 @@ static char *chain_text(const struct report *report, const struct chain *chain, 
     return text_copy(TRUNCATED_FRAME);
 }
 
-char *brief_stack(struct report *report, const struct stack *stack, bool from_leaf, size_t room)
+char *brief_stack(struct report *report, const struct stack *stack, size_t site, size_t room)
 {
-    struct chain chain = chain_of(report, stack, from_leaf);
+    struct chain chain = chain_of(report, stack, site, false);
 
-    return chain_text(report, &chain, !from_leaf, room);
+    return chain_text(report, &chain, true, room);
 }
 
 struct place {
@@ -159,7 +162,7 @@ static struct places places_of(struct report *report, const struct profile *prof
     bool from_leaf = metrics[profile->metric].is_time;
 
     array_each (entry, &profile->entries) {
-        struct chain chain = chain_of(report, entry->stack, from_leaf);
+        struct chain chain = chain_of(report, entry->stack, 0, from_leaf);
         size_t *number = table_put(&numbers, key_of(entry, chain, from_leaf));
 
         if (!*number) {
@@ -201,8 +204,8 @@ static void print_place(struct report *report, const struct profile *profile,
                       : text_copy("");
     char *start = text_format("  %6s  %s%s%s", words_share(share, 1).text,
                               words_size(profile, place).text, state, owner);
-    char *calls =
-        chain_text(report, &place->chain, !metrics[profile->metric].is_time, bounded_minus(report->width, wrap_columns(start)));
+    char *calls = chain_text(report, &place->chain, !metrics[profile->metric].is_time,
+                             bounded_minus(report->width, wrap_columns(start)));
 
     fprintf(report->out, "%s%s\n", start, calls);
     free(calls);

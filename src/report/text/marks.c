@@ -88,7 +88,7 @@ static void print_snapshot(struct report *report, const struct noted_mark *noted
 /* Ends the line. */
 static void print_place(struct report *report, const struct stack *stack)
 {
-    char *calls = stack ? brief_stack(report, stack, false, PLACE_COLUMNS) : NULL;
+    char *calls = stack ? brief_stack(report, stack, 0, PLACE_COLUMNS) : NULL;
 
     fprintf(report->out, "%s%s\n", calls ? ": " : "", calls ?: "");
     free(calls);

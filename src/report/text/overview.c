@@ -111,7 +111,8 @@ static void print_heap(const struct report *report)
     FILE *out = report->out;
 
     /* The heap that windows saw says little beside a scan's. */
-    if (report->excerpt && figures_have_windows(figures) && report->aggregator->scans.count)
+    if (report->excerpt && figures_have_windows(figures) &&
+        (report->aggregator->scans.count || !live.blocks))
         return;
     report_piece(report, RANK_MEMORY);
     if (totals_is_unmeasured(all)) {
@@ -131,8 +132,10 @@ static void print_heap(const struct report *report)
     fputc('\n', out);
 }
 
-static void print_estimated_flow(FILE *out, struct quantity amount, double seconds)
+static void print_estimated_flow(const struct report *report, struct quantity amount,
+                                 double seconds)
 {
+    FILE *out = report->out;
     struct range bytes = quantity_range(amount), calls = quantity_range_of(amount, amount.blocks);
     struct words byte_rates =
         words_byte_range((struct range){bytes.low / seconds, bytes.high / seconds});
@@ -143,9 +146,11 @@ static void print_estimated_flow(FILE *out, struct quantity amount, double secon
         fprintf(out, "the rate is known only as a range: %s a second, in %s calls", byte_rates.text,
                 call_rates.text);
     else
-        fprintf(out, "about %s/s (%s/s), about %s calls/s (%s)",
+        fprintf(out, "about %s/s (%s/s), about %s calls/s",
                 words_rough_bytes((double)amount.actual / seconds).text, byte_rates.text,
-                words_rough_number((double)amount.blocks / seconds).text, call_rates.text);
+                words_rough_number((double)amount.blocks / seconds).text);
+    if (!quantity_is_vague(amount) && !report->excerpt)
+        fprintf(out, " (%s)", call_rates.text);
 }
 
 /* `recorded` is the part of the amount that did not come while recording was stopped. */
@@ -157,7 +162,7 @@ static void print_flow(const struct report *report, const char *label, struct qu
 
     fprintf(report->out, LABEL, label);
     if (recorded.samples && seconds > 0) {
-        print_estimated_flow(report->out, recorded, seconds);
+        print_estimated_flow(report, recorded, seconds);
         return;
     }
     if (!amount.blocks && (figures_are_estimates(figures_of(report)) || is_incomplete(report))) {

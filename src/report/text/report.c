@@ -11,6 +11,7 @@
 #include "report/text/wrap.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The most rows of a short report, with its diagnosis and the empty line before it. */
 #define INTERVAL_ROWS 25
@@ -121,8 +122,7 @@ void report_interval(FILE *out, const struct interval_row *row)
     struct report report = trace_report_new(out, row, PERIOD_INTERVAL, &excerpt);
     struct profile leaks;
 
-    profile_build_leaks(row->aggregator,
-                        &(struct profile_request){.suppressions = row->suppressions}, &leaks);
+    profile_build_leaks(row->aggregator, 0, row->suppressions, &leaks);
     fprintf(report.out, "%s== %s: ", report.palette->heading, words_time(now, false).text);
     overview_print(&report);
     activity_print_rankings(&report, stacks_brief_top(&report));
@@ -156,8 +156,7 @@ void report_summary(FILE *out, const struct interval_row *row, const char *recor
     struct report report = trace_report_new(out, row, PERIOD_SELECTED, &excerpt);
     struct profile leaks;
 
-    profile_build_leaks(row->aggregator,
-                        &(struct profile_request){.suppressions = row->suppressions}, &leaks);
+    profile_build_leaks(row->aggregator, 0, row->suppressions, &leaks);
     fprintf(report.out, "%s== Summary: ", report.palette->heading);
     overview_print(&report);
     activity_print_rankings(&report, report.top);
@@ -265,27 +264,39 @@ void report_selection(FILE *out, const struct report_input *input)
     else
         print_view(&report, input);
     print_deaths(&report);
-    if (input->selection->view == VIEW_LEAKS)
-        diagnosis_print(out, &input->profile->diagnosis);
-    else if (view_is_of_blocks(input->selection->view))
-        report_diagnosis(out, input->aggregator, &input->profile->request, false);
     report_free(&report);
 }
 
-void report_diagnosis(FILE *out, const struct aggregator *aggregator,
-                      const struct profile_request *request, bool has_failed)
+static bool is_worth_saying(const struct diagnosis *diagnosis, bool has_failed)
+{
+    return !has_failed || (diagnosis->cause != CAUSE_UNKNOWN && diagnosis->cause != CAUSE_NONE);
+}
+
+void report_end_trace(FILE *out, const struct aggregator *aggregator,
+                      const struct suppressions *suppressions, bool has_failed)
 {
     struct profile leaks;
 
-    profile_build_leaks(aggregator, request, &leaks);
-
-    enum cause cause = leaks.diagnosis.cause;
-    bool is_wanted = !has_failed || (cause != CAUSE_UNKNOWN && cause != CAUSE_NONE);
-    if (is_wanted && out)
+    profile_build_leaks(aggregator, 0, suppressions, &leaks);
+    if (out && is_worth_saying(&leaks.diagnosis, has_failed))
         diagnosis_print(out, &leaks.diagnosis);
-    else if (is_wanted && cause != CAUSE_UNKNOWN)
+    else if (!out && is_worth_saying(&leaks.diagnosis, has_failed) &&
+             leaks.diagnosis.cause != CAUSE_UNKNOWN)
         diagnosis_log(&leaks.diagnosis);
-    if (out)
-        fflush(out);
     profile_free(&leaks);
+}
+
+void report_end_selection(FILE *out, const struct report_input *input, bool has_failed)
+{
+    const struct selection *selection = input->selection;
+
+    if (!aggregator_has_heap(input->aggregator) || selection->scope)
+        return;
+
+    struct diagnosis diagnosis = input_diagnosis(input);
+    if (diagnosis.next_view && !strcmp(diagnosis.next_view, view_name(selection->view)))
+        diagnosis_drop_next(&diagnosis);
+    if (is_worth_saying(&diagnosis, has_failed))
+        diagnosis_print(out, &diagnosis);
+    diagnosis_clear(&diagnosis);
 }

@@ -266,13 +266,14 @@ static bool has_estimates(const struct profile *profile)
 static void print_short_suspect(struct report *report, const struct profile *profile,
                                 const struct profile_entry *entry)
 {
-    char *calls = brief_stack(report, entry->stack, false, report->width - SUSPECT_MARGIN);
+    char *calls =
+        brief_stack(report, entry->stack, entry->suspicion.site, report->width - SUSPECT_MARGIN);
 
     fprintf(report->out, "  %s%-*s%s %s\n", report->palette->more, SUSPECT_MARGIN - 3,
             suspect_words_rate(&entry->suspicion).text, report->palette->plain, calls);
     free(calls);
     fputs(SUSPECT_INDENT, report->out);
-    suspect_print_cause(report, &entry->suspicion);
+    suspect_print_cause(report, entry);
     if (report->aggregator->all.processes > 1) {
         fputs(",", report->out);
         print_owner(report, profile, entry->stack);
@@ -372,7 +373,10 @@ void stacks_print_profile(struct report *report, const char *title, const struct
     }
     if (!profile->total.samples && has_estimates(profile))
         fputs("about ", out);
-    print_amount(out, profile, profile->total, growth);
+    if (report->excerpt && view_is_of_blocks(view) && profile->total.samples)
+        fputs(words_quantity(profile->total, profile->total.actual).text, out);
+    else
+        print_amount(out, profile, profile->total, growth);
     fprintf(out, ", from %s",
             words_count((int64_t)profile->entries.count, noun_of(profile, false)).text);
     print_scanned(out, profile, profile->total, profile->scanned);

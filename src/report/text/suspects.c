@@ -1,5 +1,8 @@
 #include "report/text/suspects.h"
+#include "analysis/leaks/culprits.h"
 #include "model/words.h"
+
+#include <stdlib.h>
 
 struct words suspects_smallest_leak(const struct leak_search *search)
 {
@@ -15,9 +18,7 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
     struct words smallest = suspects_smallest_leak(search);
 
     if (profile->entries.count)
-        fprintf(out, "%s that keep%s growing\n",
-                words_count((int64_t)profile->entries.count, "stack").text,
-                profile->entries.count == 1 ? "s" : "");
+        fprintf(out, "%s\n", words_count((int64_t)profile->entries.count, "stack").text);
     else if (!search->judged)
         fputs(search->stopped     ? "too little was recorded between starts and stops to tell\n"
               : search->too_short ? "the run is too short to tell\n"
@@ -43,41 +44,27 @@ struct words suspect_words_rate(const struct suspicion *suspicion)
                                : words_of("+%s/s", words_bytes(suspicion->rate).text);
 }
 
-static void print_holder(const struct report *report, const struct stack *holder)
+void suspect_print_cause(const struct report *report, const struct profile_entry *entry)
 {
-    const struct catalog *catalog = report->aggregator->catalog;
-    struct calls calls = {0};
-
-    if (holder)
-        catalog_calls(catalog, holder, &calls);
-
-    const char *root =
-        calls.list.count
-            ? catalog_name(catalog, calls.list.items[calls.list.count - 1].source.function)
-            : NULL;
-    if (root && !label_is_marker(root))
-        fprintf(report->out, "its blocks are held through `%s`", root);
-    else
-        fputs("something still points to its blocks", report->out);
-    array_free(&calls.list);
-}
-
-void suspect_print_cause(const struct report *report, const struct suspicion *suspicion)
-{
+    static const char *const adjectives[CONFIDENCE_COUNT] = {"Possible", "Likely", "Certain"};
     static const char *const adverbs[CONFIDENCE_COUNT] = {"Possibly", "Likely", "Certainly"};
+    const struct suspicion *suspicion = &entry->suspicion;
+    const char *adjective = adjectives[suspicion->confidence],
+               *adverb = adverbs[suspicion->confidence];
+    char *holder = culprit_holder(report->aggregator->catalog, entry);
     FILE *out = report->out;
 
-    fputs(adverbs[suspicion->confidence], out);
-    if (suspicion->cause == CAUSE_LOST) {
-        fputs(" lost: nothing points to its blocks", out);
-    } else if (suspicion->cause == CAUSE_RETAINED) {
-        fputs(" retained: ", out);
-        print_holder(report, suspicion->holder);
-    } else if (suspicion->cause == CAUSE_MAPPINGS) {
-        fputs(" mappings: memory outside the allocator that stays mapped", out);
-    } else {
-        fprintf(out, " a leak: %s", evidence_terms[suspicion->evidence].meaning);
-    }
+    if (suspicion->cause == CAUSE_LOST)
+        fprintf(out, "%s leak: nothing %s to its blocks", adjective,
+                suspicion->confidence == CONFIDENCE_CERTAIN ? "points" : "seems to point");
+    else if (suspicion->cause == CAUSE_RETAINED)
+        fprintf(out, "%s retained: its blocks are still held%s%s", adverb,
+                holder ? " through " : "", holder ?: "");
+    else if (suspicion->cause == CAUSE_MAPPINGS)
+        fprintf(out, "%s growth of mappings, which lie outside the allocator", adjective);
+    else
+        fprintf(out, "%s leak: %s", adjective, evidence_terms[suspicion->evidence].meaning);
+    free(holder);
     if (suspicion->is_slowing)
         fputs("; the growth is slowing", out);
     if (suspicion->was_freed)
@@ -102,15 +89,18 @@ void suspect_print_growth(FILE *out, const struct profile_entry *entry)
         fprintf(out, " in %s", words_count(entry->amount.blocks, "block").text);
 }
 
-static void print_ages(FILE *out, const struct profile_entry *entry)
+static void print_basis(FILE *out, const struct profile_entry *entry)
 {
     const struct suspicion *suspicion = &entry->suspicion;
 
     if (suspicion->since_ns)
         fprintf(out, SUSPECT_INDENT "It began about %s into the run.\n",
                 words_rough_seconds((double)suspicion->since_ns / NS_PER_S).text);
-    if (suspicion->oldest_seconds <= 0)
+    /* Scans measure no ages. */
+    if (suspicion->evidence >= EVIDENCE_SCANNED) {
+        fprintf(out, SUSPECT_INDENT "Evidence: %s.\n", evidence_terms[suspicion->evidence].meaning);
         return;
+    }
     fprintf(out, SUSPECT_INDENT "Its oldest blocks are %s %s old, and half are over %s old",
             suspicion->ages_cut ? "over" : "about",
             words_rough_seconds(suspicion->oldest_seconds).text,
@@ -127,9 +117,9 @@ void suspect_print_evidence(const struct report *report, const struct profile_en
     FILE *out = report->out;
 
     fputs(SUSPECT_INDENT, out);
-    suspect_print_cause(report, suspicion);
+    suspect_print_cause(report, entry);
     fputs(".\n", out);
-    print_ages(out, entry);
+    print_basis(out, entry);
     if (!suspicion->group.number)
         return;
     fprintf(out, "      %s of %s that share their first %s%s\n", stacks > 1 ? "the sum" : "one",

@@ -152,7 +152,7 @@ static void stopped_time_is_left_out_of_rates(struct test *test)
 
     assert_int_equal(document_number(trace->summary, "stopped_ns"), all_ns - open_ns);
     assert_contains(trace->reports, "stopped for ");
-    assert_contains(trace->reports, "too little was recorded between starts and stops");
+    assert_contains(trace->reports, "Too little was recorded between starts and stops");
 }
 
 static void a_late_start_attaches_the_heap_probes_at_its_trigger(struct test *test)
