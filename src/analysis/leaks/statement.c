@@ -204,7 +204,7 @@ static void print_none(const struct statement *statement)
         fprintf(statement->out, " grew by %s, but does not go on growing",
                 words_rough_bytes(verdict->memory.gain).text);
     else if (verdict->memory.grows)
-        fprintf(statement->out, " has grown by only %s, which is too little to have a cause",
+        fprintf(statement->out, " has grown by only %s, which is too little to judge",
                 words_rough_bytes(verdict->memory.gain).text);
     else
         fputs(" does not grow", statement->out);

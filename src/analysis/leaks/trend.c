@@ -112,22 +112,21 @@ static bool lows_pass_highs(const struct stretch *stretch)
  * likely, as when a cache has filled. */
 static bool has_stopped(const struct stretch *stretch, struct trend *trend)
 {
-    const struct point *items = stretch->items;
-    double high = items[stretch->start].amount, pause = 0, longest = 0;
+    const struct point *items = stretch->items, *risen = &items[stretch->start];
+    double whole = stretch->edges[3].seconds - stretch->edges->seconds, longest = 0;
 
     for (size_t i = stretch->start + 1; i <= stretch->last; i++) {
-        double seconds = items[i].seconds - items[i - 1].seconds;
+        double least = LEAST_PACE * trend->rate * (items[i].seconds - risen->seconds);
+        double pause = items[i - 1].seconds - risen->seconds;
 
-        if (items[i].amount - high > fmax(LEAST_PACE * trend->rate * seconds, 0)) {
+        if (items[i].amount - risen->amount <= fmax(least, trend->fall))
+            continue;
+        /* A long wait for the first rise was no pause. */
+        if (trend->rises++ || pause < whole / 4)
             longest = fmax(longest, pause);
-            pause = 0;
-            trend->rises++;
-        } else {
-            pause += seconds;
-        }
-        high = fmax(high, items[i].amount);
+        risen = &items[i];
     }
-    return pause > fmax(2 * longest + 1, (stretch->edges[3].seconds - stretch->edges->seconds) / 8);
+    return items[stretch->last].seconds - risen->seconds > fmax(2 * longest + 1, whole / 8);
 }
 
 static struct trend trend_from(const struct time_series *series, size_t start, size_t last)
@@ -144,14 +143,17 @@ static struct trend trend_from(const struct time_series *series, size_t start, s
     trend.gain = edges[3].amount - series->items[trend.first].amount;
     trend.fall = deepest_fall(series->items, trend.first, last);
     trend.never_falls = trend.fall <= 0;
-    trend.is_slowing = gains[1] < SLOWING * gains[0] && gains[2] < SLOWING * gains[1];
+    trend.is_slowing = gains[1] < SLOWING * gains[0] && gains[2] < SLOWING * gains[1] &&
+                       gains[0] - gains[2] > SIGNIFICANT * trend.fall;
 
+    bool is_late = start || gains[0] < LEAST_PACE * (gains[1] + gains[2]);
     bool stopped = has_stopped(&stretch, &trend);
     trend.grew = trend.rate > 0 &&
                  gains[1] + gains[2] > SIGNIFICANT * fmax(edges[1].chance, trend.fall / 1.5);
-    trend.grows = trend.grew && !stopped &&
-                  gains[2] > (start ? SIGNIFICANT : SIGNIFICANT - 1) * edges[2].chance &&
-                  trend.rises >= MIN(FEWEST_RISES, last - start) && lows_pass_highs(&stretch);
+    trend.grows =
+        trend.grew && !stopped &&
+        gains[2] > fmax((is_late ? SIGNIFICANT : SIGNIFICANT - 1) * edges[2].chance, trend.fall) &&
+        trend.rises >= MIN(FEWEST_RISES, last - start) && lows_pass_highs(&stretch);
     return trend;
 }
 
@@ -202,12 +204,14 @@ struct trend trend_of(const struct time_series *series)
     if (late <= 0.75 * whole && late >= fmax(SHORTEST_LATE_SECONDS, SHORTEST_LATE_SHARE * whole) &&
         last - onset >= FEWEST_RISES) {
         struct trend trend = trend_from(series, onset, last);
+        bool was_level =
+            items[onset].amount - items->amount < LEAST_PACE * (items[last].amount - items->amount);
 
-        trend.began_late = true;
         /* It began at some moment near that reading, which the line tells better. */
+        trend.began_late = trend.grew;
         trend.since = items[last].seconds - (items[last].amount - items[onset].amount) / trend.rate;
         trend.since = fmin(fmax(trend.since, items[onset - 1].seconds), items[onset + 1].seconds);
-        if (trend.grows)
+        if (trend.grows || was_level)
             return trend;
     }
     return trend_from(series, 0, last);

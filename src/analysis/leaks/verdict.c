@@ -6,11 +6,11 @@
 void verdict_complete(struct verdict *verdict)
 {
     const struct trend *memory = &verdict->memory;
-    double explained = verdict->by_part[PART_METADATA];
+    double explained = verdict->minor_rate;
 
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
         explained += verdict->by_cause[cause];
-    verdict->growth = explained;
+    verdict->growth = explained > verdict->minor_rate ? explained : 0;
     /* Several parts can each gain too little to be judged. */
     if (!memory->grows || memory->rate < GROWTH_SLACK * explained ||
         memory->gain * (1 - explained / memory->rate) < SIGNIFICANT * LEAST_GAIN)

@@ -91,9 +91,9 @@ static void attribute_blocks(struct attributing *attributing, const struct growi
     array_free(&pool.list);
 }
 
-/* Mappings are all seen, so what they do not explain is older memory that is being filled. Files
- * and shared memory count only as far as the process has mapped more, since it does not own the
- * rest. Returns the share of the place that counts. */
+/* Mappings are all seen, so what they do not explain is older memory that is being filled. That has
+ * a fixed size, like a global array, and counts only if the gain is large. Files and shared memory
+ * that the process did not map are not its own. Returns the share of the place that counts. */
 static double attribute_part(struct attributing *attributing, const struct growing_place *place)
 {
     const struct scanned_growth *growth = attributing->finder.growth;
@@ -102,13 +102,18 @@ static double attribute_part(struct attributing *attributing, const struct growi
     double part = mapped.weight / (growth->last->seconds - growth->earlier->seconds) / place->rate;
 
     part = part >= MOST_OF_IT ? 1 : part >= MINOR_SHARE ? part : 0;
+
+    bool is_filled = place->place != PART_FILES && (1 - part) * place->trend.gain >= GROWTH_STEP;
     if (part > 0)
         share_out(attributing, place, &mapped, part);
-    if (part < 1 && touched.weight > 0 && place->place != PART_FILES)
+    if (is_filled && touched.weight > 0)
         share_out(attributing, place, &touched, 1 - part);
     array_free(&mapped.list);
     array_free(&touched.list);
-    return place->place == PART_FILES ? part : 1;
+    if (is_filled || place->place == PART_FILES)
+        return is_filled ? 1 : part;
+    attributing->out->minor_rate += (1 - part) * place->rate;
+    return part;
 }
 
 /* Wilson's interval, as factors of the share that was seen. */

@@ -21,6 +21,7 @@ struct attribution {
     ARRAY(struct stack_growth) stacks;
     double by_cause[CAUSE_COUNT]; /* bytes a second, with a stack or not */
     double by_part[MEMORY_PART_COUNT];
+    double minor_rate; /* of growth that is explained, and is no cause */
 };
 
 void attribution_make(const struct scanned_growth *growth, struct attribution *out);

@@ -213,7 +213,7 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     for (size_t part = 0; part < MEMORY_PART_COUNT; part++)
         verdict->by_part[part] = merging.attribution.by_part[part];
     verdict->by_cause[CAUSE_FRAGMENTATION] = merging.growth.free_rate;
-    verdict->by_part[PART_METADATA] = merging.growth.metadata_rate;
+    verdict->minor_rate = merging.growth.metadata_rate + merging.attribution.minor_rate;
     verdict->least_rate = merging.growth.least_rate;
     array_each (own, &merging.attribution.stacks)
         if (own->evidence != EVIDENCE_NO_STACK || own->rate >= MINOR_SHARE * total)

@@ -181,16 +181,26 @@ static void hold_against_memory(const struct leak_analysis *analysis, struct sus
         suspicion->evidence = EVIDENCE_WEAK;
 }
 
+/* Any moment can be the start of a late leak, so it takes more blocks, and its latest ones must be
+ * gains. Those of a cache that has just filled only replace others. */
+static bool has_blocks_enough(const struct time_series *seen, const struct trend *trend)
+{
+    const struct point *end = &seen->items[trend->last];
+
+    if (!trend->began_late)
+        return end->amount >= FEWEST_SEEN && trend->gain >= FEWEST_RISES;
+    return trend->gain >= 2 * FEWEST_SEEN &&
+           end->amount - end[-2].amount >= end[-2].chance * end[-2].chance / 2;
+}
+
 void candidate_judge(const struct leak_analysis *analysis, struct candidate *candidate)
 {
     struct levels levels = levels_of(analysis, candidate);
     struct trend trend = trend_of(&levels.seen);
     struct suspicion *suspicion = &candidate->entry->suspicion;
     bool is_counted = heap_mode_has(analysis->mode, MODE_COUNTS_CALLS);
-    double least = trend.began_late ? SIGNIFICANT * FEWEST_SEEN : FEWEST_SEEN;
 
-    if (trend.grows && levels.seen.items[trend.last].amount >= least &&
-        trend.gain >= (trend.began_late ? least / 2 : FEWEST_RISES)) {
+    if (trend.grows && has_blocks_enough(&levels.seen, &trend)) {
         *suspicion = suspicion_of(analysis, candidate, &levels, &trend);
     } else if (is_counted && trend.gain < FEWEST_RISES) {
         /* A buffer that is only appended to is never old: each larger block replaces the last. */

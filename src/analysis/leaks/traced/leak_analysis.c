@@ -146,7 +146,7 @@ bool leak_analysis_begin(struct leak_analysis *analysis)
     if (!analysis->heap->traced || was_often_paused(analysis->heap) || !cut_in_parts(analysis))
         return false;
     analysis->memory = memory_since(analysis, analysis->edges[MIDDLE]);
-    if (analysis->memory_trend.began_late)
+    if (analysis->memory_trend.began_late && analysis->memory_trend.grows)
         analysis->memory.resident = analysis->memory_trend.rate;
     return true;
 }

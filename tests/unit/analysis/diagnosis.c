@@ -1,0 +1,221 @@
+/* The cause, the stack and the size that scans and their witnesses give. */
+#include "tests/support/simulated_scans.h"
+
+#define SEEDS 20
+#define SECONDS 30
+#define PROCESS(...) (&(struct simulated_process){.sources = __VA_ARGS__})
+
+/* It has the leak's block size, and ten times its witnesses. */
+static const struct source cache = {
+    .holder = "cache", .size = 256, .at_start = 40 * MIB, .turnover = 450 * KIB, .witnesses = 10};
+static const struct source leak = {
+    .size = 256, .at_start = 90 * MIB, .rate = 45 * KIB, .witnesses = 1};
+
+static void assert_near(double figure, struct range range, double truth)
+{
+    assert_float_equal(figure / truth, 1, 0.15);
+    assert_true(range.low <= truth && truth <= range.high);
+    assert_true(range.high <= 2 * range.low);
+}
+
+/* The first `count` sources are the suspects, at their true sizes, and the verdict never changes.
+ */
+static void assert_diagnosis(const struct simulated_process *process, enum cause cause,
+                             uint32_t count, const char *words)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct simulation run = simulate(process, SECONDS, seed);
+
+        assert_int_equal(run.leaks.diagnosis.cause, cause);
+        assert_int_equal(run.leaks.entries.count, count);
+        if (!strstr(run.leaks.diagnosis.summary, words))
+            fail_msg("'%s' lacks '%s'", run.leaks.diagnosis.summary, words);
+        for (uint32_t i = 0; i < count; i++) {
+            const struct source *source = &process->sources[i];
+            const struct profile_entry *own = entry_of(&run.leaks, i + 1);
+            const struct profile_entry *live = entry_of(&run.live, i + 1);
+            double gain = source->rate * SECONDS;
+
+            assert_non_null(own);
+            assert_near(own->suspicion.rate, own->suspicion.range, source->rate);
+            assert_near((double)own->amount.actual, quantity_range(own->amount), gain);
+            if (source->kind > WITNESS_ADDRESS)
+                continue;
+            assert_non_null(live);
+            assert_near((double)live->amount.actual, quantity_range(live->amount), gain);
+        }
+        assert_true(run.changes <= (process->scan_gap > 0));
+        simulation_free(&run);
+    }
+}
+
+static void a_small_leak_beside_a_full_cache_is_lost(void **state)
+{
+    (void)state;
+    assert_diagnosis(PROCESS({leak, cache}), CAUSE_LOST, 1,
+                     "Memory grows by 45 KiB/s, and it is a certain leak: blocks from [p+0x10] are "
+                     "never freed, and nothing points to them. 91.3 MiB are lost so far.");
+}
+
+static void three_scans_are_enough_if_memory_bears_them_out(void **state)
+{
+    struct simulation run = simulate(PROCESS({leak, cache}, .scan_gap = 12), SECONDS, 1);
+
+    (void)state;
+    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
+    assert_int_equal(run.leaks.entries.count, 1);
+    assert_float_equal((double)entry_of(&run.live, 1)->amount.actual / leak.rate, SECONDS, 1);
+    simulation_free(&run);
+}
+
+static void a_table_that_is_rewritten_is_retained_by_its_holder(void **state)
+{
+    const struct source table = {
+        .holder = "sessions", .size = 256, .rate = MIB, .witnesses = 3, .kind = WITNESS_ADDRESS};
+
+    (void)state;
+    assert_diagnosis(PROCESS({table, cache}), CAUSE_RETAINED, 1,
+                     "still held through `sessions`. The growth is not slowing.");
+}
+
+static void a_buffer_grows_as_it_is_filled_and_not_when_it_doubles(void **state)
+{
+    const struct source buffer = {.holder = "history",
+                                  .at_start = 20 * MIB,
+                                  .rate = 700 * KIB,
+                                  .witnesses = 20,
+                                  .kind = WITNESS_TOUCH};
+
+    (void)state;
+    assert_diagnosis(PROCESS({buffer, cache}), CAUSE_RETAINED, 1, "blocks that [p+0x10] fills");
+}
+
+static void sizes_without_a_witness_go_to_the_stack_whose_sizes_vary(void **state)
+{
+    const struct source varied = {.size = 32, .sizes = 60, .rate = MIB, .witnesses = 1};
+
+    (void)state;
+    assert_diagnosis(PROCESS({varied, cache}), CAUSE_LOST, 1, "certain leak");
+}
+
+static void a_second_leak_is_named_too(void **state)
+{
+    const struct source large = {
+        .holder = "blobs", .size = 256 * KIB, .rate = 2 * MIB, .witnesses = 4};
+    const struct source arenas = {
+        .part = PART_MAPPINGS, .rate = 500 * KIB, .witnesses = 1, .kind = WITNESS_MAPPING};
+
+    (void)state;
+    assert_diagnosis(PROCESS({large, arenas, cache}), CAUSE_RETAINED, 2,
+                     "Besides, mappings from [p+0x20] grow by 500 KiB/s.");
+    assert_diagnosis(PROCESS({arenas, cache}), CAUSE_MAPPINGS, 1, "are never unmapped");
+}
+
+static void blocks_without_a_witness_are_not_given_to_another_stack(void **state)
+{
+    const struct source unseen = {.size = 64 * KIB, .rate = MIB};
+    struct simulation run = simulate(PROCESS({leak, unseen}), SECONDS, 1);
+
+    (void)state;
+    assert_int_equal(run.leaks.entries.items->suspicion.evidence, EVIDENCE_NO_STACK);
+    assert_float_equal(entry_of(&run.leaks, 1)->suspicion.rate, leak.rate, KIB);
+    assert_non_null(strstr(run.leaks.diagnosis.summary, "blocks of 65536 B are never freed"));
+    simulation_free(&run);
+}
+
+static void fragmentation_comes_with_the_leak_that_pins_it(void **state)
+{
+    const struct source pins = {.size = 64, .rate = 800, .witnesses = 1};
+    const struct source holes = {.part = PART_FREE, .rate = 800 * KIB};
+
+    (void)state;
+    assert_diagnosis(PROCESS({pins, holes, cache}), CAUSE_FRAGMENTATION, 1,
+                     "pinned by blocks from [p+0x10] that leak by 800 B/s");
+    /* The last scan is at 29.6 s. */
+    assert_diagnosis(PROCESS({holes, cache}), CAUSE_FRAGMENTATION, 0, "keeps 23.1 MiB");
+}
+
+static void what_only_moves_or_has_a_fixed_size_is_no_growth(void **state)
+{
+    const struct source drained = {
+        .holder = "queue", .size = 256, .at_start = 40 * MIB, .rate = -MIB};
+    const struct source filled = {.holder = "table", .size = 256, .rate = MIB, .witnesses = 3};
+    const struct source array = {
+        .part = PART_MAPPINGS, .rate = 8 * KIB, .witnesses = 2, .kind = WITNESS_TOUCH};
+    const struct source old_losses = {.size = 256, .at_start = 2 * MIB};
+
+    (void)state;
+    assert_diagnosis(PROCESS({drained, filled}), CAUSE_NONE, 0, "Memory does not grow.");
+    assert_diagnosis(PROCESS({array, cache}), CAUSE_NONE, 0, "has grown by only");
+    assert_diagnosis(PROCESS({old_losses, cache}), CAUSE_NONE, 0,
+                     "2.00 MiB that nothing points to, but no more is being lost");
+}
+
+static void a_cache_that_has_filled_is_no_suspect(void **state)
+{
+    const struct source warm = {
+        .holder = "cache", .size = 1024, .rate = MIB, .until = 10, .witnesses = 5};
+    struct simulation run = simulate(PROCESS({warm}), SECONDS, 1);
+
+    (void)state;
+    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_NONE);
+    assert_int_equal(run.leaks.entries.count, 0);
+    assert_int_equal(run.changes, 1);
+    simulation_free(&run);
+}
+
+static void censuses_give_the_stack_and_size_but_not_the_cause(void **state)
+{
+    struct source other = leak;
+
+    (void)state;
+    other.size = 512;
+    assert_diagnosis(PROCESS({other, cache}, .only_censuses = true), CAUSE_RETAINED, 1,
+                     "cannot tell whether they are lost or still held");
+}
+
+static void growth_in_no_known_part_is_unexplained(void **state)
+{
+    const struct source unread = {.part = PART_UNREAD, .rate = MIB};
+
+    (void)state;
+    assert_diagnosis(PROCESS({unread, cache}), CAUSE_UNEXPLAINED, 0,
+                     "Memory grows by 1.0 MiB/s, and this run cannot explain why.");
+}
+
+static void a_path_is_one_word_in_the_next_command(void **state)
+{
+    static const char *const rows[][2] = {{"run/a-1.db", "run/a-1.db"},
+                                          {"my run's.db", "'my run'\\''s.db'"},
+                                          {"$(x)\n", "$'\\x24\\x28x\\x29\\x0a'"},
+                                          {"", "''"}};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        char *word = text_shell_word(rows[i][0]);
+
+        assert_string_equal(word, rows[i][1]);
+        free(word);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_small_leak_beside_a_full_cache_is_lost),
+        cmocka_unit_test(three_scans_are_enough_if_memory_bears_them_out),
+        cmocka_unit_test(a_table_that_is_rewritten_is_retained_by_its_holder),
+        cmocka_unit_test(a_buffer_grows_as_it_is_filled_and_not_when_it_doubles),
+        cmocka_unit_test(sizes_without_a_witness_go_to_the_stack_whose_sizes_vary),
+        cmocka_unit_test(a_second_leak_is_named_too),
+        cmocka_unit_test(blocks_without_a_witness_are_not_given_to_another_stack),
+        cmocka_unit_test(fragmentation_comes_with_the_leak_that_pins_it),
+        cmocka_unit_test(what_only_moves_or_has_a_fixed_size_is_no_growth),
+        cmocka_unit_test(a_cache_that_has_filled_is_no_suspect),
+        cmocka_unit_test(censuses_give_the_stack_and_size_but_not_the_cause),
+        cmocka_unit_test(growth_in_no_known_part_is_unexplained),
+        cmocka_unit_test(a_path_is_one_word_in_the_next_command),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
