@@ -4,6 +4,8 @@
  * an attach waits for a grace period, so the guard's would outlast the hold. */
 #include "tests/support/hazards.h"
 
+#include <signal.h>
+
 static void code_that_is_patched_meanwhile_is_not_probed_again(struct test *test)
 {
     struct trace *trace =
@@ -44,6 +46,24 @@ static void code_that_becomes_writable_has_its_own_bytes_by_then(struct test *te
     assert_unprobed(trace, "has made its code writable");
 }
 
+/* The thread waits for the stopped guard as long as it may, which uses up the budget. */
+static void writable_code_is_told_of_although_the_wait_ends_exact_tracing(struct test *test)
+{
+    struct child *target = child_start(test, hazards(test, WORDS("unprotect", "pause_here")));
+
+    target_await(target);
+
+    struct trace *trace = modal_attach(test, target, WORDS("--cpu", "off", "--scan", "off"));
+    pid_t guard = trace_guard(trace);
+    assert_int_equal(kill(guard, SIGSTOP), 0);
+    target_resume(target);
+    target_await(target);
+    assert_int_equal(kill(guard, SIGCONT), 0);
+    target_resume(target);
+    trace_finish(trace);
+    assert_unprobed(trace, "has made its code writable");
+}
+
 static void a_copy_is_survived_while_another_thread_holds_the_address_space(struct test *test)
 {
     test_setenv(test, "MEMTRACE_WITHOUT", "vma-lookups");
@@ -58,6 +78,7 @@ int main(void)
         TEST(ucx_that_was_loaded_before_costs_only_the_growth_probes),
         TEST(ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes),
         TEST_IN(ATTACHED, code_that_becomes_writable_has_its_own_bytes_by_then),
+        TEST(writable_code_is_told_of_although_the_wait_ends_exact_tracing),
         TEST_IN(GLIBC_ATTACHED, a_copy_is_survived_while_another_thread_holds_the_address_space),
     };
 
