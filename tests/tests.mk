@@ -169,11 +169,13 @@ TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
 $(LINT)/%.bpf.c.tidy: TIDY_FLAGS = $(BPF_CPPFLAGS)
 $(LINT)/%.cpp.tidy: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation
 
+# clang-tidy drops the options that start with -M, but not those of -Wp. Huge pages make it faster.
 $(LINT)/%.tidy: % $(wildcard .clang-tidy tests/*/.clang-tidy tools/*/.clang-tidy) | $(SKELETON)
 	@mkdir -p $(@D)
 	@echo clang-tidy $<
-	@$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
-	@$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) > $@.log 2>&1 || { cat $@.log; false; }
+	@GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) \
+		-Wp,-dependency-file,$(abspath $@).d,-MP,-MT,$@ > $@.log 2>&1 || { cat $@.log; false; }
+	@sed -i "s|$$PWD/||g" $@.d
 	@touch $@
 
 $(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))
