@@ -13,7 +13,7 @@ __noinline int send_print_of_last_touch(__u32 slot, __u64 address)
     struct page_event event = {.start = process->pages.last_touch, .end = address};
     process->pages.last_toucher = 0;
     event.print = word_print(user_word(event.start & ~7ULL));
-    return event.print && send_page_event(slot, EVENT_PAGE_WRITTEN, &event);
+    return send_page_event(slot, EVENT_PAGE_WRITTEN, &event);
 }
 
 /* Returns whether the fault is to be sampled, and then fills in the event. */

@@ -15,7 +15,7 @@ struct page_sample {
 struct traced_touch {
     struct page_sample sample;
     uint64_t address;
-    /* Where its thread faulted next, and the `word_print` at `address` by then; or 0. */
+    /* Where its thread faulted next, and the `word_print` at `address` by then. Until then, 0. */
     uint64_t next_address;
     uint16_t print;
 };

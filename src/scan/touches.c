@@ -12,16 +12,23 @@
 /* Each costs two system calls. */
 #define CHECKS_PER_STACK 32
 
-/* A touch in a block that may be younger than it. */
-struct doubtful_touch {
+enum verdict {
+    OF_THIS_BLOCK,
+    OF_EARLIER_BLOCK,
+    UNDECIDED,
+};
+
+struct block_touch {
     const struct traced_touch *touch;
     uint32_t block;
+    enum verdict verdict;
     uint64_t bytes;
 };
 
-/* Whether what a stack wrote at its doubtful touches is still there. */
-struct stack_checks {
-    uint32_t possible;
+struct stack_evidence {
+    uint32_t later;     /* touches in blocks that a scan had found before */
+    uint32_t checkable; /* of its undecided touches */
+    /* Those that were checked, by whether the word that it wrote is still there. */
     uint32_t unchanged;
     uint32_t changed;
 };
@@ -33,8 +40,8 @@ struct lookup {
     struct table *reuse;
     struct witness_list *out;
     struct residency residency;
-    ARRAY(struct doubtful_touch) doubtful;
-    struct table checks; /* by stack */
+    ARRAY(struct block_touch) in_blocks;
+    struct table stacks; /* struct stack_evidence */
 };
 
 /* One fault brings a whole huge page in. One that was merged from small pages has more touches. */
@@ -61,20 +68,19 @@ static void add_witness(struct lookup *lookup, struct scan_witness witness,
     witness_list_add(lookup->out, &witness);
 }
 
-static void judge(struct lookup *lookup, const struct doubtful_touch *found, bool counts)
+/* Whether the thread's next fault was in the same block. If not, the block may have changed hands
+ * before the print was taken. */
+static bool was_being_filled(const struct lookup *lookup, const struct block_touch *found)
 {
-    *(int *)table_put(lookup->reuse, found->block) += counts ? -1 : 1;
-    if (counts)
-        add_witness(lookup, witness_of_block(lookup->memory->graph, found->block), found->touch,
-                    found->bytes);
+    const struct block_list *blocks = &lookup->memory->graph->blocks;
+
+    return found->touch->next_address - block_start(blocks, found->block) <
+           block_size(blocks, found->block);
 }
 
-/* The print was taken at the thread's next fault. If that was elsewhere, the block may have changed
- * hands in between. */
-static bool can_check(const struct block_list *blocks, const struct doubtful_touch *found)
+static bool is_checkable(const struct lookup *lookup, const struct block_touch *found)
 {
-    return found->touch->print && found->touch->next_address - block_start(blocks, found->block) <
-                                      block_size(blocks, found->block);
+    return found->verdict == UNDECIDED && found->touch->print && was_being_filled(lookup, found);
 }
 
 static void look_in_heap(struct lookup *lookup, const struct traced_touch *touch)
@@ -88,17 +94,16 @@ static void look_in_heap(struct lookup *lookup, const struct traced_touch *touch
     if (!age || sample->range.end > block_end(blocks, block))
         return;
 
-    struct doubtful_touch found = {touch, block, MIN(bytes_touched(lookup, touch), age->size)};
-    if (sample->time_ns > age->present_ns || table_find(lookup->own_mappings, block)) {
-        judge(lookup, &found, true);
-    } else if (sample->time_ns < age->absent_ns) {
-        judge(lookup, &found, false);
-    } else {
-        struct stack_checks *checks = table_put(&lookup->checks, sample->stack);
-
-        checks->possible += can_check(blocks, &found);
-        *array_add(&lookup->doubtful) = found;
-    }
+    struct block_touch found = {touch, block, UNDECIDED,
+                                MIN(bytes_touched(lookup, touch), age->size)};
+    struct stack_evidence *evidence = table_put(&lookup->stacks, sample->stack);
+    if (sample->time_ns > age->present_ns || table_find(lookup->own_mappings, block))
+        found.verdict = OF_THIS_BLOCK;
+    else if (sample->time_ns < age->absent_ns)
+        found.verdict = OF_EARLIER_BLOCK;
+    evidence->later += found.verdict == OF_THIS_BLOCK;
+    evidence->checkable += is_checkable(lookup, &found);
+    *array_add(&lookup->in_blocks) = found;
 }
 
 static void look_up(struct lookup *lookup, const struct traced_touch *touch)
@@ -122,40 +127,68 @@ static void look_up(struct lookup *lookup, const struct traced_touch *touch)
 
 static void check_words(struct lookup *lookup)
 {
-    uint64_t random = lookup->doubtful.count;
+    uint64_t random = lookup->in_blocks.count;
 
-    array_each (found, &lookup->doubtful) {
-        struct stack_checks *checks = table_find(&lookup->checks, found->touch->sample.stack);
+    array_each (found, &lookup->in_blocks) {
+        struct stack_evidence *evidence = table_find(&lookup->stacks, found->touch->sample.stack);
         uint64_t word;
 
-        if (!can_check(&lookup->memory->graph->blocks, found) ||
-            random_next(&random) % checks->possible >= CHECKS_PER_STACK ||
+        if (!is_checkable(lookup, found) ||
+            random_next(&random) % evidence->checkable >= CHECKS_PER_STACK ||
             image_read(lookup->memory->image, found->touch->address & ~7ULL, &word, sizeof(word)))
             continue;
         if (word_print(word) == found->touch->print)
-            checks->unchanged++;
+            evidence->unchanged++;
         else
-            checks->changed++;
+            evidence->changed++;
     }
+}
+
+/* A block that a scan found can have made way for another of its size. So a stack whose blocks
+ * mostly change hands also loses its later touches. */
+static enum verdict verdict_by_words(const struct lookup *lookup, const struct block_touch *found)
+{
+    const struct stack_evidence *evidence = table_find(&lookup->stacks, found->touch->sample.stack);
+    bool is_overwritten = evidence->changed && evidence->changed >= evidence->unchanged;
+
+    if (found->verdict == UNDECIDED && (is_overwritten || evidence->unchanged))
+        return is_overwritten ? OF_EARLIER_BLOCK : OF_THIS_BLOCK;
+    if (is_overwritten && evidence->checkable > evidence->later &&
+        !table_find(lookup->own_mappings, found->block))
+        return OF_EARLIER_BLOCK;
+    return found->verdict;
+}
+
+/* A stack that writes only zeroes leaves nothing to check. */
+static bool counts(const struct lookup *lookup, const struct block_touch *found)
+{
+    if (found->verdict != UNDECIDED)
+        return found->verdict == OF_THIS_BLOCK;
+    return block_size(&lookup->memory->graph->blocks, found->block) >= LARGE_BLOCK_BYTES &&
+           was_being_filled(lookup, found) &&
+           *(const int *)table_find(lookup->reuse, found->block) <= 0;
 }
 
 void touches_add_witnesses(const struct scanned_memory *memory, const struct traced_pages *pages,
                            const struct table *own_mappings, struct table *reuse,
                            struct witness_list *out)
 {
-    struct lookup lookup = {memory, pages, own_mappings, reuse, out, .residency.image = memory->image,
-                            .checks = TABLE_OF(struct stack_checks)};
+    struct lookup lookup = {.memory = memory, .pages = pages, .own_mappings = own_mappings, .reuse = reuse, .out = out, .residency.image = memory->image,
+                            .stacks = TABLE_OF(struct stack_evidence)};
 
     array_each (touch, &pages->touches)
         look_up(&lookup, touch);
     check_words(&lookup);
-    array_each (found, &lookup.doubtful) {
-        const struct stack_checks *checks = table_find(&lookup.checks, found->touch->sample.stack);
-        bool is_large = block_size(&memory->graph->blocks, found->block) >= LARGE_BLOCK_BYTES;
-
-        judge(&lookup, found,
-              checks->unchanged > checks->changed || (is_large && !checks->changed));
+    array_each (found, &lookup.in_blocks) {
+        found->verdict = verdict_by_words(&lookup, found);
+        *(int *)table_put(reuse, found->block) +=
+            (found->verdict == OF_EARLIER_BLOCK) - (found->verdict == OF_THIS_BLOCK);
     }
-    array_free(&lookup.doubtful);
-    table_free(&lookup.checks);
+    array_each (found, &lookup.in_blocks) {
+        if (counts(&lookup, found))
+            add_witness(&lookup, witness_of_block(memory->graph, found->block), found->touch,
+                        found->bytes);
+    }
+    array_free(&lookup.in_blocks);
+    table_free(&lookup.stacks);
 }
