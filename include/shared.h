@@ -96,7 +96,7 @@ struct settings {
     __u32 watches_pages;
     __u32 slice_jiffies;  /* a slice of time, for the sampling of pages */
     __u32 calls_per_site; /* that are all sampled in each */
-    __u64 lock_tries; /* of a lookup in an address space */
+    __u64 lock_tries;     /* of a lookup in an address space */
     __u64 start_event;
     __u64 stop_event;
     __u64 dump_every;

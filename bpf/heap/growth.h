@@ -1,4 +1,5 @@
-/* Finds large blocks where the heap grows, without a probe on malloc. */
+/* Finds large blocks where the heap grows, without a probe on malloc. Runs of first touches are
+ * only a guess at a block, for a trace that takes no scans. */
 #pragma once
 
 #include "bpf/unwind/stack_id.h"

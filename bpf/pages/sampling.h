@@ -7,8 +7,9 @@
 #include "bpf/sample/sample.h"
 
 /* In each slice of time, a site's first `calls_per_site` calls are all sampled. Then come as many
- * at one in two, at one in three, and so on. The same holds for all that the sites of a process let through, with a multiple of that number.
- * A busy site thus gets a few hundred samples a second, and takes few from a quiet one. */
+ * at one in two, at one in three, and so on. The same holds for all that the sites of a process let
+ * through, with a multiple of that number. A busy site thus gets a few hundred samples a second,
+ * and takes few from a quiet one. */
 #define SITES_PER_PROCESS 4
 #define SITES 1024
 #define TIMED_ONE_IN 16

@@ -28,8 +28,8 @@ __noinline int choose_touch(__u32 slot, struct page_event *event)
     __u8 byte;
 
     event->end = address + 1;
-    if (!weight && !change_region(process->id, address / PAGE_SIZE, address / PAGE_SIZE + 1,
-                                  CLEAR_TOUCHED))
+    if (!weight &&
+        !change_region(process->id, address / PAGE_SIZE, address / PAGE_SIZE + 1, CLEAR_TOUCHED))
         return false;
     /* A page that can be read is only being copied, as after a fork. */
     if (!bpf_probe_read_user(&byte, sizeof(byte), (void *)address)) {

@@ -95,8 +95,7 @@ static void measure_parts(struct census *census, struct process_image *image, st
     census->residency = (struct residency){.image = image};
     array_each (zone, &layout.zones.list)
         if (zone_part(zone) != PART_MAPPINGS)
-            parts[zone_part(zone)] +=
-                residency_count(&census->residency, zone->start, zone->end);
+            parts[zone_part(zone)] += residency_count(&census->residency, zone->start, zone->end);
     if (!image_has_ended(image) && !proc_status(image->thread, &status) && status.memory.rss) {
         summary->memory = status.memory;
         summary->threads = status.threads;

@@ -25,7 +25,8 @@ static uint64_t count(struct residency *residency, uint64_t start, uint64_t end,
 
         size_t first = (start - residency->start) / page, after = first + 1;
         bool is_taken = takes_memory(residency->uses[first], of_files);
-        while (after < RESIDENCY_PAGES && takes_memory(residency->uses[after], of_files) == is_taken &&
+        while (after < RESIDENCY_PAGES &&
+               takes_memory(residency->uses[after], of_files) == is_taken &&
                (is_taken || residency->start + after * page < end))
             after++;
 

@@ -89,7 +89,8 @@ static void look_in_heap(struct lookup *lookup, const struct traced_touch *touch
     const struct page_sample *sample = &touch->sample;
     uint32_t block = block_list_find(blocks, sample->range.start);
     const struct block_age *age =
-        block == NO_BLOCK ? NULL : block_ages_find(lookup->memory->ages, block_start(blocks, block));
+        block == NO_BLOCK ? NULL
+                          : block_ages_find(lookup->memory->ages, block_start(blocks, block));
 
     if (!age || sample->range.end > block_end(blocks, block))
         return;
@@ -173,7 +174,12 @@ void touches_add_witnesses(const struct scanned_memory *memory, const struct tra
                            const struct table *own_mappings, struct table *reuse,
                            struct witness_list *out)
 {
-    struct lookup lookup = {.memory = memory, .pages = pages, .own_mappings = own_mappings, .reuse = reuse, .out = out, .residency.image = memory->image,
+    struct lookup lookup = {.memory = memory,
+                            .pages = pages,
+                            .own_mappings = own_mappings,
+                            .reuse = reuse,
+                            .out = out,
+                            .residency.image = memory->image,
                             .stacks = TABLE_OF(struct stack_evidence)};
 
     array_each (touch, &pages->touches)

@@ -13,7 +13,7 @@ struct process_image;
 struct scanned_memory {
     struct process_image *image;
     const struct zones *zones;
-    const struct graph *graph;     /* NULL unless the scan is whole, as the next */
+    const struct graph *graph; /* NULL unless the scan is whole, as the next */
     const struct block_ages *ages;
 };
 

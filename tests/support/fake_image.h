@@ -60,7 +60,8 @@ static inline size_t fake_source_read(struct process_image *image, uint64_t addr
 /* The image points back to `fake`, which therefore must not move. */
 static inline void fake_image_init(struct fake_image *fake)
 {
-    static const struct image_source source = {.pages = fake_source_pages, .read = fake_source_read};
+    static const struct image_source source = {.pages = fake_source_pages,
+                                               .read = fake_source_read};
 
     *fake = (struct fake_image){
         .image = {.page_size = FAKE_PAGE, .source = &source, .source_context = fake},

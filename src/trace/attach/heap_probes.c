@@ -103,8 +103,8 @@ void growth_probes_set(struct traced_process *process, bool watch)
     /* Where scans look first touches up, nothing has to guess blocks from them. */
     if (watch && !process->state->watches_growth &&
         !page_watch_is_wanted(&process->context->options))
-        process->growth.samplers_failed =
-            samplers_attach(process, (struct sampler){SAMPLER_GROWTH, FAULT_PERIOD}, &process->growth.samplers);
+        process->growth.samplers_failed = samplers_attach(
+            process, (struct sampler){SAMPLER_GROWTH, FAULT_PERIOD}, &process->growth.samplers);
     process->state->watches_growth = watch;
     if (!watch) {
         links_remove(process, LINKS_GROWTH);

@@ -84,7 +84,8 @@ int samplers_start(struct process_table *processes, int cgroup_fd, struct descri
 
     return result || !sampling->fault_period
                ? result
-               : start(processes, (struct sampler){SAMPLER_FAULTS, sampling->fault_period}, cgroup_fd, links, error);
+               : start(processes, (struct sampler){SAMPLER_FAULTS, sampling->fault_period},
+                       cgroup_fd, links, error);
 }
 
 int samplers_open_cgroup(const char *cgroup, int *fd, struct error *error)

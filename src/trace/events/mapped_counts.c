@@ -61,7 +61,8 @@ void mapped_counts_take(struct stacks *stacks, struct traced_program *program,
     }
 
     struct range_set *mappings = &program->mapped->mappings;
-    struct address_range old = {event->old_start, event->old_end}, made = {event->start, event->end};
+    struct address_range old = {event->old_start, event->old_end},
+                         made = {event->start, event->end};
     bool was_ours = range_set_remove(mappings, old, note_removed, &change);
     range_set_remove(mappings, made, note_removed, &change);
     if (!known || known->in_allocator || (event->moved && !was_ours))

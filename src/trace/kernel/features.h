@@ -5,13 +5,13 @@
 #include "shared.h"
 
 /* name, name in MEMTRACE_WITHOUT */
-#define FEATURES(X)                         \
-    X(FEATURE_BTF, "btf")                   \
-    X(FEATURE_MULTI_LINKS, "multi-links")   \
-    X(FEATURE_FENTRY, "fentry")             \
+#define FEATURES(X)                                 \
+    X(FEATURE_BTF, "btf")                           \
+    X(FEATURE_MULTI_LINKS, "multi-links")           \
+    X(FEATURE_FENTRY, "fentry")                     \
     X(FEATURE_MAPPING_SEARCHES, "mapping-searches") \
-    X(FEATURE_VMA_LOOKUPS, "vma-lookups")   \
-    X(FEATURE_MOVED_PROBES, "moved-probes") \
+    X(FEATURE_VMA_LOOKUPS, "vma-lookups")           \
+    X(FEATURE_MOVED_PROBES, "moved-probes")         \
     X(FEATURE_KERNEL_WALKS, "kernel-walks")
 
 enum feature {

@@ -38,7 +38,7 @@ struct page_watcher {
     size_t step;                 /* of their period */
     struct cost_reading faults;  /* its time is 0 until the watch has begun */
     struct cost_reading mappings;
-    double debt_ns; /* what mappings have cost beyond their part of the budget */
+    double debt_ns;     /* what mappings have cost beyond their part of the budget */
     uint64_t rested_ns; /* when they are to be watched again, or 0 */
     unsigned rests;
     bool has_ended;

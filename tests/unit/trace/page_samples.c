@@ -19,8 +19,9 @@ static struct address_range pages(uint64_t first, uint64_t count)
 static void touch(struct page_samples *samples, uint64_t page, uint32_t stack, uint32_t period)
 {
     page_samples_note_fault(samples, pages(page, 1), period);
-    page_samples_add_touch(samples, &(struct traced_touch){{pages(page, 1), 1, stack, (float)period},
-                                                           .address = page * PAGE});
+    page_samples_add_touch(
+        samples,
+        &(struct traced_touch){{pages(page, 1), 1, stack, (float)period}, .address = page * PAGE});
 }
 
 /* In pages. Stacks beyond the last count with it. */

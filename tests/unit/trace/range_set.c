@@ -64,9 +64,7 @@ static void every_page_belongs_to_its_latest_mapping(void **state)
                 was_mapped |= owners[page] != 0;
                 owners[page] = owner;
             }
-            assert_int_equal(range_set_remove(&mappings, range,
-                                                       note_removed, &totals),
-                             was_mapped);
+            assert_int_equal(range_set_remove(&mappings, range, note_removed, &totals), was_mapped);
             if (owner) {
                 range_set_add(&mappings, &(struct mapping){range, owner});
                 totals.bytes[owner] = (int64_t)((end - first) * PAGE);
