@@ -64,7 +64,7 @@ class Figures(PageTest):
         seconds -= stopped
         self.assertEqual(self.span(), (report["start_ns"] / 1e9, report["end_ns"] / 1e9))
         self.assertEqual(self.value(".lane.heap .value"), totals["live_actual"])
-        self.assertEqual(self.value(".lane.rss"), report["memory"]["rss"])
+        self.assertEqual(self.value(".lane.rss .value"), report["memory"]["rss"])
         self.assertAlmostEqual(self.value(".lane.rate") * seconds, totals["allocated_actual"], 2)
         self.assertAlmostEqual(self.value(".lane.cpu") * seconds, report["cpu"]["ns"], 2)
         self.assertEqual(self.each(".lane.heap .note [data-value]", "Number(it.dataset.value)"),
@@ -216,9 +216,20 @@ class Figures(PageTest):
             self.assert_scans("scans", times((start, end)) + ["--pid", str(pid)] * (pid > 0),
                               from_=start, to=end, pid=pid)
         self.assertIn("no scan of the selected time", self.text("#memory"))
-        self.assertEqual(len(self.each(".lane.scanned path")), 7)
+        self.assertEqual(len(self.each(".lane.rss .scanned path")), 7)
         self.assertNotIn("Nothing lost", self.text("#badges"))
-        self.assertIn("but a scan found lost blocks", self.text("#verdict"))
+        self.assertEqual(self.each("#diagnosis.good"), [])
+
+    def test_the_parts_of_every_scan_stand_at_the_time_of_its_census(self) -> None:
+        self.open("growth")
+        outline = self.each(".scanned path.mappings", "it.getAttribute('d')")[0].strip("MZ")
+        points = [[float(number) for number in point.split()] for point in outline.split("L")]
+        top = self.report("growth")["memory"]["rss"] / 2**20
+        for second, (upper, lower) in enumerate(zip(points[:20], reversed(points)), 1):
+            self.assertEqual(upper[0], 1000 * (second - 0.5) / 20)
+            self.assertAlmostEqual(lower[1] - upper[1], 100 * (1 + 100 * second) / top, delta=0.11)
+        self.open("scans-long")
+        self.assertGreater(self.each(".scanned path", "it.getAttribute('d')")[0].count("L"), 1400)
 
     def test_the_last_scans_stay_when_others_are_left_out(self) -> None:
         for recording in ("scans-trimmed", "scans-long"):
@@ -239,5 +250,5 @@ class Figures(PageTest):
                              [True, True])
         self.go(view="lost", tab="stacks")
         self.assertEqual(self.each("tbody .tag").count("likely, not certain"), 1)
-        self.assertEqual(self.each("#verdict, #timeline", "it.hidden"), [True, True])
+        self.assertEqual(self.each("#diagnosis, #suspects, #timeline", "it.hidden"), [True] * 3)
         self.assertFalse(self.browser.evaluate("'pwned' in window || document.images.length > 0"))

@@ -29,9 +29,10 @@ PREFERENCES = {"network.dns.disabled": True, "network.proxy.type": 0, "network.t
                "dom.navigation.navigationRateLimit.count": 0,
                "dom.navigation.locationChangeRateLimit.count": 0}
 SCHEMES = {"dark": 0, "light": 1}
-KEYS = {"Tab": "\ue004", "Enter": "\ue006", "Shift": "\ue008", "Escape": "\ue00c",
-        "PageUp": "\ue00e", "PageDown": "\ue00f", "End": "\ue010", "Home": "\ue011",
-        "ArrowLeft": "\ue012", "ArrowUp": "\ue013", "ArrowRight": "\ue014", "ArrowDown": "\ue015"}
+KEYS = {"Tab": "\ue004", "Enter": "\ue006", "Shift": "\ue008", "Control": "\ue009",
+        "Escape": "\ue00c", "PageUp": "\ue00e", "PageDown": "\ue00f", "End": "\ue010",
+        "Home": "\ue011", "ArrowLeft": "\ue012", "ArrowUp": "\ue013", "ArrowRight": "\ue014",
+        "ArrowDown": "\ue015"}
 BUTTON_ACTIONS = {"mousePressed": "pointerDown", "mouseReleased": "pointerUp"}
 
 
@@ -190,7 +191,13 @@ class Firefox(contextlib.ExitStack):
         self.act("pointer", [{"type": "pointerMove", "x": round(x), "y": round(y)}, *button])
 
     def press(self, key: str, shift: bool = False) -> None:
-        keys = [KEYS["Shift"]] * shift + [KEYS.get(key, key)]
+        self.press_together(*["Shift"] * shift, key)
+
+    def paste(self) -> None:
+        self.press_together("Control", "v")
+
+    def press_together(self, *names: str) -> None:
+        keys = [KEYS.get(name, name) for name in names]
         self.act("key", [{"type": "keyDown", "value": one} for one in keys]
                  + [{"type": "keyUp", "value": one} for one in reversed(keys)])
 

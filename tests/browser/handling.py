@@ -6,23 +6,55 @@ HOSTILE = "</script><img src=x onerror=\"window.pwned=1\">'\\x1b[31m\\xff\\"
 
 
 class Handling(PageTest):
+    def assert_diagnosis(self, recording: str, *options: str) -> None:
+        said = self.report(recording, "--view", "leaks", *options)["diagnosis"]
+        self.assertEqual(self.text(".statement").replace("`", ""), said["summary"].replace("`", ""))
+        self.assertEqual(self.text("#next"), said["next"] or "")
+
     def test_it_opens_on_the_suspects_the_mode_and_the_overhead(self) -> None:
         self.open("exact")
         suspects = self.report("exact", "--view", "leaks")["stacks"]
-        self.assertIn(f"{len(suspects)} leak suspect", self.text("#verdict h2"))
+        self.assertIn(f"{len(suspects)} leak suspect", self.text("#suspects h2"))
         self.assertAlmostEqual(self.value(".rate"), suspects[0]["growth_per_second"], 2)
         site = suspects[0]["frames"][0]
         self.assertEqual(self.each(".suspect li")[0], f"{site['function']} demo.c:{site['line']}")
         for words in ("Heap exact", "Overhead ≈ 1.5%", "No event missed"):
             self.assertIn(words, self.each("#badges li"))
         self.open("exact", "--focus", "no such function")
-        self.assertIn("could have seen: 6 blocks", self.text("#verdict"))
+        self.assert_diagnosis("exact", "--focus", "no such function")
+        self.assertEqual(self.each(".suspect"), [])
+
+    def test_the_diagnosis_comes_first_and_follows_the_process(self) -> None:
+        self.open("scans")
+        self.assertEqual(self.each("#top + *", "it.id"), ["diagnosis"])
+        self.assert_diagnosis("scans")
+        for pid in (100, 200):
+            self.go(pid=pid)
+            self.assert_diagnosis("scans", "--pid", str(pid))
+
+    def test_suspects_that_only_scans_saw_tell_their_cause_and_holder(self) -> None:
+        self.open("growth", "--view", "leaks")
+        self.assert_diagnosis("growth")
+        shown = [dict(facts) for facts in self.each(".suspect dl", """[...it.querySelectorAll('dt')]
+            .map(term => [term.textContent, term.nextSibling.textContent])""")]
+        self.assertEqual(
+            [(facts["Cause"].partition(":")[0], facts.get("Holder"), facts["Growth"])
+             for facts in shown],
+            [("retained, likely", "server → dict → entry", "slowing"),
+             ("mappings, likely", None, "not slowing"), ("lost, certain", None, "slowing")])
+        self.assertEqual(self.each(".sparkline, img"), [])
+        self.press("3")
+        # JSON gives six digits.
+        self.assertEqual([float(f"{row['Growth'][0]:.6g}") for row in self.table("Stacks")],
+                         [stack["growth_per_second"]
+                          for stack in self.report("growth", "--view", "leaks")["stacks"]])
+        self.assertIn("held through server", self.each("tbody .tag"))
 
     def test_a_leak_with_many_callers_is_one_suspect(self) -> None:
         self.open("scattered")
         stacks = self.report("scattered", "--view", "leaks")["stacks"]
         self.assertGreater(len(stacks), 30)
-        self.assertEqual(self.text("#verdict h2"), "1 leak suspect")
+        self.assertEqual(self.text("#suspects h2"), "1 leak suspect")
         self.assertEqual(len(self.each(".suspect")), 1)
         self.assertAlmostEqual(self.value(".rate"), 100_000, delta=5_000)
         self.assertIn(f"{len(stacks)} stacks that share their first 1 call", self.text(".suspect"))
@@ -32,14 +64,14 @@ class Handling(PageTest):
         # The focus leaves out the pool that libstdc++ keeps, as the verdict must.
         report = self.report(self.traced, "--focus", "^make_")
         self.assertIn(f" in {report['view_total']['blocks']} blocks never freed",
-                      self.text("#verdict.bad h2"))
-        self.assertEqual(self.value("#verdict"), report["stacks"][0]["actual"])
+                      self.text("#suspects.bad h2"))
+        self.assertEqual(self.value("#suspects"), report["stacks"][0]["actual"])
 
     def test_threads_that_may_have_been_joined_are_not_called_leaked(self) -> None:
         self.open("joined")
-        self.assertEqual(self.text("#verdict.weak h2"), "No leak suspect")
-        self.assertNotIn("never freed", self.text("#verdict"))
-        self.assertRegex(self.text("#verdict"), "8 blocks of threads .*--mmap")
+        self.assertEqual(self.text("#suspects.weak h2"), "No leak suspect")
+        self.assertNotIn("never freed", self.text("#suspects"))
+        self.assertRegex(self.text("#suspects"), "8 blocks of threads .*--mmap")
 
     def test_rates_leave_out_the_time_in_which_recording_was_stopped(self) -> None:
         self.open("troubled")
@@ -55,10 +87,9 @@ class Handling(PageTest):
 
     def test_what_was_not_seen_is_not_called_none(self) -> None:
         self.open("blind")
-        verdict = self.text("#verdict")
-        self.assertRegex(verdict, "No verdict on leaks.*calls went unseen")
-        self.assertIn("RSS grows", verdict)
-        self.assertNotRegex(verdict, "No leak suspect|smallest leak|traced heap does not")
+        self.assert_diagnosis("blind")
+        self.assertRegex(self.text("#diagnosis"), "grows by.*calls went unseen")
+        self.assertEqual(self.each("#diagnosis.good, #suspects:not([hidden])"), [])
         self.assertIn("exact, but some calls went unseen", self.text("#badges"))
         self.assertEqual(self.text(".lane.rate .value"), "none seen")
         self.assertEqual(self.text("#total"), "nothing that was seen")
@@ -74,7 +105,7 @@ class Handling(PageTest):
         self.assertEqual(self.span(), (10, 50))
         self.click("#choices button", "leaks")
         self.assertIn("--view leaks --from 10.000s --to 50.000s", self.text("#caption .alert"))
-        self.assertIn("not the selection", self.text("#verdict-time"))
+        self.assertIn("not the selection", self.text("#diagnosis-time:not([hidden])"))
         self.click("#selection button")
         self.assertEqual(self.span(), (0, 60))
 

@@ -1,6 +1,7 @@
 """A reader finds what they look for, and keeps their place, in the page and in SVG files."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from pages import PageTest
@@ -64,7 +65,7 @@ class Navigation(PageTest):
 
     def test_no_filter_acts_unseen(self) -> None:
         self.open(self.traced)
-        self.click("#verdict button", "Live stacks")
+        self.click("#suspects button", "Live stacks")
         stacks = len(self.table("Stacks"))
         self.press("/", *"zz")
         self.assertIn(f"0 of {stacks} stacks", self.text(".matched"))
@@ -79,7 +80,7 @@ class Navigation(PageTest):
         self.assertEqual(self.each(".matched"), [])
         self.press("2")
         self.click("tbody button")
-        self.click("#verdict button", "Live stacks")
+        self.click("#suspects button", "Live stacks")
         self.assertEqual((self.each(".matched"), len(self.table("Stacks"))), ([], stacks))
 
     def test_back_undoes_one_action_and_a_reload_none(self) -> None:
@@ -89,9 +90,11 @@ class Navigation(PageTest):
 
         self.open("exact", "--view", "alloc", "--pid", "100")
         seen = [shown()]
-        for action in (lambda: self.drag(0.2, 0.8), lambda: self.click("#flame div", "odd"),
-                       lambda: self.press("/", *"leaf", "Enter"), lambda: self.press("2"),
-                       lambda: self.click("th button", "Total")):
+        actions: list[Callable[[], None]] = [
+            lambda: self.drag(0.2, 0.8), lambda: self.click("#flame div", "odd"),
+            lambda: self.press("/", *"leaf", "Enter"), lambda: self.press("2"),
+            lambda: self.click("th button", "Total")]
+        for action in actions:
             action()
             self.assertNotIn(shown(), seen)
             seen.append(shown())
@@ -172,9 +175,17 @@ class Navigation(PageTest):
             self.press("Enter")
             self.assertEqual(self.focus(), part, selector)
 
+    def test_the_next_command_is_copied_whole(self) -> None:
+        self.open("growth")
+        self.click("#diagnosis button")
+        self.click("#search")
+        self.browser.paste()
+        self.assertEqual(self.each("#search", "it.value"),
+                         [self.report("growth")["diagnosis"]["next"]])
+
     def test_a_narrow_window_has_every_figure_whole(self) -> None:
         for recording, width, keys in (("mixed", 390, "1234567"), ("mixed", 760, "25"),
-                                       ("scans", 390, "3")):
+                                       ("growth", 390, "3")):
             self.browser.resize(width, 600)
             self.open(recording)
             for key in keys:

@@ -129,6 +129,9 @@ class Browser:
                       windowsVirtualKeyCode=KEY_CODES.get(key, 0),
                       text=text if kind == "keyDown" else "")
 
+    def paste(self) -> None:
+        self.call("Input.dispatchKeyEvent", type="keyDown", commands=["paste"])
+
     def screenshot(self, path: Path) -> None:
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 

@@ -52,9 +52,29 @@ static void thin_out(struct page_scans *scans)
     table_free(&pids);
 }
 
+/* When it took its census, if that is known, and else when it ended. */
+static uint64_t time_of(const struct scan *scan)
+{
+    return scan->taken_ns ?: scan->time_ns;
+}
+
+static void add_parts(struct page_scans *scans, const struct process_definition *process,
+                      uint32_t epoch, const struct scan *scan)
+{
+    struct scanned_parts *point = array_add(&scans->history);
+
+    *point = (struct scanned_parts){process->pid, process->id, epoch, time_of(scan),
+                                    .depth = scan->summary.depth};
+    for (enum memory_part part = 0; part < MEMORY_PART_COUNT; part++) {
+        point->parts[part] = scan->summary.parts[part];
+        point->known |= (unsigned)scan_knows_part(&scan->summary, part) << part;
+    }
+}
+
 void page_scans_add(struct page_scans *scans, const struct process_definition *process,
                     uint32_t epoch, const struct scan *scan)
 {
+    add_parts(scans, process, epoch, scan);
     *array_add(&scans->list) = kept_scan_of(process, epoch, scan);
     scans->load += load_of(&scans->list.items[scans->list.count - 1]);
     if (scans->load <= MAX(scans->most_load, MOST_LOAD))
@@ -149,11 +169,37 @@ static void write_scan(struct json *json, const struct kept_scan *kept, const st
     scan_findings_take(&alone, kept->pid, replay->selection.suppressions, &findings);
     json_put_int(json, "pid", kept->pid);
     json_put_int(json, "process", kept->process);
-    json_put_int(json, "time", kept->scan.time_ns);
+    json_put_int(json, "time", time_of(&kept->scan));
     write_findings(json, &findings);
     write_profiles(json, &alone, replay_request(replay), rows);
     scan_findings_free(&findings);
     scans_free(&alone.scans);
+}
+
+/* A scan from the dropped time counts in a selection that has no start. */
+static uint32_t step_of(const struct time_buckets *steps, uint32_t epoch)
+{
+    return MAX(time_buckets_find(steps, epoch), 1);
+}
+
+static void write_history(struct json *json, const struct page_scans *scans,
+                          const struct time_buckets *steps)
+{
+    json_begin(json, "partsHistory", '[');
+    array_each (point, &scans->history) {
+        json_begin(json, NULL, '{');
+        json_put_int(json, "step", step_of(steps, point->epoch));
+        json_put_int(json, "pid", point->pid);
+        json_put_int(json, "process", point->process);
+        json_put_int(json, "time", point->time_ns);
+        json_put_int(json, "depth", point->depth);
+        json_begin(json, "parts", '[');
+        for (enum memory_part part = 0; part < MEMORY_PART_COUNT; part++)
+            json_put_known(json, NULL, point->parts[part], point->known >> part & 1);
+        json_end(json, ']');
+        json_end(json, '}');
+    }
+    json_end(json, ']');
 }
 
 void page_scans_write(struct json *json, const struct page_scans *scans,
@@ -163,13 +209,13 @@ void page_scans_write(struct json *json, const struct page_scans *scans,
     json_begin(json, "scans", '[');
     array_each (kept, &scans->list) {
         json_begin(json, NULL, '{');
-        /* One from the dropped time counts in a selection that has no start. */
-        json_put_int(json, "step", MAX(time_buckets_find(steps, kept->epoch), 1));
+        json_put_int(json, "step", step_of(steps, kept->epoch));
         write_scan(json, kept, replay, rows);
         json_end(json, '}');
     }
     json_end(json, ']');
     json_put_int(json, "omittedScans", scans->omitted);
+    write_history(json, scans, steps);
     json_begin(json, "parts", '[');
     for (enum memory_part part = 0; part < MEMORY_PART_COUNT; part++) {
         json_begin(json, NULL, '{');
@@ -185,4 +231,5 @@ void page_scans_free(struct page_scans *scans)
     array_each (kept, &scans->list)
         scan_clear(&kept->scan);
     array_free(&scans->list);
+    array_free(&scans->history);
 }

@@ -446,6 +446,34 @@ static void make_up_scans(struct test *test, const char *name, uint32_t epochs, 
     scanned_run_close(&run, false);
 }
 
+/* Blocks that are lost or held grow ever more slowly, and mappings steadily. Only the mappings
+ * have a stack. Each census is half a second before the end of its epoch. */
+static void make_up_growth(struct test *test, const char *name)
+{
+    struct scanned_run run =
+        scanned_run_open((struct recorder_options){.recording = file_path(test, name)}, false);
+    struct frame mapper = {0x1000, 0, FRAME_NATIVE};
+
+    run.interval_epochs = 10;
+    *array_add(&run.epoch.new_stacks) = (struct stack_definition){
+        .id = 1, .process = 2, .depth = 1, .frames = memory_copy(&mapper, sizeof(mapper))};
+    for (uint64_t now = 1; now <= 20; now++) {
+        struct scan *scan = example_scan_new(
+            (struct example_scan){SCAN_WHOLE, now * (50 - now), 9 * MIB, .loses = true});
+        uint64_t mapped = now * 100 * MIB;
+
+        scan->taken_ns = now * NS_PER_S - NS_PER_S / 2;
+        scan->summary.parts[PART_MAPPINGS] += mapped;
+        scan->summary.memory.rss += mapped;
+        scan->summary.memory.anonymous += mapped;
+        *array_add(&scan->witnesses) = (struct scan_witness){
+            WITNESS_MAPPING, PART_MAPPINGS, .origin = 1, .count = 100 * now, .bytes = mapped};
+        scanned_run_add(&run, 2, scan);
+        scanned_run_step(&run);
+    }
+    scanned_run_close(&run, false);
+}
+
 /* Gives the one recording that is traced. */
 static const char *make_recordings(struct test *test)
 {
@@ -468,6 +496,7 @@ static const char *make_recordings(struct test *test)
     make_up_scans(test, "scans", 28, 0);
     make_up_scans(test, "scans-trimmed", 28, 8 * NS_PER_S);
     make_up_scans(test, "scans-long", 1400, 0);
+    make_up_growth(test, "growth");
     return trace->recording;
 }
 

@@ -11,6 +11,9 @@ import {sayChange, sayMoment, sayRoughBytes} from './words.js';
 /** @typedef {{amount: import('./quantity.js').Quantity, guesses: number}} Side */
 /** @typedef {{row: number, before: Side, after: Side}} Change */
 
+/** Few enough to leave the table of marks in sight. */
+const FIRST_CHANGES = 10;
+
 /**
  * The step that holds a snapshot, and whether it ends there.
  * @param {Page} page @param {Mark} mark
@@ -43,15 +46,18 @@ function showSide({amount, guesses}) {
 function showChanges(page, base, other) {
     const [before, after] = [base, other].map(mark => page.profileOf(
         {first: 1, last: stepOf(page, mark).step, view: 'live', weight: 'actual', scope: 0}));
-    const [sumBefore, sumAfter] =
-        [before, after].map(({total, isGuess}) => ({amount: total, guesses: Number(isGuess)}));
-    const none = {amount: nothing(), guesses: 0};
+    // Where blocks are sampled, a stack that has none may only have gone unseen.
+    /** @param {Mark} mark @param {Side['amount']} [amount] @param {boolean} [isGuess] */
+    const side = (mark, amount = nothing(), isGuess = false) =>
+        ({amount, guesses: Number(isGuess || !amount.blocks && !!mark.estimate)});
+    const sumBefore = side(base, before.total, before.isGuess);
+    const sumAfter = side(other, after.total, after.isGuess);
     /** @type {Map<number, Change>} */
     const changes = new Map(before.entries.map(entry =>
-        [entry.row, {row: entry.row, before: entry, after: none}]));
+        [entry.row, {row: entry.row, before: entry, after: side(other)}]));
     for (const entry of after.entries) {
-        const {row} = entry;
-        changes.set(row, {row, before: (changes.get(row) || {before: none}).before, after: entry});
+        const {row} = entry, known = changes.get(row);
+        changes.set(row, {row, before: known ? known.before : side(base), after: entry});
     }
     const changed = [...changes.values()].filter(bytesOf);
     /** @type {import('./table.js').Column<Change>[]} */
@@ -71,7 +77,7 @@ function showChanges(page, base, other) {
         ![base, other].every(mark => stepOf(page, mark).isExact) &&
             note('The snapshots are rounded up to the steps of this page. memtrace diff compares ' +
                 'them exactly.'),
-        changed.length ? showTable(page, 'Changes', columns, changed, 'Change') :
+        changed.length ? showTable(page, 'Changes', columns, changed, 'Change', FIRST_CHANGES) :
             note('No stack changed.'),
     ];
 }

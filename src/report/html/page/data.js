@@ -37,16 +37,21 @@
  *     depth: number, isPartial: boolean, cpu: number, lost: number, lostWords: string,
  *     parts: (number | null)[], notes: {kind: string, heading: string, text: string}[],
  *     views: Record<string, Whole>}} Scan
- *     `lost` counts blocks, and a part that is not known is null
+ *     `time` is that of its census, `lost` counts blocks, and an unknown part is null
+ * @typedef {Pick<Scan, 'step' | 'pid' | 'process' | 'time' | 'depth' | 'parts'>} ScanParts
  * @typedef {{id: number, pid: number, name: string, command: string, allocator: string,
  *     cgroup: string, container: string}} Process
  * @typedef {{row: number, amount: Quantity, isGuess: boolean, evidence: string, weak: boolean,
- *     rate: number, low: number, high: number, estimate: boolean, fromMemory: boolean,
- *     since: number, oldestSeconds: number, medianSeconds: number, agesCut: boolean,
- *     stacks?: number, sharedCalls?: number, group?: Suspicion}} Suspicion
- *     the first of a group has its sum, which has `stacks` and `sharedCalls`; the rest follow it
- * @typedef {{pid: number, judged: number, tooShort: number, smallestLeaks: string[],
- *     windowed: boolean, unexplainedRate: number, unattributedRate: number}} LeakSearch
+ *     cause: string, confidence: string, holder: number, isSlowing: boolean, wasFreed: boolean,
+ *     site: number, rate: number, low: number, high: number, estimate: boolean,
+ *     fromMemory: boolean, since: number, oldestSeconds: number, medianSeconds: number,
+ *     agesCut: boolean, seen: number, stacks?: number, sharedCalls?: number,
+ *     group?: Suspicion}} Suspicion
+ *     the first of a group has its sum, which has `stacks` and `sharedCalls`; the rest follow it.
+ *     `holder` is the row of a path, or -1, and a `cause` that is not known is ''.
+ *     `site` counts the calls inside the one that it is named by
+ * @typedef {{pid: number, cause: string, confidence: string, summary: string, next: string}
+ * } Diagnosis pid 0 stands for all
  * @typedef {{pid: number, amount: Quantity, undecided: number,
  *     largest: {row: number, amount: Quantity}[]}} Exit
  *     what was never freed by a pid that was traced exactly from its start to its exit, apart from
@@ -74,10 +79,11 @@
  * @property {Process[]} processes
  * @property {View[]} views
  * @property {View[]} scopeViews
- * @property {{suspicions: Suspicion[], searches: LeakSearch[], exits: Exit[],
+ * @property {{suspicions: Suspicion[], diagnoses: Diagnosis[], exits: Exit[],
  *     suppressed: number}} [leaks]
  * @property {Scan[]} scans the oldest of each pid first
  * @property {number} omittedScans
+ * @property {ScanParts[]} partsHistory of every scan, also of those that were left out
  * @property {{name: string, words: string}[]} parts of RSS and swap
  * @property {Mark[]} marks
  * @property {number} omittedMarks

@@ -52,6 +52,15 @@ export function note(...children) {
     return make('p.note', {}, ...children);
 }
 
+/**
+ * Names between backticks become code.
+ * @param {string} text
+ */
+export function withCode(text) {
+    return text.split(/`([^`]+)`/)
+        .map((piece, index) => index % 2 ? make('code', {}, piece) : piece);
+}
+
 /** @param {HTMLElement} element @param {number} start @param {number} [width] both as fractions */
 export function place(element, start, width) {
     element.style.left = `${100 * start}%`;

@@ -134,7 +134,8 @@ function drawCaption(page) {
     const sum = entries.length ? [
         showFigure(page.figure(total, isGuess, weight === 'count' ? 'actual' : weight)),
         weight === 'requested' && ' requested',
-        view.name !== 'wall' && ` in ${count} ${view.noun}${total.blocks === 1 ? '' : 's'}`,
+        view.name !== 'wall' && make('span', {}, ' in ', make('span.figure', {}, count),
+            ` ${view.noun}${total.blocks === 1 ? '' : 's'}`),
         `, from ${sayCount(entries.length, view.name === 'holders' ? 'path' : 'stack')}`,
     ] : [profile.isUnknown ? 'not known' :
         hasEstimates(page.totals()) || !view.isHeap || page.hasNotice('lost') ?

@@ -1,7 +1,7 @@
 // The charts of the timeline, and the figures beside them.
 import {drawing, make, showExact, showFigure} from './dom.js';
+import {drawParts, highestParts, showPartsKey} from './parts.js';
 import {boundsOf, figureOf, isVague, nothing} from './quantity.js';
-import {drawParts, showInUse} from './scans.js';
 import {addFlows, cpuOf, hasEstimates, noTotals, peakOf, recordedSeconds} from './totals.js';
 import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
 
@@ -19,11 +19,9 @@ import {sayBounds, sayBytes, sayChange, sayCount, sayNumber} from './words.js';
  * @property {(totals: Totals, page: Page) => import('./quantity.js').Quantity | null} amount
  *     what is drawn; null if unknown
  * @property {(value: number) => string} sayScale
- * @property {(totals: Totals, seconds: number, page: Page, ns?: number) => Child} figure
- *     of the selected time, or of the point that ends at `ns`
+ * @property {(totals: Totals, seconds: number, page: Page) => Child} figure
  * @property {(totals: Totals, seconds: number, page: Page) => Child[]} detail
- * @property {(page: Page, toFraction: (ns: number) => number) => Child[]} [draw]
- *     a chart of its own, in place of one of `amount`
+ * @property {boolean} [hasParts] the parts that scans found are drawn beneath its line
  */
 
 const SLIVER = 0.004;
@@ -46,6 +44,18 @@ function sayCallRate(allocated, rate) {
 
 /** @type {Lane[]} */
 export const LANES = [{
+    name: 'rss',
+    title: 'RSS',
+    isRecorded: page => Boolean(page.data.points.cells.state.rss || page.data.scans.length),
+    isOfHeap: false,
+    isRate: false,
+    hasParts: true,
+    amount: ({rss}) => rss ? {...nothing(), actual: rss} : null,
+    sayScale: sayBytes,
+    figure: ({rss}) => rss ? showExact(rss, sayBytes) : 'not read',
+    detail: ({rss, rssBefore}, _, page) =>
+        [rss > 0 && rssBefore > 0 && sayChange(rss - rssBefore), showPartsKey(page)],
+}, {
     name: 'heap',
     title: 'Live heap',
     isRecorded: page => page.data.facts.heap,
@@ -76,27 +86,6 @@ export const LANES = [{
             left,
         ];
     },
-}, {
-    name: 'rss',
-    title: 'RSS',
-    isRecorded: page => Boolean(page.data.points.cells.state.rss),
-    isOfHeap: false,
-    isRate: false,
-    amount: ({rss}) => rss ? {...nothing(), actual: rss} : null,
-    sayScale: sayBytes,
-    figure: ({rss}) => rss ? showExact(rss, sayBytes) : 'not read',
-    detail: ({rss, rssBefore}) => [rss > 0 && rssBefore > 0 && sayChange(rss - rssBefore)],
-}, {
-    name: 'scanned',
-    title: 'Parts of RSS',
-    isRecorded: page => page.data.scans.length > 0,
-    isOfHeap: false,
-    isRate: false,
-    amount: () => null,
-    sayScale: sayBytes,
-    figure: (_, __, page, ns) => showInUse(page, ns),
-    detail: () => ['with swap, in the colours of Memory, above'],
-    draw: drawParts,
 }, {
     name: 'rate',
     title: 'Allocation rate',
@@ -198,9 +187,9 @@ function tracesOf(lane, points, toFraction, page) {
  * @param {Page} page
  */
 export function drawLane(lane, points, toFraction, page) {
-    if (lane.draw) return lane.draw(page, toFraction);
     const traces = tracesOf(lane, points, toFraction, page);
-    const top = Math.max(0, ...traces.flat().map(({high}) => high));
+    const top = Math.max(lane.hasParts ? highestParts(page) : 0,
+        ...traces.flat().map(({high}) => high));
     /** @param {Vertex[]} trace @param {(vertex: Vertex) => number} height */
     const through = (trace, height) => trace.map(vertex => `${(1000 * vertex.x).toFixed(2)} ` +
         (100 - Math.max(100 * height(vertex) / (top || 1), 0)).toFixed(1)).join('L');
@@ -220,6 +209,7 @@ export function drawLane(lane, points, toFraction, page) {
         });
     }
     return [
+        lane.hasParts && drawParts(page, toFraction, top),
         band && make('div.range', {}, drawing({band})),
         drawing(paths),
         top > 0 && make('span.scale', {}, lane.sayScale(top)),

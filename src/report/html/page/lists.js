@@ -4,7 +4,7 @@ import {pickedCalls, pickedEntries} from './filter.js';
 import {addQuantity, figureOf, nothing, weigh} from './quantity.js';
 import {shareOf, showShare} from './shares.js';
 import {baseName, processTitle, siteOf} from './stacks.js';
-import {growthOf} from './summary.js';
+import {growthOf, tagsOf} from './suspects.js';
 import {showTable} from './table.js';
 import {cpuOf, noTotals} from './totals.js';
 
@@ -149,7 +149,7 @@ export function showStacks(page) {
     const remarksOn = ({row, offCpu, isDoubted}) => {
         const suspect = suspects.get(row);
         return [...ownersOf(page, row), offCpu ? 'off CPU' : '',
-            suspect ? suspect.evidence : '',
+            ...suspect ? tagsOf(page, suspect) : [],
             isDoubted ? 'likely, not certain' : ''].filter(Boolean);
     };
     /** @type {(Column<Entry> | false)[]} */

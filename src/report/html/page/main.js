@@ -1,11 +1,13 @@
 // Starts the page, and handles the keys that work anywhere in it.
 import {unpack} from './data.js';
+import {mountDiagnosis} from './diagnosis.js';
 import {byId, fill} from './dom.js';
 import {mountExplorer} from './explorer.js';
 import {focusPanel, watchPlace} from './place.js';
 import {mountMemory} from './scans.js';
 import {Page} from './state.js';
 import {mountSummary} from './summary.js';
+import {mountSuspects} from './suspects.js';
 import {fitTables} from './table.js';
 import {Timeline} from './timeline.js';
 
@@ -81,6 +83,8 @@ async function start() {
     const page = new Page(await unpack(byId('data').textContent || ''));
     byId('data').remove();
     mountSummary(page);
+    mountDiagnosis(page);
+    mountSuspects(page);
     mountMemory(page);
     if (page.lastStep && !page.data.facts.onlyScans) new Timeline(page);
     else byId('timeline').hidden = true;

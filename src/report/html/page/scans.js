@@ -1,5 +1,5 @@
 // The scans of the selected time: which of them count, and their parts of RSS and swap.
-import {button, byId, drawing, fill, make, note, place, showExact} from './dom.js';
+import {button, byId, fill, make, note, place, showExact, withCode} from './dom.js';
 import {sayBytes, sayCount, sayMoment, sayShare} from './words.js';
 
 /** @typedef {import('./state.js').Page} Page */
@@ -43,15 +43,15 @@ export function hasLostBlocks({data, state}) {
 }
 
 /** @param {(number | null)[]} parts */
-function totalOf(parts) {
+export function totalOf(parts) {
     return parts.reduce((/** @type {number} */ sum, bytes) => sum + (bytes || 0), 0);
 }
 
 /**
  * A part is null if none of the scans knows it.
- * @param {Page} page @param {Scan[]} scans
+ * @param {Page} page @param {Pick<Scan, 'parts'>[]} scans
  */
-function partsOf({data}, scans) {
+export function partsOf({data}, scans) {
     return data.parts.map((_, part) => scans.every(({parts}) => parts[part] === null) ? null :
         totalOf(scans.map(({parts}) => parts[part])));
 }
@@ -82,26 +82,17 @@ function showParts(page, scans) {
     return total > 0 ? [make('div.parts', {}, ...pieces), make('ul.parts', {}, ...lines)] : [];
 }
 
-/**
- * Names between backticks become code.
- * @param {string} text
- */
-function showAnswer(text) {
-    const [, before, name, after] = /^(.*?held through )`(.*)`(.*)$/.exec(text) || ['', text];
-    return make('p.answer', {}, before, !!name && make('code', {}, name), after);
-}
-
 /** @param {Scan} scan @param {Scan | undefined} whole its pid's last such */
 function showFindings(scan, whole) {
     const earlier = whole !== scan && whole;
     const doubts = earlier ? earlier.notes.filter(({kind}) => kind === 'doubt') : [];
     return [
-        showAnswer(scan.answer),
+        make('p.answer', {}, ...withCode(scan.answer)),
         earlier && make('p.answer', {},
             `By the scan at ${sayMoment(earlier.time)}, ${earlier.lostWords}.`),
         ...[...scan.notes, ...doubts].map(({kind, heading, text}) =>
             make(`p.remark.${kind === 'free' ? 'plain' : 'weak'}`, {},
-                make('b', {}, `${heading}: `), `${text}.`)),
+                make('b', {}, `${heading}: `), ...withCode(`${text}.`))),
     ];
 }
 
@@ -153,63 +144,4 @@ function drawMemory(page) {
 export function mountMemory(page) {
     byId('memory').hidden = !page.data.scans.length;
     if (page.data.scans.length) page.watch(['pid', 'first', 'last'], () => drawMemory(page));
-}
-
-/**
- * The parts of the selected processes after each scan. A process counts while it is traced.
- * @param {Page} page
- */
-function partsOverTime(page) {
-    const {pid} = page.state;
-    const scans = page.data.scans.filter(scan => !pid || scan.pid === pid)
-        .sort((one, other) => one.time - other.time);
-    const {bucket, row} = page.data.steps.cells.state;
-    /** @type {Map<number, number>} */
-    const lastStepOf = new Map(row.map((own, index) => [own, bucket[index]]));
-    /** @type {Map<number, Scan>} */
-    const current = new Map();
-    return scans.map(scan => {
-        const before = current.get(scan.pid) || scan;
-        if (scan.depth || !before.depth || before.process !== scan.process) {
-            current.set(scan.pid, scan);
-        }
-        for (const own of current.keys()) {
-            if ((lastStepOf.get(own) || 0) < scan.step) current.delete(own);
-        }
-        return {time: scan.time, parts: partsOf(page, [...current.values()])};
-    });
-}
-
-/**
- * The parts, stacked. Each scan holds until the next.
- * @param {Page} page @param {(ns: number) => number} toFraction
- */
-export function drawParts(page, toFraction) {
-    const course = partsOverTime(page);
-    const top = course.reduce((most, {parts}) => Math.max(most, totalOf(parts)), 0);
-    /** @param {number} count of the parts that lie below */
-    const edge = count => course.flatMap(({time, parts}, index) => {
-        const y = (100 - 100 * totalOf(parts.slice(0, count)) / top).toFixed(1);
-        const end = index + 1 < course.length ? toFraction(course[index + 1].time) : 1;
-        return [toFraction(time), end].map(x => `${(1000 * x).toFixed(2)} ${y}`);
-    });
-    if (!top) return [];
-    const paths = page.data.parts.map(({name}, part) =>
-        [name, `M${[...edge(part + 1), ...edge(part).reverse()].join('L')}Z`]);
-    return [drawing(Object.fromEntries(paths)), make('span.scale', {}, sayBytes(top))];
-}
-
-/**
- * What the first of the parts, the blocks in use, came to at the last scans by some time.
- * @param {Page} page @param {number} [ns] in place of the selected time
- */
-export function showInUse(page, ns) {
-    const scans = shownScans(page);
-    const course = ns === undefined ? [] : page.memo('parts', ['pid'], () => partsOverTime(page))
-        .filter(({time}) => time <= ns);
-    const parts = ns === undefined ? scans.length > 0 && partsOf(page, scans) :
-        course.length > 0 && course[course.length - 1].parts;
-    if (!parts) return 'no scan';
-    return parts[0] === null ? 'in use: unknown' :
-        make('span', {}, showExact(parts[0], sayBytes), ' in use');
 }

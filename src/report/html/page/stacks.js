@@ -149,14 +149,22 @@ export class Stacks {
         return make('ol.calls', {}, ...shown);
     }
 
-    /** @param {number} row @param {number} [skipped] outermost calls @param {number} [most] */
-    showStack(row, skipped = 0, most = Infinity) {
-        const frames = this.framesOf(row).subarray(skipped);
+    /**
+     * @param {number} row @param {number} [skipped] outermost calls @param {number} [most]
+     * @param {number} [inner] innermost calls that are folded away, since they are only wrappers
+     */
+    showStack(row, skipped = 0, most = Infinity, inner = 0) {
+        const all = this.framesOf(row).subarray(skipped);
+        const frames = inner < all.length ? all.subarray(0, all.length - inner) : all;
         const ending = this.endingOf(row);
         const hidden = frames.length > most + 1 ? frames.length - most : 0;
         const end = ending && make('p.note', {}, `The stack stops here: ${ending}.`);
-        return make('div.stack', {}, this.showCalls(frames.subarray(hidden)), !hidden ? end :
-            make('details', {}, make('summary', {}, sayCount(hidden, 'more caller')),
-                this.showCalls(frames.subarray(0, hidden)), end));
+        /** @param {Int32Array} calls @param {string} noun @param {HTMLElement | ''} [last] */
+        const folded = (calls, noun, last) => make('details', {},
+            make('summary', {}, sayCount(calls.length, noun)), this.showCalls(calls), last);
+        return make('div.stack', {},
+            frames.length < all.length && folded(all.subarray(frames.length), 'inner call'),
+            this.showCalls(frames.subarray(hidden)),
+            hidden ? folded(frames.subarray(0, hidden), 'more caller', end) : end);
     }
 }

@@ -67,11 +67,11 @@ function sortedBy(items, column, sign) {
  * @param {(Column<Item> | false)[]} possible
  * @param {Item[]} items
  * @param {string} sortTitle the column that it is sorted by until another is chosen
+ * @param {number} [limit] of the rows that it starts with
  */
-export function showTable(page, name, possible, items, sortTitle) {
+export function showTable(page, name, possible, items, sortTitle, limit = FIRST_ROWS) {
     const columns = /** @type {Column<Item>[]} */ (possible.filter(Boolean));
     const box = make('div.table', {'data-table': name});
-    let limit = FIRST_ROWS;
     /** @param {Column<Item>} column */
     const firstSign = column => column.isText || column.ascends ? 1 : -1;
 

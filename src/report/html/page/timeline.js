@@ -2,6 +2,7 @@
 import {lowerBound} from './data.js';
 import {button, byId, fill, make, place, refill, setAttributes} from './dom.js';
 import {LANES, drawLane, pointsFor} from './lanes.js';
+import {showPartsNear} from './parts.js';
 import {recordedSeconds, totalsByBucket} from './totals.js';
 import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
 
@@ -10,7 +11,9 @@ import {sayMoment, sayRoughSeconds, saySpan} from './words.js';
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200];
 const MOST_TICKS = 9;
 const MARK_PLACES = 250;
-const LEGEND = {range: 'range of an estimate', snapshot: 'snapshot', mark: 'mark', loss: 'missed events'};
+const LEGEND = {
+    range: 'range of an estimate', snapshot: 'snapshot', mark: 'mark', loss: 'missed events',
+};
 /** While a change of the selection takes longer than this, a drag applies only at its end. */
 const SMOOTH_MS = 80;
 
@@ -38,10 +41,10 @@ function tickSpacing(length) {
 
 /**
  * @param {import('./lanes.js').Lane} lane @param {import('./totals.js').Totals} totals
- * @param {number} seconds @param {import('./state.js').Page} page @param {number} [ns]
+ * @param {number} seconds @param {import('./state.js').Page} page
  */
-function figureIn(lane, totals, seconds, page, ns) {
-    return lane.isRate && !seconds ? 'stopped' : lane.figure(totals, seconds, page, ns);
+function figureIn(lane, totals, seconds, page) {
+    return lane.isRate && !seconds ? 'stopped' : lane.figure(totals, seconds, page);
 }
 
 export class Timeline {
@@ -103,6 +106,7 @@ export class Timeline {
         for (const one of this.lanes) {
             one.points = pointsFor(one.lane, all, this.length, this.page);
             fill(one.chart, drawLane(one.lane, one.points, ns => this.fractionOf(ns), this.page));
+            one.chart.classList.toggle('tall', !!one.chart.querySelector('.scanned'));
         }
         /** @type {Map<string, HTMLElement>} */
         const flags = new Map();
@@ -187,13 +191,19 @@ export class Timeline {
             ...this.lanes.map(({lane, points}) => {
                 const {start, end, totals} = points.find(one => one.end >= moment) || points[0];
                 return make(`p.${lane.name}`, {}, make('span', {}, lane.title),
-                    figureIn(lane, totals, recordedSeconds(totals, {start, end}), this.page, end));
+                    figureIn(lane, totals, recordedSeconds(totals, {start, end}), this.page));
             }),
+            showPartsNear(this.page, ns),
             ...near.slice(0, 3).map(mark => make('p.note', {}, markTitle(mark))),
             near.length > 3 && make('p.note', {}, `and ${near.length - 3} more`),
         ]);
         tip.classList.toggle('leftward', this.fractionOf(ns) > 0.6);
         place(byId('cursor'), this.fractionOf(ns));
+        // In a narrow window neither side has room for it.
+        tip.style.transform = '';
+        const {left, right} = tip.getBoundingClientRect();
+        const shift = Math.max(Math.min(document.documentElement.clientWidth - right, 0), -left);
+        tip.style.transform = `translateX(${shift}px)`;
     }
 
     /** @param {PointerEvent} event @param {boolean} isDone */
