@@ -44,6 +44,20 @@ static __always_inline __u64 alignment_of(const struct scratch *scratch, struct 
     return align;
 }
 
+/* Counts a call in an aimed window. Returns false if such a window does not take its size. */
+__noinline int passes_aim(__u32 slot, __u32 entry, __u64 size)
+{
+    struct process_state *process = process_at(slot);
+    if (!process || !process->aim.aim)
+        return true;
+
+    __u64 place = entry % AIMED_ENTRIES;
+    barrier_var(place);
+    if (place < AIMED_ENTRIES)
+        process->aim.calls[place]++;
+    return aim_takes_size(process->aim.sizes, size);
+}
+
 union cookie_bits {
     __u64 bits;
     struct probe_cookie cookie;
@@ -84,6 +98,8 @@ __noinline int on_entry(struct scratch *scratch, struct thread *thread, __u64 bi
         wanted = (__s64)size >= LARGE_BLOCK_BYTES;
     else if (wanted && scratch->heap == HEAP_STATE_SAMPLE)
         wanted = takes_over ? call->wanted : should_sample(thread, size);
+    else if (wanted && scratch->heap == HEAP_STATE_WINDOW)
+        wanted = passes_aim(scratch->slot, cookie.entry, size);
     wanted = wanted && !scratch->paused;
     /* A call that may make others stays pending, or its bytes could be sampled twice. */
     bool is_plain = cookie.role == ROLE_ALLOC && cookie.count == NO_ARGUMENT &&
@@ -115,6 +131,38 @@ __noinline int on_entry(struct scratch *scratch, struct thread *thread, __u64 bi
     return 0;
 }
 
+/* The walk is over, so its buffer is free. A page that is not there yet holds zeroes, and a failed
+ * read gives those. */
+__noinline int send_birth(struct scratch *scratch)
+{
+    struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
+    if (!process)
+        return 0;
+
+    struct birth_event *event = &scratch->birth;
+    __u64 *words = scratch->stack_buffer;
+    __u64 size = PAGE_SIZE - scratch->address % PAGE_SIZE;
+
+    if (bpf_probe_read_user(words, 8 * FINGERPRINT_WORDS, (void *)scratch->address)) {
+        barrier_var(size);
+        if (size < 8 * FINGERPRINT_WORDS)
+            bpf_probe_read_user(words, size, (void *)scratch->address);
+    }
+    for (int i = 0; i < FINGERPRINT_WORDS; i++)
+        event->digests[i] = word_digest(words[i]);
+    event->block = (struct block_event){.address = scratch->address,
+                                        .epoch = scratch->epoch,
+                                        .size_rule = scratch->size_rule,
+                                        .block = scratch->block};
+    event_begin(&event->block.header, scratch, EVENT_ALLOCATED);
+    /* Such a window is long, and its blocks must be read before their addresses are used again. */
+    if (bpf_ringbuf_output(&events, event, sizeof(*event),
+                           process->aim.aim == AIM_AT_RARE_ENTRIES ? BPF_RB_FORCE_WAKEUP
+                                                                   : wakeup_flags()))
+        scratch->losses[LOSS_COUNTS]++;
+    return 0;
+}
+
 /* Counts the block in `scratch->address` and `scratch->block`, once its stack is known. */
 __noinline int count_allocation(struct scratch *scratch)
 {
@@ -123,8 +171,10 @@ __noinline int count_allocation(struct scratch *scratch)
     scratch->block.stack = scratch->stack.id;
     scratch->block.born = scratch->epoch;
     scratch->block.call = scratch->call;
+    if (in_window(scratch))
+        return send_birth(scratch);
 
-    bool tracked = in_window(scratch) || block_put(scratch, scratch->address, &scratch->block);
+    bool tracked = block_put(scratch, scratch->address, &scratch->block);
     if (scratch->heap != HEAP_STATE_COUNT)
         return tracked
                    ? send_block(scratch, EVENT_ALLOCATED, scratch->address, &scratch->block, false)

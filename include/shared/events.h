@@ -91,6 +91,12 @@ struct block_event {
     struct block block;
 };
 
+/* An allocation in a window. */
+struct birth_event {
+    struct block_event block;
+    __u16 digests[FINGERPRINT_WORDS]; /* of what the block held before its owner got it */
+};
+
 /* The heap has grown by a large piece. A run of first touches is sent again as it gets longer. */
 struct growth_event {
     struct event_header header; /* a run keeps the time of its start */

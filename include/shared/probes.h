@@ -73,7 +73,7 @@ struct probe_cookie {
             __u8 count; /* multiplies the size: calloc */
             __u8 align;
             __u8 pointer;
-            __u8 spare;
+            __u8 entry; /* its number among the entry points, in an aimed window */
         };
         /* With ROLE_RETURN, these take the place of all but the flags and the role. */
         struct {

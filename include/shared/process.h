@@ -4,6 +4,7 @@
 #include "arch/arch.h"
 #include "guard.h"
 #include "pages.h"
+#include "windows.h"
 
 #define MAX_PROCESSES 4096
 
@@ -43,6 +44,8 @@ struct process_state {
     __u32 taken;           /* BPF and user space both take slots, by an atomic exchange */
     __u32 attached_thread; /* the thread through which user space reaches the process */
     __u32 has_lost_code;
+
+    struct aim_state aim;
 
     /* On a cache line of their own, as every call writes some of them. */
     __s64 live;     /* actual bytes */
@@ -87,7 +90,7 @@ struct process_state {
 
     struct page_watch pages;
 };
-_Static_assert(sizeof(struct process_state) == 512, "whole cache lines");
+_Static_assert(sizeof(struct process_state) == 704, "whole cache lines");
 
 /* Whether it still traps on the heap probes that it has inherited. */
 SHARED_INLINE int descendant_has_heap_probes(const struct descendant *descendant,

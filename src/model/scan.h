@@ -79,6 +79,8 @@ struct scan_sum {
     bool is_certain; /* that they are lost */
     struct block_total total;
     uint64_t resident; /* the part of their bytes that is in RSS or swap */
+    uint64_t smallest; /* actual sizes, in a whole scan */
+    uint64_t largest;
 };
 
 /* A scan has at most a few thousand sums, steps and labels. The least are merged under this. */

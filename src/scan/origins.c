@@ -1,16 +1,27 @@
 #include "scan/origins.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* One stack fits clearly if it made this many of a kind's traced blocks, and this share of them. */
 #define LEAST_WITNESSES 3
 #define CLEAR_SHARE 0.95
 
+/* A block of a named allocator is part of a slab if the scan finds one this much larger. */
+#define SLAB_FACTOR 4
+#define SLAB_EXTRA 64
+
+/* Only the witnesses of the highest rank that a kind of block has count for it. */
+enum witness_rank {
+    RANK_OF_GUESS,
+    RANK_OF_BLOCK,
+    RANK_OF_PART, /* of a slab, which grows because of its parts and not of who asked for it */
+};
+
 struct traced_node {
     uint32_t block;
     uint32_t stack;
-    float weight;
-    enum witness_kind kind;
+    const struct traced_block *traced;
 };
 
 struct kind {
@@ -33,7 +44,9 @@ static int by_block(const void *left, const void *right)
 {
     const struct traced_node *one = left, *other = right;
 
-    return (one->block > other->block) - (one->block < other->block);
+    if (one->block != other->block)
+        return one->block < other->block ? -1 : 1;
+    return (one->traced > other->traced) - (one->traced < other->traced);
 }
 
 /* The majority vote of Boyer and Moore, and then a count. */
@@ -55,6 +68,105 @@ static void count_kinds(struct origins *origins)
     }
 }
 
+static bool is_part(const struct block_list *blocks, const struct traced_block *traced,
+                    uint32_t block)
+{
+    return traced->is_named && traced->size &&
+           block_size(blocks, block) >= SLAB_FACTOR * traced->size + SLAB_EXTRA;
+}
+
+/* A named allocator may put a header before its block, and does not say how far it rounds up. */
+static uint32_t block_of(const struct block_list *blocks, const struct traced_block *traced)
+{
+    uint32_t block = block_list_find(blocks, traced->address);
+
+    if (block == NO_BLOCK || !traced->size)
+        return block;
+
+    uint64_t end = traced->address + traced->size;
+    return end == block_end(blocks, block) || (traced->is_named && end < block_end(blocks, block))
+               ? block
+               : NO_BLOCK;
+}
+
+static uint64_t stack_in_kind(const struct traced_block *traced)
+{
+    return (uint64_t)traced->stack << 32 | traced->found;
+}
+
+/* A stack that is proved to make a kind of block has no need to prove it for each. */
+static void extend_proofs(struct traced_blocks *traced)
+{
+    struct table unproved = TABLE_OF(bool); /* true once it is proved after all */
+
+    array_each (known, &traced->list)
+        if (known->stack && known->kind != WITNESS_BLOCK)
+            table_put(&unproved, stack_in_kind(known));
+    array_each (known, &traced->list) {
+        bool *is_proved = table_find(&unproved, stack_in_kind(known));
+
+        if (is_proved && known->kind == WITNESS_BLOCK)
+            *is_proved = true;
+    }
+    array_each (known, &traced->list) {
+        const bool *is_proved = table_find(&unproved, stack_in_kind(known));
+
+        if (is_proved && *is_proved) {
+            known->kind = WITNESS_BLOCK;
+            known->is_guess = false;
+        }
+    }
+    table_free(&unproved);
+}
+
+void origins_look_up(struct kind_keys *keys, const struct zones *zones,
+                     struct traced_blocks *traced)
+{
+    array_each (known, &traced->list) {
+        uint32_t block = block_of(&keys->holders->graph->blocks, known);
+        const struct zone *zone = block == NO_BLOCK ? zones_find(zones, known->address) : NULL;
+
+        /* Outside the heap that was walked, it can be another allocator's. */
+        known->found = block != NO_BLOCK                 ? kind_key_of_block(keys, block)
+                       : zone && zone->kind == ZONE_HEAP ? FOUND_FREED
+                                                         : FOUND_UNKNOWN;
+    }
+    extend_proofs(traced);
+}
+
+static enum witness_rank rank_of(const struct origins *origins, const struct traced_node *node)
+{
+    if (node->traced->is_guess)
+        return RANK_OF_GUESS;
+    return is_part(&origins->graph->blocks, node->traced, node->block) ? RANK_OF_PART
+                                                                       : RANK_OF_BLOCK;
+}
+
+static void keep_highest_ranks(struct origins *origins, const struct table *well_sampled)
+{
+    struct table highest = TABLE_OF(enum witness_rank);
+    struct traced_node last = {.block = NO_BLOCK};
+    size_t kept = 0;
+
+    array_each (node, &origins->traced) {
+        enum witness_rank *rank = table_put(&highest, node->traced->found);
+
+        *rank = MAX(*rank, rank_of(origins, node));
+    }
+    array_each (node, &origins->traced) {
+        enum witness_rank rank = rank_of(origins, node);
+
+        if (rank < *(enum witness_rank *)table_put(&highest, node->traced->found) ||
+            (rank == RANK_OF_GUESS &&
+             !(well_sampled && table_find(well_sampled, node->traced->found))) ||
+            (node->block == last.block && node->traced->address == last.traced->address))
+            continue;
+        origins->traced.items[kept++] = last = *node;
+    }
+    origins->traced.count = kept;
+    table_free(&highest);
+}
+
 void origins_init(struct origins *origins, const struct graph *graph,
                   const struct traced_blocks *traced)
 {
@@ -62,15 +174,14 @@ void origins_init(struct origins *origins, const struct graph *graph,
                                 .kinds = TABLE_OF(struct kind),
                                 .has_kinds = memory_new(graph->labels.texts.count, sizeof(bool))};
     array_each (known, &traced->list) {
-        uint32_t block = block_list_find(&graph->blocks, known->address);
+        uint32_t block = known->stack ? block_of(&graph->blocks, known) : NO_BLOCK;
 
-        if (block != NO_BLOCK && known->stack &&
-            (!known->size || known->address + known->size == block_end(&graph->blocks, block)))
-            *array_add(&origins->traced) =
-                (struct traced_node){block, known->stack, known->weight, known->kind};
+        if (block != NO_BLOCK)
+            *array_add(&origins->traced) = (struct traced_node){block, known->stack, known};
     }
     if (origins->traced.count)
         qsort(origins->traced.items, origins->traced.count, sizeof(struct traced_node), by_block);
+    keep_highest_ranks(origins, traced->well_sampled);
     count_kinds(origins);
 }
 
@@ -89,12 +200,14 @@ void origins_add_witnesses(const struct origins *origins, struct witness_list *o
 {
     array_each (node, &origins->traced) {
         struct scan_witness witness = witness_of_block(origins->graph, node->block);
-        uint64_t size = block_size(&origins->graph->blocks, node->block);
+        uint64_t size = rank_of(origins, node) == RANK_OF_PART
+                            ? node->traced->size
+                            : block_size(&origins->graph->blocks, node->block);
 
-        witness.kind = node->kind;
+        witness.kind = node->traced->kind;
         witness.origin = node->stack;
         witness.count = 1;
-        witness.bytes = (uint64_t)((double)size * node->weight);
+        witness.bytes = (uint64_t)((double)size * node->traced->weight);
         witness_list_add(out, &witness);
     }
 }
@@ -105,7 +218,9 @@ struct origin origins_next(struct origins *origins, uint32_t block)
 
     while (origins->next < origins->traced.count && traced[origins->next].block < block)
         origins->next++;
-    if (origins->next < origins->traced.count && traced[origins->next].block == block)
+    if (origins->next < origins->traced.count && traced[origins->next].block == block &&
+        traced[origins->next].traced->kind == WITNESS_BLOCK &&
+        rank_of(origins, &traced[origins->next]) == RANK_OF_BLOCK)
         return (struct origin){traced[origins->next].stack, false};
 
     const struct kind *kind = origins->has_kinds[origins->graph->nodes[block].label]

@@ -1,9 +1,8 @@
 /* Gives blocks the stacks that allocated them, as the probes saw it or by inference. */
 #pragma once
 
-#include "model/traced_blocks.h"
-#include "scan/graph.h"
-#include "scan/witnesses.h"
+#include "scan/kinds.h"
+#include "scan/zones.h"
 
 struct origin {
     uint32_t stack; /* or 0 */
@@ -18,6 +17,10 @@ struct origins {
     bool *has_kinds;    /* by label */
 };
 
+/* Sets what was `found` of each traced block. Where one is proved, so are the others that its stack
+ * has in the same kind. */
+void origins_look_up(struct kind_keys *keys, const struct zones *zones,
+                     struct traced_blocks *traced);
 void origins_init(struct origins *origins, const struct graph *graph,
                   const struct traced_blocks *traced);
 /* Adds the traced blocks that the scan found in use. */

@@ -114,13 +114,15 @@ static void add_to(struct block_total *total, uint64_t bytes)
     total->bytes += bytes;
 }
 
-static void add_blocks(struct run *run, const struct traced_blocks *traced, struct scan_sums *sums)
+static void add_blocks(struct run *run, struct traced_blocks *traced, struct scan_sums *sums)
 {
     const struct graph *graph = &run->reading.graph;
     struct scan_summary *summary = &run->out->summary;
     struct residency residency = {.image = &run->scanner->image};
+    struct kind_keys keys = kind_keys_new(&run->reading.holders);
     struct origins origins;
 
+    origins_look_up(&keys, &run->reading.layout.zones, traced);
     origins_init(&origins, graph, traced);
     origins_add_witnesses(&origins, &sums->witnesses);
     summary->in_use = (struct block_total){0};
@@ -137,7 +139,9 @@ static void add_blocks(struct run *run, const struct traced_blocks *traced, stru
                                 .is_certain =
                                     is_lost && !(graph->nodes[block].flags & BLOCK_DOUBTFUL),
                                 .total = {1, size},
-                                .resident = residency_count(&residency, start, start + size)};
+                                .resident = residency_count(&residency, start, start + size),
+                                .smallest = size,
+                                .largest = size};
 
         image_proceed_at(&run->scanner->image, block);
         scan_sums_add(sums, &term);
@@ -147,6 +151,8 @@ static void add_blocks(struct run *run, const struct traced_blocks *traced, stru
         if (term.is_certain)
             add_to(&summary->certainly_lost, size);
     }
+    kinds_list(&keys, sums, traced);
+    kind_keys_free(&keys);
     origins_free(&origins);
 }
 
@@ -201,7 +207,10 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
     scan_sums_free(sums);
     add_pages(run, started_ns, &traced, sums);
     add_blocks(run, &traced, sums);
+    if (run->options->found && !scanner->image.is_gone)
+        run->options->found(run->options->context, &traced);
     array_free(&traced.list);
+    array_free(&traced.kinds);
     if (scanner->image.is_gone)
         scan_add_note(&run->out->summary, SCAN_NOTE_GAP,
                       "the process ended as the scan did, so too few of its blocks count as "

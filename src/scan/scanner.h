@@ -28,6 +28,8 @@ struct scan_options {
     void (*traced)(void *context, uint64_t before_ns, struct traced_blocks *out);
     /* Likewise for the touches and mappings, also in a scan that is not whole. */
     void (*pages)(void *context, uint64_t before_ns, struct traced_pages *out);
+    /* Shows what the scan has found of the traced blocks, unless the process has gone. */
+    void (*found)(void *context, const struct traced_blocks *traced);
     void *context;
 };
 

@@ -1,6 +1,7 @@
 #include "scan/sums.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* So many kinds of block are kept apart, and so many sums keep their stacks. Each limit holds for
  * lost blocks and for the others alike. */
@@ -43,6 +44,8 @@ void scan_sums_add(struct scan_sums *sums, const struct scan_sum *term)
     sum->total.blocks += term->total.blocks;
     sum->total.bytes += term->total.bytes;
     sum->resident += term->resident;
+    sum->smallest = MIN(sum->smallest, term->smallest);
+    sum->largest = MAX(sum->largest, term->largest);
 }
 
 void scan_sums_free(struct scan_sums *sums)

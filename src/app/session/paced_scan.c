@@ -35,6 +35,7 @@ struct pacer {
     uint64_t measuring_ns; /* the CPU time that the last reading took */
     uint64_t in_debt_ns;   /* how long the scan has rested for the budget's sake */
     bool lacks_stacks;     /* the run ended before the traced blocks were known */
+    struct block_gathering gathering;
 };
 
 static struct pace_reading read_target(pid_t pid)
@@ -132,7 +133,11 @@ static void give_traced(void *context, uint64_t before_ns, struct traced_blocks 
 {
     struct pacer *pacer = context;
 
-    gather_traced_blocks(pacer->scan->link, before_ns, proceed, pacer, out);
+    pacer->gathering = (struct block_gathering){.link = pacer->scan->link,
+                                                .growing = pacer->scan->growing,
+                                                .proceed = proceed,
+                                                .context = pacer};
+    gather_traced_blocks(&pacer->gathering, before_ns, out);
     pacer->lacks_stacks = scan_link_is_closed(pacer->scan->link);
 }
 
@@ -142,6 +147,13 @@ static void give_pages(void *context, uint64_t before_ns, struct traced_pages *o
 
     gather_traced_pages(pacer->scan->link, before_ns, out);
     pacer->lacks_stacks = scan_link_is_closed(pacer->scan->link);
+}
+
+static void take_findings(void *context, const struct traced_blocks *traced)
+{
+    struct pacer *pacer = context;
+
+    gather_take_findings(&pacer->gathering, traced);
 }
 
 /* Where the first whole scan would take minutes, a census says sooner where the memory is. */
@@ -164,6 +176,7 @@ static int run(struct pacer *pacer, struct scan **out)
                                    .proceed = on_progress,
                                    .traced = give_traced,
                                    .pages = give_pages,
+                                   .found = take_findings,
                                    .context = pacer};
     struct scan *found = memory_new(1, sizeof(*found));
     int result = scanner_run(scan->scanner, &options, found);
@@ -199,6 +212,7 @@ int paced_scan_run(struct paced_scan *scan, struct scan **out, struct error *err
     if (!result)
         result = run(&pacer, out);
     measure(&pacer);
+    gather_free(&pacer.gathering);
     spare_cpu_free(pacer.spare);
     return result;
 }

@@ -4,6 +4,7 @@
 #include "app/session/scan_pace.h"
 #include "scan/scanner.h"
 #include "trace/capture/scan_link.h"
+#include "trace/estimate/growing_kinds.h"
 
 struct paced_scan {
     struct scan_link *link;
@@ -16,6 +17,7 @@ struct paced_scan {
     struct scan_candidate target;
     bool is_first;           /* of that process */
     struct scanner *scanner; /* it is opened if it is NULL */
+    struct growing_kinds *growing;
 };
 
 /* Returns what `scanner_open` or `scanner_run` does. The caller frees `*out`, which is NULL unless

@@ -16,6 +16,7 @@ struct scanned_process {
     struct scan_candidate candidate;
     struct scan_turn turn;
     struct scanner *scanner; /* or NULL */
+    struct growing_kinds growing;
     bool is_listed;
     bool is_unreadable;
     bool has_result;
@@ -92,6 +93,12 @@ static void close_scanner(struct scan_thread *scans, struct scanned_process *pro
     scans->scanners--;
 }
 
+static void forget_process(struct scan_thread *scans, struct scanned_process *process)
+{
+    close_scanner(scans, process);
+    growing_kinds_free(&process->growing);
+}
+
 static bool keep_if_listed(uint64_t id, void *value, void *scans)
 {
     struct scanned_process *process = value;
@@ -100,7 +107,7 @@ static bool keep_if_listed(uint64_t id, void *value, void *scans)
     (void)id;
     process->is_listed = false;
     if (!is_listed)
-        close_scanner(scans, process);
+        forget_process(scans, process);
     return is_listed;
 }
 
@@ -175,9 +182,15 @@ static void hand_over(struct scan_thread *scans, struct scanned_process *process
 
 static void take_turn(struct scan_thread *scans, struct scanned_process *process, uint64_t now)
 {
-    struct paced_scan paced = {
-        scans->link, &scans->pace,       scans->search,           rest,
-        scans,       process->candidate, !process->turn.is_taken, process->scanner};
+    struct paced_scan paced = {scans->link,
+                               &scans->pace,
+                               scans->search,
+                               rest,
+                               scans,
+                               process->candidate,
+                               !process->turn.is_taken,
+                               process->scanner,
+                               &process->growing};
     struct scan_turn *turn = &process->turn;
     uint64_t began_cpu_ns = clock_thread_ns();
     struct error error;
@@ -287,7 +300,7 @@ void scan_thread_free(struct scan_thread *scans)
         scan_free(finished->scan);
     array_free(&scans->finished);
     table_each (slot, &scans->processes)
-        close_scanner(scans, table_value(&scans->processes, slot));
+        forget_process(scans, table_value(&scans->processes, slot));
     table_free(&scans->processes);
     free(scans);
 }

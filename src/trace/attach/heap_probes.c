@@ -8,10 +8,9 @@
 #include <errno.h>
 #include <string.h>
 
-static int attach_plan(struct traced_process *process, enum link_kind kind,
-                       const struct probe_plan *plan)
+/* Frees the list. */
+static int attach_sites(struct traced_process *process, enum link_kind kind, struct site_list sites)
 {
-    struct site_list sites = site_list_of_plan(plan);
     int result = links_add(process, kind, &sites);
 
     array_free(&sites.list);
@@ -20,9 +19,15 @@ static int attach_plan(struct traced_process *process, enum link_kind kind,
 
 int heap_probes_attach_from(struct traced_process *process, size_t first, struct error *error)
 {
+    enum window_aim aim = process->state->aim.aim;
+    uint32_t busy = aim == AIM_AT_RARE_ENTRIES ? process->aims.busy_entries : 0;
+    unsigned entries = 0;
+
     for (size_t i = first; i < process->plans.heap.list.count && !process->awaits_start; i++) {
         const struct probe_plan *plan = &process->plans.heap.list.items[i];
-        int result = attach_plan(process, LINKS_HEAP, plan);
+        int result =
+            attach_sites(process, LINKS_HEAP,
+                         aim ? site_list_of_aim(plan, busy, &entries) : site_list_of_plan(plan));
 
         if (result)
             return links_explain_failure(result, plan->object, process->target.pid, error);
@@ -112,7 +117,7 @@ void growth_probes_set(struct traced_process *process, bool watch)
     } else if (!links_are_in(process, LINKS_GROWTH)) {
         links_clear_obstacle(process, LINKS_GROWTH);
         array_each (plan, &process->plans.growth.list)
-            attach_plan(process, LINKS_GROWTH, plan);
+            attach_sites(process, LINKS_GROWTH, site_list_of_plan(plan));
     }
 }
 

@@ -1,8 +1,8 @@
 #include "trace/capture/gather_blocks.h"
 
 #include "trace/estimate/read_blocks.h"
-#include "trace/estimate/survivors.h"
 #include "trace/kernel/maps.h"
+#include "trace/schedule/aims.h"
 
 #include <sys/param.h>
 
@@ -16,17 +16,15 @@ struct kernel_stack {
 };
 
 struct gathering {
+    struct block_gathering *whole;
     struct scan_link *link;
-    uint64_t before_ns;
-    bool (*proceed)(void *context);
-    void *context;
     struct traced_blocks *out;
 
     /* From the capture thread. */
     pid_t thread;
     bool is_in_table;
-    bool needs_sizes;
-    struct survivor_copies survivors;
+    bool is_named;
+    bool knows_sizes;
 
     /* Until its stack is known, a block from the table has an index into `stacks`. */
     ARRAY(struct kernel_stack) stacks;
@@ -34,24 +32,60 @@ struct gathering {
     size_t looked_up;
 };
 
+static struct traced_program *scanned_program(const struct scan_link *link)
+{
+    struct traced_program *program = program_by_id(link->events->processes, link->program);
+
+    return program && !program->last_epoch ? program : NULL;
+}
+
+static void describe_program(struct scan_link *link, void *context)
+{
+    struct gathering *gathering = context;
+    const struct traced_program *program = scanned_program(link);
+
+    gathering->is_in_table =
+        program && process_probes_stay(program->process) && program->live_blocks;
+    gathering->is_named = link->events->context->options.allocator.list.count;
+    gathering->knows_sizes = program && !program->has_guessed_size;
+}
+
 static void take_survivors(struct scan_link *link, void *context)
 {
     struct gathering *gathering = context;
-    const struct traced_program *program = program_by_id(link->events->processes, link->program);
+    struct block_gathering *whole = gathering->whole;
+    const struct traced_program *program = scanned_program(link);
 
-    if (!program || program->last_epoch)
+    if (!program || !program->survivors)
         return;
+    /* After a change to windows, the survivors stand for all that was in the table. */
+    if (!process_probes_stay(program->process))
+        gathering->out->list.count = 0;
     gathering->thread = program->process->target.thread;
-    gathering->is_in_table = process_probes_stay(program->process) && program->live_blocks;
-    /* A pool's first block can lie at the address of the allocator's block that holds the pool. */
-    gathering->needs_sizes = link->events->context->options.allocator.list.count;
-    if (program->survivors)
-        survivors_copy(program->survivors, clock_now_ns(), gathering->before_ns,
-                       &gathering->survivors);
+    whole->seen_share = survivors_seen_share(program->survivors);
+    survivors_copy(program->survivors, (struct scan_start){whole->before_ns, link->last_epoch},
+                   &whole->survivors);
 }
 
-/* A block that has its fingerprint before and after the scan was the same block all through it. */
-static void add_unchanged(struct gathering *gathering, struct survivor_copy *copies, size_t count)
+static void add_survivor(struct gathering *gathering, const struct survivor_copy *copy)
+{
+    enum identity identity = identity_of(&copy->print, &copy->standing, copy->aim);
+    bool has_size =
+        gathering->is_named || (gathering->knows_sizes && copy->place.rule != SIZE_REQUESTED);
+
+    *array_add(&gathering->out->list) =
+        (struct traced_block){.address = copy->place.address,
+                              .size = has_size ? copy->place.actual : 0,
+                              .stack = identity == IDENTITY_NONE ? 0 : copy->stack,
+                              .weight = copy->weight,
+                              .kind = identity == IDENTITY_PROVED ? WITNESS_BLOCK : WITNESS_ADDRESS,
+                              .is_guess = identity == IDENTITY_GUESSED,
+                              .is_named = gathering->is_named,
+                              .is_survivor = true};
+}
+
+/* They are read after the scan. One that is still the same block was that all through it. */
+static void add_batch(struct gathering *gathering, struct survivor_copy *copies, size_t count)
 {
     struct block_place places[READ_BATCH] = {0};
     struct block_view views[READ_BATCH];
@@ -60,23 +94,27 @@ static void add_unchanged(struct gathering *gathering, struct survivor_copy *cop
         places[i] = copies[i].place;
     proc_peek_blocks(gathering->thread, places, views, count);
     for (size_t i = 0; i < count; i++) {
-        if (views[i].page != PAGE_UNKNOWN &&
-            fingerprint_check(&copies[i].print, &places[i], &views[i],
-                              gathering->survivors.secret) == BLOCK_SAME)
-            *array_add(&gathering->out->list) =
-                (struct traced_block){places[i].address, places[i].actual, copies[i].stack,
-                                      copies[i].weight, WITNESS_BLOCK};
+        copies[i].change = fingerprint_check(&copies[i].print, &places[i], &views[i],
+                                             gathering->whole->survivors.secret);
+        if (views[i].page != PAGE_UNKNOWN && copies[i].change != BLOCK_GONE)
+            add_survivor(gathering, &copies[i]);
     }
+}
+
+static bool between_batches(void *context)
+{
+    const struct gathering *gathering = context;
+
+    return gathering->whole->proceed(gathering->whole->context);
 }
 
 static void add_survivors(struct gathering *gathering)
 {
-    size_t count = gathering->survivors.list.count;
+    struct survivor_copies *copies = &gathering->whole->survivors;
+    size_t count = copies->list.count;
 
-    for (size_t done = 0; done < count && gathering->proceed(gathering->context);
-         done += READ_BATCH)
-        add_unchanged(gathering, gathering->survivors.list.items + done,
-                      MIN(count - done, READ_BATCH));
+    for (size_t done = 0; done < count && between_batches(gathering); done += READ_BATCH)
+        add_batch(gathering, copies->list.items + done, MIN(count - done, READ_BATCH));
 }
 
 /* Each free is seen here, so a block at the address is this one, whatever size it is taken for. */
@@ -94,16 +132,14 @@ static bool add_from_table(const void *key, const void *value, void *context)
         array_add(&gathering->stacks)->id = block->stack;
         *index = (uint32_t)gathering->stacks.count;
     }
-    *array_add(&gathering->out->list) = (struct traced_block){
-        place->address, gathering->needs_sizes ? block->actual : 0, *index - 1, 1, WITNESS_BLOCK};
+    *array_add(&gathering->out->list) =
+        (struct traced_block){.address = place->address,
+                              .size = gathering->is_named ? block->actual : 0,
+                              .stack = *index - 1,
+                              .weight = 1,
+                              .kind = WITNESS_BLOCK,
+                              .is_named = gathering->is_named};
     return false;
-}
-
-static bool between_batches(void *context)
-{
-    const struct gathering *gathering = context;
-
-    return gathering->proceed(gathering->context);
 }
 
 static void look_up_stacks(struct scan_link *link, void *context)
@@ -141,21 +177,59 @@ static void add_table(struct gathering *gathering)
     out->list.count = kept;
 }
 
-void gather_traced_blocks(struct scan_link *link, uint64_t before_ns,
-                          bool (*proceed)(void *context), void *context, struct traced_blocks *out)
+/* The table comes first, since a change to windows meanwhile moves its blocks to the survivors. */
+void gather_traced_blocks(struct block_gathering *whole, uint64_t before_ns,
+                          struct traced_blocks *out)
 {
-    struct gathering gathering = {.link = link,
-                                  .before_ns = before_ns,
-                                  .proceed = proceed,
-                                  .context = context,
-                                  .out = out,
-                                  .indexes = TABLE_OF(uint32_t)};
+    struct gathering gathering = {
+        .whole = whole, .link = whole->link, .out = out, .indexes = TABLE_OF(uint32_t)};
 
-    scan_link_ask(link, take_survivors, &gathering);
-    add_survivors(&gathering);
+    whole->before_ns = before_ns;
+    out->well_sampled = &whole->growing->well_sampled;
+    scan_link_ask(whole->link, describe_program, &gathering);
     if (gathering.is_in_table)
         add_table(&gathering);
-    array_free(&gathering.survivors.list);
+    scan_link_ask(whole->link, take_survivors, &gathering);
+    add_survivors(&gathering);
     array_free(&gathering.stacks);
     table_free(&gathering.indexes);
+}
+
+struct findings {
+    const struct block_gathering *whole;
+    struct size_range sizes[AIMED_RANGES];
+};
+
+static void give_findings(struct scan_link *link, void *context)
+{
+    const struct findings *findings = context;
+    struct traced_program *program = scanned_program(link);
+
+    if (!program)
+        return;
+    if (program->survivors)
+        survivors_take_findings(program->survivors, &findings->whole->survivors,
+                                &findings->whole->growing->trends, clock_now_ns());
+    aims_set(program->process, findings->sizes);
+}
+
+void gather_take_findings(struct block_gathering *whole, const struct traced_blocks *scanned)
+{
+    struct findings findings = {.whole = whole};
+    struct table found = TABLE_OF(uint32_t);
+
+    array_each (block, &scanned->list)
+        if (block->is_survivor)
+            *(uint32_t *)table_put(&found, block->address) = block->found;
+    array_each (copy, &whole->survivors.list)
+        copy->found = *(uint32_t *)table_put(&found, copy->place.address);
+    table_free(&found);
+    growing_kinds_update(whole->growing, scanned, whole->before_ns, whole->seen_share,
+                         findings.sizes);
+    scan_link_ask(whole->link, give_findings, &findings);
+}
+
+void gather_free(struct block_gathering *whole)
+{
+    array_free(&whole->survivors.list);
 }

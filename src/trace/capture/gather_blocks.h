@@ -1,12 +1,29 @@
-/* Gives a scan the blocks whose allocations the probes saw. The slow parts, which are reading the
- * kernel's block table and the survivors' memory, run on the thread that scans. */
+/* Gives a scan the blocks whose allocations the probes saw, and tells the capture what the scan has
+ * found. The slow parts, which are reading the kernel's block table and the survivors' memory, run
+ * on the thread that scans. */
 #pragma once
 
-#include "model/traced_blocks.h"
 #include "trace/capture/scan_link.h"
+#include "trace/estimate/growing_kinds.h"
+#include "trace/estimate/survivors.h"
+
+/* For one scan. The caller sets the first four, and leaves the rest zero. */
+struct block_gathering {
+    struct scan_link *link;
+    struct growing_kinds *growing; /* of the process being scanned */
+    /* Comes between batches. It may sleep, and returns false to stop. */
+    bool (*proceed)(void *context);
+    void *context;
+
+    struct survivor_copies survivors;
+    uint64_t before_ns;
+    double seen_share;
+};
 
 /* Adds the blocks of the process being scanned that have been in use since before that time of
- * `clock_now_ns`, which is after `scan_link_begin`. `proceed` comes between batches. It may sleep,
- * and returns false to stop. */
-void gather_traced_blocks(struct scan_link *link, uint64_t before_ns,
-                          bool (*proceed)(void *context), void *context, struct traced_blocks *out);
+ * `clock_now_ns`, which is after `scan_link_begin`. */
+void gather_traced_blocks(struct block_gathering *whole, uint64_t before_ns,
+                          struct traced_blocks *out);
+/* Drops the survivors that the scan has found freed, and aims the windows. */
+void gather_take_findings(struct block_gathering *whole, const struct traced_blocks *scanned);
+void gather_free(struct block_gathering *whole);

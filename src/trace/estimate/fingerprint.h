@@ -2,8 +2,7 @@
 #pragma once
 
 #include "model/epoch.h"
-
-#define FINGERPRINT_WORDS 16
+#include "shared.h"
 
 /* What there is to read at a block. */
 struct block_view {
@@ -26,15 +25,20 @@ struct block_place {
 };
 
 struct fingerprint {
-    uint16_t words[FINGERPRINT_WORDS];
-    uint16_t changed; /* a bit for each word that has ever changed */
+    uint16_t words[FINGERPRINT_WORDS]; /* until it is taken, their digests at the block's birth */
+    /* These have a bit for each word. One that held zeroes at first is in neither of the last two.
+     */
+    uint16_t changed;   /* since it was taken */
+    uint16_t own;       /* the owner had written it by then */
+    uint16_t inherited; /* it still held what an earlier owner had left */
     bool taken;
 };
 
 enum block_change {
     BLOCK_SAME,
-    BLOCK_WRITTEN, /* a word or two have changed: a link, a counter */
-    BLOCK_GONE,    /* the allocator says that it is free, or it holds something else */
+    BLOCK_WRITTEN,     /* a word or two have changed: a link, a counter */
+    BLOCK_OVERWRITTEN, /* more have, so it may be another block */
+    BLOCK_GONE,        /* the allocator or the kernel says that it is free */
 };
 
 /* Compares, and brings the fingerprint up to date. `secret` keys the hashes. */

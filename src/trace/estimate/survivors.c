@@ -1,9 +1,11 @@
 /* docs/reference/leaks.md explains the method. */
-#include "trace/estimate/survivors.h"
+#include "trace/estimate/survivor_table.h"
 
 #include "allocator/allocators.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 #define MOST_SURVIVORS 16384
 #define SAMPLE_PER_STACK 48 /* of the blocks of one window */
@@ -11,56 +13,12 @@
 #define FIRST_CHECK_NS (500 * NS_PER_MS)
 #define LONGEST_UNCHECKED_NS (8 * NS_PER_S)
 #define READ_BATCH 64
-#define RECENT_LARGE 16
 #define TAIL_PARTS 8
 #define BUSY_WINDOW_CALLS 200
-
-/* Where contents say nothing, survivors count once they are this many times older than any of their
- * stack that a window caught dying. */
-#define HORIZON_FACTOR 3
 #define MOST_FREED_SAMPLES 256
-
-struct survivor {
-    struct seen_block block;
-    struct sample_weight weight;
-    struct fingerprint print;
-    uint64_t check_ns;
-    uint64_t call;   /* its place among those of its window */
-    uint32_t window; /* the number of that, or 0 */
-    uint8_t checks;
-    uint8_t writes; /* checks that found it written to */
-    bool large;
-};
-
-/* What became of a stack's survivors. */
-struct stack_record {
-    uint32_t checked;
-    uint32_t gone;       /* found by a check */
-    uint32_t caught;     /* by a later window */
-    uint32_t rechecked;  /* of those, checked once more after their death */
-    uint32_t unchanged;  /* and unchanged all the same */
-    uint32_t rewritten;  /* written to again and again */
-    uint64_t horizon_ns; /* the greatest age at which one was caught */
-    uint32_t present;    /* scratch: how many there are, and their total weight */
-    double present_weight;
-};
-
-struct survivors {
-    struct block_reader reader;
-    uint64_t random;
-    uint64_t secret;
-    struct table window_blocks; /* struct survivor by address, as the next */
-    struct table blocks;
-    struct table freed_samples; /* known to be dead, and kept to see whether a check can tell */
-    uint64_t calls;             /* seen in the open window */
-    uint64_t last_allocation;   /* the latest of them that was an allocation */
-    uint32_t windows;
-    double seen_calls;    /* by all windows */
-    double unseen_calls;  /* that those stand for besides */
-    struct table records; /* by stack */
-    struct block_place recent_large[RECENT_LARGE];
-    size_t large_count;
-};
+#define FILLING_NS NS_PER_MS
+/* Each of them wakes memtrace twice. */
+#define MOST_EARLY_BLOCKS 32
 
 struct survivors *survivors_new(const struct block_reader *reader, uint64_t seed)
 {
@@ -92,9 +50,14 @@ size_t survivors_count(const struct survivors *survivors)
     return survivors->blocks.count;
 }
 
-static struct stack_record *record_of(struct survivors *survivors, const struct survivor *survivor)
+void survivors_expect_scans(struct survivors *survivors)
 {
-    return table_put(&survivors->records, survivor->block.stack);
+    survivors->expects_scans = true;
+}
+
+void survivors_aim(struct survivors *survivors, enum window_aim aim)
+{
+    survivors->aim = aim;
 }
 
 bool survivors_note_free(struct survivors *survivors, uint64_t address, uint64_t time,
@@ -105,10 +68,15 @@ bool survivors_note_free(struct survivors *survivors, uint64_t address, uint64_t
     survivors->calls++;
     if (survivor) {
         *freed = survivor->block;
+        record_of(survivors, survivor)->ended++;
         return table_remove(&survivors->window_blocks, address);
     }
     survivor = table_find(&survivors->blocks, address);
-    if (survivor && time > survivor->block.time) {
+    if (survivor && time > survivor->block.time && survivor->aim) {
+        record_of(survivors, survivor)->ended++;
+        record_of(survivors, survivor)->reused++;
+        table_remove(&survivors->blocks, address);
+    } else if (survivor && time > survivor->block.time) {
         struct stack_record *record = record_of(survivors, survivor);
 
         record->caught++;
@@ -125,14 +93,23 @@ bool survivors_note_free(struct survivors *survivors, uint64_t address, uint64_t
     return false;
 }
 
-void survivors_note_allocation(struct survivors *survivors, const struct seen_block *block)
+void survivors_note_allocation(struct survivors *survivors, const struct seen_block *block,
+                               const uint16_t *digests)
 {
     struct seen_block replaced;
 
     survivors_note_free(survivors, block->place.address, block->time, &replaced);
-    *(struct survivor *)table_put(&survivors->window_blocks, block->place.address) =
-        (struct survivor){.block = *block, .weight = {1, 1, 1}, .call = survivors->calls};
+
+    struct survivor *survivor = table_put(&survivors->window_blocks, block->place.address);
+    *survivor = (struct survivor){.block = *block,
+                                  .weight = {1, 1, 1},
+                                  .call = survivors->calls,
+                                  .thinned = 1,
+                                  .aim = survivors->aim};
+    memcpy(survivor->print.words, digests, sizeof(survivor->print.words));
+    record_of(survivors, survivor)->made++;
     survivors->last_allocation = survivors->calls;
+    survivors->allocations++;
 }
 
 static struct sample_weight scaled(struct sample_weight weight, double factor)
@@ -160,6 +137,7 @@ static bool keep_at_random(uint64_t address, void *value, void *context)
         chance = thinning->per_stack * survivor->weight.likely / record->present_weight;
     chance = (chance < 1 ? chance : 1) * thinning->overall;
     survivor->weight = scaled(survivor->weight, 1 / chance);
+    survivor->thinned /= (float)chance;
     return random_unit(&thinning->survivors->random) < chance;
 }
 
@@ -190,22 +168,92 @@ static void thin(struct survivors *survivors, struct table *blocks, size_t per_s
 struct batch {
     struct survivor *members[READ_BATCH];
     size_t count;
+    uint64_t check_ns; /* or 0 for window blocks */
     ARRAY(uint64_t) gone;
 };
 
-static void note_change(struct survivors *survivors, struct survivor *survivor,
-                        enum block_change change)
+static uint64_t next_check_ns(const struct survivor *survivor, uint64_t now)
 {
-    struct stack_record *record = record_of(survivors, survivor);
+    uint64_t wait = now - survivor->block.time;
 
-    record->checked += !survivor->checks;
-    record->gone += change == BLOCK_GONE;
-    survivor->checks += survivor->checks < UINT8_MAX;
-    if (change == BLOCK_WRITTEN && survivor->writes < 2)
-        record->rewritten += ++survivor->writes == 2;
+    if (!survivor->print.taken)
+        return now + (survivor->checks > 1 ? LONGEST_UNCHECKED_NS : FIRST_CHECK_NS);
+    /* Only a scan can learn more of these. */
+    if (survivor->is_rewritten || survivor->aim)
+        return UINT64_MAX;
+    return now + MIN(MAX(wait, FIRST_CHECK_NS), LONGEST_UNCHECKED_NS);
 }
 
-static void read_batch(struct survivors *survivors, struct batch *batch, bool is_check)
+static void count_change(struct stack_record *record, struct survivor *survivor,
+                         enum block_change change)
+{
+    bool is_rewritten = change == BLOCK_OVERWRITTEN && !survivor->is_rewritten;
+
+    survivor->is_rewritten |= is_rewritten;
+    if (survivor->aim)
+        return;
+    record->checked += !survivor->checks;
+    record->overwritten += is_rewritten;
+    if (change == BLOCK_WRITTEN && survivor->writes < 2)
+        record->rewritten += ++survivor->writes == 2;
+    if (change == BLOCK_GONE) {
+        record->gone++;
+        record->overwritten -= survivor->is_rewritten;
+    }
+}
+
+bool survivor_note_check(struct survivors *survivors, struct survivor *survivor,
+                         enum block_change change, uint64_t now)
+{
+    struct stack_record *record = record_of(survivors, survivor);
+    bool stays = change != BLOCK_GONE;
+
+    count_change(record, survivor, change);
+    survivor->checks += survivor->checks < UINT8_MAX;
+    survivor->check_ns = next_check_ns(survivor, now);
+    if (stays && (survivor->is_rewritten || (survivor->aim && survivor->print.changed))) {
+        struct stack_standing standing = survivor_standing(survivors, record);
+
+        /* Which of its words are peculiar may not be known yet. */
+        if (record->read < 2)
+            standing.peculiar = UINT16_MAX;
+        stays = survivors->expects_scans && !survivor->large &&
+                identity_of(&survivor->print, &standing, survivor->aim) != IDENTITY_NONE;
+    }
+    record->ended +=
+        !stays && survivor->aim && (change == BLOCK_GONE || survivor->aim == AIM_AT_RARE_ENTRIES);
+    return stays;
+}
+
+static void note_repeats(struct stack_record *record, const struct block_view *view)
+{
+    for (size_t i = 0; i < FINGERPRINT_WORDS; i++) {
+        uint16_t digest = word_digest(view->words[i]);
+
+        /* A block that is filled with one byte has too few values to be told from others. */
+        record->repeats[i] +=
+            (record->read && digest == record->digests[i]) || view->words[i] == view->words[i ^ 1];
+        record->digests[i] = digest;
+    }
+    record->read++;
+}
+
+static enum block_change compare(struct survivors *survivors, struct survivor *survivor,
+                                 const struct block_view *view)
+{
+    /* A block that may not be read would pass for unchanged. */
+    if (view->page == PAGE_FORBIDDEN)
+        return BLOCK_GONE;
+
+    enum block_change change =
+        fingerprint_check(&survivor->print, &survivor->block.place, view, survivors->secret);
+    if (!survivor->was_read && survivor->print.taken && change != BLOCK_GONE)
+        note_repeats(record_of(survivors, survivor), view);
+    survivor->was_read = true;
+    return change;
+}
+
+static void read_batch(struct survivors *survivors, struct batch *batch)
 {
     struct block_place places[READ_BATCH];
     struct block_view views[READ_BATCH];
@@ -217,32 +265,28 @@ static void read_batch(struct survivors *survivors, struct batch *batch, bool is
     survivors->reader.read(survivors->reader.context, places, views, batch->count);
     for (size_t i = 0; i < batch->count; i++) {
         struct survivor *survivor = batch->members[i];
-        /* A block that may not be read would pass for unchanged. */
-        enum block_change change =
-            views[i].page == PAGE_FORBIDDEN
-                ? BLOCK_GONE
-                : fingerprint_check(&survivor->print, &places[i], &views[i], survivors->secret);
+        enum block_change change = compare(survivors, survivor, &views[i]);
 
-        if (is_check)
-            note_change(survivors, survivor, change);
-        if (change == BLOCK_GONE)
+        if (!batch->check_ns)
+            record_of(survivors, survivor)->ended += change == BLOCK_GONE;
+        if (batch->check_ns ? !survivor_note_check(survivors, survivor, change, batch->check_ns)
+                            : change == BLOCK_GONE)
             *array_add(&batch->gone) = places[i].address;
     }
     batch->count = 0;
 }
 
 static void add_to_batch(struct survivors *survivors, struct batch *batch,
-                         struct survivor *survivor, bool is_check)
+                         struct survivor *survivor)
 {
     batch->members[batch->count++] = survivor;
     if (batch->count == READ_BATCH)
-        read_batch(survivors, batch, is_check);
+        read_batch(survivors, batch);
 }
 
-static void finish_batch(struct survivors *survivors, struct batch *batch, struct table *blocks,
-                         bool is_check)
+static void finish_batch(struct survivors *survivors, struct batch *batch, struct table *blocks)
 {
-    read_batch(survivors, batch, is_check);
+    read_batch(survivors, batch);
     array_each (address, &batch->gone)
         table_remove(blocks, *address);
     array_free(&batch->gone);
@@ -270,14 +314,35 @@ void survivors_fingerprint(struct survivors *survivors)
 
     /* A busy window that ends before it has watched any frees has blocks that were just about to
      * be freed. Its last calls then take the place of that watch. */
-    if (survivors->calls >= BUSY_WINDOW_CALLS && survivors->last_allocation > tail.first_call) {
+    if (!survivors->aim && survivors->calls >= BUSY_WINDOW_CALLS &&
+        survivors->last_allocation > tail.first_call) {
         tail.factor = (double)survivors->last_allocation / (double)tail.first_call;
         table_filter(&survivors->window_blocks, came_before_tail, &tail);
     }
     thin(survivors, &survivors->window_blocks, SAMPLE_PER_STACK, SAMPLE_PER_WINDOW);
     table_each (slot, &survivors->window_blocks)
-        add_to_batch(survivors, &batch, table_value(&survivors->window_blocks, slot), false);
-    finish_batch(survivors, &batch, &survivors->window_blocks, false);
+        add_to_batch(survivors, &batch, table_value(&survivors->window_blocks, slot));
+    finish_batch(survivors, &batch, &survivors->window_blocks);
+}
+
+uint64_t survivors_fingerprint_early(struct survivors *survivors, uint64_t now)
+{
+    struct batch batch = {0};
+    uint64_t next = UINT64_MAX;
+
+    if (survivors->allocations >= MOST_EARLY_BLOCKS)
+        return 0;
+    table_each (slot, &survivors->window_blocks) {
+        struct survivor *survivor = table_value(&survivors->window_blocks, slot);
+        uint64_t due = survivor->block.time + FILLING_NS;
+
+        if (!survivor->was_read && due <= now)
+            add_to_batch(survivors, &batch, survivor);
+        else if (!survivor->was_read)
+            next = MIN(next, due);
+    }
+    finish_batch(survivors, &batch, &survivors->window_blocks);
+    return next;
 }
 
 static void add(struct survivors *survivors, const struct survivor *survivor)
@@ -300,39 +365,53 @@ static bool overlaps_large(const struct survivors *survivors, const struct block
     return false;
 }
 
+void survivors_discard_window(struct survivors *survivors)
+{
+    survivors->calls = survivors->allocations = survivors->last_allocation = 0;
+    survivors->aim = AIM_NONE;
+    table_free(&survivors->window_blocks);
+}
+
+static void admit(struct survivors *survivors, struct sample_weight weight)
+{
+    table_each (slot, &survivors->window_blocks) {
+        struct survivor *survivor = table_value(&survivors->window_blocks, slot);
+        const struct block_place *place = &survivor->block.place;
+
+        /* An aimed window goes on recording while the fingerprints are taken. */
+        if (!survivor->was_read || table_find(&survivors->blocks, place->address) ||
+            (place->actual >= LARGE_BLOCK_BYTES && overlaps_large(survivors, place)))
+            continue;
+        survivor->weight = scaled(weight, survivor->weight.likely);
+        survivor->window = survivor->aim ? 0 : survivors->windows;
+        survivor->check_ns = survivor->block.time + FIRST_CHECK_NS;
+        add(survivors, survivor);
+    }
+    survivors_discard_window(survivors);
+}
+
 void survivors_admit(struct survivors *survivors, struct sample_weight weight)
 {
     survivors->windows++;
     survivors->seen_calls += (double)survivors->calls;
     survivors->unseen_calls += (double)survivors->calls * (weight.likely - 1);
-    survivors->calls = survivors->last_allocation = 0;
-    table_each (slot, &survivors->window_blocks) {
-        struct survivor *survivor = table_value(&survivors->window_blocks, slot);
-        const struct block_place *place = &survivor->block.place;
-
-        if (table_find(&survivors->blocks, place->address) ||
-            (place->actual >= LARGE_BLOCK_BYTES && overlaps_large(survivors, place)))
-            continue;
-        survivor->weight = scaled(weight, survivor->weight.likely);
-        survivor->window = survivors->windows;
-        survivor->check_ns = survivor->block.time + FIRST_CHECK_NS;
-        add(survivors, survivor);
-    }
-    table_free(&survivors->window_blocks);
+    survivors->seen_allocations += (double)survivors->allocations;
+    survivors->all_allocations += (double)survivors->allocations * weight.likely;
+    admit(survivors, weight);
 }
 
-void survivors_discard_window(struct survivors *survivors)
+void survivors_admit_aimed(struct survivors *survivors, double weight, uint64_t calls)
 {
-    survivors->calls = survivors->last_allocation = 0;
-    table_free(&survivors->window_blocks);
+    survivors->aimed_allocations += (double)calls;
+    admit(survivors, (struct sample_weight){weight, weight, weight});
 }
 
 void survivors_adopt(struct survivors *survivors, const struct seen_block *block)
 {
     /* One that is freed before its fingerprint is taken shows only in its header. */
-    add(survivors,
-        &(struct survivor){.block = *block,
-                           .weight = {1, block_headers_of(block->place.rule) != NULL, 1}});
+    add(survivors, &(struct survivor){.block = *block,
+                                      .weight = {1, block_headers_of(block->place.rule) != NULL, 1},
+                                      .thinned = 1});
 }
 
 void survivors_adopt_large(struct survivors *survivors, const struct seen_block *block,
@@ -352,6 +431,7 @@ void survivors_adopt_large(struct survivors *survivors, const struct seen_block 
     add(survivors, &(struct survivor){.block = *block,
                                       .weight = {1, 1, 1},
                                       .check_ns = block->time + FIRST_CHECK_NS,
+                                      .thinned = 1,
                                       .large = true});
 }
 
@@ -382,86 +462,19 @@ static bool recheck_if_due(uint64_t address, void *value, void *context)
 
 bool survivors_check(struct survivors *survivors, uint64_t now, size_t most)
 {
-    struct batch batch = {0};
+    struct batch batch = {.check_ns = MAX(now, 1)};
 
     table_filter(&survivors->freed_samples, recheck_if_due, &(struct recheck){survivors, now});
 
     table_each (slot, &survivors->blocks) {
         struct survivor *survivor = table_value(&survivors->blocks, slot);
-        uint64_t wait = now - survivor->block.time;
 
         if (survivor->check_ns > now)
             continue;
         if (!most--)
             break;
-        if (wait < FIRST_CHECK_NS || !survivor->print.taken)
-            wait = FIRST_CHECK_NS;
-        if (!survivor->print.taken && survivor->checks)
-            wait = LONGEST_UNCHECKED_NS;
-        survivor->check_ns = now + (wait < LONGEST_UNCHECKED_NS ? wait : LONGEST_UNCHECKED_NS);
-        add_to_batch(survivors, &batch, survivor, true);
+        add_to_batch(survivors, &batch, survivor);
     }
-    finish_batch(survivors, &batch, &survivors->blocks, true);
+    finish_batch(survivors, &batch, &survivors->blocks);
     return most == SIZE_MAX;
-}
-
-/* EVIDENCE_NONE for a block that is more likely another one at the same address. */
-static enum evidence evidence_for(const struct survivors *survivors,
-                                  const struct survivor *survivor,
-                                  const struct stack_record *record, uint64_t now)
-{
-    uint64_t deaths = (uint64_t)record->gone + record->caught;
-    bool hides_frees = 2 * record->unchanged > record->rechecked;
-    /* Windows have missed as great a share of the deaths as of the calls. */
-    bool many_died_unseen =
-        record->caught * survivors->unseen_calls > survivors->seen_calls * record->checked / 2;
-
-    if (!survivor->checks || (hides_frees && many_died_unseen &&
-                              now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns))
-        return EVIDENCE_NONE;
-    /* Where windows catch most blocks dying, one that has met none may be the same by chance. */
-    if (record->caught > record->checked && survivor->window == survivors->windows)
-        return EVIDENCE_NONE;
-    /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
-    if (survivor->writes &&
-        4 * (deaths + (survivor->writes == 1 ? record->rewritten : 0)) > record->checked)
-        return EVIDENCE_NONE;
-    if (survivor->writes > 1 || (hides_frees && many_died_unseen))
-        return EVIDENCE_WEAK;
-    if (survivor->large)
-        return EVIDENCE_LARGE;
-    return survivor->writes ? EVIDENCE_LINKED : EVIDENCE_UNCHANGED;
-}
-
-void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch, struct sums *sums)
-{
-    table_each (slot, &survivors->blocks) {
-        const struct survivor *survivor = table_value(&survivors->blocks, slot);
-        const struct seen_block *block = &survivor->block;
-        struct count key =
-            count_in_cohort(METRIC_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
-
-        key.evidence = evidence_for(survivors, survivor, record_of(survivors, survivor), now);
-        if (key.evidence != EVIDENCE_NONE && block->epoch <= epoch)
-            sums_add(sums, &key, block->place.requested, block->place.actual, survivor->weight);
-    }
-}
-
-void survivors_copy(struct survivors *survivors, uint64_t now, uint64_t before_ns,
-                    struct survivor_copies *out)
-{
-    out->secret = survivors->secret;
-    table_each (slot, &survivors->blocks) {
-        const struct survivor *survivor = table_value(&survivors->blocks, slot);
-        enum evidence evidence =
-            evidence_for(survivors, survivor, record_of(survivors, survivor), now);
-        /* Frees went unseen before an adopted block had a fingerprint, which may be another's. */
-        bool was_adopted = !survivor->window && !survivor->large;
-
-        if (evidence != EVIDENCE_NONE && evidence != EVIDENCE_WEAK && !was_adopted &&
-            survivor->block.time < before_ns)
-            *array_add(&out->list) =
-                (struct survivor_copy){survivor->block.place, survivor->print,
-                                       survivor->block.stack, (float)survivor->weight.likely};
-    }
 }

@@ -32,9 +32,14 @@ static void peek(void *context, const struct block_place *places, struct block_v
 
 struct survivors *sampled_calls_survivors(struct traced_program *program)
 {
-    if (!program->survivors)
-        program->survivors = survivors_new(&(struct block_reader){peek, program->process},
-                                           random_next(&program->process->context->random));
+    struct trace_context *context = program->process->context;
+
+    if (program->survivors)
+        return program->survivors;
+    program->survivors = survivors_new(&(struct block_reader){peek, program->process},
+                                       random_next(&context->random));
+    if (context->options.scans)
+        survivors_expect_scans(program->survivors);
     return program->survivors;
 }
 
@@ -103,8 +108,9 @@ bool sampled_calls_take(struct stacks *stacks, struct traced_program *program,
         return take_sample(stacks, program, event);
 
     struct survivors *survivors = sampled_calls_survivors(program);
+    bool is_aimed = program->process->state->aim.aim;
     if (event->header.type == EVENT_FREED) {
-        if (!survivors_note_free(survivors, event->address, event->header.time, &block))
+        if (!survivors_note_free(survivors, event->address, event->header.time, &block) || is_aimed)
             return false;
         note(program, call_of(METRIC_FREE, &block), event->temporary);
         return true;
@@ -119,9 +125,10 @@ bool sampled_calls_take(struct stacks *stacks, struct traced_program *program,
         .epoch = event->epoch,
         .time = event->header.time,
     };
-    survivors_note_allocation(survivors, &block);
-    note(program, call_of(METRIC_ALLOC, &block), false);
-    return true;
+    survivors_note_allocation(survivors, &block, ((const struct birth_event *)event)->digests);
+    if (!is_aimed)
+        note(program, call_of(METRIC_ALLOC, &block), false);
+    return !is_aimed;
 }
 
 /* Narrows the memory that the allocator got to the block in it. Returns false if there is none. */

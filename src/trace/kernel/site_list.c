@@ -37,3 +37,40 @@ struct site_list site_list_of_plan(const struct probe_plan *plan)
     }
     return sites;
 }
+
+static bool is_end_of_any(const struct probe_site *end, const struct probe_plan *entries)
+{
+    array_each (entry, &entries->sites)
+        if (!strcmp(entry->function, end->function))
+            return true;
+    return false;
+}
+
+/* An end that entry points share has the name of the hottest. The others' calls that end there are
+ * missed with it. */
+struct site_list site_list_of_aim(const struct probe_plan *plan, uint32_t busy, unsigned *entries)
+{
+    struct probe_plan kept = {.object = plan->object}, left_out = {0};
+
+    array_each (site, &plan->sites) {
+        if (site->cookie.role == ROLE_FREE || site->cookie.role == ROLE_RETURN)
+            continue;
+
+        struct probe_site entry = *site;
+        entry.cookie.entry = (*entries)++ % AIMED_ENTRIES;
+        /* A call that ends where there is no probe is no loss here. */
+        entry.cookie.flags &= ~PROBE_MAY_ESCAPE;
+        if (busy >> entry.cookie.entry & 1)
+            *array_add(&left_out.sites) = entry;
+        else
+            *array_add(&kept.sites) = entry;
+    }
+    array_each (site, &plan->sites)
+        if (site->cookie.role == ROLE_RETURN && !is_end_of_any(site, &left_out))
+            *array_add(&kept.sites) = *site;
+
+    struct site_list sites = site_list_of_plan(&kept);
+    array_free(&kept.sites);
+    array_free(&left_out.sites);
+    return sites;
+}

@@ -27,6 +27,9 @@ struct site_list {
 
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
 struct site_list site_list_of_plan(const struct probe_plan *plan);
+/* For an aimed window: leaves out the frees, and the entry points that have a bit in `busy`. They
+ * are numbered in their cookies, from `*entries` on, which advances. */
+struct site_list site_list_of_aim(const struct probe_plan *plan, uint32_t busy, unsigned *entries);
 
 /* An untraced call takes about a hundredth of a trap, so a site with a smaller share of the hits
  * slows a process little. */

@@ -99,7 +99,8 @@ struct window {
     bool is_open;
     bool failed; /* it had no probes, or lost them */
     uint64_t opened_ns;
-    uint64_t due_ns; /* of its next stage */
+    uint64_t due_ns;  /* of its next stage */
+    uint64_t ends_ns; /* when its recording does, at the latest */
     uint64_t allowance_ns;
     uint64_t spent_at_open_ns;
     uint64_t descendants_at_open_ns;
@@ -111,6 +112,17 @@ struct window {
     uint64_t covered_until_ns;
     uint64_t checked_ns; /* the survivors */
     uint64_t check_due_ns;
+};
+
+/* What the scans of a program ask of its windows. */
+struct aims {
+    uint32_t program;
+    struct size_range sizes[AIMED_RANGES];
+    unsigned turns;                /* how many windows there have been since they began to ask */
+    uint64_t calls[AIMED_ENTRIES]; /* of each entry point, in windows that were aimed at sizes */
+    uint64_t all_calls;
+    uint32_t busy_entries;  /* a bit for each that is not rare */
+    uint64_t rare_until_ns; /* the end of the time that windows of the rare ones stand for */
 };
 
 /* Windows that follow each other under one budget. */

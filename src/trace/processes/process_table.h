@@ -43,6 +43,7 @@ struct traced_process {
     struct attachment attachment;       /* attach/attachment.c */
     struct overhead overhead;           /* attach/overhead.c; the scheduler steers its budget */
     struct window window;               /* schedule/window.c */
+    struct aims aims;                   /* schedule/aims.c */
     struct own_schedule schedule;       /* schedule/per_process.c */
     struct auto_mode auto_mode;         /* schedule/auto_mode.c */
     struct mallctl_limit mallctl_limit; /* schedule/mallctl_limit.c */

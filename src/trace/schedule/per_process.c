@@ -6,6 +6,7 @@
 #include "trace/attach/modes.h"
 #include "trace/attach/overhead.h"
 #include "trace/attach/page_watch.h"
+#include "trace/schedule/aims.h"
 #include "trace/schedule/auto_mode.h"
 #include "trace/schedule/cpu_bursts.h"
 #include "trace/schedule/mallctl_limit.h"
@@ -67,6 +68,7 @@ static struct traced_process *open_window(struct window_policy *policy,
 {
     growth_probes_set(process, true);
     window_learn_fixed_cost(process);
+    aims_choose(process);
     window_open(policy->windows, process);
     return process;
 }

@@ -5,6 +5,7 @@
 #include "trace/attach/links.h"
 #include "trace/attach/overhead.h"
 #include "trace/events/sampled_calls.h"
+#include "trace/schedule/aims.h"
 
 #include <errno.h>
 #include <math.h>
@@ -14,6 +15,7 @@
 /* A quiet process's window ends by the clock. */
 #define LONGEST_RECORDING_NS (200 * NS_PER_MS)
 #define LONGEST_WATCH_NS (25 * NS_PER_MS)
+#define LONGEST_RARE_NS (500 * NS_PER_MS)
 #define RECORDING_SHARE 0.85
 #define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define CHECKS_PER_SECOND 8000
@@ -76,14 +78,18 @@ void window_open(struct windows *windows, struct traced_process *process)
     window->opened_ns = windows->opened_ns = clock_now_ns();
     /* With a fixed length, a periodic burst that ends one window could end each later one too, and
      * always after its recording. */
-    uint64_t longest_ns =
-        (uint64_t)(LONGEST_RECORDING_NS * (1 - random_unit(&process->context->random) / 2));
-    window->due_ns = window->opened_ns + (window->failed ? 0 : longest_ns);
+    double longest_ns =
+        state->aim.aim == AIM_AT_RARE_ENTRIES ? LONGEST_RARE_NS : LONGEST_RECORDING_NS;
+    longest_ns *= 1 - random_unit(&process->context->random) / 2;
+    window->ends_ns = window->due_ns =
+        window->opened_ns + (window->failed ? 0 : (uint64_t)longest_ns);
     state->watch_began = 0;
     __atomic_store_n(&state->heap, window->failed ? HEAP_STATE_OFF : HEAP_STATE_WINDOW,
                      __ATOMIC_SEQ_CST);
     window->recording_stall_ns = (uint64_t)((double)window->allowance_ns * RECORDING_SHARE);
-    state->watch_ns = window->spent_at_open_ns + window->recording_stall_ns;
+    /* An aimed window has no frees to watch. */
+    state->watch_ns =
+        state->aim.aim ? UINT64_MAX : window->spent_at_open_ns + window->recording_stall_ns;
     overhead_set_alarm(process, window->spent_at_open_ns, window->allowance_ns);
 }
 
@@ -103,6 +109,19 @@ static bool stop_recording(struct traced_process *process, uint64_t now)
     return true;
 }
 
+static bool tick_aimed(struct traced_process *process, uint64_t now)
+{
+    struct window *window = &process->window;
+    const struct traced_program *program = program_of(process);
+
+    if (process->state->aim.aim == AIM_AT_RARE_ENTRIES && program && program->survivors) {
+        uint64_t due_ns = survivors_fingerprint_early(program->survivors, now);
+
+        window->due_ns = MIN(window->ends_ns, due_ns);
+    }
+    return now >= window->due_ns;
+}
+
 bool window_tick(struct traced_process *process, uint64_t now)
 {
     const struct process_state *state = process->state;
@@ -110,6 +129,8 @@ bool window_tick(struct traced_process *process, uint64_t now)
     if (state->alarm_ns == UINT64_MAX || state->spent_ns >= state->alarm_ns ||
         links_obstacle(process, LINKS_HEAP))
         return true;
+    if (state->aim.aim)
+        return tick_aimed(process, now);
     if (now < process->window.due_ns)
         return false;
     process->window.due_ns = now + LONGEST_WATCH_NS;
@@ -159,12 +180,16 @@ double window_close(struct windows *windows, struct traced_process *process)
     windows->open--;
     context_boost_priority(process->context, -1);
     process->window.is_open = false;
-    process->totals.windows += !window->failed;
+    process->totals.windows += !window->failed && !state->aim.aim;
     window->stall_ns = state->spent_ns - window->spent_at_open_ns;
     overhead_note_detach(process, stall_share(process));
     events_handle_all(windows->events);
 
     overhead_measure_load(process, clock_now_ns());
+    if (state->aim.aim) {
+        aims_finish(process);
+        return INFINITY;
+    }
     uint64_t end =
         state->watch_began > window->opened_ns ? state->watch_began : window->opened_ns + 1;
     uint64_t descendants_ns = state->descendants_ns - window->descendants_at_open_ns;

@@ -21,7 +21,7 @@ void window_open(struct windows *windows, struct traced_process *process);
 /* Moves the open window on. Returns whether it should close. */
 bool window_tick(struct traced_process *process, uint64_t now);
 /* Handles events meanwhile. Returns the slowdown that probes would cause if they stayed, going by
- * this window; INFINITY if it has failed. */
+ * this window; INFINITY if it has failed or was aimed. */
 double window_close(struct windows *windows, struct traced_process *process);
 /* The end of the time that its windows stand for. */
 uint64_t window_covered_until_ns(const struct traced_process *process);

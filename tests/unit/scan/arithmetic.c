@@ -237,7 +237,7 @@ static void a_stack_is_inferred_only_where_it_fits_clearly(void **state)
             .shape = kinds[i / 10].shape, .step = kinds[i / 10].step, .flags = BLOCK_HELD};
         /* A block of another size has been freed since it was traced. */
         *array_add(&traced.list) = (struct traced_block){
-            block_start(&graph.blocks, i), stack ? 64 : 32, stack ?: 1, 1, WITNESS_BLOCK};
+            .address = block_start(&graph.blocks, i), .size = stack ? 64 : 32, .stack = stack ?: 1};
     }
     origins_init(&origins, &graph, &traced);
     for (uint32_t i = 0; i < 10 * COUNT_OF(kinds); i++) {

@@ -25,10 +25,10 @@ static enum block_change after(const struct block_place *place, const struct blo
     return fingerprint_check(&print, place, view, SECRET);
 }
 
-static void two_changed_words_are_a_write_and_three_are_another_block(void **state)
+static void two_changed_words_are_a_write_and_three_may_be_another_block(void **state)
 {
     static const enum block_change expected[] = {BLOCK_SAME, BLOCK_WRITTEN, BLOCK_WRITTEN,
-                                                 BLOCK_GONE};
+                                                 BLOCK_OVERWRITTEN};
     struct block_view view = in_use;
 
     (void)state;
@@ -45,8 +45,19 @@ static void changes_add_up_over_checks(void **state)
 
     (void)state;
     for (size_t i = 0; i < 3; view.words[i++] += 100)
-        assert_int_not_equal(fingerprint_check(&print, &plain, &view, SECRET), BLOCK_GONE);
-    assert_int_equal(fingerprint_check(&print, &plain, &view, SECRET), BLOCK_GONE);
+        assert_true(fingerprint_check(&print, &plain, &view, SECRET) <= BLOCK_WRITTEN);
+    assert_int_equal(fingerprint_check(&print, &plain, &view, SECRET), BLOCK_OVERWRITTEN);
+}
+
+static void words_that_the_owner_wrote_are_told_from_those_that_it_found(void **state)
+{
+    struct fingerprint print = {.words = {word_digest(9), word_digest(2), 0, word_digest(4)}};
+    struct block_view view = {PAGE_RESIDENT, .words = {1, 2, 3, 0}};
+
+    (void)state;
+    assert_int_equal(fingerprint_check(&print, &plain, &view, SECRET), BLOCK_SAME);
+    assert_int_equal(print.own, 1 << 0 | 1 << 2);
+    assert_int_equal(print.inherited, 1 << 1);
 }
 
 static void a_neighbours_words_do_not_count(void **state)
@@ -147,8 +158,9 @@ static void a_returned_page_is_a_free_but_a_swapped_one_is_not(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(two_changed_words_are_a_write_and_three_are_another_block),
+        cmocka_unit_test(two_changed_words_are_a_write_and_three_may_be_another_block),
         cmocka_unit_test(changes_add_up_over_checks),
+        cmocka_unit_test(words_that_the_owner_wrote_are_told_from_those_that_it_found),
         cmocka_unit_test(a_neighbours_words_do_not_count),
         cmocka_unit_test(glibcs_headers_show_a_merged_or_binned_chunk),
         cmocka_unit_test(a_mapped_chunk_is_live_in_either_layout),

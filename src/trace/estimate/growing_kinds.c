@@ -1,0 +1,125 @@
+#include "trace/estimate/growing_kinds.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* A kind grows once it has reached so many new highs. Lost blocks do not come and go. */
+#define HIGHS_OF_HELD 3
+#define HIGHS_OF_LOST 2
+#define MOST_SCANS_WITHOUT_HIGH 4
+/* A kind with less of the growth does not change a verdict. */
+#define LEAST_SHARE 0.1
+/* So many tell the stacks with a quarter of a kind's growth. Those by address count for less, since
+ * one that is proved overrules them. */
+#define WANTED_WITNESSES 12
+#define ADDRESSES_PER_WITNESS 4
+/* Where this many were to be expected, there is at least one 19 times in 20. */
+#define EXPECTED_SAMPLES 3
+/* An allocator rounds a request up by no more than a quarter, or by this. */
+#define MOST_PADDING 32
+
+/* A kind's rise since it last fell back. */
+struct trend {
+    struct block_total start;
+    uint64_t start_ns;
+    uint64_t heap_bytes;      /* of all kinds, at the start */
+    uint64_t start_witnesses; /* which say nothing of the rise */
+    uint64_t most_blocks;
+    unsigned highs;
+    unsigned scans_without_high;
+    double rate; /* in bytes a second, or 0 if it does not grow */
+};
+
+static uint64_t witnesses_of(const struct found_kind *kind)
+{
+    return kind->witnesses[WITNESS_BLOCK] +
+           kind->witnesses[WITNESS_ADDRESS] / ADDRESSES_PER_WITNESS;
+}
+
+/* `known` is NULL for a new kind. */
+static struct trend advance(const struct trend *known, const struct found_kind *kind,
+                            uint64_t time_ns, uint64_t heap_bytes)
+{
+    uint64_t blocks = kind->total.blocks;
+
+    if (!known || 2 * blocks <= known->start.blocks + known->most_blocks)
+        return (struct trend){kind->total, time_ns, heap_bytes, witnesses_of(kind),
+                              .most_blocks = blocks};
+
+    struct trend trend = *known;
+    trend.highs += blocks > trend.most_blocks;
+    trend.scans_without_high = blocks > trend.most_blocks ? 0 : trend.scans_without_high + 1;
+    trend.most_blocks = MAX(trend.most_blocks, blocks);
+
+    /* Held blocks also rise when they only pass from one holder to another. */
+    double gain = (double)kind->total.bytes - (double)trend.start.bytes;
+    bool grows = trend.highs >= (kind->is_lost ? HIGHS_OF_LOST : HIGHS_OF_HELD) && gain > 0 &&
+                 trend.scans_without_high <= MOST_SCANS_WITHOUT_HIGH &&
+                 (kind->is_lost || 2 * ((double)heap_bytes - (double)trend.heap_bytes) >= gain);
+    trend.rate = grows ? gain * NS_PER_S / (double)MAX(time_ns - trend.start_ns, 1) : 0;
+    return trend;
+}
+
+static bool lacks_witnesses(const struct trend *trend, const struct found_kind *kind)
+{
+    uint64_t wanted = MIN(WANTED_WITNESSES, (kind->total.blocks - trend->start.blocks) / 2);
+
+    return witnesses_of(kind) < trend->start_witnesses + wanted;
+}
+
+static struct size_range requests_for(const struct found_kind *kind)
+{
+    uint64_t least = kind->smallest - MIN(MAX(kind->smallest / 4, MOST_PADDING), kind->smallest);
+
+    return (struct size_range){(uint32_t)MIN(least, UINT32_MAX),
+                               (uint32_t)MIN(kind->largest, UINT32_MAX)};
+}
+
+/* More kinds than there are ranges share the last. */
+static void choose_sizes(const struct growing_kinds *growing, const struct traced_blocks *scanned,
+                         double whole_rate, struct size_range *sizes)
+{
+    size_t count = 0;
+
+    memset(sizes, 0, AIMED_RANGES * sizeof(*sizes));
+    array_each (kind, &scanned->kinds) {
+        const struct trend *trend = table_find(&growing->trends, kind->key);
+        struct size_range range = requests_for(kind), *last = &sizes[AIMED_RANGES - 1];
+
+        if (trend->rate <= LEAST_SHARE * whole_rate || !lacks_witnesses(trend, kind))
+            continue;
+        if (count < AIMED_RANGES)
+            sizes[count++] = range;
+        else
+            *last = (struct size_range){MIN(last->least, range.least), MAX(last->most, range.most)};
+    }
+}
+
+void growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
+                          uint64_t time_ns, double seen_share, struct size_range *sizes)
+{
+    struct growing_kinds next = {TABLE_OF(struct trend), TABLE_OF(bool)};
+    uint64_t heap_bytes = 0;
+    double whole_rate = 0;
+
+    array_each (kind, &scanned->kinds)
+        heap_bytes += kind->total.bytes;
+    array_each (kind, &scanned->kinds) {
+        struct trend trend =
+            advance(table_find(&growing->trends, kind->key), kind, time_ns, heap_bytes);
+
+        *(struct trend *)table_put(&next.trends, kind->key) = trend;
+        whole_rate += trend.rate;
+        if ((double)(kind->total.blocks - trend.start.blocks) * seen_share >= EXPECTED_SAMPLES)
+            table_put(&next.well_sampled, kind->key);
+    }
+    growing_kinds_free(growing);
+    *growing = next;
+    choose_sizes(growing, scanned, whole_rate, sizes);
+}
+
+void growing_kinds_free(struct growing_kinds *growing)
+{
+    table_free(&growing->trends);
+    table_free(&growing->well_sampled);
+}

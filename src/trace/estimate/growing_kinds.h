@@ -1,0 +1,17 @@
+/* Follows the kinds of block from scan to scan, to find those that grow and lack witnesses. */
+#pragma once
+
+#include "model/traced_blocks.h"
+#include "shared.h"
+
+/* Of one program. Leave it zero at first. */
+struct growing_kinds {
+    struct table trends;       /* by key; these are the kinds of the latest scan */
+    struct table well_sampled; /* see `struct traced_blocks` */
+};
+
+/* Takes the kinds of a scan. `seen_share` is that of the allocations which windows see. Gives the
+ * AIMED_RANGES ranges of sizes at which windows should be aimed. */
+void growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
+                          uint64_t time_ns, double seen_share, struct size_range *sizes);
+void growing_kinds_free(struct growing_kinds *growing);

@@ -1,0 +1,102 @@
+/* Counts the survivors as the live heap. docs/reference/leaks.md explains the rules. */
+#include "trace/estimate/survivor_table.h"
+
+#include <math.h>
+
+/* Where contents say nothing, survivors count once they are this many times older than any of their
+ * stack that a window caught dying. */
+#define HORIZON_FACTOR 3
+/* One in so many is more than a few strays. */
+#define SOME_ONE_IN 16
+#define MANY_ONE_IN 4
+#define REPEATS_ONE_IN 8
+#define MOVES_ONE_IN 32
+
+/* Windows have missed as great a share of the deaths as of the calls. */
+static double unseen_deaths(const struct survivors *survivors, uint32_t caught)
+{
+    return caught * survivors->unseen_calls / fmax(survivors->seen_calls, 1);
+}
+
+static bool hides_frees(const struct stack_record *record)
+{
+    return 2 * record->unchanged > record->rechecked;
+}
+
+struct stack_standing survivor_standing(const struct survivors *survivors,
+                                        const struct stack_record *record)
+{
+    double deaths = record->gone + record->caught + unseen_deaths(survivors, record->caught);
+    struct stack_standing standing = {
+        .trusted = UINT16_MAX,
+        .ends_early =
+            (record->ended + unseen_deaths(survivors, record->reused)) * MANY_ONE_IN > record->made,
+        .dies = deaths * SOME_ONE_IN > record->checked,
+        .shows_frees = record->rechecked && !hides_frees(record),
+        .moves = (uint64_t)record->moved * MOVES_ONE_IN > record->found_again,
+    };
+
+    for (unsigned i = 0; i < FINGERPRINT_WORDS; i++)
+        if (record->read > 1 && (uint64_t)record->repeats[i] * REPEATS_ONE_IN < record->read)
+            standing.peculiar |= (uint16_t)(1U << i);
+    return standing;
+}
+
+/* By its contents alone. EVIDENCE_NONE is for a block that is more likely another one. */
+static enum evidence evidence_of_checks(const struct survivors *survivors,
+                                        const struct survivor *survivor,
+                                        const struct stack_record *record, uint64_t now)
+{
+    uint64_t deaths = (uint64_t)record->gone + record->overwritten + record->caught;
+    bool is_in_doubt =
+        hides_frees(record) && 2 * unseen_deaths(survivors, record->caught) > record->checked;
+
+    if (!survivor->checks || survivor->is_rewritten || survivor->aim ||
+        (is_in_doubt && now - survivor->block.time < HORIZON_FACTOR * record->horizon_ns))
+        return EVIDENCE_NONE;
+    /* Where windows catch most blocks dying, one that has met none may be the same by chance. */
+    if (record->caught > record->checked && survivor->window == survivors->windows)
+        return EVIDENCE_NONE;
+    /* A few changed words mean a write only in a stack whose blocks are seldom freed. */
+    if (survivor->writes &&
+        MANY_ONE_IN * (deaths + (survivor->writes == 1 ? record->rewritten : 0)) > record->checked)
+        return EVIDENCE_NONE;
+    if (survivor->writes > 1 || is_in_doubt)
+        return EVIDENCE_WEAK;
+    if (survivor->large)
+        return EVIDENCE_LARGE;
+    return survivor->writes ? EVIDENCE_LINKED : EVIDENCE_UNCHANGED;
+}
+
+static enum evidence evidence_of_scans(const struct survivors *survivors,
+                                       const struct survivor *survivor,
+                                       const struct stack_record *record)
+{
+    if (!survivor->kind)
+        return EVIDENCE_NONE;
+
+    struct stack_standing standing = survivor_standing(survivors, record);
+    enum identity identity = identity_of(&survivor->print, &standing, survivor->aim);
+    if (identity < IDENTITY_ADDRESS)
+        return EVIDENCE_NONE;
+    return identity == IDENTITY_PROVED && !survivor->print.changed ? EVIDENCE_UNCHANGED
+                                                                   : EVIDENCE_WEAK;
+}
+
+void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch, struct sums *sums)
+{
+    table_each (slot, &survivors->blocks) {
+        const struct survivor *survivor = table_value(&survivors->blocks, slot);
+        const struct stack_record *record = record_of(survivors, survivor);
+        const struct seen_block *block = &survivor->block;
+        struct count key =
+            count_in_cohort(METRIC_SURVIVOR, block->stack, cohort_of(block->epoch, epoch));
+
+        key.evidence = evidence_of_checks(survivors, survivor, record, now)
+                           ?: evidence_of_scans(survivors, survivor, record);
+        /* The other windows already stand for all the blocks that an aimed one did not see. */
+        if (key.evidence != EVIDENCE_NONE && block->epoch <= epoch)
+            sums_add(sums, &key, block->place.requested, block->place.actual,
+                     survivor->aim ? (struct sample_weight){1, 1, 1} : survivor->weight);
+    }
+}

@@ -1,0 +1,94 @@
+#include "trace/schedule/aims.h"
+
+#include "trace/kernel/site_list.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* A window of the rare entry points costs little, and needs the counts of one aimed at sizes. */
+static const enum window_aim first_turns[] = {AIM_AT_SIZES, AIM_AT_RARE_ENTRIES, AIM_AT_SIZES,
+                                              AIM_AT_SIZES, AIM_NONE};
+/* Blocks that have not turned up by then may never do so, and rates need the other windows. */
+#define FIRST_TURNS 100
+static const enum window_aim later_turns[] = {AIM_AT_SIZES, AIM_NONE, AIM_AT_RARE_ENTRIES,
+                                              AIM_NONE};
+
+void aims_set(struct traced_process *process, const struct size_range *sizes)
+{
+    struct aims *aims = &process->aims;
+
+    if (aims->program != process->program || !sizes->most)
+        *aims = (struct aims){.program = process->program};
+    memcpy(aims->sizes, sizes, sizeof(aims->sizes));
+}
+
+static enum window_aim next_aim(struct traced_process *process)
+{
+    struct aims *aims = &process->aims;
+
+    /* The sizes of a pool's blocks are not those of its slabs. The windows of a quiet process
+     * already see most of its calls. */
+    if (aims->program != process->program || !aims->sizes->most ||
+        process->context->options.allocator.list.count || process->auto_mode.quiet_since_ns)
+        return AIM_NONE;
+
+    unsigned turn = aims->turns++;
+    return turn < FIRST_TURNS ? first_turns[turn % COUNT_OF(first_turns)]
+                              : later_turns[turn % COUNT_OF(later_turns)];
+}
+
+void aims_choose(struct traced_process *process)
+{
+    struct aim_state *state = &process->state->aim;
+    struct aims *aims = &process->aims;
+    struct traced_program *program = program_of(process);
+    enum window_aim aim = program && program->survivors ? next_aim(process) : AIM_NONE;
+
+    if (aim == AIM_AT_RARE_ENTRIES && !aims->busy_entries)
+        aim = AIM_AT_SIZES;
+    if (!aim)
+        return;
+    if (!aims->rare_until_ns)
+        aims->rare_until_ns = clock_now_ns();
+    *state = (struct aim_state){.aim = aim};
+    memcpy(state->sizes, aims->sizes, sizeof(state->sizes));
+    survivors_aim(program->survivors, aim);
+}
+
+/* Returns how many calls the window has seen. */
+static uint64_t find_busy_entries(struct aims *aims, const struct aim_state *state)
+{
+    uint64_t calls = 0;
+
+    for (unsigned i = 0; i < AIMED_ENTRIES; i++) {
+        calls += state->calls[i];
+        aims->calls[i] += state->calls[i];
+    }
+    aims->all_calls += calls;
+    aims->busy_entries = 0;
+    for (unsigned i = 0; i < AIMED_ENTRIES; i++)
+        aims->busy_entries |= (uint32_t)(aims->calls[i] * HOT_ONE_IN > aims->all_calls) << i;
+    return calls;
+}
+
+void aims_finish(struct traced_process *process)
+{
+    struct aim_state *state = &process->state->aim;
+    struct aims *aims = &process->aims;
+    struct traced_program *program = program_of(process);
+    uint64_t now = clock_now_ns(), calls = 0;
+    double weight = 1;
+
+    if (state->aim == AIM_AT_SIZES) {
+        calls = find_busy_entries(aims, state);
+    } else if (aims->rare_until_ns) {
+        weight =
+            MAX((double)(now - aims->rare_until_ns) / (double)(now - process->window.opened_ns), 1);
+        aims->rare_until_ns = now;
+    }
+    state->aim = AIM_NONE;
+    if (program && program->survivors && process->window.failed)
+        survivors_discard_window(program->survivors);
+    else if (program && program->survivors)
+        survivors_admit_aimed(program->survivors, weight, calls);
+}

@@ -1,0 +1,13 @@
+/* An aimed window looks for blocks of the sizes that grow without witnesses. It has fewer probes
+ * than other windows, and so sees more calls for its cost. Its blocks count in no rate. */
+#pragma once
+
+#include "trace/estimate/survivors.h"
+#include "trace/processes/process_table.h"
+
+/* Takes AIMED_RANGES ranges, from the latest scan of its current program. */
+void aims_set(struct traced_process *process, const struct size_range *sizes);
+/* Decides what its next window is aimed at, before that opens. */
+void aims_choose(struct traced_process *process);
+/* Once that window has closed, admits its blocks unless it has failed. */
+void aims_finish(struct traced_process *process);

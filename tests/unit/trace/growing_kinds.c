@@ -1,0 +1,79 @@
+/* Which sizes windows are aimed at, given the kinds of block in a series of scans. */
+#include "trace/estimate/growing_kinds.h"
+#include "tests/support/scratch.h"
+
+#define SCANS 6
+
+struct series {
+    uint64_t size;
+    bool is_lost;
+    uint64_t blocks[SCANS];
+    uint64_t witnesses[SCANS];
+};
+
+/* Scans are a second apart, and windows see one allocation in a hundred. */
+static void follow(struct growing_kinds *growing, const struct series *kinds, size_t count,
+                   struct size_range *sizes)
+{
+    for (size_t scan = 0; scan < SCANS; scan++) {
+        struct traced_blocks scanned = {0};
+
+        for (const struct series *kind = kinds; kind < kinds + count; kind++)
+            *array_add(&scanned.kinds) =
+                (struct found_kind){.key = FIRST_KIND_KEY + (uint32_t)(kind - kinds),
+                                    .is_lost = kind->is_lost,
+                                    .total = {kind->blocks[scan], kind->blocks[scan] * kind->size},
+                                    .smallest = kind->size,
+                                    .largest = kind->size,
+                                    .witnesses = {kind->witnesses[scan]}};
+        growing_kinds_update(growing, &scanned, scan * NS_PER_S, 0.01, sizes);
+        array_free(&scanned.kinds);
+    }
+}
+
+static void only_a_kind_that_grows_without_new_witnesses_is_aimed_at(void **state)
+{
+    static const struct series kinds[] = {
+        {1000, true, {10, 20, 30, 40, 50, 60}, {0}},
+        {100, false, {100, 200, 300, 400, 500, 600}, {0, 5, 10, 15, 20, 25}},
+        /* Its witnesses are from before its growth. */
+        {400, false, {100, 120, 140, 160, 180, 200}, {50, 50, 50, 50, 50, 50}},
+        {3000, false, {10, 11, 12, 13, 10, 11}, {0}},
+        {16, true, {10, 20, 30, 40, 50, 60}, {0}},
+    };
+    struct growing_kinds growing = {0};
+    struct size_range sizes[AIMED_RANGES];
+
+    (void)state;
+    follow(&growing, kinds, COUNT_OF(kinds), sizes);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        assert_int_equal(aim_takes_size(sizes, kinds[i].size), i == 0 || i == 2);
+        assert_int_equal(table_find(&growing.well_sampled, FIRST_KIND_KEY + i) != NULL, i == 1);
+    }
+    /* jemalloc gives 1,024 bytes for 897. */
+    assert_true(aim_takes_size(sizes, 1000 * 897 / 1024));
+    growing_kinds_free(&growing);
+}
+
+static void blocks_that_pass_to_another_holder_are_no_growth(void **state)
+{
+    static const struct series kinds[] = {{64, false, {100, 200, 300, 400, 500, 600}, {0}},
+                                          {64, false, {600, 500, 400, 300, 200, 100}, {0}}};
+    struct growing_kinds growing = {0};
+    struct size_range sizes[AIMED_RANGES];
+
+    (void)state;
+    follow(&growing, kinds, COUNT_OF(kinds), sizes);
+    assert_false(aim_takes_size(sizes, 64));
+    growing_kinds_free(&growing);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_a_kind_that_grows_without_new_witnesses_is_aimed_at),
+        cmocka_unit_test(blocks_that_pass_to_another_holder_are_no_growth),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
