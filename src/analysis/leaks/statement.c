@@ -128,7 +128,7 @@ static void print_no_scans(const struct statement *statement, const char *conseq
     if (statement->verdict->is_measured)
         fprintf(statement->out, " The scans followed no pointers, so %s.", consequence);
     else if (!statement->input->aggregator->sampling.scans)
-        fprintf(statement->out, " This run took no scans of the heap, so %s.", consequence);
+        fprintf(statement->out, " The heap was not scanned, so %s.", consequence);
     else
         fprintf(statement->out, " The heap has %s, so %s.",
                 scan ? "been scanned only once" : "not been scanned yet", consequence);

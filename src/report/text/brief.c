@@ -184,9 +184,10 @@ static struct places places_of(struct report *report, const struct profile *prof
 
 static struct words words_size(const struct profile *profile, const struct place *place)
 {
-    if (metrics[profile->metric].is_time || quantity_is_vague(profile->total) ||
-        quantity_is_vague(place->entry->amount))
+    if (metrics[profile->metric].is_time || quantity_is_vague(profile->total))
         return (struct words){""};
+    if (quantity_is_vague(place->entry->amount))
+        return words_of("%9s  ", "?");
     if (place->is_estimate)
         return words_of("%9s  ", words_of("~%s", words_rough_bytes(place->bytes).text).text);
     return words_of("%9s  ", words_bytes(place->bytes).text);

@@ -190,6 +190,14 @@ static void print_slowness(FILE *out, const struct scan_total *last)
                 words_bytes((double)last->summary.memory.rss).text);
 }
 
+/* A short report has no line on slowness, so it gives the time that the figures are from. */
+static uint64_t shown_time(const struct report *report, const struct scan_total *last)
+{
+    return report->excerpt && last->processes == 1
+               ? bounded_minus(last->latest_ns, last->summary.duration_ns)
+               : last->latest_ns;
+}
+
 static void print_lost(FILE *out, const struct scan_findings *findings)
 {
     fprintf(out, LABEL "%s", "", scan_findings_lost_words(findings).text);
@@ -211,13 +219,13 @@ void scans_print_overview(const struct report *report)
         if (aggregator->by_pid.count > 1)
             fprintf(out, "%u of %zu processes, the last ", findings.last.processes,
                     aggregator->by_pid.count);
-        fprintf(out, "at %s: %s\n", words_duration(findings.last.latest_ns).text,
+        fprintf(out, "at %s: %s\n", words_duration(shown_time(report, &findings.last)).text,
                 words_memory_parts(&findings.last.summary).text);
         if (findings.lost.blocks || !report->excerpt)
             print_lost(out, &findings);
-        report_next_piece(report, RANK_DETAIL, 1);
-        print_slowness(out, &findings.last);
-        if (report->excerpt && report->period != PERIOD_INTERVAL)
+        if (!report->excerpt)
+            print_slowness(out, &findings.last);
+        else if (report->period != PERIOD_INTERVAL)
             print_all_notes(report, &findings);
     }
     scan_findings_free(&findings);

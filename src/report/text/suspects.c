@@ -4,18 +4,9 @@
 
 #include <stdlib.h>
 
-struct words suspects_smallest_leak(const struct leak_search *search)
-{
-    if (search->rate <= 0)
-        return (struct words){""};
-    return words_of("The smallest leak that this run could have seen is about %s/s.",
-                    words_rough_bytes(search->rate).text);
-}
-
 void suspects_print_verdict(FILE *out, const struct profile *profile)
 {
     const struct leak_search *search = &profile->search;
-    struct words smallest = suspects_smallest_leak(search);
 
     if (profile->entries.count)
         fprintf(out, "%s\n", words_count((int64_t)profile->entries.count, "stack").text);
@@ -28,8 +19,6 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
         fputs("no verdict, since " CALLS_UNSEEN "\n"
               "  Those that were seen show no leak, but the others could hide one of any size.\n",
               out);
-    else if (*smallest.text)
-        fprintf(out, "no suspect\n  %s\n", smallest.text);
     else
         fputs("no suspect\n", out);
     if (search->judged && search->too_short)

@@ -6,8 +6,6 @@
 
 #define SUSPECT_INDENT "      "
 
-/* A sentence on what the search could have seen, or "" if that is not known. */
-struct words suspects_smallest_leak(const struct leak_search *search);
 /* Ends the view's heading, and says what the search could not see. */
 void suspects_print_verdict(FILE *out, const struct profile *profile);
 struct words suspect_words_rate(const struct suspicion *suspicion); /* +1.50 MiB/s; ~1.5 MiB/s */

@@ -1,6 +1,7 @@
 #include "report/text/wrap.h"
 #include "base/terminal.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -57,13 +58,17 @@ static size_t indent_of(const char *line)
     return MIN(margin, LONGEST_LABEL);
 }
 
-/* The bytes of the line that go into so many columns. */
+/* The bytes of the line that go into so many columns. If it can, it keeps a number with its unit,
+ * and a command in backquotes whole. */
 static size_t row_length(const char *line, size_t room)
 {
     size_t columns = 0, length = 0, words = 0;
+    bool is_quoted = false;
 
     while (line[length] && line[length] != '\n') {
-        if (line[length] == ' ' && columns > LONGEST_LABEL)
+        is_quoted ^= line[length] == '`';
+        if (line[length] == ' ' && columns > LONGEST_LABEL && !is_quoted &&
+            !isdigit((unsigned char)line[length - 1]))
             words = length;
 
         size_t size = step(line + length, &columns);

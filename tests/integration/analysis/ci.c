@@ -330,6 +330,9 @@ static void only_suspects_count_in_a_running_process(struct test *test)
     struct child *run = child_wait(test, trace->memtrace);
     assert_verdict(run, LEAKED, "leak_small");
     assert_int_equal(text_occurrences(run->err, "old and still growing in"), 1);
+    /* The diagnosis follows the check, also with -q, and its command comes last. */
+    assert_true(text_matches(run->err, "*leak check failed*\nmemtrace: Memory grows by *leak_small*"
+                                       "\nmemtrace: sudo memtrace scan -p *"));
     file_write(path, "leak:^leak_small$\n");
     assert_verdict(memtrace(test, WORDS("report", trace->recording, "--suppressions", path,
                                         "--fail-on-leak", "0")),

@@ -354,6 +354,7 @@ static void unseen_calls_and_a_death_are_on_the_screen(struct test *test)
     assert_contains(screen, "KILLED by SIGKILL");
     assert_contains(screen, "heap none seen");
     assert_contains(screen, "alloc none seen");
+    assert_contains(screen, "\nThe run is too short to tell whether memory grows.\n");
     press(&pane, WORDS("v", "v", "v", "v"));
     see(&pane, "No verdict on leaks, since some calls went unseen");
     press(&pane, WORDS("m"));

@@ -213,8 +213,8 @@ static void assert_claims(const enum loss *loss)
     claims(!loss, "peak 0 B");
     claims(!loss, "in 0 calls");
     claims(!loss, "no suspect");
-    claims(!loss, "The smallest leak");
-    claims(!loss, "the traced heap does not");
+    says("Memory grows by 2.0 MiB/s, and this run cannot explain why.");
+    (loss ? says : never_says)(" Some calls went unseen.");
     claims(!loss, "Still allocated: nothing\n");
     assert_int_equal(check(), EXIT_DOUBTED);
     claims(!loss, "the traced heap does not");
@@ -230,6 +230,7 @@ static void assert_claims(const enum loss *loss)
     record((struct run){.loss = loss});
     assert_int_equal(check(), loss ? EXIT_DOUBTED : 0);
     claims(!loss, "passed: 0 bytes in 0 blocks leaked");
+    claims(!loss, "Memory does not grow. A leak of less than about ");
 }
 
 static void what_was_not_seen_is_never_called_none(void **state)
@@ -306,6 +307,15 @@ static void assert_ends_in(const char *words)
     assert_string_equal(text + strlen(text) - strlen(words), words);
 }
 
+static void assert_precedes_diagnosis(const char *words)
+{
+    says(words);
+
+    const char *rest = strstr(strstr(text, "KILLED"), words) + strlen(words);
+    assert_true(text_starts_with(rest, "\nMemory does not grow."));
+    assert_string_equal(strchr(rest + 1, '\n'), "\n");
+}
+
 static void every_report_says_that_the_process_was_killed(void **state)
 {
     static const char death[] = "app (pid 42) died of SIGSEGV at 12.000s\n";
@@ -317,9 +327,9 @@ static void every_report_says_that_the_process_was_killed(void **state)
     assert_ends_in(death);
     never_says("failed with");
     report(IN_VIEW(VIEW_ALLOC), false);
-    assert_ends_in(death);
+    assert_precedes_diagnosis(death);
     report(early, false);
-    assert_ends_in(death);
+    assert_precedes_diagnosis(death);
     report(IN_VIEW(VIEW_LIVE), true);
     says("\"killed\":[{\"pid\":42,\"name\":\"app\",\"time_ns\":12000000000,\"signal\":11,"
          "\"signal_name\":\"SIGSEGV\"}]");

@@ -6,7 +6,8 @@
 
 #define EPOCHS 16
 #define COLUMNS 80
-#define VECTOR "void std::vector<Row, std::allocator<Row> >::_M_realloc_insert<Row const&>(Row const&)"
+#define VECTOR \
+    "void std::vector<Row, std::allocator<Row> >::_M_realloc_insert<Row const&>(Row const&)"
 
 /* Each stack leaks steadily, and the first of them most. */
 struct run {
@@ -67,16 +68,19 @@ static void add_epoch(struct run run, uint32_t number)
         struct process_epoch *part = &epoch.processes.items[(id - 1) % run.processes];
         int64_t blocks = id == 1 ? 1000 : 500, bytes = 1024 * blocks;
 
-        *array_add(&part->counts) = (struct count){METRIC_ALLOC, id, .born_first = number,
-                                                   .born_last = number, .amount = {.blocks = blocks, .requested = bytes, .actual = bytes}};
+        *array_add(&part->counts) =
+            (struct count){METRIC_ALLOC, id, .born_first = number, .born_last = number,
+                           .amount = {.blocks = blocks, .requested = bytes, .actual = bytes}};
         *array_add(&part->counts) =
             (struct count){METRIC_CPU, id, .amount = {.count = 1, .value = NS_PER_MS}};
     }
     for (unsigned loss = 0; number == EPOCHS && loss < run.losses; loss++)
         epoch.losses[loss] = 1;
     if (number <= run.snapshots)
-        *array_add(&epoch.marks) = (struct mark){
-            .kind = MARK_ASKED, .snapshot = number, .time_ns = epoch.end_ns, .label = text_copy("")};
+        *array_add(&epoch.marks) = (struct mark){.kind = MARK_ASKED,
+                                                 .snapshot = number,
+                                                 .time_ns = epoch.end_ns,
+                                                 .label = text_copy("")};
     assert_int_equal(aggregator_add(&aggregator, &epoch), 0);
     epoch_clear(&epoch);
 }
@@ -130,6 +134,16 @@ static size_t rows_of_text(size_t columns)
     return rows;
 }
 
+static void assert_ends_with_diagnosis(void)
+{
+    const char *start = strstr(text, " grows by "), *next = "\n    sudo memtrace scan -p 10";
+
+    assert_says(" grows by ", true);
+    assert_says(next, true);
+    assert_ptr_equal(strchr(start, '\n'), strstr(text, next));
+    assert_string_equal(strchr(strstr(text, next) + 1, '\n'), "\n");
+}
+
 static void an_interval_fits_a_screen_and_counts_the_warnings_that_it_leaves_out(void **state)
 {
     uint64_t seed = 1;
@@ -144,6 +158,8 @@ static void an_interval_fits_a_screen_and_counts_the_warnings_that_it_leaves_out
         print_interval(run, 10, true);
         if (rows_of_text(COLUMNS) > 25)
             fail_msg("%zu rows:\n%s", rows_of_text(COLUMNS), text);
+
+        assert_ends_with_diagnosis();
 
         const char *rest = strstr(text, "Left out: ");
         assert_int_equal(count_of("MISSED") + (rest ? strtoul(strchr(rest, ':') + 1, NULL, 10) : 0),
