@@ -164,7 +164,7 @@ static bool has_lost_blocks(const struct graph *graph)
     return false;
 }
 
-/* `traced` is NULL unless the scan is whole. */
+/* `traced` is NULL unless the graph has the blocks. */
 static void add_pages(struct run *run, uint64_t started_ns, struct traced_blocks *traced,
                       struct scan_sums *sums)
 {
@@ -184,6 +184,36 @@ static void add_pages(struct run *run, uint64_t started_ns, struct traced_blocks
     page_witnesses_add(&memory, &pages, traced, &sums->witnesses);
     array_free(&pages.touches);
     array_free(&pages.mappings);
+}
+
+/* Gives a census its witnesses. Its blocks count as held, by no holder. The trace learns nothing
+ * from it, since a block's kind here is not the one that a whole scan gives it. */
+static void add_census_witnesses(struct run *run, uint64_t started_ns, struct scan_sums *sums)
+{
+    struct scanner *scanner = run->scanner;
+    struct heap_reading *reading = &run->reading;
+    struct graph *graph = &reading->graph;
+    struct traced_blocks traced = {0};
+    struct origins origins;
+
+    graph_prepare(graph);
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
+        graph->nodes[block].flags = BLOCK_HELD;
+        graph->nodes[block].label =
+            label_list_of_size(&graph->labels, block_size(&graph->blocks, block));
+        image_proceed_at(&scanner->image, block);
+    }
+    scan_layout_build(&reading->layout, &scanner->image, &scanner->walks, NULL);
+    run->options->traced(run->options->context, started_ns, &traced);
+    add_pages(run, started_ns, &traced, sums);
+
+    struct kind_keys keys = kind_keys_new(&reading->holders);
+    origins_look_up(&keys, &reading->layout.zones, &traced);
+    origins_init(&origins, graph, &traced);
+    origins_add_witnesses(&origins, &sums->witnesses);
+    origins_free(&origins);
+    kind_keys_free(&keys);
+    array_free(&traced.list);
 }
 
 /* Replaces the sums of the census, unless the scan ends early. */
@@ -305,8 +335,9 @@ int scanner_run(struct scanner *scanner, const struct scan_options *options, str
     run->out = out;
     begin(run);
 
-    uint64_t most_blocks =
-        options->depth == SCAN_WHOLE ? run->memory_limit / GRAPH_BYTES_PER_BLOCK : 0;
+    uint64_t most_blocks = options->depth == SCAN_WHOLE || options->traced
+                               ? run->memory_limit / GRAPH_BYTES_PER_BLOCK
+                               : 0;
     uint64_t census_ns = clock_now_ns();
     bool has_blocks = census_take(&scanner->image, &scanner->walks, &run->reading.graph,
                                   most_blocks, &sums, summary);
@@ -314,9 +345,12 @@ int scanner_run(struct scanner *scanner, const struct scan_options *options, str
     out->taken_ns = (census_ns + run->counted_ns) / 2 - options->start_ns;
     if (!image_has_ended(&scanner->image))
         other_allocators_note(&scanner->facts, &scanner->image, &scanner->walks, summary);
-    if (has_blocks && summary->depth == SCAN_CENSUS)
+    has_blocks &= summary->depth == SCAN_CENSUS;
+    if (has_blocks && options->depth == SCAN_WHOLE)
         go_whole(run, started_ns, cpu_ns, &sums);
-    if (summary->depth < SCAN_WHOLE)
+    if (has_blocks && options->depth == SCAN_CENSUS && options->traced)
+        add_census_witnesses(run, started_ns, &sums);
+    else if (summary->depth < SCAN_WHOLE)
         add_pages(run, started_ns, NULL, &sums);
     scan_sums_finish(&sums, &run->reading.graph.labels, &run->reading.holders, out);
     note_ending(run);

@@ -30,8 +30,8 @@ struct source {
 
 struct simulated_process {
     struct source sources[MOST_SOURCES];
-    double scan_gap; /* seconds; 0 for the usual */
-    bool only_censuses;
+    double scan_gap;   /* seconds; 0 for the usual */
+    unsigned censuses; /* before each whole scan */
 };
 
 struct simulation {
@@ -41,6 +41,7 @@ struct simulation {
     uint32_t seen[MOST_SOURCES][64]; /* witnesses by size */
     struct profile leaks;
     struct profile live;
+    unsigned scans;
     unsigned changes; /* of the cause, from one epoch to the next */
 };
 
@@ -102,13 +103,14 @@ static inline void add_blocks(const struct simulation *simulation, uint32_t inde
     scan->summary.certainly_lost = scan->summary.lost;
 }
 
-static inline struct scan *scan_at(const struct simulation *simulation, double time,
+static inline struct scan *scan_at(struct simulation *simulation, double time,
                                    struct memory_use memory)
 {
     struct scan *scan = memory_new(1, sizeof(*scan));
 
     scan->taken_ns = (uint64_t)(time * NS_PER_S);
-    scan->summary.depth = simulation->process->only_censuses ? SCAN_CENSUS : SCAN_WHOLE;
+    scan->summary.depth =
+        ++simulation->scans % (simulation->process->censuses + 1) ? SCAN_CENSUS : SCAN_WHOLE;
     scan->summary.memory = memory;
     for (uint32_t i = 0; i < MOST_SOURCES; i++) {
         const struct source *source = &simulation->process->sources[i];

@@ -156,3 +156,11 @@ void scan_history_clear(struct scan_history *history)
     array_free(&history->readings);
     *history = (struct scan_history){0};
 }
+
+struct witness_run witnesses_at(const struct scan_reading *reading, uint64_t place)
+{
+    size_t first = array_count_while(witness, &reading->witnesses, witness->place < place);
+    size_t end = array_count_while(witness, &reading->witnesses, witness->place <= place);
+
+    return (struct witness_run){end > first ? reading->witnesses.items + first : NULL, end - first};
+}

@@ -44,6 +44,19 @@ struct scan_history {
     double unscanned_seconds; /* of the traced time, before the first */
 };
 
+struct witness_run {
+    const struct scanned_witness *items;
+    size_t count;
+};
+
+struct witness_run witnesses_at(const struct scan_reading *reading, uint64_t place);
+
+/* The mean. */
+static inline uint64_t kind_block_size(const struct scanned_kind *kind)
+{
+    return kind->total.blocks ? kind->total.bytes / kind->total.blocks : 0;
+}
+
 /* `start_ns` is when the traced time began. A scan that the history has changes nothing. */
 void scan_history_add(struct scan_history *history, const struct catalog *catalog,
                       const struct scan *scan, uint64_t start_ns);

@@ -73,7 +73,7 @@ static void limit(struct surviving *surviving, double most)
 static void limit_others(struct rescaling *rescaling, const struct growth_setting *setting,
                          const struct scanned_growth *growth)
 {
-    struct table blocks = attribution_blocks(setting->history, growth);
+    struct table blocks = attribution_blocks(growth);
     struct quantity rest = {0};
     double measured = 0;
 

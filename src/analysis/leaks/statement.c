@@ -99,7 +99,7 @@ static void print_lost(struct statement *statement)
     fprintf(statement->out, " are never freed, and %s to them. %s are lost so far.",
             statement->confidence == CONFIDENCE_CERTAIN ? "nothing points"
                                                         : "nothing seems to point",
-            words_bytes((double)statement->verdict->scan->summary.lost.bytes).text);
+            words_bytes((double)statement->verdict->whole->summary.lost.bytes).text);
 }
 
 static void print_retained(struct statement *statement)
@@ -126,7 +126,8 @@ static void print_no_scans(const struct statement *statement, const char *conseq
     const struct scan_reading *scan = statement->verdict->scan;
 
     if (statement->verdict->is_measured)
-        fprintf(statement->out, " The scans followed no pointers, so %s.", consequence);
+        fprintf(statement->out, " No scan has followed the pointers to them yet, so %s.",
+                consequence);
     else if (!statement->input->aggregator->sampling.scans)
         fprintf(statement->out, " The heap was not scanned, so %s.", consequence);
     else
@@ -268,13 +269,15 @@ static void print_others(const struct statement *statement)
 /* What was lost before the trace, or too seldom to be growth. */
 static void print_earlier_losses(const struct statement *statement)
 {
-    const struct scan_reading *scan = statement->verdict->scan;
+    const struct scan_reading *scan = statement->verdict->whole;
 
     if (scan && scan->summary.certainly_lost.bytes >= LEAST_GAIN &&
         statement->verdict->by_cause[CAUSE_LOST] <= 0)
         fprintf(statement->out, " A scan found %s that nothing points to%s.",
                 words_bytes((double)scan->summary.certainly_lost.bytes).text,
-                statement->verdict->is_measured ? ", but no more is being lost" : "");
+                statement->verdict->is_measured && scan == statement->verdict->scan
+                    ? ", but no more is being lost"
+                    : "");
 }
 
 static enum confidence confidence_of(const struct statement *statement)

@@ -8,9 +8,10 @@
 struct verdict {
     uint32_t process; /* 0 if none could be judged */
     double seconds;
-    struct trend memory;             /* anonymous RSS and swap */
-    bool is_measured;                /* by two scans or more */
-    const struct scan_reading *scan; /* the last, or NULL; it holds until the next epoch */
+    struct trend memory;              /* anonymous RSS and swap */
+    bool is_measured;                 /* by two scans or more */
+    const struct scan_reading *scan;  /* the last, or NULL; it holds until the next epoch */
+    const struct scan_reading *whole; /* likewise, of those that followed pointers */
     /* Bytes a second. CAUSE_UNKNOWN has the blocks that may be lost or held. */
     double by_cause[CAUSE_COUNT];
     double by_part[MEMORY_PART_COUNT];

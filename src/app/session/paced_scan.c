@@ -16,9 +16,6 @@
 #define LONGEST_REST_NS (250 * NS_PER_MS)
 /* Measuring takes long with many CPUs or threads. It gets at most this part of the scan's time. */
 #define MEASURING_SHARE 0.1
-/* A rough figure for a whole scan, for as long as there has been none. */
-#define CPU_NS_PER_BYTE 4
-#define LONG_SCAN_NS (60 * NS_PER_S)
 #define SLOW_SCAN_NS (10 * NS_PER_S)
 
 struct pace_reading {
@@ -80,7 +77,7 @@ static void note_debt(struct pacer *pacer, uint64_t rest_ns)
     const struct paced_scan *scan = pacer->scan;
 
     if (pacer->in_debt_ns < SLOW_SCAN_NS && pacer->in_debt_ns + rest_ns >= SLOW_SCAN_NS &&
-        scan->is_first && !scan->pace->limits.whole_machine)
+        !scan->turn->is_taken && !scan->pace->limits.whole_machine)
         log_line("the scan of process %d keeps to the budget, since no CPU is spare; for a result "
                  "sooner, %srun `memtrace scan -p %d`",
                  scan->target.pid, or_raise_budget(scan), scan->target.pid);
@@ -156,16 +153,14 @@ static void take_findings(void *context, const struct traced_blocks *traced)
     gather_take_findings(&pacer->gathering, traced);
 }
 
-/* Where the first whole scan would take minutes, a census says sooner where the memory is. */
 static enum scan_depth choose_depth(const struct paced_scan *scan)
 {
+    double share = pace_has_spare_cpu(scan->pace) ? 1 : pace_budgeted_share(scan->pace);
     struct process_status status;
 
-    if (!scan->is_first || pace_has_spare_cpu(scan->pace) || proc_status(scan->target.pid, &status))
-        return SCAN_WHOLE;
-
-    double cpu_ns = (double)status.memory.anonymous * CPU_NS_PER_BYTE;
-    return cpu_ns / pace_budgeted_share(scan->pace) > LONG_SCAN_NS ? SCAN_CENSUS : SCAN_WHOLE;
+    return proc_status(scan->target.pid, &status)
+               ? SCAN_WHOLE
+               : scan_turn_depth(scan->turn, status.memory.anonymous, share);
 }
 
 static int run(struct pacer *pacer, struct scan **out)
@@ -191,6 +186,9 @@ static int run(struct pacer *pacer, struct scan **out)
                       "no CPU was spare, and the budget had not yet paid for a whole scan; trace "
                       "for longer, or %srun `memtrace scan -p %d`",
                       or_raise_budget(scan), scan->target.pid);
+    else if (options.depth < SCAN_WHOLE && found->summary.depth == SCAN_CENSUS)
+        scan_add_note(&found->summary, SCAN_NOTE_GAP,
+                      "a whole scan takes long, so a census measured the growth first");
     *out = found;
     return pacer->lacks_stacks ? -EINTR : result;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/session/scan_pace.h"
+#include "app/session/scan_turns.h"
 #include "scan/scanner.h"
 #include "trace/capture/scan_link.h"
 #include "trace/estimate/growing_kinds.h"
@@ -15,8 +16,8 @@ struct paced_scan {
     void *context;
 
     struct scan_candidate target;
-    bool is_first;           /* of that process */
-    struct scanner *scanner; /* it is opened if it is NULL */
+    const struct scan_turn *turn; /* that process's last */
+    struct scanner *scanner;      /* it is opened if it is NULL */
     struct growing_kinds *growing;
 };
 

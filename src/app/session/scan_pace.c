@@ -10,8 +10,6 @@
 /* With less, idle time comes in scraps, and waiting for it would stall the scan. */
 #define LEAST_SPARE_SHARE 0.1
 #define MEMORY_NS (300.0 * NS_PER_MS)
-/* Of the budget. It then buys little of a scan, and as much of a window as ever. */
-#define SHARE_WITHOUT_SPARE (SHARE_FOR_SCANS / 2)
 /* A small heap's first scan need not wait. */
 #define FIRST_CREDIT_NS (5 * NS_PER_MS)
 
@@ -19,10 +17,9 @@ static double share_of_budget(const struct scan_pace *pace)
 {
     const struct pace_limits *limits = &pace->limits;
     bool is_named = !limits->whole_machine;
-    double share = pace->spare > LEAST_SPARE_SHARE ? SHARE_FOR_SCANS : SHARE_WITHOUT_SPARE;
 
-    return share * budget_aim(limits->budget, is_named && limits->samples_cpu,
-                              is_named && pace->switches > SERVER_SWITCHES_A_SECOND);
+    return SHARE_FOR_SCANS * budget_aim(limits->budget, is_named && limits->samples_cpu,
+                                        is_named && pace->switches > SERVER_SWITCHES_A_SECOND);
 }
 
 struct scan_pace pace_new(struct pace_limits limits)

@@ -182,15 +182,9 @@ static void hand_over(struct scan_thread *scans, struct scanned_process *process
 
 static void take_turn(struct scan_thread *scans, struct scanned_process *process, uint64_t now)
 {
-    struct paced_scan paced = {scans->link,
-                               &scans->pace,
-                               scans->search,
-                               rest,
-                               scans,
-                               process->candidate,
-                               !process->turn.is_taken,
-                               process->scanner,
-                               &process->growing};
+    struct paced_scan paced = {
+        scans->link,    &scans->pace,     scans->search,    rest, scans, process->candidate,
+        &process->turn, process->scanner, &process->growing};
     struct scan_turn *turn = &process->turn;
     uint64_t began_cpu_ns = clock_thread_ns();
     struct error error;
@@ -201,6 +195,8 @@ static void take_turn(struct scan_thread *scans, struct scanned_process *process
     int result = paced_scan_run(&paced, &scan, &error);
     scans->scanners += paced.scanner != process->scanner;
     process->scanner = paced.scanner;
+    if (scan && !result)
+        scan_turn_note_depth(turn, &scan->summary);
     if (scan)
         hand_over(scans, process, scan, result);
     scan_link_end(scans->link);

@@ -11,6 +11,14 @@
 #define LAST_ROUND_FACTOR 1.5
 #define LAST_ROUND_MARGIN_NS (200 * NS_PER_MS)
 
+/* A rough figure for a whole scan, for as long as there has been none. */
+#define CPU_NS_PER_BYTE 4
+#define LEAST_CPU_NS (60 * NS_PER_MS)
+/* Growth shows only between scans, so those that take longer than this leave a user waiting. */
+#define LONG_SCAN_NS (20 * NS_PER_S)
+/* So many show a trend. */
+#define CENSUSES_PER_SCAN 4
+
 struct spacing {
     double age_share; /* that lies between the starts of two scans */
     double longest_gap_ns;
@@ -75,4 +83,23 @@ uint64_t scan_turn_due_ns(const struct scan_calendar *calendar, const struct sca
     /* A regular scan must leave room for the last one. */
     return due_ns + MAX(turn->ended_ns - turn->began_ns, SHORTEST_GAP_NS / 2) > last_ns ? last_ns
                                                                                         : due_ns;
+}
+
+enum scan_depth scan_turn_depth(const struct scan_turn *turn, uint64_t memory, double cpu_share)
+{
+    double cpu_ns = (double)(turn->whole_cpu_ns ?: LEAST_CPU_NS + memory * CPU_NS_PER_BYTE);
+    double length_ns = cpu_ns / fmin(cpu_share, FIRST_CPU_SHARE);
+    double age_ns = (double)(turn->ended_ns - MIN(turn->found_ns, turn->ended_ns));
+
+    return length_ns > fmax(LONG_SCAN_NS, age_ns * while_flat.age_share) &&
+                   turn->censuses < CENSUSES_PER_SCAN
+               ? SCAN_CENSUS
+               : SCAN_WHOLE;
+}
+
+void scan_turn_note_depth(struct scan_turn *turn, const struct scan_summary *summary)
+{
+    turn->censuses = summary->depth == SCAN_WHOLE ? 0 : turn->censuses + 1;
+    if (summary->depth == SCAN_WHOLE)
+        turn->whole_cpu_ns = summary->cpu_ns;
 }

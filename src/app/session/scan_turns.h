@@ -2,7 +2,7 @@
  * are since the recording's start. */
 #pragma once
 
-#include "base/base.h"
+#include "model/scan.h"
 
 /* A process's latest scan. */
 struct scan_turn {
@@ -11,7 +11,9 @@ struct scan_turn {
     uint64_t began_ns;
     uint64_t ended_ns;
     uint64_t cpu_ns;
-    uint64_t memory; /* that the process had then */
+    uint64_t memory;       /* that the process had then */
+    uint64_t whole_cpu_ns; /* of its last whole scan, or 0 */
+    unsigned censuses;     /* since then */
 };
 
 struct scan_calendar {
@@ -25,3 +27,7 @@ struct scan_calendar {
 /* `memory` is what the process has now. UINT64_MAX if it has had its last. */
 uint64_t scan_turn_due_ns(const struct scan_calendar *calendar, const struct scan_turn *turn,
                           uint64_t memory);
+/* Where a whole scan would take long at this share of a CPU, several censuses come before each.
+ * They cost a fraction of it, and show what grows and whose it is. */
+enum scan_depth scan_turn_depth(const struct scan_turn *turn, uint64_t memory, double cpu_share);
+void scan_turn_note_depth(struct scan_turn *turn, const struct scan_summary *summary);

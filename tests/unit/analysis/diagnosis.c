@@ -44,7 +44,7 @@ static void assert_diagnosis(const struct simulated_process *process, enum cause
             assert_non_null(live);
             assert_near((double)live->amount.actual, quantity_range(live->amount), gain);
         }
-        assert_true(run.changes <= (process->scan_gap > 0));
+        assert_true(run.changes <= (process->censuses > 0));
         simulation_free(&run);
     }
 }
@@ -164,14 +164,15 @@ static void a_cache_that_has_filled_is_no_suspect(void **state)
     simulation_free(&run);
 }
 
-static void censuses_give_the_stack_and_size_but_not_the_cause(void **state)
+static void censuses_give_the_stack_and_size_and_a_whole_scan_the_cause(void **state)
 {
     struct source other = leak;
 
     (void)state;
     other.size = 512;
-    assert_diagnosis(PROCESS({other, cache}, .only_censuses = true), CAUSE_RETAINED, 1,
+    assert_diagnosis(PROCESS({other, cache}, .censuses = 99), CAUSE_RETAINED, 1,
                      "cannot tell whether they are lost or still held");
+    assert_diagnosis(PROCESS({other, cache}, .censuses = 3), CAUSE_LOST, 1, "a likely leak");
 }
 
 static void growth_in_no_known_part_is_unexplained(void **state)
@@ -212,7 +213,7 @@ int main(void)
         cmocka_unit_test(fragmentation_comes_with_the_leak_that_pins_it),
         cmocka_unit_test(what_only_moves_or_has_a_fixed_size_is_no_growth),
         cmocka_unit_test(a_cache_that_has_filled_is_no_suspect),
-        cmocka_unit_test(censuses_give_the_stack_and_size_but_not_the_cause),
+        cmocka_unit_test(censuses_give_the_stack_and_size_and_a_whole_scan_the_cause),
         cmocka_unit_test(growth_in_no_known_part_is_unexplained),
         cmocka_unit_test(a_path_is_one_word_in_the_next_command),
     };

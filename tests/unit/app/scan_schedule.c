@@ -113,7 +113,7 @@ static void scan(struct run *run, uint64_t until_ns)
                 slice_ns);
         cpu_ns += slice_ns;
     }
-    *turn = (struct scan_turn){0, true, began_ns, run->now, cpu_ns, run->machine.memory};
+    *turn = (struct scan_turn){0, true, began_ns, run->now, cpu_ns, run->machine.memory, 0, 0};
     run->scans++;
 }
 
@@ -234,7 +234,8 @@ static void a_run_of_known_length_ends_with_a_fresh_scan(void **state)
 
 static void a_kept_history_holds_a_scan_and_a_machine_has_one_a_second(void **state)
 {
-    struct scan_turn old = {0, true, 9000 * NS_PER_S, 9001 * NS_PER_S, NS_PER_MS, MB}, fresh = {0};
+    struct scan_turn old = {0, true, 9000 * NS_PER_S, 9001 * NS_PER_S, NS_PER_MS, MB, 0, 0},
+                     fresh = {0};
     struct scan_calendar calendar = {.keep_ns = 20 * NS_PER_S, .latest = old};
 
     (void)state;
@@ -262,6 +263,27 @@ static void the_idle_time_of_a_throttled_cgroup_is_not_spare(void **state)
     assert_int_equal(cost_ns, 5000 * NS_PER_MS);
 }
 
+static void censuses_come_first_where_a_whole_scan_takes_long(void **state)
+{
+    struct scan_turn turn = {0};
+    char depths[11] = "";
+
+    (void)state;
+    assert_int_equal(scan_turn_depth(&turn, 500 << 20, 1), SCAN_WHOLE);
+    assert_int_equal(scan_turn_depth(&turn, 50 << 20, 0.003), SCAN_CENSUS);
+    for (size_t i = 0; i + 1 < sizeof(depths); i++) {
+        enum scan_depth depth = scan_turn_depth(&turn, 8ULL << 30, 1);
+
+        depths[i] = depth == SCAN_WHOLE ? 'W' : 'C';
+        scan_turn_note_depth(&turn,
+                             &(struct scan_summary){.depth = depth, .cpu_ns = 30 * NS_PER_S});
+    }
+    assert_string_equal(depths, "CCCCWCCCCW");
+    /* After an hour, two minutes are no long wait. */
+    turn.ended_ns = 3600 * NS_PER_S;
+    assert_int_equal(scan_turn_depth(&turn, 8ULL << 30, 1), SCAN_WHOLE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -269,6 +291,7 @@ int main(void)
         cmocka_unit_test(with_no_spare_cpu_all_of_a_scan_is_stated_and_a_huge_one_still_ends),
         cmocka_unit_test(a_spare_cpu_gives_five_scans_in_half_a_minute_at_no_cost),
         cmocka_unit_test(scans_become_rarer_with_time_and_while_memory_is_flat),
+        cmocka_unit_test(censuses_come_first_where_a_whole_scan_takes_long),
         cmocka_unit_test(a_run_of_known_length_ends_with_a_fresh_scan),
         cmocka_unit_test(a_kept_history_holds_a_scan_and_a_machine_has_one_a_second),
         cmocka_unit_test(the_idle_time_of_a_throttled_cgroup_is_not_spare),

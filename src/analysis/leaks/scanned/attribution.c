@@ -48,7 +48,7 @@ static struct stack_sum *add_share(struct attributing *attributing,
         sum->result.evidence = evidence;
         sum->result.cause = place->cause;
         sum->result.is_certain = kind && kind->certain > kind->total.bytes / 2;
-        sum->result.holder = kind ? kind->holder : 0;
+        sum->result.holder = place->like ? place->like->holder : 0;
         sum->result.trend = place->trend;
     }
     sum->result.rate += rate;
@@ -180,14 +180,13 @@ void attribution_free(struct attribution *attribution)
     array_free(&attribution->stacks);
 }
 
-struct table attribution_blocks(const struct scan_history *history,
-                                const struct scanned_growth *growth)
+struct table attribution_blocks(const struct scanned_growth *growth)
 {
     struct table stacks = TABLE_OF(struct stack_blocks), first = TABLE_OF(uint64_t);
 
     if (!growth->last)
         return stacks;
-    array_each (kind, &history->readings.items->kinds)
+    array_each (kind, &growth->first->kinds)
         *(uint64_t *)table_put(&first, kind->key) = kind->total.bytes;
     array_each (kind, &growth->last->kinds) {
         struct witness_run run = witnesses_at(growth->last, kind->key);

@@ -36,5 +36,4 @@ struct stack_blocks {
 };
 
 /* Maps the ids of such stacks to their struct stack_blocks. The caller frees the table. */
-struct table attribution_blocks(const struct scan_history *history,
-                                const struct scanned_growth *growth);
+struct table attribution_blocks(const struct scanned_growth *growth);

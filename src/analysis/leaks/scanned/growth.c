@@ -24,7 +24,7 @@ static struct scan_list scans_of(const struct growth_setting *setting, enum scan
     struct scan_list scans = {0};
 
     array_each (reading, &history->readings) {
-        if (reading->summary.depth < depth)
+        if (reading->summary.depth != depth)
             continue;
         scans.base = scans.base ?: reading;
         if (reading != history->readings.items || !history->first_is_forgotten)
@@ -73,19 +73,48 @@ static void add_place(struct measuring *measuring, struct growing_place place)
     *array_add(&measuring->out->places) = place;
 }
 
+/* The kind in the last whole scan that has most of a census's kind, or NULL. Traced blocks say best
+ * which is meant, since they are of the growth. */
+static const struct scanned_kind *find_like(const struct scan_reading *whole,
+                                            const struct scanned_kind *counted)
+{
+    const struct scanned_kind *best = NULL;
+    double best_traced = 0;
+
+    array_each (kind, &whole->kinds) {
+        struct witness_run witnesses = witnesses_at(whole, kind->key);
+        double traced = 0;
+
+        if (kind->label != counted->label && kind_block_size(kind) != kind_block_size(counted))
+            continue;
+        array_each (witness, &witnesses)
+            traced += (double)witness->bytes;
+        if (traced > best_traced ||
+            (best_traced <= 0 && kind->total.bytes >= counted->total.bytes / 2)) {
+            best = kind;
+            best_traced = traced;
+        }
+    }
+    return best;
+}
+
 static void add_kinds(struct measuring *measuring, const struct kind_set *set,
                       const struct trend *trend)
 {
     struct kind_shares shares = kind_set_split(set, trend);
-    bool is_whole = measuring->out->last->summary.depth == SCAN_WHOLE;
+    const struct scan_reading *whole = measuring->out->whole;
 
     array_each (share, &shares.list) {
-        enum cause cause = share->kind->root == ROOT_LOST ? CAUSE_LOST
-                           : is_whole                     ? CAUSE_RETAINED
-                                                          : CAUSE_UNKNOWN;
+        const struct scanned_kind *like = whole == measuring->out->last ? share->kind
+                                          : whole ? find_like(whole, share->kind)
+                                                  : NULL;
+        enum cause cause = !like                     ? CAUSE_UNKNOWN
+                           : like->root == ROOT_LOST ? CAUSE_LOST
+                                                     : CAUSE_RETAINED;
 
-        add_place(measuring, (struct growing_place){share->kind->key, share->kind, share->peers,
-                                                    cause, share->trend, share->rate, share->gain});
+        add_place(measuring,
+                  (struct growing_place){share->kind->key, share->kind, like, share->peers, cause,
+                                         share->trend, share->rate, share->gain});
     }
     array_free(&shares.list);
 }
@@ -202,16 +231,26 @@ static void leave_out_clean_up(struct scan_list *scans, bool has_ended)
         scans->count = series_last_before_clean_up(&series) + 1;
 }
 
+/* The two depths label blocks differently, so only scans of one are compared. */
+static bool goes_by_holder(const struct scan_list *whole, const struct scan_list *censuses)
+{
+    return whole->count >= censuses->count ||
+           (whole->count > 1 &&
+            whole->items[whole->count - 2] > censuses->items[censuses->count - 1]);
+}
+
 void growth_measure(const struct growth_setting *setting, struct scanned_growth *out)
 {
-    struct scan_list whole = scans_of(setting, SCAN_WHOLE), any = scans_of(setting, SCAN_CENSUS);
-    /* A scan drops to a census when memory is short, and at the end of a run. */
-    bool by_holder = whole.count > 1 && 2 * whole.count > any.count;
-    struct measuring measuring = {setting, by_holder ? whole : any, out};
+    struct scan_list whole = scans_of(setting, SCAN_WHOLE),
+                     censuses = scans_of(setting, SCAN_CENSUS);
+    bool by_holder = goes_by_holder(&whole, &censuses);
+    struct measuring measuring = {setting, by_holder ? whole : censuses, out};
     struct scan_list *scans = &measuring.scans;
 
     leave_out_clean_up(scans, setting->has_ended);
     *out = (struct scanned_growth){.last = scans->count ? scans->items[scans->count - 1] : NULL};
+    out->first = scans->base;
+    out->whole = by_holder ? out->last : whole.count ? whole.items[whole.count - 1] : NULL;
     if (scans->count < 2)
         return;
     out->is_measured = true;

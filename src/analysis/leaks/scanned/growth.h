@@ -19,6 +19,7 @@ struct growth_setting {
 struct growing_place {
     uint64_t place;                  /* as a witness has it */
     const struct scanned_kind *kind; /* in the last scan; NULL for another part */
+    const struct scanned_kind *like; /* the same blocks in the last whole scan, or NULL */
     uint64_t peers;                  /* equal for kinds that one stack may well make */
     enum cause cause;                /* CAUSE_UNKNOWN for blocks that only a census saw */
     struct trend trend;              /* of all that it was judged with */
@@ -27,8 +28,10 @@ struct growing_place {
 };
 
 struct scanned_growth {
-    bool is_measured; /* there are scans enough; otherwise only `last` is set, if there is one */
+    bool is_measured; /* there are scans enough; otherwise only the next three are set */
+    const struct scan_reading *first; /* of those that are compared, as the next */
     const struct scan_reading *last;
+    const struct scan_reading *whole;   /* the last that was whole, or NULL */
     const struct scan_reading *earlier; /* at about a third of the time */
     ARRAY(struct growing_place) places;
     double free_rate; /* 0 unless it grows, as the next */

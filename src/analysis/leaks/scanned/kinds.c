@@ -25,7 +25,7 @@ struct followed {
 
 bool kind_is_large(const struct scanned_kind *kind)
 {
-    return kind->total.blocks && kind->total.bytes / kind->total.blocks >= LARGE_BLOCK_BYTES;
+    return kind_block_size(kind) >= LARGE_BLOCK_BYTES;
 }
 
 static struct kind_run kinds_in(const struct kind_set *set, const struct scan_reading *reading)

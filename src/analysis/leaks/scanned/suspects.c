@@ -110,7 +110,7 @@ static void add_suspect(struct merging *merging, const struct stack_growth *own)
 
 static void gather_blocks(struct merging *merging)
 {
-    struct table stacks = attribution_blocks(&merging->heap->scans, &merging->growth);
+    struct table stacks = attribution_blocks(&merging->growth);
 
     table_each (slot, &stacks) {
         const struct profile_entry *entry = entry_of(merging, (uint32_t)table_key(&stacks, slot));
@@ -138,7 +138,7 @@ static bool is_confirmed(struct merging *merging, struct profile_entry *entry,
                          const struct stack_blocks *blocks)
 {
     struct suspicion *suspicion = &entry->suspicion;
-    double seconds = merging->growth.last->seconds - merging->heap->scans.readings.items->seconds;
+    double seconds = merging->growth.last->seconds - merging->growth.first->seconds;
 
     if (blocks->gain <= 0 || blocks->gain < suspicion->range.low * seconds / 2 ||
         (suspicion->estimate && merging->verdict->seconds >= SETTLED_SECONDS &&
@@ -204,6 +204,7 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
 
     growth_measure(&setting, &merging.growth);
     verdict->scan = merging.growth.last;
+    verdict->whole = merging.growth.whole;
     verdict->is_measured = merging.growth.is_measured;
     if (!verdict->is_measured)
         return;

@@ -4,14 +4,6 @@
 
 #include <math.h>
 
-struct witness_run witnesses_at(const struct scan_reading *reading, uint64_t place)
-{
-    size_t first = array_count_while(witness, &reading->witnesses, witness->place < place);
-    size_t end = array_count_while(witness, &reading->witnesses, witness->place <= place);
-
-    return (struct witness_run){end > first ? reading->witnesses.items + first : NULL, end - first};
-}
-
 static void pool_add(struct witness_pool *pool, struct weighed_witness witness)
 {
     if (witness.weight <= 0)
@@ -77,17 +69,12 @@ static struct witness_pool own_witnesses(const struct witness_finder *finder,
     return best;
 }
 
-static double size_of(const struct scanned_kind *kind)
-{
-    return (double)kind->total.bytes / fmax((double)kind->total.blocks, 1);
-}
-
 static void note_habit(struct witness_finder *finder, const struct growing_place *place,
                        enum witness_kind kind, struct weighed_witness witness)
 {
     struct stack_habit *habit = table_put(
         &finder->habits, hash_bytes(&witness.origin, sizeof(witness.origin), place->kind->root));
-    double size = size_of(place->kind);
+    double size = (double)kind_block_size(place->kind);
 
     if (!habit->witness.origin)
         *habit = (struct stack_habit){.root = place->kind->root,
@@ -123,7 +110,8 @@ void witness_finder_free(struct witness_finder *finder)
  * the others lie around them. */
 static bool could_make(const struct stack_habit *habit, const struct growing_place *place)
 {
-    double size = size_of(place->kind), spread = habit->sizes.high - habit->sizes.low;
+    double size = (double)kind_block_size(place->kind),
+           spread = habit->sizes.high - habit->sizes.low;
 
     return habit->root == place->kind->root &&
            (habit->peers == place->peers || (habit->varies && size >= habit->sizes.low - spread &&

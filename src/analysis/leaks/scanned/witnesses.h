@@ -3,13 +3,6 @@
 
 #include "analysis/leaks/scanned/growth.h"
 
-struct witness_run {
-    const struct scanned_witness *items;
-    size_t count;
-};
-
-struct witness_run witnesses_at(const struct scan_reading *reading, uint64_t place);
-
 struct weighed_witness {
     uint32_t origin;
     double count;
