@@ -18,7 +18,7 @@ static void print_notes(const struct report *report, const struct scan_findings 
             continue;
 
         char *text = text_printable(note->text);
-        report_piece(report, RANK_MEMORY);
+        report_piece(report, kind == SCAN_NOTE_DOUBT ? RANK_DETAIL : RANK_MEMORY);
         fprintf(report->out, "  %s%s:%s %s.\n",
                 kind == SCAN_NOTE_FREE ? "" : report->palette->warning,
                 scan_note_terms[kind].meaning, report->palette->plain, text);

@@ -275,7 +275,7 @@ static void print_short_suspect(struct report *report, const struct profile *pro
     fputs(SUSPECT_INDENT, report->out);
     suspect_print_cause(report, entry);
     if (report->aggregator->all.processes > 1) {
-        fputs(",", report->out);
+        fputs(". It is", report->out);
         print_owner(report, profile, entry->stack);
     }
     fputs(".\n", report->out);
@@ -342,8 +342,9 @@ static enum rank rank_of(const struct report *report, enum view view)
     case VIEW_LEAKS:
         return RANK_SUSPECTS;
     case VIEW_LIVE:
-    case VIEW_LOST:
         return RANK_MEMORY;
+    case VIEW_LOST:
+        return RANK_DETAIL;
     case VIEW_CPU:
         return aggregator_has_heap(report->aggregator) ? RANK_ACTIVITY : RANK_TOTALS;
     default:
