@@ -165,7 +165,7 @@ static struct places places_of(struct report *report, const struct profile *prof
         struct chain chain = chain_of(report, entry->stack, 0, from_leaf);
         size_t *number = table_put(&numbers, key_of(entry, chain, from_leaf));
 
-        if (!*number) {
+        if (!*number || *number > places.list.count) {
             *array_add(&places.list) = (struct place){.entry = entry, .chain = chain};
             *number = places.list.count;
         }

@@ -15,8 +15,6 @@
 #define BRIEF_STACKS 5
 /* Scanned blocks with less than this part in RSS or swap say how much is. */
 #define MOSTLY_RESIDENT 0.9
-/* The columns before the calls of a suspect in a short report. */
-#define SUSPECT_MARGIN 14
 
 static bool shows_all_figures(const struct profile *profile)
 {
@@ -263,24 +261,6 @@ static bool has_estimates(const struct profile *profile)
     return false;
 }
 
-static void print_short_suspect(struct report *report, const struct profile *profile,
-                                const struct profile_entry *entry)
-{
-    char *calls =
-        brief_stack(report, entry->stack, entry->suspicion.site, report->width - SUSPECT_MARGIN);
-
-    fprintf(report->out, "  %s%-*s%s %s\n", report->palette->more, SUSPECT_MARGIN - 3,
-            suspect_words_rate(&entry->suspicion).text, report->palette->plain, calls);
-    free(calls);
-    fputs(SUSPECT_INDENT, report->out);
-    suspect_print_cause(report, entry);
-    if (report->aggregator->all.processes > 1) {
-        fputs(". It is", report->out);
-        print_owner(report, profile, entry->stack);
-    }
-    fputs(".\n", report->out);
-}
-
 static void print_leaks(struct report *report, const struct profile *profile)
 {
     size_t shown = 0, count = profile->entries.count;
@@ -295,7 +275,7 @@ static void print_leaks(struct report *report, const struct profile *profile)
 
         report_next_piece(report, RANK_SUSPECTS, items);
         if (report->excerpt)
-            print_short_suspect(report, profile, &entry);
+            suspect_print_short(report, &entry);
         else
             print_entry(report, profile, &entry, false, stacks);
         shown += stacks;

@@ -1,8 +1,14 @@
 #include "report/text/suspects.h"
 #include "analysis/leaks/culprits.h"
 #include "model/words.h"
+#include "report/text/activity.h"
+#include "report/text/brief.h"
 
 #include <stdlib.h>
+
+#define SUSPECT_INDENT "      "
+/* The columns before the calls of a suspect in a short report. */
+#define SHORT_MARGIN 14
 
 void suspects_print_verdict(FILE *out, const struct profile *profile)
 {
@@ -27,13 +33,13 @@ void suspects_print_verdict(FILE *out, const struct profile *profile)
                 search->too_short + search->judged);
 }
 
-struct words suspect_words_rate(const struct suspicion *suspicion)
+static struct words words_rate(const struct suspicion *suspicion)
 {
     return suspicion->estimate ? words_of("~%s/s", words_rough_bytes(suspicion->rate).text)
                                : words_of("+%s/s", words_bytes(suspicion->rate).text);
 }
 
-void suspect_print_cause(const struct report *report, const struct profile_entry *entry)
+static void print_cause(const struct report *report, const struct profile_entry *entry)
 {
     static const char *const adjectives[CONFIDENCE_COUNT] = {"Possible", "Likely", "Certain"};
     static const char *const adverbs[CONFIDENCE_COUNT] = {"Possibly", "Likely", "Certainly"};
@@ -58,6 +64,22 @@ void suspect_print_cause(const struct report *report, const struct profile_entry
         fputs("; the growth is slowing", out);
     if (suspicion->was_freed)
         fputs("; all was freed as the process exited", out);
+}
+
+void suspect_print_short(struct report *report, const struct profile_entry *entry)
+{
+    char *calls =
+        brief_stack(report, entry->stack, entry->suspicion.site, report->width - SHORT_MARGIN);
+
+    fprintf(report->out, "  %s%-*s%s %s\n" SUSPECT_INDENT, report->palette->more, SHORT_MARGIN - 3,
+            words_rate(&entry->suspicion).text, report->palette->plain, calls);
+    free(calls);
+    print_cause(report, entry);
+    if (report->aggregator->all.processes > 1 || report->aggregator->sampling.whole_machine) {
+        fputs(". It is", report->out);
+        activity_print_process(report->out, report->aggregator, entry->stack->process);
+    }
+    fputs(".\n", report->out);
 }
 
 void suspect_print_growth(FILE *out, const struct profile_entry *entry)
@@ -106,7 +128,7 @@ void suspect_print_evidence(const struct report *report, const struct profile_en
     FILE *out = report->out;
 
     fputs(SUSPECT_INDENT, out);
-    suspect_print_cause(report, entry);
+    print_cause(report, entry);
     fputs(".\n", out);
     print_basis(out, entry);
     if (!suspicion->group.number)

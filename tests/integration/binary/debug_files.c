@@ -68,8 +68,10 @@ static void a_recording_gets_its_names_later_and_is_not_changed(struct test *tes
 
     put_debug_file(test, ORIGINAL, build_id_name(test));
     assert_int_equal(text_occurrences(trace->memtrace->err, "/names have no names"), 1);
-    assert_contains(trace->memtrace->err,
-                    test_format(test, "(build id %s) and trace again, or use --debug-dir or --debuginfod\n", build_id(test)));
+    assert_contains(
+        trace->memtrace->err,
+        test_format(test, "(build id %s) and trace again, or use --debug-dir or --debuginfod\n",
+                    build_id(test)));
     assert_named(export_with(trace, WORDS("--debug-dir", "/usr", "--debug-dir", directory)));
     assert_contains(command_output(test, WORDS(TEST_MEMTRACE, "report", trace->recording,
                                                "--debug-dir", directory, "--focus", "inlined_")),

@@ -4,7 +4,8 @@
 
 #define LIBC LIBRARIES "libc.so.6"
 
-static void assert_package(const char *list, const char *lines, const char *id, const char *expected)
+static void assert_package(const char *list, const char *lines, const char *id,
+                           const char *expected)
 {
     scratch_put(list, lines);
 
