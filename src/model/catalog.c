@@ -350,6 +350,22 @@ bool catalog_call_is_label(const struct catalog *catalog, const struct call *cal
     return catalog->locations.items[call->location - 1].kind == FRAME_LABEL;
 }
 
+bool catalog_holder_may_be_stale(const struct catalog *catalog, const struct stack *holder)
+{
+    struct calls calls = {0};
+    bool may_be = false;
+
+    if (holder)
+        catalog_calls(catalog, holder, &calls);
+    array_each (call, &calls.list) {
+        const char *name = catalog_name(catalog, call->source.function);
+
+        may_be |= !strcmp(name, BELOW_STACK_FRAME) || !strcmp(name, PERHAPS_REGISTER_FRAME);
+    }
+    array_free(&calls.list);
+    return may_be;
+}
+
 bool label_is_marker(const char *name)
 {
     static const char *const markers[] = {INFERRED_FRAME, UNKNOWN_STACK_FRAME, UNKNOWN_HOLDER_FRAME,

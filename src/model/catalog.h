@@ -63,6 +63,10 @@ struct catalog_module {
 #define INFERRED_FRAME "[inferred]"
 #define UNKNOWN_STACK_FRAME "[unknown stack]"
 #define UNKNOWN_HOLDER_FRAME "[unknown holder]"
+/* The parts of a thread's stack whose pointers are often left over from calls that have returned.
+ */
+#define BELOW_STACK_FRAME "[below its stack pointer]"
+#define PERHAPS_REGISTER_FRAME "[perhaps a register]"
 
 /* The stacks that naming makes for scans have ids from here on, and capture's stay below. */
 #define FIRST_SCAN_STACK 0x80000000U
@@ -147,6 +151,8 @@ const char *catalog_shown_path(const struct catalog *catalog, uint32_t process,
                                const struct catalog_module *module);
 bool catalog_call_is_kernel(const struct catalog *catalog, const struct call *call);
 bool catalog_call_is_label(const struct catalog *catalog, const struct call *call);
+/* Whether a holder's path starts at a pointer that may be stale. It may be NULL. */
+bool catalog_holder_may_be_stale(const struct catalog *catalog, const struct stack *holder);
 /* Whether a label frame's name says what is not known, and so names no type, size or holder. */
 bool label_is_marker(const char *name);
 

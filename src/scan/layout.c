@@ -120,6 +120,9 @@ static void add_thread(struct builder *builder, uint32_t index, struct register_
     enum zone_kind kind = registers.hidden ? ZONE_LEFTOVERS : ZONE_DEAD_STACK;
     zones_add(&builder->dead,
               (struct zone){stack.start, used, is_unused ? kind : ZONE_UNSURE_STACK, index, false});
+    /* Only a function that calls no other keeps data in the red zone. */
+    zones_add(&builder->dead, (struct zone){used, MIN(thread->stack_pointer, stack.end),
+                                            ZONE_UNSURE_STACK, index, false});
 }
 
 /* The C library keeps the stack until the thread is joined, and some of them for later threads. */

@@ -1,5 +1,7 @@
 #include "scan/roots.h"
 
+#include "model/catalog.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
@@ -94,9 +96,9 @@ static uint16_t root_of_zone(struct roots *roots, const struct zone *zone, uint6
     case ZONE_THREAD:
         return roots_of_thread(roots, &image->threads.items[zone->owner]);
     case ZONE_UNSURE_STACK:
-        return part_of_thread(roots, zone, "[below its stack pointer]", RANK_UNSURE);
+        return part_of_thread(roots, zone, BELOW_STACK_FRAME, RANK_UNSURE);
     case ZONE_LEFTOVERS:
-        return part_of_thread(roots, zone, "[perhaps a register]", RANK_LEFTOVER);
+        return part_of_thread(roots, zone, PERHAPS_REGISTER_FRAME, RANK_LEFTOVER);
     case ZONE_YOUNG:
         return roots_of_moved(roots);
     case ZONE_EXITED:

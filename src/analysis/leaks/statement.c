@@ -117,6 +117,10 @@ static void print_retained(struct statement *statement)
         return;
     }
     fprintf(statement->out, " are still held%s%s.", holder ? " through " : "", holder ?: "");
+    if (lead && catalog_holder_may_be_stale(statement->catalog, lead->suspicion.holder))
+        fputs(
+            " That pointer may be left over from a call that has returned, and then they are lost.",
+            statement->out);
     print_pace(statement);
     free(holder);
 }

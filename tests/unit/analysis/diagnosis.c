@@ -78,6 +78,18 @@ static void a_table_that_is_rewritten_is_retained_by_its_holder(void **state)
                      "still held through `sessions`. The growth is not slowing.");
 }
 
+static void what_only_a_stale_pointer_may_hold_is_only_possibly_retained(void **state)
+{
+    const struct source list = {
+        .holder = PERHAPS_REGISTER_FRAME, .size = 128, .rate = MIB, .witnesses = 3};
+    struct simulation run = simulate(PROCESS({list, cache}), SECONDS, 1);
+
+    (void)state;
+    assert_int_equal(run.leaks.diagnosis.confidence, CONFIDENCE_POSSIBLE);
+    assert_non_null(strstr(run.leaks.diagnosis.summary, "and then they are lost."));
+    simulation_free(&run);
+}
+
 static void a_buffer_grows_as_it_is_filled_and_not_when_it_doubles(void **state)
 {
     const struct source buffer = {.holder = "history",
@@ -206,6 +218,7 @@ int main(void)
         cmocka_unit_test(a_small_leak_beside_a_full_cache_is_lost),
         cmocka_unit_test(three_scans_are_enough_if_memory_bears_them_out),
         cmocka_unit_test(a_table_that_is_rewritten_is_retained_by_its_holder),
+        cmocka_unit_test(what_only_a_stale_pointer_may_hold_is_only_possibly_retained),
         cmocka_unit_test(a_buffer_grows_as_it_is_filled_and_not_when_it_doubles),
         cmocka_unit_test(sizes_without_a_witness_go_to_the_stack_whose_sizes_vary),
         cmocka_unit_test(a_second_leak_is_named_too),

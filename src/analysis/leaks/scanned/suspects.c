@@ -31,6 +31,10 @@ static size_t index_of(const struct merging *merging, const struct profile_entry
 
 static enum confidence confidence_of(const struct merging *merging, const struct stack_growth *own)
 {
+    const struct catalog *catalog = merging->aggregator->catalog;
+
+    if (own->holder && catalog_holder_may_be_stale(catalog, catalog_stack(catalog, own->holder)))
+        return CONFIDENCE_POSSIBLE;
     if (own->cause == CAUSE_LOST)
         return own->is_certain && own->evidence != EVIDENCE_REWRITTEN &&
                        own->evidence != EVIDENCE_TOUCHED
