@@ -13,6 +13,7 @@ void children_add(struct table *children, const struct epoch *epoch, int32_t pid
         free(child->name);
         child->name = reading->memory ? text_printable(reading->name) : NULL;
         child->pid = reading->pid;
+        child->ancestor = reading->ancestor;
         child->memory = reading->memory;
         if (!reading->memory)
             table_remove(children, (uint32_t)reading->pid);

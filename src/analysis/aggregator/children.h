@@ -11,6 +11,7 @@ struct child_level {
 
 struct child_history {
     int32_t pid;
+    int32_t ancestor;
     char *name; /* safe to print */
     uint64_t memory;
     struct child_level slices[MOST_SLICES]; /* at the end of each */

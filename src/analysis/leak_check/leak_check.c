@@ -1,5 +1,6 @@
 #include "analysis/leak_check/leak_check.h"
 #include "analysis/leak_check/runtime_blocks.h"
+#include "analysis/leaks/child_growth.h"
 #include "model/words.h"
 
 #include <math.h>
@@ -107,7 +108,7 @@ static void doubt_marks(struct checker *checker)
     const unsigned switches =
         1U << MARK_START | 1U << MARK_STOP | 1U << MARK_PAUSE | 1U << MARK_RESUME;
     struct mark_list selected = aggregator_marks(aggregator, PERIOD_SELECTED);
-    bool has_child = false;
+    bool has_child = child_growth_of(aggregator, 0).growing;
 
     /* Stopped time is counted in whole epochs, and a switch can come within one. */
     array_each (noted, &selected)

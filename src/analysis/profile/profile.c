@@ -1,4 +1,5 @@
 #include "analysis/profile/profile.h"
+#include "analysis/leaks/child_growth.h"
 #include "analysis/leaks/statement.h"
 #include "analysis/profile/churn_sum.h"
 #include "analysis/profile/scan_sum.h"
@@ -285,13 +286,15 @@ void profile_build(const struct aggregator *aggregator, const struct profile_req
         out->total.ceiling = out->suppressed.ceiling = totals_live(&aggregator->all).ceiling;
     if (out->entries.count)
         qsort(out->entries.items, out->entries.count, sizeof(*out->entries.items), heaviest_first);
-    if (request->view == VIEW_LEAKS)
+    if (request->view == VIEW_LEAKS) {
         out->diagnosis =
             statement_of(&(struct statement_input){aggregator,
                                                    &verdict,
                                                    &out->search,
                                                    {out->entries.items, out->entries.count},
                                                    out->incomplete});
+        child_growth_diagnose(aggregator, request->pid, &out->diagnosis);
+    }
     profile_sums_free(&sums);
 }
 

@@ -16,6 +16,8 @@
 #include <string.h>
 
 #define MOST_LISTINGS 8
+/* For each probe that comes or goes, the kernel visits every process that maps the file. */
+#define MANY_PROCESSES 200
 
 /* Reorders `modules`. */
 static int prepare(struct traced_process *process, const char *what, struct module_list *modules,
@@ -158,6 +160,10 @@ void targets_adopt_children(struct process_table *processes)
         array_each (child, &found.list)
             adopt(processes, child);
     }
+    if (processes->list.count >= MANY_PROCESSES && processes->context->guard)
+        log_line("probes for %zu processes are slow to put in and to take out; without --follow, a "
+                 "trace names the child that grows",
+                 processes->list.count);
     array_free(&found.list);
     process_tree_free(&tree);
 }

@@ -6,26 +6,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* Of the budget. Listing /proc may take half of that. */
+/* Of the budget. Listing /proc may take a quarter of that. */
 #define BUDGET_SHARE 0.125
+#define LISTING_SHARE 0.25
 /* The capture thread answers nothing meanwhile. */
 #define MOST_CREDIT_NS (10.0 * NS_PER_MS)
 /* Most children that come and go have gone by this age, and cost no reading. */
 #define YOUNGEST_NS NS_PER_S
-/* A child that has reached a new high within this time is read so many times as often. */
-#define LATELY_NS (10 * NS_PER_S)
-#define RISING_FACTOR 16
+/* For each such rate of growth, in bytes a second, a child is read once more in a round. */
+#define RATE_STEP 8192.0
+#define MOST_STEPS 64
+#define RATE_MEMORY_NS (10.0 * NS_PER_S)
+/* A child is recorded once it has gained this much, which most never do. */
+#define NOTABLE_GAIN (16U << 10)
 /* Bounds the recording. The changes of the others add up until they are among the largest. */
-#define MOST_READINGS 64
+#define MOST_RECORDED 32
 
 struct untraced_child {
     struct tree_member member;
     uint64_t read_ns; /* or when it is old enough for its first reading */
     uint64_t cpu_ns;  /* as of then */
     uint64_t memory;
-    uint64_t highest;
-    uint64_t rose_ns;
+    uint64_t lowest;
+    double rate;       /* lately */
     uint64_t recorded; /* the latest memory that an epoch has had, or 0 */
     uint64_t stack_start;
     char name[CHILD_NAME_BYTES];
@@ -46,6 +51,33 @@ static void find_new(struct untraced_children *children, uint64_t first_reading_
     array_free(&found.list);
 }
 
+static bool is_notable(const struct untraced_child *child)
+{
+    return !child->has_ended && (child->recorded || child->memory >= child->lowest + NOTABLE_GAIN);
+}
+
+/* A process that has not run has not grown, and that is far cheaper to ask. */
+static void read_child(struct untraced_child *child, uint64_t now)
+{
+    pid_t pid = child->member.pid;
+    uint64_t cpu_ns = proc_cpu_ns(pid), before = child->memory;
+    struct process_status status;
+
+    if (!cpu_ns || cpu_ns != child->cpu_ns) {
+        if (!proc_status(pid, &status) && status.zombie)
+            proc_status(proc_live_thread(pid, 0), &status);
+        child->memory = status.memory.anonymous + status.memory.swapped;
+        child->has_ended = !status.memory.rss;
+    }
+    child->lowest = before ? MIN(child->lowest, child->memory) : child->memory;
+    if (before)
+        child->rate =
+            (child->rate * RATE_MEMORY_NS + ((double)child->memory - (double)before) * NS_PER_S) /
+            (RATE_MEMORY_NS + (double)(now - child->read_ns));
+    child->cpu_ns = cpu_ns;
+    child->read_ns = now;
+}
+
 void untraced_children_start(struct untraced_children *children,
                              const struct process_table *processes)
 {
@@ -56,30 +88,10 @@ void untraced_children_start(struct untraced_children *children,
     process_tree_init(&children->tree);
     array_each (process, &processes->list)
         process_tree_add_root(&children->tree, (*process)->target.pid);
+    find_new(children, 0);
     children->earned_ns = clock_now_ns();
-    children->credit_ns = MOST_CREDIT_NS / 2;
-    find_new(children, children->earned_ns);
-}
-
-/* A process that has not run has not grown, and that is far cheaper to ask. */
-static void read_child(struct untraced_child *child, uint64_t now)
-{
-    pid_t pid = child->member.pid;
-    uint64_t cpu_ns = proc_cpu_ns(pid);
-    struct process_status status;
-
-    child->read_ns = now;
-    if (cpu_ns && cpu_ns == child->cpu_ns)
-        return;
-    child->cpu_ns = cpu_ns;
-    if (!proc_status(pid, &status) && status.zombie)
-        proc_status(proc_live_thread(pid, 0), &status);
-    child->memory = status.memory.anonymous + status.memory.swapped;
-    child->has_ended = !status.memory.rss;
-    if (child->highest && child->memory > child->highest)
-        child->rose_ns = now;
-    if (child->memory > child->highest)
-        child->highest = child->memory;
+    array_each (child, &children->list)
+        read_child(child, children->earned_ns);
 }
 
 static int by_rank(const void *left, const void *right)
@@ -101,10 +113,10 @@ static size_t read_due(struct untraced_children *children, uint64_t now, double 
     size_t count = 0;
 
     array_each (child, &children->list) {
-        bool is_rising = child->rose_ns && now - child->rose_ns < LATELY_NS;
+        double steps = fmin(fmax(child->rate, 0) / RATE_STEP, MOST_STEPS);
         double waited_ns = (double)now - (double)child->read_ns;
 
-        child->rank = child->has_ended ? -1 : waited_ns * (is_rising ? RISING_FACTOR : 1);
+        child->rank = child->has_ended ? -1 : waited_ns * (1 + steps);
     }
     sort_by_rank(children->list.items, children->list.count);
     while (count < children->list.count && children->list.items[count].rank >= 0 &&
@@ -135,9 +147,9 @@ static void record(struct untraced_child *child, struct epoch *epoch)
 static void record_changes(struct untraced_child *children, size_t count, struct epoch *epoch)
 {
     for (struct untraced_child *child = children; child < children + count; child++)
-        child->rank = child->has_ended ? 0 : fabs((double)child->memory - (double)child->recorded);
+        child->rank = is_notable(child) ? fabs((double)child->memory - (double)child->recorded) : 0;
     sort_by_rank(children, count);
-    for (size_t i = 0; i < count && i < MOST_READINGS && children[i].rank > 0; i++)
+    for (size_t i = 0; i < count && i < MOST_RECORDED && children[i].rank > 0; i++)
         record(&children[i], epoch);
 }
 
@@ -172,7 +184,7 @@ void untraced_children_read(struct untraced_children *children, const struct tra
     if (now >= children->listing_ns) {
         find_new(children, now + YOUNGEST_NS);
         children->listing_ns =
-            now + (uint64_t)((double)(clock_thread_ns() - began_cpu_ns) / (share / 2));
+            now + (uint64_t)((double)(clock_thread_ns() - began_cpu_ns) / (share * LISTING_SHARE));
     }
 
     size_t count = read_due(children, now, (double)began_cpu_ns + children->credit_ns);

@@ -18,7 +18,7 @@ struct untraced_children {
 void untraced_children_start(struct untraced_children *children,
                              const struct process_table *processes);
 /* Gives an epoch that has just closed the readings that have changed. With many children, each is
- * read only now and then, and those that have grown lately come first. */
+ * read only now and then, and those that grow fastest most often. */
 void untraced_children_read(struct untraced_children *children, const struct trace_context *context,
                             struct epoch *epoch);
 void untraced_children_free(struct untraced_children *children);

@@ -147,13 +147,58 @@ MODAL(a_followed_child_has_its_own_heap)
     assert_sum(child, "*;in_child", folded_sum(folded_view(trace, "alloc", "count"), "*;in_child"));
 }
 
-static void descendants_from_before_the_attach_are_followed(struct test *test)
+/* Returns once the worker is running. It leaks all the time. */
+static struct child *start_master(struct test *test)
 {
     struct child *target = child_start(test, WORDS(target_path(test, "family"), "prefork"));
 
     target_resume(target);
     target_await(target);
+    return target;
+}
 
+static int worker_of(struct test *test, const struct child *master)
+{
+    return (int)text_number(file_read(test, master->out_path), "child");
+}
+
+static void the_memory_of_a_worker_that_grows_is_recorded(struct test *test)
+{
+    struct child *target = start_master(test);
+    struct trace *trace =
+        modal_attach(test, target, test_join(test, exact_mode.options, WORDS("--budget", "50%")));
+    int worker = worker_of(test, target);
+
+    trace_await_rows(trace, test_format(test,
+                                        "SELECT count(DISTINCT memory) > 1 FROM child WHERE pid = "
+                                        "%d AND ancestor = %d AND name = 'family'",
+                                        worker, target->pid));
+    trace_stop(trace, SIGINT);
+
+    const char *status = file_read(test, test_format(test, "/proc/%d/status", worker));
+    assert_in_range(text_number(trace_query(trace, "SELECT max(memory) FROM child"), "") / 1024, 16,
+                    text_number(status, "RssAnon:") + text_number(status, "VmSwap:"));
+    assert_string_equal(trace_query(trace, "SELECT count(DISTINCT pid) FROM child"), "1\n");
+}
+
+static void a_worker_that_grows_is_named_with_its_command(struct test *test)
+{
+    test_is_long();
+
+    struct child *target = start_master(test);
+    struct trace *trace = modal_attach(test, target, WORDS("-i", "1s"));
+    const char *command = test_format(test, "sudo memtrace -p %d", worker_of(test, target));
+
+    child_await(trace->memtrace, trace->json_path, command, 3);
+    trace_stop(trace, SIGINT);
+    assert_contains(trace->memtrace->out, command);
+    assert_contains(command_output(test, WORDS(TEST_MEMTRACE, "report", trace->recording)),
+                    command);
+}
+
+static void descendants_from_before_the_attach_are_followed(struct test *test)
+{
+    struct child *target = start_master(test);
     struct trace *trace =
         modal_attach(test, target, test_join(test, exact_mode.options, WORDS("--follow")));
     target_resume(target);
@@ -307,6 +352,8 @@ int main(void)
         TEST(a_trigger_that_an_exec_leaves_behind_is_named),
         TEST_MODES(GLIBC_ATTACHED, an_exec_by_another_thread_is_followed),
         TEST_MODES(EITHER_WAY, a_followed_child_has_its_own_heap),
+        TEST(the_memory_of_a_worker_that_grows_is_recorded),
+        TEST(a_worker_that_grows_is_named_with_its_command),
         TEST(descendants_from_before_the_attach_are_followed),
         TEST(a_program_is_named_as_it_was_started),
         TEST_MODES(GLIBC_ATTACHED, a_reused_pid_is_a_new_process),
