@@ -32,20 +32,16 @@ static __always_inline const struct pt_regs *current_call(void)
     return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
-static long note_bounds(struct task_struct *task UNUSED, struct vm_area_struct *vma,
-                        struct wish *bounds)
+static long ignore_vma(struct task_struct *task UNUSED, struct vm_area_struct *vma UNUSED,
+                       void *context UNUSED)
 {
-    bounds->start = vma->vm_start;
-    bounds->end = vma->vm_end;
     return 0;
 }
 
 /* It does not wait for the lock, and says no while another thread has that. */
 __noinline int is_mapped(__u64 address)
 {
-    struct wish bounds = {};
-
-    return !bpf_find_vma(bpf_get_current_task_btf(), address, note_bounds, &bounds, 0);
+    return !bpf_find_vma(bpf_get_current_task_btf(), address, ignore_vma, NULL, 0);
 }
 
 /* Returns whether [start, start + size) is to be sampled, and then fills in the event. */
@@ -142,22 +138,19 @@ __noinline int after_search(__u32 slot, __u64 start, __u64 room, struct page_eve
 }
 
 /* The C library gives a new thread the stack of one that was joined, if it has one. So a stack
- * belongs to the call that starts its thread. The thread's control block is at its top. */
+ * belongs to the call that starts its thread, or to none if that is not sampled. */
 __noinline int after_thread_start(__u32 slot, __u64 control_block, struct page_event *event)
 {
-    struct wish stack = {};
-
-    if (bpf_find_vma(bpf_get_current_task_btf(), control_block, note_bounds, &stack, 0) ||
-        stack.end - control_block > 2 * PAGE_SIZE)
-        return false;
-    forget_pages(slot, stack.start, stack.end);
-    return choose_mapping(slot, stack.start, stack.end - stack.start, event);
+    if (choose_mapping(slot, control_block, 1, event))
+        return true;
+    send_page_event(slot, EVENT_THREAD_STARTED, event);
+    return false;
 }
 
 enum mapping_hook {
     HOOK_LOCK,
     HOOK_SEARCH,
-    HOOK_THREAD, /* in the C library's clone, whose rows end before its system call */
+    HOOK_THREAD,
 };
 
 static __always_inline void run_mapping_hook(enum mapping_hook hook, __u64 address, __u64 size)
@@ -172,7 +165,8 @@ static __always_inline void run_mapping_hook(enum mapping_hook hook, __u64 addre
     if (hook == HOOK_LOCK     ? before_call(slot, &event)
         : hook == HOOK_SEARCH ? after_search(slot, address, size, &event)
                               : after_thread_start(slot, address, &event))
-        send_sample(slot, process, EVENT_PAGES_MAPPED, &event, hook == HOOK_THREAD);
+        send_sample(slot, process, hook == HOOK_THREAD ? EVENT_THREAD_STARTED : EVENT_PAGES_MAPPED,
+                    &event);
     if (began)
         account_page_run(slot, began, RUN_MAPPING);
 }

@@ -43,23 +43,24 @@ __noinline int draw_weight(struct call_count *of_process)
     return (int)(weight * draw(of_process, slice, SITES_PER_PROCESS * settings.calls_per_site));
 }
 
-/* Sends the event with the thread's stack. It is inline, since calls may nest only eight deep.
- * `from_caller` is for a function that has no unwind rows here, and has pushed nothing. */
+/* Sends the event with the thread's stack. It is inline, since calls may nest only eight deep. */
 static __always_inline void send_sample(__u32 slot, const struct process_state *process, __u32 type,
-                                        struct page_event *event, bool from_caller)
+                                        struct page_event *event)
 {
     struct scratch *scratch = scratch_claim(slot, process);
     if (!scratch)
         return;
 
     if (!(load_user_position(scratch) & STACK_KERNEL_ONLY)) {
-        if (from_caller)
+        /* The C library's clone has pushed nothing, and its rows end before its system call. */
+        if (type == EVENT_THREAD_STARTED)
             walk_to_caller(&scratch->stack.walk);
         identify_stack(scratch, heap_stack_flags(true));
         event->stack = scratch->stack.id;
     }
-    change_marks(process->id, event->start, event->end,
-                 type == EVENT_PAGE_TOUCHED ? MARK_TOUCHED : MARK_MAPPED);
+    if (type != EVENT_THREAD_STARTED)
+        change_marks(process->id, event->start, event->end,
+                     type == EVENT_PAGE_TOUCHED ? MARK_TOUCHED : MARK_MAPPED);
     send_page_event(slot, type, event);
     scratch_release(scratch);
 }

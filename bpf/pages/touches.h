@@ -60,7 +60,7 @@ static __always_inline void on_touch(const struct bpf_perf_event_data *sample)
 
     send_print_of_last_touch(slot, event.start);
     if (choose_touch(slot, &event))
-        send_sample(slot, process, EVENT_PAGE_TOUCHED, &event, false);
+        send_sample(slot, process, EVENT_PAGE_TOUCHED, &event);
     if (began)
         account_page_run(slot, began, event.weight ? RUN_SAMPLED_FAULT : RUN_FAULT);
 }

@@ -23,6 +23,7 @@ enum event_type {
     EVENT_PAGE_WRITTEN, /* `start` is an earlier touch, and `end` its thread's next fault */
     EVENT_PAGES_MAPPED,
     EVENT_PAGES_GONE,
+    EVENT_THREAD_STARTED, /* `start` is its control block */
     EVENT_ALARM,
     EVENT_EXEC,
     EVENT_EXEC_BY_THREAD,   /* by another than the main thread, whose place it takes */

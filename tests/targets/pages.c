@@ -140,6 +140,8 @@ SITE pthread_t start_and_join(void)
 {
     pthread_t thread;
 
+    /* Older kernels would merge the stack with the mapping above it. */
+    keep(mmap(NULL, 8 * HUGE_PAGE + PAGE, PROT_NONE, ANONYMOUS, -1, 0));
     REQUIRE(!pthread_create(&thread, NULL, do_nothing, NULL) && !pthread_join(thread, NULL));
     return thread;
 }
@@ -226,9 +228,12 @@ SITE void come_last(void)
     touch(map_at(NULL, 1, ANONYMOUS), 1, 1);
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    /* An allocator may have got a huge page before main. */
     allow_huge_pages(0);
+    if (count == 1)
+        execl(arguments[0], arguments[0], "again", NULL);
     older_mapping = map_at(NULL, 32, ANONYMOUS);
     older_block = keep(malloc(200 * PAGE));
     await_test();

@@ -158,6 +158,20 @@ void page_samples_add_mapping(struct page_samples *samples, const struct traced_
     range_set_add(&samples->mappings, mapping);
 }
 
+void page_samples_note_thread(struct page_samples *samples, const struct page_sample *start)
+{
+    struct traced_mapping *mapping = range_set_find(&samples->mappings, start->range.start);
+
+    if (!mapping || mapping->sample.range.end > start->range.end)
+        return;
+    mapping->sample.stack = start->stack;
+    mapping->block_end = 0;
+    if (start->stack) {
+        mapping->sample.weight *= start->weight / fmaxf(mapping->thread_weight, 1);
+        mapping->thread_weight = start->weight;
+    }
+}
+
 void page_samples_note_unmapping(struct page_samples *samples, struct address_range range)
 {
     range_set_remove(&samples->touches, range, NULL, NULL);
@@ -198,7 +212,7 @@ static void copy_mapping(void *item, void *context)
     const struct copying *copying = context;
     const struct traced_mapping *mapping = item;
 
-    if (mapping->sample.time_ns < copying->before_ns)
+    if (mapping->sample.stack && mapping->sample.time_ns < copying->before_ns)
         *array_add(&copying->out->mappings) = *mapping;
 }
 

@@ -21,6 +21,9 @@ void page_samples_note_print(struct page_samples *samples, uint64_t address, uin
                              uint16_t print);
 /* It takes the place of the mappings that it overlaps. */
 void page_samples_add_mapping(struct page_samples *samples, const struct traced_mapping *mapping);
+/* A mapping that holds the start of the sample's range, and ends within it, is the stack of a new
+ * thread. It passes to the sample's stack, which is 0 if that is not known. */
+void page_samples_note_thread(struct page_samples *samples, const struct page_sample *start);
 void page_samples_note_unmapping(struct page_samples *samples, struct address_range range);
 /* For when an unmapping may have gone unseen. */
 void page_samples_forget_mappings(struct page_samples *samples);

@@ -5,6 +5,9 @@
 
 #include <unistd.h>
 
+/* A thread's control block lies so near the end of the mapping that was made for its stack. */
+#define THREAD_BLOCK_PAGES 2
+
 /* Only an allocator with growth paths gets memory for one block at a time. */
 static uint64_t block_end_in(const struct traced_process *process, const struct page_event *event)
 {
@@ -42,10 +45,14 @@ void page_events_take(struct stacks *stacks, struct traced_program *program,
         page_samples_note_print(program->pages, event->start, event->end, event->print);
     } else if (event->header.type == EVENT_PAGES_GONE) {
         page_samples_note_unmapping(program->pages, sample.range);
+    } else if (event->header.type == EVENT_THREAD_STARTED) {
+        sample.range.end = event->start + THREAD_BLOCK_PAGES * (uint64_t)getpagesize();
+        page_samples_note_thread(program->pages, &sample);
     } else if (known && program->process->state->pages.sees_mappings) {
         uint64_t block_end = known->in_allocator ? block_end_in(program->process, event) : 0;
 
-        page_samples_add_mapping(program->pages,
-                                 &(struct traced_mapping){sample, block_end, event->is_break});
+        page_samples_add_mapping(
+            program->pages,
+            &(struct traced_mapping){sample, block_end, .is_break = event->is_break});
     }
 }

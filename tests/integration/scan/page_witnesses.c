@@ -126,7 +126,6 @@ static const struct {
     {"keep_aligned", PART_MAPPINGS, 2, 2},
     {"map_before_a_move", PART_MAPPINGS, 0, 0},
     {"move_and_grow", PART_MAPPINGS, 6, 2},
-    {"start_and_join", PART_STACKS, 0, 0},
     {"fill_array", PART_MAPPINGS, 0, 10},
     {"give_half_back", PART_MAPPINGS, 0, 6},
     {"touch_again", PART_MAPPINGS, 0, 4},
@@ -160,6 +159,7 @@ static void trace_pages(struct test *test, const char *heap)
 
     assert_pages(&findings, true);
     assert_int_equal(sum_of(&findings, "keep_three", WITNESS_MAPPING, PART_MAPPINGS).count, 3);
+    assert_int_equal(sum_of(&findings, "start_and_join", WITNESS_MAPPING, PART_STACKS).count, 0);
     assert_int_equal(
         sum_of(&findings, "start_on_the_same_stack", WITNESS_MAPPING, PART_STACKS).count, 1);
     /* Whether or not the kernel had huge pages to give, two touches explain all that is there. */

@@ -114,12 +114,30 @@ static void sampled_faults_take_a_fair_share_from_the_earlier_toucher(void **sta
     assert_near(totals.touched[1], 3000, 0.15);
 }
 
+static void a_reused_stack_has_the_weight_of_its_latest_thread(void **state)
+{
+    struct page_samples *samples = page_samples_new(4);
+
+    (void)state;
+    page_samples_add_mapping(samples, &(struct traced_mapping){.sample = {pages(0, 10), 1, 2, 2}});
+    page_samples_note_thread(samples, &(struct page_sample){pages(9, 2), 2, 2, 5});
+    page_samples_note_thread(samples, &(struct page_sample){pages(9, 2), 3, 0, 0});
+    page_samples_note_thread(samples, &(struct page_sample){pages(9, 2), 4, 1, 3});
+    /* This thread runs on a piece of the mapping. */
+    page_samples_note_thread(samples, &(struct page_sample){pages(4, 2), 5, 2, 1});
+
+    struct totals totals = finish(samples);
+    assert_near(totals.mapped[1], 10 * 2 * 3, 1e-6);
+    assert_near(totals.mapped[2], 0, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rare_stack_keeps_all_and_a_busy_one_its_sum),
         cmocka_unit_test(ever_new_stacks_and_sizes_stay_bounded_and_keep_their_sum),
         cmocka_unit_test(sampled_faults_take_a_fair_share_from_the_earlier_toucher),
+        cmocka_unit_test(a_reused_stack_has_the_weight_of_its_latest_thread),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
