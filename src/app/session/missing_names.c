@@ -30,7 +30,8 @@ static bool may_have_news(const struct missing_names *names, const struct catalo
     return false;
 }
 
-static void tell(const struct missing_names *names, const struct catalog_module *module)
+static void tell(const struct missing_names *names, const struct catalog *catalog, uint32_t process,
+                 const struct catalog_module *module)
 {
     if (!module) {
         log_line("some frames have no names, since their code was made at run time; have the "
@@ -38,20 +39,20 @@ static void tell(const struct missing_names *names, const struct catalog_module 
         return;
     }
 
+    const char *file = catalog_shown_path(catalog, process, module);
     const char *flags = debug_search_flags_left(names->search);
     struct words other = words_of("%s%s", flags ? ", or use " : "", flags ?: "");
     char *package = debug_package_of(DPKG_LISTS, module->path, module->build_id);
     if (package)
-        log_line("some frames of %s have no names; install %s%s and trace again%s", module->path,
-                 package, strstr(package, "-dbgsym") ? " from the archive of debug symbols" : "",
+        log_line("some frames of %s have no names; install %s%s and trace again%s", file, package,
+                 strstr(package, "-dbgsym") ? " from the archive of debug symbols" : "",
                  other.text);
     else if (*module->build_id)
         log_line("some frames of %s have no names; install its debug symbols (build id %s) and "
                  "trace again%s",
-                 module->path, module->build_id, other.text);
+                 file, module->build_id, other.text);
     else
-        log_line("some frames of %s have no names; trace a build of it that is not stripped",
-                 module->path);
+        log_line("some frames of %s have no names; trace a build of it that is not stripped", file);
     free(package);
 }
 
@@ -97,7 +98,8 @@ static void check_view(struct missing_names *names, const struct interval_row *r
         *share += view == VIEW_LEAKS ? 1 : profile_share(&profile, entry);
         if (*share >= LEAST_SHARE) {
             *array_add(&names->told.list) = unnamed->module;
-            tell(names, catalog_module(profile.catalog, unnamed->module));
+            tell(names, profile.catalog, entry->stack->process,
+                 catalog_module(profile.catalog, unnamed->module));
         }
     }
     array_free(&calls.list);

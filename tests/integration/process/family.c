@@ -236,6 +236,7 @@ static void a_program_is_named_as_it_was_started(struct test *test)
     assert_int_equal(processes_with(trace, "name", LONG_NAME), 1);
     assert_contains(trace->memtrace->out, "[" LONG_NAME "+0x");
     assert_null(strstr(trace->memtrace->out, "real-file"));
+    assert_contains(trace->memtrace->err, "some frames of " LONG_NAME " have no names");
     assert_string_equal(
         trace_query(trace, "SELECT count(*) FROM module WHERE path LIKE '/%/real-file'"), "1\n");
 }
