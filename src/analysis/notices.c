@@ -222,8 +222,10 @@ void notices_add_for_profiler(struct notices *out, struct report_input input, bo
     input.profile = &shown;
     notices_add_all(out, &input, PERIOD_SELECTED);
     /* The profile's own total says nothing of the other columns. */
+    const struct process_totals *all = &input.aggregator->all;
     if (metrics[shown.metric].is_heap && !quantity_is_vague(shown.total) &&
-        figures_have_windows(&input.aggregator->all.over[PERIOD_SELECTED]))
+        (quantity_is_vague(all->over[PERIOD_SELECTED].allocated) ||
+         quantity_is_vague(totals_live(all))))
         notices_add(out, NOTICE_SHARES_ONLY, NULL,
                     "windows give the shares of stacks, but only a range for their sizes");
 }

@@ -38,3 +38,14 @@ enum period input_marks_period(const struct report_input *input)
 {
     return input->selection->from.kind == MOMENT_UNSET ? PERIOD_RUN : PERIOD_SELECTED;
 }
+
+bool input_gives_shares(const struct report_input *input, const struct profile *profile)
+{
+    return metrics[profile->metric].is_heap && quantity_is_vague(profile->total) &&
+           !input->facts.keeps_vague_sizes;
+}
+
+int64_t share_in_ppm(double part, double whole)
+{
+    return whole > 0 ? whole_number(1e6 * part / whole) : 0;
+}

@@ -21,6 +21,10 @@ bool input_is_of_whole_scope(const struct report_input *input);
 void input_scope_profiles(const struct report_input *input, struct profile out[SCOPE_VIEW_COUNT]);
 /* Of the selected time and processes, whatever the view. The caller ends with `diagnosis_clear`. */
 struct diagnosis input_diagnosis(const struct report_input *input);
+/* Whether a format that has no place for a range gives shares instead of the profile's sizes. */
+bool input_gives_shares(const struct report_input *input, const struct profile *profile);
+/* A share in parts per million, which is how such formats give it. */
+int64_t share_in_ppm(double part, double whole);
 /* Without --from, the marks before a reset are listed too. */
 enum period input_marks_period(const struct report_input *input);
 

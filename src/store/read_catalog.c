@@ -224,6 +224,7 @@ int store_open(const char *path, struct catalog *catalog, struct recording_facts
         return result;
     }
     *facts = reader->facts;
+    facts->keeps_vague_sizes = reader->version == 1;
     *out = reader;
     return 0;
 }

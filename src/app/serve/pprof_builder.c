@@ -18,17 +18,18 @@ void pprof_builder_clear(struct pprof_builder *builder)
 }
 
 /* Each count is followed by the column of its bytes or nanoseconds. */
-static void add(struct pprof_builder *builder, uint32_t stack, size_t column, int64_t count,
-                int64_t amount, bool estimate)
+static void add(struct pprof_builder *builder, uint32_t stack, size_t column,
+                struct quantity amount, int sign, bool estimate)
 {
-    if (!count && !amount)
+    if (!amount.count && !amount.value)
         return;
+    quantity_add(&builder->totals[column / 2], amount, 1);
 
     struct pprof_sample *sample = table_put(&builder->samples, stack);
     sample->stack = stack;
     sample->estimate |= estimate;
-    sample->values[column] = wrapping_add(sample->values[column], count, 1);
-    sample->values[column + 1] = wrapping_add(sample->values[column + 1], amount, 1);
+    sample->values[column] = wrapping_add(sample->values[column], amount.count, sign);
+    sample->values[column + 1] = wrapping_add(sample->values[column + 1], amount.value, sign);
     builder->estimate |= estimate;
 }
 
@@ -53,8 +54,7 @@ void pprof_builder_add_epoch(struct pprof_builder *builder, const struct aggrega
                 continue;
             const struct stack *stack = catalog_stack(catalog, count->stack);
             add(builder, stack ? catalog->stacks.items[stack->alike].id : FORGOTTEN_STACK,
-                of_cpu ? PPROF_EVENTS : PPROF_ALLOC_OBJECTS, count->amount.count,
-                count->amount.value, estimate);
+                of_cpu ? PPROF_EVENTS : PPROF_ALLOC_OBJECTS, count->amount, 1, estimate);
         }
     }
 }
@@ -80,7 +80,7 @@ static struct quantity add_view(struct pprof_builder *builder, const struct aggr
     array_each (entry, &profile.entries)
         if (!live || !is_gone(aggregator, entry->stack))
             add(builder, entry->stack->id, live ? PPROF_INUSE_OBJECTS : PPROF_ALLOC_OBJECTS,
-                sign * entry->amount.count, sign * entry->amount.value, entry->estimate);
+                entry->amount, sign, entry->estimate);
     builder->estimate |= profile.estimate;
     profile_free(&profile);
     return profile.total;
@@ -99,8 +99,7 @@ void pprof_builder_add_run(struct pprof_builder *builder, const struct aggregato
     struct quantity rest = run->allocated;
 
     quantity_add(&rest, add_view(builder, aggregator, VIEW_ALLOC, 1), -1);
-    add(builder, FORGOTTEN_STACK, PPROF_ALLOC_OBJECTS, rest.blocks, rest.actual,
-        figures_are_estimates(run));
+    add(builder, FORGOTTEN_STACK, PPROF_ALLOC_OBJECTS, rest, 1, figures_are_estimates(run));
     pprof_builder_add_live(builder, aggregator, 1);
 }
 
@@ -120,6 +119,10 @@ static struct pprof_values values_of(const struct pprof_builder *builder)
 
     table_each (slot, &builder->samples)
         *array_add(&values.samples) = *(struct pprof_sample *)table_value(&builder->samples, slot);
+    for (size_t pair = 0; pair < COUNT_OF(values.is_vague); pair++)
+        values.is_vague[pair] =
+            builder->view != VIEW_CPU && quantity_is_vague(builder->totals[pair]);
+    pprof_values_make_shares(&values);
     return values;
 }
 

@@ -10,6 +10,7 @@ struct pprof_builder {
     struct table samples; /* stack id to struct pprof_sample */
     uint64_t stopped_ns;  /* of the span */
     struct span span;
+    struct quantity totals[PPROF_COLUMNS / 2]; /* they tell whether a pair of columns is vague */
     bool has_epochs;
     bool estimate;
 };

@@ -229,6 +229,9 @@ static void write_heap(FILE *out, const struct aggregator *aggregator,
 
     family_single(out, "heap_estimated", "1 if the heap figures are estimates.",
                   figures_are_estimates(run));
+    family_single(out, "heap_shares_only",
+                  "1 if the live heap or the allocations are known only as a range.",
+                  quantity_is_vague(run->allocated) || quantity_is_vague(running->live));
     family_single(out, "heap_incomplete",
                   "1 if a miss may have kept calls out of the heap figures.",
                   aggregator_is_incomplete(aggregator, METRIC_ALLOC));
@@ -256,7 +259,8 @@ static void write_heap(FILE *out, const struct aggregator *aggregator,
                                      "Allocations whose stack did not reach its root.");
     for (size_t i = 0; i < STACK_ENDING_COUNT; i++)
         if (i != STACK_WHOLE)
-            family_add(cut, LABELS("reason", ending_terms[i].name), (double)run->by_ending[i]);
+            family_add(cut, LABELS("reason", ending_terms[i].name),
+                       unless_vague(run->allocated, (int64_t)run->by_ending[i]));
 }
 
 static void write_modes(FILE *out, const struct aggregator *aggregator)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SHARES_FRAME "[shares in ppm, not sizes]"
+
 /* A line's frames as name numbers from the root: far smaller than its text. */
 struct line {
     const struct process_definition *process; /* NULL when there is only one */
@@ -72,6 +74,8 @@ static void write_line(FILE *out, const struct report_input *input, const struct
 {
     struct labels labels = labels_of(input, line->stack);
 
+    if (input_gives_shares(input, input->profile))
+        fputs(SHARES_FRAME ";", out);
     for (size_t i = 0; i < labels.count; i++) {
         write_name(out, labels.texts[i]);
         fputc(';', out);
@@ -95,8 +99,12 @@ void folded_write(FILE *out, const struct report_input *input)
     struct line *lines = memory_new(count + 1, sizeof(*lines));
     struct calls calls = {0};
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         lines[i] = line_of(input, &profile->entries.items[i], &calls);
+        if (input_gives_shares(input, profile))
+            lines[i].value =
+                (uint64_t)share_in_ppm(profile_share(profile, &profile->entries.items[i]), 1);
+    }
     qsort_r(lines, count, sizeof(*lines), compare_lines, catalog);
     for (size_t i = 0; i < count; i++) {
         if (i + 1 < count && !compare_lines(&lines[i], &lines[i + 1], catalog))

@@ -309,13 +309,16 @@ static void put_columns(struct encoder *encoder, const struct value_type pair[2]
         protobuf_number(encoder->out, PROFILE_DEFAULT_TYPE, string_of(encoder, shown));
 }
 
-static void put_heap_columns(struct encoder *encoder, const char *stem, bool is_default)
+static void put_heap_columns(struct encoder *encoder, const char *stem, int column, bool is_default)
 {
     struct words objects = words_of("%s_objects", stem), space = words_of("%s_space", stem);
+    bool are_shares = encoder->values->are_shares && encoder->values->is_vague[column / 2];
 
     for (char *dash; (dash = strchr(objects.text, '-'));)
         *dash = space.text[dash - objects.text] = '_';
-    put_columns(encoder, (struct value_type[]){{objects.text, "count"}, {space.text, "bytes"}},
+    put_columns(encoder,
+                (struct value_type[]){{objects.text, are_shares ? "ppm" : "count"},
+                                      {space.text, are_shares ? "ppm" : "bytes"}},
                 is_default);
 }
 
@@ -332,12 +335,12 @@ static int put_sample_types(struct encoder *encoder)
     enum view view = encoder->values->view;
 
     if (pprof_has_heap_columns(view)) {
-        put_heap_columns(encoder, "alloc", view == VIEW_ALLOC);
-        put_heap_columns(encoder, "inuse", view == VIEW_LIVE);
+        put_heap_columns(encoder, "alloc", PPROF_ALLOC_OBJECTS, view == VIEW_ALLOC);
+        put_heap_columns(encoder, "inuse", PPROF_INUSE_OBJECTS, view == VIEW_LIVE);
         return PPROF_COLUMNS;
     }
     if (view_is_of_blocks(view))
-        put_heap_columns(encoder, view_name(view), true);
+        put_heap_columns(encoder, view_name(view), PPROF_EVENTS, true);
     else
         put_columns(
             encoder,
@@ -376,6 +379,10 @@ static void put_comments(struct encoder *encoder, struct report_input input)
     input.profile = &shown;
     if (metrics[encoder->metric].is_heap && values->weight == WEIGHT_REQUESTED)
         notices_add(&notices, NOTICE_FILTER, NULL, "sizes are as requested");
+    if (values->are_shares)
+        notices_add(
+            &notices, NOTICE_SHARES_ONLY, NULL,
+            "figures in ppm are shares, in parts per million, since their sizes are not known");
     notices_add_for_profiler(&notices, input, values->estimate);
     array_each (item, &notices.list)
         protobuf_number(encoder->out, PROFILE_COMMENT,
@@ -454,6 +461,8 @@ void pprof_write(FILE *out, const struct report_input *input)
     if (!metrics[input->profile->metric].is_heap || input->aggregator->sampling.heap_by_thread)
         request.split_threads |= request.view != VIEW_LEAKS;
     pprof_values_take(input->aggregator, input->selection->view, &request, &values);
+    if (!input->facts.keeps_vague_sizes)
+        pprof_values_make_shares(&values);
     encode(input, &values, time, true, &bytes);
     bytes_gzip(&bytes);
     fwrite(bytes.list.items, 1, bytes.list.count, out);

@@ -1,5 +1,7 @@
 #include "report/pprof/pprof_values.h"
 
+#include <math.h>
+
 bool pprof_has_heap_columns(enum view view)
 {
     return view == VIEW_LIVE || view == VIEW_ALLOC;
@@ -37,6 +39,8 @@ static void take_pair(const struct aggregator *aggregator, struct profile_reques
     request.weight = request.weight == WEIGHT_REQUESTED ? WEIGHT_REQUESTED : WEIGHT_ACTUAL;
     profile_build(aggregator, &request, &profile);
     values->estimate |= profile.estimate;
+    values->is_vague[column / 2] =
+        metrics[profile.metric].is_heap && quantity_is_vague(profile.total);
     if (profile.suppressed_stacks) {
         values->suppressed = profile.suppressed;
         values->suppressed_stacks = profile.suppressed_stacks;
@@ -75,6 +79,21 @@ void pprof_values_take(const struct aggregator *aggregator, enum view view,
         take_pair(aggregator, own, PPROF_EVENTS, &places, out);
     }
     table_free(&places);
+}
+
+void pprof_values_make_shares(struct pprof_values *values)
+{
+    for (int column = 0; column < PPROF_COLUMNS; column++) {
+        double whole = 0;
+
+        if (!values->is_vague[column / 2])
+            continue;
+        values->are_shares = true;
+        array_each (sample, &values->samples)
+            whole += fabs((double)sample->values[column]);
+        array_each (sample, &values->samples)
+            sample->values[column] = share_in_ppm((double)sample->values[column], whole);
+    }
 }
 
 void pprof_values_free(struct pprof_values *values)

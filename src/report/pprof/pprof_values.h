@@ -32,7 +32,9 @@ struct pprof_values {
     enum weight weight;
     bool split_threads;
     bool estimate;
-    struct quantity suppressed; /* of the last columns that had some */
+    bool is_vague[PPROF_COLUMNS / 2]; /* each pair of columns: its sizes are not known */
+    bool are_shares;                  /* the vague columns are in parts per million */
+    struct quantity suppressed;       /* of the last columns that had some */
     size_t suppressed_stacks;
     ARRAY(struct pprof_sample) samples;
     struct profile parts; /* holds what `part` points to */
@@ -43,4 +45,6 @@ bool pprof_has_heap_columns(enum view view);
 /* Takes all that an aggregator has added up for a view. The request's view does not count. */
 void pprof_values_take(const struct aggregator *aggregator, enum view view,
                        const struct profile_request *request, struct pprof_values *out);
+/* Turns the vague columns into shares. */
+void pprof_values_make_shares(struct pprof_values *values);
 void pprof_values_free(struct pprof_values *values);

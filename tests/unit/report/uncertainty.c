@@ -1,8 +1,10 @@
 /* What the leak check and the metrics say of a run that was seen poorly. */
 #include "analysis/aggregator/add_epoch.h"
 #include "analysis/suppress/suppressions.h"
+#include "app/serve/pprof_builder.h"
 #include "app/serve/prometheus.h"
 #include "model/words.h"
+#include "report/flame/folded.h"
 #include "report/pprof/pprof.h"
 #include "report/text/leak_check.h"
 #include "tests/support/scratch.h"
@@ -125,7 +127,10 @@ static void vague_figures_have_only_a_range_in_the_metrics(void **state)
     assert_true(isnan(metric(run, "process_heap_allocated_bytes_total")));
     assert_true(metric(run, "heap_allocated_low_bytes") <= 20.0 * MIB / 32);
     assert_true(metric(run, "heap_allocated_high_bytes") >= 20.0 * MIB * 32);
+    assert_true(isnan(metric(run, "heap_truncated_allocations_total")));
+    assert_int_equal(metric(run, "heap_shares_only"), 1);
     run.doubt = 1;
+    assert_int_equal(metric(run, "heap_shares_only"), 0);
     assert_int_equal(metric(run, "heap_allocations_total"), 20 * 1024);
     assert_int_equal(metric(run, "process_heap_allocated_bytes_total"), 20 * MIB);
 }
@@ -179,8 +184,71 @@ static void a_served_profile_says_that_windows_give_no_sizes(void **state)
 
     (void)state;
     assert_true(served_profile_says(run, "only a range for their sizes"));
+    run.doubt = 1.2;
+    assert_false(served_profile_says(run, "only a range for their sizes"));
     run.mode = HEAP_SAMPLED;
     assert_false(served_profile_says(run, "only a range for their sizes"));
+}
+
+static void assert_folded(struct run run, struct recording_facts facts, const char *start,
+                          const char *end)
+{
+    struct profile profile;
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    assert_non_null(out);
+    run_play(&run);
+    profile_build(&run.aggregator, &(struct profile_request){.view = VIEW_ALLOC}, &profile);
+    folded_write(out, &(struct report_input){&run.aggregator, &profile, .facts = facts});
+    profile_free(&profile);
+    run_free(&run);
+    fclose(out);
+    assert_int_equal(text_starts_with(text, "[shares"), *start != '\0');
+    assert_true(text_starts_with(text, start));
+    assert_string_equal(strrchr(text, ' '), end);
+    free(text);
+}
+
+static void vague_folded_stacks_are_shares_and_say_so(void **state)
+{
+    struct run run = {.mode = HEAP_WINDOWED, .epochs = 2, .doubt = 2.1, .samples = 500};
+
+    (void)state;
+    assert_folded(run, (struct recording_facts){0}, "[shares in ppm, not sizes];", " 1000000\n");
+    assert_folded(run, (struct recording_facts){.keeps_vague_sizes = true}, "", " 2097152\n");
+    run.doubt = 1.9;
+    assert_folded(run, (struct recording_facts){0}, "", " 2097152\n");
+}
+
+/* Whether the profile has the unit, and these bytes among its values. */
+static bool built_profile_has(struct run run, const char *unit, const char *varint)
+{
+    struct pprof_builder builder = pprof_builder_new(VIEW_ALLOC);
+
+    run_play(&run);
+    pprof_builder_add_run(&builder, &run.aggregator);
+
+    struct pprof_bytes bytes = pprof_builder_encode(&builder, &run.aggregator, 0);
+    bool found = memmem(bytes.list.items, bytes.list.count, unit, strlen(unit)) &&
+                 memmem(bytes.list.items, bytes.list.count, varint, strlen(varint));
+    array_free(&bytes.list);
+    pprof_builder_clear(&builder);
+    run_free(&run);
+    return found;
+}
+
+/* As varints, a million is c0 84 3d, 2,048 is 80 10, and 2 MiB is 80 80 80 01. */
+static void a_vague_profile_that_is_served_or_pushed_has_shares(void **state)
+{
+    struct run run = {.mode = HEAP_WINDOWED, .epochs = 2, .doubt = 2.1, .samples = 500};
+
+    (void)state;
+    assert_true(built_profile_has(run, "\3ppm", "\xc0\x84\x3d\xc0\x84\x3d"));
+    run.doubt = 1.9;
+    assert_true(built_profile_has(run, "\5bytes", "\x80\x10\x80\x80\x80\x01"));
+    assert_false(built_profile_has(run, "ppm", ""));
 }
 
 static void a_loss_reads_the_same_for_one_and_for_many(void **state)
@@ -203,6 +271,8 @@ int main(void)
         cmocka_unit_test(the_metrics_say_when_no_suspect_means_little),
         cmocka_unit_test(a_heap_has_no_series_before_its_first_window),
         cmocka_unit_test(a_served_profile_says_that_windows_give_no_sizes),
+        cmocka_unit_test(vague_folded_stacks_are_shares_and_say_so),
+        cmocka_unit_test(a_vague_profile_that_is_served_or_pushed_has_shares),
         cmocka_unit_test(a_loss_reads_the_same_for_one_and_for_many),
     };
 
