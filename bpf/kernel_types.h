@@ -96,8 +96,13 @@ struct sched_entity {
     __u64 sum_exec_runtime;
 } RELOCATED;
 
+struct sched_info {
+    __u64 run_delay;
+} RELOCATED;
+
 struct task_struct {
     struct sched_entity se;
+    struct sched_info sched_info; /* empty in a kernel without CONFIG_SCHED_INFO */
     unsigned int flags;
     unsigned int ptrace;
     int on_cpu; /* of another size in some kernels */
@@ -111,6 +116,8 @@ struct task_struct {
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
     struct uprobe_task *utask;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
 } RELOCATED;
 
 /* Until Linux 6.13, the lock's tracepoints have the cgroup's path as their second argument. */

@@ -66,6 +66,7 @@ __noinline int add_overhead(__u32 slot, __u64 cost)
     __u64 spent = __sync_fetch_and_add(&process->spent_ns, cost) + cost;
     if (reaches(&process->watch_ns, spent)) {
         process->watch_began = bpf_ktime_get_ns();
+        process->pace.at_watch = process->pace.counts.work;
         __sync_val_compare_and_swap(&process->heap, HEAP_STATE_WINDOW, HEAP_STATE_WATCH);
     }
     if (reaches(&process->alarm_ns, spent))

@@ -36,6 +36,22 @@ struct touch_run {
     __u64 stack; /* 0 until the run is long enough to need one */
 };
 
+/* A larger request may well fail, and would outweigh all the others. */
+#define LARGEST_PACED_BYTES (1ULL << 30)
+
+/* As of a thread's latest hit in a window. */
+struct thread_pace {
+    __u64 left_ns; /* when that ended, or 0 if it was in an earlier window */
+    __u64 sleeps;
+    __u64 preemptions;
+    __u64 cpu_ns;
+    __u64 waited_ns;
+    __u64 bytes; /* that it requested, and that the process's sum lacks yet */
+    __u32 burst_hits;
+    __u16 was_stepped;
+    __u16 missed_start; /* its burst began while the probes were going in */
+};
+
 struct thread {
     __u64 last_allocated; /* until it is freed */
     __u64 last_freed;     /* until the next allocation */
@@ -52,6 +68,7 @@ struct thread {
     __u64 off_cpu_stack;
     __u64 signal_stack; /* the latest that it has had */
     __u64 signal_stack_size;
+    struct thread_pace pace;
     struct touch_run run;
     struct pending_call calls[MAX_PENDING];
 };
@@ -76,6 +93,7 @@ static __always_inline struct thread *thread_of(struct scratch *scratch,
     } else if (thread->generation != generation) {
         thread->generation = generation;
         thread->depth = 0;
+        thread->pace.left_ns = thread->pace.missed_start = 0;
         thread->last_allocated = 0;
         thread->last_freed = 0;
         thread->run.last = 0;

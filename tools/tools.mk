@@ -23,6 +23,12 @@ $(WORKLOADS)/%-jemalloc: tools/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(WITH_JEMALLOC)
 
+workloads: $(WORKLOADS)/count-calls.so
+
+$(WORKLOADS)/%.so: tools/workloads/preload/%.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -shared -fPIC -o $@ $<
+
 $(WORKLOADS)/loop: tools/workloads/loop.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -o $@ $<

@@ -93,6 +93,9 @@ __noinline int on_entry(struct scratch *scratch, struct thread *thread, __u64 bi
         replaces = false;
     }
 
+    if (!(cookie.flags & PROBE_GROWTH))
+        thread->pace.bytes = size < LARGEST_PACED_BYTES ? size : 0;
+
     bool wanted = size_is_wanted(size) && scratch->heap != HEAP_STATE_WATCH;
     if (cookie.flags & PROBE_GROWTH)
         wanted = (__s64)size >= LARGE_BLOCK_BYTES;

@@ -4,7 +4,7 @@
 #include "bpf/call_end.h"
 #include "bpf/heap/allocate.h"
 #include "bpf/heap/growth.h"
-#include "bpf/overhead.h"
+#include "bpf/heap/pace.h"
 
 /* At the end of the call whose entry had `sp`. Returns as finish_call does, with the caller's
  * registers in the walk. */
@@ -112,6 +112,13 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
     __u64 began = start_timing(scratch);
     union cookie_bits site = {.bits = bpf_get_attach_cookie(registers)};
     struct thread *thread = thread_of(scratch, process);
+    bool is_stepped = site.cookie.flags & PROBE_SINGLE_STEPPED;
+    bool is_paced =
+        thread && !(site.cookie.flags & PROBE_GROWTH) && in_window(scratch) && !process->aim.aim;
+    if (is_paced)
+        pace_arrive(slot, thread, site.cookie.role == ROLE_RETURN);
+    else if (thread && scratch->heap == HEAP_STATE_OFF)
+        thread->pace.missed_start = true;
     if (site.cookie.flags & PROBE_GROWTH ? process->watches_growth
                                          : scratch->heap != HEAP_STATE_OFF) {
         note_checked_site(process, instruction_pointer(registers));
@@ -121,6 +128,8 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
 
     if (began && !settings.has_multi_links)
         count_hit(instruction_pointer(registers));
-    account_overhead(scratch, thread, hit_cost(site.cookie.flags & PROBE_SINGLE_STEPPED), began);
+    account_overhead(scratch, thread, hit_cost(is_stepped), began);
+    if (is_paced)
+        pace_leave(thread, is_stepped);
     scratch_release(scratch);
 }

@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "guard.h"
+#include "pace.h"
 #include "pages.h"
 #include "windows.h"
 
@@ -89,8 +90,9 @@ struct process_state {
     __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
 
     struct page_watch pages;
+    struct pace_state pace;
 };
-_Static_assert(sizeof(struct process_state) == 704, "whole cache lines");
+_Static_assert(sizeof(struct process_state) == 960, "whole cache lines");
 
 /* Whether it still traps on the heap probes that it has inherited. */
 SHARED_INLINE int descendant_has_heap_probes(const struct descendant *descendant,

@@ -189,6 +189,21 @@ struct scheduling proc_scheduling(pid_t pid)
     return sum;
 }
 
+uint64_t proc_io_calls(pid_t pid)
+{
+    static const char *const names[] = {"syscr:", "syscw:"};
+    char text[256];
+    uint64_t sum = 0;
+
+    read_file(pid, "io", text, sizeof(text));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *at = strstr(text, names[i]);
+
+        sum += at ? strtoull(at + strlen(names[i]), NULL, 10) : 0;
+    }
+    return sum;
+}
+
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
     STAT_NAME = 2,

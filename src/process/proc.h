@@ -57,5 +57,7 @@ struct scheduling {
 };
 
 struct scheduling proc_scheduling(pid_t pid);
+/* How many system calls of all its threads have read or written, or 0. */
+uint64_t proc_io_calls(pid_t pid);
 /* CPU time of all its threads, or 0. */
 uint64_t proc_cpu_ns(pid_t pid);

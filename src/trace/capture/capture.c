@@ -17,6 +17,7 @@
 #include "trace/processes/plans.h"
 #include "trace/schedule/auto_mode.h"
 #include "trace/schedule/policies.h"
+#include "trace/schedule/window_scale.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -318,6 +319,7 @@ static int run_epochs(struct capture *capture)
     links_check_all(&capture->processes);
     array_each (process, &capture->processes.list) {
         parts_read_last_memory(*process);
+        window_scale_cover_rest(*process);
         mode_end(*process);
     }
     return result ? result : close_epoch(capture, true);

@@ -1,36 +1,6 @@
 #include "trace/estimate/weights.h"
 
-#include "trace/estimate/budget.h"
-
 #include <math.h>
-
-/* The modelled cost of the probes is taken to be right within this factor. */
-#define COST_UNCERTAINTY 1.5
-/* No thread allocates and frees faster. */
-#define FASTEST_CALL_NS 10.0
-/* Beyond this slowdown, the target's own time is lost in the error of the model. */
-#define LARGEST_KNOWN_SLOWDOWN 10.0
-
-/* A window slows what it measures. Untraced, the same calls would have taken its length less the
- * stall; when the stall is most of the length, that difference is known only within wide bounds. */
-struct sample_weight weight_of_window(const struct window_facts *window)
-{
-    double length = fmax((double)window->length_ns, 1);
-    double span = fmax((double)window->span_ns, length);
-    double threads = fmax(window->threads, LEAST_CAPACITY);
-    double stall = (double)window->stall_ns / threads;
-    double shortest = fmin(fmax((double)window->calls, 1) * FASTEST_CALL_NS / threads, length);
-    double likely = fmax(length - stall, fmax(length / LARGEST_KNOWN_SLOWDOWN, shortest));
-
-    /* Calls that come at a set pace are only delayed, and then the length is the right measure. */
-    return (struct sample_weight){
-        .likely = span / likely,
-        .low = span / length,
-        .high = span /
-                fmin(likely, fmax(length - fmax((double)window->stall_ns, stall) * COST_UNCERTAINTY,
-                                  shortest)),
-    };
-}
 
 struct sample_weight weight_of_sample(uint64_t requested, uint64_t mean_bytes)
 {
@@ -50,7 +20,7 @@ struct sum {
 
 struct sums sums_new(void)
 {
-    return (struct sums){TABLE_OF(struct sum)};
+    return (struct sums){.by_key = TABLE_OF(struct sum)};
 }
 
 void sums_add(struct sums *sums, const struct count *key, uint64_t requested, uint64_t actual,
@@ -70,7 +40,8 @@ void sums_add(struct sums *sums, const struct count *key, uint64_t requested, ui
     sum->actual += round(bytes * weight.likely);
     sum->low += round(bytes * weight.low);
     sum->high += round(bytes * weight.high);
-    amount->samples++;
+    /* A sum without any samples would pass for an exact one. */
+    amount->samples += !sums->are_repeats || !amount->samples;
     amount->variance += bytes * bytes * weight.likely * fmax(weight.likely - 1, 0);
 }
 

@@ -10,21 +10,13 @@ struct sample_weight {
     double high;
 };
 
-struct window_facts {
-    uint64_t span_ns;   /* the time that it stands for: since the end of the previous one */
-    uint64_t length_ns; /* during which it recorded allocations */
-    uint64_t stall_ns;  /* the modelled cost of its probes in that time, over all threads */
-    uint64_t calls;     /* allocations that it recorded */
-    double threads;     /* the capacity */
-};
-
-struct sample_weight weight_of_window(const struct window_facts *window);
 /* For a block picked by a Poisson process with one point in `mean_bytes`. */
 struct sample_weight weight_of_sample(uint64_t requested, uint64_t mean_bytes);
 
 /* Sums of weighted blocks, by kind, stack and birth. */
 struct sums {
     struct table by_key;
+    bool are_repeats; /* the blocks that come now were seen before, and are no new samples */
 };
 
 struct sums sums_new(void);

@@ -234,6 +234,7 @@ static void forget_process(struct traced_process *process)
     links_free(process);
     plans_clear(process);
     mappings_free(process);
+    work_counters_free(&process->scale.counters);
     process_free(process);
 }
 

@@ -16,6 +16,7 @@ struct sampled_call {
     uint64_t actual;
     struct sample_weight weight;
     uint32_t origin;
+    bool is_repeat;
 };
 
 static void peek(void *context, const struct block_place *places, struct block_view *views,
@@ -166,18 +167,36 @@ void sampled_calls_take_growth(struct stacks *stacks, struct traced_program *pro
         touched);
 }
 
-void sampled_calls_weigh(struct traced_program *program, struct window_facts *facts)
+void sampled_calls_weigh(struct traced_program *program, struct sample_weight weight)
 {
     struct sampled_calls *calls = &program->calls;
 
-    for (size_t i = calls->weighed; i < calls->list.count; i++)
-        facts->calls += calls->list.items[i].metric == METRIC_ALLOC;
-
-    struct sample_weight weight = weight_of_window(facts);
     for (; calls->weighed < calls->list.count; calls->weighed++)
         calls->list.items[calls->weighed].weight = weight;
     if (program->survivors)
         survivors_admit(program->survivors, weight);
+}
+
+void sampled_calls_keep_window(struct traced_program *program)
+{
+    struct sampled_calls *calls = &program->calls;
+
+    calls->kept.count = 0;
+    for (size_t i = calls->weighed; i < calls->list.count; i++)
+        *array_add(&calls->kept) = calls->list.items[i];
+}
+
+void sampled_calls_repeat_window(struct traced_program *program, struct sample_weight weight)
+{
+    struct sampled_calls *calls = &program->calls;
+
+    array_each (call, &calls->kept) {
+        call->born = call->epoch = program->process->context->kernel.control->epoch;
+        call->weight = weight;
+        call->is_repeat = true;
+        *array_add(&calls->list) = *call;
+    }
+    calls->weighed = calls->list.count;
 }
 
 void sampled_calls_discard(struct traced_program *program)
@@ -195,6 +214,7 @@ static void add_up(struct sums *sums, enum metric metric, const struct sampled_c
     struct count key = count_in_cohort(metric, call->stack, cohort_of(call->born, epoch));
 
     key.origin = call->origin;
+    sums->are_repeats = call->is_repeat;
     sums_add(sums, &key, call->requested, call->actual, call->weight);
 }
 
@@ -283,6 +303,7 @@ void sampled_calls_drain(struct traced_program *program, uint32_t epoch, struct 
         }
     }
     calls->list.count = calls->weighed = kept;
+    sums.are_repeats = false;
     if (program->survivors)
         survivors_census(program->survivors, context->last_cut_ns, epoch, &sums);
     sums_move(&sums, part);
@@ -293,5 +314,6 @@ void sampled_calls_drain(struct traced_program *program, uint32_t epoch, struct 
 void sampled_calls_free(struct traced_program *program)
 {
     array_free(&program->calls.list);
+    array_free(&program->calls.kept);
     survivors_free(program->survivors);
 }

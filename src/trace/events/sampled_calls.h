@@ -11,10 +11,14 @@ void sampled_calls_take_growth(struct stacks *stacks, struct traced_program *pro
                                const struct growth_event *event);
 /* The program's survivors, which are made on first use. */
 struct survivors *sampled_calls_survivors(struct traced_program *program);
-/* Gives the calls of the window that has closed their weight, and counts them in `facts`. */
-void sampled_calls_weigh(struct traced_program *program, struct window_facts *facts);
+/* Gives the calls of the window that has closed their weight. */
+void sampled_calls_weigh(struct traced_program *program, struct sample_weight weight);
 /* In place of that, for a window that has failed. */
 void sampled_calls_discard(struct traced_program *program);
+/* Before they are weighed, keeps a copy of them. */
+void sampled_calls_keep_window(struct traced_program *program);
+/* Counts that copy once more, in the open epoch. No call may await its weight. */
+void sampled_calls_repeat_window(struct traced_program *program, struct sample_weight weight);
 /* Adds what the program's estimates say of `epoch`, which has just been closed. */
 void sampled_calls_drain(struct traced_program *program, uint32_t epoch,
                          struct process_epoch *part);

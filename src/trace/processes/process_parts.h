@@ -5,6 +5,7 @@
 #include "model/epoch.h"
 #include "process/proc.h"
 #include "trace/estimate/budget.h"
+#include "trace/estimate/work_counters.h"
 #include "trace/plan/probe_plans.h"
 
 /* All but the first are about the readings of /proc/PID/maps. */
@@ -97,7 +98,8 @@ struct overhead_totals {
 /* A process's latest window, and what the earlier ones have shown. */
 struct window {
     bool is_open;
-    bool failed; /* it had no probes, or lost them */
+    bool is_full; /* its cost ends its recording, unless the clock has done so */
+    bool failed;  /* it had no probes, or lost them */
     uint64_t opened_ns;
     uint64_t due_ns;  /* of its next stage */
     uint64_t ends_ns; /* when its recording does, at the latest */
@@ -123,6 +125,28 @@ struct aims {
     uint64_t all_calls;
     uint32_t busy_entries;  /* a bit for each that is not rare */
     uint64_t rare_until_ns; /* the end of the time that windows of the rare ones stand for */
+};
+
+/* What gives a process's windows their weights. */
+struct window_scale {
+    uint32_t program; /* that all this is of */
+    struct pace pace;
+    struct work_counters counters;
+    bool is_searching; /* for counters */
+    unsigned search_wait;
+    unsigned windows_to_search;
+
+    uint64_t since_ns;           /* when the measuring began; 0 once a window has been weighed */
+    uint64_t cpu_ns;             /* as last read */
+    double cpu_before_ns;        /* since the latest window that was weighed */
+    struct pace_counts counts;   /* before the open window */
+    struct pace_work at_reading; /* of the counters, at its start */
+    struct pace_work between_readings;
+
+    /* For the time after the last window. The first two are sums in which older windows fade. */
+    struct sample_weight weighed_hits;
+    double weighed_cpu_ns;
+    double kept_hits; /* of the window whose calls are kept, or 0 */
 };
 
 /* Windows that follow each other under one budget. */
@@ -166,6 +190,7 @@ struct program_stacks {
 struct sampled_calls {
     ARRAY(struct sampled_call) list; /* until they are drained */
     size_t weighed;                  /* the rest are of the open window */
+    ARRAY(struct sampled_call) kept; /* of a recent window, to stand for the end of the run */
 };
 
 struct program_part {

@@ -44,6 +44,7 @@ struct traced_process {
     struct overhead overhead;           /* attach/overhead.c; the scheduler steers its budget */
     struct window window;               /* schedule/window.c */
     struct aims aims;                   /* schedule/aims.c */
+    struct window_scale scale;          /* schedule/window_scale.c */
     struct own_schedule schedule;       /* schedule/per_process.c */
     struct auto_mode auto_mode;         /* schedule/auto_mode.c */
     struct mallctl_limit mallctl_limit; /* schedule/mallctl_limit.c */

@@ -31,6 +31,9 @@ static enum window_aim next_aim(struct traced_process *process)
     if (aims->program != process->program || !aims->sizes->most ||
         process->context->options.allocator.list.count || process->auto_mode.quiet_since_ns)
         return AIM_NONE;
+    /* Rates are vague until a counter has been compared with two windows. */
+    if (process->totals.windows < 2)
+        return AIM_NONE;
 
     unsigned turn = aims->turns++;
     return turn < FIRST_TURNS ? first_turns[turn % COUNT_OF(first_turns)]

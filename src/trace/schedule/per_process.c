@@ -10,6 +10,7 @@
 #include "trace/schedule/auto_mode.h"
 #include "trace/schedule/cpu_bursts.h"
 #include "trace/schedule/mallctl_limit.h"
+#include "trace/schedule/window_scale.h"
 
 #include <sys/param.h>
 
@@ -129,8 +130,10 @@ static uint64_t tick_process(struct window_policy *policy, struct traced_process
     uint64_t now = clock_now_ns();
     if (!heap_mode_has(process->mode, MODE_USES_WINDOWS))
         return window_check_survivors(policy->windows, process, now);
-    if (!process->schedule.series.due_ns)
+    if (!process->schedule.series.due_ns) {
+        window_scale_restart(process);
         schedule_first(process);
+    }
 
     uint64_t due_ns = step(policy, process, false);
     if (process->window.is_open)

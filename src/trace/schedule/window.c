@@ -6,6 +6,7 @@
 #include "trace/attach/overhead.h"
 #include "trace/events/sampled_calls.h"
 #include "trace/schedule/aims.h"
+#include "trace/schedule/window_scale.h"
 
 #include <errno.h>
 #include <math.h>
@@ -30,6 +31,7 @@ void window_restart(struct traced_process *process)
     window->covered_until_ns = process->mode_began_ns;
     window->stall_ns = 0;
     window->cost_at_open_ns = process->totals.cost_ns;
+    window_scale_restart(process);
 }
 
 uint64_t window_covered_until_ns(const struct traced_process *process)
@@ -61,6 +63,8 @@ void window_open(struct windows *windows, struct traced_process *process)
     struct window *window = &process->window;
     struct error error;
 
+    if (!state->aim.aim)
+        window_scale_before_attach(process);
     /* The target is slow until we have answered its alarm. */
     windows->open++;
     context_boost_priority(process->context, 1);
@@ -71,7 +75,7 @@ void window_open(struct windows *windows, struct traced_process *process)
         error_print(&error);
     window->failed = result || links_obstacle(process, LINKS_HEAP);
 
-    process->window.is_open = true;
+    window->is_open = window->is_full = true;
     window->allowance_ns = window_allowance(process);
     window->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
     window->descendants_at_open_ns = state->descendants_ns;
@@ -91,6 +95,8 @@ void window_open(struct windows *windows, struct traced_process *process)
     state->watch_ns =
         state->aim.aim ? UINT64_MAX : window->spent_at_open_ns + window->recording_stall_ns;
     overhead_set_alarm(process, window->spent_at_open_ns, window->allowance_ns);
+    if (!state->aim.aim)
+        window_scale_after_attach(process);
 }
 
 /* Returns whether it was still recording. */
@@ -105,6 +111,8 @@ static bool stop_recording(struct traced_process *process, uint64_t now)
     __atomic_compare_exchange_n(&state->heap, &recording, HEAP_STATE_WATCH, false, __ATOMIC_SEQ_CST,
                                 __ATOMIC_SEQ_CST);
     state->watch_began = now;
+    state->pace.at_watch = state->pace.counts.work;
+    process->window.is_full = false;
     process->window.recording_stall_ns = state->spent_ns - process->window.spent_at_open_ns;
     return true;
 }
@@ -164,6 +172,8 @@ double window_close(struct windows *windows, struct traced_process *process)
     struct window *window = &process->window;
 
     stop_recording(process, clock_now_ns());
+    if (!state->aim.aim)
+        window_scale_before_detach(process);
     events_handle(windows->events);
     struct traced_program *program = program_of(process);
     if (program && program->survivors)
@@ -187,6 +197,7 @@ double window_close(struct windows *windows, struct traced_process *process)
 
     overhead_measure_load(process, clock_now_ns());
     if (state->aim.aim) {
+        window_scale_pass_over(process, window->stall_ns);
         aims_finish(process);
         return INFINITY;
     }
@@ -199,14 +210,16 @@ double window_close(struct windows *windows, struct traced_process *process)
         .length_ns = end - window->opened_ns,
         .stall_ns = (uint64_t)((double)window->recording_stall_ns * own_share),
         .threads = process->overhead.load.capacity,
+        .is_full = window->is_full,
     };
+    struct sample_weight weight = window_scale_weigh(process, facts);
     window->stalled_threads =
         fmin((double)facts.stall_ns / (double)facts.length_ns, process->overhead.load.running);
     program = program_of(process);
     if (program && window->failed)
         sampled_calls_discard(program);
     else if (program)
-        sampled_calls_weigh(program, &facts);
+        sampled_calls_weigh(program, weight);
     if (window->failed)
         return INFINITY;
     window->covered_until_ns = end;

@@ -202,6 +202,27 @@ static void a_sampled_estimate_is_near_the_truth_and_its_range_says_how_near(str
     assert_in_range(high - low, truth / 20, truth / 4);
 }
 
+/* The program is stopped at both ends, so that its own count is of the same calls. */
+static void windows_are_scaled_up_to_the_programs_own_count(struct test *test)
+{
+    struct child *busy = busy_start(test, NULL);
+
+    kill(busy->pid, SIGSTOP);
+    struct trace *trace = trace_attach(test, busy, WORDS(SHORT_INTERVALS, "--budget", "20%"));
+    int64_t before = busy_count(test, BUSY_ALLOCATIONS);
+    kill(busy->pid, SIGCONT);
+    for (uint64_t deadline = 0; file_occurrences(trace->json_path, "\"churn_a\"") < 16;)
+        test_wait(&deadline, "intervals with windows");
+    kill(busy->pid, SIGSTOP);
+    trace_stop(trace, SIGINT);
+
+    const json_t *report = trace_report(trace, "alloc");
+    int64_t truth = busy_count(test, BUSY_ALLOCATIONS) - before;
+    kill(busy->pid, SIGCONT);
+    assert_in_range(document_number(report, "view_total.blocks"), truth * 3 / 4, truth * 5 / 4);
+    assert_true(json_is_false(json_object_get(json_object_get(report, "totals"), "shares_only")));
+}
+
 /* The closes of other tests can hold up a window until the guard ends it. It then does not count,
  * and takes minutes to pay for. */
 static struct trace *trace_until_a_window(struct test *test)
@@ -257,6 +278,7 @@ int main(void)
         TEST(frees_without_their_allocations_are_a_loss),
         TEST_IN(WINDOWED, calls_that_straddle_windows_corrupt_nothing),
         TEST_IN(WINDOWED | SAMPLED, estimated_shares_are_those_of_the_program),
+        TEST_IN(WINDOWED, windows_are_scaled_up_to_the_programs_own_count),
         TEST_IN(SAMPLED, a_sampled_estimate_is_near_the_truth_and_its_range_says_how_near),
         TEST_IN(WINDOWED_WITHOUT_MULTI_LINKS, a_slow_detach_is_paid_for_before_the_next_window),
         TEST(the_peak_is_refused_in_windows),
