@@ -136,9 +136,9 @@ static bool judge_process(struct judging *judging, const struct process_definiti
         verdict->least_rate = least_rate_of(verdict);
     }
     array_free(&suspects.list);
+    verdict_complete(verdict);
     if (!has_calls && !verdict->is_measured)
         return false;
-    verdict_complete(verdict);
     note_unexplained(heap, verdict, traced, judging->search);
     note_limits(&analysis, verdict, judging->search);
     return true;
@@ -162,7 +162,10 @@ void leaks_judge(const struct aggregator *aggregator, struct profile_sums *sums,
         if (!judge_process(&judging, process, &own)) {
             search->stopped |= heap->was_paused;
             search->too_short++;
-            continue;
+            /* Its memory was read all the same, also if the budget left it no window and no scan.
+             */
+            if (own.growth <= 0 || own.seconds < SHORTEST_LATE_SECONDS || heap->was_paused)
+                continue;
         }
         search->growing += own.growth > 0;
         if (!verdict->process || own.growth > verdict->growth)

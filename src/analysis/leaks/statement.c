@@ -213,7 +213,10 @@ static void print_none(const struct statement *statement)
                 words_rough_bytes(verdict->memory.gain).text);
     else
         fputs(" does not grow", statement->out);
-    if (search->judged > 1)
+    if (search->too_short)
+        fprintf(statement->out, " in the %u of %u processes that could be judged", search->judged,
+                search->judged + search->too_short);
+    else if (search->judged > 1)
         fprintf(statement->out, " in any of %u processes", search->judged);
     fprintf(statement->out, ". A leak of less than about %s could have gone unseen in these %s.",
             rate_words(search->rate).text, words_rough_seconds(search->seconds).text);

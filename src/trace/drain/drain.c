@@ -91,8 +91,11 @@ int drain_epochs(struct drain *drain, uint32_t snapshots, struct epochs *out)
     uint64_t previous_cut = context->last_cut_ns;
     bool rebases = begin_rebase(drain);
 
+    uint64_t cpu_ns = clock_thread_ns();
     links_check_all(processes);
+    scheduler_note_shared_work(drain->scheduler, cpu_ns);
     scheduler_before_cut(drain->scheduler);
+    cpu_ns = clock_thread_ns();
     links_count_missing(processes);
     kernel_visit_threads(&context->kernel);
     context->last_cut_ns = clock_now_ns();
@@ -113,6 +116,7 @@ int drain_epochs(struct drain *drain, uint32_t snapshots, struct epochs *out)
         processes->dead_blocks > context->options.max_blocks / 64)
         result = blocks_remove(events, 0);
     context->wants_cut = false;
+    scheduler_note_shared_work(drain->scheduler, cpu_ns);
     scheduler_after_cut(drain->scheduler);
     stacks_forget_idle(events->stacks);
     mappings_forget_old(processes, previous_cut);

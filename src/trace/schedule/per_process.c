@@ -21,16 +21,37 @@ struct per_process {
     uint64_t paid_cpu_ns; /* of this thread and the guard, that windows have been charged */
 };
 
+static size_t count_windowed(const struct process_table *processes)
+{
+    size_t windowed = 0;
+
+    array_each (process, &processes->list)
+        windowed += heap_mode_has((*process)->mode, MODE_USES_WINDOWS);
+    return windowed;
+}
+
+/* Windows pay only for their own processes' part, or one busy worker among a hundred idle ones
+ * would never have any. */
+static void note_shared_work(struct window_policy *policy, uint64_t since_cpu_ns)
+{
+    struct per_process *shared = (struct per_process *)policy;
+    const struct process_table *processes = policy->windows->events->processes;
+    size_t all = processes->list.count;
+
+    if (all)
+        shared->paid_cpu_ns +=
+            (clock_thread_ns() - since_cpu_ns) * (all - count_windowed(processes)) / all;
+}
+
 /* On a busy machine our own time is taken from the targets, so windows pay for it. */
 static void account_all(struct window_policy *policy)
 {
     struct per_process *shared = (struct per_process *)policy;
     const struct process_table *processes = policy->windows->events->processes;
-    uint64_t own = clock_thread_ns() + guard_cpu_ns(processes->context->guard);
-    size_t windowed = 0;
+    uint64_t began_cpu_ns = clock_thread_ns();
+    uint64_t own = began_cpu_ns + guard_cpu_ns(processes->context->guard);
+    size_t windowed = count_windowed(processes);
 
-    array_each (process, &processes->list)
-        windowed += heap_mode_has((*process)->mode, MODE_USES_WINDOWS);
     array_each (process, &processes->list) {
         bool pays = windowed && heap_mode_has((*process)->mode, MODE_USES_WINDOWS);
         uint64_t part = pays ? (own - shared->paid_cpu_ns) / windowed : 0;
@@ -39,6 +60,7 @@ static void account_all(struct window_policy *policy)
                                                    processes->context->cpus));
     }
     shared->paid_cpu_ns = own;
+    note_shared_work(policy, began_cpu_ns);
 }
 
 /* Between windows, the alarm rings when the growth paths have cost as much as a window. If that
@@ -201,7 +223,7 @@ static void after_cut(struct window_policy *policy)
 struct window_policy *per_process_new(struct windows *windows)
 {
     struct per_process shared = {
-        {tick, before_cut, after_cut, open_window, close_window, windows, NULL},
+        {tick, before_cut, after_cut, open_window, close_window, windows, NULL, note_shared_work},
         guard_cpu_ns(windows->events->context->guard)};
 
     return memory_copy(&shared, sizeof(shared));

@@ -176,7 +176,7 @@ struct window_policy *round_robin_new(struct windows *windows)
 {
     const struct trace_context *context = windows->events->context;
     struct round_robin turns = {
-        .policy = {tick, before_cut, NULL, open_next, close_window, windows, NULL},
+        .policy = {tick, before_cut, NULL, open_next, close_window, windows, NULL, NULL},
         .budget = budget_new(budget_aim(context->options.budget, false, false)),
         .processes = windows->events->processes,
         .accounted_ns = context->start_ns,

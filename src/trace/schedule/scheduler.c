@@ -88,6 +88,12 @@ void scheduler_after_cut(struct scheduler *scheduler)
         scheduler->policy->after_cut(scheduler->policy);
 }
 
+void scheduler_note_shared_work(struct scheduler *scheduler, uint64_t since_cpu_ns)
+{
+    if (scheduler->policy && scheduler->policy->note_shared_work)
+        scheduler->policy->note_shared_work(scheduler->policy, since_cpu_ns);
+}
+
 void scheduler_note_exit(struct scheduler *scheduler, struct traced_process *process)
 {
     if (process->window.is_open)

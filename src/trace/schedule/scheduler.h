@@ -17,6 +17,7 @@ struct window_policy {
     void (*close)(struct window_policy *policy, struct traced_process *process);
     struct windows *windows;
     struct budget *budget; /* that all processes share, or NULL if each has its own */
+    void (*note_shared_work)(struct window_policy *policy, uint64_t since_cpu_ns); /* may be NULL */
 };
 
 /* What a series of windows may spend. */
@@ -49,6 +50,8 @@ uint64_t scheduler_tick(struct scheduler *scheduler);
 void scheduler_before_cut(struct scheduler *scheduler);
 /* Once the epoch is drained, makes the changes of mode that were requested. */
 void scheduler_after_cut(struct scheduler *scheduler);
+/* This thread's CPU time since then has gone to every process alike. */
+void scheduler_note_shared_work(struct scheduler *scheduler, uint64_t since_cpu_ns);
 /* Closes the window of a process that has exited, if it has one. */
 void scheduler_note_exit(struct scheduler *scheduler, struct traced_process *process);
 /* States the cost of a scan of the program, and takes it from what the windows may spend. */

@@ -136,11 +136,44 @@ static void healthy_children_give_nothing(void **state)
     profile_free(&profile);
 }
 
+static void a_followed_worker_that_had_no_window_still_grows(void **state)
+{
+    struct recorder *recorder;
+    struct profile profile;
+    struct error error;
+
+    (void)state;
+    assert_int_equal(recorder_open(&(struct recorder_options){0}, &recorder, &error), 0);
+    for (uint32_t second = 1; second <= SECONDS; second++) {
+        struct process_definition family[] = {{.id = 1, .pid = MASTER, .name = "master"},
+                                              {.id = 2, .pid = MASTER + 1, .name = "worker"}};
+        uint64_t memory = (uint64_t)leaks(second);
+        struct process_epoch parts[] = {
+            {.process = 1, .mode = HEAP_EXACT, .memory = {.rss = 1 << 20, .anonymous = 1 << 20}},
+            {.process = 2, .mode = HEAP_WINDOWED, .memory = {.rss = memory, .anonymous = memory}}};
+        struct epoch epoch = {.number = second,
+                              .start_ns = (second - 1) * NS_PER_S,
+                              .end_ns = second * NS_PER_S,
+                              .new_processes = {family, second == 1 ? 2 : 0, 2},
+                              .processes = {parts, 2, 2}};
+
+        assert_int_equal(recorder_add(recorder, &epoch, &error), 0);
+    }
+    profile_build_leaks(recorder_lock(recorder), 0, NULL, &profile);
+    recorder_unlock(recorder);
+    assert_int_equal(profile.diagnosis.cause, CAUSE_UNEXPLAINED);
+    assert_int_equal(profile.diagnosis.pid, MASTER + 1);
+    assert_float_equal(profile.diagnosis.growth, 200 * KIB, 1);
+    profile_free(&profile);
+    recorder_close(recorder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_fastest_child_is_named_with_its_command),
         SCRATCH_TEST(healthy_children_give_nothing),
+        cmocka_unit_test(a_followed_worker_that_had_no_window_still_grows),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
