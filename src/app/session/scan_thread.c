@@ -40,6 +40,7 @@ struct scan_thread {
     size_t scanners;
     struct scan_calendar calendar;
     struct scan_pace pace;
+    bool latest_was_growing;
 
     /* Shared with the main thread. */
     pthread_mutex_t lock;
@@ -132,9 +133,18 @@ static bool update_processes(struct scan_thread *scans)
     return is_open;
 }
 
-/* Of two that are due, the one that has waited longer for a scan, or else grows faster. */
-static bool comes_before(const struct scanned_process *a, const struct scanned_process *b)
+static bool is_growing(const struct scanned_process *process)
 {
+    return process->candidate.growth_rate >= LEAST_GROWTH_RATE;
+}
+
+/* Those that grow have every other turn, however many others there are. Apart from that, it is the
+ * one that has waited longer for a scan, or else grows faster. */
+static bool comes_before(const struct scan_thread *scans, const struct scanned_process *a,
+                         const struct scanned_process *b)
+{
+    if (is_growing(a) != is_growing(b))
+        return is_growing(a) != scans->latest_was_growing;
     if (a->turn.ended_ns != b->turn.ended_ns)
         return a->turn.ended_ns < b->turn.ended_ns;
     return a->candidate.growth_rate > b->candidate.growth_rate;
@@ -157,7 +167,7 @@ static struct scanned_process *choose(const struct scan_thread *scans, uint64_t 
         if (process->is_unreadable)
             continue;
         *next_ns = MIN(*next_ns, MAX(due_ns, paid_ns));
-        if (MAX(due_ns, paid_ns) <= now && (!chosen || comes_before(process, chosen)))
+        if (MAX(due_ns, paid_ns) <= now && (!chosen || comes_before(scans, process, chosen)))
             chosen = process;
     }
     return chosen;
@@ -190,6 +200,7 @@ static void take_turn(struct scan_thread *scans, struct scanned_process *process
     struct error error;
     struct scan *scan;
 
+    scans->latest_was_growing = is_growing(process);
     pace_restart(&scans->pace, now - scans->calendar.latest.ended_ns);
 
     int result = paced_scan_run(&paced, &scan, &error);

@@ -6,8 +6,6 @@
 
 /* A younger child has often yet to exec, or is about to exit. */
 #define YOUNGEST_CHILD_NS NS_PER_S
-/* In bytes a second. An average of the growth never quite falls back to 0. */
-#define LEAST_GROWTH_RATE 1024
 /* Fewer blocks are born in this time than are worth another drain. */
 #define FRESH_CUT_NS (20 * NS_PER_MS)
 

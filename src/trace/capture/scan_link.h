@@ -6,6 +6,9 @@
 
 #include <stdatomic.h>
 
+/* In bytes a second. An average of the growth never quite falls back to 0. */
+#define LEAST_GROWTH_RATE 1024
+
 struct scan_link {
     struct event_reader *events;
     struct scheduler *scheduler;
