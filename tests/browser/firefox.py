@@ -97,10 +97,11 @@ def started(scheme: str) -> Iterator[WebSocket]:
         Path(home, "user.js").write_text("".join(
             f"user_pref({json.dumps(name)}, {json.dumps(value)});\n"
             for name, value in preferences.items()))
+        # It would outlive a test that is killed.
         process = subprocess.Popen(
-            [program, "--headless", "--no-remote", "--profile", home, "--remote-debugging-port",
-             "0", "about:blank"], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL, start_new_session=True,
+            ["setpriv", "--pdeathsig", "KILL", program, "--headless", "--no-remote", "--profile",
+             home, "--remote-debugging-port", "0", "about:blank"], stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True,
             env={"PATH": os.defpath, "HOME": home, "TMPDIR": home,
                  "MOZ_CRASHREPORTER_DISABLE": "1"})
         try:

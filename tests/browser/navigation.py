@@ -193,3 +193,11 @@ class Navigation(PageTest):
                 self.assertEqual(self.browser.evaluate(CUT_OFF), [], (recording, width, key))
                 self.assertNotIn(0, self.each("th, td .figure", "it.getClientRects().length"))
                 self.assertLessEqual(self.each("html", "it.scrollWidth")[0], width)
+        box = self.box("#surface")
+        self.browser.mouse("mouseMoved", box["x"] + box["width"] / 2, 300)
+        self.assertIn("blocks in use", self.text("#tip"))
+        tip = self.each("#tip", "it.getBoundingClientRect().toJSON()")[0]
+        self.assertTrue(0 <= tip["left"] < tip["right"] <= 390, tip)
+        self.open_svg("deep")
+        for selector in ("#graph g", "#search"):
+            self.assertLessEqual(self.box(selector)["right"], 390)

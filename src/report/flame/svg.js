@@ -62,7 +62,7 @@ function fitted(name, width) {
 }
 
 function graphWidth() {
-    return Math.max(window.innerWidth - 2 * margin, least) - 2 * margin;
+    return Math.max(innerWidth - 4 * margin, row);
 }
 
 /**
@@ -71,7 +71,8 @@ function graphWidth() {
  * @param {number} rows
  */
 function resize(rows) {
-    const width = graphWidth() + 2 * margin, onScreen = floor - scrollY;
+    // The notes of the heading need the least width, though the graph does not.
+    const width = Math.max(graphWidth() + 2 * margin, least), onScreen = floor - scrollY;
     floor = Math.max(top + rows * row, onScreen);
     const scroll = floor - onScreen;
     const height = Math.max(floor + margin, scroll + innerHeight - (scroll ? 0 : 2 * margin));
@@ -97,6 +98,7 @@ function paint(boxes, zoomed) {
         rows = depth + 1;
     }
     part('reset').classList.toggle('hidden', !zoomed.parent && !state.search);
+    placeControls();
     // Unless a click chose it, the zoomed frame goes to the bottom, so that its callees are seen.
     if (!keepsPlace) {
         const below = Math.max(zoomed.depth - CALLERS_IN_SIGHT, 0) * row;
@@ -107,11 +109,17 @@ function paint(boxes, zoomed) {
     return boxes.map(({frame}) => frame ? frame.group : container);
 }
 
-/** The controls stay in sight also in a window that is narrower than the picture. */
+/** In a narrow window the controls cover the end of the title. */
+function placeControls() {
+    const texts = /** @type {SVGGraphicsElement[]} */ (['search', 'reset', 'matched'].map(part));
+    const boxes = texts.map(text => text.getBBox());
+    const x = Math.min(...boxes.map(box => box.width && box.x)) - margin;
+    set(part('backing'), {x, width: margin - x});
+    set(part('controls'), {transform: `translate(${graphWidth() + margin} 0)`});
+}
+
 function pinHeading() {
-    const right = Math.min(graphWidth() + margin, scrollX + innerWidth - 2 * margin);
     set(part('heading'), {transform: `translate(0 ${scrollY})`});
-    set(part('controls'), {transform: `translate(${right} 0)`});
 }
 
 /** @param {Frame} frame */

@@ -28,8 +28,7 @@ static const char style[] =
     "#heading text{font-family:system-ui,'DejaVu Sans',sans-serif;fill:#57606a}\n"
     "#heading .title{font-size:18px;font-weight:600;fill:#1f2328}\n"
     "#heading .warning{fill:#b3261e}\n"
-    "#controls text{text-anchor:end;font-size:13px;stroke:#fff;stroke-width:18;"
-    "stroke-linejoin:round;paint-order:stroke}\n"
+    "#controls text{text-anchor:end;font-size:13px}\n"
     "#controls .button{fill:#0b57d0;cursor:pointer}\n"
     "#graph g{cursor:pointer}\n"
     "#graph g:hover rect,#graph .cursor rect{stroke:#1f2328}\n"
@@ -183,7 +182,8 @@ static void write_heading(FILE *out, const struct canvas *canvas)
 {
     fprintf(out,
             "<g id='heading'><rect width='100%%' height='%d' fill='#fff'/>\n%s"
-            "<g id='controls' class='hidden'><text id='search' class='button' y='27'>Search</text>"
+            "<g id='controls' class='hidden'><rect id='backing' height='36' fill='#fff'/>"
+            "<text id='search' class='button' y='27'>Search</text>"
             "<text id='reset' class='button' x='-64' y='27'>Reset</text>"
             "<text id='matched' x='-120' y='27'/></g></g>\n",
             canvas->y - ROW / 2, canvas->markup);

@@ -518,17 +518,20 @@ static void pages_show_what_reports_say(struct test *test)
     browse(test, traced, WORDS("firefox", "Navigation"));
 }
 
-static void all_of_it_holds_in_firefox(struct test *test)
+static void the_rest_holds_in_firefox_too(struct test *test)
 {
     test_is_long();
-    browse(test, make_recordings(test), WORDS("firefox"));
+
+    const char *traced = make_recordings(test);
+    browse(test, traced, WORDS("firefox", "Handling"));
+    browse(test, traced, WORDS("firefox", "Figures"));
 }
 
 int main(void)
 {
     static const struct test_row rows[] = {
         TEST_IN(GLIBC_LAUNCHED, pages_show_what_reports_say),
-        TEST_IN(GLIBC_LAUNCHED, all_of_it_holds_in_firefox),
+        TEST_IN(GLIBC_LAUNCHED, the_rest_holds_in_firefox_too),
     };
 
     return tests_run(rows, COUNT_OF(rows));

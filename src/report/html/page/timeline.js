@@ -198,7 +198,7 @@ export class Timeline {
             near.length > 3 && make('p.note', {}, `and ${near.length - 3} more`),
         ]);
         tip.classList.toggle('leftward', this.fractionOf(ns) > 0.6);
-        place(byId('cursor'), this.fractionOf(ns));
+        place(byId('cursor'), this.fractionOf(ns)).hidden = false;
         // In a narrow window neither side has room for it.
         tip.style.transform = '';
         const {left, right} = tip.getBoundingClientRect();
@@ -261,6 +261,7 @@ export class Timeline {
                 this.drawTip(event);
                 this.drag(event, false);
             },
+            pointerleave: () => byId('cursor').hidden = true,
             pointerup: event => this.drag(event, true),
             pointercancel: () => {
                 this.anchor = null;
