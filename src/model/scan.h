@@ -79,7 +79,7 @@ struct scan_sum {
     bool is_certain; /* that they are lost */
     struct block_total total;
     uint64_t resident; /* the part of their bytes that is in RSS or swap */
-    uint64_t smallest; /* actual sizes, in a whole scan */
+    uint64_t smallest; /* bounds of their actual sizes */
     uint64_t largest;
 };
 

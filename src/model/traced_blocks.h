@@ -7,6 +7,7 @@
 enum {
     FOUND_UNKNOWN,
     FOUND_FREED,
+    FOUND_IN_USE, /* stands for the kinds of a census, which are only sizes, beside whole scans */
     FIRST_KIND_KEY
 };
 

@@ -12,6 +12,7 @@
 struct label_total {
     struct block_total total;
     uint64_t resident;
+    uint64_t size; /* of its latest block; a label stands for nearly one size */
 };
 
 struct census {
@@ -55,6 +56,7 @@ static void take_run(void *context, struct block_run run)
         array_add(&census->by_label);
 
     struct label_total *sum = &census->by_label.items[label];
+    sum->size = run.size;
     sum->total.blocks += run.count;
     sum->total.bytes += bytes;
     sum->resident += resident - resident_headers;
@@ -166,9 +168,11 @@ bool census_take(struct process_image *image, struct walks *walks, struct graph 
         const struct label_total *sum = &census.by_label.items[label];
 
         if (sum->total.blocks)
-            scan_sums_add(
-                sums,
-                &(struct scan_sum){.label = label, .total = sum->total, .resident = sum->resident});
+            scan_sums_add(sums, &(struct scan_sum){.label = label,
+                                                   .total = sum->total,
+                                                   .resident = sum->resident,
+                                                   .smallest = sum->size,
+                                                   .largest = sum->size + sum->size / 100});
     }
     array_free(&census.by_label);
     return census.lists_blocks;

@@ -94,29 +94,35 @@ static uint64_t stack_in_kind(const struct traced_block *traced)
     return (uint64_t)traced->stack << 32 | traced->found;
 }
 
-/* A stack that is proved to make a kind of block has no need to prove it for each. */
+/* The higher, the better. */
+static int grade_of(const struct traced_block *traced)
+{
+    return traced->kind == WITNESS_BLOCK ? 2 : !traced->is_guess;
+}
+
+/* A stack that is known to make a kind of block has no need to prove it for each. */
 static void extend_proofs(struct traced_blocks *traced)
 {
-    struct table unproved = TABLE_OF(bool); /* true once it is proved after all */
+    struct table best = TABLE_OF(const struct traced_block *);
 
     array_each (known, &traced->list)
         if (known->stack && known->kind != WITNESS_BLOCK)
-            table_put(&unproved, stack_in_kind(known));
+            *(const struct traced_block **)table_put(&best, stack_in_kind(known)) = known;
     array_each (known, &traced->list) {
-        bool *is_proved = table_find(&unproved, stack_in_kind(known));
+        const struct traced_block **other = table_find(&best, stack_in_kind(known));
 
-        if (is_proved && known->kind == WITNESS_BLOCK)
-            *is_proved = true;
+        if (other && grade_of(known) > grade_of(*other))
+            *other = known;
     }
     array_each (known, &traced->list) {
-        const bool *is_proved = table_find(&unproved, stack_in_kind(known));
+        const struct traced_block *const *other = table_find(&best, stack_in_kind(known));
 
-        if (is_proved && *is_proved) {
-            known->kind = WITNESS_BLOCK;
-            known->is_guess = false;
+        if (other) {
+            known->kind = (*other)->kind;
+            known->is_guess = (*other)->is_guess;
         }
     }
-    table_free(&unproved);
+    table_free(&best);
 }
 
 void origins_look_up(struct kind_keys *keys, const struct zones *zones,

@@ -17,8 +17,8 @@ struct origins {
     bool *has_kinds;    /* by label */
 };
 
-/* Sets what was `found` of each traced block. Where one is proved, so are the others that its stack
- * has in the same kind. */
+/* Sets what was `found` of each traced block. Those of one stack in one kind get the evidence of
+ * their best. */
 void origins_look_up(struct kind_keys *keys, const struct zones *zones,
                      struct traced_blocks *traced);
 void origins_init(struct origins *origins, const struct graph *graph,

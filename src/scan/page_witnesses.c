@@ -1,5 +1,6 @@
 #include "scan/page_witnesses.h"
 
+#include "scan/mapped_pools.h"
 #include "scan/residency.h"
 #include "shared.h"
 
@@ -121,8 +122,10 @@ void page_witnesses_add(const struct scanned_memory *memory, const struct traced
         add_mapping(memory, &residency, &mapping->sample, out);
     }
     touches_add_witnesses(memory, pages, &own_mappings, &reuse, out);
-    if (memory->graph)
+    if (memory->graph) {
+        mapped_pools_apply(&memory->graph->blocks, pages, traced, out);
         add_made_blocks(memory, pages, &reuse, traced);
+    }
     table_free(&own_mappings);
     table_free(&reuse);
 }

@@ -186,8 +186,15 @@ static void add_pages(struct run *run, uint64_t started_ns, struct traced_blocks
     array_free(&pages.mappings);
 }
 
-/* Gives a census its witnesses. Its blocks count as held, by no holder. The trace learns nothing
- * from it, since a block's kind here is not the one that a whole scan gives it. */
+static void hand_back(struct run *run, struct traced_blocks *traced)
+{
+    if (run->options->found && !run->scanner->image.is_gone)
+        run->options->found(run->options->context, traced);
+    array_free(&traced->list);
+    array_free(&traced->kinds);
+}
+
+/* Gives a census its witnesses. Its blocks count as held, by no holder. */
 static void add_census_witnesses(struct run *run, uint64_t started_ns, struct scan_sums *sums)
 {
     struct scanner *scanner = run->scanner;
@@ -212,8 +219,9 @@ static void add_census_witnesses(struct run *run, uint64_t started_ns, struct sc
     origins_init(&origins, graph, &traced);
     origins_add_witnesses(&origins, &sums->witnesses);
     origins_free(&origins);
+    kinds_list(&keys, sums, &traced);
     kind_keys_free(&keys);
-    array_free(&traced.list);
+    hand_back(run, &traced);
 }
 
 /* Replaces the sums of the census, unless the scan ends early. */
@@ -237,10 +245,7 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
     scan_sums_free(sums);
     add_pages(run, started_ns, &traced, sums);
     add_blocks(run, &traced, sums);
-    if (run->options->found && !scanner->image.is_gone)
-        run->options->found(run->options->context, &traced);
-    array_free(&traced.list);
-    array_free(&traced.kinds);
+    hand_back(run, &traced);
     if (scanner->image.is_gone)
         scan_add_note(&run->out->summary, SCAN_NOTE_GAP,
                       "the process ended as the scan did, so too few of its blocks count as "

@@ -130,10 +130,6 @@ static void give_traced(void *context, uint64_t before_ns, struct traced_blocks 
 {
     struct pacer *pacer = context;
 
-    pacer->gathering = (struct block_gathering){.link = pacer->scan->link,
-                                                .growing = pacer->scan->growing,
-                                                .proceed = proceed,
-                                                .context = pacer};
     gather_traced_blocks(&pacer->gathering, before_ns, out);
     pacer->lacks_stacks = scan_link_is_closed(pacer->scan->link);
 }
@@ -174,6 +170,13 @@ static int run(struct pacer *pacer, struct scan **out)
                                    .found = take_findings,
                                    .context = pacer};
     struct scan *found = memory_new(1, sizeof(*found));
+
+    pacer->gathering = (struct block_gathering){.link = scan->link,
+                                                .growing = &scan->growing[options.depth],
+                                                .depth = options.depth,
+                                                .proceed = proceed,
+                                                .context = pacer};
+
     int result = scanner_run(scan->scanner, &options, found);
 
     if (result && result != -EINTR) {

@@ -16,9 +16,9 @@ struct paced_scan {
     void *context;
 
     struct scan_candidate target;
-    const struct scan_turn *turn; /* that process's last */
-    struct scanner *scanner;      /* it is opened if it is NULL */
-    struct growing_kinds *growing;
+    const struct scan_turn *turn;  /* that process's last */
+    struct scanner *scanner;       /* it is opened if it is NULL */
+    struct growing_kinds *growing; /* one for each enum scan_depth */
 };
 
 /* Returns what `scanner_open` or `scanner_run` does. The caller frees `*out`, which is NULL unless

@@ -16,7 +16,7 @@ struct scanned_process {
     struct scan_candidate candidate;
     struct scan_turn turn;
     struct scanner *scanner; /* or NULL */
-    struct growing_kinds growing;
+    struct growing_kinds growing[SCAN_WHOLE + 1];
     bool is_listed;
     bool is_unreadable;
     bool has_result;
@@ -97,7 +97,8 @@ static void close_scanner(struct scan_thread *scans, struct scanned_process *pro
 static void forget_process(struct scan_thread *scans, struct scanned_process *process)
 {
     close_scanner(scans, process);
-    growing_kinds_free(&process->growing);
+    for (size_t depth = 0; depth < COUNT_OF(process->growing); depth++)
+        growing_kinds_free(&process->growing[depth]);
 }
 
 static bool keep_if_listed(uint64_t id, void *value, void *scans)
@@ -193,8 +194,8 @@ static void hand_over(struct scan_thread *scans, struct scanned_process *process
 static void take_turn(struct scan_thread *scans, struct scanned_process *process, uint64_t now)
 {
     struct paced_scan paced = {
-        scans->link,    &scans->pace,     scans->search,    rest, scans, process->candidate,
-        &process->turn, process->scanner, &process->growing};
+        scans->link,    &scans->pace,     scans->search,   rest, scans, process->candidate,
+        &process->turn, process->scanner, process->growing};
     struct scan_turn *turn = &process->turn;
     uint64_t began_cpu_ns = clock_thread_ns();
     struct error error;

@@ -220,7 +220,8 @@ void gather_take_findings(struct block_gathering *whole, const struct traced_blo
 
     array_each (block, &scanned->list)
         if (block->is_survivor)
-            *(uint32_t *)table_put(&found, block->address) = block->found;
+            *(uint32_t *)table_put(&found, block->address) =
+                whole->depth == SCAN_WHOLE ? block->found : MIN(block->found, FOUND_IN_USE);
     array_each (copy, &whole->survivors.list)
         copy->found = *(uint32_t *)table_put(&found, copy->place.address);
     table_free(&found);

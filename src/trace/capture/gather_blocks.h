@@ -7,10 +7,11 @@
 #include "trace/estimate/growing_kinds.h"
 #include "trace/estimate/survivors.h"
 
-/* For one scan. The caller sets the first four, and leaves the rest zero. */
+/* For one scan. The caller sets the first five, and leaves the rest zero. */
 struct block_gathering {
     struct scan_link *link;
-    struct growing_kinds *growing; /* of the process being scanned */
+    struct growing_kinds *growing; /* of the process, in its scans of this depth */
+    enum scan_depth depth;
     /* Comes between batches. It may sleep, and returns false to stop. */
     bool (*proceed)(void *context);
     void *context;

@@ -3,13 +3,14 @@
 
 /* The more likely a block was freed, the less of it may have changed. A new owner writes a block
  * from its start, and may leave the rest as it was. */
-static bool is_sound(uint16_t proof, uint16_t changed, bool stays, enum window_aim aim)
+static bool is_sound(const struct fingerprint *print, bool stays, enum window_aim aim)
 {
-    bool precedes_a_change = (proof & -proof) < changed;
+    uint16_t kept = print->own & ~print->changed;
+    bool keeps_its_start = (kept & -kept) < print->changed;
 
-    if (!changed || (stays && !aim))
+    if (!print->changed || (stays && !aim))
         return true;
-    return precedes_a_change && (stays || !aim);
+    return keeps_its_start && (stays || !aim);
 }
 
 /* For a block that no word proves, of a stack whose blocks stay. An aimed window sees no frees, so
@@ -48,7 +49,7 @@ enum identity identity_of(const struct fingerprint *print, const struct stack_st
     /* Another entry point may have handed the address out again before it was read. */
     if (aim == AIM_AT_RARE_ENTRIES)
         return stays && (kept || !print->changed) ? IDENTITY_ADDRESS : IDENTITY_NONE;
-    if (proof && is_sound(proof, print->changed, stays, aim))
+    if (proof && is_sound(print, stays, aim))
         return IDENTITY_PROVED;
 
     enum identity identity = stays ? by_address(print, stack, aim) : by_contents(print, stack, aim);

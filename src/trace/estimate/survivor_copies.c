@@ -100,7 +100,11 @@ void survivors_copy(struct survivors *survivors, struct scan_start start,
 static void note_kind(struct stack_record *record, struct survivor *survivor, uint32_t kind,
                       const struct table *kinds)
 {
-    if (survivor->kind && !survivor->was_found_again) {
+    if (kind == FOUND_IN_USE) {
+        survivor->kind = survivor->kind ?: kind;
+        return;
+    }
+    if (survivor->kind >= FIRST_KIND_KEY && !survivor->was_found_again) {
         survivor->was_found_again = true;
         record->found_again++;
         record->moved += kind != survivor->kind && table_find(kinds, survivor->kind);
@@ -119,7 +123,7 @@ void survivors_take_findings(struct survivors *survivors, const struct survivor_
         uint16_t changed = survivor->print.changed;
         survivor->print = copy->print;
         survivor->print.changed |= changed;
-        if (copy->found >= FIRST_KIND_KEY && copy->change != BLOCK_GONE)
+        if (copy->found >= FOUND_IN_USE && copy->change != BLOCK_GONE)
             note_kind(record_of(survivors, survivor), survivor, copy->found, kinds);
         if (!survivor_note_check(survivors, survivor,
                                  copy->found == FOUND_FREED ? BLOCK_GONE : copy->change, now))

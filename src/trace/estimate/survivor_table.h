@@ -11,7 +11,7 @@ struct survivor {
     uint64_t call;   /* its place among those of its window */
     uint32_t window; /* the number of that, or 0 */
     float thinned;   /* the factor in its weight that thinning has added */
-    uint32_t kind;   /* the key of the kind in which a scan last found it, or 0 */
+    uint32_t kind;   /* what a scan last `found` of it, or 0 */
     uint8_t aim;     /* enum window_aim, of its window */
     uint8_t checks;
     uint8_t writes; /* checks that found it written to */

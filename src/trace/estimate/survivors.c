@@ -220,8 +220,9 @@ bool survivor_note_check(struct survivors *survivors, struct survivor *survivor,
         stays = survivors->expects_scans && !survivor->large &&
                 identity_of(&survivor->print, &standing, survivor->aim) != IDENTITY_NONE;
     }
-    record->ended +=
-        !stays && survivor->aim && (change == BLOCK_GONE || survivor->aim == AIM_AT_RARE_ENTRIES);
+    /* On a busy machine, a block can be read before its owner has had a CPU to fill it. */
+    bool was_replaced = survivor->aim == AIM_AT_RARE_ENTRIES && survivor->print.own;
+    record->ended += !stays && survivor->aim && (change == BLOCK_GONE || was_replaced);
     return stays;
 }
 
