@@ -1,5 +1,6 @@
 """The page answers to the mouse and the keyboard, and says what it has to."""
 
+from firefox import Firefox
 from pages import PageTest
 
 HOSTILE = "</script><img src=x onerror=\"window.pwned=1\">'\\x1b[31m\\xff\\"
@@ -198,14 +199,19 @@ class Handling(PageTest):
 
     def test_the_policy_blocks_markup_and_outside_resources(self) -> None:
         self.open("exact")
+        # Firefox lets a local page show local pictures, whatever its policy.
+        source = ("URL.createObjectURL(new Blob())" if isinstance(self.browser, Firefox)
+                  else "'missing.png'")
         blocked = self.browser.evaluate("""new Promise(done => {
             const blocked = [];
             addEventListener('securitypolicyviolation', event =>
                 blocked.push(event.effectiveDirective) === 2 && done(blocked));
             try { document.body.innerHTML = '<b>'; } catch (refused) {}
-            document.body.appendChild(new Image()).src = 'missing.png';
-        })""")
+            document.body.appendChild(new Image()).src = %s;
+        })""" % source)
         self.assertEqual(sorted(blocked), ["img-src", "require-trusted-types-for"])
+        # The browser's complaints may come late, but not after the next page.
+        self.open("exact")
         self.browser.problems.clear()
         self.browser.requests.clear()
 
