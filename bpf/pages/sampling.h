@@ -23,7 +23,7 @@ static __always_inline __u32 draw(struct call_count *calls, __u32 slice, __u32 s
     if (calls->slice != slice)
         *calls = (struct call_count){slice, 0};
 
-    __u32 period = calls->count++ / step + 1;
+    __u32 period = calls->count++ / (step ?: 1) + 1;
     return bpf_get_prandom_u32() % period ? 0 : period;
 }
 
@@ -32,7 +32,7 @@ static __always_inline __u32 draw(struct call_count *calls, __u32 slice, __u32 s
 __noinline int draw_weight(struct call_count *of_process)
 {
     const struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    __u64 sp = stack_pointer(registers), slice = bpf_jiffies64() / settings.slice_jiffies;
+    __u64 sp = stack_pointer(registers), slice = bpf_jiffies64() / (settings.slice_jiffies ?: 1);
     __u64 site = walk_mix(walk_mix(walk_mix(0, instruction_pointer(registers)), sp), user_word(sp));
 
     barrier_var(site);

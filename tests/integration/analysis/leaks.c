@@ -86,6 +86,19 @@ static void a_rare_and_large_leak_is_found(struct test *test)
     expect_leak(test, "leak_large", WORDS("--large-leak", "200"));
 }
 
+static void a_rare_and_large_leak_is_found_without_scans(struct test *test)
+{
+    test_is_long();
+
+    struct child *busy =
+        busy_start(test, WORDS("--paced", "--rate", "400000", "--large-leak", "200"));
+    struct trace *trace =
+        trace_attach(test, busy, WORDS("-i", INTERVAL, "--budget", "20%", "--scan", "off"));
+    trace_await_verdict(trace);
+    assert_string_equal(stack_site(json_array_get(trace_latest_suspects(trace), 0)), "leak_large");
+    trace_stop(trace, SIGINT);
+}
+
 /* No stack gets more than a sample or two. */
 static void a_leak_with_many_callers_is_found_as_one(struct test *test)
 {
@@ -145,6 +158,7 @@ int main(void)
         TEST_IN(WINDOWED, a_leak_of_nodes_that_are_linked_later_is_found),
         TEST_IN(WINDOWED, a_leak_among_blocks_with_the_same_contents_is_found),
         TEST_IN(WINDOWED, a_rare_and_large_leak_is_found),
+        TEST_IN(WINDOWED, a_rare_and_large_leak_is_found_without_scans),
         TEST_IN(WINDOWED, a_leak_with_many_callers_is_found_as_one),
         TEST_IN(WINDOWED, churn_and_a_full_cache_give_no_suspect_but_the_smallest_leak_seen),
         TEST(growth_outside_the_heap_is_said_and_blames_no_stack),

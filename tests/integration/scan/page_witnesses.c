@@ -116,24 +116,15 @@ static const struct {
     uint64_t mapped; /* resident pages */
     uint64_t touched;
 } expected_pages[] = {
-    {"keep_three", PART_MAPPINGS, 24, 24},
-    {"unmap_again", PART_MAPPINGS, 0, 0},
-    {"take_its_place", PART_MAPPINGS, 16, 0},
-    {"lose_the_middle", PART_MAPPINGS, 12, 12},
-    {"replace_the_middle", PART_MAPPINGS, 1, 1},
-    {"wish_for_a_taken_place", PART_MAPPINGS, 3, 3},
-    {"keep_shared", PART_FILES, 5, 5},
-    {"keep_aligned", PART_MAPPINGS, 2, 2},
-    {"map_before_a_move", PART_MAPPINGS, 0, 0},
-    {"move_and_grow", PART_MAPPINGS, 6, 2},
-    {"fill_array", PART_MAPPINGS, 0, 10},
-    {"give_half_back", PART_MAPPINGS, 0, 6},
-    {"touch_again", PART_MAPPINGS, 0, 4},
-    {"read_into_new_pages", PART_MAPPINGS, 0, 7},
-    {"fill_older_block", PART_IN_USE, 0, 20},
-    {"keep_large", PART_MAPPINGS, 0, 0},
-    {"fill_large", PART_IN_USE, 0, 30},
-    {"fill_and_free", PART_IN_USE, 0, 0},
+    {"keep_three", PART_MAPPINGS, 24, 24},       {"unmap_again", PART_MAPPINGS, 0, 0},
+    {"take_its_place", PART_MAPPINGS, 16, 0},    {"lose_the_middle", PART_MAPPINGS, 12, 12},
+    {"replace_the_middle", PART_MAPPINGS, 1, 1}, {"wish_for_a_taken_place", PART_MAPPINGS, 3, 3},
+    {"keep_shared", PART_FILES, 5, 5},           {"keep_aligned", PART_MAPPINGS, 2, 2},
+    {"map_before_a_move", PART_MAPPINGS, 0, 0},  {"move_and_grow", PART_MAPPINGS, 6, 2},
+    {"fill_array", PART_MAPPINGS, 0, 10},        {"give_half_back", PART_MAPPINGS, 0, 6},
+    {"touch_again", PART_MAPPINGS, 0, 4},        {"read_into_new_pages", PART_MAPPINGS, 0, 7},
+    {"fill_older_block", PART_IN_USE, 0, 20},    {"keep_large", PART_MAPPINGS, 0, 0},
+    {"fill_large", PART_IN_USE, 0, 30},          {"fill_and_free", PART_IN_USE, 0, 0},
     {"keep_small_blocks", PART_IN_USE, 0, 0},
 };
 
