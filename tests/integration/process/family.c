@@ -220,7 +220,7 @@ static void a_program_is_named_as_it_was_started(struct test *test)
     assert_int_equal(symlink(file, file_path(test, LONG_NAME)), 0);
 
     struct child *target =
-        child_start(test, WORDS("env", "-C", test->directory, "./" LONG_NAME, "retitle"));
+        child_start(test, WORDS("env", "-C", test->directory, ("./" LONG_NAME), "retitle"));
     target_resume(target);
     target_await(target);
     const char *scan = command_output(

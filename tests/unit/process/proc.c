@@ -194,7 +194,7 @@ static void a_name_that_does_not_lead_to_the_program_is_no_alias(void **state)
 
     memcpy(path, "/bin/sh", MIN(strlen(saved), sizeof("/bin/sh")));
     name = program_name_read(getpid(), getpid());
-    memcpy(path, saved, strlen(saved));
+    memcpy(path, saved, strlen(saved) + 1);
     assert_string_equal(name.name, "title");
     assert_string_equal(name.alias_of, "");
     program_name_free(&name);
