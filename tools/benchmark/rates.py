@@ -86,7 +86,7 @@ def measure(start: Start, settings: Settings) -> Iterator[Figure]:
     for name, ratios in (("calls", calls), ("bytes", sizes)):
         yield Figure(f"{name}: estimate over truth", statistics.median(ratios), "x", 1.25, 0.75)
     yield Figure(f"truth within the range, of {len(held)} runs", sum(held), "",
-                 at_least=len(held) * 9 // 10)
+                 at_least=round(len(held) * 0.9))
 
 
 ROWS = [Row(f"rates-{name}", partial(measure, start)) for name, start in PROGRAMS.items()]

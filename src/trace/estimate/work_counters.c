@@ -13,6 +13,7 @@
 #define MOST_PAGES_ASKED 4096
 #define MOST_PAGES_COPIED 1024
 #define MOST_HEAP_BYTES (2U << 20)
+#define MOST_ZEROED_LIBRARY_BYTES (64U << 10)
 #define MOST_COUNTERS 256
 /* A word that has stood still within this many windows makes room for others. */
 #define TRIAL_WINDOWS 2
@@ -40,9 +41,15 @@ struct work_counter {
 
 struct copied_page {
     uint64_t address;
-    uint64_t thread_pointer; /* that it lies next to, or 0 */
-    uint64_t words[PAGE_WORDS];
+    uint64_t thread_pointer;    /* that it lies next to, or 0 */
+    uint32_t words[PAGE_WORDS]; /* folded, since fresh memory is most of what a search costs */
 };
+
+/* It rises with either half of the word. */
+static uint32_t folded(uint64_t word)
+{
+    return (uint32_t)(word + (word >> 32));
+}
 
 /* A page that the process has never written holds no counter. */
 static bool copy_page(const struct memory_reader *reader, uint64_t address, uint64_t *words)
@@ -72,11 +79,16 @@ static void copy_range(struct search *search, uint64_t start, uint64_t end, uint
          address < end && counters->copies.count < MOST_PAGES_COPIED &&
          search->asked++ < MOST_PAGES_ASKED;
          address += MIN_PAGE_SIZE) {
-        struct copied_page *page = array_add(&counters->copies);
+        uint64_t words[PAGE_WORDS];
 
+        if (!copy_page(&search->reader, address, words))
+            continue;
+
+        struct copied_page *page = array_add(&counters->copies);
         page->address = address;
         page->thread_pointer = thread_pointer;
-        counters->copies.count -= !copy_page(&search->reader, address, page->words);
+        for (size_t i = 0; i < PAGE_WORDS; i++)
+            page->words[i] = folded(words[i]);
     }
 }
 
@@ -91,12 +103,13 @@ static void copy_thread_data(struct search *search, const struct maps_entry *ent
     }
 }
 
-/* A file's zeroed data is the unnamed mapping that follows its writable one. */
+/* A file's zeroed data is the unnamed mapping that follows its writable one. The program's
+ * comes first. A library's is small, and can have merged with memory of the heap. */
 static void copy_data(struct search *search, pid_t thread, enum data data)
 {
     struct maps_reader maps;
     struct maps_entry entry;
-    uint64_t data_end = 0;
+    uint64_t data_end = 0, most_zeroed = UINT64_MAX;
 
     if (maps_reader_open(thread, &maps))
         return;
@@ -104,13 +117,18 @@ static void copy_data(struct search *search, pid_t thread, enum data data)
         if (!entry.is_writable || entry.is_shared || mapping_is_of_device(&entry))
             continue;
 
-        bool is_of_file = entry.inode || (!entry.path[0] && entry.start == data_end);
+        /* The files' data ends here, and the heap's begins. */
+        uint64_t border = entry.inode ? entry.end : entry.start;
+        if (!entry.inode && !entry.path[0] && entry.start == data_end)
+            border += MIN(entry.end - entry.start, most_zeroed);
+        if (!entry.inode)
+            most_zeroed = MOST_ZEROED_LIBRARY_BYTES;
         if (data == DATA_OF_THREADS)
             copy_thread_data(search, &entry);
-        else if (data == DATA_OF_FILES && is_of_file)
-            copy_range(search, entry.start, entry.end, 0);
-        else if (data == DATA_OF_HEAP && !is_of_file)
-            copy_range(search, entry.start, MIN(entry.end, entry.start + MOST_HEAP_BYTES), 0);
+        else if (data == DATA_OF_FILES)
+            copy_range(search, entry.start, border, 0);
+        else
+            copy_range(search, border, MIN(entry.end, border + MOST_HEAP_BYTES), 0);
         data_end = entry.inode ? entry.end : 0;
     }
     maps_reader_close(&maps);
@@ -173,9 +191,9 @@ static void add_risen_words(struct work_counters *counters, const struct copied_
                             const uint64_t *words, struct table *rises)
 {
     for (size_t i = 0; i < PAGE_WORDS && counters->list.count < MOST_COUNTERS; i++) {
-        uint64_t rise = words[i] - page->words[i];
+        uint32_t rise = folded(words[i]) - page->words[i];
 
-        if (!page->words[i] || words[i] <= page->words[i] || words[i] >= LARGEST_COUNT ||
+        if (!page->words[i] || !rise || rise > INT32_MAX || words[i] >= LARGEST_COUNT ||
             (rise > LARGEST_CHANCE_RISE && table_find(rises, rise)))
             continue;
         table_put(rises, rise);
