@@ -133,6 +133,7 @@ struct window_scale {
     struct pace pace;
     struct work_counters counters;
     bool is_searching; /* for counters */
+    uint64_t lent_ns;  /* to its budget, for the first search */
     unsigned search_wait;
     unsigned windows_to_search;
 

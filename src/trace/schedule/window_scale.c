@@ -35,10 +35,19 @@ static void end_search(struct traced_process *process)
     process->scale.is_searching = false;
 }
 
+/* The first search is paid for after the first window, which it would otherwise delay. */
+static void repay(struct traced_process *process)
+{
+    budget_spend(&process->overhead.budget, process->scale.lent_ns);
+    process->scale.lent_ns = 0;
+}
+
 void window_scale_restart(struct traced_process *process)
 {
     struct window_scale *scale = &process->scale;
+    uint64_t began_ns = clock_thread_ns();
 
+    repay(process);
     work_counters_free(&scale->counters);
     *scale = (struct window_scale){
         .program = process->program,
@@ -48,8 +57,12 @@ void window_scale_restart(struct traced_process *process)
     };
     /* Its first window can then teach the counters. Other processes may be too many to keep a copy
      * of each for so long, and are searched during a window. */
-    if (process->is_named)
-        begin_search(process);
+    if (!process->is_named)
+        return;
+    begin_search(process);
+    scale->lent_ns = budget_own_cost(clock_thread_ns() - began_ns, process->overhead.load.running,
+                                     process->context->cpus);
+    process->overhead.budget.credit_ns += (double)scale->lent_ns;
 }
 
 /* The CPU time since the last call. */
@@ -67,6 +80,7 @@ void window_scale_before_attach(struct traced_process *process)
 
     if (scale->program != process->program)
         window_scale_restart(process);
+    repay(process);
     end_search(process);
     /* If the first search has found nothing, the second need not wait. */
     if (scale->windows_to_search &&
