@@ -183,7 +183,7 @@ static void censuses_give_the_stack_and_size_and_a_whole_scan_the_cause(void **s
     (void)state;
     other.size = 512;
     assert_diagnosis(PROCESS({other, cache}, .censuses = 99), CAUSE_RETAINED, 1,
-                     "cannot tell whether they are lost or still held");
+                     "they may be lost or still held");
     assert_diagnosis(PROCESS({other, cache}, .censuses = 3), CAUSE_LOST, 1, "a likely leak");
 }
 

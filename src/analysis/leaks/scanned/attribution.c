@@ -98,7 +98,7 @@ static double attribute_part(struct attributing *attributing, const struct growi
 {
     const struct scanned_growth *growth = attributing->finder.growth;
     struct witness_pool mapped = witnesses_in(&attributing->finder, place->place, WITNESS_MAPPING);
-    struct witness_pool touched = witnesses_in(&attributing->finder, place->place, WITNESS_TOUCH);
+    struct witness_pool touched = witnesses_that_touch(&attributing->finder, place);
     double part = mapped.weight / (growth->last->seconds - growth->earlier->seconds) / place->rate;
 
     part = part >= MOST_OF_IT ? 1 : part >= MINOR_SHARE ? part : 0;

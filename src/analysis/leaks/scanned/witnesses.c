@@ -47,23 +47,36 @@ struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t p
     return by_gain ? gained : all;
 }
 
+/* Touches have true weights, so a few stray ones are known not to speak for the rest. */
+struct witness_pool witnesses_that_touch(const struct witness_finder *finder,
+                                         const struct growing_place *place)
+{
+    const struct scanned_growth *growth = finder->growth;
+    struct witness_pool pool = witnesses_in(finder, place->place, WITNESS_TOUCH);
+
+    if (pool.weight <
+        NOTABLE_SHARE * place->rate * (growth->last->seconds - growth->earlier->seconds))
+        pool.weight = 0;
+    return pool;
+}
+
 /* The allocation says most, unless a few blocks grow by being filled. An address says least. */
 static struct witness_pool own_witnesses(const struct witness_finder *finder,
                                          const struct growing_place *place)
 {
     struct witness_pool best = witnesses_in(finder, place->place, WITNESS_BLOCK);
-    enum witness_kind others[] = {WITNESS_ADDRESS, WITNESS_TOUCH};
+    struct witness_pool others[] = {witnesses_in(finder, place->place, WITNESS_ADDRESS),
+                                    witnesses_that_touch(finder, place)};
 
-    for (size_t i = 0; i < COUNT_OF(others); i++) {
-        struct witness_pool pool = witnesses_in(finder, place->place, others[i]);
+    for (struct witness_pool *pool = others; pool < others + COUNT_OF(others); pool++) {
         bool is_filled =
-            others[i] == WITNESS_TOUCH && kind_is_large(place->kind) && best.count < FEWEST_RISES;
+            pool->kind == WITNESS_TOUCH && kind_is_large(place->kind) && best.count < FEWEST_RISES;
 
-        if (pool.weight > 0 && (best.weight <= 0 || is_filled)) {
+        if (pool->weight > 0 && (best.weight <= 0 || is_filled)) {
             array_free(&best.list);
-            best = pool;
+            best = *pool;
         } else {
-            array_free(&pool.list);
+            array_free(&pool->list);
         }
     }
     return best;
