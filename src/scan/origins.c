@@ -40,12 +40,12 @@ static uint64_t kind_key(const struct graph *graph, uint32_t block)
     return random_next(&state) ^ (holder << 32 | (uint64_t)node->label << 16 | node->shape);
 }
 
-static int by_block(const void *left, const void *right)
+static int by_address(const void *left, const void *right)
 {
     const struct traced_node *one = left, *other = right;
 
-    if (one->block != other->block)
-        return one->block < other->block ? -1 : 1;
+    if (one->traced->address != other->traced->address)
+        return one->traced->address < other->traced->address ? -1 : 1;
     return (one->traced > other->traced) - (one->traced < other->traced);
 }
 
@@ -151,7 +151,7 @@ static enum witness_rank rank_of(const struct origins *origins, const struct tra
 static void keep_highest_ranks(struct origins *origins, const struct table *well_sampled)
 {
     struct table highest = TABLE_OF(enum witness_rank);
-    struct traced_node last = {.block = NO_BLOCK};
+    uint64_t last_address = 0;
     size_t kept = 0;
 
     array_each (node, &origins->traced) {
@@ -165,9 +165,10 @@ static void keep_highest_ranks(struct origins *origins, const struct table *well
         if (rank < *(enum witness_rank *)table_put(&highest, node->traced->found) ||
             (rank == RANK_OF_GUESS &&
              !(well_sampled && table_find(well_sampled, node->traced->found))) ||
-            (node->block == last.block && node->traced->address == last.traced->address))
+            node->traced->address == last_address)
             continue;
-        origins->traced.items[kept++] = last = *node;
+        last_address = node->traced->address;
+        origins->traced.items[kept++] = *node;
     }
     origins->traced.count = kept;
     table_free(&highest);
@@ -186,7 +187,7 @@ void origins_init(struct origins *origins, const struct graph *graph,
             *array_add(&origins->traced) = (struct traced_node){block, known->stack, known};
     }
     if (origins->traced.count)
-        qsort(origins->traced.items, origins->traced.count, sizeof(struct traced_node), by_block);
+        qsort(origins->traced.items, origins->traced.count, sizeof(struct traced_node), by_address);
     keep_highest_ranks(origins, traced->well_sampled);
     count_kinds(origins);
 }

@@ -81,6 +81,8 @@ OWN_FRAME void *pool_get(size_t size)
     }
 
     void *block = free_list;
+    if (!block)
+        abort();
     free_list = *(void **)block;
     return block;
 }

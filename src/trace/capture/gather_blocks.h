@@ -5,7 +5,7 @@
 
 #include "trace/capture/scan_link.h"
 #include "trace/estimate/growing_kinds.h"
-#include "trace/estimate/survivors.h"
+#include "trace/estimate/survivor_copies.h"
 
 /* For one scan. The caller sets the first five, and leaves the rest zero. */
 struct block_gathering {

@@ -6,7 +6,7 @@
 static bool is_sound(const struct fingerprint *print, bool stays, enum window_aim aim)
 {
     uint16_t kept = print->own & ~print->changed;
-    bool keeps_its_start = (kept & -kept) < print->changed;
+    bool keeps_its_start = kept && (kept & -kept) < print->changed;
 
     if (!print->changed || (stays && !aim))
         return true;
@@ -19,7 +19,9 @@ static enum identity by_address(const struct fingerprint *print, const struct st
                                 enum window_aim aim)
 {
     if (aim && print->changed)
-        return IDENTITY_NONE;
+        return is_sound(print, true, aim) && print->own & ~print->changed & stack->trusted
+                   ? IDENTITY_GUESSED
+                   : IDENTITY_NONE;
     if (stack->moves)
         return IDENTITY_GUESSED;
     return print->changed || (aim && !(print->own & stack->trusted)) ? IDENTITY_ADDRESS

@@ -1,4 +1,5 @@
-/* Gives a scan copies of the survivors, and takes back what it has found of them. */
+#include "trace/estimate/survivor_copies.h"
+
 #include "model/traced_blocks.h"
 #include "trace/estimate/survivor_table.h"
 

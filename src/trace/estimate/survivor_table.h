@@ -1,7 +1,13 @@
-/* What the files that implement survivors.h share. */
+/* The survivors of a program, and what became of each stack's. Only the files beside this use it.
+ */
 #pragma once
 
-#include "trace/estimate/survivors.h"
+#include "trace/estimate/identity.h"
+#include "trace/estimate/seen_block.h"
+#include "trace/estimate/weights.h"
+
+/* One in so many is many. */
+#define MANY_ONE_IN 4
 
 struct survivor {
     struct seen_block block;
@@ -82,9 +88,10 @@ static inline struct stack_record *record_of(struct survivors *survivors,
     return table_put(&survivors->records, survivor->block.stack);
 }
 
-/* Counts what a check has found, and sets the time of the next. Returns whether to keep it. */
-bool survivor_note_check(struct survivors *survivors, struct survivor *survivor,
-                         enum block_change change, uint64_t now);
+/* How many deaths went unseen beside those that windows caught. */
+double unseen_deaths(const struct survivors *survivors, uint32_t caught);
+/* Whether most of those that were caught looked the same afterwards. */
+bool hides_frees(const struct stack_record *record);
 /* Leaves `trusted` at all words. */
 struct stack_standing survivor_standing(const struct survivors *survivors,
                                         const struct stack_record *record);

@@ -1,7 +1,8 @@
 /* docs/reference/leaks.md explains the method. */
-#include "trace/estimate/survivor_table.h"
+#include "trace/estimate/survivors.h"
 
 #include "allocator/allocators.h"
+#include "trace/estimate/survivor_table.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,47 +1,10 @@
 /* Survivors are blocks whose frees go unseen, so they are checked from outside. */
 #pragma once
 
-#include "trace/estimate/identity.h"
+#include "trace/estimate/seen_block.h"
 #include "trace/estimate/weights.h"
 
-struct block_reader {
-    void (*read)(void *context, const struct block_place *places, struct block_view *views,
-                 size_t count);
-    void *context;
-};
-
-struct seen_block {
-    struct block_place place;
-    uint32_t stack;
-    uint32_t epoch;
-    uint64_t time;
-};
-
-/* Copies of survivors, which another thread can check. */
-struct survivor_copy {
-    struct block_place place;
-    uint64_t time;
-    struct fingerprint print;
-    struct stack_standing standing;
-    uint32_t stack;
-    float weight;
-    enum window_aim aim;
-    /* That thread sets these. */
-    enum block_change change;
-    uint32_t found; /* as in a `traced_block` */
-};
-
-struct survivor_copies {
-    ARRAY(struct survivor_copy) list;
-    uint64_t secret; /* of the fingerprints */
-};
-
-/* A scan can find the blocks from before either of these. */
-struct scan_start {
-    uint64_t time_ns;
-    uint32_t last_epoch;
-};
-
+struct survivor;
 struct survivors;
 
 struct survivors *survivors_new(const struct block_reader *reader, uint64_t seed);
@@ -80,12 +43,6 @@ void survivors_adopt_large(struct survivors *survivors, const struct seen_block 
                            bool touched);
 /* Checks at most `most` of those that are due. Returns whether more are. */
 bool survivors_check(struct survivors *survivors, uint64_t now, size_t most);
-/* Adds those that pass as METRIC_SURVIVOR. */
-void survivors_census(struct survivors *survivors, uint64_t now, uint32_t epoch, struct sums *sums);
-/* The share of all allocations that windows have seen, if their sizes were aimed at. */
-double survivors_seen_share(const struct survivors *survivors);
-void survivors_copy(struct survivors *survivors, struct scan_start start,
-                    struct survivor_copies *out);
-/* Counts what a scan has found of the copies as a check. `kinds` has the keys of that scan's. */
-void survivors_take_findings(struct survivors *survivors, const struct survivor_copies *copies,
-                             const struct table *kinds, uint64_t now);
+/* Counts what a check has found, and sets the time of the next. Returns whether to keep it. */
+bool survivor_note_check(struct survivors *survivors, struct survivor *survivor,
+                         enum block_change change, uint64_t now);

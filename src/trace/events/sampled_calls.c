@@ -2,6 +2,7 @@
 
 #include "allocator/allocators.h"
 #include "trace/estimate/read_blocks.h"
+#include "trace/estimate/survivor_census.h"
 
 #include <errno.h>
 #include <math.h>

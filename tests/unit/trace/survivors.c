@@ -1,6 +1,8 @@
 /* Survivors of a simulated heap that, like jemalloc, writes nothing into a freed block. */
 #include "trace/estimate/survivors.h"
 #include "model/traced_blocks.h"
+#include "trace/estimate/survivor_census.h"
+#include "trace/estimate/survivor_copies.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
