@@ -2,7 +2,6 @@
  * killed. Each round takes at least a millisecond. */
 #include "target.h"
 
-#include <poll.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -124,10 +123,13 @@ static void rare(void)
 /* It stops growing, and turns busy when the test says so. */
 static void turning(void)
 {
-    if (entries < QUIET_ENTRIES)
-        add_entry();
-    else if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) > 0)
+    if (entries == QUIET_ENTRIES) {
         churn(1000);
+        return;
+    }
+    add_entry();
+    if (entries == QUIET_ENTRIES)
+        await_test();
 }
 
 int main(int count, char **arguments)

@@ -2,6 +2,7 @@
 #include "tests/support/modes.h"
 
 #include <signal.h>
+#include <string.h>
 
 /* A busy machine has no CPU to spare, so the budget must pay. */
 #define QUICKLY "--budget", "50%", "-i", "100ms"
@@ -65,6 +66,15 @@ static void so_does_the_growth_of_a_pool_that_maps_its_slabs(struct test *test)
     assert_sum(folded_view(trace, "leaks", "count"), "*;borrow_from_pool*", 0);
 }
 
+static int64_t witnesses_of(const struct trace *trace, const char *site)
+{
+    const json_t *first =
+        json_array_get(json_object_get(trace_report(trace, "leaks"), "stacks"), 0);
+
+    return first && !strcmp(stack_site(first), site) ? (int64_t)document_number(first, "samples")
+                                                     : 0;
+}
+
 /* Windows that are not aimed would need minutes for so many. */
 static void
 aimed_windows_find_one_call_in_half_a_million_and_leave_it_out_of_rates(struct test *test)
@@ -74,7 +84,9 @@ aimed_windows_find_one_call_in_half_a_million_and_leave_it_out_of_rates(struct t
     struct child *target;
     struct trace *trace = start(test, "rare", WORDS("--heap", "windowed"), &target);
 
-    await_blocks(trace, "lost", "_start;*;lose_rarely;*", 16);
+    for (uint64_t deadline = 0; witnesses_of(trace, "lose_rarely") < 16;
+         trace_await_intervals(trace, 2))
+        test_wait(&deadline, "a suspect with those witnesses");
     trace_stop(trace, SIGINT);
 
     const json_t *stacks = json_object_get(trace_report(trace, "alloc"), "stacks");
