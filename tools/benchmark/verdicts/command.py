@@ -21,6 +21,8 @@ from .summary import HEADING, row_line, run_line, size_lines
 from .table import Case, all_cases
 
 JOBS_PER_CORE = 6
+# A trace needs most of its CPU time at its start, and its scans use only what is spare.
+SECONDS_BETWEEN_STARTS = 1
 
 
 def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Case]]:
@@ -76,6 +78,7 @@ class Runner:
         with self.turn:
             for _ in range(count):
                 self.free_jobs.acquire()
+            self.cancelled.wait(SECONDS_BETWEEN_STARTS)
         try:
             yield
         finally:
@@ -84,9 +87,10 @@ class Runner:
     def run(self, case: Case, folder: Path) -> Result | None:
         options = self.options
         try:
-            with self.jobs_for(case):
-                if not options.replay and not self.cancelled.is_set():
-                    trace(case, folder, options.memtrace, options.options, self.cancelled)
+            if not options.replay:
+                with self.jobs_for(case):
+                    if not self.cancelled.is_set():
+                        trace(case, folder, options.memtrace, options.options, self.cancelled)
             if self.cancelled.is_set():
                 return None
             result = judge(case, folder, options.memtrace)

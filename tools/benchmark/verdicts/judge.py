@@ -1,9 +1,11 @@
 """Compares what memtrace said of one run with the truth."""
 
+import contextlib
 import enum
 import json
 import math
 import re
+import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from .truth import Truth
 # A function with this part of the growth must have its true size. In a server, a suspect that is no
 # culprit misleads from this part on.
 LARGE_SHARE = 0.1
-# The stacks of a server's culprit must be given this part of its growth.
+# The stacks of a culprit must be given this part of its growth.
 MOST = 0.5
 
 
@@ -57,6 +59,9 @@ class Result:
     seconds: float | None  # from when every verdict was right
     flaps: int  # how often a right verdict was taken back
     sizes: list[Size]
+    # Few of either mean that the machine had no CPU time to spare.
+    scans: int
+    windows: int
 
 
 def calls(stack: Document) -> list[str]:
@@ -86,7 +91,7 @@ def what_is_lacking(case: Case, truth: Truth, diagnosis: Document,
         if not stacks:
             return f"{culprit} is no suspect"
         share = sum(stack["growth_per_second"] for stack in stacks) / truth.rate(culprit)
-        if case.is_server and share < MOST:
+        if share < MOST:
             return f"{culprit} is given {share:.0%} of its growth"
     if case.holder and case.holder not in json.dumps([diagnosis, suspects]):
         return f"{case.holder} is not named"
@@ -136,6 +141,11 @@ def sizes_of(case: Case, truth: Truth, leaks: Document, live: Document) -> list[
     return sizes
 
 
+def count_scans(recording: Path) -> int:
+    with contextlib.closing(sqlite3.connect(f"{recording.as_uri()}?mode=ro", uri=True)) as database:
+        return int(database.execute("select count(*) from scan").fetchone()[0])
+
+
 def judge(case: Case, folder: Path, memtrace: str) -> Result:
     leaks, live = (json.loads(output_of(memtrace, "report", str(folder / RECORDING), "--json",
                                         "--view", view, "-T", "0")) for view in ("leaks", "live"))
@@ -151,4 +161,5 @@ def judge(case: Case, folder: Path, memtrace: str) -> Result:
     ends = [interval["end_ns"] for interval in intervals] + [leaks["end_ns"]]
     seconds = ends[len(trail.rstrip("R"))] / 1e9 if verdict.outcome == Outcome.RIGHT else None
     flaps = len(re.findall("R[^R]", trail + verdict.outcome.value))
-    return Result(verdict, trail, seconds, flaps, sizes_of(case, truth, leaks, live))
+    return Result(verdict, trail, seconds, flaps, sizes_of(case, truth, leaks, live),
+                  count_scans(folder / RECORDING), leaks["windows"] or 0)

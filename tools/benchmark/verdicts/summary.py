@@ -21,7 +21,8 @@ def size_text(size: Size) -> str:
 
 def run_line(name: str, result: Result) -> str:
     words = [result.verdict.reason, *map(size_text, result.sizes)]
-    return (f"{name:<37}{result.verdict.outcome.name.lower():<7}{result.trail:<8} " +
+    return (f"{name:<37}{result.verdict.outcome.name.lower():<7}{result.trail:<8}"
+            f"{result.scans:>3} scans{result.windows:>4} windows  " +
             "; ".join(filter(None, words))).rstrip()
 
 
