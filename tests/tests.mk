@@ -90,7 +90,7 @@ TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) 
 # These spend their time in the kernel, the target or the browser, and other programs take memtrace
 # through the same code. So their sanitized runs need MEMTRACE_TEST_LONG or ONLY.
 COSTLY := $(addprefix integration/,trace/capacity trace/returns trace/modes trace/machine \
-	trace/samplers report/html scan/moving)
+	trace/samplers report/html scan/moving analysis/verdicts_alone)
 SANITIZED_TESTS := $(filter-out $(if $(MEMTRACE_TEST_LONG)$(subst %,,$(ONLY)),,$(COSTLY)),$(TESTS))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized

@@ -53,6 +53,18 @@ void metric_await(const struct trace *trace, const char *series, double at_least
         usleep(100000); /* each look starts a process */
 }
 
+struct pyroscope pyroscope_start(struct test *test)
+{
+    struct child *child =
+        child_start(test, WORDS("/usr/bin/python3", "tests/support/pyroscope.py", test->directory));
+
+    child_await(child, child->out_path, "\n", 1);
+    test_setenv(test, "no_proxy", "*");
+
+    int port = (int)text_number(file_read(test, child->out_path), "\"port\": ");
+    return (struct pyroscope){child, test_format(test, "http://127.0.0.1:%d", port)};
+}
+
 const char *pprof_top(struct test *test, const char *column, const char *const *sources)
 {
     const char *const *command =

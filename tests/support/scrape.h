@@ -1,4 +1,4 @@
-/* Clients of --listen, and the real reader of the profiles that are served and pushed. */
+/* Clients of --listen, a server for --push, and the real reader of their profiles. */
 #pragma once
 
 #include "tests/support/harness.h"
@@ -19,6 +19,14 @@ struct page page_get(const struct trace *trace, const char *path);
 /* The value of a series, given as it is written. It must be there. */
 double page_metric(struct test *test, struct page page, const char *series);
 void metric_await(const struct trace *trace, const char *series, double at_least);
+
+/* The stand-in for Pyroscope, tests/support/pyroscope.py, on a port of its own. */
+struct pyroscope {
+    struct child *child;
+    const char *url;
+};
+
+struct pyroscope pyroscope_start(struct test *test);
 
 /* What `go tool pprof -top` says of one column of these files or URLs together. */
 const char *pprof_top(struct test *test, const char *column, const char *const *sources);

@@ -1,5 +1,5 @@
 /* Leaks, and things that are none, that a simple rule would misjudge. */
-#include "tests/support/harness.h"
+#include "tests/support/verdicts.h"
 
 #include <signal.h>
 #include <string.h>
@@ -16,19 +16,28 @@ static struct child *start(struct test *test, const char *scenario)
     return target;
 }
 
-/* Waits until the recording has `count` suspects, which must all be at `site`. */
-static void expect_suspects(struct trace *trace, size_t count, const char *site)
+static size_t suspects_at(const struct trace *trace, const char *site)
 {
-    const json_t *suspects = NULL;
+    const json_t *suspects = trace_latest_suspects(trace);
+    size_t count = 0;
 
-    for (uint64_t deadline = 0; json_array_size(suspects) < count; test_wait(&deadline, site)) {
+    for (size_t i = 0; i < json_array_size(suspects); i++)
+        count += !strcmp(stack_site(json_array_get(suspects, i)), site);
+    return count;
+}
+
+/* Waits for the cause, and for `count` suspects, which must all be at `site`. */
+static void expect_suspects(struct trace *trace, const char *cause, size_t count, const char *site)
+{
+    struct verdict verdict = {
+        .name = site, .cause = cause, .culprits = WORDS(site), .trace = trace};
+
+    verdicts_await(&verdict, 1);
+    for (uint64_t deadline = 0; suspects_at(trace, site) < count; test_wait(&deadline, site))
         trace_await_intervals(trace, 1);
-        suspects = json_object_get(trace_report(trace, "leaks"), "stacks");
-    }
-    assert_int_equal(json_array_size(suspects), count);
-    for (size_t i = 0; i < count; i++)
-        assert_string_equal(stack_site(json_array_get(suspects, i)), site);
-    trace_stop(trace, SIGINT);
+    verdicts_confirm(&verdict, 1);
+    assert_int_equal(suspects_at(trace, site), count);
+    assert_contains(diagnosis_text(verdict.report, "summary"), site);
 }
 
 static void windows_find_a_leak_at_a_site_that_also_frees_late_in_each_process(struct test *test)
@@ -38,12 +47,14 @@ static void windows_find_a_leak_at_a_site_that_also_frees_late_in_each_process(s
     for (int i = 1; i < PROCESSES; i++)
         pids = test_format(test, "%s,%d", pids, start(test, "forgetful")->pid);
     test->heap = "windowed";
-    expect_suspects(trace_many(test, WORDS("-p", pids, OPTIONS)), PROCESSES, "session");
+    expect_suspects(trace_many(test, WORDS("-p", pids, "-i", "300ms", "--budget", "50%")), "lost",
+                    PROCESSES, "session");
 }
 
 static void a_buffer_that_is_only_appended_to_is_a_suspect(struct test *test)
 {
-    expect_suspects(trace_attach(test, start(test, "appending"), WORDS(OPTIONS)), 1, "appending");
+    expect_suspects(trace_attach(test, start(test, "appending"), WORDS("-i", "300ms")), "retained",
+                    1, "appending");
 }
 
 static int64_t live_batch_items(const struct trace *trace)

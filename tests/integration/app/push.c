@@ -6,23 +6,6 @@
 #include <string.h>
 #include <time.h>
 
-struct pyroscope {
-    struct child *child;
-    const char *url;
-};
-
-static struct pyroscope pyroscope_start(struct test *test)
-{
-    struct child *child =
-        child_start(test, WORDS("/usr/bin/python3", "tests/support/pyroscope.py", test->directory));
-
-    child_await(child, child->out_path, "\n", 1);
-    test_setenv(test, "no_proxy", "*");
-
-    int port = (int)text_number(file_read(test, child->out_path), "\"port\": ");
-    return (struct pyroscope){child, test_format(test, "http://127.0.0.1:%d", port)};
-}
-
 static void behave(struct test *test, const char *how)
 {
     file_write(file_path(test, "next"), how);
