@@ -91,15 +91,25 @@ static void print_pace(const struct statement *statement)
         fputs(" The growth is not slowing.", statement->out);
 }
 
+/* A scan of a large heap can be long ago, and the leak has gone on since. */
 static void print_lost(struct statement *statement)
 {
+    const struct verdict *verdict = statement->verdict;
+    const struct process_heap *heap =
+        table_find(&statement->input->aggregator->heaps, verdict->process);
+    double found = (double)verdict->whole->summary.lost.bytes;
+    double since = verdict->by_cause[CAUSE_LOST] *
+                   ((double)heap->span.end_ns / NS_PER_S - verdict->whole->seconds);
+
     print_growth(statement);
     fprintf(statement->out, ", and it is a %s leak: ", confidence_names[statement->confidence]);
     print_lead(statement);
-    fprintf(statement->out, " are never freed, and %s to them. %s are lost so far.",
-            statement->confidence == CONFIDENCE_CERTAIN ? "nothing points"
-                                                        : "nothing seems to point",
-            words_bytes((double)statement->verdict->whole->summary.lost.bytes).text);
+    fprintf(statement->out, " are never freed, and nothing %s to them.",
+            statement->confidence == CONFIDENCE_CERTAIN ? "points" : "seems to point");
+    if (since > SCAN_ERROR * found)
+        fprintf(statement->out, " About %s are lost so far.", words_rough_bytes(found + since).text);
+    else
+        fprintf(statement->out, " %s are lost so far.", words_bytes(found).text);
 }
 
 static void print_retained(struct statement *statement)
@@ -261,14 +271,10 @@ static void print_others(const struct statement *statement)
             print_other(statement, culprit, named == 1);
         causes |= 1U << cause;
     }
-    if (statement->cause != CAUSE_FRAGMENTATION &&
-        verdict->by_cause[CAUSE_FRAGMENTATION] >= NOTABLE_SHARE * verdict->growth &&
-        verdict->growth > 0)
-        fprintf(statement->out, " Free memory that the allocator keeps grows by %s.",
-                rate_words(verdict->by_cause[CAUSE_FRAGMENTATION]).text);
-    if (statement->cause != CAUSE_UNEXPLAINED && verdict->by_cause[CAUSE_UNEXPLAINED] > 0)
-        fprintf(statement->out, " %s of the growth are not explained.",
-                rate_words(verdict->by_cause[CAUSE_UNEXPLAINED]).text);
+    for (enum cause cause = CAUSE_LOST; cause < CAUSE_COUNT; cause++)
+        if (!(causes >> cause & 1) && verdict->by_cause[cause] > NOTABLE_SHARE * verdict->growth)
+            fprintf(statement->out, " %s of the growth are %s.",
+                    rate_words(verdict->by_cause[cause]).text, cause_terms[cause].meaning);
     if (statement->input->search->growing > 1)
         fprintf(statement->out, " %u of the processes grow.", statement->input->search->growing);
 }
