@@ -63,6 +63,14 @@ static void assert_true_metrics(const struct verdict *verdict)
 {
     struct test *test = verdict->trace->test;
     struct page page = page_get(verdict->trace, "/metrics");
+
+    /* The series is left out for as long as its range is wide. */
+    for (uint64_t deadline = 0; !strstr(page.text, "\nmemtrace_heap_live_bytes ");
+         test_wait(&deadline, "a figure for the live heap")) {
+        trace_await_intervals(verdict->trace, 1);
+        page = page_get(verdict->trace, "/metrics");
+    }
+
     double start = page_metric(test, page, "memtrace_start_time_seconds");
     double now = page_metric(test, page, "memtrace_data_time_seconds");
     double added = held_at(verdict, now) - held_at(verdict, start);
