@@ -9,6 +9,8 @@
 #define IDLE_STEP_NS (10 * NS_PER_MS)
 /* With less, idle time comes in scraps, and waiting for it would stall the scan. */
 #define LEAST_SPARE_SHARE 0.1
+/* Beside an idle target on a full machine, scans then take at most 4% of a CPU. */
+#define LEAST_DEMAND 0.1
 #define MEMORY_NS (300.0 * NS_PER_MS)
 /* A small heap's first scan need not wait. */
 #define FIRST_CREDIT_NS (5 * NS_PER_MS)
@@ -31,11 +33,13 @@ struct scan_pace pace_new(struct pace_limits limits)
     return pace;
 }
 
-void pace_restart(struct scan_pace *pace, uint64_t rested_ns)
+void pace_restart(struct scan_pace *pace, uint64_t rested_ns, double usual_waiting)
 {
     budget_earn(&pace->budget, (uint64_t)((double)rested_ns * pace->capacity));
     pace->is_measured = pace->has_worked = false;
-    pace->spare = pace->spare_ns = pace->uncharged_ns = pace->usual_waiting = 0;
+    pace->spare = pace->spare_ns = pace->uncharged_ns = pace->unwaited_ns = 0;
+    pace->usual_waiting = fmax(usual_waiting, 0);
+    pace->knows_waiting = usual_waiting >= 0;
 }
 
 static void measure(struct scan_pace *pace, const struct pace_span *span)
@@ -48,9 +52,13 @@ static void measure(struct scan_pace *pace, const struct pace_span *span)
     pace->waiting = (pace->waiting * memory_ns + (double)span->waiting_ns) / total_ns;
     pace->switches = (pace->switches * memory_ns + (double)span->switches * NS_PER_S) / total_ns;
     pace->spare = (pace->spare * memory_ns + (double)span->spare_ns) / total_ns;
-    if (!works && !pace->has_worked)
-        pace->usual_waiting =
-            (pace->usual_waiting * memory_ns + (double)span->waiting_ns) / total_ns;
+    if (!works && !pace->has_worked) {
+        double known_ns = pace->knows_waiting ? MEMORY_NS : 0;
+
+        pace->usual_waiting = (pace->usual_waiting * known_ns + (double)span->waiting_ns) /
+                              (known_ns + fmax((double)span->length_ns, 1));
+        pace->knows_waiting = true;
+    }
     pace->has_worked = works;
     pace->is_measured = true;
     pace->budget.share = share_of_budget(pace);
@@ -69,15 +77,28 @@ static double take_spare_ns(struct scan_pace *pace, const struct pace_span *span
     return taken_ns;
 }
 
+/* A target can lose time to the scan only while it wants a CPU, unless they share a quota. The rest
+ * is other processes' loss, and a part of that counts too. */
+static double demand_of(const struct scan_pace *pace)
+{
+    return pace->limits.whole_machine || pace->has_quota
+               ? 1
+               : fmin(fmax(pace->running + pace->waiting, LEAST_DEMAND), 1);
+}
+
 /* A CPU can be idle at one moment and wanted by the target at the next, so what the target has
  * waited beyond the usual counts too. The kernel counts a wait when it ends, which is often in the
- * next span. */
+ * next span. Other processes make the waits uneven, so shorter ones make up for longer ones. */
 static double take_contended_ns(struct scan_pace *pace, const struct pace_span *span)
 {
-    double free_ns = take_spare_ns(pace, span), contended_ns = (double)span->own_ns - free_ns;
-    double waited_ns = (double)span->waiting_ns - pace->usual_waiting * (double)span->length_ns;
+    double own_ns = (double)span->own_ns;
+    double contended_ns = (own_ns - take_spare_ns(pace, span)) * demand_of(pace);
+    double free_ns = own_ns - contended_ns;
+    double waited_ns = (double)span->waiting_ns - pace->usual_waiting * (double)span->length_ns -
+                       pace->unwaited_ns;
     double delayed_ns = fmin(fmax(waited_ns - contended_ns, 0), pace->uncharged_ns + free_ns);
 
+    pace->unwaited_ns = fmin(fmax(-waited_ns, 0), MOST_SPARE_NS);
     pace->uncharged_ns = fmin(free_ns, pace->uncharged_ns + free_ns - delayed_ns);
     return contended_ns + delayed_ns;
 }
@@ -90,6 +111,8 @@ static uint64_t cost_of(const struct scan_pace *pace, uint64_t cpu_ns)
 
 uint64_t pace_account(struct scan_pace *pace, const struct pace_span *span)
 {
+    pace->has_quota |= span->spare_ns < 0;
+
     uint64_t contended_ns = (uint64_t)take_contended_ns(pace, span);
 
     measure(pace, span);
@@ -107,7 +130,8 @@ uint64_t pace_debt_ns(const struct scan_pace *pace)
 
 double pace_budgeted_share(const struct scan_pace *pace)
 {
-    return pace->budget.share * pace->capacity * NS_PER_S / (double)cost_of(pace, NS_PER_S);
+    return pace->budget.share * pace->capacity * NS_PER_S / (double)cost_of(pace, NS_PER_S) /
+           demand_of(pace);
 }
 
 bool pace_has_spare_cpu(const struct scan_pace *pace)

@@ -40,6 +40,9 @@ struct scan_pace {
     double switches;
     double spare;
     double usual_waiting; /* while the scan rests */
+    bool knows_waiting;
+    double unwaited_ns; /* by which its waits have lately been shorter than that */
+    bool has_quota;     /* that has been reached */
 
     double uncharged_ns; /* of the previous span's CPU time */
     bool has_worked;     /* in that span */
@@ -47,8 +50,9 @@ struct scan_pace {
 
 struct scan_pace pace_new(struct pace_limits limits);
 /* Another scan is about to begin, this long after the last span. Its first span should be a rest.
- */
-void pace_restart(struct scan_pace *pace, uint64_t rested_ns);
+ * `usual_waiting` is the share of the time for which the target has waited since its last scan, or
+ * is negative. */
+void pace_restart(struct scan_pace *pace, uint64_t rested_ns, double usual_waiting);
 /* Returns what the span has cost the target. */
 uint64_t pace_account(struct scan_pace *pace, const struct pace_span *span);
 /* How long it takes to pay off what scans have cost so far. */

@@ -3,6 +3,7 @@
 #include "app/session/paced_scan.h"
 #include "app/session/scan_turns.h"
 #include "base/threads.h"
+#include "process/proc.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ struct scanned_process {
     struct scan_turn turn;
     struct scanner *scanner; /* or NULL */
     struct growing_kinds growing[SCAN_WHOLE + 1];
+    uint64_t waiting_ns; /* for a CPU, by the end of its last scan */
     bool is_listed;
     bool is_unreadable;
     bool has_result;
@@ -202,7 +204,10 @@ static void take_turn(struct scan_thread *scans, struct scanned_process *process
     struct scan *scan;
 
     scans->latest_was_growing = is_growing(process);
-    pace_restart(&scans->pace, now - scans->calendar.latest.ended_ns);
+    double waited_ns =
+        (double)proc_scheduling(process->candidate.pid).waiting_ns - (double)process->waiting_ns;
+    pace_restart(&scans->pace, now - scans->calendar.latest.ended_ns,
+                 turn->is_taken ? waited_ns / (double)MAX(now - turn->ended_ns, 1) : -1);
 
     int result = paced_scan_run(&paced, &scan, &error);
     scans->scanners += paced.scanner != process->scanner;
@@ -222,6 +227,7 @@ static void take_turn(struct scan_thread *scans, struct scanned_process *process
     if (result || scans->scanners > MOST_SCANNERS)
         close_scanner(scans, process);
 
+    process->waiting_ns = proc_scheduling(process->candidate.pid).waiting_ns;
     turn->is_taken = true;
     turn->began_ns = now;
     turn->ended_ns = MAX(scan_link_time(scans->link), now);

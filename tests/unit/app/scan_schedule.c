@@ -99,7 +99,7 @@ static void scan(struct run *run, uint64_t until_ns)
 
     if (turn->is_taken && began_ns - turn->began_ns < run->least_gap_ns)
         run->least_gap_ns = began_ns - turn->began_ns;
-    pace_restart(&run->pace, began_ns - turn->ended_ns);
+    pace_restart(&run->pace, began_ns - turn->ended_ns, -1);
     measure(run, 4 * TICK_NS, 0);
     while (cpu_ns < run->machine.memory * CPU_NS_PER_BYTE) {
         uint64_t rest_ns = pace_rest_ns(&run->pace);
