@@ -38,6 +38,11 @@ static bool is_among(const char *const *patterns, const char *text)
     return *patterns != NULL;
 }
 
+bool module_is_runtime(const char *path)
+{
+    return is_among(runtime_modules, basename(path));
+}
+
 static const struct location *location_of(const struct catalog *catalog, const struct call *call)
 {
     return &catalog->locations.items[call->location - 1];
@@ -65,8 +70,7 @@ static bool is_runtime(const struct catalog *catalog, const struct call *call)
 
     if (location_of(catalog, call)->kind != FRAME_NATIVE)
         return false;
-    if ((module && is_among(runtime_modules, basename(module->path))) ||
-        (file && is_among(runtime_sources, file)))
+    if ((module && module_is_runtime(module->path)) || (file && is_among(runtime_sources, file)))
         return true;
 
     char *name = call_short_name(catalog, call);

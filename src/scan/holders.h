@@ -8,6 +8,7 @@
 enum root_rank {
     RANK_GLOBAL,
     RANK_THREAD,
+    RANK_RUNTIME, /* its globals often point just past a buffer, and so at the next block */
     RANK_MAPPING,
     RANK_UNSURE,
     RANK_LEFTOVER, /* what a call that has returned left on a stack */

@@ -1,8 +1,8 @@
 #include "scan/names.h"
 
+#include "binary/symbol/data_names.h"
 #include "binary/symbol/debug_file.h"
 #include "binary/symbol/name.h"
-#include "binary/symbol/data_names.h"
 #include "binary/symbol/variables.h"
 
 #include <stdlib.h>

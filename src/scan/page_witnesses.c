@@ -38,7 +38,7 @@ static void add_mapping(const struct scanned_memory *memory, struct residency *r
     }
 }
 
-/* The large block for which the allocator got that memory, or NO_BLOCK. It reaches into the first
+/* The block for which the allocator got that memory, or NO_BLOCK. It reaches into the first
  * page, and ends where it must. */
 static uint32_t block_made_in(const struct scanned_memory *memory,
                               const struct traced_mapping *mapping)
@@ -49,7 +49,7 @@ static uint32_t block_made_in(const struct scanned_memory *memory,
                          ? block_list_find(blocks, mapping->block_end - page_size - BLOCK_SLACK)
                          : NO_BLOCK;
 
-    if (block == NO_BLOCK || block_size(blocks, block) + page_size < LARGE_BLOCK_BYTES ||
+    if (block == NO_BLOCK || block_size(blocks, block) < LEAST_TOUCHED_BLOCK ||
         block_start(blocks, block) > mapping->sample.range.start + page_size ||
         block_end(blocks, block) > MIN(mapping->block_end, mapping->sample.range.end) ||
         block_end(blocks, block) + BLOCK_SLACK < mapping->sample.range.start)
@@ -97,11 +97,14 @@ static void add_made_blocks(const struct scanned_memory *memory, const struct tr
             continue;
 
         uint64_t start = block_start(&memory->graph->blocks, block);
+        /* The smaller a block, the more others could have taken its place. */
+        bool is_large = block_size(&memory->graph->blocks, block) + memory->image->page_size >=
+                        LARGE_BLOCK_BYTES;
         *(struct traced_block *)table_put(&made, start) =
             (struct traced_block){.address = start,
                                   .stack = mapping->sample.stack,
                                   .weight = mapping->sample.weight,
-                                  .kind = WITNESS_BLOCK};
+                                  .kind = is_large ? WITNESS_BLOCK : WITNESS_ADDRESS};
     }
     if (made.count)
         add_traced(&made, traced);

@@ -1,6 +1,6 @@
 #include "scan/roots.h"
 
-#include "model/catalog.h"
+#include "model/own_frames.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,11 +57,12 @@ static void extend_unnamed(struct roots *roots, uint64_t address)
 static uint16_t root_of_global(struct roots *roots, const struct image_file *file, uint64_t address)
 {
     struct named_global global = scan_names_global(roots->names, file, address);
+    enum root_rank rank = module_is_runtime(file->module->path) ? RANK_RUNTIME : RANK_GLOBAL;
 
     if (global.name) {
         roots->start = global.start;
         roots->end = global.end;
-        return roots_called(roots, global.name, RANK_GLOBAL);
+        return roots_called(roots, global.name, rank);
     }
     roots->unnamed_count = global.end == roots->unnamed_end ? roots->unnamed_count + 1 : 0;
     roots->unnamed_end = global.end;
@@ -72,7 +73,7 @@ static uint16_t root_of_global(struct roots *roots, const struct image_file *fil
                         label_list_add(&roots->holders->graph->labels, "[%s+0x%" PRIx64 "]",
                                        image_file_name(roots->image, file->module->path),
                                        address - file->bias),
-                        RANK_GLOBAL);
+                        rank);
 }
 
 static uint16_t part_of_thread(struct roots *roots, const struct zone *zone, const char *name,

@@ -69,7 +69,12 @@ static void take_survivors(struct scan_link *link, void *context)
 
 static void add_survivor(struct gathering *gathering, const struct survivor_copy *copy)
 {
-    enum identity identity = identity_of(&copy->print, &copy->standing, copy->aim);
+    struct stack_standing standing = copy->standing;
+
+    /* A pool's block changes its kind with its slab, as when that is full and no longer held. */
+    standing.moves &= !gathering->is_named;
+
+    enum identity identity = identity_of(&copy->print, &standing, copy->aim);
     bool has_size =
         gathering->is_named || (gathering->knows_sizes && copy->place.rule != SIZE_REQUESTED);
 

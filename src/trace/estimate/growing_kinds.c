@@ -9,9 +9,9 @@
 #define MOST_SCANS_WITHOUT_HIGH 4
 /* A kind with less of the growth does not change a verdict. */
 #define LEAST_SHARE 0.1
-/* So many tell the stacks with a quarter of a kind's growth. Those by address count for less, since
+/* So many tell the stacks with half of a kind's growth. Those by address count for less, since
  * one that is proved overrules them. */
-#define WANTED_WITNESSES 12
+#define WANTED_WITNESSES 6
 #define ADDRESSES_PER_WITNESS 4
 /* Where this many were to be expected, there is at least one 19 times in 20. */
 #define EXPECTED_SAMPLES 3
