@@ -1,4 +1,5 @@
-/* The name of a class, variable or function. One that is not mangled reaches the shortening as it is. */
+/* The name of a class, variable or function. One that is not mangled reaches the shortening as it
+ * is. */
 #include "binary/symbol/data_names.h"
 #include "tests/fuzz/fuzz.h"
 

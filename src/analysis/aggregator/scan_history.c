@@ -18,6 +18,15 @@ static uint64_t key_of_frame(const struct catalog *catalog, uint32_t id, bool at
     return hash_bytes(name, strlen(name), 0) | 1;
 }
 
+static uint64_t key_of_parent(const struct catalog *catalog, uint32_t holder)
+{
+    const struct stack *path = holder ? catalog_stack(catalog, holder) : NULL;
+
+    return path && path->depth > 2
+               ? hash_bytes(path->locations + 1, (path->depth - 1) * sizeof(*path->locations), 0)
+               : 0;
+}
+
 /* Every key lies above the parts of RSS, which are places too. */
 static uint64_t key_of_kind(uint64_t label, uint32_t holder, bool is_lost)
 {
@@ -47,8 +56,8 @@ static void read_kinds(const struct catalog *catalog, const struct scan *scan,
 
         if (!*place) {
             *array_add(&out->kinds) = (struct scanned_kind){
-                sum->is_lost ? ROOT_LOST : key_of_frame(catalog, sum->holder, true), label, key,
-                .holder = sum->holder};
+                sum->is_lost ? ROOT_LOST : key_of_frame(catalog, sum->holder, true), label,
+                key_of_parent(catalog, sum->holder), key, .holder = sum->holder};
             *place = out->kinds.count;
         }
 

@@ -10,8 +10,9 @@
 
 /* Blocks are of one kind if they have the same label, and the same holder or none. */
 struct scanned_kind {
-    uint64_t root; /* this and the next two are equal in every scan, and mean nothing else */
+    uint64_t root; /* this and the next three only tell what is equal */
     uint64_t label;
+    uint64_t parent; /* the path to the blocks that point to these; 0 if a root does, or none */
     uint64_t key;
     uint32_t holder;   /* a stack's id, or 0 */
     uint32_t nameless; /* that of the blocks whose stack is not known, or 0 */

@@ -25,10 +25,11 @@ static double rate_of(const struct aggregator *aggregator, const struct child_hi
         return 0;
 
     double seconds = series.items[series.count - 1].seconds - series.items->seconds;
-    bool began_early = span_seconds(aggregator->spans[PERIOD_SELECTED]) * MOST_OF_IT <= seconds;
+    double whole = span_seconds(aggregator->spans[PERIOD_SELECTED]);
+    bool has_lasted = seconds >= MOST_OF_IT * whole ? whole >= SHORTEST_WINDOWED_SECONDS
+                                                    : seconds >= SHORTEST_LATE_SECONDS;
     struct trend trend = trend_of(&series);
-    return seconds >= (began_early ? SHORTEST_WINDOWED_SECONDS : SHORTEST_LATE_SECONDS) &&
-                   trend.grows && !trend.is_slowing && trend.gain >= SIGNIFICANT * LEAST_GAIN
+    return has_lasted && trend.grows && !trend.is_slowing && trend.gain >= SIGNIFICANT * LEAST_GAIN
                ? trend.rate
                : 0;
 }

@@ -37,13 +37,15 @@ struct culprits culprits_of(const struct catalog *catalog, struct entry_run susp
     return culprits;
 }
 
-static char *label_text(const char *label)
+static char *label_text(const char *label, bool has_other_sizes)
 {
     int length = (int)strlen(label);
 
     if (*label != '[')
-        return text_format("objects of the class %s", label);
-    return isdigit((unsigned char)label[1]) ? text_format("blocks of %.*s", length - 2, label + 1)
+        return text_format("objects of the class %s%s", label,
+                           has_other_sizes ? " and others" : "");
+    return isdigit((unsigned char)label[1]) ? text_format("blocks of %.*s%s", length - 2, label + 1,
+                                                          has_other_sizes ? " and other sizes" : "")
                                             : text_copy("blocks");
 }
 
@@ -61,7 +63,7 @@ char *culprit_text(const struct catalog *catalog, const struct profile_entry *le
 
     char *site = call_short_text(catalog, &calls.list.items[suspicion->site]), *text;
     if (suspicion->evidence == EVIDENCE_NO_STACK)
-        text = label_text(site);
+        text = label_text(site, suspicion->has_other_sizes);
     else if (suspicion->evidence == EVIDENCE_TOUCHED)
         text = text_format("%s that %s fills", is_mapped ? "mappings" : "blocks", site);
     else

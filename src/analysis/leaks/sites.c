@@ -43,8 +43,12 @@ static void note_allocations(struct choosing *choosing, size_t index)
     const struct heap_stats *stats = choosing->aggregator->stacks.items[index].heap;
     const struct profile_entry *entry = profile_sums_find(choosing->sums, index);
     uint64_t hash = stack->process;
+    bool is_suspect = entry && entry->suspicion.evidence;
 
-    if (!stats || stats->allocated.blocks <= 0)
+    /* One whose blocks have mostly stayed may be another caller of the leak. */
+    if (!stats || stats->allocated.blocks <= 0 ||
+        (!is_suspect && entry &&
+         2 * quantity_seen(entry->amount) > quantity_seen(stats->allocated)))
         return;
     catalog_calls(choosing->aggregator->catalog, stack, &choosing->calls);
     array_each (call, &choosing->calls.list) {
@@ -52,13 +56,12 @@ static void note_allocations(struct choosing *choosing, size_t index)
 
         if (!traffic)
             return;
-        *(entry && entry->suspicion.evidence ? &traffic->suspect : &traffic->innocent) +=
-            (double)stats->allocated.blocks;
+        *(is_suspect ? &traffic->suspect : &traffic->innocent) += (double)stats->allocated.blocks;
     }
 }
 
 /* Whoever touches or maps memory inside an allocator of the program's own shares no calls with the
- * allocations, so there only the name tells. */
+ * allocations, so there only the name tells. It also does where there is no line to point to. */
 static bool is_wrapper(const struct choosing *choosing, const struct profile_entry *entry,
                        const struct call *call, uint64_t hash)
 {
@@ -68,7 +71,8 @@ static bool is_wrapper(const struct choosing *choosing, const struct profile_ent
 
     if (evidence == EVIDENCE_TOUCHED || evidence == EVIDENCE_MAPPED)
         return strcasestr(name, "alloc");
-    return traffic && traffic->innocent > traffic->suspect;
+    return (traffic && traffic->innocent > traffic->suspect) ||
+           (!call->source.line && strcasestr(name, "alloc"));
 }
 
 static uint32_t choose_site(struct choosing *choosing, const struct profile_entry *entry)
@@ -248,7 +252,7 @@ bool sites_common_caller(const struct aggregator *aggregator, struct entry_run s
         const struct call *call = &calls.list.items[i];
         const struct coverage *own = table_find(&functions, call->source.function);
 
-        if (own && own->growth >= (1 - NOTABLE_SHARE) * all.growth &&
+        if (own && own->growth >= MOST_OF_IT * all.growth &&
             own->allocations < MOST_OF_IT * all.allocations && call_is_own(catalog, call) &&
             catalog->locations.items[call->location - 1].named)
             *out = *(found = call);

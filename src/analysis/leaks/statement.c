@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MOST_OTHERS_NAMED 2
 
@@ -74,8 +75,15 @@ static void print_lead(struct statement *statement)
                             &caller);
     if (!statement->names_caller)
         return;
-    fputs(" and others under ", statement->out);
-    print_owned(statement->out, call_short_name(statement->catalog, &caller));
+
+    char *name = call_short_name(statement->catalog, &caller);
+    char *site = culprit_text(statement->catalog, lead->lead);
+    if (strstr(site, name))
+        statement->names_caller = false;
+    else
+        fprintf(statement->out, " and others under %s", name);
+    free(site);
+    free(name);
 }
 
 static void print_pace(const struct statement *statement)
@@ -107,7 +115,8 @@ static void print_lost(struct statement *statement)
     fprintf(statement->out, " are never freed, and nothing %s to them.",
             statement->confidence == CONFIDENCE_CERTAIN ? "points" : "seems to point");
     if (since > SCAN_ERROR * found)
-        fprintf(statement->out, " About %s are lost so far.", words_rough_bytes(found + since).text);
+        fprintf(statement->out, " About %s are lost so far.",
+                words_rough_bytes(found + since).text);
     else
         fprintf(statement->out, " %s are lost so far.", words_bytes(found).text);
 }
@@ -338,14 +347,44 @@ static void print_statement(struct statement *statement)
     print_earlier_losses(statement);
 }
 
+/* A stack says more than a size, if stacks are known for a good part of the cause. */
+static const struct culprit *choose_lead(const struct statement *statement)
+{
+    const struct culprit *fastest = NULL, *with_stack = NULL;
+    double of_stacks = 0;
+
+    array_each (culprit, &statement->culprits.list) {
+        if (culprit->lead->suspicion.cause != statement->cause)
+            continue;
+        fastest = fastest ?: culprit;
+        if (culprit->lead->suspicion.evidence == EVIDENCE_NO_STACK)
+            continue;
+        with_stack = with_stack ?: culprit;
+        of_stacks += culprit->rate;
+    }
+    return 3 * of_stacks >= statement->verdict->by_cause[statement->cause] ? with_stack : fastest;
+}
+
+static bool lacks_calls(const struct statement_input *input)
+{
+    return input->verdict->process && input->incomplete && !input->verdict->is_measured;
+}
+
+/* That no growth was seen. The process that grows can be one that has yet to be judged. */
+static bool proves_nothing(const struct statement_input *input)
+{
+    return lacks_calls(input) ||
+           (input->search->too_short && input->verdict->seconds < SETTLED_SECONDS);
+}
+
 static struct diagnosis no_verdict(const struct statement_input *input)
 {
     const struct leak_search *search = input->search;
     const char *text =
-        search->judged    ? "Some calls went unseen, so there is no verdict. Those that were seen "
-                            "show no leak, but the others could hide one."
-        : search->stopped ? "Too little was recorded between starts and stops to tell whether "
-                            "memory grows."
+        lacks_calls(input) ? "Some calls went unseen, so there is no verdict. Those that were seen "
+                             "show no leak, but the others could hide one."
+        : search->stopped  ? "Too little was recorded between starts and stops to tell whether "
+                             "memory grows."
         : search->too_short ? "The run is too short to tell whether memory grows."
                             : "No heap was traced, so there is no verdict on leaks.";
 
@@ -360,16 +399,13 @@ struct diagnosis statement_of(const struct statement_input *input)
     struct diagnosis diagnosis = {.growth = verdict->growth};
     size_t size;
 
-    if (!verdict->process ||
-        (statement.cause == CAUSE_NONE && input->incomplete && !verdict->is_measured))
+    if (!verdict->process || (statement.cause == CAUSE_NONE && proves_nothing(input)))
         return no_verdict(input);
     statement.out = open_memstream(&diagnosis.summary, &size);
     if (!statement.out)
         return no_verdict(input);
     statement.culprits = culprits_of(statement.catalog, input->suspects, verdict->process);
-    array_each (culprit, &statement.culprits.list)
-        if (!statement.lead && culprit->lead->suspicion.cause == statement.cause)
-            statement.lead = culprit;
+    statement.lead = choose_lead(&statement);
     statement.confidence = confidence_of(&statement);
     print_statement(&statement);
 

@@ -26,7 +26,7 @@
 #define FEWEST_SEEN 6
 /* The probes and a program's own housekeeping move memory by less. Lost blocks need no such sum. */
 #define LEAST_GAIN (64.0 * 1024)
-/* The most by which allocators grow their heaps at a time. */
+/* The most by which allocators grow their heaps at a time, and so what they keep free anyway. */
 #define GROWTH_STEP (1024.0 * 1024)
 /* A part of some growth that is below this share may be noise, unless it never falls. */
 #define MINOR_SHARE 0.05

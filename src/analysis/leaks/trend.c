@@ -108,15 +108,28 @@ static bool lows_pass_highs(const struct stretch *stretch)
     return low > high;
 }
 
+static double pace_since_start_up(const struct stretch *stretch)
+{
+    const struct point *start = stretch->edges, *end = &stretch->edges[3];
+    const struct point *from =
+        &stretch->items[1 + index_at(stretch, start->seconds +
+                                                  NOTABLE_SHARE * (end->seconds - start->seconds))];
+
+    return from->seconds < end->seconds
+               ? (end->amount - from->amount) / (end->seconds - from->seconds)
+               : 0;
+}
+
 /* Counts the rises. Returns whether the pause since the last is longer than the earlier ones make
  * likely, as when a cache has filled. */
 static bool has_stopped(const struct stretch *stretch, struct trend *trend)
 {
     const struct point *items = stretch->items, *risen = &items[stretch->start];
     double whole = stretch->edges[3].seconds - stretch->edges->seconds, longest = 0;
+    double pace = fmax(trend->rate, pace_since_start_up(stretch));
 
     for (size_t i = stretch->start + 1; i <= stretch->last; i++) {
-        double least = LEAST_PACE * trend->rate * (items[i].seconds - risen->seconds);
+        double least = LEAST_PACE * pace * (items[i].seconds - risen->seconds);
         double pause = items[i - 1].seconds - risen->seconds;
 
         if (items[i].amount - risen->amount <= fmax(least, trend->fall))

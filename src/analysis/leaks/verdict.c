@@ -10,10 +10,11 @@ void verdict_complete(struct verdict *verdict)
 
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
         explained += verdict->by_cause[cause];
+    /* With scans, what is left are the ups and downs of parts that do not grow. */
+    double least = verdict->is_measured ? GROWTH_STEP : SIGNIFICANT * LEAST_GAIN;
     verdict->growth = explained > verdict->minor_rate ? explained : 0;
-    /* Several parts can each gain too little to be judged. */
     if (!memory->grows || memory->rate < GROWTH_SLACK * explained ||
-        memory->gain * (1 - explained / memory->rate) < SIGNIFICANT * LEAST_GAIN)
+        memory->gain * (1 - explained / memory->rate) < least)
         return;
     verdict->by_cause[CAUSE_UNEXPLAINED] = memory->rate - explained;
     verdict->growth = memory->rate;

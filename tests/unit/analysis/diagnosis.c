@@ -44,7 +44,7 @@ static void assert_diagnosis(const struct simulated_process *process, enum cause
             assert_non_null(live);
             assert_near((double)live->amount.actual, quantity_range(live->amount), gain);
         }
-        assert_true(run.changes <= (process->censuses > 0));
+        assert_true(run.changes <= (process->censuses || process->scan_gap > 0));
         simulation_free(&run);
     }
 }
@@ -104,10 +104,13 @@ static void a_buffer_grows_as_it_is_filled_and_not_when_it_doubles(void **state)
 
 static void sizes_without_a_witness_go_to_the_stack_whose_sizes_vary(void **state)
 {
-    const struct source varied = {.size = 32, .sizes = 60, .rate = MIB, .witnesses = 1};
+    struct source varied = {.size = 32, .sizes = 60, .rate = MIB, .witnesses = 1};
 
     (void)state;
     assert_diagnosis(PROCESS({varied, cache}), CAUSE_LOST, 1, "certain leak");
+    /* No one size is a twentieth of the growth, and three scans show no pattern in any. */
+    varied.holder = "table";
+    assert_diagnosis(PROCESS({varied, cache}, .scan_gap = 12), CAUSE_RETAINED, 1, "`table`");
 }
 
 static void a_second_leak_is_named_too(void **state)

@@ -100,6 +100,16 @@ static void a_cache_that_fills_is_slowing(void **state)
     assert_true(trend_of(&series).grows && trend_of(&series).is_slowing);
 }
 
+static void a_creep_after_a_fill_is_no_growth(void **state)
+{
+    struct time_series series = series_of((struct curve){1000, .until = 10}, 30, 1);
+
+    (void)state;
+    for (size_t i = 0; i < series.count; i++)
+        series.items[i].amount += 10 * series.items[i].seconds;
+    assert_false(trend_of(&series).grows);
+}
+
 static void only_a_process_that_ended_has_a_clean_up(void **state)
 {
     struct time_series series = series_of((struct curve){.rate = 1000}, 12, 1);
@@ -136,6 +146,7 @@ int main(void)
         cmocka_unit_test(noise_cycles_and_plateaus_do_not_grow),
         cmocka_unit_test(a_late_start_is_found_and_does_not_lower_the_rate),
         cmocka_unit_test(a_cache_that_fills_is_slowing),
+        cmocka_unit_test(a_creep_after_a_fill_is_no_growth),
         cmocka_unit_test(only_a_process_that_ended_has_a_clean_up),
         cmocka_unit_test(the_rates_of_parts_add_up),
     };

@@ -5,12 +5,13 @@
 
 #include <math.h>
 
-/* A share's range holds the truth 19 times in 20 at this many standard deviations. */
-#define SHARE_DEVIATIONS 2.0
+/* A share's range holds the truth 9 times in 10 at this many standard deviations. */
+#define SHARE_DEVIATIONS 1.645
 
 struct stack_sum {
     struct stack_growth result;
     double largest; /* the rate of the place that it has its cause from */
+    double noise;   /* the part of its rate that may be that */
     double gain;
     double blocks;
     double witnesses; /* its own, and all those of its places */
@@ -20,6 +21,7 @@ struct stack_sum {
 struct attributing {
     struct witness_finder finder;
     struct table sums; /* a stack's id to struct stack_sum */
+    ARRAY(const struct growing_place *) unwitnessed;
     struct attribution *out;
 };
 
@@ -52,6 +54,7 @@ static struct stack_sum *add_share(struct attributing *attributing,
         sum->result.trend = place->trend;
     }
     sum->result.rate += rate;
+    sum->noise += place->may_be_noise ? rate : 0;
     sum->result.rates.low += rate / (1 + fmax(error, 0) + SCAN_ERROR);
     sum->result.rates.high += rate * (1 + fmax(error, 0) + SCAN_ERROR);
     sum->gain += share * place->gain;
@@ -71,6 +74,10 @@ static void share_out(struct attributing *attributing, const struct growing_plac
             add_share(attributing, place, witness->origin, evidence_of(pool->kind),
                       part * witness->weight / pool->weight);
 
+        /* A block can pass for the one that had its address before. */
+        if (!place->may_be_noise && pool->kind <= WITNESS_ADDRESS &&
+            witness->weight < pool->weight / 2)
+            sum->noise += part * place->rate * witness->weight / pool->weight;
         if (pool->is_borrowed)
             continue;
         sum->witnesses += witness->count;
@@ -87,8 +94,33 @@ static void attribute_blocks(struct attributing *attributing, const struct growi
     if (pool.weight > 0)
         share_out(attributing, place, &pool, 1);
     else if (place->kind->nameless)
-        add_share(attributing, place, place->kind->nameless, EVIDENCE_NO_STACK, 1);
+        *array_add(&attributing->unwitnessed) = place;
     array_free(&pool.list);
+}
+
+/* Blocks of many sizes would be many small suspects, so the lesser kinds of a holder join its
+ * largest. */
+static void add_unwitnessed(struct attributing *attributing)
+{
+    struct table largest = TABLE_OF(const struct growing_place *);
+
+    array_each (place, &attributing->unwitnessed) {
+        const struct growing_place **own = table_put(&largest, (*place)->kind->root);
+
+        if (!*own || (*place)->rate > (*own)->rate)
+            *own = *place;
+    }
+    array_each (each, &attributing->unwitnessed) {
+        const struct growing_place *place = *each, *const *lead =
+                                                       table_find(&largest, place->kind->root);
+        bool is_lesser = place->rate < NOTABLE_SHARE * attributing->out->by_cause[place->cause];
+        struct stack_sum *sum = add_share(
+            attributing, place, (is_lesser ? *lead : place)->kind->nameless, EVIDENCE_NO_STACK, 1);
+
+        sum->result.has_other_sizes |= is_lesser && place->kind->label != (*lead)->kind->label;
+    }
+    table_free(&largest);
+    array_free(&attributing->unwitnessed);
 }
 
 /* Mappings are all seen, so what they do not explain is older memory that is being filled. That has
@@ -116,11 +148,14 @@ static double attribute_part(struct attributing *attributing, const struct growi
     return part;
 }
 
-/* Wilson's interval, as factors of the share that was seen. */
+/* Wilson's interval, as factors of the share that was seen. A kind that showed one stack seldom has
+ * another, and keeps only the room that Laplace's rule leaves. */
 static struct range share_factors(double own, double all)
 {
     if (own <= 0)
         return (struct range){1, 1};
+    if (own >= all)
+        return (struct range){(own + 1) / (own + 2), 1};
 
     double share = own / all, square = SHARE_DEVIATIONS * SHARE_DEVIATIONS / all;
     double middle = (share + square / 2) / (1 + square);
@@ -147,6 +182,35 @@ static struct stack_growth finish(const struct stack_sum *sum)
     return result;
 }
 
+static bool is_slight(const struct stack_sum *sum, double total)
+{
+    bool is_touch = sum->result.evidence == EVIDENCE_TOUCHED && sum->witnesses < FEWEST_SEEN;
+
+    return (is_touch || sum->noise > sum->result.rate / 2) &&
+           sum->result.rate < MINOR_SHARE * total;
+}
+
+/* A cache beside a leak gets a little growth by chance. But if such stacks are much of the growth
+ * together, they are the many callers of the leak. */
+static void keep_stacks(struct attributing *attributing)
+{
+    double total = 0, slight = 0;
+
+    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+        total += attributing->out->by_cause[cause];
+    table_each (slot, &attributing->sums) {
+        const struct stack_sum *sum = table_value(&attributing->sums, slot);
+
+        slight += is_slight(sum, total) ? sum->result.rate : 0;
+    }
+    table_each (slot, &attributing->sums) {
+        const struct stack_sum *sum = table_value(&attributing->sums, slot);
+
+        if (sum->result.rate > 0 && (!is_slight(sum, total) || slight > (1 - MOST_OF_IT) * total))
+            *array_add(&attributing->out->stacks) = finish(sum);
+    }
+}
+
 void attribution_make(const struct scanned_growth *growth, struct attribution *out)
 {
     struct attributing attributing = {.sums = TABLE_OF(struct stack_sum), .out = out};
@@ -165,12 +229,8 @@ void attribution_make(const struct scanned_growth *growth, struct attribution *o
         out->by_cause[place->cause] += rate;
         out->by_part[place->kind ? PART_IN_USE : place->place] += rate;
     }
-    table_each (slot, &attributing.sums) {
-        const struct stack_sum *sum = table_value(&attributing.sums, slot);
-
-        if (sum->result.rate > 0)
-            *array_add(&out->stacks) = finish(sum);
-    }
+    add_unwitnessed(&attributing);
+    keep_stacks(&attributing);
     table_free(&attributing.sums);
     witness_finder_free(&attributing.finder);
 }

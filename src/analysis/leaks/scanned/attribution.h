@@ -9,8 +9,9 @@ struct stack_growth {
     uint32_t stack; /* its id; with EVIDENCE_NO_STACK it has only the blocks' label */
     enum evidence evidence;
     enum cause cause;
-    bool is_certain; /* that its blocks are lost */
-    uint32_t holder; /* a stack's id, or 0 */
+    bool is_certain;      /* that its blocks are lost */
+    bool has_other_sizes; /* than its label says */
+    uint32_t holder;      /* a stack's id, or 0 */
     struct trend trend;
     double rate;
     struct range rates;

@@ -48,7 +48,7 @@ static bool is_borne_out(const struct measuring *measuring, const struct trend *
     const struct trend *memory = &measuring->setting->memory;
 
     return measuring->scans.count > FEWEST_RISES ||
-           (memory->grows && trend->rate >= NOTABLE_SHARE * memory->rate);
+           (memory->grows && trend->rate >= (1 - MOST_OF_IT) * memory->rate);
 }
 
 static bool grows_notably(const struct measuring *measuring, const struct trend *trend)
@@ -114,7 +114,7 @@ static void add_kinds(struct measuring *measuring, const struct kind_set *set,
 
         add_place(measuring,
                   (struct growing_place){share->kind->key, share->kind, like, share->peers, cause,
-                                         share->trend, share->rate, share->gain});
+                                         share->trend, !share->is_clear, share->rate, share->gain});
     }
     array_free(&shares.list);
 }
@@ -201,7 +201,7 @@ static void find_parts(struct measuring *measuring)
     const struct trend *memory = &measuring->setting->memory;
     struct trend unused = part_trend(measuring, PART_FREE);
 
-    if (grows_notably(measuring, &unused) && memory->grows)
+    if (grows_notably(measuring, &unused) && unused.gain >= GROWTH_STEP && memory->grows)
         measuring->out->free_rate = fmin(unused.rate, memory->rate);
     if (measuring->out->places.count)
         measuring->out->metadata_rate = fmax(part_trend(measuring, PART_METADATA).rate, 0);

@@ -23,6 +23,7 @@ struct growing_place {
     uint64_t peers;                  /* equal for kinds that one stack may well make */
     enum cause cause;                /* CAUSE_UNKNOWN for blocks that only a census saw */
     struct trend trend;              /* of all that it was judged with */
+    bool may_be_noise;
     double rate;
     double gain; /* since the traced time began */
 };

@@ -14,13 +14,20 @@ struct kind_run {
     size_t count;
 };
 
+/* The sums of some rates. */
+struct rate_sums {
+    double clear;
+    double unclear;
+};
+
 /* A kind, or some peers. */
 struct followed {
     double amounts[MOST_READINGS];
     double base;
     struct trend trend; /* that it is judged by */
-    double rate;        /* 0 unless it is a part of the growth */
-    double of_kinds;    /* the sum of the rates of the peers' kinds */
+    double rate;        /* 0 if it shrinks */
+    bool is_clear;
+    struct rate_sums kinds; /* of peers */
 };
 
 bool kind_is_large(const struct scanned_kind *kind)
@@ -118,38 +125,45 @@ static struct table follow(const struct kind_set *set, bool by_peers)
     return table;
 }
 
-/* Its rate within a growing whole, or 0 if that is likely to be noise. */
-static double rate_within(const struct kind_set *set, const struct followed *part,
-                          const struct trend *whole, double whole_rate)
+/* Sets its rate within a whole that grows at `whole_rate`. */
+static void judge_part(const struct kind_set *set, struct followed *part, const struct trend *whole,
+                       double whole_rate)
 {
     struct time_series series = series_of(set, part->amounts);
-    double rate = series_rate(&series, whole);
     struct trend own = trend_of(&series);
-    bool is_sure = own.never_falls && (own.rises >= FEWEST_RISES ||
-                                       (set->choice == SET_OF_ROOT && set->root == ROOT_LOST));
 
-    return rate > 0 && (is_sure || rate >= MINOR_SHARE * whole_rate) ? rate : 0;
+    part->trend = *whole;
+    part->rate = fmax(series_rate(&series, whole), 0);
+    part->is_clear = (set->choice == SET_OF_ROOT && set->root == ROOT_LOST) ||
+                     (own.never_falls && own.rises >= FEWEST_RISES) ||
+                     part->rate >= MINOR_SHARE * whole_rate;
 }
 
-/* Returns what their rates must be multiplied by, so as not to exceed the set's. */
-static double judge_peers(const struct kind_set *set, const struct trend *trend,
-                          struct table *peers)
+/* Among many kinds some rise by chance, so only a straight line will do. */
+static void judge_alone(const struct kind_set *set, struct followed *part)
 {
-    double sum = 0;
+    struct time_series series = series_of(set, part->amounts);
 
-    table_each (slot, peers) {
-        struct followed *own = table_value(peers, slot);
-        struct time_series series = series_of(set, own->amounts);
+    part->trend = trend_of(&series);
+    part->is_clear = part->trend.grows && part->trend.never_falls &&
+                     part->trend.gain >= LEAST_GAIN && part->trend.rises >= FEWEST_SEEN &&
+                     part->trend.range.low >= MOST_OF_IT * part->trend.rate;
+    part->rate = part->is_clear ? part->trend.rate : 0;
+}
 
-        own->trend = trend ? *trend : trend_of(&series);
-        if (trend)
-            own->rate = rate_within(set, own, trend, trend->rate);
-        else if (own->trend.grows && own->trend.never_falls && own->trend.gain >= LEAST_GAIN &&
-                 own->trend.rises >= FEWEST_SEEN)
-            own->rate = own->trend.rate;
-        sum += own->rate;
-    }
-    return trend && sum > trend->rate ? trend->rate / sum : 1;
+static void rate_sums_add(struct rate_sums *sums, const struct followed *part)
+{
+    *(part->is_clear ? &sums->clear : &sums->unclear) += part->rate;
+}
+
+/* What a part gets of the whole's rate. Noise makes the parts that rise add up to more, so those
+ * that are not clear get only what the others leave. */
+static double rate_within(const struct followed *part, struct rate_sums parts, double whole_rate)
+{
+    double room = part->is_clear ? whole_rate : fmax(whole_rate - parts.clear, 0);
+    double sum = part->is_clear ? parts.clear : parts.unclear;
+
+    return sum > room ? part->rate * room / sum : part->rate;
 }
 
 struct kind_shares kind_set_split(const struct kind_set *set, const struct trend *trend)
@@ -157,25 +171,38 @@ struct kind_shares kind_set_split(const struct kind_set *set, const struct trend
     size_t last = set->scans->count - 1;
     struct kind_run run = kinds_in(set, set->scans->items[last]);
     struct table peers = follow(set, true), kinds = follow(set, false);
-    double scale = judge_peers(set, trend, &peers);
     struct kind_shares shares = {0};
+    struct rate_sums all = {0};
 
+    table_each (slot, &peers) {
+        struct followed *own = table_value(&peers, slot);
+
+        if (trend)
+            judge_part(set, own, trend, trend->rate);
+        else
+            judge_alone(set, own);
+        rate_sums_add(&all, own);
+    }
     array_each (kind, &run) {
         struct followed *group = table_find(&peers, peers_of(kind));
         struct followed *own = table_find(&kinds, kind->key);
 
-        own->rate = group->rate > 0 ? rate_within(set, own, &group->trend, group->rate) : 0;
-        group->of_kinds += own->rate;
+        if (group->rate > 0)
+            judge_part(set, own, &group->trend, group->rate);
+        rate_sums_add(&group->kinds, own);
     }
     array_each (kind, &run) {
         const struct followed *group = table_find(&peers, peers_of(kind));
         const struct followed *own = table_find(&kinds, kind->key);
-        double share = own->rate > 0 ? scale * own->rate / group->of_kinds : 0;
+        double whole = rate_within(group, all, trend ? trend->rate : all.clear);
+        double rate =
+            whole > 0 ? whole * rate_within(own, group->kinds, group->rate) / group->rate : 0;
 
-        if (share > 0)
-            *array_add(&shares.list) =
-                (struct kind_share){kind, peers_of(kind), group->trend, share * group->rate,
-                                    share * fmax(group->amounts[last] - group->base, 0)};
+        if (rate > 0)
+            *array_add(&shares.list) = (struct kind_share){
+                kind,         peers_of(kind),
+                group->trend, group->is_clear && own->is_clear,
+                rate,         rate / group->rate * fmax(group->amounts[last] - group->base, 0)};
     }
     table_free(&peers);
     table_free(&kinds);

@@ -30,6 +30,7 @@ struct kind_share {
     const struct scanned_kind *kind; /* in the last scan */
     uint64_t peers; /* equal for kinds with one label, and for all those of large blocks */
     struct trend trend;
+    bool is_clear; /* otherwise it is small and uneven, and may be noise */
     double rate;
     double gain; /* since the base */
 };

@@ -56,6 +56,7 @@ static struct suspicion suspicion_of(const struct merging *merging, const struct
         .cause = own->cause,
         .confidence = confidence_of(merging, own),
         .holder = own->holder ? catalog_stack(merging->aggregator->catalog, own->holder) : NULL,
+        .has_other_sizes = own->has_other_sizes,
         .is_slowing = own->trend.is_slowing,
         .rate = own->rate,
         .range = own->rates,

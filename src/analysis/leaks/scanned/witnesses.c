@@ -47,15 +47,19 @@ struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t p
     return by_gain ? gained : all;
 }
 
+/* In the time over which witnesses are weighed. */
+static double gain_in_bytes(const struct scanned_growth *growth, const struct growing_place *place)
+{
+    return place->rate * (growth->last->seconds - growth->earlier->seconds);
+}
+
 /* Touches have true weights, so a few stray ones are known not to speak for the rest. */
 struct witness_pool witnesses_that_touch(const struct witness_finder *finder,
                                          const struct growing_place *place)
 {
-    const struct scanned_growth *growth = finder->growth;
     struct witness_pool pool = witnesses_in(finder, place->place, WITNESS_TOUCH);
 
-    if (pool.weight <
-        NOTABLE_SHARE * place->rate * (growth->last->seconds - growth->earlier->seconds))
+    if (pool.weight < NOTABLE_SHARE * gain_in_bytes(finder->growth, place))
         pool.weight = 0;
     return pool;
 }
@@ -91,6 +95,7 @@ static void note_habit(struct witness_finder *finder, const struct growing_place
 
     if (!habit->witness.origin)
         *habit = (struct stack_habit){.root = place->kind->root,
+                                      .parent = place->kind->parent,
                                       .peers = place->peers,
                                       .sizes = {size, size},
                                       .kind = kind,
@@ -101,34 +106,48 @@ static void note_habit(struct witness_finder *finder, const struct growing_place
     habit->witness.weight += witness.weight;
 }
 
+/* A stack whose sizes vary has more kinds than witnesses. The sizes that were seen are a sample, so
+ * the others lie around them, or have the same place in a structure. */
+static bool could_make(const struct stack_habit *habit, const struct growing_place *place)
+{
+    double size = (double)kind_block_size(place->kind);
+    double spread = habit->sizes.high - habit->sizes.low;
+    bool is_near = size >= habit->sizes.low - spread && size <= habit->sizes.high + spread;
+    bool is_beside = habit->parent && habit->parent == place->kind->parent;
+
+    return habit->root == place->kind->root &&
+           (habit->peers == place->peers || (habit->varies && (is_near || is_beside)));
+}
+
 void witness_finder_init(struct witness_finder *finder, const struct scanned_growth *growth)
 {
+    ARRAY(const struct growing_place *) unwitnessed = {0};
+
     *finder = (struct witness_finder){growth, TABLE_OF(struct stack_habit)};
     array_each (place, &growth->places) {
-        struct witness_pool pool =
-            place->kind ? own_witnesses(finder, place) : (struct witness_pool){0};
+        if (!place->kind)
+            continue;
 
+        struct witness_pool pool = own_witnesses(finder, place);
+        if (pool.weight <= 0)
+            *array_add(&unwitnessed) = place;
         array_each (witness, &pool.list)
-            note_habit(finder, place, pool.kind, *witness);
+            if (pool.weight > 0)
+                note_habit(finder, place, pool.kind, *witness);
         array_free(&pool.list);
     }
+    table_each (slot, &finder->habits) {
+        struct stack_habit *habit = table_value(&finder->habits, slot);
+
+        array_each (place, &unwitnessed)
+            habit->unwitnessed += could_make(habit, *place) ? gain_in_bytes(growth, *place) : 0;
+    }
+    array_free(&unwitnessed);
 }
 
 void witness_finder_free(struct witness_finder *finder)
 {
     table_free(&finder->habits);
-}
-
-/* A stack whose sizes vary has more kinds than witnesses. The sizes that were seen are a sample, so
- * the others lie around them. */
-static bool could_make(const struct stack_habit *habit, const struct growing_place *place)
-{
-    double size = (double)kind_block_size(place->kind),
-           spread = habit->sizes.high - habit->sizes.low;
-
-    return habit->root == place->kind->root &&
-           (habit->peers == place->peers || (habit->varies && size >= habit->sizes.low - spread &&
-                                             size <= habit->sizes.high + spread));
 }
 
 struct witness_pool witnesses_of_kind(const struct witness_finder *finder,
@@ -142,7 +161,8 @@ struct witness_pool witnesses_of_kind(const struct witness_finder *finder,
     table_each (slot, &finder->habits) {
         const struct stack_habit *habit = table_value(&finder->habits, slot);
 
-        if (!could_make(habit, place))
+        /* If it had made far more than its witnesses stand for, it would have more of them. */
+        if (!could_make(habit, place) || habit->witness.weight < MINOR_SHARE * habit->unwitnessed)
             continue;
         pool.kind = habit->kind;
         pool_add(&pool, habit->witness);

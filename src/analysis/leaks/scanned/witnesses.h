@@ -20,9 +20,11 @@ struct witness_pool {
 /* What one stack has been seen to make of the growth. */
 struct stack_habit {
     uint64_t root;
+    uint64_t parent;
     uint64_t peers;
     bool varies; /* it has witnesses among other peers too */
     struct range sizes;
+    double unwitnessed; /* the growth without witnesses that it could have made, in bytes */
     enum witness_kind kind;
     struct weighed_witness witness;
 };

@@ -81,8 +81,32 @@ static double share_out_growth(struct leak_analysis *analysis, bool weak, double
     return given;
 }
 
+/* If several suspects claim more than memory has gained, one is a cache that replaces its blocks.
+ * Scans will tell which, so none is firm until they have. */
+static void await_scans(struct leak_analysis *analysis)
+{
+    double claimed = 0;
+    unsigned count = 0;
+
+    array_each (candidate, &analysis->candidates) {
+        const struct suspicion *suspicion = &candidate->entry->suspicion;
+
+        claimed += suspicion->rate;
+        count +=
+            suspicion->evidence && suspicion->evidence != EVIDENCE_WEAK && !suspicion->group.number;
+    }
+    if (count < 2 || claimed <= GROWTH_SLACK * leak_analysis_growth_behind(analysis, claimed))
+        return;
+    array_each (candidate, &analysis->candidates)
+        if (candidate->entry->suspicion.evidence)
+            candidate->entry->suspicion.evidence = EVIDENCE_WEAK;
+}
+
 static void share_out_among_survivors(struct leak_analysis *analysis)
 {
+    if (analysis->aggregator->sampling.scans)
+        await_scans(analysis);
+
     double firm = share_out_growth(analysis, false, 0);
 
     if (firm < leak_analysis_growth_behind(analysis, firm) / 2) {
