@@ -41,8 +41,7 @@ enum period input_marks_period(const struct report_input *input)
 
 bool input_gives_shares(const struct report_input *input, const struct profile *profile)
 {
-    return metrics[profile->metric].is_heap && quantity_is_vague(profile->total) &&
-           !input->facts.keeps_vague_sizes;
+    return profile_has_only_shares(profile) && !input->facts.keeps_vague_sizes;
 }
 
 int64_t share_in_ppm(double part, double whole)

@@ -9,6 +9,7 @@ struct surviving {
     struct quantity now;
     double actual; /* what they are to come to, or 0 if they stay */
     struct range range;
+    bool is_measured; /* and not only limited */
 };
 
 struct rescaling {
@@ -55,17 +56,24 @@ static void take_gain(struct rescaling *rescaling, const struct stack_growth *ow
         (own->evidence == EVIDENCE_SCANNED &&
          (double)surviving->now.samples < (1 - MOST_OF_IT) * (double)own->gain.samples))
         return;
+    surviving->is_measured = true;
     surviving->actual = actual;
     surviving->range = (struct range){fmax(actual - own->gain.below, 0), actual + own->gain.above};
 }
 
+static double current(const struct surviving *surviving)
+{
+    return surviving->actual > 0 ? surviving->actual : (double)surviving->now.actual;
+}
+
 static void limit(struct surviving *surviving, double most)
 {
-    if (surviving->actual > 0 || (double)surviving->now.actual <= most)
+    struct range range = surviving->actual > 0 ? surviving->range : quantity_range(surviving->now);
+
+    if (surviving->is_measured || range.high <= most || most < 1)
         return;
-    surviving->actual = most;
-    surviving->range =
-        (struct range){fmin(quantity_range(surviving->now).low, most / GROWTH_SLACK), most};
+    surviving->actual = fmin(current(surviving), most);
+    surviving->range = (struct range){fmin(range.low, surviving->actual / GROWTH_SLACK), most};
 }
 
 /* The others can hold no more than the scan found of their kinds, and all together no more than the
@@ -75,7 +83,7 @@ static void limit_others(struct rescaling *rescaling, const struct growth_settin
 {
     struct table blocks = attribution_blocks(growth);
     struct quantity rest = {0};
-    double measured = 0;
+    double measured = 0, claimed = 0;
 
     table_each (slot, &rescaling->stacks) {
         const struct stack_blocks *own = table_find(&blocks, table_key(&rescaling->stacks, slot));
@@ -83,20 +91,21 @@ static void limit_others(struct rescaling *rescaling, const struct growth_settin
 
         if (own)
             limit(surviving, own->bytes + growth_room(setting, growth->last));
-        if (surviving->actual > 0)
+        if (surviving->is_measured)
             measured += surviving->actual;
         else
             quantity_add(&rest, surviving->now, 1);
+        claimed += surviving->is_measured ? 0 : current(surviving);
     }
     table_free(&blocks);
 
     double room = quantity_within(rest, setting->now).ceiling;
-    double share = fmax(room - measured, NOTABLE_SHARE * room) / (double)rest.actual;
+    double share = fmax(room - measured, NOTABLE_SHARE * room) / claimed;
     table_each (slot, &rescaling->stacks) {
         struct surviving *surviving = table_value(&rescaling->stacks, slot);
 
         if (room > 0 && share < 1)
-            limit(surviving, share * (double)surviving->now.actual);
+            limit(surviving, share * current(surviving));
     }
 }
 

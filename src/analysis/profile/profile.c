@@ -1,6 +1,7 @@
 #include "analysis/profile/profile.h"
 #include "analysis/leaks/child_growth.h"
 #include "analysis/leaks/statement.h"
+#include "analysis/leaks/thresholds.h"
 #include "analysis/profile/churn_sum.h"
 #include "analysis/profile/scan_sum.h"
 
@@ -321,6 +322,17 @@ double profile_share(const struct profile *profile, const struct profile_entry *
     double total = (double)quantity_weigh(profile->total, profile->weight);
 
     return total > 0 ? (double)entry->value / total : 0;
+}
+
+bool profile_has_only_shares(const struct profile *profile)
+{
+    if (!metrics[profile->metric].is_heap || !quantity_is_vague(profile->total))
+        return false;
+    array_each (entry, &profile->entries)
+        if (views[profile->request.view].has_ages && entry->amount.samples &&
+            !quantity_is_vague(entry->amount) && profile_share(profile, entry) >= MINOR_SHARE)
+            return false;
+    return true;
 }
 
 bool profile_lacks_verdict(const struct profile *profile)

@@ -35,6 +35,8 @@ void profile_build_leaks(const struct aggregator *aggregator, int32_t pid,
                          const struct suppressions *suppressions, struct profile *out);
 void profile_free(struct profile *profile);
 double profile_share(const struct profile *profile, const struct profile_entry *entry);
+/* Whether windows left its sizes unknown, and scans measured no notable stack of it either. */
+bool profile_has_only_shares(const struct profile *profile);
 /* Whether it is of VIEW_LEAKS, and some process was traced too briefly to have suspects. */
 bool profile_lacks_verdict(const struct profile *profile);
 /* Why a profile that is `incomplete` may lack something, as a clause. */

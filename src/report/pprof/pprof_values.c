@@ -39,8 +39,7 @@ static void take_pair(const struct aggregator *aggregator, struct profile_reques
     request.weight = request.weight == WEIGHT_REQUESTED ? WEIGHT_REQUESTED : WEIGHT_ACTUAL;
     profile_build(aggregator, &request, &profile);
     values->estimate |= profile.estimate;
-    values->is_vague[column / 2] =
-        metrics[profile.metric].is_heap && quantity_is_vague(profile.total);
+    values->is_vague[column / 2] = profile_has_only_shares(&profile);
     if (profile.suppressed_stacks) {
         values->suppressed = profile.suppressed;
         values->suppressed_stacks = profile.suppressed_stacks;
