@@ -13,6 +13,9 @@
 /* Processes, modules and stacks are numbered from 1, and each is defined in the first epoch that
  * refers to it or earlier. Numbers can have gaps. */
 
+/* The allocator of a process whose functions the user has named. */
+#define CUSTOM_ALLOCATOR "custom"
+
 /* One program image: an exec starts a new process with the same pid. */
 struct process_definition {
     uint32_t id;

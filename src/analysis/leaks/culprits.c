@@ -49,10 +49,17 @@ static char *label_text(const char *label, bool has_other_sizes)
                                             : text_copy("blocks");
 }
 
+/* The users of a named allocator stand in for whoever mapped its slabs. */
+bool culprit_is_of_mappings(const struct catalog *catalog, const struct profile_entry *lead)
+{
+    return lead->suspicion.cause == CAUSE_MAPPINGS &&
+           strcmp(catalog_process(catalog, lead->stack->process)->allocator, CUSTOM_ALLOCATOR) != 0;
+}
+
 char *culprit_text(const struct catalog *catalog, const struct profile_entry *lead)
 {
     const struct suspicion *suspicion = &lead->suspicion;
-    bool is_mapped = suspicion->cause == CAUSE_MAPPINGS;
+    bool is_mapped = culprit_is_of_mappings(catalog, lead);
     struct calls calls = {0};
 
     catalog_calls(catalog, lead->stack, &calls);

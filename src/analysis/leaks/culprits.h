@@ -13,9 +13,10 @@ struct culprits {
     ARRAY(struct culprit) list; /* the fastest first; weak suspects are left out */
 };
 
-/* The caller frees the list, and the texts of the next two. */
+/* The caller frees the list, and the texts below. */
 struct culprits culprits_of(const struct catalog *catalog, struct entry_run suspects,
                             uint32_t process);
+bool culprit_is_of_mappings(const struct catalog *catalog, const struct profile_entry *lead);
 /* "blocks from parse_request (server.c:34)", "blocks of 64 B", "memory that grow (pool.c:9) maps"
  */
 char *culprit_text(const struct catalog *catalog, const struct profile_entry *lead);

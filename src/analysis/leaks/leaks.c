@@ -62,10 +62,9 @@ static void note_unexplained(const struct process_heap *heap, const struct verdi
     if (!verdict->memory.grows || suspected >= verdict->memory.rate / 4 ||
         verdict->memory.gain < fmax(GROWTH_STEP, FEWEST_SEEN * (double)heap->sample_bytes))
         return;
-    if (traced < verdict->memory.rate / 4 ||
-        (verdict->is_measured && rates[CAUSE_UNEXPLAINED] <= 0))
+    if (traced < verdict->memory.rate / 4 || rates[CAUSE_FRAGMENTATION] > verdict->memory.rate / 2)
         search->unexplained_rate += verdict->memory.rate;
-    else
+    else if (rates[CAUSE_MAPPINGS] < verdict->memory.rate / 4)
         search->unattributed_rate += verdict->memory.rate;
 }
 

@@ -124,7 +124,6 @@ static void print_lost(struct statement *statement)
 static void print_retained(struct statement *statement)
 {
     const struct profile_entry *lead = statement->lead ? statement->lead->lead : NULL;
-    char *holder = lead ? culprit_holder(statement->catalog, lead) : NULL;
 
     print_growth(statement);
     fprintf(statement->out, ", %s because the program keeps what it allocates: ",
@@ -135,6 +134,8 @@ static void print_retained(struct statement *statement)
                 words_bytes((double)lead->amount.actual).text);
         return;
     }
+
+    char *holder = lead ? culprit_holder(statement->catalog, lead) : NULL;
     fprintf(statement->out, " are still held%s%s.", holder ? " through " : "", holder ?: "");
     if (lead && catalog_holder_may_be_stale(statement->catalog, lead->suspicion.holder))
         fputs(
@@ -184,8 +185,9 @@ static void print_mappings(struct statement *statement)
 {
     const struct verdict *verdict = statement->verdict;
     const struct scan_summary *summary = &verdict->scan->summary;
-    bool is_filled =
-        !statement->lead || statement->lead->lead->suspicion.evidence == EVIDENCE_TOUCHED;
+    bool is_filled = !statement->lead ||
+                     statement->lead->lead->suspicion.evidence == EVIDENCE_TOUCHED ||
+                     !culprit_is_of_mappings(statement->catalog, statement->lead->lead);
 
     print_growth(statement);
     fprintf(statement->out, ", %s outside the allocator: ",
@@ -281,7 +283,8 @@ static void print_others(const struct statement *statement)
         causes |= 1U << cause;
     }
     for (enum cause cause = CAUSE_LOST; cause < CAUSE_COUNT; cause++)
-        if (!(causes >> cause & 1) && verdict->by_cause[cause] > NOTABLE_SHARE * verdict->growth)
+        if (!(causes >> cause & 1) &&
+            verdict->by_cause[cause] > (cause == CAUSE_LOST ? 0 : NOTABLE_SHARE * verdict->growth))
             fprintf(statement->out, " %s of the growth are %s.",
                     rate_words(verdict->by_cause[cause]).text, cause_terms[cause].meaning);
     if (statement->input->search->growing > 1)
@@ -297,9 +300,7 @@ static void print_earlier_losses(const struct statement *statement)
         statement->verdict->by_cause[CAUSE_LOST] <= 0)
         fprintf(statement->out, " A scan found %s that nothing points to%s.",
                 words_bytes((double)scan->summary.certainly_lost.bytes).text,
-                statement->verdict->is_measured && scan == statement->verdict->scan
-                    ? ", but no more is being lost"
-                    : "");
+                statement->verdict->lost_is_level ? ", but no more is being lost" : "");
 }
 
 static enum confidence confidence_of(const struct statement *statement)

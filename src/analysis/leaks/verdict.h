@@ -12,6 +12,7 @@ struct verdict {
     bool is_measured;                 /* by two scans or more */
     const struct scan_reading *scan;  /* the last, or NULL; it holds until the next epoch */
     const struct scan_reading *whole; /* likewise, of those that followed pointers */
+    bool lost_is_level;               /* the last scan found no more lost than an earlier one */
     /* Bytes a second. CAUSE_UNKNOWN has the blocks that may be lost or held. */
     double by_cause[CAUSE_COUNT];
     double by_part[MEMORY_PART_COUNT];

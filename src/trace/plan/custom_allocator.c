@@ -1,11 +1,12 @@
 #include "trace/plan/custom_allocator.h"
 
 #include "binary/code/code.h"
+#include "model/epoch.h"
 
 #include <errno.h>
 #include <string.h>
 
-static const struct allocator custom = {.name = "custom"};
+static const struct allocator custom = {.name = CUSTOM_ALLOCATOR};
 
 static bool find_name(const struct object *object, struct entry_binding *binding)
 {

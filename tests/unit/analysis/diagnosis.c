@@ -188,6 +188,26 @@ static void censuses_give_the_stack_and_size_and_a_whole_scan_the_cause(void **s
     assert_diagnosis(PROCESS({other, cache}, .censuses = 99), CAUSE_RETAINED, 1,
                      "they may be lost or still held");
     assert_diagnosis(PROCESS({other, cache}, .censuses = 3), CAUSE_LOST, 1, "a likely leak");
+
+    /* To a census, the cache's blocks look like the leak's. */
+    struct simulation run = simulate(PROCESS({leak, cache}, .censuses = 3), SECONDS, 1);
+    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
+    assert_int_equal(run.leaks.entries.count, 1);
+    assert_non_null(entry_of(&run.leaks, 1));
+    simulation_free(&run);
+}
+
+static void a_leak_is_named_beside_far_faster_growth(void **state)
+{
+    const struct source table = {.holder = "table", .size = 4096, .rate = 9 * MIB, .witnesses = 5};
+    struct source unseen = leak;
+
+    (void)state;
+    unseen.witnesses = 0;
+
+    struct simulation run = simulate(PROCESS({table, unseen}), SECONDS, 1);
+    assert_non_null(strstr(run.leaks.diagnosis.summary, "blocks of 256 B leak by 45 KiB/s"));
+    simulation_free(&run);
 }
 
 static void growth_in_no_known_part_is_unexplained(void **state)
@@ -230,6 +250,7 @@ int main(void)
         cmocka_unit_test(what_only_moves_or_has_a_fixed_size_is_no_growth),
         cmocka_unit_test(a_cache_that_has_filled_is_no_suspect),
         cmocka_unit_test(censuses_give_the_stack_and_size_and_a_whole_scan_the_cause),
+        cmocka_unit_test(a_leak_is_named_beside_far_faster_growth),
         cmocka_unit_test(growth_in_no_known_part_is_unexplained),
         cmocka_unit_test(a_path_is_one_word_in_the_next_command),
     };

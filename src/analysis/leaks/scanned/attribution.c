@@ -182,32 +182,43 @@ static struct stack_growth finish(const struct stack_sum *sum)
     return result;
 }
 
-static bool is_slight(const struct stack_sum *sum, double total)
+/* A leak counts however small it is, so lost blocks are compared only with each other. */
+static double whole_for(const struct attribution *attribution, bool is_lost)
+{
+    double total = 0;
+
+    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+        total += !is_lost || cause == CAUSE_LOST ? attribution->by_cause[cause] : 0;
+    return total;
+}
+
+static bool is_slight(const struct attribution *attribution, const struct stack_sum *sum)
 {
     bool is_touch = sum->result.evidence == EVIDENCE_TOUCHED && sum->witnesses < FEWEST_SEEN;
 
     return (is_touch || sum->noise > sum->result.rate / 2) &&
-           sum->result.rate < MINOR_SHARE * total;
+           sum->result.rate < MINOR_SHARE * whole_for(attribution, sum->result.cause == CAUSE_LOST);
 }
 
 /* A cache beside a leak gets a little growth by chance. But if such stacks are much of the growth
  * together, they are the many callers of the leak. */
 static void keep_stacks(struct attributing *attributing)
 {
-    double total = 0, slight = 0;
+    struct attribution *out = attributing->out;
+    double slight[2] = {0}; /* of the others, and of the lost */
 
-    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
-        total += attributing->out->by_cause[cause];
     table_each (slot, &attributing->sums) {
         const struct stack_sum *sum = table_value(&attributing->sums, slot);
 
-        slight += is_slight(sum, total) ? sum->result.rate : 0;
+        slight[sum->result.cause == CAUSE_LOST] += is_slight(out, sum) ? sum->result.rate : 0;
     }
     table_each (slot, &attributing->sums) {
         const struct stack_sum *sum = table_value(&attributing->sums, slot);
+        bool is_lost = sum->result.cause == CAUSE_LOST;
 
-        if (sum->result.rate > 0 && (!is_slight(sum, total) || slight > (1 - MOST_OF_IT) * total))
-            *array_add(&attributing->out->stacks) = finish(sum);
+        if (sum->result.rate > 0 &&
+            (!is_slight(out, sum) || slight[is_lost] > (1 - MOST_OF_IT) * whole_for(out, is_lost)))
+            *array_add(&out->stacks) = finish(sum);
     }
 }
 

@@ -56,8 +56,9 @@ static bool grows_notably(const struct measuring *measuring, const struct trend 
     return trend->grows && trend->gain >= LEAST_GAIN && is_borne_out(measuring, trend);
 }
 
-/* `gain` is that between the scans. Its rate fills in the time before and after them. */
-static void add_place(struct measuring *measuring, struct growing_place place)
+/* `gain` is that between the scans, from an amount of `base`. Its rate fills in the time before and
+ * after them. */
+static void add_place(struct measuring *measuring, struct growing_place place, double base)
 {
     const struct growth_setting *setting = measuring->setting;
     const struct scan_reading *last = measuring->scans.items[place.trend.last];
@@ -65,7 +66,7 @@ static void add_place(struct measuring *measuring, struct growing_place place)
                     setting->history->unscanned_seconds;
 
     if (!place.trend.began_late)
-        place.gain += place.rate * before;
+        place.gain += fmin(place.rate * before, base);
     if (place.trend.grows && last == measuring->out->last)
         place.gain +=
             fmin(place.rate * (setting->end_seconds - last->seconds), growth_room(setting, last));
@@ -74,7 +75,7 @@ static void add_place(struct measuring *measuring, struct growing_place place)
 }
 
 /* The kind in the last whole scan that has most of a census's kind, or NULL. Traced blocks say best
- * which is meant, since they are of the growth. */
+ * which is meant, and lost ones are growth for certain. */
 static const struct scanned_kind *find_like(const struct scan_reading *whole,
                                             const struct scanned_kind *counted)
 {
@@ -89,6 +90,8 @@ static const struct scanned_kind *find_like(const struct scan_reading *whole,
             continue;
         array_each (witness, &witnesses)
             traced += (double)witness->bytes;
+        if (traced > 0 && kind->root == ROOT_LOST)
+            return kind;
         if (traced > best_traced ||
             (best_traced <= 0 && kind->total.bytes >= counted->total.bytes / 2)) {
             best = kind;
@@ -114,7 +117,8 @@ static void add_kinds(struct measuring *measuring, const struct kind_set *set,
 
         add_place(measuring,
                   (struct growing_place){share->kind->key, share->kind, like, share->peers, cause,
-                                         share->trend, !share->is_clear, share->rate, share->gain});
+                                         share->trend, !share->is_clear, share->rate, share->gain},
+                  share->base);
     }
     array_free(&shares.list);
 }
@@ -211,15 +215,18 @@ static void find_parts(struct measuring *measuring)
                       (double)measuring->scans.base->summary.parts[mapped[i]];
 
         if (grows_notably(measuring, &trend) && (memory->grew || mapped[i] == PART_FILES))
-            add_place(measuring, (struct growing_place){.place = mapped[i],
-                                                        .cause = CAUSE_MAPPINGS,
-                                                        .trend = trend,
-                                                        .rate = trend.rate,
-                                                        .gain = gain});
+            add_place(measuring,
+                      (struct growing_place){.place = mapped[i],
+                                             .cause = CAUSE_MAPPINGS,
+                                             .trend = trend,
+                                             .rate = trend.rate,
+                                             .gain = gain},
+                      (double)measuring->scans.base->summary.parts[mapped[i]]);
     }
 }
 
-static void leave_out_clean_up(struct scan_list *scans, bool has_ended)
+/* Returns whether most of what had grown was then freed. */
+static bool leave_out_clean_up(struct scan_list *scans, bool has_ended)
 {
     struct time_series series = {.has_ended = has_ended};
 
@@ -227,16 +234,24 @@ static void leave_out_clean_up(struct scan_list *scans, bool has_ended)
         series_add(&series,
                    (struct point){.seconds = scans->items[i]->seconds,
                                   .amount = (double)scans->items[i]->summary.in_use.bytes});
-    if (scans->count)
-        scans->count = series_last_before_clean_up(&series) + 1;
+    if (!scans->count)
+        return false;
+    scans->count = series_last_before_clean_up(&series) + 1;
+    return 2 * series.items[series.count - 1].amount <
+           series.items->amount + series.items[scans->count - 1].amount;
+}
+
+static bool has_two_after(const struct scan_list *scans, const struct scan_list *others)
+{
+    return scans->count > 1 &&
+           (!others->count || scans->items[scans->count - 2] > others->items[others->count - 1]);
 }
 
 /* The two depths label blocks differently, so only scans of one are compared. */
 static bool goes_by_holder(const struct scan_list *whole, const struct scan_list *censuses)
 {
-    return whole->count >= censuses->count ||
-           (whole->count > 1 &&
-            whole->items[whole->count - 2] > censuses->items[censuses->count - 1]);
+    return has_two_after(whole, censuses) ||
+           (whole->count >= censuses->count && !has_two_after(censuses, whole));
 }
 
 void growth_measure(const struct growth_setting *setting, struct scanned_growth *out)
@@ -247,8 +262,9 @@ void growth_measure(const struct growth_setting *setting, struct scanned_growth 
     struct measuring measuring = {setting, by_holder ? whole : censuses, out};
     struct scan_list *scans = &measuring.scans;
 
-    leave_out_clean_up(scans, setting->has_ended);
+    bool was_cleaned_up = leave_out_clean_up(scans, setting->has_ended) && setting->has_ended;
     *out = (struct scanned_growth){.last = scans->count ? scans->items[scans->count - 1] : NULL};
+    out->was_cleaned_up = was_cleaned_up;
     out->first = scans->base;
     out->whole = by_holder ? out->last : whole.count ? whole.items[whole.count - 1] : NULL;
     if (scans->count < 2)

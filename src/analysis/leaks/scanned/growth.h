@@ -34,6 +34,7 @@ struct scanned_growth {
     const struct scan_reading *last;
     const struct scan_reading *whole;   /* the last that was whole, or NULL */
     const struct scan_reading *earlier; /* at about a third of the time */
+    bool was_cleaned_up; /* before the exit, and the scans of that time are left out */
     ARRAY(struct growing_place) places;
     double free_rate; /* 0 unless it grows, as the next */
     double metadata_rate;

@@ -200,9 +200,13 @@ struct kind_shares kind_set_split(const struct kind_set *set, const struct trend
 
         if (rate > 0)
             *array_add(&shares.list) = (struct kind_share){
-                kind,         peers_of(kind),
-                group->trend, group->is_clear && own->is_clear,
-                rate,         rate / group->rate * fmax(group->amounts[last] - group->base, 0)};
+                kind,
+                peers_of(kind),
+                group->trend,
+                group->is_clear && own->is_clear,
+                rate,
+                rate / group->rate * group->base,
+                rate / group->rate * fmax(group->amounts[last] - group->base, 0)};
     }
     table_free(&peers);
     table_free(&kinds);

@@ -32,7 +32,8 @@ struct kind_share {
     struct trend trend;
     bool is_clear; /* otherwise it is small and uneven, and may be noise */
     double rate;
-    double gain; /* since the base */
+    double base; /* its share of what its peers held at the base */
+    double gain; /* since then */
 };
 
 struct kind_shares {

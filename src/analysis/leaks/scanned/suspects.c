@@ -57,6 +57,7 @@ static struct suspicion suspicion_of(const struct merging *merging, const struct
         .confidence = confidence_of(merging, own),
         .holder = own->holder ? catalog_stack(merging->aggregator->catalog, own->holder) : NULL,
         .has_other_sizes = own->has_other_sizes,
+        .was_freed = merging->growth.was_cleaned_up && own->cause == CAUSE_RETAINED,
         .is_slowing = own->trend.is_slowing,
         .rate = own->rate,
         .range = own->rates,
@@ -93,6 +94,7 @@ static void add_suspect(struct merging *merging, const struct stack_growth *own)
         return;
     }
     if (is_first) {
+        added.was_freed |= suspicion->was_freed;
         *suspicion = added;
     } else {
         suspicion->rate += added.rate;
@@ -213,6 +215,9 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     verdict->is_measured = merging.growth.is_measured;
     if (!verdict->is_measured)
         return;
+    verdict->lost_is_level = verdict->whole == verdict->scan &&
+                             (double)verdict->scan->summary.lost.bytes <
+                                 (double)merging.growth.earlier->summary.lost.bytes + LEAST_GAIN;
     attribution_make(&merging.growth, &merging.attribution);
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
         total += verdict->by_cause[cause] = merging.attribution.by_cause[cause];
@@ -222,7 +227,9 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     verdict->minor_rate = merging.growth.metadata_rate + merging.attribution.minor_rate;
     verdict->least_rate = merging.growth.least_rate;
     array_each (own, &merging.attribution.stacks)
-        if (own->evidence != EVIDENCE_NO_STACK || own->rate >= MINOR_SHARE * total)
+        if (own->evidence != EVIDENCE_NO_STACK ||
+            own->rate >=
+                MINOR_SHARE * (own->cause == CAUSE_LOST ? verdict->by_cause[CAUSE_LOST] : total))
             add_suspect(&merging, own);
     if (traced->list.count) {
         gather_blocks(&merging);

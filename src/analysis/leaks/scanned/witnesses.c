@@ -150,14 +150,32 @@ void witness_finder_free(struct witness_finder *finder)
     table_free(&finder->habits);
 }
 
+/* A census cannot tell a leak from a cache with the same size, but the whole scan did. */
+static struct witness_pool lost_witnesses(const struct witness_finder *finder,
+                                          const struct growing_place *place)
+{
+    struct witness_run run = witnesses_at(finder->growth->whole, place->like->key);
+    struct witness_pool pool = {.kind = WITNESS_BLOCK};
+
+    array_each (witness, &run)
+        if (witness->kind == WITNESS_BLOCK)
+            pool_add(&pool, gain_of(witness, (struct witness_run){0}));
+    return pool;
+}
+
 struct witness_pool witnesses_of_kind(const struct witness_finder *finder,
                                       const struct growing_place *place)
 {
-    struct witness_pool pool = own_witnesses(finder, place);
+    struct witness_pool pool = {0};
 
+    if (place->cause == CAUSE_LOST && place->like != place->kind)
+        pool = lost_witnesses(finder, place);
+    if (pool.weight <= 0)
+        pool = own_witnesses(finder, place);
     if (pool.weight > 0)
         return pool;
-    pool.is_borrowed = true;
+    array_free(&pool.list);
+    pool = (struct witness_pool){.is_borrowed = true};
     table_each (slot, &finder->habits) {
         const struct stack_habit *habit = table_value(&finder->habits, slot);
 
