@@ -178,6 +178,13 @@ class Navigation(PageTest):
     def test_the_next_command_is_copied_whole(self) -> None:
         self.open("growth")
         self.click("#diagnosis button")
+        label = self.browser.evaluate("""new Promise(done => {
+            const copy = document.querySelector('#diagnosis button');
+            const look = () => copy.textContent == 'Copy' ? setTimeout(look, 10)
+                                                          : done(copy.textContent);
+            look();
+        })""")
+        self.assertEqual(label, "Copied")
         self.click("#search")
         self.browser.paste()
         self.assertEqual(self.each("#search", "it.value"),
