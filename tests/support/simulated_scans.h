@@ -25,6 +25,7 @@ struct source {
     double until;     /* when it stops growing; 0 for never */
     double witnesses; /* a second */
     double turnover;  /* bytes a second that it replaces */
+    double drift;     /* the standard deviation of each size's random steps, in blocks a scan */
     enum witness_kind kind;
 };
 
@@ -38,7 +39,8 @@ struct simulation {
     const struct simulated_process *process;
     struct recorder *recorder;
     uint64_t random;
-    uint32_t seen[MOST_SOURCES][64]; /* witnesses by size */
+    uint32_t seen[MOST_SOURCES][64];  /* witnesses by size */
+    double drifted[MOST_SOURCES][64]; /* blocks, likewise */
     struct profile leaks;
     struct profile live;
     unsigned scans;
@@ -67,7 +69,7 @@ static inline double weight_of(const struct source *source)
     return (source->rate + source->turnover) / source->witnesses;
 }
 
-static inline void add_blocks(const struct simulation *simulation, uint32_t index, double time,
+static inline void add_blocks(struct simulation *simulation, uint32_t index, double time,
                               struct scan *scan)
 {
     const struct source *source = &simulation->process->sources[index];
@@ -77,7 +79,13 @@ static inline void add_blocks(const struct simulation *simulation, uint32_t inde
 
     for (unsigned i = 0; i < sizes; i++) {
         double size = source->size > 0 ? source->size + 16 * i : exp2(ceil(log2(bytes)));
-        uint64_t blocks = (uint64_t)ceil(bytes / size), seen = simulation->seen[index][i];
+        double *drifted = &simulation->drifted[index][i];
+
+        if (source->drift > 0)
+            *drifted += sqrt(12) * source->drift * (random_unit(&simulation->random) - 0.5);
+
+        uint64_t blocks = (uint64_t)ceil(bytes / size + *drifted),
+                 seen = simulation->seen[index][i];
         struct scan_sum sum = {.label = label_called(scan, text_format("[%.0f B]", size)),
                                .is_lost = is_whole && !source->holder,
                                .is_certain = is_whole && !source->holder,

@@ -21,6 +21,9 @@
 /* Standard deviations of chance that growth must exceed. The deepest fall counts as one and a half.
  */
 #define SIGNIFICANT 3.0
+/* A straight line rises by this many times the scatter of its own steps. It is more than the last,
+ * since every kind of block has a try at it. */
+#define STRAIGHT 5.0
 
 /* The fewest blocks or samples that can show a pattern. */
 #define FEWEST_SEEN 6

@@ -80,6 +80,24 @@ double series_rate(const struct time_series *series, const struct trend *over)
     return trend.rate;
 }
 
+double series_scatter(const struct time_series *series, const struct trend *over)
+{
+    const struct point *items = series->items;
+    double steps = (double)(over->last - over->first), squares = 0;
+    double seconds = items[over->last].seconds - items[over->first].seconds;
+
+    if (steps < 2)
+        return INFINITY;
+    for (const struct point *one = &items[over->first]; one < &items[over->last]; one++) {
+        double time = one[1].seconds - one->seconds;
+        double off = one[1].amount - one->amount - over->gain / seconds * time;
+
+        squares += off * off / time;
+    }
+    /* The second factor is about Student's, for an estimate from few steps. */
+    return sqrt(squares / (steps - 1) * seconds) * (steps + 1) / (steps - 1);
+}
+
 static double deepest_fall(const struct point *items, size_t first, size_t last)
 {
     double high = items[first].amount, fall = 0;

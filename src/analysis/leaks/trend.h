@@ -38,6 +38,8 @@ struct trend {
 void series_add(struct time_series *series, struct point reading);
 /* The rate over the readings of another series' trend. The rates of parts add up to the whole's. */
 double series_rate(const struct time_series *series, const struct trend *over);
+/* The standard deviation of the trend's gain, if the series were a random walk with such steps. */
+double series_scatter(const struct time_series *series, const struct trend *over);
 /* The index of the last reading that counts. The series is not empty. */
 size_t series_last_before_clean_up(const struct time_series *series);
 struct trend trend_of(const struct time_series *series);

@@ -179,6 +179,28 @@ static void a_cache_that_has_filled_is_no_suspect(void **state)
     simulation_free(&run);
 }
 
+static void a_full_cache_that_drifts_is_no_suspect(void **state)
+{
+    struct source entries = {
+        .holder = "entries", .size = 600, .sizes = 40, .at_start = 13 * MIB, .drift = 7};
+    const struct source extra = {.holder = "entries", .size = 64, .rate = 30 * KIB, .witnesses = 1};
+    unsigned mistaken = 0;
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 400; seed++) {
+        struct simulation run = simulate(PROCESS({entries}), SECONDS, seed);
+
+        mistaken += run.leaks.diagnosis.cause != CAUSE_NONE;
+        simulation_free(&run);
+    }
+    /* Once in a while, a random walk is a straight line. */
+    assert_in_range(mistaken, 0, 3);
+
+    struct simulation run = simulate(PROCESS({extra, entries}), SECONDS, 1);
+    assert_int_equal(run.leaks.entries.items->stack->id, 1);
+    simulation_free(&run);
+}
+
 static void censuses_give_the_stack_and_size_and_a_whole_scan_the_cause(void **state)
 {
     struct source other = leak;
@@ -249,6 +271,7 @@ int main(void)
         cmocka_unit_test(fragmentation_comes_with_the_leak_that_pins_it),
         cmocka_unit_test(what_only_moves_or_has_a_fixed_size_is_no_growth),
         cmocka_unit_test(a_cache_that_has_filled_is_no_suspect),
+        cmocka_unit_test(a_full_cache_that_drifts_is_no_suspect),
         cmocka_unit_test(censuses_give_the_stack_and_size_and_a_whole_scan_the_cause),
         cmocka_unit_test(a_leak_is_named_beside_far_faster_growth),
         cmocka_unit_test(growth_in_no_known_part_is_unexplained),

@@ -20,8 +20,9 @@ static struct time_series series_of(struct curve curve, double seconds, uint64_t
     struct time_series series = {0};
     double phase = curve.period * random_unit(&seed);
 
-    for (double time = 0; time < seconds + fmax(1, time / 8); time += fmax(1, time / 8)) {
-        double now = fmin(time, seconds);
+    for (double now = -1; now < seconds;) {
+        now = fmin(now + fmax(1, now / 8), seconds);
+
         double grown = fmax((curve.until > 0 ? fmin(now, curve.until) : now) - curve.from, 0);
 
         if (curve.period > 0)

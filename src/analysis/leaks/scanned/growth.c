@@ -4,6 +4,7 @@
 #include "analysis/leaks/thresholds.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 struct measuring {
     const struct growth_setting *setting;
@@ -67,7 +68,7 @@ static void add_place(struct measuring *measuring, struct growing_place place, d
 
     if (!place.trend.began_late)
         place.gain += fmin(place.rate * before, base);
-    if (place.trend.grows && last == measuring->out->last)
+    if (place.trend.grows && place.trend.last + 1 == measuring->scans.count)
         place.gain +=
             fmin(place.rate * (setting->end_seconds - last->seconds), growth_room(setting, last));
     place.gain = fmax(place.gain, 1);
@@ -108,6 +109,7 @@ static void add_kinds(struct measuring *measuring, const struct kind_set *set,
     const struct scan_reading *whole = measuring->out->whole;
 
     array_each (share, &shares.list) {
+        uint64_t key = share->kind->key;
         const struct scanned_kind *like = whole == measuring->out->last ? share->kind
                                           : whole ? find_like(whole, share->kind)
                                                   : NULL;
@@ -116,8 +118,8 @@ static void add_kinds(struct measuring *measuring, const struct kind_set *set,
                                                      : CAUSE_RETAINED;
 
         add_place(measuring,
-                  (struct growing_place){share->kind->key, share->kind, like, share->peers, cause,
-                                         share->trend, !share->is_clear, share->rate, share->gain},
+                  (struct growing_place){key, share->kind, like, share->peers, cause, share->trend,
+                                         !share->is_clear, share->rate, share->gain},
                   share->base);
     }
     array_free(&shares.list);
@@ -163,7 +165,8 @@ static void find_held(struct measuring *measuring)
         struct trend trend = kind_set_trend(&set);
         if (grows_notably(measuring, &trend))
             add_kinds(measuring, &set, &trend);
-        else if (trend.fall > 0 && measuring->scans.count > FEWEST_SEEN)
+        else if ((trend.fall > 0 || (trend.grew && !trend.grows)) &&
+                 measuring->scans.count > FEWEST_SEEN)
             add_kinds(measuring, &set, NULL);
     }
 
@@ -190,12 +193,9 @@ static struct trend part_trend(const struct measuring *measuring, enum memory_pa
 {
     struct time_series series = {0};
 
-    for (size_t i = 0; i < measuring->scans.count; i++) {
-        const struct scan_reading *reading = measuring->scans.items[i];
-
-        series_add(&series, (struct point){.seconds = reading->seconds,
-                                           .amount = (double)reading->summary.parts[part]});
-    }
+    array_each (reading, &measuring->scans)
+        series_add(&series, (struct point){.seconds = (*reading)->seconds,
+                                           .amount = (double)(*reading)->summary.parts[part]});
     return trend_of(&series);
 }
 
@@ -236,7 +236,9 @@ static bool leave_out_clean_up(struct scan_list *scans, bool has_ended)
                                   .amount = (double)scans->items[i]->summary.in_use.bytes});
     if (!scans->count)
         return false;
-    scans->count = series_last_before_clean_up(&series) + 1;
+
+    size_t last = series_last_before_clean_up(&series);
+    scans->count = MIN(last + 1, scans->count);
     return 2 * series.items[series.count - 1].amount <
            series.items->amount + series.items[scans->count - 1].amount;
 }

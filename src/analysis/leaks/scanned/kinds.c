@@ -88,21 +88,6 @@ static struct time_series series_of(const struct kind_set *set, const double *am
     return series;
 }
 
-struct trend kind_set_trend(const struct kind_set *set)
-{
-    double amounts[MOST_READINGS] = {0};
-
-    for (size_t i = 0; i < set->scans->count; i++) {
-        struct kind_run run = kinds_in(set, set->scans->items[i]);
-
-        array_each (kind, &run)
-            amounts[i] += amount_of(set, kind);
-    }
-
-    struct time_series series = series_of(set, amounts);
-    return trend_of(&series);
-}
-
 /* Fills in the amounts of what the last scan has, by peers or by kind. */
 static struct table follow(const struct kind_set *set, bool by_peers)
 {
@@ -123,6 +108,48 @@ static struct table follow(const struct kind_set *set, bool by_peers)
         }
     }
     return table;
+}
+
+/* A full cache drifts, as entries of different sizes come and go. This is the standard deviation of
+ * that drift if all were replaced, for the peers that were seen to lose blocks. */
+static double turnover_drift(const struct kind_set *set, const struct trend *over)
+{
+    struct table peers = follow(set, true);
+    struct kind_run run = kinds_in(set, set->scans->items[set->scans->count - 1]);
+    double variance = 0;
+
+    array_each (kind, &run) {
+        const struct followed *own = table_find(&peers, peers_of(kind));
+        bool fell = false;
+
+        for (size_t i = over->first; i < over->last; i++)
+            fell |= own->amounts[i + 1] < own->amounts[i];
+        if (fell && kind->root != ROOT_LOST &&
+            (!kind_is_large(kind) || kind->total.blocks >= FEWEST_SEEN))
+            variance += 2 * amount_of(set, kind) * (double)kind_block_size(kind);
+    }
+    table_free(&peers);
+    return sqrt(variance);
+}
+
+struct trend kind_set_trend(const struct kind_set *set)
+{
+    double amounts[MOST_READINGS] = {0};
+
+    for (size_t i = 0; i < set->scans->count; i++) {
+        struct kind_run run = kinds_in(set, set->scans->items[i]);
+
+        array_each (kind, &run)
+            amounts[i] += amount_of(set, kind);
+    }
+
+    struct time_series series = series_of(set, amounts);
+    struct trend trend = trend_of(&series);
+
+    /* Growth in bursts passes the second test, and slow, even growth of a large set the first. */
+    trend.grows = trend.grows && (trend.gain > STRAIGHT * series_scatter(&series, &trend) ||
+                                  trend.gain > SIGNIFICANT * turnover_drift(set, &trend));
+    return trend;
 }
 
 /* Sets its rate within a whole that grows at `whole_rate`. */
@@ -147,7 +174,7 @@ static void judge_alone(const struct kind_set *set, struct followed *part)
     part->trend = trend_of(&series);
     part->is_clear = part->trend.grows && part->trend.never_falls &&
                      part->trend.gain >= LEAST_GAIN && part->trend.rises >= FEWEST_SEEN &&
-                     part->trend.range.low >= MOST_OF_IT * part->trend.rate;
+                     part->trend.gain > STRAIGHT * series_scatter(&series, &part->trend);
     part->rate = part->is_clear ? part->trend.rate : 0;
 }
 
