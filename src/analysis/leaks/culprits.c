@@ -25,11 +25,12 @@ struct culprits culprits_of(const struct catalog *catalog, struct entry_run susp
             continue;
 
         size_t *place = table_put(&places, site_key(catalog, entry));
-        if (!*place) {
-            array_add(&culprits.list)->lead = entry;
-            *place = culprits.list.count;
+        if (*place && *place <= culprits.list.count) {
+            culprits.list.items[*place - 1].rate += entry->suspicion.rate;
+            continue;
         }
-        culprits.list.items[*place - 1].rate += entry->suspicion.rate;
+        *array_add(&culprits.list) = (struct culprit){.lead = entry, .rate = entry->suspicion.rate};
+        *place = culprits.list.count;
     }
     table_free(&places);
     if (culprits.list.count)

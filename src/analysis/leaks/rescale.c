@@ -9,7 +9,8 @@ struct surviving {
     struct quantity now;
     double actual; /* what they are to come to, or 0 if they stay */
     struct range range;
-    bool is_measured; /* and not only limited */
+    double sample_weight; /* the bytes that a witness stands for, if its chance is not in `range` */
+    bool is_measured;     /* and not only limited */
 };
 
 struct rescaling {
@@ -58,6 +59,7 @@ static void take_gain(struct rescaling *rescaling, const struct stack_growth *ow
         return;
     surviving->is_measured = true;
     surviving->actual = actual;
+    surviving->sample_weight = own->gain.variance / (double)own->gain.actual;
     surviving->range = (struct range){fmax(actual - own->gain.below, 0), actual + own->gain.above};
 }
 
@@ -122,6 +124,7 @@ static void rescale_count(struct count *count, const struct surviving *surviving
         .samples = amount->samples,
         .below = round(actual * (1 - surviving->range.low / surviving->actual)),
         .above = round(actual * (surviving->range.high / surviving->actual - 1)),
+        .variance = round(actual * surviving->sample_weight),
     };
     /* How many of them were seen no longer limits what is known. */
     if (count->evidence == EVIDENCE_LARGE)

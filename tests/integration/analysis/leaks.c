@@ -111,6 +111,7 @@ static void a_leak_with_many_callers_is_found_as_one(struct test *test)
 
     verdicts_await(verdicts, COUNT_OF(verdicts));
     verdicts_confirm(verdicts, COUNT_OF(verdicts));
+    assert_contains(leaks_text(&verdicts[0]), "holds about");
     for (size_t i = 0; i < COUNT_OF(verdicts); i++) {
         const json_t *first = json_array_get(json_object_get(verdicts[i].report, "stacks"), 0);
 

@@ -169,15 +169,22 @@ static struct stack_growth finish(const struct stack_sum *sum)
     struct range factors = result.evidence == EVIDENCE_MAPPED
                                ? (struct range){1, 1}
                                : share_factors(sum->witnesses, sum->rivals);
+    struct range shared = {result.rates.low * factors.low, result.rates.high * factors.high};
 
-    result.rates = (struct range){result.rates.low * factors.low, result.rates.high * factors.high};
+    /* The errors of many small shares cancel in their sum, as those of samples do. */
+    bool is_small = result.evidence != EVIDENCE_MAPPED && sum->witnesses >= 1 &&
+                    sum->witnesses < NOTABLE_SHARE * sum->rivals;
+    struct range bounds = is_small ? result.rates : shared;
+
+    result.rates = shared;
     result.gain = (struct quantity){
         .blocks = whole_number(fmax(sum->blocks, 1)),
         .requested = whole_number(sum->gain),
         .actual = whole_number(fmax(sum->gain, 1)),
         .samples = whole_number(fmax(sum->witnesses, 1)),
-        .below = sum->gain * (1 - result.rates.low / result.rate),
-        .above = sum->gain * (result.rates.high / result.rate - 1),
+        .below = sum->gain * (1 - bounds.low / result.rate),
+        .above = sum->gain * (bounds.high / result.rate - 1),
+        .variance = is_small ? sum->gain * sum->gain / sum->witnesses : 0,
     };
     return result;
 }
@@ -254,9 +261,13 @@ void attribution_free(struct attribution *attribution)
 struct table attribution_blocks(const struct scanned_growth *growth)
 {
     struct table stacks = TABLE_OF(struct stack_blocks), first = TABLE_OF(uint64_t);
+    struct table growing = TABLE_OF(bool);
 
     if (!growth->last)
         return stacks;
+    array_each (place, &growth->places)
+        if (place->kind && !place->may_be_noise)
+            table_put(&growing, place->kind->key);
     array_each (kind, &growth->first->kinds)
         *(uint64_t *)table_put(&first, kind->key) = kind->total.bytes;
     array_each (kind, &growth->last->kinds) {
@@ -275,9 +286,11 @@ struct table attribution_blocks(const struct scanned_growth *growth)
             own->bytes += share * bytes;
             own->gain += share * (bytes - (before ? (double)*before : 0));
             own->lost += kind->root == ROOT_LOST ? share * bytes : 0;
+            own->growing += table_find(&growing, kind->key) ? share * bytes : 0;
             own->holder = own->holder ?: kind->holder;
         }
     }
     table_free(&first);
+    table_free(&growing);
     return stacks;
 }

@@ -33,6 +33,7 @@ struct stack_blocks {
     double bytes;
     double gain; /* of those, since the first scan */
     double lost;
+    double growing;  /* in kinds whose growth has been shared out */
     uint32_t holder; /* of some of them */
 };
 

@@ -12,6 +12,7 @@ struct merging {
     struct attribution attribution;
     struct table blocks; /* an entry's index to its struct stack_blocks */
     struct table merged; /* the indexes of the entries that scans have made suspects */
+    struct table groups; /* the numbers of the traced groups that those were in */
 };
 
 /* NULL if the request leaves the stack out. */
@@ -94,6 +95,8 @@ static void add_suspect(struct merging *merging, const struct stack_growth *own)
         return;
     }
     if (is_first) {
+        if (suspicion->group.number)
+            table_put(&merging->groups, suspicion->group.number);
         added.was_freed |= suspicion->was_freed;
         *suspicion = added;
     } else {
@@ -127,7 +130,8 @@ static void gather_blocks(struct merging *merging)
 
         if (sum)
             *sum = (struct stack_blocks){sum->bytes + own->bytes, sum->gain + own->gain,
-                                         sum->lost + own->lost, sum->holder ?: own->holder};
+                                         sum->lost + own->lost, sum->growing + own->growing,
+                                         sum->holder ?: own->holder};
     }
     table_free(&stacks);
 }
@@ -147,6 +151,8 @@ static bool is_confirmed(struct merging *merging, struct profile_entry *entry,
     struct suspicion *suspicion = &entry->suspicion;
     double seconds = merging->growth.last->seconds - merging->growth.first->seconds;
 
+    if (suspicion->estimate && blocks->growing > blocks->bytes / 2)
+        return false;
     if (blocks->gain <= 0 || blocks->gain < suspicion->range.low * seconds / 2 ||
         (suspicion->estimate && merging->verdict->seconds >= SETTLED_SECONDS &&
          merging->heap->scans.readings.count > FEWEST_SEEN))
@@ -188,6 +194,7 @@ static void check_traced(struct merging *merging, const struct entry_indexes *tr
         if (table_find(&merging->merged, *index))
             continue;
         if (suspicion->evidence == EVIDENCE_WEAK ||
+            table_find(&merging->groups, suspicion->group.number) ||
             (blocks ? !is_confirmed(merging, entry, blocks) : suspicion->estimate && room <= 0)) {
             *suspicion = (struct suspicion){0};
         } else if (blocks || room <= 0 || merging->attribution.by_cause[CAUSE_MAPPINGS] <= 0) {
@@ -205,7 +212,8 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
                               sums,
                               verdict,
                               .blocks = TABLE_OF(struct stack_blocks),
-                              .merged = TABLE_OF(bool)};
+                              .merged = TABLE_OF(bool),
+                              .groups = TABLE_OF(bool)};
     struct growth_setting setting = growth_setting_of(aggregator, heap);
     double total = 0;
 
@@ -237,6 +245,7 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     }
     table_free(&merging.blocks);
     table_free(&merging.merged);
+    table_free(&merging.groups);
     attribution_free(&merging.attribution);
     growth_free(&merging.growth);
 }
