@@ -165,6 +165,7 @@ static void own_scan(struct test *test, struct scan *scan)
     test_own(test, scan->labels.items);
     test_own(test, scan->steps.items);
     test_own(test, scan->sums.items);
+    test_own(test, scan->witnesses.items);
 }
 
 struct scanned *scanned_run(struct test *test, struct child *target,

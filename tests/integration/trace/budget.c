@@ -93,7 +93,8 @@ static void a_window_ends_while_memtrace_is_stopped(struct test *test)
     }
 }
 
-static void a_real_time_target_on_the_same_cpu_is_freed(struct test *test)
+/* The target fails unless it gets its speed back. Returns whether memtrace got no CPU till then. */
+static bool outrun_in_real_time(struct test *test)
 {
     const char *const *pinned = WORDS("taskset", "-c", "0");
     struct child *target = start(test, pinned, WORDS("outrun_in_real_time", "pause_here"));
@@ -106,7 +107,14 @@ static void a_real_time_target_on_the_same_cpu_is_freed(struct test *test)
     child_await(trace->memtrace, trace->memtrace->err_path, "traced in windows", 1);
     target_resume(target);
     trace_finish(trace);
-    assert_contains(trace->memtrace->err, LATE);
+    return strstr(trace->memtrace->err, LATE);
+}
+
+/* The kernel keeps 50 ms a second for ordinary threads, so memtrace is sometimes in time. */
+static void a_real_time_target_on_the_same_cpu_is_freed(struct test *test)
+{
+    for (int tries = 1; !outrun_in_real_time(test); tries++)
+        assert_true(tries < 4);
 }
 
 static void a_guard_that_is_killed_leaves_a_loss(struct test *test)
