@@ -11,6 +11,8 @@
 #define ARRAY_BYTES 512
 /* Unrelated structures seldom point to each other from the same word so many times in a row. */
 #define CHAIN_LENGTH 8
+/* Nor do so many sizes of block under one holder point to each other's sizes. */
+#define LINKED_SIBLINGS 4
 /* Looking for one waits for memory at each link, so after a while only some blocks are tried. */
 #define CHAIN_TRY_PERIOD 251
 #define NO_WORD SHAPE_WORDS
@@ -18,7 +20,8 @@
 
 void holders_init(struct holders *holders, struct graph *graph)
 {
-    *holders = (struct holders){.graph = graph, .children = TABLE_OF(uint16_t)};
+    *holders = (struct holders){
+        .graph = graph, .children = TABLE_OF(uint16_t), .linked_siblings = TABLE_OF(unsigned)};
     array_add(&holders->steps)->is_root = true;
     holders_root(holders, 0, LABEL_OTHER, RANK_MAPPING);
 }
@@ -29,6 +32,7 @@ void holders_free(struct holders *holders)
     array_free(&holders->waiting);
     array_free(&holders->postponed);
     table_free(&holders->children);
+    table_free(&holders->linked_siblings);
 }
 
 static uint16_t add_step(struct holders *holders, uint16_t parent, uint16_t label)
@@ -57,6 +61,23 @@ uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label, 
         holders->steps.items[*root].is_root = true;
     }
     return *root;
+}
+
+uint16_t *holders_first_alike(const struct holders *holders)
+{
+    uint16_t *firsts = memory_new(holders->steps.count, sizeof(*firsts));
+    struct table paths = TABLE_OF(uint16_t);
+
+    for (size_t i = 1; i < holders->steps.count; i++) {
+        const struct step *step = &holders->steps.items[i];
+        uint16_t *first = table_put(&paths, child_key(firsts[step->parent],
+                                                      step->is_mixed ? LABEL_LINKED : step->label,
+                                                      false, step->is_root));
+
+        firsts[i] = *first = *first ?: (uint16_t)i;
+    }
+    table_free(&paths);
+    return firsts;
 }
 
 /* A label may come twice on a path, as for a table of tables. A third time is recursion. */
@@ -150,6 +171,19 @@ static bool starts_chain(const struct graph *graph, uint32_t block, unsigned wor
     return true;
 }
 
+/* The chains of a hash table are short, but their later nodes are like the first ones. */
+static bool links_siblings(struct holders *holders, struct step *step, uint16_t label,
+                           unsigned word)
+{
+    if (!table_find(&holders->children, child_key(step->parent, label, false, false)))
+        return false;
+
+    unsigned *count = table_put(&holders->linked_siblings, (uint64_t)step->parent << 8 | word);
+    *count += !(step->sibling_links >> word & 1);
+    step->sibling_links |= (uint16_t)(1U << word);
+    return *count >= LINKED_SIBLINGS;
+}
+
 /* Nodes of one size fold by their label. This is for those whose sizes or types differ. */
 static bool is_link(struct holders *holders, uint32_t from, uint32_t to, unsigned word)
 {
@@ -161,7 +195,8 @@ static bool is_link(struct holders *holders, uint32_t from, uint32_t to, unsigne
         return false;
     if (!(step->links >> word & 1) &&
         ((++step->chain_tries > CHAIN_TRY_PERIOD && step->chain_tries % CHAIN_TRY_PERIOD) ||
-         !starts_chain(graph, from, word)))
+         !(links_siblings(holders, step, graph->nodes[to].label, word) ||
+           starts_chain(graph, from, word))))
         return false;
     step->links |= (uint16_t)(1U << word);
     step->is_mixed = true;

@@ -19,7 +19,8 @@ enum root_rank {
 struct step {
     uint16_t parent;
     uint16_t label;
-    uint16_t links; /* a bit for each word by which its blocks form chains */
+    uint16_t links;         /* a bit for each word by which its blocks form chains */
+    uint16_t sibling_links; /* and for each by which they point to blocks like their siblings */
     uint16_t chain_tries;
     uint8_t depth;
     uint8_t rank;
@@ -36,6 +37,7 @@ struct holders {
     ARRAY(struct step) steps;
     struct table children;            /* by parent and label, the step that such a block gets */
     uint64_t recent[RECENT_CHILDREN]; /* some of those: the key above the step */
+    struct table linked_siblings;     /* by parent and word, how many children have such a link */
     ARRAY(uint32_t) waiting;          /* held blocks whose edges have yet to be followed */
     ARRAY(uint32_t) postponed;        /* and those of which only the weak edges have */
     bool follows_weak_edges;
@@ -43,6 +45,8 @@ struct holders {
 
 void holders_init(struct holders *holders, struct graph *graph);
 void holders_free(struct holders *holders);
+/* For each step, the first one whose path reads the same. The caller frees the array. */
+uint16_t *holders_first_alike(const struct holders *holders);
 /* `parent` is 0, or a root that this one is a part of. */
 uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label,
                       enum root_rank rank);

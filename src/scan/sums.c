@@ -62,6 +62,7 @@ struct renumbering {
     struct scan *out;
     uint32_t *label_numbers; /* 1 more than the scan's, or 0 */
     uint32_t *step_numbers;
+    uint16_t *first_alike; /* for each step */
     struct table children;
     struct table kept_kinds; /* by `kind_key` */
 };
@@ -134,7 +135,7 @@ static void choose_kinds(struct renumbering *numbers, const struct scan_sums *su
 
     array_each (sum, &sums->list)
         scan_sums_add(&kinds, &(struct scan_sum){.label = sum->label,
-                                                 .holder = sum->holder,
+                                                 .holder = numbers->first_alike[sum->holder],
                                                  .is_lost = sum->is_lost,
                                                  .total = sum->total});
     sort_sums(&kinds);
@@ -151,6 +152,8 @@ static void choose_kinds(struct renumbering *numbers, const struct scan_sums *su
 /* Returns whether the kind is kept apart. */
 static bool renumber(struct renumbering *numbers, uint32_t *label, uint32_t *holder, bool is_lost)
 {
+    *holder = numbers->first_alike[*holder];
+
     bool is_kept = table_find(&numbers->kept_kinds, kind_key(*label, *holder, is_lost));
 
     *label = keep_label(numbers, is_kept ? *label : LABEL_OTHER);
@@ -202,6 +205,7 @@ void scan_sums_finish(struct scan_sums *sums, const struct label_list *labels,
         .out = out,
         .label_numbers = memory_new(labels->texts.count, sizeof(uint32_t)),
         .step_numbers = memory_new(holders->steps.count, sizeof(uint32_t)),
+        .first_alike = holders_first_alike(holders),
         .children = TABLE_OF(uint32_t),
         .kept_kinds = TABLE_OF(bool)};
 
@@ -212,4 +216,5 @@ void scan_sums_finish(struct scan_sums *sums, const struct label_list *labels,
     table_free(&numbers.kept_kinds);
     free(numbers.label_numbers);
     free(numbers.step_numbers);
+    free(numbers.first_alike);
 }

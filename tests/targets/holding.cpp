@@ -41,7 +41,7 @@ struct element {
 };
 
 node *plain_list, *ring, *mixed_list, *plain_tree, **hash_table, *first_owner, *second_owner;
-node *true_holder, *reused_chunk, *by_last_word;
+node **mixed_table, *true_holder, *reused_chunk, *by_last_word;
 std::list<long> *standard_list;
 std::map<long, long> *standard_map;
 std::unordered_map<long, long> *standard_hash;
@@ -84,6 +84,10 @@ SITE void build_plain(void)
     hash_table = static_cast<node **>(calloc(COUNT / 5, sizeof(node *)));
     for (int i = 0; i < COUNT / 5; i++)
         hash_table[i] = new_list(i % 2 ? 2 : 8, 64);
+
+    mixed_table = static_cast<node **>(calloc(20 * COUNT, sizeof(node *)));
+    for (size_t i = 0; i < 60 * COUNT; i++)
+        mixed_table[i / 3] = new_node(32 + i * i % 997 % 40 * 16, mixed_table[i / 3]);
 
     node *last = ring = new_list(COUNT, 96);
     for (; last->left; last = last->left)

@@ -57,6 +57,15 @@ static void a_list_of_mixed_sizes_is_one_step(struct test *test)
     assert_holds(test, holders_with(test, preloads), "mixed_list", COUNT, 1);
 }
 
+static void short_chains_of_mixed_sizes_are_one_step(struct test *test)
+{
+    const struct folded *holders = holders_with(test, preloads);
+
+    assert_sum(holders, "mixed_table;*", 1 + 60 * COUNT);
+    /* The first few are passed before the pattern shows. */
+    assert_true(folded_sum(holders, "mixed_table;[array];[linked blocks]") > 59 * COUNT);
+}
+
 static void what_may_be_a_stale_link_holds_only_what_nothing_else_does(struct test *test)
 {
     const struct folded *holders = holders_with(test, preloads);
@@ -159,6 +168,7 @@ int main(void)
     static const struct test_row tests[] = {
         TEST(each_root_holds_its_blocks_and_repeats_are_folded),
         TEST(a_list_of_mixed_sizes_is_one_step),
+        TEST(short_chains_of_mixed_sizes_are_one_step),
         TEST(what_may_be_a_stale_link_holds_only_what_nothing_else_does),
         TEST(the_standard_containers_are_folded),
         TEST(a_path_names_the_classes_on_its_way),
