@@ -10,9 +10,9 @@ kernels=(6.1 6.12)
 programs=build/tests/integration
 
 run_core() {
-    local program pattern status=0
-    while read -r program pattern; do
-        [[ $program == '#'* ]] && continue
+    local kernel program pattern status=0
+    while read -r kernel program pattern; do
+        [[ $kernel == both || $(uname -r) == "$kernel".* ]] || continue
         tests/run --limit 300 --name "$pattern" "$programs/$program" | grep -v '^[0-9]* passed' ||
             status=1
     done <tests/guests.txt

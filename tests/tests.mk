@@ -5,6 +5,7 @@
 # make test                          every test, plain and then under ASan and UBSan
 # make test-unit                     the unit tests, plain; they need no root
 # make test PASSES=plain             one pass: plain or sanitized
+# make test SHARED=1                 the plain pass leaves out what the sanitized one runs
 # make test ONLY='unit/% %/stacks'   the programs that match a pattern
 # make test ONLY=%/peak NAME='*us*'  the tests whose names match
 # make test LIMIT=900                seconds allowed for each program
@@ -90,7 +91,8 @@ TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) 
 # These spend their time in the kernel, the target or the browser, and other programs take memtrace
 # through the same code. So their sanitized runs need MEMTRACE_TEST_LONG or ONLY.
 COSTLY := $(addprefix integration/,trace/capacity trace/returns trace/modes trace/machine \
-	trace/samplers report/html scan/moving analysis/verdicts_alone)
+	trace/samplers trace/harm trace/obstacles allocator/allocators allocator/allocator_versions \
+	process/family report/html scan/moving analysis/leaks analysis/verdicts_alone)
 SANITIZED_TESTS := $(filter-out $(if $(MEMTRACE_TEST_LONG)$(subst %,,$(ONLY)),,$(COSTLY)),$(TESTS))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized
@@ -117,7 +119,8 @@ sanitized-programs: $(SKELETON) $(if $(NEEDS_TARGETS),test-targets)
 
 test: $(if $(filter plain,$(PASSES)),test-programs) \
 	$(if $(filter sanitized,$(PASSES)),sanitized-programs)
-	@tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
+	@MEMTRACE_TEST_SANITIZED=' $(if $(SHARED),$(SANITIZED_TESTS:%=$(BUILD)/tests/%)) ' \
+		tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
 		$(if $(filter plain,$(PASSES)),$(TESTS:%=$(BUILD)/tests/%)) \
 		$(if $(filter sanitized,$(PASSES)),$(SANITIZED_TESTS:%=$(SANITIZED)/tests/%))
 

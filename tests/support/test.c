@@ -1,6 +1,7 @@
 /* Runs each test in each of its ways, and cleans up after it. */
 #include "tests/support/harness.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
@@ -185,12 +186,21 @@ static char *instance_name(const struct test_row *row, const struct variant *var
                        variant->without ? variant->without : "");
 }
 
-static bool runs_every_way(void)
+/* MEMTRACE_TEST_SANITIZED lists the programs that a sanitized pass runs too. The plain pass then
+ * runs only the ways that the other leaves out. */
+static bool runs_in_this_pass(bool is_its_turn)
 {
+    if (getenv("MEMTRACE_TEST_LONG"))
+        return true;
 #ifdef __SANITIZE_ADDRESS__
-    return getenv("MEMTRACE_TEST_LONG");
+    return is_its_turn;
 #else
-    return true;
+    const char *sanitized = getenv("MEMTRACE_TEST_SANITIZED");
+    char *word = text_format(" %s ", program_invocation_name);
+    bool is_left = !is_its_turn || !sanitized || !strstr(sanitized, word);
+
+    free(word);
+    return is_left;
 #endif
 }
 
@@ -207,7 +217,7 @@ static bool is_chosen(const struct test_row *row, size_t turn, const struct vari
         position += other < variant;
         alike++;
     }
-    return row->ways & variant->way && alike && (runs_every_way() || position == turn % alike);
+    return row->ways & variant->way && alike && runs_in_this_pass(position == turn % alike);
 }
 
 int tests_run(const struct test_row *rows, size_t count)
