@@ -360,7 +360,8 @@ bool catalog_holder_may_be_stale(const struct catalog *catalog, const struct sta
     array_each (call, &calls.list) {
         const char *name = catalog_name(catalog, call->source.function);
 
-        may_be |= !strcmp(name, BELOW_STACK_FRAME) || !strcmp(name, PERHAPS_REGISTER_FRAME);
+        may_be |= !strcmp(name, BELOW_STACK_FRAME) || !strcmp(name, PERHAPS_REGISTER_FRAME) ||
+                  !strcmp(name, MOVED_FRAME);
     }
     array_free(&calls.list);
     return may_be;

@@ -67,6 +67,8 @@ struct catalog_module {
  */
 #define BELOW_STACK_FRAME "[below its stack pointer]"
 #define PERHAPS_REGISTER_FRAME "[perhaps a register]"
+/* The root of blocks that showed signs of life, and whose holder was not seen. */
+#define MOVED_FRAME "[moved during the scan]"
 
 /* The stacks that naming makes for scans have ids from here on, and capture's stay below. */
 #define FIRST_SCAN_STACK 0x80000000U

@@ -20,7 +20,7 @@ uint16_t roots_called(struct roots *roots, const char *name, enum root_rank rank
 
 uint16_t roots_of_moved(struct roots *roots)
 {
-    return roots_called(roots, "[moved during the scan]", RANK_UNSURE);
+    return roots_called(roots, MOVED_FRAME, RANK_UNSURE);
 }
 
 uint16_t roots_of_thread(struct roots *roots, const struct image_thread *thread)

@@ -25,6 +25,8 @@ struct source {
     double until;     /* when it stops growing; 0 for never */
     double witnesses; /* a second */
     double turnover;  /* bytes a second that it replaces */
+    double churn;     /* bytes a second that it allocates and soon frees */
+    double unwritten; /* the share of its bytes that is not resident */
     double drift;     /* the standard deviation of each size's random steps, in blocks a scan */
     enum witness_kind kind;
 };
@@ -124,8 +126,8 @@ static inline struct scan *scan_at(struct simulation *simulation, double time,
         const struct source *source = &simulation->process->sources[i];
         double bytes = bytes_at(source, time);
 
-        scan->summary.parts[source->part] += (uint64_t)bytes;
-        if (source->part == PART_IN_USE && bytes > 0)
+        scan->summary.parts[source->part] += (uint64_t)(bytes * (1 - source->unwritten));
+        if (source->part == PART_IN_USE && (bytes > 0 || source->turnover > 0))
             add_blocks(simulation, i, time, scan);
         else if (*simulation->seen[i])
             *array_add(&scan->witnesses) = (struct scan_witness){
@@ -165,6 +167,18 @@ static inline void add_survivors(struct simulation *simulation, uint32_t index, 
                                                 .above = 50.0 * (double)bytes}};
 }
 
+static inline void add_churn(const struct source *source, uint32_t stack, double seconds,
+                             struct process_epoch *part)
+{
+    int64_t blocks = source->churn > 0 ? (int64_t)(source->churn * seconds / source->size) : 0;
+    int64_t bytes = blocks * (int64_t)source->size;
+
+    if (blocks)
+        *array_add(&part->counts) = (struct count){
+            METRIC_ALLOC, stack,
+            .amount = {.blocks = blocks, .requested = bytes, .actual = bytes, .samples = 100}};
+}
+
 static inline void add_epoch(struct simulation *simulation, uint32_t number, struct range time,
                              bool has_scan)
 {
@@ -177,9 +191,12 @@ static inline void add_epoch(struct simulation *simulation, uint32_t number, str
     struct error error;
 
     for (uint32_t i = 0; i < MOST_SOURCES; i++) {
+        const struct source *source = &simulation->process->sources[i];
+
         frames[i] = (struct frame){0x10ULL * (i + 1), 1, FRAME_NATIVE};
         stacks[i] = (struct stack_definition){i + 1, 1, 0, 0, STACK_WHOLE, 1, &frames[i]};
-        part.memory.anonymous += (uint64_t)bytes_at(&simulation->process->sources[i], time.high);
+        part.memory.anonymous += (uint64_t)(bytes_at(source, time.high) * (1 - source->unwritten));
+        add_churn(source, i + 1, time.high - time.low, &part);
         add_survivors(simulation, i, time.high - time.low, number, &part);
     }
     part.memory.rss = part.memory.data = part.memory.anonymous += (uint64_t)MIB;

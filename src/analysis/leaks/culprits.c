@@ -81,6 +81,26 @@ char *culprit_text(const struct catalog *catalog, const struct profile_entry *le
     return text;
 }
 
+char *culprit_caller(const struct catalog *catalog, const struct profile_entry *lead)
+{
+    struct calls calls = {0};
+    char *text = NULL;
+
+    catalog_calls(catalog, lead->stack, &calls);
+    for (size_t i = lead->suspicion.site; i < calls.list.count; i++) {
+        const struct call *call = &calls.list.items[i];
+
+        if (!call->source.line || !call_is_own(catalog, call))
+            continue;
+        if (catalog_module_of(catalog, call) !=
+            catalog_module_of(catalog, &calls.list.items[lead->suspicion.site]))
+            text = call_short_text(catalog, call);
+        break;
+    }
+    array_free(&calls.list);
+    return text;
+}
+
 char *culprit_holder(const struct catalog *catalog, const struct profile_entry *lead)
 {
     struct calls calls = {0};

@@ -20,5 +20,8 @@ bool culprit_is_of_mappings(const struct catalog *catalog, const struct profile_
 /* "blocks from parse_request (server.c:34)", "blocks of 64 B", "memory that grow (pool.c:9) maps"
  */
 char *culprit_text(const struct catalog *catalog, const struct profile_entry *lead);
+/* For a culprit in a library without source lines: the first of its callers that has one, or NULL.
+ */
+char *culprit_caller(const struct catalog *catalog, const struct profile_entry *lead);
 /* "`sessions`", "[thread worker]"; or NULL if that is not known. */
 char *culprit_holder(const struct catalog *catalog, const struct profile_entry *lead);

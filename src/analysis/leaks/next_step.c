@@ -37,7 +37,7 @@ struct next_step next_step_of(const struct aggregator *aggregator, const struct 
         return (struct next_step){.purpose = "Trace it again with --scan auto to learn more."};
     if (lead && lead->suspicion.evidence == EVIDENCE_NO_STACK && runs)
         return (struct next_step){
-            .purpose = "The probes have not yet seen who allocates them, so trace for longer.",
+            .purpose = "Next, trace for longer, so that the probes see such a block being made.",
             .command = text_format("sudo memtrace -p %d", heap->pid)};
     if (cause == CAUSE_RETAINED && verdict->is_measured)
         return aggregator->recording || !runs

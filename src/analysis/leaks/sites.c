@@ -248,13 +248,14 @@ bool sites_common_caller(const struct aggregator *aggregator, struct entry_run s
         cover(catalog, &catalog->stacks.items[*index], &functions, term);
     }
     catalog_calls(catalog, lead->stack, &calls);
-    for (size_t i = lead->suspicion.site; i < calls.list.count && !found; i++) {
+    for (size_t i = lead->suspicion.site; i < calls.list.count && !(found && found->source.line);
+         i++) {
         const struct call *call = &calls.list.items[i];
         const struct coverage *own = table_find(&functions, call->source.function);
 
         if (own && own->growth >= MOST_OF_IT * all.growth &&
             own->allocations < MOST_OF_IT * all.allocations && call_is_own(catalog, call) &&
-            catalog->locations.items[call->location - 1].named)
+            catalog->locations.items[call->location - 1].named && (!found || call->source.line))
             *out = *(found = call);
     }
     array_free(&calls.list);

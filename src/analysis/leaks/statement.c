@@ -1,6 +1,7 @@
 #include "analysis/leaks/statement.h"
 #include "analysis/leaks/culprits.h"
 #include "analysis/leaks/next_step.h"
+#include "analysis/leaks/same_size.h"
 #include "analysis/leaks/thresholds.h"
 #include "model/own_frames.h"
 #include "model/scan_words.h"
@@ -73,8 +74,13 @@ static void print_lead(struct statement *statement)
         lead->rate < (1 - NOTABLE_SHARE) * statement->verdict->by_cause[statement->cause] &&
         sites_common_caller(statement->input->aggregator, statement->input->suspects, lead->lead,
                             &caller);
-    if (!statement->names_caller)
+    if (!statement->names_caller) {
+        char *own = culprit_caller(statement->catalog, lead->lead);
+
+        fprintf(statement->out, "%s%s", own ? " under " : "", own ?: "");
+        free(own);
         return;
+    }
 
     char *name = call_short_name(statement->catalog, &caller);
     char *site = culprit_text(statement->catalog, lead->lead);
@@ -138,9 +144,8 @@ static void print_retained(struct statement *statement)
     char *holder = lead ? culprit_holder(statement->catalog, lead) : NULL;
     fprintf(statement->out, " are still held%s%s.", holder ? " through " : "", holder ?: "");
     if (lead && catalog_holder_may_be_stale(statement->catalog, lead->suspicion.holder))
-        fputs(
-            " That pointer may be left over from a call that has returned, and then they are lost.",
-            statement->out);
+        fputs(" That pointer may be left over from earlier use, and then they are lost.",
+              statement->out);
     print_pace(statement);
     free(holder);
 }
@@ -224,9 +229,20 @@ static void print_none(const struct statement *statement)
 {
     const struct verdict *verdict = statement->verdict;
     const struct leak_search *search = statement->input->search;
+    bool is_in_steps = verdict->memory.grew && !verdict->memory.grows &&
+                       !verdict->memory.has_stopped &&
+                       verdict->memory.fall < NOTABLE_SHARE * verdict->memory.gain;
 
     print_memory(statement);
-    if (verdict->memory.grew && !verdict->memory.grows)
+    if (verdict->memory.grew && !verdict->memory.grows && verdict->memory.has_stopped)
+        fprintf(statement->out, " grew by %s, but not in the last %s",
+                words_rough_bytes(verdict->memory.gain).text,
+                words_rough_seconds(verdict->memory.quiet_seconds).text);
+    else if (is_in_steps)
+        fprintf(statement->out,
+                " grew by %s in steps, which are too few to tell whether it goes on",
+                words_rough_bytes(verdict->memory.gain).text);
+    else if (verdict->memory.grew && !verdict->memory.grows)
         fprintf(statement->out, " grew by %s, but does not go on growing",
                 words_rough_bytes(verdict->memory.gain).text);
     else if (verdict->memory.grows)
@@ -239,8 +255,13 @@ static void print_none(const struct statement *statement)
                 search->judged + search->too_short);
     else if (search->judged > 1)
         fprintf(statement->out, " in any of %u processes", search->judged);
-    fprintf(statement->out, ". A leak of less than about %s could have gone unseen in these %s.",
-            rate_words(search->rate).text, words_rough_seconds(search->seconds).text);
+    if (is_in_steps)
+        fputs(". A buffer that doubles looks like this, and a longer trace would tell.",
+              statement->out);
+    else
+        fprintf(statement->out,
+                ". A leak of less than about %s could have gone unseen in these %s.",
+                rate_words(search->rate).text, words_rough_seconds(search->seconds).text);
 }
 
 static void print_other(const struct statement *statement, const struct culprit *culprit,
@@ -289,6 +310,42 @@ static void print_others(const struct statement *statement)
                     rate_words(verdict->by_cause[cause]).text, cause_terms[cause].meaning);
     if (statement->input->search->growing > 1)
         fprintf(statement->out, " %u of the processes grow.", statement->input->search->growing);
+}
+
+/* Whoever compares the figures with RSS needs to know why that is less. */
+static void print_unwritten(const struct statement *statement)
+{
+    const struct verdict *verdict = statement->verdict;
+
+    if (!verdict->is_measured ||
+        (statement->cause != CAUSE_LOST && statement->cause != CAUSE_RETAINED))
+        return;
+
+    const struct scan_summary *summary = &verdict->scan->summary;
+    double unwritten = (double)summary->in_use.bytes - (double)summary->parts[PART_IN_USE];
+    double rate = verdict->memory.grows ? verdict->memory.rate : 0;
+    if (GROWTH_SLACK * rate >= verdict->growth ||
+        unwritten < (verdict->growth - rate) * verdict->seconds / 2)
+        return;
+    fputs(" Much of that has never been written to, so RSS ", statement->out);
+    if (rate > 0)
+        fprintf(statement->out, "grows by only %s.", rate_words(rate).text);
+    else
+        fputs("does not show it.", statement->out);
+}
+
+static void print_same_size(const struct statement *statement)
+{
+    const struct suspicion *lead = statement->lead ? &statement->lead->lead->suspicion : NULL;
+    char *caller = lead && lead->evidence == EVIDENCE_NO_STACK
+                       ? same_size_caller(statement->input->aggregator, statement->verdict->process,
+                                          lead->block_size)
+                       : NULL;
+
+    if (caller)
+        fprintf(statement->out, " Other blocks of that size come from %s, so look there first.",
+                caller);
+    free(caller);
 }
 
 /* What was lost before the trace, or too seldom to be growth. */
@@ -344,6 +401,8 @@ static void print_statement(struct statement *statement)
         print_none(statement);
         break;
     }
+    print_unwritten(statement);
+    print_same_size(statement);
     print_others(statement);
     print_earlier_losses(statement);
 }

@@ -27,6 +27,9 @@
 
 /* The fewest blocks or samples that can show a pattern. */
 #define FEWEST_SEEN 6
+/* A stack that allocates this many times what stays of its blocks leaves its addresses to others.
+ * The weights of windows are not so far off. */
+#define CHURN_FACTOR 100
 /* The probes and a program's own housekeeping move memory by less. Lost blocks need no such sum. */
 #define LEAST_GAIN (64.0 * 1024)
 /* The most by which allocators grow their heaps at a time, and so what they keep free anyway. */

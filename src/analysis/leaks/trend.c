@@ -157,7 +157,8 @@ static bool has_stopped(const struct stretch *stretch, struct trend *trend)
             longest = fmax(longest, pause);
         risen = &items[i];
     }
-    return items[stretch->last].seconds - risen->seconds > fmax(2 * longest + 1, whole / 8);
+    trend->quiet_seconds = items[stretch->last].seconds - risen->seconds;
+    return trend->quiet_seconds > fmax(2 * longest + 1, whole / 8);
 }
 
 static struct trend trend_from(const struct time_series *series, size_t start, size_t last)
@@ -178,11 +179,11 @@ static struct trend trend_from(const struct time_series *series, size_t start, s
                        gains[0] - gains[2] > SIGNIFICANT * trend.fall;
 
     bool is_late = start || gains[0] < LEAST_PACE * (gains[1] + gains[2]);
-    bool stopped = has_stopped(&stretch, &trend);
+    trend.has_stopped = has_stopped(&stretch, &trend);
     trend.grew = trend.rate > 0 &&
                  gains[1] + gains[2] > SIGNIFICANT * fmax(edges[1].chance, trend.fall / 1.5);
     trend.grows =
-        trend.grew && !stopped &&
+        trend.grew && !trend.has_stopped &&
         gains[2] > fmax((is_late ? SIGNIFICANT : SIGNIFICANT - 1) * edges[2].chance, trend.fall) &&
         trend.rises >= MIN(FEWEST_RISES, last - start) && lows_pass_highs(&stretch);
     return trend;

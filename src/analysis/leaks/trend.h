@@ -24,8 +24,10 @@ struct trend {
     bool is_slowing;
     bool never_falls;
     bool began_late;
+    bool has_stopped; /* its pause at the end is longer than the earlier ones make likely */
     unsigned rises;
-    size_t first; /* the readings that the rate is taken over */
+    double quiet_seconds; /* since the last of them */
+    size_t first;         /* the readings that the rate is taken over */
     size_t last;
     double since; /* in seconds, as the readings */
     double gain;  /* from `first` to `last` */

@@ -20,6 +20,7 @@ struct suspicion {
     const struct stack *holder; /* the path to most of its retained blocks, or NULL */
     uint32_t site; /* the index of the call to name it by, past the wrappers that others share */
     bool has_other_sizes; /* with EVIDENCE_NO_STACK: than its label says */
+    uint64_t block_size;  /* likewise: the size that it says */
     bool is_slowing;
     bool was_freed; /* as its process exited; `amount` is what it held before */
     double rate;    /* actual bytes a second */

@@ -138,6 +138,56 @@ static void blocks_without_a_witness_are_not_given_to_another_stack(void **state
     simulation_free(&run);
 }
 
+/* The last source's witnesses are false, and have as much weight as a real second leak's. */
+static void a_stack_whose_addresses_a_leak_takes_over_is_no_suspect(void **state)
+{
+    const struct source often_seen = {.size = 256, .rate = MIB, .witnesses = 2};
+    struct source busy = {.size = 256, .turnover = 200 * KIB, .witnesses = 0.05, .churn = 90 * MIB};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct simulation run = simulate(PROCESS({often_seen, busy}), SECONDS, seed);
+
+        assert_int_equal(run.leaks.entries.count, 1);
+        assert_non_null(entry_of(&run.leaks, 1));
+        simulation_free(&run);
+    }
+    busy.kind = WITNESS_ADDRESS;
+    busy.witnesses = 5;
+
+    struct simulation run = simulate(PROCESS({{.size = 256, .rate = MIB}, busy}), SECONDS, 1);
+    assert_null(entry_of(&run.leaks, 2));
+    simulation_free(&run);
+}
+
+static void assert_says(const struct simulated_process *process, enum cause cause,
+                        const char *words)
+{
+    struct simulation run = simulate(process, SECONDS, 1);
+
+    if (!strstr(run.leaks.diagnosis.summary, words))
+        fail_msg("'%s' lacks '%s'", run.leaks.diagnosis.summary, words);
+    assert_int_equal(run.leaks.diagnosis.cause, cause);
+    simulation_free(&run);
+}
+
+static void a_leak_without_a_witness_gets_a_hint_from_its_size(void **state)
+{
+    const struct source rare = {.size = 2056, .rate = MIB, .churn = 50 * MIB};
+    const struct source other = {.size = 512, .churn = 500 * MIB};
+
+    (void)state;
+    assert_says(PROCESS({rare, other}), CAUSE_LOST, "Other blocks of that size come from [p+0x10]");
+}
+
+static void leaked_blocks_that_a_stale_pointer_holds_are_lost_like_the_rest(void **state)
+{
+    const struct source chained = {.holder = MOVED_FRAME, .size = 256, .rate = MIB, .witnesses = 3};
+
+    (void)state;
+    assert_says(PROCESS({chained, leak}), CAUSE_LOST, "likely leak: blocks from [p+0x10]");
+}
+
 static void fragmentation_comes_with_the_leak_that_pins_it(void **state)
 {
     const struct source pins = {.size = 64, .rate = 800, .witnesses = 1};
@@ -148,6 +198,14 @@ static void fragmentation_comes_with_the_leak_that_pins_it(void **state)
                      "pinned by blocks from [p+0x10] that leak by 800 B/s");
     /* The last scan is at 29.6 s. */
     assert_diagnosis(PROCESS({holes, cache}), CAUSE_FRAGMENTATION, 0, "keeps 23.1 MiB");
+}
+
+static void blocks_that_are_not_written_are_said_to_be_missing_from_rss(void **state)
+{
+    const struct source sparse = {.size = 64 * KIB, .rate = MIB, .witnesses = 3, .unwritten = 0.75};
+
+    (void)state;
+    assert_says(PROCESS({sparse}), CAUSE_LOST, "so RSS grows by only 260 KiB/s.");
 }
 
 static void what_only_moves_or_has_a_fixed_size_is_no_growth(void **state)
@@ -168,7 +226,7 @@ static void what_only_moves_or_has_a_fixed_size_is_no_growth(void **state)
 
 static void a_cache_that_has_filled_is_no_suspect(void **state)
 {
-    const struct source warm = {
+    struct source warm = {
         .holder = "cache", .size = 1024, .rate = MIB, .until = 10, .witnesses = 5};
     struct simulation run = simulate(PROCESS({warm}), SECONDS, 1);
 
@@ -177,6 +235,8 @@ static void a_cache_that_has_filled_is_no_suspect(void **state)
     assert_int_equal(run.leaks.entries.count, 0);
     assert_int_equal(run.changes, 1);
     simulation_free(&run);
+    warm.until = 16;
+    assert_says(PROCESS({warm}), CAUSE_NONE, "but not in the last");
 }
 
 static void a_full_cache_that_drifts_is_no_suspect(void **state)
@@ -268,6 +328,10 @@ int main(void)
         cmocka_unit_test(sizes_without_a_witness_go_to_the_stack_whose_sizes_vary),
         cmocka_unit_test(a_second_leak_is_named_too),
         cmocka_unit_test(blocks_without_a_witness_are_not_given_to_another_stack),
+        cmocka_unit_test(a_stack_whose_addresses_a_leak_takes_over_is_no_suspect),
+        cmocka_unit_test(a_leak_without_a_witness_gets_a_hint_from_its_size),
+        cmocka_unit_test(leaked_blocks_that_a_stale_pointer_holds_are_lost_like_the_rest),
+        cmocka_unit_test(blocks_that_are_not_written_are_said_to_be_missing_from_rss),
         cmocka_unit_test(fragmentation_comes_with_the_leak_that_pins_it),
         cmocka_unit_test(what_only_moves_or_has_a_fixed_size_is_no_growth),
         cmocka_unit_test(a_cache_that_has_filled_is_no_suspect),

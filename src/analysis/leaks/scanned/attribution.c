@@ -50,7 +50,8 @@ static struct stack_sum *add_share(struct attributing *attributing,
         sum->result.evidence = evidence;
         sum->result.cause = place->cause;
         sum->result.is_certain = kind && kind->certain > kind->total.bytes / 2;
-        sum->result.holder = place->like ? place->like->holder : 0;
+        sum->result.holder = place->like && place->cause != CAUSE_LOST ? place->like->holder : 0;
+        sum->result.block_size = kind ? kind_block_size(kind) : 0;
         sum->result.trend = place->trend;
     }
     sum->result.rate += rate;

@@ -12,6 +12,7 @@ struct stack_growth {
     bool is_certain;      /* that its blocks are lost */
     bool has_other_sizes; /* than its label says */
     uint32_t holder;      /* a stack's id, or 0 */
+    uint64_t block_size;  /* the mean */
     struct trend trend;
     double rate;
     struct range rates;

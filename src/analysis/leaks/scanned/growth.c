@@ -15,8 +15,12 @@ struct measuring {
 struct growth_setting growth_setting_of(const struct aggregator *aggregator,
                                         const struct process_heap *heap)
 {
-    return (struct growth_setting){&heap->scans, memory_trend(aggregator, heap), heap->memory,
-                                   (double)heap->span.end_ns / NS_PER_S, heap->ended_in};
+    return (struct growth_setting){aggregator,
+                                   &heap->scans,
+                                   memory_trend(aggregator, heap),
+                                   heap->memory,
+                                   (double)heap->span.end_ns / NS_PER_S,
+                                   heap->ended_in};
 }
 
 static struct scan_list scans_of(const struct growth_setting *setting, enum scan_depth depth)
@@ -189,6 +193,38 @@ static void find_by_label(struct measuring *measuring)
     add_kinds(measuring, &set, &trend);
 }
 
+static bool has_steady_holder(const struct measuring *measuring, const struct scanned_kind *kind)
+{
+    const struct catalog *catalog = measuring->setting->aggregator->catalog;
+    struct kind_set set = kind_set_of(&measuring->scans, SET_OF_ROOT, kind->root);
+    struct trend trend = kind_set_trend(&set);
+
+    return !catalog_holder_may_be_stale(catalog, catalog_stack(catalog, kind->holder)) &&
+           trend.fall < trend.gain / 2;
+}
+
+/* Lost blocks can have leftover pointers to each other, and then one stale pointer holds many. It
+ * is another in each scan, and blocks like them are being lost all the while. */
+static void find_held_by_chance(struct measuring *measuring)
+{
+    struct table losing = TABLE_OF(bool), steady = TABLE_OF(int);
+
+    array_each (place, &measuring->out->places)
+        if (place->cause == CAUSE_LOST)
+            table_put(&losing, place->peers);
+    array_each (place, &measuring->out->places) {
+        if (place->cause != CAUSE_RETAINED || !table_find(&losing, place->peers))
+            continue;
+
+        int *known = table_put(&steady, place->kind->root);
+        *known = *known ?: has_steady_holder(measuring, place->kind) ? 1 : -1;
+        if (*known < 0)
+            place->cause = CAUSE_LOST;
+    }
+    table_free(&losing);
+    table_free(&steady);
+}
+
 static struct trend part_trend(const struct measuring *measuring, enum memory_part part)
 {
     struct time_series series = {0};
@@ -266,6 +302,7 @@ void growth_measure(const struct growth_setting *setting, struct scanned_growth 
 
     bool was_cleaned_up = leave_out_clean_up(scans, setting->has_ended) && setting->has_ended;
     *out = (struct scanned_growth){.last = scans->count ? scans->items[scans->count - 1] : NULL};
+    out->aggregator = setting->aggregator;
     out->was_cleaned_up = was_cleaned_up;
     out->first = scans->base;
     out->whole = by_holder ? out->last : whole.count ? whole.items[whole.count - 1] : NULL;
@@ -279,6 +316,8 @@ void growth_measure(const struct growth_setting *setting, struct scanned_growth 
         find_held(&measuring);
     }
     find_by_label(&measuring);
+    if (by_holder)
+        find_held_by_chance(&measuring);
     find_parts(&measuring);
 }
 

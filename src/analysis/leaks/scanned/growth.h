@@ -8,6 +8,7 @@
 
 /* What the scans are read against. */
 struct growth_setting {
+    const struct aggregator *aggregator;
     const struct scan_history *history;
     struct trend memory;
     struct memory_use now;
@@ -29,6 +30,7 @@ struct growing_place {
 };
 
 struct scanned_growth {
+    const struct aggregator *aggregator;
     bool is_measured; /* there are scans enough; otherwise only the next three are set */
     const struct scan_reading *first; /* of those that are compared, as the next */
     const struct scan_reading *last;

@@ -58,6 +58,7 @@ static struct suspicion suspicion_of(const struct merging *merging, const struct
         .confidence = confidence_of(merging, own),
         .holder = own->holder ? catalog_stack(merging->aggregator->catalog, own->holder) : NULL,
         .has_other_sizes = own->has_other_sizes,
+        .block_size = own->block_size,
         .was_freed = merging->growth.was_cleaned_up && own->cause == CAUSE_RETAINED,
         .is_slowing = own->trend.is_slowing,
         .rate = own->rate,

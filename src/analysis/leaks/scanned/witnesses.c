@@ -4,6 +4,13 @@
 
 #include <math.h>
 
+/* A stack's blocks in the last scan. */
+struct witness_total {
+    double count;
+    double bytes;
+    double outnumbered; /* those in kinds that have more of other stacks */
+};
+
 static void pool_add(struct witness_pool *pool, struct weighed_witness witness)
 {
     if (witness.weight <= 0)
@@ -26,6 +33,24 @@ static struct weighed_witness gain_of(const struct scanned_witness *witness,
     return gain;
 }
 
+/* A leak takes over the addresses that other stacks free, and now and then their contents too. So
+ * such a stack is not accused by an address, nor by a few blocks among more of other stacks. */
+static bool is_credible(const struct witness_finder *finder, const struct scanned_witness *witness)
+{
+    const struct aggregator *aggregator = finder->growth->aggregator;
+    const struct witness_total *total = table_find(&finder->totals, witness->origin);
+    const struct stack *stack = catalog_stack(aggregator->catalog, witness->origin);
+    size_t index = stack ? (size_t)(stack - aggregator->catalog->stacks.items) : SIZE_MAX;
+    const struct heap_stats *stats =
+        index < aggregator->stacks.count ? aggregator->stacks.items[index].heap : NULL;
+
+    if (witness->kind > WITNESS_ADDRESS || !total || !stats ||
+        (double)stats->allocated.actual < CHURN_FACTOR * total->bytes)
+        return true;
+    return witness->kind == WITNESS_BLOCK &&
+           (total->count >= FEWEST_SEEN || total->outnumbered < total->count / 2);
+}
+
 /* A stack that only replaces its blocks, or made them all at the start, gains no witnesses. But the
  * gain of a few samples is mostly chance, and then all of them count. */
 struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t place,
@@ -36,7 +61,7 @@ struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t p
     struct witness_pool gained = {.kind = kind}, all = {.kind = kind};
 
     array_each (witness, &now) {
-        if (witness->kind != kind)
+        if (witness->kind != kind || !is_credible(finder, witness))
             continue;
         pool_add(&gained, gain_of(witness, earlier));
         pool_add(&all, gain_of(witness, (struct witness_run){0}));
@@ -119,11 +144,34 @@ static bool could_make(const struct stack_habit *habit, const struct growing_pla
            (habit->peers == place->peers || (habit->varies && (is_near || is_beside)));
 }
 
+static void add_up_witnesses(struct witness_finder *finder)
+{
+    const struct scan_reading *last = finder->growth->last;
+    struct table places = TABLE_OF(uint64_t);
+
+    array_each (witness, &last->witnesses)
+        if (witness->kind == WITNESS_BLOCK)
+            *(uint64_t *)table_put(&places, witness->place) += witness->count;
+    array_each (witness, &last->witnesses) {
+        if (witness->kind > WITNESS_ADDRESS)
+            continue;
+
+        struct witness_total *total = table_put(&finder->totals, witness->origin);
+        total->count += (double)witness->count;
+        total->bytes += (double)witness->bytes;
+        if (2 * witness->count < *(uint64_t *)table_put(&places, witness->place))
+            total->outnumbered += (double)witness->count;
+    }
+    table_free(&places);
+}
+
 void witness_finder_init(struct witness_finder *finder, const struct scanned_growth *growth)
 {
     ARRAY(const struct growing_place *) unwitnessed = {0};
 
-    *finder = (struct witness_finder){growth, TABLE_OF(struct stack_habit)};
+    *finder = (struct witness_finder){growth, TABLE_OF(struct witness_total),
+                                      TABLE_OF(struct stack_habit)};
+    add_up_witnesses(finder);
     array_each (place, &growth->places) {
         if (!place->kind)
             continue;
@@ -147,6 +195,7 @@ void witness_finder_init(struct witness_finder *finder, const struct scanned_gro
 
 void witness_finder_free(struct witness_finder *finder)
 {
+    table_free(&finder->totals);
     table_free(&finder->habits);
 }
 

@@ -31,6 +31,7 @@ struct stack_habit {
 
 struct witness_finder {
     const struct scanned_growth *growth;
+    struct table totals; /* a stack's id to the sums of its witnesses */
     struct table habits; /* a hash of stack and root to struct stack_habit */
 };
 
