@@ -198,7 +198,7 @@ void notices_add_profile(struct notices *out, const struct report_input *input)
         notices_add(out, NOTICE_SPLIT_COHORT, NULL,
                     "\"about\" marks an estimate: the selection cuts through old blocks that were "
                     "counted together");
-    if (metric->is_heap && quantity_is_vague(profile->total))
+    if (profile_has_only_shares(profile))
         notices_add(out, NOTICE_SHARES_ONLY, NULL,
                     "windows give only the shares of these stacks: do not rely on the sizes");
     if (profile->request.view == VIEW_LEAKS)

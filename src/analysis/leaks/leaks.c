@@ -64,7 +64,7 @@ static void note_unexplained(const struct process_heap *heap, const struct verdi
         return;
     if (traced < verdict->memory.rate / 4 || rates[CAUSE_FRAGMENTATION] > verdict->memory.rate / 2)
         search->unexplained_rate += verdict->memory.rate;
-    else if (rates[CAUSE_MAPPINGS] < verdict->memory.rate / 4)
+    else if (rates[CAUSE_MAPPINGS] < verdict->memory.rate / 4 || rates[CAUSE_UNEXPLAINED] > 0)
         search->unattributed_rate += verdict->memory.rate;
 }
 

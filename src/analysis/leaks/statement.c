@@ -230,7 +230,7 @@ static void print_none(const struct statement *statement)
     const struct verdict *verdict = statement->verdict;
     const struct leak_search *search = statement->input->search;
     bool is_in_steps = verdict->memory.grew && !verdict->memory.grows &&
-                       !verdict->memory.has_stopped &&
+                       !verdict->memory.has_stopped && verdict->memory.rises < FEWEST_RISES &&
                        verdict->memory.fall < NOTABLE_SHARE * verdict->memory.gain;
 
     print_memory(statement);
@@ -316,16 +316,11 @@ static void print_others(const struct statement *statement)
 static void print_unwritten(const struct statement *statement)
 {
     const struct verdict *verdict = statement->verdict;
-
-    if (!verdict->is_measured ||
-        (statement->cause != CAUSE_LOST && statement->cause != CAUSE_RETAINED))
-        return;
-
-    const struct scan_summary *summary = &verdict->scan->summary;
-    double unwritten = (double)summary->in_use.bytes - (double)summary->parts[PART_IN_USE];
     double rate = verdict->memory.grows ? verdict->memory.rate : 0;
-    if (GROWTH_SLACK * rate >= verdict->growth ||
-        unwritten < (verdict->growth - rate) * verdict->seconds / 2)
+
+    if ((statement->cause != CAUSE_LOST && statement->cause != CAUSE_RETAINED) ||
+        GROWTH_SLACK * rate >= verdict->growth ||
+        verdict->unwritten_rate < (verdict->growth - rate) / 2)
         return;
     fputs(" Much of that has never been written to, so RSS ", statement->out);
     if (rate > 0)

@@ -16,7 +16,8 @@ struct verdict {
     /* Bytes a second. CAUSE_UNKNOWN has the blocks that may be lost or held. */
     double by_cause[CAUSE_COUNT];
     double by_part[MEMORY_PART_COUNT];
-    double minor_rate; /* of growth that is explained, and is no cause */
+    double unwritten_rate; /* of the bytes of blocks in use that are not resident */
+    double minor_rate;     /* of growth that is explained, and is no cause */
     double growth;
     double least_rate; /* that would have shown */
 };

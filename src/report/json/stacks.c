@@ -41,7 +41,7 @@ void json_put_totals(struct json *json, const struct profile *profile)
         json_put_amount(json, profile->metric, profile->total);
         put_freed_later(json, profile, profile->freed_later);
         put_scanned(json, profile, profile->total, profile->scanned);
-        json_put_flag(json, "shares_only", quantity_is_vague(profile->total));
+        json_put_flag(json, "shares_only", profile_has_only_shares(profile));
         json_put_int(json, "stacks", profile->entries.count);
         json_end(json, '}');
     }

@@ -160,6 +160,21 @@ static void a_stack_whose_addresses_a_leak_takes_over_is_no_suspect(void **state
     simulation_free(&run);
 }
 
+static void callers_that_each_leak_seldom_do_not_discredit_each_other(void **state)
+{
+    const struct source caller = {
+        .size = 256, .rate = 100 * KIB, .witnesses = 0.12, .churn = 90 * MIB};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct simulation run = simulate(PROCESS({caller, caller, caller, caller}), SECONDS, seed);
+
+        for (uint32_t i = 0; i < MOST_SOURCES; i++)
+            assert_true(*run.seen[i] < 4 || entry_of(&run.leaks, i + 1));
+        simulation_free(&run);
+    }
+}
+
 static void assert_says(const struct simulated_process *process, enum cause cause,
                         const char *words)
 {
@@ -206,6 +221,14 @@ static void blocks_that_are_not_written_are_said_to_be_missing_from_rss(void **s
 
     (void)state;
     assert_says(PROCESS({sparse}), CAUSE_LOST, "so RSS grows by only 260 KiB/s.");
+
+    const struct source slow = {.size = 64, .rate = 800, .witnesses = 1};
+    const struct source spare = {
+        .holder = "buffers", .size = 64 * KIB, .at_start = 9 * MIB, .unwritten = 1};
+    struct simulation run = simulate(PROCESS({slow, spare}), SECONDS, 1);
+    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
+    assert_null(strstr(run.leaks.diagnosis.summary, "written"));
+    simulation_free(&run);
 }
 
 static void what_only_moves_or_has_a_fixed_size_is_no_growth(void **state)
@@ -219,6 +242,12 @@ static void what_only_moves_or_has_a_fixed_size_is_no_growth(void **state)
 
     (void)state;
     assert_diagnosis(PROCESS({drained, filled}), CAUSE_NONE, 0, "Memory does not grow.");
+
+    /* RSS grows, since the holes do not fit, and so the windows suspect the new entries. */
+    const struct source larger = {.holder = "queue", .size = 2048, .rate = MIB, .witnesses = 9};
+    const struct source holes = {.part = PART_FREE, .rate = MIB};
+    assert_diagnosis(PROCESS({holes, drained, larger}, .scan_gap = 5), CAUSE_FRAGMENTATION, 0,
+                     "fragmentation");
     assert_diagnosis(PROCESS({array, cache}), CAUSE_NONE, 0, "has grown by only");
     assert_diagnosis(PROCESS({old_losses, cache}), CAUSE_NONE, 0,
                      "2.00 MiB that nothing points to, but no more is being lost");
@@ -270,6 +299,11 @@ static void censuses_give_the_stack_and_size_and_a_whole_scan_the_cause(void **s
     assert_diagnosis(PROCESS({other, cache}, .censuses = 99), CAUSE_RETAINED, 1,
                      "they may be lost or still held");
     assert_diagnosis(PROCESS({other, cache}, .censuses = 3), CAUSE_LOST, 1, "a likely leak");
+
+    /* One lost block does not make a leak of a table with its size. */
+    const struct source table = {.holder = "table", .size = 256, .rate = MIB, .witnesses = 3};
+    const struct source once = {.size = 256, .at_start = 256, .turnover = 8, .witnesses = 0.3};
+    assert_says(PROCESS({table, once}, .censuses = 3), CAUSE_RETAINED, "blocks from [p+0x10]");
 
     /* To a census, the cache's blocks look like the leak's. */
     struct simulation run = simulate(PROCESS({leak, cache}, .censuses = 3), SECONDS, 1);
@@ -329,6 +363,7 @@ int main(void)
         cmocka_unit_test(a_second_leak_is_named_too),
         cmocka_unit_test(blocks_without_a_witness_are_not_given_to_another_stack),
         cmocka_unit_test(a_stack_whose_addresses_a_leak_takes_over_is_no_suspect),
+        cmocka_unit_test(callers_that_each_leak_seldom_do_not_discredit_each_other),
         cmocka_unit_test(a_leak_without_a_witness_gets_a_hint_from_its_size),
         cmocka_unit_test(leaked_blocks_that_a_stale_pointer_holds_are_lost_like_the_rest),
         cmocka_unit_test(blocks_that_are_not_written_are_said_to_be_missing_from_rss),

@@ -53,6 +53,7 @@ static struct stack_sum *add_share(struct attributing *attributing,
         sum->result.holder = place->like && place->cause != CAUSE_LOST ? place->like->holder : 0;
         sum->result.block_size = kind ? kind_block_size(kind) : 0;
         sum->result.trend = place->trend;
+        sum->result.was_freed = place->was_freed;
     }
     sum->result.rate += rate;
     sum->noise += place->may_be_noise ? rate : 0;

@@ -10,6 +10,7 @@ struct stack_growth {
     enum evidence evidence;
     enum cause cause;
     bool is_certain;      /* that its blocks are lost */
+    bool was_freed;       /* as the process exited */
     bool has_other_sizes; /* than its label says */
     uint32_t holder;      /* a stack's id, or 0 */
     uint64_t block_size;  /* the mean */

@@ -4,7 +4,6 @@
 #include "analysis/leaks/thresholds.h"
 
 #include <math.h>
-#include <sys/param.h>
 
 struct measuring {
     const struct growth_setting *setting;
@@ -80,9 +79,9 @@ static void add_place(struct measuring *measuring, struct growing_place place, d
 }
 
 /* The kind in the last whole scan that has most of a census's kind, or NULL. Traced blocks say best
- * which is meant, and lost ones are growth for certain. */
+ * which is meant, and lost ones are growth for certain if they make up half of `gain`. */
 static const struct scanned_kind *find_like(const struct scan_reading *whole,
-                                            const struct scanned_kind *counted)
+                                            const struct scanned_kind *counted, double gain)
 {
     const struct scanned_kind *best = NULL;
     double best_traced = 0;
@@ -95,6 +94,8 @@ static const struct scanned_kind *find_like(const struct scan_reading *whole,
             continue;
         array_each (witness, &witnesses)
             traced += (double)witness->bytes;
+        if (kind->root == ROOT_LOST && (double)kind->total.bytes < gain / 2)
+            continue;
         if (traced > 0 && kind->root == ROOT_LOST)
             return kind;
         if (traced > best_traced ||
@@ -111,19 +112,24 @@ static void add_kinds(struct measuring *measuring, const struct kind_set *set,
 {
     struct kind_shares shares = kind_set_split(set, trend);
     const struct scan_reading *whole = measuring->out->whole;
+    const struct scan_history *history = measuring->setting->history;
+    double began = trend && trend->began_late
+                       ? trend->since
+                       : history->readings.items->seconds - history->unscanned_seconds;
 
     array_each (share, &shares.list) {
         uint64_t key = share->kind->key;
-        const struct scanned_kind *like = whole == measuring->out->last ? share->kind
-                                          : whole ? find_like(whole, share->kind)
-                                                  : NULL;
+        const struct scanned_kind *like =
+            whole == measuring->out->last ? share->kind
+            : whole ? find_like(whole, share->kind, share->rate * (whole->seconds - began))
+                    : NULL;
         enum cause cause = !like                     ? CAUSE_UNKNOWN
                            : like->root == ROOT_LOST ? CAUSE_LOST
                                                      : CAUSE_RETAINED;
 
         add_place(measuring,
                   (struct growing_place){key, share->kind, like, share->peers, cause, share->trend,
-                                         !share->is_clear, share->rate, share->gain},
+                                         !share->is_clear, share->rate, share->gain, false},
                   share->base);
     }
     array_free(&shares.list);
@@ -177,7 +183,8 @@ static void find_held(struct measuring *measuring)
     double seconds = last->seconds - measuring->scans.items[whole.first]->seconds;
     if (fmax(whole.rate, whole.range.high) < rate_from(measuring->out, first) / 2)
         measuring->out->places.count = first;
-    measuring->out->least_rate = fmax(2 * whole.fall, LEAST_GAIN) / seconds;
+    measuring->out->least_rate =
+        fmax(fmax(2 * whole.fall, LEAST_GAIN), kind_set_chance(&all, &whole)) / seconds;
 }
 
 /* Holders can change from scan to scan, or be too many for any one to grow much. A census has none.
@@ -187,27 +194,19 @@ static void find_by_label(struct measuring *measuring)
     struct kind_set set = kind_set_of(&measuring->scans, SET_OF_ALL, 0);
     struct trend trend = kind_set_trend(&set);
 
+    measuring->out->blocks_rate = trend.rate;
     if (!grows_notably(measuring, &trend) || rate_from(measuring->out, 0) >= trend.rate / 2)
         return;
     measuring->out->places.count = 0;
     add_kinds(measuring, &set, &trend);
 }
 
-static bool has_steady_holder(const struct measuring *measuring, const struct scanned_kind *kind)
-{
-    const struct catalog *catalog = measuring->setting->aggregator->catalog;
-    struct kind_set set = kind_set_of(&measuring->scans, SET_OF_ROOT, kind->root);
-    struct trend trend = kind_set_trend(&set);
-
-    return !catalog_holder_may_be_stale(catalog, catalog_stack(catalog, kind->holder)) &&
-           trend.fall < trend.gain / 2;
-}
-
 /* Lost blocks can have leftover pointers to each other, and then one stale pointer holds many. It
  * is another in each scan, and blocks like them are being lost all the while. */
 static void find_held_by_chance(struct measuring *measuring)
 {
-    struct table losing = TABLE_OF(bool), steady = TABLE_OF(int);
+    const struct catalog *catalog = measuring->setting->aggregator->catalog;
+    struct table losing = TABLE_OF(bool);
 
     array_each (place, &measuring->out->places)
         if (place->cause == CAUSE_LOST)
@@ -216,13 +215,13 @@ static void find_held_by_chance(struct measuring *measuring)
         if (place->cause != CAUSE_RETAINED || !table_find(&losing, place->peers))
             continue;
 
-        int *known = table_put(&steady, place->kind->root);
-        *known = *known ?: has_steady_holder(measuring, place->kind) ? 1 : -1;
-        if (*known < 0)
+        struct kind_set set = kind_set_of(&measuring->scans, SET_OF_ROOT, place->kind->root);
+        struct trend trend = kind_set_peers_trend(&set, place->peers);
+        if (catalog_holder_may_be_stale(catalog, catalog_stack(catalog, place->kind->holder)) ||
+            trend.fall >= trend.gain / 2)
             place->cause = CAUSE_LOST;
     }
     table_free(&losing);
-    table_free(&steady);
 }
 
 static struct trend part_trend(const struct measuring *measuring, enum memory_part part)
@@ -261,22 +260,37 @@ static void find_parts(struct measuring *measuring)
     }
 }
 
-/* Returns whether most of what had grown was then freed. */
-static bool leave_out_clean_up(struct scan_list *scans, bool has_ended)
+/* Returns the last scan if it and maybe others are left out, or NULL. */
+static const struct scan_reading *leave_out_clean_up(struct scan_list *scans, bool has_ended)
 {
     struct time_series series = {.has_ended = has_ended};
 
-    for (size_t i = 0; i < scans->count; i++)
-        series_add(&series,
-                   (struct point){.seconds = scans->items[i]->seconds,
-                                  .amount = (double)scans->items[i]->summary.in_use.bytes});
-    if (!scans->count)
-        return false;
+    array_each (reading, scans)
+        series_add(&series, (struct point){.seconds = (*reading)->seconds,
+                                           .amount = (double)(*reading)->summary.in_use.bytes});
 
-    size_t last = series_last_before_clean_up(&series);
-    scans->count = MIN(last + 1, scans->count);
-    return 2 * series.items[series.count - 1].amount <
-           series.items->amount + series.items[scans->count - 1].amount;
+    size_t last = scans->count ? series_last_before_clean_up(&series) : 0;
+    if (last + 1 >= scans->count)
+        return NULL;
+
+    const struct scan_reading *final = scans->items[scans->count - 1];
+    scans->count = last + 1;
+    return final;
+}
+
+/* A place was freed if most of what its label had gained is gone from the final scan. */
+static void find_freed(struct scanned_growth *growth, const struct scan_reading *final)
+{
+    struct table left = TABLE_OF(double); /* above the middle between the first and the last */
+    const struct scan_reading *readings[] = {final, growth->first, growth->last};
+
+    for (size_t i = 0; i < COUNT_OF(readings); i++)
+        array_each (kind, &readings[i]->kinds)
+            *(double *)table_put(&left, kind->label) += (i ? -0.5 : 1) * (double)kind->total.bytes;
+    array_each (place, &growth->places)
+        place->was_freed =
+            place->cause == CAUSE_RETAINED && *(double *)table_put(&left, place->kind->label) < 0;
+    table_free(&left);
 }
 
 static bool has_two_after(const struct scan_list *scans, const struct scan_list *others)
@@ -289,6 +303,7 @@ static bool has_two_after(const struct scan_list *scans, const struct scan_list 
 static bool goes_by_holder(const struct scan_list *whole, const struct scan_list *censuses)
 {
     return has_two_after(whole, censuses) ||
+           (whole->count > FEWEST_RISES && censuses->count <= FEWEST_RISES) ||
            (whole->count >= censuses->count && !has_two_after(censuses, whole));
 }
 
@@ -300,10 +315,9 @@ void growth_measure(const struct growth_setting *setting, struct scanned_growth 
     struct measuring measuring = {setting, by_holder ? whole : censuses, out};
     struct scan_list *scans = &measuring.scans;
 
-    bool was_cleaned_up = leave_out_clean_up(scans, setting->has_ended) && setting->has_ended;
+    const struct scan_reading *final = leave_out_clean_up(scans, setting->has_ended);
     *out = (struct scanned_growth){.last = scans->count ? scans->items[scans->count - 1] : NULL};
     out->aggregator = setting->aggregator;
-    out->was_cleaned_up = was_cleaned_up;
     out->first = scans->base;
     out->whole = by_holder ? out->last : whole.count ? whole.items[whole.count - 1] : NULL;
     if (scans->count < 2)
@@ -318,6 +332,8 @@ void growth_measure(const struct growth_setting *setting, struct scanned_growth 
     find_by_label(&measuring);
     if (by_holder)
         find_held_by_chance(&measuring);
+    if (final)
+        find_freed(out, final);
     find_parts(&measuring);
 }
 

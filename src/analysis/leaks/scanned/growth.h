@@ -26,7 +26,8 @@ struct growing_place {
     struct trend trend;              /* of all that it was judged with */
     bool may_be_noise;
     double rate;
-    double gain; /* since the traced time began */
+    double gain;    /* since the traced time began */
+    bool was_freed; /* before the exit, and the scans of that time are left out */
 };
 
 struct scanned_growth {
@@ -36,11 +37,11 @@ struct scanned_growth {
     const struct scan_reading *last;
     const struct scan_reading *whole;   /* the last that was whole, or NULL */
     const struct scan_reading *earlier; /* at about a third of the time */
-    bool was_cleaned_up; /* before the exit, and the scans of that time are left out */
     ARRAY(struct growing_place) places;
     double free_rate; /* 0 unless it grows, as the next */
     double metadata_rate;
-    double least_rate; /* that held blocks could have grown by unnoticed */
+    double blocks_rate; /* of all blocks together, whether that is growth or not */
+    double least_rate;  /* that held blocks could have grown by unnoticed */
 };
 
 struct growth_setting growth_setting_of(const struct aggregator *aggregator,

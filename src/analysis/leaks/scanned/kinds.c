@@ -111,28 +111,32 @@ static struct table follow(const struct kind_set *set, bool by_peers)
 }
 
 /* A full cache drifts, as entries of different sizes come and go. This is the standard deviation of
- * that drift if all were replaced, for the peers that were seen to lose blocks. */
+ * that drift if all were replaced. Peers whose falls are far smaller are not replaced so fast. */
 static double turnover_drift(const struct kind_set *set, const struct trend *over)
 {
-    struct table peers = follow(set, true);
+    struct table peers = follow(set, true), variances = TABLE_OF(double);
     struct kind_run run = kinds_in(set, set->scans->items[set->scans->count - 1]);
     double variance = 0;
 
-    array_each (kind, &run) {
-        const struct followed *own = table_find(&peers, peers_of(kind));
-        bool fell = false;
+    array_each (kind, &run)
+        if (kind->root != ROOT_LOST && (!kind_is_large(kind) || kind->total.blocks >= FEWEST_SEEN))
+            *(double *)table_put(&variances, peers_of(kind)) +=
+                2 * amount_of(set, kind) * (double)kind_block_size(kind);
+    table_each (slot, &variances) {
+        const struct followed *own = table_find(&peers, table_key(&variances, slot));
+        double fall = 0;
 
         for (size_t i = over->first; i < over->last; i++)
-            fell |= own->amounts[i + 1] < own->amounts[i];
-        if (fell && kind->root != ROOT_LOST &&
-            (!kind_is_large(kind) || kind->total.blocks >= FEWEST_SEEN))
-            variance += 2 * amount_of(set, kind) * (double)kind_block_size(kind);
+            fall = fmax(fall, own->amounts[i] - own->amounts[i + 1]);
+        variance += fmin(*(double *)table_value(&variances, slot), pow(fall / NOTABLE_SHARE, 2));
     }
     table_free(&peers);
+    table_free(&variances);
     return sqrt(variance);
 }
 
-struct trend kind_set_trend(const struct kind_set *set)
+/* `peers` is NULL for all its kinds. */
+static struct time_series total_series(const struct kind_set *set, const uint64_t *peers)
 {
     double amounts[MOST_READINGS] = {0};
 
@@ -140,16 +144,33 @@ struct trend kind_set_trend(const struct kind_set *set)
         struct kind_run run = kinds_in(set, set->scans->items[i]);
 
         array_each (kind, &run)
-            amounts[i] += amount_of(set, kind);
+            amounts[i] += !peers || peers_of(kind) == *peers ? amount_of(set, kind) : 0;
     }
+    return series_of(set, amounts);
+}
 
-    struct time_series series = series_of(set, amounts);
+/* Slow, even growth of a large set exceeds the first bound, and growth in bursts the second. */
+double kind_set_chance(const struct kind_set *set, const struct trend *over)
+{
+    struct time_series series = total_series(set, NULL);
+
+    return fmin(STRAIGHT * series_scatter(&series, over), SIGNIFICANT * turnover_drift(set, over));
+}
+
+struct trend kind_set_trend(const struct kind_set *set)
+{
+    struct time_series series = total_series(set, NULL);
     struct trend trend = trend_of(&series);
 
-    /* Growth in bursts passes the second test, and slow, even growth of a large set the first. */
-    trend.grows = trend.grows && (trend.gain > STRAIGHT * series_scatter(&series, &trend) ||
-                                  trend.gain > SIGNIFICANT * turnover_drift(set, &trend));
+    trend.grows = trend.grows && trend.gain > kind_set_chance(set, &trend);
     return trend;
+}
+
+struct trend kind_set_peers_trend(const struct kind_set *set, uint64_t peers)
+{
+    struct time_series series = total_series(set, &peers);
+
+    return trend_of(&series);
 }
 
 /* Sets its rate within a whole that grows at `whole_rate`. */

@@ -43,6 +43,10 @@ struct kind_shares {
 bool kind_is_large(const struct scanned_kind *kind);
 struct kind_set kind_set_of(const struct scan_list *scans, enum kind_choice choice, uint64_t root);
 struct trend kind_set_trend(const struct kind_set *set);
+/* Of those of its kinds that are among these peers. */
+struct trend kind_set_peers_trend(const struct kind_set *set, uint64_t peers);
+/* The most that the set can gain, in the time of a trend, by the turnover of its blocks alone. */
+double kind_set_chance(const struct kind_set *set, const struct trend *over);
 /* The kinds that the set grows by. Without a `trend`, the set is too noisy to have one, and these
  * are the kinds that grow beyond doubt by themselves. The caller frees the list. */
 struct kind_shares kind_set_split(const struct kind_set *set, const struct trend *trend);

@@ -59,7 +59,7 @@ static struct suspicion suspicion_of(const struct merging *merging, const struct
         .holder = own->holder ? catalog_stack(merging->aggregator->catalog, own->holder) : NULL,
         .has_other_sizes = own->has_other_sizes,
         .block_size = own->block_size,
-        .was_freed = merging->growth.was_cleaned_up && own->cause == CAUSE_RETAINED,
+        .was_freed = own->was_freed,
         .is_slowing = own->trend.is_slowing,
         .rate = own->rate,
         .range = own->rates,
@@ -151,8 +151,10 @@ static bool is_confirmed(struct merging *merging, struct profile_entry *entry,
 {
     struct suspicion *suspicion = &entry->suspicion;
     double seconds = merging->growth.last->seconds - merging->growth.first->seconds;
+    bool has_replaced = blocks->gain >= LEAST_GAIN && blocks->lost <= blocks->bytes / 2 &&
+                        merging->growth.blocks_rate < blocks->gain / seconds / 2;
 
-    if (suspicion->estimate && blocks->growing > blocks->bytes / 2)
+    if (suspicion->estimate && (has_replaced || blocks->growing > blocks->bytes / 2))
         return false;
     if (blocks->gain <= 0 || blocks->gain < suspicion->range.low * seconds / 2 ||
         (suspicion->estimate && merging->verdict->seconds >= SETTLED_SECONDS &&
@@ -204,6 +206,22 @@ static void check_traced(struct merging *merging, const struct entry_indexes *tr
     }
 }
 
+static double unwritten_bytes(const struct scan_summary *summary)
+{
+    return (double)summary->in_use.bytes - (double)summary->parts[PART_IN_USE];
+}
+
+static void compare_scans(const struct scanned_growth *growth, struct verdict *verdict)
+{
+    const struct scan_summary *last = &growth->last->summary, *earlier = &growth->earlier->summary;
+
+    verdict->lost_is_level = growth->whole == growth->last &&
+                             last->lost.blocks < earlier->lost.blocks + FEWEST_SEEN &&
+                             (double)last->lost.bytes < (double)earlier->lost.bytes + LEAST_GAIN;
+    verdict->unwritten_rate = (unwritten_bytes(last) - unwritten_bytes(earlier)) /
+                              (growth->last->seconds - growth->earlier->seconds);
+}
+
 void scanned_suspects_merge(const struct aggregator *aggregator, const struct process_heap *heap,
                             const struct entry_indexes *traced, struct profile_sums *sums,
                             struct verdict *verdict)
@@ -224,9 +242,7 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     verdict->is_measured = merging.growth.is_measured;
     if (!verdict->is_measured)
         return;
-    verdict->lost_is_level = verdict->whole == verdict->scan &&
-                             (double)verdict->scan->summary.lost.bytes <
-                                 (double)merging.growth.earlier->summary.lost.bytes + LEAST_GAIN;
+    compare_scans(&merging.growth, verdict);
     attribution_make(&merging.growth, &merging.attribution);
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
         total += verdict->by_cause[cause] = merging.attribution.by_cause[cause];

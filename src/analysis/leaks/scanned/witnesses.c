@@ -8,7 +8,7 @@
 struct witness_total {
     double count;
     double bytes;
-    double outnumbered; /* those in kinds that have more of other stacks */
+    double outnumbered; /* those in kinds that have far more of credible stacks */
 };
 
 static void pool_add(struct witness_pool *pool, struct weighed_witness witness)
@@ -33,19 +33,27 @@ static struct weighed_witness gain_of(const struct scanned_witness *witness,
     return gain;
 }
 
-/* A leak takes over the addresses that other stacks free, and now and then their contents too. So
- * such a stack is not accused by an address, nor by a few blocks among more of other stacks. */
-static bool is_credible(const struct witness_finder *finder, const struct scanned_witness *witness)
+/* Whether the stack frees nearly all that it allocates. */
+static bool churns(const struct witness_finder *finder, uint32_t id,
+                   const struct witness_total *total)
 {
     const struct aggregator *aggregator = finder->growth->aggregator;
-    const struct witness_total *total = table_find(&finder->totals, witness->origin);
-    const struct stack *stack = catalog_stack(aggregator->catalog, witness->origin);
+    const struct stack *stack = catalog_stack(aggregator->catalog, id);
     size_t index = stack ? (size_t)(stack - aggregator->catalog->stacks.items) : SIZE_MAX;
     const struct heap_stats *stats =
         index < aggregator->stacks.count ? aggregator->stacks.items[index].heap : NULL;
 
-    if (witness->kind > WITNESS_ADDRESS || !total || !stats ||
-        (double)stats->allocated.actual < CHURN_FACTOR * total->bytes)
+    return stats && (double)stats->allocated.actual >= CHURN_FACTOR * total->bytes;
+}
+
+/* A leak takes over the addresses that other stacks free, and now and then their contents too. So
+ * such a stack is not accused by an address, nor by a few blocks among far more of a credible one.
+ */
+static bool is_credible(const struct witness_finder *finder, const struct scanned_witness *witness)
+{
+    const struct witness_total *total = table_find(&finder->totals, witness->origin);
+
+    if (witness->kind > WITNESS_ADDRESS || !total || !churns(finder, witness->origin, total))
         return true;
     return witness->kind == WITNESS_BLOCK &&
            (total->count >= FEWEST_SEEN || total->outnumbered < total->count / 2);
@@ -147,11 +155,8 @@ static bool could_make(const struct stack_habit *habit, const struct growing_pla
 static void add_up_witnesses(struct witness_finder *finder)
 {
     const struct scan_reading *last = finder->growth->last;
-    struct table places = TABLE_OF(uint64_t);
+    struct table credible = TABLE_OF(uint64_t); /* by place, the blocks that are so beyond doubt */
 
-    array_each (witness, &last->witnesses)
-        if (witness->kind == WITNESS_BLOCK)
-            *(uint64_t *)table_put(&places, witness->place) += witness->count;
     array_each (witness, &last->witnesses) {
         if (witness->kind > WITNESS_ADDRESS)
             continue;
@@ -159,10 +164,23 @@ static void add_up_witnesses(struct witness_finder *finder)
         struct witness_total *total = table_put(&finder->totals, witness->origin);
         total->count += (double)witness->count;
         total->bytes += (double)witness->bytes;
-        if (2 * witness->count < *(uint64_t *)table_put(&places, witness->place))
+    }
+    array_each (witness, &last->witnesses) {
+        const struct witness_total *total = table_find(&finder->totals, witness->origin);
+
+        if (witness->kind == WITNESS_BLOCK &&
+            (total->count >= FEWEST_SEEN || !churns(finder, witness->origin, total)))
+            *(uint64_t *)table_put(&credible, witness->place) += witness->count;
+    }
+    array_each (witness, &last->witnesses) {
+        struct witness_total *total = table_find(&finder->totals, witness->origin);
+
+        if (witness->kind == WITNESS_BLOCK &&
+            (double)witness->count <
+                (1 - MOST_OF_IT) * (double)*(uint64_t *)table_put(&credible, witness->place))
             total->outnumbered += (double)witness->count;
     }
-    table_free(&places);
+    table_free(&credible);
 }
 
 void witness_finder_init(struct witness_finder *finder, const struct scanned_growth *growth)
@@ -207,7 +225,7 @@ static struct witness_pool lost_witnesses(const struct witness_finder *finder,
     struct witness_pool pool = {.kind = WITNESS_BLOCK};
 
     array_each (witness, &run)
-        if (witness->kind == WITNESS_BLOCK)
+        if (witness->kind == WITNESS_BLOCK && is_credible(finder, witness))
             pool_add(&pool, gain_of(witness, (struct witness_run){0}));
     return pool;
 }
