@@ -28,6 +28,7 @@ struct source {
     double churn;     /* bytes a second that it allocates and soon frees */
     double unwritten; /* the share of its bytes that is not resident */
     double drift;     /* the standard deviation of each size's random steps, in blocks a scan */
+    bool is_fleeting; /* every other scan finds none of its witnesses */
     enum witness_kind kind;
 };
 
@@ -105,7 +106,7 @@ static inline void add_blocks(struct simulation *simulation, uint32_t index, dou
         scan->summary.in_use.bytes += sum.total.bytes;
         scan->summary.lost.blocks += sum.is_lost ? blocks : 0;
         scan->summary.lost.bytes += sum.is_lost ? sum.total.bytes : 0;
-        if (seen)
+        if (seen && !(source->is_fleeting && simulation->scans % 2))
             *array_add(&scan->witnesses) = (struct scan_witness){
                 source->kind, PART_IN_USE, index + 1, sum.label,
                 sum.holder,   sum.is_lost, seen,      (uint64_t)((double)seen * weight_of(source))};

@@ -21,8 +21,8 @@ struct rescaling {
     struct table stacks; /* an id to its struct surviving */
 };
 
-/* Blocks that are rewritten fail the checks of their contents, so only scans know of them. */
-static struct surviving *add_rewritten(struct rescaling *rescaling, const struct stack_growth *own)
+/* Only scans know of blocks that are rewritten, or that no window saw being made. */
+static struct surviving *add_unchecked(struct rescaling *rescaling, const struct stack_growth *own)
 {
     struct surviving *surviving = table_put(&rescaling->stacks, own->stack);
 
@@ -38,24 +38,32 @@ static struct surviving *add_rewritten(struct rescaling *rescaling, const struct
     return surviving;
 }
 
-/* Once tracing is exact again, the running sum has the later blocks. */
-static void take_gain(struct rescaling *rescaling, const struct stack_growth *own)
+/* Whoever fills a small block stands in for its unseen maker. That of a large one is seen. */
+static bool has_made_blocks(const struct stack_growth *own)
+{
+    return own->evidence == EVIDENCE_SCANNED || own->evidence == EVIDENCE_REWRITTEN ||
+           (own->evidence == EVIDENCE_TOUCHED && own->cause != CAUSE_MAPPINGS &&
+            own->block_size < LARGE_BLOCK_BYTES);
+}
+
+static void take_gain(struct rescaling *rescaling, const struct stack_growth *own,
+                      bool memory_grows)
 {
     struct surviving *surviving = table_find(&rescaling->stacks, own->stack);
-    double actual = (double)own->gain.actual;
+    double actual = (double)own->gain.actual, seen = surviving ? (double)surviving->now.samples : 0;
 
-    if ((own->evidence != EVIDENCE_SCANNED && own->evidence != EVIDENCE_REWRITTEN) ||
-        !catalog_stack(rescaling->aggregator->catalog, own->stack))
+    /* If most have gone since the scan, it no longer speaks for them. */
+    if (!has_made_blocks(own) || !catalog_stack(rescaling->aggregator->catalog, own->stack) ||
+        (own->evidence == EVIDENCE_SCANNED && !memory_grows &&
+         seen < (1 - MOST_OF_IT) * (double)own->gain.samples))
         return;
+    /* Once tracing is exact again, the running sum has the later blocks. */
     if (!heap_mode_has(rescaling->part->mode, MODE_USES_WINDOWS))
         actual -= own->rate * span_seconds((struct span){rescaling->heap->windowed_until_ns,
                                                          rescaling->epoch->end_ns});
-    else if (!surviving && own->evidence == EVIDENCE_REWRITTEN)
-        surviving = add_rewritten(rescaling, own);
-    /* If most have gone since the scan, it no longer speaks for them. */
-    if (!surviving || actual <= 0 ||
-        (own->evidence == EVIDENCE_SCANNED &&
-         (double)surviving->now.samples < (1 - MOST_OF_IT) * (double)own->gain.samples))
+    else if (!surviving)
+        surviving = add_unchecked(rescaling, own);
+    if (!surviving || actual <= 0)
         return;
     surviving->is_measured = true;
     surviving->actual = actual;
@@ -147,7 +155,7 @@ static void rescale_process(struct rescaling *rescaling)
     growth_measure(&setting, &growth);
     attribution_make(&growth, &attribution);
     array_each (own, &attribution.stacks)
-        take_gain(rescaling, own);
+        take_gain(rescaling, own, setting.memory.grows);
     limit_others(rescaling, &setting, &growth);
     array_each (count, &rescaling->part->counts) {
         const struct surviving *surviving =

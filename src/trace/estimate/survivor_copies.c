@@ -5,6 +5,10 @@
 
 #include <math.h>
 
+/* A window's blocks stand for those of the seconds before it. If they are as young as this, and
+ * such blocks are soon freed, most of those are gone. */
+#define YOUNG_NS (2 * NS_PER_S)
+
 /* The stacks that keep their blocks of one size, and leave words of them as they found them. */
 struct inheritors {
     uint16_t words;
@@ -84,14 +88,19 @@ void survivors_copy(struct survivors *survivors, struct scan_start start,
         /* The time of an adopted block is that of its adoption. */
         if (survivor->large || (block->time >= start.time_ns && block->epoch > start.last_epoch))
             continue;
-        *array_add(&out->list) = (struct survivor_copy){
-            .place = block->place,
-            .time = block->time,
-            .print = survivor->print,
-            .standing = survivor_standing(survivors, record_of(survivors, survivor)),
-            .stack = block->stack,
-            .weight = weight_of(survivors, survivor, &aimed_sizes),
-            .aim = survivor->aim};
+
+        struct stack_standing standing =
+            survivor_standing(survivors, record_of(survivors, survivor));
+        if (standing.dies && start.time_ns < block->time + YOUNG_NS)
+            continue;
+        *array_add(&out->list) =
+            (struct survivor_copy){.place = block->place,
+                                   .time = block->time,
+                                   .print = survivor->print,
+                                   .standing = standing,
+                                   .stack = block->stack,
+                                   .weight = weight_of(survivors, survivor, &aimed_sizes),
+                                   .aim = survivor->aim};
     }
     table_free(&aimed_sizes);
     find_trusted_words(out);

@@ -160,6 +160,23 @@ static void a_stack_whose_addresses_a_leak_takes_over_is_no_suspect(void **state
     simulation_free(&run);
 }
 
+static void a_cache_in_the_same_kind_gives_way_to_what_lasts(void **state)
+{
+    const struct source kept = {.holder = "keys", .size = 16, .rate = 20 * KIB, .witnesses = 1};
+    const struct source replaced = {
+        .holder = "keys", .size = 16, .turnover = 90 * KIB, .witnesses = 4, .is_fleeting = true};
+
+    (void)state;
+    /* One of these ends with a scan that has the cache's witnesses. */
+    for (int seconds = SECONDS - 6; seconds <= SECONDS; seconds += 2) {
+        struct simulation run = simulate(PROCESS({kept, replaced}), seconds, 1);
+
+        assert_int_equal(run.leaks.entries.count, 1);
+        assert_non_null(entry_of(&run.leaks, 1));
+        simulation_free(&run);
+    }
+}
+
 static void callers_that_each_leak_seldom_do_not_discredit_each_other(void **state)
 {
     const struct source caller = {
@@ -363,6 +380,7 @@ int main(void)
         cmocka_unit_test(a_second_leak_is_named_too),
         cmocka_unit_test(blocks_without_a_witness_are_not_given_to_another_stack),
         cmocka_unit_test(a_stack_whose_addresses_a_leak_takes_over_is_no_suspect),
+        cmocka_unit_test(a_cache_in_the_same_kind_gives_way_to_what_lasts),
         cmocka_unit_test(callers_that_each_leak_seldom_do_not_discredit_each_other),
         cmocka_unit_test(a_leak_without_a_witness_gets_a_hint_from_its_size),
         cmocka_unit_test(leaked_blocks_that_a_stale_pointer_holds_are_lost_like_the_rest),

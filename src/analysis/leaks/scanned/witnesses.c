@@ -1,15 +1,9 @@
 #include "analysis/leaks/scanned/witnesses.h"
+#include "analysis/leaks/scanned/credibility.h"
 #include "analysis/leaks/scanned/kinds.h"
 #include "analysis/leaks/thresholds.h"
 
 #include <math.h>
-
-/* A stack's blocks in the last scan. */
-struct witness_total {
-    double count;
-    double bytes;
-    double outnumbered; /* those in kinds that have far more of credible stacks */
-};
 
 static void pool_add(struct witness_pool *pool, struct weighed_witness witness)
 {
@@ -33,32 +27,6 @@ static struct weighed_witness gain_of(const struct scanned_witness *witness,
     return gain;
 }
 
-/* Whether the stack frees nearly all that it allocates. */
-static bool churns(const struct witness_finder *finder, uint32_t id,
-                   const struct witness_total *total)
-{
-    const struct aggregator *aggregator = finder->growth->aggregator;
-    const struct stack *stack = catalog_stack(aggregator->catalog, id);
-    size_t index = stack ? (size_t)(stack - aggregator->catalog->stacks.items) : SIZE_MAX;
-    const struct heap_stats *stats =
-        index < aggregator->stacks.count ? aggregator->stacks.items[index].heap : NULL;
-
-    return stats && (double)stats->allocated.actual >= CHURN_FACTOR * total->bytes;
-}
-
-/* A leak takes over the addresses that other stacks free, and now and then their contents too. So
- * such a stack is not accused by an address, nor by a few blocks among far more of a credible one.
- */
-static bool is_credible(const struct witness_finder *finder, const struct scanned_witness *witness)
-{
-    const struct witness_total *total = table_find(&finder->totals, witness->origin);
-
-    if (witness->kind > WITNESS_ADDRESS || !total || !churns(finder, witness->origin, total))
-        return true;
-    return witness->kind == WITNESS_BLOCK &&
-           (total->count >= FEWEST_SEEN || total->outnumbered < total->count / 2);
-}
-
 /* A stack that only replaces its blocks, or made them all at the start, gains no witnesses. But the
  * gain of a few samples is mostly chance, and then all of them count. */
 struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t place,
@@ -69,7 +37,7 @@ struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t p
     struct witness_pool gained = {.kind = kind}, all = {.kind = kind};
 
     array_each (witness, &now) {
-        if (witness->kind != kind || !is_credible(finder, witness))
+        if (witness->kind != kind || !witness_is_credible(&finder->standings, witness))
             continue;
         pool_add(&gained, gain_of(witness, earlier));
         pool_add(&all, gain_of(witness, (struct witness_run){0}));
@@ -152,44 +120,11 @@ static bool could_make(const struct stack_habit *habit, const struct growing_pla
            (habit->peers == place->peers || (habit->varies && (is_near || is_beside)));
 }
 
-static void add_up_witnesses(struct witness_finder *finder)
-{
-    const struct scan_reading *last = finder->growth->last;
-    struct table credible = TABLE_OF(uint64_t); /* by place, the blocks that are so beyond doubt */
-
-    array_each (witness, &last->witnesses) {
-        if (witness->kind > WITNESS_ADDRESS)
-            continue;
-
-        struct witness_total *total = table_put(&finder->totals, witness->origin);
-        total->count += (double)witness->count;
-        total->bytes += (double)witness->bytes;
-    }
-    array_each (witness, &last->witnesses) {
-        const struct witness_total *total = table_find(&finder->totals, witness->origin);
-
-        if (witness->kind == WITNESS_BLOCK &&
-            (total->count >= FEWEST_SEEN || !churns(finder, witness->origin, total)))
-            *(uint64_t *)table_put(&credible, witness->place) += witness->count;
-    }
-    array_each (witness, &last->witnesses) {
-        struct witness_total *total = table_find(&finder->totals, witness->origin);
-
-        if (witness->kind == WITNESS_BLOCK &&
-            (double)witness->count <
-                (1 - MOST_OF_IT) * (double)*(uint64_t *)table_put(&credible, witness->place))
-            total->outnumbered += (double)witness->count;
-    }
-    table_free(&credible);
-}
-
 void witness_finder_init(struct witness_finder *finder, const struct scanned_growth *growth)
 {
     ARRAY(const struct growing_place *) unwitnessed = {0};
 
-    *finder = (struct witness_finder){growth, TABLE_OF(struct witness_total),
-                                      TABLE_OF(struct stack_habit)};
-    add_up_witnesses(finder);
+    *finder = (struct witness_finder){growth, standings_of(growth), TABLE_OF(struct stack_habit)};
     array_each (place, &growth->places) {
         if (!place->kind)
             continue;
@@ -213,7 +148,7 @@ void witness_finder_init(struct witness_finder *finder, const struct scanned_gro
 
 void witness_finder_free(struct witness_finder *finder)
 {
-    table_free(&finder->totals);
+    table_free(&finder->standings);
     table_free(&finder->habits);
 }
 
@@ -225,7 +160,7 @@ static struct witness_pool lost_witnesses(const struct witness_finder *finder,
     struct witness_pool pool = {.kind = WITNESS_BLOCK};
 
     array_each (witness, &run)
-        if (witness->kind == WITNESS_BLOCK && is_credible(finder, witness))
+        if (witness->kind == WITNESS_BLOCK && witness_is_credible(&finder->standings, witness))
             pool_add(&pool, gain_of(witness, (struct witness_run){0}));
     return pool;
 }

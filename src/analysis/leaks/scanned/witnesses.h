@@ -31,8 +31,8 @@ struct stack_habit {
 
 struct witness_finder {
     const struct scanned_growth *growth;
-    struct table totals; /* a stack's id to the sums of its witnesses */
-    struct table habits; /* a hash of stack and root to struct stack_habit */
+    struct table standings; /* of the witnesses' stacks */
+    struct table habits;    /* a hash of stack and root to struct stack_habit */
 };
 
 void witness_finder_init(struct witness_finder *finder, const struct scanned_growth *growth);
