@@ -92,8 +92,13 @@ TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) 
 # through the same code. So their sanitized runs need MEMTRACE_TEST_LONG or ONLY.
 COSTLY := $(addprefix integration/,trace/capacity trace/returns trace/modes trace/machine \
 	trace/samplers trace/harm trace/obstacles allocator/allocators allocator/allocator_versions \
-	process/family report/html scan/moving analysis/leaks analysis/verdicts_alone)
+	trace/budget trace/programs trace/scopes allocator/mallctl process/family report/html \
+	report/profilers scan/moving analysis/leaks analysis/verdicts_alone)
 SANITIZED_TESTS := $(filter-out $(if $(MEMTRACE_TEST_LONG)$(subst %,,$(ONLY)),,$(COSTLY)),$(TESTS))
+# A unit test has no variants, so the sanitized pass leaves nothing of it.
+ifneq ($(if $(MEMTRACE_TEST_LONG),,$(SHARED)),)
+TESTS := $(filter-out unit/%,$(TESTS))
+endif
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -168,7 +173,9 @@ format:
 
 TIDY_FLAGS = $(HOST_CPPFLAGS) $(TEST_CPPFLAGS)
 # The analyzer's default budget takes seconds on each long function, and finds little more.
-TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
+TIDY_NODES := 30000
+TIDY_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
+$(LINT)/tests/%.tidy: TIDY_NODES := 10000
 $(LINT)/%.bpf.c.tidy: TIDY_FLAGS = $(BPF_CPPFLAGS)
 $(LINT)/%.cpp.tidy: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation
 
