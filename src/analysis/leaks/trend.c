@@ -126,6 +126,18 @@ static bool lows_pass_highs(const struct stretch *stretch)
     return low > high;
 }
 
+/* The other rises are then only noise around one burst. */
+static bool is_one_step(const struct point *items, const struct trend *trend)
+{
+    double seconds = items[trend->last].seconds - items[trend->first].seconds;
+
+    for (const struct point *one = &items[trend->first]; one < &items[trend->last]; one++)
+        if (one[1].amount - one->amount > MOST_OF_IT * trend->gain &&
+            one[1].seconds - one->seconds < seconds / 2)
+            return trend->last >= FEWEST_SEEN;
+    return false;
+}
+
 static double pace_since_start_up(const struct stretch *stretch)
 {
     const struct point *start = stretch->edges, *end = &stretch->edges[3];
@@ -174,6 +186,7 @@ static struct trend trend_from(const struct time_series *series, size_t start, s
     fit_line(series->items, &trend);
     trend.gain = edges[3].amount - series->items[trend.first].amount;
     trend.fall = deepest_fall(series->items, trend.first, last);
+    trend.last_gain = gains[2];
     trend.never_falls = trend.fall <= 0;
     trend.is_slowing = gains[1] < SLOWING * gains[0] && gains[2] < SLOWING * gains[1] &&
                        gains[0] - gains[2] > SIGNIFICANT * trend.fall;
@@ -185,7 +198,8 @@ static struct trend trend_from(const struct time_series *series, size_t start, s
     trend.grows =
         trend.grew && !trend.has_stopped &&
         gains[2] > fmax((is_late ? SIGNIFICANT : SIGNIFICANT - 1) * edges[2].chance, trend.fall) &&
-        trend.rises >= MIN(FEWEST_RISES, last - start) && lows_pass_highs(&stretch);
+        trend.rises >= MIN(FEWEST_RISES, last - start) && lows_pass_highs(&stretch) &&
+        !is_one_step(series->items, &trend);
     return trend;
 }
 

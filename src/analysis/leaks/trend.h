@@ -29,10 +29,11 @@ struct trend {
     double quiet_seconds; /* since the last of them */
     size_t first;         /* the readings that the rate is taken over */
     size_t last;
-    double since; /* in seconds, as the readings */
-    double gain;  /* from `first` to `last` */
-    double fall;  /* the deepest among them */
-    double rate;  /* by least squares */
+    double since;     /* in seconds, as the readings */
+    double gain;      /* from `first` to `last` */
+    double last_gain; /* in the last third */
+    double fall;      /* the deepest among them */
+    double rate;      /* by least squares */
     struct range range;
 };
 

@@ -44,21 +44,25 @@ static bool is_beyond_doubt(const struct standing *own)
     return !own->is_fleeting && (own->count >= FEWEST_SEEN || !own->churns);
 }
 
-/* A few blocks are outnumbered by far more, and fleeting ones by any that last. */
+/* A few blocks are outnumbered by far more. One alone, and fleeting ones, are by any that last. */
 static void find_outnumbered(struct table *standings, const struct scan_reading *last)
 {
     struct table rivals = TABLE_OF(double); /* by place */
 
-    array_each (witness, &last->witnesses)
-        if (witness->kind == WITNESS_BLOCK &&
-            is_beyond_doubt(table_put(standings, witness->origin)))
+    array_each (witness, &last->witnesses) {
+        const struct standing *own = table_find(standings, witness->origin);
+
+        if (own && is_beyond_doubt(own) &&
+            (witness->kind == WITNESS_BLOCK || (witness->kind == WITNESS_ADDRESS && !own->churns)))
             *(double *)table_put(&rivals, witness->place) += (double)witness->count;
+    }
     array_each (witness, &last->witnesses) {
         struct standing *own = table_find(standings, witness->origin);
         const double *others = table_find(&rivals, witness->place);
 
         if (own && others && witness->kind <= WITNESS_ADDRESS &&
-            (own->is_fleeting || (double)witness->count < (1 - MOST_OF_IT) * *others))
+            (own->is_fleeting || own->count <= 1 ||
+             (double)witness->count < (1 - MOST_OF_IT) * *others))
             own->outnumbered += (double)witness->count;
     }
     table_free(&rivals);

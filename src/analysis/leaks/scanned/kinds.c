@@ -162,7 +162,9 @@ struct trend kind_set_trend(const struct kind_set *set)
     struct time_series series = total_series(set, NULL);
     struct trend trend = trend_of(&series);
 
-    trend.grows = trend.grows && trend.gain > kind_set_chance(set, &trend);
+    /* A cache that nears its bound ends by drifting. */
+    trend.grows = trend.grows && trend.gain > kind_set_chance(set, &trend) &&
+                  (!trend.is_slowing || trend.last_gain > 2 * turnover_drift(set, &trend));
     return trend;
 }
 
