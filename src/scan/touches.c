@@ -41,8 +41,7 @@ struct lookup {
     struct witness_list *out;
     struct residency residency;
     ARRAY(struct block_touch) in_blocks;
-    struct table stacks;      /* struct stack_evidence */
-    struct table zero_starts; /* by block, 1 if its first word is 0, or else -1 */
+    struct table stacks; /* struct stack_evidence */
 };
 
 /* One fault brings a whole huge page in. One that was merged from small pages has more touches. */
@@ -161,26 +160,14 @@ static enum verdict verdict_by_words(const struct lookup *lookup, const struct b
     return found->verdict;
 }
 
-/* Another stack that had taken the block over would most likely have written there. */
-static bool starts_with_zero(struct lookup *lookup, uint32_t block)
-{
-    int *known = table_put(&lookup->zero_starts, block);
-    uint64_t start = block_start(&lookup->memory->graph->blocks, block), word;
-
-    if (!*known)
-        *known = !image_read(lookup->memory->image, start, &word, sizeof(word)) && !word ? 1 : -1;
-    return *known > 0;
-}
-
-/* A stack that writes only zeroes leaves little to check. */
-static bool counts(struct lookup *lookup, const struct block_touch *found)
+/* A stack that writes only zeroes leaves nothing to check. */
+static bool counts(const struct lookup *lookup, const struct block_touch *found)
 {
     if (found->verdict != UNDECIDED)
         return found->verdict == OF_THIS_BLOCK;
-    return was_being_filled(lookup, found) &&
-           *(const int *)table_find(lookup->reuse, found->block) <= 0 &&
-           (block_size(&lookup->memory->graph->blocks, found->block) >= LARGE_BLOCK_BYTES ||
-            starts_with_zero(lookup, found->block));
+    return block_size(&lookup->memory->graph->blocks, found->block) >= LARGE_BLOCK_BYTES &&
+           was_being_filled(lookup, found) &&
+           *(const int *)table_find(lookup->reuse, found->block) <= 0;
 }
 
 void touches_add_witnesses(const struct scanned_memory *memory, const struct traced_pages *pages,
@@ -193,8 +180,7 @@ void touches_add_witnesses(const struct scanned_memory *memory, const struct tra
                             .reuse = reuse,
                             .out = out,
                             .residency.image = memory->image,
-                            .stacks = TABLE_OF(struct stack_evidence),
-                            .zero_starts = TABLE_OF(int)};
+                            .stacks = TABLE_OF(struct stack_evidence)};
 
     array_each (touch, &pages->touches)
         look_up(&lookup, touch);
@@ -211,5 +197,4 @@ void touches_add_witnesses(const struct scanned_memory *memory, const struct tra
     }
     array_free(&lookup.in_blocks);
     table_free(&lookup.stacks);
-    table_free(&lookup.zero_starts);
 }
