@@ -39,7 +39,7 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Case]]:
     parser.add_argument("--runs", type=int, default=1, help="runs of each row (1)")
     parser.add_argument("--jobs", type=int, default=JOBS_PER_CORE * len(os.sched_getaffinity(0)),
                         help=f"runs at a time ({JOBS_PER_CORE} a core); a database counts as 2, "
-                             "and a row that fills a core as 4")
+                             "and a row that fills a core as 8")
     parser.add_argument("--seconds", type=int, default=30, help="length of a trace (30)")
     parser.add_argument("--options", type=shlex.split, default=[],
                         help="more options for memtrace, as in --options='--budget 0.5%% -i 1s'")

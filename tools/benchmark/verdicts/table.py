@@ -74,8 +74,8 @@ BOUNDED = [Case(f"{shape}{suffix}", growth(shape, *options), HEALTHY)
            for shape in ("warm", "saw", "queue", "ttl", "lru")
            for suffix, options in (("", ()), ("-late", ("--age", "63")))]
 
-# These fill a core with 4 million allocations a second.
-BUSY = [replace(case, load=4, long=True) for case in (
+# These fill a core with 4 million allocations a second, and their scans need another.
+BUSY = [replace(case, load=8, long=True) for case in (
     Case("busy-1-in-2000", busy("--leak", "2000"), LOST, ("leak_small",)),
     Case("busy-callers", busy("--leak", "2000", "--callers", "10"), LOST, ("leak_small",)),
     Case("busy-large", busy("--large-leak", "2000"), LOST, ("leak_large",)),
