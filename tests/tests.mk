@@ -99,6 +99,8 @@ SANITIZED_TESTS := $(filter-out $(if $(MEMTRACE_TEST_LONG)$(subst %,,$(ONLY)),,$
 ifneq ($(if $(MEMTRACE_TEST_LONG),,$(SHARED)),)
 TESTS := $(filter-out unit/%,$(TESTS))
 endif
+# tools/check runs that one itself, once the machine is idle.
+PLAIN_TESTS := $(filter-out $(if $(SHARED),%/verdicts_alone),$(TESTS))
 SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 SANITIZED := $(BUILD)/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -126,7 +128,7 @@ test: $(if $(filter plain,$(PASSES)),test-programs) \
 	$(if $(filter sanitized,$(PASSES)),sanitized-programs)
 	@MEMTRACE_TEST_SANITIZED=' $(if $(SHARED),$(SANITIZED_TESTS:%=$(BUILD)/tests/%)) ' \
 		tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
-		$(if $(filter plain,$(PASSES)),$(TESTS:%=$(BUILD)/tests/%)) \
+		$(if $(filter plain,$(PASSES)),$(PLAIN_TESTS:%=$(BUILD)/tests/%)) \
 		$(if $(filter sanitized,$(PASSES)),$(SANITIZED_TESTS:%=$(SANITIZED)/tests/%))
 
 test-unit:
