@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define TOLERANCE 0.15
+/* Of 500 ms. The tolerance is that of a trace of 30 s. */
+#define INTERVALS 56
 #define LEAKED 23
 /* The function whose sizes are compared with the truth. */
 #define MEASURED "open_channel"
@@ -154,6 +156,7 @@ static void each_kind_of_growth_gets_its_cause_its_stack_and_its_size(struct tes
             trace_attach(test, start(test, verdicts[i].name, i == TTL ? late : NULL),
                          test_join(test, WORDS("-q", "-i", "500ms"), i == CYCLE ? serving : NULL));
     }
+    child_await(verdicts[CYCLE].trace->memtrace, verdicts[CYCLE].trace->json_path, "\n", INTERVALS);
     verdicts_await(verdicts, CASE_COUNT);
     assert_true_metrics(&verdicts[CYCLE]);
     verdicts_confirm(verdicts, CASE_COUNT);

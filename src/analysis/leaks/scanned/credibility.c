@@ -8,8 +8,10 @@ struct standing {
     double outnumbered; /* those in kinds that stacks beyond doubt explain */
     double in_scan;     /* in the scan that is being added up, and in the one before */
     double before;
-    bool churns;      /* it frees nearly all that it allocates */
-    bool is_fleeting; /* most of its witnesses have gone from one scan to the next */
+    double lost;         /* those of the last scan that are lost */
+    uint64_t lost_place; /* the kind of one of them */
+    bool churns;         /* it frees nearly all that it allocates */
+    bool is_fleeting;    /* most of its witnesses have gone from one scan to the next */
 };
 
 static bool churns(const struct aggregator *aggregator, uint32_t id, double witnessed_bytes)
@@ -68,6 +70,22 @@ static void find_outnumbered(struct table *standings, const struct scan_reading 
     table_free(&rivals);
 }
 
+static void count_lost(struct table *standings, const struct scan_reading *last)
+{
+    array_each (kind, &last->kinds) {
+        struct witness_run run = witnesses_at(last, kind->key);
+
+        array_each (witness, &run) {
+            struct standing *own = table_find(standings, witness->origin);
+
+            if (own && kind->root == ROOT_LOST && witness->kind <= WITNESS_ADDRESS) {
+                own->lost += (double)witness->count;
+                own->lost_place = witness->place;
+            }
+        }
+    }
+}
+
 struct table standings_of(const struct scanned_growth *growth)
 {
     struct table standings = TABLE_OF(struct standing);
@@ -89,6 +107,7 @@ struct table standings_of(const struct scanned_growth *growth)
         if (reading->summary.depth == growth->last->summary.depth)
             follow_scan(&standings, reading);
     find_outnumbered(&standings, growth->last);
+    count_lost(&standings, growth->last);
     return standings;
 }
 
@@ -99,6 +118,9 @@ bool witness_is_credible(const struct table *standings, const struct scanned_wit
     if (witness->kind > WITNESS_ADDRESS || !own)
         return true;
     if (witness->kind == WITNESS_ADDRESS && own->churns)
+        return false;
+    /* A cache's entry can seem to be lost, once a leak has taken its address. */
+    if (witness->place == own->lost_place && own->lost < FEWEST_RISES && own->count > 2 * own->lost)
         return false;
     return is_beyond_doubt(own) || own->outnumbered < own->count / 2;
 }
