@@ -246,8 +246,7 @@ bool code_has_hot_breakpoint(const struct traced_process *process)
     array_each (site, &sites.list)
         hits += site_hits[site->address % MIN_PAGE_SIZE];
     array_each (site, &sites.list) {
-        bool is_hot =
-            hits ? site_hits[site->address % MIN_PAGE_SIZE] * HOT_ONE_IN >= hits : site->is_hot;
+        bool is_hot = site_is_hot(site_hits[site->address % MIN_PAGE_SIZE], hits, site->is_hot);
 
         found = found || (is_hot && has_breakpoint(&reader, site->address));
     }

@@ -21,13 +21,14 @@ int heap_probes_attach_from(struct traced_process *process, size_t first, struct
 {
     enum window_aim aim = process->state->aim.aim;
     uint32_t busy = aim == AIM_AT_RARE_ENTRIES ? process->aims.busy_entries : 0;
+    const __u64 *hits = process->context->kernel.control->site_hits;
     unsigned entries = 0;
 
     for (size_t i = first; i < process->plans.heap.list.count && !process->awaits_start; i++) {
         const struct probe_plan *plan = &process->plans.heap.list.items[i];
-        int result =
-            attach_sites(process, LINKS_HEAP,
-                         aim ? site_list_of_aim(plan, busy, &entries) : site_list_of_plan(plan));
+        int result = attach_sites(process, LINKS_HEAP,
+                                  aim ? site_list_of_aim(plan, hits, busy, &entries)
+                                      : site_list_of_plan(plan, hits));
 
         if (result)
             return links_explain_failure(result, plan->object, process->target.pid, error);
@@ -117,7 +118,8 @@ void growth_probes_set(struct traced_process *process, bool watch)
     } else if (!links_are_in(process, LINKS_GROWTH)) {
         links_clear_obstacle(process, LINKS_GROWTH);
         array_each (plan, &process->plans.growth.list)
-            attach_sites(process, LINKS_GROWTH, site_list_of_plan(plan));
+            attach_sites(process, LINKS_GROWTH,
+                         site_list_of_plan(plan, process->context->kernel.control->site_hits));
     }
 }
 

@@ -114,7 +114,8 @@ int guard_attach(struct guard *guard, struct link_group group, struct probe_link
                  const struct site_list *sites)
 {
     struct guard_memory *memory = guard->memory;
-    struct guard_request request = {REQUEST_ATTACH, group, link, object_size(sites->object), 0};
+    struct guard_request request = {REQUEST_ATTACH,      group, link, object_size(sites->object), 0,
+                                    (uint32_t)sites->hot};
 
     if (sites->list.count > MAX_LINK_SITES)
         return -E2BIG;

@@ -18,8 +18,10 @@ void groups_add(struct held_groups *groups, const struct guard_request *request,
         group->key = request->group;
     }
     for (size_t i = 0; i < links->list.count; i++)
-        *array_add(&group->links) = (struct held_link){
-            .fd = links->list.items[i], .place = groups->memory->offsets[i] % MIN_PAGE_SIZE};
+        *array_add(&group->links) =
+            (struct held_link){.fd = links->list.items[i],
+                               .is_multi = request->link.is_multi,
+                               .place = groups->memory->offsets[i] % MIN_PAGE_SIZE};
     array_free(&links->list);
     for (uint32_t i = 0; i < request->sites; i++)
         *array_add(&group->sites) =
@@ -102,7 +104,13 @@ void groups_close_links(struct held_groups *groups, struct descriptors *links)
 }
 
 /* The kernel closes one perf event at a time, in no fixed order, and each traps until then. So the
- * others wait for those that are hit often, and those that never were come last. */
+ * others wait for those that are hit often, and those that never were come last. Multi links are
+ * closed side by side, from the last, which has the hot sites. */
+static int closing_rank(const struct held_link *link, uint64_t all_hits)
+{
+    return link->is_multi ? 2 : link->hits ? 1 + site_is_hot(link->hits, all_hits, false) : 0;
+}
+
 static void close_group(struct held_groups *groups, struct held_group *group)
 {
     struct close_batch *batch = group->links.count ? batch_new(groups, group->links.count) : NULL;
@@ -119,7 +127,7 @@ static void close_group(struct held_groups *groups, struct held_group *group)
         for (size_t i = group->links.count; i--;) {
             const struct held_link *link = &group->links.items[i];
 
-            if ((link->hits ? 1 + (link->hits * HOT_ONE_IN >= total) : 0) != rank)
+            if (closing_rank(link, total) != rank)
                 continue;
             start_closer((struct closer){batch, link->fd, turn});
             started++;

@@ -10,7 +10,8 @@ struct file_place {
 
 struct held_link {
     int fd;
-    uint32_t place; /* of its first site, in `site_hits` */
+    bool is_multi;
+    uint32_t place; /* of a perf event's site, in `site_hits` */
     uint64_t hits;  /* as it is being closed */
 };
 

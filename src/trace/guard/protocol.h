@@ -48,6 +48,7 @@ struct guard_request {
     struct probe_link link;
     uint64_t file_size;
     uint32_t sites;
+    uint32_t hot_sites; /* the last of those */
 };
 
 /* These travel with a REQUEST_ATTACH. */

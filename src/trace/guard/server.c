@@ -103,7 +103,8 @@ static int attach(struct watchdog *watchdog, const struct guard_request *request
     link.program = descriptors.program;
     int result = probe_links_create(link,
                                     &(struct link_sites){path, memory->offsets, memory->semaphores,
-                                                         memory->cookies, request->sites},
+                                                         memory->cookies, request->sites,
+                                                         request->hot_sites},
                                     &links);
 
     pthread_mutex_lock(&watchdog->lock);

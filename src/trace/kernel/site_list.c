@@ -17,24 +17,32 @@ void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore,
 
 /* Sites start to trap in this order. The hot ones thus trap for the shortest time, and the ends of
  * calls are in place before their entries. */
-static int rank_of(const struct probe_site *site)
+static int rank_of(const struct probe_site *site, bool is_hot)
 {
-    return 2 * site->hot + (site->cookie.role != ROLE_RETURN);
+    return 2 * is_hot + (site->cookie.role != ROLE_RETURN);
 }
 
-struct site_list site_list_of_plan(const struct probe_plan *plan)
+struct site_list site_list_of_plan(const struct probe_plan *plan, const __u64 *site_hits)
 {
     struct site_list sites = {.object = plan->object};
+    ARRAY(uint64_t) hits = {0}; /* a copy, since BPF goes on counting */
+    uint64_t all = 0;
 
+    array_each (site, &plan->sites)
+        all += *array_add(&hits) = site_hits[site->offset % MIN_PAGE_SIZE];
     for (int rank = 0; rank < 4; rank++) {
         array_each (site, &plan->sites) {
+            bool is_hot = site_is_hot(hits.items[site - plan->sites.items], all, site->hot);
             uint64_t cookie;
 
+            if (rank_of(site, is_hot) != rank)
+                continue;
             memcpy(&cookie, &site->cookie, sizeof(cookie));
-            if (rank_of(site) == rank)
-                site_list_add(&sites, site->offset, 0, cookie);
+            site_list_add(&sites, site->offset, 0, cookie);
+            sites.hot += is_hot;
         }
     }
+    array_free(&hits);
     return sites;
 }
 
@@ -48,7 +56,8 @@ static bool is_end_of_any(const struct probe_site *end, const struct probe_plan 
 
 /* An end that entry points share has the name of the hottest. The others' calls that end there are
  * missed with it. */
-struct site_list site_list_of_aim(const struct probe_plan *plan, uint32_t busy, unsigned *entries)
+struct site_list site_list_of_aim(const struct probe_plan *plan, const __u64 *site_hits,
+                                  uint32_t busy, unsigned *entries)
 {
     struct probe_plan kept = {.object = plan->object}, left_out = {0};
 
@@ -69,7 +78,7 @@ struct site_list site_list_of_aim(const struct probe_plan *plan, uint32_t busy, 
         if (site->cookie.role == ROLE_RETURN && !is_end_of_any(site, &left_out))
             *array_add(&kept.sites) = *site;
 
-    struct site_list sites = site_list_of_plan(&kept);
+    struct site_list sites = site_list_of_plan(&kept, site_hits);
     array_free(&kept.sites);
     array_free(&left_out.sites);
     return sites;

@@ -23,14 +23,23 @@ struct link_site {
 struct site_list {
     struct object *object;
     ARRAY(struct link_site) list;
+    size_t hot; /* how many of the last ones are hit often, and so are to stop trapping first */
 };
 
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
-struct site_list site_list_of_plan(const struct probe_plan *plan);
+/* `site_hits` is that of struct control. */
+struct site_list site_list_of_plan(const struct probe_plan *plan, const __u64 *site_hits);
 /* For an aimed window: leaves out the frees, and the entry points that have a bit in `busy`. They
  * are numbered in their cookies, from `*entries` on, which advances. */
-struct site_list site_list_of_aim(const struct probe_plan *plan, uint32_t busy, unsigned *entries);
+struct site_list site_list_of_aim(const struct probe_plan *plan, const __u64 *site_hits,
+                                  uint32_t busy, unsigned *entries);
 
 /* An untraced call takes about a hundredth of a trap, so a site with a smaller share of the hits
  * slows a process little. */
 #define HOT_ONE_IN 100
+
+/* Until some site has been hit, the plan's guess stands. */
+static inline bool site_is_hot(uint64_t hits, uint64_t all_hits, bool guess)
+{
+    return all_hits ? hits * HOT_ONE_IN >= all_hits : guess;
+}

@@ -7,9 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int multi_link_create(struct probe_link link, const struct link_sites *sites,
-                             struct descriptors *links)
+static int multi_link_create(struct probe_link link, const struct link_sites *sites, uint32_t first,
+                             uint32_t count, struct descriptors *links)
 {
+    size_t skipped = first * sizeof(uint64_t);
     /* The part of union bpf_attr that this command reads; older headers lack it. */
     struct {
         uint32_t program, target, attach_type, flags;
@@ -19,10 +20,10 @@ static int multi_link_create(struct probe_link link, const struct link_sites *si
         .program = (uint32_t)link.program,
         .attach_type = ATTACH_UPROBE_MULTI,
         .path = (uintptr_t)sites->path,
-        .offsets = (uintptr_t)sites->offsets,
-        .counter_offsets = (uintptr_t)sites->semaphores,
-        .cookies = (uintptr_t)sites->cookies,
-        .count = sites->count,
+        .offsets = (uintptr_t)sites->offsets + skipped,
+        .counter_offsets = (uintptr_t)sites->semaphores + skipped,
+        .cookies = (uintptr_t)sites->cookies + skipped,
+        .count = count,
         .pid = (uint32_t)link.pid,
     };
     int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
@@ -31,6 +32,18 @@ static int multi_link_create(struct probe_link link, const struct link_sites *si
         return -errno;
     *array_add(&links->list) = fd;
     return 0;
+}
+
+/* The kernel takes a link's sites out in the order in which they came, and for each it waits until
+ * no thread of the target is within a trap. On a busy machine that can take a time slice, for as
+ * long as the hot sites are in. */
+static int multi_links_create(struct probe_link link, const struct link_sites *sites,
+                              struct descriptors *links)
+{
+    uint32_t cold = sites->count - sites->hot;
+    int result = cold ? multi_link_create(link, sites, 0, cold, links) : 0;
+
+    return result || !sites->hot ? result : multi_link_create(link, sites, cold, sites->hot, links);
 }
 
 /* One perf event for each site. */
@@ -58,6 +71,6 @@ static int perf_links_create(struct probe_link link, const struct link_sites *si
 int probe_links_create(struct probe_link link, const struct link_sites *sites,
                        struct descriptors *links)
 {
-    return link.is_multi ? multi_link_create(link, sites, links)
+    return link.is_multi ? multi_links_create(link, sites, links)
                          : perf_links_create(link, sites, links);
 }

@@ -11,7 +11,7 @@
 /* Which program runs for which process. */
 struct probe_link {
     int program;
-    bool is_multi; /* one link for all sites; otherwise a perf event for each */
+    bool is_multi; /* links that take many sites; otherwise a perf event for each */
     pid_t pid;
 };
 
@@ -21,6 +21,7 @@ struct link_sites {
     const uint64_t *semaphores;
     const uint64_t *cookies;
     uint32_t count;
+    uint32_t hot; /* this many of the last get a multi link of their own */
 };
 
 /* Adds to `links`, also those that were made before a failure. */

@@ -100,6 +100,7 @@ struct window {
     bool is_open;
     bool is_full; /* its cost ends its recording, unless the clock has done so */
     bool failed;  /* it had no probes, or lost them */
+    bool owes_fixed_cost;
     uint64_t opened_ns;
     uint64_t due_ns;  /* of its next stage */
     uint64_t ends_ns; /* when its recording does, at the latest */

@@ -157,6 +157,10 @@ static uint64_t tick_process(struct window_policy *policy, struct traced_process
         schedule_first(process);
     }
 
+    if (!process->window.is_open && process->window.owes_fixed_cost &&
+        !guard_is_detaching(process->context->guard, false))
+        window_learn_fixed_cost(process);
+
     uint64_t due_ns = step(policy, process, false);
     if (process->window.is_open)
         return due_ns;

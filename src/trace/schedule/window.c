@@ -30,7 +30,7 @@ void window_restart(struct traced_process *process)
 
     window->covered_until_ns = process->mode_began_ns;
     window->stall_ns = 0;
-    window->cost_at_open_ns = process->totals.cost_ns;
+    window->owes_fixed_cost = false;
     window_scale_restart(process);
 }
 
@@ -52,9 +52,10 @@ void window_learn_fixed_cost(struct traced_process *process)
     uint64_t cost = process->totals.cost_ns - window->cost_at_open_ns;
 
     /* What children cost grows with the allowance, so it must not raise that. */
-    if (cost > window->stall_ns && process->state->descendants_ns == window->descendants_at_open_ns)
+    if (window->owes_fixed_cost && cost > window->stall_ns &&
+        process->state->descendants_ns == window->descendants_at_open_ns)
         window->fixed_cost_ns = (3 * window->fixed_cost_ns + cost - window->stall_ns) / 4;
-    window->cost_at_open_ns = process->totals.cost_ns;
+    window->owes_fixed_cost = false;
 }
 
 void window_open(struct windows *windows, struct traced_process *process)
@@ -63,6 +64,8 @@ void window_open(struct windows *windows, struct traced_process *process)
     struct window *window = &process->window;
     struct error error;
 
+    window->cost_at_open_ns = process->totals.cost_ns;
+    window->owes_fixed_cost = true;
     if (!state->aim.aim)
         window_scale_before_attach(process);
     /* The target is slow until we have answered its alarm. */

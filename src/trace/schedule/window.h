@@ -15,7 +15,9 @@ struct windows {
 void window_restart(struct traced_process *process);
 /* How much its next window may stall it. */
 uint64_t window_allowance(const struct traced_process *process);
-/* Before a window, learns what the previous one has cost beside its stall. */
+/* Learns what the last window has cost beside its stall, unless that is known. It should be called
+ * as soon as the probes are out, since costs that go by the clock are no reason for longer windows.
+ */
 void window_learn_fixed_cost(struct traced_process *process);
 void window_open(struct windows *windows, struct traced_process *process);
 /* Moves the open window on. Returns whether it should close. */
