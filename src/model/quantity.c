@@ -107,6 +107,14 @@ struct range quantity_range_of(struct quantity quantity, int64_t value)
                           fmax(range.low * factor, range.high * factor)};
 }
 
+/* An error in the windows' weights is common to all stacks, and so is none in their shares. What
+ * scans have measured has no variance, and an error of its own. */
+static struct range own_error(struct quantity quantity)
+{
+    return quantity.variance > 0 ? sampling_error(quantity)
+                                 : (struct range){fmax(quantity.below, 0), fmax(quantity.above, 0)};
+}
+
 struct range quantity_share_range(struct quantity part, struct quantity whole, double share)
 {
     struct quantity rest = whole;
@@ -114,7 +122,7 @@ struct range quantity_share_range(struct quantity part, struct quantity whole, d
 
     quantity_add(&rest, part, -1);
 
-    struct range own = sampling_error(part), others = sampling_error(rest);
+    struct range own = own_error(part), others = own_error(rest);
     /* Samples that all fell on one stack leave room for others: the rule of three. */
     if (!rest.samples && whole.samples > 0 && whole.variance > 0)
         others.high = 3 * whole.variance / total;

@@ -90,7 +90,8 @@ struct quantity quantity_within(struct quantity live, struct memory_use memory);
 struct range quantity_range(struct quantity quantity);
 /* The same for `value`, another of the quantity's figures. */
 struct range quantity_range_of(struct quantity quantity, int64_t value);
-/* Likewise for the share that `part` has of `whole`, by `share`, from the sampling error alone. */
+/* Likewise for the share that `part` has of `whole`, by `share`, from the errors that
+ * they do not have in common. */
 struct range quantity_share_range(struct quantity part, struct quantity whole, double share);
 /* Whether the windows leave so much open that no single figure should be shown. */
 bool quantity_is_vague(struct quantity quantity);

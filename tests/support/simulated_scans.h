@@ -30,6 +30,7 @@ struct source {
     double drift;     /* the standard deviation of each size's random steps, in blocks a scan */
     bool is_fleeting; /* every other scan finds none of its witnesses */
     enum witness_kind kind;
+    uint32_t stray; /* a stack that has one false witness among its largest blocks, or 0 */
 };
 
 struct simulated_process {
@@ -110,6 +111,10 @@ static inline void add_blocks(struct simulation *simulation, uint32_t index, dou
             *array_add(&scan->witnesses) = (struct scan_witness){
                 source->kind, PART_IN_USE, index + 1, sum.label,
                 sum.holder,   sum.is_lost, seen,      (uint64_t)((double)seen * weight_of(source))};
+        if (source->stray && i + 1 == sizes)
+            *array_add(&scan->witnesses) = (struct scan_witness){
+                WITNESS_BLOCK, PART_IN_USE, source->stray,        sum.label, sum.holder,
+                sum.is_lost,   1,           (uint64_t)(200 * KIB)};
     }
     scan->summary.certainly_lost = scan->summary.lost;
 }

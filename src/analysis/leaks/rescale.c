@@ -9,7 +9,7 @@ struct surviving {
     struct quantity now;
     double actual; /* what they are to come to, or 0 if they stay */
     struct range range;
-    double sample_weight; /* the bytes that a witness stands for, if its chance is not in `range` */
+    double witness_bytes; /* the bytes that a witness stands for, if its chance is not in `range` */
     bool is_measured;     /* and not only limited */
 };
 
@@ -38,12 +38,13 @@ static struct surviving *add_unchecked(struct rescaling *rescaling, const struct
     return surviving;
 }
 
-/* Whoever fills a small block stands in for its unseen maker. That of a large one is seen. */
+/* Whoever fills a small block stands in for its unseen maker, or else its label does. The maker of
+ * a large one is seen. */
 static bool has_made_blocks(const struct stack_growth *own)
 {
     return own->evidence == EVIDENCE_SCANNED || own->evidence == EVIDENCE_REWRITTEN ||
-           (own->evidence == EVIDENCE_TOUCHED && own->cause != CAUSE_MAPPINGS &&
-            own->block_size < LARGE_BLOCK_BYTES);
+           ((own->evidence == EVIDENCE_TOUCHED || own->evidence == EVIDENCE_NO_STACK) &&
+            own->cause != CAUSE_MAPPINGS && own->block_size < LARGE_BLOCK_BYTES);
 }
 
 static void take_gain(struct rescaling *rescaling, const struct stack_growth *own,
@@ -67,7 +68,7 @@ static void take_gain(struct rescaling *rescaling, const struct stack_growth *ow
         return;
     surviving->is_measured = true;
     surviving->actual = actual;
-    surviving->sample_weight = own->gain.variance / (double)own->gain.actual;
+    surviving->witness_bytes = own->gain.variance / (double)own->gain.actual;
     surviving->range = (struct range){fmax(actual - own->gain.below, 0), actual + own->gain.above};
 }
 
@@ -132,7 +133,7 @@ static void rescale_count(struct count *count, const struct surviving *surviving
         .samples = amount->samples,
         .below = round(actual * (1 - surviving->range.low / surviving->actual)),
         .above = round(actual * (surviving->range.high / surviving->actual - 1)),
-        .variance = round(actual * surviving->sample_weight),
+        .variance = round(actual * surviving->witness_bytes),
     };
     /* How many of them were seen no longer limits what is known. */
     if (count->evidence == EVIDENCE_LARGE)

@@ -9,8 +9,6 @@
 #define IDLE_STEP_NS (10 * NS_PER_MS)
 /* With less, idle time comes in scraps, and waiting for it would stall the scan. */
 #define LEAST_SPARE_SHARE 0.1
-/* Beside an idle target on a full machine, scans then take at most 4% of a CPU. */
-#define LEAST_DEMAND 0.1
 #define MEMORY_NS (300.0 * NS_PER_MS)
 /* A small heap's first scan need not wait. */
 #define FIRST_CREDIT_NS (5 * NS_PER_MS)
@@ -77,13 +75,12 @@ static double take_spare_ns(struct scan_pace *pace, const struct pace_span *span
     return taken_ns;
 }
 
-/* A target can lose time to the scan only while it wants a CPU, unless they share a quota. The rest
- * is other processes' loss, and a part of that counts too. */
+/* A target can lose time to the scan only while it wants a CPU, unless they share a quota. */
 static double demand_of(const struct scan_pace *pace)
 {
     return pace->limits.whole_machine || pace->has_quota
                ? 1
-               : fmin(fmax(pace->running + pace->waiting, LEAST_DEMAND), 1);
+               : budget_demand(pace->running, pace->waiting);
 }
 
 /* A CPU can be idle at one moment and wanted by the target at the next, so what the target has

@@ -121,6 +121,14 @@ uint64_t overhead_detach_due_ns(const struct traced_process *process)
     return process->overhead.detach_paid_ns ? process->overhead.detach_paid_ns + DETACH_STEP_NS : 0;
 }
 
+uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns)
+{
+    double running = process->overhead.load.running;
+    double contended_ns = (double)cpu_ns * budget_demand(running, process->overhead.load.waiting);
+
+    return budget_own_cost((uint64_t)contended_ns, running, process->context->cpus);
+}
+
 void overhead_account(struct traced_process *process, uint64_t own_ns)
 {
     struct overhead *overhead = &process->overhead;

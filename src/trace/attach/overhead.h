@@ -14,7 +14,10 @@ bool overhead_switches_often(const struct traced_process *process);
 
 /* What the probes have cost since the last call. */
 uint64_t overhead_take_cost(struct traced_process *process);
-/* Charges that and `own_ns` to its budget and its totals, and credits the work that it has done. */
+/* What the process loses to this much of our own CPU time. */
+uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns);
+/* Charges the probes' cost and `own_ns` to its budget and its totals, and credits the work that it
+ * has done. */
 void overhead_account(struct traced_process *process, uint64_t own_ns);
 void overhead_lend_credit(struct traced_process *parent, struct traced_process *child);
 /* Gives what an exited child has left of its credit, or its debt, back to its parent. */

@@ -15,6 +15,8 @@
 /* Each request that is served in a window is slow. At the other aim those come near to one in a
  * hundred, and would set the 99th percentile. */
 #define AIM_FOR_SERVERS 0.55
+/* Beside an idle target on a full machine, scans then take at most 4% of a CPU. */
+#define LEAST_DEMAND 0.1
 
 struct budget budget_new(double share)
 {
@@ -30,6 +32,11 @@ double budget_aim(double budget, bool samples_cpu, bool server)
 double budget_capacity(double load, double waiting)
 {
     return fmax(fmax(load, 1 - waiting), LEAST_CAPACITY);
+}
+
+double budget_demand(double load, double waiting)
+{
+    return fmin(fmax(load + waiting, LEAST_DEMAND), 1);
 }
 
 /* With no CPU to spare, the thread that we displace moves in with another, and they go on sharing a

@@ -32,7 +32,10 @@ struct budget budget_new(double share);
 /* The work that a target could do in a second: its CPU time, or if that is more, the time in which
  * it does not wait for a CPU. Both arguments are shares of the time, summed over its threads. */
 double budget_capacity(double load, double waiting);
-/* What a target with that load loses to this much of our CPU time. */
+/* The share of the time in which a target wants a CPU, and so can lose time to us. The rest is
+ * other processes' loss, and a part of that counts too. The arguments are as above. */
+double budget_demand(double load, double waiting);
+/* What a target with that load loses to this much of our CPU time, while it wants a CPU. */
 uint64_t budget_own_cost(uint64_t cpu_ns, double load, unsigned cpus);
 /* Work is time times capacity. */
 void budget_earn(struct budget *budget, uint64_t work_ns);

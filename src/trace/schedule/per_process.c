@@ -56,8 +56,7 @@ static void account_all(struct window_policy *policy)
         bool pays = windowed && heap_mode_has((*process)->mode, MODE_USES_WINDOWS);
         uint64_t part = pays ? (own - shared->paid_cpu_ns) / windowed : 0;
 
-        overhead_account(*process, budget_own_cost(part, (*process)->overhead.load.running,
-                                                   processes->context->cpus));
+        overhead_account(*process, overhead_own_cost(*process, part));
     }
     shared->paid_cpu_ns = own;
     note_shared_work(policy, began_cpu_ns);

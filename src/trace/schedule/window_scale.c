@@ -1,6 +1,7 @@
 #include "trace/schedule/window_scale.h"
 
 #include "process/proc.h"
+#include "trace/attach/overhead.h"
 #include "trace/events/sampled_calls.h"
 
 #include <math.h>
@@ -60,8 +61,7 @@ void window_scale_restart(struct traced_process *process)
     if (!process->is_named)
         return;
     begin_search(process);
-    scale->lent_ns = budget_own_cost(clock_thread_ns() - began_ns, process->overhead.load.running,
-                                     process->context->cpus);
+    scale->lent_ns = overhead_own_cost(process, clock_thread_ns() - began_ns);
     process->overhead.budget.credit_ns += (double)scale->lent_ns;
 }
 

@@ -163,6 +163,8 @@ static void gdb_gets_its_breakpoints_and_the_probes_come_back(struct test *test)
 
     struct child *gdb = start_gdb(test, trace->target);
     child_await(gdb, gdb->out_path, "stopped\n", 1);
+    /* A session between two windows would cost the trace nothing. */
+    await_message(trace, "its allocations and frees are not seen");
     assert_contains(child_finish(test, gdb), "Breakpoint 1, ");
     target_resume(trace->target);
     trace_pass_site(trace, "after");

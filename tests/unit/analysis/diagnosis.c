@@ -160,6 +160,66 @@ static void a_stack_whose_addresses_a_leak_takes_over_is_no_suspect(void **state
     simulation_free(&run);
 }
 
+static void one_witness_of_a_busy_stack_gives_way_to_a_stack_that_makes_such_blocks(void **state)
+{
+    const struct source table = {.holder = "table",
+                                 .size = 32,
+                                 .sizes = 12,
+                                 .rate = 300 * KIB,
+                                 .witnesses = 0.5,
+                                 .stray = 2};
+    const struct source busy = {.size = 208, .churn = 90 * MIB};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 2ULL * SEEDS; seed++) {
+        struct simulation run = simulate(PROCESS({table, busy}), SECONDS, seed);
+
+        assert_non_null(entry_of(&run.leaks, 1));
+        assert_null(entry_of(&run.leaks, 2));
+        simulation_free(&run);
+    }
+}
+
+static void one_lost_block_does_not_accuse_a_cache(void **state)
+{
+    const struct source unseen = {.size = 256, .rate = 45 * KIB, .stray = 2};
+    struct simulation run = simulate(PROCESS({unseen, cache}), SECONDS, 1);
+
+    (void)state;
+    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
+    assert_null(entry_of(&run.leaks, 2));
+    simulation_free(&run);
+}
+
+static void small_blocks_without_a_stack_are_in_the_live_heap(void **state)
+{
+    const struct source unseen = {.size = 1280, .rate = MIB};
+    struct simulation run = simulate(PROCESS({leak, unseen}), SECONDS, 1);
+
+    (void)state;
+    assert_near((double)run.live.total.actual, quantity_range(run.live.total),
+                (leak.rate + unseen.rate) * SECONDS);
+    simulation_free(&run);
+}
+
+static void a_share_that_rests_on_few_witnesses_has_a_range_that_holds_the_truth(void **state)
+{
+    const struct source caller = {.size = 256, .rate = 100 * KIB, .witnesses = 0.4};
+    unsigned held = 0;
+
+    (void)state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct simulation run = simulate(PROCESS({caller, caller}), SECONDS, seed);
+        const struct profile_entry *own = entry_of(&run.live, 1);
+        struct range share =
+            quantity_share_range(own->amount, run.live.total, profile_share(&run.live, own));
+
+        held += share.low <= 0.5 && 0.5 <= share.high;
+        simulation_free(&run);
+    }
+    assert_in_range(held, SEEDS * 8 / 10, SEEDS);
+}
+
 static void a_cache_in_the_same_kind_gives_way_to_what_lasts(void **state)
 {
     const struct source kept = {.holder = "keys", .size = 16, .rate = 20 * KIB, .witnesses = 1};
@@ -296,10 +356,10 @@ static void a_full_cache_that_drifts_is_no_suspect(void **state)
     for (uint64_t seed = 0; seed < 400; seed++) {
         struct simulation run = simulate(PROCESS({entries}), SECONDS, seed);
 
-        mistaken += run.leaks.diagnosis.cause != CAUSE_NONE;
+        mistaken += run.leaks.diagnosis.cause != CAUSE_NONE || run.changes;
         simulation_free(&run);
     }
-    /* Once in a while, a random walk is a straight line. */
+    /* Once in a while, a random walk gets three standard deviations away. */
     assert_in_range(mistaken, 0, 3);
 
     struct simulation run = simulate(PROCESS({extra, entries}), SECONDS, 1);
@@ -380,6 +440,10 @@ int main(void)
         cmocka_unit_test(a_second_leak_is_named_too),
         cmocka_unit_test(blocks_without_a_witness_are_not_given_to_another_stack),
         cmocka_unit_test(a_stack_whose_addresses_a_leak_takes_over_is_no_suspect),
+        cmocka_unit_test(one_witness_of_a_busy_stack_gives_way_to_a_stack_that_makes_such_blocks),
+        cmocka_unit_test(one_lost_block_does_not_accuse_a_cache),
+        cmocka_unit_test(small_blocks_without_a_stack_are_in_the_live_heap),
+        cmocka_unit_test(a_share_that_rests_on_few_witnesses_has_a_range_that_holds_the_truth),
         cmocka_unit_test(a_cache_in_the_same_kind_gives_way_to_what_lasts),
         cmocka_unit_test(callers_that_each_leak_seldom_do_not_discredit_each_other),
         cmocka_unit_test(a_leak_without_a_witness_gets_a_hint_from_its_size),

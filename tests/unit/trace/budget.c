@@ -127,6 +127,14 @@ static void a_window_may_stall_each_of_up_to_four_threads_alike(void **state)
     assert_int_equal(budget_window_allowance(30 * NS_PER_MS, 2), 30 * NS_PER_MS);
 }
 
+static void our_time_counts_while_the_target_wants_a_cpu(void **state)
+{
+    (void)state;
+    assert_float_equal(budget_demand(0.3, 0.2), 0.5, 1e-6);
+    assert_float_equal(budget_demand(4, 1), 1, 1e-6);
+    assert_float_equal(budget_demand(0, 0), 0.1, 1e-6);
+}
+
 static void our_time_counts_twice_where_the_target_fills_every_cpu(void **state)
 {
     (void)state;
@@ -144,6 +152,7 @@ int main(void)
         cmocka_unit_test(the_share_is_held_and_used_in_each_phase_of_a_changing_load),
         cmocka_unit_test(the_share_is_held_when_attaching_is_slow),
         cmocka_unit_test(an_idle_hour_buys_no_run_of_windows),
+        cmocka_unit_test(our_time_counts_while_the_target_wants_a_cpu),
         cmocka_unit_test(our_time_counts_twice_where_the_target_fills_every_cpu),
         cmocka_unit_test(pauses_fall_evenly_over_a_periodic_targets_phases),
     };

@@ -131,7 +131,7 @@ static void add_unwitnessed(struct attributing *attributing)
 static double attribute_part(struct attributing *attributing, const struct growing_place *place)
 {
     const struct scanned_growth *growth = attributing->finder.growth;
-    struct witness_pool mapped = witnesses_in(&attributing->finder, place->place, WITNESS_MAPPING);
+    struct witness_pool mapped = witnesses_in(&attributing->finder, place, WITNESS_MAPPING);
     struct witness_pool touched = witnesses_that_touch(&attributing->finder, place);
     double part = mapped.weight / (growth->last->seconds - growth->earlier->seconds) / place->rate;
 
@@ -191,8 +191,7 @@ static struct stack_growth finish(const struct stack_sum *sum)
     return result;
 }
 
-/* A leak counts however small it is, so lost blocks are compared only with each other. */
-static double whole_for(const struct attribution *attribution, bool is_lost)
+double attribution_whole(const struct attribution *attribution, bool is_lost)
 {
     double total = 0;
 
@@ -206,7 +205,8 @@ static bool is_slight(const struct attribution *attribution, const struct stack_
     bool is_touch = sum->result.evidence == EVIDENCE_TOUCHED && sum->witnesses < FEWEST_SEEN;
 
     return (is_touch || sum->noise > sum->result.rate / 2) &&
-           sum->result.rate < MINOR_SHARE * whole_for(attribution, sum->result.cause == CAUSE_LOST);
+           sum->result.rate <
+               MINOR_SHARE * attribution_whole(attribution, sum->result.cause == CAUSE_LOST);
 }
 
 /* A cache beside a leak gets a little growth by chance. But if such stacks are much of the growth
@@ -226,7 +226,8 @@ static void keep_stacks(struct attributing *attributing)
         bool is_lost = sum->result.cause == CAUSE_LOST;
 
         if (sum->result.rate > 0 &&
-            (!is_slight(out, sum) || slight[is_lost] > (1 - MOST_OF_IT) * whole_for(out, is_lost)))
+            (!is_slight(out, sum) ||
+             slight[is_lost] > (1 - MOST_OF_IT) * attribution_whole(out, is_lost)))
             *array_add(&out->stacks) = finish(sum);
     }
 }

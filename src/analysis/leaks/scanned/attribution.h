@@ -29,6 +29,9 @@ struct attribution {
 
 void attribution_make(const struct scanned_growth *growth, struct attribution *out);
 void attribution_free(struct attribution *attribution);
+/* The rate that a stack's is a share of. A leak counts however small it is, so lost blocks are
+ * compared only with each other. */
+double attribution_whole(const struct attribution *attribution, bool is_lost);
 
 /* A stack's share of the kinds in which the last scan found blocks that it allocated. */
 struct stack_blocks {

@@ -8,10 +8,9 @@ struct standing {
     double outnumbered; /* those in kinds that stacks beyond doubt explain */
     double in_scan;     /* in the scan that is being added up, and in the one before */
     double before;
-    double lost;         /* those of the last scan that are lost */
-    uint64_t lost_place; /* the kind of one of them */
-    bool churns;         /* it frees nearly all that it allocates */
-    bool is_fleeting;    /* most of its witnesses have gone from one scan to the next */
+    double lost;      /* those of the last scan that are lost */
+    bool churns;      /* it frees nearly all that it allocates */
+    bool is_fleeting; /* most of its witnesses have gone from one scan to the next */
 };
 
 static bool churns(const struct aggregator *aggregator, uint32_t id, double witnessed_bytes)
@@ -78,10 +77,8 @@ static void count_lost(struct table *standings, const struct scan_reading *last)
         array_each (witness, &run) {
             struct standing *own = table_find(standings, witness->origin);
 
-            if (own && kind->root == ROOT_LOST && witness->kind <= WITNESS_ADDRESS) {
+            if (own && kind->root == ROOT_LOST && witness->kind <= WITNESS_ADDRESS)
                 own->lost += (double)witness->count;
-                own->lost_place = witness->place;
-            }
         }
     }
 }
@@ -111,7 +108,15 @@ struct table standings_of(const struct scanned_growth *growth)
     return standings;
 }
 
-bool witness_is_credible(const struct table *standings, const struct scanned_witness *witness)
+bool stack_is_beyond_doubt(const struct table *standings, uint32_t stack)
+{
+    const struct standing *own = table_find(standings, stack);
+
+    return !own || is_beyond_doubt(own);
+}
+
+bool witness_is_credible(const struct table *standings, const struct scanned_witness *witness,
+                         bool is_lost)
 {
     const struct standing *own = table_find(standings, witness->origin);
 
@@ -120,7 +125,7 @@ bool witness_is_credible(const struct table *standings, const struct scanned_wit
     if (witness->kind == WITNESS_ADDRESS && own->churns)
         return false;
     /* A cache's entry can seem to be lost, once a leak has taken its address. */
-    if (witness->place == own->lost_place && own->lost < FEWEST_RISES && own->count > 2 * own->lost)
+    if (is_lost && own->lost < FEWEST_RISES && own->count > 2 * own->lost)
         return false;
     return is_beyond_doubt(own) || own->outnumbered < own->count / 2;
 }

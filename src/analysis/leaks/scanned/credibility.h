@@ -4,7 +4,10 @@
 
 #include "analysis/leaks/scanned/growth.h"
 
-/* What the next function needs to know of each stack in the last scan. The caller frees the table.
+/* What the next functions need to know of each stack in the last scan. The caller frees the table.
  */
 struct table standings_of(const struct scanned_growth *growth);
-bool witness_is_credible(const struct table *standings, const struct scanned_witness *witness);
+/* Whether it has so many witnesses that last, or frees so little, that they are no coincidence. */
+bool stack_is_beyond_doubt(const struct table *standings, uint32_t stack);
+bool witness_is_credible(const struct table *standings, const struct scanned_witness *witness,
+                         bool is_lost);

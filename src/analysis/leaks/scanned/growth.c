@@ -25,7 +25,7 @@ struct growth_setting growth_setting_of(const struct aggregator *aggregator,
 static struct scan_list scans_of(const struct growth_setting *setting, enum scan_depth depth)
 {
     const struct scan_history *history = setting->history;
-    struct scan_list scans = {0};
+    struct scan_list scans = {.memory_grows = setting->memory.grows};
 
     array_each (reading, &history->readings) {
         if (reading->summary.depth != depth)

@@ -162,9 +162,15 @@ struct trend kind_set_trend(const struct kind_set *set)
     struct time_series series = total_series(set, NULL);
     struct trend trend = trend_of(&series);
 
-    /* A cache that nears its bound ends by drifting. */
-    trend.grows = trend.grows && trend.gain > kind_set_chance(set, &trend) &&
-                  (!trend.is_slowing || trend.last_gain > 2 * turnover_drift(set, &trend));
+    if (!trend.grows)
+        return trend;
+
+    /* Drift is now and then a straight line, but seldom one that RSS follows. A cache that nears
+     * its bound ends by drifting. */
+    double drift = turnover_drift(set, &trend);
+    bool is_straight = trend.gain > STRAIGHT * series_scatter(&series, &trend);
+    trend.grows = (trend.gain > SIGNIFICANT * drift || (is_straight && set->scans->memory_grows)) &&
+                  (!trend.is_slowing || trend.last_gain > 2 * drift);
     return trend;
 }
 

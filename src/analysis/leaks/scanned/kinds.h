@@ -10,6 +10,7 @@ struct scan_list {
     const struct scan_reading *items[MOST_READINGS]; /* oldest first */
     size_t count;
     const struct scan_reading *base; /* which gains are counted from; the first, or an older one */
+    bool memory_grows;               /* by the readings of RSS in their time */
 };
 
 enum kind_choice {

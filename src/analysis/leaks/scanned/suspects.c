@@ -234,7 +234,6 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
                               .merged = TABLE_OF(bool),
                               .groups = TABLE_OF(bool)};
     struct growth_setting setting = growth_setting_of(aggregator, heap);
-    double total = 0;
 
     growth_measure(&setting, &merging.growth);
     verdict->scan = merging.growth.last;
@@ -245,7 +244,7 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     compare_scans(&merging.growth, verdict);
     attribution_make(&merging.growth, &merging.attribution);
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
-        total += verdict->by_cause[cause] = merging.attribution.by_cause[cause];
+        verdict->by_cause[cause] = merging.attribution.by_cause[cause];
     for (size_t part = 0; part < MEMORY_PART_COUNT; part++)
         verdict->by_part[part] = merging.attribution.by_part[part];
     verdict->by_cause[CAUSE_FRAGMENTATION] = merging.growth.free_rate;
@@ -254,7 +253,7 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     array_each (own, &merging.attribution.stacks)
         if (own->evidence != EVIDENCE_NO_STACK ||
             own->rate >=
-                MINOR_SHARE * (own->cause == CAUSE_LOST ? verdict->by_cause[CAUSE_LOST] : total))
+                MINOR_SHARE * attribution_whole(&merging.attribution, own->cause == CAUSE_LOST))
             add_suspect(&merging, own);
     if (traced->list.count) {
         gather_blocks(&merging);

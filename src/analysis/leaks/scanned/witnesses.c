@@ -29,15 +29,16 @@ static struct weighed_witness gain_of(const struct scanned_witness *witness,
 
 /* A stack that only replaces its blocks, or made them all at the start, gains no witnesses. But the
  * gain of a few samples is mostly chance, and then all of them count. */
-struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t place,
-                                 enum witness_kind kind)
+struct witness_pool witnesses_in(const struct witness_finder *finder,
+                                 const struct growing_place *place, enum witness_kind kind)
 {
-    struct witness_run now = witnesses_at(finder->growth->last, place);
-    struct witness_run earlier = witnesses_at(finder->growth->earlier, place);
+    struct witness_run now = witnesses_at(finder->growth->last, place->place);
+    struct witness_run earlier = witnesses_at(finder->growth->earlier, place->place);
+    bool is_lost = place->kind && place->kind->root == ROOT_LOST;
     struct witness_pool gained = {.kind = kind}, all = {.kind = kind};
 
     array_each (witness, &now) {
-        if (witness->kind != kind || !witness_is_credible(&finder->standings, witness))
+        if (witness->kind != kind || !witness_is_credible(&finder->standings, witness, is_lost))
             continue;
         pool_add(&gained, gain_of(witness, earlier));
         pool_add(&all, gain_of(witness, (struct witness_run){0}));
@@ -58,7 +59,7 @@ static double gain_in_bytes(const struct scanned_growth *growth, const struct gr
 struct witness_pool witnesses_that_touch(const struct witness_finder *finder,
                                          const struct growing_place *place)
 {
-    struct witness_pool pool = witnesses_in(finder, place->place, WITNESS_TOUCH);
+    struct witness_pool pool = witnesses_in(finder, place, WITNESS_TOUCH);
 
     if (pool.weight < NOTABLE_SHARE * gain_in_bytes(finder->growth, place))
         pool.weight = 0;
@@ -69,8 +70,8 @@ struct witness_pool witnesses_that_touch(const struct witness_finder *finder,
 static struct witness_pool own_witnesses(const struct witness_finder *finder,
                                          const struct growing_place *place)
 {
-    struct witness_pool best = witnesses_in(finder, place->place, WITNESS_BLOCK);
-    struct witness_pool others[] = {witnesses_in(finder, place->place, WITNESS_ADDRESS),
+    struct witness_pool best = witnesses_in(finder, place, WITNESS_BLOCK);
+    struct witness_pool others[] = {witnesses_in(finder, place, WITNESS_ADDRESS),
                                     witnesses_that_touch(finder, place)};
 
     for (struct witness_pool *pool = others; pool < others + COUNT_OF(others); pool++) {
@@ -160,32 +161,54 @@ static struct witness_pool lost_witnesses(const struct witness_finder *finder,
     struct witness_pool pool = {.kind = WITNESS_BLOCK};
 
     array_each (witness, &run)
-        if (witness->kind == WITNESS_BLOCK && witness_is_credible(&finder->standings, witness))
+        if (witness->kind == WITNESS_BLOCK &&
+            witness_is_credible(&finder->standings, witness, false))
             pool_add(&pool, gain_of(witness, (struct witness_run){0}));
     return pool;
 }
 
-struct witness_pool witnesses_of_kind(const struct witness_finder *finder,
-                                      const struct growing_place *place)
+static struct witness_pool borrowed_witnesses(const struct witness_finder *finder,
+                                              const struct growing_place *place, bool only_sure)
 {
-    struct witness_pool pool = {0};
+    struct witness_pool pool = {.is_borrowed = true};
 
-    if (place->cause == CAUSE_LOST && place->like != place->kind)
-        pool = lost_witnesses(finder, place);
-    if (pool.weight <= 0)
-        pool = own_witnesses(finder, place);
-    if (pool.weight > 0)
-        return pool;
-    array_free(&pool.list);
-    pool = (struct witness_pool){.is_borrowed = true};
     table_each (slot, &finder->habits) {
         const struct stack_habit *habit = table_value(&finder->habits, slot);
 
         /* If it had made far more than its witnesses stand for, it would have more of them. */
-        if (!could_make(habit, place) || habit->witness.weight < MINOR_SHARE * habit->unwitnessed)
+        if (!could_make(habit, place) || habit->witness.weight < MINOR_SHARE * habit->unwitnessed ||
+            (only_sure && !stack_is_beyond_doubt(&finder->standings, habit->witness.origin)))
             continue;
         pool.kind = habit->kind;
         pool_add(&pool, habit->witness);
     }
     return pool;
+}
+
+/* A block that a busy stack freed just after a window can pass for the next at its address. */
+static bool may_be_coincidence(const struct witness_finder *finder, const struct witness_pool *pool)
+{
+    array_each (witness, &pool->list)
+        if (stack_is_beyond_doubt(&finder->standings, witness->origin))
+            return false;
+    return pool->count < FEWEST_RISES;
+}
+
+struct witness_pool witnesses_of_kind(const struct witness_finder *finder,
+                                      const struct growing_place *place)
+{
+    struct witness_pool own = {0};
+
+    if (place->cause == CAUSE_LOST && place->like != place->kind)
+        own = lost_witnesses(finder, place);
+    if (own.weight <= 0)
+        own = own_witnesses(finder, place);
+    if (own.weight > 0 && !may_be_coincidence(finder, &own))
+        return own;
+
+    struct witness_pool sure = borrowed_witnesses(finder, place, true);
+    if (own.weight > 0 && sure.weight <= 0)
+        return own;
+    array_free(&own.list);
+    return sure.weight > 0 ? sure : borrowed_witnesses(finder, place, false);
 }

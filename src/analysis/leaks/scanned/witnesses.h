@@ -38,8 +38,8 @@ struct witness_finder {
 void witness_finder_init(struct witness_finder *finder, const struct scanned_growth *growth);
 void witness_finder_free(struct witness_finder *finder);
 /* The caller frees the lists of all three. A pool that weighs nothing names no stack. */
-struct witness_pool witnesses_in(const struct witness_finder *finder, uint64_t place,
-                                 enum witness_kind kind);
+struct witness_pool witnesses_in(const struct witness_finder *finder,
+                                 const struct growing_place *place, enum witness_kind kind);
 struct witness_pool witnesses_that_touch(const struct witness_finder *finder,
                                          const struct growing_place *place);
 struct witness_pool witnesses_of_kind(const struct witness_finder *finder,
