@@ -72,6 +72,7 @@ void scan_summary_add(struct scan_summary *sum, const struct scan_summary *term)
     sum->stacks += term->stacks;
     add_total(&sum->in_use, term->in_use);
     sum->header_bytes += term->header_bytes;
+    sum->census_gain += term->census_gain;
     add_total(&sum->lost, term->lost);
     add_total(&sum->certainly_lost, term->certainly_lost);
     array_each (note, &term->notes)

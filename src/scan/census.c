@@ -99,6 +99,10 @@ static void measure_parts(struct census *census, struct process_image *image, st
         if (zone_part(zone) != PART_MAPPINGS)
             parts[zone_part(zone)] += residency_count(&census->residency, zone->start, zone->end);
     if (!image_has_ended(image) && !proc_status(image->thread, &status) && status.memory.rss) {
+        uint64_t before = summary->memory.anonymous + summary->memory.swapped;
+        uint64_t after = status.memory.anonymous + status.memory.swapped;
+
+        summary->census_gain = after - MIN(before, after);
         summary->memory = status.memory;
         summary->threads = status.threads;
     }
@@ -140,7 +144,7 @@ static void forget_blocks(struct census *census)
 
     memset(summary->parts, 0, sizeof(summary->parts));
     summary->in_use = (struct block_total){0};
-    summary->header_bytes = 0;
+    summary->header_bytes = summary->census_gain = 0;
     census->by_label.count = 0;
 }
 

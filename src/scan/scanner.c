@@ -347,6 +347,7 @@ int scanner_run(struct scanner *scanner, const struct scan_options *options, str
     bool has_blocks = census_take(&scanner->image, &scanner->walks, &run->reading.graph,
                                   most_blocks, &sums, summary);
     run->counted_ns = clock_now_ns();
+    run->progress.is_counted = true;
     out->taken_ns = (census_ns + run->counted_ns) / 2 - options->start_ns;
     if (!image_has_ended(&scanner->image))
         other_allocators_note(&scanner->facts, &scanner->image, &scanner->walks, summary);

@@ -11,6 +11,7 @@ struct debug_search;
 
 struct scan_progress {
     const char *stage; /* such as "walking the heap" */
+    bool is_counted;   /* the census is over */
     uint64_t bytes_read;
     uint64_t bytes_expected; /* in all stages; a guess, which can rise */
 };

@@ -25,6 +25,7 @@
     X(in_use_blocks, in_use.blocks)          \
     X(in_use_bytes, in_use.bytes)            \
     X(header_bytes, header_bytes)            \
+    X(census_gain, census_gain)              \
     X(lost_blocks, lost.blocks)              \
     X(lost_bytes, lost.bytes)                \
     X(certain_blocks, certainly_lost.blocks) \

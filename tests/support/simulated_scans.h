@@ -37,6 +37,7 @@ struct simulated_process {
     struct source sources[MOST_SOURCES];
     double scan_gap;   /* seconds; 0 for the usual */
     unsigned censuses; /* before each whole scan */
+    double lag; /* the share of the time so far by which a census's blocks are older than its RSS */
 };
 
 struct simulation {
@@ -123,7 +124,9 @@ static inline struct scan *scan_at(struct simulation *simulation, double time,
                                    struct memory_use memory)
 {
     struct scan *scan = memory_new(1, sizeof(*scan));
+    double end = time;
 
+    time *= 1 - simulation->process->lag;
     scan->taken_ns = (uint64_t)(time * NS_PER_S);
     scan->summary.depth =
         ++simulation->scans % (simulation->process->censuses + 1) ? SCAN_CENSUS : SCAN_WHOLE;
@@ -133,6 +136,8 @@ static inline struct scan *scan_at(struct simulation *simulation, double time,
         double bytes = bytes_at(source, time);
 
         scan->summary.parts[source->part] += (uint64_t)(bytes * (1 - source->unwritten));
+        scan->summary.census_gain += (uint64_t)(bytes_at(source, end) - bytes);
+        scan->summary.parts[PART_FREE] += (uint64_t)(bytes_at(source, end) - bytes);
         if (source->part == PART_IN_USE && (bytes > 0 || source->turnover > 0))
             add_blocks(simulation, i, time, scan);
         else if (*simulation->seen[i])

@@ -2,6 +2,7 @@
 #include "analysis/leaks/thresholds.h"
 #include "model/own_frames.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Past so many calls, other allocations have the same ones because they are the same code. */
@@ -14,6 +15,7 @@
 struct traffic {
     double suspect;
     double innocent;
+    double witnesses; /* of the suspects */
 };
 
 struct choosing {
@@ -57,7 +59,16 @@ static void note_allocations(struct choosing *choosing, size_t index)
         if (!traffic)
             return;
         *(is_suspect ? &traffic->suspect : &traffic->innocent) += (double)stats->allocated.blocks;
+        traffic->witnesses += is_suspect ? quantity_seen(entry->amount) : 0;
     }
+}
+
+/* Other callers of a leak seem innocent while its few witnesses happen to miss them. */
+static bool may_all_leak(const struct traffic *traffic)
+{
+    double share = traffic->suspect / (traffic->suspect + traffic->innocent);
+
+    return pow(share, fmax(traffic->witnesses, 1)) > MINOR_SHARE;
 }
 
 /* Whoever touches or maps memory inside an allocator of the program's own shares no calls with the
@@ -71,7 +82,8 @@ static bool is_wrapper(const struct choosing *choosing, const struct profile_ent
 
     if (evidence == EVIDENCE_TOUCHED || evidence == EVIDENCE_MAPPED)
         return strcasestr(name, "alloc");
-    return (traffic && traffic->innocent > traffic->suspect) ||
+    return (traffic && traffic->innocent > traffic->suspect &&
+            (!may_all_leak(traffic) || strcasestr(name, "alloc"))) ||
            (!call->source.line && strcasestr(name, "alloc"));
 }
 

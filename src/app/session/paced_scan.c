@@ -31,7 +31,8 @@ struct pacer {
     struct pace_reading last;
     uint64_t measuring_ns; /* the CPU time that the last reading took */
     uint64_t in_debt_ns;   /* how long the scan has rested for the budget's sake */
-    bool lacks_stacks;     /* the run ended before the traced blocks were known */
+    bool is_in_burst;
+    bool lacks_stacks; /* the run ended before the traced blocks were known */
     struct block_gathering gathering;
 };
 
@@ -114,15 +115,19 @@ static bool proceed(void *context)
     if (pace_has_spare_cpu(pacer->scan->pace))
         sched_yield();
     /* The thread's clock takes a system call, and the other does not. */
-    if (clock_now_ns() - pacer->last.time_ns >= slice_ns &&
+    if (!pacer->is_in_burst && clock_now_ns() - pacer->last.time_ns >= slice_ns &&
         clock_thread_ns() - pacer->last.own_ns >= slice_ns)
         keep_pace(pacer);
     return !scan_link_is_closed(pacer->scan->link);
 }
 
-static bool on_progress(void *pacer, const struct scan_progress *progress)
+/* A census should be of one moment, so it goes as far as a burst takes it before it rests. */
+static bool on_progress(void *context, const struct scan_progress *progress)
 {
-    (void)progress;
+    struct pacer *pacer = context;
+
+    pacer->is_in_burst = pacer->is_in_burst && !progress->is_counted &&
+                         clock_thread_ns() - pacer->last.own_ns < SCAN_BURST_NS;
     return proceed(pacer);
 }
 
@@ -177,6 +182,8 @@ static int run(struct pacer *pacer, struct scan **out)
                                                 .proceed = proceed,
                                                 .context = pacer};
 
+    pacer->is_in_burst = true;
+
     int result = scanner_run(scan->scanner, &options, found);
 
     if (result && result != -EINTR) {
@@ -207,6 +214,7 @@ int paced_scan_run(struct paced_scan *scan, struct scan **out, struct error *err
     measure(&pacer);
     if (!scan->scanner)
         result = scanner_open(scan->target.pid, scan->search, &scan->scanner, error);
+    keep_pace(&pacer);
     /* The pid may have come to stand for another program before the scanner was opened. */
     if (!result && !scan_link_begin(scan->link, scan->target.process))
         result = -ESRCH;

@@ -292,6 +292,17 @@ static void fragmentation_comes_with_the_leak_that_pins_it(void **state)
     assert_diagnosis(PROCESS({holes, cache}), CAUSE_FRAGMENTATION, 0, "keeps 23.1 MiB");
 }
 
+static void what_comes_during_a_slow_census_is_no_fragmentation(void **state)
+{
+    const struct source fast = {.size = 256, .rate = MIB, .witnesses = 1};
+    struct simulation run = simulate(PROCESS({fast}, .lag = 0.6), SECONDS, 1);
+
+    (void)state;
+    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
+    assert_int_equal(run.changes, 0);
+    simulation_free(&run);
+}
+
 static void blocks_that_are_not_written_are_said_to_be_missing_from_rss(void **state)
 {
     const struct source sparse = {.size = 64 * KIB, .rate = MIB, .witnesses = 3, .unwritten = 0.75};
@@ -449,6 +460,7 @@ int main(void)
         cmocka_unit_test(a_leak_without_a_witness_gets_a_hint_from_its_size),
         cmocka_unit_test(leaked_blocks_that_a_stale_pointer_holds_are_lost_like_the_rest),
         cmocka_unit_test(blocks_that_are_not_written_are_said_to_be_missing_from_rss),
+        cmocka_unit_test(what_comes_during_a_slow_census_is_no_fragmentation),
         cmocka_unit_test(fragmentation_comes_with_the_leak_that_pins_it),
         cmocka_unit_test(what_only_moves_or_has_a_fixed_size_is_no_growth),
         cmocka_unit_test(a_cache_that_has_filled_is_no_suspect),

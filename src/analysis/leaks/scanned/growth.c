@@ -234,13 +234,24 @@ static struct trend part_trend(const struct measuring *measuring, enum memory_pa
     return trend_of(&series);
 }
 
+/* Blocks that come after the walk has passed their place seem to be free memory, or mappings. */
+static bool part_grows(const struct measuring *measuring, enum memory_part part,
+                       const struct trend *trend)
+{
+    double doubt = part == PART_FREE || part == PART_MAPPINGS
+                       ? (double)measuring->scans.items[trend->last]->summary.census_gain
+                       : 0;
+
+    return grows_notably(measuring, trend) && trend->gain > doubt;
+}
+
 static void find_parts(struct measuring *measuring)
 {
     static const enum memory_part mapped[] = {PART_STACKS, PART_MAPPINGS, PART_FILES};
     const struct trend *memory = &measuring->setting->memory;
     struct trend unused = part_trend(measuring, PART_FREE);
 
-    if (grows_notably(measuring, &unused) && unused.gain >= GROWTH_STEP && memory->grows)
+    if (part_grows(measuring, PART_FREE, &unused) && unused.gain >= GROWTH_STEP && memory->grows)
         measuring->out->free_rate = fmin(unused.rate, memory->rate);
     if (measuring->out->places.count)
         measuring->out->metadata_rate = fmax(part_trend(measuring, PART_METADATA).rate, 0);
@@ -249,7 +260,7 @@ static void find_parts(struct measuring *measuring)
         double gain = (double)measuring->scans.items[trend.last]->summary.parts[mapped[i]] -
                       (double)measuring->scans.base->summary.parts[mapped[i]];
 
-        if (grows_notably(measuring, &trend) && (memory->grew || mapped[i] == PART_FILES))
+        if (part_grows(measuring, mapped[i], &trend) && (memory->grew || mapped[i] == PART_FILES))
             add_place(measuring,
                       (struct growing_place){.place = mapped[i],
                                              .cause = CAUSE_MAPPINGS,
