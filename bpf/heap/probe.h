@@ -126,7 +126,7 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
         handle_probe(scratch, thread, site, condition_flags(registers));
     }
 
-    if (began && !settings.has_multi_links)
+    if (began)
         count_hit(instruction_pointer(registers));
     account_overhead(scratch, thread, hit_cost(is_stepped), began);
     if (is_paced)

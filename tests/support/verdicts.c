@@ -69,7 +69,8 @@ static bool is_right(const struct verdict *verdict, const json_t *document, cons
 
         if (is_innocent(verdict, suspect) && is_firm(suspect))
             test_fail("%s: %s is a suspect. %s", verdict->name, stack_site(suspect), summary);
-        right = right && !is_innocent(verdict, suspect);
+        right = right && !is_innocent(verdict, suspect) &&
+                (!verdict->needs_stacks || stack_has_call(suspect, NULL));
     }
     for (const char *const *culprit = verdict->culprits; culprit && *culprit; culprit++)
         right = right && has_suspect(suspects, *culprit);

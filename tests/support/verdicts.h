@@ -10,6 +10,7 @@ struct verdict {
     const char *cause;           /* or several, as in "lost or retained" */
     const char *const *culprits; /* the functions that must be suspects; no other may be */
     struct trace *trace;
+    bool needs_stacks; /* it is not right yet while a suspect has none */
 
     size_t intervals; /* that have been judged */
     size_t held;      /* how many of the last were right */

@@ -158,8 +158,16 @@ static void each_kind_of_growth_gets_its_cause_its_stack_and_its_size(struct tes
     }
     child_await(verdicts[CYCLE].trace->memtrace, verdicts[CYCLE].trace->json_path, "\n", INTERVALS);
     verdicts_await(verdicts, CASE_COUNT);
+    verdicts_confirm(verdicts + AGED, CASE_COUNT - AGED);
+
+    /* How soon all stacks are known is for the benchmark. Beside six other traces it can be later.
+     */
+    verdicts[CYCLE].needs_stacks = true;
+    verdicts[CYCLE].held = 0;
+    verdicts_await(&verdicts[CYCLE], 1);
     assert_true_metrics(&verdicts[CYCLE]);
-    verdicts_confirm(verdicts, CASE_COUNT);
+    verdicts[CYCLE].needs_stacks = false;
+    verdicts_confirm(&verdicts[CYCLE], 1);
     assert_true_sizes(&verdicts[CYCLE], server);
     assert_contains(diagnosis_text(verdicts[TABLE].report, "summary"), "peer_table");
     assert_int_equal(leak_check_status(verdicts[TTL].trace, 0), 0);
