@@ -71,7 +71,7 @@ struct control {
     struct trigger_spec triggers[MAX_TRIGGERS];
     /* By slot: the latest process in which a size rule had no exact answer. */
     __u32 guessed_size_in[MAX_PROCESSES];
-    /* Without multi links: a sample of the heap probes' hits, by their place within a page, which
+    /* A sample of the heap probes' hits, by their place within a page, which
      * is the same in the file and in memory. */
     __u64 site_hits[MIN_PAGE_SIZE];
 };

@@ -67,12 +67,22 @@ static bool lacks_witnesses(const struct trend *trend, const struct found_kind *
     return witnesses_of(kind) < trend->start_witnesses + wanted;
 }
 
-static struct size_range requests_for(const struct found_kind *kind)
+static struct size_range requests_for(uint64_t smallest, uint64_t largest)
 {
-    uint64_t least = kind->smallest - MIN(MAX(kind->smallest / 4, MOST_PADDING), kind->smallest);
+    uint64_t least = smallest - MIN(MAX(smallest / 4, MOST_PADDING), smallest);
 
     return (struct size_range){(uint32_t)MIN(least, UINT32_MAX),
-                               (uint32_t)MIN(kind->largest, UINT32_MAX)};
+                               (uint32_t)MIN(largest, UINT32_MAX)};
+}
+
+bool aim_takes_every_request_for(const struct size_range *sizes, uint64_t actual)
+{
+    struct size_range requests = requests_for(actual, actual);
+
+    for (size_t i = 0; i < AIMED_RANGES; i++)
+        if (sizes[i].least <= requests.least && requests.most <= sizes[i].most)
+            return true;
+    return false;
 }
 
 /* More kinds than there are ranges share the last. */
@@ -84,7 +94,8 @@ static void choose_sizes(const struct growing_kinds *growing, const struct trace
     memset(sizes, 0, AIMED_RANGES * sizeof(*sizes));
     array_each (kind, &scanned->kinds) {
         const struct trend *trend = table_find(&growing->trends, kind->key);
-        struct size_range range = requests_for(kind), *last = &sizes[AIMED_RANGES - 1];
+        struct size_range range = requests_for(kind->smallest, kind->largest),
+                          *last = &sizes[AIMED_RANGES - 1];
 
         if (trend->rate <= LEAST_SHARE * whole_rate || !lacks_witnesses(trend, kind))
             continue;

@@ -15,3 +15,7 @@ struct growing_kinds {
 void growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
                           uint64_t time_ns, double seen_share, struct size_range *sizes);
 void growing_kinds_free(struct growing_kinds *growing);
+
+/* An aimed window sees no frees, so it knows whose a block is only if it would have seen any other
+ * of that actual size taking its address. */
+bool aim_takes_every_request_for(const struct size_range *sizes, uint64_t actual);

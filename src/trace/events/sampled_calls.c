@@ -1,6 +1,7 @@
 #include "trace/events/sampled_calls.h"
 
 #include "allocator/allocators.h"
+#include "trace/estimate/growing_kinds.h"
 #include "trace/estimate/read_blocks.h"
 #include "trace/estimate/survivor_census.h"
 
@@ -110,12 +111,19 @@ bool sampled_calls_take(struct stacks *stacks, struct traced_program *program,
         return take_sample(stacks, program, event);
 
     struct survivors *survivors = sampled_calls_survivors(program);
-    bool is_aimed = program->process->state->aim.aim;
+    const struct aim_state *aim = &program->process->state->aim;
+    bool is_aimed = aim->aim;
     if (event->header.type == EVENT_FREED) {
         if (!survivors_note_free(survivors, event->address, event->header.time, &block) || is_aimed)
             return false;
         note(program, call_of(METRIC_FREE, &block), event->temporary);
         return true;
+    }
+
+    if (is_aimed && event->size_rule != SIZE_REQUESTED &&
+        !aim_takes_every_request_for(aim->sizes, event->block.actual)) {
+        survivors_note_free(survivors, event->address, event->header.time, &block);
+        return false;
     }
 
     const struct known_stack *known = stacks_use(stacks, event->block.stack);

@@ -52,6 +52,11 @@ static void only_a_kind_that_grows_without_new_witnesses_is_aimed_at(void **stat
     }
     /* jemalloc gives 1,024 bytes for 897. */
     assert_true(aim_takes_size(sizes, 1000 * 897 / 1024));
+    /* A request for 700 bytes could take the address of a block of 768 unseen. */
+    assert_true(aim_takes_size(sizes, 768));
+    assert_false(aim_takes_every_request_for(sizes, 768));
+    assert_true(aim_takes_every_request_for(sizes, 1000));
+    assert_true(aim_takes_every_request_for(sizes, 400));
     growing_kinds_free(&growing);
 }
 
