@@ -56,8 +56,7 @@ struct scan_summary {
     /* From SCAN_CENSUS on. */
     struct block_total in_use;
     uint64_t header_bytes; /* before the blocks in use; glibc's statistics count them as in use */
-    /* The memory that it gained during the census, which can have passed for free or mapped. */
-    uint64_t census_gain;
+    uint64_t census_gain;  /* of anonymous RSS and swap, while the census was taken */
     /* From SCAN_WHOLE on. */
     struct block_total lost;
     struct block_total certainly_lost; /* the part that no doubt applies to */

@@ -42,5 +42,7 @@
 #define MOST_OF_IT 0.8
 /* A scan of a moving heap and the moment that it stands for are both right within this. */
 #define SCAN_ERROR 0.05
+/* Any part of a census can be off by what RSS gained meanwhile, and by blocks that filled holes. */
+#define CENSUS_ERROR 1.5
 /* Without scans, traced blocks are taken to explain memory's growth within this factor. */
 #define GROWTH_SLACK 1.5

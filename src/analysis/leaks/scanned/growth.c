@@ -55,9 +55,18 @@ static bool is_borne_out(const struct measuring *measuring, const struct trend *
            (memory->grows && trend->rate >= (1 - MOST_OF_IT) * memory->rate);
 }
 
+/* A slow census counts blocks that are freed behind it as well as those that come ahead of it, and
+ * takes those that come behind it for free memory or mappings. */
+double growth_census_error(const struct scan_reading *reading)
+{
+    return CENSUS_ERROR * (double)reading->summary.census_gain;
+}
+
 static bool grows_notably(const struct measuring *measuring, const struct trend *trend)
 {
-    return trend->grows && trend->gain >= LEAST_GAIN && is_borne_out(measuring, trend);
+    return trend->grows && trend->gain >= LEAST_GAIN &&
+           trend->gain > growth_census_error(measuring->scans.items[trend->last]) &&
+           is_borne_out(measuring, trend);
 }
 
 /* `gain` is that between the scans, from an amount of `base`. Its rate fills in the time before and
@@ -234,24 +243,13 @@ static struct trend part_trend(const struct measuring *measuring, enum memory_pa
     return trend_of(&series);
 }
 
-/* Blocks that come after the walk has passed their place seem to be free memory, or mappings. */
-static bool part_grows(const struct measuring *measuring, enum memory_part part,
-                       const struct trend *trend)
-{
-    double doubt = part == PART_FREE || part == PART_MAPPINGS
-                       ? (double)measuring->scans.items[trend->last]->summary.census_gain
-                       : 0;
-
-    return grows_notably(measuring, trend) && trend->gain > doubt;
-}
-
 static void find_parts(struct measuring *measuring)
 {
     static const enum memory_part mapped[] = {PART_STACKS, PART_MAPPINGS, PART_FILES};
     const struct trend *memory = &measuring->setting->memory;
     struct trend unused = part_trend(measuring, PART_FREE);
 
-    if (part_grows(measuring, PART_FREE, &unused) && unused.gain >= GROWTH_STEP && memory->grows)
+    if (grows_notably(measuring, &unused) && unused.gain >= GROWTH_STEP && memory->grows)
         measuring->out->free_rate = fmin(unused.rate, memory->rate);
     if (measuring->out->places.count)
         measuring->out->metadata_rate = fmax(part_trend(measuring, PART_METADATA).rate, 0);
@@ -260,7 +258,7 @@ static void find_parts(struct measuring *measuring)
         double gain = (double)measuring->scans.items[trend.last]->summary.parts[mapped[i]] -
                       (double)measuring->scans.base->summary.parts[mapped[i]];
 
-        if (part_grows(measuring, mapped[i], &trend) && (memory->grew || mapped[i] == PART_FILES))
+        if (grows_notably(measuring, &trend) && (memory->grew || mapped[i] == PART_FILES))
             add_place(measuring,
                       (struct growing_place){.place = mapped[i],
                                              .cause = CAUSE_MAPPINGS,

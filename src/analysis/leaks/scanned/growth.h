@@ -49,5 +49,7 @@ struct growth_setting growth_setting_of(const struct aggregator *aggregator,
 /* It holds until the history changes. */
 void growth_measure(const struct growth_setting *setting, struct scanned_growth *out);
 void growth_free(struct scanned_growth *growth);
+/* By how much any amount but that of lost blocks can be off in a scan. */
+double growth_census_error(const struct scan_reading *reading);
 /* The most that blocks in use can have gained since the last scan. */
 double growth_room(const struct growth_setting *setting, const struct scan_reading *last);
