@@ -151,12 +151,12 @@ static bool is_confirmed(struct merging *merging, struct profile_entry *entry,
 {
     struct suspicion *suspicion = &entry->suspicion;
     double seconds = merging->growth.last->seconds - merging->growth.first->seconds;
+    double all_gain =
+        merging->growth.blocks_rate * seconds - growth_census_error(merging->growth.last);
     bool has_replaced = blocks->gain >= LEAST_GAIN && blocks->lost <= blocks->bytes / 2 &&
-                        merging->growth.blocks_rate < blocks->gain / seconds / 2;
-    bool is_blurred = blocks->lost <= blocks->bytes / 2 &&
-                      blocks->gain <= growth_census_error(merging->growth.last);
+                        all_gain < blocks->gain / 2;
 
-    if (suspicion->estimate && (has_replaced || is_blurred || blocks->growing > blocks->bytes / 2))
+    if (suspicion->estimate && (has_replaced || blocks->growing > blocks->bytes / 2))
         return false;
     if (blocks->gain <= 0 || blocks->gain < suspicion->range.low * seconds / 2 ||
         (suspicion->estimate && merging->verdict->seconds >= SETTLED_SECONDS &&
