@@ -102,9 +102,12 @@ static void print_weight(FILE *out, const struct profile *profile,
         fputs("; ", out);
     }
     fprintf(
-        out, "about %s, from %s seen",
-        words_share_range(share, quantity_share_range(entry->amount, profile->total, share)).text,
-        words_count(entry->amount.samples, "block").text);
+        out, "about %s, ",
+        words_share_range(share, quantity_share_range(entry->amount, profile->total, share)).text);
+    if (entry->stack->id >= FIRST_SCAN_STACK)
+        fputs("from scans", out);
+    else
+        fprintf(out, "from %s seen", words_count(entry->amount.samples, "block").text);
 }
 
 /* For an entry or the total of a view of a scan. */

@@ -15,7 +15,7 @@
 /* Each request that is served in a window is slow. At the other aim those come near to one in a
  * hundred, and would set the 99th percentile. */
 #define AIM_FOR_SERVERS 0.55
-/* Beside an idle target on a full machine, scans then take at most 4% of a CPU. */
+/* Beside an idle target on a full machine, scans then take at most 8% of a CPU. */
 #define LEAST_DEMAND 0.1
 
 struct budget budget_new(double share)
@@ -71,6 +71,13 @@ uint64_t budget_window_allowance(uint64_t fixed_cost_ns, double stalled_threads)
     double threads = fmin(fmax(stalled_threads, 1), MOST_STALLED_THREADS);
 
     return (uint64_t)fmax((double)fixed_cost_ns, LEAST_ALLOWANCE_NS * threads);
+}
+
+uint64_t budget_longer_allowance(uint64_t allowance_ns, uint64_t *random)
+{
+    double most = fmax(MOST_STALLED_THREADS * LEAST_ALLOWANCE_NS / (double)allowance_ns, 1);
+
+    return (uint64_t)((double)allowance_ns * pow(most, random_unit(random)));
 }
 
 /* The jitter keeps windows from falling into step with a periodic target. What a short pause leaves

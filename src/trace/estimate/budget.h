@@ -23,8 +23,8 @@ static inline bool budget_can_rise(double share)
 #define BUDGET_BURST_NS (50 * NS_PER_MS)
 
 #define LEAST_CAPACITY 0.02
-/* Only windows name the stack of a leak, and they need most of the budget to do that soon. */
-#define SHARE_FOR_SCANS 0.25
+/* Scans give the cause and the size, and windows the stack. Neither is of much use alone. */
+#define SHARE_FOR_SCANS 0.5
 /* A target whose threads come onto a CPU more often than this is taken for a server. */
 #define SERVER_SWITCHES_A_SECOND 2000
 
@@ -48,5 +48,8 @@ double budget_aim(double budget, bool samples_cpu, bool server);
 /* How much the next window may stall the target, given what opening and closing one costs, and how
  * many threads the last one stalled at a time. */
 uint64_t budget_window_allowance(uint64_t fixed_cost_ns, double stalled_threads);
+/* A random allowance from the usual one up to the most that threads could earn. A short window that
+ * opens between two requests sees only the start of the next, and never what comes late in it. */
+uint64_t budget_longer_allowance(uint64_t allowance_ns, uint64_t *random);
 /* A random wait that on average pays off the debt. `threads` is the capacity. */
 uint64_t budget_pause(struct budget *budget, double threads, uint64_t *random);

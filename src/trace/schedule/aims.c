@@ -22,14 +22,19 @@ void aims_set(struct traced_process *process, const struct size_range *sizes)
     memcpy(aims->sizes, sizes, sizeof(aims->sizes));
 }
 
+bool aims_lack_witnesses(const struct traced_process *process)
+{
+    return process->aims.program == process->program && process->aims.sizes->most;
+}
+
 static enum window_aim next_aim(struct traced_process *process)
 {
     struct aims *aims = &process->aims;
 
     /* The sizes of a pool's blocks are not those of its slabs. The windows of a quiet process
      * already see most of its calls. */
-    if (aims->program != process->program || !aims->sizes->most ||
-        process->context->options.allocator.list.count || process->auto_mode.quiet_since_ns)
+    if (!aims_lack_witnesses(process) || process->context->options.allocator.list.count ||
+        process->auto_mode.quiet_since_ns)
         return AIM_NONE;
     /* Rates are vague until a counter has been compared with two windows. */
     if (process->totals.windows < 2)

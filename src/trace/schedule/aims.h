@@ -11,3 +11,5 @@ void aims_set(struct traced_process *process, const struct size_range *sizes);
 void aims_choose(struct traced_process *process);
 /* Once that window has closed, admits its blocks unless it has failed. */
 void aims_finish(struct traced_process *process);
+/* Whether scans have found growth whose stack is not known. */
+bool aims_lack_witnesses(const struct traced_process *process);

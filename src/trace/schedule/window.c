@@ -62,8 +62,11 @@ void window_open(struct windows *windows, struct traced_process *process)
 {
     struct process_state *state = process->state;
     struct window *window = &process->window;
+    uint64_t allowance_ns = window_allowance(process);
     struct error error;
 
+    if (aims_lack_witnesses(process))
+        allowance_ns = budget_longer_allowance(allowance_ns, &process->context->random);
     window->cost_at_open_ns = process->totals.cost_ns;
     window->owes_fixed_cost = true;
     if (!state->aim.aim)
@@ -71,7 +74,7 @@ void window_open(struct windows *windows, struct traced_process *process)
     /* The target is slow until we have answered its alarm. */
     windows->open++;
     context_boost_priority(process->context, 1);
-    overhead_set_limit(process, window_allowance(process));
+    overhead_set_limit(process, allowance_ns);
     int result = heap_probes_attach(process, &error);
     if (result && result != -ESRCH && !window->failed &&
         !process->context->options.sampling.whole_machine)
@@ -79,7 +82,7 @@ void window_open(struct windows *windows, struct traced_process *process)
     window->failed = result || links_obstacle(process, LINKS_HEAP);
 
     window->is_open = window->is_full = true;
-    window->allowance_ns = window_allowance(process);
+    window->allowance_ns = allowance_ns;
     window->spent_at_open_ns = __atomic_load_n(&state->spent_ns, __ATOMIC_RELAXED);
     window->descendants_at_open_ns = state->descendants_ns;
     window->opened_ns = windows->opened_ns = clock_now_ns();

@@ -127,6 +127,22 @@ static void a_window_may_stall_each_of_up_to_four_threads_alike(void **state)
     assert_int_equal(budget_window_allowance(30 * NS_PER_MS, 2), 30 * NS_PER_MS);
 }
 
+static void a_longer_window_is_seldom_the_longest_and_never_more(void **state)
+{
+    uint64_t random = 1;
+    unsigned doubled = 0;
+
+    (void)state;
+    for (int i = 0; i < 1000; i++) {
+        uint64_t allowance = budget_longer_allowance(5 * NS_PER_MS, &random);
+
+        assert_in_range(allowance, 5 * NS_PER_MS, 20 * NS_PER_MS);
+        doubled += allowance >= 10 * NS_PER_MS;
+    }
+    assert_in_range(doubled, 450, 550);
+    assert_int_equal(budget_longer_allowance(30 * NS_PER_MS, &random), 30 * NS_PER_MS);
+}
+
 static void our_time_counts_while_the_target_wants_a_cpu(void **state)
 {
     (void)state;
@@ -152,6 +168,7 @@ int main(void)
         cmocka_unit_test(the_share_is_held_and_used_in_each_phase_of_a_changing_load),
         cmocka_unit_test(the_share_is_held_when_attaching_is_slow),
         cmocka_unit_test(an_idle_hour_buys_no_run_of_windows),
+        cmocka_unit_test(a_longer_window_is_seldom_the_longest_and_never_more),
         cmocka_unit_test(our_time_counts_while_the_target_wants_a_cpu),
         cmocka_unit_test(our_time_counts_twice_where_the_target_fills_every_cpu),
         cmocka_unit_test(pauses_fall_evenly_over_a_periodic_targets_phases),

@@ -287,6 +287,20 @@ static const struct scan_reading *leave_out_clean_up(struct scan_list *scans, bo
     return final;
 }
 
+/* One slow census after quick ones would only blur what those have shown. */
+static void leave_out_slow_census(struct scan_list *scans)
+{
+    if (scans->count <= FEWEST_RISES)
+        return;
+
+    const struct scan_summary *last = &scans->items[scans->count - 1]->summary;
+    double gain =
+        memory_resident(&last->memory) - memory_resident(&scans->items[0]->summary.memory);
+
+    scans->count -= (double)last->census_gain > fmax(NOTABLE_SHARE * gain, LEAST_GAIN) &&
+                    last->census_gain > 2 * scans->items[scans->count - 2]->summary.census_gain;
+}
+
 /* A place was freed if most of what its label had gained is gone from the final scan. */
 static void find_freed(struct scanned_growth *growth, const struct scan_reading *final)
 {
@@ -325,6 +339,7 @@ void growth_measure(const struct growth_setting *setting, struct scanned_growth 
     struct scan_list *scans = &measuring.scans;
 
     const struct scan_reading *final = leave_out_clean_up(scans, setting->has_ended);
+    leave_out_slow_census(scans);
     *out = (struct scanned_growth){.last = scans->count ? scans->items[scans->count - 1] : NULL};
     out->aggregator = setting->aggregator;
     out->first = scans->base;
