@@ -209,7 +209,9 @@ static void many_mappings_are_not_read_at_every_cut(struct test *test)
     target_await(target);
 
     size_t size = strlen(file_read(test, test_format(test, "/proc/%d/maps", target->pid)));
-    struct trace *trace = modal_attach(test, target, WORDS("--heap", "windowed", QUICKLY));
+    /* Each scan reads them too, as often as spare CPU time allows. */
+    struct trace *trace =
+        modal_attach(test, target, WORDS("--heap", "windowed", "--scan", "off", QUICKLY));
     trace_await_site(trace, "kept");
     trace_await_intervals(trace, 2);
 
