@@ -60,13 +60,6 @@ static struct trend advance(const struct trend *known, const struct found_kind *
     return trend;
 }
 
-static bool lacks_witnesses(const struct trend *trend, const struct found_kind *kind)
-{
-    uint64_t wanted = MIN(WANTED_WITNESSES, (kind->total.blocks - trend->start.blocks) / 2);
-
-    return witnesses_of(kind) < trend->start_witnesses + wanted;
-}
-
 static struct size_range requests_for(uint64_t smallest, uint64_t largest)
 {
     uint64_t least = smallest - MIN(MAX(smallest / 4, MOST_PADDING), smallest);
@@ -85,25 +78,54 @@ bool aim_takes_every_request_for(const struct size_range *sizes, uint64_t actual
     return false;
 }
 
-/* More kinds than there are ranges share the last. */
+/* What one kind has gained since it last fell back, or several together. */
+struct rise {
+    double rate;
+    uint64_t blocks;
+    uint64_t witnesses;
+    struct size_range requests;
+};
+
+static struct size_range range_around(struct size_range one, struct size_range other)
+{
+    return one.most ? (struct size_range){MIN(one.least, other.least), MAX(one.most, other.most)}
+                    : other;
+}
+
+/* More rises than there are ranges share the last. */
+static void aim_if_unwitnessed(struct rise rise, double whole_rate, struct size_range *sizes)
+{
+    struct size_range *range = sizes;
+
+    if (rise.rate <= LEAST_SHARE * whole_rate ||
+        rise.witnesses >= MIN(WANTED_WITNESSES, rise.blocks / 2))
+        return;
+    while (range->most && range + 1 < sizes + AIMED_RANGES)
+        range++;
+    *range = range_around(*range, rise.requests);
+}
+
+/* A stack whose sizes vary grows in many lesser kinds, so those count as one. */
 static void choose_sizes(const struct growing_kinds *growing, const struct traced_blocks *scanned,
                          double whole_rate, struct size_range *sizes)
 {
-    size_t count = 0;
+    struct rise lesser = {0};
 
     memset(sizes, 0, AIMED_RANGES * sizeof(*sizes));
     array_each (kind, &scanned->kinds) {
         const struct trend *trend = table_find(&growing->trends, kind->key);
-        struct size_range range = requests_for(kind->smallest, kind->largest),
-                          *last = &sizes[AIMED_RANGES - 1];
+        struct rise rise = {trend->rate, kind->total.blocks - trend->start.blocks,
+                            witnesses_of(kind) - MIN(trend->start_witnesses, witnesses_of(kind)),
+                            requests_for(kind->smallest, kind->largest)};
 
-        if (trend->rate <= LEAST_SHARE * whole_rate || !lacks_witnesses(trend, kind))
-            continue;
-        if (count < AIMED_RANGES)
-            sizes[count++] = range;
-        else
-            *last = (struct size_range){MIN(last->least, range.least), MAX(last->most, range.most)};
+        if (rise.rate > LEAST_SHARE * whole_rate)
+            aim_if_unwitnessed(rise, whole_rate, sizes);
+        else if (rise.rate > 0)
+            lesser = (struct rise){lesser.rate + rise.rate, lesser.blocks + rise.blocks,
+                                   lesser.witnesses + rise.witnesses,
+                                   range_around(lesser.requests, rise.requests)};
     }
+    aim_if_unwitnessed(lesser, whole_rate, sizes);
 }
 
 void growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,

@@ -60,6 +60,24 @@ static void only_a_kind_that_grows_without_new_witnesses_is_aimed_at(void **stat
     growing_kinds_free(&growing);
 }
 
+static void many_lesser_kinds_are_aimed_at_until_they_have_witnesses_together(void **state)
+{
+    (void)state;
+    for (uint64_t seen = 0; seen < 2; seen++) {
+        struct series kinds[20];
+        struct growing_kinds growing = {0};
+        struct size_range sizes[AIMED_RANGES];
+
+        for (size_t i = 0; i < COUNT_OF(kinds); i++)
+            kinds[i] = (struct series){
+                1000 + 16 * i, true, {10, 20, 30, 40, 50, 60}, {[SCANS - 1] = i % 3 ? 0 : seen}};
+        follow(&growing, kinds, COUNT_OF(kinds), sizes);
+        for (size_t i = 0; i < COUNT_OF(kinds); i++)
+            assert_int_equal(aim_takes_every_request_for(sizes, kinds[i].size), !seen);
+        growing_kinds_free(&growing);
+    }
+}
+
 static void blocks_that_pass_to_another_holder_are_no_growth(void **state)
 {
     static const struct series kinds[] = {{64, false, {100, 200, 300, 400, 500, 600}, {0}},
@@ -77,6 +95,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_kind_that_grows_without_new_witnesses_is_aimed_at),
+        cmocka_unit_test(many_lesser_kinds_are_aimed_at_until_they_have_witnesses_together),
         cmocka_unit_test(blocks_that_pass_to_another_holder_are_no_growth),
     };
 
