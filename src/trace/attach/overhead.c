@@ -129,6 +129,16 @@ uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns
     return budget_own_cost((uint64_t)contended_ns, running, process->context->cpus);
 }
 
+/* A server's budget is narrowed so that windows slow few of its requests. Other costs do not do
+ * that, so they count as they would against the usual budget. */
+double overhead_beside_windows(const struct traced_process *process, uint64_t cost_ns)
+{
+    const struct capture_options *options = &process->context->options;
+    double usual = budget_aim(options->budget, options->sampling.cpu != CPU_OFF, false);
+
+    return (double)cost_ns * fmin(process->overhead.budget.share / usual, 1);
+}
+
 void overhead_account(struct traced_process *process, uint64_t own_ns)
 {
     struct overhead *overhead = &process->overhead;
@@ -137,7 +147,8 @@ void overhead_account(struct traced_process *process, uint64_t own_ns)
     overhead_measure_load(process, now);
 
     uint64_t work = (uint64_t)((double)(now - overhead->accounted_ns) * overhead->load.capacity);
-    budget_spend(&overhead->budget, cost);
+    budget_spend(&overhead->budget,
+                 cost - own_ns + (uint64_t)overhead_beside_windows(process, own_ns));
     budget_earn(&overhead->budget, work);
     process->totals.cost_ns += cost;
     process->totals.work_ns += work;

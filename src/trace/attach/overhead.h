@@ -16,6 +16,8 @@ bool overhead_switches_often(const struct traced_process *process);
 uint64_t overhead_take_cost(struct traced_process *process);
 /* What the process loses to this much of our own CPU time. */
 uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns);
+/* What its budget is charged for a cost that is not the probes'. */
+double overhead_beside_windows(const struct traced_process *process, uint64_t cost_ns);
 /* Charges the probes' cost and `own_ns` to its budget and its totals, and credits the work that it
  * has done. */
 void overhead_account(struct traced_process *process, uint64_t own_ns);

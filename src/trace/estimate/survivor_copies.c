@@ -53,7 +53,7 @@ double survivors_seen_share(const struct survivors *survivors)
 {
     double seen = survivors->seen_allocations + survivors->aimed_allocations;
 
-    return seen / fmax(fmax(survivors->all_allocations, seen), 1);
+    return seen / fmax(fmax(survivors->all_allocations + survivors->later_allocations, seen), 1);
 }
 
 /* A block of a size that windows were aimed at had two ways to be seen, and its weight is the same

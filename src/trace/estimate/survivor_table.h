@@ -79,6 +79,7 @@ struct survivors {
     double unseen_calls; /* that those stand for besides */
     double all_allocations;
     double seen_allocations;
+    double later_allocations; /* that there will have been since the last of them */
     double aimed_allocations; /* of any size, that passed through windows aimed at sizes */
 };
 

@@ -395,6 +395,7 @@ static void admit(struct survivors *survivors, struct sample_weight weight)
 void survivors_admit(struct survivors *survivors, struct sample_weight weight)
 {
     survivors->windows++;
+    survivors->later_allocations = 0;
     survivors->seen_calls += (double)survivors->calls;
     survivors->unseen_calls += (double)survivors->calls * (weight.likely - 1);
     survivors->seen_allocations += (double)survivors->allocations;
@@ -402,8 +403,9 @@ void survivors_admit(struct survivors *survivors, struct sample_weight weight)
     admit(survivors, weight);
 }
 
-void survivors_admit_aimed(struct survivors *survivors, double weight, uint64_t calls)
+void survivors_admit_aimed(struct survivors *survivors, double weight, uint64_t calls, double later)
 {
+    survivors->later_allocations = later * survivors->all_allocations;
     survivors->aimed_allocations += (double)calls;
     admit(survivors, (struct sample_weight){weight, weight, weight});
 }

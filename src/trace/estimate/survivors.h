@@ -31,8 +31,10 @@ void survivors_fingerprint(struct survivors *survivors);
 uint64_t survivors_fingerprint_early(struct survivors *survivors, uint64_t now);
 /* Frees go unseen from here on: the sample becomes survivors. */
 void survivors_admit(struct survivors *survivors, struct sample_weight weight);
-/* The same for an aimed window. One that was aimed at sizes has seen `calls` of any size. */
-void survivors_admit_aimed(struct survivors *survivors, double weight, uint64_t calls);
+/* The same for an aimed window. One that was aimed at sizes has seen `calls` of any size. `later`
+ * is the time since the other windows, as a multiple of that which they stand for. */
+void survivors_admit_aimed(struct survivors *survivors, double weight, uint64_t calls,
+                           double later);
 /* In place of those, if some frees may have gone unseen. */
 void survivors_discard_window(struct survivors *survivors);
 /* Adds a block that is known to be live. Its first check takes its fingerprint. */

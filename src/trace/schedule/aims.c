@@ -1,6 +1,7 @@
 #include "trace/schedule/aims.h"
 
 #include "trace/kernel/site_list.h"
+#include "trace/schedule/window.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -79,6 +80,15 @@ static uint64_t find_busy_entries(struct aims *aims, const struct aim_state *sta
     return calls;
 }
 
+static double time_since_covered(const struct traced_process *process, uint64_t now)
+{
+    uint64_t covered_ns = window_covered_until_ns(process);
+
+    return covered_ns > process->mode_began_ns
+               ? (double)(now - covered_ns) / (double)(covered_ns - process->mode_began_ns)
+               : 0;
+}
+
 void aims_finish(struct traced_process *process)
 {
     struct aim_state *state = &process->state->aim;
@@ -98,5 +108,5 @@ void aims_finish(struct traced_process *process)
     if (program && program->survivors && process->window.failed)
         survivors_discard_window(program->survivors);
     else if (program && program->survivors)
-        survivors_admit_aimed(program->survivors, weight, calls);
+        survivors_admit_aimed(program->survivors, weight, calls, time_since_covered(process, now));
 }

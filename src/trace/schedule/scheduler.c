@@ -105,7 +105,11 @@ void scheduler_charge_scan(struct scheduler *scheduler, struct traced_program *p
 {
     struct budget *shared = scheduler->policy ? scheduler->policy->budget : NULL;
 
-    (shared ? shared : &program->process->overhead.budget)->owed_ns += (double)cost_ns;
+    if (shared)
+        shared->owed_ns += (double)cost_ns;
+    else
+        program->process->overhead.budget.owed_ns +=
+            overhead_beside_windows(program->process, cost_ns);
     program->scan_cost_ns += cost_ns;
 }
 

@@ -61,7 +61,8 @@ void window_scale_restart(struct traced_process *process)
     if (!process->is_named)
         return;
     begin_search(process);
-    scale->lent_ns = overhead_own_cost(process, clock_thread_ns() - began_ns);
+    scale->lent_ns = (uint64_t)overhead_beside_windows(
+        process, overhead_own_cost(process, clock_thread_ns() - began_ns));
     process->overhead.budget.credit_ns += (double)scale->lent_ns;
 }
 

@@ -224,7 +224,7 @@ static void close_window(struct heap *heap, double weight)
 {
     survivors_fingerprint(heap->survivors);
     if (heap->is_aimed)
-        survivors_admit_aimed(heap->survivors, 1, WINDOW_STEPS);
+        survivors_admit_aimed(heap->survivors, 1, WINDOW_STEPS, 0);
     else
         survivors_admit(heap->survivors, (struct sample_weight){weight, weight, weight});
     survivors_check(heap->survivors, heap->now, 1024);
@@ -425,12 +425,27 @@ static void thinning_bounds_the_table_and_keeps_each_stacks_total(void **state)
     assert_int_equal(outcome.blocks[LEAK], MANY / EVERY);
 }
 
+static void the_share_that_is_seen_allows_for_the_time_since_the_last_plain_window(void **state)
+{
+    struct heap *heap = heap_new(DISTINCT, 1);
+
+    (void)state;
+    heap->in_window = true;
+    for (int i = 0; i < 10; i++)
+        leak(heap);
+    survivors_admit(heap->survivors, (struct sample_weight){100, 100, 100});
+    survivors_admit_aimed(heap->survivors, 1, 90, 9);
+    assert_float_equal(survivors_seen_share(heap->survivors), 0.01, 1e-6);
+    conclude(heap);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_survives_and_churn_and_a_cache_do_not),
         cmocka_unit_test(a_leak_has_witnesses_and_no_other_stack_has_any_in_its_blocks),
         cmocka_unit_test(aimed_windows_add_witnesses_and_leave_their_total_weight),
+        cmocka_unit_test(the_share_that_is_seen_allows_for_the_time_since_the_last_plain_window),
         cmocka_unit_test(blocks_that_exact_tracing_has_left_are_witnesses_at_once),
         cmocka_unit_test(a_node_survives_being_linked_into_a_list),
         cmocka_unit_test(a_block_reused_with_the_same_contents_is_no_survivor),
