@@ -1,7 +1,6 @@
 #include "trace/schedule/aims.h"
 
 #include "trace/kernel/site_list.h"
-#include "trace/schedule/window.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -80,16 +79,7 @@ static uint64_t find_busy_entries(struct aims *aims, const struct aim_state *sta
     return calls;
 }
 
-static double time_since_covered(const struct traced_process *process, uint64_t now)
-{
-    uint64_t covered_ns = window_covered_until_ns(process);
-
-    return covered_ns > process->mode_began_ns
-               ? (double)(now - covered_ns) / (double)(covered_ns - process->mode_began_ns)
-               : 0;
-}
-
-void aims_finish(struct traced_process *process)
+void aims_finish(struct traced_process *process, double later)
 {
     struct aim_state *state = &process->state->aim;
     struct aims *aims = &process->aims;
@@ -108,5 +98,5 @@ void aims_finish(struct traced_process *process)
     if (program && program->survivors && process->window.failed)
         survivors_discard_window(program->survivors);
     else if (program && program->survivors)
-        survivors_admit_aimed(program->survivors, weight, calls, time_since_covered(process, now));
+        survivors_admit_aimed(program->survivors, weight, calls, later);
 }

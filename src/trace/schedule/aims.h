@@ -9,7 +9,8 @@
 void aims_set(struct traced_process *process, const struct size_range *sizes);
 /* Decides what its next window is aimed at, before that opens. */
 void aims_choose(struct traced_process *process);
-/* Once that window has closed, admits its blocks unless it has failed. */
-void aims_finish(struct traced_process *process);
+/* Once that window has closed, admits its blocks unless it has failed. `later` is as for
+ * `survivors_admit_aimed`. */
+void aims_finish(struct traced_process *process, double later);
 /* Whether scans have found growth whose stack is not known. */
 bool aims_lack_witnesses(const struct traced_process *process);

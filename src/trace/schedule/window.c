@@ -172,6 +172,16 @@ static void await_removal(const struct traced_process *process)
         usleep(REMOVAL_STEP_US);
 }
 
+/* As a multiple of the time that its windows stand for. */
+static double time_since_covered(const struct traced_process *process, uint64_t now)
+{
+    uint64_t covered_ns = window_covered_until_ns(process);
+
+    return covered_ns > process->mode_began_ns
+               ? (double)(now - covered_ns) / (double)(covered_ns - process->mode_began_ns)
+               : 0;
+}
+
 double window_close(struct windows *windows, struct traced_process *process)
 {
     struct process_state *state = process->state;
@@ -204,7 +214,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     overhead_measure_load(process, clock_now_ns());
     if (state->aim.aim) {
         window_scale_pass_over(process, window->stall_ns);
-        aims_finish(process);
+        aims_finish(process, time_since_covered(process, clock_now_ns()));
         return INFINITY;
     }
     uint64_t end =
