@@ -30,7 +30,8 @@ struct source {
     double drift;     /* the standard deviation of each size's random steps, in blocks a scan */
     bool is_fleeting; /* every other scan finds none of its witnesses */
     enum witness_kind kind;
-    uint32_t stray; /* a stack that has one false witness among its largest blocks, or 0 */
+    uint32_t stray;  /* a stack that has false witnesses among its largest blocks, or 0 */
+    uint32_t strays; /* how many */
 };
 
 struct simulated_process {
@@ -114,8 +115,8 @@ static inline void add_blocks(struct simulation *simulation, uint32_t index, dou
                 sum.holder,   sum.is_lost, seen,      (uint64_t)((double)seen * weight_of(source))};
         if (source->stray && i + 1 == sizes)
             *array_add(&scan->witnesses) = (struct scan_witness){
-                WITNESS_BLOCK, PART_IN_USE, source->stray,        sum.label, sum.holder,
-                sum.is_lost,   1,           (uint64_t)(200 * KIB)};
+                WITNESS_BLOCK, PART_IN_USE, source->stray,  sum.label,
+                sum.holder,    sum.is_lost, source->strays, (uint64_t)(200 * KIB)};
     }
     scan->summary.certainly_lost = scan->summary.lost;
 }

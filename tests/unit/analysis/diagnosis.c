@@ -160,14 +160,15 @@ static void a_stack_whose_addresses_a_leak_takes_over_is_no_suspect(void **state
     simulation_free(&run);
 }
 
-static void one_witness_of_a_busy_stack_gives_way_to_a_stack_that_makes_such_blocks(void **state)
+static void two_witnesses_of_a_busy_stack_give_way_to_one_that_makes_such_blocks(void **state)
 {
     const struct source table = {.holder = "table",
                                  .size = 32,
                                  .sizes = 12,
                                  .rate = 300 * KIB,
                                  .witnesses = 0.5,
-                                 .stray = 2};
+                                 .stray = 2,
+                                 .strays = 2};
     const struct source busy = {.size = 208, .churn = 90 * MIB};
 
     (void)state;
@@ -180,15 +181,19 @@ static void one_witness_of_a_busy_stack_gives_way_to_a_stack_that_makes_such_blo
     }
 }
 
-static void one_lost_block_does_not_accuse_a_cache(void **state)
+static void one_lost_block_accuses_neither_a_cache_nor_a_busy_stack(void **state)
 {
-    const struct source unseen = {.size = 256, .rate = 45 * KIB, .stray = 2};
-    struct simulation run = simulate(PROCESS({unseen, cache}), SECONDS, 1);
+    const struct source unseen = {.size = 256, .rate = 45 * KIB, .stray = 2, .strays = 1};
+    const struct source innocents[] = {cache, {.size = 256, .churn = 90 * MIB}};
 
     (void)state;
-    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
-    assert_null(entry_of(&run.leaks, 2));
-    simulation_free(&run);
+    for (size_t i = 0; i < COUNT_OF(innocents); i++) {
+        struct simulation run = simulate(PROCESS({unseen, innocents[i]}), SECONDS, 1);
+
+        assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
+        assert_null(entry_of(&run.leaks, 2));
+        simulation_free(&run);
+    }
 }
 
 static void small_blocks_without_a_stack_are_in_the_live_heap(void **state)
@@ -451,8 +456,8 @@ int main(void)
         cmocka_unit_test(a_second_leak_is_named_too),
         cmocka_unit_test(blocks_without_a_witness_are_not_given_to_another_stack),
         cmocka_unit_test(a_stack_whose_addresses_a_leak_takes_over_is_no_suspect),
-        cmocka_unit_test(one_witness_of_a_busy_stack_gives_way_to_a_stack_that_makes_such_blocks),
-        cmocka_unit_test(one_lost_block_does_not_accuse_a_cache),
+        cmocka_unit_test(two_witnesses_of_a_busy_stack_give_way_to_one_that_makes_such_blocks),
+        cmocka_unit_test(one_lost_block_accuses_neither_a_cache_nor_a_busy_stack),
         cmocka_unit_test(small_blocks_without_a_stack_are_in_the_live_heap),
         cmocka_unit_test(a_share_that_rests_on_few_witnesses_has_a_range_that_holds_the_truth),
         cmocka_unit_test(a_cache_in_the_same_kind_gives_way_to_what_lasts),

@@ -1,4 +1,5 @@
 #include "analysis/leaks/scanned/credibility.h"
+#include "analysis/leaks/scanned/kinds.h"
 #include "analysis/leaks/thresholds.h"
 
 /* Of one stack's blocks. The counts are of witnesses. */
@@ -116,7 +117,7 @@ bool stack_is_beyond_doubt(const struct table *standings, uint32_t stack)
 }
 
 bool witness_is_credible(const struct table *standings, const struct scanned_witness *witness,
-                         bool is_lost)
+                         const struct scanned_kind *kind)
 {
     const struct standing *own = table_find(standings, witness->origin);
 
@@ -124,8 +125,11 @@ bool witness_is_credible(const struct table *standings, const struct scanned_wit
         return true;
     if (witness->kind == WITNESS_ADDRESS && own->churns)
         return false;
+    /* A window ends with some blocks of a busy stack in use, and one can resemble its successor. */
+    if (kind && !kind_is_large(kind) && own->churns && own->count <= 1)
+        return false;
     /* A cache's entry can seem to be lost, once a leak has taken its address. */
-    if (is_lost && own->lost < FEWEST_RISES && own->count > 2 * own->lost)
+    if (kind && kind->root == ROOT_LOST && own->lost < FEWEST_RISES && own->count > 2 * own->lost)
         return false;
     return is_beyond_doubt(own) || own->outnumbered < own->count / 2;
 }

@@ -9,5 +9,6 @@
 struct table standings_of(const struct scanned_growth *growth);
 /* Whether it has so many witnesses that last, or frees so little, that they are no coincidence. */
 bool stack_is_beyond_doubt(const struct table *standings, uint32_t stack);
+/* `kind` is the witness's in the last scan, or NULL. */
 bool witness_is_credible(const struct table *standings, const struct scanned_witness *witness,
-                         bool is_lost);
+                         const struct scanned_kind *kind);

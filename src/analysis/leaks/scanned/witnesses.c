@@ -34,11 +34,10 @@ struct witness_pool witnesses_in(const struct witness_finder *finder,
 {
     struct witness_run now = witnesses_at(finder->growth->last, place->place);
     struct witness_run earlier = witnesses_at(finder->growth->earlier, place->place);
-    bool is_lost = place->kind && place->kind->root == ROOT_LOST;
     struct witness_pool gained = {.kind = kind}, all = {.kind = kind};
 
     array_each (witness, &now) {
-        if (witness->kind != kind || !witness_is_credible(&finder->standings, witness, is_lost))
+        if (witness->kind != kind || !witness_is_credible(&finder->standings, witness, place->kind))
             continue;
         pool_add(&gained, gain_of(witness, earlier));
         pool_add(&all, gain_of(witness, (struct witness_run){0}));
@@ -162,7 +161,7 @@ static struct witness_pool lost_witnesses(const struct witness_finder *finder,
 
     array_each (witness, &run)
         if (witness->kind == WITNESS_BLOCK &&
-            witness_is_credible(&finder->standings, witness, false))
+            witness_is_credible(&finder->standings, witness, NULL))
             pool_add(&pool, gain_of(witness, (struct witness_run){0}));
     return pool;
 }
