@@ -27,6 +27,7 @@ SHARED_ARRAY(sent_stacks, struct sent_set, SENT_SETS);
 MAP(unwind_rows, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_row, MAX_UNWIND_ROWS, 0);
 HASH(slot_of_pid, __u32, __u32, MAX_PROCESSES);
 HASH(mapping_chunks, __u64, struct mapping_chunk, 1 << 15);
+HASH(runtime_layouts, __u32, struct runtime_layout, MAX_PROCESSES);
 HASH(unwind_pages, __u64, struct unwind_page, SET_BY_LOADER);
 HASH(blocks, struct block_key, struct block, SET_BY_LOADER);
 HASH(counters, struct counter_key, struct counter, SET_BY_LOADER);

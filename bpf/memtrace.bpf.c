@@ -277,7 +277,7 @@ int process_exec(__u64 *arguments)
     struct scratch *scratch = scratch_claim(slot, process);
     forget_thread(scratch, process, old_thread);
     process->id = new_process_id();
-    process->live = process->passed_threshold = 0;
+    process->live = process->passed_threshold = process->runtimes = 0;
     __builtin_memset(process->checked_sites, 0, sizeof(process->checked_sites));
     process->heap = process->heap_after_exec;
     __sync_fetch_and_add(&process->changes, 1);

@@ -72,8 +72,9 @@ static __always_inline bool has_arrived_from_call(const struct scratch *scratch)
     if (walk->registers[REGISTER_SP] != scratch->open_sp + CALL_PUSH_BYTES ||
         (walk->ip != scratch->open_return && walk->ip != current_trampoline()))
         return false;
-    return !walk->depth || can_be_in_call(open_call_at(scratch->thread, scratch->open_depth),
-                                          walk->frames[(walk->depth - 1) % MAX_FRAMES]);
+    return walk->depth == walk->first_native ||
+           can_be_in_call(open_call_at(scratch->thread, scratch->open_depth),
+                          walk->frames[(walk->depth - 1) % MAX_FRAMES]);
 }
 
 /* Takes the call at this depth to be the innermost, until a walk shows otherwise. */

@@ -110,6 +110,7 @@ __noinline int add_process(__u32 pid, __u32 parent_slot)
 
         process->id = new_process_id();
         process->attached_thread = pid;
+        process->runtimes = parent ? parent->runtimes : 0;
         process->paused = parent && parent->paused;
         process->probed_code_of = parent && parent->probed_code_of ? PROBED_CODE_UNKNOWN : 0;
         result = insert(&slot_of_pid, &pid, &slot);

@@ -84,9 +84,11 @@ static __always_inline void note_sleeper(struct scratch *scratch, struct task_st
     walk_load_registers(walk, (void *)bpf_task_pt_regs(task));
     walk->stack_start = task->mm->start_stack;
     walk->by_frame_pointer = false;
+    walk->first_native = walk->next_entry = 0;
     walk->ending = WALK_UNFINISHED;
     note_thread(scratch, task);
     scratch->stack.flags = STACK_BY_THREAD | STACK_OF_SLEEPER;
+    scratch->stack.thread_handle = thread_handle(task);
     scratch->stack.trampoline = scratch->stack.scope = 0;
     scratch->stack.id = provisional_id(scratch);
     send_stack(scratch, BPF_RB_FORCE_WAKEUP);

@@ -105,27 +105,81 @@ __noinline int send_stack(struct scratch *scratch, __u64 wake)
     return false;
 }
 
-/* Sends a finished stack unless user space has it already. */
-__noinline int send_stack_once(struct scratch *scratch)
+/* Whether user space has a stack or a code object already. */
+__noinline int was_sent(__u64 id)
 {
-    if (!scratch)
-        return 0;
+    __u32 position = id % SENT_SETS;
+    const struct sent_set *set = bpf_map_lookup_elem(&sent_stacks, &position);
 
-    __u64 id = scratch->stack.id;
+    for (int i = 0; set && i < SENT_WAYS; i++) {
+        if (set->stacks[i] == id)
+            return true;
+    }
+    return false;
+}
+
+/* `way` is any number, and chooses what is replaced in a full set. */
+__noinline int note_sent(__u64 id, __u64 way)
+{
     __u32 position = id % SENT_SETS;
     struct sent_set *set = bpf_map_lookup_elem(&sent_stacks, &position);
     if (!set)
         return 0;
 
-    __u64 way = scratch->runs;
     for (__u64 i = 0; i < SENT_WAYS; i++) {
-        if (set->stacks[i] == id)
-            return 0;
         if (!set->stacks[i])
             way = i;
     }
     barrier_var(way);
-    if (send_stack(scratch, wakeup_flags()))
-        set->stacks[way % SENT_WAYS] = id;
+    set->stacks[way % SENT_WAYS] = id;
     return 0;
+}
+
+struct memory_copier {
+    struct scratch *scratch;
+    __u64 id;
+    __u64 next;
+    __u64 end;
+};
+
+/* User space looks for a piece that is not resident in the runtime's file. */
+static long copy_piece(__u32 step UNUSED, struct memory_copier *copy)
+{
+    struct memory_event *event =
+        copy->next < copy->end ? bpf_ringbuf_reserve(&events, sizeof(*event), 0) : NULL;
+    if (!event)
+        return 1;
+
+    event_begin(&event->piece.header, copy->scratch, EVENT_MEMORY);
+    event->piece.id = copy->id;
+    event->piece.address = copy->next;
+    if (bpf_probe_read_user(event->bytes, MEMORY_PIECE_BYTES, (void *)copy->next))
+        bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
+    else
+        bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+    copy->next += MEMORY_PIECE_BYTES;
+    return 0;
+}
+
+/* Sends memory for a code object. Returns false if the ring is too full. */
+__noinline int send_memory(struct scratch *scratch, __u64 id, __u64 address, __u64 size)
+{
+    struct memory_copier copy = {
+        .id = id, .next = address & -MEMORY_PIECE_BYTES, .end = address + size};
+
+    if (!scratch || ring_backlog() > settings.ring_size / 4ULL * 3)
+        return false;
+    copy.scratch = scratch;
+    bpf_loop(size / MEMORY_PIECE_BYTES + 2, copy_piece, &copy, 0);
+    return copy.next >= copy.end;
+}
+
+__noinline int send_code(struct scratch *scratch, __u64 id, __u64 address)
+{
+    struct code_event event = {.id = id, .address = address};
+
+    if (!scratch)
+        return false;
+    event_begin(&event.header, scratch, EVENT_CODE);
+    return !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_NO_WAKEUP);
 }

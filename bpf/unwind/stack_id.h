@@ -2,10 +2,12 @@
 #pragma once
 
 #include "bpf/open_calls.h"
+#include "bpf/unwind/entries.h"
 #include "bpf/unwind/rows.h"
 #include "bpf/unwind/send.h"
 
 typedef struct scratch walk_context;
+#include "bpf/runtime/python.h"
 #include "bpf/unwind/walk.h"
 
 #define STACK_BUFFER_BYTES (STACK_BUFFER_WORDS * 8ULL)
@@ -82,11 +84,24 @@ __noinline int walk_one_frame(struct scratch *scratch)
     return scratch && walk_step(scratch, &scratch->stack.walk);
 }
 
+__noinline int place_entry(struct scratch *scratch, __u64 sp)
+{
+    if (scratch)
+        walk_place_entry(&scratch->stack.walk, sp);
+    return 0;
+}
+
 static long walk_loop(__u32 step UNUSED, struct scratch **scratch)
 {
+    __u64 sp = (*scratch)->stack.walk.registers[REGISTER_SP];
+
     if (settings.has_open_calls && (*scratch)->open_sp)
         check_open_call(*scratch);
-    return loop_continues_if(walk_one_frame(*scratch));
+
+    int goes_on = walk_one_frame(*scratch);
+    if ((*scratch)->stack.walk.next_entry)
+        place_entry(*scratch, sp);
+    return loop_continues_if(goes_on);
 }
 
 static __always_inline void note_thread(struct scratch *scratch, struct task_struct *task)
@@ -106,6 +121,16 @@ static long hash_kernel_frame(__u32 index, struct scratch **scratch)
     struct walk *walk = &(*scratch)->stack.walk;
 
     walk->hash = walk_mix(walk->hash, walk->frames[index % MAX_FRAMES]);
+    return 0;
+}
+
+/* Adds the frames that a runtime keeps apart from the native stack. */
+__noinline int add_runtime_frames(struct scratch *scratch, __u32 key)
+{
+    const struct runtime_layout *runtimes = bpf_map_lookup_elem(&runtime_layouts, &key);
+
+    if (scratch && runtimes && runtimes->python.evaluations)
+        add_python_frames(scratch, &runtimes->python);
     return 0;
 }
 
@@ -144,8 +169,11 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
         walk->hash = walk_mix(walk->hash, scratch->stack.thread_name[1]);
     }
 
-    __u32 kernel_depth = walk->depth;
-    bpf_loop(kernel_depth, hash_kernel_frame, &scratch, 0);
+    bpf_loop(walk->depth, hash_kernel_frame, &scratch, 0);
+    walk->next_entry = scratch->python.thread = 0;
+    if (process->runtimes && !(flags & STACK_KERNEL_ONLY))
+        add_runtime_frames(scratch, process->runtimes);
+    walk->first_native = walk->depth;
     walk->by_frame_pointer = false;
     walk->ending = WALK_UNFINISHED;
     walk->signal_sp = 0;
@@ -153,22 +181,30 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
         walk->ip = walk->interrupted = 0;
         up_to_date = true;
     }
-    if (!up_to_date)
+
+    __u32 first_entry = walk->next_entry;
+    if (!up_to_date) {
         __builtin_memcpy(scratch->first_position, walk, WALK_POSITION_BYTES);
+        walk->next_entry = 0;
+    }
     bpf_loop(WALK_MAX_STEPS, walk_loop, &scratch, 0);
     if (!up_to_date) {
         /* The old rows are good enough to say which stacks to copy and which calls are open. */
         __builtin_memcpy(walk, scratch->first_position, WALK_POSITION_BYTES);
-        walk->depth = kernel_depth;
+        walk->depth = walk->first_native;
+        walk->next_entry = first_entry;
         walk->ending = WALK_UNFINISHED;
     }
 
     scratch->stack.scope = scratch->scope;
-    if (walk->ending != WALK_UNFINISHED) {
-        scratch->stack.id =
-            walk_mix(walk->hash, scratch->stack.scope << 8 | walk->ending) | FIRST_STACK_ID;
-        return send_stack_once(scratch);
-    }
+    scratch->stack.id =
+        walk_mix(walk->hash, scratch->stack.scope << 8 | walk->ending) | FIRST_STACK_ID;
+    if (walk->ending != WALK_UNFINISHED && was_sent(scratch->stack.id))
+        return 0;
+    send_python_codes(scratch);
+    if (walk->ending != WALK_UNFINISHED)
+        return send_stack(scratch, wakeup_flags()) ? note_sent(scratch->stack.id, scratch->runs)
+                                                   : 0;
 
     scratch->stack.id = provisional_id(scratch);
     note_hijacked_returns(scratch);

@@ -1,9 +1,7 @@
 /* The unwinder, compiled for BPF and as host code. */
 #pragma once
 
-#include "shared.h"
-
-#include <stdbool.h>
+#include "bpf/unwind/mix.h"
 
 enum walk_lookup {
     WALK_FOUND,
@@ -22,12 +20,6 @@ SHARED_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *ad
 #define START_UP_FRAME_BYTES 128
 
 #define LARGEST_CHAINED_FRAME_BYTES 65536
-
-SHARED_INLINE __u64 walk_mix(__u64 hash, __u64 value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 29;
-}
 
 SHARED_INLINE bool hijacked_return_find(const struct stack_event *stack, __u64 slot, __u64 *address)
 {

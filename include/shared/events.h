@@ -6,6 +6,8 @@
 enum event_type {
     EVENT_STACK,
     EVENT_STACK_PAGE,
+    EVENT_MEMORY,
+    EVENT_CODE, /* follows the memory that a runtime's code object is read from */
     EVENT_COUNTER,
     EVENT_BLOCK_GONE,
     EVENT_ALLOCATED,
@@ -55,8 +57,8 @@ enum stack_flag {
     STACK_KERNEL_ONLY = 8,
 };
 
-/* Sent with only `walk.depth` frames, of which the kernel's come first. An unfinished walk follows
- * the pages of its stack. */
+/* Sent with only `walk.depth` frames: the kernel's, Python's, and then the native ones. An
+ * unfinished walk follows the pages of its stack. */
 struct stack_event {
     struct event_header header;
     __u64 id;
@@ -65,6 +67,7 @@ struct stack_event {
     __u64 thread_name[2];
     __u64 scope;
     __u64 trampoline;
+    __u64 thread_handle; /* set with STACK_OF_SLEEPER */
     struct hijacked_return hijacked[MAX_HIJACKED];
     struct walk walk;
 };
@@ -74,6 +77,20 @@ struct stack_page_event {
     __u64 id;
     __u64 address;
     __u64 words[MIN_PAGE_SIZE / 8];
+};
+
+#define MEMORY_PIECE_BYTES 256
+
+struct code_event {
+    struct event_header header;
+    __u64 id; /* which is in the list of sent stacks */
+    __u64 address;
+};
+
+/* An aligned piece of the memory for a code object. */
+struct memory_event {
+    struct code_event piece;
+    __u8 bytes[MEMORY_PIECE_BYTES];
 };
 
 /* One call that found the counter table full. */

@@ -89,10 +89,13 @@ struct process_state {
     __u32 lost_sites;        /* a bit for each that was not */
     __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
 
+    __u32 runtimes; /* the key of its struct runtime_layout, or 0 */
+    __u32 unused[15];
+
     struct page_watch pages;
     struct pace_state pace;
 };
-_Static_assert(sizeof(struct process_state) == 960, "whole cache lines");
+_Static_assert(sizeof(struct process_state) == 1024, "whole cache lines");
 
 /* Whether it still traps on the heap probes that it has inherited. */
 SHARED_INLINE int descendant_has_heap_probes(const struct descendant *descendant,

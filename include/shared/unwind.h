@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "losses.h"
+#include "runtime.h"
 
 /* How to find the canonical frame address (CFA), which is the caller's stack pointer. */
 enum unwind_row_kind {
@@ -47,6 +48,7 @@ _Static_assert(sizeof(struct unwind_row) == 16, "rows are compared as bytes");
     X(STACK_UNSUPPORTED, "unsupported-rule", "an unwind rule that is not supported")       \
     X(STACK_UNREADABLE, "unreadable", "stack memory that could not be read")               \
     X(STACK_BAD_FRAME, "bad-frame", "a return address that points at no code")             \
+    X(STACK_SKIPS, "skips-frames", "frames are missing in between")                        \
     X(STACK_LOST, "lost", "its frames were dropped on the way from the kernel")
 
 enum stack_ending {
@@ -109,7 +111,9 @@ struct walk {
     __u64 hash;
     __u32 ending; /* enum stack_ending, or WALK_UNFINISHED */
     __u32 depth;
-    __u64 frames[MAX_FRAMES];
+    __u32 first_native;       /* the index of the frame that the registers first stood for */
+    __u32 next_entry;         /* that of the first TAG_ENTRY, plus one; or 0 */
+    __u64 frames[MAX_FRAMES]; /* each has an enum frame_tag */
 };
 
 /* The part of a walk that says where it stands. */

@@ -1,6 +1,8 @@
 #include "analysis/notices.h"
 #include "model/words.h"
 
+#include <string.h>
+
 static void add_heap(struct notices *out, const struct aggregator *aggregator, enum period period)
 {
     const struct sampling *sampling = &aggregator->sampling;
@@ -26,6 +28,22 @@ static void add_heap(struct notices *out, const struct aggregator *aggregator, e
         notices_add(out, NOTICE_INEXACT, NULL, "requested sizes stand in for some actual sizes");
 }
 
+static void add_missing_frames(struct notices *out, const struct catalog *catalog)
+{
+    struct table told = TABLE_OF(bool);
+
+    table_each (slot, &catalog->processes) {
+        const struct process_definition *process = table_value(&catalog->processes, slot);
+        const char *text = process->missing_frames;
+        bool *was_told = table_put(&told, hash_bytes(text, strlen(text), 0));
+
+        if (*text && !*was_told)
+            notices_add(out, NOTICE_RUNTIME, NULL, "%s", text);
+        *was_told = true;
+    }
+    table_free(&told);
+}
+
 void notices_add_run(struct notices *out, const struct aggregator *aggregator, enum period period,
                      bool of_heap)
 {
@@ -44,6 +62,7 @@ void notices_add_run(struct notices *out, const struct aggregator *aggregator, e
                     words_duration(aggregator->forgotten_until_ns).text);
     if (of_heap)
         add_heap(out, aggregator, period);
+    add_missing_frames(out, aggregator->catalog);
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (aggregator->losses[loss])
             notices_add(out, NOTICE_LOST, loss_terms[loss].remedy, "%s",

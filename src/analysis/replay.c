@@ -113,6 +113,7 @@ int replay_open(struct replay *replay, const char *path, const struct selection 
     *replay = (struct replay){.path = path, .selection = *selection};
     selection = &replay->selection;
     catalog_init(&replay->catalog);
+    replay->catalog.shows_interpreter = selection->interpreter_frames;
 
     int result = selection_check(selection, error);
     if (!result && selection->focus) {

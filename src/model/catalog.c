@@ -95,6 +95,7 @@ void catalog_put_process(struct catalog *catalog, const struct process_definitio
     own->command_line = printable_or_empty(process->command_line);
     own->allocator = printable_or_empty(process->allocator);
     own->cgroup = printable_or_empty(process->cgroup);
+    own->missing_frames = printable_or_empty(process->missing_frames);
 }
 
 void catalog_put_module(struct catalog *catalog, uint32_t id, const char *path,
@@ -210,13 +211,53 @@ static bool is_operator_new(const char *function)
     return !strncmp(function, prefix, length) && strchr("([ ", function[length]);
 }
 
+/* The file whose frames a stack leaves out. */
+struct interpreter {
+    uint32_t module;  /* 0 for none */
+    bool is_embedded; /* in a program with functions of its own */
+};
+
+/* It is the one that calls the Python frames. */
+static struct interpreter interpreter_of(const struct catalog *catalog, const struct stack *stack)
+{
+    bool follows_python = false;
+
+    for (uint32_t depth = 0; depth < stack->depth && !catalog->shows_interpreter; depth++) {
+        const struct location *location = &catalog->locations.items[stack->locations[depth] - 1];
+        const struct catalog_module *module =
+            follows_python ? catalog_module(catalog, location->module) : NULL;
+
+        if (module)
+            return (struct interpreter){location->module,
+                                        !strstr(basename(module->path), "python")};
+        follows_python = location->kind == FRAME_PYTHON;
+    }
+    return (struct interpreter){0};
+}
+
+static bool is_of_interpreter(const struct catalog *catalog, const struct location *location,
+                              struct interpreter interpreter)
+{
+    if (!interpreter.module || location->module != interpreter.module)
+        return false;
+    if (!interpreter.is_embedded || !location->named)
+        return true;
+
+    const char *name = catalog_name(
+        catalog, catalog->lines.items[location->first_line + location->line_count - 1].function);
+    return text_starts_with(name + strspn(name, "_"), "Py");
+}
+
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out)
 {
+    struct interpreter interpreter = interpreter_of(catalog, stack);
     size_t count = 0, labels = 0;
 
     for (uint32_t depth = 0; depth < stack->depth; depth++) {
         const struct location *location = &catalog->locations.items[stack->locations[depth] - 1];
 
+        if (is_of_interpreter(catalog, location, interpreter))
+            continue;
         for (uint32_t i = depth ? 0 : stack->skipped; i < location->line_count; i++) {
             struct source_line source = catalog->lines.items[location->first_line + i];
             bool inlined = i + 1 < location->line_count;

@@ -56,6 +56,8 @@ struct catalog_module {
 #define OFF_CPU_FRAME "[off-cpu]"
 /* Stands for a part of a stack that has no calls. */
 #define NO_COMMON_FRAME "[no common frame]"
+/* Stands for frames that a stack lacks in between. */
+#define SKIPPED_FRAME "[skipped frames]"
 /* Stands for the callers that a stack lacks. */
 #define TRUNCATED_FRAME "[truncated]"
 
@@ -95,6 +97,7 @@ struct catalog {
     struct id_list free_names;
     struct id_list free_locations;
     uint32_t newest_location;
+    bool shows_interpreter; /* `catalog_calls` keeps its frames; set before any stack is added */
 };
 
 /* One call of a stack, as it is shown. */
@@ -160,7 +163,7 @@ bool label_is_marker(const char *name);
 
 /* Replaces `out` with a stack's calls, leaf first and inlined ones included. Leading calls of
  * `operator new` are left out, so that a block is reported at the code that asked for it. A
- * label may come before them. */
+ * label may come before them. So are the interpreter's own frames in a stack that has Python's. */
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out);
 
 #define CONTAINER_ID_LENGTH 64

@@ -28,9 +28,9 @@ static size_t count_common(const struct calls *one, const struct calls *other)
     return common;
 }
 
-/* The `count` outermost calls of a stack. If there are none, the other may be to blame. */
+/* The `count` outermost of a stack's calls. If there are none, the other may be to blame. */
 static struct stack outer_part(const struct catalog *catalog, const struct stack *stack,
-                               const struct stack *other, size_t count)
+                               const struct calls *calls, const struct stack *other, size_t count)
 {
     struct stack part = *stack;
     size_t lines = 0;
@@ -38,7 +38,9 @@ static struct stack outer_part(const struct catalog *catalog, const struct stack
     for (part.depth = 0; lines < count; part.depth++) {
         uint32_t location = stack->locations[stack->depth - 1 - part.depth];
 
-        lines += catalog->locations.items[location - 1].line_count;
+        /* An interpreter's frame has no calls. */
+        if (calls->list.items[calls->list.count - 1 - lines].location == location)
+            lines += catalog->locations.items[location - 1].line_count;
     }
     part.locations += stack->depth - part.depth;
     part.skipped = (uint8_t)(lines - count);
@@ -56,7 +58,7 @@ struct stack catalog_common_part(const struct catalog *catalog, const struct sta
     catalog_calls(catalog, origin, &own);
     catalog_calls(catalog, freeing, &others);
 
-    struct stack part = outer_part(catalog, origin, freeing, count_common(&own, &others));
+    struct stack part = outer_part(catalog, origin, &own, freeing, count_common(&own, &others));
     array_free(&own.list);
     array_free(&others.list);
     return part;

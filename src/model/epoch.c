@@ -10,6 +10,7 @@ void process_definition_free(struct process_definition *process)
     free(process->command_line);
     free(process->allocator);
     free(process->cgroup);
+    free(process->missing_frames);
 }
 
 void epoch_clear(struct epoch *epoch)
@@ -18,6 +19,10 @@ void epoch_clear(struct epoch *epoch)
         process_definition_free(process);
     array_each (module, &epoch->new_modules)
         free(module->path);
+    array_each (place, &epoch->new_places) {
+        free(place->function);
+        free(place->file);
+    }
     array_each (stack, &epoch->new_stacks)
         free(stack->frames);
     array_each (process, &epoch->processes) {
@@ -43,6 +48,7 @@ void epoch_clear(struct epoch *epoch)
     array_free(&epoch->retired_modules);
     array_free(&epoch->retired_stacks);
     array_free(&epoch->new_mappings);
+    array_free(&epoch->new_places);
     array_free(&epoch->new_stacks);
     array_free(&epoch->processes);
     *epoch = (struct epoch){0};

@@ -26,6 +26,7 @@ struct process_definition {
     char *command_line;
     char *cgroup;              /* its path in cgroup v2, or "" */
     char *allocator;           /* "" when none is probed */
+    char *missing_frames;      /* what stacks lack of its runtime, and how to get that; or "" */
     bool actual_is_exact;      /* otherwise requested sizes stand in for some usable sizes */
     bool from_start;           /* traced from its first instruction */
     struct perf_map *perf_map; /* held by capture, or NULL; a catalog has none */
@@ -62,6 +63,16 @@ struct mapping_definition {
     uint64_t end;
     uint64_t offset; /* in the file */
     uint64_t bias;   /* run-time address minus link-time address */
+};
+
+/* The name of a frame that is no machine code. It comes again in each epoch whose stacks have it.
+ */
+struct place_definition {
+    uint64_t key;
+    enum frame_kind kind;
+    char *function;
+    char *file; /* or NULL */
+    uint32_t line;
 };
 
 struct stack_definition {
@@ -182,6 +193,7 @@ struct epoch {
     ARRAY(struct module_definition) new_modules;
     ARRAY(uint32_t) retired_modules; /* no later stack has frames in them */
     ARRAY(struct mapping_definition) new_mappings;
+    ARRAY(struct place_definition) new_places;
     ARRAY(struct stack_definition) new_stacks;
     ARRAY(uint32_t) retired_stacks; /* later counts are only of what they hold now */
     ARRAY(struct process_epoch) processes;

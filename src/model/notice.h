@@ -21,6 +21,7 @@ enum notice_level {
     X(NOTICE_UNMEASURED, "unmeasured", LEVEL_CAVEAT, NULL)                 \
     X(NOTICE_SIZE_LIMIT, "size-limit", LEVEL_CONTEXT, NULL)                \
     X(NOTICE_INEXACT, "inexact-sizes", LEVEL_CONTEXT, "estimates")         \
+    X(NOTICE_RUNTIME, "runtime", LEVEL_CAVEAT, NULL)                       \
     X(NOTICE_LOST, "lost", LEVEL_WARNING, "missed")                        \
     X(NOTICE_KILLED, "killed", LEVEL_WARNING, "killed")                    \
     X(NOTICE_MERGED, "merged-snapshot", LEVEL_WARNING, NULL)               \

@@ -28,6 +28,10 @@ static const char *const runtime_functions[] = {
 /* A C++ program may have namespaces with these names. */
 static const char *const rust_functions[] = {"alloc::*", "core::*", "hashbrown::*", NULL};
 
+/* Python's standard library. It also compiles methods of named tuples and data classes from text. */
+static const char *const python_library[] = {"<frozen *>", "*/lib*/python3.*/*", NULL};
+static const char *const python_packages[] = {"*-packages/*", NULL};
+
 static const char *const wrapped_functions[] = {"malloc", "calloc", "realloc", "strdup", "strndup"};
 // clang-format on
 
@@ -67,10 +71,15 @@ static bool is_runtime(const struct catalog *catalog, const struct call *call)
     const struct catalog_module *module = catalog_module_of(catalog, call);
     const char *file = catalog_name(catalog, call->source.file);
     const char *whole = catalog_name(catalog, call->source.function);
+    enum frame_kind kind = location_of(catalog, call)->kind;
 
-    if (location_of(catalog, call)->kind != FRAME_NATIVE)
-        return false;
-    if ((module && module_is_runtime(module->path)) || (file && is_among(runtime_sources, file)))
+    if (kind == FRAME_PYTHON)
+        return !file || (is_among(python_library, file) && !is_among(python_packages, file)) ||
+               (!strcmp(file, "<string>") && (strstr(whole, "__") || !strcmp(whole, "<lambda>")));
+    if (kind != FRAME_NATIVE)
+        return kind == FRAME_GAP;
+    if ((module && (module_is_runtime(module->path) || strstr(module->path, "/lib-dynload/"))) ||
+        (file && is_among(runtime_sources, file)))
         return true;
 
     char *name = call_short_name(catalog, call);
@@ -87,7 +96,8 @@ bool call_is_own(const struct catalog *catalog, const struct call *call)
         return false;
 
     char *name = call_short_name(catalog, call);
-    bool wraps = location_of(catalog, call)->named && is_wrapper(name);
+    bool wraps = location_of(catalog, call)->named &&
+                 frame_is_machine_code(location_of(catalog, call)->kind) && is_wrapper(name);
     free(name);
     return !wraps;
 }

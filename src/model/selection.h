@@ -30,6 +30,7 @@ struct selection {
     bool has_debug_directory;                /* in that search */
     const char *thread;                      /* an id or a name, or NULL for all */
     bool split_threads;
+    bool interpreter_frames;
     uint32_t snapshot;                       /* which ends the selection; 0 for none */
     const char *scope;                       /* NULL for all stacks, inside scopes and outside */
     const struct suppressions *suppressions; /* or NULL */

@@ -18,6 +18,7 @@ struct loaded_module {
         ALLOCATOR_SOME
     } allocator;
     bool asked_for_triggers;
+    uint8_t runtime; /* enum runtime */
 };
 
 struct module_list {

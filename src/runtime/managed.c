@@ -2,20 +2,22 @@
 
 #include "binary/elf/symbols.h"
 
-static const struct {
-    const char *name;
-    const char *symbol; /* a part of the name of one */
-} runtimes[] = {
-    {"Python", "Py_InitializeEx"}, {"Java", "JNI_CreateJavaVM"}, {"V8", "_ZN2v87Isolate"},
-    {"Ruby", "ruby_init_stack"},   {"PHP", "zend_startup"},      {".NET", "coreclr_initialize"},
-};
+#define AS_WORDS(id, ...) [id] = {__VA_ARGS__},
+const struct runtime_words runtime_words[RUNTIME_COUNT] = {MANAGED_RUNTIMES(AS_WORDS)};
 
-const char *managed_runtime_in(const struct object *object)
+static enum runtime runtime_in(const struct object *object)
 {
     if (object_is_go(object))
-        return "Go";
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (symbols_mention(object, runtimes[i].symbol))
-            return runtimes[i].name;
-    return NULL;
+        return RUNTIME_GO;
+    for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+        if (runtime_words[runtime].symbol && symbols_mention(object, runtime_words[runtime].symbol))
+            return runtime;
+    return RUNTIME_NONE;
+}
+
+enum runtime managed_runtime_in(struct loaded_module *module)
+{
+    if (module->runtime == RUNTIME_UNASKED)
+        module->runtime = module->object ? runtime_in(module->object) : RUNTIME_NONE;
+    return module->runtime;
 }

@@ -8,9 +8,7 @@
 
 struct file_fact {
     bool has_allocator_been_sought;
-    bool has_runtime_been_sought;
     const struct allocator *allocator; /* whose malloc it defines, or NULL */
-    const char *runtime;
 };
 
 static struct file_fact *fact_of(struct file_facts *facts, const struct image_file *file)
@@ -35,17 +33,11 @@ static const struct allocator *allocator_in(struct file_facts *facts, const stru
     return fact->allocator;
 }
 
-const char *file_facts_runtime(struct file_facts *facts, const struct process_image *image)
+const char *image_runtime(const struct process_image *image)
 {
-    array_each (file, &image->files) {
-        struct file_fact *fact = fact_of(facts, file);
-
-        if (!fact->has_runtime_been_sought)
-            fact->runtime = managed_runtime_in(file->module->object);
-        fact->has_runtime_been_sought = true;
-        if (fact->runtime)
-            return fact->runtime;
-    }
+    array_each (file, &image->files)
+        if (managed_runtime_in(file->module) != RUNTIME_NONE)
+            return runtime_words[file->module->runtime].name;
     return NULL;
 }
 
@@ -95,7 +87,7 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
                           allocator->name, image_file_name(image, file->module->path));
     }
 
-    const char *runtime = file_facts_runtime(facts, image);
+    const char *runtime = image_runtime(image);
     if (runtime)
         scan_add_note(summary, SCAN_NOTE_GAP,
                       "the %s runtime keeps its objects in memory of its own, which counts among "

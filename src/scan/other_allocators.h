@@ -12,5 +12,5 @@ struct file_facts {
 void other_allocators_note(struct file_facts *facts, const struct process_image *image,
                            const struct walks *walks, struct scan_summary *summary);
 /* The name of a language runtime with a heap of its own, or NULL. */
-const char *file_facts_runtime(struct file_facts *facts, const struct process_image *image);
+const char *image_runtime(const struct process_image *image);
 void file_facts_free(struct file_facts *facts);

@@ -238,8 +238,7 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
         return;
     run->is_decided = true;
     if (has_lost_blocks(&reading->graph))
-        doubts_apply(reading, file_facts_runtime(&scanner->facts, &scanner->image),
-                     &run->out->summary);
+        doubts_apply(reading, image_runtime(&scanner->image), &run->out->summary);
     if (run->options->traced)
         run->options->traced(run->options->context, started_ns, &traced);
     scan_sums_free(sums);

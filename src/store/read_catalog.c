@@ -59,6 +59,7 @@ static int read_process(struct store_reader *reader, sqlite3_stmt *row)
         .allocator = (char *)column_text(row, 7),
         .cgroup = (char *)column_text(row, 8),
         .alias_of = (char *)column_text(row, 9),
+        .missing_frames = (char *)column_text(row, 10),
     };
 
     if (!process.id)
@@ -113,7 +114,7 @@ static uint32_t number_of(const struct table *numbers, uint64_t id)
     return number ? *number : 0;
 }
 
-/* A recording does not store the kind of code, since the module shows it. */
+/* A recording does not store the kind of machine code, since the module shows it. */
 static struct frame frame_in(const struct catalog *catalog, uint32_t module_id, uint64_t address)
 {
     const struct catalog_module *module = catalog_module(catalog, module_id);
@@ -131,8 +132,10 @@ static int read_line(struct store_reader *reader, sqlite3_stmt *row)
     struct source_line line = {number_of(&reader->names, column_number(row, 4)),
                                number_of(&reader->names, column_number(row, 5)), column_id(row, 6)};
 
-    if (column_number(row, 7))
-        frame = (struct frame){.kind = FRAME_LABEL};
+    if (column_number(row, 7) > FRAME_JAVA)
+        return -EINVAL;
+    if (!frame_is_machine_code(column_id(row, 7)))
+        frame = (struct frame){.kind = column_id(row, 7)};
     if (!*number)
         *number = catalog_add_location(catalog, frame, column_number(row, 3));
     if (*number != catalog->newest_location ||
@@ -162,11 +165,11 @@ static int read_stack(struct store_reader *reader, sqlite3_stmt *row)
     return catalog_add_stack(reader->catalog, column_id(row, 0), stack);
 }
 
-#define SELECT_PROCESSES(alias_of)                                                         \
+#define SELECT_PROCESSES(texts)                                                            \
     "SELECT id, parent, pid, actual_is_exact, from_start, name, command_line, allocator, " \
-    "cgroup, " alias_of " FROM process"
-#define SELECT_LINES(is_label)                                                             \
-    "SELECT id, module, address, named, function, file, line, " is_label " FROM location " \
+    "cgroup, " texts " FROM process"
+#define SELECT_LINES(kind)                                                             \
+    "SELECT id, module, address, named, function, file, line, " kind " FROM location " \
     "JOIN line ON line.location = id ORDER BY id, depth"
 
 static const struct {
@@ -176,7 +179,8 @@ static const struct {
     const char *sql_before_scans; /* for an older format, if that needs its own */
 } loaders[] = {
     {"SELECT key, value FROM meta", read_meta, "a bad setting", NULL},
-    {SELECT_PROCESSES("alias_of"), read_process, "a bad process", SELECT_PROCESSES("''")},
+    {SELECT_PROCESSES("alias_of, missing_frames"), read_process, "a bad process",
+     SELECT_PROCESSES("'', ''")},
     {"SELECT process, thread, name FROM thread", read_thread, "a bad thread", NULL},
     {"SELECT id, path, build_id FROM module", read_module, "a bad module", NULL},
     {"SELECT process, module, start_address, end_address, file_offset, bias FROM mapping "
@@ -184,7 +188,7 @@ static const struct {
      read_mapping, "a bad mapping", NULL},
     {"SELECT id, name, value FROM scope", read_scope, "a bad scope", NULL},
     {"SELECT id, text FROM name ORDER BY id", read_name, "a bad name", NULL},
-    {SELECT_LINES("label"), read_line, "a bad code location", SELECT_LINES("0")},
+    {SELECT_LINES("kind"), read_line, "a bad code location", SELECT_LINES("0")},
     {"SELECT id, process, thread, scope, ending, frames FROM stack ORDER BY id", read_stack,
      "a bad stack", NULL},
 };

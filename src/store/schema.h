@@ -40,7 +40,8 @@
     X(TABLE_META, "meta", "key TEXT PRIMARY KEY, value", "WITHOUT ROWID")                          \
     X(TABLE_PROCESS, "process",                                                                    \
       "id INTEGER PRIMARY KEY, parent INT, pid INT, actual_is_exact INT, from_start INT, "         \
-      "name TEXT, command_line TEXT, allocator TEXT, cgroup TEXT, alias_of TEXT",                  \
+      "name TEXT, command_line TEXT, allocator TEXT, cgroup TEXT, alias_of TEXT, "                 \
+      "missing_frames TEXT",                                                                       \
       "")                                                                                          \
     X(TABLE_THREAD, "thread", "process INT, thread INT, name TEXT, PRIMARY KEY (process, thread)", \
       "WITHOUT ROWID")                                                                             \
@@ -52,7 +53,7 @@
     X(TABLE_SCOPE, "scope", "id INTEGER PRIMARY KEY, name TEXT, value TEXT", "")                   \
     X(TABLE_NAME, "name", "id INTEGER PRIMARY KEY, text TEXT", "")                                 \
     X(TABLE_LOCATION, "location",                                                                  \
-      "id INTEGER PRIMARY KEY, module INT, address INT, named INT, label INT", "")                 \
+      "id INTEGER PRIMARY KEY, module INT, address INT, named INT, kind INT", "")                  \
     X(TABLE_LINE, "line",                                                                          \
       "location INT, depth INT, function INT, file INT, line INT, PRIMARY KEY (location, depth)",  \
       "WITHOUT ROWID")                                                                             \

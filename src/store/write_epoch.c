@@ -29,7 +29,7 @@ static void put_location(struct store_writer *writer, const struct catalog *cata
         return;
     writer_insert(writer, TABLE_LOCATION,
                   (struct sql_row){NUMBERS(number, at->module, at->address, at->named,
-                                           at->kind == FRAME_LABEL)});
+                                           frame_is_machine_code(at->kind) ? 0 : at->kind)});
     for (uint32_t depth = 0; depth < at->line_count; depth++) {
         struct source_line line = catalog->lines.items[at->first_line + depth];
 
@@ -74,7 +74,7 @@ static void put_definitions(struct store_writer *writer, const struct catalog *c
                       (struct sql_row){NUMBERS(own->id, own->parent, own->pid, own->actual_is_exact,
                                                own->from_start),
                                        .texts = {own->name, own->command_line, own->allocator,
-                                                 own->cgroup, own->alias_of}});
+                                                 own->cgroup, own->alias_of, own->missing_frames}});
     }
     array_each (added, &epoch->new_modules) {
         const struct catalog_module *own = catalog_module(catalog, added->id);

@@ -38,7 +38,7 @@ struct store_writer {
 struct sql_row {
     const uint64_t *numbers;
     size_t number_count;
-    const char *texts[5];
+    const char *texts[6];
     const struct blob *blobs[2];
 };
 

@@ -53,6 +53,12 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
     return ((const struct task_struct___x86 *)task)->thread.fsbase;
 }
 
+/* What pthread_self gives the thread. */
+static __always_inline __u64 thread_handle(const struct task_struct *task)
+{
+    return thread_pointer(task);
+}
+
 static __always_inline void walk_load_registers(struct walk *walk, const struct pt_regs *registers)
 {
     __u64 *to = walk->registers;

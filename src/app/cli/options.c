@@ -252,6 +252,8 @@ static const struct option_row option_rows[] = {
      .help = "look here for debug files, by build id; may be repeated"},
     {"debuginfod", 0, ALL, INTO(NONE, debug_search.debuginfod),
      .help = "ask the servers in DEBUGINFOD_URLS for debug files"},
+    {"interpreter-frames", 0, TRACE | QUERY, INTO(NONE, selection.interpreter_frames),
+     .help = "show the Python interpreter's own frames too"},
     {"help", 'h', ALL, INTO(NONE, help), .help = "print this help"},
     {"version", 'V', ALL, INTO(NONE, version), .help = "print the version"},
 };

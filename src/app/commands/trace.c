@@ -119,6 +119,7 @@ static int open_recorder(struct trace *trace)
         .flame_dir = arguments->flame_dir,
         .reports = trace->reports,
         .top = (unsigned)arguments->top,
+        .interpreter_frames = arguments->selection.interpreter_frames,
         .short_reports = !arguments->has_top,
         .interval_ns = arguments->interval_ns,
         .keep_ns = arguments->keep_ns,

@@ -33,6 +33,8 @@ static bool may_have_news(const struct missing_names *names, const struct catalo
 static void tell(const struct missing_names *names, const struct catalog *catalog, uint32_t process,
                  const struct catalog_module *module)
 {
+    if (!module && *catalog_process(catalog, process)->missing_frames)
+        return;
     if (!module) {
         log_line("some frames have no names, since their code was made at run time; have the "
                  "runtime write a perf map, as `node --perf-basic-prof` does");

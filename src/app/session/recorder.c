@@ -74,6 +74,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
     recorder->csv = (struct series){
         .header = csv_write_header, .row = csv_write_row, .sibling = &recorder->json};
     catalog_init(&recorder->catalog);
+    recorder->catalog.shows_interpreter = options->interpreter_frames;
     naming_init(&recorder->naming, &recorder->catalog, options->debug_search);
     recorder->missing_names =
         (struct missing_names){.search = options->debug_search, .only_suspects = !options->reports};

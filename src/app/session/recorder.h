@@ -13,6 +13,7 @@ struct recorder_options {
     FILE *reports;         /* NULL for none */
     unsigned top;          /* stacks per report, 0 for all */
     bool short_reports;    /* they are cut to about a screen */
+    bool interpreter_frames;
     uint64_t interval_ns;
     uint64_t keep_ns;                        /* how much history to keep; 0 for all */
     const char *command_line;                /* memtrace's own */

@@ -28,6 +28,7 @@ void naming_init(struct naming *naming, struct catalog *catalog, const struct de
                               .symbolizer = symbolizer_new(search),
                               .modules = TABLE_OF(struct named_module),
                               .processes = TABLE_OF(struct named_process),
+                              .places = TABLE_OF(uint32_t),
                               .kallsyms = {.path = "/proc/kallsyms"},
                               .probing = TABLE_OF(bool)};
     scan_stacks_init(&naming->scans, catalog);
@@ -52,6 +53,7 @@ void naming_free(struct naming *naming)
     table_each (slot, &naming->processes)
         process_free(table_value(&naming->processes, slot));
     table_free(&naming->processes);
+    table_free(&naming->places);
     table_free(&naming->probing);
     scan_stacks_free(&naming->scans);
     kallsyms_free(&naming->kallsyms);
@@ -208,6 +210,21 @@ static void end_process(struct naming *naming, uint32_t id)
     table_remove(&naming->processes, id);
 }
 
+static void add_place(struct naming *naming, const struct place_definition *place)
+{
+    struct catalog *catalog = naming->catalog;
+    uint32_t *number = table_put(&naming->places, place->key);
+
+    if (*number)
+        return;
+
+    struct source_line line = {catalog_add_name(catalog, place->function),
+                               place->file ? catalog_add_name(catalog, place->file) : 0,
+                               place->line};
+    *number = catalog_add_location(catalog, (struct frame){.kind = place->kind}, true);
+    catalog_add_line(catalog, line);
+}
+
 static int add_stack(struct naming *naming, const struct stack_definition *definition,
                      uint32_t epoch)
 {
@@ -223,9 +240,12 @@ static int add_stack(struct naming *naming, const struct stack_definition *defin
     for (uint32_t i = add_kernel_part(naming, definition, &stack); i < definition->depth; i++) {
         struct frame frame = definition->frames[i];
 
-        stack.locations[stack.depth++] = process && frame.kind == FRAME_JIT
-                                             ? jit_location_of(naming, process, frame, epoch)
-                                             : native_location_of(naming, stack.process, frame);
+        if (!frame_is_machine_code(frame.kind))
+            stack.locations[stack.depth++] = *(uint32_t *)table_put(&naming->places, frame.address);
+        else if (process && frame.kind == FRAME_JIT)
+            stack.locations[stack.depth++] = jit_location_of(naming, process, frame, epoch);
+        else
+            stack.locations[stack.depth++] = native_location_of(naming, stack.process, frame);
     }
     return catalog_add_stack(naming->catalog, definition->id, stack);
 }
@@ -258,6 +278,7 @@ void naming_forget(struct naming *naming, const struct forgotten *forgotten)
     scan_stacks_forget(&naming->scans);
     if (!forgotten->locations.list.count)
         return;
+    table_filter(&naming->places, is_still_there, naming->catalog);
     table_each (slot, &naming->modules)
         table_filter(&((struct named_module *)table_value(&naming->modules, slot))->locations,
                      is_still_there, naming->catalog);
@@ -284,6 +305,8 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
         *array_add(&naming->catalog->mappings) = *mapping;
     array_each (scope, &epoch->new_scopes)
         catalog_put_scope(naming->catalog, scope);
+    array_each (place, &epoch->new_places)
+        add_place(naming, place);
     array_each (stack, &epoch->new_stacks)
         if (add_stack(naming, stack, epoch->number))
             return -EINVAL;

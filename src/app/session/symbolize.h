@@ -13,6 +13,7 @@ struct naming {
     struct symbolizer *symbolizer;
     struct table modules;   /* id to private state */
     struct table processes; /* likewise, while they run */
+    struct table places;    /* the key of a `place_definition` to its location's number */
     uint64_t trimmed_ns;
     struct kallsyms kallsyms;
     struct table probing; /* the kernel addresses that showed probe handling */

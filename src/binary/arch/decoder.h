@@ -100,6 +100,11 @@ bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t si
  * it is cheap enough to ask while a target is trapping. */
 bool instruction_is_call(const uint8_t *bytes, size_t size);
 
+#define DIRECT_CALL_BYTES 5
+/* Where the bytes before a return address call to, if they are a direct call; or else UINT64_MAX.
+ */
+uint64_t direct_call_target(const uint8_t bytes[DIRECT_CALL_BYTES], uint64_t return_address);
+
 struct far_branch {
     uint64_t from;
     uint64_t to;

@@ -138,6 +138,10 @@ static int take_event(void *context, void *data, size_t size)
     case EVENT_STACK_PAGE:
         stacks_take_page(events->stacks, data);
         break;
+    case EVENT_MEMORY:
+    case EVENT_CODE:
+        stacks_take_code(events->stacks, data);
+        break;
     case EVENT_COUNTER:
         if (has_room(events, events->spilled.count))
             *array_add(&events->spilled) = *(const struct counter_event *)data;

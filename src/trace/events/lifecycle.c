@@ -15,6 +15,7 @@
 #include "trace/processes/mappings.h"
 #include "trace/processes/plans.h"
 #include "trace/processes/programs.h"
+#include "trace/processes/runtimes.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -131,6 +132,7 @@ void lifecycle_note_new(struct process_table *processes, const struct process_ev
         sweeps_release_child(child);
         mappings_inherit(child, parent, event->header.time);
         begin_new_program(child, event, name_after_fork(parent, event));
+        runtimes_follow_mappings(child);
         program_of(child)->late = child->attached_ns;
         /* Its parent may have had no samplers yet for it to inherit. */
         if (event->header.time < processes->context->start_ns &&
@@ -243,6 +245,7 @@ static void forget_program(struct traced_program *program)
     mapped_counts_free(program);
     page_samples_free(program->pages);
     sampled_calls_free(program);
+    runtimes_free(program);
     program_free(program);
 }
 

@@ -1,12 +1,16 @@
 #include "trace/events/stacks.h"
 
+#include "binary/arch/decoder.h"
 #include "process/memory.h"
 #include "trace/estimate/page_samples.h"
+#include "trace/events/python_frames.h"
+#include "trace/kernel/maps.h"
 #include "trace/processes/mappings.h"
 #include "trace/unwind/finish.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* An id with no live blocks is withdrawn from the kernel after this many idle drains, and
  * forgotten two drains later, when no program can still be using it. */
@@ -20,11 +24,14 @@ struct stacks {
     struct process_table *processes;
     struct scope_ids *scopes;
     struct loaded_module *kernel_module;
+    struct places places;
+    struct python_frames python;
     struct table known;  /* struct known_stack by the kernel's id */
     struct table copies; /* struct stack_copy by provisional id */
     uint32_t last_id;
     size_t new_since_drain;
     struct stack_event unfinished;
+    struct stack_event arranged;
 };
 
 struct stacks *stacks_new(struct process_table *processes, struct scope_ids *scopes)
@@ -35,6 +42,8 @@ struct stacks *stacks_new(struct process_table *processes, struct scope_ids *sco
     stacks->processes = processes;
     stacks->scopes = scopes;
     stacks->kernel_module = modules_for_kernel(&processes->modules);
+    stacks->places = places_new(stacks->context);
+    stacks->python = python_frames_new(stacks->context);
     stacks->known = TABLE_OF(struct known_stack);
     stacks->copies = TABLE_OF(struct stack_copy);
     return stacks;
@@ -53,6 +62,8 @@ void stacks_free(struct stacks *stacks)
         copy_free(table_value(&stacks->copies, slot));
     table_free(&stacks->copies);
     table_free(&stacks->known);
+    python_frames_free(&stacks->python);
+    places_free(&stacks->places);
     free(stacks);
 }
 
@@ -61,6 +72,14 @@ void stacks_take_page(struct stacks *stacks, const struct stack_page_event *page
     struct stack_copy *copy = table_put(&stacks->copies, page->id);
 
     *array_add(&copy->pages) = memory_copy(page, sizeof(*page));
+}
+
+void stacks_take_code(struct stacks *stacks, const struct code_event *event)
+{
+    const struct traced_program *program = program_by_id(stacks->processes, event->header.process);
+
+    if (program)
+        python_frames_take(&stacks->python, program, event);
 }
 
 static struct frame frame_at(struct stacks *stacks, struct exec_mapping *mapping, uint32_t program,
@@ -133,6 +152,8 @@ static const struct stack_event *finish(struct stacks *stacks, struct traced_pro
     if (event->flags & STACK_OF_SLEEPER) {
         sleeper = memory_reader_open((pid_t)event->thread);
         copy->sleeper = &sleeper;
+        python_frames_of_sleeper(&stacks->python,
+                                 program_by_id(stacks->processes, event->header.process), stack);
     }
     unwind_finish(tables, layout, false, copy, stack);
     if (stack->walk.ending == WALK_UNFINISHED) {
@@ -204,6 +225,40 @@ static void define_thread(struct stacks *stacks, struct traced_program *program,
     memcpy(thread->name, event->thread_name, sizeof(event->thread_name));
 }
 
+/* Code that was made at run time is walked by the frame pointer. If it keeps none, that register is
+ * still an outer function's, and the walk lands in that function's caller. The call there then
+ * leads to a place in a file. */
+static bool has_skipped_to(const struct exec_mapping *caller, uint64_t address)
+{
+    uint8_t code[DIRECT_CALL_BYTES];
+
+    return caller && caller->module && caller->module->object &&
+           object_read_code(caller->module->object, address + 1 - sizeof(code) - caller->bias, code,
+                            sizeof(code)) == sizeof(code) &&
+           object_has_code_at(caller->module->object,
+                              direct_call_target(code, address + 1 - caller->bias));
+}
+
+static void add_frames(struct stacks *stacks, const struct traced_program *program,
+                       const struct stack_event *event, uint32_t first, struct frame_list *out)
+{
+    bool follows_jit = false;
+
+    for (uint32_t i = first; i < event->walk.depth; i++) {
+        uint64_t word = event->walk.frames[i];
+        struct exec_mapping *mapping =
+            layout_find(&program->process->target.layout, word, event->header.time);
+
+        if (TAG_OF(word) == TAG_SKIPPED || (follows_jit && has_skipped_to(mapping, word)))
+            places_add_gap(&stacks->places, out);
+        if (TAG_OF(word) == TAG_PYTHON)
+            python_frames_add(&stacks->python, word, &stacks->places, out);
+        else if (TAG_OF(word) != TAG_SKIPPED)
+            *array_add(&out->list) = frame_at(stacks, mapping, program->id, word);
+        follows_jit = mapping && !mapping->module;
+    }
+}
+
 void stacks_take(struct stacks *stacks, struct traced_process *process,
                  const struct stack_event *event, size_t size)
 {
@@ -218,26 +273,28 @@ void stacks_take(struct stacks *stacks, struct traced_process *process,
     if (event->flags & STACK_BY_THREAD)
         define_thread(stacks, program, event);
 
+    event = python_frames_arrange(event, &stacks->arranged);
+
     bool surveyed = event->flags & STACK_IN_LIBRARY || stacks->context->options.sampling.mappings;
     struct leaf leaf = surveyed ? survey_leaf(process, event) : (struct leaf){0};
     uint32_t skipped = event->flags & STACK_IN_LIBRARY && leaf.library_depth < event->walk.depth
                            ? leaf.library_depth
                            : 0;
+    struct frame_list frames = {0};
+    add_frames(stacks, program, event, skipped, &frames);
+
     struct stack_definition stack = {
         .process = program->id,
         .thread = event->flags & STACK_BY_THREAD ? (int32_t)event->thread : 0,
         .scope = scope_ids_use(stacks->scopes, (uint32_t)event->scope),
         .ending = event->walk.ending,
-        .depth = event->walk.depth - skipped,
-        .frames = memory_new(event->walk.depth, sizeof(struct frame)),
+        .depth = (uint32_t)MIN(frames.list.count, MAX_FRAMES),
     };
-    for (uint32_t i = 0; i < stack.depth; i++) {
-        uint64_t address = event->walk.frames[skipped + i];
-        struct exec_mapping *mapping =
-            layout_find(&process->target.layout, address, event->header.time);
-
-        stack.frames[i] = frame_at(stacks, mapping, stack.process, address);
-    }
+    stack.frames = memory_resize(frames.list.items, stack.depth + 1, sizeof(struct frame));
+    if (frames.list.count > MAX_FRAMES)
+        stack.ending = STACK_TOO_DEEP;
+    else if (frames.has_gap && stack.ending == STACK_WHOLE)
+        stack.ending = STACK_SKIPS;
     define(stacks, event->id, stack)->in_allocator = leaf.in_allocator;
 }
 
@@ -286,11 +343,7 @@ static bool keep_stack(uint64_t id, void *value, void *context)
         idle < (full ? IDLE_DRAINS_WHEN_FULL : IDLE_DRAINS))
         return true;
 
-    struct sent_set *set = &stacks->context->kernel.sent_stacks[id % SENT_SETS];
-    for (size_t way = 0; way < SENT_WAYS; way++) {
-        if (set->stacks[way] == id)
-            set->stacks[way] = 0;
-    }
+    kernel_withdraw_sent(&stacks->context->kernel, id);
     known->withdrawn = true;
     known->last_drain = stacks->context->drains;
     return true;
@@ -353,5 +406,6 @@ void stacks_forget_idle(struct stacks *stacks)
         retire_idle_stacks(stacks);
     table_filter(&stacks->known, keep_stack, stacks);
     table_filter(&stacks->copies, keep_copy, stacks);
+    python_frames_forget_idle(&stacks->python);
     stacks->new_since_drain = 0;
 }

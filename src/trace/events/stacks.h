@@ -18,6 +18,8 @@ struct known_stack {
 struct stacks *stacks_new(struct process_table *processes, struct scope_ids *scopes);
 void stacks_free(struct stacks *stacks);
 void stacks_take_page(struct stacks *stacks, const struct stack_page_event *page);
+/* For EVENT_MEMORY and EVENT_CODE. */
+void stacks_take_code(struct stacks *stacks, const struct code_event *event);
 void stacks_take(struct stacks *stacks, struct traced_process *process,
                  const struct stack_event *event, size_t size);
 /* NULL for an id that the kernel never defined. Valid until the next call into this module. */

@@ -10,6 +10,7 @@
     X(MAP_MAPPING_CHUNKS, mapping_chunks) \
     X(MAP_UNWIND_ROWS, unwind_rows)       \
     X(MAP_UNWIND_PAGES, unwind_pages)     \
+    X(MAP_RUNTIMES, runtime_layouts)      \
     X(MAP_BLOCKS, blocks)                 \
     X(MAP_COUNTERS, counters)             \
     X(MAP_PROCESS_TOTALS, process_totals) \

@@ -63,3 +63,13 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
     free(values);
     return result == -ENOENT ? 0 : result;
 }
+
+void kernel_withdraw_sent(const struct kernel *kernel, uint64_t id)
+{
+    struct sent_set *set = &kernel->sent_stacks[id % SENT_SETS];
+
+    for (size_t way = 0; way < SENT_WAYS; way++) {
+        if (set->stacks[way] == id)
+            set->stacks[way] = 0;
+    }
+}

@@ -3,6 +3,7 @@
 #include "process/maplog.h"
 #include "process/proc.h"
 #include "trace/kernel/maps.h"
+#include "trace/processes/runtimes.h"
 #include "trace/unwind/tables.h"
 
 #include <bpf/bpf.h>
@@ -216,6 +217,8 @@ bool mappings_publish(struct traced_process *process)
         *array_add(&process->table->mappings->stale_lists) = state->mappings;
         __atomic_store_n(&state->mappings, write_list(process->table, layout), __ATOMIC_RELEASE);
     }
+    if (changed)
+        runtimes_follow_mappings(process);
     if (layout->replaced)
         __atomic_store_n(&state->layout, state->layout + 1, __ATOMIC_RELEASE);
     __atomic_store_n(&state->changes_seen, changes, __ATOMIC_RELEASE);

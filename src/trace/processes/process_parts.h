@@ -4,6 +4,7 @@
 #include "base/descriptors.h"
 #include "model/epoch.h"
 #include "process/proc.h"
+#include "runtime/python/python.h"
 #include "trace/estimate/budget.h"
 #include "trace/estimate/work_counters.h"
 #include "trace/plan/probe_plans.h"
@@ -181,6 +182,12 @@ struct bursts {
     uint64_t covered_ns; /* the time up to which those so far stand for */
     uint64_t due_ns;
     uint64_t counted_cpu_ns; /* the process's CPU time that samples have been given */
+};
+
+struct program_runtimes {
+    uint64_t files_key;         /* a hash of the files and their places, as last looked at */
+    struct python python;       /* holds its object */
+    const char *missing_frames; /* static, or NULL */
 };
 
 struct program_stacks {

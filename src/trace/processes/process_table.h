@@ -78,11 +78,12 @@ struct traced_program {
     bool is_being_scanned;
     uint64_t scan_cost_ns; /* that no epoch has stated yet */
 
-    struct program_stacks stacks; /* events/stacks.c */
-    struct sampled_calls calls;   /* events/sampled_calls.c */
-    struct mapped_counts *mapped; /* events/mapped_counts.c; NULL until it has any */
-    struct page_samples *pages;   /* events/page_events.c; likewise */
-    struct program_part part;     /* drain/parts.c */
+    struct program_runtimes runtimes; /* processes/runtimes.c */
+    struct program_stacks stacks;     /* events/stacks.c */
+    struct sampled_calls calls;       /* events/sampled_calls.c */
+    struct mapped_counts *mapped;     /* events/mapped_counts.c; NULL until it has any */
+    struct page_samples *pages;       /* events/page_events.c; likewise */
+    struct program_part part;         /* drain/parts.c */
 };
 
 struct process_table {

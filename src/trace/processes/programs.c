@@ -32,6 +32,7 @@ struct process_definition *program_define(const struct traced_program *program)
         .command_line = text_copy(program->command_line),
         .cgroup = text_copy(program->cgroup),
         .allocator = program->has_no_allocator ? text_copy("") : plans_describe(program->process),
+        .missing_frames = text_copy(program->runtimes.missing_frames ?: ""),
         .actual_is_exact = sizes_are_exact(program->process) && !program->has_guessed_size,
         .from_start = program->from_start,
     };

@@ -9,6 +9,7 @@ typedef struct {
     struct unwind_row row;
 } walk_context;
 
+#include "bpf/unwind/entries.h"
 #include "bpf/unwind/walk.h"
 
 SHARED_INLINE bool walk_read(walk_context *context, __u64 address, __u64 *word)
@@ -50,8 +51,11 @@ void unwind_finish(struct unwind_tables *tables, const struct layout *layout, bo
     walk_context context = {tables, layout, layout_is_final, copy, stack, {0}};
 
     for (int step = 0; step < WALK_MAX_STEPS; step++) {
+        uint64_t sp = stack->walk.registers[REGISTER_SP];
+
         if (!walk_step(&context, &stack->walk))
             return;
+        walk_place_entry(&stack->walk, sp);
     }
     stack->walk.ending = STACK_TOO_DEEP;
 }

@@ -430,6 +430,14 @@ bool instruction_is_call(const uint8_t *bytes, size_t size)
     return at + 1 < size && bytes[at] == 0xff && (bytes[at + 1] & 0x30) == 0x10;
 }
 
+uint64_t direct_call_target(const uint8_t bytes[DIRECT_CALL_BYTES], uint64_t return_address)
+{
+    int32_t distance;
+
+    memcpy(&distance, bytes + 1, sizeof(distance));
+    return bytes[0] == 0xe8 ? return_address + (uint64_t)(int64_t)distance : UINT64_MAX;
+}
+
 bool far_branch_find(const uint8_t *bytes, size_t size, uint64_t address, struct far_branch *out)
 {
     int32_t distance;

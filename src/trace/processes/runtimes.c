@@ -1,0 +1,79 @@
+#include "trace/processes/runtimes.h"
+
+#include "runtime/managed.h"
+#include "trace/processes/programs.h"
+
+#include <bpf/bpf.h>
+
+static enum runtime runtime_at(const struct exec_mapping *mapping)
+{
+    return mapping->module ? managed_runtime_in(mapping->module) : RUNTIME_NONE;
+}
+
+static uint64_t files_key(const struct layout *layout)
+{
+    uint64_t key = 0;
+
+    array_each (mapping, &layout->current)
+        if (runtime_at(mapping) != RUNTIME_NONE)
+            key = hash_bytes(&mapping->bias, sizeof(mapping->bias), key + mapping->module->id);
+    return key;
+}
+
+static bool take_python(struct program_runtimes *runtimes, const struct exec_mapping *mapping)
+{
+    struct object *earlier = (struct object *)runtimes->python.file.object;
+
+    if (!python_recognise((struct loaded_file){mapping->module->object, mapping->bias},
+                          &runtimes->python))
+        return false;
+    object_hold(mapping->module->object);
+    object_release(earlier);
+    return true;
+}
+
+static void publish(const struct traced_program *program)
+{
+    struct traced_process *process = program->process;
+    struct runtime_layout layout = {program->runtimes.python.layout};
+
+    if (layout.python.evaluations &&
+        !bpf_map_update_elem(process->context->kernel.maps[MAP_RUNTIMES], &program->id, &layout,
+                             BPF_ANY))
+        process->state->runtimes = program->id;
+}
+
+void runtimes_follow_mappings(struct traced_process *process)
+{
+    struct traced_program *program = program_of(process);
+    uint64_t key = files_key(&process->target.layout);
+    bool is_there[RUNTIME_COUNT] = {0}, is_read[RUNTIME_COUNT] = {0};
+    const char *missing = NULL;
+
+    /* The mappings may be those of an exec that we have yet to hear of. */
+    if (!program || process->state->id != program->id || !key || key == program->runtimes.files_key)
+        return;
+    program->runtimes.files_key = key;
+    array_each (mapping, &process->target.layout.current) {
+        enum runtime runtime = runtime_at(mapping);
+
+        is_there[runtime] = true;
+        if (runtime == RUNTIME_PYTHON && !is_read[runtime])
+            is_read[runtime] = take_python(&program->runtimes, mapping);
+    }
+    publish(program);
+    for (enum runtime runtime = 0; runtime < RUNTIME_COUNT && !missing; runtime++)
+        if (is_there[runtime] && !is_read[runtime])
+            missing = runtime_words[runtime].missing_frames;
+    if (missing != program->runtimes.missing_frames) {
+        program->runtimes.missing_frames = missing;
+        program_define(program);
+    }
+}
+
+void runtimes_free(struct traced_program *program)
+{
+    if (program->runtimes.files_key)
+        bpf_map_delete_elem(program->process->context->kernel.maps[MAP_RUNTIMES], &program->id);
+    object_release((struct object *)program->runtimes.python.file.object);
+}

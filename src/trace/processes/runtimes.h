@@ -1,0 +1,8 @@
+/* Finds the language runtimes of each program, and tells the kernel how to read their frames. */
+#pragma once
+
+#include "trace/processes/process_table.h"
+
+/* After its mappings have changed. */
+void runtimes_follow_mappings(struct traced_process *process);
+void runtimes_free(struct traced_program *program);
