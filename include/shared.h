@@ -41,6 +41,7 @@ struct scratch {
     __u64 stack_buffer[STACK_BUFFER_WORDS];
     __u64 first_position[WALK_POSITION_BYTES / 8];
     struct python_walk python;
+    struct hotspot_walk hotspot;
     struct counter_event change;
     struct birth_event birth;
     struct mark_event mark;

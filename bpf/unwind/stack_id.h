@@ -7,6 +7,7 @@
 #include "bpf/unwind/send.h"
 
 typedef struct scratch walk_context;
+#include "bpf/runtime/hotspot.h"
 #include "bpf/runtime/python.h"
 #include "bpf/unwind/walk.h"
 
@@ -98,7 +99,9 @@ static long walk_loop(__u32 step UNUSED, struct scratch **scratch)
     if (settings.has_open_calls && (*scratch)->open_sp)
         check_open_call(*scratch);
 
-    int goes_on = walk_one_frame(*scratch);
+    int goes_on = hotspot_has_code_at(&(*scratch)->hotspot.layout, (*scratch)->stack.walk.ip)
+                      ? hotspot_step(*scratch)
+                      : walk_one_frame(*scratch);
     if ((*scratch)->stack.walk.next_entry)
         place_entry(*scratch, sp);
     return loop_continues_if(goes_on);
@@ -124,12 +127,17 @@ static long hash_kernel_frame(__u32 index, struct scratch **scratch)
     return 0;
 }
 
-/* Adds the frames that a runtime keeps apart from the native stack. */
+/* Adds the frames that a runtime keeps apart from the native stack, and prepares for those on it.
+ */
 __noinline int add_runtime_frames(struct scratch *scratch, __u32 key)
 {
     const struct runtime_layout *runtimes = bpf_map_lookup_elem(&runtime_layouts, &key);
 
-    if (scratch && runtimes && runtimes->python.evaluations)
+    if (!scratch || !runtimes)
+        return 0;
+    if (runtimes->hotspot.code_bytes)
+        scratch->hotspot.layout = runtimes->hotspot;
+    if (runtimes->python.evaluations)
         add_python_frames(scratch, &runtimes->python);
     return 0;
 }
@@ -171,6 +179,7 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
 
     bpf_loop(walk->depth, hash_kernel_frame, &scratch, 0);
     walk->next_entry = scratch->python.thread = 0;
+    scratch->hotspot.layout.code_bytes = scratch->hotspot.has_frames = 0;
     if (process->runtimes && !(flags & STACK_KERNEL_ONLY))
         add_runtime_frames(scratch, process->runtimes);
     walk->first_native = walk->depth;
@@ -202,9 +211,11 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
     if (walk->ending != WALK_UNFINISHED && was_sent(scratch->stack.id))
         return 0;
     send_python_codes(scratch);
-    if (walk->ending != WALK_UNFINISHED)
-        return send_stack(scratch, wakeup_flags()) ? note_sent(scratch->stack.id, scratch->runs)
-                                                   : 0;
+    if (walk->ending != WALK_UNFINISHED) {
+        __u64 wake = hotspot_wakes(scratch) ? BPF_RB_FORCE_WAKEUP : wakeup_flags();
+
+        return send_stack(scratch, wake) ? note_sent(scratch->stack.id, scratch->runs) : 0;
+    }
 
     scratch->stack.id = provisional_id(scratch);
     note_hijacked_returns(scratch);

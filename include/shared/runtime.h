@@ -1,6 +1,7 @@
 /* How BPF finds the frames of a language runtime, and the words that stand for them in a walk. */
 #pragma once
 
+#include "hotspot.h"
 #include "python.h"
 
 /* The top bits of a word in a walk's frames. */
@@ -11,6 +12,8 @@ enum frame_tag {
     /* Ends the Python frames of one evaluation, and has the address of that on the native stack. */
     TAG_ENTRY,
     TAG_PLACED, /* takes its place, with the index of the native frame that the address is in */
+    TAG_JAVA_METHOD, /* an interpreted frame */
+    TAG_JAVA_CODE,   /* a compiled one, or a stub's */
     TAG_KERNEL = 15,
 };
 
@@ -26,4 +29,5 @@ enum frame_tag {
 /* The runtimes of one program. A part is all zeroes if the program does not have that one. */
 struct runtime_layout {
     struct python_layout python;
+    struct hotspot_layout hotspot;
 };

@@ -32,6 +32,14 @@ static const char *const rust_functions[] = {"alloc::*", "core::*", "hashbrown::
 static const char *const python_library[] = {"<frozen *>", "*/lib*/python3.*/*", NULL};
 static const char *const python_packages[] = {"*-packages/*", NULL};
 
+/* The JDK's classes, and the frames of its stubs. Its libraries have no version in their names. */
+static const char *const java_library[] = {
+    "java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "\\[*", NULL};
+static const char *const java_modules[] = {
+    JVM_MODULE, "libjli.so", "libjava.so", "libjimage.so", "libzip.so", "libnio.so", "libnet.so",
+    "libextnet.so", "libverify.so", "libinstrument.so", "libmanagement*.so", "libj2*.so",
+    "libjsvml.so", "libawt*.so", "libfontmanager.so", "libjavajpeg.so", "liblcms.so", NULL};
+
 static const char *const wrapped_functions[] = {"malloc", "calloc", "realloc", "strdup", "strndup"};
 // clang-format on
 
@@ -76,8 +84,12 @@ static bool is_runtime(const struct catalog *catalog, const struct call *call)
     if (kind == FRAME_PYTHON)
         return !file || (is_among(python_library, file) && !is_among(python_packages, file)) ||
                (!strcmp(file, "<string>") && (strstr(whole, "__") || !strcmp(whole, "<lambda>")));
+    if (kind == FRAME_JAVA)
+        return is_among(java_library, whole);
     if (kind != FRAME_NATIVE)
         return kind == FRAME_GAP;
+    if (module && is_among(java_modules, basename(module->path)))
+        return true;
     if ((module && (module_is_runtime(module->path) || strstr(module->path, "/lib-dynload/"))) ||
         (file && is_among(runtime_sources, file)))
         return true;

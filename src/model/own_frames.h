@@ -3,6 +3,8 @@
 
 #include "model/catalog.h"
 
+#define JVM_MODULE "libjvm.so"
+
 /* Whether a file is the C, C++ or Rust runtime, or an allocator. */
 bool module_is_runtime(const char *path);
 /* False for labels, the kernel, the allocator, the C, C++ and Rust runtimes with their templates

@@ -87,6 +87,18 @@ static int open_mapped_file(pid_t pid, int root_fd, const struct maps_entry *ent
     return fd >= 0 ? fd : keep_if_same(open(entry->path, O_PATH | O_CLOEXEC), entry, false, file);
 }
 
+int mapped_file_open(pid_t pid, int root_fd, const struct maps_entry *entry)
+{
+    struct stat file;
+    int path = open_mapped_file(pid, root_fd, entry, &file);
+    int fd = path >= 0 && S_ISREG(file.st_mode)
+                 ? open(words_of("/proc/self/fd/%d", path).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                 : -1;
+
+    close_if_open(path);
+    return fd;
+}
+
 struct loaded_module *modules_for_mapping(struct modules *modules, pid_t pid, int root_fd,
                                           const struct maps_entry *entry)
 {

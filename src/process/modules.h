@@ -34,6 +34,8 @@ void modules_init(struct modules *modules);
 /* The module behind a mapping of a process, held; NULL for anonymous code. */
 struct loaded_module *modules_for_mapping(struct modules *modules, pid_t pid, int root_fd,
                                           const struct maps_entry *entry);
+/* Opens the regular file behind any mapping, for reading. Returns its descriptor, or -1. */
+int mapped_file_open(pid_t pid, int root_fd, const struct maps_entry *entry);
 /* The stand-in for the kernel's code, held. */
 struct loaded_module *modules_for_kernel(struct modules *modules);
 /* The module of a file that a process is going to map, held; NULL when there is no such file. */

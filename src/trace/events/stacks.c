@@ -3,9 +3,11 @@
 #include "binary/arch/decoder.h"
 #include "process/memory.h"
 #include "trace/estimate/page_samples.h"
+#include "trace/events/java_frames.h"
 #include "trace/events/python_frames.h"
 #include "trace/kernel/maps.h"
 #include "trace/processes/mappings.h"
+#include "trace/processes/runtimes.h"
 #include "trace/unwind/finish.h"
 
 #include <stdlib.h>
@@ -140,13 +142,24 @@ static struct known_stack *define(struct stacks *stacks, uint64_t id, struct sta
     return known;
 }
 
+static void walk_on(struct stacks *stacks, struct traced_process *process, bool layout_is_final,
+                    struct stack_copy *copy, struct stack_event *stack)
+{
+    runtimes_catch_up(process);
+
+    const struct traced_program *program = program_by_id(stacks->processes, stack->header.process);
+    struct live_jvm *jvm = program ? program->runtimes.jvm : NULL;
+    copy->jvm = jvm ? &jvm->hotspot.layout : NULL;
+    copy->jvm_memory = jvm ? live_jvm_memory(jvm) : NULL;
+    unwind_finish(stacks->processes->unwind_tables, &process->target.layout, layout_is_final, copy,
+                  stack);
+}
+
 static const struct stack_event *finish(struct stacks *stacks, struct traced_process *process,
                                         const struct stack_event *event, size_t size)
 {
     struct stack_event *stack = memcpy(&stacks->unfinished, event, size);
     struct stack_copy *copy = table_put(&stacks->copies, event->id);
-    struct unwind_tables *tables = stacks->processes->unwind_tables;
-    const struct layout *layout = &process->target.layout;
     struct memory_reader sleeper;
 
     if (event->flags & STACK_OF_SLEEPER) {
@@ -155,11 +168,11 @@ static const struct stack_event *finish(struct stacks *stacks, struct traced_pro
         python_frames_of_sleeper(&stacks->python,
                                  program_by_id(stacks->processes, event->header.process), stack);
     }
-    unwind_finish(tables, layout, false, copy, stack);
+    walk_on(stacks, process, false, copy, stack);
     if (stack->walk.ending == WALK_UNFINISHED) {
         if (process->target.read_ns < event->header.time)
             mappings_reread(process);
-        unwind_finish(tables, layout, true, copy, stack);
+        walk_on(stacks, process, true, copy, stack);
     }
     if (!copy->pages.count && !copy->sleeper && stack->walk.ending == STACK_UNREADABLE)
         stack->walk.ending = STACK_LOST;
@@ -242,21 +255,27 @@ static bool has_skipped_to(const struct exec_mapping *caller, uint64_t address)
 static void add_frames(struct stacks *stacks, const struct traced_program *program,
                        const struct stack_event *event, uint32_t first, struct frame_list *out)
 {
+    struct java_stack java = java_stack_begin(program->runtimes.jvm);
     bool follows_jit = false;
 
     for (uint32_t i = first; i < event->walk.depth; i++) {
         uint64_t word = event->walk.frames[i];
         struct exec_mapping *mapping =
             layout_find(&program->process->target.layout, word, event->header.time);
+        bool is_jit = mapping && !mapping->module;
 
-        if (TAG_OF(word) == TAG_SKIPPED || (follows_jit && has_skipped_to(mapping, word)))
+        if (TAG_OF(word) == TAG_SKIPPED ||
+            (follows_jit && !is_jit && (java.may_skip || has_skipped_to(mapping, word))))
             places_add_gap(&stacks->places, out);
         if (TAG_OF(word) == TAG_PYTHON)
             python_frames_add(&stacks->python, word, &stacks->places, out);
+        else if (TAG_OF(word) == TAG_JAVA_METHOD || TAG_OF(word) == TAG_JAVA_CODE)
+            java_stack_add(&java, word, &stacks->places, out);
         else if (TAG_OF(word) != TAG_SKIPPED)
             *array_add(&out->list) = frame_at(stacks, mapping, program->id, word);
-        follows_jit = mapping && !mapping->module;
+        follows_jit = is_jit;
     }
+    java_stack_end(&java);
 }
 
 void stacks_take(struct stacks *stacks, struct traced_process *process,

@@ -213,12 +213,13 @@ bool mappings_publish(struct traced_process *process)
     }
 
     bool changed = layout->changed;
+    /* First, or the kernel would walk a new code cache by the frame pointer. */
+    if (changed)
+        runtimes_follow_mappings(process);
     if (changed && process->context->kernel.features.has[FEATURE_KERNEL_WALKS]) {
         *array_add(&process->table->mappings->stale_lists) = state->mappings;
         __atomic_store_n(&state->mappings, write_list(process->table, layout), __ATOMIC_RELEASE);
     }
-    if (changed)
-        runtimes_follow_mappings(process);
     if (layout->replaced)
         __atomic_store_n(&state->layout, state->layout + 1, __ATOMIC_RELEASE);
     __atomic_store_n(&state->changes_seen, changes, __ATOMIC_RELEASE);

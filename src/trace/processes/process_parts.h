@@ -4,6 +4,7 @@
 #include "base/descriptors.h"
 #include "model/epoch.h"
 #include "process/proc.h"
+#include "runtime/hotspot/live_jvm.h"
 #include "runtime/python/python.h"
 #include "trace/estimate/budget.h"
 #include "trace/estimate/work_counters.h"
@@ -187,6 +188,7 @@ struct bursts {
 struct program_runtimes {
     uint64_t files_key;         /* a hash of the files and their places, as last looked at */
     struct python python;       /* holds its object */
+    struct live_jvm *jvm;       /* or NULL */
     const char *missing_frames; /* static, or NULL */
 };
 

@@ -32,12 +32,22 @@ static bool take_python(struct program_runtimes *runtimes, const struct exec_map
     return true;
 }
 
+static void take_jvm(struct traced_program *program, const struct exec_mapping *mapping)
+{
+    if (!program->runtimes.jvm)
+        program->runtimes.jvm =
+            live_jvm_new(program->process->target.thread,
+                         (struct loaded_file){mapping->module->object, mapping->bias});
+}
+
 static void publish(const struct traced_program *program)
 {
     struct traced_process *process = program->process;
-    struct runtime_layout layout = {program->runtimes.python.layout};
+    struct runtime_layout layout = {.python = program->runtimes.python.layout};
 
-    if (layout.python.evaluations &&
+    if (program->runtimes.jvm)
+        layout.hotspot = program->runtimes.jvm->hotspot.layout;
+    if ((layout.python.evaluations || program->runtimes.jvm) &&
         !bpf_map_update_elem(process->context->kernel.maps[MAP_RUNTIMES], &program->id, &layout,
                              BPF_ANY))
         process->state->runtimes = program->id;
@@ -51,7 +61,12 @@ void runtimes_follow_mappings(struct traced_process *process)
     const char *missing = NULL;
 
     /* The mappings may be those of an exec that we have yet to hear of. */
-    if (!program || process->state->id != program->id || !key || key == program->runtimes.files_key)
+    if (!program || process->state->id != program->id || !key)
+        return;
+
+    struct program_runtimes *runtimes = &program->runtimes;
+    bool has_advanced = runtimes->jvm && live_jvm_advance(runtimes->jvm, &process->target);
+    if (key == runtimes->files_key && !has_advanced)
         return;
     program->runtimes.files_key = key;
     array_each (mapping, &process->target.layout.current) {
@@ -60,6 +75,12 @@ void runtimes_follow_mappings(struct traced_process *process)
         is_there[runtime] = true;
         if (runtime == RUNTIME_PYTHON && !is_read[runtime])
             is_read[runtime] = take_python(&program->runtimes, mapping);
+        if (runtime == RUNTIME_JAVA)
+            take_jvm(program, mapping);
+    }
+    if (runtimes->jvm) {
+        live_jvm_advance(runtimes->jvm, &process->target);
+        is_read[RUNTIME_JAVA] = runtimes->jvm->hotspot.stage != HOTSPOT_UNKNOWN;
     }
     publish(program);
     for (enum runtime runtime = 0; runtime < RUNTIME_COUNT && !missing; runtime++)
@@ -71,9 +92,19 @@ void runtimes_follow_mappings(struct traced_process *process)
     }
 }
 
+void runtimes_catch_up(struct traced_process *process)
+{
+    const struct traced_program *program = program_of(process);
+    const struct live_jvm *jvm = program ? program->runtimes.jvm : NULL;
+
+    if (jvm ? hotspot_is_awaited(&jvm->hotspot) : process->target.layout.changed)
+        runtimes_follow_mappings(process);
+}
+
 void runtimes_free(struct traced_program *program)
 {
     if (program->runtimes.files_key)
         bpf_map_delete_elem(program->process->context->kernel.maps[MAP_RUNTIMES], &program->id);
     object_release((struct object *)program->runtimes.python.file.object);
+    live_jvm_free(program->runtimes.jvm);
 }

@@ -5,4 +5,6 @@
 
 /* After its mappings have changed. */
 void runtimes_follow_mappings(struct traced_process *process);
+/* Before a walk is finished, which may be the first through a JVM that has just started. */
+void runtimes_catch_up(struct traced_process *process);
 void runtimes_free(struct traced_program *program);

@@ -1,6 +1,9 @@
 #include "trace/unwind/finish.h"
 
+#include "runtime/hotspot/walker.h"
+
 typedef struct {
+    struct runtime_memory memory; /* of the stack */
     struct unwind_tables *tables;
     const struct layout *layout;
     bool layout_is_final;
@@ -45,15 +48,33 @@ SHARED_INLINE bool walk_real_return(walk_context *context, __u64 slot, __u64 *ad
     return hijacked_return_find(context->stack, slot, address);
 }
 
+static bool read_stack(const struct runtime_memory *memory, uint64_t address, void *out,
+                       size_t size)
+{
+    return size == sizeof(__u64) && walk_read((walk_context *)memory, address, out);
+}
+
+static bool step_in_jvm(walk_context *context, struct walk *walk)
+{
+    const struct stack_copy *copy = context->copy;
+    struct hotspot_walker walker = {copy->jvm_memory, &context->memory, walk,
+                                    .state.layout = *copy->jvm};
+
+    if (!copy->jvm->call_stub_return)
+        return walk_end(walk, STACK_NO_UNWIND_DATA);
+    return hotspot_walker_step(&walker);
+}
+
 void unwind_finish(struct unwind_tables *tables, const struct layout *layout, bool layout_is_final,
                    const struct stack_copy *copy, struct stack_event *stack)
 {
-    walk_context context = {tables, layout, layout_is_final, copy, stack, {0}};
+    walk_context context = {{read_stack}, tables, layout, layout_is_final, copy, stack, {0}};
 
     for (int step = 0; step < WALK_MAX_STEPS; step++) {
         uint64_t sp = stack->walk.registers[REGISTER_SP];
+        bool is_in_jvm = copy->jvm && hotspot_has_code_at(copy->jvm, stack->walk.ip);
 
-        if (!walk_step(&context, &stack->walk))
+        if (is_in_jvm ? !step_in_jvm(&context, &stack->walk) : !walk_step(&context, &stack->walk))
             return;
         walk_place_entry(&stack->walk, sp);
     }
