@@ -13,6 +13,8 @@
  * a return its address. */
 #define DWARF_R13 (DWARF_R8 + 5)
 
+#define STACK_ALIGNMENT 16
+#define LARGEST_SEARCHED_BYTES 1536
 #define MOST_LOCALS_BYTES 16384
 #define LEAST_COMPILED_FRAME_BYTES 32
 #define LARGEST_STUB_FRAME_BYTES (1U << 20)
@@ -168,6 +170,14 @@ HOTSPOT_FUNCTION int hotspot_leave_interpreter_edge(walk_context *context)
     return set_java_caller(context, r13, bx, fp);
 }
 
+/* The interpreter calls the stubs for mathematics before it has a frame. */
+SHARED_INLINE bool walk_has_left_stub(const struct walk *walk)
+{
+    return walk->frames[(walk->depth - 1ULL) % MAX_FRAMES] >> HOTSPOT_COMPILE_ID_SHIFT ==
+               TAGGED(TAG_JAVA_CODE, 0) >> HOTSPOT_COMPILE_ID_SHIFT &&
+           walk->depth;
+}
+
 /* Sets `method` and `bytecodes`. */
 HOTSPOT_FUNCTION int hotspot_leave_interpreted(walk_context *context)
 {
@@ -187,7 +197,7 @@ HOTSPOT_FUNCTION int hotspot_leave_interpreted(walk_context *context)
         jvm->method = hotspot_stack_word(context, fp - INTERPRETED_METHOD);
         /* The frame pointer is then an outer frame's, and a compiled one fits in between. */
         jvm->has_skipped =
-            walk->interrupted &&
+            (walk->interrupted || walk_has_left_stub(walk)) &&
             hotspot_stack_word(context, fp - INTERPRETED_LAST_SP) > sp + LEAST_COMPILED_FRAME_BYTES;
     }
     return set_java_caller(context, hotspot_stack_word(context, fp + FRAME_RECORD_RETURN),
@@ -288,7 +298,13 @@ HOTSPOT_FUNCTION int hotspot_leave_compiled(walk_context *context)
     /* The wrapper of a native method keeps a frame record, and moves sp for its slow paths. */
     if (stage == STAGE_WHOLE && is_native && has_frame_record(walk))
         return leave_frame_at(context, frame_pointer_of(walk) + FRAME_RECORD_BYTES);
-    return leave_by_stage(context, stage);
+    if (stage != STAGE_WHOLE || !walk->interrupted)
+        return leave_by_stage(context, stage);
+
+    /* A check of a type can push three registers, and without them the stack is aligned. */
+    __u64 end = walk->registers[DWARF_SP] + walk->registers[DWARF_SP] % STACK_ALIGNMENT +
+                8 * header_int(jvm, jvm->layout.blob_frame_words);
+    return leave_frame_at(context, end) || leave_frame_at(context, end + STACK_ALIGNMENT);
 }
 
 /* Whether this return address follows a call of the blob, so that no frame lies in between. */
@@ -312,20 +328,24 @@ SHARED_INLINE __u32 blob_name_start(walk_context *context)
     return (__u32)hotspot_word(context, header_word(jvm, jvm->layout.blob_name));
 }
 
-/* For the stubs that dispatch a call, or move its arguments between the interpreter and compiled
- * code. Their names are all that tells them from the others. */
-SHARED_INLINE bool leave_dispatch(walk_context *context)
+/* For the stubs that flush the instruction cache, dispatch a call, or move its arguments between
+ * the interpreter and compiled or native code. Their names are all that tells them from the others.
+ */
+SHARED_INLINE bool leave_frameless_stub(walk_context *context)
 {
-    const struct walk *walk = walk_of(context);
+    struct walk *walk = walk_of(context);
+    __u64 sp = walk->registers[DWARF_SP], r13 = walk->registers[DWARF_R13];
     __u32 name = blob_name_start(context);
 
-    if (name == NAME_START('v', 't', 'a', 'b') || name == NAME_START('I', 'n', 'l', 'i'))
+    if (name == NAME_START('f', 'l', 'u', 's'))
+        return set_caller(walk, hotspot_stack_word(context, sp), sp + 8, frame_pointer_of(walk));
+    if (name == NAME_START('v', 't', 'a', 'b') || name == NAME_START('I', 'n', 'l', 'i') ||
+        name == NAME_START('n', 'a', 't', 'i'))
         return leave_by_stage(context, STAGE_NONE);
     if (name != NAME_START('I', '2', 'C', '/') && name != NAME_START('M', 'e', 't', 'h'))
         return false;
 
-    __u64 ip = moving_return_address(context), sp = walk->registers[DWARF_SP];
-    __u64 r13 = walk->registers[DWARF_R13];
+    __u64 ip = moving_return_address(context);
     bool has_moved = ip == walk->registers[DWARF_AX] && r13 - sp < MOST_LOCALS_BYTES;
     return set_java_caller(context, ip, has_moved ? r13 : sp + 8, frame_pointer_of(walk));
 }
@@ -338,7 +358,7 @@ HOTSPOT_FUNCTION int hotspot_leave_stub_edge(walk_context *context)
 
     const struct hotspot_walk *jvm = hotspot_of(context);
     const struct walk *walk = walk_of(context);
-    if (leave_dispatch(context))
+    if (leave_frameless_stub(context))
         return true;
     read_code_at(context, walk->ip);
 
@@ -378,6 +398,19 @@ SHARED_INLINE bool is_called_by_native_code(walk_context *context)
             blob_name_start(context) == NAME_START('u', 'p', 'c', 'a'));
 }
 
+/* The stubs for hashes begin with a frame record, but then need that register. */
+SHARED_INLINE bool leave_stub_by_search(walk_context *context)
+{
+    __u64 end = walk_of(context)->registers[DWARF_SP] & -STACK_ALIGNMENT;
+
+    for (int i = 0; i < LARGEST_SEARCHED_BYTES / STACK_ALIGNMENT; i++) {
+        end += STACK_ALIGNMENT;
+        if (hotspot_returns_from_blob(context, hotspot_stack_word(context, end - 8)))
+            return leave_frame_at(context, end);
+    }
+    return false;
+}
+
 /* Many stubs give no frame size, and one that is interrupted may not have reached it. */
 HOTSPOT_FUNCTION int hotspot_leave_stub(walk_context *context)
 {
@@ -393,7 +426,7 @@ HOTSPOT_FUNCTION int hotspot_leave_stub(walk_context *context)
         return false;
     if (hotspot_returns_from_blob(context, hotspot_stack_word(context, walk->registers[DWARF_SP])))
         return leave_by_stage(context, STAGE_NONE);
-    return leave_by_stage(context, STAGE_WHOLE);
+    return leave_by_stage(context, STAGE_WHOLE) || leave_stub_by_search(context);
 }
 
 /* The last resort. It also leads from the part of a virtual thread that is on the stack to its
