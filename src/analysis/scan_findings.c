@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define NAMED_CLASS_SHARE 0.1
+
 void scan_findings_profile(const struct scan_findings *findings, enum view view,
                            struct profile *out)
 {
@@ -112,6 +114,28 @@ static void print_use(FILE *out, const struct scan_findings *findings)
     fputc('.', out);
 }
 
+/* The class that takes the most under a root. Sizes and the like are in brackets. */
+static void print_class(FILE *out, const struct profile *profile, const struct frame_group *root)
+{
+    struct profile under = *profile;
+
+    under.entries = (__typeof__(under.entries)){0};
+    array_each (entry, &root->entries)
+        *array_add(&under.entries) = **entry;
+
+    struct frame_groups classes = frame_groups_of(&under, AT_LEAF);
+    array_each (class, &classes.list) {
+        if (*class->name == '[')
+            continue;
+        if ((double)class->amount.actual >= NAMED_CLASS_SHARE * (double)root->amount.actual)
+            fprintf(out, ", with %s of the class %s",
+                    words_count(class->amount.blocks, "object").text, class->name);
+        break;
+    }
+    frame_groups_free(&classes);
+    array_free(&under.entries);
+}
+
 static void print_holder(FILE *out, const struct scan_findings *findings)
 {
     struct profile profile;
@@ -124,6 +148,7 @@ static void print_holder(FILE *out, const struct scan_findings *findings)
             continue;
         fprintf(out, ", and %s of that is held through `%s`",
                 words_bytes((double)root->amount.actual).text, root->name);
+        print_class(out, &profile, root);
         break;
     }
     frame_groups_free(&roots);

@@ -71,6 +71,8 @@ struct catalog_module {
 #define PERHAPS_REGISTER_FRAME "[perhaps a register]"
 /* The root of blocks that showed signs of life, and whose holder was not seen. */
 #define MOVED_FRAME "[moved during the scan]"
+/* The root of Python objects that only each other lead to. */
+#define CYCLES_FRAME "[unreachable cycles]"
 
 /* The stacks that naming makes for scans have ids from here on, and capture's stay below. */
 #define FIRST_SCAN_STACK 0x80000000U

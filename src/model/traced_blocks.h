@@ -1,6 +1,7 @@
 /* What a trace tells a scan about blocks, and what it learns from the scan. */
 #pragma once
 
+#include "model/pooled_heap.h"
 #include "model/scan.h"
 
 /* What a scan found at a traced block's address, if that is not the key of a kind of block. */
@@ -29,6 +30,7 @@ struct traced_block {
 struct found_kind {
     uint32_t key; /* the same in each scan */
     bool is_lost;
+    enum object_layout layout; /* known in a whole scan */
     struct block_total total;
     uint64_t smallest; /* actual sizes */
     uint64_t largest;
@@ -40,5 +42,6 @@ struct traced_blocks {
     /* The keys of the kinds that have gained so many blocks that windows have seen some. It may be
      * NULL, and is borrowed. */
     const struct table *well_sampled;
-    ARRAY(struct found_kind) kinds; /* the scan fills this in */
+    ARRAY(struct found_kind) kinds; /* the scan fills this in, and the next */
+    struct pooled_heap pooled;
 };

@@ -69,11 +69,7 @@ static struct heads heads_find(struct heap_reading *reading)
     struct graph *graph = &reading->graph;
     struct heads heads = {graph, memory_new(block_count(&graph->blocks), 1), TABLE_OF(uint64_t)};
 
-    each_lost (block, graph)
-        graph->nodes[block].flags &= (uint8_t) ~(BLOCK_SEEN | BLOCK_REFERRED);
-    each_lost (block, graph)
-        graph_each_edge (edge, graph, block)
-            graph->nodes[*edge].flags |= BLOCK_REFERRED;
+    graph_mark_referred(graph);
     each_lost (block, graph)
         if (!(graph->nodes[block].flags & BLOCK_REFERRED))
             add_head(&heads, reading, block);

@@ -1,5 +1,6 @@
 #include "scan/edges.h"
 
+#include "scan/python_types.h"
 #include "scan/sweep.h"
 
 #include <sys/param.h>
@@ -12,6 +13,7 @@ struct edge_reader {
     uint32_t block;     /* the first that ends after what has been read */
     uint32_t begun;     /* how many have their first edge */
     struct table types; /* a first word to its label, or to 0 */
+    struct python_types python;
     uint64_t files_start;
     uint64_t files_end;
 };
@@ -43,9 +45,14 @@ static void read_types(struct edge_reader *reader, const struct piece *piece)
 
         if (start >= piece->address + piece->size)
             break;
-        if (start >= piece->address)
-            graph->nodes[block].label =
-                type_of(reader, piece->words[(start - piece->address) / sizeof(uint64_t)]);
+        if (start < piece->address)
+            continue;
+
+        const uint64_t *words = piece->words + (start - piece->address) / sizeof(uint64_t);
+        if (reader->reading->python.minor)
+            python_types_label(&reader->python, block, words, piece->address + piece->size - start);
+        if (!graph->nodes[block].label)
+            graph->nodes[block].label = type_of(reader, *words);
     }
 }
 
@@ -78,7 +85,8 @@ static void add_edge(struct edge_reader *reader, uint64_t offset, uint32_t targe
     begin_blocks(reader, reader->block);
 
     size_t count = edges->count - node->first_edge;
-    if (target == reader->block)
+    /* A Python object that refers to itself is a cycle. */
+    if (target == reader->block && graph_layout(graph, target) < LAYOUT_COLLECTED)
         return;
     if (offset < SHAPE_WORDS * sizeof(uint64_t) && offset % sizeof(uint64_t) == 0 &&
         count == (size_t)__builtin_popcount(node->shape))
@@ -137,6 +145,9 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         const struct zone *zone = is_in_block ? NULL : sweep_zone_at(sweep, address);
         if (!is_in_block && !(zone && zone_is_root(zone)))
             continue;
+        if (is_in_block && python_types_is_weak(&reader->python, reader->block,
+                                                address - block_start(blocks, reader->block)))
+            continue;
         if (pointer.block == NO_BLOCK)
             take_stray(reader, piece->words[pointer.offset / sizeof(uint64_t)], zone, address);
         else if (is_in_block)
@@ -166,7 +177,10 @@ void edges_read(struct heap_reading *reading)
 {
     struct graph *graph = &reading->graph;
     const struct process_image *image = reading->image;
-    struct edge_reader reader = {.reading = reading, .types = TABLE_OF(uint16_t)};
+    struct edge_reader reader = {.reading = reading,
+                                 .types = TABLE_OF(uint16_t),
+                                 .python =
+                                     python_types_new(&reading->python, reading->image, graph)};
     struct sweep sweep = {.image = reading->image,
                           .zones = &reading->layout.zones,
                           .targets = &graph->blocks,
@@ -181,6 +195,8 @@ void edges_read(struct heap_reading *reading)
     offer_threads(reading);
     sweep_run(&sweep, 0, UINT64_MAX);
     begin_blocks(&reader, block_count(&graph->blocks));
+    if (reading->python.minor)
+        python_types_label_parts(&reader.python);
     for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
         if (!graph->nodes[block].label)
             graph->nodes[block].label =
@@ -190,4 +206,5 @@ void edges_read(struct heap_reading *reading)
     reading->refused_bytes = sweep.refused_bytes;
     sweep_free(&sweep);
     table_free(&reader.types);
+    python_types_free(&reader.python);
 }

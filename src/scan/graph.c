@@ -56,6 +56,16 @@ size_t graph_spread(struct graph *graph, uint32_t block, uint8_t flag, uint8_t b
     return count;
 }
 
+void graph_mark_referred(struct graph *graph)
+{
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
+        graph->nodes[block].flags &= (uint8_t) ~(BLOCK_SEEN | BLOCK_REFERRED);
+    for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
+        if (!(graph->nodes[block].flags & BLOCK_HELD))
+            graph_each_edge (edge, graph, block)
+                graph->nodes[*edge].flags |= BLOCK_REFERRED;
+}
+
 void graph_free(struct graph *graph)
 {
     block_list_free(&graph->blocks);

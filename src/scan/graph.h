@@ -1,6 +1,7 @@
 /* The heap as a graph: what each block is and which blocks it pointed to, when it was read. */
 #pragma once
 
+#include "model/pooled_heap.h"
 #include "scan/blocks.h"
 #include "scan/label_list.h"
 
@@ -18,6 +19,9 @@ enum block_flag {
     BLOCK_REFERRED = 16, /* likewise */
     BLOCK_HAS_WEAK_EDGE = 32,
 };
+
+/* Above the flags, a block has its enum object_layout. */
+#define BLOCK_LAYOUT_SHIFT 6
 
 struct graph_node {
     uint32_t first_edge; /* its edges end where the next block's begin */
@@ -67,6 +71,17 @@ static inline bool graph_edge_is_weak(const struct graph *graph, const uint32_t 
            graph->weak_edges.items[index / 64] >> index % 64 & 1;
 }
 
+static inline enum object_layout graph_layout(const struct graph *graph, uint32_t block)
+{
+    return graph->nodes[block].flags >> BLOCK_LAYOUT_SHIFT;
+}
+
+/* Only Python's cycle collector points to what a block has before its object. */
+static inline bool graph_is_before_object(const struct graph *graph, uint32_t block, uint64_t value)
+{
+    return value - block_start(&graph->blocks, block) < layout_offset(graph_layout(graph, block));
+}
+
 void graph_init(struct graph *graph);
 /* Comes after the last block has been added. */
 void graph_prepare(struct graph *graph);
@@ -75,4 +90,7 @@ void graph_weaken_next_edge(struct graph *graph, uint32_t block);
 /* Sets `flag` on a block and on all that it leads to, but stops at those with any of `barrier`.
  * Returns how many it set it on. */
 size_t graph_spread(struct graph *graph, uint32_t block, uint8_t flag, uint8_t barrier);
+/* Among the blocks that are not held, clears BLOCK_SEEN, and leaves BLOCK_REFERRED on those that
+ * one of them points to. */
+void graph_mark_referred(struct graph *graph);
 void graph_free(struct graph *graph);

@@ -118,7 +118,7 @@ static uint16_t choose_step(struct holders *holders, uint16_t parent, uint16_t l
 static bool is_array(const struct graph *graph, uint32_t block)
 {
     return graph_edge_count(graph, block) >= ARRAY_POINTERS &&
-           graph->labels.is_size.items[graph->nodes[block].label] &&
+           graph->labels.is_untyped.items[graph->nodes[block].label] &&
            block_size(&graph->blocks, block) >= ARRAY_BYTES;
 }
 

@@ -6,6 +6,7 @@
 
 /* A block goes to the first rank of root that reaches it, and there to the nearest root. */
 enum root_rank {
+    RANK_VARIABLE, /* of a Python program */
     RANK_GLOBAL,
     RANK_THREAD,
     RANK_RUNTIME, /* its globals often point just past a buffer, and so at the next block */

@@ -61,8 +61,11 @@ void kinds_list(struct kind_keys *keys, const struct scan_sums *sums, struct tra
         size_t *place = table_put(&places, key);
 
         if (!*place) {
-            *array_add(&out->kinds) =
-                (struct found_kind){.key = key, .is_lost = sum->is_lost, .smallest = UINT64_MAX};
+            *array_add(&out->kinds) = (struct found_kind){
+                .key = key,
+                .is_lost = sum->is_lost,
+                .layout = keys->holders->graph->labels.layouts.items[sum->label],
+                .smallest = UINT64_MAX};
             *place = out->kinds.count;
         }
 

@@ -15,7 +15,8 @@ enum fixed_label {
 
 struct label_list {
     ARRAY(char *) texts;
-    ARRAY(bool) is_size;
+    ARRAY(bool) is_untyped;
+    ARRAY(uint8_t) layouts;         /* enum object_layout */
     struct table numbers;           /* by a hash of the text */
     struct table large_sizes;       /* the numbers of those beyond the next */
     uint16_t of_size[DIRECT_SIZES]; /* 0 until it is asked for */

@@ -45,7 +45,8 @@ const char *image_runtime(const struct process_image *image)
 static bool has_walked_a_replacement(const struct walks *walks)
 {
     array_each (result, &walks->results)
-        if (result->walk.is_found && strcmp(result->allocator->name, "glibc"))
+        if (result->walk.is_found && strcmp(result->allocator->name, "glibc") &&
+            result->allocator != &pymalloc_allocator)
             return true;
     return false;
 }
@@ -80,7 +81,9 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "scans cannot read the heap of %s, so it counts among the other mappings",
                           allocator->name);
-        else if (allocator && is_overlooked(walks, allocator))
+        /* Python has a mimalloc that it uses only if it is told to. */
+        else if (allocator && is_overlooked(walks, allocator) &&
+                 managed_runtime_in(file->module) != RUNTIME_PYTHON)
             scan_add_note(summary, SCAN_NOTE_GAP,
                           "no heap was found for the %s in %s: it has not been called, or scans do "
                           "not know its version or build",
@@ -88,7 +91,7 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
     }
 
     const char *runtime = image_runtime(image);
-    if (runtime)
+    if (runtime && !walks_python(walks))
         scan_add_note(summary, SCAN_NOTE_GAP,
                       "the %s runtime keeps its objects in memory of its own, which counts among "
                       "the other mappings",

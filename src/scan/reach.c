@@ -5,6 +5,7 @@
 #include "process/proc.h"
 #include "scan/doubts.h"
 #include "scan/edges.h"
+#include "scan/python_holders.h"
 #include "scan/revival.h"
 #include "scan/thread_roots.h"
 
@@ -199,6 +200,8 @@ static void hold_reached(struct heap_reading *reading, uint64_t cpu_ns, bool is_
 {
     struct holders *holders = &reading->holders;
 
+    if (reading->python.minor)
+        python_hold_variables(&reading->python, &reading->roots);
     holders_hold_offered(holders, RANK_GLOBAL);
     if (reading->young.strays.count && !has_stood_still(reading, cpu_ns) &&
         needs_young_blocks(&reading->graph, is_walk_cheap)) {
@@ -250,5 +253,7 @@ void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **st
     if (!is_still)
         confirm(reading, &threads);
     thread_roots_free(&threads);
+    if (reading->python.minor)
+        python_hold_cycles(&reading->roots);
     hold_moved(reading);
 }

@@ -1,6 +1,7 @@
 /* What the passes of one whole scan share. */
 #pragma once
 
+#include "runtime/python/python.h"
 #include "scan/layout.h"
 #include "scan/roots.h"
 #include "scan/young.h"
@@ -8,6 +9,7 @@
 struct heap_reading {
     struct process_image *image;
     struct walks *walks;
+    struct python python; /* its version is 0 if the process has none that we know */
     struct scan_layout layout;
     struct register_search registers;
     struct graph graph;

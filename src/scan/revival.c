@@ -117,7 +117,12 @@ static void hash_candidates(struct revival *revival, const struct piece *piece)
 
         if (revival->blocks.items[i] == NO_BLOCK)
             continue;
-        for (uint64_t at = MAX(block_start(list, i), piece->address); at + 8 <= end; at += 8) {
+
+        /* The cycle collector changes its links in a lost object too. */
+        uint64_t start =
+            block_start(list, i) +
+            layout_offset(graph_layout(&revival->reading->graph, revival->blocks.items[i]));
+        for (uint64_t at = MAX(start, piece->address); at + 8 <= end; at += 8) {
             uint64_t word = piece->words[(at - piece->address) / 8];
 
             revival->hashes.items[i] +=
@@ -154,7 +159,8 @@ static void take_pointer(struct revival *revival, uint64_t address, uint64_t val
     const struct graph *graph = &reading->graph;
     uint32_t block = revival->blocks.items[candidate];
 
-    if (block != NO_BLOCK && (graph->nodes[block].flags & BLOCK_HELD))
+    if (block != NO_BLOCK &&
+        ((graph->nodes[block].flags & BLOCK_HELD) || graph_is_before_object(graph, block, value)))
         return;
 
     uint32_t from = block_list_find(&graph->blocks, address);

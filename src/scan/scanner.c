@@ -188,6 +188,10 @@ static void add_pages(struct run *run, uint64_t started_ns, struct traced_blocks
 
 static void hand_back(struct run *run, struct traced_blocks *traced)
 {
+    const struct python_heap *python = walks_python(&run->scanner->walks);
+
+    if (python)
+        traced->pooled = python->pooled;
     if (run->options->found && !run->scanner->image.is_gone)
         run->options->found(run->options->context, traced);
     array_free(&traced->list);
@@ -232,6 +236,8 @@ static void go_whole(struct run *run, uint64_t started_ns, uint64_t cpu_ns, stru
     struct traced_blocks traced = {0};
 
     run->checks_memory = true;
+    if (walks_python(&scanner->walks))
+        reading->python = walks_python(&scanner->walks)->python;
     graph_prepare(&reading->graph);
     reach_decide(reading, cpu_ns, &run->progress.stage);
     if (image_has_ended(&scanner->image))

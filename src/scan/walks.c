@@ -57,10 +57,12 @@ static void free_ranges(struct walks *walks)
 void walks_run(struct walks *walks, struct process_image *image, run_visitor *visit, void *context)
 {
     free_ranges(walks);
-    if (!walks->results.count)
+    if (!walks->results.count) {
         allocators_each (allocator)
             if (allocator->walker)
                 array_add(&walks->results)->allocator = allocator;
+        array_add(&walks->results)->allocator = &pymalloc_allocator;
+    }
     array_each (result, &walks->results) {
         struct receiver receiver = {.walk = {.image = image,
                                              .add_blocks = add_blocks,
@@ -85,6 +87,14 @@ bool walks_found_a_heap(const struct walks *walks)
         if (result->walk.is_found)
             return true;
     return false;
+}
+
+const struct python_heap *walks_python(const struct walks *walks)
+{
+    array_each (result, &walks->results)
+        if (result->allocator == &pymalloc_allocator)
+            return result->walk.memory;
+    return NULL;
 }
 
 void walks_end(struct walks *walks)

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "allocator/heap_walk.h"
+#include "runtime/python/pymalloc.h"
 #include "scan/zones.h"
-
-struct allocator;
 
 struct walk_result {
     const struct allocator *allocator;
@@ -27,6 +26,8 @@ typedef void run_visitor(void *context, struct block_run run);
 /* Each allocator's runs come by rising address. */
 void walks_run(struct walks *walks, struct process_image *image, run_visitor *visit, void *context);
 bool walks_found_a_heap(const struct walks *walks);
+/* NULL unless the process has a Python that we know. It holds until the next walk. */
+const struct python_heap *walks_python(const struct walks *walks);
 /* Ends a scan. It keeps what the walkers remember. */
 void walks_end(struct walks *walks);
 void walks_free(struct walks *walks);

@@ -39,7 +39,7 @@ uint64_t young_bytes_of(const struct block_list *old, uint64_t address, uint64_t
 
 struct young_reader {
     struct young_blocks *young;
-    const struct block_list *old;
+    const struct graph *graph;
     uint32_t next; /* young block, as the sweep passes them */
 };
 
@@ -49,7 +49,8 @@ static void take_run(void *context, struct block_run run)
     struct block_list *list = &reader->young->list;
 
     for (uint64_t at = run.address; at < run_end(run); at += run_stride(run))
-        if (block_count(list) < MOST_YOUNG && young_bytes_of(reader->old, at, run.size) == run.size)
+        if (block_count(list) < MOST_YOUNG &&
+            young_bytes_of(&reader->graph->blocks, at, run.size) == run.size)
             block_list_add(list, at, run.size);
 }
 
@@ -68,10 +69,11 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         if (reader->next == block_count(list) || address < block_start(list, reader->next))
             continue;
 
-        uint32_t to = block_list_find(list, piece->words[pointer.offset / sizeof(uint64_t)]);
+        uint64_t value = piece->words[pointer.offset / sizeof(uint64_t)];
+        uint32_t to = block_list_find(list, value);
         bool is_to_young = to != NO_BLOCK;
         to = is_to_young ? to : pointer.block;
-        if (to <= INT32_MAX)
+        if (to <= INT32_MAX && (is_to_young || !graph_is_before_object(reader->graph, to, value)))
             *array_add(&young->edges) = (struct young_edge){reader->next, to, is_to_young};
     }
 }
@@ -79,7 +81,7 @@ static void visit(struct sweep *sweep, const struct piece *piece)
 void young_read(struct young_blocks *young, const struct graph *graph, struct process_image *image,
                 struct walks *walks)
 {
-    struct young_reader reader = {.young = young, .old = &graph->blocks};
+    struct young_reader reader = {.young = young, .graph = graph};
     uint64_t page = image->page_size, end = 0;
     struct zones pages = {0};
     struct sweep sweep = {.image = image,
