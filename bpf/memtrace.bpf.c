@@ -4,6 +4,7 @@
 #include "bpf/heap/probe.h"
 #include "bpf/pages/mappings.h"
 #include "bpf/pages/touches.h"
+#include "bpf/runtime/object_watch.h"
 #include "bpf/sample/cpu.h"
 #include "bpf/sample/memory.h"
 #include "bpf/trigger/probe.h"
@@ -51,6 +52,13 @@ int touch_sample(struct bpf_perf_event_data *sample)
     return 0;
 }
 
+SEC("perf_event")
+int watched_write(struct bpf_perf_event_data *sample)
+{
+    on_watched_write(sample->addr);
+    return 0;
+}
+
 /* The kernel has found room for a mapping. Only calls that need some pay for this. */
 SEC("tp_btf/vm_unmapped_area")
 int mapping_search(__u64 *arguments)
@@ -67,6 +75,8 @@ int cpu_sample(struct bpf_perf_event_data *sample)
     if (scratch) {
         if (!scratch->paused)
             on_cpu_sample(scratch, sample);
+        if (settings.watches_pages)
+            account_slow_copy(scratch->slot, instruction_pointer(&sample->regs));
         scratch_release(scratch);
     }
     return 0;

@@ -3,6 +3,7 @@
 
 #include "shared/events.h"
 #include "shared/guard.h"
+#include "shared/object_watch.h"
 #include "shared/probes.h"
 
 #define STACK_BUFFER_WORDS 128
@@ -70,6 +71,7 @@ struct control {
     __u64 answers[GUARD_ANSWERS];
     __u8 has_acted[MAX_TRIGGERS];
     struct trigger_spec triggers[MAX_TRIGGERS];
+    struct object_watch object_watches[WATCHED_PROCESSES];
     /* By slot: the latest process in which a size rule had no exact answer. */
     __u32 guessed_size_in[MAX_PROCESSES];
     /* A sample of the heap probes' hits, by their place within a page, which

@@ -89,8 +89,10 @@ struct process_state {
     __u32 lost_sites;        /* a bit for each that was not */
     __u32 is_being_debugged; /* the guard has been told, and clears this at each attach */
 
-    __u32 runtimes; /* the key of its struct runtime_layout, or 0 */
-    __u32 unused[15];
+    __u32 runtimes;             /* the key of its struct runtime_layout, or 0 */
+    __u32 object_watch;         /* the index of its own, plus one; or 0 */
+    __u32 has_lost_watchpoints; /* the guard has switched them off */
+    __u32 unused[13];
 
     struct page_watch pages;
     struct pace_state pace;

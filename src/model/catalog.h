@@ -74,6 +74,10 @@ struct catalog_module {
 /* The root of Python objects that only each other lead to. */
 #define CYCLES_FRAME "[unreachable cycles]"
 
+/* The blocks in which Python's containers keep their contents. */
+#define DICT_ENTRIES_FRAME "[dict entries]"
+#define LIST_ITEMS_FRAME "[list items]"
+
 /* The stacks that naming makes for scans have ids from here on, and capture's stay below. */
 #define FIRST_SCAN_STACK 0x80000000U
 

@@ -23,7 +23,9 @@ struct traced_block {
     bool is_guess;
     bool is_named;    /* it is from a named allocator, and so may be a part of a larger block */
     bool is_survivor; /* the scan does not read this */
-    uint32_t found;   /* the scan sets this */
+    /* Unless it is 0, a scan that finds it in another kind takes it for freed. */
+    uint32_t kind_if_changed;
+    uint32_t found; /* the scan sets this */
 };
 
 /* The blocks in use that have one label, and one holder or none. */
@@ -45,3 +47,13 @@ struct traced_blocks {
     ARRAY(struct found_kind) kinds; /* the scan fills this in, and the next */
     struct pooled_heap pooled;
 };
+
+/* Whether some of the kind's blocks can be pymalloc's. glibc's sizes are never those of its
+ * classes.
+ */
+static inline bool kind_may_be_pooled(const struct found_kind *kind,
+                                      const struct pooled_heap *pooled)
+{
+    return kind->smallest <= LARGEST_POOLED && kind->smallest >= POOLED_STEP &&
+           kind->smallest % POOLED_STEP == 0 && pooled->blocks[pooled_class_of(kind->smallest)];
+}

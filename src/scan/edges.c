@@ -1,6 +1,5 @@
 #include "scan/edges.h"
 
-#include "scan/python_types.h"
 #include "scan/sweep.h"
 
 #include <sys/param.h>
@@ -103,7 +102,8 @@ static void add_edge(struct edge_reader *reader, uint64_t offset, uint32_t targe
         *array_add(edges) = target;
 }
 
-static void take_edge(struct edge_reader *reader, const struct piece *piece, struct pointer pointer)
+static void take_edge(struct edge_reader *reader, const struct piece *piece, struct pointer pointer,
+                      bool is_likely_stale)
 {
     const struct block_list *blocks = &reader->reading->graph.blocks;
     uint64_t offset = piece->address + pointer.offset - block_start(blocks, reader->block);
@@ -111,7 +111,7 @@ static void take_edge(struct edge_reader *reader, const struct piece *piece, str
                                           piece->words[pointer.offset / sizeof(uint64_t)]);
 
     if (!is_weak || !is_in_free_chunk(piece, pointer.offset))
-        add_edge(reader, offset, pointer.block, is_weak);
+        add_edge(reader, offset, pointer.block, is_weak || is_likely_stale);
 }
 
 /* `zone` is NULL for a pointer in a block. */
@@ -145,13 +145,17 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         const struct zone *zone = is_in_block ? NULL : sweep_zone_at(sweep, address);
         if (!is_in_block && !(zone && zone_is_root(zone)))
             continue;
-        if (is_in_block && python_types_is_weak(&reader->python, reader->block,
-                                                address - block_start(blocks, reader->block)))
+
+        enum python_word word =
+            is_in_block ? python_types_word(&reader->python, reader->block,
+                                            address - block_start(blocks, reader->block))
+                        : WORD_HOLDS;
+        if (word == WORD_HOLDS_NOTHING || (word == WORD_LIKELY_STALE && pointer.block == NO_BLOCK))
             continue;
         if (pointer.block == NO_BLOCK)
             take_stray(reader, piece->words[pointer.offset / sizeof(uint64_t)], zone, address);
         else if (is_in_block)
-            take_edge(reader, piece, pointer);
+            take_edge(reader, piece, pointer, word == WORD_LIKELY_STALE);
         else
             holders_offer(&reading->holders, pointer.block,
                           roots_at(&reading->roots, zone, address));
@@ -196,7 +200,7 @@ void edges_read(struct heap_reading *reading)
     sweep_run(&sweep, 0, UINT64_MAX);
     begin_blocks(&reader, block_count(&graph->blocks));
     if (reading->python.minor)
-        python_types_label_parts(&reader.python);
+        reading->contents = python_contents_read(&reader.python, &reading->young);
     for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
         if (!graph->nodes[block].label)
             graph->nodes[block].label =

@@ -118,7 +118,7 @@ static uint16_t choose_step(struct holders *holders, uint16_t parent, uint16_t l
 static bool is_array(const struct graph *graph, uint32_t block)
 {
     return graph_edge_count(graph, block) >= ARRAY_POINTERS &&
-           graph->labels.is_untyped.items[graph->nodes[block].label] &&
+           graph->labels.is_size.items[graph->nodes[block].label] &&
            block_size(&graph->blocks, block) >= ARRAY_BYTES;
 }
 
@@ -145,6 +145,11 @@ static uint16_t step_below(struct holders *holders, uint16_t parent, uint32_t bl
     return child_step(holders, parent,
                       is_array(graph, block) ? LABEL_ARRAY : graph->nodes[block].label,
                       !graph_edge_count(graph, block));
+}
+
+uint16_t holders_step_for(struct holders *holders, uint16_t parent, uint16_t label)
+{
+    return child_step(holders, parent, label, false);
 }
 
 uint16_t holders_step_of_young(struct holders *holders, uint16_t parent, uint64_t size,

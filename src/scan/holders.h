@@ -60,6 +60,8 @@ void holders_hold_offered(struct holders *holders, enum root_rank rank);
 void holders_follow_weak_edges(struct holders *holders);
 /* Later: holds a block below a step, unless it is held, and all that it leads to. */
 void holders_hold(struct holders *holders, uint32_t block, uint16_t step);
+/* The step below `parent` for a block with that label and with pointers. */
+uint16_t holders_step_for(struct holders *holders, uint16_t parent, uint16_t label);
 /* The step below `parent` for a block that is not in the graph: its own only if it is an array. */
 uint16_t holders_step_of_young(struct holders *holders, uint16_t parent, uint64_t size,
                                size_t pointers);

@@ -24,7 +24,7 @@ void label_list_free(struct label_list *labels)
     array_each (text, &labels->texts)
         free(*text);
     array_free(&labels->texts);
-    array_free(&labels->is_untyped);
+    array_free(&labels->is_size);
     array_free(&labels->layouts);
     table_free(&labels->numbers);
     table_free(&labels->large_sizes);
@@ -44,7 +44,7 @@ uint16_t label_list_add(struct label_list *labels, const char *format, ...)
         return known ? *known : LABEL_OTHER;
     *(uint16_t *)table_put(&labels->numbers, key) = (uint16_t)labels->texts.count;
     *array_add(&labels->texts) = text_copy(text);
-    array_add(&labels->is_untyped);
+    array_add(&labels->is_size);
     array_add(&labels->layouts);
     return (uint16_t)(labels->texts.count - 1);
 }
@@ -58,7 +58,7 @@ uint16_t label_list_of_size(struct label_list *labels, uint64_t size)
         *number = size <= LARGEST_EXACT_SIZE
                       ? label_list_add(labels, "[%u B]", (unsigned)size)
                       : label_list_add(labels, "[%s]", words_bytes((double)size).text);
-        labels->is_untyped.items[*number] = true;
+        labels->is_size.items[*number] = true;
     }
     return *number;
 }

@@ -15,7 +15,7 @@ enum fixed_label {
 
 struct label_list {
     ARRAY(char *) texts;
-    ARRAY(bool) is_untyped;
+    ARRAY(bool) is_size;
     ARRAY(uint8_t) layouts;         /* enum object_layout */
     struct table numbers;           /* by a hash of the text */
     struct table large_sizes;       /* the numbers of those beyond the next */

@@ -136,6 +136,10 @@ void origins_look_up(struct kind_keys *keys, const struct zones *zones,
         known->found = block != NO_BLOCK                 ? kind_key_of_block(keys, block)
                        : zone && zone->kind == ZONE_HEAP ? FOUND_FREED
                                                          : FOUND_UNKNOWN;
+        if (known->kind_if_changed && block != NO_BLOCK && known->found != known->kind_if_changed) {
+            known->found = FOUND_FREED;
+            known->stack = 0;
+        }
     }
     extend_proofs(traced);
 }

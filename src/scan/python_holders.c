@@ -10,6 +10,8 @@
 #define MOST_NAMED 512
 #define OTHER_VARIABLES "[other Python variables]"
 
+#define NESTED_CONTAINERS 3
+
 struct claim {
     uint32_t block;
     uint32_t variable;
@@ -29,12 +31,13 @@ static void claim(struct weighing *weighing, uint32_t block, uint32_t variable)
         return;
     graph->nodes[block].flags |= BLOCK_SEEN;
     weighing->bytes[variable] += block_size(&graph->blocks, block);
-    if (graph_edge_count(graph, block))
+    if (graph_edge_count(graph, block) || graph_layout(graph, block) >= LAYOUT_COLLECTED)
         *array_add(&weighing->next) = (struct claim){block, variable};
 }
 
 /* Gives the bytes that each variable is the nearest to. The caller frees them. */
-static uint64_t *weigh(const struct python_variables *variables, struct roots *roots)
+static uint64_t *weigh(const struct python_variables *variables,
+                       const struct python_contents_index *contents, struct roots *roots)
 {
     struct graph *graph = roots->holders->graph;
     struct weighing weighing = {graph,
@@ -48,9 +51,14 @@ static uint64_t *weigh(const struct python_variables *variables, struct roots *r
 
         weighing.next = (__typeof__(now)){0};
         array_each (from, &now) {
+            const struct moved_contents *moved = table_find(&contents->moved, from->block);
+
+            for (size_t i = moved ? moved->first : 0; moved && i < moved->end; i++)
+                claim(&weighing, contents->members.items[i], from->variable);
             graph_each_edge (edge, graph, from->block) {
                 image_proceed_at(roots->image, ++steps);
-                claim(&weighing, *edge, from->variable);
+                if (!graph_edge_is_weak(graph, edge))
+                    claim(&weighing, *edge, from->variable);
             }
         }
         array_free(&now);
@@ -84,10 +92,11 @@ static uint16_t root_of(const struct python *python, const struct runtime_memory
 }
 
 static void hold_globals(const struct python *python, const struct runtime_memory *memory,
-                         struct roots *roots)
+                         const struct python_contents_index *contents, struct roots *roots)
 {
     struct python_variables globals = python_globals(python, memory);
-    uint64_t *bytes = weigh(&globals, roots), least = least_named_bytes(bytes, globals.list.count);
+    uint64_t *bytes = weigh(&globals, contents, roots),
+             least = least_named_bytes(bytes, globals.list.count);
     uint16_t others = root_of(python, memory, NULL, roots);
 
     for (size_t i = 0; i < globals.list.count; i++) {
@@ -122,12 +131,34 @@ static void hold_locals(const struct python *python, const struct runtime_memory
     array_free(&locals.list);
 }
 
-void python_hold_variables(const struct python *python, struct roots *roots)
+/* They can lead to further such containers. */
+static void hold_moved_contents(struct heap_reading *reading)
 {
-    struct scanned_memory_reader reader = scanned_memory_of(roots->image);
+    const struct python_contents_index *index = &reading->contents;
 
-    hold_globals(python, &reader.memory, roots);
-    hold_locals(python, &reader.memory, roots);
+    for (int round = 0; round < NESTED_CONTAINERS; round++) {
+        table_each (slot, &index->moved) {
+            const struct moved_contents *moved = table_value(&index->moved, slot);
+            const struct graph_node *node = &reading->graph.nodes[table_key(&index->moved, slot)];
+
+            if (!(node->flags & BLOCK_HELD))
+                continue;
+
+            uint16_t step = holders_step_for(&reading->holders, node->step, moved->label);
+            for (size_t i = moved->first; i < moved->end; i++)
+                holders_hold(&reading->holders, index->members.items[i], step);
+        }
+    }
+}
+
+void python_hold_variables(struct heap_reading *reading)
+{
+    struct scanned_memory_reader reader = scanned_memory_of(reading->image);
+
+    hold_globals(&reading->python, &reader.memory, &reading->contents, &reading->roots);
+    hold_moved_contents(reading);
+    hold_locals(&reading->python, &reader.memory, &reading->roots);
+    hold_moved_contents(reading);
 }
 
 /* An object that nothing points to would have been freed, unless a reference was forgotten. What

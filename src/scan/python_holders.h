@@ -1,10 +1,9 @@
 /* The holders that only a Python process has. */
 #pragma once
 
-#include "runtime/python/python.h"
-#include "scan/roots.h"
+#include "scan/reading.h"
 
 /* Holds what the program's variables lead to, under their names. It comes before any other root. */
-void python_hold_variables(const struct python *python, struct roots *roots);
+void python_hold_variables(struct heap_reading *reading);
 /* Comes last. Objects that only cycles lead to are not lost, since the collector can free them. */
 void python_hold_cycles(struct roots *roots);

@@ -8,8 +8,6 @@
 #define CLASS_BYTES 800
 
 /* In words from the object's start. */
-#define LIST_ITEMS 3
-#define DICT_KEYS 4
 #define WEAK_REFERENT 2
 
 struct known_type {
@@ -18,6 +16,7 @@ struct known_type {
 };
 
 struct label_facts {
+    uint64_t basic_size;
     uint32_t flags;
     bool is_weak_reference;
 };
@@ -62,8 +61,9 @@ static const struct python_type *find_type(void *context, uint64_t address)
         return &known->type;
     known->label = label_list_add(&types->graph->labels, "%s", name);
     types->graph->labels.layouts.items[known->label] = known->type.layout;
-    *(struct label_facts *)table_put(&types->by_label, known->label) = (struct label_facts){
-        known->type.flags, python_type_is_weak_reference(types->python, memory, known->type)};
+    *(struct label_facts *)table_put(&types->by_label, known->label) =
+        (struct label_facts){known->type.basic_size, known->type.flags,
+                             python_type_is_weak_reference(types->python, memory, known->type)};
     return &known->type;
 }
 
@@ -85,53 +85,34 @@ void python_types_label(struct python_types *types, uint32_t block, const uint64
     graph->nodes[block].flags |= (uint8_t)(type->layout << BLOCK_LAYOUT_SHIFT);
 }
 
-/* The cycle collector links all containers to each other, whoever holds them. */
-bool python_types_is_weak(const struct python_types *types, uint32_t block, uint64_t offset)
+/* The cycle collector links all containers to each other, whoever holds them. An object that it
+ * does not know of holds no others, so a pointer in its text or numbers is a leftover. */
+enum python_word python_types_word(const struct python_types *types, uint32_t block,
+                                   uint64_t offset)
 {
     enum object_layout layout = graph_layout(types->graph, block);
 
-    if (layout < LAYOUT_COLLECTED)
-        return false;
+    if (!layout)
+        return WORD_HOLDS;
     if (layout_offset(layout) - offset - 1 < OBJECT_PREFIX_STEP)
-        return true;
+        return WORD_HOLDS_NOTHING;
 
     const struct label_facts *facts =
-        offset == layout_offset(layout) + WEAK_REFERENT * sizeof(uint64_t)
+        layout == LAYOUT_PLAIN || offset == layout_offset(layout) + WEAK_REFERENT * sizeof(uint64_t)
             ? table_find(&types->by_label, types->graph->nodes[block].label)
             : NULL;
-    return facts && facts->is_weak_reference;
+    if (facts && layout == LAYOUT_PLAIN)
+        return offset >= facts->basic_size || facts->flags & TYPE_IS_STR ? WORD_LIKELY_STALE
+                                                                         : WORD_HOLDS;
+    return facts && facts->is_weak_reference ? WORD_HOLDS_NOTHING : WORD_HOLDS;
 }
 
-static uint16_t part_label(struct label_list *labels, const char *text)
+uint32_t python_types_flags(const struct python_types *types, uint32_t block)
 {
-    uint16_t label = label_list_add(labels, "%s", text);
+    const struct label_facts *facts =
+        graph_layout(types->graph, block) >= LAYOUT_COLLECTED
+            ? table_find(&types->by_label, types->graph->nodes[block].label)
+            : NULL;
 
-    labels->is_untyped.items[label] = true;
-    return label;
-}
-
-void python_types_label_parts(struct python_types *types)
-{
-    struct graph *graph = types->graph;
-    uint16_t of_dict = part_label(&graph->labels, "[dict entries]");
-    uint16_t of_list = part_label(&graph->labels, "[list items]");
-
-    for (uint32_t block = 0; block < block_count(&graph->blocks); block++) {
-        enum object_layout layout = graph_layout(graph, block);
-        const struct label_facts *facts =
-            layout >= LAYOUT_COLLECTED ? table_find(&types->by_label, graph->nodes[block].label)
-                                       : NULL;
-
-        if (!image_proceed_at(types->reader.image, block))
-            return;
-        if (!facts || !(facts->flags & (TYPE_IS_DICT | TYPE_IS_LIST)))
-            continue;
-
-        bool is_dict = facts->flags & TYPE_IS_DICT;
-        uint32_t part = graph_field(graph, block,
-                                    (unsigned)(layout_offset(layout) / sizeof(uint64_t)) +
-                                        (is_dict ? DICT_KEYS : LIST_ITEMS));
-        if (part != NO_BLOCK && !graph_layout(graph, part))
-            graph->nodes[part].label = is_dict ? of_dict : of_list;
-    }
+    return facts ? facts->flags : 0;
 }

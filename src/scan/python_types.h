@@ -9,7 +9,7 @@ struct python_types {
     struct scanned_memory_reader reader;
     struct graph *graph;
     struct table known;    /* by the address of what may be a type */
-    struct table by_label; /* the address of a type that has it */
+    struct table by_label; /* what the types with that label are like */
 };
 
 struct python_types python_types_new(const struct python *python, struct process_image *image,
@@ -19,7 +19,15 @@ void python_types_free(struct python_types *types);
  * more are read if need be. */
 void python_types_label(struct python_types *types, uint32_t block, const uint64_t *words,
                         size_t size);
-/* Whether a pointer at that offset of a labelled block keeps nothing alive. */
-bool python_types_is_weak(const struct python_types *types, uint32_t block, uint64_t offset);
-/* Once the edges are known, labels the blocks in which dicts and lists keep their contents. */
-void python_types_label_parts(struct python_types *types);
+
+enum python_word {
+    WORD_HOLDS,
+    WORD_LIKELY_STALE,
+    WORD_HOLDS_NOTHING,
+};
+
+/* What a pointer at that offset of a labelled block means. */
+enum python_word python_types_word(const struct python_types *types, uint32_t block,
+                                   uint64_t offset);
+/* The flags of the type of a labelled block's object, if that can hold others; or else 0. */
+uint32_t python_types_flags(const struct python_types *types, uint32_t block);

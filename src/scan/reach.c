@@ -201,7 +201,7 @@ static void hold_reached(struct heap_reading *reading, uint64_t cpu_ns, bool is_
     struct holders *holders = &reading->holders;
 
     if (reading->python.minor)
-        python_hold_variables(&reading->python, &reading->roots);
+        python_hold_variables(reading);
     holders_hold_offered(holders, RANK_GLOBAL);
     if (reading->young.strays.count && !has_stood_still(reading, cpu_ns) &&
         needs_young_blocks(&reading->graph, is_walk_cheap)) {

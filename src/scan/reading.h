@@ -1,8 +1,8 @@
 /* What the passes of one whole scan share. */
 #pragma once
 
-#include "runtime/python/python.h"
 #include "scan/layout.h"
+#include "scan/python_contents.h"
 #include "scan/roots.h"
 #include "scan/young.h"
 
@@ -16,6 +16,7 @@ struct heap_reading {
     struct holders holders;
     struct roots roots;
     struct young_blocks young;
+    struct python_contents_index contents;
 
     /* What may hide a pointer. */
     uint64_t swapped_bytes;

@@ -323,6 +323,7 @@ static void end(struct run *run)
 
     run->scanner->image.proceed = NULL;
     young_free(&reading->young);
+    python_contents_free(&reading->contents);
     holders_free(&reading->holders);
     graph_free(&reading->graph);
     register_search_free(&reading->registers);

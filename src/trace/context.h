@@ -14,6 +14,7 @@ struct trace_context {
     unsigned cpus;       /* that are online */
     uint64_t random;
     int boosts;
+    uint64_t watch_trap_ns; /* what a watchpoint's trap costs; 0 until one is needed */
 
     struct epoch open; /* collects definitions and losses until it is closed */
     bool wants_cut;    /* it is to be closed at once */

@@ -44,6 +44,20 @@ static __always_inline bool is_past_breakpoint(const struct walk *walk)
     return top != walk->registers[DWARF_BX] && top != walk->registers[DWARF_BP];
 }
 
+/* `rep movs` or `rep stos`, in the kernel or the program. */
+static __always_inline bool is_string_instruction_at(__u64 address)
+{
+    __u8 code[3] = {};
+
+    if (IS_KERNEL_ADDRESS(address))
+        bpf_probe_read_kernel(code, sizeof(code), (void *)address);
+    else
+        bpf_probe_read_user(code, sizeof(code), (void *)address);
+
+    __u8 operation = ((code[1] & 0xf0) == 0x40 ? code[2] : code[1]) & 0xfe;
+    return code[0] == 0xf3 && (operation == 0xa4 || operation == 0xaa);
+}
+
 /* The trampoline of a return probe pushes three words. It ends with `pop %r11; pop %rcx; ret`. */
 #define TRAMPOLINE_STACK_BYTES 24
 #define POP_R11_PREFIX 0x41

@@ -45,6 +45,8 @@ static char *label_text(const char *label, bool has_other_sizes)
     if (*label != '[')
         return text_format("objects of the class %s%s", label,
                            has_other_sizes ? " and others" : "");
+    if (!strcmp(label, DICT_ENTRIES_FRAME) || !strcmp(label, LIST_ITEMS_FRAME))
+        return text_format("%.*s", length - 2, label + 1);
     return isdigit((unsigned char)label[1]) ? text_format("blocks of %.*s%s", length - 2, label + 1,
                                                           has_other_sizes ? " and other sizes" : "")
                                             : text_copy("blocks");

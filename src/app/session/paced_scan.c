@@ -178,6 +178,7 @@ static int run(struct pacer *pacer, struct scan **out)
 
     pacer->gathering = (struct block_gathering){.link = scan->link,
                                                 .growing = &scan->growing[options.depth],
+                                                .watched = scan->watched,
                                                 .depth = options.depth,
                                                 .proceed = proceed,
                                                 .context = pacer};

@@ -5,7 +5,7 @@
 #include "app/session/scan_turns.h"
 #include "scan/scanner.h"
 #include "trace/capture/scan_link.h"
-#include "trace/estimate/growing_kinds.h"
+#include "trace/estimate/watched_objects.h"
 
 struct paced_scan {
     struct scan_link *link;
@@ -19,6 +19,7 @@ struct paced_scan {
     const struct scan_turn *turn;  /* that process's last */
     struct scanner *scanner;       /* it is opened if it is NULL */
     struct growing_kinds *growing; /* one for each enum scan_depth */
+    struct watched_objects *watched;
 };
 
 /* Returns what `scanner_open` or `scanner_run` does. The caller frees `*out`, which is NULL unless

@@ -18,6 +18,7 @@ struct scanned_process {
     struct scan_turn turn;
     struct scanner *scanner; /* or NULL */
     struct growing_kinds growing[SCAN_WHOLE + 1];
+    struct watched_objects watched;
     uint64_t waiting_ns; /* for a CPU, by the end of its last scan */
     bool is_listed;
     bool is_unreadable;
@@ -101,6 +102,7 @@ static void forget_process(struct scan_thread *scans, struct scanned_process *pr
     close_scanner(scans, process);
     for (size_t depth = 0; depth < COUNT_OF(process->growing); depth++)
         growing_kinds_free(&process->growing[depth]);
+    watched_objects_free(&process->watched);
 }
 
 static bool keep_if_listed(uint64_t id, void *value, void *scans)
@@ -195,9 +197,16 @@ static void hand_over(struct scan_thread *scans, struct scanned_process *process
 
 static void take_turn(struct scan_thread *scans, struct scanned_process *process, uint64_t now)
 {
-    struct paced_scan paced = {
-        scans->link,    &scans->pace,     scans->search,   rest, scans, process->candidate,
-        &process->turn, process->scanner, process->growing};
+    struct paced_scan paced = {scans->link,
+                               &scans->pace,
+                               scans->search,
+                               rest,
+                               scans,
+                               process->candidate,
+                               &process->turn,
+                               process->scanner,
+                               process->growing,
+                               &process->watched};
     struct scan_turn *turn = &process->turn;
     uint64_t began_cpu_ns = clock_thread_ns();
     struct error error;

@@ -1,5 +1,6 @@
 #include "runtime/python/variables.h"
 
+#include "runtime/python/containers.h"
 #include "runtime/python/frames.h"
 #include "runtime/python/objects.h"
 #include "runtime/python/text.h"
@@ -16,7 +17,6 @@
 /* The import system sets `__file__` before the script runs. */
 #define ENTRIES_BEFORE_FILE 16
 
-#define DICT_KEYS 32
 #define DICT_VALUES 40
 #define MODULE_DICT 16
 
@@ -29,30 +29,6 @@ struct dict_items {
     ARRAY(struct dict_item) list;
 };
 
-/* An entry ends with its key and value. It starts with a hash unless all keys are texts. */
-struct dict_entries {
-    uint64_t address;
-    uint64_t count;
-    size_t words;
-};
-
-static struct dict_entries entries_of(const struct python *python,
-                                      const struct runtime_memory *memory, uint64_t keys)
-{
-    uint64_t words[5];
-
-    if (!memory->read(memory, keys, words, sizeof(words)))
-        return (struct dict_entries){0};
-    if (python->minor == 10)
-        return (struct dict_entries){keys + 40 +
-                                         words[1] * (words[1] <= UINT8_MAX    ? 1
-                                                     : words[1] <= UINT16_MAX ? 2
-                                                                              : 4),
-                                     words[4], 3};
-    return (struct dict_entries){keys + 32 + (1ULL << (words[1] >> 8 & 63)), words[3],
-                                 words[1] >> 16 & 0xff ? 2 : 3};
-}
-
 /* In the order of their insertion. Takes the entries that it reads from `*left`. */
 static struct dict_items dict_read(const struct python *python, const struct runtime_memory *memory,
                                    uint64_t dict, size_t *left)
@@ -63,12 +39,11 @@ static struct dict_items dict_read(const struct python *python, const struct run
         runtime_word(memory, dict + DICT_VALUES))
         return items;
 
-    struct dict_entries entries =
-        entries_of(python, memory, runtime_word(memory, dict + DICT_KEYS));
+    struct python_contents entries = python_contents_of(python, memory, dict, TYPE_IS_DICT);
     size_t count = MIN(MIN(entries.count, MOST_ENTRIES), *left);
     uint64_t *words = memory_new(count * entries.words + 1, sizeof(*words));
     *left -= count;
-    if (memory->read(memory, entries.address, words, count * entries.words * sizeof(*words))) {
+    if (memory->read(memory, entries.first, words, count * entries.words * sizeof(*words))) {
         for (const uint64_t *end = words + entries.words; count--; end += entries.words)
             if (end[-2] && end[-1])
                 *array_add(&items.list) = (struct dict_item){end[-2], end[-1]};

@@ -6,6 +6,7 @@
 #include "trace/attach/page_watch.h"
 #include "trace/attach/sweeps.h"
 #include "trace/attach/trigger_probes.h"
+#include "trace/attach/watchpoints.h"
 #include "trace/processes/mappings.h"
 #include "trace/processes/plans.h"
 #include "trace/processes/programs.h"
@@ -20,6 +21,7 @@ void attachment_detach(struct traced_process *process)
     links_remove(process, LINKS_HEAP);
     growth_probes_set(process, false);
     page_watch_end(process);
+    watchpoints_detach(process);
     trigger_probes_detach(process);
 }
 

@@ -3,6 +3,7 @@
 #include "trace/estimate/read_blocks.h"
 #include "trace/kernel/maps.h"
 #include "trace/schedule/aims.h"
+#include "trace/schedule/object_watch.h"
 
 #include <sys/param.h>
 
@@ -25,6 +26,7 @@ struct gathering {
     bool is_in_table;
     bool is_named;
     bool knows_sizes;
+    struct watched_list watched;
 
     /* Until its stack is known, a block from the table has an index into `stacks`. */
     ARRAY(struct kernel_stack) stacks;
@@ -182,6 +184,34 @@ static void add_table(struct gathering *gathering)
     out->list.count = kept;
 }
 
+static void take_watched(struct scan_link *link, void *context)
+{
+    struct gathering *gathering = context;
+    const struct traced_program *program = scanned_program(link);
+
+    if (!program || !program->watch)
+        return;
+    gathering->thread = program->process->target.thread;
+    gathering->watched = program->watch->unscanned;
+    program->watch->unscanned = (struct watched_list){0};
+}
+
+static void add_watched(struct gathering *gathering)
+{
+    struct watched_objects *watched = gathering->whole->watched;
+
+    if (!watched->first_ns)
+        return;
+    scan_link_ask(gathering->link, take_watched, gathering);
+
+    struct live_memory live = live_memory_of(gathering->thread, (struct loaded_file){0});
+    watched_objects_add(watched, &gathering->watched);
+    if (gathering->thread)
+        watched_objects_offer(watched, &live.memory, gathering->whole->depth,
+                              gathering->whole->before_ns, gathering->out);
+    live_memory_close(&live);
+}
+
 /* The table comes first, since a change to windows meanwhile moves its blocks to the survivors. */
 void gather_traced_blocks(struct block_gathering *whole, uint64_t before_ns,
                           struct traced_blocks *out)
@@ -196,6 +226,7 @@ void gather_traced_blocks(struct block_gathering *whole, uint64_t before_ns,
         add_table(&gathering);
     scan_link_ask(whole->link, take_survivors, &gathering);
     add_survivors(&gathering);
+    add_watched(&gathering);
     array_free(&gathering.stacks);
     table_free(&gathering.indexes);
 }
@@ -203,6 +234,8 @@ void gather_traced_blocks(struct block_gathering *whole, uint64_t before_ns,
 struct findings {
     const struct block_gathering *whole;
     struct size_range sizes[AIMED_RANGES];
+    struct watch_aims watch;
+    bool aims_watch;
 };
 
 static void give_findings(struct scan_link *link, void *context)
@@ -216,6 +249,8 @@ static void give_findings(struct scan_link *link, void *context)
         survivors_take_findings(program->survivors, &findings->whole->survivors,
                                 &findings->whole->growing->trends, clock_now_ns());
     aims_set(program->process, findings->sizes);
+    if (findings->aims_watch)
+        object_watch_aim(program, &findings->watch);
 }
 
 void gather_take_findings(struct block_gathering *whole, const struct traced_blocks *scanned)
@@ -232,6 +267,8 @@ void gather_take_findings(struct block_gathering *whole, const struct traced_blo
     table_free(&found);
     growing_kinds_update(whole->growing, scanned, whole->before_ns, whole->seen_share,
                          findings.sizes);
+    findings.aims_watch = watched_objects_update(whole->watched, scanned, whole->growing,
+                                                 whole->depth, whole->before_ns, &findings.watch);
     scan_link_ask(whole->link, give_findings, &findings);
 }
 

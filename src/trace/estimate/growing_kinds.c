@@ -105,6 +105,23 @@ static void aim_if_unwitnessed(struct rise rise, double whole_rate, struct size_
     *range = range_around(*range, rise.requests);
 }
 
+struct kind_growth growing_kinds_growth(const struct growing_kinds *growing,
+                                        const struct found_kind *kind)
+{
+    const struct trend *trend = table_find(&growing->trends, kind->key);
+
+    return (struct kind_growth){trend->rate, witnesses_of(kind) -
+                                                 MIN(trend->start_witnesses, witnesses_of(kind))};
+}
+
+/* No window sees pymalloc's blocks being made. */
+static bool is_pooled(const struct found_kind *kind, const struct pooled_heap *pooled)
+{
+    return kind_may_be_pooled(kind, pooled) &&
+           kind->total.bytes <= kind->total.blocks * LARGEST_POOLED &&
+           (kind->layout || kind->total.blocks <= pooled->blocks[pooled_class_of(kind->smallest)]);
+}
+
 /* A stack whose sizes vary grows in many lesser kinds, so those count as one. */
 static void choose_sizes(const struct growing_kinds *growing, const struct traced_blocks *scanned,
                          double whole_rate, struct size_range *sizes)
@@ -115,9 +132,11 @@ static void choose_sizes(const struct growing_kinds *growing, const struct trace
     array_each (kind, &scanned->kinds) {
         const struct trend *trend = table_find(&growing->trends, kind->key);
         struct rise rise = {trend->rate, kind->total.blocks - trend->start.blocks,
-                            witnesses_of(kind) - MIN(trend->start_witnesses, witnesses_of(kind)),
+                            growing_kinds_growth(growing, kind).witnesses,
                             requests_for(kind->smallest, kind->largest)};
 
+        if (is_pooled(kind, &scanned->pooled))
+            continue;
         if (rise.rate > LEAST_SHARE * whole_rate)
             aim_if_unwitnessed(rise, whole_rate, sizes);
         else if (rise.rate > 0)

@@ -14,6 +14,16 @@ struct growing_kinds {
  * AIMED_RANGES ranges of sizes at which windows should be aimed. */
 void growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
                           uint64_t time_ns, double seen_share, struct size_range *sizes);
+
+/* Since a kind last fell back. */
+struct kind_growth {
+    double rate; /* in bytes a second, or 0 if it does not grow */
+    uint64_t witnesses;
+};
+
+/* Of a kind in the latest scan that it has taken. */
+struct kind_growth growing_kinds_growth(const struct growing_kinds *growing,
+                                        const struct found_kind *kind);
 void growing_kinds_free(struct growing_kinds *growing);
 
 /* An aimed window sees no frees, so it knows whose a block is only if it would have seen any other

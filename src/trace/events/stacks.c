@@ -394,7 +394,7 @@ static void retire_idle_stacks(struct stacks *stacks)
             page_samples_list_stacks(program->pages, &retirement.in_use);
         table_filter(&program->stacks.samples, keep_definition, &retirement);
         /* What became of survivors is kept by their stacks' ids, and a scan holds ids too. */
-        if (!program->survivors && !program->is_being_scanned)
+        if (!program->survivors && !program->watch && !program->is_being_scanned)
             table_filter(&program->stacks.heap, keep_definition, &retirement);
     }
     table_free(&retirement.in_use);

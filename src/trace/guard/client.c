@@ -130,6 +130,13 @@ int guard_attach(struct guard *guard, struct link_group group, struct probe_link
                          : 0;
 }
 
+int guard_hold_watchpoint(struct guard *guard, struct link_group group, pid_t thread, int event)
+{
+    return ask(guard,
+               (struct guard_request){.type = REQUEST_HOLD, .group = group, .link.pid = thread},
+               &(struct passed_descriptors){event, event});
+}
+
 void guard_detach(struct guard *guard, uint64_t group)
 {
     __atomic_add_fetch(&guard->memory->closing, 1, __ATOMIC_SEQ_CST);

@@ -18,6 +18,9 @@ uint64_t guard_new_group(struct guard *guard);
  * -EPIPE if the guard has been killed. */
 int guard_attach(struct guard *guard, struct link_group group, struct probe_link link,
                  const struct site_list *sites);
+/* Adds a perf event of that thread to a group. Closing the group switches it off, although we still
+ * have it too. Returns as the previous does. */
+int guard_hold_watchpoint(struct guard *guard, struct link_group group, pid_t thread, int event);
 /* Returns at once, since a close blocks for long after the breakpoints are gone. */
 void guard_detach(struct guard *guard, uint64_t group);
 /* Takes the breakpoints at these sites out of the processes that have only inherited them. */

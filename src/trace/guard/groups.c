@@ -1,22 +1,34 @@
 #include "trace/guard/groups.h"
 
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define CLOSER_STACK_BYTES (256U << 10)
 
+static struct held_group *group_of(struct held_groups *groups, struct link_group key)
+{
+    array_each (known, &groups->list)
+        if (known->key.id == key.id)
+            return known;
+
+    struct held_group *group = array_add(&groups->list);
+    group->key = key;
+    return group;
+}
+
+void groups_add_watchpoint(struct held_groups *groups, struct link_group key, int event)
+{
+    *array_add(&group_of(groups, key)->watchpoints.list) = event;
+}
+
 void groups_add(struct held_groups *groups, const struct guard_request *request,
                 struct descriptors *links)
 {
-    struct held_group *group = NULL;
+    struct held_group *group = group_of(groups, request->group);
 
-    array_each (known, &groups->list)
-        group = known->key.id == request->group.id ? known : group;
-    if (!group) {
-        group = array_add(&groups->list);
-        group->key = request->group;
-    }
     for (size_t i = 0; i < links->list.count; i++)
         *array_add(&group->links) =
             (struct held_link){.fd = links->list.items[i],
@@ -135,6 +147,9 @@ static void close_group(struct held_groups *groups, struct held_group *group)
     }
     array_free(&group->links);
     array_free(&group->sites);
+    array_each (event, &group->watchpoints.list)
+        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+    descriptors_close(&group->watchpoints);
 }
 
 bool groups_close(struct held_groups *groups, enum obstacle obstacle,
@@ -155,6 +170,8 @@ bool groups_close(struct held_groups *groups, enum obstacle obstacle,
             state->heap = state->heap_after_exec = HEAP_STATE_OFF;
             state->heap_probed_ns = 0;
         }
+        if (obstacle && group->watchpoints.list.count)
+            groups->processes[group->key.slot].has_lost_watchpoints = true;
         if (obstacle)
             groups_report(groups, (struct guard_report){group->key.id, group->key.slot, obstacle});
         close_group(groups, group);

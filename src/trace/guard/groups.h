@@ -1,6 +1,7 @@
 /* The links that the guard holds. Callers keep to one thread at a time. */
 #pragma once
 
+#include "base/descriptors.h"
 #include "trace/guard/protocol.h"
 
 struct file_place {
@@ -19,6 +20,7 @@ struct held_group {
     struct link_group key;
     ARRAY(struct held_link) links;
     ARRAY(struct file_place) sites;
+    struct descriptors watchpoints;
 };
 
 struct held_groups {
@@ -32,6 +34,8 @@ struct held_groups {
 /* Takes over the links, which are those of the sites in the shared memory. */
 void groups_add(struct held_groups *groups, const struct guard_request *request,
                 struct descriptors *links);
+/* Takes over the descriptor. */
+void groups_add_watchpoint(struct held_groups *groups, struct link_group key, int event);
 /* Closes the groups that `matches` picks in the background. Unless `obstacle` is OBSTACLE_NONE,
  * reports each first. Returns whether there were any. */
 bool groups_close(struct held_groups *groups, enum obstacle obstacle,

@@ -39,6 +39,7 @@ struct guard_report {
 enum guard_request_type {
     REQUEST_ATTACH,
     REQUEST_DETACH,
+    REQUEST_HOLD, /* of a watchpoint, which comes as the file */
     REQUEST_CATCH_UP,
 };
 
@@ -51,7 +52,7 @@ struct guard_request {
     uint32_t hot_sites; /* the last of those */
 };
 
-/* These travel with a REQUEST_ATTACH. */
+/* These travel with a REQUEST_ATTACH or REQUEST_HOLD. */
 struct passed_descriptors {
     int program;
     int file;

@@ -119,6 +119,22 @@ static int attach(struct watchdog *watchdog, const struct guard_request *request
     return result;
 }
 
+/* A debugger is to have the watchpoints for itself. */
+static int hold(struct watchdog *watchdog, const struct guard_request *request, int *event)
+{
+    if (*event < 0)
+        return -EMFILE;
+    __atomic_store_n(&watchdog->groups.processes[request->group.slot].is_being_debugged, false,
+                     __ATOMIC_SEQ_CST);
+    if (proc_is_under_debugger(request->link.pid))
+        return -EBUSY;
+    pthread_mutex_lock(&watchdog->lock);
+    groups_add_watchpoint(&watchdog->groups, request->group, *event);
+    pthread_mutex_unlock(&watchdog->lock);
+    *event = -1;
+    return 0;
+}
+
 static bool has_id(const struct held_group *group, const void *id)
 {
     return !id || group->key.id == *(const uint64_t *)id;
@@ -150,6 +166,8 @@ static void serve_requests(struct watchdog *watchdog, int socket, int failure)
         }
         if (!result && request.type == REQUEST_ATTACH)
             result = attach(watchdog, &request, descriptors);
+        else if (!result && request.type == REQUEST_HOLD)
+            result = hold(watchdog, &request, &descriptors.file);
         else if (!result)
             watchdog_tick(watchdog);
         close(descriptors.program);

@@ -6,6 +6,7 @@
 #include "process/proc.h"
 #include "runtime/python/python.h"
 #include "trace/estimate/budget.h"
+#include "trace/estimate/watched_objects.h"
 #include "trace/estimate/work_counters.h"
 #include "trace/plan/probe_plans.h"
 
@@ -44,6 +45,12 @@ struct page_watcher {
     uint64_t rested_ns; /* when they are to be watched again, or 0 */
     unsigned rests;
     bool has_ended;
+};
+
+struct watchpoints {
+    uint32_t number;                          /* as `process_state.object_watch` */
+    uint64_t group;                           /* the guard's */
+    struct descriptors events[WATCHED_WORDS]; /* one for each thread that it had */
 };
 
 struct trigger_probes {
@@ -188,6 +195,25 @@ struct program_runtimes {
     uint64_t files_key;         /* a hash of the files and their places, as last looked at */
     struct python python;       /* holds its object */
     const char *missing_frames; /* static, or NULL */
+};
+
+struct watched_block {
+    uint64_t since_ns;
+    uint64_t written_ns; /* when `writes` was last seen to have risen */
+    uint32_t writes;
+    enum object_layout layout;
+};
+
+struct program_watch {
+    struct watch_aims aims;
+    struct watched_block blocks[WATCHED_WORDS];
+    struct watched_list unscanned; /* until a scan takes them */
+    struct table lives;            /* by the recording's id of a stack */
+    double credit_ns;
+    uint64_t accounted_ns;
+    uint64_t cost_ns; /* as of then */
+    uint64_t due_ns;
+    bool has_failed;
 };
 
 struct program_stacks {

@@ -38,6 +38,7 @@ struct traced_process {
     struct process_links *links;        /* attach/links.c */
     struct growth_probes growth;        /* attach/heap_probes.c */
     struct page_watcher page_watcher;   /* attach/page_watch.c */
+    struct watchpoints watchpoints;     /* attach/watchpoints.c */
     struct trigger_probes triggers;     /* attach/trigger_probes.c */
     struct sweeps sweeps;               /* attach/sweeps.c */
     struct attachment attachment;       /* attach/attachment.c */
@@ -83,6 +84,7 @@ struct traced_program {
     struct sampled_calls calls;       /* events/sampled_calls.c */
     struct mapped_counts *mapped;     /* events/mapped_counts.c; NULL until it has any */
     struct page_samples *pages;       /* events/page_events.c; likewise */
+    struct program_watch *watch;      /* schedule/object_watch.c; likewise */
     struct program_part part;         /* drain/parts.c */
 };
 

@@ -70,6 +70,11 @@ void program_begin(struct traced_process *process, uint32_t id, uint32_t epoch,
 
 void program_free(struct traced_program *program)
 {
+    if (program->watch) {
+        array_free(&program->watch->unscanned.list);
+        table_free(&program->watch->lives);
+        free(program->watch);
+    }
     program_name_free(&program->name);
     free(program->command_line);
     free(program->cgroup);

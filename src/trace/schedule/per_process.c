@@ -10,6 +10,7 @@
 #include "trace/schedule/auto_mode.h"
 #include "trace/schedule/cpu_bursts.h"
 #include "trace/schedule/mallctl_limit.h"
+#include "trace/schedule/object_watch.h"
 #include "trace/schedule/window_scale.h"
 
 #include <sys/param.h>
@@ -183,7 +184,8 @@ static uint64_t tick(struct window_policy *policy)
 
         uint64_t wanted = tick_process(policy, process), burst = bursts_tick(process);
         uint64_t look = page_watch_tick(process);
-        next = MIN(MIN(next, look), MIN(wanted, burst));
+        uint64_t move = object_watch_tick(process, policy->windows->events->stacks);
+        next = MIN(MIN(next, MIN(look, move)), MIN(wanted, burst));
     }
     return next;
 }
