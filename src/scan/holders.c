@@ -147,6 +147,11 @@ static uint16_t step_below(struct holders *holders, uint16_t parent, uint32_t bl
                       !graph_edge_count(graph, block));
 }
 
+uint16_t holders_step_for(struct holders *holders, uint16_t parent, uint16_t label)
+{
+    return child_step(holders, parent, label, false);
+}
+
 uint16_t holders_step_of_young(struct holders *holders, uint16_t parent, uint64_t size,
                                size_t pointers)
 {

@@ -25,6 +25,7 @@ void label_list_free(struct label_list *labels)
         free(*text);
     array_free(&labels->texts);
     array_free(&labels->is_size);
+    array_free(&labels->layouts);
     table_free(&labels->numbers);
     table_free(&labels->large_sizes);
 }
@@ -44,6 +45,7 @@ uint16_t label_list_add(struct label_list *labels, const char *format, ...)
     *(uint16_t *)table_put(&labels->numbers, key) = (uint16_t)labels->texts.count;
     *array_add(&labels->texts) = text_copy(text);
     array_add(&labels->is_size);
+    array_add(&labels->layouts);
     return (uint16_t)(labels->texts.count - 1);
 }
 
