@@ -8,8 +8,8 @@
 /* Whether a file is the C, C++ or Rust runtime, or an allocator. */
 bool module_is_runtime(const char *path);
 /* False for labels, the kernel, the allocator, the C, C++ and Rust runtimes with their templates
- * and start-up code, Python's standard library, and wrappers of malloc such as xmalloc. Other
- * libraries count as the program.
+ * and start-up code, Python's standard library, the JDK, and wrappers of malloc such as xmalloc.
+ * Other libraries count as the program.
  */
 bool call_is_own(const struct catalog *catalog, const struct call *call);
 /* The call to name a stack by: its innermost own one, with a name if any but `main` has one.

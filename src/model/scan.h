@@ -12,12 +12,20 @@
     X(PART_UNREAD, "unread", "heap that the scan could not account for")  \
     X(PART_STACKS, "stacks", "thread stacks")                             \
     X(PART_MAPPINGS, "mappings", "other anonymous mappings, and globals") \
-    X(PART_FILES, "files", "files and shared memory")
+    X(PART_FILES, "files", "files and shared memory")                     \
+    X(PART_JAVA_HEAP, "java_heap", "the Java heap")                       \
+    X(PART_METASPACE, "metaspace", "the JVM's metaspace")                 \
+    X(PART_CODE_CACHE, "code_cache", "the JVM's code cache")
 
 #define AS_PART_ID(id, ...) id,
 enum memory_part {
     MEMORY_PARTS(AS_PART_ID) MEMORY_PART_COUNT
 };
+
+static inline bool part_is_of_jvm(enum memory_part part)
+{
+    return part >= PART_JAVA_HEAP;
+}
 
 /* How far a scan got. Each includes those before it. Recordings store these numbers. */
 enum scan_depth {
@@ -113,7 +121,7 @@ enum witness_kind {
  * saw before the scan, and that the scan found still in use. */
 struct scan_witness {
     enum witness_kind kind;
-    enum memory_part part; /* PART_IN_USE, or else PART_STACKS, PART_MAPPINGS or PART_FILES */
+    enum memory_part part; /* PART_IN_USE, or one from PART_STACKS on */
     uint32_t origin;       /* the stack, by its id in the recording */
     /* Of blocks in use; otherwise 0. Before naming, these two are as in a `scan_sum`. After it,
      * `label` is the stack of that label under UNKNOWN_STACK_FRAME, and `holder` is as in a

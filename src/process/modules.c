@@ -161,6 +161,7 @@ void module_release(struct loaded_module *module)
 static void module_free(struct loaded_module *module)
 {
     object_release(module->object);
+    free(module->jvm_roots);
     free(module->path);
     free(module);
 }

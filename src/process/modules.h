@@ -18,7 +18,8 @@ struct loaded_module {
         ALLOCATOR_SOME
     } allocator;
     bool asked_for_triggers;
-    uint8_t runtime; /* enum runtime */
+    uint8_t runtime;             /* enum runtime */
+    struct jvm_roots *jvm_roots; /* from malloc, once a scan has found them */
 };
 
 struct module_list {

@@ -72,8 +72,9 @@ static void take_run(void *context, struct block_run run)
  * that is least well known, so that they add up. */
 static void fit_parts(struct scan_summary *summary)
 {
-    static const enum memory_part order[] = {PART_IN_USE, PART_METADATA, PART_STACKS, PART_UNREAD,
-                                             PART_FREE};
+    static const enum memory_part order[] = {PART_IN_USE,     PART_METADATA,  PART_STACKS,
+                                             PART_CODE_CACHE, PART_METASPACE, PART_JAVA_HEAP,
+                                             PART_UNREAD,     PART_FREE};
     const struct memory_use *memory = &summary->memory;
     uint64_t anonymous = MIN(memory->anonymous, memory->rss), left = anonymous + memory->swapped;
 

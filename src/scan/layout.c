@@ -2,6 +2,7 @@
 
 #include "process/proc.h"
 #include "process/threads.h"
+#include "runtime/hotspot/regions.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -53,6 +54,19 @@ static void add_mappings(struct builder *builder)
     zones_overlay(&builder->layout->zones, &builder->layout->young);
     zones_overlay(&builder->layout->zones, &globals);
     array_free(&globals.list);
+}
+
+static void add_jvm(struct builder *builder)
+{
+    struct jvm_regions regions = {0};
+    struct zones zones = {0};
+
+    jvm_regions_of_image(builder->image, &regions);
+    array_each (region, &regions.list)
+        zones_add(&zones, (struct zone){region->start, region->end, ZONE_JVM, region->part, false});
+    zones_overlay(&builder->layout->zones, &zones);
+    array_free(&zones.list);
+    array_free(&regions.list);
 }
 
 static uint64_t minus(uint64_t address, uint64_t bytes)
@@ -160,6 +174,7 @@ void scan_layout_build(struct scan_layout *out, struct process_image *image, str
 
     out->zones.list.count = out->hidden_registers.count = out->stacks = 0;
     add_mappings(&builder);
+    add_jvm(&builder);
     for (uint32_t i = 0; i < image->threads.count; i++)
         add_thread(&builder, i, registers);
     add_exited_threads(&builder);

@@ -91,7 +91,7 @@ void other_allocators_note(struct file_facts *facts, const struct process_image 
     }
 
     const char *runtime = image_runtime(image);
-    if (runtime && !walks_python(walks))
+    if (runtime && !walks_python(walks) && !summary->parts[PART_JAVA_HEAP])
         scan_add_note(summary, SCAN_NOTE_GAP,
                       "the %s runtime keeps its objects in memory of its own, which counts among "
                       "the other mappings",

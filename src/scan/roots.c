@@ -102,6 +102,9 @@ static uint16_t root_of_zone(struct roots *roots, const struct zone *zone, uint6
         return part_of_thread(roots, zone, PERHAPS_REGISTER_FRAME, RANK_LEFTOVER);
     case ZONE_YOUNG:
         return roots_of_moved(roots);
+    case ZONE_JVM:
+        return roots_called(roots, zone->owner == PART_JAVA_HEAP ? "[Java heap]" : "[JVM]",
+                            RANK_MAPPING);
     case ZONE_EXITED:
         return roots_called(roots, "[exited threads]", RANK_THREAD);
     default:

@@ -75,6 +75,8 @@ enum memory_part zone_part(const struct zone *zone)
         return PART_UNREAD;
     case ZONE_METADATA:
         return PART_METADATA;
+    case ZONE_JVM:
+        return zone->owner;
     case ZONE_MAPPING:
     case ZONE_YOUNG:
     case ZONE_GLOBALS:

@@ -13,6 +13,7 @@ enum zone_kind {
     ZONE_LEFTOVERS,    /* below that of a thread whose registers are not all known */
     ZONE_DEAD_STACK,   /* below that of any other thread, or the stack of one that has exited */
     ZONE_EXITED,       /* the record of a thread that has exited */
+    ZONE_JVM,          /* its owner is an enum memory_part */
     ZONE_HEAP,
     ZONE_UNREAD,
     ZONE_METADATA,

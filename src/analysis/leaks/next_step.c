@@ -21,6 +21,23 @@ static struct next_step scan_step(int32_t pid, const char *purpose)
                               .command = text_format("sudo memtrace scan -p %d", pid)};
 }
 
+static struct next_step jvm_step(int32_t pid, enum memory_part part)
+{
+    static const struct {
+        const char *purpose;
+        const char *command;
+    } steps[MEMORY_PART_COUNT] = {
+        [PART_JAVA_HEAP] = {"Next, ask the JVM which classes fill it; that pauses the program.",
+                            "GC.class_histogram"},
+        [PART_METASPACE] = {"Next, ask the JVM which loaders have the classes.",
+                            "VM.classloader_stats"},
+        [PART_CODE_CACHE] = {"Next, ask the JVM how full it is.", "Compiler.codecache"},
+    };
+
+    return (struct next_step){.purpose = steps[part].purpose,
+                              .command = text_format("jcmd %d %s", pid, steps[part].command)};
+}
+
 struct next_step next_step_of(const struct aggregator *aggregator, const struct verdict *verdict,
                               const struct profile_entry *lead)
 {
@@ -30,6 +47,8 @@ struct next_step next_step_of(const struct aggregator *aggregator, const struct 
 
     if (cause == CAUSE_NONE)
         return (struct next_step){0};
+    if (cause == CAUSE_MAPPINGS && part_is_of_jvm(verdict_jvm_part(verdict)))
+        return runs ? jvm_step(heap->pid, verdict_jvm_part(verdict)) : (struct next_step){0};
     if (!verdict->is_measured && runs)
         return scan_step(heap->pid, "Next, scan it to see what is lost and what holds the rest.");
     if (!verdict->is_measured && !aggregator->sampling.scans &&

@@ -1,5 +1,6 @@
 #include "analysis/leaks/statement.h"
 #include "analysis/leaks/culprits.h"
+#include "analysis/leaks/java_words.h"
 #include "analysis/leaks/next_step.h"
 #include "analysis/leaks/same_size.h"
 #include "analysis/leaks/thresholds.h"
@@ -7,6 +8,7 @@
 #include "model/scan_words.h"
 #include "model/words.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -210,6 +212,23 @@ static void print_mappings(struct statement *statement)
                 words_count(summary->threads, "thread").text);
 }
 
+static bool is_in_jvm(const struct statement *statement)
+{
+    return statement->cause == CAUSE_MAPPINGS &&
+           part_is_of_jvm(verdict_jvm_part(statement->verdict));
+}
+
+static void print_jvm(const struct statement *statement)
+{
+    enum memory_part part = verdict_jvm_part(statement->verdict);
+
+    print_growth(statement);
+    fprintf(statement->out, ", mostly in %s, which has reached %s.",
+            memory_part_terms[part].meaning,
+            words_bytes((double)statement->verdict->scan->summary.parts[part]).text);
+    java_print_meaning(statement->out, part);
+}
+
 static void print_unexplained(const struct statement *statement)
 {
     print_growth(statement);
@@ -280,6 +299,8 @@ static void print_other(const struct statement *statement, const struct culprit 
     fprintf(statement->out, "%s%s by %s", pins ? "that " : "",
             suspicion->cause == CAUSE_LOST ? "leak" : "grow", rate_words(culprit->rate).text);
     fprintf(statement->out, "%s%s.", holder ? ", held through " : "", holder ?: "");
+    if (is_first && !statement->lead)
+        java_print_allocator(statement->out, statement->catalog, culprit->lead);
     free(text);
     free(holder);
 }
@@ -302,6 +323,13 @@ static void print_others(const struct statement *statement)
         if (named++ < MOST_OTHERS_NAMED)
             print_other(statement, culprit, named == 1);
         causes |= 1U << cause;
+    }
+    if (!is_in_jvm(statement) && part_is_of_jvm(verdict_jvm_part(verdict)) &&
+        verdict_jvm_rate(verdict) > NOTABLE_SHARE * verdict->growth) {
+        fprintf(statement->out, " %s of the growth are in %s.",
+                rate_words(verdict->by_part[verdict_jvm_part(verdict)]).text,
+                memory_part_terms[verdict_jvm_part(verdict)].meaning);
+        causes |= 1U << CAUSE_MAPPINGS;
     }
     for (enum cause cause = CAUSE_LOST; cause < CAUSE_COUNT; cause++)
         if (!(causes >> cause & 1) &&
@@ -327,6 +355,18 @@ static void print_unwritten(const struct statement *statement)
         fprintf(statement->out, "grows by only %s.", rate_words(rate).text);
     else
         fputs("does not show it.", statement->out);
+}
+
+/* For growth that has stopped, or that has no other explanation. */
+static void print_java_heap(const struct statement *statement)
+{
+    const struct verdict *verdict = statement->verdict;
+
+    if ((statement->cause == CAUSE_NONE || statement->cause == CAUSE_UNEXPLAINED) &&
+        verdict->memory.grew &&
+        verdict->java_heap_gain >= fmax(verdict->memory.gain / 2, GROWTH_STEP))
+        fprintf(statement->out, " The Java heap has gained %s.",
+                words_rough_bytes(verdict->java_heap_gain).text);
 }
 
 static void print_same_size(const struct statement *statement)
@@ -387,7 +427,10 @@ static void print_statement(struct statement *statement)
         print_fragmentation(statement);
         break;
     case CAUSE_MAPPINGS:
-        print_mappings(statement);
+        if (is_in_jvm(statement))
+            print_jvm(statement);
+        else
+            print_mappings(statement);
         break;
     case CAUSE_UNEXPLAINED:
         print_unexplained(statement);
@@ -396,6 +439,9 @@ static void print_statement(struct statement *statement)
         print_none(statement);
         break;
     }
+    if (statement->lead)
+        java_print_allocator(statement->out, statement->catalog, statement->lead->lead);
+    print_java_heap(statement);
     print_unwritten(statement);
     print_same_size(statement);
     print_others(statement);
@@ -460,7 +506,7 @@ struct diagnosis statement_of(const struct statement_input *input)
     if (!statement.out)
         return no_verdict(input);
     statement.culprits = culprits_of(statement.catalog, input->suspects, verdict->process);
-    statement.lead = choose_lead(&statement);
+    statement.lead = is_in_jvm(&statement) ? NULL : choose_lead(&statement);
     statement.confidence = confidence_of(&statement);
     print_statement(&statement);
 

@@ -29,3 +29,23 @@ enum cause verdict_cause(const struct verdict *verdict)
             most = cause;
     return most;
 }
+
+double verdict_jvm_rate(const struct verdict *verdict)
+{
+    double rate = 0;
+
+    for (enum memory_part part = PART_JAVA_HEAP; part < MEMORY_PART_COUNT; part++)
+        rate += verdict->by_part[part];
+    return rate;
+}
+
+enum memory_part verdict_jvm_part(const struct verdict *verdict)
+{
+    enum memory_part fastest = PART_JAVA_HEAP;
+
+    for (enum memory_part part = PART_JAVA_HEAP; part < MEMORY_PART_COUNT; part++)
+        if (verdict->by_part[part] > verdict->by_part[fastest])
+            fastest = part;
+    return verdict_jvm_rate(verdict) > verdict->by_cause[CAUSE_MAPPINGS] / 2 ? fastest
+                                                                             : PART_MAPPINGS;
+}

@@ -16,6 +16,7 @@ struct verdict {
     /* Bytes a second. CAUSE_UNKNOWN has the blocks that may be lost or held. */
     double by_cause[CAUSE_COUNT];
     double by_part[MEMORY_PART_COUNT];
+    double java_heap_gain; /* bytes since the first scan */
     double unwritten_rate; /* of the bytes of blocks in use that are not resident */
     double minor_rate;     /* of growth that is explained, and is no cause */
     double growth;
@@ -26,3 +27,7 @@ struct verdict {
 void verdict_complete(struct verdict *verdict);
 /* The one with the highest rate, or CAUSE_NONE. It can be CAUSE_UNKNOWN, as above. */
 enum cause verdict_cause(const struct verdict *verdict);
+/* Of the JVM's own parts together, which count in CAUSE_MAPPINGS. */
+double verdict_jvm_rate(const struct verdict *verdict);
+/* The fastest of those parts if they are most of that cause, or else PART_MAPPINGS. */
+enum memory_part verdict_jvm_part(const struct verdict *verdict);

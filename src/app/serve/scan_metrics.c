@@ -106,6 +106,8 @@ static void write_parts(FILE *out, const struct scanned_list *all)
             const struct scan_summary *last = &scanned->findings.last.summary;
             double value = known(last->parts[part], scan_knows_part(last, part));
 
+            if (part_is_of_jvm(part) && !last->parts[part])
+                continue;
             totals[part] = add_known(totals[part], value);
             if (scanned->is_listed)
                 family_add_process(family, scanned->process, "part", memory_part_terms[part].name,

@@ -65,7 +65,7 @@ static void print_parts(const struct report *report, const struct scan_summary *
     for (enum memory_part part = 0; part < MEMORY_PART_COUNT; part++) {
         double bytes = (double)summary->parts[part];
 
-        if (part == PART_UNREAD && !summary->parts[part])
+        if ((part == PART_UNREAD || part_is_of_jvm(part)) && !summary->parts[part])
             continue;
         if (scan_knows_part(summary, part))
             fprintf(out, "  %s%9s%s %6s", report->palette->figure, words_bytes(bytes).text,

@@ -137,7 +137,9 @@ static double attribute_part(struct attributing *attributing, const struct growi
 
     part = part >= MOST_OF_IT ? 1 : part >= MINOR_SHARE ? part : 0;
 
-    bool is_filled = place->place != PART_FILES && (1 - part) * place->trend.gain >= GROWTH_STEP;
+    /* A collector's tables are touched along with the Java heap, and are a few percent of it. */
+    double least = GROWTH_STEP + MINOR_SHARE * growth->jvm_gains[PART_JAVA_HEAP];
+    bool is_filled = place->place != PART_FILES && (1 - part) * place->trend.gain >= least;
     if (part > 0)
         share_out(attributing, place, &mapped, part);
     if (is_filled && touched.weight > 0)

@@ -269,6 +269,21 @@ static void find_parts(struct measuring *measuring)
     }
 }
 
+/* A collector takes new memory in steps, so a part counts if it rose while all memory grows. */
+static void find_jvm_parts(struct measuring *measuring)
+{
+    struct scanned_growth *out = measuring->out;
+
+    for (enum memory_part part = PART_JAVA_HEAP; part < MEMORY_PART_COUNT; part++) {
+        struct trend trend = part_trend(measuring, part);
+
+        out->jvm_gains[part] = fmax(
+            (double)out->last->summary.parts[part] - (double)out->first->summary.parts[part], 0);
+        if (trend.gain >= LEAST_GAIN && measuring->setting->memory.grows)
+            out->jvm_rates[part] = fmax(trend.rate, 0);
+    }
+}
+
 /* Returns the last scan if it and maybe others are left out, or NULL. */
 static const struct scan_reading *leave_out_clean_up(struct scan_list *scans, bool has_ended)
 {
@@ -359,6 +374,7 @@ void growth_measure(const struct growth_setting *setting, struct scanned_growth 
     if (final)
         find_freed(out, final);
     find_parts(&measuring);
+    find_jvm_parts(&measuring);
 }
 
 void growth_free(struct scanned_growth *growth)

@@ -40,6 +40,10 @@ struct scanned_growth {
     ARRAY(struct growing_place) places;
     double free_rate; /* 0 unless it grows, as the next */
     double metadata_rate;
+    /* Of the JVM's parts. Who touches these first has not caused their growth, so they are no
+     * places. The gains are since the first scan. */
+    double jvm_rates[MEMORY_PART_COUNT];
+    double jvm_gains[MEMORY_PART_COUNT];
     double blocks_rate; /* of all blocks together, whether that is growth or not */
     double least_rate;  /* that held blocks could have grown by unnoticed */
 };

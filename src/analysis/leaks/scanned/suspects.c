@@ -180,6 +180,7 @@ static double room_beside_scans(const struct merging *merging)
     double age = (double)merging->heap->span.end_ns / NS_PER_S - merging->growth.last->seconds;
     double room = verdict->memory.grows ? verdict->memory.rate - merging->growth.free_rate : 0;
 
+    room -= verdict_jvm_rate(verdict);
     array_each (own, &merging->attribution.stacks)
         if (own->cause != CAUSE_MAPPINGS &&
             (own->evidence != EVIDENCE_NO_STACK || age < verdict->seconds / 2))
@@ -247,8 +248,11 @@ void scanned_suspects_merge(const struct aggregator *aggregator, const struct pr
     attribution_make(&merging.growth, &merging.attribution);
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
         verdict->by_cause[cause] = merging.attribution.by_cause[cause];
-    for (size_t part = 0; part < MEMORY_PART_COUNT; part++)
-        verdict->by_part[part] = merging.attribution.by_part[part];
+    for (size_t part = 0; part < MEMORY_PART_COUNT; part++) {
+        verdict->by_part[part] = merging.attribution.by_part[part] + merging.growth.jvm_rates[part];
+        verdict->by_cause[CAUSE_MAPPINGS] += merging.growth.jvm_rates[part];
+    }
+    verdict->java_heap_gain = merging.growth.jvm_gains[PART_JAVA_HEAP];
     verdict->by_cause[CAUSE_FRAGMENTATION] = merging.growth.free_rate;
     verdict->minor_rate = merging.growth.metadata_rate + merging.attribution.minor_rate;
     verdict->least_rate = merging.growth.least_rate;

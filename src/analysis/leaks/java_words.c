@@ -1,0 +1,62 @@
+#include "analysis/leaks/java_words.h"
+#include "model/own_frames.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void java_print_meaning(FILE *out, enum memory_part part)
+{
+    if (part == PART_JAVA_HEAP)
+        fputs(" The JVM may only be touching that for the first time, which ends at -Xmx. Whether "
+              "objects pile up in it, only the JVM's own tools can tell.",
+              out);
+    else if (part == PART_METASPACE)
+        fputs(" That holds classes, so the program is still loading or generating them.", out);
+    else if (part == PART_CODE_CACHE)
+        fputs(" That grows while the JIT compiler warms up, at most to -XX:ReservedCodeCacheSize.",
+              out);
+}
+
+static bool is_java(const struct catalog *catalog, const struct call *call)
+{
+    return catalog->locations.items[call->location - 1].kind == FRAME_JAVA;
+}
+
+/* The file of a native call that is neither the C library's nor the JVM's, or NULL. */
+static const char *library_of(const struct catalog *catalog, const struct call *call)
+{
+    const struct catalog_module *module = catalog_module_of(catalog, call);
+
+    return module && !catalog_call_is_kernel(catalog, call) && !module_is_runtime(module->path) &&
+                   strcmp(basename(module->path), JVM_MODULE) != 0
+               ? basename(module->path)
+               : NULL;
+}
+
+void java_print_allocator(FILE *out, const struct catalog *catalog,
+                          const struct profile_entry *suspect)
+{
+    const struct call *native = NULL, *entry = NULL;
+    uint32_t site = suspect->suspicion.site;
+    struct calls calls = {0};
+
+    catalog_calls(catalog, suspect->stack, &calls);
+    if (site >= calls.list.count || !is_java(catalog, &calls.list.items[site]))
+        site = 0;
+    for (const struct call *call = calls.list.items; call < calls.list.items + site; call++) {
+        if (is_java(catalog, call) && !call_is_own(catalog, call))
+            entry = call;
+        else if (!entry && library_of(catalog, call) &&
+                 (!native || !catalog->locations.items[native->location - 1].named))
+            native = call;
+    }
+    if (native || entry) {
+        char *name = call_short_name(catalog, native ?: entry);
+        char *library = text_printable(native ? library_of(catalog, native) : "the JVM");
+
+        fprintf(out, " They are allocated by %s, in %s.", name, library);
+        free(library);
+        free(name);
+    }
+    array_free(&calls.list);
+}
