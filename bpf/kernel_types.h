@@ -118,6 +118,7 @@ struct task_struct {
     struct uprobe_task *utask;
     unsigned long nvcsw;
     unsigned long nivcsw;
+    __u64 start_time;
 } RELOCATED;
 
 /* Until Linux 6.13, the lock's tracepoints have the cgroup's path as their second argument. */

@@ -30,20 +30,24 @@ __noinline __u64 hotspot_stack_word(struct scratch *scratch, __u64 address)
     return scratch && walk_read(scratch, address, &word) ? word : 0;
 }
 
-#define SAMPLES_WAKE_PERIOD_NS 50000000
+#define WAKES_PER_AGE 32
+#define LONGEST_WAKE_PERIOD_NS 500000000
 
 static __u64 hotspot_woke_ns;
 
 /* User space names Java frames from the JVM's memory, so it must do that before the JVM exits or
- * unloads them. Nearly every sample of a large program is a new stack, and a wake-up costs more
- * than the sample. */
+ * unloads them. But nearly every sample of a large program is a new stack, and a wake-up costs more
+ * than the sample. So samples wait for up to a small share of the JVM's life. */
 static __always_inline bool hotspot_wakes(const struct scratch *scratch)
 {
     if (!scratch->hotspot.has_frames)
         return false;
+    if (scratch->heap == HEAP_STATE_COUNT && !(scratch->stack.flags & STACK_BY_THREAD))
+        return true;
 
-    __u64 now = bpf_ktime_get_ns();
-    if (scratch->stack.flags & STACK_BY_THREAD && now - hotspot_woke_ns < SAMPLES_WAKE_PERIOD_NS)
+    __u64 now = bpf_ktime_get_ns(), waited = now - hotspot_woke_ns;
+    if (waited < LONGEST_WAKE_PERIOD_NS &&
+        waited * WAKES_PER_AGE < now - bpf_get_current_task_btf()->group_leader->start_time)
         return false;
     hotspot_woke_ns = now;
     return true;

@@ -142,6 +142,14 @@ const struct maps_entry *image_mapping_at(const struct process_image *image, uin
                : NULL;
 }
 
+const struct address_range *image_reserved_at(const struct process_image *image, uint64_t address)
+{
+    array_each (range, &image->reserved)
+        if (address >= range->start && address < range->end)
+            return range;
+    return NULL;
+}
+
 const struct image_file *image_file_at(const struct process_image *image, uint64_t address)
 {
     size_t below = array_count_while(file, &image->files, file->start <= address);

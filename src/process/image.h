@@ -2,6 +2,7 @@
  * stops the process or brings one of its pages in, so all of it can be out of date at once. */
 #pragma once
 
+#include "model/address_range.h"
 #include "process/modules.h"
 #include "process/program_name.h"
 
@@ -60,6 +61,8 @@ struct process_image {
     ARRAY(struct maps_entry) mappings; /* by rising address; it owns the paths */
     ARRAY(struct image_file) files;    /* by rising address */
     ARRAY(struct image_thread) threads;
+    /* What a runtime has reserved for itself, and no walker need search. A census sets it. */
+    ARRAY(struct address_range) reserved;
 
     const struct image_source *source;
     void *source_context;
@@ -107,6 +110,7 @@ void image_thread_words(const struct image_thread *thread, uint64_t words[THREAD
 /* These give NULL if there is none. */
 const struct maps_entry *image_mapping_at(const struct process_image *image, uint64_t address);
 const struct image_file *image_file_at(const struct process_image *image, uint64_t address);
+const struct address_range *image_reserved_at(const struct process_image *image, uint64_t address);
 /* What reports call a file that the process maps. */
 const char *image_file_name(const struct process_image *image, const char *path);
 /* Whether the page below it cannot be accessed, as that below a thread's stack. */

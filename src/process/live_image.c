@@ -241,6 +241,7 @@ void image_close(struct process_image *image)
     struct live_source *source = image->source_context;
 
     forget_layout(image);
+    array_free(&image->reserved);
     program_name_free(&image->program);
     memory_reader_close(&source->reader);
     close_if_open(source->root);

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "process/live_image.h"
 #include "process/proc.h"
+#include "runtime/hotspot/regions.h"
 #include "scan/layout.h"
 #include "scan/residency.h"
 
@@ -149,6 +150,19 @@ static void forget_blocks(struct census *census)
     census->by_label.count = 0;
 }
 
+/* A search for mapped blocks would read each page of the Java heap by itself, and take the time of
+ * many scans and windows. */
+static void note_reserved(struct process_image *image)
+{
+    struct jvm_regions regions = {0};
+
+    jvm_regions_of_image(image, &regions);
+    image->reserved.count = 0;
+    array_each (region, &regions.list)
+        *array_add(&image->reserved) = (struct address_range){region->start, region->end};
+    array_free(&regions.list);
+}
+
 bool census_take(struct process_image *image, struct walks *walks, struct graph *graph,
                  uint64_t most_blocks, struct scan_sums *sums, struct scan_summary *summary)
 {
@@ -158,6 +172,7 @@ bool census_take(struct process_image *image, struct walks *walks, struct graph 
                             .residency.image = image,
                             .summary = summary};
 
+    note_reserved(image);
     walks_run(walks, image, take_run, &census);
     array_each (sum, &census.by_label)
         summary->parts[PART_IN_USE] += sum->resident;

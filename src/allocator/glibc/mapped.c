@@ -127,10 +127,13 @@ static uint64_t search_mapping(struct search *search, uint64_t address, uint64_t
 
     while (address < end && !image_has_ended(search->image)) {
         const struct arena_heap *heap = glibc_heap_at(search->state, address + page_size - 1);
+        const struct address_range *reserved = image_reserved_at(search->image, address);
         uint64_t chunk_end;
 
         if (heap && !heap->is_open_ended) {
             address = roundup(heap->end, page_size);
+        } else if (reserved) {
+            address = roundup(MIN(reserved->end, end), page_size);
         } else if ((chunk_end = examine(search, address))) {
             address = roundup(chunk_end, page_size);
         } else {
