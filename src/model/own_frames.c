@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define JVM_MODULE "libjvm.so"
+
 /* The lists hold shell patterns. */
 // clang-format off
 static const char *const runtime_modules[] = {
@@ -112,6 +114,18 @@ bool call_is_own(const struct catalog *catalog, const struct call *call)
                  frame_is_machine_code(location_of(catalog, call)->kind) && is_wrapper(name);
     free(name);
     return !wraps;
+}
+
+bool call_is_java(const struct catalog *catalog, const struct call *call)
+{
+    return location_of(catalog, call)->kind == FRAME_JAVA;
+}
+
+bool call_is_in_jvm(const struct catalog *catalog, const struct call *call)
+{
+    const struct catalog_module *module = catalog_module_of(catalog, call);
+
+    return module && !strcmp(basename(module->path), JVM_MODULE);
 }
 
 static bool is_main(const struct catalog *catalog, const struct call *call)

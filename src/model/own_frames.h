@@ -3,8 +3,6 @@
 
 #include "model/catalog.h"
 
-#define JVM_MODULE "libjvm.so"
-
 /* Whether a file is the C, C++ or Rust runtime, or an allocator. */
 bool module_is_runtime(const char *path);
 /* False for labels, the kernel, the allocator, the C, C++ and Rust runtimes with their templates
@@ -12,6 +10,9 @@ bool module_is_runtime(const char *path);
  * Other libraries count as the program.
  */
 bool call_is_own(const struct catalog *catalog, const struct call *call);
+/* Whether it is a Java method or a stub; and whether it is the JVM's own native code. */
+bool call_is_java(const struct catalog *catalog, const struct call *call);
+bool call_is_in_jvm(const struct catalog *catalog, const struct call *call);
 /* The call to name a stack by: its innermost own one, with a name if any but `main` has one.
  * Failing that it is the innermost that is no label, and NULL if all are. */
 const struct call *calls_leading(const struct catalog *catalog, const struct calls *calls);

@@ -17,18 +17,12 @@ void java_print_meaning(FILE *out, enum memory_part part)
               out);
 }
 
-static bool is_java(const struct catalog *catalog, const struct call *call)
-{
-    return catalog->locations.items[call->location - 1].kind == FRAME_JAVA;
-}
-
-/* The file of a native call that is neither the C library's nor the JVM's, or NULL. */
+/* The file of a native call that is not the C library's or the allocator's, or NULL. */
 static const char *library_of(const struct catalog *catalog, const struct call *call)
 {
     const struct catalog_module *module = catalog_module_of(catalog, call);
 
-    return module && !catalog_call_is_kernel(catalog, call) && !module_is_runtime(module->path) &&
-                   strcmp(basename(module->path), JVM_MODULE) != 0
+    return module && !catalog_call_is_kernel(catalog, call) && !module_is_runtime(module->path)
                ? basename(module->path)
                : NULL;
 }
@@ -39,14 +33,16 @@ void java_print_allocator(FILE *out, const struct catalog *catalog,
     const struct call *native = NULL, *entry = NULL;
     uint32_t site = suspect->suspicion.site;
     struct calls calls = {0};
+    bool is_for_jvm = false;
 
     catalog_calls(catalog, suspect->stack, &calls);
-    if (site >= calls.list.count || !is_java(catalog, &calls.list.items[site]))
+    if (site >= calls.list.count || !call_is_java(catalog, &calls.list.items[site]))
         site = 0;
     for (const struct call *call = calls.list.items; call < calls.list.items + site; call++) {
-        if (is_java(catalog, call) && !call_is_own(catalog, call))
+        is_for_jvm |= call_is_in_jvm(catalog, call);
+        if (call_is_java(catalog, call) && !call_is_own(catalog, call))
             entry = call;
-        else if (!entry && library_of(catalog, call) &&
+        else if (!entry && !is_for_jvm && library_of(catalog, call) &&
                  (!native || !catalog->locations.items[native->location - 1].named))
             native = call;
     }

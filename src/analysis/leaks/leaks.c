@@ -1,5 +1,6 @@
 /* Analyses each process in turn, and sums up what the analyses could and could not see. */
 #include "analysis/leaks/leaks.h"
+#include "analysis/leaks/jvm_upkeep.h"
 #include "analysis/leaks/memory_trend.h"
 #include "analysis/leaks/scanned/suspects.h"
 #include "analysis/leaks/sites.h"
@@ -135,6 +136,7 @@ static bool judge_process(struct judging *judging, const struct process_definiti
         verdict->least_rate = least_rate_of(verdict);
     }
     array_free(&suspects.list);
+    jvm_upkeep_excuse(aggregator->catalog, judging->sums, verdict);
     verdict_complete(verdict);
     if (!has_calls && !verdict->is_measured)
         return false;

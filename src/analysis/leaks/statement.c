@@ -369,6 +369,17 @@ static void print_java_heap(const struct statement *statement)
                 words_rough_bytes(verdict->java_heap_gain).text);
 }
 
+static void print_upkeep(const struct statement *statement)
+{
+    const struct verdict *verdict = statement->verdict;
+
+    if (verdict->upkeep_rate * verdict->seconds >= LEAST_GAIN &&
+        verdict->upkeep_rate >= NOTABLE_SHARE * verdict->growth)
+        fprintf(statement->out,
+                " The JVM's own blocks grow by %s, which is no more than warming up explains.",
+                rate_words(verdict->upkeep_rate).text);
+}
+
 static void print_same_size(const struct statement *statement)
 {
     const struct suspicion *lead = statement->lead ? &statement->lead->lead->suspicion : NULL;
@@ -445,6 +456,7 @@ static void print_statement(struct statement *statement)
     print_unwritten(statement);
     print_same_size(statement);
     print_others(statement);
+    print_upkeep(statement);
     print_earlier_losses(statement);
 }
 

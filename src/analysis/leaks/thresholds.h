@@ -46,3 +46,7 @@
 #define CENSUS_ERROR 1.5
 /* Without scans, traced blocks are taken to explain memory's growth within this factor. */
 #define GROWTH_SLACK 1.5
+/* What a JVM that warms up can gain for itself under one stack: for Java code, whose classes it
+ * loads and whose calls it links, and in its own threads, whose compilers keep pools of memory. */
+#define JVM_UPKEEP_BYTES (2.0 * 1024 * 1024)
+#define JVM_THREADS_BYTES (32.0 * 1024 * 1024)

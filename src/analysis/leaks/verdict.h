@@ -19,6 +19,7 @@ struct verdict {
     double java_heap_gain; /* bytes since the first scan */
     double unwritten_rate; /* of the bytes of blocks in use that are not resident */
     double minor_rate;     /* of growth that is explained, and is no cause */
+    double upkeep_rate;    /* the part of that which a JVM has allocated for itself */
     double growth;
     double least_rate; /* that would have shown */
 };

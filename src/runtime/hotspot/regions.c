@@ -12,7 +12,7 @@
 #define METASPACE_SYMBOL "_ZN9metaspace16MetaspaceContext23_nonclass_space_contextE"
 #define CLASS_SPACE_SYMBOL "_ZN9metaspace16MetaspaceContext20_class_space_contextE"
 #define CONTEXT_LIST 8
-#define LIST_FIRST_NODE 8
+#define LIST_FIRST_NODE 16
 #define NODE_START 8
 #define NODE_BYTES 16
 #define NODE_ALIGNMENT (1U << 20)

@@ -269,18 +269,27 @@ static void find_parts(struct measuring *measuring)
     }
 }
 
-/* A collector takes new memory in steps, so a part counts if it rose while all memory grows. */
+static double part_gain(const struct scan_reading *from, const struct scan_reading *to,
+                        enum memory_part part)
+{
+    return fmax((double)to->summary.parts[part] - (double)from->summary.parts[part], 0);
+}
+
+/* A collector takes new memory in steps, which a few scans catch or miss. So a part gets its share
+ * of the rate that the many readings of all memory give. */
 static void find_jvm_parts(struct measuring *measuring)
 {
+    const struct trend *memory = &measuring->setting->memory;
     struct scanned_growth *out = measuring->out;
+    double all = memory_resident(&out->last->summary.memory) -
+                 memory_resident(&out->earlier->summary.memory);
 
     for (enum memory_part part = PART_JAVA_HEAP; part < MEMORY_PART_COUNT; part++) {
-        struct trend trend = part_trend(measuring, part);
+        double gain = part_gain(out->earlier, out->last, part);
 
-        out->jvm_gains[part] = fmax(
-            (double)out->last->summary.parts[part] - (double)out->first->summary.parts[part], 0);
-        if (trend.gain >= LEAST_GAIN && measuring->setting->memory.grows)
-            out->jvm_rates[part] = fmax(trend.rate, 0);
+        out->jvm_gains[part] = part_gain(out->first, out->last, part);
+        if (gain >= LEAST_GAIN && memory->grows)
+            out->jvm_rates[part] = memory->rate * gain / fmax(all, gain);
     }
 }
 
