@@ -93,7 +93,7 @@ TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) 
 COSTLY := $(addprefix integration/,trace/capacity trace/returns trace/modes trace/machine \
 	trace/samplers trace/harm trace/obstacles allocator/allocators allocator/allocator_versions \
 	trace/budget trace/programs trace/scopes allocator/mallctl process/family report/html \
-	report/profilers scan/moving analysis/leaks analysis/verdicts_alone)
+	report/profilers runtime/java scan/moving analysis/leaks analysis/verdicts_alone)
 SANITIZED_TESTS := $(filter-out $(if $(MEMTRACE_TEST_LONG)$(subst %,,$(ONLY)),,$(COSTLY)),$(TESTS))
 # A unit test has no variants, so the sanitized pass leaves nothing of it.
 ifneq ($(if $(MEMTRACE_TEST_LONG),,$(SHARED)),)
