@@ -114,23 +114,27 @@ SHARED_INLINE __u64 hotspot_read_method(walk_context *context, __u64 method)
     return header_read(context, constants, layout->const_end) ? constants : 0;
 }
 
-/* Of the method that was just read. Its class can be unloaded, and one just like it can get all of
- * its addresses, but a new symbol gets a random hash. The archive's pages may not be resident. */
-SHARED_INLINE __u64 hotspot_method_identity(walk_context *context, __u64 method)
+/* The word with TAG_JAVA_CLASS for the method that was just read. A class can be unloaded, and one
+ * just like it can get all of its addresses. Its name's end and its random hash tell them apart. */
+SHARED_INLINE __u64 hotspot_class_word(walk_context *context)
 {
     const struct hotspot_walk *jvm = hotspot_of(context);
     const struct hotspot_layout *layout = &jvm->layout;
-    __u64 hash = walk_mix(method, header_short(jvm, layout->const_name) << 16 |
-                                      header_short(jvm, layout->const_signature));
+    __u64 pool = header_word(jvm, layout->const_pool);
+    __u64 name = hotspot_word(context, hotspot_word(context, pool + layout->pool_holder) +
+                                           layout->class_name);
+    __u64 hash = walk_mix(walk_mix(0, pool), name);
 
-    if (method - layout->archive_start < layout->archive_bytes)
-        return hash;
+    /* The archive's pages may not be resident. */
+    if (!hotspot_is_archived(layout, name)) {
+        __u16 length = 0, random = 0;
 
-    __u64 holder =
-        hotspot_word(context, header_word(jvm, layout->const_pool) + layout->pool_holder);
-    __u64 name = hotspot_word(context, holder + layout->class_name);
-    /* The low half of that field counts references. */
-    if (name - layout->archive_start >= layout->archive_bytes)
-        hash = walk_mix(hash, (__u32)hotspot_word(context, name + layout->symbol_hash) >> 16);
-    return walk_mix(hash, name);
+        hotspot_read(context, name + layout->symbol_length, &length, sizeof(length));
+        /* The low half of that field counts references. */
+        hotspot_read(context, name + layout->symbol_hash + sizeof(random), &random, sizeof(random));
+        hash = walk_mix(hash, random);
+        if (length >= 8)
+            hash = walk_mix(hash, hotspot_word(context, name + layout->symbol_text + length - 8));
+    }
+    return TAGGED(TAG_JAVA_CLASS, hash >> (64 - TAG_SHIFT));
 }

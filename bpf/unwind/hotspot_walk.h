@@ -25,7 +25,7 @@ HOTSPOT_FUNCTION int hotspot_add_method(walk_context *context)
     if (!context)
         return false;
 
-    const struct hotspot_walk *jvm = hotspot_of(context);
+    struct hotspot_walk *jvm = hotspot_of(context);
     __u64 method = jvm->method, constants = hotspot_read_method(context, method);
     if (!constants || method & 7 || method >> (TAG_SHIFT - HOTSPOT_INDEX_BITS + 3))
         return hotspot_add_word(context, TAGGED(TAG_JAVA_METHOD, 0));
@@ -36,9 +36,14 @@ HOTSPOT_FUNCTION int hotspot_add_method(walk_context *context)
         index = jvm->bytecodes[1] - first;
     if (index >= size)
         index = HOTSPOT_NO_INDEX;
-    index += hotspot_method_identity(context, method);
-    return hotspot_add_word(
-        context, TAGGED(TAG_JAVA_METHOD, method / 8 << HOTSPOT_INDEX_BITS | (__u16)index));
+
+    __u64 class =
+        hotspot_is_archived(&jvm->layout, method) ? jvm->last_class : hotspot_class_word(context);
+    if (class != jvm->last_class)
+        hotspot_add_word(context, class);
+    jvm->last_class = class;
+    return hotspot_add_word(context,
+                            TAGGED(TAG_JAVA_METHOD, method / 8 << HOTSPOT_INDEX_BITS | index));
 }
 
 /* Adds the frame that the walk stands in, whose blob has been found. */

@@ -179,7 +179,8 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
 
     bpf_loop(walk->depth, hash_kernel_frame, &scratch, 0);
     walk->next_entry = scratch->python.thread = 0;
-    scratch->hotspot.layout.code_bytes = scratch->hotspot.has_frames = 0;
+    scratch->hotspot.layout.code_bytes = scratch->hotspot.last_class = scratch->hotspot.has_frames =
+        0;
     if (process->runtimes && !(flags & STACK_KERNEL_ONLY))
         add_runtime_frames(scratch, process->runtimes);
     walk->first_native = walk->depth;

@@ -48,11 +48,12 @@ struct hotspot_layout {
     __u16 const_pool;
     __u16 const_code_size;
     __u16 const_name;
-    __u16 const_signature;
     __u16 const_end; /* the bytecodes follow */
     __u16 pool_holder;
     __u16 class_name;
     __u16 symbol_hash;
+    __u16 symbol_length;
+    __u16 symbol_text;
 };
 
 #define HOTSPOT_HEADER_BYTES 512
@@ -64,6 +65,7 @@ struct hotspot_walk {
     __u64 blob;   /* its address; `header` has its block's start */
     __u64 method; /* of the interpreted frame that was left last; `header` has its constants */
     __u64 bytecodes[2]; /* addresses, of which the first that is in that method is its place */
+    __u64 last_class;   /* the latest word with TAG_JAVA_CLASS, or 0 */
     __u32 has_skipped;  /* the last step may have passed over frames */
     __u32 has_frames;
     union {
@@ -75,9 +77,8 @@ struct hotspot_walk {
     __u8 code[HOTSPOT_CODE_BEFORE + HOTSPOT_CODE_AFTER]; /* around an instruction */
 };
 
-/* An interpreted frame's word has its `Method`'s address in units of 8 bytes. Below that is the sum
- * of the bytecode's index and the method's identity. If another method gets the address, the index
- * that comes out is most likely beyond its end. */
+/* An interpreted frame's word has its `Method`'s address in units of 8 bytes, and then the index of
+ * its bytecode. */
 #define HOTSPOT_INDEX_BITS 16
 #define HOTSPOT_NO_INDEX 0xffffU
 
@@ -90,4 +91,9 @@ struct hotspot_walk {
 SHARED_INLINE int hotspot_has_code_at(const struct hotspot_layout *layout, __u64 address)
 {
     return address - layout->code_start < layout->code_bytes;
+}
+
+SHARED_INLINE int hotspot_is_archived(const struct hotspot_layout *layout, __u64 address)
+{
+    return address - layout->archive_start < layout->archive_bytes;
 }

@@ -11,7 +11,8 @@ enum frame_tag {
     TAG_PYTHON,
     /* Ends the Python frames of one evaluation, and has the address of that on the native stack. */
     TAG_ENTRY,
-    TAG_PLACED, /* takes its place, with the index of the native frame that the address is in */
+    TAG_PLACED,     /* takes its place, with the index of the native frame that the address is in */
+    TAG_JAVA_CLASS, /* no frame, but the identity of the class of the methods that follow */
     TAG_JAVA_METHOD, /* an interpreted frame */
     TAG_JAVA_CODE,   /* a compiled one, or a stub's */
     TAG_KERNEL = 15,

@@ -74,7 +74,7 @@ static const struct fake_field fake_fields[] = {
     {"Method::_constMethod", 8}, {"Method::_flags", 16}, {"Method::_hidden", 8},
     {"ConstMethod", 32}, {"ConstMethod::_constants", 0}, {"ConstMethod::_constMethod_size", 8},
     {"ConstMethod::_flags", 12}, {"ConstMethod::_code_size", 14}, {"ConstMethod::_name_index", 16},
-    {"ConstMethod::_signature_index", 18}, {"ConstMethod::_has_linenumber_table", 1},
+    {"ConstMethod::_has_linenumber_table", 1},
     {"ConstantPool", 16}, {"ConstantPool::_pool_holder", 0},
     {"ConstantPool::_source_file_name_index", 8}, {"Klass::_name", 24},
     {"Symbol::_hash_and_refcount", 0}, {"Symbol::_length", 4}, {"Symbol::_body", 6},

@@ -47,7 +47,6 @@ static const struct offset_row offset_rows[] = {
     {"ConstMethod::_constMethod_size", OWN(const_words), false, 0},
     {"ConstMethod::_code_size", SHARED(const_code_size), false, 0},
     {"ConstMethod::_name_index", SHARED(const_name), false, 0},
-    {"ConstMethod::_signature_index", SHARED(const_signature), false, 0},
     {"ConstMethod::_flags", OWN(const_flags), false, 17},
     {"ConstMethod::_flags._flags", OWN(const_flags), false, 21},
     {"ConstMethod::_has_linenumber_table", OWN(has_lines), false, 17},
@@ -57,8 +56,8 @@ static const struct offset_row offset_rows[] = {
     {"ConstantPool::_source_file_name_index", OWN(pool_source_file), false, 0},
     {"Klass::_name", SHARED(class_name), false, 0},
     {"Symbol::_hash_and_refcount", SHARED(symbol_hash), false, 0},
-    {"Symbol::_length", OWN(symbol_length), false, 0},
-    {"Symbol::_body", OWN(symbol_text), false, 0},
+    {"Symbol::_length", SHARED(symbol_length), false, 0},
+    {"Symbol::_body", SHARED(symbol_text), false, 0},
 };
 
 struct learning {

@@ -17,8 +17,6 @@ struct hotspot_offsets {
     uint16_t const_words;
     uint16_t pool_source_file;
     uint16_t pool_end; /* its entries follow */
-    uint16_t symbol_length;
-    uint16_t symbol_text;
     /* No offsets, but bits of those flags. */
     uint16_t has_lines;
     uint16_t method_is_hidden;

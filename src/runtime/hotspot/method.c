@@ -22,12 +22,12 @@ static uint16_t short_at(const struct runtime_memory *memory, uint64_t address)
 static char *read_symbol(const struct hotspot *jvm, const struct runtime_memory *memory,
                          uint64_t symbol)
 {
-    size_t length = short_at(memory, symbol + jvm->offsets.symbol_length);
+    size_t length = short_at(memory, symbol + jvm->layout.symbol_length);
     char text[LONGEST_SYMBOL + 1];
 
     length = MIN(length, LONGEST_SYMBOL);
     text[length] = 0;
-    return length && memory->read(memory, symbol + jvm->offsets.symbol_text, text, length) &&
+    return length && memory->read(memory, symbol + jvm->layout.symbol_text, text, length) &&
                    strlen(text) == length
                ? text_copy(text)
                : NULL;

@@ -11,7 +11,7 @@
 #define ENTRY_BYTES 128
 #define DEEPEST_INLINING 256
 
-struct known_place {
+struct method_line {
     const struct java_method *method;
     uint32_t line;
 };
@@ -35,12 +35,18 @@ static void *remember(struct naming_run *run, struct table *table, uint64_t key,
     return table_put(table, key);
 }
 
+static uint64_t method_key(uint64_t address, uint64_t class)
+{
+    return hash_bytes(&address, sizeof(address), class);
+}
+
 /* The method that is at the address now, or NULL. */
 static const struct java_method *method_at(struct naming_run *run, uint64_t address,
-                                           uint64_t *identity)
+                                           uint64_t *class)
 {
-    uint64_t constants = hotspot_walker_read_method(&run->walker, address, identity);
-    struct java_method **known = table_find(&run->names->methods, *identity), method;
+    uint64_t constants = hotspot_walker_read_method(&run->walker, address, class);
+    struct java_method **known = table_find(&run->names->methods, method_key(address, *class));
+    struct java_method method;
 
     if (!constants)
         return NULL;
@@ -49,11 +55,12 @@ static const struct java_method *method_at(struct naming_run *run, uint64_t addr
     if (!java_method_read(run->jvm, &run->walker, address, constants, &method))
         return NULL;
     run->names->bytes += sizeof(method) + 2 * strlen(method.name) + method.lines_size;
-    known = remember(run, &run->names->methods, *identity, sizeof(struct java_method *));
+    known = remember(run, &run->names->methods, method_key(address, *class),
+                     sizeof(struct java_method *));
     return *known = memory_copy(&method, sizeof(method));
 }
 
-static void add_frame(struct naming_run *run, struct known_place place)
+static void add_frame(struct naming_run *run, struct method_line place)
 {
     if (!place.method)
         array_add(&run->out->list)->function = UNKNOWN_JAVA_METHOD;
@@ -62,22 +69,18 @@ static void add_frame(struct naming_run *run, struct known_place place)
             (struct java_frame){place.method->name, place.method->file, place.line};
 }
 
-static struct known_place interpreted_place(struct naming_run *run, uint64_t word)
+static struct method_line interpreted_place(struct naming_run *run, uint64_t word)
 {
-    struct known_place *known = table_find(&run->names->interpreted, word);
-    uint64_t identity;
-
-    if (known)
-        return *known;
-
     uint64_t address = (word ^ TAGGED(TAG_JAVA_METHOD, 0)) >> HOTSPOT_INDEX_BITS << 3;
-    const struct java_method *method = method_at(run, address, &identity);
-    uint16_t index = (uint16_t)(word - identity);
-    if (!method || (index >= method->code_size && index != HOTSPOT_NO_INDEX))
-        return (struct known_place){0};
-    known = remember(run, &run->names->interpreted, word, sizeof(*known));
-    return *known =
-               (struct known_place){method, java_method_line(method, run->jvm->version, index)};
+    uint64_t class = hotspot_is_archived(&run->jvm->layout, address) ? 0 : run->out->class;
+    struct java_method **known = table_find(&run->names->methods, method_key(address, class));
+    uint64_t present = class;
+    const struct java_method *method = known ? *known : method_at(run, address, &present);
+
+    if (!method || present != class)
+        return (struct method_line){0};
+    return (struct method_line){method,
+                                java_method_line(method, run->jvm->version, (uint16_t)word)};
 }
 
 static bool finds_nmethod(struct naming_run *run, uint64_t address, uint32_t id)
@@ -106,12 +109,12 @@ static const struct java_method *inlined_method(struct naming_run *run, struct k
                                                 uint32_t id, uint64_t address)
 {
     const struct java_method **found = table_find(&known->methods, address);
-    uint64_t identity;
+    uint64_t class;
 
     if (found)
         return *found;
 
-    const struct java_method *method = method_at(run, address, &identity);
+    const struct java_method *method = method_at(run, address, &class);
     if (!method || !finds_nmethod(run, known->nmethod.code_start, id))
         return NULL;
     found = remember(run, &known->methods, address, sizeof(struct java_method *));
@@ -122,7 +125,7 @@ static const struct java_method *inlined_method(struct naming_run *run, struct k
 static void add_unknown_code(struct naming_run *run)
 {
     array_add(&run->out->list);
-    add_frame(run, (struct known_place){0});
+    add_frame(run, (struct method_line){0});
 }
 
 static void add_compiled(struct naming_run *run, uint64_t address, uint32_t id, bool is_interrupted)
@@ -146,7 +149,7 @@ static void add_compiled(struct naming_run *run, uint64_t address, uint32_t id, 
             return;
         }
 
-        struct known_place place = {inlined_method(run, known, id, scope.method), 0};
+        struct method_line place = {inlined_method(run, known, id, scope.method), 0};
         if (place.method)
             place.line = java_method_line(place.method, run->jvm->version, scope.index);
         add_frame(run, place);
@@ -177,7 +180,9 @@ void java_names_of(struct java_names *names, const struct hotspot *jvm,
     if (names->bytes > MOST_BYTES)
         java_names_free(names);
     out->list.count = 0;
-    if (TAG_OF(word) == TAG_JAVA_METHOD)
+    if (TAG_OF(word) == TAG_JAVA_CLASS)
+        out->class = word;
+    else if (TAG_OF(word) == TAG_JAVA_METHOD)
         add_frame(&run, interpreted_place(&run, word));
     else if (id)
         add_compiled(&run, address, id, word & HOTSPOT_INTERRUPTED);
@@ -202,7 +207,6 @@ void java_names_free(struct java_names *names)
     table_each (slot, &names->stubs)
         free(*(char **)table_value(&names->stubs, slot));
     table_free(&names->methods);
-    table_free(&names->interpreted);
     table_free(&names->compiled);
     table_free(&names->stubs);
     names->bytes = 0;

@@ -35,12 +35,13 @@ bool hotspot_walker_find_blob(struct hotspot_walker *walker, uint64_t address)
     return hotspot_find_blob(walker, address);
 }
 
-uint64_t hotspot_walker_read_method(struct hotspot_walker *walker, uint64_t method,
-                                    uint64_t *identity)
+uint64_t hotspot_walker_read_method(struct hotspot_walker *walker, uint64_t method, uint64_t *class)
 {
     uint64_t constants = hotspot_read_method(walker, method);
 
-    *identity = constants ? hotspot_method_identity(walker, method) : 0;
+    *class = constants && !hotspot_is_archived(&walker->state.layout, method)
+                 ? hotspot_class_word(walker)
+                 : 0;
     return constants;
 }
 

@@ -13,7 +13,7 @@ struct java_stack {
 
 /* `jvm` may be NULL. */
 struct java_stack java_stack_begin(struct live_jvm *jvm);
-/* Appends the frames of a word with TAG_JAVA_METHOD or TAG_JAVA_CODE. */
+/* Appends the frames of the next word of Java's. */
 void java_stack_add(struct java_stack *stack, uint64_t word, struct places *places,
                     struct frame_list *out);
 void java_stack_end(struct java_stack *stack);

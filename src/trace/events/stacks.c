@@ -269,7 +269,7 @@ static void add_frames(struct stacks *stacks, const struct traced_program *progr
             places_add_gap(&stacks->places, out);
         if (TAG_OF(word) == TAG_PYTHON)
             python_frames_add(&stacks->python, word, &stacks->places, out);
-        else if (TAG_OF(word) == TAG_JAVA_METHOD || TAG_OF(word) == TAG_JAVA_CODE)
+        else if (word_is_of_java(word))
             java_stack_add(&java, word, &stacks->places, out);
         else if (TAG_OF(word) != TAG_SKIPPED)
             *array_add(&out->list) = frame_at(stacks, mapping, program->id, word);

@@ -54,27 +54,27 @@ static bool read_stack(const struct runtime_memory *memory, uint64_t address, vo
     return size == sizeof(__u64) && walk_read((walk_context *)memory, address, out);
 }
 
-static bool step_in_jvm(walk_context *context, struct walk *walk)
+static bool step_anywhere(walk_context *context, struct hotspot_walker *java)
 {
-    const struct stack_copy *copy = context->copy;
-    struct hotspot_walker walker = {copy->jvm_memory, &context->memory, walk,
-                                    .state.layout = *copy->jvm};
-
-    if (!copy->jvm->call_stub_return)
-        return walk_end(walk, STACK_NO_UNWIND_DATA);
-    return hotspot_walker_step(&walker);
+    if (!hotspot_has_code_at(&java->state.layout, java->walk->ip))
+        return walk_step(context, java->walk);
+    if (!java->state.layout.call_stub_return)
+        return walk_end(java->walk, STACK_NO_UNWIND_DATA);
+    return hotspot_walker_step(java);
 }
 
 void unwind_finish(struct unwind_tables *tables, const struct layout *layout, bool layout_is_final,
                    const struct stack_copy *copy, struct stack_event *stack)
 {
     walk_context context = {{read_stack}, tables, layout, layout_is_final, copy, stack, {0}};
+    struct hotspot_walker java = {copy->jvm_memory, &context.memory, .walk = &stack->walk};
 
+    if (copy->jvm)
+        java.state.layout = *copy->jvm;
     for (int step = 0; step < WALK_MAX_STEPS; step++) {
         uint64_t sp = stack->walk.registers[REGISTER_SP];
-        bool is_in_jvm = copy->jvm && hotspot_has_code_at(copy->jvm, stack->walk.ip);
 
-        if (is_in_jvm ? !step_in_jvm(&context, &stack->walk) : !walk_step(&context, &stack->walk))
+        if (!step_anywhere(&context, &java))
             return;
         walk_place_entry(&stack->walk, sp);
     }

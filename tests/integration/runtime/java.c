@@ -322,7 +322,8 @@ static struct folded *stacks_of_unknown_jvm(struct test *test, const char *optio
     struct trace *trace = trace_attach(test, target, WORDS("-i", "100ms", ONLY_STACKS_SIZE));
     target_resume(target);
     finish(trace);
-    assert_int_equal(text_occurrences(trace->memtrace->err, "those of HotSpot 17 and 21"), 1);
+    assert_contains(test_own(test, json_dumps(json_object_get(trace->summary, "notices"), 0)),
+                    "those of HotSpot 17 and 21");
     return folded_view(trace, "alloc", "count");
 }
 

@@ -276,7 +276,8 @@ static double part_gain(const struct scan_reading *from, const struct scan_readi
 }
 
 /* A collector takes new memory in steps, which a few scans catch or miss. So a part gets its share
- * of the rate that the many readings of all memory give. */
+ * of the rate that the many readings of all memory give. A heap that shrinks can hide the growth of
+ * another part from those. */
 static void find_jvm_parts(struct measuring *measuring)
 {
     const struct trend *memory = &measuring->setting->memory;
@@ -286,10 +287,13 @@ static void find_jvm_parts(struct measuring *measuring)
 
     for (enum memory_part part = PART_JAVA_HEAP; part < MEMORY_PART_COUNT; part++) {
         double gain = part_gain(out->earlier, out->last, part);
+        struct trend own = part_trend(measuring, part);
 
         out->jvm_gains[part] = part_gain(out->first, out->last, part);
         if (gain >= LEAST_GAIN && memory->grows)
             out->jvm_rates[part] = memory->rate * gain / fmax(all, gain);
+        else if (grows_notably(measuring, &own) && own.gain >= JVM_UPKEEP_BYTES)
+            out->jvm_rates[part] = own.rate;
     }
 }
 
