@@ -27,6 +27,15 @@ static const char *library_of(const struct catalog *catalog, const struct call *
                : NULL;
 }
 
+/* A library is best known by the function through which it was entered. */
+static bool is_nearer_entry(const struct catalog *catalog, const struct call *call,
+                            const struct call *inner)
+{
+    return catalog_module_of(catalog, call) == catalog_module_of(catalog, inner) &&
+           catalog->locations.items[call->location - 1].named &&
+           !text_starts_with(catalog_name(catalog, call->source.function), "Java_");
+}
+
 void java_print_allocator(FILE *out, const struct catalog *catalog,
                           const struct profile_entry *suspect)
 {
@@ -43,7 +52,7 @@ void java_print_allocator(FILE *out, const struct catalog *catalog,
         if (call_is_java(catalog, call) && !call_is_own(catalog, call))
             entry = call;
         else if (!entry && !is_for_jvm && library_of(catalog, call) &&
-                 (!native || !catalog->locations.items[native->location - 1].named))
+                 (!native || is_nearer_entry(catalog, call, native)))
             native = call;
     }
     if (native || entry) {

@@ -275,6 +275,9 @@ static void add_frames(struct stacks *stacks, const struct traced_program *progr
             *array_add(&out->list) = frame_at(stacks, mapping, program->id, word);
         follows_jit = is_jit;
     }
+    /* A register that happens to be 0 looks like the end of the chain. */
+    if (follows_jit && java.may_skip && event->walk.ending == STACK_WHOLE)
+        places_add_gap(&stacks->places, out);
     java_stack_end(&java);
 }
 
