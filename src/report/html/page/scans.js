@@ -2,8 +2,8 @@
 import {button, byId, fill, make, note, place, showExact, withCode} from './dom.js';
 import {sayBytes, sayCount, sayMoment, sayShare} from './words.js';
 
-// These are listed only if there is something in them.
-const RARE_PARTS = ['unread', 'java_heap', 'metaspace', 'code_cache'];
+// These parts are listed only if there is something in them.
+const RARE = ['unread', 'java_heap', 'metaspace', 'code_cache'];
 
 /** @typedef {import('./state.js').Page} Page */
 /** @typedef {import('./data.js').Scan} Scan */
@@ -77,7 +77,7 @@ function showParts(page, scans) {
     });
     const lines = page.data.parts.map(({name, words}, part) => {
         const bytes = parts[part];
-        return (bytes !== 0 || !RARE_PARTS.includes(name)) && make(`li.${name}`, {'data-part': name},
+        return (bytes !== 0 || !RARE.includes(name)) && make(`li.${name}`, {'data-part': name},
             bytes === null ? make('span.figure', {}, 'unknown') : showExact(bytes, sayBytes),
             make('span.note', {}, bytes !== null && sayShare(bytes / total)),
             make('span', {}, words));
