@@ -5,6 +5,9 @@
 
 #include <bpf/bpf.h>
 
+#define JVM_IS_FORBIDDEN \
+    "stacks lack this JVM's methods, since memtrace may not read its memory; run it with sudo"
+
 static enum runtime runtime_at(const struct exec_mapping *mapping)
 {
     return mapping->module ? managed_runtime_in(mapping->module) : RUNTIME_NONE;
@@ -81,6 +84,9 @@ void runtimes_follow_mappings(struct traced_process *process)
     if (runtimes->jvm) {
         live_jvm_advance(runtimes->jvm, &process->target);
         is_read[RUNTIME_JAVA] = runtimes->jvm->hotspot.stage != HOTSPOT_UNKNOWN;
+        if (hotspot_is_awaited(&runtimes->jvm->hotspot) &&
+            memory_is_forbidden(process->target.thread))
+            missing = JVM_IS_FORBIDDEN;
     }
     publish(program);
     for (enum runtime runtime = 0; runtime < RUNTIME_COUNT && !missing; runtime++)
