@@ -27,7 +27,7 @@ static void claim(struct weighing *weighing, uint32_t block, uint32_t variable)
 {
     struct graph *graph = weighing->graph;
 
-    if (block == NO_BLOCK || graph->nodes[block].flags & BLOCK_SEEN)
+    if (block == NO_BLOCK || graph->nodes[block].flags & (BLOCK_SEEN | BLOCK_HELD))
         return;
     graph->nodes[block].flags |= BLOCK_SEEN;
     weighing->bytes[variable] += block_size(&graph->blocks, block);
@@ -115,20 +115,18 @@ static void hold_globals(const struct python *python, const struct runtime_memor
 /* Each takes all that it leads to, so a call that happens to be running takes nothing from those
  * around it. */
 static void hold_locals(const struct python *python, const struct runtime_memory *memory,
-                        struct roots *roots)
+                        const struct python_variables *locals, struct roots *roots)
 {
     const struct graph *graph = roots->holders->graph;
-    struct python_variables locals = python_locals(python, memory);
     unsigned named = 0;
 
-    array_each (local, &locals.list) {
+    array_each (local, &locals->list) {
         uint32_t block = block_list_find(&graph->blocks, local->value);
 
         if (block != NO_BLOCK && !(graph->nodes[block].flags & BLOCK_HELD))
             holders_hold(roots->holders, block,
                          root_of(python, memory, named++ < MOST_NAMED ? local : NULL, roots));
     }
-    array_free(&locals.list);
 }
 
 /* They can lead to further such containers. */
@@ -151,14 +149,44 @@ static void hold_moved_contents(struct heap_reading *reading)
     }
 }
 
+/* If local variables account for all of an object's references, any other pointer to it is stale.
+ * Gives the blocks of such objects. */
+static struct table only_in_locals(const struct python_variables *locals,
+                                   const struct runtime_memory *memory, const struct graph *graph)
+{
+    struct table references = TABLE_OF(uint32_t), blocks = TABLE_OF(bool);
+
+    array_each (local, &locals->list)
+        ++*(uint32_t *)table_put(&references, local->value);
+    table_each (slot, &references) {
+        uint64_t object = table_key(&references, slot);
+        uint32_t block = block_list_find(&graph->blocks, object);
+
+        if (block != NO_BLOCK && graph_layout(graph, block) &&
+            runtime_half_word(memory, object) <= *(uint32_t *)table_value(&references, slot))
+            table_put(&blocks, block);
+    }
+    table_free(&references);
+    return blocks;
+}
+
 void python_hold_variables(struct heap_reading *reading)
 {
     struct scanned_memory_reader reader = scanned_memory_of(reading->image);
+    struct python_variables locals = python_locals(&reading->python, &reader.memory);
+    struct table reserved = only_in_locals(&locals, &reader.memory, &reading->graph);
+    struct graph_node *nodes = reading->graph.nodes;
 
+    table_each (slot, &reserved)
+        nodes[table_key(&reserved, slot)].flags |= BLOCK_HELD;
     hold_globals(&reading->python, &reader.memory, &reading->contents, &reading->roots);
+    table_each (slot, &reserved)
+        nodes[table_key(&reserved, slot)].flags &= (uint8_t)~BLOCK_HELD;
     hold_moved_contents(reading);
-    hold_locals(&reading->python, &reader.memory, &reading->roots);
+    hold_locals(&reading->python, &reader.memory, &locals, &reading->roots);
     hold_moved_contents(reading);
+    table_free(&reserved);
+    array_free(&locals.list);
 }
 
 /* An object that nothing points to would have been freed, unless a reference was forgotten. What

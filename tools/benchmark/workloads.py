@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import os
 import struct
 import time
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,10 @@ from typing import Protocol
 from .processes import Lab, Process, output_of
 
 Environment = Mapping[str, str] | None
+
+# Another interpreter can be named. The peers py-spy and memray are looked for beside it.
+PYTHON = os.environ.get("MEMTRACE_BENCH_PYTHON", "/usr/bin/python3")
+SMALL_OBJECTS = [PYTHON, "-B", "tools/workloads/growth/small_objects.py"]
 
 
 class Workload(Protocol):

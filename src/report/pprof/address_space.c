@@ -73,6 +73,9 @@ void address_space_init(struct address_space *space, const struct report_input *
     code_map_init(&space->code, space->catalog, space->process);
     space->program = code_map_program(space->catalog, space->process);
     arrange(&space->code, space->program);
+    space->named = TABLE_OF(bool);
+    array_each (location, &space->catalog->locations)
+        space->has_names |= location->line_count && location->kind >= FRAME_PYTHON;
 }
 
 void address_space_free(struct address_space *space)
@@ -80,6 +83,7 @@ void address_space_free(struct address_space *space)
     code_map_free(&space->code);
     array_free(&space->calls.list);
     array_free(&space->addresses);
+    table_free(&space->named);
 }
 
 static uint64_t address_of(const struct address_space *space, const struct location *location)
@@ -88,7 +92,59 @@ static uint64_t address_of(const struct address_space *space, const struct locat
 
     if (number)
         return location->address + space->code.ranges.items[number - 1].bias;
-    return location->kind == FRAME_JIT ? location->address : NO_ADDRESS;
+    if (location->kind < FRAME_GAP || !space->has_names)
+        return location->kind == FRAME_JIT ? location->address : NO_ADDRESS;
+
+    const struct source_line *line = &space->catalog->lines.items[location->first_line];
+    const char *function = catalog_name(space->catalog, line->function);
+    return SOURCE_ADDRESSES | hash_bytes(function, strlen(function), line->line) >> 20 << 4;
+}
+
+void address_space_begin_names(FILE *out, const struct address_space *space)
+{
+    if (space->has_names)
+        fputs("--- symbol\n", out);
+}
+
+/* The readers split a name at two dashes, and put it into a graph's source unquoted. */
+static void write_name(FILE *out, const char *name)
+{
+    for (const char *at = name; *at; at++)
+        fputc(strchr("\"\\", *at) || (*at == '-' && (!at[1] || at[1] == '-')) ? '_' : *at, out);
+}
+
+/* One reader takes 1 from a caller's address before it looks for the name, and the other does not.
+ */
+void address_space_write_names(FILE *out, struct address_space *space, const struct stack *stack)
+{
+    if (!space->has_names || stack->process != space->process)
+        return;
+    catalog_calls(space->catalog, stack, &space->calls);
+
+    const struct call *innermost = space->calls.list.items;
+    array_each (call, &space->calls.list) {
+        if (call->inlined)
+            continue;
+
+        uint64_t address = address_of(space, &space->catalog->locations.items[call->location - 1]);
+        bool *is_named = table_put(&space->named, address);
+        for (uint64_t at = address; !*is_named && address != NO_ADDRESS && at <= address + 1;
+             at++) {
+            fprintf(out, "0x%016" PRIx64 " ", at);
+            for (ptrdiff_t i = call - innermost; i >= 0; i--) {
+                write_name(out, catalog_name(space->catalog, innermost[i].source.function));
+                fputs(i ? "--" : "\n", out);
+            }
+        }
+        *is_named = true;
+        innermost = call + 1;
+    }
+}
+
+void address_space_end_names(FILE *out, const struct address_space *space, const char *kind)
+{
+    if (space->has_names)
+        fprintf(out, "---\n--- %s\n", kind);
 }
 
 void address_space_place(struct address_space *space, const struct stack *stack)
@@ -155,6 +211,10 @@ void address_space_write_maps(FILE *out, const struct address_space *space,
 
 void address_space_warn(const struct address_space *space)
 {
+    if (space->has_names)
+        log_line(
+            "this profile has its own names, for Python's or Java's frames: give its reader no "
+            "program");
     if (space->has_other_programs)
         log_line(OTHER_PROGRAMS_NOTE "; --format pprof names them");
     array_each (range, &space->code.ranges) {

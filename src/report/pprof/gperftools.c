@@ -40,6 +40,10 @@ void gperftools_write(FILE *out, const struct report_input *input)
     struct address_space space;
 
     address_space_init(&space, input);
+    address_space_begin_names(out, &space);
+    array_each (entry, &input->profile->entries)
+        address_space_write_names(out, &space, entry->stack);
+    address_space_end_names(out, &space, "profile");
     write_record(out, 0, header, COUNT_OF(header));
     array_each (entry, &input->profile->entries) {
         if (entry->amount.count <= 0)

@@ -116,6 +116,10 @@ void jeprof_write_profile(FILE *out, const struct report_input *input, bool warn
     add_profile(&rows, profile, 0);
     add_profile(&rows, &allocated, 1);
 
+    address_space_begin_names(out, &space);
+    array_each (row, &rows.list)
+        address_space_write_names(out, &space, row->stack);
+    address_space_end_names(out, &space, "heap");
     /* A period of 0 keeps jeprof from scaling figures that are scaled already. */
     fputs("heap_v2/0\n", out);
     write_pairs(out, 0, rows.totals);

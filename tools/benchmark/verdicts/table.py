@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..tracers import ALLOCATORS
-from .targets import Starter, busy, growth, postgres, redis, service
+from .targets import Starter, busy, growth, postgres, redis, service, small_objects
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,15 @@ GROWING = [
          is_server=True, load=2),
     Case("postgres", postgres, RETAINED, ("Relation|SearchCatCache|SearchSysCache",),
          has_live=False, is_server=True, load=2),
-    Case("python", service, RETAINED, ("PyByteArray_Resize", "PyUnicode_Format"), has_live=False,
-         is_server=True),
+    Case("python-service", service, RETAINED, ("keep_upload", "audit_login")),
+    Case("python-sessions", small_objects("sessions"), RETAINED, ("open_session",),
+         holder="small_objects.SESSIONS"),
+    Case("python-rare", small_objects("rare"), RETAINED, ("open_session",)),
+    Case("python-shared", small_objects("shared"), RETAINED, ("note_click", "note_visit")),
+    Case("python-threads", small_objects("threads"), RETAINED, ("remember_reply",),
+         holder="threads.<locals>.cache"),
+    Case("python-tasks", small_objects("tasks"), RETAINED, ("start_request",)),
+    Case("python-references", small_objects("references"), LOST, ("forget_reference",)),
 ]
 
 BOUNDED = [Case(f"{shape}{suffix}", growth(shape, *options), HEALTHY)

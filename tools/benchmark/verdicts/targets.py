@@ -12,9 +12,9 @@ from pathlib import Path
 
 from ..processes import Failure, Lab, Process, output_of
 from ..tracers import preloading
-from ..workloads import Busy, Redis
+from ..workloads import PYTHON, SMALL_OBJECTS, Busy, Redis
 
-SERVERS = ["/usr/bin/python3", "-B", "tools/workloads/growth/servers.py"]
+SERVERS = [PYTHON, "-B", "tools/workloads/growth/servers.py"]
 NOBODY = 65534
 
 
@@ -98,6 +98,15 @@ def service(setting: Setting) -> Target:
     server = start_role(setting, "service", address, preloading(setting.lab, setting.allocator))
     start_role(setting, "service_load", address)
     return Target(setting.attach_to(server.pid))
+
+
+def small_objects(scenario: str) -> Starter:
+    def start(setting: Setting) -> Target:
+        process = setting.lab.start([*SMALL_OBJECTS, scenario, str(setting.truth), *setting.twin],
+                                    preloading(setting.lab, setting.allocator))
+        process.wait_for("ready\n")
+        return Target(setting.attach_to(process.pid))
+    return start
 
 
 def postgres(setting: Setting) -> Target:

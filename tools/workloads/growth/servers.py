@@ -133,19 +133,25 @@ def postgres_relations(client: Client) -> None:
 
 def service(client: Client) -> None:
     """Keeps uploads, which come from malloc, and lines of an audit log, which come from Python's
-    own allocator. The truth names the functions of the interpreter that make them."""
+    own allocator."""
     uploads: list[bytearray] = []
     audit: list[str] = []
-    held = {"PyByteArray_Resize": 0, "PyUnicode_Format": 0}
+    held = {"keep_upload": 0, "audit_login": 0}
+
+    def keep_upload() -> None:
+        uploads.append(bytearray(random.randint(40_000, 100_000)))
+        held["keep_upload"] += len(uploads[-1])
+
+    def audit_login() -> None:
+        for attempt in range(100):
+            audit.append("%0300d" % attempt)
+            held["audit_login"] += -(-sys.getsizeof(audit[-1]) // 16) * 16
 
     def handle(request: bytes) -> None:
         if request == b"upload\n":
-            uploads.append(bytearray(random.randint(40_000, 100_000)))
-            held["PyByteArray_Resize"] += len(uploads[-1])
+            keep_upload()
         elif request == b"login\n":
-            for attempt in range(100):
-                audit.append("%0300d" % attempt)
-                held["PyUnicode_Format"] += -(-sys.getsizeof(audit[-1]) // 16) * 16
+            audit_login()
         elif request == b"search\n":
             json.loads(json.dumps([{"rank": rank, "title": "t" * 600} for rank in range(40)]))
         else:

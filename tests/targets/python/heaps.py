@@ -1,0 +1,82 @@
+"""Scenarios for scans and samples. Each prints "ready", and goes on until its input ends."""
+
+import collections
+import gc
+import json
+import select
+import sys
+import threading
+import time
+import weakref
+
+import extension  # type: ignore[import-not-found]
+
+SESSIONS: list[object] = []
+WEAKLY: list[object] = []
+
+
+class Session:
+    def __init__(self, number: int) -> None:
+        self.name = f"user {number}"
+
+
+class Node:
+    def __init__(self) -> None:
+        self.itself = self
+
+
+def has_input(seconds: float) -> bool:
+    return bool(select.select([sys.stdin], [], [], seconds)[0])
+
+
+def still() -> None:
+    SESSIONS.append([[Session(number) for number in range(20000)]])
+    WEAKLY.extend(weakref.ref(session) for session in SESSIONS[0][0])  # type: ignore[index]
+    queue = collections.deque(number + 0.5 for number in range(5000))
+    gc.collect()
+    gc.disable()
+    for _ in range(3000):
+        Node()
+    for _ in range(1000):
+        extension.forget_token()
+    print("blocks", sys.getallocatedblocks(), "ready", flush=True)
+    sys.stdin.read()
+    queue.clear()
+
+
+def render_page() -> None:
+    json.loads(json.dumps([{"id": row + 1000, "user": f"u{row}"} for row in range(100)]))
+    len([bytes(300) for _ in range(20)])
+
+
+def open_session(number: int) -> None:
+    SESSIONS.append({"id": number, "user": f"u{number}"})
+
+
+def grow() -> None:
+    print("ready", flush=True)
+    while not has_input(0.02):
+        render_page()
+        for _ in range(40):
+            open_session(time.monotonic_ns() % 10**9)
+            extension.forget_token()
+
+
+def spin() -> None:
+    while True:
+        render_page()
+
+
+def doze() -> None:
+    time.sleep(1000)
+
+
+def work() -> None:
+    for target in (spin, doze):
+        threading.Thread(target=target, daemon=True).start()
+    time.sleep(0.05)
+    print("ready", flush=True)
+    sys.stdin.read()
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,187 @@
+"""Python programs that grow by small objects, and write the truth as the growth program does.
+
+usage: small_objects.py SCENARIO TRUTH [--healthy]
+
+The truth is what tracemalloc counts for one call of each culprit before the run, times the calls.
+The scenario `flat_out` does not sleep, and keeps the count of its rounds in the file TRUTH.
+"""
+
+import asyncio
+import collections
+import ctypes
+import itertools
+import json
+import mmap
+import os
+import struct
+import sys
+import threading
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator, MutableSequence
+from pathlib import Path
+
+ROUNDS_PER_SECOND = 50
+ROUNDS_PER_TRUTH = 5
+WARM_ROUNDS = 100
+MEASURED_CALLS = 3000
+HEALTHY = "--healthy" in sys.argv[3:]
+KEPT_IF_HEALTHY = 1000
+
+Culprit = Callable[[int], object]
+numbers = itertools.count(10**6)
+calls: collections.Counter[Culprit] = collections.Counter()
+
+
+def new_store() -> MutableSequence[object]:
+    return collections.deque(maxlen=KEPT_IF_HEALTHY) if HEALTHY else []
+
+
+SESSIONS = new_store()
+EVENTS = new_store()
+
+
+def call(culprit: Culprit, times: int) -> None:
+    for _ in range(times):
+        culprit(next(numbers))
+    calls[culprit] += times
+
+
+def bytes_per_call(culprit: Culprit) -> float:
+    tracemalloc.start()
+    call(culprit, MEASURED_CALLS)
+    traced, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return 0 if HEALTHY else traced / MEASURED_CALLS
+
+
+def rounds(*culprits: Culprit) -> Iterator[int]:
+    sizes = {culprit: bytes_per_call(culprit) for culprit in culprits}
+    start = time.monotonic()
+    for number in itertools.count():
+        time.sleep(max(0, start + number / ROUNDS_PER_SECOND - time.monotonic()))
+        yield number
+        if number == WARM_ROUNDS:
+            print("ready", flush=True)
+        if number % ROUNDS_PER_TRUTH == 0:
+            held = {culprit.__name__: round(size * calls[culprit])
+                    for culprit, size in sizes.items()}
+            with open(sys.argv[2], "a", encoding="ascii") as file:
+                print(json.dumps({"time": time.time(), "pid": os.getpid(), "held": held}), file=file)
+
+
+def render_page(rows: int = 100) -> None:
+    """Makes and drops objects of the types and sizes that the culprits keep."""
+    json.loads(json.dumps([{"id": row + 1000, "user": f"u{row}", "seen": row / 7}
+                           for row in range(rows)]))
+
+
+def open_session(number: int) -> None:
+    SESSIONS.append({"id": number, "user": f"u{number}", "seen": time.time()})
+
+
+def sessions() -> None:
+    for _ in rounds(open_session):
+        render_page()
+        call(open_session, 20)
+
+
+def rare() -> None:
+    """One object in a few hundred stays."""
+    for _ in rounds(open_session):
+        for _ in range(4):
+            render_page()
+        call(open_session, 1)
+
+
+class Event:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+def note_click(number: int) -> None:
+    EVENTS.append(Event(f"click on the button {number}"))
+
+
+def note_visit(number: int) -> None:
+    EVENTS.append(Event(f"visit of the article {number}"))
+
+
+def shared() -> None:
+    """Two lines make objects that are alike and have one holder, in a burst each half second."""
+    for number in rounds(note_click, note_visit):
+        render_page()
+        if number % (ROUNDS_PER_SECOND // 2) == 0:
+            call(note_click, 600)
+            call(note_visit, 400)
+
+
+def threads() -> None:
+    """Each request has a new thread, and a local variable holds the cache."""
+    cache: dict[int, tuple[str, float]] = {}
+
+    def remember_reply(number: int) -> None:
+        cache[number % KEPT_IF_HEALTHY if HEALTHY else number] = (f"reply to {number}", time.time())
+
+    def handle() -> None:
+        render_page()
+        call(remember_reply, 30)
+
+    for _ in rounds(remember_reply):
+        thread = threading.Thread(target=handle)
+        thread.start()
+        thread.join()
+
+
+def tasks() -> None:
+    """Tasks wait for ever."""
+    waiting: set[asyncio.Task[None]] = set()
+    loop = asyncio.new_event_loop()
+
+    async def wait_for_reply() -> None:
+        await (asyncio.sleep(0.01) if HEALTHY else asyncio.Event().wait())
+
+    async def serve() -> None:
+        task = asyncio.create_task(wait_for_reply())
+        waiting.add(task)
+        task.add_done_callback(waiting.discard)
+
+    def start_request(_: int) -> None:
+        loop.run_until_complete(serve())
+
+    for _ in rounds(start_request):
+        render_page()
+        call(start_request, 5)
+
+
+def forget_reference(number: int) -> None:
+    token = ctypes.py_object(bytes(150 + number % 3))
+    ctypes.pythonapi.Py_IncRef(token)
+    if HEALTHY:
+        ctypes.pythonapi.Py_DecRef(token)
+
+
+def references() -> None:
+    for _ in rounds(forget_reference):
+        len([bytes(150 + row % 3) for row in range(500)])
+        call(forget_reference, 20)
+
+
+def flat_out() -> None:
+    Path(sys.argv[2]).write_bytes(bytes(8))
+    with open(sys.argv[2], "r+b") as file, mmap.mmap(file.fileno(), 8) as counter:
+        print("ready", flush=True)
+        for number in itertools.count():
+            render_page()
+            if number % 8 == 0:
+                open_session(number)
+            struct.pack_into("Q", counter, 0, number)
+
+
+SCENARIOS = {scenario.__name__: scenario
+             for scenario in (sessions, rare, shared, threads, tasks, references, flat_out)}
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3 or sys.argv[1] not in SCENARIOS:
+        sys.exit(__doc__)
+    SCENARIOS[sys.argv[1]]()
