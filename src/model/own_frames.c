@@ -1,4 +1,5 @@
 #include "model/own_frames.h"
+#include "model/python_library.h"
 #include "model/short_name.h"
 
 #include <fnmatch.h>
@@ -27,10 +28,6 @@ static const char *const runtime_functions[] = {
 
 /* A C++ program may have namespaces with these names. */
 static const char *const rust_functions[] = {"alloc::*", "core::*", "hashbrown::*", NULL};
-
-/* Python's standard library. It also compiles methods of named tuples and data classes from text. */
-static const char *const python_library[] = {"<frozen *>", "*/lib*/python3.*/*", NULL};
-static const char *const python_packages[] = {"*-packages/*", NULL};
 
 static const char *const wrapped_functions[] = {"malloc", "calloc", "realloc", "strdup", "strndup"};
 // clang-format on
@@ -73,8 +70,9 @@ static bool is_runtime(const struct catalog *catalog, const struct call *call)
     const char *whole = catalog_name(catalog, call->source.function);
     enum frame_kind kind = location_of(catalog, call)->kind;
 
+    /* The library compiles the methods of named tuples and data classes from text. */
     if (kind == FRAME_PYTHON)
-        return !file || (is_among(python_library, file) && !is_among(python_packages, file)) ||
+        return !file || python_file_is_library(file) ||
                (!strcmp(file, "<string>") && (strstr(whole, "__") || !strcmp(whole, "<lambda>")));
     if (kind != FRAME_NATIVE)
         return kind == FRAME_GAP;

@@ -63,6 +63,11 @@ uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label, 
     return *root;
 }
 
+void holders_flatten(struct holders *holders, uint16_t root)
+{
+    holders->steps.items[root].depth = DEEPEST_STEP - 1;
+}
+
 uint16_t *holders_first_alike(const struct holders *holders)
 {
     uint16_t *firsts = memory_new(holders->steps.count, sizeof(*firsts));
@@ -189,13 +194,15 @@ static bool links_siblings(struct holders *holders, struct step *step, uint16_t 
     return *count >= LINKED_SIBLINGS;
 }
 
-/* Nodes of one size fold by their label. This is for those whose sizes or types differ. */
+/* Nodes of one size fold by their label. This is for those whose sizes or types differ. Python's
+ * objects all point to each other's kinds, so that makes no chain. */
 static bool is_link(struct holders *holders, uint32_t from, uint32_t to, unsigned word)
 {
     const struct graph *graph = holders->graph;
     struct step *step = &holders->steps.items[graph->nodes[from].step];
 
     if (word == NO_WORD || step->is_root || step->label == LABEL_ARRAY ||
+        graph_layout(graph, from) || graph_layout(graph, to) ||
         graph->nodes[to].label == step->label)
         return false;
     if (!(step->links >> word & 1) &&

@@ -51,6 +51,8 @@ uint16_t *holders_first_alike(const struct holders *holders);
 /* `parent` is 0, or a root that this one is a part of. */
 uint16_t holders_root(struct holders *holders, uint16_t parent, uint16_t label,
                       enum root_rank rank);
+/* All that a root holds lies in the steps just below it, which spares steps for other roots. */
+void holders_flatten(struct holders *holders, uint16_t root);
 
 /* Notes that a root points to a block, before any block is held. */
 void holders_offer(struct holders *holders, uint32_t block, uint16_t root);

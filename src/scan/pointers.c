@@ -80,6 +80,8 @@ static void try_offsets(const struct block_list *list, const uint8_t *bytes, uin
         uint64_t address;
 
         memcpy(&address, bytes + offset, sizeof(address));
+        if (!block_list_may_have_page(list, address))
+            continue;
 
         uint32_t block = block_list_find(list, address);
         if (block != NO_BLOCK && block_start(list, block) == address)

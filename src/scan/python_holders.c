@@ -5,68 +5,119 @@
 
 #include <stdlib.h>
 
-/* A program has tens of thousands of globals, and a scan has steps for far fewer. */
+/* A program has tens of thousands of variables, and a scan has steps for far fewer. */
 #define LEAST_NAMED_BYTES (16U << 10)
-#define MOST_NAMED 512
+#define MOST_NAMED 256
 #define OTHER_VARIABLES "[other Python variables]"
-
 #define NESTED_CONTAINERS 3
+
+/* The program's own variables hold first. An object that a global names itself is always that
+ * global's, so nothing is held by way of an imported module or class. */
+struct holding {
+    struct heap_reading *reading;
+    struct graph *graph;
+    struct scanned_memory_reader reader;
+    struct python_variables globals;
+    struct python_variables locals;
+    /* By the block that is kept for it, the first such variable. Those blocks pass for held. */
+    struct table reserved;
+};
+
+static uint32_t block_of(const struct holding *holding, const struct python_variable *variable)
+{
+    return block_list_find(&holding->graph->blocks, variable->value);
+}
+
+static void reserve(struct holding *holding, const struct python_variable *variable)
+{
+    uint32_t block = block_of(holding, variable);
+
+    if (block == NO_BLOCK || holding->graph->nodes[block].flags & BLOCK_HELD)
+        return;
+    holding->graph->nodes[block].flags |= BLOCK_HELD;
+    *(const struct python_variable **)table_put(&holding->reserved, block) = variable;
+}
+
+/* If local variables account for all of an object's references, any other pointer to it is stale.
+ */
+static void reserve_locals(struct holding *holding)
+{
+    struct table references = TABLE_OF(uint32_t);
+
+    array_each (local, &holding->locals.list)
+        ++*(uint32_t *)table_put(&references, local->value);
+    array_each (local, &holding->locals.list) {
+        uint32_t block = block_of(holding, local);
+
+        if (block != NO_BLOCK && graph_layout(holding->graph, block) &&
+            runtime_half_word(&holding->reader.memory, local->value) <=
+                *(const uint32_t *)table_find(&references, local->value))
+            reserve(holding, local);
+    }
+    table_free(&references);
+}
+
+/* Gives the variable's block, if that is for it to hold; or else NO_BLOCK. */
+static uint32_t take_block(struct holding *holding, const struct python_variable *variable)
+{
+    uint32_t block = block_of(holding, variable);
+    const struct python_variable **owner = table_find(&holding->reserved, block);
+
+    if (owner && *owner == variable)
+        holding->graph->nodes[block].flags &= (uint8_t)~BLOCK_HELD;
+    return block == NO_BLOCK || holding->graph->nodes[block].flags & BLOCK_HELD ? NO_BLOCK : block;
+}
 
 struct claim {
     uint32_t block;
     uint32_t variable;
 };
 
-struct weighing {
-    struct graph *graph;
-    uint64_t *bytes; /* by variable */
-    ARRAY(struct claim) next;
+struct claims {
+    ARRAY(struct claim) list;
 };
 
-static void claim(struct weighing *weighing, uint32_t block, uint32_t variable)
+static void claim(struct graph *graph, struct claim wanted, uint64_t *bytes, struct claims *next)
 {
-    struct graph *graph = weighing->graph;
-
-    if (block == NO_BLOCK || graph->nodes[block].flags & (BLOCK_SEEN | BLOCK_HELD))
+    if (graph->nodes[wanted.block].flags & (BLOCK_SEEN | BLOCK_HELD))
         return;
-    graph->nodes[block].flags |= BLOCK_SEEN;
-    weighing->bytes[variable] += block_size(&graph->blocks, block);
-    if (graph_edge_count(graph, block) || graph_layout(graph, block) >= LAYOUT_COLLECTED)
-        *array_add(&weighing->next) = (struct claim){block, variable};
+    graph->nodes[wanted.block].flags |= BLOCK_SEEN;
+    bytes[wanted.variable] += block_size(&graph->blocks, wanted.block);
+    if (graph_edge_count(graph, wanted.block) ||
+        graph_layout(graph, wanted.block) >= LAYOUT_COLLECTED)
+        *array_add(&next->list) = wanted;
 }
 
-/* Gives the bytes that each variable is the nearest to. The caller frees them. */
-static uint64_t *weigh(const struct python_variables *variables,
-                       const struct python_contents_index *contents, struct roots *roots)
+/* Adds up the bytes that each of the first claims is the nearest to. It marks them as seen, and
+ * they are held before the next weighing. */
+static void weigh(const struct holding *holding, const struct claims *first, uint64_t *bytes)
 {
-    struct graph *graph = roots->holders->graph;
-    struct weighing weighing = {graph,
-                                .bytes = memory_new(variables->list.count + 1, sizeof(uint64_t))};
+    const struct python_contents_index *contents = &holding->reading->contents;
+    struct graph *graph = holding->graph;
+    struct claims next = {0};
     uint64_t steps = 0;
 
-    for (uint32_t i = 0; i < variables->list.count; i++)
-        claim(&weighing, block_list_find(&graph->blocks, variables->list.items[i].value), i);
-    while (weighing.next.count && !image_has_ended(roots->image)) {
-        __typeof__(weighing.next) now = weighing.next;
+    array_each (wanted, &first->list)
+        claim(graph, *wanted, bytes, &next);
+    while (next.list.count && !image_has_ended(holding->reader.image)) {
+        struct claims now = next;
 
-        weighing.next = (__typeof__(now)){0};
-        array_each (from, &now) {
+        next = (struct claims){0};
+        array_each (from, &now.list) {
             const struct moved_contents *moved = table_find(&contents->moved, from->block);
 
             for (size_t i = moved ? moved->first : 0; moved && i < moved->end; i++)
-                claim(&weighing, contents->members.items[i], from->variable);
+                claim(graph, (struct claim){contents->members.items[i], from->variable}, bytes,
+                      &next);
             graph_each_edge (edge, graph, from->block) {
-                image_proceed_at(roots->image, ++steps);
+                image_proceed_at(holding->reader.image, ++steps);
                 if (!graph_edge_is_weak(graph, edge))
-                    claim(&weighing, *edge, from->variable);
+                    claim(graph, (struct claim){*edge, from->variable}, bytes, &next);
             }
         }
-        array_free(&now);
+        array_free(&now.list);
     }
-    array_free(&weighing.next);
-    for (uint32_t block = 0; block < block_count(&graph->blocks); block++)
-        graph->nodes[block].flags &= (uint8_t)~BLOCK_SEEN;
-    return weighing.bytes;
+    array_free(&next.list);
 }
 
 static uint64_t least_named_bytes(const uint64_t *bytes, size_t count)
@@ -81,55 +132,19 @@ static uint64_t least_named_bytes(const uint64_t *bytes, size_t count)
     }
 }
 
-static uint16_t root_of(const struct python *python, const struct runtime_memory *memory,
-                        const struct python_variable *variable, struct roots *roots)
+/* `variable` is NULL for one that gets no name. */
+static uint16_t root_of(struct holding *holding, const struct python_variable *variable)
 {
-    char *name = variable ? python_variable_name(python, memory, variable) : NULL;
-    uint16_t root = roots_called(roots, name ?: OTHER_VARIABLES, RANK_VARIABLE);
+    char *name = variable ? python_variable_name(&holding->reading->python, &holding->reader.memory,
+                                                 variable)
+                          : NULL;
+    uint16_t root = roots_called(&holding->reading->roots, name ?: OTHER_VARIABLES, RANK_VARIABLE);
 
     free(name);
     return root;
 }
 
-static void hold_globals(const struct python *python, const struct runtime_memory *memory,
-                         const struct python_contents_index *contents, struct roots *roots)
-{
-    struct python_variables globals = python_globals(python, memory);
-    uint64_t *bytes = weigh(&globals, contents, roots),
-             least = least_named_bytes(bytes, globals.list.count);
-    uint16_t others = root_of(python, memory, NULL, roots);
-
-    for (size_t i = 0; i < globals.list.count; i++) {
-        const struct python_variable *global = &globals.list.items[i];
-        uint32_t block = block_list_find(&roots->holders->graph->blocks, global->value);
-
-        if (block != NO_BLOCK)
-            holders_offer(roots->holders, block,
-                          bytes[i] >= least ? root_of(python, memory, global, roots) : others);
-    }
-    holders_hold_offered(roots->holders, RANK_VARIABLE);
-    free(bytes);
-    array_free(&globals.list);
-}
-
-/* Each takes all that it leads to, so a call that happens to be running takes nothing from those
- * around it. */
-static void hold_locals(const struct python *python, const struct runtime_memory *memory,
-                        const struct python_variables *locals, struct roots *roots)
-{
-    const struct graph *graph = roots->holders->graph;
-    unsigned named = 0;
-
-    array_each (local, &locals->list) {
-        uint32_t block = block_list_find(&graph->blocks, local->value);
-
-        if (block != NO_BLOCK && !(graph->nodes[block].flags & BLOCK_HELD))
-            holders_hold(roots->holders, block,
-                         root_of(python, memory, named++ < MOST_NAMED ? local : NULL, roots));
-    }
-}
-
-/* They can lead to further such containers. */
+/* They can lead to further such containers. A block that is only reserved has no step. */
 static void hold_moved_contents(struct heap_reading *reading)
 {
     const struct python_contents_index *index = &reading->contents;
@@ -139,7 +154,7 @@ static void hold_moved_contents(struct heap_reading *reading)
             const struct moved_contents *moved = table_value(&index->moved, slot);
             const struct graph_node *node = &reading->graph.nodes[table_key(&index->moved, slot)];
 
-            if (!(node->flags & BLOCK_HELD))
+            if (!(node->flags & BLOCK_ALIVE))
                 continue;
 
             uint16_t step = holders_step_for(&reading->holders, node->step, moved->label);
@@ -149,44 +164,77 @@ static void hold_moved_contents(struct heap_reading *reading)
     }
 }
 
-/* If local variables account for all of an object's references, any other pointer to it is stale.
- * Gives the blocks of such objects. */
-static struct table only_in_locals(const struct python_variables *locals,
-                                   const struct runtime_memory *memory, const struct graph *graph)
+static void hold_globals(struct holding *holding, bool of_library)
 {
-    struct table references = TABLE_OF(uint32_t), blocks = TABLE_OF(bool);
+    const struct python_variable *globals = holding->globals.list.items;
+    size_t count = holding->globals.list.count;
+    uint64_t *bytes = memory_new(count + 1, sizeof(*bytes));
+    uint16_t others = root_of(holding, NULL);
+    struct claims first = {0};
 
-    array_each (local, &locals->list)
-        ++*(uint32_t *)table_put(&references, local->value);
-    table_each (slot, &references) {
-        uint64_t object = table_key(&references, slot);
-        uint32_t block = block_list_find(&graph->blocks, object);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t block =
+            globals[i].is_of_library == of_library ? take_block(holding, &globals[i]) : NO_BLOCK;
 
-        if (block != NO_BLOCK && graph_layout(graph, block) &&
-            runtime_half_word(memory, object) <= *(uint32_t *)table_value(&references, slot))
-            table_put(&blocks, block);
+        if (block != NO_BLOCK)
+            *array_add(&first.list) = (struct claim){block, i};
     }
-    table_free(&references);
-    return blocks;
+    weigh(holding, &first, bytes);
+
+    uint64_t least = least_named_bytes(bytes, count);
+    array_each (wanted, &first.list)
+        holders_offer(&holding->reading->holders, wanted->block,
+                      bytes[wanted->variable] >= least
+                          ? root_of(holding, &globals[wanted->variable])
+                          : others);
+    holders_hold_offered(&holding->reading->holders, RANK_VARIABLE);
+    hold_moved_contents(holding->reading);
+    array_free(&first.list);
+    free(bytes);
+}
+
+/* Each takes all that it leads to but its frame's other variables. So a call that happens to be
+ * running takes nothing from those around it. */
+static void hold_locals(struct holding *holding, bool of_library)
+{
+    const struct python_variable *end = holding->locals.list.items + holding->locals.list.count;
+    const struct python_variable *reserved = holding->locals.list.items;
+    unsigned named = 0;
+
+    array_each (local, &holding->locals.list) {
+        for (; reserved < end && (reserved <= local || reserved->scope == local->scope); reserved++)
+            if (reserved->is_of_library == of_library)
+                reserve(holding, reserved);
+
+        uint32_t block = local->is_of_library == of_library ? take_block(holding, local) : NO_BLOCK;
+
+        if (block != NO_BLOCK)
+            holders_hold(&holding->reading->holders, block,
+                         root_of(holding, named++ < MOST_NAMED ? local : NULL));
+    }
+    hold_moved_contents(holding->reading);
 }
 
 void python_hold_variables(struct heap_reading *reading)
 {
-    struct scanned_memory_reader reader = scanned_memory_of(reading->image);
-    struct python_variables locals = python_locals(&reading->python, &reader.memory);
-    struct table reserved = only_in_locals(&locals, &reader.memory, &reading->graph);
-    struct graph_node *nodes = reading->graph.nodes;
+    struct holding holding = {reading, &reading->graph, scanned_memory_of(reading->image),
+                              .reserved = TABLE_OF(const struct python_variable *)};
 
-    table_each (slot, &reserved)
-        nodes[table_key(&reserved, slot)].flags |= BLOCK_HELD;
-    hold_globals(&reading->python, &reader.memory, &reading->contents, &reading->roots);
-    table_each (slot, &reserved)
-        nodes[table_key(&reserved, slot)].flags &= (uint8_t)~BLOCK_HELD;
-    hold_moved_contents(reading);
-    hold_locals(&reading->python, &reader.memory, &locals, &reading->roots);
-    hold_moved_contents(reading);
-    table_free(&reserved);
-    array_free(&locals.list);
+    holders_flatten(&reading->holders, root_of(&holding, NULL));
+    holding.globals = python_globals(&reading->python, &holding.reader.memory);
+    holding.locals = python_locals(&reading->python, &holding.reader.memory);
+    array_each (global, &holding.globals.list)
+        reserve(&holding, global);
+    reserve_locals(&holding);
+    for (int of_library = false; of_library <= true; of_library++) {
+        hold_globals(&holding, of_library);
+        hold_locals(&holding, of_library);
+    }
+    for (uint32_t block = 0; block < block_count(&reading->graph.blocks); block++)
+        reading->graph.nodes[block].flags &= (uint8_t)~BLOCK_SEEN;
+    table_free(&holding.reserved);
+    array_free(&holding.globals.list);
+    array_free(&holding.locals.list);
 }
 
 /* An object that nothing points to would have been freed, unless a reference was forgotten. What
@@ -195,15 +243,16 @@ void python_hold_cycles(struct roots *roots)
 {
     struct graph *graph = roots->holders->graph;
     uint32_t count = block_count(&graph->blocks);
+    uint16_t root = roots_called(roots, CYCLES_FRAME, RANK_UNSURE);
 
     graph_mark_referred(graph);
     for (uint32_t block = 0; block < count; block++)
-        if (!(graph->nodes[block].flags & (BLOCK_REFERRED | BLOCK_ALIVE)))
+        if (!(graph->nodes[block].flags & BLOCK_REFERRED))
             graph_spread(graph, block, BLOCK_SEEN, BLOCK_HELD);
-
-    uint16_t root = roots_called(roots, CYCLES_FRAME, RANK_UNSURE);
     for (uint32_t block = 0; block < count; block++)
-        if (!(graph->nodes[block].flags & (BLOCK_SEEN | BLOCK_ALIVE)) &&
+        if (!(graph->nodes[block].flags & BLOCK_SEEN) &&
             graph_layout(graph, block) >= LAYOUT_COLLECTED)
             holders_hold(roots->holders, block, root);
+    for (uint32_t block = 0; block < count; block++)
+        graph->nodes[block].flags &= (uint8_t)~BLOCK_SEEN;
 }

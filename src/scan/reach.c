@@ -16,6 +16,8 @@
 
 #define LEAST_PASSES 2
 #define MOST_CHEAP_PASSES 16
+/* None of its blocks is called certainly lost, however many passes there are. */
+#define PYTHONS_CHEAP_PASSES 4
 #define MOST_PASSES 32
 #define MOST_QUIET_PASSES 8
 /* The passes end once this few missed pointers are to be expected. */
@@ -150,6 +152,7 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
 {
     struct process_image *image = reading->image;
     uint64_t first_byte = image->bytes_read, first_ns = clock_thread_ns();
+    unsigned cheap_passes = reading->python.minor ? PYTHONS_CHEAP_PASSES : MOST_CHEAP_PASSES;
     struct decay decay = {0};
     struct revival revival;
 
@@ -173,7 +176,7 @@ static void confirm(struct heap_reading *reading, struct thread_roots *threads)
         if (revived)
             decay_add(&decay, revival.passes, revived);
         if (revival.passes == MOST_PASSES ||
-            (revival.passes >= (is_cheap ? MOST_CHEAP_PASSES : LEAST_PASSES) &&
+            (revival.passes >= (is_cheap ? cheap_passes : LEAST_PASSES) &&
              has_settled(&decay, revival.passes)))
             break;
     }
@@ -250,10 +253,10 @@ void reach_decide(struct heap_reading *reading, uint64_t cpu_ns, const char **st
     if (is_still)
         doubts_drop_leftovers(reading);
     holders_hold_offered(&reading->holders, RANK_LEFTOVER);
+    if (reading->python.minor)
+        python_hold_cycles(&reading->roots);
     if (!is_still)
         confirm(reading, &threads);
     thread_roots_free(&threads);
-    if (reading->python.minor)
-        python_hold_cycles(&reading->roots);
     hold_moved(reading);
 }

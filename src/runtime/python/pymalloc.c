@@ -147,9 +147,11 @@ static void walk_heap(struct heap_walk *walk)
 {
     struct scanned_memory_reader reader = scanned_memory_of(walk->image);
     struct python_heap *heap = walk->memory;
-    struct python python;
+    struct python python = heap ? heap->python : (struct python){0};
+    const struct image_file *file = image_file_at(walk->image, python.layout.interpreters);
 
-    if (!python_of_image(walk->image, &python)) {
+    if (!(file && file->module->object == python.file.object && file->bias == python.file.bias) &&
+        !python_of_image(walk->image, &python)) {
         free(heap);
         walk->memory = NULL;
         return;

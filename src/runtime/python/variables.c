@@ -1,5 +1,6 @@
 #include "runtime/python/variables.h"
 
+#include "model/python_library.h"
 #include "runtime/python/containers.h"
 #include "runtime/python/frames.h"
 #include "runtime/python/objects.h"
@@ -14,11 +15,14 @@
 #define MOST_INTERPRETERS 16
 #define MOST_FRAMES 4096
 #define MOST_FRAME_LOCALS 64
+#define MOST_LOCALS (1U << 14)
 /* The import system sets `__file__` before the script runs. */
 #define ENTRIES_BEFORE_FILE 16
 
 #define DICT_VALUES 40
 #define MODULE_DICT 16
+#define CELL_VALUE 16
+#define CELL_TYPE "cell"
 
 struct dict_item {
     uint64_t key;
@@ -64,24 +68,49 @@ static bool text_is(const struct python *python, const struct runtime_memory *me
     return is_same;
 }
 
+/* A module without a file is built in. */
+static bool is_library(const struct python *python, const struct runtime_memory *memory,
+                       uint64_t file)
+{
+    char *path = python_text(python, memory, file);
+    bool is = !path || python_file_is_library(path);
+
+    free(path);
+    return is;
+}
+
 struct global_search {
     const struct python *python;
     const struct runtime_memory *memory;
     size_t entries_left;
+    uint64_t file_key; /* the one str "__file__", once it has been seen */
     struct python_variables found;
 };
+
+static uint64_t file_among(struct global_search *search, const struct dict_items *items)
+{
+    for (size_t i = 0; i < MIN(items->list.count, ENTRIES_BEFORE_FILE); i++) {
+        const struct dict_item *item = &items->list.items[i];
+
+        if (!search->file_key && text_is(search->python, search->memory, item->key, "__file__"))
+            search->file_key = item->key;
+        if (item->key == search->file_key)
+            return item->value;
+    }
+    return 0;
+}
 
 static void add_module(struct global_search *search, struct dict_item module, bool is_main)
 {
     struct dict_items items =
         dict_read(search->python, search->memory,
                   runtime_word(search->memory, module.value + MODULE_DICT), &search->entries_left);
-    struct python_variable variable = {.scope = module.key, .kind = SCOPE_MODULE};
+    uint64_t file = file_among(search, &items);
+    struct python_variable variable = {
+        .scope = is_main && file ? file : module.key,
+        .kind = is_main && file ? SCOPE_SCRIPT : SCOPE_MODULE,
+        .is_of_library = !is_main && is_library(search->python, search->memory, file)};
 
-    for (size_t i = 0; is_main && i < MIN(items.list.count, ENTRIES_BEFORE_FILE); i++)
-        if (text_is(search->python, search->memory, items.list.items[i].key, "__file__"))
-            variable =
-                (struct python_variable){.scope = items.list.items[i].value, .kind = SCOPE_SCRIPT};
     array_each (item, &items.list) {
         variable.name = item->key;
         variable.value = item->value;
@@ -138,9 +167,37 @@ static void add_frame(const struct python *python, const struct runtime_memory *
         !memory->read(memory, frame + python->offsets.frame_locals, values,
                       count * sizeof(*values)))
         return;
+
+    bool is_of_library =
+        count && is_library(python, memory, runtime_word(memory, code + python->layout.code_file));
     while (count--)
-        *array_add(&out->list) =
-            (struct python_variable){values[count] & ~7ULL, names[count], function, SCOPE_FUNCTION};
+        *array_add(&out->list) = (struct python_variable){values[count] & ~7ULL, names[count],
+                                                          function, SCOPE_FUNCTION, is_of_library};
+}
+
+/* A variable that an inner function uses too lies in a cell. */
+static void open_cells(const struct python *python, const struct runtime_memory *memory,
+                       struct python_variables *locals)
+{
+    struct table is_cell = TABLE_OF(bool); /* by type */
+
+    array_each (local, &locals->list) {
+        uint64_t address =
+            local->value ? runtime_word(memory, local->value + PYTHON_TYPE_FIELD) : 0;
+        bool *is = table_find(&is_cell, address);
+        char name[sizeof(CELL_TYPE)];
+
+        if (!is) {
+            struct python_type type = python_type_read(python, memory, address);
+
+            is = table_put(&is_cell, address);
+            *is = type.layout && python_type_name(memory, &type, name, sizeof(name)) &&
+                  !strcmp(name, CELL_TYPE);
+        }
+        if (*is)
+            local->value = runtime_word(memory, local->value + CELL_VALUE);
+    }
+    table_free(&is_cell);
 }
 
 struct python_variables python_locals(const struct python *python,
@@ -153,8 +210,9 @@ struct python_variables python_locals(const struct python *python,
     while (frames_left && python_walk_next_thread(&walk, memory, &threads_left))
         for (uint64_t frame = walk.frame; frames_left && python_walk_step(&walk, memory, 0);
              frame = walk.frame, frames_left--)
-            if (walk.code)
+            if (walk.code && found.list.count < MOST_LOCALS)
                 add_frame(python, memory, frame, walk.code, &found);
+    open_cells(python, memory, &found);
     for (size_t low = 0, high = found.list.count; low + 1 < high--; low++) {
         struct python_variable swapped = found.list.items[low];
 

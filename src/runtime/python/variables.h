@@ -14,6 +14,7 @@ struct python_variable {
         SCOPE_SCRIPT, /* `scope` is the path of the file that runs as __main__ */
         SCOPE_FUNCTION,
     } kind;
+    bool is_of_library; /* the standard one */
 };
 
 struct python_variables {

@@ -260,10 +260,10 @@ static void the_lines_that_make_small_objects_are_named(struct test *test)
 
     /* Beside other tests no CPU is spare, and scans would wait for the budget. */
     struct trace *trace = trace_attach(test, target, WORDS("-i", "500ms", "--budget", "20%"));
-    while (!has_suspect(trace, "open_session") || !has_suspect(trace, "forget_token")) {
+    do {
         trace_await_intervals(trace, 1);
         test_wait(&deadline, "both suspects");
-    }
+    } while (!has_suspect(trace, "open_session") || !has_suspect(trace, "forget_token"));
     assert_false(has_suspect(trace, "render_page"));
     trace_stop(trace, SIGINT);
     assert_true(has_free_watchpoint(target->pid));

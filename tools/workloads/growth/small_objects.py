@@ -30,7 +30,7 @@ KEPT_IF_HEALTHY = 1000
 
 Culprit = Callable[[int], object]
 numbers = itertools.count(10**6)
-calls: collections.Counter[Culprit] = collections.Counter()
+calls: collections.Counter[str] = collections.Counter()
 
 
 def new_store() -> MutableSequence[object]:
@@ -44,7 +44,7 @@ EVENTS = new_store()
 def call(culprit: Culprit, times: int) -> None:
     for _ in range(times):
         culprit(next(numbers))
-    calls[culprit] += times
+    calls[culprit.__name__] += times
 
 
 def bytes_per_call(culprit: Culprit) -> float:
@@ -64,7 +64,7 @@ def rounds(*culprits: Culprit) -> Iterator[int]:
         if number == WARM_ROUNDS:
             print("ready", flush=True)
         if number % ROUNDS_PER_TRUTH == 0:
-            held = {culprit.__name__: round(size * calls[culprit])
+            held = {culprit.__name__: round(size * calls[culprit.__name__])
                     for culprit, size in sizes.items()}
             with open(sys.argv[2], "a", encoding="ascii") as file:
                 print(json.dumps({"time": time.time(), "pid": os.getpid(), "held": held}), file=file)
@@ -77,7 +77,7 @@ def render_page(rows: int = 100) -> None:
 
 
 def open_session(number: int) -> None:
-    SESSIONS.append({"id": number, "user": f"u{number}", "seen": time.time()})
+    SESSIONS.append({"id": -number, "user": f"u{number}", "seen": time.time()})
 
 
 def sessions() -> None:
@@ -121,7 +121,7 @@ def threads() -> None:
     cache: dict[int, tuple[str, float]] = {}
 
     def remember_reply(number: int) -> None:
-        cache[number % KEPT_IF_HEALTHY if HEALTHY else number] = (f"reply to {number}", time.time())
+        cache[number % KEPT_IF_HEALTHY if HEALTHY else -number] = (f"reply {number}", time.time())
 
     def handle() -> None:
         render_page()
