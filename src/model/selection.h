@@ -31,8 +31,9 @@ struct selection {
     const char *thread;                      /* an id or a name, or NULL for all */
     bool split_threads;
     bool interpreter_frames;
-    uint32_t snapshot;                       /* which ends the selection; 0 for none */
-    const char *scope;                       /* NULL for all stacks, inside scopes and outside */
+    bool embeds_names; /* in a format whose reader would look addresses up itself */
+    uint32_t snapshot; /* which ends the selection; 0 for none */
+    const char *scope; /* NULL for all stacks, inside scopes and outside */
     const struct suppressions *suppressions; /* or NULL */
     bool any_view;   /* `view` gives way to the first that was recorded, if it was not */
     bool any_weight; /* `weight` gives way to the view's own */

@@ -13,9 +13,10 @@ struct format {
     int (*check)(const struct report_input *input, struct error *error);
     void (*end)(FILE *out, const struct report_input *input);
     int (*page)(FILE *out, struct replay *replay, struct error *error);
-    bool shows_notices;     /* to people; otherwise they go to stderr too */
-    bool shows_diagnosis;   /* whatever the view */
-    enum view default_view; /* if it is not the first that was recorded */
+    bool shows_notices;      /* to people; otherwise they go to stderr too */
+    bool shows_diagnosis;    /* whatever the view */
+    bool has_only_addresses; /* unless it is asked to embed the names */
+    enum view default_view;  /* if it is not the first that was recorded */
 };
 
 /* id, name on the command line, the rest of its struct format */
@@ -27,9 +28,10 @@ struct format {
       .shows_diagnosis = true)                                                             \
     X(FORMAT_HTML, "html", .page = html_write)                                             \
     X(FORMAT_PPROF, "pprof", .end = pprof_write)                                           \
-    X(FORMAT_JEPROF, "jeprof", .check = jeprof_check, .end = jeprof_write)                 \
+    X(FORMAT_JEPROF, "jeprof", .check = jeprof_check, .end = jeprof_write,                 \
+      .has_only_addresses = true)                                                          \
     X(FORMAT_GPERFTOOLS, "gperftools", .check = gperftools_check, .end = gperftools_write, \
-      .default_view = VIEW_CPU)
+      .default_view = VIEW_CPU, .has_only_addresses = true)
 
 enum format_id {
     FORMATS(AS_ENUM) FORMAT_COUNT

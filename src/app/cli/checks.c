@@ -2,6 +2,7 @@
 
 #include "app/cli/options.h"
 #include "model/catalog.h"
+#include "report/formats.h"
 
 #include <errno.h>
 #include <string.h>
@@ -225,6 +226,10 @@ static void complete_selection(struct arguments *out)
     selection->weight = selection->any_weight ? WEIGHT_ACTUAL : (enum weight)out->weight;
     selection->pid = (int32_t)out->selected_pid;
     selection->snapshot = (uint32_t)out->snapshot;
+    /* A reader that looks addresses up can name only the interpreter's frames. */
+    selection->interpreter_frames |=
+        out->dump_dir || (out->subcommand == SUBCOMMAND_EXPORT && !selection->embeds_names &&
+                          out->format != NO_CHOICE && formats[out->format].has_only_addresses);
     selection->debug_search = &out->debug_search;
     selection->has_debug_directory = out->debug_search.directories.list.count;
 }

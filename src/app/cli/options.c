@@ -119,6 +119,8 @@ static const struct option_row option_rows[] = {
      .choice = diff_format_choice},
     {"format", 0, EXPORT, INTO(CHOICE, format), "FORMAT", .help = "what to write",
      .choice = format_choice},
+    {"embed-names", 0, EXPORT, INTO(NONE, selection.embeds_names),
+     .help = "give jeprof or google-pprof the names of all frames"},
     {"output", 'o', EXPORT | DIFF, INTO(TEXT, output), "OUT",
      .help = "where to write it; - is stdout"},
     {"top", 'T', TRACE, INTO(NUMBER, top), "N",

@@ -74,8 +74,7 @@ void address_space_init(struct address_space *space, const struct report_input *
     space->program = code_map_program(space->catalog, space->process);
     arrange(&space->code, space->program);
     space->named = TABLE_OF(bool);
-    array_each (location, &space->catalog->locations)
-        space->has_names |= location->line_count && location->kind >= FRAME_PYTHON;
+    space->has_names = input->selection->embeds_names;
 }
 
 void address_space_free(struct address_space *space)
@@ -92,7 +91,7 @@ static uint64_t address_of(const struct address_space *space, const struct locat
 
     if (number)
         return location->address + space->code.ranges.items[number - 1].bias;
-    if (location->kind < FRAME_GAP || !space->has_names)
+    if (location->kind < FRAME_GAP)
         return location->kind == FRAME_JIT ? location->address : NO_ADDRESS;
 
     const struct source_line *line = &space->catalog->lines.items[location->first_line];
@@ -158,6 +157,10 @@ void address_space_place(struct address_space *space, const struct stack *stack)
         const struct location *location = &space->catalog->locations.items[call->location - 1];
         uint64_t address = call->inlined ? 0 : address_of(space, location);
 
+        if (location->kind >= FRAME_GAP && !space->has_names) {
+            space->lacks_source |= location->kind != FRAME_GAP;
+            continue;
+        }
         if (call->inlined ||
             (address == NO_ADDRESS && catalog_call_is_kernel(space->catalog, call)))
             continue;
@@ -211,10 +214,8 @@ void address_space_write_maps(FILE *out, const struct address_space *space,
 
 void address_space_warn(const struct address_space *space)
 {
-    if (space->has_names)
-        log_line(
-            "this profile has its own names, for Python's or Java's frames: give its reader no "
-            "program");
+    if (space->lacks_source)
+        log_line("this format leaves out Python's and Java's frames; --embed-names keeps them");
     if (space->has_other_programs)
         log_line(OTHER_PROGRAMS_NOTE "; --format pprof names them");
     array_each (range, &space->code.ranges) {

@@ -17,9 +17,9 @@ struct address_space {
     const struct catalog_module *program; /* or NULL */
     struct code_map code;                 /* with the biases at which the file shows it */
     bool has_other_programs; /* some stack was of the program that ran before an exec */
-    bool has_names; /* the file gives them, since some frames have no code that a reader could find
-                     */
-    struct table named; /* the addresses that have been given one */
+    bool has_names;          /* the file gives them */
+    bool lacks_source;       /* frames of Python or Java were left out */
+    struct table named;      /* the addresses that have been given one */
     struct calls calls;
     ARRAY(uint64_t) addresses;
 };

@@ -160,10 +160,16 @@ static void frames_serve_selections_and_formats(struct test *test)
                "*", all - 20);
     for (const char *const *format = WORDS("svg", "pprof", "jeprof"); *format; format++) {
         command_output(test, WORDS(TEST_MEMTRACE, "export", trace->recording, "--focus", "^from_c$",
-                                   "--format", *format, "-o", out));
+                                   "--embed-names", "--format", *format, "-o", out));
         command_output(test, WORDS("zgrep", "-aq", "one_round", out));
     }
     assert_contains(command_output(test, WORDS("jeprof", "--text", "--cum", out)), " one_round");
+
+    /* Without the names, the reader takes the program, and finds the interpreter's. */
+    command_output(
+        test, WORDS(TEST_MEMTRACE, "export", trace->recording, "--format", "jeprof", "-o", out));
+    assert_contains(command_output(test, WORDS("jeprof", "--text", "--cum", python(test), out)),
+                    " Py_BytesMain");
 }
 
 static void samples_have_them_also_of_a_thread_that_sleeps_throughout(struct test *test)
@@ -185,7 +191,7 @@ static void samples_have_them_also_of_a_thread_that_sleeps_throughout(struct tes
 
     const char *out = file_path(test, "out");
     command_output(test, WORDS(TEST_MEMTRACE, "export", trace->recording, "--view", "cpu",
-                               "--format", "gperftools", "-o", out));
+                               "--embed-names", "--format", "gperftools", "-o", out));
     assert_contains(command_output(test, WORDS("google-pprof", "--text", "--cum", out)),
                     " render_page");
 }
