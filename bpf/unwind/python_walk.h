@@ -78,17 +78,26 @@ SHARED_INLINE bool python_next_thread(walk_context *context, struct python_walk 
     return python->interpreter;
 }
 
-/* A code object can be freed, and another can get its address. */
-SHARED_INLINE __u64 python_code_identity(const struct python_walk *python, __u64 salt)
+/* A code object can be freed, and the next can get its address and those of all its parts. Versions
+ * that do not number them have it told by the start of its file's name and of its table of lines.
+ */
+SHARED_INLINE __u64 python_code_identity(walk_context *context, const struct python_walk *python,
+                                         __u64 salt)
 {
     const struct python_layout *layout = &python->layout;
-    __u64 hash = walk_mix(salt, python->code);
+    __u64 hash = walk_mix(salt, python->code), file = python_field(python, layout->code_file);
 
     hash = walk_mix(hash, python_field(python, PYTHON_LENGTH));
     hash = walk_mix(hash, python_field(python, layout->code_first_line));
     hash = walk_mix(hash, python_field(python, layout->code_name));
-    hash = walk_mix(hash, python_field(python, layout->code_file));
-    hash = walk_mix(hash, python_field(python, layout->code_lines));
+    hash = walk_mix(hash, file);
+    if (layout->code_version) {
+        hash = walk_mix(hash, python_field(python, layout->code_version));
+    } else {
+        hash = walk_mix(hash, python_word(context, file + PYTHON_OLD_TEXT));
+        hash = walk_mix(
+            hash, python_word(context, python_field(python, layout->code_lines) + PYTHON_BYTES));
+    }
     return hash >> (64 - TAG_SHIFT + PYTHON_INSTRUCTION_BITS);
 }
 
@@ -134,7 +143,7 @@ SHARED_INLINE bool python_step(walk_context *context, struct python_walk *python
         return python_found(python, TAG_PYTHON, 0);
     python->code = code;
     return python_found(python, TAG_PYTHON,
-                        python_code_identity(python, salt) << PYTHON_INSTRUCTION_BITS |
+                        python_code_identity(context, python, salt) << PYTHON_INSTRUCTION_BITS |
                             instruction);
 }
 

@@ -17,7 +17,10 @@ enum python_evaluations {
 #define PYTHON_THREAD_NEXT 8
 #define PYTHON_THREAD_INTERPRETER 16
 #define PYTHON_LENGTH 16 /* of a str, bytes or tuple */
+#define PYTHON_BYTES 32
 #define PYTHON_FIRST_ENTRY_OWNER 3
+/* Of an ASCII str before 3.12. */
+#define PYTHON_OLD_TEXT 48
 
 /* All but the first two are offsets in bytes. */
 struct python_layout {
@@ -37,6 +40,7 @@ struct python_layout {
     __u8 frame_owner;
     __u8 frame_bytes; /* up to the last of its fields */
     __u8 code_first_line;
+    __u8 code_version; /* 0 if it has none */
     __u8 code_name;
     __u8 code_file;
     __u8 code_lines;

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define BYTES_OFFSET 32
-
 struct line_reader {
     const uint8_t *at;
     const uint8_t *end;
@@ -78,7 +76,7 @@ static void read_lines(const struct python *python, const struct runtime_memory 
     size_t size = MIN(runtime_word(memory, table + PYTHON_LENGTH), PYTHON_LINES_BYTES);
     uint8_t *bytes = memory_new(size + 1, 1);
 
-    if (memory->read(memory, table + BYTES_OFFSET, bytes, size))
+    if (memory->read(memory, table + PYTHON_BYTES, bytes, size))
         (python->minor == 10 ? read_lines_of_3_10
                              : read_locations)(code, (struct line_reader){bytes, bytes + size});
     free(bytes);
