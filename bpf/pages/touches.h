@@ -16,11 +16,21 @@ __noinline int send_print_of_last_touch(__u32 slot, __u64 address)
     return send_page_event(slot, EVENT_PAGE_WRITTEN, &event);
 }
 
+/* Whoever touches that first is never accused, and would crowd out the samples that count. */
+static __always_inline bool is_in_java_heap(const struct process_state *process, __u64 address)
+{
+    __u32 key = process->runtimes;
+    const struct runtime_layout *runtimes =
+        key ? bpf_map_lookup_elem(&runtime_layouts, &key) : NULL;
+
+    return runtimes && address - runtimes->hotspot.heap_start < runtimes->hotspot.heap_bytes;
+}
+
 /* Returns whether the fault is to be sampled, and then fills in the event. */
 __noinline int choose_touch(__u32 slot, struct page_event *event)
 {
     struct process_state *process = process_at(slot);
-    if (!process || !event)
+    if (!process || !event || is_in_java_heap(process, event->start))
         return false;
 
     __u64 address = event->start;

@@ -21,6 +21,8 @@ struct hotspot_layout {
     __u64 interpreter_bytes;
     __u64 archive_start; /* of class data sharing, whose classes are never unloaded */
     __u64 archive_bytes;
+    __u64 heap_start; /* of the Java heap */
+    __u64 heap_bytes;
     struct hotspot_code_heap heaps[HOTSPOT_CODE_HEAPS];
     __u16 segment_shift;
     __u16 block_used;

@@ -150,6 +150,15 @@ static bool take_code_heaps(const struct learning *learning)
     return true;
 }
 
+static void take_java_heap(const struct learning *learning)
+{
+    uint64_t region = word_of(learning, 0, "Universe::_collectedHeap") +
+                      offset_of(learning, "CollectedHeap::_reserved");
+
+    learning->jvm->layout.heap_start = word_of(learning, region, "MemRegion::_start");
+    learning->jvm->layout.heap_bytes = 8 * word_of(learning, region, "MemRegion::_word_size");
+}
+
 /* The interpreter is the last of these to be made, and then gives back the room that it has left.
  */
 static enum hotspot_stage find_interpreter(const struct learning *learning)
@@ -165,6 +174,7 @@ static enum hotspot_stage find_interpreter(const struct learning *learning)
     layout->archive_start = word_of(learning, 0, "MetaspaceObj::_shared_metaspace_base");
     layout->archive_bytes =
         word_of(learning, 0, "MetaspaceObj::_shared_metaspace_top") - layout->archive_start;
+    take_java_heap(learning);
     layout->call_stub_return = word_of(learning, 0, "StubRoutines::_call_stub_return_address");
     return layout->call_stub_return && take_code_heaps(learning) ? HOTSPOT_RUNNING
                                                                  : HOTSPOT_UNKNOWN;
