@@ -207,7 +207,8 @@ class Figures(PageTest):
         shown = self.each("[data-part]", "[it.dataset.part, it.firstChild.dataset.value]")
         self.assertEqual({name: value and int(value) for name, value in shown},
                          {name: value for name, value in scan["parts"].items()
-                          if name != "unread" or value}, options)
+                          if name not in ("unread", "java_heap", "metaspace", "code_cache")
+                          or value}, options)
 
     def test_scans_agree_across_depths_and_an_exec(self) -> None:
         self.open("scans")
@@ -216,7 +217,7 @@ class Figures(PageTest):
             self.assert_scans("scans", times((start, end)) + ["--pid", str(pid)] * (pid > 0),
                               from_=start, to=end, pid=pid)
         self.assertIn("no scan of the selected time", self.text("#memory"))
-        self.assertEqual(len(self.each(".lane.rss .scanned path")), 7)
+        self.assertEqual(len(self.each(".lane.rss .scanned path")), 10)
         self.assertNotIn("Nothing lost", self.text("#badges"))
         self.assertEqual(self.each("#diagnosis.good"), [])
 

@@ -36,6 +36,7 @@ struct source {
 
 struct simulated_process {
     struct source sources[MOST_SOURCES];
+    char *module;      /* that its stacks are in; NULL for a program */
     double scan_gap;   /* seconds; 0 for the usual */
     unsigned censuses; /* before each whole scan */
     double lag; /* the share of the time so far by which a census's blocks are older than its RSS */
@@ -195,7 +196,7 @@ static inline void add_epoch(struct simulation *simulation, uint32_t number, str
                              bool has_scan)
 {
     struct process_definition process = {.id = 1, .pid = 42, .name = "demo", .allocator = "glibc"};
-    struct module_definition module = {.id = 1, .path = "/bin/p"};
+    struct module_definition module = {.id = 1, .path = simulation->process->module ?: "/bin/p"};
     struct frame frames[MOST_SOURCES];
     struct stack_definition stacks[MOST_SOURCES];
     struct process_epoch part = {.process = 1, .mode = HEAP_WINDOWED, .windows = 1};

@@ -264,6 +264,9 @@ static void print_none(const struct statement *statement)
     else if (verdict->memory.grew && !verdict->memory.grows)
         fprintf(statement->out, " grew by %s, but does not go on growing",
                 words_rough_bytes(verdict->memory.gain).text);
+    else if (verdict->memory.grows && verdict->upkeep_rate > verdict->memory.rate / 2)
+        fprintf(statement->out, " has grown by %s, and the JVM's own blocks explain that",
+                words_rough_bytes(verdict->memory.gain).text);
     else if (verdict->memory.grows)
         fprintf(statement->out, " has grown by only %s, which is too little to judge",
                 words_rough_bytes(verdict->memory.gain).text);

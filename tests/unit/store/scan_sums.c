@@ -120,7 +120,9 @@ static void any_witnesses_come_back(void **state)
     const struct scan_witness *read = again.named_witnesses.items;
     assert_true(read->kind == WITNESS_MAPPING && read->part == PART_STACKS && read->origin == 7 &&
                 read->count == 3 && read->bytes == 100);
-    assert_true(witnesses_decode((char[]){16 * 7, 14, 3, 100}, 4, &again) < 0);
+    /* The first number that is no part takes two bytes. */
+    assert_true(witnesses_decode((uint8_t[]){16 * MEMORY_PART_COUNT, 1, 14, 3, 100}, 5, &again) <
+                0);
     array_free(&blob.bytes);
     scan_clear(&scan);
     scan_clear(&again);
