@@ -9,6 +9,8 @@ typedef void *stub(size_t size, void *(*allocate)(size_t));
 
 /* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
 static const unsigned char instructions[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
+/* push %rax; call *%rsi; pop %rcx; ret */
+static const unsigned char without_frame[] = {0x50, 0xff, 0xd6, 0x59, 0xc3};
 static unsigned char *code;
 
 SITE void call_slot(size_t slot, size_t size)
@@ -28,10 +30,22 @@ SITE void second(void)
     call_slot(1, 303);
 }
 
+/* It keeps a frame pointer, and the code that it calls does not. */
+SITE void framed(void)
+{
+    memcpy(code, without_frame, sizeof(without_frame));
+    REQUIRE(((stub *)code)(304, malloc) != __builtin_frame_address(0));
+}
+
+SITE void skipping(void)
+{
+    framed();
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {SCENARIO(first), SCENARIO(second),
-                                                END_OF_SCENARIOS};
+                                                SCENARIO(skipping), END_OF_SCENARIOS};
 
     (void)count;
     code = mmap(NULL, (size_t)2 * SLOT_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,

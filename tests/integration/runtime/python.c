@@ -298,6 +298,39 @@ static void a_debugger_gets_the_watchpoints(struct test *test)
     trace_stop(trace, SIGINT);
 }
 
+static size_t watchpoints_of_guard(const struct trace *trace)
+{
+    struct test *test = trace->test;
+    pid_t pid = trace->memtrace->pid;
+    char *guard = file_read(test, test_format(test, "/proc/%d/task/%d/children", pid, pid));
+
+    return text_occurrences(
+        child_wait(test, child_start(test, WORDS("ls", "-l",
+                                                 test_format(test, "/proc/%ld/fd",
+                                                             strtol(guard, NULL, 10)))))
+            ->out,
+        "[perf_event]");
+}
+
+static void the_guard_ends_hot_watchpoints_of_a_stopped_memtrace(struct test *test)
+{
+    struct child *target = start(test, WORDS(python(test), HEAPS, "revisit"));
+    uint64_t deadline = 0;
+
+    test->heap = NULL;
+
+    struct trace *trace = trace_attach(test, target, WORDS("-i", "200ms", "--budget", "20%"));
+    while (!watchpoints_of_guard(trace))
+        test_wait(&deadline, "watchpoints");
+    trace_await_intervals(trace, 2);
+    kill(trace->memtrace->pid, SIGSTOP);
+    assert_int_equal(write(target->input, "\n", 1), 1);
+    while (watchpoints_of_guard(trace))
+        test_wait(&deadline, "the guard");
+    kill(trace->memtrace->pid, SIGCONT);
+    trace_stop(trace, SIGINT);
+}
+
 int main(void)
 {
     static const struct test_row tests[] = {
@@ -308,6 +341,7 @@ int main(void)
         TEST(samples_have_them_also_of_a_thread_that_sleeps_throughout),
         TEST(a_scan_gives_objects_their_types_and_variables),
         TEST(the_lines_that_make_small_objects_are_named),
+        TEST(the_guard_ends_hot_watchpoints_of_a_stopped_memtrace),
         TEST(a_debugger_gets_the_watchpoints),
     };
 

@@ -159,6 +159,17 @@ static void javascript_functions_have_their_names(struct test *test)
                                         WORDS("--min-size", "70001", "--max-size", "70001"), &pid);
 
     assert_sum(finish(trace), "*;__libc_start_main;*fillCache*;*makeBuffer*", 50 * 70001LL);
+    assert_contains(trace->reports, "JavaScript frames have names only if");
+}
+
+static void frames_that_a_walk_passes_over_are_marked(struct test *test)
+{
+    struct trace *trace = trace_scenario(test, "jit", "skipping");
+
+    assert_sum(folded_view(trace, "alloc", "requested"),
+               "[truncated];_start;*;skipping;[skipped frames];[unknown+0x*]", 304);
+    assert_int_equal(document_number(trace->summary, "totals.truncated_allocations.skips-frames"),
+                     1);
 }
 
 static void go_frames_lead_into_c(struct test *test)
@@ -200,6 +211,7 @@ int main(void)
         TEST(a_hard_link_is_no_map),
         TEST(another_users_map_is_not_believed),
         TEST(the_map_of_an_earlier_process_is_not_believed),
+        TEST(frames_that_a_walk_passes_over_are_marked),
         TEST(javascript_functions_have_their_names),
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, go_frames_lead_into_c),
         TEST(code_that_was_copied_gets_a_warning),

@@ -62,6 +62,16 @@ def grow() -> None:
             extension.forget_token()
 
 
+def revisit() -> None:
+    """After a line of input, it also takes a reference to each of its objects all the time."""
+    print("ready", flush=True)
+    while True:
+        SESSIONS.extend(f"user {number}" for number in range(50))
+        if has_input(0.02):
+            for _ in range(20):
+                len(list(SESSIONS))
+
+
 def spin() -> None:
     while True:
         render_page()
