@@ -240,12 +240,12 @@ static void forget_process(struct traced_process *process)
     process_free(process);
 }
 
-static void forget_program(struct traced_program *program)
+static void forget_program(const struct process_table *processes, struct traced_program *program)
 {
     mapped_counts_free(program);
     page_samples_free(program->pages);
     sampled_calls_free(program);
-    runtimes_free(program);
+    runtimes_free(processes->context, program);
     program_free(program);
 }
 
@@ -258,7 +258,7 @@ static bool keep_program(uint64_t id, void *value, void *context)
     if (!program->last_epoch || program->last_epoch > processes->context->last_drained)
         return true;
     processes->dead_blocks += program->live_blocks;
-    forget_program(program);
+    forget_program(processes, program);
     return false;
 }
 
@@ -288,6 +288,6 @@ void lifecycle_forget_all(struct process_table *processes)
         forget_process(*process);
     array_free(&processes->list);
     table_each (slot, &processes->programs)
-        forget_program(table_value(&processes->programs, slot));
+        forget_program(processes, table_value(&processes->programs, slot));
     table_free(&processes->programs);
 }

@@ -107,10 +107,10 @@ void runtimes_catch_up(struct traced_process *process)
         runtimes_follow_mappings(process);
 }
 
-void runtimes_free(struct traced_program *program)
+void runtimes_free(const struct trace_context *context, struct traced_program *program)
 {
     if (program->runtimes.files_key)
-        bpf_map_delete_elem(program->process->context->kernel.maps[MAP_RUNTIMES], &program->id);
+        bpf_map_delete_elem(context->kernel.maps[MAP_RUNTIMES], &program->id);
     object_release((struct object *)program->runtimes.python.file.object);
     live_jvm_free(program->runtimes.jvm);
 }

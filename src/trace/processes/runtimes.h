@@ -7,4 +7,5 @@
 void runtimes_follow_mappings(struct traced_process *process);
 /* Before a walk is finished, which may be the first through a JVM that has just started. */
 void runtimes_catch_up(struct traced_process *process);
-void runtimes_free(struct traced_program *program);
+/* The program's process may have been freed. */
+void runtimes_free(const struct trace_context *context, struct traced_program *program);

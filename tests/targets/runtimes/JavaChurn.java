@@ -30,7 +30,8 @@ public class JavaChurn extends ClassLoader {
         Harness.awaitTest();
         for (int number = 1; number <= 200; number++) {
             run(new String(template, StandardCharsets.ISO_8859_1), number);
-            if (number % 4 == 0)
+            // The last ones stay loaded.
+            if (number % 4 == 1)
                 System.gc();
         }
         Harness.awaitTest();
