@@ -14,6 +14,7 @@
 
 #define MIB (1024LL * 1024)
 #define ONLY_STACKS_SIZE "--min-size", "70008", "--max-size", "70008"
+#define COMPILE_EARLY "-XX:CompileCommand=CompileThresholdScaling,JavaStacks*::*,0.02"
 #define FIXED_HEAP "-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"
 
 static const char *const *java(struct test *test, const char *const *arguments)
@@ -121,13 +122,14 @@ static void stacks_equal_javas_own_under_other_options(struct test *test)
     trace_stacks(test, WORDS("-XX:+UseZGC"), 30000);
 }
 
+/* The rounds are few, so that the copies of all stacks fit in the ring. */
 static void the_host_walks_a_jvm_in_a_container(struct test *test)
 {
     struct child *outer = child_start(
         test,
-        test_join(test,
-                  WORDS("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),
-                  java(test, WORDS("-XX:-UsePerfData", "JavaStacks", "600"))));
+        test_join(
+            test, WORDS("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),
+            java(test, WORDS("-XX:-UsePerfData", "-Xbatch", COMPILE_EARLY, "JavaStacks", "80"))));
 
     target_await(outer);
     test_setenv(test, "MEMTRACE_WITHOUT", "kernel-walks");
@@ -139,7 +141,7 @@ static void the_host_walks_a_jvm_in_a_container(struct test *test)
     trace->target = outer;
     target_resume(outer);
     finish(trace);
-    assert_traces_are_javas(trace, 3LL * 600);
+    assert_traces_are_javas(trace, 3LL * 80);
 }
 
 static void samples_and_sleepers_reach_their_roots(struct test *test)
