@@ -144,10 +144,11 @@ const struct maps_entry *image_mapping_at(const struct process_image *image, uin
 
 const struct address_range *image_reserved_at(const struct process_image *image, uint64_t address)
 {
-    array_each (range, &image->reserved)
-        if (address >= range->start && address < range->end)
-            return range;
-    return NULL;
+    size_t below = array_count_while(range, &image->reserved, range->start <= address);
+
+    return below && address < image->reserved.items[below - 1].end
+               ? &image->reserved.items[below - 1]
+               : NULL;
 }
 
 const struct image_file *image_file_at(const struct process_image *image, uint64_t address)

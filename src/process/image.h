@@ -61,7 +61,8 @@ struct process_image {
     ARRAY(struct maps_entry) mappings; /* by rising address; it owns the paths */
     ARRAY(struct image_file) files;    /* by rising address */
     ARRAY(struct image_thread) threads;
-    /* What a runtime has reserved for itself, and no walker need search. A census sets it. */
+    /* What a runtime has reserved for itself, and no walker need search. A census sets it, and
+     * it is by rising address during a walk. */
     ARRAY(struct address_range) reserved;
 
     const struct image_source *source;

@@ -56,11 +56,20 @@ void live_memory_close(struct live_memory *live)
 static bool read_scanned(const struct runtime_memory *memory, uint64_t address, void *out,
                          size_t size)
 {
-    return !image_read_loaded(((const struct scanned_memory_reader *)memory)->image, address, out,
-                              size);
+    struct scanned_memory_reader *reader = (struct scanned_memory_reader *)memory;
+
+    if (reader->cache.lines && size <= reader->cache.line_size &&
+        !read_cache_read(&reader->cache, address, out, size))
+        return true;
+    return !image_read_loaded(reader->image, address, out, size);
 }
 
 struct scanned_memory_reader scanned_memory_of(struct process_image *image)
 {
-    return (struct scanned_memory_reader){{read_scanned}, image};
+    return (struct scanned_memory_reader){.memory.read = read_scanned, .image = image};
+}
+
+struct scanned_memory_reader scanned_memory_cached(struct process_image *image)
+{
+    return (struct scanned_memory_reader){{read_scanned}, image, read_cache_open(image, LONG_LINE)};
 }

@@ -1,7 +1,7 @@
 /* How the readers of a runtime's structures get at a process's memory. They trust none of it. */
 #pragma once
 
-#include "process/image.h"
+#include "allocator/slots/read_cache.h"
 #include "process/memory.h"
 #include "shared.h"
 
@@ -36,6 +36,9 @@ void live_memory_close(struct live_memory *live);
 struct scanned_memory_reader {
     struct runtime_memory memory;
     struct process_image *image;
+    struct read_cache cache; /* without lines if there is none */
 };
 
 struct scanned_memory_reader scanned_memory_of(struct process_image *image);
+/* For many small reads of what seldom changes. The caller closes its cache. */
+struct scanned_memory_reader scanned_memory_cached(struct process_image *image);

@@ -21,7 +21,8 @@ struct contents_reader {
 static void read_if_moved(struct contents_reader *reader, uint32_t container, uint32_t known,
                           uint16_t label)
 {
-    const struct runtime_memory *memory = &reader->types->reader.memory;
+    struct scanned_memory_reader fresh = scanned_memory_of(reader->types->reader.image);
+    const struct runtime_memory *memory = &fresh.memory;
     const struct graph *graph = reader->types->graph;
     uint64_t object =
         block_start(&graph->blocks, container) + layout_offset(graph_layout(graph, container));

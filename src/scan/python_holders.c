@@ -217,7 +217,7 @@ static void hold_locals(struct holding *holding, bool of_library)
 
 void python_hold_variables(struct heap_reading *reading)
 {
-    struct holding holding = {reading, &reading->graph, scanned_memory_of(reading->image),
+    struct holding holding = {reading, &reading->graph, scanned_memory_cached(reading->image),
                               .reserved = TABLE_OF(const struct python_variable *)};
 
     holders_flatten(&reading->holders, root_of(&holding, NULL));
@@ -232,6 +232,7 @@ void python_hold_variables(struct heap_reading *reading)
     }
     for (uint32_t block = 0; block < block_count(&reading->graph.blocks); block++)
         reading->graph.nodes[block].flags &= (uint8_t)~BLOCK_SEEN;
+    read_cache_close(&holding.reader.cache);
     table_free(&holding.reserved);
     array_free(&holding.globals.list);
     array_free(&holding.locals.list);

@@ -24,12 +24,14 @@ struct label_facts {
 struct python_types python_types_new(const struct python *python, struct process_image *image,
                                      struct graph *graph)
 {
-    return (struct python_types){python, scanned_memory_of(image), graph,
-                                 TABLE_OF(struct known_type), TABLE_OF(struct label_facts)};
+    return (struct python_types){
+        python, python->minor ? scanned_memory_cached(image) : scanned_memory_of(image), graph,
+        TABLE_OF(struct known_type), TABLE_OF(struct label_facts)};
 }
 
 void python_types_free(struct python_types *types)
 {
+    read_cache_close(&types->reader.cache);
     table_free(&types->known);
     table_free(&types->by_label);
 }

@@ -3,6 +3,8 @@
 #include "allocator/allocators.h"
 #include "scan/blocks.h"
 
+#include <stdlib.h>
+
 struct receiver {
     struct heap_walk walk; /* first, so that a callback finds the rest */
     struct walks *walks;
@@ -54,8 +56,33 @@ static void free_ranges(struct walks *walks)
     array_free(&walks->metadata.list);
 }
 
+static void run_walker(struct walk_result *result, struct receiver receiver)
+{
+    receiver.walk.add_blocks = add_blocks;
+    receiver.walk.add_range = add_range;
+    receiver.walk.memory = result->walk.memory;
+    result->allocator->walker->walk(&receiver.walk);
+    result->walk = receiver.walk;
+    result->has_been_sure |= !*result->walk.doubt;
+    result->free_bytes = receiver.range_bytes > receiver.block_bytes
+                             ? receiver.range_bytes - receiver.block_bytes
+                             : 0;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct address_range *one = left, *other = right;
+
+    return (one->start > other->start) - (one->start < other->start);
+}
+
+/* pymalloc is walked first, so that glibc's walker need not search its arenas for mapped blocks. */
 void walks_run(struct walks *walks, struct process_image *image, run_visitor *visit, void *context)
 {
+    struct receiver receiver = {
+        .walk.image = image, .walks = walks, .visit = visit, .context = context};
+    __typeof__(image->reserved) of_runtimes = image->reserved;
+
     free_ranges(walks);
     if (!walks->results.count) {
         allocators_each (allocator)
@@ -63,22 +90,15 @@ void walks_run(struct walks *walks, struct process_image *image, run_visitor *vi
                 array_add(&walks->results)->allocator = allocator;
         array_add(&walks->results)->allocator = &pymalloc_allocator;
     }
-    array_each (result, &walks->results) {
-        struct receiver receiver = {.walk = {.image = image,
-                                             .add_blocks = add_blocks,
-                                             .add_range = add_range,
-                                             .memory = result->walk.memory},
-                                    .walks = walks,
-                                    .visit = visit,
-                                    .context = context};
-
-        result->allocator->walker->walk(&receiver.walk);
-        result->walk = receiver.walk;
-        result->has_been_sure |= !*result->walk.doubt;
-        result->free_bytes = receiver.range_bytes > receiver.block_bytes
-                                 ? receiver.range_bytes - receiver.block_bytes
-                                 : 0;
-    }
+    run_walker(&walks->results.items[walks->results.count - 1], receiver);
+    array_unshare(&image->reserved);
+    array_each (arenas, &walks->heap.list)
+        *array_add(&image->reserved) = (struct address_range){arenas->start, arenas->end};
+    qsort(image->reserved.items, image->reserved.count, sizeof(*image->reserved.items), by_start);
+    for (size_t i = 0; i + 1 < walks->results.count; i++)
+        run_walker(&walks->results.items[i], receiver);
+    array_free(&image->reserved);
+    image->reserved = of_runtimes;
 }
 
 bool walks_found_a_heap(const struct walks *walks)
