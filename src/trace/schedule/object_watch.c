@@ -13,7 +13,7 @@
 /* One sample on a slow copy costs 10 ms at once, and need not end the watch. */
 #define MOST_CREDIT_NS (12.0 * NS_PER_MS)
 #define MOST_DEBT_NS (12.0 * NS_PER_MS)
-/* A block that is written all the time is left after this much, which is the longest slow spell. */
+/* A block that costs this much between two looks is left, so it is the longest slow spell. */
 #define WORD_ALLOWANCE_NS (2 * NS_PER_MS)
 /* With watchpoints set, a switch of threads was measured to cost this much of a trap more. */
 #define TRAPS_PER_SWITCH 0.6
@@ -26,6 +26,7 @@
 #define HORIZON_SECONDS 1.0
 #define FEWEST_AHEAD 16
 #define LONGEST_UNWRITTEN_NS (3 * NS_PER_S / 2)
+#define LONGEST_QUIET_NS (NS_PER_S / 2)
 #define LONGEST_WATCH_NS (8 * NS_PER_S)
 /* An object stays if it outlives its watch. That is long for a stack's first, and halves with each
  * that has stayed, but is always some times the longest life that the stack's objects have had. */
@@ -103,14 +104,15 @@ static bool look_at(struct watching *watching, int index)
 
     if (lives)
         lives->longest_ns = MAX(lives->longest_ns, word.longest_life_ns);
-    if (!word.writes)
-        return age < LONGEST_UNWRITTEN_NS;
 
     enum block_fit fit = pymalloc_block_at(&watching->live.memory, object.address, &size);
+    if (!word.writes)
+        return fit != FIT_NONE && age < LONGEST_UNWRITTEN_NS;
     if (fit == FIT_NONE ||
         (fit == FIT_BLOCK && size < layout_offset(block->layout) + POOLED_STEP) ||
-        word.cost_ns >= WORD_ALLOWANCE_NS || age > LONGEST_WATCH_NS)
+        word.alarm_ns == UINT64_MAX || age > LONGEST_WATCH_NS)
         return false;
+    watching->watch->words[index].alarm_ns = word.cost_ns + WORD_ALLOWANCE_NS;
     lives = fit == FIT_BLOCK ? lives_of(watching, word.stack, &object.stack) : NULL;
     if (!lives) {
         bool is_quiet = word.writes == block->writes;
@@ -119,7 +121,7 @@ static bool look_at(struct watching *watching, int index)
         /* Something else has got the block, and keeps it. */
         if (!is_quiet)
             watching->own->blocks[index].written_ns = watching->now;
-        return !is_quiet || watching->now - block->written_ns < LONGEST_UNWRITTEN_NS;
+        return !is_quiet || watching->now - block->written_ns < LONGEST_QUIET_NS;
     }
     if (watching->now <
         word.born_ns + MAX(FIRST_STAY_NS >> MIN(lives->stayed, MOST_HALVINGS),
