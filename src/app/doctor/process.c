@@ -9,7 +9,10 @@
 #include "process/program_name.h"
 #include "process/search_order.h"
 #include "process/traceable.h"
+#include "runtime/hotspot/live_jvm.h"
+#include "runtime/managed.h"
 #include "runtime/perf_map.h"
+#include "runtime/python/python.h"
 #include "scan/scanner.h"
 #include "trace/trigger/plan.h"
 
@@ -167,6 +170,47 @@ static void check_jit(struct findings *findings, pid_t thread)
     perf_map_release(map);
 }
 
+static bool can_read_frames(enum runtime runtime, const struct process_code *target,
+                            const struct exec_mapping *mapping)
+{
+    struct loaded_file file = {mapping->module->object, mapping->bias};
+    struct python python;
+
+    if (runtime != RUNTIME_JAVA)
+        return runtime == RUNTIME_PYTHON && python_recognise(file, &python);
+
+    struct live_jvm *jvm = live_jvm_new(target->thread, file);
+    if (jvm)
+        live_jvm_advance(jvm, target);
+
+    bool is_known = jvm && jvm->hotspot.stage != HOTSPOT_UNKNOWN;
+    live_jvm_free(jvm);
+    return is_known;
+}
+
+/* Returns whether the code outside files is a JVM's that needs no perf map. */
+static bool check_runtimes(struct findings *findings, const struct process_code *target)
+{
+    bool is_there[RUNTIME_COUNT] = {0}, is_read[RUNTIME_COUNT] = {0};
+
+    array_each (mapping, &target->layout.current) {
+        enum runtime runtime = mapping->module ? managed_runtime_in(mapping->module) : RUNTIME_NONE;
+
+        is_there[runtime] = true;
+        is_read[runtime] =
+            is_read[runtime] || (mapping->module && can_read_frames(runtime, target, mapping));
+    }
+    for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+        const struct runtime_words *words = &runtime_words[runtime];
+
+        if (is_read[runtime])
+            findings_add(findings, GRADE_OK, "runtime", "stacks have %s's frames", words->name);
+        else if (is_there[runtime] && words->missing_frames)
+            findings_add(findings, GRADE_NOTE, "runtime", "%s", words->missing_frames);
+    }
+    return is_read[RUNTIME_JAVA];
+}
+
 static void check_code(struct findings *findings, const struct process_code *target)
 {
     struct symbolizer *symbolizer = symbolizer_new(&findings->arguments->debug_search);
@@ -180,7 +224,7 @@ static void check_code(struct findings *findings, const struct process_code *tar
         table_put(&seen, mapping->module->id);
         check_file(findings, symbolizer, mapping->module);
     }
-    if (has_jit)
+    if (!check_runtimes(findings, target) && has_jit)
         check_jit(findings, target->thread);
     table_free(&seen);
     symbolizer_free(symbolizer);
