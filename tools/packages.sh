@@ -14,7 +14,7 @@ declare -A PACKAGES=(
         chromium curl file firefox-esr fonts-dejavu-core google-perftools prometheus
         systemtap-sdt-dev tmux
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh
-        clang-19 gdb strace libucx0 postgresql default-jdk-headless python3-dev"
+        clang-19 gdb strace libucx0 postgresql default-jdk-headless python3-dev python3-greenlet"
     [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
     [clang14]="clang-14 clang-format-14 clang-tidy-14"
     [chroot]="debian-archive-keyring debootstrap rsync"

@@ -1,6 +1,7 @@
 #include "trace/unwind/tables.h"
 
 #include "binary/arch/coroutine_root.h"
+#include "binary/elf/symbols.h"
 #include "binary/unwind/cfi.h"
 
 #include <stdlib.h>
@@ -13,8 +14,9 @@ struct module_tables {
     struct object *object;  /* held by the module */
     uint64_t searched_page; /* its number plus one */
     uint64_t before_root;   /* what was found there, or 0 */
-    struct table loaded;    /* keys of the pages that the sink has */
-    struct table rows;      /* the row's index for each address that the host unwinder has met */
+    struct code_range greenlet_root;
+    struct table loaded; /* keys of the pages that the sink has */
+    struct table rows;   /* the row's index for each address that the host unwinder has met */
 };
 
 struct unwind_tables {
@@ -74,6 +76,15 @@ void unwind_tables_free(struct unwind_tables *tables)
     free(tables);
 }
 
+/* A greenlet begins in this function, on the stack of whichever started it. Other greenlets use
+ * that part meanwhile, so what lies beyond is no caller. */
+static void note_greenlet_root(const struct elf_symbol *symbol, void *root)
+{
+    if (strstr(symbol->name, "g_initialstub") && !strstr(symbol->name, ".cold"))
+        *(struct code_range *)root =
+            (struct code_range){symbol->address, symbol->address + symbol->size};
+}
+
 static struct module_tables *tables_of(struct unwind_tables *tables,
                                        const struct loaded_module *module)
 {
@@ -82,6 +93,9 @@ static struct module_tables *tables_of(struct unwind_tables *tables,
     if (!own->rows.value_size) {
         own->loaded = TABLE_OF(bool);
         own->rows = TABLE_OF(uint16_t);
+        if (text_starts_with(object_base_name(module->object), "_greenlet."))
+            symbols_each(module->object, SYMBOLS_BOTH, SYMBOL_FUNCTION, note_greenlet_root,
+                         &own->greenlet_root);
     }
     own->object = module->object;
     if (!own->cfi)
@@ -112,6 +126,8 @@ static uint64_t row_at(struct module_tables *own, uint64_t address, struct unwin
     uint64_t next = cfi_row_at(own->cfi, address, row);
     uint64_t before_root = byte_before_coroutine_root(own, address);
 
+    if (address >= own->greenlet_root.start && address < own->greenlet_root.end)
+        *row = (struct unwind_row){.kind = ROW_ROOT};
     if (!before_root || before_root < address || before_root >= next)
         return next;
     if (before_root > address)

@@ -51,8 +51,8 @@ static void the_answer_comes_first_and_the_parts_add_up(struct test *test)
     const char *text = report(test, record(test, WHOLE(.size = 5, .free_bytes = 0), NULL), NULL);
 
     assert_true(text_starts_with(text, "demo (100) uses 50.0 MiB. 43.0 MiB are in 163,845 blocks, "
-                                       "and 42.0 MiB of that is held through `server`. No block "
-                                       "is lost.\n"));
+                                       "and 42.0 MiB of that is held through `server`, with "
+                                       "163,840 objects of the class entry. No block is lost.\n"));
     assert_contains(text, "   43.0 MiB  86.0%  blocks in use\n"
                           "        0 B     0%  free memory that the allocator keeps\n"
                           "   1.00 MiB   2.0%  the allocator's metadata\n"

@@ -221,6 +221,15 @@ static void frames_serve_every_view_and_selection(struct test *test)
         assert_contains(command_output(test, WORDS(TEST_MEMTRACE, "export", trace->recording,
                                                    "--format", *format, "-o", "-")),
                         "JavaGrowth.keepClass");
+
+    const char *out = file_path(test, "out");
+    command_output(test, WORDS(TEST_MEMTRACE, "export", trace->recording, "--embed-names",
+                               "--format", "jeprof", "-o", out));
+    assert_contains(command_output(test, WORDS("jeprof", "--text", "--cum", out)),
+                    " JavaGrowth.keepClass");
+    command_output(
+        test, WORDS(TEST_MEMTRACE, "export", trace->recording, "--format", "pprof", "-o", out));
+    command_output(test, WORDS("zgrep", "-aq", "JavaGrowth.keepClass", out));
 }
 
 static void the_heap_and_the_code_cache_are_parts_of_rss(struct test *test)

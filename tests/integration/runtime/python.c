@@ -148,6 +148,27 @@ static void libpython_in_a_container_has_them_too(struct test *test)
     assert_tracebacks(test, trace);
 }
 
+static void a_greenlet_has_a_whole_stack_of_its_own(struct test *test)
+{
+    struct trace *trace =
+        trace_stacks(test, WORDS("/usr/bin/python3", "tests/targets/python/greenlets.py"));
+    struct folded *folded = folded_view(trace, "alloc", "count");
+
+    assert_sum(folded, "*g_initialstub*;read;*", 10);
+    assert_sum(folded, "*g_initialstub*;write;*", 10);
+    assert_sum(folded, "*switch_from*", 0);
+    assert_sum(folded, "\\[*", 0);
+}
+
+static void the_doctor_knows_the_interpreter(struct test *test)
+{
+    struct child *target = start(test, WORDS(python(test), STACKS));
+
+    assert_contains(command_output(test, WORDS(TEST_MEMTRACE, "doctor", "-p",
+                                               test_format(test, "%d", target->pid))),
+                    "stacks have Python's frames");
+}
+
 static void frames_serve_selections_and_formats(struct test *test)
 {
     struct trace *trace = trace_stacks(test, WORDS(python(test), STACKS));
@@ -337,6 +358,8 @@ int main(void)
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, stacks_equal_the_tracebacks),
         TEST(the_host_places_them_when_it_walks),
         TEST(libpython_in_a_container_has_them_too),
+        TEST(a_greenlet_has_a_whole_stack_of_its_own),
+        TEST(the_doctor_knows_the_interpreter),
         TEST(frames_serve_selections_and_formats),
         TEST(samples_have_them_also_of_a_thread_that_sleeps_throughout),
         TEST(a_scan_gives_objects_their_types_and_variables),
