@@ -203,6 +203,7 @@ struct watched_block {
     uint64_t since_ns;
     uint64_t written_ns; /* when `writes` was last seen to have risen */
     uint32_t writes;
+    unsigned size_class;
     enum object_layout layout;
 };
 
@@ -211,6 +212,7 @@ struct program_watch {
     struct watched_block blocks[WATCHED_WORDS];
     struct watched_list unscanned; /* until a scan takes them */
     struct table lives;            /* by the recording's id of a stack */
+    uint8_t horizon_halvings[POOLED_CLASSES];
     double credit_ns;
     uint64_t accounted_ns;
     uint64_t cost_ns; /* as of then */

@@ -25,6 +25,9 @@
  * would otherwise show only what each burst makes first. */
 #define HORIZON_SECONDS 1.0
 #define FEWEST_AHEAD 16
+/* Until its turn comes, short-lived objects can use a block so often that its watch is given up.
+ * Each time, the horizon of its size is halved, and each object that stays doubles it again. */
+#define MOST_HORIZON_HALVINGS 5
 #define LONGEST_UNWRITTEN_NS (3 * NS_PER_S / 2)
 #define LONGEST_QUIET_NS (NS_PER_S / 2)
 #define LONGEST_WATCH_NS (8 * NS_PER_S)
@@ -81,6 +84,7 @@ static void keep_object(struct watching *watching, const struct watched_word *wo
 {
     const struct runtime_memory *memory = &watching->live.memory;
     struct watched_list *unscanned = &watching->own->unscanned;
+    uint8_t *halvings = &watching->own->horizon_halvings[pooled_class_of(object.size)];
 
     object.print = watched_object_print(memory, &object);
     if (python_layout_at(watching->python, memory, object.address, object.size) != object.layout ||
@@ -89,6 +93,7 @@ static void keep_object(struct watching *watching, const struct watched_word *wo
         return;
     *array_add(&unscanned->list) = object;
     lives->stayed++;
+    *halvings -= *halvings > 0;
 }
 
 /* Returns whether the watchpoint is to stay there. */
@@ -132,6 +137,13 @@ static bool look_at(struct watching *watching, int index)
     return false;
 }
 
+static void note_dear_watch(struct watching *watching, int index)
+{
+    uint8_t *halvings = &watching->own->horizon_halvings[watching->own->blocks[index].size_class];
+
+    *halvings += *halvings < MOST_HORIZON_HALVINGS;
+}
+
 static void disarm(struct watching *watching, int index)
 {
     if (watching->watch->words[index].address)
@@ -140,7 +152,7 @@ static void disarm(struct watching *watching, int index)
 }
 
 /* Gives the address of a word to watch, or 0. */
-static uint64_t choose_word(struct watching *watching, enum object_layout *layout)
+static uint64_t choose_word(struct watching *watching, struct watched_block *chosen)
 {
     const struct watch_aims *aims = &watching->own->aims;
     uint64_t *random = &watching->process->context->random;
@@ -153,7 +165,7 @@ static uint64_t choose_word(struct watching *watching, enum object_layout *layou
         weight += own;
         if (own > 0 && random_unit(random) * weight <= own) {
             size_class = i / LAYOUT_COUNT;
-            *layout = i % LAYOUT_COUNT;
+            chosen->layout = i % LAYOUT_COUNT;
         }
     }
     if (weight <= 0)
@@ -162,18 +174,20 @@ static uint64_t choose_word(struct watching *watching, enum object_layout *layou
         rate += aims->rates[i];
 
     double blocks = HORIZON_SECONDS * aims->rates[size_class] / (double)pooled_size_of(size_class);
-    uint64_t block =
-        pymalloc_block_ahead(&watching->live.memory, aims->roots, size_class,
-                             (uint64_t)(random_unit(random) * fmax(blocks, FEWEST_AHEAD)),
-                             aims->rates[size_class] / rate);
-    return block ? block + layout_offset(*layout) : 0;
+    uint64_t ahead = (uint64_t)(random_unit(random) * fmax(blocks, FEWEST_AHEAD)) >>
+                     watching->own->horizon_halvings[size_class];
+    uint64_t block = pymalloc_block_ahead(&watching->live.memory, aims->roots, size_class, ahead,
+                                          aims->rates[size_class] / rate);
+
+    chosen->size_class = size_class;
+    return block ? block + layout_offset(chosen->layout) : 0;
 }
 
 static void arm(struct watching *watching, int index)
 {
     struct watched_word *word = &watching->watch->words[index];
-    enum object_layout layout = LAYOUT_BUFFER;
-    uint64_t address = choose_word(watching, &layout), words[2] = {0};
+    struct watched_block block = {.since_ns = watching->now};
+    uint64_t address = choose_word(watching, &block), words[2] = {0};
 
     for (int i = 0; i < WATCHED_WORDS; i++)
         address = watching->watch->words[i].address == address ? 0 : address;
@@ -183,10 +197,10 @@ static void arm(struct watching *watching, int index)
     }
     /* Without an address first, so that a late write to the old word counts for neither. */
     __atomic_store_n(&word->address, 0, __ATOMIC_SEQ_CST);
-    *word =
-        (struct watched_word){.alarm_ns = WORD_ALLOWANCE_NS, .is_count = layout != LAYOUT_BUFFER};
+    *word = (struct watched_word){.alarm_ns = WORD_ALLOWANCE_NS,
+                                  .is_count = block.layout != LAYOUT_BUFFER};
     __atomic_store_n(&word->address, address, __ATOMIC_SEQ_CST);
-    watching->own->blocks[index] = (struct watched_block){watching->now, .layout = layout};
+    watching->own->blocks[index] = block;
     if (!watchpoints_move(&watching->process->watchpoints.events[index], address)) {
         disarm(watching, index);
         return;
@@ -235,6 +249,9 @@ static uint64_t move_watchpoints(struct watching *watching)
     for (int i = 0; i < WATCHED_WORDS; i++) {
         bool stays = watch->words[i].address && look_at(watching, i) && credit_ns > -MOST_DEBT_NS;
 
+        if (!stays && watch->words[i].address &&
+            (watch->words[i].alarm_ns == UINT64_MAX || credit_ns <= -MOST_DEBT_NS))
+            note_dear_watch(watching, i);
         if (!stays && credit_ns > 0)
             arm(watching, i);
         else if (!stays)
