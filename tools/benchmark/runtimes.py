@@ -1,7 +1,8 @@
 """What memtrace costs a Python that never rests, beside py-spy and `memray attach`.
 
 Stretches alternate as in the budget's rows. The program grows by small objects, so the default
-trace has its watchpoints set.
+trace has its watchpoints set. Its time is counted in ticks, since a shared core changes its speed by
+far more than a tracer does.
 """
 
 import struct
@@ -53,9 +54,9 @@ def memray(lab: Lab, target: Process) -> Callable[[], object]:
 
 
 def rate_of(counter: Path) -> dict[str, float]:
-    began, (before,) = time.monotonic(), struct.unpack("Q", counter.read_bytes())
+    before, began = struct.unpack("Qd", counter.read_bytes())
     time.sleep(1)
-    ended, (after,) = time.monotonic(), struct.unpack("Q", counter.read_bytes())
+    after, ended = struct.unpack("Qd", counter.read_bytes())
     return {"rate": (after - before) / (ended - began)}
 
 

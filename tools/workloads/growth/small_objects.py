@@ -3,7 +3,8 @@
 usage: small_objects.py SCENARIO TRUTH [--healthy]
 
 The truth is what tracemalloc counts for one call of each culprit before the run, times the calls.
-The scenario `flat_out` does not sleep, and keeps the count of its rounds in the file TRUTH.
+The scenario `flat_out` does not sleep, and keeps two counts in the file TRUTH: its rounds, and the
+time in ticks. A tick is the time of a short loop, and so follows the speed of a shared machine.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ import itertools
 import json
 import mmap
 import os
+import statistics
 import struct
 import sys
 import threading
@@ -27,6 +29,7 @@ WARM_ROUNDS = 100
 MEASURED_CALLS = 3000
 HEALTHY = "--healthy" in sys.argv[3:]
 KEPT_IF_HEALTHY = 1000
+STEPS_OF_A_TICK = tuple(step / 7 for step in range(250)) * 4
 
 Culprit = Callable[[int], object]
 numbers = itertools.count(10**6)
@@ -167,15 +170,27 @@ def references() -> None:
         call(forget_reference, 20)
 
 
+def time_a_tick() -> float:
+    """A loop that allocates nothing, and is so short that a tracer seldom falls into it."""
+    began = time.perf_counter()
+    max(STEPS_OF_A_TICK)
+    return time.perf_counter() - began
+
+
 def flat_out() -> None:
-    Path(sys.argv[2]).write_bytes(bytes(8))
-    with open(sys.argv[2], "r+b") as file, mmap.mmap(file.fileno(), 8) as counter:
+    Path(sys.argv[2]).write_bytes(bytes(16))
+    with open(sys.argv[2], "r+b") as file, mmap.mmap(file.fileno(), 16) as counters:
         print("ready", flush=True)
+        ticks, began = 0.0, time.perf_counter()
         for number in itertools.count():
-            render_page()
-            if number % 8 == 0:
-                open_session(number)
-            struct.pack_into("Q", counter, 0, number)
+            lengths = []
+            for _ in range(8):
+                render_page()
+                lengths.append(time_a_tick())
+            open_session(number)
+            ended = time.perf_counter()
+            ticks, began = ticks + (ended - began) / statistics.median(lengths), ended
+            struct.pack_into("Qd", counters, 0, number, ticks)
 
 
 SCENARIOS = {scenario.__name__: scenario
