@@ -78,9 +78,17 @@ SHARED_INLINE bool python_next_thread(walk_context *context, struct python_walk 
     return python->interpreter;
 }
 
+/* Names differ most at their ends. A short one's header is mixed in too, but for its references. */
+SHARED_INLINE __u64 python_mix_name(walk_context *context, __u64 hash, __u64 text)
+{
+    __u64 end = text + PYTHON_OLD_TEXT + python_word(context, text + PYTHON_LENGTH), words[4] = {0};
+
+    python_read(context, end - sizeof(words), words, sizeof(words));
+    return walk_mix(walk_mix(walk_mix(walk_mix(hash, words[0]), words[1]), words[2]), words[3]);
+}
+
 /* A code object can be freed, and the next can get its address and those of all its parts. Versions
- * that do not number them have it told by the start of its file's name and of its table of lines.
- */
+ * that do not number them have it told by its names and the start of its table of lines. */
 SHARED_INLINE __u64 python_code_identity(walk_context *context, const struct python_walk *python,
                                          __u64 salt)
 {
@@ -94,7 +102,8 @@ SHARED_INLINE __u64 python_code_identity(walk_context *context, const struct pyt
     if (layout->code_version) {
         hash = walk_mix(hash, python_field(python, layout->code_version));
     } else {
-        hash = walk_mix(hash, python_word(context, file + PYTHON_OLD_TEXT));
+        hash = python_mix_name(context, hash, file);
+        hash = python_mix_name(context, hash, python_field(python, layout->code_name));
         hash = walk_mix(
             hash, python_word(context, python_field(python, layout->code_lines) + PYTHON_BYTES));
     }

@@ -90,6 +90,13 @@ def from_c() -> None:
     extension.call_back(allocate)
 
 
+def run_plugin(name: str) -> None:
+    """Its code differs from that of the one before only in the ends of its names."""
+    space: dict[str, Callable[[], int]] = {"allocate": allocate}
+    exec(compile(f"def {name}():\n    allocate()", f"/app/plugins/{name}.py", "exec"), space)
+    space.pop(name)()
+
+
 def one_round(number: int) -> None:
     thing = Größe()
     thing.値 + thing[0]
@@ -106,6 +113,8 @@ def one_round(number: int) -> None:
     malloc(noted(next(sizes)))
     # Each code object is freed at once, and the next can get its address.
     exec(compile("\n" * number + "allocate()", f"<made {number}>", "exec"))
+    for letter in "ab":
+        run_plugin(f"job_{number:02}{letter}")
     asyncio.run(gather())
     thread = threading.Thread(target=allocate)
     thread.start()
