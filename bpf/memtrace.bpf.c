@@ -311,6 +311,7 @@ int process_fork(__u64 *arguments)
         return 0;
     if (child->pid != child->tgid) {
         watch_thread_start(child);
+        account_new_thread(slot);
         return 0;
     }
 

@@ -93,3 +93,20 @@ __noinline int account_slow_copy(__u32 slot, __u64 instruction)
         account_watch(slot, process, watch, NULL, settings.cpu_period_ns);
     return 0;
 }
+
+/* A new thread inherits the events and closes them again, which was measured to cost so many traps.
+ */
+#define TRAPS_PER_THREAD 5
+#define TRAPS_PER_ARMED_THREAD 11
+
+__noinline int account_new_thread(__u32 slot)
+{
+    struct process_state *process = process_at(slot);
+    struct object_watch *watch = process ? watch_of(process) : NULL;
+
+    if (watch)
+        account_watch(slot, process, watch, NULL,
+                      watch->trap_ns *
+                          (watch->is_armed ? TRAPS_PER_ARMED_THREAD : TRAPS_PER_THREAD));
+    return 0;
+}

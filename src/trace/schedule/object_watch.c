@@ -278,7 +278,7 @@ static bool attach(struct traced_process *process, struct program_watch *own, ui
     int result = watchpoints_attach(process);
 
     own->due_ns = now + RETRY_NS;
-    own->accounted_ns = now;
+    own->accounted_ns = own->accounted_ns ?: now;
     own->cost_ns = 0;
     if (!result || result == -EAGAIN || own->has_failed)
         return !result;
@@ -315,7 +315,13 @@ uint64_t object_watch_tick(struct traced_process *process, struct stacks *stacks
         process, own,    watchpoints_of(process),
         stacks,  python, live_memory_of(process->target.thread, python->file),
         now};
+    const struct object_watch *watch = watching.watch;
+    /* New threads pay for the events even while none is set. */
+    bool has_paid_unarmed = !watch->is_armed && watch->cost_ns != own->cost_ns;
+
     own->due_ns = move_watchpoints(&watching);
+    if (has_paid_unarmed && !watch->is_armed)
+        watchpoints_detach(process);
     live_memory_close(&watching.live);
     return own->due_ns;
 }

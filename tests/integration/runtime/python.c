@@ -319,6 +319,23 @@ static void a_debugger_gets_the_watchpoints(struct test *test)
     trace_stop(trace, SIGINT);
 }
 
+static void new_threads_inherit_no_watchpoints_past_the_budget(struct test *test)
+{
+    struct child *target = start(test, WORDS(python(test), HEAPS, "grow_with_threads"));
+    uint64_t deadline = 0;
+
+    test->heap = NULL;
+
+    struct trace *trace = trace_attach(test, target, WORDS("--budget", "10%"));
+    for (int i = 0; i < 2; i++) {
+        while (has_free_watchpoint(target->pid))
+            test_wait(&deadline, "watchpoints");
+        while (!has_free_watchpoint(target->pid))
+            test_wait(&deadline, "their end");
+    }
+    trace_stop(trace, SIGINT);
+}
+
 static size_t watchpoints_of_guard(const struct trace *trace)
 {
     struct test *test = trace->test;
@@ -365,6 +382,7 @@ int main(void)
         TEST(a_scan_gives_objects_their_types_and_variables),
         TEST(the_lines_that_make_small_objects_are_named),
         TEST(the_guard_ends_hot_watchpoints_of_a_stopped_memtrace),
+        TEST(new_threads_inherit_no_watchpoints_past_the_budget),
         TEST(a_debugger_gets_the_watchpoints),
     };
 
