@@ -144,7 +144,7 @@ static void print_holder(FILE *out, const struct scan_findings *findings)
 
     struct frame_groups roots = frame_groups_of(&profile, AT_ROOT);
     array_each (root, &roots.list) {
-        if (!strcmp(root->name, OTHER_LABEL))
+        if (!strcmp(root->name, OTHER_LABEL) || !strcmp(root->name, OTHER_VARIABLES))
             continue;
         fprintf(out, ", and %s of that is held through `%s`",
                 words_bytes((double)root->amount.actual).text, root->name);

@@ -94,6 +94,7 @@ struct scan_sum {
 
 /* A scan has at most a few thousand sums, steps and labels. The least are merged under this. */
 #define OTHER_LABEL "[other]"
+#define OTHER_VARIABLES "[other Python variables]"
 
 /* A sum as the recording has it. Its labels have become stacks of the catalog, and equal frames
  * give the same stack in every scan of a process. */

@@ -8,7 +8,6 @@
 /* A program has tens of thousands of variables, and a scan has steps for far fewer. */
 #define LEAST_NAMED_BYTES (16U << 10)
 #define MOST_NAMED 256
-#define OTHER_VARIABLES "[other Python variables]"
 #define NESTED_CONTAINERS 3
 
 /* The program's own variables hold first. An object that a global names itself is always that

@@ -18,6 +18,7 @@ struct known_type {
 struct label_facts {
     uint64_t basic_size;
     uint32_t flags;
+    bool has_one_size;
     bool is_weak_reference;
 };
 
@@ -64,7 +65,7 @@ static const struct python_type *find_type(void *context, uint64_t address)
     known->label = label_list_add(&types->graph->labels, "%s", name);
     types->graph->labels.layouts.items[known->label] = known->type.layout;
     *(struct label_facts *)table_put(&types->by_label, known->label) =
-        (struct label_facts){known->type.basic_size, known->type.flags,
+        (struct label_facts){known->type.basic_size, known->type.flags, known->type.has_one_size,
                              python_type_is_weak_reference(types->python, memory, known->type)};
     return &known->type;
 }
@@ -99,14 +100,18 @@ enum python_word python_types_word(const struct python_types *types, uint32_t bl
     if (layout_offset(layout) - offset - 1 < OBJECT_PREFIX_STEP)
         return WORD_HOLDS_NOTHING;
 
+    bool is_referent = offset == layout_offset(layout) + WEAK_REFERENT * sizeof(uint64_t);
+    bool may_be_padding = offset + POOLED_STEP >= block_size(&types->graph->blocks, block);
     const struct label_facts *facts =
-        layout == LAYOUT_PLAIN || offset == layout_offset(layout) + WEAK_REFERENT * sizeof(uint64_t)
+        layout == LAYOUT_PLAIN || is_referent || may_be_padding
             ? table_find(&types->by_label, types->graph->nodes[block].label)
             : NULL;
     if (facts && layout == LAYOUT_PLAIN)
         return offset >= facts->basic_size || facts->flags & TYPE_IS_STR ? WORD_LIKELY_STALE
                                                                          : WORD_HOLDS;
-    return facts && facts->is_weak_reference ? WORD_HOLDS_NOTHING : WORD_HOLDS;
+    if (facts && facts->has_one_size && offset >= layout_offset(layout) + facts->basic_size)
+        return WORD_LIKELY_STALE;
+    return facts && is_referent && facts->is_weak_reference ? WORD_HOLDS_NOTHING : WORD_HOLDS;
 }
 
 uint32_t python_types_flags(const struct python_types *types, uint32_t block)

@@ -1,8 +1,8 @@
 """What memtrace costs a Python that never rests, beside py-spy and `memray attach`.
 
 Stretches alternate as in the budget's rows. The program grows by small objects, so the default
-trace has its watchpoints set. Its time is counted in ticks, since a shared core changes its speed by
-far more than a tracer does.
+trace has its watchpoints set. Its time is counted in ticks, since a shared core changes its speed
+by far more than a tracer does.
 """
 
 import struct

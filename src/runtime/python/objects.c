@@ -7,11 +7,13 @@ enum type_word {
     WORD_TYPE = PYTHON_TYPE_FIELD / 8,
     WORD_NAME = 3,
     WORD_BASIC_SIZE,
+    WORD_ITEM_SIZE,
     WORD_FLAGS = 21,
     WORD_BASE = 32,
     TYPE_WORDS
 };
 
+#define TYPE_HAS_INLINE_VALUES (1U << 2)
 #define TYPE_IS_READY (1U << 12)
 #define TYPE_IS_COLLECTED (1U << 14)
 #define TYPE_IS_TYPE (1U << 31)
@@ -42,6 +44,7 @@ struct python_type python_type_read(const struct python *python,
                   !!(flags & python->offsets.preheader_flags),
         .flags = flags,
         .basic_size = words[WORD_BASIC_SIZE],
+        .has_one_size = !words[WORD_ITEM_SIZE] && !(flags & TYPE_HAS_INLINE_VALUES),
         .name = words[WORD_NAME],
         .base = words[WORD_BASE],
     };

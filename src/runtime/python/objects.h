@@ -16,7 +16,8 @@ struct python_type {
     enum object_layout layout; /* of its objects; LAYOUT_BUFFER if it is no type */
     uint32_t flags;
     uint64_t basic_size;
-    uint64_t name; /* the address of a C string */
+    bool has_one_size; /* no object is larger than that */
+    uint64_t name;     /* the address of a C string */
     uint64_t base;
 };
 

@@ -1,6 +1,7 @@
 """Scenarios for scans and samples. Each prints "ready", and goes on until its input ends."""
 
 import collections
+import ctypes
 import gc
 import json
 import select
@@ -25,6 +26,13 @@ class Node:
         self.itself = self
 
 
+class Padded:
+    __slots__ = ("only",)
+
+
+PADDED = Padded()
+
+
 def has_input(seconds: float) -> bool:
     return bool(select.select([sys.stdin], [], [], seconds)[0])
 
@@ -32,6 +40,9 @@ def has_input(seconds: float) -> bool:
 def still() -> None:
     SESSIONS.append([[Session(number) for number in range(20000)]])
     WEAKLY.extend(weakref.ref(session) for session in SESSIONS[0][0])  # type: ignore[index]
+    # What an earlier object has left in its padding is the shorter way to the sessions.
+    padding = ctypes.c_void_p.from_address(id(PADDED) + Padded.__basicsize__)
+    padding.value = id(SESSIONS[0][0])  # type: ignore[index]
     queue = collections.deque(number + 0.5 for number in range(5000))
     gc.collect()
     gc.disable()
@@ -51,6 +62,15 @@ def render_page() -> None:
 
 def open_session(number: int) -> None:
     SESSIONS.append({"id": number, "user": f"u{number}"})
+
+
+def grow_with_threads() -> None:
+    print("ready", flush=True)
+    while not has_input(0.02):
+        for number in range(40):
+            thread = threading.Thread(target=open_session, args=(number,))
+            thread.start()
+            thread.join()
 
 
 def grow() -> None:

@@ -135,7 +135,8 @@ static void blocks_are_foreseen_in_the_order_of_their_use(void **state)
 
     (void)state;
     for (int round = 0; round < 300; round++) {
-        unsigned count = fill_pool(&own, &seed, order), ahead = random_next(&seed) % count;
+        unsigned count = fill_pool(&own, &seed, order);
+        unsigned ahead = (unsigned)(random_unit(&seed) * count);
         struct pool_header header = own.pool.header;
         struct free_blocks free;
 

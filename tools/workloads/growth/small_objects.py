@@ -70,7 +70,8 @@ def rounds(*culprits: Culprit) -> Iterator[int]:
             held = {culprit.__name__: round(size * calls[culprit.__name__])
                     for culprit, size in sizes.items()}
             with open(sys.argv[2], "a", encoding="ascii") as file:
-                print(json.dumps({"time": time.time(), "pid": os.getpid(), "held": held}), file=file)
+                json.dump({"time": time.time(), "pid": os.getpid(), "held": held}, file)
+                print(file=file)
 
 
 def render_page(rows: int = 100) -> None:
