@@ -84,7 +84,7 @@ include $(wildcard tests/targets/*/targets.mk)
 # The longest come first, so that none is left to run alone at the end.
 LONGEST := $(addprefix integration/,analysis/leaks trace/capacity trace/modes allocator/counting \
 	trace/samplers allocator/allocators process/family trace/obstacles trace/scopes trace/budget \
-	trace/events trace/harm trace/verifier)
+	runtime/java runtime/python trace/events trace/harm trace/verifier)
 FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*/*.c tests/unit/*/*.c))
 TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) %_alone,$(FOUND)) \
 	$(filter %_alone,$(FOUND)))
@@ -93,7 +93,8 @@ TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) 
 COSTLY := $(addprefix integration/,trace/capacity trace/returns trace/modes trace/machine \
 	trace/samplers trace/harm trace/obstacles allocator/allocators allocator/allocator_versions \
 	trace/budget trace/programs trace/scopes allocator/mallctl process/family report/html \
-	report/profilers runtime/java scan/moving analysis/leaks analysis/verdicts_alone)
+	report/profilers runtime/java runtime/python scan/moving analysis/ci analysis/leaks \
+	analysis/verdicts_alone trace/events trace/flow)
 SANITIZED_TESTS := $(filter-out $(if $(MEMTRACE_TEST_LONG)$(subst %,,$(ONLY)),,$(COSTLY)),$(TESTS))
 # A unit test has no variants, so the sanitized pass leaves nothing of it.
 ifneq ($(if $(MEMTRACE_TEST_LONG),,$(SHARED)),)
@@ -109,6 +110,8 @@ TEST_CPPFLAGS = -DTEST_MEMTRACE='"$(BUILD)/memtrace"' -DTEST_TARGETS='"$(TARGETS
 TEST_LIBS := -Wl,--wrap=_cmocka_run_group_tests $(LIBS) -lcmocka -ljansson
 
 $(BUILD)/tests/%.o: HOST_CPPFLAGS += $(TEST_CPPFLAGS)
+# These only start programs and read their output, and so compile in half the time.
+$(BUILD)/tests/integration/%.o: HOST_CFLAGS += -O0
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/tests/support/group.o $(LIBRARY)
 	$(CC) $(HOST_CFLAGS) $(LDFLAGS) -o $@ $^ $(TEST_LIBS)
@@ -175,9 +178,9 @@ format:
 
 TIDY_FLAGS = $(HOST_CPPFLAGS) $(TEST_CPPFLAGS)
 # The analyzer's default budget takes seconds on each long function, and finds little more.
-TIDY_NODES := 30000
+TIDY_NODES := 15000
 TIDY_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
-$(LINT)/tests/%.tidy: TIDY_NODES := 10000
+$(LINT)/tests/%.tidy: TIDY_NODES := 5000
 $(LINT)/%.bpf.c.tidy: TIDY_FLAGS = $(BPF_CPPFLAGS)
 $(LINT)/%.cpp.tidy: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation
 

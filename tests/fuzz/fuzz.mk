@@ -4,11 +4,13 @@
 # make fuzz FUZZ='-max_total_time=600'        libFuzzer's options; it then picks its own seed
 # make fuzz FUZZERS=cfi                       some of them
 #
-# An input that fails is left in $(BUILD)/fuzz; give it to the target to see the fault again.
+# An input that fails is left under $(BUILD)/fuzz; give it to the target to see the fault again.
 
 FUZZ    ?= -seed=1 -runs=3000
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
-FUZZED  := $(BUILD)/fuzz
+# A moment's run takes less time than the optimiser would.
+FUZZ_LEVEL := $(if $(filter file,$(origin FUZZ)),0,1)
+FUZZED  := $(BUILD)/fuzz/O$(FUZZ_LEVEL)
 # The folders of src/ that no target links, and that need not be built again.
 UNFUZZED := report app/commands app/doctor app/serve app/session app/top trace/attach trace/capture \
 	trace/drain trace/events trace/guard trace/kernel trace/processes trace/schedule
@@ -19,7 +21,7 @@ ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 
 fuzz-programs: $(SKELETON)
 	$(MAKE) --no-print-directory BUILD=$(FUZZED) GENERATED=$(GENERATED) TARGETS=$(TARGETS) CC=$(CLANG) \
-		CFLAGS='-O1 -g1 -Wno-error -Wno-missing-field-initializers' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		CFLAGS='-O$(FUZZ_LEVEL) -g1 -Wno-error -Wno-missing-field-initializers' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		LEFT_OUT='$(UNFUZZED)' $(FUZZERS:%=$(FUZZED)/fuzz-%)
 
 $(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)

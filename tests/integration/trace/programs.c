@@ -32,7 +32,9 @@ static void assert_agrees_with_valgrind(struct test *test, const char *const *co
     assert_in_range(trace_total(trace, "allocations"), expected - expected / 1000,
                     expected + expected / 1000);
     assert_nearly_all_whole(trace);
-    assert_true(folded_sum(folded_view(trace, "alloc", "count"), root) > expected / 100 * 99);
+    assert_true(folded_sum(folded_export(trace, WORDS("--view", "alloc", "--weight", "count",
+                                                      "--interpreter-frames")),
+                           root) > expected / 100 * 99);
 }
 
 static void sqlite3_allocates_as_often_as_valgrind_says(struct test *test)
@@ -70,7 +72,7 @@ static void redis_under_load_has_whole_stacks(struct test *test)
                                                    socket, "--save", "", "--dir", test->directory));
 
     child_await(server, server->out_path, "eady to accept connections", 1);
-    struct trace *trace = trace_attach(test, server, WORDS("-i", "500ms"));
+    struct trace *trace = trace_attach(test, server, WORDS("-i", "500ms", "-T", "10"));
     command_output(test, WORDS("redis-benchmark", "-s", socket, "-q", "-n", "10000", "-c", "10",
                                "-r", "1000000", "-t", "set,get,lpush,sadd"));
     int64_t keys =

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-import greenlet  # type: ignore[import]
+import greenlet  # type: ignore
 
 SIZE = 1_000_000
 TURNS = 10
@@ -25,7 +25,10 @@ def write() -> None:
 
 
 def switch_from(depth: int, other: greenlet.greenlet) -> None:
-    sorted([0], key=lambda _: switch_from(depth - 1, other) if depth else other.switch())
+    if depth:
+        list(map(switch_from, [depth - 1], [other]))
+    else:
+        other.switch()
 
 
 print("ready", flush=True)

@@ -10,7 +10,7 @@ import threading
 import time
 import weakref
 
-import extension  # type: ignore[import-not-found]
+import extension  # type: ignore
 
 SESSIONS: list[object] = []
 WEAKLY: list[object] = []

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
 
-import extension  # type: ignore[import-not-found]
+import extension  # type: ignore
 
 FIRST_SIZE = 1_000_000
 ROUNDS = 20

@@ -131,7 +131,7 @@ static unsigned fill_pool(struct pool_memory *own, uint64_t *seed, uint64_t *ord
 static void blocks_are_foreseen_in_the_order_of_their_use(void **state)
 {
     struct pool_memory own = {.memory.read = read_pool};
-    uint64_t seed = 1, order[MOST_POOL_BLOCKS];
+    uint64_t seed = 1, order[MOST_POOL_BLOCKS] = {0};
 
     (void)state;
     for (int round = 0; round < 300; round++) {

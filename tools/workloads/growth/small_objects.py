@@ -37,7 +37,9 @@ calls: collections.Counter[str] = collections.Counter()
 
 
 def new_store() -> MutableSequence[object]:
-    return collections.deque(maxlen=KEPT_IF_HEALTHY) if HEALTHY else []
+    if HEALTHY:
+        return collections.deque(maxlen=KEPT_IF_HEALTHY)
+    return []
 
 
 SESSIONS = new_store()
