@@ -43,27 +43,36 @@ void watched_objects_add(struct watched_objects *objects, struct watched_list *m
     array_free(&more->list);
 }
 
-/* Each class's objects stand for what that class has gained. One that has changed may be a
- * successor at the address, unless a scan saw it unchanged first. */
+/* What grows soon takes a freed block, such as one of collected garbage. So an object that has
+ * changed counts only if a scan saw it unchanged first, and while it is still of that kind. */
+static bool may_be_successor(const struct watched_object *object)
+{
+    return object->has_changed && !object->kind;
+}
+
+/* Each class's objects stand for what that class has gained. */
 void watched_objects_offer(struct watched_objects *objects, const struct runtime_memory *memory,
                            enum scan_depth depth, uint64_t before_ns, struct traced_blocks *out)
 {
     unsigned counts[POOLED_CLASSES] = {0};
 
-    array_each (object, &objects->kept.list)
-        counts[pooled_class_of(object->size)] += object->born_ns < before_ns;
     array_each (object, &objects->kept.list) {
-        unsigned size_class = pooled_class_of(object->size);
-
         if (object->born_ns >= before_ns)
             continue;
         object->has_changed = watched_object_print(memory, object) != object->print;
+        counts[pooled_class_of(object->size)] += !may_be_successor(object);
+    }
+    array_each (object, &objects->kept.list) {
+        unsigned size_class = pooled_class_of(object->size);
+
+        if (object->born_ns >= before_ns || may_be_successor(object))
+            continue;
         *array_add(&out->list) = (struct traced_block){
             .address = object->address,
             .size = object->size,
             .stack = object->stack,
             .weight = MAX((float)objects->gains[size_class] / (float)counts[size_class], 1),
-            .kind = object->has_changed && !object->kind ? WITNESS_ADDRESS : WITNESS_BLOCK,
+            .kind = WITNESS_BLOCK,
             .kind_if_changed = object->has_changed && depth == SCAN_WHOLE ? object->kind : 0};
     }
 }
@@ -82,7 +91,7 @@ static void take_findings(struct watched_objects *objects, const struct traced_b
 
         if (depth == SCAN_WHOLE && kind >= FIRST_KIND_KEY && !object->has_changed)
             object->kind = kind;
-        if (kind != FOUND_FREED)
+        if (kind != FOUND_FREED && !may_be_successor(object))
             objects->kept.list.items[kept++] = *object;
     }
     objects->kept.list.count = kept;
