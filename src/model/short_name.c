@@ -111,9 +111,9 @@ static bool is_last_default(const struct shortening *out, const struct bracket *
     size_t length = bracket->arguments[1] - bracket->arguments[0] - strlen(SEPARATOR);
     const char *rest = after_any_std(last, default_arguments, COUNT_OF(default_arguments));
 
-    if (after_std(last, "allocator<"))
+    if (text_starts_with(last, "std::allocator<"))
         return true;
-    if (after_std(out->text + bracket->name, "priority_queue<"))
+    if (text_starts_with(out->text + bracket->name, "std::priority_queue<"))
         rest = rest ?: after_std(last, "vector<");
     else if (after_any_std(out->text + bracket->name, (const char *[]){"queue<", "stack<"}, 2))
         rest = after_std(last, "deque<");
