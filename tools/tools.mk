@@ -60,6 +60,8 @@ $(foreach folder,$(WORKLOADS) $(TARGETS),$(folder)/growth $(folder)/growth-jemal
 	@mkdir -p $(@D)
 	$(CXX) -pthread -o $@ $^ $(if $(filter %-jemalloc,$@),$(WITH_JEMALLOC))
 
-$(TARGETS)/busy $(TARGETS)/busy-jemalloc: tools/workloads/busy.c
+$(addprefix $(WORKLOADS)/,busy leaky-server): tools/workloads/slow_spells.h
+
+$(TARGETS)/busy $(TARGETS)/busy-jemalloc: tools/workloads/busy.c tools/workloads/slow_spells.h
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(if $(filter %-jemalloc,$@),$(WITH_JEMALLOC))

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "../../tests/targets/site.h"
+#include "slow_spells.h"
 
 #define USAGE                                                                             \
     "usage: busy [OPTION...]\n"                                                           \
@@ -33,6 +34,7 @@
     "                   later made to point to the next\n"                                \
     "  --count N        print a checksum and exit after N allocations on each thread\n"   \
     "  --quiet          start quiet\n"                                                    \
+    "  --spells FILE    the first thread's lost time, its number of slow spells, and those\n" \
     "  --progress FILE  counters, 8 words a thread: allocations, small leaks, large leaks\n"
 
 #define BLOCK_WORDS 8
@@ -40,6 +42,10 @@
 #define MOST_THREADS 64
 #define IN_FLIGHT 16
 #define BATCH 1000
+#define SLICE_STEPS 20
+#define LOGGED_SPELLS 65536
+/* Shorter ones are interrupts, of which there are too many to list. */
+#define SHORTEST_LOGGED_NS 100000
 #define QUIET_PAUSE_US 10000
 
 enum fill {
@@ -53,7 +59,7 @@ struct settings {
     long threads, rate, cache, leak, large_leak_ms, map_leak_ms, count, callers;
     enum fill fill;
     bool paced;
-    const char *progress_path;
+    const char *progress_path, *spells_path;
     long spins; /* of work for each allocation */
 };
 
@@ -66,9 +72,16 @@ struct progress {
     volatile uint64_t allocations, small_leaks, large_leaks;
 } __attribute__((aligned(64)));
 
+struct spell_log {
+    volatile uint64_t lost_ns, count;
+    volatile struct slow_spell spells[LOGGED_SPELLS];
+};
+
 struct worker {
     struct settings settings;
     struct progress *progress;
+    struct spell_log *log; /* or NULL */
+    struct slice_timer timer;
     pthread_t thread;
     uint64_t random, checksum, steps;
     long until_leak;
@@ -213,6 +226,18 @@ static void keep_pace(const struct worker *worker, double began_ms)
         usleep((useconds_t)(1e3 * early_ms));
 }
 
+static void log_slice(struct worker *worker)
+{
+    struct slow_spell spell = end_slice(&worker->timer);
+    struct spell_log *log = worker->log;
+
+    log->lost_ns = worker->timer.lost_ns;
+    if (spell.length_ns >= SHORTEST_LOGGED_NS && log->count < LOGGED_SPELLS) {
+        log->spells[log->count] = spell;
+        log->count++;
+    }
+}
+
 SITE void *serve(void *argument)
 {
     struct worker *worker = argument;
@@ -223,8 +248,11 @@ SITE void *serve(void *argument)
     while (worker->steps < last) {
         int batch = quiet ? 1 : BATCH;
 
-        for (int i = 0; i < batch && worker->steps < last; i++)
+        for (int i = 0; i < batch && worker->steps < last; i++) {
             step(worker);
+            if (worker->log && worker->steps % SLICE_STEPS == 0)
+                log_slice(worker);
+        }
         worker->progress->allocations = worker->steps;
         if (is_due(&worker->next_large_ms, settings->large_leak_ms)) {
             leak_large();
@@ -285,18 +313,18 @@ static long calibrated_spins(const struct settings *settings)
     return spins > 0 ? (long)spins : 0;
 }
 
-static struct progress *map_progress(const struct settings *settings)
+/* `path` may be NULL. */
+static void *share(const char *path, size_t size)
 {
-    size_t size = settings->threads * sizeof(struct progress);
     int file = -1;
 
-    if (settings->progress_path) {
-        file = open(settings->progress_path, O_RDWR | O_CREAT | O_TRUNC, 0644);
+    if (path) {
+        file = open(path, O_RDWR | O_CREAT | O_TRUNC, 0644);
         if (file < 0 || ftruncate(file, (off_t)size))
-            err(1, "%s", settings->progress_path);
+            err(1, "%s", path);
     }
     return present(mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0));
+                        MAP_SHARED | MAP_POPULATE | (file < 0 ? MAP_ANONYMOUS : 0), file, 0));
 }
 
 static long positive(const char *text)
@@ -334,6 +362,7 @@ static struct settings parse(int count, char **arguments)
         {"quiet", 0, NULL, 'q'},
         {"paced", 0, NULL, 'c'},
         {"progress", 1, NULL, 'p'},
+        {"spells", 1, NULL, 's'},
         {0},
     };
     struct settings settings = {.threads = 1, .rate = 4000000, .cache = 50000};
@@ -353,6 +382,8 @@ static struct settings parse(int count, char **arguments)
             settings.paced = true;
         else if (kind == 'p')
             settings.progress_path = optarg;
+        else if (kind == 's')
+            settings.spells_path = optarg;
         else
             errx(2, USAGE);
     }
@@ -370,7 +401,7 @@ int main(int count, char **arguments)
 {
     static struct worker workers[MOST_THREADS];
     struct settings settings = parse(count, arguments);
-    struct progress *progress = map_progress(&settings);
+    struct progress *progress = share(settings.progress_path, settings.threads * sizeof(*progress));
 
     signal(SIGUSR1, change_pace);
     signal(SIGUSR2, change_pace);
@@ -380,6 +411,8 @@ int main(int count, char **arguments)
         prepare(&workers[i], &settings, i);
         workers[i].progress = &progress[i];
     }
+    if (settings.spells_path)
+        workers->log = share(settings.spells_path, sizeof(*workers->log));
     for (long i = 1; i < settings.threads; i++)
         if (pthread_create(&workers[i].thread, NULL, serve, &workers[i]))
             errx(1, "cannot start a thread");
