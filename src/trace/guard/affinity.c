@@ -1,6 +1,24 @@
 #include "trace/guard/affinity.h"
 
+#include <string.h>
 #include <unistd.h>
+
+void affinity_pin(pid_t thread, int cpu)
+{
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_setaffinity(thread, sizeof(one), &one);
+}
+
+void affinity_allow_all_cpus(void)
+{
+    cpu_set_t all;
+
+    memset(&all, 0xff, sizeof(all));
+    sched_setaffinity(0, sizeof(all), &all);
+}
 
 static void move(pid_t thread, int cpu, struct moved_threads *moved)
 {

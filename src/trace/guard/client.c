@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "process/proc.h"
+#include "trace/guard/affinity.h"
 #include "trace/guard/server.h"
 
 #include <errno.h>
@@ -92,6 +93,7 @@ static int send_request(const struct guard *guard, struct guard_request request,
         message.msg_control = &control;
         message.msg_controllen = sizeof(control);
     }
+    affinity_pin(guard->pid, sched_getcpu());
     return TEMP_FAILURE_RETRY(sendmsg(guard->socket, &message, MSG_NOSIGNAL)) < 0 ? -EPIPE : 0;
 }
 

@@ -1,5 +1,7 @@
 #include "trace/guard/groups.h"
 
+#include "trace/guard/affinity.h"
+
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -66,6 +68,7 @@ static void *close_link(void *context)
     struct closer *closer = context;
     struct close_batch *batch = closer->batch;
 
+    affinity_allow_all_cpus();
     pthread_mutex_lock(&batch->lock);
     while (batch->closed < closer->turn)
         pthread_cond_wait(&batch->changed, &batch->lock);

@@ -1,5 +1,6 @@
 #include "trace/guard/server.h"
 
+#include "trace/guard/affinity.h"
 #include "trace/guard/watchdog.h"
 
 #include <bpf/libbpf.h>
@@ -21,7 +22,6 @@
 static void raise_priority_and_detach(void)
 {
     struct sched_param priority = {.sched_priority = sched_get_priority_max(SCHED_FIFO)};
-    cpu_set_t all;
     sigset_t alarms;
 
     sigemptyset(&alarms);
@@ -30,8 +30,7 @@ static void raise_priority_and_detach(void)
     sigprocmask(SIG_UNBLOCK, &alarms, NULL);
     prctl(PR_SET_NAME, "memtrace-guard");
     setpgid(0, 0);
-    memset(&all, 0xff, sizeof(all));
-    sched_setaffinity(0, sizeof(all), &all);
+    affinity_allow_all_cpus();
     setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     sched_setscheduler(0, SCHED_FIFO, &priority);
 }
@@ -150,7 +149,8 @@ static void detach(struct watchdog *watchdog, const uint64_t *id)
     pthread_mutex_unlock(&watchdog->lock);
 }
 
-/* If it cannot watch, it answers every attach with the reason. */
+/* If it cannot watch, it answers every attach with the reason. Each request pins it to the CPU of
+ * its sender, and the threads that close links start there too. */
 static void serve_requests(struct watchdog *watchdog, int socket, int failure)
 {
     struct passed_descriptors descriptors;
@@ -161,9 +161,11 @@ static void serve_requests(struct watchdog *watchdog, int socket, int failure)
 
         if (request.type == REQUEST_DETACH) {
             detach(watchdog, &request.group.id);
+            affinity_allow_all_cpus();
             __atomic_sub_fetch(&watchdog->groups.memory->closing, 1, __ATOMIC_SEQ_CST);
             continue;
         }
+        affinity_allow_all_cpus();
         if (!result && request.type == REQUEST_ATTACH)
             result = attach(watchdog, &request, descriptors);
         else if (!result && request.type == REQUEST_HOLD)
