@@ -70,6 +70,7 @@ int mapping_search(__u64 *arguments)
 SEC("perf_event")
 int cpu_sample(struct bpf_perf_event_data *sample)
 {
+    __u64 began = bpf_ktime_get_ns();
     struct scratch *scratch = claim_for_sample();
 
     if (scratch) {
@@ -77,6 +78,7 @@ int cpu_sample(struct bpf_perf_event_data *sample)
             on_cpu_sample(scratch, sample);
         if (settings.watches_pages)
             account_slow_copy(scratch->slot, instruction_pointer(&sample->regs));
+        account_sample(scratch->slot, began);
         scratch_release(scratch);
     }
     return 0;

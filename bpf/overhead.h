@@ -21,6 +21,14 @@ static __always_inline __u64 hit_cost(bool stepped)
     return stepped ? control.trap_ns[TRAP_STEPPED] : control.trap_ns[TRAP_EMULATED];
 }
 
+/* Windows time their own traps, which follows the machine's speed and the process's caches. */
+static __always_inline __u64 hit_cost_in(const struct process_state *process, bool stepped)
+{
+    __u64 timed = process->thread_allowance_ns ? process->pace.trap_ns : 0;
+
+    return timed ? timed + hit_cost(stepped) - hit_cost(false) : hit_cost(stepped);
+}
+
 static __always_inline bool notify_guard(struct guard_event *event)
 {
     return !bpf_ringbuf_output(&guard_events, event, sizeof(*event), BPF_RB_FORCE_WAKEUP);
@@ -57,23 +65,48 @@ static __always_inline void send_alarm(__u32 slot, const struct process_state *p
     bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
 }
 
-__noinline int add_overhead(__u32 slot, __u64 cost)
+/* A thread that has used its own allowance ends a window as the sum of all threads would. */
+__noinline int add_thread_overhead(__u32 slot, __u64 cost, __u64 thread_ns)
 {
     struct process_state *process = process_at(slot);
     if (!process)
         return 0;
 
     __u64 spent = __sync_fetch_and_add(&process->spent_ns, cost) + cost;
-    if (reaches(&process->watch_ns, spent)) {
+
+    __u64 allowed = READ_ONCE(process->thread_allowance_ns);
+    __u64 past_any = allowed ? ~0ULL - 1 : spent;
+    if (reaches(&process->watch_ns, thread_ns > recording_part(allowed) ? past_any : spent)) {
+        process->spent_at_watch_ns = spent;
         process->watch_began = bpf_ktime_get_ns();
         process->pace.at_watch = process->pace.counts.work;
         __sync_val_compare_and_swap(&process->heap, HEAP_STATE_WINDOW, HEAP_STATE_WATCH);
     }
-    if (reaches(&process->alarm_ns, spent))
+    if (reaches(&process->alarm_ns, thread_ns > allowed ? past_any : spent)) {
+        process->spent_at_alarm_ns = spent;
+        process->last_cpu = bpf_get_smp_processor_id() + 1;
         send_alarm(slot, process);
+    }
     if (reaches(&process->limit_ns, spent) &&
         !notify_guard(&(struct guard_event){.type = GUARD_OVER_LIMIT, .slot = slot}))
         process->limit_ns = spent;
+    return 0;
+}
+
+static __always_inline int add_overhead(__u32 slot, __u64 cost)
+{
+    return add_thread_overhead(slot, cost, 0);
+}
+
+/* The sampler has a part of the budget to itself. */
+__noinline int account_sample(__u32 slot, __u64 began)
+{
+    struct process_state *process = process_at(slot);
+    if (!process)
+        return 0;
+
+    process->last_cpu = bpf_get_smp_processor_id() + 1;
+    __sync_fetch_and_add(&process->sampler_ns, control.interrupt_ns + bpf_ktime_get_ns() - began);
     return 0;
 }
 
@@ -88,5 +121,9 @@ __noinline int account_overhead(struct scratch *scratch, struct thread *thread, 
     __u64 cost = thread->unaccounted_ns + trap_ns +
                  ((run_ns < longest_ns ? run_ns : longest_ns) << TIMED_RUN_SHIFT);
     thread->unaccounted_ns = cost < ACCOUNTING_STEP_NS ? cost : 0;
-    return cost < ACCOUNTING_STEP_NS ? 0 : add_overhead(scratch->slot, cost);
+    if (cost < ACCOUNTING_STEP_NS)
+        return 0;
+    if (scratch->heap != HEAP_STATE_OFF)
+        thread->window_ns += cost;
+    return add_thread_overhead(scratch->slot, cost, thread->window_ns);
 }

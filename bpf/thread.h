@@ -62,6 +62,7 @@ struct thread {
     __u64 jumped_to;  /* the stack pointer that a longjmp has set since the last hit, or 0 */
     __u64 event;      /* the one that a USDT probe has begun */
     __u64 unaccounted_ns;
+    __u64 window_ns;       /* what the open window has cost it */
     __u64 bytes_to_sample; /* plus one; 0 when no gap has been drawn */
     __u64 sampled_ns;      /* when the CPU sampler last met it */
     __u64 off_cpu_since;   /* 0 while it runs */
@@ -92,7 +93,7 @@ static __always_inline struct thread *thread_of(struct scratch *scratch,
         scratch->losses[LOSS_CALLS]++;
     } else if (thread->generation != generation) {
         thread->generation = generation;
-        thread->depth = 0;
+        thread->depth = thread->window_ns = 0;
         thread->pace.left_ns = thread->pace.missed_start = 0;
         thread->last_allocated = 0;
         thread->last_freed = 0;

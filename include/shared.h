@@ -61,6 +61,7 @@ struct control {
     __u64 pid_namespace;
     __u64 sampling; /* from the start of the recording to its end */
     __u64 trap_ns[TRAP_COUNT];
+    __u64 interrupt_ns;       /* of the CPU sampler */
     __u64 losses[LOSS_COUNT]; /* of programs that have no scratch area */
     __u32 drained;            /* the latest epoch that user space has taken */
     __u32 table_is_full;      /* of counters, so more epochs would make it worse */

@@ -128,7 +128,7 @@ static __always_inline void on_heap_probe(struct pt_regs *registers)
 
     if (began)
         count_hit(instruction_pointer(registers));
-    account_overhead(scratch, thread, hit_cost(is_stepped), began);
+    account_overhead(scratch, thread, hit_cost_in(process, is_stepped), began);
     if (is_paced)
         pace_leave(thread, is_stepped);
     scratch_release(scratch);

@@ -92,7 +92,13 @@ struct process_state {
     __u32 runtimes;             /* the key of its struct runtime_layout, or 0 */
     __u32 object_watch;         /* the index of its own, plus one; or 0 */
     __u32 has_lost_watchpoints; /* the guard has switched them off */
-    __u32 unused[13];
+    __u32 last_cpu;             /* of its latest CPU sample or alarm, plus one */
+    __u64 sampler_ns;           /* what the CPU samples have cost it */
+    /* While a window is open, what it may cost one thread; otherwise 0. */
+    __u64 thread_allowance_ns;
+    __u64 spent_at_watch_ns; /* `spent_ns` when `watch_ns` and `alarm_ns` were last reached */
+    __u64 spent_at_alarm_ns;
+    __u32 unused[4];
 
     struct page_watch pages;
     struct pace_state pace;

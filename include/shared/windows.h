@@ -13,6 +13,12 @@ SHARED_INLINE __u16 word_digest(__u64 word)
     return (__u16)(word * 0x9e3779b97f4a7c15ULL >> 48);
 }
 
+/* Of what a window may cost. In the rest, it only watches frees. */
+SHARED_INLINE __u64 recording_part(__u64 allowance_ns)
+{
+    return allowance_ns - allowance_ns / 7;
+}
+
 #define AIMED_RANGES 4
 #define AIMED_ENTRIES 32
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
@@ -60,6 +61,7 @@ uint64_t clock_now_ns(void);
 uint64_t clock_unix_ns(void);
 /* CPU time of the calling thread. */
 uint64_t clock_thread_ns(void);
+uint64_t clock_ns(clockid_t clock);
 
 /* A seeded generator; any value of `state` is a valid seed. */
 uint64_t random_next(uint64_t *state);

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-static uint64_t read_clock(clockid_t clock)
+uint64_t clock_ns(clockid_t clock)
 {
     struct timespec time;
 
@@ -12,15 +12,15 @@ static uint64_t read_clock(clockid_t clock)
 
 uint64_t clock_now_ns(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return clock_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t clock_unix_ns(void)
 {
-    return read_clock(CLOCK_REALTIME);
+    return clock_ns(CLOCK_REALTIME);
 }
 
 uint64_t clock_thread_ns(void)
 {
-    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }

@@ -136,3 +136,12 @@ int64_t spare_cpu_take(struct spare_cpu *meter, const cpu_set_t *cpus, uint64_t 
     meter->read_ns = now;
     return (int64_t)spare_ns;
 }
+
+bool spare_cpu_has_quota(void)
+{
+    struct spare_cpu *meter = spare_cpu_new("", 0);
+    bool has_quota = meter->quotas.count;
+
+    spare_cpu_free(meter);
+    return has_quota;
+}

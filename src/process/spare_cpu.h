@@ -14,3 +14,5 @@ void spare_cpu_free(struct spare_cpu *meter);
  * in has left, if that is less. A cgroup can use more than its quota for a while, so it can be
  * negative. The kernel counts idle time in steps of 10 ms. */
 int64_t spare_cpu_take(struct spare_cpu *meter, const cpu_set_t *cpus, uint64_t now);
+/* Whether a cgroup that memtrace is in has a quota. */
+bool spare_cpu_has_quota(void);

@@ -5,6 +5,8 @@
 #include "trace/guard/client.h"
 #include "trace/options.h"
 
+#include <sched.h>
+
 struct trace_context {
     struct capture_options options;
     bool lacks_cycles; /* they were asked for */
@@ -12,6 +14,10 @@ struct trace_context {
     struct guard *guard; /* NULL if nothing is probed */
     int epoll_fd;        /* on which the capture thread waits */
     unsigned cpus;       /* that are online */
+    cpu_set_t own_cpus;  /* on which memtrace may run */
+    bool has_cpu_quota;
+    clockid_t main_clock; /* of the CPU time of the thread that names and stores */
+    uint64_t switch_ns;   /* what the CPU sampler adds to a thread's turn on a CPU */
     uint64_t random;
     int boosts;
     uint64_t watch_trap_ns; /* what a watchpoint's trap costs; 0 until one is needed */
@@ -27,3 +33,7 @@ struct trace_context {
 /* While the changes add up to more than 0, the capture thread has real-time priority.
  * Where that is refused, it only answers a little later. */
 void context_boost_priority(struct trace_context *context, int change);
+/* Keeps the capture thread on one CPU until the next call, and the guard's work with it. That is
+ * not `avoided`, if it may have another. */
+void context_pin(const struct trace_context *context, int avoided);
+void context_unpin(const struct trace_context *context);

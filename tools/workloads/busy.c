@@ -20,20 +20,20 @@
 #include "../../tests/targets/site.h"
 #include "slow_spells.h"
 
-#define USAGE                                                                             \
-    "usage: busy [OPTION...]\n"                                                           \
-    "  --threads N      threads that allocate (1)\n"                                      \
-    "  --rate N         allocations a second on each, when nothing slows it (4000000)\n"  \
-    "  --paced          keep to that rate by the clock, and sleep instead of working\n"   \
-    "  --cache N        blocks in each thread's cache (50000)\n"                          \
-    "  --leak N         leak_small loses one block in N\n"                                \
-    "  --callers N      it does so through 2^N chains of callers, at random\n"            \
-    "  --large-leak MS  leak_large loses 1 MiB this often\n"                              \
-    "  --map-leak MS    leak_mapping maps and touches 1 MiB this often\n"                 \
-    "  --fill HOW       distinct (default), identical, or linked: each leaked block is\n" \
-    "                   later made to point to the next\n"                                \
-    "  --count N        print a checksum and exit after N allocations on each thread\n"   \
-    "  --quiet          start quiet\n"                                                    \
+#define USAGE                                                                                 \
+    "usage: busy [OPTION...]\n"                                                               \
+    "  --threads N      threads that allocate (1)\n"                                          \
+    "  --rate N         allocations a second on each, when nothing slows it (4000000)\n"      \
+    "  --paced          keep to that rate by the clock, and sleep instead of working\n"       \
+    "  --cache N        blocks in each thread's cache (50000)\n"                              \
+    "  --leak N         leak_small loses one block in N\n"                                    \
+    "  --callers N      it does so through 2^N chains of callers, at random\n"                \
+    "  --large-leak MS  leak_large loses 1 MiB this often\n"                                  \
+    "  --map-leak MS    leak_mapping maps and touches 1 MiB this often\n"                     \
+    "  --fill HOW       distinct (default), identical, or linked: each leaked block is\n"     \
+    "                   later made to point to the next\n"                                    \
+    "  --count N        print a checksum and exit after N allocations on each thread\n"       \
+    "  --quiet          start quiet\n"                                                        \
     "  --spells FILE    the first thread's lost time, its number of slow spells, and those\n" \
     "  --progress FILE  counters, 8 words a thread: allocations, small leaks, large leaks\n"
 
@@ -350,20 +350,13 @@ static enum fill fill_named(const char *name)
 static struct settings parse(int count, char **arguments)
 {
     static const struct option options[] = {
-        {"threads", 1, NULL, 'n'},
-        {"rate", 1, NULL, 'n'},
-        {"cache", 1, NULL, 'n'},
-        {"leak", 1, NULL, 'n'},
-        {"large-leak", 1, NULL, 'n'},
-        {"map-leak", 1, NULL, 'n'},
-        {"count", 1, NULL, 'n'},
-        {"callers", 1, NULL, 'n'},
-        {"fill", 1, NULL, 'f'},
-        {"quiet", 0, NULL, 'q'},
-        {"paced", 0, NULL, 'c'},
-        {"progress", 1, NULL, 'p'},
-        {"spells", 1, NULL, 's'},
-        {0},
+        {"threads", 1, NULL, 'n'},    {"rate", 1, NULL, 'n'},
+        {"cache", 1, NULL, 'n'},      {"leak", 1, NULL, 'n'},
+        {"large-leak", 1, NULL, 'n'}, {"map-leak", 1, NULL, 'n'},
+        {"count", 1, NULL, 'n'},      {"callers", 1, NULL, 'n'},
+        {"fill", 1, NULL, 'f'},       {"quiet", 0, NULL, 'q'},
+        {"paced", 0, NULL, 'c'},      {"progress", 1, NULL, 'p'},
+        {"spells", 1, NULL, 's'},     {0},
     };
     struct settings settings = {.threads = 1, .rate = 4000000, .cache = 50000};
     long *numbers[] = {&settings.threads, &settings.rate,          &settings.cache,

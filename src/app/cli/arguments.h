@@ -68,7 +68,7 @@ struct arguments {
     int scans;                 /* an enum scan_mode */
     uint64_t sample_bytes;
     int cpu;
-    uint64_t frequency;
+    uint64_t frequency; /* or 0 */
     bool faults;
     bool mappings;
     bool by_thread;

@@ -4,6 +4,7 @@
 #include "app/cli/checks.h"
 #include "app/cli/options.h"
 #include "app/cli/values.h"
+#include "trace/estimate/budget.h"
 #include "trace/trigger/syntax.h"
 
 #include <errno.h>
@@ -11,8 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DEFAULT_BUDGET (2 * PERCENT)
-#define DEFAULT_FREQUENCY 99
+#define DEFAULT_BUDGET (BUDGET_DEFAULT_PERCENT * PERCENT)
 #define DEFAULT_TOP 10
 
 struct parser {
@@ -254,7 +254,6 @@ int arguments_parse(char *const *argv, struct arguments *out, struct error *erro
         .max_blocks = CAPTURE_DEFAULT_MAX_BLOCKS,
         .heap = NO_CHOICE,
         .scans = NO_CHOICE,
-        .frequency = DEFAULT_FREQUENCY,
         .budget = DEFAULT_BUDGET,
         .format = NO_CHOICE,
         .view = NO_CHOICE,

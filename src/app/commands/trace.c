@@ -15,6 +15,7 @@
 #include "report/text/leak_check.h"
 #include "report/text/report.h"
 #include "trace/capture/capture.h"
+#include "trace/estimate/budget.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -55,9 +56,12 @@ static int open_capture(struct trace *trace)
     bool wide = arguments->all || arguments->cgroup;
     /* The mappings of their stacks tell the threads that were joined from those that were not. */
     bool checks_exit = trace->launch && arguments->leak_limit != NO_SIZE;
+    double budget = (double)arguments->budget / (100 * PERCENT);
+    bool keeps_budget = !wide && heap_mode_has(arguments->heap_mode, MODE_KEEPS_BUDGET);
     struct capture_options options = {
         .sampling = {.cpu = (enum cpu_mode)arguments->cpu,
-                     .frequency = (uint32_t)arguments->frequency,
+                     .frequency = (uint32_t)arguments->frequency
+                                      ?: budget_frequency(keeps_budget ? budget : 1),
                      .fault_period = wide ? WHOLE_MACHINE_FAULT_PERIOD : arguments->faults,
                      .mappings = arguments->mappings || checks_exit,
                      .heap_by_thread = arguments->by_thread,
@@ -69,7 +73,7 @@ static int open_capture(struct trace *trace)
         .forgets = arguments->keep_ns,
         .launches = trace->launch != NULL,
         .scans = arguments->scans == SCANS_AUTO,
-        .budget = (double)arguments->budget / (100 * PERCENT),
+        .budget = budget,
         .sample_bytes = arguments->sample_bytes,
         .interval_ns = arguments->interval_ns,
         .duration_ns = arguments->duration_ns,

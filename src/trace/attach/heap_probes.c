@@ -8,32 +8,45 @@
 #include <errno.h>
 #include <string.h>
 
-/* Frees the list. */
-static int attach_sites(struct traced_process *process, enum link_kind kind, struct site_list sites)
+static uint64_t hits_of(const struct probe_plan *plan, const __u64 *site_hits)
 {
-    int result = links_add(process, kind, &sites);
+    uint64_t hits = 0;
 
-    array_free(&sites.list);
-    return result;
+    array_each (site, &plan->sites)
+        hits += site_hits[site->offset % MIN_PAGE_SIZE];
+    return hits;
 }
 
+/* The file that is hit most comes last, since it traps from then on. Its links are also the first
+ * to be closed. */
 int heap_probes_attach_from(struct traced_process *process, size_t first, struct error *error)
 {
     enum window_aim aim = process->state->aim.aim;
     uint32_t busy = aim == AIM_AT_RARE_ENTRIES ? process->aims.busy_entries : 0;
     const __u64 *hits = process->context->kernel.control->site_hits;
+    const struct probe_plans *plans = &process->plans.heap;
+    ARRAY(struct site_list) files = {0};
+    size_t busiest = 0;
     unsigned entries = 0;
+    int result = 0;
 
-    for (size_t i = first; i < process->plans.heap.list.count && !process->awaits_start; i++) {
-        const struct probe_plan *plan = &process->plans.heap.list.items[i];
-        int result = attach_sites(process, LINKS_HEAP,
-                                  aim ? site_list_of_aim(plan, hits, busy, &entries)
-                                      : site_list_of_plan(plan, hits));
+    for (size_t i = first; i < plans->list.count && !process->awaits_start; i++) {
+        const struct probe_plan *plan = &plans->list.items[i];
 
-        if (result)
-            return links_explain_failure(result, plan->object, process->target.pid, error);
+        if (hits_of(plan, hits) > hits_of(&plans->list.items[first + busiest], hits))
+            busiest = files.count;
+        *array_add(&files) =
+            aim ? site_list_of_aim(plan, hits, busy, &entries) : site_list_of_plan(plan, hits);
     }
-    return 0;
+    for (size_t i = 1; i <= files.count; i++) {
+        struct site_list *sites = &files.items[(busiest + i) % files.count];
+
+        if (!result && (result = links_add(process, LINKS_HEAP, sites)))
+            links_explain_failure(result, sites->object, process->target.pid, error);
+        array_free(&sites->list);
+    }
+    array_free(&files);
+    return result;
 }
 
 int heap_probes_attach(struct traced_process *process, struct error *error)
@@ -117,9 +130,13 @@ void growth_probes_set(struct traced_process *process, bool watch)
         descriptors_close(&process->growth.samplers);
     } else if (!links_are_in(process, LINKS_GROWTH)) {
         links_clear_obstacle(process, LINKS_GROWTH);
-        array_each (plan, &process->plans.growth.list)
-            attach_sites(process, LINKS_GROWTH,
-                         site_list_of_plan(plan, process->context->kernel.control->site_hits));
+        array_each (plan, &process->plans.growth.list) {
+            struct site_list sites =
+                site_list_of_plan(plan, process->context->kernel.control->site_hits);
+
+            links_add(process, LINKS_GROWTH, &sites);
+            array_free(&sites.list);
+        }
     }
 }
 

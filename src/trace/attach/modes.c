@@ -54,7 +54,7 @@ void mode_start(struct traced_process *process, uint64_t now)
     overhead_start(process, now);
     if (heap_mode_has(process->mode, MODE_COUNTS_CALLS))
         budget->credit_ns = budget->most_ns;
-    mode_begin(process, now, budget_window_allowance(0, 1));
+    mode_begin(process, now, LONG_SPELL_NS);
 }
 
 void mode_inherit(struct traced_process *child, struct traced_process *parent)

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <sys/param.h>
+#include <time.h>
 
 #define DETACH_STEP_NS (10 * NS_PER_MS)
 /* What is allowed and our grace add up to this, so that the guard ends a stall within 100 ms. */
@@ -29,7 +30,7 @@ void overhead_measure_load(struct traced_process *process, uint64_t now)
     if (process->exited || now - overhead->measured_ns < LOAD_PERIOD_NS)
         return;
 
-    uint64_t cpu = proc_cpu_ns(process->target.pid);
+    uint64_t cpu = proc_cpu_ns(process->target.pid), own = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     struct scheduling scheduling = proc_scheduling(process->target.pid);
     double span = LOAD_MEMORY_NS + (double)(now - overhead->measured_ns);
     if (overhead->measured_ns) {
@@ -40,6 +41,8 @@ void overhead_measure_load(struct traced_process *process, uint64_t now)
             (overhead->load.waiting * LOAD_MEMORY_NS +
              fmax((double)scheduling.waiting_ns - (double)overhead->scheduling.waiting_ns, 0)) /
             span;
+        overhead->load.own =
+            (overhead->load.own * LOAD_MEMORY_NS + (double)(own - overhead->own_cpu_ns)) / span;
         overhead->load.capacity = budget_capacity(overhead->load.running, overhead->load.waiting);
         overhead->switch_rate =
             ((double)scheduling.timeslices - (double)overhead->scheduling.timeslices) * NS_PER_S /
@@ -47,6 +50,7 @@ void overhead_measure_load(struct traced_process *process, uint64_t now)
     }
     overhead->measured_ns = now;
     overhead->cpu_ns = cpu;
+    overhead->own_cpu_ns = own;
     overhead->scheduling = scheduling;
 }
 
@@ -59,6 +63,7 @@ void overhead_start(struct traced_process *process, uint64_t now)
 {
     process->overhead.accounted_ns = now;
     process->overhead.spent_ns = process->state->spent_ns;
+    process->overhead.sampler_ns = process->state->sampler_ns;
     if (heap_mode_has(process->context->options.heap, MODE_TRACES_HEAP))
         overhead_measure_load(process, now);
 }
@@ -121,12 +126,48 @@ uint64_t overhead_detach_due_ns(const struct traced_process *process)
     return process->overhead.detach_paid_ns ? process->overhead.detach_paid_ns + DETACH_STEP_NS : 0;
 }
 
+/* A wait for a cgroup's quota does not show as one for a CPU. */
+static uint64_t cost_of_own_time(const struct traced_process *process, uint64_t cpu_ns,
+                                 double least_share)
+{
+    const struct cpu_load *load = &process->overhead.load;
+    double share = process->context->has_cpu_quota
+                       ? budget_demand(load->running, load->waiting)
+                       : budget_contention(load->running, load->waiting, load->own);
+
+    return budget_own_cost((uint64_t)((double)cpu_ns * fmax(share, least_share)), load->running,
+                           process->context->cpus);
+}
+
 uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns)
 {
-    double running = process->overhead.load.running;
-    double contended_ns = (double)cpu_ns * budget_demand(running, process->overhead.load.waiting);
+    return cost_of_own_time(process, cpu_ns, LEAST_DEMAND);
+}
 
-    return budget_own_cost((uint64_t)contended_ns, running, process->context->cpus);
+static void state_cost(struct traced_process *process, uint64_t cost_ns)
+{
+    process->totals.cost_ns += cost_ns;
+    process->overhead.stated_ns += cost_ns;
+}
+
+/* Reading debug files can take seconds, so windows pay this off as they do scans. */
+void overhead_account_main_thread(struct traced_process *process, uint64_t cpu_ns)
+{
+    uint64_t cost_ns = cost_of_own_time(process, cpu_ns, 0);
+
+    state_cost(process, cost_ns);
+    process->overhead.budget.owed_ns += overhead_beside_windows(process, cost_ns);
+}
+
+static void account_sampler(struct traced_process *process, uint64_t length_ns)
+{
+    struct overhead *overhead = &process->overhead;
+    uint64_t samples_ns = process->state->sampler_ns - overhead->sampler_ns;
+    double switches = fmax(overhead->switch_rate, 0) * (double)length_ns / NS_PER_S /
+                      (process->state->samples_in_bursts ? BURST_FACTOR : 1);
+
+    overhead->sampler_ns += samples_ns;
+    state_cost(process, samples_ns + (uint64_t)(switches * (double)process->context->switch_ns));
 }
 
 /* A server's budget is narrowed so that windows slow few of its requests. Other costs do not do
@@ -145,6 +186,7 @@ void overhead_account(struct traced_process *process, uint64_t own_ns)
     uint64_t now = clock_now_ns(), cost = overhead_take_cost(process) + own_ns;
 
     overhead_measure_load(process, now);
+    account_sampler(process, now - overhead->accounted_ns);
 
     uint64_t work = (uint64_t)((double)(now - overhead->accounted_ns) * overhead->load.capacity);
     budget_spend(&overhead->budget,

@@ -16,10 +16,12 @@ bool overhead_switches_often(const struct traced_process *process);
 uint64_t overhead_take_cost(struct traced_process *process);
 /* What the process loses to this much of our own CPU time. */
 uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns);
+/* States and charges this much CPU time of the thread that names and stores. */
+void overhead_account_main_thread(struct traced_process *process, uint64_t cpu_ns);
 /* What its budget is charged for a cost that is not the probes'. */
 double overhead_beside_windows(const struct traced_process *process, uint64_t cost_ns);
 /* Charges the probes' cost and `own_ns` to its budget and its totals, and credits the work that it
- * has done. */
+ * has done. The totals also get the cost of the CPU sampler. */
 void overhead_account(struct traced_process *process, uint64_t own_ns);
 void overhead_lend_credit(struct traced_process *parent, struct traced_process *child);
 /* Gives what an exited child has left of its credit, or its debt, back to its parent. */

@@ -2,6 +2,7 @@
 
 #include "process/privileges.h"
 #include "process/proc.h"
+#include "trace/kernel/sampler_timing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -75,6 +76,15 @@ static int start(struct process_table *processes, struct sampler sampler, int cg
                         sampler.kind == SAMPLER_CPU ? ", or try another mode of --cpu" : "");
 }
 
+/* A cycle counter has no timer to set. */
+static void time_sampler(struct trace_context *context)
+{
+    struct sampler_costs costs = sampler_time_costs();
+
+    context->kernel.control->interrupt_ns = costs.interrupt_ns;
+    context->switch_ns = context->options.sampling.cpu == CPU_CYCLES ? 0 : costs.switch_ns;
+}
+
 int samplers_start(struct process_table *processes, int cgroup_fd, struct descriptors *links,
                    struct error *error)
 {
@@ -82,6 +92,8 @@ int samplers_start(struct process_table *processes, int cgroup_fd, struct descri
     int result =
         sampling->cpu == CPU_OFF ? 0 : start(processes, CPU_SAMPLER, cgroup_fd, links, error);
 
+    if (!result && sampling->cpu != CPU_OFF)
+        time_sampler(processes->context);
     return result || !sampling->fault_period
                ? result
                : start(processes, (struct sampler){SAMPLER_FAULTS, sampling->fault_period},

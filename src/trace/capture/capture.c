@@ -2,6 +2,7 @@
 #include "trace/capture/capture.h"
 
 #include "process/proc.h"
+#include "process/spare_cpu.h"
 #include "trace/attach/links.h"
 #include "trace/attach/modes.h"
 #include "trace/attach/page_watch.h"
@@ -121,6 +122,9 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     capture->max_counters = kernel.max_counters;
     capture->cgroup_fd = -1;
     context->cpus = (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+    sched_getaffinity(0, sizeof(context->own_cpus), &context->own_cpus);
+    context->has_cpu_quota = spare_cpu_has_quota();
+    pthread_getcpuclockid(pthread_self(), &context->main_clock);
     if (getrandom(&context->random, sizeof(context->random), GRND_INSECURE) < 0)
         context->random = clock_now_ns();
     context->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

@@ -3,6 +3,7 @@
 #include "trace/estimate/read_blocks.h"
 #include "trace/kernel/maps.h"
 #include "trace/schedule/aims.h"
+#include "trace/schedule/effort.h"
 #include "trace/schedule/object_watch.h"
 
 #include <sys/param.h>
@@ -236,6 +237,7 @@ struct findings {
     struct size_range sizes[AIMED_RANGES];
     struct watch_aims watch;
     bool aims_watch;
+    bool blocks_grow;
 };
 
 static void give_findings(struct scan_link *link, void *context)
@@ -249,6 +251,7 @@ static void give_findings(struct scan_link *link, void *context)
         survivors_take_findings(program->survivors, &findings->whole->survivors,
                                 &findings->whole->growing->trends, clock_now_ns());
     aims_set(program->process, findings->sizes);
+    effort_note_scan(program->process, findings->blocks_grow);
     if (findings->aims_watch)
         object_watch_aim(program, &findings->watch);
 }
@@ -265,8 +268,8 @@ void gather_take_findings(struct block_gathering *whole, const struct traced_blo
     array_each (copy, &whole->survivors.list)
         copy->found = *(uint32_t *)table_put(&found, copy->place.address);
     table_free(&found);
-    growing_kinds_update(whole->growing, scanned, whole->before_ns, whole->seen_share,
-                         findings.sizes);
+    findings.blocks_grow = growing_kinds_update(whole->growing, scanned, whole->before_ns,
+                                                whole->seen_share, findings.sizes);
     findings.aims_watch = watched_objects_update(whole->watched, scanned, whole->growing,
                                                  whole->depth, whole->before_ns, &findings.watch);
     scan_link_ask(whole->link, give_findings, &findings);

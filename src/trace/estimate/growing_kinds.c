@@ -147,7 +147,7 @@ static void choose_sizes(const struct growing_kinds *growing, const struct trace
     aim_if_unwitnessed(lesser, whole_rate, sizes);
 }
 
-void growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
+bool growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
                           uint64_t time_ns, double seen_share, struct size_range *sizes)
 {
     struct growing_kinds next = {TABLE_OF(struct trend), TABLE_OF(bool)};
@@ -168,6 +168,7 @@ void growing_kinds_update(struct growing_kinds *growing, const struct traced_blo
     growing_kinds_free(growing);
     *growing = next;
     choose_sizes(growing, scanned, whole_rate, sizes);
+    return whole_rate > 0;
 }
 
 void growing_kinds_free(struct growing_kinds *growing)

@@ -11,8 +11,8 @@ struct growing_kinds {
 };
 
 /* Takes the kinds of a scan. `seen_share` is that of the allocations which windows see. Gives the
- * AIMED_RANGES ranges of sizes at which windows should be aimed. */
-void growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
+ * AIMED_RANGES ranges of sizes at which windows should be aimed. Returns whether any grows. */
+bool growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
                           uint64_t time_ns, double seen_share, struct size_range *sizes);
 
 /* Since a kind last fell back. */

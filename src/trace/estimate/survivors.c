@@ -9,7 +9,11 @@
 #include <sys/param.h>
 
 #define MOST_SURVIVORS 16384
-#define SAMPLE_PER_STACK 48 /* of the blocks of one window */
+/* Of the blocks of one window. The process is slow while they are read, so a window that has seen
+ * few calls keeps fewer. */
+#define SAMPLE_PER_STACK 48
+#define LEAST_SAMPLE_PER_STACK 12
+#define CALLS_PER_SAMPLE 24
 #define SAMPLE_PER_WINDOW 512
 #define FIRST_CHECK_NS (500 * NS_PER_MS)
 #define LONGEST_UNCHECKED_NS (8 * NS_PER_S)
@@ -321,7 +325,9 @@ void survivors_fingerprint(struct survivors *survivors)
         tail.factor = (double)survivors->last_allocation / (double)tail.first_call;
         table_filter(&survivors->window_blocks, came_before_tail, &tail);
     }
-    thin(survivors, &survivors->window_blocks, SAMPLE_PER_STACK, SAMPLE_PER_WINDOW);
+    thin(survivors, &survivors->window_blocks,
+         MIN(MAX(survivors->calls / CALLS_PER_SAMPLE, LEAST_SAMPLE_PER_STACK), SAMPLE_PER_STACK),
+         SAMPLE_PER_WINDOW);
     table_each (slot, &survivors->window_blocks)
         add_to_batch(survivors, &batch, table_value(&survivors->window_blocks, slot));
     finish_batch(survivors, &batch, &survivors->window_blocks);

@@ -12,12 +12,31 @@ void affinity_pin(pid_t thread, int cpu)
     sched_setaffinity(thread, sizeof(one), &one);
 }
 
-void affinity_allow_all_cpus(void)
+void affinity_allow_all_cpus(pid_t thread)
 {
     cpu_set_t all;
 
     memset(&all, 0xff, sizeof(all));
-    sched_setaffinity(0, sizeof(all), &all);
+    sched_setaffinity(thread, sizeof(all), &all);
+}
+
+static bool is_among(const struct pids *threads, pid_t wanted)
+{
+    array_each (thread, &threads->list)
+        if (*thread == wanted)
+            return true;
+    return false;
+}
+
+void affinity_unpin_all(const struct pids *staying)
+{
+    struct pids threads = {0};
+
+    proc_threads(getpid(), &threads);
+    array_each (thread, &threads.list)
+        if (!is_among(staying, *thread))
+            affinity_allow_all_cpus(*thread);
+    array_free(&threads.list);
 }
 
 static void move(pid_t thread, int cpu, struct moved_threads *moved)
@@ -41,14 +60,9 @@ struct moved_threads affinity_avoid_cpu(int cpu, const struct pids *staying)
 
     proc_threads(getpid(), &threads);
     proc_threads(getppid(), &threads);
-    array_each (thread, &threads.list) {
-        bool stays = false;
-
-        array_each (other, &staying->list)
-            stays |= *other == *thread;
-        if (!stays)
+    array_each (thread, &threads.list)
+        if (!is_among(staying, *thread))
             move(*thread, cpu, &moved);
-    }
     array_free(&threads.list);
     return moved;
 }

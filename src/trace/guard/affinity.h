@@ -18,7 +18,9 @@ struct moved_threads {
  * Either way it displaces the target, even beside an idle CPU. So threads that take turns are kept
  * on one CPU. `thread` is 0 for the caller. */
 void affinity_pin(pid_t thread, int cpu);
-void affinity_allow_all_cpus(void);
+void affinity_allow_all_cpus(pid_t thread);
+/* Unpins this process's threads, but for `staying`. */
+void affinity_unpin_all(const struct pids *staying);
 
 /* For a target's thread that is held. It spins and may not be preemptible. One of ours that was
  * given its address-space lock on that CPU would keep it until the hold runs out, and the restore

@@ -1,9 +1,8 @@
 #include "trace/guard/groups.h"
 
-#include "trace/guard/affinity.h"
-
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -68,7 +67,6 @@ static void *close_link(void *context)
     struct closer *closer = context;
     struct close_batch *batch = closer->batch;
 
-    affinity_allow_all_cpus();
     pthread_mutex_lock(&batch->lock);
     while (batch->closed < closer->turn)
         pthread_cond_wait(&batch->changed, &batch->lock);
@@ -145,7 +143,9 @@ static void close_group(struct held_groups *groups, struct held_group *group)
             if (closing_rank(link, total) != rank)
                 continue;
             start_closer((struct closer){batch, link->fd, turn});
-            started++;
+            /* Its traps end sooner if it need not wait until the others have been started. */
+            if (!started++)
+                sched_yield();
         }
     }
     array_free(&group->links);

@@ -30,7 +30,7 @@ static void raise_priority_and_detach(void)
     sigprocmask(SIG_UNBLOCK, &alarms, NULL);
     prctl(PR_SET_NAME, "memtrace-guard");
     setpgid(0, 0);
-    affinity_allow_all_cpus();
+    affinity_allow_all_cpus(0);
     setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     sched_setscheduler(0, SCHED_FIFO, &priority);
 }
@@ -150,7 +150,7 @@ static void detach(struct watchdog *watchdog, const uint64_t *id)
 }
 
 /* If it cannot watch, it answers every attach with the reason. Each request pins it to the CPU of
- * its sender, and the threads that close links start there too. */
+ * its sender, and the threads that close links stay there. */
 static void serve_requests(struct watchdog *watchdog, int socket, int failure)
 {
     struct passed_descriptors descriptors;
@@ -161,11 +161,11 @@ static void serve_requests(struct watchdog *watchdog, int socket, int failure)
 
         if (request.type == REQUEST_DETACH) {
             detach(watchdog, &request.group.id);
-            affinity_allow_all_cpus();
+            affinity_allow_all_cpus(0);
             __atomic_sub_fetch(&watchdog->groups.memory->closing, 1, __ATOMIC_SEQ_CST);
             continue;
         }
-        affinity_allow_all_cpus();
+        affinity_allow_all_cpus(0);
         if (!result && request.type == REQUEST_ATTACH)
             result = attach(watchdog, &request, descriptors);
         else if (!result && request.type == REQUEST_HOLD)

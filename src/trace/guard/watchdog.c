@@ -157,6 +157,8 @@ static bool is_still_pending(uint64_t key, void *value, void *context)
         pending->until_ns = MAX(pending->until_ns, now + ATTACH_POLL_NS);
     if (now < pending->until_ns)
         return true;
+    /* What keeps memtrace from its CPU may do the same to a close that it has asked for. */
+    affinity_unpin_all(&watchdog->threads);
     if (groups_close(&watchdog->groups, OBSTACLE_LATE, is_heap_of_slot, &slot))
         __atomic_compare_exchange_n(&state->limit_ns, &unanswered,
                                     state->spent_ns + SECOND_LIMIT_NS, false, __ATOMIC_SEQ_CST,

@@ -74,6 +74,7 @@ struct cpu_load {
     /* Lately, as shares of the time: on a CPU, and waiting for one. */
     double running;
     double waiting;
+    double own;      /* memtrace's time on a CPU */
     double capacity; /* the work that it could do in a second, in seconds */
 };
 
@@ -84,6 +85,7 @@ struct overhead {
     /* As of the last measurement. */
     uint64_t measured_ns;
     uint64_t cpu_ns;
+    uint64_t own_cpu_ns;
     struct scheduling scheduling;
     struct cpu_load load;
     double switch_rate; /* how often a second its threads come onto a CPU */
@@ -91,6 +93,8 @@ struct overhead {
     /* As of the last accounting. */
     uint64_t accounted_ns;
     uint64_t spent_ns;
+    uint64_t sampler_ns;
+    uint64_t stated_ns;  /* the part of its total cost that windows do not pay for at once */
     double recent_share; /* of the time, that the probes took just before it */
 
     uint64_t detach_paid_ns; /* up to when a slow detach has been paid for, or 0 */
@@ -118,19 +122,34 @@ struct window {
     uint64_t descendants_at_open_ns;
     uint64_t cost_at_open_ns;
     uint64_t stall_ns;
-    uint64_t recording_stall_ns; /* the part of that until it stopped recording */
-    double stalled_threads;      /* on average, in that part */
-    uint64_t fixed_cost_ns;      /* of a window, beside its stall */
     uint64_t covered_until_ns;
     uint64_t checked_ns; /* the survivors */
     uint64_t check_due_ns;
+};
+
+/* Lately, of one window. */
+struct window_length {
+    double stalled_threads; /* on average, while it recorded */
+    double overrun_ns;      /* what it cost a thread after its alarm */
+    uint64_t fixed_cost_ns; /* beside its stall; the less of the last two */
+    uint64_t last_fixed_cost_ns;
+    double cut_bursts; /* how often it began at rest, and met a burst too long for a short one */
+};
+
+struct effort {
+    uint32_t program;
+    uint64_t needed_ns; /* when windows last had something to find */
+    uint64_t memory;    /* at its latest step up */
+    bool growth_is_explained;
 };
 
 /* What the scans of a program ask of its windows. */
 struct aims {
     uint32_t program;
     struct size_range sizes[AIMED_RANGES];
-    unsigned turns;                /* how many windows there have been since they began to ask */
+    unsigned turns;                /* that have ended since they began to ask */
+    uint64_t turn_ns;              /* what the windows of the present one have cost */
+    bool is_in_turn;               /* the open window counts for it */
     uint64_t calls[AIMED_ENTRIES]; /* of each entry point, in windows that were aimed at sizes */
     uint64_t all_calls;
     uint32_t busy_entries;  /* a bit for each that is not rare */
@@ -169,6 +188,8 @@ struct window_series {
 struct own_schedule {
     struct window_series series; /* its `due_ns` is 0 until the first window is scheduled */
     uint64_t work_at_alarm_ns;   /* when the alarm was last set between windows */
+    double effort;
+    uint64_t rested_ns; /* the end of the latest pause that a lesser effort has lengthened */
     bool told_of_pause;
 };
 

@@ -44,6 +44,8 @@ struct traced_process {
     struct attachment attachment;       /* attach/attachment.c */
     struct overhead overhead;           /* attach/overhead.c; the scheduler steers its budget */
     struct window window;               /* schedule/window.c */
+    struct window_length window_length; /* schedule/window_length.c */
+    struct effort effort;               /* schedule/effort.c */
     struct aims aims;                   /* schedule/aims.c */
     struct window_scale scale;          /* schedule/window_scale.c */
     struct own_schedule schedule;       /* schedule/per_process.c */

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A window of the rare entry points costs little, and needs the counts of one aimed at sizes. */
+/* A turn is one window of the rare entry points, or as many others as cost LONG_SPELL_NS.
+ * A window of the rare entry points costs little, and needs the counts of one aimed at sizes. */
 static const enum window_aim first_turns[] = {AIM_AT_SIZES, AIM_AT_RARE_ENTRIES, AIM_AT_SIZES,
                                               AIM_AT_SIZES, AIM_NONE};
 /* Blocks that have not turned up by then may never do so, and rates need the other windows. */
@@ -40,7 +41,8 @@ static enum window_aim next_aim(struct traced_process *process)
     if (process->totals.windows < 2)
         return AIM_NONE;
 
-    unsigned turn = aims->turns++;
+    unsigned turn = aims->turns;
+    aims->is_in_turn = true;
     return turn < FIRST_TURNS ? first_turns[turn % COUNT_OF(first_turns)]
                               : later_turns[turn % COUNT_OF(later_turns)];
 }
@@ -61,6 +63,21 @@ void aims_choose(struct traced_process *process)
     *state = (struct aim_state){.aim = aim};
     memcpy(state->sizes, aims->sizes, sizeof(state->sizes));
     survivors_aim(program->survivors, aim);
+}
+
+void aims_note_cost(struct traced_process *process, uint64_t stall_ns)
+{
+    struct aims *aims = &process->aims;
+
+    if (!aims->is_in_turn)
+        return;
+    aims->is_in_turn = false;
+    aims->turn_ns += stall_ns;
+    if (aims->turn_ns >= LONG_SPELL_NS || stall_ns < process->window.allowance_ns / 2 ||
+        process->state->aim.aim == AIM_AT_RARE_ENTRIES) {
+        aims->turns++;
+        aims->turn_ns = 0;
+    }
 }
 
 /* Returns how many calls the window has seen. */

@@ -9,6 +9,8 @@
 void aims_set(struct traced_process *process, const struct size_range *sizes);
 /* Decides what its next window is aimed at, before that opens. */
 void aims_choose(struct traced_process *process);
+/* What that window has cost, whether it was aimed or not. */
+void aims_note_cost(struct traced_process *process, uint64_t stall_ns);
 /* Once that window has closed, admits its blocks unless it has failed. `later` is as for
  * `survivors_admit_aimed`. */
 void aims_finish(struct traced_process *process, double later);

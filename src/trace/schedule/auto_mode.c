@@ -6,7 +6,6 @@
 #include "trace/attach/overhead.h"
 #include "trace/events/blocks.h"
 #include "trace/schedule/mallctl_limit.h"
-#include "trace/schedule/window.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -159,6 +158,6 @@ bool auto_mode_switch(struct event_reader *events, struct traced_process *proces
         budget->credit_ns += budget->most_ns / 2;
         process->auto_mode.doublings += process->auto_mode.doublings < MOST_DOUBLINGS;
     }
-    mode_begin(process, process->context->last_cut_ns, window_allowance(process));
+    mode_begin(process, process->context->last_cut_ns, LONG_SPELL_NS);
     return true;
 }

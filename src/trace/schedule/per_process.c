@@ -9,8 +9,10 @@
 #include "trace/schedule/aims.h"
 #include "trace/schedule/auto_mode.h"
 #include "trace/schedule/cpu_bursts.h"
+#include "trace/schedule/effort.h"
 #include "trace/schedule/mallctl_limit.h"
 #include "trace/schedule/object_watch.h"
+#include "trace/schedule/window_length.h"
 #include "trace/schedule/window_scale.h"
 
 #include <sys/param.h>
@@ -20,6 +22,7 @@
 struct per_process {
     struct window_policy policy;
     uint64_t paid_cpu_ns; /* of this thread and the guard, that windows have been charged */
+    uint64_t paid_main_ns;
 };
 
 static size_t count_windowed(const struct process_table *processes)
@@ -51,6 +54,7 @@ static void account_all(struct window_policy *policy)
     const struct process_table *processes = policy->windows->events->processes;
     uint64_t began_cpu_ns = clock_thread_ns();
     uint64_t own = began_cpu_ns + guard_cpu_ns(processes->context->guard);
+    uint64_t main_ns = clock_ns(processes->context->main_clock);
     size_t windowed = count_windowed(processes);
 
     array_each (process, &processes->list) {
@@ -58,7 +62,10 @@ static void account_all(struct window_policy *policy)
         uint64_t part = pays ? (own - shared->paid_cpu_ns) / windowed : 0;
 
         overhead_account(*process, overhead_own_cost(*process, part));
+        overhead_account_main_thread(*process,
+                                     (main_ns - shared->paid_main_ns) / processes->list.count);
     }
+    shared->paid_main_ns = main_ns;
     shared->paid_cpu_ns = own;
     note_shared_work(policy, began_cpu_ns);
 }
@@ -67,7 +74,7 @@ static void account_all(struct window_policy *policy)
  * was too soon for the budget, they rest until the next one. */
 static void watch_growth_cost(struct traced_process *process, bool has_rung)
 {
-    uint64_t allowance = window_allowance(process);
+    uint64_t allowance = MAX(window_length_usual(process).all_ns, LONG_SPELL_NS);
     double earned = (double)(process->totals.work_ns - process->schedule.work_at_alarm_ns) *
                     process->overhead.budget.share;
 
@@ -80,7 +87,8 @@ static void watch_growth_cost(struct traced_process *process, bool has_rung)
 /* On average half of the first window is paid for ahead, so that a short run keeps the budget. */
 static void schedule_first(struct traced_process *process)
 {
-    double paid_in_ns = (double)window_allowance(process) / process->overhead.budget.share;
+    double paid_in_ns =
+        (double)window_length_usual(process).all_ns / process->overhead.budget.share;
 
     process->schedule.series =
         (struct window_series){.due_ns = process->mode_began_ns + (uint64_t)(paid_in_ns / 2)};
@@ -90,7 +98,7 @@ static struct traced_process *open_window(struct window_policy *policy,
                                           struct traced_process *process)
 {
     growth_probes_set(process, true);
-    window_learn_fixed_cost(process);
+    window_length_learn_fixed_cost(process);
     aims_choose(process);
     window_open(policy->windows, process);
     return process;
@@ -112,7 +120,7 @@ static uint64_t step(struct window_policy *policy, struct traced_process *proces
 {
     struct window_series *series = &process->schedule.series;
     struct series_funds funds = {&process->overhead.budget, &process->overhead.load.capacity,
-                                 window_allowance(process)};
+                                 window_length_usual(process).all_ns, process->schedule.effort};
     uint64_t due_ns = scheduler_step(policy, series, funds, process, must_close);
 
     /* A window would only meet the same obstacle before the retry. */
@@ -124,14 +132,16 @@ static uint64_t step(struct window_policy *policy, struct traced_process *proces
 static void explain_long_pause(struct traced_process *process)
 {
     const struct process_state *state = process->state;
+    uint64_t cost_ns = process->totals.cost_ns - process->overhead.stated_ns;
     const char *cause = "memtrace's own work on it";
 
     if (process->schedule.told_of_pause || links_obstacle(process, LINKS_HEAP) ||
-        process->overhead.accounted_ns < window_covered_until_ns(process) + LONG_PAUSE_NS)
+        process->overhead.accounted_ns <
+            MAX(window_covered_until_ns(process), process->schedule.rested_ns) + LONG_PAUSE_NS)
         return;
-    if (2 * state->descendants_ns > process->totals.cost_ns)
+    if (2 * state->descendants_ns > cost_ns)
         cause = "what the probes have cost its forked children";
-    else if (2 * state->spent_ns > process->totals.cost_ns)
+    else if (2 * state->spent_ns > cost_ns)
         cause = "what the probes have cost it so far";
     else if (process->totals.windows && !process_uses_multi_links(process))
         cause = "the slow removal of probes without multi links";
@@ -150,6 +160,9 @@ static uint64_t tick_process(struct window_policy *policy, struct traced_process
     auto_mode_tick(process);
 
     uint64_t now = clock_now_ns();
+    process->schedule.effort = effort_tick(process, now);
+    if (process->schedule.effort < 1)
+        process->schedule.rested_ns = MAX(now, process->schedule.series.due_ns);
     if (!heap_mode_has(process->mode, MODE_USES_WINDOWS))
         return window_check_survivors(policy->windows, process, now);
     if (!process->schedule.series.due_ns) {
@@ -159,7 +172,7 @@ static uint64_t tick_process(struct window_policy *policy, struct traced_process
 
     if (!process->window.is_open && process->window.owes_fixed_cost &&
         !guard_is_detaching(process->context->guard, false))
-        window_learn_fixed_cost(process);
+        window_length_learn_fixed_cost(process);
 
     uint64_t due_ns = step(policy, process, false);
     if (process->window.is_open)
@@ -229,7 +242,8 @@ struct window_policy *per_process_new(struct windows *windows)
 {
     struct per_process shared = {
         {tick, before_cut, after_cut, open_window, close_window, windows, NULL, note_shared_work},
-        guard_cpu_ns(windows->events->context->guard)};
+        guard_cpu_ns(windows->events->context->guard),
+        clock_ns(windows->events->context->main_clock)};
 
     return memory_copy(&shared, sizeof(shared));
 }

@@ -151,8 +151,8 @@ static void close_window(struct window_policy *policy, struct traced_process *pr
 
 static uint64_t step(struct round_robin *turns, bool must_close)
 {
-    /* No process has been drawn yet, so the debt is held against the least allowance. */
-    struct series_funds funds = {&turns->budget, &(const double){1}, budget_window_allowance(0, 1)};
+    /* No process has been drawn yet, so its allowance is not known. */
+    struct series_funds funds = {&turns->budget, &(const double){1}, LONG_SPELL_NS, 1};
 
     settle(turns, clock_thread_ns());
 

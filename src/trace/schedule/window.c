@@ -6,6 +6,7 @@
 #include "trace/attach/overhead.h"
 #include "trace/events/sampled_calls.h"
 #include "trace/schedule/aims.h"
+#include "trace/schedule/window_length.h"
 #include "trace/schedule/window_scale.h"
 
 #include <errno.h>
@@ -17,7 +18,6 @@
 #define LONGEST_RECORDING_NS (200 * NS_PER_MS)
 #define LONGEST_WATCH_NS (25 * NS_PER_MS)
 #define LONGEST_RARE_NS (500 * NS_PER_MS)
-#define RECORDING_SHARE 0.85
 #define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define CHECKS_PER_SECOND 8000
 #define REMOVAL_STEP_US 400
@@ -39,36 +39,23 @@ uint64_t window_covered_until_ns(const struct traced_process *process)
     return MAX(process->window.covered_until_ns, process->mode_began_ns);
 }
 
-uint64_t window_allowance(const struct traced_process *process)
+/* With more busy threads, any other CPU may have one too. */
+static int cpu_to_avoid(const struct traced_process *process)
 {
-    const struct window *window = &process->window;
-
-    return budget_window_allowance(window->fixed_cost_ns, window->stalled_threads);
-}
-
-void window_learn_fixed_cost(struct traced_process *process)
-{
-    struct window *window = &process->window;
-    uint64_t cost = process->totals.cost_ns - window->cost_at_open_ns;
-
-    /* What children cost grows with the allowance, so it must not raise that. */
-    if (window->owes_fixed_cost && cost > window->stall_ns &&
-        process->state->descendants_ns == window->descendants_at_open_ns)
-        window->fixed_cost_ns = (3 * window->fixed_cost_ns + cost - window->stall_ns) / 4;
-    window->owes_fixed_cost = false;
+    return process->overhead.load.running < 1.5 ? (int)process->state->last_cpu - 1 : -1;
 }
 
 void window_open(struct windows *windows, struct traced_process *process)
 {
     struct process_state *state = process->state;
     struct window *window = &process->window;
-    uint64_t allowance_ns = window_allowance(process);
+    struct allowance allowance = window_length_choose(process);
+    uint64_t allowance_ns = allowance.all_ns;
     struct error error;
 
-    if (aims_lack_witnesses(process))
-        allowance_ns = budget_longer_allowance(allowance_ns, &process->context->random);
-    window->cost_at_open_ns = process->totals.cost_ns;
+    window->cost_at_open_ns = process->totals.cost_ns - process->overhead.stated_ns;
     window->owes_fixed_cost = true;
+    context_pin(process->context, cpu_to_avoid(process));
     if (!state->aim.aim)
         window_scale_before_attach(process);
     /* The target is slow until we have answered its alarm. */
@@ -94,15 +81,20 @@ void window_open(struct windows *windows, struct traced_process *process)
     window->ends_ns = window->due_ns =
         window->opened_ns + (window->failed ? 0 : (uint64_t)longest_ns);
     state->watch_began = 0;
+    state->spent_at_watch_ns = window->spent_at_open_ns;
     __atomic_store_n(&state->heap, window->failed ? HEAP_STATE_OFF : HEAP_STATE_WINDOW,
                      __ATOMIC_SEQ_CST);
-    window->recording_stall_ns = (uint64_t)((double)window->allowance_ns * RECORDING_SHARE);
     /* An aimed window has no frees to watch. */
     state->watch_ns =
-        state->aim.aim ? UINT64_MAX : window->spent_at_open_ns + window->recording_stall_ns;
+        state->aim.aim ? UINT64_MAX : window->spent_at_open_ns + recording_part(allowance_ns);
     overhead_set_alarm(process, window->spent_at_open_ns, window->allowance_ns);
+    state->thread_allowance_ns = allowance.thread_ns;
     if (!state->aim.aim)
         window_scale_after_attach(process);
+    /* Now, since the target is slow anyway. */
+    if (!window->failed && process->plans.heap.list.count)
+        window->failed = !links_check(process, LINKS_HEAP);
+    context_unpin(process->context);
 }
 
 /* Returns whether it was still recording. */
@@ -119,7 +111,7 @@ static bool stop_recording(struct traced_process *process, uint64_t now)
     state->watch_began = now;
     state->pace.at_watch = state->pace.counts.work;
     process->window.is_full = false;
-    process->window.recording_stall_ns = state->spent_ns - process->window.spent_at_open_ns;
+    state->spent_at_watch_ns = state->spent_ns;
     return true;
 }
 
@@ -172,6 +164,18 @@ static void await_removal(const struct traced_process *process)
         usleep(REMOVAL_STEP_US);
 }
 
+/* Breakpoints that go missing leave a window unspent, so one that was full at once has had them. */
+static bool has_kept_probes(struct traced_process *process)
+{
+    bool was_full_at_once = process->state->alarm_ns == UINT64_MAX &&
+                            clock_now_ns() - process->window.opened_ns < TELLING_WINDOW_NS;
+
+    if (!process->exited && !was_full_at_once)
+        return links_check(process, LINKS_HEAP);
+    links_take_reports(process->table);
+    return links_are_in(process, LINKS_HEAP);
+}
+
 /* As a multiple of the time that its windows stand for. */
 static double time_since_covered(const struct traced_process *process, uint64_t now)
 {
@@ -188,6 +192,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     struct window *window = &process->window;
 
     stop_recording(process, clock_now_ns());
+    context_pin(process->context, cpu_to_avoid(process));
     if (!state->aim.aim)
         window_scale_before_detach(process);
     events_handle(windows->events);
@@ -195,20 +200,24 @@ double window_close(struct windows *windows, struct traced_process *process)
     if (program && program->survivors)
         survivors_fingerprint(program->survivors);
     /* Only if the probes are still in have all frees been seen up to the fingerprints. */
-    if (process->exited)
-        window->failed |= !links_are_in(process, LINKS_HEAP);
-    else if (process->plans.heap.list.count)
-        window->failed |= !links_check(process, LINKS_HEAP);
+    if (process->exited || process->plans.heap.list.count)
+        window->failed |= !has_kept_probes(process);
+    bool has_rung = state->alarm_ns == UINT64_MAX;
     state->alarm_ns = UINT64_MAX;
+    state->thread_allowance_ns = 0;
     links_remove(process, LINKS_HEAP);
     overhead_set_limit(process, window->allowance_ns);
     await_removal(process);
     windows->open--;
     context_boost_priority(process->context, -1);
+    context_unpin(process->context);
     process->window.is_open = false;
     process->totals.windows += !window->failed && !state->aim.aim;
     window->stall_ns = state->spent_ns - window->spent_at_open_ns;
     overhead_note_detach(process, stall_share(process));
+    if (has_rung)
+        window_length_note_overrun(process, state->spent_ns - state->spent_at_alarm_ns);
+    aims_note_cost(process, window->stall_ns);
     events_handle_all(windows->events);
 
     overhead_measure_load(process, clock_now_ns());
@@ -219,18 +228,18 @@ double window_close(struct windows *windows, struct traced_process *process)
     }
     uint64_t end =
         state->watch_began > window->opened_ns ? state->watch_began : window->opened_ns + 1;
+    uint64_t recording_stall_ns = state->spent_at_watch_ns - window->spent_at_open_ns;
     uint64_t descendants_ns = state->descendants_ns - window->descendants_at_open_ns;
     double own_share = 1 - fmin((double)descendants_ns / fmax((double)window->stall_ns, 1), 1);
     struct window_facts facts = {
         .span_ns = end - window_covered_until_ns(process),
         .length_ns = end - window->opened_ns,
-        .stall_ns = (uint64_t)((double)window->recording_stall_ns * own_share),
+        .stall_ns = (uint64_t)((double)recording_stall_ns * own_share),
         .threads = process->overhead.load.capacity,
         .is_full = window->is_full,
     };
-    struct sample_weight weight = window_scale_weigh(process, facts);
-    window->stalled_threads =
-        fmin((double)facts.stall_ns / (double)facts.length_ns, process->overhead.load.running);
+    struct sample_weight weight = window_scale_weigh(process, &facts);
+    window_length_learn(process, &facts);
     program = program_of(process);
     if (program && window->failed)
         sampled_calls_discard(program);
@@ -239,7 +248,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     if (window->failed)
         return INFINITY;
     window->covered_until_ns = end;
-    return (double)window->recording_stall_ns / (double)facts.length_ns / facts.threads;
+    return (double)recording_stall_ns / (double)facts.length_ns / facts.threads;
 }
 
 uint64_t window_check_survivors(const struct windows *windows, struct traced_process *process,

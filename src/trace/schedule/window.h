@@ -13,12 +13,6 @@ struct windows {
 
 /* The process's windows stand for the time from the start of its mode on. */
 void window_restart(struct traced_process *process);
-/* How much its next window may stall it. */
-uint64_t window_allowance(const struct traced_process *process);
-/* Learns what the last window has cost beside its stall, unless that is known. It should be called
- * as soon as the probes are out, since costs that go by the clock are no reason for longer windows.
- */
-void window_learn_fixed_cost(struct traced_process *process);
 void window_open(struct windows *windows, struct traced_process *process);
 /* Moves the open window on. Returns whether it should close. */
 bool window_tick(struct traced_process *process, uint64_t now);

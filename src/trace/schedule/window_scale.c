@@ -175,30 +175,30 @@ void window_scale_cover_rest(struct traced_process *process)
                                             hits.high * factor * DOUBT_OF_REST});
 }
 
-struct sample_weight window_scale_weigh(struct traced_process *process, struct window_facts facts)
+struct sample_weight window_scale_weigh(struct traced_process *process, struct window_facts *facts)
 {
     struct window_scale *scale = &process->scale;
     const struct pace_state *state = &process->state->pace;
     const __u64 *trap_ns = process->context->kernel.control->trap_ns;
     struct sample_weight weight = {0};
 
-    facts.counts = counts_since(state->counts, &scale->counts);
-    facts.recorded = work_since(state->at_watch, scale->counts.work);
-    facts.trap_ns = (double)state->trap_ns;
-    facts.step_ns = fmax((double)trap_ns[TRAP_STEPPED] - (double)trap_ns[TRAP_EMULATED], 0);
-    facts.cpu_within_ns = take_cpu_ns(process);
+    facts->counts = counts_since(state->counts, &scale->counts);
+    facts->recorded = work_since(state->at_watch, scale->counts.work);
+    facts->trap_ns = (double)state->trap_ns;
+    facts->step_ns = fmax((double)trap_ns[TRAP_STEPPED] - (double)trap_ns[TRAP_EMULATED], 0);
+    facts->cpu_within_ns = take_cpu_ns(process);
 
     /* A first window can stand for more time than has been measured. */
-    double before_ns = (double)(facts.span_ns - facts.length_ns);
+    double before_ns = (double)(facts->span_ns - facts->length_ns);
     double measured_ns =
         scale->since_ns ? (double)(process->window.opened_ns - scale->since_ns) : before_ns;
-    facts.knows_cpu = measured_ns >= before_ns / 2;
-    facts.cpu_before_ns =
-        facts.knows_cpu ? scale->cpu_before_ns * before_ns / fmax(measured_ns, 1) : 0;
+    facts->knows_cpu = measured_ns >= before_ns / 2;
+    facts->cpu_before_ns =
+        facts->knows_cpu ? scale->cpu_before_ns * before_ns / fmax(measured_ns, 1) : 0;
     if (!process->window.failed) {
         weight =
-            work_counters_weigh(&scale->counters, scale->between_readings, &scale->pace, &facts);
-        note_for_rest(process, &facts, weight);
+            work_counters_weigh(&scale->counters, scale->between_readings, &scale->pace, facts);
+        note_for_rest(process, facts, weight);
         scale->cpu_before_ns = 0;
         scale->since_ns = 0;
     }

@@ -11,7 +11,7 @@ void window_scale_after_attach(struct traced_process *process);
 void window_scale_before_detach(struct traced_process *process);
 /* Completes the facts, of which the caller knows those up to `is_full`, and weighs the window. A
  * failed one leaves its time to the next. */
-struct sample_weight window_scale_weigh(struct traced_process *process, struct window_facts facts);
+struct sample_weight window_scale_weigh(struct traced_process *process, struct window_facts *facts);
 /* In place of all four, after an aimed window. The next one stands for its time too. */
 void window_scale_pass_over(struct traced_process *process, uint64_t stall_ns);
 /* At the end of the run, lets a recent window stand for the CPU time since the last one too. */

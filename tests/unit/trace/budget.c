@@ -25,7 +25,9 @@ static double simulate(struct run *run, struct load load, uint64_t length_ns)
     double spent = 0, worked = 0;
 
     for (uint64_t now = 0; now < length_ns;) {
-        uint64_t allowance = budget_window_allowance(load.fixed_ns, 1), cost = 0;
+        uint64_t allowance =
+                     budget_window_allowance(budget_spell(run->budget.share, 0), load.fixed_ns, 1),
+                 cost = 0;
 
         if (!budget_is_overdrawn(&run->budget, allowance))
             cost = load.fixed_ns + (uint64_t)((double)allowance * load.stall_share *
@@ -112,19 +114,62 @@ static void pauses_fall_evenly_over_a_periodic_targets_phases(void **state)
 static void windows_leave_room_for_the_sampler_but_never_get_nothing(void **state)
 {
     (void)state;
-    assert_float_equal(budget_aim(0.02, false, false), 0.017, 1e-9);
-    assert_float_equal(budget_aim(0.01, true, false), 0.0075 * 0.85, 1e-9);
-    assert_float_equal(budget_aim(0.01, true, true), 0.0075 * 0.55, 1e-9);
-    assert_float_equal(budget_aim(0.001, true, false), 0.0005 * 0.85, 1e-9);
+    assert_float_equal(budget_aim(0.02, false, false), 0.018, 1e-9);
+    assert_float_equal(budget_aim(0.04, true, false), 0.0375 * 0.9, 1e-9);
+    assert_float_equal(budget_aim(0.04, true, true), 0.0375 * 0.55, 1e-9);
+    assert_float_equal(budget_aim(0.0001, true, false), 0.00005 * 0.9, 1e-9);
+}
+
+static void a_lower_budget_slows_the_sampler_and_leaves_windows_their_part(void **state)
+{
+    (void)state;
+    assert_int_equal(budget_frequency(0.5), 99);
+    assert_int_equal(budget_frequency(0.02), 99);
+    assert_int_equal(budget_frequency(0.005), 25);
+    assert_int_equal(budget_frequency(0.0001), 9);
+    assert_float_equal(budget_aim(0.005, true, false), budget_aim(0.02, true, false) / 4, 1e-4);
 }
 
 static void a_window_may_stall_each_of_up_to_four_threads_alike(void **state)
 {
     (void)state;
-    assert_int_equal(budget_window_allowance(0, 0.1), 5 * NS_PER_MS);
-    assert_int_equal(budget_window_allowance(0, 2), 10 * NS_PER_MS);
-    assert_int_equal(budget_window_allowance(0, 128), 20 * NS_PER_MS);
-    assert_int_equal(budget_window_allowance(30 * NS_PER_MS, 2), 30 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(NS_PER_MS, 0, 0.1), NS_PER_MS);
+    assert_int_equal(budget_window_allowance(NS_PER_MS, 0, 2), 2 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(NS_PER_MS, 0, 128), 4 * NS_PER_MS);
+    assert_int_equal(budget_window_allowance(NS_PER_MS, 30 * NS_PER_MS, 2), 30 * NS_PER_MS);
+}
+
+static void a_spell_leaves_room_for_the_removal_and_grows_with_a_raised_budget(void **state)
+{
+    (void)state;
+    assert_in_range(budget_spell(0.02, 0), NS_PER_MS, 2 * NS_PER_MS);
+    assert_int_equal(budget_spell(0.02, 0) - budget_spell(0.02, 300000), 300000);
+    assert_int_equal(budget_spell(0.001, 0), budget_spell(0.02, 0));
+    assert_int_equal(budget_spell(0.02, NS_PER_S), NS_PER_MS / 2);
+    assert_int_equal(budget_spell(0.5, 0), LONG_SPELL_NS);
+}
+
+static void a_week_without_news_costs_a_small_part_of_the_budget(void **state)
+{
+    const uint64_t cost_ns = 2 * NS_PER_MS, week_ns = 7 * NS_PER_S * 24 * 3600;
+    struct budget budget = budget_new(0.02);
+    uint64_t spent_ns = 0;
+
+    (void)state;
+    assert_int_equal(budget_rest(&budget, 1, budget_effort(30 * NS_PER_S), cost_ns), 0);
+    assert_float_equal(budget_effort(60 * NS_PER_S), 0.5, 1e-6);
+    for (uint64_t now = 31 * NS_PER_S; now < week_ns; spent_ns += cost_ns)
+        now += budget_rest(&budget, 1, budget_effort(now), cost_ns);
+    assert_in_range(spent_ns, week_ns / 50 / 40, week_ns / 50 / 30);
+    assert_int_equal(budget_rest(&budget, 0, budget_effort(week_ns), cost_ns), 30 * NS_PER_S);
+}
+
+static void our_time_costs_no_more_than_the_target_has_waited(void **state)
+{
+    (void)state;
+    assert_float_equal(budget_contention(1, 0, 0.1), 0, 1e-6);
+    assert_float_equal(budget_contention(1, 0.02, 0.1), 0.2, 1e-6);
+    assert_float_equal(budget_contention(0.1, 0.3, 0.1), 0.4, 1e-6);
 }
 
 static void a_longer_window_is_seldom_the_longest_and_never_more(void **state)
@@ -164,6 +209,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(windows_leave_room_for_the_sampler_but_never_get_nothing),
+        cmocka_unit_test(a_lower_budget_slows_the_sampler_and_leaves_windows_their_part),
+        cmocka_unit_test(a_spell_leaves_room_for_the_removal_and_grows_with_a_raised_budget),
+        cmocka_unit_test(a_week_without_news_costs_a_small_part_of_the_budget),
+        cmocka_unit_test(our_time_costs_no_more_than_the_target_has_waited),
         cmocka_unit_test(a_window_may_stall_each_of_up_to_four_threads_alike),
         cmocka_unit_test(the_share_is_held_and_used_in_each_phase_of_a_changing_load),
         cmocka_unit_test(the_share_is_held_when_attaching_is_slow),
