@@ -1,4 +1,4 @@
-"""What plain `memtrace -p PID` costs a busy process, and the processes beside it.
+"""What plain `memtrace -p PID` costs a busy process.
 
 Costs of a percent drown in the differences between runs. So one run alternates untraced and traced
 stretches, each traced one under a memtrace of its own. That is given a moment after its `tracing`
@@ -129,20 +129,6 @@ def measure_redis(allocator: str, budget: str | None, crowd: int,
     yield Figure("p99 latency, against untraced", latency.ratio, "x", 1.25, error=latency.error)
 
 
-def measure_bystanders(allocator: str, settings: Settings) -> Iterator[Figure]:
-    operations = ("fork", "mmap", "library-mmap")
-    with setting(allocator, CROWD) as (lab, environment, bystanders):
-        stretches = alternate(
-            lab, Busy(lab, environment).process, None, settings,
-            lambda: {name: bystanders.time(name, SLICE_SECONDS / 3) for name in operations})
-    for name in operations:
-        change = stretches.change(name)
-        yield Figure(f"{name}, untraced", change.untraced, "us")
-        # "Within noise" is three standard errors.
-        yield Figure(f"{name}, time added", 100 * (change.ratio - 1), "%",
-                     round(300 * change.error, 1), error=100 * change.error)
-
-
 SUBJECTS: dict[str, Callable[[str, str | None, int, Settings], Iterator[Figure]]] = {
     "loop1": partial(measure_loop, 1),
     "loop2": partial(measure_loop, 2),
@@ -154,6 +140,4 @@ ROWS = [
     *(Row(f"budget-{condition}-{subject}-{allocator}", partial(measure, allocator, budget, crowd))
       for condition, budget, crowd in CONDITIONS
       for subject, measure in SUBJECTS.items() for allocator in ALLOCATORS),
-    *(Row(f"bystanders-{allocator}", partial(measure_bystanders, allocator))
-      for allocator in ALLOCATORS),
 ]
