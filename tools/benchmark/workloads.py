@@ -32,12 +32,16 @@ class Loop:
 
     def __init__(self, lab: Lab, environment: Environment = None, call: str = "malloc",
                  threads: int = 1, program: str = "loop") -> None:
-        self.command = f"{call} {threads}"
+        self.call = call
+        self.threads = threads
         self.process = lab.start([f"build/tools/{program}"], environment)
         self.process.wait_for("ready\n")
 
     def run(self, operations: int) -> float:
-        return float(self.process.ask(f"{self.command} {operations}")) / 1000
+        return self.time(self.call, operations)
+
+    def time(self, call: str, operations: int) -> float:
+        return float(self.process.ask(f"{call} {self.threads} {operations}")) / 1000
 
 
 class Busy:

@@ -1,12 +1,14 @@
 // Allocates on command, and answers each line of its input with one of its own.
 //
 //   malloc THREADS PAIRS   malloc and free, 20 frames deep; answers the nanoseconds per pair
-//   new THREADS PAIRS      the same with new and delete
+//   new THREADS PAIRS      the same with new and sized delete, or with another form in `works`
 //   keep 1 BLOCKS          allocates blocks that stay live
 //   trickle 1 0            starts a thread that allocates a little, all the time
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
+#include <map>
+#include <new>
 #include <string>
 #include <thread>
 #include <vector>
@@ -15,6 +17,7 @@ namespace
 {
 constexpr int depth = 20;
 constexpr size_t block_size = 96;
+constexpr std::align_val_t alignment{32};
 
 void *volatile sink;
 
@@ -28,6 +31,30 @@ void new_pairs(long pairs)
 {
     for (long i = 0; i < pairs; i++)
         operator delete(operator new(block_size), block_size);
+}
+
+void unsized_pairs(long pairs)
+{
+    for (long i = 0; i < pairs; i++)
+        operator delete(operator new(block_size));
+}
+
+void array_pairs(long pairs)
+{
+    for (long i = 0; i < pairs; i++)
+        operator delete[](operator new[](block_size));
+}
+
+void nothrow_pairs(long pairs)
+{
+    for (long i = 0; i < pairs; i++)
+        operator delete(operator new(block_size, std::nothrow), block_size);
+}
+
+void aligned_pairs(long pairs)
+{
+    for (long i = 0; i < pairs; i++)
+        operator delete(operator new(block_size, alignment), block_size, alignment);
 }
 
 void keep(long blocks)
@@ -71,6 +98,15 @@ double nanoseconds_each(void (*work)(long), int thread_count, long amount)
 
 int main()
 {
+    const std::map<std::string, void (*)(long)> works = {
+        {"malloc", malloc_pairs},
+        {"new", new_pairs},
+        {"new-unsized", unsized_pairs},
+        {"new-array", array_pairs},
+        {"new-nothrow", nothrow_pairs},
+        {"new-aligned", aligned_pairs},
+        {"keep", keep},
+    };
     std::string command;
     int threads;
     long amount;
@@ -78,12 +114,8 @@ int main()
     std::cout << "ready" << std::endl;
     while (std::cin >> command >> threads >> amount) {
         double answer = 0;
-        if (command == "malloc")
-            answer = nanoseconds_each(malloc_pairs, threads, amount);
-        else if (command == "new")
-            answer = nanoseconds_each(new_pairs, threads, amount);
-        else if (command == "keep")
-            answer = nanoseconds_each(keep, threads, amount);
+        if (works.count(command))
+            answer = nanoseconds_each(works.at(command), threads, amount);
         else if (command == "trickle")
             std::thread(trickle).detach();
         else
