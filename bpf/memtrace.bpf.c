@@ -63,7 +63,8 @@ int watched_write(struct bpf_perf_event_data *sample)
 SEC("tp_btf/vm_unmapped_area")
 int mapping_search(__u64 *arguments)
 {
-    watch_search(arguments[0], ((const struct vm_unmapped_area_info *)arguments[1])->length);
+    if (may_be_known(bpf_get_current_task_btf()))
+        watch_search(arguments[0], ((const struct vm_unmapped_area_info *)arguments[1])->length);
     return 0;
 }
 
@@ -176,7 +177,9 @@ int system_call_exit(__u64 *arguments)
 SEC("fentry/down_write_killable")
 int before_write_lock(__u64 *arguments)
 {
-    if (arguments[0] == (__u64)&bpf_get_current_task_btf()->mm->mmap_lock) {
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (arguments[0] == (__u64)&task->mm->mmap_lock && may_be_known(task)) {
         before_mapping_change();
         watch_mapping_call();
     }
@@ -199,9 +202,11 @@ int before_mapping_lock(__u64 *arguments)
     barrier_var(writes);
     if (bpf_core_field_exists(event->__data_loc_memcg_path))
         writes = arguments[2];
-    if (bpf_get_current_task_btf()->flags & PF_EXITING) {
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (task->flags & PF_EXITING) {
         check_breakpoints();
-    } else if (writes) {
+    } else if (writes && may_be_known(task)) {
         before_mapping_change();
         watch_mapping_call();
     }
@@ -352,6 +357,7 @@ int thread_exit(__u64 *arguments UNUSED)
         __u32 pid = pid_of(task);
 
         process->exit_status = task->signal->group_exit_code;
+        WRITE_ONCE(process->pid, 0);
         bpf_map_delete_elem(&slot_of_pid, &pid);
     } else if (tid_of(task) == process->attached_thread && !all_exit) {
         send_process_event(EVENT_ATTACHED_THREAD_EXIT, slot, process->attached_thread,

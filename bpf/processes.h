@@ -34,6 +34,19 @@ static __always_inline __u32 tid_of(struct task_struct *task)
     return control.pid_level ? visible_id(task->thread_pid) : (__u32)task->pid;
 }
 
+static __always_inline __u16 *hint_of(__u64 pid)
+{
+    barrier_var(pid);
+    return &control.pid_hints[pid % PID_HINTS];
+}
+
+/* False for nearly every process that is neither traced nor a descendant. Hooks that the whole
+ * machine passes ask this first, since it makes no call. */
+static __always_inline bool may_be_known(struct task_struct *task)
+{
+    return READ_ONCE(*hint_of(pid_of(task)));
+}
+
 /* The slot of a process, or -1 when it is not traced. */
 __noinline int slot_of(__u32 pid)
 {
@@ -50,6 +63,15 @@ __noinline int current_slot(void)
 static __always_inline struct process_state *process_at(__u32 slot)
 {
     return bpf_map_lookup_elem(&processes, &slot);
+}
+
+/* As `current_slot`, but mostly without a call. */
+static __always_inline __u32 hinted_slot(void)
+{
+    __u32 pid = pid_of(bpf_get_current_task_btf()), slot = READ_ONCE(*hint_of(pid)) - 1U;
+    const struct process_state *process = process_at(slot);
+
+    return process && pid && READ_ONCE(process->pid) == pid ? slot : (__u32)slot_of(pid);
 }
 
 static __always_inline __u32 new_process_id(void)
@@ -113,9 +135,12 @@ __noinline int add_process(__u32 pid, __u32 parent_slot)
         process->runtimes = parent ? parent->runtimes : 0;
         process->paused = parent && parent->paused;
         process->probed_code_of = parent && parent->probed_code_of ? PROBED_CODE_UNKNOWN : 0;
+        WRITE_ONCE(*hint_of(pid), HINT_OF_SLOT(slot));
         result = insert(&slot_of_pid, &pid, &slot);
-        if (!result && send_process_event(EVENT_NEW_PROCESS, slot, pid, parent_slot))
+        if (!result && send_process_event(EVENT_NEW_PROCESS, slot, pid, parent_slot)) {
+            WRITE_ONCE(process->pid, pid);
             return (int)slot;
+        }
         if (!result)
             bpf_map_delete_elem(&slot_of_pid, &pid);
         process->taken = 0;

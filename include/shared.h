@@ -6,7 +6,8 @@
 #include "shared/object_watch.h"
 #include "shared/probes.h"
 
-#define STACK_BUFFER_WORDS 128
+#define STACK_BUFFER_WORDS 256
+#define STACK_BUFFER_BYTES (STACK_BUFFER_WORDS * 8ULL)
 
 /* A program can be preempted, so it claims a scratch area for each run. That makes the claims the
  * list of an epoch's writers, and lets the statistics do without atomic instructions. */
@@ -32,6 +33,7 @@ struct scratch {
     __u64 open_return;
     __u64 site; /* its number, in a trigger's run */
     __u64 cache_salt;
+    __u64 rule_salt;
     __u64 mappings;
     __u64 word;
     __u64 address;
@@ -78,6 +80,7 @@ struct control {
     /* A sample of the heap probes' hits, by their place within a page, which
      * is the same in the file and in memory. */
     __u64 site_hits[MIN_PAGE_SIZE];
+    __u16 pid_hints[PID_HINTS];
 };
 
 /* Fixed before loading. */

@@ -44,6 +44,8 @@ static __always_inline __u32 note_descendant(struct task_struct *child, __u32 sl
                                     keeps_trapping ? SWEEP_NOW : SWEEP_SOON};
     __u32 pid = pid_of(child);
 
+    if (!READ_ONCE(*hint_of(pid)))
+        WRITE_ONCE(*hint_of(pid), HINT_OF_DESCENDANT);
     bpf_map_update_elem(&descendants, &pid, &descendant, BPF_ANY);
     return descendant.need;
 }

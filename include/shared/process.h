@@ -9,6 +9,12 @@
 
 #define MAX_PROCESSES 4096
 
+/* A pid's hint spares the lookups of its slot and of its ancestor. It is set before either can
+ * succeed, and never returns to 0. Pids share hints, so any other value proves nothing. */
+#define PID_HINTS (1U << 15)
+#define HINT_OF_SLOT(slot) ((slot) + 1)
+#define HINT_OF_DESCENDANT HINT_OF_SLOT(MAX_PROCESSES)
+
 /* Which breakpoints the children that were forked since the last sweep have inherited. */
 enum sweep_need {
     SWEEP_NOT_NEEDED,
@@ -92,7 +98,8 @@ struct process_state {
     __u32 runtimes;             /* the key of its struct runtime_layout, or 0 */
     __u32 object_watch;         /* the index of its own, plus one; or 0 */
     __u32 has_lost_watchpoints; /* the guard has switched them off */
-    __u32 unused[13];
+    __u32 pid;                  /* only while `slot_of_pid` leads from that to this slot; or 0 */
+    __u32 unused[12];
 
     struct page_watch pages;
     struct pace_state pace;

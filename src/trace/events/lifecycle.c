@@ -51,11 +51,13 @@ int lifecycle_add(struct process_table *processes, pid_t pid, struct traced_proc
 
     pid_t thread = proc_live_thread(pid, 0);
     kernel->processes[slot].attached_thread = (uint32_t)thread;
+    kernel->control->pid_hints[(uint32_t)pid % PID_HINTS] = (uint16_t)HINT_OF_SLOT(slot);
     if (bpf_map_update_elem(kernel->maps[MAP_SLOT_OF_PID], &pid, &slot, BPF_NOEXIST)) {
         result = error_set(error, -errno, "cannot trace process %d: %s", pid, strerror(errno));
         kernel_free_slot(kernel, (uint32_t)slot);
         return result;
     }
+    kernel->processes[slot].pid = (uint32_t)pid;
     *out = create(processes, pid, (uint32_t)slot, NULL);
     (*out)->target.thread = thread;
     return 0;

@@ -55,6 +55,7 @@ void process_forget_pid(struct traced_process *process)
     if (holder && *holder == process)
         table_remove(&process->table->by_pid, (uint64_t)process->target.pid);
     /* BPF has done this, unless the process exited while it was being added. */
+    process->state->pid = 0;
     if (!bpf_map_lookup_elem(slots, &process->target.pid, &slot) && slot == process->slot)
         bpf_map_delete_elem(slots, &process->target.pid);
 }
