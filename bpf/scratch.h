@@ -41,7 +41,8 @@ static __always_inline struct scratch *scratch_claim(__u32 slot,
     scratch->paused = READ_ONCE(process->paused);
     scratch->has_freed = scratch->open_depth = scratch->scope = scratch->call = scratch->open_sp =
         0;
-    scratch->thread = (__u32)bpf_get_current_pid_tgid();
+    scratch->buffer_size = 0;
+    scratch->thread = bpf_get_current_task_btf()->pid;
     return scratch;
 }
 

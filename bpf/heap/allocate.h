@@ -86,7 +86,7 @@ __noinline int on_entry(struct scratch *scratch, struct thread *thread, __u64 bi
         scratch->losses[LOSS_RETURNS]++;
     if (takes_over)
         thread->depth--;
-    if (!(cookie.flags & PROBE_GROWTH) && inside_call(scratch, thread))
+    if (!(cookie.flags & PROBE_GROWTH) && thread->depth && inside_call(scratch, thread))
         return 0;
     if (replaces && in_window(scratch)) {
         on_free(scratch, thread, pointer);
@@ -146,6 +146,7 @@ __noinline int send_birth(struct scratch *scratch)
     __u64 *words = scratch->stack_buffer;
     __u64 size = PAGE_SIZE - scratch->address % PAGE_SIZE;
 
+    scratch->buffer_size = 0;
     if (bpf_probe_read_user(words, 8 * FINGERPRINT_WORDS, (void *)scratch->address)) {
         barrier_var(size);
         if (size < 8 * FINGERPRINT_WORDS)

@@ -31,6 +31,8 @@ static __always_inline void drop_abandoned_calls(struct scratch *scratch, struct
                                                  __u64 sp)
 {
     note_signal_stack(thread);
+    if (thread->depth && call_at(thread, thread->depth - 1)->sp == sp && !may_have_escaped(thread))
+        return;
     for (int i = 0; i < MAX_PENDING && thread->depth; i++)
         if (!drop_call_if_over(scratch, thread, sp))
             break;

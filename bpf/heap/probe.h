@@ -30,7 +30,10 @@ __noinline int on_return(struct scratch *scratch, struct thread *thread, __u64 s
     walk->registers[REGISTER_SP] = sp;
     walk->registers[REGISTER_FP] = call->fp;
     walk->registers[REGISTER_EXTRA] = call->extra;
-    walk_to_caller(walk);
+    if (call->wanted)
+        walk_to_buffered_caller(scratch);
+    else
+        walk_to_caller(walk);
     if (walk->ip != call->return_address && walk->ip != current_trampoline())
         return 0;
     return finish_call(scratch, thread, call);
@@ -103,7 +106,7 @@ static __always_inline void handle_probe(struct scratch *scratch, struct thread 
 
 static __always_inline void on_heap_probe(struct pt_regs *registers)
 {
-    __u32 slot = current_slot();
+    __u32 slot = hinted_slot();
     struct process_state *process = process_at(slot);
     struct scratch *scratch = process ? scratch_claim(slot, process) : NULL;
     if (!scratch)

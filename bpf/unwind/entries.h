@@ -3,10 +3,15 @@
 
 #include "bpf/unwind/mix.h"
 
+SHARED_INLINE __u64 next_entry_index(const struct walk *walk)
+{
+    return (walk->next_entry - 1ULL) % MAX_FRAMES;
+}
+
 /* Follows each native step, which began at `sp`. */
 SHARED_INLINE void walk_place_entry(struct walk *walk, __u64 sp)
 {
-    __u64 *entry = &walk->frames[(walk->next_entry - 1ULL) % MAX_FRAMES];
+    __u64 *entry = &walk->frames[next_entry_index(walk)];
     __u64 address = ENTRY_ADDRESS(*entry), next = ENTRY_NEXT(*entry);
 
     if (!walk->next_entry || address < sp || address >= walk->registers[REGISTER_SP])

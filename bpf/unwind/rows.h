@@ -92,26 +92,52 @@ __noinline int row_in_process(__u64 mappings, __u64 address)
     return search.module ? row_in_module(search.module, address - search.bias) : 0;
 }
 
-MAP(row_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1 << 16, 0);
+#define CACHE_BITS 16
+#define CACHED_VALUES (1U << CACHE_BITS)
+_Static_assert(MAX_UNWIND_ROWS == CACHED_VALUES, "the cache holds the indexes of rows");
 
-/* A cache entry is one word, a tag above a row's index, so that it cannot be seen half written.
- * Tag and position together are the whole of a one-to-one hash of the salted address. */
+/* An entry is one word, a tag above a value, so that it cannot be seen half written. Tag and
+ * position together are the whole of a one-to-one hash of the salted address. */
+struct row_cache {
+    __u64 entries[1 << CACHE_BITS];
+};
+
+MAP(row_cache, BPF_MAP_TYPE_ARRAY, __u32, struct row_cache, 1, 0);
+
+static __always_inline struct row_cache *the_row_cache(void)
+{
+    return bpf_map_lookup_elem(&row_cache, &(__u32){0});
+}
+
+static __always_inline __u64 cache_hash(__u64 salt, __u64 address)
+{
+    return (address + salt) * 0x9e3779b97f4a7c15ULL;
+}
+
+/* At least CACHED_VALUES if there is none. */
+static __always_inline __u64 cache_get(struct row_cache *cache, __u64 hash)
+{
+    return READ_ONCE(cache->entries[hash >> (64 - CACHE_BITS)]) ^ hash << CACHE_BITS;
+}
+
+static __always_inline void cache_put(struct row_cache *cache, __u64 hash, __u64 value)
+{
+    WRITE_ONCE(cache->entries[hash >> (64 - CACHE_BITS)], hash << CACHE_BITS | value);
+}
+
 static __always_inline const struct unwind_row *row_at(const struct scratch *scratch, __u64 address)
 {
-    __u64 hash = (address + scratch->cache_salt) * 0x9e3779b97f4a7c15ULL;
-    __u32 position = hash >> 48;
-    __u64 *cached = bpf_map_lookup_elem(&row_cache, &position);
-
-    if (!cached)
+    struct row_cache *cache = the_row_cache();
+    if (!cache)
         return NULL;
 
-    __u64 entry = READ_ONCE(*cached);
-    __u32 index = entry & (MAX_UNWIND_ROWS - 1);
-    if ((entry ^ hash << 16) >= MAX_UNWIND_ROWS) {
+    __u64 hash = cache_hash(scratch->cache_salt, address), cached = cache_get(cache, hash);
+    __u32 index = cached;
+    if (cached >= CACHED_VALUES) {
         index = row_in_process(scratch->mappings, address);
         if (index >= MAX_UNWIND_ROWS)
             return NULL;
-        WRITE_ONCE(*cached, hash << 16 | index);
+        cache_put(cache, hash, index);
     }
     return bpf_map_lookup_elem(&unwind_rows, &index);
 }

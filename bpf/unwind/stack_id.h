@@ -3,7 +3,7 @@
 
 #include "bpf/open_calls.h"
 #include "bpf/unwind/entries.h"
-#include "bpf/unwind/rows.h"
+#include "bpf/unwind/plain_frames.h"
 #include "bpf/unwind/send.h"
 
 typedef struct scratch walk_context;
@@ -11,7 +11,6 @@ typedef struct scratch walk_context;
 #include "bpf/runtime/python.h"
 #include "bpf/unwind/walk.h"
 
-#define STACK_BUFFER_BYTES (STACK_BUFFER_WORDS * 8ULL)
 /* Saved registers lie just below the return address, which is read first. */
 #define STACK_BUFFER_LOOK_BACK 64
 
@@ -47,10 +46,23 @@ SHARED_INLINE bool walk_read(struct scratch *scratch, __u64 address, __u64 *word
     return true;
 }
 
+/* As `walk_to_caller`, with one read that also serves the walk from there. */
+static __always_inline void walk_to_buffered_caller(struct scratch *scratch)
+{
+    struct walk *walk = &scratch->stack.walk;
+    __u64 address;
+
+    if (!walk_read(scratch, walk->registers[REGISTER_SP], &address))
+        address = entry_return_address(walk);
+    walk_return_to(walk, address);
+}
+
 SHARED_INLINE enum walk_lookup walk_row(struct scratch *scratch, __u64 address,
                                         const struct unwind_row **row)
 {
     *row = row_at(scratch, address);
+    if (*row && (*row)->kind == ROW_OFFSET)
+        cache_plain_rule(scratch, address, *row);
     return *row ? WALK_FOUND : WALK_NOT_LOADED;
 }
 
@@ -92,13 +104,25 @@ __noinline int place_entry(struct scratch *scratch, __u64 sp)
     return 0;
 }
 
+/* A step that passes an open call, or an entry of Python's, needs more than a plain one does. */
+static __always_inline __u64 highest_plain_sp(const struct scratch *scratch)
+{
+    const struct walk *walk = &scratch->stack.walk;
+    __u64 highest = walk->next_entry ? ENTRY_ADDRESS(walk->frames[next_entry_index(walk)]) : ~0ULL;
+
+    return settings.has_open_calls && scratch->open_sp && scratch->open_sp < highest
+               ? scratch->open_sp
+               : highest;
+}
+
 static long walk_loop(__u32 step UNUSED, struct scratch **scratch)
 {
-    __u64 sp = (*scratch)->stack.walk.registers[REGISTER_SP];
-
     if (settings.has_open_calls && (*scratch)->open_sp)
         check_open_call(*scratch);
+    if (walk_plain_frames(*scratch, highest_plain_sp(*scratch)))
+        return 0;
 
+    __u64 sp = (*scratch)->stack.walk.registers[REGISTER_SP];
     int goes_on = hotspot_has_code_at(&(*scratch)->hotspot.layout, (*scratch)->stack.walk.ip)
                       ? hotspot_step(*scratch)
                       : walk_one_frame(*scratch);
@@ -166,7 +190,7 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
     struct walk *walk = &scratch->stack.walk;
     scratch->mappings = READ_ONCE(process->mappings);
     scratch->cache_salt = salt;
-    scratch->buffer_size = 0;
+    scratch->rule_salt = walk_mix(salt, 0);
     walk->stack_start = mm->start_stack;
     walk->hash = salt + flags;
     scratch->stack.flags = flags;

@@ -16,13 +16,18 @@ static __always_inline __u64 pending_return_address(__u64 sp)
 }
 
 /* Moves a walk from a function's entry, or from its return instruction, to its caller. */
-static __always_inline void walk_to_caller(struct walk *walk)
+static __always_inline void walk_return_to(struct walk *walk, __u64 return_address)
 {
-    walk->ip = entry_return_address(walk);
+    walk->ip = return_address;
     walk->registers[DWARF_SP] += CALL_PUSH_BYTES;
     walk->known = CALLER_REGISTERS;
     walk->interrupted = false;
     walk->depth = 0;
+}
+
+static __always_inline void walk_to_caller(struct walk *walk)
+{
+    walk_return_to(walk, entry_return_address(walk));
 }
 
 #define BREAKPOINT_BYTES 1
