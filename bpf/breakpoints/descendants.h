@@ -81,7 +81,7 @@ static __always_inline void count_descendant_growth(void)
 {
     const struct descendant *descendant = current_descendant();
     struct process_state *ancestor = unswept_ancestor(descendant);
-    if (!ancestor || !ancestor->watches_growth)
+    if (!ancestor || !ancestor->watches_growth || ancestor->growth_source != GROWTH_BY_PROBES)
         return;
 
     __u32 slot = descendant->slot;

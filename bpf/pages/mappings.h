@@ -116,6 +116,12 @@ __noinline int before_call(__u32 slot, struct page_event *event)
 }
 
 /* The kernel asks for room for a huge page more, if it means to align the mapping to one. */
+static __always_inline __u64 start_in_room(__u64 start, __u64 room, __u64 size, __u64 offset)
+{
+    return room == size + HUGE_PAGE_SIZE ? start + (offset - start - 1) % HUGE_PAGE_SIZE + 1
+                                         : start;
+}
+
 __noinline int after_search(__u32 slot, __u64 start, __u64 room, struct page_event *event)
 {
     const struct pt_regs *call = current_call();
@@ -132,9 +138,7 @@ __noinline int after_search(__u32 slot, __u64 start, __u64 room, struct page_eve
     } else if (!(SYSCALL_ARGUMENT_4(call) & MAP_ANONYMOUS)) {
         offset = SYSCALL_ARGUMENT_6(call);
     }
-    if (room == size + HUGE_PAGE_SIZE)
-        start += (offset - start - 1) % HUGE_PAGE_SIZE + 1;
-    return choose_mapping(slot, start, size, event);
+    return choose_mapping(slot, start_in_room(start, room, size, offset), size, event);
 }
 
 /* The C library gives a new thread the stack of one that was joined, if it has one. So a stack
@@ -153,11 +157,54 @@ enum mapping_hook {
     HOOK_THREAD,
 };
 
+/* The memory that the call adds, if an allocator could be asking for it for one large block. */
+static __always_inline __u64 growth_of_call(enum mapping_hook hook)
+{
+    const struct pt_regs *call = current_call();
+    __u64 start = SYSCALL_ARGUMENT_1(call), old = bpf_get_current_task_btf()->mm->brk;
+
+    if (hook == HOOK_LOCK)
+        return SYSCALL_NUMBER(call) == __NR_brk && start > old ? start - old : 0;
+    return hook == HOOK_SEARCH && SYSCALL_NUMBER(call) == __NR_mmap &&
+                   SYSCALL_ARGUMENT_4(call) & MAP_ANONYMOUS
+               ? SYSCALL_ARGUMENT_2(call)
+               : 0;
+}
+
+/* Does the work of the growth probes. None of these calls is skipped, and their cost is no part of
+ * the watch's, so each of the two can rest without the other. */
+static __always_inline void report_growth(enum mapping_hook hook, __u32 slot,
+                                          const struct process_state *process, __u64 found,
+                                          __u64 room)
+{
+    __u64 size = growth_of_call(hook);
+    if (size < LARGE_BLOCK_BYTES || !process->watches_growth ||
+        process->growth_source != GROWTH_BY_HOOKS || process->paused)
+        return;
+
+    __u64 began = bpf_ktime_get_ns();
+    struct scratch *scratch = scratch_claim(slot, process);
+    if (!scratch)
+        return;
+    scratch->address = hook == HOOK_LOCK ? bpf_get_current_task_btf()->mm->brk
+                                         : start_in_room(found, room, page_end(size), 0);
+    scratch->block.actual = size;
+    if (!(load_user_position(scratch) & STACK_KERNEL_ONLY)) {
+        identify_stack(scratch, heap_stack_flags(true));
+        send_growth(scratch, hook == HOOK_LOCK ? EVENT_BREAK_MOVED : EVENT_MAPPED, 0);
+    }
+    scratch_release(scratch);
+    add_overhead(slot, time_of_run(began));
+}
+
 static __always_inline void run_mapping_hook(enum mapping_hook hook, __u64 address, __u64 size)
 {
     __u32 slot = current_slot();
     struct process_state *process = process_at(slot);
-    if (!process || !process->pages.sees_mappings)
+    if (!process)
+        return;
+    report_growth(hook, slot, process, address, size);
+    if (!process->pages.sees_mappings)
         return;
 
     __u64 began = start_page_timing();

@@ -82,6 +82,15 @@ enum page_run {
     RUN_MAPPING,
 };
 
+/* A longer one was preempted. */
+static __always_inline __u64 time_of_run(__u64 began)
+{
+    __u64 run_ns = bpf_ktime_get_ns() - began;
+    __u64 longest_ns = LONGEST_RUN_TRAPS * control.trap_ns[TRAP_EMULATED];
+
+    return run_ns < longest_ns ? run_ns : longest_ns;
+}
+
 __noinline int account_page_run(__u32 slot, __u64 began, __u32 kind)
 {
     struct process_state *process = process_at(slot);
@@ -89,10 +98,7 @@ __noinline int account_page_run(__u32 slot, __u64 began, __u32 kind)
         return 0;
 
     struct page_watch *watch = &process->pages;
-    __u64 trap_ns = control.trap_ns[TRAP_EMULATED], run_ns = bpf_ktime_get_ns() - began;
-    if (run_ns > LONGEST_RUN_TRAPS * trap_ns)
-        run_ns = LONGEST_RUN_TRAPS * trap_ns;
-
+    __u64 trap_ns = control.trap_ns[TRAP_EMULATED], run_ns = time_of_run(began);
     __u64 entry_ns = trap_ns / (kind == RUN_MAPPING ? HOOKS_PER_TRAP : FAULTS_PER_TRAP);
     __u64 cost = TIMED_ONE_IN * (entry_ns + run_ns);
     if (kind != RUN_SAMPLED_FAULT)

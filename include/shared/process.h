@@ -29,6 +29,13 @@ struct descendant {
     __u64 need; /* enum sweep_need */
 };
 
+/* What shows the calls by which an allocator gets memory for a large block. */
+enum growth_source {
+    GROWTH_UNSEEN, /* the allocator has no such calls */
+    GROWTH_BY_PROBES,
+    GROWTH_BY_HOOKS, /* those of the watch on pages */
+};
+
 #define CHECKED_SITES 6
 #define PROBED_RANGES 5
 #define PROBED_CODE_UNKNOWN 0xffffffffU
@@ -99,7 +106,8 @@ struct process_state {
     __u32 object_watch;         /* the index of its own, plus one; or 0 */
     __u32 has_lost_watchpoints; /* the guard has switched them off */
     __u32 pid;                  /* only while `slot_of_pid` leads from that to this slot; or 0 */
-    __u32 unused[12];
+    __u32 growth_source;        /* enum growth_source, while it `watches_growth` */
+    __u32 unused[11];
 
     struct page_watch pages;
     struct pace_state pace;

@@ -132,6 +132,14 @@ SITE void map_many(void)
                      0) != MAP_FAILED);
 }
 
+SITE void keep_large(void)
+{
+    static void *volatile block;
+
+    REQUIRE((block = malloc(1 << 20)));
+    memset(block, 0x5a, 1 << 20);
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -146,6 +154,7 @@ int main(int count, char **arguments)
         SCENARIO(fork_busy_workers),
         SCENARIO(start_forking),
         SCENARIO(map_many),
+        SCENARIO(keep_large),
         END_OF_SCENARIOS,
     };
 

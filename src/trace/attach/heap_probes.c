@@ -103,6 +103,20 @@ void heap_probes_renew(struct traced_process *process)
         guard_detach(process->context->guard, old);
 }
 
+/* While a file has a probe, every process that maps its code pays for a search. The hooks are there
+ * anyway, and cost no trap. */
+static enum growth_source choose_growth_source(const struct traced_process *process)
+{
+    const struct trace_context *context = process->context;
+
+    if (!process->plans.growth.list.count)
+        return GROWTH_UNSEEN;
+    return page_watch_is_wanted(&context->options) &&
+                   context->kernel.features.has[FEATURE_MAPPING_SEARCHES]
+               ? GROWTH_BY_HOOKS
+               : GROWTH_BY_PROBES;
+}
+
 /* Whatever part of this fails, windows still find what they can. */
 void growth_probes_set(struct traced_process *process, bool watch)
 {
@@ -111,11 +125,13 @@ void growth_probes_set(struct traced_process *process, bool watch)
         !page_watch_is_wanted(&process->context->options))
         process->growth.samplers_failed = samplers_attach(
             process, (struct sampler){SAMPLER_GROWTH, FAULT_PERIOD}, &process->growth.samplers);
+    process->state->growth_source = choose_growth_source(process);
     process->state->watches_growth = watch;
     if (!watch) {
         links_remove(process, LINKS_GROWTH);
         descriptors_close(&process->growth.samplers);
-    } else if (!links_are_in(process, LINKS_GROWTH)) {
+    } else if (process->state->growth_source == GROWTH_BY_PROBES &&
+               !links_are_in(process, LINKS_GROWTH)) {
         links_clear_obstacle(process, LINKS_GROWTH);
         array_each (plan, &process->plans.growth.list)
             attach_sites(process, LINKS_GROWTH,
@@ -126,7 +142,8 @@ void growth_probes_set(struct traced_process *process, bool watch)
 bool growth_probes_are_in(const struct traced_process *process)
 {
     return process->state->watches_growth && !process->growth.samplers_failed &&
-           (links_are_in(process, LINKS_GROWTH) || !process->plans.growth.list.count);
+           (links_are_in(process, LINKS_GROWTH) ||
+            process->state->growth_source != GROWTH_BY_PROBES);
 }
 
 void growth_probes_renew(struct traced_process *process)

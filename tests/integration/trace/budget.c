@@ -169,6 +169,8 @@ static void a_stream_of_forks_leaves_room_for_windows(struct test *test)
 /* Their sweeps never end, which must not keep those probes in. */
 static void children_that_map_memory_make_the_growth_probes_rest(struct test *test)
 {
+    test_setenv(test, "MEMTRACE_WITHOUT", "mapping-searches");
+
     struct child *target = start(test, with_own_libc(test), WORDS("start_forking", "pause_here"));
     struct trace *trace = modal_attach(test, target, WORDS("--heap", "windowed", QUICKLY));
     const char *const *query = WORDS("sqlite3", "-cmd", ".timeout 60000", trace->recording,

@@ -5,6 +5,7 @@
 #include "tests/support/hazards.h"
 
 #include <signal.h>
+#include <string.h>
 
 static void code_that_is_patched_meanwhile_is_not_probed_again(struct test *test)
 {
@@ -28,14 +29,27 @@ static void trace_beside_ucx(struct trace *trace)
 
 static void ucx_that_was_loaded_before_costs_only_the_growth_probes(struct test *test)
 {
+    test_setenv(test, "MEMTRACE_WITHOUT", "mapping-searches");
     trace_beside_ucx(
         attach_after(test, WORDS("load_ucx", "pause_here", "keep_growing"), windowed_mode.options));
 }
 
 static void ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes(struct test *test)
 {
+    test_setenv(test, "MEMTRACE_WITHOUT", "mapping-searches");
     trace_beside_ucx(
         modal_start(test, hazards(test, WORDS("load_ucx", "keep_growing")), windowed_mode.options));
+}
+
+static void ucx_costs_nothing_where_the_kernel_shows_the_growth(struct test *test)
+{
+    struct trace *trace =
+        attach_after(test, WORDS("load_ucx", "pause_here", "keep_growing"), windowed_mode.options);
+
+    trace_pass_site(trace, "after");
+    trace_finish(trace);
+    assert_null(strstr(trace->memtrace->err, "not seen"));
+    assert_string_equal(trace->target->err, "");
 }
 
 static void code_that_becomes_writable_has_its_own_bytes_by_then(struct test *test)
@@ -77,6 +91,7 @@ int main(void)
         TEST(code_that_is_patched_meanwhile_is_not_probed_again),
         TEST(ucx_that_was_loaded_before_costs_only_the_growth_probes),
         TEST(ucx_that_is_loaded_meanwhile_costs_only_the_growth_probes),
+        TEST(ucx_costs_nothing_where_the_kernel_shows_the_growth),
         TEST_IN(ATTACHED, code_that_becomes_writable_has_its_own_bytes_by_then),
         TEST(writable_code_is_told_of_although_the_wait_ends_exact_tracing),
         TEST_IN(GLIBC_ATTACHED, a_copy_is_survived_while_another_thread_holds_the_address_space),
