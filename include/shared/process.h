@@ -9,6 +9,12 @@
 
 #define MAX_PROCESSES 4096
 
+/* A pid's hint spares the lookups of its slot and of its ancestor. It is set before either can
+ * succeed, and never returns to 0. Pids share hints, so any other value proves nothing. */
+#define PID_HINTS (1U << 15)
+#define HINT_OF_SLOT(slot) ((slot) + 1)
+#define HINT_OF_DESCENDANT HINT_OF_SLOT(MAX_PROCESSES)
+
 /* Which breakpoints the children that were forked since the last sweep have inherited. */
 enum sweep_need {
     SWEEP_NOT_NEEDED,
@@ -21,6 +27,13 @@ struct descendant {
     __u32 process;
     __u64 born_ns;
     __u64 need; /* enum sweep_need */
+};
+
+/* What shows the calls by which an allocator gets memory for a large block. */
+enum growth_source {
+    GROWTH_UNSEEN, /* the allocator has no such calls */
+    GROWTH_BY_PROBES,
+    GROWTH_BY_HOOKS, /* those of the watch on pages */
 };
 
 #define CHECKED_SITES 6
@@ -92,13 +105,15 @@ struct process_state {
     __u32 runtimes;             /* the key of its struct runtime_layout, or 0 */
     __u32 object_watch;         /* the index of its own, plus one; or 0 */
     __u32 has_lost_watchpoints; /* the guard has switched them off */
+    __u32 pid;                  /* only while `slot_of_pid` leads from that to this slot; or 0 */
+    __u32 growth_source;        /* enum growth_source, while it `watches_growth` */
     __u32 last_cpu;             /* of its latest CPU sample or alarm, plus one */
     __u64 sampler_ns;           /* what the CPU samples have cost it */
     /* While a window is open, what it may cost one thread; otherwise 0. */
     __u64 thread_allowance_ns;
     __u64 spent_at_watch_ns; /* `spent_ns` when `watch_ns` and `alarm_ns` were last reached */
     __u64 spent_at_alarm_ns;
-    __u32 unused[4];
+    __u32 unused[2];
 
     struct page_watch pages;
     struct pace_state pace;
