@@ -129,6 +129,22 @@ def measure_redis(allocator: str, budget: str | None, crowd: int,
     yield Figure("p99 latency, against untraced", latency.ratio, "x", 1.25, error=latency.error)
 
 
+def measure_latency(allocator: str, settings: Settings) -> Iterator[Figure]:
+    with setting(allocator, 0) as (lab, environment, _):
+        redis = Redis(lab, environment)
+        rate = redis.sets(200_000)["rate"] / 2
+        stretches = alternate(lab, redis.process, None, settings,
+                              partial(redis.latencies, rate, SLICE_SECONDS),
+                              partial(redis.under_steady_load, rate))
+    yield Figure("requests a second", rate / 1000, "k")
+    for name, limit in (("p99", 1.1), ("p99.9", 1.5)):
+        latency = stretches.change(name)
+        yield Figure(f"{name} latency, untraced", latency.untraced, "ms")
+        yield Figure(f"{name} latency, against untraced", latency.ratio, "x", limit,
+                     error=latency.error)
+    yield Figure("overhead that memtrace states", 100 * statistics.mean(stretches.stated), "%")
+
+
 SUBJECTS: dict[str, Callable[[str, str | None, int, Settings], Iterator[Figure]]] = {
     "loop1": partial(measure_loop, 1),
     "loop2": partial(measure_loop, 2),
@@ -140,4 +156,6 @@ ROWS = [
     *(Row(f"budget-{condition}-{subject}-{allocator}", partial(measure, allocator, budget, crowd))
       for condition, budget, crowd in CONDITIONS
       for subject, measure in SUBJECTS.items() for allocator in ALLOCATORS),
+    *(Row(f"latency-redis-{allocator}", partial(measure_latency, allocator))
+      for allocator in ALLOCATORS),
 ]

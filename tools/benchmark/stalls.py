@@ -1,4 +1,4 @@
-"""For how long at a time the probes slow a busy process, going by its own progress."""
+"""For how long the probes slow a busy process, going by its own clock."""
 
 import signal
 import statistics
@@ -8,43 +8,23 @@ from functools import partial
 
 from .figures import Figure, Row, Settings
 from .processes import Failure, new_lab
+from .spells import INTERRUPT, SLOW, STOP, Period, TimedBusy
 from .tracers import ALLOCATORS, Memtrace, preloading, stated_overhead
-from .workloads import Busy
 
-POLL_SECONDS = 0.001
-SLOW = 1 / 3  # of the untraced rate
 PERF_EVENTS = "multi-links"
-
-
-def slow_spells(busy: Busy, untraced_rate: float, seconds: float) -> list[float]:
-    """Gives the length of each run of slow steps."""
-    spells, was_slow = [], False
-    then, done = time.monotonic(), busy.progress()[0]
-    end = then + seconds
-    while then < end:
-        time.sleep(POLL_SECONDS)
-        now, count = time.monotonic(), busy.progress()[0]
-        if count == done:
-            continue
-        is_slow = count - done < SLOW * untraced_rate * (now - then)
-        if is_slow and not was_slow:
-            spells.append(0.0)
-        if is_slow:
-            spells[-1] += now - then
-        then, done, was_slow = now, count, is_slow
-    return spells
+EASED_AFTER_SECONDS = 240
 
 
 def fall_back(allocator: str, without: str = "") -> tuple[float, float]:
     """Gives the seconds for which the process was slow, and those that memtrace charged."""
     with new_lab() as lab:
-        busy = Busy(lab, preloading(lab, allocator))
-        rate = busy.rate(0.3)
+        busy = TimedBusy(lab, preloading(lab, allocator))
+        time.sleep(0.3)
         busy.process.child.send_signal(signal.SIGUSR1)
         memtrace = Memtrace(lab, busy.process, heap=None, without=without)
         time.sleep(1)
         busy.process.child.send_signal(signal.SIGUSR2)
-        spells = slow_spells(busy, rate, 1)
+        spells = busy.watch(1).lengths(SLOW)
         memtrace.finish()
         report = memtrace.report()
         if set(report["heap_modes"]) != {"exact", "windowed"} or not spells:
@@ -53,7 +33,6 @@ def fall_back(allocator: str, without: str = "") -> tuple[float, float]:
 
 
 def measure_fall_back(allocator: str, settings: Settings) -> Iterator[Figure]:
-    """The time includes up to 10 ms of the quiet process's last sleep."""
     times = [1000 * fall_back(allocator)[0] for _ in range(settings.runs)]
     yield Figure("slowed after turning busy, median", statistics.median(times), "ms", 100)
     yield Figure("the same, longest", max(times), "ms")
@@ -67,30 +46,63 @@ def measure_slow_fall_back(settings: Settings) -> Iterator[Figure]:
                  statistics.median(charged / slow for slow, charged in runs), "x", at_least=0.7)
 
 
-def measure_windows(without: str, seconds: float, settings: Settings) -> Iterator[Figure]:
-    seconds *= settings.scale
+def time_lost(traced: Period, untraced: list[Period]) -> float:
+    """The length of an interrupt changes with the host's load, but their number does not. Stops
+    come in bursts, which the median of the untraced seconds leaves out."""
+    usual_rate = statistics.median(period.interrupt_rate() for period in untraced)
+    return traced.lost_share(INTERRUPT) * (1 - usual_rate / traced.interrupt_rate()) + sum(
+        traced.lost_share(kind) - statistics.median(period.lost_share(kind) for period in untraced)
+        for kind in (STOP, SLOW))
+
+
+def measure_windows(allocator: str, without: str, longest_ms: float,
+                    settings: Settings) -> Iterator[Figure]:
+    seconds = 20 * settings.scale
     with new_lab() as lab:
-        busy = Busy(lab, preloading(lab, "glibc"))
-        rate = busy.rate(1)
-        untraced = slow_spells(busy, rate, seconds / 4)
+        busy = TimedBusy(lab, preloading(lab, allocator), "--leak", "2000")
+        untraced = [busy.watch(seconds / 16) for _ in range(4)]
         memtrace = Memtrace(lab, busy.process, heap=None, without=without)
-        traced = slow_spells(busy, rate, seconds)
-        windows = memtrace.finish()["windows"]
-    if not windows:
-        raise Failure("there was no window")
-    longest = sorted(traced, reverse=True)[:windows]
-    yield Figure("windows a minute", 60 * windows / seconds, "")
-    yield Figure("slow spell of a window, median", 1000 * statistics.median(longest), "ms")
-    yield Figure("longest slow spell", 1000 * longest[0], "ms")
-    yield Figure("longest slow spell, untraced", 1000 * max(untraced, default=0), "ms")
-    yield Figure("time spent slow, less the untraced share",
-                 100 * (sum(traced) - 4 * sum(untraced)) / seconds, "%", 3)
+        traced = busy.watch(seconds)
+        memtrace.finish()
+        untraced += [busy.watch(seconds / 16) for _ in range(4)]
+        stated = stated_overhead(memtrace.report())
+    # Setting breakpoints makes spells of its own, which are far shorter than a window's.
+    spells = [1000 * length for length in traced.lengths(SLOW) if length > 0.0005]
+    if len(spells) < 2:
+        raise Failure("there were too few windows")
+    lost = time_lost(traced, untraced)
+    yield Figure("slow spells a minute", 60 * len(spells) / seconds, "")
+    yield Figure("slow spell, median", statistics.median(spells), "ms")
+    yield Figure("slow spell, 95th percentile", spells[len(spells) * 95 // 100], "ms")
+    yield Figure("longest slow spell", spells[-1], "ms", longest_ms)
+    yield Figure("longest stop", 1000 * max(traced.lengths(STOP), default=0), "ms")
+    yield Figure("longest spell or stop, untraced",
+                 1000 * max((length for period in untraced for length, _ in period.spells),
+                            default=0), "ms")
+    yield Figure("time lost", 100 * lost, "%", 3)
+    yield Figure("overhead that memtrace states, less that", 100 * (stated - lost), "%", 0.5, -0.5)
+
+
+def measure_easing(options: tuple[str, ...], settings: Settings) -> Iterator[Figure]:
+    with new_lab() as lab:
+        busy = TimedBusy(lab, preloading(lab, "glibc"), *options)
+        memtrace = Memtrace(lab, busy.process, heap=None)
+        first = busy.watch(20)
+        time.sleep(EASED_AFTER_SECONDS * settings.scale)
+        later = busy.watch(20)
+        memtrace.finish()
+    yield Figure("time in slow spells, at first", 100 * first.lost_share(SLOW), "%")
+    yield Figure("the same, later", 100 * later.lost_share(SLOW), "%",
+                 round(50 * first.lost_share(SLOW), 2))
 
 
 ROWS = [
     *(Row(f"fall-back-{allocator}", partial(measure_fall_back, allocator))
       for allocator in ALLOCATORS),
     Row("fall-back-perf-events", measure_slow_fall_back),
-    Row("stalls-multi-links", partial(measure_windows, "", 16)),
-    Row("stalls-perf-events", partial(measure_windows, PERF_EVENTS, 60)),
+    *(Row(f"stalls-{name}-{allocator}", partial(measure_windows, allocator, without, longest_ms))
+      for name, without, longest_ms in (("multi-links", "", 2), ("perf-events", PERF_EVENTS, 20))
+      for allocator in ALLOCATORS),
+    Row("easing-flat", partial(measure_easing, ()), long=True),
+    Row("easing-leak", partial(measure_easing, ("--leak", "2000")), long=True),
 ]

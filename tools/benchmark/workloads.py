@@ -126,6 +126,20 @@ class Redis:
         row = next(csv.DictReader(output_of(*self.set_command(requests)).splitlines()))
         return {"rate": float(row["rps"]), "p99": float(row["p99_latency_ms"])}
 
+    def steady_command(self, rate: float, seconds: float) -> list[str]:
+        return ["build/tools/steady-client", self.socket, str(rate), str(seconds)]
+
+    def latencies(self, rate: float, seconds: float) -> dict[str, float]:
+        """Gives percentiles of the milliseconds of requests that come at a fixed rate."""
+        figures = output_of(*self.steady_command(rate, seconds)).split()
+        return {name: float(figure) / 1000 for name, figure in zip(("p99", "p99.9"), figures)}
+
+    @contextlib.contextmanager
+    def under_steady_load(self, rate: float) -> Iterator[None]:
+        client = self.lab.start(self.steady_command(rate, 60))
+        yield
+        client.kill()
+
     @contextlib.contextmanager
     def under_load(self) -> Iterator[None]:
         client = self.lab.start(self.set_command(10**9))

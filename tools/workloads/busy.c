@@ -20,21 +20,21 @@
 #include "../../tests/targets/site.h"
 #include "slow_spells.h"
 
-#define USAGE                                                                                 \
-    "usage: busy [OPTION...]\n"                                                               \
-    "  --threads N      threads that allocate (1)\n"                                          \
-    "  --rate N         allocations a second on each, when nothing slows it (4000000)\n"      \
-    "  --paced          keep to that rate by the clock, and sleep instead of working\n"       \
-    "  --cache N        blocks in each thread's cache (50000)\n"                              \
-    "  --leak N         leak_small loses one block in N\n"                                    \
-    "  --callers N      it does so through 2^N chains of callers, at random\n"                \
-    "  --large-leak MS  leak_large loses 1 MiB this often\n"                                  \
-    "  --map-leak MS    leak_mapping maps and touches 1 MiB this often\n"                     \
-    "  --fill HOW       distinct (default), identical, or linked: each leaked block is\n"     \
-    "                   later made to point to the next\n"                                    \
-    "  --count N        print a checksum and exit after N allocations on each thread\n"       \
-    "  --quiet          start quiet\n"                                                        \
-    "  --spells FILE    the first thread's lost time, its number of slow spells, and those\n" \
+#define USAGE                                                                             \
+    "usage: busy [OPTION...]\n"                                                           \
+    "  --threads N      threads that allocate (1)\n"                                      \
+    "  --rate N         allocations a second on each, when nothing slows it (4000000)\n"  \
+    "  --paced          keep to that rate by the clock, and sleep instead of working\n"   \
+    "  --cache N        blocks in each thread's cache (50000)\n"                          \
+    "  --leak N         leak_small loses one block in N\n"                                \
+    "  --callers N      it does so through 2^N chains of callers, at random\n"            \
+    "  --large-leak MS  leak_large loses 1 MiB this often\n"                              \
+    "  --map-leak MS    leak_mapping maps and touches 1 MiB this often\n"                 \
+    "  --fill HOW       distinct (default), identical, or linked: each leaked block is\n" \
+    "                   later made to point to the next\n"                                \
+    "  --count N        print a checksum and exit after N allocations on each thread\n"   \
+    "  --quiet          start quiet\n"                                                    \
+    "  --spells FILE    where the first thread logs its slow spells\n"                    \
     "  --progress FILE  counters, 8 words a thread: allocations, small leaks, large leaks\n"
 
 #define BLOCK_WORDS 8
@@ -42,10 +42,8 @@
 #define MOST_THREADS 64
 #define IN_FLIGHT 16
 #define BATCH 1000
-#define SLICE_STEPS 20
+#define SLICE_STEPS 5
 #define LOGGED_SPELLS 65536
-/* Shorter ones are interrupts, of which there are too many to list. */
-#define SHORTEST_LOGGED_NS 100000
 #define QUIET_PAUSE_US 10000
 
 enum fill {
@@ -73,8 +71,9 @@ struct progress {
 } __attribute__((aligned(64)));
 
 struct spell_log {
-    volatile uint64_t lost_ns, count;
-    volatile struct slow_spell spells[LOGGED_SPELLS];
+    volatile struct spell_sum sums[SPELL_KINDS];
+    volatile uint64_t count;
+    volatile struct spell spells[LOGGED_SPELLS]; /* but for the interrupts */
 };
 
 struct worker {
@@ -228,11 +227,13 @@ static void keep_pace(const struct worker *worker, double began_ms)
 
 static void log_slice(struct worker *worker)
 {
-    struct slow_spell spell = end_slice(&worker->timer);
+    struct spell spell = end_slice(&worker->timer);
     struct spell_log *log = worker->log;
 
-    log->lost_ns = worker->timer.lost_ns;
-    if (spell.length_ns >= SHORTEST_LOGGED_NS && log->count < LOGGED_SPELLS) {
+    if (!spell.length_ns)
+        return;
+    log->sums[spell.kind] = worker->timer.sums[spell.kind];
+    if (spell.kind != SPELL_INTERRUPT && log->count < LOGGED_SPELLS) {
         log->spells[log->count] = spell;
         log->count++;
     }
@@ -250,7 +251,7 @@ SITE void *serve(void *argument)
 
         for (int i = 0; i < batch && worker->steps < last; i++) {
             step(worker);
-            if (worker->log && worker->steps % SLICE_STEPS == 0)
+            if (worker->log && batch == BATCH && worker->steps % SLICE_STEPS == 0)
                 log_slice(worker);
         }
         worker->progress->allocations = worker->steps;
@@ -264,6 +265,8 @@ SITE void *serve(void *argument)
             usleep(QUIET_PAUSE_US);
         else if (settings->paced)
             keep_pace(worker, began_ms);
+        if (batch < BATCH || settings->paced)
+            restart_slice(&worker->timer);
     }
     return NULL;
 }

@@ -1,19 +1,22 @@
 /* A busy server with a leak, and a thread that plays its client over a socket pair. For each byte
- * of input, it prints the requests a second that it has served since the previous one. */
+ * of input, it prints three figures for the time since the previous one: the requests a second, the
+ * percentage of the time that slow spells have taken, and their mean length in milliseconds. */
 #include <err.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "slow_spells.h"
 
 #define OWN_FRAME __attribute__((noinline))
 #define CACHE_PAGES 256
 #define PAGE_BYTES 2048
 #define PRODUCTS 1000
 #define BATCH 2000
+#define SLICE_REQUESTS 4
 #define LINE_BYTES 24
 
 struct request {
@@ -26,7 +29,8 @@ struct server {
     char *cache[CACHE_PAGES];
     size_t oldest;
     long reply_bytes;
-    _Atomic long served;
+    struct slice_timer timer;
+    _Atomic long served, spells, slow_ns;
 };
 
 static OWN_FRAME struct request *parse_request(const char *line)
@@ -83,8 +87,14 @@ static OWN_FRAME void *serve(void *argument)
     struct server *server = argument;
 
     while (recv(server->socket, batch, sizeof(batch), 0) == sizeof(batch)) {
-        for (int i = 0; i < BATCH; i++)
+        restart_slice(&server->timer);
+        for (int i = 0; i < BATCH; i++) {
             handle_request(server, batch[i]);
+            if ((i + 1) % SLICE_REQUESTS == 0)
+                end_slice(&server->timer);
+        }
+        server->spells = (long)server->timer.sums[SPELL_SLOW].count;
+        server->slow_ns = (long)server->timer.sums[SPELL_SLOW].lost_ns;
         server->served += BATCH;
     }
     err(1, "recv");
@@ -103,21 +113,14 @@ static void *run_client(void *argument)
     err(1, "send");
 }
 
-static double seconds(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 int main(void)
 {
     static struct server server;
     int sockets[2];
     pthread_t thread;
-    double since = seconds();
-    long before = 0;
+    struct {
+        long time_ns, served, spells, slow_ns;
+    } before = {.time_ns = (long)slice_clock_ns()}, now;
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets))
         err(1, "socketpair");
@@ -126,13 +129,16 @@ int main(void)
         pthread_create(&thread, NULL, serve, &server))
         errx(1, "cannot start a thread");
     while (getchar() != EOF) {
-        long served = server.served;
-        double now = seconds();
+        now =
+            (__typeof__(now)){(long)slice_clock_ns(), server.served, server.spells, server.slow_ns};
 
-        printf("%.0f\n", (double)(served - before) / (now - since));
+        double taken_ns = (double)(now.time_ns - before.time_ns);
+        double slow_ns = (double)(now.slow_ns - before.slow_ns);
+        long spells = now.spells - before.spells;
+        printf("%.0f %.2f %.1f\n", 1e9 * (double)(now.served - before.served) / taken_ns,
+               100 * slow_ns / taken_ns, spells ? slow_ns / 1e6 / (double)spells : 0);
         fflush(stdout);
-        before = served;
-        since = now;
+        before = now;
     }
     _exit(0);
 }
