@@ -19,8 +19,8 @@ __noinline int sample_weight(struct scratch *scratch)
 
     const struct process_state *process = scratch ? process_at(scratch->slot) : NULL;
     __u64 since = now - thread->sampled_ns;
-    if (process && process->samples_in_bursts && since < period)
-        since *= BURST_FACTOR;
+    if (process && process->burst_factor && since < period)
+        since *= process->burst_factor;
     thread->sampled_ns = now;
     return (int)(since < period - period / 4 ? since : period);
 }

@@ -12,9 +12,6 @@ enum trap {
     TRAP_COUNT,
 };
 
-/* In bursts, the clock runs this many times as fast, for that share of the time. */
-#define BURST_FACTOR 8
-
 /* One page fault in this many is looked at. */
 #define FAULT_PERIOD 8
 

@@ -77,7 +77,7 @@ struct process_state {
     __u32 passed_threshold;
     __u64 resumed_ns;
     __u64 reset_ns;
-    __u32 samples_in_bursts;
+    __u32 burst_factor;    /* its CPU is sampled for one part in so many of the time, or 0 */
     __u32 threads_at_exit; /* beside the main one, that still ran */
     /* When `spent_ns` reaches this, user space has `grace_ns` to set a new one. Otherwise the guard
      * takes the probes out. */

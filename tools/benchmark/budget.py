@@ -24,6 +24,7 @@ from .workloads import Busy, Bystanders, Redis
 
 TRACED_STRETCHES = 13
 SETTLING_SECONDS = 1.0
+LATENCY_SETTLING_SECONDS = 7.0  # more, for the first windows and scans
 SLICE_SECONDS = 1.0
 MOST_STOLEN = 0.025  # of a core
 TRIES_PER_SLICE = 3
@@ -129,13 +130,38 @@ def measure_redis(allocator: str, budget: str | None, crowd: int,
     yield Figure("p99 latency, against untraced", latency.ratio, "x", 1.25, error=latency.error)
 
 
-def measure_latency(allocator: str, settings: Settings) -> Iterator[Figure]:
+@contextlib.contextmanager
+def on_cpus(cpus: set[int]) -> Iterator[None]:
+    """For the processes that are started meanwhile."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cpus)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def measure_latency(allocator: str, cores: int, settings: Settings) -> Iterator[Figure]:
+    """The server and its client share that many cores, and memtrace may use any."""
+    cpus = set(sorted(os.sched_getaffinity(0))[:cores])
     with setting(allocator, 0) as (lab, environment, _):
-        redis = Redis(lab, environment)
-        rate = redis.sets(200_000)["rate"] / 2
-        stretches = alternate(lab, redis.process, None, settings,
-                              partial(redis.latencies, rate, SLICE_SECONDS),
-                              partial(redis.under_steady_load, rate))
+        with on_cpus(cpus):
+            redis = Redis(lab, environment)
+            rate = redis.sets(200_000)["rate"] / 2
+
+        def read() -> Reading:
+            with on_cpus(cpus):
+                return redis.latencies(rate, SLICE_SECONDS)
+
+        @contextlib.contextmanager
+        def settle() -> Iterator[None]:
+            with on_cpus(cpus):
+                client = lab.start(redis.steady_command(rate, 60))
+            yield
+            time.sleep(LATENCY_SETTLING_SECONDS)
+            client.kill()
+
+        stretches = alternate(lab, redis.process, None, settings, read, settle)
     yield Figure("requests a second", rate / 1000, "k")
     for name, limit in (("p99", 1.1), ("p99.9", 1.5)):
         latency = stretches.change(name)
@@ -156,6 +182,6 @@ ROWS = [
     *(Row(f"budget-{condition}-{subject}-{allocator}", partial(measure, allocator, budget, crowd))
       for condition, budget, crowd in CONDITIONS
       for subject, measure in SUBJECTS.items() for allocator in ALLOCATORS),
-    *(Row(f"latency-redis-{allocator}", partial(measure_latency, allocator))
-      for allocator in ALLOCATORS),
+    *(Row(f"latency-{cores}-core-{allocator}", partial(measure_latency, allocator, cores))
+      for cores in (1, 2) for allocator in ALLOCATORS),
 ]

@@ -135,12 +135,6 @@ class Redis:
         return {name: float(figure) / 1000 for name, figure in zip(("p99", "p99.9"), figures)}
 
     @contextlib.contextmanager
-    def under_steady_load(self, rate: float) -> Iterator[None]:
-        client = self.lab.start(self.steady_command(rate, 60))
-        yield
-        client.kill()
-
-    @contextlib.contextmanager
     def under_load(self) -> Iterator[None]:
         client = self.lab.start(self.set_command(10**9))
         yield

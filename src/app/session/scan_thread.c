@@ -249,6 +249,7 @@ static void *run(void *context)
 {
     struct scan_thread *scans = context;
 
+    thread_give_way();
     while (update_processes(scans)) {
         uint64_t now = scan_link_time(scans->link), next_ns;
         struct scanned_process *process = choose(scans, now, &next_ns);

@@ -22,7 +22,8 @@ static uint64_t hits_of(const struct probe_plan *plan, const __u64 *site_hits)
 int heap_probes_attach_from(struct traced_process *process, size_t first, struct error *error)
 {
     enum window_aim aim = process->state->aim.aim;
-    uint32_t busy = aim == AIM_AT_RARE_ENTRIES ? process->aims.busy_entries : 0;
+    struct omitted_entries omitted = {aim == AIM_AT_RARE_ENTRIES ? process->aims.busy_entries : 0,
+                                      aim == AIM_AT_SIZES ? process->aims.idle_entries : 0};
     const __u64 *hits = process->context->kernel.control->site_hits;
     const struct probe_plans *plans = &process->plans.heap;
     ARRAY(struct site_list) files = {0};
@@ -36,7 +37,7 @@ int heap_probes_attach_from(struct traced_process *process, size_t first, struct
         if (hits_of(plan, hits) > hits_of(&plans->list.items[first + busiest], hits))
             busiest = files.count;
         *array_add(&files) =
-            aim ? site_list_of_aim(plan, hits, busy, &entries) : site_list_of_plan(plan, hits);
+            aim ? site_list_of_aim(plan, hits, omitted, &entries) : site_list_of_plan(plan, hits);
     }
     for (size_t i = 1; i <= files.count; i++) {
         struct site_list *sites = &files.items[(busiest + i) % files.count];

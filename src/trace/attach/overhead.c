@@ -141,7 +141,15 @@ static uint64_t cost_of_own_time(const struct traced_process *process, uint64_t 
 
 uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns)
 {
-    return cost_of_own_time(process, cpu_ns, LEAST_DEMAND);
+    return cost_of_own_time(process, cpu_ns, 0);
+}
+
+/* Setting a breakpoint from another CPU interrupts a thread that runs, which was measured to
+ * take about a fifth of the guard's time. */
+uint64_t overhead_guard_cost(const struct traced_process *process, uint64_t cpu_ns)
+{
+    return cost_of_own_time(process, cpu_ns,
+                            LEAST_DEMAND * (1 + fmin(process->overhead.load.running, 1)));
 }
 
 static void state_cost(struct traced_process *process, uint64_t cost_ns)
@@ -153,7 +161,7 @@ static void state_cost(struct traced_process *process, uint64_t cost_ns)
 /* Reading debug files can take seconds, so windows pay this off as they do scans. */
 void overhead_account_main_thread(struct traced_process *process, uint64_t cpu_ns)
 {
-    uint64_t cost_ns = cost_of_own_time(process, cpu_ns, 0);
+    uint64_t cost_ns = overhead_own_cost(process, cpu_ns);
 
     state_cost(process, cost_ns);
     process->overhead.budget.owed_ns += overhead_beside_windows(process, cost_ns);
@@ -164,7 +172,7 @@ static void account_sampler(struct traced_process *process, uint64_t length_ns)
     struct overhead *overhead = &process->overhead;
     uint64_t samples_ns = process->state->sampler_ns - overhead->sampler_ns;
     double switches = fmax(overhead->switch_rate, 0) * (double)length_ns / NS_PER_S /
-                      (process->state->samples_in_bursts ? BURST_FACTOR : 1);
+                      (process->state->burst_factor ?: 1);
 
     overhead->sampler_ns += samples_ns;
     state_cost(process, samples_ns + (uint64_t)(switches * (double)process->context->switch_ns));
@@ -199,7 +207,8 @@ void overhead_account(struct traced_process *process, uint64_t own_ns)
     overhead->accounted_ns = now;
 }
 
-/* A child that began with credit of its own would let a stream of short ones outrun the budget. */
+/* A child that began with credit of its own would let a stream of short ones outrun the budget.
+ */
 void overhead_lend_credit(struct traced_process *parent, struct traced_process *child)
 {
     child->overhead.credit_from = parent->target.pid;

@@ -16,6 +16,8 @@ bool overhead_switches_often(const struct traced_process *process);
 uint64_t overhead_take_cost(struct traced_process *process);
 /* What the process loses to this much of our own CPU time. */
 uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns);
+/* Likewise of the guard's. */
+uint64_t overhead_guard_cost(const struct traced_process *process, uint64_t cpu_ns);
 /* States and charges this much CPU time of the thread that names and stores. */
 void overhead_account_main_thread(struct traced_process *process, uint64_t cpu_ns);
 /* What its budget is charged for a cost that is not the probes'. */

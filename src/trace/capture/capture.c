@@ -1,6 +1,7 @@
 /* The capture thread. It answers the kernel promptly while the main thread names and stores. */
 #include "trace/capture/capture.h"
 
+#include "base/threads.h"
 #include "process/proc.h"
 #include "process/spare_cpu.h"
 #include "trace/attach/links.h"
@@ -406,6 +407,7 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     /* Naming and storing can wait for the target. */
     setpriority(PRIO_PROCESS, (id_t)gettid(),
                 getpriority(PRIO_PROCESS, (id_t)gettid()) + RECORDER_NICENESS);
+    thread_give_way();
     return 0;
 }
 

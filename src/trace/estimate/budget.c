@@ -20,6 +20,9 @@
 #define AIM_FOR_SERVERS 0.55
 /* Most verdicts are there by then. The effort then falls as the time grows. */
 #define FULL_EFFORT_NS (30.0 * NS_PER_S)
+/* Even a few windows set a server's 99th percentile of latency, so it gets them only for a reason.
+ */
+#define FULL_EFFORT_FOR_SERVERS_NS (1.0 * NS_PER_S)
 #define LEAST_EFFORT (1.0 / 32)
 /* A change must still be seen soon. */
 #define LONGEST_REST_NS (30.0 * NS_PER_S)
@@ -122,9 +125,11 @@ uint64_t budget_pause(struct budget *budget, double threads, uint64_t *random)
     return (uint64_t)(fmax(pay_off, LEAST_PAUSE_NS) * (0.5 + random_unit(random)));
 }
 
-double budget_effort(uint64_t needless_ns)
+double budget_effort(uint64_t needless_ns, bool is_flat_server)
 {
-    return fmax(FULL_EFFORT_NS / fmax((double)needless_ns, FULL_EFFORT_NS), LEAST_EFFORT);
+    double full_ns = is_flat_server ? FULL_EFFORT_FOR_SERVERS_NS : FULL_EFFORT_NS;
+
+    return fmax(full_ns / fmax((double)needless_ns, full_ns), LEAST_EFFORT);
 }
 
 uint64_t budget_rest(const struct budget *budget, double threads, double effort, uint64_t cost_ns)

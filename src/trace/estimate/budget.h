@@ -27,8 +27,7 @@ static inline bool budget_can_rise(double share)
 #define LONG_SPELL_NS (5 * NS_PER_MS)
 
 #define LEAST_CAPACITY 0.02
-/* Beside an idle target on a full machine, scans then take at most 8% of a CPU. It is also about
- * what a window's breakpoints cost a target while we set them from another CPU. */
+/* Beside an idle target on a full machine, scans then take at most 8% of a CPU. */
 #define LEAST_DEMAND 0.1
 /* Scans give the cause and the size, and windows the stack. Neither is of much use alone. */
 #define SHARE_FOR_SCANS 0.5
@@ -67,6 +66,6 @@ uint64_t budget_longer_allowance(uint64_t allowance_ns, uint64_t *random);
 /* A random wait that on average pays off the debt. `threads` is the capacity. */
 uint64_t budget_pause(struct budget *budget, double threads, uint64_t *random);
 /* The share of the budget that windows use when they have had nothing to find for so long. */
-double budget_effort(uint64_t needless_ns);
+double budget_effort(uint64_t needless_ns, bool is_flat_server);
 /* The mean wait between windows of that cost which keeps to the effort; 0 at full effort. */
 uint64_t budget_rest(const struct budget *budget, double threads, double effort, uint64_t cost_ns);

@@ -5,7 +5,9 @@
 
 /* A kind grows once it has reached so many new highs. Lost blocks do not come and go. */
 #define HIGHS_OF_HELD 3
-#define HIGHS_OF_LOST 2
+#define HIGHS_OF_LOST 1
+/* Fewer may be those that a program loses once, as it starts. */
+#define MANY_LOST 100
 #define MOST_SCANS_WITHOUT_HIGH 4
 /* A kind with less of the growth does not change a verdict. */
 #define LEAST_SHARE 0.1
@@ -147,10 +149,27 @@ static void choose_sizes(const struct growing_kinds *growing, const struct trace
     aim_if_unwitnessed(lesser, whole_rate, sizes);
 }
 
+/* One scan shows no growth, but a leak that has gone on for a while has left lost blocks. */
+static void choose_lost_sizes(const struct traced_blocks *scanned, struct size_range *sizes)
+{
+    double lost_bytes = 0;
+
+    array_each (kind, &scanned->kinds)
+        lost_bytes += kind->is_lost ? (double)kind->total.bytes : 0;
+    array_each (kind, &scanned->kinds) {
+        if (kind->is_lost && kind->total.blocks >= MANY_LOST && !is_pooled(kind, &scanned->pooled))
+            aim_if_unwitnessed((struct rise){(double)kind->total.bytes, kind->total.blocks,
+                                             witnesses_of(kind),
+                                             requests_for(kind->smallest, kind->largest)},
+                               lost_bytes, sizes);
+    }
+}
+
 bool growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,
                           uint64_t time_ns, double seen_share, struct size_range *sizes)
 {
     struct growing_kinds next = {TABLE_OF(struct trend), TABLE_OF(bool)};
+    bool is_first = !growing->trends.count;
     uint64_t heap_bytes = 0;
     double whole_rate = 0;
 
@@ -168,6 +187,8 @@ bool growing_kinds_update(struct growing_kinds *growing, const struct traced_blo
     growing_kinds_free(growing);
     *growing = next;
     choose_sizes(growing, scanned, whole_rate, sizes);
+    if (is_first)
+        choose_lost_sizes(scanned, sizes);
     return whole_rate > 0;
 }
 

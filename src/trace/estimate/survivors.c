@@ -333,6 +333,19 @@ void survivors_fingerprint(struct survivors *survivors)
     finish_batch(survivors, &batch, &survivors->window_blocks);
 }
 
+void survivors_fingerprint_latest(struct survivors *survivors)
+{
+    struct batch batch = {0};
+
+    table_each (slot, &survivors->window_blocks) {
+        struct survivor *survivor = table_value(&survivors->window_blocks, slot);
+
+        if (!survivor->was_read)
+            add_to_batch(survivors, &batch, survivor);
+    }
+    finish_batch(survivors, &batch, &survivors->window_blocks);
+}
+
 uint64_t survivors_fingerprint_early(struct survivors *survivors, uint64_t now)
 {
     struct batch batch = {0};

@@ -26,6 +26,8 @@ bool survivors_note_free(struct survivors *survivors, uint64_t address, uint64_t
 /* Fingerprints a sample of the window blocks. While frees are still being seen, so that a
  * fingerprint is never that of the address's next owner. */
 void survivors_fingerprint(struct survivors *survivors);
+/* Fingerprints the blocks that have been added since. */
+void survivors_fingerprint_latest(struct survivors *survivors);
 /* Fingerprints the window blocks whose owners have had time to fill them. Returns when the next one
  * has, or UINT64_MAX; or 0 if the window has blocks enough. */
 uint64_t survivors_fingerprint_early(struct survivors *survivors, uint64_t now);

@@ -82,12 +82,12 @@ int kernel_sample_thread(struct kernel *kernel, struct sampler sampler, pid_t th
                             program_for(kernel, sampler), 0, links);
 }
 
-int kernel_sample_in_bursts(struct kernel *kernel, pid_t thread, struct descriptors *links,
-                            struct descriptors *switches)
+int kernel_sample_in_bursts(struct kernel *kernel, pid_t thread, uint32_t factor,
+                            struct descriptors *links, struct descriptors *switches)
 {
     struct perf_event_attr event = event_for(CPU_SAMPLER, &kernel->sampling);
 
-    event.sample_period /= BURST_FACTOR;
+    event.sample_period /= factor;
     event.disabled = event.inherit = event.inherit_thread = 1;
     return perf_link_create(&event, (struct perf_place){thread, -1, 0, switches},
                             program_for(kernel, CPU_SAMPLER), 0, links);

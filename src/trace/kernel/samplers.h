@@ -25,10 +25,10 @@ struct sampler {
 /* Samples a thread and the threads that it starts. These links close at once. */
 int kernel_sample_thread(struct kernel *kernel, struct sampler sampler, pid_t thread, bool children,
                          struct descriptors *links);
-/* Likewise for the clock at BURST_FACTOR times its rate, switched off. `switches` gets the events
+/* Likewise for the clock at `factor` times its rate, switched off. `switches` gets the events
  * for `kernel_switch_samplers`. */
-int kernel_sample_in_bursts(struct kernel *kernel, pid_t thread, struct descriptors *links,
-                            struct descriptors *switches);
+int kernel_sample_in_bursts(struct kernel *kernel, pid_t thread, uint32_t factor,
+                            struct descriptors *links, struct descriptors *switches);
 void kernel_switch_samplers(const struct descriptors *switches, bool on);
 /* Samples a cgroup, or with -1 everything. */
 int kernel_sample_cpus(struct kernel *kernel, struct sampler sampler, int cgroup_fd,

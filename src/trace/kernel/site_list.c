@@ -57,9 +57,9 @@ static bool is_end_of_any(const struct probe_site *end, const struct probe_plan 
 /* An end that entry points share has the name of the hottest. The others' calls that end there are
  * missed with it. */
 struct site_list site_list_of_aim(const struct probe_plan *plan, const __u64 *site_hits,
-                                  uint32_t busy, unsigned *entries)
+                                  struct omitted_entries omitted, unsigned *entries)
 {
-    struct probe_plan kept = {.object = plan->object}, left_out = {0};
+    struct probe_plan kept = {.object = plan->object}, busy = {0}, idle = {0};
 
     array_each (site, &plan->sites) {
         if (site->cookie.role == ROLE_FREE || site->cookie.role == ROLE_RETURN)
@@ -69,17 +69,21 @@ struct site_list site_list_of_aim(const struct probe_plan *plan, const __u64 *si
         entry.cookie.entry = (*entries)++ % AIMED_ENTRIES;
         /* A call that ends where there is no probe is no loss here. */
         entry.cookie.flags &= ~PROBE_MAY_ESCAPE;
-        if (busy >> entry.cookie.entry & 1)
-            *array_add(&left_out.sites) = entry;
+        if (omitted.busy >> entry.cookie.entry & 1)
+            *array_add(&busy.sites) = entry;
+        else if (omitted.idle >> entry.cookie.entry & 1 && !site_hits[site->offset % MIN_PAGE_SIZE])
+            *array_add(&idle.sites) = entry;
         else
             *array_add(&kept.sites) = entry;
     }
     array_each (site, &plan->sites)
-        if (site->cookie.role == ROLE_RETURN && !is_end_of_any(site, &left_out))
+        if (site->cookie.role == ROLE_RETURN && !is_end_of_any(site, &busy) &&
+            (site_hits[site->offset % MIN_PAGE_SIZE] || !is_end_of_any(site, &idle)))
             *array_add(&kept.sites) = *site;
 
     struct site_list sites = site_list_of_plan(&kept, site_hits);
     array_free(&kept.sites);
-    array_free(&left_out.sites);
+    array_free(&busy.sites);
+    array_free(&idle.sites);
     return sites;
 }

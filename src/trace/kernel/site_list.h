@@ -29,10 +29,16 @@ struct site_list {
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);
 /* `site_hits` is that of struct control. */
 struct site_list site_list_of_plan(const struct probe_plan *plan, const __u64 *site_hits);
-/* For an aimed window: leaves out the frees, and the entry points that have a bit in `busy`. They
- * are numbered in their cookies, from `*entries` on, which advances. */
+/* A bit for each entry point that an aimed window does without. */
+struct omitted_entries {
+    uint32_t busy;
+    uint32_t idle; /* only those of their sites that have never been hit */
+};
+
+/* For an aimed window: leaves out the frees, and those entry points. They are numbered in their
+ * cookies, from `*entries` on, which advances. */
 struct site_list site_list_of_aim(const struct probe_plan *plan, const __u64 *site_hits,
-                                  uint32_t busy, unsigned *entries);
+                                  struct omitted_entries omitted, unsigned *entries);
 
 /* An untraced call takes about a hundredth of a trap, so a site with a smaller share of the hits
  * slows a process little. */

@@ -152,7 +152,11 @@ struct aims {
     bool is_in_turn;               /* the open window counts for it */
     uint64_t calls[AIMED_ENTRIES]; /* of each entry point, in windows that were aimed at sizes */
     uint64_t all_calls;
-    uint32_t busy_entries;  /* a bit for each that is not rare */
+    uint32_t busy_entries;   /* a bit for each that is not rare */
+    uint32_t called_entries; /* for each that any aimed window has seen called */
+    uint32_t idle_entries; /* for the others, once windows of the rare ones have seen enough work */
+    uint64_t rare_cpu_ns;  /* the process's CPU time in those */
+    uint64_t cpu_at_open_ns;
     uint64_t rare_until_ns; /* the end of the time that windows of the rare ones stand for */
 };
 

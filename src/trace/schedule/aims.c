@@ -1,18 +1,23 @@
 #include "trace/schedule/aims.h"
 
+#include "process/proc.h"
 #include "trace/kernel/site_list.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 /* A turn is one window of the rare entry points, or as many others as cost LONG_SPELL_NS.
- * A window of the rare entry points costs little, and needs the counts of one aimed at sizes. */
-static const enum window_aim first_turns[] = {AIM_AT_SIZES, AIM_AT_RARE_ENTRIES, AIM_AT_SIZES,
+ * A window of the rare entry points costs little. It needs the counts of one that was aimed at
+ * sizes, which takes its place until then. */
+static const enum window_aim first_turns[] = {AIM_AT_RARE_ENTRIES, AIM_AT_SIZES, AIM_AT_SIZES,
                                               AIM_AT_SIZES, AIM_NONE};
 /* Blocks that have not turned up by then may never do so, and rates need the other windows. */
 #define FIRST_TURNS 100
 static const enum window_aim later_turns[] = {AIM_AT_SIZES, AIM_NONE, AIM_AT_RARE_ENTRIES,
                                               AIM_NONE};
+
+/* An entry point that is not called in this much work will seldom be in a window's worth. */
+#define IDLE_CPU_NS (50 * NS_PER_MS)
 
 void aims_set(struct traced_process *process, const struct size_range *sizes)
 {
@@ -60,6 +65,8 @@ void aims_choose(struct traced_process *process)
         return;
     if (!aims->rare_until_ns)
         aims->rare_until_ns = clock_now_ns();
+    if (aim == AIM_AT_RARE_ENTRIES)
+        aims->cpu_at_open_ns = proc_cpu_ns(process->target.pid);
     *state = (struct aim_state){.aim = aim};
     memcpy(state->sizes, aims->sizes, sizeof(state->sizes));
     survivors_aim(program->survivors, aim);
@@ -96,6 +103,20 @@ static uint64_t find_busy_entries(struct aims *aims, const struct aim_state *sta
     return calls;
 }
 
+/* Each breakpoint that is set or removed interrupts the process, which for most entry points is all
+ * that they cost. */
+static void find_idle_entries(struct traced_process *process, const struct aim_state *state)
+{
+    struct aims *aims = &process->aims;
+
+    for (unsigned i = 0; i < AIMED_ENTRIES; i++)
+        aims->called_entries |= (uint32_t)(state->calls[i] > 0) << i;
+    if (state->aim == AIM_AT_RARE_ENTRIES && aims->cpu_at_open_ns && !process->window.failed)
+        aims->rare_cpu_ns +=
+            MAX(proc_cpu_ns(process->target.pid), aims->cpu_at_open_ns) - aims->cpu_at_open_ns;
+    aims->idle_entries = aims->rare_cpu_ns >= IDLE_CPU_NS ? ~aims->called_entries : 0;
+}
+
 void aims_finish(struct traced_process *process, double later)
 {
     struct aim_state *state = &process->state->aim;
@@ -111,6 +132,7 @@ void aims_finish(struct traced_process *process, double later)
             MAX((double)(now - aims->rare_until_ns) / (double)(now - process->window.opened_ns), 1);
         aims->rare_until_ns = now;
     }
+    find_idle_entries(process, state);
     state->aim = AIM_NONE;
     if (program && program->survivors && process->window.failed)
         survivors_discard_window(program->survivors);

@@ -6,10 +6,19 @@
 
 #include <errno.h>
 #include <math.h>
+#include <sys/param.h>
 
-#define BURST_NS (25 * NS_PER_MS)
+/* The time that one burst stands for. */
+#define CYCLE_NS (200 * NS_PER_MS)
+#define LEAST_FACTOR 8
+#define MOST_FACTOR 32
 /* Each takes two system calls for a burst. */
 #define MOST_THREADS 128
+
+static uint32_t factor_for(const struct traced_process *process)
+{
+    return MIN(MAX_FREQUENCY / process->context->options.sampling.frequency, MOST_FACTOR);
+}
 
 static bool would_gain(const struct traced_process *process)
 {
@@ -17,8 +26,7 @@ static bool would_gain(const struct traced_process *process)
 
     /* Whoever names the clock gets it as it is. */
     return heap_mode_has(options->heap, MODE_KEEPS_BUDGET) && process->context->lacks_cycles &&
-           process->cpu_samplers.list.count &&
-           options->sampling.frequency * BURST_FACTOR <= MAX_FREQUENCY &&
+           process->cpu_samplers.list.count && factor_for(process) >= LEAST_FACTOR &&
            overhead_switches_often(process);
 }
 
@@ -41,8 +49,8 @@ static int open_samplers(struct traced_process *process, struct descriptors *lin
     int result = before.list.count > MOST_THREADS ? -E2BIG : 0;
     array_each (thread, &before.list) {
         if (!result || result == -ESRCH)
-            result = kernel_sample_in_bursts(&process->context->kernel, *thread, links,
-                                             &process->bursts.switches);
+            result = kernel_sample_in_bursts(&process->context->kernel, *thread,
+                                             factor_for(process), links, &process->bursts.switches);
     }
     proc_threads(process->target.pid, &after);
     if (!result || result == -ESRCH)
@@ -67,7 +75,7 @@ static void change_over(struct traced_process *process, uint64_t now)
     }
     descriptors_close(&process->cpu_samplers);
     process->cpu_samplers = links;
-    process->state->samples_in_bursts = true;
+    process->state->burst_factor = factor_for(process);
     bursts->covered_ns = bursts->due_ns = now;
     log_line(
         "process %d switches often, which makes the clock dear, so its CPU is sampled in bursts; "
@@ -88,18 +96,19 @@ uint64_t bursts_tick(struct traced_process *process)
     if (now < bursts->due_ns)
         return bursts->due_ns;
 
+    uint64_t burst_ns = CYCLE_NS / process->state->burst_factor;
     kernel_switch_samplers(&bursts->switches, !bursts->began_ns);
     now = clock_now_ns();
     if (!bursts->began_ns) {
         bursts->began_ns = now;
-        return bursts->due_ns = now + BURST_NS;
+        return bursts->due_ns = now + burst_ns;
     }
     /* One that ran long is made up for, and the next lies anywhere in the time that it stands for.
      */
-    bursts->covered_ns += (now - bursts->began_ns) * BURST_FACTOR;
+    bursts->covered_ns += (now - bursts->began_ns) * process->state->burst_factor;
     bursts->began_ns = 0;
     bursts->due_ns = bursts->covered_ns + (uint64_t)(random_unit(&process->context->random) *
-                                                     (BURST_FACTOR - 1) * BURST_NS);
+                                                     (double)(CYCLE_NS - burst_ns));
     return bursts->due_ns;
 }
 

@@ -21,7 +21,9 @@
 
 struct per_process {
     struct window_policy policy;
-    uint64_t paid_cpu_ns; /* of this thread and the guard, that windows have been charged */
+    /* The CPU time that has been charged: of this thread, of the guard and of the main thread. */
+    uint64_t paid_cpu_ns;
+    uint64_t paid_guard_ns;
     uint64_t paid_main_ns;
 };
 
@@ -53,20 +55,23 @@ static void account_all(struct window_policy *policy)
     struct per_process *shared = (struct per_process *)policy;
     const struct process_table *processes = policy->windows->events->processes;
     uint64_t began_cpu_ns = clock_thread_ns();
-    uint64_t own = began_cpu_ns + guard_cpu_ns(processes->context->guard);
+    uint64_t guard_ns = guard_cpu_ns(processes->context->guard);
     uint64_t main_ns = clock_ns(processes->context->main_clock);
     size_t windowed = count_windowed(processes);
 
     array_each (process, &processes->list) {
         bool pays = windowed && heap_mode_has((*process)->mode, MODE_USES_WINDOWS);
-        uint64_t part = pays ? (own - shared->paid_cpu_ns) / windowed : 0;
+        uint64_t part = pays ? (began_cpu_ns - shared->paid_cpu_ns) / windowed : 0;
+        uint64_t guard_part = pays ? (guard_ns - shared->paid_guard_ns) / windowed : 0;
 
-        overhead_account(*process, overhead_own_cost(*process, part));
+        overhead_account(*process, overhead_own_cost(*process, part) +
+                                       overhead_guard_cost(*process, guard_part));
         overhead_account_main_thread(*process,
                                      (main_ns - shared->paid_main_ns) / processes->list.count);
     }
     shared->paid_main_ns = main_ns;
-    shared->paid_cpu_ns = own;
+    shared->paid_guard_ns = guard_ns;
+    shared->paid_cpu_ns = began_cpu_ns;
     note_shared_work(policy, began_cpu_ns);
 }
 
@@ -242,6 +247,7 @@ struct window_policy *per_process_new(struct windows *windows)
 {
     struct per_process shared = {
         {tick, before_cut, after_cut, open_window, close_window, windows, NULL, note_shared_work},
+        0,
         guard_cpu_ns(windows->events->context->guard),
         clock_ns(windows->events->context->main_clock)};
 

@@ -164,13 +164,26 @@ static void await_removal(const struct traced_process *process)
         usleep(REMOVAL_STEP_US);
 }
 
+static void fingerprint(struct windows *windows, struct traced_process *process,
+                        void (*take)(struct survivors *survivors))
+{
+    events_handle(windows->events);
+
+    const struct traced_program *program = program_of(process);
+    if (program && program->survivors)
+        take(program->survivors);
+}
+
+static bool was_full_at_once(const struct traced_process *process)
+{
+    return process->state->alarm_ns == UINT64_MAX &&
+           clock_now_ns() - process->window.opened_ns < TELLING_WINDOW_NS;
+}
+
 /* Breakpoints that go missing leave a window unspent, so one that was full at once has had them. */
 static bool has_kept_probes(struct traced_process *process)
 {
-    bool was_full_at_once = process->state->alarm_ns == UINT64_MAX &&
-                            clock_now_ns() - process->window.opened_ns < TELLING_WINDOW_NS;
-
-    if (!process->exited && !was_full_at_once)
+    if (!process->exited && !was_full_at_once(process))
         return links_check(process, LINKS_HEAP);
     links_take_reports(process->table);
     return links_are_in(process, LINKS_HEAP);
@@ -195,10 +208,10 @@ double window_close(struct windows *windows, struct traced_process *process)
     context_pin(process->context, cpu_to_avoid(process));
     if (!state->aim.aim)
         window_scale_before_detach(process);
-    events_handle(windows->events);
-    struct traced_program *program = program_of(process);
-    if (program && program->survivors)
-        survivors_fingerprint(program->survivors);
+    fingerprint(windows, process, survivors_fingerprint);
+    /* It has gone on recording meanwhile. */
+    if (state->aim.aim == AIM_AT_SIZES && was_full_at_once(process))
+        fingerprint(windows, process, survivors_fingerprint_latest);
     /* Only if the probes are still in have all frees been seen up to the fingerprints. */
     if (process->exited || process->plans.heap.list.count)
         window->failed |= !has_kept_probes(process);
@@ -240,7 +253,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     };
     struct sample_weight weight = window_scale_weigh(process, &facts);
     window_length_learn(process, &facts);
-    program = program_of(process);
+    struct traced_program *program = program_of(process);
     if (program && window->failed)
         sampled_calls_discard(program);
     else if (program)

@@ -156,12 +156,14 @@ static void a_week_without_news_costs_a_small_part_of_the_budget(void **state)
     uint64_t spent_ns = 0;
 
     (void)state;
-    assert_int_equal(budget_rest(&budget, 1, budget_effort(30 * NS_PER_S), cost_ns), 0);
-    assert_float_equal(budget_effort(60 * NS_PER_S), 0.5, 1e-6);
+    assert_int_equal(budget_rest(&budget, 1, budget_effort(30 * NS_PER_S, false), cost_ns), 0);
+    assert_float_equal(budget_effort(60 * NS_PER_S, false), 0.5, 1e-6);
+    assert_float_equal(budget_effort(10 * NS_PER_S, true), 0.1, 1e-6);
     for (uint64_t now = 31 * NS_PER_S; now < week_ns; spent_ns += cost_ns)
-        now += budget_rest(&budget, 1, budget_effort(now), cost_ns);
+        now += budget_rest(&budget, 1, budget_effort(now, false), cost_ns);
     assert_in_range(spent_ns, week_ns / 50 / 40, week_ns / 50 / 30);
-    assert_int_equal(budget_rest(&budget, 0, budget_effort(week_ns), cost_ns), 30 * NS_PER_S);
+    assert_int_equal(budget_rest(&budget, 0, budget_effort(week_ns, false), cost_ns),
+                     30 * NS_PER_S);
 }
 
 static void our_time_costs_no_more_than_the_target_has_waited(void **state)
