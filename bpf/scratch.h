@@ -4,20 +4,45 @@
 #include "bpf/maps.h"
 
 #define CLAIM_TRIES 128
+#define AREAS_PER_CPU 4
 
-__noinline int claim_index(void)
+static __always_inline bool try_to_claim(__u32 index)
 {
-    __u32 first = bpf_get_smp_processor_id() * 4;
+    struct scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &index);
 
-    for (__u32 i = 0; i < CLAIM_TRIES; i++) {
-        __u32 index = (first + i) & (settings.scratch_areas - 1);
-        struct scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &index);
+    return scratch && !READ_ONCE(scratch->claimed) &&
+           !__sync_val_compare_and_swap(&scratch->claimed, 0, 1);
+}
 
-        if (scratch && !READ_ONCE(scratch->claimed) &&
-            !__sync_val_compare_and_swap(&scratch->claimed, 0, 1))
-            return (int)index;
-    }
-    return -1;
+struct area_search {
+    __u32 first;
+    __u32 found;
+};
+
+static long try_area(__u32 step, struct area_search *search)
+{
+    __u32 index = (search->first + step) & (settings.scratch_areas - 1);
+
+    if (!try_to_claim(index))
+        return 0;
+    search->found = index;
+    return 1;
+}
+
+__noinline int claim_any(__u32 first)
+{
+    struct area_search search = {.first = first, .found = -1};
+
+    bpf_loop(CLAIM_TRIES, try_area, &search, 0);
+    return (int)search.found;
+}
+
+/* The CPU's first area is taken only if a run has been preempted or interrupted there. */
+static __always_inline __u32 claim_index(void)
+{
+    __u32 first = bpf_get_smp_processor_id() * AREAS_PER_CPU & (settings.scratch_areas - 1);
+
+    return try_to_claim(first) ? first : (__u32)claim_any(first);
 }
 
 /* The epoch is read after the claim. So once user space has advanced the epoch and has seen each
