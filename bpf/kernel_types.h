@@ -9,6 +9,21 @@ struct bpf_perf_event_data {
     __u64 addr;
 };
 
+#define PERF_TYPE_BREAKPOINT 5
+
+struct perf_event_attr {
+    __u32 type;
+} RELOCATED;
+
+struct perf_event {
+    struct perf_event_attr attr;
+} RELOCATED;
+
+/* What a pointer to the struct bpf_perf_event_data really points to. */
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+} RELOCATED;
+
 typedef struct {
     int counter;
 } RELOCATED atomic_t;

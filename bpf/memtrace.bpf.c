@@ -45,17 +45,24 @@ SEC("perf_event") int page_fault(struct bpf_perf_event_data *sample)
     return 0;
 }
 
-SEC("perf_event")
-int touch_sample(struct bpf_perf_event_data *sample)
+/* Only a runtime's objects have watchpoints. An inherited event has no cookie to tell it by. */
+static __always_inline bool is_from_watchpoint(const struct bpf_perf_event_data *sample)
 {
-    on_touch(sample);
-    return 0;
+    const struct process_state *process = process_at(hinted_slot());
+    const struct bpf_perf_event_data_kern *real = (const void *)sample;
+
+    return process && process->runtimes &&
+           BPF_CORE_READ(real, event, attr.type) == PERF_TYPE_BREAKPOINT;
 }
 
+/* Page faults and watchpoints share it, since each program that walks stacks is slow to load. */
 SEC("perf_event")
-int watched_write(struct bpf_perf_event_data *sample)
+int memory_access(struct bpf_perf_event_data *sample)
 {
-    on_watched_write(sample->addr);
+    if (is_from_watchpoint(sample))
+        on_watched_write(sample->addr);
+    else
+        on_touch(sample);
     return 0;
 }
 

@@ -43,8 +43,7 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     bpf_program__set_autoload(skeleton->progs.signal_sent, probes);
     bpf_program__set_autoload(skeleton->progs.heap_entry, options->heap);
     bpf_program__set_autoload(skeleton->progs.page_fault, options->heap && !pages);
-    bpf_program__set_autoload(skeleton->progs.touch_sample, pages);
-    bpf_program__set_autoload(skeleton->progs.watched_write, pages);
+    bpf_program__set_autoload(skeleton->progs.memory_access, pages);
     bpf_program__set_autoload(skeleton->progs.mapping_search,
                               pages && has[FEATURE_MAPPING_SEARCHES]);
     bpf_program__set_autoload(skeleton->progs.trigger_hit, options->triggers);

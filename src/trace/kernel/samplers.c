@@ -65,7 +65,7 @@ static int program_for(const struct kernel *kernel, struct sampler sampler)
         [SAMPLER_CPU] = skeleton->progs.cpu_sample,
         [SAMPLER_FAULTS] = skeleton->progs.fault_sample,
         [SAMPLER_GROWTH] = skeleton->progs.page_fault,
-        [SAMPLER_TOUCHES] = skeleton->progs.touch_sample,
+        [SAMPLER_TOUCHES] = skeleton->progs.memory_access,
     };
 
     return bpf_program__fd(programs[sampler.kind]);

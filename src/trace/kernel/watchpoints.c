@@ -45,7 +45,7 @@ int watchpoint_open(const struct kernel *kernel, pid_t thread, struct descriptor
     if (fd < 0)
         return -errno;
     *array_add(&events->list) = fd;
-    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(kernel->skeleton->progs.watched_write))
+    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(kernel->skeleton->progs.memory_access))
                ? -errno
                : 0;
 }
