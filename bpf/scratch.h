@@ -29,20 +29,16 @@ static long try_area(__u32 step, struct area_search *search)
     return 1;
 }
 
-__noinline int claim_any(__u32 first)
-{
-    struct area_search search = {.first = first, .found = -1};
-
-    bpf_loop(CLAIM_TRIES, try_area, &search, 0);
-    return (int)search.found;
-}
-
 /* The CPU's first area is taken only if a run has been preempted or interrupted there. */
-static __always_inline __u32 claim_index(void)
+__noinline int claim_index(void)
 {
     __u32 first = bpf_get_smp_processor_id() * AREAS_PER_CPU & (settings.scratch_areas - 1);
+    if (try_to_claim(first))
+        return (int)first;
 
-    return try_to_claim(first) ? first : (__u32)claim_any(first);
+    struct area_search search = {.first = first, .found = -1};
+    bpf_loop(CLAIM_TRIES, try_area, &search, 0);
+    return (int)search.found;
 }
 
 /* The epoch is read after the claim. So once user space has advanced the epoch and has seen each

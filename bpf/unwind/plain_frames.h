@@ -44,7 +44,6 @@ __noinline int walk_plain_frames(struct scratch *scratch, __u64 highest_sp)
     end = end < highest_sp ? end : highest_sp;
 
     __u64 last = (end - lowest_sp) / 8;
-    barrier_var(last);
     if (walk->known != CALLER_REGISTERS || walk->interrupted || walk->by_frame_pointer ||
         last > STACK_BUFFER_WORDS - PLAIN_TOP_WORDS || depth > MAX_FRAMES - PLAIN_STEPS)
         return false;
@@ -56,9 +55,11 @@ __noinline int walk_plain_frames(struct scratch *scratch, __u64 highest_sp)
             break;
 
         __u64 cfa = plain_rule_cfa(rule, walk), place = (cfa - lowest_sp) / 8;
-        barrier_var(place);
         if (place > last)
             break;
+        /* Linux 6.1 takes no bound from that comparison. */
+        barrier_var(place);
+        place %= STACK_BUFFER_WORDS;
         frame[steps] = ip - 1;
         walk->hash = walk_mix(walk->hash, ip - 1);
         ip = plain_rule_apply(rule, walk, cfa, &scratch->stack_buffer[place]);
