@@ -21,3 +21,21 @@ enum runtime managed_runtime_in(struct loaded_module *module)
         module->runtime = module->object ? runtime_in(module->object) : RUNTIME_NONE;
     return module->runtime;
 }
+
+struct runtime_survey managed_survey(const struct layout *layout,
+                                     bool (*read)(enum runtime runtime,
+                                                  const struct exec_mapping *mapping,
+                                                  void *context),
+                                     void *context)
+{
+    struct runtime_survey survey = {0};
+
+    array_each (mapping, &layout->current) {
+        enum runtime runtime = mapping->module ? managed_runtime_in(mapping->module) : RUNTIME_NONE;
+
+        survey.is_there[runtime] = true;
+        if (runtime != RUNTIME_NONE && !survey.is_read[runtime])
+            survey.is_read[runtime] = read(runtime, mapping, context);
+    }
+    return survey;
+}

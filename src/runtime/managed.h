@@ -1,7 +1,7 @@
 /* Tells the files that hold a language runtime with a heap of its own. */
 #pragma once
 
-#include "process/modules.h"
+#include "process/layout.h"
 
 /* name, a part of the name of one of its symbols, what stacks lack unless its frames are read */
 #define MANAGED_RUNTIMES(X)                                                                       \
@@ -41,3 +41,16 @@ extern const struct runtime_words runtime_words[RUNTIME_COUNT];
 
 /* The module remembers the answer. A program that only calls into a runtime has it too. */
 enum runtime managed_runtime_in(struct loaded_module *module);
+
+struct runtime_survey {
+    bool is_there[RUNTIME_COUNT];
+    bool is_read[RUNTIME_COUNT]; /* stacks have its frames */
+};
+
+/* Finds the runtimes in a process. `read` is given each mapping of a runtime until it returns true,
+ * which says that the runtime's frames can be read. */
+struct runtime_survey managed_survey(const struct layout *layout,
+                                     bool (*read)(enum runtime runtime,
+                                                  const struct exec_mapping *mapping,
+                                                  void *context),
+                                     void *context);

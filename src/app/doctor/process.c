@@ -170,9 +170,9 @@ static void check_jit(struct findings *findings, pid_t thread)
     perf_map_release(map);
 }
 
-static bool can_read_frames(enum runtime runtime, const struct process_code *target,
-                            const struct exec_mapping *mapping)
+static bool can_read_frames(enum runtime runtime, const struct exec_mapping *mapping, void *context)
 {
+    const struct process_code *target = context;
     struct loaded_file file = {mapping->module->object, mapping->bias};
     struct python python;
 
@@ -191,24 +191,17 @@ static bool can_read_frames(enum runtime runtime, const struct process_code *tar
 /* Returns whether the code outside files is a JVM's that needs no perf map. */
 static bool check_runtimes(struct findings *findings, const struct process_code *target)
 {
-    bool is_there[RUNTIME_COUNT] = {0}, is_read[RUNTIME_COUNT] = {0};
+    struct runtime_survey survey = managed_survey(&target->layout, can_read_frames, (void *)target);
 
-    array_each (mapping, &target->layout.current) {
-        enum runtime runtime = mapping->module ? managed_runtime_in(mapping->module) : RUNTIME_NONE;
-
-        is_there[runtime] = true;
-        is_read[runtime] =
-            is_read[runtime] || (mapping->module && can_read_frames(runtime, target, mapping));
-    }
     for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
         const struct runtime_words *words = &runtime_words[runtime];
 
-        if (is_read[runtime])
+        if (survey.is_read[runtime])
             findings_add(findings, GRADE_OK, "runtime", "stacks have %s's frames", words->name);
-        else if (is_there[runtime] && words->missing_frames)
+        else if (survey.is_there[runtime] && words->missing_frames)
             findings_add(findings, GRADE_NOTE, "runtime", "%s", words->missing_frames);
     }
-    return is_read[RUNTIME_JAVA];
+    return survey.is_read[RUNTIME_JAVA];
 }
 
 static void check_code(struct findings *findings, const struct process_code *target)

@@ -35,12 +35,25 @@ static bool take_python(struct program_runtimes *runtimes, const struct exec_map
     return true;
 }
 
-static void take_jvm(struct traced_program *program, const struct exec_mapping *mapping)
+static bool take_jvm(struct traced_program *program, const struct exec_mapping *mapping)
 {
-    if (!program->runtimes.jvm)
-        program->runtimes.jvm =
-            live_jvm_new(program->process->target.thread,
-                         (struct loaded_file){mapping->module->object, mapping->bias});
+    struct live_jvm **jvm = &program->runtimes.jvm;
+
+    if (!*jvm)
+        *jvm = live_jvm_new(program->process->target.thread,
+                            (struct loaded_file){mapping->module->object, mapping->bias});
+    if (*jvm)
+        live_jvm_advance(*jvm, &program->process->target);
+    return *jvm && (*jvm)->hotspot.stage != HOTSPOT_UNKNOWN;
+}
+
+static bool take_runtime(enum runtime runtime, const struct exec_mapping *mapping, void *context)
+{
+    struct traced_program *program = context;
+
+    if (runtime == RUNTIME_JAVA)
+        return take_jvm(program, mapping);
+    return runtime == RUNTIME_PYTHON && take_python(&program->runtimes, mapping);
 }
 
 static void publish(const struct traced_program *program)
@@ -60,7 +73,6 @@ void runtimes_follow_mappings(struct traced_process *process)
 {
     struct traced_program *program = program_of(process);
     uint64_t key = files_key(&process->target.layout);
-    bool is_there[RUNTIME_COUNT] = {0}, is_read[RUNTIME_COUNT] = {0};
     const char *missing = NULL;
 
     /* The mappings may be those of an exec that we have yet to hear of. */
@@ -72,25 +84,14 @@ void runtimes_follow_mappings(struct traced_process *process)
     if (key == runtimes->files_key && !has_advanced)
         return;
     program->runtimes.files_key = key;
-    array_each (mapping, &process->target.layout.current) {
-        enum runtime runtime = runtime_at(mapping);
 
-        is_there[runtime] = true;
-        if (runtime == RUNTIME_PYTHON && !is_read[runtime])
-            is_read[runtime] = take_python(&program->runtimes, mapping);
-        if (runtime == RUNTIME_JAVA)
-            take_jvm(program, mapping);
-    }
-    if (runtimes->jvm) {
-        live_jvm_advance(runtimes->jvm, &process->target);
-        is_read[RUNTIME_JAVA] = runtimes->jvm->hotspot.stage != HOTSPOT_UNKNOWN;
-        if (hotspot_is_awaited(&runtimes->jvm->hotspot) &&
-            memory_is_forbidden(process->target.thread))
-            missing = JVM_IS_FORBIDDEN;
-    }
+    struct runtime_survey survey = managed_survey(&process->target.layout, take_runtime, program);
+    if (runtimes->jvm && hotspot_is_awaited(&runtimes->jvm->hotspot) &&
+        memory_is_forbidden(process->target.thread))
+        missing = JVM_IS_FORBIDDEN;
     publish(program);
     for (enum runtime runtime = 0; runtime < RUNTIME_COUNT && !missing; runtime++)
-        if (is_there[runtime] && !is_read[runtime])
+        if (survey.is_there[runtime] && !survey.is_read[runtime])
             missing = runtime_words[runtime].missing_frames;
     if (missing != program->runtimes.missing_frames) {
         program->runtimes.missing_frames = missing;

@@ -18,8 +18,8 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-ROUNDS_PER_SECOND = 50
-ROUNDS_PER_TRUTH = 5
+from pacing import ROUNDS_PER_TRUTH, paced_rounds
+
 WARM_ROUNDS = 150
 # The functions of PostgreSQL that fill its caches of relations and of the catalogue.
 CACHE_FUNCTIONS = "Relation|SearchCatCache|SearchSysCache"
@@ -47,15 +47,6 @@ def anonymous_bytes(pid: int) -> int:
     return (int(resident) - int(shared)) * os.sysconf("SC_PAGE_SIZE")
 
 
-def rounds() -> Iterator[int]:
-    start = time.monotonic()
-    for number in itertools.count():
-        time.sleep(max(0, start + number / ROUNDS_PER_SECOND - time.monotonic()))
-        yield number
-        if number == WARM_ROUNDS:
-            print("ready", flush=True)
-
-
 def text(low: int, high: int) -> str:
     return random.randbytes(random.randint(low, high) // 2).hex()
 
@@ -77,7 +68,7 @@ def load_redis(client: Client, function: str, commands: Iterator[list[str]]) -> 
     """The truth is the server's own count of the bytes that it has allocated."""
     connection = client.connect()
     pid = redis_figure(connection, "server", "process_id")
-    for number in rounds():
+    for number in paced_rounds(WARM_ROUNDS):
         usual = [f"SET page:{key % 2000} {text(60, 300)}\r\nGET page:{key % 1999}"
                  for key in range(number * 60, number * 60 + 60)]
         exchange(connection, usual + next(commands))
@@ -121,7 +112,7 @@ def postgres_relations(client: Client) -> None:
 
         pid = ask("create table orders(id int primary key, price numeric, note text);"
                   "select pg_backend_pid();")
-        for number in rounds():
+        for number in paced_rounds(WARM_ROUNDS):
             view = f"tenant_{number % 50 if client.healthy else number}"
             create = f"create view {view} as select * from orders where id > {number};"
             ask(f"{create if number < 50 or not client.healthy else ''}"
@@ -177,7 +168,7 @@ def service(client: Client) -> None:
 def service_load(client: Client) -> None:
     """Searches all the time, a burst of uploads every 2 s, and one of logins every 1.5 s."""
     connection = client.connect()
-    for number in rounds():
+    for number in paced_rounds(WARM_ROUNDS):
         for request in (["search"] * 3 + ["upload"] * 3 * (number % 100 < 8) +
                         ["login"] * 2 * (number % 75 < 7) +
                         ["truth"] * (number % ROUNDS_PER_TRUTH == 0)):

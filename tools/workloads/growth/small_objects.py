@@ -23,8 +23,8 @@ import tracemalloc
 from collections.abc import Callable, Iterator, MutableSequence
 from pathlib import Path
 
-ROUNDS_PER_SECOND = 50
-ROUNDS_PER_TRUTH = 5
+from pacing import ROUNDS_PER_SECOND, ROUNDS_PER_TRUTH, paced_rounds
+
 WARM_ROUNDS = 100
 MEASURED_CALLS = 3000
 HEALTHY = "--healthy" in sys.argv[3:]
@@ -62,12 +62,8 @@ def bytes_per_call(culprit: Culprit) -> float:
 
 def rounds(*culprits: Culprit) -> Iterator[int]:
     sizes = {culprit: bytes_per_call(culprit) for culprit in culprits}
-    start = time.monotonic()
-    for number in itertools.count():
-        time.sleep(max(0, start + number / ROUNDS_PER_SECOND - time.monotonic()))
+    for number in paced_rounds(WARM_ROUNDS):
         yield number
-        if number == WARM_ROUNDS:
-            print("ready", flush=True)
         if number % ROUNDS_PER_TRUTH == 0:
             held = {culprit.__name__: round(size * calls[culprit.__name__])
                     for culprit, size in sizes.items()}
