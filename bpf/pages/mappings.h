@@ -14,7 +14,7 @@
 struct wish {
     __u64 thread;
     __u64 start;
-    __u64 end;
+    __u64 number;
 };
 
 static struct wish wishes[WISHES];
@@ -41,7 +41,8 @@ static long ignore_vma(struct task_struct *task UNUSED, struct vm_area_struct *v
 /* It does not wait for the lock, and says no while another thread has that. */
 __noinline int is_mapped(__u64 address)
 {
-    return !bpf_find_vma(bpf_get_current_task_btf(), address, ignore_vma, NULL, 0);
+    return settings.lock_tries &&
+           !bpf_find_vma(bpf_get_current_task_btf(), address, ignore_vma, NULL, 0);
 }
 
 /* Returns whether [start, start + size) is to be sampled, and then fills in the event. */
@@ -68,7 +69,9 @@ __noinline int choose_wish(__u32 slot, __u64 start, __u64 size, __u64 free_from,
     if (!event || !choose_mapping(slot, start, size, event) || is_mapped(free_from) ||
         is_mapped(event->end - 1))
         return false;
-    *wish = (struct wish){bpf_get_current_pid_tgid(), start, event->end};
+    event->wish = bpf_get_prandom_u32() | 1;
+    event->own_pages = (free_from - start) / PAGE_SIZE;
+    *wish = (struct wish){bpf_get_current_pid_tgid(), start, event->wish};
     return true;
 }
 
@@ -115,6 +118,19 @@ __noinline int before_call(__u32 slot, struct page_event *event)
     return number == __NR_mmap && choose_mapping(slot, start, size, event);
 }
 
+/* Nothing is unmapped, so what was in the way keeps its samples and its marks. */
+static __always_inline void take_wish_back(__u32 slot, struct wish *wish, struct page_event *event)
+{
+    struct process_state *process = process_at(slot);
+
+    wish->thread = 0;
+    event->start = wish->start;
+    event->wish = wish->number;
+    if (!send_page_event(slot, EVENT_WISH_REFUSED, event) && process)
+        process->pages.has_missed_unmapping = true;
+    event->wish = 0;
+}
+
 /* The kernel asks for room for a huge page more, if it means to align the mapping to one. */
 __noinline int after_search(__u32 slot, __u64 start, __u64 room, struct page_event *event)
 {
@@ -122,10 +138,10 @@ __noinline int after_search(__u32 slot, __u64 start, __u64 room, struct page_eve
     __u64 old = SYSCALL_ARGUMENT_1(call), size = page_end(SYSCALL_ARGUMENT_2(call)), offset = 0;
     struct wish *wish = own_wish();
 
-    if (old && wish->thread == bpf_get_current_pid_tgid()) {
-        wish->thread = 0;
-        forget_pages(slot, wish->start, wish->end);
-    }
+    if (!event)
+        return false;
+    if (old && wish->thread == bpf_get_current_pid_tgid())
+        take_wish_back(slot, wish, event);
     if (SYSCALL_NUMBER(call) == __NR_mremap) {
         forget_pages(slot, old, old + size);
         size = page_end(SYSCALL_ARGUMENT_3(call));

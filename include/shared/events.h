@@ -25,6 +25,7 @@ enum event_type {
     EVENT_PAGE_WRITTEN, /* `start` is an earlier touch, and `end` its thread's next fault */
     EVENT_PAGES_MAPPED,
     EVENT_PAGES_GONE,
+    EVENT_WISH_REFUSED,
     EVENT_THREAD_STARTED, /* `start` is its control block */
     EVENT_ALARM,
     EVENT_EXEC,
@@ -148,6 +149,10 @@ struct page_event {
         __u16 print;
         __u32 is_break;
     };
+    /* If the mapping is only wished for: a number for the wish, and the pages at its start that the
+     * call has already. */
+    __u32 wish;
+    __u32 own_pages;
 };
 
 #define LARGE_BLOCK_BYTES (128U << 10)

@@ -26,6 +26,7 @@ struct traced_mapping {
     /* If the allocator may have got it for one block, that block ends in the page before this
      * address, or at it. Otherwise 0. */
     uint64_t block_end;
+    uint32_t wish;       /* its number, if the call chose the address; or 0 */
     float thread_weight; /* the factor in its weight that is for the start of a thread, or 0 */
     bool is_break;
 };

@@ -158,6 +158,24 @@ void page_samples_add_mapping(struct page_samples *samples, const struct traced_
     range_set_add(&samples->mappings, mapping);
 }
 
+void page_samples_add_wish(struct page_samples *samples, const struct traced_mapping *mapping,
+                           uint64_t own_bytes)
+{
+    struct address_range wanted = mapping->sample.range;
+
+    wanted.start += own_bytes;
+    if (!range_set_overlaps(&samples->mappings, wanted))
+        page_samples_add_mapping(samples, mapping);
+}
+
+void page_samples_note_refusal(struct page_samples *samples, uint64_t start, uint32_t wish)
+{
+    const struct traced_mapping *mapping = range_set_find(&samples->mappings, start);
+
+    if (mapping && mapping->wish == wish)
+        range_set_remove(&samples->mappings, mapping->sample.range, NULL, NULL);
+}
+
 void page_samples_note_thread(struct page_samples *samples, const struct page_sample *start)
 {
     struct traced_mapping *mapping = range_set_find(&samples->mappings, start->range.start);

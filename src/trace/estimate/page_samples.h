@@ -21,6 +21,11 @@ void page_samples_note_print(struct page_samples *samples, uint64_t address, uin
                              uint16_t print);
 /* It takes the place of the mappings that it overlaps. */
 void page_samples_add_mapping(struct page_samples *samples, const struct traced_mapping *mapping);
+/* For a mapping that the kernel may yet put elsewhere. It is left out if another lies in its way,
+ * past the first `own_bytes`, since the kernel will then do so. */
+void page_samples_add_wish(struct page_samples *samples, const struct traced_mapping *mapping,
+                           uint64_t own_bytes);
+void page_samples_note_refusal(struct page_samples *samples, uint64_t start, uint32_t wish);
 /* A mapping that holds the start of the sample's range, and ends within it, is the stack of a new
  * thread. It passes to the sample's stack, which is 0 if that is not known. */
 void page_samples_note_thread(struct page_samples *samples, const struct page_sample *start);

@@ -43,6 +43,11 @@ void *range_set_find(const struct range_set *set, uint64_t address)
     return find(set, (struct address_range){address, address + 1});
 }
 
+bool range_set_overlaps(const struct range_set *set, struct address_range range)
+{
+    return find(set, range);
+}
+
 bool range_set_remove(struct range_set *set, struct address_range range,
                       void (*removed)(const void *part, int change, void *context), void *context)
 {

@@ -15,6 +15,7 @@ struct range_set {
 void range_set_add(struct range_set *set, const void *item);
 /* The item that holds the address, or NULL. */
 void *range_set_find(const struct range_set *set, uint64_t address);
+bool range_set_overlaps(const struct range_set *set, struct address_range range);
 /* Cuts a range out of the items. Tells `removed`, which may be NULL, of each part that goes, and by
  * how many the number of items changes with it: -1 for a whole one, 0 for an end and 1 for a hole.
  * Returns whether there was any. */

@@ -172,6 +172,7 @@ static int take_event(void *context, void *data, size_t size)
     case EVENT_PAGE_WRITTEN:
     case EVENT_PAGES_MAPPED:
     case EVENT_PAGES_GONE:
+    case EVENT_WISH_REFUSED:
     case EVENT_THREAD_STARTED:
         page_events_take(events->stacks, sender(events, header), data);
         break;

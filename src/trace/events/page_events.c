@@ -45,14 +45,20 @@ void page_events_take(struct stacks *stacks, struct traced_program *program,
         page_samples_note_print(program->pages, event->start, event->end, event->print);
     } else if (event->header.type == EVENT_PAGES_GONE) {
         page_samples_note_unmapping(program->pages, sample.range);
+    } else if (event->header.type == EVENT_WISH_REFUSED) {
+        page_samples_note_refusal(program->pages, event->start, event->wish);
     } else if (event->header.type == EVENT_THREAD_STARTED) {
         sample.range.end = event->start + THREAD_BLOCK_PAGES * (uint64_t)getpagesize();
         page_samples_note_thread(program->pages, &sample);
     } else if (known && program->process->state->pages.sees_mappings) {
         uint64_t block_end = known->in_allocator ? block_end_in(program->process, event) : 0;
+        struct traced_mapping mapping = {sample, block_end, event->wish,
+                                         .is_break = event->is_break};
 
-        page_samples_add_mapping(
-            program->pages,
-            &(struct traced_mapping){sample, block_end, .is_break = event->is_break});
+        if (event->wish)
+            page_samples_add_wish(program->pages, &mapping,
+                                  event->own_pages * (uint64_t)getpagesize());
+        else
+            page_samples_add_mapping(program->pages, &mapping);
     }
 }

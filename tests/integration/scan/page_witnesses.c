@@ -172,6 +172,13 @@ static void each_page_belongs_to_its_latest_mapping_and_toucher(struct test *tes
     trace_pages(test, test->jemalloc ? NULL : "windowed");
 }
 
+/* Every place that a call wishes for then seems to be free. */
+static void a_refused_wish_leaves_the_mappings_in_its_way_their_samples(struct test *test)
+{
+    test_setenv(test, "MEMTRACE_WITHOUT", "vma-lookups");
+    trace_pages(test, "windowed");
+}
+
 static void touches_do_without_the_hook_on_mappings(struct test *test)
 {
     test_is_long();
@@ -219,6 +226,7 @@ int main(void)
 {
     static const struct test_row tests[] = {
         TEST_IN(ATTACHED, each_page_belongs_to_its_latest_mapping_and_toucher),
+        TEST(a_refused_wish_leaves_the_mappings_in_its_way_their_samples),
         TEST(touches_do_without_the_hook_on_mappings),
         TEST(a_rare_mapping_is_told_from_many_brief_ones),
         TEST(constant_mapping_and_touching_keeps_to_the_budget),
