@@ -320,6 +320,7 @@ int naming_add(struct naming *naming, const struct epoch *epoch)
         catalog_retire_stack(naming->catalog, *id, epoch->number);
     array_each (id, &epoch->retired_modules)
         retire_module(naming, *id, epoch->number);
+    symbolizer_shrink(naming->symbolizer, clock_now_ns());
     if (epoch->end_ns - naming->trimmed_ns >= TRIM_PERIOD_NS) {
         naming->trimmed_ns = epoch->end_ns;
         symbolizer_trim(naming->symbolizer);

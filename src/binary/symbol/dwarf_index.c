@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_LINE_PROGRAM_BYTES (16U << 20)
 #define MAX_PATH_BYTES (64U << 20) /* of one line table */
@@ -22,6 +23,9 @@
  * range, file and byte of a line program takes one step from an allowance of so many for each byte.
  */
 #define STEPS_PER_BYTE 2
+/* The sections are kept for this many times as long as they took to read, which bounds the share of
+ * the time that goes to reading them again. */
+#define IDLE_COSTS 100
 
 struct line_row {
     uint64_t address;
@@ -35,17 +39,30 @@ struct dwarf_scope {
     uint32_t caller; /* the scope that it was inlined into, or RANGE_NONE */
 };
 
+struct scope_facts {
+    const char *function; /* or NULL */
+    uint32_t call_file;
+    uint32_t call_line;
+};
+
 struct unit {
     uint32_t offset;
     bool is_indexed;
     ARRAY(const char *) files;
     ARRAY(struct line_row) rows;
     ARRAY(struct dwarf_scope) scopes;
-    struct ranges ranges; /* of the scopes */
+    ARRAY(struct scope_facts) facts; /* of each scope, once the sections have been dropped */
+    struct ranges ranges;            /* of the scopes */
 };
 
 struct dwarf_index {
-    struct debug_info info;
+    struct debug_info info;    /* closed while the sections are dropped */
+    struct object *file;       /* held */
+    struct debug_store *store; /* or NULL */
+    uint64_t open_cost_ns;
+    uint64_t needed_ns;  /* when a unit was last indexed */
+    ARRAY(char *) names; /* of the facts */
+    uint64_t name_bytes_left;
     ARRAY(struct unit) units;
     struct ranges ranges; /* of the units */
     struct table paths;   /* of char *, by hash */
@@ -104,6 +121,16 @@ static bool list_units(struct dwarf_index *dwarf)
     return dwarf->units.count > 0;
 }
 
+static void open_sections(struct dwarf_index *dwarf)
+{
+    uint64_t before_ns = clock_thread_ns();
+
+    debug_info_close(&dwarf->info);
+    debug_info_open(&dwarf->info, dwarf->file, dwarf->store);
+    dwarf->open_cost_ns = clock_thread_ns() - before_ns;
+    dwarf->needed_ns = clock_now_ns();
+}
+
 struct dwarf_index *dwarf_index_open(const struct object *object, struct object *file,
                                      struct debug_store *store)
 {
@@ -112,7 +139,10 @@ struct dwarf_index *dwarf_index_open(const struct object *object, struct object 
 
     dwarf->paths = TABLE_OF(char *);
     object_code_range(object, &dwarf->code_start, &code_end);
-    debug_info_open(&dwarf->info, file, store);
+    dwarf->file = object_hold(file);
+    dwarf->store = store;
+    open_sections(dwarf);
+    dwarf->name_bytes_left = dwarf->info.main.size + dwarf->info.shared.size;
     dwarf->steps_left = STEPS_PER_BYTE * dwarf->info.main.size;
     if (!dwarf->info.main.dwarf || !list_units(dwarf)) {
         dwarf_index_close(dwarf);
@@ -130,6 +160,7 @@ void dwarf_index_close(struct dwarf_index *dwarf)
         array_free(&unit->files);
         array_free(&unit->rows);
         array_free(&unit->scopes);
+        array_free(&unit->facts);
         ranges_free(&unit->ranges);
     }
     table_each (slot, &dwarf->paths)
@@ -137,7 +168,11 @@ void dwarf_index_close(struct dwarf_index *dwarf)
     table_free(&dwarf->paths);
     array_free(&dwarf->units);
     ranges_free(&dwarf->ranges);
+    array_each (name, &dwarf->names)
+        free(*name);
+    array_free(&dwarf->names);
     debug_info_close(&dwarf->info);
+    object_release(dwarf->file);
     free(dwarf);
 }
 
@@ -248,6 +283,9 @@ static void index_unit(struct dwarf_index *dwarf, struct unit *unit)
     Dwarf_Die entry;
 
     unit->is_indexed = true;
+    if (!dwarf->info.main.dwarf)
+        open_sections(dwarf);
+    dwarf->needed_ns = clock_now_ns();
     if (!dwarf_offdie(dwarf->info.main.dwarf, unit->offset, &entry))
         return;
     read_lines(dwarf, unit, &entry);
@@ -255,6 +293,54 @@ static void index_unit(struct dwarf_index *dwarf, struct unit *unit)
     ranges_sort(&unit->ranges, NULL, NULL);
     if (dwarf->line_bytes > LINE_BYTES_PER_RESTART)
         restart_libdw(dwarf);
+}
+
+static struct scope_facts facts_of(struct dwarf_index *dwarf, const struct unit *unit, size_t scope)
+{
+    Dwarf_Die entry;
+
+    if (scope < unit->facts.count)
+        return unit->facts.items[scope];
+    if (!dwarf_offdie(dwarf->info.main.dwarf, unit->scopes.items[scope].offset, &entry))
+        return (struct scope_facts){.call_file = RANGE_NONE};
+    return (struct scope_facts){debug_info_function(&dwarf->info, &entry),
+                                MIN(number_of(&entry, DW_AT_call_file, RANGE_NONE), RANGE_NONE),
+                                number_of(&entry, DW_AT_call_line, 0)};
+}
+
+/* `copies` has each name's copy by the original's address. Returns false if the names would take
+ * more than the sections do, which they can by overlapping. */
+static bool keep_facts(struct dwarf_index *dwarf, struct unit *unit, struct table *copies)
+{
+    while (unit->facts.count < unit->scopes.count) {
+        struct scope_facts facts = facts_of(dwarf, unit, unit->facts.count);
+        char **copy = table_put(copies, (uintptr_t)facts.function);
+
+        if (facts.function && !*copy) {
+            dwarf->name_bytes_left -= strnlen(facts.function, dwarf->name_bytes_left);
+            if (!dwarf->name_bytes_left)
+                return false;
+            *array_add(&dwarf->names) = *copy = text_copy(facts.function);
+        }
+        facts.function = *copy;
+        *array_add(&unit->facts) = facts;
+    }
+    return true;
+}
+
+bool dwarf_index_drop_sections(struct dwarf_index *dwarf, uint64_t now)
+{
+    if (!dwarf->info.main.dwarf || now < dwarf->needed_ns + IDLE_COSTS * dwarf->open_cost_ns)
+        return false;
+
+    struct table copies = TABLE_OF(char *);
+    bool has_facts = true;
+    array_each (unit, &dwarf->units)
+        has_facts = has_facts && keep_facts(dwarf, unit, &copies);
+    table_free(&copies);
+    if (has_facts)
+        debug_info_close(&dwarf->info);
+    return has_facts;
 }
 
 static struct symbol_line place(const struct unit *unit, uint64_t file, uint64_t line)
@@ -288,20 +374,16 @@ size_t dwarf_index_lookup(struct dwarf_index *dwarf, uint64_t address,
     lines[0] = place_of_address(unit, address);
 
     for (index = ranges_find(&unit->ranges, address); index != RANGE_NONE;) {
-        const struct dwarf_scope *scope = &unit->scopes.items[index];
-        Dwarf_Die entry;
+        struct scope_facts facts = facts_of(dwarf, unit, index);
 
-        if (!dwarf_offdie(dwarf->info.main.dwarf, scope->offset, &entry))
-            break;
-        lines[last].function = debug_info_function(&dwarf->info, &entry);
-        index = scope->caller;
+        lines[last].function = facts.function;
+        index = unit->scopes.items[index].caller;
         if (index == RANGE_NONE)
             break;
         /* A call without a name, or without room, gives way to its caller. */
         if (lines[last].function && last + 1 < SYMBOL_MAX_INLINED)
             last++;
-        lines[last] = place(unit, number_of(&entry, DW_AT_call_file, UINT64_MAX),
-                            number_of(&entry, DW_AT_call_line, 0));
+        lines[last] = place(unit, facts.call_file, facts.call_line);
     }
     return last + 1;
 }

@@ -17,6 +17,9 @@ struct dwarf_index;
 struct dwarf_index *dwarf_index_open(const struct object *object, struct object *file,
                                      struct debug_store *store);
 void dwarf_index_close(struct dwarf_index *dwarf);
+/* Frees the sections if no new unit has needed them for a while before `now`, and returns whether
+ * it did. The units that have been asked about still answer, and another has them read again. */
+bool dwarf_index_drop_sections(struct dwarf_index *dwarf, uint64_t now);
 
 /* Fills at least one line, innermost first. The last is that of the function that holds the code,
  * and only its `function` can be NULL. Names are still mangled, and hold until the next call. */

@@ -127,6 +127,19 @@ void symbolizer_forget(struct symbolizer *symbolizer, struct object *object)
     table_remove(&symbolizer->objects, key);
 }
 
+void symbolizer_shrink(struct symbolizer *symbolizer, uint64_t now)
+{
+    bool has_dropped = false;
+
+    table_each (slot, &symbolizer->objects) {
+        struct object_names *loaded = table_value(&symbolizer->objects, slot);
+
+        has_dropped |= loaded->dwarf && dwarf_index_drop_sections(loaded->dwarf, now);
+    }
+    if (has_dropped)
+        malloc_trim(0);
+}
+
 static bool keep_if_asked(uint64_t key, void *value, void *context)
 {
     struct object_names *loaded = value;

@@ -46,6 +46,9 @@ static void compare_with_llvm(struct object *object, const char *reference)
             check_line(expected, &lines[i]);
         assert_int_equal(fgetc(expected), '\n');
         deepest = count > deepest ? count : deepest;
+        /* The second half is named without the sections. */
+        if (address == (start + end) / 2)
+            symbolizer_shrink(symbolizer, UINT64_MAX);
     }
     assert_int_equal(deepest, 3);
     assert_int_equal(pclose(expected), 0);
@@ -208,6 +211,32 @@ static void a_name_that_doubles_thirty_times_is_cut(void **state)
     free(name);
 }
 
+static void idle_sections_are_dropped_and_only_a_new_unit_reads_them_again(void **state)
+{
+    (void)state;
+    shell("cd $T && echo 'int other(void) { return 1; }' >other.c && "
+          "echo 'int main(void) { return 0; }' >main.c && gcc -g -o program main.c other.c");
+
+    struct object *object = must_open("program");
+    struct dwarf_index *dwarf = dwarf_index_open(object, object, NULL);
+    struct symbol_line lines[SYMBOL_MAX_INLINED];
+    static const char *const functions[] = {"main", "other"};
+
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        uint64_t address = address_of("program", functions[i]), before = clock_now_ns();
+
+        for (int is_dropped = 0; is_dropped < 2; is_dropped++) {
+            assert_int_equal(dwarf_index_lookup(dwarf, address, lines), 1);
+            assert_string_equal(lines[0].function, functions[i]);
+            assert_int_equal(lines[0].line, 1);
+            assert_false(dwarf_index_drop_sections(dwarf, before));
+            assert_int_equal(dwarf_index_drop_sections(dwarf, UINT64_MAX), !is_dropped);
+        }
+    }
+    dwarf_index_close(dwarf);
+    object_release(object);
+}
+
 static void an_object_is_let_go_after_an_interval_without_questions(void **state)
 {
     struct object *object = must_open("/proc/self/exe");
@@ -229,6 +258,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_and_inlined_calls_agree_with_llvm),
+        cmocka_unit_test(idle_sections_are_dropped_and_only_a_new_unit_reads_them_again),
         cmocka_unit_test(a_debuglink_counts_only_while_its_checksum_holds),
         cmocka_unit_test(debug_files_are_found_inside_the_targets_root_alone),
         cmocka_unit_test(a_dwz_file_is_read_but_a_fifo_in_its_place_is_not),
