@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -30,6 +31,10 @@ static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory
 {
     pid_t parent = getpid();
     sigset_t before = threads_block_signals();
+
+    /* The guard would keep for good what loading the programs has left free in the heap. */
+    malloc_trim(0);
+
     pid_t pid = fork();
 
     if (!pid) {
