@@ -22,11 +22,11 @@
 #define SET_BY_LOADER 1
 
 SHARED_ARRAY(scratch_areas, struct scratch, SET_BY_LOADER);
-SHARED_ARRAY(processes, struct process_state, MAX_PROCESSES);
-SHARED_ARRAY(sent_stacks, struct sent_set, SENT_SETS);
+SHARED_ARRAY(processes, struct process_state, SET_BY_LOADER);
+SHARED_ARRAY(sent_stacks, struct sent_set, SET_BY_LOADER);
 MAP(unwind_rows, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_row, MAX_UNWIND_ROWS, 0);
 HASH(slot_of_pid, __u32, __u32, MAX_PROCESSES);
-HASH(mapping_chunks, __u64, struct mapping_chunk, 1 << 15);
+HASH(mapping_chunks, __u64, struct mapping_chunk, SET_BY_LOADER);
 HASH(runtime_layouts, __u32, struct runtime_layout, MAX_PROCESSES);
 HASH(unwind_pages, __u64, struct unwind_page, SET_BY_LOADER);
 HASH(blocks, struct block_key, struct block, SET_BY_LOADER);
@@ -34,6 +34,21 @@ HASH(counters, struct counter_key, struct counter, SET_BY_LOADER);
 HASH(process_totals, __u64, struct epoch_totals, 1 << 14);
 HASH(sizes, struct sizes_key, struct size_histogram, SET_BY_LOADER);
 HASH(trigger_sites, __u32, struct trigger_site, SET_BY_LOADER);
+
+/* The maps that user space adds as `blocks` fills. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, ADDED_BLOCK_MAPS);
+    __uint(key_size, sizeof(__u32));
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_HASH);
+            __uint(max_entries, 1);
+            __uint(map_flags, BPF_F_NO_PREALLOC);
+            __uint(key_size, sizeof(struct block_key));
+            __uint(value_size, sizeof(struct block));
+        });
+} added_blocks SEC(".maps");
 
 #define RING(name, bytes)                   \
     struct {                                \

@@ -69,6 +69,8 @@ struct control {
     __s32 only_guard_cpu;    /* if it may run on one alone; or -1 */
     __u32 watches_call_ends; /* it has attached `after_protect` */
     __u64 last_ticket;
+    __u64 blocks;       /* in a table that grows */
+    __u64 blocks_alarm; /* when they reach this, it becomes all ones and user space is woken */
     __u64 answers[GUARD_ANSWERS];
     __u8 has_acted[MAX_TRIGGERS];
     struct trigger_spec triggers[MAX_TRIGGERS];
@@ -86,6 +88,8 @@ struct settings {
     __u64 max_size;
     __u32 scratch_areas;
     __u32 ring_size;
+    __u32 sent_sets; /* a power of two */
+    __u32 block_table_grows;
     __u64 sample_bytes;
     __u64 cpu_period_ns;
     __u32 follows_children;

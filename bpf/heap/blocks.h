@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/counters.h"
+#include "bpf/overhead.h"
 
 /* Tells a scan of the block table about a block that it may have missed. */
 static __always_inline void report_block_gone(struct scratch *scratch, __u64 address,
@@ -28,6 +29,49 @@ static __always_inline void block_copy(struct block *to, const struct block *fro
         to->call = from->call;
 }
 
+static __always_inline void *added_map(__u32 index)
+{
+    return bpf_map_lookup_elem(&added_blocks, &index);
+}
+
+/* Looks in the maps that have been added to the table. Sets `map` to the one that has the block. */
+static __always_inline struct block *find_in_added(const struct block_key *key, void **map)
+{
+    for (__u32 i = 0; settings.block_table_grows && i < ADDED_BLOCK_MAPS; i++) {
+        *map = added_map(i);
+        if (!*map)
+            break;
+
+        struct block *found = bpf_map_lookup_elem(*map, key);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+static __always_inline bool insert_in_added(const struct block_key *key, const struct block *block)
+{
+    for (__u32 i = 0; settings.block_table_grows && i < ADDED_BLOCK_MAPS; i++) {
+        void *map = added_map(i);
+
+        if (map && !insert(map, key, block))
+            return true;
+    }
+    return false;
+}
+
+/* Has user space add a map before the table is full. Returns true. */
+static __always_inline bool note_new_block(const struct scratch *scratch)
+{
+    if (!settings.block_table_grows)
+        return true;
+
+    const struct process_state *process = process_at(scratch->slot);
+    if (reaches(&control.blocks_alarm, __sync_fetch_and_add(&control.blocks, 1)) && process)
+        send_alarm(scratch->slot, process);
+    return true;
+}
+
 /* Returns whether the table took the block. */
 __noinline int block_put(struct scratch *scratch, __u64 address, const struct block *block)
 {
@@ -36,11 +80,14 @@ __noinline int block_put(struct scratch *scratch, __u64 address, const struct bl
 
     struct block_key key = {address, scratch->process};
     struct block value = *block;
-    long result = insert(&blocks, &key, &value);
-    if (!result)
-        return true;
+    void *map;
+    struct block *stale = find_in_added(&key, &map);
+    if (!stale && !insert(&blocks, &key, &value))
+        return note_new_block(scratch);
 
-    struct block *stale = bpf_map_lookup_elem(&blocks, &key);
+    stale = stale ?: bpf_map_lookup_elem(&blocks, &key);
+    if (!stale && insert_in_added(&key, &value))
+        return note_new_block(scratch);
     if (!stale) {
         scratch->losses[LOSS_BLOCKS]++;
         return false;
@@ -62,10 +109,14 @@ __noinline int block_take(struct scratch *scratch, __u64 address, struct block *
 
     struct block_key key = {address, scratch->process};
     struct block *found = bpf_map_lookup_elem(&blocks, &key);
+    void *map = &blocks;
+    if (!found)
+        found = find_in_added(&key, &map);
     if (!found)
         return false;
     block_copy(block, found);
     report_block_gone(scratch, address, block);
-    bpf_map_delete_elem(&blocks, &key);
+    if (!bpf_map_delete_elem(map, &key) && settings.block_table_grows)
+        __sync_fetch_and_sub(&control.blocks, 1);
     return !is_from_before_reset(scratch, block);
 }

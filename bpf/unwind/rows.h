@@ -41,14 +41,16 @@ static long mapping_search_step(__u32 step UNUSED, struct mapping_search *search
 /* The index of the row at a link-time address, or -1 when its page is not loaded. */
 __noinline int row_in_module(__u32 module, __u64 address)
 {
-    __u64 key = unwind_page_key(module, address, false);
-    __u32 offset = address & ((1 << CODE_PAGE_SHIFT) - 1);
-    struct unwind_page *page = bpf_map_lookup_elem(&unwind_pages, &key);
+    struct unwind_page *page = NULL;
+    __u32 offset = 0;
 
-    if (page && page->start[0] == PAGE_IS_SPLIT) {
-        key = unwind_page_key(module, address, true);
-        offset = address & ((1 << FINE_PAGE_SHIFT) - 1);
+    for (__u32 level = 0; level < PAGE_LEVELS; level++) {
+        __u64 key = unwind_page_key(module, address, level);
+
+        offset = address & ((1 << PAGE_SHIFT_AT(level)) - 1);
         page = bpf_map_lookup_elem(&unwind_pages, &key);
+        if (!page || page->start[0] != PAGE_IS_SPLIT)
+            break;
     }
     if (!page)
         return -1;

@@ -108,7 +108,7 @@ __noinline int send_stack(struct scratch *scratch, __u64 wake)
 /* Whether user space has a stack or a code object already. */
 __noinline int was_sent(__u64 id)
 {
-    __u32 position = id % SENT_SETS;
+    __u32 position = id & (settings.sent_sets - 1);
     const struct sent_set *set = bpf_map_lookup_elem(&sent_stacks, &position);
 
     for (int i = 0; set && i < SENT_WAYS; i++) {
@@ -121,7 +121,7 @@ __noinline int was_sent(__u64 id)
 /* `way` is any number, and chooses what is replaced in a full set. */
 __noinline int note_sent(__u64 id, __u64 way)
 {
-    __u32 position = id % SENT_SETS;
+    __u32 position = id & (settings.sent_sets - 1);
     struct sent_set *set = bpf_map_lookup_elem(&sent_stacks, &position);
     if (!set)
         return 0;

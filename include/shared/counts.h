@@ -22,7 +22,6 @@ enum trap {
 #define FIRST_STACK_ID (1ULL << 32)
 
 /* The stacks that user space has been sent, as a set-associative cache. */
-#define SENT_SETS (1U << 17)
 #define SENT_WAYS 4
 
 struct sent_set {
@@ -45,6 +44,9 @@ struct block {
     __u32 thread;
     __u64 call; /* the scope's call that made it, or 0; in the table only with scopes */
 };
+
+/* How many maps a table of blocks can get beside its first. */
+#define ADDED_BLOCK_MAPS 5
 
 #define SHORT_BLOCK_BYTES __builtin_offsetof(struct block, call)
 

@@ -59,10 +59,12 @@ enum stack_ending {
 #define MAX_UNWIND_ROWS (1U << 16)
 
 /* A file's rows are kept by page of code, so that one lookup finds them and a large file can be
- * loaded in part. A page with too many rows is split into fine pages, which always fit. */
+ * loaded in part. A page with too many rows is split in four, and so on. Those of the last level
+ * always fit. */
 #define PAGE_ROWS 64
 #define CODE_PAGE_SHIFT 10
-#define FINE_PAGE_SHIFT 6
+#define PAGE_LEVELS 3
+#define PAGE_SHIFT_AT(level) (CODE_PAGE_SHIFT - 2 * (level))
 #define PAGE_IS_SPLIT 0xffff /* in start[0] */
 
 struct unwind_page {
@@ -70,11 +72,11 @@ struct unwind_page {
     __u16 row[PAGE_ROWS];   /* index into the table of distinct rows; 0 is ROW_NONE */
 };
 
-static inline __u64 unwind_page_key(__u32 module, __u64 address, int fine)
+static inline __u64 unwind_page_key(__u32 module, __u64 address, __u32 level)
 {
-    __u64 page = (address & 0xffffffffffULL) >> (fine ? FINE_PAGE_SHIFT : CODE_PAGE_SHIFT);
+    __u64 page = (address & 0xffffffffffULL) >> PAGE_SHIFT_AT(level);
 
-    return (__u64)module << 35 | (__u64)(fine != 0) << 34 | page;
+    return (__u64)module << 36 | (__u64)level << 34 | page;
 }
 
 /* A process's executable mappings, sorted, in chunks keyed by (list number << 32 | chunk). A list

@@ -32,9 +32,10 @@ struct capture_options {
     struct sampling sampling;
     bool forgets; /* the recording drops old epochs, so idle stacks are retired */
     bool launches;
-    bool scans;    /* another thread scans the processes */
-    bool follow;   /* trace children too */
-    double budget; /* the slowdown allowed: 0.02 for 2% */
+    bool has_one_target; /* no other process will be attached to */
+    bool scans;          /* another thread scans the processes */
+    bool follow;         /* trace children too */
+    double budget;       /* the slowdown allowed: 0.02 for 2% */
     uint64_t sample_bytes;
     struct named_functions allocator; /* borrowed */
     struct cut_options cuts;

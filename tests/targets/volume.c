@@ -1,6 +1,8 @@
 /* Many stacks or many blocks. AMOUNT in the environment says how many. */
 #include "target.h"
 
+#include <time.h>
+
 #define DIGITS 7
 #define ROUND 50000
 
@@ -60,16 +62,44 @@ SITE void changing_stacks(void)
     free(block);
 }
 
+static long microseconds(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
 SITE void many_blocks(void)
 {
     for (long i = 0; i < amount; i++)
         NOTE(malloc(24), 24);
 }
 
+/* Rests three times as long as it works, and then frees every eighth block. */
+SITE void slow_blocks(void)
+{
+    static struct block eighths[1 << 16];
+    long batch = 256, began = microseconds();
+
+    REQUIRE(amount / 8 < (long)(sizeof(eighths) / sizeof(*eighths)));
+    for (long i = 0; i < amount + amount / 8; i++) {
+        if (i < amount)
+            eighths[i / 8] = NOTE(malloc(24), 24);
+        else
+            free(forget(eighths[i - amount]));
+        if (i % batch == 0) {
+            usleep(3 * (microseconds() - began));
+            began = microseconds();
+        }
+    }
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {SCENARIO(many_stacks), SCENARIO(changing_stacks),
-                                                SCENARIO(many_blocks), END_OF_SCENARIOS};
+                                                SCENARIO(many_blocks), SCENARIO(slow_blocks),
+                                                END_OF_SCENARIOS};
     const char *text = getenv("AMOUNT");
 
     (void)count;

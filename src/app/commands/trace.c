@@ -79,6 +79,7 @@ static int open_capture(struct trace *trace)
         .min_size = arguments->min_size,
         .max_size = arguments->max_size,
         .max_blocks = (uint32_t)arguments->max_blocks,
+        .has_one_target = arguments->pids.list.count == 1,
     };
     struct capture *capture;
     int result = capture_open(&options, &capture, &trace->error);

@@ -94,6 +94,15 @@ static uint32_t max_counters(const struct capture_options *options)
     return heap_mode_has(options->heap, MODE_COUNTS_CALLS) || many_cpus ? 1U << 19 : 1U << 16;
 }
 
+/* Each process has a budget of its own, so many of them fill the tables as fast as no budget. */
+static bool is_small(const struct capture_options *options)
+{
+    bool is_fixed = !options->follow && !options->launches && !options->sampling.whole_machine;
+    bool has_budget = !heap_mode_has(options->heap, MODE_PROBES_STAY);
+
+    return is_fixed && has_budget && options->has_one_target;
+}
+
 int capture_open(const struct capture_options *options, struct capture **out, struct error *error)
 {
     struct capture *capture = memory_new(1, sizeof(*capture));
@@ -108,6 +117,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
         .max_counters = max_counters(options),
         .max_blocks = keeps_blocks(options) ? options->max_blocks : 1,
         .sees_start_ups = options->follow || options->launches,
+        .is_small = is_small(options),
     };
 
     trigger_probes_fill_settings(&options->cuts, &kernel.settings);

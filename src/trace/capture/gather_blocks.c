@@ -1,7 +1,7 @@
 #include "trace/capture/gather_blocks.h"
 
 #include "trace/estimate/read_blocks.h"
-#include "trace/kernel/maps.h"
+#include "trace/kernel/block_tables.h"
 #include "trace/schedule/aims.h"
 #include "trace/schedule/object_watch.h"
 
@@ -168,9 +168,8 @@ static void add_table(struct gathering *gathering)
     struct traced_blocks *out = gathering->out;
     size_t kept = out->list.count;
 
-    kernel_scan(kernel, MAP_BLOCKS,
-                &(struct map_scan){sizeof(struct block_key), kernel->block_bytes, add_from_table,
-                                   between_batches, gathering});
+    block_tables_scan(kernel, &(struct map_scan){sizeof(struct block_key), kernel->block_bytes,
+                                                 add_from_table, between_batches, gathering});
     while (gathering->looked_up < gathering->stacks.count &&
            scan_link_ask(gathering->link, look_up_stacks, gathering))
         continue;

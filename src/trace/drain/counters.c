@@ -196,11 +196,11 @@ static int read_maps(struct epoch_batch *batch)
 
     batch->deferred = memory_new(batch->last - batch->first + 1, sizeof(struct deferred));
 
-    int result = kernel_scan(kernel, MAP_PROCESS_TOTALS, &totals);
+    int result = map_scan_run(kernel->maps[MAP_PROCESS_TOTALS], &totals);
     if (!result && exact)
-        result = kernel_scan(kernel, MAP_SIZES, &sizes);
+        result = map_scan_run(kernel->maps[MAP_SIZES], &sizes);
     if (!result && (exact || sampling->cpu != CPU_OFF || sampling->fault_period))
-        result = kernel_scan(kernel, MAP_COUNTERS, &counters);
+        result = map_scan_run(kernel->maps[MAP_COUNTERS], &counters);
     events_offer_spilled(events, take_counter, batch);
 
     /* The maps have room again. */

@@ -1,7 +1,7 @@
 #include "trace/events/blocks.h"
 
 #include "trace/events/sampled_calls.h"
-#include "trace/kernel/maps.h"
+#include "trace/kernel/block_tables.h"
 #include "trace/processes/plans.h"
 
 struct block_scan {
@@ -24,9 +24,8 @@ static int read_table(struct block_scan *scan,
 {
     const struct kernel *kernel = &scan->events->context->kernel;
 
-    return kernel_scan(
-        kernel, MAP_BLOCKS,
-        &(struct map_scan){sizeof(struct block_key), kernel->block_bytes, visit, keep_up, scan});
+    return block_tables_scan(kernel, &(struct map_scan){sizeof(struct block_key),
+                                                        kernel->block_bytes, visit, keep_up, scan});
 }
 
 static void add_to_base(struct block_scan *rebase, const struct block_key *place,

@@ -9,10 +9,9 @@
 #include "trace/events/mapped_counts.h"
 #include "trace/events/page_events.h"
 #include "trace/events/sampled_calls.h"
-#include "trace/kernel/maps.h"
+#include "trace/kernel/block_tables.h"
 #include "trace/processes/mappings.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,9 +39,9 @@ void events_free(struct event_reader *events)
     marks_free(events->marks);
     stacks_free(events->stacks);
     scope_ids_free(events->scopes);
-    ring_buffer__free(events->event_ring);
-    ring_buffer__free(events->process_ring);
-    ring_buffer__free(events->mark_ring);
+    ring_close(&events->event_ring);
+    ring_close(&events->process_ring);
+    ring_close(&events->mark_ring);
 }
 
 static void tell_of_child(struct event_reader *events, struct traced_process *process,
@@ -98,7 +97,7 @@ static int take_mark(void *context, void *data, size_t size)
     const struct mark_event *event = data;
 
     (void)size;
-    ring_buffer__consume(events->process_ring);
+    ring_read(&events->process_ring);
 
     struct traced_process *process = events->processes->by_slot[event->header.slot % MAX_PROCESSES];
     if (process && (event->kind == MARK_START || event->kind == MARK_RESUME))
@@ -127,7 +126,7 @@ static int take_event(void *context, void *data, size_t size)
     struct event_reader *events = context;
     const struct event_header *header = data;
 
-    ring_buffer__consume(events->process_ring);
+    ring_read(&events->process_ring);
     struct traced_process *process = events->processes->by_slot[header->slot % MAX_PROCESSES];
     if (!process)
         return 0;
@@ -189,15 +188,15 @@ static int take_event(void *context, void *data, size_t size)
     return header->time > events->read_until_ns ? -EAGAIN : 0;
 }
 
-static struct ring_buffer *open_ring(struct event_reader *events, enum kernel_map map,
-                                     ring_buffer_sample_fn take)
+static int open_ring(struct event_reader *events, struct ring *ring, enum kernel_map map,
+                     int (*take)(void *context, void *data, size_t size))
 {
     int fd = events->context->kernel.maps[map];
 
     if (epoll_ctl(events->context->epoll_fd, EPOLL_CTL_ADD, fd,
                   &(struct epoll_event){.events = EPOLLIN}))
-        return NULL;
-    return ring_buffer__new(fd, take, events, NULL);
+        return -errno;
+    return ring_open(ring, fd, take, events);
 }
 
 int events_open_rings(struct event_reader *events)
@@ -206,10 +205,9 @@ int events_open_rings(struct event_reader *events)
         epoll_ctl(events->context->epoll_fd, EPOLL_CTL_ADD, guard_report_fd(events->context->guard),
                   &(struct epoll_event){.events = EPOLLIN | EPOLLET}))
         return -errno;
-    events->event_ring = open_ring(events, MAP_EVENTS, take_event);
-    events->process_ring = open_ring(events, MAP_PROCESS_EVENTS, take_process_event);
-    events->mark_ring = open_ring(events, MAP_MARKS, take_mark);
-    return events->event_ring && events->process_ring && events->mark_ring ? 0 : -errno;
+    return open_ring(events, &events->event_ring, MAP_EVENTS, take_event) ?:
+           open_ring(events, &events->process_ring, MAP_PROCESS_EVENTS, take_process_event) ?:
+           open_ring(events, &events->mark_ring, MAP_MARKS, take_mark);
 }
 
 /* Returns when the process needs its next update, or UINT64_MAX. */
@@ -225,11 +223,12 @@ uint64_t events_handle(struct event_reader *events)
     uint64_t next = UINT64_MAX;
 
     links_take_reports(events->processes);
-    ring_buffer__consume(events->process_ring);
+    ring_read(&events->process_ring);
     mappings_read_log(events->processes);
     events->read_until_ns = clock_now_ns();
-    ring_buffer__consume(events->mark_ring);
-    ring_buffer__consume(events->event_ring);
+    ring_read(&events->mark_ring);
+    ring_read(&events->event_ring);
+    block_tables_grow(&events->context->kernel);
 
     /* The list can grow meanwhile. */
     size_t kept = 0;

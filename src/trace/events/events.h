@@ -5,13 +5,14 @@
 
 #include "trace/events/marks.h"
 #include "trace/events/scope_calls.h"
+#include "trace/kernel/ring.h"
 
 struct event_reader {
     struct trace_context *context;
     struct process_table *processes;
-    struct ring_buffer *event_ring;
-    struct ring_buffer *process_ring;
-    struct ring_buffer *mark_ring;
+    struct ring event_ring;
+    struct ring process_ring;
+    struct ring mark_ring;
     uint64_t read_until_ns; /* a later event ends the reading */
     bool told_of_children;
 

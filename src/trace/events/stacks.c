@@ -355,7 +355,7 @@ static bool keep_stack(uint64_t id, void *value, void *context)
     const struct stacks *stacks = context;
     struct known_stack *known = value;
     uint32_t idle = stacks->context->drains - known->last_drain;
-    bool full = stacks->known.count > SENT_SETS;
+    bool full = stacks->known.count > stacks->context->kernel.sent_sets;
 
     if (known->withdrawn)
         return idle < GRACE_DRAINS;

@@ -18,9 +18,10 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #define RING_BYTES (8U << 20)
-#define MAX_UNWIND_PAGES (1U << 17)
 /* Some milliseconds. A longer wait could keep the lock's holder from its CPU. */
 #define LOCK_TRIES (1 << 17)
 #define MIN_SCRATCH_AREAS 128U
@@ -61,6 +62,35 @@ static void choose_programs(struct kernel *kernel, const struct kernel_options *
     }
 }
 
+/* A full cache of sent stacks has some sent again. Walks that lack a page or a chunk are finished
+ * in user space. */
+static const struct table_sizes {
+    uint32_t slots;
+    uint32_t sent_sets;
+    uint32_t unwind_pages;
+    uint32_t preloaded_pages;
+    uint32_t mapping_chunks;
+    uint32_t first_blocks;
+} full_sizes = {MAX_PROCESSES, 1U << 17, 1U << 17, 1U << 17, 1U << 15, UINT32_MAX},
+  small_sizes = {1, 1U << 14, 1U << 15, 10U << 10, 1U << 13, 1U << 16};
+
+static void size_tables(struct kernel *kernel, const struct kernel_options *options)
+{
+    const struct table_sizes *sizes = options->is_small ? &small_sizes : &full_sizes;
+    struct memtrace_bpf *skeleton = kernel->skeleton;
+
+    kernel->slot_count = sizes->slots;
+    kernel->sent_sets = sizes->sent_sets;
+    kernel->preloaded_pages = sizes->preloaded_pages;
+    kernel->blocks.most = options->max_blocks;
+    kernel->blocks.room = MIN(options->max_blocks, sizes->first_blocks);
+    bpf_map__set_max_entries(skeleton->maps.processes, kernel->slot_count);
+    bpf_map__set_max_entries(skeleton->maps.sent_stacks, kernel->sent_sets);
+    bpf_map__set_max_entries(skeleton->maps.unwind_pages, sizes->unwind_pages);
+    bpf_map__set_max_entries(skeleton->maps.mapping_chunks, sizes->mapping_chunks);
+    bpf_map__set_max_entries(skeleton->maps.blocks, kernel->blocks.room);
+}
+
 static void size_maps(struct kernel *kernel, const struct kernel_options *options)
 {
     struct memtrace_bpf *skeleton = kernel->skeleton;
@@ -79,6 +109,8 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     settings.takes_all = options->sampling.whole_machine;
     settings.has_multi_links = kernel->features.has[FEATURE_MULTI_LINKS];
     settings.lock_tries = kernel->features.has[FEATURE_VMA_LOOKUPS] ? LOCK_TRIES : 0;
+    settings.sent_sets = kernel->sent_sets;
+    settings.block_table_grows = kernel->blocks.room < kernel->blocks.most;
     kernel->scratch_count = settings.scratch_areas;
     memcpy((void *)&skeleton->rodata->settings, &settings, sizeof(settings));
     for (size_t i = 0; i < SAMPLE_GAPS; i++)
@@ -86,9 +118,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
             (uint32_t)lround(-log(((double)i + 0.5) / SAMPLE_GAPS) * 0x1p16);
     bpf_map__set_max_entries(skeleton->maps.scratch_areas, settings.scratch_areas);
     bpf_map__set_max_entries(skeleton->maps.events, settings.ring_size);
-    bpf_map__set_max_entries(skeleton->maps.unwind_pages, MAX_UNWIND_PAGES);
     bpf_map__set_max_entries(skeleton->maps.counters, options->max_counters);
-    bpf_map__set_max_entries(skeleton->maps.blocks, options->max_blocks);
     bpf_map__set_max_entries(skeleton->maps.sizes, options->max_blocks > 1 ? MAX_HISTOGRAMS : 1);
     bpf_map__set_max_entries(skeleton->maps.trigger_sites,
                              options->triggers ? MAX_TRIGGER_SITES : 1);
@@ -104,6 +134,8 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     /* The eight bytes would make each block take a third more of the kernel's memory. */
     kernel->block_bytes = settings.has_scopes ? sizeof(struct block) : SHORT_BLOCK_BYTES;
     bpf_map__set_value_size(skeleton->maps.blocks, (uint32_t)kernel->block_bytes);
+    bpf_map__set_value_size(bpf_map__inner_map(skeleton->maps.added_blocks),
+                            (uint32_t)kernel->block_bytes);
 }
 
 static size_t map_bytes(const struct bpf_map *map)
@@ -127,13 +159,15 @@ static int connect_maps(struct kernel *kernel)
     KERNEL_MAPS(CONNECT)
     kernel->control = &skeleton->bss->control;
     kernel->control->epoch = 1;
+    if (kernel->blocks.room < kernel->blocks.most)
+        kernel->control->blocks_alarm = kernel->blocks.room - SPARE_BLOCKS;
     kernel->processes = share(skeleton->maps.processes);
     kernel->sent_stacks = share(skeleton->maps.sent_stacks);
     kernel->scratch_areas = share(skeleton->maps.scratch_areas);
     if (!kernel->processes || !kernel->sent_stacks || !kernel->scratch_areas)
         return -ENOMEM;
 
-    for (uint32_t slot = 0; slot < MAX_PROCESSES; slot++)
+    for (uint32_t slot = 0; slot < kernel->slot_count; slot++)
         kernel_free_slot(kernel, slot);
 
     LIBBPF_OPTS(bpf_test_run_opts, run);
@@ -177,6 +211,7 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
         return load_error_explain(-errno, error);
     kernel->sampling = options->sampling;
     choose_programs(kernel, options);
+    size_tables(kernel, options);
     size_maps(kernel, options);
     result = memtrace_bpf__load(kernel->skeleton);
     if (!result)
@@ -238,7 +273,7 @@ int kernel_choose_link(struct kernel *kernel, enum probe_program program, pid_t 
 
 int kernel_take_slot(struct kernel *kernel)
 {
-    for (int slot = 0; slot < MAX_PROCESSES; slot++) {
+    for (int slot = 0; slot < (int)kernel->slot_count; slot++) {
         if (!__atomic_exchange_n(&kernel->processes[slot].taken, 1, __ATOMIC_SEQ_CST))
             return slot;
     }
@@ -267,6 +302,8 @@ void kernel_unload(struct kernel *kernel)
         munmap(kernel->sent_stacks, map_bytes(skeleton->maps.sent_stacks));
     if (kernel->scratch_areas)
         munmap(kernel->scratch_areas, map_bytes(skeleton->maps.scratch_areas));
+    for (uint32_t i = 0; i < kernel->blocks.added_count; i++)
+        close(kernel->blocks.added[i]);
     memtrace_bpf__destroy(kernel->for_perf_events);
     memtrace_bpf__destroy(skeleton);
 }

@@ -12,6 +12,7 @@
     X(MAP_UNWIND_PAGES, unwind_pages)     \
     X(MAP_RUNTIMES, runtime_layouts)      \
     X(MAP_BLOCKS, blocks)                 \
+    X(MAP_ADDED_BLOCKS, added_blocks)     \
     X(MAP_COUNTERS, counters)             \
     X(MAP_PROCESS_TOTALS, process_totals) \
     X(MAP_SIZES, sizes)                   \
@@ -34,6 +35,19 @@ struct kernel_options {
     uint32_t max_counters;
     uint32_t max_blocks;
     bool sees_start_ups; /* which send many stacks that the kernel cannot finish */
+    /* One process is traced, and within a budget. That bounds how fast the tables fill. */
+    bool is_small;
+};
+
+/* A table that grows keeps room for more blocks than a budget lets a process allocate while it
+ * waits for us. */
+#define SPARE_BLOCKS (3U << 14)
+
+struct block_tables {
+    int added[ADDED_BLOCK_MAPS];
+    _Atomic uint32_t added_count;
+    uint32_t room; /* in all the maps */
+    uint32_t most;
 };
 
 struct kernel {
@@ -49,6 +63,10 @@ struct kernel {
     struct sent_set *sent_stacks;
     struct scratch *scratch_areas;
     uint32_t scratch_count;
+    uint32_t slot_count;
+    uint32_t sent_sets;
+    uint32_t preloaded_pages; /* of unwind rows, at most */
+    struct block_tables blocks;
     size_t block_bytes; /* how much of a struct block the table holds */
 };
 

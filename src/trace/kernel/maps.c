@@ -31,7 +31,7 @@ void kernel_losses(const struct kernel *kernel, uint64_t losses[LOSS_COUNT])
     }
 }
 
-int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct map_scan *scan)
+int map_scan_run(int map, const struct map_scan *scan)
 {
     char *keys = memory_new(BATCH, scan->key_size);
     char *values = memory_new(BATCH, scan->value_size);
@@ -41,8 +41,8 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
     for (bool first = true; !result; first = false) {
         uint32_t count = BATCH, to_delete = 0;
 
-        result = bpf_map_lookup_batch(kernel->maps[map], first ? NULL : &position, &position, keys,
-                                      values, &count, NULL);
+        result = bpf_map_lookup_batch(map, first ? NULL : &position, &position, keys, values,
+                                      &count, NULL);
         if (result && result != -ENOENT)
             break;
         for (size_t i = 0; i < count; i++) {
@@ -54,7 +54,7 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
         /* A batch stops at a key that is already gone. */
         for (uint32_t done = 0; done < to_delete; done += count + 1) {
             count = to_delete - done;
-            bpf_map_delete_batch(kernel->maps[map], keys + done * scan->key_size, &count, NULL);
+            bpf_map_delete_batch(map, keys + done * scan->key_size, &count, NULL);
         }
         if (scan->between && !scan->between(scan->context))
             break;
@@ -66,7 +66,7 @@ int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct m
 
 void kernel_withdraw_sent(const struct kernel *kernel, uint64_t id)
 {
-    struct sent_set *set = &kernel->sent_stacks[id % SENT_SETS];
+    struct sent_set *set = &kernel->sent_stacks[id % kernel->sent_sets];
 
     for (size_t way = 0; way < SENT_WAYS; way++) {
         if (set->stacks[way] == id)

@@ -18,6 +18,6 @@ struct map_scan {
     void *context;
 };
 
-int kernel_scan(const struct kernel *kernel, enum kernel_map map, const struct map_scan *scan);
+int map_scan_run(int map, const struct map_scan *scan);
 /* Has a stack or code object sent again when it is next seen. */
 void kernel_withdraw_sent(const struct kernel *kernel, uint64_t id);

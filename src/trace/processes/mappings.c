@@ -266,16 +266,19 @@ static int by_code_size(const void *left, const void *right)
 void mappings_preload(struct process_table *processes, struct module_list *modules)
 {
     struct shared_mappings *shared = processes->mappings;
+    size_t pages = processes->context->kernel.preloaded_pages;
 
     if (!shared->preload_until_ns)
         shared->preload_until_ns = clock_thread_ns() + PRELOAD_NS;
     if (!modules->list.count)
         return;
-    unwind_tables_preload(processes->unwind_tables, modules->list.items[0],
-                          shared->preload_until_ns - PRELOAD_NS / 2);
+    unwind_tables_preload(
+        processes->unwind_tables, modules->list.items[0],
+        (struct preload_limit){shared->preload_until_ns - PRELOAD_NS / 2, pages / 2});
     qsort(modules->list.items, modules->list.count, sizeof(struct loaded_module *), by_code_size);
     array_each (module, &modules->list)
-        unwind_tables_preload(processes->unwind_tables, *module, shared->preload_until_ns);
+        unwind_tables_preload(processes->unwind_tables, *module,
+                              (struct preload_limit){shared->preload_until_ns, pages});
 }
 
 static void drop_module(struct loaded_module *module, void *context)

@@ -24,6 +24,7 @@ struct unwind_tables {
     ARRAY(struct unwind_row) rows;
     struct table index_of_row;
     struct table modules; /* struct module_tables by module id */
+    size_t pages_put;
 };
 
 /* Enough for the call sites of a large program; beyond it the table starts again. */
@@ -166,7 +167,27 @@ static int put_page(struct unwind_tables *tables, struct module_tables *own, uin
 
     if (!result)
         table_put(&own->loaded, key);
+    tables->pages_put++;
     return result;
+}
+
+/* The parts come first, so the kernel never finds a split page without them. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than PAGE_LEVELS */
+static int load_at_level(struct unwind_tables *tables, struct module_tables *own, uint32_t module,
+                         uint64_t start, uint32_t level)
+{
+    struct unwind_page page;
+
+    if (!fill_page(tables, own, start, PAGE_SHIFT_AT(level), &page) && level + 1 < PAGE_LEVELS) {
+        for (uint64_t at = 0; at < 1U << PAGE_SHIFT_AT(level);
+             at += 1U << PAGE_SHIFT_AT(level + 1)) {
+            int result = load_at_level(tables, own, module, start + at, level + 1);
+            if (result)
+                return result;
+        }
+        page.start[0] = PAGE_IS_SPLIT;
+    }
+    return put_page(tables, own, unwind_page_key(module, start, level), &page);
 }
 
 static int load_page(struct unwind_tables *tables, const struct loaded_module *module,
@@ -174,42 +195,35 @@ static int load_page(struct unwind_tables *tables, const struct loaded_module *m
 {
     struct module_tables *own = tables_of(tables, module);
     uint64_t start = address >> CODE_PAGE_SHIFT << CODE_PAGE_SHIFT;
-    uint64_t key = unwind_page_key(module->id, start, false);
-    struct unwind_page page;
 
-    if (table_find(&own->loaded, key))
+    if (table_find(&own->loaded, unwind_page_key(module->id, start, 0)))
         return 0;
-    if (fill_page(tables, own, start, CODE_PAGE_SHIFT, &page))
-        return put_page(tables, own, key, &page);
+    return load_at_level(tables, own, module->id, start, 0);
+}
 
-    for (uint64_t at = 0; at < 1U << CODE_PAGE_SHIFT; at += 1U << FINE_PAGE_SHIFT) {
-        fill_page(tables, own, start + at, FINE_PAGE_SHIFT, &page);
-        int result = put_page(tables, own, unwind_page_key(module->id, start + at, true), &page);
-        if (result)
-            return result;
-    }
-    page.start[0] = PAGE_IS_SPLIT;
-    return put_page(tables, own, key, &page);
+static bool has_reached(const struct unwind_tables *tables, struct preload_limit limit)
+{
+    return tables->pages_put >= limit.pages || clock_thread_ns() >= limit.deadline;
 }
 
 void unwind_tables_preload(struct unwind_tables *tables, const struct loaded_module *module,
-                           uint64_t deadline)
+                           struct preload_limit limit)
 {
     uint64_t start, end;
 
-    if (!module->object || clock_thread_ns() >= deadline)
+    if (!module->object || has_reached(tables, limit))
         return;
 
     /* Opening musl derives its rows. That time is wasted unless they are then loaded. */
     uint64_t before = clock_thread_ns();
     tables_of(tables, module);
-    if (deadline != UINT64_MAX)
-        deadline += clock_thread_ns() - before;
+    if (limit.deadline != UINT64_MAX)
+        limit.deadline += clock_thread_ns() - before;
 
     object_code_range(module->object, &start, &end);
     for (uint64_t page = start >> CODE_PAGE_SHIFT;
          start < end && page <= (end - 1) >> CODE_PAGE_SHIFT; page++) {
-        if (clock_thread_ns() >= deadline || load_page(tables, module, page << CODE_PAGE_SHIFT))
+        if (has_reached(tables, limit) || load_page(tables, module, page << CODE_PAGE_SHIFT))
             break;
     }
 

@@ -17,9 +17,14 @@ struct unwind_tables;
 struct unwind_tables *unwind_tables_new(const struct unwind_sink *sink);
 void unwind_tables_free(struct unwind_tables *tables);
 
-/* Loads a module's pages in order, until all are loaded or clock_thread_ns passes `deadline`. */
+struct preload_limit {
+    uint64_t deadline; /* by clock_thread_ns */
+    size_t pages;      /* of all modules, since the start */
+};
+
+/* Loads a module's pages in order, until all are loaded or a limit is reached. */
 void unwind_tables_preload(struct unwind_tables *tables, const struct loaded_module *module,
-                           uint64_t deadline);
+                           struct preload_limit limit);
 /* The row at a link-time address. Loads its page, so that the kernel has it next time. */
 struct unwind_row unwind_tables_row(struct unwind_tables *tables,
                                     const struct loaded_module *module, uint64_t address);

@@ -1,6 +1,10 @@
 /* What memtrace holds, and what it says when it can hold no more. */
 #include "tests/support/harness.h"
 
+#include "trace/kernel/block_tables.h"
+
+#include <bpf/bpf.h>
+
 static struct trace *trace_volume(struct test *test, const char *scenario, long amount,
                                   const char *const *options)
 {
@@ -40,6 +44,81 @@ static void ten_million_blocks_are_held_with_max_blocks(struct test *test)
 {
     test_is_long();
     assert_blocks_held(test, 10000000, WORDS("--max-blocks", "10000000"));
+}
+
+/* They fill two maps of 65,536 blocks, and go on into a third. */
+static void the_table_of_a_quiet_process_grows_with_its_blocks(struct test *test)
+{
+    test->heap = NULL;
+    test_setenv(test, "AMOUNT", "136000");
+
+    struct child *target = child_start(test, WORDS(target_path(test, "volume"), "slow_blocks"));
+    target_await(target);
+
+    struct trace *trace = trace_attach(test, target, WORDS("--budget", "50%"));
+    target_resume(target);
+    trace_finish(trace);
+    assert_string_equal(document_modes(test, trace->summary), "exact");
+    assert_nothing_lost(trace);
+    assert_int_equal(trace_total(trace, "live_blocks"), 136000 / 8 * 7);
+    assert_ledger(trace);
+}
+
+static bool count_and_remove(const void *key, const void *value, void *count)
+{
+    (void)key;
+    (void)value;
+    return ++*(int *)count;
+}
+
+static bool go_on(void *count)
+{
+    return count;
+}
+
+/* Gives the map's capacity. */
+static uint32_t put_a_block(int map)
+{
+    struct bpf_map_info info = {0};
+    uint32_t length = sizeof(info);
+
+    assert_int_equal(
+        bpf_map_update_elem(map, &(struct block_key){(__u64)map, 1}, &(struct block){0}, 0), 0);
+    assert_int_equal(bpf_obj_get_info_by_fd(map, &info, &length), 0);
+    return info.max_entries;
+}
+
+static void a_grown_table_has_room_for_max_blocks_and_is_read_whole(struct test *test)
+{
+    struct kernel_options options = {.max_counters = 1, .max_blocks = 3000000, .is_small = true};
+    struct kernel kernel = {0};
+    struct error error;
+    int count = 0;
+
+    (void)test;
+    assert_int_equal(kernel_load(&kernel, &options, &error), 0);
+
+    uint32_t room = put_a_block(kernel.maps[MAP_BLOCKS]);
+    for (uint32_t i = 0; i < ADDED_BLOCK_MAPS; i++) {
+        block_tables_grow(&kernel);
+        assert_int_equal(kernel.blocks.added_count, i);
+        assert_in_range(kernel.control->blocks_alarm, 1, room - SPARE_BLOCKS);
+        kernel.control->blocks_alarm = UINT64_MAX;
+        block_tables_grow(&kernel);
+        room += put_a_block(kernel.blocks.added[i]);
+    }
+    assert_int_equal(room, options.max_blocks);
+
+    /* The second scan finds nothing. */
+    struct map_scan scan = {sizeof(struct block_key), kernel.block_bytes, count_and_remove, go_on,
+                            &count};
+    kernel.control->blocks = 1 + ADDED_BLOCK_MAPS;
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(block_tables_scan(&kernel, &scan), 0);
+        assert_int_equal(count, 1 + ADDED_BLOCK_MAPS);
+        assert_int_equal(kernel.control->blocks, 0);
+    }
+    kernel_unload(&kernel);
 }
 
 static void past_capacity_every_report_says_what_was_lost(struct test *test)
@@ -107,6 +186,8 @@ int main(void)
         TEST(two_hundred_thousand_stacks_are_held),
         TEST(two_million_blocks_are_held),
         TEST(ten_million_blocks_are_held_with_max_blocks),
+        TEST(the_table_of_a_quiet_process_grows_with_its_blocks),
+        TEST(a_grown_table_has_room_for_max_blocks_and_is_read_whole),
         TEST(past_capacity_every_report_says_what_was_lost),
         TEST(stacks_that_keep_changing_do_not_fill_the_tables),
         TEST(two_million_changing_stacks_do_not_fill_the_tables),

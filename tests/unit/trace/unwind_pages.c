@@ -100,24 +100,40 @@ enum presence {
 static enum presence look_up(const struct fixture *fixture, uint64_t address)
 {
     uint32_t id = fixture->module->id;
-    const struct unwind_page *page =
-        table_find(&fixture->pages, unwind_page_key(id, address, false));
+    const struct unwind_page *page = table_find(&fixture->pages, unwind_page_key(id, address, 0));
     size_t place = 0;
 
     if (!page)
         return ABSENT;
 
-    bool fine = page->start[0] == PAGE_IS_SPLIT;
-    uint64_t offset = address % (1U << (fine ? FINE_PAGE_SHIFT : CODE_PAGE_SHIFT));
-    page = table_find(&fixture->pages, unwind_page_key(id, address, fine));
-    assert_non_null(page);
+    uint32_t level = 0;
+    while (page->start[0] == PAGE_IS_SPLIT) {
+        assert_true(++level < PAGE_LEVELS);
+        page = table_find(&fixture->pages, unwind_page_key(id, address, level));
+        assert_non_null(page);
+    }
+
+    uint64_t offset = address % (1U << PAGE_SHIFT_AT(level));
     assert_int_equal(page->start[0], 0);
     for (size_t i = 1; i < PAGE_ROWS; i++) {
         assert_true(page->start[i] == 0xffff || page->start[i] > page->start[i - 1]);
         place += page->start[i] <= offset;
     }
     assert_row(fixture, address, &fixture->rows[page->row[place]]);
-    return fine ? IN_FINE_PAGE : IN_PAGE;
+    return level ? IN_FINE_PAGE : IN_PAGE;
+}
+
+static void preloading_stops_at_its_pages_and_the_rest_come_on_demand(void **state)
+{
+    struct fixture *fixture = *state;
+
+    unwind_tables_preload(fixture->tables, fixture->module,
+                          (struct preload_limit){UINT64_MAX, 100});
+    /* The last page can be split in 4, and each of those again. */
+    assert_in_range(fixture->pages.count, 100, 100 + 4 + 16);
+    assert_int_equal(look_up(fixture, fixture->end - 1), ABSENT);
+    unwind_tables_row(fixture->tables, fixture->module, fixture->end - 1);
+    assert_int_not_equal(look_up(fixture, fixture->end - 1), ABSENT);
 }
 
 static void preloaded_pages_hold_every_row_of_libc(void **state)
@@ -126,7 +142,8 @@ static void preloaded_pages_hold_every_row_of_libc(void **state)
     size_t found[IN_FINE_PAGE + 1] = {0};
     struct unwind_row row;
 
-    unwind_tables_preload(fixture->tables, fixture->module, UINT64_MAX);
+    unwind_tables_preload(fixture->tables, fixture->module,
+                          (struct preload_limit){UINT64_MAX, SIZE_MAX});
     for (uint64_t address = fixture->start, next; address < fixture->end; address = next) {
         next = cfi_row_at(fixture->cfi, address, &row);
         found[look_up(fixture, address)]++;
@@ -160,6 +177,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(preloaded_pages_hold_every_row_of_libc, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             rows_are_right_while_there_is_room_for_their_pages_and_after, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(preloading_stops_at_its_pages_and_the_rest_come_on_demand,
+                                        set_up, tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
