@@ -19,9 +19,9 @@ TARGET_ARCH := -D__TARGET_ARCH_$(ARCH:x86_64=x86)
 
 GENERATED := $(BUILD)/generated
 
-PACKAGES := libbpf libelf libdw capstone sqlite3 zlib ncursesw
+PACKAGES := libbpf libelf libdw sqlite3 zlib ncursesw
 # Loaded only by the runs that need them.
-LATE_PACKAGES := libmicrohttpd libcurl
+LATE_PACKAGES := capstone libmicrohttpd libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror
 HOST_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
 	$(TARGET_ARCH) -isystem $(GENERATED) \

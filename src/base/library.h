@@ -14,6 +14,8 @@ struct library {
     const char *const *functions; /* ends with NULL */
 };
 
-/* Fills a struct that has a pointer for each function. The library is never unloaded, since those
- * that it brings leave handlers behind. */
+/* Fills a struct that has a pointer for each function. Returns dlopen's handle, or NULL. */
+void *library_open(const char *file, const char *const *functions, void *pointers);
+/* Likewise, for an option. The library is never unloaded, since those that it brings leave handlers
+ * behind. */
 int library_load(const struct library *library, void *pointers, struct error *error);

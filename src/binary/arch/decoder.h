@@ -86,9 +86,12 @@ static inline const struct instruction *instruction_list_find(const instruction_
 
 struct decoder;
 
-/* NULL if the disassembler was built without this CPU. */
+/* NULL if the disassembler is missing, or was built without this CPU. */
 struct decoder *decoder_open(void);
 void decoder_close(struct decoder *decoder);
+/* Frees what decoders share, if none has been open since the last call. The next one then takes
+ * some milliseconds to open. */
+void decoders_shrink(void);
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct instruction *out);
 /* Appends the instructions in `bytes`. Stops at the first that does not decode, and then returns

@@ -1,6 +1,7 @@
 /* The capture thread. It answers the kernel promptly while the main thread names and stores. */
 #include "trace/capture/capture.h"
 
+#include "binary/arch/decoder.h"
 #include "process/proc.h"
 #include "trace/attach/links.h"
 #include "trace/attach/modes.h"
@@ -205,6 +206,9 @@ static int close_epoch(struct capture *capture, bool ends_interval)
     pthread_cond_signal(&queue->ready);
     pthread_mutex_unlock(&queue->lock);
     array_free(&closed.list);
+    /* A new child would run unprobed while a decoder opens. */
+    if (is_small(&capture->context.options))
+        decoders_shrink();
     return result;
 }
 

@@ -61,7 +61,8 @@ int probe_plan_process(struct object *const *objects, size_t count,
 
     *out = (struct probe_plans){0};
     if (!decoder) {
-        error_set(error, -ENOTSUP, "the Capstone library cannot decode this CPU's instructions");
+        error_set(error, -ENOTSUP,
+                  "the Capstone library is missing, or cannot decode this CPU's instructions");
         return error_remedy(error, -ENOTSUP, "install a Capstone that was built with them");
     }
     if (!options->named.list.count)

@@ -2,9 +2,8 @@
 #include "binary/arch/decoder.h"
 
 #include "binary/arch/calling_convention.h"
+#include "binary/arch/x86_64/disassembler.h"
 
-#include <capstone/capstone.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +11,7 @@
 #define BND_PREFIX 0xf2 /* which the kernel ignores on a branch */
 
 struct decoder {
+    const struct disassembler *cs;
     csh handle;
     cs_insn *decoded;
 };
@@ -36,32 +36,18 @@ static const x86_reg register_parts[DWARF_REGISTERS][5] = {
     {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
 };
 
-/* Capstone 4 sorts a table that all handles share when it first decodes, and takes no lock. */
-static void start_capstone(void)
-{
-    static const uint8_t add_to_eax[] = {0x05, 0, 0, 0, 0};
-    cs_insn *decoded;
-    csh handle;
-
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
-        return;
-    if (cs_disasm(handle, add_to_eax, sizeof(add_to_eax), 0, 1, &decoded))
-        cs_free(decoded, 1);
-    cs_close(&handle);
-}
-
 struct decoder *decoder_open(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    csh handle;
-
-    pthread_once(&once, start_capstone);
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+    const struct disassembler *cs = disassembler_hold();
+    if (!cs)
         return NULL;
-    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+
     struct decoder *decoder = memory_new(1, sizeof(*decoder));
-    decoder->handle = handle;
-    decoder->decoded = cs_malloc(handle);
+    decoder->cs = cs;
+    if (cs->open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) == CS_ERR_OK) {
+        cs->option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+        decoder->decoded = cs->malloc(decoder->handle);
+    }
     if (!decoder->decoded) {
         decoder_close(decoder);
         return NULL;
@@ -74,9 +60,15 @@ void decoder_close(struct decoder *decoder)
     if (!decoder)
         return;
     if (decoder->decoded)
-        cs_free(decoder->decoded, 1);
-    cs_close(&decoder->handle);
+        decoder->cs->free(decoder->decoded, 1);
+    decoder->cs->close(&decoder->handle);
+    disassembler_release();
     free(decoder);
+}
+
+void decoders_shrink(void)
+{
+    disassembler_unload_if_idle();
 }
 
 static uint8_t number_of(unsigned name)
@@ -134,13 +126,14 @@ static enum writes writes_of(const cs_insn *decoded)
                : WRITES_UNKNOWN;
 }
 
-static uint32_t registers_written(csh handle, const cs_insn *decoded)
+static uint32_t registers_written(const struct decoder *decoder, const cs_insn *decoded)
 {
     cs_regs read, written;
     uint8_t read_count, written_count;
     uint32_t bits = 0;
 
-    if (cs_regs_access(handle, decoded, read, &read_count, written, &written_count))
+    if (decoder->cs->regs_access(decoder->handle, decoded, read, &read_count, written,
+                                 &written_count))
         return UINT32_MAX;
     for (uint8_t i = 0; i < written_count; i++)
         bits |= bit_of(number_of(written[i]));
@@ -170,7 +163,8 @@ static void describe_sp_write(const cs_insn *decoded, struct effect *effect)
                                                                                     : NO_REGISTER;
 }
 
-static void describe_stack(csh handle, const cs_insn *decoded, struct effect *effect)
+static void describe_stack(const struct decoder *decoder, const cs_insn *decoded,
+                           struct effect *effect)
 {
     switch (decoded->id) {
     case X86_INS_NOP:
@@ -189,7 +183,7 @@ static void describe_stack(csh handle, const cs_insn *decoded, struct effect *ef
             effect->sp_register = NO_REGISTER;
         break;
     default:
-        effect->clobbered |= registers_written(handle, decoded);
+        effect->clobbered |= registers_written(decoder, decoded);
         if (effect->clobbered & bit_of(DWARF_SP))
             describe_sp_write(decoded, effect);
     }
@@ -220,7 +214,8 @@ static bool describe_write(const cs_insn *decoded, struct effect *effect)
     return effect->written != NO_REGISTER || (to->reg >= X86_REG_XMM0 && to->reg <= X86_REG_YMM31);
 }
 
-static void describe_effect(csh handle, const cs_insn *decoded, struct instruction *out)
+static void describe_effect(const struct decoder *decoder, const cs_insn *decoded,
+                            struct instruction *out)
 {
     const cs_x86_op *operands = decoded->detail->x86.operands;
     struct effect *effect = &out->effect;
@@ -233,7 +228,7 @@ static void describe_effect(csh handle, const cs_insn *decoded, struct instructi
         effect->written = DWARF_BP;
     }
     effect->clobbered = bit_of(effect->written);
-    describe_stack(handle, decoded, effect);
+    describe_stack(decoder, decoded, effect);
     effect->is_known &= effect->sp_register != NO_REGISTER;
     out->plain = effect->is_known && !effect->stored && !effect->sp_addend &&
                  (effect->written == NO_REGISTER || register_is_scratch(effect->written));
@@ -391,14 +386,14 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     }
     if (size > INSTRUCTION_MAX_SIZE)
         size = INSTRUCTION_MAX_SIZE;
-    if (!cs_disasm_iter(decoder->handle, &bytes, &size, &address, decoder->decoded))
+    if (!decoder->cs->disasm_iter(decoder->handle, &bytes, &size, &address, decoder->decoded))
         return false;
     out->size = (uint8_t)decoder->decoded->size;
     out->is_locked = decoder->decoded->bytes[0] == LOCK_PREFIX;
     out->starts_with_zero = !decoder->decoded->bytes[0];
     describe_flow(decoder->decoded, out);
     if (out->flow == FLOW_NEXT) {
-        describe_effect(decoder->handle, decoder->decoded, out);
+        describe_effect(decoder, decoder->decoded, out);
         describe_operands(decoder->decoded, out);
     }
     out->probing = probing_of(decoder->decoded, out);
