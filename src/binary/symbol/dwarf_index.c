@@ -23,9 +23,10 @@
  * range, file and byte of a line program takes one step from an allowance of so many for each byte.
  */
 #define STEPS_PER_BYTE 2
-/* The sections are kept for this many times as long as they took to read, which bounds the share of
- * the time that goes to reading them again. */
-#define IDLE_COSTS 100
+/* Reading the sections may take one part in so many of the time, so they stay until it is paid for.
+ * No more than the credit is saved up. */
+#define READING_COST_FACTOR 100
+#define READING_CREDIT_NS (30 * NS_PER_S)
 
 struct line_row {
     uint64_t address;
@@ -59,9 +60,8 @@ struct dwarf_index {
     struct debug_info info;    /* closed while the sections are dropped */
     struct object *file;       /* held */
     struct debug_store *store; /* or NULL */
-    uint64_t open_cost_ns;
-    uint64_t needed_ns;  /* when a unit was last indexed */
-    ARRAY(char *) names; /* of the facts */
+    uint64_t paid_ns;          /* when the readings so far are paid for */
+    ARRAY(char *) names;       /* of the facts */
     uint64_t name_bytes_left;
     ARRAY(struct unit) units;
     struct ranges ranges; /* of the units */
@@ -123,12 +123,12 @@ static bool list_units(struct dwarf_index *dwarf)
 
 static void open_sections(struct dwarf_index *dwarf)
 {
-    uint64_t before_ns = clock_thread_ns();
+    uint64_t before_ns = clock_thread_ns(), now = clock_now_ns();
 
     debug_info_close(&dwarf->info);
     debug_info_open(&dwarf->info, dwarf->file, dwarf->store);
-    dwarf->open_cost_ns = clock_thread_ns() - before_ns;
-    dwarf->needed_ns = clock_now_ns();
+    dwarf->paid_ns = MAX(dwarf->paid_ns, now - MIN(now, READING_CREDIT_NS)) +
+                     READING_COST_FACTOR * (clock_thread_ns() - before_ns);
 }
 
 struct dwarf_index *dwarf_index_open(const struct object *object, struct object *file,
@@ -141,6 +141,7 @@ struct dwarf_index *dwarf_index_open(const struct object *object, struct object 
     object_code_range(object, &dwarf->code_start, &code_end);
     dwarf->file = object_hold(file);
     dwarf->store = store;
+    dwarf->paid_ns = clock_now_ns();
     open_sections(dwarf);
     dwarf->name_bytes_left = dwarf->info.main.size + dwarf->info.shared.size;
     dwarf->steps_left = STEPS_PER_BYTE * dwarf->info.main.size;
@@ -285,7 +286,6 @@ static void index_unit(struct dwarf_index *dwarf, struct unit *unit)
     unit->is_indexed = true;
     if (!dwarf->info.main.dwarf)
         open_sections(dwarf);
-    dwarf->needed_ns = clock_now_ns();
     if (!dwarf_offdie(dwarf->info.main.dwarf, unit->offset, &entry))
         return;
     read_lines(dwarf, unit, &entry);
@@ -330,7 +330,7 @@ static bool keep_facts(struct dwarf_index *dwarf, struct unit *unit, struct tabl
 
 bool dwarf_index_drop_sections(struct dwarf_index *dwarf, uint64_t now)
 {
-    if (!dwarf->info.main.dwarf || now < dwarf->needed_ns + IDLE_COSTS * dwarf->open_cost_ns)
+    if (!dwarf->info.main.dwarf || now < dwarf->paid_ns)
         return false;
 
     struct table copies = TABLE_OF(char *);

@@ -17,7 +17,7 @@ struct dwarf_index;
 struct dwarf_index *dwarf_index_open(const struct object *object, struct object *file,
                                      struct debug_store *store);
 void dwarf_index_close(struct dwarf_index *dwarf);
-/* Frees the sections if no new unit has needed them for a while before `now`, and returns whether
+/* Frees the sections if the time up to `now` has paid for reading them, and returns whether
  * it did. The units that have been asked about still answer, and another has them read again. */
 bool dwarf_index_drop_sections(struct dwarf_index *dwarf, uint64_t now);
 

@@ -21,7 +21,7 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, struct object *object, u
                          struct symbol_line lines[SYMBOL_MAX_INLINED]);
 /* Frees what was read from an object. */
 void symbolizer_forget(struct symbolizer *symbolizer, struct object *object);
-/* Frees the DWARF sections that have been idle for a while before `now`, by clock_now_ns. */
+/* Frees the DWARF sections that it can afford to read again. `now` is by clock_now_ns. */
 void symbolizer_shrink(struct symbolizer *symbolizer, uint64_t now);
 /* Frees what was read from objects that were not asked about since the last trim. */
 void symbolizer_trim(struct symbolizer *symbolizer);

@@ -211,19 +211,20 @@ static void a_name_that_doubles_thirty_times_is_cut(void **state)
     free(name);
 }
 
-static void idle_sections_are_dropped_and_only_a_new_unit_reads_them_again(void **state)
+static void sections_are_dropped_and_only_a_new_unit_reads_them_again(void **state)
 {
     (void)state;
     shell("cd $T && echo 'int other(void) { return 1; }' >other.c && "
           "echo 'int main(void) { return 0; }' >main.c && gcc -g -o program main.c other.c");
 
     struct object *object = must_open("program");
+    uint64_t before = clock_now_ns();
     struct dwarf_index *dwarf = dwarf_index_open(object, object, NULL);
     struct symbol_line lines[SYMBOL_MAX_INLINED];
     static const char *const functions[] = {"main", "other"};
 
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        uint64_t address = address_of("program", functions[i]), before = clock_now_ns();
+        uint64_t address = address_of("program", functions[i]);
 
         for (int is_dropped = 0; is_dropped < 2; is_dropped++) {
             assert_int_equal(dwarf_index_lookup(dwarf, address, lines), 1);
@@ -258,7 +259,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_and_inlined_calls_agree_with_llvm),
-        cmocka_unit_test(idle_sections_are_dropped_and_only_a_new_unit_reads_them_again),
+        cmocka_unit_test(sections_are_dropped_and_only_a_new_unit_reads_them_again),
         cmocka_unit_test(a_debuglink_counts_only_while_its_checksum_holds),
         cmocka_unit_test(debug_files_are_found_inside_the_targets_root_alone),
         cmocka_unit_test(a_dwz_file_is_read_but_a_fifo_in_its_place_is_not),
