@@ -4,19 +4,23 @@ import contextlib
 import re
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from .figures import Figure, Row, Settings, medians
-from .processes import new_lab, output_of
-from .tracers import Memtrace
-from .workloads import Loop, Redis
+from .processes import Failure, Lab, Process, new_lab, output_of
+from .tracers import ALLOCATORS, Memtrace, preloading
+from .workloads import Busy, Loop, Redis
 
 MB = 1e6
 BASE_BYTES = 128 * MB
 BYTES_PER_BLOCK = 150
 DRAINS = 30
+DEFAULT_TRACE_MB = 48
+SETTLING_S = 30
+WATCHED_S = 10
+READINGS_PER_S = 5
 
 
 def field(text: str, name: str) -> int:
@@ -75,6 +79,51 @@ def measure_memory(keys: int, settings: Settings) -> Iterator[Figure]:
                  round((BASE_BYTES + BYTES_PER_BLOCK * blocks) / MB, 1))
 
 
+Start = Callable[[Lab, contextlib.ExitStack], Process]
+
+
+def start_busy(allocator: str, *options: str) -> Start:
+    return lambda lab, _: Busy(lab, preloading(lab, allocator), *options).process
+
+
+def start_busy_redis(lab: Lab, stack: contextlib.ExitStack) -> Process:
+    redis = Redis(lab)
+    stack.enter_context(redis.under_load())
+    return redis.process
+
+
+def start_quiet_redis(lab: Lab, _: contextlib.ExitStack) -> Process:
+    redis = Redis(lab)
+    redis.run(20_000)
+    return redis.process
+
+
+def default_trace_once(start: Start, mode: str, scale: float) -> tuple[float, int, int]:
+    """Gives the median RSS once the trace has settled, the maps, and the highest RSS of all."""
+    with new_lab() as lab, contextlib.ExitStack() as stack:
+        memtrace = Memtrace(lab, start(lab, stack), heap=None)
+        pid = memtrace.process.pid
+        readings = []
+        for _ in range(round((SETTLING_S * scale + WATCHED_S) * READINGS_PER_S)):
+            time.sleep(1 / READINGS_PER_S)
+            readings.append(resident_bytes(pid))
+        maps = kernel_map_bytes(pid)
+        memtrace.finish()
+        modes = memtrace.report()["heap_modes"]
+        if mode not in modes:
+            raise Failure(f"the process was traced in the modes {modes}, not {mode}")
+        return statistics.median(readings[-WATCHED_S * READINGS_PER_S:]), maps, max(readings)
+
+
+def measure_default_trace(start: Start, mode: str, settings: Settings) -> Iterator[Figure]:
+    runs = [default_trace_once(start, mode, settings.scale) for _ in range(settings.runs)]
+    resident, maps, highest = (statistics.median(column) for column in zip(*runs))
+    yield Figure("RSS", resident / MB, "MB")
+    yield Figure("kernel maps", maps / MB, "MB")
+    yield Figure("together", (resident + maps) / MB, "MB", DEFAULT_TRACE_MB)
+    yield Figure("together at most, with scans and first names", (highest + maps) / MB, "MB")
+
+
 def drain_once(blocks: int) -> float:
     """Gives memtrace's CPU milliseconds per interval, while the target allocates a little."""
     with new_lab() as lab:
@@ -104,5 +153,11 @@ def measure_drain(settings: Settings) -> Iterator[Figure]:
 ROWS = [
     Row("memory-redis-small", partial(measure_memory, 0)),
     Row("memory-redis-large", partial(measure_memory, 300_000)),
+    *(Row(f"memory-default-{load}-{allocator}",
+          partial(measure_default_trace, start_busy(allocator, *options), mode))
+      for load, mode, options in (("busy", "windowed", ()), ("quiet", "exact", ("--quiet",)))
+      for allocator in ALLOCATORS),
+    Row("memory-default-busy-redis", partial(measure_default_trace, start_busy_redis, "windowed")),
+    Row("memory-default-quiet-redis", partial(measure_default_trace, start_quiet_redis, "exact")),
     Row("drain", measure_drain),
 ]

@@ -6,11 +6,11 @@
 
 #include <capstone/capstone.h>
 
-#define DISASSEMBLER_FUNCTIONS(X)                                                 \
-    X(cs_, open)                                                                  \
-    X(cs_, close)                                                                 \
-    X(cs_, option) X(cs_, malloc) X(cs_, free) X(cs_, disasm) X(cs_, disasm_iter) \
-        X(cs_, regs_access)
+// clang-format off
+#define DISASSEMBLER_FUNCTIONS(X) \
+    X(cs_, open) X(cs_, close) X(cs_, option) X(cs_, malloc) X(cs_, free) X(cs_, disasm) \
+    X(cs_, disasm_iter) X(cs_, regs_access)
+// clang-format on
 
 struct disassembler {
     DISASSEMBLER_FUNCTIONS(AS_FUNCTION_POINTER)
