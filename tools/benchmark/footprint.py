@@ -112,7 +112,7 @@ def default_trace_once(start: Start, mode: str, scale: float) -> tuple[float, in
         modes = memtrace.report()["heap_modes"]
         if mode not in modes:
             raise Failure(f"the process was traced in the modes {modes}, not {mode}")
-        return statistics.median(readings[-WATCHED_S * READINGS_PER_S:]), maps, max(readings)
+    return statistics.median(readings[-WATCHED_S * READINGS_PER_S:]), maps, max(readings)
 
 
 def measure_default_trace(start: Start, mode: str, settings: Settings) -> Iterator[Figure]:
