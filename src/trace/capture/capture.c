@@ -2,6 +2,7 @@
 #include "trace/capture/capture.h"
 
 #include "base/threads.h"
+#include "binary/arch/decoder.h"
 #include "process/proc.h"
 #include "process/spare_cpu.h"
 #include "trace/attach/links.h"
@@ -96,6 +97,15 @@ static uint32_t max_counters(const struct capture_options *options)
     return heap_mode_has(options->heap, MODE_COUNTS_CALLS) || many_cpus ? 1U << 19 : 1U << 16;
 }
 
+/* Each process has a budget of its own, so many of them fill the tables as fast as no budget. */
+static bool is_small(const struct capture_options *options)
+{
+    bool is_fixed = !options->follow && !options->launches && !options->sampling.whole_machine;
+    bool has_budget = !heap_mode_has(options->heap, MODE_PROBES_STAY);
+
+    return is_fixed && has_budget && options->has_one_target;
+}
+
 int capture_open(const struct capture_options *options, struct capture **out, struct error *error)
 {
     struct capture *capture = memory_new(1, sizeof(*capture));
@@ -110,6 +120,7 @@ int capture_open(const struct capture_options *options, struct capture **out, st
         .max_counters = max_counters(options),
         .max_blocks = keeps_blocks(options) ? options->max_blocks : 1,
         .sees_start_ups = options->follow || options->launches,
+        .is_small = is_small(options),
     };
 
     trigger_probes_fill_settings(&options->cuts, &kernel.settings);
@@ -200,6 +211,9 @@ static int close_epoch(struct capture *capture, bool ends_interval)
     pthread_cond_signal(&queue->ready);
     pthread_mutex_unlock(&queue->lock);
     array_free(&closed.list);
+    /* A new child would run unprobed while a decoder opens. */
+    if (is_small(&capture->context.options))
+        decoders_shrink();
     return result;
 }
 
