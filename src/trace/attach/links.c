@@ -354,8 +354,8 @@ bool links_begin_retry(struct traced_process *process)
     if (!process->links->retry_ns || clock_now_ns() < process->links->retry_ns)
         return false;
     links_cancel_retry(process);
-    /* Without multi links, an attach waits for every close and holds up this thread. */
-    if (process_uses_multi_links(process) || !guard_is_detaching(process->context->guard, false))
+    /* An attach waits for every slow close, and holds up this thread. */
+    if (process_detaches_quickly(process) || !guard_is_detaching(process->context->guard, false))
         return true;
     retry_later(process, false);
     return false;

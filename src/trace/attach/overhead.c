@@ -87,7 +87,7 @@ void overhead_renew_alarm(struct traced_process *process, uint64_t allowed_ns)
 
 void overhead_note_detach(struct traced_process *process, double stall_share)
 {
-    if (process_uses_multi_links(process))
+    if (process_detaches_quickly(process))
         return;
     process->overhead.detach_paid_ns = clock_now_ns();
     process->overhead.detach_share = stall_share;

@@ -34,13 +34,13 @@ static void move(pid_t thread, int cpu, struct moved_threads *moved)
         *array_add(&moved->list) = (struct moved_thread){thread, before};
 }
 
-struct moved_threads affinity_avoid_cpu(int cpu, const struct pids *staying)
+struct moved_threads affinity_avoid_cpu(int cpu, pid_t memtrace, const struct pids *staying)
 {
     struct moved_threads moved = {0};
     struct pids threads = {0};
 
     proc_threads(getpid(), &threads);
-    proc_threads(getppid(), &threads);
+    proc_threads(memtrace, &threads);
     array_each (thread, &threads.list) {
         bool stays = false;
 

@@ -23,6 +23,6 @@ void affinity_allow_all_cpus(void);
 /* For a target's thread that is held. It spins and may not be preemptible. One of ours that was
  * given its address-space lock on that CPU would keep it until the hold runs out, and the restore
  * would wait behind it. Moves the threads of the guard and of memtrace, but for `staying`. */
-struct moved_threads affinity_avoid_cpu(int cpu, const struct pids *staying);
+struct moved_threads affinity_avoid_cpu(int cpu, pid_t memtrace, const struct pids *staying);
 /* Gives them their CPUs back, and frees the list. */
 void affinity_restore(struct moved_threads *moved);

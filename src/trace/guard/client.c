@@ -4,6 +4,7 @@
 #include "process/proc.h"
 #include "trace/guard/affinity.h"
 #include "trace/guard/server.h"
+#include "trace/kernel/tracefs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +14,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* The inode of the machine's first pid namespace. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 struct guard {
     pid_t pid;
@@ -24,6 +29,7 @@ struct guard {
     struct control *control;
     uint64_t last_group;
     uint64_t cpu_ns;
+    bool uses_tracefs;
 };
 
 static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory, int socket,
@@ -34,10 +40,11 @@ static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory
     pid_t pid = fork();
 
     if (!pid) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PDEATHSIG,
+              kernel->features.has[FEATURE_TRACEFS] ? GUARD_DEATH_SIGNAL : SIGKILL);
         if (getppid() != parent)
             _exit(EXIT_SUCCESS);
-        guard_serve(kernel, memory, socket, reports);
+        guard_serve(kernel, memory, parent, socket, reports);
     }
     threads_restore_signals(&before);
     return pid;
@@ -55,7 +62,14 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
     int result = pid < 0 ? -errno : 0;
     struct guard *guard = *out = memory_new(1, sizeof(*guard));
 
-    *guard = (struct guard){pid, sockets[0], reports[0], memory, kernel->control, 0, 0};
+    *guard = (struct guard){pid,
+                            sockets[0],
+                            reports[0],
+                            memory,
+                            kernel->control,
+                            0,
+                            0,
+                            kernel->features.has[FEATURE_TRACEFS]};
     close(sockets[1]);
     close(reports[1]);
     if (!result)
@@ -65,13 +79,36 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
     return error_remedy(error, result, "check the limits on processes, descriptors and memory");
 }
 
+/* A container can end with us, and the kernel then kills all that is in it. */
+static bool can_outlive_us(void)
+{
+    struct stat status;
+
+    return !stat("/proc/self/ns/pid", &status) && status.st_ino == FIRST_PID_NAMESPACE;
+}
+
+/* A guard that was killed has left its definitions. */
+static void await_end(const struct guard *guard)
+{
+    struct tracefs tracefs;
+    int answer;
+
+    while (TEMP_FAILURE_RETRY(recv(guard->socket, &answer, sizeof(answer), 0)) > 0)
+        continue;
+    if (guard->memory->is_ending && can_outlive_us())
+        return;
+    TEMP_FAILURE_RETRY(waitpid(guard->pid, NULL, 0));
+    if (guard->uses_tracefs && !tracefs_open(&tracefs))
+        tracefs_close(&tracefs);
+}
+
 void guard_stop(struct guard *guard)
 {
     if (!guard)
         return;
     shutdown(guard->socket, SHUT_WR);
     if (guard->pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(guard->pid, NULL, 0));
+        await_end(guard);
     close(guard->socket);
     close(guard->reports);
     if (guard->memory != MAP_FAILED)

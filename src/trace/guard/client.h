@@ -10,7 +10,7 @@ struct guard;
 /* Must come before any thread is started. The guard ends when the calling thread does. `*out` is to
  * be stopped also after a failure. */
 int guard_start(struct kernel *kernel, struct guard **out, struct error *error);
-/* Takes all probes out, and waits for that. */
+/* Takes all probes out, and waits for that. The guard may go on to delete its kept probes. */
 void guard_stop(struct guard *guard);
 
 uint64_t guard_new_group(struct guard *guard);

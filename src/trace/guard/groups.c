@@ -27,7 +27,7 @@ void groups_add_watchpoint(struct held_groups *groups, struct link_group key, in
 }
 
 void groups_add(struct held_groups *groups, const struct guard_request *request,
-                struct descriptors *links)
+                struct descriptors *links, struct probe_uses *uses)
 {
     struct held_group *group = group_of(groups, request->group);
 
@@ -36,10 +36,31 @@ void groups_add(struct held_groups *groups, const struct guard_request *request,
             (struct held_link){.fd = links->list.items[i],
                                .is_multi = request->link.is_multi,
                                .place = groups->memory->offsets[i] % MIN_PAGE_SIZE};
+    for (size_t i = 0; i < uses->list.count; i++)
+        *array_add(&group->links) = (struct held_link){
+            .use = uses->list.items[i], .place = groups->memory->offsets[i] % MIN_PAGE_SIZE};
     array_free(&links->list);
+    array_free(&uses->list);
     for (uint32_t i = 0; i < request->sites; i++)
         *array_add(&group->sites) =
             (struct file_place){request->file_size, groups->memory->offsets[i]};
+}
+
+/* Probes that are in and not yet counting may be those of a window that is being opened. */
+enum heap_probes groups_heap_probes(const struct held_groups *groups)
+{
+    enum heap_probes held = HEAP_PROBES_NONE;
+
+    array_each (group, &groups->list) {
+        if (!group->key.is_heap)
+            continue;
+
+        uint32_t state = groups->processes[group->key.slot].heap_after_exec;
+        if (state != HEAP_STATE_COUNT && state != HEAP_STATE_SAMPLE)
+            return HEAP_PROBES_WINDOW;
+        held = HEAP_PROBES_STAYING;
+    }
+    return held;
 }
 
 /* If the pipe is full, memtrace finds the breakpoints missing at its next check. */
@@ -96,19 +117,50 @@ static struct close_batch *batch_new(const struct held_groups *groups, size_t co
     return batch;
 }
 
-static void start_closer(struct closer wanted)
+static void run_in_background(void *(*run)(void *), void *context)
 {
-    struct closer *closer = memory_new(1, sizeof(*closer));
     pthread_attr_t attributes;
     pthread_t thread;
 
-    *closer = wanted;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, CLOSER_STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    if (pthread_create(&thread, &attributes, close_link, closer))
-        close_link(closer);
+    if (pthread_create(&thread, &attributes, run, context))
+        run(context);
     pthread_attr_destroy(&attributes);
+}
+
+static void start_closer(struct closer closer)
+{
+    run_in_background(close_link, memory_copy(&closer, sizeof(closer)));
+}
+
+/* Uses of kept probes close quickly, so one thread takes them all. */
+struct use_closer {
+    struct held_groups *groups;
+    struct probe_uses uses;
+};
+
+static void *close_uses(void *context)
+{
+    struct use_closer *closer = context;
+
+    affinity_allow_all_cpus();
+    kept_probes_close(&closer->uses);
+    __atomic_sub_fetch(&closer->groups->kept->closing, 1, __ATOMIC_SEQ_CST);
+    __atomic_sub_fetch(&closer->groups->memory->closing, 1, __ATOMIC_SEQ_CST);
+    free(closer);
+    return NULL;
+}
+
+static void start_use_closer(struct use_closer closer)
+{
+    struct held_groups *groups = closer.groups;
+
+    tracefs_set_flag(&groups->kept->tracefs, TRACEFS_URGENT, true);
+    __atomic_add_fetch(&groups->kept->closing, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&groups->memory->closing, 1, __ATOMIC_SEQ_CST);
+    run_in_background(close_uses, memory_copy(&closer, sizeof(closer)));
 }
 
 void groups_close_links(struct held_groups *groups, struct descriptors *links)
@@ -128,14 +180,17 @@ static int closing_rank(const struct held_link *link, uint64_t all_hits)
 
 static void close_group(struct held_groups *groups, struct held_group *group)
 {
-    struct close_batch *batch = group->links.count ? batch_new(groups, group->links.count) : NULL;
+    struct probe_uses uses = {0};
     uint64_t total = 0;
-    size_t started = 0;
+    size_t started = 0, descriptors = 0;
 
     array_each (link, &group->links) {
         link->hits = groups->site_hits[link->place];
         total += link->hits;
+        descriptors += !link->use.probe;
     }
+
+    struct close_batch *batch = descriptors ? batch_new(groups, descriptors) : NULL;
     for (int rank = 2; rank >= 0; rank--) {
         size_t turn = started;
 
@@ -144,10 +199,15 @@ static void close_group(struct held_groups *groups, struct held_group *group)
 
             if (closing_rank(link, total) != rank)
                 continue;
-            start_closer((struct closer){batch, link->fd, turn});
-            started++;
+            if (link->use.probe)
+                *array_add(&uses.list) = link->use;
+            else
+                start_closer((struct closer){batch, link->fd, turn});
+            started += !link->use.probe;
         }
     }
+    if (uses.list.count)
+        start_use_closer((struct use_closer){groups, uses});
     array_free(&group->links);
     array_free(&group->sites);
     array_each (event, &group->watchpoints.list)

@@ -5,6 +5,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #define AFTER_ATTACH_NS (10 * NS_PER_MS)
@@ -70,6 +72,17 @@ static bool receive(int socket, struct guard_request *request,
     return true;
 }
 
+/* A use that is still open would keep the kernel from setting a lost breakpoint anew. */
+static bool find_kept_probes(struct watchdog *watchdog, struct probe_link link, int file,
+                             const struct link_sites *sites, struct probe_uses *uses)
+{
+    if (!watchdog->expiry)
+        return false;
+    expiry_hold_off(watchdog->expiry);
+    kept_probes_await_closes(watchdog->groups.kept);
+    return kept_probes_find(watchdog->groups.kept, link, file, sites, uses);
+}
+
 /* The lock is not held while the kernel attaches, which can take seconds. A target that copies its
  * code meanwhile has the new sites restored, since they are known beforehand. */
 static int attach(struct watchdog *watchdog, const struct guard_request *request,
@@ -80,6 +93,7 @@ static int attach(struct watchdog *watchdog, const struct guard_request *request
     struct process_state *state = slot < MAX_PROCESSES ? &watchdog->groups.processes[slot] : NULL;
     struct probe_link link = request->link;
     struct descriptors links = {0};
+    struct probe_uses uses = {0};
     char path[64];
 
     if (descriptors.file < 0)
@@ -100,17 +114,19 @@ static int attach(struct watchdog *watchdog, const struct guard_request *request
 
     snprintf(path, sizeof(path), "/proc/self/fd/%d", descriptors.file);
     link.program = descriptors.program;
-    int result = probe_links_create(link,
-                                    &(struct link_sites){path, memory->offsets, memory->semaphores,
-                                                         memory->cookies, request->sites,
-                                                         request->hot_sites},
-                                    &links);
+
+    struct link_sites sites = {
+        path,           memory->offsets,   memory->semaphores, memory->cookies,
+        request->sites, request->hot_sites};
+    int result = find_kept_probes(watchdog, link, descriptors.file, &sites, &uses)
+                     ? kept_probes_open(&uses, slot)
+                     : probe_links_create(link, &sites, &links);
 
     pthread_mutex_lock(&watchdog->lock);
     if (request->group.id == SWEEP_GROUP)
         groups_close_links(&watchdog->groups, &links);
     else
-        groups_add(&watchdog->groups, request, &links);
+        groups_add(&watchdog->groups, request, &links, &uses);
     watchdog->attaching_until_ns = clock_now_ns() + AFTER_ATTACH_NS;
     if (state && state->is_being_debugged)
         watchdog_check_debugger(watchdog, slot, link.pid);
@@ -149,20 +165,77 @@ static void detach(struct watchdog *watchdog, const uint64_t *id)
     pthread_mutex_unlock(&watchdog->lock);
 }
 
+/* A request waits for a deletion as it does for an attach. */
+static void delete_expired_probes(struct watchdog *watchdog)
+{
+    pthread_mutex_lock(&watchdog->lock);
+    enum heap_probes held = groups_heap_probes(&watchdog->groups);
+    pthread_mutex_unlock(&watchdog->lock);
+
+    if (!expiry_begin_deletion(watchdog->expiry, held))
+        return;
+    pthread_mutex_lock(&watchdog->lock);
+    watchdog->attaching_until_ns = UINT64_MAX;
+    pthread_mutex_unlock(&watchdog->lock);
+    expiry_delete(watchdog->expiry);
+    pthread_mutex_lock(&watchdog->lock);
+    watchdog->attaching_until_ns = clock_now_ns() + AFTER_ATTACH_NS;
+    pthread_mutex_unlock(&watchdog->lock);
+}
+
+/* Returns false if memtrace has died. Its socket would tell that only much later, after the kernel
+ * has closed its other descriptors. */
+static bool await_request(struct watchdog *watchdog, int socket, int signals)
+{
+    const struct expiry *expiry = watchdog->expiry;
+
+    for (;;) {
+        struct pollfd sources[] = {
+            {socket, POLLIN, 0}, {signals, POLLIN, 0}, {expiry ? expiry->wake_fd : -1, POLLIN, 0}};
+        uint64_t now = clock_now_ns();
+        int wait_ms = !expiry                ? -1
+                      : expiry->due_ns > now ? (int)((expiry->due_ns - now) / NS_PER_MS) + 1
+                                             : 0;
+        struct signalfd_siginfo signal;
+
+        poll(sources, COUNT_OF(sources), wait_ms);
+        if (sources[1].revents && read(signals, &signal, sizeof(signal)) > 0 &&
+            (pid_t)signal.ssi_pid == watchdog->memtrace)
+            return false;
+        if (sources[0].revents)
+            return true;
+        if (expiry)
+            delete_expired_probes(watchdog);
+    }
+}
+
+static int open_death_signals(void)
+{
+    sigset_t deaths;
+
+    sigemptyset(&deaths);
+    sigaddset(&deaths, GUARD_DEATH_SIGNAL);
+    return signalfd(-1, &deaths, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
 /* If it cannot watch, it answers every attach with the reason. Each request pins it to the CPU of
  * its sender, and the threads that close links start there too. */
 static void serve_requests(struct watchdog *watchdog, int socket, int failure)
 {
     struct passed_descriptors descriptors;
     struct guard_request request;
+    int signals = open_death_signals();
 
-    while (receive(socket, &request, &descriptors)) {
+    while (await_request(watchdog, socket, signals) && receive(socket, &request, &descriptors)) {
         int result = failure;
 
         if (request.type == REQUEST_DETACH) {
             detach(watchdog, &request.group.id);
             affinity_allow_all_cpus();
             __atomic_sub_fetch(&watchdog->groups.memory->closing, 1, __ATOMIC_SEQ_CST);
+            /* The next window may follow at once. */
+            if (watchdog->expiry)
+                delete_expired_probes(watchdog);
             continue;
         }
         affinity_allow_all_cpus();
@@ -178,15 +251,31 @@ static void serve_requests(struct watchdog *watchdog, int socket, int failure)
     }
 }
 
-void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int socket, int reports)
+/* This takes seconds, so memtrace and the readers of its stderr are told not to wait for it. */
+static void delete_all_probes(struct watchdog *watchdog, int socket)
 {
+    pthread_mutex_lock(&watchdog->lock);
+    watchdog->control->has_guard = false;
+    watchdog->groups.memory->is_ending = true;
+    close(STDERR_FILENO);
+    close(socket);
+    expiry_delete_all(watchdog->expiry);
+}
+
+void guard_serve(const struct kernel *kernel, struct guard_memory *memory, pid_t memtrace,
+                 int socket, int reports)
+{
+    struct kept_probes probes = {0};
+    struct expiry expiry;
     struct watchdog watchdog = {
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .groups = {.memory = memory,
+                   .kept = &probes,
                    .processes = kernel->processes,
                    .site_hits = kernel->control->site_hits,
                    .reports = reports},
         .sites = probed_sites_new(),
+        .memtrace = memtrace,
         .control = kernel->control,
         .after_protect = kernel->after_protect,
         .ring_fd = kernel->maps[MAP_GUARD_EVENTS],
@@ -198,9 +287,15 @@ void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int s
 
     close_all_but(kept, COUNT_OF(kept));
     raise_priority_and_detach();
+    if (kernel->features.has[FEATURE_TRACEFS] && !kept_probes_init(&probes)) {
+        expiry_init(&expiry, &probes);
+        watchdog.expiry = &expiry;
+    }
     serve_requests(&watchdog, socket, watchdog_start(&watchdog));
     detach(&watchdog, NULL);
     while (__atomic_load_n(&memory->closing, __ATOMIC_SEQ_CST))
         usleep(CLOSING_STEP_US);
+    if (watchdog.expiry)
+        delete_all_probes(&watchdog, socket);
     _exit(EXIT_SUCCESS);
 }

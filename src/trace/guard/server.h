@@ -4,6 +4,10 @@
 #include "trace/guard/protocol.h"
 #include "trace/kernel/kernel.h"
 
-/* Runs in the forked guard, until memtrace closes `socket`. */
-void guard_serve(const struct kernel *kernel, struct guard_memory *memory, int socket, int reports)
-    __attribute__((noreturn));
+/* What a guard that has definitions to delete gets at memtrace's death, in place of SIGKILL. It
+ * reaches a stopped guard too. */
+#define GUARD_DEATH_SIGNAL SIGCONT
+
+/* Runs in the forked guard, until memtrace closes `socket` or dies. */
+void guard_serve(const struct kernel *kernel, struct guard_memory *memory, pid_t memtrace,
+                 int socket, int reports) __attribute__((noreturn));

@@ -35,8 +35,11 @@ static bool is_heap_of_slot(const struct held_group *group, const void *slot)
  * out long before it has read its symbols. */
 void watchdog_check_debugger(struct watchdog *watchdog, uint32_t slot, pid_t thread)
 {
-    if (proc_is_under_debugger(thread))
-        groups_close(&watchdog->groups, OBSTACLE_DEBUGGER, is_of_slot, &slot);
+    if (!proc_is_under_debugger(thread))
+        return;
+    groups_close(&watchdog->groups, OBSTACLE_DEBUGGER, is_of_slot, &slot);
+    if (watchdog->expiry)
+        expiry_note_debugger(watchdog->expiry, slot);
 }
 
 static bool has_site_in_event(const struct held_group *group, const void *context)
@@ -79,7 +82,7 @@ static void handle_code_event(struct watchdog *watchdog, const struct guard_even
     struct moved_threads moved = {0};
 
     if (event->ticket)
-        moved = affinity_avoid_cpu(event->cpu, &watchdog->threads);
+        moved = affinity_avoid_cpu(event->cpu, watchdog->memtrace, &watchdog->threads);
     alarm(LONGEST_RESTORE_S);
 
     bool is_ours = probed_sites_restore(&watchdog->sites, event);

@@ -16,6 +16,8 @@ struct watchdog {
     pthread_mutex_t lock; /* for all the rest */
     struct held_groups groups;
     struct probed_sites sites;
+    struct expiry *expiry; /* or NULL, if no probes are kept */
+    pid_t memtrace;
     struct control *control;
     int after_protect; /* the program */
     struct descriptors after_protect_link;

@@ -1,6 +1,7 @@
 #include "trace/kernel/features.h"
 
 #include "process/privileges.h"
+#include "trace/kernel/tracefs.h"
 #include "trace/kernel/uprobes.h"
 
 #include <bpf/bpf.h>
@@ -58,6 +59,16 @@ static bool has_multi_links(void)
     return known && covers_threads;
 }
 
+static bool has_tracefs(void)
+{
+    struct tracefs tracefs;
+
+    if (tracefs_open(&tracefs))
+        return false;
+    tracefs_close(&tracefs);
+    return true;
+}
+
 static int read_exclusions(struct features *features, struct error *error)
 {
     const char *list = getenv("MEMTRACE_WITHOUT");
@@ -105,6 +116,7 @@ int features_probe(struct features *out, struct error *error)
 
     has[FEATURE_BTF] = has[FEATURE_BTF] && access("/sys/kernel/btf/vmlinux", R_OK) == 0;
     has[FEATURE_MULTI_LINKS] = has[FEATURE_MULTI_LINKS] && has_multi_links();
+    has[FEATURE_TRACEFS] = has[FEATURE_TRACEFS] && !has[FEATURE_MULTI_LINKS] && has_tracefs();
 
     struct btf *types = btf__load_vmlinux_btf();
     has[FEATURE_FENTRY] = has[FEATURE_FENTRY] && has_fentry(types);

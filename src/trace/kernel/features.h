@@ -8,6 +8,7 @@
 #define FEATURES(X)                                 \
     X(FEATURE_BTF, "btf")                           \
     X(FEATURE_MULTI_LINKS, "multi-links")           \
+    X(FEATURE_TRACEFS, "tracefs")                   \
     X(FEATURE_FENTRY, "fentry")                     \
     X(FEATURE_MAPPING_SEARCHES, "mapping-searches") \
     X(FEATURE_VMA_LOOKUPS, "vma-lookups")           \
@@ -18,6 +19,7 @@ enum feature {
     FEATURES(AS_ENUM) FEATURE_COUNT
 };
 
+/* tracefs only stands in for multi links, and counts as missing beside them. */
 struct features {
     bool has[FEATURE_COUNT];
 };

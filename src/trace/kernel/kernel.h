@@ -66,7 +66,7 @@ enum probe_program {
     PROGRAM_IDLE,
 };
 
-/* For probes that go through `thread`. The others are perf events, which are slow to close. */
+/* For probes that go through `thread`. The others are perf events. */
 bool kernel_uses_multi_links(const struct kernel *kernel, pid_t pid, pid_t thread);
 /* The best kind of link for a process. `thread` is one of its live threads. */
 int kernel_choose_link(struct kernel *kernel, enum probe_program program, pid_t pid, pid_t thread,

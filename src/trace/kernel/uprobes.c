@@ -74,3 +74,45 @@ int probe_links_create(struct probe_link link, const struct link_sites *sites,
     return link.is_multi ? multi_links_create(link, sites, links)
                          : perf_links_create(link, sites, links);
 }
+
+/* Breakpoints and programs do not depend on whether the event counts. For one that is to start at
+ * an exec, the kernel leaves setting the breakpoint to that exec. */
+static struct perf_event_attr event_attributes(int id, bool sets_breakpoint)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
+                                    .size = sizeof(struct perf_event_attr),
+                                    .config = (uint64_t)id,
+                                    .disabled = true,
+                                    .enable_on_exec = !sets_breakpoint};
+}
+
+int probe_event_link(int id, int program, uint64_t cookie)
+{
+    struct perf_event_attr attributes = event_attributes(id, false);
+    struct descriptors links = {0};
+    int result =
+        perf_link_create(&attributes, (struct perf_place){0, -1, 0, NULL}, program, cookie, &links);
+
+    if (!result)
+        result = links.list.items[0];
+    array_free(&links.list);
+    return result;
+}
+
+static int open_event(struct perf_event_attr attributes, pid_t thread)
+{
+    int event =
+        (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    return event < 0 ? -errno : event;
+}
+
+int probe_event_open(int id, pid_t thread)
+{
+    return open_event(event_attributes(id, true), thread);
+}
+
+void probe_event_sweep(int id)
+{
+    close_if_open(open_event(event_attributes(id, false), 0));
+}

@@ -27,3 +27,13 @@ struct link_sites {
 /* Adds to `links`, also those that were made before a failure. */
 int probe_links_create(struct probe_link link, const struct link_sites *sites,
                        struct descriptors *links);
+
+/* The rest take the id of a trace event from `tracefs_define`. Its programs run in every process
+ * that has a perf event open on it. The first two return a descriptor or a negative errno. */
+
+/* Adds a program, through a perf event of the calling thread that sets no breakpoint. */
+int probe_event_link(int id, int program, uint64_t cookie);
+/* Sets the breakpoint in the thread's process. */
+int probe_event_open(int id, pid_t thread);
+/* Takes the breakpoint out of the processes that no perf event wants it in. */
+void probe_event_sweep(int id);

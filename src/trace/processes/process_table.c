@@ -86,10 +86,12 @@ bool process_probes_stay(const struct traced_process *process)
     return heap_mode_has(process->mode, MODE_PROBES_STAY);
 }
 
-bool process_uses_multi_links(const struct traced_process *process)
+bool process_detaches_quickly(const struct traced_process *process)
 {
-    return kernel_uses_multi_links(&process->context->kernel, process->target.pid,
-                                   process->target.thread);
+    const struct kernel *kernel = &process->context->kernel;
+
+    return kernel->features.has[FEATURE_TRACEFS] ||
+           kernel_uses_multi_links(kernel, process->target.pid, process->target.thread);
 }
 
 struct traced_program *program_by_id(const struct process_table *processes, uint32_t id)

@@ -118,7 +118,8 @@ void process_free(struct traced_process *process);
 void process_request_update(struct traced_process *process);
 /* Whether its mode keeps the heap probes in place all the time. */
 bool process_probes_stay(const struct traced_process *process);
-bool process_uses_multi_links(const struct traced_process *process);
+/* Whether its probes stop trapping within a few milliseconds of a detach. */
+bool process_detaches_quickly(const struct traced_process *process);
 
 /* These give NULL for one that has not begun, or has been forgotten. */
 struct traced_program *program_by_id(const struct process_table *processes, uint32_t id);

@@ -133,7 +133,7 @@ static void explain_long_pause(struct traced_process *process)
         cause = "what the probes have cost its forked children";
     else if (2 * state->spent_ns > process->totals.cost_ns)
         cause = "what the probes have cost it so far";
-    else if (process->totals.windows && !process_uses_multi_links(process))
+    else if (process->totals.windows && !process_detaches_quickly(process))
         cause = "the slow removal of probes without multi links";
     log_line("process %d has had no window for %llu s, since %s uses up the budget%s",
              process->target.pid, LONG_PAUSE_NS / NS_PER_S, cause,

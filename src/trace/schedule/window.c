@@ -166,7 +166,7 @@ static double stall_share(const struct traced_process *process)
  * priority we could be preempted while we hold it, and keep the probes in for a time slice. */
 static void await_removal(const struct traced_process *process)
 {
-    if (!process_uses_multi_links(process))
+    if (!process_detaches_quickly(process))
         return;
     for (int step = 0; step < REMOVAL_STEPS && (!step || code_has_hot_breakpoint(process)); step++)
         usleep(REMOVAL_STEP_US);
