@@ -13,7 +13,7 @@
 /* Generous, because tests also run on emulated machines. */
 #define PATIENCE_S 240
 #define LONGEST_PAUSE_NS (15 * NS_PER_MS)
-#define EVERY_FALLBACK "multi-links,moved-probes"
+#define EVERY_FALLBACK "multi-links,tracefs,moved-probes"
 
 static const struct variant {
     enum way way;

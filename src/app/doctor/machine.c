@@ -83,9 +83,14 @@ static void report_features(struct findings *findings)
         findings_add(findings, GRADE_OK, "multi links", "a process's probes are placed together");
         return;
     }
+    if (findings->features.has[FEATURE_TRACEFS]) {
+        findings_add(findings, GRADE_NOTE, "multi links",
+                     "missing: probes are placed one by one, as events in tracefs");
+        return;
+    }
     findings_add(findings, GRADE_NOTE, "multi links",
-                 "missing: probes are placed and removed one by one, which takes longer");
-    findings_advise("Linux 6.10 and later have them");
+                 "missing, as is tracefs: each window slows a busy process for 0.2 s or more");
+    findings_advise("let memtrace mount tracefs, or use Linux 6.10 or later");
 }
 
 static void check_programs(struct findings *findings)

@@ -19,9 +19,10 @@
 #define LONGEST_YIELD_NS (5 * NS_PER_S)
 #define FLAG_STEP_US 2000
 
-void expiry_init(struct expiry *expiry, struct kept_probes *kept)
+void expiry_init(struct expiry *expiry, struct kept_probes *kept, const __u64 *site_hits)
 {
-    *expiry = (struct expiry){.kept = kept, .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *expiry = (struct expiry){
+        .kept = kept, .site_hits = site_hits, .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 }
 
 /* While a probe is kept, the kernel takes a debugger's breakpoint on that instruction for ours. */
@@ -97,9 +98,16 @@ static uint64_t lifetime_ns(const struct kept_probe *probe, uint64_t now, struct
 static int by_urgency(const void *left, const void *right)
 {
     const struct expired_probe *a = left, *b = right;
-    int debugger = a->probe->is_in_debuggers_way - b->probe->is_in_debuggers_way;
 
-    return debugger ? debugger : (a->expired_ns < b->expired_ns) - (a->expired_ns > b->expired_ns);
+    if (a->urgency != b->urgency)
+        return a->urgency > b->urgency ? 1 : -1;
+    return (a->expired_ns < b->expired_ns) - (a->expired_ns > b->expired_ns);
+}
+
+/* The functions that are called most are those in which a debugger is most likely to stop. */
+static uint64_t urgency_of(const struct expiry *expiry, const struct kept_probe *probe)
+{
+    return probe->is_in_debuggers_way ? 1 + expiry->site_hits[probe->offset % MIN_PAGE_SIZE] : 0;
 }
 
 /* No close may be under way. */
@@ -115,7 +123,8 @@ static void search(struct expiry *expiry)
             probe->uses ? UINT64_MAX : probe->closed_ns + lifetime_ns(probe, now, &exits);
 
         if (end <= now)
-            *array_add(&expiry->expired) = (struct expired_probe){probe, probe->closed_ns, end};
+            *array_add(&expiry->expired) =
+                (struct expired_probe){probe, probe->closed_ns, end, urgency_of(expiry, probe)};
     }
     if (expiry->expired.count)
         qsort(expiry->expired.items, expiry->expired.count, sizeof(struct expired_probe),
@@ -153,7 +162,7 @@ bool expiry_begin_deletion(struct expiry *expiry, enum heap_probes held)
         search(expiry);
 
     const struct expired_probe *next = next_expired(expiry);
-    if (next && (next->probe->is_in_debuggers_way || expiry->expired.count > BACKLOG)) {
+    if (next && (next->urgency || expiry->expired.count > BACKLOG)) {
         tracefs_set_flag(&kept->tracefs, TRACEFS_SLOW_CLOSE, true);
         return true;
     }

@@ -16,10 +16,12 @@ struct expired_probe {
     struct kept_probe *probe;
     uint64_t closed_ns; /* as the probe had it then */
     uint64_t expired_ns;
+    uint64_t urgency; /* 0, unless it is in a debugger's way */
 };
 
 struct expiry {
     struct kept_probes *kept;
+    const __u64 *site_hits;
     ARRAY(struct expired_probe) expired; /* the next to go is the last */
     uint64_t search_ns;                  /* when to look for more */
     uint64_t due_ns;                     /* when to call `expiry_begin_deletion` again */
@@ -27,7 +29,7 @@ struct expiry {
     bool is_debugged[MAX_PROCESSES];
 };
 
-void expiry_init(struct expiry *expiry, struct kept_probes *kept);
+void expiry_init(struct expiry *expiry, struct kept_probes *kept, const __u64 *site_hits);
 /* Makes the process's probes expire at once. Any thread may call it. */
 void expiry_note_debugger(struct expiry *expiry, uint32_t slot);
 /* Comes before probes go in. It keeps other memtraces from deleting, and waits for one that is. */

@@ -52,10 +52,11 @@ struct keeper_job {
 static bool add_probe(const struct keeper_job *job, uint32_t site)
 {
     const struct tracefs *tracefs = &job->kept->tracefs;
-    struct kept_probe probe = {.name = job->names[site], .closed_ns = clock_now_ns()};
+    struct kept_probe probe = {
+        .name = job->names[site], .offset = job->sites->offsets[site], .closed_ns = clock_now_ns()};
 
-    probe.id = tracefs_define(tracefs, probe.name, job->file, job->sites->offsets[site],
-                              job->sites->semaphores[site]);
+    probe.id =
+        tracefs_define(tracefs, probe.name, job->file, probe.offset, job->sites->semaphores[site]);
     if (probe.id < 0)
         return false;
     probe.keeper = probe_event_link(probe.id, job->program, job->sites->cookies[site]);

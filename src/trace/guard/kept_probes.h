@@ -31,6 +31,7 @@ struct probe_uses {
 /* Only the guard's main thread changes one, but for the two members that a close updates. */
 struct kept_probe {
     uint64_t name;
+    uint64_t offset;
     int id;
     int keeper;
     pid_t thread; /* of its latest use, as is the slot */

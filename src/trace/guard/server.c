@@ -288,7 +288,7 @@ void guard_serve(const struct kernel *kernel, struct guard_memory *memory, pid_t
     close_all_but(kept, COUNT_OF(kept));
     raise_priority_and_detach();
     if (kernel->features.has[FEATURE_TRACEFS] && !kept_probes_init(&probes)) {
-        expiry_init(&expiry, &probes);
+        expiry_init(&expiry, &probes, kernel->control->site_hits);
         watchdog.expiry = &expiry;
     }
     serve_requests(&watchdog, socket, watchdog_start(&watchdog));

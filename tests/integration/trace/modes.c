@@ -243,8 +243,9 @@ static struct trace *trace_until_a_window(struct test *test)
 /* Closing a perf event takes tens of milliseconds at the least, which is seconds of the budget. */
 static void a_slow_detach_is_paid_for_before_the_next_window(struct test *test)
 {
-    struct trace *trace = trace_until_a_window(test);
+    test_setenv(test, "MEMTRACE_WITHOUT", "multi-links,tracefs");
 
+    struct trace *trace = trace_until_a_window(test);
     trace_await_intervals(trace, 60);
     trace_stop(trace, SIGINT);
     /* Unpaid, there would be about ten. One in which the target had no CPU is cheap. */
@@ -280,7 +281,7 @@ int main(void)
         TEST_IN(WINDOWED | SAMPLED, estimated_shares_are_those_of_the_program),
         TEST_IN(WINDOWED, windows_are_scaled_up_to_the_programs_own_count),
         TEST_IN(SAMPLED, a_sampled_estimate_is_near_the_truth_and_its_range_says_how_near),
-        TEST_IN(WINDOWED_WITHOUT_MULTI_LINKS, a_slow_detach_is_paid_for_before_the_next_window),
+        TEST_IN(WINDOWED, a_slow_detach_is_paid_for_before_the_next_window),
         TEST(the_peak_is_refused_in_windows),
     };
 
