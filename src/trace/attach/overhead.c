@@ -92,7 +92,7 @@ void overhead_renew_alarm(struct traced_process *process, uint64_t allowed_ns)
 
 void overhead_note_detach(struct traced_process *process, double stall_share)
 {
-    if (process_uses_multi_links(process))
+    if (process_detaches_quickly(process))
         return;
     process->overhead.detach_paid_ns = clock_now_ns();
     process->overhead.detach_share = stall_share;
@@ -207,8 +207,7 @@ void overhead_account(struct traced_process *process, uint64_t own_ns)
     overhead->accounted_ns = now;
 }
 
-/* A child that began with credit of its own would let a stream of short ones outrun the budget.
- */
+/* A child that began with credit of its own would let a stream of short ones outrun the budget. */
 void overhead_lend_credit(struct traced_process *parent, struct traced_process *child)
 {
     child->overhead.credit_from = parent->target.pid;
