@@ -1,9 +1,13 @@
 #include "trace/kernel/block_tables.h"
 
+#include "base/threads.h"
+
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
+
+#define ALARM_IS_ANSWERED (UINT64_MAX - 1)
 
 /* Each map doubles the room, and the last takes all that is left. */
 static int add_map(struct kernel *kernel)
@@ -24,21 +28,31 @@ static int add_map(struct kernel *kernel)
     return bpf_map_update_elem(kernel->maps[MAP_ADDED_BLOCKS], &index, &fd, BPF_ANY) ? -errno : 0;
 }
 
+static void *grow(void *context)
+{
+    struct kernel *kernel = context;
+    struct block_tables *tables = &kernel->blocks;
+    int result = add_map(kernel);
+
+    if (result)
+        log_line("cannot make room for more live blocks: %s", strerror(-result));
+    else if (tables->room < tables->most)
+        kernel->control->blocks_alarm = tables->room - MAX(SPARE_BLOCKS, tables->room / 4);
+    return NULL;
+}
+
 void block_tables_grow(struct kernel *kernel)
 {
     struct block_tables *tables = &kernel->blocks;
-    struct control *control = kernel->control;
+    struct error error;
 
-    if (tables->room == tables->most || control->blocks_alarm != UINT64_MAX)
+    if (kernel->control->blocks_alarm != UINT64_MAX)
         return;
-
-    int result = add_map(kernel);
-    if (result) {
-        log_line("cannot make room for more live blocks: %s", strerror(-result));
-        tables->most = tables->room;
-    }
-    if (tables->room < tables->most)
-        control->blocks_alarm = tables->room - MAX(SPARE_BLOCKS, tables->room / 4);
+    kernel_await_growth(kernel);
+    kernel->control->blocks_alarm = ALARM_IS_ANSWERED;
+    tables->has_thread = !thread_start(&tables->thread, grow, kernel, &error);
+    if (!tables->has_thread)
+        grow(kernel);
 }
 
 struct counted_scan {

@@ -292,10 +292,18 @@ void kernel_free_slot(struct kernel *kernel, uint32_t slot)
     __atomic_store_n(&kernel->processes[slot].taken, 0, __ATOMIC_RELEASE);
 }
 
+void kernel_await_growth(struct kernel *kernel)
+{
+    if (kernel->blocks.has_thread)
+        pthread_join(kernel->blocks.thread, NULL);
+    kernel->blocks.has_thread = false;
+}
+
 void kernel_unload(struct kernel *kernel)
 {
     struct memtrace_bpf *skeleton = kernel->skeleton;
 
+    kernel_await_growth(kernel);
     if (kernel->processes)
         munmap(kernel->processes, map_bytes(skeleton->maps.processes));
     if (kernel->sent_stacks)

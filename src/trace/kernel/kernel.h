@@ -5,6 +5,8 @@
 #include "trace/kernel/features.h"
 #include "trace/kernel/uprobes.h"
 
+#include <pthread.h>
+
 #define KERNEL_MAPS(X)                    \
     X(MAP_SLOT_OF_PID, slot_of_pid)       \
     X(MAP_MAPPING_CHUNKS, mapping_chunks) \
@@ -48,6 +50,8 @@ struct block_tables {
     _Atomic uint32_t added_count;
     uint32_t room; /* in all the maps */
     uint32_t most;
+    pthread_t thread; /* that adds a map, and has the two above meanwhile */
+    bool has_thread;
 };
 
 struct kernel {
@@ -72,6 +76,8 @@ struct kernel {
 
 int kernel_load(struct kernel *kernel, const struct kernel_options *options, struct error *error);
 void kernel_unload(struct kernel *kernel);
+/* Returns once no map is being added to the table of blocks. */
+void kernel_await_growth(struct kernel *kernel);
 
 /* Takes a blank slot for a process, or returns -ENOSPC. */
 int kernel_take_slot(struct kernel *kernel);

@@ -101,10 +101,12 @@ static void a_grown_table_has_room_for_max_blocks_and_is_read_whole(struct test 
     uint32_t room = put_a_block(kernel.maps[MAP_BLOCKS]);
     for (uint32_t i = 0; i < ADDED_BLOCK_MAPS; i++) {
         block_tables_grow(&kernel);
+        kernel_await_growth(&kernel);
         assert_int_equal(kernel.blocks.added_count, i);
         assert_in_range(kernel.control->blocks_alarm, 1, room - SPARE_BLOCKS);
         kernel.control->blocks_alarm = UINT64_MAX;
         block_tables_grow(&kernel);
+        kernel_await_growth(&kernel);
         room += put_a_block(kernel.blocks.added[i]);
     }
     assert_int_equal(room, options.max_blocks);
