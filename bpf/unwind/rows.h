@@ -94,7 +94,7 @@ __noinline int row_in_process(__u64 mappings, __u64 address)
 
 #define CACHE_BITS 16
 #define CACHED_VALUES (1U << CACHE_BITS)
-_Static_assert(MAX_UNWIND_ROWS == CACHED_VALUES, "the cache holds the indexes of rows");
+_Static_assert(MAX_UNWIND_ROWS - 1 < CACHED_VALUES, "the cache holds the indexes of rows");
 
 /* An entry is one word, a tag above a value, so that it cannot be seen half written. Tag and
  * position together are the whole of a one-to-one hash of the salted address. */
