@@ -174,13 +174,13 @@ static void the_budget_holds_on_any_machine_and_windows_keep_half(void **state)
 static void with_no_spare_cpu_all_of_a_scan_is_stated_and_a_huge_one_still_ends(void **state)
 {
     struct machine full = {.cpus = 8, .target = 8, .memory = 30000 * MB, .grows = true};
-    /* 120 s of CPU time, counted twice, at half of 1.49% of eight CPUs. */
+    /* 120 s of CPU time, counted twice, at half of 1.575% of eight CPUs. */
     struct run run = simulate(full, 4200 * NS_PER_S, 1);
 
     (void)state;
     assert_budget_held(&run);
     assert_int_equal(run.scans, 1);
-    assert_in_range(run.turn.ended_ns / NS_PER_S, 4000, 4100);
+    assert_in_range(run.turn.ended_ns / NS_PER_S, 3800, 3900);
     assert_at_most(fabs(run.stated_ns / run.scan_cpu_ns - 2), 0.001);
 }
 
