@@ -33,7 +33,5 @@ struct trace_context {
 /* While the changes add up to more than 0, the capture thread has real-time priority.
  * Where that is refused, it only answers a little later. */
 void context_boost_priority(struct trace_context *context, int change);
-/* Keeps the capture thread on one CPU until the next call, and the guard's work with it. That is
- * not `avoided`, if it may have another. */
-void context_pin(const struct trace_context *context, int avoided);
-void context_unpin(const struct trace_context *context);
+/* Moves the capture thread off that CPU, if it is there and may have another. */
+void context_leave_cpu(const struct trace_context *context, int cpu);

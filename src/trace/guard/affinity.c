@@ -50,7 +50,7 @@ static void move(pid_t thread, int cpu, struct moved_threads *moved)
     if (!CPU_COUNT(&others))
         CPU_SET(sched_getcpu(), &others);
     if (!sched_setaffinity(thread, sizeof(others), &others))
-        *array_add(&moved->list) = (struct moved_thread){thread, before};
+        *array_add(&moved->list) = (struct moved_thread){thread, before, others};
 }
 
 struct moved_threads affinity_avoid_cpu(int cpu, pid_t memtrace, const struct pids *staying)
@@ -69,7 +69,12 @@ struct moved_threads affinity_avoid_cpu(int cpu, pid_t memtrace, const struct pi
 
 void affinity_restore(struct moved_threads *moved)
 {
-    array_each (thread, &moved->list)
-        sched_setaffinity(thread->id, sizeof(thread->cpus), &thread->cpus);
+    array_each (thread, &moved->list) {
+        cpu_set_t now;
+
+        /* It may have been pinned for a request, and have undone that itself. */
+        if (!sched_getaffinity(thread->id, sizeof(now), &now) && CPU_EQUAL(&now, &thread->given))
+            sched_setaffinity(thread->id, sizeof(thread->cpus), &thread->cpus);
+    }
     array_free(&moved->list);
 }

@@ -8,6 +8,7 @@
 struct moved_thread {
     pid_t id;
     cpu_set_t cpus;
+    cpu_set_t given;
 };
 
 struct moved_threads {

@@ -31,6 +31,7 @@ struct guard {
     uint64_t last_group;
     uint64_t cpu_ns;
     bool uses_tracefs;
+    cpu_set_t own_cpus;
 };
 
 static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory, int socket,
@@ -67,14 +68,13 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
     int result = pid < 0 ? -errno : 0;
     struct guard *guard = *out = memory_new(1, sizeof(*guard));
 
-    *guard = (struct guard){pid,
-                            sockets[0],
-                            reports[0],
-                            memory,
-                            kernel->control,
-                            0,
-                            0,
-                            kernel->features.has[FEATURE_TRACEFS]};
+    *guard = (struct guard){.pid = pid,
+                            .socket = sockets[0],
+                            .reports = reports[0],
+                            .memory = memory,
+                            .control = kernel->control,
+                            .uses_tracefs = kernel->features.has[FEATURE_TRACEFS]};
+    sched_getaffinity(0, sizeof(guard->own_cpus), &guard->own_cpus);
     close(sockets[1]);
     close(reports[1]);
     if (!result)
@@ -87,9 +87,11 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error)
 /* A container can end with us, and the kernel then kills all that is in it. */
 static bool can_outlive_us(void)
 {
-    struct stat status;
+    struct stat pids, mounts, first_mounts;
 
-    return !stat("/proc/self/ns/pid", &status) && status.st_ino == FIRST_PID_NAMESPACE;
+    return !stat("/proc/self/ns/pid", &pids) && pids.st_ino == FIRST_PID_NAMESPACE &&
+           !stat("/proc/self/ns/mnt", &mounts) && !stat("/proc/1/ns/mnt", &first_mounts) &&
+           mounts.st_ino == first_mounts.st_ino;
 }
 
 /* A guard that was killed has left its definitions. */
@@ -135,17 +137,24 @@ static int send_request(const struct guard *guard, struct guard_request request,
         message.msg_control = &control;
         message.msg_controllen = sizeof(control);
     }
-    affinity_pin(guard->pid, sched_getcpu());
     return TEMP_FAILURE_RETRY(sendmsg(guard->socket, &message, MSG_NOSIGNAL)) < 0 ? -EPIPE : 0;
 }
 
-static int ask(const struct guard *guard, struct guard_request request,
-               const struct passed_descriptors *descriptors)
+/* The caller and the guard take turns on one CPU. The caller is pinned for no longer than that: a
+ * real-time thread could keep it from that CPU while it holds a lock of the target's. */
+static int exchange(const struct guard *guard, struct guard_request request,
+                    const struct passed_descriptors *descriptors)
 {
-    int result = send_request(guard, request, descriptors);
+    int cpu = sched_getcpu();
 
-    if (!result && TEMP_FAILURE_RETRY(recv(guard->socket, &result, sizeof(result), 0)) <= 0)
+    affinity_pin(0, cpu);
+    affinity_pin(guard->pid, cpu);
+
+    int result = send_request(guard, request, descriptors);
+    if (!result && request.type != REQUEST_DETACH &&
+        TEMP_FAILURE_RETRY(recv(guard->socket, &result, sizeof(result), 0)) <= 0)
         result = -EPIPE;
+    sched_setaffinity(0, sizeof(guard->own_cpus), &guard->own_cpus);
     return result;
 }
 
@@ -169,22 +178,23 @@ int guard_attach(struct guard *guard, struct link_group group, struct probe_link
         memory->cookies[request.sites] = site->cookie;
         memory->code[request.sites++] = site->code;
     }
-    return request.sites ? ask(guard, request,
-                               &(struct passed_descriptors){link.program, object_fd(sites->object)})
-                         : 0;
+    return request.sites
+               ? exchange(guard, request,
+                          &(struct passed_descriptors){link.program, object_fd(sites->object)})
+               : 0;
 }
 
 int guard_hold_watchpoint(struct guard *guard, struct link_group group, pid_t thread, int event)
 {
-    return ask(guard,
-               (struct guard_request){.type = REQUEST_HOLD, .group = group, .link.pid = thread},
-               &(struct passed_descriptors){event, event});
+    return exchange(
+        guard, (struct guard_request){.type = REQUEST_HOLD, .group = group, .link.pid = thread},
+        &(struct passed_descriptors){event, event});
 }
 
 void guard_detach(struct guard *guard, uint64_t group)
 {
     __atomic_add_fetch(&guard->memory->closing, 1, __ATOMIC_SEQ_CST);
-    send_request(guard, (struct guard_request){.type = REQUEST_DETACH, .group.id = group}, NULL);
+    exchange(guard, (struct guard_request){.type = REQUEST_DETACH, .group.id = group}, NULL);
 }
 
 bool guard_is_detaching(struct guard *guard, bool wait)
@@ -196,6 +206,11 @@ bool guard_is_detaching(struct guard *guard, bool wait)
             return true;
     }
     return false;
+}
+
+bool guard_keeps_probes(const struct guard *guard)
+{
+    return guard && guard->uses_tracefs && !guard->memory->has_slow_links;
 }
 
 /* The clock of one that has been killed may have gone with it. */
@@ -236,5 +251,6 @@ bool guard_next_report(struct guard *guard, struct guard_report *out)
 
 bool guard_catch_up(struct guard *guard)
 {
-    return guard && ask(guard, (struct guard_request){.type = REQUEST_CATCH_UP}, NULL) != -EPIPE;
+    return guard &&
+           exchange(guard, (struct guard_request){.type = REQUEST_CATCH_UP}, NULL) != -EPIPE;
 }

@@ -27,6 +27,8 @@ void guard_detach(struct guard *guard, uint64_t group);
 void guard_sweep(struct guard *guard, struct kernel *kernel, const struct site_list *sites);
 /* Whether some close has not returned yet. With `wait`, waits for them all. */
 bool guard_is_detaching(struct guard *guard, bool wait);
+/* Whether tracefs has served every attach so far that could not have multi links. */
+bool guard_keeps_probes(const struct guard *guard);
 /* The CPU time that it has used. */
 uint64_t guard_cpu_ns(struct guard *guard);
 

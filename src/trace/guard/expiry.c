@@ -11,7 +11,8 @@
 #define BESIDE_STAYING_NS (5 * NS_PER_S)
 #define SEARCH_PERIOD_NS NS_PER_S
 #define RETRY_NS (20 * NS_PER_MS)
-/* With more expired probes than this, requests wait for a whole batch of deletions. */
+/* With more expired probes than this, requests wait for a whole batch of deletions, unless heap
+ * probes are in that could turn costly meanwhile. */
 #define BACKLOG 256
 #define BATCH 64
 /* Another memtrace may be stopped, or may always have a window open. */
@@ -172,10 +173,11 @@ bool expiry_begin_deletion(struct expiry *expiry, enum heap_probes held)
     return false;
 }
 
-void expiry_delete(struct expiry *expiry)
+void expiry_delete(struct expiry *expiry, enum heap_probes held)
 {
-    for (int left = expiry->expired.count > BACKLOG ? BATCH : 1; left && next_expired(expiry);
-         left--)
+    bool catches_up = held == HEAP_PROBES_NONE && expiry->expired.count > BACKLOG;
+
+    for (int left = catches_up ? BATCH : 1; left && next_expired(expiry); left--)
         kept_probes_delete(expiry->kept, expiry->expired.items[--expiry->expired.count].probe);
     tracefs_set_flag(&expiry->kept->tracefs, TRACEFS_SLOW_CLOSE, false);
     expiry->due_ns = 0;

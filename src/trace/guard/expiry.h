@@ -36,6 +36,6 @@ void expiry_note_debugger(struct expiry *expiry, uint32_t slot);
 void expiry_hold_off(struct expiry *expiry);
 /* Returns whether to call `expiry_delete` now. */
 bool expiry_begin_deletion(struct expiry *expiry, enum heap_probes held);
-void expiry_delete(struct expiry *expiry);
+void expiry_delete(struct expiry *expiry, enum heap_probes held);
 /* For the end, when none is in use. */
 void expiry_delete_all(struct expiry *expiry);

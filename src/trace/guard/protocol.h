@@ -11,8 +11,9 @@
 
 /* Memory that both map. memtrace waits for the answer to an attach, so one list is enough. */
 struct guard_memory {
-    uint32_t closing; /* descriptors that are being closed, and requests for that on their way */
-    bool is_ending;   /* its probes are out, and it has only its kept probes left to delete */
+    uint32_t closing;    /* descriptors that are being closed, and requests for that on their way */
+    bool is_ending;      /* its probes are out, and it has only its kept probes left to delete */
+    bool has_slow_links; /* it has had to make perf events of their own for some probes */
     uint64_t offsets[MAX_LINK_SITES];
     uint64_t semaphores[MAX_LINK_SITES];
     uint64_t cookies[MAX_LINK_SITES];

@@ -123,6 +123,7 @@ static int attach(struct watchdog *watchdog, const struct guard_request *request
                      : probe_links_create(link, &sites, &links);
 
     pthread_mutex_lock(&watchdog->lock);
+    watchdog->groups.memory->has_slow_links |= !link.is_multi && links.list.count;
     if (request->group.id == SWEEP_GROUP)
         groups_close_links(&watchdog->groups, &links);
     else
@@ -177,7 +178,7 @@ static void delete_expired_probes(struct watchdog *watchdog)
     pthread_mutex_lock(&watchdog->lock);
     watchdog->attaching_until_ns = UINT64_MAX;
     pthread_mutex_unlock(&watchdog->lock);
-    expiry_delete(watchdog->expiry);
+    expiry_delete(watchdog->expiry, held);
     pthread_mutex_lock(&watchdog->lock);
     watchdog->attaching_until_ns = clock_now_ns() + AFTER_ATTACH_NS;
     pthread_mutex_unlock(&watchdog->lock);

@@ -192,8 +192,7 @@ struct window_series {
 struct own_schedule {
     struct window_series series; /* its `due_ns` is 0 until the first window is scheduled */
     uint64_t work_at_alarm_ns;   /* when the alarm was last set between windows */
-    double effort;
-    uint64_t rested_ns; /* the end of the latest pause that a lesser effort has lengthened */
+    uint64_t rested_ns;          /* until when a lesser effort has put off the next window */
     bool told_of_pause;
 };
 

@@ -91,7 +91,7 @@ bool process_detaches_quickly(const struct traced_process *process)
 {
     const struct kernel *kernel = &process->context->kernel;
 
-    return kernel->features.has[FEATURE_TRACEFS] ||
+    return guard_keeps_probes(process->context->guard) ||
            kernel_uses_multi_links(kernel, process->target.pid, process->target.thread);
 }
 

@@ -7,3 +7,5 @@
 void effort_note_scan(struct traced_process *process, bool blocks_grow);
 /* Brings it up to date, and gives the share of its budget that its windows should use. */
 double effort_tick(struct traced_process *process, uint64_t now);
+/* As a window closes: the earliest time for the next one at that effort. */
+uint64_t effort_rest_until(struct traced_process *process, uint64_t now);

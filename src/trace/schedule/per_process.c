@@ -119,13 +119,14 @@ static void close_window(struct window_policy *policy, struct traced_process *pr
     process->overhead.budget.share = mode_window_share(process);
     watch_growth_cost(process, false);
     auto_mode_note_window(process, slowdown);
+    process->schedule.rested_ns = effort_rest_until(process, clock_now_ns());
 }
 
 static uint64_t step(struct window_policy *policy, struct traced_process *process, bool must_close)
 {
     struct window_series *series = &process->schedule.series;
     struct series_funds funds = {&process->overhead.budget, &process->overhead.load.capacity,
-                                 window_length_usual(process).all_ns, process->schedule.effort};
+                                 window_length_usual(process).all_ns};
     uint64_t due_ns = scheduler_step(policy, series, funds, process, must_close);
 
     /* A window would only meet the same obstacle before the retry. */
@@ -165,9 +166,8 @@ static uint64_t tick_process(struct window_policy *policy, struct traced_process
     auto_mode_tick(process);
 
     uint64_t now = clock_now_ns();
-    process->schedule.effort = effort_tick(process, now);
-    if (process->schedule.effort < 1)
-        process->schedule.rested_ns = MAX(now, process->schedule.series.due_ns);
+    if (effort_tick(process, now) >= 1)
+        process->schedule.rested_ns = MIN(process->schedule.rested_ns, now);
     if (!heap_mode_has(process->mode, MODE_USES_WINDOWS))
         return window_check_survivors(policy->windows, process, now);
     if (!process->schedule.series.due_ns) {
@@ -179,7 +179,9 @@ static uint64_t tick_process(struct window_policy *policy, struct traced_process
         !guard_is_detaching(process->context->guard, false))
         window_length_learn_fixed_cost(process);
 
-    uint64_t due_ns = step(policy, process, false);
+    bool rests = !process->window.is_open && !process->schedule.series.owes_pause &&
+                 now < process->schedule.rested_ns;
+    uint64_t due_ns = rests ? process->schedule.rested_ns : step(policy, process, false);
     if (process->window.is_open)
         return due_ns;
     if (process->state->alarm_ns == UINT64_MAX)

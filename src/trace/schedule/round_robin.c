@@ -152,7 +152,7 @@ static void close_window(struct window_policy *policy, struct traced_process *pr
 static uint64_t step(struct round_robin *turns, bool must_close)
 {
     /* No process has been drawn yet, so its allowance is not known. */
-    struct series_funds funds = {&turns->budget, &(const double){1}, LONG_SPELL_NS, 1};
+    struct series_funds funds = {&turns->budget, &(const double){1}, LONG_SPELL_NS};
 
     settle(turns, clock_thread_ns());
 

@@ -6,17 +6,6 @@
 #include "trace/schedule/auto_mode.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
-
-/* Opening and closing a window costs up to as much again as its allowance. */
-static uint64_t pause_ns(struct series_funds funds, uint64_t *random)
-{
-    uint64_t pause_ns = budget_pause(funds.budget, *funds.capacity, random);
-    uint64_t rest_ns =
-        budget_rest(funds.budget, *funds.capacity, funds.effort, 2 * funds.allowance_ns);
-
-    return MAX(pause_ns, (uint64_t)((double)rest_ns * (0.5 + random_unit(random))));
-}
 
 uint64_t scheduler_step(struct window_policy *policy, struct window_series *series,
                         struct series_funds funds, struct traced_process *latest, bool must_close)
@@ -38,8 +27,8 @@ uint64_t scheduler_step(struct window_policy *policy, struct window_series *seri
     if (latest && overhead_detach_due_ns(latest))
         return overhead_detach_due_ns(latest);
     if (series->owes_pause)
-        series->due_ns =
-            clock_now_ns() + pause_ns(funds, &policy->windows->events->context->random);
+        series->due_ns = clock_now_ns() + budget_pause(funds.budget, *funds.capacity,
+                                                       &policy->windows->events->context->random);
     series->owes_pause = false;
     return series->due_ns;
 }

@@ -25,7 +25,6 @@ struct series_funds {
     struct budget *budget;
     const double *capacity; /* the work that earns credit in a second, in seconds */
     uint64_t allowance_ns;  /* of the next window */
-    double effort;          /* the share of the budget that it should use */
 };
 
 /* Moves a series on by one step: a window, its detach, and a pause that pays for both. `latest` had

@@ -55,7 +55,7 @@ void window_open(struct windows *windows, struct traced_process *process)
 
     window->cost_at_open_ns = process->totals.cost_ns - process->overhead.stated_ns;
     window->owes_fixed_cost = true;
-    context_pin(process->context, cpu_to_avoid(process));
+    context_leave_cpu(process->context, cpu_to_avoid(process));
     if (!state->aim.aim)
         window_scale_before_attach(process);
     /* The target is slow until we have answered its alarm. */
@@ -94,7 +94,6 @@ void window_open(struct windows *windows, struct traced_process *process)
     /* Now, since the target is slow anyway. */
     if (!window->failed && process->plans.heap.list.count)
         window->failed = !links_check(process, LINKS_HEAP);
-    context_unpin(process->context);
 }
 
 /* Returns whether it was still recording. */
@@ -205,7 +204,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     struct window *window = &process->window;
 
     stop_recording(process, clock_now_ns());
-    context_pin(process->context, cpu_to_avoid(process));
+    context_leave_cpu(process->context, cpu_to_avoid(process));
     if (!state->aim.aim)
         window_scale_before_detach(process);
     fingerprint(windows, process, survivors_fingerprint);
@@ -223,7 +222,6 @@ double window_close(struct windows *windows, struct traced_process *process)
     await_removal(process);
     windows->open--;
     context_boost_priority(process->context, -1);
-    context_unpin(process->context);
     process->window.is_open = false;
     process->totals.windows += !window->failed && !state->aim.aim;
     window->stall_ns = state->spent_ns - window->spent_at_open_ns;

@@ -60,6 +60,37 @@ static void only_a_kind_that_grows_without_new_witnesses_is_aimed_at(void **stat
     growing_kinds_free(&growing);
 }
 
+static void a_first_scan_aims_at_many_lost_blocks_until_a_second_shows_no_gain(void **state)
+{
+    static const struct found_kind kinds[] = {
+        {.key = FIRST_KIND_KEY,
+         .is_lost = true,
+         .total = {500, 32000},
+         .smallest = 64,
+         .largest = 64},
+        {.key = FIRST_KIND_KEY + 1,
+         .is_lost = true,
+         .total = {9, 9000},
+         .smallest = 1000,
+         .largest = 1000},
+        {.key = FIRST_KIND_KEY + 2, .total = {500, 200000}, .smallest = 400, .largest = 400},
+    };
+    struct traced_blocks scanned = {0};
+    struct growing_kinds growing = {0};
+    struct size_range sizes[AIMED_RANGES];
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        *array_add(&scanned.kinds) = kinds[i];
+    for (uint64_t scan = 0; scan < 2; scan++) {
+        assert_false(growing_kinds_update(&growing, &scanned, scan * NS_PER_S, 0.01, sizes));
+        for (size_t i = 0; i < COUNT_OF(kinds); i++)
+            assert_int_equal(aim_takes_size(sizes, kinds[i].largest), !scan && !i);
+    }
+    array_free(&scanned.kinds);
+    growing_kinds_free(&growing);
+}
+
 static void many_lesser_kinds_are_aimed_at_until_they_have_witnesses_together(void **state)
 {
     (void)state;
@@ -95,6 +126,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_kind_that_grows_without_new_witnesses_is_aimed_at),
+        cmocka_unit_test(a_first_scan_aims_at_many_lost_blocks_until_a_second_shows_no_gain),
         cmocka_unit_test(many_lesser_kinds_are_aimed_at_until_they_have_witnesses_together),
         cmocka_unit_test(blocks_that_pass_to_another_holder_are_no_growth),
     };

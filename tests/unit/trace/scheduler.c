@@ -49,7 +49,7 @@ static int set_up(void **state)
 
 static uint64_t step(struct scene *scene, bool must_close)
 {
-    struct series_funds funds = {&scene->budget, &(const double){1}, WINDOW_COST_NS, 1};
+    struct series_funds funds = {&scene->budget, &(const double){1}, WINDOW_COST_NS};
 
     return scheduler_step(&scene->policy, &scene->series, funds, &scene->process, must_close);
 }
