@@ -74,6 +74,10 @@ bool survivors_note_free(struct survivors *survivors, uint64_t address, uint64_t
     if (survivor) {
         *freed = survivor->block;
         record_of(survivors, survivor)->ended++;
+        /* Only its record from a growth path can be there, unless that is of a later block. */
+        survivor = table_find(&survivors->blocks, address);
+        if (survivor && time > survivor->block.time)
+            table_remove(&survivors->blocks, address);
         return table_remove(&survivors->window_blocks, address);
     }
     survivor = table_find(&survivors->blocks, address);
@@ -101,9 +105,14 @@ bool survivors_note_free(struct survivors *survivors, uint64_t address, uint64_t
 void survivors_note_allocation(struct survivors *survivors, const struct seen_block *block,
                                const uint16_t *digests)
 {
+    const struct survivor *known = table_find(&survivors->blocks, block->place.address);
     struct seen_block replaced;
 
-    survivors_note_free(survivors, block->place.address, block->time, &replaced);
+    /* A growth path has seen the same call a moment before its end. */
+    if (known && known->large && !known->was_read && known->block.stack == block->stack)
+        survivors->calls++;
+    else
+        survivors_note_free(survivors, block->place.address, block->time, &replaced);
 
     struct survivor *survivor = table_put(&survivors->window_blocks, block->place.address);
     *survivor = (struct survivor){.block = *block,
