@@ -158,13 +158,11 @@ static void state_cost(struct traced_process *process, uint64_t cost_ns)
     process->overhead.stated_ns += cost_ns;
 }
 
-/* Reading debug files can take seconds, so windows pay this off as they do scans. */
+/* Windows do not pay for this. Where no CPU is spare, reading debug files would leave them too
+ * little for a verdict, and fewer windows would not make it less. */
 void overhead_account_main_thread(struct traced_process *process, uint64_t cpu_ns)
 {
-    uint64_t cost_ns = overhead_own_cost(process, cpu_ns);
-
-    state_cost(process, cost_ns);
-    process->overhead.budget.owed_ns += overhead_beside_windows(process, cost_ns);
+    state_cost(process, overhead_own_cost(process, cpu_ns));
 }
 
 static void account_sampler(struct traced_process *process, uint64_t length_ns)

@@ -18,7 +18,7 @@ uint64_t overhead_take_cost(struct traced_process *process);
 uint64_t overhead_own_cost(const struct traced_process *process, uint64_t cpu_ns);
 /* Likewise of the guard's. */
 uint64_t overhead_guard_cost(const struct traced_process *process, uint64_t cpu_ns);
-/* States and charges this much CPU time of the thread that names and stores. */
+/* States the cost of this much CPU time of the thread that names and stores. */
 void overhead_account_main_thread(struct traced_process *process, uint64_t cpu_ns);
 /* What its budget is charged for a cost that is not the probes'. */
 double overhead_beside_windows(const struct traced_process *process, uint64_t cost_ns);

@@ -152,17 +152,16 @@ static void choose_sizes(const struct growing_kinds *growing, const struct trace
 /* One scan shows no growth, but a leak that has gone on for a while has left lost blocks. */
 static void choose_lost_sizes(const struct traced_blocks *scanned, struct size_range *sizes)
 {
-    double lost_bytes = 0;
+    struct rise lost = {0};
 
-    array_each (kind, &scanned->kinds)
-        lost_bytes += kind->is_lost ? (double)kind->total.bytes : 0;
     array_each (kind, &scanned->kinds) {
-        if (kind->is_lost && kind->total.blocks >= MANY_LOST && !is_pooled(kind, &scanned->pooled))
-            aim_if_unwitnessed((struct rise){(double)kind->total.bytes, kind->total.blocks,
-                                             witnesses_of(kind),
-                                             requests_for(kind->smallest, kind->largest)},
-                               lost_bytes, sizes);
+        if (kind->is_lost && !is_pooled(kind, &scanned->pooled))
+            lost = (struct rise){
+                1, lost.blocks + kind->total.blocks, lost.witnesses + witnesses_of(kind),
+                range_around(lost.requests, requests_for(kind->smallest, kind->largest))};
     }
+    if (lost.blocks >= MANY_LOST)
+        aim_if_unwitnessed(lost, 1, sizes);
 }
 
 bool growing_kinds_update(struct growing_kinds *growing, const struct traced_blocks *scanned,

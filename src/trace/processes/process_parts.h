@@ -94,7 +94,7 @@ struct overhead {
     uint64_t accounted_ns;
     uint64_t spent_ns;
     uint64_t sampler_ns;
-    uint64_t stated_ns;  /* the part of its total cost that windows do not pay for at once */
+    uint64_t stated_ns;  /* the part of its total cost that windows do not pay for */
     double recent_share; /* of the time, that the probes took just before it */
 
     uint64_t detach_paid_ns; /* up to when a slow detach has been paid for, or 0 */

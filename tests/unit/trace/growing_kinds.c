@@ -73,7 +73,7 @@ static void a_first_scan_aims_at_many_lost_blocks_until_a_second_shows_no_gain(v
          .total = {9, 9000},
          .smallest = 1000,
          .largest = 1000},
-        {.key = FIRST_KIND_KEY + 2, .total = {500, 200000}, .smallest = 400, .largest = 400},
+        {.key = FIRST_KIND_KEY + 2, .total = {500, 2000000}, .smallest = 4000, .largest = 4000},
     };
     struct traced_blocks scanned = {0};
     struct growing_kinds growing = {0};
@@ -85,7 +85,7 @@ static void a_first_scan_aims_at_many_lost_blocks_until_a_second_shows_no_gain(v
     for (uint64_t scan = 0; scan < 2; scan++) {
         assert_false(growing_kinds_update(&growing, &scanned, scan * NS_PER_S, 0.01, sizes));
         for (size_t i = 0; i < COUNT_OF(kinds); i++)
-            assert_int_equal(aim_takes_size(sizes, kinds[i].largest), !scan && !i);
+            assert_int_equal(aim_takes_size(sizes, kinds[i].largest), !scan && i < 2);
     }
     array_free(&scanned.kinds);
     growing_kinds_free(&growing);
