@@ -133,7 +133,9 @@ struct window_length {
     double overrun_ns;      /* what it cost a thread after its alarm */
     uint64_t fixed_cost_ns; /* beside its stall; the less of the last two */
     uint64_t last_fixed_cost_ns;
-    double cut_bursts; /* how often it began at rest, and met a burst too long for a short one */
+    unsigned cuts; /* windows in a row that met a burst too long for a short one */
+    unsigned long_windows_left;
+    unsigned long_windows; /* so far, of those that were not aimed */
 };
 
 struct effort {

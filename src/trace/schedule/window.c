@@ -250,7 +250,7 @@ double window_close(struct windows *windows, struct traced_process *process)
         .is_full = window->is_full,
     };
     struct sample_weight weight = window_scale_weigh(process, &facts);
-    window_length_learn(process, &facts);
+    window_length_learn(process, &facts, weight.likely);
     struct traced_program *program = program_of(process);
     if (program && window->failed)
         sampled_calls_discard(program);

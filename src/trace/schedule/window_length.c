@@ -5,8 +5,9 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* One window in a row can have been delayed by the machine, and two have met the process's ways. */
-#define CUT_BURSTS 0.6
+/* One window can have been delayed by the machine, and two in a row have met the process's ways. */
+#define CUTS_FOR_LONG 2
+#define LONG_WINDOWS_AFTER_CUT 8
 /* A window that took this many times its stall has waited for the work to begin. */
 #define WAITED_FACTOR 1.5
 #define FIRST_OVERRUN_NS (0.7 * NS_PER_MS)
@@ -14,7 +15,7 @@
 /* A window that opens between two bursts of work sees only the start of the next. */
 static bool misses_ends_of_bursts(const struct window_length *length)
 {
-    return length->cut_bursts > CUT_BURSTS;
+    return length->long_windows_left;
 }
 
 static uint64_t short_spell(const struct traced_process *process)
@@ -53,22 +54,41 @@ struct allowance window_length_choose(struct traced_process *process)
     return allowance;
 }
 
-void window_length_learn(struct traced_process *process, const struct window_facts *facts)
+/* Whether the window began at rest, and met a burst that a short one would not see the end of. */
+static bool met_long_burst(const struct window_facts *facts, double weight, double spell_ns)
+{
+    const struct pace_counts *counts = &facts->counts;
+    double stall_ns = (double)facts->stall_ns;
+    double whole_ns = stall_ns * (double)counts->burst_hits / (double)facts->recorded.hits;
+    double longest_ns =
+        fmax(whole_ns / fmax((double)counts->bursts, 1), facts->is_full ? stall_ns - whole_ns : 0);
+
+    if (!counts->sleeps || longest_ns < spell_ns / 2)
+        return false;
+    if (stall_ns * WAITED_FACTOR < (double)facts->length_ns)
+        return true;
+    /* Its rests are brief. Small requests also run together once they are slowed, so the length of
+     * a burst is taken from the time between the windows. */
+    return facts->cpu_before_ns < (double)(facts->span_ns - facts->length_ns) / 2 &&
+           stall_ns * weight / (double)counts->sleeps > spell_ns / 2;
+}
+
+void window_length_learn(struct traced_process *process, const struct window_facts *facts,
+                         double weight)
 {
     struct window_length *length = &process->window_length;
-    const struct pace_counts *counts = &facts->counts;
-    double stalled = (double)facts->stall_ns / (double)facts->length_ns;
-    bool began_at_rest = counts->sleeps && stalled * WAITED_FACTOR < 1;
-    /* Whether a short window would have ended within a burst. */
-    double whole_ns = (double)facts->stall_ns * (double)counts->burst_hits /
-                      fmax((double)facts->recorded.hits, 1);
-    double longest_ns = fmax(whole_ns / fmax((double)counts->bursts, 1),
-                             facts->is_full ? (double)facts->stall_ns - whole_ns : 0);
-    bool is_cut = longest_ns > (double)short_spell(process) / 2;
 
-    length->stalled_threads = fmin(stalled, process->overhead.load.running);
-    if (facts->recorded.hits)
-        length->cut_bursts = (length->cut_bursts + (began_at_rest && is_cut)) / 2;
+    length->stalled_threads =
+        fmin((double)facts->stall_ns / (double)facts->length_ns, process->overhead.load.running);
+    if (!facts->recorded.hits)
+        return;
+    length->long_windows += misses_ends_of_bursts(length);
+    length->cuts =
+        met_long_burst(facts, weight, (double)short_spell(process)) ? length->cuts + 1 : 0;
+    if (length->cuts >= CUTS_FOR_LONG)
+        length->long_windows_left = LONG_WINDOWS_AFTER_CUT;
+    else if (length->long_windows_left)
+        length->long_windows_left--;
 }
 
 void window_length_note_overrun(struct traced_process *process, uint64_t cost_ns)

@@ -12,8 +12,9 @@ struct allowance {
 struct allowance window_length_usual(const struct traced_process *process);
 /* For the window that is about to open. It is longer at times, if witnesses are sought. */
 struct allowance window_length_choose(struct traced_process *process);
-/* Takes the facts of a window that was not aimed. */
-void window_length_learn(struct traced_process *process, const struct window_facts *facts);
+/* Takes the facts and the weight of a window that was not aimed. */
+void window_length_learn(struct traced_process *process, const struct window_facts *facts,
+                         double weight);
 /* Takes what a full window has cost after its alarm, while its probes were being taken out. */
 void window_length_note_overrun(struct traced_process *process, uint64_t cost_ns);
 /* Learns what the last window has cost beside its stall, unless that is known. It should be called

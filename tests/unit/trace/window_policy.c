@@ -46,11 +46,14 @@ static int tear_down(void **state)
 static uint64_t spell_after(struct traced_process *process, uint64_t length_ms,
                             struct pace_counts counts)
 {
-    window_length_learn(process, &(struct window_facts){.length_ns = length_ms * NS_PER_MS,
-                                                        .stall_ns = NS_PER_MS,
-                                                        .is_full = true,
-                                                        .counts = counts,
-                                                        .recorded.hits = 300});
+    window_length_learn(process,
+                        &(struct window_facts){.length_ns = length_ms * NS_PER_MS,
+                                               .span_ns = length_ms * NS_PER_MS + NS_PER_S,
+                                               .stall_ns = NS_PER_MS,
+                                               .is_full = true,
+                                               .counts = counts,
+                                               .recorded.hits = 300},
+                        1000);
     return window_length_usual(process).thread_ns;
 }
 
@@ -66,7 +69,19 @@ static void only_bursts_that_keep_outlasting_windows_get_long_ones(void **state)
     }
     assert_true(spell_after(process, 20, long_burst) < 2 * NS_PER_MS);
     assert_int_equal(spell_after(process, 20, long_burst), LONG_SPELL_NS);
+    for (int i = 0; i < 7; i++)
+        assert_int_equal(spell_after(process, 1, busy), LONG_SPELL_NS);
     assert_true(spell_after(process, 1, busy) < 2 * NS_PER_MS);
+}
+
+static void requests_that_only_run_together_in_a_window_keep_it_short(void **state)
+{
+    struct traced_process *process = &((struct scene *)*state)->process;
+
+    for (int i = 0; i < 3; i++)
+        assert_true(spell_after(process, 1, (struct pace_counts){.sleeps = 20000}) < 2 * NS_PER_MS);
+    spell_after(process, 1, (struct pace_counts){.sleeps = 500});
+    assert_int_equal(spell_after(process, 1, (struct pace_counts){.sleeps = 500}), LONG_SPELL_NS);
 }
 
 static void one_late_removal_shortens_windows_little_and_many_do_more(void **state)
@@ -170,6 +185,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_SCENE(only_bursts_that_keep_outlasting_windows_get_long_ones),
+        IN_SCENE(requests_that_only_run_together_in_a_window_keep_it_short),
         IN_SCENE(one_late_removal_shortens_windows_little_and_many_do_more),
         IN_SCENE(effort_returns_with_growth_that_scans_have_not_explained),
         IN_SCENE(a_server_is_spared_sooner_only_while_nothing_grows),
