@@ -65,8 +65,9 @@ static __always_inline void send_alarm(__u32 slot, const struct process_state *p
     bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
 }
 
-/* A thread that has used its own allowance ends a window as the sum of all threads would. */
-__noinline int add_thread_overhead(__u32 slot, __u64 cost, __u64 thread_ns)
+/* A thread that has used its own allowance ends a window as the sum of all threads would. Returns
+ * whether the limit has been reached. */
+__noinline int count_overhead(__u32 slot, __u64 cost, __u64 thread_ns)
 {
     struct process_state *process = process_at(slot);
     if (!process)
@@ -87,10 +88,22 @@ __noinline int add_thread_overhead(__u32 slot, __u64 cost, __u64 thread_ns)
         process->last_cpu = bpf_get_smp_processor_id() + 1;
         send_alarm(slot, process);
     }
-    if (reaches(&process->limit_ns, spent) &&
-        !notify_guard(&(struct guard_event){.type = GUARD_OVER_LIMIT, .slot = slot}))
-        process->limit_ns = spent;
+    return reaches(&process->limit_ns, spent);
+}
+
+/* Apart from the previous one, since Linux 6.1 allows a chain of calls only 512 bytes of stack. */
+__noinline int report_over_limit(__u32 slot)
+{
+    struct process_state *process = process_at(slot);
+
+    if (process && !notify_guard(&(struct guard_event){.type = GUARD_OVER_LIMIT, .slot = slot}))
+        process->limit_ns = process->spent_ns;
     return 0;
+}
+
+static __always_inline int add_thread_overhead(__u32 slot, __u64 cost, __u64 thread_ns)
+{
+    return count_overhead(slot, cost, thread_ns) ? report_over_limit(slot) : 0;
 }
 
 static __always_inline int add_overhead(__u32 slot, __u64 cost)

@@ -342,6 +342,12 @@ __noinline int check_breakpoints(void)
     if (!process || (process->heap != HEAP_STATE_COUNT && process->heap != HEAP_STATE_SAMPLE))
         return 0;
 
+    /* Once the main thread has gone, another tracer's detach takes the breakpoints out. That loses
+     * nothing if all threads are exiting. */
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (task->signal->flags & SIGNAL_GROUP_EXIT && !task->group_leader->mm &&
+        process->attached_thread == pid_of(task))
+        return 0;
     for (int i = 0; i < CHECKED_SITES; i++) {
         struct vma_search search = {.address = process->checked_sites[i]};
 

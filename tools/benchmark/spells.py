@@ -1,4 +1,4 @@
-"""The slow spells that a busy process logs of itself. tools/workloads/slow_spells.h has the terms."""
+"""The slow spells that a busy process logs of itself, as in tools/workloads/slow_spells.h."""
 
 import struct
 import time

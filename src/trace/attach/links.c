@@ -170,6 +170,14 @@ void links_take_reports(struct process_table *processes)
                 block(process, kind, report.obstacle);
         }
     }
+    if (!guard_has_ended(processes->context->guard))
+        return;
+    /* Between windows there is no probe whose loss would show it. */
+    array_each (process, &processes->list) {
+        if (!(*process)->exited && heap_mode_has((*process)->mode, MODE_USES_WINDOWS) &&
+            !links_obstacle(*process, LINKS_HEAP))
+            block(*process, LINKS_HEAP, OBSTACLE_NO_GUARD);
+    }
 }
 
 /* What is found may only show that our picture of its mappings is out of date. In the midst of an

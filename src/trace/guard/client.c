@@ -31,6 +31,7 @@ struct guard {
     uint64_t last_group;
     uint64_t cpu_ns;
     bool uses_tracefs;
+    bool has_ended;
     cpu_set_t own_cpus;
 };
 
@@ -244,9 +245,16 @@ bool guard_next_report(struct guard *guard, struct guard_report *out)
     ssize_t size = guard ? read(guard->reports, out, sizeof(*out)) : -1;
 
     /* It has been killed, so no thread must wait for it. */
-    if (!size)
+    if (!size) {
         guard->control->has_guard = false;
+        guard->has_ended = true;
+    }
     return size == sizeof(*out);
+}
+
+bool guard_has_ended(const struct guard *guard)
+{
+    return guard && guard->has_ended;
 }
 
 bool guard_catch_up(struct guard *guard)

@@ -35,6 +35,8 @@ uint64_t guard_cpu_ns(struct guard *guard);
 /* Readable while there is a report. */
 int guard_report_fd(const struct guard *guard);
 bool guard_next_report(struct guard *guard, struct guard_report *out);
+/* Whether the search for a report has found that it was killed. */
+bool guard_has_ended(const struct guard *guard);
 /* Waits until it has reported on all that the BPF programs have told it so far. Returns whether it
  * is still alive. */
 bool guard_catch_up(struct guard *guard);

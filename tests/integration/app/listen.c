@@ -155,6 +155,9 @@ static void a_busy_process_gives_cpu_and_marked_estimates(struct test *test)
 
     struct trace *trace = trace_attach(test, busy, WORDS(LISTEN, "-i", "1h"));
     int64_t before = allocated_so_far(trace, 0, &top);
+    /* A first window gives only shares, whose sum is no count. */
+    if (strstr(top, "ppm"))
+        before = 0;
     top = pprof_top(test, "samples", WORDS(listen_url(trace, "/debug/pprof/profile?seconds=2")));
     assert_in_range(text_number(top, "Duration: "), 2, 4);
     assert_in_range(text_number(top, "% of "), 1, 5 * 99);
