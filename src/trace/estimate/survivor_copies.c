@@ -117,7 +117,11 @@ static void note_kind(struct stack_record *record, struct survivor *survivor, ui
     if (survivor->kind >= FIRST_KIND_KEY && !survivor->was_found_again) {
         survivor->was_found_again = true;
         record->found_again++;
-        record->moved += kind != survivor->kind && table_find(kinds, survivor->kind);
+    }
+    if (survivor->kind >= FIRST_KIND_KEY && !survivor->has_moved && kind != survivor->kind &&
+        table_find(kinds, survivor->kind)) {
+        survivor->has_moved = true;
+        record->moved++;
     }
     survivor->kind = kind;
 }

@@ -23,6 +23,7 @@ struct survivor {
     uint8_t writes; /* checks that found it written to */
     bool was_read;
     bool was_found_again; /* by a second scan */
+    bool has_moved;       /* to another kind */
     bool is_rewritten;
     bool large;
 };

@@ -129,7 +129,8 @@ bool witness_is_credible(const struct table *standings, const struct scanned_wit
     if (kind && !kind_is_large(kind) && own->churns && own->count <= 1)
         return false;
     /* A cache's entry can seem to be lost, once a leak has taken its address. */
-    if (kind && kind->root == ROOT_LOST && own->lost < FEWEST_RISES && own->count > 2 * own->lost)
+    if (kind && kind->root == ROOT_LOST && own->count > 2 * own->lost &&
+        (own->lost < FEWEST_RISES || witness->kind == WITNESS_ADDRESS))
         return false;
     return is_beyond_doubt(own) || own->outnumbered < own->count / 2;
 }
