@@ -32,6 +32,7 @@ struct source {
     enum witness_kind kind;
     uint32_t stray;  /* a stack that has false witnesses among its largest blocks, or 0 */
     uint32_t strays; /* how many */
+    enum witness_kind stray_kind;
 };
 
 struct simulated_process {
@@ -116,8 +117,8 @@ static inline void add_blocks(struct simulation *simulation, uint32_t index, dou
                 sum.holder,   sum.is_lost, seen,      (uint64_t)((double)seen * weight_of(source))};
         if (source->stray && i + 1 == sizes)
             *array_add(&scan->witnesses) = (struct scan_witness){
-                WITNESS_BLOCK, PART_IN_USE, source->stray,  sum.label,
-                sum.holder,    sum.is_lost, source->strays, (uint64_t)(200 * KIB)};
+                source->stray_kind, PART_IN_USE, source->stray,  sum.label,
+                sum.holder,         sum.is_lost, source->strays, (uint64_t)(200 * KIB)};
     }
     scan->summary.certainly_lost = scan->summary.lost;
 }

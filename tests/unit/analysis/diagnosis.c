@@ -196,6 +196,18 @@ static void one_lost_block_accuses_neither_a_cache_nor_a_busy_stack(void **state
     }
 }
 
+static void a_few_of_its_old_addresses_among_the_lost_do_not_accuse_a_cache(void **state)
+{
+    const struct source unseen = {
+        .size = 256, .rate = 45 * KIB, .stray = 2, .strays = 7, .stray_kind = WITNESS_ADDRESS};
+    struct simulation run = simulate(PROCESS({unseen, cache}), SECONDS, 1);
+
+    (void)state;
+    assert_int_equal(run.leaks.diagnosis.cause, CAUSE_LOST);
+    assert_null(entry_of(&run.leaks, 2));
+    simulation_free(&run);
+}
+
 static void small_blocks_without_a_stack_are_in_the_live_heap(void **state)
 {
     const struct source unseen = {.size = 1280, .rate = MIB};
@@ -458,6 +470,7 @@ int main(void)
         cmocka_unit_test(a_stack_whose_addresses_a_leak_takes_over_is_no_suspect),
         cmocka_unit_test(two_witnesses_of_a_busy_stack_give_way_to_one_that_makes_such_blocks),
         cmocka_unit_test(one_lost_block_accuses_neither_a_cache_nor_a_busy_stack),
+        cmocka_unit_test(a_few_of_its_old_addresses_among_the_lost_do_not_accuse_a_cache),
         cmocka_unit_test(small_blocks_without_a_stack_are_in_the_live_heap),
         cmocka_unit_test(a_share_that_rests_on_few_witnesses_has_a_range_that_holds_the_truth),
         cmocka_unit_test(a_cache_in_the_same_kind_gives_way_to_what_lasts),
