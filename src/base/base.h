@@ -62,6 +62,8 @@ uint64_t clock_unix_ns(void);
 /* CPU time of the calling thread. */
 uint64_t clock_thread_ns(void);
 uint64_t clock_ns(clockid_t clock);
+/* Sorts them. */
+uint64_t median_time(uint64_t *times, size_t count);
 
 /* A seeded generator; any value of `state` is a valid seed. */
 uint64_t random_next(uint64_t *state);

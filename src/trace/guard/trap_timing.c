@@ -21,17 +21,12 @@ static uint64_t time_calls(void (*function)(void))
 
     for (size_t round = 0; round < ROUNDS; round++) {
         uint64_t began = clock_now_ns();
-        size_t at = round;
 
         for (int i = 0; i < CALLS; i++)
             function();
-
-        uint64_t time = (clock_now_ns() - began) / CALLS;
-        for (; at && times[at - 1] > time; at--)
-            times[at] = times[at - 1];
-        times[at] = time;
+        times[round] = (clock_now_ns() - began) / CALLS;
     }
-    return times[ROUNDS / 2];
+    return median_time(times, ROUNDS);
 }
 
 static void run_child(int socket)

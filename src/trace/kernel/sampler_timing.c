@@ -1,7 +1,6 @@
 #include "trace/kernel/sampler_timing.h"
 
 #include <linux/perf_event.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -24,19 +23,6 @@ static int open_clock(uint64_t period_ns)
     return (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static int by_length(const void *left, const void *right)
-{
-    uint64_t one = *(const uint64_t *)left, other = *(const uint64_t *)right;
-
-    return (one > other) - (one < other);
-}
-
-static uint64_t median(uint64_t *times)
-{
-    qsort(times, ROUNDS, sizeof(*times), by_length);
-    return times[ROUNDS / 2];
-}
-
 static uint64_t time_switches(int event)
 {
     uint64_t times[ROUNDS];
@@ -48,7 +34,7 @@ static uint64_t time_switches(int event)
         ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
         times[round] = clock_now_ns() - began_ns;
     }
-    return median(times);
+    return median_time(times, ROUNDS);
 }
 
 /* The ring tells the sampler's interrupts from all others. */
@@ -67,7 +53,7 @@ static uint64_t time_interrupts(int event, const volatile struct perf_event_mmap
         if (ring->data_head != head)
             times[round] = clock_now_ns() - before_ns;
     }
-    return median(times);
+    return median_time(times, ROUNDS);
 }
 
 struct sampler_costs sampler_time_costs(void)

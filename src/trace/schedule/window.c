@@ -180,7 +180,7 @@ static bool was_full_at_once(const struct traced_process *process)
 }
 
 /* Breakpoints that go missing leave a window unspent, so one that was full at once has had them. */
-static bool has_kept_probes(struct traced_process *process)
+static bool probes_have_stayed_in(struct traced_process *process)
 {
     if (!process->exited && !was_full_at_once(process))
         return links_check(process, LINKS_HEAP);
@@ -213,7 +213,7 @@ double window_close(struct windows *windows, struct traced_process *process)
         fingerprint(windows, process, survivors_fingerprint_latest);
     /* Only if the probes are still in have all frees been seen up to the fingerprints. */
     if (process->exited || process->plans.heap.list.count)
-        window->failed |= !has_kept_probes(process);
+        window->failed |= !probes_have_stayed_in(process);
     bool has_rung = state->alarm_ns == UINT64_MAX;
     state->alarm_ns = UINT64_MAX;
     state->thread_allowance_ns = 0;

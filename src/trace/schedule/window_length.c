@@ -18,12 +18,14 @@ static bool misses_ends_of_bursts(const struct window_length *length)
     return length->long_windows_left;
 }
 
+static double overrun_ns(const struct window_length *length)
+{
+    return length->overrun_ns > 0 ? length->overrun_ns : FIRST_OVERRUN_NS;
+}
+
 static uint64_t short_spell(const struct traced_process *process)
 {
-    double overrun_ns = process->window_length.overrun_ns;
-
-    return budget_spell(process->context->options.budget,
-                        overrun_ns > 0 ? overrun_ns : FIRST_OVERRUN_NS);
+    return budget_spell(process->context->options.budget, overrun_ns(&process->window_length));
 }
 
 static struct allowance allowance_for(const struct window_length *length, uint64_t spell_ns)
@@ -94,7 +96,7 @@ void window_length_learn(struct traced_process *process, const struct window_fac
 void window_length_note_overrun(struct traced_process *process, uint64_t cost_ns)
 {
     struct window_length *length = &process->window_length;
-    double before_ns = length->overrun_ns > 0 ? length->overrun_ns : FIRST_OVERRUN_NS;
+    double before_ns = overrun_ns(length);
     double latest_ns = (double)cost_ns / fmax(length->stalled_threads, 1);
 
     length->overrun_ns = (3 * before_ns + fmin(latest_ns, 2 * before_ns)) / 4;
