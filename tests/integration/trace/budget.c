@@ -184,17 +184,22 @@ static void children_that_map_memory_make_the_growth_probes_rest(struct test *te
     trace_finish(trace);
 }
 
+/* memtrace's own work costs only a target that has to wait for it, so they share a CPU. */
 static void a_budget_that_leaves_no_window_is_explained(struct test *test)
 {
-    struct child *target = start(test, NULL, WORDS("steady"));
-    struct trace *trace =
-        modal_attach(test, target, WORDS("--heap", "windowed", "--budget", "0.01%", QUICKLY));
+    const char *const *pinned = WORDS("taskset", "-c", "0");
+    const char *const *program = WORDS(target_path(test, "busy"), "--rate", "1000");
+    struct child *target = child_start(test, test_join(test, pinned, program));
 
-    target_resume(target);
+    child_await(target, target->out_path, "ready\n", 1);
+
+    struct trace *trace = trace_spawn(test, pinned,
+                                      WORDS("--heap", "windowed", "--budget", "0.01%", QUICKLY,
+                                            "-p", test_format(test, "%d", target->pid)));
+    trace_await_start(trace);
     child_await(trace->memtrace, trace->memtrace->err_path,
                 "has had no window for 10 s, since memtrace's own work", 1);
-    target_resume(target);
-    trace_finish(trace);
+    trace_stop(trace, SIGTERM);
 }
 
 static int64_t bytes_read(struct test *test, const struct trace *trace)
