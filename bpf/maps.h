@@ -62,7 +62,6 @@ RING(process_events, 256 << 10);
 RING(marks, SET_BY_LOADER);
 RING(guard_events, 256 << 10);
 
-const volatile struct settings settings = {};
 struct control control;
 
 /* On Linux 6.1, keys and values must be on the stack, not behind a global function's pointer.

@@ -1,6 +1,16 @@
 /* What the programs know of the CPU that the Makefile's ARCH names. */
 #pragma once
 
+#include "bpf/helpers.h"
+#include "shared.h"
+
+/* The verifier takes these for constants. */
+const volatile struct settings settings = {};
+
+/* Of the running kernel. */
+#define PAGE_SIZE (settings.page_size)
+#define HUGE_PAGE_SIZE HUGE_PAGE_SIZE_FOR(PAGE_SIZE)
+
 #ifdef __TARGET_ARCH_x86
 #include "bpf/arch/x86_64/frames.h"
 #include "bpf/arch/x86_64/registers.h"

@@ -103,7 +103,8 @@ static uint64_t frame_at(struct process_image *image, uint64_t page)
 /* Its frames are aligned and in one piece. */
 static bool is_huge(struct process_image *image, uint64_t address)
 {
-    uint64_t page = address / image->page_size, pages = HUGE_PAGE_SIZE / image->page_size;
+    uint64_t page = address / image->page_size,
+             pages = HUGE_PAGE_SIZE_FOR(image->page_size) / image->page_size;
     uint64_t first = frame_at(image, page);
 
     return first && first % pages == 0 && frame_at(image, page + pages - 1) == first + pages - 1;

@@ -50,12 +50,11 @@ static uint64_t bytes_touched(const struct lookup *lookup, const struct traced_t
     const struct traced_touch *first = lookup->pages->touches.items;
     const struct traced_touch *last = first + lookup->pages->touches.count - 1;
     struct process_image *image = lookup->memory->image;
-    uint64_t huge = touch->address / HUGE_PAGE_SIZE;
-    bool is_alone = (touch == first || touch[-1].address / HUGE_PAGE_SIZE != huge) &&
-                    (touch == last || touch[1].address / HUGE_PAGE_SIZE != huge);
+    uint64_t huge_size = HUGE_PAGE_SIZE_FOR(image->page_size), huge = touch->address / huge_size;
+    bool is_alone = (touch == first || touch[-1].address / huge_size != huge) &&
+                    (touch == last || touch[1].address / huge_size != huge);
 
-    return is_alone && image_is_huge(image, huge * HUGE_PAGE_SIZE) ? HUGE_PAGE_SIZE
-                                                                   : image->page_size;
+    return is_alone && image_is_huge(image, huge * huge_size) ? huge_size : image->page_size;
 }
 
 static void add_witness(struct lookup *lookup, struct scan_witness witness,

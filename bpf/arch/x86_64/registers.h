@@ -6,9 +6,6 @@
 
 #include <asm/unistd.h>
 
-/* Of the running kernel. */
-#define PAGE_SIZE 4096ULL
-
 /* Part of the user ABI, so it needs no relocation. */
 struct pt_regs {
     unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;

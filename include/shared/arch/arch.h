@@ -8,6 +8,11 @@
 
 #ifdef __TARGET_ARCH_x86
 #include "x86_64/abi.h"
+#elif defined(__TARGET_ARCH_arm64)
+#include "arm64/abi.h"
 #else
 #error "memtrace has no port to this CPU"
 #endif
+
+/* Of a transparent huge page: the memory that one page of page table entries maps. */
+#define HUGE_PAGE_SIZE_FOR(page_size) ((__u64)(page_size) / 8 * (page_size))

@@ -34,15 +34,19 @@ struct effect {
     uint32_t clobbered; /* a bit for each register that it is known to write */
     int32_t sp_addend;
     uint8_t sp_register; /* the stack pointer becomes this register plus `sp_addend` */
-    uint8_t pushed;
+    uint8_t pushed;      /* stored on the stack */
     uint8_t popped;
+    uint8_t paired; /* likewise, in the next word */
+    int32_t slot;   /* their place, from the stack pointer after a push or before a pop */
 
-    bool is_known; /* it changes nothing but the stack pointer and what the next fields say */
+    /* It changes nothing but the stack pointer, `clobbered` and what the next fields say. */
+    bool is_known;
     uint8_t written;
-    uint8_t copied;     /* the register whose value `written` gets */
-    bool only_low_half; /* of `copied` */
-    bool gives_zero;    /* to `written`, or to memory */
-    uint8_t stored;     /* bytes */
+    uint8_t copied;      /* the register whose value `written` gets, */
+    int32_t copy_addend; /* plus this if that is the stack pointer */
+    bool only_low_half;  /* of `copied` */
+    bool gives_zero;     /* to `written`, or to memory */
+    uint8_t stored;      /* bytes */
 };
 
 struct instruction {

@@ -25,21 +25,28 @@ enum dwarf_register {
 
 /* No kernel for this CPU has smaller pages, so an aligned piece of this size is mapped whole. */
 #define MIN_PAGE_SIZE 4096
-/* Of a transparent huge page. */
-#define HUGE_PAGE_SIZE (2ULL << 20)
 
+/* A program gets higher addresses only if it asks for them. */
+#define USER_ADDRESS_BITS 47
 #define IS_KERNEL_ADDRESS(address) ((__s64)(address) < 0)
+/* Pointers have no tags, and return addresses no signatures. */
+#define UNTAGGED(address) (address)
+#define RETURN_ADDRESS_BITS(word) (word)
 
+/* What the kernel replaces to set a probe, and with what. */
+typedef __u8 code_unit;
 #define BREAKPOINT 0xcc
 
 /* What a call instruction puts on the stack: its return address. */
 #define CALL_PUSH_BYTES 8
 /* How far below the stack pointer a function may keep data. */
 #define RED_ZONE_BYTES 128
+#define STACK_ALIGNMENT 16
 
 /* The frame pointer points at its caller's value, and the return address follows. */
 #define FRAME_RECORD_RETURN 8
 #define FRAME_RECORD_BYTES 16
+#define FRAME_RECORD_IS_AT_TOP 1
 
 /* Where a signal frame has the interrupted registers, from the trampoline's stack pointer. */
 #define SIGNAL_FRAME_REGISTERS 40

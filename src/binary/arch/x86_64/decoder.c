@@ -373,6 +373,7 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
         .effect = {.sp_register = DWARF_SP,
                    .pushed = NO_REGISTER,
                    .popped = NO_REGISTER,
+                   .paired = NO_REGISTER,
                    .written = NO_REGISTER,
                    .copied = NO_REGISTER},
         .starts_sigreturn =
