@@ -8,3 +8,5 @@
  * the caller frees, and the base is BASE_SITE: the symbol's distance from the site is yet to be
  * added. The kind is OPERAND_UNKNOWN for what an operand cannot express. */
 struct operand usdt_operand_parse(const char *text, char **symbol);
+/* The length of the first one in a list. Spaces end it, but not those between brackets. */
+size_t usdt_operand_length(const char *list);

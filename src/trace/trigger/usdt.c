@@ -120,15 +120,15 @@ static int read_operand(struct usdt_search *search, const struct usdt_note *note
     unsigned count = 0;
 
     for (; count < index && *at; count++) {
-        at += strcspn(at, " ");
+        at += usdt_operand_length(at);
         at += strspn(at, " ");
     }
     if (!*at)
         return trigger_refuse(search->trigger, search->error, -EINVAL,
                               "`readelf -n` shows a probe's arguments",
                               "the probe has %u argument%s", count, count == 1 ? "" : "s");
-    if (strcspn(at, " ") < sizeof(text))
-        memcpy(text, at, strcspn(at, " "));
+    if (usdt_operand_length(at) < sizeof(text))
+        memcpy(text, at, usdt_operand_length(at));
     *operand = usdt_operand_parse(text, &symbol);
 
     uint64_t address = symbol ? address_of_variable(search, symbol) : 0;

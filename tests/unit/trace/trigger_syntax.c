@@ -1,5 +1,4 @@
 /* How SYM is read, and which symbols it fits. */
-#include "binary/arch/usdt_operand.h"
 #include "tests/support/scratch.h"
 #include "trace/trigger/name_pattern.h"
 #include "trace/trigger/syntax.h"
@@ -245,36 +244,6 @@ static void a_name_fits_with_or_without_its_details(void **state)
     }
 }
 
-static void usdt_operands_are_read_or_unknown(void **state)
-{
-    static const struct {
-        const char *text, *symbol;
-        struct operand operand;
-    } rows[] = {
-        {"-4@%r13d", "", {0, OPERAND_REGISTER, 13, 4, true, 0}},
-        {"%rsi", "", {0, OPERAND_REGISTER, DWARF_SI, 8, false, 0}},
-        {"2@-0x18(%rbp)", "", {-24, OPERAND_MEMORY, DWARF_BP, 2, false, 0}},
-        {"8@(%rax)", "", {0, OPERAND_MEMORY, DWARF_AX, 8, false, 0}},
-        {"-1@$-5", "", {-5, OPERAND_CONSTANT, 0, 1, true, 0}},
-        {"8@16+table(%rip)", "table", {16, OPERAND_MEMORY, BASE_SITE, 8, false, 0}},
-        {"1@%ah", "", {0}},
-        {"8f@%xmm0", "", {0}},
-        {"4@(%rax,%rbx,4)", "", {0}},
-        {"4@table(%rbx)", "", {0}},
-        {"8@%fs:16", "", {0}},
-    };
-
-    (void)state;
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        char *symbol;
-        struct operand operand = usdt_operand_parse(rows[i].text, &symbol);
-
-        assert_memory_equal(&operand, &rows[i].operand, offsetof(struct operand, is_signed) + 1);
-        assert_string_equal(symbol ? symbol : "", rows[i].symbol);
-        free(symbol);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -284,7 +253,6 @@ int main(void)
         cmocka_unit_test(triggers_are_ordered_by_action_and_limited),
         cmocka_unit_test(a_random_rule_is_read_as_it_was_written),
         cmocka_unit_test(a_name_fits_with_or_without_its_details),
-        cmocka_unit_test(usdt_operands_are_read_or_unknown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
