@@ -13,7 +13,6 @@
  * a return its address. */
 #define DWARF_R13 (DWARF_R8 + 5)
 
-#define STACK_ALIGNMENT 16
 #define LARGEST_SEARCHED_BYTES 1536
 #define MOST_LOCALS_BYTES 16384
 #define LEAST_COMPILED_FRAME_BYTES 32

@@ -3,7 +3,7 @@
 
 #include "binary/arch/cfi_idioms.h"
 #include "binary/unwind/eh_frame.h"
-#include "binary/unwind/musl.h"
+#include "binary/unwind/missing_rows.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -29,7 +29,7 @@ struct cfi *cfi_open(struct object *object)
     struct cfi *cfi = memory_new(1, sizeof(*cfi));
 
     eh_frame_read(object, &cfi->frames);
-    musl_derive_rows(object, &cfi->frames, &cfi->derived);
+    derive_missing_rows(object, &cfi->frames, &cfi->derived);
     return cfi;
 }
 

@@ -9,8 +9,8 @@
 #include <gelf.h>
 #include <stdlib.h>
 
-#include "binary/arch/derived_rows.h"
 #include "binary/unwind/cfi.h"
+#include "binary/unwind/derived_rows.h"
 
 static instruction_list decode(const uint8_t *bytes, size_t size, uint64_t address)
 {

@@ -1,6 +1,9 @@
-#include "binary/unwind/musl.h"
+#include "binary/unwind/missing_rows.h"
+
+#include "binary/arch/derived_frame.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* musl is a tenth of this. A file with more is left to its frame pointers. */
 #define MAX_UNCOVERED_BYTES (4U << 20)
@@ -46,14 +49,21 @@ static struct gaps find_gaps(const struct object *object, const struct eh_frame 
     return gaps;
 }
 
-void musl_derive_rows(const struct object *object, const struct eh_frame *frames,
-                      struct derived_rows *out)
+static bool starts_as_musl(const struct object *object, uint64_t entry)
 {
-    uint8_t entry[MUSL_ENTRY_BYTES] = {0};
+    uint8_t bytes[MUSL_ENTRY_BYTES] = {0};
+
+    return object_read_code(object, entry, bytes, sizeof(bytes)) && is_musl_entry(bytes);
+}
+
+void derive_missing_rows(const struct object *object, const struct eh_frame *frames,
+                         struct derived_rows *out)
+{
+    bool is_bare_vdso = !frames->fdes.count && strcmp(object_name(object), "[vdso]") == 0;
     Elf64_Ehdr header;
 
     if (!object_read(object, 0, &header, sizeof(header)) ||
-        !object_read_code(object, header.e_entry, entry, sizeof(entry)) || !is_musl_entry(entry))
+        !(is_bare_vdso || starts_as_musl(object, header.e_entry)))
         return;
 
     struct gaps gaps = find_gaps(object, frames);

@@ -1,40 +1,23 @@
 /* Follows every path from a starting point while tracking the frame. The result stands only if
  * nothing contradicts it: paths that meet agree, and each return finds the frame empty. A start
- * that is only a guess, such as a case of a jump table, must also be confirmed: by a return, or by
- * meeting code whose frame is established. */
-#include "binary/arch/derived_rows.h"
+ * that is only a guess, such as a case of a jump table, must also be confirmed: by a return, by a
+ * prologue, or by meeting code whose frame is established. */
+#include "binary/unwind/derived_rows.h"
+
+#include "binary/arch/derived_frame.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define UNKNOWN INT32_MIN
 #define MAX_PADDING_NOPS 16
 #define MAX_CALL_DEPTH 64
 #define MAX_SP_CHANGE (1 << 24)
-#define MAX_XOR_BYTES 3
 #define VISITS_PER_INSTRUCTION 32 /* bounds the work that a crafted file can cause */
 
-/* The callee-saved registers that the unwinder follows. */
-enum followed {
-    FOLLOWED_BP,
-    FOLLOWED_BX,
-    FOLLOWED_COUNT
-};
-
-static const uint8_t followed_registers[FOLLOWED_COUNT] = {DWARF_BP, DWARF_BX};
-
-/* Distances in bytes below the return address. */
-struct frame {
-    int32_t sp;
-    int32_t bp;                    /* where it is a frame pointer */
-    int32_t saved[FOLLOWED_COUNT]; /* 0 while the register holds the caller's value */
-    int32_t is_root;
-};
-
-static const struct frame empty_frame = {.bp = UNKNOWN};
+static const struct derived_frame empty_frame = {.fp = UNKNOWN};
 
 struct node {
-    struct frame frame;
+    struct derived_frame frame;
     uint32_t attempt; /* that set the frame, or 0 */
     bool is_start;
     bool is_label;
@@ -88,32 +71,42 @@ static int32_t moved(int32_t distance, int32_t addend)
     return distance != UNKNOWN && is_plausible ? (int32_t)sum : UNKNOWN;
 }
 
-static struct frame after(struct frame frame, const struct instruction *instruction)
+/* How far below the start of the frame an instruction pushes or pops a register, or 0. `first` is
+ * the register that the effect names, and `sp` is what its slot counts from. */
+static int32_t slot_of(uint8_t number, uint8_t first, const struct effect *effect, int32_t sp)
+{
+    int32_t slot = first == NO_REGISTER ? UNKNOWN : moved(sp, effect->slot);
+
+    slot = number == first ? slot : number == effect->paired ? moved(slot, 8) : UNKNOWN;
+    return slot == UNKNOWN ? 0 : slot;
+}
+
+static struct derived_frame after(struct derived_frame frame, const struct instruction *instruction)
 {
     const struct effect *effect = &instruction->effect;
-    int32_t top = effect->sp_register == DWARF_SP   ? frame.sp
-                  : effect->sp_register == DWARF_BP ? frame.bp
-                                                    : UNKNOWN;
-    /* Start-up code does it by an xor. The longer move of a zero is a compiler's. */
-    bool clears_bp =
-        effect->written == DWARF_BP && effect->gives_zero && instruction->size <= MAX_XOR_BYTES;
+    uint32_t clobbered = registers_changed_by(instruction);
+    int32_t top = effect->sp_register == REGISTER_SP   ? frame.sp
+                  : effect->sp_register == REGISTER_FP ? frame.fp
+                                                       : UNKNOWN;
 
-    /* The ABI marks the outermost frame by a zero in bp, which a callee would have saved first. */
-    if (frame.is_root || (clears_bp && !frame.saved[FOLLOWED_BP]))
-        return (struct frame){.is_root = true};
+    if (frame.is_root || starts_root_frame(&frame, instruction))
+        return (struct derived_frame){.is_root = true};
     frame.sp = moved(top, effect->sp_addend);
-    if (effect->clobbered & 1U << DWARF_BP)
-        frame.bp = effect->copied == DWARF_SP && !effect->only_low_half ? frame.sp : UNKNOWN;
+    if (clobbered & 1U << REGISTER_FP)
+        frame.fp = effect->copied == REGISTER_SP && !effect->only_low_half
+                       ? moved(frame.sp, effect->copy_addend)
+                       : UNKNOWN;
 
     for (unsigned i = 0; i < FOLLOWED_COUNT; i++) {
         uint8_t number = followed_registers[i];
 
-        if (effect->pushed == number && !frame.saved[i])
-            frame.saved[i] = frame.sp;
-        else if (effect->popped == number && top > 0 && frame.saved[i] == top)
+        if (!frame.saved[i]) {
+            frame.saved[i] = slot_of(number, effect->pushed, effect, frame.sp);
+            if (clobbered & 1U << number)
+                frame.saved[i] = UNKNOWN;
+        } else if (frame.saved[i] == slot_of(number, effect->popped, effect, top)) {
             frame.saved[i] = 0;
-        else if (effect->clobbered & 1U << number && !frame.saved[i])
-            frame.saved[i] = UNKNOWN;
+        }
     }
     return frame;
 }
@@ -124,17 +117,17 @@ static int32_t common(int32_t a, int32_t b)
 }
 
 static void reach(struct analysis *analysis, struct attempt *attempt, size_t index,
-                  struct frame frame)
+                  struct derived_frame frame)
 {
     struct node *node = &analysis->nodes[index];
-    const struct frame *known = node->attempt ? &node->frame : &frame;
-    struct frame met = {common(known->sp, frame.sp),
-                        common(known->bp, frame.bp),
-                        {common(known->saved[FOLLOWED_BP], frame.saved[FOLLOWED_BP]),
-                         common(known->saved[FOLLOWED_BX], frame.saved[FOLLOWED_BX])},
-                        frame.is_root};
+    const struct derived_frame *known = node->attempt ? &node->frame : &frame;
+    struct derived_frame met = {common(known->sp, frame.sp),
+                                common(known->fp, frame.fp),
+                                {common(known->saved[FOLLOWED_FP], frame.saved[FOLLOWED_FP]),
+                                 common(known->saved[FOLLOWED_OTHER], frame.saved[FOLLOWED_OTHER])},
+                                frame.is_root};
 
-    if (known->is_root != frame.is_root || (met.sp == UNKNOWN && met.bp == UNKNOWN)) {
+    if (known->is_root != frame.is_root || (met.sp == UNKNOWN && met.fp == UNKNOWN)) {
         attempt->contradicted = true;
     } else if (node->attempt && node->attempt != attempt->id) {
         attempt->confirmed = true;
@@ -163,19 +156,20 @@ static bool may_return(struct analysis *analysis, size_t index, unsigned depth)
 static void visit(struct analysis *analysis, struct attempt *attempt, size_t index, unsigned depth)
 {
     const struct instruction *here = &analysis->code->items[index];
-    struct frame frame = after(analysis->nodes[index].frame, here);
+    struct derived_frame frame = after(analysis->nodes[index].frame, here);
     bool is_call = here->flow == FLOW_CALL;
     size_t target =
         is_call || is_direct_jump(here) ? index_of(analysis, here->target) : analysis->count;
 
+    if (frame.is_root && ends_root_frame(here))
+        return;
+    attempt->confirmed |= is_in_prologue(&analysis->nodes[index].frame, &frame);
     /* Exposes a path that has run from a call that never returns into an unknown function, and
-     * a guess that began amid one. A compiler may skip the alignment only for a callee that it
-     * knows. */
-    if (is_call && (target == analysis->count || attempt->is_guess) && !frame.is_root &&
-        frame.sp != UNKNOWN)
-        attempt->contradicted |= frame.sp % 16 != 8;
+     * a guess that began amid one. */
+    if (is_call && !frame.is_root)
+        attempt->contradicted |= !can_call(&frame, target < analysis->count && !attempt->is_guess);
     if (here->flow == FLOW_RETURN) {
-        attempt->contradicted |= frame.sp != 0 || frame.is_root;
+        attempt->contradicted |= !can_return(&frame) || frame.is_root;
         attempt->confirmed = attempt->returns = true;
     } else if (is_direct_jump(here) || is_computed_jump(here)) {
         if (target == analysis->count) {
@@ -199,8 +193,8 @@ static void visit(struct analysis *analysis, struct attempt *attempt, size_t ind
         reach(analysis, attempt, index + 1, frame);
 }
 
-static bool try_frame(struct analysis *analysis, size_t index, struct frame frame, bool is_guess,
-                      unsigned depth)
+static bool try_frame(struct analysis *analysis, size_t index, struct derived_frame frame,
+                      bool is_guess, unsigned depth)
 {
     struct attempt attempt = {.id = ++analysis->attempts, .is_guess = is_guess};
 
@@ -238,7 +232,7 @@ static void try_start(struct analysis *analysis, size_t index, unsigned depth)
 /* What no direct path reaches is a case of the last jump through a table, or a function. */
 static void try_the_rest(struct analysis *analysis)
 {
-    struct frame at_jump = empty_frame;
+    struct derived_frame at_jump = empty_frame;
 
     for (size_t i = 0; i < analysis->count; i++) {
         const struct instruction *here = &analysis->code->items[i];
@@ -295,30 +289,19 @@ static void analyse(struct analysis *analysis, uint64_t entry)
     try_the_rest(analysis);
 }
 
-static enum saved_kind place_of(int32_t saved, __s16 *offset)
-{
-    if (!saved)
-        return SAVED_SAME;
-    if (saved == UNKNOWN || saved >= INT16_MAX - 8)
-        return SAVED_LOST;
-    *offset = (__s16)(-8 - saved);
-    return SAVED_AT_CFA;
-}
-
 static struct unwind_row row_of(const struct analysis *analysis, size_t index)
 {
     const struct node *node = &analysis->nodes[index];
-    const struct frame *frame = &node->frame;
-    struct unwind_row row = {.kind = ROW_OFFSET, .return_saved = SAVED_AT_CFA, .return_offset = -8};
+    const struct derived_frame *frame = &node->frame;
+    struct unwind_row row = {.kind = ROW_OFFSET};
 
     if (analysis->code->items[index].starts_sigreturn || precedes_sigreturn(analysis, index))
         return (struct unwind_row){.kind = ROW_SIGNAL};
     if (!node->attempt || frame->is_root)
         return (struct unwind_row){.kind = node->attempt ? ROW_ROOT : ROW_UNSUPPORTED};
-    row.cfa_register = frame->sp == UNKNOWN ? DWARF_BP : DWARF_SP;
-    row.cfa_offset = (frame->sp == UNKNOWN ? frame->bp : frame->sp) + 8;
-    row.fp_saved = place_of(frame->saved[FOLLOWED_BP], &row.fp_offset);
-    row.extra_saved = place_of(frame->saved[FOLLOWED_BX], &row.extra_offset);
+    row.cfa_register = frame->sp == UNKNOWN ? REGISTER_FP : REGISTER_SP;
+    row.cfa_offset = (frame->sp == UNKNOWN ? frame->fp : frame->sp) + CALL_PUSH_BYTES;
+    describe_saved_registers(frame, &row);
     return row;
 }
 
@@ -338,8 +321,14 @@ static void write_rows(const struct analysis *analysis, struct derived_rows *out
             function = 0;
         if (!adjoins || range->function != function ||
             memcmp(&row, &range->row, sizeof(row)) != 0) {
+            /* Without that nop, the last byte of the instruction before has to do. */
+            uint64_t start = here->address - (adjoins && here->starts_sigreturn &&
+                                              range->row.kind != ROW_SIGNAL && here[-1].size > 1);
+
+            if (adjoins)
+                range->end = start;
             range = array_add(&out->list);
-            *range = (struct derived_row){.start = here->address, .function = function, .row = row};
+            *range = (struct derived_row){.start = start, .function = function, .row = row};
         }
         range->end = here->address + here->size;
     }
@@ -348,18 +337,6 @@ static void write_rows(const struct analysis *analysis, struct derived_rows *out
         bool continues = i + 1 < out->list.count && range[1].function == range->function;
         range->function_end = continues ? range[1].function_end : range->end;
     }
-}
-
-/* Its loader and its programs all begin by clearing bp, passing sp and _DYNAMIC on, and aligning
- * the stack. That survives stripping. */
-bool is_musl_entry(const uint8_t bytes[MUSL_ENTRY_BYTES])
-{
-    static const uint8_t clear_and_pass[] = {0x31, 0xed, 0x48, 0x89, 0xe7, 0x48, 0x8d, 0x35};
-    static const uint8_t align_and_call[] = {0x48, 0x83, 0xe4, 0xf0, 0xe8};
-    const uint8_t *at = bytes + (bytes[0] == 0x48); /* rbp or ebp, by version */
-
-    return memcmp(at, clear_and_pass, sizeof(clear_and_pass)) == 0 &&
-           memcmp(at + sizeof(clear_and_pass) + 4, align_and_call, sizeof(align_and_call)) == 0;
 }
 
 void derive_rows(const instruction_list *code, uint64_t entry, struct derived_rows *out)
