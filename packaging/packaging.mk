@@ -15,6 +15,7 @@ DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*/*)
 
 .PHONY: install uninstall deb
 
+ifeq ($(CROSS),)
 all: $(DESCRIBED)
 
 $(PACKAGING)/describe: $(PACKAGING)/describe.o $(LIBRARY)
@@ -22,8 +23,17 @@ $(PACKAGING)/describe: $(PACKAGING)/describe.o $(LIBRARY)
 
 $(DESCRIBED): $(PACKAGING)/%: packaging/% $(PACKAGING)/describe
 	$(PACKAGING)/describe < $< > $@
+else
+# These are the same for every CPU, and the program that fills them in has to run on this machine.
+.PHONY: native-descriptions
+native-descriptions:
+	$(MAKE) --no-print-directory ARCH=$(MACHINE) BUILD=build $(DESCRIBED:$(BUILD)/%=build/%)
 
-install: all
+$(DESCRIBED): native-descriptions
+	install -D -m 644 $(@:$(BUILD)/%=build/%) $@
+endif
+
+install: all $(DESCRIBED)
 	install -D -m 755 $(BUILD)/memtrace "$(DESTDIR)$(BINDIR)/memtrace"
 	install -D -m 644 $(PACKAGING)/memtrace.1 "$(DESTDIR)$(MANDIR)/man1/memtrace.1"
 	install -D -m 644 $(PACKAGING)/completion.bash "$(DESTDIR)$(BASHDIR)/memtrace"
@@ -39,10 +49,11 @@ uninstall:
 	rmdir $(patsubst %,"$(DESTDIR)$(DOCDIR)/%",$(wildcard docs/*) docs) "$(DESTDIR)$(DOCDIR)" \
 		2>/dev/null || true
 
-deb: all
+deb: all $(DESCRIBED)
 	rm -rf $(PACKAGING)/debian
 	umask 022 && $(MAKE) --no-print-directory install PREFIX=/usr \
 		DESTDIR=$(PACKAGING)/debian/memtrace
-	packaging/debian/assemble $(VERSION) $(PACKAGING) $(BUILD)
+	CC='$(CC)' OBJCOPY='$(OBJCOPY)' SYSROOT='$(SYSROOT)' \
+		packaging/debian/assemble $(VERSION) $(ARCH:x86_64=amd64) $(PACKAGING) $(BUILD)
 
 -include $(wildcard $(PACKAGING)/*.d)

@@ -1,6 +1,7 @@
 # Each tests/unit/FOLDER/NAME.c and tests/integration/FOLDER/NAME.c is one cmocka program, under the
 # folder of src/ that it tests most. A test that needs root or BPF is an integration test; these
-# trace the programs of tests/targets. All are found by wildcard.
+# trace the programs of tests/targets. All are found by wildcard. A program for one CPU only is
+# FOLDER/arch/ARCH/NAME.c.
 #
 # make test                          every test, plain and then under ASan and UBSan
 # make test-unit                     the unit tests, plain; they need no root
@@ -85,7 +86,8 @@ include $(wildcard tests/targets/*/targets.mk)
 LONGEST := $(addprefix integration/,analysis/leaks trace/capacity trace/modes allocator/counting \
 	trace/samplers allocator/allocators process/family trace/obstacles trace/scopes trace/budget \
 	runtime/java runtime/python trace/events trace/harm trace/verifier)
-FOUND := $(patsubst tests/%.c,%,$(wildcard tests/integration/*/*.c tests/unit/*/*.c))
+FOUND := $(patsubst tests/%.c,%,$(wildcard $(foreach kind,integration unit, \
+	tests/$(kind)/*/*.c tests/$(kind)/*/arch/$(ARCH)/*.c)))
 TESTS := $(filter $(ONLY),$(filter $(FOUND),$(LONGEST)) $(filter-out $(LONGEST) %_alone,$(FOUND)) \
 	$(filter %_alone,$(FOUND)))
 # These spend their time in the kernel, the target or the browser, and other programs take memtrace
@@ -149,7 +151,7 @@ LINT_SHELL := $(filter %.sh %.bash,$(LINT_FILES)) $(call scripts_in,sh)
 LINT_PYTHON := $(strip $(filter %.py,$(LINT_FILES)) $(call scripts_in,python3))
 LINT_JAVASCRIPT := $(filter %.js %.mjs,$(LINT_FILES))
 # A file under bpf/ that is not a program is checked as part of the programs that include it.
-LINT_UNITS := $(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE))
+LINT_UNITS := $(call for_this_cpu,$(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE)))
 
 lint: $(if $(filter src/%,$(LINT_CODE)),$(LINT)/layout)
 lint: $(if $(LINT_CODE),$(LINT)/format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
@@ -170,19 +172,20 @@ $(LINT)/format: $(LINT_CODE) .clang-format
 
 $(LINT)/layout: tools/layout $(OBJECTS) $(BUILD)/src/app/main.o $(filter %.h,$(LINT_CODE))
 	@mkdir -p $(@D)
-	tools/layout $(BUILD)
+	tools/layout $(BUILD) $(ARCH)
 	@touch $@
 
 format:
 	@$(CLANG_FORMAT) -i $(LINT_CODE)
 
-TIDY_FLAGS = $(HOST_CPPFLAGS) $(TEST_CPPFLAGS)
+TIDY_TARGET := $(if $(CROSS),--target=$(TRIPLET) --sysroot=$(SYSROOT))
+TIDY_FLAGS = $(TIDY_TARGET) $(HOST_CPPFLAGS) $(TEST_CPPFLAGS)
 # The analyzer's default budget takes seconds on each long function, and finds little more.
 TIDY_NODES := 15000
 TIDY_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 $(LINT)/tests/%.tidy: TIDY_NODES := 5000
 $(LINT)/%.bpf.c.tidy: TIDY_FLAGS = $(BPF_CPPFLAGS)
-$(LINT)/%.cpp.tidy: TIDY_FLAGS = -std=gnu++17 -fsized-deallocation
+$(LINT)/%.cpp.tidy: TIDY_FLAGS = $(TIDY_TARGET) -std=gnu++17 -fsized-deallocation
 
 # clang-tidy drops the options that start with -M, but not those of -Wp. Huge pages make it faster.
 $(LINT)/%.tidy: % $(wildcard .clang-tidy tests/*/.clang-tidy tools/*/.clang-tidy) | $(SKELETON)

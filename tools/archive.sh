@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Packages from Debian releases other than this machine's. They come from the mirror that apt is
+# Packages for Debian releases or CPUs other than this machine's. They come from the mirror that apt is
 # configured with, and are checked against Debian's keys.
 
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
@@ -24,7 +24,7 @@ debian_sources() {
     [[ -z $security ]] || echo "deb [signed-by=$DEBIAN_KEYRING] $security $1-security main"
 }
 
-# usage: archive_open CODENAME FOLDER
+# usage: archive_open CODENAME FOLDER [ARCHITECTURE]
 # Reads that release's lists of packages into FOLDER, and leaves the machine's own lists alone.
 archive_open() {
     mkdir -p "$2"/{lists/partial,sources.list.d,preferences.d}
@@ -33,7 +33,9 @@ archive_open() {
     archive_options=(-o Dir::Etc::SourceList="$2/sources.list" -o Dir::State::Lists="$2/lists"
         -o Dir::Etc::SourceParts="$2/sources.list.d" -o Dir::State::Status="$2/status"
         -o Dir::Etc::Preferences="$2/preferences" -o Dir::Etc::PreferencesParts="$2/preferences.d"
-        -o Dir::Cache="$2" -o Acquire::Languages=none -o APT::Sandbox::User=root)
+        -o Dir::Cache="$2" -o Acquire::Languages=none -o APT::Sandbox::User=root
+        -o Dir::Cache::pkgcache=pkgcache.bin -o Dir::Cache::srcpkgcache=srcpkgcache.bin)
+    [[ -z ${3-} ]] || archive_options+=(-o APT::Architecture="$3" -o APT::Architectures="$3")
     archive apt-get update -qq --error-on=any
 }
 
@@ -61,7 +63,7 @@ unpack_clang_14() (
         install -m 755 /dev/stdin "$1/$tool-14" <<'WRAPPER'
 #!/bin/sh
 usr=$(dirname "$0")/usr
-export LD_LIBRARY_PATH="$usr/lib/x86_64-linux-gnu:$usr/lib/llvm-14/lib"
+export LD_LIBRARY_PATH="$usr/lib/$(uname -m)-linux-gnu:$usr/lib/llvm-14/lib"
 exec "$usr/lib/llvm-14/bin/$(basename "$0" -14)" "$@"
 WRAPPER
     done

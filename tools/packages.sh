@@ -15,12 +15,31 @@ declare -A PACKAGES=(
         systemtap-sdt-dev tmux
         bash-completion bsdutils git groff-base iproute2 perl procps systemd zsh
         clang-19 gdb strace libucx0 postgresql default-jdk-headless python3-dev python3-greenlet"
-    [guest]="busybox-static cpio kmod qemu-system-x86 xz-utils"
+    [guest]="busybox-static cpio kmod xz-utils"
+    [guest-amd64]=qemu-system-x86
+    [guest-arm64]=qemu-system-arm
+    [cross]="g++-aarch64-linux-gnu gcc-aarch64-linux-gnu"
     [clang14]="clang-14 clang-format-14 clang-tidy-14"
     [chroot]="debian-archive-keyring debootstrap rsync"
     [bench]="bpftrace g++ heaptrack libjemalloc-dev python3 redis-server redis-tools sqlite3
         libgoogle-perftools-dev libmimalloc-dev linux-perf postgresql time
         chromium fonts-dejavu-core systemtap-sdt-dev"
+)
+
+# What tools/arm64 unpacks. It always takes `base`, which is enough to build memtrace and to run the
+# tests of tools/check. `tests` is for all the other tests, and `native` for `make` in a guest.
+# shellcheck disable=SC2034
+declare -A ARM64_PACKAGES=(
+    [base]="libbpf-dev libc6-dev libcapstone-dev libcurl4-openssl-dev libdw-dev libelf-dev
+        libiberty-dev libmicrohttpd-dev libncurses-dev libsqlite3-dev zlib1g-dev
+        libcmocka-dev libjansson-dev libjemalloc-dev libstdc++6
+        base-files base-passwd bash busybox-static coreutils dash diffutils findutils grep gzip
+        libc-bin mawk mount ncurses-base procps sed tar usr-is-merged util-linux
+        python3 redis-server redis-tools sqlite3"
+    [tests]="binutils curl default-jre-headless file gdb iproute2 libc6-dbg libgoogle-perftools-dev
+        libmimalloc-dev libstd-rust-dev libucx0 musl-dev nginx-light python3-dev python3-greenlet
+        strace systemtap-sdt-dev"
+    [native]=${PACKAGES[build]}
 )
 
 # The packages that bring a service, and its name. The tests start servers of their own.
@@ -82,6 +101,7 @@ install_packages() {
         done
     done
     ((${#missing[@]})) || return 0
+    require_root
     echo "installing ${missing[*]}" >&2
     apt-get update -qq >&2
     install_without_services "${missing[@]}" >&2

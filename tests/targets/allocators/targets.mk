@@ -83,7 +83,7 @@ PREFIXED := malloc calloc realloc free posix_memalign aligned_alloc memalign val
 
 $(VARIANTS)/classes-%_: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
-	objcopy $(foreach name,$(PREFIXED),--redefine-sym $(name)=$*_$(name)) \
+	$(OBJCOPY) $(foreach name,$(PREFIXED),--redefine-sym $(name)=$*_$(name)) \
 		$(shell $(CC) -print-file-name=libjemalloc_pic.a) $@.a
 	$(CC) -std=gnu11 $(TARGET_FLAGS) $(foreach name,$(PREFIXED),-D$(name)=$*_$(name)) \
 		-Wno-attributes -o $@ $< $@.a -lm

@@ -28,5 +28,5 @@ $(addprefix $(CLASSES)/,pie stripped fixed no_relro no_rtti): $(CLASSES)/libbase
 		-L$(CLASSES) -lbase
 
 $(CLASSES)/split: $(CLASSES)/pie
-	objcopy --only-keep-debug $< $@.debug
-	objcopy --strip-all --add-gnu-debuglink=$@.debug $< $@
+	$(OBJCOPY) --only-keep-debug $< $@.debug
+	$(OBJCOPY) --strip-all --add-gnu-debuglink=$@.debug $< $@

@@ -1,6 +1,6 @@
 # An extension module, and an interpreter that is linked with libpython.
 
-PYTHON_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags python3-embed))
+PYTHON_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags python3-embed))
 
 test-targets: $(TARGETS)/python/extension.so $(TARGETS)/python/embedded
 
@@ -10,6 +10,6 @@ $(TARGETS)/python/extension.so: tests/targets/python/extension.c
 
 $(TARGETS)/python/embedded: tests/targets/python/embedded.c
 	@mkdir -p $(@D)
-	$(CC) $(TARGET_FLAGS) $(PYTHON_FLAGS) -o $@ $< $(shell pkg-config --libs python3-embed)
+	$(CC) $(TARGET_FLAGS) $(PYTHON_FLAGS) -o $@ $< $(shell $(PKG_CONFIG) --libs python3-embed)
 
 $(BUILD)/lint/tests/targets/python/%.tidy: HOST_CPPFLAGS += $(PYTHON_FLAGS)
