@@ -32,13 +32,15 @@ SHARED_INLINE void python_enter_cframe(walk_context *context, struct python_walk
 }
 
 /* Starts the walk if `python->thread` is of this thread and runs code. One thread can have a state
- * in several interpreters, and a new state has the id of the thread that made it. */
-SHARED_INLINE bool python_start(walk_context *context, struct python_walk *python, __u64 thread_id)
+ * in several interpreters, and a new state has the id of the thread that made it. An id is what
+ * pthread_self gives. */
+SHARED_INLINE bool python_start(walk_context *context, struct python_walk *python,
+                                __u64 thread_pointer)
 {
     const struct python_layout *layout = &python->layout;
     __u64 thread = python->thread;
 
-    if (python_word(context, thread + layout->thread_id) != thread_id)
+    if (thread_pointer - python_word(context, thread + layout->thread_id) > layout->id_reach)
         return false;
 
     __u64 cframe = python_word(context, thread + layout->thread_cframe);

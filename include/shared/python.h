@@ -28,6 +28,7 @@ struct python_layout {
     __u16 evaluations;  /* enum python_evaluations */
     __u16 interpreter_next;
     __u16 interpreter_threads;
+    __u16 id_reach; /* how far below its thread pointer a thread's id may be */
     __u8 thread_id;
     __u8 thread_cframe; /* 0 if it has none */
     __u8 thread_frame;  /* 0 if its cframe has that */

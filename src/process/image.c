@@ -161,7 +161,7 @@ const struct image_file *image_file_at(const struct process_image *image, uint64
 
 void image_thread_words(const struct image_thread *thread, uint64_t words[THREAD_WORDS])
 {
-    words[0] = thread->pointer;
+    words[0] = thread->record;
     words[1] = thread->stack_pointer;
     memcpy(words + 2, thread->arguments, sizeof(thread->arguments));
 }

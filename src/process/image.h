@@ -17,7 +17,7 @@ struct image_file {
 struct image_thread {
     pid_t id;
     char name[17];
-    uint64_t pointer;       /* its thread pointer, next to its static TLS; 0 if it is not known */
+    uint64_t record;        /* the C library's, next to its static TLS; 0 if it is not known */
     uint64_t stack_pointer; /* 0 if it was running */
     uint64_t instruction;   /* likewise */
     uint64_t arguments[6];  /* the registers of the system call that it waits in, or zeroes */
@@ -61,6 +61,7 @@ struct process_image {
     ARRAY(struct maps_entry) mappings; /* by rising address; it owns the paths */
     ARRAY(struct image_file) files;    /* by rising address */
     ARRAY(struct image_thread) threads;
+    uint64_t tls_bytes; /* the most that the files have of each thread's static TLS */
     /* What a runtime has reserved for itself, and no walker need search. A census sets it, and
      * it is by rising address during a walk. */
     ARRAY(struct address_range) reserved;

@@ -15,10 +15,9 @@
 struct builder {
     struct scan_layout *layout;
     struct process_image *image;
-    uint64_t tls_bytes; /* at most */
     struct zones stacks;
     struct zones dead;
-    struct table owners; /* the thread pointers of the threads that run */
+    struct table owners; /* the records of the threads that run */
 };
 
 static bool may_be_written(const struct maps_entry *mapping)
@@ -45,11 +44,8 @@ static void add_mappings(struct builder *builder)
     }
     for (uint32_t i = 0; i < image->files.count; i++) {
         const struct image_file *file = &image->files.items[i];
-        const Elf64_Phdr *tls = object_segment(file->module->object, PT_TLS);
 
         zones_add(&globals, (struct zone){file->start, file->end, ZONE_GLOBALS, i, false});
-        if (tls)
-            builder->tls_bytes += MIN(tls->p_memsz, UINT32_MAX) + MIN(tls->p_align, UINT16_MAX);
     }
     zones_overlay(&builder->layout->zones, &builder->layout->young);
     zones_overlay(&builder->layout->zones, &globals);
@@ -80,24 +76,24 @@ static struct zone stack_of(struct builder *builder, const struct image_thread *
 {
     struct process_image *image = builder->image;
     bool is_main = thread->id == image->pid;
-    uint64_t inside = is_main ? proc_stat(image->thread).stack_start : thread->pointer;
+    uint64_t inside = is_main ? proc_stat(image->thread).stack_start : thread->record;
 
     /* The main thread of a forked child runs on the stack of the thread that forked. */
-    if (is_main && thread->pointer &&
-        image_mapping_at(image, thread->pointer) ==
-            image_mapping_at(image, thread->stack_pointer)) {
+    if (is_main && thread->record &&
+        image_mapping_at(image, thread->record) == image_mapping_at(image, thread->stack_pointer)) {
         is_main = false;
-        inside = thread->pointer;
+        inside = thread->record;
     }
 
     const struct maps_entry *mapping = image_mapping_at(image, inside ?: thread->stack_pointer);
     if (!mapping || !mapping_is_anonymous(mapping) ||
         (!inside && !image_is_guarded(image, mapping)))
         return (struct zone){0};
-    *top = is_main ? inside : minus(inside, builder->tls_bytes);
-    return (struct zone){
-        .start = mapping->start,
-        .end = is_main || !inside ? mapping->end : MIN(mapping->end, inside + THREAD_RECORD_BYTES)};
+
+    struct address_range data = is_main || !inside ? (struct address_range){inside, mapping->end}
+                                                   : image_thread_data(image, inside);
+    *top = data.start;
+    return (struct zone){.start = mapping->start, .end = MIN(mapping->end, data.end)};
 }
 
 static void add_thread(struct builder *builder, uint32_t index, struct register_search *search)
@@ -111,11 +107,12 @@ static void add_thread(struct builder *builder, uint32_t index, struct register_
     stack.owner = index;
     zones_add(&builder->stacks, stack);
     builder->layout->stacks += stack.end != 0;
-    table_put(&builder->owners, thread->pointer);
-    if (thread->pointer && (thread->pointer < stack.start || thread->pointer >= stack.end))
-        zones_add(&builder->stacks,
-                  (struct zone){minus(thread->pointer, builder->tls_bytes),
-                                thread->pointer + THREAD_RECORD_BYTES, ZONE_THREAD, index, false});
+    table_put(&builder->owners, thread->record);
+    if (thread->record && (thread->record < stack.start || thread->record >= stack.end)) {
+        struct address_range data = image_thread_data(image, thread->record);
+
+        zones_add(&builder->stacks, (struct zone){data.start, data.end, ZONE_THREAD, index, false});
+    }
     if (!search)
         return;
 

@@ -12,7 +12,7 @@ enum zone_kind {
     ZONE_UNSURE_STACK, /* below the stack pointer, where there may be live frames or other data */
     ZONE_LEFTOVERS,    /* below that of a thread whose registers are not all known */
     ZONE_DEAD_STACK,   /* below that of any other thread, or the stack of one that has exited */
-    ZONE_EXITED,       /* the record of a thread that has exited */
+    ZONE_EXITED,       /* the record of a thread that has exited, and any TLS that follows it */
     ZONE_JVM,          /* its owner is an enum memory_part */
     ZONE_HEAP,
     ZONE_UNREAD,

@@ -141,6 +141,7 @@ static inline void fake_image_copy(struct fake_image *fake, struct process_image
     }
     array_each (file, &live->files)
         *array_add(&fake->image.files) = *file;
+    fake->image.tls_bytes = live->tls_bytes;
     array_each (thread, &live->threads)
         *array_add(&fake->image.threads) = *thread;
 }

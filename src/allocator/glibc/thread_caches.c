@@ -1,11 +1,11 @@
 #include "allocator/glibc/thread_caches.h"
 
 #include "allocator/glibc/layout.h"
+#include "binary/arch/thread_block.h"
 #include "process/threads.h"
 
 #include <sys/param.h>
 
-#define MAX_STATIC_TLS (64ULL << 20)
 /* The variables `tcache` and `thread_arena` are at most this many words apart. */
 #define REACH 24
 
@@ -24,8 +24,8 @@ struct search {
     const struct glibc_malloc *state;
     struct thread_caches *out;
     struct table arenas;
-    struct table seen; /* thread pointers and caches */
-    ARRAY(uint64_t) thread_pointers;
+    struct table seen; /* threads' records, and caches */
+    ARRAY(uint64_t) records;
 };
 
 bool may_be_listed(const struct glibc_malloc *state, uint64_t block)
@@ -90,57 +90,51 @@ static bool add_cache(struct search *search, uint64_t block, bool is_guess)
     return true;
 }
 
-static void add_thread_pointer(struct search *search, uint64_t pointer)
+static void add_record(struct search *search, uint64_t record)
 {
-    if (!pointer || table_find(&search->seen, pointer))
+    if (!record || table_find(&search->seen, record))
         return;
-    table_put(&search->seen, pointer);
-    *array_add(&search->thread_pointers) = pointer;
+    table_put(&search->seen, record);
+    *array_add(&search->records) = record;
 }
 
 /* After a fork, the child has the stacks and the caches of all the parent's threads. */
-static void list_thread_pointers(struct search *search)
+static void list_records(struct search *search)
 {
     struct process_image *image = search->state->image;
 
     array_each (thread, &image->threads) {
-        add_thread_pointer(search, thread->pointer);
-        search->out->misses_threads |= !thread->pointer && !thread->has_exited;
+        add_record(search, thread->record);
+        search->out->misses_threads |= !thread->record && !thread->has_exited;
     }
     array_each (mapping, &image->mappings)
         if (!glibc_heap_at(search->state, mapping->end - 1))
-            add_thread_pointer(search, image_stack_owner(image, mapping));
+            add_record(search, image_stack_owner(image, mapping));
 }
 
-static uint64_t static_tls_bytes(const struct process_image *image)
-{
-    uint64_t bytes = MIN_PAGE_SIZE;
-
-    array_each (file, &image->files) {
-        const Elf64_Phdr *segment = object_segment(file->module->object, PT_TLS);
-
-        if (segment)
-            bytes += MIN(segment->p_memsz, MAX_STATIC_TLS) + MIN(segment->p_align, MAX_STATIC_TLS);
-    }
-    return MIN(bytes, MAX_STATIC_TLS);
-}
-
-/* How far below every thread pointer `thread_arena` lies, or 0. No other thread-local variable
- * holds an arena's address. A thread that has never allocated holds none, and below its variables
- * is its stack, so the nearest one in any thread is taken. */
-static uint64_t find_arena_offset(const struct search *search)
+/* How far from every thread's record `thread_arena` lies, or 0. No other thread-local variable
+ * holds an arena's address. A thread that has never allocated holds none, and beyond its variables
+ * is other memory, so the nearest one in any thread is taken. */
+static int64_t find_arena_offset(const struct search *search)
 {
     struct process_image *image = search->state->image;
-    uint64_t words[MIN_PAGE_SIZE / 8], limit = static_tls_bytes(image), nearest = 0;
+    uint64_t words[MIN_PAGE_SIZE / 8], limit = roundup(image->tls_bytes, 8) + sizeof(words);
+    int64_t nearest = 0, step = tls_follows_thread_record ? 1 : -1;
 
-    array_each (pointer, &search->thread_pointers)
+    array_each (record, &search->records)
         for (uint64_t done = 0; done < limit && !image_has_ended(image); done += sizeof(words)) {
             size_t count = MIN(sizeof(words), limit - done) / 8;
 
-            image_read(image, *pointer - done - 8 * count, words, 8 * count);
-            for (size_t i = 1; i <= count && done + 8 * i <= limit; i++)
-                if (words[count - i] && table_find(&search->arenas, words[count - i]))
-                    nearest = limit = done + 8 * i;
+            image_read(image, step > 0 ? *record + done + 8 : *record - done - 8 * count, words,
+                       8 * count);
+            for (size_t i = 1; i <= count && done + 8 * i <= limit; i++) {
+                uint64_t word = words[step > 0 ? i - 1 : count - i];
+
+                if (word && table_find(&search->arenas, word)) {
+                    limit = done + 8 * i;
+                    nearest = step * (int64_t)limit;
+                }
+            }
         }
     return nearest;
 }
@@ -169,18 +163,18 @@ void thread_caches_find(const struct glibc_malloc *state, struct thread_caches *
     *out = (struct thread_caches){0};
     array_each (arena, &state->arenas)
         table_put(&search.arenas, arena->address);
-    list_thread_pointers(&search);
+    list_records(&search);
 
-    uint64_t offset = find_arena_offset(&search);
+    int64_t offset = find_arena_offset(&search);
     out->misses_threads |= !offset;
-    array_each (pointer, &search.thread_pointers)
+    array_each (record, &search.records)
         if (offset)
-            add_cache_near(&search, *pointer - offset);
+            add_cache_near(&search, *record + (uint64_t)offset);
     /* A cache is usually its arena's first chunk. This finds the main thread's in the child of
      * another thread. */
     array_each (heap, &state->heaps)
         add_cache(&search, heap->start + GLIBC_CHUNK_HEADER, true);
-    array_free(&search.thread_pointers);
+    array_free(&search.records);
     table_free(&search.arenas);
     table_free(&search.seen);
 }

@@ -12,10 +12,10 @@ SHARED_INLINE bool python_read(walk_context *context, __u64 address, void *out, 
 }
 
 bool python_walk_find_thread(struct python_walk *python, const struct runtime_memory *memory,
-                             uint64_t thread_handle)
+                             uint64_t thread_pointer)
 {
     for (unsigned i = 0; i < MAX_PYTHON_THREADS && python_next_thread(memory, python); i++)
-        if (python->thread && python_start(memory, python, thread_handle))
+        if (python->thread && python_start(memory, python, thread_pointer))
             return true;
     return false;
 }

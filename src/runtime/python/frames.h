@@ -5,7 +5,7 @@
 
 /* Set only `python->layout`. Returns whether that thread runs Python code, and starts the walk. */
 bool python_walk_find_thread(struct python_walk *python, const struct runtime_memory *memory,
-                             uint64_t thread_handle);
+                             uint64_t thread_pointer);
 /* Likewise for each thread in turn. Takes one from `*tries_left` for each that it looks at. */
 bool python_walk_next_thread(struct python_walk *python, const struct runtime_memory *memory,
                              unsigned *tries_left);

@@ -1,5 +1,6 @@
 #include "runtime/python/python.h"
 
+#include "binary/arch/thread_block.h"
 #include "binary/elf/symbols.h"
 #include "runtime/managed.h"
 
@@ -126,6 +127,7 @@ bool python_recognise(struct loaded_file file, struct python *out)
         return false;
     python.file = file;
     python.layout.interpreters = file.bias + symbols.runtime + python.offsets.runtime_interpreters;
+    python.layout.id_reach = tls_follows_thread_record ? THREAD_RECORD_BYTES : 0;
     *out = python;
     return true;
 }

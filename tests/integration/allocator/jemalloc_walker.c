@@ -1,4 +1,5 @@
 /* What jemalloc's walker must get right beyond the tests that all walkers share. */
+#include "process/threads.h"
 #include "tests/support/fake_image.h"
 #include "tests/support/walked_target.h"
 
@@ -257,9 +258,10 @@ static void another_layout_gives_a_gap_and_no_blocks(struct test *test)
 
     start_copy(test, "cached", &copy);
 
-    uint64_t pointer = copy.fake.image.threads.items[0].pointer;
-    assert_true(pointer);
-    for (uint64_t at = pointer - FAKE_PAGE; at < pointer; at += 8)
+    uint64_t record = copy.fake.image.threads.items[0].record;
+    struct address_range data = image_thread_data(&copy.subject->image, record);
+    assert_true(record);
+    for (uint64_t at = data.start & -8ULL; at < (data.start < record ? record : data.end); at += 8)
         *fake_image_word(&copy.fake, at) = *fake_image_word(&copy.fake, at + 8);
     walk_copy(&copy);
     assert_contains(copy.subject->checked.walk.doubt, "thread caches");

@@ -1,6 +1,7 @@
 /* glibc's walker on heaps that are built by hand, and that change at chosen moments. */
 #include "allocator/glibc/layout.h"
 #include "allocator/glibc/walker.h"
+#include "binary/arch/thread_block.h"
 #include "tests/support/checked_walk.h"
 #include "tests/support/fake_image.h"
 
@@ -12,7 +13,8 @@
 #define DATA 0x7f0000000000ULL
 #define ARENA (DATA + 0xc60)
 #define PARAMETERS (DATA + 0x3a0) /* mp_.mmapped_mem */
-#define THREAD_POINTER 0x7f0000100800ULL
+#define THREAD_RECORD 0x7f0000100800ULL
+#define ARENA_VARIABLE (tls_follows_thread_record ? THREAD_RECORD + 0x788 : THREAD_RECORD - 56)
 #define HEAP 0x555500000000ULL
 #define KEY 0x9a3c5e7f12345678ULL
 #define TOP_SIZE 8192
@@ -97,9 +99,9 @@ static void heap_start(struct heap *heap, struct version version)
         WORD(heap, bins + 8 * i) = bins + i / 2 * 16 - 16;
     WORD(heap, bins + 127 * 16UL + 16) = ARENA;
     fake_image_write(&heap->fake, PARAMETERS, (const uint64_t[]){0, 0, HEAP, 64, 1032, 7}, 48);
-    array_add(&heap->fake.image.threads)->pointer = THREAD_POINTER;
-    WORD(heap, THREAD_POINTER - 72) = add_chunk(heap, version.cache_size, false) + 16;
-    WORD(heap, THREAD_POINTER - 56) = ARENA;
+    array_add(&heap->fake.image.threads)->record = THREAD_RECORD;
+    WORD(heap, ARENA_VARIABLE - 16) = add_chunk(heap, version.cache_size, false) + 16;
+    WORD(heap, ARENA_VARIABLE) = ARENA;
 }
 
 /* Writes the top, and gives the heap's end. */

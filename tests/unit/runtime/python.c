@@ -153,12 +153,41 @@ static void blocks_are_foreseen_in_the_order_of_their_use(void **state)
     }
 }
 
+#define THREAD_ID 0x7f0000100000ULL
+
+/* Every word is the id, so the one state has a frame too. */
+static bool read_ids(const struct runtime_memory *memory, uint64_t address, void *out, size_t size)
+{
+    (void)memory, (void)address;
+    memcpy(out, &(uint64_t){THREAD_ID}, size);
+    return true;
+}
+
+static bool finds_thread(uint16_t reach, uint64_t thread_pointer)
+{
+    struct python_walk walk = {.layout = {.evaluations = PYTHON_BY_ENTRY_FRAME, .id_reach = reach}};
+
+    return python_walk_find_thread(&walk, &(struct runtime_memory){.read = read_ids},
+                                   thread_pointer);
+}
+
+static void a_thread_is_found_by_an_id_at_or_just_below_its_thread_pointer(void **state)
+{
+    (void)state;
+    assert_true(finds_thread(0, THREAD_ID));
+    assert_false(finds_thread(0, THREAD_ID + 0x740));
+    assert_true(finds_thread(4096, THREAD_ID + 0x740));
+    assert_false(finds_thread(4096, THREAD_ID + 4096 + 16));
+    assert_false(finds_thread(4096, THREAD_ID - 16));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_come_just_inside_their_evaluation),
         cmocka_unit_test(frames_beyond_a_cut_walk_follow_a_gap),
         cmocka_unit_test(a_count_is_born_at_one_and_not_when_it_falls_to_one),
+        cmocka_unit_test(a_thread_is_found_by_an_id_at_or_just_below_its_thread_pointer),
         cmocka_unit_test(blocks_are_foreseen_in_the_order_of_their_use),
     };
 

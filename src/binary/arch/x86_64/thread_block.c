@@ -5,7 +5,9 @@
 #define BLOCK_ALIGNMENT 64
 #define THREAD_ID_OFFSET 0x2d0
 
-uint64_t thread_pointer_among(const uint64_t *words, size_t count, uint64_t address)
+const bool tls_follows_thread_record = false;
+
+uint64_t thread_record_among(const uint64_t *words, size_t count, uint64_t address)
 {
     uint64_t found = 0;
 
@@ -16,7 +18,7 @@ uint64_t thread_pointer_among(const uint64_t *words, size_t count, uint64_t addr
     return found;
 }
 
-uint64_t thread_id_address(uint64_t pointer)
+uint64_t thread_id_address(uint64_t record)
 {
-    return pointer + THREAD_ID_OFFSET;
+    return record + THREAD_ID_OFFSET;
 }
