@@ -40,31 +40,34 @@ TARGET_LINK = $(if $(wildcard tests/targets/$*.cpp),$(CXX),$(CC)) -pthread -Wl,-
 TARGET_FILES := $(foreach name,$(TARGET_NAMES),$(TARGETS)/$(name) $(TARGETS)/$(name)-jemalloc) \
 	$(patsubst tests/targets/libraries/%.c,$(TARGETS)/lib%.so,$(wildcard tests/targets/libraries/*.c)) \
 	$(patsubst tests/targets/%.c,$(TARGETS)/%,$(wildcard tests/targets/freestanding/*.c))
+TARGET_HEADERS := $(wildcard tests/targets/*.h tests/targets/arch/*.h tests/targets/arch/$(ARCH)/*.h)
+JEMALLOC_OBJECTS := $(TARGETS)/objects
+MUSL_CC := musl-gcc
 
-test-targets: $(TARGET_FILES)
+test-targets: $(TARGET_FILES) $(TARGETS)/freestanding/narrow
 
-$(TARGETS)/objects/%.o: tests/targets/%.c $(wildcard tests/targets/*.h)
+include tests/targets/arch/$(ARCH)/targets.mk
+
+$(TARGETS)/objects/%.o: tests/targets/%.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -c -o $@ $<
 
-$(TARGETS)/objects/%.o: tests/targets/%.cpp $(wildcard tests/targets/*.h)
+$(TARGETS)/objects/%.o: tests/targets/%.cpp $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -c -o $@ $<
 
-$(TARGETS)/lib%.so: tests/targets/libraries/%.c $(wildcard tests/targets/*.h)
+$(TARGETS)/lib%.so: tests/targets/libraries/%.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -fPIC -shared -Wl,--build-id -o $@ $<
 
-$(TARGETS)/freestanding/%: tests/targets/freestanding/%.c
+$(TARGETS)/freestanding/%: tests/targets/freestanding/%.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -static -nostdlib -o $@ $<
-
-$(TARGETS)/freestanding/narrow: TARGET_FLAGS += -m32
 
 $(TARGET_NAMES:%=$(TARGETS)/%): $(TARGETS)/%: $(TARGETS)/objects/%.o
 	$(TARGET_LINK) -o $@ $< $(TARGET_LIBS) -lm
 
-$(TARGET_NAMES:%=$(TARGETS)/%-jemalloc): $(TARGETS)/%-jemalloc: $(TARGETS)/objects/%.o
+$(TARGET_NAMES:%=$(TARGETS)/%-jemalloc): $(TARGETS)/%-jemalloc: $(JEMALLOC_OBJECTS)/%.o
 	$(TARGET_LINK) -o $@ $< -Wl,--no-as-needed -ljemalloc $(TARGET_LIBS) -lm
 
 $(TARGETS)/startup $(TARGETS)/startup-jemalloc: $(TARGETS)/libearly.so
@@ -74,7 +77,7 @@ $(TARGETS)/startup $(TARGETS)/startup-jemalloc: TARGET_LIBS = \
 test-targets: $(TARGETS)/cgo
 
 $(TARGETS)/cgo: tests/targets/runtimes/cgo.go
-	GOCACHE=$(abspath $(TARGETS))/go-cache GOPATH=$(abspath $(TARGETS))/go CGO_ENABLED=1 \
+	$(GO_ENV) GOCACHE=$(abspath $(TARGETS))/go-cache GOPATH=$(abspath $(TARGETS))/go CGO_ENABLED=1 \
 		go build -buildvcs=false -o $@ $<
 
 # A folder whose programs need rules of their own has them in its targets.mk.

@@ -40,7 +40,7 @@ static void walk_from(struct unwind_tables *tables, const struct layout *layout,
     struct stack_event *stack = memory_new(1, sizeof(*stack));
 
     memcpy(stack->walk.registers, words, sizeof(stack->walk.registers));
-    stack->walk.registers[DWARF_SP] = STACK + 8 * word;
+    stack->walk.registers[REGISTER_SP] = STACK + 8 * word;
     stack->walk.ip = words[DWARF_REGISTERS];
     stack->walk.known = (1U << DWARF_REGISTERS) - 1;
     stack->trampoline = words[0];

@@ -13,6 +13,7 @@
 #include <jansson.h>
 
 #include "base/base.h"
+#include "tests/support/arch/system.h"
 
 /* ---- Tests (test.c) ---- */
 

@@ -11,8 +11,8 @@
 static inline const char *const *hazards(struct test *test, const char *const *scenarios)
 {
     if (access(file_path(test, "libc.so.6"), F_OK)) {
-        command_output(test, WORDS("cp", "/lib/x86_64-linux-gnu/libc.so.6",
-                                   "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2", test->directory));
+        command_output(test, WORDS("cp", LIBRARIES "libc.so.6", LIBRARIES "libjemalloc.so.2",
+                                   test->directory));
         test_setenv(test, "LD_LIBRARY_PATH", test->directory);
     }
     return test_join(test, WORDS(target_path(test, "hazards")), scenarios);

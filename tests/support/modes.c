@@ -64,7 +64,7 @@ struct trace *trace_spawn(struct test *test, const char *const *prefix,
 
 const char *const *with_own_libc(struct test *test)
 {
-    command_output(test, WORDS("cp", "/lib/x86_64-linux-gnu/libc.so.6", test->directory));
+    command_output(test, WORDS("cp", LIBRARIES "libc.so.6", test->directory));
     return test_join(test, WORDS("env"),
                      WORDS(test_format(test, "LD_LIBRARY_PATH=%s", test->directory)));
 }

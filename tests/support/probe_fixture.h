@@ -1,6 +1,8 @@
 /* Builds small programs and libraries, plans them, and asks binutils what is in them. */
 #pragma once
 
+#include "tests/support/arch/listing.h"
+#include "tests/support/arch/system.h"
 #include "trace/plan/plan.h"
 
 #include <inttypes.h>
@@ -12,7 +14,6 @@
 
 #include <cmocka.h>
 
-#define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
 #define GLIBC LIBRARIES "libc.so.6"
 #define JEMALLOC LIBRARIES "libjemalloc.so.2"
 
@@ -97,12 +98,6 @@ static inline uint64_t site_address(const struct probe_plan *plan, const struct 
     return address;
 }
 
-static inline bool looks_emulated(const char *text)
-{
-    return strstr(text, "\tpush ") || strstr(text, "\tj") || strstr(text, "\tbnd ") ||
-           strstr(text, "\tcall ") || strstr(text, "\tnop\n");
-}
-
 /* Each site must start an instruction of the right kind. Returns the number of return sites. */
 static inline unsigned assert_sites_match_objdump(const struct probe_plan *plan)
 {
@@ -121,12 +116,11 @@ static inline unsigned assert_sites_match_objdump(const struct probe_plan *plan)
         if (!cookie)
             continue;
         returns += cookie->role == ROLE_RETURN;
-        bool is_conditional = strstr(text, "\tj") && !strstr(text, "\tjmp");
         bool has_sides = cookie->role == ROLE_RETURN && cookie->end.if_true != cookie->end.if_false;
-        if ((has_sides && !is_conditional) ||
-            (cookie->role == ROLE_RETURN && strstr(text, "\tcall")) ||
+        if ((has_sides && !looks_conditional(text)) ||
+            (cookie->role == ROLE_RETURN && looks_like_call(text)) ||
             (cookie->role == ROLE_RETURN && strstr(text, "\tret") &&
-             (cookie->end.result != DWARF_AX || cookie->end.frame_words)) ||
+             (cookie->end.result != REGISTER_RESULT || cookie->end.frame_words)) ||
             (!(cookie->flags & PROBE_SINGLE_STEPPED) && !looks_emulated(text)))
             fail_msg("a site of role %u is on %s", cookie->role, line);
         table_remove(&sites, address);

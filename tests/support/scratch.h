@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/elf/object.h"
+#include "tests/support/arch/system.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,7 +14,6 @@
 #include <cmocka.h>
 
 #define SAMPLES "tests/samples/"
-#define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
 
 /* NOLINTBEGIN(cert-env33-c): the commands are the tests' own */
 static inline int scratch_open(void **state)

@@ -4,11 +4,11 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
+#include "arch/code.h"
 #include "lives.h"
 
-#define PAGE 4096UL
+#define PAGE ((size_t)getpagesize())
 
 ALLOCATING_SITE(before, 100)
 ALLOCATING_SITE(after, 200)
@@ -48,13 +48,7 @@ static struct text allocator_text(void)
 /* The C library's code is away while these two run. */
 static long bare_call(long number, uintptr_t start, size_t size, long protection, long flags)
 {
-    register long fourth __asm__("r10") = flags, fifth __asm__("r8") = -1, sixth __asm__("r9") = 0;
-
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(start), "S"(size), "d"(protection), "r"(fourth), "r"(fifth), "r"(sixth)
-                     : "rcx", "r11", "memory");
-    return number;
+    return bare_syscall(number, (long)start, (long)size, protection, flags, -1);
 }
 
 static void bare_copy(volatile char *to, const char *from, size_t size)
@@ -181,15 +175,10 @@ static void *page_aligned(size_t size)
     return aligned_alloc(PAGE, (size + PAGE - 1) & ~(PAGE - 1));
 }
 
-/* Overwrites valloc's start with `movabs $page_aligned, %rax; jmp *%rax`. */
 SITE void hook(void)
 {
-    unsigned char jump[12] = {0x48, 0xb8, [10] = 0xff, 0xe0};
-    uintptr_t replacement = (uintptr_t)page_aligned;
-
-    memcpy(jump + 2, &replacement, sizeof(replacement));
     protect(valloc, PROT_READ | PROT_WRITE | PROT_EXEC);
-    memcpy((void *)valloc, jump, sizeof(jump));
+    write_jump((void *)valloc, (uintptr_t)page_aligned);
     protect(valloc, PROT_READ | PROT_EXEC);
 }
 
@@ -246,11 +235,7 @@ SITE void crash(void)
     raise(SIGSEGV);
 }
 
-/* Its first instruction is a call. */
-__asm__(".text\n.globl starts_with_call\n.type starts_with_call, @function\n"
-        "starts_with_call: .cfi_startproc\ncall 1f\nret\n.cfi_endproc\n"
-        ".size starts_with_call, . - starts_with_call\n"
-        "1: .cfi_startproc\nret\n.cfi_endproc\n");
+ASSEMBLY_FUNCTION(starts_with_call, STARTS_WITH_CALL_BODY);
 void starts_with_call(void);
 
 int main(int count, char **arguments)

@@ -1,4 +1,5 @@
 /* Calls malloc through code that it makes at run time. The test writes the perf map. */
+#include "arch/code.h"
 #include "target.h"
 
 #include <sys/mman.h>
@@ -7,11 +8,14 @@
 
 typedef void *stub(size_t size, void *(*allocate)(size_t));
 
-/* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
-static const unsigned char instructions[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
-/* push %rax; call *%rsi; pop %rcx; ret */
-static const unsigned char without_frame[] = {0x50, 0xff, 0xd6, 0x59, 0xc3};
 static unsigned char *code;
+
+static void fill_slot(size_t slot, const void *instructions, size_t size)
+{
+    char *start = memcpy(code + slot * SLOT_BYTES, instructions, size);
+
+    __builtin___clear_cache(start, start + size);
+}
 
 SITE void call_slot(size_t slot, size_t size)
 {
@@ -33,7 +37,7 @@ SITE void second(void)
 /* It keeps a frame pointer, and the code that it calls does not. */
 SITE void framed(void)
 {
-    memcpy(code, without_frame, sizeof(without_frame));
+    fill_slot(0, frameless_stub, sizeof(frameless_stub));
     REQUIRE(((stub *)code)(304, malloc) != __builtin_frame_address(0));
 }
 
@@ -51,8 +55,8 @@ int main(int count, char **arguments)
     code = mmap(NULL, (size_t)2 * SLOT_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(code != MAP_FAILED);
-    memcpy(code, instructions, sizeof(instructions));
-    memcpy(code + SLOT_BYTES, instructions, sizeof(instructions));
+    fill_slot(0, framed_stub, sizeof(framed_stub));
+    fill_slot(1, framed_stub, sizeof(framed_stub));
     say("code %ld", (long)code);
     return play(arguments, scenarios);
 }

@@ -4,8 +4,9 @@
 #include <signal.h>
 #include <sys/auxv.h>
 #include <time.h>
-#include <ucontext.h>
 
+#include "arch/code.h"
+#include "arch/stepping.h"
 #include "target.h"
 
 #define ESCAPE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
@@ -40,19 +41,7 @@ SITE void too_deep(void)
 
 /* Has no unwind data, and leaves no frame pointer to fall back on. */
 void undescribed(void (*then)(void));
-__asm__(".pushsection .text\n"
-        ".type undescribed, @function\n"
-        "undescribed:\n"
-        "    push %rbp\n"
-        "    push $0\n"
-        "    push $0\n"
-        "    xor %ebp, %ebp\n"
-        "    call *%rdi\n"
-        "    add $16, %rsp\n"
-        "    pop %rbp\n"
-        "    ret\n"
-        ".size undescribed, . - undescribed\n"
-        ".popsection");
+ASSEMBLY_FUNCTION(undescribed, UNDESCRIBED_BODY);
 
 SITE void no_unwind_data(void)
 {
@@ -112,9 +101,8 @@ SITE void signal_on_other_stack(void)
     REQUIRE(!raise(SIGUSR2));
 }
 
-/* The trap flag raises a signal after each instruction, and the handler allocates. So there is a
+/* There is a signal after each instruction, and the handler allocates. So there is a
  * stack through every instruction of a PLT stub, the lazy binder, a prologue or the vDSO. */
-#define TRAP_FLAG 0x100
 #define VDSO_REACH 0x4000
 
 static volatile int steps_left, steps_taken, steps_in_vdso;
@@ -122,19 +110,20 @@ static unsigned long vdso;
 
 SITE void on_step(int number, siginfo_t *info, void *context)
 {
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
+    uintptr_t next = step_arrive(registers);
 
     (void)number;
     (void)info;
     if (steps_left <= 0) {
-        registers[REG_EFL] &= ~TRAP_FLAG;
+        step_off(registers);
         return;
     }
-    registers[REG_EFL] |= TRAP_FLAG;
     steps_left--;
     steps_taken++;
-    steps_in_vdso += (unsigned long)registers[REG_RIP] - vdso < VDSO_REACH;
+    steps_in_vdso += next - vdso < VDSO_REACH;
     NOTE(malloc(16), 16);
+    step_on(registers);
 }
 
 SITE void step_through(void (*function)(void), int limit)
@@ -145,7 +134,7 @@ SITE void step_through(void (*function)(void), int limit)
     vdso = getauxval(AT_SYSINFO_EHDR);
     steps_taken = 0;
     steps_left = limit;
-    __asm__ volatile("int3" : : : "memory");
+    STEP_BEGIN();
     function();
     steps_left = 0;
 }

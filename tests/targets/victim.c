@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
+#include "arch/code.h"
 #include "lives.h"
 
 ALLOCATING_SITE(kept, 100)
@@ -26,7 +26,7 @@ SITE void confine(void)
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), /* the call's number */
         ALLOW(read),
         ALLOW(write),
-        ALLOW(poll),
+        ALLOW(poll_of_libc),
         ALLOW(restart_syscall),
         ALLOW(brk),
         ALLOW(mmap),

@@ -35,9 +35,9 @@ static struct trace *trace_with(struct test *test, const char *library, const ch
     for (; *command && strchr(*command, '='); command++)
         start = test_join(test, start, WORDS(*command));
     if (glibc)
-        start = test_join(
-            test, start,
-            WORDS(test_format(test, "%s/ld-linux-x86-64.so.2", glibc), "--library-path", glibc));
+        start =
+            test_join(test, start,
+                      WORDS(test_format(test, "%s/" LOADER_NAME, glibc), "--library-path", glibc));
 
     struct trace *trace = trace_start(test, test_join(test, start, command), NULL);
     trace_finish(trace);

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #define STEADY "*;main;play;steady;repeat;kept"
-#define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
+#define LIBC LIBRARIES "libc.so.6"
 
 static void assert_steady(struct trace *trace, const struct mode *mode)
 {
@@ -20,7 +20,7 @@ static const char container[] =
     "read -r pid rest </proc/self/stat; echo outer $pid inner $$\n"
     "mount -t tmpfs tmpfs \"$1\"\n"
     "mkdir \"$1/lower\" \"$1/upper\" \"$1/work\" \"$1/root\"\n"
-    "cp -L --parents " LIBC " /lib/x86_64-linux-gnu/libm.so.6 /lib64/ld-linux-x86-64.so.2 "
+    "cp -L --parents " LIBC " " LIBRARIES "libm.so.6 " LOADER_FOLDER LOADER_NAME " "
     "\"$1/lower\"\n"
     "cp \"$2\" \"$1/lower/contained\"\n"
     "cd \"$1\"\n"

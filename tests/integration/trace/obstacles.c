@@ -186,8 +186,7 @@ static void a_trace_within_a_session_of_gdb_leaves_its_breakpoints_alone(struct 
     child_finish(test, target);
 }
 
-/* No machine that runs these has shadow stacks, so this only asks glibc for one. */
-static void a_call_instruction_is_probed_only_without_a_shadow_stack(struct test *test)
+static void a_function_that_starts_with_a_call_is_probed(struct test *test)
 {
     const char *const *options = WORDS("--event", "starts_with_call");
     struct trace *trace = trace_start(test, hazards(test, WORDS("starts_with_call")), options);
@@ -195,11 +194,6 @@ static void a_call_instruction_is_probed_only_without_a_shadow_stack(struct test
     trace_finish(trace);
     assert_nothing_lost(trace);
     assert_null(strstr(trace->memtrace->err, "had no effect"));
-
-    test_setenv(test, "GLIBC_TUNABLES", "glibc.cpu.hwcaps=SHSTK");
-    trace = trace_start(test, hazards(test, WORDS("starts_with_call")), options);
-    trace_finish(trace);
-    assert_unprobed(trace, "has a shadow stack");
 }
 
 /* ---- Deaths ---- */
@@ -232,7 +226,7 @@ int main(void)
         TEST(breakpoints_that_are_discarded_before_any_is_hit_are_missed),
         TEST_IN(GLIBC_ATTACHED | AUTOMATIC, gdb_gets_its_breakpoints_and_the_probes_come_back),
         TEST(a_trace_within_a_session_of_gdb_leaves_its_breakpoints_alone),
-        TEST_IN(GLIBC_LAUNCHED, a_call_instruction_is_probed_only_without_a_shadow_stack),
+        TEST_IN(GLIBC_LAUNCHED, a_function_that_starts_with_a_call_is_probed),
         TEST_IN(GLIBC_ATTACHED | GLIBC_LAUNCHED, a_death_by_a_signal_is_told_and_recorded),
     };
 

@@ -1,4 +1,5 @@
 /* Stands in for the jemalloc that VERSION names: 5.2.1, 5.3.1 or a later one. */
+#include "../arch/code.h"
 #include "stand_in.h"
 
 #ifndef VERSION
@@ -51,7 +52,8 @@ static void *place(size_t size, size_t align)
 
 void *calloc(size_t count, size_t size)
 {
-    __asm__ volatile("cmp %1, %0; cmp %2, %0" : : "r"(size), "i"(LARGEST_SMALL), "i"(LAST_CLASS));
+    COMPARE_WITH(size, LARGEST_SMALL);
+    COMPARE_WITH(size, LAST_CLASS);
     return place(count * size, 0);
 }
 

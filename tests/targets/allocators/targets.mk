@@ -22,17 +22,19 @@ test-targets: $(addprefix $(VARIANTS)/,$(BOTH_LANGUAGES:%=operators-%) pool boxe
 	$(addprefix jumps-,glibc glibc-static glibc-fortified musl musl-static) \
 	$(addprefix classes-,$(BOTH_LANGUAGES) tcmalloc-debug musl musl-static je_ _rjem_))
 
-BUILD_VARIANT = $(if $(filter musl%,$*),musl-gcc,$(CC)) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(link_$*)
+$(foreach name,classes jumps,$(VARIANTS)/$(name)-musl $(VARIANTS)/$(name)-musl-static): $(MUSL_SPECS)
 
-$(VARIANTS)/classes-%: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
+BUILD_VARIANT = $(if $(filter musl%,$*),$(MUSL_CC),$(CC)) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(link_$*)
+
+$(VARIANTS)/classes-%: $(VARIANT_SOURCES)/classes.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(BUILD_VARIANT)
 
-$(VARIANTS)/jumps-%: $(VARIANT_SOURCES)/jumps.c $(wildcard tests/targets/*.h)
+$(VARIANTS)/jumps-%: $(VARIANT_SOURCES)/jumps.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(BUILD_VARIANT)
 
-$(VARIANTS)/%.o: $(VARIANT_SOURCES)/%.cpp $(wildcard tests/targets/*.h)
+$(VARIANTS)/%.o: $(VARIANT_SOURCES)/%.cpp $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-allocation-dce -c -o $@ $<
 
@@ -51,7 +53,7 @@ $(VARIANTS)/heaps-glibc-static: $(TARGETS)/objects/heaps.o
 
 test-targets: $(VARIANTS)/heaps-jemalloc-stripped $(VARIANTS)/jemalloc_heap
 
-$(VARIANTS)/jemalloc_heap: $(VARIANT_SOURCES)/jemalloc_heap.c $(wildcard tests/targets/*.h)
+$(VARIANTS)/jemalloc_heap: $(VARIANT_SOURCES)/jemalloc_heap.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< $(link_jemalloc)
 
@@ -75,13 +77,13 @@ $(VARIANTS)/pool: $(VARIANTS)/pool.o
 
 $(VARIANTS)/boxes: $(VARIANT_SOURCES)/boxes.rs
 	@mkdir -p $(@D)
-	$(RUSTC) --edition 2021 -g -C opt-level=1 -o $@ $<
+	$(RUSTC) $(RUST_FOR) --edition 2021 -g -C opt-level=1 -o $@ $<
 
 # jemalloc as --with-jemalloc-prefix builds it, beside the C library's malloc.
 PREFIXED := malloc calloc realloc free posix_memalign aligned_alloc memalign valloc \
 	malloc_usable_size mallocx rallocx xallocx sallocx dallocx sdallocx nallocx mallctl
 
-$(VARIANTS)/classes-%_: $(VARIANT_SOURCES)/classes.c $(wildcard tests/targets/*.h)
+$(VARIANTS)/classes-%_: $(VARIANT_SOURCES)/classes.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(OBJCOPY) $(foreach name,$(PREFIXED),--redefine-sym $(name)=$*_$(name)) \
 		$(shell $(CC) -print-file-name=libjemalloc_pic.a) $@.a
@@ -110,10 +112,10 @@ $(VARIANTS)/libtcmalloc-google.so: $(VARIANT_SOURCES)/like_google.c $(VARIANT_SO
 	$(BUILD_STAND_IN)
 
 $(VARIANTS)/extensions $(VARIANTS)/extensions-tomorrow: $(VARIANT_SOURCES)/extensions.c \
-		$(wildcard tests/targets/*.h)
+		$(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -fPIE -pie $(if $(filter %-tomorrow,$@),-DTOMORROW) -o $@ $<
 
-$(VARIANTS)/inlined: $(VARIANT_SOURCES)/inlined.c $(wildcard tests/targets/*.h)
+$(VARIANTS)/inlined: $(VARIANT_SOURCES)/inlined.c $(TARGET_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $<

@@ -13,4 +13,4 @@ $(addprefix $(BUILDS)/,old new bare): $(BUILDS)/%: tests/targets/builds/versions
 
 $(BUILDS)/rust-%: tests/targets/builds/versions.rs
 	@mkdir -p $(@D)
-	$(RUSTC) -g -C opt-level=$* -C metadata=$* -o $@ $<
+	$(RUSTC) $(RUST_FOR) -g -C opt-level=$* -C metadata=$* -o $@ $<

@@ -12,5 +12,5 @@ $(FORWARDED)/libforwarder-%.so: tests/targets/returns/forwarder.c
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -foptimize-sibling-calls $(forwarder_$*) -fPIC -shared -o $@ $<
 
 $(FORWARDED)/forwarded-%: tests/targets/returns/forwarded.c $(FORWARDED)/libforwarder-%.so \
-		$(wildcard tests/targets/*.h)
+		$(TARGET_HEADERS)
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< -Wl,-rpath,'$$ORIGIN' -L$(@D) -lforwarder-$*

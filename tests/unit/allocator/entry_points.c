@@ -159,7 +159,7 @@ static void the_systems_allocators_have_no_unknown_functions(void **state)
                                         LIBRARIES "libtcmalloc.so.4",
                                         LIBRARIES "libtcmalloc_minimal_debug.so.4",
                                         LIBRARIES "libmimalloc.so",
-                                        "/usr/lib/x86_64-linux-musl/libc.so"};
+                                        MUSL_LIBRARIES "libc.so"};
     struct fixture *fixture = *state;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         PLAN(fixture, paths[i]);

@@ -1,4 +1,5 @@
 #include "process/launch/launch.h"
+#include "tests/support/arch/system.h"
 
 #include <setjmp.h>
 #include <signal.h>
@@ -113,7 +114,7 @@ static void a_command_that_is_not_released_never_runs(void **state)
 
 static void a_script_maps_its_interpreter_and_libraries_in_order(void **state)
 {
-    static const char *const expected[] = {"/bin/sh", "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2"};
+    static const char *const expected[] = {"/bin/sh", LIBRARIES "libjemalloc.so.2"};
     write_file(*state, "#! /bin/sh -e\n", 0700);
     setenv("LD_PRELOAD", "libjemalloc.so.2", 1);
     struct launch *launch;

@@ -1,0 +1,15 @@
+/* Where Debian keeps this CPU's libraries. */
+#pragma once
+
+#ifdef __aarch64__
+#define CPU_IN_PATHS "aarch64"
+#define LOADER_FOLDER "/lib/"
+#define LOADER_NAME "ld-linux-aarch64.so.1"
+#else
+#define CPU_IN_PATHS "x86_64"
+#define LOADER_FOLDER "/lib64/"
+#define LOADER_NAME "ld-linux-x86-64.so.2"
+#endif
+
+#define LIBRARIES "/usr/lib/" CPU_IN_PATHS "-linux-gnu/"
+#define MUSL_LIBRARIES "/usr/lib/" CPU_IN_PATHS "-linux-musl/"
