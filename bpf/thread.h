@@ -138,10 +138,9 @@ static __always_inline __u64 current_trampoline(void)
     return address;
 }
 
-/* Whether the call's place on the stack is as it left it, or has another tracer's return probe. */
-static __always_inline bool may_yet_return(const struct pending_call *call)
+/* Whether the call's return address is still where it would be, or another tracer's return probe.
+ */
+static __always_inline bool may_yet_return(struct scratch *scratch, const struct pending_call *call)
 {
-    __u64 slot = pending_return_address(call->sp);
-
-    return slot == call->return_address || slot == current_trampoline();
+    return return_is_pending(scratch, call->sp, call->return_address, current_trampoline());
 }

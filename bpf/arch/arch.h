@@ -14,7 +14,29 @@ const volatile struct settings settings = {};
 #ifdef __TARGET_ARCH_x86
 #include "bpf/arch/x86_64/frames.h"
 #include "bpf/arch/x86_64/registers.h"
+#else
+#include "bpf/arch/arm64/frames.h"
+#include "bpf/arch/arm64/registers.h"
 #endif
+
+static __always_inline bool is_breakpoint_at(__u64 address)
+{
+    code_unit found = 0;
+
+    bpf_probe_read_user(&found, sizeof(found), (void *)address);
+    return found == BREAKPOINT;
+}
+
+/* Gives a walk the stack pointer and the frame pointer of its function's entry, at a site where the
+ * function has a frame. A CPU whose calls push has no such sites. */
+static __always_inline void walk_leave_frame(struct walk *walk, __u64 bytes, bool has_frame_pointer)
+{
+    if (CALL_PUSH_BYTES)
+        return;
+    walk->registers[REGISTER_SP] += bytes;
+    if (has_frame_pointer)
+        walk->registers[REGISTER_FP] = user_word(walk->registers[REGISTER_FP]);
+}
 
 static __always_inline __u64 page_start(__u64 address)
 {

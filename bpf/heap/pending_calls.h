@@ -18,7 +18,7 @@ __noinline int drop_call_if_over(struct scratch *scratch, struct thread *thread,
 
     const struct pending_call *call = call_at(thread, thread->depth - 1);
     if (call->sp == sp || stack_height(thread, call->sp) > stack_height(thread, sp)) {
-        if (!may_have_escaped(thread) || may_yet_return(call))
+        if (!may_have_escaped(thread) || may_yet_return(scratch, call))
             return false;
     }
     if (may_have_escaped(thread))
@@ -49,7 +49,7 @@ __noinline int inside_call(struct scratch *scratch, struct thread *thread)
     const struct pending_call *call = call_at(thread, thread->depth - 1);
     __u64 sp = scratch->stack.walk.registers[REGISTER_SP];
     if (call->cookie.flags & PROBE_MAY_THROW || call->sp - sp >= NESTED_CALL_BYTES ||
-        !may_yet_return(call))
+        !may_yet_return(scratch, call))
         return false;
 
     /* The pending call can be a wrapper's: the probes in the C library outlive an exec. */

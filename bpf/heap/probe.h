@@ -27,6 +27,8 @@ __noinline int on_return(struct scratch *scratch, struct thread *thread, __u64 s
     thread->depth--;
     call->variable = walk->ip + cookie.to_variable;
     walk->registers[REGISTER_RESULT] = call_end_result(walk, cookie.end, kind);
+    if (walk->registers[REGISTER_SP] != sp)
+        walk_restore_link(walk, call->return_address);
     walk->registers[REGISTER_SP] = sp;
     walk->registers[REGISTER_FP] = call->fp;
     walk->registers[REGISTER_EXTRA] = call->extra;
@@ -70,6 +72,10 @@ static __always_inline void count_at_stack(struct scratch *scratch, struct threa
 static __always_inline void handle_probe(struct scratch *scratch, struct thread *thread,
                                          union cookie_bits site, __u64 flags)
 {
+    if (site.cookie.role != ROLE_RETURN)
+        walk_leave_frame(&scratch->stack.walk, (__u64)site.cookie.frame * STACK_ALIGNMENT,
+                         site.cookie.flags & PROBE_HAS_FRAME_POINTER);
+
     __u64 sp = scratch->stack.walk.registers[REGISTER_SP];
     __u32 kind = END_NOT_YET;
     int made = MADE_NOTHING;

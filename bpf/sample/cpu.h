@@ -34,7 +34,7 @@ static __always_inline void on_cpu_sample(struct scratch *scratch,
 
     walk->depth = bytes > 0 ? (__u64)bytes / 8 : 0;
     if (walk->depth && walk->interrupted && is_past_breakpoint(walk))
-        walk->ip -= BREAKPOINT_BYTES;
+        walk->ip -= sizeof(code_unit);
 
     __u32 id = scratch->thread;
     struct thread *thread = bpf_map_lookup_elem(&threads, &id);

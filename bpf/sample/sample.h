@@ -22,13 +22,12 @@ __noinline int leave_probe_page(struct scratch *scratch)
 
     struct return_instance *pending = BPF_CORE_READ(probing, return_instances);
     __u64 slot = BPF_CORE_READ(pending, stack);
-    if (slot + CALL_PUSH_BYTES - sp <= TRAMPOLINE_STACK_BYTES) {
-        walk->ip = BPF_CORE_READ(pending, orig_ret_vaddr);
-    } else {
+    if (slot + CALL_PUSH_BYTES - sp > TRAMPOLINE_STACK_BYTES) {
         /* The probe has run, and the trampoline is about to return. */
-        slot = trampoline_return_slot(walk->ip, sp);
-        bpf_probe_read_user(&walk->ip, sizeof(walk->ip), (void *)slot);
+        walk_leave_trampoline(walk);
+        return 0;
     }
+    walk->ip = RETURN_ADDRESS_BITS(BPF_CORE_READ(pending, orig_ret_vaddr));
     walk->registers[REGISTER_SP] = slot + CALL_PUSH_BYTES;
     walk->interrupted = false;
     return 0;

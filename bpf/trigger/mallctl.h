@@ -176,7 +176,8 @@ __noinline int on_mallctl_return(struct scratch *scratch, const struct trigger_s
     __u32 thread = scratch->thread, kind = call_end_kind(site->end, flags);
     const struct pending_mark *pending =
         kind == END_NOT_YET ? NULL : bpf_map_lookup_elem(&pending_marks, &thread);
-    if (!pending || pending->sp != call_end_sp(walk, site->end))
+    if (!pending ||
+        pending->sp != call_end_sp(walk, site->end) - site->frame_bytes * !site->end.from_fp)
         return 0;
     scratch->mark = pending->mark;
     bpf_map_delete_elem(&pending_marks, &thread);

@@ -174,7 +174,7 @@ __noinline int returns_from_allocator(struct scratch *scratch, struct thread *th
         return false;
 
     const struct pending_call *call = call_at(thread, thread->depth - 1);
-    return call->sp == scratch->stack.walk.registers[REGISTER_SP] && may_yet_return(call);
+    return call->sp == scratch->stack.walk.registers[REGISTER_SP] && may_yet_return(scratch, call);
 }
 
 static __always_inline void handle_site(struct scratch *scratch, struct thread *thread,
@@ -224,6 +224,8 @@ static __always_inline void on_trigger(struct pt_regs *registers)
             return;
         scratch->site = number;
         walk_load_registers(&scratch->stack.walk, registers);
+        walk_leave_frame(&scratch->stack.walk, site->frame_bytes,
+                         site->flags & SITE_HAS_FRAME_POINTER);
         found = read_site(scratch, site);
 
         __u64 missing = scratch->address;

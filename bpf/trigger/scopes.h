@@ -208,9 +208,8 @@ __noinline int check_call(struct scratch *scratch, __u64 depth, __u64 sp, __u32 
     if (call->sp == sp && level & LEVEL_UNCHECKED)
         return level & LEVEL_RETURNING ? CALL_RETURNS : CALL_GOES_ON;
 
-    __u64 slot = pending_return_address(call->sp);
-    if (slot != call->return_address && slot != current_trampoline() &&
-        call->return_address != current_trampoline())
+    if (call->return_address != current_trampoline() &&
+        !return_is_pending(scratch, call->sp, call->return_address, current_trampoline()))
         return CALL_WAS_LEFT;
     if (call->sp != sp)
         return CALL_GOES_ON;

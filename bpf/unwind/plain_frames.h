@@ -3,8 +3,8 @@
  * against speculation makes a call cost more than a step. */
 #pragma once
 
+#include "bpf/arch/plain_rule.h"
 #include "bpf/unwind/mix.h"
-#include "bpf/unwind/plain_rule.h"
 #include "bpf/unwind/rows.h"
 
 /* The verifier checks each of them. */
@@ -39,13 +39,13 @@ __noinline int walk_plain_frames(struct scratch *scratch, __u64 highest_sp)
         return false;
 
     struct walk *walk = &scratch->stack.walk;
-    __u64 lowest_sp = scratch->buffer_start + PLAIN_TOP_WORDS * 8ULL;
+    __u64 lowest_sp = scratch->buffer_start + PLAIN_SAVED_WORDS * 8ULL;
     __u64 end = scratch->buffer_start + scratch->buffer_size, depth = walk->depth;
     end = end < highest_sp ? end : highest_sp;
 
     __u64 last = (end - lowest_sp) / 8;
     if (walk->known != CALLER_REGISTERS || walk->interrupted || walk->by_frame_pointer ||
-        last > STACK_BUFFER_WORDS - PLAIN_TOP_WORDS || depth > MAX_FRAMES - PLAIN_STEPS)
+        last > STACK_BUFFER_WORDS - PLAIN_SAVED_WORDS || depth > MAX_FRAMES - PLAIN_STEPS)
         return false;
 
     __u64 *frame = &walk->frames[depth], ip = walk->ip, steps;
@@ -54,8 +54,9 @@ __noinline int walk_plain_frames(struct scratch *scratch, __u64 highest_sp)
         if (rule >= CACHED_VALUES)
             break;
 
-        __u64 cfa = plain_rule_cfa(rule, walk), place = (cfa - lowest_sp) / 8;
-        if (place > last)
+        __u64 cfa = plain_rule_cfa(rule, walk);
+        __u64 place = (plain_rule_saves_end(rule, cfa) - lowest_sp) / 8;
+        if (place > last || (!PLAIN_SAVES_AT_TOP && cfa > highest_sp))
             break;
         /* Linux 6.1 takes no bound from that comparison. */
         barrier_var(place);

@@ -52,7 +52,7 @@ static __always_inline void walk_to_buffered_caller(struct scratch *scratch)
     struct walk *walk = &scratch->stack.walk;
     __u64 address;
 
-    if (!walk_read(scratch, walk->registers[REGISTER_SP], &address))
+    if (!CALL_PUSH_BYTES || !walk_read(scratch, walk->registers[REGISTER_SP], &address))
         address = entry_return_address(walk);
     walk_return_to(walk, address);
 }
@@ -109,10 +109,10 @@ static __always_inline __u64 highest_plain_sp(const struct scratch *scratch)
 {
     const struct walk *walk = &scratch->stack.walk;
     __u64 highest = walk->next_entry ? ENTRY_ADDRESS(walk->frames[next_entry_index(walk)]) : ~0ULL;
+    __u64 below_caller = scratch->open_sp + CALL_PUSH_BYTES - 8;
 
-    return settings.has_open_calls && scratch->open_sp && scratch->open_sp < highest
-               ? scratch->open_sp
-               : highest;
+    return settings.has_open_calls && scratch->open_sp && below_caller < highest ? below_caller
+                                                                                 : highest;
 }
 
 static long walk_loop(__u32 step UNUSED, struct scratch **scratch)

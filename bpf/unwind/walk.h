@@ -58,6 +58,19 @@ SHARED_INLINE bool walk_saved(walk_context *context, const struct walk *walk, __
     return how != SAVED_LOST && walk_read(context, cfa + offset, value);
 }
 
+/* A step by the frame pointer gives only the least that the stack pointer can be. But a function
+ * that has a frame record most likely points at it too, and its row says where in the frame it is.
+ */
+SHARED_INLINE __u64 cfa_by_frame_record(const struct walk *walk, const struct unwind_row *row,
+                                        __u64 least)
+{
+    __u64 cfa = walk->registers[REGISTER_FP] - (__s64)row->fp_offset;
+    bool has_record = row->kind == ROW_OFFSET && row->fp_saved == SAVED_AT_CFA &&
+                      row->return_offset == row->fp_offset + FRAME_RECORD_RETURN;
+
+    return has_record && cfa - least <= LARGEST_CHAINED_FRAME_BYTES ? cfa : least;
+}
+
 SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
                                const struct unwind_row *row)
 {
@@ -67,6 +80,8 @@ SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
     if (!walk_register(walk, row->kind == ROW_PLT ? REGISTER_SP : row->cfa_register, &cfa))
         return walk_end(walk, STACK_UNSUPPORTED);
     cfa += (__s64)row->cfa_offset;
+    if (!FRAME_RECORD_IS_AT_TOP && walk->by_frame_pointer)
+        cfa = cfa_by_frame_record(walk, row, cfa);
     if (row->kind == ROW_PLT && plt_has_pushed(walk->ip, row->cfa_addend))
         cfa += 8;
     if (row->kind == ROW_DEREF) {
@@ -90,7 +105,7 @@ SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
             known &= ~REGISTER_BIT(REGISTER_EXTRA);
     }
 
-    walk->ip = ip;
+    walk->ip = RETURN_ADDRESS_BITS(ip);
     walk->registers[REGISTER_SP] = cfa;
     walk->registers[REGISTER_FP] = fp;
     walk->registers[REGISTER_EXTRA] = extra;
@@ -137,6 +152,7 @@ SHARED_INLINE bool walk_by_frame_pointer(walk_context *context, struct walk *wal
     /* Go calls C on a stack apart from the goroutine's, and the chain leads back to that one. */
     if (!walk->signal_sp && fp - walk->registers[REGISTER_SP] > LARGEST_CHAINED_FRAME_BYTES)
         walk->signal_sp = fp;
+    walk->ip = RETURN_ADDRESS_BITS(walk->ip);
     walk->registers[REGISTER_SP] = fp + FRAME_RECORD_BYTES;
     walk->registers[REGISTER_FP] = next;
     walk->known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);

@@ -25,6 +25,7 @@ enum probe_flag {
     PROBE_ZERO_FREES = 16,    /* realloc(p, 0) that returns NULL has freed p */
     PROBE_SINGLE_STEPPED = 32, /* the kernel cannot emulate the instruction, so a hit costs more */
     PROBE_GROWTH = 64, /* on a path by which the allocator gets memory, not one of its own */
+    PROBE_HAS_FRAME_POINTER = 128, /* at the site, that register points at its caller's value */
 };
 
 /* What sets a few functions apart from the others of their role. */
@@ -48,6 +49,7 @@ enum end_kind {
 };
 
 #define MAX_FRAME_WORDS 127
+#define MAX_ENTRY_FRAME 63
 
 struct call_end {
     __u32 : 12;          /* where a cookie has its flags and role */
@@ -55,25 +57,26 @@ struct call_end {
     __u32 if_false : 2;  /* enum end_kind, as the next */
     __u32 if_true : 2;
     __u32 result : 4;      /* the register's DWARF number */
-    __u32 frame_words : 7; /* from the stack pointer up to the return address, */
+    __u32 frame_words : 7; /* from the stack pointer up to that of the entry, */
     __u32 from_fp : 1;     /* or from the frame pointer */
 };
 
 /* Travels as the probe's 64-bit cookie. Each argument is the DWARF number of the register that
- * holds it at the probed instruction, or NO_ARGUMENT. At an entry site, the stack pointer and the
- * callee-saved registers are still those of the function's first instruction. */
+ * holds it at the probed instruction, or NO_ARGUMENT. At an entry site, the registers that a walk
+ * follows are still those of the function's first instruction, but for the frame that it states. */
 struct probe_cookie {
     union {
         struct {
             __u8 flags;     /* enum probe_flag */
             __u8 role : 4;  /* enum probe_role */
             __u8 quirk : 4; /* enum probe_quirk */
-            __u8 size_rule; /* enum size_rule */
             __u8 size;
             __u8 count; /* multiplies the size: calloc */
             __u8 align;
             __u8 pointer;
-            __u8 entry; /* its number among the entry points, in an aimed window */
+            __u16 size_rule : 5; /* enum size_rule */
+            __u16 entry : 5;     /* its number among the entry points, in an aimed window */
+            __u16 frame : 6;     /* that the function has by then, in units of STACK_ALIGNMENT */
         };
         /* With ROLE_RETURN, these take the place of all but the flags and the role. */
         struct {

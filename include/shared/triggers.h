@@ -73,10 +73,11 @@ enum site_flag {
     SITE_MALLCTL = 4,
     SITE_MALLCTL_BY_MIB = 8,
     SITE_SINGLE_STEPPED = 16,
-    SITE_JUMPS = 32,            /* a kind of longjmp */
-    SITE_CATCHES = 64,          /* called by the frame that has caught an exception */
-    SITE_MALLCTL_RETURNS = 128, /* calls of mallctl end here */
-    SITE_RESULT_FOLLOWS = 256,  /* each way out of this mallctl has such a site */
+    SITE_JUMPS = 32,              /* a kind of longjmp */
+    SITE_CATCHES = 64,            /* called by the frame that has caught an exception */
+    SITE_MALLCTL_RETURNS = 128,   /* calls of mallctl end here */
+    SITE_RESULT_FOLLOWS = 256,    /* each way out of this mallctl has such a site */
+    SITE_HAS_FRAME_POINTER = 512, /* that register points at its caller's value */
 };
 
 #define MALLCTL_SITES (SITE_MALLCTL | SITE_MALLCTL_BY_MIB)
@@ -114,10 +115,12 @@ struct code_span {
     __s32 end;
 };
 
-/* One probed instruction. At a function's entry, the stack pointer is still that of its first. */
+/* One probed instruction. */
 struct trigger_site {
     __u32 triggers; /* a bit for each that acts here, by its index */
     __u32 flags;    /* enum site_flag */
+    /* Of the function, at an entry or a return. A hit adds it to the stack pointer at once. */
+    __u64 frame_bytes;
     struct operand operands[MAX_OPERANDS];
     struct mib_start mibs[CONTROL_OTHER]; /* with SITE_MALLCTL_BY_MIB */
     struct call_end end;                  /* with SITE_MALLCTL_RETURNS */

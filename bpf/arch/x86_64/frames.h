@@ -9,10 +9,19 @@ static __always_inline __u64 entry_return_address(const struct walk *walk)
     return user_word(walk->registers[DWARF_SP]);
 }
 
-/* Where the call that was entered with `sp` would return to, as the stack stands. */
-static __always_inline __u64 pending_return_address(__u64 sp)
+/* The return address stays on the stack. */
+static __always_inline void walk_restore_link(struct walk *walk UNUSED, __u64 return_address UNUSED)
 {
-    return user_word(sp);
+}
+
+/* Whether the call that was entered with `sp` may still return to `address`, or to the trampoline
+ * of a return probe. */
+static __always_inline bool return_is_pending(struct scratch *scratch UNUSED, __u64 sp,
+                                              __u64 address, __u64 trampoline)
+{
+    __u64 slot = user_word(sp);
+
+    return slot == address || slot == trampoline;
 }
 
 /* Moves a walk from a function's entry, or from its return instruction, to its caller. */
@@ -30,20 +39,13 @@ static __always_inline void walk_to_caller(struct walk *walk)
     walk_return_to(walk, entry_return_address(walk));
 }
 
-#define BREAKPOINT_BYTES 1
-
-static __always_inline bool is_breakpoint_at(__u64 address)
-{
-    return user_byte(address) == BREAKPOINT;
-}
-
 /* From a trap until its handler has run, the instruction pointer is one past the breakpoint. It is
  * there too after an emulated one-byte push, but then the register is on top of the stack. */
 static __always_inline bool is_past_breakpoint(const struct walk *walk)
 {
     __u64 top = 0;
 
-    if (!is_breakpoint_at(walk->ip - BREAKPOINT_BYTES))
+    if (user_byte(walk->ip - 1) != BREAKPOINT)
         return false;
     bpf_probe_read_user(&top, sizeof(top), (void *)walk->registers[DWARF_SP]);
     return top != walk->registers[DWARF_BX] && top != walk->registers[DWARF_BP];
@@ -68,12 +70,15 @@ static __always_inline bool is_string_instruction_at(__u64 address)
 #define POP_R11_PREFIX 0x41
 #define POP_RCX 0x59
 
-/* Where the return address is, for a thread in those last instructions. */
-static __always_inline __u64 trampoline_return_slot(__u64 ip, __u64 sp)
+/* Moves a thread in those last instructions to where it will return. */
+static __always_inline void walk_leave_trampoline(struct walk *walk)
 {
-    __u8 next = user_byte(ip);
+    __u8 next = user_byte(walk->ip);
 
-    return sp + (next == POP_R11_PREFIX ? 16 : next == POP_RCX ? 8 : 0);
+    walk->registers[DWARF_SP] += next == POP_R11_PREFIX ? 16 : next == POP_RCX ? 8 : 0;
+    walk->ip = entry_return_address(walk);
+    walk->registers[DWARF_SP] += CALL_PUSH_BYTES;
+    walk->interrupted = false;
 }
 
 /* Where a jmp_buf has the stack pointer, and a thread's control block the key to glibc's. */
@@ -83,7 +88,7 @@ static __always_inline __u64 trampoline_return_slot(__u64 ip, __u64 sp)
 
 static __always_inline bool can_be_sp(__u64 word)
 {
-    return !(word >> 47) && !(word & 7);
+    return !(word >> USER_ADDRESS_BITS) && !(word & 7);
 }
 
 /* The stack pointer that a longjmp will restore, or 0. glibc mangles it, and musl does not. */

@@ -2,7 +2,10 @@
  * symbol in a stripped library, and its unwind data does not say that it is a root. */
 #pragma once
 
-#define COROUTINE_ROOT_BYTES 10
+#include "base/base.h"
 
-/* Its first bytes. */
-extern const unsigned char coroutine_root[COROUTINE_ROOT_BYTES];
+/* The most that has to be seen of it. */
+#define COROUTINE_ROOT_BYTES 16
+
+/* Where it starts in `code`, after the first byte; or 0. */
+size_t coroutine_root_find(const uint8_t *code, size_t size);

@@ -51,17 +51,24 @@ struct effect {
 
 struct instruction {
     uint64_t address;
-    uint64_t target;    /* with FLOW_NEXT, the address that it names by its distance, or 0 */
+    uint64_t target;    /* with FLOW_NEXT, the address that it names or completes, or 0 */
     uint32_t immediate; /* the low halves of its constants, or 0 */
     uint32_t displacement;
     struct effect effect;
     enum flow flow : 8;
     enum probing probing : 8;
     uint8_t size;
-    uint8_t condition; /* of an emulated FLOW_BRANCH, as struct call_end has it */
-    bool loads_target; /* it copies what is at `target` into a register */
-    bool takes_target; /* it puts `target` itself into one */
-    bool plain;        /* it changes nothing but the flags and scratch registers */
+    uint8_t condition;  /* as struct call_end has it */
+    bool has_condition; /* it is an emulated FLOW_BRANCH whose way the flags decide */
+    bool loads_target;  /* it copies what is at `target` into a register */
+    bool takes_target;  /* it puts `target` itself into one */
+    bool plain; /* it changes no memory, and no register that its caller's frame is found by */
+    /* It changes nothing else, but to make room on the stack, store there or set the frame pointer.
+     * False on a CPU whose pushes are emulated, where no probe has to move past them. */
+    bool builds_frame;
+    bool uses_stack_slot; /* it loads or stores at the effect's `slot` */
+    /* If it is emulated right after an indirect call, the CPU still expects a landing mark. */
+    bool keeps_branch_type;
     bool is_nop;
     bool starts_sigreturn; /* it is the first of the signal trampoline */
     bool starts_with_zero; /* as padding does, and no compiler's code */
@@ -99,7 +106,8 @@ void decoders_shrink(void);
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct instruction *out);
 /* Appends the instructions in `bytes`. Stops at the first that does not decode, and then returns
- * false. */
+ * false. Only this gives what takes several instructions to show, such as an address in two parts.
+ */
 bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t size,
                         uint64_t address, instruction_list *out);
 
@@ -107,6 +115,7 @@ bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t si
  * it is cheap enough to ask while a target is trapping. */
 bool instruction_is_call(const uint8_t *bytes, size_t size);
 
+/* Enough for one on every CPU. */
 #define DIRECT_CALL_BYTES 5
 /* Where the bytes before a return address call to, if they are a direct call; or else UINT64_MAX.
  */

@@ -20,8 +20,8 @@ enum relocation_kind relocation_kind_of(uint32_t type);
 
 #define PLT_STUB_MAX_SIZE 32
 
-/* The size of each stub in a section of the PLT, given the section's sh_entsize. */
-size_t plt_stub_size(uint64_t entry_size);
+/* The size of the stub with which `bytes` begin, in a section of the PLT with that sh_entsize. */
+size_t plt_stub_size(uint64_t entry_size, const uint8_t *bytes, size_t size);
 /* The GOT slot that the code in `bytes` jumps through, if it does nothing else; or 0. */
 uint64_t plt_stub_slot(struct decoder *decoder, const uint8_t *bytes, size_t size,
                        uint64_t address);

@@ -3,7 +3,8 @@
 
 #include "shared.h"
 
-/* Each begins with an instruction that takes that kind of trap, and does nothing else. */
+/* Each has an instruction at `trap_offset` that takes that kind of trap, and does nothing else. */
 extern void (*const trap_functions[TRAP_COUNT])(void);
+extern const unsigned trap_offset;
 /* The names of the kernel's entry points for such a trap, in a list that ends with NULL. */
 extern const char *const kernel_trap_entries[];

@@ -3,6 +3,7 @@
 #include "binary/arch/calling_convention.h"
 #include "binary/arch/elf_abi.h"
 #include "binary/code/far_branches.h"
+#include "binary/code/taken_addresses.h"
 #include "binary/elf/loaded_data.h"
 #include "binary/unwind/cfi.h"
 
@@ -12,6 +13,7 @@
 #define MAX_FUNCTION_BYTES (256U << 10)
 #define MAX_DECODED_BYTES (2U << 20)
 #define LARGE_FACTOR 4
+#define MAX_EMULATED_IN_A_ROW 32
 /* Telling a real branch from bytes that look like one takes another scan. */
 #define MAX_RESCANNED_BYTES (16U << 20)
 
@@ -90,6 +92,15 @@ const struct instruction *function_jump_target(const struct decoded_function *fu
     return found && found->is_locked ? found : NULL;
 }
 
+bool function_jumps_into(const struct decoded_function *function, uint64_t first, uint64_t last)
+{
+    array_each (instruction, &function->instructions)
+        if (is_direct_jump(instruction) && instruction->target >= first &&
+            instruction->target <= last)
+            return true;
+    return false;
+}
+
 static bool sweep(struct code *code, struct decoded_function *function)
 {
     uint64_t size = function->end - function->start;
@@ -137,6 +148,34 @@ bool code_has_no_frame(struct code *code, uint64_t address)
     struct unwind_row row;
     cfi_row_at(code->cfi, address, &row);
     return row_has_no_frame(&row);
+}
+
+static bool is_emulated_up_to(struct code *code, uint64_t entry, uint64_t address)
+{
+    uint64_t pending[2 * MAX_EMULATED_IN_A_ROW + 1] = {entry};
+    size_t count = 1;
+
+    for (unsigned steps = 0; count; steps++) {
+        struct instruction next;
+
+        if (steps == MAX_EMULATED_IN_A_ROW)
+            return true;
+        if (!code_decode(code, pending[--count], &next) || !next.keeps_branch_type)
+            continue;
+        if (next.address == address)
+            return true;
+        if (is_direct_jump(&next))
+            pending[count++] = next.target;
+        if (next.flow == FLOW_NEXT || next.flow == FLOW_BRANCH)
+            pending[count++] = next.address + next.size;
+    }
+    return false;
+}
+
+bool code_return_skips_landing(struct code *code, uint64_t entry, uint64_t address)
+{
+    return is_emulated_up_to(code, entry, address) &&
+           address_may_be_taken(code->object, code->decoder, entry);
 }
 
 const struct got_slot *code_slot_of(struct code *code, const struct instruction *jump)

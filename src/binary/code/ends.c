@@ -1,4 +1,4 @@
-/* The kernel single-steps a return, at four times the cost of a branch, which it emulates. But a
+/* On x86-64 the kernel single-steps a return, at four times the cost of an emulated branch. But a
  * call's result is mostly in a register well before the return. So this works backwards from each
  * exit over the instructions that leave the result alone, and then picks the cheapest set of them
  * that no path to the exit can avoid. A path may pass several sites; the first ends its call. */
@@ -122,11 +122,13 @@ static struct outcome undo(const struct choice *choice, const struct instruction
     if (outcome.frame_register == REGISTER_SP) {
         outcome.frame_register = effect->sp_register;
         outcome.frame_offset += effect->sp_addend;
-    } else if (outcome.frame_register == effect->written) {
+    } else if (effect->clobbered & REGISTER_BIT(outcome.frame_register)) {
         return undecided;
     }
-    if (outcome.kind != END_IN_REGISTER || outcome.result != effect->written)
+    if (outcome.kind != END_IN_REGISTER || !(effect->clobbered & REGISTER_BIT(outcome.result)))
         return outcome;
+    if (outcome.result != effect->written)
+        return undecided;
     if (effect->gives_zero)
         return (struct outcome){END_ZERO, 0, outcome.frame_register, outcome.frame_offset};
     if (effect->copied == NO_REGISTER || effect->copied == REGISTER_SP ||
@@ -193,7 +195,7 @@ static bool describe_site(const struct choice *choice, uint64_t address, struct 
     const struct instruction *instruction = reached->instruction;
     struct outcome next = outcome_at(choice, address), target = next;
 
-    if (instruction->flow == FLOW_BRANCH && instruction->probing == PROBING_EMULATED) {
+    if (instruction->has_condition) {
         next = outcome_after(choice, reached, false);
         target = outcome_after(choice, reached, true);
     }
@@ -213,7 +215,8 @@ static bool describe_site(const struct choice *choice, uint64_t address, struct 
     return frame.kind != END_NOT_YET && frame.frame_offset == 8LL * site->end.frame_words &&
            (target.kind == END_NOT_YET || same_frame(frame, target)) &&
            (target.kind != END_IN_REGISTER || target.result == result) &&
-           instruction->probing != PROBING_REFUSED && !is_entry(choice, address);
+           site->end.result == result && instruction->probing != PROBING_REFUSED &&
+           !is_entry(choice, address);
 }
 
 static bool is_one_sided(const struct end_site *site)
@@ -291,13 +294,16 @@ static struct cut cut_before(const struct choice *choice, uint64_t address)
 }
 
 /* Of two cuts that cost the same, an earlier emulated one may serve other paths too. A stepped one
- * is better late, where other functions that share the exit will find it. */
+ * is better late, where other functions that share the exit will find it. So is an emulated return,
+ * at which the return address can be checked. */
 static void cut_forwards(struct choice *choice)
 {
     for (size_t i = choice->order.count; i--;) {
         uint64_t address = choice->order.items[i];
         struct cut here = cut_at(choice, address), before = cut_before(choice, address);
-        bool is_emulated = reached_at(choice, address)->instruction->probing == PROBING_EMULATED;
+        const struct instruction *instruction = reached_at(choice, address)->instruction;
+        bool is_emulated =
+            instruction->probing == PROBING_EMULATED && instruction->flow != FLOW_RETURN;
         bool takes_before =
             before.exists &&
             (!here.exists || cost_of(choice, &before) < cost_of(choice, &here) + is_emulated);
@@ -341,7 +347,7 @@ static void add_restarts(const struct choice *choice, struct end_sites *sites)
 {
     array_each (jump, &choice->exits->restarts) {
         bool is_emulated = (*jump)->probing == PROBING_EMULATED;
-        bool may_run_on = is_emulated && (*jump)->flow == FLOW_BRANCH;
+        bool may_run_on = (*jump)->has_condition;
 
         if ((*jump)->probing == PROBING_REFUSED || is_entry(choice, (*jump)->address))
             continue;
@@ -366,16 +372,18 @@ struct end_sites ends_choose(const struct exits *exits, const struct end_search 
         find_predecessors(&choice);
     array_each (point, &exits->returns)
         decide(&choice, point->address,
-               (struct outcome){END_IN_REGISTER, point->result, REGISTER_SP, 0});
+               (struct outcome){END_IN_REGISTER, point->result, REGISTER_SP, point->frame_bytes});
     decide_backwards(&choice);
     cut_forwards(&choice);
     array_each (point, &exits->returns) {
         const struct decided *decided = table_find(&choice.decided, point->address);
 
-        if (decided)
-            add_cut(&choice, &decided->cut, &sites);
-        else
+        if (!decided)
             sites.gap = "it begins and ends at the same instruction";
+        else if (!decided->cut.exists)
+            sites.gap = "its frame is too large";
+        else
+            add_cut(&choice, &decided->cut, &sites);
     }
     mark_fast(&choice, &sites);
     if (exits->gap)

@@ -1,6 +1,6 @@
 /* An instruction that the kernel emulates costs a quarter of one that it single-steps, so a probe
- * moves forward to the first such. It moves only along straight code that stores nothing: the stack
- * stays as the call left it, and a freed block cannot yet have reached another thread. */
+ * moves forward to the first such. It moves only along straight code that stores nothing outside
+ * its own frame, so a freed block cannot yet have reached another thread. */
 #include "binary/code/entry.h"
 
 #include "binary/arch/calling_convention.h"
@@ -25,15 +25,6 @@ static uint8_t holder_of(const struct origins *origins, unsigned original)
     return NO_REGISTER;
 }
 
-static bool jumps_into(const struct decoded_function *function, uint64_t first, uint64_t last)
-{
-    array_each (instruction, &function->instructions)
-        if (is_direct_jump(instruction) && instruction->target >= first &&
-            instruction->target <= last)
-            return true;
-    return false;
-}
-
 /* One that is made from within a frame cannot lead to code that has none. */
 static bool has_computed_jump(struct code *code, const struct decoded_function *function)
 {
@@ -48,7 +39,7 @@ static bool neighbour_jumps_into(struct code *code, uint64_t first, uint64_t las
     uint64_t at = first > NEAR_BRANCH_REACH ? first - NEAR_BRANCH_REACH : 0;
     while (at < last + NEAR_BRANCH_REACH) {
         const struct decoded_function *neighbour = code_function_at(code, at);
-        if (neighbour && (!neighbour->sound || jumps_into(neighbour, first, last)))
+        if (neighbour && (!neighbour->sound || function_jumps_into(neighbour, first, last)))
             return true;
         at = neighbour ? neighbour->end : at + 1;
     }
@@ -65,9 +56,43 @@ static bool only_reached_from(struct code *code, const struct table *entries, ui
     for (uint64_t at = entry + 1; at <= site; at++)
         if (table_find(entries, at))
             return false;
-    return !has_computed_jump(code, function) && !jumps_into(function, entry, site) &&
+    return !has_computed_jump(code, function) && !function_jumps_into(function, entry, site) &&
            !neighbour_jumps_into(code, entry + 1, site) &&
            !code_has_far_branch_into(code, entry + 1, site);
+}
+
+/* What a function has built of its frame. Places are in bytes below the entry's stack pointer. */
+struct prologue {
+    int64_t bytes;
+    int64_t saved_fp; /* or 0 */
+    bool has_frame_pointer;
+};
+
+/* Returns false if a site could not describe the frame after the instruction. */
+static bool build_frame(struct prologue *frame, const struct effect *effect)
+{
+    frame->bytes -= effect->sp_addend;
+
+    int64_t place = frame->bytes - effect->slot;
+    if (effect->stored && place < effect->stored)
+        return false;
+    if (effect->pushed == REGISTER_FP && !frame->has_frame_pointer)
+        frame->saved_fp = place;
+    if (effect->written == REGISTER_FP) {
+        frame->has_frame_pointer = true;
+        return frame->saved_fp && frame->bytes - effect->copy_addend == frame->saved_fp;
+    }
+    return frame->bytes % STACK_ALIGNMENT == 0 && frame->bytes / STACK_ALIGNMENT <= MAX_ENTRY_FRAME;
+}
+
+static void follow_copy(struct origins *origins, const struct effect *effect)
+{
+    bool copies = effect->copied != NO_REGISTER && !effect->only_low_half;
+    uint8_t origin = copies ? origins->of[effect->copied] : NO_REGISTER;
+
+    for (unsigned i = 0; i < DWARF_REGISTERS; i++)
+        if (effect->clobbered & REGISTER_BIT(i))
+            origins->of[i] = i == effect->written ? origin : NO_REGISTER;
 }
 
 /* Finds the first instruction that is probed at least as well as `wanted`. */
@@ -78,6 +103,7 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
     for (unsigned i = 0; i < DWARF_REGISTERS; i++)
         origins.of[i] = i;
 
+    struct prologue frame = {0};
     struct instruction next;
     uint64_t at = entry;
     for (unsigned passed = 0;; passed++, at += next.size) {
@@ -85,19 +111,19 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
             return false;
         if (next.probing >= wanted)
             break;
-        if (!next.plain)
+        if (!next.plain && !(next.builds_frame && build_frame(&frame, &next.effect)))
             return false;
-
-        const struct effect *effect = &next.effect;
-        bool copies = effect->copied != NO_REGISTER && !effect->only_low_half;
-        if (effect->written != NO_REGISTER)
-            origins.of[effect->written] = copies ? origins.of[effect->copied] : NO_REGISTER;
+        follow_copy(&origins, &next.effect);
     }
     /* A probe on a call can kill a process that has a shadow stack. */
-    if (next.flow == FLOW_CALL && at != entry)
+    if ((next.flow == FLOW_CALL && at != entry) ||
+        (next.flow == FLOW_RETURN && code_return_skips_landing(code, entry, at)))
         return false;
 
-    *site = (struct entry_site){.address = at, .stepped = next.probing != PROBING_EMULATED};
+    *site = (struct entry_site){.address = at,
+                                .frame_bytes = (uint16_t)frame.bytes,
+                                .has_frame_pointer = frame.has_frame_pointer,
+                                .stepped = next.probing != PROBING_EMULATED};
     for (unsigned i = 0; i < DWARF_REGISTERS; i++) {
         site->holders[i] = holder_of(&origins, i);
         if ((needed >> i & 1) && site->holders[i] == NO_REGISTER)
@@ -130,6 +156,9 @@ bool entry_choose(struct code *code, const struct table *entries, bool cheapest,
             *arguments[i] = site.holders[*arguments[i]];
     if (site.stepped)
         cookie->flags |= PROBE_SINGLE_STEPPED;
+    if (site.has_frame_pointer)
+        cookie->flags |= PROBE_HAS_FRAME_POINTER;
+    cookie->frame = site.frame_bytes / STACK_ALIGNMENT;
     *address = site.address;
     return true;
 }
@@ -137,7 +166,7 @@ bool entry_choose(struct code *code, const struct table *entries, bool cheapest,
 bool entry_is_loop_head(struct code *code, uint64_t entry)
 {
     const struct decoded_function *function = code_function_at(code, entry);
-    return function && jumps_into(function, entry, entry);
+    return function && function_jumps_into(function, entry, entry);
 }
 
 /* Whether the code at `at` runs straight to a call, and on to a jump to `entry`. */

@@ -7,6 +7,8 @@ struct entry_site {
     uint64_t address;
     /* For each register, the one that has its value of the entry here, or NO_REGISTER. */
     uint8_t holders[DWARF_REGISTERS];
+    uint16_t frame_bytes;   /* that the function has taken of the stack by then */
+    bool has_frame_pointer; /* that register already points at its caller's value */
     bool stepped;
 };
 

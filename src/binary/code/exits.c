@@ -88,19 +88,42 @@ static void open_parts(struct descent *descent)
         open_function(descent, code_function_at(descent->code, table_key(parts, slot)));
 }
 
+/* The instruction from which alone `last` is reached, if it leaves the result as it is; or NULL. */
+static const struct instruction *only_before(const struct descent *descent,
+                                             const struct instruction *last, uint8_t result)
+{
+    const struct decoded_function *function = code_function_at(descent->code, last->address);
+    if (!function || last->address == function->start ||
+        function_jumps_into(function, last->address, last->address))
+        return NULL;
+
+    const struct instruction *before = last - 1;
+    const struct effect *effect = &before->effect;
+    return before->flow == FLOW_NEXT && before->probing != PROBING_REFUSED && effect->is_known &&
+                   effect->sp_register == REGISTER_SP && !effect->stored &&
+                   !(effect->clobbered & REGISTER_BIT(result))
+               ? before
+               : NULL;
+}
+
 static void add_return(struct descent *descent, const struct instruction *instruction,
                        uint8_t result)
 {
+    const struct instruction *site = instruction->probing == PROBING_REFUSED
+                                         ? only_before(descent, instruction, result)
+                                         : instruction;
+
     /* A return that only the sweep has found must agree with the unwind data. */
     if (descent->guessing && !code_has_no_frame(descent->code, instruction->address))
         give_up(descent, "its code and its unwind data disagree");
-    else if (instruction->probing == PROBING_REFUSED)
+    else if (!site || (site->flow == FLOW_RETURN &&
+                       code_return_skips_landing(descent->code, descent->entry, site->address)))
         give_up(descent, "the kernel cannot probe one of its returns");
     else if (descent->exits.returns.count == MAX_RETURNS)
         give_up(descent, "it has too many returns");
     else
         *array_add(&descent->exits.returns) = (struct exit_point){
-            instruction->address, result, instruction->probing != PROBING_EMULATED};
+            site->address, result, site->probing != PROBING_EMULATED, site->effect.sp_addend};
 }
 
 static bool is_taken_over(const struct descent *descent, uint64_t target)

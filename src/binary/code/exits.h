@@ -15,11 +15,13 @@ struct takeovers {
     bool is_known_code;
 };
 
-/* A return instruction, or a tail jump whose result is known. */
+/* A return instruction, or a tail jump whose result is known. For a return that cannot be probed,
+ * it is the instruction before that. */
 struct exit_point {
     uint64_t address;
     uint8_t result; /* the register that holds it */
     bool stepped;
+    int32_t frame_bytes; /* that the function still has of the stack */
 };
 
 /* An instruction that a call can reach. */

@@ -403,6 +403,12 @@ const Elf64_Phdr *object_segment(const struct object *object, uint32_t type)
     return NULL;
 }
 
+const Elf64_Phdr *object_segments(const struct object *object, size_t *count)
+{
+    *count = object->segments.count;
+    return object->segments.items;
+}
+
 const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t address)
 {
     array_each (segment, &object->segments)

@@ -62,6 +62,7 @@ bool object_holds_text(const struct object *object, const GElf_Shdr *section,
 const Elf64_Phdr *object_segment(const struct object *object, uint32_t type);
 /* The loaded segment, executable or not, whose file contents hold a link-time address, or NULL. */
 const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t address);
+const Elf64_Phdr *object_segments(const struct object *object, size_t *count);
 
 /* The link-time addresses of all its loaded segments, with the zeroed data at their ends. */
 struct code_range object_load_range(const struct object *object);

@@ -8,6 +8,7 @@
 #include "binary/unwind/cfi.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define MAX_SYMBOLS (4U << 20)
 #define MAX_STUBS (1U << 18)
@@ -104,18 +105,21 @@ static void keep_names_and_close(struct symtab *symtab, struct symbol_table *tab
 
 static void find_stubs(struct reading *reading, const GElf_Shdr *section)
 {
-    struct records stubs =
-        records_open(reading->object, section, plt_stub_size(section->sh_entsize));
+    size_t size = MIN(section->sh_size, (size_t)MAX_STUBS * PLT_STUB_MAX_SIZE);
+    uint8_t *code = memory_new(size + 1, 1);
 
-    for (const uint8_t *code; stubs.done < MAX_STUBS && (code = records_next(&stubs));) {
-        uint64_t end = section->sh_addr + stubs.done * stubs.size, start = end - stubs.size;
-        uint64_t slot = plt_stub_slot(reading->decoder, code, stubs.size, start);
+    if (!object_read(reading->object, section->sh_offset, code, size))
+        size = 0;
+    for (size_t at = 0, length; at < size && reading->stubs.count < MAX_STUBS; at += length) {
+        length = MIN(plt_stub_size(section->sh_entsize, code + at, size - at), size - at);
 
+        uint64_t start = section->sh_addr + at;
+        uint64_t slot = plt_stub_slot(reading->decoder, code + at, length, start);
         if (slot)
             *(struct code_range *)table_put(&reading->stubs, slot) =
-                (struct code_range){start, end};
+                (struct code_range){start, start + length};
     }
-    records_close(&stubs);
+    free(code);
 }
 
 static void add_stub(const struct relocation *relocation, void *context)

@@ -8,6 +8,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* libdw keeps each FDE and expression that it has seen, so it is restarted after so many rows. */
 #define ROWS_PER_READER 4096
@@ -15,6 +16,8 @@
 struct cfi {
     struct eh_frame frames;
     struct derived_rows derived;
+    struct code_range plt;
+    uint8_t plt_head[PLT_HEAD_BYTES];
     Dwarf_CFI *reader;
     unsigned rows;
 };
@@ -24,12 +27,24 @@ struct saved {
     int16_t offset;
 };
 
+static void find_plt(const struct object *object, struct cfi *cfi)
+{
+    Elf *elf = object_elf(object);
+    GElf_Shdr header;
+
+    if (gelf_getshdr(section_named(elf, ".plt"), &header) &&
+        object_read(object, header.sh_offset, cfi->plt_head, sizeof(cfi->plt_head)))
+        cfi->plt = (struct code_range){header.sh_addr, header.sh_addr + header.sh_size};
+    elf_end(elf);
+}
+
 struct cfi *cfi_open(struct object *object)
 {
     struct cfi *cfi = memory_new(1, sizeof(*cfi));
 
     eh_frame_read(object, &cfi->frames);
     derive_missing_rows(object, &cfi->frames, &cfi->derived);
+    find_plt(object, cfi);
     return cfi;
 }
 
@@ -78,7 +93,14 @@ static uint64_t derived_row_at(const struct cfi *cfi, uint64_t address, uint64_t
     uint64_t end = inside ? range->end : range ? range->start : limit;
 
     *row = inside ? range->row : (struct unwind_row){.kind = ROW_NONE};
-    return end < limit ? end : limit;
+    if (!inside && address >= cfi->plt.start && address < cfi->plt.end) {
+        uint64_t length = plt_row_at(cfi->plt_head, address - cfi->plt.start, row);
+
+        end = MIN(end, cfi->plt.start + MIN(length, cfi->plt.end - cfi->plt.start));
+    } else if (!inside && address < cfi->plt.start) {
+        end = MIN(end, cfi->plt.start);
+    }
+    return MIN(end, limit);
 }
 
 struct code_range cfi_function_at(struct cfi *cfi, uint64_t address)

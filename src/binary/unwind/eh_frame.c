@@ -24,6 +24,8 @@
 #define LONG_FDE_ALLOWANCE (1ULL << 32)
 
 #define SECTION_NAMES "\0.eh_frame\0.eh_frame_hdr"
+/* Of a CIE, without data: a signal frame, the second key for signatures, a tagged stack. */
+#define FLAG_LETTERS "SBG"
 #define ENCODING_FORMAT 0x0f
 #define OPCODE_HIGH_BITS 0xc0
 
@@ -116,6 +118,7 @@ static const char *operands_of(uint8_t opcode)
         [DW_CFA_val_offset] = "rn",
         [DW_CFA_val_offset_sf] = "rn",
         [DW_CFA_val_expression] = "rb",
+        [DW_CFA_AARCH64_negate_ra_state] = "", /* the return address is signed, or no longer */
         [DW_CFA_GNU_args_size] = "n",
         [DW_CFA_GNU_negative_offset_extended] = "rn",
     };
@@ -164,7 +167,7 @@ static void add_cie(struct scan *scan, uint64_t offset, const Dwarf_CIE *entry)
             read_number(&data, cursor_fixed(&data, 1));
         else if (*letter == 'L')
             cursor_skip(&data, 1);
-        else if (*letter != 'S')
+        else if (!strchr(FLAG_LETTERS, *letter))
             return;
     }
     cie.safe = entry->return_address_register <= MAX_REGISTER && instructions_are_safe(code);

@@ -52,9 +52,16 @@ static bool describe(Dwarf_Frame *frame, struct frame_saves *out)
     for (int number = 0; number < DWARF_REGISTERS; number++)
         if (number != REGISTER_SP && !find_slot(frame, number, &out->slots[number]))
             return false;
-    if (!find_slot(frame, dwarf_frame_info(frame, NULL, NULL, NULL), &out->return_slot))
+
+    int return_register = dwarf_frame_info(frame, NULL, NULL, NULL);
+    Dwarf_Op room[3];
+    if (!find_slot(frame, return_register, &out->return_slot) ||
+        dwarf_frame_register(frame, return_register, room, &steps, &count))
         return false;
-    out->is_outermost = !out->return_slot;
+    /* libdw gives no steps for a register that keeps its value, and none in `room` for one without.
+     */
+    out->returns_by_register = !out->return_slot && !steps && return_register < DWARF_REGISTERS;
+    out->is_outermost = !out->return_slot && !out->returns_by_register;
     return true;
 }
 

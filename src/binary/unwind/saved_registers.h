@@ -7,6 +7,7 @@
 struct frame_saves {
     uint8_t cfa_register; /* the canonical frame address is its value plus the offset */
     int64_t cfa_offset;
+    bool returns_by_register; /* the return address is still in the link register */
     bool is_outermost;
     int64_t return_slot;            /* from that address, as the next */
     int64_t slots[DWARF_REGISTERS]; /* 0 for a register that is not saved */

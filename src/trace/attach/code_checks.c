@@ -11,7 +11,7 @@
 
 struct code_page {
     enum page_state state;
-    uint8_t bytes[MIN_PAGE_SIZE]; /* if it is private */
+    code_unit code[MIN_PAGE_SIZE / sizeof(code_unit)]; /* if it is private */
 };
 
 struct code_reader {
@@ -49,13 +49,18 @@ static const struct code_page *page_at(struct code_reader *reader, uint64_t addr
     page->state = memory_reader_page(&reader->memory, start);
     /* Without the right to /proc/PID/mem. Breakpoints unshare these pages anyway. */
     if (reader->memory.pagemap < 0 &&
-        !memory_read_unsharing(reader->thread, start, page->bytes, MIN_PAGE_SIZE))
+        !memory_read_unsharing(reader->thread, start, page->code, MIN_PAGE_SIZE))
         page->state = MEMORY_PRIVATE;
     else if (page->state == MEMORY_PRIVATE || page->state == MEMORY_SWAPPED)
-        page->state = memory_reader_read(&reader->memory, start, page->bytes, MIN_PAGE_SIZE)
+        page->state = memory_reader_read(&reader->memory, start, page->code, MIN_PAGE_SIZE)
                           ? MEMORY_PRIVATE
                           : MEMORY_UNKNOWN;
     return page;
+}
+
+static code_unit code_at(const struct code_page *page, uint64_t address)
+{
+    return page->code[address % MIN_PAGE_SIZE / sizeof(code_unit)];
 }
 
 /* Breakpoints are no patch: they are ours or another tracer's, since no debugger is attached. */
@@ -64,12 +69,14 @@ static bool is_patched(struct code_reader *reader, const struct exec_mapping *ma
 {
     uint64_t end = MIN(address + SITE_BYTES_FROM, mapping->end);
 
-    for (uint64_t at = MAX(address - SITE_BYTES_BEFORE, mapping->start); at < end; at++) {
+    for (uint64_t at = MAX(address - SITE_BYTES_BEFORE, mapping->start); at < end;
+         at += sizeof(code_unit)) {
         const struct code_page *page = page_at(reader, at);
-        uint8_t byte = page->bytes[at % MIN_PAGE_SIZE];
+        code_unit found = code_at(page, at);
 
-        if (page->state == MEMORY_PRIVATE && byte != BREAKPOINT &&
-            byte != site->code.bytes[at + SITE_BYTES_BEFORE - address])
+        if (page->state == MEMORY_PRIVATE && found != BREAKPOINT &&
+            memcmp(&found, site->code.bytes + (at + SITE_BYTES_BEFORE - address), sizeof(found)) !=
+                0)
             return true;
     }
     return false;
@@ -79,7 +86,7 @@ static bool has_breakpoint(struct code_reader *reader, uint64_t address)
 {
     const struct code_page *page = page_at(reader, address);
 
-    return page->state == MEMORY_PRIVATE && page->bytes[address % MIN_PAGE_SIZE] == BREAKPOINT;
+    return page->state == MEMORY_PRIVATE && code_at(page, address) == BREAKPOINT;
 }
 
 static bool is_writable(const struct process_code *target, uint64_t address)
@@ -162,8 +169,8 @@ static bool may_have_shadow_stack(const struct traced_process *process)
 /* These read a program's code and run a translation of it, breakpoints included. */
 bool code_is_translated(const struct traced_process *process)
 {
-    static const char *const translators[] = {"*/valgrind/*-amd64-linux", "*/libdynamorio.so*",
-                                              "*/pinbin", "*/qemu-x86_64*"};
+    static const char *const translators[] = {"*/valgrind/*64-linux", "*/libdynamorio.so*",
+                                              "*/pinbin", "*/qemu-x86_64*", "*/qemu-aarch64*"};
 
     array_each (mapping, &process->target.layout.current) {
         for (size_t i = 0; mapping->module && i < COUNT_OF(translators); i++)

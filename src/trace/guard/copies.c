@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -28,23 +29,26 @@ void probed_sites_add(struct probed_sites *sites, struct file_place place,
     *(struct probed_site *)table_put(&sites->by_content, hash_bytes(&site, sizeof(site), 0)) = site;
 }
 
-/* A hook may have changed a few of the bytes around a site, and other probes some more. */
-static bool is_copy_of(const uint8_t *memory, const uint8_t *file, size_t size)
+#define SITE_UNITS (sizeof(struct site_code) / sizeof(code_unit))
+
+/* A hook may have changed a little of the code around a site, and other probes some more. */
+static bool is_copy_of(const code_unit *memory, const code_unit *file, size_t count)
 {
     size_t same = 0;
 
-    for (size_t i = 0; i < size; i++)
-        same += memory[i] == file[i];
-    return 3 * same >= 2 * size;
+    for (size_t i = 0; i < count; i++)
+        same += memory[i] == file[i] || (sizeof(code_unit) > 1 && memory[i] == BREAKPOINT);
+    return 3 * same >= 2 * count;
 }
 
-/* A hook's jump can have a breakpoint's value in its address, but not between the file's bytes. */
-static bool is_breakpoint(const uint8_t *memory, const uint8_t *file, size_t at, size_t size)
+/* Where a breakpoint is one byte, a hook's jump can have that value in its address, but not between
+ * the file's bytes. */
+static bool is_breakpoint(const code_unit *memory, const code_unit *file, size_t at, size_t count)
 {
-    for (size_t i = at ? at - 1 : 0; i <= at + 1 && i < size; i++)
-        if (memory[i] != BREAKPOINT && (i == at || memory[i] != file[i]))
+    for (size_t i = at ? at - 1 : 0; sizeof(code_unit) == 1 && i <= at + 1 && i < count; i++)
+        if (memory[i] != BREAKPOINT && memory[i] != file[i])
             return false;
-    return true;
+    return memory[at] == BREAKPOINT;
 }
 
 /* A process's memory, or a file that it keeps in memory. */
@@ -55,18 +59,19 @@ struct code_copy {
 };
 
 /* Files of huge pages can be written only through a mapping. */
-static void write_byte(const struct code_copy *copy, uint64_t position, uint8_t byte)
+static void write_code(const struct code_copy *copy, uint64_t position, code_unit code)
 {
     if (!copy->huge_page) {
-        (void)!pwrite(copy->fd, &byte, 1, (off_t)position);
+        (void)!pwrite(copy->fd, &code, sizeof(code), (off_t)position);
         return;
     }
 
     uint64_t within = position % copy->huge_page;
-    uint8_t *page = mmap(NULL, copy->huge_page, PROT_READ | PROT_WRITE, MAP_SHARED, copy->fd,
-                         (off_t)(position - within));
+    char *page = mmap(NULL, copy->huge_page, PROT_READ | PROT_WRITE, MAP_SHARED, copy->fd,
+                      (off_t)(position - within));
     if (page != MAP_FAILED) {
-        page[within] = byte;
+        memcpy(page + within, &code, MIN(sizeof(code), copy->huge_page - within));
+        __builtin___clear_cache(page + within, page + within + 1);
         munmap(page, copy->huge_page);
     }
 }
@@ -77,14 +82,16 @@ static bool restore_site(const struct code_copy *copy, const struct probed_site 
     uint64_t within = site->place.offset - piece->offset;
     size_t before = MIN(within, SITE_BYTES_BEFORE);
     size_t size = before + MIN(piece->end - piece->start - within, SITE_BYTES_FROM);
-    const uint8_t *original = site->code.bytes + SITE_BYTES_BEFORE;
-    uint8_t found[sizeof(site->code.bytes)];
+    size_t at = before / sizeof(code_unit), count = size / sizeof(code_unit);
+    code_unit original[SITE_UNITS], found[SITE_UNITS];
 
-    if (pread(copy->fd, found, size, (off_t)(copy->position + within - before)) != (ssize_t)size ||
-        !is_copy_of(found, original - before, size))
+    memcpy(original, site->code.bytes + SITE_BYTES_BEFORE - before, size);
+    if (at >= count ||
+        pread(copy->fd, found, size, (off_t)(copy->position + within - before)) != (ssize_t)size ||
+        !is_copy_of(found, original, count))
         return false;
-    if (is_breakpoint(found, original - before, before, size))
-        write_byte(copy, copy->position + within, *original);
+    if (is_breakpoint(found, original, at, count))
+        write_code(copy, copy->position + within, original[at]);
     return true;
 }
 

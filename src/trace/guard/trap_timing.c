@@ -58,7 +58,7 @@ static int probe_child(struct guard *guard, struct kernel *kernel, pid_t child, 
         uint64_t offset = 0;
 
         object_offset_of(sites.object, (uintptr_t)trap_functions[trap] - program->l_addr, &offset);
-        site_list_add(&sites, offset, 0, 0);
+        site_list_add(&sites, offset + trap_offset, 0, 0);
     }
     result = guard_attach(guard, (struct link_group){group, MAX_PROCESSES, false}, link, &sites);
     array_free(&sites.list);

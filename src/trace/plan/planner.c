@@ -82,12 +82,12 @@ static struct probe_candidate *thunk_target(struct planner *planner,
         struct instruction jump;
         if (!code_decode_first(planner->files[file].code, address, &jump))
             return NULL;
-        if (jump.flow == FLOW_SLOT) {
-            const struct got_slot *slot = code_slot_of(planner->files[file].code, &jump);
-            return slot ? candidate_named(planner, slot->name) : NULL;
-        }
-        if (jump.flow != FLOW_JUMP)
+        if (jump.flow != FLOW_SLOT && jump.flow != FLOW_JUMP)
             return NULL;
+
+        const struct got_slot *slot = code_slot_of(planner->files[file].code, &jump);
+        if (slot || jump.flow == FLOW_SLOT)
+            return slot ? candidate_named(planner, slot->name) : NULL;
         address = jump.target;
         struct probe_candidate *target = candidate_at(planner, file, address);
         if (target)

@@ -75,7 +75,9 @@ static int place_entry(struct placing *placing, uint64_t address, const struct w
 
     *placed = site.address;
     place->site.triggers |= entry->triggers;
-    place->site.flags |= entry->flags | (site.stepped ? SITE_SINGLE_STEPPED : 0);
+    place->site.flags |= entry->flags | (site.stepped ? SITE_SINGLE_STEPPED : 0) |
+                         (site.has_frame_pointer ? SITE_HAS_FRAME_POINTER : 0);
+    place->site.frame_bytes = site.frame_bytes;
     for (unsigned i = 0; i < MAX_OPERANDS; i++)
         place->site.operands[i] = operand_of(entry, &site, i);
     return 0;
@@ -111,8 +113,10 @@ static void place_returns(struct placing *placing, uint64_t address, uint64_t pl
     array_each (point, &exits.returns) {
         struct trigger_place *place = searched_file_place(placing->file, point->address);
 
-        if (place)
-            place->site.flags |= SITE_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
+        if (!place)
+            continue;
+        place->site.flags |= SITE_RETURNS | (point->stepped ? SITE_SINGLE_STEPPED : 0);
+        place->site.frame_bytes = (uint64_t)point->frame_bytes;
     }
     note_spans(&searched_file_place(placing->file, placed)->site, placed, &exits);
     exits_free(&exits);

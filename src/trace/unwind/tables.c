@@ -113,12 +113,12 @@ static uint64_t byte_before_coroutine_root(struct module_tables *own, uint64_t a
     if (own->searched_page == page + 1)
         return own->before_root;
 
-    const unsigned char *found = NULL;
+    size_t found = 0;
     if (object_offset_of(own->object, start, &offset) &&
         object_read(own->object, offset, code, sizeof(code)))
-        found = memmem(code + 1, sizeof(code) - 1, coroutine_root, COROUTINE_ROOT_BYTES);
+        found = coroutine_root_find(code, sizeof(code));
     own->searched_page = page + 1;
-    own->before_root = found ? start + (uint64_t)(found - code) - 1 : 0;
+    own->before_root = found ? start + found - 1 : 0;
     return own->before_root;
 }
 

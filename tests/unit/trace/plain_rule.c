@@ -14,7 +14,7 @@
 
 typedef struct unwind_row walk_context;
 
-#include "bpf/unwind/plain_rule.h"
+#include "bpf/arch/plain_rule.h"
 #include "bpf/unwind/walk.h"
 
 /* Each word of the stack is the complement of its address. */
@@ -46,8 +46,8 @@ static void start(struct walk *walk)
 {
     memset(walk, 0, offsetof(struct walk, frames));
     walk->registers[REGISTER_SP] = SP;
-    walk->registers[REGISTER_FP] = FP;
     walk->registers[REGISTER_EXTRA] = EXTRA;
+    walk->registers[REGISTER_FP] = FP;
     walk->ip = 0x1000;
     walk->known = CALLER_REGISTERS;
 }
@@ -56,19 +56,23 @@ static void start(struct walk *walk)
 static bool check_row(struct unwind_row row)
 {
     struct walk general, plain;
-    __u64 rule = plain_rule_of(&row), top[PLAIN_TOP_WORDS];
+    __u64 rule = plain_rule_of(&row), saved[PLAIN_SAVED_WORDS];
 
     if (!rule)
         return false;
+    if (REGISTER_EXTRA == REGISTER_FP) {
+        row.extra_saved = row.fp_saved;
+        row.extra_offset = row.fp_offset;
+    }
     assert_true(rule <= UINT16_MAX);
     start(&general);
     start(&plain);
     assert_true(walk_step(&row, &general));
 
     __u64 cfa = plain_rule_cfa(rule, &plain);
-    for (size_t i = 0; i < PLAIN_TOP_WORDS; i++)
-        top[i] = ~(cfa - 8 * (PLAIN_TOP_WORDS - i));
-    plain.ip = plain_rule_apply(rule, &plain, cfa, top);
+    for (size_t i = 0; i < PLAIN_SAVED_WORDS; i++)
+        saved[i] = ~(plain_rule_saves_end(rule, cfa) - 8 * (PLAIN_SAVED_WORDS - i));
+    plain.ip = plain_rule_apply(rule, &plain, cfa, saved);
     assert_memory_equal(&plain, &general, WALK_POSITION_BYTES);
     return true;
 }
@@ -92,16 +96,19 @@ static void a_rule_takes_the_same_step_as_its_row(void **state)
 
     (void)state;
     for (size_t i = 0; i < 200000; i++) {
+        int64_t returns = i % 3 ? draw(&seed, -8, -16, 8) : draw_words(&seed, -140, 1);
+
         with_rules += check_row((struct unwind_row){
             .kind = draw(&seed, ROW_OFFSET, ROW_NONE, ROW_SIGNAL),
             .cfa_register = draw(&seed, i % 2 ? REGISTER_SP : REGISTER_FP, 0, DWARF_REGISTERS - 1),
-            .cfa_offset = (int32_t)draw_words(&seed, -2, PLAIN_FRAME_WORDS + 2),
+            .cfa_offset = (int32_t)draw_words(&seed, -2, i % 5 ? 260 : 520),
             .return_saved = draw(&seed, SAVED_AT_CFA, SAVED_SAME, SAVED_LOST),
-            .return_offset = (int16_t)draw(&seed, -8, -16, 8),
+            .return_offset = (int16_t)returns,
             .fp_saved = draw(&seed, SAVED_AT_CFA, SAVED_SAME, SAVED_LOST),
-            .fp_offset = (int16_t)draw_words(&seed, -PLAIN_TOP_WORDS - 2, 1),
+            .fp_offset =
+                (int16_t)(i % 7 < 3 ? returns - 8 : draw_words(&seed, -PLAIN_SAVED_WORDS - 2, 1)),
             .extra_saved = draw(&seed, SAVED_AT_CFA, SAVED_SAME, SAVED_LOST),
-            .extra_offset = (int16_t)draw_words(&seed, -PLAIN_TOP_WORDS - 2, 1),
+            .extra_offset = (int16_t)draw_words(&seed, -PLAIN_SAVED_WORDS - 2, 1),
         });
     }
     assert_true(with_rules > 5000);
@@ -116,7 +123,7 @@ static void a_frame_that_saves_every_register_is_plain(void **state)
                                               .return_saved = SAVED_AT_CFA,
                                               .return_offset = -8,
                                               .fp_saved = SAVED_AT_CFA,
-                                              .fp_offset = -48,
+                                              .fp_offset = -16,
                                               .extra_saved = SAVED_AT_CFA,
                                               .extra_offset = -56}));
 }

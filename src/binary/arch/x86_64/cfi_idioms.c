@@ -26,3 +26,12 @@ bool row_reads_signal_context(const struct unwind_row *row)
     return row->kind == ROW_DEREF && row->cfa_register == DWARF_SP &&
            row->cfa_offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
 }
+
+/* GNU's linkers give it unwind data, and the layouts of the others differ. */
+uint64_t plt_row_at(const uint8_t head[PLT_HEAD_BYTES], uint64_t offset, struct unwind_row *row)
+{
+    (void)head;
+    (void)offset;
+    *row = (struct unwind_row){.kind = ROW_NONE};
+    return UINT64_MAX;
+}

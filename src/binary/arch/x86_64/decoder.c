@@ -398,6 +398,7 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
         describe_operands(decoder->decoded, out);
     }
     out->probing = probing_of(decoder->decoded, out);
+    out->has_condition = out->flow == FLOW_BRANCH && out->probing == PROBING_EMULATED;
     return true;
 }
 

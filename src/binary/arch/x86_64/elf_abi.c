@@ -22,8 +22,10 @@ enum relocation_kind relocation_kind_of(uint32_t type)
     }
 }
 
-size_t plt_stub_size(uint64_t entry_size)
+size_t plt_stub_size(uint64_t entry_size, const uint8_t *bytes, size_t size)
 {
+    (void)bytes;
+    (void)size;
     return entry_size == 8 ? 8 : 16;
 }
 

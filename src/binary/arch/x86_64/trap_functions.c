@@ -15,6 +15,8 @@ void (*const trap_functions[TRAP_COUNT])(void) = {
     [TRAP_STEPPED] = trap_stepped,
 };
 
+const unsigned trap_offset = 0;
+
 const char *const kernel_trap_entries[] = {
     "asm_exc_int3",
     "exc_int3",

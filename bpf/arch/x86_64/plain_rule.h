@@ -1,9 +1,5 @@
-/* The row of a plain frame, in 16 bits. Such a frame ends a few words above the stack pointer or
- * the frame pointer, and has its return address and saved registers at its top. Compiled for BPF
- * and as host code. */
+/* On x86-64, a plain frame has its return address and saved registers at its top. */
 #pragma once
-
-#include "shared.h"
 
 /* From the lowest bit: the frame's words; whether they count from the frame pointer; and how many
  * words below the return address REGISTER_FP and REGISTER_EXTRA are saved, or 0 if they are not. */
@@ -11,19 +7,19 @@
 #define PLAIN_FROM_FP_SHIFT 9
 #define PLAIN_FP_SHIFT 10
 #define PLAIN_EXTRA_SHIFT 13
-#define PLAIN_TOP_WORDS 8
+#define PLAIN_SAVED_WORDS 8
+#define PLAIN_SAVES_AT_TOP 1
 
-/* At least PLAIN_TOP_WORDS if the register is kept in some other way. */
+/* At least PLAIN_SAVED_WORDS if the register is kept in some other way. */
 SHARED_INLINE __u64 plain_slot_of(__u32 how, __s64 offset)
 {
     __u64 below = (__u64)(-CALL_PUSH_BYTES - offset);
 
     if (how == SAVED_SAME)
         return 0;
-    return how == SAVED_AT_CFA && below && below % 8 == 0 ? below / 8 : PLAIN_TOP_WORDS;
+    return how == SAVED_AT_CFA && below && below % 8 == 0 ? below / 8 : PLAIN_SAVED_WORDS;
 }
 
-/* 0 if the frame is not plain. */
 SHARED_INLINE __u64 plain_rule_of(const struct unwind_row *row)
 {
     __u64 bytes = (__u64)(__s64)row->cfa_offset, from_fp = row->cfa_register == REGISTER_FP;
@@ -35,13 +31,12 @@ SHARED_INLINE __u64 plain_rule_of(const struct unwind_row *row)
 
     __u64 fp = plain_slot_of(row->fp_saved, row->fp_offset);
     __u64 extra = plain_slot_of(row->extra_saved, row->extra_offset);
-    if ((fp | extra) >= PLAIN_TOP_WORDS)
+    if ((fp | extra) >= PLAIN_SAVED_WORDS)
         return 0;
     return bytes / 8 | from_fp << PLAIN_FROM_FP_SHIFT | fp << PLAIN_FP_SHIFT |
            extra << PLAIN_EXTRA_SHIFT;
 }
 
-/* Here and in the next, arithmetic spares the verifier a branch. */
 SHARED_INLINE __u64 plain_rule_cfa(__u64 rule, const struct walk *walk)
 {
     __u64 sp = walk->registers[REGISTER_SP], from_fp = rule >> PLAIN_FROM_FP_SHIFT & 1;
@@ -49,20 +44,25 @@ SHARED_INLINE __u64 plain_rule_cfa(__u64 rule, const struct walk *walk)
     return sp + ((walk->registers[REGISTER_FP] - sp) & -from_fp) + rule % PLAIN_FRAME_WORDS * 8;
 }
 
-SHARED_INLINE void plain_restore(__u64 *value, const __u64 *top, __u64 slot)
+SHARED_INLINE void plain_restore(__u64 *value, const __u64 *saved, __u64 slot)
 {
-    __u64 is_saved = (slot + PLAIN_TOP_WORDS - 1) / PLAIN_TOP_WORDS;
+    __u64 is_saved = (slot + PLAIN_SAVED_WORDS - 1) / PLAIN_SAVED_WORDS;
 
-    *value ^= (*value ^ top[PLAIN_TOP_WORDS - 1 - slot]) & -is_saved;
+    *value ^= (*value ^ saved[PLAIN_SAVED_WORDS - 1 - slot]) & -is_saved;
 }
 
-/* Gives the walk the caller's registers, and returns the return address. `top` holds the
- * PLAIN_TOP_WORDS words below `cfa`. */
-SHARED_INLINE __u64 plain_rule_apply(__u64 rule, struct walk *walk, __u64 cfa, const __u64 *top)
+SHARED_INLINE __u64 plain_rule_saves_end(__u64 rule, __u64 cfa)
+{
+    (void)rule;
+    return cfa;
+}
+
+SHARED_INLINE __u64 plain_rule_apply(__u64 rule, struct walk *walk, __u64 cfa, const __u64 *saved)
 {
     walk->registers[REGISTER_SP] = cfa;
-    plain_restore(&walk->registers[REGISTER_FP], top, (rule >> PLAIN_FP_SHIFT) % PLAIN_TOP_WORDS);
-    plain_restore(&walk->registers[REGISTER_EXTRA], top,
-                  (rule >> PLAIN_EXTRA_SHIFT) % PLAIN_TOP_WORDS);
-    return top[PLAIN_TOP_WORDS - 1];
+    plain_restore(&walk->registers[REGISTER_FP], saved,
+                  (rule >> PLAIN_FP_SHIFT) % PLAIN_SAVED_WORDS);
+    plain_restore(&walk->registers[REGISTER_EXTRA], saved,
+                  (rule >> PLAIN_EXTRA_SHIFT) % PLAIN_SAVED_WORDS);
+    return saved[PLAIN_SAVED_WORDS - 1];
 }
