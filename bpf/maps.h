@@ -1,6 +1,7 @@
 /* The maps and globals that user space reads and writes. The others lie beside their users. */
 #pragma once
 
+#include "bpf/arch/ordering.h"
 #include "bpf/kernel_types.h"
 #include "shared.h"
 

@@ -143,7 +143,7 @@ __noinline int add_process(__u32 pid, __u32 parent_slot)
         }
         if (!result)
             bpf_map_delete_elem(&slot_of_pid, &pid);
-        process->taken = 0;
+        STORE_RELEASE(process->taken, 0);
     }
     /* Another thread of the process may have been quicker. */
     if (result && result != -EEXIST)

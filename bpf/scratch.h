@@ -58,7 +58,8 @@ static __always_inline struct scratch *scratch_claim(__u32 slot,
     scratch->process = process->id;
     scratch->heap = READ_ONCE(process->heap);
     scratch->epoch = READ_ONCE(control.epoch);
-    /* After the epoch, since a stop pauses before it cuts. */
+    /* A stop pauses before it cuts, and a window is prepared before `heap` opens it. */
+    load_barrier(&scratch->barrier);
     scratch->paused = READ_ONCE(process->paused);
     scratch->has_freed = scratch->open_depth = scratch->scope = scratch->call = scratch->open_sp =
         0;
@@ -67,11 +68,11 @@ static __always_inline struct scratch *scratch_claim(__u32 slot,
     return scratch;
 }
 
+/* Either store tells user space that the run's counts are there. The next run needs the first. */
 static __always_inline void scratch_release(struct scratch *scratch)
 {
-    barrier();
-    WRITE_ONCE(scratch->runs, scratch->runs + 1);
-    WRITE_ONCE(scratch->claimed, 0);
+    STORE_RELEASE(scratch->runs, scratch->runs + 1);
+    STORE_RELEASE(scratch->claimed, 0);
 }
 
 static __always_inline void event_begin(struct event_header *header, const struct scratch *scratch,

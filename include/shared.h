@@ -14,6 +14,7 @@
 struct scratch {
     __u64 claimed;
     __u64 runs;
+    __u64 barrier; /* for `load_barrier` */
     __u64 losses[LOSS_COUNT];
 
     __u32 index;

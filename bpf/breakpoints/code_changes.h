@@ -147,6 +147,8 @@ __noinline int notify_guard_of_code(__u32 slot, __u32 type, const struct file_pi
     struct hold hold = {began + LONGEST_HOLD_NS, event.ticket};
     if (notify_guard(&event) && hold.ticket)
         bpf_loop(MOST_LOOP_STEPS, await_answer, &hold, 0);
+    /* The guard sets `watches_call_ends` before it answers. */
+    load_barrier(&hold.ticket);
     return add_overhead(slot, bpf_ktime_get_ns() - began);
 }
 
@@ -172,18 +174,22 @@ __noinline int remember_unmapped(const struct file_piece *piece)
     return 0;
 }
 
-/* Spares most calls the lookup, and with it the lock. */
+/* Spares most calls the lookup, and with it the lock. User space disowns the ranges while it
+ * rewrites them, so they count only if they are the process's before and after they are read. */
 __noinline int may_hold_probed_code(__u32 slot, __u64 start, __u64 end)
 {
     const struct process_state *process = process_at(slot);
-    if (!process || !process->probed_code_of)
+    __u64 word = 0;
+    __u32 owner = process ? LOAD_ACQUIRE(process->probed_code_of, &word) : 0;
+    if (!owner)
         return false;
 
     for (int i = 0; i < PROBED_RANGES; i++) {
         if (start < process->probed_code[i].end && end > process->probed_code[i].start)
             return true;
     }
-    return process->probed_code_of != process->id;
+    load_barrier(&word);
+    return owner != process->id || owner != READ_ONCE(process->probed_code_of);
 }
 
 /* mprotect splits the mapping first, and the kernel then sets the breakpoints anew. So the guard

@@ -68,7 +68,7 @@ void heap_probes_begin_counting(struct traced_process *process)
     state->heap_after_exec =
         heap_mode_has(process->mode, MODE_SAMPLES_BYTES) ? HEAP_STATE_SAMPLE : HEAP_STATE_COUNT;
     if (process->program)
-        state->heap = state->heap_after_exec;
+        __atomic_store_n(&state->heap, state->heap_after_exec, __ATOMIC_RELEASE);
     if (links_are_in(process, LINKS_HEAP))
         code_choose_checked_sites(process);
 }

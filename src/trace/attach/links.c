@@ -222,7 +222,8 @@ void links_publish_code(struct traced_process *process)
 
     if (!state->probed_code_of)
         return;
-    __atomic_store_n(&state->probed_code_of, PROBED_CODE_UNKNOWN, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&state->probed_code_of, PROBED_CODE_UNKNOWN, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
     array_each (mapping, &process->target.layout.current) {
         if (!mapping->module || !is_planned(process, mapping->module->object))
             continue;

@@ -82,7 +82,7 @@ void overhead_set_limit(struct traced_process *process, uint64_t allowed_ns)
 void overhead_set_alarm(struct traced_process *process, uint64_t spent_ns, uint64_t allowed_ns)
 {
     set_limit(process->state, spent_ns, allowed_ns);
-    process->state->alarm_ns = spent_ns + allowed_ns;
+    __atomic_store_n(&process->state->alarm_ns, spent_ns + allowed_ns, __ATOMIC_RELEASE);
 }
 
 void overhead_renew_alarm(struct traced_process *process, uint64_t allowed_ns)

@@ -46,7 +46,8 @@ int watchpoints_attach(struct traced_process *process)
     if (!context->watch_trap_ns)
         return -ENOTSUP;
     watches[index] = (struct object_watch){.trap_ns = context->watch_trap_ns, .is_taken = true};
-    process->state->object_watch = own->number = index + 1;
+    own->number = index + 1;
+    __atomic_store_n(&process->state->object_watch, own->number, __ATOMIC_RELEASE);
     process->state->has_lost_watchpoints = false;
     own->group = guard_new_group(context->guard);
     proc_threads(process->target.pid, &threads);

@@ -406,7 +406,7 @@ int capture_start(struct capture *capture, uint64_t *unix_ns, struct error *erro
     scheduler_start(&capture->scheduler, capture->context.options.sampling.whole_machine
                                              ? round_robin_new
                                              : per_process_new);
-    capture->context.kernel.control->sampling = true;
+    __atomic_store_n(&capture->context.kernel.control->sampling, true, __ATOMIC_RELEASE);
     kernel_visit_threads(&capture->context.kernel);
     announce(capture);
     auto_mode_explain_all(&capture->processes);

@@ -43,8 +43,11 @@ static int prepare(struct traced_process *process, const char *what, struct modu
 
 static uint32_t give_id(struct traced_process *process)
 {
-    return process->state->id = __atomic_add_fetch(
-               &process->context->kernel.control->last_process_id, 1, __ATOMIC_SEQ_CST);
+    struct control *control = process->context->kernel.control;
+    uint32_t id = __atomic_add_fetch(&control->last_process_id, 1, __ATOMIC_SEQ_CST);
+
+    __atomic_store_n(&process->state->id, id, __ATOMIC_RELEASE);
+    return id;
 }
 
 int targets_attach(struct process_table *processes, pid_t pid, struct error *error)

@@ -92,7 +92,7 @@ int blocks_rebase(struct event_reader *events, struct epoch *epoch)
         ((struct traced_program *)table_value(&events->processes->programs, slot))->live_blocks = 0;
 
     int result = read_table(&rebase, take_base_block);
-    events->context->kernel.control->scanning = false;
+    __atomic_store_n(&events->context->kernel.control->scanning, false, __ATOMIC_RELEASE);
     events_handle_all(events);
     array_each (gone, &events->gone) {
         if (gone->epoch > events->context->last_drained)

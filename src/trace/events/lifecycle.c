@@ -57,7 +57,7 @@ int lifecycle_add(struct process_table *processes, pid_t pid, struct traced_proc
         kernel_free_slot(kernel, (uint32_t)slot);
         return result;
     }
-    kernel->processes[slot].pid = (uint32_t)pid;
+    __atomic_store_n(&kernel->processes[slot].pid, (uint32_t)pid, __ATOMIC_RELEASE);
     *out = create(processes, pid, (uint32_t)slot, NULL);
     (*out)->target.thread = thread;
     return 0;

@@ -66,7 +66,7 @@ static void publish(const struct traced_program *program)
     if ((layout.python.evaluations || program->runtimes.jvm) &&
         !bpf_map_update_elem(process->context->kernel.maps[MAP_RUNTIMES], &program->id, &layout,
                              BPF_ANY))
-        process->state->runtimes = program->id;
+        __atomic_store_n(&process->state->runtimes, program->id, __ATOMIC_RELEASE);
 }
 
 void runtimes_follow_mappings(struct traced_process *process)

@@ -84,11 +84,13 @@ void window_open(struct windows *windows, struct traced_process *process)
     state->spent_at_watch_ns = window->spent_at_open_ns;
     __atomic_store_n(&state->heap, window->failed ? HEAP_STATE_OFF : HEAP_STATE_WINDOW,
                      __ATOMIC_SEQ_CST);
-    /* An aimed window has no frees to watch. */
-    state->watch_ns =
+    /* Each threshold comes after what BPF changes on reaching it. An aimed window has no frees to
+     * watch. */
+    uint64_t watch_ns =
         state->aim.aim ? UINT64_MAX : window->spent_at_open_ns + recording_part(allowance_ns);
+    __atomic_store_n(&state->watch_ns, watch_ns, __ATOMIC_RELEASE);
     overhead_set_alarm(process, window->spent_at_open_ns, window->allowance_ns);
-    state->thread_allowance_ns = allowance.thread_ns;
+    __atomic_store_n(&state->thread_allowance_ns, allowance.thread_ns, __ATOMIC_RELEASE);
     if (!state->aim.aim)
         window_scale_after_attach(process);
     /* Now, since the target is slow anyway. */
