@@ -5,8 +5,6 @@
 #include "trace/guard/client.h"
 #include "trace/options.h"
 
-#include <sched.h>
-
 struct trace_context {
     struct capture_options options;
     bool lacks_cycles; /* they were asked for */
@@ -14,7 +12,6 @@ struct trace_context {
     struct guard *guard; /* NULL if nothing is probed */
     int epoll_fd;        /* on which the capture thread waits */
     unsigned cpus;       /* that are online */
-    cpu_set_t own_cpus;  /* on which memtrace may run */
     bool has_cpu_quota;
     clockid_t main_clock; /* of the CPU time of the thread that names and stores */
     uint64_t switch_ns;   /* what the CPU sampler adds to a thread's turn on a CPU */
@@ -33,5 +30,3 @@ struct trace_context {
 /* While the changes add up to more than 0, the capture thread has real-time priority.
  * Where that is refused, it only answers a little later. */
 void context_boost_priority(struct trace_context *context, int change);
-/* Moves the capture thread off that CPU, if it is there and may have another. */
-void context_leave_cpu(const struct trace_context *context, int cpu);

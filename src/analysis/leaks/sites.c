@@ -79,12 +79,13 @@ static bool is_wrapper(const struct choosing *choosing, const struct profile_ent
     const struct traffic *traffic = table_find(&choosing->traffic, hash);
     const char *name = catalog_name(choosing->aggregator->catalog, call->source.function) ?: "";
     enum evidence evidence = entry->suspicion.evidence;
+    bool is_named_so = strcasestr(name, "alloc");
 
     if (evidence == EVIDENCE_TOUCHED || evidence == EVIDENCE_MAPPED)
-        return strcasestr(name, "alloc");
-    return (traffic && traffic->innocent > traffic->suspect &&
-            (!may_all_leak(traffic) || strcasestr(name, "alloc"))) ||
-           (!call->source.line && strcasestr(name, "alloc"));
+        return is_named_so;
+    if (traffic && traffic->innocent > traffic->suspect)
+        return is_named_so || !may_all_leak(traffic);
+    return is_named_so && !call->source.line;
 }
 
 static uint32_t choose_site(struct choosing *choosing, const struct profile_entry *entry)

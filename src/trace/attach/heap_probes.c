@@ -8,15 +8,6 @@
 #include <errno.h>
 #include <string.h>
 
-static uint64_t hits_of(const struct probe_plan *plan, const __u64 *site_hits)
-{
-    uint64_t hits = 0;
-
-    array_each (site, &plan->sites)
-        hits += site_hits[site->offset % MIN_PAGE_SIZE];
-    return hits;
-}
-
 /* The file that is hit most comes last, since it traps from then on. Its links are also the first
  * to be closed. */
 int heap_probes_attach_from(struct traced_process *process, size_t first, struct error *error)
@@ -34,10 +25,10 @@ int heap_probes_attach_from(struct traced_process *process, size_t first, struct
     for (size_t i = first; i < plans->list.count && !process->awaits_start; i++) {
         const struct probe_plan *plan = &plans->list.items[i];
 
-        if (hits_of(plan, hits) > hits_of(&plans->list.items[first + busiest], hits))
-            busiest = files.count;
         *array_add(&files) =
             aim ? site_list_of_aim(plan, hits, omitted, &entries) : site_list_of_plan(plan, hits);
+        if (files.items[files.count - 1].hits > files.items[busiest].hits)
+            busiest = files.count - 1;
     }
     for (size_t i = 1; i <= files.count; i++) {
         struct site_list *sites = &files.items[(busiest + i) % files.count];

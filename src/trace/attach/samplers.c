@@ -76,6 +76,13 @@ static int start(struct process_table *processes, struct sampler sampler, int cg
                         sampler.kind == SAMPLER_CPU ? ", or try another mode of --cpu" : "");
 }
 
+/* Only named processes have an overhead, and only if their heaps are traced or scanned. */
+static bool states_sampler_cost(const struct capture_options *options)
+{
+    return options->sampling.cpu != CPU_OFF && !options->sampling.whole_machine &&
+           (heap_mode_has(options->heap, MODE_TRACES_HEAP) || options->scans);
+}
+
 /* A cycle counter has no timer to set. */
 static void time_sampler(struct trace_context *context)
 {
@@ -92,7 +99,7 @@ int samplers_start(struct process_table *processes, int cgroup_fd, struct descri
     int result =
         sampling->cpu == CPU_OFF ? 0 : start(processes, CPU_SAMPLER, cgroup_fd, links, error);
 
-    if (!result && sampling->cpu != CPU_OFF)
+    if (!result && states_sampler_cost(&processes->context->options))
         time_sampler(processes->context);
     return result || !sampling->fault_period
                ? result

@@ -134,7 +134,6 @@ int capture_open(const struct capture_options *options, struct capture **out, st
     capture->max_counters = kernel.max_counters;
     capture->cgroup_fd = -1;
     context->cpus = (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
-    sched_getaffinity(0, sizeof(context->own_cpus), &context->own_cpus);
     context->has_cpu_quota = spare_cpu_has_quota();
     pthread_getcpuclockid(pthread_self(), &context->main_clock);
     if (getrandom(&context->random, sizeof(context->random), GRND_INSECURE) < 0)

@@ -32,7 +32,7 @@ struct guard {
     uint64_t cpu_ns;
     bool uses_tracefs;
     bool has_ended;
-    cpu_set_t own_cpus;
+    cpu_set_t own_cpus; /* on which memtrace may run */
 };
 
 static pid_t fork_guard(const struct kernel *kernel, struct guard_memory *memory, int socket,
@@ -157,6 +157,17 @@ static int exchange(const struct guard *guard, struct guard_request request,
         result = -EPIPE;
     sched_setaffinity(0, sizeof(guard->own_cpus), &guard->own_cpus);
     return result;
+}
+
+void guard_leave_cpu(const struct guard *guard, int cpu)
+{
+    cpu_set_t others = guard->own_cpus;
+
+    if (cpu < 0 || sched_getcpu() != cpu)
+        return;
+    CPU_CLR(cpu, &others);
+    sched_setaffinity(0, sizeof(others), &others);
+    sched_setaffinity(0, sizeof(guard->own_cpus), &guard->own_cpus);
 }
 
 uint64_t guard_new_group(struct guard *guard)

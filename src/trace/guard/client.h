@@ -13,6 +13,10 @@ int guard_start(struct kernel *kernel, struct guard **out, struct error *error);
 /* Takes all probes out, and waits for that. The guard may go on to delete its kept probes. */
 void guard_stop(struct guard *guard);
 
+/* The guard serves each request on its caller's CPU. This moves the caller off `cpu`, if it is
+ * there and may have another. */
+void guard_leave_cpu(const struct guard *guard, int cpu);
+
 uint64_t guard_new_group(struct guard *guard);
 /* Adds links to a group. Returns 0 or a negative errno: -EBUSY for a process under a debugger, and
  * -EPIPE if the guard has been killed. */

@@ -26,13 +26,12 @@ struct site_list site_list_of_plan(const struct probe_plan *plan, const __u64 *s
 {
     struct site_list sites = {.object = plan->object};
     ARRAY(uint64_t) hits = {0}; /* a copy, since BPF goes on counting */
-    uint64_t all = 0;
 
     array_each (site, &plan->sites)
-        all += *array_add(&hits) = site_hits[site->offset % MIN_PAGE_SIZE];
+        sites.hits += *array_add(&hits) = site_hits[site->offset % MIN_PAGE_SIZE];
     for (int rank = 0; rank < 4; rank++) {
         array_each (site, &plan->sites) {
-            bool is_hot = site_is_hot(hits.items[site - plan->sites.items], all, site->hot);
+            bool is_hot = site_is_hot(hits.items[site - plan->sites.items], sites.hits, site->hot);
             uint64_t cookie;
 
             if (rank_of(site, is_hot) != rank)

@@ -23,7 +23,8 @@ struct link_site {
 struct site_list {
     struct object *object;
     ARRAY(struct link_site) list;
-    size_t hot; /* how many of the last ones are hit often, and so are to stop trapping first */
+    uint64_t hits; /* of them all so far, in the sample that BPF takes */
+    size_t hot;    /* how many of the last ones are hit often, and so are to stop trapping first */
 };
 
 void site_list_add(struct site_list *sites, uint64_t offset, uint64_t semaphore, uint64_t cookie);

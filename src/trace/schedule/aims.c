@@ -2,6 +2,7 @@
 
 #include "process/proc.h"
 #include "trace/kernel/site_list.h"
+#include "trace/schedule/window_length.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -13,7 +14,6 @@ static const enum window_aim first_turns[] = {AIM_AT_RARE_ENTRIES, AIM_AT_SIZES,
                                               AIM_AT_SIZES, AIM_NONE};
 /* Blocks that have not turned up by then may never do so, and rates need the other windows. */
 #define FIRST_TURNS 100
-#define FIRST_LONG_WINDOWS 4
 static const enum window_aim later_turns[] = {AIM_AT_SIZES, AIM_NONE, AIM_AT_RARE_ENTRIES,
                                               AIM_NONE};
 
@@ -36,7 +36,6 @@ bool aims_lack_witnesses(const struct traced_process *process)
 
 static enum window_aim next_aim(struct traced_process *process)
 {
-    const struct window_length *length = &process->window_length;
     struct aims *aims = &process->aims;
 
     /* The sizes of a pool's blocks are not those of its slabs. The windows of a quiet process
@@ -49,7 +48,7 @@ static enum window_aim next_aim(struct traced_process *process)
         return AIM_NONE;
     /* The first windows may have seen only the starts of bursts. Those that see frees make better
      * witnesses, so they get to see whole ones first. */
-    if (length->long_windows < FIRST_LONG_WINDOWS && (length->cuts || length->long_windows_left))
+    if (window_length_awaits_whole_bursts(process))
         return AIM_NONE;
 
     unsigned turn = aims->turns;

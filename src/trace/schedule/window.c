@@ -49,13 +49,13 @@ void window_open(struct windows *windows, struct traced_process *process)
 {
     struct process_state *state = process->state;
     struct window *window = &process->window;
-    struct allowance allowance = window_length_choose(process);
+    struct allowance allowance = window_length_choose(process, aims_lack_witnesses(process));
     uint64_t allowance_ns = allowance.all_ns;
     struct error error;
 
     window->cost_at_open_ns = process->totals.cost_ns - process->overhead.stated_ns;
     window->owes_fixed_cost = true;
-    context_leave_cpu(process->context, cpu_to_avoid(process));
+    guard_leave_cpu(process->context->guard, cpu_to_avoid(process));
     if (!state->aim.aim)
         window_scale_before_attach(process);
     /* The target is slow until we have answered its alarm. */
@@ -206,7 +206,7 @@ double window_close(struct windows *windows, struct traced_process *process)
     struct window *window = &process->window;
 
     stop_recording(process, clock_now_ns());
-    context_leave_cpu(process->context, cpu_to_avoid(process));
+    guard_leave_cpu(process->context->guard, cpu_to_avoid(process));
     if (!state->aim.aim)
         window_scale_before_detach(process);
     fingerprint(windows, process, survivors_fingerprint);

@@ -1,13 +1,12 @@
 #include "trace/schedule/window_length.h"
 
-#include "trace/schedule/aims.h"
-
 #include <math.h>
 #include <sys/param.h>
 
 /* One window can have been delayed by the machine, and two in a row have met the process's ways. */
 #define CUTS_FOR_LONG 2
 #define LONG_WINDOWS_AFTER_CUT 8
+#define FIRST_LONG_WINDOWS 4
 /* A window that took this many times its stall has waited for the work to begin. */
 #define WAITED_FACTOR 1.5
 #define FIRST_OVERRUN_NS (0.7 * NS_PER_MS)
@@ -46,14 +45,22 @@ struct allowance window_length_usual(const struct traced_process *process)
                          misses_ends_of_bursts(length) ? LONG_SPELL_NS : short_spell(process));
 }
 
-struct allowance window_length_choose(struct traced_process *process)
+struct allowance window_length_choose(struct traced_process *process, bool seeks_witnesses)
 {
     struct allowance allowance = window_length_usual(process);
 
-    if (aims_lack_witnesses(process) && misses_ends_of_bursts(&process->window_length))
+    if (seeks_witnesses && misses_ends_of_bursts(&process->window_length))
         allowance.thread_ns = allowance.all_ns =
             budget_longer_allowance(allowance.all_ns, &process->context->random);
     return allowance;
+}
+
+bool window_length_awaits_whole_bursts(const struct traced_process *process)
+{
+    const struct window_length *length = &process->window_length;
+
+    return length->long_windows < FIRST_LONG_WINDOWS &&
+           (length->cuts || misses_ends_of_bursts(length));
 }
 
 /* Whether the window began at rest, and met a burst that a short one would not see the end of. */

@@ -11,7 +11,9 @@ struct allowance {
 
 struct allowance window_length_usual(const struct traced_process *process);
 /* For the window that is about to open. It is longer at times, if witnesses are sought. */
-struct allowance window_length_choose(struct traced_process *process);
+struct allowance window_length_choose(struct traced_process *process, bool seeks_witnesses);
+/* Whether its windows have cut bursts of work short, and few long ones have followed so far. */
+bool window_length_awaits_whole_bursts(const struct traced_process *process);
 /* Takes the facts and the weight of a window that was not aimed. */
 void window_length_learn(struct traced_process *process, const struct window_facts *facts,
                          double weight);
