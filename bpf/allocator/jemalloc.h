@@ -1,9 +1,14 @@
 /* jemalloc's usable size, which follows from the request and the size classes. */
 #pragma once
 
-#include "bpf/allocator/size_reader.h"
+#include "shared.h"
 
-#define JEMALLOC_PAGE 4096ULL
+static inline __u64 jemalloc_page_of(__u32 rule)
+{
+    return rule & JEMALLOC_PAGE_64K ? 64 << 10 : rule & JEMALLOC_PAGE_16K ? 16 << 10 : 4 << 10;
+}
+
+#define JEMALLOC_FIRST_LARGE_PAGES 4
 
 /* The largest power of two that is at most `value`; 1 for 0. */
 static inline __u64 size_floor_power(__u64 value)
@@ -27,28 +32,30 @@ static inline __u64 size_jemalloc_class(__u64 size, __u64 quantum)
     return size_round_up(size, step > quantum ? step : quantum);
 }
 
-#define JEMALLOC_FIRST_LARGE_CLASS (4 * JEMALLOC_PAGE)
-
-/* `most_small_align` is the largest alignment that a small class is used for. */
-static inline __u64 size_jemalloc(__u64 size, __u64 align, __u64 quantum, __u64 most_small_align)
+static inline __u64 size_jemalloc(__u32 rule, __u64 size, __u64 align)
 {
-    if (!align || size >= JEMALLOC_FIRST_LARGE_CLASS)
+    __u64 page = jemalloc_page_of(rule), quantum = rule & JEMALLOC_QUANTUM_8 ? 8 : 16;
+
+    if (!align || size >= JEMALLOC_FIRST_LARGE_PAGES * page)
         return size_jemalloc_class(size, quantum);
-    if (align > most_small_align)
-        return JEMALLOC_FIRST_LARGE_CLASS;
+    if (align > (rule & JEMALLOC_BEFORE_5_3 ? page / 2 : page))
+        return JEMALLOC_FIRST_LARGE_PAGES * page;
     return size_jemalloc_class(size_round_up(size ? size : 1, align), quantum);
 }
+
+#ifdef __bpf__
+#include "bpf/allocator/size_reader.h"
 
 static __always_inline __u64 read_jemalloc_size(const struct pending_call *call)
 {
     __u8 rule = call->cookie.size_rule;
-    bool has_option = rule == SIZE_JEMALLOC_PAGES || rule == SIZE_JEMALLOC_PAGES_8;
-    bool is_old = rule == SIZE_JEMALLOC_5_2 || rule == SIZE_JEMALLOC_5_2_8;
-    bool is_fine =
-        rule == SIZE_JEMALLOC_8 || rule == SIZE_JEMALLOC_5_2_8 || rule == SIZE_JEMALLOC_PAGES_8;
+    __u64 page = jemalloc_page_of(rule);
 
-    if (has_option && call->size > JEMALLOC_FIRST_LARGE_CLASS && (__u8)user_word(call->variable))
-        return size_round_up(call->size, JEMALLOC_PAGE);
-    return size_jemalloc(call->size, call->align, is_fine ? 8 : 16,
-                         is_old ? JEMALLOC_PAGE / 2 : JEMALLOC_PAGE);
+    if (rule & JEMALLOC_HAS_OPTION && call->size > JEMALLOC_FIRST_LARGE_PAGES * page &&
+        (__u8)user_word(call->variable))
+        return size_round_up(call->size, page);
+    /* Its valloc aligns to its own page. */
+    return size_jemalloc(rule, call->size,
+                         call->cookie.flags & PROBE_PAGE_ALIGNED ? page : call->align);
 }
+#endif

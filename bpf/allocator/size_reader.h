@@ -4,11 +4,6 @@
 
 #include "bpf/thread.h"
 
-static inline __u64 size_round_up(__u64 size, __u64 step)
-{
-    return (size + step - 1) & ~(step - 1);
-}
-
 /* The process's sizes are then no longer called exact. */
 __noinline int note_guessed_size(void)
 {

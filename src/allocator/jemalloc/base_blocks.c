@@ -5,11 +5,12 @@
 #include <string.h>
 
 /* The `base_t` follows the header of the oldest block, whose size depends on the build. */
-#define BASE_OFFSET 192
-#define MAX_BASE_OFFSET 1024
+#define MIN_BASE_OFFSET BASE_OFFSET_FOR(12)
+#define MAX_BASE_OFFSET 2048
 #define HOOKS_OFFSET 8
-/* Where it has the head of its list, in 5.2 and in 5.3. */
-static const unsigned list_heads[] = {144, 160};
+/* Where it has the head of its list, in 5.2 and in 5.3. A mutex comes before it, which takes a word
+ * more in glibc for arm64. */
+static const unsigned list_heads[] = {144, 152, 160, 168};
 
 /* Blocks grow by a fifth each, so an arena has a few dozen at most. */
 #define MAX_BLOCKS 16384
@@ -39,8 +40,9 @@ static bool read_header(struct process_image *image, uint64_t address, struct ba
             return true;
     }
     /* A thread may have been preempted between the two, in the making of a descriptor. */
-    return out->unused_size - (address + out->size - out->unused_start) + 2ULL * DESCRIPTOR_SIZE <=
-           4ULL * DESCRIPTOR_SIZE;
+    return out->unused_size - (address + out->size - out->unused_start) +
+               2ULL * MAX_DESCRIPTOR_SIZE <=
+           4ULL * MAX_DESCRIPTOR_SIZE;
 }
 
 bool base_block_is_at(struct process_image *image, uint64_t address)
@@ -56,22 +58,37 @@ bool base_is_first(struct process_image *image, uint64_t address)
     struct base_header header;
     uint32_t arena;
 
-    return offset >= BASE_OFFSET && offset <= MAX_BASE_OFFSET && offset % 64 == 0 &&
+    return offset >= MIN_BASE_OFFSET && offset <= MAX_BASE_OFFSET && offset % 64 == 0 &&
            image_mapping_at(image, address) && read_header(image, address - offset, &header) &&
            !header.older && !image_read(image, address, &arena, sizeof(arena)) && !arena;
 }
 
+unsigned base_page_shift(uint64_t base)
+{
+    for (const struct jemalloc_layout *layout = jemalloc_layouts; layout->version; layout++)
+        if (base % BASE_BLOCK_ALIGNMENT == BASE_OFFSET_FOR(layout->page_shift))
+            return layout->page_shift;
+    return 0;
+}
+
 bool base_is_unused(struct process_image *image, uint64_t base)
 {
+    uint64_t block = base & -BASE_BLOCK_ALIGNMENT;
+    unsigned shift = base_page_shift(base);
+    struct base_header header;
+
+    if (!shift || !read_header(image, block, &header) ||
+        header.unused_start - block >= RTREE_NODE_SIZE_FOR(shift))
+        return false;
     for (size_t i = 0; i < COUNT_OF(list_heads); i++)
-        if (image_word(image, base + list_heads[i]) == base - BASE_OFFSET)
+        if (image_word(image, base + list_heads[i]) == block)
             return true;
     return false;
 }
 
-uint64_t base_block_hooks_field(const struct base_block *block)
+uint64_t base_block_hooks_field(const struct base_blocks *blocks, const struct base_block *block)
 {
-    return block->start + BASE_OFFSET + HOOKS_OFFSET;
+    return block->start + blocks->base_offset + HOOKS_OFFSET;
 }
 
 const struct base_block *base_blocks_find(const struct base_blocks *blocks, uint64_t address)
@@ -124,8 +141,16 @@ const struct base_block *base_blocks_discover(struct base_blocks *blocks,
 
     uint64_t oldest = add_list(blocks, image, start);
     for (size_t i = 0; oldest && i < COUNT_OF(list_heads); i++)
-        add_list(blocks, image, image_word(image, oldest + BASE_OFFSET + list_heads[i]));
+        add_list(blocks, image, image_word(image, oldest + blocks->base_offset + list_heads[i]));
     known = base_blocks_find(blocks, address);
     blocks->failed_probes += known ? 0 : MAX_BLOCKS_OF_ARENA;
     return known;
+}
+
+struct base_blocks base_blocks_of(struct process_image *image, uint64_t base)
+{
+    struct base_blocks blocks = {.base_offset = base % BASE_BLOCK_ALIGNMENT};
+
+    base_blocks_discover(&blocks, image, base);
+    return blocks;
 }

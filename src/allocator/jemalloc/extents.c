@@ -4,7 +4,8 @@
 
 #include <sys/param.h>
 
-#define DESCRIPTOR_WORDS (DESCRIPTOR_SIZE / 8)
+/* Descriptors may have been made since the used part of their base block was read. */
+#define NEW_DESCRIPTORS_REACH (2ULL << 20)
 /* A smaller dirty extent is taken to be resident, which spares a system call for each. */
 #define MEASURED_SIZE (256 << 10)
 #define MEASURED_PAGES 512
@@ -51,12 +52,12 @@ static uint64_t resident_size(struct process_image *image, const struct extent *
 static bool add_if_current(struct extent_search *search, const struct extent *extent,
                            uint64_t descriptor)
 {
-    uint64_t last = extent->end - JEMALLOC_PAGE;
+    uint64_t page_size = layout_page(search->layout), last = extent->end - page_size;
 
     if (!tree_names(search, extent->start, descriptor, extent_is_active(extent)) ||
         (last != extent->start && !tree_names(search, last, descriptor, true)))
         return false;
-    for (uint64_t page = extent->start; page < last; page += JEMALLOC_PAGE) {
+    for (uint64_t page = extent->start; page < last; page += page_size) {
         clear_entry(search, page, descriptor);
         if (extent->use != EXTENT_SLAB)
             break;
@@ -73,10 +74,10 @@ static bool add_if_current(struct extent_search *search, const struct extent *ex
 
 static void search_range(struct extent_search *search, uint64_t start, uint64_t end)
 {
-    size_t step = search->layout->is_5_2 ? 64 : DESCRIPTOR_SIZE;
+    size_t step = search->layout->is_5_2 ? 64 : 128, size = layout_descriptor_size(search->layout);
     struct resident_reader reader =
         resident_reader_of(search->walk->image, roundup(start, step), end & -8ULL);
-    uint64_t split[DESCRIPTOR_WORDS];
+    uint64_t split[MAX_DESCRIPTOR_SIZE / 8];
     struct extent extent;
 
     while (resident_next(&reader))
@@ -84,8 +85,8 @@ static void search_range(struct extent_search *search, uint64_t start, uint64_t 
             const uint64_t *words = reader.words + i;
             uint64_t address = reader.address + i * 8;
 
-            if (i + DESCRIPTOR_WORDS > reader.count) {
-                search->gaps |= image_read(reader.image, address, split, sizeof(split));
+            if (i + size / 8 > reader.count) {
+                search->gaps |= image_read(reader.image, address, split, size);
                 words = split;
             }
             if (layout_decode_extent(search->layout, words, &extent))
@@ -103,19 +104,20 @@ static void search_block(struct extent_search *search, const struct base_block *
 
     for (; i < rtree->leaves.count && rtree->leaves.items[i].address < block->end; i++) {
         search_range(search, start, rtree->leaves.items[i].address);
-        start = rtree->leaves.items[i].address + RTREE_NODE_SIZE;
+        start = rtree->leaves.items[i].address + layout_node_size(search->layout);
     }
-    search_range(search, start, MIN(block->end, block->used_end + SECTION_SPAN));
+    search_range(search, start, MIN(block->end, block->used_end + NEW_DESCRIPTORS_REACH));
 }
 
 /* Whether an entry that no descriptor matched is explained by a change during the walk. */
 static bool recheck(struct extent_search *search, uint64_t page, uint64_t entry)
 {
-    uint64_t descriptor = rtree_entry_descriptor(entry), words[DESCRIPTOR_WORDS], now;
+    uint64_t descriptor = rtree_entry_descriptor(entry), words[MAX_DESCRIPTOR_SIZE / 8], now;
     struct extent extent;
 
     for (int i = 0; i < RECHECKS; i++) {
-        if (!image_read(search->walk->image, descriptor, words, sizeof(words)) &&
+        if (!image_read(search->walk->image, descriptor, words,
+                        layout_descriptor_size(search->layout)) &&
             layout_decode_extent(search->layout, words, &extent) &&
             (!extent_is_active(&extent) || (extent.start <= page && page < extent.end &&
                                             add_if_current(search, &extent, descriptor))))
@@ -138,15 +140,16 @@ static void add_unread(struct extent_search *search, uint64_t start, uint64_t en
 static void search_left_entries(struct extent_search *search)
 {
     uint64_t bad_descriptor = 0, bad_start = 0, bad_end = 0, now[SECTION_PAGES];
+    uint64_t page_size = layout_page(search->layout);
 
     array_each (section, &search->rtree->sections) {
         bool has_read = false;
 
         for (size_t i = 0; i < SECTION_PAGES && !image_has_ended(search->walk->image); i++) {
-            uint64_t entry = section->entries[i], page = section->first_page + i * JEMALLOC_PAGE;
+            uint64_t entry = section->entries[i], page = section->first_page + i * page_size;
 
             if (entry && rtree_entry_descriptor(entry) == bad_descriptor) {
-                bad_end = page + JEMALLOC_PAGE;
+                bad_end = page + page_size;
             } else if (rtree_entry_is_active(search->layout, entry)) {
                 if (!has_read)
                     rtree_read_entries(search->rtree, section->first_page, now, SECTION_PAGES);
@@ -158,7 +161,7 @@ static void search_left_entries(struct extent_search *search)
                     add_unread(search, bad_start, bad_end);
                 bad_descriptor = rtree_entry_descriptor(entry);
                 bad_start = page;
-                bad_end = page + JEMALLOC_PAGE;
+                bad_end = page + page_size;
             }
         }
     }

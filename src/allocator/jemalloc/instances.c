@@ -1,13 +1,13 @@
 #include "allocator/jemalloc/instances.h"
 
 #include "allocator/jemalloc/resident.h"
-#include "allocator/jemalloc/rtree.h"
 
 #include <sys/param.h>
 
 #define MAX_INSTANCES 16
 /* A linker keeps jemalloc's variables together, and they take little more than the tree's root. */
-#define VARIABLES_REACH (4 * RTREE_NODE_SIZE)
+#define VARIABLES_REACH (8ULL << 20)
+#define SMALLEST_ROOT RTREE_NODE_SIZE_FOR(16)
 /* Reading this much data costs as much as looking for one base block. */
 #define BYTES_PER_PROBE 8192
 #define MAX_RING_CANDIDATES 65536
@@ -72,7 +72,7 @@ static void search_file(struct jemalloc_instances *instances, struct process_ima
     uint64_t start = data_start(image, file), end = file->end & -8ULL;
     struct resident_reader reader = resident_reader_of(image, start, end);
 
-    if (end < start + RTREE_NODE_SIZE || lacks_base_blocks(image, end - start))
+    if (end < start + SMALLEST_ROOT || lacks_base_blocks(image, end - start))
         return;
     while (resident_next(&reader))
         for (size_t i = 0; i < reader.count; i++) {
@@ -108,7 +108,8 @@ void instances_update(struct jemalloc_instances *instances, struct process_image
 
 /* A thread's state names a leaf and the pages that it stands for. So the variable that points to
  * that leaf is a known entry of the root. */
-static uint64_t find_root(const struct jemalloc_instance *instance, struct process_image *image,
+static uint64_t find_root(const struct jemalloc_instance *instance,
+                          const struct jemalloc_layout *layout, struct process_image *image,
                           const struct base_blocks *blocks, const struct thread_states *states)
 {
     struct resident_reader reader =
@@ -121,10 +122,11 @@ static uint64_t find_root(const struct jemalloc_instance *instance, struct proce
             user = state;
     while (user && resident_next(&reader))
         for (size_t i = 0; i < reader.count; i++) {
-            uint64_t root = reader.address + (i - user->leaf_first_page / RTREE_LEAF_SPAN) * 8;
+            uint64_t root =
+                reader.address + (i - user->leaf_first_page / layout_leaf_span(layout)) * 8;
 
             if (reader.words[i] == user->leaf && root >= instance->data_start &&
-                root <= instance->data_end - RTREE_NODE_SIZE)
+                root <= instance->data_end - layout_node_size(layout))
                 found = root;
         }
     return found;
@@ -155,10 +157,12 @@ static void try_ring_variable(struct ring_search *search, uint64_t variable, uin
         return;
     search->candidates++;
 
-    const struct jemalloc_layout *layout = thread_state_layout(search->image, value);
-    uint64_t root = layout && read_ring(search->image, layout, variable, search->states)
-                        ? find_root(search->instance, search->image, search->blocks, search->states)
-                        : 0;
+    const struct jemalloc_layout *layout =
+        thread_state_layout(search->image, value, base_page_shift(search->instance->base));
+    uint64_t root =
+        layout && read_ring(search->image, layout, variable, search->states)
+            ? find_root(search->instance, layout, search->image, search->blocks, search->states)
+            : 0;
     search->broken_rings += layout && !root;
     if (!root)
         return;
@@ -225,8 +229,9 @@ void instance_read_explicit_caches(const struct jemalloc_instance *instance,
                                    struct process_image *image, const struct base_blocks *blocks,
                                    struct cache_contents *contents)
 {
-    const uint64_t parts[][2] = {{instance->data_start, instance->rtree_root},
-                                 {instance->rtree_root + RTREE_NODE_SIZE, instance->data_end}};
+    const uint64_t parts[][2] = {
+        {instance->data_start, instance->rtree_root},
+        {instance->rtree_root + layout_node_size(instance->layout), instance->data_end}};
     bool may_be_base[FILTER_SIZE] = {0};
     unsigned candidates = 0;
 

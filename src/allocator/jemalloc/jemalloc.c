@@ -3,6 +3,7 @@
 
 #include "allocator/jemalloc/walker.h"
 #include "binary/code/constants.h"
+#include "bpf/allocator/jemalloc.h"
 
 static const struct entry_point slow_paths[] = {
     SLOW_PATH("je_malloc_default"),
@@ -25,7 +26,7 @@ static const struct allocator_variant variants[] = {
 
 /* Its functions compare a size with the largest small class, which gives the page size, and its
  * class with the last. A quantum of 8 adds the classes 24, 40 and 56. */
-#define LARGEST_SMALL 14336
+#define LARGEST_SMALL(build) ((int32_t)jemalloc_page_of(build) * 7 / 2)
 #define LAST_CLASS 231
 #define LAST_CLASS_8 (LAST_CLASS + 3)
 /* From a comparison, past its branch, to the test that follows. */
@@ -34,7 +35,7 @@ static const struct allocator_variant variants[] = {
 /* The option disable_large_size_classes starts as true, and nallocx tests it as soon as it has
  * found a size to be large. The functions that allocate have other variables of that kind. */
 static uint64_t find_option(const struct examined_file *file,
-                            const struct decoded_function *nallocx)
+                            const struct decoded_function *nallocx, unsigned build)
 {
     uint64_t option = 0;
     size_t reach = 0;
@@ -48,44 +49,56 @@ static uint64_t find_option(const struct examined_file *file,
             option = variable;
         }
         reach -= reach > 0;
-        if (instruction->immediate - LARGEST_SMALL <= 1)
+        if (instruction->immediate - (uint32_t)LARGEST_SMALL(build) <= 1)
             reach = OPTION_REACH;
     }
     return option;
 }
 
+static bool has_classes_of(const struct examined_file *file, unsigned build)
+{
+    texts_each (prefix, JEMALLOC_PREFIXES)
+        texts_each (name, SIZING_FUNCTIONS)
+            if (function_uses_all(examined_function(file, *prefix, *name),
+                                  CONSTANTS(LARGEST_SMALL(build), build & JEMALLOC_QUANTUM_8
+                                                                      ? LAST_CLASS_8
+                                                                      : LAST_CLASS)))
+                return true;
+    return false;
+}
+
 static struct build_sizing recognise(const struct examined_file *file)
 {
-    bool quantum_16 = false, quantum_8 = false;
+    static const unsigned pages[] = {0, JEMALLOC_PAGE_16K, JEMALLOC_PAGE_64K};
+    unsigned rule = 0, matches = 0;
     uint64_t option = 0;
 
-    texts_each (prefix, JEMALLOC_PREFIXES) {
-        const struct decoded_function *nallocx = examined_function(file, *prefix, "nallocx");
+    for (size_t i = 0; i < 2 * COUNT_OF(pages); i++) {
+        unsigned build = pages[i / 2] | (i % 2 ? JEMALLOC_QUANTUM_8 : 0);
 
-        texts_each (name, SIZING_FUNCTIONS) {
-            const struct decoded_function *function = examined_function(file, *prefix, *name);
-            bool has_pages = function_uses(function, LARGEST_SMALL);
-
-            quantum_16 |= has_pages && function_uses(function, LAST_CLASS);
-            quantum_8 |= has_pages && function_uses(function, LAST_CLASS_8);
+        if (has_classes_of(file, build)) {
+            rule = SIZE_JEMALLOC | build;
+            matches++;
         }
-        if (nallocx)
-            option = find_option(file, nallocx);
     }
-    if (quantum_16 == quantum_8)
+    if (matches != 1)
         return UNRECOGNISED_BUILD;
 
-    if (rodata_holds(file->object, TEXTS("5.3.1-0-g")))
-        return option
-                   ? (struct build_sizing){quantum_8 ? SIZE_JEMALLOC_PAGES_8 : SIZE_JEMALLOC_PAGES,
-                                           option}
-                   : UNRECOGNISED_BUILD;
+    if (rodata_holds(file->object, TEXTS("5.3.1-0-g"))) {
+        texts_each (prefix, JEMALLOC_PREFIXES) {
+            const struct decoded_function *nallocx = examined_function(file, *prefix, "nallocx");
+
+            option = nallocx ? find_option(file, nallocx, rule) : option;
+        }
+        return option ? (struct build_sizing){rule | JEMALLOC_HAS_OPTION, option}
+                      : UNRECOGNISED_BUILD;
+    }
     /* Rust's tikv-jemalloc-sys is one commit past the release. */
     if (rodata_holds(file->object, TEXTS("5.3.0-0-g", "5.3.0-1-g")))
-        return (struct build_sizing){quantum_8 ? SIZE_JEMALLOC_8 : SIZE_JEMALLOC, 0};
+        return (struct build_sizing){rule, 0};
     if (rodata_holds(file->object,
                      TEXTS("5.2.1-0-g", "5.2.0-0-g", "5.1.0-0-g", "5.0.1-0-g", "5.0.0-0-g")))
-        return (struct build_sizing){quantum_8 ? SIZE_JEMALLOC_5_2_8 : SIZE_JEMALLOC_5_2, 0};
+        return (struct build_sizing){rule | JEMALLOC_BEFORE_5_3, 0};
     return UNRECOGNISED_BUILD;
 }
 

@@ -1,20 +1,28 @@
-/* Where the versions of jemalloc keep what a heap walk reads. All have pages of 4 KiB, addresses of
- * 48 bits and no debugging fields. */
+/* Where the versions of jemalloc keep what a heap walk reads. All have addresses of 48 bits and no
+ * debugging fields. Their page is chosen when they are built, and may be larger than the kernel's.
+ */
 #pragma once
 
 #include "base/base.h"
 
-#define JEMALLOC_PAGE 4096ULL
-#define JEMALLOC_ADDRESS_END (1ULL << 48)
-#define DESCRIPTOR_SIZE 128
-#define MAX_SLAB_REGIONS 512
-#define SLAB_BITMAP_WORDS (MAX_SLAB_REGIONS / 64)
+#define JEMALLOC_SMALLEST_PAGE 4096ULL
+#define JEMALLOC_ADDRESS_BITS 48
+#define JEMALLOC_ADDRESS_END (1ULL << JEMALLOC_ADDRESS_BITS)
+/* Each doubling of the page doubles the bitmap of a slab, with which a descriptor ends. */
+#define DESCRIPTOR_SIZE_FOR(page_shift) ((page_shift) == 12 ? 128 : (page_shift) == 14 ? 328 : 1112)
+#define MAX_DESCRIPTOR_SIZE DESCRIPTOR_SIZE_FOR(16)
+/* A base block starts with two words and a descriptor. In an arena's oldest, the `base_t` is next.
+ */
+#define BASE_OFFSET_FOR(page_shift) ((16 + DESCRIPTOR_SIZE_FOR(page_shift) + 63) / 64 * 64)
+/* The radix tree has two levels, which share the bits of a page's number evenly. */
+#define RTREE_NODE_SIZE_FOR(page_shift) (8ULL << (JEMALLOC_ADDRESS_BITS - (page_shift)) / 2)
 
 /* A thread's state is its `tsd_t`. Offsets are in bytes. */
 struct jemalloc_layout {
     const char *version;
     bool is_5_2; /* which has other descriptors and cache bins than 5.3 */
     uint8_t quantum;
+    uint8_t page_shift;
     /* From the start of a thread's state. */
     uint16_t status;
     uint16_t cache_is_enabled;
@@ -33,6 +41,28 @@ struct jemalloc_layout {
 
 /* Ends with one that has no version. */
 extern const struct jemalloc_layout jemalloc_layouts[];
+
+static inline uint64_t layout_page(const struct jemalloc_layout *layout)
+{
+    return 1ULL << layout->page_shift;
+}
+
+static inline size_t layout_descriptor_size(const struct jemalloc_layout *layout)
+{
+    return DESCRIPTOR_SIZE_FOR(layout->page_shift);
+}
+
+/* Of the radix tree's root, and of a leaf. */
+static inline uint64_t layout_node_size(const struct jemalloc_layout *layout)
+{
+    return RTREE_NODE_SIZE_FOR(layout->page_shift);
+}
+
+/* The memory that one leaf stands for. */
+static inline uint64_t layout_leaf_span(const struct jemalloc_layout *layout)
+{
+    return layout_node_size(layout) / sizeof(uint64_t) * layout_page(layout);
+}
 
 enum extent_use {
     EXTENT_SLAB,
@@ -61,6 +91,6 @@ static inline bool extent_is_active(const struct extent *extent)
 unsigned layout_small_classes(const struct jemalloc_layout *layout);
 unsigned layout_classes(const struct jemalloc_layout *layout);
 uint64_t layout_class_size(const struct jemalloc_layout *layout, unsigned size_class);
-/* Returns false if the DESCRIPTOR_SIZE bytes cannot be a descriptor. */
+/* Returns false if the bytes cannot be a descriptor. */
 bool layout_decode_extent(const struct jemalloc_layout *layout, const uint64_t *descriptor,
                           struct extent *out);

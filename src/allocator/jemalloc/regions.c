@@ -7,6 +7,9 @@
 
 /* The pages of a large extent by which it can be found. */
 #define INDEXED_PAGES 4
+/* The copies of jemalloc in a process can differ in their pages, so the map has its own. */
+#define MAP_PAGE JEMALLOC_SMALLEST_PAGE
+#define SECTION_SPAN (SECTION_PAGES * MAP_PAGE)
 
 /* Joins what touches before it goes to the walk. */
 struct region_report {
@@ -32,7 +35,7 @@ static uint32_t *find_slot(struct region_map *map, uint64_t address, bool may_ad
                 map->last_used.extents;
         }
     }
-    return &map->last_used.extents[address % SECTION_SPAN / JEMALLOC_PAGE];
+    return &map->last_used.extents[address % SECTION_SPAN / MAP_PAGE];
 }
 
 static uint64_t low_bits(unsigned count)
@@ -49,7 +52,7 @@ static uint64_t *bitmap_of(struct region_map *map, const struct active_extent *e
 void region_map_add(struct region_map *map, const struct extent *extent, uint64_t descriptor)
 {
     struct region_sizing *sizing = &map->instances.items[map->instances.count - 1];
-    uint64_t size = extent->end - extent->start, pages = size / JEMALLOC_PAGE;
+    uint64_t size = extent->end - extent->start, pages = size / MAP_PAGE;
     struct active_extent added = {.first_block = extent->first_block,
                                   .descriptor = descriptor,
                                   .in_use = 1,
@@ -60,11 +63,11 @@ void region_map_add(struct region_map *map, const struct extent *extent, uint64_
                                   .is_slab = extent->use == EXTENT_SLAB};
 
     if (!added.is_slab) {
-        sizing->is_padded |=
-            extent->first_block != extent->start ||
-            (extent->size_class >= layout_small_classes(sizing->layout) &&
-             size == layout_class_size(sizing->layout, extent->size_class) + JEMALLOC_PAGE);
-        pages = MIN(pages, INDEXED_PAGES);
+        sizing->is_padded |= extent->first_block != extent->start ||
+                             (extent->size_class >= layout_small_classes(sizing->layout) &&
+                              size == layout_class_size(sizing->layout, extent->size_class) +
+                                          layout_page(sizing->layout));
+        pages = MIN(pages, INDEXED_PAGES * layout_page(sizing->layout) / MAP_PAGE);
     } else if (extent->regions <= 64) {
         added.in_use = ~extent->free_bitmap[0] & low_bits(extent->regions);
     } else {
@@ -75,7 +78,7 @@ void region_map_add(struct region_map *map, const struct extent *extent, uint64_
     }
     *array_add(&map->extents) = added;
     for (uint64_t i = 0; i < pages; i++)
-        *find_slot(map, extent->start + i * JEMALLOC_PAGE, true) = (uint32_t)map->extents.count;
+        *find_slot(map, extent->start + i * MAP_PAGE, true) = (uint32_t)map->extents.count;
 }
 
 /* From 5.3.1 on, a large block is rounded to pages, and can be smaller than its class. */
@@ -83,12 +86,11 @@ static uint64_t region_size(const struct region_map *map, const struct active_ex
 {
     const struct region_sizing *sizing = &map->instances.items[extent->instance];
     uint64_t class_size = layout_class_size(sizing->layout, extent->size_class);
-    uint64_t room = extent->pages * JEMALLOC_PAGE;
+    uint64_t room = extent->pages * MAP_PAGE, page = layout_page(sizing->layout);
 
     if (extent->is_slab)
         return class_size;
-    room -= sizing->is_padded && extent->pages > 1 ? JEMALLOC_PAGE
-                                                   : extent->first_block % JEMALLOC_PAGE;
+    room -= sizing->is_padded && room > page ? page : extent->first_block % page;
     return MIN(class_size, room);
 }
 
@@ -175,15 +177,16 @@ uint64_t region_map_report(struct region_map *map, struct heap_walk *walk)
         qsort(map->sections.items, map->sections.count, sizeof(*map->sections.items), by_page);
     array_each (section, &map->sections)
         for (size_t i = 0; i < SECTION_PAGES; i++) {
-            uint64_t page = section->first_page + i * JEMALLOC_PAGE;
+            uint64_t page = section->first_page + i * MAP_PAGE;
 
             /* Extents overlap only if one was freed during the walk, and the other made. */
             if (!section->extents[i] || page < report.range_end)
                 continue;
 
             const struct active_extent *extent = &map->extents.items[section->extents[i] - 1];
-            if ((extent->first_block & -JEMALLOC_PAGE) == page) {
-                report_range(&report, page, page + extent->pages * JEMALLOC_PAGE);
+            if ((extent->first_block &
+                 -layout_page(map->instances.items[extent->instance].layout)) == page) {
+                report_range(&report, page, page + extent->pages * MAP_PAGE);
                 report_extent(map, extent, &report);
             }
         }

@@ -9,7 +9,7 @@ struct active_extent {
     uint64_t first_block;
     uint64_t descriptor;
     uint64_t in_use; /* a bitmap; for more than 64 regions, its index in `bitmaps` */
-    uint32_t pages;
+    uint32_t pages;  /* of the smallest size, as in the rest of the map */
     uint16_t regions;
     uint8_t size_class;
     uint8_t instance : 7;

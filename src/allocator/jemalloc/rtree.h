@@ -1,15 +1,12 @@
 /* A copy of jemalloc's radix tree, which maps the first and last page of each extent, and every
- * page of a slab, to its descriptor. The root has a pointer to a leaf for each GiB. */
+ * page of a slab, to its descriptor. The root points to leaves, which have the entries. */
 #pragma once
 
 #include "allocator/jemalloc/base_blocks.h"
 #include "allocator/jemalloc/layout.h"
 
-#define RTREE_NODE_SIZE (2ULL << 20) /* of the root, and of a leaf */
-#define RTREE_LEAF_SPAN (1ULL << 30)
 /* Tables with an item for each page are made in sections of this many. */
 #define SECTION_PAGES 512
-#define SECTION_SPAN (SECTION_PAGES * JEMALLOC_PAGE)
 
 struct rtree_leaf {
     uint64_t address;
@@ -23,10 +20,11 @@ struct rtree_section {
 
 struct rtree_copy {
     struct process_image *image;
+    const struct jemalloc_layout *layout;
     ARRAY(struct rtree_leaf) leaves;      /* by rising address; they do not overlap */
-    struct table leaf_addresses;          /* uint64_t, by page address / RTREE_LEAF_SPAN */
+    struct table leaf_addresses;          /* uint64_t, by their place in the root */
     ARRAY(struct rtree_section) sections; /* those with an entry, by rising page */
-    struct table section_entries;         /* uint64_t *, by page address / SECTION_SPAN */
+    struct table section_entries;         /* uint64_t *, by their first page's address */
     struct rtree_section last_used;
     unsigned gaps;   /* the bits of enum read_gap */
     bool is_damaged; /* the root points to something that is not a leaf */
@@ -44,7 +42,8 @@ static inline bool rtree_entry_is_active(const struct jemalloc_layout *layout, u
 }
 
 /* It adds the base blocks that hold the leaves and the descriptors to `blocks`. */
-void rtree_copy_read(struct rtree_copy *out, struct process_image *image, uint64_t root,
+void rtree_copy_read(struct rtree_copy *out, struct process_image *image,
+                     const struct jemalloc_layout *layout, uint64_t root,
                      struct base_blocks *blocks);
 void rtree_copy_free(struct rtree_copy *copy);
 

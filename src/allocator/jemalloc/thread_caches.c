@@ -1,22 +1,20 @@
 #include "allocator/jemalloc/thread_caches.h"
 
-#include "allocator/jemalloc/rtree.h"
-
 #include <stdlib.h>
 #include <sys/param.h>
 
 /* The first words of a thread's state, which hold all that is needed of it in every layout. */
-#define STATE_WORDS 186
+#define STATE_WORDS 235
 #define LAST_RUNNING_STATUS 2
 #define NO_LEAF_KEY 1
 #define MAX_THREADS 65536
 
 #define BIN_WORDS 3
-#define CACHE_WORDS 724
+#define CACHE_WORDS 725
 #define MAX_BINS 235
 #define MAX_BIN_SLOTS 8192
 #define TABLE_ENTRIES 4094
-/* A thread's bins have about 4,000 slots by default. */
+/* A thread's bins have about 4,000 slots by default, and 10,000 with pages of 64 KiB. */
 #define SLOTS_PER_THREAD 16384
 #define SPARE_SLOTS (1 << 20)
 
@@ -28,7 +26,7 @@ struct bin_stack {
 
 static bool is_pointer(uint64_t word)
 {
-    return word >= JEMALLOC_PAGE && word < JEMALLOC_ADDRESS_END && word % 8 == 0;
+    return word >= JEMALLOC_SMALLEST_PAGE && word < JEMALLOC_ADDRESS_END && word % 8 == 0;
 }
 
 static bool decode_state(const struct jemalloc_layout *layout, uint64_t address,
@@ -47,7 +45,7 @@ static bool decode_state(const struct jemalloc_layout *layout, uint64_t address,
 
     /* Each pair has a leaf's first page and its address. */
     for (size_t i = 0; i < LEAF_CACHE_SIZE / 8; i += 2) {
-        bool is_used = pairs[i] % RTREE_LEAF_SPAN == 0 && is_pointer(pairs[i + 1]);
+        bool is_used = pairs[i] % layout_leaf_span(layout) == 0 && is_pointer(pairs[i + 1]);
 
         if (is_used && !out->leaf) {
             out->leaf_first_page = pairs[i];
@@ -59,14 +57,15 @@ static bool decode_state(const struct jemalloc_layout *layout, uint64_t address,
     return true;
 }
 
-const struct jemalloc_layout *thread_state_layout(struct process_image *image, uint64_t address)
+const struct jemalloc_layout *thread_state_layout(struct process_image *image, uint64_t address,
+                                                  unsigned page_shift)
 {
     uint64_t words[STATE_WORDS];
     struct thread_state state;
 
     image_read(image, address, words, sizeof(words));
     for (const struct jemalloc_layout *layout = jemalloc_layouts; layout->version; layout++)
-        if (decode_state(layout, address, words, &state) &&
+        if (layout->page_shift == page_shift && decode_state(layout, address, words, &state) &&
             image_word(image, words[layout->ring_link / 8] + layout->ring_link + 8) == address)
             return layout;
     return NULL;

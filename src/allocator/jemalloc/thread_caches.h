@@ -32,8 +32,9 @@ struct cache_contents {
     bool is_partial;
 };
 
-/* The layout in which `address` has the state of a running thread, or NULL. */
-const struct jemalloc_layout *thread_state_layout(struct process_image *image, uint64_t address);
+/* The layout with such pages in which `address` has the state of a running thread, or NULL. */
+const struct jemalloc_layout *thread_state_layout(struct process_image *image, uint64_t address,
+                                                  unsigned page_shift);
 /* The states of all threads that can have a cache form a ring. This follows it from `first`, and
  * returns whether it closed. It replaces what `out` held, and keeps the states before a break. */
 bool thread_states_read(struct process_image *image, const struct jemalloc_layout *layout,

@@ -9,9 +9,8 @@
 
 /* On a heap that changes faster than this allows for, a region does not stay unchanged for long. */
 #define MAX_REREAD_DESCRIPTORS 512
-#define UNKNOWN_BUILD                                                                              \
-    "this jemalloc is not an ordinary build of 5.2 to 5.3.1 with 4 KiB pages, or its records are " \
-    "swapped out"
+#define UNKNOWN_BUILD \
+    "this jemalloc is not an ordinary build of 5.2 to 5.3.1, or its records are swapped out"
 
 struct jemalloc_walk {
     struct heap_walk *walk;
@@ -22,7 +21,7 @@ struct jemalloc_walk {
 };
 
 struct descriptor_copy {
-    uint64_t words[DESCRIPTOR_SIZE / 8];
+    uint64_t words[MAX_DESCRIPTOR_SIZE / 8];
 };
 
 #define SET_TEXT(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
@@ -91,7 +90,8 @@ static void free_flushed(struct jemalloc_walk *state, const struct jemalloc_layo
         struct descriptor_copy *copy = table_find(&copies, region.extent->descriptor);
         if (!copy && copies.count < MAX_REREAD_DESCRIPTORS) {
             copy = table_put(&copies, region.extent->descriptor);
-            image_read(state->walk->image, region.extent->descriptor, copy, sizeof(*copy));
+            image_read(state->walk->image, region.extent->descriptor, copy,
+                       layout_descriptor_size(layout));
         }
         if (copy && is_free_in(layout, copy, &region))
             region_set_free(&state->map, &region);
@@ -100,10 +100,11 @@ static void free_flushed(struct jemalloc_walk *state, const struct jemalloc_layo
 }
 
 /* A program may give an arena its extent hooks in a block, and keep no other pointer to that. */
-static void report_base_block(struct jemalloc_walk *state, const struct base_block *block)
+static void report_base_block(struct jemalloc_walk *state, const struct base_blocks *blocks,
+                              const struct base_block *block)
 {
     struct heap_walk *walk = state->walk;
-    uint64_t field = base_block_hooks_field(block), start = block->start;
+    uint64_t field = base_block_hooks_field(blocks, block), start = block->start;
     struct region region;
 
     if (region_map_find(&state->map, image_word(walk->image, field), &region)) {
@@ -119,9 +120,9 @@ static void report_metadata(struct jemalloc_walk *state, const struct jemalloc_i
     struct heap_walk *walk = state->walk;
 
     array_each (block, &blocks->list)
-        report_base_block(state, block);
+        report_base_block(state, blocks, block);
     walk->add_range(walk, HEAP_RANGE_METADATA, instance->rtree_root,
-                    instance->rtree_root + RTREE_NODE_SIZE);
+                    instance->rtree_root + layout_node_size(instance->layout));
     /* Its keys are addresses in the heap. The rest of a thread's state points to no block of the
      * program, but it does keep those of jemalloc's own profiler alive. */
     array_each (thread, &threads->list) {
@@ -154,7 +155,7 @@ static void walk_extents(struct jemalloc_walk *state, const struct jemalloc_inst
                                    .map = &state->map};
 
     array_add(&state->map.instances)->layout = instance->layout;
-    rtree_copy_read(&rtree, state->walk->image, instance->rtree_root, blocks);
+    rtree_copy_read(&rtree, state->walk->image, instance->layout, instance->rtree_root, blocks);
     extents_search(&search);
     state->dirty_bytes += search.dirty_bytes;
     explain_gaps(state->walk, &search);
@@ -168,9 +169,8 @@ static void walk_instance(struct jemalloc_walk *state, struct jemalloc_instance 
     struct heap_walk *walk = state->walk;
     struct cache_contents before = {0}, after = {0};
     struct thread_states states = {0};
-    struct base_blocks blocks = {0};
+    struct base_blocks blocks = base_blocks_of(walk->image, instance->base);
 
-    base_blocks_discover(&blocks, walk->image, instance->base);
     read_caches(walk, instance, &blocks, &states, &before);
     if (instance->layout) {
         walk->is_found = true;

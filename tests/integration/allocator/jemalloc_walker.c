@@ -3,8 +3,8 @@
 #include "tests/support/fake_image.h"
 #include "tests/support/walked_target.h"
 
-#define DESCRIPTOR_WORDS 16
-#define EXTENT_PAGES 5ULL /* a block of 16 KiB, and the spare page */
+#define DESCRIPTOR_ALIGNMENT 128ULL
+#define EXTENT_PAGES 5ULL /* the smallest large block, and the spare page */
 
 #define listed_each(address, subject, label)              \
     for (char *at_ = (subject)->listing; at_; at_ = NULL) \
@@ -179,6 +179,11 @@ static void an_arena_keeps_its_hooks_alive(struct test *test)
     finish_copy(&copy);
 }
 
+static uint64_t page_of(const struct copied_subject *copy)
+{
+    return (uint64_t)text_number(copy->subject->listing, "page ");
+}
+
 /* A descriptor's second word has the address of its large block, and the third its size. */
 static uint64_t start_with_descriptor(struct test *test, struct copied_subject *copy,
                                       uint64_t *block)
@@ -188,8 +193,8 @@ static uint64_t start_with_descriptor(struct test *test, struct copied_subject *
         uint64_t descriptor = find_word(copy, address, true) - 8;
 
         *block = address;
-        if (descriptor % (DESCRIPTOR_WORDS * 8ULL) == 0 &&
-            *fake_image_word(&copy->fake, descriptor + 16) / FAKE_PAGE == EXTENT_PAGES)
+        if (descriptor % DESCRIPTOR_ALIGNMENT == 0 &&
+            *fake_image_word(&copy->fake, descriptor + 16) / page_of(copy) == EXTENT_PAGES)
             return descriptor;
     }
     test_fail("no descriptor was found");
@@ -202,10 +207,10 @@ static void a_descriptor_that_the_tree_does_not_name_is_stale(struct test *test)
     uint64_t stale = (descriptor | (FAKE_PAGE - 1)) + 1, foreign = 1ULL << 40;
     uint64_t blocks = copy.subject->checked.blocks;
 
-    while (*fake_image_word(&copy.fake, stale + 8))
-        stale += DESCRIPTOR_WORDS * 8ULL;
+    while (*fake_image_word(&copy.fake, stale + 8) || *fake_image_word(&copy.fake, stale + 64))
+        stale += DESCRIPTOR_ALIGNMENT;
     fake_image_write(&copy.fake, stale, fake_image_word(&copy.fake, descriptor),
-                     DESCRIPTOR_WORDS * 8ULL);
+                     DESCRIPTOR_ALIGNMENT);
     *fake_image_word(&copy.fake, stale + 8) = foreign;
     walk_copy(&copy);
     expect_as_listed(copy.subject);
@@ -227,7 +232,7 @@ static void a_corrupt_descriptor_leaves_its_extent_unread(struct test *test)
         walk_copy(&copy);
         assert_contains(checked->walk.gap, "descriptors are corrupt");
         assert_int_equal(checked->blocks, blocks - 1);
-        assert_int_equal(checked->range_bytes[HEAP_RANGE_UNREAD], EXTENT_PAGES * FAKE_PAGE);
+        assert_int_equal(checked->range_bytes[HEAP_RANGE_UNREAD], EXTENT_PAGES * page_of(&copy));
         assert_true(checked_range_holds(checked, HEAP_RANGE_UNREAD, block));
         assert_false(checked_range_holds(checked, HEAP_RANGE_BLOCKS, block));
     }

@@ -53,11 +53,14 @@ static void flush(void)
 /* The thread's state still points to the cache's block, which the program then gets. */
 static void cache_turned_off(void)
 {
+    size_t page, size = sizeof(page);
     bool is_enabled = false;
 
+    REQUIRE(!mallctl("arenas.page", &page, &size, NULL, 0));
+    say("page %zu", page);
     REQUIRE(!mallctl("thread.tcache.enabled", NULL, NULL, &is_enabled, sizeof(is_enabled)));
     for (int i = 0; i < COUNT; i++)
-        say("held %p", mallocx(16384, MALLOCX_ALIGN(4096)));
+        say("held %p", mallocx(4 * page, MALLOCX_ALIGN(page)));
 }
 
 static void *wait_with_cache(void *barrier)
