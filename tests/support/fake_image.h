@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* A test may make the image's pages larger. One is then resident if any of its parts is. */
 #define FAKE_PAGE 4096
 
 struct fake_page {
@@ -24,16 +25,26 @@ struct fake_image {
     bool has_exited;
 };
 
+static inline enum page_use fake_use_of(const struct fake_image *fake, uint64_t number)
+{
+    uint64_t parts = fake->image.page_size / FAKE_PAGE;
+
+    for (uint64_t i = 0; i < parts; i++) {
+        const struct fake_page *page = table_find(&fake->pages, number * parts + i);
+
+        if (page)
+            return page->use;
+    }
+    return PAGE_UNUSED;
+}
+
 static inline bool fake_source_pages(struct process_image *image, uint64_t first, uint8_t *uses,
                                      size_t count)
 {
     const struct fake_image *fake = image->source_context;
 
-    for (size_t i = 0; i < count; i++) {
-        const struct fake_page *page = table_find(&fake->pages, first + i);
-
-        uses[i] = page ? page->use : PAGE_UNUSED;
-    }
+    for (size_t i = 0; i < count; i++)
+        uses[i] = fake_use_of(fake, first + i);
     return !fake->has_exited;
 }
 
@@ -49,9 +60,12 @@ static inline size_t fake_source_read(struct process_image *image, uint64_t addr
         const struct fake_page *page = table_find(&fake->pages, (address + done) / FAKE_PAGE);
         size_t offset = (address + done) % FAKE_PAGE, length = MIN(size - done, FAKE_PAGE - offset);
 
-        if (!page || page->use == PAGE_UNUSED)
+        if (fake_use_of(fake, (address + done) / image->page_size) == PAGE_UNUSED)
             break;
-        memcpy((char *)out + done, page->bytes + offset, length);
+        if (page)
+            memcpy((char *)out + done, page->bytes + offset, length);
+        else
+            memset((char *)out + done, 0, length);
         done += length;
     }
     return done;
@@ -130,13 +144,14 @@ static inline void fake_image_copy(struct fake_image *fake, struct process_image
         *copy = *mapping;
         copy->path = path;
         for (uint64_t i = 0, at = copy->start; copy->is_readable && at < copy->end;
-             i = (i + 1) % sizeof(uses), at += FAKE_PAGE) {
+             i = (i + 1) % sizeof(uses), at += live->page_size) {
             if (!i)
                 image_pages(live, at, uses, sizeof(uses));
-            if (uses[i] == PAGE_UNUSED)
-                continue;
-            image_read(live, at, fake_image_page(fake, at)->bytes, FAKE_PAGE);
-            fake_image_page(fake, at)->use = uses[i];
+            for (uint64_t part = at; uses[i] != PAGE_UNUSED && part < at + live->page_size;
+                 part += FAKE_PAGE) {
+                image_read(live, part, fake_image_page(fake, part)->bytes, FAKE_PAGE);
+                fake_image_page(fake, part)->use = uses[i];
+            }
         }
     }
     array_each (file, &live->files)

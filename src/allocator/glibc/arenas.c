@@ -49,8 +49,9 @@ struct heap_info {
     uint64_t page_size; /* from 2.35 on, which makes the record 48 bytes instead of 32 */
 };
 
-/* The usual one, and four huge pages of either size under the tunable glibc.malloc.hugetlb. */
-static const uint64_t heap_alignments[] = {64ULL << 20, 8ULL << 20, 4ULL << 30};
+/* The usual one, and four huge pages of each size under the tunable glibc.malloc.hugetlb. */
+static const uint64_t heap_alignments[] = {64ULL << 20, 8ULL << 20, 128ULL << 20, 2ULL << 30,
+                                           4ULL << 30};
 
 bool mapping_may_hold_chunks(const struct maps_entry *mapping)
 {

@@ -75,12 +75,12 @@ static void find_aligned_block(struct process_image *image, struct mapped_chunk 
             return;
     /* realloc may have moved it, after which it is no longer aligned. */
     end = MIN(end, start + MAX_MOVED_LEAD);
-    for (uint64_t from = start + MIN_PAGE_SIZE; from < end;
+    for (uint64_t from = start + image->page_size; from < end;
          from += PAGES_AT_ONCE * image->page_size) {
         uint64_t page = next_resident(image, from, end);
 
         if (page < from + PAGES_AT_ONCE * image->page_size) {
-            describe_at(image, page + MIN_PAGE_SIZE, chunk);
+            describe_at(image, page + image->page_size, chunk);
             return;
         }
     }

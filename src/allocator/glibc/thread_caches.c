@@ -60,7 +60,7 @@ static const struct cache_layout *layout_of(const struct glibc_malloc *state, ui
     uint64_t header = image_word(state->image, block - 8), size = chunk_size(header);
 
     if (header & GLIBC_OWN_MAPPING)
-        return size <= MIN_PAGE_SIZE ? layout_in_page(state, block) : NULL;
+        return size <= state->image->page_size ? layout_in_page(state, block) : NULL;
     /* malloc may leave on a chunk a rest that is too small to be one. */
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
         if (size - layouts[i].chunk_size < MIN_CHUNK)

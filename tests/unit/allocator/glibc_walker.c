@@ -107,7 +107,7 @@ static void heap_start(struct heap *heap, struct version version)
 /* Writes the top, and gives the heap's end. */
 static uint64_t heap_close(struct heap *heap)
 {
-    uint64_t end = roundup(heap->top + TOP_SIZE, FAKE_PAGE);
+    uint64_t end = roundup(heap->top + TOP_SIZE, heap->fake.image.page_size);
     uint64_t top_field = ARENA + heap->version.head_size, counts = top_field + 16 + 127 * 16UL + 40;
 
     WORD(heap, heap->top + 8) = (end - heap->top) | PREVIOUS_IN_USE;
@@ -147,6 +147,7 @@ static void check_random_heap(struct version version, uint64_t seed)
     struct heap heap;
 
     heap_start(&heap, version);
+    heap.fake.image.page_size = FAKE_PAGE << seed % 3 * 2;
     for (int i = 0; i < 1000; i++) {
         uint64_t limit = i % 100 ? i % 2 ? 7 : 64 : 9000,
                  size = 32 + random_next(&seed) % limit * 16;
@@ -370,6 +371,42 @@ static void mapped_chunks_that_malloc_counts_and_nobody_finds_leave_a_gap(void *
     heap_free(&heap);
 }
 
+/* `lead` bytes come before the chunk, as after memalign. Gives the block. */
+static uint64_t add_mapped_chunk(struct heap *heap, uint64_t start, uint64_t size, uint64_t lead)
+{
+    fake_image_map(&heap->fake, start, start + size, "");
+    WORD(heap, start + 8) = size | GLIBC_OWN_MAPPING;
+    WORD(heap, start + lead) = lead;
+    WORD(heap, start + lead + 8) = (size - lead) | GLIBC_OWN_MAPPING;
+    WORD(heap, PARAMETERS) = WORD(heap, PARAMETERS + 8) += size;
+    return start + lead + 16;
+}
+
+static void mapped_chunks_are_found_with_pages_of_each_size(void **state)
+{
+    (void)state;
+    for (uint64_t page = 4 << 10; page <= 64 << 10; page *= 4) {
+        /* In the last, realloc has moved an aligned block to where it no longer is. */
+        const uint64_t leads[] = {0, 256 - 16, page - 16, 7 * page - 16, 6 * page - 16};
+        uint64_t blocks[COUNT_OF(leads)], bytes = 0, size = 20 * page;
+        struct heap heap;
+
+        heap_start(&heap, glibc_2_36);
+        heap.fake.image.page_size = page;
+        heap_close(&heap);
+        for (size_t i = 0; i < COUNT_OF(leads); i++) {
+            blocks[i] = add_mapped_chunk(&heap, DATA - (i + 1) * 32 * page + page, size, leads[i]);
+            bytes += size - leads[i] - 16;
+        }
+        heap_walk(&heap);
+        assert_string_equal(heap.checked.walk.gap, "");
+        for (size_t i = 0; i < COUNT_OF(leads); i++)
+            assert_int_equal(checked_block_at(&heap.checked, blocks[i]).address, blocks[i]);
+        assert_int_equal(heap.checked.bytes, bytes);
+        heap_free(&heap);
+    }
+}
+
 static void free_memory_is_explained_by_its_largest_resident_part(void **state)
 {
     struct heap heap;
@@ -403,6 +440,7 @@ int main(void)
         cmocka_unit_test(a_heap_that_grows_during_the_walk_is_followed),
         cmocka_unit_test(large_chunks_are_not_read),
         cmocka_unit_test(mapped_chunks_that_malloc_counts_and_nobody_finds_leave_a_gap),
+        cmocka_unit_test(mapped_chunks_are_found_with_pages_of_each_size),
         cmocka_unit_test(free_memory_is_explained_by_its_largest_resident_part),
     };
 
