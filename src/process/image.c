@@ -1,5 +1,7 @@
 #include "process/image.h"
 
+#include "shared/arch/arch.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -93,6 +95,8 @@ static unsigned read_range(struct process_image *image, uint64_t address, char *
     uint64_t page = image->page_size;
     unsigned gaps = 0;
 
+    /* The kernel would drop a tag too, and the check for devices must see the same address. */
+    address = UNTAGGED(address);
     if (address + size < address) {
         memset(out, 0, size);
         return READ_ABSENT;

@@ -1,6 +1,7 @@
 #include "scan/edges.h"
 
 #include "scan/sweep.h"
+#include "shared/arch/arch.h"
 
 #include <sys/param.h>
 
@@ -153,7 +154,8 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         if (word == WORD_HOLDS_NOTHING || (word == WORD_LIKELY_STALE && pointer.block == NO_BLOCK))
             continue;
         if (pointer.block == NO_BLOCK)
-            take_stray(reader, piece->words[pointer.offset / sizeof(uint64_t)], zone, address);
+            take_stray(reader, UNTAGGED(piece->words[pointer.offset / sizeof(uint64_t)]), zone,
+                       address);
         else if (is_in_block)
             take_edge(reader, piece, pointer, word == WORD_LIKELY_STALE);
         else

@@ -1,5 +1,7 @@
 #include "scan/pointers.h"
 
+#include "shared/arch/arch.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -55,7 +57,7 @@ static void find_aligned(const struct block_list *list, const uint64_t *words, s
     }
     block_list_find_all(list, out->addresses, out->blocks, kept);
     for (size_t i = 0; i < kept; i++) {
-        bool is_stray = out->keeps_strays & (words[out->offsets[i]] <= ADDRESS_MASK);
+        bool is_stray = out->keeps_strays & (UNTAGGED(words[out->offsets[i]]) <= ADDRESS_MASK);
 
         out->items[out->count] = (struct pointer){out->offsets[i] * sizeof(*words), out->blocks[i]};
         out->count += (out->blocks[i] != NO_BLOCK) | is_stray;
@@ -80,6 +82,7 @@ static void try_offsets(const struct block_list *list, const uint8_t *bytes, uin
         uint64_t address;
 
         memcpy(&address, bytes + offset, sizeof(address));
+        address = UNTAGGED(address);
         if (!block_list_may_have_page(list, address))
             continue;
 
@@ -102,7 +105,8 @@ static void find_unaligned(const struct block_list *list, const struct top_bytes
             fits |= (byte_vector)((top == 0) & ((vector_at(from) & 7) == 0) &
                                   ((vector_at(from + 2) | vector_at(from + 3) |
                                     vector_at(from + 4)) != 0));
-        fits &= (byte_vector)((vector_at(from + 6) | vector_at(from + 7)) == 0);
+        fits &= (byte_vector)((vector_at(from + 6) |
+                               (vector_at(from + 7) & (uint8_t)(UNTAGGED(UINT64_MAX) >> 56))) == 0);
 
         word_vector lanes = (word_vector)fits;
         if (!((lanes[0] | lanes[1]) >> 8))

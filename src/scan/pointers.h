@@ -26,6 +26,7 @@ struct pointers {
 };
 
 /* An aligned word counts if it points anywhere into a block, whatever its upper 16 bits are. Eight
- * bytes at any other offset count only if they are exactly a block's address. */
+ * bytes at any other offset count only if they are exactly a block's address, but for a tag that
+ * the CPU ignores. */
 void pointers_find(const struct block_list *list, const uint64_t *words, size_t size,
                    struct pointers *out);

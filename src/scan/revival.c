@@ -1,5 +1,7 @@
 #include "scan/revival.h"
 
+#include "shared/arch/arch.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -204,7 +206,7 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         /* Random numbers pass for tagged pointers at a steady rate, which would never let the
          * passes end. They keep their block, but only a true one is likely to point to its start.
          */
-        if (pointer.offset % 8 == 0 && piece->words[pointer.offset / 8] != value &&
+        if (pointer.offset % 8 == 0 && UNTAGGED(piece->words[pointer.offset / 8]) != value &&
             value - block_start(&revival->list, pointer.block) >= TAGGED_REACH)
             revival->revived = before;
         if (revival->revived != before && revival->is_whole_pass)

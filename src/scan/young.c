@@ -1,6 +1,7 @@
 #include "scan/young.h"
 
 #include "scan/sweep.h"
+#include "shared/arch/arch.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -69,7 +70,7 @@ static void visit(struct sweep *sweep, const struct piece *piece)
         if (reader->next == block_count(list) || address < block_start(list, reader->next))
             continue;
 
-        uint64_t value = piece->words[pointer.offset / sizeof(uint64_t)];
+        uint64_t value = UNTAGGED(piece->words[pointer.offset / sizeof(uint64_t)]);
         uint32_t to = block_list_find(list, value);
         bool is_to_young = to != NO_BLOCK;
         to = is_to_young ? to : pointer.block;

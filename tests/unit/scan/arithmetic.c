@@ -3,6 +3,7 @@
 #include "scan/pointers.h"
 #include "scan/sums.h"
 #include "scan/zones.h"
+#include "shared/arch/arch.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -112,13 +113,15 @@ static void pointers_are_found_at_every_offset(void **state)
         make_blocks(&list, model, &seed);
         for (size_t at = round; at < 4096; at += 8 + random_next(&seed) % 3) {
             value = at % 5 ? near_a_block(model, &seed) : random_next(&seed);
+            value |= at % 7 ? 0 : random_next(&seed) << 56;
             memcpy((char *)words + at, &value, sizeof(value));
         }
         pointers_find(&list, words, 4096, &found);
         for (uint32_t at = 0; at < 4096; at++) {
             memcpy(&value, (char *)words + at, sizeof(value));
+            value = at % 8 ? UNTAGGED(value) : value & ADDRESS_MASK;
 
-            uint32_t block = model_find(model, at % 8 ? value : value & ADDRESS_MASK);
+            uint32_t block = model_find(model, value);
             if (block == NO_BLOCK || (at % 8 && value != model[block].start))
                 continue;
             assert_in_range(next, 0, found.count - 1);
