@@ -1,21 +1,11 @@
 #include "process/traceable.h"
 
 #include "base/units.h"
-#include "binary/elf/object.h"
 #include "process/proc.h"
+#include "process/program_cpu.h"
 
 #include <errno.h>
 #include <unistd.h>
-
-static bool is_of_other_architecture(pid_t pid)
-{
-    struct object *program = NULL;
-    struct words path = words_of("/proc/%d/exe", proc_live_thread(pid, 0));
-    int result = object_open(path.text, path.text, -1, &program);
-
-    object_release(program);
-    return result == -ENOTSUP;
-}
 
 int proc_check_target(pid_t pid, const char *verb, struct error *error)
 {
@@ -44,10 +34,6 @@ int proc_check_target(pid_t pid, const char *verb, struct error *error)
         error_set(error, -EINVAL, "cannot %s process %d: it is this memtrace", verb, pid);
         return error_remedy(error, -EINVAL, "name another process");
     }
-    if (is_of_other_architecture(pid)) {
-        error_set(error, -ENOTSUP, "cannot %s process %d: it is a 32-bit or foreign program", verb,
-                  pid);
-        return error_remedy(error, -ENOTSUP, FOREIGN_REMEDY);
-    }
-    return 0;
+    return program_check_cpu(words_of("/proc/%d/exe", proc_live_thread(pid, 0)).text,
+                             words_of("%s process %d", verb, pid).text, error);
 }
