@@ -42,7 +42,6 @@ struct run {
     struct scan_progress progress;
     uint64_t memory_limit;
     uint64_t memory_before;
-    uint64_t counted_ns;      /* when the census ended */
     uint64_t unchecked_bytes; /* read since memory was last checked */
     bool checks_memory;
     bool lacks_memory;
@@ -178,7 +177,8 @@ static void add_pages(struct run *run, uint64_t started_ns, struct traced_blocks
         return;
     run->options->pages(run->options->context, started_ns, &pages);
     if (traced)
-        block_ages_update(&scanner->ages, &reading->graph.blocks, started_ns, run->counted_ns);
+        block_ages_update(&scanner->ages, &reading->graph.blocks, started_ns,
+                          run->progress.counted_ns);
     else if (pages.touches.count || pages.mappings.count)
         scan_layout_build(&reading->layout, &scanner->image, &scanner->walks, NULL);
     page_witnesses_add(&memory, &pages, traced, &sums->witnesses);
@@ -352,9 +352,8 @@ int scanner_run(struct scanner *scanner, const struct scan_options *options, str
     uint64_t census_ns = clock_now_ns();
     bool has_blocks = census_take(&scanner->image, &scanner->walks, &run->reading.graph,
                                   most_blocks, &sums, summary);
-    run->counted_ns = clock_now_ns();
-    run->progress.is_counted = true;
-    out->taken_ns = (census_ns + run->counted_ns) / 2 - options->start_ns;
+    run->progress.counted_ns = clock_now_ns();
+    out->taken_ns = (census_ns + run->progress.counted_ns) / 2 - options->start_ns;
     if (!image_has_ended(&scanner->image))
         other_allocators_note(&scanner->facts, &scanner->image, &scanner->walks, summary);
     has_blocks &= summary->depth == SCAN_CENSUS;

@@ -10,8 +10,8 @@
 struct debug_search;
 
 struct scan_progress {
-    const char *stage; /* such as "walking the heap" */
-    bool is_counted;   /* the census is over */
+    const char *stage;   /* such as "walking the heap" */
+    uint64_t counted_ns; /* when the census ended, or 0 */
     uint64_t bytes_read;
     uint64_t bytes_expected; /* in all stages; a guess, which can rise */
 };

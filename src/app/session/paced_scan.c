@@ -126,7 +126,7 @@ static bool on_progress(void *context, const struct scan_progress *progress)
 {
     struct pacer *pacer = context;
 
-    pacer->is_in_burst = pacer->is_in_burst && !progress->is_counted &&
+    pacer->is_in_burst = pacer->is_in_burst && !progress->counted_ns &&
                          clock_thread_ns() - pacer->last.own_ns < SCAN_BURST_NS;
     return proceed(pacer);
 }
