@@ -138,3 +138,8 @@ SHARED_INLINE __u64 hotspot_class_word(walk_context *context)
     }
     return TAGGED(TAG_JAVA_CLASS, hash >> (64 - TAG_SHIFT));
 }
+
+SHARED_INLINE bool hotspot_interprets_at(const struct hotspot_layout *layout, __u64 address)
+{
+    return address - layout->interpreter_start < layout->interpreter_bytes;
+}

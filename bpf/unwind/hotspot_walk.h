@@ -113,7 +113,7 @@ SHARED_INLINE bool hotspot_step(walk_context *context)
         return false;
     if (walk->ip == layout->call_stub_return)
         walk->ending = hotspot_leave_call_stub(context) ? WALK_UNFINISHED : STACK_BAD_FRAME;
-    else if (walk->ip - layout->interpreter_start < layout->interpreter_bytes)
+    else if (hotspot_interprets_at(layout, walk->ip))
         walk->ending = hotspot_step_interpreted(context);
     else
         walk->ending = hotspot_step_in_blob(context);

@@ -68,6 +68,7 @@ struct hotspot_walk {
     __u64 method; /* of the interpreted frame that was left last; `header` has its constants */
     __u64 bytecodes[2]; /* addresses, of which the first that is in that method is its place */
     __u64 last_class;   /* the latest word with TAG_JAVA_CLASS, or 0 */
+    __u64 sp_ahead;     /* what the instructions that are about to run say of the frame's end */
     __u32 has_skipped;  /* the last step may have passed over frames */
     __u32 has_frames;
     union {

@@ -2,10 +2,9 @@
  * other register, but saves its caller's below the return address. */
 #pragma once
 
+#include "bpf/unwind/hotspot_frames.h"
+
 /* Below an interpreted frame's frame pointer. */
-#define INTERPRETED_CALLER_SP 8
-#define INTERPRETED_LAST_SP 16 /* 0 unless the frame is in a call of Java code */
-#define INTERPRETED_METHOD 24
 #define INTERPRETED_BYTECODE 64
 #define INTERPRETED_FIXED_BYTES 72
 
@@ -14,11 +13,8 @@
 #define DWARF_R13 (DWARF_R8 + 5)
 
 #define LARGEST_SEARCHED_BYTES 1536
-#define MOST_LOCALS_BYTES 16384
 #define LEAST_COMPILED_FRAME_BYTES 32
-#define LARGEST_STUB_FRAME_BYTES (1U << 20)
-#define CALL_STUB_BYTES_BEFORE_RETURN 256
-#define CALL_STUB_BYTES 384
+#define CALL_STUB_BYTES_AFTER_RETURN 128
 
 /* Instructions, or their first bytes, in the order of a little-endian number. */
 #define PUSH_FP 0x55
@@ -42,8 +38,6 @@
 #define BRANCH 0x800f
 #define BRANCH_MASK 0xf0ff
 #define BRANCH_BYTES 6
-
-#define NAME_START(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
 /* How much of its frame an interrupted function has on the stack. */
 enum frame_stage {
@@ -71,66 +65,18 @@ SHARED_INLINE __u32 code_bytes(const struct hotspot_walk *jvm, int distance, int
     return value;
 }
 
-SHARED_INLINE __u64 frame_pointer_of(const struct walk *walk)
-{
-    return walk->known & REGISTER_BIT(DWARF_BP) ? walk->registers[DWARF_BP] : 0;
-}
-
-SHARED_INLINE bool set_caller(struct walk *walk, __u64 ip, __u64 sp, __u64 fp)
-{
-    if (!ip || sp < walk->registers[DWARF_SP])
-        return false;
-    walk->ip = ip;
-    walk->registers[DWARF_SP] = sp;
-    walk->registers[DWARF_BP] = fp;
-    walk->known = REGISTER_BIT(DWARF_SP) | REGISTER_BIT(DWARF_BP);
-    walk->interrupted = walk->by_frame_pointer = false;
-    return true;
-}
-
-/* Only the stubs by which native code calls Java return to anything else. */
-SHARED_INLINE bool set_java_caller(walk_context *context, __u64 ip, __u64 sp, __u64 fp)
-{
-    return hotspot_has_code_at(&hotspot_of(context)->layout, ip) &&
-           set_caller(walk_of(context), ip, sp, fp);
-}
-
-/* For a frame that ends at `sp`, with its caller's frame pointer and the return address. */
-SHARED_INLINE bool leave_frame_at(walk_context *context, __u64 sp)
-{
-    return set_java_caller(context, hotspot_stack_word(context, sp - 8), sp,
-                           hotspot_stack_word(context, sp - 16));
-}
-
 SHARED_INLINE bool leave_by_stage(walk_context *context, enum frame_stage stage)
 {
     const struct hotspot_walk *jvm = hotspot_of(context);
     const struct walk *walk = walk_of(context);
-    __u64 sp = walk->registers[DWARF_SP] +
-               (stage == STAGE_NONE        ? 8
-                : stage == STAGE_FP_PUSHED ? 16
-                                           : 8 * header_int(jvm, jvm->layout.blob_frame_words));
+    __u64 sp = walk->registers[DWARF_SP] + (stage == STAGE_NONE        ? 8
+                                            : stage == STAGE_FP_PUSHED ? 16
+                                                                       : blob_frame_bytes(jvm));
 
     if (stage == STAGE_NONE || stage == STAGE_FP_NOT_SAVED)
         return set_java_caller(context, hotspot_stack_word(context, sp - 8), sp,
                                frame_pointer_of(walk));
     return sp > walk->registers[DWARF_SP] && leave_frame_at(context, sp);
-}
-
-SHARED_INLINE bool has_frame_record(const struct walk *walk)
-{
-    return frame_pointer_of(walk) - walk->registers[DWARF_SP] < LARGEST_STUB_FRAME_BYTES;
-}
-
-HOTSPOT_FUNCTION int hotspot_leave_call_stub(walk_context *context)
-{
-    if (!context)
-        return false;
-
-    struct walk *walk = walk_of(context);
-    __u64 fp = frame_pointer_of(walk);
-    return set_caller(walk, hotspot_stack_word(context, fp + FRAME_RECORD_RETURN),
-                      fp + FRAME_RECORD_BYTES, hotspot_stack_word(context, fp));
 }
 
 /* An entry and an adapter keep the return address in a register while they make room below it. */
@@ -156,8 +102,7 @@ HOTSPOT_FUNCTION int hotspot_leave_interpreter_edge(walk_context *context)
     jvm->method = bx;
     if (r13 - sp < MOST_LOCALS_BYTES) {
         if (fp - sp < r13 - sp)
-            return set_java_caller(context, hotspot_stack_word(context, fp + FRAME_RECORD_RETURN),
-                                   r13, hotspot_stack_word(context, fp));
+            return leave_record(context, fp, r13);
         return set_java_caller(context, moving_return_address(context), r13, fp);
     }
     if (bx - sp >= MOST_LOCALS_BYTES)
@@ -199,9 +144,7 @@ HOTSPOT_FUNCTION int hotspot_leave_interpreted(walk_context *context)
             (walk->interrupted || walk_has_left_stub(walk)) &&
             hotspot_stack_word(context, fp - INTERPRETED_LAST_SP) > sp + LEAST_COMPILED_FRAME_BYTES;
     }
-    return set_java_caller(context, hotspot_stack_word(context, fp + FRAME_RECORD_RETURN),
-                           hotspot_stack_word(context, fp - INTERPRETED_CALLER_SP),
-                           hotspot_stack_word(context, fp));
+    return leave_record(context, fp, hotspot_stack_word(context, fp - INTERPRETED_CALLER_SP));
 }
 
 /* Going by the instructions with which any function sets up and takes down a frame record. */
@@ -270,19 +213,6 @@ HOTSPOT_FUNCTION int hotspot_compiled_stage(walk_context *context)
     return stage_of_epilogue(jvm);
 }
 
-/* Deoptimization replaces the return address, and keeps the true one in the frame. */
-SHARED_INLINE __u64 hotspot_original_pc(walk_context *context)
-{
-    const struct hotspot_walk *jvm = hotspot_of(context);
-    const struct walk *walk = walk_of(context);
-
-    if (walk->ip != header_word(jvm, jvm->layout.nmethod_deopt_handler) &&
-        walk->ip != header_word(jvm, jvm->layout.nmethod_deopt_handle_handler))
-        return walk->ip;
-    return hotspot_stack_word(context, walk->registers[DWARF_SP] +
-                                           header_int(jvm, jvm->layout.nmethod_original_pc));
-}
-
 HOTSPOT_FUNCTION int hotspot_leave_compiled(walk_context *context)
 {
     if (!context)
@@ -291,18 +221,16 @@ HOTSPOT_FUNCTION int hotspot_leave_compiled(walk_context *context)
     const struct hotspot_walk *jvm = hotspot_of(context);
     const struct walk *walk = walk_of(context);
     enum frame_stage stage = walk->interrupted ? hotspot_compiled_stage(context) : STAGE_WHOLE;
-    bool is_native =
-        header_int(jvm, jvm->layout.nmethod_pcs) == header_int(jvm, jvm->layout.nmethod_pcs_end);
 
     /* The wrapper of a native method keeps a frame record, and moves sp for its slow paths. */
-    if (stage == STAGE_WHOLE && is_native && has_frame_record(walk))
+    if (stage == STAGE_WHOLE && blob_is_native_wrapper(jvm) && has_frame_record(walk))
         return leave_frame_at(context, frame_pointer_of(walk) + FRAME_RECORD_BYTES);
     if (stage != STAGE_WHOLE || !walk->interrupted)
         return leave_by_stage(context, stage);
 
     /* A check of a type can push three registers, and without them the stack is aligned. */
     __u64 end = walk->registers[DWARF_SP] + walk->registers[DWARF_SP] % STACK_ALIGNMENT +
-                8 * header_int(jvm, jvm->layout.blob_frame_words);
+                blob_frame_bytes(jvm);
     return leave_frame_at(context, end) || leave_frame_at(context, end + STACK_ALIGNMENT);
 }
 
@@ -320,13 +248,6 @@ HOTSPOT_FUNCTION int hotspot_returns_from_blob(walk_context *context, __u64 addr
            blob_has_code_at(jvm, address + (__s32)code_bytes(jvm, -4, 4));
 }
 
-SHARED_INLINE __u32 blob_name_start(walk_context *context)
-{
-    const struct hotspot_walk *jvm = hotspot_of(context);
-
-    return (__u32)hotspot_word(context, header_word(jvm, jvm->layout.blob_name));
-}
-
 /* For the stubs that flush the instruction cache, dispatch a call, or move its arguments between
  * the interpreter and compiled or native code. Their names are all that tells them from the others.
  */
@@ -338,10 +259,9 @@ SHARED_INLINE bool leave_frameless_stub(walk_context *context)
 
     if (name == NAME_START('f', 'l', 'u', 's'))
         return set_caller(walk, hotspot_stack_word(context, sp), sp + 8, frame_pointer_of(walk));
-    if (name == NAME_START('v', 't', 'a', 'b') || name == NAME_START('I', 'n', 'l', 'i') ||
-        name == NAME_START('n', 'a', 't', 'i'))
+    if (names_leaf_stub(name))
         return leave_by_stage(context, STAGE_NONE);
-    if (name != NAME_START('I', '2', 'C', '/') && name != NAME_START('M', 'e', 't', 'h'))
+    if (!names_adapter(name))
         return false;
 
     __u64 ip = moving_return_address(context);
@@ -381,20 +301,6 @@ SHARED_INLINE bool leave_stub_record(walk_context *context, bool may_skip)
     jvm->has_skipped = may_skip;
     return (may_skip || hotspot_returns_from_blob(context, ip)) &&
            set_java_caller(context, ip, slot + 8, hotspot_stack_word(context, fp));
-}
-
-SHARED_INLINE bool is_called_by_native_code(walk_context *context)
-{
-    const struct hotspot_walk *jvm = hotspot_of(context);
-    const struct walk *walk = walk_of(context);
-    __u64 start = jvm->layout.call_stub_return - CALL_STUB_BYTES_BEFORE_RETURN;
-
-    return has_frame_record(walk) &&
-           !hotspot_has_code_at(
-               &jvm->layout,
-               hotspot_stack_word(context, frame_pointer_of(walk) + FRAME_RECORD_RETURN)) &&
-           (walk->ip - start < CALL_STUB_BYTES ||
-            blob_name_start(context) == NAME_START('u', 'p', 'c', 'a'));
 }
 
 /* The stubs for hashes begin with a frame record, but then need that register. */
@@ -437,5 +343,5 @@ HOTSPOT_FUNCTION int hotspot_leave_unsure_stub(walk_context *context)
 
 HOTSPOT_FUNCTION int hotspot_is_entry_stub(walk_context *context)
 {
-    return context && is_called_by_native_code(context);
+    return context && is_called_by_native_code(context, CALL_STUB_BYTES_AFTER_RETURN);
 }
