@@ -3,9 +3,9 @@
 
 #include "shared.h"
 
-static inline __u64 jemalloc_page_of(__u32 rule)
+static inline __u64 jemalloc_page_of(__u32 build)
 {
-    return rule & JEMALLOC_PAGE_64K ? 64 << 10 : rule & JEMALLOC_PAGE_16K ? 16 << 10 : 4 << 10;
+    return build & JEMALLOC_PAGE_64K ? 64 << 10 : build & JEMALLOC_PAGE_16K ? 16 << 10 : 4 << 10;
 }
 
 #define JEMALLOC_FIRST_LARGE_PAGES 4
@@ -32,13 +32,13 @@ static inline __u64 size_jemalloc_class(__u64 size, __u64 quantum)
     return size_round_up(size, step > quantum ? step : quantum);
 }
 
-static inline __u64 size_jemalloc(__u32 rule, __u64 size, __u64 align)
+static inline __u64 size_jemalloc(__u32 build, __u64 size, __u64 align)
 {
-    __u64 page = jemalloc_page_of(rule), quantum = rule & JEMALLOC_QUANTUM_8 ? 8 : 16;
+    __u64 page = jemalloc_page_of(build), quantum = build & JEMALLOC_QUANTUM_8 ? 8 : 16;
 
     if (!align || size >= JEMALLOC_FIRST_LARGE_PAGES * page)
         return size_jemalloc_class(size, quantum);
-    if (align > (rule & JEMALLOC_BEFORE_5_3 ? page / 2 : page))
+    if (align > (build & JEMALLOC_BEFORE_5_3 ? page / 2 : page))
         return JEMALLOC_FIRST_LARGE_PAGES * page;
     return size_jemalloc_class(size_round_up(size ? size : 1, align), quantum);
 }
@@ -48,14 +48,14 @@ static inline __u64 size_jemalloc(__u32 rule, __u64 size, __u64 align)
 
 static __always_inline __u64 read_jemalloc_size(const struct pending_call *call)
 {
-    __u8 rule = call->cookie.size_rule;
-    __u64 page = jemalloc_page_of(rule);
+    __u32 build = call->cookie.size_rule - SIZE_JEMALLOC;
+    __u64 page = jemalloc_page_of(build);
 
-    if (rule & JEMALLOC_HAS_OPTION && call->size > JEMALLOC_FIRST_LARGE_PAGES * page &&
+    if (build & JEMALLOC_HAS_OPTION && call->size > JEMALLOC_FIRST_LARGE_PAGES * page &&
         (__u8)user_word(call->variable))
         return size_round_up(call->size, page);
     /* Its valloc aligns to its own page. */
-    return size_jemalloc(rule, call->size,
+    return size_jemalloc(build, call->size,
                          call->cookie.flags & PROBE_PAGE_ALIGNED ? page : call->align);
 }
 #endif

@@ -12,11 +12,11 @@ __noinline __u64 usable_size(const struct pending_call *call, __u64 address)
 
     if (!call)
         return 0;
-    switch (call->cookie.size_rule & SIZE_JEMALLOC ?: call->cookie.size_rule) {
+    switch (call->cookie.size_rule) {
     case SIZE_GLIBC:
         usable = read_glibc_size(address);
         break;
-    case SIZE_JEMALLOC:
+    case SIZE_JEMALLOC ... LAST_SIZE_RULE:
         usable = read_jemalloc_size(call);
         break;
     case SIZE_TCMALLOC:

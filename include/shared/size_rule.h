@@ -15,8 +15,8 @@ enum size_rule {
     SIZE_MIMALLOC_3_4,  /* a descriptor gives its first block as a distance in words */
     SIZE_MIMALLOC_3_6,  /* each aligned 256 MiB begins with a map of its own */
     SIZE_MUSL,          /* known to be the requested size */
-    /* From the size classes and the alignment. The bits below this one describe the build. */
-    SIZE_JEMALLOC = 32,
+    /* From the size classes and the alignment. The bits of its build are added to this. */
+    SIZE_JEMALLOC,
 };
 
 enum jemalloc_build {
@@ -26,6 +26,10 @@ enum jemalloc_build {
     JEMALLOC_PAGE_16K = 8,   /* its own, which is 4 KiB otherwise */
     JEMALLOC_PAGE_64K = 16,
 };
+
+/* No build has both sizes of page, or the option before 5.3. */
+#define LAST_SIZE_RULE \
+    (SIZE_JEMALLOC + (JEMALLOC_QUANTUM_8 | JEMALLOC_HAS_OPTION | JEMALLOC_PAGE_64K))
 
 /* `step` is a power of two. */
 static inline __u64 size_round_up(__u64 size, __u64 step)

@@ -70,14 +70,14 @@ static bool has_classes_of(const struct examined_file *file, unsigned build)
 static struct build_sizing recognise(const struct examined_file *file)
 {
     static const unsigned pages[] = {0, JEMALLOC_PAGE_16K, JEMALLOC_PAGE_64K};
-    unsigned rule = 0, matches = 0;
+    unsigned found = 0, matches = 0;
     uint64_t option = 0;
 
     for (size_t i = 0; i < 2 * COUNT_OF(pages); i++) {
         unsigned build = pages[i / 2] | (i % 2 ? JEMALLOC_QUANTUM_8 : 0);
 
         if (has_classes_of(file, build)) {
-            rule = SIZE_JEMALLOC | build;
+            found = build;
             matches++;
         }
     }
@@ -88,17 +88,17 @@ static struct build_sizing recognise(const struct examined_file *file)
         texts_each (prefix, JEMALLOC_PREFIXES) {
             const struct decoded_function *nallocx = examined_function(file, *prefix, "nallocx");
 
-            option = nallocx ? find_option(file, nallocx, rule) : option;
+            option = nallocx ? find_option(file, nallocx, found) : option;
         }
-        return option ? (struct build_sizing){rule | JEMALLOC_HAS_OPTION, option}
+        return option ? (struct build_sizing){SIZE_JEMALLOC + (found | JEMALLOC_HAS_OPTION), option}
                       : UNRECOGNISED_BUILD;
     }
     /* Rust's tikv-jemalloc-sys is one commit past the release. */
     if (rodata_holds(file->object, TEXTS("5.3.0-0-g", "5.3.0-1-g")))
-        return (struct build_sizing){rule, 0};
+        return (struct build_sizing){SIZE_JEMALLOC + found, 0};
     if (rodata_holds(file->object,
                      TEXTS("5.2.1-0-g", "5.2.0-0-g", "5.1.0-0-g", "5.0.1-0-g", "5.0.0-0-g")))
-        return (struct build_sizing){rule | JEMALLOC_BEFORE_5_3, 0};
+        return (struct build_sizing){SIZE_JEMALLOC + (found | JEMALLOC_BEFORE_5_3), 0};
     return UNRECOGNISED_BUILD;
 }
 

@@ -283,7 +283,7 @@ static void free_memory_is_explained_by_its_largest_part(struct test *test)
 {
     static const char *const cases[][2] = {{"thin_slabs", "activedefrag"},
                                            {"empty_slabs", "dirty_decay_ms"},
-                                           {"cached", "tcache_max"}};
+                                           {"full_caches", "tcache_max"}};
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct subject *subject = start(test, &special, "MALLOC_CONF=dirty_decay_ms:-1",

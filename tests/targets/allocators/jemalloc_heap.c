@@ -129,13 +129,24 @@ static void empty_slabs(void)
     keep_one_in(MANY);
 }
 
+/* More than the slabs of the program's start have free, with pages of any size. */
+static void full_caches(void)
+{
+    for (size_t size = 4096; size <= 32768; size = nallocx(size + 1, 0)) {
+        for (int i = 0; i < 16; i++)
+            blocks[i] = memset(malloc(size), 1, size);
+        for (int i = 0; i < 16; i++)
+            free(blocks[i]);
+    }
+}
+
 int main(int count, char **arguments)
 {
     (void)count;
-    return play(arguments, (const struct scenario[]){SCENARIO(cached), SCENARIO(explicit_cache),
-                                                     SCENARIO(flush), SCENARIO(cache_turned_off),
-                                                     SCENARIO(second_thread), SCENARIO(forked),
-                                                     SCENARIO(hooks_in_a_block), SCENARIO(lose),
-                                                     SCENARIO(thin_slabs), SCENARIO(empty_slabs),
-                                                     SCENARIO(await_test), END_OF_SCENARIOS});
+    return play(arguments, (const struct scenario[]){
+                               SCENARIO(cached), SCENARIO(explicit_cache), SCENARIO(flush),
+                               SCENARIO(cache_turned_off), SCENARIO(second_thread),
+                               SCENARIO(forked), SCENARIO(hooks_in_a_block), SCENARIO(lose),
+                               SCENARIO(thin_slabs), SCENARIO(empty_slabs), SCENARIO(full_caches),
+                               SCENARIO(await_test), END_OF_SCENARIOS});
 }

@@ -9,9 +9,9 @@
 
 #include <cmocka.h>
 
-static unsigned rule_of(const struct jemalloc_layout *layout)
+static unsigned build_of(const struct jemalloc_layout *layout)
 {
-    return SIZE_JEMALLOC | (layout->quantum == 8 ? JEMALLOC_QUANTUM_8 : 0) |
+    return (layout->quantum == 8 ? JEMALLOC_QUANTUM_8 : 0) |
            (layout->is_5_2 ? JEMALLOC_BEFORE_5_3 : 0) |
            (layout->page_shift == 14 ? JEMALLOC_PAGE_16K : 0) |
            (layout->page_shift == 16 ? JEMALLOC_PAGE_64K : 0);
@@ -38,14 +38,14 @@ static void a_size_is_the_first_class_that_has_the_room_and_the_alignment(void *
 
     (void)state;
     for (const struct jemalloc_layout *layout = jemalloc_layouts; layout->version; layout++) {
-        assert_int_equal(jemalloc_page_of(rule_of(layout)), layout_page(layout));
+        assert_int_equal(jemalloc_page_of(build_of(layout)), layout_page(layout));
         assert_int_equal(layout_class_size(layout, layout_small_classes(layout)),
                          4 * layout_page(layout));
         for (int i = 0; i < 500; i++) {
             uint64_t size = random_next(&seed) % (8ULL << random_next(&seed) % 18);
             uint64_t align = i % 3 ? 8ULL << random_next(&seed) % 16 : 0;
 
-            assert_int_equal(size_jemalloc(rule_of(layout), size, align),
+            assert_int_equal(size_jemalloc(build_of(layout), size, align),
                              searched_size(layout, size, align ?: 1));
         }
     }
@@ -82,10 +82,18 @@ static void layouts_are_those_of_jemallocs_headers(void **state)
     }
 }
 
+static void every_rule_fits_in_a_cookie(void **state)
+{
+    (void)state;
+    for (unsigned rule = 0; rule <= LAST_SIZE_RULE; rule++)
+        assert_int_equal(((struct probe_cookie){.size_rule = rule}).size_rule, rule);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_size_is_the_first_class_that_has_the_room_and_the_alignment),
+        cmocka_unit_test(every_rule_fits_in_a_cookie),
         cmocka_unit_test(layouts_are_those_of_jemallocs_headers),
     };
 
