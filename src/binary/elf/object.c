@@ -39,6 +39,7 @@ struct thread_fds {
 struct object {
     atomic_uint references;
     struct elf_file file;
+    bool is_native;
     int root_fd;
     struct thread_fds *thread_fds;
     char *name;
@@ -102,9 +103,9 @@ static int read_segments(struct object *object)
     if (!object_read(object, 0, &header, sizeof(header)) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return -ENOEXEC;
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-        header.e_machine != native_elf_machine)
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return -ENOTSUP;
+    object->is_native = header.e_machine == native_elf_machine;
     if (header.e_phnum > OBJECT_MAX_SEGMENTS ||
         (header.e_phnum && header.e_phentsize != sizeof(Elf64_Phdr)))
         return -ENOEXEC;
@@ -189,11 +190,25 @@ static int adopt(int fd, const char *name, int root_fd, struct object **out)
     return 0;
 }
 
-int object_open(const char *path, const char *name, int root_fd, struct object **out)
+static int open_of_any_cpu(const char *path, const char *name, int root_fd, struct object **out)
 {
     int path_fd = open(path, O_PATH | O_CLOEXEC);
 
     return path_fd < 0 ? -errno : adopt(object_reopen_regular(path_fd), name, root_fd, out);
+}
+
+int object_open(const char *path, const char *name, int root_fd, struct object **out)
+{
+    struct object *object = NULL;
+    int result = open_of_any_cpu(path, name, root_fd, &object);
+
+    if (object && !object->is_native) {
+        object_release(object);
+        return -ENOTSUP;
+    }
+    if (object)
+        *out = object;
+    return result;
 }
 
 int object_open_debug(const struct object *owner, const char *path, struct object **out)
@@ -201,7 +216,7 @@ int object_open_debug(const struct object *owner, const char *path, struct objec
     int path_fd;
 
     if (!owner || owner->root_fd < 0)
-        return object_open(path, path, -1, out);
+        return open_of_any_cpu(path, path, -1, out);
     path_fd = open_in_root(owner->root_fd, path, 0);
     return path_fd < 0 ? -errno : adopt(object_reopen_regular(path_fd), path, owner->root_fd, out);
 }
@@ -328,6 +343,11 @@ static int own_fd(const struct object *object)
 Elf *object_elf(const struct object *object)
 {
     return sections_open(&object->file, own_fd(object));
+}
+
+bool object_is_native(const struct object *object)
+{
+    return object->is_native;
 }
 
 uint64_t object_size(const struct object *object)

@@ -22,7 +22,8 @@ int object_open(const char *path, const char *name, int root_fd, struct object *
 /* The vDSO, which is the same in every 64-bit process of this kernel. Its name is "[vdso]". */
 int object_open_vdso(struct object **out);
 /* Opens a file of debug data, which need hold no code. `path` and its links resolve inside the root
- * of `owner`, or inside our own when that is NULL. */
+ * of `owner`, or inside our own when that is NULL. It may be for another CPU, as a recording may.
+ */
 int object_open_debug(const struct object *owner, const char *path, struct object **out);
 /* Turns an O_PATH descriptor, which it closes, into a readable one for the same file. Returns
  * -ENOEXEC unless that is a regular file whose reading cannot act on the kernel. */
@@ -49,6 +50,8 @@ int object_fd(const struct object *object);
 
 /* The size of the file when it was opened. */
 uint64_t object_size(const struct object *object);
+/* Whether it is for this CPU, so that its code can be decoded. */
+bool object_is_native(const struct object *object);
 /* Reads exactly `size` bytes at a file offset. */
 bool object_read(const struct object *object, uint64_t offset, void *buffer, size_t size);
 /* Reads from a link-time address, and returns how many bytes it got: fewer at a segment's end. */

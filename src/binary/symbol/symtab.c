@@ -171,7 +171,7 @@ struct symtab *symtab_read(struct object *object, const struct object *debug)
     struct symtab *symtab = memory_new(1, sizeof(*symtab));
     struct reading reading = {.symtab = symtab,
                               .object = object,
-                              .decoder = decoder_open(),
+                              .decoder = object_is_native(object) ? decoder_open() : NULL,
                               .stubs = TABLE_OF(struct code_range)};
     struct symbol_table full;
 

@@ -1,6 +1,8 @@
 /* A stripped program gets its names from --debug-dir or debuginfod, when traced or afterwards. */
 #include "tests/support/harness.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -78,6 +80,22 @@ static void a_recording_gets_its_names_later_and_is_not_changed(struct test *tes
                     test_format(test, "names.c:%d", (int)text_number(trace->output, "line")));
     assert_string_equal(command_output(test, WORDS("cksum", trace->recording)), before);
     assert_unnamed(export_with(trace, NULL));
+}
+
+/* The files of a recording from the other CPU differ from ours in their machine type. */
+static void a_debug_file_of_another_cpu_gives_its_names(struct test *test)
+{
+    struct trace *trace = trace_stripped(test, NULL);
+    Elf64_Ehdr header;
+
+    put_debug_file(test, ORIGINAL, build_id_name(test));
+
+    int fd = open(file_path(test, build_id_name(test)), O_RDWR | O_CLOEXEC);
+    assert_int_equal(pread(fd, &header, sizeof(header), 0), sizeof(header));
+    header.e_machine = header.e_machine == EM_AARCH64 ? EM_X86_64 : EM_AARCH64;
+    assert_int_equal(pwrite(fd, &header, sizeof(header), 0), sizeof(header));
+    close(fd);
+    assert_named(export_with(trace, WORDS("--debug-dir", file_path(test, "debug"))));
 }
 
 static void a_plain_file_is_found_by_its_build_id(struct test *test)
@@ -171,6 +189,7 @@ int main(void)
 {
     static const struct test_row tests[] = {
         TEST(a_recording_gets_its_names_later_and_is_not_changed),
+        TEST(a_debug_file_of_another_cpu_gives_its_names),
         TEST(a_plain_file_is_found_by_its_build_id),
         TEST(another_programs_file_under_the_right_name_is_not_believed),
         TEST(debuginfod_is_asked_only_on_request),
