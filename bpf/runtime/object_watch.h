@@ -39,8 +39,8 @@ __noinline int note_write(struct watched_word *word, __u64 now)
         return false;
     bpf_probe_read_user(words, sizeof(words), (void *)word->address);
 
-    enum word_change change =
-        word->is_primed ? word_change_of(word, words[0], words[1]) : WORD_SAME;
+    bool is_primed = LOAD_ACQUIRE(word->is_primed, &(__u64){0});
+    enum word_change change = is_primed ? word_change_of(word, words[0], words[1]) : WORD_SAME;
     if (change != WORD_SAME && word->stack && now - word->born_ns > word->longest_life_ns) {
         word->longest_life_ns = now - word->born_ns;
         word->longest_lived = word->stack;
@@ -75,8 +75,7 @@ static __always_inline void on_watched_write(__u64 address)
         load_user_position(scratch);
         identify_stack(scratch, heap_stack_flags(false));
         word->born_ns = began;
-        barrier();
-        word->stack = scratch->paused ? 0 : scratch->stack.id;
+        STORE_RELEASE(word->stack, scratch->paused ? 0 : scratch->stack.id);
         scratch_release(scratch);
     }
     account_watch(slot, process, watch, word, watch->trap_ns + bpf_ktime_get_ns() - began);

@@ -72,7 +72,7 @@ static __always_inline void on_leaving_cpu(struct scratch *scratch)
         assume_open(scratch, thread->open_calls);
     identify_stack(scratch, load_user_position(scratch));
     thread->off_cpu_stack = scratch->stack.id;
-    WRITE_ONCE(thread->off_cpu_since, bpf_ktime_get_ns());
+    STORE_RELEASE(thread->off_cpu_since, bpf_ktime_get_ns());
 }
 
 /* For a thread that has not run since tracing began. */
@@ -93,5 +93,5 @@ static __always_inline void note_sleeper(struct scratch *scratch, struct task_st
     scratch->stack.id = provisional_id(scratch);
     send_stack(scratch, BPF_RB_FORCE_WAKEUP);
     thread->off_cpu_stack = scratch->stack.id;
-    WRITE_ONCE(thread->off_cpu_since, bpf_ktime_get_ns());
+    STORE_RELEASE(thread->off_cpu_since, bpf_ktime_get_ns());
 }

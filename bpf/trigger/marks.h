@@ -63,7 +63,7 @@ __noinline int resume(struct scratch *scratch)
     process->resumed_ns = scratch->mark.header.time;
     send_mark(scratch, CUT_IF_ROOM);
     scratch->paused = false;
-    WRITE_ONCE(process->paused, false);
+    STORE_RELEASE(process->paused, false);
     return 0;
 }
 

@@ -175,20 +175,22 @@ __noinline int identify_stack(struct scratch *scratch, __u32 flags)
 
     struct mm_struct *mm = bpf_get_current_task_btf()->mm;
     __u64 code_pages = mm->exec_vm;
-    if (process->code_pages != code_pages) {
+    if (READ_ONCE(process->code_pages) != code_pages) {
         /* Code that is only added leaves the old rows right. Probes that stay see every library
          * go before another comes, since the dynamic loader allocates in between. */
         process->has_lost_code |= code_pages < process->code_pages;
         if (process->has_lost_code || scratch->heap != HEAP_STATE_COUNT)
             __sync_fetch_and_add(&process->changes, 1);
-        process->code_pages = code_pages;
+        STORE_RELEASE(process->code_pages, code_pages);
     }
 
-    /* Read in the reverse of the order in which user space writes them. */
-    bool up_to_date = READ_ONCE(process->changes_seen) == READ_ONCE(process->changes);
-    __u64 salt = walk_mix((__u64)scratch->process << 32 | READ_ONCE(process->layout), 0);
+    /* Read in the reverse of the order in which they are written. */
+    __u32 changes_seen = LOAD_ACQUIRE(process->changes_seen, &scratch->barrier);
+    bool up_to_date = changes_seen == READ_ONCE(process->changes);
+    __u32 layout = LOAD_ACQUIRE(process->layout, &scratch->barrier);
+    __u64 salt = walk_mix((__u64)scratch->process << 32 | layout, 0);
     struct walk *walk = &scratch->stack.walk;
-    scratch->mappings = READ_ONCE(process->mappings);
+    scratch->mappings = LOAD_ACQUIRE(process->mappings, &scratch->barrier);
     scratch->cache_salt = salt;
     scratch->rule_salt = walk_mix(salt, 0);
     walk->stack_start = mm->start_stack;

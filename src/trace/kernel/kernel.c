@@ -282,16 +282,18 @@ int kernel_take_slot(struct kernel *kernel)
     return -ENOSPC;
 }
 
+/* An assignment of the whole struct would clear `taken` for a moment, while BPF looks for a slot.
+ */
 void kernel_free_slot(struct kernel *kernel, uint32_t slot)
 {
-    kernel->processes[slot] = (struct process_state){
-        .changes = 1,
-        .taken = 1,
-        .alarm_ns = UINT64_MAX,
-        .watch_ns = UINT64_MAX,
-        .limit_ns = UINT64_MAX,
-    };
-    __atomic_store_n(&kernel->processes[slot].taken, 0, __ATOMIC_RELEASE);
+    struct process_state *state = &kernel->processes[slot];
+    size_t before = offsetof(struct process_state, taken), after = before + sizeof(state->taken);
+
+    memset(state, 0, before);
+    memset((char *)state + after, 0, sizeof(*state) - after);
+    state->changes = 1;
+    state->alarm_ns = state->watch_ns = state->limit_ns = UINT64_MAX;
+    __atomic_store_n(&state->taken, 0, __ATOMIC_RELEASE);
 }
 
 void kernel_await_growth(struct kernel *kernel)

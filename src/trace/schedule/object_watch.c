@@ -99,6 +99,8 @@ static void keep_object(struct watching *watching, const struct watched_word *wo
 /* Returns whether the watchpoint is to stay there. */
 static bool look_at(struct watching *watching, int index)
 {
+    /* BPF sets a stack after its time of birth. */
+    uint64_t stack = __atomic_load_n(&watching->watch->words[index].stack, __ATOMIC_ACQUIRE);
     const struct watched_word word = watching->watch->words[index];
     const struct watched_block *block = &watching->own->blocks[index];
     struct watched_object object = {.address = word.address - layout_offset(block->layout),
@@ -118,7 +120,7 @@ static bool look_at(struct watching *watching, int index)
         word.alarm_ns == UINT64_MAX || age > LONGEST_WATCH_NS)
         return false;
     watching->watch->words[index].alarm_ns = word.cost_ns + WORD_ALLOWANCE_NS;
-    lives = fit == FIT_BLOCK ? lives_of(watching, word.stack, &object.stack) : NULL;
+    lives = fit == FIT_BLOCK ? lives_of(watching, stack, &object.stack) : NULL;
     if (!lives) {
         bool is_quiet = word.writes == block->writes;
 
@@ -196,7 +198,8 @@ static void arm(struct watching *watching, int index)
         return;
     }
     /* Without an address first, so that a late write to the old word counts for neither. */
-    __atomic_store_n(&word->address, 0, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&word->address, 0, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
     *word = (struct watched_word){.alarm_ns = WORD_ALLOWANCE_NS,
                                   .is_count = block.layout != LAYOUT_BUFFER};
     __atomic_store_n(&word->address, address, __ATOMIC_SEQ_CST);
