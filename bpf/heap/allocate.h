@@ -70,7 +70,7 @@ __noinline int on_entry(struct scratch *scratch, struct thread *thread, __u64 bi
 
     struct probe_cookie cookie = ((union cookie_bits){.bits = bits}).cookie;
     __u64 sp = scratch->stack.walk.registers[REGISTER_SP];
-    __u64 pointer = argument(scratch, cookie.pointer, 0);
+    __u64 pointer = UNTAGGED(argument(scratch, cookie.pointer, 0));
     __u64 size = argument(scratch, cookie.size, 0) * argument(scratch, cookie.count, 1);
     bool replaces = cookie.role == ROLE_REALLOC || cookie.role == ROLE_RESIZE;
 
@@ -236,6 +236,7 @@ __noinline int finish_call(struct scratch *scratch, struct thread *thread,
         break;
     }
 
+    result = UNTAGGED(result);
     if (failed) {
         if (!scratch->paused)
             count_outcome(scratch, OUTCOME_FAILED);

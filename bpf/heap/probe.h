@@ -99,7 +99,7 @@ static __always_inline void handle_probe(struct scratch *scratch, struct thread 
             scratch->losses[LOSS_INLINED]++;
         if (thread && may_have_escaped(thread))
             drop_call_if_over(scratch, thread, sp);
-        on_free(scratch, thread, argument(scratch, site.cookie.pointer, 0));
+        on_free(scratch, thread, UNTAGGED(argument(scratch, site.cookie.pointer, 0)));
     } else {
         on_entry(scratch, thread, site.bits);
         return;

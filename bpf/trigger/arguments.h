@@ -8,7 +8,7 @@ static __always_inline bool read_word(struct scratch *scratch, __u64 address, __
 {
     barrier_var(size);
     scratch->word = 0;
-    if (size <= 8 && !bpf_probe_read_user(&scratch->word, size, (void *)address))
+    if (size <= 8 && !bpf_probe_read_user(&scratch->word, size, (void *)UNTAGGED(address)))
         return true;
     scratch->address = address;
     return false;
@@ -25,7 +25,7 @@ __noinline int read_text(struct scratch *scratch, __u64 address)
     if (!scratch)
         return false;
     clear_text(&scratch->mark);
-    if (bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)address) > 0)
+    if (bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)UNTAGGED(address)) > 0)
         return true;
     if (read_word(scratch, address, 1))
         scratch->address = page_start(address) + PAGE_SIZE;

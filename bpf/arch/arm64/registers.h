@@ -24,6 +24,7 @@ struct thread_struct {
 } RELOCATED;
 
 struct task_struct___arm64 {
+    struct robust_list_head *robust_list;
     struct thread_struct thread;
 } RELOCATED;
 
@@ -58,10 +59,13 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
     return ((const struct task_struct___arm64 *)task)->thread.uw.tp_value;
 }
 
-/* What pthread_self gives the thread lies a little below this. */
+/* An address a little above what pthread_self gives the thread. glibc has its list of robust locks
+ * there, and tells the kernel at once. */
 static __always_inline __u64 thread_handle(const struct task_struct *task)
 {
-    return thread_pointer(task);
+    __u64 list = (__u64)BPF_CORE_READ((const struct task_struct___arm64 *)task, robust_list);
+
+    return list ? list : thread_pointer(task);
 }
 
 static __always_inline void walk_load_registers(struct walk *walk, const struct pt_regs *registers)

@@ -47,6 +47,9 @@ SHARED_INLINE __u64 without_signature(__u64 word)
 typedef __u32 code_unit;
 #define BREAKPOINT 0xd42000a0U
 
+/* Whether a watchpoint traps once the write has been made, and not before it. */
+#define WATCHPOINTS_TRAP_AFTER_WRITE 0
+
 /* What a call instruction puts on the stack. */
 #define CALL_PUSH_BYTES 0
 /* How far below the stack pointer a function may keep data. */

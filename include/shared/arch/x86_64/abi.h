@@ -37,6 +37,9 @@ enum dwarf_register {
 typedef __u8 code_unit;
 #define BREAKPOINT 0xcc
 
+/* Whether a watchpoint traps once the write has been made, and not before it. */
+#define WATCHPOINTS_TRAP_AFTER_WRITE 1
+
 /* What a call instruction puts on the stack: its return address. */
 #define CALL_PUSH_BYTES 8
 /* How far below the stack pointer a function may keep data. */

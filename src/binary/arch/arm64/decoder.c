@@ -59,6 +59,7 @@ static bool describe_direct_branch(uint32_t word, struct instruction *out)
         out->target = branch_target(word, 5, 19, out->address);
     } else if (matches(word, 0x7e000000, 0x36000000)) { /* tbz, tbnz */
         out->target = branch_target(word, 5, 14, out->address);
+        out->immediate = field(word, 31, 1) ? 0 : 1U << field(word, 19, 5);
     } else {
         return false;
     }

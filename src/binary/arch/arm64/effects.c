@@ -92,6 +92,16 @@ static void describe_move_of_constant(uint32_t word, struct instruction *out)
     out->effect.gives_zero = field(word, 29, 2) == ZERO_FILLED && !part;
 }
 
+/* The amount, if the move of a bit field is a shift; or 0. */
+static uint32_t shift_of(uint32_t word)
+{
+    uint32_t rotation = field(word, 16, 6), last = field(word, 10, 6), top = is_wide(word) ? 63 : 31;
+
+    if (last == top)
+        return rotation;
+    return last + 1 == rotation ? top - last : 0;
+}
+
 static void describe_with_constant(uint32_t word, struct instruction *out)
 {
     uint8_t to = unless_zero(first_register(word));
@@ -112,6 +122,8 @@ static void describe_with_constant(uint32_t word, struct instruction *out)
         to = field(word, 29, 2) == 3 ? to : first_register(word);
     } else if (matches(word, 0x1f800000, 0x12800000)) {
         describe_move_of_constant(word, out);
+    } else if (matches(word, 0x3f800000, 0x13000000)) { /* a move of a bit field */
+        out->immediate = shift_of(word);
     }
     writes(&out->effect, to);
 }
