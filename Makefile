@@ -56,8 +56,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 HOST_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iinclude -Isrc -I. \
 	$(TARGET_ARCH) -isystem $(GENERATED) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES) $(LATE_PACKAGES)))
+# Fused multiply-adds round differently, and a recording must give the same figures on each CPU.
 HOST_CFLAGS = $(HOST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fstack-protector-strong \
-	$(CFLAGS) $(SANITIZE)
+	-ffp-contract=off $(CFLAGS) $(SANITIZE)
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm
 BPF_CPPFLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding $(TARGET_ARCH) -Iinclude -I. \
 	$(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(TRIPLET)
