@@ -4,6 +4,7 @@
 
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/hotspot/regions.h"
+#include "tests/support/arch/fake_jvm_code.h"
 
 #include <string.h>
 
@@ -36,23 +37,9 @@ enum {
 #define FAKE_COMPILE_ID_AT (FAKE_NMETHOD + 104)
 #define FAKE_BYTECODES 64 /* after a method */
 #define FAKE_FRAME_BYTES 48
-#define FAKE_CALL_END 22 /* in the code */
 #define FAKE_DEOPT_HANDLER 64
 
 // clang-format off
-static const uint8_t fake_code[] = {
-    0x89, 0x84, 0x24, 0x00, 0xc0, 0xfe, 0xff, /*  0 mov %eax, -0x14000(%rsp) */
-    0x55,                                     /*  7 push %rbp */
-    0x48, 0x83, 0xec, 0x20,                   /*  8 sub $32, %rsp */
-    0x57, 0x51, 0x59, 0x5f, 0x90,             /* 12 push %rdi; push %rcx; pop %rcx; pop %rdi; nop */
-    0xe8, 0x6a, 0x02, 0x00, 0x00,             /* 17 call the stub */
-    0x48, 0x83, 0xc4, 0x20,                   /* 22 add $32, %rsp */
-    0x5d,                                     /* 26 pop %rbp */
-    0x49, 0x3b, 0xa7, 0x40, 0x03, 0x00, 0x00, /* 27 cmp 0x340(%r15), %rsp */
-    0x0f, 0x87, 0x01, 0x00, 0x00, 0x00,       /* 34 ja */
-    0xc3,                                     /* 40 ret */
-};
-
 struct fake_field {
     const char *name;
     uint64_t value;
@@ -167,10 +154,10 @@ static inline void fake_code_cache(struct fake_jvm *jvm)
     fake_put(jvm, FAKE_SEGMENT_MAP + 8, uint8_t, 0, 1, 2, 1, 2, 3, 4, 5, 0, 1);
     fake_put(jvm, FAKE_NMETHOD - 8, uint64_t, 1, fake_text(jvm, "nmethod"), FAKE_CODE,
              FAKE_NMETHOD_TABLES);
-    fake_put(jvm, FAKE_NMETHOD + 24, uint32_t, 112, 12, FAKE_FRAME_BYTES / 8);
+    fake_put(jvm, FAKE_NMETHOD + 24, uint32_t, 112, FAKE_FRAME_COMPLETE, FAKE_FRAME_BYTES / 8);
     fake_put(jvm, FAKE_NMETHOD + 40, uint64_t, FAKE_OUTER, FAKE_NMETHOD_TABLES + 16,
              FAKE_CODE + FAKE_DEOPT_HANDLER, 0, FAKE_CODE);
-    fake_put(jvm, FAKE_NMETHOD + 84, uint32_t, 8, FAKE_CODE + 48 - FAKE_NMETHOD, tables,
+    fake_put(jvm, FAKE_NMETHOD + 84, uint32_t, 8, FAKE_CODE + FAKE_OWN_STUBS - FAKE_NMETHOD, tables,
              tables + 24, tables + 48, 7);
     memcpy(jvm->bytes + (FAKE_CODE - FAKE_BASE), fake_code, sizeof(fake_code));
     fake_put(jvm, FAKE_NMETHOD_TABLES, uint64_t, FAKE_OUTER, FAKE_INNER);

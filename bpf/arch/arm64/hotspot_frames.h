@@ -6,7 +6,7 @@
 
 /* Below an interpreted frame's frame pointer. */
 #define INTERPRETED_BYTECODE 72
-#define INTERPRETED_FIXED_BYTES 80
+#define INTERPRETED_FIXED_BYTES 80 /* the last word has the address of the lowest monitor */
 
 /* The interpreter's registers. */
 #define REGISTER_METHOD (DWARF_X0 + 12)
@@ -41,21 +41,33 @@ SHARED_INLINE __u32 caller_sp_register(walk_context *context)
     return instruction_at(context, call - INSTRUCTION_BYTES) % DWARF_REGISTERS;
 }
 
+/* A callee's frame takes the room that an interpreted caller has left for more operands. So the
+ * stack pointer that it keeps for its caller can lie below its own, and a walk must not go down. */
+SHARED_INLINE __u64 at_least(__u64 caller_sp, __u64 lowest)
+{
+    return caller_sp > lowest ? caller_sp : lowest;
+}
+
+SHARED_INLINE bool leave_interpreted_record(walk_context *context, __u64 record, __u64 caller_sp)
+{
+    return leave_record(context, record, at_least(caller_sp, record + FRAME_RECORD_BYTES));
+}
+
 /* The last instructions of a return pop the frame record, and then set the stack pointer. */
 SHARED_INLINE bool leave_interpreter_exit(walk_context *context)
 {
     const struct walk *walk = walk_of(context);
     __u32 next = instruction_at(context, walk->ip);
     __u32 last = instruction_at(context, walk->ip - INSTRUCTION_BYTES);
-    __u64 sp = walk->registers[REGISTER_OPERANDS] & -STACK_ALIGNMENT;
+    __u64 sp = walk->registers[DWARF_SP];
+    __u64 caller_sp = walk->registers[REGISTER_OPERANDS] & -STACK_ALIGNMENT;
 
     if (next == RETURN)
-        return leave_by_registers(context, walk->registers[DWARF_SP]);
-    if (sp - walk->registers[DWARF_SP] >= MOST_LOCALS_BYTES)
-        return false;
+        return leave_by_registers(context, sp);
     if (next == POP_RECORD)
-        return leave_record(context, walk->registers[DWARF_SP], sp);
-    return (last == POP_RECORD || last == AUTHENTICATE_RETURN) && leave_by_registers(context, sp);
+        return leave_interpreted_record(context, sp, caller_sp);
+    return (last == POP_RECORD || last == AUTHENTICATE_RETURN) &&
+           leave_by_registers(context, at_least(caller_sp, sp));
 }
 
 /* An entry sets the frame pointer a few instructions before it stores the caller's sp. */
@@ -98,12 +110,22 @@ HOTSPOT_FUNCTION int hotspot_leave_interpreter_edge(walk_context *context)
     __u32 number = caller_sp_register(context);
     __u64 caller_sp = walk->registers[number], sp = walk->registers[DWARF_SP];
     jvm->method = walk->registers[REGISTER_METHOD];
-    if (caller_sp - sp >= MOST_LOCALS_BYTES)
-        return false;
     if (frame_pointer_of(walk) - sp == INTERPRETED_FIXED_BYTES)
         return hotspot_awaits_caller_sp(context, number) &&
-               leave_record(context, frame_pointer_of(walk), caller_sp);
-    return is_entered_from_outside(context) && leave_by_registers(context, caller_sp);
+               leave_interpreted_record(context, frame_pointer_of(walk), caller_sp);
+    return caller_sp - sp < MOST_LOCALS_BYTES && is_entered_from_outside(context) &&
+           leave_by_registers(context, caller_sp);
+}
+
+/* A collector's barrier can push a frame record of its own in the interpreter. */
+SHARED_INLINE bool is_barrier_record(walk_context *context, __u64 fp)
+{
+    const struct walk *walk = walk_of(context);
+    __u64 last = TAG_OF(walk->frames[(walk->depth - 1ULL) % MAX_FRAMES]);
+    __u64 lowest = fp - INTERPRETED_FIXED_BYTES;
+
+    return (!walk->depth || (last != TAG_JAVA_METHOD && last != TAG_JAVA_CODE)) &&
+           lowest - hotspot_stack_word(context, lowest) >= MOST_LOCALS_BYTES;
 }
 
 /* Sets `method` and `bytecodes`. */
@@ -116,10 +138,13 @@ HOTSPOT_FUNCTION int hotspot_leave_interpreted(walk_context *context)
     const struct walk *walk = walk_of(context);
     __u64 fp = frame_pointer_of(walk);
 
+    if (is_barrier_record(context, fp))
+        fp = hotspot_stack_word(context, fp);
     jvm->bytecodes[0] = walk->interrupted ? walk->registers[REGISTER_BYTECODE] : 0;
     jvm->bytecodes[1] = hotspot_stack_word(context, fp - INTERPRETED_BYTECODE);
     jvm->method = hotspot_stack_word(context, fp - INTERPRETED_METHOD);
-    return leave_record(context, fp, hotspot_stack_word(context, fp - INTERPRETED_CALLER_SP));
+    return leave_interpreted_record(context, fp,
+                                    hotspot_stack_word(context, fp - INTERPRETED_CALLER_SP));
 }
 
 /* Compiled code pushes registers around calls of stubs and of the VM, but never around those of
