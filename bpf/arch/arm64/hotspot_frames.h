@@ -117,15 +117,22 @@ HOTSPOT_FUNCTION int hotspot_leave_interpreter_edge(walk_context *context)
            leave_by_registers(context, caller_sp);
 }
 
+SHARED_INLINE bool has_fixed_part(walk_context *context, __u64 fp)
+{
+    __u64 lowest = fp - INTERPRETED_FIXED_BYTES;
+
+    return lowest >= walk_of(context)->registers[DWARF_SP] &&
+           lowest - hotspot_stack_word(context, lowest) < MOST_LOCALS_BYTES;
+}
+
 /* A collector's barrier can push a frame record of its own in the interpreter. */
 SHARED_INLINE bool is_barrier_record(walk_context *context, __u64 fp)
 {
     const struct walk *walk = walk_of(context);
     __u64 last = TAG_OF(walk->frames[(walk->depth - 1ULL) % MAX_FRAMES]);
-    __u64 lowest = fp - INTERPRETED_FIXED_BYTES;
 
     return (!walk->depth || (last != TAG_JAVA_METHOD && last != TAG_JAVA_CODE)) &&
-           lowest - hotspot_stack_word(context, lowest) >= MOST_LOCALS_BYTES;
+           !has_fixed_part(context, fp);
 }
 
 /* Sets `method` and `bytecodes`. */
@@ -223,6 +230,17 @@ SHARED_INLINE bool stub_has_record(walk_context *context)
                                 return_address_in(context, frame_pointer_of(walk_of(context))));
 }
 
+/* For an interrupted stub that was reached by a jump, so that no call of it stands before its
+ * return address. Its record has what x30 has, until it makes a call of its own. */
+SHARED_INLINE bool is_jumped_to_with_record(walk_context *context)
+{
+    const struct walk *walk = walk_of(context);
+    __u64 fp = frame_pointer_of(walk), link = link_register_of(walk);
+
+    return has_frame_record(walk) && !has_fixed_part(context, fp) &&
+           (return_address_in(context, fp) == link || blob_has_code_at(hotspot_of(context), link));
+}
+
 /* The ways that only an interrupted stub needs. The VM calls some, such as its atomic operations.
  */
 HOTSPOT_FUNCTION int hotspot_leave_stub_edge(walk_context *context)
@@ -239,9 +257,10 @@ HOTSPOT_FUNCTION int hotspot_leave_stub_edge(walk_context *context)
         return leave_by_registers(context, sp);
     /* An interpreted caller does not need its stack pointer to be exact. */
     if (names_adapter(name))
-        return leave_by_registers(
-            context,
-            sp + hotspot_pushed_bytes(context, walk->ip - INSTRUCTION_BYTES, -INSTRUCTION_BYTES));
+        return !is_jumped_to_with_record(context) &&
+               leave_by_registers(context,
+                                  sp + hotspot_pushed_bytes(context, walk->ip - INSTRUCTION_BYTES,
+                                                            -INSTRUCTION_BYTES));
 
     enum frame_state state = hotspot_look_ahead(context);
     if (state == FRAME_IN_REGISTERS)
@@ -253,15 +272,14 @@ HOTSPOT_FUNCTION int hotspot_leave_stub_edge(walk_context *context)
                       hotspot_stack_word(context, sp));
 }
 
-/* The interpreter jumps to the stubs for checksums, so no call stands before their return address.
- * But their frames are smaller than any of its own. */
-SHARED_INLINE bool is_jumped_to_with_record(walk_context *context)
+/* The interpreter jumps to the stubs for checksums. */
+SHARED_INLINE bool is_checksum_of_interpreter(walk_context *context)
 {
     const struct walk *walk = walk_of(context);
-    __u64 fp = frame_pointer_of(walk);
 
-    return fp - walk->registers[DWARF_SP] < INTERPRETED_FIXED_BYTES &&
-           return_address_in(context, fp) == link_register_of(walk);
+    return walk->interrupted &&
+           hotspot_interprets_at(&hotspot_of(context)->layout, link_register_of(walk)) &&
+           is_jumped_to_with_record(context);
 }
 
 /* Many stubs give no frame size, and those that call nothing may have no frame record. */
@@ -272,8 +290,8 @@ HOTSPOT_FUNCTION int hotspot_leave_stub(walk_context *context)
 
     const struct hotspot_walk *jvm = hotspot_of(context);
     const struct walk *walk = walk_of(context);
-    if (stub_has_record(context) || (walk->interrupted ? is_jumped_to_with_record(context)
-                                                       : names_adapter(blob_name_start(context))))
+    if (stub_has_record(context) || names_adapter(blob_name_start(context)) ||
+        is_checksum_of_interpreter(context))
         return leave_stub_record(context);
 
     __u64 entry = walk->interrupted ? hotspot_entry_before(context, link_register_of(walk)) : 0;

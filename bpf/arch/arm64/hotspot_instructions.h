@@ -165,7 +165,7 @@ HOTSPOT_FUNCTION __s64 hotspot_pushed_bytes(walk_context *context, __u64 from, _
     for (int i = 0; context && i < MOST_BEHIND && from != walk_of(context)->ip; i++, from += step) {
         __u32 word = instruction_at(context, from);
 
-        if (ends_path(word))
+        if (ends_path(word) || word == POP_RECORD)
             break;
         pushed -= hotspot_sp_change(word);
     }

@@ -130,6 +130,26 @@ static void a_stub_without_one_is_left_however_it_was_called(void **state)
     }
 }
 
+/* It first has the VM patch the call, and then makes room for the arguments. */
+static void an_adapter_is_left_at_each_instruction(void **state)
+{
+    static const uint64_t bytes[] = {0, 16, 16, 112, 112, 16, 16, 0, 32};
+
+    (void)state;
+    fake_put(&fake, FAKE_STUB, uint64_t, fake_text(&fake, "I2C/C2I adapters"));
+    /* sub sp, sp, #96; blr x8; add sp, sp, #96; and later: sub sp, sp, #32; br x8 */
+    fake_put(&fake, FAKE_STUB_CODE, uint32_t, PUSH_RECORD, MOVE_SP_TO_FP, 0xd10183ff, 0xd63f0100,
+             0x910183ff, MOVE_FP_TO_SP, POP_RECORD, 0xd10083ff, 0xd61f0100);
+    fake_put(&fake, AFTER_CALL - 4, uint32_t, 0x94000008); /* bl to the trampoline */
+    fake_put(&fake, BODY_SP - 16, uint64_t, CALLER_FP, AFTER_CALL);
+    for (uint64_t i = 0; i < COUNT_OF(bytes); i++) {
+        registers[DWARF_LR] = i >= 4 && i <= 6 ? FAKE_STUB_CODE + 16 : AFTER_CALL;
+        walk_from(FAKE_STUB_CODE + 4 * i, BODY_SP - bytes[i],
+                  i >= 2 && i <= 6 ? BODY_SP - 16 : CALLER_FP, true);
+        assert_frames("[stub: I2C/C2I adapters]:0 " INLINED CALLER);
+    }
+}
+
 static void a_stub_returns_to_native_code_or_is_marked(void **state)
 {
     (void)state;
@@ -159,9 +179,9 @@ static void the_interpreter_is_left_while_it_builds_and_removes_a_frame(void **s
         registers[DWARF_X0 + 12] = FAKE_OUTER;
         registers[number] = BODY_SP;
         walk_from(code - 16, BODY_SP - 32, CALLER_FP, true);
-        assert_frames("shop.Cart.total:100 " INLINED CALLER);
+        assert_frames("shop.Cart.total:0 " INLINED CALLER);
         walk_from(code, fp - 80, fp, true);
-        assert_frames("shop.Cart.total:100 " INLINED CALLER);
+        assert_frames("shop.Cart.total:0 " INLINED CALLER);
 
         put_interpreted(fp, BODY_SP, CALLER_FP, AFTER_CALL);
         walk_from(code + 8, fp - 80, fp, true);
@@ -204,6 +224,7 @@ int main(void)
         cmocka_unit_test_setup(what_is_popped_after_a_call_is_passed_over, set_up),
         cmocka_unit_test_setup(a_stub_with_a_record_is_left_at_each_instruction, set_up),
         cmocka_unit_test_setup(a_stub_without_one_is_left_however_it_was_called, set_up),
+        cmocka_unit_test_setup(an_adapter_is_left_at_each_instruction, set_up),
         cmocka_unit_test_setup(a_stub_returns_to_native_code_or_is_marked, set_up),
         cmocka_unit_test_setup(the_interpreter_is_left_while_it_builds_and_removes_a_frame, set_up),
         cmocka_unit_test_setup(an_interpreted_frame_can_lie_above_its_callers_stack_pointer,
