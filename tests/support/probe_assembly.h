@@ -10,8 +10,8 @@
     ".endm\n"                                                                            \
     ".macro local name; \\name: .cfi_startproc\n.endm\n"                                 \
     ".macro done; .cfi_endproc\n.endm\n"                                                 \
-    "begin mallctl; ret; done; .fill 200,1,0xcc\n"
-#define FAR ".fill 400,1,0xcc;"
+    "begin mallctl; ret; done; .fill 200,1," FILLER "\n"
+#define FAR ".fill 400,1," FILLER ";"
 
 struct labels {
     uint64_t site;

@@ -16,6 +16,9 @@
 
 #define GLIBC LIBRARIES "libc.so.6"
 #define JEMALLOC LIBRARIES "libjemalloc.so.2"
+#define REAL_ALLOCATORS                                                                  \
+    GLIBC, JEMALLOC, LIBRARIES "libtcmalloc_minimal.so.4", LIBRARIES "libtcmalloc.so.4", \
+        LIBRARIES "libmimalloc.so"
 
 struct fixture {
     char directory[32];
@@ -96,6 +99,18 @@ static inline uint64_t site_address(const struct probe_plan *plan, const struct 
     assert_non_null(site);
     assert_true(site && object_address_of(plan->object, site->offset, &address));
     return address;
+}
+
+static inline unsigned ends_in(const struct fixture *fixture, const char *path,
+                               const char *function)
+{
+    unsigned ends = 0;
+
+    array_each (plan, &fixture->plans.list)
+        array_each (site, &plan->sites)
+            ends += strcmp(object_name(plan->object), path) == 0 &&
+                    site->cookie.role == ROLE_RETURN && strcmp(site->function, function) == 0;
+    return ends;
 }
 
 /* Each site must start an instruction of the right kind. Returns the number of return sites. */

@@ -1,14 +1,18 @@
-/* Where Debian keeps this CPU's libraries. */
+/* Where Debian keeps this CPU's libraries, and how its compiler works. */
 #pragma once
 
 #ifdef __aarch64__
 #define CPU_IN_PATHS "aarch64"
 #define LOADER_FOLDER "/lib/"
 #define LOADER_NAME "ld-linux-aarch64.so.1"
+#define LANDING_MARKS "-mbranch-protection=standard"
+#define NINTH_ARGUMENT 0
 #else
 #define CPU_IN_PATHS "x86_64"
 #define LOADER_FOLDER "/lib64/"
 #define LOADER_NAME "ld-linux-x86-64.so.2"
+#define LANDING_MARKS "-fcf-protection"
+#define NINTH_ARGUMENT 24 /* from the stack pointer, at the entry */
 #endif
 
 #define LIBRARIES "/usr/lib/" CPU_IN_PATHS "-linux-gnu/"

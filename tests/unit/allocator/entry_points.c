@@ -1,5 +1,6 @@
 /* Which functions get probes, in the system's allocators and in programs linked with them. */
 #include "allocator/detect/unknown_functions.h"
+#include "binary/arch/calling_convention.h"
 #include "tests/support/probe_fixture.h"
 
 #define LIBSTDCXX LIBRARIES "libstdc++.so.6"
@@ -35,9 +36,9 @@ static void glibc_needs_probes_only_on_its_own_functions(void **state)
 
     struct probe_cookie cookie = entry_site(plan, "posix_memalign")->cookie;
     assert_int_equal(cookie.role, ROLE_ALLOC_OUT);
-    assert_int_equal(cookie.pointer, DWARF_DI);
-    assert_int_equal(cookie.align, DWARF_SI);
-    assert_int_equal(cookie.size, DWARF_DX);
+    assert_int_equal(cookie.pointer, argument_register(0));
+    assert_int_equal(cookie.align, argument_register(1));
+    assert_int_equal(cookie.size, argument_register(2));
     assert_int_equal(cookie.count, NO_ARGUMENT);
 }
 

@@ -1,12 +1,11 @@
 #include "binary/unwind/cfi.h"
+#include "binary/arch/cfi_idioms.h"
+#include "tests/support/arch/listing.h"
 #include "tests/support/scratch.h"
 
 #define MAX_COLUMNS 40
 
-static const char *const registers[DWARF_REGISTERS] = {
-    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
-    "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15",
-};
+static const char *const registers[DWARF_REGISTERS] = {REGISTER_NAMES};
 
 static size_t split(char *line, char **words)
 {
@@ -41,21 +40,27 @@ static const char *cell_of(char **titles, char **cells, size_t count, const char
 static void check_row(const struct unwind_row *row, char **titles, char **cells, size_t count)
 {
     const char *returns = cell_of(titles, cells, count, "ra");
-    char cfa[32];
+    char cfa[32], link[8];
 
+    snprintf(link, sizeof(link), "r%d", cfi_return_column);
+    /* readelf shows a link register that has not been saved as it shows an undefined one. */
+    if (returns[0] == 'u' && row->return_saved == SAVED_IN_REGISTER)
+        returns = link;
     if (returns[0] == 'u') {
         assert_int_equal(row->kind, ROW_ROOT);
     } else if (strcmp(cells[1], "exp") == 0) {
         assert_true(row->kind >= ROW_DEREF || row->kind == ROW_UNSUPPORTED);
-    } else if (cell_of(titles, cells, count, "rsp")[0] != 'u') {
+    } else if (cell_of(titles, cells, count, registers[REGISTER_SP])[0] != 'u') {
         assert_int_equal(row->kind, ROW_UNSUPPORTED);
     } else {
         assert_int_equal(row->kind, ROW_OFFSET);
         snprintf(cfa, sizeof(cfa), "%s%+d", registers[row->cfa_register], row->cfa_offset);
         assert_string_equal(cfa, cells[1]);
         check_saved(returns, row->return_saved, row->return_offset);
-        check_saved(cell_of(titles, cells, count, "rbp"), row->fp_saved, row->fp_offset);
-        check_saved(cell_of(titles, cells, count, "rbx"), row->extra_saved, row->extra_offset);
+        check_saved(cell_of(titles, cells, count, registers[REGISTER_FP]), row->fp_saved,
+                    row->fp_offset);
+        check_saved(cell_of(titles, cells, count, registers[REGISTER_EXTRA]), row->extra_saved,
+                    row->extra_offset);
     }
 }
 
@@ -117,57 +122,6 @@ static void a_file_needs_no_section_headers(void **state)
     compare_with_readelf("bare", LIBRARIES "libc.so.6");
 }
 
-static void rare_forms_become_their_rows(void **state)
-{
-#define RETURNS .return_saved = SAVED_AT_CFA, .return_offset = -8
-    static const struct {
-        const char *function;
-        struct unwind_row row;
-    } cases[] = {
-        {"realigned",
-         {.kind = ROW_DEREF,
-          .cfa_register = DWARF_BP,
-          .cfa_offset = -8,
-          .fp_saved = SAVED_AT_FP,
-          .extra_saved = SAVED_AT_FP,
-          .extra_offset = -16,
-          RETURNS}},
-        {"stashed",
-         {.kind = ROW_DEREF, .cfa_register = DWARF_SP, .cfa_offset = 40, .cfa_addend = 8, RETURNS}},
-        {"popped",
-         {.kind = ROW_OFFSET,
-          .cfa_register = DWARF_SP,
-          .return_saved = SAVED_IN_REGISTER,
-          .return_offset = DWARF_DI}},
-        {"stub",
-         {.kind = ROW_PLT, .cfa_register = DWARF_SP, .cfa_offset = 8, .cfa_addend = 11, RETURNS}},
-        {"outermost", {.kind = ROW_ROOT}},
-        {"switching", {.kind = ROW_UNSUPPORTED}},
-        {"greedy", {.kind = ROW_UNSUPPORTED}},
-        {"gap", {.kind = ROW_NONE}},
-    };
-    struct unwind_row row;
-    struct object *object;
-    uint64_t gap;
-    struct cfi *cfi;
-
-    (void)state;
-    shell("cc -shared -nostdlib -o $T/frames " SAMPLES "frames.s");
-    object = must_open("frames");
-    cfi = cfi_open(object);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        cfi_row_at(cfi, address_of("frames", cases[i].function), &row);
-        assert_memory_equal(&row, &cases[i].row, sizeof(row));
-    }
-    gap = address_of("frames", "gap");
-    assert_int_equal(cfi_row_at(cfi, gap, &row), gap + 100);
-    assert_int_equal(cfi_function_at(cfi, gap).end, 0);
-    assert_int_equal(cfi_function_at(cfi, gap + 101).start, gap + 100);
-    assert_int_equal(cfi_function_at(cfi, gap + 101).end, gap + 102);
-    cfi_close(cfi);
-    object_release(object);
-}
-
 static size_t count_rows(struct object *object, enum unwind_row_kind kind)
 {
     struct cfi *cfi = cfi_open(object);
@@ -181,12 +135,15 @@ static size_t count_rows(struct object *object, enum unwind_row_kind kind)
     return count;
 }
 
-static void libc_has_one_signal_trampoline(void **state)
+/* It is glibc's on x86-64, and the kernel's on arm64. */
+static void there_is_one_signal_trampoline(void **state)
 {
-    struct object *libc = must_open(LIBRARIES "libc.so.6");
+    struct object *libc = must_open(LIBRARIES "libc.so.6"), *vdso;
 
     (void)state;
-    assert_int_equal(count_rows(libc, ROW_SIGNAL), 1);
+    assert_int_equal(object_open_vdso(&vdso), 0);
+    assert_int_equal(count_rows(libc, ROW_SIGNAL) + count_rows(vdso, ROW_SIGNAL), 1);
+    object_release(vdso);
     object_release(libc);
 }
 
@@ -207,8 +164,7 @@ int main(void)
         cmocka_unit_test(rows_agree_with_readelf),
         cmocka_unit_test(a_static_program_needs_no_search_table),
         cmocka_unit_test(a_file_needs_no_section_headers),
-        cmocka_unit_test(rare_forms_become_their_rows),
-        cmocka_unit_test(libc_has_one_signal_trampoline),
+        cmocka_unit_test(there_is_one_signal_trampoline),
         cmocka_unit_test(the_vdso_is_fully_supported),
     };
 

@@ -39,21 +39,27 @@ static bool restore(struct site_code *copy, uint64_t stack)
     return is_copy;
 }
 
-static void a_breakpoint_gets_the_files_byte_also_beside_another(void **state)
+static void set_breakpoint(struct site_code *code, size_t at)
 {
-    struct site_code copy = file_code();
+    memcpy(code->bytes + at, &(code_unit){BREAKPOINT}, sizeof(code_unit));
+}
+
+static void a_breakpoint_gets_the_files_code_also_beside_another(void **state)
+{
+    struct site_code copy = file_code(), expected = copy;
 
     (void)state;
-    copy.bytes[SITE] = copy.bytes[SITE + 1] = BREAKPOINT;
+    set_breakpoint(&copy, SITE);
+    set_breakpoint(&copy, SITE + sizeof(code_unit));
+    set_breakpoint(&expected, SITE + sizeof(code_unit));
     assert_true(restore(&copy, proc_stat(getpid()).stack_start));
-    assert_int_equal(copy.bytes[SITE], SITE + 1);
-    assert_int_equal(copy.bytes[SITE + 1], BREAKPOINT);
+    assert_memory_equal(&copy, &expected, sizeof(copy));
 }
 
 static void the_same_value_in_a_hooks_jump_stays(void **state)
 {
-    static const uint8_t jump[] = {0x48, 0xb8, 0x10, BREAKPOINT, 0x55, 0x55,
-                                   0x55, 0x55, 0,    0,          0xff, 0xe0};
+    static const uint8_t jump[] = {0x48, 0xb8, 0x10, (uint8_t)BREAKPOINT, 0x55, 0x55, 0x55, 0x55, 0,
+                                   0,    0xff, 0xe0};
     struct site_code copy = file_code();
 
     (void)state;
@@ -67,15 +73,15 @@ static void a_thread_that_runs_another_program_by_now_is_left_alone(void **state
     struct site_code copy = file_code();
 
     (void)state;
-    copy.bytes[SITE] = BREAKPOINT;
+    set_breakpoint(&copy, SITE);
     assert_false(restore(&copy, proc_stat(getpid()).stack_start + 16));
-    assert_int_equal(copy.bytes[SITE], BREAKPOINT);
+    assert_int_equal(copy.bytes[SITE], (uint8_t)BREAKPOINT);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_breakpoint_gets_the_files_byte_also_beside_another),
+        cmocka_unit_test(a_breakpoint_gets_the_files_code_also_beside_another),
         cmocka_unit_test(the_same_value_in_a_hooks_jump_stays),
         cmocka_unit_test(a_thread_that_runs_another_program_by_now_is_left_alone),
     };

@@ -1,102 +1,18 @@
 /* Which instructions a SYM and mallctl get, checked against binutils and jemalloc itself. */
-#include "tests/support/scratch.h"
-#include "trace/trigger/plan.h"
-#include "trace/trigger/syntax.h"
-
-#include <unistd.h>
+#include "binary/arch/calling_convention.h"
+#include "tests/support/trigger_fixture.h"
 
 #define SHOP "libshop.so"
-
-static struct {
-    struct trigger_plans plans;
-    char said[8192]; /* the notices and the error */
-} last;
 
 static int set_up(void **state)
 {
     if (scratch_open(state))
         return 1;
-    shell("g++ -O2 -g -fPIC -fno-semantic-interposition -fcf-protection -shared "
-          "-Wl,--build-id -o $T/" SHOP " " SAMPLES "triggers.cc");
+    shell(
+        "g++ -O2 -g -fPIC -fno-semantic-interposition -freorder-blocks-and-partition " LANDING_MARKS
+        " -shared "
+        "-Wl,--build-id -o $T/" SHOP " " SAMPLES "triggers.cc");
     return 0;
-}
-
-static int tear_down(void **state)
-{
-    trigger_plans_free(&last.plans);
-    return scratch_close(state);
-}
-
-static int plan_files(const char *const *names, size_t count, const struct triggers *triggers)
-{
-    struct trigger_search search = {triggers, UINT32_MAX, .mallctl = true};
-    struct object *objects[4];
-    struct error error;
-    FILE *said = tmpfile();
-    int saved = dup(STDERR_FILENO);
-
-    for (size_t i = 0; i < count; i++)
-        objects[i] = must_open(names[i]);
-    trigger_plans_free(&last.plans);
-    dup2(fileno(said), STDERR_FILENO);
-
-    int result = trigger_plan_process(objects, count, &search, &last.plans, &error);
-
-    if (result)
-        error_print(&error);
-    dup2(saved, STDERR_FILENO);
-    close(saved);
-    rewind(said);
-    last.said[fread(last.said, 1, sizeof(last.said) - 1, said)] = '\0';
-    fclose(said);
-    for (size_t i = 0; i < count; i++)
-        object_release(objects[i]);
-    return result;
-}
-
-static int plan(const char *file, enum trigger_action action, const char *text)
-{
-    struct triggers triggers = {0};
-    struct error error;
-
-    assert_int_equal(triggers_add(&triggers, action, text, &error), 0);
-
-    int result = plan_files(&file, 1, &triggers);
-
-    triggers_free(&triggers);
-    return result;
-}
-
-static void assert_said(const char *text)
-{
-    if (!strstr(last.said, text))
-        fail_msg("no \"%s\" in: %s", text, last.said);
-}
-
-static void assert_refused(const char *file, const char *text, const char *reason)
-{
-    assert_int_not_equal(plan(file, TRIGGER_START, text), 0);
-    assert_int_equal(last.plans.list.count, 0);
-    assert_said(reason);
-}
-
-static const struct trigger_plan *must_plan(const char *file, enum trigger_action action,
-                                            const char *text, size_t places)
-{
-    if (plan(file, action, text))
-        fail_msg("%s", last.said);
-    assert_int_equal(last.plans.list.count, 1);
-    if (places)
-        assert_int_equal(last.plans.list.items->places.count, places);
-    return last.plans.list.items;
-}
-
-static uint64_t address_at(const struct trigger_plan *one, size_t index)
-{
-    uint64_t address = 0;
-
-    assert_true(object_address_of(one->object, one->places.items[index].offset, &address));
-    return address;
 }
 
 static void a_scope_gets_every_return_of_its_function(void **state)
@@ -147,39 +63,9 @@ static void triggers_on_one_function_share_a_place(void **state)
     assert_int_equal(one->places.count, 1);
     assert_int_equal(address_at(one, 0), address_of(SHOP, "nine"));
     assert_int_equal(one->triggers, 1 | 4);
-    assert_true(operands[1].kind == OPERAND_REGISTER && operands[1].base == DWARF_SI);
-    assert_true(operands[8].kind == OPERAND_MEMORY && operands[8].base == DWARF_SP);
-    assert_int_equal(operands[8].value, 24);
-}
-
-static void an_entry_moves_to_an_emulated_instruction_with_its_arguments(void **state)
-{
-    (void)state;
-    shell("printf '%s\\n' .text '.type f, @function' f: .cfi_startproc 'mov %rdi, %rax' "
-          "'xor %edi, %edi' 'push %rbx' 'pop %rbx' ret .cfi_endproc | "
-          "gcc -shared -nostdlib -x assembler -o $T/moved.so -");
-
-    const struct trigger_plan *one = must_plan("moved.so", TRIGGER_START, "f@arg1=1", 1);
-
-    assert_int_equal(address_at(one, 0), address_of("moved.so", "f") + 5);
-    assert_int_equal(one->places.items->site.flags, 0);
-    assert_int_equal(one->places.items->site.operands[0].base, DWARF_AX);
-}
-
-/* A probe on either can kill the process: one that has a shadow stack, or syscall user dispatch. */
-static void no_trigger_goes_to_a_call_or_a_long_nop(void **state)
-{
-    (void)state;
-    shell("printf '%s\\n' .text '.type f, @function' f: .cfi_startproc '.byte 15, 31, 68, 0, 0' "
-          "'mov %rdi, %rsi' 'call f' ret .cfi_endproc "
-          "'.section .note.stapsdt, \"\", @note' '.balign 4' '.long 8, 2f - 1f, 3' "
-          "'.asciz \"stapsdt\"' '1: .quad f, 0, 0' '.asciz \"p\", \"n\", \"\"' '2: .balign 4' | "
-          "gcc -shared -nostdlib -x assembler -o $T/nop.so -");
-
-    const struct trigger_plan *one = must_plan("nop.so", TRIGGER_START, "f", 1);
-
-    assert_int_equal(address_at(one, 0), address_of("nop.so", "f") + 5);
-    assert_refused("nop.so", "usdt:p:n", "a nop of 5 bytes");
+    assert_true(operands[1].kind == OPERAND_REGISTER && operands[1].base == argument_register(1));
+    assert_true(operands[8].kind == OPERAND_MEMORY && operands[8].base == REGISTER_SP);
+    assert_int_equal(operands[8].value, NINTH_ARGUMENT);
 }
 
 static void what_cannot_be_probed_is_refused_with_the_reason(void **state)
@@ -381,8 +267,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_scope_gets_every_return_of_its_function),
         cmocka_unit_test(triggers_on_one_function_share_a_place),
-        cmocka_unit_test(an_entry_moves_to_an_emulated_instruction_with_its_arguments),
-        cmocka_unit_test(no_trigger_goes_to_a_call_or_a_long_nop),
         cmocka_unit_test(what_cannot_be_probed_is_refused_with_the_reason),
         cmocka_unit_test(the_copies_of_one_function_are_not_ambiguous),
         cmocka_unit_test(an_inlined_function_does_not_give_way_to_a_similar_name_in_a_library),

@@ -37,3 +37,9 @@ endif
 
 # libgcc's choice among atomic instructions needs glibc.
 MUSL_CC += -mno-outline-atomics
+
+test-targets: $(TARGETS)/protected
+
+$(TARGETS)/protected: tests/targets/arch/arm64/protected.c $(TARGET_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -march=armv8.3-a -mbranch-protection=pac-ret -o $@ $<

@@ -1,17 +1,8 @@
 /* Which instructions get probes, in functions written for the purpose. */
-#include "tests/support/probe_assembly.h"
+#include "tests/support/probe_examples.h"
 
 #define NOP5 ".byte 0x0f,0x1f,0x44,0,0;"
 #define NOP10 ".byte 0x66,0x66,0x0f,0x1f,0x84,0,0,0,0,0;"
-
-struct example {
-    const char *behaviour;
-    const char *function;
-    const char *source;
-    uint8_t argument; /* the register */
-    bool stepped;
-    const char *gap; /* part of the reason */
-};
 
 #define MOVES(behaviour, size, source)                          \
     {                                                           \
@@ -117,54 +108,6 @@ static const struct example endings[] = {
      "begin _Znwm; site: nop; jmp 1f; done; 1: je 2f+1; 2: mov $0xc3,%al; ret", DWARF_DI, false,
      "its code"},
 };
-
-static bool is_planned_as_labelled(struct fixture *fixture, const struct example *example)
-{
-    build_assembly(fixture, example->source);
-    PLAN(fixture, fixture->built);
-    struct labels expected = read_labels(fixture->built);
-    struct labels found = {0};
-    bool escapes = false;
-    array_each (plan, &fixture->plans.list) {
-        array_each (site, &plan->sites) {
-            uint64_t address = site_address(plan, site);
-            if (site->cookie.role == ROLE_RETURN) {
-                found.exit_sum += address * address;
-                found.exits++;
-            } else if (site == entry_site(plan, example->function)) {
-                found.site = address;
-                escapes = site->cookie.flags & PROBE_MAY_ESCAPE;
-                if ((site->cookie.role == ROLE_FREE ? site->cookie.pointer : site->cookie.size) !=
-                        example->argument ||
-                    !!(site->cookie.flags & PROBE_SINGLE_STEPPED) != example->stepped)
-                    return false;
-            }
-        }
-    }
-    if (found.site != expected.site || found.exits != expected.exits ||
-        found.exit_sum != expected.exit_sum || escapes != (found.site && example->gap))
-        return false;
-    /* An allocator's gap is told only if no call can be seen. That of a named function always is.
-     */
-    if (fixture->plans.gaps.count != (example->gap && !found.exits))
-        return false;
-    if (escapes)
-        plan_named(fixture, example->function);
-    return !example->gap || (fixture->plans.gaps.count == 1 &&
-                             strstr(fixture->plans.gaps.items[0].reason, example->gap));
-}
-
-static void check(struct fixture *fixture, const struct example *examples, size_t count)
-{
-    unsigned wrong = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_planned_as_labelled(fixture, &examples[i])) {
-            print_error("wrong plan: %s\n", examples[i].behaviour);
-            wrong++;
-        }
-    }
-    assert_int_equal(wrong, 0);
-}
 
 static void an_entry_moves_to_an_emulated_instruction(void **state)
 {
