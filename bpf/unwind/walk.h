@@ -99,7 +99,7 @@ SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
         if (!walk_saved(context, walk, row->fp_saved, row->fp_offset, cfa, &fp))
             known &= ~REGISTER_BIT(REGISTER_FP);
     }
-    if (row->extra_saved != SAVED_SAME) {
+    if (REGISTER_EXTRA != REGISTER_FP && row->extra_saved != SAVED_SAME) {
         known |= REGISTER_BIT(REGISTER_EXTRA);
         if (!walk_saved(context, walk, row->extra_saved, row->extra_offset, cfa, &extra))
             known &= ~REGISTER_BIT(REGISTER_EXTRA);
@@ -107,8 +107,8 @@ SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
 
     walk->ip = RETURN_ADDRESS_BITS(ip);
     walk->registers[REGISTER_SP] = cfa;
-    walk->registers[REGISTER_FP] = fp;
     walk->registers[REGISTER_EXTRA] = extra;
+    walk->registers[REGISTER_FP] = fp;
     walk->known = known;
     walk->interrupted = false;
     walk->by_frame_pointer = false;

@@ -115,6 +115,9 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
             return false;
         follow_copy(&origins, &next.effect);
     }
+    /* A return is kept for the call's end, if the entry can do without it. */
+    if (next.flow == FLOW_RETURN && at != entry && wanted == PROBING_EMULATED)
+        return false;
     /* A probe on a call can kill a process that has a shadow stack. */
     if ((next.flow == FLOW_CALL && at != entry) ||
         (next.flow == FLOW_RETURN && code_return_skips_landing(code, entry, at)))

@@ -7,12 +7,16 @@
 #define LOADER_NAME "ld-linux-aarch64.so.1"
 #define LANDING_MARKS "-mbranch-protection=standard"
 #define NINTH_ARGUMENT 0
+#define TO_FIRST_EMULATED 16
+#define NOP_IS_EMULATED 0
 #else
 #define CPU_IN_PATHS "x86_64"
 #define LOADER_FOLDER "/lib64/"
 #define LOADER_NAME "ld-linux-x86-64.so.2"
 #define LANDING_MARKS "-fcf-protection"
-#define NINTH_ARGUMENT 24 /* from the stack pointer, at the entry */
+#define NINTH_ARGUMENT 24   /* from the stack pointer, at the entry */
+#define TO_FIRST_EMULATED 0 /* the most bytes that a probe moves in a function that only stores */
+#define NOP_IS_EMULATED 1
 #endif
 
 #define LIBRARIES "/usr/lib/" CPU_IN_PATHS "-linux-gnu/"

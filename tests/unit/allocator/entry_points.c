@@ -30,7 +30,9 @@ static void glibc_needs_probes_only_on_its_own_functions(void **state)
         assert_non_null(site);
         assert_int_equal(site->cookie.size_rule, SIZE_GLIBC);
         assert_int_equal(site->hot, i < 2);
-        assert_false(site->cookie.flags & PROBE_SINGLE_STEPPED);
+        /* On arm64, calloc overwrites an argument before anything that the kernel emulates. */
+        if (CALL_PUSH_BYTES || strcmp(names[i], "calloc") != 0)
+            assert_false(site->cookie.flags & PROBE_SINGLE_STEPPED);
     }
     assert_null(entry_site(plan, "reallocarray"));
 

@@ -60,10 +60,6 @@ static bool check_row(struct unwind_row row)
 
     if (!rule)
         return false;
-    if (REGISTER_EXTRA == REGISTER_FP) {
-        row.extra_saved = row.fp_saved;
-        row.extra_offset = row.fp_offset;
-    }
     assert_true(rule <= UINT16_MAX);
     start(&general);
     start(&plain);

@@ -15,6 +15,11 @@ static int set_up(void **state)
     return 0;
 }
 
+static void assert_is_entry(const struct trigger_plan *one, uint64_t function)
+{
+    assert_in_range(address_at(one, 0), function, function + TO_FIRST_EMULATED);
+}
+
 static void a_scope_gets_every_return_of_its_function(void **state)
 {
     const struct trigger_plan *one = must_plan(SHOP, TRIGGER_SCOPE, "branchy", 0);
@@ -61,7 +66,7 @@ static void triggers_on_one_function_share_a_place(void **state)
     const struct operand *operands = one->places.items->site.operands;
 
     assert_int_equal(one->places.count, 1);
-    assert_int_equal(address_at(one, 0), address_of(SHOP, "nine"));
+    assert_is_entry(one, address_of(SHOP, "nine"));
     assert_int_equal(one->triggers, 1 | 4);
     assert_true(operands[1].kind == OPERAND_REGISTER && operands[1].base == argument_register(1));
     assert_true(operands[8].kind == OPERAND_MEMORY && operands[8].base == REGISTER_SP);
@@ -98,7 +103,7 @@ static void the_copies_of_one_function_are_not_ambiguous(void **state)
     /* The deleting destructor calls the other. */
     const struct trigger_plan *one = must_plan(SHOP, TRIGGER_START, "shop::Cart::~Cart", 1);
 
-    assert_int_equal(address_at(one, 0), address_of(SHOP, "_ZN4shop4CartD2Ev"));
+    assert_is_entry(one, address_of(SHOP, "_ZN4shop4CartD2Ev"));
     must_plan(SHOP, TRIGGER_START, "Cart::add(int)", 1);
     assert_said("taken to mean libshop.so:shop::Cart::add(int)");
     must_plan(SHOP, TRIGGER_START, "sometimes_inlined", 1);
@@ -132,8 +137,8 @@ static void namesakes_are_told_apart_by_offset(void **state)
 
     assert_non_null(listed);
     listed = strndup(listed, strcspn(listed, ","));
-    assert_int_equal(address_at(must_plan("twins.so", TRIGGER_START, listed, 1), 0),
-                     address_of("twins.so", "step"));
+    assert_is_entry(must_plan("twins.so", TRIGGER_START, listed, 1),
+                    address_of("twins.so", "step"));
     free(listed);
 }
 
@@ -161,7 +166,8 @@ static void check_usdt(const char *file)
 
         assert_int_equal(address_at(one, i), shell_number(command));
         assert_int_equal(place->semaphore, semaphore);
-        assert_int_equal(place->site.flags, SITE_USDT);
+        assert_int_equal(place->site.flags,
+                         SITE_USDT | (NOP_IS_EMULATED ? 0 : SITE_SINGLE_STEPPED));
         assert_int_equal(place->site.operands[2].kind, OPERAND_CONSTANT);
         assert_int_equal(place->site.operands[2].value, 42 + i);
         free(command);

@@ -15,9 +15,9 @@
     {                                                                       \
         behaviour, "free", "begin free; site:" source, DWARF_X0, true, NULL \
     }
-#define ENDS(behaviour, gap, source)                                              \
-    {                                                                             \
-        behaviour, "_Znwm", "begin _Znwm; site: nop;" source, DWARF_X0, true, gap \
+#define ENDS(behaviour, gap, source)                                                      \
+    {                                                                                     \
+        behaviour, "_Znwm", "begin _Znwm; site: str x0,[x1];" source, DWARF_X0, true, gap \
     }
 
 static const struct example entries[] = {
