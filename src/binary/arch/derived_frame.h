@@ -30,6 +30,8 @@ bool starts_root_frame(const struct derived_frame *frame, const struct instructi
 bool ends_root_frame(const struct instruction *instruction);
 /* Whether only the start of a function changes a frame in this way. */
 bool is_in_prologue(const struct derived_frame *before, const struct derived_frame *after);
+/* Whether the instruction belongs to the start of a function, though the frame is already built. */
+bool is_second_prologue(const struct derived_frame *frame, const struct instruction *instruction);
 bool can_call(const struct derived_frame *frame, bool knows_callee);
 bool can_return(const struct derived_frame *frame);
 /* Sets all that a row has besides its CFA. */

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define MAX_PADDING_NOPS 16
+#define MAX_TABLE_JUMP_LENGTH 4
 #define MAX_CALL_DEPTH 64
 #define MAX_SP_CHANGE (1 << 24)
 #define VISITS_PER_INSTRUCTION 32 /* bounds the work that a crafted file can cause */
@@ -164,6 +165,7 @@ static void visit(struct analysis *analysis, struct attempt *attempt, size_t ind
     if (frame.is_root && ends_root_frame(here))
         return;
     attempt->confirmed |= is_in_prologue(&analysis->nodes[index].frame, &frame);
+    attempt->contradicted |= is_second_prologue(&analysis->nodes[index].frame, here);
     /* Exposes a path that has run from a call that never returns into an unknown function, and
      * a guess that began amid one. */
     if (is_call && !frame.is_root)
@@ -258,6 +260,17 @@ static bool follows_plain_code(const struct analysis *analysis, size_t index)
                      analysis->code->items[index - 1].flow == FLOW_BRANCH);
 }
 
+/* Whether a jump through a table follows, whose entries count from the address that is taken. */
+static bool takes_table_base(const struct analysis *analysis, size_t index)
+{
+    const struct instruction *here = &analysis->code->items[index];
+
+    for (size_t i = 1; i < MAX_TABLE_JUMP_LENGTH && index + i < analysis->count; i++)
+        if (here[i].flow != FLOW_NEXT)
+            return here[i].flow == FLOW_INDIRECT && here[i - 1].indexes_table;
+    return false;
+}
+
 /* The kernel's return address for a handler is looked up less one, like any other, so the nop
  * before the signal trampoline belongs to it. */
 static bool precedes_sigreturn(const struct analysis *analysis, size_t index)
@@ -265,6 +278,14 @@ static bool precedes_sigreturn(const struct analysis *analysis, size_t index)
     const struct instruction *here = &analysis->code->items[index];
 
     return index + 1 < analysis->count && here->is_nop && here[1].starts_sigreturn;
+}
+
+/* It sets the number of the system call, and makes it. */
+static bool is_in_sigreturn(const struct analysis *analysis, size_t index)
+{
+    const struct instruction *here = &analysis->code->items[index];
+
+    return here->starts_sigreturn || (index && here[-1].starts_sigreturn);
 }
 
 /* The targets of calls are functions, and so is code whose address is taken. */
@@ -277,8 +298,9 @@ static void analyse(struct analysis *analysis, uint64_t entry)
         const struct instruction *here = &analysis->code->items[i];
         size_t target = here->target ? index_of(analysis, here->target) : analysis->count;
 
-        if (here->flow == FLOW_CALL || (here->takes_target && target < analysis->count &&
-                                        !follows_plain_code(analysis, target)))
+        if (here->flow == FLOW_CALL ||
+            (here->takes_target && target < analysis->count &&
+             !follows_plain_code(analysis, target) && !takes_table_base(analysis, i)))
             nodes[target].is_start = true;
         nodes[target].is_label |= is_direct_jump(here);
         nodes[i].is_start |= precedes_sigreturn(analysis, i);
@@ -295,7 +317,7 @@ static struct unwind_row row_of(const struct analysis *analysis, size_t index)
     const struct derived_frame *frame = &node->frame;
     struct unwind_row row = {.kind = ROW_OFFSET};
 
-    if (analysis->code->items[index].starts_sigreturn || precedes_sigreturn(analysis, index))
+    if (is_in_sigreturn(analysis, index) || precedes_sigreturn(analysis, index))
         return (struct unwind_row){.kind = ROW_SIGNAL};
     if (!node->attempt || frame->is_root)
         return (struct unwind_row){.kind = node->attempt ? ROW_ROOT : ROW_UNSUPPORTED};

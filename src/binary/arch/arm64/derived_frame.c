@@ -35,6 +35,16 @@ bool is_in_prologue(const struct derived_frame *before, const struct derived_fra
     return !before->saved[FOLLOWED_LR] && after->saved[FOLLOWED_LR] > 0;
 }
 
+/* Once it is saved, x30 can hold a variable and be spilled, but not along with a push. */
+bool is_second_prologue(const struct derived_frame *frame, const struct instruction *instruction)
+{
+    const struct effect *effect = &instruction->effect;
+
+    return frame->saved[FOLLOWED_LR] > 0 &&
+           ((effect->pushed == DWARF_FP && effect->paired == DWARF_LR) ||
+            (effect->pushed == DWARF_LR && effect->sp_addend < 0));
+}
+
 bool can_call(const struct derived_frame *frame, bool knows_callee)
 {
     (void)knows_callee;

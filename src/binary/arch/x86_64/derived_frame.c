@@ -34,6 +34,13 @@ bool is_in_prologue(const struct derived_frame *before, const struct derived_fra
     return false;
 }
 
+bool is_second_prologue(const struct derived_frame *frame, const struct instruction *instruction)
+{
+    (void)frame;
+    (void)instruction;
+    return false;
+}
+
 /* A compiler may skip the alignment only for a callee that it knows. */
 bool can_call(const struct derived_frame *frame, bool knows_callee)
 {
