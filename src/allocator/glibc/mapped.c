@@ -22,6 +22,8 @@ struct search {
     uint64_t found_bytes;
     uint64_t effort_left;
     uint64_t empty_left;
+    /* A huge page makes untouched memory resident. Reading through its zeroes is slow. */
+    bool reads_zeroes;
 };
 
 /* `lead` is the distance from the mapping's start, which the chunk must state. */
@@ -59,9 +61,22 @@ static uint64_t next_resident(struct process_image *image, uint64_t address, uin
     return address + i * image->page_size;
 }
 
-/* memalign writes a second header further on, and leaves the first and the bytes between them. */
-static void find_aligned_block(struct process_image *image, struct mapped_chunk *chunk)
+static bool is_zero(struct process_image *image, uint64_t page)
 {
+    uint64_t words[MIN_PAGE_SIZE / 8], any = 0;
+
+    for (uint64_t at = 0; !any && at < image->page_size; at += sizeof(words)) {
+        image_read(image, page + at, words, sizeof(words));
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            any |= words[i];
+    }
+    return !any;
+}
+
+/* memalign writes a second header further on, and leaves the first and the bytes between them. */
+static void find_aligned_block(const struct search *search, struct mapped_chunk *chunk)
+{
+    struct process_image *image = search->image;
     uint64_t words[MIN_PAGE_SIZE / 8], start = chunk->start, end = chunk->end;
 
     image_read(image, start, words, sizeof(words));
@@ -75,12 +90,13 @@ static void find_aligned_block(struct process_image *image, struct mapped_chunk 
             return;
     /* realloc may have moved it, after which it is no longer aligned. */
     end = MIN(end, start + MAX_MOVED_LEAD);
-    for (uint64_t from = start + image->page_size; from < end;
-         from += PAGES_AT_ONCE * image->page_size) {
+    for (uint64_t from = start + image->page_size; from < end && !image_has_ended(image);) {
+        uint64_t limit = MIN(end, from + PAGES_AT_ONCE * image->page_size);
         uint64_t page = next_resident(image, from, end);
 
-        if (page < from + PAGES_AT_ONCE * image->page_size) {
-            describe_at(image, page + image->page_size, chunk);
+        from = page < limit ? page + image->page_size : limit;
+        if (page < limit && !(search->reads_zeroes && is_zero(image, page))) {
+            describe_at(image, from, chunk);
             return;
         }
     }
@@ -105,7 +121,7 @@ static uint64_t examine(struct search *search, uint64_t page)
         *array_add(&search->out->segments) = page;
     if (!describe(page, 0, (const uint64_t[]){first.previous_size, first.header}, &chunk))
         return 0;
-    find_aligned_block(search->image, &chunk);
+    find_aligned_block(search, &chunk);
     if (chunk.end - page > search->expected_bytes || overlaps_heap(search->state, &chunk))
         return 0;
     /* It is false, or it has grown since the mappings were read. */
@@ -212,6 +228,11 @@ void mapped_chunks_find(const struct glibc_malloc *state, struct mapped_chunks *
     search_all(&search, state->is_scattered ? UINT64_MAX : FIRST_EFFORT);
     if (!agrees_with(&search, search.expected_bytes) && !search.effort_left)
         search_all(&search, UINT64_MAX);
+    if (search.found_bytes < MIN(search.expected_bytes, glibc_mapped_bytes(state)) &&
+        !agrees_with(&search, search.expected_bytes)) {
+        search.reads_zeroes = true;
+        search_all(&search, UINT64_MAX);
+    }
     if (search.found_bytes > search.expected_bytes)
         drop_freed(&search);
 

@@ -407,6 +407,24 @@ static void mapped_chunks_are_found_with_pages_of_each_size(void **state)
     }
 }
 
+static void a_moved_aligned_block_is_found_in_a_huge_page(void **state)
+{
+    uint64_t start = DATA - (32 << 20) + FAKE_PAGE;
+    struct heap heap;
+
+    (void)state;
+    heap_start(&heap, glibc_2_36);
+    heap_close(&heap);
+    fake_image_set_use(&heap.fake, start, start + (1 << 20), PAGE_ANONYMOUS);
+
+    uint64_t block = add_mapped_chunk(&heap, start, 9 << 20, 100 * FAKE_PAGE - 16);
+    WORD(&heap, start + 8) = 2 << 20 | GLIBC_OWN_MAPPING;
+    heap_walk(&heap);
+    assert_string_equal(heap.checked.walk.gap, "");
+    assert_int_equal(checked_block_at(&heap.checked, block).address, block);
+    heap_free(&heap);
+}
+
 static void free_memory_is_explained_by_its_largest_resident_part(void **state)
 {
     struct heap heap;
@@ -441,6 +459,7 @@ int main(void)
         cmocka_unit_test(large_chunks_are_not_read),
         cmocka_unit_test(mapped_chunks_that_malloc_counts_and_nobody_finds_leave_a_gap),
         cmocka_unit_test(mapped_chunks_are_found_with_pages_of_each_size),
+        cmocka_unit_test(a_moved_aligned_block_is_found_in_a_huge_page),
         cmocka_unit_test(free_memory_is_explained_by_its_largest_resident_part),
     };
 
