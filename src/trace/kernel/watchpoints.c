@@ -1,6 +1,7 @@
 #include "trace/kernel/watchpoints.h"
 
 #include "memtrace.skel.h"
+#include "shared.h"
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
@@ -61,10 +62,13 @@ bool watchpoints_move(const struct descriptors *events, uint64_t address)
     return is_moved;
 }
 
+/* Where the trap comes first, BPF would read the old value, and the kernel must step the thread
+ * over the write. Some kernels do not do that for BPF, and a step makes a store-exclusive fail.
+ * Either would keep the thread at that instruction. */
 uint64_t watchpoint_time_trap(void)
 {
     volatile uint64_t word = 0;
-    int fd = open_event((uintptr_t)&word, 0);
+    int fd = WATCHPOINTS_TRAP_AFTER_WRITE ? open_event((uintptr_t)&word, 0) : -1;
     uint64_t least_ns = UINT64_MAX, seen = 0;
 
     if (fd < 0)

@@ -289,7 +289,7 @@ static bool attach(struct traced_process *process, struct program_watch *own, ui
     log_line("process %d gets no watchpoints, so its small Python objects have no stacks: %s",
              process->target.pid,
              result == -ENOSPC || result == -EBUSY ? "a debugger or another tool has them"
-             : result == -ENOTSUP                  ? "this machine has none"
+             : result == -ENOTSUP                  ? "this machine has none that trap after a write"
                                                    : strerror(-result));
     return false;
 }

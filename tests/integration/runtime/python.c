@@ -1,5 +1,6 @@
 /* Python's frames, and its small objects. MEMTRACE_TEST_PYTHON names another interpreter than
  * Debian's. */
+#include "shared.h"
 #include "tests/support/harness.h"
 
 #include <errno.h>
@@ -278,9 +279,30 @@ static bool has_free_watchpoint(pid_t thread)
     return fd >= 0 && !close(fd);
 }
 
+static struct child *start_for_watchpoints(struct test *test, const char *scenario)
+{
+    if (!WATCHPOINTS_TRAP_AFTER_WRITE)
+        test_skip("memtrace sets no watchpoints on this CPU");
+    return start(test, WORDS(python(test), HEAPS, scenario));
+}
+
+static void no_watchpoint_is_set_where_it_would_trap_before_the_write(struct test *test)
+{
+    if (WATCHPOINTS_TRAP_AFTER_WRITE)
+        test_skip("this CPU's watchpoints trap after the write");
+
+    struct child *target = start(test, WORDS(python(test), HEAPS, "grow"));
+    test->heap = NULL;
+
+    struct trace *trace = trace_attach(test, target, WORDS("-i", "500ms", "--budget", "50%"));
+    child_await(trace->memtrace, trace->memtrace->err_path, "gets no watchpoints", 1);
+    assert_true(has_free_watchpoint(target->pid));
+    trace_stop(trace, SIGINT);
+}
+
 static void the_lines_that_make_small_objects_are_named(struct test *test)
 {
-    struct child *target = start(test, WORDS(python(test), HEAPS, "grow"));
+    struct child *target = start_for_watchpoints(test, "grow");
     uint64_t deadline = 0;
 
     test->heap = NULL;
@@ -300,7 +322,7 @@ static void the_lines_that_make_small_objects_are_named(struct test *test)
 
 static void a_debugger_gets_the_watchpoints(struct test *test)
 {
-    struct child *target = start(test, WORDS(python(test), HEAPS, "grow"));
+    struct child *target = start_for_watchpoints(test, "grow");
     uint64_t deadline = 0;
 
     test->heap = NULL;
@@ -321,7 +343,7 @@ static void a_debugger_gets_the_watchpoints(struct test *test)
 
 static void new_threads_inherit_no_watchpoints_past_the_budget(struct test *test)
 {
-    struct child *target = start(test, WORDS(python(test), HEAPS, "grow_with_threads"));
+    struct child *target = start_for_watchpoints(test, "grow_with_threads");
     uint64_t deadline = 0;
 
     test->heap = NULL;
@@ -352,7 +374,7 @@ static size_t watchpoints_of_guard(const struct trace *trace)
 
 static void the_guard_ends_hot_watchpoints_of_a_stopped_memtrace(struct test *test)
 {
-    struct child *target = start(test, WORDS(python(test), HEAPS, "revisit"));
+    struct child *target = start_for_watchpoints(test, "revisit");
     uint64_t deadline = 0;
 
     test->heap = NULL;
@@ -381,6 +403,7 @@ int main(void)
         TEST(samples_have_them_also_of_a_thread_that_sleeps_throughout),
         TEST(a_scan_gives_objects_their_types_and_variables),
         TEST(the_lines_that_make_small_objects_are_named),
+        TEST(no_watchpoint_is_set_where_it_would_trap_before_the_write),
         TEST(the_guard_ends_hot_watchpoints_of_a_stopped_memtrace),
         TEST(new_threads_inherit_no_watchpoints_past_the_budget),
         TEST(a_debugger_gets_the_watchpoints),
