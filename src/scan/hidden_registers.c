@@ -1,9 +1,16 @@
 #include "scan/hidden_registers.h"
 
 #include "binary/arch/calling_convention.h"
+#include "binary/arch/decoder.h"
 #include "binary/unwind/saved_registers.h"
 
+#include <sys/param.h>
+
 #define MOST_FRAMES 256
+/* The limits of the search for a leaf function's caller. */
+#define CALLER_FRAME_WORDS 64
+#define CALLER_CODE_BYTES 2048
+#define LEAF_CODE_BYTES 256
 
 struct known_thread {
     uint64_t stack_pointer;
@@ -56,6 +63,63 @@ static void take_saves(struct unwinding *state, struct process_image *image,
     state->unsaved &= ~saved;
 }
 
+/* Where the direct call before a return address goes, or UINT64_MAX. Both are link-time addresses.
+ */
+static uint64_t call_before(const struct image_file *file, uint64_t return_address)
+{
+    uint8_t bytes[DIRECT_CALL_BYTES];
+
+    return object_read_at(file->module->object, return_address - sizeof(bytes), bytes,
+                          sizeof(bytes)) == sizeof(bytes)
+               ? direct_call_target(bytes, return_address)
+               : UINT64_MAX;
+}
+
+/* The return address of a call to the leaf, in the function that starts at `caller`, if that then
+ * has its own return address `slot` bytes above its stack pointer; or 0. */
+static uint64_t find_call_to_leaf(struct register_search *search, const struct image_file *file,
+                                  uint64_t caller, uint64_t leaf, int64_t slot)
+{
+    uint8_t code[CALLER_CODE_BYTES];
+    size_t size = object_read_at(file->module->object, caller, code, sizeof(code));
+    struct frame_saves saves;
+
+    for (size_t end = roundup(DIRECT_CALL_BYTES, sizeof(code_unit)); end <= size;
+         end += sizeof(code_unit)) {
+        uint64_t target = direct_call_target(code + end - DIRECT_CALL_BYTES, caller + end);
+
+        if (target < leaf && leaf - target < LEAF_CODE_BYTES &&
+            saves_reader_at(reader_of(search, file), caller + end - 1, &saves) &&
+            saves.cfa_register == REGISTER_SP && saves.return_slot &&
+            saves.cfa_offset + saves.return_slot == slot)
+            return caller + end;
+    }
+    return 0;
+}
+
+/* A leaf function can leave its return address in a register that /proc does not give. From 2.41
+ * on, most of glibc's waits end in one. But its caller has saved its own return address, and the
+ * call before that shows which function it is. Gives 0 unless both calls are direct. */
+static uint64_t return_address_of_leaf(struct register_search *search, struct process_image *image,
+                                       const struct image_file *file, uint64_t instruction,
+                                       uint64_t caller_stack_pointer)
+{
+    uint64_t words[CALLER_FRAME_WORDS], found = 0;
+
+    image_read(image, caller_stack_pointer, words, sizeof(words));
+    for (size_t i = 0; !found && i < COUNT_OF(words); i++) {
+        uint64_t address = RETURN_ADDRESS_BITS(words[i]);
+        uint64_t caller = image_file_at(image, address) == file
+                              ? call_before(file, address - file->bias)
+                              : UINT64_MAX;
+
+        if (caller != UINT64_MAX)
+            found = find_call_to_leaf(search, file, caller, instruction - file->bias,
+                                      (int64_t)(i * sizeof(*words)));
+    }
+    return found ? found + file->bias : 0;
+}
+
 static bool is_static(const struct image_file *file)
 {
     return !object_interpreter(file->module->object) && !module_is_c_library(file->module) &&
@@ -88,7 +152,14 @@ static struct thread_registers unwind(struct register_search *search, struct pro
         if (!(state.has_value >> saves.cfa_register & 1))
             break;
         take_saves(&state, image, &saves, module_is_c_library(file->module));
-        instruction = image_word(image, state.values[REGISTER_SP] + (uint64_t)saves.return_slot);
+
+        uint64_t frame = state.values[REGISTER_SP];
+        if (!saves.returns_by_register)
+            instruction =
+                RETURN_ADDRESS_BITS(image_word(image, frame + (uint64_t)saves.return_slot));
+        else
+            instruction =
+                depth ? 0 : return_address_of_leaf(search, image, file, instruction, frame);
     }
     return (struct thread_registers){
         (unsigned)__builtin_popcount(state.hidden | state.of_library | state.unsaved), 0};
