@@ -78,7 +78,8 @@ __noinline int choose_wish(__u32 slot, __u64 start, __u64 size, __u64 free_from,
 __noinline int before_remap(__u32 slot, struct page_event *event)
 {
     const struct pt_regs *call = current_call();
-    __u64 start = SYSCALL_ARGUMENT_1(call), end = page_end(start + SYSCALL_ARGUMENT_2(call));
+    __u64 start = UNTAGGED(SYSCALL_ARGUMENT_1(call)),
+          end = page_end(start + SYSCALL_ARGUMENT_2(call));
     __u64 size = page_end(SYSCALL_ARGUMENT_3(call)), to = SYSCALL_ARGUMENT_5(call);
 
     if (SYSCALL_ARGUMENT_4(call) & MREMAP_FIXED) {
@@ -114,7 +115,7 @@ __noinline int before_call(__u32 slot, struct page_event *event)
     }
     if (number == __NR_mmap && !(SYSCALL_ARGUMENT_4(call) & MAP_FIXED))
         return choose_wish(slot, page_start(start), size, start, event);
-    forget_pages(slot, start, start + size);
+    forget_pages(slot, UNTAGGED(start), UNTAGGED(start) + size);
     return number == __NR_mmap && choose_mapping(slot, start, size, event);
 }
 
@@ -141,7 +142,8 @@ static __always_inline __u64 start_in_room(__u64 start, __u64 room, __u64 size, 
 __noinline int after_search(__u32 slot, __u64 start, __u64 room, struct page_event *event)
 {
     const struct pt_regs *call = current_call();
-    __u64 old = SYSCALL_ARGUMENT_1(call), size = page_end(SYSCALL_ARGUMENT_2(call)), offset = 0;
+    __u64 old = UNTAGGED(SYSCALL_ARGUMENT_1(call)), size = page_end(SYSCALL_ARGUMENT_2(call)),
+          offset = 0;
     struct wish *wish = own_wish();
 
     if (!event)

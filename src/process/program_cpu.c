@@ -76,7 +76,7 @@ static const struct cpu *cpu_emulated_by(const char *path)
     return NULL;
 }
 
-int program_check_cpu(const char *path, const char *action, struct error *error)
+int program_check_cpu(const char *path, const char *verb, const char *subject, struct error *error)
 {
     const struct cpu *own = cpu_with(native_elf_machine, ELFCLASS64, ELFDATA2LSB);
     const struct cpu *cpu = cpu_of_file(path);
@@ -86,8 +86,8 @@ int program_check_cpu(const char *path, const char *action, struct error *error)
         cpu = cpu_emulated_by(path);
     if (!cpu || cpu == own)
         return 0;
-    error_set(error, -ENOTSUP, "cannot %s: it %s a program for %s, and this memtrace is for %s",
-              action, is_emulator ? "is QEMU, running" : "is", cpu->name, own->name);
+    error_set(error, -ENOTSUP, "cannot %s %s: it %s a program for %s, and this memtrace is for %s",
+              verb, subject, is_emulator ? "is QEMU, running" : "is", cpu->name, own->name);
     if (cpu->has_memtrace)
         return error_remedy(error, -ENOTSUP,
                             "run it and memtrace on an %s machine, or build it for %s", cpu->name,

@@ -3,6 +3,6 @@
 
 #include "base/base.h"
 
-/* `path` may be a link in /proc. `action` is what was to be done, as in "scan process 42". Returns
+/* `path` may be a link in /proc. The message starts "cannot VERB SUBJECT". Returns
  * -ENOTSUP, or 0 even for a file that cannot be read. */
-int program_check_cpu(const char *path, const char *action, struct error *error);
+int program_check_cpu(const char *path, const char *verb, const char *subject, struct error *error);

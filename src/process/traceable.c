@@ -34,6 +34,6 @@ int proc_check_target(pid_t pid, const char *verb, struct error *error)
         error_set(error, -EINVAL, "cannot %s process %d: it is this memtrace", verb, pid);
         return error_remedy(error, -EINVAL, "name another process");
     }
-    return program_check_cpu(words_of("/proc/%d/exe", proc_live_thread(pid, 0)).text,
-                             words_of("%s process %d", verb, pid).text, error);
+    return program_check_cpu(words_of("/proc/%d/exe", proc_live_thread(pid, 0)).text, verb,
+                             words_of("process %d", pid).text, error);
 }

@@ -14,7 +14,7 @@
 
 #define THREADS 5 /* the first is the main thread, and the last one exits */
 #define MAX_SLOTS 20000
-#define PAGE 4096
+#define PAGE ((size_t)getpagesize())
 
 int mallctl(const char *, void *, size_t *, void *, size_t) __attribute__((weak));
 int MallocExtension_GetNumericProperty(const char *, size_t *) __attribute__((weak));

@@ -9,7 +9,7 @@
 
 #include "target.h"
 
-#define PAGE 4096UL
+#define PAGE ((size_t)getpagesize())
 #define MIB (1UL << 20)
 #define CONTROL_BYTES 88
 

@@ -8,12 +8,14 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#define PAGE ((size_t)4096)
-#define HUGE_PAGE (512 * PAGE)
+#define PAGE ((size_t)getpagesize())
+#define LARGEST_PAGE 65536
+#define HUGE_PAGE (PAGE / 8 * PAGE)
+#define SMALL_BLOCK 12288
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define INLINED static inline __attribute__((always_inline))
 
-static char array[32 * PAGE] __attribute__((aligned(4096)));
+static char array[32 * LARGEST_PAGE] __attribute__((aligned(LARGEST_PAGE)));
 static char *older_mapping, *older_block;
 static void *volatile kept[64];
 static size_t kept_count;
@@ -173,7 +175,8 @@ SITE void read_into_new_pages(void)
 {
     int zeroes = open("/dev/zero", O_RDONLY);
 
-    REQUIRE(read(zeroes, older_mapping + 16 * PAGE, 7 * PAGE) == 7 * PAGE && !close(zeroes));
+    REQUIRE(read(zeroes, older_mapping + 16 * PAGE, 7 * PAGE) == (ssize_t)(7 * PAGE) &&
+            !close(zeroes));
 }
 
 SITE void fill_older_block(void)
@@ -220,7 +223,7 @@ SITE void keep_where_it_was(uintptr_t address)
 SITE void keep_small_blocks(void)
 {
     for (int i = 0; i < 24; i++)
-        touch(keep(malloc(3 * PAGE)), 3, 1);
+        touch(keep(malloc(SMALL_BLOCK)), (SMALL_BLOCK + PAGE - 1) / PAGE, 1);
 }
 
 SITE void come_last(void)

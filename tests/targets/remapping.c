@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#define BYTES (16 * 4096)
+#define BYTES (16 * (size_t)getpagesize())
 #define MOST_KEPT 2000
 
 static inline __attribute__((always_inline)) void *map_and_fill(void)
@@ -11,7 +11,7 @@ static inline __attribute__((always_inline)) void *map_and_fill(void)
     void *memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     REQUIRE(memory != MAP_FAILED);
-    for (size_t i = 0; i < BYTES; i += 4096)
+    for (size_t i = 0; i < BYTES; i += (size_t)getpagesize())
         ((volatile char *)memory)[i] = 1;
     return memory;
 }

@@ -2,6 +2,7 @@
 #include "tests/support/scanned.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define COUNT 1000 /* as in tests/targets/holding.cpp */
 #define MEBIBYTE (1024 * 1024)
@@ -137,7 +138,7 @@ static void an_untouched_block_is_in_use_but_not_resident(struct test *test)
 
         assert_scan(scanned, scanned->scan.summary.in_use.bytes >= 64 * MEBIBYTE);
         assert_scan(scanned, block->seen == 1 && !block->accused);
-        assert_in_range(block->resident, 15 * 4096, 17 * 4096);
+        assert_in_range(block->resident, 15 * getpagesize(), 17 * getpagesize());
         assert_part(scanned, PART_IN_USE, block->resident, MEBIBYTE);
     }
 }

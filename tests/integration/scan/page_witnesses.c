@@ -8,7 +8,7 @@
 
 /* A busy machine has no CPU to spare, so the budget must pay. */
 #define QUICKLY "--budget", "50%", "-i", "100ms", "--cpu", "off"
-#define PAGE 4096
+#define PAGE ((uint64_t)getpagesize())
 
 /* A witness of the latest scan, with the innermost function of its stack. */
 struct found {
@@ -137,8 +137,8 @@ static void assert_pages(const struct findings *findings, bool has_mappings)
 
         if (mapped != (has_mappings ? expected_pages[i].mapped * PAGE : 0) ||
             (has_mappings && touched != expected_pages[i].touched * PAGE))
-            test_fail("%s has mapped %.1f pages and touched %.1f", site, (double)mapped / PAGE,
-                      (double)touched / PAGE);
+            test_fail("%s has mapped %.1f pages and touched %.1f", site,
+                      (double)mapped / getpagesize(), (double)touched / getpagesize());
     }
 }
 

@@ -20,7 +20,7 @@ static const char *refusal(const char *name, uint8_t class, uint8_t order, uint1
     assert_int_equal(fwrite(&header, sizeof(header), 1, file), 1);
     fclose(file);
 
-    int result = program_check_cpu(name, "scan it", &error);
+    int result = program_check_cpu(name, "scan", "it", &error);
     if (!result)
         return "";
     assert_int_equal(result, -ENOTSUP);
@@ -41,7 +41,7 @@ static void a_program_for_another_cpu_is_refused_by_both_names(void **state)
     assert_non_null(strstr(refusal("d", ELFCLASS64, ELFDATA2MSB, EM_S390), "for s390x,"));
     assert_non_null(strstr(refusal("e", ELFCLASS32, ELFDATA2LSB, native_elf_machine), "32-bit"));
     assert_non_null(strstr(refusal("f", ELFCLASS64, ELFDATA2MSB, native_elf_machine), "another"));
-    assert_int_equal(program_check_cpu("missing", "scan it", &(struct error){0}), 0);
+    assert_int_equal(program_check_cpu("missing", "scan", "it", &(struct error){0}), 0);
 }
 
 static const char *refusal_of_native(const char *name)
@@ -58,7 +58,7 @@ static void qemu_is_refused_only_as_the_user_mode_of_another_cpu(void **state)
     assert_string_equal(refusal_of_native("qemu-system-arm"), "");
     assert_string_equal(refusal_of_native("qemu-img"), "");
     assert_int_equal(symlink("qemu-arm", "exe"), 0);
-    assert_int_equal(program_check_cpu("exe", "scan it", &(struct error){0}), -ENOTSUP);
+    assert_int_equal(program_check_cpu("exe", "scan", "it", &(struct error){0}), -ENOTSUP);
 }
 
 int main(void)
