@@ -1,47 +1,63 @@
 #!/bin/bash
-# Runs integration tests on Debian's 6.1 and 6.12 at once, each in a QEMU guest. They must be built:
-# see `make test-programs`.
+# Runs integration tests in several QEMU guests at once. They must be built, as tools/check does.
 #
-# usage: tests/guests.sh [core|all]      core, the default, is listed in tests/guests.txt
+# usage: tests/guests.sh [core|all] [KERNEL...]
+#
+# The kernels are those of tools/guest: by default 6.1, 6.12 and, on x86-64, 6.12-arm64. A kernel for
+# this machine's CPU runs the core tests of tests/guests.txt, or else every integration test. One
+# whose name has arm64 runs those of tests/guests-arm64.txt.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
 
-kernels=(6.1 6.12)
-programs=build/tests/integration
-
-run_core() {
-    local kernel program pattern status=0
-    while read -r kernel program pattern; do
-        [[ $kernel == both || $(uname -r) == "$kernel".* ]] || continue
-        tests/run --limit 300 --name "$pattern" "$programs/$program" | grep -v '^[0-9]* passed' ||
+# Each line of the input has a tag, a program and a pattern. Those whose tag matches $1 are run.
+run_list() {
+    local tag program pattern status=0
+    while read -r tag program pattern; do
+        [[ $tag =~ ^($1)$ ]] || continue
+        [[ $program == tests/* ]] || program=$BUILD/tests/integration/$program
+        tests/run --limit "$2" --name "${pattern:-*}" "$program" | grep -v '^[0-9]* passed' ||
             status=1
-    done <tests/guests.txt
+    done
     return "$status"
 }
 
-run_all() {
+run_every_program() {
     local source all=()
-    for source in tests/integration/*/*.c; do
-        all+=("build/${source%.c}")
+    for source in tests/integration/*/*.c tests/integration/*/arch/"$machine"/*.c; do
+        [[ ! -e $source ]] || all+=("$BUILD/${source%.c}")
     done
     tests/run --limit 3600 "${all[@]}"
 }
 
 selection=${1:-core}
+kernels=("${@:2}")
+machine=$(uname -m | sed s/aarch64/arm64/)
 if [[ $selection != core && $selection != all ]]; then
-    echo "usage: tests/guests.sh [core|all]" >&2
+    echo "usage: tests/guests.sh [core|all] [KERNEL...]" >&2
     exit 2
 fi
 if [[ -n ${MEMTRACE_TEST_GUEST-} ]]; then
-    if [[ $selection == core ]]; then run_core; else run_all; fi
+    case $selection,$2 in
+    core,*arm64*) run_list core 300 <tests/guests-arm64.txt ;;
+    all,*arm64*) run_list 'core|more' 3600 <tests/guests-arm64.txt ;;
+    core,*) run_list "both|$2" 300 <tests/guests.txt ;;
+    all,*) run_every_program ;;
+    esac
     exit
 fi
 
+if ((${#kernels[@]} == 0)); then
+    kernels=(6.1 6.12)
+    [[ $machine == arm64 ]] || kernels+=(6.12-arm64)
+fi
 logs=$(mktemp -d) || exit 1
 trap 'rm -rf "$logs"' EXIT
 declare -A guests
 for kernel in "${kernels[@]}"; do
-    tools/guest "$kernel" tests/guests.sh "$selection" >"$logs/$kernel" 2>&1 &
+    folder=build
+    [[ $kernel != *arm64* || $machine == arm64 ]] || folder=build/arm64
+    tools/guest "$kernel" env BUILD="$folder" tests/guests.sh "$selection" "$kernel" \
+        >"$logs/$kernel" 2>&1 &
     guests[$kernel]=$!
 done
 status=0

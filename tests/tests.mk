@@ -12,10 +12,12 @@
 # make test LIMIT=900                seconds allowed for each program
 # make test JOBS=1                   programs at a time; most of them mostly wait
 # make test-programs                 build them, to be run by tests/run
+# make ARCH=arm64 core-programs      build what the core tests of tests/guests-arm64.txt need
+# make ARCH=arm64 test               on x86-64: the plain pass, in a guest
 # make lint [FILES='src/base/%']     every check on every file, or on those that match a pattern
 # make format [FILES=...]            rewrite C and C++ files as lint wants them
 
-PASSES ?= plain sanitized
+PASSES ?= plain $(if $(CROSS),,sanitized)
 ONLY   ?= %
 NAME   ?= *
 LIMIT  ?= 600
@@ -27,7 +29,7 @@ find_tool = $(firstword $(shell command -v $1) $(wildcard build/clang-14/$1))
 CLANG_FORMAT ?= $(or $(call find_tool,clang-format-14),clang-format-14)
 CLANG_TIDY   ?= $(or $(call find_tool,clang-tidy-14),clang-tidy-14)
 
-.PHONY: test test-unit test-programs test-targets sanitized-programs lint format
+.PHONY: test test-unit test-programs test-targets sanitized-programs core-programs lint format
 
 # ---- Programs to trace. They are never sanitized, so both passes share them. ----
 
@@ -128,6 +130,9 @@ NEEDS_TARGETS := $(filter integration/%,$(TESTS))
 
 test-programs: all $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_TARGETS),test-targets)
 
+core-programs: all bpf-objects-14 $(shell awk '$$1 == "core" { print "$(BUILD)/tests/integration/" $$2 } \
+	$$1 == "targets" { for (i = 2; i <= NF; i++) print "$(TARGETS)/" $$i }' tests/guests-arm64.txt)
+
 sanitized-programs: $(SKELETON) $(if $(NEEDS_TARGETS),test-targets)
 	$(MAKE) --no-print-directory BUILD=$(SANITIZED) TARGETS=$(TARGETS) SANITIZE='$(SANITIZERS)' \
 		GENERATED=$(GENERATED) CFLAGS='-O1 -g1' TESTS='$(SANITIZED_TESTS)' test-programs
@@ -135,7 +140,7 @@ sanitized-programs: $(SKELETON) $(if $(NEEDS_TARGETS),test-targets)
 test: $(if $(filter plain,$(PASSES)),test-programs) \
 	$(if $(filter sanitized,$(PASSES)),sanitized-programs)
 	@MEMTRACE_TEST_SANITIZED=' $(if $(SHARED),$(SANITIZED_TESTS:%=$(BUILD)/tests/%)) ' \
-		tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
+		$(if $(CROSS),tools/guest 6.12-$(CROSS)) tests/run --limit $(LIMIT) --jobs $(JOBS) --name '$(NAME)' \
 		$(if $(filter plain,$(PASSES)),$(PLAIN_TESTS:%=$(BUILD)/tests/%)) \
 		$(if $(filter sanitized,$(PASSES)),$(SANITIZED_TESTS:%=$(SANITIZED)/tests/%))
 
@@ -155,16 +160,30 @@ LINT_PYTHON := $(strip $(filter %.py,$(LINT_FILES)) $(call scripts_in,python3))
 LINT_JAVASCRIPT := $(filter %.js %.mjs,$(LINT_FILES))
 # A file under bpf/ that is not a program is checked as part of the programs that include it.
 LINT_UNITS := $(call for_this_cpu,$(filter %.bpf.c,$(LINT_CODE)) $(filter-out bpf/% %.h,$(LINT_CODE)))
-
-lint: $(if $(filter src/%,$(LINT_CODE)),$(LINT)/layout)
-lint: $(if $(LINT_CODE),$(LINT)/format) $(LINT_UNITS:%=$(LINT)/%.tidy) \
+# A cross-build leaves to the native one what is the same for each CPU, unless FILES asks for it.
+ifeq ($(CROSS) $(FILES),arm64 %)
+LINT_UNITS := $(filter bpf/% tests/targets/shapes.c,$(LINT_UNITS)) \
+	$(foreach file,$(LINT_UNITS),$(if $(findstring /arch/,$(file)),$(file)))
+else
+lint: $(if $(LINT_CODE),$(LINT)/format) \
 	$(LINT_SHELL:%=$(LINT)/%.shellcheck) $(if $(LINT_PYTHON),$(LINT)/python) \
 	$(if $(LINT_JAVASCRIPT),$(LINT)/eslint) $(if $(filter src/%,$(LINT_JAVASCRIPT)),$(LINT)/tsc)
+endif
+# Starting clang-tidy costs a third as much as checking a file, so one run takes a folder's files of
+# one language. Its stamp is FOLDER/c.tidy or FOLDER/cpp.tidy.
+tidy_stamp = $(LINT)/$(dir $1)$(subst .,,$(suffix $1)).tidy
+TIDY_STAMPS := $(sort $(foreach file,$(LINT_UNITS),$(call tidy_stamp,$(file))))
+$(foreach file,$(LINT_UNITS),$(eval $(call tidy_stamp,$(file)): $(file)) \
+	$(eval $(call tidy_stamp,$(file)): TIDY_FILES += $(file)))
+
+lint: $(if $(filter src/%,$(LINT_CODE)),$(LINT)/layout) $(TIDY_STAMPS)
 
 # A checker that takes longer to start than to check a file has one stamp for all files, so a run
 # on some of them must not set it. It is given those that changed, or all if its settings did.
 ifeq ($(FILES),%)
 STAMP_ALL = touch $@
+else
+.PHONY: $(TIDY_STAMPS)
 endif
 changed_for = $(if $(filter $1,$?),$(filter-out $1,$^),$?)
 
@@ -187,17 +206,19 @@ TIDY_FLAGS = $(TIDY_TARGET) $(HOST_CPPFLAGS) $(TEST_CPPFLAGS)
 TIDY_NODES := 15000
 TIDY_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 $(LINT)/tests/%.tidy: TIDY_NODES := 5000
-$(LINT)/%.bpf.c.tidy: TIDY_FLAGS = $(BPF_CPPFLAGS)
-$(LINT)/%.cpp.tidy: TIDY_FLAGS = $(TIDY_TARGET) -std=gnu++17 -fsized-deallocation
+$(LINT)/bpf/c.tidy $(LINT)/tests/targets/bpf/c.tidy: TIDY_FLAGS = $(BPF_CPPFLAGS)
+$(LINT)/%/cpp.tidy: TIDY_FLAGS = $(TIDY_TARGET) -std=gnu++17 -fsized-deallocation
 
 # clang-tidy drops the options that start with -M, but not those of -Wp. Huge pages make it faster.
-$(LINT)/%.tidy: % $(wildcard .clang-tidy tests/*/.clang-tidy tools/*/.clang-tidy) | $(SKELETON)
+# It opens the file of dependencies anew for each source, so that is a pipe. Only a failure leaves a log.
+$(TIDY_STAMPS): $(wildcard .clang-tidy tests/*/.clang-tidy tools/*/.clang-tidy) | $(SKELETON)
 	@mkdir -p $(@D)
-	@echo clang-tidy $<
-	@GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) \
-		-Wp,-dependency-file,$(abspath $@).d,-MP,-MT,$@ > $@.log 2>&1 || { cat $@.log; false; }
-	@sed -i "s|$$PWD/||g" $@.d
-	@touch $@
+	@echo clang-tidy $(TIDY_FILES)
+	@{ GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $(CLANG_TIDY) --quiet $(TIDY_FILES) -- $(TIDY_FLAGS) \
+		$(TIDY_BUDGET) -Wp,-dependency-file,/proc/self/fd/3,-MP,-MT,$@ 3>&1 > $@.log 2>&1 && \
+		rm $@.log; } | sed "s|$$PWD/||g" > $@.new
+	@! cat $@.log 2> /dev/null
+	@$(if $(STAMP_ALL),mv $@.new $@.d && $(STAMP_ALL))
 
 $(LINT)/%.shellcheck: % $(filter %.sh,$(LINT_FILES))
 	@mkdir -p $(@D)
@@ -222,7 +243,7 @@ $(LINT)/python: $(LINT_PYTHON)
 	/usr/bin/python3 -m mypy --strict --scripts-are-modules --cache-dir $(LINT)/mypy $^
 	@$(STAMP_ALL)
 
--include $(wildcard $(LINT_UNITS:%=$(LINT)/%.tidy.d))
+-include $(wildcard $(TIDY_STAMPS:=.d))
 
 include tests/fuzz/fuzz.mk
 include tools/tools.mk

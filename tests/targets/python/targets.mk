@@ -12,4 +12,4 @@ $(TARGETS)/python/embedded: tests/targets/python/embedded.c
 	@mkdir -p $(@D)
 	$(CC) $(TARGET_FLAGS) $(PYTHON_FLAGS) -o $@ $< $(shell $(PKG_CONFIG) --libs python3-embed)
 
-$(BUILD)/lint/tests/targets/python/%.tidy: HOST_CPPFLAGS += $(PYTHON_FLAGS)
+$(BUILD)/lint/tests/targets/python/c.tidy: HOST_CPPFLAGS += $(PYTHON_FLAGS)
