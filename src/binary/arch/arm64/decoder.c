@@ -196,6 +196,7 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 /* What earlier instructions have left for later ones. */
 struct sequence {
     uint64_t addresses[DWARF_REGISTERS]; /* that the registers hold, or 0 */
+    uint32_t frame_size_move;            /* the move that put a constant into x12 or x13, or 0 */
     unsigned exclusive_left;             /* instructions until an exclusive store must have come */
 };
 
@@ -230,6 +231,23 @@ static void complete_address(struct sequence *sequence, uint32_t word, struct in
         sequence->addresses[effect->written] = formed;
 }
 
+/* gcc passes the size of a frame through x12 or x13 if it is too large for a sum's constant. */
+static void complete_frame_size(struct sequence *sequence, uint32_t word, struct instruction *next)
+{
+    uint32_t move = sequence->frame_size_move, holder = first_register(move);
+
+    if (move && matches(word, 0xbfffffff, 0x8b2063ff | holder << 16)) {
+        int32_t size = (int32_t)field(move, 5, 16);
+
+        next->effect.sp_register = DWARF_SP;
+        next->effect.sp_addend = field(word, 30, 1) ? -size : size;
+    }
+    if (matches(word, 0xffe0001e, 0xd280000c))
+        sequence->frame_size_move = word;
+    else if (next->flow != FLOW_NEXT || next->effect.clobbered & REGISTER_BIT(holder))
+        sequence->frame_size_move = 0;
+}
+
 /* A trap between an exclusive load and its store fails the store, and the loop would never end. */
 static void protect_exclusive(struct sequence *sequence, uint32_t word, struct instruction *next)
 {
@@ -253,6 +271,7 @@ bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t si
         if (!decoder_decode(decoder, bytes + at, size - at, address + at, &next))
             return false;
         complete_address(&sequence, word_at(bytes + at), &next);
+        complete_frame_size(&sequence, word_at(bytes + at), &next);
         protect_exclusive(&sequence, word_at(bytes + at), &next);
         *array_add(out) = next;
     }
