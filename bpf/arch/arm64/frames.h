@@ -104,9 +104,11 @@ static __always_inline bool is_past_breakpoint(const struct walk *walk UNUSED)
     return false;
 }
 
-/* No instruction is known to be slower beside a watchpoint. */
-static __always_inline bool is_string_instruction_at(__u64 address UNUSED)
+/* No instruction is known to be slower beside a watchpoint. clang does not pass an argument that a
+ * global function leaves unused, and the verifier then refuses what the register holds. */
+static __always_inline bool is_string_instruction_at(__u64 address)
 {
+    barrier_var(address);
     return false;
 }
 
