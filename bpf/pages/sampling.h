@@ -27,13 +27,14 @@ static __always_inline __u32 draw(struct call_count *calls, __u32 slice, __u32 s
     return bpf_get_prandom_u32() % period ? 0 : period;
 }
 
-/* A site is told without a walk, by where the thread stands and by the word on top of its stack. In
- * a leaf function, such as memset or mmap, that is the return address. */
+/* A site is told without a walk, by where the thread stands and by where it would return to
+ * from a leaf function, such as memset or mmap. */
 __noinline int draw_weight(struct call_count *of_process)
 {
     const struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
     __u64 sp = stack_pointer(registers), slice = bpf_jiffies64() / (settings.slice_jiffies ?: 1);
-    __u64 site = walk_mix(walk_mix(walk_mix(0, instruction_pointer(registers)), sp), user_word(sp));
+    __u64 site = walk_mix(walk_mix(walk_mix(0, instruction_pointer(registers)), sp),
+                          leaf_return_address(registers));
 
     barrier_var(site);
 

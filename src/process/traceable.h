@@ -5,7 +5,5 @@
 
 #include <sys/types.h>
 
-#define FOREIGN_REMEDY "memtrace traces x86-64 programs; use a 64-bit build"
-
 /* `verb` is what was to be done to it: "trace" or "scan". */
 int proc_check_target(pid_t pid, const char *verb, struct error *error);

@@ -9,6 +9,12 @@ static __always_inline __u64 entry_return_address(const struct walk *walk)
     return RETURN_ADDRESS_BITS(walk->registers[DWARF_LR]);
 }
 
+/* In a function that has no frame, wherever it stands. It may be signed. */
+static __always_inline __u64 leaf_return_address(const struct pt_regs *registers)
+{
+    return registers->regs[DWARF_LR];
+}
+
 /* For a site at which the function still has its frame, and so has yet to reload the register. */
 static __always_inline void walk_restore_link(struct walk *walk, __u64 return_address)
 {

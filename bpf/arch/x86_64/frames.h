@@ -9,6 +9,12 @@ static __always_inline __u64 entry_return_address(const struct walk *walk)
     return user_word(walk->registers[DWARF_SP]);
 }
 
+/* In a function that has no frame, wherever it stands. */
+static __always_inline __u64 leaf_return_address(const struct pt_regs *registers)
+{
+    return user_word(stack_pointer(registers));
+}
+
 /* The return address stays on the stack. */
 static __always_inline void walk_restore_link(struct walk *walk UNUSED, __u64 return_address UNUSED)
 {

@@ -3,8 +3,8 @@
 #include "process/memory.h"
 #include "process/privileges.h"
 #include "process/process_tree.h"
+#include "process/program_cpu.h"
 #include "process/search_order.h"
-#include "process/traceable.h"
 #include "trace/attach/trigger_probes.h"
 #include "trace/events/lifecycle.h"
 #include "trace/processes/mappings.h"
@@ -124,7 +124,7 @@ static void adopt(struct process_table *processes, const struct tree_member *fou
         context->open.losses[LOSS_PROCESSES]++;
     if (result == -ENOTSUP) {
         context->open.losses[LOSS_UNPROBED]++;
-        log_line("process %d is a 32-bit or foreign program, and is not traced", found->pid);
+        log_line("%s", error.cause);
     }
     if (result)
         return;
@@ -176,8 +176,9 @@ int targets_expect(struct process_table *processes, pid_t pid, char *const *path
 {
     const char *what = count ? paths[0] : "the command";
     struct traced_process *process;
-    int result = lifecycle_add(processes, pid, &process, error);
+    int result = count ? program_check_cpu(what, "trace", what, error) : 0;
 
+    result = result ?: lifecycle_add(processes, pid, &process, error);
     if (result)
         return result;
     process->is_named = true;
@@ -191,10 +192,6 @@ int targets_expect(struct process_table *processes, pid_t pid, char *const *path
             continue;
         }
         module_release(module);
-        if (module && i == 0 && module->open_error == -ENOTSUP) {
-            error_set(error, -ENOTSUP, "cannot trace %s: it is a 32-bit or foreign program", what);
-            return error_remedy(error, -ENOTSUP, FOREIGN_REMEDY);
-        }
     }
     mappings_log_command(process);
     return prepare(process, what, &process->expected, error);

@@ -1,12 +1,15 @@
 #include "trace/events/page_events.h"
 
 #include "allocator/allocators.h"
+#include "binary/arch/thread_block.h"
 #include "trace/estimate/page_samples.h"
 
 #include <unistd.h>
 
-/* A thread's control block lies so near the end of the mapping that was made for its stack. */
+/* A thread's control block lies so near the end of the mapping that was made for its stack. Where
+ * static TLS follows it, that has this much room in between. */
 #define THREAD_BLOCK_PAGES 2
+#define FOLLOWING_TLS_BYTES (64U << 10)
 
 /* Only an allocator with growth paths gets memory for one block at a time. */
 static uint64_t block_end_in(const struct traced_process *process, const struct page_event *event)
@@ -48,7 +51,8 @@ void page_events_take(struct stacks *stacks, struct traced_program *program,
     } else if (event->header.type == EVENT_WISH_REFUSED) {
         page_samples_note_refusal(program->pages, event->start, event->wish);
     } else if (event->header.type == EVENT_THREAD_STARTED) {
-        sample.range.end = event->start + THREAD_BLOCK_PAGES * (uint64_t)getpagesize();
+        sample.range.end = event->start + THREAD_BLOCK_PAGES * (uint64_t)getpagesize() +
+                           (tls_follows_thread_record ? FOLLOWING_TLS_BYTES : 0);
         page_samples_note_thread(program->pages, &sample);
     } else if (known && program->process->state->pages.sees_mappings) {
         uint64_t block_end = known->in_allocator ? block_end_in(program->process, event) : 0;

@@ -92,14 +92,21 @@ static void describe_move_of_constant(uint32_t word, struct instruction *out)
     out->effect.gives_zero = field(word, 29, 2) == ZERO_FILLED && !part;
 }
 
-/* The amount, if the move of a bit field is a shift; or 0. */
-static uint32_t shift_of(uint32_t word)
+/* A shift has its amount as the constant. An extraction has those of the shift and the mask that it
+ * stands for. */
+static void describe_bit_field(uint32_t word, struct instruction *out)
 {
-    uint32_t rotation = field(word, 16, 6), last = field(word, 10, 6), top = is_wide(word) ? 63 : 31;
+    uint32_t rotation = field(word, 16, 6), last = field(word, 10, 6),
+             top = is_wide(word) ? 63 : 31;
 
-    if (last == top)
-        return rotation;
-    return last + 1 == rotation ? top - last : 0;
+    if (last == top) {
+        out->immediate = rotation;
+    } else if (last + 1 == rotation) {
+        out->immediate = top - last;
+    } else if (last >= rotation) {
+        out->immediate = (uint32_t)((2ULL << (last - rotation)) - 1);
+        out->displacement = rotation;
+    }
 }
 
 static void describe_with_constant(uint32_t word, struct instruction *out)
@@ -123,7 +130,7 @@ static void describe_with_constant(uint32_t word, struct instruction *out)
     } else if (matches(word, 0x1f800000, 0x12800000)) {
         describe_move_of_constant(word, out);
     } else if (matches(word, 0x3f800000, 0x13000000)) { /* a move of a bit field */
-        out->immediate = shift_of(word);
+        describe_bit_field(word, out);
     }
     writes(&out->effect, to);
 }
