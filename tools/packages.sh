@@ -87,22 +87,28 @@ install_without_services() (
     return "$status"
 )
 
+# usage: missing_packages PURPOSE...
+missing_packages() {
+    local purpose package
+
+    for purpose; do
+        for package in ${PACKAGES[$purpose]}; do
+            is_installed "$package" || echo "$package"
+        done
+    done
+}
+
 # usage: install_packages PURPOSE...
 install_packages() {
-    local purpose package missing=()
+    local missing
 
     if ! command -v apt-get >/dev/null; then
         echo "$0: no apt-get here: assuming that the equivalents of tools/packages.sh are there" >&2
         return
     fi
-    for purpose; do
-        for package in ${PACKAGES[$purpose]}; do
-            is_installed "$package" || missing+=("$package")
-        done
-    done
+    mapfile -t missing < <(missing_packages "$@")
     ((${#missing[@]})) || return 0
     require_root
     echo "installing ${missing[*]}" >&2
-    apt-get update -qq >&2
-    install_without_services "${missing[@]}" >&2
+    apt-get update -qq >&2 && install_without_services "${missing[@]}" >&2
 }

@@ -12,8 +12,9 @@ FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_LEVEL := $(if $(filter file,$(origin FUZZ)),0,1)
 FUZZED  := $(BUILD)/fuzz/O$(FUZZ_LEVEL)
 # The folders of src/ that no target links, and that need not be built again.
-UNFUZZED := report app/commands app/doctor app/serve app/session app/top trace/attach trace/capture \
-	trace/drain trace/events trace/guard trace/kernel trace/processes trace/schedule
+UNFUZZED := report scan process/launch $(addprefix app/,commands doctor serve session top) \
+	$(addprefix analysis/,aggregator diff leak_check leaks profile sums) \
+	$(addprefix trace/,attach capture drain estimate events guard kernel processes schedule)
 ELF_FUZZERS := cfi planner symbolizer unwinder
 ELF_SEEDS := $(FUZZED)/elf/dwarf4.so $(FUZZED)/elf/dwarf5.so
 
