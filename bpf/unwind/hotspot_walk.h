@@ -34,8 +34,8 @@ HOTSPOT_FUNCTION int hotspot_add_method(walk_context *context)
     __u64 size = header_short(jvm, jvm->layout.const_code_size);
     if (index >= size)
         index = jvm->bytecodes[1] - first;
-    if (index >= size)
-        index = HOTSPOT_NO_INDEX;
+    if (index >= size || index > HOTSPOT_INDEX_MASK)
+        index = HOTSPOT_INDEX_MASK;
 
     __u64 class =
         hotspot_is_archived(&jvm->layout, method) ? jvm->last_class : hotspot_class_word(context);

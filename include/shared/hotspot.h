@@ -81,9 +81,9 @@ struct hotspot_walk {
 };
 
 /* An interpreted frame's word has its `Method`'s address in units of 8 bytes, and then the index of
- * its bytecode. */
-#define HOTSPOT_INDEX_BITS 16
-#define HOTSPOT_NO_INDEX 0xffffU
+ * its bytecode. That has all ones if it is unknown or does not fit. */
+#define HOTSPOT_INDEX_BITS (63 - USER_ADDRESS_BITS)
+#define HOTSPOT_INDEX_MASK ((1U << HOTSPOT_INDEX_BITS) - 1)
 
 /* Any other frame's word has its offset in the code cache, whether it was interrupted there, and
  * the low bits of its compile id. A stub has 0 for those. */

@@ -16,6 +16,8 @@ struct java_method {
 /* For the method that the walker has just read. Returns false with nothing to free. */
 bool java_method_read(const struct hotspot *jvm, const struct hotspot_walker *walker,
                       uint64_t method, uint64_t constants, struct java_method *out);
+#define NO_BYTECODE UINT32_MAX
+
 /* Of the bytecode with that index; or 0. */
 uint32_t java_method_line(const struct java_method *method, unsigned version, uint32_t index);
 void java_method_free(struct java_method *method);

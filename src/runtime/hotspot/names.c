@@ -79,8 +79,11 @@ static struct method_line interpreted_place(struct naming_run *run, uint64_t wor
 
     if (!method || present != class)
         return (struct method_line){0};
-    return (struct method_line){method,
-                                java_method_line(method, run->jvm->version, (uint16_t)word)};
+
+    uint32_t index = word & HOTSPOT_INDEX_MASK;
+    return (struct method_line){
+        method, java_method_line(method, run->jvm->version,
+                                 index == HOTSPOT_INDEX_MASK ? NO_BYTECODE : index)};
 }
 
 static bool finds_nmethod(struct naming_run *run, uint64_t address, uint32_t id)
@@ -139,7 +142,7 @@ static void add_compiled(struct naming_run *run, uint64_t address, uint32_t id, 
 
     const struct nmethod *nmethod = &known->nmethod;
     struct nmethod_scope scope = {.method = nmethod->method,
-                                  .index = address < nmethod->frame_complete ? 0 : HOTSPOT_NO_INDEX,
+                                  .index = address < nmethod->frame_complete ? 0 : NO_BYTECODE,
                                   .caller =
                                       nmethod_scope_at(run->jvm, nmethod, address, is_interrupted)};
     do {

@@ -29,6 +29,22 @@ static void a_broken_method_costs_only_its_name(void **state)
     assert_frames(UNKNOWN_JAVA_METHOD ":0 shop.Cart.total:101 " CALLER);
 }
 
+static bool read_at_any_height(const struct runtime_memory *memory, uint64_t address, void *out,
+                               size_t size)
+{
+    return fake_read(memory, (uint32_t)address, out, size);
+}
+
+static void a_method_can_have_the_highest_addresses(void **state)
+{
+    (void)state;
+    fake.memory.read = read_at_any_height;
+    fake_put(&fake, CALLER_FP - 24, uint64_t,
+             (1ULL << USER_ADDRESS_BITS) - (1ULL << 32) + FAKE_OUTER);
+    walk_from(FAKE_CODE + FAKE_CALL_END, BODY_SP, 0, false);
+    assert_frames(INLINED CALLER);
+}
+
 static void a_jvm_is_awaited_until_it_has_an_interpreter(void **state)
 {
     (void)state;
@@ -64,6 +80,7 @@ int main(void)
         cmocka_unit_test_setup(a_deoptimized_frame_has_its_original_place, set_up),
         cmocka_unit_test_setup(code_and_methods_that_were_replaced_lose_their_names, set_up),
         cmocka_unit_test_setup(a_broken_method_costs_only_its_name, set_up),
+        cmocka_unit_test_setup(a_method_can_have_the_highest_addresses, set_up),
         cmocka_unit_test_setup(a_jvm_is_awaited_until_it_has_an_interpreter, set_up),
         cmocka_unit_test(the_numbers_of_21_have_no_zero_byte),
     };
