@@ -73,7 +73,8 @@ struct instruction {
     bool starts_sigreturn; /* it is the first of the signal trampoline */
     bool starts_with_zero; /* as padding does, and no compiler's code */
     bool is_locked;        /* its first byte is a prefix that older C libraries may branch over */
-    bool landing_mark;     /* marks a target of indirect branches, and does nothing */
+    bool landing_mark;     /* marks a target of indirect branches */
+    bool signs_link;       /* it signs the return address, which marks a target of calls too */
     bool indexes_table; /* a jump through a table, or the sum that gives such a jump its target */
 };
 

@@ -172,10 +172,35 @@ static bool is_emulated_up_to(struct code *code, uint64_t entry, uint64_t addres
     return false;
 }
 
-bool code_return_skips_landing(struct code *code, uint64_t entry, uint64_t address)
+/* A case that is entered with a frame has to take that down before it returns. */
+static bool has_unmarked_frameless_cases(struct code *code, const struct decoded_function *function)
+{
+    bool has_cases = false, has_marks = false;
+
+    array_each (next, &function->instructions) {
+        has_marks |= next->landing_mark && next->address != function->start && !next->signs_link;
+        has_cases |= next->flow == FLOW_INDIRECT && next->address != function->start &&
+                     next[-1].indexes_table && code_has_no_frame(code, next->address);
+    }
+    return has_cases && !has_marks;
+}
+
+static bool is_entered_by_pointer(struct code *code, uint64_t entry, uint64_t address)
 {
     return is_emulated_up_to(code, entry, address) &&
            address_may_be_taken(code->object, code->decoder, entry);
+}
+
+bool code_return_skips_landing(struct code *code, uint64_t entry, const struct instruction *last)
+{
+    if (!last->keeps_branch_type)
+        return false;
+
+    const struct decoded_function *function = code_function_at(code, last->address);
+    return is_entered_by_pointer(code, entry, last->address) ||
+           (function && (has_unmarked_frameless_cases(code, function) ||
+                         (function->start == last->address &&
+                          is_entered_by_pointer(code, function->start, last->address))));
 }
 
 const struct got_slot *code_slot_of(struct code *code, const struct instruction *jump)

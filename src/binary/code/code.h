@@ -36,11 +36,11 @@ bool function_jumps_into(const struct decoded_function *function, uint64_t first
 
 /* Whether the unwind data says that the stack is as the call left it. */
 bool code_has_no_frame(struct code *code, uint64_t address);
-/* Whether a probe on the return at `address` could kill the process. With branch target
- * identification, the first instruction after an indirect call must be a landing mark, unless its
- * page is unguarded. If the kernel emulates all from `entry` to the return, the first to run is the
- * caller's. */
-bool code_return_skips_landing(struct code *code, uint64_t entry, uint64_t address);
+/* Whether a probe on that return could kill the process. With branch target identification, the
+ * first instruction to run after an indirect branch must be a landing mark, unless its page is
+ * unguarded. If the kernel emulates all from the branch's target to the return, the first to run is
+ * the caller's. */
+bool code_return_skips_landing(struct code *code, uint64_t entry, const struct instruction *last);
 /* The GOT slot that a jump goes through, at once or by way of the PLT; or NULL. */
 const struct got_slot *code_slot_of(struct code *code, const struct instruction *jump);
 /* What the variable at `address` holds when the file has just been loaded, or 0. */

@@ -371,17 +371,19 @@ struct end_sites ends_choose(const struct exits *exits, const struct end_search 
     if (!search->no_moves && !exits->has_unread_code && exits->returns.count <= MAX_MOVED_RETURNS)
         find_predecessors(&choice);
     array_each (point, &exits->returns)
-        decide(&choice, point->address,
-               (struct outcome){END_IN_REGISTER, point->result, REGISTER_SP, point->frame_bytes});
+        if (point->result != NO_REGISTER)
+            decide(
+                &choice, point->address,
+                (struct outcome){END_IN_REGISTER, point->result, REGISTER_SP, point->frame_bytes});
     decide_backwards(&choice);
     cut_forwards(&choice);
     array_each (point, &exits->returns) {
         const struct decided *decided = table_find(&choice.decided, point->address);
 
-        if (!decided)
+        if (point->result == NO_REGISTER || (decided && !decided->cut.exists))
+            sites.gap = UNPROBED_RETURN;
+        else if (!decided)
             sites.gap = "it begins and ends at the same instruction";
-        else if (!decided->cut.exists)
-            sites.gap = "its frame is too large";
         else
             add_cut(&choice, &decided->cut, &sites);
     }

@@ -120,7 +120,7 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
         return false;
     /* A probe on a call can kill a process that has a shadow stack. */
     if ((next.flow == FLOW_CALL && at != entry) ||
-        (next.flow == FLOW_RETURN && code_return_skips_landing(code, entry, at)))
+        (next.flow == FLOW_RETURN && code_return_skips_landing(code, entry, &next)))
         return false;
 
     *site = (struct entry_site){.address = at,

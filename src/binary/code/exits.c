@@ -88,9 +88,10 @@ static void open_parts(struct descent *descent)
         open_function(descent, code_function_at(descent->code, table_key(parts, slot)));
 }
 
-/* The instruction from which alone `last` is reached, if it leaves the result as it is; or NULL. */
+/* The instruction from which alone `last` is reached, if that can be probed in its place; or NULL.
+ */
 static const struct instruction *only_before(const struct descent *descent,
-                                             const struct instruction *last, uint8_t result)
+                                             const struct instruction *last)
 {
     const struct decoded_function *function = code_function_at(descent->code, last->address);
     if (!function || last->address == function->start ||
@@ -98,32 +99,43 @@ static const struct instruction *only_before(const struct descent *descent,
         return NULL;
 
     const struct instruction *before = last - 1;
-    const struct effect *effect = &before->effect;
-    return before->flow == FLOW_NEXT && before->probing != PROBING_REFUSED && effect->is_known &&
-                   effect->sp_register == REGISTER_SP && !effect->stored &&
-                   !(effect->clobbered & REGISTER_BIT(result))
+    return before->flow == FLOW_NEXT && before->probing != PROBING_REFUSED &&
+                   before->effect.is_known && before->effect.sp_register == REGISTER_SP
                ? before
                : NULL;
+}
+
+/* The register that holds, before an instruction, what `result` holds after it; or NO_REGISTER. A
+ * store may be that of a result too. */
+static uint8_t result_before(const struct effect *effect, uint8_t result)
+{
+    if (effect->stored)
+        return NO_REGISTER;
+    if (!(effect->clobbered & REGISTER_BIT(result)))
+        return result;
+    return effect->written == result && !effect->only_low_half && effect->copied != REGISTER_SP
+               ? effect->copied
+               : NO_REGISTER;
 }
 
 static void add_return(struct descent *descent, const struct instruction *instruction,
                        uint8_t result)
 {
-    const struct instruction *site = instruction->probing == PROBING_REFUSED
-                                         ? only_before(descent, instruction, result)
-                                         : instruction;
+    const struct instruction *site =
+        instruction->probing == PROBING_REFUSED ? only_before(descent, instruction) : instruction;
 
     /* A return that only the sweep has found must agree with the unwind data. */
     if (descent->guessing && !code_has_no_frame(descent->code, instruction->address))
         give_up(descent, "its code and its unwind data disagree");
     else if (!site || (site->flow == FLOW_RETURN &&
-                       code_return_skips_landing(descent->code, descent->entry, site->address)))
-        give_up(descent, "the kernel cannot probe one of its returns");
+                       code_return_skips_landing(descent->code, descent->entry, site)))
+        give_up(descent, UNPROBED_RETURN);
     else if (descent->exits.returns.count == MAX_RETURNS)
         give_up(descent, "it has too many returns");
     else
-        *array_add(&descent->exits.returns) = (struct exit_point){
-            site->address, result, site->probing != PROBING_EMULATED, site->effect.sp_addend};
+        *array_add(&descent->exits.returns) =
+            (struct exit_point){site->address, result_before(&site->effect, result),
+                                site->probing != PROBING_EMULATED, site->effect.sp_addend};
 }
 
 static bool is_taken_over(const struct descent *descent, uint64_t target)

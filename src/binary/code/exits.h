@@ -19,10 +19,12 @@ struct takeovers {
  * it is the instruction before that. */
 struct exit_point {
     uint64_t address;
-    uint8_t result; /* the register that holds it */
+    uint8_t result; /* the register that holds it, or NO_REGISTER if it is yet to be made */
     bool stepped;
     int32_t frame_bytes; /* that the function still has of the stack */
 };
+
+#define UNPROBED_RETURN "the kernel cannot probe one of its returns"
 
 /* An instruction that a call can reach. */
 struct reached {

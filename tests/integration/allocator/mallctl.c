@@ -142,8 +142,11 @@ static void settings_become_marks_and_polling_does_not(struct test *test)
 {
     static const struct {
         const char *name;
+        bool has_result;
         int result;
-    } calls[] = {{"arena.4096.purge", 0}, {"arena.0.dirty_decay_ms", 0}, {"no.such.name", ENOENT}};
+    } calls[] = {{"arena.4096.purge", true, 0},
+                 {"arena.0.dirty_decay_ms", MIB_CALLS_HAVE_RESULTS, 0},
+                 {"no.such.name", true, ENOENT}};
     struct trace *trace = start(test, WORDS("poll_statistics", "tune"), NULL);
 
     trace_finish(trace);
@@ -153,7 +156,10 @@ static void settings_become_marks_and_polling_does_not(struct test *test)
         const json_t *mark = json_array_get(listed(trace, "marks", COUNT_OF(calls)), i);
 
         assert_string_equal(text_in(mark, "label"), calls[i].name);
-        assert_int_equal(document_number(mark, "result"), calls[i].result);
+        if (calls[i].has_result)
+            assert_int_equal(document_number(mark, "result"), calls[i].result);
+        else
+            assert_true(json_is_null(json_object_get(mark, "result")));
         assert_true(has_frame(mark, "tune"));
     }
 }

@@ -213,7 +213,7 @@ static void check_mibs(const char *program, const char *file)
         if (place->site.flags & SITE_MALLCTL_BY_MIB)
             by_mib = &place->site;
     }
-    assert_int_equal(entries, 2);
+    assert_int_equal(entries, 1 + MIB_CALLS_HAVE_RESULTS);
     assert_non_null(by_mib);
     while (by_mib && fgets(line, sizeof(line), output)) {
         uint64_t mib[MAX_MIB] = {0};

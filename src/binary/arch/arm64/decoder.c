@@ -3,13 +3,13 @@
 
 #include "binary/arch/arm64/effects.h"
 #include "binary/arch/arm64/encoding.h"
-#include "binary/arch/calling_convention.h"
 
 #include <stdlib.h>
 #include <sys/auxv.h>
 
 /* The architecture promises progress only to an exclusive sequence within 128 bytes. */
 #define LONGEST_EXCLUSIVE_SEQUENCE 32
+#define SCRATCH_REGISTERS ((REGISTER_BIT(DWARF_X19) - 1) | REGISTER_BIT(DWARF_LR))
 
 struct decoder {
     bool checks_branch_targets; /* the CPU has BTI */
@@ -103,7 +103,8 @@ static void describe_hint(uint32_t word, struct instruction *out)
     bool is_bti = number >= BTI && number <= BTI_JC && number % 2 == 0;
 
     out->is_nop = word == NOP;
-    out->landing_mark = is_bti || number == PACIASP || number == PACIBSP;
+    out->signs_link = number == PACIASP || number == PACIBSP;
+    out->landing_mark = is_bti || out->signs_link;
     out->effect.is_known = out->is_nop || is_bti || (number >= PACIAZ && number <= AUTIBSP);
     /* Linux emulates a nop only from version 6.13. */
     if (out->is_nop || is_bti || (number >= PACIAZ && number <= PACIBSP))
@@ -195,9 +196,10 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 
 /* What earlier instructions have left for later ones. */
 struct sequence {
-    uint64_t addresses[DWARF_REGISTERS]; /* that the registers hold, or 0 */
-    uint32_t frame_size_move;            /* the move that put a constant into x12 or x13, or 0 */
-    unsigned exclusive_left;             /* instructions until an exclusive store must have come */
+    uint64_t addresses[DWARF_REGISTERS];
+    uint32_t with_address;    /* a bit for each register that holds its entry there */
+    uint32_t frame_size_move; /* the move that put a constant into x12 or x13, or 0 */
+    unsigned exclusive_left;  /* instructions until an exclusive store must have come */
 };
 
 /* An address takes two instructions: adrp gives its page, and a sum or an access the rest. The code
@@ -209,26 +211,23 @@ static void complete_address(struct sequence *sequence, uint32_t word, struct in
     int32_t addend;
     uint8_t base = next->flow == FLOW_NEXT ? address_base(word, next, &addend) : NO_REGISTER;
 
-    if (base != NO_REGISTER && sequence->addresses[base]) {
+    if (base != NO_REGISTER && sequence->with_address & REGISTER_BIT(base)) {
         next->target = sequence->addresses[base] + (uint64_t)(int64_t)addend;
         next->loads_target = loads_general_register(word);
         next->takes_target = matches(word, 0x1c000000, 0x10000000);
     }
 
-    uint64_t formed = is_adrp(word) ? formed_address(word, next->address) : 0;
-    if (next->takes_target)
-        formed = next->target;
-    else if (effect->copied < DWARF_SP && !effect->only_low_half)
-        formed = sequence->addresses[effect->copied];
-    for (unsigned number = 0; number < DWARF_REGISTERS; number++) {
-        bool is_restored = next->uses_stack_slot && !register_is_scratch(number);
-
-        if ((effect->clobbered >> number & 1 && !is_restored) ||
-            (next->flow == FLOW_CALL && register_is_scratch(number)))
-            sequence->addresses[number] = 0;
-    }
-    if (formed && effect->written != NO_REGISTER)
-        sequence->addresses[effect->written] = formed;
+    bool copies = effect->copied < DWARF_SP && !effect->only_low_half &&
+                  sequence->with_address & REGISTER_BIT(effect->copied);
+    uint32_t lost =
+        next->uses_stack_slot ? effect->clobbered & SCRATCH_REGISTERS : effect->clobbered;
+    sequence->with_address &= ~(next->flow == FLOW_CALL ? SCRATCH_REGISTERS : lost);
+    if (effect->written == NO_REGISTER || !(is_adrp(word) || next->takes_target || copies))
+        return;
+    sequence->with_address |= REGISTER_BIT(effect->written);
+    sequence->addresses[effect->written] = is_adrp(word) ? formed_address(word, next->address)
+                                           : copies      ? sequence->addresses[effect->copied]
+                                                         : next->target;
 }
 
 /* gcc passes the size of a frame through x12 or x13 if it is too large for a sum's constant. */

@@ -10,16 +10,15 @@
 static char pool[CALLS][64];
 static size_t taken;
 
-SITE void note_taking(void)
+SITE void *next_block(void)
 {
-    taken++;
+    return pool[taken++];
 }
 
 SITE void *take(size_t size)
 {
     REQUIRE(size <= sizeof(pool[0]));
-    note_taking();
-    return pool[taken - 1];
+    return next_block();
 }
 
 SITE void handle(int number)

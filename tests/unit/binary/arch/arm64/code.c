@@ -49,11 +49,15 @@ static const struct example endings[] = {
     ENDS("through the PLT", NULL, "b other; done; begin other; nop; exit1: ret; done"),
     ENDS("not in a probed function", NULL, "b malloc; done; begin malloc; nop; exit1: ret; done"),
     ENDS("at a jump to memset", NULL, "exit1: b memset; done"),
-    ENDS("jump table", NULL, "add x1,x1,w2,sxth 2; br x1; exit1: ret; exit2: ret; done"),
+    ENDS("jump table", NULL,
+         "add x1,x1,w2,sxth 2; br x1; hint 36; exit1: ret; hint 36; exit2: ret; done"),
     ENDS("function pointer", "pointer", "b.eq 1f; exit1: ret; 1: br x16; done"),
     ENDS("another file", "another file", "b.eq 1f; exit1: ret; 1: b abort; done"),
     ENDS("before a return that checks a signature", NULL,
          FRAME "bl abort; exit1:" UNFRAME RETAA "done"),
+    ENDS("before a move of the result", NULL, "exit1: mov x0,x1;" RETAA "done"),
+    ENDS("not before the result is made", "cannot probe",
+         "b.eq 1f; add x0,x1,1;" RETAA "1: exit1: ret; done"),
     ENDS("not where that is also jumped to", "cannot probe",
          "b.eq 2f; cbz x1,1f;" FRAME UNFRAME "1:" RETAA "2: exit1: ret; done"),
     ENDS("not within an exclusive sequence", NULL,
@@ -93,10 +97,14 @@ static void a_cookie_has_the_frame_at_its_site(void **state)
             assert_int_equal(site->cookie.end.frame_words, 32 / 8);
 }
 
-static void no_call_through_a_pointer_is_emulated_up_to_its_return(void **state)
+static void no_indirect_branch_is_emulated_up_to_its_return(void **state)
 {
     static const struct example examples[] = {
         {"an empty function", "free", "begin free; ret; done", 0, false, "first"},
+        {"a case of a jump table", "_Znwm",
+         "begin _Znwm; site: cbz x0,1f; add x1,x1,w2,sxth 2; br x1; ret; 1: nop; b other; done; "
+         "local other; nop; exit1: ret; done",
+         0, false, "cannot probe"},
         {"an early return", "_Znwm",
          "begin _Znwm; site: cbz x0,1f; mov x0,x1; exit1: ret; 1: ret; done", 0, false,
          "cannot probe"},
@@ -115,7 +123,7 @@ int main(void)
         FIXTURE_TEST(an_entry_moves_only_as_far_as_is_proven),
         FIXTURE_TEST(every_return_is_found),
         FIXTURE_TEST(a_cookie_has_the_frame_at_its_site),
-        FIXTURE_TEST(no_call_through_a_pointer_is_emulated_up_to_its_return),
+        FIXTURE_TEST(no_indirect_branch_is_emulated_up_to_its_return),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -124,6 +124,10 @@ static void an_address_is_completed_by_the_instruction_that_uses_its_page(void *
     assert_true(list.items[2].takes_target && list.items[2].target == 0x6010);
     assert_true(list.items[3].loads_target && list.items[3].target == 0x6018);
     assert_int_equal(list.items[5].target, 0);
+    list.count = 0;
+    /* A small program has code in its first page. */
+    assert_true(decoder_decode_all(decoder, (const uint8_t *)code, sizeof(code), -0x1000, &list));
+    assert_true(list.items[2].takes_target && list.items[2].target == 16);
     array_free(&list);
     decoder_close(decoder);
 }
