@@ -4,10 +4,10 @@
 
 #include "bpf/unwind/stack_id.h"
 
-#define RUN_STEP_BYTES ((__u64)FAULT_PERIOD * PAGE_SIZE)
+#define RUN_STEP_BYTES touch_step_bytes(PAGE_SIZE)
 /* Filling one block touches its pages back to back. Small blocks that push the heap's end along
  * touch them in order too, but would have to leak 40 MB a second to be this quick. */
-#define RUN_STEP_NS (FAULT_PERIOD * 100000ULL)
+#define RUN_STEP_NS (RUN_STEP_BYTES / 1024 * 25000)
 
 static __always_inline __u32 heap_stack_flags(bool in_library)
 {

@@ -12,8 +12,11 @@ enum trap {
     TRAP_COUNT,
 };
 
-/* One page fault in this many is looked at. */
-#define FAULT_PERIOD 8
+/* The search for runs of first touches looks at one page fault for so many bytes. */
+static inline __u64 touch_step_bytes(__u64 page_size)
+{
+    return page_size > 32U << 10 ? page_size : 32U << 10;
+}
 
 /* Stack ids are hashes. Those below this are process ids: that process's lost stack. */
 #define FIRST_STACK_ID (1ULL << 32)

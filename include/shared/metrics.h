@@ -23,7 +23,7 @@
     /* Waits, or an epoch's part of one, and their nanoseconds. */                                 \
     X(METRIC_OFF_CPU, 9, "off_cpu", ACTIVITY(1), NOUN("sample"), .is_time = true,                  \
       .what = "time off CPU", .flag = "--cpu wall")                                                \
-    /* Page faults in writable memory, and 4 KiB for each. */                                      \
+    /* Page faults in writable memory, and a page for each. */                                     \
     X(METRIC_FAULT, 10, "faults", ACTIVITY(2), NOUN("fault"), .what = "page faults",               \
       .flag = "--faults")                                                                          \
     /* Anonymous mappings made outside the allocator. A block is an unbroken piece of one. */      \

@@ -106,6 +106,16 @@ static void print_rss_alone(FILE *out, const struct memory_use *memory)
     fputc('\n', out);
 }
 
+/* Each has counted as a page of the machine that made the recording. */
+static void print_faults(FILE *out, struct quantity faults)
+{
+    fprintf(out, LABEL, "faults");
+    activity_print_amount(out, METRIC_FAULT, faults);
+    if (faults.count > 0)
+        fprintf(out, ", at %.0f KiB each", (double)faults.value / (double)faults.count / 1024);
+    fputc('\n', out);
+}
+
 void activity_print_overview(const struct report *report)
 {
     const struct aggregator *aggregator = report->aggregator;
@@ -116,11 +126,8 @@ void activity_print_overview(const struct report *report)
     if (sampling_has(&aggregator->sampling, METRIC_CPU))
         print_cpu(report);
     report_piece(report, RANK_ASKED);
-    if (sampling_has(&aggregator->sampling, METRIC_FAULT)) {
-        fprintf(out, LABEL, "faults");
-        activity_print_amount(out, METRIC_FAULT, amount_of(aggregator, period, METRIC_FAULT));
-        fputs(", at 4 KiB each\n", out);
-    }
+    if (sampling_has(&aggregator->sampling, METRIC_FAULT))
+        print_faults(out, amount_of(aggregator, period, METRIC_FAULT));
     if (sampling_has(&aggregator->sampling, METRIC_MAPPED)) {
         fprintf(out, LABEL, "mmap");
         activity_print_amount(out, METRIC_MAPPED, aggregator->all.mapped);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The file that is hit most comes last, since it traps from then on. Its links are also the first
  * to be closed. */
@@ -122,6 +123,13 @@ static enum growth_source choose_growth_source(const struct traced_process *proc
                : GROWTH_BY_PROBES;
 }
 
+static uint32_t touch_period(void)
+{
+    uint64_t page_size = (uint64_t)getpagesize();
+
+    return (uint32_t)(touch_step_bytes(page_size) / page_size);
+}
+
 /* Whatever part of this fails, windows still find what they can. */
 void growth_probes_set(struct traced_process *process, bool watch)
 {
@@ -129,7 +137,7 @@ void growth_probes_set(struct traced_process *process, bool watch)
     if (watch && !process->state->watches_growth &&
         !page_watch_is_wanted(&process->context->options))
         process->growth.samplers_failed = samplers_attach(
-            process, (struct sampler){SAMPLER_GROWTH, FAULT_PERIOD}, &process->growth.samplers);
+            process, (struct sampler){SAMPLER_GROWTH, touch_period()}, &process->growth.samplers);
     process->state->growth_source = choose_growth_source(process);
     process->state->watches_growth = watch;
     if (!watch) {
