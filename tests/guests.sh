@@ -14,7 +14,11 @@ run_list() {
     local tag program pattern status=0
     while read -r tag program pattern; do
         [[ $tag =~ ^($1)$ ]] || continue
-        [[ $program == tests/* ]] || program=$BUILD/tests/integration/$program
+        case $program in
+        scripts/*) program=tests/$program ;;
+        unit/*) program=$BUILD/tests/$program ;;
+        *) program=$BUILD/tests/integration/$program ;;
+        esac
         tests/run --limit "$2" --name "${pattern:-*}" "$program" | grep -v '^[0-9]* passed' ||
             status=1
     done

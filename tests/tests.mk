@@ -130,8 +130,9 @@ NEEDS_TARGETS := $(filter integration/%,$(TESTS))
 
 test-programs: all $(TESTS:%=$(BUILD)/tests/%) $(if $(NEEDS_TARGETS),test-targets)
 
-core-programs: all bpf-objects-14 $(shell awk '$$1 == "core" { print "$(BUILD)/tests/integration/" $$2 } \
-	$$1 == "targets" { for (i = 2; i <= NF; i++) print "$(TARGETS)/" $$i }' tests/guests-arm64.txt)
+CORE_TESTS := $(shell awk '$$1 == "core" { print $$2, "integration/" $$2 }' tests/guests-arm64.txt)
+core-programs: all bpf-objects-14 $(addprefix $(BUILD)/tests/,$(filter $(CORE_TESTS),$(FOUND))) \
+	$(addprefix $(TARGETS)/,$(shell sed -n 's/^targets //p' tests/guests-arm64.txt))
 
 sanitized-programs: $(SKELETON) $(if $(NEEDS_TARGETS),test-targets)
 	$(MAKE) --no-print-directory BUILD=$(SANITIZED) TARGETS=$(TARGETS) SANITIZE='$(SANITIZERS)' \

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
-#define PAGE ((uintptr_t)4096)
+#define PAGE ((uintptr_t)getpagesize())
 
 int main(int count, char **arguments)
 {

@@ -9,7 +9,7 @@
 #include <time.h>
 
 #define MS 1000000L
-#define PAGE 4096L
+#define PAGE ((long)getpagesize())
 
 static long now(clockid_t clock)
 {

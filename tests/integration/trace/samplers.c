@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PAGE 4096L
+#define PAGE ((long)getpagesize())
 #define MS 1000000L
 #define FAST "-F", "999"
 
