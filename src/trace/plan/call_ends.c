@@ -55,9 +55,10 @@ static struct table placed_in(const struct planner *planner, const struct planne
     return placed;
 }
 
-/* Returns why some exit has no site, or NULL. */
+/* Returns why some exit has no site, or NULL. Sets `*can_end` if any has one. */
 static const char *add_ends(struct search *search, const struct probe_candidate *candidate,
-                            const struct planned_file *file, const struct exits *exits)
+                            const struct planned_file *file, const struct exits *exits,
+                            bool *can_end)
 {
     if (!exits->returns.count && !exits->restarts.count)
         return NULL;
@@ -80,11 +81,13 @@ static const char *add_ends(struct search *search, const struct probe_candidate 
         search->left.sites -= ends.list.count;
     else
         search->left.sites = ends.list.count = 0;
-    array_each (end, &ends.list)
+    array_each (end, &ends.list) {
+        *can_end |= end->end.if_true != END_RESTARTS;
         probe_plan_put(plan, end->address,
                        (struct probe_site){.cookie = end_cookie(file, end, candidate->cookie.flags),
                                            .hot = candidate->hot && end->is_fast && is_own,
                                            .function = candidate->binding->entry->name});
+    }
     array_free(&ends.list);
     table_free(&placed);
     return ends.gap;
@@ -131,7 +134,8 @@ static void search_function(struct search *search, const struct probe_candidate 
                                   &file->build.handlers, NULL, !search->are_named};
     struct exits exits =
         exits_find_within(file->code, callee.address, &takeovers, &search->left.instructions);
-    const char *gap = is_spent(&search->left) ? NULL : add_ends(search, candidate, file, &exits);
+    const char *gap =
+        is_spent(&search->left) ? NULL : add_ends(search, candidate, file, &exits, &calls->can_end);
     bool is_followed = !exits.jumps_by_pointer && !exits.has_unread_code;
 
     if (exits.foreign_names.count > MAX_FOREIGN_FUNCTIONS)
@@ -144,7 +148,7 @@ static void search_function(struct search *search, const struct probe_candidate 
     if (gap || !is_followed)
         calls->gap = gap ? gap : exits.gap;
     /* A pointer may lead to an entry point. */
-    calls->can_end |= (exits.returns.count && !gap) || exits.taken_over || exits.jumps_by_pointer;
+    calls->can_end |= exits.taken_over || exits.jumps_by_pointer;
     exits_free(&exits);
 }
 
