@@ -23,7 +23,7 @@ SITE void *take(size_t size)
 
 SITE void handle(int number)
 {
-    REQUIRE(take(number) && malloc(100));
+    REQUIRE(take(number));
 }
 
 SITE void requests(void)

@@ -22,13 +22,13 @@ static void calls_end_before_a_return_that_checks_a_signature(struct test *test)
     assert_nothing_lost(trace);
 
     struct folded *live = folded_view(trace, "live", "requested");
-    assert_sum(live, "_start;*;main;*;requests;handle", 20 * 100 + 20 * 21 / 2);
+    assert_sum(live, "_start;*;main;*;requests;handle", 20 * 21 / 2);
 
     const json_t *scope = json_array_get(json_object_get(trace->summary, "scopes"), 0);
     const json_t *highest =
         json_array_get(json_object_get(json_object_get(scope, "worst_calls"), "peak"), 0);
     assert_int_equal(document_number(scope, "calls"), 20);
-    assert_int_equal(document_number(scope, "allocations"), 40);
+    assert_int_equal(document_number(scope, "allocations"), 20);
     assert_true(json_is_true(json_object_get(highest, "returned")));
 }
 
