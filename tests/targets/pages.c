@@ -16,6 +16,9 @@
 #define INLINED static inline __attribute__((always_inline))
 
 static char array[32 * LARGEST_PAGE] __attribute__((aligned(LARGEST_PAGE)));
+/* jemalloc would start a large block anywhere in its own page, which can be many of the kernel's.
+ */
+const char *malloc_conf = "cache_oblivious:false";
 static char *older_mapping, *older_block;
 static void *volatile kept[64];
 static size_t kept_count;

@@ -2,6 +2,7 @@
 #include "tests/support/scanned.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define COUNT 1000 /* as in tests/targets/holding.cpp */
@@ -178,5 +179,7 @@ int main(void)
         TEST(an_unknown_allocator_gets_the_parts_of_proc_and_a_reason),
     };
 
+    /* The targets inherit this. A huge page would make more resident than they have touched. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     return tests_run(tests, COUNT_OF(tests));
 }
