@@ -89,7 +89,7 @@ struct control {
 
 /* Fixed before loading. */
 struct settings {
-    __u64 page_size;
+    __u64 page_shift;
     __u64 return_address_mask; /* for RETURN_ADDRESS_BITS */
     __u64 min_size;
     __u64 max_size;

@@ -8,7 +8,7 @@
 const volatile struct settings settings = {};
 
 /* Of the running kernel. */
-#define PAGE_SIZE (settings.page_size)
+#define PAGE_SIZE (1ULL << settings.page_shift)
 #define HUGE_PAGE_SIZE HUGE_PAGE_SIZE_FOR(PAGE_SIZE)
 
 #ifdef __TARGET_ARCH_x86

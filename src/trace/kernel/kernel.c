@@ -102,7 +102,7 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     settings.ring_size = cpus <= 8 && !options->sees_start_ups ? RING_BYTES : 4 * RING_BYTES;
     settings.cpu_period_ns =
         options->sampling.frequency ? NS_PER_S / options->sampling.frequency : 0;
-    settings.page_size = (uint64_t)getpagesize();
+    settings.page_shift = (uint64_t)__builtin_ctz(getpagesize());
     /* Bit 55 tells the kernel's addresses from a program's. */
     settings.return_address_mask = RETURN_ADDRESS_BITS((1ULL << 55) - 1);
     settings.fault_period = options->sampling.fault_period;

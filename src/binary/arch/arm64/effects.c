@@ -269,7 +269,7 @@ static void describe_access(uint32_t word, const struct access *access, struct i
 }
 
 /* An exclusive access fails if a trap comes before it, and the three instructions of a copy must
- * lie together. Kernels before 6.12 emulate a load from the code, and crash in doing so. */
+ * lie together. Older kernels emulate a load from the code, and crash in doing so. */
 static bool can_be_stepped(uint32_t word)
 {
     return !matches(word, 0x3f800000, 0x08000000) && !matches(word, 0x3b200c00, 0x19000400) &&
