@@ -29,8 +29,8 @@ static const struct allocator_variant variants[] = {
 #define LARGEST_SMALL(build) ((int32_t)jemalloc_page_of(build) * 7 / 2)
 #define LAST_CLASS 231
 #define LAST_CLASS_8 (LAST_CLASS + 3)
-/* From a comparison, past its branch, to the test that follows. */
-#define OPTION_REACH 3
+/* From a comparison's constant, past its branch, to the test that follows. */
+#define OPTION_REACH 4
 
 /* The option disable_large_size_classes starts as true, and nallocx tests it as soon as it has
  * found a size to be large. The functions that allocate have other variables of that kind. */
@@ -43,6 +43,10 @@ static uint64_t find_option(const struct examined_file *file,
     array_each (instruction, &nallocx->instructions) {
         uint64_t variable = reach ? instruction_variable(file->object, instruction) : 0;
 
+        /* It may take the address of a group of variables, of which the next one picks one. */
+        if (variable && instruction->takes_target &&
+            instruction + 1 < nallocx->instructions.items + nallocx->instructions.count)
+            variable += instruction[1].displacement;
         if (variable && variable_initial_byte(file->object, variable) == 1) {
             if (option && option != variable)
                 return 0;

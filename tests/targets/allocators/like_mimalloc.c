@@ -63,7 +63,8 @@ static inline char *first_block_of(struct page *page)
     return (char *)page + page->first_block;
 }
 #else
-static struct page ***volatile page_map;
+/* It has a section of its own, so that the code names it and not a group of variables. */
+__attribute__((section(".bss.page_map"))) static struct page ***volatile page_map;
 
 static inline struct page **entry_of(const void *block)
 {
