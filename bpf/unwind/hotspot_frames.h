@@ -100,6 +100,12 @@ SHARED_INLINE bool blob_is_native_wrapper(const struct hotspot_walk *jvm)
     return header_int(jvm, jvm->layout.nmethod_pcs) == header_int(jvm, jvm->layout.nmethod_pcs_end);
 }
 
+/* An nmethod ends in its handlers, and in the stubs through which it calls other code. */
+SHARED_INLINE bool is_among_own_stubs(const struct hotspot_walk *jvm, __u64 ip)
+{
+    return ip >= jvm->blob + header_int(jvm, jvm->layout.nmethod_stubs);
+}
+
 SHARED_INLINE __u32 blob_name_start(walk_context *context)
 {
     const struct hotspot_walk *jvm = hotspot_of(context);

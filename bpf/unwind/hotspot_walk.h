@@ -87,6 +87,9 @@ SHARED_INLINE __u32 hotspot_step_in_blob(walk_context *context)
 
     if (!hotspot_find_blob(context, walk->ip - (walk->interrupted ? 0 : 1)))
         return STACK_UNREADABLE;
+    if (walk->interrupted && blob_is_nmethod(jvm) && is_among_own_stubs(jvm, walk->ip) &&
+        hotspot_leave_own_stub(context))
+        return WALK_UNFINISHED;
     if (!hotspot_add_code(context))
         return STACK_TOO_DEEP;
     if (blob_is_nmethod(jvm))

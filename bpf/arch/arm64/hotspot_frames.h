@@ -165,12 +165,11 @@ SHARED_INLINE bool walk_has_left_method(const struct walk *walk)
                                 word >> HOTSPOT_COMPILE_ID_SHIFT & HOTSPOT_COMPILE_ID_MASK));
 }
 
-/* An nmethod jumps elsewhere only without a frame. The exceptions are the handlers among the stubs
- * at its end, whose others it calls itself on its way to far or interpreted code. */
-SHARED_INLINE bool jumps_out_with_frame(const struct hotspot_walk *jvm, const struct walk *walk)
+/* A call to far or interpreted code goes through a few instructions at the end of the caller. */
+HOTSPOT_FUNCTION int hotspot_leave_own_stub(walk_context *context)
 {
-    return walk->ip >= jvm->blob + header_int(jvm, jvm->layout.nmethod_stubs) &&
-           !blob_has_code_at(jvm, link_register_of(walk));
+    return context && blob_has_code_at(hotspot_of(context), link_register_of(walk_of(context))) &&
+           leave_by_registers(context, walk_of(context)->registers[DWARF_SP]);
 }
 
 /* A large frame's prologue pushes the frame record, and then makes room for the rest. */
@@ -199,8 +198,9 @@ HOTSPOT_FUNCTION int hotspot_leave_compiled(walk_context *context)
     jvm->sp_ahead = walk->registers[DWARF_SP];
     if (!walk_has_left_method(walk) || walk->interrupted)
         state = hotspot_look_ahead(context);
+    /* Only a handler jumps elsewhere with the frame in place. */
     if (state == FRAME_IN_REGISTERS ||
-        (state == FRAME_JUMPS_OUT && !jumps_out_with_frame(jvm, walk)))
+        (state == FRAME_JUMPS_OUT && !is_among_own_stubs(jvm, walk->ip)))
         return leave_by_registers(context, jvm->sp_ahead);
 
     __u64 end = jvm->sp_ahead;

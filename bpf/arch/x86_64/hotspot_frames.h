@@ -206,11 +206,19 @@ HOTSPOT_FUNCTION int hotspot_compiled_stage(walk_context *context)
         header_word(jvm, layout->blob_code_start) + header_int(jvm, layout->blob_frame_complete))
         return stage_of_prologue(jvm,
                                  (__s64)(ip - header_word(jvm, layout->nmethod_verified_entry)));
-    /* A call to the interpreter goes through two instructions at the end of the caller. */
-    if (ip >= jvm->blob + header_int(jvm, layout->nmethod_stubs) &&
-        (code_bytes(jvm, 0, 2) == LOAD_BX || code_bytes(jvm, -10, 2) == LOAD_BX))
-        return STAGE_NONE;
     return stage_of_epilogue(jvm);
+}
+
+/* A call to the interpreter goes through two instructions at the end of the caller. */
+HOTSPOT_FUNCTION int hotspot_leave_own_stub(walk_context *context)
+{
+    if (!context)
+        return false;
+
+    const struct hotspot_walk *jvm = hotspot_of(context);
+    read_code_at(context, walk_of(context)->ip);
+    return (code_bytes(jvm, 0, 2) == LOAD_BX || code_bytes(jvm, -10, 2) == LOAD_BX) &&
+           leave_by_stage(context, STAGE_NONE);
 }
 
 HOTSPOT_FUNCTION int hotspot_leave_compiled(walk_context *context)

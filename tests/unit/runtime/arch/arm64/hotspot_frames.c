@@ -69,7 +69,7 @@ static void a_trampoline_has_no_frame(void **state)
     (void)state;
     registers[DWARF_LR] = AFTER_CALL;
     walk_from(FAKE_CODE + FAKE_OWN_STUBS, BODY_SP, SPOILED, true);
-    assert_frames("shop.Cart.total:0 " INLINED CALLER);
+    assert_frames(INLINED CALLER);
 }
 
 static void what_is_popped_after_a_call_is_passed_over(void **state)

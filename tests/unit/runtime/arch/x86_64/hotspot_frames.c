@@ -31,6 +31,17 @@ static void a_compiled_frame_is_left_at_each_instruction(void **state)
     }
 }
 
+static void a_call_to_the_interpreter_has_no_frame(void **state)
+{
+    (void)state;
+    fake_put(&fake, FAKE_CODE + FAKE_OWN_STUBS, uint8_t, 0x48, 0xbb); /* movabs $0, %rbx */
+    fake_put(&fake, BODY_SP - 8, uint64_t, FAKE_CODE + FAKE_CALL_END);
+    for (uint64_t offset = 0; offset <= 10; offset += 10) {
+        walk_from(FAKE_CODE + FAKE_OWN_STUBS + offset, BODY_SP - 8, 0, true);
+        assert_frames(INLINED CALLER);
+    }
+}
+
 static void a_stub_is_left_by_its_call_or_else_marked(void **state)
 {
     (void)state;
@@ -50,6 +61,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_compiled_frame_is_left_at_each_instruction, set_up),
+        cmocka_unit_test_setup(a_call_to_the_interpreter_has_no_frame, set_up),
         cmocka_unit_test_setup(a_stub_is_left_by_its_call_or_else_marked, set_up),
     };
 
