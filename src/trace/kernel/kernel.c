@@ -136,8 +136,24 @@ static void size_maps(struct kernel *kernel, const struct kernel_options *option
     /* The eight bytes would make each block take a third more of the kernel's memory. */
     kernel->block_bytes = settings.has_scopes ? sizeof(struct block) : SHORT_BLOCK_BYTES;
     bpf_map__set_value_size(skeleton->maps.blocks, (uint32_t)kernel->block_bytes);
-    bpf_map__set_value_size(bpf_map__inner_map(skeleton->maps.added_blocks),
-                            (uint32_t)kernel->block_bytes);
+}
+
+/* The maps that are added to `blocks` must match a template. That is a map of our own, since
+ * libbpf 1.5 crashes when the size of an inner map's values is set. */
+static int load_skeleton(struct kernel *kernel)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
+    int template = bpf_map_create(BPF_MAP_TYPE_HASH, "added_blocks", sizeof(struct block_key),
+                                  (uint32_t)kernel->block_bytes, 1, &options);
+
+    if (template < 0)
+        return -errno;
+
+    int result = bpf_map__set_inner_map_fd(kernel->skeleton->maps.added_blocks, template);
+    if (!result)
+        result = memtrace_bpf__load(kernel->skeleton);
+    close(template);
+    return result;
 }
 
 static size_t map_bytes(const struct bpf_map *map)
@@ -215,7 +231,7 @@ int kernel_load(struct kernel *kernel, const struct kernel_options *options, str
     choose_programs(kernel, options);
     size_tables(kernel, options);
     size_maps(kernel, options);
-    result = memtrace_bpf__load(kernel->skeleton);
+    result = load_skeleton(kernel);
     if (!result)
         result = connect_maps(kernel);
     if (!result)
