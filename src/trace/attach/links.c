@@ -185,6 +185,11 @@ void links_take_reports(struct process_table *processes)
 static enum obstacle find_obstacle(struct traced_process *process, const struct site_list *sites,
                                    bool is_probed)
 {
+    /* Until its exec has ended, a launched command is known only by the mappings that it is losing.
+     */
+    if (is_probed && !process->program)
+        return OBSTACLE_NONE;
+
     enum obstacle obstacle =
         code_find_obstacle(process, sites, is_probed, process->links->has_copied_code);
 
