@@ -47,6 +47,12 @@ SHARED_INLINE bool walk_register(const struct walk *walk, __u32 number, __u64 *v
     return walk->known & REGISTER_BIT(number);
 }
 
+/* Where a register is saved, from the CFA, unless that depends on the other registers. */
+SHARED_INLINE __s64 saved_offset(const struct unwind_row *row, __u32 how, __s64 offset)
+{
+    return !FRAME_RECORD_IS_AT_TOP && how == SAVED_AT_BASE ? offset - row->cfa_offset : offset;
+}
+
 /* The caller's value of a register that is not SAVED_SAME. */
 SHARED_INLINE bool walk_saved(walk_context *context, const struct walk *walk, __u32 how,
                               __s64 offset, __u64 cfa, __u64 *value)
@@ -64,8 +70,9 @@ SHARED_INLINE bool walk_saved(walk_context *context, const struct walk *walk, __
 SHARED_INLINE __u64 cfa_by_frame_record(const struct walk *walk, const struct unwind_row *row,
                                         __u64 least)
 {
-    __u64 cfa = walk->registers[REGISTER_FP] - (__s64)row->fp_offset;
-    bool has_record = row->kind == ROW_OFFSET && row->fp_saved == SAVED_AT_CFA &&
+    __u64 cfa = walk->registers[REGISTER_FP] - saved_offset(row, row->fp_saved, row->fp_offset);
+    bool has_record = row->kind == ROW_OFFSET && row->fp_saved == row->return_saved &&
+                      (row->fp_saved == SAVED_AT_CFA || row->fp_saved == SAVED_AT_BASE) &&
                       row->return_offset == row->fp_offset + FRAME_RECORD_RETURN;
 
     return has_record && cfa - least <= LARGEST_CHAINED_FRAME_BYTES ? cfa : least;
@@ -92,11 +99,13 @@ SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
 
     if (row->return_saved == SAVED_SAME)
         return walk_end(walk, STACK_UNSUPPORTED);
-    if (!walk_saved(context, walk, row->return_saved, row->return_offset, cfa, &ip))
+    if (!walk_saved(context, walk, row->return_saved,
+                    saved_offset(row, row->return_saved, row->return_offset), cfa, &ip))
         return walk_end(walk, STACK_UNREADABLE);
     if (row->fp_saved != SAVED_SAME) {
         known |= REGISTER_BIT(REGISTER_FP);
-        if (!walk_saved(context, walk, row->fp_saved, row->fp_offset, cfa, &fp))
+        if (!walk_saved(context, walk, row->fp_saved,
+                        saved_offset(row, row->fp_saved, row->fp_offset), cfa, &fp))
             known &= ~REGISTER_BIT(REGISTER_FP);
     }
     if (REGISTER_EXTRA != REGISTER_FP && row->extra_saved != SAVED_SAME) {

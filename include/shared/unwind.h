@@ -24,6 +24,7 @@ enum saved_kind {
     SAVED_AT_FP,       /* at this frame's frame pointer + offset */
     SAVED_IN_REGISTER, /* in the register whose DWARF number is the offset */
     SAVED_LOST,
+    SAVED_AT_BASE, /* at cfa_register + offset: too far from the CFA, in a large frame */
 };
 
 struct unwind_row {

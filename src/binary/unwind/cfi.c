@@ -153,6 +153,15 @@ static struct saved saved_at(enum saved_kind kind, uint64_t offset)
     return (struct saved){kind, (int16_t)offset};
 }
 
+static struct saved saved_from_cfa(uint64_t offset, const struct unwind_row *row)
+{
+    struct saved saved = saved_at(SAVED_AT_CFA, offset);
+
+    return saved.kind == SAVED_LOST && !FRAME_RECORD_IS_AT_TOP && row->kind == ROW_OFFSET
+               ? saved_at(SAVED_AT_BASE, offset + (uint64_t)(int64_t)row->cfa_offset)
+               : saved;
+}
+
 /* An undefined register comes out as SAVED_SAME, which is how the C++ runtime treats it too. libdw
  * calls some callee-saved ones undefined wherever the CFI does not mention them. */
 static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwind_row *row)
@@ -172,7 +181,7 @@ static struct saved read_saved(Dwarf_Frame *frame, int number, const struct unwi
     if (count == 1)
         return saved_at(SAVED_AT_CFA, 0);
     if (ops[1].atom == DW_OP_plus_uconst)
-        return saved_at(SAVED_AT_CFA, ops[1].number);
+        return saved_from_cfa(ops[1].number, row);
     if (ops[1].atom == DW_OP_breg0 + REGISTER_FP)
         return saved_at(SAVED_AT_FP, ops[1].number);
     if (row->kind == ROW_OFFSET && ops[1].atom == DW_OP_breg0 + row->cfa_register)

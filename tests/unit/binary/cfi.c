@@ -19,8 +19,12 @@ static size_t split(char *line, char **words)
     return count;
 }
 
-static void check_saved(const char *cell, int kind, int offset)
+static void check_saved(const char *cell, const struct unwind_row *row, int kind, int offset)
 {
+    if (kind == SAVED_AT_BASE) {
+        kind = SAVED_AT_CFA;
+        offset -= row->cfa_offset;
+    }
     if (cell[0] == 'c' || cell[0] == 'r') {
         assert_int_equal(kind, cell[0] == 'c' ? SAVED_AT_CFA : SAVED_IN_REGISTER);
         assert_int_equal(offset, strtol(cell + 1, NULL, 10));
@@ -56,10 +60,10 @@ static void check_row(const struct unwind_row *row, char **titles, char **cells,
         assert_int_equal(row->kind, ROW_OFFSET);
         snprintf(cfa, sizeof(cfa), "%s%+d", registers[row->cfa_register], row->cfa_offset);
         assert_string_equal(cfa, cells[1]);
-        check_saved(returns, row->return_saved, row->return_offset);
-        check_saved(cell_of(titles, cells, count, registers[REGISTER_FP]), row->fp_saved,
+        check_saved(returns, row, row->return_saved, row->return_offset);
+        check_saved(cell_of(titles, cells, count, registers[REGISTER_FP]), row, row->fp_saved,
                     row->fp_offset);
-        check_saved(cell_of(titles, cells, count, registers[REGISTER_EXTRA]), row->extra_saved,
+        check_saved(cell_of(titles, cells, count, registers[REGISTER_EXTRA]), row, row->extra_saved,
                     row->extra_offset);
     }
 }
