@@ -302,6 +302,11 @@ HOTSPOT_FUNCTION int hotspot_leave_stub(walk_context *context)
     if (blob_frame_bytes(jvm) <= 0)
         return false;
 
+    /* What the stub of an uncommon trap pops after its call is its own frame. */
+    __u64 end = walk->registers[DWARF_SP] + blob_frame_bytes(jvm);
+    if (hotspot_entry_before(context, return_address_in(context, end - FRAME_RECORD_BYTES)))
+        return leave_frame_at(context, end);
+
     __u64 rest = hotspot_look_ahead(context) == FRAME_ON_STACK ? 0 : blob_frame_bytes(jvm);
     return leave_frame_at(context, jvm->sp_ahead + rest);
 }

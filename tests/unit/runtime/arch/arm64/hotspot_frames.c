@@ -150,6 +150,18 @@ static void an_adapter_is_left_at_each_instruction(void **state)
     }
 }
 
+static void a_stub_with_a_size_may_pop_its_frame_or_something_else(void **state)
+{
+    (void)state;
+    fake_put(&fake, FAKE_STUB + 32, uint32_t, 2);
+    fake_put(&fake, FAKE_STUB_CODE, uint32_t, 0xd63f0100, 0x910043ff); /* blr x8; add sp, sp, #16 */
+    fake_put(&fake, BODY_SP - 16, uint64_t, SPOILED, AFTER_CALL);
+    for (uint64_t bytes = 16; bytes <= 32; bytes += 16) {
+        walk_from(FAKE_STUB_CODE + 4, BODY_SP - bytes, SPOILED, false);
+        assert_frames(STUB INLINED CALLER);
+    }
+}
+
 static void a_stub_returns_to_native_code_or_is_marked(void **state)
 {
     (void)state;
@@ -225,6 +237,7 @@ int main(void)
         cmocka_unit_test_setup(a_stub_with_a_record_is_left_at_each_instruction, set_up),
         cmocka_unit_test_setup(a_stub_without_one_is_left_however_it_was_called, set_up),
         cmocka_unit_test_setup(an_adapter_is_left_at_each_instruction, set_up),
+        cmocka_unit_test_setup(a_stub_with_a_size_may_pop_its_frame_or_something_else, set_up),
         cmocka_unit_test_setup(a_stub_returns_to_native_code_or_is_marked, set_up),
         cmocka_unit_test_setup(the_interpreter_is_left_while_it_builds_and_removes_a_frame, set_up),
         cmocka_unit_test_setup(an_interpreted_frame_can_lie_above_its_callers_stack_pointer,
