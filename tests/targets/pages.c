@@ -16,9 +16,6 @@
 #define INLINED static inline __attribute__((always_inline))
 
 static char array[32 * LARGEST_PAGE] __attribute__((aligned(LARGEST_PAGE)));
-/* jemalloc would start a large block anywhere in its own page, which can be many of the kernel's.
- */
-const char *malloc_conf = "cache_oblivious:false";
 static char *older_mapping, *older_block;
 static void *volatile kept[64];
 static size_t kept_count;
@@ -217,9 +214,14 @@ SITE uintptr_t fill_and_free(void)
 
 SITE void keep_where_it_was(uintptr_t address)
 {
-    char *block = keep(malloc(80 * PAGE));
+    char *block = malloc(80 * PAGE);
 
-    REQUIRE((uintptr_t)block / PAGE == address / PAGE);
+    /* jemalloc starts a large block anywhere in its own page, which can be many of the kernel's. */
+    for (int tries = 0; tries < 1000 && (uintptr_t)block / PAGE != address / PAGE; tries++) {
+        free(block);
+        block = malloc(80 * PAGE);
+    }
+    REQUIRE((uintptr_t)keep(block) / PAGE == address / PAGE);
     touch(inner_page(block), 78, 2);
 }
 
