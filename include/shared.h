@@ -32,7 +32,9 @@ struct scratch {
     __u64 call;
     __u64 open_sp;
     __u64 open_return;
-    __u64 site; /* its number, in a trigger's run */
+    __u64 new_frame_bytes; /* of the function that is being entered, which holds nothing of older
+                              calls */
+    __u64 site;            /* its number, in a trigger's run */
     __u64 cache_salt;
     __u64 rule_salt;
     __u64 mappings;

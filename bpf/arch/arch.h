@@ -27,15 +27,19 @@ static __always_inline bool is_breakpoint_at(__u64 address)
     return found == BREAKPOINT;
 }
 
-/* Gives a walk the stack pointer and the frame pointer of its function's entry, at a site where the
- * function has a frame. A CPU whose calls push has no such sites. */
-static __always_inline void walk_leave_frame(struct walk *walk, __u64 bytes, bool has_frame_pointer)
+/* Gives the walk the stack pointer and the frame pointer of its function's entry, at a site where
+ * the function has a frame. A CPU whose calls push has no such sites. */
+static __always_inline void walk_leave_frame(struct scratch *scratch, __u64 bytes,
+                                             bool has_frame_pointer, bool is_entry)
 {
+    __u64 *registers = scratch->stack.walk.registers;
+
     if (CALL_PUSH_BYTES)
         return;
-    walk->registers[REGISTER_SP] += bytes;
+    registers[REGISTER_SP] += bytes;
     if (has_frame_pointer)
-        walk->registers[REGISTER_FP] = user_word(walk->registers[REGISTER_FP]);
+        registers[REGISTER_FP] = user_word(registers[REGISTER_FP]);
+    scratch->new_frame_bytes = bytes * is_entry;
 }
 
 static __always_inline __u64 page_start(__u64 address)

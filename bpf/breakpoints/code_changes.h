@@ -317,7 +317,7 @@ static __always_inline void before_mapping_change(void)
 {
     const struct pt_regs *call = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
     __u64 number = SYSCALL_NUMBER(call);
-    __u64 start = SYSCALL_ARGUMENT_1(call), size = SYSCALL_ARGUMENT_2(call);
+    __u64 start = UNTAGGED(SYSCALL_ARGUMENT_1(call)), size = SYSCALL_ARGUMENT_2(call);
 
     if (number == __NR_mmap || number == __NR_brk)
         count_descendant_growth();

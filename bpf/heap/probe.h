@@ -72,9 +72,10 @@ static __always_inline void count_at_stack(struct scratch *scratch, struct threa
 static __always_inline void handle_probe(struct scratch *scratch, struct thread *thread,
                                          union cookie_bits site, __u64 flags)
 {
-    if (site.cookie.role != ROLE_RETURN)
-        walk_leave_frame(&scratch->stack.walk, (__u64)site.cookie.frame * STACK_ALIGNMENT,
-                         site.cookie.flags & PROBE_HAS_FRAME_POINTER);
+    __u64 frame = site.cookie.role == ROLE_RETURN ? 0 : site.cookie.frame;
+
+    walk_leave_frame(scratch, frame * STACK_ALIGNMENT, site.cookie.flags & PROBE_HAS_FRAME_POINTER,
+                     true);
 
     __u64 sp = scratch->stack.walk.registers[REGISTER_SP];
     __u32 kind = END_NOT_YET;

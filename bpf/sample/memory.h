@@ -30,7 +30,7 @@ static __always_inline void on_fault(struct scratch *scratch, struct bpf_perf_ev
 static __always_inline void on_mapping_call(struct scratch *scratch,
                                             const struct pt_regs *registers, __u64 number)
 {
-    __u64 address = SYSCALL_ARGUMENT_1(registers), length = SYSCALL_ARGUMENT_2(registers);
+    __u64 address = UNTAGGED(SYSCALL_ARGUMENT_1(registers)), length = SYSCALL_ARGUMENT_2(registers);
     __u64 result = SYSCALL_RESULT(registers);
     struct mapping_event event = {
         .old_start = address, .old_end = page_end(address + length), .epoch = scratch->epoch};

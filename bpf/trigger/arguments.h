@@ -8,9 +8,13 @@ static __always_inline bool read_word(struct scratch *scratch, __u64 address, __
 {
     barrier_var(size);
     scratch->word = 0;
-    if (size <= 8 && !bpf_probe_read_user(&scratch->word, size, (void *)UNTAGGED(address)))
+    if (size <= 8 && !bpf_probe_read_user(&scratch->word, size, (void *)address))
         return true;
-    scratch->address = address;
+    /* The kernel takes a tag only from a process that has asked for that, and may then check it. */
+    if (UNTAGGED(address) != address && size <= 8 &&
+        !bpf_probe_read_user(&scratch->word, size, (void *)UNTAGGED(address)))
+        return true;
+    scratch->address = UNTAGGED(address);
     return false;
 }
 
@@ -25,7 +29,9 @@ __noinline int read_text(struct scratch *scratch, __u64 address)
     if (!scratch)
         return false;
     clear_text(&scratch->mark);
-    if (bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)UNTAGGED(address)) > 0)
+    if (bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)address) > 0 ||
+        (UNTAGGED(address) != address &&
+         bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)UNTAGGED(address)) > 0))
         return true;
     if (read_word(scratch, address, 1))
         scratch->address = page_start(address) + PAGE_SIZE;

@@ -224,8 +224,8 @@ static __always_inline void on_trigger(struct pt_regs *registers)
             return;
         scratch->site = number;
         walk_load_registers(&scratch->stack.walk, registers);
-        walk_leave_frame(&scratch->stack.walk, site->frame_bytes,
-                         site->flags & SITE_HAS_FRAME_POINTER);
+        walk_leave_frame(scratch, site->frame_bytes, site->flags & SITE_HAS_FRAME_POINTER,
+                         !(site->flags & SITE_RETURNS));
         found = read_site(scratch, site);
 
         __u64 missing = scratch->address;

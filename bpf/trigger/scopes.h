@@ -201,7 +201,8 @@ __noinline int check_call(struct scratch *scratch, __u64 depth, __u64 sp, __u32 
         return CALL_GOES_ON;
 
     const struct open_call *call = open_call_at(scratch->thread, depth);
-    if (!call || depth > scratch->open_depth || call->sp < sp || call->sp < jumped_to)
+    if (!call || depth > scratch->open_depth || call->sp < sp ||
+        call->sp + CALL_PUSH_BYTES <= jumped_to)
         return CALL_WAS_LEFT;
     if (!sp)
         return CALL_GOES_ON;

@@ -82,7 +82,8 @@ static long search_piece(__u32 step UNUSED, struct return_search *search)
 __noinline int return_is_pending(struct scratch *scratch, __u64 sp, __u64 address, __u64 trampoline)
 {
     const struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    __u64 link = RETURN_ADDRESS_BITS(registers->regs[DWARF_LR]), low = registers->sp;
+    __u64 link = RETURN_ADDRESS_BITS(registers->regs[DWARF_LR]);
+    __u64 low = registers->sp + (scratch ? scratch->new_frame_bytes : 0);
     struct return_search search = {.next = (sp - 1) & -SEARCHED_PIECE_BYTES,
                                    .low = low,
                                    .high = sp,

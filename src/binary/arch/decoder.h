@@ -75,6 +75,9 @@ struct instruction {
     bool is_locked;        /* its first byte is a prefix that older C libraries may branch over */
     bool landing_mark;     /* marks a target of indirect branches */
     bool signs_link;       /* it signs the return address, which marks a target of calls too */
+    bool stores_unseen_offset; /* off the stack, at more offsets than `displacement` or at any */
+    bool is_jump_target;   /* of a branch in its own function; the reader of functions sets it */
+    bool may_jump_to_case; /* FLOW_INDIRECT, to an address that was looked up by an index */
     bool indexes_table; /* a jump through a table, or the sum that gives such a jump its target */
 };
 

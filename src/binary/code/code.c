@@ -14,6 +14,8 @@
 #define MAX_DECODED_BYTES (2U << 20)
 #define LARGE_FACTOR 4
 #define MAX_EMULATED_IN_A_ROW 32
+#define MAX_SEARCHED_ADDRESSES 32
+#define MAX_SEARCHED_BYTES (256U << 20)
 /* Telling a real branch from bytes that look like one takes another scan. */
 #define MAX_RESCANNED_BYTES (16U << 20)
 
@@ -25,6 +27,7 @@ struct code {
     size_t decoded_bytes;
     unsigned factor; /* of the limits */
     struct table slots;
+    struct table taken;      /* whether the file takes an address, by that address */
     struct loaded_data data; /* opened on first use */
     uint64_t start;
     uint64_t end;
@@ -40,6 +43,7 @@ struct code *code_open(struct object *object, struct decoder *decoder)
     code->factor = 1;
     code->cfi = cfi_open(object);
     code->functions = TABLE_OF(struct decoded_function *);
+    code->taken = TABLE_OF(bool);
     code->slots = linkage_slots(object);
     object_code_range(object, &code->start, &code->end);
     return code;
@@ -62,6 +66,7 @@ void code_close(struct code *code)
     }
     table_free(&code->functions);
     table_free(&code->slots);
+    table_free(&code->taken);
     loaded_data_close(&code->data);
     cfi_close(code->cfi);
     free(code->far_targets);
@@ -92,15 +97,6 @@ const struct instruction *function_jump_target(const struct decoded_function *fu
     return found && found->is_locked ? found : NULL;
 }
 
-bool function_jumps_into(const struct decoded_function *function, uint64_t first, uint64_t last)
-{
-    array_each (instruction, &function->instructions)
-        if (is_direct_jump(instruction) && instruction->target >= first &&
-            instruction->target <= last)
-            return true;
-    return false;
-}
-
 static bool sweep(struct code *code, struct decoded_function *function)
 {
     uint64_t size = function->end - function->start;
@@ -116,15 +112,32 @@ static bool sweep(struct code *code, struct decoded_function *function)
     return good;
 }
 
-static bool branches_agree(const struct decoded_function *function)
+/* Marks their targets too. */
+static bool branches_agree(struct decoded_function *function)
 {
     array_each (instruction, &function->instructions) {
-        if ((is_direct_jump(instruction) || instruction->flow == FLOW_CALL) &&
-            instruction->target >= function->start && instruction->target < function->end &&
-            !function_jump_target(function, instruction->target))
+        if ((!is_direct_jump(instruction) && instruction->flow != FLOW_CALL) ||
+            instruction->target < function->start || instruction->target >= function->end)
+            continue;
+
+        const struct instruction *target = function_jump_target(function, instruction->target);
+        if (!target)
             return false;
+        function->instructions.items[target - function->instructions.items].is_jump_target = true;
     }
     return true;
+}
+
+/* A case that is entered with a frame has to take that down before it returns. */
+static bool has_unmarked_cases(struct code *code, const struct decoded_function *function)
+{
+    bool has_cases = false, has_marks = false;
+
+    array_each (next, &function->instructions) {
+        has_marks |= next->landing_mark && next->address != function->start && !next->signs_link;
+        has_cases = has_cases || (next->may_jump_to_case && code_has_no_frame(code, next->address));
+    }
+    return has_cases && !has_marks;
 }
 
 const struct decoded_function *code_function_at(struct code *code, uint64_t address)
@@ -138,6 +151,7 @@ const struct decoded_function *code_function_at(struct code *code, uint64_t addr
         function->start = range.start;
         function->end = range.end;
         function->sound = sweep(code, function) && branches_agree(function);
+        function->has_unmarked_cases = has_unmarked_cases(code, function);
         *known = function;
     }
     return address < (*known)->end ? *known : NULL;
@@ -172,23 +186,17 @@ static bool is_emulated_up_to(struct code *code, uint64_t entry, uint64_t addres
     return false;
 }
 
-/* A case that is entered with a frame has to take that down before it returns. */
-static bool has_unmarked_frameless_cases(struct code *code, const struct decoded_function *function)
-{
-    bool has_cases = false, has_marks = false;
-
-    array_each (next, &function->instructions) {
-        has_marks |= next->landing_mark && next->address != function->start && !next->signs_link;
-        has_cases |= next->flow == FLOW_INDIRECT && next->address != function->start &&
-                     next[-1].indexes_table && code_has_no_frame(code, next->address);
-    }
-    return has_cases && !has_marks;
-}
-
 static bool is_entered_by_pointer(struct code *code, uint64_t entry, uint64_t address)
 {
-    return is_emulated_up_to(code, entry, address) &&
-           address_may_be_taken(code->object, code->decoder, entry);
+    if (!is_emulated_up_to(code, entry, address))
+        return false;
+
+    const bool *known = table_find(&code->taken, entry);
+    if (known || code->taken.count == MAX_SEARCHED_ADDRESSES ||
+        code->taken.count * (code->end - code->start) > MAX_SEARCHED_BYTES)
+        return !known || *known;
+    return *(bool *)table_put(&code->taken, entry) =
+               address_may_be_taken(code->object, code->decoder, entry);
 }
 
 bool code_return_skips_landing(struct code *code, uint64_t entry, const struct instruction *last)
@@ -198,7 +206,7 @@ bool code_return_skips_landing(struct code *code, uint64_t entry, const struct i
 
     const struct decoded_function *function = code_function_at(code, last->address);
     return is_entered_by_pointer(code, entry, last->address) ||
-           (function && (has_unmarked_frameless_cases(code, function) ||
+           (function && (function->has_unmarked_cases ||
                          (function->start == last->address &&
                           is_entered_by_pointer(code, function->start, last->address))));
 }

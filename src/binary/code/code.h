@@ -11,6 +11,8 @@ struct decoded_function {
     /* Decoding from the start ended exactly at the end, and each branch within the function lands
      * on one of the instructions found. Otherwise their boundaries cannot be trusted. */
     bool sound;
+    /* Without a frame, it jumps to cases that have no landing marks. Only arm64 needs to know. */
+    bool has_unmarked_cases;
     instruction_list instructions;
 };
 
@@ -31,8 +33,6 @@ const struct decoded_function *code_function_at(struct code *code, uint64_t addr
 /* The instruction that starts at `address`, or whose lock prefix ends there; or NULL. */
 const struct instruction *function_jump_target(const struct decoded_function *function,
                                                uint64_t address);
-/* Whether any of its own branches leads into [first, last]. */
-bool function_jumps_into(const struct decoded_function *function, uint64_t first, uint64_t last);
 
 /* Whether the unwind data says that the stack is as the call left it. */
 bool code_has_no_frame(struct code *code, uint64_t address);

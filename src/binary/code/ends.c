@@ -108,8 +108,10 @@ static bool stores_result(const struct choice *choice, const struct instruction 
 
     if (choice->search->result_is_stored)
         return effect->stored;
-    return !choice->search->has_no_headers && effect->stored == sizeof(uint64_t) &&
-           !effect->gives_zero && (offset == HEADER_OFFSET || offset == -HEADER_OFFSET);
+    return !choice->search->has_no_headers && !effect->gives_zero &&
+           (instruction->stores_unseen_offset ||
+            (effect->stored == sizeof(uint64_t) &&
+             (offset == HEADER_OFFSET || offset == -HEADER_OFFSET)));
 }
 
 static struct outcome undo(const struct choice *choice, const struct instruction *instruction,

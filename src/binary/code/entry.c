@@ -25,11 +25,22 @@ static uint8_t holder_of(const struct origins *origins, unsigned original)
     return NO_REGISTER;
 }
 
-/* One that is made from within a frame cannot lead to code that has none. */
-static bool has_computed_jump(struct code *code, const struct decoded_function *function)
+static bool jumps_into(const struct decoded_function *function, uint64_t first, uint64_t last)
 {
     array_each (instruction, &function->instructions)
-        if (instruction->flow == FLOW_INDIRECT && code_has_no_frame(code, instruction->address))
+        if (is_direct_jump(instruction) && instruction->target >= first &&
+            instruction->target <= last)
+            return true;
+    return false;
+}
+
+/* One that is made from within a frame cannot lead to code that has none. */
+static bool has_computed_jump(struct code *code, const struct decoded_function *function,
+                              bool site_has_frame)
+{
+    array_each (instruction, &function->instructions)
+        if (instruction->flow == FLOW_INDIRECT &&
+            (site_has_frame || code_has_no_frame(code, instruction->address)))
             return true;
     return false;
 }
@@ -39,7 +50,7 @@ static bool neighbour_jumps_into(struct code *code, uint64_t first, uint64_t las
     uint64_t at = first > NEAR_BRANCH_REACH ? first - NEAR_BRANCH_REACH : 0;
     while (at < last + NEAR_BRANCH_REACH) {
         const struct decoded_function *neighbour = code_function_at(code, at);
-        if (neighbour && (!neighbour->sound || function_jumps_into(neighbour, first, last)))
+        if (neighbour && (!neighbour->sound || jumps_into(neighbour, first, last)))
             return true;
         at = neighbour ? neighbour->end : at + 1;
     }
@@ -48,7 +59,7 @@ static bool neighbour_jumps_into(struct code *code, uint64_t first, uint64_t las
 
 /* Whether `site` runs once for each call of `entry` and never otherwise. */
 static bool only_reached_from(struct code *code, const struct table *entries, uint64_t entry,
-                              uint64_t site)
+                              uint64_t site, bool has_frame)
 {
     const struct decoded_function *function = code_function_at(code, entry);
     if (!function || !function->sound || function->start != entry || site >= function->end)
@@ -56,7 +67,7 @@ static bool only_reached_from(struct code *code, const struct table *entries, ui
     for (uint64_t at = entry + 1; at <= site; at++)
         if (table_find(entries, at))
             return false;
-    return !has_computed_jump(code, function) && !function_jumps_into(function, entry, site) &&
+    return !has_computed_jump(code, function, has_frame) && !jumps_into(function, entry, site) &&
            !neighbour_jumps_into(code, entry + 1, site) &&
            !code_has_far_branch_into(code, entry + 1, site);
 }
@@ -132,7 +143,7 @@ static bool move_to(struct code *code, const struct table *entries, enum probing
         if ((needed >> i & 1) && site->holders[i] == NO_REGISTER)
             return false;
     }
-    return at == entry || only_reached_from(code, entries, entry, at);
+    return at == entry || only_reached_from(code, entries, entry, at, frame.bytes);
 }
 
 bool entry_find(struct code *code, const struct table *entries, bool cheapest, uint64_t entry,
@@ -169,7 +180,7 @@ bool entry_choose(struct code *code, const struct table *entries, bool cheapest,
 bool entry_is_loop_head(struct code *code, uint64_t entry)
 {
     const struct decoded_function *function = code_function_at(code, entry);
-    return function && function_jumps_into(function, entry, entry);
+    return function && jumps_into(function, entry, entry);
 }
 
 /* Whether the code at `at` runs straight to a call, and on to a jump to `entry`. */

@@ -94,8 +94,7 @@ static const struct instruction *only_before(const struct descent *descent,
                                              const struct instruction *last)
 {
     const struct decoded_function *function = code_function_at(descent->code, last->address);
-    if (!function || last->address == function->start ||
-        function_jumps_into(function, last->address, last->address))
+    if (!function || last->address == function->start || last->is_jump_target)
         return NULL;
 
     const struct instruction *before = last - 1;

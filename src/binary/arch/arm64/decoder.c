@@ -199,6 +199,8 @@ struct sequence {
     uint64_t addresses[DWARF_REGISTERS];
     uint32_t with_address;    /* a bit for each register that holds its entry there */
     uint32_t frame_size_move; /* the move that put a constant into x12 or x13, or 0 */
+    uint32_t with_sum;        /* a bit for each register that holds the sum of two */
+    uint32_t with_element;    /* likewise, for what was loaded by an index */
     unsigned exclusive_left;  /* instructions until an exclusive store must have come */
 };
 
@@ -247,6 +249,28 @@ static void complete_frame_size(struct sequence *sequence, uint32_t word, struct
         sequence->frame_size_move = 0;
 }
 
+/* A jump table has distances, which are added to a base. That of a computed goto has addresses. */
+static void complete_jump(struct sequence *sequence, uint32_t word, struct instruction *next)
+{
+    const struct effect *effect = &next->effect;
+    uint32_t written = effect->written == NO_REGISTER ? 0 : REGISTER_BIT(effect->written);
+    uint32_t source = effect->copied == NO_REGISTER ? 0 : REGISTER_BIT(effect->copied);
+    bool is_sum = matches(word, 0xff000000, 0x8b000000) || sequence->with_sum & source;
+    bool is_element = matches(word, 0xffe00c00, 0xf8600800) || sequence->with_element & source;
+
+    if (next->flow == FLOW_INDIRECT) {
+        next->indexes_table = sequence->with_sum >> base_register(word) & 1;
+        next->may_jump_to_case =
+            (sequence->with_sum | sequence->with_element) >> base_register(word) & 1;
+    }
+
+    uint32_t lost = effect->clobbered;
+    if (next->flow != FLOW_NEXT && next->flow != FLOW_BRANCH)
+        lost = SCRATCH_REGISTERS;
+    sequence->with_sum = (sequence->with_sum & ~lost) | (is_sum ? written : 0);
+    sequence->with_element = (sequence->with_element & ~lost) | (is_element ? written : 0);
+}
+
 /* A trap between an exclusive load and its store fails the store, and the loop would never end. */
 static void protect_exclusive(struct sequence *sequence, uint32_t word, struct instruction *next)
 {
@@ -271,6 +295,7 @@ bool decoder_decode_all(struct decoder *decoder, const uint8_t *bytes, size_t si
             return false;
         complete_address(&sequence, word_at(bytes + at), &next);
         complete_frame_size(&sequence, word_at(bytes + at), &next);
+        complete_jump(&sequence, word_at(bytes + at), &next);
         protect_exclusive(&sequence, word_at(bytes + at), &next);
         *array_add(out) = next;
     }

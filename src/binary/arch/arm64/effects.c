@@ -144,7 +144,12 @@ static void describe_with_registers(uint32_t word, struct instruction *out)
                         matches(word, 0xffe0fc00, 0x9ac01000);   /* irg */
 
     effect->is_known = true;
-    out->indexes_table = matches(word, 0xff000000, 0x8b000000); /* add */
+    /* paciasppc and its kin sign the link register with their own address, so none can be stepped.
+     */
+    if (matches(word, 0xffff801f, 0xdac1801e)) {
+        out->probing = PROBING_REFUSED;
+        return;
+    }
     if (!only_sets_flags)
         writes(effect, can_write_sp ? first_register(word) : unless_zero(first_register(word)));
     if (matches(word, 0x7fe0ffe0, 0x2a0003e0)) { /* mov */
@@ -255,6 +260,7 @@ static void describe_access(uint32_t word, const struct access *access, struct i
     out->displacement = access->moves_base_last ? 0 : (uint32_t)access->offset;
     if (!access->loads) {
         effect->stored = access->bytes << access->is_pair;
+        out->stores_unseen_offset = base != DWARF_SP && (effect->stored > 8 || !access->has_offset);
         effect->gives_zero = !access->is_vector && first == NO_REGISTER && second == NO_REGISTER;
     } else if (!access->is_vector && access->bytes) {
         writes(effect, first);

@@ -40,6 +40,7 @@ static const struct example entries[] = {
     STAYS("frame too large for a cookie", "sub sp,sp,1024; adrp x1,.; brk 1; done"),
     STAYS("a call comes next", FRAME "bl 1f; 1: brk 1; done"),
     STAYS("loop to the site", "cmp x0,1; 1: adrp x1,.; b.ne 1b; ret; done"),
+    STAYS("jump table within the frame", FRAME "cmp x0,1; adrp x1,.; add x1,x1,x2; br x1; done"),
     STAYS("cold part jumps in", "cmp x0,1; 1: adrp x1,.; ret; done;" FAR "tbz x0,1,1b"),
 };
 
@@ -102,7 +103,8 @@ static void no_indirect_branch_is_emulated_up_to_its_return(void **state)
     static const struct example examples[] = {
         {"an empty function", "free", "begin free; ret; done", 0, false, "first"},
         {"a case of a jump table", "_Znwm",
-         "begin _Znwm; site: cbz x0,1f; add x1,x1,w2,sxth 2; br x1; ret; 1: nop; b other; done; "
+         "begin _Znwm; site: cbz x0,1f; add x1,x1,w2,sxth 2; mov w0,0; br x1; ret; 1: nop; b "
+         "other; done; "
          "local other; nop; exit1: ret; done",
          0, false, "cannot probe"},
         {"an early return", "_Znwm",
