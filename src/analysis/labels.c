@@ -1,5 +1,7 @@
 #include "analysis/labels.h"
 
+#include "model/container.h"
+
 #include <stdlib.h>
 #include <string.h>
 

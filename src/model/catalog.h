@@ -172,15 +172,6 @@ bool label_is_marker(const char *name);
  * label may come before them. So are the interpreter's own frames in a stack that has Python's. */
 void catalog_calls(const struct catalog *catalog, const struct stack *stack, struct calls *out);
 
-#define CONTAINER_ID_LENGTH 64
-
-struct container {
-    char id[CONTAINER_ID_LENGTH + 1]; /* "" outside any container */
-};
-
-/* Reads the id out of the cgroup paths that Docker, containerd, CRI-O and Podman make. */
-struct container container_of_cgroup(const char *path);
-
 /* The words for the enums of an epoch, as recordings and reports use them. */
 struct term {
     const char *name;

@@ -1,4 +1,4 @@
-#include "model/catalog.h"
+#include "model/container.h"
 
 #include <string.h>
 

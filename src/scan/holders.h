@@ -13,7 +13,6 @@ enum root_rank {
     RANK_MAPPING,
     RANK_UNSURE,
     RANK_LEFTOVER, /* what a call that has returned left on a stack */
-    RANK_COUNT
 };
 
 /* Its number is its index, and 0 is none. */

@@ -8,7 +8,6 @@ enum fixed_label {
     LABEL_OTHER, /* also what any name gets once the list is full */
     LABEL_ARRAY,
     LABEL_LINKED,
-    FIXED_LABEL_COUNT
 };
 
 #define DIRECT_SIZES 8192

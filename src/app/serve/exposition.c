@@ -1,6 +1,7 @@
 #include "app/serve/exposition.h"
 #include "base/units.h"
 #include "model/catalog.h"
+#include "model/container.h"
 
 #include <math.h>
 #include <string.h>

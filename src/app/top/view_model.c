@@ -1,6 +1,7 @@
 #include "app/top/view_model.h"
 #include "analysis/labels.h"
 #include "analysis/scan_findings.h"
+#include "model/container.h"
 #include "model/scan_words.h"
 
 #include <errno.h>

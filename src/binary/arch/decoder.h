@@ -49,6 +49,14 @@ struct effect {
     uint8_t stored;      /* bytes */
 };
 
+#define NO_EFFECT                                \
+    ((struct effect){.sp_register = REGISTER_SP, \
+                     .pushed = NO_REGISTER,      \
+                     .popped = NO_REGISTER,      \
+                     .paired = NO_REGISTER,      \
+                     .written = NO_REGISTER,     \
+                     .copied = NO_REGISTER})
+
 struct instruction {
     uint64_t address;
     uint64_t target;    /* with FLOW_NEXT, the address that it names or completes, or 0 */

@@ -267,7 +267,8 @@ static bool takes_table_base(const struct analysis *analysis, size_t index)
 
     for (size_t i = 1; i < MAX_TABLE_JUMP_LENGTH && index + i < analysis->count; i++)
         if (here[i].flow != FLOW_NEXT)
-            return here[i].flow == FLOW_INDIRECT && here[i - 1].indexes_table;
+            return here[i].flow == FLOW_INDIRECT &&
+                   (here[i].indexes_table || here[i - 1].indexes_table);
     return false;
 }
 

@@ -1,5 +1,6 @@
 #include "report/html/document.h"
 #include "analysis/suppress/suppressions.h"
+#include "model/container.h"
 #include "model/words.h"
 #include "report/html/columns.h"
 #include "report/html/page_leaks.h"

@@ -1,5 +1,6 @@
 #include "report/json/fields.h"
 #include "base/units.h"
+#include "model/container.h"
 
 #include <inttypes.h>
 

@@ -3,6 +3,7 @@
 #include "report/pprof/pprof.h"
 #include "analysis/notices.h"
 #include "base/units.h"
+#include "model/container.h"
 #include "report/pprof/code_map.h"
 
 #include <stdlib.h>

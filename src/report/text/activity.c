@@ -1,4 +1,5 @@
 #include "report/text/activity.h"
+#include "model/container.h"
 #include "model/words.h"
 
 #include <math.h>

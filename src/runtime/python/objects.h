@@ -8,7 +8,6 @@
 
 /* Some of a type's flags. */
 #define TYPE_IS_LIST (1U << 25)
-#define TYPE_IS_TUPLE (1U << 26)
 #define TYPE_IS_STR (1U << 28)
 #define TYPE_IS_DICT (1U << 29)
 

@@ -1,10 +1,10 @@
 #include "trace/attach/attachment.h"
 
 #include "trace/attach/code_checks.h"
+#include "trace/attach/fork_sweeps.h"
 #include "trace/attach/heap_probes.h"
 #include "trace/attach/links.h"
 #include "trace/attach/page_watch.h"
-#include "trace/attach/sweeps.h"
 #include "trace/attach/trigger_probes.h"
 #include "trace/attach/watchpoints.h"
 #include "trace/processes/mappings.h"

@@ -2,9 +2,9 @@
 
 #include "process/proc.h"
 #include "trace/attach/attachment.h"
+#include "trace/attach/fork_sweeps.h"
 #include "trace/attach/heap_probes.h"
 #include "trace/attach/links.h"
-#include "trace/attach/sweeps.h"
 #include "trace/events/lifecycle.h"
 #include "trace/events/mapped_counts.h"
 #include "trace/events/page_events.h"

@@ -40,7 +40,7 @@ struct traced_process {
     struct page_watcher page_watcher;   /* attach/page_watch.c */
     struct watchpoints watchpoints;     /* attach/watchpoints.c */
     struct trigger_probes triggers;     /* attach/trigger_probes.c */
-    struct sweeps sweeps;               /* attach/sweeps.c */
+    struct sweeps sweeps;               /* attach/fork_sweeps.c */
     struct attachment attachment;       /* attach/attachment.c */
     struct overhead overhead;           /* attach/overhead.c; the scheduler steers its budget */
     struct window window;               /* schedule/window.c */

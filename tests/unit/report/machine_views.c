@@ -5,6 +5,7 @@
 #include "app/session/recorder.h"
 #include "app/top/listing.h"
 #include "binary/symbol/kallsyms.h"
+#include "model/container.h"
 #include "tests/support/exported.h"
 
 #include <errno.h>

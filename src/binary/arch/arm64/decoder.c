@@ -172,12 +172,7 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     *out = (struct instruction){
         .address = address,
         .size = WORD_BYTES,
-        .effect = {.sp_register = DWARF_SP,
-                   .pushed = NO_REGISTER,
-                   .popped = NO_REGISTER,
-                   .paired = NO_REGISTER,
-                   .written = NO_REGISTER,
-                   .copied = NO_REGISTER},
+        .effect = NO_EFFECT,
         .starts_sigreturn =
             size >= sizeof(sigreturn) && !memcmp(bytes, sigreturn, sizeof(sigreturn)),
         .starts_with_zero = !word,

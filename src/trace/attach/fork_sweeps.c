@@ -1,4 +1,4 @@
-#include "trace/attach/sweeps.h"
+#include "trace/attach/fork_sweeps.h"
 
 #include "process/proc.h"
 #include "trace/attach/links.h"
