@@ -1,5 +1,7 @@
 #include "model/container.h"
 
+#include "base/base.h"
+
 #include <string.h>
 
 /* What comes before the id in a cgroup's name. With the cgroupfs driver nothing does. Conmon's
