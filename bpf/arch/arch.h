@@ -32,10 +32,10 @@ static __always_inline bool is_breakpoint_at(__u64 address)
 static __always_inline void walk_leave_frame(struct scratch *scratch, __u64 bytes,
                                              bool has_frame_pointer, bool is_entry)
 {
-    __u64 *registers = scratch->stack.walk.registers;
-
     if (CALL_PUSH_BYTES)
         return;
+
+    __u64 *registers = scratch->stack.walk.registers;
     registers[REGISTER_SP] += bytes;
     if (has_frame_pointer)
         registers[REGISTER_FP] = user_word(registers[REGISTER_FP]);

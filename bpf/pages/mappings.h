@@ -135,7 +135,7 @@ static __always_inline void take_wish_back(__u32 slot, struct wish *wish, struct
 /* The kernel asks for room for a huge page more, if it means to align the mapping to one. */
 static __always_inline __u64 start_in_room(__u64 start, __u64 room, __u64 size, __u64 offset)
 {
-    return room == size + HUGE_PAGE_SIZE ? start + (offset - start - 1) % HUGE_PAGE_SIZE + 1
+    return room == size + HUGE_PAGE_SIZE ? start + ((offset - start - 1) & (HUGE_PAGE_SIZE - 1)) + 1
                                          : start;
 }
 

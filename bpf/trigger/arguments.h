@@ -3,6 +3,11 @@
 
 #include "bpf/maps.h"
 
+static __always_inline bool has_tag(__u64 address)
+{
+    return address & ~UNTAGGED(~0ULL);
+}
+
 /* A read that fails leaves the address that it missed in `scratch->address`. */
 static __always_inline bool read_word(struct scratch *scratch, __u64 address, __u64 size)
 {
@@ -11,7 +16,7 @@ static __always_inline bool read_word(struct scratch *scratch, __u64 address, __
     if (size <= 8 && !bpf_probe_read_user(&scratch->word, size, (void *)address))
         return true;
     /* The kernel takes a tag only from a process that has asked for that, and may then check it. */
-    if (UNTAGGED(address) != address && size <= 8 &&
+    if (has_tag(address) && size <= 8 &&
         !bpf_probe_read_user(&scratch->word, size, (void *)UNTAGGED(address)))
         return true;
     scratch->address = UNTAGGED(address);
@@ -30,7 +35,7 @@ __noinline int read_text(struct scratch *scratch, __u64 address)
         return false;
     clear_text(&scratch->mark);
     if (bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)address) > 0 ||
-        (UNTAGGED(address) != address &&
+        (has_tag(address) &&
          bpf_probe_read_user_str(scratch->mark.text, TEXT_BYTES, (void *)UNTAGGED(address)) > 0))
         return true;
     if (read_word(scratch, address, 1))

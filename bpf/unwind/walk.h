@@ -108,7 +108,7 @@ SHARED_INLINE bool walk_by_row(walk_context *context, struct walk *walk,
                         saved_offset(row, row->fp_saved, row->fp_offset), cfa, &fp))
             known &= ~REGISTER_BIT(REGISTER_FP);
     }
-    if (REGISTER_EXTRA != REGISTER_FP && row->extra_saved != SAVED_SAME) {
+    if (HAS_EXTRA_REGISTER && row->extra_saved != SAVED_SAME) {
         known |= REGISTER_BIT(REGISTER_EXTRA);
         if (!walk_saved(context, walk, row->extra_saved, row->extra_offset, cfa, &extra))
             known &= ~REGISTER_BIT(REGISTER_EXTRA);

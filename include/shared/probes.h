@@ -85,4 +85,5 @@ struct probe_cookie {
         };
     };
 };
+_Static_assert(LAST_SIZE_RULE < 1 << 5, "a cookie holds every size rule");
 _Static_assert(sizeof(struct probe_cookie) == sizeof(__u64), "a cookie has 64 bits");

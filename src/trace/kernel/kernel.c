@@ -146,7 +146,7 @@ static int load_skeleton(struct kernel *kernel)
     int template = bpf_map_create(BPF_MAP_TYPE_HASH, "added_blocks", sizeof(struct block_key),
                                   (uint32_t)kernel->block_bytes, 1, &options);
 
-    if (template < 0)
+    if (template <0)
         return -errno;
 
     int result = bpf_map__set_inner_map_fd(kernel->skeleton->maps.added_blocks, template);

@@ -83,10 +83,10 @@ static void redis_under_load_has_whole_stacks(struct test *test)
     /* Each key but the list and the set came from SET, and holds an entry and a copy of its name.
      * The few blocks beyond those are hash tables. */
     assert_true(keys > 9000);
-    assert_in_range(
-        folded_sum(folded_view(trace, "live", "count"), "*;main;aeMain;*;setCommand;*;setKey*"),
-        2 * (keys - 2), 2 * (keys - 2) + 10);
-    assert_contains(trace->reports, "setCommand");
+    assert_in_range(folded_sum(folded_view(trace, "live", "count"),
+                               "*;main;aeMain;*;setGenericCommand;setKey*"),
+                    2 * (keys - 2), 2 * (keys - 2) + 10);
+    assert_contains(trace->reports, "setGenericCommand");
     assert_string_equal(command_output(test, WORDS("redis-cli", "-s", socket, "ping")), "PONG\n");
 }
 

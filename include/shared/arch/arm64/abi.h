@@ -15,6 +15,7 @@ enum dwarf_register {
 #define REGISTER_SP DWARF_SP
 #define REGISTER_FP DWARF_FP
 /* No frame is based on a third one. */
+#define HAS_EXTRA_REGISTER 0
 #define REGISTER_EXTRA DWARF_FP
 #define REGISTER_RESULT DWARF_X0
 

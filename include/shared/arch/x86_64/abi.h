@@ -20,6 +20,7 @@ enum dwarf_register {
 #define REGISTER_SP DWARF_SP
 #define REGISTER_FP DWARF_BP
 /* A further callee-saved one that the unwinder follows, since some frames are based on it. */
+#define HAS_EXTRA_REGISTER 1
 #define REGISTER_EXTRA DWARF_BX
 #define REGISTER_RESULT DWARF_AX
 
