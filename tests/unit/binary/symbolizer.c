@@ -141,11 +141,13 @@ static void a_fifo_in_place_of_split_dwarf_is_not_opened(void **state)
 static void an_address_between_symbols_has_no_name(void **state)
 {
     (void)state;
-    shell("cc -shared -nostdlib -o $T/frames " SAMPLES "frames.s");
-    check_name(must_open("frames"), address_of("frames", "gap") - 1, "greedy");
+    shell("printf '%s\\n' .text '.type sized, @function' sized: '.skip 4' '.size sized, 4' "
+          "gap: '.skip 100' '.type sizeless, @function' sizeless: .cfi_startproc '.skip 4' "
+          ".cfi_endproc '.skip 4' | cc -shared -nostdlib -x assembler -o $T/frames -");
+    check_name(must_open("frames"), address_of("frames", "gap") - 1, "sized");
     check_name(must_open("frames"), address_of("frames", "gap"), NULL);
-    check_name(must_open("frames"), address_of("frames", "sizeless") + 1, "sizeless");
-    check_name(must_open("frames"), address_of("frames", "sizeless") + 2, NULL);
+    check_name(must_open("frames"), address_of("frames", "sizeless") + 3, "sizeless");
+    check_name(must_open("frames"), address_of("frames", "sizeless") + 4, NULL);
 }
 
 static void stubs_are_named_as_objdump_names_them(void **state)
