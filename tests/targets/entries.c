@@ -110,7 +110,8 @@ SITE void shrink_in_place(void)
 {
     void *block = mallocx(1 << 20, 0);
 
-    REQUIRE(xallocx(block, 1 << 16, 0, 0) < 1 << 20);
+    /* Only a large block shrinks, and this is one even with pages of 64 KiB. */
+    REQUIRE(xallocx(block, 1 << 18, 0, 0) < 1 << 20);
     say("usable %zu", malloc_usable_size(block));
 }
 

@@ -384,9 +384,11 @@ static void hidden_mapping(void)
 /* A mapping of the program's that starts as a chunk's does. */
 static void false_mapping(void)
 {
-    uint64_t *words = map(5 * PAGE);
+    uint64_t *words = map(PAGE);
 
-    words[1] = 5 * PAGE | 2;
+    /* No true one is this small, whatever the size of a page. Those of its size would be in doubt
+     * too. */
+    words[1] = PAGE | 2;
     foreign[foreign_count++] = words + 2;
 }
 

@@ -207,10 +207,10 @@ static void samples_have_them_also_of_a_thread_that_sleeps_throughout(struct tes
 
     struct folded *running = folded_view(trace, "cpu", "count");
     assert_true(folded_sum(running, "*") > 0);
-    assert_true(folded_sum(running, "clone*;start_thread;*_bootstrap;*run;spin*") >=
+    assert_true(folded_sum(running, THREAD_ROOT ";start_thread;*_bootstrap;*run;spin*") >=
                 0.99 * (double)folded_sum(running, "*"));
     assert_true(folded_sum(folded_export(trace, WORDS("--view", "wall")),
-                           "clone*;start_thread;*_bootstrap;*run;doze;*[off-cpu]") > 0);
+                           THREAD_ROOT ";start_thread;*_bootstrap;*run;doze;*[off-cpu]") > 0);
 
     const char *out = file_path(test, "out");
     command_output(test, WORDS(TEST_MEMTRACE, "export", trace->recording, "--view", "cpu",

@@ -9,6 +9,7 @@
 #define NINTH_ARGUMENT 0
 #define TO_FIRST_EMULATED 16
 #define NOP_IS_EMULATED 0
+#define THREAD_ROOT "thread_start"
 /* jemalloc passes seven arguments on in registers, and so jumps to a handler through a pointer. */
 #define MIB_CALLS_HAVE_RESULTS 0
 #else
@@ -19,6 +20,7 @@
 #define NINTH_ARGUMENT 24   /* from the stack pointer, at the entry */
 #define TO_FIRST_EMULATED 0 /* the most bytes that a probe moves in a function that only stores */
 #define NOP_IS_EMULATED 1
+#define THREAD_ROOT "clone*"
 #define MIB_CALLS_HAVE_RESULTS 1
 #endif
 
