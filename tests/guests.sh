@@ -54,6 +54,8 @@ if ((${#kernels[@]} == 0)); then
     kernels=(6.1 6.12)
     [[ $machine == arm64 ]] || kernels+=(6.12-arm64)
 fi
+# The core tests need no windows, and share the machine with other guests.
+[[ $selection == all ]] || export MEMTRACE_GUEST_THREADS=single
 logs=$(mktemp -d) || exit 1
 trap 'rm -rf "$logs"' EXIT
 declare -A guests
