@@ -36,7 +36,7 @@ declare -A ARM64_PACKAGES=(
         base-files base-passwd bash busybox-static coreutils dash diffutils findutils grep gzip
         libc-bin mawk mount ncurses-base procps sed tar usr-is-merged util-linux
         python3 redis-server redis-tools sqlite3"
-    [tests]="binutils curl default-jre-headless file g++ gdb iproute2 libc6-dbg
+    [tests]="binutils curl default-jre-headless file g++ gdb google-perftools iproute2 libc6-dbg
         libgoogle-perftools-dev libmimalloc-dev libstd-rust-dev libucx0 musl-dev nginx-light
         python3-dev python3-greenlet strace systemtap-sdt-dev valgrind"
     [native]=${PACKAGES[build]}

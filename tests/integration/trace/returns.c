@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -88,6 +89,8 @@ static void so_does_one_whose_handler_disarms_its_stack(struct test *test)
 
 static void syscall_user_dispatch_sees_no_foreign_call(struct test *test)
 {
+    if (prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0))
+        test_skip("this kernel has no syscall user dispatch");
     trace_rounds(test, &windowed_mode, "dispatch");
     trace_rounds(test, &exact_mode, "dispatch");
 }
